@@ -1,0 +1,49 @@
+import type { Endpoint } from "../config/endpoint.ts";
+import type { Clock } from "../system/clock.ts";
+import type { Http } from "../system/http.ts";
+import type { Finish, Usage } from "../thread/events.ts";
+import type { Entry } from "../thread/history.ts";
+import type { JsonObject } from "../thread/json.ts";
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema for an object. */
+  parameters: JsonObject;
+}
+
+export interface ModelRequest {
+  system: string;
+  /** An entry never changes once it is in a request, so a wire format may cache its encoding by identity. */
+  history: readonly Entry[];
+  tools: readonly ToolSpec[];
+  maxOutputTokens?: number;
+}
+
+export type ReplyPart =
+  | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
+  // As the model sent it: the id may be empty or repeated, and the arguments may not be JSON.
+  | { type: "call"; id: string; name: string; arguments: string; echo?: JsonObject };
+
+/** One whole answer. A stream that breaks never becomes one. */
+export interface Reply {
+  parts: ReplyPart[];
+  finish: Finish;
+  usage: Usage;
+}
+
+export type OnDelta = (kind: "text" | "reasoning" | "arguments", text: string) => void;
+
+export interface Connection {
+  endpoint: Endpoint;
+  http: Http;
+  clock: Clock;
+}
+
+/** One request in one wire format. */
+export type Wire = (
+  connection: Connection,
+  request: ModelRequest,
+  onDelta: OnDelta,
+  signal: AbortSignal,
+) => Promise<Reply>;

@@ -1,0 +1,49 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  now(): number;
+  /** With a delay of 0, runs once the work that is ready now has been done. */
+  after(delayMs: number, action: () => void): Cancel;
+}
+
+// Node fires a longer timer at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const realClock: Clock = {
+  now: Date.now,
+  after(delayMs, action) {
+    if (delayMs <= 0) {
+      const immediate = setImmediate(action);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(action, Math.min(delayMs, LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Rejects with the signal's reason when it aborts first. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = () => {
+      cancel();
+      reject(signal?.reason);
+    };
+    const cancel = clock.after(delayMs, () => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    });
+    signal?.addEventListener("abort", abort, { once: true });
+  });
+}
+
+/** Waits for `work`, but no longer than the limit. The work itself is not stopped. */
+export async function within<T>(clock: Clock, limitMs: number, work: Promise<T>): Promise<T | undefined> {
+  const limit = Promise.withResolvers<undefined>();
+  const cancel = clock.after(limitMs, () => limit.resolve(undefined));
+  try {
+    return await Promise.race([work, limit.promise]);
+  } finally {
+    cancel();
+  }
+}

@@ -1,0 +1,97 @@
+import { constants } from "node:fs";
+import * as fs from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { codeOf } from "../thread/failure.ts";
+
+export interface FileInfo {
+  kind: "file" | "folder" | "other";
+  size: number;
+}
+
+export interface Files {
+  /** Follows links. Nothing when the path does not exist. */
+  stat(path: string): Promise<FileInfo | undefined>;
+  /** Where an absolute path really leads, also when its end does not exist yet. */
+  realPath(path: string): Promise<string>;
+  /** At most `length` bytes from `offset`; fewer only at the end of the file. */
+  read(path: string, offset: number, length: number): Promise<Buffer>;
+  list(folder: string): Promise<string[]>;
+  /**
+   * Replaces the file at a real path in one step, keeping its mode and owner, and makes missing folders.
+   * `tag` names the temporary file, so that repeating a write after a crash also clears what the first left.
+   */
+  write(path: string, content: Uint8Array, tag: string): Promise<void>;
+}
+
+const MAX_LINK_HOPS = 40;
+
+export const realFiles: Files = {
+  async stat(path) {
+    const info = await unlessMissing(fs.stat(path));
+    return info && { kind: info.isFile() ? "file" : info.isDirectory() ? "folder" : "other", size: info.size };
+  },
+
+  realPath: (path) => follow(path, MAX_LINK_HOPS),
+
+  async read(path, offset, length) {
+    // Without O_NONBLOCK, opening a FIFO would hold one of Node's four I/O threads for ever.
+    await using file = await fs.open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const buffer = Buffer.allocUnsafe(length);
+    let filled = 0;
+    while (filled < length) {
+      const { bytesRead } = await file.read(buffer, filled, length - filled, offset + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return buffer.subarray(0, filled);
+  },
+
+  list: async (folder) => (await fs.readdir(folder)).sort(),
+
+  async write(path, content, tag) {
+    const old = await unlessMissing(fs.stat(path));
+    // A rename needs no right to the file itself, and would silently replace a read-only one.
+    if (old) await fs.access(path, constants.W_OK);
+    else await fs.mkdir(dirname(path), { recursive: true });
+    const temporary = join(dirname(path), `.tiller-${tag}.tmp`);
+    try {
+      await fs.rm(temporary, { force: true });
+      await using file = await fs.open(temporary, "wx", old ? 0o600 : 0o666);
+      await file.writeFile(content);
+      if (old) {
+        // Only root may give a file away; for anyone else the file becomes theirs, as with any editor.
+        await file.chown(old.uid, old.gid).catch(() => {});
+        await file.chmod(old.mode);
+      }
+      await file.sync();
+      await fs.rename(temporary, path);
+    } catch (error) {
+      await fs.rm(temporary, { force: true });
+      throw error;
+    }
+    // The log is about to say that the write happened, so the rename must survive a power cut too.
+    await using folder = await fs.open(dirname(path), "r");
+    await folder.sync().catch(() => {});
+  },
+};
+
+async function follow(path: string, hopsLeft: number): Promise<string> {
+  const real = await unlessMissing(fs.realpath(path));
+  if (real !== undefined) return real;
+  const parent = await follow(dirname(path), hopsLeft);
+  const candidate = join(parent, basename(path));
+  // A link to a file that does not exist yet still decides where a write lands.
+  const target = await fs.readlink(candidate).catch(() => undefined);
+  if (target === undefined) return candidate;
+  if (hopsLeft === 0) throw new Error(`Too many symbolic links in ${path}`);
+  return follow(resolve(parent, target), hopsLeft - 1);
+}
+
+async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw error;
+  }
+}

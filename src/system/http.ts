@@ -1,0 +1,62 @@
+import type { IncomingMessage } from "node:http";
+
+export interface HttpRequest {
+  method: "GET" | "POST";
+  url: string;
+  headers: Record<string, string>;
+  body?: string;
+  signal: AbortSignal;
+}
+
+export interface HttpResponse {
+  status: number;
+  /** Names are in lower case. */
+  headers: Record<string, string | undefined>;
+  /** Throws when the connection breaks or the signal aborts. Leaving the loop early lets the connection go. */
+  body: AsyncIterable<Uint8Array>;
+}
+
+/** Follows no redirect, so a key goes only to the address that it was meant for. */
+export type Http = (request: HttpRequest) => Promise<HttpResponse>;
+
+// A stream's last event usually comes just before its end. Waiting for the end keeps the connection for the next step.
+const DRAIN_GRACE_MS = 500;
+
+export const realHttp: Http = ({ method, url, headers, body, signal }) =>
+  new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    // Loaded on use: TLS costs start-up time and memory that a local model never needs.
+    const client = process.getBuiltinModule(url.startsWith("https:") ? "node:https" : "node:http");
+    const request = client.request(url, { method, headers }, (response) => {
+      const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
+      resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
+    });
+    const abort = () => request.destroy(new Error("aborted"));
+    signal.addEventListener("abort", abort, { once: true });
+    request.on("close", () => signal.removeEventListener("abort", abort));
+    request.on("error", reject).end(body);
+  });
+
+async function* read(response: IncomingMessage): AsyncIterable<Uint8Array> {
+  try {
+    yield* response.iterator({ destroyOnReturn: false });
+  } finally {
+    if (!response.closed) {
+      const timer = setTimeout(() => response.destroy(), DRAIN_GRACE_MS).unref();
+      response.on("error", () => {}).once("close", () => clearTimeout(timer));
+      response.resume();
+    }
+  }
+}
+
+/** The start of a body as text, for answers that are meant to be small. */
+export async function readText(body: AsyncIterable<Uint8Array>, limitBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size >= limitBytes) break;
+  }
+  return Buffer.concat(chunks).toString("utf8", 0, limitBytes);
+}

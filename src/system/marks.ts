@@ -1,0 +1,59 @@
+// A process can leave its group, but it keeps its environment. The mark there says whose it is.
+import { execFile } from "node:child_process";
+import { readdir, readFile } from "node:fs/promises";
+import type { Environment } from "./system.ts";
+
+/** Its value is `home.host.thread.command.`, so each prefix names a wider family. */
+export const MARK_VARIABLE = "TILLER_MARK";
+
+// Each round kills what the last one's victims started while it was looking.
+const MAX_KILL_ROUNDS = 50;
+const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
+
+export function withoutMark(env: Environment): Environment {
+  const { [MARK_VARIABLE]: _, ...rest } = env;
+  return rest;
+}
+
+export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+export async function killMarked(prefix: string): Promise<void> {
+  for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
+    if ((await signalMarked(prefix, "SIGKILL")) === 0) return;
+  }
+}
+
+/** Signals each process as its mark is read, which leaves no time for its pid to be reused. */
+export async function signalMarked(prefix: string, signal: NodeJS.Signals | 0): Promise<number> {
+  let count = 0;
+  await forEachEnvironment((pid, environment) => {
+    if (pid !== process.pid && environment.includes(`${MARK_VARIABLE}=${prefix}`) && signalIfAlive(pid, signal))
+      count++;
+  });
+  return count;
+}
+
+async function forEachEnvironment(visit: (pid: number, environment: string) => void): Promise<void> {
+  if (process.platform !== "linux") {
+    const list = await new Promise<string>((resolve) =>
+      execFile("/bin/ps", ["-axwwE", "-o", "pid=,command="], { maxBuffer: MAX_PROCESS_LIST_BYTES }, (_, out) =>
+        resolve(out),
+      ),
+    );
+    for (const [line, pid] of list.matchAll(/^ *(\d+) .*$/gm)) visit(Number(pid), line);
+    return;
+  }
+  const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
+  const reader = async () => {
+    for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
+      visit(Number(pid), await readFile(`/proc/${pid}/environ`, "latin1").catch(() => ""));
+    }
+  };
+  await Promise.all([reader(), reader(), reader(), reader()]);
+}

@@ -1,0 +1,127 @@
+import { spawn } from "node:child_process";
+import { Socket } from "node:net";
+import { setTimeout as delay, setImmediate as nextLoop } from "node:timers/promises";
+import { killMarked, MARK_VARIABLE, signalIfAlive, signalMarked } from "./marks.ts";
+import type { Environment } from "./system.ts";
+
+export interface ProcessSpec {
+  command: readonly [string, ...string[]];
+  cwd: string;
+  env: Environment;
+  /** The thread that it works for. */
+  owner: string;
+  onOutput(chunk: Buffer, stream: "stdout" | "stderr"): void;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: string | null;
+}
+
+export interface Child {
+  /** Settles after the last `onOutput`. Rejects when the program cannot be started. */
+  exited: Promise<Exit>;
+  /** Ends it and everything that it started. */
+  end(): Promise<void>;
+}
+
+export interface Processes {
+  /** The child has no input and no terminal. */
+  start(spec: ProcessSpec): Child;
+  /** Ends every process that works for a thread, including those left behind by finished commands. */
+  endAll(owner: string): Promise<void>;
+}
+
+/** Told which process groups exist, so that they can be ended even if this process is killed. */
+export type GroupObserver = (groups: number[]) => void;
+
+/** How long a process has to tidy up, such as git removing its lock, before it is killed. */
+const TERM_GRACE_MS = 500;
+const EXIT_POLL_MS = 20;
+const GROUP_POLL_MS = 500;
+const MAX_DRAIN_ROUNDS = 64;
+
+export class RealProcesses implements Processes {
+  readonly #mark: string;
+  readonly #observe: GroupObserver;
+  /** Live process groups and their marks. A group's id cannot be reused while it has a member. */
+  readonly #groups = new Map<number, string>();
+  #started = 0;
+
+  constructor(mark: string, observe: GroupObserver = () => {}) {
+    this.#mark = mark;
+    this.#observe = observe;
+  }
+
+  start({ command: [program, ...args], cwd, env, owner, onOutput }: ProcessSpec): Child {
+    const mark = `${this.#mark}${owner}.${++this.#started}.`;
+    const exited = new Promise<Exit>((resolve, reject) => {
+      const child = spawn(program, args, {
+        cwd,
+        env: { ...env, [MARK_VARIABLE]: mark },
+        detached: true,
+        stdio: ["ignore", "pipe", "pipe"],
+      });
+      child.on("error", reject);
+      const { pid } = child;
+      if (pid === undefined) return;
+      this.#groups.set(pid, mark);
+      this.#observe([...this.#groups.keys()]);
+
+      let chunks = 0;
+      for (const name of ["stdout", "stderr"] as const) {
+        child[name].on("data", (chunk: Buffer) => {
+          chunks++;
+          onOutput(chunk, name);
+        });
+      }
+      // Wait for exit, not for EOF: a background child can hold the pipe open for ever.
+      child.on("exit", async (code, signal) => {
+        this.#forgetWhenEmpty(pid);
+        for (let round = 0, before = -1; chunks !== before && round < MAX_DRAIN_ROUNDS; round++) {
+          before = chunks;
+          // The first resumes in this turn of the event loop; only the second follows a fresh poll of the pipes.
+          await nextLoop();
+          await nextLoop();
+        }
+        for (const pipe of [child.stdout, child.stderr]) {
+          // Still read, or that background child would block on a full pipe or die on a closed one.
+          pipe.removeAllListeners("data").resume();
+          if (pipe instanceof Socket) pipe.unref();
+        }
+        resolve({ code, signal });
+      });
+    });
+    return { exited, end: () => this.#end(mark) };
+  }
+
+  endAll(owner: string): Promise<void> {
+    return this.#end(`${this.#mark}${owner}.`);
+  }
+
+  async close(): Promise<void> {
+    if (this.#started > 0) await this.#end(this.#mark);
+  }
+
+  async #end(prefix: string): Promise<void> {
+    const signalGroups = (signal: NodeJS.Signals | 0) =>
+      [...this.#groups].filter(([group, mark]) => mark.startsWith(prefix) && signalIfAlive(-group, signal)).length;
+    let left = signalGroups("SIGTERM") + (await signalMarked(prefix, "SIGTERM"));
+    for (const deadline = Date.now() + TERM_GRACE_MS; left > 0 && Date.now() < deadline; ) {
+      await delay(EXIT_POLL_MS);
+      left = signalGroups(0) || (await signalMarked(prefix, 0));
+    }
+    if (left === 0) return;
+    signalGroups("SIGKILL");
+    await killMarked(prefix);
+  }
+
+  #forgetWhenEmpty(group: number): void {
+    if (signalIfAlive(-group, 0)) {
+      setTimeout(() => this.#forgetWhenEmpty(group), GROUP_POLL_MS).unref();
+      return;
+    }
+    this.#groups.delete(group);
+    this.#observe([...this.#groups.keys()]);
+  }
+}

@@ -1,0 +1,18 @@
+import type { Clock } from "./clock.ts";
+import type { Files } from "./files.ts";
+import type { Http } from "./http.ts";
+import type { Processes } from "./processes.ts";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Everything outside the process that the host touches. The simulator replaces it whole. */
+export interface System {
+  clock: Clock;
+  files: Files;
+  http: Http;
+  processes: Processes;
+  /** A globally unique id whose first characters are random. */
+  newId(): string;
+  /** A number in [0, 1). */
+  random(): number;
+}

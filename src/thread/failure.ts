@@ -1,0 +1,67 @@
+export const FAILURE_CODES = [
+  // The caller's mistake
+  "usage",
+  "settings",
+  "no_model",
+  "missing_key",
+  "unknown_thread",
+  "too_large",
+  "queue_full",
+  "conflict",
+  // The model
+  "refused_key",
+  "quota",
+  "rate_limit",
+  "model_unavailable",
+  "model_refused",
+  "context_overflow",
+  "output_limit",
+  "content_filter",
+  // The turn
+  "stopped",
+  "superseded",
+  "timeout",
+  "verify_failed",
+  "folder_missing",
+  "host_stopped",
+  "host_crashed",
+  // The host
+  "disk_full",
+  "database",
+  "host_unreachable",
+  "internal",
+] as const;
+
+export type FailureCode = (typeof FAILURE_CODES)[number];
+
+/** Why something did not complete. Programs read the code; people read the message. */
+export interface Reason {
+  code: FailureCode;
+  message: string;
+}
+
+/** An expected failure. Its message says what happened and what to do next. */
+export class Failure extends Error {
+  readonly code: FailureCode;
+
+  constructor(code: FailureCode, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` that Node puts on its errors, such as ENOENT. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function reasonOf(error: unknown): Reason {
+  if (error instanceof Failure) return { code: error.code, message: error.message };
+  const full = codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
+  if (full) return { code: "disk_full", message: `The disk is full (${messageOf(error)}). Free some space.` };
+  return { code: "internal", message: messageOf(error) };
+}
