@@ -1,0 +1,31 @@
+import { join, relative, resolve, sep } from "node:path";
+import type { Access, ToolContext } from "./tool.ts";
+
+export function isInside(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** How a path is written for the model and for people. */
+export function shownPath(path: string, cwd: string): string {
+  return isInside(cwd, path) ? relative(cwd, path) || "." : path;
+}
+
+function namedPath(given: string, { cwd, env }: ToolContext): string {
+  if (given.includes("\0")) throw new Error("A path cannot hold a NUL character.");
+  if (given !== "~" && !given.startsWith("~/")) return resolve(cwd, given);
+  if (!env.HOME) throw new Error("HOME is not set, so ~ has no meaning here. Give the full path.");
+  return resolve(cwd, join(env.HOME, given.slice(1)));
+}
+
+/** Tools touch only the path that this returns, so `link/../x` cannot mean one file when judged and another when used. */
+export function locate(given: string, context: ToolContext): Promise<string> {
+  return context.system.files.realPath(namedPath(given, context));
+}
+
+export async function readAccess({ path = "." }: { path?: string }, context: ToolContext): Promise<Access> {
+  return { type: "read", path: await locate(path, context) };
+}
+
+export async function editAccess({ path }: { path: string }, context: ToolContext): Promise<Access> {
+  return { type: "edit", path: await locate(path, context), named: namedPath(path, context) };
+}

@@ -1,0 +1,42 @@
+import { relative, sep } from "node:path";
+import type { Mode } from "../thread/events.ts";
+import { isInside } from "./paths.ts";
+import type { Access } from "./tool.ts";
+
+/** Every path is real. `home` is Tiller's. */
+interface Scope {
+  mode: Mode;
+  cwd: string;
+  home: string;
+  outputFolder: string;
+}
+
+type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
+
+const OUTSIDE = "it is outside the thread's folder";
+/** What these hold decides which programs run later, so an edit there is as good as a command. */
+const GUARDED_NAMES = [".git", ".tiller"];
+
+export function judge(access: Access, scope: Scope): Judgement {
+  const why = scope.mode === "full" ? undefined : objection(access, scope);
+  if (why === undefined) return { verdict: "allow" };
+  return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
+}
+
+function objection(access: Access, { mode, cwd, home, outputFolder }: Scope): string | undefined {
+  switch (access.type) {
+    case "command":
+      return "it runs a command";
+    case "read":
+      return isInside(cwd, access.path) || isInside(outputFolder, access.path) ? undefined : OUTSIDE;
+    case "edit": {
+      const paths = [access.path, access.named];
+      if (paths.some((path) => isInside(home, path))) return "it changes Tiller's own files";
+      if (!isInside(cwd, access.path)) return OUTSIDE;
+      const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
+      const guarded = GUARDED_NAMES.find((name) => segments.includes(name));
+      if (guarded !== undefined) return `it changes ${guarded}`;
+      return mode === "edit" ? undefined : "it changes a file";
+    }
+  }
+}
