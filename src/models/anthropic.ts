@@ -1,0 +1,31 @@
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { hashOf } from "../system/hash.ts";
+import { sdkWire } from "./ai-sdk.ts";
+import { sdkRequest } from "./ai-sdk-request.ts";
+
+const CACHED = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+export const anthropic = sdkWire({
+  // The address and the key are always given, or the SDK would look for them in the host's own environment.
+  model: ({ baseUrl, key = "", model }, fetch) =>
+    createAnthropic({ baseURL: baseUrl.replace(/(\/v1)?$/, "/v1"), apiKey: key, fetch })(model),
+
+  options({ source }, request) {
+    const options = sdkRequest(request, source, legalId);
+    const { prompt, tools } = options;
+    // The cache is searched only some twenty blocks back from a breakpoint, which a step with many calls outruns.
+    // So the end of the previous request keeps one.
+    const previousEnd = prompt[prompt.findLastIndex(({ role }) => role === "assistant") - 1];
+    const system = prompt.find(({ role }) => role === "system");
+    for (const end of [tools.at(-1), system, previousEnd, prompt.at(-1)]) if (end) end.providerOptions = CACHED;
+    return options;
+  },
+
+  knows: ({ type }) => /^(message|content_block)_(start|delta|stop)$/.test(String(type)),
+  isLast: ({ type }) => type === "message_stop",
+});
+
+/** Other providers' ids may hold any character. The hash keeps two that differ only in those apart. */
+function legalId(id: string): string {
+  return /^[\w-]+$/.test(id) ? id : `${id.replace(/[^\w-]/g, "_").slice(0, 40)}_${hashOf(id).slice(0, 12)}`;
+}

@@ -1,0 +1,92 @@
+import type { Endpoint, WireFormat } from "../config/endpoint.ts";
+import { sleep } from "../system/clock.ts";
+import { Failure, type Reason } from "../thread/failure.ts";
+import { attempt } from "./attempt.ts";
+import { classify, ModelError } from "./errors.ts";
+import {
+  CAUTIOUS_OUTPUT_TOKENS,
+  DEFAULT_OUTPUT_TOKENS,
+  FIRST_RETRY_DELAY_MS,
+  MAX_RETRIES,
+  MIN_OUTPUT_TOKENS,
+} from "./limits.ts";
+import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
+import { openaiChat } from "./openai-chat.ts";
+
+interface Watcher {
+  onDelta(kind: "text" | "reasoning", text: string): void;
+  /** The deltas so far are void. `attempt` is the one that failed, from 1. */
+  onRetry(retry: { attempt: number; delayMs: number; reason: Reason }): Promise<void>;
+}
+
+/** One whole reply, after as many attempts as it is worth. Fails with a `Failure`, or with the signal's reason. */
+export async function askModel(
+  connection: Connection & { random(): number },
+  request: ModelRequest,
+  watcher: Watcher,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { http, clock } = connection;
+  const endpoint = withUsableKey(connection.endpoint);
+  const wire = await loadWire(endpoint.api);
+  const system = request.system.toWellFormed();
+  let maxOutputTokens = request.maxOutputTokens ?? outputLimitOf(endpoint);
+
+  for (let number = 1; ; number++) {
+    try {
+      const sent = { ...request, system, maxOutputTokens };
+      return await attempt(wire, { endpoint, http, clock }, sent, (kind, text) => watcher.onDelta(kind, text), signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof ModelError)) throw error;
+      const verdict = classify(error, endpoint, clock.now());
+      const { code, message } = verdict.reason;
+      if (verdict.remedy === "none") throw new Failure(code, message);
+      if (number > MAX_RETRIES) throw new Failure(code, `${message} Gave up after ${number} attempts.`);
+
+      if (verdict.remedy === "shrink") {
+        maxOutputTokens = smallerLimit(maxOutputTokens, verdict.roomTokens);
+        if (maxOutputTokens === undefined) throw new Failure(code, message);
+        const reason = { code, message: `${endpoint.label} is short of room; asking for ${maxOutputTokens} tokens.` };
+        await watcher.onRetry({ attempt: number, delayMs: 0, reason });
+      } else {
+        const backOffMs = FIRST_RETRY_DELAY_MS * 2 ** (number - 1) * (0.75 + connection.random() / 2);
+        const delayMs = Math.max(verdict.atLeastMs, Math.round(backOffMs));
+        await watcher.onRetry({ attempt: number, delayMs, reason: verdict.reason });
+        await sleep(clock, delayMs, signal);
+      }
+    }
+  }
+}
+
+let anthropic: Promise<Wire> | undefined;
+
+/** The SDK is slow to load and large, so it loads on first use. That is real I/O: on a virtual clock, do it first. */
+export async function loadWire(api: WireFormat): Promise<Wire> {
+  switch (api) {
+    case "openai-chat":
+      return openaiChat;
+    case "anthropic":
+      anthropic ??= import("./anthropic.ts").then((loaded) => loaded.anthropic);
+      return anthropic;
+  }
+}
+
+function withUsableKey(endpoint: Endpoint): Endpoint {
+  const key = endpoint.key?.trim() || undefined;
+  if (key === undefined || /^[ -~]+$/.test(key)) return { ...endpoint, key };
+  const where = endpoint.keyVariable ? ` in ${endpoint.keyVariable}` : "";
+  const why = "it holds a line break or another character that cannot go in a header";
+  throw new Failure("refused_key", `${endpoint.label} cannot be sent the key${where}: ${why}. Copy the key again.`);
+}
+
+function outputLimitOf({ api, maxOutputTokens, contextWindow = Number.POSITIVE_INFINITY }: Endpoint) {
+  if (maxOutputTokens !== undefined || api !== "anthropic") return maxOutputTokens;
+  return Math.min(DEFAULT_OUTPUT_TOKENS, Math.ceil(contextWindow / 4));
+}
+
+function smallerLimit(sent: number | undefined, room: number | undefined): number | undefined {
+  if (sent === undefined) return undefined;
+  const next = room ?? Math.min(CAUTIOUS_OUTPUT_TOKENS, Math.floor(sent / 4));
+  return next < sent && next >= MIN_OUTPUT_TOKENS ? next : undefined;
+}

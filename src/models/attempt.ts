@@ -1,0 +1,57 @@
+import { ModelError } from "./errors.ts";
+import { MAX_REPLY_CHARS } from "./limits.ts";
+import type { Connection, ModelRequest, OnDelta, Reply, Wire } from "./model.ts";
+
+/** One request, held to the idle limit and the size limit. When it fails, its connection is gone. */
+export async function attempt(
+  wire: Wire,
+  connection: Connection,
+  request: ModelRequest,
+  show: (kind: "text" | "reasoning", text: string) => void,
+  signal: AbortSignal,
+): Promise<Reply> {
+  signal.throwIfAborted();
+  const { clock, endpoint } = connection;
+  const own = new AbortController();
+  const abort = () => own.abort(signal.reason);
+  signal.addEventListener("abort", abort, { once: true });
+
+  // One timer that looks back when it fires, rather than a new one for each delta.
+  let progressAt = clock.now();
+  let cancelTimer = clock.after(endpoint.idleLimitMs, function check() {
+    const leftMs = progressAt + endpoint.idleLimitMs - clock.now();
+    if (leftMs > 0) cancelTimer = clock.after(Math.min(leftMs, endpoint.idleLimitMs), check);
+    else own.abort(new ModelError({ type: "idle" }));
+  });
+
+  let sizeChars = 0;
+  const heldBack = { text: "", reasoning: "" };
+  const onDelta: OnDelta = (kind, delta) => {
+    own.signal.throwIfAborted();
+    if (delta === "") return;
+    progressAt = clock.now();
+    sizeChars += delta.length;
+    if (sizeChars > MAX_REPLY_CHARS) {
+      throw new ModelError({ type: "oversized", limit: `${MAX_REPLY_CHARS / 2 ** 20} MiB, the limit for one reply` });
+    }
+    if (kind === "arguments") return;
+    // A delta can end in the first half of a surrogate pair, which waits here for the second.
+    const text = heldBack[kind] + delta;
+    const end = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800 ? text.length - 1 : text.length;
+    heldBack[kind] = text.slice(end);
+    if (end > 0) show(kind, text.slice(0, end));
+  };
+
+  try {
+    const reply = await wire(connection, request, onDelta, own.signal);
+    signal.throwIfAborted();
+    return reply;
+  } catch (error) {
+    // An earlier abort keeps its reason: that is the cause, and the wire's error only its effect.
+    own.abort(error);
+    throw own.signal.reason;
+  } finally {
+    cancelTimer();
+    signal.removeEventListener("abort", abort);
+  }
+}

@@ -1,0 +1,59 @@
+// Puts tool calls together from their deltas. No server can be trusted for both the index and the id.
+import { isRecord, type Json, type JsonObject, parseObject } from "../thread/json.ts";
+import { broken } from "./errors.ts";
+
+export interface ChatCall {
+  index: number | undefined;
+  id: string;
+  name: string;
+  arguments: string;
+  echo?: JsonObject;
+}
+
+/** Adds one frame's `tool_calls`, and returns what is new in them. */
+export function addCalls(calls: ChatCall[], deltas: Json[], whole: boolean): string {
+  const before = calls.length;
+  let fresh = "";
+  for (const delta of deltas) {
+    const piece = readPiece(delta);
+    const open = whole ? undefined : nearest(calls, piece);
+    const namedTwiceInFrame = open && calls.indexOf(open) >= before && open.name && piece.name && !piece.id;
+    if (open === undefined || namedTwiceInFrame || startsAnother(open, piece)) {
+      calls.push({ ...piece, name: piece.name || (open && !piece.id ? open.name : "") });
+      fresh += piece.name;
+    } else {
+      open.id ||= piece.id;
+      open.name ||= piece.name;
+      open.arguments += piece.arguments;
+      if (piece.echo) open.echo = piece.echo;
+    }
+    fresh += piece.arguments;
+  }
+  return fresh;
+}
+
+function readPiece(delta: Json): ChatCall {
+  if (!isRecord(delta)) throw broken("a tool call is not an object");
+  const { name, arguments: input } = isRecord(delta.function) ? delta.function : {};
+  return {
+    index: typeof delta.index === "number" ? delta.index : undefined,
+    id: typeof delta.id === "string" ? delta.id : "",
+    name: typeof name === "string" ? name : "",
+    arguments: typeof input === "string" ? input : input == null ? "" : JSON.stringify(input),
+    ...(isRecord(delta.extra_content) && { echo: { extra_content: delta.extra_content } }),
+  };
+}
+
+function nearest(calls: ChatCall[], { index, id }: ChatCall): ChatCall | undefined {
+  const atIndex = (call: ChatCall) => index === undefined || call.index === index;
+  return (id !== "" && calls.findLast((call) => call.id === id && atIndex(call))) || calls.findLast(atIndex);
+}
+
+function startsAnother(open: ChatCall, piece: ChatCall): boolean {
+  if (open.name && piece.name && open.name !== piece.name) return true;
+  const complete = () => parseObject(open.arguments) !== undefined;
+  if (open.id === "") return piece.arguments.trimStart().startsWith("{") && complete();
+  if (piece.id === "" || piece.id === open.id) return false;
+  // Some servers make up a new id for each fragment of the same call.
+  return piece.name !== "" || piece.arguments === "" || complete();
+}

@@ -1,0 +1,156 @@
+// Everything that can go wrong with a model is given its meaning here. No other file reads a provider's wording.
+import type { Endpoint } from "../config/endpoint.ts";
+import { codeOf, type FailureCode, messageOf, type Reason } from "../thread/failure.ts";
+import { isRecord, parseObject } from "../thread/json.ts";
+import { MAX_RETRY_AFTER_MS } from "./limits.ts";
+import { quote } from "./quote.ts";
+
+/** An error inside a stream has no status or headers of its own. */
+interface Refusal {
+  type: "refused";
+  body: string;
+  status?: number;
+  headers?: Record<string, string | undefined>;
+}
+
+type Trouble =
+  | Refusal
+  | { type: "unreachable"; cause: unknown }
+  | { type: "broken"; detail: string }
+  | { type: "idle" }
+  | { type: "oversized"; limit: string };
+
+/** What happened to one request, as a wire saw it. */
+export class ModelError extends Error {
+  readonly trouble: Trouble;
+
+  constructor(trouble: Trouble) {
+    super(trouble.type);
+    this.trouble = trouble;
+  }
+}
+
+export const broken = (detail: string) => new ModelError({ type: "broken", detail });
+
+export type Verdict = { reason: Reason } & (
+  | { remedy: "none" }
+  | { remedy: "wait"; atLeastMs: number }
+  | { remedy: "shrink"; roomTokens?: number }
+);
+
+// Not "exceeded your current quota": Gemini says that of a limit that lifts within the minute.
+const QUOTA = /insufficient[_ ](quota|balance|credits)|usage_limit_reached|billing_(error|hard_limit)|credit balance/i;
+const BAD_KEY = /authentication_error|invalid_api_key|(incorrect|invalid) api key|api key (not valid|expired)/i;
+const ABOUT_KEY = /key|token|auth|credential|permission|forbidden/i;
+const INPUT_OVERFLOW = /(prompt|input) (is )?too long|messages resulted in|available context size|request_too_large/i;
+const OVERFLOW = [
+  /context[_ ](length|size|window|limit)/i,
+  /maximum (prompt|model|input) length|token limit|too many (input )?tokens|reduce the length/i,
+  /(input|prompt).{0,40}tokens?.{0,40}exceed|max_new_tokens.{0,20}must be/i,
+  /max_(completion_)?tokens.{0,40}(too large|maximum allowed)/i,
+];
+const HOPELESS_CONNECTION = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^EPROTO$/;
+
+/** Ways of stating the room for output: as `window` less `input`, or outright. */
+const ROOM = [
+  /(?<input>\d+) \+ \d+ > (?<window>\d+)/,
+  /context length is (?<window>\d+).{0,120}?(?<input>\d+) (?:in the messages|in your prompt|input tokens)/,
+  /max_tokens: \d+ > (?<window>\d+)/,
+  /at most (?<window>\d+) completion tokens/,
+];
+
+const STATUS_BY_NAME: [RegExp, number][] = [
+  [/rate_limit|RESOURCE_EXHAUSTED/, 429],
+  [/permission_error/, 403],
+  [/not_found/, 404],
+  [/invalid_request_error/, 400],
+];
+
+export function classify({ trouble }: ModelError, endpoint: Endpoint, now: number): Verdict {
+  const reason = (what: string): Reason => ({ code: "model_unavailable", message: `${endpoint.label} ${what}` });
+  const passing = (what: string): Verdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
+  switch (trouble.type) {
+    case "refused":
+      return classifyRefusal(trouble, endpoint, now);
+    case "broken":
+      return passing(`broke off its reply (${quote(trouble.detail, endpoint)}).`);
+    case "idle":
+      return passing(`sent nothing for ${endpoint.idleLimitMs / 1000} s, the idle limit.`);
+    case "oversized":
+      return { remedy: "none", reason: reason(`sent more than ${trouble.limit}.`) };
+    case "unreachable": {
+      const code = codeOf(trouble.cause) ?? "";
+      const host = URL.parse(endpoint.baseUrl)?.host || "its address";
+      const cause = quote(messageOf(trouble.cause) || code, endpoint);
+      const what = `cannot be reached at ${host} (${cause}). Check the address, and that the server is running.`;
+      return HOPELESS_CONNECTION.test(code) ? { remedy: "none", reason: reason(what) } : passing(what);
+    }
+  }
+}
+
+function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Verdict {
+  const { status, words, names } = readRefusal(refusal);
+  const text = `${names} ${words}`;
+  const said = `(${[status, quote(words || names, endpoint)].filter(Boolean).join(": ") || "no reason given"})`;
+  const reason = (code: FailureCode, what: string): Reason => ({ code, message: `${endpoint.label} ${what}` });
+  const final = (code: FailureCode, what: string): Verdict => ({ remedy: "none", reason: reason(code, what) });
+  const passing = (code: FailureCode, what: string): Verdict => {
+    const atLeastMs = retryAfterMs(refusal.headers ?? {}, now);
+    if (atLeastMs <= MAX_RETRY_AFTER_MS) return { remedy: "wait", atLeastMs, reason: reason(code, what) };
+    const wait = `${Math.ceil(atLeastMs / 1000)} s, which is over the limit of ${MAX_RETRY_AFTER_MS / 1000} s`;
+    return final("rate_limit", `asks for a wait of ${wait} ${said}. Try again then.`);
+  };
+
+  if (status === 402 || QUOTA.test(text)) return final("quota", `is out of quota ${said}.`);
+  if (status === 401 || BAD_KEY.test(text) || (status === 403 && (text.trim() === "" || ABOUT_KEY.test(text)))) {
+    const variable = endpoint.keyVariable;
+    if (endpoint.key) return final("refused_key", `refused the key${variable ? ` in ${variable}` : ""} ${said}.`);
+    return final(
+      "refused_key",
+      `needs a key ${said}. Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`,
+    );
+  }
+  // Ahead of overflow, because a limit on tokens a minute is worded much like one.
+  if (status === 429) return passing("rate_limit", `is limiting requests ${said}.`);
+
+  const full = `has no room for this conversation ${said}. Start a new thread, or use a model with a larger context.`;
+  if (status === 413 || INPUT_OVERFLOW.test(text)) return final("context_overflow", full);
+  if (OVERFLOW.some((wording) => wording.test(text))) {
+    return { remedy: "shrink", roomTokens: roomIn(words), reason: reason("context_overflow", full) };
+  }
+  if (status === undefined || status >= 500 || status === 408 || status === 409) {
+    return passing("model_unavailable", `is unavailable ${said}.`);
+  }
+  const misaddressed = status < 400 || status === 404 || status === 405;
+  const advice = misaddressed ? " Check the model's name and the provider's baseUrl." : "";
+  return final("model_refused", `refused the request ${said}.${advice}`);
+}
+
+function readRefusal({ body, status }: Refusal): { status?: number; words: string; names: string } {
+  // Parsed inside a wrapper, since the body may be an array.
+  const [outer] = [parseObject(`{"body":${body}}`)?.body].flat();
+  if (!isRecord(outer)) return { status, words: body.replace(/<[^<>]*>/g, " ").trim(), names: "" };
+  const error = isRecord(outer.error) ? outer.error : outer;
+  const strings = (...values: unknown[]) => values.filter((value) => typeof value === "string");
+  // A router's own message says only that the provider behind it failed.
+  const upstream = isRecord(error.metadata) ? error.metadata.raw : undefined;
+  const words = strings(error.message ?? outer.error ?? error.detail, upstream).join(": ");
+  const names = strings(error.code, error.type, error.status).join(" ");
+  const stated = Number(error.code);
+  const implied = stated >= 400 && stated < 600 ? stated : STATUS_BY_NAME.find(([name]) => name.test(names))?.[1];
+  return { status: status ?? implied, words: words || (names ? "" : body), names };
+}
+
+function roomIn(words: string): number | undefined {
+  const found = ROOM.map((wording) => wording.exec(words)?.groups).find(Boolean);
+  if (found === undefined) return undefined;
+  const room = Number(found.window) - Number(found.input ?? 0);
+  // "At least" is only where the server stopped counting.
+  return room > 0 && words.includes("at least") ? undefined : room;
+}
+
+function retryAfterMs(headers: Record<string, string | undefined>, now: number): number {
+  const after = headers["retry-after"];
+  const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after ?? "") - now];
+  return Math.max(0, Math.ceil(readings.find(Number.isFinite) ?? 0));
+}

@@ -1,0 +1,76 @@
+// From an HTTP request to the JSON frames of its answer, for every wire format.
+import { StringDecoder } from "node:string_decoder";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { type Http, type HttpRequest, readText } from "../system/http.ts";
+import { messageOf } from "../thread/failure.ts";
+import { type JsonObject, parseObject } from "../thread/json.ts";
+import { broken, ModelError } from "./errors.ts";
+import { MAX_ERROR_BODY_BYTES, MAX_FRAME_CHARS, MAX_STREAM_BYTES } from "./limits.ts";
+
+/** The name given to the only event of a server that answered with plain JSON. */
+export const WHOLE_BODY = "whole body";
+
+const oversized = (limit: number, unit: string) =>
+  new ModelError({ type: "oversized", limit: `${limit / 2 ** 20} MiB, the limit for one ${unit}` });
+
+/** Events come in batches, one for each read, so that a long reply does not cost a promise for each token. */
+export async function* post(http: Http, request: Omit<HttpRequest, "method">): AsyncGenerator<EventSourceMessage[]> {
+  const { status, headers, body } = await http({ method: "POST", ...request }).catch((cause: unknown) => {
+    throw new ModelError({ type: "unreachable", cause });
+  });
+  if (status < 200 || status >= 300) {
+    const text = await readText(body, MAX_ERROR_BODY_BYTES).catch(() => "");
+    throw new ModelError({ type: "refused", status, headers, body: text });
+  }
+  let eventless = true;
+  try {
+    for await (const events of readEvents(body)) {
+      eventless &&= events.length === 0;
+      yield events;
+    }
+  } catch (error) {
+    throw error instanceof ModelError ? error : broken(`the connection dropped: ${messageOf(error)}`);
+  }
+  if (eventless && headers["content-type"]?.includes("text/html")) {
+    throw new ModelError({ type: "refused", status, body: "the answer is a web page" });
+  }
+}
+
+async function* readEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<EventSourceMessage[]> {
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({
+    maxBufferSize: MAX_FRAME_CHARS,
+    onEvent: (event) => events.push(event),
+    onError(error) {
+      if (error.type === "max-buffer-size-exceeded") throw oversized(MAX_FRAME_CHARS, "frame");
+    },
+  });
+  const decoder = new StringDecoder();
+  let sizeBytes = 0;
+  // The first character tells a stream from plain JSON; servers get the content type wrong in both directions.
+  let first: string | undefined;
+  let whole = "";
+  for await (const chunk of body) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > MAX_STREAM_BYTES) throw oversized(MAX_STREAM_BYTES, "stream");
+    const text = decoder.write(chunk);
+    first ??= /\S/.exec(text)?.[0];
+    if (first === "{" || first === "[") whole += text;
+    else parser.feed(text);
+    if (whole.length > MAX_FRAME_CHARS) throw oversized(MAX_FRAME_CHARS, "frame");
+    if (events.length > 0) yield events.splice(0);
+  }
+  // Some servers leave out the blank line after their last event.
+  parser.feed("\n\n");
+  yield whole ? [{ event: WHOLE_BODY, data: whole.trim() }] : events;
+}
+
+/** The object in an event, or nothing for a keep-alive. Throws the error that the event reports, if any. */
+export function frameOf({ event, data }: EventSourceMessage): JsonObject | undefined {
+  if (data.length > MAX_FRAME_CHARS) throw oversized(MAX_FRAME_CHARS, "frame");
+  const frame = parseObject(data);
+  const failed = frame ? frame.error || frame.object === "error" : /^\s*\[\s*\{\s*"error"/.test(data);
+  if (failed || event === "error") throw new ModelError({ type: "refused", body: data.slice(0, MAX_ERROR_BODY_BYTES) });
+  if (frame !== undefined || event === "ping" || data.trim() === "") return frame;
+  throw broken(`an event is not a JSON object: ${data.slice(0, MAX_ERROR_BODY_BYTES)}`);
+}
