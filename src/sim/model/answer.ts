@@ -1,0 +1,47 @@
+import type { Answer, Reading } from "./format.ts";
+import type { Quirk, ScriptedReply } from "./script.ts";
+
+const CHARS_PER_TOKEN = 4;
+const DEFAULT_CHUNK_CHARS = 64;
+
+const tokensIn = (texts: string[]) => Math.ceil(texts.reduce((sum, text) => sum + text.length, 0) / CHARS_PER_TOKEN);
+
+export function countInput({ system, messages }: Reading, toolsJson: string): number {
+  const texts = messages.flatMap((message) =>
+    message.role === "assistant"
+      ? [message.text, message.reasoning ?? "", ...message.calls.map(({ name, input }) => name + JSON.stringify(input))]
+      : message.text,
+  );
+  return Math.max(1, tokensIn([system, toolsJson, ...texts]));
+}
+
+export function answerFor(
+  reply: ScriptedReply,
+  known: Pick<Answer, "serial" | "model" | "inputTokens">,
+  nextCallId: () => string,
+): Answer {
+  const { text = "", reasoning = "", finish = "stop", quirks = [] } = reply;
+  const has = (quirk: Quirk) => quirks.includes(quirk);
+  const calls = (reply.calls ?? []).map(({ id = nextCallId(), name, input }) => ({
+    id,
+    name,
+    arguments: typeof input === "string" ? input : JSON.stringify(input),
+  }));
+  const outputTokens = tokensIn([text, reasoning, ...calls.map((call) => call.name + call.arguments)]);
+  // At least two pieces by default, so that a fault has an inside to happen in.
+  const sizeFor = ({ length }: string) => reply.chunkChars ?? Math.min(DEFAULT_CHUNK_CHARS, Math.ceil(length / 2));
+  const chunks = (whole: string) => cut(whole, Math.max(1, sizeFor(whole)), has("splitSurrogates"));
+  return { ...known, text, reasoning, calls, finish, outputTokens, has, chunks };
+}
+
+function cut(text: string, size: number, splitSurrogates: boolean): string[] {
+  const pieces: string[] = [];
+  for (let start = 0; start < text.length; ) {
+    let end = start + size;
+    if (splitSurrogates) end = start + (text.slice(start, end).search(/[\ud800-\udbff]/) + 1 || size);
+    else if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+    pieces.push(text.slice(start, end));
+    start = end;
+  }
+  return pieces;
+}

@@ -1,0 +1,72 @@
+// Replies in the Anthropic Messages format.
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Answer, Frame, Sections } from "./format.ts";
+
+const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
+
+const signatureOf = ({ serial }: Answer) => `Er+${serial}/sig==`;
+const redactedOf = ({ serial }: Answer) => ({ type: "redacted_thinking", data: `Em+${serial}/data==` });
+
+export function thinkingBlocks(answer: Answer): JsonObject[] {
+  const thinking = { type: "thinking", thinking: answer.reasoning, signature: signatureOf(answer) };
+  return [...(answer.reasoning ? [thinking] : []), ...(answer.has("redactedThinking") ? [redactedOf(answer)] : [])];
+}
+
+export function anthropicWhole(answer: Answer): JsonObject {
+  const content = thinkingBlocks(answer);
+  if (answer.text) content.push({ type: "text", text: answer.text });
+  for (const { id, name, arguments: raw } of answer.calls) {
+    content.push({ type: "tool_use", id, name, input: parseObject(raw) ?? {} });
+  }
+  const usage = { input_tokens: answer.inputTokens, output_tokens: answer.outputTokens };
+  return { ...envelope(answer), content, stop_reason: stopReasonOf(answer), usage };
+}
+
+export function anthropicStream(answer: Answer): Sections {
+  const frame = (kind: string, event: string, fields: JsonObject = {}): Frame => ({
+    kind,
+    event,
+    data: JSON.stringify({ type: event, ...fields }),
+  });
+  let blocks = 0;
+  const block = (content_block: JsonObject, deltas: { kind: string; delta: JsonObject }[]): Frame[] => {
+    const index = blocks++;
+    return [
+      frame(content_block.type === "tool_use" ? "call" : "blockStart", "content_block_start", { index, content_block }),
+      ...deltas.map(({ kind, delta }) => frame(kind, "content_block_delta", { index, delta })),
+      frame("blockStop", "content_block_stop", { index }),
+    ];
+  };
+  const pieces = (kind: string, type: string, field: string, text: string) =>
+    answer.chunks(text).map((piece) => ({ kind, delta: { type, [field]: piece } }));
+
+  const usage = { input_tokens: answer.inputTokens, output_tokens: 1 };
+  const message = { ...envelope(answer), content: [], stop_reason: null, usage };
+  const opening = [frame("role", "message_start", { message }), frame("ping", "ping")];
+  const reasoning = answer.reasoning
+    ? block({ type: "thinking", thinking: "", signature: "" }, [
+        ...pieces("reasoning", "thinking_delta", "thinking", answer.reasoning),
+        { kind: "signature", delta: { type: "signature_delta", signature: signatureOf(answer) } },
+      ])
+    : [];
+  if (answer.has("redactedThinking")) reasoning.push(...block(redactedOf(answer), []));
+  const text = answer.text ? block({ type: "text", text: "" }, pieces("text", "text_delta", "text", answer.text)) : [];
+  const calls = answer.calls.flatMap(({ id, name, arguments: raw }) =>
+    block({ type: "tool_use", id, name, input: {} }, pieces("arguments", "input_json_delta", "partial_json", raw)),
+  );
+  const delta = { stop_reason: stopReasonOf(answer), stop_sequence: null };
+  const closing = [
+    frame("finish", "message_delta", { delta, usage: { output_tokens: answer.outputTokens } }),
+    frame("done", "message_stop"),
+  ];
+  return { opening, reasoning, text, calls, closing };
+}
+
+function envelope({ serial, model, has }: Answer): JsonObject {
+  const id = `msg_${serial}${has("lineSeparator") ? "\u2028\u2029" : ""}`;
+  return { id, type: "message", role: "assistant", model, stop_sequence: null };
+}
+
+function stopReasonOf({ finish, calls, has }: Answer): string {
+  return finish === "stop" && calls.length > 0 && !has("stopAfterCalls") ? "tool_use" : STOP_REASONS[finish];
+}

@@ -1,0 +1,123 @@
+// The Anthropic Messages format: its requests and its errors.
+import type { JsonObject } from "../../thread/json.ts";
+import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
+import {
+  blocksAt,
+  type Format,
+  limitAt,
+  objectAt,
+  objectsAt,
+  type Reading,
+  Refusal,
+  stringAt,
+  textsAt,
+} from "./format.ts";
+import type { SeenMessage } from "./script.ts";
+
+const MAX_CACHE_BREAKPOINTS = 4;
+
+const ERROR_TYPES: Record<number, string> = {
+  401: "authentication_error",
+  402: "billing_error",
+  403: "permission_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  429: "rate_limit_error",
+  529: "overloaded_error",
+};
+
+export const anthropic: Format = {
+  name: "anthropic",
+  path: "/messages",
+  callIdPrefix: "toolu_",
+  read,
+  wrongKey: () => new Refusal("invalid x-api-key", 401),
+  overflow: (input, maxTokens, window) =>
+    new Refusal(
+      input > window
+        ? `prompt is too long: ${input} tokens > ${window} maximum`
+        : `input length and \`max_tokens\` exceed context limit: ${input} + ${maxTokens} > ${window}`,
+    ),
+  errorBody({ status, code, message }) {
+    const type = code ?? ERROR_TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
+    return { type: "error", error: { type, message } };
+  },
+  echoes: (answer) => echoesIn(thinkingBlocks(answer)),
+  stream: anthropicStream,
+  whole: anthropicWhole,
+  frames: {
+    keepAlive: { kind: "ping", event: "ping", data: '{"type":"ping"}' },
+    invalid: { kind: "invalid", event: "content_block_delta", data: '{"type":"content_block_delta","delta":7}' },
+    error: {
+      kind: "error",
+      event: "error",
+      data: '{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}',
+    },
+  },
+};
+
+function read(body: JsonObject): Reading {
+  const tools = objectsAt(body.tools ?? [], "tools");
+  const system = blocksAt(body.system || [], "system");
+  const cacheable = [body, ...tools, ...system];
+  const messages: SeenMessage[] = [];
+  const echoes: Reading["echoes"] = new Map();
+  for (const [index, { role, content }] of objectsAt(body.messages, "messages").entries()) {
+    const where = `messages.${index}.content`;
+    const blocks = blocksAt(content, where);
+    if (blocks.length === 0) throw new Refusal(`${where}: must not be empty`);
+    cacheable.push(...blocks);
+    if (role === "user") {
+      messages.push(...blocks.flatMap((block) => readUserBlock(block, where)));
+    } else if (role === "assistant") {
+      const seen = readAssistant(blocks, where);
+      messages.push(seen);
+      echoes.set(seen, echoesIn(blocks));
+    } else {
+      throw new Refusal(`messages.${index}.role: must be user or assistant`);
+    }
+  }
+  if (textsAt(cacheable, "text").some((text) => text.trim() === "")) {
+    throw new Refusal("text content blocks must not be empty or only whitespace");
+  }
+  const breakpoints = cacheable.filter((block) => block.cache_control).length;
+  if (breakpoints > MAX_CACHE_BREAKPOINTS) {
+    throw new Refusal(`At most ${MAX_CACHE_BREAKPOINTS} blocks may have cache_control. Found ${breakpoints}.`);
+  }
+  return {
+    system: textsAt(system, "system").join("\n"),
+    tools: tools.map(({ name }) => stringAt(name, "tools.name")),
+    messages,
+    echoes,
+    maxTokens: limitAt(body.max_tokens, "max_tokens"),
+  };
+}
+
+function readUserBlock(block: JsonObject, where: string): SeenMessage[] {
+  if (block.type !== "tool_result") return textsAt([block], where).map((text) => ({ role: "user", text }));
+  const text = textsAt(block.content ?? [], where).join("");
+  if (block.is_error && text === "") throw new Refusal(`${where}: a result that is an error must not be empty`);
+  return [{ role: "tool", call: stringAt(block.tool_use_id, `${where}.tool_use_id`), text }];
+}
+
+function readAssistant(blocks: JsonObject[], where: string): SeenMessage {
+  const calls = blocks
+    .filter(({ type }) => type === "tool_use")
+    .map((block) => {
+      const id = stringAt(block.id, `${where}.id`);
+      if (!/^[a-zA-Z0-9_-]+$/.test(id)) throw new Refusal(`${where}.id: must match ^[a-zA-Z0-9_-]+$`);
+      return { id, name: stringAt(block.name, `${where}.name`), input: objectAt(block.input, `${where}.input`) };
+    });
+  if (isThinking(blocks.at(-1))) throw new Refusal(`${where}: the final block must not be thinking`);
+  if (blocks.some(isThinking) && !isThinking(blocks[0])) throw new Refusal(`${where}: thinking must come first`);
+  const reasoning = blocks.map(({ thinking }) => thinking ?? "").join("");
+  return { role: "assistant", text: textsAt(blocks, where).join(""), ...(reasoning && { reasoning }), calls };
+}
+
+const isThinking = (block: JsonObject | undefined) => block?.type === "thinking" || block?.type === "redacted_thinking";
+
+function echoesIn(blocks: JsonObject[]): string[] {
+  return blocks
+    .filter(isThinking)
+    .map(({ type, signature, data, thinking }) => `${type} ${signature ?? data} ${thinking}`);
+}

@@ -1,0 +1,117 @@
+// Replies in the OpenAI-compatible chat format, with the quirks of the servers that speak it.
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Answer, Frame, Sections } from "./format.ts";
+
+type Call = Answer["calls"][number];
+
+export function chatMessage(answer: Answer): JsonObject {
+  const { text, reasoning, calls } = answer;
+  const whole = (call: Call, index: number) => ({
+    ...callHead(answer, call, index),
+    function: functionOf(answer, call),
+  });
+  return {
+    role: "assistant",
+    content: text || null,
+    ...(reasoning && reasoningDelta(answer, reasoning, signatureOf(answer))),
+    ...(calls.length > 0 && { tool_calls: calls.map(whole) }),
+  };
+}
+
+export function chatWhole(answer: Answer): JsonObject {
+  const choices = [{ index: 0, message: chatMessage(answer), finish_reason: finishOf(answer) }];
+  return { ...envelope(answer, "chat.completion"), choices, usage: usageOf(answer) };
+}
+
+export function chatStream(answer: Answer): Sections {
+  const { has, chunks } = answer;
+  const head = JSON.stringify(envelope(answer, "chat.completion.chunk")).slice(0, -1);
+  const frame = (kind: string, fields: JsonObject): Frame => ({
+    kind,
+    data: `${head},${JSON.stringify(fields).slice(1)}`,
+  });
+  const delta = (kind: string, fields: JsonObject, finish: string | null = null, rest: JsonObject = {}) => {
+    const filled = has("nullContent") ? { content: null, tool_calls: null, ...fields } : fields;
+    return frame(kind, { choices: [{ index: 0, delta: filled, finish_reason: finish }], ...rest });
+  };
+
+  const opening = [delta("role", has("roleOnlyFrame") ? { role: "assistant" } : { role: "assistant", content: "" })];
+  if (has("emptyChoices")) opening.unshift(frame("empty", { choices: [] }));
+  if (has("noChoices")) opening.push(frame("empty", { usage: null }));
+  if (has("noDelta")) opening.push(frame("empty", { choices: [{ index: 0, finish_reason: null }] }));
+
+  const reasoning = chunks(answer.reasoning).map((piece) => delta("reasoning", reasoningDelta(answer, piece)));
+  if (answer.reasoning && has("reasoningDetails")) {
+    reasoning.push(delta("signature", { reasoning_details: [{ ...DETAIL, signature: signatureOf(answer) }] }));
+  }
+
+  const usage = { usage: usageOf(answer) };
+  const closing = [delta("finish", {}, finishOf(answer), has("usageFrame") ? {} : usage)];
+  if (has("nullFinishAfter")) closing.push(delta("empty", {}));
+  if (has("usageFrame")) closing.push(frame("usage", { choices: [], ...usage }));
+  closing.push({ kind: "done", data: "[DONE]" });
+
+  const text = chunks(answer.text).map((content) => delta("text", { content }));
+  const calls = callDeltas(answer).map(([kind, tool_calls]) => delta(kind, { tool_calls }));
+  return { opening, reasoning, text, calls, closing };
+}
+
+function callDeltas(answer: Answer): [kind: string, calls: JsonObject[]][] {
+  const { has, calls } = answer;
+  const indexOf = (index: number): JsonObject =>
+    has("noCallIndex") ? {} : { index: has("sameCallIndex") ? 0 : index };
+  const head = (call: Call, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
+  const whole = calls.map((call, index) => ({ ...head(call, index), function: functionOf(answer, call) }));
+  // With neither an id nor an index, pieces could not be told apart, so such servers send all calls at once.
+  const faceless = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
+  if (faceless && calls.length > 0) return [["arguments", whole]];
+  if (has("objectArguments")) return whole.map((call) => ["arguments", [call]]);
+  const late = has("lateName");
+  return calls.flatMap((call, index) => {
+    const piece = (text: string) => ({
+      ...indexOf(index),
+      function: { ...(late && { name: call.name }), arguments: text },
+    });
+    const pieces = call.arguments === "" ? [""] : answer.chunks(call.arguments);
+    return [
+      ["call", [{ ...head(call, index), function: { name: late ? null : call.name, arguments: "" } }]],
+      ...pieces.map((text): [string, JsonObject[]] => ["arguments", [piece(text)]]),
+    ];
+  });
+}
+
+function callHead(answer: Answer, { id }: Call, index: number): JsonObject {
+  // Gemini signs only the first of several calls.
+  const signed = answer.has("thoughtSignature") && index === 0;
+  return {
+    ...(!answer.has("noCallId") && { id: answer.has("emptyCallId") ? "" : id }),
+    type: "function",
+    ...(signed && { extra_content: { google: { thought_signature: signatureOf(answer) } } }),
+  };
+}
+
+function functionOf({ has }: Answer, call: Call): JsonObject {
+  return { name: call.name, arguments: (has("objectArguments") && parseObject(call.arguments)) || call.arguments };
+}
+
+const DETAIL = { type: "reasoning.text", format: "scripted-v1", index: 0 };
+
+function reasoningDelta({ has }: Answer, text: string, signature?: string): JsonObject {
+  if (!has("reasoningDetails")) return { reasoning_content: text };
+  return { reasoning: text, reasoning_details: [{ ...DETAIL, text, ...(signature && { signature }) }] };
+}
+
+function envelope({ serial, model, has }: Answer, object: string): JsonObject {
+  const odd = has("lineSeparator") && { system_fingerprint: "one\u2028two\u2029three" };
+  return { id: `chatcmpl-${serial}`, object, created: 0, model, ...odd };
+}
+
+const signatureOf = ({ serial }: Answer) => `Ch+${serial}/sig==`;
+
+function finishOf({ finish, calls, has }: Answer): string {
+  return finish === "stop" && calls.length > 0 && !has("stopAfterCalls") ? "tool_calls" : finish;
+}
+
+function usageOf({ inputTokens, outputTokens }: Answer): JsonObject {
+  return { prompt_tokens: inputTokens, completion_tokens: outputTokens, total_tokens: inputTokens + outputTokens };
+}

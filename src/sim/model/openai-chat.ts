@@ -1,0 +1,94 @@
+// The OpenAI-compatible chat format: its requests and its errors.
+import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
+import { type Format, limitAt, objectAt, objectsAt, type Reading, Refusal, stringAt, textsAt } from "./format.ts";
+import { chatMessage, chatStream, chatWhole } from "./openai-chat-reply.ts";
+import { checkUnicode } from "./rules.ts";
+import type { SeenMessage } from "./script.ts";
+
+export const openaiChat: Format = {
+  name: "openai-chat",
+  path: "/chat/completions",
+  callIdPrefix: "call_",
+  read,
+  wrongKey: () => new Refusal("Incorrect API key provided.", 401, "invalid_api_key"),
+  overflow(input, maxTokens, window) {
+    const used =
+      input > window
+        ? `your messages resulted in ${input} tokens`
+        : `you requested ${input + maxTokens} tokens (${input} in the messages, ${maxTokens} in the completion)`;
+    const message = `This model's maximum context length is ${window} tokens. However, ${used}.`;
+    return new Refusal(message, 400, "context_length_exceeded");
+  },
+  errorBody({ status, code, message }) {
+    const type = status >= 500 ? "server_error" : status === 429 ? (code ?? "requests") : "invalid_request_error";
+    return { error: { message, type, param: null, code: code ?? null } };
+  },
+  echoes: (answer) => echoesIn(chatMessage(answer)),
+  stream: chatStream,
+  whole: chatWhole,
+  frames: {
+    keepAlive: { kind: "empty", data: '{"choices":[{"index":0,"delta":{"content":""},"finish_reason":null}]}' },
+    invalid: { kind: "invalid", data: '{"choices":{"index":0}}' },
+    error: { kind: "error", data: '{"error":{"code":502,"message":"The upstream provider failed"}}' },
+  },
+};
+
+function read(body: JsonObject): Reading {
+  const tools = body.tools === undefined ? undefined : objectsAt(body.tools, "tools");
+  if (tools?.length === 0) throw new Refusal("tools: must not be an empty list");
+  const limit = body.max_completion_tokens ?? body.max_tokens ?? undefined;
+  const system: string[] = [];
+  const messages: SeenMessage[] = [];
+  const echoes: Reading["echoes"] = new Map();
+  for (const [index, message] of objectsAt(body.messages, "messages").entries()) {
+    const where = `messages.${index}`;
+    const texts = () => textsAt(message.content, `${where}.content`);
+    if (message.role === "system" || message.role === "developer") {
+      system.push(...texts());
+    } else if (message.role === "user") {
+      for (const text of texts()) messages.push({ role: "user", text });
+    } else if (message.role === "tool") {
+      const call = stringAt(message.tool_call_id, `${where}.tool_call_id`);
+      messages.push({ role: "tool", call, text: texts().join("") });
+    } else if (message.role === "assistant") {
+      const seen = readAssistant(message, where);
+      messages.push(seen);
+      echoes.set(seen, echoesIn(message));
+    } else {
+      throw new Refusal(`${where}.role: is not a known role`);
+    }
+  }
+  return {
+    system: system.join("\n"),
+    tools: (tools ?? []).map((tool) => stringAt(objectAt(tool.function, "tools.function").name, "tools.function.name")),
+    messages,
+    echoes,
+    maxTokens: limit === undefined ? undefined : limitAt(limit, "max_tokens"),
+  };
+}
+
+function readAssistant(message: JsonObject, where: string): SeenMessage {
+  const text = textsAt(message.content ?? [], `${where}.content`).join("");
+  const calls = objectsAt(message.tool_calls ?? [], `${where}.tool_calls`).map((call) => {
+    const { name, arguments: raw } = objectAt(call.function, `${where}.function`);
+    const input = parseObject(stringAt(raw, `${where}.function.arguments`));
+    if (input === undefined) throw new Refusal(`${where}.function.arguments: must hold a JSON object`);
+    checkUnicode(input);
+    return { id: stringAt(call.id, `${where}.id`), name: stringAt(name, `${where}.function.name`), input };
+  });
+  if (calls.length === 0 && message.tool_calls) throw new Refusal(`${where}.tool_calls: must not be an empty list`);
+  if (calls.length === 0 && text === "") throw new Refusal(`${where}: an assistant message must not be empty`);
+  const reasoning = message.reasoning_content ?? message.reasoning;
+  return { role: "assistant", text, ...(typeof reasoning === "string" && { reasoning }), calls };
+}
+
+function echoesIn(message: JsonObject): string[] {
+  const echoes = message.reasoning_content ? [`reasoning_content ${message.reasoning_content}`] : [];
+  for (const { signature, text } of objectsAt(message.reasoning_details ?? [], "reasoning_details")) {
+    echoes.push(`reasoning_details ${signature} ${text}`);
+  }
+  for (const [index, { extra_content: extra }] of objectsAt(message.tool_calls ?? [], "tool_calls").entries()) {
+    if (isRecord(extra)) echoes.push(`thought_signature ${index} ${JSON.stringify(extra.google)}`);
+  }
+  return echoes;
+}

@@ -1,0 +1,68 @@
+// What every provider refuses, whatever its format.
+import { isRecord, type Json, parseObject } from "../../thread/json.ts";
+import { type Answer, type Reading, Refusal } from "./format.ts";
+import type { SeenMessage } from "./script.ts";
+
+export function checkUnicode(value: Json): void {
+  if (typeof value === "string" && !value.isWellFormed()) {
+    throw new Refusal("The request body is not valid JSON: a string holds a lone surrogate");
+  }
+  if (Array.isArray(value)) value.forEach(checkUnicode);
+  else if (isRecord(value)) Object.entries(value).forEach(checkUnicode);
+}
+
+/** Returns the ids of the calls. */
+export function checkPairing(messages: SeenMessage[]): Set<string> {
+  if (messages.length === 0) throw new Refusal("messages: at least one message is required");
+  const ids = new Set<string>();
+  const waiting = new Set<string>();
+  const requireResults = () => {
+    if (waiting.size > 0) throw new Refusal(`These calls have no result right after them: ${[...waiting].join(", ")}`);
+  };
+  for (const message of messages) {
+    if (message.role === "tool") {
+      if (!waiting.delete(message.call)) throw new Refusal(`The result for ${message.call} does not follow its call`);
+      continue;
+    }
+    requireResults();
+    for (const { id, name } of message.role === "assistant" ? message.calls : []) {
+      if (id === "" || name === "") throw new Refusal("A call's id and name must not be empty");
+      if (ids.has(id)) throw new Refusal(`Call ids must be unique, and ${id} is repeated`);
+      ids.add(id);
+      waiting.add(id);
+    }
+  }
+  requireResults();
+  return ids;
+}
+
+/** Remembers the reasoning and signatures that were handed out, to check them when they come back. */
+export class Ledger {
+  readonly #issued = new Set<string>();
+  /** A script may give the same call twice, so a call can have several sets of echoes that are right. */
+  readonly #owed = new Map<string, Set<string>>();
+
+  record(format: string, { model, calls }: Answer, echoes: string[]): void {
+    for (const echo of echoes) this.#issued.add(echo);
+    for (const call of calls) {
+      const key = JSON.stringify([format, model, call.id, call.name, parseObject(call.arguments) ?? {}]);
+      this.#owed.set(key, (this.#owed.get(key) ?? new Set<string>()).add(JSON.stringify(echoes)));
+    }
+  }
+
+  check(format: string, model: string, { messages, echoes }: Reading): void {
+    for (const message of messages) {
+      if (message.role !== "assistant") continue;
+      const returned = echoes.get(message) ?? [];
+      const foreign = returned.find((echo) => !this.#issued.has(echo));
+      if (foreign !== undefined) {
+        throw new Refusal(`Invalid ${foreign.split(" ", 1)[0]}: it was changed, or was not issued here`);
+      }
+      for (const { id, name, input } of this.#issued.size > 0 ? message.calls : []) {
+        if (this.#owed.get(JSON.stringify([format, model, id, name, input]))?.has(JSON.stringify(returned)) === false) {
+          throw new Refusal(`The reasoning and signatures that came with ${id} must be passed back unchanged`);
+        }
+      }
+    }
+  }
+}

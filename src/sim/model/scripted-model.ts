@@ -1,0 +1,142 @@
+import { type Clock, realClock } from "../../system/clock.ts";
+import type { Http, HttpRequest, HttpResponse } from "../../system/http.ts";
+import { messageOf } from "../../thread/failure.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { answerFor, countInput } from "./answer.ts";
+import { anthropic } from "./anthropic.ts";
+import { type Format, Refusal, stringAt } from "./format.ts";
+import { openaiChat } from "./openai-chat.ts";
+import { dropped, play, type Stage, unlessAborted } from "./playback.ts";
+import { checkPairing, checkUnicode, Ledger } from "./rules.ts";
+import type { Script } from "./script.ts";
+
+const FORMATS = [openaiChat, anthropic];
+const MODEL_LIST = { object: "list", has_more: false, data: [{ id: "scripted", object: "model", type: "model" }] };
+
+export interface ScriptedModelOptions {
+  script: Script;
+  clock?: Clock;
+  /** When given, every request must carry it. */
+  key?: string;
+  contextWindow?: number;
+  /** Called for each streamed frame as it goes out. */
+  onFrame?(kind: string): void;
+}
+
+/** A model that says what its script says, and refuses what real providers refuse. */
+export class ScriptedModel {
+  /** Why each refused request was refused. A script that throws counts; an `error` that it asks for does not. */
+  readonly refusals: string[] = [];
+  readonly #options: ScriptedModelOptions;
+  readonly #ledger = new Ledger();
+  readonly #open = new Set<AbortController>();
+  #replies = 0;
+  #calls = 0;
+
+  constructor(options: ScriptedModelOptions) {
+    this.#options = options;
+  }
+
+  /** Responses that are neither finished nor abandoned. */
+  get pending(): number {
+    return this.#open.size;
+  }
+
+  readonly http: Http = async (request) => {
+    request.signal.throwIfAborted();
+    const client = new AbortController();
+    this.#open.add(client);
+    const end = () => {
+      this.#open.delete(client);
+      request.signal.removeEventListener("abort", leave);
+    };
+    const leave = () => {
+      end();
+      client.abort(new Error("aborted"));
+    };
+    request.signal.addEventListener("abort", leave);
+
+    let sent = false;
+    const { clock = realClock, onFrame } = this.#options;
+    const stage = { clock, onFrame, signal: client.signal, onSent: () => (sent = true) };
+    async function* watched(body: HttpResponse["body"]) {
+      try {
+        yield* body;
+        sent = true;
+      } catch (error) {
+        sent = true;
+        throw error;
+      } finally {
+        if (sent) end();
+        else leave();
+      }
+    }
+    const response = await this.#route(request, stage);
+    if (response.headers["content-type"] === "text/event-stream") return { ...response, body: watched(response.body) };
+    end();
+    return response;
+  };
+
+  async #route({ method, url, headers, body }: HttpRequest, stage: Stage): Promise<HttpResponse> {
+    const path = url.replace(/\?.*/, "");
+    const routed = FORMATS.find((format) => method === "POST" && path.endsWith(format.path));
+    const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);
+    const key = (format === anthropic && headers["x-api-key"]) || headers.authorization?.replace(/^Bearer /, "");
+    try {
+      if (this.#options.key !== undefined && key !== this.#options.key) throw format.wrongKey();
+      if (method === "GET" && path.endsWith("/models")) return json(200, MODEL_LIST);
+      if (routed === undefined) throw new Refusal(`There is no route for this ${method}`, 404);
+      const parsed = parseObject(body ?? "");
+      if (parsed === undefined) throw new Refusal("The request body is not a JSON object");
+      return await this.#answer(format, parsed, key, stage);
+    } catch (error) {
+      stage.signal.throwIfAborted();
+      // Not a 500, which would be retried and hide the mistake.
+      const refusal = error instanceof Refusal ? error : new Refusal(`The script failed: ${messageOf(error)}`);
+      this.refusals.push(refusal.message);
+      return json(refusal.status, format.errorBody(refusal));
+    }
+  }
+
+  async #answer(format: Format, body: JsonObject, key: string | undefined, stage: Stage): Promise<HttpResponse> {
+    const { script, contextWindow = Number.POSITIVE_INFINITY } = this.#options;
+    const { signal } = stage;
+    checkUnicode(body);
+    const model = stringAt(body.model, "model");
+    const reading = format.read(body);
+    const { system, tools, messages, maxTokens = 0 } = reading;
+    const usedIds = checkPairing(messages);
+    this.#ledger.check(format.name, model, reading);
+    const inputTokens = countInput(reading, body.tools ? JSON.stringify(body.tools) : "");
+    if (inputTokens + maxTokens > contextWindow) throw format.overflow(inputTokens, maxTokens, contextWindow);
+
+    const seen = { format: format.name, model, key, system, tools, messages, body, signal };
+    const reply = await unlessAborted(script(seen), signal);
+    if (reply.hold && (reply.error || body.stream !== true)) await unlessAborted(reply.hold, signal);
+    if (reply.error) {
+      const { status, code, message, retryAfterSeconds } = reply.error;
+      const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
+      return json(status, format.errorBody(new Refusal(message, status, code)), headers);
+    }
+
+    const answer = answerFor(reply, { serial: ++this.#replies, model, inputTokens }, () => {
+      // The history may hold ids from another instance's counter.
+      do this.#calls++;
+      while (usedIds.has(format.callIdPrefix + this.#calls));
+      return format.callIdPrefix + this.#calls;
+    });
+    this.#ledger.record(format.name, answer, format.echoes(answer));
+    if (body.stream !== true) return json(200, format.whole(answer), {}, reply.fault !== undefined);
+    const frames = play(format, format.stream(answer), reply, stage);
+    return { status: 200, headers: { "content-type": "text/event-stream" }, body: frames };
+  }
+}
+
+function json(status: number, value: JsonObject, headers: HttpResponse["headers"] = {}, drop = false): HttpResponse {
+  async function* body() {
+    const bytes = Buffer.from(JSON.stringify(value));
+    yield drop ? bytes.subarray(0, bytes.length >> 1) : bytes;
+    if (drop) throw dropped();
+  }
+  return { status, headers: { "content-type": "application/json", ...headers }, body: body() };
+}

@@ -1,0 +1,42 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { readText } from "../../system/http.ts";
+import { unlessAborted } from "./playback.ts";
+import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
+
+const MAX_REQUEST_BYTES = 256 * 1024 * 1024;
+
+/** The scripted model on a loopback port. `url` has no `/v1`; any prefix works. */
+export async function serveModel(
+  options: ScriptedModelOptions & { port?: number },
+): Promise<{ url: string; model: ScriptedModel; close(): Promise<void> }> {
+  const model = new ScriptedModel(options);
+  // Every write has been flushed by the time of a drop, so the client gets all that came before it.
+  const server = createServer((request, response) => relay(model, request, response).catch(() => response.destroy()));
+  await once(server.listen(options.port ?? 0, "127.0.0.1"), "listening");
+  const address = server.address();
+  if (address === null || typeof address === "string") throw new Error("The scripted model has no port.");
+  const close = () =>
+    new Promise<void>((resolve) => {
+      server.close(() => resolve());
+      server.closeAllConnections();
+    });
+  return { url: `http://127.0.0.1:${address.port}`, model, close };
+}
+
+async function relay(model: ScriptedModel, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const client = new AbortController();
+  response.once("close", () => client.abort());
+  const { status, headers, body } = await model.http({
+    method: request.method === "POST" ? "POST" : "GET",
+    url: request.url ?? "/",
+    headers: Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)])),
+    body: await readText(request, MAX_REQUEST_BYTES),
+    signal: client.signal,
+  });
+  response.writeHead(status, headers);
+  for await (const bytes of body) {
+    await unlessAborted(new Promise((flushed) => response.write(bytes, flushed)), client.signal);
+  }
+  response.end();
+}
