@@ -1,0 +1,66 @@
+import { isAbsolute } from "node:path";
+import { formatPatch, OMIT_HEADERS, structuredPatch } from "diff";
+import { excerpt } from "./excerpt.ts";
+import { MAX_DIFF_BYTES } from "./limits.ts";
+import { countBreaks, lineBreakOf, withLf } from "./lines.ts";
+import { overlap } from "./overlap.ts";
+
+const CONTEXT_LINES = 3;
+// Work is bounded by counts, not by a clock: an approval names its diff, which must come out the same after a restart.
+const MAX_COMPARED_LINES = 200_000;
+const MAX_CHANGED_LINES = 2000;
+const MAX_COMPARISONS = 50_000_000;
+
+/** `before` is undefined for a new file. */
+export function unifiedDiff(name: string, before: string | undefined, after: string): string {
+  const [from, to] = isAbsolute(name) ? [name, name] : [`a/${name}`, `b/${name}`];
+  const header = `--- ${before === undefined ? "/dev/null" : from}\n+++ ${to}\n`;
+  return excerpt(header + hunks(comparable(before ?? ""), comparable(after)), MAX_DIFF_BYTES);
+}
+
+function comparable(text: string): string {
+  return lineBreakOf(text) === "\r" ? withLf(text) : text;
+}
+
+function hunks(before: string, after: string): string {
+  if (before === after) return "";
+  const { start, kept } = unchangedEnds(before, after);
+  const removed = before.slice(start, before.length - kept);
+  const added = after.slice(start, after.length - kept);
+  const skipped = countBreaks(before, 0, start);
+  const lines = countLines(removed) + countLines(added);
+  const options = { context: CONTEXT_LINES, maxEditLength: Math.min(MAX_CHANGED_LINES, MAX_COMPARISONS / lines) };
+  const patch = lines <= MAX_COMPARED_LINES && structuredPatch("", "", removed, added, "", "", options);
+  if (!patch) {
+    const range = (text: string) => `${text === "" ? skipped : skipped + 1},${countLines(text)}`;
+    return `@@ -${range(removed)} +${range(added)} @@\n${signed("-", removed)}${signed("+", added)}`;
+  }
+  for (const hunk of patch.hunks) {
+    hunk.oldStart += skipped;
+    hunk.newStart += skipped;
+  }
+  return formatPatch(patch, OMIT_HEADERS);
+}
+
+/** The whole lines at each end that need no comparing, so that a small edit of a large file costs little. */
+function unchangedEnds(before: string, after: string): { start: number; kept: number } {
+  const { prefix, suffix } = overlap(before, after);
+  let start = prefix;
+  let end = before.length - suffix;
+  for (let line = 0; line <= CONTEXT_LINES; line++) {
+    start = start > 0 ? before.lastIndexOf("\n", start - 1) : -1;
+    end = before.indexOf("\n", end) + 1 || before.length;
+  }
+  return { start: start + 1, kept: before.length - end };
+}
+
+function countLines(text: string): number {
+  return countBreaks(text) + (text === "" || text.endsWith("\n") ? 0 : 1);
+}
+
+function signed(sign: string, text: string): string {
+  if (text === "") return "";
+  const lines = excerpt(text, MAX_DIFF_BYTES * 0.45).replace(/\n$/, "");
+  const ending = text.endsWith("\n") ? "\n" : "\n\\ No newline at end of file\n";
+  return sign + lines.replaceAll("\n", `\n${sign}`) + ending;
+}
