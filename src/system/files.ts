@@ -1,6 +1,6 @@
 import { constants } from "node:fs";
 import * as fs from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../thread/failure.ts";
 
 export interface FileInfo {
@@ -84,7 +84,8 @@ async function follow(path: string, hopsLeft: number): Promise<string> {
   const target = await fs.readlink(candidate).catch(() => undefined);
   if (target === undefined) return candidate;
   if (hopsLeft === 0) throw new Error(`Too many symbolic links in ${path}`);
-  return follow(resolve(parent, target), hopsLeft - 1);
+  // Not normalised: `..` after another link means the parent of where that link leads.
+  return follow(isAbsolute(target) ? target : `${parent}/${target}`, hopsLeft - 1);
 }
 
 async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
