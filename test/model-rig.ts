@@ -1,0 +1,99 @@
+// Asks a model through the product's one door, on a virtual clock.
+import type { Endpoint, WireFormat } from "../src/config/endpoint.ts";
+import { askModel, loadWire } from "../src/models/ask.ts";
+import type { ModelRequest, Reply } from "../src/models/model.ts";
+import type { ScriptedReply, SeenRequest } from "../src/sim/model/script.ts";
+import { ScriptedModel, type ScriptedModelOptions } from "../src/sim/model/scripted-model.ts";
+import type { Http, HttpRequest } from "../src/system/http.ts";
+import { VirtualClock } from "../src/system/virtual-clock.ts";
+import type { Reason } from "../src/thread/failure.ts";
+import type { Entry } from "../src/thread/history.ts";
+import { parseObject } from "../src/thread/json.ts";
+
+const DAY_MS = 86_400_000;
+export const HELLO: Entry = { role: "user", text: "hello" };
+export const READ = { name: "read", input: { path: "a.txt" } };
+
+export function rig(api: WireFormat, http: Http, settings: Partial<Endpoint> = {}, clock = new VirtualClock()) {
+  const endpoint: Endpoint = {
+    api,
+    label: "local/coder",
+    source: "local",
+    model: "coder",
+    baseUrl: "http://model.invalid/v1",
+    idleLimitMs: 60_000,
+    ...settings,
+  };
+  const stop = new AbortController();
+  const sent: HttpRequest[] = [];
+  const retries: { attempt: number; delayMs: number; reason: Reason }[] = [];
+  const shown = { text: [] as string[], reasoning: [] as string[] };
+  const watcher = {
+    onDelta: (kind: "text" | "reasoning", text: string) => void shown[kind].push(text),
+    async onRetry(retry: (typeof retries)[number]) {
+      retries.push(retry);
+      shown.text = [];
+      shown.reasoning = [];
+    },
+  };
+  const recorded: Http = (request) => {
+    sent.push(request);
+    return http(request);
+  };
+  const connection = { endpoint, clock, http: recorded, random: () => 0.5 };
+  /** Leaves the clock alone. */
+  const start = (request: Partial<ModelRequest> = {}) =>
+    askModel(connection, { system: "Be brief.", history: [HELLO], tools: [], ...request }, watcher, stop.signal);
+  async function ask(request: Partial<ModelRequest> = {}): Promise<Reply> {
+    await loadWire(api);
+    let done = false;
+    const reply = start(request);
+    reply.catch(() => {}).then(() => (done = true));
+    if (!(await clock.runUntil(() => done, DAY_MS))) throw new Error("The request never ended.");
+    return reply;
+  }
+  const bodies = () => sent.map(({ body }) => JSON.parse(body ?? ""));
+  const startedAt = clock.now();
+  const elapsedMs = () => clock.now() - startedAt;
+  return { ask, start, stop, clock, connection, watcher, sent, bodies, retries, shown, elapsedMs };
+}
+
+/** The last reply repeats. */
+export function scripted(
+  api: WireFormat,
+  replies: ScriptedReply[],
+  settings: Partial<Endpoint> = {},
+  options: Partial<ScriptedModelOptions> = {},
+) {
+  const clock = new VirtualClock();
+  const seen: SeenRequest[] = [];
+  const script = (request: SeenRequest) => replies[Math.min(seen.push(request), replies.length) - 1] ?? {};
+  const model = new ScriptedModel({ script, clock, ...options });
+  return { ...rig(api, model.http, settings, clock), model, seen };
+}
+
+/** A server that always answers with these very bytes. */
+export function literal(text: string, { status = 200, headers = {}, open = false } = {}): Http {
+  return async ({ signal }) => {
+    async function* body() {
+      yield Buffer.from(text);
+      if (open) await new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+    }
+    return { status, headers, body: body() };
+  };
+}
+
+export const events = (...frames: string[]) => frames.map((frame) => `data: ${frame}\n\n`).join("");
+
+/** The history after a reply and its results, as it would come back from the log. */
+export function historyAfter({ parts }: Reply, source = "local"): Entry[] {
+  const stored = parts.map((part, index) => {
+    if (part.type !== "call") return part;
+    const { arguments: raw, ...call } = part;
+    return { ...call, id: call.id || `own_${index}`, input: parseObject(raw) ?? {} };
+  });
+  const results = stored.flatMap((part) =>
+    part.type === "call" ? { role: "tool", call: part.id, name: part.name, output: "done", failed: false } : [],
+  );
+  return JSON.parse(JSON.stringify([HELLO, { role: "assistant", source, parts: stored }, ...results]));
+}
