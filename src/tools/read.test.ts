@@ -1,0 +1,61 @@
+import { execFileSync } from "node:child_process";
+import { truncateSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { toolBench } from "../../test/support/tool-context.ts";
+
+test.each([
+  ["CRLF and a byte order mark", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n")],
+  ["CR and no last line break", Buffer.from("café\r\rb")],
+  ["UTF-16", Buffer.from("café\r\n\r\nb\r\n", "utf16le")],
+  ["Latin-1", Buffer.from("café\n\nb\n", "latin1")],
+])("numbers the lines of a file saved with %s", async (_, bytes) => {
+  expect((await toolBench({ a: bytes }).call("read", { path: "a" })).output).toBe("1\tcafé\n2\t\n3\tb");
+});
+
+test("shows a range, and says how to go on", async () => {
+  const bench = toolBench({ a: "a\nb\u2028b\nc\nd\n" });
+  const { output } = await bench.call("read", { path: "a", offset: 2, limit: 2 });
+  expect(output).toBe("2\tb\u2028b\n3\tc\n[Lines 2-3 of 4. Continue with offset 4.]");
+  expect((await bench.call("read", { path: "a", offset: 9 })).output).toBe("a ends at line 4, before offset 9.");
+});
+
+test("stops at a whole line when the output is full", async () => {
+  const { output } = await toolBench({ a: `${"é".repeat(500)}\n`.repeat(100) }).call("read", { path: "a" });
+  expect(output).toMatch(/\n49\té{500}\n\[Lines 1-49 of 100\. Continue with offset 50\.\]$/);
+});
+
+test("shows both ends of a huge line without cutting a character, and the line after it", async () => {
+  const { output } = await toolBench({ a: `<${"😀".repeat(6_000_000)}>\nnext\n` }).call("read", { path: "a" });
+  expect(output).toMatch(/^1\t<😀{499}\[\.\.\. 11998004 characters dropped \.\.\.\]😀{499}>\n2\tnext$/u);
+});
+
+test.each<BufferEncoding>(["utf8", "utf16le"])("pages through a huge %s file with no broken character", async (as) => {
+  const line = "😀".repeat(250);
+  const bench = toolBench({ a: Buffer.from(`\uFEFF${`${line}\n`.repeat(21_000)}`, as) });
+  for (const offset of [1, 1030, 2080, 3130]) {
+    const { output } = await bench.call("read", { path: "a", offset, limit: 30 });
+    const lines = output.split("\n");
+    expect(lines.pop()).toContain(`Continue with offset ${offset + 30}`);
+    expect(lines).toEqual(Array.from({ length: 30 }, (_, index) => `${offset + index}\t${line}`));
+  }
+});
+
+test("looks only so far into a file of gigabytes", async () => {
+  const bench = toolBench({ a: "text\n".repeat(2000) });
+  truncateSync(join(bench.cwd, "a"), 5e9);
+  expect((await bench.call("read", { path: "a" })).output).toContain("2000\ttext\n[a is 5 GB");
+  expect((await bench.call("read", { path: "a", offset: 5000 })).output).toContain("only at the first 256 MB");
+});
+
+test.each([
+  ["empty", "ok", "empty is empty."],
+  ["folder", "ok", "folder is a folder with:\na\nb"],
+  ["binary", "error", "binary is a binary file (9 bytes)"],
+  ["fifo", "error", "not a regular file"],
+  ["missing", "error", "missing does not exist"],
+])("says what %s is", async (path, status, message) => {
+  const bench = toolBench({ empty: "", "folder/b": "", "folder/a": "", binary: Buffer.alloc(9) });
+  execFileSync("mkfifo", [join(bench.cwd, "fifo")]);
+  expect(await bench.call("read", { path })).toMatchObject({ status, output: expect.stringContaining(message) });
+});

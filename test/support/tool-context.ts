@@ -1,0 +1,107 @@
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { onTestFinished } from "vitest";
+import { RealProcesses } from "../../src/system/processes.ts";
+import { randomId, realSystem } from "../../src/system/real.ts";
+import { VirtualClock } from "../../src/system/virtual-clock.ts";
+import type { ToolResult } from "../../src/thread/events.ts";
+import { messageOf } from "../../src/thread/failure.ts";
+import { TOOLS } from "../../src/tools/registry.ts";
+import type { Plan, Tool, ToolContext } from "../../src/tools/tool.ts";
+
+export const BARE_ENV = { PATH: "/usr/bin:/bin" };
+
+/** A real path that is removed when the test ends. */
+export function scratchFolder(): string {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "tiller-tools-")));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Whatever these start is ended when the test ends. */
+export function scratchProcesses(): RealProcesses {
+  const processes = new RealProcesses(`${randomId()}.`);
+  onTestFinished(() => processes.close());
+  return processes;
+}
+
+/** A zombie has ended, and only waits for a parent that may never collect it. */
+export function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== "linux" || !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
+function toolNamed(name: string): Tool {
+  const tool = TOOLS.get(name);
+  if (tool === undefined) throw new Error(`No tool is named ${name}`);
+  return tool;
+}
+
+/** A project folder with `files` in it, and the tools called on it as a thread would call them. */
+export function toolBench(files: Record<string, string | Uint8Array> = {}) {
+  const root = scratchFolder();
+  const cwd = join(root, "project");
+  const clock = new VirtualClock();
+  const abort = new AbortController();
+  const seen = new Map<string, string>();
+  const previews: string[] = [];
+  let previewed = Promise.withResolvers<void>();
+  const context: ToolContext = {
+    system: { ...realSystem(scratchProcesses()), clock },
+    thread: "thread",
+    operation: "operation",
+    cwd,
+    env: { ...BARE_ENV, HOME: join(root, "home") },
+    outputFolder: join(root, "output"),
+    signal: abort.signal,
+    seen: (path) => seen.get(path),
+    preview(text) {
+      previews.push(text);
+      previewed.resolve();
+      previewed = Promise.withResolvers();
+    },
+    redact: (text) => text,
+  };
+
+  function put(name: string, content: string | Uint8Array): void {
+    mkdirSync(dirname(join(cwd, name)), { recursive: true });
+    writeFileSync(join(cwd, name), content);
+  }
+  function plan(name: string, input: object): Promise<Plan> {
+    return toolNamed(name).plan(toolNamed(name).schema.parse(input), context);
+  }
+  mkdirSync(cwd);
+  for (const [name, content] of Object.entries(files)) put(name, content);
+
+  return {
+    root,
+    cwd,
+    clock,
+    context,
+    previews,
+    put,
+    plan,
+    stop: () => abort.abort(),
+    bytes: (name: string) => readFileSync(join(cwd, name)),
+    text: (name: string) => readFileSync(join(cwd, name), "utf8"),
+    access: (name: string, input: object) => toolNamed(name).access(toolNamed(name).schema.parse(input), context),
+    async call(name: string, input: object): Promise<ToolResult> {
+      try {
+        const result = await (await plan(name, input)).run();
+        for (const [path, hash] of Object.entries(result.seen ?? {})) seen.set(path, hash);
+        return result;
+      } catch (error) {
+        return { status: "error", output: messageOf(error) };
+      }
+    },
+    async untilPreviewed(text: string): Promise<string> {
+      while (!previews.join("").includes(text)) await previewed.promise;
+      return previews.join("");
+    },
+  };
+}
