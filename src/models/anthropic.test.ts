@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { events, historyAfter, literal, READ, rig, scripted } from "../../test/model-rig.ts";
+import { events, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
 
 const START =
   '{"type":"message_start","message":{"usage":{"input_tokens":3,"cache_read_input_tokens":90,"cache_creation_input_tokens":7}}}';

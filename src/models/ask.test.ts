@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/model-rig.ts";
+import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
 import { WIRE_FORMATS } from "../config/endpoint.ts";
 import { FAULTS, QUIRKS, type ScriptedReply } from "../sim/model/script.ts";
 import { loadWire } from "./ask.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { literal, rig, scripted } from "../../test/model-rig.ts";
+import { literal, rig, scripted } from "../../test/support/model-rig.ts";
 import { WIRE_FORMATS } from "../config/endpoint.ts";
 
 const error = (message: string, rest = {}) => JSON.stringify({ error: { message, ...rest } });

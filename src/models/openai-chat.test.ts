@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { events, HELLO, historyAfter, literal, rig, scripted } from "../../test/model-rig.ts";
+import { events, HELLO, historyAfter, literal, rig, scripted } from "../../test/support/model-rig.ts";
 import { FINISH_GRACE_MS } from "./limits.ts";
 
 const delta = (fields: string) => `{"choices":[{"delta":{${fields}}}]}`;

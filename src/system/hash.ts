@@ -1,5 +1,4 @@
-import { hash } from "node:crypto";
-
 export function hashOf(content: string | Uint8Array): string {
-  return hash("sha256", content, "hex").slice(0, 32);
+  // Loaded on use: a client rarely needs it.
+  return process.getBuiltinModule("node:crypto").hash("sha256", content, "hex").slice(0, 32);
 }

@@ -1,7 +1,8 @@
 // A process can leave its group, but it keeps its environment. The mark there says whose it is.
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
-import type { Environment } from "./system.ts";
+import type { Environment } from "./environment.ts";
 
 /** Its value is `home.host.thread.command.`, so each prefix names a wider family. */
 export const MARK_VARIABLE = "TILLER_MARK";
@@ -20,6 +21,15 @@ export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean 
     return process.kill(pid, signal);
   } catch {
     return false;
+  }
+}
+
+/** A zombie counts as dead: in a container there may be nobody to collect it. */
+export function isAlive(pid: number): boolean {
+  try {
+    return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+  } catch {
+    return signalIfAlive(pid, 0);
   }
 }
 

@@ -1,8 +1,10 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { setTimeout as delay, setImmediate as nextLoop } from "node:timers/promises";
+import type { Environment } from "./environment.ts";
 import { killMarked, MARK_VARIABLE, signalIfAlive, signalMarked } from "./marks.ts";
-import type { Environment } from "./system.ts";
+import { openPipe } from "./pipes.ts";
 
 export interface ProcessSpec {
   command: readonly [string, ...string[]];
@@ -56,12 +58,15 @@ export class RealProcesses implements Processes {
   start({ command: [program, ...args], cwd, env, owner, onOutput }: ProcessSpec): Child {
     const mark = `${this.#mark}${owner}.${++this.#started}.`;
     const exited = new Promise<Exit>((resolve, reject) => {
-      const child = spawn(program, args, {
-        cwd,
-        env: { ...env, [MARK_VARIABLE]: mark },
-        detached: true,
-        stdio: ["ignore", "pipe", "pipe"],
-      });
+      const pipe = openPipe();
+      let child: ChildProcess;
+      try {
+        const stdio = ["ignore", pipe?.writeEnd ?? "pipe", "pipe"] satisfies StdioOptions;
+        child = spawn(program, args, { cwd, env: { ...env, [MARK_VARIABLE]: mark }, detached: true, stdio });
+      } finally {
+        if (pipe) closeSync(pipe.writeEnd);
+      }
+      const streams = { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr };
       child.on("error", reject);
       const { pid } = child;
       if (pid === undefined) return;
@@ -70,7 +75,7 @@ export class RealProcesses implements Processes {
 
       let chunks = 0;
       for (const name of ["stdout", "stderr"] as const) {
-        child[name].on("data", (chunk: Buffer) => {
+        streams[name]?.on("data", (chunk: Buffer) => {
           chunks++;
           onOutput(chunk, name);
         });
@@ -84,10 +89,10 @@ export class RealProcesses implements Processes {
           await nextLoop();
           await nextLoop();
         }
-        for (const pipe of [child.stdout, child.stderr]) {
+        for (const stream of Object.values(streams)) {
           // Still read, or that background child would block on a full pipe or die on a closed one.
-          pipe.removeAllListeners("data").resume();
-          if (pipe instanceof Socket) pipe.unref();
+          stream?.removeAllListeners("data").resume();
+          if (stream instanceof Socket) stream.unref();
         }
         resolve({ code, signal });
       });

@@ -3,8 +3,6 @@ import type { Files } from "./files.ts";
 import type { Http } from "./http.ts";
 import type { Processes } from "./processes.ts";
 
-export type Environment = Readonly<Record<string, string | undefined>>;
-
 /** Everything outside the process that the host touches. The simulator replaces it whole. */
 export interface System {
   clock: Clock;

@@ -29,6 +29,7 @@ export const FAILURE_CODES = [
   "disk_full",
   "database",
   "host_unreachable",
+  "host_stuck",
   "internal",
 ] as const;
 

@@ -15,11 +15,11 @@ export function parseObject(text: string): JsonObject | undefined {
   }
 }
 
-/** A copy of plain data with every string value rewritten. */
+/** A copy of plain data with every string rewritten, keys included. */
 export function mapStrings<T>(value: T, rewrite: (text: string) => string): T;
 export function mapStrings(value: unknown, rewrite: (text: string) => string): unknown {
   if (typeof value === "string") return rewrite(value);
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, rewrite));
   if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, rewrite)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [rewrite(key), mapStrings(item, rewrite)]));
 }

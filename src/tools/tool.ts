@@ -1,5 +1,6 @@
 import type * as z from "zod";
-import type { Environment, System } from "../system/system.ts";
+import type { Environment } from "../system/environment.ts";
+import type { System } from "../system/system.ts";
 import type { FileChange, RecoveryMode, ToolKind, ToolResult } from "../thread/events.ts";
 
 export interface ToolContext {

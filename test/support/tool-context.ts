@@ -2,8 +2,9 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { randomId } from "../../src/system/ids.ts";
 import { RealProcesses } from "../../src/system/processes.ts";
-import { randomId, realSystem } from "../../src/system/real.ts";
+import { realSystem } from "../../src/system/real.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
 import type { ToolResult } from "../../src/thread/events.ts";
 import { messageOf } from "../../src/thread/failure.ts";

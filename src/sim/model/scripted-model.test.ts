@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { READ, scripted } from "../../../test/model-rig.ts";
+import { READ, scripted } from "../../../test/support/model-rig.ts";
 import { loadWire } from "../../models/ask.ts";
 import { readText } from "../../system/http.ts";
 import type { ScriptedReply } from "./script.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { READ, rig } from "../../../test/model-rig.ts";
+import { READ, rig } from "../../../test/support/model-rig.ts";
 import { WIRE_FORMATS, type WireFormat } from "../../config/endpoint.ts";
 import { realHttp } from "../../system/http.ts";
 import type { Script } from "./script.ts";

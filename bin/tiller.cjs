@@ -1,0 +1,12 @@
+#!/usr/bin/env node
+// The installed command. It and ./node.cjs must run on older Nodes too, so that they can find a newer one.
+const { version } = require("../package.json");
+
+if (Number.parseInt(process.versions.node, 10) >= 24) {
+  require("node:module").enableCompileCache();
+  const { main, build } = require("../dist/main.js");
+  main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}` });
+} else {
+  const { findNode, becomeProcess } = require("./node.cjs");
+  becomeProcess(findNode(), [__filename, ...process.argv.slice(2)]);
+}

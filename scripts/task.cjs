@@ -1,0 +1,85 @@
+// Every npm script. Each installs and builds what it needs, on a Node that is new enough, whichever one npm runs on.
+const { spawnSync } = require("node:child_process");
+const { createHash } = require("node:crypto");
+const fs = require("node:fs");
+const { delimiter, dirname, join } = require("node:path");
+const { becomeProcess, findNode, locateNode } = require("../bin/node.cjs");
+
+const root = join(__dirname, "..");
+const stamp = join(root, "node_modules", ".tiller-installed");
+const [task, ...args] = process.argv.slice(2);
+
+/** Output goes to stderr unless it is the point, so that `npm start` leaves stdout to Tiller. */
+function run(node, [program, ...rest], stdout = 2) {
+  const PATH = [dirname(node), join(root, "node_modules", ".bin"), process.env.PATH].join(delimiter);
+  const { status, error } = spawnSync(program, rest, {
+    cwd: root,
+    env: { ...process.env, PATH },
+    stdio: ["ignore", stdout, 2],
+  });
+  if (error) console.error(`tiller: ${program} cannot be run: ${error.message}`);
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+function lockHash() {
+  return createHash("sha256")
+    .update(fs.readFileSync(join(root, "package-lock.json")))
+    .digest("hex");
+}
+
+function install(node) {
+  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === lockHash()) return;
+  // Spelled out, because a global install from git passes its own --global and --prefix down to this.
+  run(node, ["npm", "ci", "--global=false", "--prefix", root, "--include=dev", "--ignore-scripts", "--loglevel=error"]);
+  fs.writeFileSync(stamp, lockHash());
+}
+
+function build(node) {
+  install(node);
+  run(node, [node, "scripts/build.mjs"]);
+}
+
+const tasks = {
+  // npm runs this after an install in the checkout, before packing, and in the clone of an install from git.
+  prepare() {
+    const justInstalled = ["ci", "install"].includes(process.env.npm_command);
+    if (justInstalled && fs.existsSync(join(root, "node_modules", "esbuild"))) fs.writeFileSync(stamp, lockHash());
+    build(process.execPath);
+  },
+  build() {
+    build(process.execPath);
+    // Any Node can build. Finding the one that runs it now spares the first command that wait.
+    locateNode();
+  },
+  start() {
+    const node = findNode();
+    build(node);
+    // What npm adds for its scripts must not reach the commands that an agent runs in the caller's project.
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|INIT_CWD$)/.test(name)));
+    const folders = process.env.PATH.split(delimiter);
+    env.PATH = folders.slice(folders.findLastIndex((folder) => folder.endsWith("node-gyp-bin")) + 1).join(delimiter);
+    const cwd = process.env.INIT_CWD || process.cwd();
+    becomeProcess(node, [join(root, "bin", "tiller.cjs"), ...(args.length > 0 ? args : ["demo"])], {
+      cwd,
+      env: { ...env, PWD: cwd },
+    });
+  },
+  test() {
+    const node = findNode();
+    build(node);
+    const checks = [["biome", "ci", "--error-on-warnings"], ["tsc"], ["depcruise", "src"], ["knip"]];
+    for (const command of [...(args.length > 0 ? [] : checks), ["vitest", "run", ...args]]) run(node, command, 1);
+  },
+  bench() {
+    const node = findNode();
+    build(node);
+    run(node, [node, "bench/bench.ts", ...args], 1);
+  },
+  format() {
+    const node = findNode();
+    install(node);
+    run(node, ["biome", "check", "--write"], 1);
+  },
+};
+
+tasks[task]();

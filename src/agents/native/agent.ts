@@ -1,0 +1,82 @@
+import { findModel } from "../../config/discovery.ts";
+import type { Endpoint } from "../../config/endpoint.ts";
+import { endpointFor } from "../../config/providers.ts";
+import { askModel } from "../../models/ask.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { Ending, Finish } from "../../thread/events.ts";
+import { History } from "../../thread/history.ts";
+import { runOpenCalls } from "../../tools/operations.ts";
+import type { Driver, TurnContext } from "../driver.ts";
+import { systemPrompt } from "./prompt.ts";
+import { reportsOf, TOOL_SPECS } from "./step.ts";
+
+const MAX_CUT_STEPS = 3;
+
+export const nativeDriver: Driver = {
+  canSteer: true,
+  open() {
+    const history = new History();
+    return { run: (turn) => runTurn(turn, history), close() {} };
+  },
+};
+
+/** Each pass starts from the log alone, so the same loop begins a turn and takes one up after a crash. */
+async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
+  const catchUp = () => {
+    for (const event of turn.events(history.seq)) history.apply(event);
+  };
+  const seen = (path: string) => {
+    catchUp();
+    return history.seen.get(path);
+  };
+  const [endpoint, system] = await Promise.all([chooseEndpoint(turn), systemPrompt(turn)]);
+  const { http, clock, random } = turn.system;
+
+  while (true) {
+    await runOpenCalls(turn, seen);
+    catchUp();
+    if (history.finish) return endingFor(history.finish, endpoint);
+    if (history.cutSteps >= MAX_CUT_STEPS) return endingFor("length", endpoint);
+
+    await turn.report(...unreadSteering(turn));
+    catchUp();
+    const reply = await askModel(
+      { endpoint, http, clock, random },
+      { system, history: history.entries, tools: TOOL_SPECS },
+      { onDelta: turn.preview, onRetry: (retry) => turn.report({ type: "step.retried", ...retry }) },
+      turn.signal,
+    );
+    await turn.report(...reportsOf(reply, endpoint.source, history.callIds));
+  }
+}
+
+async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
+  const { system, settings } = turn;
+  const model = turn.state().target.model ?? settings.defaults.model ?? (await findModel(system, settings, turn.env()));
+  const endpoint = endpointFor(model, settings, turn.env());
+  if (turn.state().target.model === undefined) await turn.report({ type: "thread.configured", model });
+  return endpoint;
+}
+
+function unreadSteering(turn: TurnContext): Report[] {
+  const { inbox, turn: running } = turn.state();
+  const unread = inbox.filter(({ place }) => place === "steering");
+  return running ? unread.map(({ id }) => ({ type: "message.delivered", message: id, turn: running.id })) : [];
+}
+
+function endingFor(finish: Finish, { label }: Endpoint): Ending {
+  switch (finish) {
+    case "stop":
+      return { outcome: "completed" };
+    case "length":
+      return {
+        outcome: "failed",
+        reason: { code: "output_limit", message: `${label} was cut off at its output limit.` },
+      };
+    case "content_filter":
+      return {
+        outcome: "failed",
+        reason: { code: "content_filter", message: `${label} was stopped by a content filter.` },
+      };
+  }
+}

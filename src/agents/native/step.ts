@@ -1,0 +1,50 @@
+// Between the model's view of tools and the journal's.
+import * as z from "zod";
+import type { Reply, ReplyPart, ToolSpec } from "../../models/model.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { ToolCall } from "../../thread/events.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { TOOLS } from "../../tools/registry.ts";
+
+type CallPart = Extract<ReplyPart, { type: "call" }>;
+
+const CUT_OFF =
+  "Your reply reached the output limit inside this call, so it did not run. Do the work in smaller calls.";
+const NOT_JSON = "The arguments are not a JSON object, so the call did not run. Send it again with valid JSON.";
+
+export const TOOL_SPECS: readonly ToolSpec[] = [...TOOLS.values()].map(({ name, description, schema }) => {
+  const { $schema: _, ...parameters }: JsonObject = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })));
+  return { name, description, parameters };
+});
+
+/** A whole reply as reports, which are committed together: the log never holds half a step. */
+export function reportsOf({ parts, finish, usage }: Reply, source: string, earlierIds: ReadonlySet<string>): Report[] {
+  const ids = new Set<string>();
+  const isTaken = (id: string) => id.trim() === "" || !id.isWellFormed() || earlierIds.has(id) || ids.has(id);
+  const reports = parts.flatMap((part): Report[] => {
+    if (part.type !== "call") {
+      return part.text === "" && !part.echo ? [] : [{ type: `agent.${part.type}`, text: part.text, echo: part.echo }];
+    }
+    if (finish === "content_filter") return [];
+    // Servers send no id, or the same one at every step.
+    let { id } = part;
+    for (let number = earlierIds.size + ids.size + 1; isTaken(id); number++) id = `call_t${number}`;
+    ids.add(id);
+    return [{ type: "tool.requested", call: id, ...callOf(part, finish === "length" && part === parts.at(-1)) }];
+  });
+  return [...reports, { type: "step.ended", source, finish, usage }];
+}
+
+function callOf({ name, arguments: text, echo }: CallPart, mayBeCut: boolean): ToolCall {
+  const input = text.trim() === "" && !mayBeCut ? {} : parseObject(text);
+  const tool = TOOLS.get(name);
+  const parsed = tool?.schema.safeParse(input);
+  return {
+    tool: name || "unnamed",
+    kind: tool?.kind ?? "other",
+    title: tool && parsed?.success ? tool.title(parsed.data) : "",
+    input: input ?? {},
+    unreadable: input ? undefined : mayBeCut ? CUT_OFF : NOT_JSON,
+    echo,
+  };
+}

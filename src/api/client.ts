@@ -1,0 +1,156 @@
+import { type IncomingMessage, request } from "node:http";
+import type { Command, Replies } from "../thread/commands.ts";
+import { Failure, messageOf, type Reason } from "../thread/failure.ts";
+import { isEvent, type Update } from "../thread/previews.ts";
+import type {
+  Api,
+  ClientEnvironment,
+  HostStatus,
+  NewThread,
+  QueuedMessage,
+  Subscription,
+  ThreadFilter,
+  ThreadSummary,
+  ThreadView,
+} from "./api.ts";
+
+const MAX_RECONNECTS = 8;
+const REPLY_LIMIT_MS = 30_000;
+
+/** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
+export class Client implements Api {
+  readonly #socketPath: string;
+  readonly #revive: (() => Promise<void>) | undefined;
+  /** What this client gave each thread, to give it again to a new host. */
+  readonly #environments = new Map<string, ClientEnvironment>();
+
+  constructor(socketPath: string, revive?: () => Promise<void>) {
+    this.#socketPath = socketPath;
+    this.#revive = revive;
+  }
+
+  status(): Promise<HostStatus> {
+    return this.#call("GET", "/v1/host");
+  }
+
+  shutDown(onlyIfIdle: boolean): Promise<{ stopping: boolean }> {
+    return this.#call("POST", "/v1/host/stop", { onlyIfIdle });
+  }
+
+  create(thread: NewThread): Promise<ThreadSummary> {
+    return this.#call("POST", "/v1/threads", thread);
+  }
+
+  command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]> {
+    if (env) this.#environments.set(thread, env);
+    return this.#call("POST", `${pathOf(thread)}/commands`, { command, env });
+  }
+
+  async offerEnvironment(thread: string, env: ClientEnvironment): Promise<void> {
+    await this.#call("POST", `${pathOf(thread)}/environment`, { env });
+  }
+
+  list({ cwd, limit }: ThreadFilter): Promise<ThreadSummary[]> {
+    const query = new URLSearchParams({ ...(cwd && { cwd }), ...(limit && { limit: String(limit) }) });
+    return this.#call("GET", `/v1/threads?${query}`);
+  }
+
+  view(thread: string): Promise<ThreadView> {
+    return this.#call("GET", pathOf(thread));
+  }
+
+  queue(thread: string): Promise<QueuedMessage[]> {
+    return this.#call("GET", `${pathOf(thread)}/queue`);
+  }
+
+  async *subscribe(thread: string, { after, follow, signal }: Subscription): AsyncIterable<Update[]> {
+    const previews = new Set<string>();
+    for (let seq = after, failures = 0; ; failures++) {
+      try {
+        const path = `${pathOf(thread)}/events?after=${seq}&follow=${follow}`;
+        const response = await this.#open("GET", path, undefined, signal);
+        response.setTimeout(0);
+        for await (const updates of readUpdates(response)) {
+          failures = 0;
+          for (const update of updates) {
+            if (isEvent(update)) seq = update.seq;
+            else if (update.type === "preview") previews.add(update.item);
+            else previews.delete(update.item);
+          }
+          yield updates;
+        }
+        return;
+      } catch (error) {
+        if (signal?.aborted) return;
+        await this.#recover(error, failures);
+      }
+      const env = this.#environments.get(thread);
+      if (env) await this.offerEnvironment(thread, env);
+      // The new stream begins with the whole of whatever is still streaming.
+      if (previews.size > 0) yield [...previews].map((item) => ({ type: "preview.ended", item }));
+      previews.clear();
+    }
+  }
+
+  async #call<T>(method: string, path: string, body?: object): Promise<T> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await readJson<T>(await this.#open(method, path, body));
+      } catch (error) {
+        await this.#recover(error, failures);
+      }
+    }
+  }
+
+  /** Returns when another attempt is worth making. */
+  async #recover(error: unknown, failures: number): Promise<void> {
+    if (error instanceof Failure && error.code !== "host_unreachable") throw error;
+    if (this.#revive === undefined || failures >= MAX_RECONNECTS) {
+      throw new Failure("host_unreachable", `The host cannot be reached (${messageOf(error)}).`);
+    }
+    await this.#revive();
+  }
+
+  async #open(method: string, path: string, body?: object, signal?: AbortSignal): Promise<IncomingMessage> {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const headers = body && { "content-type": "application/json" };
+      const options = { socketPath: this.#socketPath, method, path, headers, signal, timeout: REPLY_LIMIT_MS };
+      const outgoing = request({ ...options, agent: false }, resolve).on("error", reject);
+      const silent = `The host has not answered for ${REPLY_LIMIT_MS / 1000} s. See: tiller host status`;
+      outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));
+      outgoing.end(body && JSON.stringify(body));
+    });
+    if (response.statusCode === 200) return response;
+    const { error } = await readJson<{ error: Reason }>(response);
+    throw new Failure(error.code, error.message);
+  }
+}
+
+function pathOf(thread: string): string {
+  return `/v1/threads/${encodeURIComponent(thread.toWellFormed())}`;
+}
+
+async function readJson<T>(response: IncomingMessage): Promise<T> {
+  let text = "";
+  for await (const chunk of response.setEncoding("utf8")) text += chunk;
+  return JSON.parse(text);
+}
+
+/** Reads the host's server-sent events, whose data is always one line of JSON. */
+async function* readUpdates(response: IncomingMessage): AsyncIterable<Update[]> {
+  let rest = "";
+  for await (const chunk of response.setEncoding("utf8")) {
+    const lines: string[] = chunk.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    const frames: (Update | { type: "end"; error?: Reason })[] = lines
+      .filter((line) => line.startsWith("data: "))
+      .map((line) => JSON.parse(line.slice("data: ".length)));
+    const updates = frames.filter((frame) => frame.type !== "end");
+    if (updates.length > 0) yield updates;
+    const end = frames.find((frame) => frame.type === "end");
+    if (end?.error) throw new Failure(end.error.code, end.error.message);
+    if (end) return;
+  }
+  throw new Error("the stream broke off");
+}

@@ -1,0 +1,47 @@
+// What the host accepts from a client. Only the host loads this: zod would double a client's start-up.
+import * as z from "zod";
+import type { Command } from "../thread/commands.ts";
+import { DELIVERIES, MODES } from "../thread/events.ts";
+import type { NewThread } from "./api.ts";
+
+const id = z.string().min(1).max(200);
+const withoutNul = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
+const env = z.record(withoutNul, withoutNul);
+const target = z.object({ agent: id.optional(), model: id.optional(), mode: z.enum(MODES).optional() });
+
+const options = z.object({
+  verify: withoutNul.min(1).max(100_000).optional(),
+  timeoutSeconds: z.number().positive().optional(),
+  denyRequests: z.boolean().optional(),
+});
+
+const command: z.ZodType<Command> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("send"),
+    key: id,
+    text: z.string(),
+    delivery: z.enum(DELIVERIES).optional(),
+    target: target.optional(),
+    options: options.optional(),
+  }),
+  z.object({ type: z.literal("stop"), key: id, clear: z.boolean().optional() }),
+  z.object({ type: z.literal("resume"), key: id, target: target.optional() }),
+  z.object({ type: z.literal("approve"), key: id, request: id.optional() }),
+  z.object({ type: z.literal("deny"), key: id, request: id.optional(), note: z.string().max(10_000).optional() }),
+  z.object({ type: z.literal("queue.edit"), key: id, message: id, text: z.string() }),
+  z.object({ type: z.literal("queue.move"), key: id, message: id, position: z.int().min(1) }),
+  z.object({ type: z.literal("queue.drop"), key: id, message: id }),
+]);
+
+export const newThreadSchema: z.ZodType<NewThread> = target.extend({
+  key: id,
+  cwd: withoutNul.startsWith("/", "must be an absolute path"),
+});
+export const commandSchema = z.object({ command, env: env.optional() });
+export const environmentSchema = z.object({ env });
+export const filterSchema = z.object({ cwd: z.string().optional(), limit: z.coerce.number().int().min(1).optional() });
+export const subscriptionSchema = z.object({
+  after: z.coerce.number().int().min(0).default(0),
+  follow: z.stringbool().default(false),
+});
+export const shutdownSchema = z.object({ onlyIfIdle: z.boolean() });

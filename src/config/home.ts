@@ -1,0 +1,58 @@
+import { chmodSync, lstatSync, mkdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Environment } from "../system/environment.ts";
+import { hashOf } from "../system/hash.ts";
+import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
+
+/** Where everything of one host lives. */
+export interface Home {
+  folder: string;
+  settings: string;
+  database: string;
+  lock: string;
+  socket: string;
+  log: string;
+  output: string;
+  /** One folder for each `--standalone` run that the host has not taken in yet. */
+  standalone: string;
+}
+
+// macOS allows 104 bytes with the final NUL, Linux 108.
+const MAX_SOCKET_PATH_BYTES = 100;
+
+export function homeAt(folder: string): Home {
+  return {
+    folder,
+    settings: join(folder, "config.json"),
+    database: join(folder, "tiller.db"),
+    lock: join(folder, "host.lock"),
+    socket: join(folder, "host.sock"),
+    log: join(folder, "host.log"),
+    output: join(folder, "output"),
+    standalone: join(folder, "standalone"),
+  };
+}
+
+/** Makes the home if need be, and makes sure that only its owner can enter it. */
+export function openHome(env: Environment): Home {
+  const home = homeAt(privateFolder(resolve(env.TILLER_HOME || join(homedir(), ".tiller")), realpathSync));
+  if (Buffer.byteLength(home.socket) <= MAX_SOCKET_PATH_BYTES) return home;
+  // Not TMPDIR: every client of this home must arrive at the same path.
+  const shortFolder = privateFolder(`/tmp/tiller-${process.getuid?.()}`, (path) => path);
+  return { ...home, socket: join(shortFolder, `${hashOf(home.folder)}.sock`) };
+}
+
+function privateFolder(path: string, follow: (path: string) => string): string {
+  try {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    const folder = follow(path);
+    const info = lstatSync(folder);
+    if (!info.isDirectory() || info.uid !== process.getuid?.()) throw new Error("it is not a folder that you own");
+    if ((info.mode & 0o077) !== 0) chmodSync(folder, 0o700);
+    return folder;
+  } catch (error) {
+    const code = reasonOf(error).code === "disk_full" ? "disk_full" : "settings";
+    throw new Failure(code, `Tiller cannot use the folder ${path}: ${messageOf(error)}. Set TILLER_HOME to another.`);
+  }
+}

@@ -1,0 +1,64 @@
+import * as z from "zod";
+import { MODES } from "../thread/events.ts";
+
+const modelLabel = z.string().regex(/^[^/\s]+\/\S/, 'expected PROVIDER/NAME, such as "ollama/qwen3-coder"');
+const count = z.int().positive();
+const seconds = z.number().positive();
+const target = {
+  agent: z.string().min(1).optional(),
+  model: z.string().min(1).optional(),
+  mode: z.enum(MODES).optional(),
+};
+
+const provider = z.strictObject({
+  api: z.enum(["openai-chat", "openai-responses", "anthropic", "gemini"]),
+  baseUrl: z.url({ protocol: /^https?$/, error: "expected an address that begins with http:// or https://" }),
+  apiKeyEnv: z
+    .string()
+    .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not the key itself")
+    .optional(),
+  idleTimeoutSeconds: seconds.optional(),
+  models: z
+    .record(z.string(), z.strictObject({ contextWindow: count.optional(), maxOutputTokens: count.optional() }))
+    .optional(),
+});
+
+const agent = z.strictObject({
+  driver: z.enum(["acp", "pi", "codex", "claude"]),
+  command: z.array(z.string()).min(1).optional(),
+  env: z.record(z.string(), z.string()).optional(),
+});
+
+export const settingsSchema = z.strictObject({
+  $schema: z.string().optional(),
+  defaults: z.strictObject({ ...target, model: modelLabel.optional() }).prefault({}),
+  providers: z.record(z.string(), provider).default({}),
+  agents: z.record(z.string(), agent).default({}),
+  fallback: z.array(z.strictObject(target)).default([]),
+  host: z
+    .strictObject({
+      idleExitSeconds: seconds.default(120),
+      maxDowntimeSeconds: z.number().min(0).default(600),
+      keepAwake: z.boolean().default(true),
+    })
+    .prefault({}),
+});
+
+export type Settings = z.infer<typeof settingsSchema>;
+export type Provider = z.infer<typeof provider>;
+
+export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
+
+/** The keys that the object at a path may have. */
+export function keysAt(path: readonly PropertyKey[], schema: z.core.$ZodType = settingsSchema): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
+    return keysAt(path, schema.unwrap());
+  }
+  const [key, ...rest] = path;
+  if (schema instanceof z.ZodRecord) return keysAt(rest, schema.valueType);
+  if (schema instanceof z.ZodArray) return keysAt(rest, schema.element);
+  if (!(schema instanceof z.ZodObject)) return [];
+  return key === undefined
+    ? Object.keys(schema.shape).filter((name) => name !== "$schema")
+    : keysAt(rest, schema.shape[String(key)]);
+}

@@ -1,0 +1,45 @@
+import type { Environment } from "../system/environment.ts";
+import { mapStrings } from "../thread/json.ts";
+import type { Settings } from "./schema.ts";
+
+const KEY_VARIABLE = /(^|_)API_?KEY$|^ANTHROPIC_AUTH_TOKEN$/;
+// Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
+const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
+
+/** The keys that the host has met, so that none is ever stored or shown. */
+export class Secrets {
+  /** Key and what stands in for it, longest key first: one key may hold another. */
+  #known: [key: string, mask: string][] = [];
+
+  learn(env: Environment, settings: Settings): void {
+    const named = Object.values(settings.providers).map(({ apiKeyEnv }) => apiKeyEnv);
+    for (const [name, value] of Object.entries(env)) {
+      if (!(KEY_VARIABLE.test(name) || named.includes(name))) continue;
+      const key = value?.trim() ?? "";
+      if (PLACEHOLDER.test(key) || this.#known.some(([known]) => known === key)) continue;
+      this.#known.push([key, `[hidden ${name}]`]);
+      this.#known.sort(([a], [b]) => b.length - a.length);
+    }
+  }
+
+  hide<T>(value: T): T {
+    if (this.#known.length === 0) return value;
+    return mapStrings(value, (text) => this.#known.reduce((rest, [key, mask]) => rest.split(key).join(mask), text));
+  }
+
+  /** The stand-in that a text holds, if any. */
+  maskIn(text: string): string | undefined {
+    return this.#known.find(([, mask]) => text.includes(mask))?.[1];
+  }
+
+  /** How many characters at the end of streaming text could be the start of a key, and so must wait. */
+  unsafeTail(text: string): number {
+    let longest = 0;
+    for (const [key] of this.#known) {
+      for (let length = Math.min(key.length - 1, text.length); length > longest; length--) {
+        if (text.endsWith(key.slice(0, length))) longest = length;
+      }
+    }
+    return longest;
+  }
+}

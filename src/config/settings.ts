@@ -1,0 +1,75 @@
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser";
+import type * as z from "zod";
+import type { Files } from "../system/files.ts";
+import { decodeText } from "../system/text.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
+import { DEFAULT_SETTINGS, keysAt, type Settings, settingsSchema } from "./schema.ts";
+
+const MAX_SETTINGS_BYTES = 1024 * 1024;
+
+/** Reads the file afresh, so that a change applies with no restart. No file means the defaults. */
+export async function loadSettings(files: Files, path: string): Promise<Settings> {
+  let bytes: Buffer;
+  try {
+    const info = await files.stat(path);
+    if (info === undefined) return DEFAULT_SETTINGS;
+    if (info.kind !== "file" || info.size > MAX_SETTINGS_BYTES) throw new Error("it is not a file of at most 1 MB");
+    bytes = await files.read(path, 0, info.size);
+  } catch (error) {
+    throw new Failure("settings", `${path} cannot be read: ${messageOf(error)}.`);
+  }
+  return parseSettings(decodeText(bytes), path);
+}
+
+/** No message quotes a value, which could be a key pasted in the wrong place. */
+function parseSettings(text: string, path: string): Settings {
+  const mistake = (offset: number, problem: string) =>
+    new Failure("settings", `${path}, line ${text.slice(0, offset).split(/\r\n|\r|\n/).length}: ${problem}.`);
+
+  const errors: ParseError[] = [];
+  const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const [error] = errors;
+  if (error) {
+    const words = printParseErrorCode(error.error)
+      .replace(/\B[A-Z]/g, " $&")
+      .toLowerCase();
+    const curly = /[“”‘’]/.test(text.slice(error.offset, error.offset + error.length));
+    throw mistake(error.offset, `not valid JSON (${curly ? 'curly quotes; use plain "' : words})`);
+  }
+  if (root === undefined) return DEFAULT_SETTINGS;
+
+  const result = settingsSchema.safeParse(getNodeValue(root));
+  if (result.success) return result.data;
+  // A mistyped key also shows up as a missing one, and the typo is the one to name.
+  const [issue] = result.error.issues.toSorted((a, b) => Number(isUnknownKey(b)) - Number(isUnknownKey(a)));
+  if (issue === undefined) throw mistake(0, "not valid");
+  const keys = [...issue.path, ...(isUnknownKey(issue) ? issue.keys.slice(0, 1) : [])];
+  const problem = isUnknownKey(issue)
+    ? `is not a setting. Here you can set: ${keysAt(issue.path).join(", ")}`
+    : nodeAt(root, keys)
+      ? `is wrong: ${issue.message.replace(/^Invalid \w+: /, "")}`
+      : "is missing";
+  throw mistake(nearestNode(root, keys).offset, `${keys.length > 0 ? `"${keys.join(".")}"` : "the file"} ${problem}`);
+}
+
+function isUnknownKey(issue: z.core.$ZodIssue): issue is z.core.$ZodIssueUnrecognizedKeys {
+  return issue.code === "unrecognized_keys";
+}
+
+function nodeAt(root: Node, keys: PropertyKey[]): Node | undefined {
+  return findNodeAtLocation(
+    root,
+    keys.filter((key) => typeof key !== "symbol"),
+  );
+}
+
+function nearestNode(root: Node, keys: PropertyKey[]): Node {
+  return nodeAt(root, keys) ?? nearestNode(root, keys.slice(0, -1));
+}

@@ -1,0 +1,112 @@
+// Stays with a thread: shows its work, puts its requests to the person, and turns the ending into an exit code.
+import type { Api } from "../../api/api.ts";
+import type { Ending, ThreadEvent } from "../../thread/events.ts";
+import { Failure, reasonOf } from "../../thread/failure.ts";
+import { isEvent } from "../../thread/previews.ts";
+import { shortId } from "../../thread/state.ts";
+import { EXIT, exitForEnding } from "./exit.ts";
+import { complain, tell } from "./output.ts";
+import type { Progress } from "./progress.ts";
+
+export interface Attendance {
+  api: Api;
+  thread: string;
+  after: number;
+  progress: Progress;
+  newKey(): string;
+  /** With no terminal to ask in, stay until another client answers, instead of exiting. */
+  waitForAnswers?: boolean;
+  /** The thread's host ends with this command. */
+  isPrivate?: boolean;
+  /** The ending to exit with, once the event that settles the matter has come. */
+  endingAt(event: ThreadEvent): Ending | undefined | Promise<Ending | undefined>;
+}
+
+export async function attend(attendance: Attendance): Promise<number> {
+  const { api, thread, after, progress, endingAt } = attendance;
+  const leave = new AbortController();
+  const questions = new Map<string, AbortController>();
+  let ending: Ending | undefined;
+  let fault: unknown;
+
+  const raise = async (request: string, signal: AbortSignal) => {
+    // In a replay, it may have been answered long ago.
+    if (!(await api.view(thread)).requests.some((open) => open.request === request)) return;
+    const answered = await askPerson(attendance, request, signal);
+    if (!answered && !signal.aborted && !attendance.waitForAnswers) leave.abort();
+  };
+
+  try {
+    reading: for await (const updates of api.subscribe(thread, { after, follow: true, signal: leave.signal })) {
+      for (const update of updates) {
+        if (update.type === "request.closed") questions.get(update.request)?.abort();
+        progress.show(update);
+        if (!isEvent(update)) continue;
+        if (update.type === "request.opened") {
+          const question = new AbortController();
+          questions.set(update.request, question);
+          raise(update.request, question.signal).catch((error) => {
+            fault = error;
+            leave.abort();
+          });
+        }
+        ending = await endingAt(update);
+        if (ending) break reading;
+      }
+    }
+  } finally {
+    for (const question of questions.values()) question.abort();
+    progress.close();
+  }
+  if (ending) return conclude(thread, ending);
+  if (fault) throw fault;
+  if (!leave.signal.aborted)
+    throw new Failure("host_stopped", `The host was stopped. See: tiller log ${shortId(thread)}`);
+  return leaveWaiting(thread, attendance.isPrivate);
+}
+
+async function askPerson({ api, thread, newKey }: Attendance, request: string, signal: AbortSignal): Promise<boolean> {
+  if (!process.stderr.isTTY) return false;
+  const { askApproval, openKeyboard } = await import("./prompt.ts");
+  const keyboard = signal.aborted ? undefined : openKeyboard();
+  const answer = keyboard && (await askApproval(keyboard, signal));
+  if (answer === undefined) return false;
+  const reply = answer.approved ? { type: "approve" as const } : { type: "deny" as const, note: answer.note };
+  await api.command(thread, { ...reply, key: newKey(), request }).catch((error) => {
+    // Another client was quicker, and the transcript shows what it said.
+    if (reasonOf(error).code !== "conflict") throw error;
+  });
+  return true;
+}
+
+function leaveWaiting(thread: string, isPrivate = false): number {
+  const id = shortId(thread);
+  if (isPrivate) {
+    complain("The agent needs approval and there is no terminal to ask in, so the turn ends with this command.");
+    tell(`Use a wider --mode or --on-request deny, or go on in a terminal with: tiller resume ${id}`);
+  } else {
+    complain("The thread is waiting for approval, and there is no terminal to ask in.");
+    tell(`Answer with: tiller approve ${id}   or: tiller deny ${id}`);
+  }
+  return EXIT.waiting;
+}
+
+function conclude(thread: string, ending: Ending): number {
+  const { reason } = ending;
+  if (reason) {
+    complain(reason.message);
+    const remedy = REMEDIES[reason.code] ?? "To go on, run";
+    if (reason.code !== "superseded") tell(`Your message is kept. ${remedy}: tiller resume ${shortId(thread)}`);
+  }
+  return exitForEnding(ending);
+}
+
+const REMEDIES: Partial<Record<Failure["code"], string>> = {
+  refused_key: "Fix the key, then run",
+  missing_key: "Set it, then run",
+  no_model: "Once there is one (--model names it), run",
+  settings: "Correct that, then run",
+  folder_missing: "Bring the folder back, then run",
+  quota: "When there is quota again, run",
+  context_overflow: "With a larger model (--model names it), run",
+};

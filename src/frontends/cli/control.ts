@@ -1,0 +1,104 @@
+// Commands that act on a thread that is already there.
+import type { Api } from "../../api/api.ts";
+import type { Target } from "../../thread/events.ts";
+import { shortId } from "../../thread/state.ts";
+import { attend } from "./attend.ts";
+import { EXIT } from "./exit.ts";
+import { readMessage } from "./input.ts";
+import { plural, printResult } from "./output.ts";
+import type { Ports } from "./ports.ts";
+import { answerProgress, jsonProgress } from "./progress.ts";
+import { onInterrupt } from "./run.ts";
+import { environment, keepingUnsent } from "./sending.ts";
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+const RECEIPT_WORDS = {
+  started: "started: a new turn has begun",
+  joined: "joined: the agent reads it at its next step",
+  queued: "queued: it runs after the current turn",
+};
+
+export async function send(
+  ports: Ports,
+  id: string,
+  words: string[],
+  options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string },
+): Promise<void> {
+  const text = await readMessage(words, false);
+  const delivery = options.interrupt ? "interrupt" : options.queue ? "queue" : "steer";
+  const command = { type: "send", key: options.id ?? ports.newKey(), text, delivery } as const;
+  const receipt = await keepingUnsent(ports, text, async () =>
+    (await ports.connect()).command(id, command, environment()),
+  );
+  printResult(options.json, receipt, RECEIPT_WORDS[receipt.status]);
+}
+
+export async function stop(ports: Ports, id: string, { json, clear }: JsonOption & { clear?: boolean }): Promise<void> {
+  const reply = await (await ports.connect()).command(id, { type: "stop", key: ports.newKey(), clear });
+  const words = [
+    reply.stopped ? "Stopped." : "Nothing was running.",
+    reply.dropped > 0 && `Dropped ${plural(reply.dropped, "queued message")}.`,
+    reply.held > 0 && `Holding ${plural(reply.held, "queued message")} until: tiller resume ${shortId(id)}`,
+  ];
+  printResult(json, reply, words.filter(Boolean).join(" "));
+}
+
+export async function resume(
+  ports: Ports,
+  id: string,
+  options: JsonOption & Target & { wait?: boolean; detach?: boolean },
+): Promise<number> {
+  const api = await ports.connect();
+  const target = { agent: options.agent, model: options.model, mode: options.mode };
+  const reply = await api.command(id, { type: "resume", key: ports.newKey(), target }, environment());
+  const goesOn = reply.resumed || reply.released > 0;
+  if (goesOn && (options.wait || (process.stdout.isTTY && !options.detach && !options.json))) {
+    onInterrupt(["SIGINT"], () => api.command(id, { type: "stop", key: ports.newKey() }));
+    return waitOn(ports, api, id, options);
+  }
+  const words = [
+    reply.resumed && "Resumed the unfinished work.",
+    reply.released > 0 && `Released ${plural(reply.released, "queued message")}.`,
+    goesOn ? `To follow it, run: tiller wait ${shortId(id)}` : "There is nothing to resume.",
+  ];
+  printResult(options.json, reply, words.filter(Boolean).join(" "));
+  return EXIT.done;
+}
+
+export async function answer(
+  ports: Ports,
+  type: "approve" | "deny",
+  id: string,
+  words: string[],
+  options: JsonOption & { request?: string },
+): Promise<void> {
+  const command = { type, key: ports.newKey(), request: options.request, note: words.join(" ") || undefined };
+  const reply = await (await ports.connect()).command(id, command, environment());
+  printResult(options.json, reply, type === "approve" ? "Approved." : "Denied.");
+}
+
+export async function wait(ports: Ports, id: string, options: JsonOption): Promise<number> {
+  return waitOn(ports, await ports.connect(), id, options);
+}
+
+/** Shows the current or last turn from its start, and any that follow straight on. */
+async function waitOn(ports: Ports, api: Api, id: string, { json }: JsonOption): Promise<number> {
+  const { id: thread, turn } = await api.view(id);
+  if (turn === undefined) return EXIT.done;
+  return attend({
+    api,
+    thread,
+    after: turn.seq - 1,
+    progress: json ? jsonProgress(false) : answerProgress(),
+    newKey: ports.newKey,
+    async endingAt(event) {
+      if (event.type !== "turn.ended") return undefined;
+      // A turn that follows straight on was started in the same commit, so the view already has it.
+      const latest = event.reason?.code === "host_stopped" ? event.turn : (await api.view(thread)).turn?.id;
+      return latest === event.turn ? event : undefined;
+    },
+  });
+}

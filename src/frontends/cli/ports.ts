@@ -1,0 +1,18 @@
+import type { Api, Finding, HostStatus } from "../../api/api.ts";
+
+/** What the command line needs and must not import. `main.ts` supplies it, loading each part on use. */
+export interface Ports {
+  version: string;
+  newKey(): string;
+  /** The home's host, started if none runs. */
+  connect(): Promise<Api>;
+  standalone(): Promise<{ api: Api; close(): Promise<void> }>;
+  hostStatus(): Promise<HostStatus | undefined>;
+  stopHost(): Promise<unknown>;
+  serve(onReady: (socket: string) => void): Promise<void>;
+  doctor(): Promise<Finding[]>;
+  /** Says whether it passed. */
+  demo(): Promise<boolean>;
+  /** Saves a message that no host took, and says where. */
+  keepUnsent(text: string): Promise<string | undefined>;
+}

@@ -1,0 +1,137 @@
+// The commands and their flags.
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { MODES } from "../../thread/events.ts";
+import { reasonOf } from "../../thread/failure.ts";
+import { answer, resume, send, stop, wait } from "./control.ts";
+import { EXIT, exitForFailure } from "./exit.ts";
+import { doctor, hostStatus, list, log } from "./inspect.ts";
+import { complain, printResult, tell, visible } from "./output.ts";
+import type { Ports } from "./ports.ts";
+import { queue } from "./queue.ts";
+import { run } from "./run.ts";
+
+/** Runs one command line, and leaves its exit code in `process.exitCode`. */
+export async function runCommandLine(args: string[], ports: Ports): Promise<void> {
+  // Whoever reads the results has seen enough. The thread does not depend on this process, and goes on.
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") complain(`The output cannot be written: ${error.message}`);
+    process.exit(error.code === "EPIPE" ? undefined : EXIT.failed);
+  });
+  process.stderr.on("error", () => {});
+  try {
+    await program(ports).parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+    else {
+      complain(reasonOf(error).message);
+      process.exitCode = exitForFailure(reasonOf(error).code);
+    }
+  }
+}
+
+function program(ports: Ports): Command {
+  const tiller = new Command("tiller")
+    .description("A durable host for coding agents. Any unique prefix of a thread's id is enough.")
+    .version(ports.version)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) });
+  const command = (usage: string, description: string, parent = tiller) =>
+    parent.command(usage).description(description).option("--json", "print JSON");
+  const exitWith = async (result: Promise<number>) => {
+    process.exitCode = await result;
+  };
+
+  withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended."))
+    .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd"]))
+    .option("-c, --continue", "go on in the folder's latest thread")
+    .option("--cwd <folder>", "work in this folder")
+    .option("-d, --detach", "print the thread's id and return")
+    .option("--verify <command>", "when the agent is done, this must pass", parseCommand)
+    .option("--timeout <time>", "stop the turn after this long: 90, 90s, 15m, 2h", parseSeconds)
+    .addOption(
+      new Option("--on-request <action>", "with no terminal: stay for an answer, or deny").choices(["wait", "deny"]),
+    )
+    .addOption(
+      new Option("--standalone", "use a private host that ends with this command").conflicts([
+        "detach",
+        "thread",
+        "continue",
+      ]),
+    )
+    .option("--previews", "with --json, also print streaming text")
+    .action((words, options) => exitWith(run(ports, words, options)));
+  command("send <id> [text...]", "Send a message. It steers a running turn, or starts one.")
+    .addOption(new Option("--queue", "run it after the current turn").conflicts("interrupt"))
+    .option("--interrupt", "end the current turn and run it now")
+    .option("--id <key>", "the message's id; sending it again changes nothing")
+    .action((id, words, options) => send(ports, id, words, options));
+  command("wait <id>", "Wait until the thread stops running, and exit as its last turn did.").action((id, options) =>
+    exitWith(wait(ports, id, options)),
+  );
+  command("stop <id>", "Stop the turn and its processes, and hold the queue.")
+    .option("--clear", "drop the queue too")
+    .action((id, options) => stop(ports, id, options));
+  withTarget(command("resume <id>", "Go on with unfinished work, then with the held queue."))
+    .addOption(new Option("--wait", "show the work until it ends (the default in a terminal)").conflicts("detach"))
+    .option("-d, --detach", "return at once")
+    .action((id, options) => exitWith(resume(ports, id, options)));
+  command("queue <id> [change...]", "List the queue, or change it: edit N TEXT, move N PLACE, drop N.").action(
+    (id, words, options) => queue(ports, id, words, options),
+  );
+  command("approve <id>", "Approve the thread's open request.")
+    .option("--request <id>", "only if it is this request")
+    .action((id, options) => answer(ports, "approve", id, [], options));
+  command("deny <id> [reason...]", "Deny the thread's open request. The agent reads the reason.")
+    .option("--request <id>", "only if it is this request")
+    .action((id, words, options) => answer(ports, "deny", id, words, options));
+  command("ls", "List threads, latest first.")
+    .option("-a, --all", "not only the latest")
+    .action((options) => list(ports, options));
+  command("log <id>", "Replay a thread.")
+    .option("-f, --follow", "go on live")
+    .option("--full", "shorten nothing")
+    .option("--previews", "with --json and --follow, also print streaming text")
+    .action((id, options) => log(ports, id, options));
+
+  const host = tiller.command("host").description("Start, stop or look at the background host.");
+  command("start", "Start the host, unless it runs.", host).action(async (options) => {
+    await ports.connect();
+    await hostStatus(ports, options);
+  });
+  command("stop", "Stop the host. Its turns end as interrupted, and can be resumed.", host).action(async ({ json }) => {
+    await ports.stopHost();
+    printResult(json, { running: false, pid: null }, "No host is running now.");
+  });
+  command("status", "Say whether the host runs.", host).action((options) => hostStatus(ports, options));
+  tiller
+    .command("serve")
+    .description("Run the host in the foreground.")
+    .action(() => ports.serve((socket) => tell(`The host (pid ${process.pid}) is listening on ${socket}`)));
+  command("doctor", "Say which keys, local servers and agents there are, and what is missing.").action((options) =>
+    exitWith(doctor(ports, options)),
+  );
+  tiller
+    .command("demo")
+    .description("Watch a turn survive kill -9. The model is scripted, so no key is needed.")
+    .action(() => exitWith(ports.demo().then((passed) => (passed ? EXIT.done : EXIT.failed))));
+  return tiller;
+}
+
+function withTarget(command: Command): Command {
+  return command
+    .option("--agent <name>", "the agent")
+    .option("-m, --model <provider/name>", "the model")
+    .addOption(new Option("--mode <mode>", "what may run without asking").choices(MODES));
+}
+
+function parseSeconds(text: string): number {
+  const [, number, unit = ""] = /^(\d*\.?\d+) ?(ms|s|m|min|h)?$/.exec(text) ?? [];
+  const seconds = Number(number) * ({ ms: 0.001, m: 60, min: 60, h: 3600 }[unit] ?? 1);
+  if (!(seconds > 0)) throw new InvalidArgumentError("Give a time such as 90, 90s, 15m or 2h.");
+  return seconds;
+}
+
+function parseCommand(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("The command is empty.");
+  return text;
+}

@@ -1,0 +1,144 @@
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Api } from "../../api/api.ts";
+import type { Receipt } from "../../thread/commands.ts";
+import type { Ending, Target, ThreadEvent, TurnOptions } from "../../thread/events.ts";
+import { Failure, messageOf } from "../../thread/failure.ts";
+import { attend } from "./attend.ts";
+import { EXIT } from "./exit.ts";
+import { readMessage } from "./input.ts";
+import { complain, printResult } from "./output.ts";
+import type { Ports } from "./ports.ts";
+import { answerProgress, jsonProgress } from "./progress.ts";
+import { environment, keepingUnsent } from "./sending.ts";
+
+export interface RunOptions extends Target {
+  thread?: string;
+  continue?: boolean;
+  cwd?: string;
+  detach?: boolean;
+  json?: boolean;
+  previews?: boolean;
+  timeout?: number;
+  onRequest?: "wait" | "deny";
+  standalone?: boolean;
+  verify?: string;
+}
+
+interface Sent {
+  api: Api;
+  thread: string;
+  /** The log's end before the message. */
+  after: number;
+  receipt: Receipt;
+}
+
+/** A second Ctrl-C after this long leaves at once. One that comes sooner is the launcher passing on the first. */
+const IMPATIENCE_MS = 1000;
+
+export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
+  const text = await readMessage(words, true);
+  let closeHost: (() => Promise<void>) | undefined;
+  const open = async () => {
+    if (!options.standalone) return ports.connect();
+    const { api, close } = await ports.standalone();
+    closeHost = close;
+    return api;
+  };
+  const sending = keepingUnsent(ports, text, async () => send(ports, await open(), text, options));
+  if (options.detach) {
+    const { thread, receipt } = await sending;
+    printResult(options.json, { thread, ...receipt }, thread);
+    return EXIT.done;
+  }
+  onInterrupt(options.standalone ? ["SIGINT", "SIGTERM", "SIGHUP"] : ["SIGINT"], () =>
+    sending.then(
+      (sent) => withdraw(ports, sent),
+      () => {},
+    ),
+  );
+  try {
+    const { receipt, ...sent } = await sending;
+    return await attend({
+      ...sent,
+      progress: options.json ? jsonProgress(options.previews ?? false) : answerProgress(),
+      newKey: ports.newKey,
+      waitForAnswers: options.onRequest === "wait" && !options.standalone,
+      isPrivate: options.standalone,
+      endingAt: endingOf(receipt.message),
+    });
+  } finally {
+    await closeHost?.();
+  }
+}
+
+async function send(ports: Ports, api: Api, text: string, options: RunOptions): Promise<Sent> {
+  const target = { agent: options.agent, model: options.model, mode: options.mode };
+  const existing = options.thread ?? (options.continue ? await latestThread(api, folderOf(options)) : undefined);
+  const { id, seq } =
+    existing === undefined
+      ? { ...(await api.create({ key: ports.newKey(), cwd: folderOf(options), ...target })), seq: 0 }
+      : await api.view(existing);
+  const terms: TurnOptions = {
+    verify: options.verify,
+    timeoutSeconds: options.timeout,
+    denyRequests: options.onRequest === "deny" || undefined,
+  };
+  const hasTerms = Object.values(terms).some((term) => term !== undefined);
+  const command = { type: "send", key: ports.newKey(), text, target, options: hasTerms ? terms : undefined } as const;
+  return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
+}
+
+async function latestThread(api: Api, cwd: string): Promise<string> {
+  const [latest] = await api.list({ cwd, limit: 1 });
+  if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
+  return latest.id;
+}
+
+function folderOf({ cwd = "." }: RunOptions): string {
+  try {
+    return realpathSync(resolve(cwd));
+  } catch {
+    throw new Failure("usage", cwd === "." ? "The current folder is gone." : `The folder ${cwd} does not exist.`);
+  }
+}
+
+/** Follows a message to the end of whichever turn reads it. */
+function endingOf(message: string): (event: ThreadEvent) => Ending | undefined {
+  let place: "unsent" | "unread" | "held" | "read" = "unsent";
+  return (event) => {
+    if (event.type === "message.accepted" && event.message === message) place = "unread";
+    if (event.type === "queue.held" && place === "unread") place = "held";
+    if (event.type === "message.delivered" && event.message === message) place = "read";
+    if (event.type === "turn.started" && event.messages.includes(message)) place = "read";
+    if (event.type === "message.dropped" && event.message === message) {
+      return {
+        outcome: "interrupted",
+        reason: { code: "superseded", message: "The message was dropped before it was read." },
+      };
+    }
+    return event.type === "turn.ended" && (place === "read" || place === "held") ? event : undefined;
+  };
+}
+
+/** Stops the message's turn. A message that only waits behind somebody else's turn is dropped instead. */
+async function withdraw({ newKey }: Ports, { api, thread, receipt: { message } }: Sent): Promise<void> {
+  const isQueued = (await api.queue(thread)).some(({ id, status }) => id === message && status === "queued");
+  await api.command(
+    thread,
+    isQueued ? { type: "queue.drop", key: newKey(), message } : { type: "stop", key: newKey() },
+  );
+}
+
+export function onInterrupt(signals: string[], stop: () => Promise<unknown>): void {
+  let firstAt: number | undefined;
+  const handle = () => {
+    if (firstAt !== undefined) {
+      if (Date.now() - firstAt > IMPATIENCE_MS) process.exit(EXIT.interrupted);
+      return;
+    }
+    firstAt = Date.now();
+    stop().catch((error) => complain(messageOf(error)));
+  };
+  for (const signal of signals) process.on(signal, handle);
+}

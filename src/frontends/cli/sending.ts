@@ -1,0 +1,20 @@
+import type { ClientEnvironment } from "../../api/api.ts";
+import { Failure, reasonOf } from "../../thread/failure.ts";
+import type { Ports } from "./ports.ts";
+
+export function environment(): ClientEnvironment {
+  return Object.fromEntries(
+    Object.entries(process.env).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+}
+
+/** A message that gets no receipt is saved to a file: it may have come from a pipe, and exist nowhere else. */
+export async function keepingUnsent<T>(ports: Ports, text: string, send: () => Promise<T>): Promise<T> {
+  try {
+    return await send();
+  } catch (error) {
+    const { code, message } = reasonOf(error);
+    const path = await ports.keepUnsent(text);
+    throw new Failure(code, `${message}\nYour message got no receipt${path ? `, and is kept in ${path}` : "."}`);
+  }
+}

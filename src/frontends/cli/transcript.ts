@@ -1,0 +1,181 @@
+// Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
+import type { EventOf, ThreadEvent, Usage } from "../../thread/events.ts";
+import { duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
+
+const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
+const LINE_CHARACTERS = 200;
+const STATUS_WORDS = { error: "failed", denied: "denied", cancelled: "cancelled", unknown: "outcome unknown" };
+
+export class Transcript {
+  readonly #paint: Paint;
+  readonly #full: boolean;
+  readonly #calls = new Map<string, EventOf<"tool.requested"> & { isShown?: true }>();
+  /** Unread messages, so that a line about one can quote it. */
+  readonly #messages = new Map<string, string>();
+  #lastHeading: string | undefined;
+  #lastDiff: string | undefined;
+  #startedAt: number | undefined;
+
+  /** With `full`, nothing is shortened. */
+  constructor(paint: Paint, full = false) {
+    this.#paint = paint;
+    this.#full = full;
+  }
+
+  lines(event: ThreadEvent): string[] {
+    const paint = this.#paint;
+    const aside = (text: string) => [paint("dim", `· ${visible(text)}`)];
+    switch (event.type) {
+      case "thread.created":
+      case "thread.configured": {
+        const target = [event.agent, event.model, event.mode && `${event.mode} mode`].filter(Boolean).join(", ");
+        return aside(
+          event.type === "thread.created"
+            ? [`thread ${event.thread} in ${event.cwd}`, target].filter(Boolean).join(" · ")
+            : `using ${target}`,
+        );
+      }
+      case "message.accepted": {
+        this.#messages.set(event.message, oneLine(event.text, 60));
+        const lines = this.#clip(visible(event.text.trim()), SHOWN_LINES.message, "head").map((line) =>
+          paint("bold", line),
+        );
+        const note = event.status === "started" ? "" : paint("dim", `(${event.status}) `);
+        return lines.map((line, index) => (index === 0 ? `${paint("cyan", "›")} ${note}${line}` : `  ${line}`));
+      }
+      case "message.edited":
+        this.#messages.set(event.message, oneLine(event.text, 60));
+        return aside(`a queued message now reads: ${oneLine(event.text, LINE_CHARACTERS)}`);
+      case "message.moved":
+        return aside(`moved ${this.#quote(event.message)} to place ${event.position} in the queue`);
+      case "message.dropped":
+        return aside(`dropped ${this.#quote(event.message)}`);
+      case "message.delivered":
+        return aside(`the agent reads ${this.#quote(event.message)}`);
+      case "queue.held":
+        return aside("the queue is held");
+      case "queue.released":
+        return aside("the queue is released");
+      case "turn.started": {
+        this.#startedAt = event.at;
+        const subject = event.messages.map((id) => this.#quote(id)).join(", ") || "resuming the unfinished work";
+        return event.number === 1 ? [] : aside(`turn ${event.number}: ${subject}`);
+      }
+      case "turn.recovered":
+        return [paint("yellow", "↻ the host died and is back; the turn goes on")];
+      case "turn.ended":
+        return this.#ending(event);
+      case "agent.text":
+        return event.text.trim() === ""
+          ? []
+          : [visible(event.text.trim()) + (event.cut ? paint("dim", " [cut off]") : "")];
+      case "agent.reasoning":
+        return this.#clip(visible(event.text.trim()), SHOWN_LINES.reasoning, "head").map((line) =>
+          paint("dim", `∴ ${line}`),
+        );
+      case "step.retried":
+        return [
+          paint("yellow", `↻ ${visible(event.reason.message)} Retry ${event.attempt} in ${duration(event.delayMs)}.`),
+        ];
+      case "step.ended":
+        return [];
+      case "tool.requested":
+        this.#calls.set(event.operation, event);
+        return [];
+      case "tool.prepared":
+        return this.#heading(event.operation);
+      case "tool.settled":
+        return this.#result(event);
+      case "request.opened":
+        return this.#request(event);
+      case "request.closed":
+        return [paint("dim", `  ${event.decision}${event.note ? `: ${visible(event.note)}` : ""}`)];
+      case "notice":
+        return [paint("yellow", `! ${visible(event.text)}`)];
+      default:
+        // From a newer host.
+        event satisfies never;
+        return [];
+    }
+  }
+
+  #quote(message: string): string {
+    const text = this.#messages.get(message);
+    return text === undefined ? "a queued message" : `"${text}"`;
+  }
+
+  /** Printed once, unless another call's lines have come between. */
+  #heading(operation: string): string[] {
+    const call = this.#calls.get(operation);
+    if (call === undefined || this.#lastHeading === operation) return [];
+    this.#lastHeading = operation;
+    const title = this.#full ? visible(call.title) : oneLine(call.title, LINE_CHARACTERS);
+    // It must not look as if the call ran again.
+    if (call.isShown) return [this.#paint("dim", `↳ back to ${oneLine(call.tool, 40)} ${title}`)];
+    this.#calls.set(operation, { ...call, isShown: true });
+    return [`${this.#paint("cyan", "●")} ${this.#paint("bold", oneLine(call.tool, 40))} ${title}`.trimEnd()];
+  }
+
+  /** Never shortened: a person is about to approve this. */
+  #request({ operation, title, why, command, diff }: EventOf<"request.opened">): string[] {
+    this.#lastDiff = diff;
+    const detail =
+      command === undefined
+        ? this.#diff(diff ?? "", Infinity)
+        : visible(command)
+            .split("\n")
+            .map((line, index) => `  ${index === 0 ? "$" : " "} ${line}`);
+    const question = `  ? ${command === undefined ? `${visible(title)} needs` : "needs"} approval: ${visible(why)}`;
+    return [...this.#heading(operation), this.#paint("yellow", question), ...detail];
+  }
+
+  #result({ operation, status, output, diff, exitCode }: EventOf<"tool.settled">): string[] {
+    const paint = this.#paint;
+    const isCommand = this.#calls.get(operation)?.kind === "execute";
+    const showsOutput = this.#full || isCommand || status !== "ok";
+    const end = isCommand && exitCode !== undefined ? "tail" : "head";
+    const lines = [
+      ...(diff === this.#lastDiff ? [] : this.#diff(diff ?? "", SHOWN_LINES.diff)),
+      ...(showsOutput ? this.#clip(plain(output).trimEnd(), SHOWN_LINES.output, end) : []).map((line) =>
+        paint("dim", `  │ ${line}`),
+      ),
+      ...(status === "ok" ? [] : [paint(status === "error" ? "red" : "yellow", `  ✗ ${STATUS_WORDS[status]}`)]),
+    ];
+    const heading = lines.length > 0 ? this.#heading(operation) : [];
+    this.#lastDiff = undefined;
+    this.#calls.delete(operation);
+    return [...heading, ...lines];
+  }
+
+  #diff(diff: string, most: number): string[] {
+    const hunks = visible(diff.slice(Math.max(0, diff.search(/^@@/m)))).trimEnd();
+    const styles = { "+": "green", "-": "red", "@": "dim" } as const;
+    return this.#clip(hunks, most, "head").map((line) => {
+      const style = Object.entries(styles).find(([sign]) => line.startsWith(sign))?.[1];
+      return `  ${style ? this.#paint(style, line) : line}`;
+    });
+  }
+
+  #ending({ at, outcome, reason, usage }: EventOf<"turn.ended">): string[] {
+    const [style, sign] = ({ completed: ["green", "✓"], interrupted: ["yellow", "■"], failed: ["red", "✗"] } as const)[
+      outcome
+    ];
+    const line = `${this.#paint(style, `${sign} ${outcome}`)} ${this.#paint("dim", `· ${duration(at - (this.#startedAt ?? at))} · ${tokens(usage)}`)}`;
+    return reason ? [line, `  ${visible(reason.message)}`] : [line];
+  }
+
+  #clip(text: string, most: number, keep: "head" | "tail"): string[] {
+    const lines = text === "" ? [] : text.split("\n");
+    if (this.#full || most === Infinity) return lines;
+    const short = (line: string) =>
+      line.length > LINE_CHARACTERS * 5 ? `${line.slice(0, LINE_CHARACTERS * 5).toWellFormed()}…` : line;
+    if (lines.length <= most + 1) return lines.map(short);
+    const more = `… ${plural(lines.length - most, keep === "head" ? "more line" : "earlier line")}`;
+    return keep === "head" ? [...lines.slice(0, most).map(short), more] : [more, ...lines.slice(-most).map(short)];
+  }
+}
+
+export function tokens({ input, output, cacheRead }: Usage): string {
+  const count = (number: number) => (number < 10_000 ? String(number) : `${(number / 1000).toFixed(1)}k`);
+  return `${count(input)} tokens in${cacheRead > 0 ? ` (${count(cacheRead)} cached)` : ""}, ${count(output)} out`;
+}

@@ -1,0 +1,88 @@
+import type { Change } from "../store/store.ts";
+import type { Draft } from "../thread/draft.ts";
+import type { Services } from "./services.ts";
+
+/** A thread, as far as committing goes. */
+export interface Committable {
+  draft(): Draft;
+  /** The previews that the draft's events replace. */
+  previewsEndedBy(draft: Draft): string[];
+  /** Called once the draft is durable, and never otherwise. */
+  committed(draft: Draft): void;
+}
+
+interface Job {
+  thread: Committable;
+  /** Nothing when there is nothing to store, because the job is already answered. */
+  decide(): { draft: Draft; change: Change; succeed(): void } | undefined;
+  fail(error: unknown): void;
+}
+
+/** The one way into the log. Decisions that are ready together share a transaction, and so one sync of the disk. */
+export class Committer {
+  readonly #services: Services;
+  #waiting: Job[] = [];
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  /** Applies a rule to the thread's latest state. With a key that was used before, returns that reply instead. */
+  commit<T>(thread: Committable, rule: (draft: Draft) => T, key?: string): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const decide = () => {
+        const earlier = key === undefined ? undefined : this.#services.store.reply<T>(key);
+        if (earlier !== undefined) return void resolve(earlier);
+        const draft = thread.draft();
+        const value = rule(draft);
+        if (draft.events.length === 0 && key === undefined) return void resolve(value);
+        const reply = key === undefined ? undefined : { key, value };
+        const change = {
+          state: draft.state,
+          events: draft.events,
+          reply,
+          endedPreviews: thread.previewsEndedBy(draft),
+        };
+        return { draft, change, succeed: () => resolve(value) };
+      };
+      if (this.#waiting.push({ thread, decide, fail: reject }) === 1) this.#schedule();
+    });
+  }
+
+  #schedule(): void {
+    this.#services.system.clock.after(0, () => {
+      // One job a thread, so that every rule sees only what is already durable.
+      const byThread = [...Map.groupBy(this.#waiting, ({ thread }) => thread).values()];
+      this.#waiting = byThread.flatMap((jobs) => jobs.slice(1));
+      if (this.#waiting.length > 0) this.#schedule();
+      this.#flush(byThread.flatMap((jobs) => jobs.slice(0, 1)));
+    });
+  }
+
+  #flush(jobs: Job[]): void {
+    const decided = jobs.flatMap((job) => {
+      try {
+        const decision = job.decide();
+        return decision ? [{ job, ...decision }] : [];
+      } catch (error) {
+        job.fail(error);
+        return [];
+      }
+    });
+    if (decided.length === 0) return;
+    try {
+      this.#services.store.commit(decided.map(({ change }) => change));
+    } catch (error) {
+      // One thread's large write must not fail its neighbours.
+      for (const { job } of decided) {
+        if (decided.length > 1) this.#flush([job]);
+        else job.fail(error);
+      }
+      return;
+    }
+    for (const { job, draft, succeed } of decided) {
+      job.thread.committed(draft);
+      succeed();
+    }
+  }
+}

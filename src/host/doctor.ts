@@ -1,0 +1,105 @@
+// What `tiller doctor` looks at. It changes nothing, and starts no host.
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Finding } from "../api/api.ts";
+import { findModel, listModels, type Network } from "../config/discovery.ts";
+import type { Home } from "../config/home.ts";
+import { endpointFor, LOCAL_SERVERS, providersOf, VENDORS } from "../config/providers.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
+import { loadSettings } from "../config/settings.ts";
+import { checkDatabase } from "../store/database.ts";
+import { realClock } from "../system/clock.ts";
+import type { Environment } from "../system/environment.ts";
+import { realFiles } from "../system/files.ts";
+import { realHttp } from "../system/http.ts";
+import { messageOf } from "../thread/failure.ts";
+
+const AGENT_PROGRAMS = ["claude", "codex", "pi", "opencode", "qwen", "gemini"];
+
+export async function examine(home: Home, env: Environment): Promise<Finding[]> {
+  const system = { clock: realClock, http: realHttp };
+  let settings = DEFAULT_SETTINGS;
+  let settingsFinding: Finding;
+  try {
+    settings = await loadSettings(realFiles, home.settings);
+    const text = existsSync(home.settings) ? home.settings : `none, and none needed (${home.settings})`;
+    settingsFinding = { topic: "Settings", status: "ok", text };
+  } catch (error) {
+    settingsFinding = { topic: "Settings", status: "problem", text: messageOf(error), fix: "Correct the file." };
+  }
+  const [servers, model] = await Promise.all([
+    localServers(system, settings, env),
+    defaultModel(system, settings, env),
+  ]);
+  return [settingsFinding, database(home), ...keys(settings, env), ...servers, ...agents(settings, env), model];
+}
+
+function database({ database: path }: Home): Finding {
+  const failure = existsSync(path) ? checkDatabase(path) : undefined;
+  if (failure) return { topic: "Database", status: "problem", text: failure.message };
+  return { topic: "Database", status: "ok", text: existsSync(path) ? path : "none yet" };
+}
+
+function keys(settings: Settings, env: Environment): Finding[] {
+  const builtIn = VENDORS.filter(({ name }) => !settings.providers[name]).map(({ name, key }) => ({ name, key }));
+  const configured = Object.entries(settings.providers).flatMap(([name, { apiKeyEnv: key }]) =>
+    key ? [{ name, key }] : [],
+  );
+  return [...configured, ...builtIn].map(({ name, key }) =>
+    env[key]?.trim()
+      ? { topic: "Keys", status: "ok", text: `${key} is set, for ${name}` }
+      : { topic: "Keys", status: "gap", text: `${key} is not set`, fix: `Export it to use ${name} models.` },
+  );
+}
+
+function localServers(system: Network, settings: Settings, env: Environment): Promise<Finding[]> {
+  const providers = providersOf(settings, env);
+  const topic = "Local servers";
+  return Promise.all(
+    LOCAL_SERVERS.map(async ({ name, title, address }): Promise<Finding> => {
+      const provider = providers.get(name);
+      const models = provider && (await listModels(system, provider, env));
+      const place = `${title} at ${URL.parse(provider?.baseUrl ?? "")?.host}`;
+      if (models === undefined)
+        return { topic, status: "gap", text: `no ${place}`, fix: `Start it, or set ${address}.` };
+      if (models.length === 0) return { topic, status: "gap", text: `${place} has no model`, fix: "Load one in it." };
+      return { topic, status: "ok", text: `${place}: ${models.map((model) => `${name}/${model}`).join(", ")}` };
+    }),
+  );
+}
+
+function agents(settings: Settings, env: Environment): Finding[] {
+  const topic = "Agents";
+  const found = AGENT_PROGRAMS.filter((program) => isOnPath(program, env));
+  const others = [...new Set([...found, ...Object.keys(settings.agents)])];
+  const findings: Finding[] = [{ topic, status: "ok", text: "native, Tiller's own" }];
+  const fix = "This version runs only the native agent.";
+  if (others.length > 0) findings.push({ topic, status: "gap", text: `found ${others.join(", ")}`, fix });
+  if (settings.fallback.length > 0) findings.push({ topic, status: "gap", text: '"fallback" has no effect', fix });
+  return findings;
+}
+
+async function defaultModel(system: Network, settings: Settings, env: Environment): Promise<Finding> {
+  const topic = "Default model";
+  const model = settings.defaults.model ?? (await findModel(system, settings, env).catch(() => undefined));
+  if (model === undefined) {
+    const fix = "Close one of the gaps above, or add a provider to the settings. `tiller demo` needs none.";
+    return { topic, status: "problem", text: "none was found", fix };
+  }
+  try {
+    return { topic, status: "ok", text: endpointFor(model, settings, env).label };
+  } catch (error) {
+    return { topic, status: "problem", text: messageOf(error) };
+  }
+}
+
+function isOnPath(program: string, env: Environment): boolean {
+  return (env.PATH ?? "").split(":").some((folder) => {
+    try {
+      accessSync(join(folder, program), constants.X_OK);
+      return statSync(join(folder, program)).isFile();
+    } catch {
+      return false;
+    }
+  });
+}

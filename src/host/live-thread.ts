@@ -1,0 +1,109 @@
+import type { Driver, Session } from "../agents/driver.ts";
+import type { Environment } from "../system/environment.ts";
+import { Draft } from "../thread/draft.ts";
+import type { EventOf } from "../thread/events.ts";
+import type { Reason } from "../thread/failure.ts";
+import { endsPreview, type Preview } from "../thread/previews.ts";
+import type { ThreadState } from "../thread/state.ts";
+import type { Committable, Committer } from "./committer.ts";
+import { Previews } from "./previews.ts";
+import type { Services } from "./services.ts";
+
+/** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
+export class LiveThread implements Committable {
+  state: ThreadState;
+  /** From the client that last sent it a message. Never stored. */
+  env: Environment | undefined;
+  /** Set while the end of its turn cannot be stored. */
+  trouble: Reason | undefined;
+  readonly previews: Previews;
+  readonly #services: Services;
+  readonly #committer: Committer;
+  readonly #listeners = new Set<() => void>();
+  #session: { agent: string; session: Session } | undefined;
+
+  constructor(state: ThreadState, services: Services, committer: Committer) {
+    const { store, system, secrets } = services;
+    this.state = state;
+    this.#services = services;
+    this.#committer = committer;
+    this.previews = new Previews(state.turn ? store.previews(state.id) : [], system.clock, secrets, () =>
+      this.notify(),
+    );
+  }
+
+  commit<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {
+    return this.#committer.commit(this, rule, key);
+  }
+
+  draft(): Draft {
+    const { previews } = this;
+    return new Draft(this.state, {
+      now: this.#services.system.clock.now(),
+      get previews(): Preview[] {
+        return previews.whole();
+      },
+      settlementOf: (operation) => this.#settlementOf(operation),
+    });
+  }
+
+  previewsEndedBy({ events }: Draft): string[] {
+    return [...this.previews.items.keys()].filter((item) => events.some((event) => endsPreview(event, item)));
+  }
+
+  committed(draft: Draft): void {
+    for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
+    if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
+    this.state = draft.state;
+    this.notify();
+  }
+
+  onChange(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  notify(): void {
+    for (const listener of [...this.#listeners]) listener();
+  }
+
+  /** The first answer that `look` gives, now or after a change. Rejects when the signal aborts. */
+  until<T>(look: () => T | undefined | false, signal?: AbortSignal): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const check = () => {
+        const answer = look();
+        if (!answer && !signal?.aborted) return;
+        stopListening();
+        signal?.removeEventListener("abort", check);
+        if (answer) resolve(answer);
+        else reject(signal?.reason);
+      };
+      const stopListening = this.onChange(check);
+      signal?.addEventListener("abort", check);
+      check();
+    });
+  }
+
+  sessionFor(agent: string, driver: Driver): Session {
+    if (this.#session?.agent !== agent) this.closeSession();
+    this.#session ??= { agent, session: driver.open() };
+    return this.#session.session;
+  }
+
+  closeSession(): void {
+    this.#session?.session.close();
+    this.#session = undefined;
+  }
+
+  close(): void {
+    this.closeSession();
+    this.previews.close();
+  }
+
+  #settlementOf(operation: string): EventOf<"tool.settled"> | undefined {
+    for (const event of this.#services.store.events(this.state.id, this.state.turn?.seq)) {
+      if (event.type === "tool.settled" && event.operation === operation) return event;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,20 @@
+import type { Driver } from "../agents/driver.ts";
+import type { Home } from "../config/home.ts";
+import type { Settings } from "../config/schema.ts";
+import type { Secrets } from "../config/secrets.ts";
+import type { Store } from "../store/store.ts";
+import type { Environment } from "../system/environment.ts";
+import type { System } from "../system/system.ts";
+
+/** What the host is built on. */
+export interface Services {
+  system: System;
+  store: Store;
+  home: Home;
+  secrets: Secrets;
+  /** For threads that no client has given an environment. */
+  env: Environment;
+  driverFor(agent: string, settings: Settings): Driver;
+  /** For faults of our own. */
+  log(error: unknown): void;
+}

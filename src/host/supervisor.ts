@@ -1,0 +1,138 @@
+import { type Cancel, sleep, within } from "../system/clock.ts";
+import type { Draft } from "../thread/draft.ts";
+import type { Ending } from "../thread/events.ts";
+import { type Reason, reasonOf } from "../thread/failure.ts";
+import type { Turn } from "../thread/state.ts";
+import { endTurn } from "../thread/turns.ts";
+import type { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+import { runTurn } from "./turn.ts";
+import { ownerOf, turnContext } from "./turn-context.ts";
+
+// Together these keep a stop under three seconds, whatever the agent and its processes do.
+const WIND_DOWN_LIMIT_MS = 1500;
+const LAST_SWEEP_LIMIT_MS = 1000;
+
+const ENDING_RETRY_MS = 2000;
+const MAX_ENDING_RETRIES = 1800;
+
+interface Run {
+  turn: Turn;
+  abort: AbortController;
+  work: Promise<Ending>;
+  cancelTimeout?: Cancel;
+}
+
+/** Keeps exactly one run going for a thread's current turn, and sees to it that the turn ends. */
+export class Supervisor {
+  readonly #services: Services;
+  readonly #thread: LiveThread;
+  readonly #closed = new AbortController();
+  #run: Run | undefined;
+  #isHalting = false;
+  #lastCommand: Promise<unknown> = Promise.resolve();
+
+  /** `downMs` is how long ago the host that left the thread's turn unfinished was last alive. */
+  constructor(services: Services, thread: LiveThread, downMs: number) {
+    this.#services = services;
+    this.#thread = thread;
+    thread.onChange(() => this.#follow());
+    this.#follow(downMs);
+  }
+
+  /** Commands take turns, so none of them ever meets a turn that is half stopped. */
+  inOrder<T>(command: () => Promise<T>): Promise<T> {
+    const result = this.#lastCommand.then(command);
+    this.#lastCommand = result.catch(() => {});
+    return result;
+  }
+
+  /**
+   * Halts the turn's work and processes, and only then commits the rule that ends it. In that order a stop works on a
+   * full disk too, and whoever sees the turn end finds nothing of it still running. Call it through `inOrder`.
+   */
+  async halt<T>(scope: "turn" | "thread", rule: (draft: Draft) => T, key?: string): Promise<T> {
+    const run = this.#run;
+    const { id } = this.#thread.state;
+    this.#isHalting = true;
+    try {
+      if (scope === "thread") await this.#windDown(id);
+      else if (run) await this.#windDown(ownerOf(id, run.turn));
+      return await this.#thread.commit(rule, key);
+    } catch (error) {
+      if (run) void this.#finish(run.turn, { outcome: "interrupted", reason: reasonOf(error) });
+      throw error;
+    } finally {
+      this.#isHalting = false;
+      this.#follow();
+    }
+  }
+
+  /** Ends the turn that is current when its time comes, or only the given one. */
+  interrupt(reason: Reason, only?: Turn): Promise<void> {
+    return this.inOrder(async () => {
+      const { turn } = this.#thread.state;
+      if (turn === undefined || turn.id !== (only ?? turn).id) return;
+      await this.halt("turn", (draft) => {
+        if (draft.state.turn?.id === (only ?? draft.state.turn)?.id) endTurn(draft, { outcome: "interrupted", reason });
+      }).catch(() => {});
+    });
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#release();
+  }
+
+  #follow(downMs?: number): void {
+    const { turn } = this.#thread.state;
+    if (this.#run?.turn.id !== turn?.id) this.#release();
+    if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
+  }
+
+  #start(turn: Turn, downMs?: number): void {
+    const { clock } = this.#services.system;
+    const abort = new AbortController();
+    const context = turnContext(this.#services, this.#thread, turn, abort.signal);
+    const run: Run = { turn, abort, work: runTurn(this.#services, this.#thread, context, downMs) };
+    this.#run = run;
+    void run.work.then((ending) => (abort.signal.aborted ? undefined : this.#finish(turn, ending)));
+
+    const seconds = turn.options.timeoutSeconds;
+    if (seconds === undefined) return;
+    const reason: Reason = { code: "timeout", message: `The turn reached its time limit of ${seconds} s.` };
+    run.cancelTimeout = clock.after(turn.startedAt + seconds * 1000 - clock.now(), () => this.interrupt(reason, turn));
+  }
+
+  #release(): void {
+    this.#run?.abort.abort();
+    this.#run?.cancelTimeout?.();
+    this.#run = undefined;
+  }
+
+  async #windDown(owner: string): Promise<void> {
+    const { clock, processes } = this.#services.system;
+    const work = this.#run?.work;
+    this.#run?.abort.abort();
+    const sweep = () => processes.endAll(owner).catch(this.#services.log);
+    if (await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, sweep()]))) return;
+    this.#thread.closeSession();
+    await within(clock, LAST_SWEEP_LIMIT_MS, sweep());
+  }
+
+  /** Stores a turn's ending, and keeps trying while the disk refuses it. Clients are told meanwhile. */
+  async #finish(turn: Turn, ending: Ending): Promise<void> {
+    const { system, secrets } = this.#services;
+    const thread = this.#thread;
+    for (let retries = 0; retries < MAX_ENDING_RETRIES && !this.#closed.signal.aborted; retries++) {
+      try {
+        await thread.commit((draft) => draft.state.turn?.id === turn.id && endTurn(draft, secrets.hide(ending)));
+        return;
+      } catch (error) {
+        thread.trouble = reasonOf(error);
+        thread.notify();
+        await sleep(system.clock, ENDING_RETRY_MS, this.#closed.signal).catch(() => {});
+      }
+    }
+  }
+}

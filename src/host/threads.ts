@@ -1,0 +1,127 @@
+import type { Cancel } from "../system/clock.ts";
+import type { Environment } from "../system/environment.ts";
+import { Failure } from "../thread/failure.ts";
+import { activityOf, type ThreadState } from "../thread/state.ts";
+import { Committer } from "./committer.ts";
+import { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+import { Supervisor } from "./supervisor.ts";
+
+export interface Loaded {
+  thread: LiveThread;
+  supervisor: Supervisor;
+  users: number;
+  cancelUnload?: Cancel;
+}
+
+/** An idle thread stays for a while, so that its next turn finds its session warm. */
+const UNLOAD_AFTER_MS = 60_000;
+const MAX_IDLE_ENVIRONMENTS = 200;
+const CHECKPOINT_MS = 750;
+const HEARTBEAT_MS = 5000;
+
+/** The threads that are in memory: those with a turn, those in use, and those just used. */
+export class Threads {
+  readonly loaded = new Map<string, Loaded>();
+  /** The ids of the threads that have a turn. */
+  readonly busy = new Set<string>();
+  readonly #services: Services;
+  readonly #committer: Committer;
+  readonly #onBusyChange: () => void;
+  /** Of unloaded threads, oldest first. */
+  readonly #environments = new Map<string, Environment>();
+  #cancelCheckpoint: Cancel | undefined;
+  #heartbeatAt: number;
+
+  constructor(services: Services, onBusyChange: () => void) {
+    this.#services = services;
+    this.#committer = new Committer(services);
+    this.#onBusyChange = onBusyChange;
+    this.#heartbeatAt = services.store.lastHeartbeat();
+  }
+
+  find(prefix: string): ThreadState {
+    const loaded = this.loaded.get(prefix)?.thread.state;
+    const [state, other] = loaded ? [loaded] : this.#services.store.find(prefix.toLowerCase());
+    if (state === undefined || prefix === "") {
+      throw new Failure("unknown_thread", `No thread's id begins with "${prefix}". List them with: tiller ls`);
+    }
+    if (other) throw new Failure("unknown_thread", `Several threads' ids begin with "${prefix}". Give more of the id.`);
+    return state;
+  }
+
+  /** Keeps a thread in memory until the result is disposed. Loading one that has a turn recovers the turn. */
+  use(state: ThreadState): Loaded & Disposable {
+    const entry = this.loaded.get(state.id) ?? this.#load(state);
+    entry.users++;
+    this.#review(state.id, entry);
+    const release = () => {
+      entry.users--;
+      this.#review(state.id, entry);
+    };
+    return { ...entry, [Symbol.dispose]: release };
+  }
+
+  close(): void {
+    this.#cancelCheckpoint?.();
+    for (const id of this.loaded.keys()) this.#unload(id);
+  }
+
+  #load(state: ThreadState): Loaded {
+    const thread = new LiveThread(state, this.#services, this.#committer);
+    thread.env = this.#environments.get(state.id);
+    this.#environments.delete(state.id);
+    const downMs = this.#services.system.clock.now() - Math.max(this.#heartbeatAt, state.updatedAt);
+    const entry = { thread, supervisor: new Supervisor(this.#services, thread, downMs), users: 0 };
+    this.loaded.set(state.id, entry);
+    thread.onChange(() => this.#review(state.id, entry));
+    return entry;
+  }
+
+  #review(id: string, entry: Loaded): void {
+    if (this.loaded.get(id) !== entry) return;
+    const { clock } = this.#services.system;
+    const activity = activityOf(entry.thread.state);
+    if (activity === "running") this.#cancelCheckpoint ??= clock.after(CHECKPOINT_MS, () => this.#checkpoint());
+    if (activity === "idle" && entry.users === 0) {
+      entry.cancelUnload ??= clock.after(UNLOAD_AFTER_MS, () => this.#unload(id));
+    } else {
+      entry.cancelUnload?.();
+      entry.cancelUnload = undefined;
+    }
+    if (this.busy.has(id) === (activity !== "idle")) return;
+    if (!this.busy.delete(id)) this.busy.add(id);
+    this.#onBusyChange();
+  }
+
+  #unload(id: string): void {
+    const entry = this.loaded.get(id);
+    this.loaded.delete(id);
+    entry?.cancelUnload?.();
+    entry?.supervisor.close();
+    entry?.thread.close();
+    entry?.thread.notify();
+    if (entry?.thread.env) this.#environments.set(id, entry.thread.env);
+    const [oldest] = this.#environments.keys();
+    if (oldest && this.#environments.size > MAX_IDLE_ENVIRONMENTS) this.#environments.delete(oldest);
+  }
+
+  /** Saves previews, and now and then the time, from which the next host works out how long this one was down. */
+  #checkpoint(): void {
+    const { system, store } = this.#services;
+    const now = system.clock.now();
+    const running = [...this.loaded.values()].filter(({ thread }) => activityOf(thread.state) === "running");
+    this.#cancelCheckpoint =
+      running.length > 0 ? system.clock.after(CHECKPOINT_MS, () => this.#checkpoint()) : undefined;
+    const previews = running.flatMap(({ thread }) =>
+      thread.previews.takeUnsaved().map((preview) => ({ ...preview, thread: thread.state.id })),
+    );
+    if (previews.length === 0 && (running.length === 0 || now - this.#heartbeatAt < HEARTBEAT_MS)) return;
+    try {
+      store.checkpoint(now, previews);
+      this.#heartbeatAt = now;
+    } catch {
+      // Previews are a courtesy. The turn's next commit meets the same fault, and reports it.
+    }
+  }
+}

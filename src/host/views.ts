@@ -1,0 +1,29 @@
+// What queries return. The state points into the log, and these follow the pointers.
+import type { QueuedMessage, ThreadSummary, ThreadView } from "../api/api.ts";
+import type { Store } from "../store/store.ts";
+import { activityOf, type ThreadState } from "../thread/state.ts";
+
+export function summaryOf(state: ThreadState): ThreadSummary {
+  const { id, title, cwd, target, inbox, updatedAt } = state;
+  const { agent = null, model = null, mode = null } = target;
+  return { id, title, cwd, agent, model, mode, state: activityOf(state), queued: inbox.length, updatedAt };
+}
+
+export function viewOf(store: Store, state: ThreadState): ThreadView {
+  const { id, seq, turn, last } = state;
+  const latest = turn ?? last;
+  const ending = turn === undefined && last ? { outcome: last.outcome, reason: last.reason } : undefined;
+  const requests = (turn?.requests ?? []).flatMap((request) => {
+    const [event] = store.page(id, request.seq - 1, 1);
+    return event?.type === "request.opened" ? [event] : [];
+  });
+  const place = latest && { id: latest.id, number: latest.number, seq: latest.seq, ending };
+  return { ...summaryOf(state), seq, turn: place, requests };
+}
+
+export function queueOf(store: Store, state: ThreadState): QueuedMessage[] {
+  return state.inbox.map(({ id, seq, place }) => {
+    const [event] = store.page(state.id, seq - 1, 1);
+    return { id, text: event && "text" in event ? event.text : "", status: place };
+  });
+}

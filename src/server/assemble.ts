@@ -1,0 +1,64 @@
+// Builds a host from real parts.
+import { appendFileSync } from "node:fs";
+import { driverFor } from "../agents/registry.ts";
+import type { Home } from "../config/home.ts";
+import { DEFAULT_SETTINGS } from "../config/schema.ts";
+import { Secrets } from "../config/secrets.ts";
+import { Host } from "../host/host.ts";
+import type { Services } from "../host/services.ts";
+import { Store } from "../store/store.ts";
+import { hashOf } from "../system/hash.ts";
+import { randomId } from "../system/ids.ts";
+import { withoutMark } from "../system/marks.ts";
+import { RealProcesses } from "../system/processes.ts";
+import { realSystem } from "../system/real.ts";
+import { startWatcher, type Watcher } from "../system/watcher.ts";
+
+export interface Assembly {
+  host: Host;
+  services: Services;
+  watcher: Watcher;
+  /** Ends every turn and process. The store stays open for those who are still reading. */
+  stopWork(): Promise<void>;
+}
+
+/** How the mark of every process that works for this database begins. */
+export function markOf(home: Home): string {
+  return `${hashOf(home.database).slice(0, 16)}.`;
+}
+
+export function assemble(home: Home, restartCommand: readonly string[], onWorkChange?: () => void): Assembly {
+  const store = new Store(home.database);
+  // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
+  const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
+  const watcher = startWatcher(mark, restartCommand);
+  const processes = new RealProcesses(mark, watcher.setGroups);
+  const secrets = new Secrets();
+  secrets.learn(process.env, DEFAULT_SETTINGS);
+  const log = (error: unknown) =>
+    writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
+  const services = {
+    system: realSystem(processes),
+    store,
+    home,
+    secrets,
+    env: withoutMark(process.env),
+    driverFor,
+    log,
+  };
+  const host = new Host(services, onWorkChange);
+  const stopWork = async () => {
+    await host.close();
+    await processes.close();
+    watcher.dismiss();
+  };
+  return { host, services, watcher, stopWork };
+}
+
+function writeLog(home: Home, text: string): void {
+  try {
+    appendFileSync(home.log, `${new Date().toISOString()} [${process.pid}] ${text}\n`, { mode: 0o600 });
+  } catch {
+    // There is nowhere left to say it.
+  }
+}

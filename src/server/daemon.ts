@@ -1,0 +1,156 @@
+// The host as a process: the lock, the socket, and when to leave.
+import { once } from "node:events";
+import { chmodSync, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { createServer, type Server } from "node:http";
+import { setTimeout as delay } from "node:timers/promises";
+import { Client } from "../api/client.ts";
+import type { Home } from "../config/home.ts";
+import { DEFAULT_SETTINGS } from "../config/schema.ts";
+import { settingsIfValid } from "../host/turn.ts";
+import { tryLock } from "../store/lock.ts";
+import { wakefulness } from "../system/awake.ts";
+import { killMarked } from "../system/marks.ts";
+import { RESTARTS_VARIABLE } from "../system/watcher.ts";
+import { Failure } from "../thread/failure.ts";
+import { type Assembly, assemble, markOf } from "./assemble.ts";
+import { HOST_ARGUMENT, type Installation } from "./launch.ts";
+import { routes } from "./routes.ts";
+import { adoptStandaloneRuns } from "./standalone.ts";
+
+const LOCK_LIMIT_MS = 15_000;
+const LOCK_RETRY_MS = 20;
+const REVIEW_MS = 1000;
+const LAST_READS_LIMIT_MS = 1000;
+const MAX_RESTARTS = 5;
+/** A host that lives this long was not started in a crash loop. */
+const HEALTHY_AFTER_MS = 60_000;
+const MAX_LOG_BYTES = 1024 * 1024;
+
+/** Starts the host of a home in this process. Returns nothing when another one is there. */
+export async function startDaemon(
+  home: Home,
+  installation: Installation,
+  onDemand: boolean,
+): Promise<Daemon | undefined> {
+  const unlock = await lockOrFindHost(home);
+  if (unlock === undefined) return undefined;
+  if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
+    renameSync(home.log, `${home.log}.old`);
+  await killMarked(markOf(home));
+  const daemon = new Daemon(home, installation, onDemand, unlock);
+  await daemon.open();
+  return daemon;
+}
+
+async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
+  // The holder may be starting, in which case it will answer, or stopping, in which case the lock will come free.
+  for (const deadline = Date.now() + LOCK_LIMIT_MS; Date.now() < deadline; await delay(LOCK_RETRY_MS)) {
+    const unlock = tryLock(home.lock);
+    if (unlock) return unlock;
+    if (await new Client(home.socket).status().catch(() => undefined)) return undefined;
+  }
+  throw new Failure("host_stuck", `Another process holds ${home.lock} and does not answer. See ${home.log}.`);
+}
+
+export class Daemon {
+  readonly #stopped = Promise.withResolvers<void>();
+  readonly stopped = this.#stopped.promise;
+  readonly #home: Home;
+  readonly #onDemand: boolean;
+  readonly #unlock: () => void;
+  readonly #parts: Assembly;
+  readonly #server: Server;
+  readonly #startedAt = Date.now();
+  readonly #keepAwake = wakefulness();
+  #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
+  #requests = 0;
+  #lastUsedAt = Date.now();
+  #review: NodeJS.Timeout | undefined;
+  #isStopping = false;
+
+  constructor(home: Home, { command, version }: Installation, onDemand: boolean, unlock: () => void) {
+    delete process.env[RESTARTS_VARIABLE];
+    process.env.TILLER_HOME = home.folder;
+    this.#home = home;
+    this.#onDemand = onDemand;
+    this.#unlock = unlock;
+    this.#parts = assemble(home, [...command, HOST_ARGUMENT], () => this.#tellWatcher());
+    const { host, services } = this.#parts;
+    const status = async () => {
+      if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
+      await adoptStandaloneRuns(home, host).catch(services.log);
+      return { pid: process.pid, version, home: home.folder, startedAt: this.#startedAt, onDemand, turns: host.turns };
+    };
+    const shutDown = (onlyIfIdle: boolean) => {
+      // One request is the one that asks.
+      if (onlyIfIdle && (!onDemand || host.hasWork || this.#requests > 1)) return false;
+      void this.stop();
+      return true;
+    };
+    this.#server = createServer(routes(host, { status, shutDown, log: services.log }));
+    this.#server.prependListener("request", (_, response) => {
+      this.#requests++;
+      response.on("close", () => {
+        this.#requests--;
+        this.#lastUsedAt = Date.now();
+      });
+    });
+  }
+
+  async open(): Promise<void> {
+    const { host, services } = this.#parts;
+    // The log is the truth, so after a fault of our own the safest course is to die and be recovered from it.
+    process.on("uncaughtException", (error) => {
+      services.log(error);
+      process.exit(1);
+    });
+    host.recover();
+    await this.#listen();
+    this.#review = setInterval(() => this.#reviewState().catch(services.log), REVIEW_MS);
+  }
+
+  async stop(): Promise<void> {
+    if (this.#isStopping) return;
+    this.#isStopping = true;
+    clearInterval(this.#review);
+    await this.#parts.stopWork();
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    await Promise.race([closed, delay(LAST_READS_LIMIT_MS, undefined, { ref: false })]);
+    this.#server.closeAllConnections();
+    this.#keepAwake(false);
+    this.#parts.services.store.close();
+    this.#unlock();
+    this.#stopped.resolve();
+  }
+
+  async #listen(): Promise<void> {
+    rmSync(this.#home.socket, { force: true });
+    await once(this.#server.listen(this.#home.socket), "listening");
+    chmodSync(this.#home.socket, 0o600);
+  }
+
+  #tellWatcher(): void {
+    const { host, watcher } = this.#parts;
+    this.#lastUsedAt = Date.now();
+    if (!host.hasWork || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
+    const restart = host.hasWork && !this.#isStopping && this.#restarts < MAX_RESTARTS;
+    watcher.setRestart(restart ? this.#restarts + 1 : undefined);
+  }
+
+  async #reviewState(): Promise<void> {
+    const { host, services } = this.#parts;
+    const settings = ((await settingsIfValid(services)) ?? DEFAULT_SETTINGS).host;
+    if (this.#isStopping) return;
+    const isIdle =
+      !host.hasWork && this.#requests === 0 && Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
+    // Without its lock file, the home has been deleted, and another host could start in its place.
+    if (!existsSync(this.#home.lock) || (this.#onDemand && isIdle)) return this.stop();
+    if (host.hasWork) this.#tellWatcher();
+    this.#keepAwake(settings.keepAwake && host.isRunning);
+    // Systems clear old files out of /tmp, where the socket of a home with a long path lives.
+    if (!existsSync(this.#home.socket)) {
+      this.#server.close();
+      await this.#listen();
+    }
+  }
+}

@@ -1,0 +1,105 @@
+// A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import type { HostStatus } from "../api/api.ts";
+import { Client } from "../api/client.ts";
+import type { Home } from "../config/home.ts";
+import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
+
+export interface Installation {
+  /** What runs this copy of Tiller. */
+  command: readonly [string, ...string[]];
+  version: string;
+}
+
+/** The argument that makes the program a background host. It is not for people. */
+export const HOST_ARGUMENT = "--as-host";
+
+/** What a starting host prints for the client that started it. */
+export interface StartReport {
+  error?: Reason;
+}
+
+const START_LIMIT_MS = 30_000;
+const MAX_START_ATTEMPTS = 3;
+const EXIT_LIMIT_MS = 10_000;
+const EXIT_POLL_MS = 10;
+
+export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
+  try {
+    return await new Client(home.socket).status();
+  } catch (error) {
+    if (reasonOf(error).code === "host_unreachable") return undefined;
+    throw error;
+  }
+}
+
+/** A client of a running host: of this version if that can be had safely, and otherwise `warn` says why not. */
+export async function connect(home: Home, installation: Installation, warn: (text: string) => void): Promise<Client> {
+  const ensureHost = async () => {
+    for (let attempt = 0; attempt < MAX_START_ATTEMPTS; attempt++) {
+      const status = (await hostStatus(home)) ?? (await startHost(home, installation).then(() => hostStatus(home)));
+      if (status) return status;
+    }
+    throw new Failure("host_stuck", `The host dies as it starts. See ${home.log}.`);
+  };
+  const { version } = await ensureHost();
+  if (version !== installation.version) {
+    if (await stopHost(home, true)) await ensureHost();
+    else {
+      const versions = `The host is version ${version} and this is ${installation.version}.`;
+      warn(`${versions} It is in use, so it stays. To replace it now, which stops its turns, run: tiller host stop`);
+    }
+  }
+  return new Client(home.socket, async () => void (await ensureHost()));
+}
+
+/** Says whether the home is now without the host that it had. */
+export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
+  const status = await hostStatus(home);
+  if (status === undefined) return true;
+  // A host that goes before it can answer has stopped all the same.
+  const { stopping } = await new Client(home.socket).shutDown(onlyIfIdle).catch(() => ({ stopping: true }));
+  if (!stopping) return false;
+  const { isAlive } = await import("../system/marks.ts");
+  for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(status.pid); ) {
+    if (Date.now() > deadline) throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
+    await new Promise((resolve) => setTimeout(resolve, EXIT_POLL_MS));
+  }
+  return true;
+}
+
+/** Returns when the new process serves, has found that another does, or has died. */
+async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  const { withoutMark } = await import("../system/marks.ts");
+  const log = openLog(home);
+  const child = spawn(program, [...args, HOST_ARGUMENT], {
+    cwd: "/",
+    env: { ...withoutMark(process.env), TILLER_HOME: home.folder },
+    detached: true,
+    stdio: ["ignore", "pipe", log ?? "ignore"],
+  });
+  if (log !== undefined) closeSync(log);
+  child.unref();
+  let line = "";
+  const limit = setTimeout(() => child.stdout?.destroy(), START_LIMIT_MS);
+  child.stdout?.setEncoding("utf8").on("data", (text) => {
+    line += text;
+    if (line.endsWith("}\n")) child.stdout?.destroy();
+  });
+  await Promise.all([once(child, "spawn"), child.stdout && once(child.stdout, "close")]).finally(() =>
+    clearTimeout(limit),
+  );
+  const { error }: StartReport = JSON.parse(/^\{.*\}$/m.exec(line)?.[0] ?? "{}");
+  if (error) throw new Failure(error.code, error.message);
+}
+
+function openLog(home: Home): number | undefined {
+  try {
+    return openSync(home.log, "a", 0o600);
+  } catch {
+    // On a full disk the host still has something to say, and says it on the pipe.
+    return undefined;
+  }
+}

@@ -1,0 +1,43 @@
+// The two ways to be a host: in the background for a client, or in the foreground for a person.
+import { writeSync } from "node:fs";
+import { openHome } from "../config/home.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
+import { type Daemon, startDaemon } from "./daemon.ts";
+import { hostStatus, type Installation, type StartReport, stopHost } from "./launch.ts";
+
+export async function serveInBackground(installation: Installation): Promise<void> {
+  let daemon: Daemon | undefined;
+  const report: StartReport = {};
+  try {
+    daemon = await startDaemon(openHome(process.env), installation, true);
+  } catch (error) {
+    report.error = reasonOf(error);
+  }
+  try {
+    writeSync(1, `${JSON.stringify(report)}\n`);
+  } catch {
+    // The client that started this host has gone. The next one will find it.
+  }
+  if (daemon) await untilStopped(daemon);
+}
+
+export async function serveInForeground(installation: Installation, onReady: (socket: string) => void): Promise<void> {
+  const home = openHome(process.env);
+  await stopHost(home, true);
+  const daemon = await startDaemon(home, installation, false);
+  if (daemon === undefined) {
+    const pid = (await hostStatus(home))?.pid;
+    throw new Failure(
+      "conflict",
+      `A host (pid ${pid}) is already at work in ${home.folder}. End it with: tiller host stop`,
+    );
+  }
+  const stopped = untilStopped(daemon);
+  onReady(home.socket);
+  await stopped;
+}
+
+function untilStopped(daemon: Daemon): Promise<void> {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => daemon.stop());
+  return daemon.stopped;
+}

@@ -1,0 +1,116 @@
+import { DatabaseSync } from "node:sqlite";
+import { Failure, messageOf } from "../thread/failure.ts";
+
+/** "Tllr", so that a database of some other program is never mistaken for an empty one of ours. */
+const APPLICATION_ID = 0x546c6c72;
+
+/** Entry N takes the schema from version N to N + 1. A released entry never changes. */
+const MIGRATIONS = [
+  `CREATE TABLE events (
+     thread INTEGER NOT NULL,
+     seq INTEGER NOT NULL,
+     at INTEGER NOT NULL,
+     type TEXT NOT NULL,
+     data TEXT NOT NULL,
+     blobs TEXT, -- field name to hash, for the fields that data leaves null
+     PRIMARY KEY (thread, seq)
+   ) STRICT;
+   CREATE TABLE blobs (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
+
+   -- All but num and id is derived from the events.
+   CREATE TABLE threads (
+     num INTEGER PRIMARY KEY,
+     id TEXT NOT NULL UNIQUE,
+     cwd TEXT NOT NULL,
+     updated_at INTEGER NOT NULL,
+     busy INTEGER NOT NULL,
+     shape INTEGER NOT NULL,
+     state TEXT NOT NULL
+   ) STRICT;
+   CREATE INDEX threads_by_time ON threads (updated_at);
+   CREATE INDEX busy_threads ON threads (busy) WHERE busy;
+
+   CREATE TABLE replies (key TEXT PRIMARY KEY, thread INTEGER NOT NULL, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
+   CREATE TABLE previews (thread INTEGER NOT NULL, item TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (thread, item)) STRICT;
+   CREATE TABLE heartbeat (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL) STRICT;`,
+];
+
+const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26 };
+const BUSY_LIMIT_MS = 1000;
+
+/** Opens or creates the database and brings its schema up to date. One that it cannot use is left untouched. */
+export function openDatabase(path: string): DatabaseSync {
+  let database: DatabaseSync | undefined;
+  try {
+    database = new DatabaseSync(path, { timeout: BUSY_LIMIT_MS });
+    const version = checkedVersion(database, path);
+    database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+    for (const [from, migration] of MIGRATIONS.entries()) {
+      if (from < version) continue;
+      const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${from + 1}`;
+      database.exec(`BEGIN IMMEDIATE; ${migration}; ${stamp}; COMMIT`);
+    }
+    return database;
+  } catch (error) {
+    database?.close();
+    throw storageFailure(error, path);
+  }
+}
+
+/** What is wrong with a database, if anything. It only reads. */
+export function checkDatabase(path: string): Failure | undefined {
+  try {
+    using database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_LIMIT_MS });
+    checkedVersion(database, path);
+    const verdict = database.prepare("PRAGMA quick_check(1)").get()?.quick_check;
+    return verdict === "ok" ? undefined : damaged(path, String(verdict));
+  } catch (error) {
+    return storageFailure(error, path);
+  }
+}
+
+function checkedVersion(database: DatabaseSync, path: string): number {
+  const pragma = (name: string) => Number(database.prepare(`PRAGMA ${name}`).get()?.[name]);
+  const version = pragma("user_version");
+  if (version > MIGRATIONS.length) {
+    const formats = `format ${version}; this version reads up to ${MIGRATIONS.length}`;
+    throw new Failure(
+      "database",
+      `The database ${path} is from a newer Tiller (${formats}). Upgrade Tiller to open it.`,
+    );
+  }
+  const isEmpty = database.prepare("SELECT 1 FROM sqlite_schema LIMIT 1").get() === undefined;
+  if (!isEmpty && pragma("application_id") !== APPLICATION_ID) throw damaged(path, "it is not one of Tiller's");
+  return version;
+}
+
+function sqliteCode(error: unknown): number | undefined {
+  // The low byte is the primary code; the rest only refines it.
+  return error instanceof Error && "errcode" in error ? Number(error.errcode) & 0xff : undefined;
+}
+
+export function isBusy(error: unknown): boolean {
+  return sqliteCode(error) === SQLITE.BUSY;
+}
+
+export function storageFailure(error: unknown, path: string): Failure {
+  if (error instanceof Failure) return error;
+  const code = sqliteCode(error);
+  if (code === SQLITE.FULL)
+    return new Failure("disk_full", `The disk is full, so ${path} cannot grow. Free some space.`);
+  if (code === SQLITE.IOERR) {
+    return new Failure(
+      "disk_full",
+      `${path} cannot be written (${messageOf(error)}). The disk may be full or failing.`,
+    );
+  }
+  if (code === SQLITE.CORRUPT || code === SQLITE.NOTADB || error instanceof SyntaxError) {
+    return damaged(path, messageOf(error));
+  }
+  return new Failure("database", `The database ${path} cannot be used: ${messageOf(error)}.`);
+}
+
+function damaged(path: string, detail: string): Failure {
+  const advice = "It has been left as it is. Restore a backup, or move it aside to start afresh.";
+  return new Failure("database", `The database ${path} is damaged (${detail}). ${advice}`);
+}

@@ -1,0 +1,23 @@
+import { DatabaseSync } from "node:sqlite";
+import { isBusy, storageFailure } from "./database.ts";
+
+// Two that try at the same instant each block the other for a moment. With some patience, one of them wins.
+const CONTENTION_MS = 50;
+
+/**
+ * Takes an exclusive lock on a file and returns its release, or nothing when another process has it.
+ * SQLite's lock is the kernel's, so it ends with its process and can never be stale.
+ */
+export function tryLock(path: string): (() => void) | undefined {
+  let database: DatabaseSync | undefined;
+  try {
+    const opened = new DatabaseSync(path, { timeout: CONTENTION_MS });
+    database = opened;
+    opened.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    return () => opened.close();
+  } catch (error) {
+    database?.close();
+    if (isBusy(error)) return undefined;
+    throw storageFailure(error, path);
+  }
+}

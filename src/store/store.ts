@@ -1,0 +1,199 @@
+import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
+import { hashOf } from "../system/hash.ts";
+import type { ThreadEvent } from "../thread/events.ts";
+import { fold } from "../thread/fold.ts";
+import type { Preview } from "../thread/previews.ts";
+import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
+import { openDatabase, storageFailure } from "./database.ts";
+
+/** Everything that one decision stores. */
+export interface Change {
+  /** The state after the events. */
+  state: ThreadState;
+  events: readonly ThreadEvent[];
+  /** A command's reply, under its idempotency key. */
+  reply?: { key: string; value: unknown };
+  /** Items whose saved previews the events replace. */
+  endedPreviews?: readonly string[];
+}
+
+type Row = Record<string, SQLOutputValue>;
+
+const BLOB_FROM_CHARACTERS = 4096;
+const PAGE_EVENTS = 1000;
+const PAGE_CHARACTERS = 1024 * 1024;
+const THREAD = "(SELECT num FROM threads WHERE id = ?)";
+
+/** The log and what is derived from it. Texts are stored as JSON, which keeps NULs and lone surrogates intact. */
+export class Store {
+  readonly #path: string;
+  readonly #database: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+
+  constructor(path: string, database = openDatabase(path)) {
+    this.#path = path;
+    this.#database = database;
+  }
+
+  /** Stores all of the changes, durably, or none. */
+  commit(changes: readonly Change[]): void {
+    this.#transaction(() => {
+      for (const { state, events, reply, endedPreviews = [] } of changes) {
+        const thread = this.#saveState(state);
+        for (const event of events) this.#append(thread, event);
+        if (reply) this.#run("INSERT INTO replies VALUES (?, ?, ?)", reply.key, thread, JSON.stringify(reply.value));
+        for (const item of endedPreviews) this.#run("DELETE FROM previews WHERE thread = ? AND item = ?", thread, item);
+      }
+    });
+  }
+
+  /** Saves what is streaming, and that the host was alive at this time. */
+  checkpoint(now: number, previews: readonly (Preview & { thread: string })[]): void {
+    this.#transaction(() => {
+      this.#run("INSERT OR REPLACE INTO heartbeat VALUES (1, ?)", now);
+      for (const { thread, item, text } of previews) {
+        const upsert = `INSERT INTO previews VALUES (${THREAD}, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json`;
+        this.#run(upsert, thread, item, JSON.stringify(text));
+      }
+    });
+  }
+
+  lastHeartbeat(): number {
+    return this.#select("SELECT at FROM heartbeat", [], (row) => Number(row.at))[0] ?? 0;
+  }
+
+  previews(thread: string): Preview[] {
+    const query = `SELECT item, json FROM previews WHERE thread = ${THREAD} ORDER BY rowid`;
+    return this.#select(query, [thread], (row) => ({ item: String(row.item), text: parse<string>(row.json) }));
+  }
+
+  reply<T>(key: string): T | undefined {
+    return this.#select("SELECT json FROM replies WHERE key = ?", [key], (row) => parse<T>(row.json))[0];
+  }
+
+  /** Up to two threads whose ids begin so: enough to tell none, one and several apart. */
+  find(prefix: string): ThreadState[] {
+    return this.#states("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) LIMIT 2", prefix);
+  }
+
+  /** Most recently active first. */
+  list({ cwd, limit = -1 }: { cwd?: string; limit?: number }): ThreadState[] {
+    return this.#states("WHERE ?1 IS NULL OR cwd = ?1 ORDER BY updated_at DESC, num DESC LIMIT ?2", cwd ?? null, limit);
+  }
+
+  /** The threads that have a turn. */
+  busy(): ThreadState[] {
+    return this.#states("WHERE busy");
+  }
+
+  /** The next events after a `seq`, bounded in count and size. Empty only at the end of the log. */
+  page(thread: string, after: number, limit = PAGE_EVENTS): ThreadEvent[] {
+    return this.#guard(() => {
+      const query = `SELECT * FROM events WHERE thread = ${THREAD} AND seq > ? ORDER BY seq LIMIT ?`;
+      const events: ThreadEvent[] = [];
+      let size = 0;
+      for (const row of this.#prepare(query).iterate(thread, after, limit)) {
+        const event = parse<ThreadEvent>(`{"seq":${row.seq},"at":${row.at},"type":"${row.type}"}`);
+        Object.assign(event, parse(row.data));
+        size += String(row.data).length;
+        for (const [field, hash] of Object.entries(parse<Record<string, string>>(row.blobs ?? "{}"))) {
+          const json = String(this.#prepare("SELECT json FROM blobs WHERE hash = ?").get(hash)?.json);
+          Object.assign(event, { [field]: parse(json) });
+          size += json.length;
+        }
+        events.push(event);
+        if (size >= PAGE_CHARACTERS) break;
+      }
+      return events;
+    });
+  }
+
+  *events(thread: string, after = 0): Generator<ThreadEvent> {
+    for (let seq = after, page = this.page(thread, seq); page.length > 0; page = this.page(thread, seq)) {
+      seq += page.length;
+      yield* page;
+    }
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  #saveState(state: ThreadState): number {
+    const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
+      ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6 RETURNING num`;
+    const values = [state.id, state.cwd, state.updatedAt, state.turn ? 1 : 0, STATE_SHAPE, JSON.stringify(state)];
+    return Number(this.#prepare(upsert).get(...values)?.num);
+  }
+
+  #append(thread: number, { seq, at, type, ...fields }: ThreadEvent): void {
+    let data = JSON.stringify(fields);
+    const blobs: Record<string, string> = {};
+    if (data.length >= BLOB_FROM_CHARACTERS) {
+      const small = Object.entries(fields).map(([field, value]) => {
+        const json = JSON.stringify(value) ?? "";
+        if (json.length < BLOB_FROM_CHARACTERS) return [field, value];
+        const hash = hashOf(json);
+        this.#run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", hash, json);
+        blobs[field] = hash;
+        // The null keeps the field's place, so that a replay prints the same line as the live event.
+        return [field, null];
+      });
+      data = JSON.stringify(Object.fromEntries(small));
+    }
+    const references = Object.keys(blobs).length > 0 ? JSON.stringify(blobs) : null;
+    this.#run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", thread, seq, at, type, data, references);
+  }
+
+  #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {
+    return this.#select(`SELECT id, shape, state FROM threads ${clause}`, values, (row) =>
+      row.shape === STATE_SHAPE
+        ? parse<ThreadState>(row.state)
+        : this.events(String(row.id)).reduce(fold, EMPTY_THREAD),
+    );
+  }
+
+  #select<T>(query: string, values: SQLInputValue[], read: (row: Row) => T): T[] {
+    return this.#guard(() =>
+      this.#prepare(query)
+        .all(...values)
+        .map(read),
+    );
+  }
+
+  #run(query: string, ...values: SQLInputValue[]): void {
+    this.#prepare(query).run(...values);
+  }
+
+  #prepare(query: string): StatementSync {
+    const statement = this.#statements.get(query) ?? this.#database.prepare(query);
+    this.#statements.set(query, statement);
+    return statement;
+  }
+
+  #transaction(work: () => void): void {
+    this.#guard(() => {
+      this.#run("BEGIN IMMEDIATE");
+      try {
+        work();
+        this.#run("COMMIT");
+      } finally {
+        // SQLite rolls back by itself after some errors, a full disk among them.
+        if (this.#database.isTransaction) this.#run("ROLLBACK");
+      }
+    });
+  }
+
+  #guard<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw storageFailure(error, this.#path);
+    }
+  }
+}
+
+/** For JSON that this store wrote, and so needs no second validation. */
+function parse<T>(json: SQLOutputValue | undefined): T {
+  return JSON.parse(String(json));
+}

@@ -1,0 +1,47 @@
+// What Node calls a pipe is a socket, and Linux cannot open a socket by name, so `echo > /dev/stderr` would fail in
+// every command. These are real pipes: FIFOs that have been unlinked, and are reopened through /proc for each use.
+import { execFileSync } from "node:child_process";
+import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** Linux's flag for a descriptor that names a file without being a reader or a writer of it. */
+const O_PATH = 0o10000000;
+const FIFOS_AT_ONCE = 8;
+
+const free: number[] = [];
+let isAvailable = process.platform === "linux";
+
+export interface Pipe {
+  /** For the child. Close it once the child has it. */
+  writeEnd: number;
+  reader: Socket;
+}
+
+/** Nothing where Node's own pipes have to do. */
+export function openPipe(): Pipe | undefined {
+  if (isAvailable && free.length === 0) makeFifos();
+  const fifo = free.pop();
+  if (fifo === undefined) return undefined;
+  const readEnd = openSync(`/proc/self/fd/${fifo}`, constants.O_RDONLY | constants.O_NONBLOCK);
+  const writeEnd = openSync(`/proc/self/fd/${fifo}`, constants.O_WRONLY);
+  const reader = new Socket({ fd: readEnd, readable: true, writable: false });
+  // Only its end proves that no process still writes to it.
+  reader.on("error", () => {}).on("close", () => (reader.readableEnded ? free.push(fifo) : closeSync(fifo)));
+  return { writeEnd, reader };
+}
+
+function makeFifos(): void {
+  let folder: string | undefined;
+  try {
+    folder = mkdtempSync(join(tmpdir(), "tiller-pipes-"));
+    const paths = Array.from({ length: FIFOS_AT_ONCE }, (_, index) => `${folder}/${index}`);
+    execFileSync("mkfifo", paths, { stdio: "ignore", env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
+    free.push(...paths.map((path) => openSync(path, O_PATH)));
+  } catch {
+    isAvailable = false;
+  } finally {
+    if (folder) rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,130 @@
+import type { EventOf, Target, ThreadEvent, Usage } from "./events.ts";
+import { idAt, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
+
+const TITLE_CHARACTERS = 80;
+const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
+
+export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
+/** The state after one more event. */
+export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
+  const state = { ...before, seq: event.seq, updatedAt: event.at, inbox: foldInbox(before, event) };
+  switch (event.type) {
+    case "thread.created":
+      return { ...state, id: event.thread, cwd: event.cwd, target: mergeTarget({}, event) };
+    case "thread.configured":
+      return { ...state, target: mergeTarget(state.target, event) };
+    case "message.accepted":
+      return { ...state, title: state.title || titleOf(event.text) };
+    case "turn.started":
+      return { ...state, turn: newTurn(event) };
+    case "turn.ended": {
+      const { turn, ...idle } = state;
+      if (turn === undefined) return state;
+      const { id, number, seq, options } = turn;
+      return { ...idle, last: { id, number, seq, options, outcome: event.outcome, reason: event.reason } };
+    }
+    default:
+      return state.turn ? { ...state, turn: foldTurn(state.turn, event) } : state;
+  }
+}
+
+export function mergeTarget(base: Target, over: Target): Target {
+  return { agent: over.agent ?? base.agent, model: over.model ?? base.model, mode: over.mode ?? base.mode };
+}
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cacheRead: a.cacheRead + b.cacheRead,
+    cacheWrite: a.cacheWrite + b.cacheWrite,
+  };
+}
+
+function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
+  switch (event.type) {
+    case "message.accepted": {
+      const { message, seq, status, options } = event;
+      return [...inbox, { id: message, seq, turn: idAt(id, "turn", seq), place: PLACES[status], options }];
+    }
+    case "message.edited":
+      return inbox.map((pending) => (pending.id === event.message ? { ...pending, seq: event.seq } : pending));
+    case "message.moved": {
+      const moved = inbox.filter((pending) => pending.id === event.message);
+      return inbox.filter((pending) => pending.id !== event.message).toSpliced(event.position - 1, 0, ...moved);
+    }
+    case "message.delivered":
+    case "message.dropped":
+      return inbox.filter((pending) => pending.id !== event.message);
+    case "turn.started":
+      return inbox.filter((pending) => !event.messages.includes(pending.id));
+    case "queue.held":
+      // Unread steering was next in line, and stays so.
+      return inbox
+        .toSorted((a, b) => Number(b.place === "steering") - Number(a.place === "steering"))
+        .map((pending) => ({ ...pending, place: "held" }));
+    case "queue.released":
+      return inbox.map((pending) => (pending.place === "held" ? { ...pending, place: "queued" } : pending));
+    default:
+      return inbox;
+  }
+}
+
+function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started">): Turn {
+  const counts = { usage: NO_USAGE, recoveries: 0, failedChecks: 0, passedCheck: false };
+  return { id: turn, number, seq, startedAt: at, options, ...counts, operations: [], requests: [] };
+}
+
+function foldTurn(turn: Turn, event: ThreadEvent): Turn {
+  const amend = (id: string, change: Partial<Operation>) =>
+    turn.operations.map((operation) => (operation.id === id ? { ...operation, ...change } : operation));
+  switch (event.type) {
+    case "turn.recovered":
+      return { ...turn, recoveries: turn.recoveries + 1 };
+    case "step.ended":
+      return { ...turn, usage: addUsage(turn.usage, event.usage) };
+    case "tool.requested": {
+      const operation = { id: event.operation, seq: event.seq, isCheck: event.call === undefined };
+      return { ...turn, operations: [...turn.operations, operation] };
+    }
+    case "tool.prepared":
+      return {
+        ...turn,
+        operations: amend(event.operation, { prepared: { recovery: event.recovery, files: event.files } }),
+      };
+    case "tool.settled": {
+      const isCheck = turn.operations.some(({ id, isCheck }) => isCheck && id === event.operation);
+      return {
+        ...turn,
+        operations: turn.operations.filter(({ id }) => id !== event.operation),
+        failedChecks: turn.failedChecks + Number(isCheck && event.status === "error"),
+        passedCheck: isCheck && event.status === "ok",
+      };
+    }
+    case "request.opened": {
+      const { request: id, seq, operation, fingerprint } = event;
+      return { ...turn, requests: [...turn.requests, { id, seq, operation, fingerprint }] };
+    }
+    case "request.closed": {
+      const request = turn.requests.find(({ id }) => id === event.request);
+      if (request === undefined) return turn;
+      const answer = { fingerprint: request.fingerprint, decision: event.decision, note: event.note };
+      const requests = turn.requests.filter((other) => other !== request);
+      return { ...turn, requests, operations: amend(request.operation, { answer }) };
+    }
+    default:
+      return turn;
+  }
+}
+
+function titleOf(text: string): string {
+  const [line = ""] = text
+    .trimStart()
+    .slice(0, TITLE_CHARACTERS * 2)
+    .split(/[\r\n]/);
+  const characters = [...line.trimEnd()];
+  return characters.length > TITLE_CHARACTERS
+    ? `${characters.slice(0, TITLE_CHARACTERS - 1).join("")}…`
+    : characters.join("");
+}

@@ -1,0 +1,83 @@
+// A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
+import type { Decision, Ending, FileChange, RecoveryMode, Target, TurnOptions, Usage } from "./events.ts";
+
+/** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
+export const STATE_SHAPE = 1;
+
+/** The tool name under which the command given to `--verify` is journaled. */
+export const CHECK_TOOL = "verify";
+
+/** A message that no agent has read yet. */
+export interface Pending {
+  id: string;
+  /** The event that holds its current text. */
+  seq: number;
+  /** The id of its turn, should it start one. */
+  turn: string;
+  place: "starting" | "steering" | "queued" | "held";
+  options?: TurnOptions;
+}
+
+/** A tool call that is not settled. */
+export interface Operation {
+  id: string;
+  /** Its `tool.requested`. */
+  seq: number;
+  /** Tiller runs it for `--verify`; no model asked for it. */
+  isCheck: boolean;
+  prepared?: { recovery: RecoveryMode; files?: FileChange[] };
+  answer?: { fingerprint: string; decision: Decision; note?: string };
+}
+
+export interface OpenRequest {
+  id: string;
+  seq: number;
+  operation: string;
+  fingerprint: string;
+}
+
+export interface Turn {
+  id: string;
+  number: number;
+  /** Its `turn.started`. */
+  seq: number;
+  startedAt: number;
+  options: TurnOptions;
+  usage: Usage;
+  recoveries: number;
+  failedChecks: number;
+  passedCheck: boolean;
+  operations: Operation[];
+  requests: OpenRequest[];
+}
+
+export interface ThreadState {
+  id: string;
+  cwd: string;
+  title: string;
+  target: Target;
+  seq: number;
+  updatedAt: number;
+  inbox: Pending[];
+  turn?: Turn;
+  last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
+}
+
+export type Activity = "idle" | "running" | "waiting";
+
+export function activityOf({ turn }: ThreadState): Activity {
+  if (turn === undefined) return "idle";
+  return turn.requests.length > 0 ? "waiting" : "running";
+}
+
+export const EMPTY_THREAD: ThreadState = { id: "", cwd: "", title: "", target: {}, seq: 0, updatedAt: 0, inbox: [] };
+
+/** Names what an event begins. It is as unique as the thread's id, and needs no randomness. */
+export function idAt(thread: string, kind: "turn" | "op" | "request", seq: number): string {
+  return `${thread}-${kind}${seq}`;
+}
+
+/** The start of a thread's id, which is enough for any command. */
+export function shortId(thread: string): string {
+  return thread.slice(0, 8);
+}

@@ -1,0 +1,89 @@
+// How turns begin and end, by command or by crash.
+import type { Draft } from "./draft.ts";
+import type { Ending, ToolResult, TurnOptions } from "./events.ts";
+import type { Reason } from "./failure.ts";
+import { MAX_RECOVERIES } from "./limits.ts";
+import { isSpeech } from "./previews.ts";
+import { activityOf, type Operation, type ThreadState } from "./state.ts";
+
+export const HOST_DIED = "The host died";
+
+export function startTurn(draft: Draft, turn: string, messages: string[], options: TurnOptions = {}): void {
+  const number = (draft.state.last?.number ?? 0) + 1;
+  const hasOptions = Object.values(options).some((value) => value !== undefined);
+  draft.emit({ type: "turn.started", turn, number, messages, options: hasOptions ? options : undefined });
+}
+
+/** Unread steering goes first, together with the message that interrupted; otherwise the queue's first message. */
+export function startNextTurn(draft: Draft): void {
+  const { inbox, last } = draft.state;
+  const urgent = inbox.filter(({ place }) => place === "steering" || place === "starting");
+  const messages = urgent.length > 0 ? urgent : inbox.filter(({ place }) => place === "queued").slice(0, 1);
+  const lead = messages.find(({ place }) => place === "starting") ?? messages[0];
+  if (lead === undefined) return;
+  // Steering joined the last turn on that turn's terms.
+  const options = lead.place === "steering" ? last?.options : lead.options;
+  startTurn(
+    draft,
+    lead.turn,
+    messages.map(({ id }) => id),
+    options,
+  );
+}
+
+/** Closes whatever the turn left open, then holds the queue or starts its next turn. */
+export function endTurn(draft: Draft, ending: Ending): void {
+  const { turn, inbox } = draft.state;
+  if (turn === undefined) return;
+  keepCutSpeech(draft);
+  for (const { id } of turn.requests) draft.emit({ type: "request.closed", request: id, decision: "expired" });
+  const cause = ending.reason?.code === "host_crashed" ? HOST_DIED : "The turn ended";
+  for (const operation of turn.operations) abandon(draft, operation, cause);
+  const holds = ending.outcome !== "completed" && ending.reason?.code !== "superseded";
+  if (holds && inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
+  draft.emit({ type: "turn.ended", turn: turn.id, outcome: ending.outcome, reason: ending.reason, usage: turn.usage });
+  startNextTurn(draft);
+}
+
+/** Why a turn that a crash cut off must not go on by itself, if there is a reason. */
+export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
+  // Nothing runs by itself while a request is open, and its answer is still wanted.
+  if (activityOf(thread) === "waiting") return undefined;
+  if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
+    return { code: "host_crashed", message: `The host died again after ${MAX_RECOVERIES} recoveries of this turn.` };
+  }
+  if (downMs <= maxDownMs) return undefined;
+  const time = downMs < 120_000 ? `${Math.ceil(downMs / 1000)} s` : `${Math.round(downMs / 60_000)} minutes`;
+  return { code: "host_crashed", message: `The host was down for ${time}, so the turn did not go on by itself.` };
+}
+
+/** Marks the crash, and settles the calls that nobody can repeat or check. The agent resolves the others. */
+export function recoverTurn(draft: Draft): void {
+  const { turn } = draft.state;
+  if (turn === undefined) return;
+  keepCutSpeech(draft);
+  draft.emit({ type: "turn.recovered", turn: turn.id });
+  for (const operation of turn.operations) {
+    if (operation.prepared?.recovery === "never") abandon(draft, operation, HOST_DIED);
+  }
+}
+
+function keepCutSpeech(draft: Draft): void {
+  for (const { item, text } of draft.facts.previews) {
+    if (isSpeech(item) && text !== "") draft.emit({ type: `agent.${item}`, text, cut: true });
+  }
+}
+
+function abandon(draft: Draft, { id, prepared }: Operation, cause: string): void {
+  const output = draft.facts.previews.find(({ item }) => item === id)?.text;
+  const result: ToolResult =
+    prepared === undefined || prepared.recovery === "replay"
+      ? { status: "cancelled", output: `${cause} before this call could run. It had no effect.` }
+      : unknownOutcome(`${cause} while this call was running`, output);
+  draft.emit({ type: "tool.settled", operation: id, ...result });
+}
+
+export function unknownOutcome(cause: string, outputSoFar?: string): ToolResult {
+  const warning = `${cause}, so its outcome is unknown. Check whether it took effect before you repeat it.`;
+  return { status: "unknown", output: outputSoFar ? `${warning}\nOutput so far:\n${outputSoFar}` : warning };
+}

@@ -1,0 +1,185 @@
+// Real SIGKILL of the real host.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { isRunning } from "./support/tool-context.ts";
+import {
+  call,
+  eventually,
+  gate,
+  LINGERING,
+  lingeringPids,
+  ofType,
+  shell,
+  steps,
+  userTexts,
+  world,
+} from "./support/world.ts";
+
+/** Makes the next host kill itself at a commit. Returns a check that it did. */
+function crashAt(w, boundary) {
+  const record = join(w.root, "crashed");
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "support/crash-hook.cjs"))}`;
+  Object.assign(w.env, { NODE_OPTIONS, CRASH_AT: boundary, CRASH_RECORD: record });
+  return () => existsSync(record) && !isRunning(Number(readFileSync(record, "utf8")));
+}
+
+// Each effect would show if it happened twice.
+const TOOLS = {
+  replay: { reply: call("read", { path: "../outside" }), after: "x" },
+  reconcile: { reply: call("edit", { path: "effects", oldText: "x", newText: "x+" }), after: "x+" },
+  never: { reply: shell("printf + >> effects"), after: "x+" },
+};
+
+const BOUNDARIES = {
+  "message not yet accepted": "before message.accepted",
+  "message accepted": "after message.accepted",
+  "mid-stream": undefined,
+  requested: "after tool.requested",
+  "waiting for approval": "after request.opened",
+  approved: "after request.closed",
+  prepared: "after tool.prepared",
+  "effect done": "before tool.settled",
+  settled: "after tool.settled",
+  "turn ending": "before turn.ended",
+  "turn ended": "after turn.ended",
+};
+
+describe.each(Object.keys(TOOLS))("a tool that recovers by %s", (recovery) => {
+  test.each(Object.keys(BOUNDARIES))("survives kill -9 at: %s", async (boundary) => {
+    const reply = gate();
+    const script = steps(reply.hold({ text: "Working on it.", ...TOOLS[recovery].reply }), { text: "the answer" });
+    const w = await world(script, { files: { effects: "x", "../outside": "far" } });
+    const hasCrashed = BOUNDARIES[boundary] ? crashAt(w, BOUNDARIES[boundary]) : () => true;
+    const run = w.start(["run", "--on-request", "wait", "go"]);
+    await reply.reached;
+    const id = await w.onlyThread();
+    await w.json("send", id, "--queue", "queued");
+    if (boundary === "mid-stream") await w.killHost();
+    reply.open();
+    await eventually(() => w.json("approve", id));
+
+    expect(await run.done).toMatchObject({ code: 0, stdout: "the answer\n" });
+    expect(await w.tiller("wait", id)).toMatchObject({ code: 0 });
+    expect(hasCrashed()).toBe(true);
+
+    // Recorded as started, and then killed: it must not be started again, so here it never runs at all.
+    const neverRan = recovery === "never" && boundary === "prepared";
+    const isUnknown = neverRan || (recovery === "never" && boundary === "effect done");
+    expect(w.text("effects")).toBe(neverRan ? "x" : TOOLS[recovery].after);
+    const events = await w.events(id);
+    expect(events.filter(({ type }) => type.startsWith("tool."))).toMatchObject([
+      { type: "tool.requested" },
+      { type: "tool.prepared", recovery },
+      { type: "tool.settled", status: isUnknown ? "unknown" : "ok" },
+    ]);
+    expect(ofType(events, "request.opened")).toHaveLength(1);
+    expect(ofType(events, "turn.ended").map(({ outcome }) => outcome)).toEqual(["completed", "completed"]);
+    expect(w.refusals).toEqual([]);
+    expect(w.requests.at(-1).messages.map(({ role, text }) => (role === "tool" ? role : text))).toEqual([
+      "go",
+      "Working on it.",
+      "tool",
+      "the answer",
+      "queued",
+    ]);
+    // A step that was committed is never asked for again.
+    expect(w.requests.filter(({ messages }) => messages.length === 3)).toHaveLength(1);
+  });
+});
+
+test("killed during a command: its processes end, and the model is told that the outcome is unknown", async () => {
+  const w = await world(steps(shell(`echo x >> effects; echo halfway; ${LINGERING}`)));
+  const run = w.start(["run", "--mode", "full", "go"]);
+  const pids = await lingeringPids(w);
+  await eventually(() => expect(w.query("SELECT json FROM previews")).toEqual([{ json: '"halfway\\n"' }]));
+  await w.killHost();
+  expect(await run.done).toMatchObject({ code: 0, stdout: "done\n" });
+  expect([w.text("effects"), pids.filter(isRunning)]).toEqual(["x\n", []]);
+  expect(w.requests[1].messages.at(-1).text).toMatch(/outcome is unknown.*halfway/s);
+});
+
+test("a detached turn and its queue recover with no client at all", async () => {
+  const w = await world(steps(shell(LINGERING), shell("touch first"), { text: "done" }, shell("touch second")));
+  const id = await w.detach("--mode", "full", "go");
+  const pids = await lingeringPids(w);
+  await w.json("send", id, "--queue", "queued");
+  await w.killHost();
+  await eventually(() => expect(w.text("second")).toBe(""));
+  expect([w.text("first"), pids.filter(isRunning)]).toEqual(["", []]);
+  expect(userTexts(w.requests.at(-1))).toEqual(["go", "queued"]);
+});
+
+test("the watcher ends what an idle host left running, and starts no other host", async () => {
+  const w = await world(steps(shell(LINGERING.replace(/wait$/, "true"))));
+  await w.tiller("run", "--mode", "full", "go");
+  const pids = await lingeringPids(w);
+  expect(pids.filter(isRunning)).toHaveLength(3);
+  await w.killHost();
+  await eventually(() => expect(pids.filter(isRunning)).toEqual([]));
+  expect(await w.json("host", "status")).toEqual({ running: false, pid: null });
+});
+
+test("when the watcher dies too, the next start sweeps, and a long outage leaves the turn for resume", async () => {
+  const w = await world(steps(shell(LINGERING)), { settings: { host: { maxDowntimeSeconds: 0 } } });
+  const id = await w.detach("--mode", "full", "go");
+  const pids = await lingeringPids(w);
+  await w.json("send", id, "--queue", "queued");
+  const { pid } = await w.json("host", "status");
+  const { stdout } = await w.launch(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="]).done;
+  process.kill(Number(new RegExp(`^ *(\\d+) +${pid} /bin/sh -c`, "m").exec(stdout)[1]), "SIGKILL");
+  process.kill(pid, "SIGKILL");
+
+  expect(await w.tiller("wait", id)).toMatchObject({ code: 130, stderr: expect.stringContaining("was down for") });
+  expect(pids.filter(isRunning)).toEqual([]);
+  expect(await w.json("queue", id)).toMatchObject([{ text: "queued", status: "held" }]);
+  expect(await w.tiller("resume", id, "--wait")).toMatchObject({ code: 0 });
+  expect(userTexts(w.requests.at(-1)).at(-1)).toBe("queued");
+});
+
+test("a turn is recovered three times and no more", async () => {
+  const w = await world(() => shell("kill -9 $PPID; sleep 600"));
+  expect(await w.tiller("run", "--mode", "full", "go")).toMatchObject({
+    code: 130,
+    stderr: expect.stringContaining("3 recoveries"),
+  });
+  expect(ofType(await w.events(await w.onlyThread()), "turn.recovered")).toHaveLength(3);
+});
+
+test("a file that somebody else changed after the crash is left alone", async () => {
+  const w = await world(steps(call("write", { path: "a", content: "the model's" })), { files: { a: "old" } });
+  crashAt(w, "after tool.prepared");
+  w.env.CRASH_THEN_WRITE = join(w.cwd, "a");
+  expect(await w.tiller("run", "--mode", "full", "go")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("outcome unknown"),
+  });
+  expect(w.text("a")).toBe("somebody else's");
+});
+
+describe("a host that was started without the key", () => {
+  async function crashWithoutKey(...flags) {
+    const reply = gate();
+    const w = await world(steps(reply.hold({ text: "the answer" })));
+    await w.start(["host", "start"], { env: { TEST_KEY: "" } }).done;
+    const run = w.start(["run", ...flags, "go"]);
+    await reply.reached;
+    const killed = await w.killHost();
+    await eventually(() => expect(isRunning(killed)).toBe(false));
+    reply.open();
+    return { w, run };
+  }
+
+  test("gets it again from the attached client", async () => {
+    const { run } = await crashWithoutKey();
+    expect(await run.done).toMatchObject({ code: 0, stdout: "the answer\n" });
+  });
+
+  test("ends a detached turn as interrupted, naming the variable", async () => {
+    const { w, run } = await crashWithoutKey("--detach");
+    const id = (await run.done).stdout.trim();
+    const { code, stderr } = await w.start(["wait", id], { env: { TEST_KEY: "" } }).done;
+    expect([code, stderr]).toEqual([130, expect.stringMatching(/uses the host's.*TEST_KEY is not set/s)]);
+    expect(await w.tiller("resume", id, "--wait")).toMatchObject({ code: 0, stdout: "the answer\n" });
+  });
+});
