@@ -2,7 +2,10 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["src/**/*.test.ts", "test/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"] } },
+      { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 600_000 } },
+    ],
     // Tests start real processes on what may be a busy machine. Deadlines are asserted on an injected clock instead.
     testTimeout: 60_000,
     hookTimeout: 60_000,

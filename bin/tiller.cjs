@@ -4,7 +4,7 @@ const { version } = require("../package.json");
 
 if (Number.parseInt(process.versions.node, 10) >= 24) {
   require("node:module").enableCompileCache();
-  const { main, build } = require("../dist/main.js");
+  const { main, build } = require("../dist/main.cjs");
   main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}` });
 } else {
   const { findNode, becomeProcess } = require("./node.cjs");

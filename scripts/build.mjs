@@ -1,44 +1,57 @@
-// Bundles src/ into dist/. Each part that main.ts imports on use becomes a file of its own.
+// Bundles src/ into dist/main.cjs, and each large library into a file of its own, which only its users load.
+// CommonJS, because starting Node's ES module loader would take longer than all the rest of a client's start.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 
-/** An ES import of a built-in runs all of its lazy getters; for `node:http` that loads the whole of undici. */
-const lazyBuiltins = {
-  name: "lazy-builtins",
+const LIBRARIES = { zod: "zod", anthropic: "@ai-sdk/anthropic" };
+
+const startUp = {
+  name: "start-up",
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^node:/ }, ({ path, kind }) =>
-      kind === "dynamic-import" ? { path, external: true } : { path, namespace: "builtin" },
+    for (const [file, name] of Object.entries(LIBRARIES)) {
+      onResolve({ filter: new RegExp(`^${name}(/v4)?$`) }, ({ kind }) =>
+        kind === "entry-point" ? undefined : { path: `./${file}.cjs`, external: true },
+      );
+    }
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' }));
+    // Commander imports this for a feature that Tiller does not use, and it is slow to load.
+    onResolve({ filter: /^node:child_process$/ }, ({ path, importer }) =>
+      importer.includes("node_modules/commander/") ? { path, namespace: "on-use" } : undefined,
     );
-    onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    onLoad({ filter: /./, namespace: "on-use" }, ({ path }) => ({
+      contents: `export default new Proxy({}, { get: (_, name) => process.getBuiltinModule("${path}")[name] });`,
     }));
   },
 };
 
 const { outputFiles, metafile } = await build({
-  entryPoints: ["src/main.ts"],
+  entryPoints: { main: "src/main.ts", ...LIBRARIES },
   outdir: "dist",
+  outExtension: { ".js": ".cjs" },
   bundle: true,
-  splitting: true,
-  format: "esm",
+  format: "cjs",
   platform: "node",
   target: "node24",
+  supported: { "dynamic-import": false },
   mainFields: ["module", "main"],
   minifySyntax: true,
   minifyWhitespace: true,
   lineLimit: 200,
   external: ["@vscode/ripgrep"],
-  plugins: [lazyBuiltins],
+  plugins: [startUp],
   metafile: true,
   write: false,
 });
 
 const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
 // Two builds of one version number still differ, and a client should replace the other's host.
-const id = createHash("sha256").update(files.get("main.js")).digest("hex").slice(0, 8);
-files.set("main.js", `${files.get("main.js")}export const build = "${id}";\n`);
+const id = createHash("sha256")
+  .update([...files.values()].join())
+  .digest("hex")
+  .slice(0, 8);
+files.set("main.cjs", `${files.get("main.cjs")}module.exports.build = "${id}";\n`);
 files.set("LICENSES.txt", licences());
 
 // Files are replaced one by one, and only when they differ: a running host may be about to load one.

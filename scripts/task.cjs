@@ -68,7 +68,15 @@ const tasks = {
     const node = findNode();
     build(node);
     const checks = [["biome", "ci", "--error-on-warnings"], ["tsc"], ["depcruise", "src"], ["knip"]];
-    for (const command of [...(args.length > 0 ? [] : checks), ["vitest", "run", ...args]]) run(node, command, 1);
+    for (const command of [...(args.length > 0 ? [] : checks), ["vitest", "run", "--project", "quick", ...args]])
+      run(node, command, 1);
+  },
+  "test:install"() {
+    const node = findNode();
+    build(node);
+    // The installs are tried on the Node that npm itself runs on, however old.
+    process.env.INSTALL_TEST_PATH = process.env.PATH;
+    run(node, ["vitest", "run", "--project", "install", ...args], 1);
   },
   bench() {
     const node = findNode();

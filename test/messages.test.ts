@@ -18,7 +18,7 @@ const outcomes = (events) => ofType(events, "turn.ended").map(({ outcome }) => o
 /** A thread whose first reply is held. */
 async function heldThread(first = { text: "first" }) {
   const reply = gate();
-  const w = await world((request) => (w.requests.length === 1 ? reply.hold(first)() : { text: "later" }));
+  const w = await world(() => (w.requests.length === 1 ? reply.hold(first)() : { text: "later" }));
   const id = await w.detach("--mode", "full", "go");
   await reply.reached;
   return { w, id, release: reply.open };

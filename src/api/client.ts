@@ -1,4 +1,5 @@
 import { type IncomingMessage, request } from "node:http";
+import { connect } from "node:net";
 import type { Command, Replies } from "../thread/commands.ts";
 import { Failure, messageOf, type Reason } from "../thread/failure.ts";
 import { isEvent, type Update } from "../thread/previews.ts";
@@ -113,9 +114,11 @@ export class Client implements Api {
 
   async #open(method: string, path: string, body?: object, signal?: AbortSignal): Promise<IncomingMessage> {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const headers = body && { "content-type": "application/json" };
-      const options = { socketPath: this.#socketPath, method, path, headers, signal, timeout: REPLY_LIMIT_MS };
-      const outgoing = request({ ...options, agent: false }, resolve).on("error", reject);
+      const headers = { host: "tiller", ...(body && { "content-type": "application/json" }) };
+      // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
+      const createConnection = () => connect(this.#socketPath);
+      const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, resolve);
+      outgoing.setTimeout(REPLY_LIMIT_MS).on("error", reject);
       const silent = `The host has not answered for ${REPLY_LIMIT_MS / 1000} s. See: tiller host status`;
       outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));
       outgoing.end(body && JSON.stringify(body));

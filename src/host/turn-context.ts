@@ -54,7 +54,7 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
     preview,
     state: () => thread.state,
     mode: () => thread.state.target.mode ?? DEFAULT_MODE,
-    events: (after) => (after < thread.state.seq ? store.events(id, after) : []),
+    events: (after) => store.events(id, after, thread.state.seq),
 
     openCalls: (limit) =>
       (current()?.operations ?? []).slice(0, limit).flatMap((operation) => {

@@ -71,7 +71,7 @@ export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean
 
 /** Returns when the new process serves, has found that another does, or has died. */
 async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
-  const { spawn } = process.getBuiltinModule("node:child_process");
+  const { spawn } = await import("node:child_process");
   const { withoutMark } = await import("../system/marks.ts");
   const log = openLog(home);
   const child = spawn(program, [...args, HOST_ARGUMENT], {

@@ -39,7 +39,7 @@ export class Store {
   commit(changes: readonly Change[]): void {
     this.#transaction(() => {
       for (const { state, events, reply, endedPreviews = [] } of changes) {
-        const thread = this.#saveState(state);
+        const thread = this.#saveState(state, events);
         for (const event of events) this.#append(thread, event);
         if (reply) this.#run("INSERT INTO replies VALUES (?, ?, ?)", reply.key, thread, JSON.stringify(reply.value));
         for (const item of endedPreviews) this.#run("DELETE FROM previews WHERE thread = ? AND item = ?", thread, item);
@@ -76,7 +76,7 @@ export class Store {
     return this.#states("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) LIMIT 2", prefix);
   }
 
-  /** Most recently active first. */
+  /** Latest first, by when a message or a turn last began or ended. */
   list({ cwd, limit = -1 }: { cwd?: string; limit?: number }): ThreadState[] {
     return this.#states("WHERE ?1 IS NULL OR cwd = ?1 ORDER BY updated_at DESC, num DESC LIMIT ?2", cwd ?? null, limit);
   }
@@ -108,8 +108,11 @@ export class Store {
     });
   }
 
-  *events(thread: string, after = 0): Generator<ThreadEvent> {
-    for (let seq = after, page = this.page(thread, seq); page.length > 0; page = this.page(thread, seq)) {
+  /** `end`, where the caller knows the last `seq`, saves a query. */
+  *events(thread: string, after = 0, end = Infinity): Generator<ThreadEvent> {
+    for (let seq = after; seq < end; ) {
+      const page = this.page(thread, seq);
+      if (page.length === 0) return;
       seq += page.length;
       yield* page;
     }
@@ -119,7 +122,12 @@ export class Store {
     this.#database.close();
   }
 
-  #saveState(state: ThreadState): number {
+  #saveState(state: ThreadState, events: readonly ThreadEvent[]): number {
+    // The steps within a turn leave the indexes alone, which halves the pages that each of them has to sync.
+    if (!events.some(({ type }) => /^(thread|message|turn)\./.test(type))) {
+      const update = "UPDATE threads SET shape = ?, state = ? WHERE id = ? RETURNING num";
+      return Number(this.#prepare(update).get(STATE_SHAPE, JSON.stringify(state), state.id)?.num);
+    }
     const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
       ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6 RETURNING num`;
     const values = [state.id, state.cwd, state.updatedAt, state.turn ? 1 : 0, STATE_SHAPE, JSON.stringify(state)];

@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { fold } from "../thread/fold.ts";
+import { EMPTY_THREAD } from "../thread/state.ts";
+import { openDatabase } from "./database.ts";
+import { Store } from "./store.ts";
+
+function storeWith(...texts) {
+  const database = openDatabase(":memory:");
+  const store = new Store(":memory:", database);
+  const bodies = [
+    { type: "thread.created", thread: "abc", cwd: "/" },
+    ...texts.map((text) => ({ type: "agent.text", text, cut: true })),
+  ];
+  const events = bodies.map((body, index) => ({ seq: index + 1, at: 5, ...body }));
+  const state = events.reduce(fold, EMPTY_THREAD);
+  store.commit([{ state, events }]);
+  return { database, store, events, state };
+}
+
+test("any text comes back exactly, and a large one is stored once", () => {
+  const large = "\0 \ud83d \u2028 é".repeat(100_000);
+  const { database, store, events } = storeWith("\0\ud83d", large, large, large);
+  expect(JSON.stringify([...store.events("abc")]) === JSON.stringify(events)).toBe(true);
+  expect(database.prepare("SELECT count(*) AS n FROM blobs").get().n).toBe(1);
+  expect(store.page("abc", 0).length).toBeLessThan(events.length);
+});
+
+test("a commit is all or nothing", () => {
+  const { store, state } = storeWith("one");
+  const event = (seq) => ({ seq, at: 6, type: "notice", text: "" });
+  expect(() => store.commit([{ state: { ...state, seq: 3 }, events: [event(3), event(2)] }])).toThrow();
+  expect([[...store.events("abc")].length, store.find("a")[0].seq]).toEqual([2, 2]);
+});
+
+test("a stored state of another shape is folded again from the log", () => {
+  const { database, store, state } = storeWith("one");
+  database.exec("UPDATE threads SET shape = 0, state = '{}'");
+  expect(store.find("ab")).toEqual([state]);
+});
