@@ -21,6 +21,7 @@ export async function main(args: string[], installation: Installation): Promise<
     serve: async (onReady) => (await import("./server/serve.ts")).serveInForeground(installation, onReady),
     doctor: async () => (await import("./host/doctor.ts")).examine(home(), process.env),
     demo: async () => (await import("./sim/demo/demo.ts")).runDemo(installation.command),
+    sim: async (words) => (await import("./sim/command.ts")).runSimulator(words, installation.command),
     keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),
   };
   await runCommandLine(args, ports);

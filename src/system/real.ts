@@ -5,6 +5,17 @@ import { randomId } from "./ids.ts";
 import type { Processes } from "./processes.ts";
 import type { System } from "./system.ts";
 
+// Loaded on use: it throws where the platform's binary is not installed, which should cost only the search tools.
+const ripgrep = async () => (await import("@vscode/ripgrep")).rgPath;
+
 export function realSystem(processes: Processes): System {
-  return { clock: realClock, files: realFiles, http: realHttp, processes, newId: randomId, random: Math.random };
+  return {
+    clock: realClock,
+    files: realFiles,
+    http: realHttp,
+    processes,
+    ripgrep,
+    newId: randomId,
+    random: Math.random,
+  };
 }

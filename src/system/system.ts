@@ -9,6 +9,8 @@ export interface System {
   files: Files;
   http: Http;
   processes: Processes;
+  /** The path of the ripgrep program. */
+  ripgrep(): Promise<string>;
   /** A globally unique id whose first characters are random. */
   newId(): string;
   /** A number in [0, 1). */

@@ -53,8 +53,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
     else results.push(line);
   });
 
-  // Loaded on use: it throws where the platform's binary is not installed, which should cost only these tools.
-  const { rgPath } = await import("@vscode/ripgrep");
+  const rgPath = await context.system.ripgrep();
   // Inside a repository this flag would also apply ignore files from above it, which git does not.
   const ignoreFlags = (await inRepository(files, folder)) ? [] : ["--no-require-git"];
   const finish = await supervise(

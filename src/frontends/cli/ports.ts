@@ -13,6 +13,8 @@ export interface Ports {
   doctor(): Promise<Finding[]>;
   /** Says whether it passed. */
   demo(): Promise<boolean>;
+  /** Parses its own flags, and returns the exit code. */
+  sim(args: string[]): Promise<number>;
   /** Saves a message that no host took, and says where. */
   keepUnsent(text: string): Promise<string | undefined>;
 }

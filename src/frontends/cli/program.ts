@@ -114,6 +114,12 @@ function program(ports: Ports): Command {
     .command("demo")
     .description("Watch a turn survive kill -9. The model is scripted, so no key is needed.")
     .action(() => exitWith(ports.demo().then((passed) => (passed ? EXIT.done : EXIT.failed))));
+  tiller
+    .command("sim [args...]")
+    .description("Hunt for broken promises with seeded faults.")
+    .helpOption(false)
+    .allowUnknownOption()
+    .action((args) => exitWith(ports.sim(args)));
   return tiller;
 }
 

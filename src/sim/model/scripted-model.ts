@@ -21,6 +21,7 @@ export interface ScriptedModelOptions {
   contextWindow?: number;
   /** Called for each streamed frame as it goes out. */
   onFrame?(kind: string): void;
+  onRefusal?(why: string): void;
 }
 
 /** A model that says what its script says, and refuses what real providers refuse. */
@@ -94,6 +95,7 @@ export class ScriptedModel {
       // Not a 500, which would be retried and hide the mistake.
       const refusal = error instanceof Refusal ? error : new Refusal(`The script failed: ${messageOf(error)}`);
       this.refusals.push(refusal.message);
+      this.#options.onRefusal?.(refusal.message);
       return json(refusal.status, format.errorBody(refusal));
     }
   }

@@ -1,0 +1,40 @@
+// The JSON files that people hand to `tiller sim`.
+import { readFileSync } from "node:fs";
+import * as z from "zod";
+import { decodeText } from "../system/text.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
+import { isRecord } from "../thread/json.ts";
+import { replySchema, type Scenario, scenarioSchema } from "./scenario/scenario.ts";
+
+export function readScenario(path: string): Scenario {
+  const value = readJson(path);
+  if (isRecord(value) && typeof value.version === "number" && value.version > 1) {
+    throw new Failure(
+      "usage",
+      `${path} is a scenario of version ${value.version}, from a newer Tiller. This one plays version 1.`,
+    );
+  }
+  return check(scenarioSchema, value, `${path} is not a scenario`);
+}
+
+export function readReplies(path: string): z.infer<typeof replySchema>[] {
+  return check(z.array(replySchema).min(1), readJson(path), `${path} is not a list of replies`);
+}
+
+function readJson(path: string): unknown {
+  try {
+    return JSON.parse(decodeText(readFileSync(path)));
+  } catch (error) {
+    throw new Failure("usage", `${path} cannot be read as JSON: ${messageOf(error)}`);
+  }
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown, complaint: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new Failure(
+    "usage",
+    `${complaint}. At ${z.core.toDotPath(issue?.path ?? []) || "the top"}: ${issue?.message}.`,
+  );
+}

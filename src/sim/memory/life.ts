@@ -1,0 +1,119 @@
+// One run of the real host on the simulated machine. Once it is dead, nothing that its code does has any effect.
+import type { DatabaseSync } from "node:sqlite";
+import { driverFor } from "../../agents/registry.ts";
+import type { Home } from "../../config/home.ts";
+import { Secrets } from "../../config/secrets.ts";
+import { Host } from "../../host/host.ts";
+import { storageFailure } from "../../store/database.ts";
+import { type Change, Store } from "../../store/store.ts";
+import type { Environment } from "../../system/environment.ts";
+import type { System } from "../../system/system.ts";
+
+/** What outlives a host. */
+export interface Machine {
+  system: System;
+  database: DatabaseSync;
+  home: Home;
+  env: Environment;
+  /** Told of each commit and side effect. It may kill the life or fill the disk in return. */
+  atPoint(what: string): void;
+  /** Says whether the disk refuses a write now. */
+  refuses(what: string): boolean;
+  log(error: unknown): void;
+}
+
+const NEVER = () => new Promise<never>(() => {});
+
+export class Life {
+  readonly host: Host;
+  readonly #end = new AbortController();
+  readonly #machine: Machine;
+
+  constructor(machine: Machine) {
+    const { home, env } = machine;
+    this.#machine = machine;
+    const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
+    this.host = new Host({
+      system: this.#system(),
+      store: this.#store(),
+      home,
+      secrets: new Secrets(),
+      env,
+      driverFor,
+      log,
+    });
+  }
+
+  /** Aborts when the host dies. */
+  get signal(): AbortSignal {
+    return this.#end.signal;
+  }
+
+  get isDead(): boolean {
+    return this.signal.aborted;
+  }
+
+  kill(): void {
+    this.#end.abort();
+  }
+
+  /** Says whether the host is still alive after this point. */
+  #passes(what: string): boolean {
+    if (!this.isDead) this.#machine.atPoint(what);
+    return !this.isDead;
+  }
+
+  #store(): Store {
+    const { home, database, refuses } = this.#machine;
+    const passes = (what: string) => this.#passes(what);
+    const write = (what: string, work: () => void) => {
+      if (!passes(`before ${what}`)) throw new Error("The host is dead.");
+      if (refuses(what)) throw storageFailure(Object.assign(new Error("disk is full"), { errcode: 13 }), home.database);
+      work();
+      passes(`after ${what}`);
+    };
+    return new (class extends Store {
+      override commit(changes: readonly Change[]): void {
+        const types = changes.flatMap(({ events }) => events.map(({ type }) => type));
+        write(`the commit of ${types.join(", ") || "a reply"}`, () => super.commit(changes));
+      }
+
+      override checkpoint(...args: Parameters<Store["checkpoint"]>): void {
+        write("a checkpoint", () => super.checkpoint(...args));
+      }
+    })(home.database, database);
+  }
+
+  #system(): System {
+    const { system, refuses } = this.#machine;
+    const { clock, files, http, processes } = system;
+    return {
+      ...system,
+      clock: {
+        now: () => clock.now(),
+        after: (delayMs, action) => clock.after(delayMs, () => this.isDead || action()),
+      },
+      files: {
+        stat: (path) => files.stat(path),
+        realPath: (path) => files.realPath(path),
+        read: (path, offset, length) => files.read(path, offset, length),
+        list: (folder) => files.list(folder),
+        write: async (path, content, tag) => {
+          if (!this.#passes(`before the write of ${path}`)) return NEVER();
+          if (refuses(`the write of ${path}`)) throw Object.assign(new Error("no space left"), { code: "ENOSPC" });
+          await files.write(path, content, tag);
+          if (!this.#passes(`after the write of ${path}`)) return NEVER();
+        },
+      },
+      http: (request) =>
+        this.#passes("before a model request")
+          ? http({ ...request, signal: AbortSignal.any([request.signal, this.signal]) })
+          : NEVER(),
+      processes: {
+        start: (spec) =>
+          this.#passes("before a process starts") ? processes.start(spec) : { exited: NEVER(), end: NEVER },
+        endAll: (owner) => (this.#passes("before processes are ended") ? processes.endAll(owner) : NEVER()),
+      },
+    };
+  }
+}

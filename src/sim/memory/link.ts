@@ -1,0 +1,44 @@
+// A client's connection to hosts that come and go. Like the real client, it sends a lost request again.
+import type { Api, ClientEnvironment } from "../../api/api.ts";
+import { isEvent } from "../../thread/previews.ts";
+import { unlessAborted } from "../model/playback.ts";
+import type { Life } from "./life.ts";
+
+/** `living` gives the host that is alive, once there is one. */
+export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
+  async function call<T>(request: (host: Api) => Promise<T>): Promise<T> {
+    while (true) {
+      const life = await living();
+      try {
+        const reply = await unlessAborted(request(life.host), life.signal);
+        if (!life.isDead) return reply;
+      } catch (error) {
+        if (!life.isDead) throw error;
+      }
+    }
+  }
+
+  return {
+    create: (thread) => call((host) => host.create(thread)),
+    command: (thread, command, given) => call((host) => host.command(thread, command, given)),
+    offerEnvironment: (thread, given) => call((host) => host.offerEnvironment(thread, given)),
+    list: (filter) => call((host) => host.list(filter)),
+    view: (thread) => call((host) => host.view(thread)),
+    queue: (thread) => call((host) => host.queue(thread)),
+
+    async *subscribe(thread, { after, follow, signal }) {
+      for (let seq = after; !signal?.aborted; ) {
+        const life = await living();
+        const either = AbortSignal.any(signal ? [signal, life.signal] : [life.signal]);
+        for await (const updates of life.host.subscribe(thread, { after: seq, follow, signal: either })) {
+          if (life.isDead) break;
+          seq = updates.findLast(isEvent)?.seq ?? seq;
+          yield updates;
+        }
+        if (!life.isDead) return;
+        yield [{ type: "preview.ended", item: "text" }];
+        await call((host) => host.offerEnvironment(thread, env));
+      }
+    },
+  };
+}

@@ -1,0 +1,116 @@
+// Scripted processes: the few shell commands that scenarios use, and a stand-in for ripgrep.
+import { join } from "node:path";
+import { type Clock, sleep } from "../../system/clock.ts";
+import type { Child, Exit, Processes, ProcessSpec } from "../../system/processes.ts";
+import type { MemoryFiles } from "./files.ts";
+
+export const RIPGREP = "rg";
+
+const START_MS = 1;
+/** Every third process ignores SIGTERM, and lasts until it is killed. */
+const STUBBORN_MS = 500;
+
+interface Process {
+  owner: string;
+  /** The pid of the command that started it. */
+  root: number;
+  life: AbortController;
+}
+
+export class MemoryProcesses implements Processes {
+  readonly #clock: Clock;
+  readonly #files: MemoryFiles;
+  readonly #atPoint: (what: string) => void;
+  readonly #alive = new Map<number, Process>();
+  #lastPid = 100;
+
+  /** `atPoint` is told of each side effect, and may kill everything in return. */
+  constructor(clock: Clock, files: MemoryFiles, atPoint: (what: string) => void) {
+    this.#clock = clock;
+    this.#files = files;
+    this.#atPoint = atPoint;
+  }
+
+  start(spec: ProcessSpec): Child {
+    const pid = ++this.#lastPid;
+    const life = new AbortController();
+    this.#alive.set(pid, { owner: spec.owner, root: pid, life });
+    const exited = this.#run(spec, pid, life.signal)
+      .then(
+        (code): Exit => ({ code, signal: null }),
+        () => ({ code: null, signal: "SIGKILL" }),
+      )
+      .finally(() => this.#alive.delete(pid));
+    return { exited, end: () => this.#end(({ root }) => root === pid) };
+  }
+
+  endAll(owner: string): Promise<void> {
+    return this.#end((process) => `${process.owner}.`.startsWith(`${owner}.`));
+  }
+
+  isAlive(pid: number): boolean {
+    return this.#alive.has(pid);
+  }
+
+  /** What the watcher does when the host dies. */
+  killAll(): void {
+    for (const pid of [...this.#alive.keys()]) this.#kill(pid);
+  }
+
+  async #end(matches: (process: Process) => boolean): Promise<void> {
+    const victims = () => [...this.#alive].filter(([, process]) => matches(process)).map(([pid]) => pid);
+    for (const pid of victims()) if (pid % 3 !== 0) this.#kill(pid);
+    if (victims().length > 0) await sleep(this.#clock, STUBBORN_MS);
+    for (const pid of victims()) this.#kill(pid);
+  }
+
+  #kill(pid: number): void {
+    this.#alive.get(pid)?.life.abort();
+    this.#alive.delete(pid);
+  }
+
+  async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, life: AbortSignal): Promise<number> {
+    const print = (text: string) => onOutput(Buffer.from(text), "stdout");
+    await sleep(this.#clock, START_MS, life);
+    if (command[0] === RIPGREP) return this.#search(command, cwd, print);
+
+    let lastJob = 0;
+    for (const part of String(command.at(-1)).split(/(?<= &) |; /)) {
+      life.throwIfAborted();
+      const [name, ...words] = part
+        .split(" ")
+        .map((word) => (word === "$!" ? String(lastJob) : word.startsWith("$") ? (env[word.slice(1)] ?? "") : word));
+      if (name === "exit") return Number(words[0]);
+      if (name === "sleep" && words.at(-1) === "&") {
+        lastJob = ++this.#lastPid;
+        this.#alive.set(lastJob, { owner, root: pid, life: new AbortController() });
+      } else if (name === "sleep") await sleep(this.#clock, Number(words[0]) * 1000, life);
+      else if (name === "echo" && words.at(-2) === ">>") {
+        const path = join(cwd, String(words.at(-1)));
+        this.#files.put(path, `${this.#files.text(path)}${words.slice(0, -2).join(" ")}\n`);
+        this.#atPoint(`after a command wrote to ${words.at(-1)}`);
+      } else if (name === "echo") print(`${words.join(" ")}\n`);
+      else if (name !== "exec") {
+        print(`${name}: command not found\n`);
+        return 127;
+      }
+    }
+    return 0;
+  }
+
+  #search(command: readonly string[], cwd: string, print: (text: string) => void): number {
+    const target = join(cwd, String(command.at(-1)));
+    const paths = target.endsWith("/") ? this.#files.under(target.slice(0, -1)) : [target];
+    const pattern = command[command.indexOf("--regexp") + 1] ?? "";
+    const records = paths.flatMap((path) => {
+      const name = `.${path.slice(cwd.length)}\0`;
+      if (command.includes("--files")) return [name];
+      return this.#files
+        .text(path)
+        .split("\n")
+        .flatMap((line, index) => (line.includes(pattern) ? [`${name}${index + 1}:${line}\n`] : []));
+    });
+    print(records.join(""));
+    return records.length > 0 ? 0 : 1;
+  }
+}

@@ -1,0 +1,152 @@
+// The real host, rules, tools, store and wire decoders, on a virtual clock and a disk in memory.
+import type { Api } from "../../api/api.ts";
+import { homeAt } from "../../config/home.ts";
+import { loadWire } from "../../models/ask.ts";
+import { openDatabase } from "../../store/database.ts";
+import { sleep } from "../../system/clock.ts";
+import { VirtualClock } from "../../system/virtual-clock.ts";
+import { messageOf } from "../../thread/failure.ts";
+import { ScriptedModel } from "../model/scripted-model.ts";
+import { KEY, type Stage, type Staging, scenery } from "../play/stage.ts";
+import type { Story } from "../play/story.ts";
+import { KEY_VARIABLE } from "../scenario/project.ts";
+import { Random } from "../scenario/random.ts";
+import type { HostFault, Scenario } from "../scenario/scenario.ts";
+import { MemoryFiles } from "./files.ts";
+import { Life, type Machine } from "./life.ts";
+import { link } from "./link.ts";
+import { MemoryProcesses, RIPGREP } from "./processes.ts";
+
+/** How many points after a restart the next crash may come. */
+const RECOVERY_POINTS = 8;
+
+export const inProcess: Staging = async (scenario, story, model) => {
+  await loadWire(scenario.api);
+  return new MemoryStage(scenario, story, model);
+};
+
+class MemoryStage implements Stage {
+  readonly api: Api;
+  readonly model: ScriptedModel;
+  readonly clock = new VirtualClock();
+  readonly files = new MemoryFiles();
+  readonly cwd = "/sim/project";
+  readonly env = { [KEY_VARIABLE]: KEY };
+  readonly isVirtual = true;
+  readonly patienceMs = 20 * 60_000;
+  readonly #story: Story;
+  readonly #random: Random;
+  readonly #processes: MemoryProcesses;
+  readonly #machine: Machine;
+  #life: Life;
+  #living: Promise<Life>;
+  #fault: HostFault | undefined;
+  #pointsLeft = 0;
+  #fullDisk: { forMs: number; hasRefused: boolean } | undefined;
+
+  constructor(scenario: Scenario, story: Story, model: Parameters<Staging>[2]) {
+    const { clock, files, env } = this;
+    const home = homeAt("/sim/home");
+    const random = new Random(scenario.seed);
+    const atPoint = (what: string) => this.#atPoint(what);
+    for (const [path, text] of scenery(scenario, this.cwd, home, "http://model.invalid/v1")) files.put(path, text);
+    this.model = new ScriptedModel({ ...model, clock, key: KEY });
+    this.#story = story;
+    this.#random = random;
+    this.#processes = new MemoryProcesses(clock, files, atPoint);
+    const newId = () => random.int(2 ** 28, 2 ** 32 - 1).toString(16);
+    const system = {
+      clock,
+      files,
+      http: this.model.http,
+      processes: this.#processes,
+      ripgrep: async () => RIPGREP,
+      newId,
+      random: () => random.next(),
+    };
+    const log = (error: unknown) => story.hostFaults.push(messageOf(error));
+    this.#machine = {
+      system,
+      database: openDatabase(":memory:"),
+      home,
+      env,
+      atPoint,
+      refuses: (what) => this.#refuses(what),
+      log,
+    };
+    this.#life = new Life(this.#machine);
+    this.#living = Promise.resolve(this.#life);
+    this.api = link(() => this.#living, env);
+  }
+
+  async perform(play: () => Promise<void>): Promise<void> {
+    let isOver = false;
+    const played = play().finally(() => {
+      isOver = true;
+    });
+    await Promise.all([played, this.clock.runUntil(() => isOver, Infinity)]);
+  }
+
+  async arm(fault?: HostFault): Promise<void> {
+    this.#fault = fault;
+    this.#pointsLeft = fault?.point ?? 0;
+    if (fault === undefined) await this.freeDisk();
+  }
+
+  observe(): void {}
+
+  async freeDisk(): Promise<void> {
+    const full = this.#fullDisk;
+    if (full === undefined) return;
+    await sleep(this.clock, full.forMs);
+    if (this.#fullDisk !== full) return;
+    this.#fullDisk = undefined;
+    this.#story.tell("disk", "has room again");
+  }
+
+  async comesTrue(check: () => boolean): Promise<boolean> {
+    return check() || sleep(this.clock, 0).then(check);
+  }
+
+  isAlive(pid: number): boolean {
+    return this.#processes.isAlive(pid);
+  }
+
+  async close(): Promise<void> {
+    this.#living = new Promise(() => {});
+    this.#life.kill();
+    this.#machine.database.close();
+  }
+
+  #atPoint(what: string): void {
+    const fault = this.#fault;
+    if (fault === undefined || --this.#pointsLeft > 0) return;
+    this.#fault = undefined;
+    if (fault.kind === "diskFull") {
+      this.#fullDisk = { forMs: fault.forMs, hasRefused: false };
+      return;
+    }
+    this.#story.crashed(`is killed ${what}`, fault.forMs);
+    this.#life.kill();
+    this.#processes.killAll();
+    this.#living = sleep(this.clock, fault.forMs).then(() => this.#restart());
+    if (!fault.again) return;
+    this.#fault = { ...fault, forMs: 50, again: fault.again - 1 };
+    this.#pointsLeft = this.#random.int(1, RECOVERY_POINTS);
+  }
+
+  #restart(): Life {
+    this.#story.tell("host", "starts again");
+    this.#life = new Life(this.#machine);
+    this.#life.host.recover();
+    return this.#life;
+  }
+
+  #refuses(what: string): boolean {
+    const full = this.#fullDisk;
+    if (full === undefined) return false;
+    if (!full.hasRefused) this.#story.diskFilled(`is full, and refuses ${what}`);
+    full.hasRefused = true;
+    return true;
+  }
+}

@@ -1,0 +1,46 @@
+// `tiller sim model`: the strict scripted model by itself, for anyone's tests.
+import { once } from "node:events";
+import { oneLine, printResult, tell } from "../../frontends/cli/output.ts";
+import { codeOf, Failure } from "../../thread/failure.ts";
+import { readReplies } from "../files.ts";
+import type { Script, ScriptedReply } from "./script.ts";
+import { serveModel } from "./server.ts";
+
+interface Options {
+  port?: number;
+  script?: string;
+  key?: string;
+  contextWindow?: number;
+  json?: boolean;
+}
+
+export async function serveModelCommand({ script, json, ...options }: Options): Promise<void> {
+  const onRefusal = (why: string) => tell(`refused: ${oneLine(why, 300)}`);
+  const server = await serveModel({
+    ...options,
+    onRefusal,
+    script: script ? inOrder(readReplies(script)) : obedient,
+  }).catch((error) => {
+    if (codeOf(error) !== "EADDRINUSE" && codeOf(error) !== "EACCES") throw error;
+    throw new Failure("usage", `Port ${options.port} is taken or not allowed. Choose another, or leave out --port.`);
+  });
+  const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+  printResult(json, { url: server.url }, server.url);
+  tell("The scripted model answers POST /v1/chat/completions and /v1/messages. Ctrl-C ends it.");
+  await stopped;
+  await server.close();
+}
+
+/** The replies, one for each request. The last one repeats. */
+function inOrder(replies: ScriptedReply[]): Script {
+  return () => (replies.length > 1 ? replies.shift() : replies[0]) ?? {};
+}
+
+/** Does what the last message says: `SAY words`, or `CALL tool {json}`. After a call it repeats the result. */
+const obedient: Script = ({ messages }) => {
+  const { role, text = "" } = messages.at(-1) ?? {};
+  if (role === "tool") return { text: `The tool returned: ${text}` };
+  const [, name, input] = /\bCALL (\S+) (\{.*\})/s.exec(text) ?? [];
+  if (name && input) return { calls: [{ name, input }] };
+  return { text: /\bSAY (.+)/s.exec(text)?.[1] ?? `You said: ${text}` };
+};

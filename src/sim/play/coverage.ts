@@ -1,0 +1,38 @@
+import { TOOLS } from "../../tools/registry.ts";
+import { HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
+
+const GROUPS = ["responses", "tools", "interactions", "failures", "chunks", "outcomes"] as const;
+
+export type Group = (typeof GROUPS)[number];
+
+/** Counts of what really happened. What was planned and never reached counts for nothing. */
+export type Coverage = Record<Group, Record<string, number>> & { modelRequests: number; turns: number };
+
+export function emptyCoverage(): Coverage {
+  const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
+  return {
+    responses: zeros(RESPONSES),
+    tools: zeros(TOOLS.keys()),
+    interactions: zeros(INTERACTIONS),
+    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES]),
+    chunks: {},
+    outcomes: zeros(["completed", "interrupted", "failed"]),
+    modelRequests: 0,
+    turns: 0,
+  };
+}
+
+export function count(coverage: Coverage, group: Group, name: string, times = 1): void {
+  coverage[group][name] = (coverage[group][name] ?? 0) + times;
+}
+
+export function addCoverage(total: Coverage, more: Coverage): void {
+  for (const group of GROUPS) for (const [name, times] of Object.entries(more[group])) count(total, group, name, times);
+  total.modelRequests += more.modelRequests;
+  total.turns += more.turns;
+}
+
+export function describeCoverage(coverage: Coverage): string {
+  const counts = (group: Group) => Object.entries(coverage[group]).map(([name, times]) => `${name} ${times}`);
+  return GROUPS.map((group) => `${group.padEnd(13)}${counts(group).join(", ")}`).join("\n");
+}

@@ -1,0 +1,79 @@
+// The person's screen: a live subscription, folded as a front end would.
+
+import { sleep } from "../../system/clock.ts";
+import type { ThreadEvent } from "../../thread/events.ts";
+import { messageOf, reasonOf } from "../../thread/failure.ts";
+import { fold } from "../../thread/fold.ts";
+import { isEvent, type Update } from "../../thread/previews.ts";
+import { EMPTY_THREAD } from "../../thread/state.ts";
+import type { Stage } from "./stage.ts";
+import type { Story } from "./story.ts";
+
+const RESUBSCRIBE_MS = 250;
+
+export class Follower {
+  state = EMPTY_THREAD;
+  readonly #stage: Stage;
+  readonly #story: Story;
+  readonly #onEvent: (event: ThreadEvent) => void;
+  #waiters: (() => void)[] = [];
+  #connection = new AbortController();
+  #preview = "";
+  #isClosed = false;
+
+  constructor(stage: Stage, story: Story, thread: string, onEvent: (event: ThreadEvent) => void) {
+    this.#stage = stage;
+    this.#story = story;
+    this.#onEvent = onEvent;
+    this.#follow(thread).catch((error) => this.#isClosed || story.hostFaults.push(messageOf(error)));
+  }
+
+  async until(holds: () => boolean): Promise<void> {
+    while (!holds()) await new Promise<void>((resolve) => this.#waiters.push(resolve));
+  }
+
+  reconnect(): void {
+    this.#connection.abort();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#connection.abort();
+  }
+
+  async #follow(thread: string): Promise<void> {
+    const { api, clock } = this.#stage;
+    while (!this.#isClosed) {
+      this.#connection = new AbortController();
+      this.#preview = "";
+      try {
+        for await (const updates of api.subscribe(thread, {
+          after: this.state.seq,
+          follow: true,
+          signal: this.#connection.signal,
+        })) {
+          for (const update of updates) this.#take(update);
+          for (const wake of this.#waiters.splice(0)) wake();
+        }
+        if (!this.#connection.signal.aborted) throw new Error("The subscription ended by itself.");
+      } catch (error) {
+        if (reasonOf(error).code !== "disk_full") throw error;
+        await this.#stage.freeDisk();
+        await sleep(clock, RESUBSCRIBE_MS);
+      }
+    }
+  }
+
+  #take(update: Update): void {
+    if (isEvent(update)) {
+      this.state = fold(this.state, update);
+      this.#story.seen.push(update);
+      this.#story.tell("host", update);
+      this.#stage.observe(update);
+      this.#onEvent(update);
+    } else if (update.item === "text") {
+      this.#preview = update.type === "preview" ? this.#preview + update.text : "";
+      this.#story.previews.push(this.#preview);
+    }
+  }
+}

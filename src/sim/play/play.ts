@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import { within } from "../../system/clock.ts";
+import type { Files } from "../../system/files.ts";
+import { messageOf } from "../../thread/failure.ts";
+import { isEvent } from "../../thread/previews.ts";
+import { EFFECT_TAG } from "../scenario/project.ts";
+import type { Scenario } from "../scenario/scenario.ts";
+import { Director } from "./director.ts";
+import { Person } from "./person.ts";
+import type { Stage, Staging } from "./stage.ts";
+import { Story } from "./story.ts";
+
+/** Plays a scenario to its end, or until something is stuck, and returns all that was seen. */
+export async function play(scenario: Scenario, staging: Staging): Promise<Story> {
+  const story = new Story();
+  const director = new Director(scenario, story);
+  const stage = await staging(scenario, story, {
+    script: director.script,
+    onFrame: (kind) => story.fired("chunks", kind),
+  });
+  const startedAt = stage.clock.now();
+  story.now = () => stage.clock.now() - startedAt;
+  try {
+    await stage.perform(async () => {
+      const { id } = await stage.api.create({ key: "thread", cwd: stage.cwd });
+      const person = new Person(stage, story, director, id);
+      const acts = scenario.turns.map((turn) => ({ name: `"${turn.prompt}"`, run: () => person.play(turn) }));
+      for (const { name, run } of [...acts, { name: "the calm phase", run: () => person.calmDown() }]) {
+        const trouble = await within(
+          stage.clock,
+          stage.patienceMs,
+          run().then(() => null, messageOf),
+        );
+        if (trouble === null) continue;
+        story.stuck = `${name} ${trouble === undefined ? "never came to rest" : `broke off: ${trouble}`}`;
+        break;
+      }
+      person.leave();
+      await stage.arm();
+      await collect(stage, story, id);
+    });
+  } finally {
+    await stage.close();
+  }
+  return story;
+}
+
+async function collect({ api, files, cwd, model }: Stage, story: Story, thread: string): Promise<void> {
+  for await (const updates of api.subscribe(thread, { after: 0, follow: false }))
+    story.stored.push(...updates.filter(isEvent));
+  story.refusals = model.refusals;
+  for (const [tag] of (await textUnder(files, cwd)).matchAll(EFFECT_TAG))
+    story.effects.set(tag, (story.effects.get(tag) ?? 0) + 1);
+
+  const tools = new Map<string, string>();
+  for (const event of story.stored) {
+    if (event.type === "tool.requested") tools.set(event.operation, event.tool);
+    if (event.type === "tool.prepared") story.fired("tools", tools.get(event.operation) ?? "");
+    if (event.type === "turn.ended") story.fired("outcomes", event.outcome);
+  }
+  story.coverage.turns = story.acts.length - Number(story.isCalm);
+}
+
+async function textUnder(files: Files, path: string): Promise<string> {
+  const info = await files.stat(path);
+  if (info?.kind === "file") return String(await files.read(path, 0, info.size));
+  const names = info?.kind === "folder" ? await files.list(path) : [];
+  // A temporary file that a crash left behind is not an effect.
+  const texts = names.filter((name) => !name.startsWith(".")).map((name) => textUnder(files, join(path, name)));
+  return (await Promise.all(texts)).join("\n");
+}

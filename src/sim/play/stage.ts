@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import type { Api, ClientEnvironment } from "../../api/api.ts";
+import type { Home } from "../../config/home.ts";
+import type { Clock } from "../../system/clock.ts";
+import type { Files } from "../../system/files.ts";
+import type { ThreadEvent } from "../../thread/events.ts";
+import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
+import { KEY_VARIABLE, OUTSIDE_FILE } from "../scenario/project.ts";
+import type { HostFault, Scenario } from "../scenario/scenario.ts";
+import type { Story } from "./story.ts";
+
+export const KEY = "sk-sim-7c41d09be2";
+
+/** Where a scenario is played: in this process on a virtual clock, or against real processes. */
+export interface Stage {
+  api: Api;
+  clock: Clock;
+  files: Files;
+  model: ScriptedModel;
+  cwd: string;
+  env: ClientEnvironment;
+  /** Whether time here is exact, so that a deadline can be held against the host. */
+  isVirtual: boolean;
+  /** How long a turn may take before it counts as stuck. */
+  patienceMs: number;
+  /** Runs the play to its end. */
+  perform(play: () => Promise<void>): Promise<void>;
+  /** Sets the fault to strike in the coming turn. With none, takes back the last one and mends what it broke. */
+  arm(fault?: HostFault): Promise<void>;
+  /** The person has seen an event. */
+  observe(event: ThreadEvent): void;
+  /** The person has been told that the disk is full. */
+  freeDisk(): Promise<void>;
+  /** Says whether something holds, or comes to hold, that has no event to announce it. */
+  comesTrue(check: () => boolean): Promise<boolean>;
+  isAlive(pid: number): boolean;
+  close(): Promise<void>;
+}
+
+export type Staging = (
+  scenario: Scenario,
+  story: Story,
+  model: Pick<ScriptedModelOptions, "script" | "onFrame">,
+) => Promise<Stage>;
+
+/** Every file that must be there before the play begins, by absolute path. */
+export function scenery({ api, files }: Scenario, cwd: string, home: Home, baseUrl: string): [string, string][] {
+  const providers = { sim: { api, baseUrl, apiKeyEnv: KEY_VARIABLE, idleTimeoutSeconds: 5 } };
+  const settings = { defaults: { model: "sim/coder" }, providers, host: { keepAwake: false } };
+  const project = Object.entries({
+    ...files,
+    "README.md": "A generated project.\n",
+    [OUTSIDE_FILE]: "total privacy\n",
+  });
+  return [
+    [home.settings, JSON.stringify(settings)],
+    ...project.map(([path, text]): [string, string] => [join(cwd, path), text]),
+  ];
+}

@@ -1,0 +1,81 @@
+// Everything that was seen while a scenario was played. The properties are judged on this alone.
+import type { ThreadView } from "../../api/api.ts";
+import { DEFAULT_SETTINGS } from "../../config/schema.ts";
+import type { Receipt } from "../../thread/commands.ts";
+import type { Finish, ThreadEvent } from "../../thread/events.ts";
+import type { FailureCode } from "../../thread/failure.ts";
+import { MAX_RECOVERIES } from "../../thread/limits.ts";
+import type { SeenMessage } from "../model/script.ts";
+import { count, emptyCoverage, type Group } from "./coverage.ts";
+
+export type Actor = "person" | "host" | "model" | "disk";
+
+export interface Line {
+  atMs: number;
+  actor: Actor;
+  what: string | ThreadEvent;
+}
+
+export class Story {
+  now = () => 0;
+  readonly timeline: Line[] = [];
+  readonly coverage = emptyCoverage();
+
+  /** Each message that got a receipt, with every receipt that it got, and the thread as shown just after the first. */
+  readonly sent: { text: string; receipts: Receipt[]; view: ThreadView }[] = [];
+  /** The thread as shown while a model request was open. */
+  readonly duringRequests: ThreadView[] = [];
+  /** The thread as shown each time its log said that all was done, and whether the model was left alone by then. */
+  readonly atRest: { view: ThreadView; isModelFree: boolean }[] = [];
+  readonly stops: { tookMs?: number; survivors: number[]; endedTurn: boolean }[] = [];
+  /** The history in each model request. */
+  readonly histories: SeenMessage[][] = [];
+  /** Every text that the model began to send, and whether it set out to send all of it. */
+  readonly said: { text: string; finish: Finish; isWhole: boolean }[] = [];
+  /** What the person saw live. */
+  readonly seen: ThreadEvent[] = [];
+  readonly previews: string[] = [];
+  /** For each stretch of the log, the reasons that a turn has had to end with. */
+  readonly acts: { afterSeq: number; excuses: Set<FailureCode>; crashes: number }[] = [];
+  /** Errors that the host logged, or gave where it should have answered. */
+  readonly hostFaults: string[] = [];
+
+  // Known at the end
+  stored: ThreadEvent[] = [];
+  refusals: string[] = [];
+  /** How often each effect's tag stands in the project's files. */
+  effects = new Map<string, number>();
+  /** What never finished. */
+  stuck: string | undefined;
+  isCalm = false;
+
+  tell(actor: Actor, what: Line["what"]): void {
+    this.timeline.push({ atMs: this.now(), actor, what });
+  }
+
+  fired(group: Group, name: string): void {
+    count(this.coverage, group, name);
+  }
+
+  beginAct(): void {
+    this.acts.push({ afterSeq: this.seen.length, excuses: new Set(), crashes: 0 });
+  }
+
+  excuse(code: FailureCode): void {
+    this.acts.at(-1)?.excuses.add(code);
+  }
+
+  crashed(how: string, downMs: number): void {
+    this.tell("host", how);
+    this.fired("failures", "hostCrash");
+    const act = this.acts.at(-1);
+    const isTooOften = act !== undefined && ++act.crashes > MAX_RECOVERIES;
+    if (isTooOften || downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.excuse("host_crashed");
+  }
+
+  diskFilled(how: string): void {
+    this.tell("disk", how);
+    this.fired("failures", "diskFull");
+    this.excuse("disk_full");
+  }
+}

@@ -1,0 +1,199 @@
+// What must hold in every story. Each property yields a sentence for each way in which it is broken.
+import { isDeepStrictEqual } from "node:util";
+import type { EventOf, Mode, ThreadEvent } from "../thread/events.ts";
+import { CALM_MESSAGE } from "./play/person.ts";
+import { KEY } from "./play/stage.ts";
+import type { Story } from "./play/story.ts";
+import { EFFECT_TAG } from "./scenario/project.ts";
+
+export interface Violation {
+  property: string;
+  detail: string;
+}
+
+const STOP_LIMIT_MS = 3000;
+
+/** The more telling ones come first, since one fault often breaks several. */
+const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
+  *"what is seen is stored"({ seen, stored, stuck }) {
+    for (const [index, event] of seen.entries()) {
+      if (!isDeepStrictEqual(event, stored[index]))
+        yield `Event ${event.seq} (${event.type}) was shown, but the log has another or none.`;
+    }
+    if (!stuck && seen.length !== stored.length) yield `${seen.length} events were shown of ${stored.length}.`;
+    if (stored.some(({ seq }, index) => seq !== index + 1)) yield "The log has a gap.";
+  },
+
+  *"a submitted turn shows running"({ sent, duringRequests }) {
+    for (const { text, receipts, view } of sent) {
+      if (view.state === "idle" && view.turn?.ending === undefined)
+        yield `"${text}" was ${receipts[0]?.status}, but the thread showed idle.`;
+    }
+    for (const { state, seq } of duringRequests)
+      if (state === "idle") yield `The thread showed idle at event ${seq}, with a model request open.`;
+  },
+
+  *"a terminal turn clears running"({ atRest }) {
+    for (const { view } of atRest) {
+      if (view.state !== "idle" || view.requests.length > 0)
+        yield `Its turn had ended at event ${view.seq}, but the thread showed ${view.state}.`;
+    }
+  },
+
+  *"a turn reaches one outcome"({ stored, atRest, stuck }) {
+    let open: string | undefined;
+    for (const event of ofType(stored, "turn.started", "turn.ended")) {
+      if (open !== (event.type === "turn.ended" ? event.turn : undefined))
+        yield `Event ${event.seq} (${event.type}) is out of turn.`;
+      open = event.type === "turn.started" ? event.turn : undefined;
+    }
+    if (open !== undefined) yield `The last turn never ended${stuck ? `: ${stuck}` : ""}.`;
+    for (const { view, isModelFree } of atRest)
+      if (!isModelFree) yield `A model request was still open after event ${view.seq}.`;
+  },
+
+  *"nothing runs twice"({ effects, stored }) {
+    for (const [tag, times] of effects) if (times > 1) yield `The effect ${tag} happened ${times} times.`;
+    for (const { events } of operationsOf(stored)) {
+      const steps = events.map(({ type }) => type.slice("tool.".length)).join(", ");
+      if (!/^requested(, prepared)?(, settled)?$/.test(steps)) yield `An operation went: ${steps}.`;
+    }
+  },
+
+  *"a call's outcome is told truthfully"({ effects, stored, histories, stuck }) {
+    const recorded = new Set<string | undefined>();
+    for (const { call, tag, isPrepared, result } of operationsOf(stored)) {
+      const happened = tag !== undefined && effects.has(tag);
+      if (isPrepared) recorded.add(tag);
+      if (result === undefined && !stuck) yield `${call.tool} at event ${call.seq} was never settled.`;
+      if (result?.status === "ok" && tag !== undefined && !happened)
+        yield `${tag} was settled as ok, and never happened.`;
+      if (happened && (result?.status === "cancelled" || result?.status === "denied"))
+        yield `${tag} happened, and was settled as ${result.status}.`;
+      const told = () =>
+        histories.at(-1)?.find((message) => message.role === "tool" && message.call === call.call)?.text;
+      if (result?.status === "unknown" && !stuck && !/Check wh/.test(told() ?? ""))
+        yield `The model was not told to check ${tag}.`;
+    }
+    for (const tag of effects.keys()) if (!recorded.has(tag)) yield `The effect ${tag} has no record in the journal.`;
+  },
+
+  *"a turn ends truthfully"({ stored, said, acts }) {
+    let answer: string | undefined;
+    for (const event of stored) {
+      if (event.type === "agent.text" && !event.cut) {
+        if (!said.some(({ text, isWhole }) => isWhole && text === event.text))
+          yield `Event ${event.seq} is no whole reply of the model's.`;
+        answer = event.text;
+      }
+      if (event.type === "tool.requested" || event.type === "turn.started") answer = undefined;
+      if (event.type !== "turn.ended") continue;
+      const excuses = acts.findLast(({ afterSeq }) => afterSeq < event.seq)?.excuses;
+      if (event.outcome === "completed") {
+        if (said.some(({ text, finish }) => text === answer && finish !== "stop"))
+          yield `A reply that was cut short completed at event ${event.seq}.`;
+      } else if (event.reason === undefined || !excuses?.has(event.reason.code)) {
+        yield `A turn ended ${event.outcome} for no cause at event ${event.seq}: ${event.reason?.message}`;
+      }
+    }
+  },
+
+  *"nothing accepted is lost"({ sent, stored, histories, stuck }) {
+    const dropped = ofType(stored, "message.dropped").map(({ message }) => message);
+    for (const { text, receipts } of sent) {
+      const copies = ofType(stored, "message.accepted").filter((event) => event.text === text).length;
+      if (copies !== 1) yield `"${text}" is in the thread ${copies} times.`;
+      if (receipts.some((receipt) => !isDeepStrictEqual(receipt, receipts[0])))
+        yield `"${text}" got two different receipts.`;
+      const heard = histories.at(-1)?.filter((message) => message.role === "user" && message.text === text).length;
+      const due = dropped.includes(receipts[0]?.message ?? "") ? 0 : 1;
+      if (!stuck && heard !== due) yield `"${text}" reached the model ${heard} times.`;
+    }
+  },
+
+  *"stop always works"({ stops }) {
+    for (const { tookMs = 0, survivors, endedTurn } of stops) {
+      if (tookMs > STOP_LIMIT_MS) yield `A stop took ${tookMs} ms.`;
+      if (survivors.length > 0) yield `A stop left ${survivors.length} of the thread's processes behind.`;
+      if (!endedTurn) yield "A stop left the thread running.";
+    }
+  },
+
+  *"nothing runs beyond the mode"({ stored }) {
+    let mode: Mode | undefined;
+    const calls = new Map<string, EventOf<"tool.requested">>();
+    const approved = new Set<string>();
+    const requests = new Map<string, string>();
+    for (const event of stored) {
+      if (event.type === "thread.created" || event.type === "thread.configured") mode = event.mode ?? mode;
+      if (event.type === "tool.requested") calls.set(event.operation, event);
+      if (event.type === "request.opened") requests.set(event.request, event.operation);
+      if (event.type === "request.closed" && event.decision === "approved")
+        approved.add(requests.get(event.request) ?? "");
+      if (event.type !== "tool.settled" || !["ok", "unknown"].includes(event.status)) continue;
+      const { kind, input, tool } = calls.get(event.operation) ?? {};
+      const isCovered =
+        !String(input?.path).startsWith("../") &&
+        (kind === "read" || kind === "search" || (kind === "edit" && mode === "edit"));
+      if (mode !== "full" && !isCovered && !approved.has(event.operation))
+        yield `${tool} ran in ${mode} mode with no approval, at event ${event.seq}.`;
+    }
+  },
+
+  *"the history is one that a model can take over"({ refusals, stored, histories, stuck }) {
+    for (const refusal of refusals) yield `The model refused a request: ${refusal}`;
+    const known = new Set(histories.at(-1)?.map(({ text }) => text));
+    for (const { text, cut, seq } of ofType(stored, "agent.text")) {
+      if (!stuck && !cut && !known.has(text) && text !== "Noted.")
+        yield `The screen shows event ${seq}, which the model lacks.`;
+    }
+  },
+
+  *"a preview is the start of what the model says"({ previews, said }) {
+    for (const preview of previews) {
+      if (preview !== "" && !said.some(({ text }) => text.startsWith(preview)))
+        yield `The model never said "${preview}".`;
+    }
+  },
+
+  *"no key is stored"({ stored }) {
+    if (JSON.stringify(stored).includes(KEY)) yield "The key is in the log.";
+  },
+
+  *"after the faults all is calm"({ stuck, stored, atRest, histories, hostFaults }) {
+    if (stuck) yield `${stuck}.`;
+    for (const fault of hostFaults) yield `The host met a fault of its own: ${fault}`;
+    if (atRest.at(-1)?.view.queued !== 0) yield "The queue never emptied.";
+    const works =
+      histories.at(-1)?.at(-1)?.text === CALM_MESSAGE && ofType(stored, "turn.ended").at(-1)?.outcome === "completed";
+    if (!works) yield "A new message did not complete.";
+  },
+};
+
+/** The first breach of each property that is broken. */
+export function violationsOf(story: Story): Violation[] {
+  return Object.entries(PROPERTIES).flatMap(([property, check]) => {
+    const [detail] = check(story);
+    return detail === undefined ? [] : [{ property, detail }];
+  });
+}
+
+function ofType<Type extends ThreadEvent["type"]>(events: ThreadEvent[], ...types: Type[]): EventOf<Type>[] {
+  return events.filter((event): event is EventOf<Type> => types.some((type) => type === event.type));
+}
+
+function operationsOf(log: ThreadEvent[]) {
+  const journal = Map.groupBy(
+    ofType(log, "tool.requested", "tool.prepared", "tool.settled"),
+    ({ operation }) => operation,
+  );
+  return [...journal.values()].flatMap((events) =>
+    ofType(events, "tool.requested").map((call) => ({
+      events,
+      call,
+      tag: JSON.stringify(call.input).match(EFFECT_TAG)?.[0],
+      isPrepared: ofType(events, "tool.prepared").length > 0,
+      result: ofType(events, "tool.settled")[0],
+    })),
+  );
+}

@@ -1,0 +1,165 @@
+import { TOOLS } from "../../tools/registry.ts";
+import { QUIRKS } from "../model/script.ts";
+import { OUTSIDE_FILE, Project } from "./project.ts";
+import { Random } from "./random.ts";
+import {
+  HOST_FAILURES,
+  type HostFault,
+  INTERACTIONS,
+  type Interaction,
+  MODEL_FAILURES,
+  type Moment,
+  type PlannedTurn,
+  RESPONSES,
+  type Scenario,
+  type Step,
+} from "./scenario.ts";
+import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
+
+const MAX_TOOL_STEPS = 5;
+const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
+const LONG_OUTAGE_MS = 11 * 60_000;
+
+export interface Recipe {
+  weights?: Weights;
+  turns?: number;
+}
+
+/** The same seed and recipe always give the same scenario. */
+export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Recipe = {}): Scenario {
+  const random = new Random(seed);
+  const project = new Project(random);
+  const author = new Author(random, project, (key) => weights.get(key) ?? 0);
+  const api = random.chance(0.2) ? "anthropic" : "openai-chat";
+  const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
+  return { version: 1, seed, api, files: project.files, turns: planned };
+}
+
+class Author {
+  readonly #random: Random;
+  readonly #project: Project;
+  readonly #weightOf: (key: string) => number;
+
+  constructor(random: Random, project: Project, weightOf: (key: string) => number) {
+    this.#random = random;
+    this.#project = project;
+    this.#weightOf = weightOf;
+  }
+
+  turn(label: string): PlannedTurn {
+    const random = this.#random;
+    const kind = random.weighted(INTERACTIONS, this.#weightOf) ?? "normal";
+    const asks = kind === "approve" || kind === "deny";
+    const steps: Step[] = asks && this.#weightOf("tool") > 0 ? [this.#step("tool", `${label}.1`, true)] : [];
+    while (steps.length === 0 || steps.at(-1)?.reply.calls) {
+      const mayCall = steps.length < MAX_TOOL_STEPS;
+      const next = random.weighted(RESPONSES, (key) => (key === "tool" && !mayCall ? 0 : this.#weightOf(key)));
+      if (next === undefined) break;
+      steps.push(this.#step(next, `${label}.${steps.length + 1}`, false, mayCall));
+    }
+    // Any turn may ask, so that a steer, a stop or a crash can meet an open request.
+    const otherModes =
+      random.chance(0.2) && this.#weightOf("approve") > 0 ? (["ask", "edit"] as const) : (["full"] as const);
+    return {
+      prompt: this.#project.prompt(`task ${label}`),
+      mode: asks ? "ask" : random.chance(0.05) ? "read" : random.pick(otherModes),
+      steps,
+      interaction: this.#interaction(kind, label, steps.length),
+      fault: this.#fault(steps.length),
+      resume: random.chance(0.6),
+    };
+  }
+
+  #interaction(kind: Interaction["kind"], label: string, steps: number): Interaction {
+    const random = this.#random;
+    const moment = (): Moment =>
+      random.chance(0.4)
+        ? { heldStep: random.int(0, steps - 1) }
+        : { afterEvents: random.int(0, steps * 4), delayMs: random.pick([0, 0, 5, 40]) };
+    const texts = (count: number) =>
+      Array.from({ length: count }, (_, index) => this.#project.aside(`note ${label}.${index + 1}`));
+    switch (kind) {
+      case "steer":
+      case "queue":
+        return { kind, moment: moment(), texts: texts(random.int(1, 2)) };
+      case "interrupt": {
+        const base = { kind, moment: moment(), texts: texts(this.#weightOf("steer") > 0 ? random.int(0, 1) : 0) };
+        return random.chance(0.4)
+          ? { ...base, instead: `No, try another way (turn ${label})` }
+          : { ...base, clear: random.chance(0.2) };
+      }
+      case "reconnect":
+        return { kind, moment: moment() };
+      case "provider-drop":
+        return { kind, step: random.int(0, steps - 1) };
+      default:
+        return { kind };
+    }
+  }
+
+  #fault(steps: number): HostFault | undefined {
+    const random = this.#random;
+    const kind = random.weighted(HOST_FAILURES, this.#weightOf, NO_FAILURE_WEIGHT.turn);
+    if (kind === undefined) return undefined;
+    const point = random.int(1, steps * 9);
+    if (kind === "diskFull") return { kind, point, forMs: random.pick([0, 100, 5000]) };
+    const again = random.chance(0.2) ? random.int(1, 4) : undefined;
+    return { kind, point, forMs: random.chance(0.08) ? LONG_OUTAGE_MS : 50, again };
+  }
+
+  #step(kind: Step["kind"], label: string, needsApproval: boolean, mayCall = true): Step {
+    const reply = this.#reply(kind, label, needsApproval, mayCall && this.#weightOf("tool") > 0);
+    const weightOf = (key: string) => (key.includes("Tool") && !reply.calls ? 0 : this.#weightOf(key));
+    return { kind, reply, failure: this.#random.weighted(MODEL_FAILURES, weightOf, NO_FAILURE_WEIGHT.step) };
+  }
+
+  #reply(kind: Step["kind"], label: string, needsApproval: boolean, mayCall: boolean): Step["reply"] {
+    const [random, project] = [this.#random, this.#project];
+    const text = project.prose(`reply ${label}`);
+    const reasoning = (chance: number) =>
+      this.#weightOf("reasoning") > 0 && random.chance(chance) ? project.prose(`thought ${label}`) : undefined;
+    switch (kind) {
+      case "text":
+        return { text };
+      case "chunked":
+        return { text, chunkChars: random.int(8, 24), chunkDelayMs: random.pick([5, 20, 200]) };
+      case "reasoning":
+        return { text, reasoning: reasoning(1) };
+      case "markdown":
+        return { text: project.markdown(`reply ${label}`) };
+      case "tool":
+        return {
+          text: random.chance(0.4) ? text : undefined,
+          reasoning: reasoning(0.25),
+          calls: this.#calls(label, needsApproval),
+          chunkChars: random.int(24, 64),
+        };
+      case "raw": {
+        const raw = {
+          text,
+          reasoning: reasoning(0.3),
+          quirks: QUIRKS.filter(() => random.chance(0.2)),
+          splitBytes: random.int(0, 9999),
+        };
+        if (!mayCall || random.chance(0.5))
+          return { ...raw, finish: random.pick(["stop", "stop", "length", "content_filter"]) };
+        const calls = this.#calls(label, false);
+        if (random.chance(0.8)) return { ...raw, calls };
+        // The output limit falls inside the last call's arguments.
+        const cut = calls
+          .slice(-1)
+          .map(({ name, input }) => ({ name, input: JSON.stringify(input).slice(0, random.int(1, 12)) }));
+        return { ...raw, calls: [...calls.slice(0, -1), ...cut], finish: "length" };
+      }
+    }
+  }
+
+  #calls(label: string, needsApproval: boolean): NonNullable<Step["reply"]["calls"]> {
+    return Array.from({ length: this.#random.pick([1, 1, 1, 2, 3]) }, (_, index) => {
+      const name = this.#random.weighted([...TOOLS.keys()], this.#weightOf) ?? "read";
+      const input = this.#project.input(name, `${label}.${index + 1}`);
+      const onlyReads = TOOLS.get(name)?.recovery === "replay";
+      return { name, input: needsApproval && onlyReads ? { ...input, path: OUTSIDE_FILE } : input };
+    });
+  }
+}

@@ -1,0 +1,93 @@
+// The generated project, and plausible things to say and do in it.
+import type { JsonObject } from "../../thread/json.ts";
+import type { Random } from "./random.ts";
+
+/** Every effect leaves its own tag in a file, so the files alone show what ran and how often. */
+export const EFFECT_TAG = /\b(?:fx|doomed)-[\d-]+\b/g;
+/** Commands note here what they leave running. */
+export const PID_FILE = "background.pids";
+export const KEY_VARIABLE = "SIM_API_KEY";
+/** A file beside the project, which a thread needs approval to read. */
+export const OUTSIDE_FILE = "../outside.txt";
+
+const MODULES = ["cart", "login", "parser", "router", "invoice", "cache"] as const;
+const TASKS = ["Fix the failing test in", "Add validation to", "Explain", "Speed up", "Tidy the errors in"] as const;
+const ASIDES = [
+  "Also update the changelog",
+  "Keep the public names",
+  "Add a test for it",
+  "Mind the café ☕ case",
+] as const;
+const SENTENCES = [
+  "The loop stops one item early.",
+  "That path is only taken for an empty list.",
+  "I changed the check and the test passes.",
+  "Names such as Zoë, 東京 and 🚀 are handled too.",
+  "The second call can reuse the result.\u2028It is cached.",
+  'It prints "data: [DONE]" with a \\ in it.',
+] as const;
+const ANCHOR = "// end of module";
+
+export class Project {
+  readonly files: Record<string, string> = {};
+  readonly #random: Random;
+  readonly #sources: [string, ...string[]];
+
+  constructor(random: Random) {
+    const source = () => `src/${random.pick(MODULES)}.js`;
+    this.#random = random;
+    this.#sources = [source(), source(), source()];
+    for (const path of this.#sources) {
+      const lines = ["export function total(items) {", "  return items.length - 1;", "}", ANCHOR, ""];
+      this.files[path] = (random.chance(0.15) ? "\ufeff" : "") + lines.join(random.chance(0.25) ? "\r\n" : "\n");
+    }
+    if (random.chance(0.5)) this.files["AGENTS.md"] = "Run the tests before you finish.\n";
+  }
+
+  prompt(label: string): string {
+    return `${this.#random.pick(TASKS)} ${this.#random.pick(this.#sources)} (${label})`;
+  }
+
+  aside(label: string): string {
+    return `${this.#random.pick(ASIDES)} (${label})`;
+  }
+
+  prose(label: string): string {
+    const sentences = Array.from({ length: this.#random.int(1, 3) }, () => this.#random.pick(SENTENCES));
+    return `${sentences.join(" ")} (${label})`;
+  }
+
+  markdown(label: string): string {
+    return `## Result\n\n- ${this.prose(label)}\n\n| File | Lines |\n|---|---|\n| \`a.js\` | 3 |\n\n\`\`\`js\ntotal([]); // <b>0</b>\n\`\`\`\n`;
+  }
+
+  /** Arguments for a tool. Now and then they are ones that it will fail on. */
+  input(tool: string, label: string): JsonObject {
+    const random = this.#random;
+    const tag = `fx-${label.replaceAll(".", "-")}`;
+    const path = random.chance(0.1) ? "src/missing.js" : random.pick(this.#sources);
+    switch (tool) {
+      case "read":
+        return { path };
+      case "write":
+        return { path: `notes/${label}.md`, content: `${tag}\n` };
+      case "edit":
+        return { path, oldText: random.chance(0.1) ? "// end of modules" : ANCHOR, newText: `// ${tag}\n${ANCHOR}` };
+      case "glob":
+        return { pattern: "src/*.js" };
+      case "grep":
+        return { pattern: "total", include: "*.js" };
+      case "shell": {
+        const extras = [
+          random.chance(0.15) && `sleep 600 & echo $! >> ${PID_FILE}`,
+          random.chance(0.1) && `echo $${KEY_VARIABLE}`,
+          random.chance(0.5) && `sleep ${random.pick(["0.01", "0.05", "0.2"])}`,
+          random.chance(0.2) && "exit 1",
+        ];
+        return { command: ["echo building", `echo ${tag} >> build.log`, ...extras].filter(Boolean).join("; ") };
+      }
+      default:
+        throw new Error(`The simulator has no arguments for the tool ${tool}. Add them beside the others.`);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+/** A seeded source of choices. The same seed gives the same ones on every machine. */
+export class Random {
+  #state: number;
+
+  constructor(seed: number) {
+    this.#state = (Math.imul(seed, 0x2c1b3c6d) ^ Math.floor(seed / 2 ** 32)) >>> 0;
+  }
+
+  /** In [0, 1): a counter, scrambled so that neighbouring seeds share nothing. */
+  next(): number {
+    this.#state = (this.#state + 0x9e3779b9) >>> 0;
+    let bits = this.#state;
+    for (const multiplier of [0x85ebca6b, 0xc2b2ae35]) bits = Math.imul(bits ^ (bits >>> 15), multiplier);
+    return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
+  }
+
+  /** Both ends are included. */
+  int(least: number, most: number): number {
+    return least + Math.floor(this.next() * (most - least + 1));
+  }
+
+  chance(probability: number): boolean {
+    return this.next() < probability;
+  }
+
+  pick<T>(items: readonly [T, ...T[]]): T {
+    return items[this.int(0, items.length - 1)] ?? items[0];
+  }
+
+  /** Nothing when every weight is 0, or with the odds that `noneWeight` gives. */
+  weighted<T extends string>(items: readonly T[], weightOf: (item: T) => number, noneWeight = 0): T | undefined {
+    let left = this.next() * items.reduce((sum, item) => sum + weightOf(item), noneWeight);
+    return items.find((item) => {
+      left -= weightOf(item);
+      return left < 0;
+    });
+  }
+}

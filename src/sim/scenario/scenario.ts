@@ -1,0 +1,119 @@
+// A scenario is a whole story as plain JSON: what the person does, what the model says, and what goes wrong.
+import * as z from "zod";
+import { WIRE_FORMATS } from "../../config/endpoint.ts";
+import { MODES } from "../../thread/events.ts";
+import { FAULTS, QUIRKS } from "../model/script.ts";
+
+export const RESPONSES = ["text", "chunked", "reasoning", "markdown", "raw", "tool"] as const;
+export const INTERACTIONS = [
+  "normal",
+  "double-submit",
+  "steer",
+  "interrupt",
+  "provider-drop",
+  "queue",
+  "approve",
+  "deny",
+  "reconnect",
+] as const;
+export const MODEL_FAILURES = [
+  "disconnect",
+  "invalidProviderEvent",
+  "disconnectDuringToolInput",
+  "disconnectAfterTools",
+  "rateLimit",
+  "stall",
+] as const;
+export const HOST_FAILURES = ["hostCrash", "diskFull"] as const;
+
+const whole = z.int().min(0);
+
+export const replySchema = z.strictObject({
+  text: z.string().optional(),
+  reasoning: z.string().optional(),
+  calls: z
+    .array(
+      z.strictObject({
+        name: z.string(),
+        input: z.union([z.record(z.string(), z.json()), z.string()]),
+        id: z.string().optional(),
+      }),
+    )
+    .optional(),
+  finish: z.enum(["stop", "length", "content_filter"]).optional(),
+  chunkChars: z.int().min(1).optional(),
+  chunkDelayMs: whole.optional(),
+  splitBytes: whole.optional(),
+  quirks: z.array(z.enum(QUIRKS)).optional(),
+  fault: z.enum(FAULTS).optional(),
+  error: z
+    .strictObject({
+      status: z.int().min(400).max(599),
+      code: z.string().optional(),
+      message: z.string(),
+      retryAfterSeconds: whole.optional(),
+    })
+    .optional(),
+});
+
+const step = z.strictObject({
+  kind: z.enum(RESPONSES),
+  reply: replySchema.omit({ fault: true, error: true }),
+  /** Strikes the first attempt. */
+  failure: z.enum(MODEL_FAILURES).optional(),
+});
+
+/** When the person acts: while a step's reply is held, or a moment after they have seen some events of the turn. */
+const moment = z.union([z.strictObject({ heldStep: whole }), z.strictObject({ afterEvents: whole, delayMs: whole })]);
+
+const interaction = z.discriminatedUnion("kind", [
+  z.strictObject({ kind: z.enum(["normal", "double-submit", "approve", "deny"]) }),
+  z.strictObject({ kind: z.enum(["steer", "queue"]), moment, texts: z.array(z.string().min(1)) }),
+  // `texts` are steered in first. With `instead` the person sends that as an interrupt; without, they stop the turn.
+  z.strictObject({
+    kind: z.literal("interrupt"),
+    moment,
+    texts: z.array(z.string().min(1)),
+    instead: z.string().min(1).optional(),
+    clear: z.boolean().optional(),
+  }),
+  z.strictObject({ kind: z.literal("reconnect"), moment }),
+  // From this step on, every request drops until the turn has failed.
+  z.strictObject({ kind: z.literal("provider-drop"), step: whole }),
+]);
+
+const fault = z.strictObject({
+  kind: z.enum(HOST_FAILURES),
+  /** In process: at this one of the turn's commits and side effects. With real processes: at half as many events. */
+  point: z.int().min(1),
+  /** How long the host stays dead or the disk full, in process. */
+  forMs: whole,
+  /** How many more times the recovering host is killed. */
+  again: whole.optional(),
+});
+
+const turn = z.strictObject({
+  prompt: z.string().min(1),
+  mode: z.enum(MODES),
+  steps: z.array(step),
+  interaction,
+  fault: fault.optional(),
+  /** Whether the person resumes the turn if it does not complete. */
+  resume: z.boolean(),
+});
+
+export const scenarioSchema = z.strictObject({
+  version: z.literal(1),
+  seed: whole,
+  api: z.enum(WIRE_FORMATS),
+  files: z.record(z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)*$/, "expected a path inside the project"), z.string()),
+  turns: z.array(turn),
+});
+
+export type Scenario = z.infer<typeof scenarioSchema>;
+export type PlannedTurn = z.infer<typeof turn>;
+export type Step = z.infer<typeof step>;
+export type Moment = z.infer<typeof moment>;
+export type Interaction = z.infer<typeof interaction>;
+export type HostFault = z.infer<typeof fault>;
+export type ModelFailure = (typeof MODEL_FAILURES)[number];

@@ -1,0 +1,64 @@
+import type { PlannedTurn, Scenario, Step } from "./scenario.ts";
+
+/** Takes every simplification that still fails, until none does or the attempts are used up. */
+export async function shrink(
+  scenario: Scenario,
+  stillFails: (candidate: Scenario) => Promise<boolean>,
+  attempts: number,
+): Promise<Scenario> {
+  let smallest = scenario;
+  for (let left = attempts, improved = true; improved; ) {
+    improved = false;
+    const size = JSON.stringify(smallest).length;
+    for (const candidate of simpler(smallest)) {
+      if (JSON.stringify(candidate).length >= size) continue;
+      if (left-- <= 0) return smallest;
+      if (!(await stillFails(candidate))) continue;
+      smallest = candidate;
+      improved = true;
+      break;
+    }
+  }
+  return smallest;
+}
+
+/** Boldest first. */
+function* simpler(scenario: Scenario): Generator<Scenario> {
+  const { turns, files } = scenario;
+  for (const turn of turns) yield { ...scenario, turns: [turn] };
+  for (const fewer of simplerLists(turns, simplerTurns)) yield { ...scenario, turns: fewer };
+  for (const path of Object.keys(files)) {
+    const { [path]: _, ...rest } = files;
+    yield { ...scenario, files: rest };
+  }
+}
+
+function* simplerLists<T>(items: T[], simplerItems: (item: T) => Iterable<T> = () => []): Generator<T[]> {
+  for (const index of items.keys()) yield items.toSpliced(index, 1);
+  for (const [index, item] of items.entries()) for (const other of simplerItems(item)) yield items.with(index, other);
+}
+
+function* simplerTurns(turn: PlannedTurn): Generator<PlannedTurn> {
+  const { fault, interaction } = turn;
+  yield { ...turn, fault: undefined };
+  yield { ...turn, interaction: { kind: "normal" } };
+  for (const steps of simplerLists(turn.steps, simplerSteps)) {
+    yield { ...turn, steps };
+    // With a step gone, the place where the fault or the person has to strike comes earlier.
+    if (steps.length === turn.steps.length) continue;
+    if ("moment" in interaction) yield { ...turn, steps, interaction: { ...interaction, moment: { heldStep: 0 } } };
+    for (let point = 1; fault && point < fault.point; point++) yield { ...turn, steps, fault: { ...fault, point } };
+  }
+  if (fault) yield { ...turn, fault: { ...fault, again: undefined } };
+  if ("texts" in interaction)
+    for (const texts of simplerLists(interaction.texts)) yield { ...turn, interaction: { ...interaction, texts } };
+}
+
+function* simplerSteps(step: Step): Generator<Step> {
+  const { reply } = step;
+  const withReply = (change: Step["reply"]) => ({ ...step, reply: { ...reply, ...change } });
+  yield { ...step, failure: undefined };
+  for (const key of Object.keys(reply)) if (key !== "calls") yield withReply({ [key]: undefined });
+  for (const calls of simplerLists(reply.calls ?? [])) if (calls.length > 0) yield withReply({ calls });
+  for (const quirks of simplerLists(reply.quirks ?? [])) yield withReply({ quirks });
+}

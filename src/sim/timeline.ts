@@ -1,0 +1,43 @@
+import { oneLine } from "../frontends/cli/output.ts";
+import type { ThreadEvent } from "../thread/events.ts";
+import type { Story } from "./play/story.ts";
+
+const DETAIL_CHARACTERS = 100;
+
+/** Who did what, and when. The host's events stand where the person saw them. */
+export function timelineOf({ timeline }: Story): string {
+  const lines = timeline.map(({ atMs, actor, what }) => {
+    const text =
+      typeof what === "string" ? what : `#${what.seq} ${what.type} ${oneLine(detailOf(what), DETAIL_CHARACTERS)}`;
+    return `${(atMs / 1000).toFixed(3).padStart(9)} s  ${actor.padEnd(7)}${text.trimEnd()}`;
+  });
+  return lines.join("\n");
+}
+
+function detailOf(event: ThreadEvent): string {
+  switch (event.type) {
+    case "message.accepted":
+      return `${event.message} ${event.status}`;
+    case "turn.started":
+      return event.messages.join(", ") || "to resume";
+    case "turn.ended":
+      return [event.outcome, event.reason?.code].filter(Boolean).join(": ");
+    case "agent.text":
+    case "agent.reasoning":
+      return `${event.cut ? "(cut) " : ""}${event.text}`;
+    case "step.retried":
+      return event.reason.message;
+    case "tool.requested":
+      return `${event.tool} ${event.title}`;
+    case "tool.prepared":
+      return event.recovery;
+    case "tool.settled":
+      return `${event.status}: ${event.output}`;
+    case "request.closed":
+      return event.decision;
+    case "thread.configured":
+      return [event.agent, event.model, event.mode].filter(Boolean).join(" ");
+    default:
+      return "message" in event ? event.message : "text" in event ? event.text : "";
+  }
+}
