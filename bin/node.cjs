@@ -105,7 +105,9 @@ function link(target, path) {
 
 /** Runs a program in this one's place, as nearly as Node 20 can: same streams, same signals, same exit. */
 function becomeProcess(program, args, options = {}) {
-  const child = spawn(program, args, { stdio: "inherit", ...options });
+  // The channel is only a lifeline: it tells the child when this process is killed.
+  const env = { ...(options.env ?? process.env), TILLER_LAUNCHED: "1" };
+  const child = spawn(program, args, { ...options, env, stdio: ["inherit", "inherit", "inherit", "ipc"] });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
   child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal]));
 }

@@ -3,6 +3,10 @@
 const { version } = require("../package.json");
 
 if (Number.parseInt(process.versions.node, 10) >= 24) {
+  if (process.env.TILLER_LAUNCHED) {
+    delete process.env.TILLER_LAUNCHED;
+    process.on("disconnect", () => process.kill(process.pid, "SIGKILL")).channel?.unref();
+  }
   require("node:module").enableCompileCache();
   const { main, build } = require("../dist/main.cjs");
   main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}` });

@@ -175,6 +175,20 @@ describe("a host that was started without the key", () => {
     expect(await run.done).toMatchObject({ code: 0, stdout: "the answer\n" });
   });
 
+  test("gets it again from a resume that named the thread by a prefix, and hides it", async () => {
+    const reply = gate();
+    const w = await world(steps(reply.hold(shell("echo $OTHER_API_KEY"))));
+    await w.start(["run", "--mode", "full", "go"], { env: { TEST_KEY: "" } }).done;
+    const id = await w.onlyThread();
+    const resume = w.start(["resume", id.slice(0, 6), "--wait"], { env: { OTHER_API_KEY: "sk-other-123456" } });
+    await reply.reached;
+    await eventually(() => expect(resume.output.stderr).toContain("resuming"));
+    await w.killHost();
+    await eventually(() => expect(w.requests).toHaveLength(2));
+    reply.open();
+    expect(await resume.done).toMatchObject({ code: 0, stderr: expect.stringContaining("[hidden OTHER_API_KEY]") });
+  });
+
   test("ends a detached turn as interrupted, naming the variable", async () => {
     const { w, run } = await crashWithoutKey("--detach");
     const id = (await run.done).stdout.trim();

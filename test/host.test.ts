@@ -51,6 +51,15 @@ test("a host that was started on demand leaves when it is idle", async () => {
   expect(existsSync(join(w.home, "host.sock"))).toBe(false);
 });
 
+test("host stop ends a host that is frozen, and its commands", async () => {
+  const w = await world(steps(shell(LINGERING)));
+  await w.detach("--mode", "full", "go");
+  const [pids, { pid }] = [await lingeringPids(w), await w.json("host", "status")];
+  process.kill(pid, "SIGSTOP");
+  await w.json("host", "stop");
+  expect([pid, ...pids].filter(isRunning)).toEqual([]);
+});
+
 test("a host whose socket is deleted makes a new one", async () => {
   const w = await world(steps());
   const { pid } = await w.json("host", "start");

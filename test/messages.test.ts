@@ -204,6 +204,29 @@ describe("modes", () => {
     expect(ofType(events, "request.opened")).toHaveLength(asked);
   });
 
+  test("a queued message's mode waits for its own turn, and its run prints only its own answer", async () => {
+    const reply = gate();
+    const w = await world(
+      steps(reply.hold(shell("touch early")), { text: "first" }, shell("touch late"), { text: "second" }),
+    );
+    const id = await w.detach("--mode", "read", "go");
+    await reply.reached;
+    const later = w.start(["run", "--thread", id, "--mode", "full", "--timeout", "1h", "later"]);
+    await eventually(() => expect(later.output.stderr).toContain("(queued)"));
+    reply.open();
+    expect(await later.done).toMatchObject({ code: 0, stdout: "second\n" });
+    expect([w.text("early"), w.text("late")]).toEqual([undefined, ""]);
+  });
+
+  test("an approval does not outlast a narrowing of the mode", async () => {
+    const w = await world(steps(shell("touch made")));
+    await w.tiller("run", "go");
+    const id = await w.onlyThread();
+    await w.json("resume", id, "--mode", "read");
+    await w.json("approve", id);
+    expect([(await w.tiller("wait", id)).code, w.text("made")]).toEqual([0, undefined]);
+  });
+
   test("a failing edit does not quote a file that the model may not read", async () => {
     const probe = call("edit", { path: "../secret", oldText: "password = x", newText: "y" });
     const w = await world(steps(probe), { files: { "../secret": "password = hunter2\n" } });

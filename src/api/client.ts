@@ -17,6 +17,7 @@ import type {
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
+const STATUS_LIMIT_MS = 10_000;
 
 /** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
 export class Client implements Api {
@@ -85,7 +86,7 @@ export class Client implements Api {
         if (signal?.aborted) return;
         await this.#recover(error, failures);
       }
-      const env = this.#environments.get(thread);
+      const [, env] = [...this.#environments].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase())) ?? [];
       if (env) await this.offerEnvironment(thread, env);
       // The new stream begins with the whole of whatever is still streaming.
       if (previews.size > 0) yield [...previews].map((item) => ({ type: "preview.ended", item }));
@@ -118,8 +119,9 @@ export class Client implements Api {
       // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
       const createConnection = () => connect(this.#socketPath);
       const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, resolve);
-      outgoing.setTimeout(REPLY_LIMIT_MS).on("error", reject);
-      const silent = `The host has not answered for ${REPLY_LIMIT_MS / 1000} s. See: tiller host status`;
+      const limitMs = path === "/v1/host" ? STATUS_LIMIT_MS : REPLY_LIMIT_MS;
+      outgoing.setTimeout(limitMs).on("error", reject);
+      const silent = `The host has not answered for ${limitMs / 1000} s. To end it by force, run: tiller host stop`;
       outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));
       outgoing.end(body && JSON.stringify(body));
     });

@@ -13,6 +13,9 @@ export interface Home {
   lock: string;
   socket: string;
   log: string;
+  /** A link whose target is the pid of the host that listens on the socket. */
+  pid: string;
+  reserve: string;
   output: string;
   /** One folder for each `--standalone` run that the host has not taken in yet. */
   standalone: string;
@@ -29,6 +32,8 @@ export function homeAt(folder: string): Home {
     lock: join(folder, "host.lock"),
     socket: join(folder, "host.sock"),
     log: join(folder, "host.log"),
+    pid: join(folder, "host.pid"),
+    reserve: join(folder, "reserve"),
     output: join(folder, "output"),
     standalone: join(folder, "standalone"),
   };

@@ -100,6 +100,7 @@ export class Host implements Api {
   }
 
   async offerEnvironment(prefix: string, env: ClientEnvironment): Promise<void> {
+    this.#services.secrets.learn(env, (await settingsIfValid(this.#services)) ?? DEFAULT_SETTINGS);
     this.#checkOpen();
     using loaded = this.#threads.use(this.#threads.find(prefix));
     giveEnvironment(loaded.thread, env, false);

@@ -15,6 +15,8 @@ export interface Services {
   /** For threads that no client has given an environment. */
   env: Environment;
   driverFor(agent: string, settings: Settings): Driver;
+  /** Gives up the disk space that was set aside for ending turns. */
+  releaseReserve(): void;
   /** For faults of our own. */
   log(error: unknown): void;
 }

@@ -1,7 +1,7 @@
 import { type Cancel, sleep, within } from "../system/clock.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Ending } from "../thread/events.ts";
-import { type Reason, reasonOf } from "../thread/failure.ts";
+import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
 import type { Turn } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
@@ -58,10 +58,15 @@ export class Supervisor {
     try {
       if (scope === "thread") await this.#windDown(id);
       else if (run) await this.#windDown(ownerOf(id, run.turn));
-      return await this.#thread.commit(rule, key);
+      return await this.#commitEnding(rule, key);
     } catch (error) {
-      if (run) void this.#finish(run.turn, { outcome: "interrupted", reason: reasonOf(error) });
-      throw error;
+      if (run === undefined) throw error;
+      const reason = reasonOf(error);
+      void this.#finish(run.turn, { outcome: "interrupted", reason });
+      throw new Failure(
+        reason.code,
+        `The turn's work has been stopped, but that cannot be recorded yet. ${reason.message}`,
+      );
     } finally {
       this.#isHalting = false;
       this.#follow();
@@ -120,13 +125,21 @@ export class Supervisor {
     await within(clock, LAST_SWEEP_LIMIT_MS, sweep());
   }
 
+  #commitEnding<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {
+    return this.#thread.commit(rule, key).catch((error) => {
+      if (reasonOf(error).code !== "disk_full") throw error;
+      this.#services.releaseReserve();
+      return this.#thread.commit(rule, key);
+    });
+  }
+
   /** Stores a turn's ending, and keeps trying while the disk refuses it. Clients are told meanwhile. */
   async #finish(turn: Turn, ending: Ending): Promise<void> {
     const { system, secrets } = this.#services;
     const thread = this.#thread;
     for (let retries = 0; retries < MAX_ENDING_RETRIES && !this.#closed.signal.aborted; retries++) {
       try {
-        await thread.commit((draft) => draft.state.turn?.id === turn.id && endTurn(draft, secrets.hide(ending)));
+        await this.#commitEnding((draft) => draft.state.turn?.id === turn.id && endTurn(draft, secrets.hide(ending)));
         return;
       } catch (error) {
         thread.trouble = reasonOf(error);

@@ -1,4 +1,5 @@
 // Builds a host from real parts.
+
 import { appendFileSync } from "node:fs";
 import { driverFor } from "../agents/registry.ts";
 import type { Home } from "../config/home.ts";
@@ -12,12 +13,14 @@ import { randomId } from "../system/ids.ts";
 import { withoutMark } from "../system/marks.ts";
 import { RealProcesses } from "../system/processes.ts";
 import { realSystem } from "../system/real.ts";
+import { keepReserve, releaseReserve } from "../system/reserve.ts";
 import { startWatcher, type Watcher } from "../system/watcher.ts";
 
 export interface Assembly {
   host: Host;
   services: Services;
   watcher: Watcher;
+  processes: RealProcesses;
   /** Ends every turn and process. The store stays open for those who are still reading. */
   stopWork(): Promise<void>;
 }
@@ -29,6 +32,7 @@ export function markOf(home: Home): string {
 
 export function assemble(home: Home, restartCommand: readonly string[], onWorkChange?: () => void): Assembly {
   const store = new Store(home.database);
+  keepReserve(home.reserve);
   // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
   const watcher = startWatcher(mark, restartCommand);
@@ -44,6 +48,7 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
     secrets,
     env: withoutMark(process.env),
     driverFor,
+    releaseReserve: () => releaseReserve(home.reserve),
     log,
   };
   const host = new Host(services, onWorkChange);
@@ -52,7 +57,7 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
     await processes.close();
     watcher.dismiss();
   };
-  return { host, services, watcher, stopWork };
+  return { host, services, watcher, processes, stopWork };
 }
 
 function writeLog(home: Home, text: string): void {

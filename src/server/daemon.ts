@@ -1,6 +1,7 @@
 // The host as a process: the lock, the socket, and when to leave.
+
 import { once } from "node:events";
-import { chmodSync, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { chmodSync, existsSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import { Client } from "../api/client.ts";
@@ -10,6 +11,7 @@ import { settingsIfValid } from "../host/turn.ts";
 import { tryLock } from "../store/lock.ts";
 import { wakefulness } from "../system/awake.ts";
 import { killMarked } from "../system/marks.ts";
+import { keepReserve } from "../system/reserve.ts";
 import { RESTARTS_VARIABLE } from "../system/watcher.ts";
 import { Failure } from "../thread/failure.ts";
 import { type Assembly, assemble, markOf } from "./assemble.ts";
@@ -83,7 +85,8 @@ export class Daemon {
     };
     const shutDown = (onlyIfIdle: boolean) => {
       // One request is the one that asks.
-      if (onlyIfIdle && (!onDemand || host.hasWork || this.#requests > 1)) return false;
+      if (onlyIfIdle && (!onDemand || host.hasWork || this.#parts.processes.hasLeftovers || this.#requests > 1))
+        return false;
       void this.stop();
       return true;
     };
@@ -119,12 +122,16 @@ export class Daemon {
     this.#server.closeAllConnections();
     this.#keepAwake(false);
     this.#parts.services.store.close();
+    rmSync(this.#home.pid, { force: true });
     this.#unlock();
     this.#stopped.resolve();
   }
 
   async #listen(): Promise<void> {
     rmSync(this.#home.socket, { force: true });
+    // A link takes no block, so this works on a full disk too.
+    rmSync(this.#home.pid, { force: true });
+    symlinkSync(String(process.pid), this.#home.pid);
     await once(this.#server.listen(this.#home.socket), "listening");
     chmodSync(this.#home.socket, 0o600);
   }
@@ -138,14 +145,19 @@ export class Daemon {
   }
 
   async #reviewState(): Promise<void> {
-    const { host, services } = this.#parts;
+    const { host, services, processes } = this.#parts;
     const settings = ((await settingsIfValid(services)) ?? DEFAULT_SETTINGS).host;
     if (this.#isStopping) return;
+
     const isIdle =
-      !host.hasWork && this.#requests === 0 && Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
+      !host.hasWork &&
+      !processes.hasLeftovers &&
+      this.#requests === 0 &&
+      Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
     // Without its lock file, the home has been deleted, and another host could start in its place.
     if (!existsSync(this.#home.lock) || (this.#onDemand && isIdle)) return this.stop();
     if (host.hasWork) this.#tellWatcher();
+    keepReserve(this.#home.reserve);
     this.#keepAwake(settings.keepAwake && host.isRunning);
     // Systems clear old files out of /tmp, where the socket of a home with a long path lives.
     if (!existsSync(this.#home.socket)) {

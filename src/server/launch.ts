@@ -1,6 +1,6 @@
 // A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
 import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, readlinkSync } from "node:fs";
 import type { HostStatus } from "../api/api.ts";
 import { Client } from "../api/client.ts";
 import type { Home } from "../config/home.ts";
@@ -56,17 +56,32 @@ export async function connect(home: Home, installation: Installation, warn: (tex
 
 /** Says whether the home is now without the host that it had. */
 export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
-  const status = await hostStatus(home);
+  const status = await hostStatus(home).catch((error) => {
+    if (onlyIfIdle || reasonOf(error).code !== "host_stuck") throw error;
+    return endByForce(home);
+  });
   if (status === undefined) return true;
   // A host that goes before it can answer has stopped all the same.
   const { stopping } = await new Client(home.socket).shutDown(onlyIfIdle).catch(() => ({ stopping: true }));
-  if (!stopping) return false;
+  if (stopping && !(await exits(status.pid)))
+    throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
+  return stopping;
+}
+
+/** Its socket has just taken a connection, so the pid beside it is a live host's and has not been reused. */
+async function endByForce(home: Home): Promise<undefined> {
+  const pid = Number(readlinkSync(home.pid));
+  process.kill(pid, "SIGTERM");
+  process.kill(pid, "SIGCONT");
+  if (!(await exits(pid))) process.kill(pid, "SIGKILL");
+}
+
+async function exits(pid: number): Promise<boolean> {
   const { isAlive } = await import("../system/marks.ts");
-  for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(status.pid); ) {
-    if (Date.now() > deadline) throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
+  for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(pid) && Date.now() < deadline; ) {
     await new Promise((resolve) => setTimeout(resolve, EXIT_POLL_MS));
   }
-  return true;
+  return !isAlive(pid);
 }
 
 /** Returns when the new process serves, has found that another does, or has died. */

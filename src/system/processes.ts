@@ -42,6 +42,8 @@ const TERM_GRACE_MS = 500;
 const EXIT_POLL_MS = 20;
 const GROUP_POLL_MS = 500;
 const MAX_DRAIN_ROUNDS = 64;
+/** Between reads of output that nobody wants, so that a flood in the background costs little. */
+const DISCARD_PAUSE_MS = 10;
 
 export class RealProcesses implements Processes {
   readonly #mark: string;
@@ -91,13 +93,21 @@ export class RealProcesses implements Processes {
         }
         for (const stream of Object.values(streams)) {
           // Still read, or that background child would block on a full pipe or die on a closed one.
-          stream?.removeAllListeners("data").resume();
+          stream?.removeAllListeners("data").on("data", () => {
+            stream.pause();
+            setTimeout(() => stream.resume(), DISCARD_PAUSE_MS).unref();
+          });
           if (stream instanceof Socket) stream.unref();
         }
         resolve({ code, signal });
       });
     });
     return { exited, end: () => this.#end(mark) };
+  }
+
+  /** Whether a command, or something that it left in the background, is still running. */
+  get hasLeftovers(): boolean {
+    return this.#groups.size > 0;
   }
 
   endAll(owner: string): Promise<void> {

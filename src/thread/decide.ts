@@ -1,11 +1,11 @@
 // The rules for a person's commands.
 import type { Command, CommandOf, Receipt, Replies, Reply } from "./commands.ts";
 import type { Draft } from "./draft.ts";
-import type { Delivery, ReceiptStatus, Target } from "./events.ts";
+import type { Delivery, ReceiptStatus } from "./events.ts";
 import { Failure } from "./failure.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES } from "./limits.ts";
 import { type Pending, shortId, type ThreadState } from "./state.ts";
-import { endTurn, startNextTurn, startTurn } from "./turns.ts";
+import { configure, endTurn, startNextTurn, startTurn } from "./turns.ts";
 
 export function decide(draft: Draft, command: Command, canSteer: boolean): Reply {
   switch (command.type) {
@@ -30,17 +30,6 @@ export function endsTurn(command: Command): boolean {
   return command.type === "stop" || (command.type === "send" && command.delivery === "interrupt");
 }
 
-export function configure(draft: Draft, { agent, model, mode }: Target = {}): void {
-  const { target } = draft.state;
-  const differs = <T>(wanted: T | undefined, current: T) => (wanted === current ? undefined : wanted);
-  const change = {
-    agent: differs(agent, target.agent),
-    model: differs(model, target.model),
-    mode: differs(mode, target.mode),
-  };
-  if (change.agent ?? change.model ?? change.mode) draft.emit({ type: "thread.configured", ...change });
-}
-
 /** What happens to a message that arrives now. */
 function receiptFor(thread: ThreadState, delivery: Delivery, canSteer: boolean): ReceiptStatus {
   if (thread.turn === undefined || delivery === "interrupt") return "started";
@@ -56,10 +45,12 @@ function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Rece
     const hint = `See them with: tiller queue ${shortId(draft.state.id)}`;
     throw new Failure("queue_full", `The queue is at its limit of ${MAX_QUEUED_MESSAGES} messages. ${hint}`);
   }
-  configure(draft, command.target);
+  // A message that waits must not change the rights of the turn ahead of it.
+  const target = status === "queued" && Object.values(command.target ?? {}).some(Boolean) ? command.target : undefined;
+  if (status !== "queued") configure(draft, command.target);
   const running = draft.state.turn;
   const turn = running && status === "joined" ? running.id : draft.nextId("turn");
-  draft.emit({ type: "message.accepted", message, text, delivery, status, turn, options });
+  draft.emit({ type: "message.accepted", message, text, delivery, status, turn, options, target });
   if (running === undefined) startNextTurn(draft);
   else if (status === "started") {
     endTurn(draft, { outcome: "interrupted", reason: { code: "superseded", message: "A new message took over." } });

@@ -113,6 +113,8 @@ export type EventBody =
       status: ReceiptStatus;
       turn: string;
       options?: TurnOptions;
+      /** What changes when the message's own turn starts. */
+      target?: Target;
     }
   | { type: "message.delivered"; message: string; turn: string }
   | { type: "message.edited"; message: string; text: string }

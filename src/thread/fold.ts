@@ -45,8 +45,8 @@ export function addUsage(a: Usage, b: Usage): Usage {
 function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
   switch (event.type) {
     case "message.accepted": {
-      const { message, seq, status, options } = event;
-      return [...inbox, { id: message, seq, turn: idAt(id, "turn", seq), place: PLACES[status], options }];
+      const { message, seq, status, options, target } = event;
+      return [...inbox, { id: message, seq, turn: idAt(id, "turn", seq), place: PLACES[status], options, target }];
     }
     case "message.edited":
       return inbox.map((pending) => (pending.id === event.message ? { ...pending, seq: event.seq } : pending));

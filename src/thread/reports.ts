@@ -1,11 +1,11 @@
 // The rules for what a running turn reports, the tool journal among them.
 import type { Report } from "./commands.ts";
-import { configure } from "./decide.ts";
+
 import type { Draft } from "./draft.ts";
 import type { ToolResult } from "./events.ts";
 import { Failure } from "./failure.ts";
 import type { Operation, Turn } from "./state.ts";
-import { endTurn } from "./turns.ts";
+import { configure, endTurn } from "./turns.ts";
 
 const DENIED_UNATTENDED = "Nobody is there to approve it.";
 

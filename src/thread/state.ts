@@ -16,6 +16,7 @@ export interface Pending {
   turn: string;
   place: "starting" | "steering" | "queued" | "held";
   options?: TurnOptions;
+  target?: Target;
 }
 
 /** A tool call that is not settled. */

@@ -1,12 +1,23 @@
 // How turns begin and end, by command or by crash.
 import type { Draft } from "./draft.ts";
-import type { Ending, ToolResult, TurnOptions } from "./events.ts";
+import type { Ending, Target, ToolResult, TurnOptions } from "./events.ts";
 import type { Reason } from "./failure.ts";
 import { MAX_RECOVERIES } from "./limits.ts";
 import { isSpeech } from "./previews.ts";
 import { activityOf, type Operation, type ThreadState } from "./state.ts";
 
 export const HOST_DIED = "The host died";
+
+export function configure(draft: Draft, { agent, model, mode }: Target = {}): void {
+  const { target } = draft.state;
+  const differs = <T>(wanted: T | undefined, current: T) => (wanted === current ? undefined : wanted);
+  const change = {
+    agent: differs(agent, target.agent),
+    model: differs(model, target.model),
+    mode: differs(mode, target.mode),
+  };
+  if (change.agent ?? change.model ?? change.mode) draft.emit({ type: "thread.configured", ...change });
+}
 
 export function startTurn(draft: Draft, turn: string, messages: string[], options: TurnOptions = {}): void {
   const number = (draft.state.last?.number ?? 0) + 1;
@@ -21,6 +32,7 @@ export function startNextTurn(draft: Draft): void {
   const messages = urgent.length > 0 ? urgent : inbox.filter(({ place }) => place === "queued").slice(0, 1);
   const lead = messages.find(({ place }) => place === "starting") ?? messages[0];
   if (lead === undefined) return;
+  configure(draft, lead.target);
   // Steering joined the last turn on that turn's terms.
   const options = lead.place === "steering" ? last?.options : lead.options;
   startTurn(

@@ -117,7 +117,8 @@ async function admit(journal: Journal, open: OpenCall, context: ToolContext): Pr
     diff: plan?.diff,
     fingerprint: hashOf(JSON.stringify([access, plan?.files])),
   });
-  if (decision === "approved") return admission;
+  // The mode may have been narrowed while the request was open.
+  if (decision === "approved") return journal.mode() === scope.mode ? admission : admit(journal, open, context);
   const output = `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
   return { refusal: { status: "denied", output } };
 }

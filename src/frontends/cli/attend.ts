@@ -40,8 +40,8 @@ export async function attend(attendance: Attendance): Promise<number> {
     reading: for await (const updates of api.subscribe(thread, { after, follow: true, signal: leave.signal })) {
       for (const update of updates) {
         if (update.type === "request.closed") questions.get(update.request)?.abort();
-        progress.show(update);
-        if (!isEvent(update)) continue;
+        ending = isEvent(update) ? await endingAt(update) : undefined;
+        progress.show(update, ending !== undefined);
         if (update.type === "request.opened") {
           const question = new AbortController();
           questions.set(update.request, question);
@@ -50,7 +50,6 @@ export async function attend(attendance: Attendance): Promise<number> {
             leave.abort();
           });
         }
-        ending = await endingAt(update);
         if (ending) break reading;
       }
     }
@@ -67,9 +66,7 @@ export async function attend(attendance: Attendance): Promise<number> {
 
 async function askPerson({ api, thread, newKey }: Attendance, request: string, signal: AbortSignal): Promise<boolean> {
   if (!process.stderr.isTTY) return false;
-  const { askApproval, openKeyboard } = await import("./prompt.ts");
-  const keyboard = signal.aborted ? undefined : openKeyboard();
-  const answer = keyboard && (await askApproval(keyboard, signal));
+  const answer = await (await import("./prompt.ts")).askApproval(signal);
   if (answer === undefined) return false;
   const reply = answer.approved ? { type: "approve" as const } : { type: "deny" as const, note: answer.note };
   await api.command(thread, { ...reply, key: newKey(), request }).catch((error) => {
@@ -81,11 +78,12 @@ async function askPerson({ api, thread, newKey }: Attendance, request: string, s
 
 function leaveWaiting(thread: string, isPrivate = false): number {
   const id = shortId(thread);
+  const why = process.stderr.isTTY ? "it was left unanswered" : "there is no terminal to ask in";
   if (isPrivate) {
-    complain("The agent needs approval and there is no terminal to ask in, so the turn ends with this command.");
+    complain(`The agent needs approval and ${why}, so the turn ends with this command.`);
     tell(`Use a wider --mode or --on-request deny, or go on in a terminal with: tiller resume ${id}`);
   } else {
-    complain("The thread is waiting for approval, and there is no terminal to ask in.");
+    complain(`The thread is waiting for approval, and ${why}.`);
     tell(`Answer with: tiller approve ${id}   or: tiller deny ${id}`);
   }
   return EXIT.waiting;

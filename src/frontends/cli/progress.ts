@@ -5,7 +5,8 @@ import { Screen } from "./screen.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface Progress {
-  show(update: Update): void;
+  /** `isLast` marks the end of the turn whose answer is wanted. */
+  show(update: Update, isLast?: boolean): void;
   close(): void;
 }
 
@@ -27,7 +28,7 @@ export function answerProgress(): Progress {
   let said: { text: string; lines: string[] }[] = [];
   let isNewStep = true;
 
-  const showEvent = (event: ThreadEvent) => {
+  const showEvent = (event: ThreadEvent, isLast = false) => {
     const lines = transcript.lines(event);
     if (event.type === "agent.text" && !event.cut) {
       if (isNewStep) said = [];
@@ -36,7 +37,7 @@ export function answerProgress(): Progress {
       return;
     }
     if (event.type === "step.ended") isNewStep = true;
-    if (event.type === "turn.ended" && event.outcome !== "interrupted" && !shareTerminal) {
+    if (isLast && event.type === "turn.ended" && event.outcome !== "interrupted" && !shareTerminal) {
       screen.write(lines.slice(0, 1));
       const answer = said
         .map(({ text }) => text)
@@ -44,11 +45,8 @@ export function answerProgress(): Progress {
         .replace(/^\n+|\n+$/g, "");
       if (answer !== "") print(answer);
     } else if (lines.length > 0) {
-      // The reason is left to the caller, which knows what the person can do about it.
-      screen.write([
-        ...said.flatMap((speech) => speech.lines.splice(0)),
-        ...(event.type === "turn.ended" ? lines.slice(0, 1) : lines),
-      ]);
+      // The last reason is left to the caller, which knows what the person can do about it.
+      screen.write([...said.flatMap((speech) => speech.lines.splice(0)), ...(isLast ? lines.slice(0, 1) : lines)]);
     }
     if (event.type === "turn.ended" || (event.type === "tool.requested" && event.call !== undefined)) {
       for (const speech of said) speech.text = "";
@@ -56,9 +54,9 @@ export function answerProgress(): Progress {
   };
 
   return {
-    show(update) {
+    show(update, isLast) {
       screen.track(update);
-      if (isEvent(update)) showEvent(update);
+      if (isEvent(update)) showEvent(update, isLast);
     },
     close: () => screen.close(),
   };

@@ -138,7 +138,10 @@ export function onInterrupt(signals: string[], stop: () => Promise<unknown>): vo
       return;
     }
     firstAt = Date.now();
-    stop().catch((error) => complain(messageOf(error)));
+    const slow = setTimeout(() => complain("Still stopping. Ctrl-C again leaves without waiting."), 2 * IMPATIENCE_MS);
+    stop()
+      .catch((error) => complain(messageOf(error)))
+      .finally(() => clearTimeout(slow));
   };
   for (const signal of signals) process.on(signal, handle);
 }

@@ -1,6 +1,7 @@
 import type { Usage } from "../../thread/events.ts";
 import { addUsage, NO_USAGE } from "../../thread/fold.ts";
 import type { Update } from "../../thread/previews.ts";
+import { EXIT } from "./exit.ts";
 import { duration, type Paint, paintFor, plain } from "./output.ts";
 import { tokens } from "./transcript.ts";
 
@@ -23,7 +24,11 @@ export class Screen {
     this.paint = paintFor(stream);
     this.#stream = stream;
     this.#isLive = stream.isTTY && process.env.TERM !== "dumb";
-    if (this.#isLive) this.#timer = setInterval(() => this.#draw(), REDRAW_MS).unref();
+    if (!this.#isLive) return;
+    this.#timer = setInterval(() => this.#draw(), REDRAW_MS).unref();
+    process.on("exit", () => this.close());
+    // Where nothing else answers Ctrl-C, it only leaves, and must not leave the live rows behind.
+    process.on("SIGINT", () => process.listenerCount("SIGINT") === 1 && process.exit(EXIT.interrupted));
   }
 
   write(lines: string[]): void {
@@ -55,13 +60,11 @@ export class Screen {
     if (this.#turn === undefined || this.#turn.requests > 0) return;
     const width = Math.max(20, (this.#stream.columns || 80) - 3);
     const text = plain([...this.#previews.values()].at(-1) ?? "").trimEnd();
-    const wrapped = text.match(new RegExp(`.{1,${width}}(?= |$)|.{1,${width}}`, "gmu")) ?? [];
+    const room = Math.min(PREVIEW_ROWS, (this.#stream.rows || 24) - 3);
+    const shown = room > 0 ? wrap(text, width).slice(-room) : [];
     const elapsed = Date.now() - this.#turn.startedAt;
     const spinner = SPINNER.at(Math.floor(elapsed / REDRAW_MS) % SPINNER.length);
-    const rows = [
-      ...wrapped.slice(-PREVIEW_ROWS).map((row) => `  ${row}`),
-      `${spinner} ${duration(elapsed)} · ${tokens(this.#turn.usage)}`,
-    ];
+    const rows = [...shown.map((row) => `  ${row}`), `${spinner} ${duration(elapsed)} · ${tokens(this.#turn.usage)}`];
     // With wrapping off, each line takes exactly one row, however wide its characters are.
     this.#stream.write(`${this.#erasure()}\x1b[?7l${rows.map((row) => this.paint("dim", row)).join("\n")}\n\x1b[?7h`);
     this.#liveRows = rows.length;
@@ -72,4 +75,22 @@ export class Screen {
     this.#liveRows = 0;
     return rows > 0 ? `\x1b[${rows}F\x1b[J` : "";
   }
+}
+
+const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\u3000-\u303f\uff01-\uff60]/u;
+
+function wrap(text: string, width: number): string[] {
+  const rows = [""];
+  let used = 0;
+  for (const character of text.replaceAll("\t", "  ")) {
+    const columns = WIDE.test(character) ? 2 : 1;
+    if (character === "\n" || used + columns > width) {
+      rows.push("");
+      used = 0;
+    }
+    if (character === "\n") continue;
+    rows[rows.length - 1] += character;
+    used += columns;
+  }
+  return text === "" ? [] : rows;
 }

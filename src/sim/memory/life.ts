@@ -40,6 +40,7 @@ export class Life {
       secrets: new Secrets(),
       env,
       driverFor,
+      releaseReserve() {},
       log,
     });
   }
