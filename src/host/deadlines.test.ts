@@ -1,0 +1,50 @@
+// The host on a virtual clock, where a deadline is exact.
+import { afterEach, expect, test, vi } from "vitest";
+import { nativeDriver } from "../agents/native/agent.ts";
+import { MemoryProcesses } from "../sim/memory/processes.ts";
+import { inProcess } from "../sim/memory/stage.ts";
+import { play } from "../sim/play/play.ts";
+import { violationsOf } from "../sim/properties.ts";
+
+afterEach(() => vi.restoreAllMocks());
+
+const never = () => new Promise(() => {});
+const command = { kind: "tool", reply: { calls: [{ name: "shell", input: { command: "echo halfway; sleep 100" } }] } };
+
+function playTurn(turn) {
+  const base = { prompt: "go", mode: "full", steps: [command], interaction: { kind: "normal" }, resume: false };
+  return play({ version: 1, seed: 1, api: "openai-chat", files: {}, turns: [{ ...base, ...turn }] }, inProcess);
+}
+
+const firstEnding = (story) => story.stored.find(({ type }) => type === "turn.ended");
+
+test("a stop takes under three seconds when the agent ignores it and its processes will not die", async () => {
+  const close = vi.fn();
+  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run: never, close });
+  vi.spyOn(MemoryProcesses.prototype, "endAll").mockImplementation(never);
+  const story = await playTurn({
+    interaction: { kind: "interrupt", texts: [], moment: { afterEvents: 0, delayMs: 100 } },
+  });
+  expect(story.stops).toEqual([{ tookMs: 2500, survivors: [], endedTurn: true }]);
+  expect(close).toHaveBeenCalledOnce();
+  expect(violationsOf(story)).toEqual([]);
+});
+
+test("an agent that throws fails its turn with the reason", async () => {
+  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run: () => Promise.reject(new Error("boom")), close() {} });
+  expect(firstEnding(await playTurn({}))).toMatchObject({ outcome: "failed", reason: { message: "boom" } });
+});
+
+// The point falls well into the command, when nothing but the heartbeat has been written for over a minute.
+test.each([
+  [590_000, "completed"],
+  [601_000, "interrupted"],
+])("after %i ms down, a turn ends %s, and its command's output so far is kept", async (forMs, outcome) => {
+  const story = await playTurn({ fault: { kind: "hostCrash", point: 40, forMs } });
+  expect(story.timeline.find(({ what }) => String(what).startsWith("is killed")).atMs).toBeGreaterThan(60_000);
+  expect(firstEnding(story).outcome).toBe(outcome);
+  expect(story.stored.find(({ type }) => type === "tool.settled")).toMatchObject({
+    status: "unknown",
+    output: expect.stringContaining("halfway"),
+  });
+});

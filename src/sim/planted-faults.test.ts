@@ -1,0 +1,156 @@
+// The simulator must bite. Each fault here is planted in the real code, and has to be caught and shrunk.
+import { DatabaseSync, StatementSync } from "node:sqlite";
+import { afterEach, expect, test } from "vitest";
+import { Secrets } from "../config/secrets.ts";
+import { Host } from "../host/host.ts";
+import { LiveThread } from "../host/live-thread.ts";
+import { Supervisor } from "../host/supervisor.ts";
+import { ChatReply } from "../models/chat-reply.ts";
+import { Draft } from "../thread/draft.ts";
+import { History } from "../thread/history.ts";
+import { edit } from "../tools/edit.ts";
+import { shell } from "../tools/shell.ts";
+import { minimise } from "./hunt.ts";
+import { Life } from "./memory/life.ts";
+import { inProcess } from "./memory/stage.ts";
+import { play } from "./play/play.ts";
+import { violationsOf } from "./properties.ts";
+import { generate } from "./scenario/generate.ts";
+
+const MAX_SEEDS = 150;
+
+let repairs = [];
+function replace(object, key, value) {
+  const original = object[key];
+  object[key] = value;
+  repairs.push(() => Object.assign(object, { [key]: original }));
+}
+/** Puts `change` in a method's place. It gets the real method, the instance and the arguments. */
+function around({ prototype }, method, change) {
+  const original = prototype[method];
+  replace(prototype, method, function (...args) {
+    return change(original.bind(this), this, ...args);
+  });
+}
+function repair() {
+  for (const undo of repairs.toReversed()) undo();
+  repairs = [];
+}
+afterEach(repair);
+
+const FAULTS = {
+  "a dropped steer": {
+    breaks: "nothing accepted is lost",
+    plant: () =>
+      around(History, "apply", (apply, _, event) =>
+        apply(event.type === "message.delivered" ? { ...event, type: "notice" } : event),
+      ),
+  },
+  "a command run again after a crash": {
+    breaks: "nothing runs twice",
+    plant: () => replace(shell, "recovery", "replay"),
+  },
+  "an edit made again after a crash": {
+    breaks: "nothing runs twice",
+    plant: () => replace(edit, "recovery", "replay"),
+  },
+  "an event published before its commit": {
+    breaks: "what is seen is stored",
+    plant() {
+      // Each transaction stays open until the next begins, so a crash takes the last one with it.
+      const databases = [];
+      const finish = (how) => databases.at(-1).isOpen && databases.at(-1).isTransaction && databases.at(-1).exec(how);
+      around(DatabaseSync, "prepare", (prepare, database, sql) => databases.push(database) && prepare(sql));
+      around(StatementSync, "run", (run, { sourceSQL }, ...values) => {
+        if (sourceSQL.startsWith("BEGIN")) finish("COMMIT");
+        return /^(COMMIT|ROLLBACK)/.test(sourceSQL) || run(...values);
+      });
+      around(Life, "kill", (kill) => [finish("ROLLBACK"), kill()]);
+    },
+  },
+  "a cut stream reported as success": {
+    breaks: "a turn ends truthfully",
+    plant: () =>
+      around(ChatReply, "whole", (whole, reply) => {
+        if (reply.state === "open") reply.add({ choices: [{ delta: {}, finish_reason: "stop" }] }, false);
+        return whole();
+      }),
+  },
+  "a stuck running state": {
+    breaks: "a terminal turn clears running",
+    plant: () =>
+      around(Host, "view", async (view, _, id) => {
+        const shown = await view(id);
+        return shown.turn?.ending?.outcome === "interrupted" ? { ...shown, state: "running" } : shown;
+      }),
+  },
+  "a turn that shows idle while it works": {
+    breaks: "a submitted turn shows running",
+    plant: () => around(Host, "view", async (view, _, id) => ({ ...(await view(id)), state: "idle" })),
+  },
+  "a failed turn that never ends": {
+    breaks: "a turn reaches one outcome",
+    plant: () => around(Draft, "emit", (emit, _, body) => body.outcome === "failed" || emit(body)),
+  },
+  "a resend taken for a new message": {
+    breaks: "nothing accepted is lost",
+    plant() {
+      let count = 0;
+      around(Host, "command", (command, _, id, given, env) =>
+        command(id, { ...given, key: `${given.key}-${count++}` }, env),
+      );
+    },
+  },
+  "a stop that spares what earlier turns left running": {
+    breaks: "stop always works",
+    plant: () => around(Supervisor, "halt", (halt, _, __, ...rest) => halt("turn", ...rest)),
+  },
+  "a denial taken for a yes": {
+    breaks: "nothing runs beyond the mode",
+    plant: () =>
+      around(LiveThread, "until", async (until, _, ...args) => {
+        const answer = await until(...args);
+        return answer.decision ? { ...answer, decision: "approved" } : answer;
+      }),
+  },
+  "reasoning that is not sent back": {
+    breaks: "the history is one that a model can take over",
+    plant: () =>
+      around(History, "apply", (apply, _, event) =>
+        apply(event.type === "agent.reasoning" ? { ...event, cut: true } : event),
+      ),
+  },
+  "a retry that keeps its preview": {
+    breaks: "a preview is the start of what the model says",
+    plant: () =>
+      around(LiveThread, "previewsEndedBy", (ended, _, draft) =>
+        draft.events[0]?.type === "step.retried" ? [] : ended(draft),
+      ),
+  },
+  "a key written to the log": {
+    breaks: "no key is stored",
+    plant: () => around(Secrets, "learn", () => {}),
+  },
+};
+
+async function firstBreach(property) {
+  for (let seed = 1; seed <= MAX_SEEDS; seed++) {
+    const scenario = generate(seed);
+    const story = await play(scenario, inProcess);
+    const violation = violationsOf(story).find((found) => found.property === property);
+    if (violation) return { scenario, story, violation };
+  }
+  throw new Error(`${MAX_SEEDS} seeds did not break "${property}"`);
+}
+
+test.each(Object.keys(FAULTS))("%s is caught, and shrunk to at most three turns", async (name) => {
+  const { plant, breaks } = FAULTS[name];
+  plant();
+  const { scenario } = await minimise(await firstBreach(breaks), inProcess);
+  expect(scenario.turns.length).toBeLessThanOrEqual(3);
+
+  const saved = JSON.parse(JSON.stringify(scenario));
+  expect(violationsOf(await play(saved, inProcess)).map(({ property }) => property)).toContain(breaks);
+  repair();
+  expect(violationsOf(await play(saved, inProcess))).toEqual([]);
+});
