@@ -14,6 +14,9 @@ import { DEFAULT_SETTINGS, keysAt, type Settings, settingsSchema } from "./schem
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
+/** The file is read for every command and turn, and rarely changes. */
+let latest: { bytes: Buffer; settings: Settings } | undefined;
+
 /** Reads the file afresh, so that a change applies with no restart. No file means the defaults. */
 export async function loadSettings(files: Files, path: string): Promise<Settings> {
   let bytes: Buffer;
@@ -25,7 +28,8 @@ export async function loadSettings(files: Files, path: string): Promise<Settings
   } catch (error) {
     throw new Failure("settings", `${path} cannot be read: ${messageOf(error)}.`);
   }
-  return parseSettings(decodeText(bytes), path);
+  if (!latest?.bytes.equals(bytes)) latest = { bytes, settings: parseSettings(decodeText(bytes), path) };
+  return latest.settings;
 }
 
 /** No message quotes a value, which could be a key pasted in the wrong place. */

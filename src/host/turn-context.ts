@@ -58,7 +58,7 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
 
     openCalls: (limit) =>
       (current()?.operations ?? []).slice(0, limit).flatMap((operation) => {
-        const [call] = store.page(id, operation.seq - 1, 1);
+        const call = store.event(id, operation.seq);
         return call?.type === "tool.requested" ? [{ ...operation, call }] : [];
       }),
 

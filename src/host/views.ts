@@ -14,7 +14,7 @@ export function viewOf(store: Store, state: ThreadState): ThreadView {
   const latest = turn ?? last;
   const ending = turn === undefined && last ? { outcome: last.outcome, reason: last.reason } : undefined;
   const requests = (turn?.requests ?? []).flatMap((request) => {
-    const [event] = store.page(id, request.seq - 1, 1);
+    const event = store.event(id, request.seq);
     return event?.type === "request.opened" ? [event] : [];
   });
   const place = latest && { id: latest.id, number: latest.number, seq: latest.seq, ending };
@@ -23,7 +23,7 @@ export function viewOf(store: Store, state: ThreadState): ThreadView {
 
 export function queueOf(store: Store, state: ThreadState): QueuedMessage[] {
   return state.inbox.map(({ id, seq, place }) => {
-    const [event] = store.page(state.id, seq - 1, 1);
+    const event = store.event(state.id, seq);
     return { id, text: event && "text" in event ? event.text : "", status: place };
   });
 }

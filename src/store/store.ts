@@ -20,9 +20,10 @@ export interface Change {
 type Row = Record<string, SQLOutputValue>;
 
 const BLOB_FROM_CHARACTERS = 4096;
-const PAGE_EVENTS = 1000;
+const PAGE_EVENTS = 250;
 const PAGE_CHARACTERS = 1024 * 1024;
 const THREAD = "(SELECT num FROM threads WHERE id = ?)";
+const EVENTS = `SELECT seq, at, type, data, blobs FROM events WHERE thread = ${THREAD}`;
 
 /** The log and what is derived from it. Texts are stored as JSON, which keeps NULs and lone surrogates intact. */
 export class Store {
@@ -39,10 +40,13 @@ export class Store {
   commit(changes: readonly Change[]): void {
     this.#transaction(() => {
       for (const { state, events, reply, endedPreviews = [] } of changes) {
-        const thread = this.#saveState(state, events);
+        const thread = state.id;
+        this.#saveState(state, events);
         for (const event of events) this.#append(thread, event);
-        if (reply) this.#run("INSERT INTO replies VALUES (?, ?, ?)", reply.key, thread, JSON.stringify(reply.value));
-        for (const item of endedPreviews) this.#run("DELETE FROM previews WHERE thread = ? AND item = ?", thread, item);
+        if (reply)
+          this.#run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
+        for (const item of endedPreviews)
+          this.#run(`DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`, thread, item);
       }
     });
   }
@@ -87,25 +91,23 @@ export class Store {
   }
 
   /** The next events after a `seq`, bounded in count and size. Empty only at the end of the log. */
-  page(thread: string, after: number, limit = PAGE_EVENTS): ThreadEvent[] {
+  page(thread: string, after: number): ThreadEvent[] {
     return this.#guard(() => {
-      const query = `SELECT * FROM events WHERE thread = ${THREAD} AND seq > ? ORDER BY seq LIMIT ?`;
       const events: ThreadEvent[] = [];
       let size = 0;
-      for (const row of this.#prepare(query).iterate(thread, after, limit)) {
-        const event = parse<ThreadEvent>(`{"seq":${row.seq},"at":${row.at},"type":"${row.type}"}`);
-        Object.assign(event, parse(row.data));
-        size += String(row.data).length;
-        for (const [field, hash] of Object.entries(parse<Record<string, string>>(row.blobs ?? "{}"))) {
-          const json = String(this.#prepare("SELECT json FROM blobs WHERE hash = ?").get(hash)?.json);
-          Object.assign(event, { [field]: parse(json) });
-          size += json.length;
-        }
+      // The limit is not a parameter, since SQLite would then compile the query again at each use.
+      for (const row of this.#prepare(`${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`).all(thread, after)) {
+        const { event, characters } = this.#decode(row);
         events.push(event);
+        size += characters;
         if (size >= PAGE_CHARACTERS) break;
       }
       return events;
     });
+  }
+
+  event(thread: string, seq: number): ThreadEvent | undefined {
+    return this.#select(`${EVENTS} AND seq = ?`, [thread, seq], (row) => this.#decode(row).event)[0];
   }
 
   /** `end`, where the caller knows the last `seq`, saves a query. */
@@ -122,19 +124,32 @@ export class Store {
     this.#database.close();
   }
 
-  #saveState(state: ThreadState, events: readonly ThreadEvent[]): number {
+  #saveState(state: ThreadState, events: readonly ThreadEvent[]): void {
+    const { id, cwd, updatedAt, turn } = state;
+    const json = JSON.stringify(state);
     // The steps within a turn leave the indexes alone, which halves the pages that each of them has to sync.
-    if (!events.some(({ type }) => /^(thread|message|turn)\./.test(type))) {
-      const update = "UPDATE threads SET shape = ?, state = ? WHERE id = ? RETURNING num";
-      return Number(this.#prepare(update).get(STATE_SHAPE, JSON.stringify(state), state.id)?.num);
-    }
-    const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
-      ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6 RETURNING num`;
-    const values = [state.id, state.cwd, state.updatedAt, state.turn ? 1 : 0, STATE_SHAPE, JSON.stringify(state)];
-    return Number(this.#prepare(upsert).get(...values)?.num);
+    if (events.some(({ type }) => /^(thread|message|turn)\./.test(type))) {
+      const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
+        ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
+      this.#run(upsert, id, cwd, updatedAt, turn ? 1 : 0, STATE_SHAPE, json);
+    } else this.#run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
   }
 
-  #append(thread: number, { seq, at, type, ...fields }: ThreadEvent): void {
+  #decode({ seq, at, type, data, blobs }: Row): { event: ThreadEvent; characters: number } {
+    const fields = String(data);
+    const event = parse<ThreadEvent>(
+      `{"seq":${seq},"at":${at},"type":"${type}"${fields === "{}" ? "" : ","}${fields.slice(1)}`,
+    );
+    let characters = fields.length;
+    for (const [field, hash] of blobs === null ? [] : Object.entries(parse<Record<string, string>>(blobs))) {
+      const json = String(this.#prepare("SELECT json FROM blobs WHERE hash = ?").get(hash)?.json);
+      Object.assign(event, { [field]: parse(json) });
+      characters += json.length;
+    }
+    return { event, characters };
+  }
+
+  #append(thread: string, { seq, at, type, ...fields }: ThreadEvent): void {
     let data = JSON.stringify(fields);
     const blobs: Record<string, string> = {};
     if (data.length >= BLOB_FROM_CHARACTERS) {
@@ -150,7 +165,7 @@ export class Store {
       data = JSON.stringify(Object.fromEntries(small));
     }
     const references = Object.keys(blobs).length > 0 ? JSON.stringify(blobs) : null;
-    this.#run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", thread, seq, at, type, data, references);
+    this.#run(`INSERT INTO events VALUES (${THREAD}, ?, ?, ?, ?, ?)`, thread, seq, at, type, data, references);
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {

@@ -89,6 +89,8 @@ export class ScriptedModel {
       if (routed === undefined) throw new Refusal(`There is no route for this ${method}`, 404);
       const parsed = parseObject(body ?? "");
       if (parsed === undefined) throw new Refusal("The request body is not a JSON object");
+      // In JSON that has come through UTF-8, only an escape can hold half a character.
+      if (/\\ud[89a-f]/i.test(body ?? "") || !body?.isWellFormed()) checkUnicode(parsed);
       return await this.#answer(format, parsed, key, stage);
     } catch (error) {
       stage.signal.throwIfAborted();
@@ -103,7 +105,7 @@ export class ScriptedModel {
   async #answer(format: Format, body: JsonObject, key: string | undefined, stage: Stage): Promise<HttpResponse> {
     const { script, contextWindow = Number.POSITIVE_INFINITY } = this.#options;
     const { signal } = stage;
-    checkUnicode(body);
+
     const model = stringAt(body.model, "model");
     const reading = format.read(body);
     const { system, tools, messages, maxTokens = 0 } = reading;
