@@ -27,11 +27,14 @@ export const realHttp: Http = ({ method, url, headers, body, signal }) =>
     signal.throwIfAborted();
     // Loaded on use: TLS costs start-up time and memory that a local model never needs.
     const client = process.getBuiltinModule(url.startsWith("https:") ? "node:https" : "node:http");
+    let answer: IncomingMessage | undefined;
     const request = client.request(url, { method, headers }, (response) => {
+      answer = response.on("error", () => {});
       const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
       resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
     });
-    const abort = () => request.destroy(new Error("aborted"));
+    // A complete answer's socket may be back in the pool, where an error has no listener and would end the process.
+    const abort = () => answer?.complete || request.destroy(new Error("aborted"));
     signal.addEventListener("abort", abort, { once: true });
     request.on("close", () => signal.removeEventListener("abort", abort));
     request.on("error", reject).end(body);
@@ -43,7 +46,7 @@ async function* read(response: IncomingMessage): AsyncIterable<Uint8Array> {
   } finally {
     if (!response.closed) {
       const timer = setTimeout(() => response.destroy(), DRAIN_GRACE_MS).unref();
-      response.on("error", () => {}).once("close", () => clearTimeout(timer));
+      response.once("close", () => clearTimeout(timer));
       response.resume();
     }
   }
