@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 
-const LIBRARIES = { zod: "zod", anthropic: "@ai-sdk/anthropic" };
+const LIBRARIES = { zod: "zod", anthropic: "@ai-sdk/anthropic", acp: "@agentclientprotocol/sdk" };
 
 const startUp = {
   name: "start-up",

@@ -6,7 +6,8 @@ const { delimiter, dirname, join } = require("node:path");
 const { becomeProcess, findNode, locateNode } = require("../bin/node.cjs");
 
 const root = join(__dirname, "..");
-const stamp = join(root, "node_modules", ".tiller-installed");
+const agentsFolder = join(root, "test", "agents", "programs");
+const stampOf = (folder) => join(folder, "node_modules", ".tiller-installed");
 const [task, ...args] = process.argv.slice(2);
 
 /** Output goes to stderr unless it is the point, so that `npm start` leaves stdout to Tiller. */
@@ -21,17 +22,27 @@ function run(node, [program, ...rest], stdout = 2) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-function lockHash() {
+function lockHash(folder) {
   return createHash("sha256")
-    .update(fs.readFileSync(join(root, "package-lock.json")))
+    .update(fs.readFileSync(join(folder, "package-lock.json")))
     .digest("hex");
 }
 
-function install(node) {
-  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === lockHash()) return;
+function install(node, folder = root) {
+  const stamp = stampOf(folder);
+  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === lockHash(folder)) return;
   // Spelled out, because a global install from git passes its own --global and --prefix down to this.
-  run(node, ["npm", "ci", "--global=false", "--prefix", root, "--include=dev", "--ignore-scripts", "--loglevel=error"]);
-  fs.writeFileSync(stamp, lockHash());
+  run(node, [
+    "npm",
+    "ci",
+    "--global=false",
+    "--prefix",
+    folder,
+    "--include=dev",
+    "--ignore-scripts",
+    "--loglevel=error",
+  ]);
+  fs.writeFileSync(stamp, lockHash(folder));
 }
 
 function build(node) {
@@ -43,7 +54,8 @@ const tasks = {
   // npm runs this after an install in the checkout, before packing, and in the clone of an install from git.
   prepare() {
     const justInstalled = ["ci", "install"].includes(process.env.npm_command);
-    if (justInstalled && fs.existsSync(join(root, "node_modules", "esbuild"))) fs.writeFileSync(stamp, lockHash());
+    if (justInstalled && fs.existsSync(join(root, "node_modules", "esbuild")))
+      fs.writeFileSync(stampOf(root), lockHash(root));
     build(process.execPath);
   },
   build() {
@@ -77,6 +89,16 @@ const tasks = {
     // The installs are tried on the Node that npm itself runs on, however old.
     process.env.INSTALL_TEST_PATH = process.env.PATH;
     run(node, ["vitest", "run", "--project", "install", ...args], 1);
+  },
+  "test:agents"() {
+    const node = findNode();
+    build(node);
+    install(node, agentsFolder);
+    // Root can give the agents a network with nothing but loopback in it.
+    const offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
+    const canIsolate = spawnSync(offline[0], [...offline.slice(1), "true"]).status === 0;
+    if (!canIsolate) console.error("tiller: no network namespace can be made, so the agents can reach the network.");
+    run(node, [...(canIsolate ? offline : []), "vitest", "run", "--project", "agents", ...args], 1);
   },
   bench() {
     const node = findNode();
