@@ -6,6 +6,7 @@ import { median, medians, peakMegabytes, rig } from "./rig.ts";
 
 const STEPS = 60;
 const CHUNKS = 50_000;
+const SIMULATED_RUNS = 1000;
 
 await using bench = await rig();
 const { node, tiller, state } = bench;
@@ -82,3 +83,7 @@ row(
   "ms",
   `bare loop: ${stream.bare.toFixed(0)} ms`,
 );
+
+const simulation = await tiller("sim", "--runs", String(SIMULATED_RUNS), "--json").done;
+const { turns } = JSON.parse(simulation.stdout).coverage;
+row("Simulated turns a second", turns / (simulation.ms / 1000), "", `${turns} turns, in one process`);

@@ -24,7 +24,9 @@ export class Secrets {
 
   hide<T>(value: T): T {
     if (this.#known.length === 0) return value;
-    return mapStrings(value, (text) => this.#known.reduce((rest, [key, mask]) => rest.split(key).join(mask), text));
+    return mapStrings(value, (text) =>
+      this.#known.reduce((rest, [key, mask]) => rest.replaceAll(key, () => mask), text),
+    );
   }
 
   /** The stand-in that a text holds, if any. */

@@ -13,6 +13,9 @@ import { ownerOf, turnContext } from "./turn-context.ts";
 const WIND_DOWN_LIMIT_MS = 1500;
 const LAST_SWEEP_LIMIT_MS = 1000;
 
+/** Made once, since the default reason records a stack at the end of every turn. */
+const TURN_OVER = new Error("The turn is over.");
+
 const ENDING_RETRY_MS = 2000;
 const MAX_ENDING_RETRIES = 1800;
 
@@ -110,7 +113,7 @@ export class Supervisor {
   }
 
   #release(): void {
-    this.#run?.abort.abort();
+    this.#run?.abort.abort(TURN_OVER);
     this.#run?.cancelTimeout?.();
     this.#run = undefined;
   }
@@ -118,7 +121,7 @@ export class Supervisor {
   async #windDown(owner: string): Promise<void> {
     const { clock, processes } = this.#services.system;
     const work = this.#run?.work;
-    this.#run?.abort.abort();
+    this.#run?.abort.abort(TURN_OVER);
     const sweep = () => processes.endAll(owner).catch(this.#services.log);
     if (await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, sweep()]))) return;
     this.#thread.closeSession();

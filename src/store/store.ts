@@ -23,17 +23,30 @@ const BLOB_FROM_CHARACTERS = 4096;
 const PAGE_EVENTS = 250;
 const PAGE_CHARACTERS = 1024 * 1024;
 const THREAD = "(SELECT num FROM threads WHERE id = ?)";
-const EVENTS = `SELECT seq, at, type, data, blobs FROM events WHERE thread = ${THREAD}`;
+// SQLite joins the event's JSON more quickly than a row with a column for each part is read.
+const EVENT_JSON = `'{"seq":' || seq || ',"at":' || at || ',"type":"' || type || iif(data = '{}', '"', '",') || substr(data, 2)`;
+const EVENTS = `SELECT ${EVENT_JSON} AS json, blobs FROM events WHERE thread = ${THREAD}`;
+
+// The queries of every step are built once, since finding a statement by a fresh string means hashing it again.
+// The limit is not a parameter, since SQLite would then compile the query again at each use.
+const SELECT_PAGE = `${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`;
+const SELECT_EVENT = `${EVENTS} AND seq = ?`;
+const INSERT_EVENT = `INSERT INTO events VALUES (${THREAD}, ?, ?, ?, ?, ?)`;
+const DELETE_PREVIEW = `DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`;
+
+const statements = new WeakMap<DatabaseSync, Map<string, StatementSync>>();
 
 /** The log and what is derived from it. Texts are stored as JSON, which keeps NULs and lone surrogates intact. */
 export class Store {
   readonly #path: string;
   readonly #database: DatabaseSync;
-  readonly #statements = new Map<string, StatementSync>();
+  readonly #statements: Map<string, StatementSync>;
 
   constructor(path: string, database = openDatabase(path)) {
     this.#path = path;
     this.#database = database;
+    this.#statements = statements.get(database) ?? new Map();
+    statements.set(database, this.#statements);
   }
 
   /** Stores all of the changes, durably, or none. */
@@ -45,8 +58,7 @@ export class Store {
         for (const event of events) this.#append(thread, event);
         if (reply)
           this.#run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
-        for (const item of endedPreviews)
-          this.#run(`DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`, thread, item);
+        for (const item of endedPreviews) this.#run(DELETE_PREVIEW, thread, item);
       }
     });
   }
@@ -95,8 +107,7 @@ export class Store {
     return this.#guard(() => {
       const events: ThreadEvent[] = [];
       let size = 0;
-      // The limit is not a parameter, since SQLite would then compile the query again at each use.
-      for (const row of this.#prepare(`${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`).all(thread, after)) {
+      for (const row of this.#prepare(SELECT_PAGE).all(thread, after)) {
         const { event, characters } = this.#decode(row);
         events.push(event);
         size += characters;
@@ -107,7 +118,7 @@ export class Store {
   }
 
   event(thread: string, seq: number): ThreadEvent | undefined {
-    return this.#select(`${EVENTS} AND seq = ?`, [thread, seq], (row) => this.#decode(row).event)[0];
+    return this.#select(SELECT_EVENT, [thread, seq], (row) => this.#decode(row).event)[0];
   }
 
   /** `end`, where the caller knows the last `seq`, saves a query. */
@@ -135,12 +146,9 @@ export class Store {
     } else this.#run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
   }
 
-  #decode({ seq, at, type, data, blobs }: Row): { event: ThreadEvent; characters: number } {
-    const fields = String(data);
-    const event = parse<ThreadEvent>(
-      `{"seq":${seq},"at":${at},"type":"${type}"${fields === "{}" ? "" : ","}${fields.slice(1)}`,
-    );
-    let characters = fields.length;
+  #decode({ json: text, blobs }: Row): { event: ThreadEvent; characters: number } {
+    const event = parse<ThreadEvent>(text);
+    let characters = String(text).length;
     for (const [field, hash] of blobs === null ? [] : Object.entries(parse<Record<string, string>>(blobs))) {
       const json = String(this.#prepare("SELECT json FROM blobs WHERE hash = ?").get(hash)?.json);
       Object.assign(event, { [field]: parse(json) });
@@ -165,7 +173,7 @@ export class Store {
       data = JSON.stringify(Object.fromEntries(small));
     }
     const references = Object.keys(blobs).length > 0 ? JSON.stringify(blobs) : null;
-    this.#run(`INSERT INTO events VALUES (${THREAD}, ?, ?, ?, ?, ?)`, thread, seq, at, type, data, references);
+    this.#run(INSERT_EVENT, thread, seq, at, type, data, references);
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {
@@ -189,7 +197,9 @@ export class Store {
   }
 
   #prepare(query: string): StatementSync {
-    const statement = this.#statements.get(query) ?? this.#database.prepare(query);
+    const known = this.#statements.get(query);
+    if (known) return known;
+    const statement = this.#database.prepare(query);
     this.#statements.set(query, statement);
     return statement;
   }
