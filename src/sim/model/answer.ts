@@ -17,7 +17,7 @@ export function countInput({ system, messages }: Reading, toolsJson: string): nu
 
 export function answerFor(
   reply: ScriptedReply,
-  known: Pick<Answer, "serial" | "model" | "inputTokens">,
+  known: Pick<Answer, "serial" | "model" | "inputTokens" | "tools">,
   nextCallId: () => string,
 ): Answer {
   const { text = "", reasoning = "", finish = "stop", quirks = [] } = reply;

@@ -4,11 +4,13 @@ import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-rep
 import {
   blocksAt,
   type Format,
+  imageMessage,
   limitAt,
   objectAt,
   objectsAt,
   type Reading,
   Refusal,
+  type Route,
   stringAt,
   textsAt,
 } from "./format.ts";
@@ -28,7 +30,11 @@ const ERROR_TYPES: Record<number, string> = {
 
 export const anthropic: Format = {
   name: "anthropic",
-  path: "/messages",
+  route(path) {
+    if (path.endsWith("/messages/count_tokens")) return { counted: (input_tokens) => ({ input_tokens }) };
+    return path.endsWith("/messages") ? {} : undefined;
+  },
+  keyHeader: "x-api-key",
   callIdPrefix: "toolu_",
   read,
   wrongKey: () => new Refusal("invalid x-api-key", 401),
@@ -56,7 +62,7 @@ export const anthropic: Format = {
   },
 };
 
-function read(body: JsonObject): Reading {
+function read(body: JsonObject, { counted }: Route): Reading {
   const tools = objectsAt(body.tools ?? [], "tools");
   const system = blocksAt(body.system || [], "system");
   const cacheable = [body, ...tools, ...system];
@@ -65,7 +71,8 @@ function read(body: JsonObject): Reading {
   for (const [index, { role, content }] of objectsAt(body.messages, "messages").entries()) {
     const where = `messages.${index}.content`;
     const blocks = blocksAt(content, where);
-    if (blocks.length === 0) throw new Refusal(`${where}: must not be empty`);
+    // A system message may do no more than change a setting.
+    if (blocks.length === 0 && role !== "system") throw new Refusal(`${where}: must not be empty`);
     cacheable.push(...blocks);
     if (role === "user") {
       messages.push(...blocks.flatMap((block) => readUserBlock(block, where)));
@@ -73,8 +80,10 @@ function read(body: JsonObject): Reading {
       const seen = readAssistant(blocks, where);
       messages.push(seen);
       echoes.set(seen, echoesIn(blocks));
+    } else if (role === "system") {
+      system.push(...blocks);
     } else {
-      throw new Refusal(`messages.${index}.role: must be user or assistant`);
+      throw new Refusal(`messages.${index}.role: must be user, assistant or system`);
     }
   }
   if (textsAt(cacheable, "text").some((text) => text.trim() === "")) {
@@ -86,14 +95,18 @@ function read(body: JsonObject): Reading {
   }
   return {
     system: textsAt(system, "system").join("\n"),
-    tools: tools.map(({ name }) => stringAt(name, "tools.name")),
+    tools: tools.map(({ name, input_schema }) => ({ name: stringAt(name, "tools.name"), schema: input_schema })),
     messages,
     echoes,
-    maxTokens: limitAt(body.max_tokens, "max_tokens"),
+    maxTokens: counted ? undefined : limitAt(body.max_tokens, "max_tokens"),
   };
 }
 
 function readUserBlock(block: JsonObject, where: string): SeenMessage[] {
+  if (block.type === "image") {
+    const { type, media_type, data } = objectAt(block.source, `${where}.source`);
+    return type === "base64" ? [imageMessage(media_type, data, where)] : [];
+  }
   if (block.type !== "tool_result") return textsAt([block], where).map((text) => ({ role: "user", text }));
   const text = textsAt(block.content ?? [], where).join("");
   if (block.is_error && text === "") throw new Refusal(`${where}: a result that is an error must not be empty`);

@@ -26,7 +26,7 @@ export async function serveModelCommand({ script, json, ...options }: Options): 
   });
   const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
   printResult(json, { url: server.url }, server.url);
-  tell("The scripted model answers POST /v1/chat/completions and /v1/messages. Ctrl-C ends it.");
+  tell("The scripted model speaks the OpenAI chat, OpenAI Responses, Anthropic and Gemini formats. Ctrl-C ends it.");
   await stopped;
   await server.close();
 }

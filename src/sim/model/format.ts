@@ -14,12 +14,31 @@ export class Refusal extends Error {
   }
 }
 
+/** What a path asks for. The body says the rest. */
+export interface Route {
+  model?: string;
+  stream?: boolean;
+  /** Makes the answer, where the request only asks for its own size. */
+  counted?(tokens: number): JsonObject;
+}
+
+export interface OfferedTool {
+  /** With its namespace, if it is in one. */
+  name: string;
+  schema: Json | undefined;
+  namespace?: string;
+  /** It takes text, not JSON. */
+  isFreeform?: boolean;
+}
+
 export interface Reading {
   system: string;
-  tools: string[];
+  tools: OfferedTool[];
   messages: SeenMessage[];
   /** The private data that each assistant message brought back, in the form of `Format.echoes`. */
   echoes: Map<SeenMessage, string[]>;
+  /** Whether a message may come back without its private data. By default, none with a call may. */
+  mayOmitEchoes?(message: SeenMessage): boolean;
   maxTokens: number | undefined;
 }
 
@@ -31,6 +50,7 @@ export interface Answer {
   text: string;
   reasoning: string;
   calls: { id: string; name: string; arguments: string }[];
+  tools: OfferedTool[];
   finish: NonNullable<ScriptedReply["finish"]>;
   inputTokens: number;
   outputTokens: number;
@@ -50,10 +70,13 @@ export type Sections = Record<"opening" | "reasoning" | "text" | "calls" | "clos
 
 export interface Format {
   name: SeenRequest["format"];
-  path: string;
+  /** Nothing for a path that is not this format's. */
+  route(path: string): Route | undefined;
+  /** The header that may hold the key, in place of a bearer token. */
+  keyHeader?: string;
   callIdPrefix: string;
   /** Throws a `Refusal` for what only this format forbids. */
-  read(body: JsonObject): Reading;
+  read(body: JsonObject, route: Route): Reading;
   wrongKey(): Refusal;
   overflow(inputTokens: number, maxTokens: number, window: number): Refusal;
   errorBody(refusal: Refusal): JsonObject;
@@ -84,11 +107,26 @@ export function limitAt(value: Json | undefined, where: string): number {
   throw new Refusal(`${where}: must be a positive integer`);
 }
 
-/** Both formats take text as a string or as a list of blocks. */
+/** Most formats take text as a string or as a list of blocks. */
 export function blocksAt(value: Json | undefined, where: string): JsonObject[] {
   return typeof value === "string" ? [{ type: "text", text: value }] : objectsAt(value, where);
 }
 
 export function textsAt(value: Json | undefined, where: string): string[] {
   return blocksAt(value, where).flatMap(({ type, text }) => (type === "text" ? stringAt(text, where) : []));
+}
+
+export function imageMessage(mimeType: Json | undefined, data: Json | undefined, where: string): SeenMessage {
+  const image = { mimeType: stringAt(mimeType, where), data: stringAt(data, where) };
+  if (!/^[\w+/-]+=*$/.test(image.data)) throw new Refusal(`${where}: an image must be in base64, and not empty`);
+  return { role: "user", text: "", image };
+}
+
+/** An image that is only linked has no data to show. */
+export function imagesInUrl(value: Json | undefined, where: string): SeenMessage[] {
+  const url = stringAt(value, where);
+  if (/^https?:/.test(url)) return [];
+  const [head, mimeType] = /^data:(image\/[\w.+-]+);base64,/.exec(url) ?? [];
+  if (head === undefined) throw new Refusal(`${where}: must be a link, or a data URL of an image in base64`);
+  return [imageMessage(mimeType, url.slice(head.length), where)];
 }

@@ -1,13 +1,24 @@
 // The OpenAI-compatible chat format: its requests and its errors.
 import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
-import { type Format, limitAt, objectAt, objectsAt, type Reading, Refusal, stringAt, textsAt } from "./format.ts";
+import {
+  blocksAt,
+  type Format,
+  imagesInUrl,
+  limitAt,
+  objectAt,
+  objectsAt,
+  type Reading,
+  Refusal,
+  stringAt,
+  textsAt,
+} from "./format.ts";
 import { chatMessage, chatStream, chatWhole } from "./openai-chat-reply.ts";
 import { checkUnicode } from "./rules.ts";
 import type { SeenMessage } from "./script.ts";
 
 export const openaiChat: Format = {
   name: "openai-chat",
-  path: "/chat/completions",
+  route: (path) => (path.endsWith("/chat/completions") ? {} : undefined),
   callIdPrefix: "call_",
   read,
   wrongKey: () => new Refusal("Incorrect API key provided.", 401, "invalid_api_key"),
@@ -46,7 +57,10 @@ function read(body: JsonObject): Reading {
     if (message.role === "system" || message.role === "developer") {
       system.push(...texts());
     } else if (message.role === "user") {
-      for (const text of texts()) messages.push({ role: "user", text });
+      for (const block of blocksAt(message.content, `${where}.content`)) {
+        if (block.type === "text") messages.push({ role: "user", text: stringAt(block.text, `${where}.content`) });
+        if (block.type === "image_url") messages.push(...imagesInUrl(objectAt(block.image_url, where).url, where));
+      }
     } else if (message.role === "tool") {
       const call = stringAt(message.tool_call_id, `${where}.tool_call_id`);
       messages.push({ role: "tool", call, text: texts().join("") });
@@ -60,7 +74,10 @@ function read(body: JsonObject): Reading {
   }
   return {
     system: system.join("\n"),
-    tools: (tools ?? []).map((tool) => stringAt(objectAt(tool.function, "tools.function").name, "tools.function.name")),
+    tools: (tools ?? []).map((tool) => {
+      const { name, parameters } = objectAt(tool.function, "tools.function");
+      return { name: stringAt(name, "tools.function.name"), schema: parameters };
+    }),
     messages,
     echoes,
     maxTokens: limit === undefined ? undefined : limitAt(limit, "max_tokens"),

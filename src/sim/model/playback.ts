@@ -60,6 +60,7 @@ export async function* play(format: Format, sections: Sections, reply: ScriptedR
   const all = [...spoken, ...sections.calls, ...sections.closing];
   const frames = fault ? all.slice(0, placeOf(fault, sections)) : all;
   const holdAfter = Math.min(spoken.length, frames.length) - 1;
+  if (hold && holdAfter < 0) await unlessAborted(hold, signal);
   for (const [index, frame] of frames.entries()) {
     if (chunkDelayMs && DELTAS.has(frame.kind)) {
       yield* flush();

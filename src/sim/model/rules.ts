@@ -50,7 +50,7 @@ export class Ledger {
     }
   }
 
-  check(format: string, model: string, { messages, echoes }: Reading): void {
+  check(format: string, model: string, { messages, echoes, mayOmitEchoes }: Reading): void {
     for (const message of messages) {
       if (message.role !== "assistant") continue;
       const returned = echoes.get(message) ?? [];
@@ -58,6 +58,7 @@ export class Ledger {
       if (foreign !== undefined) {
         throw new Refusal(`Invalid ${foreign.split(" ", 1)[0]}: it was changed, or was not issued here`);
       }
+      if (mayOmitEchoes?.(message)) continue;
       for (const { id, name, input } of this.#issued.size > 0 ? message.calls : []) {
         if (this.#owed.get(JSON.stringify([format, model, id, name, input]))?.has(JSON.stringify(returned)) === false) {
           throw new Refusal(`The reasoning and signatures that came with ${id} must be passed back unchanged`);

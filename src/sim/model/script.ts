@@ -2,17 +2,21 @@
 import type { JsonObject } from "../../thread/json.ts";
 
 export type SeenMessage =
-  | { role: "user"; text: string }
+  | { role: "user"; text: string; image?: { mimeType: string; data: string } }
   | { role: "assistant"; text: string; reasoning?: string; calls: { id: string; name: string; input: JsonObject }[] }
   | { role: "tool"; call: string; text: string };
 
 export interface SeenRequest {
-  format: "openai-chat" | "anthropic";
+  format: "openai-chat" | "anthropic" | "responses" | "gemini";
   model: string;
   key?: string;
+  /** With every system message, wherever in the history it stands. */
   system: string;
+  /** A tool in a namespace is `namespace.name`. */
   tools: string[];
-  /** In wire order, with one user message for each text block. */
+  /** The JSON Schema of each tool's arguments, for those that have one. */
+  schemaOf(tool: string): JsonObject | undefined;
+  /** In wire order, with one user message for each text or image, and each result right after its call. */
   messages: SeenMessage[];
   body: JsonObject;
   /** Aborts when the client goes away before the reply is over. */
@@ -68,7 +72,7 @@ export type Fault = (typeof FAULTS)[number];
 export interface ScriptedReply {
   text?: string;
   reasoning?: string;
-  /** A string is sent as the raw arguments, valid or not. */
+  /** A string is sent as the raw arguments, valid or not. A freeform tool takes a string, or `{ input: string }`. */
   calls?: { name: string; input: JsonObject | string; id?: string }[];
   finish?: "stop" | "length" | "content_filter";
   chunkChars?: number;

@@ -1,16 +1,18 @@
 import { type Clock, realClock } from "../../system/clock.ts";
 import type { Http, HttpRequest, HttpResponse } from "../../system/http.ts";
 import { messageOf } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
 import { answerFor, countInput } from "./answer.ts";
 import { anthropic } from "./anthropic.ts";
-import { type Format, Refusal, stringAt } from "./format.ts";
+import { type Format, Refusal, type Route, stringAt } from "./format.ts";
+import { gemini } from "./gemini.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { dropped, play, type Stage, unlessAborted } from "./playback.ts";
+import { responses } from "./responses.ts";
 import { checkPairing, checkUnicode, Ledger } from "./rules.ts";
 import type { Script } from "./script.ts";
 
-const FORMATS = [openaiChat, anthropic];
+const FORMATS = [openaiChat, anthropic, responses, gemini];
 const MODEL_LIST = { object: "list", has_more: false, data: [{ id: "scripted", object: "model", type: "model" }] };
 
 export interface ScriptedModelOptions {
@@ -80,18 +82,22 @@ export class ScriptedModel {
 
   async #route({ method, url, headers, body }: HttpRequest, stage: Stage): Promise<HttpResponse> {
     const path = url.replace(/\?.*/, "");
-    const routed = FORMATS.find((format) => method === "POST" && path.endsWith(format.path));
+    const routed = FORMATS.find((format) => format.route(path));
     const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);
-    const key = (format === anthropic && headers["x-api-key"]) || headers.authorization?.replace(/^Bearer /, "");
+    const key = (format.keyHeader && headers[format.keyHeader]) || headers.authorization?.replace(/^Bearer /, "");
+    const listsModels = method === "GET" && path.endsWith("/models");
+    // Agents probe the address to warm a connection or to look for a feature. That is no mistake of theirs.
+    if (method === "GET" && !listsModels) return json(404, format.errorBody(new Refusal("Not found", 404)));
     try {
       if (this.#options.key !== undefined && key !== this.#options.key) throw format.wrongKey();
-      if (method === "GET" && path.endsWith("/models")) return json(200, MODEL_LIST);
-      if (routed === undefined) throw new Refusal(`There is no route for this ${method}`, 404);
+      if (listsModels) return json(200, MODEL_LIST);
+      const route = routed?.route(path);
+      if (route === undefined) throw new Refusal(`There is no route for ${method} ${path}`, 404);
       const parsed = parseObject(body ?? "");
       if (parsed === undefined) throw new Refusal("The request body is not a JSON object");
       // In JSON that has come through UTF-8, only an escape can hold half a character.
       if (/\\ud[89a-f]/i.test(body ?? "") || !body?.isWellFormed()) checkUnicode(parsed);
-      return await this.#answer(format, parsed, key, stage);
+      return await this.#answer(format, route, parsed, key, stage);
     } catch (error) {
       stage.signal.throwIfAborted();
       // Not a 500, which would be retried and hide the mistake.
@@ -102,35 +108,47 @@ export class ScriptedModel {
     }
   }
 
-  async #answer(format: Format, body: JsonObject, key: string | undefined, stage: Stage): Promise<HttpResponse> {
+  async #answer(
+    format: Format,
+    route: Route,
+    body: JsonObject,
+    key: string | undefined,
+    stage: Stage,
+  ): Promise<HttpResponse> {
     const { script, contextWindow = Number.POSITIVE_INFINITY } = this.#options;
     const { signal } = stage;
 
-    const model = stringAt(body.model, "model");
-    const reading = format.read(body);
+    const { model = stringAt(body.model, "model"), stream = body.stream === true } = route;
+    const reading = format.read(body, route);
     const { system, tools, messages, maxTokens = 0 } = reading;
     const usedIds = checkPairing(messages);
     this.#ledger.check(format.name, model, reading);
     const inputTokens = countInput(reading, body.tools ? JSON.stringify(body.tools) : "");
+    if (route.counted) return json(200, route.counted(inputTokens));
     if (inputTokens + maxTokens > contextWindow) throw format.overflow(inputTokens, maxTokens, contextWindow);
 
-    const seen = { format: format.name, model, key, system, tools, messages, body, signal };
+    const schemaOf = (tool: string) => {
+      const schema = tools.find(({ name }) => name === tool)?.schema;
+      return isRecord(schema) ? schema : undefined;
+    };
+    const names = tools.map(({ name }) => name);
+    const seen = { format: format.name, model, key, system, tools: names, schemaOf, messages, body, signal };
     const reply = await unlessAborted(script(seen), signal);
-    if (reply.hold && (reply.error || body.stream !== true)) await unlessAborted(reply.hold, signal);
+    if (reply.hold && (reply.error || !stream)) await unlessAborted(reply.hold, signal);
     if (reply.error) {
       const { status, code, message, retryAfterSeconds } = reply.error;
       const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
       return json(status, format.errorBody(new Refusal(message, status, code)), headers);
     }
 
-    const answer = answerFor(reply, { serial: ++this.#replies, model, inputTokens }, () => {
+    const answer = answerFor(reply, { serial: ++this.#replies, model, inputTokens, tools }, () => {
       // The history may hold ids from another instance's counter.
       do this.#calls++;
       while (usedIds.has(format.callIdPrefix + this.#calls));
       return format.callIdPrefix + this.#calls;
     });
     this.#ledger.record(format.name, answer, format.echoes(answer));
-    if (body.stream !== true) return json(200, format.whole(answer), {}, reply.fault !== undefined);
+    if (!stream) return json(200, format.whole(answer), {}, reply.fault !== undefined);
     const frames = play(format, format.stream(answer), reply, stage);
     return { status: 200, headers: { "content-type": "text/event-stream" }, body: frames };
   }

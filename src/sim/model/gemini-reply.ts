@@ -1,0 +1,59 @@
+// Replies in the Gemini format. It has no opening frame, and a call's arguments come whole.
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Answer, Frame, Sections } from "./format.ts";
+
+const FINISH_REASONS = { stop: "STOP", length: "MAX_TOKENS", content_filter: "SAFETY" };
+
+/** The field that signs a reply, if it is signed. */
+export function signatureOf({ serial, reasoning, has }: Answer): JsonObject {
+  return reasoning || has("thoughtSignature") ? { thoughtSignature: btoa(`thought ${serial}`) } : {};
+}
+
+export function geminiWhole(answer: Answer): JsonObject {
+  const { reasoning, text } = answer;
+  const calls = callParts(answer);
+  const parts: JsonObject[] = reasoning ? [{ text: reasoning, thought: true }] : [];
+  if (calls.length === 0) parts.push({ text, ...signatureOf(answer) });
+  else if (text) parts.push({ text });
+  return last(answer, [...parts, ...calls]);
+}
+
+export function geminiStream(answer: Answer): Sections {
+  const frame = (kind: string, part: JsonObject): Frame => ({ kind, data: JSON.stringify(chunk(answer, [part])) });
+  const calls = callParts(answer);
+  const end = last(answer, [{ text: "", ...(calls.length === 0 && signatureOf(answer)) }]);
+  return {
+    opening: [],
+    reasoning: answer.chunks(answer.reasoning).map((text) => frame("reasoning", { text, thought: true })),
+    text: answer.chunks(answer.text).map((text) => frame("text", { text })),
+    calls: calls.map((part) => frame("arguments", part)),
+    closing: [{ kind: "finish", data: JSON.stringify(end) }],
+  };
+}
+
+/** A call whose arguments do not parse is never sent. Of the others, only the first is signed. */
+function callParts(answer: Answer): JsonObject[] {
+  const calls = answer.calls.flatMap(({ id, name, arguments: raw }) => {
+    const args = parseObject(raw);
+    return args ? { ...(!answer.has("noCallId") && { id }), name, args } : [];
+  });
+  return calls.map((functionCall, index) => ({ functionCall, ...(index === 0 && signatureOf(answer)) }));
+}
+
+function last(answer: Answer, parts: JsonObject[]): JsonObject {
+  const { finish, calls, inputTokens, outputTokens } = answer;
+  const isMalformed = finish === "stop" && calls.some((call) => parseObject(call.arguments) === undefined);
+  return {
+    ...chunk(answer, parts, { finishReason: isMalformed ? "MALFORMED_FUNCTION_CALL" : FINISH_REASONS[finish] }),
+    usageMetadata: {
+      promptTokenCount: inputTokens,
+      candidatesTokenCount: outputTokens,
+      totalTokenCount: inputTokens + outputTokens,
+    },
+  };
+}
+
+function chunk({ serial, model }: Answer, parts: JsonObject[], rest: JsonObject = {}): JsonObject {
+  const candidates = [{ content: { role: "model", parts }, index: 0, ...rest }];
+  return { candidates, modelVersion: model, responseId: `response-${serial}` };
+}

@@ -1,0 +1,151 @@
+// The Gemini format: its requests and its errors.
+import type { Json, JsonObject } from "../../thread/json.ts";
+import { type Format, imageMessage, limitAt, objectAt, objectsAt, type Reading, Refusal, stringAt } from "./format.ts";
+import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
+import type { SeenMessage } from "./script.ts";
+
+type Assistant = Extract<SeenMessage, { role: "assistant" }>;
+
+/** What a client may send for a call that has no signature of its own. */
+const SKIP_SIGNATURE = "skip_thought_signature_validator";
+
+const STATUSES: Record<number, string> = {
+  401: "UNAUTHENTICATED",
+  403: "PERMISSION_DENIED",
+  404: "NOT_FOUND",
+  429: "RESOURCE_EXHAUSTED",
+  503: "UNAVAILABLE",
+  504: "DEADLINE_EXCEEDED",
+};
+
+export const gemini: Format = {
+  name: "gemini",
+  route(path) {
+    const [, model, method] = /\/models\/([^:]+):(streamGenerateContent|generateContent|countTokens)$/.exec(path) ?? [];
+    if (method === "countTokens") return { model, counted: (totalTokens) => ({ totalTokens }) };
+    return method === undefined ? undefined : { model, stream: method === "streamGenerateContent" };
+  },
+  keyHeader: "x-goog-api-key",
+  callIdPrefix: "call_",
+  read: (body, { counted }) =>
+    read(counted ? objectAt(body.generateContentRequest ?? body, "generateContentRequest") : body),
+  // This provider answers a wrong key with 400, not 401.
+  wrongKey: () => new Refusal("API key not valid. Please pass a valid API key.", 400, "API_KEY_INVALID"),
+  overflow: (input, maxTokens, window) =>
+    new Refusal(
+      `The input token count (${input + maxTokens}) exceeds the maximum number of tokens allowed (${window}).`,
+    ),
+  errorBody({ status, code, message }) {
+    const name = STATUSES[status] ?? (status >= 500 ? "INTERNAL" : "INVALID_ARGUMENT");
+    const details = code ? [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason: code }] : [];
+    return { error: { code: status, message, status: name, details } };
+  },
+  echoes: (answer) => echoesIn([signatureOf(answer)]),
+  stream: geminiStream,
+  whole: geminiWhole,
+  frames: {
+    keepAlive: { kind: "empty", data: '{"candidates":[{"content":{"role":"model","parts":[{"text":""}]}}]}' },
+    invalid: { kind: "invalid", data: '{"candidates":{"index":0}}' },
+    error: {
+      kind: "error",
+      data: '{"error":{"code":503,"message":"The model is overloaded.","status":"UNAVAILABLE"}}',
+    },
+  },
+};
+
+function read(body: JsonObject): Reading {
+  const messages: SeenMessage[] = [];
+  const echoes: Reading["echoes"] = new Map();
+  /** Signatures are demanded only since the user last spoke. */
+  const mustBeSigned = new Set<SeenMessage>();
+  let waiting: Assistant["calls"] = [];
+  for (const [index, { isModel, parts }] of turnsIn(body.contents).entries()) {
+    const where = `contents.${index}`;
+    if (isModel) {
+      const seen = readModel(parts, where);
+      if (index === 0 && seen.calls.length > 0) throw new Refusal("A function call turn must come after a user turn");
+      messages.push(seen);
+      echoes.set(seen, echoesIn(parts));
+      if (!parts.some(({ thoughtSignature }) => thoughtSignature === SKIP_SIGNATURE)) mustBeSigned.add(seen);
+      waiting = [...seen.calls];
+    } else {
+      const results = parts.flatMap(({ functionResponse }) =>
+        functionResponse ? readResult(functionResponse, waiting, where) : [],
+      );
+      if (results.length === 0) mustBeSigned.clear();
+      messages.push(...results, ...parts.flatMap((part) => readUserPart(part, where)));
+    }
+  }
+  const instruction = objectAt(body.systemInstruction ?? { parts: [] }, "systemInstruction");
+  const declared = objectsAt(body.tools ?? [], "tools").flatMap((tool) =>
+    objectsAt(tool.functionDeclarations ?? [], "tools"),
+  );
+  const limit = objectAt(body.generationConfig ?? {}, "generationConfig").maxOutputTokens;
+  return {
+    system: textsIn(objectsAt(instruction.parts, "systemInstruction.parts")).join("\n"),
+    tools: declared.map((tool) => ({
+      name: stringAt(tool.name, "tools.name"),
+      schema: tool.parametersJsonSchema ?? tool.parameters,
+    })),
+    messages,
+    echoes,
+    mayOmitEchoes: (message) => !mustBeSigned.has(message),
+    maxTokens: limit === undefined ? undefined : limitAt(limit, "maxOutputTokens"),
+  };
+}
+
+/** Clients may keep each chunk of a reply as a content of its own, so the model's neighbours are one turn. */
+function turnsIn(contents: Json | undefined): { isModel: boolean; parts: JsonObject[] }[] {
+  const turns: ReturnType<typeof turnsIn> = [];
+  for (const [index, { role = "user", parts: value }] of objectsAt(contents, "contents").entries()) {
+    const parts = objectsAt(value, `contents.${index}.parts`);
+    if (role !== "user" && role !== "model") throw new Refusal(`contents.${index}.role: must be user or model`);
+    if (parts.length === 0) throw new Refusal(`contents.${index}.parts: must not be empty`);
+    const last = turns.at(-1);
+    if (role === "model" && last?.isModel) last.parts.push(...parts);
+    else turns.push({ isModel: role === "model", parts });
+  }
+  return turns;
+}
+
+function readModel(parts: JsonObject[], where: string): Assistant {
+  const calls = parts.flatMap(({ functionCall }, index) => {
+    if (!functionCall) return [];
+    const { id, name, args } = objectAt(functionCall, `${where}.functionCall`);
+    return {
+      id: stringAt(id ?? `${where}.${index}`, `${where}.id`),
+      name: stringAt(name, `${where}.name`),
+      input: objectAt(args ?? {}, `${where}.args`),
+    };
+  });
+  const reasoning = textsIn(parts.filter(({ thought }) => thought)).join("");
+  const text = textsIn(parts.filter(({ thought }) => !thought)).join("");
+  return { role: "assistant", text, ...(reasoning && { reasoning }), calls };
+}
+
+/** Ids are optional. Without one, a result is for the first call of its name that is still `waiting`. */
+function readResult(value: Json, waiting: Assistant["calls"], where: string): SeenMessage {
+  const { id, name, response } = objectAt(value, `${where}.functionResponse`);
+  const fields = objectAt(response, `${where}.response`);
+  const place = waiting.findIndex((call) => (id ? call.id === id : call.name === name));
+  const [call] = place < 0 ? [] : waiting.splice(place, 1);
+  const said = fields.output ?? fields.error;
+  const text = typeof said === "string" ? said : JSON.stringify(fields);
+  return { role: "tool", call: call?.id ?? stringAt(id ?? name, `${where}.name`), text };
+}
+
+function readUserPart(part: JsonObject, where: string): SeenMessage[] {
+  if (part.inlineData === undefined) return textsIn([part]).map((text) => ({ role: "user", text }));
+  const { mimeType, data } = objectAt(part.inlineData, `${where}.inlineData`);
+  return String(mimeType).startsWith("image/") ? [imageMessage(mimeType, data, where)] : [];
+}
+
+function textsIn(parts: JsonObject[]): string[] {
+  return parts.flatMap(({ text }) => (text === undefined ? [] : stringAt(text, "parts.text")));
+}
+
+function echoesIn(parts: JsonObject[]): string[] {
+  return parts.flatMap(({ thoughtSignature: signature }) =>
+    signature && signature !== SKIP_SIGNATURE ? `thoughtSignature ${signature}` : [],
+  );
+}

@@ -1,0 +1,169 @@
+// The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
+import { type Json, type JsonObject, parseObject } from "../../thread/json.ts";
+import {
+  type Format,
+  imagesInUrl,
+  limitAt,
+  type OfferedTool,
+  objectsAt,
+  type Reading,
+  Refusal,
+  stringAt,
+} from "./format.ts";
+import { openaiChat } from "./openai-chat.ts";
+import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from "./responses-reply.ts";
+import type { SeenMessage } from "./script.ts";
+
+type Assistant = Extract<SeenMessage, { role: "assistant" }>;
+
+const frame = (kind: string, event: string, fields: JsonObject) => ({
+  kind,
+  event,
+  data: JSON.stringify({ type: event, ...fields }),
+});
+
+export const responses: Format = {
+  name: "responses",
+  route: (path) => (path.endsWith("/responses") ? {} : undefined),
+  callIdPrefix: "call_",
+  read,
+  wrongKey: openaiChat.wrongKey,
+  overflow: () => new Refusal("Your input exceeds the context window of this model.", 400, "context_length_exceeded"),
+  errorBody: openaiChat.errorBody,
+  echoes: (answer) => (answer.reasoning ? [`encrypted_content ${encryptedOf(answer)}`] : []),
+  stream: responsesStream,
+  whole: responsesWhole,
+  frames: {
+    keepAlive: frame("ping", "response.in_progress", { response: { status: "in_progress" } }),
+    invalid: frame("invalid", "response.output_text.delta", { delta: 7 }),
+    error: frame("error", "response.failed", {
+      response: { status: "failed", error: { code: "server_error", message: "The server had an error." } },
+    }),
+  },
+};
+
+function read(body: JsonObject): Reading {
+  if (body.previous_response_id) throw new Refusal("The previous response was not found: none is stored here");
+  const items = typeof body.input === "string" ? [{ role: "user", content: body.input }] : body.input;
+  const tools = readTools(body.tools ?? []);
+  const system = body.instructions ? [stringAt(body.instructions, "instructions")] : [];
+  const history = new History();
+  for (const [index, item] of objectsAt(items, "input").entries()) {
+    const where = `input.${index}`;
+    if (item.type === "additional_tools") tools.push(...readTools(item.tools));
+    else if (item.role === "system" || item.role === "developer") system.push(textIn(item.content, where));
+    else history.add(item, where);
+  }
+  const limit = body.max_output_tokens ?? undefined;
+  return {
+    system: system.join("\n"),
+    tools,
+    messages: history.messages,
+    echoes: history.echoes,
+    // Here an item's id says whether reasoning has to come with it, and `History` has checked that.
+    mayOmitEchoes: () => true,
+    maxTokens: limit === undefined ? undefined : limitAt(limit, "max_output_tokens"),
+  };
+}
+
+/** Tools that the provider runs itself have no name, and a script cannot call them. */
+function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
+  return objectsAt(value, "tools").flatMap((tool) => {
+    if (tool.type === "namespace") return readTools(tool.tools, stringAt(tool.name, "tools.name"));
+    if (tool.type !== "function" && tool.type !== "custom") return [];
+    const name = qualified(namespace, stringAt(tool.name, "tools.name"));
+    return { name, namespace, schema: tool.parameters, isFreeform: tool.type === "custom" };
+  });
+}
+
+/** Gathers the items of each reply into one message. */
+class History {
+  readonly messages: SeenMessage[] = [];
+  readonly echoes: Reading["echoes"] = new Map();
+  readonly #reasoningIds = new Set<Json | undefined>();
+
+  add(item: JsonObject, where: string): void {
+    const needed = reasoningNeededBy(item.id);
+    if (needed !== undefined && !this.#reasoningIds.has(needed)) {
+      throw new Refusal(`Item '${item.id}' was provided without its required 'reasoning' item: '${needed}'.`);
+    }
+    switch (item.type ?? "message") {
+      case "message":
+        if (item.role === "user") this.messages.push(...readUser(item.content, where));
+        else if (item.role === "assistant") this.#reply().text += textIn(item.content, where);
+        else throw new Refusal(`${where}.role: is not a known role`);
+        break;
+      case "reasoning":
+        this.#addReasoning(item, where);
+        break;
+      case "function_call":
+      case "custom_tool_call":
+        this.#reply().calls.push(readCall(item, where));
+        break;
+      case "function_call_output":
+      case "custom_tool_call_output":
+        this.#addResult(stringAt(item.call_id, `${where}.call_id`), textIn(item.output, `${where}.output`));
+        break;
+      case "item_reference":
+        throw new Refusal(`Item with id '${item.id}' not found: none is stored here`, 404);
+    }
+  }
+
+  #reply(): Assistant {
+    const last = this.messages.at(-1);
+    if (last?.role === "assistant") return last;
+    const reply: Assistant = { role: "assistant", text: "", calls: [] };
+    this.messages.push(reply);
+    return reply;
+  }
+
+  #addReasoning({ id, summary, encrypted_content }: JsonObject, where: string): void {
+    const reply = this.#reply();
+    const texts = objectsAt(summary, `${where}.summary`).map(({ text }) => stringAt(text, `${where}.summary`));
+    reply.reasoning = (reply.reasoning ?? "") + texts.join("");
+    this.#reasoningIds.add(id);
+    this.echoes.set(reply, [...(this.echoes.get(reply) ?? []), `encrypted_content ${encrypted_content}`]);
+  }
+
+  /** This format takes a result anywhere after its call. */
+  #addResult(call: string, text: string): void {
+    const { messages } = this;
+    const caller = messages.findLastIndex(
+      (seen) => seen.role === "assistant" && seen.calls.some(({ id }) => id === call),
+    );
+    let place = caller < 0 ? messages.length : caller + 1;
+    while (messages[place]?.role === "tool") place++;
+    messages.splice(place, 0, { role: "tool", call, text });
+  }
+}
+
+function readUser(content: Json | undefined, where: string): SeenMessage[] {
+  return partsAt(content, where).flatMap(({ type, text, image_url }) => {
+    if (type === "input_text") return { role: "user", text: stringAt(text, where) };
+    if (type === "input_image") return image_url ? imagesInUrl(image_url, where) : [];
+    if (type === "input_file") return [];
+    throw new Refusal(`${where}: a user's content must be input_text, input_image or input_file`);
+  });
+}
+
+function readCall(item: JsonObject, where: string): Assistant["calls"][number] {
+  // Arguments that were cut off are taken back as they were given out.
+  const input =
+    item.type === "custom_tool_call"
+      ? { input: stringAt(item.input, `${where}.input`) }
+      : (parseObject(stringAt(item.arguments, `${where}.arguments`)) ?? {});
+  const name = qualified(item.namespace, stringAt(item.name, `${where}.name`));
+  return { id: stringAt(item.call_id, `${where}.call_id`), name, input };
+}
+
+const qualified = (namespace: Json | undefined, name: string) => (namespace ? `${namespace}.${name}` : name);
+
+function partsAt(value: Json | undefined, where: string): JsonObject[] {
+  return typeof value === "string" ? [{ type: "input_text", text: value }] : objectsAt(value, where);
+}
+
+function textIn(value: Json | undefined, where: string): string {
+  return partsAt(value, where)
+    .map(({ text }) => stringAt(text ?? "", where))
+    .join("");
+}
