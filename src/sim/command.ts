@@ -1,18 +1,21 @@
 // `tiller sim`: its flags, and what it prints.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { EXIT } from "../frontends/cli/exit.ts";
-import { duration, plural, print, printResult, tell, visible } from "../frontends/cli/output.ts";
+import { plural, print, tell, visible } from "../frontends/cli/output.ts";
+import { Failure } from "../thread/failure.ts";
 import { readScenario } from "./files.ts";
-import { type Failed, hunt, minimise, type Result } from "./hunt.ts";
+import { type Failed, hunt, minimise } from "./hunt.ts";
 import { inProcess } from "./memory/stage.ts";
 import { serveModelCommand } from "./model/command.ts";
-import { describeCoverage } from "./play/coverage.ts";
 import type { Staging } from "./play/stage.ts";
 import { withRealProcesses } from "./real-stage.ts";
+import { printOutcome, progressLine, summaryOf } from "./report.ts";
 import { generate, type Recipe } from "./scenario/generate.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
+import type { Target } from "./target/play.ts";
+import { generateForTarget, targetWeights } from "./target/recipe.ts";
 import { timelineOf } from "./timeline.ts";
 
 interface Options {
@@ -21,13 +24,17 @@ interface Options {
   turns?: number;
   tools?: string[];
   real?: boolean;
+  target?: string;
+  modelPort?: number;
+  patience?: number;
   out: string;
   json?: boolean;
 }
 
-const DEFAULT_RUNS = { inProcess: 100, real: 1 };
+const DEFAULT_RUNS = { inProcess: 100, real: 1, target: 5 };
 const MAX_SHRUNK_FAILURES = 3;
-const PROGRESS_MS = { terminal: 200, log: 10_000 };
+const DEFAULT_PATIENCE_SECONDS = 60;
+const MAX_PATIENCE_SECONDS = 500;
 
 /** `tiller` is what runs the built program, for `--real`. */
 export async function runSimulator(args: string[], tiller: readonly [string, ...string[]]): Promise<number> {
@@ -37,8 +44,23 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
   const withRecipe = (command: Command) =>
     command
       .option("--seed <n>", "the first seed", wholeNumber(0), 1)
-      .option("--turns <n>", "turns in each scenario (default: 6 to 9)", wholeNumber(1, 1000))
+      .option("--turns <n>", "turns in each scenario (default: 6 to 9, or 5 with --target)", wholeNumber(1, 1000))
       .option("--tools <a,b>", "only these tools", (list) => list.split(",").map((name) => name.trim()));
+  const withTarget = (command: Command) =>
+    command
+      .addOption(
+        new Option("--target <command>", "play editor and model against this ACP agent").conflicts(["real", "tools"]),
+      )
+      .option(
+        "--model-port <n>",
+        "the scripted model's port, for a target (default: any free one)",
+        wholeNumber(1, 65_535),
+      )
+      .option(
+        "--patience <seconds>",
+        `how long a target may take to answer (default: ${DEFAULT_PATIENCE_SECONDS})`,
+        wholeNumber(1, MAX_PATIENCE_SECONDS),
+      );
   let code: number = EXIT.done;
 
   const sim = new Command("tiller sim")
@@ -50,28 +72,33 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
       "after",
       `\nWeights, set by --weight-KEY=N (0 turns one off):\n${[...DEFAULT_WEIGHTS].map((pair) => `  ${pair.join("=")}`).join("\n")}`,
     );
-  withRecipe(sim)
+  withTarget(withRecipe(sim))
     .option(
       "--runs <n>",
-      `how many seeds (default: ${DEFAULT_RUNS.inProcess}, or ${DEFAULT_RUNS.real} with --real)`,
+      `how many seeds (default: ${DEFAULT_RUNS.inProcess}, ${DEFAULT_RUNS.real} with --real, ${DEFAULT_RUNS.target} with --target)`,
       wholeNumber(1),
     )
     .option("--real", "use real processes, sockets and SIGKILL")
     .option("--out <folder>", "where to save failing scenarios", ".")
     .option("--json", "print JSON")
     .action(async (options: Options) => {
-      code = await search(options, recipeOf(options), stagingOf(options));
+      const target = targetOf(options);
+      code = await (target
+        ? searchAgainst(target, options, weights)
+        : search(options, recipeOf(options), stagingOf(options)));
     });
   withRecipe(sim.command("generate").description("Print a seed's scenario."))
     .option("--json", "it is JSON in any case")
     .action((options: Options) => print(JSON.stringify(generate(options.seed, recipeOf(options)), null, 2)));
-  sim
-    .command("replay <file>")
+  withTarget(sim.command("replay <file>"))
     .description("Play a scenario file, and print its timeline.")
     .option("--real", "use real processes; its commands then really run")
     .option("--json", "print JSON")
     .action(async (file: string, options: Options) => {
-      code = await replay(file, options, stagingOf(options));
+      const target = targetOf(options);
+      code = await (target
+        ? (await loadTargetHunt()).replayTarget(file, target, options.json)
+        : replay(file, options, stagingOf(options)));
     });
   sim
     .command("model")
@@ -84,6 +111,24 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
     .action(serveModelCommand);
   await sim.parseAsync(rest, { from: "user" });
   return code;
+}
+
+/** It brings the protocol's schema with it, which is large. */
+const loadTargetHunt = () => import("./target/hunt.ts");
+
+function targetOf({ target: command, modelPort, patience }: Options): Target | undefined {
+  if (command?.trim()) return { command, modelPort, patienceMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };
+  if (command === undefined && modelPort === undefined && patience === undefined) return undefined;
+  throw new Failure("usage", 'Give the command that starts an ACP agent, such as --target "opencode acp".');
+}
+
+async function searchAgainst(target: Target, options: Options, changes: [string, string][]): Promise<number> {
+  const { seed, turns, runs = DEFAULT_RUNS.target } = options;
+  const weights = targetWeights(changes);
+  function* scenarios() {
+    for (let run = 0; run < runs; run++) yield generateForTarget(seed + run, weights, turns);
+  }
+  return (await loadTargetHunt()).searchTarget(scenarios(), target, { ...options, runs });
 }
 
 async function search(options: Options, recipe: Recipe, staging: Staging): Promise<number> {
@@ -106,14 +151,7 @@ async function search(options: Options, recipe: Recipe, staging: Staging): Promi
     failed.push({ seed: scenario.seed, ...violation, file });
   });
   progress.clear();
-  const { turns, modelRequests } = result.coverage;
-  const words = [
-    `${plural(runs, "run")}, ${plural(result.failures, "failure")}: ${plural(turns, "turn")} and ${plural(modelRequests, "model request")} in ${duration(performance.now() - startedAt)}.`,
-    describeCoverage(result.coverage),
-    `${"trace".padEnd(13)}${result.traceHash}`,
-  ];
-  printResult(json, failed.length > 0 ? { ...result, failed } : result, words.join("\n"));
-  return result.failures > 0 ? EXIT.failed : EXIT.done;
+  return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt));
 }
 
 function save({ scenario, story, violation }: Failed, { out, real }: Options): string {
@@ -132,23 +170,7 @@ async function replay(file: string, { json }: Options, staging: Staging): Promis
     if (violation) failed.push({ seed: scenario.seed, ...violation, file });
     words = `${timelineOf(story)}\n\n${violation ? `It breaks "${violation.property}": ${violation.detail}` : "Every property holds."}`;
   });
-  printResult(json, failed.length > 0 ? { ...result, failed } : result, words);
-  return result.failures > 0 ? EXIT.failed : EXIT.done;
-}
-
-function progressLine(runs: number) {
-  const { isTTY } = process.stderr;
-  let shownAt = performance.now();
-  const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
-  const show = ({ runs: done, failures, coverage }: Result) => {
-    if (performance.now() - shownAt < (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log)) return;
-    shownAt = performance.now();
-    clear();
-    process.stderr.write(
-      `${done} of ${runs} runs, ${plural(coverage.turns, "turn")}, ${plural(failures, "failure")}${isTTY ? "" : "\n"}`,
-    );
-  };
-  return { show, clear };
+  return printOutcome(json, result, failed, words);
 }
 
 /** Weights have too many spellings to be declared as flags. */

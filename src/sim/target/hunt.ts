@@ -1,0 +1,116 @@
+// `tiller sim --target`: plays seeds against somebody else's agent, and shrinks each property that it breaks.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { plural, tell } from "../../frontends/cli/output.ts";
+import { hashOf } from "../../system/hash.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Result } from "../hunt.ts";
+import { addCoverage } from "../play/coverage.ts";
+import type { Violation } from "../properties.ts";
+import { printOutcome, progressLine, summaryOf } from "../report.ts";
+import type { Scenario } from "../scenario/scenario.ts";
+import { shrink } from "../scenario/shrink.ts";
+import { playTarget, type Target } from "./play.ts";
+import { violationsOf } from "./properties.ts";
+import { quoted } from "./quote.ts";
+import type { TargetScenario } from "./recipe.ts";
+import { readTargetScenario } from "./scenario-file.ts";
+import { emptyTargetCoverage, type TargetStory } from "./story.ts";
+
+/** Each attempt starts the agent anew, and may have to sit through its retries. */
+const SHRINK_LIMIT = { attempts: 10, ms: 30_000 };
+
+interface Failed {
+  scenario: TargetScenario;
+  story: TargetStory;
+  violation: Violation;
+}
+
+export async function searchTarget(
+  scenarios: Iterable<TargetScenario>,
+  target: Target,
+  { runs, out, json }: { runs: number; out: string; json?: boolean },
+): Promise<number> {
+  const startedAt = performance.now();
+  const progress = progressLine(runs);
+  const result = emptyResult();
+  const failed: object[] = [];
+  const files = new Map<string, string>();
+  let hasShell = false;
+  for (const scenario of scenarios) {
+    const story = await playTarget(scenario, target);
+    hasShell ||= story.hasShell;
+    for (const violation of judge(story, result)) {
+      const { property, detail } = violation;
+      progress.clear();
+      tell(`Seed ${scenario.seed} breaks "${property}": ${detail}`);
+      const file = files.has(property)
+        ? undefined
+        : save(await minimise({ scenario, story, violation }, target), target, out);
+      if (file) files.set(property, file);
+      failed.push({ seed: scenario.seed, ...violation, file });
+    }
+    progress.show(result);
+  }
+  progress.clear();
+  if (!hasShell) tell("The agent offered the model no shell tool that the simulator knows, so no command was tried.");
+  const broken = [...files].map(([property, file]) => `\n${"breaks".padEnd(13)}${property} (${file})`);
+  return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt) + broken.join(""));
+}
+
+export async function replayTarget(file: string, target: Target, json: boolean | undefined): Promise<number> {
+  const scenario = readTargetScenario(file);
+  const result = emptyResult();
+  const story = await playTarget(scenario, target);
+  const violations = judge(story, result);
+  const verdict = violations.map(({ property, detail }) => `It breaks "${property}": ${detail}`).join("\n");
+  const failed = violations.map((violation) => ({ seed: scenario.seed, ...violation, file }));
+  return printOutcome(json, result, failed, `${story.timeline}\n\n${verdict || "Every property holds."}`);
+}
+
+const emptyResult = (): Result => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
+
+/** Adds a play to the result. Real time differs in every play, so the hash is of the answers and the effects alone. */
+function judge(story: TargetStory, result: Result): Violation[] {
+  const violations = violationsOf(story);
+  const trace = [story.turns.map(({ prompts }) => prompts), [...story.effects].toSorted()];
+  result.runs++;
+  result.failures += Number(violations.length > 0);
+  result.traceHash = hashOf(result.traceHash + JSON.stringify(trace));
+  addCoverage(result.coverage, story.coverage);
+  return violations;
+}
+
+async function minimise(failed: Failed, target: Target): Promise<Failed> {
+  const deadline = performance.now() + SHRINK_LIMIT.ms;
+  let smallest = failed;
+  const stillFails = async (candidate: Scenario) => {
+    if (performance.now() > deadline) return false;
+    const refusedKey = failed.scenario.refusedKey.filter((text) =>
+      candidate.turns.some(({ prompt }) => prompt === text),
+    );
+    const scenario = { ...candidate, refusedKey };
+    // What was found stands, even if the agent does not start this time.
+    const story = await playTarget(scenario, target).catch((error) => {
+      if (!(error instanceof Failure)) throw error;
+    });
+    const violation = story && violationsOf(story).find(({ property }) => property === failed.violation.property);
+    if (story && violation) smallest = { scenario, story, violation };
+    return violation !== undefined;
+  };
+  // Attempts are dear, so the first is a guess: the turn that the complaint names, or none if it names none.
+  const named = failed.scenario.turns.filter(({ prompt }) => failed.violation.detail.includes(prompt));
+  await stillFails({ ...failed.scenario, files: {}, turns: named });
+  await shrink(smallest.scenario, stillFails, SHRINK_LIMIT.attempts);
+  return smallest;
+}
+
+function save({ scenario, story, violation }: Failed, target: Target, out: string): string {
+  const file = join(out, `tiller-sim-${scenario.seed}-${violation.property.replace(/\W+/g, "-")}.json`);
+  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${story.timeline}\n\n${violation.detail}`);
+  mkdirSync(out, { recursive: true });
+  writeFileSync(file, `${JSON.stringify(scenario, null, 2)}\n`);
+  const port = target.modelPort ? ` --model-port ${target.modelPort}` : "";
+  tell(`To play it again, run: tiller sim replay ${file} --target ${quoted(target.command)}${port}\n`);
+  return file;
+}

@@ -1,0 +1,128 @@
+// Plays one scenario against a fresh process of the target, in a folder of its own.
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { EXIT } from "../../frontends/cli/exit.ts";
+import type { Environment } from "../../system/environment.ts";
+import { codeOf, Failure } from "../../thread/failure.ts";
+import { serveModel } from "../model/server.ts";
+import { EFFECT_TAG } from "../scenario/project.ts";
+import { Connection } from "./connection.ts";
+import { Director, EFFECTS_FILE } from "./director.ts";
+import { Editor, Stuck } from "./editor.ts";
+import type { TargetScenario } from "./recipe.ts";
+import { Screen } from "./screen.ts";
+import { TargetStory } from "./story.ts";
+
+export interface Target {
+  /** A line for `sh`. */
+  command: string;
+  modelPort: number | undefined;
+  /** How long any answer may take. */
+  patienceMs: number;
+}
+
+const GREETING = "Say hello, and do nothing else.";
+const CALM_MESSAGE = "Is all well now?";
+const DUMMY_KEY = "sk-sim-dummy";
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+
+/** Throws a `Failure` when the target cannot be played against at all. */
+export async function playTarget(scenario: TargetScenario, target: Target): Promise<TargetStory> {
+  const cwd = realpathSync(mkdtempSync(join(tmpdir(), "tiller-sim-")));
+  const removeProject = () => rmSync(cwd, { recursive: true, force: true });
+  // The agent's watcher ends its processes once this one is gone.
+  const leave = () => {
+    removeProject();
+    process.exit(EXIT.interrupted);
+  };
+  for (const signal of SIGNALS) process.on(signal, leave);
+  try {
+    for (const [path, text] of Object.entries(scenario.files)) {
+      mkdirSync(dirname(join(cwd, path)), { recursive: true });
+      writeFileSync(join(cwd, path), text);
+    }
+    return await playIn(cwd, scenario, target);
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, leave);
+    removeProject();
+  }
+}
+
+async function playIn(
+  cwd: string,
+  scenario: TargetScenario,
+  { command, modelPort, patienceMs }: Target,
+): Promise<TargetStory> {
+  const story = new TargetStory();
+  const effectsPath = join(cwd, EFFECTS_FILE);
+  const director = new Director(story, effectsPath);
+  const server = await serveModel({
+    port: modelPort,
+    script: director.script,
+    onFrame: (kind) => story.fired("chunks", kind),
+    onRefusal: (why) => story.tell("model", `refuses a request: ${why}`),
+  }).catch((error) => {
+    if (codeOf(error) !== "EADDRINUSE" && codeOf(error) !== "EACCES") throw error;
+    throw new Failure("usage", `Port ${modelPort} is taken or not allowed. Choose another --model-port.`);
+  });
+  const screen = new Screen(story);
+  const connection = new Connection(command, environmentFor(server.url), story, screen);
+  const editor = new Editor({ connection, director, screen, story, patienceMs });
+  const { refusals } = server.model;
+  try {
+    await editor.open(cwd);
+    // Shows which tools the agent has, and that it is not about to play the scenario against a real provider.
+    const { error } = await editor.chat(GREETING);
+    if (!director.isReached && refusals.length === 0)
+      throw new Stuck(
+        `answered a prompt ${error ? `with an error (${error}), ` : ""}without asking the scripted model`,
+      );
+    for (const turn of scenario.turns) await editor.play(turn, scenario.refusedKey.includes(turn.prompt));
+    await editor.chat(CALM_MESSAGE);
+  } catch (error) {
+    if (!(error instanceof Stuck)) throw error;
+    const { lastWords } = connection.process;
+    if (!director.isReached && refusals.length === 0) {
+      const junk = story.slips.misfit ? ` ${story.slips.misfit}.` : "";
+      const advice =
+        story.turns.length === 0
+          ? "Check that --target starts an agent that speaks ACP on stdin and stdout."
+          : `Set its provider's address to ${modelPort ? server.url : "http://127.0.0.1:PORT, and give --model-port PORT"}.`;
+      throw new Failure("usage", `The target \`${command}\` ${error.message}.${junk}${lastWords}\n${advice}`);
+    }
+    story.stuck = `The agent ${error.message}.${lastWords}`;
+    story.tell("agent", error.message);
+  } finally {
+    await connection.process.end();
+    await server.close();
+  }
+
+  story.refusals = refusals;
+  for (const [tag] of (existsSync(effectsPath) ? readFileSync(effectsPath, "utf8") : "").matchAll(EFFECT_TAG)) {
+    story.effects.set(tag, (story.effects.get(tag) ?? 0) + 1);
+    story.fired("tools", "shell");
+  }
+  return story;
+}
+
+function environmentFor(url: string): Environment {
+  const { env } = process;
+  const noProxy = [env.NO_PROXY ?? env.no_proxy, "127.0.0.1"].filter(Boolean).join();
+  return {
+    ...env,
+    OPENAI_BASE_URL: `${url}/v1`,
+    OPENAI_API_BASE: `${url}/v1`,
+    ANTHROPIC_BASE_URL: url,
+    GOOGLE_GEMINI_BASE_URL: url,
+    OPENAI_API_KEY: DUMMY_KEY,
+    ANTHROPIC_API_KEY: DUMMY_KEY,
+    GEMINI_API_KEY: DUMMY_KEY,
+    // Each of these would be used in place of a key above.
+    CODEX_API_KEY: undefined,
+    ANTHROPIC_AUTH_TOKEN: undefined,
+    GOOGLE_API_KEY: undefined,
+    NO_PROXY: noProxy,
+    no_proxy: noProxy,
+  };
+}

@@ -1,0 +1,2 @@
+/** One word for `sh`, whatever it holds. */
+export const quoted = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;

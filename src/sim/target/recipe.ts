@@ -1,0 +1,86 @@
+// Scenarios for somebody else's agent: the simulator's own, less what ACP has no word for or does not promise.
+import * as z from "zod";
+import { Failure } from "../../thread/failure.ts";
+import type { Quirk } from "../model/script.ts";
+import { generate } from "../scenario/generate.ts";
+import { KEY_VARIABLE, PID_FILE } from "../scenario/project.ts";
+import { Random } from "../scenario/random.ts";
+import { type Interaction, RESPONSES, type Step, scenarioSchema } from "../scenario/scenario.ts";
+import { DEFAULT_WEIGHTS, type Weights, weightsFrom } from "../scenario/weights.ts";
+
+export const targetScenarioSchema = scenarioSchema.extend({
+  /** The prompts whose `provider-drop` is an HTTP 401, not a broken stream. */
+  refusedKey: z.array(z.string()).default([]),
+});
+
+export type TargetScenario = z.infer<typeof targetScenarioSchema>;
+
+export const PLAYED_INTERACTIONS = ["normal", "interrupt", "provider-drop", "queue", "approve", "deny"] as const;
+/** A stall is left out because no agent has promised to notice one within any time. */
+export const PLAYED_FAILURES = [
+  "disconnect",
+  "invalidProviderEvent",
+  "disconnectDuringToolInput",
+  "disconnectAfterTools",
+  "rateLimit",
+] as const;
+
+const DEFAULT_TURNS = 5;
+/** Real agents are slow, so few turns are played, and trouble has to be common in them. */
+const CHANGED_WEIGHTS = {
+  normal: 4,
+  "provider-drop": 4,
+  raw: 5,
+  tool: 6,
+  disconnect: 5,
+  disconnectAfterTools: 8,
+  rateLimit: 4,
+};
+const OUTPUT_LIMIT_CHANCE = 0.5;
+const REFUSED_SHARE_OF_OUTAGES = 0.6;
+/** What the big providers really do. Any agent may be written for those alone. */
+const FAIR_QUIRKS: Quirk[] = ["roleOnlyFrame", "usageFrame", "splitCharacters", "comments"];
+
+/** `changes` are keys and numbers as typed. */
+export function targetWeights(changes: [key: string, value: string][]): Weights {
+  const played: string[] = [...RESPONSES, ...PLAYED_INTERACTIONS, ...PLAYED_FAILURES, "shell"];
+  const unplayed = [...DEFAULT_WEIGHTS.keys()].filter((key) => !played.includes(key));
+  const defaults = [...Object.entries(CHANGED_WEIGHTS), ...unplayed.map((key) => [key, 0] as const)];
+  const weights = weightsFrom([...defaults.map(([key, value]): [string, string] => [key, String(value)]), ...changes]);
+  const misplaced = unplayed.find((key) => weights.get(key) !== 0);
+  if (misplaced === undefined) return weights;
+  throw new Failure("usage", `${misplaced} cannot be played against a target. The keys are: ${played.join(", ")}.`);
+}
+
+export function generateForTarget(seed: number, weights: Weights, turns = DEFAULT_TURNS): TargetScenario {
+  const scenario = generate(seed, { weights, turns });
+  const random = new Random(seed);
+  const outages = scenario.turns.filter(({ interaction }) => interaction.kind === "provider-drop");
+  const refusedKey = outages.filter(() => random.chance(REFUSED_SHARE_OF_OUTAGES)).map(({ prompt }) => prompt);
+  const limited = (step: Step): Step =>
+    step.kind === "raw" && !step.reply.calls && random.chance(OUTPUT_LIMIT_CHANCE)
+      ? { ...step, reply: { ...step.reply, finish: "length" } }
+      : step;
+  const planned = scenario.turns.map((turn) => ({
+    ...turn,
+    steps: turn.steps.map(fairStep).map(limited),
+    interaction: plain(turn.interaction),
+  }));
+  return { ...scenario, turns: planned, refusedKey };
+}
+
+/** An editor has one way to interrupt: it cancels. */
+function plain(interaction: Interaction): Interaction {
+  return interaction.kind === "interrupt" ? { kind: "interrupt", moment: interaction.moment, texts: [] } : interaction;
+}
+
+function fairStep(step: Step): Step {
+  const quirks = step.reply.quirks?.filter((quirk) => FAIR_QUIRKS.includes(quirk));
+  const calls = step.reply.calls?.map(({ name, input }) => {
+    if (typeof input === "string" || typeof input.command !== "string") return { name, input };
+    // An agent may wait for a background process, and may refuse a command that prints a key.
+    const parts = input.command.split("; ").filter((part) => !part.includes(PID_FILE) && !part.includes(KEY_VARIABLE));
+    return { name, input: { command: parts.join("; ") } };
+  });
+  return { ...step, reply: { ...step.reply, quirks, calls } };
+}
