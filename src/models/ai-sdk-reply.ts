@@ -7,6 +7,7 @@ import type {
 import type { Finish, Usage } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import { parseObject } from "../thread/json.ts";
+import { argumentItems } from "./argument-items.ts";
 import { broken } from "./errors.ts";
 import type { OnDelta, Reply, ReplyPart } from "./model.ts";
 
@@ -17,7 +18,8 @@ type Call = Extract<ReplyPart, { type: "call" }>;
 export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>, onDelta: OnDelta): Promise<Reply> {
   const parts: ReplyPart[] = [];
   const speeches = new Map<string, Speech>();
-  const openCalls = new Map<string, Call>();
+  const openCalls = new Map<string, { part: Call; item: string }>();
+  const newItem = argumentItems();
   const speech = (type: Speech["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
     let part = speeches.get(type + id);
     if (part === undefined) {
@@ -31,7 +33,7 @@ export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>
   const call = (id: string, name: string) => {
     const part: Call = { type: "call", id, name, arguments: "" };
     parts.push(part);
-    onDelta("arguments", name);
+    onDelta(undefined, name);
     return part;
   };
 
@@ -54,16 +56,16 @@ export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>
       }
       // A call is listed from its start: at the output limit it may never end, and the model has to be told.
       case "tool-input-start":
-        openCalls.set(event.id, call(event.id, event.toolName));
+        openCalls.set(event.id, { part: call(event.id, event.toolName), item: newItem(event.toolName, event.id) });
         break;
       case "tool-input-delta": {
-        const part = openCalls.get(event.id);
-        if (part) part.arguments += event.delta;
-        onDelta("arguments", event.delta);
+        const open = openCalls.get(event.id);
+        if (open) open.part.arguments += event.delta;
+        onDelta(open?.item, event.delta);
         break;
       }
       case "tool-call": {
-        const part = openCalls.get(event.toolCallId) ?? call(event.toolCallId, event.toolName);
+        const part = openCalls.get(event.toolCallId)?.part ?? call(event.toolCallId, event.toolName);
         openCalls.delete(event.toolCallId);
         part.arguments = event.input;
         keepEcho(part, event.providerMetadata);

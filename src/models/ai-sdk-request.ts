@@ -1,9 +1,11 @@
 import type { LanguageModelV4FunctionTool, LanguageModelV4Message, SharedV4ProviderOptions } from "@ai-sdk/provider";
+import type { Content } from "../thread/events.ts";
 import type { Entry, Part } from "../thread/history.ts";
 import { isRecord, type JsonObject } from "../thread/json.ts";
 import type { ModelRequest } from "./model.ts";
 
 type AssistantPart = Extract<LanguageModelV4Message, { role: "assistant" }>["content"][number];
+type UserPart = Extract<LanguageModelV4Message, { role: "user" }>["content"][number];
 type CallId = (id: string) => string;
 
 /** A request in the SDK's terms, with no blank text in it: providers refuse that. The objects are all new. */
@@ -24,7 +26,7 @@ export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelReq
 function messageFor(entry: Entry, source: string, callId: CallId): LanguageModelV4Message | undefined {
   switch (entry.role) {
     case "user":
-      return { role: "user", content: [{ type: "text", text: entry.text.trim() ? entry.text : "(empty)" }] };
+      return { role: "user", content: userContent(entry) };
     case "tool": {
       const output = { type: entry.failed ? "error-text" : "text", value: entry.output || "(empty)" } as const;
       const toolCallId = callId(entry.call);
@@ -35,6 +37,14 @@ function messageFor(entry: Entry, source: string, callId: CallId): LanguageModel
       return content.some(({ type }) => type !== "reasoning") ? { role: "assistant", content } : undefined;
     }
   }
+}
+
+function userContent({ text, images = [] }: Content): UserPart[] {
+  const pictures = images.map(
+    ({ mimeType, data }): UserPart => ({ type: "file", mediaType: mimeType, data: { type: "data", data } }),
+  );
+  if (text.trim() !== "") return [{ type: "text", text }, ...pictures];
+  return pictures.length > 0 ? pictures : [{ type: "text", text: "(empty)" }];
 }
 
 function partFor(part: Part, own: boolean, callId: CallId): AssistantPart | undefined {

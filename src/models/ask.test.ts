@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
 import { WIRE_FORMATS } from "../config/endpoint.ts";
 import { FAULTS, QUIRKS, type ScriptedReply } from "../sim/model/script.ts";
+import { parseArgumentsItem } from "../thread/previews.ts";
 import { loadWire } from "./ask.ts";
 import { MAX_FRAME_CHARS, MAX_REPLY_CHARS } from "./limits.ts";
 import type { Reply } from "./model.ts";
@@ -24,8 +25,33 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     expect(reply.usage).toEqual({ input: 4, output: 19, cacheRead: 0, cacheWrite: 0 });
     expect([shown.text.join(""), shown.reasoning.join("")]).toEqual([FULL.text, FULL.reasoning]);
     expect(shown.text.every((delta) => delta.isWellFormed())).toBe(true);
+    const previews = [...shown.calls].map(([item, text]) => ({
+      name: parseArgumentsItem(item)?.tool,
+      input: JSON.parse(text),
+    }));
+    expect(previews).toEqual(FULL.calls);
     await ask({ history: historyAfter(reply) });
     expect([model.refusals, model.pending, elapsedMs()]).toEqual([[], 0, 0]);
+  });
+
+  test("calls with one id have a preview each, and the first is named after it", async () => {
+    const { ask, shown } = scripted(api, [
+      {
+        calls: [
+          { ...READ, id: "same" },
+          { ...READ, id: "same" },
+        ],
+      },
+    ]);
+    await ask();
+    expect([...shown.calls.keys()].map((item) => parseArgumentsItem(item)?.call)).toEqual(["same", "same#2"]);
+  });
+
+  test("a user's images are sent, with text or without", async () => {
+    const image = { mimeType: "image/png", data: "iVBORw0KGgo=" };
+    const { ask, seen } = scripted(api, [{ text: "A dot." }]);
+    await ask({ history: ["What is it?", ""].map((text) => ({ role: "user", text, images: [image] })) });
+    expect(seen[0].messages.map((message) => message.image ?? message.text)).toEqual(["What is it?", image, image]);
   });
 
   test("any reply, with any quirks, cut at any byte, decodes to what was scripted", async () => {

@@ -14,7 +14,8 @@ import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
 import { openaiChat } from "./openai-chat.ts";
 
 interface Watcher {
-  onDelta(kind: "text" | "reasoning", text: string): void;
+  /** `item` is `text`, `reasoning` or an `argumentsItem`. */
+  onDelta(item: string, text: string): void;
   /** The deltas so far are void. `attempt` is the one that failed, from 1. */
   onRetry(retry: { attempt: number; delayMs: number; reason: Reason }): Promise<void>;
 }
@@ -35,7 +36,7 @@ export async function askModel(
   for (let number = 1; ; number++) {
     try {
       const sent = { ...request, system, maxOutputTokens };
-      return await attempt(wire, { endpoint, http, clock }, sent, (kind, text) => watcher.onDelta(kind, text), signal);
+      return await attempt(wire, { endpoint, http, clock }, sent, (item, text) => watcher.onDelta(item, text), signal);
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;

@@ -7,7 +7,7 @@ export async function attempt(
   wire: Wire,
   connection: Connection,
   request: ModelRequest,
-  show: (kind: "text" | "reasoning", text: string) => void,
+  show: (item: string, text: string) => void,
   signal: AbortSignal,
 ): Promise<Reply> {
   signal.throwIfAborted();
@@ -25,8 +25,8 @@ export async function attempt(
   });
 
   let sizeChars = 0;
-  const heldBack = { text: "", reasoning: "" };
-  const onDelta: OnDelta = (kind, delta) => {
+  const heldBack = new Map<string, string>();
+  const onDelta: OnDelta = (item, delta) => {
     own.signal.throwIfAborted();
     if (delta === "") return;
     progressAt = clock.now();
@@ -34,12 +34,12 @@ export async function attempt(
     if (sizeChars > MAX_REPLY_CHARS) {
       throw new ModelError({ type: "oversized", limit: `${MAX_REPLY_CHARS / 2 ** 20} MiB, the limit for one reply` });
     }
-    if (kind === "arguments") return;
+    if (item === undefined) return;
     // A delta can end in the first half of a surrogate pair, which waits here for the second.
-    const text = heldBack[kind] + delta;
+    const text = (heldBack.get(item) ?? "") + delta;
     const end = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800 ? text.length - 1 : text.length;
-    heldBack[kind] = text.slice(end);
-    if (end > 0) show(kind, text.slice(0, end));
+    heldBack.set(item, text.slice(end));
+    if (end > 0) show(item, text.slice(0, end));
   };
 
   try {

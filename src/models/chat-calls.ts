@@ -10,26 +10,34 @@ export interface ChatCall {
   echo?: JsonObject;
 }
 
-/** Adds one frame's `tool_calls`, and returns what is new in them. */
-export function addCalls(calls: ChatCall[], deltas: Json[], whole: boolean): string {
+/** Adds one frame's `tool_calls`, and says whether they held anything. `onPiece` gets each call's new arguments. */
+export function addCalls(
+  calls: ChatCall[],
+  deltas: Json[],
+  whole: boolean,
+  onPiece: (call: ChatCall, fresh: string) => void,
+): boolean {
   const before = calls.length;
-  let fresh = "";
+  let hasNews = false;
   for (const delta of deltas) {
     const piece = readPiece(delta);
     const open = whole ? undefined : nearest(calls, piece);
     const namedTwiceInFrame = open && calls.indexOf(open) >= before && open.name && piece.name && !piece.id;
     if (open === undefined || namedTwiceInFrame || startsAnother(open, piece)) {
-      calls.push({ ...piece, name: piece.name || (open && !piece.id ? open.name : "") });
-      fresh += piece.name;
+      const call = { ...piece, name: piece.name || (open && !piece.id ? open.name : "") };
+      calls.push(call);
+      hasNews ||= piece.name !== "";
+      onPiece(call, piece.arguments);
     } else {
       open.id ||= piece.id;
       open.name ||= piece.name;
       open.arguments += piece.arguments;
       if (piece.echo) open.echo = piece.echo;
+      onPiece(open, piece.arguments);
     }
-    fresh += piece.arguments;
+    hasNews ||= piece.arguments !== "";
   }
-  return fresh;
+  return hasNews;
 }
 
 function readPiece(delta: Json): ChatCall {

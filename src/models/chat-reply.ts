@@ -1,5 +1,6 @@
 import type { Finish, Usage } from "../thread/events.ts";
 import { isRecord, type Json, type JsonObject } from "../thread/json.ts";
+import { argumentItems } from "./argument-items.ts";
 import { addCalls, type ChatCall } from "./chat-calls.ts";
 import { ChatReasoning } from "./chat-reasoning.ts";
 import { broken, ModelError } from "./errors.ts";
@@ -14,6 +15,8 @@ export class ChatReply {
   #usage: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   readonly #reasoning = new ChatReasoning();
   readonly #calls: ChatCall[] = [];
+  readonly #items = new Map<ChatCall, string>();
+  readonly #newItem = argumentItems();
   readonly #onDelta: OnDelta;
 
   constructor(onDelta: OnDelta) {
@@ -54,10 +57,22 @@ export class ChatReply {
     this.#text += text;
     if (text) this.#onDelta("text", text);
     if (delta.tool_calls && !Array.isArray(delta.tool_calls)) throw broken("its tool calls are not a list");
-    const calls = Array.isArray(delta.tool_calls) ? addCalls(this.#calls, delta.tool_calls, whole) : "";
-    if (calls) this.#onDelta("arguments", calls);
-    return reasoning !== "" || text !== "" || calls !== "";
+    const hasCalls = Array.isArray(delta.tool_calls) && addCalls(this.#calls, delta.tool_calls, whole, this.#showCall);
+    return reasoning !== "" || text !== "" || hasCalls;
   }
+
+  /** A preview is named after its tool, and some servers send the name last. */
+  readonly #showCall = (call: ChatCall, fresh: string): void => {
+    const known = this.#items.get(call);
+    if (known !== undefined || call.name === "") {
+      this.#onDelta(known, fresh);
+      return;
+    }
+    const item = this.#newItem(call.name, call.id);
+    this.#items.set(call, item);
+    this.#onDelta(undefined, call.name);
+    this.#onDelta(item, call.arguments);
+  };
 
   whole(): Reply {
     if (this.state === "open") throw broken("the stream ended before the model finished");

@@ -1,4 +1,5 @@
 import type { Endpoint } from "../config/endpoint.ts";
+import type { Content } from "../thread/events.ts";
 import type { Entry, Part } from "../thread/history.ts";
 import { reasoningFields } from "./chat-reasoning.ts";
 import type { ModelRequest } from "./model.ts";
@@ -37,12 +38,22 @@ function encode(entry: Entry, source: string): string {
 function messageFor(entry: Entry, source: string): object | undefined {
   switch (entry.role) {
     case "user":
-      return { role: "user", content: entry.text };
+      return { role: "user", content: userContent(entry) };
     case "tool":
       return { role: "tool", tool_call_id: entry.call, content: entry.output };
     case "assistant":
       return assistantMessage(entry.parts, entry.source === source);
   }
+}
+
+/** A plain string where that will do: not every server takes a list. */
+function userContent({ text, images = [] }: Content): string | object[] {
+  if (images.length === 0) return text;
+  const pictures = images.map(({ mimeType, data }) => ({
+    type: "image_url",
+    image_url: { url: `data:${mimeType};base64,${data}` },
+  }));
+  return text.trim() === "" ? pictures : [{ type: "text", text }, ...pictures];
 }
 
 function assistantMessage(parts: Part[], own: boolean): object | undefined {

@@ -32,7 +32,8 @@ export interface Reply {
   usage: Usage;
 }
 
-export type OnDelta = (kind: "text" | "reasoning" | "arguments", text: string) => void;
+/** `item` names a preview. Without one, the text only shows that the model is still at work. */
+export type OnDelta = (item: string | undefined, text: string) => void;
 
 export interface Connection {
   endpoint: Endpoint;

@@ -9,6 +9,7 @@ import { VirtualClock } from "../../src/system/virtual-clock.ts";
 import type { Reason } from "../../src/thread/failure.ts";
 import type { Entry } from "../../src/thread/history.ts";
 import { parseObject } from "../../src/thread/json.ts";
+import { isSpeech } from "../../src/thread/previews.ts";
 
 const DAY_MS = 86_400_000;
 export const HELLO: Entry = { role: "user", text: "hello" };
@@ -27,13 +28,17 @@ export function rig(api: WireFormat, http: Http, settings: Partial<Endpoint> = {
   const stop = new AbortController();
   const sent: HttpRequest[] = [];
   const retries: { attempt: number; delayMs: number; reason: Reason }[] = [];
-  const shown = { text: [] as string[], reasoning: [] as string[] };
+  const shown = { text: [] as string[], reasoning: [] as string[], calls: new Map<string, string>() };
   const watcher = {
-    onDelta: (kind: "text" | "reasoning", text: string) => void shown[kind].push(text),
+    onDelta(item: string, text: string) {
+      if (isSpeech(item)) shown[item].push(text);
+      else shown.calls.set(item, (shown.calls.get(item) ?? "") + text);
+    },
     async onRetry(retry: (typeof retries)[number]) {
       retries.push(retry);
       shown.text = [];
       shown.reasoning = [];
+      shown.calls.clear();
     },
   };
   const recorded: Http = (request) => {

@@ -1,5 +1,6 @@
 // Between the model's view of tools and the journal's.
 import * as z from "zod";
+import type { Endpoint } from "../../config/endpoint.ts";
 import type { Reply, ReplyPart, ToolSpec } from "../../models/model.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { ToolCall } from "../../thread/events.ts";
@@ -18,7 +19,11 @@ export const TOOL_SPECS: readonly ToolSpec[] = [...TOOLS.values()].map(({ name, 
 });
 
 /** A whole reply as reports, which are committed together: the log never holds half a step. */
-export function reportsOf({ parts, finish, usage }: Reply, source: string, earlierIds: ReadonlySet<string>): Report[] {
+export function reportsOf(
+  { parts, finish, usage }: Reply,
+  { source, contextWindow }: Endpoint,
+  earlierIds: ReadonlySet<string>,
+): Report[] {
   const ids = new Set<string>();
   const isTaken = (id: string) => id.trim() === "" || !id.isWellFormed() || earlierIds.has(id) || ids.has(id);
   const reports = parts.flatMap((part): Report[] => {
@@ -32,7 +37,10 @@ export function reportsOf({ parts, finish, usage }: Reply, source: string, earli
     ids.add(id);
     return [{ type: "tool.requested", call: id, ...callOf(part, finish === "length" && part === parts.at(-1)) }];
   });
-  return [...reports, { type: "step.ended", source, finish, usage }];
+  // A server that counts no tokens says nothing about how full the context is.
+  const context =
+    contextWindow && usage.input > 0 ? { used: usage.input + usage.output, size: contextWindow } : undefined;
+  return [...reports, { type: "step.ended", source, finish, usage, context }];
 }
 
 function callOf({ name, arguments: text, echo }: CallPart, mayBeCut: boolean): ToolCall {
