@@ -1,0 +1,135 @@
+import type { ToolCall, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { Approval, ToolResult } from "../../thread/events.ts";
+import { parseObject } from "../../thread/json.ts";
+import { diffContent, textContent } from "./diff.ts";
+import type { Editor } from "./editor.ts";
+
+/** Each update replaces the last, so without a limit the traffic would grow with the square of the text. */
+const MAX_PROGRESS_CHARACTERS = 8192;
+/** How much of the output's end is looked for in a result that has been shortened. */
+const ANCHOR_CHARACTERS = 200;
+
+export type Heading = Pick<ToolCall, "title" | "name" | "kind" | "locations" | "rawInput">;
+
+/** One tool call as the editor shows it. */
+export class Call {
+  readonly #editor: Editor;
+  readonly #id: string;
+  readonly #cwd: string;
+  /** Decided at once, because editors look for a terminal only in a call's first update. */
+  readonly #hasTerminal: boolean;
+  #heading: Heading;
+  #status: "pending" | "in_progress" | "completed" | "failed" = "pending";
+  #isAnnounced = false;
+  #arguments = "";
+  #output = { length: 0, tail: "", isOver: false };
+
+  constructor(editor: Editor, id: string, cwd: string, heading: Heading) {
+    this.#editor = editor;
+    this.#id = id;
+    this.#cwd = cwd;
+    this.#heading = heading;
+    this.#hasTerminal = editor.showsTerminals && heading.kind === "execute";
+  }
+
+  describe(heading: Heading): void {
+    this.#heading = heading;
+    this.#send(heading);
+  }
+
+  addArguments(text: string): void {
+    if (this.#arguments.length >= MAX_PROGRESS_CHARACTERS) return;
+    this.#arguments = (this.#arguments + text).slice(0, MAX_PROGRESS_CHARACTERS);
+    const input = parseObject(this.#arguments);
+    const command = this.#heading.kind === "execute" && typeof input?.command === "string" ? input.command : "";
+    const rawInput = input ?? { partialArgs: this.#arguments };
+    this.describe({ ...this.#heading, title: command || this.#heading.title, rawInput });
+  }
+
+  /** If the preview comes again, it comes from its start. The result brings whatever output is then missed. */
+  previewEnded(): void {
+    this.#arguments = "";
+    this.#output.isOver = this.#output.length > 0;
+  }
+
+  start(): void {
+    this.#status = "in_progress";
+    this.#send({});
+  }
+
+  addOutput(text: string): void {
+    if (this.#output.isOver) return;
+    const tail = (this.#output.tail + text).slice(-MAX_PROGRESS_CHARACTERS);
+    this.#output = { length: this.#output.length + text.length, tail, isOver: false };
+    this.#status = "in_progress";
+    if (this.#hasTerminal) this.#sendToTerminal(text);
+    else this.#send(this.#heading.kind === "edit" ? {} : { content: [textContent(tail)], rawOutput: { output: tail } });
+  }
+
+  settle({ status, output, diff, exitCode, images = [] }: ToolResult): void {
+    const ending = status === "ok" ? "completed" : "failed";
+    const rawOutput = { status, output, exitCode };
+    if (!this.#hasTerminal) {
+      const changes = status === "ok" ? this.#changes(diff) : [];
+      const pictures = images.map(
+        (image): ToolCallContent => ({ type: "content", content: { type: "image", ...image } }),
+      );
+      this.#status = ending;
+      this.#send({ content: changes.length > 0 ? changes : [textContent(output), ...pictures], rawOutput });
+      return;
+    }
+    const rest = this.#unsentPartOf(output);
+    if (rest !== "") this.#sendToTerminal(rest);
+    // With no exit code to explain a failure, the reason must be seen even while the terminal is folded.
+    const content = status !== "ok" && exitCode === undefined ? [this.#terminal(), textContent(output)] : undefined;
+    const exit = { terminal_id: this.#id, exit_code: exitCode ?? (status === "ok" ? 0 : null), signal: null };
+    this.#status = ending;
+    this.#send({ content, rawOutput, _meta: { terminal_exit: exit } });
+  }
+
+  /** What a permission dialog shows. It has no status: an outside agent may ask after its call has started. */
+  subject({ why, command, diff }: Partial<Approval>): ToolCallUpdate {
+    if (!this.#isAnnounced) this.#send({});
+    const details = [...(why ? [textContent(why)] : []), ...this.#changes(diff)];
+    const content = this.#hasTerminal ? undefined : details;
+    return { toolCallId: this.#id, ...this.#heading, title: command ?? this.#heading.title, content };
+  }
+
+  #changes(diff = ""): ToolCallContent[] {
+    return diffContent(diff, this.#cwd, this.#heading.locations?.[0]?.path);
+  }
+
+  #unsentPartOf(output: string): string {
+    const { length, tail } = this.#output;
+    if (output.startsWith(tail, length - tail.length)) return output.slice(length);
+    const anchor = tail.slice(-ANCHOR_CHARACTERS).trimEnd();
+    const at = output.lastIndexOf(anchor);
+    if (at === -1) return `\n[...]\n${output.slice(-MAX_PROGRESS_CHARACTERS)}`;
+    return output.slice(at + Math.min(tail.length, ANCHOR_CHARACTERS));
+  }
+
+  #terminal(): ToolCallContent {
+    return { type: "terminal", terminalId: this.#id };
+  }
+
+  #sendToTerminal(data: string): void {
+    if (!this.#isAnnounced) this.#send({});
+    this.#send({ _meta: { terminal_output: { terminal_id: this.#id, data } } });
+  }
+
+  #send(change: Partial<ToolCall>): void {
+    if (this.#editor.phase === "silent") return;
+    const call = { toolCallId: this.#id, status: this.#status, ...change };
+    if (this.#isAnnounced) {
+      this.#editor.update({ sessionUpdate: "tool_call_update", ...call });
+      return;
+    }
+    this.#isAnnounced = true;
+    const info = { terminal_id: this.#id, cwd: this.#cwd };
+    const terminal = this.#hasTerminal && {
+      content: [this.#terminal()],
+      _meta: { ...call._meta, terminal_info: info },
+    };
+    this.#editor.update({ sessionUpdate: "tool_call", ...this.#heading, ...call, ...terminal });
+  }
+}

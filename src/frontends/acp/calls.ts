@@ -1,0 +1,124 @@
+// Finds the call that each preview and event belongs to.
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import type { ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { EventOf, ThreadEvent, ToolCall, ToolKind } from "../../thread/events.ts";
+import { type PreviewUpdate, parseArgumentsItem } from "../../thread/previews.ts";
+import { Call, type Heading } from "./call.ts";
+import type { Editor } from "./editor.ts";
+
+/** A preview has only its tool's name. The call's event corrects the guess. */
+const KINDS_BY_NAME: [RegExp, ToolKind][] = [
+  [/^read(_file)?$/i, "read"],
+  [/^(write(_file)?|(multi)?edit|apply_patch)$/i, "edit"],
+  [/^(shell|bash|exec_command|run_shell_command)$/i, "execute"],
+  [/^(glob|grep|find|web_?search)$/i, "search"],
+  [/^web_?fetch$/i, "fetch"],
+];
+
+const NEVER_MADE = "The model did not finish this call, so it did not run.";
+
+export class Calls {
+  readonly #editor: Editor;
+  readonly #cwd: string;
+  readonly #newId: () => string;
+  /** Calls whose arguments still stream, by item, oldest first. */
+  readonly #drafts = new Map<string, { tool: string; call: string; shown: Call }>();
+  /** By operation, or by request for a dialog that is about no operation. */
+  readonly #open = new Map<string, { call?: string; shown: Call }>();
+  /** The model's ids in this step. The next step may use them again. */
+  readonly #requested = new Set<string | undefined>();
+
+  constructor(editor: Editor, cwd: string, newId: () => string) {
+    this.#editor = editor;
+    this.#cwd = cwd;
+    this.#newId = newId;
+  }
+
+  preview(update: PreviewUpdate): void {
+    const { item } = update;
+    if (update.type === "preview.ended") (this.#drafts.get(item) ?? this.#open.get(item))?.shown.previewEnded();
+    else if (this.#open.has(item)) this.#open.get(item)?.shown.addOutput(update.text);
+    else this.#draftFor(item)?.addArguments(update.text);
+  }
+
+  take(event: ThreadEvent): void {
+    switch (event.type) {
+      case "tool.requested":
+        this.#request(event);
+        break;
+      case "tool.prepared":
+        this.#open.get(event.operation)?.shown.start();
+        break;
+      case "tool.settled":
+        this.#close(event.operation)?.settle(event);
+        break;
+      case "request.opened":
+        if (event.kind === "approval" ? event.operation === undefined : event.onlyOptions) {
+          this.#show(event.request, { title: event.title, kind: "other", rawInput: event.input });
+        }
+        break;
+      case "request.closed": {
+        const status = event.decision === "approved" || event.decision === "answered" ? "ok" : "denied";
+        this.#close(event.request)?.settle({ status, output: event.answer ?? `The request was ${event.decision}.` });
+        break;
+      }
+      case "step.ended":
+      case "step.retried":
+      case "turn.recovered":
+      case "turn.ended":
+        for (const { shown } of this.#drafts.values()) shown.settle({ status: "cancelled", output: NEVER_MADE });
+        this.#drafts.clear();
+        this.#requested.clear();
+        break;
+    }
+  }
+
+  subjectOf(request: EventOf<"request.opened">): ToolCallUpdate {
+    const approval = request.kind === "approval" ? request : undefined;
+    const subject = this.#open.get(approval?.operation ?? request.request)?.shown.subject(approval ?? {});
+    return subject ?? { toolCallId: request.request, title: request.title, rawInput: request.input };
+  }
+
+  #draftFor(item: string): Call | undefined {
+    const known = this.#drafts.get(item);
+    const named = parseArgumentsItem(item);
+    if (known || named === undefined) return known?.shown;
+    const isLate = this.#requested.has(named.call) || this.#open.values().some(({ call }) => call === named.call);
+    if (isLate) return undefined;
+    const kind = KINDS_BY_NAME.find(([pattern]) => pattern.test(named.tool))?.[1] ?? "other";
+    const shown = new Call(this.#editor, this.#newId(), this.#cwd, { title: named.tool, name: named.tool, kind });
+    this.#drafts.set(item, { ...named, shown });
+    return shown;
+  }
+
+  #request(event: EventOf<"tool.requested">): void {
+    // The native agent gives a call a new id when the model's is empty or was used before.
+    const drafts = [...this.#drafts];
+    const [item, draft] =
+      drafts.find(([, { call }]) => call === event.call) ?? drafts.find(([, { tool }]) => tool === event.tool) ?? [];
+    if (item !== undefined) this.#drafts.delete(item);
+    this.#requested.add(event.call);
+    this.#show(event.operation, headingOf(event, this.#cwd), event.call, draft?.shown);
+  }
+
+  #show(id: string, heading: Heading, call?: string, shown = new Call(this.#editor, id, this.#cwd, heading)): void {
+    this.#open.set(id, { call, shown });
+    shown.describe(heading);
+  }
+
+  #close(id: string): Call | undefined {
+    const open = this.#open.get(id);
+    this.#open.delete(id);
+    return open?.shown;
+  }
+}
+
+function headingOf({ tool, kind, title, input, paths }: ToolCall, cwd: string): Heading {
+  const named = typeof input.path === "string" ? [input.path.replace(/^~(?=\/|$)/, homedir)] : [];
+  const line = typeof input.offset === "number" && input.offset >= 1 ? Math.floor(input.offset) : undefined;
+  const locations = (paths ?? named).map((path) => ({ path: resolve(cwd, path), line }));
+  const standsAlone = kind === "execute" || `${title} `.toLowerCase().startsWith(`${tool.toLowerCase()} `);
+  const words = standsAlone ? title || tool : `${tool} ${title}`.trim();
+  return { title: words, name: tool, kind, locations, rawInput: input };
+}

@@ -1,0 +1,64 @@
+// From a prompt's blocks to a message, which is one text and its images.
+import { fileURLToPath } from "node:url";
+import * as z from "zod";
+import type { Content, Image } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+
+/** The SDK checks the blocks of a prompt, but not those of an extension, and does not export its schemas. */
+export const blockSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.enum(["image", "audio"]), mimeType: z.string(), data: z.string() }),
+  z.object({ type: z.literal("resource_link"), uri: z.string() }),
+  z.object({
+    type: z.literal("resource"),
+    resource: z.union([
+      z.object({ uri: z.string(), text: z.string() }),
+      z.object({ uri: z.string(), blob: z.string(), mimeType: z.string().nullish() }),
+    ]),
+  }),
+]);
+
+/** A file is named where it was mentioned, and quoted at the end, so that a leading slash command stays in front. */
+export function contentOf(blocks: z.infer<typeof blockSchema>[]): Content {
+  let text = "";
+  const quoted: string[] = [];
+  const images: Image[] = [];
+  const add = (more: string, gap: string) => {
+    text += /\S/.test(text.slice(-1)) && /^\S/.test(more) ? gap + more : more;
+  };
+  for (const [index, block] of blocks.entries()) {
+    switch (block.type) {
+      case "text":
+        add(block.text, blocks[index - 1]?.type === "text" ? "\n" : " ");
+        break;
+      case "image":
+        images.push({ mimeType: block.mimeType, data: block.data });
+        break;
+      case "audio":
+        throw new Failure("usage", "Tiller takes no audio in a prompt.");
+      case "resource_link":
+        add(nameOf(block.uri), " ");
+        break;
+      case "resource": {
+        const { resource } = block;
+        const name = nameOf(resource.uri);
+        add(name, " ");
+        if ("text" in resource) quoted.push(`<file path=${JSON.stringify(name)}>\n${resource.text}\n</file>`);
+        else if (resource.mimeType?.startsWith("image/"))
+          images.push({ mimeType: resource.mimeType, data: resource.blob });
+        else quoted.push(`[${name} was attached, but is neither text nor an image, so its content is not included.]`);
+        break;
+      }
+    }
+  }
+  return { text: [text, ...quoted].join("\n\n"), images };
+}
+
+/** Tools take paths, not addresses. The fragment is an editor's range of lines. */
+function nameOf(uri: string): string {
+  try {
+    return fileURLToPath(uri) + new URL(uri).hash;
+  } catch {
+    return uri;
+  }
+}

@@ -1,0 +1,160 @@
+// Puts the thread's open requests to the person, and takes back those that are closed elsewhere.
+import {
+  type CreateElicitationRequest,
+  CreateElicitationResponse,
+  type PermissionOption,
+  type RequestPermissionRequest,
+  type ToolCallUpdate,
+} from "@agentclientprotocol/sdk";
+import type { CommandOf } from "../../thread/commands.ts";
+import type { EventOf, Question, ThreadEvent } from "../../thread/events.ts";
+import { reasonOf } from "../../thread/failure.ts";
+import { type Editor, wellFormed } from "./editor.ts";
+import type { Link } from "./link.ts";
+
+type Opened = EventOf<"request.opened">;
+type Response = CommandOf<"approve" | "deny" | "answer">;
+
+interface Dialog {
+  opened: Opened;
+  withdrawn: AbortController;
+  place?: "dialog" | "chat";
+  isAnsweredHere?: boolean;
+}
+
+export class Dialogs {
+  readonly #link: Link;
+  readonly #editor: Editor;
+  readonly #subjectOf: (request: Opened) => ToolCallUpdate;
+  readonly #open = new Map<string, Dialog>();
+
+  constructor(link: Link, editor: Editor, subjectOf: (request: Opened) => ToolCallUpdate) {
+    this.#link = link;
+    this.#editor = editor;
+    this.#subjectOf = subjectOf;
+  }
+
+  take(event: ThreadEvent): void {
+    if (event.type === "request.opened") {
+      this.#open.set(event.request, { opened: event, withdrawn: new AbortController() });
+    } else if (event.type === "request.closed") {
+      const dialog = this.#open.get(event.request);
+      this.#open.delete(event.request);
+      dialog?.withdrawn.abort();
+      if (dialog && isFreeQuestion(dialog.opened) && !dialog.isAnsweredHere) this.#retell(dialog, event);
+    }
+  }
+
+  /** Raises what is open and not yet shown. Says whether it asked a question in the chat. */
+  raise(signal: AbortSignal): boolean {
+    let hasAsked = false;
+    for (const dialog of this.#open.values()) {
+      const { opened } = dialog;
+      if (dialog.place) continue;
+      if (!isFreeQuestion(opened) || this.#editor.showsForms) {
+        dialog.place = "dialog";
+        void this.#ask(dialog, AbortSignal.any([signal, dialog.withdrawn.signal]));
+      } else if (!this.#open.values().some(({ place }) => place === "chat")) {
+        dialog.place = "chat";
+        this.#editor.say(`${wordsOf(opened)}\n\n(Your next message is the answer.)`);
+        hasAsked = true;
+      }
+    }
+    return hasAsked;
+  }
+
+  /** If a question waits in the chat, what gives it this answer. */
+  answerInChat(text: string): (() => Promise<boolean>) | undefined {
+    const dialog = this.#open.values().find(({ place, isAnsweredHere }) => place === "chat" && !isAnsweredHere);
+    if (dialog === undefined) return undefined;
+    dialog.isAnsweredHere = true;
+    return async () => {
+      try {
+        await this.#link.command({ type: "answer", key: this.#link.newKey(), request: dialog.opened.request, text });
+        return true;
+      } catch (error) {
+        dialog.isAnsweredHere = false;
+        throw error;
+      }
+    };
+  }
+
+  #retell({ opened, place }: Dialog, { request, decision, answer }: EventOf<"request.closed">): void {
+    if (place !== "chat") this.#editor.say(opened.title);
+    if (answer === undefined) this.#editor.say(`(The question was ${decision}.)`);
+    else this.#editor.chunk("user_message_chunk", { text: answer }, request);
+  }
+
+  /** Anything but a clear choice dismisses the request. An editor that has gone leaves it open for another client. */
+  async #ask(dialog: Dialog, signal: AbortSignal): Promise<void> {
+    const { opened } = dialog;
+    const link = this.#link;
+    const dismissal: Response = { type: "deny", key: link.newKey(), request: opened.request, dismiss: true };
+    const asking = isFreeQuestion(opened) ? this.#askInForm(opened, signal) : this.#askToChoose(opened, signal);
+    const response = await asking.catch(() => undefined);
+    if (signal.aborted) return;
+    dialog.isAnsweredHere = true;
+    for (const command of response ? [response, dismissal] : [dismissal]) {
+      const reason = await link.inOrder(() => link.command(command)).then(() => undefined, reasonOf);
+      // In a conflict, another client was quicker.
+      if (reason === undefined || reason.code === "conflict") return;
+      this.#editor.notice("error", reason.message);
+    }
+  }
+
+  async #askToChoose(opened: Opened, cancellationSignal: AbortSignal): Promise<Response | undefined> {
+    const to = { key: this.#link.newKey(), request: opened.request };
+    const choices: [PermissionOption, Response][] =
+      opened.kind === "approval"
+        ? [
+            [
+              { optionId: "allow", name: "Allow", kind: "allow_once" },
+              { type: "approve", ...to },
+            ],
+            [
+              { optionId: "reject", name: "Reject", kind: "reject_once" },
+              { type: "deny", ...to },
+            ],
+          ]
+        : (opened.options ?? []).map((text, index) => [
+            { optionId: `option-${index + 1}`, name: text, kind: "allow_once" },
+            { type: "answer", ...to, text },
+          ]);
+    if (choices.length === 0) return undefined;
+    const { client, sessionId } = this.#editor;
+    const { outcome } = await client.request(
+      "session/request_permission",
+      wellFormed<RequestPermissionRequest>({
+        sessionId,
+        toolCall: this.#subjectOf(opened),
+        options: choices.map(([option]) => option),
+      }),
+      { cancellationSignal, stopWaitingOnCancel: true },
+    );
+    if (outcome.outcome !== "selected") return undefined;
+    return choices.find(([{ optionId }]) => optionId === outcome.optionId)?.[1];
+  }
+
+  async #askInForm(opened: Opened & Question, cancellationSignal: AbortSignal): Promise<Response | undefined> {
+    const { client, sessionId } = this.#editor;
+    const given = (name: string) => (typeof opened.input?.[name] === "string" ? opened.input[name] : undefined);
+    const answer = { type: "string", title: "Answer", description: given("placeholder"), default: given("prefill") };
+    const requestedSchema = { type: "object" as const, properties: { answer }, required: ["answer"] };
+    const response = await client.request(
+      "elicitation/create",
+      wellFormed<CreateElicitationRequest>({ mode: "form", sessionId, message: wordsOf(opened), requestedSchema }),
+      { cancellationSignal, stopWaitingOnCancel: true },
+    );
+    const text = CreateElicitationResponse.isAccept(response) ? response.content?.answer : undefined;
+    if (typeof text !== "string") return undefined;
+    return { type: "answer", key: this.#link.newKey(), request: opened.request, text };
+  }
+}
+
+function isFreeQuestion(request: Opened): request is Opened & Question {
+  return request.kind === "question" && !request.onlyOptions;
+}
+
+function wordsOf({ title, options = [] }: Question): string {
+  return [title, options.map((option, index) => `${index + 1}. ${option}`).join("\n")].join("\n\n").trim();
+}

@@ -1,0 +1,62 @@
+// From a unified diff to ACP's, which is a pair of texts. The log has no whole files, so each hunk is one pair.
+import { resolve } from "node:path";
+import type { ToolCallContent } from "@agentclientprotocol/sdk";
+
+const NO_FILE = "/dev/null";
+const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
+const GAP = /^[+-]?\[\.\.\. \d+ bytes dropped \.\.\.\]$/m;
+
+interface Hunk {
+  path: string;
+  isNew: boolean;
+  before: string;
+  after: string;
+}
+
+export function textContent(text: string): ToolCallContent {
+  return { type: "content", content: { type: "text", text } };
+}
+
+/** Empty when nothing changed. `path` is for hunks that no header names. */
+export function diffContent(diff: string, cwd: string, path?: string): ToolCallContent[] {
+  // A gap may have swallowed a header, so what follows it belongs to no known file, and stays text.
+  const gap = diff.search(GAP);
+  const pairs = hunksOf(gap === -1 ? diff : diff.slice(0, gap), cwd, path)
+    .filter(({ isNew, before, after }) => isNew || before !== after)
+    .map(({ path, isNew, before, after }): ToolCallContent => {
+      return { type: "diff", path, oldText: isNew ? null : before, newText: after };
+    });
+  return gap === -1 ? pairs : [...pairs, textContent(diff.slice(gap).replace(/^/gm, "    "))];
+}
+
+function hunksOf(diff: string, cwd: string, path: string | undefined): Hunk[] {
+  const lines = diff.replace(/\n$/, "").split("\n");
+  const hunks: Hunk[] = [];
+  let file = path === undefined ? undefined : { path, isNew: false };
+  // Only the counts tell a header from a removed line that begins with two dashes.
+  let left = 0;
+  for (const [index, line] of lines.entries()) {
+    const next = lines[index + 1] ?? "";
+    const counts = HUNK.exec(line);
+    const hunk = hunks.at(-1);
+    if (counts && file) {
+      hunks.push({ ...file, before: "", after: "" });
+      left = Number(counts[1] ?? 1) + Number(counts[2] ?? 1);
+    } else if (left > 0 && hunk && !line.startsWith("\\")) {
+      const text = line.slice(1) + (next.startsWith("\\") ? "" : "\n");
+      if (!line.startsWith("+")) hunk.before += text;
+      if (!line.startsWith("-")) hunk.after += text;
+      left -= /^[+-]/.test(line) ? 1 : 2;
+    } else if (line.startsWith("--- ") && next.startsWith("+++ ")) {
+      const [from, to] = [nameIn(line, "a/"), nameIn(next, "b/")];
+      file = { path: resolve(cwd, to === NO_FILE ? from : to), isNew: from === NO_FILE };
+      if (file.isNew && !HUNK.test(lines[index + 2] ?? "")) hunks.push({ ...file, before: "", after: "" });
+    }
+  }
+  return hunks;
+}
+
+function nameIn(header: string, prefix: string): string {
+  const name = header.slice("--- ".length).replace(/\t.*/, "");
+  return name.startsWith(prefix) ? name.slice(prefix.length) : name;
+}

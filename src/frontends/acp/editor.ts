@@ -1,0 +1,60 @@
+import type { AgentContext, ClientCapabilities, SessionUpdate } from "@agentclientprotocol/sdk";
+import type { Content } from "../../thread/events.ts";
+import { mapStrings } from "../../thread/json.ts";
+
+type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
+
+/** Editors written in Rust refuse a whole frame for one lone surrogate. */
+export function wellFormed<T>(value: T): T {
+  return mapStrings(value, (text) => text.toWellFormed());
+}
+
+/** One session's window in the editor. Updates leave in the order in which they are given. */
+export class Editor {
+  readonly client: AgentContext;
+  readonly sessionId: string;
+  readonly showsTerminals: boolean;
+  readonly showsForms: boolean;
+  /** `silent` is while the log is read for a session that the editor already shows. */
+  phase: "silent" | "replay" | "live" = "silent";
+  /** Settles when all that was given so far is written. */
+  written: Promise<void> = Promise.resolve();
+  readonly #showsNotices: boolean;
+  #isMidParagraph = false;
+
+  constructor(client: AgentContext, capabilities: ClientCapabilities, sessionId: string) {
+    this.client = client;
+    this.sessionId = sessionId;
+    this.showsTerminals = capabilities._meta?.terminal_output === true;
+    this.showsForms = Boolean(capabilities.elicitation?.form);
+    this.#showsNotices = Boolean(capabilities.session?.notices);
+  }
+
+  update(update: SessionUpdate): void {
+    if (this.phase === "silent") return;
+    // A write fails only when the connection has closed, which ends the session by its signal.
+    this.written = this.client
+      .notify("session/update", { sessionId: this.sessionId, update: wellFormed(update) })
+      .catch(() => {});
+  }
+
+  chunk(sessionUpdate: Chunk, { text, images = [] }: Content, messageId?: string): void {
+    if (text !== "") {
+      this.update({ sessionUpdate, messageId, content: { type: "text", text } });
+      this.#isMidParagraph = sessionUpdate === "agent_message_chunk" && !text.endsWith("\n\n");
+    }
+    for (const image of images) this.update({ sessionUpdate, messageId, content: { type: "image", ...image } });
+  }
+
+  /** A paragraph of Tiller's own in the chat. */
+  say(text: string): void {
+    this.chunk("agent_message_chunk", { text: `${this.#isMidParagraph ? "\n\n" : ""}${text}\n\n` });
+  }
+
+  /** A notice is for the moment, so one from the past goes into the chat, where it has its place. */
+  notice(severity: "info" | "warning" | "error", text: string): void {
+    if (text.trim() === "") return;
+    if (this.#showsNotices && this.phase === "live") this.update({ sessionUpdate: "notice", severity, title: text });
+    else this.say(text);
+  }
+}

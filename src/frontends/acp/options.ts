@@ -1,0 +1,61 @@
+// A thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
+import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
+import type { Offer } from "../../api/api.ts";
+import { MODES, type Mode, type Target } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+
+/** Stands for a choice that is left to the agent. */
+const UNSET = "(default)";
+
+const MODE_WORDS: Record<Mode, { name: string; description: string }> = {
+  read: { name: "Read", description: "Reads inside the folder, and refuses the rest" },
+  ask: { name: "Ask", description: "Asks before each edit and command" },
+  edit: { name: "Edit", description: "Edits inside the folder without asking" },
+  full: { name: "Full", description: "Runs everything without asking" },
+};
+
+interface Picker {
+  id: keyof Target;
+  name: string;
+  category: string;
+  current: string | undefined;
+  options: SessionConfigSelectOption[];
+}
+
+function pickersFor(target: Target, offer: Offer): Picker[] {
+  const model = target.model ?? offer.model;
+  const levels = offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+  const thinking = target.thinking ?? levels.find((level) => level === offer.thinking);
+  const modes = MODES.map((value) => ({ value, ...MODE_WORDS[value] }));
+  const models = offer.models.map(({ id, name }) => ({ value: id, name }));
+  const thoughts = levels.map((level) => ({ value: level, name: level }));
+  const pickers: Picker[] = [
+    { id: "mode", name: "Mode", category: "mode", current: modesFor(target).currentModeId, options: modes },
+    { id: "model", name: "Model", category: "model", current: model, options: models },
+    { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
+  ];
+  return pickers.filter(({ id, options }) => options.length > 0 || (id === "model" && model !== undefined));
+}
+
+export function configOptionsFor(target: Target, offer: Offer): SessionConfigOption[] {
+  return pickersFor(target, offer).map(({ current = UNSET, options, ...picker }) => ({
+    ...picker,
+    type: "select",
+    currentValue: current,
+    options: options.some(({ value }) => value === current) ? options : [{ value: current, name: current }, ...options],
+  }));
+}
+
+export function modesFor({ mode = "ask" }: Target): SessionModeState {
+  return { currentModeId: mode, availableModes: MODES.map((id) => ({ id, ...MODE_WORDS[id] })) };
+}
+
+/** The change of target that a choice stands for. */
+export function changeFor(target: Target, offer: Offer, id: string, choice: string | boolean): Target {
+  const picker = pickersFor(target, offer).find((candidate) => candidate.id === id);
+  if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);
+  const values = picker.options.map(({ value }) => value);
+  if (typeof choice === "string" && values.includes(choice)) return { [picker.id]: choice };
+  if (choice === (picker.current ?? UNSET)) return {};
+  throw new Failure("usage", `The ${id} cannot be ${choice}. Choose from: ${values.join(", ") || picker.current}`);
+}

@@ -1,0 +1,191 @@
+// The editor's prompts, from sending to the one answer that each gets.
+import type { PromptResponse, RequestError, StopReason } from "@agentclientprotocol/sdk";
+import type { Receipt } from "../../thread/commands.ts";
+import type { Content, Delivery, EventOf, ThreadEvent } from "../../thread/events.ts";
+import { checkMessage } from "../../thread/limits.ts";
+import type { Editor } from "./editor.ts";
+import { answerFor, heldError } from "./errors.ts";
+import type { Link } from "./link.ts";
+
+export const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tiller-clear.";
+
+/** A `session/prompt` that has no answer yet. */
+interface Waiter {
+  /** Until an agent reads it. With none, the next end of a turn is the answer. */
+  unread?: string;
+  isCancelled: boolean;
+  answer: PromiseWithResolvers<StopReason | RequestError>;
+}
+
+export class Prompts {
+  readonly #link: Link;
+  readonly #editor: Editor;
+  readonly #waiters = new Set<Waiter>();
+  /** This editor's messages that no agent has read. */
+  readonly #own = new Map<string, { wasQueued: boolean; isHeld: boolean }>();
+  /** The turns that this editor's messages began or will begin, until they end. */
+  readonly #turns = new Set<string>();
+
+  constructor(link: Link, editor: Editor) {
+    this.#link = link;
+    this.#editor = editor;
+  }
+
+  get isWaiting(): boolean {
+    return this.#waiters.size > 0;
+  }
+
+  isOwn(message: string): boolean {
+    return this.#own.has(message);
+  }
+
+  prompt(content: Content): Promise<PromptResponse> {
+    const key = this.#link.newKey();
+    return this.#wait(key, () => this.#send(key, content, "queue").then(() => true));
+  }
+
+  steer(content: Content): Promise<Receipt> {
+    return this.#send(this.#link.newKey(), content, "steer");
+  }
+
+  /** For a prompt that is no message. `act` says whether it set a turn going, whose end is then the answer. */
+  attend(act: () => Promise<boolean>): Promise<PromptResponse> {
+    return this.#wait(undefined, () => this.#link.inOrder(act));
+  }
+
+  /** Many editors send one prompt at a time, so one has to end before a person can type an answer. */
+  makeWayForAnswer(): void {
+    const waiters = [...this.#waiters];
+    const waiter = waiters.find(({ unread }) => unread === undefined) ?? waiters[0];
+    if (waiter) this.#answer(waiter, "end_turn");
+  }
+
+  /** `anyTurn` also stops a running turn that is not this editor's. Settles when the prompts have their answers. */
+  async cancel(anyTurn: boolean): Promise<void> {
+    const link = this.#link;
+    const waiters = [...this.#waiters];
+    for (const waiter of waiters) waiter.isCancelled = true;
+    const unread = [...this.#own].flatMap(([message, { isHeld }]) => (isHeld ? [] : message));
+    const isAttending = waiters.some((waiter) => waiter.unread === undefined);
+    const seen = anyTurn || isAttending ? link.state.turn?.id : undefined;
+    await link.inOrder(async () => {
+      // Dropped first, or the stop would hold them.
+      for (const message of unread) await link.drop(message);
+      const { state, turn } = await link.api.view(link.id);
+      // The turn that was meant may be over, and the next one somebody else's.
+      const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (isAttending && seen === undefined));
+      if (state !== "idle" && isMeant) await link.command({ type: "stop", key: link.newKey() });
+    });
+    await Promise.all(waiters.map(({ answer }) => answer.promise));
+  }
+
+  answerAll(answer: StopReason | RequestError): void {
+    for (const waiter of this.#waiters) this.#answer(waiter, answer);
+  }
+
+  /** Says whether a prompt got its answer. */
+  take(event: ThreadEvent): boolean {
+    const waiting = this.#waiters.size;
+    switch (event.type) {
+      case "message.accepted":
+        if (event.status === "queued") this.#announceQueued(event.message);
+        break;
+      case "message.dropped":
+        this.#dropped(event.message);
+        break;
+      case "message.delivered":
+        this.#read(event.message);
+        break;
+      case "turn.started":
+        if (event.messages.some((message) => this.#own.get(message)?.wasQueued)) {
+          this.#editor.notice("info", `Starting a queued prompt (${this.#queue().length} more in the queue).`);
+        }
+        for (const message of event.messages) this.#read(message);
+        break;
+      case "queue.held":
+      case "queue.released":
+        for (const { id, place } of this.#link.state.inbox) {
+          if (this.#own.has(id)) this.#own.set(id, { wasQueued: true, isHeld: place === "held" });
+        }
+        break;
+      case "turn.ended":
+        this.#end(event);
+        break;
+    }
+    return this.#waiters.size < waiting;
+  }
+
+  async #wait(unread: string | undefined, act: () => Promise<boolean>): Promise<PromptResponse> {
+    // Listed first: its events can overtake the command's reply.
+    const waiter: Waiter = { unread, isCancelled: false, answer: Promise.withResolvers() };
+    this.#waiters.add(waiter);
+    let goesOn = false;
+    try {
+      goesOn = await act();
+    } finally {
+      if (!goesOn) this.#answer(waiter, "end_turn");
+    }
+    const answer = await waiter.answer.promise;
+    if (typeof answer !== "string") throw answer;
+    return { stopReason: answer };
+  }
+
+  async #send(key: string, content: Content, delivery: Delivery): Promise<Receipt> {
+    checkMessage(content.text, content.images);
+    this.#own.set(key, { wasQueued: false, isHeld: false });
+    return this.#link.inOrder(async () => {
+      try {
+        const receipt = await this.#link.command({ type: "send", key, ...content, delivery });
+        if (receipt.status !== "joined") this.#turns.add(receipt.turn);
+        return receipt;
+      } catch (error) {
+        this.#own.delete(key);
+        throw error;
+      }
+    });
+  }
+
+  #queue() {
+    return this.#link.state.inbox.filter(({ place }) => place === "queued");
+  }
+
+  #announceQueued(message: string): void {
+    const own = this.#own.get(message);
+    if (own === undefined) return;
+    own.wasQueued = true;
+    this.#editor.notice("info", `Queued at position ${this.#queue().length}.`);
+  }
+
+  #read(message: string): void {
+    this.#own.delete(message);
+    for (const waiter of this.#waiters) if (waiter.unread === message) waiter.unread = undefined;
+  }
+
+  #dropped(message: string): void {
+    if (this.#own.get(message)?.isHeld === false) this.#editor.notice("info", "Dropped a queued prompt.");
+    this.#own.delete(message);
+    for (const waiter of this.#waiters) if (waiter.unread === message) this.#answer(waiter, "cancelled");
+  }
+
+  #end(event: EventOf<"turn.ended">): void {
+    this.#turns.delete(event.turn);
+    const answered = [...this.#waiters].filter(({ unread }) => unread === undefined);
+    const { reason } = event;
+    const isOwnStop = reason?.code === "stopped" && answered.some(({ isCancelled }) => isCancelled);
+    const isTold = answered.length > 0 && (isOwnStop || answerFor(event) !== "cancelled");
+    if (reason && !isTold && this.#editor.phase === "live") {
+      this.#editor.notice(event.outcome === "failed" ? "error" : "info", reason.message);
+    }
+    for (const waiter of answered) this.#answer(waiter, answerFor(event));
+    const why = event.outcome === "failed" ? "failed" : "was interrupted";
+    for (const waiter of this.#waiters) {
+      if (!this.#own.get(waiter.unread ?? "")?.isHeld) continue;
+      this.#answer(waiter, heldError(`This prompt is held, because the turn before it ${why}. ${HELD_ADVICE}`));
+    }
+  }
+
+  #answer(waiter: Waiter, answer: StopReason | RequestError): void {
+    this.#waiters.delete(waiter);
+    waiter.answer.resolve(waiter.isCancelled ? "cancelled" : answer);
+  }
+}

@@ -1,0 +1,117 @@
+// Tiller as an ACP agent on stdio. A session's id is its thread's.
+import { Readable, Writable } from "node:stream";
+import {
+  type AgentConnection,
+  agent,
+  type InitializeResponse,
+  MessageTooLargeError,
+  ndJsonStream,
+  PROTOCOL_VERSION,
+} from "@agentclientprotocol/sdk";
+import * as z from "zod";
+import type { Target } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Ports } from "../cli/ports.ts";
+import { blockSchema, contentOf } from "./content.ts";
+import { answering } from "./errors.ts";
+import { Sessions } from "./sessions.ts";
+
+/** Far above the limit for a message: the SDK meets a larger frame by closing the connection, with no answer. */
+const MAX_FRAME_BYTES = 128 * 1024 * 1024;
+
+const STEERING_OUTCOMES = { joined: "injected", started: "startedNewTurn", queued: "queued" } as const;
+
+const steeringSchema = z.object({
+  sessionId: z.string(),
+  prompt: z.array(blockSchema),
+  _meta: z.object({ steering: z.object({ idleBehavior: z.string().nullish() }).nullish() }).nullish(),
+});
+
+/** Returns when the editor has gone. Its threads go on without it. */
+export async function serveAcp(ports: Ports, target: Target): Promise<void> {
+  const sessions = new Sessions(ports, target, () => connection);
+  const stream = ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin), {
+    maxMessageBytes: MAX_FRAME_BYTES,
+  });
+  const connection: AgentConnection = agent({ name: "tiller" })
+    .onRequest("initialize", ({ params }) => {
+      sessions.capabilities = params.clientCapabilities ?? {};
+      return introduction(ports.version);
+    })
+    .onRequest(
+      "session/new",
+      answering((params) => sessions.create(params)),
+    )
+    .onRequest(
+      "session/load",
+      answering((params) => sessions.reopen(params, "replay")),
+    )
+    .onRequest(
+      "session/resume",
+      answering((params) => sessions.reopen(params, "silent")),
+    )
+    .onRequest(
+      "session/list",
+      answering((params) => sessions.list(params)),
+    )
+    .onRequest(
+      "session/close",
+      answering(({ sessionId }) => sessions.close(sessionId)),
+    )
+    .onRequest(
+      "session/delete",
+      answering(({ sessionId }) => sessions.delete(sessionId)),
+    )
+    .onRequest(
+      "session/prompt",
+      answering(async ({ sessionId, prompt }) => sessions.get(sessionId).prompt(contentOf(prompt))),
+    )
+    .onRequest(
+      "session/set_mode",
+      answering(async ({ sessionId, modeId }) => void (await sessions.get(sessionId).choose("mode", modeId))),
+    )
+    .onRequest(
+      "session/set_config_option",
+      answering(async ({ sessionId, configId, value }) => ({
+        configOptions: await sessions.get(sessionId).choose(configId, value),
+      })),
+    )
+    .onRequest(
+      "_session/steering",
+      steeringSchema,
+      answering((params) => steer(sessions, params)),
+    )
+    .onNotification("session/cancel", ({ params }) => sessions.find(params.sessionId)?.cancel())
+    .connect(stream);
+
+  await connection.closed;
+  if (connection.signal.reason instanceof MessageTooLargeError) {
+    throw new Failure("too_large", `The editor sent a frame over the limit of ${MAX_FRAME_BYTES / 2 ** 20} MiB.`);
+  }
+}
+
+function introduction(version: string): InitializeResponse {
+  return {
+    protocolVersion: PROTOCOL_VERSION,
+    agentInfo: { name: "tiller", title: "Tiller", version },
+    agentCapabilities: {
+      loadSession: true,
+      promptCapabilities: { image: true, embeddedContext: true },
+      mcpCapabilities: { http: true, sse: true },
+      sessionCapabilities: { list: {}, resume: {}, close: {}, delete: {} },
+    },
+    authMethods: [],
+    _meta: { steering: { supported: true } },
+  };
+}
+
+async function steer(sessions: Sessions, { sessionId, prompt, _meta }: z.infer<typeof steeringSchema>) {
+  const session = sessions.get(sessionId);
+  const isIdle = session.link.state.turn === undefined && !session.prompts.isWaiting;
+  if (isIdle && _meta?.steering?.idleBehavior === "promptRequired") {
+    return { outcome: "promptRequired", reason: "noRunningTurn" };
+  }
+  const { status } = await session.prompts.steer(contentOf(prompt));
+  session.follow();
+  return { outcome: STEERING_OUTCOMES[status] };
+}

@@ -1,0 +1,209 @@
+// One thread in one editor: reads its log, follows it, and hands each event to the part that shows or awaits it.
+import { setImmediate } from "node:timers/promises";
+import type { PromptResponse, SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
+import type { Content, Target, ThreadEvent } from "../../thread/events.ts";
+import { reasonOf } from "../../thread/failure.ts";
+import { fold } from "../../thread/fold.ts";
+import { isEvent, type Update } from "../../thread/previews.ts";
+import { EMPTY_THREAD } from "../../thread/state.ts";
+import { plural } from "../cli/output.ts";
+import { Dialogs } from "./dialogs.ts";
+import type { Editor } from "./editor.ts";
+import { errorFor } from "./errors.ts";
+import type { Link } from "./link.ts";
+import { type AgentOffer, askAgent } from "./offer.ts";
+import { changeFor, configOptionsFor, modesFor } from "./options.ts";
+import { HELD_ADVICE, Prompts } from "./prompts.ts";
+import { availableCommands, ownCommandIn } from "./slash.ts";
+import { Transcript } from "./transcript.ts";
+
+export interface Choices {
+  modes: SessionModeState;
+  configOptions: SessionConfigOption[];
+}
+
+/** What the editor has been shown since it last opened the session. */
+interface View {
+  transcript: Transcript;
+  dialogs: Dialogs;
+  left: AbortController;
+  signal: AbortSignal;
+  isFollowing: boolean;
+}
+
+export class Session {
+  readonly link: Link;
+  readonly prompts: Prompts;
+  readonly #editor: Editor;
+  readonly #cwd: string;
+  readonly #connection: AbortSignal;
+  #offer: AgentOffer;
+  #view: View;
+  /** The prompts have seen the log this far. Opening the session again reads it from the start. */
+  #newest = 0;
+
+  constructor(link: Link, editor: Editor, cwd: string, offer: AgentOffer, connection: AbortSignal) {
+    this.link = link;
+    this.prompts = new Prompts(link, editor);
+    this.#editor = editor;
+    this.#cwd = cwd;
+    this.#offer = offer;
+    this.#connection = connection;
+    this.#view = this.#newView();
+  }
+
+  /** Reads the log so far. What follows is sent after the caller's answer, since only then is the session known. */
+  async open(phase: "silent" | "replay"): Promise<Choices> {
+    const { link } = this;
+    if (phase === "silent" && this.#editor.phase === "live") this.follow();
+    else {
+      this.leave();
+      const view = this.#newView();
+      this.#view = view;
+      this.#editor.phase = phase;
+      link.state = EMPTY_THREAD;
+      await this.#read(view, false);
+      void setImmediate().then(() => this.#goLive(view));
+    }
+    return { modes: modesFor(link.state.target), configOptions: configOptionsFor(link.state.target, this.#offer) };
+  }
+
+  prompt(content: Content): Promise<PromptResponse> {
+    const command = ownCommandIn(content.text);
+    const act = command ? () => command.run(this.link, this.#editor) : this.#view.dialogs.answerInChat(content.text);
+    const answer = act ? this.prompts.attend(act) : this.prompts.prompt(content);
+    this.follow();
+    return answer;
+  }
+
+  async choose(id: string, value: string | boolean): Promise<SessionConfigOption[]> {
+    const { link } = this;
+    const target = await link.inOrder(async () => {
+      // The log may not have brought the last choice back yet, and the levels of thinking depend on the model.
+      const { model, thinking, mode } = await link.api.view(link.id);
+      const current: Target = { model: model ?? undefined, thinking: thinking ?? undefined, mode: mode ?? undefined };
+      return link.command({
+        type: "configure",
+        key: link.newKey(),
+        target: changeFor(current, this.#offer, id, value),
+      });
+    });
+    this.follow();
+    return configOptionsFor(target, this.#offer);
+  }
+
+  async cancel(): Promise<void> {
+    await this.prompts.cancel(true).catch((error) => this.#editor.notice("error", reasonOf(error).message));
+  }
+
+  /** Stops following. The thread goes on, and its open requests stay open. */
+  leave(): void {
+    this.#view.left.abort();
+  }
+
+  /** A host that was stopped on purpose is not started again until the person does something. */
+  follow(): void {
+    const view = this.#view;
+    if (view.isFollowing || this.#editor.phase !== "live") return;
+    view.isFollowing = true;
+    this.#read(view, true).then(
+      () => {
+        view.isFollowing = false;
+        if (this.prompts.isWaiting && !view.signal.aborted) this.follow();
+      },
+      (error) => {
+        view.isFollowing = false;
+        if (view.signal.aborted) return;
+        if (this.prompts.isWaiting) this.prompts.answerAll(errorFor(reasonOf(error)));
+        else this.#editor.notice("error", reasonOf(error).message);
+      },
+    );
+  }
+
+  #newView(): View {
+    const { link } = this;
+    const transcript = new Transcript(this.#editor, this.#cwd, link.newKey, (id) => this.prompts.isOwn(id));
+    const dialogs = new Dialogs(link, this.#editor, (request) => transcript.calls.subjectOf(request));
+    const left = new AbortController();
+    return { transcript, dialogs, left, signal: AbortSignal.any([left.signal, this.#connection]), isFollowing: false };
+  }
+
+  #goLive(view: View): void {
+    if (view.signal.aborted) return;
+    const editor = this.#editor;
+    const { title, inbox } = this.link.state;
+    editor.phase = "live";
+    editor.update({ sessionUpdate: "available_commands_update", availableCommands: availableCommands(this.#offer) });
+    if (title !== "") this.#showActivity();
+    if (this.#offer.problem) editor.notice("warning", this.#offer.problem.message);
+    const held = inbox.filter(({ place }) => place === "held").length;
+    if (held > 0) editor.notice("info", `The thread holds ${plural(held, "message")}. ${HELD_ADVICE}`);
+    this.#raiseDialogs(view);
+    this.follow();
+  }
+
+  async #read(view: View, follow: boolean): Promise<void> {
+    const { link } = this;
+    const { signal } = view;
+    for await (const updates of link.api.subscribe(link.id, { after: link.state.seq, follow, signal })) {
+      for (const update of updates) {
+        if (signal.aborted) return;
+        // The SDK writes an answer some promises later, and it must come before the next turn's updates.
+        if (this.#take(view, update)) await setImmediate();
+      }
+      if (follow && !signal.aborted) this.#raiseDialogs(view);
+      // An editor that reads slowly leaves the rest in the log, not in this process.
+      await this.#editor.written;
+    }
+  }
+
+  /** Says whether a prompt got its answer. */
+  #take({ transcript, dialogs }: View, update: Update): boolean {
+    if (!isEvent(update)) {
+      transcript.preview(update);
+      return false;
+    }
+    this.link.state = fold(this.link.state, update);
+    transcript.take(update);
+    dialogs.take(update);
+    if (this.#editor.phase === "live") this.#showChange(update);
+    if (update.seq <= this.#newest) return false;
+    this.#newest = update.seq;
+    return this.prompts.take(update);
+  }
+
+  #raiseDialogs({ dialogs, signal }: View): void {
+    if (dialogs.raise(signal)) this.prompts.makeWayForAnswer();
+  }
+
+  #showChange(event: ThreadEvent): void {
+    if (event.type === "turn.started" || event.type === "turn.ended") this.#showActivity();
+    if (event.type !== "thread.configured") return;
+    if (event.mode) this.#editor.update({ sessionUpdate: "current_mode_update", currentModeId: event.mode });
+    if (event.agent !== undefined && event.agent !== this.#offer.agent) void this.#changeAgent(event.agent);
+    else this.#showOptions();
+  }
+
+  async #changeAgent(agent: string): Promise<void> {
+    const offer = await askAgent(this.link.api, this.#cwd, agent);
+    if (this.link.state.target.agent !== agent || this.#view.signal.aborted) return;
+    this.#offer = offer;
+    this.#editor.update({ sessionUpdate: "available_commands_update", availableCommands: availableCommands(offer) });
+    this.#showOptions();
+  }
+
+  #showOptions(): void {
+    const configOptions = configOptionsFor(this.link.state.target, this.#offer);
+    this.#editor.update({ sessionUpdate: "config_option_update", configOptions });
+  }
+
+  #showActivity(): void {
+    const { title, updatedAt, inbox, turn } = this.link.state;
+    this.#editor.update({
+      sessionUpdate: "session_info_update",
+      title: title || undefined,
+      updatedAt: new Date(updatedAt).toISOString(),
+      _meta: { tiller: { queueDepth: inbox.length, running: turn !== undefined } },
+    });
+  }
+}

@@ -1,0 +1,146 @@
+// The sessions of one connection, from their opening to their end.
+import { realpath } from "node:fs/promises";
+import type * as acp from "@agentclientprotocol/sdk";
+import type { Api, McpServer } from "../../api/api.ts";
+import type { Target } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Ports } from "../cli/ports.ts";
+import { environment } from "../cli/sending.ts";
+import { Editor, wellFormed } from "./editor.ts";
+import { errorFor } from "./errors.ts";
+import { Link } from "./link.ts";
+import { type AgentOffer, askAgent } from "./offer.ts";
+import { type Choices, Session } from "./session.ts";
+
+const SESSIONS_PER_PAGE = 100;
+
+export class Sessions {
+  capabilities: acp.ClientCapabilities = {};
+  readonly #ports: Ports;
+  readonly #target: Target;
+  readonly #connection: () => acp.AgentConnection;
+  readonly #open = new Map<string, Session>();
+  #api: Promise<Api> | undefined;
+
+  constructor(ports: Ports, target: Target, connection: () => acp.AgentConnection) {
+    this.#ports = ports;
+    this.#target = target;
+    this.#connection = connection;
+  }
+
+  find(id: string): Session | undefined {
+    return this.#open.get(id);
+  }
+
+  get(id: string): Session {
+    const session = this.#open.get(id);
+    if (session === undefined) throw new Failure("unknown_thread", `No session ${id} is open. Load it first.`);
+    return session;
+  }
+
+  async create({ cwd, mcpServers }: acp.NewSessionRequest): Promise<acp.NewSessionResponse> {
+    const api = await this.#connect();
+    const { agent = null, model } = this.#target;
+    const { problem, ...offer } = await askAgent(api, cwd, agent);
+    // These are about the default model, and say nothing of the one that was asked for.
+    const isMoot = model !== undefined && (problem?.code === "no_model" || problem?.code === "missing_key");
+    if (problem && !isMoot) throw errorFor(problem);
+    const thread = await api.create({ key: this.#ports.newKey(), cwd, ...this.#target });
+    this.#add(api, thread.id, thread, offer);
+    return { sessionId: thread.id, ...(await this.#show(thread.id, mcpServers, "silent")) };
+  }
+
+  async reopen({ sessionId, mcpServers = [] }: acp.ResumeSessionRequest, phase: "silent" | "replay"): Promise<Choices> {
+    const api = await this.#connect();
+    const thread = await api.view(checked(sessionId));
+    if (!this.#open.has(sessionId)) this.#add(api, sessionId, thread, await askAgent(api, thread.cwd, thread.agent));
+    return this.#show(sessionId, mcpServers, phase);
+  }
+
+  async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
+    if (!/^\d{1,9}$/.test(cursor ?? "0")) throw new Failure("usage", "The cursor is not one that Tiller gave.");
+    const start = Number(cursor ?? 0);
+    const end = start + SESSIONS_PER_PAGE;
+    const folder = cwd ? await realpath(cwd).catch(() => cwd) : undefined;
+    const threads = await (await this.#connect()).list({ cwd: folder, limit: end + 1 });
+    const sessions = threads.slice(start, end).map((thread) => ({
+      sessionId: thread.id,
+      // Editors compare it with the name that they know the folder by.
+      cwd: cwd || thread.cwd,
+      title: thread.title || undefined,
+      updatedAt: new Date(thread.updatedAt).toISOString(),
+    }));
+    return wellFormed({ sessions, nextCursor: threads.length > end ? String(end) : undefined });
+  }
+
+  /** ACP has a close cancel the session's work. What other clients asked for is not that. */
+  async close(id: string): Promise<void> {
+    const session = this.get(id);
+    try {
+      if (session.prompts.isWaiting) await session.prompts.cancel(false);
+    } finally {
+      this.#forget(id);
+    }
+  }
+
+  async delete(id: string): Promise<void> {
+    const api = await this.#connect();
+    const thread = await api.view(checked(id));
+    // Elsewhere a prefix is enough, but a slip here would destroy another thread.
+    if (thread.id !== id) throw new Failure("unknown_thread", `There is no session ${id}.`);
+    this.#forget(id);
+    await api.remove(id);
+  }
+
+  #add(api: Api, sessionId: string, { id, cwd }: { id: string; cwd: string }, offer: AgentOffer): void {
+    // Two loads of one session can overlap.
+    if (this.#open.has(sessionId)) return;
+    const { client, signal } = this.#connection();
+    const editor = new Editor(client, this.capabilities, sessionId);
+    const session = new Session(new Link(api, id, this.#ports.newKey), editor, cwd, offer, signal);
+    this.#open.set(sessionId, session);
+  }
+
+  async #show(id: string, servers: acp.McpServer[], phase: "silent" | "replay"): Promise<Choices> {
+    const session = this.get(id);
+    const { link } = session;
+    try {
+      link.mcpServers = servers.map(serverFor);
+      await link.offerMcpServers();
+      await link.api.offerEnvironment(link.id, environment());
+      return await session.open(phase);
+    } catch (error) {
+      this.#forget(id);
+      throw error;
+    }
+  }
+
+  #forget(id: string): void {
+    const session = this.#open.get(id);
+    this.#open.delete(id);
+    session?.leave();
+    session?.prompts.answerAll("cancelled");
+  }
+
+  /** On first use, so that a host that cannot start is an error that the editor shows. */
+  #connect(): Promise<Api> {
+    this.#api ??= this.#ports.connect().catch((error) => {
+      this.#api = undefined;
+      throw error;
+    });
+    return this.#api;
+  }
+}
+
+function checked(sessionId: string): string {
+  if (!/^[\w-]+$/.test(sessionId)) throw new Failure("unknown_thread", `There is no session "${sessionId}".`);
+  return sessionId;
+}
+
+function serverFor(server: acp.McpServer): McpServer {
+  const byName = (pairs: acp.EnvVariable[]) => Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
+  const { name } = server;
+  return "url" in server
+    ? { name, type: server.type, url: server.url, headers: byName(server.headers) }
+    : { name, type: "stdio", command: server.command, args: server.args, env: byName(server.env) };
+}

@@ -1,0 +1,69 @@
+// Slash commands. The agent's are only text to Tiller; its own do what ACP has no method for.
+import type { AvailableCommand } from "@agentclientprotocol/sdk";
+import type { Offer } from "../../api/api.ts";
+import { oneLine, plural } from "../cli/output.ts";
+import type { Editor } from "./editor.ts";
+import type { Link } from "./link.ts";
+
+const QUOTED_CHARACTERS = 200;
+
+interface OwnCommand {
+  name: string;
+  description: string;
+  /** Says whether it set a turn going. */
+  run(link: Link, editor: Editor): Promise<boolean>;
+}
+
+/** The prefix keeps them from hiding an agent's. */
+const OWN_COMMANDS: OwnCommand[] = [
+  {
+    name: "tiller-resume",
+    description: "Go on with unfinished work, then with the held queue",
+    async run(link, editor) {
+      const { resumed, released } = await link.command({ type: "resume", key: link.newKey() });
+      if (!resumed && released === 0) editor.say("There is nothing to resume.");
+      return resumed || released > 0;
+    },
+  },
+  {
+    name: "tiller-queue",
+    description: "List the messages that no agent has read",
+    async run(link, editor) {
+      const lines = (await link.api.queue(link.id)).map(
+        ({ status, text }, index) => `${index + 1}. (${status}) ${oneLine(text, QUOTED_CHARACTERS)}`,
+      );
+      editor.say(lines.join("\n") || "The queue is empty.");
+      return false;
+    },
+  },
+  {
+    name: "tiller-clear",
+    description: "Drop the queued and held messages",
+    async run(link, editor) {
+      let dropped = 0;
+      for (const { id } of await link.api.queue(link.id)) if (await link.drop(id)) dropped++;
+      editor.say(`Dropped ${plural(dropped, "message")}.`);
+      return false;
+    },
+  },
+  {
+    name: "tiller-stop",
+    description: "Stop the running turn, whoever started it",
+    async run(link, editor) {
+      const { stopped } = await link.command({ type: "stop", key: link.newKey() });
+      if (!stopped) editor.say("Nothing was running.");
+      return false;
+    },
+  },
+];
+
+export function ownCommandIn(text: string): OwnCommand | undefined {
+  return OWN_COMMANDS.find(({ name }) => text.trim() === `/${name}`);
+}
+
+export function availableCommands({ commands }: Offer): AvailableCommand[] {
+  return [
+    ...commands.map(({ name, description, hint }) => ({ name, description, input: hint ? { hint } : undefined })),
+    ...OWN_COMMANDS.map(({ name, description }) => ({ name, description })),
+  ];
+}

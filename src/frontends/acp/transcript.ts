@@ -1,0 +1,106 @@
+// The log as session updates. A replay and the live view both go through here, so they read alike.
+import type { Content, EventOf, ThreadEvent } from "../../thread/events.ts";
+import { isSpeech, type PreviewUpdate } from "../../thread/previews.ts";
+import { Calls } from "./calls.ts";
+import type { Editor } from "./editor.ts";
+import { SpeechStream } from "./speech.ts";
+
+export class Transcript {
+  readonly calls: Calls;
+  readonly #editor: Editor;
+  readonly #isOwn: (message: string) => boolean;
+  readonly #speech: Record<"text" | "reasoning", SpeechStream>;
+  /** A message is shown when the agent reads it, which is its place in the conversation. */
+  readonly #unread = new Map<string, Content>();
+
+  /** `isOwn` picks out the messages that the editor shows by itself, having sent them. */
+  constructor(editor: Editor, cwd: string, newId: () => string, isOwn: (message: string) => boolean) {
+    this.calls = new Calls(editor, cwd, newId);
+    this.#editor = editor;
+    this.#isOwn = isOwn;
+    this.#speech = {
+      text: new SpeechStream(editor, "agent_message_chunk"),
+      reasoning: new SpeechStream(editor, "agent_thought_chunk"),
+    };
+  }
+
+  preview(update: PreviewUpdate): void {
+    if (!isSpeech(update.item)) this.calls.preview(update);
+    else if (update.type === "preview") this.#speech[update.item].preview(update.text);
+    else this.#speech[update.item].previewEnded();
+  }
+
+  take(event: ThreadEvent): void {
+    const editor = this.#editor;
+    this.calls.take(event);
+    switch (event.type) {
+      case "message.accepted":
+      case "message.edited":
+        this.#unread.set(event.message, { ...this.#unread.get(event.message), ...event });
+        break;
+      case "message.dropped":
+        this.#unread.delete(event.message);
+        break;
+      case "message.delivered":
+        this.#read(event.message);
+        break;
+      case "turn.started":
+        for (const message of event.messages) this.#read(message);
+        break;
+      case "agent.text":
+        this.#speech.text.confirm(event);
+        break;
+      case "agent.reasoning":
+        this.#speech.reasoning.confirm(event);
+        break;
+      case "plan.updated": {
+        const entries = event.entries.map(({ text, status }) => ({
+          content: text,
+          status,
+          priority: "medium" as const,
+        }));
+        editor.update({ sessionUpdate: "plan", entries });
+        break;
+      }
+      case "step.ended":
+        this.#endSpeech();
+        if (event.context) editor.update({ sessionUpdate: "usage_update", ...wholeTokens(event.context) });
+        break;
+      case "step.retried":
+        this.#startOver(`${event.reason.message} Retry ${event.attempt} in ${Math.ceil(event.delayMs / 1000)} s.`);
+        break;
+      case "turn.recovered":
+        this.#startOver(`The ${event.died} died and is back, and the turn goes on.`);
+        break;
+      case "turn.ended":
+        this.#endSpeech();
+        // Live, the reason may go into the answer to a prompt instead.
+        if (event.reason && editor.phase === "replay") editor.say(event.reason.message);
+        break;
+      case "notice":
+        editor.notice("info", event.text);
+        break;
+    }
+  }
+
+  #read(message: string): void {
+    const content = this.#unread.get(message);
+    this.#unread.delete(message);
+    const isShown = this.#editor.phase === "live" && this.#isOwn(message);
+    if (content && !isShown) this.#editor.chunk("user_message_chunk", content, message);
+  }
+
+  #endSpeech(): boolean {
+    return [this.#speech.text.end(), this.#speech.reasoning.end()].includes(true);
+  }
+
+  /** Text that will come twice needs its explanation between the two, and a notice may be shown elsewhere. */
+  #startOver(why: string): void {
+    if (this.#endSpeech()) this.#editor.say(`(${why} The reply above broke off, and starts again.)`);
+    else this.#editor.notice("warning", why);
+  }
+}
+
+function wholeTokens({ used, size }: NonNullable<EventOf<"step.ended">["context"]>) {
+  return { used: Math.max(0, Math.round(used)), size: Math.max(0, Math.round(size)) };
+}
