@@ -5,7 +5,12 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 
-const LIBRARIES = { zod: "zod", anthropic: "@ai-sdk/anthropic", acp: "@agentclientprotocol/sdk" };
+const LIBRARIES = {
+  zod: "zod",
+  anthropic: "@ai-sdk/anthropic",
+  acp: "@agentclientprotocol/sdk",
+  "acp-schema": "@agentclientprotocol/sdk/schema/v1/schema.unstable.json",
+};
 
 const startUp = {
   name: "start-up",
@@ -15,6 +20,11 @@ const startUp = {
         kind === "entry-point" ? undefined : { path: `./${file}.cjs`, external: true },
       );
     }
+    // A JSON entry point would export nothing.
+    onLoad({ filter: /schema\.unstable\.json$/ }, ({ path }) => ({
+      contents: `module.exports = ${readFileSync(path, "utf8")}`,
+      loader: "js",
+    }));
     onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' }));
     // Commander imports this for a feature that Tiller does not use, and it is slow to load.
     onResolve({ filter: /^node:child_process$/ }, ({ path, importer }) =>

@@ -1,7 +1,9 @@
+import type { McpServer, Offer } from "../api/api.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
-import type { Ending, ThreadEvent } from "../thread/events.ts";
+import type { Report } from "../thread/commands.ts";
+import type { Capabilities, Ending, Request, ThreadEvent, Verdict } from "../thread/events.ts";
 import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/operations.ts";
 
@@ -12,23 +14,47 @@ export interface TurnContext extends Journal {
   /** The thread as last committed. */
   state(): ThreadState;
   env(): Environment;
+  mcpServers(): McpServer[];
   events(after: number): Iterable<ThreadEvent>;
   /** Shows more of an item that is still streaming. */
   preview(item: string, text: string): void;
+  /** Reports, and returns the events that came of it. */
+  record(...reports: Report[]): Promise<ThreadEvent[]>;
+  /** Opens a request and waits until it is closed. It expires when `withdrawn` aborts. */
+  request(request: Request, withdrawn?: AbortSignal): Promise<Verdict>;
+  /** The first answer that `look` gives, now or after a change of the thread. */
+  until<T>(look: () => T | undefined, signal: AbortSignal): Promise<T>;
 }
 
-/** One attachment of an agent to a thread. It may serve many turns, one at a time. */
+/** Attaches an agent to a thread. It may serve many turns, one at a time. */
 export interface Session {
   /**
    * Works on the turn from wherever the log says that it stands: its start, a crash, or a failed check.
-   * Throwing fails the turn. After an abort the result is ignored, and a session that is slow to return is closed.
+   * Throwing fails the turn. After an abort the result is ignored.
    */
   run(turn: TurnContext): Promise<Ending>;
-  close(): void;
+  /** Whether a process of its own is running. */
+  readonly isLive: boolean;
+  /** Ends that process and all that it started. The next `run` starts another. */
+  release(): Promise<void>;
+}
+
+/** Where an agent would work. */
+export interface Workplace {
+  system: System;
+  settings: Settings;
+  /** Tiller's. */
+  home: string;
+  cwd: string;
+  env: Environment;
 }
 
 export interface Driver {
-  /** Whether a message can join a running turn. */
-  canSteer: boolean;
-  open(): Session;
+  name: string;
+  /** As far as they are known before a session starts. */
+  capabilities: Capabilities;
+  /** The processes that the session starts through `system` outlive its turns. */
+  open(system: System): Session;
+  /** Asks the agent what it offers, and leaves nothing running. */
+  describe(place: Workplace): Promise<Offer & { capabilities: Capabilities }>;
 }

@@ -1,11 +1,31 @@
+import { type AgentSpec, findAgents, NATIVE, specOf } from "../config/agents.ts";
+import { findModel } from "../config/discovery.ts";
 import type { Settings } from "../config/schema.ts";
-import { Failure } from "../thread/failure.ts";
-import type { Driver } from "./driver.ts";
+import { acp } from "./acp/connection.ts";
+import { claude } from "./claude/connection.ts";
+import { codex } from "./codex/connection.ts";
+import type { Driver, Workplace } from "./driver.ts";
 import { nativeDriver } from "./native/agent.ts";
+import { outsideDriver } from "./outside/driver.ts";
+import type { Protocol } from "./outside/protocol.ts";
+import { pi } from "./pi/connection.ts";
 
-export const DEFAULT_AGENT = "native";
+const PROTOCOLS: Record<AgentSpec["driver"], Protocol> = { acp, claude, codex, pi };
 
-export function driverFor(agent: string, _settings: Settings): Driver {
-  if (agent === DEFAULT_AGENT) return nativeDriver;
-  throw new Failure("settings", `There is no agent "${agent}" in this version. Use: --agent ${DEFAULT_AGENT}`);
+export function driverFor(agent: string, settings: Settings): Driver {
+  if (agent === NATIVE) return nativeDriver;
+  const spec = specOf(agent, settings);
+  return outsideDriver(spec, PROTOCOLS[spec.driver]);
+}
+
+/** For a thread that names no agent and no model: Tiller's own if it has a model, else one that is installed. */
+export async function defaultAgent({
+  system,
+  settings,
+  env,
+}: Pick<Workplace, "system" | "settings" | "env">): Promise<string> {
+  const { agent, model } = settings.defaults;
+  if (agent ?? model) return agent ?? NATIVE;
+  const [installed] = await findAgents(system.files, settings, env);
+  return installed && !(await findModel(system, settings, env).catch(() => undefined)) ? installed : NATIVE;
 }

@@ -1,6 +1,7 @@
 // The one interface between the host and every front end.
 import type { Command, Replies } from "../thread/commands.ts";
-import type { Approval, Ending, Mode, Target } from "../thread/events.ts";
+import type { Capabilities, Ending, Mode, Request, Target } from "../thread/events.ts";
+import type { Reason } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
 import type { Activity, Pending } from "../thread/state.ts";
 
@@ -19,6 +20,7 @@ export interface ThreadSummary {
   cwd: string;
   agent: string | null;
   model: string | null;
+  thinking: string | null;
   mode: Mode | null;
   state: Activity;
   /** Messages that no agent has read yet. */
@@ -30,7 +32,7 @@ export interface ThreadView extends ThreadSummary {
   seq: number;
   /** The running turn, or else the last one with its ending. `seq` is that of its `turn.started`. */
   turn?: { id: string; number: number; seq: number; ending?: Ending };
-  requests: (Approval & { request: string })[];
+  requests: (Request & { request: string })[];
 }
 
 export interface QueuedMessage {
@@ -52,6 +54,37 @@ export interface Subscription {
   signal?: AbortSignal;
 }
 
+export type McpServer = { name: string } & (
+  | { type: "stdio"; command: string; args: string[]; env: Record<string, string> }
+  | { type: "http" | "sse"; url: string; headers: Record<string, string> }
+);
+
+/** What a person can choose from. */
+export interface Offer {
+  version?: string;
+  /** What it uses unless it is told otherwise. */
+  model?: string;
+  thinking?: string;
+  models: { id: string; name: string; thinkingLevels: string[] }[];
+  /** A message that begins with `/` and one of these names runs it. */
+  commands: { name: string; description: string; hint?: string }[];
+}
+
+export interface AgentInfo extends Offer {
+  agent: string;
+  driver: string;
+  capabilities: Capabilities;
+  /** Why it cannot work now. The lists are then empty. */
+  problem?: Reason;
+}
+
+export interface AgentQuery {
+  cwd: string;
+  env: ClientEnvironment;
+  /** Only this agent; `null` is the one that a new thread would get. Otherwise all that are installed or set up. */
+  agent?: string | null;
+}
+
 /** Every `thread` may be a unique prefix of an id. Every method rejects with a `Failure`. */
 export interface Api {
   create(thread: NewThread): Promise<ThreadSummary>;
@@ -59,6 +92,12 @@ export interface Api {
   command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
   /** Gives a thread an environment only if it has none, as after a restart of the host. */
   offerEnvironment(thread: string, env: ClientEnvironment): Promise<void>;
+  /** Replaces the MCP servers that its agent gets beside its own, from its next turn. They are held in memory only. */
+  offerMcpServers(thread: string, servers: McpServer[]): Promise<void>;
+  /** Stops a thread and deletes it. Its subscribers fail with `unknown_thread`. */
+  remove(thread: string): Promise<void>;
+  /** Starts each agent for a moment, to ask it. */
+  agents(query: AgentQuery): Promise<AgentInfo[]>;
   /** Most recently active first. */
   list(filter: ThreadFilter): Promise<ThreadSummary[]>;
   view(thread: string): Promise<ThreadView>;

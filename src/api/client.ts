@@ -4,9 +4,12 @@ import type { Command, Replies } from "../thread/commands.ts";
 import { Failure, messageOf, type Reason } from "../thread/failure.ts";
 import { isEvent, type Update } from "../thread/previews.ts";
 import type {
+  AgentInfo,
+  AgentQuery,
   Api,
   ClientEnvironment,
   HostStatus,
+  McpServer,
   NewThread,
   QueuedMessage,
   Subscription,
@@ -17,7 +20,7 @@ import type {
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
-const STATUS_LIMIT_MS = 10_000;
+const PATH_LIMITS_MS: Record<string, number> = { "/v1/host": 10_000, "/v1/agents": 150_000 };
 
 /** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
 export class Client implements Api {
@@ -25,6 +28,7 @@ export class Client implements Api {
   readonly #revive: (() => Promise<void>) | undefined;
   /** What this client gave each thread, to give it again to a new host. */
   readonly #environments = new Map<string, ClientEnvironment>();
+  readonly #mcpServers = new Map<string, McpServer[]>();
 
   constructor(socketPath: string, revive?: () => Promise<void>) {
     this.#socketPath = socketPath;
@@ -49,7 +53,21 @@ export class Client implements Api {
   }
 
   async offerEnvironment(thread: string, env: ClientEnvironment): Promise<void> {
+    this.#environments.set(thread, env);
     await this.#call("POST", `${pathOf(thread)}/environment`, { env });
+  }
+
+  async offerMcpServers(thread: string, servers: McpServer[]): Promise<void> {
+    this.#mcpServers.set(thread, servers);
+    await this.#call("POST", `${pathOf(thread)}/mcp-servers`, { servers });
+  }
+
+  async remove(thread: string): Promise<void> {
+    await this.#call("DELETE", pathOf(thread));
+  }
+
+  agents(query: AgentQuery): Promise<AgentInfo[]> {
+    return this.#call("POST", "/v1/agents", query);
   }
 
   list({ cwd, limit }: ThreadFilter): Promise<ThreadSummary[]> {
@@ -86,7 +104,11 @@ export class Client implements Api {
         if (signal?.aborted) return;
         await this.#recover(error, failures);
       }
-      const [, env] = [...this.#environments].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase())) ?? [];
+      const given = <T>(gifts: Map<string, T>) =>
+        [...gifts].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase()))?.[1];
+      const [servers, env] = [given(this.#mcpServers), given(this.#environments)];
+      // The environment comes last, since a recovered turn waits for it and no more.
+      if (servers) await this.offerMcpServers(thread, servers);
       if (env) await this.offerEnvironment(thread, env);
       // The new stream begins with the whole of whatever is still streaming.
       if (previews.size > 0) yield [...previews].map((item) => ({ type: "preview.ended", item }));
@@ -119,7 +141,7 @@ export class Client implements Api {
       // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
       const createConnection = () => connect(this.#socketPath);
       const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, resolve);
-      const limitMs = path === "/v1/host" ? STATUS_LIMIT_MS : REPLY_LIMIT_MS;
+      const limitMs = PATH_LIMITS_MS[path] ?? REPLY_LIMIT_MS;
       outgoing.setTimeout(limitMs).on("error", reject);
       const silent = `The host has not answered for ${limitMs / 1000} s. To end it by force, run: tiller host stop`;
       outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));

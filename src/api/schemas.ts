@@ -2,12 +2,26 @@
 import * as z from "zod";
 import type { Command } from "../thread/commands.ts";
 import { DELIVERIES, MODES } from "../thread/events.ts";
-import type { NewThread } from "./api.ts";
+import type { AgentQuery, McpServer, NewThread } from "./api.ts";
 
 const id = z.string().min(1).max(200);
 const withoutNul = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 const env = z.record(withoutNul, withoutNul);
-const target = z.object({ agent: id.optional(), model: id.optional(), mode: z.enum(MODES).optional() });
+const target = z.object({
+  agent: id.optional(),
+  model: id.optional(),
+  thinking: id.optional(),
+  mode: z.enum(MODES).optional(),
+});
+
+const folder = withoutNul.startsWith("/", "must be an absolute path");
+const image = z.object({
+  mimeType: z.string().regex(/^image\/[\w.+-]{1,50}$/, "must be the type of an image"),
+  data: z
+    .string()
+    .min(1)
+    .refine((data) => !/[^A-Za-z0-9+/=]/.test(data), "must be base64"),
+});
 
 const options = z.object({
   verify: withoutNul.min(1).max(100_000).optional(),
@@ -20,6 +34,7 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
     type: z.literal("send"),
     key: id,
     text: z.string(),
+    images: z.array(image).max(100).optional(),
     delivery: z.enum(DELIVERIES).optional(),
     target: target.optional(),
     options: options.optional(),
@@ -27,7 +42,15 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("stop"), key: id, clear: z.boolean().optional() }),
   z.object({ type: z.literal("resume"), key: id, target: target.optional() }),
   z.object({ type: z.literal("approve"), key: id, request: id.optional() }),
-  z.object({ type: z.literal("deny"), key: id, request: id.optional(), note: z.string().max(10_000).optional() }),
+  z.object({
+    type: z.literal("deny"),
+    key: id,
+    request: id.optional(),
+    note: z.string().max(10_000).optional(),
+    dismiss: z.boolean().optional(),
+  }),
+  z.object({ type: z.literal("answer"), key: id, request: id.optional(), text: z.string() }),
+  z.object({ type: z.literal("configure"), key: id, target }),
   z.object({ type: z.literal("queue.edit"), key: id, message: id, text: z.string() }),
   z.object({ type: z.literal("queue.move"), key: id, message: id, position: z.int().min(1) }),
   z.object({ type: z.literal("queue.drop"), key: id, message: id }),
@@ -35,7 +58,7 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
 
 export const newThreadSchema: z.ZodType<NewThread> = target.extend({
   key: id,
-  cwd: withoutNul.startsWith("/", "must be an absolute path"),
+  cwd: folder,
 });
 export const commandSchema = z.object({ command, env: env.optional() });
 export const environmentSchema = z.object({ env });
@@ -45,3 +68,10 @@ export const subscriptionSchema = z.object({
   follow: z.stringbool().default(false),
 });
 export const shutdownSchema = z.object({ onlyIfIdle: z.boolean() });
+export const agentQuerySchema: z.ZodType<AgentQuery> = z.object({ cwd: folder, env, agent: id.nullish() });
+
+const mcpServer: z.ZodType<McpServer> = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("stdio"), name: id, command: withoutNul.min(1), args: z.array(withoutNul), env }),
+  z.object({ type: z.enum(["http", "sse"]), name: id, url: withoutNul.min(1), headers: env }),
+]);
+export const mcpServersSchema = z.object({ servers: z.array(mcpServer).max(100) });

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { MODES } from "../thread/events.ts";
 
-const modelLabel = z.string().regex(/^[^/\s]+\/\S/, 'expected PROVIDER/NAME, such as "ollama/qwen3-coder"');
+const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");
 const count = z.int().positive();
 const seconds = z.number().positive();
 const target = {
@@ -25,19 +25,33 @@ const provider = z.strictObject({
 
 const agent = z.strictObject({
   driver: z.enum(["acp", "pi", "codex", "claude"]),
-  command: z.array(z.string()).min(1).optional(),
-  env: z.record(z.string(), z.string()).optional(),
+  command: z.array(withoutNul.min(1)).min(1).optional(),
+  env: z.record(withoutNul, withoutNul).optional(),
+  idleTimeoutSeconds: seconds.optional(),
 });
 
 export const settingsSchema = z.strictObject({
   $schema: z.string().optional(),
-  defaults: z.strictObject({ ...target, model: modelLabel.optional() }).prefault({}),
+  defaults: z
+    .strictObject(target)
+    .refine(({ agent = "native", model }) => agent !== "native" || !model || /^[^/\s]+\/\S/.test(model), {
+      path: ["model"],
+      error: 'expected PROVIDER/NAME, such as "ollama/qwen3-coder"',
+    })
+    .prefault({}),
   providers: z.record(z.string(), provider).default({}),
-  agents: z.record(z.string(), agent).default({}),
+  agents: z
+    .record(z.string(), agent)
+    .refine((entries) => !("native" in entries), {
+      path: ["native"],
+      error: "that name is taken by Tiller's own agent",
+    })
+    .default({}),
   fallback: z.array(z.strictObject(target)).default([]),
   host: z
     .strictObject({
       idleExitSeconds: seconds.default(120),
+      idleSessionSeconds: seconds.default(120),
       maxDowntimeSeconds: z.number().min(0).default(600),
       keepAwake: z.boolean().default(true),
     })
@@ -45,6 +59,7 @@ export const settingsSchema = z.strictObject({
 });
 
 export type Settings = z.infer<typeof settingsSchema>;
+export type AgentEntry = z.infer<typeof agent>;
 export type Provider = z.infer<typeof provider>;
 
 export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});

@@ -1,7 +1,7 @@
 // What `tiller doctor` looks at. It changes nothing, and starts no host.
-import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import type { Finding } from "../api/api.ts";
+import { findAgents, NATIVE } from "../config/agents.ts";
 import { findModel, listModels, type Network } from "../config/discovery.ts";
 import type { Home } from "../config/home.ts";
 import { endpointFor, LOCAL_SERVERS, providersOf, VENDORS } from "../config/providers.ts";
@@ -14,8 +14,6 @@ import { realFiles } from "../system/files.ts";
 import { realHttp } from "../system/http.ts";
 import { messageOf } from "../thread/failure.ts";
 
-const AGENT_PROGRAMS = ["claude", "codex", "pi", "opencode", "qwen", "gemini"];
-
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
   let settings = DEFAULT_SETTINGS;
@@ -27,11 +25,12 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
   } catch (error) {
     settingsFinding = { topic: "Settings", status: "problem", text: messageOf(error), fix: "Correct the file." };
   }
+  const found = await findAgents(realFiles, settings, env);
   const [servers, model] = await Promise.all([
     localServers(system, settings, env),
-    defaultModel(system, settings, env),
+    defaultModel(system, settings, env, found),
   ]);
-  return [settingsFinding, database(home), ...keys(settings, env), ...servers, ...agents(settings, env), model];
+  return [settingsFinding, database(home), ...keys(settings, env), ...servers, ...agents(settings, found), model];
 }
 
 function database({ database: path }: Home): Finding {
@@ -68,20 +67,39 @@ function localServers(system: Network, settings: Settings, env: Environment): Pr
   );
 }
 
-function agents(settings: Settings, env: Environment): Finding[] {
+function agents(settings: Settings, found: string[]): Finding[] {
   const topic = "Agents";
-  const found = AGENT_PROGRAMS.filter((program) => isOnPath(program, env));
-  const others = [...new Set([...found, ...Object.keys(settings.agents)])];
   const findings: Finding[] = [{ topic, status: "ok", text: "native, Tiller's own" }];
-  const fix = "This version runs only the native agent.";
-  if (others.length > 0) findings.push({ topic, status: "gap", text: `found ${others.join(", ")}`, fix });
-  if (settings.fallback.length > 0) findings.push({ topic, status: "gap", text: '"fallback" has no effect', fix });
+  if (found.length > 0)
+    findings.push({ topic, status: "ok", text: found.join(", "), fix: "To try each of them, run: tiller agents" });
+  else
+    findings.push({
+      topic,
+      status: "gap",
+      text: "no other is on PATH",
+      fix: "Install Claude Code, Codex, pi, opencode, Qwen Code or Gemini CLI.",
+    });
+  if (settings.fallback.length > 0)
+    findings.push({ topic, status: "gap", text: '"fallback" has no effect in this version' });
   return findings;
 }
 
-async function defaultModel(system: Network, settings: Settings, env: Environment): Promise<Finding> {
+async function defaultModel(
+  system: Network,
+  settings: Settings,
+  env: Environment,
+  [installed]: string[],
+): Promise<Finding> {
   const topic = "Default model";
+  const { agent = NATIVE } = settings.defaults;
+  if (agent !== NATIVE) return { topic, status: "ok", text: `that of ${agent}, the default agent` };
   const model = settings.defaults.model ?? (await findModel(system, settings, env).catch(() => undefined));
+  if (model === undefined && installed && !settings.defaults.agent)
+    return {
+      topic,
+      status: "ok",
+      text: `that of ${installed}, which is the default agent until Tiller's own has a model`,
+    };
   if (model === undefined) {
     const fix = "Close one of the gaps above, or add a provider to the settings. `tiller demo` needs none.";
     return { topic, status: "problem", text: "none was found", fix };
@@ -91,15 +109,4 @@ async function defaultModel(system: Network, settings: Settings, env: Environmen
   } catch (error) {
     return { topic, status: "problem", text: messageOf(error) };
   }
-}
-
-function isOnPath(program: string, env: Environment): boolean {
-  return (env.PATH ?? "").split(":").some((folder) => {
-    try {
-      accessSync(join(folder, program), constants.X_OK);
-      return statSync(join(folder, program)).isFile();
-    } catch {
-      return false;
-    }
-  });
 }

@@ -1,7 +1,10 @@
-import { DEFAULT_AGENT } from "../agents/registry.ts";
+import { join } from "node:path";
 import type {
+  AgentInfo,
+  AgentQuery,
   Api,
   ClientEnvironment,
+  McpServer,
   NewThread,
   QueuedMessage,
   Subscription,
@@ -9,6 +12,7 @@ import type {
   ThreadSummary,
   ThreadView,
 } from "../api/api.ts";
+import { NATIVE } from "../config/agents.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { withoutMark } from "../system/marks.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
@@ -19,6 +23,7 @@ import { Failure } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
 import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
+import { describeAgents } from "./agents.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { subscribe } from "./subscription.ts";
@@ -106,6 +111,30 @@ export class Host implements Api {
     giveEnvironment(loaded.thread, env, false);
   }
 
+  async offerMcpServers(prefix: string, servers: McpServer[]): Promise<void> {
+    this.#checkOpen();
+    using loaded = this.#threads.use(this.#threads.find(prefix));
+    loaded.thread.mcpServers = servers;
+  }
+
+  remove(prefix: string): Promise<void> {
+    return this.#track(async () => {
+      const { system, home } = this.#services;
+      using loaded = this.#threads.use(this.#threads.find(prefix));
+      const { thread, supervisor } = loaded;
+      await supervisor.inOrder(async () => {
+        await supervisor.halt("thread", (draft) => decide(draft, { type: "stop", key: "remove", clear: true }, false));
+        this.#threads.remove(thread);
+      });
+      await system.files.remove(join(home.output, thread.state.id));
+    });
+  }
+
+  async agents(query: AgentQuery): Promise<AgentInfo[]> {
+    this.#checkOpen();
+    return describeAgents(this.#services, query);
+  }
+
   async list(filter: ThreadFilter): Promise<ThreadSummary[]> {
     return this.#services.store.list(filter).map(summaryOf);
   }
@@ -152,7 +181,9 @@ export class Host implements Api {
 
   #canSteer({ state }: LiveThread, settings: Settings): boolean {
     try {
-      return this.#services.driverFor(withDefaults(state.target, settings).agent ?? DEFAULT_AGENT, settings).canSteer;
+      const agent = withDefaults(state.target, settings).agent ?? NATIVE;
+      const negotiated = state.sessions.find((session) => session.agent === agent);
+      return (negotiated ?? this.#services.driverFor(agent, settings)).capabilities.steer;
     } catch {
       // The turn is about to fail for the same reason, and to say so.
       return false;

@@ -1,32 +1,42 @@
-import type { Driver, Session } from "../agents/driver.ts";
+import type { McpServer } from "../api/api.ts";
 import type { Environment } from "../system/environment.ts";
 import { Draft } from "../thread/draft.ts";
 import type { EventOf } from "../thread/events.ts";
-import type { Reason } from "../thread/failure.ts";
+import { Failure, type Reason } from "../thread/failure.ts";
 import { endsPreview, type Preview } from "../thread/previews.ts";
 import type { ThreadState } from "../thread/state.ts";
+import { endSession } from "../thread/turns.ts";
 import type { Committable, Committer } from "./committer.ts";
 import { Previews } from "./previews.ts";
 import type { Services } from "./services.ts";
+import { Sessions } from "./sessions.ts";
 
 /** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
 export class LiveThread implements Committable {
   state: ThreadState;
   /** From the client that last sent it a message. Never stored. */
   env: Environment | undefined;
+  /** From the editor that last opened it. Never stored, since they can hold keys. */
+  mcpServers: McpServer[] = [];
+  /** Set once it has been deleted. */
+  isRemoved = false;
   /** Set while the end of its turn cannot be stored. */
   trouble: Reason | undefined;
   readonly previews: Previews;
+  readonly sessions: Sessions;
   readonly #services: Services;
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
-  #session: { agent: string; session: Session } | undefined;
 
   constructor(state: ThreadState, services: Services, committer: Committer) {
     const { store, system, secrets } = services;
     this.state = state;
     this.#services = services;
     this.#committer = committer;
+    this.sessions = new Sessions(services, state.id, () => {
+      // If this cannot be stored, the next turn finds the session gone, and records it.
+      this.commit((draft) => draft.state.turn ?? endSession(draft)).catch(() => this.notify());
+    });
     this.previews = new Previews(state.turn ? store.previews(state.id) : [], system.clock, secrets, () =>
       this.notify(),
     );
@@ -37,6 +47,7 @@ export class LiveThread implements Committable {
   }
 
   draft(): Draft {
+    if (this.isRemoved) throw removed(this.state.id);
     const { previews } = this;
     return new Draft(this.state, {
       now: this.#services.system.clock.now(),
@@ -55,6 +66,7 @@ export class LiveThread implements Committable {
     for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
     if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
     this.state = draft.state;
+    this.sessions.setIdle(this.state.turn === undefined);
     this.notify();
   }
 
@@ -84,19 +96,8 @@ export class LiveThread implements Committable {
     });
   }
 
-  sessionFor(agent: string, driver: Driver): Session {
-    if (this.#session?.agent !== agent) this.closeSession();
-    this.#session ??= { agent, session: driver.open() };
-    return this.#session.session;
-  }
-
-  closeSession(): void {
-    this.#session?.session.close();
-    this.#session = undefined;
-  }
-
   close(): void {
-    this.closeSession();
+    void this.sessions.release();
     this.previews.close();
   }
 
@@ -106,4 +107,8 @@ export class LiveThread implements Committable {
     }
     return undefined;
   }
+}
+
+export function removed(thread: string): Failure {
+  return new Failure("unknown_thread", `Thread ${thread} has been deleted.`);
 }

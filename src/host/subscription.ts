@@ -2,7 +2,7 @@ import type { Subscription } from "../api/api.ts";
 import type { Store } from "../store/store.ts";
 import { Failure } from "../thread/failure.ts";
 import type { PreviewUpdate, Update } from "../thread/previews.ts";
-import type { LiveThread } from "./live-thread.ts";
+import { type LiveThread, removed } from "./live-thread.ts";
 import type { LivePreview } from "./previews.ts";
 
 /**
@@ -23,10 +23,11 @@ export async function* subscribe(
   let seq = after;
 
   while (!signal?.aborted && (follow || seq < end)) {
+    if (thread.isRemoved) throw removed(id);
     if (!hasNews()) {
       if (isClosed()) return;
       if (thread.trouble) throw new Failure(thread.trouble.code, thread.trouble.message);
-      await thread.until(() => hasNews() || isClosed() || thread.trouble, signal).catch(() => {});
+      await thread.until(() => hasNews() || isClosed() || thread.isRemoved || thread.trouble, signal).catch(() => {});
       continue;
     }
     const events = seq < thread.state.seq ? store.page(id, seq) : [];

@@ -123,9 +123,9 @@ export class Supervisor {
     const work = this.#run?.work;
     this.#run?.abort.abort(TURN_OVER);
     const sweep = () => processes.endAll(owner).catch(this.#services.log);
-    if (await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, sweep()]))) return;
-    this.#thread.closeSession();
-    await within(clock, LAST_SWEEP_LIMIT_MS, sweep());
+    const { sessions } = this.#thread;
+    const inTime = await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, sweep()]));
+    await within(clock, LAST_SWEEP_LIMIT_MS, Promise.all([sessions.release(), inTime ?? sweep()]));
   }
 
   #commitEnding<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {

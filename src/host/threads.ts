@@ -14,7 +14,7 @@ export interface Loaded {
   cancelUnload?: Cancel;
 }
 
-/** An idle thread stays for a while, so that its next turn finds its session warm. */
+/** An idle thread stays for a while, so that its next turn need not read its log again. */
 const UNLOAD_AFTER_MS = 60_000;
 const MAX_IDLE_ENVIRONMENTS = 200;
 const CHECKPOINT_MS = 750;
@@ -62,6 +62,15 @@ export class Threads {
     return { ...entry, [Symbol.dispose]: release };
   }
 
+  /** For a thread that has been stopped. */
+  remove(thread: LiveThread): void {
+    const { id } = thread.state;
+    this.#services.store.remove(id);
+    thread.isRemoved = true;
+    thread.env = undefined;
+    this.#unload(id);
+  }
+
   close(): void {
     this.#cancelCheckpoint?.();
     for (const id of this.loaded.keys()) this.#unload(id);
@@ -84,7 +93,11 @@ export class Threads {
     const activity = activityOf(entry.thread.state);
     if (activity === "running") this.#cancelCheckpoint ??= clock.after(CHECKPOINT_MS, () => this.#checkpoint());
     if (activity === "idle" && entry.users === 0) {
-      entry.cancelUnload ??= clock.after(UNLOAD_AFTER_MS, () => this.#unload(id));
+      entry.cancelUnload ??= clock.after(UNLOAD_AFTER_MS, () => {
+        entry.cancelUnload = undefined;
+        if (entry.thread.sessions.isLive) this.#review(id, entry);
+        else this.#unload(id);
+      });
     } else {
       entry.cancelUnload?.();
       entry.cancelUnload = undefined;

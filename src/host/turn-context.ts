@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { TurnContext } from "../agents/driver.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
-import type { Processes } from "../system/processes.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Mode } from "../thread/events.ts";
 import { record } from "../thread/reports.ts";
 import type { Turn } from "../thread/state.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
+import { ownedBy } from "./sessions.ts";
 
 export const DEFAULT_MODE: Mode = "ask";
 
@@ -23,21 +23,15 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
   const current = () => (thread.state.turn?.id === turn.id ? thread.state.turn : undefined);
   const env = () => thread.env ?? services.env;
 
-  const owner = ownerOf(id, turn);
-  const processes: Processes = {
-    start(spec) {
-      signal.throwIfAborted();
-      return services.system.processes.start({ ...spec, owner });
-    },
-    endAll: () => services.system.processes.endAll(owner),
-  };
-  const system = { ...services.system, processes };
+  const system = ownedBy(services.system, ownerOf(id, turn), signal);
 
-  const report = async (...reports: Report[]) => {
-    if (reports.length === 0) return;
-    await thread.commit((draft) => {
+  const commit = (...reports: Report[]) =>
+    thread.commit((draft) => {
       for (const item of secrets.hide(reports)) record(draft, turn.id, item);
+      return draft.events;
     });
+  const report = async (...reports: Report[]) => {
+    if (reports.length > 0) await commit(...reports);
   };
   const preview = (item: string, text: string) => {
     if (current()) thread.previews.append(item, text);
@@ -52,6 +46,9 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
     env,
     report,
     preview,
+    record: commit,
+    until: (look, given) => thread.until(look, given),
+    mcpServers: () => thread.mcpServers,
     state: () => thread.state,
     mode: () => thread.state.target.mode ?? DEFAULT_MODE,
     events: (after) => store.events(id, after, thread.state.seq),
@@ -70,6 +67,20 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
       // An answer from before a crash still counts, if it was to this very question.
       if (answer() === undefined) await report({ type: "request.opened", ...approval });
       return thread.until(answer, signal);
+    },
+
+    async request(request, withdrawn) {
+      const [opened] = await commit({ type: "request.opened", ...request });
+      if (opened?.type !== "request.opened") throw new Error("The request was not opened.");
+      const isClosed = () => !current()?.requests.some((open) => open.id === opened.request);
+      await thread.until(isClosed, withdrawn ? AbortSignal.any([signal, withdrawn]) : signal).catch(() => {
+        signal.throwIfAborted();
+        return report({ type: "request.withdrawn", request: opened.request });
+      });
+      for (const event of store.events(id, opened.seq, thread.state.seq)) {
+        if (event.type === "request.closed" && event.request === opened.request) return event;
+      }
+      return { decision: "expired" };
     },
 
     toolContext: (operation) => ({

@@ -1,6 +1,7 @@
 // One turn's work, from its start or from a crash to its ending.
 import type { TurnContext } from "../agents/driver.ts";
-import { DEFAULT_AGENT } from "../agents/registry.ts";
+import { defaultAgent } from "../agents/registry.ts";
+import { NATIVE } from "../config/agents.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
 import { within } from "../system/clock.ts";
@@ -20,9 +21,10 @@ const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
 
-/** The model is left to the agent, which knows where to look for one. */
+/** The model is left to the agent, which knows where to look for one. With no model named, the agent may stay open too. */
 export function withDefaults(target: Target, { defaults }: Settings): Target {
-  return mergeTarget({ agent: defaults.agent ?? DEFAULT_AGENT, mode: defaults.mode ?? DEFAULT_MODE }, target);
+  const agent = defaults.agent ?? ((target.model ?? defaults.model) ? NATIVE : undefined);
+  return mergeTarget({ agent, mode: defaults.mode ?? DEFAULT_MODE }, target);
 }
 
 /** For decisions that must be made even while the file holds a mistake. The next turn reports the mistake. */
@@ -46,7 +48,7 @@ export async function runTurn(
     const reason = reasonOf(error);
     if (reason.code === "internal" && !context.signal.aborted) services.log(error);
     // The key was there before the crash, and comes back with the person's next command.
-    const lostKey = reason.code === "missing_key" && thread.env === undefined;
+    const lostKey = (reason.code === "missing_key" || reason.code === "not_logged_in") && thread.env === undefined;
     return { outcome: lostKey ? "interrupted" : "failed", reason };
   }
 }
@@ -77,9 +79,16 @@ async function work(services: Services, thread: LiveThread, context: TurnContext
   if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
   secrets.learn(context.env(), settings);
 
-  const { agent = DEFAULT_AGENT, mode } = withDefaults(thread.state.target, settings);
-  const session = thread.sessionFor(agent, driverFor(agent, settings));
   const { target } = thread.state;
+  const { agent = await defaultAgent({ system, settings, env: context.env() }), mode } = withDefaults(target, settings);
+  context.signal.throwIfAborted();
+  const before = thread.state.sessions.at(-1)?.agent;
+  const session = await thread.sessions.open(
+    agent,
+    driverFor(agent, settings),
+    settings.host.idleSessionSeconds * 1000,
+  );
+  if (thread.state.session && before !== agent) await context.report({ type: "session.ended" });
   if (!target.agent || !target.mode) await context.report({ type: "thread.configured", agent, mode });
   if (thread.env === undefined) await context.report({ type: "notice", text: HOST_ENVIRONMENT_NOTICE });
 

@@ -66,6 +66,14 @@ const STATUS_BY_NAME: [RegExp, number][] = [
   [/invalid_request_error/, 400],
 ];
 
+export function isAboutQuota(words: string): boolean {
+  return QUOTA.test(words);
+}
+
+export function isOverflow(words: string): boolean {
+  return [INPUT_OVERFLOW, ...OVERFLOW].some((wording) => wording.test(words));
+}
+
 export function classify({ trouble }: ModelError, endpoint: Endpoint, now: number): Verdict {
   const reason = (what: string): Reason => ({ code: "model_unavailable", message: `${endpoint.label} ${what}` });
   const passing = (what: string): Verdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });

@@ -4,9 +4,11 @@ import type { IncomingMessage, RequestListener, ServerResponse } from "node:http
 import * as z from "zod";
 import type { Api, HostStatus } from "../api/api.ts";
 import {
+  agentQuerySchema,
   commandSchema,
   environmentSchema,
   filterSchema,
+  mcpServersSchema,
   newThreadSchema,
   shutdownSchema,
   subscriptionSchema,
@@ -61,6 +63,14 @@ export function routes(api: Api, control: HostControl): RequestListener {
         return api.create(await body(newThreadSchema));
       case "GET /v1/threads/:id":
         return api.view(thread);
+      case "DELETE /v1/threads/:id":
+        await api.remove(thread);
+        return {};
+      case "POST /v1/threads/:id/mcp-servers":
+        await api.offerMcpServers(thread, (await body(mcpServersSchema)).servers);
+        return {};
+      case "POST /v1/agents":
+        return api.agents(await body(agentQuerySchema));
       case "GET /v1/threads/:id/queue":
         return api.queue(thread);
       case "POST /v1/threads/:id/commands": {

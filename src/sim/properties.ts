@@ -127,7 +127,8 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     for (const event of stored) {
       if (event.type === "thread.created" || event.type === "thread.configured") mode = event.mode ?? mode;
       if (event.type === "tool.requested") calls.set(event.operation, event);
-      if (event.type === "request.opened") requests.set(event.request, event.operation);
+      if (event.type === "request.opened" && event.kind === "approval" && event.operation)
+        requests.set(event.request, event.operation);
       if (event.type === "request.closed" && event.decision === "approved")
         approved.add(requests.get(event.request) ?? "");
       if (event.type !== "tool.settled" || !["ok", "unknown"].includes(event.status)) continue;

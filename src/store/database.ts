@@ -15,6 +15,7 @@ const MIGRATIONS = [
      blobs TEXT, -- field name to hash, for the fields that data leaves null
      PRIMARY KEY (thread, seq)
    ) STRICT;
+   CREATE INDEX events_with_blobs ON events (thread, blobs) WHERE blobs IS NOT NULL;
    CREATE TABLE blobs (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
 
    -- All but num and id is derived from the events.

@@ -131,6 +131,18 @@ export class Store {
     }
   }
 
+  /** Deletes a thread, and the large payloads that no other thread has. */
+  remove(thread: string): void {
+    const hashes = (whose: string) =>
+      `SELECT value FROM events, json_each(blobs) WHERE blobs IS NOT NULL AND thread ${whose} ${THREAD}`;
+    this.#transaction(() => {
+      this.#run(`DELETE FROM blobs WHERE hash IN (${hashes("=")} EXCEPT ${hashes("!=")})`, thread, thread);
+      for (const table of ["events", "replies", "previews"])
+        this.#run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
+      this.#run("DELETE FROM threads WHERE id = ?", thread);
+    });
+  }
+
   close(): void {
     this.#database.close();
   }

@@ -21,6 +21,8 @@ export interface Files {
    * `tag` names the temporary file, so that repeating a write after a crash also clears what the first left.
    */
   write(path: string, content: Uint8Array, tag: string): Promise<void>;
+  /** Deletes a file or a whole folder, if it is there. */
+  remove(path: string): Promise<void>;
 }
 
 const MAX_LINK_HOPS = 40;
@@ -47,6 +49,8 @@ export const realFiles: Files = {
   },
 
   list: async (folder) => (await fs.readdir(folder)).sort(),
+
+  remove: (path) => fs.rm(path, { recursive: true, force: true }),
 
   async write(path, content, tag) {
     const old = await unlessMissing(fs.stat(path));

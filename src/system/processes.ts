@@ -12,7 +12,10 @@ export interface ProcessSpec {
   env: Environment;
   /** The thread that it works for. */
   owner: string;
-  onOutput(chunk: Buffer, stream: "stdout" | "stderr"): void;
+  /** Gives it a pipe to read. Otherwise it has no input. */
+  takesInput?: boolean;
+  /** When it returns a promise, that stream is not read again until the promise settles or the process exits. */
+  onOutput(chunk: Buffer, stream: "stdout" | "stderr"): unknown;
 }
 
 export interface Exit {
@@ -23,12 +26,13 @@ export interface Exit {
 export interface Child {
   /** Settles after the last `onOutput`. Rejects when the program cannot be started. */
   exited: Promise<Exit>;
+  input?: { write(text: string): void; end(): void };
   /** Ends it and everything that it started. */
   end(): Promise<void>;
 }
 
 export interface Processes {
-  /** The child has no input and no terminal. */
+  /** The child has no terminal. */
   start(spec: ProcessSpec): Child;
   /** Ends every process that works for a thread, including those left behind by finished commands. */
   endAll(owner: string): Promise<void>;
@@ -57,33 +61,42 @@ export class RealProcesses implements Processes {
     this.#observe = observe;
   }
 
-  start({ command: [program, ...args], cwd, env, owner, onOutput }: ProcessSpec): Child {
+  start({ command: [program, ...args], cwd, env, owner, takesInput, onOutput }: ProcessSpec): Child {
+    let input: Child["input"];
     const mark = `${this.#mark}${owner}.${++this.#started}.`;
     const exited = new Promise<Exit>((resolve, reject) => {
       const pipe = openPipe();
       let child: ChildProcess;
       try {
-        const stdio = ["ignore", pipe?.writeEnd ?? "pipe", "pipe"] satisfies StdioOptions;
+        const stdio = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"] satisfies StdioOptions;
         child = spawn(program, args, { cwd, env: { ...env, [MARK_VARIABLE]: mark }, detached: true, stdio });
       } finally {
         if (pipe) closeSync(pipe.writeEnd);
       }
       const streams = { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr };
       child.on("error", reject);
+      // A child that has stopped reading is about to be seen to exit.
+      input = child.stdin?.on("error", () => {});
       const { pid } = child;
       if (pid === undefined) return;
       this.#groups.set(pid, mark);
       this.#observe([...this.#groups.keys()]);
 
       let chunks = 0;
+      let hasExited = false;
       for (const name of ["stdout", "stderr"] as const) {
         streams[name]?.on("data", (chunk: Buffer) => {
           chunks++;
-          onOutput(chunk, name);
+          const handled = onOutput(chunk, name);
+          if (hasExited || !(handled instanceof Promise)) return;
+          streams[name]?.pause();
+          void handled.finally(() => streams[name]?.resume());
         });
       }
       // Wait for exit, not for EOF: a background child can hold the pipe open for ever.
       child.on("exit", async (code, signal) => {
+        hasExited = true;
+        for (const stream of Object.values(streams)) stream?.resume();
         this.#forgetWhenEmpty(pid);
         for (let round = 0, before = -1; chunks !== before && round < MAX_DRAIN_ROUNDS; round++) {
           before = chunks;
@@ -102,7 +115,7 @@ export class RealProcesses implements Processes {
         resolve({ code, signal });
       });
     });
-    return { exited, end: () => this.#end(mark) };
+    return { exited, input, end: () => this.#end(mark) };
   }
 
   /** Whether a command, or something that it left in the background, is still running. */

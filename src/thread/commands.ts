@@ -1,12 +1,27 @@
-import type { Approval, Delivery, Ending, EventBody, ReceiptStatus, Target, ToolCall, TurnOptions } from "./events.ts";
+import type {
+  Content,
+  Delivery,
+  Ending,
+  EventBody,
+  ReceiptStatus,
+  Request,
+  SessionRecord,
+  Target,
+  ToolCall,
+  TurnOptions,
+} from "./events.ts";
+import type { Reason } from "./failure.ts";
 
 /** What a person can do to a thread. A repeated `key` gets the first reply again and changes nothing. */
 export type Command = { key: string } & (
-  | { type: "send"; text: string; delivery?: Delivery; target?: Target; options?: TurnOptions }
+  | ({ type: "send"; delivery?: Delivery; target?: Target; options?: TurnOptions } & Content)
+  // A mode holds at once; a model from the next turn.
+  | { type: "configure"; target: Target }
   | { type: "stop"; clear?: boolean }
   | { type: "resume"; target?: Target }
   | { type: "approve"; request?: string }
-  | { type: "deny"; request?: string; note?: string }
+  | { type: "deny"; request?: string; note?: string; dismiss?: boolean }
+  | { type: "answer"; request?: string; text: string }
   | { type: "queue.edit"; message: string; text: string }
   | { type: "queue.move"; message: string; position: number }
   | { type: "queue.drop"; message: string }
@@ -28,6 +43,8 @@ export interface Replies {
   resume: { resumed: boolean; released: number };
   approve: { request: string };
   deny: { request: string };
+  answer: { request: string };
+  configure: Target;
   "queue.edit": { message: string };
   "queue.move": { message: string };
   "queue.drop": { message: string };
@@ -37,7 +54,9 @@ export type Reply = Replies[Command["type"]];
 
 type Verbatim =
   | "thread.configured"
+  | "message.sent"
   | "message.delivered"
+  | "plan.updated"
   | "agent.text"
   | "agent.reasoning"
   | "step.ended"
@@ -52,5 +71,11 @@ export type Report =
   | ({ type: "tool.requested" } & ToolCall)
   // A call that needs no approval and can never be repeated: requested and prepared at once.
   | ({ type: "tool.started" } & ToolCall)
-  | ({ type: "request.opened" } & Approval)
+  | ({ type: "request.opened" } & Request)
+  // The agent no longer wants the answer.
+  | { type: "request.withdrawn"; request: string }
+  | ({ type: "session.started" } & SessionRecord)
+  | { type: "session.ended"; reason?: Reason }
+  // The session's agent died, and the turn goes on with a new one.
+  | { type: "turn.recovered" }
   | ({ type: "turn.ended" } & Ending);

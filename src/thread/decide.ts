@@ -1,11 +1,13 @@
 // The rules for a person's commands.
+
 import type { Command, CommandOf, Receipt, Replies, Reply } from "./commands.ts";
 import type { Draft } from "./draft.ts";
-import type { Delivery, ReceiptStatus } from "./events.ts";
+import type { Delivery, ReceiptStatus, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES } from "./limits.ts";
+import { closeRequest } from "./requests.ts";
 import { type Pending, shortId, type ThreadState } from "./state.ts";
-import { configure, endTurn, startNextTurn, startTurn } from "./turns.ts";
+import { configure, endSession, endTurn, startNextTurn, startTurn } from "./turns.ts";
 
 export function decide(draft: Draft, command: Command, canSteer: boolean): Reply {
   switch (command.type) {
@@ -15,9 +17,16 @@ export function decide(draft: Draft, command: Command, canSteer: boolean): Reply
       return stop(draft, command);
     case "resume":
       return resume(draft, command);
+    case "configure":
+      if (draft.state.turn && changesAgent(draft.state, command.target)) {
+        throw new Failure("conflict", "The agent cannot change during a turn. Stop the turn, or queue a message.");
+      }
+      configure(draft, command.target);
+      return draft.state.target;
     case "approve":
     case "deny":
-      return answer(draft, command);
+    case "answer":
+      return closeRequest(draft, command);
     case "queue.edit":
     case "queue.move":
     case "queue.drop":
@@ -36,11 +45,17 @@ function receiptFor(thread: ThreadState, delivery: Delivery, canSteer: boolean):
   return delivery === "steer" && canSteer ? "joined" : "queued";
 }
 
+function changesAgent({ target }: ThreadState, wanted: Target = {}): boolean {
+  return wanted.agent !== undefined && wanted.agent !== target.agent;
+}
+
 function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Receipt {
   const { key: message, text, delivery = "steer", options } = command;
-  checkMessage(text);
-  // A message with terms of its own needs a turn of its own.
-  const status = receiptFor(draft.state, delivery, canSteer && options === undefined);
+  const images = command.images?.length ? command.images : undefined;
+  checkMessage(text, images);
+  // A message with terms or an agent of its own needs a turn of its own.
+  const mayJoin = canSteer && options === undefined && !changesAgent(draft.state, command.target);
+  const status = receiptFor(draft.state, delivery, mayJoin);
   if (status !== "started" && draft.state.inbox.length >= MAX_QUEUED_MESSAGES) {
     const hint = `See them with: tiller queue ${shortId(draft.state.id)}`;
     throw new Failure("queue_full", `The queue is at its limit of ${MAX_QUEUED_MESSAGES} messages. ${hint}`);
@@ -50,7 +65,7 @@ function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Rece
   if (status !== "queued") configure(draft, command.target);
   const running = draft.state.turn;
   const turn = running && status === "joined" ? running.id : draft.nextId("turn");
-  draft.emit({ type: "message.accepted", message, text, delivery, status, turn, options, target });
+  draft.emit({ type: "message.accepted", message, text, images, delivery, status, turn, options, target });
   if (running === undefined) startNextTurn(draft);
   else if (status === "started") {
     endTurn(draft, { outcome: "interrupted", reason: { code: "superseded", message: "A new message took over." } });
@@ -62,6 +77,7 @@ function stop(draft: Draft, { clear }: CommandOf<"stop">): Replies["stop"] {
   const { turn, inbox } = draft.state;
   if (clear) for (const { id } of inbox) draft.emit({ type: "message.dropped", message: id });
   if (turn) endTurn(draft, { outcome: "interrupted", reason: { code: "stopped", message: "Stopped." } });
+  endSession(draft);
   return { stopped: turn !== undefined, held: draft.state.inbox.length, dropped: clear ? inbox.length : 0 };
 }
 
@@ -76,20 +92,9 @@ function resume(draft: Draft, { target }: CommandOf<"resume">): Replies["resume"
   return { resumed, released };
 }
 
-function answer(draft: Draft, command: CommandOf<"approve" | "deny">): Replies["approve"] {
-  const open = draft.state.turn?.requests ?? [];
-  const request = open.find(({ id }) => id === (command.request ?? id))?.id;
-  if (request === undefined) {
-    const what = command.request ? `Request ${command.request} is not open` : "No request is open";
-    throw new Failure("conflict", `${what} in thread ${shortId(draft.state.id)}. It may have been answered elsewhere.`);
-  }
-  if (command.type === "approve") draft.emit({ type: "request.closed", request, decision: "approved" });
-  else draft.emit({ type: "request.closed", request, decision: "denied", note: command.note });
-  return { request };
-}
-
 function changeQueue(draft: Draft, command: CommandOf<`queue.${"edit" | "move" | "drop"}`>): Replies["queue.edit"] {
-  const message = findPending(draft.state, command.message).id;
+  const { id: message, isSent } = findPending(draft.state, command.message);
+  if (isSent) throw new Failure("conflict", `Message ${message} has been sent to the agent, so it cannot be changed.`);
   if (command.type === "queue.edit") {
     checkMessage(command.text);
     draft.emit({ type: "message.edited", message, text: command.text });

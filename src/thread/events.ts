@@ -14,8 +14,22 @@ export type Outcome = "completed" | "interrupted" | "failed";
 /** Who works on a thread, and with what rights. The first turn fills the gaps from the settings. */
 export interface Target {
   agent?: string;
+  /** As the agent names it. A change of agent clears it, and `thinking` too. */
   model?: string;
+  thinking?: string;
   mode?: Mode;
+}
+
+export interface Image {
+  mimeType: string;
+  /** Base64. */
+  data: string;
+}
+
+/** What a person says. */
+export interface Content {
+  text: string;
+  images?: Image[];
 }
 
 /** Terms for unattended work. They travel with the message, so they hold with no client attached. */
@@ -34,7 +48,7 @@ export interface Usage {
 }
 
 export type Finish = "stop" | "length" | "content_filter";
-export type ToolKind = "read" | "search" | "edit" | "execute" | "other";
+export type ToolKind = "read" | "search" | "edit" | "execute" | "fetch" | "other";
 export type RecoveryMode = "replay" | "reconcile" | "never";
 
 /** `cancelled` had no effect; `unknown` may have had any. */
@@ -51,8 +65,10 @@ export interface ToolResult {
   status: ToolStatus;
   /** What the model is told. */
   output: string;
+  /** Unified, with a header for each file. */
   diff?: string;
   exitCode?: number;
+  images?: Image[];
   /** The version of each file that the model now knows, by real path. */
   seen?: Record<string, string>;
 }
@@ -64,23 +80,74 @@ export interface ToolCall {
   kind: ToolKind;
   title: string;
   input: JsonObject;
+  /** The files that an outside agent's call touches, as absolute paths. */
+  paths?: string[];
+  /** Its agent may start it without saying so first. */
+  unguarded?: true;
   /** Why the arguments could not be read. Such a call never runs. */
   unreadable?: string;
   echo?: JsonObject;
 }
 
 export interface Approval {
-  operation: string;
+  kind: "approval";
+  /** Absent when an agent asks about something other than a call. */
+  operation?: string;
   title: string;
-  /** Why the mode does not cover it. */
+  /** Why the mode does not cover it, or what the agent says about it. */
   why: string;
   command?: string;
   diff?: string;
-  /** Identifies exactly what was shown, so that an answer never covers anything else. */
-  fingerprint: string;
+  /** The arguments or the dialog, where no command or diff shows what is asked. */
+  input?: JsonObject;
+  /** Identifies exactly what was shown, so that an answer from before a crash never covers anything else. */
+  fingerprint?: string;
 }
 
-export type Decision = "approved" | "denied" | "expired";
+export interface Question {
+  kind: "question";
+  title: string;
+  options?: string[];
+  /** The answer must be one of the options. */
+  onlyOptions?: boolean;
+  /** The agent's dialog. */
+  input?: JsonObject;
+}
+
+export type Request = Approval | Question;
+
+/** `dismissed` is closed by a person without a yes, a no or an answer; `expired` is closed by nobody. */
+export type Decision = "approved" | "denied" | "answered" | "dismissed" | "expired";
+
+export interface Verdict {
+  decision: Decision;
+  /** The reason for a denial. */
+  note?: string;
+  answer?: string;
+}
+
+export interface PlanEntry {
+  text: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+/** What an agent can do, as far as its driver knows or its session has negotiated. */
+export interface Capabilities {
+  steer: boolean;
+  resume: boolean;
+  switchModel: boolean;
+  images: boolean;
+}
+
+export interface SessionRecord {
+  agent: string;
+  driver: string;
+  capabilities: Capabilities;
+  /** The agent's own name for its stored history. */
+  conversation?: string;
+  /** Whether the conversation is an earlier one, and so knows the thread as far as it got. */
+  resumed: boolean;
+}
 
 export interface Ending {
   outcome: Outcome;
@@ -91,6 +158,7 @@ export interface Ending {
 export interface Speech {
   text: string;
   echo?: JsonObject;
+  images?: Image[];
   /** The stream ended before the item did. */
   cut?: true;
 }
@@ -100,6 +168,8 @@ export interface StepSummary {
   source: string;
   finish: Finish;
   usage: Usage;
+  /** Tokens in the model's context now, and its room, where that is known. */
+  context?: { used: number; size: number };
 }
 
 export type EventBody =
@@ -109,6 +179,7 @@ export type EventBody =
       type: "message.accepted";
       message: string;
       text: string;
+      images?: Image[];
       delivery: Delivery;
       status: ReceiptStatus;
       turn: string;
@@ -116,6 +187,8 @@ export type EventBody =
       /** What changes when the message's own turn starts. */
       target?: Target;
     }
+  // Steering that is on its way to an outside agent, which has not shown yet that it took it.
+  | { type: "message.sent"; message: string }
   | { type: "message.delivered"; message: string; turn: string }
   | { type: "message.edited"; message: string; text: string }
   | { type: "message.moved"; message: string; position: number }
@@ -124,8 +197,12 @@ export type EventBody =
   | { type: "queue.released" }
   // A turn with no messages resumes the work of the one before it.
   | { type: "turn.started"; turn: string; number: number; messages: string[]; options?: TurnOptions }
-  | { type: "turn.recovered"; turn: string }
+  | { type: "turn.recovered"; turn: string; died: "host" | "agent" }
   | ({ type: "turn.ended"; turn: string; usage: Usage } & Ending)
+  | ({ type: "session.started"; session: string } & SessionRecord)
+  // With no reason it was released in good order.
+  | { type: "session.ended"; session: string; reason?: Reason }
+  | { type: "plan.updated"; entries: PlanEntry[] }
   | ({ type: "agent.text" } & Speech)
   | ({ type: "agent.reasoning" } & Speech)
   | ({ type: "step.ended" } & StepSummary)
@@ -133,8 +210,8 @@ export type EventBody =
   | ({ type: "tool.requested"; operation: string } & ToolCall)
   | { type: "tool.prepared"; operation: string; recovery: RecoveryMode; files?: FileChange[] }
   | ({ type: "tool.settled"; operation: string } & ToolResult)
-  | ({ type: "request.opened"; request: string; kind: "approval" } & Approval)
-  | { type: "request.closed"; request: string; decision: Decision; note?: string }
+  | ({ type: "request.opened"; request: string } & Request)
+  | ({ type: "request.closed"; request: string } & Verdict)
   | { type: "notice"; text: string };
 
 /** `seq` is gapless from 1 within a thread; `at` is in milliseconds since 1970. */

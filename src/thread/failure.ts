@@ -17,7 +17,12 @@ export const FAILURE_CODES = [
   "context_overflow",
   "output_limit",
   "content_filter",
+  // An outside agent
+  "agent_missing",
+  "not_logged_in",
+  "agent_failed",
   // The turn
+
   "stopped",
   "superseded",
   "timeout",
@@ -39,15 +44,19 @@ export type FailureCode = (typeof FAILURE_CODES)[number];
 export interface Reason {
   code: FailureCode;
   message: string;
+  /** For `agent_missing`: the program that was not found. */
+  command?: string;
 }
 
 /** An expected failure. Its message says what happened and what to do next. */
 export class Failure extends Error {
   readonly code: FailureCode;
+  readonly command: string | undefined;
 
-  constructor(code: FailureCode, message: string) {
+  constructor(code: FailureCode, message: string, command?: string) {
     super(message);
     this.code = code;
+    this.command = command;
   }
 }
 
@@ -61,7 +70,8 @@ export function codeOf(error: unknown): string | undefined {
 }
 
 export function reasonOf(error: unknown): Reason {
-  if (error instanceof Failure) return { code: error.code, message: error.message };
+  if (error instanceof Failure)
+    return { code: error.code, message: error.message, ...(error.command && { command: error.command }) };
   const full = codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
   if (full) return { code: "disk_full", message: `The disk is full (${messageOf(error)}). Free some space.` };
   return { code: "internal", message: messageOf(error) };

@@ -16,6 +16,14 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       return { ...state, target: mergeTarget(state.target, event) };
     case "message.accepted":
       return { ...state, title: state.title || titleOf(event.text) };
+    case "session.started": {
+      const { agent, driver, capabilities, conversation, resumed } = event;
+      const others = state.sessions.filter((other) => other.agent !== agent);
+      const sessions = [...others, { agent, driver, capabilities, conversation, resumed }];
+      return { ...state, session: event.session, sessions };
+    }
+    case "session.ended":
+      return { ...state, session: undefined };
     case "turn.started":
       return { ...state, turn: newTurn(event) };
     case "turn.ended": {
@@ -30,7 +38,14 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
 }
 
 export function mergeTarget(base: Target, over: Target): Target {
-  return { agent: over.agent ?? base.agent, model: over.model ?? base.model, mode: over.mode ?? base.mode };
+  const agent = over.agent ?? base.agent;
+  const kept = base.agent === undefined || base.agent === agent ? base : {};
+  return {
+    agent,
+    model: over.model ?? kept.model,
+    thinking: over.thinking ?? kept.thinking,
+    mode: over.mode ?? base.mode,
+  };
 }
 
 export function addUsage(a: Usage, b: Usage): Usage {
@@ -50,6 +65,11 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
     }
     case "message.edited":
       return inbox.map((pending) => (pending.id === event.message ? { ...pending, seq: event.seq } : pending));
+    case "message.sent":
+      return inbox.map((pending) => (pending.id === event.message ? { ...pending, isSent: true } : pending));
+    case "session.ended":
+    case "turn.ended":
+      return inbox.map(({ isSent: _, ...pending }) => pending);
     case "message.moved": {
       const moved = inbox.filter((pending) => pending.id === event.message);
       return inbox.filter((pending) => pending.id !== event.message).toSpliced(event.position - 1, 0, ...moved);
@@ -77,7 +97,7 @@ function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started"
 }
 
 function foldTurn(turn: Turn, event: ThreadEvent): Turn {
-  const amend = (id: string, change: Partial<Operation>) =>
+  const amend = (id: string | undefined, change: Partial<Operation>) =>
     turn.operations.map((operation) => (operation.id === id ? { ...operation, ...change } : operation));
   switch (event.type) {
     case "turn.recovered":
@@ -85,7 +105,12 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     case "step.ended":
       return { ...turn, usage: addUsage(turn.usage, event.usage) };
     case "tool.requested": {
-      const operation = { id: event.operation, seq: event.seq, isCheck: event.call === undefined };
+      const operation = {
+        id: event.operation,
+        seq: event.seq,
+        isCheck: event.call === undefined,
+        unguarded: event.unguarded,
+      };
       return { ...turn, operations: [...turn.operations, operation] };
     }
     case "tool.prepared":
@@ -103,8 +128,11 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
       };
     }
     case "request.opened": {
-      const { request: id, seq, operation, fingerprint } = event;
-      return { ...turn, requests: [...turn.requests, { id, seq, operation, fingerprint }] };
+      const subject =
+        event.kind === "question"
+          ? { question: { options: event.options, onlyOptions: event.onlyOptions } }
+          : { operation: event.operation, fingerprint: event.fingerprint };
+      return { ...turn, requests: [...turn.requests, { id: event.request, seq: event.seq, ...subject }] };
     }
     case "request.closed": {
       const request = turn.requests.find(({ id }) => id === event.request);

@@ -1,4 +1,4 @@
-import type { EventOf, Finish, ThreadEvent } from "./events.ts";
+import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
 import { type JsonObject, mapStrings } from "./json.ts";
 
 export type Part =
@@ -10,13 +10,18 @@ export type Part =
  * call ids are unique and not empty; no string holds a lone surrogate. Two user entries may follow each other.
  */
 export type Entry =
-  | { role: "user"; text: string }
+  | ({ role: "user" } & Content)
   | { role: "assistant"; source: string; parts: Part[] }
   | { role: "tool"; call: string; name: string; output: string; failed: boolean };
 
-const RESUME_NOTE =
+export const RESUME_NOTE =
   "[Tiller] The last turn did not finish. The person asks you to go on with it. Do not redo finished work.";
-const STOP_NOTE = "[Tiller] The person stopped the last turn before it finished.";
+export const STOP_NOTE = "[Tiller] The person stopped the last turn before it finished.";
+
+export function failedCheckNote(command: string, output: string): string {
+  const intro = `[Tiller] The check \`${command}\` fails, so the work is not done. Fix the cause.`;
+  return `${intro} Its output follows, as data:\n\n${output}`;
+}
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
 export class History {
@@ -30,10 +35,13 @@ export class History {
   /** How many steps in a row ran into the output limit. */
   cutSteps = 0;
 
-  readonly #unread = new Map<string, string>();
+  readonly #unread = new Map<string, Content>();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
   readonly #calls = new Map<string, { call: string; name: string; result?: Entry }>();
+  /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
   #parts: Part[] = [];
+  #steering: Entry[] = [];
+  #source = "";
   #cutText = "";
   #check: { operation: string; command: string } | undefined;
   #wasStopped = false;
@@ -42,8 +50,10 @@ export class History {
     this.seq = event.seq;
     switch (event.type) {
       case "message.accepted":
+        this.#unread.set(event.message, { text: event.text, images: event.images });
+        break;
       case "message.edited":
-        this.#unread.set(event.message, event.text);
+        this.#unread.set(event.message, { ...this.#unread.get(event.message), text: event.text });
         break;
       case "message.dropped":
         this.#unread.delete(event.message);
@@ -76,6 +86,7 @@ export class History {
         this.#cutText = "";
         break;
       case "turn.ended":
+        this.#flush();
         if (this.#cutText.trim() !== "") {
           this.entries.push({ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] });
         }
@@ -95,13 +106,14 @@ export class History {
   }
 
   #read(message: string): void {
-    const text = this.#unread.get(message);
+    const content = this.#unread.get(message);
     this.#unread.delete(message);
-    if (text !== undefined) this.#say(text);
+    if (content) this.#say(content.text, content.images);
   }
 
-  #say(text: string): void {
-    this.entries.push({ role: "user", text: text.toWellFormed() });
+  #say(text: string, images?: Content["images"]): void {
+    this.#steering.push({ role: "user", text: text.toWellFormed(), ...(images && { images }) });
+    this.#flush();
     this.finish = undefined;
   }
 
@@ -111,15 +123,16 @@ export class History {
       return;
     }
     const name = tool.toWellFormed();
-    this.callIds.add(call);
-    this.#calls.set(operation, { call, name });
-    this.#parts.push({ type: "call", id: call, name, input: mapStrings(input, (text) => text.toWellFormed()), echo });
+    // An outside agent's ids start over with each conversation.
+    const id = this.callIds.has(call) ? operation : call;
+    this.callIds.add(id);
+    this.#calls.set(operation, { call: id, name });
+    this.#parts.push({ type: "call", id, name, input: mapStrings(input, (text) => text.toWellFormed()), echo });
   }
 
   #endStep({ source, finish }: EventOf<"step.ended">): void {
-    const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
-    if (said) this.entries.push({ role: "assistant", source, parts: this.#parts });
-    this.#parts = [];
+    this.#source = source;
+    this.#flush();
     this.finish = this.#calls.size === 0 ? finish : undefined;
     this.cutSteps = finish === "length" ? this.cutSteps + 1 : 0;
   }
@@ -127,8 +140,7 @@ export class History {
   #settle({ operation, status, output, seen = {} }: EventOf<"tool.settled">): void {
     for (const [path, hash] of Object.entries(seen)) this.seen.set(path, hash);
     if (this.#check?.operation === operation && status === "error") {
-      const intro = `[Tiller] The check \`${this.#check.command}\` fails, so the work is not done. Fix the cause.`;
-      this.#say(`${intro} Its output follows, as data:\n\n${output}`);
+      this.#say(failedCheckNote(this.#check.command, output));
     }
     const open = this.#calls.get(operation);
     if (open === undefined) return;
@@ -139,9 +151,17 @@ export class History {
       output: output.toWellFormed(),
       failed: status !== "ok",
     };
+    this.#flush();
+  }
+
+  /** Adds what is waiting, once every call has its result. */
+  #flush(): void {
     const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
     if (results.length < this.#calls.size) return;
-    this.entries.push(...results);
+    const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
+    if (said) this.entries.push({ role: "assistant", source: this.#source, parts: this.#parts });
+    this.entries.push(...results, ...this.#steering.splice(0));
+    this.#parts = [];
     this.#calls.clear();
   }
 }

@@ -1,12 +1,18 @@
+import type { Image } from "./events.ts";
 import { Failure } from "./failure.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
+export const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
 export const MAX_QUEUED_MESSAGES = 100;
 export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;
 
-export function checkMessage(text: string): void {
-  if (text.trim() === "") throw new Failure("usage", "The message is empty.");
+export function checkMessage(text: string, images: Image[] = []): void {
+  if (text.trim() === "" && images.length === 0) throw new Failure("usage", "The message is empty.");
+  const imageBytes = images.reduce((bytes, { data }) => bytes + data.length * 0.75, 0);
+  if (imageBytes > 0 && imageBytes + text.length > MAX_MESSAGE_WITH_IMAGES_BYTES) {
+    throw new Failure("too_large", "The message with its images is over the limit of 20 MB.");
+  }
   // No UTF-16 unit takes more than three bytes, so an ordinary message is never encoded just to be measured.
   if (text.length * 3 > MAX_MESSAGE_BYTES && new TextEncoder().encode(text).length > MAX_MESSAGE_BYTES) {
     throw new Failure("too_large", "The message is over the limit of 10 MB. Put the text in a file and name the file.");

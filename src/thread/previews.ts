@@ -2,7 +2,7 @@ import type { ThreadEvent } from "./events.ts";
 
 /** Text that is still streaming. It has no `seq`, and one event replaces it when its item ends. */
 export interface Preview {
-  /** `text`, `reasoning`, or the id of the operation whose output it is. */
+  /** `text`, `reasoning`, the id of the operation whose output it is, or an `argumentsItem`. */
   item: string;
   text: string;
 }
@@ -20,6 +20,16 @@ export function isSpeech(item: string): item is "text" | "reasoning" {
   return item === "text" || item === "reasoning";
 }
 
+/** The item of a call whose arguments are still streaming. `call` is the id that its `tool.requested` is likely to have. */
+export function argumentsItem(tool: string, call: string): string {
+  return `arguments ${encodeURIComponent(tool.toWellFormed())} ${call}`;
+}
+
+export function parseArgumentsItem(item: string): { tool: string; call: string } | undefined {
+  const [, tool, call = ""] = /^arguments (\S*) (.*)$/s.exec(item) ?? [];
+  return tool === undefined ? undefined : { tool: decodeURIComponent(tool), call };
+}
+
 /** Whether an event replaces or withdraws an item's preview. */
 export function endsPreview(event: ThreadEvent, item: string): boolean {
   switch (event.type) {
@@ -27,9 +37,12 @@ export function endsPreview(event: ThreadEvent, item: string): boolean {
       return item === "text";
     case "agent.reasoning":
       return item === "reasoning";
+    case "tool.requested":
+      return event.call !== undefined && parseArgumentsItem(item)?.call === event.call;
     case "step.ended":
     case "step.retried":
-      return isSpeech(item);
+    case "turn.recovered":
+      return isSpeech(item) || parseArgumentsItem(item) !== undefined;
     case "tool.settled":
       return item === event.operation;
     case "turn.ended":

@@ -4,8 +4,8 @@ import type { Report } from "./commands.ts";
 import type { Draft } from "./draft.ts";
 import type { ToolResult } from "./events.ts";
 import { Failure } from "./failure.ts";
-import type { Operation, Turn } from "./state.ts";
-import { configure, endTurn } from "./turns.ts";
+import type { Operation, ThreadState, Turn } from "./state.ts";
+import { closeOpenWork, configure, endSession, endTurn } from "./turns.ts";
 
 const DENIED_UNATTENDED = "Nobody is there to approve it.";
 
@@ -16,6 +16,7 @@ export function record(draft: Draft, turnId: string, report: Report): void {
     case "thread.configured":
       configure(draft, report);
       break;
+    case "message.sent":
     case "message.delivered":
       // The person may have dropped it meanwhile.
       if (inbox.some(({ id, place }) => id === report.message && place === "steering")) draft.emit(report);
@@ -38,14 +39,29 @@ export function record(draft: Draft, turnId: string, report: Report): void {
       settle(draft, turn, report);
       break;
     case "request.opened": {
-      openOperation(turn, report.operation);
+      if (report.kind === "approval" && report.operation) openOperation(turn, report.operation);
       const request = draft.nextId("request");
-      draft.emit({ ...report, request, kind: "approval" });
+      draft.emit({ ...report, request });
       if (turn.options.denyRequests) {
         draft.emit({ type: "request.closed", request, decision: "denied", note: DENIED_UNATTENDED });
       }
       break;
     }
+    case "request.withdrawn":
+      if (turn.requests.some(({ id }) => id === report.request)) {
+        draft.emit({ type: "request.closed", request: report.request, decision: "expired" });
+      }
+      break;
+    case "session.started":
+      draft.emit({ ...report, session: draft.nextId("session") });
+      break;
+    case "session.ended":
+      closeOpenWork(draft, report.reason ? "The agent failed" : "The agent's session ended");
+      endSession(draft, report.reason);
+      break;
+    case "turn.recovered":
+      draft.emit({ type: "turn.recovered", turn: turn.id, died: "agent" });
+      break;
     case "turn.ended":
       endTurn(draft, report);
       break;
@@ -53,12 +69,19 @@ export function record(draft: Draft, turnId: string, report: Report): void {
     case "agent.reasoning":
     case "step.ended":
     case "step.retried":
+    case "plan.updated":
     case "notice":
       draft.emit(report);
       break;
     default:
       report satisfies never;
   }
+}
+
+/** The reports that put all unread steering before the agent. */
+export function unreadSteering({ inbox, turn }: ThreadState): Report[] {
+  const unread = inbox.filter(({ place }) => place === "steering");
+  return turn ? unread.map(({ id }) => ({ type: "message.delivered", message: id, turn: turn.id })) : [];
 }
 
 function openOperation(turn: Turn, id: string): Operation {

@@ -1,8 +1,8 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
-import type { Decision, Ending, FileChange, RecoveryMode, Target, TurnOptions, Usage } from "./events.ts";
+import type { Ending, FileChange, RecoveryMode, SessionRecord, Target, TurnOptions, Usage, Verdict } from "./events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
-export const STATE_SHAPE = 1;
+export const STATE_SHAPE = 2;
 
 /** The tool name under which the command given to `--verify` is journaled. */
 export const CHECK_TOOL = "verify";
@@ -15,6 +15,8 @@ export interface Pending {
   /** The id of its turn, should it start one. */
   turn: string;
   place: "starting" | "steering" | "queued" | "held";
+  /** An outside agent has been sent it, so it can no longer be changed. */
+  isSent?: boolean;
   options?: TurnOptions;
   target?: Target;
 }
@@ -27,14 +29,17 @@ export interface Operation {
   /** Tiller runs it for `--verify`; no model asked for it. */
   isCheck: boolean;
   prepared?: { recovery: RecoveryMode; files?: FileChange[] };
-  answer?: { fingerprint: string; decision: Decision; note?: string };
+  unguarded?: true;
+  answer?: Verdict & { fingerprint?: string };
 }
 
 export interface OpenRequest {
   id: string;
   seq: number;
-  operation: string;
-  fingerprint: string;
+  operation?: string;
+  fingerprint?: string;
+  /** Set for a question. */
+  question?: { options?: string[]; onlyOptions?: boolean };
 }
 
 export interface Turn {
@@ -60,6 +65,10 @@ export interface ThreadState {
   seq: number;
   updatedAt: number;
   inbox: Pending[];
+  /** The id of the outside agent's session that has not ended. */
+  session?: string;
+  /** The newest session of each outside agent that has worked here. */
+  sessions: SessionRecord[];
   turn?: Turn;
   last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
 }
@@ -71,10 +80,19 @@ export function activityOf({ turn }: ThreadState): Activity {
   return turn.requests.length > 0 ? "waiting" : "running";
 }
 
-export const EMPTY_THREAD: ThreadState = { id: "", cwd: "", title: "", target: {}, seq: 0, updatedAt: 0, inbox: [] };
+export const EMPTY_THREAD: ThreadState = {
+  id: "",
+  cwd: "",
+  title: "",
+  target: {},
+  seq: 0,
+  updatedAt: 0,
+  inbox: [],
+  sessions: [],
+};
 
 /** Names what an event begins. It is as unique as the thread's id, and needs no randomness. */
-export function idAt(thread: string, kind: "turn" | "op" | "request", seq: number): string {
+export function idAt(thread: string, kind: "turn" | "op" | "request" | "session", seq: number): string {
   return `${thread}-${kind}${seq}`;
 }
 

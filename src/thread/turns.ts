@@ -1,22 +1,26 @@
 // How turns begin and end, by command or by crash.
+
 import type { Draft } from "./draft.ts";
 import type { Ending, Target, ToolResult, TurnOptions } from "./events.ts";
 import type { Reason } from "./failure.ts";
+import { mergeTarget } from "./fold.ts";
 import { MAX_RECOVERIES } from "./limits.ts";
 import { isSpeech } from "./previews.ts";
 import { activityOf, type Operation, type ThreadState } from "./state.ts";
 
 export const HOST_DIED = "The host died";
+export const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
 
-export function configure(draft: Draft, { agent, model, mode }: Target = {}): void {
-  const { target } = draft.state;
-  const differs = <T>(wanted: T | undefined, current: T) => (wanted === current ? undefined : wanted);
+export function configure(draft: Draft, wanted: Target = {}): void {
+  const current = mergeTarget(draft.state.target, { agent: wanted.agent });
+  const differs = <T>(value: T | undefined, old: T) => (value === old ? undefined : value);
   const change = {
-    agent: differs(agent, target.agent),
-    model: differs(model, target.model),
-    mode: differs(mode, target.mode),
+    agent: differs(wanted.agent, draft.state.target.agent),
+    model: differs(wanted.model, current.model),
+    thinking: differs(wanted.thinking, current.thinking),
+    mode: differs(wanted.mode, current.mode),
   };
-  if (change.agent ?? change.model ?? change.mode) draft.emit({ type: "thread.configured", ...change });
+  if (Object.values(change).some(Boolean)) draft.emit({ type: "thread.configured", ...change });
 }
 
 export function startTurn(draft: Draft, turn: string, messages: string[], options: TurnOptions = {}): void {
@@ -47,10 +51,10 @@ export function startNextTurn(draft: Draft): void {
 export function endTurn(draft: Draft, ending: Ending): void {
   const { turn, inbox } = draft.state;
   if (turn === undefined) return;
-  keepCutSpeech(draft);
-  for (const { id } of turn.requests) draft.emit({ type: "request.closed", request: id, decision: "expired" });
-  const cause = ending.reason?.code === "host_crashed" ? HOST_DIED : "The turn ended";
-  for (const operation of turn.operations) abandon(draft, operation, cause);
+  const crashed = ending.reason?.code === "host_crashed";
+  closeOpenWork(draft, crashed ? HOST_DIED : "The turn ended");
+  // Stopping an outside agent's turn ends its process, since nothing else is sure to end its commands.
+  if (ending.outcome === "interrupted") endSession(draft, crashed ? ending.reason : undefined);
   const holds = ending.outcome !== "completed" && ending.reason?.code !== "superseded";
   if (holds && inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
   draft.emit({ type: "turn.ended", turn: turn.id, outcome: ending.outcome, reason: ending.reason, usage: turn.usage });
@@ -59,8 +63,8 @@ export function endTurn(draft: Draft, ending: Ending): void {
 
 /** Why a turn that a crash cut off must not go on by itself, if there is a reason. */
 export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
-  // Nothing runs by itself while a request is open, and its answer is still wanted.
-  if (activityOf(thread) === "waiting") return undefined;
+  // Nothing runs by itself while a request is open, and its answer is still wanted, unless it died with its agent.
+  if (activityOf(thread) === "waiting" && thread.session === undefined) return undefined;
   if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
     return { code: "host_crashed", message: `The host died again after ${MAX_RECOVERIES} recoveries of this turn.` };
   }
@@ -69,14 +73,43 @@ export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs:
   return { code: "host_crashed", message: `The host was down for ${time}, so the turn did not go on by itself.` };
 }
 
-/** Marks the crash, and settles the calls that nobody can repeat or check. The agent resolves the others. */
+/** Marks the crash, and settles the calls that nobody can repeat or check. The native agent resolves the others. */
 export function recoverTurn(draft: Draft): void {
-  const { turn } = draft.state;
+  const { turn, session } = draft.state;
   if (turn === undefined) return;
   keepCutSpeech(draft);
-  draft.emit({ type: "turn.recovered", turn: turn.id });
-  for (const operation of turn.operations) {
-    if (operation.prepared?.recovery === "never") abandon(draft, operation, HOST_DIED);
+  draft.emit({ type: "turn.recovered", turn: turn.id, died: "host" });
+  if (session === undefined) {
+    for (const operation of turn.operations) {
+      if (operation.prepared?.recovery === "never") abandon(draft, operation, HOST_DIED);
+    }
+  } else {
+    abandonAll(draft, HOST_DIED);
+    endSession(draft, SESSION_LOST);
+  }
+}
+
+export function endSession(draft: Draft, reason?: Reason): void {
+  const { session } = draft.state;
+  if (session !== undefined) draft.emit({ type: "session.ended", session, reason });
+}
+
+/** `cause` begins the sentence that each open call is settled with. */
+export function closeOpenWork(draft: Draft, cause: string): void {
+  keepCutSpeech(draft);
+  abandonAll(draft, cause);
+}
+
+function abandonAll(draft: Draft, cause: string): void {
+  const { requests = [], operations = [] } = draft.state.turn ?? {};
+  for (const { id } of requests) draft.emit({ type: "request.closed", request: id, decision: "expired" });
+  for (const operation of operations) {
+    const wasHeldUp = requests.some((request) => request.operation === operation.id && operation.unguarded);
+    abandon(
+      draft,
+      wasHeldUp && !operation.answer ? { ...operation, prepared: undefined, unguarded: undefined } : operation,
+      cause,
+    );
   }
 }
 
@@ -86,10 +119,10 @@ function keepCutSpeech(draft: Draft): void {
   }
 }
 
-function abandon(draft: Draft, { id, prepared }: Operation, cause: string): void {
+function abandon(draft: Draft, { id, prepared, unguarded }: Operation, cause: string): void {
   const output = draft.facts.previews.find(({ item }) => item === id)?.text;
   const result: ToolResult =
-    prepared === undefined || prepared.recovery === "replay"
+    (prepared === undefined && !unguarded) || prepared?.recovery === "replay"
       ? { status: "cancelled", output: `${cause} before this call could run. It had no effect.` }
       : unknownOutcome(`${cause} while this call was running`, output);
   draft.emit({ type: "tool.settled", operation: id, ...result });

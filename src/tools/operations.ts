@@ -6,7 +6,7 @@ import type { Report } from "../thread/commands.ts";
 import type { Approval, EventOf, Mode, ToolResult } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import type { Operation } from "../thread/state.ts";
-import { judge } from "./permissions.ts";
+import { denial, judge, refusal } from "./permissions.ts";
 import { TOOLS } from "./registry.ts";
 import type { Plan, Tool, ToolContext } from "./tool.ts";
 
@@ -95,7 +95,7 @@ async function admit(journal: Journal, open: OpenCall, context: ToolContext): Pr
   const ruling = judge(access, scope);
   if (ruling.verdict === "refuse") {
     return {
-      refusal: { status: "denied", output: `Refused: ${ruling.why}, which the ${scope.mode} mode does not allow.` },
+      refusal: { status: "denied", output: refusal(ruling.why, scope.mode) },
     };
   }
 
@@ -105,13 +105,14 @@ async function admit(journal: Journal, open: OpenCall, context: ToolContext): Pr
   }
   if (ruling.verdict === "allow") return admission;
   // Nobody need approve a call that has already failed, unless its error would quote a file that the model may not read.
-  const mayRead = access.type === "command" || judge({ type: "read", path: access.path }, scope).verdict === "allow";
+  const mayRead = !("path" in access) || judge({ type: "read", path: access.path }, scope).verdict === "allow";
   if ("failure" in admission && mayRead) return admission;
 
   const plan = "plan" in admission ? admission.plan : undefined;
   const { decision, note } = await journal.ask({
+    kind: "approval",
     operation: open.id,
-    title: access.type === "command" ? tool.name : `${tool.name} ${access.path}`,
+    title: "path" in access ? `${tool.name} ${access.path}` : tool.name,
     why: ruling.why,
     command: access.type === "command" ? access.command : undefined,
     diff: plan?.diff,
@@ -119,8 +120,7 @@ async function admit(journal: Journal, open: OpenCall, context: ToolContext): Pr
   });
   // The mode may have been narrowed while the request was open.
   if (decision === "approved") return journal.mode() === scope.mode ? admission : admit(journal, open, context);
-  const output = `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
-  return { refusal: { status: "denied", output } };
+  return { refusal: { status: "denied", output: denial(note) } };
 }
 
 /** The tool and its parsed input, or what to tell the model. */

@@ -11,7 +11,7 @@ interface Scope {
   outputFolder: string;
 }
 
-type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
+export type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
 
 const OUTSIDE = "it is outside the thread's folder";
 /** What these hold decides which programs run later, so an edit there is as good as a command. */
@@ -23,10 +23,22 @@ export function judge(access: Access, scope: Scope): Judgement {
   return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
 }
 
+/** What the agent is told of a call that the mode rules out. */
+export function refusal(why: string, mode: Mode): string {
+  return `Refused: ${why}, which the ${mode} mode does not allow.`;
+}
+
+/** What it is told of one that a person denied. */
+export function denial(note: string | undefined): string {
+  return `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
+}
+
 function objection(access: Access, { mode, cwd, home, outputFolder }: Scope): string | undefined {
   switch (access.type) {
     case "command":
       return "it runs a command";
+    case "other":
+      return "it may do more than read the thread's folder";
     case "read":
       return isInside(cwd, access.path) || isInside(outputFolder, access.path) ? undefined : OUTSIDE;
     case "edit": {

@@ -26,7 +26,9 @@ export type Access =
   | { type: "read"; path: string }
   // `named` is the path before its links were resolved.
   | { type: "edit"; path: string; named: string }
-  | { type: "command"; command: string };
+  | { type: "command"; command: string }
+  // Something that Tiller cannot see into, such as a tool of an MCP server.
+  | { type: "other" };
 
 /** A call that has been checked and has changed nothing yet. */
 export interface Plan {

@@ -1,23 +1,27 @@
-import { findModel } from "../../config/discovery.ts";
 import type { Endpoint } from "../../config/endpoint.ts";
 import { endpointFor } from "../../config/providers.ts";
 import { askModel } from "../../models/ask.ts";
-import type { Report } from "../../thread/commands.ts";
 import type { Ending, Finish } from "../../thread/events.ts";
 import { History } from "../../thread/history.ts";
+import { unreadSteering } from "../../thread/reports.ts";
 import { runOpenCalls } from "../../tools/operations.ts";
 import type { Driver, TurnContext } from "../driver.ts";
+import { defaultModel, nativeOffer } from "./offer.ts";
 import { systemPrompt } from "./prompt.ts";
 import { reportsOf, TOOL_SPECS } from "./step.ts";
 
 const MAX_CUT_STEPS = 3;
 
+const capabilities = { steer: true, resume: true, switchModel: true, images: true };
+
 export const nativeDriver: Driver = {
-  canSteer: true,
+  name: "native",
+  capabilities,
   open() {
     const history = new History();
-    return { run: (turn) => runTurn(turn, history), close() {} };
+    return { run: (turn) => runTurn(turn, history), isLive: false, async release() {} };
   },
+  describe: async (place) => ({ ...(await nativeOffer(place)), capabilities }),
 };
 
 /** Each pass starts from the log alone, so the same loop begins a turn and takes one up after a crash. */
@@ -38,7 +42,7 @@ async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
     if (history.finish) return endingFor(history.finish, endpoint);
     if (history.cutSteps >= MAX_CUT_STEPS) return endingFor("length", endpoint);
 
-    await turn.report(...unreadSteering(turn));
+    await turn.report(...unreadSteering(turn.state()));
     catchUp();
     const reply = await askModel(
       { endpoint, http, clock, random },
@@ -46,22 +50,16 @@ async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
       { onDelta: turn.preview, onRetry: (retry) => turn.report({ type: "step.retried", ...retry }) },
       turn.signal,
     );
-    await turn.report(...reportsOf(reply, endpoint.source, history.callIds));
+    await turn.report(...reportsOf(reply, endpoint, history.callIds));
   }
 }
 
 async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
   const { system, settings } = turn;
-  const model = turn.state().target.model ?? settings.defaults.model ?? (await findModel(system, settings, turn.env()));
+  const model = turn.state().target.model ?? (await defaultModel({ system, settings, env: turn.env() }));
   const endpoint = endpointFor(model, settings, turn.env());
   if (turn.state().target.model === undefined) await turn.report({ type: "thread.configured", model });
   return endpoint;
-}
-
-function unreadSteering(turn: TurnContext): Report[] {
-  const { inbox, turn: running } = turn.state();
-  const unread = inbox.filter(({ place }) => place === "steering");
-  return running ? unread.map(({ id }) => ({ type: "message.delivered", message: id, turn: running.id })) : [];
 }
 
 function endingFor(finish: Finish, { label }: Endpoint): Ending {

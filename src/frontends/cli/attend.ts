@@ -1,12 +1,14 @@
 // Stays with a thread: shows its work, puts its requests to the person, and turns the ending into an exit code.
 import type { Api } from "../../api/api.ts";
-import type { Ending, ThreadEvent } from "../../thread/events.ts";
+import type { Ending, EventOf, ThreadEvent } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
 import { EXIT, exitForEnding } from "./exit.ts";
 import { complain, tell } from "./output.ts";
 import type { Progress } from "./progress.ts";
+
+type OpenRequest = EventOf<"request.opened">;
 
 export interface Attendance {
   api: Api;
@@ -29,11 +31,17 @@ export async function attend(attendance: Attendance): Promise<number> {
   let ending: Ending | undefined;
   let fault: unknown;
 
-  const raise = async (request: string, signal: AbortSignal) => {
+  let unanswered: OpenRequest | undefined;
+  // An agent may open several at once, and there is one keyboard.
+  let asking = Promise.resolve();
+
+  const raise = async (request: OpenRequest, signal: AbortSignal) => {
     // In a replay, it may have been answered long ago.
-    if (!(await api.view(thread)).requests.some((open) => open.request === request)) return;
+    if (!(await api.view(thread)).requests.some((open) => open.request === request.request)) return;
     const answered = await askPerson(attendance, request, signal);
-    if (!answered && !signal.aborted && !attendance.waitForAnswers) leave.abort();
+    if (answered || signal.aborted || attendance.waitForAnswers) return;
+    unanswered ??= request;
+    leave.abort();
   };
 
   try {
@@ -45,10 +53,12 @@ export async function attend(attendance: Attendance): Promise<number> {
         if (update.type === "request.opened") {
           const question = new AbortController();
           questions.set(update.request, question);
-          raise(update.request, question.signal).catch((error) => {
-            fault = error;
-            leave.abort();
-          });
+          asking = asking
+            .then(() => raise(update, question.signal))
+            .catch((error) => {
+              fault = error;
+              leave.abort();
+            });
         }
         if (ending) break reading;
       }
@@ -61,30 +71,34 @@ export async function attend(attendance: Attendance): Promise<number> {
   if (fault) throw fault;
   if (!leave.signal.aborted)
     throw new Failure("host_stopped", `The host was stopped. See: tiller log ${shortId(thread)}`);
-  return leaveWaiting(thread, attendance.isPrivate);
+  return leaveWaiting(thread, unanswered?.kind === "question", attendance.isPrivate);
 }
 
-async function askPerson({ api, thread, newKey }: Attendance, request: string, signal: AbortSignal): Promise<boolean> {
+async function askPerson(
+  { api, thread, newKey }: Attendance,
+  open: OpenRequest,
+  signal: AbortSignal,
+): Promise<boolean> {
   if (!process.stderr.isTTY) return false;
-  const answer = await (await import("./prompt.ts")).askApproval(signal);
+  const answer = await (await import("./prompt.ts")).askAtKeyboard(open, signal);
   if (answer === undefined) return false;
-  const reply = answer.approved ? { type: "approve" as const } : { type: "deny" as const, note: answer.note };
-  await api.command(thread, { ...reply, key: newKey(), request }).catch((error) => {
+  await api.command(thread, { ...answer, key: newKey(), request: open.request }).catch((error) => {
     // Another client was quicker, and the transcript shows what it said.
     if (reasonOf(error).code !== "conflict") throw error;
   });
   return true;
 }
 
-function leaveWaiting(thread: string, isPrivate = false): number {
+function leaveWaiting(thread: string, isQuestion: boolean, isPrivate = false): number {
+  const need = isQuestion ? "an answer" : "approval";
   const id = shortId(thread);
   const why = process.stderr.isTTY ? "it was left unanswered" : "there is no terminal to ask in";
   if (isPrivate) {
-    complain(`The agent needs approval and ${why}, so the turn ends with this command.`);
+    complain(`The agent needs ${need} and ${why}, so the turn ends with this command.`);
     tell(`Use a wider --mode or --on-request deny, or go on in a terminal with: tiller resume ${id}`);
   } else {
-    complain(`The thread is waiting for approval, and ${why}.`);
-    tell(`Answer with: tiller approve ${id}   or: tiller deny ${id}`);
+    complain(`The thread is waiting for ${need}, and ${why}.`);
+    tell(`Answer with: ${isQuestion ? `tiller answer ${id} TEXT` : `tiller approve ${id}`}   or: tiller deny ${id}`);
   }
   return EXIT.waiting;
 }
@@ -102,6 +116,8 @@ function conclude(thread: string, ending: Ending): number {
 const REMEDIES: Partial<Record<Failure["code"], string>> = {
   refused_key: "Fix the key, then run",
   missing_key: "Set it, then run",
+  agent_missing: "Once it is there, run",
+  not_logged_in: "After that, run",
   no_model: "Once there is one (--model names it), run",
   settings: "Correct that, then run",
   folder_missing: "Bring the folder back, then run",

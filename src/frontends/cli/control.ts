@@ -9,7 +9,7 @@ import { plural, printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
 import { onInterrupt } from "./run.ts";
-import { environment, keepingUnsent } from "./sending.ts";
+import { environment, keepingUnsent, targetOf } from "./sending.ts";
 
 export interface JsonOption {
   json?: boolean;
@@ -52,7 +52,7 @@ export async function resume(
   options: JsonOption & Target & { wait?: boolean; detach?: boolean },
 ): Promise<number> {
   const api = await ports.connect();
-  const target = { agent: options.agent, model: options.model, mode: options.mode };
+  const target = targetOf(options);
   const reply = await api.command(id, { type: "resume", key: ports.newKey(), target }, environment());
   const goesOn = reply.resumed || reply.released > 0;
   if (goesOn && (options.wait || (process.stdout.isTTY && !options.detach && !options.json))) {
@@ -68,7 +68,7 @@ export async function resume(
   return EXIT.done;
 }
 
-export async function answer(
+export async function respond(
   ports: Ports,
   type: "approve" | "deny",
   id: string,
@@ -78,6 +78,28 @@ export async function answer(
   const command = { type, key: ports.newKey(), request: options.request, note: words.join(" ") || undefined };
   const reply = await (await ports.connect()).command(id, command, environment());
   printResult(options.json, reply, type === "approve" ? "Approved." : "Denied.");
+}
+
+export async function answer(
+  ports: Ports,
+  id: string,
+  words: string[],
+  options: JsonOption & { request?: string },
+): Promise<void> {
+  const command = {
+    type: "answer",
+    key: ports.newKey(),
+    request: options.request,
+    text: await readMessage(words, false),
+  } as const;
+  printResult(options.json, await (await ports.connect()).command(id, command, environment()), "Answered.");
+}
+
+export async function remove(ports: Ports, id: string, { json }: JsonOption): Promise<void> {
+  const api = await ports.connect();
+  const { id: thread } = await api.view(id);
+  await api.remove(thread);
+  printResult(json, { thread }, `Deleted thread ${shortId(thread)}.`);
 }
 
 export async function wait(ports: Ports, id: string, options: JsonOption): Promise<number> {

@@ -3,7 +3,15 @@ import type { FailureCode } from "../../thread/failure.ts";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, waiting: 3, quota: 4, interrupted: 130 } as const;
 
-const USAGE_FAILURES: FailureCode[] = ["usage", "settings", "no_model", "missing_key", "unknown_thread", "too_large"];
+const USAGE_FAILURES: FailureCode[] = [
+  "usage",
+  "settings",
+  "no_model",
+  "missing_key",
+  "agent_missing",
+  "unknown_thread",
+  "too_large",
+];
 
 export function exitForFailure(code: FailureCode | undefined): number {
   if (code === "quota") return EXIT.quota;

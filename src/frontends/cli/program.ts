@@ -2,13 +2,15 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { MODES } from "../../thread/events.ts";
 import { reasonOf } from "../../thread/failure.ts";
-import { answer, resume, send, stop, wait } from "./control.ts";
+import { agents } from "./agents.ts";
+import { answer, remove, respond, resume, send, stop, wait } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
 import { doctor, hostStatus, list, log } from "./inspect.ts";
 import { complain, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
 import { run } from "./run.ts";
+import { targetOf } from "./sending.ts";
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
 export async function runCommandLine(args: string[], ports: Ports): Promise<void> {
@@ -80,10 +82,13 @@ function program(ports: Ports): Command {
   );
   command("approve <id>", "Approve the thread's open request.")
     .option("--request <id>", "only if it is this request")
-    .action((id, options) => answer(ports, "approve", id, [], options));
+    .action((id, options) => respond(ports, "approve", id, [], options));
   command("deny <id> [reason...]", "Deny the thread's open request. The agent reads the reason.")
     .option("--request <id>", "only if it is this request")
-    .action((id, words, options) => answer(ports, "deny", id, words, options));
+    .action((id, words, options) => respond(ports, "deny", id, words, options));
+  command("answer <id> [text...]", "Answer the agent's question, in words or with an option's number.")
+    .option("--request <id>", "only if it is this request")
+    .action((id, words, options) => answer(ports, id, words, options));
   command("ls", "List threads, latest first.")
     .option("-a, --all", "not only the latest")
     .action((options) => list(ports, options));
@@ -92,6 +97,14 @@ function program(ports: Ports): Command {
     .option("--full", "shorten nothing")
     .option("--previews", "with --json and --follow, also print streaming text")
     .action((id, options) => log(ports, id, options));
+
+  command("rm <id>", "Stop a thread and delete it.").action((id, options) => remove(ports, id, options));
+  command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
+    (name, options) => exitWith(agents(ports, name, options)),
+  );
+  withTarget(tiller.command("acp").description("Be an agent for an editor, over ACP on stdio.")).action(
+    async (options) => (await import("../acp/serve.ts")).serveAcp(ports, targetOf(options)),
+  );
 
   const host = tiller.command("host").description("Start, stop or look at the background host.");
   command("start", "Start the host, unless it runs.", host).action(async (options) => {
@@ -125,8 +138,9 @@ function program(ports: Ports): Command {
 
 function withTarget(command: Command): Command {
   return command
-    .option("--agent <name>", "the agent")
-    .option("-m, --model <provider/name>", "the model")
+    .option("--agent <name>", "native, claude, codex, pi, opencode, qwen, gemini, or one in the settings")
+    .option("-m, --model <name>", "the model, as the agent names it: PROVIDER/NAME for native")
+    .option("--thinking <level>", "how hard the model thinks, where the agent offers that")
     .addOption(new Option("--mode <mode>", "what may run without asking").choices(MODES));
 }
 

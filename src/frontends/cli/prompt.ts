@@ -1,24 +1,25 @@
 import { constants, openSync, readSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { ReadStream } from "node:tty";
+import type { Request } from "../../thread/events.ts";
+import { findOption } from "../../thread/requests.ts";
 
-export type Answer = { approved: true } | { approved: false; note?: string };
+export type Answer = { type: "approve" } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
-/** Only a clear yes approves. Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
-export async function askApproval(signal: AbortSignal): Promise<Answer | undefined> {
+/** Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
+export async function askAtKeyboard(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
   const keyboard = signal.aborted ? undefined : openKeyboard();
   if (keyboard === undefined) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
   const lines = createInterface({ input: keyboard, terminal: false, signal });
-  const ask = () => process.stderr.write("  Allow it? y, n, or what to do instead: ");
+  const ask = () => process.stderr.write(`  ${promptFor(request)}: `);
   const endPrompt = () => process.stderr.write("\r\x1b[K");
   signal.addEventListener("abort", endPrompt);
   try {
     ask();
     for await (const line of lines) {
-      const answer = line.trim();
-      if (/^y(es)?$/i.test(answer)) return { approved: true };
-      if (answer !== "") return { approved: false, note: /^no?$/i.test(answer) ? undefined : answer };
+      const answer = answerIn(line.trim(), request);
+      if (answer) return answer;
       ask();
     }
     if (!signal.aborted) endPrompt();
@@ -28,6 +29,23 @@ export async function askApproval(signal: AbortSignal): Promise<Answer | undefin
     lines.close();
     keyboard.destroy();
   }
+}
+
+function promptFor(request: Request): string {
+  if (request.kind === "approval") return "Allow it? y, n, or what to do instead";
+  if (!request.options?.length) return "Your answer";
+  return request.onlyOptions ? "Its number" : "A number, or your own answer";
+}
+
+/** Only a clear yes approves. */
+function answerIn(text: string, request: Request): Answer | undefined {
+  if (text === "") return undefined;
+  if (request.kind === "question") {
+    return request.onlyOptions && findOption(request.options ?? [], text) === undefined
+      ? undefined
+      : { type: "answer", text };
+  }
+  return /^y(es)?$/i.test(text) ? { type: "approve" } : { type: "deny", note: /^no?$/i.test(text) ? undefined : text };
 }
 
 /** The terminal, also when standard input is a pipe, with nothing left of what was typed before the question. */

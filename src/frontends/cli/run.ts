@@ -10,7 +10,7 @@ import { readMessage } from "./input.ts";
 import { complain, printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
-import { environment, keepingUnsent } from "./sending.ts";
+import { environment, keepingUnsent, targetOf } from "./sending.ts";
 
 export interface RunOptions extends Target {
   thread?: string;
@@ -73,7 +73,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
 }
 
 async function send(ports: Ports, api: Api, text: string, options: RunOptions): Promise<Sent> {
-  const target = { agent: options.agent, model: options.model, mode: options.mode };
+  const target = targetOf(options);
   const existing = options.thread ?? (options.continue ? await latestThread(api, folderOf(options)) : undefined);
   const { id, seq } =
     existing === undefined
@@ -95,7 +95,7 @@ async function latestThread(api: Api, cwd: string): Promise<string> {
   return latest.id;
 }
 
-function folderOf({ cwd = "." }: RunOptions): string {
+export function folderOf({ cwd = "." }: { cwd?: string }): string {
   try {
     return realpathSync(resolve(cwd));
   } catch {

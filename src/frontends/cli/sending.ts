@@ -1,4 +1,5 @@
 import type { ClientEnvironment } from "../../api/api.ts";
+import type { Target } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
 import type { Ports } from "./ports.ts";
 
@@ -6,6 +7,11 @@ export function environment(): ClientEnvironment {
   return Object.fromEntries(
     Object.entries(process.env).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
+}
+
+/** The flags that name a target, without the others. */
+export function targetOf({ agent, model, thinking, mode }: Target): Target {
+  return { agent, model, thinking, mode };
 }
 
 /** A message that gets no receipt is saved to a file: it may have come from a pipe, and exist nowhere else. */

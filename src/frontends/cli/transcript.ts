@@ -1,9 +1,10 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
-import type { EventOf, ThreadEvent, Usage } from "../../thread/events.ts";
+import type { Approval, Content, EventOf, Question, ThreadEvent, Usage } from "../../thread/events.ts";
 import { duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
 const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
 const LINE_CHARACTERS = 200;
+const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
 const STATUS_WORDS = { error: "failed", denied: "denied", cancelled: "cancelled", unknown: "outcome unknown" };
 
 export class Transcript {
@@ -15,6 +16,7 @@ export class Transcript {
   #lastHeading: string | undefined;
   #lastDiff: string | undefined;
   #startedAt: number | undefined;
+  #sessionTrouble: string | undefined;
 
   /** With `full`, nothing is shortened. */
   constructor(paint: Paint, full = false) {
@@ -28,7 +30,14 @@ export class Transcript {
     switch (event.type) {
       case "thread.created":
       case "thread.configured": {
-        const target = [event.agent, event.model, event.mode && `${event.mode} mode`].filter(Boolean).join(", ");
+        const target = [
+          event.agent,
+          event.model,
+          event.thinking && `${event.thinking} thinking`,
+          event.mode && `${event.mode} mode`,
+        ]
+          .filter(Boolean)
+          .join(", ");
         return aside(
           event.type === "thread.created"
             ? [`thread ${event.thread} in ${event.cwd}`, target].filter(Boolean).join(" · ")
@@ -37,7 +46,7 @@ export class Transcript {
       }
       case "message.accepted": {
         this.#messages.set(event.message, oneLine(event.text, 60));
-        const lines = this.#clip(visible(event.text.trim()), SHOWN_LINES.message, "head").map((line) =>
+        const lines = this.#clip(visible(withImages(event)), SHOWN_LINES.message, "head").map((line) =>
           paint("bold", line),
         );
         const note = event.status === "started" ? "" : paint("dim", `(${event.status}) `);
@@ -62,21 +71,42 @@ export class Transcript {
         return event.number === 1 ? [] : aside(`turn ${event.number}: ${subject}`);
       }
       case "turn.recovered":
-        return [paint("yellow", "↻ the host died and is back; the turn goes on")];
+        return event.died === "host"
+          ? [paint("yellow", "↻ the host died and is back; the turn goes on")]
+          : [
+              ...this.#clip(visible(this.#sessionTrouble ?? ""), SHOWN_LINES.output, "head").map((line) =>
+                paint("dim", `  ${line}`),
+              ),
+              paint("yellow", "↻ the agent died, and is started again; the turn goes on"),
+            ];
+      case "session.started":
+        return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
+      case "session.ended":
+        // The turn's ending says why, if it is the end of the turn too.
+        this.#sessionTrouble = event.reason?.code === "agent_failed" ? event.reason.message : undefined;
+        return [];
+      case "plan.updated":
+        return event.entries.map(({ text, status }) =>
+          paint(status === "in_progress" ? "cyan" : "dim", `  ${PLAN_SIGNS[status]} ${oneLine(text, LINE_CHARACTERS)}`),
+        );
       case "turn.ended":
         return this.#ending(event);
       case "agent.text":
-        return event.text.trim() === ""
+        return withImages(event) === ""
           ? []
-          : [visible(event.text.trim()) + (event.cut ? paint("dim", " [cut off]") : "")];
+          : [visible(withImages(event)) + (event.cut ? paint("dim", " [cut off]") : "")];
       case "agent.reasoning":
         return this.#clip(visible(event.text.trim()), SHOWN_LINES.reasoning, "head").map((line) =>
           paint("dim", `∴ ${line}`),
         );
       case "step.retried":
         return [
-          paint("yellow", `↻ ${visible(event.reason.message)} Retry ${event.attempt} in ${duration(event.delayMs)}.`),
+          paint(
+            "yellow",
+            `↻ ${visible(event.reason.message)} Retry ${event.attempt}${event.delayMs > 0 ? ` in ${duration(event.delayMs)}` : ""}.`,
+          ),
         ];
+      case "message.sent":
       case "step.ended":
         return [];
       case "tool.requested":
@@ -87,9 +117,11 @@ export class Transcript {
       case "tool.settled":
         return this.#result(event);
       case "request.opened":
-        return this.#request(event);
+        return event.kind === "question" ? this.#question(event) : this.#approval(event);
       case "request.closed":
-        return [paint("dim", `  ${event.decision}${event.note ? `: ${visible(event.note)}` : ""}`)];
+        return [
+          paint("dim", `  ${[event.decision, visible(event.answer ?? event.note ?? "")].filter(Boolean).join(": ")}`),
+        ];
       case "notice":
         return [paint("yellow", `! ${visible(event.text)}`)];
       default:
@@ -117,7 +149,7 @@ export class Transcript {
   }
 
   /** Never shortened: a person is about to approve this. */
-  #request({ operation, title, why, command, diff }: EventOf<"request.opened">): string[] {
+  #approval({ operation = "", title, why, command, diff, input }: Approval): string[] {
     this.#lastDiff = diff;
     const detail =
       command === undefined
@@ -126,7 +158,21 @@ export class Transcript {
             .split("\n")
             .map((line, index) => `  ${index === 0 ? "$" : " "} ${line}`);
     const question = `  ? ${command === undefined ? `${visible(title)} needs` : "needs"} approval: ${visible(why)}`;
-    return [...this.#heading(operation), this.#paint("yellow", question), ...detail];
+    const given =
+      operation && input && Object.keys(input).length > 0 ? visible(JSON.stringify(input, null, 2)).split("\n") : [];
+    return [
+      ...this.#heading(operation),
+      this.#paint("yellow", question),
+      ...detail,
+      ...given.map((line) => `  ${line}`),
+    ];
+  }
+
+  #question({ title, options = [] }: Question): string[] {
+    const lines = visible(title)
+      .split("\n")
+      .map((line, index) => (index === 0 ? this.#paint("yellow", `  ? ${line}`) : `    ${line}`));
+    return [...lines, ...options.map((option, index) => `    ${index + 1}. ${oneLine(option, LINE_CHARACTERS)}`)];
   }
 
   #result({ operation, status, output, diff, exitCode }: EventOf<"tool.settled">): string[] {
@@ -148,7 +194,9 @@ export class Transcript {
   }
 
   #diff(diff: string, most: number): string[] {
-    const hunks = visible(diff.slice(Math.max(0, diff.search(/^@@/m)))).trimEnd();
+    // The heading names the file, if there is only one.
+    const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
+    const hunks = visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
     const styles = { "+": "green", "-": "red", "@": "dim" } as const;
     return this.#clip(hunks, most, "head").map((line) => {
       const style = Object.entries(styles).find(([sign]) => line.startsWith(sign))?.[1];
@@ -178,4 +226,8 @@ export class Transcript {
 export function tokens({ input, output, cacheRead }: Usage): string {
   const count = (number: number) => (number < 10_000 ? String(number) : `${(number / 1000).toFixed(1)}k`);
   return `${count(input)} tokens in${cacheRead > 0 ? ` (${count(cacheRead)} cached)` : ""}, ${count(output)} out`;
+}
+
+function withImages({ text, images = [] }: Content): string {
+  return `${text.trim()}${images.length > 0 ? ` [${plural(images.length, "image")}]` : ""}`.trim();
 }

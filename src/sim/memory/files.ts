@@ -33,6 +33,11 @@ export class MemoryFiles implements Files {
     this.put(path, content);
   }
 
+  async remove(path: string): Promise<void> {
+    for (const file of [path, ...this.under(path)]) this.#contents.delete(file);
+    for (const folder of this.#folders) if (`${folder}/`.startsWith(`${path}/`)) this.#folders.delete(folder);
+  }
+
   put(path: string, content: Uint8Array | string): void {
     this.addFolder(dirname(path));
     this.#contents.set(path, Buffer.from(content));

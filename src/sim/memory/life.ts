@@ -99,6 +99,7 @@ export class Life {
         realPath: (path) => files.realPath(path),
         read: (path, offset, length) => files.read(path, offset, length),
         list: (folder) => files.list(folder),
+        remove: (path) => (this.#passes(`before the removal of ${path}`) ? files.remove(path) : NEVER()),
         write: async (path, content, tag) => {
           if (!this.#passes(`before the write of ${path}`)) return NEVER();
           if (refuses(`the write of ${path}`)) throw Object.assign(new Error("no space left"), { code: "ENOSPC" });

@@ -1,0 +1,149 @@
+// An ACP agent's tool calls. Each update carries only what has changed, and the log wants a call whole.
+import * as z from "zod";
+import type { ToolKind } from "../../thread/events.ts";
+import { isRecord } from "../../thread/json.ts";
+import { diffOf } from "../outside/changes.ts";
+import type { Recorder } from "../outside/recorder.ts";
+import { anything, block, contentOf, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+
+const content = z.object({ type: text, content: maybe(block), path: text, oldText: maybe(z.string()), newText: text });
+const present = <T>(schema: z.ZodType<T>) => maybe(z.array(anything).pipe(listOf(schema)));
+
+export const callSchema = z.object({
+  toolCallId: z.string().min(1),
+  title: maybe(z.string()),
+  name: maybe(z.string()),
+  kind: maybe(z.string()),
+  status: maybe(z.string()),
+  content: present(content),
+  locations: present(z.object({ path: z.string() })),
+  rawInput: maybe(jsonObject),
+  rawOutput: anything.optional(),
+  _meta: maybe(
+    z.object({
+      toolName: maybe(z.string()),
+      terminal_output: maybe(z.object({ data: text })),
+      terminal_exit: maybe(z.object({ exit_code: maybe(z.number()) })),
+    }),
+  ),
+});
+
+type Update = z.infer<typeof callSchema>;
+type Known = Update & { firstTitle?: string; terminal: string; exitCode?: number; isSettled?: boolean };
+
+const KINDS = new Map<string | undefined, ToolKind>([
+  ...(["read", "search", "edit", "execute", "fetch"] as const).map((kind): [string, ToolKind] => [kind, kind]),
+  ["delete", "edit"],
+  ["move", "edit"],
+]);
+const MAX_TERMINAL_CHARACTERS = 100_000;
+
+export class AcpCalls {
+  readonly #recorder: Recorder;
+  readonly #known = new Map<string, Known>();
+
+  constructor(recorder: Recorder) {
+    this.#recorder = recorder;
+  }
+
+  /** `isNew` is for a `tool_call`, whose id may be that of a call that is over. */
+  async take(update: Update, isNew: boolean): Promise<void> {
+    const { calls } = this.#recorder;
+    const id = update.toolCallId;
+    if (this.#known.get(id)?.isSettled && !(isNew && update.status !== "completed" && update.status !== "failed"))
+      return;
+    const call = this.#merge(update);
+    const { status = "pending", rawInput } = call;
+    // Some announce a call before its arguments have come. It cannot have run yet, and has no title worth keeping.
+    if (status === "pending" && rawInput && Object.keys(rawInput).every((name) => name === "cwd")) return;
+    await this.#request(call);
+    if (status === "in_progress") await calls.start(id);
+
+    const { text: words, images } = contentOf(call.content?.flatMap((part) => part.content ?? []) ?? []);
+    if (status === "in_progress" && update.content) calls.progress(id, words);
+    calls.output(id, update._meta?.terminal_output?.data ?? "");
+    if (status !== "completed" && status !== "failed") return;
+
+    this.close(id);
+    const raw = isRecord(call.rawOutput) ? call.rawOutput : {};
+    const exitCode = maybe(z.number()).parse(
+      call.exitCode ?? raw.exitCode ?? raw.exit_code ?? (isRecord(raw.metadata) ? raw.metadata.exit : undefined),
+    );
+    const output = call.terminal || words || text.parse(raw.output ?? raw.error ?? call.rawOutput);
+    await calls.settle(id, {
+      status: status === "failed" || exitCode ? "error" : "ok",
+      output,
+      images,
+      exitCode,
+      diff: this.#diffOf(call),
+    });
+    // opencode shows its plan only as a call.
+    if (call.firstTitle === "todowrite" && status === "completed")
+      await this.#recorder.plan(planEntries.parse(rawInput?.todos));
+  }
+
+  /** Records the call that a permission is asked for, and returns what a person should see of it. */
+  async petition(update: Update) {
+    const call = this.#merge({ ...update, status: undefined });
+    await this.#request(call);
+    const kind = KINDS.get(call.kind);
+    return {
+      diff: this.#diffOf(call),
+      command: kind === "execute" ? commandOf(call) : undefined,
+      insists: kind !== "edit",
+    };
+  }
+
+  /** Later updates of it are ignored. */
+  close(id: string): void {
+    this.#known.set(id, { toolCallId: id, terminal: "", isSettled: true });
+  }
+
+  #merge(update: Update): Known {
+    const known = this.#known.get(update.toolCallId);
+    const old =
+      known && !known.isSettled ? known : { toolCallId: update.toolCallId, firstTitle: update.title, terminal: "" };
+    const call: Known = {
+      ...old,
+      ...Object.fromEntries(Object.entries(update).filter(([, field]) => field !== undefined)),
+    };
+    call.name ??= update._meta?.toolName;
+    call.terminal = (call.terminal + (update._meta?.terminal_output?.data ?? "")).slice(-MAX_TERMINAL_CHARACTERS);
+    call.exitCode = update._meta?.terminal_exit?.exit_code ?? call.exitCode;
+    this.#known.set(update.toolCallId, call);
+    return call;
+  }
+
+  async #request(call: Known): Promise<void> {
+    const kind = KINDS.get(call.kind) ?? "other";
+    const changed = call.content?.flatMap(({ type, path }) => (type === "diff" ? path : [])) ?? [];
+    const paths = kind === "execute" ? [] : [...(call.locations ?? []).map(({ path }) => path), ...changed];
+    // A first title of one word that comes with no arguments is the tool's name.
+    const named = /^[a-z_][\w-]*$/.test(call.firstTitle ?? "") && kind !== "execute" ? call.firstTitle : undefined;
+    const tool = call.name ?? named ?? (kind === "execute" ? "shell" : (call.kind ?? "tool"));
+    const isAboutFiles = (kind === "edit" || kind === "read") && paths.length > 0;
+    const title =
+      kind === "execute" ? commandOf(call) : isAboutFiles ? undefined : call.title === tool ? "" : call.title;
+    await this.#recorder.endSpeech();
+    await this.#recorder.calls.request(call.toolCallId, {
+      tool,
+      kind,
+      title,
+      paths,
+      input: call.rawInput ?? {},
+      unguarded: true,
+    });
+  }
+
+  #diffOf({ content: parts = [] }: Known): string | undefined {
+    const diffs = parts.filter(({ type }) => type === "diff");
+    return (
+      diffs.map(({ path, oldText, newText }) => diffOf(this.#recorder.turn, path, oldText ?? null, newText)).join("") ||
+      undefined
+    );
+  }
+}
+
+function commandOf({ rawInput, title = "" }: Known): string {
+  return typeof rawInput?.command === "string" ? rawInput.command : title;
+}

@@ -1,0 +1,202 @@
+// Any agent that speaks the Agent Client Protocol, version 1.
+import * as z from "zod";
+import type { McpServer, Offer } from "../../api/api.ts";
+import { within } from "../../system/clock.ts";
+import type { Capabilities, Content, Ending, Finish } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
+import { fillForm } from "../outside/questions.ts";
+import { type Incoming, Rpc } from "../outside/rpc.ts";
+import { anything, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { Options, optionsSchema } from "./options.ts";
+import { presetOf, type Steering } from "./presets.ts";
+import { AcpSteering, blocksOf } from "./steering.ts";
+import { AcpUpdates, CANCELLED, usageSchema } from "./updates.ts";
+
+const AUTH_REQUIRED = -32000;
+/** An agent lists its commands some time after its session has begun, or never. */
+const COMMANDS_LIMIT_MS = 1000;
+
+const flag = z.boolean().catch(false);
+const helloSchema = z.object({
+  protocolVersion: z.number(),
+  agentInfo: maybe(z.object({ version: z.string() })),
+  agentCapabilities: maybe(
+    z.object({
+      loadSession: flag,
+      promptCapabilities: maybe(z.object({ image: flag })),
+      mcpCapabilities: maybe(z.object({ http: flag, sse: flag })),
+      sessionCapabilities: maybe(z.object({ resume: maybe(jsonObject), delete: maybe(jsonObject) })),
+    }),
+  ),
+  _meta: maybe(z.object({ steering: z.object({ supported: flag }) })),
+});
+const answerSchema = z.object({ stopReason: z.string(), usage: maybe(usageSchema) });
+const commandsSchema = listOf(
+  z.object({ name: z.string(), description: text, input: maybe(z.object({ hint: text })) }),
+);
+
+const FINISHES = new Map<string, Finish>([
+  ["end_turn", "stop"],
+  ["max_tokens", "length"],
+  ["refusal", "content_filter"],
+]);
+
+export const acp: Protocol = {
+  capabilities: (spec) => ({
+    steer: presetOf(spec).steering !== undefined,
+    resume: false,
+    switchModel: false,
+    images: false,
+  }),
+  loophole: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).loophole),
+  environment: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).askingEnvironment),
+  connect: (link) => new AcpConnection(link),
+};
+
+class AcpConnection implements Connection {
+  capabilities: Capabilities;
+  conversation: string | undefined;
+  readonly #link: Link;
+  readonly #rpc: Rpc;
+  readonly #options: Options;
+  readonly #listed = Promise.withResolvers<void>();
+  #commands: Offer["commands"] = [];
+  #version: string | undefined;
+  #steering: Steering | undefined;
+  /** Outside a prompt, updates are the agent's replay of its history, which the log has already. */
+  #work: { updates: AcpUpdates; steering: AcpSteering<z.infer<typeof answerSchema>> } | undefined;
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.capabilities = acp.capabilities(link.spec);
+    this.#rpc = new Rpc(link.process, (words, code = 0) => {
+      // Some answer any error of their own with the code for logging in, and some with the model's HTTP status.
+      const name = code === AUTH_REQUIRED && /auth|key|log.?in|credential/i.test(words) ? "auth_required" : "";
+      return explain(link.spec, words, { name, status: code >= 400 && code < 600 ? code : undefined });
+    });
+    this.#options = new Options(link, this.#rpc);
+  }
+
+  get offer(): Offer {
+    return { ...this.#options.offer, version: this.#version, commands: this.#commands };
+  }
+
+  async start(): Promise<boolean> {
+    const { spec, process, cwd, conversation, isProbe, system } = this.#link;
+    const rpc = this.#rpc;
+    rpc.start([], (incoming) => this.#take(incoming));
+    const client = {
+      protocolVersion: 1,
+      clientInfo: { name: "tiller", version: "1" },
+      clientCapabilities: { elicitation: { form: {} } },
+    };
+    const hello = await rpc.request("initialize", client, helloSchema);
+    if (hello.protocolVersion !== 1)
+      throw process.fault(`speaks version ${hello.protocolVersion} of ACP, and Tiller speaks version 1.`);
+    const { loadSession, sessionCapabilities, promptCapabilities, mcpCapabilities } = hello.agentCapabilities ?? {};
+    this.#version = hello.agentInfo?.version;
+    this.#steering = hello._meta?.steering.supported ? "extension" : presetOf(spec).steering;
+
+    const place = { cwd, mcpServers: await this.#serversFor(mcpCapabilities) };
+    const resume = sessionCapabilities?.resume ? "session/resume" : loadSession ? "session/load" : undefined;
+    const session =
+      conversation && resume
+        ? {
+            ...(await rpc.request(resume, { ...place, sessionId: conversation }, optionsSchema)),
+            sessionId: conversation,
+          }
+        : await rpc.request("session/new", place, optionsSchema.extend({ sessionId: z.string().min(1) }));
+    this.conversation = session.sessionId;
+    this.#options.learn(session);
+    const [steer, images] = [this.#steering !== undefined, promptCapabilities?.image ?? false];
+    this.capabilities = { steer, resume: resume !== undefined, switchModel: this.#options.canSwitchModel, images };
+    if (isProbe) await within(system.clock, COMMANDS_LIMIT_MS, this.#listed.promise);
+    if (isProbe && sessionCapabilities?.delete)
+      await rpc.request("session/delete", { sessionId: session.sessionId }, anything).catch(() => {});
+    return Boolean(conversation && resume);
+  }
+
+  configure(setting: Setting): Promise<void> {
+    return this.#options.apply(this.conversation, setting);
+  }
+
+  async prompt(content: Content): Promise<Ending> {
+    const { recorder, spec, process } = this.#link;
+    const sessionId = this.conversation;
+    const send = (said: Content) =>
+      this.#rpc.request("session/prompt", { sessionId, prompt: blocksOf(said) }, answerSchema);
+    const [updates, steering] = [new AcpUpdates(recorder), new AcpSteering(this.#rpc, sessionId, send)];
+    this.#work = { updates, steering };
+    try {
+      const { stopReason, usage } = await steering.finish(send(content));
+      const finish = FINISHES.get(stopReason);
+      if (stopReason === "cancelled") return endingFor(spec, stopReason);
+      if (finish === undefined) return failed(new Failure("agent_failed", `${spec.agent} gave up (${stopReason}).`));
+      await recorder.endSpeech();
+      // Some report a refused request so.
+      if (finish === "stop" && !recorder.hasWorked && !content.text.startsWith("/")) {
+        return failed(process.fault("ended the turn without saying or doing anything. Check its login and its model."));
+      }
+      if (finish === "stop") for (const message of steering.acknowledged) await recorder.took(message);
+      await updates.end(usage, finish);
+      return endingFor(spec, finish);
+    } finally {
+      this.#work = undefined;
+    }
+  }
+
+  async steer(message: string, content: Content): Promise<boolean> {
+    return this.#work?.steering.send(this.#steering, content, message) ?? false;
+  }
+
+  cancel(): void {
+    this.#rpc.notify("session/cancel", { sessionId: this.conversation });
+  }
+
+  async #take(incoming: Incoming): Promise<void> {
+    const { method, params } = incoming;
+    const [rpc, work] = [this.#rpc, this.#work];
+    switch (method) {
+      case "session/update": {
+        const update = jsonObject.catch({}).parse(params.update);
+        if (params.sessionId !== (this.conversation ?? params.sessionId)) return;
+        if (update.sessionUpdate === "config_option_update") this.#options.learn(optionsSchema.parse(update));
+        if (update.sessionUpdate === "current_mode_update") this.#options.learnMode(text.parse(update.currentModeId));
+        if (update.sessionUpdate !== "available_commands_update") return work?.updates.take(update);
+        this.#commands = commandsSchema
+          .parse(update.availableCommands)
+          .map(({ name, description, input }) => ({ name, description, hint: input?.hint }));
+        return this.#listed.resolve();
+      }
+      case "session/request_permission": {
+        const tell = (words: string) =>
+          void work?.steering.send(this.#steering, { text: `[Tiller] ${words}` }).catch(() => {});
+        return rpc.answer(incoming, (await work?.updates.permission(params, tell)) ?? (async () => CANCELLED));
+      }
+      case "elicitation/create":
+        await this.#link.recorder.endSpeech();
+        return rpc.answer(incoming, () =>
+          fillForm(this.#link.recorder, text.parse(params.message), params.requestedSchema),
+        );
+      case "craft/drainMidTurnQueue":
+        return rpc.answer(incoming, async () => work?.steering.drain() ?? { items: [], hasQueuedPrompt: false });
+      default:
+        return rpc.refuse(incoming);
+    }
+  }
+
+  async #serversFor(transports: { http: boolean; sse: boolean } | undefined): Promise<object[]> {
+    const { mcpServers, recorder, spec } = this.#link;
+    const canReach = ({ type }: McpServer) => type === "stdio" || transports?.[type];
+    for (const { name, type } of mcpServers.filter((server) => !canReach(server))) {
+      await recorder.notice(`${spec.agent} cannot use the MCP server "${name}", which needs ${type}.`);
+    }
+    const pairs = (values: Record<string, string>) => Object.entries(values).map(([name, value]) => ({ name, value }));
+    return mcpServers.filter(canReach).map((server) => {
+      if (server.type !== "stdio") return { ...server, headers: pairs(server.headers) };
+      return { name: server.name, command: server.command, args: server.args, env: pairs(server.env) };
+    });
+  }
+}

@@ -1,0 +1,113 @@
+// An ACP session's model, thinking level and mode, whether it has config options or the older lists.
+import * as z from "zod";
+import type { Offer } from "../../api/api.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Link, Setting } from "../outside/protocol.ts";
+import type { Rpc } from "../outside/rpc.ts";
+import { listOf, maybe, text } from "../outside/tolerant.ts";
+import { notOffered } from "../outside/trouble.ts";
+
+const value = z.object({ value: z.string(), name: text });
+const values = listOf(z.union([value, z.object({ options: listOf(value) }).transform(({ options }) => options)]));
+const option = z.object({ id: z.string(), category: text, currentValue: z.string(), options: values });
+
+export const optionsSchema = z.object({
+  configOptions: listOf(option),
+  models: maybe(
+    z.object({ currentModelId: text, availableModels: listOf(z.object({ modelId: z.string(), name: text })) }),
+  ),
+  modes: maybe(z.object({ currentModeId: text, availableModes: listOf(z.object({ id: z.string() })) })),
+});
+
+// The agents' names for the mode in which they ask. Tiller then answers by the thread's mode.
+const ASKING_MODES = ["default", "read-only"];
+const FULL_MODES = ["default", "agent-full-access"];
+
+interface Choice {
+  current: string;
+  values: { value: string; name: string }[];
+  /** The request that changes it. */
+  change(to: string): [method: string, params: object];
+}
+
+export class Options {
+  readonly #link: Link;
+  readonly #rpc: Rpc;
+  readonly #choices = new Map<string, Choice>();
+
+  constructor(link: Link, rpc: Rpc) {
+    this.#link = link;
+    this.#rpc = rpc;
+  }
+
+  get canSwitchModel(): boolean {
+    return this.#choices.has("model");
+  }
+
+  get offer(): Omit<Offer, "commands"> {
+    const [model, thinking] = [this.#choices.get("model"), this.#choices.get("thought_level")];
+    const thinkingLevels = thinking?.values.map((level) => level.value) ?? [];
+    const models = model?.values.map(({ value: id, name }) => ({ id, name: name || id, thinkingLevels })) ?? [];
+    return { model: model?.current || undefined, thinking: thinking?.current, models };
+  }
+
+  learn({ configOptions, models, modes }: z.infer<typeof optionsSchema>): void {
+    if (models) {
+      const all = models.availableModels.map(({ modelId, name }) => ({ value: modelId, name }));
+      this.#choices.set("model", {
+        current: models.currentModelId,
+        values: all,
+        change: (modelId) => ["session/set_model", { modelId }],
+      });
+    }
+    if (modes) {
+      const all = modes.availableModes.map(({ id }) => ({ value: id, name: id }));
+      this.#choices.set("mode", {
+        current: modes.currentModeId,
+        values: all,
+        change: (modeId) => ["session/set_mode", { modeId }],
+      });
+    }
+    for (const { id, category, currentValue, options } of configOptions) {
+      const change: Choice["change"] = (to) => ["session/set_config_option", { configId: id, value: to }];
+      this.#choices.set(category || id, { current: currentValue, values: options.flat(), change });
+    }
+  }
+
+  /** The agent has changed its mode by itself. */
+  learnMode(current: string): void {
+    Object.assign(this.#choices.get("mode") ?? {}, { current });
+  }
+
+  async apply(sessionId: string | undefined, { model, thinking, mode }: Setting): Promise<void> {
+    const { spec } = this.#link;
+    if (model && !this.canSwitchModel) {
+      throw new Failure(
+        "no_model",
+        `${spec.agent} does not let Tiller choose its model. Choose it in the agent's own settings.`,
+      );
+    }
+    const offered = this.#choices.get("mode")?.values ?? [];
+    const agentMode = (mode === "full" ? FULL_MODES : ASKING_MODES).find((id) =>
+      offered.some((other) => other.value === id),
+    );
+    const wishes = [
+      ["model", "model", model],
+      ["thought_level", "thinking level", thinking],
+      ["mode", "mode", agentMode],
+    ] as const;
+    for (const [category, what, wanted] of wishes) {
+      const choice = this.#choices.get(category);
+      if (wanted === undefined || wanted === choice?.current) continue;
+      const all = choice?.values ?? [];
+      const found = all.find((other) => other.value === wanted) ?? all.find(({ name }) => name === wanted);
+      // The older list of models is only a suggestion, so there the agent is the judge.
+      const [method, params] = choice?.change(found?.value ?? wanted) ?? [];
+      if (!choice || !method || (!found && method !== "session/set_model")) throw notOffered(spec, what, wanted);
+      if (found?.value === choice.current) continue;
+      const answer = await this.#rpc.request(method, { sessionId, ...params }, optionsSchema);
+      choice.current = found?.value ?? wanted;
+      this.learn(answer);
+    }
+  }
+}

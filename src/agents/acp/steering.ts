@@ -1,0 +1,81 @@
+// Gets messages into one running prompt of an ACP agent. None of them echoes, so only the prompt's end confirms.
+import * as z from "zod";
+import type { Content } from "../../thread/events.ts";
+import type { Rpc } from "../outside/rpc.ts";
+import { text } from "../outside/tolerant.ts";
+import type { Steering } from "./presets.ts";
+
+export function blocksOf({ text: words, images = [] }: Content): object[] {
+  return [
+    ...(words === "" ? [] : [{ type: "text", text: words }]),
+    ...images.map((image) => ({ type: "image", ...image })),
+  ];
+}
+
+export class AcpSteering<Answer> {
+  /** The messages that the agent has acknowledged. */
+  readonly acknowledged: string[] = [];
+  readonly #rpc: Rpc;
+  readonly #sessionId: string | undefined;
+  readonly #prompt: (content: Content) => Promise<Answer>;
+  readonly #inFlight: Promise<Answer | undefined>[] = [];
+  readonly #unpolled: { content: Content; done(wasPolled: boolean): void }[] = [];
+  #isOver = false;
+
+  constructor(rpc: Rpc, sessionId: string | undefined, prompt: (content: Content) => Promise<Answer>) {
+    this.#rpc = rpc;
+    this.#sessionId = sessionId;
+    this.#prompt = prompt;
+  }
+
+  async send(how: Steering | undefined, content: Content, message?: string): Promise<boolean> {
+    if (this.#isOver || how === undefined) return false;
+    const acknowledge = () => void (message && this.acknowledged.push(message));
+    if (how === "poll") {
+      return new Promise((resolve) =>
+        this.#unpolled.push({ content, done: (wasPolled) => resolve(wasPolled && (acknowledge() ?? true)) }),
+      );
+    }
+    if (how === "prompt") {
+      const answer = this.#prompt(content).then((value) => acknowledge() ?? value);
+      this.#inFlight.push(answer);
+      // Even a prompt that fails may have gone into the agent's history.
+      await answer.catch(() => {});
+      return true;
+    }
+    const params = {
+      sessionId: this.#sessionId,
+      prompt: blocksOf(content),
+      _meta: { steering: { idleBehavior: "promptRequired" } },
+    };
+    const answer = this.#rpc.request("_session/steering", params, z.object({ outcome: text }));
+    this.#inFlight.push(
+      answer.then(
+        ({ outcome }) => (outcome === "injected" ? acknowledge() : undefined),
+        () => undefined,
+      ),
+    );
+    return ["injected", "startedNewTurn"].includes((await answer).outcome);
+  }
+
+  /** The answer to Qwen Code's poll. */
+  drain(): object {
+    const items = this.#unpolled.splice(0).map(({ content, done }) => {
+      done(true);
+      return { content: blocksOf(content) };
+    });
+    return { items, hasQueuedPrompt: false };
+  }
+
+  /** Waits for the prompt and for all that joined it, and gives the last answer. */
+  async finish(first: Promise<Answer>): Promise<Answer> {
+    try {
+      let last = await first;
+      for (const answer of this.#inFlight) last = (await answer) ?? last;
+      return last;
+    } finally {
+      this.#isOver = true;
+      for (const { done } of this.#unpolled.splice(0)) done(false);
+    }
+  }
+}

@@ -1,0 +1,133 @@
+// What an ACP agent sends during one prompt, as reports.
+import * as z from "zod";
+import type { StepSummary, Usage } from "../../thread/events.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import { askQuestions, questionsSchema } from "../outside/questions.ts";
+import type { Recorder } from "../outside/recorder.ts";
+import { block, contentOf, count, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { AcpCalls, callSchema } from "./calls.ts";
+
+export const usageSchema = z
+  .object({
+    inputTokens: count,
+    outputTokens: count,
+    totalTokens: count,
+    cachedReadTokens: count,
+    cachedWriteTokens: count,
+  })
+  .transform(
+    ({
+      inputTokens,
+      outputTokens: output,
+      totalTokens,
+      cachedReadTokens: cacheRead,
+      cachedWriteTokens: cacheWrite,
+    }): Usage => {
+      // Agents differ on whether the cached tokens are part of the input. The total tells.
+      const isApart = inputTokens + cacheRead + cacheWrite + output <= totalTokens;
+      return { input: inputTokens + (isApart ? cacheRead + cacheWrite : 0), output, cacheRead, cacheWrite };
+    },
+  );
+
+const chunkSchema = z.object({
+  messageId: maybe(z.string()),
+  content: block,
+  _meta: maybe(z.object({ usage: maybe(usageSchema) })),
+});
+const contextSchema = z.object({ used: z.number(), size: z.number().positive() });
+const permissionSchema = z.object({
+  toolCall: callSchema,
+  options: listOf(z.object({ optionId: z.string(), kind: text })),
+});
+
+export const CANCELLED = { outcome: { outcome: "cancelled" } };
+
+export class AcpUpdates {
+  readonly #recorder: Recorder;
+  readonly #calls: AcpCalls;
+  #speaking = "";
+  #context: StepSummary["context"];
+  #hasCounted = false;
+
+  constructor(recorder: Recorder) {
+    this.#recorder = recorder;
+    this.#calls = new AcpCalls(recorder);
+  }
+
+  async take(update: JsonObject): Promise<void> {
+    const recorder = this.#recorder;
+    switch (update.sessionUpdate) {
+      case "agent_message_chunk":
+        return this.#chunk("text", update);
+      case "agent_thought_chunk":
+        return this.#chunk("reasoning", update);
+      case "tool_call":
+      case "tool_call_update": {
+        const call = callSchema.safeParse(update).data;
+        return call && this.#calls.take(call, update.sessionUpdate === "tool_call");
+      }
+      case "plan":
+        await recorder.endSpeech();
+        return recorder.plan(planEntries.parse(update.entries));
+      case "usage_update":
+        this.#context = contextSchema.safeParse(update).data;
+        return;
+      case "notice":
+        return recorder.notice(
+          [update.title, update.description]
+            .map((part) => text.parse(part))
+            .filter(Boolean)
+            .join(": "),
+        );
+    }
+  }
+
+  /** `usage` is the prompt's, which counts unless the steps have been counted one by one. */
+  async end(usage: Usage | undefined, finish: StepSummary["finish"]): Promise<void> {
+    await this.#recorder.endStep({ usage: this.#hasCounted ? undefined : usage, context: this.#context, finish });
+  }
+
+  /** Records the call, and returns the work of answering. `tell` takes the person's reason for a denial to the agent. */
+  async permission(params: JsonObject, tell: (words: string) => void): Promise<() => Promise<object>> {
+    const { toolCall, options = [] } = permissionSchema.safeParse(params).data ?? {};
+    if (toolCall === undefined) return async () => CANCELLED;
+    // Never an "always": it would outlast the call that was shown, and the thread's mode.
+    const choose = (kind: string) => {
+      const optionId = options.find((option) => option.kind === kind)?.optionId;
+      return optionId === undefined ? CANCELLED : { outcome: { outcome: "selected", optionId } };
+    };
+    const petition = await this.#calls.petition(toolCall);
+    const questions =
+      toolCall._meta?.toolName === "ask_user_question" ? questionsSchema.parse(toolCall.rawInput?.questions) : [];
+    return async () => {
+      // This is how Qwen Code asks questions.
+      if (questions.length > 0) {
+        const answers = await askQuestions(this.#recorder, questions);
+        return answers ? { ...choose("allow_once"), answers: { ...answers } } : choose("reject_once");
+      }
+      const permission = await this.#recorder.calls.permit(toolCall.toolCallId, petition);
+      if (permission.isAllowed) return choose("allow_once");
+      this.#calls.close(toolCall.toolCallId);
+      if (permission.note) tell(permission.words);
+      return choose("reject_once");
+    };
+  }
+
+  async #chunk(kind: "text" | "reasoning", update: JsonObject): Promise<void> {
+    const recorder = this.#recorder;
+    const chunk = chunkSchema.safeParse(update).data;
+    if (chunk === undefined) return;
+    const { text: words, images } = contentOf([chunk.content]);
+    // Nothing marks the end of an item but the start of another.
+    const speaking = `${kind} ${chunk.messageId}`;
+    if (words !== "" && speaking !== this.#speaking) {
+      this.#speaking = speaking;
+      await recorder.endSpeech();
+    }
+    recorder.stream(kind, words);
+    if (images.length > 0) await recorder.say("text", undefined, images);
+    if (chunk._meta?.usage === undefined) return;
+    this.#hasCounted = true;
+    await recorder.endStep({ usage: chunk._meta.usage, context: this.#context });
+  }
+}

@@ -1,0 +1,204 @@
+// Claude Code, through its stream of JSON.
+import * as z from "zod";
+import type { Offer } from "../../api/api.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { Content, Ending } from "../../thread/events.ts";
+import { Failure, messageOf } from "../../thread/failure.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
+import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { explain, notOffered } from "../outside/trouble.ts";
+import { answerer, contextWindowIn, HOOKS } from "./control.ts";
+import { ClaudeMessages } from "./messages.ts";
+
+const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
+const FLAGS = [
+  ["--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"],
+  ["--include-partial-messages", "--replay-user-messages"],
+  ["--permission-prompt-tool", "stdio", "--permission-mode", "default"],
+].flat();
+
+const helloSchema = z.object({
+  claude_code_version: maybe(z.string()),
+  commands: listOf(z.object({ name: z.string(), description: text, argumentHint: text })),
+  models: listOf(z.object({ value: z.string(), displayName: text, supportedEffortLevels: listOf(z.string()) })),
+  account: maybe(z.object({ tokenSource: text, apiKeySource: text, apiProvider: text })),
+});
+const responseSchema = z
+  .object({ subtype: text, request_id: text, error: text, response: jsonObject.catch({}) })
+  .catch({
+    subtype: "",
+    request_id: "",
+    error: "",
+    response: {},
+  });
+
+export const claude: Protocol = {
+  capabilities: () => CAPABILITIES,
+  // A background task would wake it between turns, where nothing is recorded and no call is allowed.
+  environment: () => ({ CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" }),
+  connect: (link) => new ClaudeConnection(link),
+};
+
+interface Work {
+  done: PromiseWithResolvers<Ending>;
+  /** What it has been sent and has not begun on, by uuid, with the message's id if it is steering. */
+  unstarted: Map<unknown, string | undefined>;
+}
+
+class ClaudeConnection implements Connection {
+  readonly capabilities = CAPABILITIES;
+  readonly offer: Offer = { models: [], commands: [] };
+  conversation: string | undefined;
+  readonly #link: Link;
+  readonly #messages: ClaudeMessages;
+  readonly #openRequests = new Map<unknown, AbortController>();
+  #work: Work | undefined;
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.#messages = new ClaudeMessages(link);
+  }
+
+  async start(): Promise<boolean> {
+    const { process, conversation, mcpServers, isProbe, spec } = this.#link;
+    this.conversation = conversation ?? this.#newUuid();
+    process.start([...FLAGS, conversation ? "--resume" : "--session-id", this.conversation], (frame) =>
+      this.#take(frame),
+    );
+    // Not as a flag: anyone on the machine can read a command line, and a server's settings may hold keys.
+    const servers =
+      mcpServers.length > 0 ? Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server])) : undefined;
+    const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS, mcpServers: servers }));
+    const { tokenSource, apiKeySource, apiProvider } = hello.account ?? {};
+    if (isProbe && apiProvider === "firstParty" && tokenSource === "none" && /^(none)?$/.test(apiKeySource ?? "")) {
+      throw explain(spec, "it has no account and no key", { status: 401 });
+    }
+    this.offer.version = hello.claude_code_version;
+    this.offer.commands = hello.commands.map(({ name, description, argumentHint }) => ({
+      name,
+      description,
+      hint: argumentHint || undefined,
+    }));
+    this.offer.models = hello.models.map(({ value, displayName, supportedEffortLevels }) => ({
+      id: value,
+      name: displayName || value,
+      thinkingLevels: supportedEffortLevels,
+    }));
+    await this.#readSettings();
+    return conversation !== undefined;
+  }
+
+  async configure({ model, thinking }: Setting): Promise<void> {
+    const { spec, process } = this.#link;
+    if (model !== undefined && model !== this.offer.model) {
+      await this.#control("set_model", { model }).catch((error) => {
+        throw process.failure ?? notOffered(spec, "model", model, messageOf(error));
+      });
+      this.offer.model = model;
+      this.#messages.contextWindow = 0;
+    }
+    if (thinking === undefined || thinking === this.offer.thinking) return;
+    if (!this.offer.models.some(({ thinkingLevels }) => thinkingLevels.includes(thinking)))
+      throw notOffered(spec, "thinking level", thinking);
+    await this.#control("apply_flag_settings", { settings: { effortLevel: thinking } });
+    this.offer.thinking = thinking;
+  }
+
+  prompt(content: Content): Promise<Ending> {
+    this.#work = { done: Promise.withResolvers(), unstarted: new Map() };
+    this.#send(this.#work, content);
+    return this.#work.done.promise;
+  }
+
+  async steer(message: string, content: Content): Promise<boolean> {
+    if (this.#work) this.#send(this.#work, content, message);
+    return this.#work !== undefined;
+  }
+
+  cancel(): void {
+    this.#control("interrupt", { cancel_queued: true }).catch(() => {});
+  }
+
+  #send(work: Work, { text: words, images = [] }: Content, message?: string): void {
+    const uuid = this.#newUuid();
+    const content = [
+      ...images.map(({ mimeType, data }) => ({
+        type: "image",
+        source: { type: "base64", media_type: mimeType, data },
+      })),
+      ...(words === "" ? [] : [{ type: "text", text: words }]),
+    ];
+    work.unstarted.set(uuid, message);
+    this.#link.process.send({ type: "user", uuid, parent_tool_use_id: null, message: { role: "user", content } });
+  }
+
+  async #take(frame: JsonObject): Promise<void> {
+    const { process, recorder } = this.#link;
+    const work = this.#work;
+    if (frame.type === "control_response")
+      return process.takeReply(responseSchema.parse(frame.response).request_id, frame);
+    if (frame.type === "control_request") return this.#answer(frame);
+    if (frame.type === "control_cancel_request") return this.#openRequests.get(frame.request_id)?.abort();
+    if (work === undefined) {
+      // This is how it says that it cannot start, as when the conversation is gone.
+      const { reason } =
+        frame.type === "result" && this.offer.models.length === 0 ? this.#messages.endingOf(frame) : {};
+      if (reason) process.fail(new Failure(reason.code, reason.message));
+      return;
+    }
+
+    const started = frame.isReplay ? frame.uuid : frame.state === "started" ? frame.command_uuid : undefined;
+    const message = work.unstarted.get(started);
+    work.unstarted.delete(started);
+    if (message) await recorder.took(message);
+    if (frame.subtype === "init") this.conversation = text.parse(frame.session_id) || this.conversation;
+    if (frame.type !== "result") return this.#messages.take(frame);
+    const ending = this.#messages.endingOf(frame);
+    // A message that came too late for this result gets one of its own.
+    if (ending.outcome === "completed" && work.unstarted.size > 0) return;
+    this.#work = undefined;
+    work.done.resolve(ending);
+  }
+
+  async #answer({ request_id, request: given = {} }: JsonObject): Promise<void> {
+    const { process, recorder } = this.#link;
+    const request = jsonObject.catch({}).parse(given);
+    const respond = (response: object) =>
+      process.send({ type: "control_response", response: { request_id, ...response } });
+    const withdrawal = new AbortController();
+    const work = await answerer(recorder, request, withdrawal.signal);
+    this.#messages.contextWindow = contextWindowIn(request) ?? this.#messages.contextWindow;
+    if (work === undefined) return respond({ subtype: "error", error: `Tiller does not handle ${request.subtype}.` });
+    this.#openRequests.set(request_id, withdrawal);
+    process.aside(async () => {
+      respond({ subtype: "success", response: await work() });
+      this.#openRequests.delete(request_id);
+    });
+  }
+
+  async #readSettings(): Promise<void> {
+    const settings = z.object({
+      effective: maybe(z.object({ model: text })),
+      applied: maybe(z.object({ model: text, effort: text })),
+    });
+    const { effective, applied } = settings.parse(await this.#control("get_settings").catch(() => ({})));
+    this.offer.model = applied?.model || effective?.model || undefined;
+    this.offer.thinking = applied?.effort || undefined;
+  }
+
+  async #control(subtype: string, fields: object = {}): Promise<JsonObject> {
+    const frame = await this.#link.process.ask((id) => ({
+      type: "control_request",
+      request_id: id,
+      request: { subtype, ...fields },
+    }));
+    const { subtype: outcome, error, response } = responseSchema.parse(frame.response);
+    if (outcome === "error") throw explain(this.#link.spec, error);
+    return response;
+  }
+
+  #newUuid(): string {
+    return hashOf(this.#link.system.newId()).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  }
+}

@@ -1,0 +1,76 @@
+// What Claude Code asks of its host. A hook puts every call to Tiller, whatever Claude Code's own settings allow.
+import * as z from "zod";
+import type { JsonObject } from "../../thread/json.ts";
+import { denial } from "../../tools/permissions.ts";
+import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
+import type { Recorder } from "../outside/recorder.ts";
+import { anything, count, jsonObject, maybe, text } from "../outside/tolerant.ts";
+import { claudeCall } from "./tools.ts";
+
+export const HOOKS = { PreToolUse: [{ hookCallbackIds: ["gate"], onFailure: "block" }] };
+
+const hookSchema = z.object({
+  tool_use_id: text,
+  tool_name: text,
+  tool_input: jsonObject.catch({}),
+  context_window: maybe(z.object({ context_window_size: count })),
+});
+const requestSchema = z.object({
+  subtype: text,
+  tool_use_id: text,
+  tool_name: text,
+  input: jsonObject.catch({}),
+  decision_reason_type: text,
+  mcp_server_name: text,
+  message: text,
+  requested_schema: anything.optional(),
+});
+
+export function contextWindowIn(request: JsonObject): number | undefined {
+  return hookSchema.safeParse(request.input).data?.context_window?.context_window_size;
+}
+
+/** Records the call that a request is about, and returns the work of answering it. Nothing for an unknown request. */
+export async function answerer(
+  recorder: Recorder,
+  given: JsonObject,
+  withdrawn: AbortSignal,
+): Promise<(() => Promise<object>) | undefined> {
+  const request = requestSchema.parse(given);
+  const { calls } = recorder;
+  switch (request.subtype) {
+    case "hook_callback": {
+      const { tool_use_id: id, tool_name: tool, tool_input: input } = hookSchema.parse(request.input);
+      await calls.request(id, claudeCall(tool, input));
+      return async () => {
+        // A hook has a time limit, so a call that may wait for a person is sent on to `can_use_tool`, which has none.
+        const isAllowed = (await calls.isCovered(id)) && (await calls.permit(id, { withdrawn })).isAllowed;
+        return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: isAllowed ? "allow" : "ask" } };
+      };
+    }
+    case "can_use_tool": {
+      const { tool_use_id: id, tool_name: tool, input } = request;
+      await calls.request(id, claudeCall(tool, input));
+      if (tool === "AskUserQuestion") return () => answerQuestions(recorder, input, withdrawn);
+      return async () => {
+        const permission = await calls.permit(id, { withdrawn, insists: request.decision_reason_type !== "hook" });
+        return permission.isAllowed
+          ? { behavior: "allow", updatedInput: input }
+          : { behavior: "deny", message: permission.words };
+      };
+    }
+    case "elicitation":
+      return () =>
+        fillForm(recorder, `${request.mcp_server_name}: ${request.message}`, request.requested_schema, withdrawn);
+    default:
+      return undefined;
+  }
+}
+
+async function answerQuestions(recorder: Recorder, input: JsonObject, withdrawn: AbortSignal): Promise<object> {
+  const questions = questionsSchema.parse(input.questions);
+  const given = await askQuestions(recorder, questions, withdrawn);
+  if (given === undefined) return { behavior: "deny", message: denial("The person gave no answer.") };
+  const answers = Object.fromEntries(questions.map(({ question }, index) => [question, given[index]]));
+  return { behavior: "allow", updatedInput: { ...input, answers } };
+}

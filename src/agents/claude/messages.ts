@@ -1,0 +1,195 @@
+// Claude Code's messages, as reports.
+import * as z from "zod";
+import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
+import { NO_USAGE } from "../../thread/fold.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import type { Link } from "../outside/protocol.ts";
+import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { claudeCall } from "./tools.ts";
+
+const image = z.object({ media_type: z.string(), data: z.string() });
+const resultBlock = z.object({ text: maybe(z.string()), source: maybe(image) });
+const block = z.object({
+  type: text,
+  text,
+  thinking: text,
+  id: text,
+  name: text,
+  input: jsonObject.catch({}),
+  tool_use_id: text,
+  is_error: maybe(z.boolean()),
+  content: z.union([z.string().transform((words) => [resultBlock.parse({ text: words })]), listOf(resultBlock)]),
+});
+const blocksSchema = z.object({ content: listOf(block) }).catch({ content: [] });
+const tokens = z.object({
+  input_tokens: count,
+  output_tokens: count,
+  cache_read_input_tokens: count,
+  cache_creation_input_tokens: count,
+});
+const streamSchema = z.object({
+  type: text,
+  message: maybe(z.object({ usage: tokens })),
+  usage: maybe(tokens),
+  content_block: maybe(block),
+  delta: maybe(z.object({ text, thinking: text, partial_json: text, stop_reason: text })),
+});
+const retrySchema = z.object({
+  attempt: count,
+  retry_delay_ms: count,
+  error_status: maybe(z.number()),
+  error: text,
+  usage_limit: maybe(jsonObject),
+});
+const resultSchema = z.object({
+  subtype: text,
+  is_error: maybe(z.boolean()),
+  result: text,
+  errors: listOf(z.string()),
+  api_error_status: maybe(z.number()),
+  stop_reason: text,
+  terminal_reason: text,
+  modelUsage: z.record(z.string(), z.object({ contextWindow: count })).catch({}),
+});
+const taskSchema = z.object({
+  taskId: text,
+  subject: text,
+  status: maybe(z.enum(["pending", "in_progress", "completed", "deleted"])),
+});
+const createdSchema = z.object({ task: z.object({ id: z.string(), subject: z.string() }) });
+
+const FINISHES = new Map<string, "length" | "content_filter">([
+  ["max_tokens", "length"],
+  ["refusal", "content_filter"],
+]);
+
+export class ClaudeMessages {
+  contextWindow = 0;
+  readonly #link: Link;
+  readonly #tasks = new Map<string, PlanEntry>();
+  #usage: Usage = NO_USAGE;
+  #streamingCall: { id: string; name: string } | undefined;
+  #errorName = "";
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** Of a subagent's messages, only the calls are taken: they are what changes the folder. */
+  async take(frame: JsonObject): Promise<void> {
+    const { recorder, spec } = this.#link;
+    const isOwn = !frame.parent_tool_use_id;
+    if (frame.type === "stream_event")
+      return isOwn ? this.#stream(streamSchema.safeParse(frame.event).data) : recorder.touch();
+    if (frame.type === "assistant") return this.#assistant(frame, isOwn);
+    if (frame.type === "user") return this.#results(frame);
+    if (frame.subtype === "local_command_output") await recorder.say("text", text.parse(frame.content));
+    if (frame.subtype === "compact_boundary") await recorder.notice(`${spec.agent} has compacted its conversation.`);
+    if (frame.subtype === "informational" && frame.level === "warning")
+      await recorder.notice(`${spec.agent}: ${text.parse(frame.content)}`, true);
+    if (frame.subtype === "thinking_tokens") recorder.touch();
+    if (frame.subtype !== "api_retry") return;
+    const {
+      attempt,
+      retry_delay_ms: delayMs,
+      error_status: status,
+      error,
+      usage_limit: limit,
+    } = retrySchema.parse(frame);
+    await recorder.retry(
+      attempt,
+      delayMs,
+      explain(spec, [status, limit ? "usage limit reached" : error].join(" "), { status }),
+    );
+  }
+
+  endingOf(frame: JsonObject): Ending {
+    const { spec } = this.#link;
+    const result = resultSchema.parse(frame);
+    const name = `${this.#errorName} ${result.terminal_reason}`.trim();
+    this.#errorName = "";
+    this.contextWindow ||= Object.values(result.modelUsage)[0]?.contextWindow ?? 0;
+    const finish = name.includes("max_output_tokens") ? "length" : FINISHES.get(result.stop_reason);
+    if (result.terminal_reason.startsWith("aborted")) return endingFor(spec, "cancelled");
+    if (finish || (result.subtype === "success" && !result.is_error)) return endingFor(spec, finish ?? "stop");
+    const words = result.result || result.errors.join(" ") || result.subtype;
+    return failed(explain(spec, words, { name, status: result.api_error_status }));
+  }
+
+  async #stream(event: z.infer<typeof streamSchema> | undefined): Promise<void> {
+    const { recorder } = this.#link;
+    const { type, delta, content_block: started } = event ?? {};
+    if (type === "message_start") this.#usage = usageOf(event?.message?.usage, NO_USAGE);
+    if (type === "content_block_start") this.#streamingCall = started?.type === "tool_use" ? started : undefined;
+    if (type === "content_block_delta" && delta) {
+      recorder.stream("text", delta.text);
+      recorder.stream("reasoning", delta.thinking);
+      const call = this.#streamingCall;
+      if (call) recorder.streamArguments(call.name, call.id, delta.partial_json);
+    }
+    if (type !== "message_delta") return;
+    const usage = usageOf(event?.usage, this.#usage);
+    const context = this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;
+    await recorder.endStep({ usage, context, finish: FINISHES.get(delta?.stop_reason ?? "") });
+  }
+
+  async #assistant(frame: JsonObject, isOwn: boolean): Promise<void> {
+    const { recorder } = this.#link;
+    // Such a message is Claude Code's own wording of an error, which the result repeats.
+    if (frame.error) {
+      this.#errorName = text.parse(frame.error);
+      return;
+    }
+    for (const item of blocksSchema.parse(frame.message).content) {
+      if (item.type === "text" && isOwn) await recorder.say("text", item.text);
+      if (item.type === "thinking" && isOwn) await recorder.say("reasoning", item.thinking);
+      if (item.type !== "tool_use") continue;
+      await recorder.calls.request(item.id, claudeCall(item.name, item.input));
+      if (item.name === "TodoWrite" && isOwn) await recorder.plan(planEntries.parse(item.input.todos));
+      if (item.name === "TaskUpdate") await this.#updateTask(taskSchema.parse(item.input));
+    }
+  }
+
+  async #results(frame: JsonObject): Promise<void> {
+    for (const { type, tool_use_id: id, content, is_error: isError } of blocksSchema.parse(frame.message).content) {
+      if (type !== "tool_result") continue;
+      const output = content.flatMap((part) => part.text ?? []).join("\n");
+      const images = content.flatMap(({ source }) =>
+        source ? [{ mimeType: source.media_type, data: source.data }] : [],
+      );
+      const stated = isError ? /^Exit code (\d+)/.exec(output)?.[1] : undefined;
+      await this.#link.recorder.calls.settle(id, {
+        status: isError ? "error" : "ok",
+        output,
+        images,
+        exitCode: stated ? Number(stated) : undefined,
+      });
+    }
+    const task = createdSchema.safeParse(frame.tool_use_result).data?.task;
+    if (task === undefined || this.#tasks.has(task.id)) return;
+    this.#tasks.set(task.id, { text: task.subject, status: "pending" });
+    await this.#link.recorder.plan([...this.#tasks.values()]);
+  }
+
+  async #updateTask({ taskId, subject, status }: z.infer<typeof taskSchema>): Promise<void> {
+    const task = this.#tasks.get(taskId);
+    if (task === undefined) return;
+    if (status === "deleted") this.#tasks.delete(taskId);
+    else this.#tasks.set(taskId, { text: subject || task.text, status: status ?? task.status });
+    await this.#link.recorder.plan([...this.#tasks.values()]);
+  }
+}
+
+/** A message's last count may leave out what its first one gave. */
+function usageOf(given: z.infer<typeof tokens> | undefined, earlier: Usage): Usage {
+  if (given === undefined) return earlier;
+  const {
+    input_tokens: fresh,
+    output_tokens: output,
+    cache_read_input_tokens: cacheRead,
+    cache_creation_input_tokens: cacheWrite,
+  } = given;
+  const input = fresh + cacheRead + cacheWrite;
+  return input >= earlier.input ? { input, output, cacheRead, cacheWrite } : { ...earlier, output };
+}

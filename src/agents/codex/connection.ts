@@ -1,0 +1,193 @@
+// Codex, through its app server.
+import * as z from "zod";
+import type { McpServer, Offer } from "../../api/api.ts";
+import type { Content, Ending } from "../../thread/events.ts";
+import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
+import { type Incoming, Rpc } from "../outside/rpc.ts";
+import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
+import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { CodexNotifications, failureOf } from "./notifications.ts";
+import { answerer } from "./requests.ts";
+
+const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
+
+// Codex reads files with commands, so in `read` mode they must run, and its sandbox is what holds them.
+// In every other mode it puts each command and edit to Tiller, which judges it by the mode of that moment.
+const READING = { approvalPolicy: "never", sandboxPolicy: { type: "readOnly", networkAccess: false } };
+const ASKING = { approvalPolicy: "untrusted", approvalsReviewer: "user", sandboxPolicy: { type: "dangerFullAccess" } };
+
+const threadSchema = z.object({
+  thread: z.object({ id: z.string() }),
+  model: maybe(z.string()),
+  reasoningEffort: maybe(z.string()),
+});
+const turnSchema = z.object({ turn: z.object({ id: z.string(), status: text, error: anything.optional() }) });
+const accountSchema = z.object({ account: anything.optional(), requiresOpenaiAuth: maybe(z.boolean()) });
+const efforts = listOf(z.object({ reasoningEffort: z.string() }));
+const modelsSchema = z.object({
+  data: listOf(z.object({ model: z.string(), displayName: text, supportedReasoningEfforts: efforts })),
+});
+const skill = z.object({ name: z.string(), description: text, path: z.string(), enabled: z.literal(true) });
+const skillsSchema = z.object({ data: listOf(z.object({ skills: listOf(skill) })) });
+
+export const codex: Protocol = {
+  capabilities: () => CAPABILITIES,
+  loophole(_, mode) {
+    if (mode === "read")
+      return "its commands run in its read-only sandbox, from which they can read outside the folder.";
+    return mode === "full"
+      ? undefined
+      : "it runs what its own rules allow, and MCP tools that it trusts, without asking.";
+  },
+  connect: (link) => new CodexConnection(link),
+};
+
+class CodexConnection implements Connection {
+  readonly capabilities = CAPABILITIES;
+  readonly offer: Offer = { models: [], commands: [] };
+  conversation: string | undefined;
+  readonly #link: Link;
+  readonly #rpc: Rpc;
+  readonly #notifications: CodexNotifications;
+  readonly #openRequests = new Map<unknown, AbortController>();
+  #skills: z.infer<typeof skill>[] = [];
+  #turnSettings = {};
+  #work: { done: PromiseWithResolvers<Ending>; turn: Promise<string> } | undefined;
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.#rpc = new Rpc(link.process, (words) => explain(link.spec, words));
+    this.#notifications = new CodexNotifications(link);
+  }
+
+  async start(): Promise<boolean> {
+    const { cwd, conversation, isProbe, mcpServers, spec } = this.#link;
+    const rpc = this.#rpc;
+    rpc.start(["app-server"], (incoming) => this.#take(incoming));
+    const hello = { clientInfo: { name: "tiller", version: "1" }, capabilities: { experimentalApi: true } };
+    const { userAgent } = await rpc.request("initialize", hello, z.object({ userAgent: text }));
+    this.offer.version = /\/(\d\S*)/.exec(userAgent)?.[1];
+    rpc.notify("initialized", {});
+    const login = await this.#optional("account/read", {}, accountSchema);
+    if (login?.requiresOpenaiAuth && !login.account) throw explain(spec, "it has no account", { status: 401 });
+
+    const config = Object.fromEntries(
+      mcpServers.map((server) => [`mcp_servers.${server.name.replace(/[^\w-]/g, "_")}`, configOf(server)]),
+    );
+    const { thread, model, reasoningEffort } = conversation
+      ? await rpc.request("thread/resume", { cwd, config, threadId: conversation, excludeTurns: true }, threadSchema)
+      : await rpc.request("thread/start", { cwd, config, ephemeral: isProbe }, threadSchema);
+    this.conversation = thread.id;
+    Object.assign(this.offer, { model, thinking: reasoningEffort });
+    this.#skills =
+      (await this.#optional("skills/list", { cwds: [cwd] }, skillsSchema))?.data.flatMap(({ skills }) => skills) ?? [];
+    this.offer.commands = this.#skills.map(({ name, description }) => ({ name, description }));
+    if (isProbe) await this.#listModels();
+    return conversation !== undefined;
+  }
+
+  async configure({ model = this.offer.model, thinking, mode }: Setting): Promise<void> {
+    this.offer.model = model;
+    this.#turnSettings = { model, effort: thinking, ...(mode === "read" ? READING : ASKING) };
+  }
+
+  async prompt(content: Content): Promise<Ending> {
+    const params = { threadId: this.conversation, input: this.#inputOf(content), ...this.#turnSettings };
+    const work = {
+      done: Promise.withResolvers<Ending>(),
+      turn: this.#rpc.request("turn/start", params, turnSchema).then(({ turn }) => turn.id),
+    };
+    this.#work = work;
+    await work.turn;
+    return work.done.promise;
+  }
+
+  async steer(message: string | undefined, content: Content): Promise<boolean> {
+    const expectedTurnId = await this.#work?.turn;
+    if (expectedTurnId === undefined) return false;
+    const params = {
+      threadId: this.conversation,
+      expectedTurnId,
+      clientUserMessageId: message,
+      input: this.#inputOf(content),
+    };
+    await this.#rpc.request("turn/steer", params, anything);
+    return true;
+  }
+
+  cancel(): void {
+    this.#work?.turn
+      .then((turnId) => this.#rpc.request("turn/interrupt", { threadId: this.conversation, turnId }, anything))
+      .catch(() => {});
+  }
+
+  async #take(incoming: Incoming): Promise<void> {
+    const { method, params, id } = incoming;
+    if (id !== undefined) return this.#answer(incoming);
+    const isOwnThread = (params.threadId ?? this.conversation) === this.conversation;
+    if (method === "serverRequest/resolved") this.#openRequests.get(params.requestId)?.abort();
+    const work = this.#work;
+    if (work) await this.#notifications.take(method, params, isOwnThread);
+    if (method !== "turn/completed" || !isOwnThread) return;
+    const { spec } = this.#link;
+    const { status, error } = turnSchema.safeParse(params).data?.turn ?? {};
+    this.#work = undefined;
+    work?.done.resolve(
+      status === "completed"
+        ? COMPLETED
+        : status === "interrupted"
+          ? endingFor(spec, "cancelled")
+          : failed(failureOf(spec, error)),
+    );
+  }
+
+  #answer(incoming: Incoming): void {
+    const withdrawal = new AbortController();
+    const work = answerer(incoming.method, incoming.params, {
+      link: this.#link,
+      withdrawn: withdrawal.signal,
+      patchOf: (item) => this.#notifications.patchOf(item),
+      tell: (words) => this.steer(undefined, { text: `[Tiller] ${words}` }).catch(() => false),
+    });
+    if (work === undefined) {
+      this.#rpc.refuse(incoming);
+      return;
+    }
+    this.#openRequests.set(incoming.id, withdrawal);
+    this.#rpc.answer(incoming, () => work().finally(() => this.#openRequests.delete(incoming.id)));
+  }
+
+  #inputOf({ text: words, images = [] }: Content): object[] {
+    const command = /^\/(\S+)/.exec(words)?.[1];
+    return [
+      ...(words === "" ? [] : [{ type: "text", text: words, text_elements: [] }]),
+      ...images.map(({ mimeType, data }) => ({ type: "image", url: `data:${mimeType};base64,${data}` })),
+      ...this.#skills.filter(({ name }) => name === command).map(({ name, path }) => ({ type: "skill", name, path })),
+    ];
+  }
+
+  async #listModels(): Promise<void> {
+    const { model: current, models } = this.offer;
+    for (const { model, displayName, supportedReasoningEfforts: levels } of (
+      await this.#optional("model/list", {}, modelsSchema)
+    )?.data ?? []) {
+      models.push({
+        id: model,
+        name: displayName || model,
+        thinkingLevels: levels.map((level) => level.reasoningEffort),
+      });
+    }
+    if (current && !models.some(({ id }) => id === current))
+      models.unshift({ id: current, name: current, thinkingLevels: [] });
+  }
+
+  /** For what another version may lack, and a turn can do without. */
+  #optional<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T | undefined> {
+    return this.#rpc.request(method, params, schema).catch(() => undefined);
+  }
+}
+
+function configOf(server: McpServer): object {
+  if (server.type === "stdio") return { command: server.command, args: server.args, env: server.env };
+  return { url: server.url, http_headers: server.headers };
+}

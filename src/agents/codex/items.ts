@@ -1,0 +1,96 @@
+// The items of a Codex turn, as reports.
+import * as z from "zod";
+import type { ToolResult } from "../../thread/events.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import { shownPath } from "../../tools/paths.ts";
+import type { OutsideCall } from "../outside/calls.ts";
+import { diffOf } from "../outside/changes.ts";
+import type { Link } from "../outside/protocol.ts";
+import { block, contentOf, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+
+const change = z.object({ path: z.string(), kind: z.object({ type: text, move_path: maybe(z.string()) }), diff: text });
+
+export const itemSchema = z.object({
+  type: z.string(),
+  id: z.string(),
+  clientId: maybe(z.string()),
+  text,
+  summary: listOf(z.string()),
+  content: listOf(z.string()),
+  status: text,
+  command: text,
+  aggregatedOutput: text,
+  exitCode: maybe(z.number()),
+  changes: listOf(change),
+  server: text,
+  tool: text,
+  arguments: jsonObject.catch({}),
+  result: maybe(z.object({ content: listOf(block) })),
+  error: maybe(z.object({ message: text })),
+  query: text,
+  path: text,
+  prompt: text,
+});
+
+export type Item = z.infer<typeof itemSchema>;
+
+/** Nothing for an item that is not a call. */
+export function callOf(item: Item): OutsideCall | undefined {
+  const call = (
+    tool: string,
+    kind: OutsideCall["kind"],
+    input: JsonObject,
+    more: Partial<OutsideCall>,
+  ): OutsideCall => ({
+    tool,
+    kind,
+    input,
+    unguarded: true,
+    ...more,
+  });
+  switch (item.type) {
+    case "commandExecution": {
+      const command = withoutShell(item.command);
+      return call("shell", "execute", { command }, { title: command });
+    }
+    case "fileChange": {
+      const paths = item.changes.flatMap(({ path, kind }) => (kind.move_path ? [path, kind.move_path] : [path]));
+      return call("apply_patch", "edit", { paths }, { paths });
+    }
+    case "mcpToolCall":
+      return call(`${item.server}.${item.tool}`, "other", item.arguments, {});
+    case "webSearch":
+      return call("web_search", "fetch", { query: item.query }, { title: item.query });
+    case "imageView":
+      return call("view_image", "read", { path: item.path }, { paths: [item.path] });
+    case "collabAgentToolCall":
+      return call(item.tool, "other", { prompt: item.prompt }, { title: item.prompt });
+    default:
+      return undefined;
+  }
+}
+
+export function resultOf(link: Link, item: Item): ToolResult {
+  const { text: words, images } = contentOf(item.result?.content ?? []);
+  const status = item.status === "declined" ? "denied" : item.status === "failed" ? "error" : "ok";
+  const output = item.aggregatedOutput || item.error?.message || words;
+  return { status, output, images, exitCode: item.exitCode, diff: patchOf(link, item) };
+}
+
+/** Codex gives the hunks of a changed file, and the whole text of one that is added or deleted. */
+export function patchOf({ recorder, cwd }: Link, { changes }: Item): string | undefined {
+  const diffs = changes.map(({ path, kind, diff }) => {
+    if (kind.type === "add") return diffOf(recorder.turn, path, null, diff);
+    if (kind.type === "delete") return diffOf(recorder.turn, path, diff, null);
+    const name = (side: string, file: string) =>
+      shownPath(file, cwd) === file ? file : `${side}/${shownPath(file, cwd)}`;
+    return `--- ${name("a", path)}\n+++ ${name("b", kind.move_path ?? path)}\n${diff.replace(/\n*$/, "\n")}`;
+  });
+  return diffs.join("") || undefined;
+}
+
+/** Only a wrapper that is sure to add nothing is taken off: a person approves what is left. */
+export function withoutShell(command: string): string {
+  const [, quoted, bare] = /^(?:\/usr)?\/bin\/(?:ba|z)?sh -l?c (?:'([^']*)'|([\w./-]+))$/.exec(command) ?? [];
+  return quoted ?? bare ?? command;
+}

@@ -1,0 +1,125 @@
+// Codex's notifications, as reports.
+import * as z from "zod";
+import type { AgentSpec } from "../../config/agents.ts";
+import type { PlanEntry } from "../../thread/events.ts";
+import type { Failure } from "../../thread/failure.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import type { Link } from "../outside/protocol.ts";
+import { anything, count, listOf, maybe, text } from "../outside/tolerant.ts";
+import { explain } from "../outside/trouble.ts";
+import { callOf, type Item, itemSchema, patchOf, resultOf } from "./items.ts";
+
+const errorSchema = z.object({ message: text, additionalDetails: text, codexErrorInfo: anything.optional() });
+const usageSchema = z.object({
+  last: z.object({
+    inputTokens: count,
+    cachedInputTokens: count,
+    cacheWriteInputTokens: count,
+    outputTokens: count,
+    totalTokens: count,
+  }),
+  modelContextWindow: count,
+});
+const planSchema = listOf(z.object({ step: z.string(), status: text }));
+
+export function failureOf(spec: AgentSpec, error: unknown): Failure {
+  const { message = "", additionalDetails, codexErrorInfo: info } = errorSchema.safeParse(error).data ?? {};
+  const [name, details] = (isRecord(info) && Object.entries(info)[0]) || [text.parse(info)];
+  const status = maybe(z.number()).parse(isRecord(details) ? details.httpStatusCode : undefined);
+  const words =
+    message.startsWith("Reconnecting") && additionalDetails
+      ? additionalDetails
+      : [message, additionalDetails].join(" ");
+  return explain(spec, words, { name, status });
+}
+
+export class CodexNotifications {
+  readonly #link: Link;
+  readonly #patches = new Map<string, string | undefined>();
+  #attempts = 0;
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  patchOf(item: string): string | undefined {
+    return this.#patches.get(item);
+  }
+
+  /** Of a subagent's thread, only the calls are taken: they are what changes the folder. */
+  async take(method: string, params: JsonObject, isOwnThread: boolean): Promise<void> {
+    const { recorder, spec } = this.#link;
+    const item =
+      method === "item/started" || method === "item/completed" ? itemSchema.safeParse(params.item).data : undefined;
+    if (item) return method === "item/started" ? this.#start(item) : this.#complete(item, isOwnThread);
+    if (method === "item/commandExecution/outputDelta")
+      recorder.calls.output(text.parse(params.itemId), text.parse(params.delta));
+    if (!isOwnThread) return recorder.touch();
+    switch (method) {
+      case "item/agentMessage/delta":
+        return recorder.stream("text", text.parse(params.delta));
+      case "item/reasoning/summaryTextDelta":
+      case "item/reasoning/textDelta":
+        return recorder.stream("reasoning", text.parse(params.delta));
+      case "item/reasoning/summaryPartAdded":
+        return recorder.stream("reasoning", params.summaryIndex ? "\n\n" : "");
+      case "turn/plan/updated":
+        return recorder.plan(
+          planSchema.parse(params.plan).map(({ step, status }) => ({ text: step, status: statusOf(status) })),
+        );
+      case "thread/tokenUsage/updated":
+        return this.#endStep(usageSchema.safeParse(params.tokenUsage).data);
+      case "turn/started":
+        this.#attempts = 0;
+        return;
+      case "error":
+        return params.willRetry ? recorder.retry(++this.#attempts, 0, failureOf(spec, params.error)) : undefined;
+      case "warning":
+        return recorder.notice(`${spec.agent}: ${text.parse(params.message)}`, true);
+    }
+  }
+
+  async #start(item: Item): Promise<void> {
+    const { recorder, spec } = this.#link;
+    const call = callOf(item);
+    if (item.type === "contextCompaction") await recorder.notice(`${spec.agent} is compacting its conversation.`);
+    // A search gets its query only when it is done.
+    if (call === undefined || item.type === "webSearch") return;
+    if (item.type === "fileChange") this.#patches.set(item.id, patchOf(this.#link, item));
+    await recorder.calls.request(item.id, call);
+    const willAsk = (call.kind === "execute" || call.kind === "edit") && recorder.turn?.mode() !== "read";
+    if (!willAsk) await recorder.calls.start(item.id);
+  }
+
+  async #complete(item: Item, isOwnThread: boolean): Promise<void> {
+    const { recorder } = this.#link;
+    const call = callOf(item);
+    this.#patches.delete(item.id);
+    if (call && item.type === "webSearch") await recorder.calls.request(item.id, call);
+    if (call) return recorder.calls.settle(item.id, resultOf(this.#link, item));
+    if (!isOwnThread) return;
+    if (item.type === "userMessage" && item.clientId) await recorder.took(item.clientId);
+    if (item.type === "agentMessage" || item.type === "plan") await recorder.say("text", item.text);
+    if (item.type === "reasoning") await recorder.say("reasoning", [...item.summary, ...item.content].join("\n\n"));
+  }
+
+  async #endStep(tokens: z.infer<typeof usageSchema> | undefined): Promise<void> {
+    const { recorder } = this.#link;
+    // A resumed thread repeats its last count, before any work.
+    if (tokens === undefined || !recorder.hasWorked) return;
+    const { last, modelContextWindow: size } = tokens;
+    const usage = {
+      input: last.inputTokens,
+      output: last.outputTokens,
+      cacheRead: last.cachedInputTokens,
+      cacheWrite: last.cacheWriteInputTokens,
+    };
+    this.#attempts = 0;
+    await recorder.endStep({ usage, context: size ? { used: last.totalTokens, size } : undefined });
+  }
+}
+
+function statusOf(status: string): PlanEntry["status"] {
+  if (status === "inProgress") return "in_progress";
+  return status === "completed" ? status : "pending";
+}

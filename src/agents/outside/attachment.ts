@@ -1,0 +1,124 @@
+// One process of an outside agent, from its handshake through any number of prompts.
+import { within } from "../../system/clock.ts";
+import type { Content, Ending } from "../../thread/events.ts";
+import { activityOf } from "../../thread/state.ts";
+import type { TurnContext } from "../driver.ts";
+import { CALL_SILENCE_LIMIT_MS, CANCEL_LIMIT_MS, START_LIMIT_MS } from "./limits.ts";
+import { AgentProcess } from "./process.ts";
+import type { Connection, Launch, Protocol, Setting } from "./protocol.ts";
+import { Recorder } from "./recorder.ts";
+
+export class Attachment {
+  readonly launch: Launch;
+  readonly process: AgentProcess;
+  readonly recorder: Recorder;
+  readonly connection: Connection;
+
+  constructor(protocol: Protocol, launch: Launch) {
+    this.launch = launch;
+    this.process = new AgentProcess(launch);
+    this.recorder = new Recorder(launch.spec);
+    this.connection = protocol.connect({ ...launch, process: this.process, recorder: this.recorder });
+  }
+
+  /** Says whether the conversation was resumed. */
+  start(signal?: AbortSignal): Promise<boolean> {
+    const { command, driver } = this.launch.spec;
+    const advice = `Check that "${command.join(" ")}" is the right command for the ${driver} driver.`;
+    return this.#bounded(this.connection.start(), signal, advice);
+  }
+
+  configure(setting: Setting, signal: AbortSignal): Promise<void> {
+    return this.#bounded(this.connection.configure(setting), signal, "It was being given its model and mode.");
+  }
+
+  /** `steering` gives a joined message's content. `isUnsure` says that the agent may hold one that it never confirmed. */
+  async prompt(
+    turn: TurnContext,
+    content: Content,
+
+    steering: (message: string) => Content | undefined,
+  ): Promise<{ ending: Ending; isUnsure: boolean }> {
+    const { process, connection, recorder } = this;
+    const over = new AbortController();
+    const offered = new Map<string, Promise<boolean>>();
+    recorder.attach(turn);
+    const work = process.unlessOver(connection.prompt(content));
+    const cancel = () => {
+      connection.cancel();
+      void within(turn.system.clock, CANCEL_LIMIT_MS, work)
+        .catch(() => {})
+        .then(() => process.close());
+    };
+    turn.signal.addEventListener("abort", cancel, { signal: over.signal });
+    this.#watchSilence(turn, over.signal);
+    if (connection.capabilities.steer) process.aside(() => this.#steer(turn, steering, offered, over.signal));
+    try {
+      const ending = await work;
+      if (ending.outcome === "completed") await recorder.complete();
+      over.abort();
+      const unread = turn.state().inbox.flatMap(({ id }) => offered.get(id) ?? []);
+      const accepted = await within(turn.system.clock, CANCEL_LIMIT_MS, Promise.all(unread));
+      return { ending, isUnsure: accepted?.includes(true) ?? true };
+    } finally {
+      over.abort();
+      recorder.attach(undefined);
+    }
+  }
+
+  async #bounded<T>(work: Promise<T>, signal: AbortSignal | undefined, advice: string): Promise<T> {
+    const { process, launch } = this;
+    const limitMs = Math.min(START_LIMIT_MS, launch.spec.idleLimitMs);
+    const giveUp = () => process.fail(process.fault(`did not answer within ${limitMs / 1000} s. ${advice}`));
+    const cancelTimer = launch.system.clock.after(limitMs, giveUp);
+    signal?.addEventListener("abort", giveUp);
+    try {
+      return await process.unlessOver(work);
+    } finally {
+      cancelTimer();
+      signal?.removeEventListener("abort", giveUp);
+    }
+  }
+
+  async #steer(
+    turn: TurnContext,
+    contentOf: (message: string) => Content | undefined,
+    offered: Map<string, Promise<boolean>>,
+    over: AbortSignal,
+  ): Promise<void> {
+    const unsent = () => turn.state().inbox.find(({ place, isSent }) => place === "steering" && !isSent)?.id;
+    while (!over.aborted && !turn.signal.aborted) {
+      const message = await turn.until(unsent, over).catch(() => undefined);
+      if (message === undefined || turn.signal.aborted) return;
+      await turn.report({ type: "message.sent", message }).catch((error) => {
+        if (!over.aborted) throw error;
+      });
+      const content = over.aborted || turn.signal.aborted ? undefined : contentOf(message);
+      // When asking fails because the process is over, nobody knows what it took.
+      if (content)
+        offered.set(
+          message,
+          this.connection.steer(message, content).catch(() => this.process.failure !== undefined),
+        );
+    }
+  }
+
+  /** One timer that looks back when it fires. */
+  #watchSilence(turn: TurnContext, over: AbortSignal): void {
+    const { clock } = turn.system;
+    const { agent, idleLimitMs } = this.launch.spec;
+    const check = () => {
+      const limitMs = this.recorder.calls.areOpen ? Math.max(idleLimitMs, CALL_SILENCE_LIMIT_MS) : idleLimitMs;
+      const leftMs = activityOf(turn.state()) === "waiting" ? limitMs : this.recorder.activeAt + limitMs - clock.now();
+      if (leftMs > 0) cancel = clock.after(Math.min(leftMs, idleLimitMs), check);
+      else
+        this.process.fail(
+          this.process.fault(
+            `did nothing for ${limitMs / 1000} s. To wait longer, set "agents.${agent}.idleTimeoutSeconds".`,
+          ),
+        );
+    };
+    let cancel = clock.after(idleLimitMs, check);
+    over.addEventListener("abort", () => cancel());
+  }
+}

@@ -1,0 +1,79 @@
+// Not every agent says how it changed a file, so the file is read before and after.
+import { decodeText, isBinary } from "../../system/text.ts";
+import { unifiedDiff } from "../../tools/diff.ts";
+import { excerpt } from "../../tools/excerpt.ts";
+import { MAX_DIFF_BYTES } from "../../tools/limits.ts";
+import { shownPath } from "../../tools/paths.ts";
+import type { TurnContext } from "../driver.ts";
+import { MAX_COMPARED_FILE_BYTES } from "./limits.ts";
+
+/** A file's text after a call, from its text before. Nothing when that cannot be told. */
+export type Prediction = (before: string) => string | undefined;
+
+/** `null` is a file that does not exist, and `undefined` one that cannot be compared. */
+type Version = string | null | undefined;
+
+export class Changes {
+  readonly #calls = new Map<string, { versions: Map<string, Version>; isSure: boolean }>();
+
+  /** `isSure` says that the agent is waiting, and so cannot have begun. */
+  async before(turn: TurnContext, call: string, paths: string[], isSure = false): Promise<void> {
+    const versions = await Promise.all(paths.map(async (path) => [path, await versionOf(turn, path)] as const));
+    this.#calls.set(call, { versions: new Map(versions), isSure });
+  }
+
+  predicted(turn: TurnContext, call: string, predict?: Prediction): string | undefined {
+    const [[path, before] = []] = this.#calls.get(call)?.versions ?? [];
+    const after = before === undefined ? undefined : predict?.(before ?? "");
+    return path === undefined || after === undefined ? undefined : diffOf(turn, path, before, after);
+  }
+
+  /** `reported` is the agent's own diff, which stands unless both versions were surely seen. */
+  async after(turn: TurnContext, call: string, reported: string | undefined): Promise<string | undefined> {
+    const { versions = new Map<string, Version>(), isSure } = this.#calls.get(call) ?? {};
+    this.#calls.delete(call);
+    const diffs: (string | undefined)[] = [];
+    for (const [path, before] of versions) {
+      const after = await versionOf(turn, path);
+      diffs.push(diffOf(turn, path, before, after));
+      // Another open call on this file must not be credited with this change too.
+      for (const other of this.#calls.values()) if (other.versions.has(path)) other.versions.set(path, after);
+    }
+    const isWhole = isSure && diffs.length > 0 && !diffs.includes(undefined);
+    return excerpt(isWhole ? diffs.join("") : (reported ?? diffs.join("")), MAX_DIFF_BYTES);
+  }
+}
+
+export function diffOf(
+  turn: TurnContext | undefined,
+  path: string,
+  before: Version,
+  after: Version,
+): string | undefined {
+  if (before === undefined || after === undefined) return undefined;
+  return before === after
+    ? ""
+    : unifiedDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
+}
+
+/** The result of replacing each old text by its new one. */
+export function replacing(edits: { oldText: string; newText: string; all?: boolean }[]): Prediction {
+  return (before) =>
+    edits.reduce<string | undefined>(
+      (text, { oldText, newText, all }) =>
+        text?.includes(oldText) ? text[all ? "replaceAll" : "replace"](oldText, () => newText) : undefined,
+      edits.length > 0 ? before : undefined,
+    );
+}
+
+async function versionOf({ system: { files } }: TurnContext, path: string): Promise<Version> {
+  try {
+    const info = await files.stat(path);
+    if (info === undefined) return null;
+    if (info.kind !== "file" || info.size > MAX_COMPARED_FILE_BYTES) return undefined;
+    const bytes = await files.read(path, 0, info.size);
+    return isBinary(bytes) ? undefined : decodeText(bytes);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,157 @@
+// An outside agent's process: lines of JSON each way, handled strictly in order, and a clear word when it fails.
+import { stripVTControlCharacters } from "node:util";
+import { adviceFor } from "../../config/agents.ts";
+import { within } from "../../system/clock.ts";
+import type { Child, Exit } from "../../system/processes.ts";
+import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
+import type { Launch } from "./protocol.ts";
+
+const LF = 0x0a;
+
+/** The process ended by itself. A turn can go on with another. */
+export class AgentDied extends Failure {}
+
+export class AgentProcess {
+  /** Why it is over, once it is. */
+  failure: Error | undefined;
+  readonly #launch: Launch;
+  /** Everything that waits for it, to be told when it is over. */
+  readonly #waiting = new Set<(error: Error) => void>();
+  readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
+  #child: Child | undefined;
+  #closed: Promise<void> | undefined;
+  #handled: Promise<void> = Promise.resolve();
+  #partial: Buffer[] = [];
+  #partialBytes = 0;
+  #stderr = "";
+  #lastId = 0;
+
+  constructor(launch: Launch) {
+    this.#launch = launch;
+  }
+
+  /** The next frame waits for `onFrame`, and the agent waits too once its pipe is full. So it must not wait for the agent. */
+  start(args: string[], onFrame: (frame: JsonObject) => unknown, moreEnv = {}): void {
+    if (this.failure) throw this.failure;
+    const { system, spec, cwd, env } = this.#launch;
+    this.#child = system.processes.start({
+      command: [...spec.command, ...args],
+      cwd,
+      env: { ...env, PWD: cwd, ...moreEnv },
+      owner: spec.agent,
+      takesInput: true,
+      onOutput: (chunk, stream) => {
+        if (stream === "stderr") return this.#keep(chunk.toString());
+        this.#handled = this.#handled.then(() => this.#take(chunk, onFrame)).catch((error) => this.fail(error));
+        return this.#handled;
+      },
+    });
+    this.#child.exited.then(
+      (exit) => this.#handled.then(() => this.fail(this.#death(exit))),
+      (error) => this.fail(this.#unstartable(error)),
+    );
+  }
+
+  send(frame: object): void {
+    if (this.failure === undefined) this.#child?.input?.write(`${JSON.stringify(frame)}\n`);
+  }
+
+  /** Sends a frame with a fresh id, and waits for `takeReply` to be given its answer. */
+  ask(frameWith: (id: string) => object): Promise<JsonObject> {
+    const id = `t${++this.#lastId}`;
+    this.send(frameWith(id));
+    return this.unlessOver(new Promise((resolve) => this.#replies.set(id, resolve)));
+  }
+
+  takeReply(id: unknown, frame: JsonObject): void {
+    this.#replies.get(id)?.(frame);
+    this.#replies.delete(id);
+  }
+
+  /** Rejects as soon as the process is over. */
+  unlessOver<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.failure) reject(this.failure);
+      else this.#waiting.add(reject);
+      work.then(resolve, reject).finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  /** For work that a frame starts and must not hold up the next, such as waiting for a person. */
+  aside(work: () => Promise<unknown>): void {
+    work().catch((error) => this.fail(error));
+  }
+
+  /** A failure of the agent's, with whatever it last wrote that was not a frame. */
+  fault(what: string): Failure {
+    const { agent } = this.#launch.spec;
+    const stderr = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
+    return new Failure("agent_failed", `${agent} ${what}${stderr ? ` Its last output:\n${stderr}` : ""}`);
+  }
+
+  fail(error: unknown): void {
+    if (this.failure) return;
+    this.failure = error instanceof Error ? error : new Error(String(error));
+    for (const reject of this.#waiting) reject(this.failure);
+    this.#waiting.clear();
+    void this.close();
+  }
+
+  /** Ends it and all that it started. The end of its input gives it a moment to save its conversation. */
+  close(): Promise<void> {
+    this.#closed ??= Promise.resolve().then(async () => {
+      const child = this.#child;
+      child?.input?.end();
+      if (child) await within(this.#launch.system.clock, EXIT_LIMIT_MS, child.exited).catch(() => {});
+      await child?.end();
+    });
+    this.fail(new Failure("agent_failed", `${this.#launch.spec.agent} has been released.`));
+    return this.#closed;
+  }
+
+  async #take(chunk: Buffer, onFrame: (frame: JsonObject) => unknown): Promise<void> {
+    for (let start = 0; start < chunk.length && this.failure === undefined; ) {
+      // Only LF ends a line. Bytes are joined before they are decoded, since a read may end inside a character.
+      const end = chunk.indexOf(LF, start);
+      const piece = chunk.subarray(start, end === -1 ? undefined : end);
+      this.#partial.push(piece);
+      this.#partialBytes += piece.length;
+      if (this.#partialBytes > MAX_FRAME_BYTES) {
+        throw this.fault(
+          `sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit. Ask it for less output at once.`,
+        );
+      }
+      if (end === -1) return;
+      start = end + 1;
+      const line = Buffer.concat(this.#partial.splice(0)).toString();
+      this.#partialBytes = 0;
+      // A terminal code or a byte order mark may stand before the frame.
+      const frame = parseObject(line.slice(Math.max(0, line.indexOf("{"))));
+      if (frame) await onFrame(frame);
+      else this.#keep(`${line}\n`);
+    }
+  }
+
+  #keep(text: string): void {
+    const all = this.#stderr + text;
+    // From a line's start, so that no part of a key is left that would not be known for one.
+    this.#stderr =
+      all.length > MAX_STDERR_CHARACTERS ? all.slice(-MAX_STDERR_CHARACTERS).replace(/^.*\n(?=.)|^\S{0,200}/, "") : all;
+  }
+
+  #death({ code, signal }: Exit): Failure {
+    const { message } = this.fault(signal ? `was killed by ${signal}.` : `exited with code ${code}.`);
+    return new AgentDied("agent_failed", message);
+  }
+
+  #unstartable(error: unknown): Failure {
+    const { spec } = this.#launch;
+    const [program] = spec.command;
+    if (codeOf(error) !== "ENOENT")
+      return this.fault(`cannot be started (${messageOf(error)}). ${adviceFor(spec).install}`);
+    const message = `${spec.agent} cannot be started: the program "${program}" was not found. ${adviceFor(spec).install}`;
+    return new Failure("agent_missing", message, program);
+  }
+}

@@ -1,0 +1,140 @@
+// Turns what an outside agent does into reports. Between turns it records nothing and allows nothing.
+import type { AgentSpec } from "../../config/agents.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { Image, PlanEntry, Request, StepSummary, Verdict } from "../../thread/events.ts";
+import { Failure, reasonOf } from "../../thread/failure.ts";
+import { NO_USAGE } from "../../thread/fold.ts";
+import { argumentsItem } from "../../thread/previews.ts";
+import { abridge } from "../../tools/excerpt.ts";
+import type { TurnContext } from "../driver.ts";
+import { Calls } from "./calls.ts";
+import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } from "./limits.ts";
+
+type SpeechKind = "text" | "reasoning";
+
+export class Recorder {
+  readonly calls = new Calls(this);
+  /** When the agent last did something that shows. */
+  activeAt = 0;
+  /** Whether it has said or done anything since it was prompted. */
+  hasWorked = false;
+  readonly #spec: AgentSpec;
+  readonly #noticed = new Set<string>();
+  #turn: TurnContext | undefined;
+  /** What has been streamed and not yet said. */
+  #speech = { reasoning: "", text: "" };
+  #isStepOpen = false;
+
+  constructor(spec: AgentSpec) {
+    this.#spec = spec;
+  }
+
+  get turn(): TurnContext | undefined {
+    return this.#turn?.signal.aborted ? undefined : this.#turn;
+  }
+
+  attach(turn: TurnContext | undefined): void {
+    this.#turn = turn;
+    this.#speech = { reasoning: "", text: "" };
+    this.#isStepOpen = true;
+    this.hasWorked = false;
+    this.calls.forget();
+    this.touch();
+  }
+
+  touch(): void {
+    this.activeAt = this.#turn?.system.clock.now() ?? 0;
+  }
+
+  stream(kind: SpeechKind, delta: string): void {
+    if (delta === "" || this.turn === undefined) return;
+    this.#speech[kind] += delta;
+    if (this.#speech[kind].length > MAX_SPEECH_CHARACTERS) {
+      const limit = `${MAX_SPEECH_CHARACTERS / 2 ** 20} MiB, the limit for one reply`;
+      throw new Failure("agent_failed", `${this.#spec.agent} sent more than ${limit}.`);
+    }
+    this.touch();
+    this.turn.preview(kind, delta);
+  }
+
+  /** The whole of an item, in place of whatever was streamed of it. */
+  async say(kind: SpeechKind, text = this.#speech[kind], images?: Image[]): Promise<void> {
+    this.#speech[kind] = "";
+    if (text !== "" || images) await this.work({ type: `agent.${kind}`, text, images });
+  }
+
+  /** Takes what was streamed to be whole. */
+  async endSpeech(): Promise<void> {
+    await this.say("reasoning");
+    await this.say("text");
+  }
+
+  streamArguments(tool: string, call: string, delta: string): void {
+    this.touch();
+    this.turn?.preview(argumentsItem(tool, call), delta);
+  }
+
+  async endStep(step: Partial<Omit<StepSummary, "source">> = {}): Promise<void> {
+    const { finish = "stop", usage = NO_USAGE, context } = step;
+    await this.endSpeech();
+    await this.#report({ type: "step.ended", source: `agent:${this.#spec.agent}`, finish, usage, context });
+    this.#isStepOpen = false;
+  }
+
+  /** The agent has completed its prompt, and so knows all that it was told. */
+  async complete(): Promise<void> {
+    await this.endSpeech();
+    if (this.#isStepOpen) await this.endStep();
+  }
+
+  /** What was streaming is void. Throws when more attempts would only keep the person waiting. */
+  async retry(attempt: number, delayMs: number, failure: Failure): Promise<void> {
+    this.#speech = { reasoning: "", text: "" };
+    if (failure.code === "quota" || (failure.code === "not_logged_in" && attempt >= MAX_HOPELESS_ATTEMPTS))
+      throw failure;
+    // An agent that retries for ever is getting nowhere, so this does not count as activity.
+    await this.turn?.report({ type: "step.retried", attempt, delayMs, reason: reasonOf(failure) });
+  }
+
+  async plan(entries: PlanEntry[]): Promise<void> {
+    await this.work({ type: "plan.updated", entries });
+  }
+
+  /** With `once`, a text is not repeated in this session. */
+  async notice(text: string, once = false): Promise<void> {
+    if (this.#noticed.has(text) || this.turn === undefined) return;
+    if (once) this.#noticed.add(text);
+    await this.turn.report({ type: "notice", text: abridge(text, MAX_ERROR_CHARACTERS) });
+  }
+
+  /** The agent has shown that it took a steering message. */
+  async took(message: string): Promise<void> {
+    const turn = this.turn?.state().turn?.id;
+    this.#isStepOpen = true;
+    if (turn) await this.#report({ type: "message.delivered", message, turn });
+  }
+
+  /** It waits for a person, so a frame's handler must call it aside. */
+  async ask(request: Request, withdrawn?: AbortSignal): Promise<Verdict> {
+    const { turn } = this;
+    try {
+      return (await turn?.request(request, withdrawn)) ?? { decision: "expired" };
+    } catch (error) {
+      if (this.turn !== turn) return { decision: "expired" };
+      throw error;
+    } finally {
+      this.touch();
+    }
+  }
+
+  /** Commits something that the agent said or did. */
+  work(...reports: Report[]): ReturnType<TurnContext["record"]> {
+    this.hasWorked = this.#isStepOpen = true;
+    return this.#report(...reports);
+  }
+
+  async #report(...reports: Report[]): ReturnType<TurnContext["record"]> {
+    this.touch();
+    return (await this.turn?.record(...reports)) ?? [];
+  }
+}

@@ -1,0 +1,66 @@
+// JSON-RPC over an agent's process, as Codex and ACP agents speak it.
+import * as z from "zod";
+import type { Failure } from "../../thread/failure.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import type { AgentProcess } from "./process.ts";
+import { maybe } from "./tolerant.ts";
+
+const METHOD_NOT_FOUND = -32601;
+
+const errorSchema = z.object({ code: maybe(z.number()), message: maybe(z.string()), data: z.unknown().optional() });
+
+export interface Incoming {
+  method: string;
+  params: JsonObject;
+  /** Set for a request. */
+  id?: string | number;
+}
+
+export class Rpc {
+  readonly #process: AgentProcess;
+  readonly #explain: (words: string, code?: number) => Failure;
+
+  /** `explain` gives an error that the agent answers with its meaning. */
+  constructor(process: AgentProcess, explain: (words: string, code?: number) => Failure) {
+    this.#process = process;
+    this.#explain = explain;
+  }
+
+  start(args: string[], onIncoming: (incoming: Incoming) => unknown): void {
+    this.#process.start(args, (frame) => {
+      const { method, params, id } = frame;
+      if (typeof method !== "string") return this.#process.takeReply(id, frame);
+      const isRequest = typeof id === "string" || typeof id === "number";
+      return onIncoming({ method, params: isRecord(params) ? params : {}, id: isRequest ? id : undefined });
+    });
+  }
+
+  async request<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
+    const { result, error } = await this.#process.ask((id) => ({ jsonrpc: "2.0", id, method, params }));
+    if (error) {
+      const { code, message = "", data } = errorSchema.safeParse(error).data ?? {};
+      const details = isRecord(data) ? (data.details ?? data.message) : data;
+      const words = typeof details === "string" && !message.includes(details) ? `${message}: ${details}` : message;
+      throw this.#explain(words.replace(/^Internal error: /, "") || JSON.stringify(error), code);
+    }
+    const parsed = schema.safeParse(result ?? {});
+    if (!parsed.success)
+      throw this.#process.fault(`gave an answer to ${method} that cannot be understood. Update it, or Tiller.`);
+    return parsed.data;
+  }
+
+  notify(method: string, params: object): void {
+    this.#process.send({ jsonrpc: "2.0", method, params });
+  }
+
+  /** Answers a request once `work` is done, without holding up the frames behind it. */
+  answer({ id }: Incoming, work: () => Promise<object>): void {
+    this.#process.aside(async () => this.#process.send({ jsonrpc: "2.0", id, result: await work() }));
+  }
+
+  /** An unknown notification needs nothing, but an unknown request would leave its sender waiting. */
+  refuse({ id, method }: Incoming): void {
+    const error = { code: METHOD_NOT_FOUND, message: `Tiller does not handle ${method}.` };
+    if (id !== undefined) this.#process.send({ jsonrpc: "2.0", id, error });
+  }
+}

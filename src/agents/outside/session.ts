@@ -1,0 +1,166 @@
+// Runs turns on an outside agent: starts or resumes it when needed, tells it what it lacks, and outlives its crashes.
+import { specOf } from "../../config/agents.ts";
+import type { System } from "../../system/system.ts";
+import { Briefing } from "../../thread/briefing.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { Ending, Mode } from "../../thread/events.ts";
+import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
+import { MAX_RECOVERIES } from "../../thread/limits.ts";
+import { unreadSteering } from "../../thread/reports.ts";
+import type { Session, TurnContext } from "../driver.ts";
+import { Attachment } from "./attachment.ts";
+import { AgentDied } from "./process.ts";
+import type { Launch, Protocol } from "./protocol.ts";
+
+/** Every shell has its own, and they mean nothing to an agent. */
+const SHELL_VARIABLES = ["_", "PWD", "OLDPWD", "SHLVL"];
+
+export class OutsideSession implements Session {
+  readonly #agent: string;
+  readonly #protocol: Protocol;
+  readonly #system: System;
+  readonly #briefing: Briefing;
+  #attachment: Attachment | undefined;
+  #warnedOf: Mode | undefined;
+
+  constructor(agent: string, protocol: Protocol, system: System) {
+    this.#agent = agent;
+    this.#protocol = protocol;
+    this.#system = system;
+    this.#briefing = new Briefing(agent);
+  }
+
+  get isLive(): boolean {
+    return this.#attachment !== undefined && this.#attachment.process.failure === undefined;
+  }
+
+  async release(): Promise<void> {
+    await this.#attachment?.process.close();
+  }
+
+  async run(turn: TurnContext): Promise<Ending> {
+    while (true) {
+      const attachment = await this.#attach(turn);
+      try {
+        const { ending, isUnsure } = await this.#prompt(turn, attachment);
+        // Steering that it holds could run by itself later, beside the copy that is still in the thread's queue.
+        if (isUnsure || ending.outcome === "interrupted") await this.#end(turn);
+        return ending;
+      } catch (error) {
+        const reason = reasonOf(error);
+        await this.#end(turn, reason);
+        if (!(error instanceof AgentDied)) throw error;
+        if ((turn.state().turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
+          throw new Failure("agent_failed", `After ${MAX_RECOVERIES} recoveries of this turn, ${reason.message}`);
+        }
+        await turn.report({ type: "turn.recovered" });
+      }
+    }
+  }
+
+  async #prompt(turn: TurnContext, attachment: Attachment) {
+    const { connection, launch } = attachment;
+    const { defaults } = turn.settings;
+    const mode = turn.mode();
+    const { model = defaults.agent === this.#agent ? defaults.model : undefined, thinking } = turn.state().target;
+    const loophole = this.#warnedOf === mode ? undefined : this.#protocol.loophole?.(launch.spec, mode);
+    const warning: Report[] = loophole
+      ? [{ type: "notice", text: `Tiller cannot fully hold ${this.#agent} to ${mode} mode: ${loophole}` }]
+      : [];
+    this.#warnedOf = mode;
+    turn.signal.throwIfAborted();
+    await attachment.configure({ model, thinking, mode }, turn.signal);
+    // The model is kept, so that it is set again after a resume: not every agent remembers it.
+    const used: Report[] = turn.state().target.model
+      ? []
+      : [{ type: "thread.configured", model: connection.offer.model }];
+    await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
+
+    let content = this.#briefed(turn).prompt();
+    if (content.images?.length && !connection.capabilities.images) {
+      await turn.report({ type: "notice", text: `${this.#agent} cannot take images, so it gets only the text.` });
+      content = { text: `${content.text}\n\n[Tiller] The person sent an image, which you cannot be shown.`.trim() };
+    }
+    turn.signal.throwIfAborted();
+    const { conversation } = connection;
+    const result = await attachment.prompt(turn, content, (id) => this.#briefed(turn).unread(id));
+    // A slash command can move the agent to another conversation.
+    if (connection.conversation !== conversation)
+      await turn.report({ type: "session.ended" }, this.#started(attachment, true));
+    return result;
+  }
+
+  /** The live process if it still fits the thread, else a new one, on the old conversation if that can be had. */
+  async #attach(turn: TurnContext): Promise<Attachment> {
+    const launch = this.#launchFor(turn);
+    const old = this.#attachment;
+    if (old && this.isLive && turn.state().session && identityOf(old.launch) === identityOf(launch)) return old;
+    await this.#end(turn, old?.process.failure instanceof AgentDied ? reasonOf(old.process.failure) : undefined);
+
+    const earlier = turn
+      .state()
+      .sessions.find(({ agent, driver }) => agent === this.#agent && driver === launch.spec.driver);
+    const conversation = earlier?.capabilities.resume ? earlier.conversation : undefined;
+    let trouble = "";
+    const { attachment, resumed } = await this.#start(turn, { ...launch, conversation }).catch((error) => {
+      const { code, message } = reasonOf(error);
+      if (conversation === undefined || code !== "agent_failed" || turn.signal.aborted) throw error;
+      trouble = `\n${message}`;
+      return this.#start(turn, launch);
+    });
+    const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${trouble}`;
+    const notices: Report[] = earlier && !resumed ? [{ type: "notice", text: lost }] : [];
+    await turn.report(...notices, this.#started(attachment, resumed));
+    return attachment;
+  }
+
+  async #start(turn: TurnContext, launch: Launch): Promise<{ attachment: Attachment; resumed: boolean }> {
+    turn.signal.throwIfAborted();
+    const attachment = new Attachment(this.#protocol, launch);
+    this.#attachment = attachment;
+
+    attachment.recorder.attach(turn);
+    try {
+      return { attachment, resumed: await attachment.start(turn.signal) };
+    } catch (error) {
+      await attachment.process.close();
+      throw error;
+    }
+  }
+
+  /** Its commands are gone before their calls are settled, so that nothing happens after the log's last word on them. */
+  async #end(turn: TurnContext, reason?: Reason): Promise<void> {
+    await this.release();
+    turn.signal.throwIfAborted();
+    if (turn.state().session) await turn.report({ type: "session.ended", reason });
+  }
+
+  #started({ launch, connection: { capabilities, conversation } }: Attachment, resumed: boolean): Report {
+    return {
+      type: "session.started",
+      agent: this.#agent,
+      driver: launch.spec.driver,
+      capabilities,
+      conversation,
+      resumed,
+    };
+  }
+
+  #launchFor(turn: TurnContext): Launch {
+    const spec = specOf(this.#agent, turn.settings);
+    const env = { ...turn.env(), ...this.#protocol.environment?.(spec, turn.mode()), ...spec.env };
+    turn.secrets.learn(env, turn.settings);
+    return { spec, env, system: this.#system, home: turn.home, cwd: turn.state().cwd, mcpServers: turn.mcpServers() };
+  }
+
+  #briefed(turn: TurnContext): Briefing {
+    for (const event of turn.events(this.#briefing.seq)) this.#briefing.apply(event);
+    return this.#briefing;
+  }
+}
+
+/** What a process is given once and for all. */
+function identityOf({ spec, env, mcpServers }: Launch): string {
+  const variables = Object.entries(env).filter(([name]) => !SHELL_VARIABLES.includes(name));
+  return JSON.stringify([spec, variables.sort(), mcpServers]);
+}

@@ -1,0 +1,44 @@
+// Schemas for what other programs send: a field or an item that is not as expected counts as absent.
+import * as z from "zod";
+import type { Image } from "../../thread/events.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+
+export function maybe<T>(schema: z.ZodType<T>) {
+  return schema.optional().catch(undefined);
+}
+
+export function listOf<T>(schema: z.ZodType<T>) {
+  return z
+    .array(maybe(schema))
+    .catch([])
+    .transform((items) => items.filter((item) => item !== undefined));
+}
+
+export const text = z.string().catch("");
+export const count = z.number().nonnegative().catch(0);
+/** It has come out of `JSON.parse`, so there is no need to look inside. */
+export const jsonObject = z.custom<JsonObject>(isRecord);
+export const anything = z.unknown();
+
+/** A content block of MCP, ACP or pi. */
+export const block = z.object({
+  type: text,
+  text: maybe(z.string()),
+  data: maybe(z.string()),
+  mimeType: maybe(z.string()),
+});
+
+export function contentOf(blocks: z.infer<typeof block>[]): { text: string; images: Image[] } {
+  return {
+    text: blocks.flatMap((part) => part.text ?? []).join("\n"),
+    images: blocks.flatMap(({ type, data, mimeType }) =>
+      type === "image" && data && mimeType ? [{ data, mimeType }] : [],
+    ),
+  };
+}
+
+export const planEntries = listOf(
+  z
+    .object({ content: z.string(), status: z.enum(["pending", "in_progress", "completed"]).catch("pending") })
+    .transform(({ content, status }) => ({ text: content, status })),
+);

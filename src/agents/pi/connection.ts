@@ -1,0 +1,202 @@
+// pi, through its RPC mode.
+import * as z from "zod";
+import type { Offer } from "../../api/api.ts";
+import type { Content, Ending } from "../../thread/events.ts";
+import { messageOf } from "../../thread/failure.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
+import { count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { endingFor, explain, notOffered } from "../outside/trouble.ts";
+import { takeDialog } from "./dialogs.ts";
+import { PiEvents } from "./events.ts";
+import { installExtension, serversVariable } from "./extension.ts";
+
+const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
+const USUAL_LEVELS = ["off", "minimal", "low", "medium", "high"];
+const MAX_VERSION_CHARACTERS = 100;
+
+const modelSchema = z.object({
+  provider: z.string(),
+  id: z.string(),
+  name: text,
+  reasoning: maybe(z.boolean()),
+  thinkingLevelMap: jsonObject.catch({}),
+  contextWindow: count,
+});
+const stateSchema = z.object({
+  model: maybe(modelSchema),
+  thinkingLevel: maybe(z.string()),
+  sessionFile: maybe(z.string()),
+  sessionId: maybe(z.string()),
+  messageCount: maybe(z.number()),
+});
+const commandSchema = z.object({ name: z.string(), description: text });
+
+export const pi: Protocol = { capabilities: () => CAPABILITIES, connect: (link) => new PiConnection(link) };
+
+interface Work {
+  done: PromiseWithResolvers<Ending>;
+  /** Messages sent and not yet answered. Any of them may start a run. */
+  unanswered: number;
+  isRunning: boolean;
+  hasStarted: boolean;
+  echoes: number;
+  steering: { message: string; text: string }[];
+}
+
+class PiConnection implements Connection {
+  readonly capabilities = CAPABILITIES;
+  readonly offer: Offer = { models: [], commands: [] };
+  conversation: string | undefined;
+  readonly #link: Link;
+  readonly #events: PiEvents;
+  #work: Work | undefined;
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.#events = new PiEvents(link, (words) => this.#takeEcho(words));
+  }
+
+  async start(): Promise<boolean> {
+    const { process, conversation, isProbe, mcpServers, spec } = this.#link;
+    const session = isProbe ? ["--no-session"] : conversation ? ["--session", conversation] : [];
+    const args = ["--mode", "rpc", "--extension", await installExtension(this.#link), ...session];
+    process.start(args, (frame) => this.#take(frame), serversVariable(mcpServers));
+    const state = stateSchema.parse(await this.#command("get_state"));
+    this.conversation = state.sessionFile ?? state.sessionId;
+    this.offer.thinking = state.thinkingLevel;
+    this.#use(state.model);
+    if (isProbe) {
+      const [{ models }, { commands }] = await Promise.all([
+        this.#command("get_available_models"),
+        this.#command("get_commands"),
+      ]);
+      this.offer.models = listOf(modelSchema).parse(models).map(choiceOf);
+      this.offer.commands = listOf(commandSchema).parse(commands);
+      if (Array.isArray(models) && models.length === 0) throw explain(spec, "it has no model", { status: 401 });
+      this.offer.version = await this.#version();
+    }
+    // Given a file that is gone, pi starts afresh without a word.
+    return conversation !== undefined && state.messageCount !== 0;
+  }
+
+  async configure({ model, thinking }: Setting): Promise<void> {
+    const { spec, process } = this.#link;
+    const switches = model !== undefined && model !== this.offer.model;
+    if (switches) {
+      const offered = model.includes("/")
+        ? []
+        : listOf(modelSchema).parse((await this.#command("get_available_models")).models);
+      const [, provider = offered.find(({ id }) => id === model)?.provider, modelId = model] =
+        /^([^/]+)\/(.+)$/s.exec(model) ?? [];
+      const chosen = await this.#command("set_model", { provider, modelId }).catch(() => {
+        throw process.failure ?? notOffered(spec, "model", model);
+      });
+      this.#use(modelSchema.safeParse(chosen).data);
+    }
+    if (thinking === undefined || (thinking === this.offer.thinking && !switches)) return;
+    await this.#command("set_thinking_level", { level: thinking }).catch((error) => {
+      throw process.failure ?? notOffered(spec, "thinking level", thinking, messageOf(error));
+    });
+    this.offer.thinking = thinking;
+  }
+
+  async prompt(content: Content): Promise<Ending> {
+    const done = Promise.withResolvers<Ending>();
+    this.#work = { done, unanswered: 0, isRunning: true, hasStarted: false, echoes: 0, steering: [] };
+    this.#events.ending = COMPLETED;
+    await this.#submit(this.#work, content, "followUp");
+    return done.promise;
+  }
+
+  // Sent as a prompt: pi would keep a plain steer that came just too late, and slip it into some later turn.
+  async steer(message: string, content: Content): Promise<boolean> {
+    const work = this.#work;
+    if (work === undefined) return false;
+    work.steering.push({ message, text: content.text });
+    if ((await this.#submit(work, content, "steer")).disposition === "handled") await this.#link.recorder.took(message);
+    return true;
+  }
+
+  cancel(): void {
+    for (const type of ["clear_queue", "abort"]) this.#link.process.send({ type });
+  }
+
+  #submit(work: Work, { text: message, images = [] }: Content, streamingBehavior: string): Promise<JsonObject> {
+    work.unanswered++;
+    const pictures = images.length > 0 ? images.map((image) => ({ type: "image", ...image })) : undefined;
+    return this.#command("prompt", { message, images: pictures, streamingBehavior });
+  }
+
+  async #take(frame: JsonObject): Promise<void> {
+    const work = this.#work;
+    if (frame.type === "response") this.#link.process.takeReply(frame.id, frame);
+    else if (frame.type === "extension_ui_request") await takeDialog(this.#link, frame);
+    else if (work) await this.#events.take(frame);
+    if (work === undefined) return;
+
+    if (frame.type === "agent_start") work.isRunning = work.hasStarted = true;
+    if (frame.type === "agent_settled") work.isRunning = false;
+    if (frame.type === "agent_settled" && frame.aborted === true && this.#events.ending === COMPLETED) {
+      this.#events.ending = endingFor(this.#link.spec, "cancelled");
+    }
+    if (frame.type === "response" && frame.command === "prompt") {
+      const { disposition } = jsonObject.catch({}).parse(frame.data);
+      work.unanswered--;
+      // An extension's command is dealt with at once, and never settles.
+      if (disposition === "handled" && work.echoes === 0 && work.steering.length === 0)
+        work.isRunning &&= work.hasStarted;
+      if (disposition === "started" && work.steering.length > 0) work.isRunning = true;
+    }
+    if (work.isRunning || work.unanswered > 0) return;
+    this.#work = undefined;
+    work.done.resolve(this.#events.ending);
+  }
+
+  async #takeEcho(words: string): Promise<void> {
+    const work = this.#work;
+    // The first is the prompt's.
+    if (work === undefined || work.echoes++ === 0) return;
+    // A skill or a template comes back expanded.
+    const index = work.steering.findIndex((sent) => words.startsWith(sent.text) || sent.text.startsWith("/"));
+    const [taken] = index === -1 ? [] : work.steering.splice(index, 1);
+    if (taken) await this.#link.recorder.took(taken.message);
+  }
+
+  async #command(type: string, fields: object = {}): Promise<JsonObject> {
+    const { success, error, data } = await this.#link.process.ask((id) => ({ id, type, ...fields }));
+    if (success === false) throw explain(this.#link.spec, text.parse(error));
+    return jsonObject.catch({}).parse(data);
+  }
+
+  #use(model: z.infer<typeof modelSchema> | undefined): void {
+    // With no model at all, pi names a stand-in.
+    this.offer.model = model && model.provider !== "unknown" ? choiceOf(model).id : undefined;
+    this.#events.contextWindow = model?.contextWindow;
+  }
+
+  async #version(): Promise<string | undefined> {
+    const { system, spec, cwd, env } = this.#link;
+    let output = "";
+    const onOutput = (chunk: Buffer) => {
+      output = (output + chunk).slice(0, MAX_VERSION_CHARACTERS);
+    };
+    const child = system.processes.start({
+      command: [...spec.command, "--version"],
+      cwd,
+      env,
+      owner: spec.agent,
+      onOutput,
+    });
+    await this.#link.process.unlessOver(child.exited).finally(child.end);
+    return /\d+\.\d+\S*/.exec(output)?.[0];
+  }
+}
+
+function choiceOf({ provider, id, name, reasoning, thinkingLevelMap: map }: z.infer<typeof modelSchema>) {
+  const levels = [
+    ...USUAL_LEVELS.filter((level) => map[level] !== null),
+    ...["xhigh", "max"].filter((level) => map[level]),
+  ];
+  return { id: `${provider}/${id}`, name: name || id, thinkingLevels: reasoning ? levels : [] };
+}

@@ -1,0 +1,71 @@
+// What pi's extensions ask of a person. Whatever cannot be put to one is cancelled, and never taken for a yes.
+import * as z from "zod";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Link } from "../outside/protocol.ts";
+import type { Recorder } from "../outside/recorder.ts";
+import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { ALLOW, GATE } from "./extension.ts";
+import { piCall } from "./tools.ts";
+
+const SHOWN_FIELDS = ["method", "title", "message", "options", "placeholder", "prefill"];
+const CANCELLED = { cancelled: true };
+
+const dialogSchema = z.object({
+  id: z.string().min(1),
+  method: text,
+  title: text,
+  message: text,
+  options: listOf(z.string()),
+  placeholder: text,
+  prefill: text,
+  timeout: maybe(z.number().positive()),
+});
+export const callSchema = z.object({ id: z.string().min(1), name: text, arguments: jsonObject.catch({}) });
+
+export async function takeDialog({ process, recorder, system }: Link, frame: JsonObject): Promise<void> {
+  const dialog = dialogSchema.safeParse(frame).data;
+  if (dialog === undefined) return;
+  const answer = (work: () => Promise<object>) =>
+    process.aside(async () => process.send({ type: "extension_ui_response", id: dialog.id, ...(await work()) }));
+
+  const call = dialog.title === GATE ? callSchema.safeParse(parseObject(dialog.placeholder)).data : undefined;
+  if (call) {
+    await recorder.calls.request(call.id, piCall(call.name, call.arguments));
+    return answer(async () => {
+      const permission = await recorder.calls.permit(call.id);
+      return { value: permission.isAllowed ? ALLOW : permission.words };
+    });
+  }
+  if (dialog.method === "notify") await recorder.notice(dialog.message || "Pi notification");
+  answer(async () => {
+    // pi goes on by itself when the time is up.
+    const late = new AbortController();
+    const cancel = dialog.timeout ? system.clock.after(dialog.timeout, () => late.abort()) : undefined;
+    const input = Object.fromEntries(Object.entries(frame).filter(([name]) => SHOWN_FIELDS.includes(name)));
+    return put(recorder, dialog, input, late.signal)
+      .catch(() => CANCELLED)
+      .finally(cancel);
+  });
+}
+
+async function put(
+  recorder: Recorder,
+  dialog: z.infer<typeof dialogSchema>,
+  input: JsonObject,
+  late: AbortSignal,
+): Promise<object> {
+  const { method, message, options, prefill } = dialog;
+  const title = dialog.title || `Pi ${method}`;
+  if (method === "confirm") {
+    const { decision } = await recorder.ask(
+      { kind: "approval", title, why: message || "an extension asks", input },
+      late,
+    );
+    return decision === "approved" || decision === "denied" ? { confirmed: decision === "approved" } : CANCELLED;
+  }
+  const isChoice = method === "select" && options.length > 0;
+  if (!isChoice && method !== "input" && method !== "editor") return CANCELLED;
+  const question = isChoice ? { title, options, onlyOptions: true } : { title: `${title}\n${prefill}`.trim() };
+  const { answer } = await recorder.ask({ kind: "question", ...question, input }, late);
+  return answer === undefined ? CANCELLED : { value: answer };
+}

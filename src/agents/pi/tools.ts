@@ -1,0 +1,47 @@
+import { fileURLToPath } from "node:url";
+import * as z from "zod";
+import type { JsonObject } from "../../thread/json.ts";
+import type { OutsideCall } from "../outside/calls.ts";
+import { replacing } from "../outside/changes.ts";
+import { listOf, maybe, text } from "../outside/tolerant.ts";
+
+const edit = z.object({ oldText: z.string(), newText: z.string() });
+const argumentsSchema = z.object({
+  path: maybe(z.string()),
+  command: text,
+  pattern: text,
+  content: text,
+  edits: listOf(edit),
+});
+
+export function piCall(tool: string, input: JsonObject): OutsideCall {
+  const { path, command, pattern, content, edits } = argumentsSchema.parse(input);
+  const paths = path === undefined ? [] : [asPiReadsIt(path)];
+  switch (tool) {
+    case "bash":
+      return { tool, input, kind: "execute", title: command };
+    case "read":
+      return { tool, input, kind: "read", paths };
+    case "ls":
+    case "find":
+    case "grep":
+      return { tool, input, kind: "search", title: pattern || path, paths: path ? paths : ["."] };
+    case "write":
+      return { tool, input, kind: "edit", paths, predict: () => content };
+    case "edit":
+      return { tool, input, kind: "edit", paths, predict: replacing([...edits, ...listOf(edit).parse([input])]) };
+    default:
+      // The calls that a script makes come through the gate one by one.
+      return { tool, input, kind: "other", isHarmless: tool === "codemode" || tool === "tool_search" };
+  }
+}
+
+/** The mode must be held against the file that pi will really use. */
+function asPiReadsIt(path: string): string {
+  const plain = path.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ").replace(/^@/, "");
+  try {
+    return plain.startsWith("file://") ? fileURLToPath(plain) : plain;
+  } catch {
+    return "/";
+  }
+}

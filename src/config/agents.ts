@@ -1,0 +1,96 @@
+// The outside agents that need no settings, and the way from an agent's name to its command.
+import { join } from "node:path";
+import type { Environment } from "../system/environment.ts";
+import type { Files } from "../system/files.ts";
+import { Failure } from "../thread/failure.ts";
+import type { AgentEntry, Settings } from "./schema.ts";
+
+export const NATIVE = "native";
+
+export interface AgentSpec {
+  agent: string;
+  driver: AgentEntry["driver"];
+  command: readonly [string, ...string[]];
+  env: Environment;
+  /** How long it may do nothing while no call runs and no request is open. */
+  idleLimitMs: number;
+}
+
+interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
+  npmPackage: string;
+  login: string;
+}
+
+// Long, because an agent may think, or wait out a rate limit, without a word.
+const DEFAULT_IDLE_SECONDS = 600;
+
+/** In the order in which one becomes the default. Each is named after its program. */
+const KNOWN_AGENTS = new Map<string, KnownAgent>([
+  [
+    "claude",
+    { driver: "claude", command: ["claude"], npmPackage: "@anthropic-ai/claude-code", login: "claude auth login" },
+  ],
+  ["codex", { driver: "codex", command: ["codex"], npmPackage: "@openai/codex", login: "codex login" }],
+  ["pi", { driver: "pi", command: ["pi"], npmPackage: "@earendil-works/pi-coding-agent", login: "pi, then /login" }],
+  [
+    "opencode",
+    { driver: "acp", command: ["opencode", "acp"], npmPackage: "opencode-ai", login: "opencode auth login" },
+  ],
+  [
+    "qwen",
+    { driver: "acp", command: ["qwen", "--acp"], npmPackage: "@qwen-code/qwen-code", login: "qwen, then /auth" },
+  ],
+  [
+    "gemini",
+    { driver: "acp", command: ["gemini", "--acp"], npmPackage: "@google/gemini-cli", login: "gemini, then /auth" },
+  ],
+]);
+
+export function specOf(agent: string, { agents }: Settings): AgentSpec {
+  const entry = Object.hasOwn(agents, agent) ? agents[agent] : undefined;
+  const driver = entry?.driver ?? KNOWN_AGENTS.get(agent)?.driver;
+  if (driver === undefined) {
+    const names = [...new Set([NATIVE, ...KNOWN_AGENTS.keys(), ...Object.keys(agents)])].join(", ");
+    throw new Failure("settings", `There is no agent "${agent}". Use one of ${names}, or add it to the settings.`);
+  }
+  const known = KNOWN_AGENTS.get(driver === "acp" ? agent : driver);
+  const [program, ...args] = entry?.command ?? (known?.driver === driver ? known.command : []);
+  if (program === undefined) throw new Failure("settings", `The agent "${agent}" needs a "command" in the settings.`);
+  const idleLimitMs = (entry?.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS) * 1000;
+  return { agent, driver, command: [program, ...args], env: entry?.env ?? {}, idleLimitMs };
+}
+
+/** Which of the known agents an entry runs, whatever it is called and however it is started. */
+export function productOf({ driver, command }: AgentSpec): string | undefined {
+  if (driver !== "acp") return driver;
+  const isIn = (word: string, name: string, { npmPackage }: KnownAgent) =>
+    word
+      .split("/")
+      .at(-1)
+      ?.replace(/\.(js|exe)$/, "") === name || `/${word}/`.replace(/(?<=\w)@[^/]*/, "").includes(`/${npmPackage}/`);
+  return [...KNOWN_AGENTS].find(
+    ([name, known]) => known.driver === "acp" && command.some((word) => isIn(word, name, known)),
+  )?.[0];
+}
+
+export function adviceFor(spec: AgentSpec): { install: string; login: string } {
+  const known = KNOWN_AGENTS.get(productOf(spec) ?? "");
+  const command = `correct "agents.${spec.agent}.command" in the settings`;
+  return {
+    install: known
+      ? `Install it (npm install --global ${known.npmPackage}), or ${command}.`
+      : `Install it, or ${command}.`,
+    login: known ? `Check its key, or log in with: ${known.login}` : "Check its key, or log in with its own program.",
+  };
+}
+
+/** Those in the settings, then the known ones that are on PATH. */
+export async function findAgents(files: Files, settings: Settings, env: Environment): Promise<string[]> {
+  const folders = (env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
+  const isOnPath = async (program: string) =>
+    (await Promise.all(folders.map((folder) => files.stat(join(folder, program)).catch(() => {})))).some(
+      (info) => info?.kind === "file",
+    );
+  const found = await Promise.all([...KNOWN_AGENTS.keys()].map(async (name) => ((await isOnPath(name)) ? [name] : [])));
+  return [...new Set([...Object.keys(settings.agents), ...found.flat()])];
+}

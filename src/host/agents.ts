@@ -1,0 +1,40 @@
+// Finds out what each agent offers, by asking it.
+import { defaultAgent } from "../agents/registry.ts";
+import type { AgentInfo, AgentQuery } from "../api/api.ts";
+import { findAgents, NATIVE } from "../config/agents.ts";
+import { loadSettings } from "../config/settings.ts";
+import { withoutMark } from "../system/marks.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
+import type { Services } from "./services.ts";
+import { ownedBy } from "./sessions.ts";
+
+export async function describeAgents(
+  services: Services,
+  { cwd, agent: wanted, ...query }: AgentQuery,
+): Promise<AgentInfo[]> {
+  const { home, secrets, driverFor } = services;
+  const system = ownedBy(services.system, "probe");
+  const env = withoutMark(query.env);
+  if ((await system.files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
+  const settings = await loadSettings(system.files, home.settings);
+  const place = { system, settings, home: home.folder, cwd, env };
+  for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])
+    secrets.learn(variables, settings);
+
+  const describe = async (agent: string): Promise<AgentInfo> => {
+    const driver = driverFor(agent, settings);
+    const known = { agent, driver: driver.name, capabilities: driver.capabilities };
+    try {
+      const offer = await driver.describe(place);
+      const model = (settings.defaults.agent === agent ? settings.defaults.model : undefined) ?? offer.model;
+      return { ...known, ...offer, model };
+    } catch (error) {
+      return { ...known, models: [], commands: [], problem: reasonOf(error) };
+    }
+  };
+  const agents =
+    wanted === undefined
+      ? [NATIVE, ...(await findAgents(system.files, settings, env))]
+      : [wanted ?? (await defaultAgent(place))];
+  return secrets.hide(await Promise.all(agents.map(describe)));
+}

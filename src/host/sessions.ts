@@ -1,0 +1,63 @@
+import type { Driver, Session } from "../agents/driver.ts";
+import type { Cancel } from "../system/clock.ts";
+import type { Processes } from "../system/processes.ts";
+import type { System } from "../system/system.ts";
+import type { Services } from "./services.ts";
+
+/** A system whose processes all have one owner. */
+export function ownedBy(system: System, owner: string, signal?: AbortSignal): System {
+  const processes: Processes = {
+    start(spec) {
+      signal?.throwIfAborted();
+      return system.processes.start({ ...spec, owner });
+    },
+    endAll: () => system.processes.endAll(owner),
+  };
+  return { ...system, processes };
+}
+
+/** One thread's session: opened when a turn needs it, and released when it has been idle for a while. */
+export class Sessions {
+  readonly #services: Services;
+  readonly #thread: string;
+  readonly #onIdleRelease: () => void;
+  #current: { key: string; session: Session; idleMs: number } | undefined;
+  #cancelRelease: Cancel | undefined;
+
+  constructor(services: Services, thread: string, onIdleRelease: () => void) {
+    this.#services = services;
+    this.#thread = thread;
+    this.#onIdleRelease = onIdleRelease;
+  }
+
+  get isLive(): boolean {
+    return this.#current?.session.isLive ?? false;
+  }
+
+  async open(agent: string, driver: Driver, idleMs: number): Promise<Session> {
+    const key = `${driver.name} ${agent}`;
+    if (this.#current?.key !== key) await this.release();
+    // Not within the thread's owner: a stop asks the agent to cancel before it ends the process.
+    const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
+    const session = this.#current?.key === key ? this.#current.session : driver.open(system);
+    this.#current = { key, session, idleMs };
+    return session;
+  }
+
+  setIdle(isIdle: boolean): void {
+    if (isIdle && this.#current?.session.isLive) {
+      const release = () => void this.release().then(this.#onIdleRelease);
+      this.#cancelRelease ??= this.#services.system.clock.after(this.#current.idleMs, release);
+    } else if (!isIdle) this.#keep();
+  }
+
+  async release(): Promise<void> {
+    this.#keep();
+    await this.#current?.session.release().catch(this.#services.log);
+  }
+
+  #keep(): void {
+    this.#cancelRelease?.();
+    this.#cancelRelease = undefined;
+  }
+}

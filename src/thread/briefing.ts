@@ -1,0 +1,170 @@
+// An outside agent keeps its own history. This works out from the log what that history lacks.
+import type { Content, EventOf, ThreadEvent } from "./events.ts";
+import { type Happening, renderHandoff, renderNote } from "./handoff.ts";
+import { failedCheckNote, RESUME_NOTE, STOP_NOTE } from "./history.ts";
+
+const RECOVERY_NOTES = {
+  host: "[Tiller] The program that hosts you died during this turn, and you have been started again.",
+  agent: "[Tiller] Your process died during this turn, and you have been started again.",
+};
+const GO_ON = "Go on with the work. Do not redo what is finished.";
+const MAX_KEPT_OUTPUT_CHARACTERS = 2000;
+
+/** Folds the log for one agent, one event at a time. */
+export class Briefing {
+  seq = 0;
+  readonly #agent: string;
+  readonly #happenings: Happening[] = [];
+  /** How many happenings the agent has shown that it knows, by going on from them. */
+  #known = 0;
+  /** Up to here they may have reached it just before its turn was cut off. */
+  #mayKnow = 0;
+  /** Where the work in hand begins. */
+  #workStart = 0;
+  #isAttached = false;
+  #tookPart = false;
+  #wasStopped = false;
+  readonly #unread = new Map<string, Content & { isSent?: boolean; maySeen?: boolean }>();
+  readonly #calls = new Map<string, EventOf<"tool.requested">>();
+
+  constructor(agent: string) {
+    this.#agent = agent;
+  }
+
+  apply(event: ThreadEvent): void {
+    this.seq = event.seq;
+    switch (event.type) {
+      case "message.accepted":
+        this.#unread.set(event.message, { text: event.text, images: event.images });
+        break;
+      case "message.edited":
+        this.#unread.set(event.message, { images: this.#unread.get(event.message)?.images, text: event.text });
+        break;
+      case "message.sent":
+        Object.assign(this.#unread.get(event.message) ?? {}, { isSent: this.#isAttached });
+        break;
+      case "message.dropped":
+        this.#unread.delete(event.message);
+        break;
+      case "message.delivered":
+        this.#read(event.message);
+        break;
+      case "session.started":
+        this.#attach(event);
+        break;
+      case "session.ended":
+        this.#isAttached = false;
+        for (const message of this.#unread.values()) message.maySeen ||= message.isSent;
+        break;
+      case "turn.started":
+        this.#startTurn(event.messages);
+        break;
+      case "turn.recovered":
+        if (this.#tookPart) this.#mayKnow = this.#happenings.length;
+        this.#happenings.push({ kind: "note", text: `${RECOVERY_NOTES[event.died]} ${GO_ON}` });
+        break;
+      case "turn.ended":
+        if (event.outcome === "completed") this.#goesOn();
+        else if (this.#tookPart) this.#mayKnow = this.#happenings.length;
+        // An agent that kept its session has refused whatever it did not confirm.
+        for (const message of this.#unread.values()) message.isSent = false;
+        this.#wasStopped = event.reason?.code === "stopped";
+        break;
+      case "agent.text":
+        if (event.cut) break;
+        this.#happenings.push({ kind: "said", text: event.text });
+        this.#goesOn();
+        break;
+      case "tool.requested":
+        this.#calls.set(event.operation, event);
+        if (event.call !== undefined) this.#goesOn();
+        break;
+      case "tool.settled":
+        this.#settle(event);
+        break;
+      case "step.ended":
+        this.#goesOn();
+        break;
+    }
+  }
+
+  /** What to send the agent now, so that it knows all and has the work in hand. */
+  prompt(): Content {
+    const happenings = this.#happenings;
+    const workEnd = Math.max(this.#known, happenings.findLastIndex(isWork) + 1);
+    const missed = happenings.slice(this.#known, workEnd);
+    const fresh: Content[] = [];
+    const quoted: Happening[] = [];
+    for (const [offset, happening] of happenings.slice(workEnd).entries()) {
+      const index = workEnd + offset;
+      if (happening.kind !== "message") quoted.push(happening);
+      else if (happening.maySeen || index < this.#mayKnow) quoted.push({ ...happening, maySeen: true });
+      else (index < this.#workStart ? quoted : fresh).push(happening);
+    }
+    // A slash command works only at the start, and is worth more than a word on how the last turn ended.
+    const isCommand = fresh[0]?.text.startsWith("/") && quoted.every(({ kind }) => kind === "note");
+    const preface = [renderHandoff(missed), isCommand ? "" : renderNote(quoted)];
+    const inHand = missed.slice(Math.max(0, this.#workStart - this.#known));
+    const images = [...inHand, ...quoted, ...fresh].flatMap((part) => ("images" in part && part.images) || []);
+    const text = [...preface, ...fresh.map((message) => message.text)].filter(Boolean).join("\n\n");
+    return { text: (text || (images.length > 0 ? "" : `[Tiller] ${GO_ON}`)).toWellFormed(), images };
+  }
+
+  /** A message that no agent has read. */
+  unread(message: string): Content | undefined {
+    const content = this.#unread.get(message);
+    return content && { text: content.text.toWellFormed(), images: content.images };
+  }
+
+  #attach({ agent, resumed }: EventOf<"session.started">): void {
+    this.#isAttached = agent === this.#agent;
+    this.#tookPart ||= this.#isAttached;
+    if (!this.#isAttached || resumed) return;
+    this.#known = this.#mayKnow = 0;
+    for (const message of [...this.#unread.values(), ...this.#happenings]) {
+      if ("maySeen" in message) message.maySeen = false;
+    }
+  }
+
+  #startTurn(messages: string[]): void {
+    this.#tookPart = this.#isAttached;
+    if (messages.length === 0) this.#happenings.push({ kind: "note", text: RESUME_NOTE });
+    else {
+      if (this.#wasStopped) this.#happenings.push({ kind: "note", text: STOP_NOTE });
+      this.#workStart = this.#happenings.length;
+    }
+    for (const message of messages) this.#read(message);
+  }
+
+  #read(id: string): void {
+    const message = this.#unread.get(id);
+    this.#unread.delete(id);
+    if (message)
+      this.#happenings.push({ kind: "message", text: message.text, images: message.images, maySeen: message.maySeen });
+  }
+
+  #settle({ operation, status, output }: EventOf<"tool.settled">): void {
+    const call = this.#calls.get(operation);
+    this.#calls.delete(operation);
+    if (call === undefined) return;
+    if (call.call === undefined) {
+      if (status === "error") this.#happenings.push({ kind: "note", text: failedCheckNote(call.title, output) });
+      return;
+    }
+    const kept = output.slice(0, MAX_KEPT_OUTPUT_CHARACTERS);
+    const happening = { kind: "call", tool: call.tool, title: call.title, status, output: kept } as const;
+    this.#happenings.push(happening);
+    if (isWork(happening)) this.#goesOn();
+  }
+
+  #goesOn(): void {
+    if (this.#isAttached) this.#known = this.#happenings.length;
+  }
+}
+
+/** Something that an agent did, as opposed to what it is told. Tiller alone settles a call as unknown or cancelled. */
+function isWork(happening: Happening): boolean {
+  return (
+    happening.kind === "said" || (happening.kind === "call" && !["unknown", "cancelled"].includes(happening.status))
+  );
+}
