@@ -1,0 +1,211 @@
+// Claude Code's files: projects/FOLDER/ID.jsonl, a tree with one record for each block of a message.
+import * as z from "zod";
+import type { AgentSpec } from "../../config/agents.ts";
+import type { Image, ToolResult } from "../../thread/events.ts";
+import { unknownOutcome } from "../../thread/turns.ts";
+import { claudeCall } from "../claude/tools.ts";
+import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
+import { liveBranch, type TreeNode } from "./tree.ts";
+
+/** Records that are known to hold nothing of the conversation. */
+const BOOKKEEPING =
+  /^(api-request.*|file-history-.*|agent-(name|color|setting)|(custom|ai)-title|(permission-)?mode|summary|tag|progress|queue-operation|last-prompt|atis-latch|tools-used|call-started|cost-state|pr-link|worktree-state|attribution-snapshot|content-replacement)$/;
+const REMINDERS = /^(?:\s*<system-reminder>.*?<\/system-reminder>)+\s*/s;
+const INJECTED =
+  /^\s*<(local-command-\w+|bash-(input|stdout|stderr)|task-notification|ide_\w+|user-prompt-submit-hook)>/;
+const INTERRUPTION = /^\[Request interrupted by user[^\]]*\]$/;
+const FINISHES = new Map<string, "length" | "content_filter">([
+  ["max_tokens", "length"],
+  ["refusal", "content_filter"],
+]);
+
+const part = z.object({ type: text, text, source: maybe(z.object({ media_type: z.string(), data: z.string() })) });
+const partsOf = <T>(schema: z.ZodType<T>) =>
+  z.union([z.string().transform((words) => [schema.parse({ type: "text", text: words })]), listOf(schema)]);
+const block = part.extend({
+  thinking: text,
+  id: text,
+  name: text,
+  input: jsonObject.catch({}),
+  tool_use_id: text,
+  is_error: maybe(z.boolean()),
+  content: partsOf(part).catch([]),
+});
+const tokens = z.object({
+  input_tokens: count,
+  output_tokens: count,
+  cache_read_input_tokens: count,
+  cache_creation_input_tokens: count,
+});
+const recordSchema = z.object({
+  type: text,
+  subtype: text,
+  uuid: maybe(z.string()),
+  parentUuid: maybe(z.string().nullable()),
+  logicalParentUuid: maybe(z.string()),
+  cwd: maybe(z.string()),
+  isSidechain: maybe(z.boolean()),
+  isMeta: maybe(z.boolean()),
+  isCompactSummary: maybe(z.boolean()),
+  isApiErrorMessage: maybe(z.boolean()),
+  apiErrorStatus: maybe(z.number()),
+  error: text,
+  toolDenialKind: text,
+  toolCallEnded: text,
+  message: maybe(z.object({ id: text, model: text, stop_reason: text, content: partsOf(block), usage: maybe(tokens) })),
+  attachment: maybe(
+    z.object({
+      type: text,
+      commandMode: text,
+      isMeta: maybe(z.boolean()),
+      prompt: partsOf(part).catch([]),
+      identity: maybe(z.object({ modelId: z.string().min(1) })),
+    }),
+  ),
+});
+
+type Part = z.infer<typeof part>;
+type Entry = z.infer<typeof recordSchema>;
+
+interface ClaudeRow extends Row, TreeNode {
+  isMessage?: boolean;
+  isCommand?: boolean;
+  /** The model's reply that it is a block of. */
+  reply?: string;
+}
+
+export const claudeFormat: Format<ClaudeRow> = {
+  folder: "projects",
+  depth: 1,
+  idOf: (name) => /^([0-9a-f-]{36})\.jsonl$/i.exec(name)?.[1],
+  conversationOf: (id) => id,
+
+  rowOf(record, spec) {
+    const entry = recordSchema.parse(record);
+    const { type, message, cwd } = entry;
+    if (entry.isSidechain) return { moments: [] };
+    const node = { id: entry.uuid, parent: entry.logicalParentUuid ?? entry.parentUuid, cwd };
+    if (BOOKKEEPING.test(type)) return { ...node, moments: [] };
+    if (type === "attachment") return { ...node, moments: attached(entry) };
+    if (type === "system")
+      return {
+        ...node,
+        isMessage: true,
+        moments: entry.subtype === "compact_boundary" ? [{ kind: "compaction" }] : [],
+      };
+    if (message === undefined || node.id === undefined) return undefined;
+    if (type === "user") return { ...node, isMessage: true, ...fromUser(entry, message.content) };
+    if (type !== "assistant") return undefined;
+    return { ...node, isMessage: true, reply: message.id || node.id, moments: fromModel(entry, message, spec) };
+  },
+
+  select(rows) {
+    const branch = liveBranch(rows, (row) => row.isMessage === true || row.moments.length > 0);
+    const replies = new Set([...branch].flatMap(({ reply }) => reply ?? []));
+    const replyNodes = new Set<unknown>();
+    const seen = new Set<unknown>();
+    // Calls that ran side by side have their blocks and results on twigs of the branch.
+    const kept = rows.filter((row) => {
+      const isReply = row.reply !== undefined && replies.has(row.reply);
+      const isResult = replyNodes.has(row.parent) && row.moments.some(({ kind }) => kind === "result");
+      if (seen.has(row.id) || !(branch.has(row) || isReply || isResult)) return false;
+      seen.add(row.id);
+      if (isReply || isResult) replyNodes.add(row.id);
+      return row.moments.length > 0;
+    });
+    return tidied(kept);
+  },
+};
+
+/** Every block repeats its reply's usage. And a command that the model never answered was for the program alone. */
+function tidied(rows: ClaudeRow[]): Row[] {
+  const lastBlocks = new Map(rows.map((row) => [row.reply, row]));
+  const spoken = rows.filter(({ moments }) => moments.some(({ kind }) => kind !== "model"));
+  const local = new Set(spoken.filter((row, index) => row.isCommand && !spoken[index + 1]?.moments.some(isWork)));
+  return rows
+    .filter((row) => !local.has(row))
+    .map((row) => ({
+      at: row.at,
+      moments: row.moments.filter(({ kind }) => kind !== "step" || lastBlocks.get(row.reply) === row),
+    }));
+}
+
+function attached({ attachment }: Entry): Moment[] {
+  if (attachment?.type === "model" && attachment.identity)
+    return [{ kind: "model", model: attachment.identity.modelId }];
+  if (attachment?.type !== "queued_command" || attachment.isMeta || !/^(prompt)?$/.test(attachment.commandMode))
+    return [];
+  return [
+    { kind: "message", steers: true, text: personsWords(attachment.prompt), images: imagesIn(attachment.prompt) },
+  ];
+}
+
+function fromUser(entry: Entry, blocks: z.infer<typeof block>[]): Pick<ClaudeRow, "moments" | "isCommand"> {
+  const moments = blocks.flatMap((item): Moment[] =>
+    item.type === "tool_result" ? [{ kind: "result", id: item.tool_use_id, result: resultOf(entry, item) }] : [],
+  );
+  const words = personsWords(blocks);
+  if (INTERRUPTION.test(words)) return { moments: [...moments, { kind: "ending", ending: STOPPED }] };
+  if (entry.isMeta || entry.isCompactSummary) return { moments };
+  const tag = (name: string) => new RegExp(`<command-${name}>(.*?)</command-${name}>`, "s").exec(words)?.[1] ?? "";
+  const isCommand = /^<command-(name|message)>/.test(words);
+  const said = isCommand ? `${tag("name")} ${tag("args")}`.trim() : words;
+  const message: Moment = { kind: "message", text: said, images: imagesIn(blocks), steers: moments.length > 0 };
+  return { isCommand, moments: [...moments, message] };
+}
+
+function resultOf({ toolCallEnded, toolDenialKind }: Entry, item: z.infer<typeof block>): ToolResult {
+  const output = item.content.flatMap((piece) => piece.text || []).join("\n");
+  if (!item.is_error) return { status: "ok", output, images: imagesIn(item.content) };
+  // It tells its model that a call was rejected also when it was stopped half done. Only newer files say which.
+  const mayHaveRun = toolDenialKind
+    ? toolDenialKind === "interrupted" || /unknown|during_run/.test(toolCallEnded)
+    : /^(The user doesn't want to proceed|\[(Request|Tool call) interrupted)/.test(output);
+  if (mayHaveRun) return unknownOutcome("This call was interrupted");
+  const stated = /^Exit code (\d+)/.exec(output)?.[1];
+  return { status: toolDenialKind ? "denied" : "error", output, exitCode: stated ? Number(stated) : undefined };
+}
+
+function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: AgentSpec): Moment[] {
+  const { content, stop_reason: stop, usage } = message;
+  if (entry.isApiErrorMessage) {
+    const words = content.map((item) => item.text).join(" ");
+    const failure = explain(spec, words, { name: entry.error, status: entry.apiErrorStatus });
+    return [{ kind: "ending", ending: failed(failure) }];
+  }
+  // Claude Code's own filler, after a turn that was cut off.
+  if (message.model === "<synthetic>") return [];
+  const moments = content.flatMap((item): Moment[] => {
+    if (item.type === "text") return [{ kind: "text", text: item.text }];
+    if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
+    if (item.type !== "tool_use") return [];
+    const call: Moment = { kind: "call", id: item.id, call: claudeCall(item.name, item.input) };
+    return item.name === "TodoWrite" ? [call, { kind: "plan", entries: planEntries.parse(item.input.todos) }] : [call];
+  });
+  const finish = FINISHES.get(stop);
+  const { input_tokens: fresh, output_tokens: output, ...cache } = usage ?? tokens.parse({});
+  const { cache_read_input_tokens: cacheRead, cache_creation_input_tokens: cacheWrite } = cache;
+  moments.push({
+    kind: "step",
+    finish,
+    usage: { input: fresh + cacheRead + cacheWrite, output, cacheRead, cacheWrite },
+  });
+  // Older versions give no reason for the stop.
+  const isLastWord = stop === "" ? content.at(-1)?.type === "text" : stop !== "tool_use" && stop !== "pause_turn";
+  return isLastWord ? [...moments, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : moments;
+}
+
+function personsWords(parts: Part[]): string {
+  return parts
+    .map((item) => item.text.replace(REMINDERS, ""))
+    .filter((words) => words !== "" && !INJECTED.test(words))
+    .join("\n");
+}
+
+function imagesIn(parts: Part[]): Image[] {
+  return parts.flatMap(({ type, source }) =>
+    type === "image" && source ? [{ mimeType: source.media_type, data: source.data }] : [],
+  );
+}

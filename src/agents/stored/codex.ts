@@ -1,0 +1,121 @@
+// Codex's files: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl. Going back starts another, named ID_PART.
+import * as z from "zod";
+import type { AgentSpec } from "../../config/agents.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { failureOf } from "../codex/notifications.ts";
+import { COMPLETED } from "../outside/protocol.ts";
+import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
+import { failed } from "../outside/trouble.ts";
+import { momentsOfItem } from "./codex-items.ts";
+import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
+
+const tokens = z.object({
+  input_tokens: count,
+  cached_input_tokens: count,
+  cache_write_input_tokens: count,
+  output_tokens: count,
+});
+const metaSchema = z.object({
+  cwd: maybe(z.string()),
+  history_base: maybe(z.object({ thread_id: z.string().min(1), end_byte_offset: z.int().nonnegative() })),
+});
+const eventSchema = z.object({
+  type: text,
+  num_turns: count,
+  info: maybe(z.object({ last_token_usage: tokens })),
+  error: maybe(jsonObject),
+});
+
+interface CodexRow extends Row {
+  /** Older files do not mark their turns. */
+  edge?: "start" | "end";
+  /** How many turns the person took back. */
+  undoes?: number;
+}
+
+export const codexFormat: Format<CodexRow> = {
+  folder: "sessions",
+  depth: 3,
+  idOf: (name) => /^rollout-[^_]*-([0-9a-f-]{36})(_[0-9a-f-]{36})?\.jsonl$/i.exec(name)?.[1],
+  conversationOf: (id) => id,
+
+  rowOf({ type, payload }, spec) {
+    if (!isRecord(payload)) return undefined;
+    switch (type) {
+      case "session_meta": {
+        const { cwd, history_base: base } = metaSchema.parse(payload);
+        return {
+          moments: [],
+          cwd,
+          isSubagent: isRecord(payload.source) && ("subagent" in payload.source || "internal" in payload.source),
+          base: base && { nameEnd: `${base.thread_id}.jsonl`, bytes: base.end_byte_offset },
+        };
+      }
+      case "response_item": {
+        const moments = momentsOfItem(payload);
+        return moments && { moments };
+      }
+      case "event_msg":
+        return fromEvent(payload, spec);
+      case "turn_context": {
+        const model = text.parse(payload.model);
+        return { moments: model ? [{ kind: "model", model }] : [] };
+      }
+      case "token_usage_record":
+        return { moments: stepOf(tokens.safeParse(payload.usage).data) };
+      case "compacted":
+        return { moments: [{ kind: "compaction" }] };
+      default:
+        return type === "world_state" ? { moments: [] } : undefined;
+    }
+  },
+
+  select(rows) {
+    const kept: Row[] = [];
+    const turnStarts: number[] = [];
+    let phase: "unmarked" | "starting" | "working" | "ended" = "unmarked";
+    for (const { at, edge, undoes, moments } of rows) {
+      if (undoes) kept.length = turnStarts.splice(-undoes)[0] ?? kept.length;
+      if (edge === "start") phase = "starting";
+      // A turn with no message and no work, such as a compaction, says nothing of how the one before it ended.
+      const isIdleEnd = edge === "end" && phase === "starting";
+      if (edge === "end") phase = "ended";
+      for (const moment of isIdleEnd ? [] : moments) {
+        const steers = phase === "working";
+        if (moment.kind === "message" && !steers) turnStarts.push(kept.length);
+        if (phase === "starting" && (moment.kind === "message" || isWork(moment))) phase = "working";
+        kept.push({ at, moments: [moment.kind === "message" ? { ...moment, steers } : moment] });
+        if (moment.kind === "text" && phase === "unmarked")
+          kept.push({ at, moments: [{ kind: "ending", ending: COMPLETED }] });
+      }
+    }
+    return kept;
+  },
+};
+
+/** Most events repeat an item for the screen. */
+function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
+  const { type, error, info, num_turns: undoes } = eventSchema.parse(payload);
+  const failure = ({ message, codex_error_info: codexErrorInfo }: JsonObject) =>
+    failed(failureOf(spec, { message, codexErrorInfo }, []));
+  switch (type) {
+    case "task_started":
+      return { edge: "start", moments: [] };
+    case "task_complete":
+      return { edge: "end", moments: [{ kind: "ending", ending: error ? failure(error) : COMPLETED }] };
+    case "turn_aborted":
+      return { edge: "end", moments: [{ kind: "ending", ending: STOPPED }] };
+    case "thread_rolled_back":
+      return { undoes, moments: [] };
+    case "token_count":
+      return { moments: stepOf(info?.last_token_usage) };
+    default:
+      return { moments: [] };
+  }
+}
+
+function stepOf(given: z.infer<typeof tokens> | undefined): Moment[] {
+  if (given === undefined) return [];
+  const { input_tokens: input, output_tokens: output, cached_input_tokens: cacheRead } = given;
+  return [{ kind: "step", usage: { input, output, cacheRead, cacheWrite: given.cache_write_input_tokens } }];
+}

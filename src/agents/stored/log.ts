@@ -1,0 +1,169 @@
+// Writes a stored conversation as the log that Tiller would have kept, had it been there.
+import { resolve } from "node:path";
+import type { Draft } from "../../thread/draft.ts";
+import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
+import { NO_USAGE } from "../../thread/fold.ts";
+import { unknownOutcome } from "../../thread/turns.ts";
+import { shownPath } from "../../tools/paths.ts";
+import type { Moment, Row } from "./format.ts";
+
+export interface Origin {
+  cwd: string;
+  target: Target;
+  session: SessionRecord;
+  /** The person's home folder, for paths that begin with `~`. */
+  home: string | undefined;
+}
+
+type MomentOf<Kind> = Extract<Moment, { kind: Kind }>;
+
+export function writeLog(draft: Draft, origin: Origin, rows: Row[]): void {
+  const log = new Log(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
+  for (const { at, moments } of rows) for (const moment of moments) log.add(moment, at);
+  log.close();
+}
+
+class Log {
+  readonly #draft: Draft;
+  readonly #origin: Origin;
+  readonly #session: string;
+  /** The operation of each call that has no result yet. */
+  readonly #open = new Map<string, string>();
+  #at = 0;
+  #ending: Ending | undefined;
+  #isStepOpen = false;
+
+  constructor(draft: Draft, origin: Origin, startedAt = draft.facts.now) {
+    this.#draft = draft;
+    this.#origin = origin;
+    this.#advance(startedAt);
+    this.#emit({ type: "thread.created", thread: draft.state.id, cwd: origin.cwd, ...origin.target });
+    this.#session = draft.nextId("session");
+    this.#emit({ type: "session.started", session: this.#session, ...origin.session });
+  }
+
+  add(moment: Moment, at = this.#at): void {
+    if (moment.kind === "model") return;
+    // A turn ends when its work did, and not when the person came back.
+    if (moment.kind === "message" && (!moment.steers || this.#ending)) this.#endTurn();
+    if (moment.kind === "compaction" && this.#ending?.outcome === "completed") this.#endTurn();
+    this.#advance(at);
+    switch (moment.kind) {
+      case "message":
+        this.#message(moment);
+        break;
+      case "text":
+      case "reasoning":
+        this.#work();
+        this.#isStepOpen &&= !moment.cut;
+        this.#emit({ type: `agent.${moment.kind}`, text: moment.text, cut: moment.cut });
+        break;
+      case "call":
+        this.#call(moment);
+        break;
+      case "result":
+        this.#settle(moment.id, moment.result);
+        break;
+      case "step":
+        this.#endStep(moment);
+        break;
+      case "ending":
+        this.#ending = this.#draft.state.turn && moment.ending;
+        break;
+      case "plan":
+        this.#work();
+        this.#emit({ type: "plan.updated", entries: moment.entries });
+        break;
+      case "compaction":
+        this.#emit({ type: "notice", text: `${this.#origin.session.agent} compacted its conversation.` });
+        break;
+    }
+  }
+
+  close(): void {
+    this.#endTurn();
+    this.#emit({ type: "session.ended", session: this.#session });
+  }
+
+  #message({ text, images }: MomentOf<"message">): void {
+    const { turn: running, seq } = this.#draft.state;
+    const turn = running?.id ?? this.#draft.nextId("turn");
+    const message = `imported-${seq + 1}`;
+    const status = running ? "joined" : "started";
+    this.#emit({ type: "message.accepted", message, text, images, delivery: "steer", status, turn });
+    if (running) this.#emit({ type: "message.delivered", message, turn });
+    else this.#startTurn(turn, [message]);
+  }
+
+  #startTurn(turn: string, messages: string[]): void {
+    this.#emit({ type: "turn.started", turn, number: (this.#draft.state.last?.number ?? 0) + 1, messages });
+  }
+
+  #work(): void {
+    if (this.#draft.state.turn === undefined) this.#startTurn(this.#draft.nextId("turn"), []);
+    this.#ending = undefined;
+    this.#isStepOpen = true;
+  }
+
+  #call({ id, call: { tool, kind, input, ...given } }: MomentOf<"call">): void {
+    this.#work();
+    this.#abandon(id);
+    const { cwd, home = "~" } = this.#origin;
+    const paths = [
+      ...new Set(
+        given.paths?.map((path) =>
+          resolve(
+            cwd,
+            path.replace(/^~(?=\/|$)/, () => home),
+          ),
+        ),
+      ),
+    ];
+    const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
+    const operation = this.#draft.nextId("op");
+    this.#open.set(id, operation);
+    const call = { call: id || operation, tool: tool || "unknown", kind, title, input };
+    this.#emit({ type: "tool.requested", operation, ...call, paths: paths.length > 0 ? paths : undefined });
+  }
+
+  #settle(id: string, result: ToolResult): void {
+    const operation = this.#open.get(id);
+    if (operation === undefined) return;
+    this.#open.delete(id);
+    if (result.status !== "denied") this.#emit({ type: "tool.prepared", operation, recovery: "never" });
+    this.#emit({ type: "tool.settled", operation, ...result });
+  }
+
+  #abandon(id: string): void {
+    this.#settle(id, unknownOutcome("The agent's file has no result for this call"));
+  }
+
+  /** Codex repeats a count, so one counts only after work. */
+  #endStep({ usage, finish = "stop" }: Omit<MomentOf<"step">, "kind">): void {
+    if (!this.#isStepOpen) return;
+    this.#isStepOpen = false;
+    this.#emit({ type: "step.ended", source: `agent:${this.#origin.session.agent}`, finish, usage });
+  }
+
+  #endTurn(): void {
+    this.#endStep({ usage: NO_USAGE });
+    for (const id of this.#open.keys()) this.#abandon(id);
+    const { turn } = this.#draft.state;
+    if (turn === undefined) return;
+    const message = `The file of ${this.#origin.session.agent} does not show the end of this turn.`;
+    const ending = this.#ending ?? { outcome: "interrupted", reason: { code: "agent_failed", message } };
+    this.#ending = undefined;
+    this.#emit({ type: "turn.ended", turn: turn.id, ...ending, usage: turn.usage });
+  }
+
+  /** Clocks get set back and forth, and the thread's later events must not come before these. */
+  #advance(at: number): void {
+    this.#at = Math.min(Math.max(this.#at, at), this.#draft.facts.now);
+  }
+
+  #emit(body: EventBody): void {
+    // The draft stamps an event with the present, unless it has a time of its own.
+    const event = { ...body, at: this.#at };
+    this.#draft.emit(event);
+  }
+}

@@ -1,0 +1,116 @@
+// pi's files: FOLDER/TIME_ID.jsonl, a header and then a tree of entries.
+import * as z from "zod";
+import type { AgentSpec } from "../../config/agents.ts";
+import type { ToolResult } from "../../thread/events.ts";
+import { NO_USAGE } from "../../thread/fold.ts";
+import { unknownOutcome } from "../../thread/turns.ts";
+import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { piCall } from "../pi/tools.ts";
+import { type Format, type Moment, type Row, STOPPED } from "./format.ts";
+import { liveBranch, type TreeNode } from "./tree.ts";
+
+/** Entries and roles that are known to hold nothing that the person or the model said to the other. */
+const BOOKKEEPING = /^(thinking_level_change|usage|context_edit|branch_summary|custom(_message)?|label|session_info)$/;
+const OTHER_ROLES = /^(system|custom|hookMessage|bashExecution|branchSummary|compactionSummary)$/;
+
+const part = block.extend({ thinking: text, id: text, name: text, arguments: jsonObject.catch({}) });
+const messageSchema = z.object({
+  role: text,
+  content: z
+    .union([z.string().transform((words) => [part.parse({ type: "text", text: words })]), listOf(part)])
+    .catch([]),
+  timestamp: maybe(z.number()),
+  stopReason: text,
+  errorMessage: text,
+  usage: maybe(z.object({ input: count, output: count, cacheRead: count, cacheWrite: count })),
+  toolCallId: text,
+  isError: maybe(z.boolean()),
+});
+const entrySchema = z.object({
+  type: text,
+  id: maybe(z.string()),
+  parentId: maybe(z.string().nullable()),
+  cwd: maybe(z.string()),
+  provider: text,
+  modelId: text,
+  message: maybe(messageSchema),
+});
+
+type Message = z.infer<typeof messageSchema>;
+
+interface PiRow extends Row, TreeNode {
+  /** When the person sent the message, which may be long before the model was given it. */
+  sentAt?: number;
+}
+
+export const piFormat: Format<PiRow> = {
+  folder: "",
+  depth: 1,
+  // An id that a person chose may be used again in another folder, so it keeps its time.
+  idOf: (name) => (/_([0-9a-f-]{36})\.jsonl$/i.exec(name) ?? /^(.+)\.jsonl$/.exec(name))?.[1],
+  conversationOf: (_, path) => path,
+
+  rowOf(record, spec) {
+    const { type, id, parentId: parent, cwd, provider, modelId, message } = entrySchema.parse(record);
+    if (type === "session") return { cwd, moments: [] };
+    if (BOOKKEEPING.test(type)) return { id, parent, moments: [] };
+    if (type === "compaction") return { id, parent, moments: [{ kind: "compaction" }] };
+    if (type === "model_change" && provider && modelId)
+      return { id, parent, moments: [{ kind: "model", model: `${provider}/${modelId}` }] };
+    const moments = type === "message" && message ? momentsOf(message, spec) : undefined;
+    return moments && { id, parent, moments, sentAt: message?.timestamp };
+  },
+
+  select(rows) {
+    const branch = liveBranch(rows, () => true);
+    // The first version of the format has no ids, and is one line.
+    const kept = rows.filter((row) => row.moments.length > 0 && (row.id === undefined || branch.has(row)));
+    return kept.map(({ at, sentAt = Infinity, moments }, index) => {
+      const before = kept[index - 1];
+      const steers = before?.moments[0]?.kind === "result" && sentAt <= (before.at ?? 0);
+      return { at, moments: moments.map((moment) => (moment.kind === "message" ? { ...moment, steers } : moment)) };
+    });
+  },
+};
+
+function momentsOf(message: Message, spec: AgentSpec): Moment[] | undefined {
+  switch (message.role) {
+    case "user":
+      return [{ kind: "message", ...contentOf(message.content) }];
+    case "assistant":
+      return fromModel(message, spec);
+    case "toolResult":
+      return [{ kind: "result", id: message.toolCallId, result: resultOf(message) }];
+    default:
+      return OTHER_ROLES.test(message.role) ? [] : undefined;
+  }
+}
+
+function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Message, spec: AgentSpec): Moment[] {
+  // pi runs none of the calls of such a reply.
+  if (stopReason === "error") return [{ kind: "ending", ending: failed(explain(spec, errorMessage)) }];
+  if (stopReason === "aborted") {
+    return [
+      { kind: "text", text: contentOf(content).text, cut: true },
+      { kind: "ending", ending: STOPPED },
+    ];
+  }
+  const moments = content.flatMap((item): Moment[] => {
+    if (item.type === "text") return [{ kind: "text", text: item.text ?? "" }];
+    if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
+    return item.type === "toolCall" ? [{ kind: "call", id: item.id, call: piCall(item.name, item.arguments) }] : [];
+  });
+  const finish = stopReason === "length" ? "length" : "stop";
+  const goesOn = moments.some(({ kind }) => kind === "call");
+  moments.push({ kind: "step", finish, usage: { ...usage, input: usage.input + usage.cacheRead + usage.cacheWrite } });
+  return goesOn ? moments : [...moments, { kind: "ending", ending: endingFor(spec, finish) }];
+}
+
+function resultOf({ content, isError }: Message): ToolResult {
+  const { text: output, images } = contentOf(content);
+  if (!isError) return { status: "ok", output, images };
+  if (/(^|\n)(Command|Operation) aborted$/.test(output)) return unknownOutcome("This call was interrupted", output);
+  const stated = /exited with code (\d+)\s*$/.exec(output)?.[1];
+  return { status: "error", output, exitCode: stated ? Number(stated) : undefined };
+}

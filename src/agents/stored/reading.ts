@@ -1,0 +1,70 @@
+// One pass over a conversation's records, which keeps no key, and no more than the limits allow.
+import type { AgentSpec } from "../../config/agents.ts";
+import type { Secrets } from "../../config/secrets.ts";
+import type { Image } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { excerpt } from "../../tools/excerpt.ts";
+import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
+import { MAX_IMAGE_CHARACTERS } from "../outside/limits.ts";
+import type { Format, Moment, Row } from "./format.ts";
+import { MAX_KEPT_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS, MAX_KEPT_MOMENTS, MAX_RECORDS } from "./limits.ts";
+import { timeOf } from "./lines.ts";
+
+const IMAGES_LEFT_OUT = "[An image was too large to import.]";
+
+export class Reading {
+  readonly rows: Row[] = [];
+  skipped = 0;
+  readonly #format: Format;
+  readonly #spec: AgentSpec;
+  readonly #secrets: Secrets;
+  readonly #kept = { characters: 0, moments: 0, imageCharacters: 0 };
+
+  constructor(format: Format, spec: AgentSpec, secrets: Secrets) {
+    this.#format = format;
+    this.#spec = spec;
+    this.#secrets = secrets;
+  }
+
+  take(records: (JsonObject | undefined)[]): void {
+    if (this.rows.length + this.skipped + records.length > MAX_RECORDS) throw tooLarge(`${MAX_RECORDS} lines`);
+    for (const record of records) {
+      // Keys are hidden before anything is shortened, which could leave half of one.
+      const row = record && this.#format.rowOf(this.#secrets.hide(record), this.#spec);
+      if (row === undefined) this.skipped++;
+      else this.rows.push({ ...row, at: timeOf(record), moments: row.moments.flatMap((moment) => this.#keep(moment)) });
+    }
+  }
+
+  #keep(given: Moment): Moment[] {
+    const moment = this.#bounded(given);
+    if ("text" in moment && moment.text.trim() === "" && !("images" in moment && moment.images)) return [];
+    const kept = this.#kept;
+    kept.characters += JSON.stringify(moment, (key, value) => (key === "images" ? undefined : value)).length;
+    if (kept.characters > MAX_KEPT_CHARACTERS) throw tooLarge(`${MAX_KEPT_CHARACTERS / 1024 ** 2} MB of text`);
+    if (++kept.moments > MAX_KEPT_MOMENTS) throw tooLarge(`${MAX_KEPT_MOMENTS} messages, calls, results and steps`);
+    return [moment];
+  }
+
+  #bounded(moment: Moment): Moment {
+    if (moment.kind === "message") return { ...moment, ...this.#fit(moment.text, MAX_MESSAGE_BYTES, moment.images) };
+    if (moment.kind !== "result") return moment;
+    const { text: output, images } = this.#fit(moment.result.output, MAX_OUTPUT_BYTES, moment.result.images);
+    return { ...moment, result: { ...moment.result, output, images } };
+  }
+
+  #fit(whole: string, limitBytes: number, images: Image[] = []): { text: string; images: Image[] | undefined } {
+    const text = excerpt(whole, limitBytes);
+    const size = images.reduce((sum, { data }) => sum + data.length, 0);
+    if (size > Math.min(MAX_IMAGE_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS - this.#kept.imageCharacters))
+      return { text: `${text}\n${IMAGES_LEFT_OUT}`.trimStart(), images: undefined };
+    this.#kept.imageCharacters += size;
+    return { text, images: size > 0 ? images : undefined };
+  }
+}
+
+export function tooLarge(limit: string): Failure {
+  return new Failure("too_large", `The conversation is over the limit of ${limit}. Go on with it in its own program.`);
+}
