@@ -20,6 +20,13 @@ export async function main(args: string[], installation: Installation): Promise<
     standalone: async () => (await import("./server/standalone.ts")).startStandalone(home()),
     serve: async (onReady) => (await import("./server/serve.ts")).serveInForeground(installation, onReady),
     doctor: async () => (await import("./host/doctor.ts")).examine(home(), process.env),
+    async trust(cwd, isTrusted) {
+      const [{ setTrust }, { realFiles }] = await Promise.all([
+        import("./config/project.ts"),
+        import("./system/files.ts"),
+      ]);
+      return setTrust(realFiles, home(), cwd, isTrusted);
+    },
     demo: async () => (await import("./sim/demo/demo.ts")).runDemo(installation.command),
     sim: async (words) => (await import("./sim/command.ts")).runSimulator(words, installation.command),
     keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),

@@ -109,11 +109,11 @@ test("an unknown session is -32602 in every method", async () => {
 test("a missing key is -32000, and a missing program -32603 with its name", async () => {
   const settings = { agents: { ghost: { driver: "acp", command: ["no-such-agent", "acp"] } } };
   const w = await world(steps(), { settings, env: { TEST_KEY: "" } });
-  const keyless = await (await session(w)).prompt("Go");
+  const keyless = await (await editor(w)).open();
   expect(keyless.error).toMatchObject({ code: -32000, message: expect.stringContaining("TEST_KEY") });
   const missing = await (await editor(w, { args: ["--agent", "ghost"] })).open();
   expect(missing.error).toMatchObject({ code: -32603, data: { code: "ENOENT", command: "no-such-agent" } });
-  expect(await w.json("ls")).toHaveLength(1);
+  expect(await w.json("ls")).toEqual([]);
 });
 
 test("the model and the mode are options, which other clients change too", async () => {

@@ -223,7 +223,10 @@ describe("modes", () => {
     await w.tiller("run", "go");
     const id = await w.onlyThread();
     await w.json("resume", id, "--mode", "read");
-    await w.json("approve", id);
+    expect(await w.tiller("approve", id)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("No request is open"),
+    });
     expect([(await w.tiller("wait", id)).code, w.text("made")]).toEqual([0, undefined]);
   });
 

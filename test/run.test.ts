@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { call, eventually, gate, KEY, ofType, parseLines, shell, steps, userTexts, world } from "./support/world.ts";
@@ -105,7 +105,7 @@ test("a key reaches no file of the home and no screen, whoever says it", async (
   const { code, stdout, stderr } = await w.tiller("run", "--mode", "full", `my key is ${KEY}`);
   expect([code, stdout, w.text(".env")]).toEqual([0, "[hidden TEST_KEY]\n", undefined]);
   const files = readdirSync(w.home, { recursive: true }).map((name) => join(w.home, name));
-  const contents = files.filter((path) => statSync(path).isFile()).map((path) => readFileSync(path, "latin1"));
+  const contents = files.filter((path) => lstatSync(path).isFile()).map((path) => readFileSync(path, "latin1"));
   expect(files.some((path) => path.endsWith(".txt"))).toBe(true);
   expect([stderr, ...contents].filter((text) => text.includes(KEY))).toEqual([]);
 });

@@ -1,9 +1,10 @@
-import type { McpServer, Offer } from "../api/api.ts";
+import type { McpServer, Offer, QuotaWindow } from "../api/api.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
 import type { Report } from "../thread/commands.ts";
-import type { Capabilities, Ending, Request, ThreadEvent, Verdict } from "../thread/events.ts";
+import type { Capabilities, Ending, Request, Target, ThreadEvent, Verdict } from "../thread/events.ts";
+import type { ModelVerdict } from "../thread/planner.ts";
 import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/operations.ts";
 
@@ -15,6 +16,10 @@ export interface TurnContext extends Journal {
   state(): ThreadState;
   env(): Environment;
   mcpServers(): McpServer[];
+  /** Where the thread keeps what is too long for the model. An agent may read it in any mode. */
+  outputFolder: string;
+  /** Keeps what the agent says of its quota. */
+  noteQuota(windows: QuotaWindow[]): void;
   events(after: number): Iterable<ThreadEvent>;
   /** Shows more of an item that is still streaming. */
   preview(item: string, text: string): void;
@@ -53,6 +58,11 @@ export interface Driver {
   name: string;
   /** As far as they are known before a session starts. */
   capabilities: Capabilities;
+  /** Names the store that its conversations live in. */
+  keyFor(env: Environment): string;
+  verdict(capabilities: Capabilities): ModelVerdict;
+  /** Throws unless the agent can start, and takes the target's model and thinking level. */
+  check(place: Workplace, target: Target): Promise<void>;
   /** The processes that the session starts through `system` outlive its turns. */
   open(system: System): Session;
   /** Asks the agent what it offers, and leaves nothing running. */

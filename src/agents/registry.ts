@@ -1,6 +1,7 @@
-import { type AgentSpec, findAgents, NATIVE, specOf } from "../config/agents.ts";
+import { type AgentSpec, findAgents, specOf } from "../config/agents.ts";
 import { findModel } from "../config/discovery.ts";
 import type { Settings } from "../config/schema.ts";
+import { NATIVE } from "../thread/state.ts";
 import { acp } from "./acp/connection.ts";
 import { claude } from "./claude/connection.ts";
 import { codex } from "./codex/connection.ts";

@@ -59,6 +59,13 @@ export type McpServer = { name: string } & (
   | { type: "http" | "sse"; url: string; headers: Record<string, string> }
 );
 
+/** One of the periods over which a subscription counts use. */
+export interface QuotaWindow {
+  name: string;
+  usedPercent: number;
+  resetsAt?: number;
+}
+
 /** What a person can choose from. */
 export interface Offer {
   version?: string;
@@ -66,6 +73,7 @@ export interface Offer {
   model?: string;
   thinking?: string;
   models: { id: string; name: string; thinkingLevels: string[] }[];
+  quota?: QuotaWindow[];
   /** A message that begins with `/` and one of these names runs it. */
   commands: { name: string; description: string; hint?: string }[];
 }
@@ -74,6 +82,8 @@ export interface AgentInfo extends Offer {
   agent: string;
   driver: string;
   capabilities: Capabilities;
+  /** It ran out of quota, and is skipped until then where there is a fallback. */
+  spentUntil?: number;
   /** Why it cannot work now. The lists are then empty. */
   problem?: Reason;
 }
@@ -83,6 +93,35 @@ export interface AgentQuery {
   env: ClientEnvironment;
   /** Only this agent; `null` is the one that a new thread would get. Otherwise all that are installed or set up. */
   agent?: string | null;
+  /** Start none of them, and give only what their drivers know. */
+  quick?: boolean;
+}
+
+/** A conversation in an outside agent's own files. */
+export interface StoredConversation {
+  agent: string;
+  id: string;
+  cwd: string;
+  title: string;
+  updatedAt: number;
+  /** The thread that has it already. */
+  thread: string | null;
+}
+
+export interface ConversationQuery {
+  /** It says where the agents keep their files. */
+  env: ClientEnvironment;
+  agent?: string;
+  cwd?: string;
+}
+
+export interface Imported {
+  thread: string;
+  /** False when a thread had it already, and nothing was done. */
+  isNew: boolean;
+  turns: number;
+  /** Lines that were torn or not understood. */
+  skipped: number;
 }
 
 /** Every `thread` may be a unique prefix of an id. Every method rejects with a `Failure`. */
@@ -98,6 +137,10 @@ export interface Api {
   remove(thread: string): Promise<void>;
   /** Starts each agent for a moment, to ask it. */
   agents(query: AgentQuery): Promise<AgentInfo[]>;
+  /** Latest first. */
+  conversations(query: ConversationQuery): Promise<StoredConversation[]>;
+  /** Makes a thread of a conversation, by its whole id. The agent's files are only read. */
+  import(conversation: { env: ClientEnvironment; agent: string; id: string }): Promise<Imported>;
   /** Most recently active first. */
   list(filter: ThreadFilter): Promise<ThreadSummary[]>;
   view(thread: string): Promise<ThreadView>;

@@ -8,10 +8,13 @@ import type {
   AgentQuery,
   Api,
   ClientEnvironment,
+  ConversationQuery,
   HostStatus,
+  Imported,
   McpServer,
   NewThread,
   QueuedMessage,
+  StoredConversation,
   Subscription,
   ThreadFilter,
   ThreadSummary,
@@ -20,7 +23,12 @@ import type {
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
-const PATH_LIMITS_MS: Record<string, number> = { "/v1/host": 10_000, "/v1/agents": 150_000 };
+const PATH_LIMITS_MS: Record<string, number> = {
+  "/v1/host": 10_000,
+  "/v1/agents": 150_000,
+  "/v1/conversations": 150_000,
+  "/v1/imports": 150_000,
+};
 
 /** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
 export class Client implements Api {
@@ -68,6 +76,14 @@ export class Client implements Api {
 
   agents(query: AgentQuery): Promise<AgentInfo[]> {
     return this.#call("POST", "/v1/agents", query);
+  }
+
+  conversations(query: ConversationQuery): Promise<StoredConversation[]> {
+    return this.#call("POST", "/v1/conversations", query);
+  }
+
+  import(conversation: Parameters<Api["import"]>[0]): Promise<Imported> {
+    return this.#call("POST", "/v1/imports", conversation);
   }
 
   list({ cwd, limit }: ThreadFilter): Promise<ThreadSummary[]> {

@@ -27,6 +27,7 @@ const options = z.object({
   verify: withoutNul.min(1).max(100_000).optional(),
   timeoutSeconds: z.number().positive().optional(),
   denyRequests: z.boolean().optional(),
+  waitForQuota: z.boolean().optional(),
 });
 
 const command: z.ZodType<Command> = z.discriminatedUnion("type", [
@@ -39,8 +40,8 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
     target: target.optional(),
     options: options.optional(),
   }),
-  z.object({ type: z.literal("stop"), key: id, clear: z.boolean().optional() }),
-  z.object({ type: z.literal("resume"), key: id, target: target.optional() }),
+  z.object({ type: z.literal("stop"), key: id, clear: z.boolean().optional(), turn: id.optional() }),
+  z.object({ type: z.literal("resume"), key: id, target: target.optional(), waitForQuota: z.boolean().optional() }),
   z.object({ type: z.literal("approve"), key: id, request: id.optional() }),
   z.object({
     type: z.literal("deny"),
@@ -50,7 +51,13 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
     dismiss: z.boolean().optional(),
   }),
   z.object({ type: z.literal("answer"), key: id, request: id.optional(), text: z.string() }),
-  z.object({ type: z.literal("configure"), key: id, target }),
+  z.object({
+    type: z.literal("switch"),
+    key: id,
+    target,
+    handoff: z.boolean().optional(),
+    dryRun: z.boolean().optional(),
+  }),
   z.object({ type: z.literal("queue.edit"), key: id, message: id, text: z.string() }),
   z.object({ type: z.literal("queue.move"), key: id, message: id, position: z.int().min(1) }),
   z.object({ type: z.literal("queue.drop"), key: id, message: id }),
@@ -68,10 +75,17 @@ export const subscriptionSchema = z.object({
   follow: z.stringbool().default(false),
 });
 export const shutdownSchema = z.object({ onlyIfIdle: z.boolean() });
-export const agentQuerySchema: z.ZodType<AgentQuery> = z.object({ cwd: folder, env, agent: id.nullish() });
+export const agentQuerySchema: z.ZodType<AgentQuery> = z.object({
+  cwd: folder,
+  env,
+  agent: id.nullish(),
+  quick: z.boolean().optional(),
+});
 
 const mcpServer: z.ZodType<McpServer> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("stdio"), name: id, command: withoutNul.min(1), args: z.array(withoutNul), env }),
   z.object({ type: z.enum(["http", "sse"]), name: id, url: withoutNul.min(1), headers: env }),
 ]);
 export const mcpServersSchema = z.object({ servers: z.array(mcpServer).max(100) });
+export const conversationQuerySchema = z.object({ env, agent: id.optional(), cwd: folder.optional() });
+export const importSchema = z.object({ env, agent: id, id });

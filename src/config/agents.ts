@@ -1,11 +1,12 @@
 // The outside agents that need no settings, and the way from an agent's name to its command.
-import { join } from "node:path";
+
+import { join, resolve } from "node:path";
 import type { Environment } from "../system/environment.ts";
 import type { Files } from "../system/files.ts";
+import { hashOf } from "../system/hash.ts";
 import { Failure } from "../thread/failure.ts";
+import { NATIVE } from "../thread/state.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
-
-export const NATIVE = "native";
 
 export interface AgentSpec {
   agent: string;
@@ -14,6 +15,7 @@ export interface AgentSpec {
   env: Environment;
   /** How long it may do nothing while no call runs and no request is open. */
   idleLimitMs: number;
+  contextWindow?: number;
 }
 
 interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
@@ -53,11 +55,19 @@ export function specOf(agent: string, { agents }: Settings): AgentSpec {
     const names = [...new Set([NATIVE, ...KNOWN_AGENTS.keys(), ...Object.keys(agents)])].join(", ");
     throw new Failure("settings", `There is no agent "${agent}". Use one of ${names}, or add it to the settings.`);
   }
+  if (entry?.enabled === false) throw new Failure("settings", `The agent "${agent}" is disabled in the settings.`);
   const known = KNOWN_AGENTS.get(driver === "acp" ? agent : driver);
   const [program, ...args] = entry?.command ?? (known?.driver === driver ? known.command : []);
   if (program === undefined) throw new Failure("settings", `The agent "${agent}" needs a "command" in the settings.`);
   const idleLimitMs = (entry?.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS) * 1000;
-  return { agent, driver, command: [program, ...args], env: entry?.env ?? {}, idleLimitMs };
+  return {
+    agent,
+    driver,
+    command: [program, ...args],
+    env: entry?.env ?? {},
+    idleLimitMs,
+    contextWindow: entry?.contextWindow,
+  };
 }
 
 /** Which of the known agents an entry runs, whatever it is called and however it is started. */
@@ -71,6 +81,30 @@ export function productOf({ driver, command }: AgentSpec): string | undefined {
   return [...KNOWN_AGENTS].find(
     ([name, known]) => known.driver === "acp" && command.some((word) => isIn(word, name, known)),
   )?.[0];
+}
+
+/** Names the store that an agent's conversations live in. For all but ACP agents, it is that folder. */
+export function continuationKey(spec: AgentSpec, given: Environment): string {
+  const env = { ...given, ...spec.env };
+  const folder = (variable: string | undefined, usual: string) =>
+    resolve(
+      "/",
+      (variable || `~/${usual}`).replace(/^~(?=\/|$)/, () => env.HOME ?? ""),
+    );
+  switch (spec.driver) {
+    case "claude":
+      return folder(env.CLAUDE_CONFIG_DIR, ".claude");
+    case "codex":
+      return folder(env.CODEX_HOME, ".codex");
+    case "pi":
+      return folder(
+        env.PI_CODING_AGENT_SESSION_DIR || (env.PI_CODING_AGENT_DIR && `${env.PI_CODING_AGENT_DIR}/sessions`),
+        ".pi/agent/sessions",
+      );
+    case "acp":
+      // The protocol does not say where they live. A command may hold a key, so only its hash is kept.
+      return `${productOf(spec) ?? hashOf(JSON.stringify(spec.command)).slice(0, 12)} ${folder(env.XDG_DATA_HOME, "")}`;
+  }
 }
 
 export function adviceFor(spec: AgentSpec): { install: string; login: string } {
@@ -92,5 +126,7 @@ export async function findAgents(files: Files, settings: Settings, env: Environm
       (info) => info?.kind === "file",
     );
   const found = await Promise.all([...KNOWN_AGENTS.keys()].map(async (name) => ((await isOnPath(name)) ? [name] : [])));
-  return [...new Set([...Object.keys(settings.agents), ...found.flat()])];
+  return [...new Set([...Object.keys(settings.agents), ...found.flat()])].filter(
+    (name) => settings.agents[name]?.enabled !== false,
+  );
 }

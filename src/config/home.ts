@@ -17,6 +17,8 @@ export interface Home {
   pid: string;
   reserve: string;
   output: string;
+  /** A file for each project whose settings are trusted, which holds their hash. */
+  trusted: string;
   /** One folder for each `--standalone` run that the host has not taken in yet. */
   standalone: string;
 }
@@ -35,6 +37,7 @@ export function homeAt(folder: string): Home {
     pid: join(folder, "host.pid"),
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
+    trusted: join(folder, "trusted"),
     standalone: join(folder, "standalone"),
   };
 }

@@ -28,6 +28,8 @@ const agent = z.strictObject({
   command: z.array(withoutNul.min(1)).min(1).optional(),
   env: z.record(withoutNul, withoutNul).optional(),
   idleTimeoutSeconds: seconds.optional(),
+  contextWindow: count.optional(),
+  enabled: z.boolean().optional(),
 });
 
 export const settingsSchema = z.strictObject({
@@ -52,6 +54,7 @@ export const settingsSchema = z.strictObject({
     .strictObject({
       idleExitSeconds: seconds.default(120),
       idleSessionSeconds: seconds.default(120),
+      quotaWaitSeconds: z.number().min(0).default(300),
       maxDowntimeSeconds: z.number().min(0).default(600),
       keepAwake: z.boolean().default(true),
     })

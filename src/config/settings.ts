@@ -19,21 +19,25 @@ let latest: { bytes: Buffer; settings: Settings } | undefined;
 
 /** Reads the file afresh, so that a change applies with no restart. No file means the defaults. */
 export async function loadSettings(files: Files, path: string): Promise<Settings> {
-  let bytes: Buffer;
-  try {
-    const info = await files.stat(path);
-    if (info === undefined) return DEFAULT_SETTINGS;
-    if (info.kind !== "file" || info.size > MAX_SETTINGS_BYTES) throw new Error("it is not a file of at most 1 MB");
-    bytes = await files.read(path, 0, info.size);
-  } catch (error) {
-    throw new Failure("settings", `${path} cannot be read: ${messageOf(error)}.`);
-  }
+  const bytes = await readSettings(files, path);
+  if (bytes === undefined) return DEFAULT_SETTINGS;
   if (!latest?.bytes.equals(bytes)) latest = { bytes, settings: parseSettings(decodeText(bytes), path) };
   return latest.settings;
 }
 
+export async function readSettings(files: Files, path: string): Promise<Buffer | undefined> {
+  try {
+    const info = await files.stat(path);
+    if (info === undefined) return undefined;
+    if (info.kind !== "file" || info.size > MAX_SETTINGS_BYTES) throw new Error("it is not a file of at most 1 MB");
+    return await files.read(path, 0, info.size);
+  } catch (error) {
+    throw new Failure("settings", `${path} cannot be read: ${messageOf(error)}.`);
+  }
+}
+
 /** No message quotes a value, which could be a key pasted in the wrong place. */
-function parseSettings(text: string, path: string): Settings {
+export function parseSettings(text: string, path: string): Settings {
   const mistake = (offset: number, problem: string) =>
     new Failure("settings", `${path}, line ${text.slice(0, offset).split(/\r\n|\r|\n/).length}: ${problem}.`);
 

@@ -1,10 +1,12 @@
 // Finds out what each agent offers, by asking it.
 import { defaultAgent } from "../agents/registry.ts";
 import type { AgentInfo, AgentQuery } from "../api/api.ts";
-import { findAgents, NATIVE } from "../config/agents.ts";
-import { loadSettings } from "../config/settings.ts";
+import { findAgents } from "../config/agents.ts";
+import { settingsFor } from "../config/project.ts";
 import { withoutMark } from "../system/marks.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
+import { NATIVE } from "../thread/state.ts";
+import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
 import { ownedBy } from "./sessions.ts";
 
@@ -16,7 +18,7 @@ export async function describeAgents(
   const system = ownedBy(services.system, "probe");
   const env = withoutMark(query.env);
   if ((await system.files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-  const settings = await loadSettings(system.files, home.settings);
+  const settings = await settingsFor(system.files, home, await system.files.realPath(cwd));
   const place = { system, settings, home: home.folder, cwd, env };
   for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])
     secrets.learn(variables, settings);
@@ -24,10 +26,14 @@ export async function describeAgents(
   const describe = async (agent: string): Promise<AgentInfo> => {
     const driver = driverFor(agent, settings);
     const known = { agent, driver: driver.name, capabilities: driver.capabilities };
+    if (query.quick) return { ...known, models: [], commands: [] };
     try {
       const offer = await driver.describe(place);
       const model = (settings.defaults.agent === agent ? settings.defaults.model : undefined) ?? offer.model;
-      return { ...known, ...offer, model };
+      const quotas = new Quotas(services);
+      const limit = quotas.limitOn({ agent });
+      const quota = offer.quota?.length ? offer.quota : quotas.windowsOf(agent);
+      return { ...known, ...offer, model, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
     } catch (error) {
       return { ...known, models: [], commands: [], problem: reasonOf(error) };
     }

@@ -19,19 +19,24 @@ function playTurn(turn) {
 const firstEnding = (story) => story.stored.find(({ type }) => type === "turn.ended");
 
 test("a stop takes under three seconds when the agent ignores it and its processes will not die", async () => {
-  const close = vi.fn();
-  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run: never, close });
+  const release = vi.fn(async () => {}).mockImplementationOnce(never);
+  const session = nativeDriver.open();
+  const run = vi.fn(session.run).mockImplementationOnce(never);
+  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run, release });
   vi.spyOn(MemoryProcesses.prototype, "endAll").mockImplementation(never);
   const story = await playTurn({
     interaction: { kind: "interrupt", texts: [], moment: { afterEvents: 0, delayMs: 100 } },
   });
   expect(story.stops).toEqual([{ tookMs: 2500, survivors: [], endedTurn: true }]);
-  expect(close).toHaveBeenCalledOnce();
+  expect(release).toHaveBeenCalledOnce();
   expect(violationsOf(story)).toEqual([]);
 });
 
 test("an agent that throws fails its turn with the reason", async () => {
-  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run: () => Promise.reject(new Error("boom")), close() {} });
+  vi.spyOn(nativeDriver, "open").mockReturnValueOnce({
+    run: () => Promise.reject(new Error("boom")),
+    async release() {},
+  });
   expect(firstEnding(await playTurn({}))).toMatchObject({ outcome: "failed", reason: { message: "boom" } });
 });
 

@@ -1,7 +1,7 @@
 // What `tiller doctor` looks at. It changes nothing, and starts no host.
 import { existsSync } from "node:fs";
 import type { Finding } from "../api/api.ts";
-import { findAgents, NATIVE } from "../config/agents.ts";
+import { findAgents } from "../config/agents.ts";
 import { findModel, listModels, type Network } from "../config/discovery.ts";
 import type { Home } from "../config/home.ts";
 import { endpointFor, LOCAL_SERVERS, providersOf, VENDORS } from "../config/providers.ts";
@@ -13,6 +13,7 @@ import type { Environment } from "../system/environment.ts";
 import { realFiles } from "../system/files.ts";
 import { realHttp } from "../system/http.ts";
 import { messageOf } from "../thread/failure.ts";
+import { NATIVE } from "../thread/state.ts";
 
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
@@ -79,8 +80,11 @@ function agents(settings: Settings, found: string[]): Finding[] {
       text: "no other is on PATH",
       fix: "Install Claude Code, Codex, pi, opencode, Qwen Code or Gemini CLI.",
     });
-  if (settings.fallback.length > 0)
-    findings.push({ topic, status: "gap", text: '"fallback" has no effect in this version' });
+  for (const { agent = NATIVE } of settings.fallback.filter(
+    (entry) => ![NATIVE, ...found].includes(entry.agent ?? NATIVE),
+  )) {
+    findings.push({ topic, status: "gap", text: `the fallback ${agent} is not there`, fix: "It will be passed over." });
+  }
   return findings;
 }
 

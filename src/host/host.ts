@@ -4,27 +4,28 @@ import type {
   AgentQuery,
   Api,
   ClientEnvironment,
+  ConversationQuery,
+  Imported,
   McpServer,
   NewThread,
   QueuedMessage,
+  StoredConversation,
   Subscription,
   ThreadFilter,
   ThreadSummary,
   ThreadView,
 } from "../api/api.ts";
-import { NATIVE } from "../config/agents.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
-import { withoutMark } from "../system/marks.ts";
+import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
-import { decide, endsTurn } from "../thread/decide.ts";
-import type { Draft } from "../thread/draft.ts";
+import { stop } from "../thread/decide.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
 import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
 import { describeAgents } from "./agents.ts";
-import type { LiveThread } from "./live-thread.ts";
+import { giveEnvironment, runCommand } from "./commands.ts";
+import { importConversation, listConversations } from "./import.ts";
 import type { Services } from "./services.ts";
 import { subscribe } from "./subscription.ts";
 import { Threads } from "./threads.ts";
@@ -67,7 +68,8 @@ export class Host implements Api {
     return this.#track(async () => {
       const { files, newId } = this.#services.system;
       if ((await files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-      const [folder, settings] = await Promise.all([files.realPath(cwd), settingsIfValid(this.#services)]);
+      const folder = await files.realPath(cwd);
+      const settings = await settingsIfValid(this.#services, folder);
       const target = settings ? withDefaults(wanted, settings) : wanted;
       const id = newId();
       using loaded = this.#threads.use({ ...EMPTY_THREAD, id });
@@ -81,26 +83,8 @@ export class Host implements Api {
   command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
   command(prefix: string, command: Command, env?: ClientEnvironment): Promise<Reply> {
     return this.#track(async () => {
-      const { store, secrets } = this.#services;
-      // A stop waits for nothing that could hang, not even a file.
-      const settings =
-        (command.type === "stop" ? undefined : await settingsIfValid(this.#services)) ?? DEFAULT_SETTINGS;
       using loaded = this.#threads.use(this.#threads.find(prefix));
-      const { thread, supervisor } = loaded;
-      if (env) secrets.learn(env, settings);
-      const key = `${thread.state.id} ${command.type} ${command.key}`;
-      const rule = (draft: Draft) => decide(draft, secrets.hide(command), this.#canSteer(thread, settings));
-
-      return await supervisor.inOrder(async () => {
-        const earlier = store.reply<Reply>(key);
-        // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
-        if (earlier === undefined) rule(thread.draft());
-        const brings = earlier === undefined && (command.type === "send" || command.type === "resume");
-        if (env) giveEnvironment(thread, env, brings);
-        if (earlier !== undefined) return earlier;
-        if (!endsTurn(command)) return thread.commit(rule, key);
-        return supervisor.halt(command.type === "stop" ? "thread" : "turn", rule, key);
-      });
+      return await runCommand(this.#services, loaded, command, env);
     });
   }
 
@@ -123,7 +107,7 @@ export class Host implements Api {
       using loaded = this.#threads.use(this.#threads.find(prefix));
       const { thread, supervisor } = loaded;
       await supervisor.inOrder(async () => {
-        await supervisor.halt("thread", (draft) => decide(draft, { type: "stop", key: "remove", clear: true }, false));
+        await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
         this.#threads.remove(thread);
       });
       await system.files.remove(join(home.output, thread.state.id));
@@ -133,6 +117,14 @@ export class Host implements Api {
   async agents(query: AgentQuery): Promise<AgentInfo[]> {
     this.#checkOpen();
     return describeAgents(this.#services, query);
+  }
+
+  conversations(query: ConversationQuery): Promise<StoredConversation[]> {
+    return this.#track(() => listConversations(this.#services, query));
+  }
+
+  import(conversation: Parameters<Api["import"]>[0]): Promise<Imported> {
+    return this.#track(() => importConversation(this.#services, this.#threads, conversation));
   }
 
   async list(filter: ThreadFilter): Promise<ThreadSummary[]> {
@@ -179,17 +171,6 @@ export class Host implements Api {
     this.#threads.close();
   }
 
-  #canSteer({ state }: LiveThread, settings: Settings): boolean {
-    try {
-      const agent = withDefaults(state.target, settings).agent ?? NATIVE;
-      const negotiated = state.sessions.find((session) => session.agent === agent);
-      return (negotiated ?? this.#services.driverFor(agent, settings)).capabilities.steer;
-    } catch {
-      // The turn is about to fail for the same reason, and to say so.
-      return false;
-    }
-  }
-
   #checkOpen(): void {
     if (this.#phase !== "open") throw new Failure("host_unreachable", "The host is stopping.");
   }
@@ -206,9 +187,4 @@ export class Host implements Api {
       this.#onWorkChange();
     }
   }
-}
-
-function giveEnvironment(thread: LiveThread, env: ClientEnvironment, replace: boolean): void {
-  if (replace || thread.env === undefined) thread.env = withoutMark(env);
-  thread.notify();
 }

@@ -66,7 +66,9 @@ export class LiveThread implements Committable {
     for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
     if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
     this.state = draft.state;
-    this.sessions.setIdle(this.state.turn === undefined);
+    const { turn, session } = this.state;
+    if (turn === undefined && session === undefined && this.sessions.isLive) void this.sessions.release();
+    else this.sessions.setIdle(turn === undefined);
     this.notify();
   }
 

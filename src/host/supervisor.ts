@@ -2,7 +2,7 @@ import { type Cancel, sleep, within } from "../system/clock.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Ending } from "../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
-import type { Turn } from "../thread/state.ts";
+import { isSameLeg, type Turn } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
@@ -26,7 +26,7 @@ interface Run {
   cancelTimeout?: Cancel;
 }
 
-/** Keeps exactly one run going for a thread's current turn, and sees to it that the turn ends. */
+/** Keeps exactly one run going for the current leg of a thread's turn, and sees to it that the turn ends. */
 export class Supervisor {
   readonly #services: Services;
   readonly #thread: LiveThread;
@@ -94,7 +94,7 @@ export class Supervisor {
 
   #follow(downMs?: number): void {
     const { turn } = this.#thread.state;
-    if (this.#run?.turn.id !== turn?.id) this.#release();
+    if (!isSameLeg(this.#run?.turn, turn)) this.#release();
     if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
   }
 
@@ -142,7 +142,7 @@ export class Supervisor {
     const thread = this.#thread;
     for (let retries = 0; retries < MAX_ENDING_RETRIES && !this.#closed.signal.aborted; retries++) {
       try {
-        await this.#commitEnding((draft) => draft.state.turn?.id === turn.id && endTurn(draft, secrets.hide(ending)));
+        await this.#commitEnding((draft) => isSameLeg(draft.state.turn, turn) && endTurn(draft, secrets.hide(ending)));
         return;
       } catch (error) {
         thread.trouble = reasonOf(error);

@@ -3,9 +3,11 @@ import type { TurnContext } from "../agents/driver.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Mode } from "../thread/events.ts";
+import { Failure } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
-import type { Turn } from "../thread/state.ts";
+import { isSameLeg, type Turn } from "../thread/state.ts";
 import type { LiveThread } from "./live-thread.ts";
+import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
 import { ownedBy } from "./sessions.ts";
 
@@ -16,17 +18,19 @@ export function ownerOf(thread: string, turn: Turn): string {
   return `${thread}.${turn.number}`;
 }
 
-/** An agent's whole view of the host. Once the turn is over, nothing that it does through this has any effect. */
+/** An agent's whole view of the host. Once this leg of the turn is over, nothing that it does through this has any effect. */
 export function turnContext(services: Services, thread: LiveThread, turn: Turn, signal: AbortSignal): TurnContext {
   const { store, home, secrets } = services;
   const { id, cwd } = thread.state;
-  const current = () => (thread.state.turn?.id === turn.id ? thread.state.turn : undefined);
+  const current = () => (isSameLeg(thread.state.turn, turn) ? thread.state.turn : undefined);
+  const outputFolder = join(home.output, id);
   const env = () => thread.env ?? services.env;
 
   const system = ownedBy(services.system, ownerOf(id, turn), signal);
 
   const commit = (...reports: Report[]) =>
     thread.commit((draft) => {
+      if (!isSameLeg(draft.state.turn, turn)) throw new Failure("conflict", `This leg of turn ${turn.id} has ended.`);
       for (const item of secrets.hide(reports)) record(draft, turn.id, item);
       return draft.events;
     });
@@ -47,6 +51,8 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
     report,
     preview,
     record: commit,
+    outputFolder,
+    noteQuota: (windows) => new Quotas(services).note(thread.state.target.agent ?? "", windows),
     until: (look, given) => thread.until(look, given),
     mcpServers: () => thread.mcpServers,
     state: () => thread.state,
@@ -89,7 +95,7 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
       operation,
       cwd,
       env: env(),
-      outputFolder: join(home.output, id),
+      outputFolder,
       signal,
       preview: (text) => preview(operation, text),
       redact: (text) => secrets.hide(text),

@@ -1,17 +1,20 @@
 // One turn's work, from its start or from a crash to its ending.
+
 import type { TurnContext } from "../agents/driver.ts";
 import { defaultAgent } from "../agents/registry.ts";
-import { NATIVE } from "../config/agents.ts";
+import { settingsFor } from "../config/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
 import { within } from "../system/clock.ts";
+import type { Report } from "../thread/commands.ts";
 import type { Ending, Target } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { mergeTarget } from "../thread/fold.ts";
-import { activityOf } from "../thread/state.ts";
+import { activityOf, NATIVE } from "../thread/state.ts";
 import { reasonToStayDown, recoverTurn } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
 import { untilVerified } from "./check.ts";
+import { Fallback } from "./fallback.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { DEFAULT_MODE } from "./turn-context.ts";
@@ -28,28 +31,36 @@ export function withDefaults(target: Target, { defaults }: Settings): Target {
 }
 
 /** For decisions that must be made even while the file holds a mistake. The next turn reports the mistake. */
-export function settingsIfValid({ system, home }: Services): Promise<Settings | undefined> {
-  return loadSettings(system.files, home.settings).catch(() => undefined);
+export function settingsIfValid({ system, home }: Services, cwd?: string): Promise<Settings | undefined> {
+  return (cwd ? settingsFor(system.files, home, cwd) : loadSettings(system.files, home.settings)).catch(
+    () => undefined,
+  );
 }
 
-/** `downMs` is given for a turn that a crash cut off. */
+/** One leg of a turn. `downMs` is given for a turn that a crash cut off. */
 export async function runTurn(
   services: Services,
   thread: LiveThread,
   context: TurnContext,
   downMs?: number,
 ): Promise<Ending> {
-  try {
-    return (
-      (downMs === undefined ? undefined : await recover(services, thread, context, downMs)) ??
-      (await work(services, thread, context))
-    );
-  } catch (error) {
+  const failed = (error: unknown): Ending => {
     const reason = reasonOf(error);
     if (reason.code === "internal" && !context.signal.aborted) services.log(error);
     // The key was there before the crash, and comes back with the person's next command.
     const lostKey = (reason.code === "missing_key" || reason.code === "not_logged_in") && thread.env === undefined;
     return { outcome: lostKey ? "interrupted" : "failed", reason };
+  };
+  try {
+    const stayedDown = downMs === undefined ? undefined : await recover(services, thread, context, downMs);
+    if (stayedDown) return stayedDown;
+    const turn = await prepare(services, thread, context);
+    const fallback = new Fallback(services, thread, turn);
+    await fallback.choose();
+    const ending = await work(services, thread, turn).catch(failed);
+    return context.signal.aborted ? ending : await fallback.after(ending);
+  } catch (error) {
+    return failed(error);
   }
 }
 
@@ -72,26 +83,39 @@ async function recover(
   return undefined;
 }
 
-async function work(services: Services, thread: LiveThread, context: TurnContext): Promise<Ending> {
-  const { system, home, secrets, driverFor } = services;
-  const { cwd } = thread.state;
-  const [settings, folder] = await Promise.all([loadSettings(system.files, home.settings), system.files.stat(cwd)]);
+/** Reads the settings, and fills the gaps in the thread's target from them. */
+async function prepare(
+  { system, home, secrets }: Services,
+  thread: LiveThread,
+  context: TurnContext,
+): Promise<TurnContext> {
+  const { cwd, target, turn } = thread.state;
+  const [settings, folder] = await Promise.all([settingsFor(system.files, home, cwd), system.files.stat(cwd)]);
   if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
   secrets.learn(context.env(), settings);
 
-  const { target } = thread.state;
   const { agent = await defaultAgent({ system, settings, env: context.env() }), mode } = withDefaults(target, settings);
-  context.signal.throwIfAborted();
-  const before = thread.state.sessions.at(-1)?.agent;
+  const reports: Report[] = !target.agent || !target.mode ? [{ type: "thread.configured", agent, mode }] : [];
+  const notices = [
+    thread.env === undefined && HOST_ENVIRONMENT_NOTICE,
+    settings.untrusted &&
+      turn?.leg === 0 &&
+      `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
+  ];
+  await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
+  return { ...context, settings };
+}
+
+async function work({ driverFor }: Services, thread: LiveThread, turn: TurnContext): Promise<Ending> {
+  const { settings, signal } = turn;
+  const { agent = NATIVE } = thread.state.target;
+  signal.throwIfAborted();
   const session = await thread.sessions.open(
     agent,
     driverFor(agent, settings),
     settings.host.idleSessionSeconds * 1000,
   );
-  if (thread.state.session && before !== agent) await context.report({ type: "session.ended" });
-  if (!target.agent || !target.mode) await context.report({ type: "thread.configured", agent, mode });
-  if (thread.env === undefined) await context.report({ type: "notice", text: HOST_ENVIRONMENT_NOTICE });
-
-  const turn = { ...context, settings };
+  if (thread.state.session && thread.state.sessions.at(-1)?.agent !== agent)
+    await turn.report({ type: "session.ended" });
   return untilVerified(turn, () => session.run(turn));
 }

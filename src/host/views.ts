@@ -24,6 +24,6 @@ export function viewOf(store: Store, state: ThreadState): ThreadView {
 export function queueOf(store: Store, state: ThreadState): QueuedMessage[] {
   return state.inbox.map(({ id, seq, place }) => {
     const event = store.event(state.id, seq);
-    return { id, text: event && "text" in event ? event.text : "", status: place };
+    return { id, text: (event && "text" in event && event.text) || "", status: place };
   });
 }

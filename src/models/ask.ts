@@ -41,8 +41,8 @@ export async function askModel(
       signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;
       const verdict = classify(error, endpoint, clock.now());
-      const { code, message } = verdict.reason;
-      if (verdict.remedy === "none") throw new Failure(code, message);
+      const { code, message, ...details } = verdict.reason;
+      if (verdict.remedy === "none") throw new Failure(code, message, details);
       if (number > MAX_RETRIES) throw new Failure(code, `${message} Gave up after ${number} attempts.`);
 
       if (verdict.remedy === "shrink") {

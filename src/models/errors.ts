@@ -1,9 +1,11 @@
 // Everything that can go wrong with a model is given its meaning here. No other file reads a provider's wording.
+
 import type { Endpoint } from "../config/endpoint.ts";
 import { codeOf, type FailureCode, messageOf, type Reason } from "../thread/failure.ts";
 import { isRecord, parseObject } from "../thread/json.ts";
 import { MAX_RETRY_AFTER_MS } from "./limits.ts";
 import { quote } from "./quote.ts";
+import { resetIn } from "./resets.ts";
 
 /** An error inside a stream has no status or headers of its own. */
 interface Refusal {
@@ -101,7 +103,14 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
   const text = `${names} ${words}`;
   const said = `(${[status, quote(words || names, endpoint)].filter(Boolean).join(": ") || "no reason given"})`;
   const reason = (code: FailureCode, what: string): Reason => ({ code, message: `${endpoint.label} ${what}` });
-  const final = (code: FailureCode, what: string): Verdict => ({ remedy: "none", reason: reason(code, what) });
+  const final = (code: FailureCode, what: string): Verdict => {
+    const afterMs = retryAfterMs(refusal.headers ?? {}, now);
+    const resetsAt =
+      code === "quota" || code === "rate_limit"
+        ? (resetIn(refusal.body, now) ?? (afterMs > 0 ? now + afterMs : undefined))
+        : undefined;
+    return { remedy: "none", reason: { ...reason(code, what), ...(resetsAt && { resetsAt }) } };
+  };
   const passing = (code: FailureCode, what: string): Verdict => {
     const atLeastMs = retryAfterMs(refusal.headers ?? {}, now);
     if (atLeastMs <= MAX_RETRY_AFTER_MS) return { remedy: "wait", atLeastMs, reason: reason(code, what) };

@@ -6,8 +6,10 @@ import type { Api, HostStatus } from "../api/api.ts";
 import {
   agentQuerySchema,
   commandSchema,
+  conversationQuerySchema,
   environmentSchema,
   filterSchema,
+  importSchema,
   mcpServersSchema,
   newThreadSchema,
   shutdownSchema,
@@ -69,6 +71,10 @@ export function routes(api: Api, control: HostControl): RequestListener {
       case "POST /v1/threads/:id/mcp-servers":
         await api.offerMcpServers(thread, (await body(mcpServersSchema)).servers);
         return {};
+      case "POST /v1/conversations":
+        return api.conversations(await body(conversationQuerySchema));
+      case "POST /v1/imports":
+        return api.import(await body(importSchema));
       case "POST /v1/agents":
         return api.agents(await body(agentQuerySchema));
       case "GET /v1/threads/:id/queue":

@@ -1,10 +1,12 @@
 // `tiller sim`: its flags, and what it prints.
+
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { EXIT } from "../frontends/cli/exit.ts";
 import { plural, print, tell, visible } from "../frontends/cli/output.ts";
 import { Failure } from "../thread/failure.ts";
+import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
 import { type Failed, hunt, minimise } from "./hunt.ts";
 import { inProcess } from "./memory/stage.ts";
@@ -13,6 +15,7 @@ import type { Staging } from "./play/stage.ts";
 import { withRealProcesses } from "./real-stage.ts";
 import { printOutcome, progressLine, summaryOf } from "./report.ts";
 import { generate, type Recipe } from "./scenario/generate.ts";
+import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
 import type { Target } from "./target/play.ts";
 import { generateForTarget, targetWeights } from "./target/recipe.ts";
@@ -109,6 +112,7 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
     .option("--context-window <tokens>", "refuse longer requests", wholeNumber(1))
     .option("--json", "print the address as JSON")
     .action(serveModelCommand);
+  sim.command("agent <args...>", { hidden: true }).action(serveFaultyAgent);
   await sim.parseAsync(rest, { from: "user" });
   return code;
 }
@@ -166,7 +170,7 @@ function save({ scenario, story, violation }: Failed, { out, real }: Options): s
 async function replay(file: string, { json }: Options, staging: Staging): Promise<number> {
   const failed: object[] = [];
   let words = "";
-  const result = await hunt([readScenario(file)], staging, ({ scenario, story, violation }) => {
+  const result = await hunt([readScenario(file, scenarioSchema)], staging, ({ scenario, story, violation }) => {
     if (violation) failed.push({ seed: scenario.seed, ...violation, file });
     words = `${timelineOf(story)}\n\n${violation ? `It breaks "${violation.property}": ${violation.detail}` : "Every property holds."}`;
   });

@@ -4,9 +4,10 @@ import * as z from "zod";
 import { decodeText } from "../system/text.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import { isRecord } from "../thread/json.ts";
-import { replySchema, type Scenario, scenarioSchema } from "./scenario/scenario.ts";
+import { replySchema } from "./scenario/scenario.ts";
 
-export function readScenario(path: string): Scenario {
+/** `schema` is that of the scenarios which the player takes. */
+export function readScenario<T>(path: string, schema: z.ZodType<T>): T {
   const value = readJson(path);
   if (isRecord(value) && typeof value.version === "number" && value.version > 1) {
     throw new Failure(
@@ -14,7 +15,7 @@ export function readScenario(path: string): Scenario {
       `${path} is a scenario of version ${value.version}, from a newer Tiller. This one plays version 1.`,
     );
   }
-  return check(scenarioSchema, value, `${path} is not a scenario`);
+  return check(schema, value, `${path} is not a scenario`);
 }
 
 export function readReplies(path: string): z.infer<typeof replySchema>[] {

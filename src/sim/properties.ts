@@ -1,6 +1,8 @@
 // What must hold in every story. Each property yields a sentence for each way in which it is broken.
 import { isDeepStrictEqual } from "node:util";
-import type { EventOf, Mode, ThreadEvent } from "../thread/events.ts";
+import { type EventOf, MODES, type Mode, type ThreadEvent } from "../thread/events.ts";
+import { quote } from "../thread/handoff.ts";
+import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
 import { KEY } from "./play/stage.ts";
 import type { Story } from "./play/story.ts";
@@ -12,6 +14,7 @@ export interface Violation {
 }
 
 const STOP_LIMIT_MS = 3000;
+const LEFT_OUT = /^\[Tiller\] For want of room, .* To read all of it, /m;
 
 /** The more telling ones come first, since one fault often breaks several. */
 const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
@@ -70,9 +73,16 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
         yield `${tag} was settled as ok, and never happened.`;
       if (happened && (result?.status === "cancelled" || result?.status === "denied"))
         yield `${tag} happened, and was settled as ${result.status}.`;
-      const told = () =>
-        histories.at(-1)?.find((message) => message.role === "tool" && message.call === call.call)?.text;
-      if (result?.status === "unknown" && !stuck && !/Check wh/.test(told() ?? ""))
+      const tells = (message: SeenMessage) =>
+        (message.role === "tool" &&
+          [call.call, `call_o${call.seq}`].includes(message.call) &&
+          /Check wh/.test(message.text)) ||
+        (message.role === "user" && /check (wh|before)/i.test(message.text) && message.text.includes(call.title));
+      if (
+        result?.status === "unknown" &&
+        !stuck &&
+        !histories.at(-1)?.some((message) => tells(message) || LEFT_OUT.test(message.text))
+      )
         yield `The model was not told to check ${tag}.`;
     }
     for (const tag of effects.keys()) if (!recorded.has(tag)) yield `The effect ${tag} has no record in the journal.`;
@@ -99,15 +109,51 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
   },
 
   *"nothing accepted is lost"({ sent, stored, histories, stuck }) {
+    const lines = linesOf(histories.at(-1) ?? []);
     const dropped = ofType(stored, "message.dropped").map(({ message }) => message);
     for (const { text, receipts } of sent) {
       const copies = ofType(stored, "message.accepted").filter((event) => event.text === text).length;
       if (copies !== 1) yield `"${text}" is in the thread ${copies} times.`;
       if (receipts.some((receipt) => !isDeepStrictEqual(receipt, receipts[0])))
         yield `"${text}" got two different receipts.`;
-      const heard = histories.at(-1)?.filter((message) => message.role === "user" && message.text === text).length;
+
+      // A quote is history, or is marked as possibly seen.
+      const heard = lines.filter((line) => line === text).length || Number(lines.includes(`> ${text}`));
       const due = dropped.includes(receipts[0]?.message ?? "") ? 0 : 1;
-      if (!stuck && heard !== due) yield `"${text}" reached the model ${heard} times.`;
+      const isExcused = heard === 0 && lines.some((line) => LEFT_OUT.test(line));
+      // An agent may have read steering that it had not confirmed when the person dropped it.
+      const wasSent =
+        due === 0 && ofType(stored, "message.sent").some(({ message }) => message === receipts[0]?.message);
+      if (!stuck && heard !== due && !isExcused && !wasSent) yield `"${text}" reached the model ${heard} times.`;
+    }
+  },
+
+  *"the working agent has every message, or is told what is left out"({ stored, histories, seenAtRequest }) {
+    const texts = new Map(ofType(stored, "message.accepted").map(({ message, text }) => [message, text]));
+    const reads = ofType(stored, "turn.started", "message.delivered").flatMap((event) =>
+      ("messages" in event ? event.messages : [event.message]).map((message) => ({
+        seq: event.seq,
+        text: texts.get(message) ?? "",
+      })),
+    );
+    for (const [index, history] of histories.entries()) {
+      const said = history.filter(({ role }) => role === "user");
+      const lacking = reads.find(
+        ({ seq, text }) => seq <= (seenAtRequest[index] ?? 0) && !said.some((message) => message.text.includes(text)),
+      );
+      if (lacking && !said.some(({ text }) => LEFT_OUT.test(text)))
+        yield `Model request ${index + 1} lacks "${lacking.text}".`;
+    }
+  },
+
+  *"a fallback never widens the mode"({ stored, chosenModes }) {
+    for (const { seq, cause, from, to, stops } of ofType(stored, "thread.switched")) {
+      const chosen = chosenModes.findLast(({ afterSeq }) => afterSeq < seq)?.mode;
+      const isMidTurn =
+        stops && ofType(stored.slice(0, seq), "turn.started", "step.ended").at(-1)?.type === "step.ended";
+      const limits = cause === "person" ? [] : [chosen, isMidTurn ? from.mode : undefined];
+      if (limits.some((limit) => limit && to.mode && MODES.indexOf(to.mode) > MODES.indexOf(limit)))
+        yield `Event ${seq} goes to ${to.mode} mode.`;
     }
   },
 
@@ -123,6 +169,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     let mode: Mode | undefined;
     const calls = new Map<string, EventOf<"tool.requested">>();
     const approved = new Set<string>();
+    const modes = new Map<string, Mode | undefined>();
     const requests = new Map<string, string>();
     for (const event of stored) {
       if (event.type === "thread.created" || event.type === "thread.configured") mode = event.mode ?? mode;
@@ -131,21 +178,29 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
         requests.set(event.request, event.operation);
       if (event.type === "request.closed" && event.decision === "approved")
         approved.add(requests.get(event.request) ?? "");
+      if (event.type === "tool.prepared") modes.set(event.operation, mode);
       if (event.type !== "tool.settled" || !["ok", "unknown"].includes(event.status)) continue;
+      // An outside agent's call that was cut off before it could ask has not run.
+      if (event.status === "unknown" && !modes.has(event.operation)) continue;
       const { kind, input, tool } = calls.get(event.operation) ?? {};
+      const then = modes.get(event.operation) ?? mode;
       const isCovered =
         !String(input?.path).startsWith("../") &&
-        (kind === "read" || kind === "search" || (kind === "edit" && mode === "edit"));
-      if (mode !== "full" && !isCovered && !approved.has(event.operation))
-        yield `${tool} ran in ${mode} mode with no approval, at event ${event.seq}.`;
+        (kind === "read" || kind === "search" || (kind === "edit" && then === "edit"));
+      if (then !== "full" && !isCovered && !approved.has(event.operation))
+        yield `${tool} ran in ${then} mode with no approval, at event ${event.seq}.`;
     }
   },
 
   *"the history is one that a model can take over"({ refusals, stored, histories, stuck }) {
     for (const refusal of refusals) yield `The model refused a request: ${refusal}`;
-    const known = new Set(histories.at(-1)?.map(({ text }) => text));
+    const last = histories.at(-1) ?? [];
+    const knows = (words: string) =>
+      last.some(
+        ({ role, text }) => (role === "assistant" && text.includes(words)) || (role === "user" && (text.includes(quote(words)) || LEFT_OUT.test(text))),
+      );
     for (const { text, cut, seq } of ofType(stored, "agent.text")) {
-      if (!stuck && !cut && !known.has(text) && text !== "Noted.")
+      if (!stuck && !cut && text !== "Noted." && !knows(text))
         yield `The screen shows event ${seq}, which the model lacks.`;
     }
   },
@@ -166,7 +221,8 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     for (const fault of hostFaults) yield `The host met a fault of its own: ${fault}`;
     if (atRest.at(-1)?.view.queued !== 0) yield "The queue never emptied.";
     const works =
-      histories.at(-1)?.at(-1)?.text === CALM_MESSAGE && ofType(stored, "turn.ended").at(-1)?.outcome === "completed";
+      histories.at(-1)?.at(-1)?.text.endsWith(CALM_MESSAGE) &&
+      ofType(stored, "turn.ended").at(-1)?.outcome === "completed";
     if (!works) yield "A new message did not complete.";
   },
 };
@@ -181,6 +237,10 @@ export function violationsOf(story: Story): Violation[] {
 
 function ofType<Type extends ThreadEvent["type"]>(events: ThreadEvent[], ...types: Type[]): EventOf<Type>[] {
   return events.filter((event): event is EventOf<Type> => types.some((type) => type === event.type));
+}
+
+function linesOf(history: SeenMessage[]): string[] {
+  return history.flatMap(({ role, text }) => (role === "user" ? text.split("\n") : []));
 }
 
 function operationsOf(log: ThreadEvent[]) {

@@ -27,7 +27,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     const env = { PATH: "/usr/bin:/bin", HOME: root, TILLER_HOME: join(root, "home"), [KEY_VARIABLE]: KEY };
     const home = openHome(env);
     const server = await serveModel({ ...modelOptions, key: KEY });
-    for (const [path, text] of scenery(scenario, cwd, home, `${server.url}/v1`)) {
+    for (const [path, text] of scenery(scenario, cwd, home, `${server.url}/v1`, [program, ...args, "sim", "agent"])) {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, text);
     }

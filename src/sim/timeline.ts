@@ -33,11 +33,18 @@ function detailOf(event: ThreadEvent): string {
       return event.recovery;
     case "tool.settled":
       return `${event.status}: ${event.output}`;
+    case "thread.switched":
+      return `${event.cause}: ${event.plan}, to ${[event.to.agent, event.to.model, event.to.mode].filter(Boolean).join(" ")}`;
+    case "session.started":
+      return `${event.agent}${event.resumed ? ", resumed" : ""}`;
+    case "session.ended":
+    case "turn.paused":
+      return event.reason?.message ?? "";
     case "request.closed":
       return event.decision;
     case "thread.configured":
       return [event.agent, event.model, event.mode].filter(Boolean).join(" ");
     default:
-      return "message" in event ? event.message : "text" in event ? event.text : "";
+      return "message" in event ? event.message : "text" in event ? (event.text ?? "") : "";
   }
 }

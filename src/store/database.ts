@@ -16,6 +16,7 @@ const MIGRATIONS = [
      PRIMARY KEY (thread, seq)
    ) STRICT;
    CREATE INDEX events_with_blobs ON events (thread, blobs) WHERE blobs IS NOT NULL;
+   CREATE INDEX session_events ON events (at) WHERE type = 'session.started';
    CREATE TABLE blobs (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
 
    -- All but num and id is derived from the events.
@@ -33,6 +34,7 @@ const MIGRATIONS = [
 
    CREATE TABLE replies (key TEXT PRIMARY KEY, thread INTEGER NOT NULL, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
    CREATE TABLE previews (thread INTEGER NOT NULL, item TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (thread, item)) STRICT;
+   CREATE TABLE memos (name TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
    CREATE TABLE heartbeat (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL) STRICT;`,
 ];
 

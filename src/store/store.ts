@@ -83,6 +83,15 @@ export class Store {
     return this.#select(query, [thread], (row) => ({ item: String(row.item), text: parse<string>(row.json) }));
   }
 
+  /** What the host remembers that belongs to no thread. */
+  memo<T>(name: string): T | undefined {
+    return this.#select("SELECT json FROM memos WHERE name = ?", [name], (row) => parse<T>(row.json))[0];
+  }
+
+  saveMemo(name: string, value: unknown): void {
+    this.#transaction(() => this.#run("INSERT OR REPLACE INTO memos VALUES (?, ?)", name, JSON.stringify(value)));
+  }
+
   reply<T>(key: string): T | undefined {
     return this.#select("SELECT json FROM replies WHERE key = ?", [key], (row) => parse<T>(row.json))[0];
   }
@@ -95,6 +104,13 @@ export class Store {
   /** Latest first, by when a message or a turn last began or ended. */
   list({ cwd, limit = -1 }: { cwd?: string; limit?: number }): ThreadState[] {
     return this.#states("WHERE ?1 IS NULL OR cwd = ?1 ORDER BY updated_at DESC, num DESC LIMIT ?2", cwd ?? null, limit);
+  }
+
+  /** The thread in which each outside conversation was last worked on. */
+  conversations(): Map<string, string> {
+    const query = `SELECT data ->> 'conversation' AS conversation, id FROM events JOIN threads ON num = thread
+      WHERE type = 'session.started' AND conversation IS NOT NULL ORDER BY at`;
+    return new Map(this.#select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
   }
 
   /** The threads that have a turn. */

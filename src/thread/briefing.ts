@@ -1,19 +1,18 @@
 // An outside agent keeps its own history. This works out from the log what that history lacks.
 import type { Content, EventOf, ThreadEvent } from "./events.ts";
-import { type Happening, renderHandoff, renderNote } from "./handoff.ts";
-import { failedCheckNote, RESUME_NOTE, STOP_NOTE } from "./history.ts";
+import { type Handoff, type Happening, type Room, renderHandoff, renderWhole } from "./handoff.ts";
+import { failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./history.ts";
 
 const RECOVERY_NOTES = {
   host: "[Tiller] The program that hosts you died during this turn, and you have been started again.",
   agent: "[Tiller] Your process died during this turn, and you have been started again.",
 };
 const GO_ON = "Go on with the work. Do not redo what is finished.";
-const MAX_KEPT_OUTPUT_CHARACTERS = 2000;
 
-/** Folds the log for one agent, one event at a time. */
+/** Folds the log for the conversation under one continuation key, one event at a time. */
 export class Briefing {
   seq = 0;
-  readonly #agent: string;
+  readonly key: string;
   readonly #happenings: Happening[] = [];
   /** How many happenings the agent has shown that it knows, by going on from them. */
   #known = 0;
@@ -27,8 +26,8 @@ export class Briefing {
   readonly #unread = new Map<string, Content & { isSent?: boolean; maySeen?: boolean }>();
   readonly #calls = new Map<string, EventOf<"tool.requested">>();
 
-  constructor(agent: string) {
-    this.#agent = agent;
+  constructor(key: string) {
+    this.key = key;
   }
 
   apply(event: ThreadEvent): void {
@@ -63,6 +62,19 @@ export class Briefing {
         if (this.#tookPart) this.#mayKnow = this.#happenings.length;
         this.#happenings.push({ kind: "note", text: `${RECOVERY_NOTES[event.died]} ${GO_ON}` });
         break;
+      case "thread.switched":
+      case "turn.continued":
+        if (event.type === "thread.switched" && !event.stops) break;
+        if (this.#tookPart) this.#mayKnow = this.#happenings.length;
+        this.#tookPart = this.#isAttached;
+        // Until some agent has had the message, it says all that there is to say.
+        if (this.#mayKnow > this.#workStart || this.#happenings.at(-1)?.kind !== "message")
+          this.#happenings.push({ kind: "note", text: TAKE_OVER_NOTE });
+        break;
+      case "plan.updated":
+        this.#happenings.push({ kind: "plan", entries: event.entries });
+        this.#goesOn();
+        break;
       case "turn.ended":
         if (event.outcome === "completed") this.#goesOn();
         else if (this.#tookPart) this.#mayKnow = this.#happenings.length;
@@ -89,9 +101,11 @@ export class Briefing {
   }
 
   /** What to send the agent now, so that it knows all and has the work in hand. */
-  prompt(): Content {
+  prompt(room: Room): Content & { handoff?: Handoff } {
     const happenings = this.#happenings;
-    const workEnd = Math.max(this.#known, happenings.findLastIndex(isWork) + 1);
+    const lastWork = happenings.findLastIndex(isWork) + 1;
+    // Where there is a handoff, earlier messages that nobody answered belong in it, and so within its size.
+    const workEnd = lastWork > this.#known ? Math.max(lastWork, this.#workStart) : this.#known;
     const missed = happenings.slice(this.#known, workEnd);
     const fresh: Content[] = [];
     const quoted: Happening[] = [];
@@ -103,11 +117,17 @@ export class Briefing {
     }
     // A slash command works only at the start, and is worth more than a word on how the last turn ended.
     const isCommand = fresh[0]?.text.startsWith("/") && quoted.every(({ kind }) => kind === "note");
-    const preface = [renderHandoff(missed), isCommand ? "" : renderNote(quoted)];
+    const handoff = missed.length > 0 ? renderHandoff(missed, room) : undefined;
+    const preface = [handoff?.text, isCommand ? "" : renderWhole(quoted)];
     const inHand = missed.slice(Math.max(0, this.#workStart - this.#known));
     const images = [...inHand, ...quoted, ...fresh].flatMap((part) => ("images" in part && part.images) || []);
     const text = [...preface, ...fresh.map((message) => message.text)].filter(Boolean).join("\n\n");
-    return { text: (text || (images.length > 0 ? "" : `[Tiller] ${GO_ON}`)).toWellFormed(), images };
+    return { text: (text || (images.length > 0 ? "" : `[Tiller] ${GO_ON}`)).toWellFormed(), images, handoff };
+  }
+
+  /** The whole thread, for an agent whose handoff could not hold it. */
+  transcript(): string {
+    return renderWhole(this.#happenings);
   }
 
   /** A message that no agent has read. */
@@ -116,8 +136,8 @@ export class Briefing {
     return content && { text: content.text.toWellFormed(), images: content.images };
   }
 
-  #attach({ agent, resumed }: EventOf<"session.started">): void {
-    this.#isAttached = agent === this.#agent;
+  #attach({ key, resumed }: EventOf<"session.started">): void {
+    this.#isAttached = key === this.key;
     this.#tookPart ||= this.#isAttached;
     if (!this.#isAttached || resumed) return;
     this.#known = this.#mayKnow = 0;
@@ -151,8 +171,8 @@ export class Briefing {
       if (status === "error") this.#happenings.push({ kind: "note", text: failedCheckNote(call.title, output) });
       return;
     }
-    const kept = output.slice(0, MAX_KEPT_OUTPUT_CHARACTERS);
-    const happening = { kind: "call", tool: call.tool, title: call.title, status, output: kept } as const;
+    const changed = call.kind === "edit" && status === "ok" ? [call.title] : undefined;
+    const happening = { kind: "call", tool: call.tool, title: call.title, status, output, changed } as const;
     this.#happenings.push(happening);
     if (isWork(happening)) this.#goesOn();
   }
@@ -165,6 +185,8 @@ export class Briefing {
 /** Something that an agent did, as opposed to what it is told. Tiller alone settles a call as unknown or cancelled. */
 function isWork(happening: Happening): boolean {
   return (
-    happening.kind === "said" || (happening.kind === "call" && !["unknown", "cancelled"].includes(happening.status))
+    happening.kind === "said" ||
+    happening.kind === "plan" ||
+    (happening.kind === "call" && !["unknown", "cancelled"].includes(happening.status))
   );
 }

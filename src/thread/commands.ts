@@ -6,6 +6,7 @@ import type {
   ReceiptStatus,
   Request,
   SessionRecord,
+  Switch,
   Target,
   ToolCall,
   TurnOptions,
@@ -15,10 +16,11 @@ import type { Reason } from "./failure.ts";
 /** What a person can do to a thread. A repeated `key` gets the first reply again and changes nothing. */
 export type Command = { key: string } & (
   | ({ type: "send"; delivery?: Delivery; target?: Target; options?: TurnOptions } & Content)
-  // A mode holds at once; a model from the next turn.
-  | { type: "configure"; target: Target }
-  | { type: "stop"; clear?: boolean }
-  | { type: "resume"; target?: Target }
+  // With `handoff` the agent starts a new conversation, whatever it could resume.
+  | { type: "switch"; target: Target; handoff?: boolean; dryRun?: boolean }
+  // With `turn`, it does nothing unless that turn is the one running.
+  | { type: "stop"; clear?: boolean; turn?: string }
+  | { type: "resume"; target?: Target; waitForQuota?: boolean }
   | { type: "approve"; request?: string }
   | { type: "deny"; request?: string; note?: string; dismiss?: boolean }
   | { type: "answer"; request?: string; text: string }
@@ -44,7 +46,8 @@ export interface Replies {
   approve: { request: string };
   deny: { request: string };
   answer: { request: string };
-  configure: Target;
+  /** `why` explains the plan in a sentence. */
+  switch: Pick<Switch, "plan" | "release"> & { why: string; target: Target };
   "queue.edit": { message: string };
   "queue.move": { message: string };
   "queue.drop": { message: string };
@@ -57,6 +60,9 @@ type Verbatim =
   | "message.sent"
   | "message.delivered"
   | "plan.updated"
+  | "handoff.given"
+  | "turn.paused"
+  | "turn.continued"
   | "agent.text"
   | "agent.reasoning"
   | "step.ended"

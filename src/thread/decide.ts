@@ -2,27 +2,25 @@
 
 import type { Command, CommandOf, Receipt, Replies, Reply } from "./commands.ts";
 import type { Draft } from "./draft.ts";
-import type { Delivery, ReceiptStatus, Target } from "./events.ts";
+import type { Delivery, ReceiptStatus, Switch, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
+import { firstChoiceAfter } from "./fold.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES } from "./limits.ts";
 import { closeRequest } from "./requests.ts";
-import { type Pending, shortId, type ThreadState } from "./state.ts";
-import { configure, endSession, endTurn, startNextTurn, startTurn } from "./turns.ts";
+import { NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
+import { applySwitch, explainSwitch, type Roster, switchFor } from "./switching.ts";
+import { changeOf, endSession, endTurn, resolveTarget, startNextTurn, startTurn } from "./turns.ts";
 
-export function decide(draft: Draft, command: Command, canSteer: boolean): Reply {
+export function decide(draft: Draft, command: Command, roster: Roster): Reply {
   switch (command.type) {
     case "send":
-      return send(draft, command, canSteer);
+      return send(draft, command, roster);
     case "stop":
       return stop(draft, command);
     case "resume":
-      return resume(draft, command);
-    case "configure":
-      if (draft.state.turn && changesAgent(draft.state, command.target)) {
-        throw new Failure("conflict", "The agent cannot change during a turn. Stop the turn, or queue a message.");
-      }
-      configure(draft, command.target);
-      return draft.state.target;
+      return resume(draft, command, roster);
+    case "switch":
+      return switchThread(draft, command, roster);
     case "approve":
     case "deny":
     case "answer":
@@ -35,26 +33,56 @@ export function decide(draft: Draft, command: Command, canSteer: boolean): Reply
 }
 
 /** Whether a command ends the running turn, whose work must then be halted first. */
-export function endsTurn(command: Command): boolean {
-  return command.type === "stop" || (command.type === "send" && command.delivery === "interrupt");
+export function endsTurn({ turn }: ThreadState, command: Command): boolean {
+  if (command.type === "stop") return (command.turn ?? turn?.id) === turn?.id;
+  return command.type === "send" && command.delivery === "interrupt";
 }
 
 /** What happens to a message that arrives now. */
-function receiptFor(thread: ThreadState, delivery: Delivery, canSteer: boolean): ReceiptStatus {
+function receiptFor(thread: ThreadState, delivery: Delivery, mayJoin: boolean): ReceiptStatus {
   if (thread.turn === undefined || delivery === "interrupt") return "started";
-  return delivery === "steer" && canSteer ? "joined" : "queued";
+  return delivery === "steer" && mayJoin ? "joined" : "queued";
 }
 
-function changesAgent({ target }: ThreadState, wanted: Target = {}): boolean {
-  return wanted.agent !== undefined && wanted.agent !== target.agent;
+/** As its last session negotiated, or else as its driver knows. */
+function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster: Roster): boolean {
+  const known = sessions.find((record) => record.agent === agent) ?? roster.factsOf(agent);
+  return "capabilities" in known && known.capabilities.steer;
 }
 
-function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Receipt {
+/** The switch that a command's target asks for, and whether it changes anything. */
+function switchTo(state: ThreadState, wanted: Target | undefined, roster: Roster, handoff?: boolean) {
+  const [to, firstChoice] = [resolveTarget(state, wanted), firstChoiceAfter(state.firstChoice, wanted)];
+  const isNeeded = Boolean(handoff || changeOf(state.target, to)) || firstChoice?.mode !== state.firstChoice?.mode;
+  return { isNeeded, plan: () => switchFor(state, to, roster, { cause: "person", firstChoice, handoff }) };
+}
+
+function neededSwitch(state: ThreadState, wanted: Target | undefined, roster: Roster): Switch | undefined {
+  const { isNeeded, plan } = switchTo(state, wanted, roster);
+  return isNeeded ? plan() : undefined;
+}
+
+function switchThread(
+  draft: Draft,
+  { target, handoff, dryRun }: CommandOf<"switch">,
+  roster: Roster,
+): Replies["switch"] {
+  const { state } = draft;
+  const { isNeeded, plan } = switchTo(state, target, roster, handoff);
+  const change = plan();
+  if (isNeeded && !dryRun) applySwitch(draft, change);
+  return { plan: change.plan, release: change.release, why: explainSwitch(state, change, roster), target: change.to };
+}
+
+function send(draft: Draft, command: CommandOf<"send">, roster: Roster): Receipt {
   const { key: message, text, delivery = "steer", options } = command;
   const images = command.images?.length ? command.images : undefined;
   checkMessage(text, images);
-  // A message with terms or an agent of its own needs a turn of its own.
-  const mayJoin = canSteer && options === undefined && !changesAgent(draft.state, command.target);
+  const change = neededSwitch(draft.state, command.target, roster);
+  // A message with terms of its own needs a turn of its own, and so does one for a model that only the next turn gets.
+  const isForThisTurn = options === undefined && change?.plan !== "switch_model_in_session";
+  // An agent that is started for a switch is given all unread steering, whatever it can do later.
+  const mayJoin = isForThisTurn && (change?.stops || canSteer(draft.state, roster));
   const status = receiptFor(draft.state, delivery, mayJoin);
   if (status !== "started" && draft.state.inbox.length >= MAX_QUEUED_MESSAGES) {
     const hint = `See them with: tiller queue ${shortId(draft.state.id)}`;
@@ -62,7 +90,7 @@ function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Rece
   }
   // A message that waits must not change the rights of the turn ahead of it.
   const target = status === "queued" && Object.values(command.target ?? {}).some(Boolean) ? command.target : undefined;
-  if (status !== "queued") configure(draft, command.target);
+  if (change && status !== "queued") applySwitch(draft, status === "joined" ? change : { ...change, stops: undefined });
   const running = draft.state.turn;
   const turn = running && status === "joined" ? running.id : draft.nextId("turn");
   draft.emit({ type: "message.accepted", message, text, images, delivery, status, turn, options, target });
@@ -73,20 +101,23 @@ function send(draft: Draft, command: CommandOf<"send">, canSteer: boolean): Rece
   return { message, turn, status };
 }
 
-function stop(draft: Draft, { clear }: CommandOf<"stop">): Replies["stop"] {
+export function stop(draft: Draft, command: CommandOf<"stop">): Replies["stop"] {
   const { turn, inbox } = draft.state;
+  const { clear } = command;
+  if (!endsTurn(draft.state, command)) return { stopped: false, held: 0, dropped: 0 };
   if (clear) for (const { id } of inbox) draft.emit({ type: "message.dropped", message: id });
   if (turn) endTurn(draft, { outcome: "interrupted", reason: { code: "stopped", message: "Stopped." } });
   endSession(draft);
   return { stopped: turn !== undefined, held: draft.state.inbox.length, dropped: clear ? inbox.length : 0 };
 }
 
-function resume(draft: Draft, { target }: CommandOf<"resume">): Replies["resume"] {
+function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: Roster): Replies["resume"] {
   const { turn, last, inbox } = draft.state;
   const resumed = turn === undefined && last !== undefined && last.outcome !== "completed";
   const released = inbox.filter(({ place }) => place === "held").length;
-  configure(draft, target);
-  if (resumed) startTurn(draft, draft.nextId("turn"), [], last.options);
+  const change = neededSwitch(draft.state, target, roster);
+  if (change) applySwitch(draft, change);
+  if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last.options, ...(waitForQuota && { waitForQuota }) });
   if (released > 0) draft.emit({ type: "queue.released" });
   if (draft.state.turn === undefined) startNextTurn(draft);
   return { resumed, released };

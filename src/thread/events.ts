@@ -37,6 +37,7 @@ export interface TurnOptions {
   verify?: string;
   timeoutSeconds?: number;
   denyRequests?: boolean;
+  waitForQuota?: boolean;
 }
 
 /** Tokens. `input` includes the cached ones. */
@@ -142,11 +143,32 @@ export interface Capabilities {
 export interface SessionRecord {
   agent: string;
   driver: string;
+  /** Names the store that its conversation lives in. Two agents with one key can resume each other's. */
+  key: string;
   capabilities: Capabilities;
   /** The agent's own name for its stored history. */
   conversation?: string;
   /** Whether the conversation is an earlier one, and so knows the thread as far as it got. */
   resumed: boolean;
+}
+
+export type SwitchPlan = "reuse" | "switch_model_in_session" | "restart_and_resume" | "create_with_handoff";
+
+export interface Switch {
+  plan: SwitchPlan;
+  /** The sessions that it ends. */
+  release: string[];
+  from: Target;
+  to: Target;
+  /** `return` goes back to the first choice after a fallback; `undo` takes back a person's switch that failed. */
+  cause: "person" | "fallback" | "return" | "undo";
+  reason?: Reason;
+  /** What the thread goes back to when it can, if `to` is only a fallback. */
+  firstChoice?: Target;
+  /** The running turn's work was stopped, and goes on afresh. */
+  stops?: true;
+  /** The continuation key whose conversation is given up. */
+  forgets?: string;
 }
 
 export interface Ending {
@@ -175,6 +197,9 @@ export interface StepSummary {
 export type EventBody =
   | ({ type: "thread.created"; thread: string; cwd: string } & Target)
   | ({ type: "thread.configured" } & Target)
+  | ({ type: "thread.switched" } & Switch)
+  // `text` is what the agent was sent. The native agent needs none while the whole history fits.
+  | { type: "handoff.given"; agent: string; text?: string; leftOut: number }
   | {
       type: "message.accepted";
       message: string;
@@ -198,6 +223,9 @@ export type EventBody =
   // A turn with no messages resumes the work of the one before it.
   | { type: "turn.started"; turn: string; number: number; messages: string[]; options?: TurnOptions }
   | { type: "turn.recovered"; turn: string; died: "host" | "agent" }
+  // It waits for quota.
+  | { type: "turn.paused"; turn: string; until: number; reason: Reason }
+  | { type: "turn.continued"; turn: string }
   | ({ type: "turn.ended"; turn: string; usage: Usage } & Ending)
   | ({ type: "session.started"; session: string } & SessionRecord)
   // With no reason it was released in good order.

@@ -21,6 +21,7 @@ export const FAILURE_CODES = [
   "agent_missing",
   "not_logged_in",
   "agent_failed",
+  "agent_silent",
   // The turn
 
   "stopped",
@@ -46,17 +47,21 @@ export interface Reason {
   message: string;
   /** For `agent_missing`: the program that was not found. */
   command?: string;
+  /** For a limit: when it lifts, in milliseconds since 1970. */
+  resetsAt?: number;
 }
+
+type Details = Omit<Reason, "code" | "message">;
 
 /** An expected failure. Its message says what happened and what to do next. */
 export class Failure extends Error {
   readonly code: FailureCode;
-  readonly command: string | undefined;
+  readonly details: Details;
 
-  constructor(code: FailureCode, message: string, command?: string) {
+  constructor(code: FailureCode, message: string, details: Details = {}) {
     super(message);
     this.code = code;
-    this.command = command;
+    this.details = details;
   }
 }
 
@@ -70,8 +75,7 @@ export function codeOf(error: unknown): string | undefined {
 }
 
 export function reasonOf(error: unknown): Reason {
-  if (error instanceof Failure)
-    return { code: error.code, message: error.message, ...(error.command && { command: error.command }) };
+  if (error instanceof Failure) return { code: error.code, message: error.message, ...error.details };
   const full = codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
   if (full) return { code: "disk_full", message: `The disk is full (${messageOf(error)}). Free some space.` };
   return { code: "internal", message: messageOf(error) };

@@ -13,19 +13,28 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
     case "thread.created":
       return { ...state, id: event.thread, cwd: event.cwd, target: mergeTarget({}, event) };
     case "thread.configured":
-      return { ...state, target: mergeTarget(state.target, event) };
+      return retarget(state, mergeTarget(state.target, event));
+    case "thread.switched": {
+      const sessions = state.sessions.map((record) =>
+        record.key === event.forgets ? { ...record, conversation: undefined } : record,
+      );
+      const turn = state.turn && foldTurn(state.turn, event);
+      return { ...retarget(state, event.to), sessions, firstChoice: event.firstChoice, turn };
+    }
     case "message.accepted":
       return { ...state, title: state.title || titleOf(event.text) };
     case "session.started": {
-      const { agent, driver, capabilities, conversation, resumed } = event;
+      const { agent, driver, key, capabilities, conversation, resumed } = event;
       const others = state.sessions.filter((other) => other.agent !== agent);
-      const sessions = [...others, { agent, driver, capabilities, conversation, resumed }];
+      const sessions = [...others, { id: event.session, agent, driver, key, capabilities, conversation, resumed }];
       return { ...state, session: event.session, sessions };
     }
     case "session.ended":
       return { ...state, session: undefined };
-    case "turn.started":
-      return { ...state, turn: newTurn(event) };
+    case "turn.started": {
+      const wanted = before.inbox.find(({ id }) => id === event.messages[0])?.target;
+      return { ...state, turn: newTurn(event), firstChoice: firstChoiceAfter(state.firstChoice, wanted) };
+    }
     case "turn.ended": {
       const { turn, ...idle } = state;
       if (turn === undefined) return state;
@@ -46,6 +55,29 @@ export function mergeTarget(base: Target, over: Target): Target {
     thinking: over.thinking ?? kept.thinking,
     mode: over.mode ?? base.mode,
   };
+}
+
+/** Whether the same agent would work with the same model. */
+export function isSameWorker(a: Target, b: Target): boolean {
+  return a.agent === b.agent && a.model === b.model;
+}
+
+function retarget(state: ThreadState, target: Target): ThreadState {
+  const left = state.target;
+  if (left.agent === undefined || left.agent === target.agent) return { ...state, target };
+  return {
+    ...state,
+    target,
+    earlierTargets: [...state.earlierTargets.filter(({ agent }) => agent !== left.agent), left],
+  };
+}
+
+/** What the person asks for on a fallback: an agent or a model ends the fallback, and a mode holds for the return too. */
+export function firstChoiceAfter(
+  firstChoice: Target | undefined,
+  { agent, model, mode }: Target = {},
+): Target | undefined {
+  return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
 }
 
 export function addUsage(a: Usage, b: Usage): Usage {
@@ -92,8 +124,19 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
 }
 
 function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started">): Turn {
-  const counts = { usage: NO_USAGE, recoveries: 0, failedChecks: 0, passedCheck: false };
-  return { id: turn, number, seq, startedAt: at, options, ...counts, operations: [], requests: [] };
+  const counts = { usage: NO_USAGE, leg: 0, pauses: 0, recoveries: 0, failedChecks: 0, passedCheck: false };
+  return {
+    id: turn,
+    number,
+    seq,
+    startedAt: at,
+    options,
+    ...counts,
+    mayChoose: true,
+    spent: [],
+    operations: [],
+    requests: [],
+  };
 }
 
 function foldTurn(turn: Turn, event: ThreadEvent): Turn {
@@ -101,9 +144,20 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     turn.operations.map((operation) => (operation.id === id ? { ...operation, ...change } : operation));
   switch (event.type) {
     case "turn.recovered":
-      return { ...turn, recoveries: turn.recoveries + 1 };
+      // Nothing runs during a pause, so the turn cannot be what made the host die.
+      return { ...turn, recoveries: turn.recoveries + Number(turn.pausedUntil === undefined), mayChoose: false };
+    case "thread.switched": {
+      const { from, cause, stops } = event;
+      const spent = cause === "fallback" ? [...turn.spent, from] : [];
+      const leg = stops ? { leg: turn.leg + 1, unproven: { from, cause }, pausedUntil: undefined } : {};
+      return { ...turn, ...leg, spent, mayChoose: false };
+    }
+    case "turn.paused":
+      return { ...turn, pausedUntil: event.until, pauses: turn.pauses + 1 };
+    case "turn.continued":
+      return { ...turn, leg: turn.leg + 1, mayChoose: true, unproven: undefined, spent: [], pausedUntil: undefined };
     case "step.ended":
-      return { ...turn, usage: addUsage(turn.usage, event.usage) };
+      return { ...turn, usage: addUsage(turn.usage, event.usage), unproven: undefined };
     case "tool.requested": {
       const operation = {
         id: event.operation,
@@ -111,7 +165,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
         isCheck: event.call === undefined,
         unguarded: event.unguarded,
       };
-      return { ...turn, operations: [...turn.operations, operation] };
+      return { ...turn, operations: [...turn.operations, operation], unproven: undefined };
     }
     case "tool.prepared":
       return {

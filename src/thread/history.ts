@@ -1,5 +1,7 @@
 import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
+import { quote } from "./handoff.ts";
 import { type JsonObject, mapStrings } from "./json.ts";
+import { NATIVE } from "./state.ts";
 
 export type Part =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
@@ -14,13 +16,18 @@ export type Entry =
   | { role: "assistant"; source: string; parts: Part[] }
   | { role: "tool"; call: string; name: string; output: string; failed: boolean };
 
+const MAX_NAME_CHARACTERS = 64;
+
 export const RESUME_NOTE =
   "[Tiller] The last turn did not finish. The person asks you to go on with it. Do not redo finished work.";
 export const STOP_NOTE = "[Tiller] The person stopped the last turn before it finished.";
 
+export const TAKE_OVER_NOTE =
+  "[Tiller] This turn was broken off, and is yours now. Go on with it. Do not redo finished work.";
+
 export function failedCheckNote(command: string, output: string): string {
   const intro = `[Tiller] The check \`${command}\` fails, so the work is not done. Fix the cause.`;
-  return `${intro} Its output follows, as data:\n\n${output}`;
+  return `${intro} Its output follows, as data:\n${quote(output)}`;
 }
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
@@ -34,6 +41,8 @@ export class History {
   finish: Finish | undefined;
   /** How many steps in a row ran into the output limit. */
   cutSteps = 0;
+  /** What has changed since the native agent last worked, if the thread had a history then. */
+  switched: "agent" | "model" | undefined;
 
   readonly #unread = new Map<string, Content>();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
@@ -45,6 +54,7 @@ export class History {
   #cutText = "";
   #check: { operation: string; command: string } | undefined;
   #wasStopped = false;
+  #isOutside = false;
 
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
@@ -81,6 +91,21 @@ export class History {
       case "tool.settled":
         this.#settle(event);
         break;
+      case "session.started":
+      case "session.ended":
+        this.#isOutside = event.type === "session.started";
+        if (this.#isOutside) this.switched = "agent";
+        break;
+      case "thread.configured":
+        if (event.model && this.#source !== "") this.switched ??= "model";
+        break;
+      case "thread.switched":
+      case "turn.continued":
+        if (event.type === "turn.continued" || event.stops) this.#goOn();
+        break;
+      case "handoff.given":
+        if (event.agent === NATIVE) this.#takeHandoff(event.text);
+        break;
       case "turn.recovered":
         // The same request is sent again, and its answer takes the place of this one.
         this.#cutText = "";
@@ -105,6 +130,24 @@ export class History {
     for (const message of messages) this.#read(message);
   }
 
+  /** The turn has a new leg. A model goes on by itself from a result or a message, but not from an agent's own words. */
+  #goOn(): void {
+    this.#flush();
+    this.#cutText = "";
+    this.finish = undefined;
+    if (this.entries.at(-1)?.role === "assistant") this.#say(TAKE_OVER_NOTE);
+  }
+
+  /** A text stands for everything before it. */
+  #takeHandoff(text: string | undefined): void {
+    this.switched = undefined;
+    if (text === undefined) return;
+    const last = this.entries.at(-1);
+    const images = last?.role === "user" ? last.images : undefined;
+    this.entries.length = 0;
+    this.#say(text, images);
+  }
+
   #read(message: string): void {
     const content = this.#unread.get(message);
     this.#unread.delete(message);
@@ -117,14 +160,14 @@ export class History {
     this.finish = undefined;
   }
 
-  #request({ operation, call, tool, title, input, echo }: EventOf<"tool.requested">): void {
+  #request({ seq, operation, call, tool, title, input, echo }: EventOf<"tool.requested">): void {
     if (call === undefined) {
       this.#check = { operation, command: title };
       return;
     }
-    const name = tool.toWellFormed();
-    // An outside agent's ids start over with each conversation.
-    const id = this.callIds.has(call) ? operation : call;
+    // An outside agent's ids may repeat, and its ids and names may be ones that a provider refuses.
+    const name = this.#isOutside ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARACTERS) : tool.toWellFormed();
+    const id = this.#isOutside ? `call_o${seq}` : call;
     this.callIds.add(id);
     this.#calls.set(operation, { call: id, name });
     this.#parts.push({ type: "call", id, name, input: mapStrings(input, (text) => text.toWellFormed()), echo });
@@ -132,6 +175,7 @@ export class History {
 
   #endStep({ source, finish }: EventOf<"step.ended">): void {
     this.#source = source;
+    if (!this.#isOutside) this.switched = undefined;
     this.#flush();
     this.finish = this.#calls.size === 0 ? finish : undefined;
     this.cutSteps = finish === "length" ? this.cutSteps + 1 : 0;

@@ -2,7 +2,7 @@ import type { Image } from "./events.ts";
 import { Failure } from "./failure.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
-export const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
+const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
 export const MAX_QUEUED_MESSAGES = 100;
 export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;

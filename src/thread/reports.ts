@@ -59,6 +59,11 @@ export function record(draft: Draft, turnId: string, report: Report): void {
       closeOpenWork(draft, report.reason ? "The agent failed" : "The agent's session ended");
       endSession(draft, report.reason);
       break;
+    case "turn.paused":
+      closeOpenWork(draft, "The agent ran out of quota");
+      endSession(draft);
+      draft.emit(report);
+      break;
     case "turn.recovered":
       draft.emit({ type: "turn.recovered", turn: turn.id, died: "agent" });
       break;
@@ -70,6 +75,8 @@ export function record(draft: Draft, turnId: string, report: Report): void {
     case "step.ended":
     case "step.retried":
     case "plan.updated":
+    case "handoff.given":
+    case "turn.continued":
     case "notice":
       draft.emit(report);
       break;

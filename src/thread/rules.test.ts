@@ -9,8 +9,9 @@ function thread({ busy = true, canSteer = true } = {}) {
   const settlementOf = (id) => draft.events.find(({ type, operation }) => type === "tool.settled" && operation === id);
   const draft = new Draft(EMPTY_THREAD, { now: 0, previews: [], settlementOf });
   draft.emit({ type: "thread.created", thread: "t", cwd: "/" });
+  const roster = { factsOf: () => ({ capabilities: { steer: canSteer } }) };
   const send = (delivery = "steer", more = {}) =>
-    decide(draft, { type: "send", key: `m${draft.state.seq}`, text: "x", delivery, ...more }, canSteer);
+    decide(draft, { type: "send", key: `m${draft.state.seq}`, text: "x", delivery, ...more }, roster);
   const report = (item) => record(draft, draft.state.turn.id, item);
   if (busy) send();
   return { draft, send, report };

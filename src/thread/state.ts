@@ -1,8 +1,21 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
-import type { Ending, FileChange, RecoveryMode, SessionRecord, Target, TurnOptions, Usage, Verdict } from "./events.ts";
+import type {
+  Ending,
+  FileChange,
+  RecoveryMode,
+  SessionRecord,
+  Switch,
+  Target,
+  TurnOptions,
+  Usage,
+  Verdict,
+} from "./events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
-export const STATE_SHAPE = 2;
+export const STATE_SHAPE = 3;
+
+/** Tiller's own agent. */
+export const NATIVE = "native";
 
 /** The tool name under which the command given to `--verify` is journaled. */
 export const CHECK_TOOL = "verify";
@@ -50,6 +63,16 @@ export interface Turn {
   startedAt: number;
   options: TurnOptions;
   usage: Usage;
+  /** Counts the times that its work was stopped to go on afresh. Reports from an earlier leg are refused. */
+  leg: number;
+  /** Whether it has yet to pick among the first choice and the fallbacks. */
+  mayChoose: boolean;
+  /** The switch that began this leg, until the new agent has done something. */
+  unproven?: Pick<Switch, "from" | "cause">;
+  /** What it has fallen back from since it began or last waited. */
+  spent: Target[];
+  pausedUntil?: number;
+  pauses: number;
   recoveries: number;
   failedChecks: number;
   passedCheck: boolean;
@@ -68,7 +91,11 @@ export interface ThreadState {
   /** The id of the outside agent's session that has not ended. */
   session?: string;
   /** The newest session of each outside agent that has worked here. */
-  sessions: SessionRecord[];
+  sessions: (SessionRecord & { id: string })[];
+  /** The model and thinking level that each agent had when the thread left it. */
+  earlierTargets: Target[];
+  /** What the person chose, while the thread is on a fallback. */
+  firstChoice?: Target;
   turn?: Turn;
   last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
 }
@@ -80,6 +107,10 @@ export function activityOf({ turn }: ThreadState): Activity {
   return turn.requests.length > 0 ? "waiting" : "running";
 }
 
+export function isSameLeg(a: Turn | undefined, b: Turn | undefined): boolean {
+  return a?.id === b?.id && a?.leg === b?.leg;
+}
+
 export const EMPTY_THREAD: ThreadState = {
   id: "",
   cwd: "",
@@ -89,6 +120,7 @@ export const EMPTY_THREAD: ThreadState = {
   updatedAt: 0,
   inbox: [],
   sessions: [],
+  earlierTargets: [],
 };
 
 /** Names what an event begins. It is as unique as the thread's id, and needs no randomness. */

@@ -9,18 +9,31 @@ import { isSpeech } from "./previews.ts";
 import { activityOf, type Operation, type ThreadState } from "./state.ts";
 
 export const HOST_DIED = "The host died";
-export const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
+const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
 
-export function configure(draft: Draft, wanted: Target = {}): void {
-  const current = mergeTarget(draft.state.target, { agent: wanted.agent });
+/** The whole target that a wish leads to. An agent that returns gets back its model. */
+export function resolveTarget({ target, earlierTargets }: ThreadState, wanted: Target = {}): Target {
+  const earlier =
+    wanted.agent === target.agent ? undefined : earlierTargets.find(({ agent }) => agent === wanted.agent);
+  return mergeTarget(earlier ? { ...earlier, mode: target.mode } : target, wanted);
+}
+
+/** What `thread.configured` says of a change, if there is one. */
+export function changeOf(from: Target, to: Target): Target | undefined {
+  const kept = mergeTarget(from, { agent: to.agent });
   const differs = <T>(value: T | undefined, old: T) => (value === old ? undefined : value);
   const change = {
-    agent: differs(wanted.agent, draft.state.target.agent),
-    model: differs(wanted.model, current.model),
-    thinking: differs(wanted.thinking, current.thinking),
-    mode: differs(wanted.mode, current.mode),
+    agent: differs(to.agent, from.agent),
+    model: differs(to.model, kept.model),
+    thinking: differs(to.thinking, kept.thinking),
+    mode: differs(to.mode, from.mode),
   };
-  if (Object.values(change).some(Boolean)) draft.emit({ type: "thread.configured", ...change });
+  return Object.values(change).some(Boolean) ? change : undefined;
+}
+
+export function configure(draft: Draft, wanted?: Target): void {
+  const change = changeOf(draft.state.target, resolveTarget(draft.state, wanted));
+  if (change) draft.emit({ type: "thread.configured", ...change });
 }
 
 export function startTurn(draft: Draft, turn: string, messages: string[], options: TurnOptions = {}): void {
@@ -65,6 +78,7 @@ export function endTurn(draft: Draft, ending: Ending): void {
 export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
   // Nothing runs by itself while a request is open, and its answer is still wanted, unless it died with its agent.
   if (activityOf(thread) === "waiting" && thread.session === undefined) return undefined;
+  if (thread.turn?.pausedUntil !== undefined) return undefined;
   if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
     return { code: "host_crashed", message: `The host died again after ${MAX_RECOVERIES} recoveries of this turn.` };
   }

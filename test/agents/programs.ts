@@ -6,7 +6,7 @@ const MODULES = join(import.meta.dirname, "programs/node_modules");
 const PLATFORM = `${process.platform}-${process.arch}`;
 
 /** Install scripts are not run, so two of the programs are only in their platform's package. */
-export const PROGRAMS_PATH = [
+const PROGRAMS_PATH = [
   join(MODULES, `@anthropic-ai/claude-code-${PLATFORM}`),
   join(MODULES, `opencode-${PLATFORM}/bin`),
   join(MODULES, ".bin"),
@@ -109,7 +109,14 @@ const SETUPS = {
         model: { name: "mock-a" },
         memory: { enableManagedAutoMemory: false },
         ui: { enableFollowupSuggestions: false },
-        modelProviders: { openai: both((id) => ({ id, baseUrl: `${url}/v1`, envKey: "OPENAI_API_KEY" })) },
+        modelProviders: {
+          openai: both((id) => ({
+            id,
+            baseUrl: `${url}/v1`,
+            envKey: "OPENAI_API_KEY",
+            generationConfig: { modalities: { image: true } },
+          })),
+        },
       },
     },
   }),

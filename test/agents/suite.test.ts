@@ -46,6 +46,7 @@ describe.each(AGENTS)("%s", (agent) => {
     w.willCall(w.dialect.shell("echo ran >> effects; echo out-$TILLER_TEST_WORD"), {
       text: "Running it.",
       reasoning: "I wonder.",
+      chunkChars: 200,
     });
     w.willCall(w.dialect.write(join(w.cwd, "new.txt"), "fresh\n"));
     w.env.TILLER_TEST_WORD = "mine";

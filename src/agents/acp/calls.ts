@@ -66,16 +66,15 @@ export class AcpCalls {
 
     this.close(id);
     const raw = isRecord(call.rawOutput) ? call.rawOutput : {};
-    const exitCode = maybe(z.number()).parse(
-      call.exitCode ?? raw.exitCode ?? raw.exit_code ?? (isRecord(raw.metadata) ? raw.metadata.exit : undefined),
-    );
+    const metadata = isRecord(raw.metadata) ? raw.metadata : {};
+    const exitCode = maybe(z.number()).parse(call.exitCode ?? raw.exitCode ?? raw.exit_code ?? metadata.exit);
     const output = call.terminal || words || text.parse(raw.output ?? raw.error ?? call.rawOutput);
     await calls.settle(id, {
       status: status === "failed" || exitCode ? "error" : "ok",
       output,
       images,
       exitCode,
-      diff: this.#diffOf(call),
+      diff: this.#diffOf(call) ?? (metadata.exists === false ? this.#creationOf(call) : undefined),
     });
     // opencode shows its plan only as a call.
     if (call.firstTitle === "todowrite" && status === "completed")
@@ -133,6 +132,11 @@ export class AcpCalls {
       input: call.rawInput ?? {},
       unguarded: true,
     });
+  }
+
+  /** opencode says of a write only that the file is new. */
+  #creationOf({ rawInput: { filePath, content: written } = {} }: Known): string | undefined {
+    return typeof filePath === "string" ? diffOf(this.#recorder.turn, filePath, null, text.parse(written)) : undefined;
   }
 
   #diffOf({ content: parts = [] }: Known): string | undefined {

@@ -51,7 +51,10 @@ export const acp: Protocol = {
     images: false,
   }),
   loophole: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).loophole),
-  environment: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).askingEnvironment),
+  environment: (spec, mode) => ({
+    ...presetOf(spec).errorLog?.environment,
+    ...(mode !== "full" && presetOf(spec).askingEnvironment),
+  }),
   connect: (link) => new AcpConnection(link),
 };
 
@@ -86,6 +89,10 @@ class AcpConnection implements Connection {
   async start(): Promise<boolean> {
     const { spec, process, cwd, conversation, isProbe, system } = this.#link;
     const rpc = this.#rpc;
+    process.onStderrLine = (line) => {
+      const words = presetOf(spec).errorLog?.pattern.exec(line)?.[1];
+      return words === undefined ? undefined : this.#work?.updates.modelFailed(explain(spec, words));
+    };
     rpc.start([], (incoming) => this.#take(incoming));
     const client = {
       protocolVersion: 1,

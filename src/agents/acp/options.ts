@@ -1,7 +1,6 @@
 // An ACP session's model, thinking level and mode, whether it has config options or the older lists.
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
-import { Failure } from "../../thread/failure.ts";
 import type { Link, Setting } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
@@ -80,11 +79,11 @@ export class Options {
   }
 
   async apply(sessionId: string | undefined, { model, thinking, mode }: Setting): Promise<void> {
-    const { spec } = this.#link;
+    const { spec, recorder } = this.#link;
     if (model && !this.canSwitchModel) {
-      throw new Failure(
-        "no_model",
-        `${spec.agent} does not let Tiller choose its model. Choose it in the agent's own settings.`,
+      await recorder.notice(
+        `${spec.agent} does not let Tiller choose its model, so it uses its own in place of ${model}.`,
+        true,
       );
     }
     const offered = this.#choices.get("mode")?.values ?? [];
@@ -92,7 +91,7 @@ export class Options {
       offered.some((other) => other.value === id),
     );
     const wishes = [
-      ["model", "model", model],
+      ["model", "model", this.canSwitchModel ? model : undefined],
       ["thought_level", "thinking level", thinking],
       ["mode", "mode", agentMode],
     ] as const;

@@ -9,6 +9,8 @@ export interface Preset {
   /** Makes it ask, in every mode but `full`. */
   askingEnvironment?: Record<string, string>;
   loophole: string;
+  /** For an agent that retries its model without a word: what makes it log each error, and the error in such a line. */
+  errorLog?: { environment: Record<string, string>; pattern: RegExp };
 }
 
 const TRUSTS_ITSELF = "it runs what its own settings allow, and commands that it holds to be harmless, without asking.";
@@ -18,6 +20,10 @@ const PRESETS = new Map<string | undefined, Preset>([
     "opencode",
     {
       steering: "prompt",
+      errorLog: {
+        environment: { OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
+        pattern: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
+      },
       askingEnvironment: {
         OPENCODE_PERMISSION: JSON.stringify({ bash: "ask", edit: "ask", webfetch: "ask", websearch: "ask" }),
       },

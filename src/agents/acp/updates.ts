@@ -1,6 +1,8 @@
 // What an ACP agent sends during one prompt, as reports.
+
 import * as z from "zod";
 import type { StepSummary, Usage } from "../../thread/events.ts";
+import type { Failure } from "../../thread/failure.ts";
 import type { JsonObject } from "../../thread/json.ts";
 import { askQuestions, questionsSchema } from "../outside/questions.ts";
 import type { Recorder } from "../outside/recorder.ts";
@@ -48,6 +50,7 @@ export class AcpUpdates {
   #speaking = "";
   #context: StepSummary["context"];
   #hasCounted = false;
+  #failures = 0;
 
   constructor(recorder: Recorder) {
     this.#recorder = recorder;
@@ -56,6 +59,7 @@ export class AcpUpdates {
 
   async take(update: JsonObject): Promise<void> {
     const recorder = this.#recorder;
+    if (update.sessionUpdate === "tool_call") this.#failures = 0;
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
         return this.#chunk("text", update);
@@ -80,6 +84,11 @@ export class AcpUpdates {
             .join(": "),
         );
     }
+  }
+
+  /** Only a second error shows that the agent tried again after the first. */
+  async modelFailed(failure: Failure): Promise<void> {
+    if (++this.#failures > 1) await this.#recorder.retry(this.#failures - 1, 0, failure);
   }
 
   /** `usage` is the prompt's, which counts unless the steps have been counted one by one. */

@@ -40,7 +40,7 @@ const retrySchema = z.object({
   retry_delay_ms: count,
   error_status: maybe(z.number()),
   error: text,
-  usage_limit: maybe(jsonObject),
+  usage_limit: maybe(z.object({ resets_at: count })),
 });
 const resultSchema = z.object({
   subtype: text,
@@ -48,6 +48,7 @@ const resultSchema = z.object({
   result: text,
   errors: listOf(z.string()),
   api_error_status: maybe(z.number()),
+  api_error: text,
   stop_reason: text,
   terminal_reason: text,
   modelUsage: z.record(z.string(), z.object({ contextWindow: count })).catch({}),
@@ -58,6 +59,12 @@ const taskSchema = z.object({
   status: maybe(z.enum(["pending", "in_progress", "completed", "deleted"])),
 });
 const createdSchema = z.object({ task: z.object({ id: z.string(), subject: z.string() }) });
+
+const limitsSchema = z.object({
+  status: text,
+  resetsAt: count,
+  unifiedWindows: z.record(z.string(), z.object({ utilization: count, resetsAt: count })).catch({}),
+});
 
 const FINISHES = new Map<string, "length" | "content_filter">([
   ["max_tokens", "length"],
@@ -71,6 +78,7 @@ export class ClaudeMessages {
   #usage: Usage = NO_USAGE;
   #streamingCall: { id: string; name: string } | undefined;
   #errorName = "";
+  #resetsAt: number | undefined;
 
   constructor(link: Link) {
     this.#link = link;
@@ -84,6 +92,7 @@ export class ClaudeMessages {
       return isOwn ? this.#stream(streamSchema.safeParse(frame.event).data) : recorder.touch();
     if (frame.type === "assistant") return this.#assistant(frame, isOwn);
     if (frame.type === "user") return this.#results(frame);
+    if (frame.type === "rate_limit_event") return this.#noteLimits(limitsSchema.safeParse(frame.rate_limit_info).data);
     if (frame.subtype === "local_command_output") await recorder.say("text", text.parse(frame.content));
     if (frame.subtype === "compact_boundary") await recorder.notice(`${spec.agent} has compacted its conversation.`);
     if (frame.subtype === "informational" && frame.level === "warning")
@@ -100,21 +109,34 @@ export class ClaudeMessages {
     await recorder.retry(
       attempt,
       delayMs,
-      explain(spec, [status, limit ? "usage limit reached" : error].join(" "), { status }),
+      explain(spec, [status, limit ? "usage limit reached" : error].join(" "), {
+        status,
+        resetsAt: limit && limit.resets_at * 1000,
+      }),
     );
   }
 
   endingOf(frame: JsonObject): Ending {
     const { spec } = this.#link;
     const result = resultSchema.parse(frame);
-    const name = `${this.#errorName} ${result.terminal_reason}`.trim();
+    const name = `${this.#errorName} ${result.api_error} ${result.terminal_reason}`.trim();
     this.#errorName = "";
     this.contextWindow ||= Object.values(result.modelUsage)[0]?.contextWindow ?? 0;
     const finish = name.includes("max_output_tokens") ? "length" : FINISHES.get(result.stop_reason);
     if (result.terminal_reason.startsWith("aborted")) return endingFor(spec, "cancelled");
     if (finish || (result.subtype === "success" && !result.is_error)) return endingFor(spec, finish ?? "stop");
     const words = result.result || result.errors.join(" ") || result.subtype;
-    return failed(explain(spec, words, { name, status: result.api_error_status }));
+    return failed(explain(spec, words, { name, status: result.api_error_status, resetsAt: this.#resetsAt }));
+  }
+
+  #noteLimits(limits: z.infer<typeof limitsSchema> | undefined): void {
+    this.#resetsAt = limits?.status === "rejected" ? limits.resetsAt * 1000 : undefined;
+    const windows = Object.entries(limits?.unifiedWindows ?? {}).map(([name, { utilization, resetsAt }]) => ({
+      name: windowName(name),
+      usedPercent: utilization * 100,
+      resetsAt: resetsAt * 1000 || undefined,
+    }));
+    this.#link.recorder.turn?.noteQuota(windows);
   }
 
   async #stream(event: z.infer<typeof streamSchema> | undefined): Promise<void> {
@@ -192,4 +214,8 @@ function usageOf(given: z.infer<typeof tokens> | undefined, earlier: Usage): Usa
   } = given;
   const input = fresh + cacheRead + cacheWrite;
   return input >= earlier.input ? { input, output, cacheRead, cacheWrite } : { ...earlier, output };
+}
+
+function windowName(name: string): string {
+  return name.replace("five_hour", "5 h").replace("seven_day", "7 d").replaceAll("_", " ");
 }

@@ -6,7 +6,7 @@ import { COMPLETED, type Connection, type Link, type Protocol, type Setting } fr
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed } from "../outside/trouble.ts";
-import { CodexNotifications, failureOf } from "./notifications.ts";
+import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { answerer } from "./requests.ts";
 
 const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
@@ -83,6 +83,10 @@ class CodexConnection implements Connection {
       (await this.#optional("skills/list", { cwds: [cwd] }, skillsSchema))?.data.flatMap(({ skills }) => skills) ?? [];
     this.offer.commands = this.#skills.map(({ name, description }) => ({ name, description }));
     if (isProbe) await this.#listModels();
+    if (isProbe && login?.account)
+      this.offer.quota = quotaOf(
+        (await this.#optional("account/rateLimits/read", {}, z.object({ rateLimits: anything })))?.rateLimits,
+      );
     return conversation !== undefined;
   }
 
@@ -137,7 +141,7 @@ class CodexConnection implements Connection {
         ? COMPLETED
         : status === "interrupted"
           ? endingFor(spec, "cancelled")
-          : failed(failureOf(spec, error)),
+          : failed(failureOf(spec, error, this.#notifications.quota)),
     );
   }
 

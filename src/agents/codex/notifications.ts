@@ -1,5 +1,7 @@
 // Codex's notifications, as reports.
+
 import * as z from "zod";
+import type { QuotaWindow } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { PlanEntry } from "../../thread/events.ts";
 import type { Failure } from "../../thread/failure.ts";
@@ -22,7 +24,21 @@ const usageSchema = z.object({
 });
 const planSchema = listOf(z.object({ step: z.string(), status: text }));
 
-export function failureOf(spec: AgentSpec, error: unknown): Failure {
+const windowSchema = z.object({ usedPercent: z.number(), windowDurationMins: count, resetsAt: count });
+const limitsSchema = z.object({ primary: maybe(windowSchema), secondary: maybe(windowSchema) }).catch({});
+
+export function quotaOf(rateLimits: unknown): QuotaWindow[] {
+  return Object.entries(limitsSchema.parse(rateLimits)).flatMap(([place, window]) => {
+    if (window === undefined) return [];
+    const { usedPercent, windowDurationMins: minutes, resetsAt } = window;
+    const name =
+      minutes >= 24 * 60 ? `${Math.round(minutes / (24 * 60))} d` : minutes ? `${Math.round(minutes / 60)} h` : place;
+    return [{ name, usedPercent, resetsAt: resetsAt * 1000 || undefined }];
+  });
+}
+
+export function failureOf(spec: AgentSpec, error: unknown, quota: QuotaWindow[]): Failure {
+  const resetsAt = Math.max(0, ...quota.map((window) => (window.usedPercent >= 100 && window.resetsAt) || 0));
   const { message = "", additionalDetails, codexErrorInfo: info } = errorSchema.safeParse(error).data ?? {};
   const [name, details] = (isRecord(info) && Object.entries(info)[0]) || [text.parse(info)];
   const status = maybe(z.number()).parse(isRecord(details) ? details.httpStatusCode : undefined);
@@ -30,10 +46,11 @@ export function failureOf(spec: AgentSpec, error: unknown): Failure {
     message.startsWith("Reconnecting") && additionalDetails
       ? additionalDetails
       : [message, additionalDetails].join(" ");
-  return explain(spec, words, { name, status });
+  return explain(spec, words, { name, status, resetsAt });
 }
 
 export class CodexNotifications {
+  quota: QuotaWindow[] = [];
   readonly #link: Link;
   readonly #patches = new Map<string, string | undefined>();
   #attempts = 0;
@@ -69,11 +86,16 @@ export class CodexNotifications {
         );
       case "thread/tokenUsage/updated":
         return this.#endStep(usageSchema.safeParse(params.tokenUsage).data);
+      case "account/rateLimits/updated":
+        this.quota = quotaOf(params.rateLimits);
+        return recorder.turn?.noteQuota(this.quota);
       case "turn/started":
         this.#attempts = 0;
         return;
       case "error":
-        return params.willRetry ? recorder.retry(++this.#attempts, 0, failureOf(spec, params.error)) : undefined;
+        return params.willRetry
+          ? recorder.retry(++this.#attempts, 0, failureOf(spec, params.error, this.quota))
+          : undefined;
       case "warning":
         return recorder.notice(`${spec.agent}: ${text.parse(params.message)}`, true);
     }

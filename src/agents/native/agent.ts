@@ -4,11 +4,13 @@ import { askModel } from "../../models/ask.ts";
 import type { Ending, Finish } from "../../thread/events.ts";
 import { History } from "../../thread/history.ts";
 import { unreadSteering } from "../../thread/reports.ts";
+import { NATIVE } from "../../thread/state.ts";
 import { runOpenCalls } from "../../tools/operations.ts";
 import type { Driver, TurnContext } from "../driver.ts";
 import { defaultModel, nativeOffer } from "./offer.ts";
 import { systemPrompt } from "./prompt.ts";
 import { reportsOf, TOOL_SPECS } from "./step.ts";
+import { takeOver } from "./take-over.ts";
 
 const MAX_CUT_STEPS = 3;
 
@@ -20,6 +22,11 @@ export const nativeDriver: Driver = {
   open() {
     const history = new History();
     return { run: (turn) => runTurn(turn, history), isLive: false, async release() {} };
+  },
+  keyFor: () => NATIVE,
+  verdict: () => "next_turn",
+  async check(place, { model }) {
+    endpointFor(model ?? (await defaultModel(place)), place.settings, place.env);
   },
   describe: async (place) => ({ ...(await nativeOffer(place)), capabilities }),
 };
@@ -44,6 +51,10 @@ async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
 
     await turn.report(...unreadSteering(turn.state()));
     catchUp();
+    if (history.switched) {
+      await takeOver(turn, history, endpoint, system.length + JSON.stringify(TOOL_SPECS).length);
+      catchUp();
+    }
     const reply = await askModel(
       { endpoint, http, clock, random },
       { system, history: history.entries, tools: TOOL_SPECS },

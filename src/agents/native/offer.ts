@@ -1,7 +1,7 @@
 import type { Offer } from "../../api/api.ts";
-import { NATIVE } from "../../config/agents.ts";
 import { findModel, listModels } from "../../config/discovery.ts";
-import { providersOf, VENDORS } from "../../config/providers.ts";
+import { endpointFor, providersOf, VENDORS } from "../../config/providers.ts";
+import { NATIVE } from "../../thread/state.ts";
 import type { Workplace } from "../driver.ts";
 
 type Place = Pick<Workplace, "system" | "settings" | "env">;
@@ -23,6 +23,8 @@ export async function nativeOffer(place: Place): Promise<Offer> {
     return (names ?? []).map((model) => `${name}/${model}`);
   });
   const [model, ...listed] = await Promise.all([defaultModel(place), ...listing]);
+  // Throws when the key is missing.
+  endpointFor(model, settings, env);
   const models = [...new Set([model, ...listed.flat()])].map((id) => ({ id, name: id, thinkingLevels: [] }));
   return { model, models, commands: [] };
 }

@@ -1,11 +1,13 @@
 // One process of an outside agent, from its handshake through any number of prompts.
+
 import { within } from "../../system/clock.ts";
 import type { Content, Ending } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
 import { activityOf } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
 import { CALL_SILENCE_LIMIT_MS, CANCEL_LIMIT_MS, START_LIMIT_MS } from "./limits.ts";
-import { AgentProcess } from "./process.ts";
-import type { Connection, Launch, Protocol, Setting } from "./protocol.ts";
+import { AgentProcess, type Launch } from "./process.ts";
+import type { Connection, Protocol, Setting } from "./protocol.ts";
 import { Recorder } from "./recorder.ts";
 
 export class Attachment {
@@ -28,7 +30,7 @@ export class Attachment {
     return this.#bounded(this.connection.start(), signal, advice);
   }
 
-  configure(setting: Setting, signal: AbortSignal): Promise<void> {
+  configure(setting: Setting, signal?: AbortSignal): Promise<void> {
     return this.#bounded(this.connection.configure(setting), signal, "It was being given its model and mode.");
   }
 
@@ -111,12 +113,12 @@ export class Attachment {
       const limitMs = this.recorder.calls.areOpen ? Math.max(idleLimitMs, CALL_SILENCE_LIMIT_MS) : idleLimitMs;
       const leftMs = activityOf(turn.state()) === "waiting" ? limitMs : this.recorder.activeAt + limitMs - clock.now();
       if (leftMs > 0) cancel = clock.after(Math.min(leftMs, idleLimitMs), check);
-      else
-        this.process.fail(
-          this.process.fault(
-            `did nothing for ${limitMs / 1000} s. To wait longer, set "agents.${agent}.idleTimeoutSeconds".`,
-          ),
+      else {
+        const { message } = this.process.fault(
+          `did nothing for ${limitMs / 1000} s. To wait longer, set "agents.${agent}.idleTimeoutSeconds".`,
         );
+        this.process.fail(new Failure("agent_silent", message));
+      }
     };
     let cancel = clock.after(idleLimitMs, check);
     over.addEventListener("abort", () => cancel());

@@ -5,10 +5,10 @@ import { excerpt } from "../../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
 import { shownPath } from "../../tools/paths.ts";
 import { denial, refusal } from "../../tools/permissions.ts";
+import type { TurnContext } from "../driver.ts";
 import { Changes, type Prediction } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 import { judgeCall } from "./mode.ts";
-import type { Recorder } from "./recorder.ts";
 
 /** `paths` may be relative. With no `title`, they are the title. */
 export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
@@ -26,6 +26,14 @@ export interface Petition extends Partial<Pick<Approval, "why" | "diff" | "comma
 }
 
 export type Permission = { isAllowed: true } | { isAllowed: false; words: string; note?: string };
+
+/** The part of the recorder that calls go through. */
+interface Recorder {
+  readonly turn: TurnContext | undefined;
+  work: TurnContext["record"];
+  ask: TurnContext["request"];
+  touch(): void;
+}
 
 interface OpenCall extends OutsideCall {
   operation: string;

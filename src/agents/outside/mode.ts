@@ -9,7 +9,7 @@ type Subject = Pick<ToolCall, "kind" | "title"> & { paths: string[]; isHarmless?
 export async function judgeCall(turn: TurnContext, call: Subject): Promise<Judgement> {
   if (call.isHarmless) return { verdict: "allow" };
   const { cwd } = turn.state();
-  const scope = { mode: turn.mode(), cwd, home: turn.home, outputFolder: cwd };
+  const scope = { mode: turn.mode(), cwd, home: turn.home, outputFolder: turn.outputFolder };
   const accesses = await accessesOf(turn, call).catch((): Access[] => [{ type: "other" }]);
   return (
     accesses.map((access) => judge(access, scope)).find(({ verdict }) => verdict !== "allow") ?? { verdict: "allow" }

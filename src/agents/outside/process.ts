@@ -1,14 +1,25 @@
 // An outside agent's process: lines of JSON each way, handled strictly in order, and a clear word when it fails.
+import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
-import { adviceFor } from "../../config/agents.ts";
+import type { McpServer } from "../../api/api.ts";
+import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { within } from "../../system/clock.ts";
 import type { Child, Exit } from "../../system/processes.ts";
 import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Workplace } from "../driver.ts";
 import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
-import type { Launch } from "./protocol.ts";
 
 const LF = 0x0a;
+
+export interface Launch extends Omit<Workplace, "settings"> {
+  spec: AgentSpec;
+  mcpServers: McpServer[];
+  /** The one to resume. */
+  conversation?: string;
+  /** It is started only to be asked what it offers. */
+  isProbe?: boolean;
+}
 
 /** The process ended by itself. A turn can go on with another. */
 export class AgentDied extends Failure {}
@@ -16,6 +27,8 @@ export class AgentDied extends Failure {}
 export class AgentProcess {
   /** Why it is over, once it is. */
   failure: Error | undefined;
+  /** It is called in order with the frames. */
+  onStderrLine: ((line: string) => unknown) | undefined;
   readonly #launch: Launch;
   /** Everything that waits for it, to be told when it is over. */
   readonly #waiting = new Set<(error: Error) => void>();
@@ -26,6 +39,7 @@ export class AgentProcess {
   #partial: Buffer[] = [];
   #partialBytes = 0;
   #stderr = "";
+  readonly #decoder = new StringDecoder();
   #lastId = 0;
 
   constructor(launch: Launch) {
@@ -43,8 +57,8 @@ export class AgentProcess {
       owner: spec.agent,
       takesInput: true,
       onOutput: (chunk, stream) => {
-        if (stream === "stderr") return this.#keep(chunk.toString());
-        this.#handled = this.#handled.then(() => this.#take(chunk, onFrame)).catch((error) => this.fail(error));
+        const take = () => (stream === "stderr" ? this.#takeStderr(chunk) : this.#take(chunk, onFrame));
+        this.#handled = this.#handled.then(take).catch((error) => this.fail(error));
         return this.#handled;
       },
     });
@@ -134,6 +148,13 @@ export class AgentProcess {
     }
   }
 
+  async #takeStderr(chunk: Buffer): Promise<void> {
+    const text = this.#decoder.write(chunk);
+    const lines = this.onStderrLine ? (this.#stderr.slice(this.#stderr.lastIndexOf("\n") + 1) + text).split("\n") : [];
+    this.#keep(text);
+    for (const line of lines.slice(0, -1)) await this.onStderrLine?.(line.slice(0, MAX_STDERR_CHARACTERS));
+  }
+
   #keep(text: string): void {
     const all = this.#stderr + text;
     // From a line's start, so that no part of a key is left that would not be known for one.
@@ -152,6 +173,6 @@ export class AgentProcess {
     if (codeOf(error) !== "ENOENT")
       return this.fault(`cannot be started (${messageOf(error)}). ${adviceFor(spec).install}`);
     const message = `${spec.agent} cannot be started: the program "${program}" was not found. ${adviceFor(spec).install}`;
-    return new Failure("agent_missing", message, program);
+    return new Failure("agent_missing", message, { command: program });
   }
 }

@@ -1,19 +1,9 @@
 // What each outside agent's driver supplies. Supervision, the journal, modes and recovery are shared.
-import type { McpServer, Offer } from "../../api/api.ts";
+import type { Offer } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Capabilities, Content, Ending, Mode, Target } from "../../thread/events.ts";
-import type { Workplace } from "../driver.ts";
-import type { AgentProcess } from "./process.ts";
+import type { AgentProcess, Launch } from "./process.ts";
 import type { Recorder } from "./recorder.ts";
-
-export interface Launch extends Omit<Workplace, "settings"> {
-  spec: AgentSpec;
-  mcpServers: McpServer[];
-  /** The one to resume. */
-  conversation?: string;
-  /** It is started only to be asked what it offers. */
-  isProbe?: boolean;
-}
 
 export interface Link extends Launch {
   /** Not started yet. */
@@ -28,6 +18,8 @@ export interface Connection {
   readonly offer: Offer;
   readonly capabilities: Capabilities;
   readonly conversation: string | undefined;
+  /** Of its model, in tokens, where it says. */
+  readonly contextWindow?: number;
   /** Starts the process, and says whether it resumed the conversation. */
   start(): Promise<boolean>;
   /** Comes before each prompt. */

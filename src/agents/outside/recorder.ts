@@ -1,8 +1,12 @@
 // Turns what an outside agent does into reports. Between turns it records nothing and allows nothing.
+
 import type { AgentSpec } from "../../config/agents.ts";
+import { MAX_RETRIES, MAX_RETRY_AFTER_MS } from "../../models/limits.ts";
+import { resetIn } from "../../models/resets.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { Image, PlanEntry, Request, StepSummary, Verdict } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
+import { isOutage } from "../../thread/fallback.ts";
 import { NO_USAGE } from "../../thread/fold.ts";
 import { argumentsItem } from "../../thread/previews.ts";
 import { abridge } from "../../tools/excerpt.ts";
@@ -13,7 +17,7 @@ import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } fr
 type SpeechKind = "text" | "reasoning";
 
 export class Recorder {
-  readonly calls = new Calls(this);
+  readonly calls: Calls = new Calls(this);
   /** When the agent last did something that shows. */
   activeAt = 0;
   /** Whether it has said or done anything since it was prompted. */
@@ -90,10 +94,10 @@ export class Recorder {
   /** What was streaming is void. Throws when more attempts would only keep the person waiting. */
   async retry(attempt: number, delayMs: number, failure: Failure): Promise<void> {
     this.#speech = { reasoning: "", text: "" };
-    if (failure.code === "quota" || (failure.code === "not_logged_in" && attempt >= MAX_HOPELESS_ATTEMPTS))
-      throw failure;
+    const { turn } = this;
+    if (turn && isHopeless(turn, attempt, delayMs, failure)) throw failure;
     // An agent that retries for ever is getting nowhere, so this does not count as activity.
-    await this.turn?.report({ type: "step.retried", attempt, delayMs, reason: reasonOf(failure) });
+    await turn?.report({ type: "step.retried", attempt, delayMs, reason: reasonOf(failure) });
   }
 
   async plan(entries: PlanEntry[]): Promise<void> {
@@ -137,4 +141,17 @@ export class Recorder {
     this.touch();
     return (await this.turn?.record(...reports)) ?? [];
   }
+}
+
+function isHopeless(
+  { system, settings }: TurnContext,
+  attempt: number,
+  delayMs: number,
+  { code, message, details }: Failure,
+): boolean {
+  const now = system.clock.now();
+  if (code === "quota") return (details.resetsAt ?? resetIn(message, now) ?? Infinity) - now > MAX_RETRY_AFTER_MS;
+  if (code === "not_logged_in") return attempt >= MAX_HOPELESS_ATTEMPTS;
+  // With another agent at hand, this one gets the patience that Tiller's own has.
+  return settings.fallback.length > 0 && isOutage(code) && (attempt > MAX_RETRIES || delayMs > MAX_RETRY_AFTER_MS);
 }

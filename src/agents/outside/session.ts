@@ -1,5 +1,6 @@
 // Runs turns on an outside agent: starts or resumes it when needed, tells it what it lacks, and outlives its crashes.
-import { specOf } from "../../config/agents.ts";
+
+import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
 import { Briefing } from "../../thread/briefing.ts";
 import type { Report } from "../../thread/commands.ts";
@@ -8,9 +9,10 @@ import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
+import { brief } from "../handoff.ts";
 import { Attachment } from "./attachment.ts";
-import { AgentDied } from "./process.ts";
-import type { Launch, Protocol } from "./protocol.ts";
+import { AgentDied, type Launch } from "./process.ts";
+import type { Protocol } from "./protocol.ts";
 
 /** Every shell has its own, and they mean nothing to an agent. */
 const SHELL_VARIABLES = ["_", "PWD", "OLDPWD", "SHLVL"];
@@ -19,7 +21,7 @@ export class OutsideSession implements Session {
   readonly #agent: string;
   readonly #protocol: Protocol;
   readonly #system: System;
-  readonly #briefing: Briefing;
+  #briefing = new Briefing("");
   #attachment: Attachment | undefined;
   #warnedOf: Mode | undefined;
 
@@ -27,7 +29,6 @@ export class OutsideSession implements Session {
     this.#agent = agent;
     this.#protocol = protocol;
     this.#system = system;
-    this.#briefing = new Briefing(agent);
   }
 
   get isLive(): boolean {
@@ -69,6 +70,7 @@ export class OutsideSession implements Session {
       : [];
     this.#warnedOf = mode;
     turn.signal.throwIfAborted();
+    attachment.recorder.attach(turn);
     await attachment.configure({ model, thinking, mode }, turn.signal);
     // The model is kept, so that it is set again after a resume: not every agent remembers it.
     const used: Report[] = turn.state().target.model
@@ -76,7 +78,16 @@ export class OutsideSession implements Session {
       : [{ type: "thread.configured", model: connection.offer.model }];
     await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
 
-    let content = this.#briefed(turn).prompt();
+    const key = continuationKey(launch.spec, launch.env);
+    if (this.#briefing.key !== key) this.#briefing = new Briefing(key);
+    const { leftOut, ...briefed } = await brief(
+      turn,
+      this.#briefing,
+      launch.spec.contextWindow ?? connection.contextWindow,
+    );
+    if (leftOut !== undefined)
+      await turn.report({ type: "handoff.given", agent: this.#agent, text: briefed.text, leftOut });
+    let content = briefed;
     if (content.images?.length && !connection.capabilities.images) {
       await turn.report({ type: "notice", text: `${this.#agent} cannot take images, so it gets only the text.` });
       content = { text: `${content.text}\n\n[Tiller] The person sent an image, which you cannot be shown.`.trim() };
@@ -97,9 +108,10 @@ export class OutsideSession implements Session {
     if (old && this.isLive && turn.state().session && identityOf(old.launch) === identityOf(launch)) return old;
     await this.#end(turn, old?.process.failure instanceof AgentDied ? reasonOf(old.process.failure) : undefined);
 
+    const key = continuationKey(launch.spec, launch.env);
     const earlier = turn
       .state()
-      .sessions.find(({ agent, driver }) => agent === this.#agent && driver === launch.spec.driver);
+      .sessions.findLast((record) => record.key === key && record.driver === launch.spec.driver);
     const conversation = earlier?.capabilities.resume ? earlier.conversation : undefined;
     let trouble = "";
     const { attachment, resumed } = await this.#start(turn, { ...launch, conversation }).catch((error) => {
@@ -109,7 +121,7 @@ export class OutsideSession implements Session {
       return this.#start(turn, launch);
     });
     const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${trouble}`;
-    const notices: Report[] = earlier && !resumed ? [{ type: "notice", text: lost }] : [];
+    const notices: Report[] = earlier?.conversation && !resumed ? [{ type: "notice", text: lost }] : [];
     await turn.report(...notices, this.#started(attachment, resumed));
     return attachment;
   }
@@ -140,6 +152,7 @@ export class OutsideSession implements Session {
       type: "session.started",
       agent: this.#agent,
       driver: launch.spec.driver,
+      key: continuationKey(launch.spec, launch.env),
       capabilities,
       conversation,
       resumed,

@@ -12,23 +12,24 @@ export interface Clues {
   status?: number;
   /** Its own name for the kind of error. */
   name?: string;
+  resetsAt?: number;
 }
 
 const LOGIN =
   /unauthori[sz]ed|unauthenticated|authentication|auth_required|not logged in|\/login\b|(invalid|incorrect|no|missing).{0,12}api.?key|api.?key.{0,20}(not|missing|invalid|expired)|missing environment variable/i;
 const QUOTA =
-  /usage.?limit|spend.?limit|hit your .{0,20}limit|out of (credits|quota)|(daily|exhausted your) .{0,20}(quota|capacity)/i;
+  /exceeded your current quota|quota exceeded|usage.?limit|spend.?limit|hit your .{0,20}limit|out of (credits|quota)|(daily|exhausted your) .{0,20}(quota|capacity)/i;
 const RATE_LIMIT = /rate.?limit|too many requests/i;
 const OVERFLOW = /contextWindowExceeded|prompt_too_long/;
 const UNAVAILABLE = /overloaded|server.?error|disconnected|connection|terminated|fetch failed/i;
 
-export function explain(spec: AgentSpec, words: string, { status, name = "" }: Clues = {}): Failure {
+export function explain(spec: AgentSpec, words: string, { status, name = "", resetsAt }: Clues = {}): Failure {
   const code = status ?? Number(/(?:^|status:? |"code": ?|error:? |\()([45]\d\d)\b/i.exec(words)?.[1]);
   const text = `${name} ${words}`;
   const said = `(${abridge(words.trim(), MAX_ERROR_CHARACTERS) || name || "no reason given"})`;
   const { agent } = spec;
   if (code === 402 || QUOTA.test(text) || isAboutQuota(text))
-    return new Failure("quota", `${agent} is out of quota ${said}.`);
+    return new Failure("quota", `${agent} is out of quota ${said}.`, resetsAt ? { resetsAt } : {});
   if (code === 401 || LOGIN.test(text)) {
     return new Failure(
       "not_logged_in",

@@ -57,6 +57,10 @@ class PiConnection implements Connection {
     this.#events = new PiEvents(link, (words) => this.#takeEcho(words));
   }
 
+  get contextWindow(): number | undefined {
+    return this.#events.contextWindow || undefined;
+  }
+
   async start(): Promise<boolean> {
     const { process, conversation, isProbe, mcpServers, spec } = this.#link;
     const session = isProbe ? ["--no-session"] : conversation ? ["--session", conversation] : [];

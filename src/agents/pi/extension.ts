@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import type { McpServer } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
-import type { Launch } from "../outside/protocol.ts";
+import type { Launch } from "../outside/process.ts";
 
 /** The title of the dialog that carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
 export const GATE = "tiller:call";

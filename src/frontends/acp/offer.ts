@@ -2,14 +2,17 @@ import type { AgentInfo, Api, Offer } from "../../api/api.ts";
 import { reasonOf } from "../../thread/failure.ts";
 import { environment } from "../cli/sending.ts";
 
-export type AgentOffer = Offer & Partial<Pick<AgentInfo, "agent" | "problem">>;
+/** `agents` are all that the thread could switch to. */
+export type AgentOffer = Offer & Partial<Pick<AgentInfo, "agent" | "problem">> & { agents: string[] };
 
 /** Never fails: a thread can be read without its agent. `null` is the agent that a new thread would get. */
 export async function askAgent(api: Api, cwd: string, agent: string | null): Promise<AgentOffer> {
+  const query = { cwd, env: environment() };
+  const all = await api.agents({ ...query, quick: true }).catch(() => []);
+  const nothing = { models: [], commands: [], agents: all.map((other) => other.agent) };
   try {
-    const [info] = await api.agents({ cwd, env: environment(), agent });
-    return info ?? { models: [], commands: [] };
+    return { ...nothing, ...(await api.agents({ ...query, agent }))[0] };
   } catch (error) {
-    return { models: [], commands: [], problem: reasonOf(error) };
+    return { ...nothing, agent: agent ?? undefined, problem: reasonOf(error) };
   }
 }

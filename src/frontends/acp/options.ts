@@ -1,8 +1,8 @@
 // A thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
-import type { Offer } from "../../api/api.ts";
 import { MODES, type Mode, type Target } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
+import type { AgentOffer } from "./offer.ts";
 
 /** Stands for a choice that is left to the agent. */
 const UNSET = "(default)";
@@ -17,27 +17,29 @@ const MODE_WORDS: Record<Mode, { name: string; description: string }> = {
 interface Picker {
   id: keyof Target;
   name: string;
-  category: string;
+  category?: string;
   current: string | undefined;
   options: SessionConfigSelectOption[];
 }
 
-function pickersFor(target: Target, offer: Offer): Picker[] {
+function pickersFor(target: Target, offer: AgentOffer): Picker[] {
   const model = target.model ?? offer.model;
   const levels = offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   const thinking = target.thinking ?? levels.find((level) => level === offer.thinking);
   const modes = MODES.map((value) => ({ value, ...MODE_WORDS[value] }));
   const models = offer.models.map(({ id, name }) => ({ value: id, name }));
   const thoughts = levels.map((level) => ({ value: level, name: level }));
+  const agents = offer.agents.length > 1 ? offer.agents.map((agent) => ({ value: agent, name: agent })) : [];
   const pickers: Picker[] = [
     { id: "mode", name: "Mode", category: "mode", current: modesFor(target).currentModeId, options: modes },
     { id: "model", name: "Model", category: "model", current: model, options: models },
     { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
+    { id: "agent", name: "Agent", current: target.agent ?? offer.agent, options: agents },
   ];
   return pickers.filter(({ id, options }) => options.length > 0 || (id === "model" && model !== undefined));
 }
 
-export function configOptionsFor(target: Target, offer: Offer): SessionConfigOption[] {
+export function configOptionsFor(target: Target, offer: AgentOffer): SessionConfigOption[] {
   return pickersFor(target, offer).map(({ current = UNSET, options, ...picker }) => ({
     ...picker,
     type: "select",
@@ -51,7 +53,7 @@ export function modesFor({ mode = "ask" }: Target): SessionModeState {
 }
 
 /** The change of target that a choice stands for. */
-export function changeFor(target: Target, offer: Offer, id: string, choice: string | boolean): Target {
+export function changeFor(target: Target, offer: AgentOffer, id: string, choice: string | boolean): Target {
   const picker = pickersFor(target, offer).find((candidate) => candidate.id === id);
   if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);
   const values = picker.options.map(({ value }) => value);

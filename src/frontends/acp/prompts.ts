@@ -74,7 +74,7 @@ export class Prompts {
       const { state, turn } = await link.api.view(link.id);
       // The turn that was meant may be over, and the next one somebody else's.
       const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (isAttending && seen === undefined));
-      if (state !== "idle" && isMeant) await link.command({ type: "stop", key: link.newKey() });
+      if (state !== "idle" && isMeant) await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
     });
     await Promise.all(waiters.map(({ answer }) => answer.promise));
   }

@@ -38,6 +38,7 @@ export class Session {
   readonly #cwd: string;
   readonly #connection: AbortSignal;
   #offer: AgentOffer;
+  #asking: { agent: string; done: Promise<void> } | undefined;
   #view: View;
   /** The prompts have seen the log this far. Opening the session again reads it from the start. */
   #newest = 0;
@@ -78,16 +79,23 @@ export class Session {
 
   async choose(id: string, value: string | boolean): Promise<SessionConfigOption[]> {
     const { link } = this;
-    const target = await link.inOrder(async () => {
+    const { target } = await link.inOrder(async () => {
       // The log may not have brought the last choice back yet, and the levels of thinking depend on the model.
-      const { model, thinking, mode } = await link.api.view(link.id);
-      const current: Target = { model: model ?? undefined, thinking: thinking ?? undefined, mode: mode ?? undefined };
+      const { agent, model, thinking, mode } = await link.api.view(link.id);
+      const current: Target = {
+        agent: agent ?? undefined,
+        model: model ?? undefined,
+        thinking: thinking ?? undefined,
+        mode: mode ?? undefined,
+      };
       return link.command({
-        type: "configure",
+        type: "switch",
         key: link.newKey(),
-        target: changeFor(current, this.#offer, id, value),
+        // A thread that has not run yet may have no agent, and the choice was made among this one's.
+        target: { agent: agent ? undefined : this.#offer.agent, ...changeFor(current, this.#offer, id, value) },
       });
     });
+    if (target.agent) await this.#offerOf(target.agent);
     this.follow();
     return configOptionsFor(target, this.#offer);
   }
@@ -180,16 +188,25 @@ export class Session {
     if (event.type === "turn.started" || event.type === "turn.ended") this.#showActivity();
     if (event.type !== "thread.configured") return;
     if (event.mode) this.#editor.update({ sessionUpdate: "current_mode_update", currentModeId: event.mode });
-    if (event.agent !== undefined && event.agent !== this.#offer.agent) void this.#changeAgent(event.agent);
+    if (event.agent !== undefined && event.agent !== this.#offer.agent)
+      void this.#offerOf(event.agent).then(() => this.#showOptions());
     else this.#showOptions();
   }
 
-  async #changeAgent(agent: string): Promise<void> {
-    const offer = await askAgent(this.link.api, this.#cwd, agent);
-    if (this.link.state.target.agent !== agent || this.#view.signal.aborted) return;
-    this.#offer = offer;
-    this.#editor.update({ sessionUpdate: "available_commands_update", availableCommands: availableCommands(offer) });
-    this.#showOptions();
+  /** Asks a new agent once, though both the choice and its event lead here. */
+  #offerOf(agent: string): Promise<void> {
+    if (agent === (this.#asking?.agent ?? this.#offer.agent)) return this.#asking?.done ?? Promise.resolve();
+    const done = askAgent(this.link.api, this.#cwd, agent).then((offer) => {
+      if (this.#asking?.done !== done) return;
+      this.#offer = offer;
+      if (!this.#view.signal.aborted)
+        this.#editor.update({
+          sessionUpdate: "available_commands_update",
+          availableCommands: availableCommands(offer),
+        });
+    });
+    this.#asking = { agent, done };
+    return done;
   }
 
   #showOptions(): void {

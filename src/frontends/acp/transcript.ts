@@ -1,6 +1,8 @@
 // The log as session updates. A replay and the live view both go through here, so they read alike.
+
 import type { Content, EventOf, ThreadEvent } from "../../thread/events.ts";
 import { isSpeech, type PreviewUpdate } from "../../thread/previews.ts";
+import { clockTime } from "../cli/output.ts";
 import { Calls } from "./calls.ts";
 import type { Editor } from "./editor.ts";
 import { SpeechStream } from "./speech.ts";
@@ -71,6 +73,15 @@ export class Transcript {
         break;
       case "turn.recovered":
         this.#startOver(`The ${event.died} died and is back, and the turn goes on.`);
+        break;
+      case "thread.switched": {
+        const worker = [event.to.agent, event.to.model].filter(Boolean).join(" ");
+        if (event.stops || event.reason)
+          this.#startOver(`${event.reason?.message ?? ""} The turn goes on with ${worker}.`.trim());
+        break;
+      }
+      case "turn.paused":
+        this.#startOver(`${event.reason.message} Waiting for quota until ${clockTime(event.until)}.`);
         break;
       case "turn.ended":
         this.#endSpeech();

@@ -2,7 +2,7 @@
 import type { AgentInfo } from "../../api/api.ts";
 import type { JsonOption } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
-import { oneLine, printResult, table } from "./output.ts";
+import { clockTime, oneLine, printResult, table } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { folderOf } from "./run.ts";
 import { environment } from "./sending.ts";
@@ -22,7 +22,7 @@ export async function agents(ports: Ports, agent: string | undefined, { json }: 
     problem ? `${problem.message.startsWith(name) ? "" : `${name}: `}${problem.message}` : [],
   );
   const details = only ? choicesOf(only) : ["For an agent's models and commands, run: tiller agents NAME"];
-  printResult(json, found, [overview(found), ...problems, ...details].join("\n\n"));
+  printResult(json, found, [overview(found), ...found.flatMap(quotaOf), ...problems, ...details].join("\n\n"));
   return only?.problem ? exitForFailure(only.problem.code) : EXIT.done;
 }
 
@@ -38,6 +38,15 @@ function overview(found: AgentInfo[]): string {
     ];
   });
   return table([["AGENT", "VERSION", "MODELS", "CAN"], ...rows]);
+}
+
+function quotaOf({ agent, quota = [], spentUntil }: AgentInfo): string[] {
+  const windows = quota.map(
+    ({ name, usedPercent, resetsAt }) =>
+      `${Math.max(0, Math.round(100 - usedPercent))}% of ${oneLine(name, CELL_CHARACTERS)} left${resetsAt ? ` until ${clockTime(resetsAt)}` : ""}`,
+  );
+  const parts = [...(spentUntil ? [`out of quota until ${clockTime(spentUntil)}`] : []), ...windows];
+  return parts.length > 0 ? [`${agent}: ${parts.join("; ")}`] : [];
 }
 
 function choicesOf({ models, commands }: AgentInfo): string[] {

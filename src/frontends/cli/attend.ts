@@ -121,6 +121,6 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
   no_model: "Once there is one (--model names it), run",
   settings: "Correct that, then run",
   folder_missing: "Bring the folder back, then run",
-  quota: "When there is quota again, run",
+  quota: "With another --agent, with --wait-for-quota, or later, run",
   context_overflow: "With a larger model (--model names it), run",
 };

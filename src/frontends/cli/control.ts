@@ -5,10 +5,10 @@ import { shortId } from "../../thread/state.ts";
 import { attend } from "./attend.ts";
 import { EXIT } from "./exit.ts";
 import { readMessage } from "./input.ts";
-import { plural, printResult } from "./output.ts";
+import { plural, printResult, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
-import { onInterrupt } from "./run.ts";
+import { folderOf, onInterrupt } from "./run.ts";
 import { environment, keepingUnsent, targetOf } from "./sending.ts";
 
 export interface JsonOption {
@@ -49,11 +49,15 @@ export async function stop(ports: Ports, id: string, { json, clear }: JsonOption
 export async function resume(
   ports: Ports,
   id: string,
-  options: JsonOption & Target & { wait?: boolean; detach?: boolean },
+  options: JsonOption & Target & { wait?: boolean; detach?: boolean; waitForQuota?: boolean },
 ): Promise<number> {
   const api = await ports.connect();
   const target = targetOf(options);
-  const reply = await api.command(id, { type: "resume", key: ports.newKey(), target }, environment());
+  const reply = await api.command(
+    id,
+    { type: "resume", key: ports.newKey(), target, waitForQuota: options.waitForQuota },
+    environment(),
+  );
   const goesOn = reply.resumed || reply.released > 0;
   if (goesOn && (options.wait || (process.stdout.isTTY && !options.detach && !options.json))) {
     onInterrupt(["SIGINT"], () => api.command(id, { type: "stop", key: ports.newKey() }));
@@ -93,6 +97,27 @@ export async function answer(
     text: await readMessage(words, false),
   } as const;
   printResult(options.json, await (await ports.connect()).command(id, command, environment()), "Answered.");
+}
+
+export async function switchThread(
+  ports: Ports,
+  id: string,
+  options: JsonOption & Target & { handoff?: boolean; dryRun?: boolean },
+): Promise<void> {
+  const { handoff, dryRun, json } = options;
+  const command = { type: "switch", key: ports.newKey(), target: targetOf(options), handoff, dryRun } as const;
+  const { plan, release, why } = await (await ports.connect()).command(id, command, environment());
+  // The sentence is the result in words, and only a remark beside the data.
+  if (json) tell(why);
+  printResult(json, { plan, release }, dryRun ? `${why} Nothing has been changed (${plan}).` : why);
+}
+
+export async function trust(ports: Ports, options: JsonOption & { cwd?: string; revoke?: boolean }): Promise<void> {
+  const { path, text } = await ports.trust(folderOf(options), !options.revoke);
+  const words = options.revoke
+    ? `${path} no longer applies.`
+    : `${text.trim()}\n\n${path} now applies, until it changes. To take that back, add --revoke.`;
+  printResult(options.json, { path, trusted: !options.revoke }, words);
 }
 
 export async function remove(ports: Ports, id: string, { json }: JsonOption): Promise<void> {

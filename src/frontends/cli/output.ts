@@ -80,6 +80,13 @@ export function duration(ms: number): string {
   return minutes < 60 ? `${minutes} min ${rest} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/** In local time, with the day unless it is today. */
+export function clockTime(at: number): string {
+  const date = new Date(at);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toDateString().slice(0, 10)} `;
+  return day + date.toTimeString().slice(0, 5);
+}
+
 export function table(rows: string[][]): string {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),

@@ -11,6 +11,8 @@ export interface Ports {
   stopHost(): Promise<unknown>;
   serve(onReady: (socket: string) => void): Promise<void>;
   doctor(): Promise<Finding[]>;
+  /** Returns the project's settings file, as it was trusted. */
+  trust(cwd: string, isTrusted: boolean): Promise<{ path: string; text: string }>;
   /** Says whether it passed. */
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */

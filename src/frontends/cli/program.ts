@@ -1,16 +1,20 @@
 // The commands and their flags.
+
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { MODES } from "../../thread/events.ts";
 import { reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
-import { answer, remove, respond, resume, send, stop, wait } from "./control.ts";
+import { answer, remove, respond, resume, send, stop, switchThread, trust, wait } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
+import { importConversations } from "./import.ts";
 import { doctor, hostStatus, list, log } from "./inspect.ts";
 import { complain, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
 import { run } from "./run.ts";
 import { targetOf } from "./sending.ts";
+
+const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
 export async function runCommandLine(args: string[], ports: Ports): Promise<void> {
@@ -60,6 +64,7 @@ function program(ports: Ports): Command {
         "continue",
       ]),
     )
+    .option("--wait-for-quota", WAIT_FOR_QUOTA)
     .option("--previews", "with --json, also print streaming text")
     .action((words, options) => exitWith(run(ports, words, options)));
   command("send <id> [text...]", "Send a message. It steers a running turn, or starts one.")
@@ -76,7 +81,12 @@ function program(ports: Ports): Command {
   withTarget(command("resume <id>", "Go on with unfinished work, then with the held queue."))
     .addOption(new Option("--wait", "show the work until it ends (the default in a terminal)").conflicts("detach"))
     .option("-d, --detach", "return at once")
+    .option("--wait-for-quota", WAIT_FOR_QUOTA)
     .action((id, options) => exitWith(resume(ports, id, options)));
+  withTarget(command("switch <id>", "Change the thread's agent, model or mode, also during a turn."))
+    .option("--handoff", "start a new conversation, and give it the thread's history")
+    .option("--dry-run", "only say what would happen")
+    .action((id, options) => switchThread(ports, id, options));
   command("queue <id> [change...]", "List the queue, or change it: edit N TEXT, move N PLACE, drop N.").action(
     (id, words, options) => queue(ports, id, words, options),
   );
@@ -99,12 +109,25 @@ function program(ports: Ports): Command {
     .action((id, options) => log(ports, id, options));
 
   command("rm <id>", "Stop a thread and delete it.").action((id, options) => remove(ports, id, options));
+  command("import [ids...]", "List conversations of Claude Code, Codex and pi, or make threads of them.")
+    .option("--agent <name>", "only this agent's")
+    .option("--cwd <folder>", "only those held in this folder")
+    .option("-a, --all", "bring in all that are listed")
+    .action((ids, options) => exitWith(importConversations(ports, ids, options)));
   command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
     (name, options) => exitWith(agents(ports, name, options)),
   );
   withTarget(tiller.command("acp").description("Be an agent for an editor, over ACP on stdio.")).action(
     async (options) => (await import("../acp/serve.ts")).serveAcp(ports, targetOf(options)),
   );
+
+  command(
+    "trust",
+    "Let this project's .tiller/config.json apply, as it is now. It can start programs and redirect keys.",
+  )
+    .option("--cwd <folder>", "that folder's project")
+    .option("--revoke", "stop trusting it")
+    .action((options) => trust(ports, options));
 
   const host = tiller.command("host").description("Start, stop or look at the background host.");
   command("start", "Start the host, unless it runs.", host).action(async (options) => {

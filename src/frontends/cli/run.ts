@@ -23,6 +23,7 @@ export interface RunOptions extends Target {
   onRequest?: "wait" | "deny";
   standalone?: boolean;
   verify?: string;
+  waitForQuota?: boolean;
 }
 
 interface Sent {
@@ -81,6 +82,7 @@ async function send(ports: Ports, api: Api, text: string, options: RunOptions): 
       : await api.view(existing);
   const terms: TurnOptions = {
     verify: options.verify,
+    waitForQuota: options.waitForQuota,
     timeoutSeconds: options.timeout,
     denyRequests: options.onRequest === "deny" || undefined,
   };

@@ -1,6 +1,6 @@
 import type { Usage } from "../../thread/events.ts";
 import { addUsage, NO_USAGE } from "../../thread/fold.ts";
-import type { Update } from "../../thread/previews.ts";
+import { parseArgumentsItem, type Update } from "../../thread/previews.ts";
 import { EXIT } from "./exit.ts";
 import { duration, type Paint, paintFor, plain } from "./output.ts";
 import { tokens } from "./transcript.ts";
@@ -38,6 +38,8 @@ export class Screen {
   track(update: Update): void {
     const turn = this.#turn;
     if (update.type === "preview") {
+      // A call's arguments are raw JSON. They are shown once they are whole.
+      if (parseArgumentsItem(update.item)) return;
       this.#previews.set(
         update.item,
         ((this.#previews.get(update.item) ?? "") + update.text).slice(-PREVIEW_CHARACTERS),

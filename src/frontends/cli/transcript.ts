@@ -1,6 +1,7 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
-import type { Approval, Content, EventOf, Question, ThreadEvent, Usage } from "../../thread/events.ts";
-import { duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
+import type { Approval, Content, EventOf, Question, Target, ThreadEvent, Usage } from "../../thread/events.ts";
+import { isSameWorker } from "../../thread/fold.ts";
+import { clockTime, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
 const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
 const LINE_CHARACTERS = 200;
@@ -79,6 +80,40 @@ export class Transcript {
               ),
               paint("yellow", "↻ the agent died, and is started again; the turn goes on"),
             ];
+      case "thread.switched": {
+        const words = {
+          person: "switching",
+          fallback: "falling back",
+          return: "going back to the first choice",
+          undo: "going back",
+        };
+        const line = `⇄ ${words[event.cause]}: ${workerOf(event.from)} → ${workerOf(event.to)}`;
+        const why = event.reason
+          ? this.#clip(visible(event.reason.message), SHOWN_LINES.output, "head").map((part) =>
+              paint("yellow", `! ${part}`),
+            )
+          : [];
+        return isSameWorker(event.from, event.to)
+          ? why
+          : [...why, paint(event.cause === "person" ? "dim" : "yellow", visible(line))];
+      }
+      case "handoff.given": {
+        const lacking = event.leftOut > 0 ? `, with ${plural(event.leftOut, "part")} left out or shortened` : "";
+        const given =
+          this.#full && event.text
+            ? visible(event.text)
+                .split("\n")
+                .map((line) => paint("dim", `  │ ${line}`))
+            : [];
+        return [...aside(`${event.agent} is given the history that it lacks${lacking}`), ...given];
+      }
+      case "turn.paused":
+        return [
+          paint("yellow", `! ${visible(event.reason.message)}`),
+          paint("yellow", `⏸ waiting for quota until ${clockTime(event.until)}`),
+        ];
+      case "turn.continued":
+        return aside("the wait is over; the turn goes on");
       case "session.started":
         return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
       case "session.ended":
@@ -230,4 +265,8 @@ export function tokens({ input, output, cacheRead }: Usage): string {
 
 function withImages({ text, images = [] }: Content): string {
   return `${text.trim()}${images.length > 0 ? ` [${plural(images.length, "image")}]` : ""}`.trim();
+}
+
+function workerOf({ agent, model }: Target): string {
+  return [agent, model].filter(Boolean).join(" ");
 }

@@ -79,6 +79,10 @@ export class Life {
         write(`the commit of ${types.join(", ") || "a reply"}`, () => super.commit(changes));
       }
 
+      override saveMemo(name: string, value: unknown): void {
+        write("a memo", () => super.saveMemo(name, value));
+      }
+
       override checkpoint(...args: Parameters<Store["checkpoint"]>): void {
         write("a checkpoint", () => super.checkpoint(...args));
       }

@@ -25,6 +25,8 @@ export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
     offerMcpServers: (thread, servers) => call((host) => host.offerMcpServers(thread, servers)),
     remove: (thread) => call((host) => host.remove(thread)),
     agents: (query) => call((host) => host.agents(query)),
+    conversations: (query) => call((host) => host.conversations(query)),
+    import: (conversation) => call((host) => host.import(conversation)),
     list: (filter) => call((host) => host.list(filter)),
     view: (thread) => call((host) => host.view(thread)),
     queue: (thread) => call((host) => host.queue(thread)),

@@ -1,19 +1,24 @@
-// Scripted processes: the few shell commands that scenarios use, and a stand-in for ripgrep.
+// Scripted processes: the few shell commands that scenarios use, a stand-in for ripgrep, and the faulty agent.
+
 import { join } from "node:path";
 import { type Clock, sleep } from "../../system/clock.ts";
 import type { Child, Exit, Processes, ProcessSpec } from "../../system/processes.ts";
+import type { System } from "../../system/system.ts";
+import { FaultyAgent } from "../agent/agent.ts";
+import { PID_FILE } from "../scenario/project.ts";
 import type { MemoryFiles } from "./files.ts";
 
 export const RIPGREP = "rg";
+export const FAULTY_AGENT = "faulty-agent";
 
 const START_MS = 1;
+const AGENT_LIFE_MS = 365 * 86_400_000;
 /** Every third process ignores SIGTERM, and lasts until it is killed. */
 const STUBBORN_MS = 500;
 
 interface Process {
   owner: string;
-  /** The pid of the command that started it. */
-  root: number;
+
   life: AbortController;
 }
 
@@ -21,11 +26,13 @@ export class MemoryProcesses implements Processes {
   readonly #clock: Clock;
   readonly #files: MemoryFiles;
   readonly #atPoint: (what: string) => void;
+  readonly #system: () => System;
   readonly #alive = new Map<number, Process>();
   #lastPid = 100;
 
   /** `atPoint` is told of each side effect, and may kill everything in return. */
-  constructor(clock: Clock, files: MemoryFiles, atPoint: (what: string) => void) {
+  constructor(clock: Clock, files: MemoryFiles, atPoint: (what: string) => void, system: () => System) {
+    this.#system = system;
     this.#clock = clock;
     this.#files = files;
     this.#atPoint = atPoint;
@@ -34,14 +41,21 @@ export class MemoryProcesses implements Processes {
   start(spec: ProcessSpec): Child {
     const pid = ++this.#lastPid;
     const life = new AbortController();
-    this.#alive.set(pid, { owner: spec.owner, root: pid, life });
-    const exited = this.#run(spec, pid, life.signal)
+    // As with the mark in a real one's environment, whatever it starts has an owner within its own.
+    const owner = `${spec.owner}.${pid}`;
+    this.#alive.set(pid, { owner, life });
+    const agent = spec.command[0] === FAULTY_AGENT ? this.#startAgent({ ...spec, owner }, pid, life.signal) : undefined;
+    const exited = (
+      agent ? sleep(this.#clock, AGENT_LIFE_MS, life.signal).then(() => 0) : this.#run({ ...spec, owner }, life.signal)
+    )
       .then(
         (code): Exit => ({ code, signal: null }),
         () => ({ code: null, signal: "SIGKILL" }),
       )
       .finally(() => this.#alive.delete(pid));
-    return { exited, end: () => this.#end(({ root }) => root === pid) };
+    // The agent does not leave when its input ends.
+    const input = agent && { write: (text: string) => agent.receive(text), end() {} };
+    return { exited, input, end: () => this.endAll(owner) };
   }
 
   endAll(owner: string): Promise<void> {
@@ -69,7 +83,39 @@ export class MemoryProcesses implements Processes {
     this.#alive.delete(pid);
   }
 
-  async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, life: AbortSignal): Promise<number> {
+  /** Once it is dead, nothing that its code does has any effect. */
+  #startAgent({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, life: AbortSignal): FaultyAgent {
+    const system = this.#system();
+    const files = this.#files;
+    const never = new Promise<never>(() => {});
+    const own: System = {
+      ...system,
+      clock: {
+        now: () => system.clock.now(),
+        after: (delayMs, action) => system.clock.after(delayMs, () => life.aborted || action()),
+      },
+      http: (request) =>
+        life.aborted ? never : system.http({ ...request, signal: AbortSignal.any([request.signal, life]) }),
+      files: {
+        stat: (path) => files.stat(path),
+        realPath: (path) => files.realPath(path),
+        read: (path, offset, length) => files.read(path, offset, length),
+        list: (folder) => files.list(folder),
+        remove: (path) => (life.aborted ? never : files.remove(path)),
+        write: (path, content) => (life.aborted ? never : files.write(path, content)),
+      },
+      processes: {
+        start: (spec) => (life.aborted ? { exited: never, end: () => never } : this.start({ ...spec, owner })),
+        endAll: () => this.endAll(owner),
+      },
+    };
+    const write = (text: string) => void (life.aborted || onOutput(Buffer.from(text), "stdout"));
+    const pids = join(cwd, PID_FILE);
+    files.put(pids, `${files.text(pids)}${pid}\n`);
+    return new FaultyAgent({ system: own, cwd, env, write, die: () => this.#kill(pid) }, command.slice(1));
+  }
+
+  async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, life: AbortSignal): Promise<number> {
     const print = (text: string) => onOutput(Buffer.from(text), "stdout");
     await sleep(this.#clock, START_MS, life);
     if (command[0] === RIPGREP) return this.#search(command, cwd, print);
@@ -83,7 +129,7 @@ export class MemoryProcesses implements Processes {
       if (name === "exit") return Number(words[0]);
       if (name === "sleep" && words.at(-1) === "&") {
         lastJob = ++this.#lastPid;
-        this.#alive.set(lastJob, { owner, root: pid, life: new AbortController() });
+        this.#alive.set(lastJob, { owner, life: new AbortController() });
       } else if (name === "sleep") await sleep(this.#clock, Number(words[0]) * 1000, life);
       else if (name === "echo" && words.at(-2) === ">>") {
         const path = join(cwd, String(words.at(-1)));

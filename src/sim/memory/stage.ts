@@ -15,13 +15,14 @@ import type { HostFault, Scenario } from "../scenario/scenario.ts";
 import { MemoryFiles } from "./files.ts";
 import { Life, type Machine } from "./life.ts";
 import { link } from "./link.ts";
-import { MemoryProcesses, RIPGREP } from "./processes.ts";
+import { FAULTY_AGENT, MemoryProcesses, RIPGREP } from "./processes.ts";
 
 /** How many points after a restart the next crash may come. */
 const RECOVERY_POINTS = 8;
 
 export const inProcess: Staging = async (scenario, story, model) => {
   await loadWire(scenario.api);
+  await loadWire(scenario.spare?.api ?? scenario.api);
   return new MemoryStage(scenario, story, model);
 };
 
@@ -33,7 +34,7 @@ class MemoryStage implements Stage {
   readonly cwd = "/sim/project";
   readonly env = { [KEY_VARIABLE]: KEY };
   readonly isVirtual = true;
-  readonly patienceMs = 20 * 60_000;
+  readonly patienceMs = 8 * 3_600_000;
   readonly #story: Story;
   readonly #random: Random;
   readonly #processes: MemoryProcesses;
@@ -49,11 +50,12 @@ class MemoryStage implements Stage {
     const home = homeAt("/sim/home");
     const random = new Random(scenario.seed);
     const atPoint = (what: string) => this.#atPoint(what);
-    for (const [path, text] of scenery(scenario, this.cwd, home, "http://model.invalid/v1")) files.put(path, text);
+    for (const [path, text] of scenery(scenario, this.cwd, home, "http://model.invalid/v1", [FAULTY_AGENT]))
+      files.put(path, text);
     this.model = new ScriptedModel({ ...model, clock, key: KEY });
     this.#story = story;
     this.#random = random;
-    this.#processes = new MemoryProcesses(clock, files, atPoint);
+    this.#processes = new MemoryProcesses(clock, files, atPoint, () => this.#machine.system);
     const newId = () => random.int(2 ** 28, 2 ** 32 - 1).toString(16);
     const system = {
       clock,

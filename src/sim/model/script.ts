@@ -83,7 +83,15 @@ export interface ScriptedReply {
   fault?: Fault;
   /** Pauses after the text, before the calls and the finish, or before a fault that comes sooner. */
   hold?: Promise<unknown>;
-  error?: { status: number; code?: string; message: string; retryAfterSeconds?: number };
+  error?: {
+    status: number;
+    code?: string;
+    message: string;
+    retryAfterSeconds?: number;
+    headers?: Record<string, string>;
+    /** More for the body's `error`, such as when a limit resets. */
+    fields?: JsonObject;
+  };
 }
 
 export type Script = (request: SeenRequest) => ScriptedReply | Promise<ScriptedReply>;

@@ -136,9 +136,11 @@ export class ScriptedModel {
     const reply = await unlessAborted(script(seen), signal);
     if (reply.hold && (reply.error || !stream)) await unlessAborted(reply.hold, signal);
     if (reply.error) {
-      const { status, code, message, retryAfterSeconds } = reply.error;
+      const { status, code, message, retryAfterSeconds, fields } = reply.error;
       const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
-      return json(status, format.errorBody(new Refusal(message, status, code)), headers);
+      const refusal = format.errorBody(new Refusal(message, status, code));
+      if (isRecord(refusal.error)) Object.assign(refusal.error, fields);
+      return json(status, refusal, { ...headers, ...reply.error.headers });
     }
 
     const answer = answerFor(reply, { serial: ++this.#replies, model, inputTokens, tools }, () => {

@@ -1,7 +1,7 @@
 import { TOOLS } from "../../tools/registry.ts";
-import { HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
+import { AGENT_FAILURES, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
 
-const GROUPS = ["responses", "tools", "interactions", "failures", "chunks", "outcomes"] as const;
+const GROUPS = ["responses", "tools", "interactions", "failures", "chunks", "switches", "outcomes"] as const;
 
 export type Group = (typeof GROUPS)[number];
 
@@ -14,8 +14,9 @@ export function emptyCoverage(): Coverage {
     responses: zeros(RESPONSES),
     tools: zeros(TOOLS.keys()),
     interactions: zeros(INTERACTIONS),
-    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES]),
+    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAILURES]),
     chunks: {},
+    switches: {},
     outcomes: zeros(["completed", "interrupted", "failed"]),
     modelRequests: 0,
     turns: 0,
@@ -34,5 +35,7 @@ export function addCoverage(total: Coverage, more: Coverage): void {
 
 export function describeCoverage(coverage: Coverage): string {
   const counts = (group: Group) => Object.entries(coverage[group]).map(([name, times]) => `${name} ${times}`);
-  return GROUPS.map((group) => `${group.padEnd(13)}${counts(group).join(", ")}`).join("\n");
+  return GROUPS.filter((group) => counts(group).length > 0)
+    .map((group) => `${group.padEnd(13)}${counts(group).join(", ")}`)
+    .join("\n");
 }

@@ -1,12 +1,16 @@
 // The model's side of a scenario. It finds its place from the history, so a request sent again gets the same reply.
 import { mapStrings } from "../../thread/json.ts";
+import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
 import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
-import type { ModelFailure, PlannedTurn, Scenario, Step } from "../scenario/scenario.ts";
+import type { AgentFault, ModelFailure, PlannedTurn, Scenario, Step } from "../scenario/scenario.ts";
 import type { Story } from "./story.ts";
 
 const PLAIN_REPLY = { text: "Noted." };
 
-const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit">, [Fault, ...Fault[]]> = {
+/** One that is waited for, one that lifts during a long outage of the host, and one that outlasts the play. */
+const RESET_SECONDS = [1, 400, 7200];
+
+const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit" | "quota">, [Fault, ...Fault[]]> = {
   disconnect: ["dropInText", "dropInReasoning", "endWithoutFinish"],
   invalidProviderEvent: ["invalidEvent", "errorInStream"],
   disconnectDuringToolInput: ["dropInArguments"],
@@ -24,6 +28,9 @@ export class Director {
   readonly #scenario: Scenario;
   readonly #story: Story;
   readonly #failed = new Set<Step>();
+  readonly #misled = new Set<Step>();
+  /** How many of each turn's steps have had their calls sent. */
+  readonly #called = new Map<PlannedTurn, number>();
 
   constructor(scenario: Scenario, story: Story) {
     this.#scenario = scenario;
@@ -34,10 +41,13 @@ export class Director {
     const story = this.#story;
     story.coverage.modelRequests++;
     story.histories.push(request.messages);
+    story.seenAtRequest.push(story.seen.length);
     await this.onRequest(request);
     request.signal.throwIfAborted();
 
     const { turn, index, step } = this.#placeOf(request.messages);
+    if (step?.agentFault && request.model === AGENT_MODEL && !this.#misled.has(step))
+      return this.#mislead(step, step.agentFault);
     const reply = step && turn ? this.#perform(turn, index, step) : PLAIN_REPLY;
     const { text = "", finish = "stop", fault, error }: ScriptedReply = reply;
     story.said.push({ text, finish, isWhole: fault === undefined && error === undefined });
@@ -51,13 +61,17 @@ export class Director {
   };
 
   #placeOf(messages: SeenMessage[]): { turn?: PlannedTurn; index: number; step?: Step } {
+    // A note or a handoff quotes the prompt.
     const turnOf = ({ role, text }: SeenMessage) =>
-      role === "user" ? this.#scenario.turns.find(({ prompt }) => prompt === text) : undefined;
+      role === "user" ? this.#scenario.turns.findLast(({ prompt }) => text.includes(prompt)) : undefined;
     const start = messages.findLastIndex(turnOf);
     const prompt = messages[start];
     const turn = prompt && !this.#story.isCalm ? turnOf(prompt) : undefined;
     const replies = messages.slice(start).filter((message) => message.role === "assistant");
-    const index = replies.filter(({ calls }) => calls.length > 0).length;
+    const inHistory = replies.filter(({ calls }) => calls.length > 0).length;
+    // A model that is told of earlier calls in words does not make them again either.
+    const isRetold = this.#scenario.agent || prompt?.text !== turn?.prompt;
+    const index = Math.max(inHistory, (isRetold && turn && this.#called.get(turn)) || 0);
     const step = turn?.steps[index];
     const hasAnswered = step?.reply.calls === undefined && replies.some(({ text }) => text === step?.reply.text);
     return { turn, index, step: hasAnswered ? undefined : step };
@@ -80,15 +94,32 @@ export class Director {
         story.tell("model", "answers 429");
         return { error: { status: 429, message: "Rate limit reached", retryAfterSeconds: 1 } };
       }
+      if (failure === "quota") {
+        const message = `The usage limit has been reached. Try again in ${RESET_SECONDS[turn.prompt.length % RESET_SECONDS.length]} s.`;
+        story.tell("model", `answers 429: ${message}`);
+        story.excuse("quota");
+        return { error: { status: 429, code: "usage_limit_reached", message } };
+      }
       const faults = STREAM_FAULTS[failure];
       return this.#broken(step, faults[turn.prompt.length % faults.length] ?? faults[0]);
     }
     story.fired("responses", kind);
+    if (reply.calls) this.#called.set(turn, index + 1);
     if (reply.finish === "length") story.excuse("output_limit");
     if (reply.finish === "content_filter") story.excuse("content_filter");
     const calls = reply.calls ? ` calling ${reply.calls.map(({ name }) => name).join(", ")}` : "";
     story.tell("model", `sends a ${kind} reply${calls}${reply.finish ? `, finish ${reply.finish}` : ""}`);
     return reply;
+  }
+
+  #mislead(step: Step, fault: AgentFault): ScriptedReply {
+    const story = this.#story;
+    this.#misled.add(step);
+    story.fired("failures", fault);
+    story.tell("agent", `is told to misbehave: ${fault}`);
+    if (fault === "agentDies" || fault === "agentForgets") story.died();
+    if (fault === "agentHangs") story.excuse("agent_silent");
+    return { text: orderFor(fault) };
   }
 
   /** Its calls are marked, so that it shows if one of them runs. */

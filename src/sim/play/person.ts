@@ -1,14 +1,16 @@
 // The person's side of a scenario. They use only the one interface, so they play the same on any stage.
+
 import { join } from "node:path";
 import { sleep } from "../../system/clock.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
-import type { Delivery, Mode, ThreadEvent } from "../../thread/events.ts";
+import type { Delivery, ThreadEvent } from "../../thread/events.ts";
 import { messageOf, reasonOf } from "../../thread/failure.ts";
+import { isSameWorker } from "../../thread/fold.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, Moment, PlannedTurn } from "../scenario/scenario.ts";
 import type { Director } from "./director.ts";
 import { Follower } from "./follower.ts";
-import type { Stage } from "./stage.ts";
+import { type Stage, WORKERS } from "./stage.ts";
 import type { Story } from "./story.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
@@ -49,7 +51,11 @@ export class Person {
 
     const done = Promise.withResolvers<void>();
     const moment = "moment" in interaction ? this.#momentOf(turn, interaction.moment, done.promise) : undefined;
-    await this.#send(turn.prompt, "steer", { mode: turn.mode, twice: interaction.kind === "double-submit" });
+    await this.#send(turn.prompt, "steer", {
+      mode: turn.mode,
+      worker: turn.worker,
+      twice: interaction.kind === "double-submit",
+    });
     if (interaction.kind === "normal" || interaction.kind === "double-submit")
       story.fired("interactions", interaction.kind);
     if (moment && (await Promise.race([moment.then(() => true), this.#untilIdle().then(() => false)])))
@@ -65,8 +71,8 @@ export class Person {
 
   /** With the faults over, everything must settle and a new message must work. */
   async calmDown(): Promise<void> {
-    this.#story.beginAct();
     this.#story.isCalm = true;
+    this.#story.beginAct();
     await this.#resume();
     await this.#send(CALM_MESSAGE, "steer");
     await this.#rest();
@@ -99,7 +105,11 @@ export class Person {
         if ((await this.#send(text, delivery)) !== "started") story.fired("interactions", delivery);
       }
     }
-    if (interaction.kind === "reconnect") {
+    if (interaction.kind === "switch") {
+      const { to, handoff } = interaction;
+      story.tell("person", `switches to ${to}${handoff ? ", with a handoff" : ""}`);
+      await this.#command({ type: "switch", key: this.#newKey(), target: WORKERS[to], handoff });
+    } else if (interaction.kind === "reconnect") {
       story.tell("person", "loses the connection, and reconnects");
       story.fired("interactions", "reconnect");
       this.#screen.reconnect();
@@ -113,6 +123,8 @@ export class Person {
     const story = this.#story;
     if (event.type === "turn.ended" && ["stopped", "superseded"].includes(event.reason?.code ?? ""))
       story.fired("interactions", "interrupt");
+    if (event.type === "thread.switched" && event.cause === "person" && !isSameWorker(event.from, event.to))
+      story.fired("interactions", "switch");
     if (event.type !== "request.opened") return;
     const type = this.#denies ? "deny" : "approve";
     const answer = async () => {
@@ -125,9 +137,23 @@ export class Person {
     answer().catch((error) => reasonOf(error).code === "conflict" || story.hostFaults.push(messageOf(error)));
   }
 
-  async #send(text: string, delivery: Delivery, { mode, twice }: { mode?: Mode; twice?: boolean } = {}) {
-    this.#story.tell("person", `sends${twice ? " twice" : ""} (${delivery}${mode ? `, ${mode} mode` : ""}): ${text}`);
-    const command = { type: "send", key: this.#newKey(), text, delivery, target: { mode } } as const;
+  async #send(
+    text: string,
+    delivery: Delivery,
+    { mode, worker, twice }: Pick<Partial<PlannedTurn>, "mode" | "worker"> & { twice?: boolean } = {},
+  ) {
+    this.#story.tell(
+      "person",
+      `sends${twice ? " twice" : ""} (${[delivery, worker && `to ${worker}`, mode && `${mode} mode`].filter(Boolean).join(", ")}): ${text}`,
+    );
+    if (mode) this.#story.chosenModes.push({ afterSeq: this.#screen.state.seq, mode });
+    const command = {
+      type: "send",
+      key: this.#newKey(),
+      text,
+      delivery,
+      target: { ...(worker && WORKERS[worker]), mode },
+    } as const;
     const receipts = await Promise.all((twice ? [command, command] : [command]).map((copy) => this.#command(copy)));
     this.#story.sent.push({ text, receipts, view: await this.#stage.api.view(this.#thread) });
     return receipts[0]?.status;

@@ -37,7 +37,7 @@ export async function play(scenario: Scenario, staging: Staging): Promise<Story>
       }
       person.leave();
       await stage.arm();
-      await collect(stage, story, id);
+      await collect(stage, story, id, scenario);
     });
   } finally {
     await stage.close();
@@ -45,7 +45,12 @@ export async function play(scenario: Scenario, staging: Staging): Promise<Story>
   return story;
 }
 
-async function collect({ api, files, cwd, model }: Stage, story: Story, thread: string): Promise<void> {
+async function collect(
+  { api, files, cwd, model }: Stage,
+  story: Story,
+  thread: string,
+  { agent }: Scenario,
+): Promise<void> {
   for await (const updates of api.subscribe(thread, { after: 0, follow: false }))
     story.stored.push(...updates.filter(isEvent));
   story.refusals = model.refusals;
@@ -56,6 +61,10 @@ async function collect({ api, files, cwd, model }: Stage, story: Story, thread: 
   for (const event of story.stored) {
     if (event.type === "tool.requested") tools.set(event.operation, event.tool);
     if (event.type === "tool.prepared") story.fired("tools", tools.get(event.operation) ?? "");
+    if (event.type === "session.started" && event.resumed && agent?.replays) story.fired("failures", "agentReplays");
+    if (event.type === "thread.switched") for (const name of [event.plan, event.cause]) story.fired("switches", name);
+    if (event.type === "turn.paused") story.fired("switches", "pause");
+    if (event.type === "handoff.given" && event.leftOut > 0) story.fired("switches", "shortened handoff");
     if (event.type === "turn.ended") story.fired("outcomes", event.outcome);
   }
   story.coverage.turns = story.acts.length - Number(story.isCalm);

@@ -3,13 +3,22 @@ import type { Api, ClientEnvironment } from "../../api/api.ts";
 import type { Home } from "../../config/home.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files.ts";
-import type { ThreadEvent } from "../../thread/events.ts";
+import type { Target, ThreadEvent } from "../../thread/events.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
 import { KEY_VARIABLE, OUTSIDE_FILE } from "../scenario/project.ts";
-import type { HostFault, Scenario } from "../scenario/scenario.ts";
+import type { HostFault, Scenario, Worker } from "../scenario/scenario.ts";
 import type { Story } from "./story.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
+
+/** Longer than the faulty agent's own retries. */
+const AGENT_IDLE_SECONDS = 30;
+
+export const WORKERS = {
+  native: { agent: "native", model: "sim/coder" },
+  spare: { agent: "native", model: "spare/second" },
+  faulty: { agent: "faulty" },
+} satisfies Record<Worker, Target>;
 
 /** Where a scenario is played: in this process on a virtual clock, or against real processes. */
 export interface Stage {
@@ -44,9 +53,28 @@ export type Staging = (
 ) => Promise<Stage>;
 
 /** Every file that must be there before the play begins, by absolute path. */
-export function scenery({ api, files }: Scenario, cwd: string, home: Home, baseUrl: string): [string, string][] {
-  const providers = { sim: { api, baseUrl, apiKeyEnv: KEY_VARIABLE, idleTimeoutSeconds: 5 } };
-  const settings = { defaults: { model: "sim/coder" }, providers, host: { keepAwake: false } };
+export function scenery(
+  scenario: Scenario,
+  cwd: string,
+  home: Home,
+  baseUrl: string,
+  agentCommand: readonly string[],
+): [string, string][] {
+  const { api, files, spare = {}, agent, fallback = [] } = scenario;
+  const provider = { baseUrl, apiKeyEnv: KEY_VARIABLE, idleTimeoutSeconds: 5 };
+  const { contextWindow } = spare;
+  const traits = Object.entries(agent ?? {}).flatMap(([trait, has]) => (has ? trait : []));
+  const command = [...agentCommand, baseUrl, join(cwd, "../conversations"), ...traits];
+  const settings = {
+    defaults: { model: WORKERS.native.model },
+    providers: {
+      sim: { api, ...provider },
+      spare: { api: spare.api ?? api, ...provider, models: { second: { contextWindow } } },
+    },
+    agents: { faulty: { driver: "acp", command, contextWindow, idleTimeoutSeconds: AGENT_IDLE_SECONDS } },
+    fallback: fallback.map(({ worker, mode }) => ({ ...WORKERS[worker], mode })),
+    host: { keepAwake: false },
+  };
   const project = Object.entries({
     ...files,
     "README.md": "A generated project.\n",

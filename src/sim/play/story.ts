@@ -2,13 +2,13 @@
 import type { ThreadView } from "../../api/api.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import type { Receipt } from "../../thread/commands.ts";
-import type { Finish, ThreadEvent } from "../../thread/events.ts";
+import type { Finish, Mode, ThreadEvent } from "../../thread/events.ts";
 import type { FailureCode } from "../../thread/failure.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import type { SeenMessage } from "../model/script.ts";
 import { count, emptyCoverage, type Group } from "./coverage.ts";
 
-export type Actor = "person" | "host" | "model" | "disk";
+export type Actor = "person" | "host" | "agent" | "model" | "disk";
 
 export interface Line {
   atMs: number;
@@ -27,9 +27,13 @@ export class Story {
   readonly duringRequests: ThreadView[] = [];
   /** The thread as shown each time its log said that all was done, and whether the model was left alone by then. */
   readonly atRest: { view: ThreadView; isModelFree: boolean }[] = [];
+  /** Each mode that the person asked for. */
+  readonly chosenModes: { afterSeq: number; mode: Mode }[] = [];
   readonly stops: { tookMs?: number; survivors: number[]; endedTurn: boolean }[] = [];
   /** The history in each model request. */
   readonly histories: SeenMessage[][] = [];
+  /** For each of those, how many events had been seen by then. */
+  readonly seenAtRequest: number[] = [];
   /** Every text that the model began to send, and whether it set out to send all of it. */
   readonly said: { text: string; finish: Finish; isWhole: boolean }[] = [];
   /** What the person saw live. */
@@ -58,19 +62,28 @@ export class Story {
   }
 
   beginAct(): void {
-    this.acts.push({ afterSeq: this.seen.length, excuses: new Set(), crashes: 0 });
+    // The host remembers a limit, and names it when a later turn runs out of fallbacks.
+    const excuses = new Set<FailureCode>(this.acts.at(-1)?.excuses.has("quota") && !this.isCalm ? ["quota"] : []);
+    this.acts.push({ afterSeq: this.seen.length, excuses, crashes: 0 });
   }
 
   excuse(code: FailureCode): void {
     this.acts.at(-1)?.excuses.add(code);
   }
 
+  /** The host or the agent has died, and a turn takes only so many recoveries. */
+  died(): void {
+    const act = this.acts.at(-1);
+    if (act === undefined || ++act.crashes <= MAX_RECOVERIES) return;
+    this.excuse("host_crashed");
+    this.excuse("agent_failed");
+  }
+
   crashed(how: string, downMs: number): void {
     this.tell("host", how);
     this.fired("failures", "hostCrash");
-    const act = this.acts.at(-1);
-    const isTooOften = act !== undefined && ++act.crashes > MAX_RECOVERIES;
-    if (isTooOften || downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.excuse("host_crashed");
+    this.died();
+    if (downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.excuse("host_crashed");
   }
 
   diskFilled(how: string): void {

@@ -15,6 +15,7 @@ import {
   type Step,
 } from "./scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
+import { withOtherWorkers } from "./workers.ts";
 
 const MAX_TOOL_STEPS = 5;
 const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
@@ -32,7 +33,7 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Rec
   const author = new Author(random, project, (key) => weights.get(key) ?? 0);
   const api = random.chance(0.2) ? "anthropic" : "openai-chat";
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
-  return { version: 1, seed, api, files: project.files, turns: planned };
+  return withOtherWorkers({ version: 1, seed, api, files: project.files, turns: planned }, weights);
 }
 
 class Author {
@@ -90,6 +91,13 @@ class Author {
       }
       case "reconnect":
         return { kind, moment: moment() };
+      case "switch":
+        return {
+          kind,
+          moment: moment(),
+          to: random.pick(["spare", "spare", "native"]),
+          handoff: random.chance(0.1) || undefined,
+        };
       case "provider-drop":
         return { kind, step: random.int(0, steps - 1) };
       default:

@@ -15,6 +15,7 @@ export const INTERACTIONS = [
   "approve",
   "deny",
   "reconnect",
+  "switch",
 ] as const;
 export const MODEL_FAILURES = [
   "disconnect",
@@ -23,8 +24,23 @@ export const MODEL_FAILURES = [
   "disconnectAfterTools",
   "rateLimit",
   "stall",
+  "quota",
 ] as const;
 export const HOST_FAILURES = ["hostCrash", "diskFull"] as const;
+
+/** What the faulty agent can be made to do at a step. */
+export const AGENT_FAULTS = [
+  "agentDies",
+  "agentHangs",
+  "agentIgnoresCancel",
+  "agentFloods",
+  "agentSendsJunk",
+  "agentForgets",
+] as const;
+export const AGENT_FAILURES = [...AGENT_FAULTS, "agentReplays"] as const;
+
+/** The native agent on one of two providers, or the faulty agent. */
+const worker = z.enum(["native", "spare", "faulty"]);
 
 const whole = z.int().min(0);
 
@@ -52,6 +68,8 @@ export const replySchema = z.strictObject({
       code: z.string().optional(),
       message: z.string(),
       retryAfterSeconds: whole.optional(),
+      headers: z.record(z.string(), z.string()).optional(),
+      fields: z.record(z.string(), z.json()).optional(),
     })
     .optional(),
 });
@@ -61,6 +79,8 @@ const step = z.strictObject({
   reply: replySchema.omit({ fault: true, error: true }),
   /** Strikes the first attempt. */
   failure: z.enum(MODEL_FAILURES).optional(),
+  /** Strikes if the faulty agent is at work. */
+  agentFault: z.enum(AGENT_FAULTS).optional(),
 });
 
 /** When the person acts: while a step's reply is held, or a moment after they have seen some events of the turn. */
@@ -78,6 +98,7 @@ const interaction = z.discriminatedUnion("kind", [
     clear: z.boolean().optional(),
   }),
   z.strictObject({ kind: z.literal("reconnect"), moment }),
+  z.strictObject({ kind: z.literal("switch"), moment, to: worker, handoff: z.boolean().optional() }),
   // From this step on, every request drops until the turn has failed.
   z.strictObject({ kind: z.literal("provider-drop"), step: whole }),
 ]);
@@ -95,6 +116,8 @@ const fault = z.strictObject({
 const turn = z.strictObject({
   prompt: z.string().min(1),
   mode: z.enum(MODES),
+  /** Who is asked, if not whoever the thread is on. */
+  worker: worker.optional(),
   steps: z.array(step),
   interaction,
   fault: fault.optional(),
@@ -107,6 +130,11 @@ export const scenarioSchema = z.strictObject({
   seed: whole,
   api: z.enum(WIRE_FORMATS),
   files: z.record(z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)*$/, "expected a path inside the project"), z.string()),
+  /** The spare provider, where it differs from the first. */
+  spare: z.strictObject({ api: z.enum(WIRE_FORMATS).optional(), contextWindow: z.int().min(1).optional() }).optional(),
+  /** How the faulty agent behaves when nothing strikes. With `replays` it resumes by sending its history again. */
+  agent: z.strictObject({ steers: z.boolean(), replays: z.boolean() }).optional(),
+  fallback: z.array(z.strictObject({ worker, mode: z.enum(MODES).optional() })).optional(),
   turns: z.array(turn),
 });
 
@@ -117,3 +145,5 @@ export type Moment = z.infer<typeof moment>;
 export type Interaction = z.infer<typeof interaction>;
 export type HostFault = z.infer<typeof fault>;
 export type ModelFailure = (typeof MODEL_FAILURES)[number];
+export type Worker = z.infer<typeof worker>;
+export type AgentFault = (typeof AGENT_FAULTS)[number];

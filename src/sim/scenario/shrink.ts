@@ -26,7 +26,11 @@ export async function shrink(
 function* simpler(scenario: Scenario): Generator<Scenario> {
   const { turns, files } = scenario;
   for (const turn of turns) yield { ...scenario, turns: [turn] };
+  // A turn that names no worker has the one before it.
+  for (const turn of scenario.agent ? turns : []) yield { ...scenario, turns: [{ ...turn, worker: "faulty" }] };
   for (const fewer of simplerLists(turns, simplerTurns)) yield { ...scenario, turns: fewer };
+  yield { ...scenario, fallback: undefined };
+  yield { ...scenario, spare: undefined };
   for (const path of Object.keys(files)) {
     const { [path]: _, ...rest } = files;
     yield { ...scenario, files: rest };
@@ -42,6 +46,7 @@ function* simplerTurns(turn: PlannedTurn): Generator<PlannedTurn> {
   const { fault, interaction } = turn;
   yield { ...turn, fault: undefined };
   yield { ...turn, interaction: { kind: "normal" } };
+  yield { ...turn, worker: undefined };
   for (const steps of simplerLists(turn.steps, simplerSteps)) {
     yield { ...turn, steps };
     // With a step gone, the place where the fault or the person has to strike comes earlier.
@@ -58,6 +63,7 @@ function* simplerSteps(step: Step): Generator<Step> {
   const { reply } = step;
   const withReply = (change: Step["reply"]) => ({ ...step, reply: { ...reply, ...change } });
   yield { ...step, failure: undefined };
+  yield { ...step, agentFault: undefined };
   for (const key of Object.keys(reply)) if (key !== "calls") yield withReply({ [key]: undefined });
   for (const calls of simplerLists(reply.calls ?? [])) if (calls.length > 0) yield withReply({ calls });
   for (const quirks of simplerLists(reply.quirks ?? [])) yield withReply({ quirks });

@@ -4,7 +4,10 @@ import { INTERACTIONS, RESPONSES } from "./scenario.ts";
 
 export type Weights = ReadonlyMap<string, number>;
 
-/** A failure's weight is its chance in about a hundred: at each step for the model's, at each turn for the host's. */
+/**
+ * A failure's weight is its chance in about a hundred: at each step for the model's and the agent's, at each turn for the
+ * host's. `faultyAgent` and `agentReplays` are chances for each scenario.
+ */
 export const DEFAULT_WEIGHTS: Weights = new Map([
   ...Object.entries({ text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 }),
   ...Object.entries({
@@ -17,6 +20,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     approve: 2,
     deny: 2,
     reconnect: 2,
+    switch: 1,
   }),
   ...Object.entries({
     disconnect: 3,
@@ -25,8 +29,19 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     disconnectAfterTools: 3,
     rateLimit: 2,
     stall: 1,
+    quota: 0.5,
   }),
   ...Object.entries({ hostCrash: 35, diskFull: 8 }),
+  ["faultyAgent", 15],
+  ...Object.entries({
+    agentDies: 6,
+    agentHangs: 2,
+    agentIgnoresCancel: 5,
+    agentFloods: 1,
+    agentSendsJunk: 4,
+    agentForgets: 3,
+    agentReplays: 50,
+  }),
   ...[...TOOLS.keys()].map((name): [string, number] => [name, name === "shell" || name === "edit" ? 2 : 1]),
 ]);
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { plural, tell } from "../../frontends/cli/output.ts";
 import { hashOf } from "../../system/hash.ts";
 import { Failure } from "../../thread/failure.ts";
+import { readScenario } from "../files.ts";
 import type { Result } from "../hunt.ts";
 import { addCoverage } from "../play/coverage.ts";
 import type { Violation } from "../properties.ts";
@@ -14,7 +15,7 @@ import { playTarget, type Target } from "./play.ts";
 import { violationsOf } from "./properties.ts";
 import { quoted } from "./quote.ts";
 import type { TargetScenario } from "./recipe.ts";
-import { readTargetScenario } from "./scenario-file.ts";
+import { targetScenarioSchema } from "./recipe.ts";
 import { emptyTargetCoverage, type TargetStory } from "./story.ts";
 
 /** Each attempt starts the agent anew, and may have to sit through its retries. */
@@ -59,7 +60,7 @@ export async function searchTarget(
 }
 
 export async function replayTarget(file: string, target: Target, json: boolean | undefined): Promise<number> {
-  const scenario = readTargetScenario(file);
+  const scenario = readScenario(file, targetScenarioSchema);
   const result = emptyResult();
   const story = await playTarget(scenario, target);
   const violations = judge(story, result);

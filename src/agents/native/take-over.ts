@@ -1,0 +1,27 @@
+import type { Endpoint } from "../../config/endpoint.ts";
+import { Briefing } from "../../thread/briefing.ts";
+import type { History } from "../../thread/history.ts";
+import { NATIVE } from "../../thread/state.ts";
+import type { TurnContext } from "../driver.ts";
+import { brief, USUAL_CONTEXT_WINDOW } from "../handoff.ts";
+
+/** At three bytes a token, two thirds of the window. The rest is for the tools, the prompt and the work to come. */
+const HISTORY_BYTES_PER_TOKEN = 2;
+
+/** After a switch the model gets the real history. Only when that cannot fit does a handoff take its place. */
+export async function takeOver(
+  turn: TurnContext,
+  history: History,
+  { contextWindow }: Endpoint,
+  overheadBytes: number,
+): Promise<void> {
+  const size = Buffer.byteLength(
+    JSON.stringify(history.entries, (name, value) => (name === "images" || name === "echo" ? undefined : value)),
+  );
+  // A model that the thread's own agent moves to is not second-guessed on a window that is only assumed.
+  const window = contextWindow ?? (history.switched === "agent" ? USUAL_CONTEXT_WINDOW : Infinity);
+  if (size + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
+    const { text, leftOut = 0 } = await brief(turn, new Briefing(NATIVE), window);
+    await turn.report({ type: "handoff.given", agent: NATIVE, text, leftOut });
+  } else if (history.switched === "agent") await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
+}

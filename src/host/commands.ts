@@ -1,0 +1,112 @@
+// Takes a person's command through its checks to its commit.
+import type { ClientEnvironment } from "../api/api.ts";
+import { settingsFor } from "../config/project.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
+import { within } from "../system/clock.ts";
+import type { Environment } from "../system/environment.ts";
+import { withoutMark } from "../system/marks.ts";
+import type { Command, Reply } from "../thread/commands.ts";
+import { decide, endsTurn } from "../thread/decide.ts";
+import type { Draft } from "../thread/draft.ts";
+import type { Target } from "../thread/events.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
+import { isSameLeg, NATIVE, type ThreadState } from "../thread/state.ts";
+import { changeOf, resolveTarget } from "../thread/turns.ts";
+import type { LiveThread } from "./live-thread.ts";
+import { Quotas } from "./quotas.ts";
+import { rosterFor } from "./roster.ts";
+import type { Services } from "./services.ts";
+import { ownedBy } from "./sessions.ts";
+import type { Loaded } from "./threads.ts";
+import { settingsIfValid } from "./turn.ts";
+
+/** Within the time that a client waits for a reply. */
+const CHECK_LIMIT_MS = 25_000;
+
+export async function runCommand(
+  services: Services,
+  { thread, supervisor }: Loaded,
+  command: Command,
+  given?: ClientEnvironment,
+): Promise<Reply> {
+  const { store, secrets, system, home } = services;
+  const { id, cwd } = thread.state;
+  const wanted = "target" in command ? command.target : undefined;
+  const change = changeOf(thread.state.target, resolveTarget(thread.state, wanted));
+  const choosesWorker = Boolean(change?.agent ?? change?.model ?? change?.thinking);
+  // A stop waits for nothing that could hang, not even a file. Only a switch needs the file to be right.
+  const reading =
+    choosesWorker || command.type === "switch"
+      ? settingsFor(system.files, home, cwd)
+      : command.type === "stop"
+        ? undefined
+        : settingsIfValid(services, cwd);
+  const settings = (await reading) ?? DEFAULT_SETTINGS;
+  if (given) secrets.learn(given, settings);
+
+  const key = `${id} ${command.type} ${command.key}`;
+  const brings = command.type === "send" || command.type === "resume" || command.type === "switch";
+  const env = withoutMark((brings ? given : undefined) ?? thread.env ?? services.env);
+  const rule = (draft: Draft) => decide(draft, secrets.hide(command), rosterFor(services, thread, settings, env));
+  if (command.type === "switch" && command.dryRun) return rule(thread.draft());
+  if (choosesWorker && store.reply(key) === undefined) {
+    rule(thread.draft());
+    await checkWorker(services, thread.state, resolveTarget(thread.state, wanted), settings, env);
+  }
+
+  return supervisor.inOrder(async () => {
+    const earlier = store.reply<Reply>(key);
+    // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
+    const trial = thread.draft();
+    if (earlier === undefined) rule(trial);
+    if (given) giveEnvironment(thread, given, brings && earlier === undefined);
+    if (earlier !== undefined) return earlier;
+    const halts =
+      endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));
+    return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", rule, key) : thread.commit(rule, key);
+  });
+}
+
+export function giveEnvironment(thread: LiveThread, env: ClientEnvironment, replace: boolean): void {
+  if (replace || thread.env === undefined) thread.env = withoutMark(env);
+  thread.notify();
+}
+
+/** Tries the new agent before the old one is touched, so that a switch which cannot work changes nothing. */
+async function checkWorker(
+  services: Services,
+  state: ThreadState,
+  target: Target,
+  settings: Settings,
+  env: Environment,
+): Promise<void> {
+  const { home, secrets, driverFor } = services;
+  const system = ownedBy(services.system, "probe");
+  const { agent = NATIVE } = target;
+  // The person knows better than a limit that is only remembered.
+  new Quotas(services).forget(target);
+  if ((state.turn ?? state.last) === undefined) return;
+  secrets.learn({ ...env, ...settings.agents[agent]?.env }, settings);
+  try {
+    const checked = driverFor(agent, settings).check(
+      { system, settings, env, home: home.folder, cwd: state.cwd },
+      target,
+    );
+    if (
+      !(await within(
+        system.clock,
+        CHECK_LIMIT_MS,
+        checked.then(() => true),
+      ))
+    ) {
+      throw new Failure("agent_failed", `${agent} did not answer within ${CHECK_LIMIT_MS / 1000} s.`);
+    }
+  } catch (error) {
+    const { code, message, ...details } = secrets.hide(reasonOf(error));
+    throw new Failure(
+      code,
+      `${message}\nThe thread stays on ${[state.target.agent, state.target.model].filter(Boolean).join(", ")}.`,
+      details,
+    );
+  }
+}

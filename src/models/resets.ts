@@ -1,0 +1,23 @@
+// When a limit lifts, from the many ways in which providers and agents say so.
+const UNIT_MS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const DURATION = /(?:resets?|retry|try again) (?:in|after) (?:about |~)?((?:[\d.]+ ?(?:ms|[dhms])[a-z]*[ ,]*)+)/i;
+const CLOCK_TIME = /try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M/;
+
+export function resetIn(words: string, now: number): number | undefined {
+  const [, inSeconds, number] = /resets_(?:at|(in_seconds))\\?": ?(\d+)/.exec(words) ?? [];
+  if (number) return Number(number) * 1000 + (inSeconds ? now : 0);
+  const parts = DURATION.exec(words)?.[1]
+    ?.toLowerCase()
+    .matchAll(/([\d.]+) ?(ms|[dhms])/g);
+  if (parts)
+    return (
+      parts.reduce((time, [, count, unit = ""]) => time + Math.ceil(Number(count) * (UNIT_MS[unit] ?? 0)), now) ||
+      undefined
+    );
+
+  const [, month, day, year, hour, minute, half] = CLOCK_TIME.exec(words) ?? [];
+  if (hour === undefined) return undefined;
+  // It is in local time, and the seconds are cut off.
+  const date = new Date(month ? Date.parse(`${month} ${day} ${year}`) : now);
+  return date.setHours((Number(hour) % 12) + (half === "P" ? 12 : 0), Number(minute) + 1, 0, 0) || undefined;
+}

@@ -1,0 +1,17 @@
+// The faulty agent as a real process, for `tiller sim --real`.
+import { once } from "node:events";
+import { MARK_VARIABLE } from "../../system/marks.ts";
+import { RealProcesses } from "../../system/processes.ts";
+import { realSystem } from "../../system/real.ts";
+import { FaultyAgent } from "./agent.ts";
+
+export async function serveFaultyAgent(args: string[]): Promise<void> {
+  const system = realSystem(new RealProcesses(process.env[MARK_VARIABLE] ?? `${process.pid}.`));
+  const write = (text: string) => void process.stdout.write(text);
+  const die = () => void process.stdout.write("", () => process.kill(process.pid, "SIGKILL"));
+  const agent = new FaultyAgent({ system, cwd: process.cwd(), env: process.env, write, die }, args);
+  await once(
+    process.stdin.setEncoding("utf8").on("data", (text: string) => agent.receive(text)),
+    "end",
+  );
+}

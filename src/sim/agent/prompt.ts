@@ -1,0 +1,184 @@
+// One prompt of the faulty agent. It asks before every call, and saves its history before it shows any of it.
+import { askModel } from "../../models/ask.ts";
+import type { Reply } from "../../models/model.ts";
+import type { Environment } from "../../system/environment.ts";
+import type { System } from "../../system/system.ts";
+import { messageOf } from "../../thread/failure.ts";
+import type { Entry, Part } from "../../thread/history.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { TOOLS } from "../../tools/registry.ts";
+import { KEY_VARIABLE } from "../scenario/project.ts";
+import type { AgentFault } from "../scenario/scenario.ts";
+import { AGENT_MODEL, faultIn, JUNK } from "./faults.ts";
+
+/** The agent's process, real or simulated. */
+export interface Place {
+  system: System;
+  cwd: string;
+  env: Environment;
+  write(text: string): void;
+  die(): void;
+}
+
+interface Session {
+  update(update: JsonObject): void;
+  ask(method: string, params: object): Promise<unknown>;
+  save(): Promise<void>;
+  forget(): Promise<void>;
+}
+
+type Call = Extract<Part, { type: "call" }>;
+
+const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
+const FLOOD = { chunks: 500, characters: 200 };
+const NEVER = new Promise<never>(() => {});
+
+export class Prompt {
+  readonly #place: Place;
+  readonly #baseUrl: string;
+  readonly #history: Entry[];
+  readonly #session: Session;
+  readonly #cancelled = new AbortController();
+  readonly #steering: string[] = [];
+  #fault: AgentFault | undefined;
+  #ignoresCancel = false;
+  #isOver = false;
+
+  constructor(place: Place, baseUrl: string, history: Entry[], session: Session) {
+    this.#place = place;
+    this.#baseUrl = baseUrl;
+    this.#history = history;
+    this.#session = session;
+  }
+
+  cancel(): void {
+    if (!this.#ignoresCancel) this.#cancelled.abort();
+  }
+
+  steer(text: string): boolean {
+    return !this.#isOver && this.#steering.push(text) > 0;
+  }
+
+  async run(text: string): Promise<string> {
+    this.#steering.push(text);
+    try {
+      while (true) {
+        this.#history.push(...this.#steering.splice(0).map((words): Entry => ({ role: "user", text: words })));
+        await this.#session.save();
+        const { finish, calls } = await this.#step();
+        for (const call of calls) await this.#call(call);
+        if (finish !== "stop" || (calls.length === 0 && this.#steering.length === 0)) return STOP_REASONS[finish];
+      }
+    } catch (error) {
+      if (this.#cancelled.signal.aborted) return "cancelled";
+      throw error;
+    } finally {
+      this.#isOver = true;
+    }
+  }
+
+  async #step(): Promise<Pick<Reply, "finish"> & { calls: Call[] }> {
+    const { system, env } = this.#place;
+    const endpoint = {
+      api: "openai-chat",
+      label: "its model",
+      source: "",
+      baseUrl: this.#baseUrl,
+      model: AGENT_MODEL,
+      key: env[KEY_VARIABLE],
+      idleLimitMs: 2000,
+    } as const;
+    const request = { system: "", history: this.#history, tools: [] };
+    const { parts: given, finish } = await askModel(
+      { ...system, endpoint },
+      request,
+      { onDelta() {}, async onRetry() {} },
+      this.#cancelled.signal,
+    );
+    const text = given.flatMap((part) => (part.type === "text" ? part.text : [])).join("");
+    if (faultIn(text)) {
+      this.#fault = faultIn(text);
+      this.#ignoresCancel ||= this.#fault === "agentIgnoresCancel";
+      return this.#step();
+    }
+    const parts = given.flatMap((part): Part[] => {
+      if (part.type !== "call") return [part];
+      const input = finish === "stop" ? parseObject(part.arguments) : undefined;
+      return input ? [{ ...part, id: `call_${system.newId()}`, input }] : [];
+    });
+    const calls = parts.filter((part) => part.type === "call");
+    const results = calls.map(
+      ({ id, name }): Entry => ({ role: "tool", call: id, name, output: "No result.", failed: true }),
+    );
+    if (text !== "" || calls.length > 0) this.#history.push({ role: "assistant", source: "", parts }, ...results);
+    await this.#session.save();
+
+    const messageId = system.newId();
+    const say = (words: string) =>
+      this.#session.update({ sessionUpdate: "agent_message_chunk", messageId, content: { type: "text", text: words } });
+    const half = Math.max(0, text.indexOf(" ", text.length / 2));
+    say(text.slice(0, half));
+    if (calls.length === 0) await this.#misbehave();
+    say(text.slice(half));
+    return { finish, calls };
+  }
+
+  async #call({ id: toolCallId, name, input: rawInput }: Call): Promise<void> {
+    const { system, cwd, env } = this.#place;
+    const { signal } = this.#cancelled;
+    const tool = TOOLS.get(name);
+    const toolCall = {
+      toolCallId,
+      name,
+      title: name,
+      kind: tool?.kind ?? "other",
+      rawInput,
+      locations: [{ path: String(rawInput.path ?? ".") }],
+    };
+    const end = (status: string, output: string) => {
+      this.#session.update({
+        sessionUpdate: "tool_call_update",
+        toolCallId,
+        status,
+        content: [{ type: "content", content: { type: "text", text: output } }],
+      });
+      const index = this.#history.findIndex((entry) => entry.role === "tool" && entry.call === toolCallId);
+      this.#history[index] = { role: "tool", call: toolCallId, name, output, failed: status === "failed" };
+    };
+    signal.throwIfAborted();
+    this.#session.update({ sessionUpdate: "tool_call", ...toolCall, status: "pending" });
+    const options = ["allow_once", "reject_once"].map((kind) => ({ optionId: kind, name: kind, kind }));
+    const answer = await this.#session.ask("session/request_permission", { toolCall, options });
+    if (tool === undefined || !JSON.stringify(answer).includes("allow_once")) return end("failed", "Not allowed.");
+
+    const context = {
+      system,
+      cwd,
+      env,
+      signal,
+      thread: "",
+      operation: toolCallId,
+      outputFolder: cwd,
+      seen: () => undefined,
+      preview() {},
+      redact: String,
+    };
+    const work = async () => (await tool.plan(tool.schema.parse(rawInput), context)).run();
+    const { status, output } = await work().catch((error) => ({ status: "error", output: messageOf(error) }));
+    await this.#misbehave();
+    end(status === "ok" ? "completed" : "failed", output);
+  }
+
+  /** In the middle of a text, or between a call's effect and the word of it. */
+  async #misbehave(): Promise<void> {
+    const fault = this.#fault;
+    this.#fault = undefined;
+    if (fault === "agentSendsJunk") this.#place.write(`${JUNK.join("\n")}\n`);
+    for (let chunk = 0; fault === "agentFloods" && chunk < FLOOD.chunks; chunk++) {
+      this.#session.update({ sessionUpdate: "flood", data: "x".repeat(FLOOD.characters) });
+    }
+    if (fault === "agentForgets") await this.#session.forget();
+    if (fault === "agentDies" || fault === "agentForgets") this.#place.die();
+    if (fault === "agentDies" || fault === "agentForgets" || fault === "agentHangs") await NEVER;
+  }
+}

@@ -1,0 +1,42 @@
+// Gives a scenario others who can work on its thread: a spare provider, the faulty agent, and a list to fall back on.
+import { Random } from "./random.ts";
+import { AGENT_FAULTS, type PlannedTurn, type Scenario, type Worker } from "./scenario.ts";
+import type { Weights } from "./weights.ts";
+
+const NO_FAULT_WEIGHT = 79;
+/** Too small for a thread of any length, so that a handoff has to leave things out. */
+const SMALL_WINDOW = 4000;
+
+export function withOtherWorkers(scenario: Scenario, weights: Weights): Scenario {
+  const random = new Random(scenario.seed + 2 ** 40);
+  const weightOf = (key: string) => weights.get(key) ?? 0;
+  const hasAgent = random.chance(weightOf("faultyAgent") / 100);
+  const hasQuota = scenario.turns.some(({ steps }) => steps.some(({ failure }) => failure === "quota"));
+  const hasSwitch = scenario.turns.some(({ interaction }) => interaction.kind === "switch");
+  if (!hasAgent && !hasQuota && !hasSwitch) return scenario;
+
+  const anyWorker = (): Worker => random.pick(["faulty", "faulty", "faulty", "native", "spare"]);
+  const withAgent = ({ interaction, steps, ...turn }: PlannedTurn, index: number): PlannedTurn => ({
+    ...turn,
+    worker: index === 0 ? "faulty" : weightOf("switch") > 0 && random.chance(0.3) ? anyWorker() : undefined,
+    steps: steps.map((step) => ({ ...step, agentFault: random.weighted(AGENT_FAULTS, weightOf, NO_FAULT_WEIGHT) })),
+    interaction: interaction.kind === "switch" ? { ...interaction, to: anyWorker() } : interaction,
+  });
+  const others: Worker[] = hasAgent ? ["faulty", "native", "spare"] : ["spare"];
+  const fallback = others.map((worker) => ({
+    worker,
+    mode: random.chance(0.3) ? random.pick(["read", "full"] as const) : undefined,
+  }));
+  return {
+    ...scenario,
+    spare: {
+      api: random.chance(0.2) ? "anthropic" : "openai-chat",
+      contextWindow: random.chance(0.3) ? SMALL_WINDOW : undefined,
+    },
+    agent: hasAgent
+      ? { steers: random.chance(0.6), replays: random.chance(weightOf("agentReplays") / 100) }
+      : undefined,
+    fallback: hasQuota && random.chance(0.8) ? fallback : undefined,
+    turns: hasAgent ? scenario.turns.map(withAgent) : scenario.turns,
+  };
+}
