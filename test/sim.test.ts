@@ -1,7 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, steps, world } from "./support/world.ts";
+import { eventually, ROOT, steps, world } from "./support/world.ts";
 
 const unfired = (coverage) =>
   ["responses", "tools", "interactions", "failures"].flatMap((group) =>
@@ -13,6 +13,11 @@ test("three hundred seeds pass, and every kind fires", { timeout: 300_000 }, asy
   const result = await w.json("sim", "--seed", "1", "--runs", "300");
   expect(Object.keys(result)).toEqual(["runs", "failures", "traceHash", "coverage"]);
   expect([result.runs, result.failures, unfired(result.coverage)]).toEqual([300, 0, []]);
+});
+
+test.each(readdirSync(join(ROOT, "test/scenarios")))("the fault that %s found stays mended", async (name) => {
+  const w = await world(steps());
+  expect(await w.json("sim", "replay", join(ROOT, "test/scenarios", name))).toMatchObject({ runs: 1, failures: 0 });
 });
 
 test("the same seeds give the same result, from a seed or from its file", async () => {
@@ -43,7 +48,16 @@ test("a weight of 0 turns its kind off, however the key is spelled", async () =>
     "--weight-markdown=0",
     "--weight-approve=0",
   ];
-  const { coverage } = await w.json("sim", "--runs", "40", "--tools", "read,shell", ...off);
+  const { coverage } = await w.json(
+    "sim",
+    "--runs",
+    "60",
+    "--tools",
+    "read,shell",
+    "--weight-faulty-agent=50",
+    "--weight-quota=3",
+    ...off,
+  );
   expect(unfired(coverage).toSorted()).toEqual([
     "approve",
     "double-submit",

@@ -1,6 +1,7 @@
 // One turn's work, from its start or from a crash to its ending.
 
 import type { TurnContext } from "../agents/driver.ts";
+import { defaultModel } from "../agents/native/offer.ts";
 import { defaultAgent } from "../agents/registry.ts";
 import { settingsFor } from "../config/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
@@ -94,8 +95,13 @@ async function prepare(
   if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
   secrets.learn(context.env(), settings);
 
-  const { agent = await defaultAgent({ system, settings, env: context.env() }), mode } = withDefaults(target, settings);
-  const reports: Report[] = !target.agent || !target.mode ? [{ type: "thread.configured", agent, mode }] : [];
+  const place = { system, settings, env: context.env() };
+  const { agent = await defaultAgent(place), mode } = withDefaults(target, settings);
+  // Limits are remembered by model, so a thread that may fall back needs to know its own before it starts.
+  const needsModel = agent === NATIVE && !target.model && settings.fallback.length > 0;
+  const model = needsModel ? await defaultModel(place).catch(() => undefined) : undefined;
+  const reports: Report[] =
+    !target.agent || !target.mode || model ? [{ type: "thread.configured", agent, model, mode }] : [];
   const notices = [
     thread.env === undefined && HOST_ENVIRONMENT_NOTICE,
     settings.untrusted &&

@@ -1,11 +1,14 @@
 // The simulator must bite. Each fault here is planted in the real code, and has to be caught and shrunk.
+
 import { DatabaseSync, StatementSync } from "node:sqlite";
 import { afterEach, expect, test } from "vitest";
+import { AgentProcess } from "../agents/outside/process.ts";
 import { Secrets } from "../config/secrets.ts";
 import { Host } from "../host/host.ts";
 import { LiveThread } from "../host/live-thread.ts";
 import { Supervisor } from "../host/supervisor.ts";
 import { ChatReply } from "../models/chat-reply.ts";
+import { Briefing } from "../thread/briefing.ts";
 import { Draft } from "../thread/draft.ts";
 import { History } from "../thread/history.ts";
 import { edit } from "../tools/edit.ts";
@@ -16,8 +19,10 @@ import { inProcess } from "./memory/stage.ts";
 import { play } from "./play/play.ts";
 import { violationsOf } from "./properties.ts";
 import { generate } from "./scenario/generate.ts";
+import { weightsFrom } from "./scenario/weights.ts";
 
 const MAX_SEEDS = 150;
+const OUTSIDE = weightsFrom(Object.entries({ faultyAgent: "100", switch: "4", quota: "5", steer: "8" }));
 
 let repairs = [];
 function replace(object, key, value) {
@@ -127,15 +132,53 @@ const FAULTS = {
         draft.events[0]?.type === "step.retried" ? [] : ended(draft),
       ),
   },
+  "an outside agent that is not told of a crash": {
+    breaks: "a call's outcome is told truthfully",
+    weights: OUTSIDE,
+    plant: () =>
+      around(Briefing, "apply", (apply, _, event) =>
+        apply(event.status === "unknown" ? { ...event, status: "ok" } : event),
+      ),
+  },
+  "an agent that takes over with no handoff": {
+    breaks: "the working agent has every message, or is told what is left out",
+    weights: OUTSIDE,
+    plant: () =>
+      around(Briefing, "prompt", (prompt, _, room) => {
+        const { handoff, text } = prompt(room);
+        return { text: text.replace(handoff?.text ?? "", "") || "Go on." };
+      }),
+  },
+  "unconfirmed steering sent again as new": {
+    breaks: "nothing accepted is lost",
+    weights: OUTSIDE,
+    plant: () =>
+      around(Briefing, "apply", (apply, _, event) =>
+        apply(event.type === "message.sent" ? { ...event, type: "notice" } : event),
+      ),
+  },
+  "an agent's process that outlives a stop": {
+    breaks: "stop always works",
+    weights: OUTSIDE,
+    plant: () => around(AgentProcess, "close", async () => {}),
+  },
+  "a fallback in a wider mode": {
+    breaks: "a fallback never widens the mode",
+    weights: OUTSIDE,
+    plant: () =>
+      around(Draft, "emit", (emit, _, body) =>
+        emit(body.cause === "fallback" ? { ...body, to: { ...body.to, mode: "full" } } : body),
+      ),
+  },
   "a key written to the log": {
     breaks: "no key is stored",
     plant: () => around(Secrets, "learn", () => {}),
   },
 };
 
-async function firstBreach(property) {
+async function firstBreach(property, weights) {
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {
-    const scenario = generate(seed);
+    const scenario = generate(seed, { weights });
     const story = await play(scenario, inProcess);
     const violation = violationsOf(story).find((found) => found.property === property);
     if (violation) return { scenario, story, violation };
@@ -144,9 +187,9 @@ async function firstBreach(property) {
 }
 
 test.each(Object.keys(FAULTS))("%s is caught, and shrunk to at most three turns", async (name) => {
-  const { plant, breaks } = FAULTS[name];
+  const { plant, breaks, weights } = FAULTS[name];
   plant();
-  const { scenario } = await minimise(await firstBreach(breaks), inProcess);
+  const { scenario } = await minimise(await firstBreach(breaks, weights), inProcess);
   expect(scenario.turns.length).toBeLessThanOrEqual(3);
 
   const saved = JSON.parse(JSON.stringify(scenario));

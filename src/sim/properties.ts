@@ -197,7 +197,9 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     const last = histories.at(-1) ?? [];
     const knows = (words: string) =>
       last.some(
-        ({ role, text }) => (role === "assistant" && text.includes(words)) || (role === "user" && (text.includes(quote(words)) || LEFT_OUT.test(text))),
+        ({ role, text }) =>
+          (role === "assistant" && text.includes(words)) ||
+          (role === "user" && (text.includes(quote(words)) || LEFT_OUT.test(text))),
       );
     for (const { text, cut, seq } of ofType(stored, "agent.text")) {
       if (!stuck && !cut && text !== "Noted." && !knows(text))

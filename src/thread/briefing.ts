@@ -78,8 +78,11 @@ export class Briefing {
       case "turn.ended":
         if (event.outcome === "completed") this.#goesOn();
         else if (this.#tookPart) this.#mayKnow = this.#happenings.length;
-        // An agent that kept its session has refused whatever it did not confirm.
-        for (const message of this.#unread.values()) message.isSent = false;
+        // An agent that completed the turn and kept its session has refused whatever it did not confirm.
+        for (const message of this.#unread.values()) {
+          message.maySeen ||= message.isSent && event.outcome !== "completed";
+          message.isSent = false;
+        }
         this.#wasStopped = event.reason?.code === "stopped";
         break;
       case "agent.text":

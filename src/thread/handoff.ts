@@ -54,7 +54,7 @@ export function renderHandoff(happenings: Happening[], { contextWindow, source }
       if (happening === undefined || old?.isWhole) continue;
       const whole = describe(happening);
       const text = clip(whole, limit);
-      const cost = bytesOf(text) - (old ? bytesOf(old.text) : -`\n\n${GAP}\n\n`.length);
+      const cost = bytesOf(text) - (old ? bytesOf(old.text) : -bytesOf(`\n\n${GAP}\n\n`));
       if (left - cost < keep) return;
       left -= cost;
       chosen.set(index, { text, isWhole: text === whole });

@@ -7,6 +7,7 @@ import { eventually, KEY, ofType, world } from "../support/world.ts";
 import { setUp } from "./programs.ts";
 
 const DIALECTS = {
+  native: { shell: (command) => ["shell", { command }] },
   pi: {
     shell: (command) => ["bash", { command }],
     write: (path, content) => ["write", { path, content }],
@@ -61,7 +62,8 @@ export async function agentWorld(agent) {
   const w = await world(
     (request) => {
       if (!isMain(request)) return { text: "A title" };
-      return state.error ? { error: state.error } : (replies.shift() ?? { text: "All done." });
+      const reply = state.error ? { error: state.error } : (replies.shift() ?? { text: "All done." });
+      return typeof reply === "function" ? reply(request) : reply;
     },
     { files: { "wait.sh": WAITING } },
   );
@@ -73,6 +75,7 @@ export async function agentWorld(agent) {
   return {
     ...w,
     dialect,
+    dialectOf: (other) => DIALECTS[other],
     state,
     replies,
     willCall,

@@ -170,6 +170,22 @@ describe.each(AGENTS)("%s", (agent) => {
     },
   );
 
+  test("gets the client's MCP servers, and reads the project's instructions", async () => {
+    const w = await agentWorld(agent);
+    for (const name of ["AGENTS.md", "CLAUDE.md", "QWEN.md", "GEMINI.md"]) w.put(name, "Always mind the giraffe.\n");
+    await w.json("host", "start");
+    const api = new Client(join(w.home, "host.sock"));
+    const { id } = await api.create({ key: "new", cwd: w.cwd, agent, mode: "full" });
+    const args = [join(ROOT, "test/support/mcp-server.cjs"), join(w.cwd, "listed")];
+    await api.offerMcpServers(id, [
+      { type: "stdio", name: "an oracle", command: process.execPath, args, env: { WORD: "xyzzy" } },
+    ]);
+    expect((await w.run("full", "--thread", id, "hello")).code).toBe(0);
+    await eventually(() => expect(w.text("listed")).toBe("xyzzy"));
+    expect(JSON.stringify(w.lastRequest().body)).toContain("mind the giraffe");
+    expect(JSON.stringify(await w.events(id))).not.toContain("xyzzy");
+  });
+
   test("reports a 401 as a failure, and keeps the message", async () => {
     const w = await agentWorld(agent);
     w.state.error = { status: 401, message: "Incorrect API key provided." };

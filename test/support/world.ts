@@ -47,12 +47,16 @@ export function gate() {
   return { hold, reached: reached.promise, open: () => opened.resolve() };
 }
 
-export async function world(script, { api = "openai-chat", files = {}, settings = {}, env: extraEnv = {} } = {}) {
+export async function world(
+  script,
+  { api = "openai-chat", files = {}, settings = {}, env: extraEnv = {}, contextWindow } = {},
+) {
   const root = scratchFolder();
   const [cwd, home] = [join(root, "project"), join(root, "home")];
   const requests: SeenRequest[] = [];
   const server = await serveModel({
     key: KEY,
+    contextWindow,
     script: (request) => {
       requests.push(request);
       return script(request);

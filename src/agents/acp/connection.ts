@@ -51,9 +51,9 @@ export const acp: Protocol = {
     images: false,
   }),
   loophole: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).loophole),
-  environment: (spec, mode) => ({
+  environment: (spec, mode, given) => ({
     ...presetOf(spec).errorLog?.environment,
-    ...(mode !== "full" && presetOf(spec).askingEnvironment),
+    ...(mode !== "full" && presetOf(spec).askingEnvironment?.(given)),
   }),
   connect: (link) => new AcpConnection(link),
 };

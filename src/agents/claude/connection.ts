@@ -66,10 +66,10 @@ class ClaudeConnection implements Connection {
     process.start([...FLAGS, conversation ? "--resume" : "--session-id", this.conversation], (frame) =>
       this.#take(frame),
     );
+    const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS }));
     // Not as a flag: anyone on the machine can read a command line, and a server's settings may hold keys.
-    const servers =
-      mcpServers.length > 0 ? Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server])) : undefined;
-    const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS, mcpServers: servers }));
+    const servers = Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server]));
+    if (mcpServers.length > 0) await this.#control("mcp_set_servers", { servers });
     const { tokenSource, apiKeySource, apiProvider } = hello.account ?? {};
     if (isProbe && apiProvider === "firstParty" && tokenSource === "none" && /^(none)?$/.test(apiKeySource ?? "")) {
       throw explain(spec, "it has no account and no key", { status: 401 });

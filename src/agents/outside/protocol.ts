@@ -1,6 +1,8 @@
 // What each outside agent's driver supplies. Supervision, the journal, modes and recovery are shared.
+
 import type { Offer } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
+import type { Environment } from "../../system/environment.ts";
 import type { Capabilities, Content, Ending, Mode, Target } from "../../thread/events.ts";
 import type { AgentProcess, Launch } from "./process.ts";
 import type { Recorder } from "./recorder.ts";
@@ -35,8 +37,8 @@ export interface Protocol {
   capabilities(spec: AgentSpec): Capabilities;
   /** What the agent may do in this mode beyond what the mode allows, as the end of a sentence about it. */
   loophole?(spec: AgentSpec, mode: Mode): string | undefined;
-  /** Variables that it must be started with for this mode. */
-  environment?(spec: AgentSpec, mode: Mode): Record<string, string> | undefined;
+  /** Variables that it must be started with for this mode, on top of those that it is given. */
+  environment?(spec: AgentSpec, mode: Mode, given: Environment): Environment;
   connect(link: Link): Connection;
 }
 

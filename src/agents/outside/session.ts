@@ -161,7 +161,8 @@ export class OutsideSession implements Session {
 
   #launchFor(turn: TurnContext): Launch {
     const spec = specOf(this.#agent, turn.settings);
-    const env = { ...turn.env(), ...this.#protocol.environment?.(spec, turn.mode()), ...spec.env };
+    const given = { ...turn.env(), ...spec.env };
+    const env = { ...given, ...this.#protocol.environment?.(spec, turn.mode(), given) };
     turn.secrets.learn(env, turn.settings);
     return { spec, env, system: this.#system, home: turn.home, cwd: turn.state().cwd, mcpServers: turn.mcpServers() };
   }

@@ -84,6 +84,8 @@ export class Director {
       if (!outage.hasBegun) story.fired("interactions", "provider-drop");
       outage.hasBegun = true;
       story.excuse("model_unavailable");
+      // The faulty agent retries without a word, for about as long as it may be silent.
+      if (this.#scenario.agent) story.excuse("agent_silent");
       return this.#broken(step, "dropInText");
     }
     const { failure, kind, reply } = step;

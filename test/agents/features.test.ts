@@ -1,0 +1,124 @@
+// What only some of the real agents have: questions, plans, hooks, skills and subagents.
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ofType } from "../support/world.ts";
+import { agentWorld } from "./rig.ts";
+
+const options = ["red", "blue"].map((label) => ({ label, description: `All in ${label}` }));
+const questions = [{ id: "colour", question: "Which colour?", header: "Colour", multiSelect: false, options }];
+const todos = [{ content: "Look around", activeForm: "Looking", status: "in_progress", priority: "high", id: "1" }];
+const SKILL = "---\nname: greet\ndescription: Greets people\n---\nSay hello to the giraffe.\n";
+
+test.each([
+  ["claude", "AskUserQuestion", { questions: questions.map(({ id, ...question }) => question) }],
+  ["qwen", "ask_user_question", { questions: questions.map(({ id, ...question }) => question) }],
+  ["codex", "request_user_input", { questions: questions.map(({ multiSelect, ...question }) => question) }],
+])("%s asks a question, and gets the answer", async (agent, tool, input) => {
+  const w = await agentWorld(agent);
+  w.willCall([tool, input]);
+  const asked = await w.run("full", "paint it");
+  expect(asked, asked.stderr).toMatchObject({ code: 3, stderr: expect.stringMatching(/Which colour\?.*2\. blue/s) });
+  const id = await w.onlyThread();
+  await w.json("answer", id, "2");
+  expect((await w.tiller("wait", id)).code).toBe(0);
+  expect(w.lastRequest().messages.findLast(({ role }) => role !== "assistant").text).toContain("blue");
+});
+
+test.each([
+  ["claude", "TaskCreate", { subject: "Look around", description: "First" }, { CLAUDE_CODE_ENABLE_TODO_TOOLS: "1" }],
+  ["codex", "update_plan", { plan: [{ step: "Look around", status: "in_progress" }] }, {}],
+  ["opencode", "todowrite", { todos }, {}],
+])("%s's plan is shown", async (agent, tool, input, env) => {
+  const w = await agentWorld(agent);
+  Object.assign(w.env, env);
+  w.willCall([tool, input]);
+  const { code, stderr } = await w.run("ask", "plan it");
+  expect(code, stderr).toBe(0);
+  expect(ofType(await w.events(await w.onlyThread()), "plan.updated"), stderr).toMatchObject([
+    { entries: [{ text: "Look around" }] },
+  ]);
+});
+
+test.each([
+  ["claude", ".claude/skills", "greet"],
+  ["codex", ".codex/skills", "greet"],
+  ["pi", ".pi/agent/skills", "skill:greet"],
+])("%s's skills are offered as commands, and run", async (agent, folder, name) => {
+  const w = await agentWorld(agent);
+  w.put(join("..", folder, "greet/SKILL.md"), SKILL);
+  expect((await w.json("agents", agent))[0].commands).toContainEqual(expect.objectContaining({ name }));
+  expect((await w.run("ask", `/${name}`)).code).toBe(0);
+  expect(JSON.stringify(w.lastRequest().body)).toContain("Say hello to the giraffe");
+});
+
+test.each([
+  ["claude", "low", ({ output_config }) => output_config.effort],
+  ["codex", "high", ({ reasoning }) => reasoning.effort],
+  ["pi", "high", ({ reasoning_effort }) => reasoning_effort],
+])("%s thinks at the level that is asked for", async (agent, level, levelIn) => {
+  const w = await agentWorld(agent);
+  const model = agent === "codex" ? ["--model", (await w.json("agents", agent))[0].models[1].id] : [];
+  expect((await w.run("ask", ...model, "--thinking", level, "think")).code).toBe(0);
+  expect(levelIn(w.requests.at(-1).body)).toBe(level);
+});
+
+test("Claude Code's own hooks run, and its own allow rules do not widen the mode", async () => {
+  const w = await agentWorld("claude");
+  const hooks = { UserPromptSubmit: [{ hooks: [{ type: "command", command: "touch hooked" }] }] };
+  w.put(
+    "../.claude/settings.json",
+    JSON.stringify({ hooks, permissions: { allow: ["Bash"], defaultMode: "acceptEdits" } }),
+  );
+  w.willCall(w.dialect.shell("touch made"));
+  expect((await w.run("ask", "go")).code).toBe(3);
+  expect([w.text("hooked"), w.text("made")]).toEqual(["", undefined]);
+});
+
+test("opencode has no subagents in a mode that asks, since their requests would never come", async () => {
+  const w = await agentWorld("opencode");
+  await w.run("ask", "one");
+  expect(w.lastRequest().tools).not.toContain("task");
+  await w.run("full", "--continue", "two");
+  expect(w.lastRequest().tools).toContain("task");
+});
+
+test("a command of Claude Code's subagent asks too", async () => {
+  const w = await agentWorld("claude");
+  w.willCall(["Agent", { description: "Help", prompt: "make it", subagent_type: "general-purpose" }]);
+  w.willCall(w.dialect.shell("touch made"));
+  const asked = await w.run("ask", "delegate");
+  expect(asked, asked.stderr).toMatchObject({ code: 3, stderr: expect.stringContaining("$ touch made") });
+  const id = await w.onlyThread();
+  await w.json("approve", id);
+  expect([(await w.tiller("wait", id)).stdout, w.text("made")]).toEqual(["All done.\n", ""]);
+});
+
+test.each(["claude", "codex", "pi", "opencode"])(
+  "%s reads why a call was denied, and edits without asking in edit mode",
+  async (agent) => {
+    const w = await agentWorld(agent);
+    w.willCall(w.dialect.write(join(w.cwd, "inside.txt"), "x\n"));
+    w.willCall(w.dialect.write(join(w.root, "outside.txt"), "x\n"));
+    expect((await w.run("edit", "go")).code).toBe(3);
+    const id = await w.onlyThread();
+    await w.json("deny", id, "mind the zebra");
+    expect((await w.tiller("wait", id)).code).toBe(0);
+    expect([w.text("inside.txt"), w.text("../outside.txt"), w.timesHeard("mind the zebra")]).toEqual([
+      "x\n",
+      undefined,
+      1,
+    ]);
+  },
+);
+
+test.each(["claude", "codex", "pi"])("%s with no login says so at once", async (agent) => {
+  const w = await agentWorld(agent);
+  w.put(
+    `../${{ codex: ".codex/config.toml", pi: ".pi/agent/models.json", claude: "unused" }[agent]}`,
+    agent === "codex" ? "" : '{"providers":{}}',
+  );
+  Object.assign(w.env, { ANTHROPIC_API_KEY: undefined });
+  const complaint = new RegExp(`${agent} is not logged in.*log in with: ${agent}`, "s");
+  expect(await w.run("ask", "hello")).toMatchObject({ code: 1, stderr: expect.stringMatching(complaint) });
+  expect(await w.tiller("agents", agent)).toMatchObject({ code: 1, stdout: expect.stringMatching(complaint) });
+});
