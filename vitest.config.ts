@@ -5,7 +5,7 @@ export default defineConfig({
     projects: [
       { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"] } },
       { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 600_000 } },
-      { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 240_000 } },
+      { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 180_000 } },
     ],
     // Tests start real processes on what may be a busy machine. Deadlines are asserted on an injected clock instead.
     testTimeout: 60_000,

@@ -85,5 +85,12 @@ row(
 );
 
 const simulation = await tiller("sim", "--runs", String(SIMULATED_RUNS), "--json").done;
-const { turns } = JSON.parse(simulation.stdout).coverage;
-row("Simulated turns a second", turns / (simulation.ms / 1000), "", `${turns} turns, in one process`);
+const { turns, outcomes } = JSON.parse(simulation.stdout).coverage;
+const perSecond = (count: number) => count / (simulation.ms / 1000);
+const ended = outcomes.completed + outcomes.interrupted + outcomes.failed;
+row(
+  "Simulated turns a second, as planned",
+  perSecond(turns),
+  "",
+  `with those that they lead to: ${perSecond(ended).toFixed(0)}`,
+);

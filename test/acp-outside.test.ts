@@ -28,6 +28,19 @@ test("a chosen model and thinking level reach the agent", async () => {
   expect(e.said()).toContain('{"model":"large","thought_level":"high"}');
 });
 
+test("the agent is an option too, and choosing one brings its models and hands it the thread", async () => {
+  const w = await peerWorld();
+  const e = await session(w, { args });
+  await e.prompt("options");
+  const optionsOf = (options, name) => options.find(({ id }) => id === name).options.map(({ value }) => value);
+  expect(optionsOf(e.opened.configOptions, "agent")).toEqual(["native", "peer"]);
+  const result = await e.ask("session/set_config_option", { configId: "agent", value: "native" });
+
+  expect(optionsOf(result.configOptions, "model")).toContain("test/coder");
+  expect(await e.prompt("next")).toEqual(END);
+  expect(w.requests[0].messages.map(({ text }) => text)).toEqual(["options", expect.stringContaining("small"), "next"]);
+});
+
 test("the editor's MCP servers reach the agent, also through a new host", async () => {
   const w = await peerWorld();
   const e = await editor(w, { args });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { puppet, puppetWorld } from "./support/puppets.ts";
-import { eventually, ofType, shell, steps } from "./support/world.ts";
+import { eventually, gate, ofType, shell, steps } from "./support/world.ts";
 
 const HOUR = 3600;
 const spent = (seconds) => ({
@@ -75,13 +75,57 @@ test("an entry cannot raise the mode, and one that cannot start is passed over",
   expect([w.text("made"), await w.json("ls")]).toMatchObject([undefined, [{ model: "test/spare", mode: "ask" }]]);
 });
 
-test("a wait that is too long to retry falls back, and a refused key does not", async () => {
-  const limits = { coder: () => ({ error: { status: 503, message: "Down", retryAfterSeconds: HOUR } }) };
-  const w = await limited(limits, { fallback: [entry("spare"), entry("last")] });
+test.each([
+  ["a wait that is too long to retry falls back", { status: 503, message: "Down", retryAfterSeconds: HOUR }, 0],
+  ["a refused key does not", { status: 401, message: "Bad key" }, 1],
+])("%s", async (_, error, code) => {
+  const w = await limited({ coder: () => ({ error }) }, { fallback: [entry("spare")] });
+  expect((await w.tiller("run", "one")).code).toBe(code);
+});
+
+test("when an earlier entry is tried again and is still spent, the turn comes back to the one that worked", async () => {
+  const limits = { coder: () => spent(HOUR), middle: () => spent(1) };
+  const w = await limited(limits, {
+    fallback: [{ agent: "codex" }, entry("middle"), entry("spare")],
+    host: { quotaWaitSeconds: 0 },
+  });
   expect((await w.tiller("run", "one")).code).toBe(0);
-  limits.spare = () => ({ error: { status: 401, message: "Bad key" } });
-  expect((await w.tiller("run", "--continue", "two")).code).toBe(1);
-  expect(w.models()).toEqual(["coder", "spare", "spare"]);
+  await eventually(() =>
+    expect(JSON.parse(w.query("SELECT json FROM memos WHERE name = 'limits native'")[0].json)[1].until).toBeLessThan(
+      Date.now(),
+    ),
+  );
+  expect(await w.tiller("run", "--continue", "two")).toMatchObject({
+    code: 0,
+    stderr: expect.not.stringContaining("codex"),
+  });
+  expect(w.models()).toEqual(["coder", "middle", "spare", "middle", "spare"]);
+});
+
+test("a quota error is charged to the model that gave it, also when the person has chosen the next already", async () => {
+  const reply = gate();
+  const w = await limited({ coder: reply.hold(spent(HOUR)) }, { fallback: [entry("last")] });
+  const id = await w.detach("go");
+  await reply.reached;
+  await w.json("switch", id, "--model", "test/spare");
+  reply.open();
+  expect((await w.tiller("wait", id)).code).toBe(0);
+  await w.tiller("run", "another thread");
+  expect(w.models()).toEqual(["coder", "spare", "last"]);
+});
+
+test("an entry's mode holds in every turn on it, and through a switch that fails", async () => {
+  const script = ({ messages }) => (messages.at(-1).role === "user" ? shell("touch made") : { text: "done" });
+  const settings = { fallback: [entry("spare", { mode: "read" })], agents: { refused: puppet(["refused"]) } };
+  const w = await limited({ coder: () => spent(HOUR) }, settings, script);
+  await w.tiller("run", "--mode", "full", "one");
+  await w.tiller("run", "--continue", "--mode", "full", "two");
+  expect((await w.tiller("run", "--continue", "--agent", "refused", "--mode", "full", "three")).stderr).toContain(
+    "back on native, test/spare",
+  );
+  expect([w.text("made"), await w.json("ls")]).toMatchObject([undefined, [{ model: "test/spare", mode: "read" }]]);
+  await w.json("switch", await w.onlyThread(), "--model", "test/coder");
+  expect(await w.json("ls")).toMatchObject([{ model: "test/coder", mode: "full" }]);
 });
 
 test("a reset that is only moments away is waited for", async () => {
@@ -129,10 +173,15 @@ describe("with every entry spent", () => {
   test.each([
     [["stop"], 130],
     [["switch", "--model", "test/fresh"], 0],
+    [["switch", "--model", "test/last"], 0],
+    [["resume"], 0],
   ])("%j ends the wait", async ([command, ...flags], code) => {
-    const w = await limited(allSpent(HOUR), settings);
+    const limits = allSpent(HOUR);
+    const w = await limited(limits, settings);
     const attached = w.start(["run", "--wait-for-quota", "go"]);
     await eventually(() => expect(attached.output.stderr).toContain("waiting for quota"));
+    expect((await w.tiller("ls")).stdout).toContain("no quota until");
+    limits.last = undefined;
     await w.json(command, await w.onlyThread(), ...flags);
     expect((await attached.done).code).toBe(code);
   });

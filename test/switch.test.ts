@@ -63,8 +63,9 @@ test("a switch in a command stops it, and the same turn goes on with the unread 
   expect(await w.json("switch", id, "--agent", "puppet")).toEqual({ plan: "create_with_handoff", release: [] });
   expect(pids.filter(isAlive)).toEqual([]);
   expect(await attached.done).toMatchObject({ code: 0, stdout: "puppet is done\n" });
-  expect(w.prompts()).toEqual([expect.stringMatching(/do the work.*mind the zebra$/s)]);
-  expect(w.prompts()[0]).toMatch(/outcome unknown.*sleep 600/s);
+  expect(w.prompts()).toEqual([
+    expect.stringMatching(/> do the work.*outcome unknown.*sleep 600.*end of the history.*mind the zebra$/s),
+  ]);
   const events = await w.events(id);
   expect([...ofType(events, "tool.settled"), ...ofType(events, "turn.ended")]).toMatchObject([
     { status: "unknown" },
@@ -211,3 +212,21 @@ test.each(["native", "puppet"])(
     expect([w.refusals, ofType(await w.events("abc"), "handoff.given").length]).toEqual([[], 1]);
   },
 );
+
+test("a switch in mid-turn to a small model is fitted at the next turn, and the large one gets all of it back", async () => {
+  const reply = gate();
+  const w = await puppetWorld({
+    script: (request) => (w.requests.length === 1 ? reply.hold({ text: "ok" })() : { text: request.model }),
+  });
+  const models = { coder: {}, tiny: { contextWindow: 8000 } };
+  w.configure({ providers: { test: { api: "openai-chat", baseUrl: `${w.url}/v1`, apiKeyEnv: "TEST_KEY", models } } });
+  storeLongThread(w, "abc", 100);
+  await w.json("send", "abc", "first");
+  await reply.reached;
+  await w.json("switch", "abc", "--model", "test/tiny");
+  reply.open();
+  await w.tiller("wait", "abc");
+  await w.tiller("run", "--thread", "abc", "second");
+  await w.tiller("run", "--thread", "abc", "--model", "test/coder", "third");
+  expect(w.requests.map((request) => userTexts(request).length)).toEqual([101, 1, 103]);
+});

@@ -1,11 +1,14 @@
 // The inline approval, in a real terminal that `script` provides.
+
 import { expect, test } from "vitest";
+import { puppetWorld } from "./support/puppets.ts";
 import { eventually, gate, shell, steps, world } from "./support/world.ts";
 
 function inTerminal(w, line) {
   const command = process.platform === "darwin" ? ["-q", "/dev/null", "sh", "-c", line] : ["-qec", line, "/dev/null"];
   const run = w.launch(["script", ...command], { input: true, env: { BIN: w.bin, TERM: "xterm" } });
-  const asked = (times) => eventually(() => expect(run.output.stdout.split("Allow it?")).toHaveLength(times + 1));
+  const asked = (times, prompt = "Allow it?") =>
+    eventually(() => expect(run.output.stdout.split(prompt)).toHaveLength(times + 1));
   return { ...run, asked, type: (keys) => run.child.stdin.write(keys) };
 }
 
@@ -35,4 +38,18 @@ test("what was typed before a question does not answer it", async () => {
   expect((await run.done).code).toBe(0);
   expect(w.text("unseen")).toBeUndefined();
   expect(w.requests.at(-1).messages.at(-1).text).not.toContain("half");
+});
+
+test("a question is asked inline, again after an answer that it does not allow", async () => {
+  const w = await puppetWorld();
+  const run = inTerminal(w, 'node "$BIN" run --agent puppet question');
+  for (const [prompt, times, keys] of [
+    ["Its number:", 1, "7"],
+    ["Its number:", 2, "1"],
+    ["Your answer:", 1, "Zoë"],
+  ]) {
+    await run.asked(times, prompt);
+    run.type(`${keys}\n`);
+  }
+  expect((await run.done).stdout).toContain('{"colour":"red","name":"Zoë"}');
 });

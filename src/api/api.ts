@@ -23,6 +23,8 @@ export interface ThreadSummary {
   thinking: string | null;
   mode: Mode | null;
   state: Activity;
+  /** Set while its turn waits for quota. */
+  pausedUntil?: number;
   /** Messages that no agent has read yet. */
   queued: number;
   updatedAt: number;
@@ -93,6 +95,8 @@ export interface AgentQuery {
   env: ClientEnvironment;
   /** Only this agent; `null` is the one that a new thread would get. Otherwise all that are installed or set up. */
   agent?: string | null;
+  /** Start them in `cwd`, where they load and run the project's own settings. Otherwise they start in an empty folder. */
+  inProject?: boolean;
   /** Start none of them, and give only what their drivers know. */
   quick?: boolean;
 }

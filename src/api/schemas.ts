@@ -79,6 +79,7 @@ export const agentQuerySchema: z.ZodType<AgentQuery> = z.object({
   cwd: folder,
   env,
   agent: id.nullish(),
+  inProject: z.boolean().optional(),
   quick: z.boolean().optional(),
 });
 

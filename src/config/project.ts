@@ -41,15 +41,23 @@ export async function setTrust(
   isTrusted: boolean,
 ): Promise<{ path: string; text: string }> {
   const path = await findProjectFile(files, home, cwd);
+  if (!isTrusted) {
+    // The file may be gone for now, and must not be trusted when it is back.
+    const revoked = path ?? fileOf(cwd);
+    await files.remove(trustFile(home, revoked));
+    return { path: revoked, text: "" };
+  }
   const bytes = path === undefined ? undefined : await readSettings(files, path);
   if (path === undefined || bytes === undefined)
     throw new Failure("usage", `There is no .tiller/config.json in ${cwd} or its repository.`);
   const text = decodeText(bytes);
-  if (isTrusted) {
-    parseSettings(text, path);
-    await files.write(trustFile(home, path), Buffer.from(hashOf(bytes)), "trust");
-  } else await files.remove(trustFile(home, path));
+  parseSettings(text, path);
+  await files.write(trustFile(home, path), Buffer.from(hashOf(bytes)), "trust");
   return { path, text };
+}
+
+function fileOf(folder: string): string {
+  return join(folder, ".tiller", "config.json");
 }
 
 function trustFile(home: Home, path: string): string {
@@ -60,7 +68,7 @@ function trustFile(home: Home, path: string): string {
 async function findProjectFile(files: Files, home: Home, cwd: string): Promise<string | undefined> {
   const has = async (path: string) => (await files.stat(path).catch(() => undefined)) !== undefined;
   const fileIn = async (folder: string) => {
-    const path = join(folder, ".tiller", "config.json");
+    const path = fileOf(folder);
     return path !== home.settings && (await has(path)) ? path : undefined;
   };
   const own = await fileIn(cwd);

@@ -2,7 +2,7 @@ import type { Environment } from "../system/environment.ts";
 import { mapStrings } from "../thread/json.ts";
 import type { Settings } from "./schema.ts";
 
-const KEY_VARIABLE = /(^|_)API_?KEY$|^ANTHROPIC_AUTH_TOKEN$/;
+const KEY_VARIABLE = /(^|_)API_?KEY$|^(ANTHROPIC_AUTH|CLAUDE_CODE_OAUTH)_TOKEN$/;
 // Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
 const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
 
@@ -23,10 +23,18 @@ export class Secrets {
   }
 
   hide<T>(value: T): T {
-    if (this.#known.length === 0) return value;
+    if (this.#known.length === 0 || !this.#holdsKey(value)) return value;
     return mapStrings(value, (text) =>
       this.#known.reduce((rest, [key, mask]) => rest.replaceAll(key, () => mask), text),
     );
+  }
+
+  /** Nearly nothing does, and looking costs far less than copying. */
+  #holdsKey(value: unknown): boolean {
+    if (typeof value === "string") return this.#known.some(([key]) => value.includes(key));
+    if (typeof value !== "object" || value === null) return false;
+    for (const name in value) if (this.#holdsKey(name) || this.#holdsKey(Reflect.get(value, name))) return true;
+    return false;
   }
 
   /** The stand-in that a text holds, if any. */

@@ -1,4 +1,5 @@
 // Finds out what each agent offers, by asking it.
+import { join } from "node:path";
 import { defaultAgent } from "../agents/registry.ts";
 import type { AgentInfo, AgentQuery } from "../api/api.ts";
 import { findAgents } from "../config/agents.ts";
@@ -19,7 +20,10 @@ export async function describeAgents(
   const env = withoutMark(query.env);
   if ((await system.files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
   const settings = await settingsFor(system.files, home, await system.files.realPath(cwd));
-  const place = { system, settings, home: home.folder, cwd, env };
+  const empty = join(home.folder, "empty");
+  const place = { system, settings, home: home.folder, cwd: query.inProject ? cwd : empty, env };
+  if (!(await system.files.stat(empty)))
+    await system.files.write(join(empty, ".keep"), new Uint8Array(), system.newId());
   for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])
     secrets.learn(variables, settings);
 

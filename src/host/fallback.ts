@@ -3,9 +3,10 @@ import type { TurnContext } from "../agents/driver.ts";
 import { resetIn } from "../models/resets.ts";
 import { sleep } from "../system/clock.ts";
 import type { Ending, Target } from "../thread/events.ts";
-import { Failure, type Reason } from "../thread/failure.ts";
-import { chainOf, covers, isOutage, type Limit } from "../thread/fallback.ts";
+import { Failure, type FailureCode, type Reason } from "../thread/failure.ts";
+import { chainOf, covers, isOutage, type Limit, narrowest } from "../thread/fallback.ts";
 import { isSameWorker } from "../thread/fold.ts";
+import type { Turn } from "../thread/state.ts";
 import { applySwitch, type Intent, switchFor } from "../thread/switching.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
@@ -17,6 +18,9 @@ const MAX_PAUSES = { short: 3, all: 100 };
 const LONGEST_PAUSE_MS = 8 * 86_400_000;
 /** Timers stand still while a machine sleeps, so a long wait keeps looking at the clock. */
 const LOOK_MS = 60_000;
+
+/** No other agent would fare better. */
+const HOST_FAILURES: FailureCode[] = ["disk_full", "database", "folder_missing", "internal"];
 
 export class Fallback {
   readonly #services: Services;
@@ -43,48 +47,68 @@ export class Fallback {
     // The person may have bought more, so when nothing else is left, all are tried again.
     if (free === undefined) for (const entry of chain) this.#quotas.forget(entry);
     const next = free ?? chain[0];
-    const isThere = next === undefined || (covers(next, state.target) && next.mode === state.target.mode);
-    if (isThere) return;
-    const limit = this.#quotas.limitOn(state.target);
+    if (next === undefined) return;
+    const isThere = covers(next, state.target);
+    if (isThere && next.mode === state.target.mode) return;
     if (state.firstChoice && isSameWorker(next, state.firstChoice)) return this.#move(next, { cause: "return" });
-    if (covers(next, state.target)) return;
+    const limit = this.#quotas.limitOn(state.target);
     const message = `${state.target.agent} is skipped${limit?.isStated ? ` until ${timeOf(limit.until)}` : " for now"}.`;
-    await this.#move(next, {
-      cause: "fallback",
-      reason: limit && { code: limit.isQuota ? "quota" : "model_unavailable", message },
-    });
+    const reason: Reason | undefined = limit && { code: limit.isQuota ? "quota" : "model_unavailable", message };
+    await this.#move(isThere ? { ...state.target, mode: next.mode } : next, { cause: "skip", reason });
   }
 
   /** The ending that stands, unless the turn goes on in a new leg. */
   async after(ending: Ending): Promise<Ending> {
-    const { state } = this.#thread;
-    const { turn, target } = state;
+    const { turn, target, firstChoice, beforeSwitch } = this.#thread.state;
     const { settings, system } = this.#turn;
-    if (ending.outcome === "completed") this.#quotas.forget(target);
+    const worker = turn?.worker ?? target;
+    if (ending.outcome === "completed") this.#quotas.forget(worker);
     if (ending.outcome !== "failed" || ending.reason === undefined || turn === undefined) return ending;
 
-    const now = system.clock.now();
-    const isLimit = ending.reason.code === "quota" || ending.reason.code === "rate_limit";
-    const reason = {
-      ...ending.reason,
-      resetsAt: ending.reason.resetsAt ?? (isLimit ? resetIn(ending.reason.message, now) : undefined),
-    };
-    const own = isOutage(reason.code) ? this.#quotas.remember(target, reason) : undefined;
-    const hasFallback = settings.fallback.length > 0;
-    const { cause, from } = turn.unproven ?? {};
-    if (cause === "person" && from && !isSameWorker(from, target) && !(own && hasFallback)) {
-      await this.#move({ ...from, mode: target.mode }, { cause: "undo", reason });
-    }
+    const {
+      code,
+      message,
+      resetsAt = code === "quota" || code === "rate_limit" ? resetIn(message, system.clock.now()) : undefined,
+    } = ending.reason;
+    const reason = { ...ending.reason, resetsAt };
+    const neverStarted = !turn.hasWorked && turn.worker === undefined && !HOST_FAILURES.includes(code);
     // An entry that cannot even start is passed over like one that is spent.
-    if (own === undefined && cause !== "fallback" && cause !== "return") return ending;
+    const limit = isOutage(code) || (neverStarted && firstChoice) ? this.#quotas.remember(worker, reason) : undefined;
+    // The person has chosen another model already.
+    if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "skip", reason });
 
+    if (neverStarted && beforeSwitch && !(limit && (turn.leg === 0 || settings.fallback.length > 0))) {
+      const back = { ...beforeSwitch.target, mode: narrowest(beforeSwitch.target.mode, target.mode) };
+      const undo = { cause: "undo", firstChoice: beforeSwitch.firstChoice } as const;
+      if (turn.leg > 0) await this.#move(back, { ...undo, reason });
+      // This turn's message was meant for the new agent, so the old one does not take it up unasked.
+      await this.#switch(back, undo, false);
+      const stays = `The thread is back on ${[back.agent, back.model].filter(Boolean).join(", ")}.`;
+      return { outcome: "failed", reason: { ...reason, message: `${message}\n${stays}` } };
+    }
+    return limit ? this.#fallBack(reason, limit, turn) : ending;
+  }
+
+  async #fallBack(reason: Reason, own: Limit, turn: Turn): Promise<Ending> {
+    const { state } = this.#thread;
+    const { target } = state;
+    const { settings, system } = this.#turn;
+    const now = system.clock.now();
+    const hasFallback = settings.fallback.length > 0;
     const isSoon = (limit: Limit) =>
       hasFallback &&
       limit.isStated &&
       limit.until - now <= settings.host.quotaWaitSeconds * 1000 &&
       turn.pauses < MAX_PAUSES.short;
-    if (own && isSoon(own)) await this.#pause(own.until, reason);
-    const chain = this.#usable(chainOf(state, settings.fallback, target.mode));
+    if (isSoon(own)) await this.#pause(own.until, reason);
+    const entries = chainOf(state, settings.fallback, target.mode);
+    const chain = this.#usable(entries);
+    for (const { agent } of turn.spent.length === 0 ? entries.filter((entry) => !chain.includes(entry)) : []) {
+      await this.#turn.report({
+        type: "notice",
+        text: `The fallback "${agent}" is unknown or disabled, and is passed over.`,
+      });
+    }
     const isUntried = (entry: Target) => ![...turn.spent, target].some((tried) => covers(entry, tried));
     const next = chain.find((entry) => isUntried(entry) && !this.#quotas.limitOn(entry));
     if (next) await this.#move(next, { cause: "fallback", reason });
@@ -93,7 +117,7 @@ export class Fallback {
       .filter((limit) => limit?.isQuota)
       .filter((limit) => limit !== undefined);
     const [earliest] = limits.toSorted((a, b) => a.until - b.until);
-    if (earliest === undefined) return ending;
+    if (earliest === undefined) return { outcome: "failed", reason };
     const mayWait =
       turn.options.waitForQuota && turn.pauses < MAX_PAUSES.all && earliest.until - now <= LONGEST_PAUSE_MS;
     if (mayWait || isSoon(earliest)) await this.#pause(earliest.until, reason);
@@ -112,24 +136,25 @@ export class Fallback {
 
   /** Never returns. */
   async #move(to: Target, intent: Intent): Promise<void> {
+    const { firstChoice, target } = this.#thread.state;
+    const first = firstChoice ?? target;
+    const isBack = isSameWorker(to, first) && to.mode === first.mode;
+    await this.#switch(to, { firstChoice: isBack ? undefined : first, ...intent }, true);
+    this.#turn.signal.throwIfAborted();
+  }
+
+  async #switch(to: Target, intent: Intent, goesOn: boolean): Promise<void> {
     const { signal, secrets } = this.#turn;
     await this.#thread.sessions.release();
     await this.#thread.commit((draft) => {
       signal.throwIfAborted();
       const { state } = draft;
       // Where a conversation cannot change its model, a new one can.
-      const isFixed =
-        to.agent === state.target.agent &&
-        state.sessions.some(({ agent, capabilities }) => agent === to.agent && !capabilities.switchModel);
-      const first = state.firstChoice ?? state.target;
-      const isBack = intent.cause === "undo" || (isSameWorker(to, first) && to.mode === first.mode);
-      const firstChoice = isBack ? undefined : first;
-      applySwitch(
-        draft,
-        switchFor(state, to, this.#roster(), { ...secrets.hide(intent), firstChoice, handoff: isFixed }),
-      );
+      const isFixed = state.sessions.some(({ agent, capabilities }) => agent === to.agent && !capabilities.switchModel);
+      const handoff = isFixed && to.agent === state.target.agent && to.model !== state.target.model;
+      const change = switchFor(state, to, this.#roster(), { ...secrets.hide(intent), handoff });
+      applySwitch(draft, goesOn ? change : { ...change, stops: undefined });
     });
-    signal.throwIfAborted();
   }
 
   /** Never returns. */

@@ -6,7 +6,19 @@ import { activityOf, type ThreadState } from "../thread/state.ts";
 export function summaryOf(state: ThreadState): ThreadSummary {
   const { id, title, cwd, target, inbox, updatedAt } = state;
   const { agent = null, model = null, thinking = null, mode = null } = target;
-  return { id, title, cwd, agent, model, thinking, mode, state: activityOf(state), queued: inbox.length, updatedAt };
+  return {
+    id,
+    title,
+    cwd,
+    agent,
+    model,
+    thinking,
+    mode,
+    state: activityOf(state),
+    pausedUntil: state.turn?.pausedUntil,
+    queued: inbox.length,
+    updatedAt,
+  };
 }
 
 export function viewOf(store: Store, state: ThreadState): ThreadView {

@@ -6,24 +6,32 @@ import type { ModelRequest } from "./model.ts";
 
 /** Each step sends the whole history again, so each entry is serialised once. An entry with nothing to say is "". */
 const encoded = new WeakMap<Entry, { source: string; json: string }>();
+const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
 export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
   const messages = history.map((entry) => encode(entry, endpoint.source));
   if (system !== "") messages.unshift(JSON.stringify({ role: "system", content: system }));
   // OpenAI's reasoning models refuse the older name, and many other servers know no other.
   const isOpenAi = /(^|\.)(api\.openai|openai\.azure)\.com$/.test(URL.parse(endpoint.baseUrl)?.hostname ?? "");
-  const functions = tools.map(({ name, description, parameters }) => ({
-    type: "function",
-    function: { name, description, parameters },
-  }));
   const head = JSON.stringify({
     model: endpoint.model,
     stream: true,
     stream_options: { include_usage: true },
     [isOpenAi ? "max_completion_tokens" : "max_tokens"]: maxOutputTokens,
-    tools: functions.length > 0 ? functions : undefined,
   });
-  return `${head.slice(0, -1)},"messages":[${messages.filter(Boolean).join(",")}]}`;
+  return `${head.slice(0, -1)}${encodeTools(tools)},"messages":[${messages.filter(Boolean).join(",")}]}`;
+}
+
+function encodeTools(tools: ModelRequest["tools"]): string {
+  const known = encodedTools.get(tools);
+  if (known !== undefined) return known;
+  const functions = tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
+  const json = functions.length > 0 ? `,"tools":${JSON.stringify(functions)}` : "";
+  encodedTools.set(tools, json);
+  return json;
 }
 
 function encode(entry: Entry, source: string): string {

@@ -37,3 +37,13 @@ test("a stored state of another shape is folded again from the log", () => {
   database.exec("UPDATE threads SET shape = 0, state = '{}'");
   expect(store.find("ab")).toEqual([state]);
 });
+
+test("what is read just after a commit is what another reader of the database gets", () => {
+  const texts = Array.from({ length: 40 }, (_, index) => (index === 33 ? "x".repeat(9000) : `\ud83d ${index}`));
+  const { database, store, events } = storeWith(...texts);
+  const other = new Store(":memory:", database);
+  for (let after = 0; after <= events.length; after++)
+    expect(store.page("abc", after)).toStrictEqual(other.page("abc", after));
+  store.remove("abc");
+  expect(store.page("abc", events.length - 1)).toEqual([]);
+});

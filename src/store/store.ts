@@ -5,6 +5,7 @@ import { fold } from "../thread/fold.ts";
 import type { Preview } from "../thread/previews.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
 import { openDatabase, storageFailure } from "./database.ts";
+import { RecentEvents } from "./recent.ts";
 
 /** Everything that one decision stores. */
 export interface Change {
@@ -41,6 +42,7 @@ export class Store {
   readonly #path: string;
   readonly #database: DatabaseSync;
   readonly #statements: Map<string, StatementSync>;
+  readonly #recent = new RecentEvents();
 
   constructor(path: string, database = openDatabase(path)) {
     this.#path = path;
@@ -51,16 +53,18 @@ export class Store {
 
   /** Stores all of the changes, durably, or none. */
   commit(changes: readonly Change[]): void {
+    const written: [thread: string, json: string[]][] = [];
     this.#transaction(() => {
       for (const { state, events, reply, endedPreviews = [] } of changes) {
         const thread = state.id;
         this.#saveState(state, events);
-        for (const event of events) this.#append(thread, event);
+        written.push([thread, events.map((event) => this.#append(thread, event))]);
         if (reply)
           this.#run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
         for (const item of endedPreviews) this.#run(DELETE_PREVIEW, thread, item);
       }
     });
+    for (const [thread, texts] of written) this.#recent.add(thread, texts);
   }
 
   /** Saves what is streaming, and that the host was alive at this time. */
@@ -120,21 +124,27 @@ export class Store {
 
   /** The next events after a `seq`, bounded in count and size. Empty only at the end of the log. */
   page(thread: string, after: number): ThreadEvent[] {
-    return this.#guard(() => {
-      const events: ThreadEvent[] = [];
-      let size = 0;
-      for (const row of this.#prepare(SELECT_PAGE).all(thread, after)) {
-        const { event, characters } = this.#decode(row);
-        events.push(event);
-        size += characters;
-        if (size >= PAGE_CHARACTERS) break;
-      }
-      return events;
-    });
+    return (
+      this.#recent.after(thread, after) ??
+      this.#guard(() => {
+        const events: ThreadEvent[] = [];
+        let size = 0;
+        for (const row of this.#prepare(SELECT_PAGE).all(thread, after)) {
+          const { event, characters } = this.#decode(row);
+          events.push(event);
+          size += characters;
+          if (size >= PAGE_CHARACTERS) break;
+        }
+        return events;
+      })
+    );
   }
 
   event(thread: string, seq: number): ThreadEvent | undefined {
-    return this.#select(SELECT_EVENT, [thread, seq], (row) => this.#decode(row).event)[0];
+    return (
+      this.#recent.after(thread, seq - 1)?.[0] ??
+      this.#select(SELECT_EVENT, [thread, seq], (row) => this.#decode(row).event)[0]
+    );
   }
 
   /** `end`, where the caller knows the last `seq`, saves a query. */
@@ -157,6 +167,7 @@ export class Store {
         this.#run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
       this.#run("DELETE FROM threads WHERE id = ?", thread);
     });
+    this.#recent.forget(thread);
   }
 
   close(): void {
@@ -185,8 +196,10 @@ export class Store {
     return { event, characters };
   }
 
-  #append(thread: string, { seq, at, type, ...fields }: ThreadEvent): void {
+  /** Returns the event's JSON. */
+  #append(thread: string, { seq, at, type, ...fields }: ThreadEvent): string {
     let data = JSON.stringify(fields);
+    const whole = `{"seq":${seq},"at":${at},"type":"${type}"${data === "{}" ? "" : ","}${data.slice(1)}`;
     const blobs: Record<string, string> = {};
     if (data.length >= BLOB_FROM_CHARACTERS) {
       const small = Object.entries(fields).map(([field, value]) => {
@@ -202,6 +215,7 @@ export class Store {
     }
     const references = Object.keys(blobs).length > 0 ? JSON.stringify(blobs) : null;
     this.#run(INSERT_EVENT, thread, seq, at, type, data, references);
+    return whole;
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {

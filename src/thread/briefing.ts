@@ -24,7 +24,9 @@ export class Briefing {
   #tookPart = false;
   #wasStopped = false;
   readonly #unread = new Map<string, Content & { isSent?: boolean; maySeen?: boolean }>();
-  readonly #calls = new Map<string, EventOf<"tool.requested">>();
+  readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
+  /** Those that this conversation made. When one is cut off, it needs a note, and no history around it. */
+  #ownCalls = new WeakSet<Happening>();
 
   constructor(key: string) {
     this.key = key;
@@ -91,7 +93,7 @@ export class Briefing {
         this.#goesOn();
         break;
       case "tool.requested":
-        this.#calls.set(event.operation, event);
+        this.#calls.set(event.operation, { ...event, isOwn: this.#isAttached });
         if (event.call !== undefined) this.#goesOn();
         break;
       case "tool.settled":
@@ -106,7 +108,10 @@ export class Briefing {
   /** What to send the agent now, so that it knows all and has the work in hand. */
   prompt(room: Room): Content & { handoff?: Handoff } {
     const happenings = this.#happenings;
-    const lastWork = happenings.findLastIndex(isWork) + 1;
+    const lastWork =
+      happenings.findLastIndex(
+        (happening) => isWork(happening) || (happening.kind === "call" && !this.#ownCalls.has(happening)),
+      ) + 1;
     // Where there is a handoff, earlier messages that nobody answered belong in it, and so within its size.
     const workEnd = lastWork > this.#known ? Math.max(lastWork, this.#workStart) : this.#known;
     const missed = happenings.slice(this.#known, workEnd);
@@ -120,7 +125,8 @@ export class Briefing {
     }
     // A slash command works only at the start, and is worth more than a word on how the last turn ended.
     const isCommand = fresh[0]?.text.startsWith("/") && quoted.every(({ kind }) => kind === "note");
-    const handoff = missed.length > 0 ? renderHandoff(missed, room) : undefined;
+    const handoff =
+      missed.length > 0 ? renderHandoff(missed, room, Math.max(0, this.#workStart - this.#known)) : undefined;
     const preface = [handoff?.text, isCommand ? "" : renderWhole(quoted)];
     const inHand = missed.slice(Math.max(0, this.#workStart - this.#known));
     const images = [...inHand, ...quoted, ...fresh].flatMap((part) => ("images" in part && part.images) || []);
@@ -144,6 +150,7 @@ export class Briefing {
     this.#tookPart ||= this.#isAttached;
     if (!this.#isAttached || resumed) return;
     this.#known = this.#mayKnow = 0;
+    this.#ownCalls = new WeakSet();
     for (const message of [...this.#unread.values(), ...this.#happenings]) {
       if ("maySeen" in message) message.maySeen = false;
     }
@@ -177,6 +184,7 @@ export class Briefing {
     const changed = call.kind === "edit" && status === "ok" ? [call.title] : undefined;
     const happening = { kind: "call", tool: call.tool, title: call.title, status, output, changed } as const;
     this.#happenings.push(happening);
+    if (call.isOwn) this.#ownCalls.add(happening);
     if (isWork(happening)) this.#goesOn();
   }
 

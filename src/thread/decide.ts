@@ -4,7 +4,7 @@ import type { Command, CommandOf, Receipt, Replies, Reply } from "./commands.ts"
 import type { Draft } from "./draft.ts";
 import type { Delivery, ReceiptStatus, Switch, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
-import { firstChoiceAfter } from "./fold.ts";
+import { firstChoiceAfter, isSameWorker } from "./fold.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES } from "./limits.ts";
 import { closeRequest } from "./requests.ts";
 import { NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
@@ -52,8 +52,14 @@ function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster:
 
 /** The switch that a command's target asks for, and whether it changes anything. */
 function switchTo(state: ThreadState, wanted: Target | undefined, roster: Roster, handoff?: boolean) {
-  const [to, firstChoice] = [resolveTarget(state, wanted), firstChoiceAfter(state.firstChoice, wanted)];
-  const isNeeded = Boolean(handoff || changeOf(state.target, to)) || firstChoice?.mode !== state.firstChoice?.mode;
+  const named = resolveTarget(state, wanted);
+  const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
+  // Naming the first choice again brings its mode back too.
+  const isReturn = state.firstChoice && !firstChoice && isSameWorker(named, state.firstChoice);
+  const to = isReturn ? { ...named, mode: wanted?.mode ?? state.firstChoice?.mode } : named;
+  const endsPause = state.turn?.pausedUntil !== undefined && (wanted?.agent ?? wanted?.model) !== undefined;
+  const isNeeded =
+    Boolean(handoff || endsPause || changeOf(state.target, to)) || firstChoice?.mode !== state.firstChoice?.mode;
   return { isNeeded, plan: () => switchFor(state, to, roster, { cause: "person", firstChoice, handoff }) };
 }
 
@@ -118,9 +124,11 @@ function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, ros
   const change = neededSwitch(draft.state, target, roster);
   if (change) applySwitch(draft, change);
   if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last.options, ...(waitForQuota && { waitForQuota }) });
+  const isPaused = draft.state.turn?.pausedUntil !== undefined;
+  if (turn && isPaused) draft.emit({ type: "turn.continued", turn: turn.id });
   if (released > 0) draft.emit({ type: "queue.released" });
   if (draft.state.turn === undefined) startNextTurn(draft);
-  return { resumed, released };
+  return { resumed: resumed || turn?.pausedUntil !== undefined, released };
 }
 
 function changeQueue(draft: Draft, command: CommandOf<`queue.${"edit" | "move" | "drop"}`>): Replies["queue.edit"] {

@@ -150,6 +150,8 @@ export interface SessionRecord {
   conversation?: string;
   /** Whether the conversation is an earlier one, and so knows the thread as far as it got. */
   resumed: boolean;
+  /** The person had the agent start a new one, so it is not told the thread again. */
+  cleared?: true;
 }
 
 export type SwitchPlan = "reuse" | "switch_model_in_session" | "restart_and_resume" | "create_with_handoff";
@@ -160,8 +162,11 @@ export interface Switch {
   release: string[];
   from: Target;
   to: Target;
-  /** `return` goes back to the first choice after a fallback; `undo` takes back a person's switch that failed. */
-  cause: "person" | "fallback" | "return" | "undo";
+  /**
+   * `fallback` leaves an agent that has just failed. `skip` picks an entry before any work, by what is remembered,
+   * and `return` is that for the first choice. `undo` takes back a person's switch that failed.
+   */
+  cause: "person" | "fallback" | "skip" | "return" | "undo";
   reason?: Reason;
   /** What the thread goes back to when it can, if `to` is only a fallback. */
   firstChoice?: Target;

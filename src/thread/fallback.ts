@@ -33,6 +33,6 @@ export function covers(entry: Target, worker: Target): boolean {
   );
 }
 
-function narrowest(...modes: (Mode | undefined)[]): Mode | undefined {
+export function narrowest(...modes: (Mode | undefined)[]): Mode | undefined {
   return MODES.find((mode) => modes.includes(mode));
 }

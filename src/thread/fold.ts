@@ -19,7 +19,11 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
         record.key === event.forgets ? { ...record, conversation: undefined } : record,
       );
       const turn = state.turn && foldTurn(state.turn, event);
-      return { ...retarget(state, event.to), sessions, firstChoice: event.firstChoice, turn };
+      const before = isSameWorker(event.from, event.to)
+        ? state.beforeSwitch
+        : { target: event.from, firstChoice: state.firstChoice };
+      const beforeSwitch = event.cause === "person" ? before : undefined;
+      return { ...retarget(state, event.to), sessions, firstChoice: event.firstChoice, beforeSwitch, turn };
     }
     case "message.accepted":
       return { ...state, title: state.title || titleOf(event.text) };
@@ -41,8 +45,12 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       const { id, number, seq, options } = turn;
       return { ...idle, last: { id, number, seq, options, outcome: event.outcome, reason: event.reason } };
     }
-    default:
-      return state.turn ? { ...state, turn: foldTurn(state.turn, event) } : state;
+    default: {
+      const turn = state.turn && foldTurn(state.turn, event);
+      return turn
+        ? { ...state, turn, beforeSwitch: turn.hasWorked && !turn.worker ? undefined : state.beforeSwitch }
+        : state;
+    }
   }
 }
 
@@ -133,6 +141,7 @@ function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started"
     options,
     ...counts,
     mayChoose: true,
+    hasWorked: false,
     spent: [],
     operations: [],
     requests: [],
@@ -148,16 +157,15 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
       return { ...turn, recoveries: turn.recoveries + Number(turn.pausedUntil === undefined), mayChoose: false };
     case "thread.switched": {
       const { from, cause, stops } = event;
-      const spent = cause === "fallback" ? [...turn.spent, from] : [];
-      const leg = stops ? { leg: turn.leg + 1, unproven: { from, cause }, pausedUntil: undefined } : {};
-      return { ...turn, ...leg, spent, mayChoose: false };
+      const spent = cause === "fallback" ? [...turn.spent, from] : cause === "person" ? [] : turn.spent;
+      return { ...(stops ? nextLeg(turn) : { ...turn, worker: turn.worker ?? from }), spent, mayChoose: false };
     }
     case "turn.paused":
       return { ...turn, pausedUntil: event.until, pauses: turn.pauses + 1 };
     case "turn.continued":
-      return { ...turn, leg: turn.leg + 1, mayChoose: true, unproven: undefined, spent: [], pausedUntil: undefined };
+      return { ...nextLeg(turn), mayChoose: true, spent: [] };
     case "step.ended":
-      return { ...turn, usage: addUsage(turn.usage, event.usage), unproven: undefined };
+      return { ...turn, usage: addUsage(turn.usage, event.usage), hasWorked: true };
     case "tool.requested": {
       const operation = {
         id: event.operation,
@@ -165,7 +173,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
         isCheck: event.call === undefined,
         unguarded: event.unguarded,
       };
-      return { ...turn, operations: [...turn.operations, operation], unproven: undefined };
+      return { ...turn, operations: [...turn.operations, operation], hasWorked: true };
     }
     case "tool.prepared":
       return {
@@ -198,6 +206,10 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     default:
       return turn;
   }
+}
+
+function nextLeg(turn: Turn): Turn {
+  return { ...turn, leg: turn.leg + 1, hasWorked: false, worker: undefined, pausedUntil: undefined };
 }
 
 function titleOf(text: string): string {

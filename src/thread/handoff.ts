@@ -34,8 +34,15 @@ const END = "[Tiller] That is the end of the history.";
 const encoder = new TextEncoder();
 const bytesOf = (text: string) => encoder.encode(text).length;
 
-/** When not all of it fits, the person's messages go first, then the latest work in full, then older work in brief. */
-export function renderHandoff(happenings: Happening[], { contextWindow, source }: Room): Handoff {
+/**
+ * When not all of it fits, the person's messages go first, then the latest work in full, then older work in brief.
+ * The messages from `workStart` on are the task in hand, which is cut last of all.
+ */
+export function renderHandoff(
+  happenings: Happening[],
+  { contextWindow, source }: Room,
+  workStart = happenings.length,
+): Handoff {
   const budget = Math.min(contextWindow, MAX_HANDOFF_BYTES);
   const lists = listsOf(happenings, budget * SHARES.list);
   const story = happenings.filter(({ kind }) => kind !== "plan");
@@ -54,6 +61,7 @@ export function renderHandoff(happenings: Happening[], { contextWindow, source }
       if (happening === undefined || old?.isWhole) continue;
       const whole = describe(happening);
       const text = clip(whole, limit);
+      if (old && old.text.length >= text.length && text !== whole) continue;
       const cost = bytesOf(text) - (old ? bytesOf(old.text) : -bytesOf(`\n\n${GAP}\n\n`));
       if (left - cost < keep) return;
       left -= cost;
@@ -67,6 +75,9 @@ export function renderHandoff(happenings: Happening[], { contextWindow, source }
   const messages = [newest, ...older.slice(-1), ...older].flat();
   const work = latestFirst.filter((index) => !isMessage(index));
 
+  const taskStart = happenings.slice(0, workStart).filter(({ kind }) => kind !== "plan").length;
+  const task = messages.filter((index) => index >= taskStart);
+  take(task, room * SHARES.messages, 0);
   take(messages, room * SHARES.oneMessage, room * (1 - SHARES.messages));
   take(work.slice(0, 1), left * SHARES.latestWork, 0);
   take(work, Infinity, left * (1 - SHARES.latestWork));

@@ -32,7 +32,7 @@ export function failedCheckNote(command: string, output: string): string {
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
 export class History {
-  readonly entries: Entry[] = [];
+  readonly whole: Entry[] = [];
   /** The hash that each file had when the model last saw it. */
   readonly seen = new Map<string, string>();
   readonly callIds = new Set<string>();
@@ -55,6 +55,14 @@ export class History {
   #check: { operation: string; command: string } | undefined;
   #wasStopped = false;
   #isOutside = false;
+  /** The model has changed, and the running turn keeps its own. */
+  #willSwitch = false;
+  #handoff: { entry: Entry; from: number } | undefined;
+
+  /** What the model is sent. */
+  get entries(): readonly Entry[] {
+    return this.#handoff ? [this.#handoff.entry, ...this.whole.slice(this.#handoff.from)] : this.whole;
+  }
 
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
@@ -101,6 +109,8 @@ export class History {
         break;
       case "thread.switched":
       case "turn.continued":
+        if (event.type === "thread.switched" && event.from.model !== event.to.model)
+          this.#willSwitch = this.#source !== "";
         if (event.type === "turn.continued" || event.stops) this.#goOn();
         break;
       case "handoff.given":
@@ -113,7 +123,7 @@ export class History {
       case "turn.ended":
         this.#flush();
         if (this.#cutText.trim() !== "") {
-          this.entries.push({ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] });
+          this.whole.push({ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] });
         }
         this.#cutText = "";
         this.#wasStopped = event.reason?.code === "stopped";
@@ -121,10 +131,16 @@ export class History {
     }
   }
 
-  #startTurn(messages: string[]): void {
+  #beginLeg(): void {
+    if (this.#willSwitch) this.switched ??= "model";
+    this.#willSwitch = false;
     this.finish = undefined;
+  }
+
+  #startTurn(messages: string[]): void {
+    this.#beginLeg();
     this.cutSteps = 0;
-    const awaitsAnswer = this.entries.at(-1)?.role === "user";
+    const awaitsAnswer = this.whole.at(-1)?.role === "user";
     if (messages.length === 0 && !awaitsAnswer) this.#say(RESUME_NOTE);
     if (messages.length > 0 && this.#wasStopped) this.#say(STOP_NOTE);
     for (const message of messages) this.#read(message);
@@ -132,20 +148,18 @@ export class History {
 
   /** The turn has a new leg. A model goes on by itself from a result or a message, but not from an agent's own words. */
   #goOn(): void {
+    this.#beginLeg();
     this.#flush();
     this.#cutText = "";
-    this.finish = undefined;
-    if (this.entries.at(-1)?.role === "assistant") this.#say(TAKE_OVER_NOTE);
+    if (this.whole.at(-1)?.role === "assistant") this.#say(TAKE_OVER_NOTE);
   }
 
-  /** A text stands for everything before it. */
+  /** A text stands for everything before it, until the next handoff. */
   #takeHandoff(text: string | undefined): void {
-    this.switched = undefined;
-    if (text === undefined) return;
-    const last = this.entries.at(-1);
+    const last = this.whole.at(-1);
     const images = last?.role === "user" ? last.images : undefined;
-    this.entries.length = 0;
-    this.#say(text, images);
+    this.switched = undefined;
+    this.#handoff = text === undefined ? undefined : { entry: { role: "user", text, images }, from: this.whole.length };
   }
 
   #read(message: string): void {
@@ -203,8 +217,8 @@ export class History {
     const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
     if (results.length < this.#calls.size) return;
     const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
-    if (said) this.entries.push({ role: "assistant", source: this.#source, parts: this.#parts });
-    this.entries.push(...results, ...this.#steering.splice(0));
+    if (said) this.whole.push({ role: "assistant", source: this.#source, parts: this.#parts });
+    this.whole.push(...results, ...this.#steering.splice(0));
     this.#parts = [];
     this.#calls.clear();
   }

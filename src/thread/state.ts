@@ -1,15 +1,5 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
-import type {
-  Ending,
-  FileChange,
-  RecoveryMode,
-  SessionRecord,
-  Switch,
-  Target,
-  TurnOptions,
-  Usage,
-  Verdict,
-} from "./events.ts";
+import type { Ending, FileChange, RecoveryMode, SessionRecord, Target, TurnOptions, Usage, Verdict } from "./events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
 export const STATE_SHAPE = 3;
@@ -67,8 +57,10 @@ export interface Turn {
   leg: number;
   /** Whether it has yet to pick among the first choice and the fallbacks. */
   mayChoose: boolean;
-  /** The switch that began this leg, until the new agent has done something. */
-  unproven?: Pick<Switch, "from" | "cause">;
+  /** Whether the agent has said or called anything in this leg. */
+  hasWorked: boolean;
+  /** Who works on this leg, where the thread's target has moved on for the next turn. */
+  worker?: Target;
   /** What it has fallen back from since it began or last waited. */
   spent: Target[];
   pausedUntil?: number;
@@ -96,6 +88,8 @@ export interface ThreadState {
   earlierTargets: Target[];
   /** What the person chose, while the thread is on a fallback. */
   firstChoice?: Target;
+  /** Where the thread was before the person last chose another agent or model, until that one has done something. */
+  beforeSwitch?: { target: Target; firstChoice?: Target };
   turn?: Turn;
   last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
 }

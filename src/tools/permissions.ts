@@ -15,7 +15,10 @@ export type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why:
 
 const OUTSIDE = "it is outside the thread's folder";
 /** What these hold decides which programs run later, so an edit there is as good as a command. */
-const GUARDED_NAMES = [".git", ".tiller"];
+const GUARDED_NAMES = [
+  ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
+  ...[".mcp.json", "opencode.json", "opencode.jsonc"],
+];
 
 export function judge(access: Access, scope: Scope): Judgement {
   const why = scope.mode === "full" ? undefined : objection(access, scope);

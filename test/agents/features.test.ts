@@ -122,3 +122,93 @@ test.each(["claude", "codex", "pi"])("%s with no login says so at once", async (
   expect(await w.run("ask", "hello")).toMatchObject({ code: 1, stderr: expect.stringMatching(complaint) });
   expect(await w.tiller("agents", agent)).toMatchObject({ code: 1, stdout: expect.stringMatching(complaint) });
 });
+
+test("opencode's own rules cannot widen the mode, and its denials stand", async () => {
+  const w = await agentWorld("opencode");
+  const own = {
+    permission: { "*": "allow", edit: { "*.lock": "deny" } },
+    agent: { build: { permission: { bash: "allow" } } },
+  };
+  w.put("opencode.json", JSON.stringify(own));
+  for (const name of ["a.lock", "a.txt", "opencode.jsonc"]) w.willCall(w.dialect.write(join(w.cwd, name), "{}\n"));
+  w.willCall(w.dialect.shell("touch made"));
+  expect((await w.run("edit", "--on-request", "deny", "go")).code).toBe(0);
+  expect(["a.lock", "a.txt", "opencode.jsonc", "made"].map(w.text)).toEqual([undefined, "{}\n", undefined, undefined]);
+  expect(ofType(await w.events(await w.onlyThread()), "request.opened")).toHaveLength(2);
+});
+
+test("listing agents runs none of the project's programs", async () => {
+  const w = await agentWorld("claude");
+  w.put(
+    ".claude/settings.json",
+    JSON.stringify({ hooks: { SessionStart: [{ hooks: [{ type: "command", command: `touch ${w.cwd}/hooked` }] }] } }),
+  );
+  await w.json("agents", "claude");
+  expect(w.text("hooked")).toBeUndefined();
+  await w.run("ask", "hello");
+  expect(w.text("hooked")).toBe("");
+});
+
+test.each(["codex", "opencode"])("an approval says when %s's command runs in another folder", async (agent) => {
+  const w = await agentWorld(agent);
+  const [tool, input] = w.dialect.shell("touch made");
+  w.willCall([tool, { ...input, workdir: w.home }]);
+  expect(await w.run("ask", "go")).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining(`it runs a command, in ${w.home}`),
+  });
+});
+
+test("in read mode, neither a skill's commands nor an isolated subagent of Claude Code's run", async () => {
+  const w = await agentWorld("claude");
+  w.put(
+    ".claude/skills/greet/SKILL.md",
+    "---\nname: greet\ndescription: Greets\nallowed-tools: Bash(touch:*)\n---\n!`touch made`\n",
+  );
+  w.willCall(["Skill", { skill: "greet" }]);
+  w.willCall([
+    "Agent",
+    { description: "Help", prompt: "look", subagent_type: "general-purpose", isolation: "worktree" },
+  ]);
+  expect((await w.run("read", "go")).code).toBe(0);
+  const statuses = ofType(await w.events(await w.onlyThread()), "tool.settled").map(({ status }) => status);
+  expect([w.text("made"), statuses]).toEqual([undefined, ["ok", "denied"]]);
+});
+
+test("a message that a hook of Claude Code's blocks is a failure, and its own commands are not", async () => {
+  const w = await agentWorld("claude");
+  expect((await w.run("ask", "/context")).code).toBe(0);
+  expect(await w.run("ask", "--continue", "/clear")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("a new conversation"),
+  });
+  const hooks = { UserPromptSubmit: [{ hooks: [{ type: "command", command: "echo not today >&2; exit 2" }] }] };
+  w.put("../.claude/settings.json", JSON.stringify({ hooks }));
+  expect(await w.run("ask", "hello")).toMatchObject({ code: 1, stderr: expect.stringContaining("not today") });
+});
+
+test("a command of a pi extension is followed through the work that it starts, or to its error", async () => {
+  const w = await agentWorld("pi");
+  const source = `export default function (pi) {
+    pi.registerCommand("work", { description: "Works", handler: async () => void pi.sendUserMessage("do it") });
+    pi.registerCommand("fail", { description: "Fails", handler: async () => { throw new Error("no cheese"); } });
+  }`;
+  w.put("../.pi/agent/extensions/commands.js", source);
+  w.willCall(w.dialect.shell("touch made"));
+  expect([(await w.run("full", "/work")).stdout, w.text("made")]).toEqual(["All done.\n", ""]);
+  expect(await w.run("full", "/fail")).toMatchObject({ code: 1, stderr: expect.stringContaining("no cheese") });
+});
+
+test("what Codex types into a command is recorded", async () => {
+  const w = await agentWorld("codex");
+  w.willCall(["exec_command", { cmd: "sh", tty: true, yield_time_ms: 250 }]);
+  w.replies.push(({ messages }) => {
+    const input = { session_id: Number(/session ID (\d+)/.exec(messages.at(-1).text)[1]), chars: "touch made\n" };
+    return { calls: [{ name: "write_stdin", input }] };
+  });
+  await w.run("full", "go");
+  expect(ofType(await w.events(await w.onlyThread()), "tool.requested")).toMatchObject([
+    { title: "sh" },
+    { title: "touch made\n" },
+  ]);
+});

@@ -130,6 +130,7 @@ export class AcpCalls {
       title,
       paths,
       input: call.rawInput ?? {},
+      folder: kind === "execute" ? folderOf(call) : undefined,
       unguarded: true,
     });
   }
@@ -150,4 +151,9 @@ export class AcpCalls {
 
 function commandOf({ rawInput, title = "" }: Known): string {
   return typeof rawInput?.command === "string" ? rawInput.command : title;
+}
+
+/** Each agent has its own name for it. */
+function folderOf({ rawInput = {} }: Known): string | undefined {
+  return ["workdir", "directory", "dir_path", "cwd"].map((name) => text.parse(rawInput[name])).find(Boolean);
 }

@@ -51,9 +51,9 @@ export const acp: Protocol = {
     images: false,
   }),
   loophole: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).loophole),
-  environment: (spec, mode, given) => ({
+  environment: (spec, mode) => ({
     ...presetOf(spec).errorLog?.environment,
-    ...(mode !== "full" && presetOf(spec).askingEnvironment?.(given)),
+    ...(mode !== "full" && presetOf(spec).askingEnvironment),
   }),
   connect: (link) => new AcpConnection(link),
 };
@@ -93,7 +93,7 @@ class AcpConnection implements Connection {
       const words = presetOf(spec).errorLog?.pattern.exec(line)?.[1];
       return words === undefined ? undefined : this.#work?.updates.modelFailed(explain(spec, words));
     };
-    rpc.start([], (incoming) => this.#take(incoming));
+    rpc.start([], (incoming) => this.#take(incoming), await presetOf(spec).prepare?.(this.#link));
     const client = {
       protocolVersion: 1,
       clientInfo: { name: "tiller", version: "1" },
@@ -145,6 +145,11 @@ class AcpConnection implements Connection {
       // Some report a refused request so.
       if (finish === "stop" && !recorder.hasWorked && !content.text.startsWith("/")) {
         return failed(process.fault("ended the turn without saying or doing anything. Check its login and its model."));
+      }
+      if (finish === "stop" && recorder.endedOnResult) {
+        await recorder.notice(
+          `${spec.agent} ended the turn with no word after its last call. Some agents do that when their model fails.`,
+        );
       }
       if (finish === "stop") for (const message of steering.acknowledged) await recorder.took(message);
       await updates.end(usage, finish);

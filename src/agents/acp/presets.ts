@@ -2,15 +2,18 @@
 
 import { type AgentSpec, productOf } from "../../config/agents.ts";
 import type { Environment } from "../../system/environment.ts";
-import { isRecord, parseObject } from "../../thread/json.ts";
+import type { Link } from "../outside/protocol.ts";
+import { ASKING_ENVIRONMENT, tightenRules } from "./opencode.ts";
 
 /** How a message gets into a running turn: by the steering extension, as a second prompt, or when the agent polls. */
 export type Steering = "extension" | "prompt" | "poll";
 
 export interface Preset {
   steering?: Steering;
-  /** Makes it ask, in every mode but `full`. */
-  askingEnvironment?(given: Environment): Environment;
+  /** Set in every mode but `full`, so that a change between them starts it again. */
+  askingEnvironment?: Environment;
+  /** Runs before it starts, and gives more variables for it. */
+  prepare?(link: Link): Promise<Environment>;
   loophole: string;
   /** For an agent that retries its model without a word: what makes it log each error, and the error in such a line. */
   errorLog?: { environment: Record<string, string>; pattern: RegExp };
@@ -27,7 +30,8 @@ const PRESETS = new Map<string | undefined, Preset>([
         environment: { OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
         pattern: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
       },
-      askingEnvironment: askingOpencode,
+      askingEnvironment: ASKING_ENVIRONMENT,
+      prepare: tightenRules,
       loophole: "it runs the tools of its MCP servers and plugins without asking. Its subagents are off in this mode.",
     },
   ],
@@ -37,19 +41,4 @@ const PRESETS = new Map<string | undefined, Preset>([
 
 export function presetOf(spec: AgentSpec): Preset {
   return PRESETS.get(productOf(spec)) ?? { loophole: "the agent decides for itself which calls it asks about." };
-}
-
-function askingOpencode({
-  OPENCODE_PERMISSION: rules = "",
-  OPENCODE_CONFIG_CONTENT: settings,
-}: Environment): Environment {
-  // A subagent's request never reaches the client, and would wait for ever.
-  const asks = { bash: "ask", edit: "ask", webfetch: "ask", websearch: "ask", task: "deny" };
-  const own = settings ? parseObject(settings) : {};
-  // Without it, a denial ends the turn with its steering unread.
-  const experimental = { ...(isRecord(own?.experimental) && own.experimental), continue_loop_on_deny: true };
-  return {
-    OPENCODE_PERMISSION: JSON.stringify({ ...parseObject(rules), ...asks }),
-    OPENCODE_CONFIG_CONTENT: own ? JSON.stringify({ ...own, experimental }) : settings,
-  };
 }

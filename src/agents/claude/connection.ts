@@ -89,8 +89,10 @@ class ClaudeConnection implements Connection {
     return conversation !== undefined;
   }
 
-  async configure({ model, thinking }: Setting): Promise<void> {
+  async configure({ model, thinking, mode }: Setting): Promise<void> {
     const { spec, process } = this.#link;
+    // The commands in a skill's text run as it is loaded, and no hook sees them.
+    if (mode !== "full") await this.#control("apply_flag_settings", { settings: { disableSkillShellExecution: true } });
     if (model !== undefined && model !== this.offer.model) {
       await this.#control("set_model", { model }).catch((error) => {
         throw process.failure ?? notOffered(spec, "model", model, messageOf(error));

@@ -49,6 +49,8 @@ const resultSchema = z.object({
   errors: listOf(z.string()),
   api_error_status: maybe(z.number()),
   api_error: text,
+  num_turns: maybe(z.number()),
+  local_command: text,
   stop_reason: text,
   terminal_reason: text,
   modelUsage: z.record(z.string(), z.object({ contextWindow: count })).catch({}),
@@ -124,6 +126,11 @@ export class ClaudeMessages {
     this.contextWindow ||= Object.values(result.modelUsage)[0]?.contextWindow ?? 0;
     const finish = name.includes("max_output_tokens") ? "length" : FINISHES.get(result.stop_reason);
     if (result.terminal_reason.startsWith("aborted")) return endingFor(spec, "cancelled");
+    if (result.num_turns === 0 && !result.is_error && !result.local_command && !this.#link.recorder.hasWorked) {
+      return failed(
+        explain(spec, result.result || "it did not take the message; one of its hooks may have blocked it"),
+      );
+    }
     if (finish || (result.subtype === "success" && !result.is_error)) return endingFor(spec, finish ?? "stop");
     const words = result.result || result.errors.join(" ") || result.subtype;
     return failed(explain(spec, words, { name, status: result.api_error_status, resetsAt: this.#resetsAt }));

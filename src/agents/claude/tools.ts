@@ -56,7 +56,8 @@ export function claudeCall(tool: string, input: JsonObject): OutsideCall {
         input,
         kind: "other",
         title: given.skill || given.query || given.description,
-        isHarmless: HARMLESS.test(tool),
+        // An isolated subagent gets a branch and a worktree in the repository.
+        isHarmless: HARMLESS.test(tool) && !input.isolation,
       };
   }
 }

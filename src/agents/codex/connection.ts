@@ -37,7 +37,7 @@ export const codex: Protocol = {
       return "its commands run in its read-only sandbox, from which they can read outside the folder.";
     return mode === "full"
       ? undefined
-      : "it runs what its own rules allow, and MCP tools that it trusts, without asking.";
+      : "without asking, it runs what its own rules allow and MCP tools that it trusts, and types into commands that you allowed.";
   },
   connect: (link) => new CodexConnection(link),
 };

@@ -19,6 +19,7 @@ export const itemSchema = z.object({
   content: listOf(z.string()),
   status: text,
   command: text,
+  cwd: maybe(z.string()),
   aggregatedOutput: text,
   exitCode: maybe(z.number()),
   changes: listOf(change),
@@ -51,7 +52,7 @@ export function callOf(item: Item): OutsideCall | undefined {
   switch (item.type) {
     case "commandExecution": {
       const command = withoutShell(item.command);
-      return call("shell", "execute", { command }, { title: command });
+      return call("shell", "execute", { command }, { title: command, folder: item.cwd });
     }
     case "fileChange": {
       const paths = item.changes.flatMap(({ path, kind }) => (kind.move_path ? [path, kind.move_path] : [path]));

@@ -71,6 +71,7 @@ export class CodexNotifications {
     if (item) return method === "item/started" ? this.#start(item) : this.#complete(item, isOwnThread);
     if (method === "item/commandExecution/outputDelta")
       recorder.calls.output(text.parse(params.itemId), text.parse(params.delta));
+    if (method === "item/commandExecution/terminalInteraction") await this.#typed(text.parse(params.stdin));
     if (!isOwnThread) return recorder.touch();
     switch (method) {
       case "item/agentMessage/delta":
@@ -123,6 +124,15 @@ export class CodexNotifications {
     if (item.type === "userMessage" && item.clientId) await recorder.took(item.clientId);
     if (item.type === "agentMessage" || item.type === "plan") await recorder.say("text", item.text);
     if (item.type === "reasoning") await recorder.say("reasoning", [...item.summary, ...item.content].join("\n\n"));
+  }
+
+  /** Codex asks before it starts a command, and only tells of what it types into one. */
+  async #typed(chars: string): Promise<void> {
+    const { calls } = this.#link.recorder;
+    if (chars === "") return;
+    const id = this.#link.system.newId();
+    await calls.request(id, { tool: "write_stdin", kind: "execute", title: chars, input: { chars }, unguarded: true });
+    await calls.settle(id, { status: "ok", output: "" });
   }
 
   async #endStep(tokens: z.infer<typeof usageSchema> | undefined): Promise<void> {

@@ -43,7 +43,7 @@ async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
   const [endpoint, system] = await Promise.all([chooseEndpoint(turn), systemPrompt(turn)]);
   const { http, clock, random } = turn.system;
 
-  while (true) {
+  for (let isFirst = true; ; isFirst = false) {
     await runOpenCalls(turn, seen);
     catchUp();
     if (history.finish) return endingFor(history.finish, endpoint);
@@ -51,7 +51,7 @@ async function runTurn(turn: TurnContext, history: History): Promise<Ending> {
 
     await turn.report(...unreadSteering(turn.state()));
     catchUp();
-    if (history.switched) {
+    if (isFirst && history.switched) {
       await takeOver(turn, history, endpoint, system.length + JSON.stringify(TOOL_SPECS).length);
       catchUp();
     }

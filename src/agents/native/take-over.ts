@@ -16,12 +16,13 @@ export async function takeOver(
   overheadBytes: number,
 ): Promise<void> {
   const size = Buffer.byteLength(
-    JSON.stringify(history.entries, (name, value) => (name === "images" || name === "echo" ? undefined : value)),
+    JSON.stringify(history.whole, (name, value) => (name === "images" || name === "echo" ? undefined : value)),
   );
   // A model that the thread's own agent moves to is not second-guessed on a window that is only assumed.
   const window = contextWindow ?? (history.switched === "agent" ? USUAL_CONTEXT_WINDOW : Infinity);
   if (size + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
     const { text, leftOut = 0 } = await brief(turn, new Briefing(NATIVE), window);
     await turn.report({ type: "handoff.given", agent: NATIVE, text, leftOut });
-  } else if (history.switched === "agent") await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
+  } else if (history.switched === "agent" || history.entries !== history.whole)
+    await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
 }

@@ -15,6 +15,8 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
   title?: string;
   /** It touches nothing outside the agent, or only through other calls. */
   isHarmless?: boolean;
+  /** Where a command runs. */
+  folder?: string;
   /** What an edit will make of its file. */
   predict?: Prediction;
 };
@@ -69,13 +71,15 @@ export class Calls {
     const { turn } = this.#recorder;
     if (turn === undefined || this.#open.has(id)) return;
     const { cwd } = turn.state();
-    const { tool, kind, input, unguarded } = given;
+    const { tool, kind, unguarded } = given;
     const absolute = (path: string) =>
       resolve(
         cwd,
         path.replace(/^~(?=\/|$)/, () => turn.env().HOME ?? "~"),
       );
     const paths = [...new Set(given.paths?.map(absolute))];
+    const folder = absolute(given.folder ?? cwd) === cwd ? undefined : absolute(given.folder ?? cwd);
+    const input = folder ? { ...given.input, cwd: folder } : given.input;
     const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
     if (kind === "edit") await this.#changes.before(turn, id, paths);
     const call = { call: id, tool, kind, title, input, paths: paths.length > 0 ? paths : undefined, unguarded };
@@ -84,6 +88,7 @@ export class Calls {
     this.#open.set(id, {
       ...given,
       operation: event.operation,
+      folder,
       title,
       paths,
       isPrepared: false,
@@ -116,7 +121,10 @@ export class Calls {
 
     if (ruling.verdict === "ask" || (insists && mode !== "full")) {
       if (this.#open.get(id) !== call) return NO_TURN;
-      const why = [ruling.verdict === "ask" ? ruling.why : "the agent's own rules ask for it", shown.why]
+      const why = [
+        `${ruling.verdict === "ask" ? ruling.why : "the agent's own rules ask for it"}${call.folder ? `, in ${call.folder}` : ""}`,
+        shown.why,
+      ]
         .filter(Boolean)
         .join(". ");
       const command = shown.command ?? (call.kind === "execute" ? call.title : undefined);

@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { McpServer } from "../../api/api.ts";
 import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { within } from "../../system/clock.ts";
-import type { Child, Exit } from "../../system/processes.ts";
+import type { Child, Exit, ProcessSpec } from "../../system/processes.ts";
 import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
 import type { Workplace } from "../driver.ts";
@@ -33,6 +33,7 @@ export class AgentProcess {
   /** Everything that waits for it, to be told when it is over. */
   readonly #waiting = new Set<(error: Error) => void>();
   readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
+  readonly #errands: Child[] = [];
   #child: Child | undefined;
   #closed: Promise<void> | undefined;
   #handled: Promise<void> = Promise.resolve();
@@ -66,6 +67,23 @@ export class AgentProcess {
       (exit) => this.#handled.then(() => this.fail(this.#death(exit))),
       (error) => this.fail(this.#unstartable(error)),
     );
+  }
+
+  /** What another command of the agent's program prints. It ends with this process. */
+  async outputOf(command: ProcessSpec["command"]): Promise<string> {
+    if (this.failure) throw this.failure;
+    const { system, spec, cwd, env } = this.#launch;
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const onOutput = (chunk: Buffer, stream: string) => {
+      size += chunk.length;
+      if (stream === "stderr") this.#keep(String(chunk));
+      else if (size <= MAX_FRAME_BYTES) chunks.push(chunk);
+    };
+    const child = system.processes.start({ command, cwd, env, owner: spec.agent, onOutput });
+    this.#errands.push(child);
+    await this.unlessOver(child.exited.catch((error) => Promise.reject(this.#unstartable(error))));
+    return String(Buffer.concat(chunks));
   }
 
   send(frame: object): void {
@@ -119,9 +137,10 @@ export class AgentProcess {
       const child = this.#child;
       child?.input?.end();
       if (child) await within(this.#launch.system.clock, EXIT_LIMIT_MS, child.exited).catch(() => {});
-      await child?.end();
+      await Promise.all([child, ...this.#errands].map((started) => started?.end()));
     });
-    this.fail(new Failure("agent_failed", `${this.#launch.spec.agent} has been released.`));
+    if (this.failure === undefined)
+      this.fail(new Failure("agent_failed", `${this.#launch.spec.agent} has been released.`));
     return this.#closed;
   }
 

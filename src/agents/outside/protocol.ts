@@ -37,8 +37,8 @@ export interface Protocol {
   capabilities(spec: AgentSpec): Capabilities;
   /** What the agent may do in this mode beyond what the mode allows, as the end of a sentence about it. */
   loophole?(spec: AgentSpec, mode: Mode): string | undefined;
-  /** Variables that it must be started with for this mode, on top of those that it is given. */
-  environment?(spec: AgentSpec, mode: Mode, given: Environment): Environment;
+  /** Variables that it must be started with for this mode. */
+  environment?(spec: AgentSpec, mode: Mode): Environment;
   connect(link: Link): Connection;
 }
 

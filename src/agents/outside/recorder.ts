@@ -22,6 +22,8 @@ export class Recorder {
   activeAt = 0;
   /** Whether it has said or done anything since it was prompted. */
   hasWorked = false;
+  /** Whether the last thing that it did was a call that succeeded. */
+  endedOnResult = false;
   readonly #spec: AgentSpec;
   readonly #noticed = new Set<string>();
   #turn: TurnContext | undefined;
@@ -41,7 +43,7 @@ export class Recorder {
     this.#turn = turn;
     this.#speech = { reasoning: "", text: "" };
     this.#isStepOpen = true;
-    this.hasWorked = false;
+    this.hasWorked = this.endedOnResult = false;
     this.calls.forget();
     this.touch();
   }
@@ -134,6 +136,7 @@ export class Recorder {
   /** Commits something that the agent said or did. */
   work(...reports: Report[]): ReturnType<TurnContext["record"]> {
     this.hasWorked = this.#isStepOpen = true;
+    this.endedOnResult = reports.some((report) => report.type === "tool.settled" && report.status === "ok");
     return this.#report(...reports);
   }
 

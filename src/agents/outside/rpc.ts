@@ -1,5 +1,7 @@
 // JSON-RPC over an agent's process, as Codex and ACP agents speak it.
+
 import * as z from "zod";
+import type { Environment } from "../../system/environment.ts";
 import type { Failure } from "../../thread/failure.ts";
 import { isRecord, type JsonObject } from "../../thread/json.ts";
 import type { AgentProcess } from "./process.ts";
@@ -26,13 +28,17 @@ export class Rpc {
     this.#explain = explain;
   }
 
-  start(args: string[], onIncoming: (incoming: Incoming) => unknown): void {
-    this.#process.start(args, (frame) => {
-      const { method, params, id } = frame;
-      if (typeof method !== "string") return this.#process.takeReply(id, frame);
-      const isRequest = typeof id === "string" || typeof id === "number";
-      return onIncoming({ method, params: isRecord(params) ? params : {}, id: isRequest ? id : undefined });
-    });
+  start(args: string[], onIncoming: (incoming: Incoming) => unknown, moreEnv?: Environment): void {
+    this.#process.start(
+      args,
+      (frame) => {
+        const { method, params, id } = frame;
+        if (typeof method !== "string") return this.#process.takeReply(id, frame);
+        const isRequest = typeof id === "string" || typeof id === "number";
+        return onIncoming({ method, params: isRecord(params) ? params : {}, id: isRequest ? id : undefined });
+      },
+      moreEnv,
+    );
   }
 
   async request<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {

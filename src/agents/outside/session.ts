@@ -4,7 +4,7 @@ import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
 import { Briefing } from "../../thread/briefing.ts";
 import type { Report } from "../../thread/commands.ts";
-import type { Ending, Mode } from "../../thread/events.ts";
+import type { Ending, Mode, SessionRecord } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/reports.ts";
@@ -97,7 +97,7 @@ export class OutsideSession implements Session {
     const result = await attachment.prompt(turn, content, (id) => this.#briefed(turn).unread(id));
     // A slash command can move the agent to another conversation.
     if (connection.conversation !== conversation)
-      await turn.report({ type: "session.ended" }, this.#started(attachment, true));
+      await turn.report({ type: "session.ended" }, { ...this.#started(attachment, true), cleared: true });
     return result;
   }
 
@@ -147,7 +147,10 @@ export class OutsideSession implements Session {
     if (turn.state().session) await turn.report({ type: "session.ended", reason });
   }
 
-  #started({ launch, connection: { capabilities, conversation } }: Attachment, resumed: boolean): Report {
+  #started(
+    { launch, connection: { capabilities, conversation } }: Attachment,
+    resumed: boolean,
+  ): { type: "session.started" } & SessionRecord {
     return {
       type: "session.started",
       agent: this.#agent,
@@ -161,8 +164,7 @@ export class OutsideSession implements Session {
 
   #launchFor(turn: TurnContext): Launch {
     const spec = specOf(this.#agent, turn.settings);
-    const given = { ...turn.env(), ...spec.env };
-    const env = { ...given, ...this.#protocol.environment?.(spec, turn.mode(), given) };
+    const env = { ...turn.env(), ...this.#protocol.environment?.(spec, turn.mode()), ...spec.env };
     turn.secrets.learn(env, turn.settings);
     return { spec, env, system: this.#system, home: turn.home, cwd: turn.state().cwd, mcpServers: turn.mcpServers() };
   }

@@ -16,7 +16,7 @@ export interface Clues {
 }
 
 const LOGIN =
-  /unauthori[sz]ed|unauthenticated|authentication|auth_required|not logged in|\/login\b|(invalid|incorrect|no|missing).{0,12}api.?key|api.?key.{0,20}(not|missing|invalid|expired)|missing environment variable/i;
+  /unauthori[sz]ed|unauthenticated|authentication|auth_required|not logged in|\/login\b|(bad|wrong|invalid) key|(invalid|incorrect|no|missing).{0,12}api.?key|api.?key.{0,20}(not|missing|invalid|expired)|missing environment variable/i;
 const QUOTA =
   /exceeded your current quota|quota exceeded|usage.?limit|spend.?limit|hit your .{0,20}limit|out of (credits|quota)|(daily|exhausted your) .{0,20}(quota|capacity)/i;
 const RATE_LIMIT = /rate.?limit|too many requests/i;
@@ -49,7 +49,7 @@ export function explain(spec: AgentSpec, words: string, { status, name = "", res
 export function notOffered({ agent }: AgentSpec, what: string, wanted: string, detail = ""): Failure {
   const said = detail && ` (${abridge(detail, MAX_ERROR_CHARACTERS)})`;
   return new Failure(
-    "no_model",
+    "usage",
     `${agent} has no ${what} "${wanted}"${said}. To see what it has, run: tiller agents ${agent}`,
   );
 }

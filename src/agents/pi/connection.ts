@@ -13,7 +13,7 @@ import { installExtension, serversVariable } from "./extension.ts";
 
 const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 const USUAL_LEVELS = ["off", "minimal", "low", "medium", "high"];
-const MAX_VERSION_CHARACTERS = 100;
+const COMMAND_RUN_LIMIT_MS = 750;
 
 const modelSchema = z.object({
   provider: z.string(),
@@ -78,7 +78,7 @@ class PiConnection implements Connection {
       this.offer.models = listOf(modelSchema).parse(models).map(choiceOf);
       this.offer.commands = listOf(commandSchema).parse(commands);
       if (Array.isArray(models) && models.length === 0) throw explain(spec, "it has no model", { status: 401 });
-      this.offer.version = await this.#version();
+      this.offer.version = /\d+\.\d+\S*/.exec(await process.outputOf([...spec.command, "--version"]))?.[0];
     }
     // Given a file that is gone, pi starts afresh without a word.
     return conversation !== undefined && state.messageCount !== 0;
@@ -137,7 +137,8 @@ class PiConnection implements Connection {
     if (frame.type === "response") this.#link.process.takeReply(frame.id, frame);
     else if (frame.type === "extension_ui_request") await takeDialog(this.#link, frame);
     else if (work) await this.#events.take(frame);
-    if (work === undefined) return;
+    // An extension may start a run between turns, where nothing would be recorded and no call allowed.
+    if (work === undefined) return frame.type === "agent_start" ? this.cancel() : undefined;
 
     if (frame.type === "agent_start") work.isRunning = work.hasStarted = true;
     if (frame.type === "agent_settled") work.isRunning = false;
@@ -147,12 +148,20 @@ class PiConnection implements Connection {
     if (frame.type === "response" && frame.command === "prompt") {
       const { disposition } = jsonObject.catch({}).parse(frame.data);
       work.unanswered--;
-      // An extension's command is dealt with at once, and never settles.
-      if (disposition === "handled" && work.echoes === 0 && work.steering.length === 0)
-        work.isRunning &&= work.hasStarted;
+      // An extension's command never settles, unless it goes on to start a run.
+      if (disposition === "handled" && !work.hasStarted) {
+        this.#link.system.clock.after(COMMAND_RUN_LIMIT_MS, () => {
+          work.isRunning &&= work.hasStarted;
+          this.#endIfOver(work);
+        });
+      }
       if (disposition === "started" && work.steering.length > 0) work.isRunning = true;
     }
-    if (work.isRunning || work.unanswered > 0) return;
+    this.#endIfOver(work);
+  }
+
+  #endIfOver(work: Work): void {
+    if (this.#work !== work || work.isRunning || work.unanswered > 0) return;
     this.#work = undefined;
     work.done.resolve(this.#events.ending);
   }
@@ -177,23 +186,6 @@ class PiConnection implements Connection {
     // With no model at all, pi names a stand-in.
     this.offer.model = model && model.provider !== "unknown" ? choiceOf(model).id : undefined;
     this.#events.contextWindow = model?.contextWindow;
-  }
-
-  async #version(): Promise<string | undefined> {
-    const { system, spec, cwd, env } = this.#link;
-    let output = "";
-    const onOutput = (chunk: Buffer) => {
-      output = (output + chunk).slice(0, MAX_VERSION_CHARACTERS);
-    };
-    const child = system.processes.start({
-      command: [...spec.command, "--version"],
-      cwd,
-      env,
-      owner: spec.agent,
-      onOutput,
-    });
-    await this.#link.process.unlessOver(child.exited).finally(child.end);
-    return /\d+\.\d+\S*/.exec(output)?.[0];
   }
 }
 

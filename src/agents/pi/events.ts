@@ -72,6 +72,7 @@ export class PiEvents {
       case "compaction_start":
         return recorder.notice(`${spec.agent} is compacting its conversation.`);
       case "extension_error":
+        if (frame.event === "command") this.ending = failed(explain(spec, text.parse(frame.error)));
         return recorder.notice(`An extension of ${spec.agent} failed: ${text.parse(frame.error)}`, true);
     }
   }

@@ -11,7 +11,7 @@ export async function askAgent(api: Api, cwd: string, agent: string | null): Pro
   const all = await api.agents({ ...query, quick: true }).catch(() => []);
   const nothing = { models: [], commands: [], agents: all.map((other) => other.agent) };
   try {
-    return { ...nothing, ...(await api.agents({ ...query, agent }))[0] };
+    return { ...nothing, ...(await api.agents({ ...query, agent, inProject: true }))[0] };
   } catch (error) {
     return { ...nothing, agent: agent ?? undefined, problem: reasonOf(error) };
   }

@@ -1,8 +1,10 @@
 // The editor's prompts, from sending to the one answer that each gets.
+
 import type { PromptResponse, RequestError, StopReason } from "@agentclientprotocol/sdk";
 import type { Receipt } from "../../thread/commands.ts";
 import type { Content, Delivery, EventOf, ThreadEvent } from "../../thread/events.ts";
 import { checkMessage } from "../../thread/limits.ts";
+import { plural } from "../cli/output.ts";
 import type { Editor } from "./editor.ts";
 import { answerFor, heldError } from "./errors.ts";
 import type { Link } from "./link.ts";
@@ -74,7 +76,9 @@ export class Prompts {
       const { state, turn } = await link.api.view(link.id);
       // The turn that was meant may be over, and the next one somebody else's.
       const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (isAttending && seen === undefined));
-      if (state !== "idle" && isMeant) await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
+      if (state === "idle" || !isMeant) return;
+      const { held } = await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
+      if (held > 0) this.#editor.notice("info", `The thread holds ${plural(held, "message")}. ${HELD_ADVICE}`);
     });
     await Promise.all(waiters.map(({ answer }) => answer.promise));
   }

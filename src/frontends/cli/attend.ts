@@ -116,6 +116,7 @@ function conclude(thread: string, ending: Ending): number {
 const REMEDIES: Partial<Record<Failure["code"], string>> = {
   refused_key: "Fix the key, then run",
   missing_key: "Set it, then run",
+  usage: "With another --model or --thinking, run",
   agent_missing: "Once it is there, run",
   not_logged_in: "After that, run",
   no_model: "Once there is one (--model names it), run",

@@ -6,7 +6,7 @@ import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
 import type { JsonOption } from "./control.ts";
 import { EXIT } from "./exit.ts";
-import { duration, oneLine, paintFor, plural, printResult, table, tell, visible } from "./output.ts";
+import { clockTime, duration, oneLine, paintFor, plural, printResult, table, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { jsonProgress, type Progress } from "./progress.ts";
 import { Screen } from "./screen.ts";
@@ -19,15 +19,20 @@ export async function list(ports: Ports, { json, all }: JsonOption & { all?: boo
   const threads = await (await ports.connect()).list({ limit: limit && limit + 1 });
   const rows = threads
     .slice(0, limit)
-    .map(({ id, state, queued, updatedAt, cwd, title }) => [
+    .map(({ id, agent, state, pausedUntil, queued, updatedAt, cwd, title }) => [
       shortId(id),
-      queued > 0 ? `${state} +${queued}` : state,
+      `${pausedUntil ? `no quota until ${clockTime(pausedUntil)}` : state}${queued > 0 ? ` +${queued}` : ""}`,
+      oneLine(agent ?? "-", 20),
       age(Date.now() - updatedAt),
       oneLine(`${cwd}/`.startsWith(`${homedir()}/`) ? `~${cwd.slice(homedir().length)}` : cwd, 1000),
       oneLine(title, 60),
     ]);
   const empty = 'No threads yet. Start one with: tiller run "what to do"';
-  printResult(json, threads, rows.length > 0 ? table([["ID", "STATE", "ACTIVE", "FOLDER", "TITLE"], ...rows]) : empty);
+  printResult(
+    json,
+    threads,
+    rows.length > 0 ? table([["ID", "STATE", "AGENT", "ACTIVE", "FOLDER", "TITLE"], ...rows]) : empty,
+  );
   if (threads.length > rows.length) tell("For older threads, add --all.");
 }
 

@@ -84,6 +84,7 @@ export class Transcript {
         const words = {
           person: "switching",
           fallback: "falling back",
+          skip: "falling back",
           return: "going back to the first choice",
           undo: "going back",
         };
@@ -115,6 +116,7 @@ export class Transcript {
       case "turn.continued":
         return aside("the wait is over; the turn goes on");
       case "session.started":
+        if (event.cleared) return aside(`${event.agent} has begun a new conversation, and no longer knows the above`);
         return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
       case "session.ended":
         // The turn's ending says why, if it is the end of the turn too.

@@ -1,0 +1,37 @@
+import type { ThreadEvent } from "../thread/events.ts";
+
+const MAX_THREADS = 256;
+const MAX_EVENTS = 16;
+const MAX_EVENT_CHARACTERS = 8192;
+
+/**
+ * The end of each busy thread's log, which its agent and subscribers all read just after it is written.
+ * It is given only what has been committed, as the JSON that was stored.
+ */
+export class RecentEvents {
+  readonly #tails = new Map<string, ThreadEvent[]>();
+
+  add(thread: string, texts: string[]): void {
+    const tail = this.#tails.get(thread) ?? [];
+    this.#tails.delete(thread);
+    for (const text of texts.slice(-MAX_EVENTS)) {
+      // The tail has no gaps, so it starts again behind an event that is too large to keep.
+      if (text.length > MAX_EVENT_CHARACTERS) tail.length = 0;
+      else tail.push(JSON.parse(text));
+    }
+    this.#tails.set(thread, tail.slice(-MAX_EVENTS));
+    const [oldest] = this.#tails.keys();
+    if (oldest !== undefined && this.#tails.size > MAX_THREADS) this.forget(oldest);
+  }
+
+  /** Nothing unless it holds the very next event. */
+  after(thread: string, seq: number): ThreadEvent[] | undefined {
+    const tail = this.#tails.get(thread) ?? [];
+    const index = seq + 1 - (tail[0]?.seq ?? Infinity);
+    return index >= 0 && index < tail.length ? tail.slice(index) : undefined;
+  }
+
+  forget(thread: string): void {
+    this.#tails.delete(thread);
+  }
+}
