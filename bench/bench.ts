@@ -88,9 +88,4 @@ const simulation = await tiller("sim", "--runs", String(SIMULATED_RUNS), "--json
 const { turns, outcomes } = JSON.parse(simulation.stdout).coverage;
 const perSecond = (count: number) => count / (simulation.ms / 1000);
 const ended = outcomes.completed + outcomes.interrupted + outcomes.failed;
-row(
-  "Simulated turns a second, as planned",
-  perSecond(turns),
-  "",
-  `with those that they lead to: ${perSecond(ended).toFixed(0)}`,
-);
+row("Simulated turns a second", perSecond(ended), "", `of them planned: ${perSecond(turns).toFixed(0)}`);

@@ -75,7 +75,7 @@ export class Fallback {
     // An entry that cannot even start is passed over like one that is spent.
     const limit = isOutage(code) || (neverStarted && firstChoice) ? this.#quotas.remember(worker, reason) : undefined;
     // The person has chosen another model already.
-    if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "skip", reason });
+    if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "person", reason });
 
     if (neverStarted && beforeSwitch && !(limit && (turn.leg === 0 || settings.fallback.length > 0))) {
       const back = { ...beforeSwitch.target, mode: narrowest(beforeSwitch.target.mode, target.mode) };

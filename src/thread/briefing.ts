@@ -66,7 +66,9 @@ export class Briefing {
         break;
       case "thread.switched":
       case "turn.continued":
-        if (event.type === "thread.switched" && !event.stops) break;
+        // A skip or a return comes before any work, and so cuts nothing off.
+        if (event.type === "thread.switched" && (!event.stops || event.cause === "skip" || event.cause === "return"))
+          break;
         if (this.#tookPart) this.#mayKnow = this.#happenings.length;
         this.#tookPart = this.#isAttached;
         // Until some agent has had the message, it says all that there is to say.

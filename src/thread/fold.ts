@@ -154,7 +154,11 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
   switch (event.type) {
     case "turn.recovered":
       // Nothing runs during a pause, so the turn cannot be what made the host die.
-      return { ...turn, recoveries: turn.recoveries + Number(turn.pausedUntil === undefined), mayChoose: false };
+      return {
+        ...turn,
+        recoveries: turn.recoveries + Number(turn.pausedUntil === undefined),
+        mayChoose: turn.mayChoose && !turn.hasWorked,
+      };
     case "thread.switched": {
       const { from, cause, stops } = event;
       const spent = cause === "fallback" ? [...turn.spent, from] : cause === "person" ? [] : turn.spent;

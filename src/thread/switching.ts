@@ -43,10 +43,14 @@ export function switchFor(state: ThreadState, to: Target, roster: Roster, { hand
   const isHandoff = planned.plan === "create_with_handoff";
   const startsAfresh =
     isHandoff && (handoff || (agent === targetAgent && sessions.some(({ status }) => status === "live")));
-  // Only a person's switch finds the turn at work. Any other comes when its work has ended.
+  // Only a switch that a person has just asked for finds the turn at work. Any other comes when its work has ended.
   const stops =
     turn &&
-    (isHandoff || planned.plan === "restart_and_resume" || intent.cause !== "person" || turn.pausedUntil !== undefined);
+    (isHandoff ||
+      planned.plan === "restart_and_resume" ||
+      intent.cause !== "person" ||
+      intent.reason !== undefined ||
+      turn.pausedUntil !== undefined);
   return {
     ...planned,
     ...intent,
