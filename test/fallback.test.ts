@@ -162,9 +162,10 @@ describe("with every entry spent", () => {
   test("--wait-for-quota goes on at that reset, also through a crash of the host", async () => {
     const limits = allSpent(3);
     const w = await limited(limits, settings);
+    const { pid } = await w.json("host", "start");
     const attached = w.start(["run", "--wait-for-quota", "go"]);
     await eventually(() => expect(attached.output.stderr).toContain("waiting for quota"));
-    await w.killHost();
+    process.kill(pid, "SIGKILL");
     limits.spare = undefined;
     expect(await attached.done).toMatchObject({ code: 0, stdout: "done\n" });
     expect([w.models().at(-1), w.requests.at(-1).messages]).toEqual(["spare", [{ role: "user", text: "go" }]]);

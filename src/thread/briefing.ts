@@ -1,7 +1,9 @@
 // An outside agent keeps its own history. This works out from the log what that history lacks.
+
 import type { Content, EventOf, ThreadEvent } from "./events.ts";
 import { type Handoff, type Happening, type Room, renderHandoff, renderWhole } from "./handoff.ts";
 import { failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./history.ts";
+import { Unread } from "./unread.ts";
 
 const RECOVERY_NOTES = {
   host: "[Tiller] The program that hosts you died during this turn, and you have been started again.",
@@ -23,7 +25,10 @@ export class Briefing {
   #isAttached = false;
   #tookPart = false;
   #wasStopped = false;
-  readonly #unread = new Map<string, Content & { isSent?: boolean; maySeen?: boolean }>();
+  readonly #unread = new Unread();
+  /** Steering that it has been sent in this turn, and steering that it may hold from a session that is over. */
+  readonly #sent = new Set<string>();
+  readonly #maySeen = new Set<string>();
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
   /** Those that this conversation made. When one is cut off, it needs a note, and no history around it. */
   #ownCalls = new WeakSet<Happening>();
@@ -35,27 +40,15 @@ export class Briefing {
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
     switch (event.type) {
-      case "message.accepted":
-        this.#unread.set(event.message, { text: event.text, images: event.images });
-        break;
-      case "message.edited":
-        this.#unread.set(event.message, { images: this.#unread.get(event.message)?.images, text: event.text });
-        break;
       case "message.sent":
-        Object.assign(this.#unread.get(event.message) ?? {}, { isSent: this.#isAttached });
-        break;
-      case "message.dropped":
-        this.#unread.delete(event.message);
-        break;
-      case "message.delivered":
-        this.#read(event.message);
+        if (this.#isAttached) this.#sent.add(event.message);
         break;
       case "session.started":
         this.#attach(event);
         break;
       case "session.ended":
         this.#isAttached = false;
-        for (const message of this.#unread.values()) message.maySeen ||= message.isSent;
+        for (const message of this.#sent) this.#maySeen.add(message);
         break;
       case "turn.started":
         this.#startTurn(event.messages);
@@ -83,10 +76,8 @@ export class Briefing {
         if (event.outcome === "completed") this.#goesOn();
         else if (this.#tookPart) this.#mayKnow = this.#happenings.length;
         // An agent that completed the turn and kept its session has refused whatever it did not confirm.
-        for (const message of this.#unread.values()) {
-          message.maySeen ||= message.isSent && event.outcome !== "completed";
-          message.isSent = false;
-        }
+        if (event.outcome !== "completed") for (const message of this.#sent) this.#maySeen.add(message);
+        this.#sent.clear();
         this.#wasStopped = event.reason?.code === "stopped";
         break;
       case "agent.text":
@@ -104,6 +95,9 @@ export class Briefing {
       case "step.ended":
         this.#goesOn();
         break;
+    }
+    for (const { id, ...content } of this.#unread.apply(event)) {
+      this.#happenings.push({ kind: "message", ...content, maySeen: this.#maySeen.delete(id) });
     }
   }
 
@@ -153,9 +147,9 @@ export class Briefing {
     if (!this.#isAttached || resumed) return;
     this.#known = this.#mayKnow = 0;
     this.#ownCalls = new WeakSet();
-    for (const message of [...this.#unread.values(), ...this.#happenings]) {
-      if ("maySeen" in message) message.maySeen = false;
-    }
+    this.#sent.clear();
+    this.#maySeen.clear();
+    for (const happening of this.#happenings) if (happening.kind === "message") happening.maySeen = false;
   }
 
   #startTurn(messages: string[]): void {
@@ -165,14 +159,6 @@ export class Briefing {
       if (this.#wasStopped) this.#happenings.push({ kind: "note", text: STOP_NOTE });
       this.#workStart = this.#happenings.length;
     }
-    for (const message of messages) this.#read(message);
-  }
-
-  #read(id: string): void {
-    const message = this.#unread.get(id);
-    this.#unread.delete(id);
-    if (message)
-      this.#happenings.push({ kind: "message", text: message.text, images: message.images, maySeen: message.maySeen });
   }
 
   #settle({ operation, status, output }: EventOf<"tool.settled">): void {

@@ -2,6 +2,7 @@ import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
 import { quote } from "./handoff.ts";
 import { type JsonObject, mapStrings } from "./json.ts";
 import { NATIVE } from "./state.ts";
+import { Unread } from "./unread.ts";
 
 export type Part =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
@@ -44,7 +45,7 @@ export class History {
   /** What has changed since the native agent last worked, if the thread had a history then. */
   switched: "agent" | "model" | undefined;
 
-  readonly #unread = new Map<string, Content>();
+  readonly #unread = new Unread();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
   readonly #calls = new Map<string, { call: string; name: string; result?: Entry }>();
   /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
@@ -67,18 +68,6 @@ export class History {
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
     switch (event.type) {
-      case "message.accepted":
-        this.#unread.set(event.message, { text: event.text, images: event.images });
-        break;
-      case "message.edited":
-        this.#unread.set(event.message, { ...this.#unread.get(event.message), text: event.text });
-        break;
-      case "message.dropped":
-        this.#unread.delete(event.message);
-        break;
-      case "message.delivered":
-        this.#read(event.message);
-        break;
       case "turn.started":
         this.#startTurn(event.messages);
         break;
@@ -129,6 +118,7 @@ export class History {
         this.#wasStopped = event.reason?.code === "stopped";
         break;
     }
+    for (const { text, images } of this.#unread.apply(event)) this.#say(text, images);
   }
 
   #beginLeg(): void {
@@ -143,7 +133,6 @@ export class History {
     const awaitsAnswer = this.whole.at(-1)?.role === "user";
     if (messages.length === 0 && !awaitsAnswer) this.#say(RESUME_NOTE);
     if (messages.length > 0 && this.#wasStopped) this.#say(STOP_NOTE);
-    for (const message of messages) this.#read(message);
   }
 
   /** The turn has a new leg. A model goes on by itself from a result or a message, but not from an agent's own words. */
@@ -160,12 +149,6 @@ export class History {
     const images = last?.role === "user" ? last.images : undefined;
     this.switched = undefined;
     this.#handoff = text === undefined ? undefined : { entry: { role: "user", text, images }, from: this.whole.length };
-  }
-
-  #read(message: string): void {
-    const content = this.#unread.get(message);
-    this.#unread.delete(message);
-    if (content) this.#say(content.text, content.images);
   }
 
   #say(text: string, images?: Content["images"]): void {

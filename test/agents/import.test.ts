@@ -38,7 +38,7 @@ async function ownWorld(agent) {
     first: (...args) => finish([...begin, ...args]),
     next: (text) => finish([...goOn, text]),
     launchNext: (text) => w.launch([...goOn, text]),
-    only: async () => {
+    conversation: async () => {
       const listed = await w.json("import");
       expect(listed).toHaveLength(1);
       return listed[0];
@@ -59,7 +59,7 @@ describe.each(Object.keys(PROGRAMS))("%s", (agent) => {
     await w.next("and the colour is teal");
 
     const before = fingerprint(w.store);
-    const found = await w.only();
+    const found = await w.conversation();
     expect(found).toMatchObject({ agent, cwd: w.cwd, title: "the password is walnut", thread: null });
     const { thread, events, field, ...log } = await imported(w, found.id.slice(0, 8));
     expect(log).toMatchObject({
@@ -97,7 +97,7 @@ describe.each(Object.keys(PROGRAMS))("%s", (agent) => {
     expect(w.lastRequest().model).toBe("coder");
     expect([w.timesHeard("walnut"), w.timesHeard("out-42"), w.timesHeard("what was it?")]).toEqual([1, 1, 1]);
     expect(w.lastRequest().messages.filter(({ role }) => role === "tool")).toHaveLength(3);
-    expect(await w.only()).toMatchObject({ thread });
+    expect(await w.conversation()).toMatchObject({ thread });
     expect(await w.json("ls")).toHaveLength(1);
     expect([w.text("effects"), w.refusals]).toEqual(["ran\n", []]);
   });
@@ -122,7 +122,7 @@ describe.each(Object.keys(PROGRAMS))("%s", (agent) => {
     w.state.error = { status: 400, message: "that is malformed" };
     await w.launchNext("try again").done;
 
-    const { field, ...log } = await imported(w, (await w.only()).id);
+    const { field, ...log } = await imported(w, (await w.conversation()).id);
     expect(log).toMatchObject({
       skipped: 0,
       messages: ["hello", "wait for a signal", "wait for a signal", "try again"],
@@ -145,7 +145,7 @@ describe.each(Object.keys(PROGRAMS))("%s", (agent) => {
     expect(await w.json("import", "--all")).toMatchObject([{ thread, isNew: false }]);
 
     await w.json("rm", thread);
-    const log = await imported(w, (await w.only()).id);
+    const log = await imported(w, (await w.conversation()).id);
     expect(log).toMatchObject({ isNew: true, skipped: 0, messages: ["begin here", "also this"] });
     expect(log.outcomes.at(-1)).toBe("completed");
   });
@@ -158,7 +158,7 @@ test.each([
   const w = await ownWorld(agent);
   writeFileSync(join(w.cwd, "dot.png"), Buffer.from(PIXEL, "base64"));
   await w.first(...args);
-  const { field } = await imported(w, (await w.only()).id);
+  const { field } = await imported(w, (await w.conversation()).id);
   expect(field("message.accepted", "images")).toEqual([[{ mimeType: "image/png", data: PIXEL }]]);
 });
 
@@ -166,7 +166,7 @@ test("what Claude Code compacted is kept, and its summary and its own commands a
   const w = await ownWorld("claude");
   await w.first("before");
   for (const text of ["/compact", "/cost", "after"]) await w.next(text);
-  const { field, ...log } = await imported(w, (await w.only()).id);
+  const { field, ...log } = await imported(w, (await w.conversation()).id);
   expect(log).toMatchObject({ skipped: 0, messages: ["before", "after"], outcomes: ["completed", "completed"] });
   expect(field("notice", "text")).toEqual(["claude compacted its conversation."]);
 });

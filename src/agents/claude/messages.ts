@@ -22,7 +22,7 @@ const block = z.object({
   content: z.union([z.string().transform((words) => [resultBlock.parse({ text: words })]), listOf(resultBlock)]),
 });
 const blocksSchema = z.object({ content: listOf(block) }).catch({ content: [] });
-const tokens = z.object({
+export const tokens = z.object({
   input_tokens: count,
   output_tokens: count,
   cache_read_input_tokens: count,
@@ -68,7 +68,7 @@ const limitsSchema = z.object({
   unifiedWindows: z.record(z.string(), z.object({ utilization: count, resetsAt: count })).catch({}),
 });
 
-const FINISHES = new Map<string, "length" | "content_filter">([
+export const FINISHES = new Map<string, "length" | "content_filter">([
   ["max_tokens", "length"],
   ["refusal", "content_filter"],
 ]);

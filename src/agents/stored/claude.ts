@@ -3,8 +3,9 @@ import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/turns.ts";
+import { FINISHES, tokens } from "../claude/messages.ts";
 import { claudeCall } from "../claude/tools.ts";
-import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
@@ -16,10 +17,6 @@ const REMINDERS = /^(?:\s*<system-reminder>.*?<\/system-reminder>)+\s*/s;
 const INJECTED =
   /^\s*<(local-command-\w+|bash-(input|stdout|stderr)|task-notification|ide_\w+|user-prompt-submit-hook)>/;
 const INTERRUPTION = /^\[Request interrupted by user[^\]]*\]$/;
-const FINISHES = new Map<string, "length" | "content_filter">([
-  ["max_tokens", "length"],
-  ["refusal", "content_filter"],
-]);
 
 const part = z.object({ type: text, text, source: maybe(z.object({ media_type: z.string(), data: z.string() })) });
 const partsOf = <T>(schema: z.ZodType<T>) =>
@@ -32,12 +29,6 @@ const block = part.extend({
   tool_use_id: text,
   is_error: maybe(z.boolean()),
   content: partsOf(part).catch([]),
-});
-const tokens = z.object({
-  input_tokens: count,
-  output_tokens: count,
-  cache_read_input_tokens: count,
-  cache_creation_input_tokens: count,
 });
 const recordSchema = z.object({
   type: text,

@@ -1,7 +1,8 @@
 // The log as session updates. A replay and the live view both go through here, so they read alike.
 
-import type { Content, EventOf, ThreadEvent } from "../../thread/events.ts";
+import type { EventOf, ThreadEvent } from "../../thread/events.ts";
 import { isSpeech, type PreviewUpdate } from "../../thread/previews.ts";
+import { Unread } from "../../thread/unread.ts";
 import { clockTime } from "../cli/output.ts";
 import { Calls } from "./calls.ts";
 import type { Editor } from "./editor.ts";
@@ -12,8 +13,7 @@ export class Transcript {
   readonly #editor: Editor;
   readonly #isOwn: (message: string) => boolean;
   readonly #speech: Record<"text" | "reasoning", SpeechStream>;
-  /** A message is shown when the agent reads it, which is its place in the conversation. */
-  readonly #unread = new Map<string, Content>();
+  readonly #unread = new Unread();
 
   /** `isOwn` picks out the messages that the editor shows by itself, having sent them. */
   constructor(editor: Editor, cwd: string, newId: () => string, isOwn: (message: string) => boolean) {
@@ -35,20 +35,10 @@ export class Transcript {
   take(event: ThreadEvent): void {
     const editor = this.#editor;
     this.calls.take(event);
+    for (const { id, ...content } of this.#unread.apply(event)) {
+      if (editor.phase !== "live" || !this.#isOwn(id)) editor.chunk("user_message_chunk", content, id);
+    }
     switch (event.type) {
-      case "message.accepted":
-      case "message.edited":
-        this.#unread.set(event.message, { ...this.#unread.get(event.message), ...event });
-        break;
-      case "message.dropped":
-        this.#unread.delete(event.message);
-        break;
-      case "message.delivered":
-        this.#read(event.message);
-        break;
-      case "turn.started":
-        for (const message of event.messages) this.#read(message);
-        break;
       case "agent.text":
         this.#speech.text.confirm(event);
         break;
@@ -92,13 +82,6 @@ export class Transcript {
         editor.notice("info", event.text);
         break;
     }
-  }
-
-  #read(message: string): void {
-    const content = this.#unread.get(message);
-    this.#unread.delete(message);
-    const isShown = this.#editor.phase === "live" && this.#isOwn(message);
-    if (content && !isShown) this.#editor.chunk("user_message_chunk", content, message);
   }
 
   #endSpeech(): boolean {
