@@ -31,7 +31,6 @@ type Call = Extract<Part, { type: "call" }>;
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
 const FLOOD = { chunks: 500, characters: 200 };
-const NEVER = new Promise<never>(() => {});
 
 export class Prompt {
   readonly #place: Place;
@@ -179,6 +178,6 @@ export class Prompt {
     }
     if (fault === "agentForgets") await this.#session.forget();
     if (fault === "agentDies" || fault === "agentForgets") this.#place.die();
-    if (fault === "agentDies" || fault === "agentForgets" || fault === "agentHangs") await NEVER;
+    if (fault === "agentDies" || fault === "agentForgets" || fault === "agentHangs") await new Promise(() => {});
   }
 }
