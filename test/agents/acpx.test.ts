@@ -124,7 +124,7 @@ test("a pi extension's command is offered, and its dialogs are put to the editor
   mkdirSync(join(w.root, ".pi/agent/extensions"));
   writeFileSync(join(w.root, ".pi/agent/extensions/poll.ts"), EXTENSION);
   const e = await session(w, { args: PI, capabilities: FORMS });
-  expect(e.opened.configOptions.map(({ category }) => category)).toEqual(["mode", "model", "thought_level"]);
+  expect(e.opened.configOptions.map(({ category }) => category)).toEqual(["mode", "model", "thought_level", "_agent"]);
 
   const answered = e.prompt("/poll");
   const confirm = await e.dialog();

@@ -1,7 +1,7 @@
 // The built program, a scratch home and project, and the scripted model over HTTP.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, vi } from "vitest";
@@ -47,6 +47,15 @@ export function gate() {
   return { hold, reached: reached.promise, open: () => opened.resolve() };
 }
 
+/** Tiller finds agents on PATH, and no test may use one that happens to be installed. */
+function withoutAgents(folder) {
+  const agents = ["claude", "codex", "pi", "opencode", "qwen", "gemini"];
+  if (!agents.some((name) => existsSync(join(folder, name)))) return folder;
+  const copy = scratchFolder();
+  for (const name of readdirSync(folder)) if (!agents.includes(name)) symlinkSync(join(folder, name), join(copy, name));
+  return copy;
+}
+
 export async function world(
   script,
   { api = "openai-chat", files = {}, settings = {}, env: extraEnv = {}, contextWindow } = {},
@@ -64,7 +73,7 @@ export async function world(
   });
   // Discovery goes to the test's own server, which turns it away for want of the key.
   const local = { OLLAMA_HOST: server.url, LMSTUDIO_HOST: server.url, LLAMACPP_HOST: server.url };
-  const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
+  const PATH = [dirname(process.execPath), "/usr/bin", "/bin"].map((folder) => withoutAgents(folder)).join(":");
   const env = { PATH, HOME: root, TILLER_HOME: home, TEST_KEY: KEY, ...local, ...extraEnv };
 
   const put = (path, text) => {

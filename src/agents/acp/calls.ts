@@ -89,7 +89,7 @@ export class AcpCalls {
     return {
       diff: this.#diffOf(call),
       command: kind === "execute" ? commandOf(call) : undefined,
-      insists: kind !== "edit",
+      isRead: kind === "read" || kind === "search",
     };
   }
 

@@ -134,7 +134,7 @@ class AcpConnection implements Connection {
     const sessionId = this.conversation;
     const send = (said: Content) =>
       this.#rpc.request("session/prompt", { sessionId, prompt: blocksOf(said) }, answerSchema);
-    const [updates, steering] = [new AcpUpdates(recorder), new AcpSteering(this.#rpc, sessionId, send)];
+    const [updates, steering] = [new AcpUpdates(recorder, presetOf(spec)), new AcpSteering(this.#rpc, sessionId, send)];
     this.#work = { updates, steering };
     try {
       const { stopReason, usage } = await steering.finish(send(content));

@@ -14,6 +14,8 @@ export interface Preset {
   askingEnvironment?: Environment;
   /** Runs before it starts, and gives more variables for it. */
   prepare?(link: Link): Promise<Environment>;
+  /** It asks about a read only where a rule protects the file, such as `.env`, so the mode does not answer for the person. */
+  guardsFiles?: boolean;
   loophole: string;
   /** For an agent that retries its model without a word: what makes it log each error, and the error in such a line. */
   errorLog?: { environment: Record<string, string>; pattern: RegExp };
@@ -26,6 +28,7 @@ const PRESETS = new Map<string | undefined, Preset>([
     "opencode",
     {
       steering: "prompt",
+      guardsFiles: true,
       errorLog: {
         environment: { OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
         pattern: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,

@@ -8,6 +8,7 @@ import { askQuestions, questionsSchema } from "../outside/questions.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { block, contentOf, count, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import { AcpCalls, callSchema } from "./calls.ts";
+import type { Preset } from "./presets.ts";
 
 export const usageSchema = z
   .object({
@@ -47,12 +48,14 @@ export const CANCELLED = { outcome: { outcome: "cancelled" } };
 export class AcpUpdates {
   readonly #recorder: Recorder;
   readonly #calls: AcpCalls;
+  readonly #guardsFiles: boolean;
   #speaking = "";
   #context: StepSummary["context"];
   #hasCounted = false;
   #failures = 0;
 
-  constructor(recorder: Recorder) {
+  constructor(recorder: Recorder, { guardsFiles = false }: Preset) {
+    this.#guardsFiles = guardsFiles;
     this.#recorder = recorder;
     this.#calls = new AcpCalls(recorder);
   }
@@ -105,7 +108,8 @@ export class AcpUpdates {
       const optionId = options.find((option) => option.kind === kind)?.optionId;
       return optionId === undefined ? CANCELLED : { outcome: { outcome: "selected", optionId } };
     };
-    const petition = await this.#calls.petition(toolCall);
+    const { isRead, ...shown } = await this.#calls.petition(toolCall);
+    const petition = { ...shown, insists: isRead && this.#guardsFiles };
     const questions =
       toolCall._meta?.toolName === "ask_user_question" ? questionsSchema.parse(toolCall.rawInput?.questions) : [];
     return async () => {

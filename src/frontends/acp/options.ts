@@ -17,7 +17,7 @@ const MODE_WORDS: Record<Mode, { name: string; description: string }> = {
 interface Picker {
   id: keyof Target;
   name: string;
-  category?: string;
+  category: string;
   current: string | undefined;
   options: SessionConfigSelectOption[];
 }
@@ -34,7 +34,7 @@ function pickersFor(target: Target, offer: AgentOffer): Picker[] {
     { id: "mode", name: "Mode", category: "mode", current: modesFor(target).currentModeId, options: modes },
     { id: "model", name: "Model", category: "model", current: model, options: models },
     { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
-    { id: "agent", name: "Agent", current: target.agent ?? offer.agent, options: agents },
+    { id: "agent", name: "Agent", category: "_agent", current: target.agent ?? offer.agent, options: agents },
   ];
   return pickers.filter(({ id, options }) => options.length > 0 || (id === "model" && model !== undefined));
 }
