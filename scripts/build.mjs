@@ -8,6 +8,13 @@ import { build } from "esbuild";
 const LIBRARIES = {
   zod: "zod",
   anthropic: "@ai-sdk/anthropic",
+  openai: "@ai-sdk/openai",
+  google: "@ai-sdk/google",
+  prices: "@pydantic/genai-prices",
+  "mcp-client": "@modelcontextprotocol/client",
+  "mcp-server": "@modelcontextprotocol/server",
+  markdown: "node-html-markdown",
+  yaml: "yaml",
   acp: "@agentclientprotocol/sdk",
   "acp-schema": "@agentclientprotocol/sdk/schema/v1/schema.unstable.json",
 };

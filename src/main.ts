@@ -27,6 +27,16 @@ export async function main(args: string[], installation: Installation): Promise<
       ]);
       return setTrust(realFiles, home(), cwd, isTrusted);
     },
+    async approvals(cwd) {
+      const [{ forget, rememberedRules }, { realFiles }] = await Promise.all([
+        import("./config/approvals.ts"),
+        import("./system/files.ts"),
+      ]);
+      return {
+        list: () => rememberedRules(realFiles, home(), cwd),
+        forget: (rule) => forget(realFiles, home(), cwd, rule),
+      };
+    },
     demo: async () => (await import("./sim/demo/demo.ts")).runDemo(installation.command),
     sim: async (words) => (await import("./sim/command.ts")).runSimulator(words, installation.command),
     keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),

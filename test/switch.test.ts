@@ -4,8 +4,7 @@ import { expect, test } from "vitest";
 import { Store } from "../src/store/store.ts";
 import { isAlive } from "../src/system/marks.ts";
 import { Draft } from "../src/thread/draft.ts";
-import { NO_USAGE } from "../src/thread/fold.ts";
-import { EMPTY_THREAD } from "../src/thread/state.ts";
+import { EMPTY_THREAD, NO_USAGE } from "../src/thread/state.ts";
 import { puppet, puppetWorld } from "./support/puppets.ts";
 import { eventually, gate, LINGERING, lingeringPids, ofType, shell, steps, userTexts } from "./support/world.ts";
 

@@ -7,6 +7,7 @@ import type { Capabilities, Ending, Request, Target, ThreadEvent, Verdict } from
 import type { ModelVerdict } from "../thread/planner.ts";
 import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/operations.ts";
+import type { ToolPlace } from "../tools/tool.ts";
 
 /** All that an agent can see and do during one turn. Its signal aborts when the turn must end. */
 export interface TurnContext extends Journal {
@@ -16,6 +17,7 @@ export interface TurnContext extends Journal {
   state(): ThreadState;
   env(): Environment;
   mcpServers(): McpServer[];
+  toolPlace(): ToolPlace;
   /** Where the thread keeps what is too long for the model. An agent may read it in any mode. */
   outputFolder: string;
   /** Keeps what the agent says of its quota. */

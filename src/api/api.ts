@@ -1,6 +1,6 @@
 // The one interface between the host and every front end.
 import type { Command, Replies } from "../thread/commands.ts";
-import type { Capabilities, Ending, Mode, Request, Target } from "../thread/events.ts";
+import type { Capabilities, Ending, Mode, Request, Target, Usage } from "../thread/events.ts";
 import type { Reason } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
 import type { Activity, Pending } from "../thread/state.ts";
@@ -27,6 +27,10 @@ export interface ThreadSummary {
   pausedUntil?: number;
   /** Messages that no agent has read yet. */
   queued: number;
+  /** The whole thread's, its subagents' included. */
+  usage: Usage;
+  /** The thread that started it as a subagent. */
+  parent?: string;
   updatedAt: number;
 }
 
@@ -68,13 +72,22 @@ export interface QuotaWindow {
   resetsAt?: number;
 }
 
+export interface ModelInfo {
+  id: string;
+  name: string;
+  thinkingLevels: string[];
+  contextWindow?: number;
+  /** In US dollars for a million tokens. */
+  price?: { input: number; output: number };
+}
+
 /** What a person can choose from. */
 export interface Offer {
   version?: string;
   /** What it uses unless it is told otherwise. */
   model?: string;
   thinking?: string;
-  models: { id: string; name: string; thinkingLevels: string[] }[];
+  models: ModelInfo[];
   quota?: QuotaWindow[];
   /** A message that begins with `/` and one of these names runs it. */
   commands: { name: string; description: string; hint?: string }[];

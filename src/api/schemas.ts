@@ -27,6 +27,8 @@ const options = z.object({
   verify: withoutNul.min(1).max(100_000).optional(),
   timeoutSeconds: z.number().positive().optional(),
   denyRequests: z.boolean().optional(),
+  maxCost: z.number().positive().optional(),
+  maxSteps: z.int().positive().optional(),
   waitForQuota: z.boolean().optional(),
 });
 
@@ -42,7 +44,7 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
   }),
   z.object({ type: z.literal("stop"), key: id, clear: z.boolean().optional(), turn: id.optional() }),
   z.object({ type: z.literal("resume"), key: id, target: target.optional(), waitForQuota: z.boolean().optional() }),
-  z.object({ type: z.literal("approve"), key: id, request: id.optional() }),
+  z.object({ type: z.literal("approve"), key: id, request: id.optional(), always: z.boolean().optional() }),
   z.object({
     type: z.literal("deny"),
     key: id,

@@ -16,6 +16,8 @@ export interface Endpoint {
   key?: string;
   contextWindow?: number;
   maxOutputTokens?: number;
+  /** Whether a reply's usage will have a cost. */
+  isPriced?: boolean;
   /** How long the model may send nothing of substance. */
   idleLimitMs: number;
 }

@@ -28,6 +28,13 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
     defaults: mergeTarget({ agent: own.defaults.model && NATIVE, ...own.defaults }, project.defaults),
     providers: { ...own.providers, ...project.providers },
     agents: { ...own.agents, ...project.agents },
+    mcpServers: { ...own.mcpServers, ...project.mcpServers },
+    search: project.search ?? own.search,
+    permissions: {
+      allow: [...own.permissions.allow, ...project.permissions.allow],
+      deny: [...own.permissions.deny, ...project.permissions.deny],
+    },
+    sandbox: { ...own.sandbox, ...project.sandbox, writable: [...own.sandbox.writable, ...project.sandbox.writable] },
     // An empty list replaces the person's too.
     fallback: tree && getNodeValue(tree).fallback ? project.fallback : own.fallback,
   };

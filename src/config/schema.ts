@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { MODES } from "../thread/events.ts";
+import { mcpServerEntry } from "./mcp-servers.ts";
+import { permissionsSchema, sandboxSchema } from "./permissions.ts";
 
 const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");
 const count = z.int().positive();
@@ -10,17 +12,27 @@ const target = {
   mode: z.enum(MODES).optional(),
 };
 
+const dollars = z.number().min(0);
+const address = z.url({ protocol: /^https?$/, error: "expected an address that begins with http:// or https://" });
+const variable = z
+  .string()
+  .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not the key itself");
+
+const model = z.strictObject({
+  contextWindow: count.optional(),
+  maxOutputTokens: count.optional(),
+  /** For a million tokens. */
+  price: z
+    .strictObject({ input: dollars, output: dollars, cacheRead: dollars.optional(), cacheWrite: dollars.optional() })
+    .optional(),
+});
+
 const provider = z.strictObject({
   api: z.enum(["openai-chat", "openai-responses", "anthropic", "gemini"]),
-  baseUrl: z.url({ protocol: /^https?$/, error: "expected an address that begins with http:// or https://" }),
-  apiKeyEnv: z
-    .string()
-    .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not the key itself")
-    .optional(),
+  baseUrl: address,
+  apiKeyEnv: variable.optional(),
   idleTimeoutSeconds: seconds.optional(),
-  models: z
-    .record(z.string(), z.strictObject({ contextWindow: count.optional(), maxOutputTokens: count.optional() }))
-    .optional(),
+  models: z.record(z.string(), model).optional(),
 });
 
 const agent = z.strictObject({
@@ -32,10 +44,15 @@ const agent = z.strictObject({
   enabled: z.boolean().optional(),
 });
 
+const search = z.discriminatedUnion("provider", [
+  z.strictObject({ provider: z.literal("searxng"), baseUrl: address }),
+  z.strictObject({ provider: z.literal("brave"), baseUrl: address.optional(), apiKeyEnv: variable.optional() }),
+]);
+
 export const settingsSchema = z.strictObject({
   $schema: z.string().optional(),
   defaults: z
-    .strictObject(target)
+    .strictObject({ ...target, thinking: z.string().min(1).optional() })
     .refine(({ agent = "native", model }) => agent !== "native" || !model || /^[^/\s]+\/\S/.test(model), {
       path: ["model"],
       error: 'expected PROVIDER/NAME, such as "ollama/qwen3-coder"',
@@ -50,6 +67,10 @@ export const settingsSchema = z.strictObject({
     })
     .default({}),
   fallback: z.array(z.strictObject(target)).default([]),
+  mcpServers: z.record(z.string(), mcpServerEntry).default({}),
+  search: search.optional(),
+  permissions: permissionsSchema.prefault({}),
+  sandbox: sandboxSchema.prefault({}),
   host: z
     .strictObject({
       idleExitSeconds: seconds.default(120),

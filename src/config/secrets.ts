@@ -6,15 +6,22 @@ const KEY_VARIABLE = /(^|_)API_?KEY$|^(ANTHROPIC_AUTH|CLAUDE_CODE_OAUTH)_TOKEN$/
 // Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
 const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
 
+/** Whether an environment variable is one that holds a provider's key. */
+export function holdsKey(variable: string, { providers, search }: Settings): boolean {
+  const users = [...Object.values(providers), search];
+  return (
+    KEY_VARIABLE.test(variable) || users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable)
+  );
+}
+
 /** The keys that the host has met, so that none is ever stored or shown. */
 export class Secrets {
   /** Key and what stands in for it, longest key first: one key may hold another. */
   #known: [key: string, mask: string][] = [];
 
   learn(env: Environment, settings: Settings): void {
-    const named = Object.values(settings.providers).map(({ apiKeyEnv }) => apiKeyEnv);
     for (const [name, value] of Object.entries(env)) {
-      if (!(KEY_VARIABLE.test(name) || named.includes(name))) continue;
+      if (!holdsKey(name, settings)) continue;
       const key = value?.trim() ?? "";
       if (PLACEHOLDER.test(key) || this.#known.some(([known]) => known === key)) continue;
       this.#known.push([key, `[hidden ${name}]`]);

@@ -1,9 +1,11 @@
 // Finds out what each agent offers, by asking it.
+
 import { join } from "node:path";
 import { defaultAgent } from "../agents/registry.ts";
 import type { AgentInfo, AgentQuery } from "../api/api.ts";
 import { findAgents } from "../config/agents.ts";
 import { settingsFor } from "../config/project.ts";
+import { listCommands } from "../config/slash-commands.ts";
 import { withoutMark } from "../system/marks.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
@@ -37,7 +39,11 @@ export async function describeAgents(
       const quotas = new Quotas(services);
       const limit = quotas.limitOn({ agent });
       const quota = offer.quota?.length ? offer.quota : quotas.windowsOf(agent);
-      return { ...known, ...offer, model, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
+      const commands = [
+        ...offer.commands,
+        ...(await listCommands({ files: system.files, home: home.folder, cwd, env, agent })),
+      ];
+      return { ...known, ...offer, model, commands, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
     } catch (error) {
       return { ...known, models: [], commands: [], problem: reasonOf(error) };
     }

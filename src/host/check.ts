@@ -2,7 +2,7 @@ import type { TurnContext } from "../agents/driver.ts";
 import type { Ending } from "../thread/events.ts";
 import { MAX_FAILED_CHECKS } from "../thread/limits.ts";
 import { CHECK_TOOL } from "../thread/state.ts";
-import { runPlan } from "../tools/operations.ts";
+import { contextFor, runPlan } from "../tools/operations.ts";
 import { shell } from "../tools/shell.ts";
 
 const CHECK_LIMIT_SECONDS = 1800;
@@ -29,7 +29,7 @@ async function runCheck(context: TurnContext, command: string): Promise<void> {
   await context.report({ type: "tool.started", tool: CHECK_TOOL, kind: "execute", title: command, input: { command } });
   const operation = context.state().turn?.operations.find(({ isCheck }) => isCheck)?.id;
   if (operation === undefined) return;
-  const toolContext = { ...context.toolContext(operation), seen: () => undefined };
+  const toolContext = { ...contextFor(context, operation), mode: "full" } as const;
   const plan = await shell.plan({ command, timeoutSeconds: CHECK_LIMIT_SECONDS }, toolContext);
   const result = await runPlan(plan, context.signal);
   // Short of a stop, a check that did not pass has failed, also when it ran out of time.

@@ -1,7 +1,10 @@
 // Takes a person's command through its checks to its commit.
+
 import type { ClientEnvironment } from "../api/api.ts";
+import { remember } from "../config/approvals.ts";
 import { settingsFor } from "../config/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
+import { expandCommand } from "../config/slash-commands.ts";
 import { within } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
 import { withoutMark } from "../system/marks.ts";
@@ -47,7 +50,11 @@ export async function runCommand(
   const key = `${id} ${command.type} ${command.key}`;
   const brings = command.type === "send" || command.type === "resume" || command.type === "switch";
   const env = withoutMark((brings ? given : undefined) ?? thread.env ?? services.env);
-  const rule = (draft: Draft) => decide(draft, secrets.hide(command), rosterFor(services, thread, settings, env));
+  const { agent = NATIVE } = resolveTarget(thread.state, wanted);
+  const isMessage = command.type === "send" || command.type === "queue.edit";
+  const place = { files: system.files, home: home.folder, cwd, env, agent };
+  const whole = isMessage ? { ...command, prompt: await expandCommand(place, command.text) } : command;
+  const rule = (draft: Draft) => decide(draft, secrets.hide(whole), rosterFor(services, thread, settings, env));
   if (command.type === "switch" && command.dryRun) return rule(thread.draft());
   if (choosesWorker && store.reply(key) === undefined) {
     rule(thread.draft());
@@ -61,6 +68,11 @@ export async function runCommand(
     if (earlier === undefined) rule(trial);
     if (given) giveEnvironment(thread, given, brings && earlier === undefined);
     if (earlier !== undefined) return earlier;
+    // First, so that the agent's very next call is covered.
+    for (const event of trial.events) {
+      if (event.type === "request.closed" && event.remembered)
+        await remember(system.files, home, cwd, event.remembered);
+    }
     const halts =
       endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));
     return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", rule, key) : thread.commit(rule, key);

@@ -4,8 +4,9 @@ import { Draft } from "../thread/draft.ts";
 import type { EventOf } from "../thread/events.ts";
 import { Failure, type Reason } from "../thread/failure.ts";
 import { endsPreview, type Preview } from "../thread/previews.ts";
-import type { ThreadState } from "../thread/state.ts";
+import { NATIVE, type ThreadState } from "../thread/state.ts";
 import { endSession } from "../thread/turns.ts";
+import { Jobs } from "../tools/jobs.ts";
 import type { Committable, Committer } from "./committer.ts";
 import { Previews } from "./previews.ts";
 import type { Services } from "./services.ts";
@@ -24,6 +25,7 @@ export class LiveThread implements Committable {
   trouble: Reason | undefined;
   readonly previews: Previews;
   readonly sessions: Sessions;
+  readonly jobs = new Jobs();
   readonly #services: Services;
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
@@ -67,7 +69,9 @@ export class LiveThread implements Committable {
     if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
     this.state = draft.state;
     const { turn, session } = this.state;
-    if (turn === undefined && session === undefined && this.sessions.isLive) void this.sessions.release();
+    // The native agent's processes are its MCP servers, which the log knows nothing of.
+    const hasEnded = session === undefined && this.sessions.driver !== NATIVE;
+    if (turn === undefined && hasEnded && this.sessions.isLive) void this.sessions.release();
     else this.sessions.setIdle(turn === undefined);
     this.notify();
   }

@@ -21,7 +21,7 @@ export class Sessions {
   readonly #services: Services;
   readonly #thread: string;
   readonly #onIdleRelease: () => void;
-  #current: { key: string; session: Session; idleMs: number } | undefined;
+  #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
   #cancelRelease: Cancel | undefined;
 
   constructor(services: Services, thread: string, onIdleRelease: () => void) {
@@ -34,13 +34,17 @@ export class Sessions {
     return this.#current?.session.isLive ?? false;
   }
 
+  get driver(): string | undefined {
+    return this.#current?.driver;
+  }
+
   async open(agent: string, driver: Driver, idleMs: number): Promise<Session> {
     const key = `${driver.name} ${agent}`;
     if (this.#current?.key !== key) await this.release();
     // Not within the thread's owner: a stop asks the agent to cancel before it ends the process.
     const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
     const session = this.#current?.key === key ? this.#current.session : driver.open(system);
-    this.#current = { key, session, idleMs };
+    this.#current = { key, driver: driver.name, session, idleMs };
     return session;
   }
 

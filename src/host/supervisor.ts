@@ -1,3 +1,4 @@
+import type { Settings } from "../config/schema.ts";
 import { type Cancel, sleep, within } from "../system/clock.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Ending } from "../thread/events.ts";
@@ -101,7 +102,7 @@ export class Supervisor {
   #start(turn: Turn, downMs?: number): void {
     const { clock } = this.#services.system;
     const abort = new AbortController();
-    const context = turnContext(this.#services, this.#thread, turn, abort.signal);
+    const context = (settings?: Settings) => turnContext(this.#services, this.#thread, turn, abort.signal, settings);
     const run: Run = { turn, abort, work: runTurn(this.#services, this.#thread, context, downMs) };
     this.#run = run;
     void run.work.then((ending) => (abort.signal.aborted ? undefined : this.#finish(turn, ending)));

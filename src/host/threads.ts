@@ -95,7 +95,7 @@ export class Threads {
     if (activity === "idle" && entry.users === 0) {
       entry.cancelUnload ??= clock.after(UNLOAD_AFTER_MS, () => {
         entry.cancelUnload = undefined;
-        if (entry.thread.sessions.isLive) this.#review(id, entry);
+        if (entry.thread.sessions.isLive || entry.thread.jobs.isRunning) this.#review(id, entry);
         else this.#unload(id);
       });
     } else {

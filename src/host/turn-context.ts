@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { TurnContext } from "../agents/driver.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Report } from "../thread/commands.ts";
-import type { Mode } from "../thread/events.ts";
+import type { Mode, Request, Verdict } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
 import { isSameLeg, type Turn } from "../thread/state.ts";
@@ -19,7 +19,13 @@ export function ownerOf(thread: string, turn: Turn): string {
 }
 
 /** An agent's whole view of the host. Once this leg of the turn is over, nothing that it does through this has any effect. */
-export function turnContext(services: Services, thread: LiveThread, turn: Turn, signal: AbortSignal): TurnContext {
+export function turnContext(
+  services: Services,
+  thread: LiveThread,
+  turn: Turn,
+  signal: AbortSignal,
+  settings = DEFAULT_SETTINGS,
+): TurnContext {
   const { store, home, secrets } = services;
   const { id, cwd } = thread.state;
   const current = () => (isSameLeg(thread.state.turn, turn) ? thread.state.turn : undefined);
@@ -41,9 +47,22 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
     if (current()) thread.previews.append(item, text);
   };
 
+  const mode = () => thread.state.target.mode ?? DEFAULT_MODE;
+  const toolPlace = () => ({ system, settings, home, cwd, env: env(), depth: thread.state.parent?.depth ?? 0 });
+
+  const ask = async (request: Request): Promise<Verdict> => {
+    const answer = () => {
+      const given = current()?.operations.find((operation) => operation.id === request.operation)?.answer;
+      return given?.fingerprint === request.fingerprint ? given : undefined;
+    };
+    if (answer() === undefined) await report({ type: "request.opened", ...request });
+    const closed = store.event(id, (await thread.until(answer, signal)).seq);
+    return closed?.type === "request.closed" ? closed : { decision: "expired" };
+  };
+
   return {
     system,
-    settings: DEFAULT_SETTINGS,
+    settings,
     signal,
     home: home.folder,
     secrets,
@@ -56,7 +75,7 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
     until: (look, given) => thread.until(look, given),
     mcpServers: () => thread.mcpServers,
     state: () => thread.state,
-    mode: () => thread.state.target.mode ?? DEFAULT_MODE,
+    mode,
     events: (after) => store.events(id, after, thread.state.seq),
 
     openCalls: (limit) =>
@@ -64,16 +83,6 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
         const call = store.event(id, operation.seq);
         return call?.type === "tool.requested" ? [{ ...operation, call }] : [];
       }),
-
-    async ask(approval) {
-      const answer = () => {
-        const given = current()?.operations.find((operation) => operation.id === approval.operation)?.answer;
-        return given?.fingerprint === approval.fingerprint ? given : undefined;
-      };
-      // An answer from before a crash still counts, if it was to this very question.
-      if (answer() === undefined) await report({ type: "request.opened", ...approval });
-      return thread.until(answer, signal);
-    },
 
     async request(request, withdrawn) {
       const [opened] = await commit({ type: "request.opened", ...request });
@@ -89,16 +98,20 @@ export function turnContext(services: Services, thread: LiveThread, turn: Turn, 
       return { decision: "expired" };
     },
 
+    toolPlace,
     toolContext: (operation) => ({
-      system,
+      ...toolPlace(),
       thread: id,
       operation,
-      cwd,
-      env: env(),
+      mode: mode(),
+      jobs: thread.jobs,
       outputFolder,
       signal,
       preview: (text) => preview(operation, text),
       redact: (text) => secrets.hide(text),
+      ask: (request) => ask({ ...request, operation }),
+      setPlan: (entries) => report({ type: "plan.updated", entries }),
+      startThread: () => Promise.reject(new Error("Subagents are not available.")),
     }),
   };
 }

@@ -42,9 +42,10 @@ export function settingsIfValid({ system, home }: Services, cwd?: string): Promi
 export async function runTurn(
   services: Services,
   thread: LiveThread,
-  context: TurnContext,
+  contextWith: (settings?: Settings) => TurnContext,
   downMs?: number,
 ): Promise<Ending> {
+  const context = contextWith();
   const failed = (error: unknown): Ending => {
     const reason = reasonOf(error);
     if (reason.code === "internal" && !context.signal.aborted) services.log(error);
@@ -55,7 +56,7 @@ export async function runTurn(
   try {
     const stayedDown = downMs === undefined ? undefined : await recover(services, thread, context, downMs);
     if (stayedDown) return stayedDown;
-    const turn = await prepare(services, thread, context);
+    const turn = contextWith(await prepare(services, thread, context));
     const fallback = new Fallback(services, thread, turn);
     await fallback.choose();
     const ending = await work(services, thread, turn).catch(failed);
@@ -89,7 +90,7 @@ async function prepare(
   { system, home, secrets }: Services,
   thread: LiveThread,
   context: TurnContext,
-): Promise<TurnContext> {
+): Promise<Settings> {
   const { cwd, target, turn } = thread.state;
   const [settings, folder] = await Promise.all([settingsFor(system.files, home, cwd), system.files.stat(cwd)]);
   if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
@@ -109,7 +110,7 @@ async function prepare(
       `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
   ];
   await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
-  return { ...context, settings };
+  return settings;
 }
 
 async function work({ driverFor }: Services, thread: LiveThread, turn: TurnContext): Promise<Ending> {

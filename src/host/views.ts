@@ -1,6 +1,8 @@
 // What queries return. The state points into the log, and these follow the pointers.
+
 import type { QueuedMessage, ThreadSummary, ThreadView } from "../api/api.ts";
 import type { Store } from "../store/store.ts";
+import { addUsage } from "../thread/fold.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
 
 export function summaryOf(state: ThreadState): ThreadSummary {
@@ -17,6 +19,8 @@ export function summaryOf(state: ThreadState): ThreadSummary {
     state: activityOf(state),
     pausedUntil: state.turn?.pausedUntil,
     queued: inbox.length,
+    usage: addUsage(state.usage, state.turn?.usage),
+    parent: state.parent?.thread,
     updatedAt,
   };
 }

@@ -1,10 +1,16 @@
 import type { IncomingMessage } from "node:http";
+import type { LookupFunction } from "node:net";
+import type { Environment } from "./environment.ts";
 
 export interface HttpRequest {
-  method: "GET" | "POST";
+  method: "GET" | "POST" | "DELETE";
   url: string;
   headers: Record<string, string>;
   body?: string;
+  /** Connects to one of these IP addresses, so that the name cannot lead elsewhere than when it was judged. */
+  addresses?: string[];
+  /** Where HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read. */
+  env?: Environment;
   signal: AbortSignal;
 }
 
@@ -22,23 +28,32 @@ export type Http = (request: HttpRequest) => Promise<HttpResponse>;
 // A stream's last event usually comes just before its end. Waiting for the end keeps the connection for the next step.
 const DRAIN_GRACE_MS = 500;
 
-export const realHttp: Http = ({ method, url, headers, body, signal }) =>
+export const realHttp: Http = ({ method, url, headers, body, addresses, signal }) =>
   new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Loaded on use: TLS costs start-up time and memory that a local model never needs.
     const client = process.getBuiltinModule(url.startsWith("https:") ? "node:https" : "node:http");
     let answer: IncomingMessage | undefined;
-    const request = client.request(url, { method, headers }, (response) => {
-      answer = response.on("error", () => {});
-      const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
-      resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
-    });
+    const request = client.request(
+      url,
+      { method, headers, ...(addresses && { agent: false, lookup: lookupIn(addresses) }) },
+      (response) => {
+        answer = response.on("error", () => {});
+        const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
+        resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
+      },
+    );
     // A complete answer's socket may be back in the pool, where an error has no listener and would end the process.
     const abort = () => answer?.complete || request.destroy(new Error("aborted"));
     signal.addEventListener("abort", abort, { once: true });
     request.on("close", () => signal.removeEventListener("abort", abort));
     request.on("error", reject).end(body);
   });
+
+function lookupIn(addresses: string[]): LookupFunction {
+  const found = addresses.map((address) => ({ address, family: address.includes(":") ? 6 : 4 }));
+  return (_, { all }, done) => (all ? done(null, found) : done(null, found[0]?.address ?? "", found[0]?.family));
+}
 
 async function* read(response: IncomingMessage): AsyncIterable<Uint8Array> {
   try {

@@ -8,12 +8,18 @@ import type { System } from "./system.ts";
 // Loaded on use: it throws where the platform's binary is not installed, which should cost only the search tools.
 const ripgrep = async () => (await import("@vscode/ripgrep")).rgPath;
 
+async function resolve(name: string): Promise<string[]> {
+  const found = await process.getBuiltinModule("node:dns/promises").lookup(name, { all: true });
+  return found.map(({ address }) => address);
+}
+
 export function realSystem(processes: Processes): System {
   return {
     clock: realClock,
     files: realFiles,
     http: realHttp,
     processes,
+    resolve,
     ripgrep,
     newId: randomId,
     random: Math.random,

@@ -9,6 +9,8 @@ export interface System {
   files: Files;
   http: Http;
   processes: Processes;
+  /** The IP addresses of a host's name. Rejects when it has none. */
+  resolve(name: string): Promise<string[]>;
   /** The path of the ripgrep program. */
   ripgrep(): Promise<string>;
   /** A globally unique id whose first characters are random. */

@@ -13,18 +13,24 @@ import type {
 } from "./events.ts";
 import type { Reason } from "./failure.ts";
 
+/** Only the host sets this. */
+interface Expansion {
+  prompt?: string;
+}
+
 /** What a person can do to a thread. A repeated `key` gets the first reply again and changes nothing. */
 export type Command = { key: string } & (
-  | ({ type: "send"; delivery?: Delivery; target?: Target; options?: TurnOptions } & Content)
+  | ({ type: "send"; delivery?: Delivery; target?: Target; options?: TurnOptions } & Content & Expansion)
   // With `handoff` the agent starts a new conversation, whatever it could resume.
   | { type: "switch"; target: Target; handoff?: boolean; dryRun?: boolean }
   // With `turn`, it does nothing unless that turn is the one running.
   | { type: "stop"; clear?: boolean; turn?: string }
   | { type: "resume"; target?: Target; waitForQuota?: boolean }
-  | { type: "approve"; request?: string }
+  // With `always`, the request's rule is remembered for the thread's folder.
+  | { type: "approve"; request?: string; always?: boolean }
   | { type: "deny"; request?: string; note?: string; dismiss?: boolean }
   | { type: "answer"; request?: string; text: string }
-  | { type: "queue.edit"; message: string; text: string }
+  | ({ type: "queue.edit"; message: string; text: string } & Expansion)
   | { type: "queue.move"; message: string; position: number }
   | { type: "queue.drop"; message: string }
 );
@@ -43,7 +49,7 @@ export interface Replies {
   send: Receipt;
   stop: { stopped: boolean; held: number; dropped: number };
   resume: { resumed: boolean; released: number };
-  approve: { request: string };
+  approve: { request: string; remembered?: string };
   deny: { request: string };
   answer: { request: string };
   /** `why` explains the plan in a sentence. */
@@ -60,6 +66,8 @@ type Verbatim =
   | "message.sent"
   | "message.delivered"
   | "plan.updated"
+  | "context.compacted"
+  | "subagent.started"
   | "handoff.given"
   | "turn.paused"
   | "turn.continued"

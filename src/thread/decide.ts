@@ -81,7 +81,7 @@ function switchThread(
 }
 
 function send(draft: Draft, command: CommandOf<"send">, roster: Roster): Receipt {
-  const { key: message, text, delivery = "steer", options } = command;
+  const { key: message, text, prompt, delivery = "steer", options } = command;
   const images = command.images?.length ? command.images : undefined;
   checkMessage(text, images);
   const change = neededSwitch(draft.state, command.target, roster);
@@ -99,7 +99,7 @@ function send(draft: Draft, command: CommandOf<"send">, roster: Roster): Receipt
   if (change && status !== "queued") applySwitch(draft, status === "joined" ? change : { ...change, stops: undefined });
   const running = draft.state.turn;
   const turn = running && status === "joined" ? running.id : draft.nextId("turn");
-  draft.emit({ type: "message.accepted", message, text, images, delivery, status, turn, options, target });
+  draft.emit({ type: "message.accepted", message, text, prompt, images, delivery, status, turn, options, target });
   if (running === undefined) startNextTurn(draft);
   else if (status === "started") {
     endTurn(draft, { outcome: "interrupted", reason: { code: "superseded", message: "A new message took over." } });
@@ -136,7 +136,7 @@ function changeQueue(draft: Draft, command: CommandOf<`queue.${"edit" | "move" |
   if (isSent) throw new Failure("conflict", `Message ${message} has been sent to the agent, so it cannot be changed.`);
   if (command.type === "queue.edit") {
     checkMessage(command.text);
-    draft.emit({ type: "message.edited", message, text: command.text });
+    draft.emit({ type: "message.edited", message, text: command.text, prompt: command.prompt });
   } else if (command.type === "queue.move") {
     draft.emit({ type: "message.moved", message, position: Math.min(command.position, draft.state.inbox.length) });
   } else draft.emit({ type: "message.dropped", message });

@@ -38,6 +38,9 @@ export interface TurnOptions {
   timeoutSeconds?: number;
   denyRequests?: boolean;
   waitForQuota?: boolean;
+  /** In US dollars. */
+  maxCost?: number;
+  maxSteps?: number;
 }
 
 /** Tokens. `input` includes the cached ones. */
@@ -46,11 +49,14 @@ export interface Usage {
   output: number;
   cacheRead: number;
   cacheWrite: number;
+  /** In US dollars, where the price is known. */
+  cost?: number;
 }
 
 export type Finish = "stop" | "length" | "content_filter";
 export type ToolKind = "read" | "search" | "edit" | "execute" | "fetch" | "other";
-export type RecoveryMode = "replay" | "reconcile" | "never";
+/** `rejoin` finds the work that the call began, which has gone on without it. */
+export type RecoveryMode = "replay" | "reconcile" | "rejoin" | "never";
 
 /** `cancelled` had no effect; `unknown` may have had any. */
 export type ToolStatus = "ok" | "error" | "denied" | "cancelled" | "unknown";
@@ -72,6 +78,8 @@ export interface ToolResult {
   images?: Image[];
   /** The version of each file that the model now knows, by real path. */
   seen?: Record<string, string>;
+  /** What a subagent used. */
+  usage?: Usage;
 }
 
 export interface ToolCall {
@@ -103,10 +111,15 @@ export interface Approval {
   input?: JsonObject;
   /** Identifies exactly what was shown, so that an answer from before a crash never covers anything else. */
   fingerprint?: string;
+  /** The permission rule that approving for good would add. Without one, it can only be approved once. */
+  rule?: string;
 }
 
 export interface Question {
   kind: "question";
+  /** Set when one of Tiller's own tools asks. */
+  operation?: string;
+  fingerprint?: string;
   title: string;
   options?: string[];
   /** The answer must be one of the options. */
@@ -125,6 +138,8 @@ export interface Verdict {
   /** The reason for a denial. */
   note?: string;
   answer?: string;
+  /** The permission rule that an approval added. */
+  remembered?: string;
 }
 
 export interface PlanEntry {
@@ -199,8 +214,31 @@ export interface StepSummary {
   context?: { used: number; size: number };
 }
 
+/** The call that started a subagent's thread. `depth` is 1 under a thread that a person started. */
+export interface Parent {
+  thread: string;
+  operation: string;
+  depth: number;
+}
+
+/** How the native agent's view of the log is made smaller. Each `through` is a `seq`. */
+export interface Compaction {
+  cause: "window" | "overflow" | "person";
+  /** This text stands for everything up to there. */
+  summary?: { through: number; text: string };
+  /** Tool output up to there is left out. */
+  clearedThrough?: number;
+  /** The rest of the output so far is cut to this many characters a call. */
+  outputLimit?: number;
+  /** Estimates. */
+  tokensBefore: number;
+  tokensAfter: number;
+  /** What writing the summary used. */
+  usage?: Usage;
+}
+
 export type EventBody =
-  | ({ type: "thread.created"; thread: string; cwd: string } & Target)
+  | ({ type: "thread.created"; thread: string; cwd: string; parent?: Parent } & Target)
   | ({ type: "thread.configured" } & Target)
   | ({ type: "thread.switched" } & Switch)
   // `text` is what the agent was sent. The native agent needs none while the whole history fits.
@@ -209,6 +247,8 @@ export type EventBody =
       type: "message.accepted";
       message: string;
       text: string;
+      /** What the agent reads instead, when the text names a Markdown command. */
+      prompt?: string;
       images?: Image[];
       delivery: Delivery;
       status: ReceiptStatus;
@@ -220,7 +260,7 @@ export type EventBody =
   // Steering that is on its way to an outside agent, which has not shown yet that it took it.
   | { type: "message.sent"; message: string }
   | { type: "message.delivered"; message: string; turn: string }
-  | { type: "message.edited"; message: string; text: string }
+  | { type: "message.edited"; message: string; text: string; prompt?: string }
   | { type: "message.moved"; message: string; position: number }
   | { type: "message.dropped"; message: string }
   | { type: "queue.held" }
@@ -236,6 +276,8 @@ export type EventBody =
   // With no reason it was released in good order.
   | { type: "session.ended"; session: string; reason?: Reason }
   | { type: "plan.updated"; entries: PlanEntry[] }
+  | ({ type: "context.compacted" } & Compaction)
+  | { type: "subagent.started"; operation: string; thread: string }
   | ({ type: "agent.text" } & Speech)
   | ({ type: "agent.reasoning" } & Speech)
   | ({ type: "step.ended" } & StepSummary)

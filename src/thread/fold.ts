@@ -1,17 +1,15 @@
 import type { EventOf, Target, ThreadEvent, Usage } from "./events.ts";
-import { idAt, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
+import { idAt, NO_USAGE, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
-
-export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 /** The state after one more event. */
 export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
   const state = { ...before, seq: event.seq, updatedAt: event.at, inbox: foldInbox(before, event) };
   switch (event.type) {
     case "thread.created":
-      return { ...state, id: event.thread, cwd: event.cwd, target: mergeTarget({}, event) };
+      return { ...state, id: event.thread, cwd: event.cwd, parent: event.parent, target: mergeTarget({}, event) };
     case "thread.configured":
       return retarget(state, mergeTarget(state.target, event));
     case "thread.switched": {
@@ -43,7 +41,8 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       const { turn, ...idle } = state;
       if (turn === undefined) return state;
       const { id, number, seq, options } = turn;
-      return { ...idle, last: { id, number, seq, options, outcome: event.outcome, reason: event.reason } };
+      const last = { id, number, seq, options, outcome: event.outcome, reason: event.reason };
+      return { ...idle, last, usage: addUsage(state.usage, event.usage) };
     }
     default: {
       const turn = state.turn && foldTurn(state.turn, event);
@@ -88,12 +87,13 @@ export function firstChoiceAfter(
   return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
 }
 
-export function addUsage(a: Usage, b: Usage): Usage {
+export function addUsage(a: Usage, b: Usage = NO_USAGE): Usage {
   return {
     input: a.input + b.input,
     output: a.output + b.output,
     cacheRead: a.cacheRead + b.cacheRead,
     cacheWrite: a.cacheWrite + b.cacheWrite,
+    ...((a.cost ?? b.cost) !== undefined && { cost: (a.cost ?? 0) + (b.cost ?? 0) }),
   };
 }
 
@@ -132,7 +132,7 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
 }
 
 function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started">): Turn {
-  const counts = { usage: NO_USAGE, leg: 0, pauses: 0, recoveries: 0, failedChecks: 0, passedCheck: false };
+  const counts = { usage: NO_USAGE, steps: 0, leg: 0, pauses: 0, recoveries: 0, failedChecks: 0, passedCheck: false };
   return {
     id: turn,
     number,
@@ -169,7 +169,9 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     case "turn.continued":
       return { ...nextLeg(turn), mayChoose: true, spent: [] };
     case "step.ended":
-      return { ...turn, usage: addUsage(turn.usage, event.usage), hasWorked: true };
+      return { ...turn, usage: addUsage(turn.usage, event.usage), steps: turn.steps + 1, hasWorked: true };
+    case "context.compacted":
+      return { ...turn, usage: addUsage(turn.usage, event.usage) };
     case "tool.requested": {
       const operation = {
         id: event.operation,
@@ -189,21 +191,23 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
       return {
         ...turn,
         operations: turn.operations.filter(({ id }) => id !== event.operation),
+        usage: addUsage(turn.usage, event.usage),
         failedChecks: turn.failedChecks + Number(isCheck && event.status === "error"),
         passedCheck: isCheck && event.status === "ok",
       };
     }
     case "request.opened": {
+      const { request: id, seq, operation, fingerprint } = event;
       const subject =
         event.kind === "question"
           ? { question: { options: event.options, onlyOptions: event.onlyOptions } }
-          : { operation: event.operation, fingerprint: event.fingerprint };
-      return { ...turn, requests: [...turn.requests, { id: event.request, seq: event.seq, ...subject }] };
+          : { rule: event.rule };
+      return { ...turn, requests: [...turn.requests, { id, seq, operation, fingerprint, ...subject }] };
     }
     case "request.closed": {
       const request = turn.requests.find(({ id }) => id === event.request);
       if (request === undefined) return turn;
-      const answer = { fingerprint: request.fingerprint, decision: event.decision, note: event.note };
+      const answer = event.decision === "expired" ? undefined : { seq: event.seq, fingerprint: request.fingerprint };
       const requests = turn.requests.filter((other) => other !== request);
       return { ...turn, requests, operations: amend(request.operation, { answer }) };
     }

@@ -1,4 +1,4 @@
-import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
+import type { Content, EventOf, Finish, Image, ThreadEvent } from "./events.ts";
 import { quote } from "./handoff.ts";
 import { type JsonObject, mapStrings } from "./json.ts";
 import { NATIVE } from "./state.ts";
@@ -15,7 +15,7 @@ export type Part =
 export type Entry =
   | ({ role: "user" } & Content)
   | { role: "assistant"; source: string; parts: Part[] }
-  | { role: "tool"; call: string; name: string; output: string; failed: boolean };
+  | { role: "tool"; call: string; name: string; output: string; failed: boolean; images?: Image[] };
 
 const MAX_NAME_CHARACTERS = 64;
 
@@ -178,7 +178,7 @@ export class History {
     this.cutSteps = finish === "length" ? this.cutSteps + 1 : 0;
   }
 
-  #settle({ operation, status, output, seen = {} }: EventOf<"tool.settled">): void {
+  #settle({ operation, status, output, images, seen = {} }: EventOf<"tool.settled">): void {
     for (const [path, hash] of Object.entries(seen)) this.seen.set(path, hash);
     if (this.#check?.operation === operation && status === "error") {
       this.#say(failedCheckNote(this.#check.command, output));
@@ -191,6 +191,7 @@ export class History {
       name: open.name,
       output: output.toWellFormed(),
       failed: status !== "ok",
+      ...(images?.length && { images }),
     };
     this.#flush();
   }

@@ -6,6 +6,7 @@ const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
 export const MAX_QUEUED_MESSAGES = 100;
 export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;
+export const MAX_SUBAGENT_DEPTH = 3;
 
 export function checkMessage(text: string, images: Image[] = []): void {
   if (text.trim() === "" && images.length === 0) throw new Failure("usage", "The message is empty.");

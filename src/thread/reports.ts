@@ -39,7 +39,7 @@ export function record(draft: Draft, turnId: string, report: Report): void {
       settle(draft, turn, report);
       break;
     case "request.opened": {
-      if (report.kind === "approval" && report.operation) openOperation(turn, report.operation);
+      if (report.operation) openOperation(turn, report.operation);
       const request = draft.nextId("request");
       draft.emit({ ...report, request });
       if (turn.options.denyRequests) {
@@ -75,6 +75,8 @@ export function record(draft: Draft, turnId: string, report: Report): void {
     case "step.ended":
     case "step.retried":
     case "plan.updated":
+    case "context.compacted":
+    case "subagent.started":
     case "handoff.given":
     case "turn.continued":
     case "notice":

@@ -21,14 +21,18 @@ export function closeRequest(draft: Draft, command: Response): Replies[Response[
         : `The agent asks for approval. Reply with: tiller approve ${thread}   or: tiller deny ${thread}`;
     throw new Failure("conflict", open.length > 0 ? other : missing);
   }
-  draft.emit({ type: "request.closed", request: request.id, ...verdictOf(command, request) });
-  return { request: request.id };
+  const verdict = verdictOf(command, request);
+  draft.emit({ type: "request.closed", request: request.id, ...verdict });
+  return { request: request.id, remembered: verdict.remembered };
 }
 
-function verdictOf(command: Response, { question }: OpenRequest): Verdict {
+function verdictOf(command: Response, { question, rule }: OpenRequest): Verdict {
   switch (command.type) {
     case "approve":
-      return { decision: "approved" };
+      if (command.always && rule === undefined) {
+        throw new Failure("usage", "No rule describes this request exactly, so it can only be approved once.");
+      }
+      return { decision: "approved", remembered: command.always ? rule : undefined };
     case "deny":
       return { decision: command.dismiss || question ? "dismissed" : "denied", note: command.note };
     case "answer": {

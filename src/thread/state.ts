@@ -1,8 +1,8 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
-import type { Ending, FileChange, RecoveryMode, SessionRecord, Target, TurnOptions, Usage, Verdict } from "./events.ts";
+import type { Ending, FileChange, Parent, RecoveryMode, SessionRecord, Target, TurnOptions, Usage } from "./events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
-export const STATE_SHAPE = 3;
+export const STATE_SHAPE = 4;
 
 /** Tiller's own agent. */
 export const NATIVE = "native";
@@ -33,7 +33,8 @@ export interface Operation {
   isCheck: boolean;
   prepared?: { recovery: RecoveryMode; files?: FileChange[] };
   unguarded?: true;
-  answer?: Verdict & { fingerprint?: string };
+  /** The last request about it that was closed. `seq` is that of its `request.closed`. */
+  answer?: { seq: number; fingerprint?: string };
 }
 
 export interface OpenRequest {
@@ -41,6 +42,7 @@ export interface OpenRequest {
   seq: number;
   operation?: string;
   fingerprint?: string;
+  rule?: string;
   /** Set for a question. */
   question?: { options?: string[]; onlyOptions?: boolean };
 }
@@ -53,6 +55,7 @@ export interface Turn {
   startedAt: number;
   options: TurnOptions;
   usage: Usage;
+  steps: number;
   /** Counts the times that its work was stopped to go on afresh. Reports from an earlier leg are refused. */
   leg: number;
   /** Whether it has yet to pick among the first choice and the fallbacks. */
@@ -79,6 +82,9 @@ export interface ThreadState {
   target: Target;
   seq: number;
   updatedAt: number;
+  parent?: Parent;
+  /** Of the turns that have ended. */
+  usage: Usage;
   inbox: Pending[];
   /** The id of the outside agent's session that has not ended. */
   session?: string;
@@ -105,6 +111,8 @@ export function isSameLeg(a: Turn | undefined, b: Turn | undefined): boolean {
   return a?.id === b?.id && a?.leg === b?.leg;
 }
 
+export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
 export const EMPTY_THREAD: ThreadState = {
   id: "",
   cwd: "",
@@ -112,6 +120,7 @@ export const EMPTY_THREAD: ThreadState = {
   target: {},
   seq: 0,
   updatedAt: 0,
+  usage: NO_USAGE,
   inbox: [],
   sessions: [],
   earlierTargets: [],

@@ -11,9 +11,9 @@ export class Unread {
   /** Returns the messages that are read with this event. */
   apply(event: ThreadEvent): (Content & { id: string })[] {
     if (event.type === "message.accepted")
-      this.#contents.set(event.message, { text: event.text, images: event.images });
+      this.#contents.set(event.message, { text: event.prompt ?? event.text, images: event.images });
     if (event.type === "message.edited")
-      this.#contents.set(event.message, { ...this.get(event.message), text: event.text });
+      this.#contents.set(event.message, { ...this.get(event.message), text: event.prompt ?? event.text });
     if (event.type === "message.dropped") this.#contents.delete(event.message);
     const read =
       event.type === "turn.started" ? event.messages : event.type === "message.delivered" ? [event.message] : [];

@@ -22,10 +22,10 @@ export function locate(given: string, context: ToolContext): Promise<string> {
   return context.system.files.realPath(namedPath(given, context));
 }
 
-export async function readAccess({ path = "." }: { path?: string }, context: ToolContext): Promise<Access> {
-  return { type: "read", path: await locate(path, context) };
+export async function readAccess({ path = "." }: { path?: string }, context: ToolContext): Promise<Access[]> {
+  return [{ type: "read", path: await locate(path, context) }];
 }
 
-export async function editAccess({ path }: { path: string }, context: ToolContext): Promise<Access> {
-  return { type: "edit", path: await locate(path, context), named: namedPath(path, context) };
+export async function editAccess({ path }: { path: string }, context: ToolContext): Promise<Access[]> {
+  return [{ type: "edit", path: await locate(path, context), named: namedPath(path, context) }];
 }

@@ -40,6 +40,8 @@ function objection(access: Access, { mode, cwd, home, outputFolder }: Scope): st
   switch (access.type) {
     case "command":
       return "it runs a command";
+    case "fetch":
+      return access.isPrivate ? "its address is a private one" : "it uses the network";
     case "other":
       return "it may do more than read the thread's folder";
     case "read":

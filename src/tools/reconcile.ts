@@ -1,6 +1,6 @@
 import type { FileChange, ToolResult } from "../thread/events.ts";
 import { HOST_DIED, unknownOutcome } from "../thread/turns.ts";
-import { type Journal, type OpenCall, runPlan } from "./operations.ts";
+import { contextFor, type Journal, type OpenCall, runPlan } from "./operations.ts";
 import { TOOLS } from "./registry.ts";
 import { hashOfFile } from "./versions.ts";
 
@@ -19,7 +19,7 @@ async function finishWrite(
   files: FileChange[],
 ): Promise<ToolResult | undefined> {
   // The hashes in the journal say more than what the model last saw.
-  const context = { ...journal.toolContext(id), seen: () => undefined };
+  const context = contextFor(journal, id);
   const hashes = await Promise.all(files.map(({ path }) => hashOfFile(context.system.files, path)));
   if (files.every(({ after }, index) => after === hashes[index])) {
     const seen = Object.fromEntries(files.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));

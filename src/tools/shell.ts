@@ -47,7 +47,7 @@ export const shell: Tool<z.infer<typeof schema>> = {
   recovery: "never",
   schema,
   title: ({ command }) => command,
-  access: async ({ command }) => ({ type: "command", command }),
+  access: async ({ command }) => [{ type: "command", command }],
 
   async plan({ command, timeoutSeconds = DEFAULT_COMMAND_SECONDS }, context) {
     if (command.includes("\0")) throw new Error("A command cannot hold a NUL character. Use printf '\\0' to make one.");

@@ -1,15 +1,40 @@
 import type * as z from "zod";
+import type { Home } from "../config/home.ts";
+import type { Settings } from "../config/schema.ts";
 import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
-import type { FileChange, RecoveryMode, ToolKind, ToolResult } from "../thread/events.ts";
+import type {
+  FileChange,
+  Mode,
+  PlanEntry,
+  RecoveryMode,
+  Request,
+  ToolKind,
+  ToolResult,
+  Verdict,
+} from "../thread/events.ts";
+import type { JsonObject } from "../thread/json.ts";
+import type { Jobs } from "./jobs.ts";
 
-export interface ToolContext {
+/** Where a thread's tools work. */
+export interface ToolPlace {
   system: System;
-  thread: string;
-  operation: string;
+  settings: Settings;
+  /** Tiller's. */
+  home: Home;
   /** The thread's folder, with links resolved. */
   cwd: string;
   env: Environment;
+  /** How many threads of subagents lie above this one. */
+  depth: number;
+}
+
+export interface ToolContext extends ToolPlace {
+  thread: string;
+  operation: string;
+  mode: Mode;
+  /** The thread's background commands. */
+  jobs: Jobs;
   /** Where this thread keeps output that is too long for the model. It may not exist yet. */
   outputFolder: string;
   signal: AbortSignal;
@@ -19,6 +44,19 @@ export interface ToolContext {
   preview(text: string): void;
   /** Removes keys from text that is stored outside the log. */
   redact(text: string): string;
+  /** For what a running call finds that it must touch too. Returns why it may not, after asking if that can help. */
+  permit(access: Access): Promise<string | undefined>;
+  /** Waits for a person. An answer from before a crash still counts, if its request had the same fingerprint. */
+  ask(request: Request): Promise<Verdict>;
+  setPlan(entries: PlanEntry[]): Promise<void>;
+  /** Starts this call's subagent, or finds it again, and waits until it is done. */
+  startThread(task: Task): Promise<ToolResult>;
+}
+
+export interface Task {
+  task: string;
+  agent?: string;
+  model?: string;
 }
 
 /** What a call would touch. Paths are absolute, with links resolved. */
@@ -27,6 +65,8 @@ export type Access =
   // `named` is the path before its links were resolved.
   | { type: "edit"; path: string; named: string }
   | { type: "command"; command: string }
+  // `host` is the address's, with its port. `isPrivate` is judged after DNS.
+  | { type: "fetch"; url: string; host: string; isPrivate: boolean }
   // Something that Tiller cannot see into, such as a tool of an MCP server.
   | { type: "other" };
 
@@ -45,8 +85,13 @@ export interface Tool<Input = unknown> {
   kind: ToolKind;
   recovery: RecoveryMode;
   schema: z.ZodType<Input>;
+  /** The JSON Schema that the model is shown, where it does not come from `schema`. */
+  parameters?: JsonObject;
+  /** For a tool that is not always there: nothing where it is not, and otherwise more for its description. */
+  offer?(place: ToolPlace): Promise<string | undefined>;
   /** The call's subject in a few words, without the tool's name: a path, a pattern, a command. */
   title(input: Input): string;
-  access(input: Input, context: ToolContext): Promise<Access>;
+  /** All that the call would touch. One that touches nothing runs in any mode. */
+  access(input: Input, context: ToolContext): Promise<Access[]>;
   plan(input: Input, context: ToolContext): Promise<Plan>;
 }

@@ -2,12 +2,15 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { homeAt } from "../../src/config/home.ts";
+import { DEFAULT_SETTINGS } from "../../src/config/schema.ts";
 import { randomId } from "../../src/system/ids.ts";
 import { RealProcesses } from "../../src/system/processes.ts";
 import { realSystem } from "../../src/system/real.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
 import type { ToolResult } from "../../src/thread/events.ts";
 import { messageOf } from "../../src/thread/failure.ts";
+import { Jobs } from "../../src/tools/jobs.ts";
 import { TOOLS } from "../../src/tools/registry.ts";
 import type { Plan, Tool, ToolContext } from "../../src/tools/tool.ts";
 
@@ -56,6 +59,12 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
     system: { ...realSystem(scratchProcesses()), clock },
     thread: "thread",
     operation: "operation",
+    settings: DEFAULT_SETTINGS,
+    home: homeAt(join(root, "home/.tiller")),
+    depth: 0,
+    mode: "full",
+    jobs: new Jobs(),
+    permit: async () => undefined,
     cwd,
     env: { ...BARE_ENV, HOME: join(root, "home") },
     outputFolder: join(root, "output"),
@@ -76,6 +85,8 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
   function plan(name: string, input: object): Promise<Plan> {
     return toolNamed(name).plan(toolNamed(name).schema.parse(input), context);
   }
+  const accesses = (name: string, input: object) =>
+    toolNamed(name).access(toolNamed(name).schema.parse(input), context);
   mkdirSync(cwd);
   for (const [name, content] of Object.entries(files)) put(name, content);
 
@@ -90,7 +101,8 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
     stop: () => abort.abort(),
     bytes: (name: string) => readFileSync(join(cwd, name)),
     text: (name: string) => readFileSync(join(cwd, name), "utf8"),
-    access: (name: string, input: object) => toolNamed(name).access(toolNamed(name).schema.parse(input), context),
+    accesses,
+    access: async (name: string, input: object) => (await accesses(name, input))[0],
     async call(name: string, input: object): Promise<ToolResult> {
       try {
         const result = await (await plan(name, input)).run();

@@ -1,8 +1,8 @@
 // Claude Code's messages, as reports.
 import * as z from "zod";
 import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
-import { NO_USAGE } from "../../thread/fold.ts";
 import type { JsonObject } from "../../thread/json.ts";
+import { NO_USAGE } from "../../thread/state.ts";
 import type { Link } from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed } from "../outside/trouble.ts";

@@ -1,6 +1,8 @@
 import type { Offer } from "../../api/api.ts";
 import { findModel, listModels } from "../../config/discovery.ts";
+import type { Endpoint } from "../../config/endpoint.ts";
 import { endpointFor, providersOf, VENDORS } from "../../config/providers.ts";
+import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { Workplace } from "../driver.ts";
 
@@ -9,6 +11,11 @@ type Place = Pick<Workplace, "system" | "settings" | "env">;
 export async function defaultModel({ system, settings, env }: Place): Promise<string> {
   const { agent = NATIVE, model } = settings.defaults;
   return (agent === NATIVE ? model : undefined) ?? findModel(system, settings, env);
+}
+
+/** Throws unless the target's model can be called, at the target's thinking level. */
+export async function endpointOf(place: Place, { model }: Target): Promise<Endpoint> {
+  return endpointFor(model ?? (await defaultModel(place)), place.settings, place.env);
 }
 
 /** The models of every provider that has its key: those in the settings, else those that it lists. */
@@ -26,5 +33,9 @@ export async function nativeOffer(place: Place): Promise<Offer> {
   // Throws when the key is missing.
   endpointFor(model, settings, env);
   const models = [...new Set([model, ...listed.flat()])].map((id) => ({ id, name: id, thinkingLevels: [] }));
-  return { model, models, commands: [] };
+  return {
+    model,
+    models,
+    commands: [{ name: "compact", description: "Summarise the thread so far, to make room", hint: "what to keep" }],
+  };
 }

@@ -5,7 +5,8 @@ import type { Reply, ReplyPart, ToolSpec } from "../../models/model.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { ToolCall } from "../../thread/events.ts";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
-import { TOOLS } from "../../tools/registry.ts";
+import type { Tools } from "../../tools/operations.ts";
+import type { Tool } from "../../tools/tool.ts";
 
 type CallPart = Extract<ReplyPart, { type: "call" }>;
 
@@ -13,15 +14,29 @@ const CUT_OFF =
   "Your reply reached the output limit inside this call, so it did not run. Do the work in smaller calls.";
 const NOT_JSON = "The arguments are not a JSON object, so the call did not run. Send it again with valid JSON.";
 
-export const TOOL_SPECS: readonly ToolSpec[] = [...TOOLS.values()].map(({ name, description, schema }) => {
+const knownParameters = new WeakMap<Tool["schema"], JsonObject>();
+
+export function specsOf(tools: Tools): ToolSpec[] {
+  return [...tools.values()].map(({ name, description, schema, parameters = parametersOf(schema) }) => ({
+    name,
+    description,
+    parameters,
+  }));
+}
+
+function parametersOf(schema: Tool["schema"]): JsonObject {
+  const known = knownParameters.get(schema);
+  if (known) return known;
   const { $schema: _, ...parameters }: JsonObject = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })));
-  return { name, description, parameters };
-});
+  knownParameters.set(schema, parameters);
+  return parameters;
+}
 
 /** A whole reply as reports, which are committed together: the log never holds half a step. */
 export function reportsOf(
   { parts, finish, usage }: Reply,
   { source, contextWindow }: Endpoint,
+  tools: Tools,
   earlierIds: ReadonlySet<string>,
 ): Report[] {
   const ids = new Set<string>();
@@ -35,7 +50,7 @@ export function reportsOf(
     let { id } = part;
     for (let number = earlierIds.size + ids.size + 1; isTaken(id); number++) id = `call_t${number}`;
     ids.add(id);
-    return [{ type: "tool.requested", call: id, ...callOf(part, finish === "length" && part === parts.at(-1)) }];
+    return [{ type: "tool.requested", call: id, ...callOf(part, tools, finish === "length" && part === parts.at(-1)) }];
   });
   // A server that counts no tokens says nothing about how full the context is.
   const context =
@@ -43,9 +58,9 @@ export function reportsOf(
   return [...reports, { type: "step.ended", source, finish, usage, context }];
 }
 
-function callOf({ name, arguments: text, echo }: CallPart, mayBeCut: boolean): ToolCall {
+function callOf({ name, arguments: text, echo }: CallPart, tools: Tools, mayBeCut: boolean): ToolCall {
   const input = text.trim() === "" && !mayBeCut ? {} : parseObject(text);
-  const tool = TOOLS.get(name);
+  const tool = tools.get(name);
   const parsed = tool?.schema.safeParse(input);
   return {
     tool: name || "unnamed",

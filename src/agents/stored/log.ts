@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import type { Draft } from "../../thread/draft.ts";
 import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
-import { NO_USAGE } from "../../thread/fold.ts";
+import { NO_USAGE } from "../../thread/state.ts";
 import { unknownOutcome } from "../../thread/turns.ts";
 import { shownPath } from "../../tools/paths.ts";
 import type { Moment, Row } from "./format.ts";

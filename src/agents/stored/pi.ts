@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { ToolResult } from "../../thread/events.ts";
-import { NO_USAGE } from "../../thread/fold.ts";
+import { NO_USAGE } from "../../thread/state.ts";
 import { unknownOutcome } from "../../thread/turns.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed } from "../outside/trouble.ts";

@@ -1,7 +1,9 @@
 // Commands that act on a thread that is already there.
+
 import type { Api } from "../../api/api.ts";
 import type { Target } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
+import { withFiles } from "./attachments.ts";
 import { attend } from "./attend.ts";
 import { EXIT } from "./exit.ts";
 import { readMessage } from "./input.ts";
@@ -25,12 +27,12 @@ export async function send(
   ports: Ports,
   id: string,
   words: string[],
-  options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string },
+  options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string; file?: string[] },
 ): Promise<void> {
-  const text = await readMessage(words, false);
+  const content = await withFiles(await readMessage(words, false), options.file);
   const delivery = options.interrupt ? "interrupt" : options.queue ? "queue" : "steer";
-  const command = { type: "send", key: options.id ?? ports.newKey(), text, delivery } as const;
-  const receipt = await keepingUnsent(ports, text, async () =>
+  const command = { type: "send", key: options.id ?? ports.newKey(), ...content, delivery } as const;
+  const receipt = await keepingUnsent(ports, content.text, async () =>
     (await ports.connect()).command(id, command, environment()),
   );
   printResult(options.json, receipt, RECEIPT_WORDS[receipt.status]);
@@ -77,11 +79,13 @@ export async function respond(
   type: "approve" | "deny",
   id: string,
   words: string[],
-  options: JsonOption & { request?: string },
+  { json, request, always }: JsonOption & { request?: string; always?: boolean },
 ): Promise<void> {
-  const command = { type, key: ports.newKey(), request: options.request, note: words.join(" ") || undefined };
+  const command = { type, key: ports.newKey(), request, always, note: words.join(" ") || undefined };
   const reply = await (await ports.connect()).command(id, command, environment());
-  printResult(options.json, reply, type === "approve" ? "Approved." : "Denied.");
+  const lasting =
+    "remembered" in reply && reply.remembered ? ` From now on, this folder allows: ${reply.remembered}` : "";
+  printResult(json, reply, type === "approve" ? `Approved.${lasting}` : "Denied.");
 }
 
 export async function answer(

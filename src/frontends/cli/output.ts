@@ -80,6 +80,10 @@ export function duration(ms: number): string {
   return minutes < 60 ? `${minutes} min ${rest} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+}
+
 /** In local time, with the day unless it is today. */
 export function clockTime(at: number): string {
   const date = new Date(at);

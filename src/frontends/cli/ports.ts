@@ -13,6 +13,8 @@ export interface Ports {
   doctor(): Promise<Finding[]>;
   /** Returns the project's settings file, as it was trusted. */
   trust(cwd: string, isTrusted: boolean): Promise<{ path: string; text: string }>;
+  /** The rules that are remembered for a folder. */
+  approvals(cwd: string): Promise<{ list(): Promise<string[]>; forget(rule?: string): Promise<void> }>;
   /** Says whether it passed. */
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */

@@ -4,16 +4,19 @@ import { Command, CommanderError, InvalidArgumentError, Option } from "commander
 import { MODES } from "../../thread/events.ts";
 import { reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
+import { approvals } from "./approvals.ts";
 import { answer, remove, respond, resume, send, stop, switchThread, trust, wait } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
 import { importConversations } from "./import.ts";
 import { doctor, hostStatus, list, log } from "./inspect.ts";
+import { models } from "./models.ts";
 import { complain, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
 import { run } from "./run.ts";
 import { targetOf } from "./sending.ts";
 
+const FILE = "attach a text file or an image; may be repeated";
 const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
@@ -52,6 +55,9 @@ function program(ports: Ports): Command {
     .option("-c, --continue", "go on in the folder's latest thread")
     .option("--cwd <folder>", "work in this folder")
     .option("-d, --detach", "print the thread's id and return")
+    .option("-f, --file <path>", FILE, collect)
+    .option("--max-cost <dollars>", "stop the turn once it has cost this much", parseDollars)
+    .option("--max-steps <count>", "stop the turn after this many model requests", parseCount)
     .option("--verify <command>", "when the agent is done, this must pass", parseCommand)
     .option("--timeout <time>", "stop the turn after this long: 90, 90s, 15m, 2h", parseSeconds)
     .addOption(
@@ -70,6 +76,7 @@ function program(ports: Ports): Command {
   command("send <id> [text...]", "Send a message. It steers a running turn, or starts one.")
     .addOption(new Option("--queue", "run it after the current turn").conflicts("interrupt"))
     .option("--interrupt", "end the current turn and run it now")
+    .option("-f, --file <path>", FILE, collect)
     .option("--id <key>", "the message's id; sending it again changes nothing")
     .action((id, words, options) => send(ports, id, words, options));
   command("wait <id>", "Wait until the thread stops running, and exit as its last turn did.").action((id, options) =>
@@ -92,7 +99,13 @@ function program(ports: Ports): Command {
   );
   command("approve <id>", "Approve the thread's open request.")
     .option("--request <id>", "only if it is this request")
+    .option("--always", "and the same from now on, in this folder")
     .action((id, options) => respond(ports, "approve", id, [], options));
+  command("approvals", "List what has been approved for good in this folder, or take it back.")
+    .option("--cwd <folder>", "in that folder")
+    .addOption(new Option("--forget <rule>", "take back one, by its number or its text").conflicts("clear"))
+    .option("--clear", "take back all")
+    .action((options) => approvals(ports, options));
   command("deny <id> [reason...]", "Deny the thread's open request. The agent reads the reason.")
     .option("--request <id>", "only if it is this request")
     .action((id, words, options) => respond(ports, "deny", id, words, options));
@@ -116,6 +129,12 @@ function program(ports: Ports): Command {
     .action((ids, options) => exitWith(importConversations(ports, ids, options)));
   command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
     (name, options) => exitWith(agents(ports, name, options)),
+  );
+  command("models [filter]", "List the models that Tiller's own agent can use, with their windows and prices.").action(
+    (filter, options) => exitWith(models(ports, filter, options)),
+  );
+  withTarget(tiller.command("mcp").description("Let another agent delegate to threads, over MCP on stdio.")).action(
+    async (options) => (await import("../mcp/serve.ts")).serveMcp(ports, targetOf(options)),
   );
   withTarget(tiller.command("acp").description("Be an agent for an editor, over ACP on stdio.")).action(
     async (options) => (await import("../acp/serve.ts")).serveAcp(ports, targetOf(options)),
@@ -177,4 +196,19 @@ function parseSeconds(text: string): number {
 function parseCommand(text: string): string {
   if (text.trim() === "") throw new InvalidArgumentError("The command is empty.");
   return text;
+}
+
+function parseDollars(text: string): number {
+  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text)?.[1]);
+  if (!(dollars > 0)) throw new InvalidArgumentError("Give an amount of US dollars, such as 2 or 0.50.");
+  return dollars;
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1.");
+  return Number(text);
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }

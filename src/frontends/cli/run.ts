@@ -2,8 +2,9 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Api } from "../../api/api.ts";
 import type { Receipt } from "../../thread/commands.ts";
-import type { Ending, Target, ThreadEvent, TurnOptions } from "../../thread/events.ts";
+import type { Content, Ending, Target, ThreadEvent, TurnOptions } from "../../thread/events.ts";
 import { Failure, messageOf } from "../../thread/failure.ts";
+import { withFiles } from "./attachments.ts";
 import { attend } from "./attend.ts";
 import { EXIT } from "./exit.ts";
 import { readMessage } from "./input.ts";
@@ -23,6 +24,9 @@ export interface RunOptions extends Target {
   onRequest?: "wait" | "deny";
   standalone?: boolean;
   verify?: string;
+  file?: string[];
+  maxCost?: number;
+  maxSteps?: number;
   waitForQuota?: boolean;
 }
 
@@ -38,7 +42,7 @@ interface Sent {
 const IMPATIENCE_MS = 1000;
 
 export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
-  const text = await readMessage(words, true);
+  const content = await withFiles(await readMessage(words, true), options.file);
   let closeHost: (() => Promise<void>) | undefined;
   const open = async () => {
     if (!options.standalone) return ports.connect();
@@ -46,7 +50,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
     closeHost = close;
     return api;
   };
-  const sending = keepingUnsent(ports, text, async () => send(ports, await open(), text, options));
+  const sending = keepingUnsent(ports, content.text, async () => send(ports, await open(), content, options));
   if (options.detach) {
     const { thread, receipt } = await sending;
     printResult(options.json, { thread, ...receipt }, thread);
@@ -73,7 +77,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
   }
 }
 
-async function send(ports: Ports, api: Api, text: string, options: RunOptions): Promise<Sent> {
+async function send(ports: Ports, api: Api, content: Content, options: RunOptions): Promise<Sent> {
   const target = targetOf(options);
   const existing = options.thread ?? (options.continue ? await latestThread(api, folderOf(options)) : undefined);
   const { id, seq } =
@@ -82,12 +86,20 @@ async function send(ports: Ports, api: Api, text: string, options: RunOptions): 
       : await api.view(existing);
   const terms: TurnOptions = {
     verify: options.verify,
+    maxCost: options.maxCost,
+    maxSteps: options.maxSteps,
     waitForQuota: options.waitForQuota,
     timeoutSeconds: options.timeout,
     denyRequests: options.onRequest === "deny" || undefined,
   };
   const hasTerms = Object.values(terms).some((term) => term !== undefined);
-  const command = { type: "send", key: ports.newKey(), text, target, options: hasTerms ? terms : undefined } as const;
+  const command = {
+    type: "send",
+    key: ports.newKey(),
+    ...content,
+    target,
+    options: hasTerms ? terms : undefined,
+  } as const;
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
 }
 

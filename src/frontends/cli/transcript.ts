@@ -1,7 +1,9 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
+
 import type { Approval, Content, EventOf, Question, Target, ThreadEvent, Usage } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/fold.ts";
-import { clockTime, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
+import { shortId } from "../../thread/state.ts";
+import { clockTime, dollars, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
 const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
 const LINE_CHARACTERS = 200;
@@ -126,6 +128,14 @@ export class Transcript {
         return event.entries.map(({ text, status }) =>
           paint(status === "in_progress" ? "cyan" : "dim", `  ${PLAN_SIGNS[status]} ${oneLine(text, LINE_CHARACTERS)}`),
         );
+      case "context.compacted": {
+        const what = event.summary ? "earlier work is summarised" : "tool output is left out";
+        return aside(
+          `to make room, ${what}: from about ${count(event.tokensBefore)} tokens to ${count(event.tokensAfter)}`,
+        );
+      }
+      case "subagent.started":
+        return [...this.#heading(event.operation), paint("dim", `  in thread ${shortId(event.thread)}`)];
       case "turn.ended":
         return this.#ending(event);
       case "agent.text":
@@ -157,7 +167,10 @@ export class Transcript {
         return event.kind === "question" ? this.#question(event) : this.#approval(event);
       case "request.closed":
         return [
-          paint("dim", `  ${[event.decision, visible(event.answer ?? event.note ?? "")].filter(Boolean).join(": ")}`),
+          paint(
+            "dim",
+            `  ${[event.remembered ? "approved from now on" : event.decision, visible(event.answer ?? event.note ?? event.remembered ?? "")].filter(Boolean).join(": ")}`,
+          ),
         ];
       case "notice":
         return [paint("yellow", `! ${visible(event.text)}`)];
@@ -260,9 +273,13 @@ export class Transcript {
   }
 }
 
-export function tokens({ input, output, cacheRead }: Usage): string {
-  const count = (number: number) => (number < 10_000 ? String(number) : `${(number / 1000).toFixed(1)}k`);
-  return `${count(input)} tokens in${cacheRead > 0 ? ` (${count(cacheRead)} cached)` : ""}, ${count(output)} out`;
+function count(number: number): string {
+  return number < 10_000 ? String(number) : `${(number / 1000).toFixed(1)}k`;
+}
+
+export function tokens({ input, output, cacheRead, cost }: Usage): string {
+  const cached = cacheRead > 0 ? ` (${count(cacheRead)} cached)` : "";
+  return `${count(input)} tokens in${cached}, ${count(output)} out${cost ? ` · ${dollars(cost)}` : ""}`;
 }
 
 function withImages({ text, images = [] }: Content): string {

@@ -1,4 +1,6 @@
 // One prompt of the faulty agent. It asks before every call, and saves its history before it shows any of it.
+import { homeAt } from "../../config/home.ts";
+import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { askModel } from "../../models/ask.ts";
 import type { Reply } from "../../models/model.ts";
 import type { Environment } from "../../system/environment.ts";
@@ -6,7 +8,9 @@ import type { System } from "../../system/system.ts";
 import { messageOf } from "../../thread/failure.ts";
 import type { Entry, Part } from "../../thread/history.ts";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { Jobs } from "../../tools/jobs.ts";
 import { TOOLS } from "../../tools/registry.ts";
+import type { ToolContext } from "../../tools/tool.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import type { AgentFault } from "../scenario/scenario.ts";
 import { AGENT_MODEL, faultIn, JUNK } from "./faults.ts";
@@ -150,8 +154,18 @@ export class Prompt {
     const answer = await this.#session.ask("session/request_permission", { toolCall, options });
     if (tool === undefined || !JSON.stringify(answer).includes("allow_once")) return end("failed", "Not allowed.");
 
-    const context = {
+    const refuse = () => Promise.reject(new Error("This agent cannot do that."));
+    const context: ToolContext = {
       system,
+      settings: DEFAULT_SETTINGS,
+      home: homeAt(cwd),
+      depth: 0,
+      mode: "full",
+      jobs: new Jobs(),
+      permit: async () => undefined,
+      ask: refuse,
+      setPlan: refuse,
+      startThread: refuse,
       cwd,
       env,
       signal,

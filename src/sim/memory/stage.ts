@@ -62,6 +62,7 @@ class MemoryStage implements Stage {
       files,
       http: this.model.http,
       processes: this.#processes,
+      resolve: async () => ["203.0.113.7"],
       ripgrep: async () => RIPGREP,
       newId,
       random: () => random.next(),

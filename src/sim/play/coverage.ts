@@ -1,5 +1,5 @@
-import { TOOLS } from "../../tools/registry.ts";
 import { AGENT_FAILURES, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
+import { TOOLS } from "../scenario/tools.ts";
 
 const GROUPS = ["responses", "tools", "interactions", "failures", "chunks", "switches", "outcomes"] as const;
 

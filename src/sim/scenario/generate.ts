@@ -1,4 +1,3 @@
-import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { OUTSIDE_FILE, Project } from "./project.ts";
 import { Random } from "./random.ts";
@@ -14,6 +13,7 @@ import {
   type Scenario,
   type Step,
 } from "./scenario.ts";
+import { TOOLS } from "./tools.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
 import { withOtherWorkers } from "./workers.ts";
 

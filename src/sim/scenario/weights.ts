@@ -1,6 +1,6 @@
 import { Failure } from "../../thread/failure.ts";
-import { TOOLS } from "../../tools/registry.ts";
 import { INTERACTIONS, RESPONSES } from "./scenario.ts";
+import { TOOLS } from "./tools.ts";
 
 export type Weights = ReadonlyMap<string, number>;
 
