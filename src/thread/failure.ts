@@ -52,6 +52,8 @@ export interface Reason {
   command?: string;
   /** For a limit: when it lifts, in milliseconds since 1970. */
   resetsAt?: number;
+  /** For `context_overflow`: the model's room in tokens, where the provider states it. */
+  contextWindow?: number;
 }
 
 type Details = Omit<Reason, "code" | "message">;
