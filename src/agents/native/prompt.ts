@@ -1,11 +1,6 @@
-import { dirname, join } from "node:path";
-import type { Files } from "../../system/files.ts";
-import { decodeText } from "../../system/text.ts";
 import type { Mode } from "../../thread/events.ts";
 import type { TurnContext } from "../driver.ts";
-
-const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
-const MAX_INSTRUCTION_BYTES = 64 * 1024;
+import { instructionsFor } from "./instructions.ts";
 
 const GUIDANCE = `You are Tiller's coding agent. You work in a person's project with the tools given, until their request is done.
 
@@ -32,29 +27,6 @@ export async function systemPrompt(turn: TurnContext): Promise<string> {
   const { cwd } = turn.state();
   const date = new Date(clock.now()).toISOString().slice(0, 10);
   const setting = `Folder: ${cwd}\nSystem: ${process.platform}\nDate: ${date}\n${MODE_NOTES[turn.mode()]}`;
-  const instructions = await Promise.all(
-    (await foldersFromRoot(files, cwd)).map((folder) => instructionsIn(files, folder)),
-  );
-  return [GUIDANCE, setting, ...instructions.flat()].join("\n\n").toWellFormed();
-}
-
-/** From the repository's root down to the folder, so that the nearest instructions come last. */
-async function foldersFromRoot(files: Files, cwd: string): Promise<string[]> {
-  const folders = [];
-  for (let folder = cwd; ; folder = dirname(folder)) {
-    folders.unshift(folder);
-    if (await files.stat(join(folder, ".git")).catch(() => undefined)) return folders;
-    if (folder === dirname(folder)) return [cwd];
-  }
-}
-
-async function instructionsIn(files: Files, folder: string): Promise<string[]> {
-  for (const path of INSTRUCTION_FILES.map((name) => join(folder, name))) {
-    const info = await files.stat(path).catch(() => undefined);
-    if (info?.kind !== "file") continue;
-    const text = decodeText(await files.read(path, 0, Math.min(info.size, MAX_INSTRUCTION_BYTES)));
-    const rest = info.size > MAX_INSTRUCTION_BYTES ? "\n[The file goes on. Read the rest if you need it.]" : "";
-    return [`The project's instructions, from ${path}:\n\n${text.replace(/\r\n?/g, "\n").trim()}${rest}`];
-  }
-  return [];
+  const instructions = await instructionsFor(files, turn.home, cwd);
+  return [GUIDANCE, setting, ...instructions].join("\n\n").toWellFormed();
 }
