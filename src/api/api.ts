@@ -50,6 +50,8 @@ export interface QueuedMessage {
 export interface ThreadFilter {
   cwd?: string;
   limit?: number;
+  /** False leaves out the threads of subagents. */
+  subagents?: boolean;
 }
 
 export interface Subscription {

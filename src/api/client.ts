@@ -86,8 +86,9 @@ export class Client implements Api {
     return this.#call("POST", "/v1/imports", conversation);
   }
 
-  list({ cwd, limit }: ThreadFilter): Promise<ThreadSummary[]> {
-    const query = new URLSearchParams({ ...(cwd && { cwd }), ...(limit && { limit: String(limit) }) });
+  list(filter: ThreadFilter): Promise<ThreadSummary[]> {
+    const given = Object.entries(filter).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
     return this.#call("GET", `/v1/threads?${query}`);
   }
 

@@ -71,7 +71,11 @@ export const newThreadSchema: z.ZodType<NewThread> = target.extend({
 });
 export const commandSchema = z.object({ command, env: env.optional() });
 export const environmentSchema = z.object({ env });
-export const filterSchema = z.object({ cwd: z.string().optional(), limit: z.coerce.number().int().min(1).optional() });
+export const filterSchema = z.object({
+  cwd: z.string().optional(),
+  limit: z.coerce.number().int().min(1).optional(),
+  subagents: z.stringbool().optional(),
+});
 export const subscriptionSchema = z.object({
   after: z.coerce.number().int().min(0).default(0),
   follow: z.stringbool().default(false),

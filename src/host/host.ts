@@ -26,7 +26,9 @@ import { endTurn } from "../thread/turns.ts";
 import { describeAgents } from "./agents.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
 import { importConversation, listConversations } from "./import.ts";
+import { tieToParent } from "./kinship.ts";
 import type { Services } from "./services.ts";
+import { runSubagent } from "./subagent.ts";
 import { subscribe } from "./subscription.ts";
 import { Threads } from "./threads.ts";
 import { settingsIfValid, withDefaults } from "./turn.ts";
@@ -44,7 +46,9 @@ export class Host implements Api {
   constructor(services: Services, onWorkChange: () => void = () => {}) {
     this.#services = services;
     this.#onWorkChange = onWorkChange;
-    this.#threads = new Threads(services, onWorkChange);
+    this.#threads = new Threads(services, onWorkChange, (turn, operation, task) =>
+      runSubagent(services, this.#threads, turn, operation, task),
+    );
   }
 
   get turns(): number {
@@ -61,7 +65,10 @@ export class Host implements Api {
 
   /** Takes up every turn that the last host left unfinished. */
   recover(): void {
-    for (const state of this.#services.store.busy()) this.#threads.use(state)[Symbol.dispose]();
+    for (const state of this.#services.store.busy()) {
+      this.#threads.use(state)[Symbol.dispose]();
+      tieToParent(this.#services, this.#threads, state.id);
+    }
   }
 
   create({ key, cwd, ...wanted }: NewThread): Promise<ThreadSummary> {

@@ -1,16 +1,20 @@
+import type { TurnContext } from "../agents/driver.ts";
 import type { McpServer } from "../api/api.ts";
 import type { Environment } from "../system/environment.ts";
 import { Draft } from "../thread/draft.ts";
-import type { EventOf } from "../thread/events.ts";
+import type { EventOf, ToolResult } from "../thread/events.ts";
 import { Failure, type Reason } from "../thread/failure.ts";
 import { endsPreview, type Preview } from "../thread/previews.ts";
 import { NATIVE, type ThreadState } from "../thread/state.ts";
 import { endSession } from "../thread/turns.ts";
 import { Jobs } from "../tools/jobs.ts";
+import type { Task } from "../tools/tool.ts";
 import type { Committable, Committer } from "./committer.ts";
 import { Previews } from "./previews.ts";
 import type { Services } from "./services.ts";
 import { Sessions } from "./sessions.ts";
+
+export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 
 /** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
 export class LiveThread implements Committable {
@@ -19,6 +23,7 @@ export class LiveThread implements Committable {
   env: Environment | undefined;
   /** From the editor that last opened it. Never stored, since they can hold keys. */
   mcpServers: McpServer[] = [];
+  readonly startThread: StartThread;
   /** Set once it has been deleted. */
   isRemoved = false;
   /** Set while the end of its turn cannot be stored. */
@@ -30,7 +35,8 @@ export class LiveThread implements Committable {
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
 
-  constructor(state: ThreadState, services: Services, committer: Committer) {
+  constructor(state: ThreadState, services: Services, committer: Committer, startThread: StartThread) {
+    this.startThread = startThread;
     const { store, system, secrets } = services;
     this.state = state;
     this.#services = services;

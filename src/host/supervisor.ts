@@ -4,7 +4,7 @@ import type { Draft } from "../thread/draft.ts";
 import type { Ending } from "../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
 import { isSameLeg, type Turn } from "../thread/state.ts";
-import { endTurn } from "../thread/turns.ts";
+import { endTurn, limitReached } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { runTurn } from "./turn.ts";
@@ -94,9 +94,12 @@ export class Supervisor {
   }
 
   #follow(downMs?: number): void {
-    const { turn } = this.#thread.state;
+    const { turn, session } = this.#thread.state;
     if (!isSameLeg(this.#run?.turn, turn)) this.#release();
     if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
+    // The native agent checks before each step. An outside one shows that it goes on only by making a call.
+    const reason = session && turn?.operations.some(({ isCheck }) => !isCheck) && limitReached(turn);
+    if (reason && !this.#isHalting) void this.interrupt(reason, turn);
   }
 
   #start(turn: Turn, downMs?: number): void {

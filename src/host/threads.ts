@@ -3,7 +3,7 @@ import type { Environment } from "../system/environment.ts";
 import { Failure } from "../thread/failure.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
 import { Committer } from "./committer.ts";
-import { LiveThread } from "./live-thread.ts";
+import { LiveThread, type StartThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -28,12 +28,14 @@ export class Threads {
   readonly #services: Services;
   readonly #committer: Committer;
   readonly #onBusyChange: () => void;
+  readonly #startThread: StartThread;
   /** Of unloaded threads, oldest first. */
   readonly #environments = new Map<string, Environment>();
   #cancelCheckpoint: Cancel | undefined;
   #heartbeatAt: number;
 
-  constructor(services: Services, onBusyChange: () => void) {
+  constructor(services: Services, onBusyChange: () => void, startThread: StartThread) {
+    this.#startThread = startThread;
     this.#services = services;
     this.#committer = new Committer(services);
     this.#onBusyChange = onBusyChange;
@@ -77,7 +79,7 @@ export class Threads {
   }
 
   #load(state: ThreadState): Loaded {
-    const thread = new LiveThread(state, this.#services, this.#committer);
+    const thread = new LiveThread(state, this.#services, this.#committer, this.#startThread);
     thread.env = this.#environments.get(state.id);
     this.#environments.delete(state.id);
     const downMs = this.#services.system.clock.now() - Math.max(this.#heartbeatAt, state.updatedAt);

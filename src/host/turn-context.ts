@@ -60,7 +60,7 @@ export function turnContext(
     return closed?.type === "request.closed" ? closed : { decision: "expired" };
   };
 
-  return {
+  const context: TurnContext = {
     system,
     settings,
     signal,
@@ -111,7 +111,8 @@ export function turnContext(
       redact: (text) => secrets.hide(text),
       ask: (request) => ask({ ...request, operation }),
       setPlan: (entries) => report({ type: "plan.updated", entries }),
-      startThread: () => Promise.reject(new Error("Subagents are not available.")),
+      startThread: (task) => thread.startThread(context, operation, task),
     }),
   };
+  return context;
 }

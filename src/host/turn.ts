@@ -105,6 +105,9 @@ async function prepare(
     !target.agent || !target.mode || model ? [{ type: "thread.configured", agent, model, mode }] : [];
   const notices = [
     thread.env === undefined && HOST_ENVIRONMENT_NOTICE,
+    agent !== NATIVE &&
+      (turn?.options.maxCost ?? turn?.options.maxSteps) !== undefined &&
+      `The limit on cost or steps holds only as far as ${agent} reports them while it works.`,
     settings.untrusted &&
       turn?.leg === 0 &&
       `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,

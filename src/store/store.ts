@@ -1,4 +1,5 @@
 import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
+import type { ThreadFilter } from "../api/api.ts";
 import { hashOf } from "../system/hash.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { fold } from "../thread/fold.ts";
@@ -106,8 +107,14 @@ export class Store {
   }
 
   /** Latest first, by when a message or a turn last began or ended. */
-  list({ cwd, limit = -1 }: { cwd?: string; limit?: number }): ThreadState[] {
-    return this.#states("WHERE ?1 IS NULL OR cwd = ?1 ORDER BY updated_at DESC, num DESC LIMIT ?2", cwd ?? null, limit);
+  list({ cwd, limit = -1, subagents = true }: ThreadFilter): ThreadState[] {
+    const where = "(?1 IS NULL OR cwd = ?1) AND (?3 OR state -> 'parent' IS NULL)";
+    return this.#states(
+      `WHERE ${where} ORDER BY updated_at DESC, num DESC LIMIT ?2`,
+      cwd ?? null,
+      limit,
+      Number(subagents),
+    );
   }
 
   /** The thread in which each outside conversation was last worked on. */

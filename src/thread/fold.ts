@@ -186,6 +186,8 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
         ...turn,
         operations: amend(event.operation, { prepared: { recovery: event.recovery, files: event.files } }),
       };
+    case "subagent.started":
+      return { ...turn, operations: amend(event.operation, { child: event.thread }) };
     case "tool.settled": {
       const isCheck = turn.operations.some(({ id, isCheck }) => isCheck && id === event.operation);
       return {

@@ -32,7 +32,7 @@ const GAP = "[…]";
 const END = "[Tiller] That is the end of the history.";
 
 const encoder = new TextEncoder();
-const bytesOf = (text: string) => encoder.encode(text).length;
+export const bytesOf = (text: string) => encoder.encode(text).length;
 
 /**
  * When not all of it fits, the person's messages go first, then the latest work in full, then older work in brief.
@@ -103,7 +103,7 @@ export function renderWhole(happenings: Happening[]): string {
 }
 
 /** What must be known whatever is left out. */
-function listsOf(happenings: Happening[], limit: number): string[] {
+export function listsOf(happenings: Happening[], limit: number): string[] {
   const plan = happenings.findLast(({ kind }) => kind === "plan");
   const calls = happenings.filter((happening) => happening.kind === "call").reverse();
   const files = [...new Set(calls.flatMap(({ changed }) => changed ?? []))];
@@ -146,7 +146,7 @@ export function quote(text: string): string {
   return `> ${text.trimEnd().replace(/\r\n?|[\n\v\f\u0085\u2028\u2029]/g, "\n> ")}`;
 }
 
-function clip(text: string, limit: number): string {
+export function clip(text: string, limit: number): string {
   if (text.length * 3 <= limit || bytesOf(text) <= limit) return text;
   const { read } = encoder.encodeInto(text, new Uint8Array(Math.max(0, Math.floor(limit) - bytesOf(` ${GAP}`))));
   return `${text.slice(0, read)} ${GAP}`;

@@ -1,23 +1,17 @@
-import type { Content, EventOf, Finish, Image, ThreadEvent } from "./events.ts";
+import type { Essentials } from "./compaction.ts";
+import { Context, type Entry, type Part } from "./context.ts";
+import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
 import { quote } from "./handoff.ts";
-import { type JsonObject, mapStrings } from "./json.ts";
+import { mapStrings } from "./json.ts";
 import { NATIVE } from "./state.ts";
 import { Unread } from "./unread.ts";
 
-export type Part =
-  | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
-  | { type: "call"; id: string; name: string; input: JsonObject; echo?: JsonObject };
-
-/**
- * The conversation as a model sees it. Every call is followed by its result, in order and ahead of any user text;
- * call ids are unique and not empty; no string holds a lone surrogate. Two user entries may follow each other.
- */
-export type Entry =
-  | ({ role: "user" } & Content)
-  | { role: "assistant"; source: string; parts: Part[] }
-  | { role: "tool"; call: string; name: string; output: string; failed: boolean; images?: Image[] };
+type Requested = EventOf<"tool.requested">;
 
 const MAX_NAME_CHARACTERS = 64;
+const COMPACT_COMMAND = /^\/compact(?:\s+|$)/;
+const REPEATS_TO_WARN = 3;
+const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or the turn will be ended.";
 
 export const RESUME_NOTE =
   "[Tiller] The last turn did not finish. The person asks you to go on with it. Do not redo finished work.";
@@ -33,7 +27,8 @@ export function failedCheckNote(command: string, output: string): string {
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
 export class History {
-  readonly whole: Entry[] = [];
+  readonly context = new Context();
+  readonly essentials: Essentials = { messages: [], workStart: 0, facts: [] };
   /** The hash that each file had when the model last saw it. */
   readonly seen = new Map<string, string>();
   readonly callIds = new Set<string>();
@@ -42,12 +37,19 @@ export class History {
   finish: Finish | undefined;
   /** How many steps in a row ran into the output limit. */
   cutSteps = 0;
+  /** The call that has failed most often since anything worked, or the person spoke. */
+  repeated: { title: string; times: number } | undefined;
+  /** Set while a `/compact` waits. `isAll` when the turn has nothing else to do. */
+  compactCommand: { focus: string; isAll: boolean } | undefined;
+  /** What the provider counted for the last request, and the context's size then. */
+  counted: { tokens: number; bytes: number } | undefined;
   /** What has changed since the native agent last worked, if the thread had a history then. */
   switched: "agent" | "model" | undefined;
 
   readonly #unread = new Unread();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
-  readonly #calls = new Map<string, { call: string; name: string; result?: Entry }>();
+  readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: Entry }>();
+  readonly #failures = new Map<string, number>();
   /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
   #parts: Part[] = [];
   #steering: Entry[] = [];
@@ -58,12 +60,7 @@ export class History {
   #isOutside = false;
   /** The model has changed, and the running turn keeps its own. */
   #willSwitch = false;
-  #handoff: { entry: Entry; from: number } | undefined;
-
-  /** What the model is sent. */
-  get entries(): readonly Entry[] {
-    return this.#handoff ? [this.#handoff.entry, ...this.whole.slice(this.#handoff.from)] : this.whole;
-  }
+  #lastRole: Entry["role"] | undefined;
 
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
@@ -103,7 +100,16 @@ export class History {
         if (event.type === "turn.continued" || event.stops) this.#goOn();
         break;
       case "handoff.given":
-        if (event.agent === NATIVE) this.#takeHandoff(event.text);
+        if (event.agent !== NATIVE) break;
+        this.switched = undefined;
+        this.context.handOff(event.seq, event.text);
+        break;
+      case "context.compacted":
+        this.context.compact(event.seq, event);
+        if (event.cause === "person") this.endCommand();
+        break;
+      case "plan.updated":
+        this.essentials.facts.push({ kind: "plan", entries: event.entries });
         break;
       case "turn.recovered":
         // The same request is sent again, and its answer takes the place of this one.
@@ -112,13 +118,22 @@ export class History {
       case "turn.ended":
         this.#flush();
         if (this.#cutText.trim() !== "") {
-          this.whole.push({ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] });
+          this.#add([{ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] }]);
         }
         this.#cutText = "";
         this.#wasStopped = event.reason?.code === "stopped";
+        // A resumed turn takes it up again.
+        if (event.outcome === "completed") this.compactCommand = undefined;
         break;
     }
-    for (const { text, images } of this.#unread.apply(event)) this.#say(text, images);
+    const read = this.#unread.apply(event);
+    for (const { text, images } of read) this.#read(text, images, event.type === "turn.started" && read.length === 1);
+  }
+
+  /** The `/compact` has been carried out, or had nothing to work on. */
+  endCommand(): void {
+    if (this.compactCommand?.isAll) this.finish = "stop";
+    this.compactCommand = undefined;
   }
 
   #beginLeg(): void {
@@ -130,7 +145,12 @@ export class History {
   #startTurn(messages: string[]): void {
     this.#beginLeg();
     this.cutSteps = 0;
-    const awaitsAnswer = this.whole.at(-1)?.role === "user";
+    this.#forgetFailures();
+    if (messages.length > 0) {
+      this.essentials.workStart = this.seq;
+      this.compactCommand = undefined;
+    }
+    const awaitsAnswer = this.compactCommand?.isAll || this.#lastRole === "user";
     if (messages.length === 0 && !awaitsAnswer) this.#say(RESUME_NOTE);
     if (messages.length > 0 && this.#wasStopped) this.#say(STOP_NOTE);
   }
@@ -140,15 +160,36 @@ export class History {
     this.#beginLeg();
     this.#flush();
     this.#cutText = "";
-    if (this.whole.at(-1)?.role === "assistant") this.#say(TAKE_OVER_NOTE);
+    if (this.#lastRole === "assistant") this.#say(TAKE_OVER_NOTE);
   }
 
-  /** A text stands for everything before it, until the next handoff. */
-  #takeHandoff(text: string | undefined): void {
-    const last = this.whole.at(-1);
-    const images = last?.role === "user" ? last.images : undefined;
-    this.switched = undefined;
-    this.#handoff = text === undefined ? undefined : { entry: { role: "user", text, images }, from: this.whole.length };
+  #read(text: string, images: Content["images"], isAlone: boolean): void {
+    if (COMPACT_COMMAND.test(text) && !images) {
+      this.compactCommand = { focus: text.replace(COMPACT_COMMAND, ""), isAll: isAlone };
+      return;
+    }
+    if (this.compactCommand) this.compactCommand.isAll = false;
+    this.#forgetFailures();
+    this.essentials.messages.push({ seq: this.seq, text });
+    this.#say(text, images);
+  }
+
+  #forgetFailures(): void {
+    this.#failures.clear();
+    this.repeated = undefined;
+  }
+
+  #countFailure({ tool, title, input }: Requested): void {
+    const key = tool + JSON.stringify(input);
+    const times = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, times);
+    if (times > (this.repeated?.times ?? 0)) this.repeated = { title: `${tool} ${title}`.trim(), times };
+    if (times === REPEATS_TO_WARN) this.#steering.push({ role: "user", text: REPEAT_NOTE });
+  }
+
+  #add(entries: Entry[]): void {
+    if (entries.length > 0) this.context.add({ seq: this.seq, entries });
+    this.#lastRole = entries.at(-1)?.role ?? this.#lastRole;
   }
 
   #say(text: string, images?: Content["images"]): void {
@@ -157,7 +198,8 @@ export class History {
     this.finish = undefined;
   }
 
-  #request({ seq, operation, call, tool, title, input, echo }: EventOf<"tool.requested">): void {
+  #request(event: Requested): void {
+    const { seq, operation, call, tool, title, input, echo } = event;
     if (call === undefined) {
       this.#check = { operation, command: title };
       return;
@@ -166,12 +208,13 @@ export class History {
     const name = this.#isOutside ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARACTERS) : tool.toWellFormed();
     const id = this.#isOutside ? `call_o${seq}` : call;
     this.callIds.add(id);
-    this.#calls.set(operation, { call: id, name });
+    this.#calls.set(operation, { call: id, name, event });
     this.#parts.push({ type: "call", id, name, input: mapStrings(input, (text) => text.toWellFormed()), echo });
   }
 
-  #endStep({ source, finish }: EventOf<"step.ended">): void {
+  #endStep({ source, finish, usage }: EventOf<"step.ended">): void {
     this.#source = source;
+    this.counted = this.#isOutside ? undefined : { tokens: usage.input, bytes: this.context.size };
     if (!this.#isOutside) this.switched = undefined;
     this.#flush();
     this.finish = this.#calls.size === 0 ? finish : undefined;
@@ -185,6 +228,12 @@ export class History {
     }
     const open = this.#calls.get(operation);
     if (open === undefined) return;
+    const { tool, title, kind } = open.event;
+    const changed = kind === "edit" && status === "ok" ? [title] : undefined;
+    if (changed || status === "unknown")
+      this.essentials.facts.push({ kind: "call", tool, title, status, output: "", changed });
+    if (status === "ok" || this.#isOutside) this.#forgetFailures();
+    else if (status === "error" || status === "denied") this.#countFailure(open.event);
     open.result = {
       role: "tool",
       call: open.call,
@@ -201,9 +250,11 @@ export class History {
     const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
     if (results.length < this.#calls.size) return;
     const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
-    if (said) this.whole.push({ role: "assistant", source: this.#source, parts: this.#parts });
-    this.whole.push(...results, ...this.#steering.splice(0));
+    const reply: Entry[] = said ? [{ role: "assistant", source: this.#source, parts: this.#parts }] : [];
+    this.#add([...reply, ...results, ...this.#steering.splice(0)]);
     this.#parts = [];
     this.#calls.clear();
   }
 }
+
+export type { Entry, Part };

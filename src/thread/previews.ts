@@ -2,7 +2,7 @@ import type { ThreadEvent } from "./events.ts";
 
 /** Text that is still streaming. It has no `seq`, and one event replaces it when its item ends. */
 export interface Preview {
-  /** `text`, `reasoning`, the id of the operation whose output it is, or an `argumentsItem`. */
+  /** `text`, `reasoning`, `summary`, the id of the operation whose output it is, or an `argumentsItem`. */
   item: string;
   text: string;
 }
@@ -42,7 +42,9 @@ export function endsPreview(event: ThreadEvent, item: string): boolean {
     case "step.ended":
     case "step.retried":
     case "turn.recovered":
-      return isSpeech(item) || parseArgumentsItem(item) !== undefined;
+      return isSpeech(item) || item === "summary" || parseArgumentsItem(item) !== undefined;
+    case "context.compacted":
+      return item === "summary";
     case "tool.settled":
       return item === event.operation;
     case "turn.ended":

@@ -33,6 +33,8 @@ export interface Operation {
   isCheck: boolean;
   prepared?: { recovery: RecoveryMode; files?: FileChange[] };
   unguarded?: true;
+  /** The thread of its subagent. */
+  child?: string;
   /** The last request about it that was closed. `seq` is that of its `request.closed`. */
   answer?: { seq: number; fingerprint?: string };
 }

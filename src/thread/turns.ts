@@ -6,7 +6,7 @@ import type { Reason } from "./failure.ts";
 import { mergeTarget } from "./fold.ts";
 import { MAX_RECOVERIES } from "./limits.ts";
 import { isSpeech } from "./previews.ts";
-import { activityOf, type Operation, type ThreadState } from "./state.ts";
+import { activityOf, type Operation, type ThreadState, type Turn } from "./state.ts";
 
 export const HOST_DIED = "The host died";
 const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
@@ -72,6 +72,19 @@ export function endTurn(draft: Draft, ending: Ending): void {
   if (holds && inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
   draft.emit({ type: "turn.ended", turn: turn.id, outcome: ending.outcome, reason: ending.reason, usage: turn.usage });
   startNextTurn(draft);
+}
+
+/** Why the turn may not begin another step, if there is a reason. */
+export function limitReached({ options: { maxSteps, maxCost }, steps, usage: { cost = 0 } }: Turn): Reason | undefined {
+  if (maxSteps !== undefined && steps >= maxSteps) {
+    return {
+      code: "step_limit",
+      message: `The turn reached its limit of ${maxSteps} step${maxSteps === 1 ? "" : "s"}.`,
+    };
+  }
+  if (maxCost === undefined || cost < maxCost) return undefined;
+  const [spent, limit] = [cost, maxCost].map((dollars) => Number(dollars.toPrecision(3)));
+  return { code: "cost_limit", message: `The turn has cost $${spent}, and its limit is $${limit}.` };
 }
 
 /** Why a turn that a crash cut off must not go on by itself, if there is a reason. */

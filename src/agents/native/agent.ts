@@ -1,18 +1,19 @@
 import type { Endpoint } from "../../config/endpoint.ts";
 import { askModel } from "../../models/ask.ts";
-import type { Ending, Finish } from "../../thread/events.ts";
+import type { Ending } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
 import { History } from "../../thread/history.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { runOpenCalls } from "../../tools/operations.ts";
 import type { Driver, TurnContext } from "../driver.ts";
+import { endingOf } from "./ending.ts";
 import { endpointOf, nativeOffer } from "./offer.ts";
 import { systemPrompt } from "./prompt.ts";
+import { type Ask, Room } from "./room.ts";
 import { reportsOf, specsOf } from "./step.ts";
 import { takeOver } from "./take-over.ts";
 import { Toolbox } from "./toolbox.ts";
-
-const MAX_CUT_STEPS = 3;
 
 const capabilities = { steer: true, resume: true, switchModel: true, images: true };
 
@@ -53,28 +54,36 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     toolbox.toolsFor(turn),
   ]);
   const specs = specsOf(tools);
-  const { http, clock, random } = turn.system;
+  const overheadBytes = Buffer.byteLength(system + JSON.stringify(specs));
+  const room = new Room(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
 
-  for (let isFirst = true; ; isFirst = false) {
+  while (true) {
     await runOpenCalls(turn, tools, seen);
     catchUp();
-    if (history.finish) return endingFor(history.finish, endpoint);
-    if (history.cutSteps >= MAX_CUT_STEPS) return endingFor("length", endpoint);
+    const ending = endingOf(history, turn.state(), endpoint);
+    if (ending) return ending;
 
     await turn.report(...unreadSteering(turn.state()));
     catchUp();
-    if (isFirst && history.switched) {
-      await takeOver(turn, history, endpoint, system.length + JSON.stringify(specs).length);
-      catchUp();
-    }
-    const reply = await askModel(
+    if (history.switched && (await takeOver(turn, history, endpoint, overheadBytes))) continue;
+    if (await room.make()) continue;
+    const reply = await room.ask({ system, history: history.context.entries, tools: specs });
+    if (reply) await turn.report(...reportsOf(reply, endpoint, tools, history.callIds));
+  }
+}
+
+function askerFor(turn: TurnContext, endpoint: Endpoint): Ask {
+  const { http, clock, random } = turn.system;
+  return (request, item) =>
+    askModel(
       { endpoint, http, clock, random },
-      { system, history: history.entries, tools: specs },
-      { onDelta: turn.preview, onRetry: (retry) => turn.report({ type: "step.retried", ...retry }) },
+      request,
+      {
+        onDelta: item ? (_, text) => turn.preview(item, text) : turn.preview,
+        onRetry: (retry) => turn.report({ type: "step.retried", ...retry }),
+      },
       turn.signal,
     );
-    await turn.report(...reportsOf(reply, endpoint, tools, history.callIds));
-  }
 }
 
 async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
@@ -82,22 +91,9 @@ async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
   const { target } = turn.state();
   const endpoint = await endpointOf({ system, settings, env: turn.env() }, target);
   if (target.model === undefined) await turn.report({ type: "thread.configured", model: endpoint.label });
-  return endpoint;
-}
-
-function endingFor(finish: Finish, { label }: Endpoint): Ending {
-  switch (finish) {
-    case "stop":
-      return { outcome: "completed" };
-    case "length":
-      return {
-        outcome: "failed",
-        reason: { code: "output_limit", message: `${label} was cut off at its output limit.` },
-      };
-    case "content_filter":
-      return {
-        outcome: "failed",
-        reason: { code: "content_filter", message: `${label} was stopped by a content filter.` },
-      };
+  if (turn.state().turn?.options.maxCost !== undefined && !endpoint.isPriced) {
+    const fix = 'Give its "price" in the settings, or use --max-steps.';
+    throw new Failure("settings", `The price of ${endpoint.label} is not known, so --max-cost cannot hold. ${fix}`);
   }
+  return endpoint;
 }

@@ -14,15 +14,16 @@ export async function takeOver(
   history: History,
   { contextWindow }: Endpoint,
   overheadBytes: number,
-): Promise<void> {
-  const size = Buffer.byteLength(
-    JSON.stringify(history.whole, (name, value) => (name === "images" || name === "echo" ? undefined : value)),
-  );
+): Promise<boolean> {
+  const { context } = history;
   // A model that the thread's own agent moves to is not second-guessed on a window that is only assumed.
   const window = contextWindow ?? (history.switched === "agent" ? USUAL_CONTEXT_WINDOW : Infinity);
-  if (size + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
+  if (!history.compactCommand && context.realSize + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
     const { text, leftOut = 0 } = await brief(turn, new Briefing(NATIVE), window);
     await turn.report({ type: "handoff.given", agent: NATIVE, text, leftOut });
-  } else if (history.switched === "agent" || history.entries !== history.whole)
-    await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
+    return true;
+  }
+  if (history.switched !== "agent" && !context.hasHandoff) return false;
+  await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
+  return true;
 }

@@ -123,5 +123,7 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
   settings: "Correct that, then run",
   folder_missing: "Bring the folder back, then run",
   quota: "With another --agent, with --wait-for-quota, or later, run",
+  cost_limit: "For as much again, run",
+  step_limit: "For as many again, run",
   context_overflow: "With a larger model (--model names it), run",
 };

@@ -6,7 +6,18 @@ import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
 import type { JsonOption } from "./control.ts";
 import { EXIT } from "./exit.ts";
-import { clockTime, duration, oneLine, paintFor, plural, printResult, table, tell, visible } from "./output.ts";
+import {
+  clockTime,
+  dollars,
+  duration,
+  oneLine,
+  paintFor,
+  plural,
+  printResult,
+  table,
+  tell,
+  visible,
+} from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { jsonProgress, type Progress } from "./progress.ts";
 import { Screen } from "./screen.ts";
@@ -19,19 +30,20 @@ export async function list(ports: Ports, { json, all }: JsonOption & { all?: boo
   const threads = await (await ports.connect()).list({ limit: limit && limit + 1 });
   const rows = threads
     .slice(0, limit)
-    .map(({ id, agent, state, pausedUntil, queued, updatedAt, cwd, title }) => [
+    .map(({ id, agent, state, pausedUntil, queued, updatedAt, cwd, title, usage, parent }) => [
       shortId(id),
       `${pausedUntil ? `no quota until ${clockTime(pausedUntil)}` : state}${queued > 0 ? ` +${queued}` : ""}`,
       oneLine(agent ?? "-", 20),
       age(Date.now() - updatedAt),
+      usage.cost ? dollars(usage.cost) : "-",
       oneLine(`${cwd}/`.startsWith(`${homedir()}/`) ? `~${cwd.slice(homedir().length)}` : cwd, 1000),
-      oneLine(title, 60),
+      `${parent ? `↳ ${shortId(parent)}: ` : ""}${oneLine(title, 60)}`,
     ]);
   const empty = 'No threads yet. Start one with: tiller run "what to do"';
   printResult(
     json,
     threads,
-    rows.length > 0 ? table([["ID", "STATE", "AGENT", "ACTIVE", "FOLDER", "TITLE"], ...rows]) : empty,
+    rows.length > 0 ? table([["ID", "STATE", "AGENT", "ACTIVE", "COST", "FOLDER", "TITLE"], ...rows]) : empty,
   );
   if (threads.length > rows.length) tell("For older threads, add --all.");
 }

@@ -1,0 +1,35 @@
+import type { Endpoint } from "../../config/endpoint.ts";
+import type { Ending } from "../../thread/events.ts";
+import type { FailureCode } from "../../thread/failure.ts";
+import { clip } from "../../thread/handoff.ts";
+import type { History } from "../../thread/history.ts";
+import type { ThreadState } from "../../thread/state.ts";
+import { limitReached } from "../../thread/turns.ts";
+
+const MAX_CUT_STEPS = 3;
+const MAX_REPEATED_FAILURES = 5;
+const TITLE_BYTES = 200;
+
+/** How the turn ends, unless the model is to be asked again. */
+export function endingOf(
+  { finish, cutSteps, repeated }: History,
+  { turn }: ThreadState,
+  { label }: Endpoint,
+): Ending | undefined {
+  const failed = (code: FailureCode, what: string): Ending => ({
+    outcome: "failed",
+    reason: { code, message: `${label} ${what}.` },
+  });
+  if (finish === "stop") return { outcome: "completed" };
+  if (finish === "content_filter") return failed("content_filter", "was stopped by a content filter");
+  if (finish === "length" || cutSteps >= MAX_CUT_STEPS)
+    return failed("output_limit", "was cut off at its output limit");
+  if (repeated && repeated.times >= MAX_REPEATED_FAILURES) {
+    return failed(
+      "repeated_failure",
+      `made the same failing call ${repeated.times} times: ${clip(repeated.title, TITLE_BYTES)}`,
+    );
+  }
+  const reason = turn && limitReached(turn);
+  return reason && { outcome: "interrupted", reason };
+}

@@ -1,0 +1,118 @@
+// The parent's side of a subagent: starting its thread exactly once, and waiting for its answer.
+import type { TurnContext } from "../agents/driver.ts";
+import { decide } from "../thread/decide.ts";
+import type { EventOf, Target, ToolResult, TurnOptions } from "../thread/events.ts";
+import { Failure } from "../thread/failure.ts";
+import { EMPTY_THREAD, NATIVE, shortId } from "../thread/state.ts";
+import { unknownOutcome } from "../thread/turns.ts";
+import { abridge, excerpt } from "../tools/excerpt.ts";
+import { MAX_OUTPUT_BYTES } from "../tools/limits.ts";
+import type { Task } from "../tools/tool.ts";
+import { dismiss, tieToParent } from "./kinship.ts";
+import type { LiveThread } from "./live-thread.ts";
+import { rosterFor } from "./roster.ts";
+import type { Services } from "./services.ts";
+import type { Threads } from "./threads.ts";
+
+const PROGRESS_LINE_BYTES = 200;
+
+export async function runSubagent(
+  services: Services,
+  threads: Threads,
+  turn: TurnContext,
+  operation: string,
+  task: Task,
+): Promise<ToolResult> {
+  const known = turn.state().turn?.operations.find(({ id }) => id === operation)?.child;
+  const id = known ?? (await start(services, threads, turn, operation, task));
+  const [state] = services.store.find(id);
+  if (state === undefined) return unknownOutcome("The subagent's thread has been deleted");
+  using child = threads.use(state);
+  try {
+    if (known === undefined) await turn.report({ type: "subagent.started", operation, thread: id });
+    return await follow(services, child.thread, turn, operation, known ? child.thread.state.seq : 0);
+  } catch (error) {
+    const cause =
+      turn.signal.aborted || !(error instanceof Failure) ? "The subagent was stopped part-way" : error.message;
+    return { ...unknownOutcome(cause.replace(/\.$/, "")), usage: child.thread.state.turn?.usage };
+  } finally {
+    await dismiss(child, turn.signal.aborted);
+  }
+}
+
+/** The thread and its task are one commit, under a key that a second try after a crash finds. */
+async function start(
+  services: Services,
+  threads: Threads,
+  turn: TurnContext,
+  operation: string,
+  { task, agent = NATIVE, model }: Task,
+): Promise<string> {
+  const { id: parent, cwd, target: own, turn: current } = turn.state();
+  const { env, depth } = turn.toolPlace();
+  // Throws for an agent that is unknown or disabled.
+  services.driverFor(agent, turn.settings);
+  const worker = current?.worker ?? own;
+  const inherited = agent === NATIVE && !model ? { model: worker.model, thinking: worker.thinking } : { model };
+  const target: Target = { agent, ...inherited, mode: turn.mode() };
+  const { denyRequests, waitForQuota, maxSteps, maxCost } = current?.options ?? {};
+  const options: TurnOptions = {
+    denyRequests,
+    waitForQuota,
+    maxSteps,
+    maxCost: maxCost && Math.max(0, maxCost - (current?.usage.cost ?? 0)),
+  };
+
+  const id = services.system.newId();
+  using child = threads.use({ ...EMPTY_THREAD, id });
+  child.thread.env = threads.loaded.get(parent)?.thread.env;
+  child.thread.mcpServers = turn.mcpServers();
+  const made = await child.thread.commit((draft) => {
+    turn.signal.throwIfAborted();
+    const origin = { thread: parent, operation, depth: depth + 1 };
+    draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
+    const roster = rosterFor(services, child.thread, turn.settings, env);
+    decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);
+    return id;
+  }, `subagent ${operation}`);
+  if (made === id) tieToParent(services, threads, id);
+  return made;
+}
+
+/** Reads the child's first turn to its end. The parent is shown what happens after `shownSeq`. */
+async function follow(
+  { store }: Services,
+  child: LiveThread,
+  turn: TurnContext,
+  operation: string,
+  shownSeq: number,
+): Promise<ToolResult> {
+  const { id } = child.state;
+  let answer: string[] = [];
+  for (let seq = 0; ; ) {
+    await child.until(() => child.state.seq > seq || child.isRemoved, turn.signal);
+    if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
+    for (const event of store.page(id, seq)) {
+      seq = event.seq;
+      if (event.type === "agent.text" && !event.cut) answer.push(event.text);
+      if (event.type === "tool.requested") answer = [];
+      if (event.type === "turn.ended") return resultOf(id, event, answer.join("\n").trim());
+      if (seq <= shownSeq) continue;
+      if (event.type === "tool.requested") {
+        turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);
+      }
+      // Such as that the agent cannot be held to the mode. The person is watching the parent.
+      if (event.type === "notice" && child.state.target.agent !== NATIVE) {
+        await turn.report({ type: "notice", text: `Subagent ${shortId(id)}: ${event.text}` });
+      }
+    }
+  }
+}
+
+function resultOf(thread: string, { outcome, reason, usage }: EventOf<"turn.ended">, answer: string): ToolResult {
+  const output = excerpt(answer, MAX_OUTPUT_BYTES);
+  if (outcome === "completed") return { status: "ok", output: output || "The subagent gave no answer.", usage };
+  const what = outcome === "failed" ? "failed" : "was interrupted";
+  const warning = `The subagent (thread ${shortId(thread)}) ${what}, and may have done a part of the task. ${reason?.message ?? ""}`;
+  return { status: "error", output: output ? `${warning}\nIts last words:\n${output}` : warning, usage };
+}
