@@ -6,6 +6,7 @@ const layers = [
   "config",
   "store",
   "models",
+  "workspace",
   "tools",
   "agents",
   "host",

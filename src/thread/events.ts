@@ -68,6 +68,32 @@ export interface FileChange {
   after: string | null;
 }
 
+/** How a file differs between two snapshots. Its path is relative to the thread's folder. */
+export interface ChangedFile {
+  path: string;
+  change: "added" | "changed" | "deleted";
+  /** Lines. A binary file has neither. */
+  added?: number;
+  removed?: number;
+}
+
+/** A file or folder that a snapshot leaves out, so that changes to it are not seen and cannot be undone. */
+export interface Skipped {
+  path: string;
+  why: string;
+}
+
+export interface Worktree {
+  /** The folder that the thread was started in, to which `apply` brings its changes. */
+  origin: string;
+  /** The worktree's top. The thread's folder is as far below it as `origin` is below its repository's. */
+  root: string;
+  branch: string;
+  /** The commit that the branch began at, and the snapshot of `root` as it began. */
+  base: string;
+  tree: string;
+}
+
 export interface ToolResult {
   status: ToolStatus;
   /** What the model is told. */

@@ -1,0 +1,55 @@
+// Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
+import type { Environment } from "../system/environment.ts";
+import type { ChangedFile, Skipped, Worktree } from "../thread/events.ts";
+
+/** For whom the work is done. `git` is looked for on the PATH of `env`. */
+export interface Errand {
+  thread: string;
+  env: Environment;
+  signal?: AbortSignal;
+}
+
+export interface Snapshot {
+  tree: string;
+  skipped: Skipped[];
+}
+
+/** From one snapshot to another. */
+export interface Span {
+  from: string;
+  to: string;
+}
+
+/** `span` goes from the folder as it is to the folder as it should be. Nothing in the folder has been touched. */
+export type Merge = { span: Span } | { conflicts: string[] };
+
+/** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
+export interface Workspace {
+  /** The thread keeps the tree. */
+  snapshot(errand: Errand, folder: string): Promise<Snapshot>;
+  /** The net change of spans that follow one another, without what happened between them. */
+  changes(errand: Errand, spans: Span[]): Promise<ChangedFile[]>;
+  /** The same as a patch that `git apply` takes, binary files included. */
+  patch(errand: Errand, spans: Span[], paths?: string[]): AsyncIterable<Buffer>;
+  /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
+  merge(errand: Errand, folder: string, spans: Span[]): Promise<Merge>;
+  /** Carries out a merge, also again after a crash. Returns the files at neither end of it, which it leaves alone. */
+  apply(errand: Errand, folder: string, span: Span): Promise<string[]>;
+
+  /** Has the thread keep all that another one keeps. */
+  share(errand: Errand, from: string): Promise<void>;
+  /** All that the thread keeps, as bytes that `unpack` takes in another home. */
+  pack(errand: Errand): AsyncIterable<Buffer>;
+  unpack(errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void>;
+  /** Frees the space of all that only this thread keeps. */
+  release(errand: Errand): Promise<void>;
+
+  /** `copy` names files to take along from the origin, such as `.env`. `cwd` is the thread's folder in the worktree. */
+  addWorktree(
+    errand: Errand,
+    origin: string,
+    options: { base?: string; copy: string[] },
+  ): Promise<{ worktree: Worktree; cwd: string }>;
+  /** Removes its folder, and its branch unless that has commits of its own. Says whether the branch is kept. */
+  removeWorktree(errand: Errand, worktree: Worktree): Promise<boolean>;
+}
