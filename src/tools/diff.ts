@@ -10,12 +10,30 @@ const CONTEXT_LINES = 3;
 const MAX_COMPARED_LINES = 200_000;
 const MAX_CHANGED_LINES = 2000;
 const MAX_COMPARISONS = 50_000_000;
+/** Enough for the header and a few lines. */
+const MIN_SHARE_BYTES = 1000;
 
-/** `before` is undefined for a new file. */
-export function unifiedDiff(name: string, before: string | undefined, after: string): string {
-  const [from, to] = isAbsolute(name) ? [name, name] : [`a/${name}`, `b/${name}`];
-  const header = `--- ${before === undefined ? "/dev/null" : from}\n+++ ${to}\n`;
-  return excerpt(header + hunks(comparable(before ?? ""), comparable(after)), MAX_DIFF_BYTES);
+/** A text is undefined where there is no file. */
+export function unifiedDiff(name: string, before: string | undefined, after: string | undefined, to = name): string {
+  const label = (prefix: string, path: string, text?: string) =>
+    text === undefined ? "/dev/null" : isAbsolute(path) ? path : prefix + path;
+  const header = `--- ${label("a/", name, before)}\n+++ ${label("b/", to, after)}\n`;
+  return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? "")), MAX_DIFF_BYTES);
+}
+
+/** The long ones are shortened and none is left out, so that whoever approves sees every file. */
+export function joinDiffs(diffs: string[]): string {
+  let room = MAX_DIFF_BYTES;
+  let share = room;
+  for (const [index, size] of diffs
+    .map((diff) => Buffer.byteLength(diff))
+    .sort((a, b) => a - b)
+    .entries()) {
+    share = Math.floor(room / (diffs.length - index));
+    if (size > share) break;
+    room -= size;
+  }
+  return diffs.map((diff) => excerpt(diff, Math.max(share, MIN_SHARE_BYTES))).join("");
 }
 
 function comparable(text: string): string {

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { byteOffsets } from "../system/text.ts";
 import { argumentsOf, filePath } from "./arguments.ts";
-import { encoderLike, openForChange, planChange, tooLarge } from "./change.ts";
+import { openForChange, planChanges, tooLarge } from "./change.ts";
 import { MAX_EDITED_FILE_BYTES, MAX_REPLACEMENTS } from "./limits.ts";
 import { countBreaks, lineBreakOf, localEndings, originalIndexes, withLf } from "./lines.ts";
 import { describeNearest } from "./nearest.ts";
 import { overlap } from "./overlap.ts";
 import { editAccess } from "./paths.ts";
+import { type Splice, spliced } from "./saving.ts";
 import type { Tool } from "./tool.ts";
 
 const MAX_COUNTED_MATCHES = 1000;
@@ -48,9 +48,10 @@ export const edit: Tool<z.infer<typeof schema>> = {
     if (text.length + matches.length * (replacement.length - wanted.length) > MAX_EDITED_FILE_BYTES) {
       throw tooLarge(name);
     }
-    const { bytes, note } = splice(old.bytes, old.text, matches, wanted, replacement);
+    const { bytes, note } = spliced(old.bytes, splicesOf(old.text, matches, wanted, replacement));
     const count = matches.length === 1 ? "" : ` in ${matches.length} places`;
-    return planChange(subject, bytes, `Edited ${name}${count}, at ${nameLines(text, matches)}.${note}`, context);
+    const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.${note}`;
+    return planChanges([{ subject, bytes }], summary, context);
   },
 };
 
@@ -86,25 +87,17 @@ function nameLines(text: string, matches: number[]): string {
   return `${lines.size === 1 ? "line" : "lines"} ${[...lines].join(", ")}${more}`;
 }
 
-/** Copies the old bytes around each match and never encodes them again, so even undecodable ones survive. */
-function splice(bytes: Buffer, text: string, matches: number[], wanted: string, replacement: string) {
+function splicesOf(text: string, matches: number[], wanted: string, replacement: string): Splice[] {
   // The lines quoted only to make the match unique keep their bytes too.
   const { prefix, suffix } = overlap(wanted, replacement);
   const inserted = replacement.slice(prefix, replacement.length - suffix);
-  const { encode, note } = encoderLike(bytes, inserted);
   const indexOf = originalIndexes(text);
-  const offsetOf = byteOffsets(bytes);
   const endingAt = localEndings(text);
-  const parts: Buffer[] = [];
-  let copied = 0;
-  for (const match of matches) {
+  return matches.map((match) => {
     const start = indexOf(match + prefix);
     const end = indexOf(match + wanted.length - suffix);
     const endings = text.slice(start, end).match(/\r?\n/g) ?? [];
     let line = 0;
-    const piece = inserted.replaceAll("\n", () => endings[line++] ?? endingAt(start));
-    parts.push(bytes.subarray(copied, offsetOf(start)), encode(piece));
-    copied = offsetOf(end);
-  }
-  return { bytes: Buffer.concat([...parts, bytes.subarray(copied)]), note };
+    return { start, end, text: inserted.replaceAll("\n", () => endings[line++] ?? endingAt(start)) };
+  });
 }

@@ -1,7 +1,9 @@
-/** The largest file that write and edit will change or produce. */
+/** The largest file that a tool will change or produce. */
 export const MAX_EDITED_FILE_BYTES = 20_000_000;
 export const MAX_REPLACEMENTS = 100_000;
 export const MAX_DIFF_BYTES = 50_000;
+export const MAX_PATCHED_FILES = 200;
+export const MAX_PATCHED_BYTES = 50_000_000;
 
 /** What one call may tell the model, not counting a closing note. */
 export const MAX_OUTPUT_BYTES = 50_000;

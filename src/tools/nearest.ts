@@ -1,4 +1,4 @@
-// Finds what the model probably meant by an oldText that is not in the file, so that its next try can succeed.
+// Finds what the model probably meant by quoted text that is not in the file, so that its next try can succeed.
 import { abridge } from "./excerpt.ts";
 import { numbered } from "./lines.ts";
 

@@ -1,4 +1,4 @@
-import { join, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import type { Access, ToolContext } from "./tool.ts";
 
 export function isInside(folder: string, path: string): boolean {
@@ -20,6 +20,13 @@ function namedPath(given: string, { cwd, env }: ToolContext): string {
 /** Tools touch only the path that this returns, so `link/../x` cannot mean one file when judged and another when used. */
 export function locate(given: string, context: ToolContext): Promise<string> {
   return context.system.files.realPath(namedPath(given, context));
+}
+
+/** Whether the last part of a path is a symbolic link. */
+export async function isLink(given: string, context: ToolContext): Promise<boolean> {
+  const named = namedPath(given, context);
+  const [real, folder] = await Promise.all([locate(named, context), locate(dirname(named), context)]);
+  return real !== join(folder, basename(named));
 }
 
 export async function readAccess({ path = "." }: { path?: string }, context: ToolContext): Promise<Access[]> {

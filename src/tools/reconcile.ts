@@ -1,15 +1,16 @@
 import type { FileChange, ToolResult } from "../thread/events.ts";
 import { HOST_DIED, unknownOutcome } from "../thread/turns.ts";
+import { applyPatch, planPatch } from "./apply-patch.ts";
 import { contextFor, type Journal, type OpenCall, runPlan } from "./operations.ts";
 import { TOOLS } from "./registry.ts";
-import { hashOfFile } from "./versions.ts";
+import { hashOfFile, seenAfter } from "./versions.ts";
 
 /** After a crash, settles a write that was in flight by looking at its files. Such calls run alone, so it is the first. */
 export async function reconcile(journal: Journal): Promise<void> {
   const [open] = journal.openCalls(1);
   if (open?.prepared?.recovery !== "reconcile") return;
   const result = await finishWrite(journal, open, open.prepared.files ?? []).catch(() => undefined);
-  const unknown = unknownOutcome(`${HOST_DIED} during this call and its file has changed since`);
+  const unknown = unknownOutcome(`${HOST_DIED} during this call and a file of it is not as expected`);
   await journal.report({ type: "tool.settled", operation: open.id, ...(result ?? unknown) });
 }
 
@@ -19,14 +20,25 @@ async function finishWrite(
   files: FileChange[],
 ): Promise<ToolResult | undefined> {
   // The hashes in the journal say more than what the model last saw.
-  const context = contextFor(journal, id);
-  const hashes = await Promise.all(files.map(({ path }) => hashOfFile(context.system.files, path)));
-  if (files.every(({ after }, index) => after === hashes[index])) {
-    const seen = Object.fromEntries(files.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));
-    return { status: "ok", output: `The change to ${call.title} was made.`, seen };
+  const context = contextFor(journal, id, (path) => files.find((file) => file.path === path)?.before ?? undefined);
+  const made: ToolResult = { status: "ok", output: `The change to ${call.title} was made.`, seen: seenAfter(files) };
+  const done = new Set<string>();
+  for (const { path, before, after } of files) {
+    const hash = await hashOfFile(context.system.files, path);
+    if (hash !== before && hash !== after) return undefined;
+    if (hash === after) done.add(path);
   }
+  const left = files.filter(({ path }) => !done.has(path));
+  if (left.length === 0) return made;
+
   const tool = TOOLS.get(call.tool);
-  const plan = await tool?.plan(tool.schema.parse(call.input), context);
+  // Only a patch has several files, and so can be half done.
+  const plan = await (done.size > 0
+    ? planPatch(applyPatch.schema.parse(call.input).patch, context, done)
+    : tool?.plan(tool.schema.parse(call.input), context));
   // Only the very change that was approved and recorded may be made now.
-  return plan && JSON.stringify(plan.files) === JSON.stringify(files) ? runPlan(plan, journal.signal) : undefined;
+  if (plan === undefined || JSON.stringify(plan.files) !== JSON.stringify(left)) return undefined;
+  const result = await runPlan(plan, journal.signal);
+  if (done.size === 0) return result;
+  return result.status === "ok" ? made : unknownOutcome(`${HOST_DIED} during this call, which was left half done`);
 }

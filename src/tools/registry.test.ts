@@ -9,6 +9,7 @@ test.each([
   ["shell", "never", ["command"], ["timeoutSeconds"]],
   ["glob", "replay", ["pattern"], ["path"]],
   ["grep", "replay", ["pattern"], ["path", "include"]],
+  ["apply_patch", "reconcile", ["patch"], []],
 ])(
   "%s recovers by %s, describes its arguments and takes null for an optional one",
   (name, mode, required, optional) => {

@@ -1,3 +1,4 @@
+import { applyPatch } from "./apply-patch.ts";
 import { edit } from "./edit.ts";
 import { glob } from "./glob.ts";
 import { grep } from "./grep.ts";
@@ -11,7 +12,7 @@ import { write } from "./write.ts";
 
 /** The order is part of every request's prefix, and so of the provider's prompt cache. */
 export const TOOLS: ReadonlyMap<string, Tool> = new Map(
-  [read, write, edit, shell, glob, grep, todowrite, subagent, question].map((tool) => [tool.name, tool]),
+  [read, write, edit, shell, glob, grep, applyPatch, todowrite, subagent, question].map((tool) => [tool.name, tool]),
 );
 
 /** Those that can work in this place, as the model is to see them. */

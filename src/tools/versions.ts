@@ -1,5 +1,6 @@
 import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
+import type { FileChange } from "../thread/events.ts";
 import { MAX_EDITED_FILE_BYTES } from "./limits.ts";
 
 /** What is at a path now. Only a file that is small enough to edit is loaded. */
@@ -25,4 +26,9 @@ export async function hashOfFile(files: Files, path: string): Promise<string | n
   const version = await versionOf(files, path);
   if (version.kind === "missing") return null;
   return version.kind === "file" ? version.hash : version.kind;
+}
+
+/** The versions that the model knows once these changes are made. */
+export function seenAfter(changes: FileChange[]): Record<string, string> {
+  return Object.fromEntries(changes.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));
 }

@@ -1,0 +1,72 @@
+// Writes several files as one change: when one write fails, those before it are undone.
+import { dirname } from "node:path";
+import type { Files } from "../system/files.ts";
+import type { ToolResult } from "../thread/events.ts";
+import { codeOf, messageOf } from "../thread/failure.ts";
+import { hashOfFile } from "./versions.ts";
+
+/** `bytes` and `old` are absent where there is no file. */
+interface Write {
+  path: string;
+  name: string;
+  bytes?: Buffer;
+  old?: Buffer;
+  after: string | null;
+}
+
+const WRITE_ERRORS: Record<string, string> = {
+  EACCES: "it or its folder is read-only",
+  EPERM: "it or its folder is read-only",
+  EROFS: "its file system is read-only",
+  ENOSPC: "the disk is full",
+  EDQUOT: "the disk is full",
+  ENOTDIR: "a part of its path is a file, not a folder",
+  EEXIST: "a part of its path is a file, not a folder",
+};
+
+/** Returns only a failure. A stop does not break it off, since half a change is worse than all of it. */
+export async function writeAll(files: Files, writes: Write[], tag: string): Promise<ToolResult | undefined> {
+  const put = (path: string, bytes?: Buffer) => (bytes ? files.write(path, bytes, tag) : files.remove(path));
+  const undo = async ({ path, old, after }: Write) => {
+    if ((await hashOfFile(files, path)) !== after) throw new Error("Somebody else has changed it since.");
+    await put(path, old);
+  };
+  const newFolders: string[] = [];
+
+  for (const [index, { path, name, bytes, old }] of writes.entries()) {
+    try {
+      if (old === undefined) newFolders.unshift(...(await missingFolders(files, path)));
+      await put(path, bytes);
+    } catch (error) {
+      const cause = WRITE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
+      const failure = `Could not ${bytes ? "write" : "delete"} ${name}: ${cause}.`;
+      const done = writes.slice(0, index);
+      // From the last, and no further than a failure: a moved file may then be the only copy of its source.
+      for (const write of done.toReversed()) {
+        if (
+          await undo(write).then(
+            () => false,
+            () => true,
+          )
+        )
+          break;
+        done.pop();
+      }
+      for (const folder of newFolders) await removeIfEmpty(files, folder).catch(() => {});
+      if (done.length === 0) return { status: "error", output: `${failure} No file was changed.` };
+      const names = done.map((write) => write.name).join(", ");
+      return { status: "unknown", output: `${failure} These were changed, and could not be put back: ${names}.` };
+    }
+  }
+  return undefined;
+}
+
+/** The deepest first. */
+async function missingFolders(files: Files, path: string): Promise<string[]> {
+  const folder = dirname(path);
+  return (await files.stat(folder)) ? [] : [folder, ...(await missingFolders(files, folder))];
+}
+
+async function removeIfEmpty(files: Files, folder: string): Promise<void> {
+  if ((await files.list(folder)).length === 0) await files.remove(folder);
+}
