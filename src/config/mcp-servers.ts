@@ -1,3 +1,58 @@
+// An entry is usually pasted from another program's settings, so it takes their spellings and ignores their other keys.
 import * as z from "zod";
 
-export const mcpServerEntry = z.object({ command: z.string().optional(), url: z.string().optional() });
+const text = z.string().regex(/^[^\0]*$/, "expected no NUL character");
+const word = z.union([text, z.number(), z.boolean()], "expected text with no NUL character").transform(String);
+const values = z.record(text, word.nullable());
+const names = z.array(z.string());
+const seconds = z.number().positive();
+
+const kind = z
+  .enum(["stdio", "http", "sse", "streamable-http", "streamableHttp", "local", "remote"])
+  .transform((type) => (type === "stdio" || type === "local" ? "stdio" : type === "sse" ? "sse" : "http"));
+
+/** Some programs count `timeout` in seconds, up to an hour, and others in milliseconds. */
+const MOST_TIMEOUT_SECONDS = 3600;
+
+const pasted = z.object({
+  type: kind.optional(),
+  command: z.union([text.min(1), z.tuple([text.min(1)], word)], "expected a program").optional(),
+  args: z.array(word).default([]),
+  env: values.default({}),
+  envFile: text.optional(),
+  cwd: text.optional(),
+  url: text.optional(),
+  serverUrl: text.optional(),
+  httpUrl: text.optional(),
+  headers: values.default({}),
+  disabled: z.boolean().optional(),
+  enabled: z.boolean().optional(),
+  includeTools: names.optional(),
+  excludeTools: names.default([]),
+  disabledTools: names.default([]),
+  startTimeoutSeconds: seconds.optional(),
+  timeoutSeconds: seconds.optional(),
+  timeout: z.number().optional(),
+});
+
+export const mcpServerEntry = pasted.transform((entry, context) => {
+  if (entry.disabled || entry.enabled === false) return { type: "disabled" } as const;
+  const { timeout = 0, url = entry.serverUrl ?? entry.httpUrl, env, envFile, cwd, headers } = entry;
+  const terms = {
+    includeTools: entry.includeTools,
+    excludeTools: [...entry.excludeTools, ...entry.disabledTools],
+    startTimeoutSeconds: entry.startTimeoutSeconds,
+    timeoutSeconds:
+      entry.timeoutSeconds ?? (timeout > MOST_TIMEOUT_SECONDS ? timeout / 1000 : timeout > 0 ? timeout : undefined),
+  };
+  const [command, ...args] = [entry.command ?? [], entry.args].flat();
+  const type = entry.type ?? (entry.command === undefined ? "http" : "stdio");
+  if (type === "stdio" && entry.command && command)
+    return { type, command, args, env, envFile, cwd, ...terms } as const;
+  if (type !== "stdio" && url) return { type, url, headers, ...terms } as const;
+  const missing = entry.type === undefined ? '"command" or a "url"' : type === "stdio" ? '"command"' : '"url"';
+  context.addIssue({ code: "custom", message: `expected a ${missing}` });
+  return z.NEVER;
+});
+
+export type McpServerEntry = Exclude<z.infer<typeof mcpServerEntry>, { type: "disabled" }>;

@@ -1,19 +1,57 @@
 import type { System } from "../../system/system.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { Entries, Servers } from "../../tools/mcp/servers.ts";
 import type { Tools } from "../../tools/operations.ts";
 import { builtInTools } from "../../tools/registry.ts";
+import type { Tool } from "../../tools/tool.ts";
 import type { TurnContext } from "../driver.ts";
 
 /** The tools of one session: Tiller's own, and those of MCP servers, whose processes outlive a turn. */
 export class Toolbox {
-  constructor(_system: System) {}
+  readonly #system: System;
+  #servers: Servers | undefined;
+  /** A turn asks again after each failed check, and need not be told again. */
+  #told: { turn?: string; notices: string[] } = { notices: [] };
+
+  constructor(system: System) {
+    this.#system = system;
+  }
 
   get isLive(): boolean {
-    return false;
+    return this.#servers?.isLive ?? false;
   }
 
   async toolsFor(turn: TurnContext): Promise<Tools> {
-    return new Map((await builtInTools(turn.toolPlace())).map((tool) => [tool.name, tool]));
+    const own = await builtInTools(turn.toolPlace());
+    return new Map([...own, ...(await this.#mcpTools(turn, own.length))].map((tool) => [tool.name, tool]));
   }
 
-  async release(): Promise<void> {}
+  async release(): Promise<void> {
+    await this.#servers?.release();
+  }
+
+  async #mcpTools(turn: TurnContext, otherTools: number): Promise<Tool[]> {
+    const entries = entriesOf(turn);
+    if (entries.size === 0 && this.#servers === undefined) return [];
+    // Loaded on use: the SDK is large.
+    const { Servers } = await import("../../tools/mcp/servers.ts");
+    this.#servers ??= new Servers(this.#system);
+    const { secrets, signal } = turn;
+    signal.throwIfAborted();
+    const occasion = { place: turn.toolPlace(), secrets, signal, otherTools };
+    const { tools, notices } = await this.#servers.toolsFor(entries, occasion);
+
+    const id = turn.state().turn?.id;
+    const news = notices.filter((text) => id !== this.#told.turn || !this.#told.notices.includes(text));
+    this.#told = { turn: id, notices };
+    await turn.report(...news.map((text): Report => ({ type: "notice", text })));
+    return tools;
+  }
+}
+
+/** An editor's server takes the place of one of the same name in the settings. */
+function entriesOf(turn: TurnContext): Entries {
+  const configured = Object.entries(turn.settings.mcpServers);
+  const entries = [...configured, ...turn.mcpServers().map((server) => [server.name, server] as const)];
+  return new Map(entries.flatMap(([name, entry]) => (entry.type === "disabled" ? [] : [[name, entry] as const])));
 }

@@ -1,4 +1,42 @@
+// Tiller as an MCP server on stdio, through which any agent can delegate to any other.
+import { McpServer } from "@modelcontextprotocol/server";
 import type { Target } from "../../thread/events.ts";
+import { messageOf } from "../../thread/failure.ts";
 import type { Ports } from "../cli/ports.ts";
+import { Caller } from "./caller.ts";
+import { StdioTransport } from "./stdio.ts";
+import { TOOLS } from "./tools.ts";
 
-export async function serveMcp(_ports: Ports, _target: Target): Promise<void> {}
+const INSTRUCTIONS =
+  "Tiller runs coding agents, such as Claude Code, Codex, pi and its own, in threads that go on in the background. " +
+  "To delegate, call start_thread, then wait_for_thread. Several threads can run at once.";
+
+/** Returns when the client has gone. Its threads go on without it. */
+export async function serveMcp(ports: Ports, target: Target): Promise<void> {
+  const caller = new Caller(ports, target);
+  const gone = new AbortController();
+  const server = new McpServer({ name: "tiller", version: ports.version }, { instructions: INSTRUCTIONS });
+  let lastChange: Promise<unknown> = Promise.resolve();
+  // The SDK runs calls side by side. This keeps messages in their order, and a stop behind the message before it.
+  const inOrder = (change: () => Promise<object>) => {
+    const result = lastChange.then(change);
+    lastChange = result.catch(() => {});
+    return result;
+  };
+  for (const { name, description, input, onlyReads, run } of TOOLS) {
+    const annotations = { readOnlyHint: onlyReads };
+    server.registerTool(name, { description, inputSchema: input, annotations }, async (given, { mcpReq }) => {
+      try {
+        const call = () => run(given, caller, AbortSignal.any([mcpReq.signal, gone.signal]));
+        const result = await (onlyReads ? call() : inOrder(call));
+        // As JSON, what an agent wrote cannot pass for what Tiller says of it.
+        return { content: [{ type: "text", text: JSON.stringify(result) }] };
+      } catch (error) {
+        return { content: [{ type: "text", text: messageOf(error) }], isError: true };
+      }
+    });
+  }
+  const transport = new StdioTransport();
+  await server.connect(transport);
+  await transport.read().finally(() => gone.abort());
+}

@@ -1,0 +1,34 @@
+// A thread's transcript in pages. The log only grows, so a position in its text stays good.
+import type { ThreadEvent } from "../../thread/events.ts";
+import { Transcript } from "../cli/transcript.ts";
+import { MAX_PAGE_CHARACTERS } from "./limits.ts";
+
+interface Page {
+  text: string;
+  from: number;
+  to: number;
+  length: number;
+}
+
+/** The page that begins at `from`, or else the last one. No more than a page and an event is ever held. */
+export async function pageOf(
+  events: AsyncIterable<ThreadEvent>,
+  from: number | undefined,
+  full = false,
+): Promise<Page> {
+  const transcript = new Transcript((_, text) => text, full);
+  let text = "";
+  let length = 0;
+  for await (const event of events) {
+    for (const line of transcript.lines(event)) {
+      const more = `${line}\n`;
+      if (from === undefined) text = (text + more).slice(-MAX_PAGE_CHARACTERS);
+      else text += more.slice(Math.max(0, from - length), Math.max(0, from + MAX_PAGE_CHARACTERS - length));
+      length += more.length;
+    }
+  }
+  const start = from === undefined ? length - text.length : Math.min(from, length);
+  // Half of a character at either end belongs to the neighbouring page.
+  const [, head = "", whole = ""] = /^([\udc00-\udfff]?)(.*?)[\ud800-\udbff]?$/s.exec(text) ?? [];
+  return { text: whole.toWellFormed(), from: start + head.length, to: start + head.length + whole.length, length };
+}

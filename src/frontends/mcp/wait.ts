@@ -1,0 +1,88 @@
+// Waits for a thread, and says where it stands.
+import type { Api, ThreadView } from "../../api/api.ts";
+import { shortId } from "../../thread/state.ts";
+import { oneLine } from "../cli/output.ts";
+import type { Caller } from "./caller.ts";
+import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
+
+/** The thread once it no longer runs, or as it is when the signal aborts. */
+export async function untilAtRest(api: Api, first: ThreadView, signal: AbortSignal): Promise<ThreadView> {
+  if (first.state !== "running") return first;
+  for await (const updates of api.subscribe(first.id, { after: first.seq, follow: true, signal })) {
+    if (!updates.some(({ type }) => type === "turn.ended" || type === "request.opened")) continue;
+    // A turn that follows straight on was started in the same commit, so the view already has it.
+    const view = await api.view(first.id);
+    if (view.state !== "running") return view;
+  }
+  return api.view(first.id);
+}
+
+export async function standingOf(view: ThreadView, caller: Caller): Promise<object> {
+  const { state, turn, pausedUntil, queued, agent } = view;
+  const thread = shortId(view.id);
+  const known = { thread, agent, state };
+  if (state === "running") {
+    const waitsForQuotaUntil = pausedUntil && new Date(pausedUntil).toISOString();
+    return { ...known, waitsForQuotaUntil, next: "It is not done. Call wait_for_thread again, now or later." };
+  }
+  if (state === "waiting") {
+    const requests = view.requests.map((request) => requestOf(request, thread));
+    const next = "It waits for a person, and you cannot reply for them. Tell the user what it asks and what to run.";
+    return { ...known, requests, next };
+  }
+  if (turn?.ending === undefined) return { ...known, next: "It has had no message yet." };
+
+  const { outcome, reason } = turn.ending;
+  const words = await lastWords(caller, view.id, turn.seq);
+  const shown = words.slice(0, MAX_PAGE_CHARACTERS).toWellFormed();
+  const advice = [
+    outcome !== "completed" && "The work is not finished. See how far it got with read_thread; send_message goes on.",
+    shown.length < words.length && `That is the start of ${words.length} characters. read_thread has them all.`,
+    queued > 0 && `Unread messages are held until the user runs: tiller resume ${thread}`,
+  ];
+  return {
+    ...known,
+    outcome,
+    reason,
+    [outcome === "completed" ? "answer" : "lastWords"]: shown,
+    next: advice.filter(Boolean).join(" ") || undefined,
+  };
+}
+
+function requestOf(request: ThreadView["requests"][number], thread: string): object {
+  const brief = (text: string) => oneLine(text, MAX_REQUEST_CHARACTERS);
+  const { kind, title } = request;
+  // With the request's id, a command that is run late cannot reply to another.
+  const which = `${thread} --request ${request.request}`;
+  const refuse = `tiller deny ${which}`;
+  return request.kind === "question"
+    ? {
+        kind,
+        title: brief(title),
+        options: request.options?.map(brief),
+        userRuns: [`tiller answer ${which} TEXT`, refuse],
+      }
+    : {
+        kind,
+        title: brief(request.command ?? title),
+        why: brief(request.why),
+        userRuns: [`tiller approve ${which}`, refuse],
+      };
+}
+
+/** What the agent said in the turn's last step, after its last call. */
+async function lastWords(caller: Caller, thread: string, turnSeq: number): Promise<string> {
+  let said: string[] = [];
+  let isNewStep = false;
+  for await (const event of caller.events(thread, turnSeq)) {
+    if (event.type === "turn.ended") break;
+    if (event.type === "step.ended" || event.type === "turn.recovered" || event.type === "thread.switched")
+      isNewStep = true;
+    if (event.type === "tool.requested" && event.call !== undefined) said = [];
+    if (event.type !== "agent.text") continue;
+    if (isNewStep) said = [];
+    isNewStep = false;
+    said.push(event.text);
+  }
+  return said.join("\n").trim();
+}

@@ -1,0 +1,166 @@
+// One life of a server: one process, or one session over HTTP.
+import {
+  Client,
+  type Progress,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkError,
+  SdkHttpError,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import * as z from "zod";
+import type { System } from "../../system/system.ts";
+import { codeOf, messageOf } from "../../thread/failure.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { httpTransport } from "./http.ts";
+import { MAX_LIST_PAGES, MAX_LISTED_TOOLS } from "./limits.ts";
+import type { ServerSpec } from "./spec.ts";
+import { StdioTransport } from "./stdio.ts";
+
+/** `isModern` is the protocol of 2026, which has no handshake. Nearly every server takes the older one too. */
+export type Way = ServerSpec["route"] & { isModern?: boolean };
+
+export interface ListedTool {
+  name: string;
+  description: string;
+  inputSchema: unknown;
+}
+
+export type Answer =
+  | { result: JsonObject }
+  // The server said no, or never got the call.
+  | { refusal: string }
+  // It may have done anything.
+  | { loss: string };
+
+/** Deadlines are kept on Tiller's clock, so the SDK's own is as late as a timer can be. */
+const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
+const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
+/** What servers answer for a session that they have forgotten, and old ones for a POST to their stream. */
+const NO_SUCH_SESSION = [400, 404];
+const NO_SUCH_TRANSPORT = [400, 404, 405];
+
+// The SDK's own schemas would refuse a whole list for one odd tool, and a whole result for one odd block.
+const anyObject = z.custom<JsonObject>(isRecord);
+const page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().catch("") });
+const listedTool = z.object({
+  name: z.string().min(1),
+  description: z.string().catch(""),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+});
+
+export class Connection {
+  /** Why it is over, once it is. */
+  trouble: string | undefined;
+  readonly #way: Way;
+  readonly #client: Client;
+  readonly #transport: Transport;
+  readonly #over = Promise.withResolvers<void>();
+  #closed: Promise<void> | undefined;
+
+  constructor(way: Way, system: System) {
+    const onLost = (why: string) => void this.close(why);
+    this.#way = way;
+    this.#transport =
+      way.type === "stdio" ? new StdioTransport(way, system, onLost) : httpTransport(way, system, onLost);
+    this.#client = new Client(
+      { name: "tiller", version: "1" },
+      // The SDK would otherwise send a call again when its server asks for more input.
+      { versionNegotiation: { mode: way.isModern ? "auto" : "legacy" }, inputRequired: { autoFulfill: false } },
+    );
+  }
+
+  get lastOutput(): string {
+    return this.#transport instanceof StdioTransport ? this.#transport.lastOutput : "";
+  }
+
+  /** Closes itself if it fails, and then returns another way to try if the server's refusal points to one. */
+  async open(): Promise<Way | undefined> {
+    const way = this.#way;
+    try {
+      await Promise.race([this.#client.connect(this.#transport, NO_TIMEOUT), this.#over.promise]);
+      return undefined;
+    } catch (error) {
+      void this.close(describe(error));
+      if (way.isModern) return undefined;
+      if (wantsModern(error)) return { ...way, isModern: true };
+      return way.type === "http" && hasStatus(error, NO_SUCH_TRANSPORT) ? { ...way, type: "sse" } : undefined;
+    }
+  }
+
+  /** Closes itself if it fails. */
+  async list(): Promise<ListedTool[] | undefined> {
+    if (this.trouble !== undefined) return undefined;
+    const tools = new Map<string, ListedTool>();
+    const cursors = new Set<string>();
+    try {
+      for (let cursor = ""; !cursors.has(cursor) && cursors.size < MAX_LIST_PAGES && tools.size < MAX_LISTED_TOOLS; ) {
+        cursors.add(cursor);
+        const params = cursor ? { cursor } : {};
+        const listed = await this.#client.request({ method: "tools/list", params }, page, NO_TIMEOUT);
+        for (const item of listed.tools.slice(0, MAX_LISTED_TOOLS)) {
+          const { data } = listedTool.safeParse(item);
+          // One that runs only as a task cannot be called.
+          if (data && data.execution?.taskSupport !== "required") tools.set(data.name, { inputSchema: {}, ...data });
+        }
+        cursor = listed.nextCursor;
+      }
+      return [...tools.values()];
+    } catch (error) {
+      if (error instanceof ProtocolError && !this.#client.getServerCapabilities()?.tools) return [];
+      void this.close(describe(error));
+      return undefined;
+    }
+  }
+
+  /** Sends the call once. An abort tells the server to cancel it. */
+  async call(name: string, input: JsonObject, signal: AbortSignal, onprogress: (progress: Progress) => void) {
+    return this.#client
+      .request({ method: "tools/call", params: { name, arguments: input } }, anyObject, {
+        ...NO_TIMEOUT,
+        signal,
+        onprogress,
+      })
+      .then(
+        (result): Answer => ({ result }),
+        (error): Answer => (signal.aborted ? { loss: messageOf(signal.reason) } : this.#failed(error)),
+      );
+  }
+
+  close(why = "it was closed."): Promise<void> {
+    this.trouble ??= why;
+    this.#over.resolve();
+    this.#closed ??= this.#transport.close();
+    return this.#closed;
+  }
+
+  #failed(error: unknown): Answer {
+    if (error instanceof ProtocolError) return { refusal: error.message };
+    const why = this.trouble ?? describe(error);
+    if (hasStatus(error, NO_SUCH_SESSION) || isNetworkError(error)) void this.close(why);
+    const wasRefused = error instanceof SdkHttpError ? error.status < 500 : NEVER_SENT.includes(codeOf(error) ?? "");
+    return wasRefused ? { refusal: `The call did not run: ${why}` } : { loss: why };
+  }
+}
+
+function hasStatus(error: unknown, statuses: number[]): boolean {
+  return error instanceof SdkHttpError && statuses.includes(error.status);
+}
+
+function isNetworkError(error: unknown): boolean {
+  return /^E[A-Z_]+$/.test(codeOf(error) ?? "") && !(error instanceof SdkError);
+}
+
+function wantsModern(error: unknown): boolean {
+  const code = ProtocolErrorCode.UnsupportedProtocolVersion;
+  return error instanceof ProtocolError ? error.code === code : messageOf(error).includes(String(code));
+}
+
+function describe(error: unknown): string {
+  if (error instanceof ProtocolError) return `it answered: ${error.message}`;
+  if (isNetworkError(error)) return `the connection to it failed (${messageOf(error) || codeOf(error)}).`;
+  if (!(error instanceof SdkHttpError)) return messageOf(error);
+  if (error.status === 401) return 'it wants a login (HTTP 401). Tiller has no OAuth, so give a token in "headers".';
+  return `it answered HTTP ${error.status}. ${error.message.replace(/^Error POSTing to endpoint: /, "")}`.trim();
+}

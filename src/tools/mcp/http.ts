@@ -1,0 +1,91 @@
+// The SDK's HTTP transports, on Tiller's own HTTP, and told to say when an answer can no longer come.
+import {
+  type FetchLike,
+  isJSONRPCNotification,
+  isJSONRPCRequest,
+  isJSONRPCResponse,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import { within } from "../../system/clock.ts";
+import type { System } from "../../system/system.ts";
+import { FAREWELL_LIMIT_MS, MAX_FRAME_BYTES, MIN_RECONNECT_DELAY_MS } from "./limits.ts";
+import type { Address } from "./spec.ts";
+import { FRAME_TOO_LARGE } from "./stdio.ts";
+
+type OnLost = (why: string) => void;
+
+const BROKEN = "the connection to it broke.";
+const WITHOUT_BODY = [204, 205, 304];
+const EVENT_END = /\n\r?\n|\r\r/;
+
+export function httpTransport(address: Address, system: System, onLost: OnLost): Transport {
+  const url = new URL(address.url);
+  const options = { requestInit: { headers: address.headers }, fetch: fetchThrough(address, system, onLost) };
+  if (address.type === "sse") {
+    const transport = new SSEClientTransport(url, options);
+    transport.onerror = (error) =>
+      error instanceof SseError && onLost(error.code === undefined ? BROKEN : `it answered HTTP ${error.code}.`);
+    return transport;
+  }
+
+  const transport = new StreamableHTTPClientTransport(url, {
+    ...options,
+    reconnectionScheduler: (reconnect, delayMs) =>
+      system.clock.after(Math.max(delayMs, MIN_RECONNECT_DELAY_MS), reconnect),
+  });
+  const unanswered = new Set<unknown>();
+  const [send, close] = [transport.send.bind(transport), transport.close.bind(transport)];
+  transport.onmessage = (message) => isJSONRPCResponse(message) && unanswered.delete(message.id);
+  transport.send = (message, given) => {
+    if (isJSONRPCNotification(message)) unanswered.delete(message.params?.requestId);
+    if (!isJSONRPCRequest(message)) return send(message, given);
+    unanswered.add(message.id);
+    return send(message, { ...given, onRequestStreamEnd: () => unanswered.has(message.id) && onLost(BROKEN) });
+  };
+  transport.close = async () => {
+    await within(system.clock, FAREWELL_LIMIT_MS, transport.terminateSession()).catch(() => {});
+    await close();
+  };
+  return transport;
+}
+
+function fetchThrough({ env }: Address, { http }: System, onLost: OnLost): FetchLike {
+  return async (url, { method, headers, body, signal } = {}) => {
+    const response = await http({
+      method: method === "POST" || method === "DELETE" ? method : "GET",
+      url: String(url),
+      headers: Object.fromEntries(new Headers(headers)),
+      body: typeof body === "string" ? body : undefined,
+      env,
+      signal: signal ?? new AbortController().signal,
+    });
+    const { status } = response;
+    const isStream = status === 200 && /^text\/event-stream/i.test(response.headers["content-type"] ?? "");
+    const chunks = bounded(response.body, isStream, onLost);
+    if (WITHOUT_BODY.includes(status)) await Array.fromAsync(chunks);
+    return new Response(WITHOUT_BODY.includes(status) ? null : ReadableStream.from(chunks), {
+      status,
+      headers: Object.entries(response.headers).map(([name, value = ""]): [string, string] => [name, value]),
+    });
+  };
+}
+
+/** A frame is a whole body, or one event of a stream. */
+async function* bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, onLost: OnLost) {
+  let frameBytes = 0;
+  let seam = "";
+  for await (const chunk of body) {
+    const text = isStream ? seam + Buffer.from(chunk).toString("latin1") : "";
+    seam = text.slice(-2);
+    frameBytes += chunk.length;
+    if (frameBytes > MAX_FRAME_BYTES) {
+      onLost(FRAME_TOO_LARGE);
+      throw new Error(FRAME_TOO_LARGE);
+    }
+    if (EVENT_END.test(text)) frameBytes = 0;
+    yield chunk;
+  }
+}

@@ -1,0 +1,55 @@
+// What a server's result says to the model.
+import { isDeepStrictEqual } from "node:util";
+import type { Image, ToolResult } from "../../thread/events.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../thread/json.ts";
+import { Capture } from "../capture.ts";
+import type { ToolContext } from "../tool.ts";
+import { MAX_IMAGE_CHARACTERS, MAX_RESULT_IMAGES } from "./limits.ts";
+
+/** A provider refuses an image that is not what it is said to be, and would do so at every later step. */
+const SIGNATURES = {
+  "image/png": /^\x89PNG/,
+  "image/jpeg": /^\xff\xd8\xff/,
+  "image/gif": /^GIF8/,
+  "image/webp": /^RIFF.{4}WEBP/s,
+};
+
+export async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolResult> {
+  const { content = [], structuredContent = null, isError } = result;
+  const images: Image[] = [];
+  const texts = [content].flat().flatMap((block) => textOf(block, images) ?? []);
+  // A server should repeat its structured content as text, and most do.
+  if (structuredContent !== null && !texts.some((text) => isDeepStrictEqual(parseObject(text), structuredContent))) {
+    texts.push(JSON.stringify(structuredContent));
+  }
+  const output = (await bounded(texts.join("\n"), context)) || "[No output.]";
+  return { status: isError === true ? "error" : "ok", output, images: images.length > 0 ? images : undefined };
+}
+
+export function bounded(text: string, context: ToolContext): Promise<string> {
+  const capture = new Capture();
+  capture.add(Buffer.from(text));
+  return capture.report(context);
+}
+
+function textOf(block: Json, images: Image[]): string | undefined {
+  if (!isRecord(block)) return block === null ? undefined : String(block);
+  const { type, text, uri, name, description, mimeType, data, blob } = isRecord(block.resource)
+    ? block.resource
+    : block;
+  const label = [type === "resource_link" && name, uri, mimeType].filter((part) => typeof part === "string").join(", ");
+  if (typeof text === "string") return uri === undefined ? text : `[${label}]\n${text}`;
+  if (type === "resource_link")
+    return `[A link: ${label}] ${typeof description === "string" ? description : ""}`.trim();
+  const base64 = data ?? blob;
+  if (typeof base64 !== "string") return JSON.stringify(block);
+
+  const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ""), "base64");
+  const start = bytes.toString("latin1", 0, 12);
+  const found = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
+  if (found === undefined) return `[Left out, since it is no text or image that a model reads: ${label}]`;
+  if (base64.length > MAX_IMAGE_CHARACTERS) return "[An image is left out: it is over the limit of 3.75 MB.]";
+  if (images.length >= MAX_RESULT_IMAGES) return `[An image is left out: the limit is ${MAX_RESULT_IMAGES} a call.]`;
+  images.push({ mimeType: found, data: bytes.toString("base64") });
+  return `[Image ${images.length}]`;
+}

@@ -1,0 +1,139 @@
+// A server from turn to turn: started, asked for its tools, and started again when it has died.
+import { stripVTControlCharacters } from "node:util";
+import { within } from "../../system/clock.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { System } from "../../system/system.ts";
+import { abridge, lastBytes } from "../excerpt.ts";
+import { Connection, type ListedTool, type Way } from "./connection.ts";
+import { MAX_REMEMBERED_SLOW_SERVERS, MAX_TROUBLE_BYTES, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
+import type { ServerSpec } from "./spec.ts";
+
+/** The servers that have kept a turn waiting in vain. Kept for the whole host, since idle threads are unloaded. */
+const slow = new Set<string>();
+
+export function identityOf(spec: ServerSpec): string {
+  return hashOf(JSON.stringify(spec));
+}
+
+export class Server {
+  readonly name: string;
+  readonly spec: ServerSpec;
+  readonly identity: string;
+  readonly #system: System;
+  readonly #hide: (text: string) => string;
+  #connection: Connection | undefined;
+  /** Of the current connection, once it has listed them. */
+  #tools: ListedTool[] | undefined;
+  #starting: Promise<void> | undefined;
+  #listing: Promise<void> | undefined;
+  /** Why its last start failed, which may have been after the turn had stopped waiting. */
+  #lastFailure: string | undefined;
+  #isClosed = false;
+
+  /** `hide` removes keys from text. */
+  constructor(name: string, spec: ServerSpec, system: System, hide: (text: string) => string) {
+    this.name = name;
+    this.spec = spec;
+    this.identity = identityOf(spec);
+    this.#system = system;
+    this.#hide = hide;
+  }
+
+  get isLive(): boolean {
+    return this.#starting !== undefined || this.#ready !== undefined;
+  }
+
+  /** Its tools for a new turn, or why there are none. Only the turn that begins something waits for it. */
+  async toolsNow(signal: AbortSignal): Promise<ListedTool[] | string> {
+    // Asking anew also finds the changes that a server does not announce, and a session that it has forgotten.
+    if (this.#ready && !this.#listing) {
+      this.#listing = this.#list(this.#ready).finally(() => (this.#listing = undefined));
+      await this.#wait(this.#listing, SHORT_WAIT_MS, signal);
+    }
+    if (!this.isLive) {
+      const limitMs = Math.min(this.spec.startSeconds * 1000, slow.has(this.identity) ? SHORT_WAIT_MS : Infinity);
+      await this.#wait(this.#start(), limitMs, signal);
+      if (this.#starting && !signal.aborted) this.#rememberSlow();
+    }
+    const { includeTools, excludeTools } = this.spec;
+    const isWanted = ({ name }: ListedTool) => (includeTools?.includes(name) ?? true) && !excludeTools.includes(name);
+    return (this.#ready && this.#tools?.filter(isWanted)) ?? this.#whyNotReady();
+  }
+
+  /** A connection for a call, or why there is none. */
+  async connect(signal: AbortSignal): Promise<Connection | string> {
+    if (!this.#ready) await this.#wait(this.#start(), this.spec.startSeconds * 1000, signal);
+    return this.#ready ?? this.#whyNotReady();
+  }
+
+  /** What went wrong, with the server's last output, fit to be stored. */
+  explain(why: string): string {
+    const clean = (text: string) => stripVTControlCharacters(this.#hide(text)).trim();
+    const output = lastBytes(clean(this.#connection?.lastOutput ?? ""), MAX_TROUBLE_BYTES);
+    return `${abridge(clean(why), MAX_TROUBLE_BYTES)}${output && `\nIts last output:\n${output}`}`;
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#connection?.close();
+  }
+
+  get #ready(): Connection | undefined {
+    return this.#tools && this.#connection?.trouble === undefined ? this.#connection : undefined;
+  }
+
+  #whyNotReady(): string {
+    const late =
+      'it is still starting, and joins a later turn if it can. To wait longer, set its "startTimeoutSeconds".';
+    if (!this.#starting) return this.explain(this.#connection?.trouble ?? "it was closed.");
+    return this.#lastFailure ? `${late} The last time, ${this.#lastFailure}` : this.explain(late);
+  }
+
+  #start(): Promise<void> {
+    const { clock } = this.#system;
+    this.#starting ??= (async () => {
+      const began = clock.now();
+      const limitMs = Math.max(START_LIMIT_MS, this.spec.startSeconds * 1000);
+      const cancel = clock.after(limitMs, () => this.#connection?.close(`it did not start in ${limitMs / 1000} s.`));
+      await this.#open(this.spec.route);
+      cancel();
+      this.#starting = undefined;
+      if (this.#isClosed) return;
+      this.#lastFailure = this.#ready ? undefined : this.#whyNotReady();
+      if (this.#ready || clock.now() - began < SHORT_WAIT_MS) slow.delete(this.identity);
+      else this.#rememberSlow();
+    })();
+    return this.#starting;
+  }
+
+  async #open(way: Way): Promise<void> {
+    // Two of one server may not be able to run side by side.
+    await this.#connection?.close();
+    if (this.#isClosed) return;
+    const connection = new Connection(way, this.#system);
+    [this.#connection, this.#tools, this.#listing] = [connection, undefined, undefined];
+    const otherWay = await connection.open();
+    if (otherWay === undefined) return this.#list(connection);
+    await this.#open(otherWay);
+    // The other way was only a guess.
+    if (!this.#ready && !this.#isClosed && !otherWay.isModern) this.#connection = connection;
+  }
+
+  async #list(connection: Connection): Promise<void> {
+    const tools = await connection.list();
+    if (connection === this.#connection) this.#tools = tools;
+  }
+
+  async #wait(work: Promise<void>, limitMs: number, signal: AbortSignal): Promise<void> {
+    const stopped = Promise.withResolvers<void>();
+    const stop = () => stopped.resolve();
+    signal.addEventListener("abort", stop);
+    if (!signal.aborted) await within(this.#system.clock, limitMs, Promise.race([work, stopped.promise]));
+    signal.removeEventListener("abort", stop);
+  }
+
+  #rememberSlow(): void {
+    if (slow.size >= MAX_REMEMBERED_SLOW_SERVERS) slow.clear();
+    slow.add(this.identity);
+  }
+}

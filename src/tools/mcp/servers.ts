@@ -1,0 +1,106 @@
+// The MCP servers of one thread, kept in step with its entries.
+import type { McpServer } from "../../api/api.ts";
+import type { McpServerEntry } from "../../config/mcp-servers.ts";
+import type { Secrets } from "../../config/secrets.ts";
+import type { System } from "../../system/system.ts";
+import { messageOf } from "../../thread/failure.ts";
+import type { Tool, ToolPlace } from "../tool.ts";
+import type { ListedTool } from "./connection.ts";
+import { keysIn } from "./keys.ts";
+import { MAX_TOOLS } from "./limits.ts";
+import { namer, prefixOf } from "./names.ts";
+import { identityOf, Server } from "./server.ts";
+import { specOf } from "./spec.ts";
+import { toolOf } from "./tool.ts";
+
+export type Entries = ReadonlyMap<string, McpServerEntry | McpServer>;
+
+interface Occasion {
+  place: ToolPlace;
+  secrets: Secrets;
+  signal: AbortSignal;
+  /** How many other tools the model is offered. */
+  otherTools: number;
+}
+
+type Listing = { server: Server; listed: ListedTool[] };
+
+export class Servers {
+  readonly #system: System;
+  readonly #servers = new Map<string, Server>();
+  readonly #closing = new Set<Promise<void>>();
+
+  /** The processes that `system` starts outlive a turn. */
+  constructor(system: System) {
+    this.#system = system;
+  }
+
+  get isLive(): boolean {
+    return this.#servers.values().some((server) => server.isLive);
+  }
+
+  /** Never fails for a server's sake: one that cannot be used costs a notice. */
+  async toolsFor(entries: Entries, occasion: Occasion): Promise<{ tools: Tool[]; notices: string[] }> {
+    for (const name of this.#servers.keys()) if (!entries.has(name)) void this.#close(name);
+    const answers = await Promise.all(
+      [...entries].map(async ([name, entry]) => {
+        const listing = await this.#list(name, entry, occasion).catch(messageOf);
+        return typeof listing === "string" ? `This turn goes without the MCP server "${name}": ${listing}` : listing;
+      }),
+    );
+    occasion.signal.throwIfAborted();
+    const notices = answers.filter((answer) => typeof answer === "string");
+    const listings = answers.filter((answer) => typeof answer !== "string");
+
+    const share = shareOf(listings, MAX_TOOLS - occasion.otherTools);
+    const tools = listings.flatMap(({ server, listed }) => {
+      if (listed.length > share) {
+        const what = `Only ${share} of the ${listed.length} tools of the MCP server "${server.name}" are offered`;
+        notices.push(`${what}, since a model takes ${MAX_TOOLS} in all. Choose them with its "includeTools".`);
+      }
+      const names = listed.map(({ name }) => name);
+      const nameOf = namer(prefixOf(server.name, [...entries.keys()]), names);
+      return listed.slice(0, share).map((tool) => toolOf(nameOf(tool.name), tool, server));
+    });
+    return { tools, notices };
+  }
+
+  async release(): Promise<void> {
+    for (const name of this.#servers.keys()) void this.#close(name);
+    await Promise.all(this.#closing);
+  }
+
+  async #list(name: string, entry: McpServerEntry | McpServer, occasion: Occasion): Promise<Listing | string> {
+    const { place, secrets, signal } = occasion;
+    const spec = await specOf(entry, place).catch(async (error) => {
+      await this.#close(name);
+      throw error;
+    });
+    for (const key of keysIn(spec)) secrets.learn({ MCP_API_KEY: key }, place.settings);
+    signal.throwIfAborted();
+    if (this.#servers.get(name)?.identity !== identityOf(spec)) await this.#close(name);
+    // A stop has released the servers, and nothing would end one that started now.
+    signal.throwIfAborted();
+    const server = this.#servers.get(name) ?? new Server(name, spec, this.#system, (text) => secrets.hide(text));
+    this.#servers.set(name, server);
+    const listed = await server.toolsNow(signal);
+    return typeof listed === "string" ? listed : { server, listed };
+  }
+
+  async #close(name: string): Promise<void> {
+    const closing = this.#servers.get(name)?.close();
+    if (closing === undefined) return;
+    this.#servers.delete(name);
+    this.#closing.add(closing);
+    await closing;
+    this.#closing.delete(closing);
+  }
+}
+
+/** The most tools that each server may offer, so that a large one does not crowd out the others. */
+function shareOf(listings: Listing[], room: number): number {
+  const total = (share: number) => listings.reduce((sum, { listed }) => sum + Math.min(share, listed.length), 0);
+  let share = room;
+  while (share > 0 && total(share) > room) share--;
+  return share;
+}

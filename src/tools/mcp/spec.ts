@@ -1,0 +1,124 @@
+// From an entry of the settings or of an editor to all that starting its server takes.
+import { basename, resolve } from "node:path";
+import { parseEnv } from "node:util";
+import type { McpServer } from "../../api/api.ts";
+import type { McpServerEntry } from "../../config/mcp-servers.ts";
+import type { Environment } from "../../system/environment.ts";
+import type { ProcessSpec } from "../../system/processes.ts";
+import { decodeText } from "../../system/text.ts";
+import type { ToolPlace } from "../tool.ts";
+import { DEFAULT_SILENCE_SECONDS, DEFAULT_START_SECONDS, MAX_ENV_FILE_BYTES } from "./limits.ts";
+
+export type Launch = { type: "stdio" } & Pick<ProcessSpec, "command" | "cwd" | "env">;
+export type Address = { type: "http" | "sse"; url: string; headers: Record<string, string>; env: Environment };
+
+export interface ServerSpec {
+  route: Launch | Address;
+  startSeconds: number;
+  silenceSeconds: number;
+  includeTools?: string[];
+  excludeTools: string[];
+  /** All that the entry names, by variable, header or option. Some of it may be keys. */
+  given: [name: string, value: string][];
+}
+
+type Place = Pick<ToolPlace, "system" | "cwd" | "env">;
+type Values = Record<string, string | null>;
+
+/** What programs need to be found and to reach the network. Nothing here differs between two terminals. */
+const INHERITED = new RegExp(
+  `^(${[
+    "PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_(ALL|CTYPE)|(WAYLAND_)?DISPLAY|XAUTHORITY",
+    "XDG_([A-Z]+_HOME|RUNTIME_DIR)|VIRTUAL_ENV|JAVA_HOME|DOCKER_HOST|TILLER_HOME",
+    "(HTTPS?|ALL|NO)_PROXY|(https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE",
+  ].join("|")})$`,
+);
+const VARIABLE = /\$\{(?:(env|input):)?([\w-]+|\/)(?::-([^}]*))?\}/g;
+
+/** Throws what is wrong with the entry, quoting none of its values. An editor's entry is taken as it stands. */
+export async function specOf(entry: McpServerEntry | McpServer, place: Place): Promise<ServerSpec> {
+  const given: ServerSpec["given"] = [];
+  const terms = "name" in entry ? undefined : entry;
+  const fill = (text: string) => (terms ? expand(text, place, given) : text);
+  const fillAll = (values: Values) => {
+    const pairs = Object.entries(values).flatMap(([name, value]): typeof given =>
+      value === null ? [] : [[name, fill(value)]],
+    );
+    given.push(...pairs);
+    return Object.fromEntries(pairs);
+  };
+  const fillPath = (text: string) => fill(text).replace(/^~(?=\/|$)/, (sign) => place.env.HOME ?? sign);
+  const inherited = Object.fromEntries(
+    Object.entries(place.env)
+      .filter(([name]) => INHERITED.test(name))
+      .sort(),
+  );
+
+  let route: ServerSpec["route"];
+  if (entry.type === "stdio") {
+    const { cwd = ".", envFile } = "name" in entry ? {} : entry;
+    const filed = envFile === undefined ? {} : await readEnvFile(resolve(place.cwd, fillPath(envFile)), place);
+    const args = entry.args.map(fill);
+    given.push(...Object.entries(filed), ...args.map((arg, index) => optionOf(arg, args[index - 1])));
+    route = {
+      type: "stdio",
+      command: [fillPath(entry.command), ...args],
+      cwd: resolve(place.cwd, fillPath(cwd)),
+      env: { ...inherited, ...filed, ...fillAll(entry.env) },
+    };
+  } else {
+    const url = URL.parse(fill(entry.url));
+    if (!url || !/^https?:$/.test(url.protocol)) throw new Error('its "url" must begin with http:// or https://.');
+    given.push(["url", url.href], ...url.searchParams, ...url.pathname.split("/").map((step) => optionOf(step)));
+    route = { type: entry.type, url: url.href, headers: checked(fillAll(entry.headers)), env: inherited };
+  }
+  return {
+    route,
+    given,
+    startSeconds: terms?.startTimeoutSeconds ?? DEFAULT_START_SECONDS,
+    silenceSeconds: terms?.timeoutSeconds ?? DEFAULT_SILENCE_SECONDS,
+    includeTools: terms?.includeTools,
+    excludeTools: terms?.excludeTools ?? [],
+  };
+}
+
+function expand(text: string, { cwd, env }: Place, given: ServerSpec["given"]): string {
+  const editors = new Map([
+    ["workspaceFolder", cwd],
+    ["workspaceFolderBasename", basename(cwd)],
+    ["userHome", env.HOME],
+    ["pathSeparator", "/"],
+    ["/", "/"],
+  ]);
+  return text.replace(VARIABLE, (whole, kind: string | undefined, name: string, fallback: string | undefined) => {
+    if (kind === "input") throw new Error(`Tiller cannot ask for ${whole}. Name a variable instead: \${NAME}`);
+    const found = Object.hasOwn(env, name) ? env[name] : editors.get(name);
+    const value = found || (fallback ?? found);
+    if (value === undefined) throw new Error(`the variable ${name} is not set.`);
+    given.push([name, value]);
+    return value;
+  });
+}
+
+/** `--name value`, `--name=value` or `Name: value`. */
+function optionOf(word: string, before = ""): [name: string, value: string] {
+  const [, name, value = word] = /^([\w-]+)(?:=|:(?!\/\/))(.*)$/s.exec(word) ?? [];
+  return [name ?? (before.startsWith("-") && !word.startsWith("-") ? before : ""), value];
+}
+
+async function readEnvFile(path: string, { system: { files } }: Place): Promise<Record<string, string>> {
+  const info = await files.stat(path);
+  if (info?.kind !== "file" || info.size > MAX_ENV_FILE_BYTES)
+    throw new Error(`its "envFile", ${path}, is not a file of at most 1 MB.`);
+  const variables = Object.entries(parseEnv(decodeText(await files.read(path, 0, info.size))));
+  return Object.fromEntries(variables.map(([name, value]) => [name, value ?? ""]));
+}
+
+/** Node's own complaint would quote the value. */
+function checked(headers: Record<string, string>): Record<string, string> {
+  for (const [name, value] of Object.entries(headers)) {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new Error("the name of one of its headers is not valid.");
+    if (/[^\t -~]/.test(value.trim())) throw new Error(`its header ${name} holds a character that no header can.`);
+  }
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, value.trim()]));
+}

@@ -1,0 +1,114 @@
+// The SDK's own transport starts its process itself, where no stop and no watcher would find it.
+import { StringDecoder } from "node:string_decoder";
+import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
+import { within } from "../../system/clock.ts";
+import type { Child } from "../../system/processes.ts";
+import type { System } from "../../system/system.ts";
+import { codeOf, messageOf } from "../../thread/failure.ts";
+import { parseObject } from "../../thread/json.ts";
+import { FAREWELL_LIMIT_MS, KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES } from "./limits.ts";
+import type { Launch } from "./spec.ts";
+
+const LF = 0x0a;
+const FRAME_KEYS = ["id", "method", "params", "result", "error"];
+
+export const FRAME_TOO_LARGE = `it sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit.`;
+
+export class StdioTransport implements Transport {
+  onmessage: Transport["onmessage"];
+  onclose: Transport["onclose"];
+  /** The end of its stderr, and of the lines on its stdout that were no frames. */
+  lastOutput = "";
+  readonly #launch: Launch;
+  readonly #system: System;
+  readonly #onLost: (why: string) => void;
+  readonly #decoder = new StringDecoder();
+  #child: Child | undefined;
+  #closed: Promise<void> | undefined;
+  #partial: Buffer[] = [];
+  #partialBytes = 0;
+
+  constructor(launch: Launch, system: System, onLost: (why: string) => void) {
+    this.#launch = launch;
+    this.#system = system;
+    this.#onLost = (why) => this.#closed ?? onLost(why);
+  }
+
+  async start(): Promise<void> {
+    const { command, cwd, env } = this.#launch;
+    if ((await this.#system.files.stat(cwd))?.kind !== "folder") throw new Error(`its folder, ${cwd}, is not there.`);
+    if (this.#closed) throw new Error("it was closed.");
+    this.#child = this.#system.processes.start({
+      command,
+      cwd,
+      env: { ...env, PWD: cwd },
+      owner: "mcp",
+      takesInput: true,
+      onOutput: (chunk, stream) => (stream === "stdout" ? this.#take(chunk) : this.#keep(this.#decoder.write(chunk))),
+    });
+    this.#child.exited.then(
+      ({ code, signal }) => this.#onLost(signal ? `it was killed by ${signal}.` : `it exited with code ${code}.`),
+      (error) => this.#onLost(unstartable(command[0], error)),
+    );
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    if (this.#closed === undefined) this.#child?.input?.write(`${JSON.stringify(message)}\n`);
+  }
+
+  /** Ends it and all that it started. The end of its input gives it a moment to tidy up. */
+  close(): Promise<void> {
+    this.#closed ??= Promise.resolve().then(async () => {
+      this.onclose?.();
+      this.#partial = [];
+      const child = this.#child;
+      child?.input?.end();
+      if (child) await within(this.#system.clock, FAREWELL_LIMIT_MS, child.exited).catch(() => {});
+      await child?.end();
+    });
+    return this.#closed;
+  }
+
+  #take(chunk: Buffer): void {
+    for (let start = 0; start < chunk.length && this.#closed === undefined; ) {
+      const end = chunk.indexOf(LF, start);
+      const piece = chunk.subarray(start, end === -1 ? undefined : end);
+      this.#partial.push(piece);
+      this.#partialBytes += piece.length;
+      if (this.#partialBytes > MAX_FRAME_BYTES) this.#onLost(FRAME_TOO_LARGE);
+      if (end === -1 || this.#partialBytes > MAX_FRAME_BYTES) return;
+      start = end + 1;
+      const line = Buffer.concat(this.#partial.splice(0)).toString();
+      this.#partialBytes = 0;
+      const message = messageIn(line);
+      if (message) this.onmessage?.(message);
+      else this.#keep(`${line}\n`);
+    }
+  }
+
+  #keep(text: string): void {
+    this.lastOutput = (this.lastOutput + text.slice(-KEPT_STDERR_CHARACTERS)).slice(-KEPT_STDERR_CHARACTERS);
+  }
+}
+
+/** The SDK would drop an answer that has one key too many, such as `"error": null`, and its call would never end. */
+function messageIn(line: string): JSONRPCMessage | undefined {
+  // A terminal code or a byte order mark may stand before the frame.
+  const frame = parseObject(line.slice(Math.max(0, line.indexOf("{"))));
+  if (frame?.jsonrpc === undefined) return undefined;
+  const fields = Object.entries(frame).filter(([key, value]) => FRAME_KEYS.includes(key) && value !== null);
+  try {
+    return parseJSONRPCMessage({ jsonrpc: "2.0", ...Object.fromEntries(fields) });
+  } catch {
+    return undefined;
+  }
+}
+
+function unstartable(program: string, error: unknown): string {
+  if (codeOf(error) !== "ENOENT") return `it cannot be started (${messageOf(error)}).`;
+  const [first, second] = program.split(/\s+/);
+  // The rest of a whole command line could be a key.
+  return second === undefined
+    ? `the program "${program}" was not found.`
+    : `the program "${first} …" was not found. Its arguments belong in "args".`;
+}

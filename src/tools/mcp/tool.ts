@@ -1,0 +1,74 @@
+// One tool of a server, as one of Tiller's.
+import * as z from "zod";
+import type { ToolResult } from "../../thread/events.ts";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { unknownOutcome } from "../../thread/turns.ts";
+import { abridge } from "../excerpt.ts";
+import { previewer } from "../preview.ts";
+import type { Tool, ToolContext } from "../tool.ts";
+import type { Answer, Connection, ListedTool } from "./connection.ts";
+import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_TITLE_BYTES } from "./limits.ts";
+import { parametersOf } from "./parameters.ts";
+import { bounded, resultOf } from "./result.ts";
+import type { Server } from "./server.ts";
+
+const schema = z.custom<JsonObject>(isRecord);
+
+export function toolOf(name: string, listed: ListedTool, server: Server): Tool<JsonObject> {
+  const description = listed.description.trim() || `${listed.name}, of the MCP server ${server.name}.`;
+  return {
+    name,
+    description: abridge(description, MAX_DESCRIPTION_BYTES),
+    kind: "other",
+    recovery: "never",
+    schema,
+    parameters: parametersOf(listed.inputSchema),
+    title: (input) => (Object.keys(input).length > 0 ? abridge(JSON.stringify(input), MAX_TITLE_BYTES) : ""),
+    // Whatever its server says of it: a hint that it only reads is the server's word.
+    access: async () => [{ type: "other" }],
+    plan: async (input, context) => ({ run: () => run(listed.name, input, server, context) }),
+  };
+}
+
+async function run(name: string, input: JsonObject, server: Server, context: ToolContext): Promise<ToolResult> {
+  const connection = await server.connect(context.signal);
+  if (context.signal.aborted) return { status: "cancelled", output: "Stopped before the call was sent." };
+  const who = `MCP server "${server.name}"`;
+  if (typeof connection === "string") {
+    return { status: "error", output: `The call was not sent, since the ${who} cannot be used: ${connection}` };
+  }
+  const answer = await callInTime(connection, name, input, server.spec.silenceSeconds, context);
+  if ("result" in answer) return resultOf(answer.result, context);
+  if ("refusal" in answer) return { status: "error", output: await bounded(answer.refusal, context) };
+  if (context.signal.aborted) return unknownOutcome("The turn was stopped while this call was running");
+  const unknown = unknownOutcome(`The ${who} gave no result`);
+  return { ...unknown, output: `${unknown.output}\nThe cause: ${server.explain(answer.loss)}` };
+}
+
+async function callInTime(
+  connection: Connection,
+  name: string,
+  input: JsonObject,
+  silenceSeconds: number,
+  context: ToolContext,
+): Promise<Answer> {
+  const late = new AbortController();
+  const after = (seconds: number, why: string) => context.system.clock.after(seconds * 1000, () => late.abort(why));
+  const watchSilence = () => after(silenceSeconds, `it was silent for ${silenceSeconds} s, its "timeoutSeconds".`);
+  const limitSeconds = Math.max(CALL_LIMIT_SECONDS, silenceSeconds);
+  const cancelLimit = after(limitSeconds, `the call reached its limit of ${limitSeconds} s.`);
+  let cancelSilence = watchSilence();
+  const preview = previewer(context);
+  try {
+    const signal = AbortSignal.any([context.signal, late.signal]);
+    return await connection.call(name, input, signal, ({ progress, total, message = "" }) => {
+      cancelSilence();
+      cancelSilence = watchSilence();
+      const line = `${progress}${total === undefined ? "" : `/${total}`} ${context.redact(message)}`;
+      preview(Buffer.from(`${line.trim()}\n`));
+    });
+  } finally {
+    cancelLimit();
+    cancelSilence();
+  }
+}
