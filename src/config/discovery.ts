@@ -1,69 +1,67 @@
-// Finds a model when the settings name none.
-
+// Finds what the settings leave out: a provider's models, a model's window and price, and a model to begin with.
 import type { Environment } from "../system/environment.ts";
-import { readText } from "../system/http.ts";
-import type { System } from "../system/system.ts";
 import { Failure } from "../thread/failure.ts";
-import { isRecord, parseObject } from "../thread/json.ts";
-import { LOCAL_SERVERS, providersOf, VENDORS } from "./providers.ts";
-import type { Provider, Settings } from "./schema.ts";
+import { Inquiry, type Network } from "./inquiry.ts";
+import { type Dialect, isLocal, LOCAL_SERVERS, VENDORS } from "./presets.ts";
+import { flatTariff, lookUp, type ModelFacts } from "./prices.ts";
+import { keyOf, providersOf } from "./providers.ts";
+import type { Settings } from "./schema.ts";
 
-export type Network = Pick<System, "http" | "clock">;
-
-const PROBE_LIMIT_MS = 2000;
-const MAX_LIST_BYTES = 4 * 1024 * 1024;
+const FREE = flatTariff({ input: 0, output: 0 });
 
 /** The first of: a provider in the settings, a vendor's key or address in the environment, a local server. */
 export async function findModel(system: Network, settings: Settings, env: Environment): Promise<string> {
   const providers = providersOf(settings, env);
   const firstModel = async (name: string) => {
     const provider = providers.get(name);
-    const model = provider && (Object.keys(provider.models ?? {})[0] ?? (await listModels(system, provider, env))?.[0]);
+    // With no key, a provider that the settings define is still meant, and its turn will name the variable.
+    if (!provider || (provider.vendor && provider.apiKeyEnv && !keyOf(provider, env))) return undefined;
+    const model = Object.keys(provider.models ?? {})[0] ?? (await modelsOf(new Inquiry(system, provider, env)))[0];
     return model && `${name}/${model}`;
   };
-  for (const name of Object.keys(settings.providers)) {
+  for (const name of new Set([...Object.keys(settings.providers), ...VENDORS.map((vendor) => vendor.name)])) {
     const found = await firstModel(name);
     if (found) return found;
   }
-  for (const { name, key, address, model } of VENDORS) {
-    const listed = env[address] ? await firstModel(name) : undefined;
-    if (env[key] || env[address]) return listed ?? `${name}/${model}`;
-  }
   const local = (await Promise.all(LOCAL_SERVERS.map(({ name }) => firstModel(name)))).find(Boolean);
   if (local) return local;
-  const keys = VENDORS.map(({ key }) => key).join(" or ");
+  const keys = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(VENDORS.map(({ keys: [key] }) => key));
   throw new Failure(
     "no_model",
     `No model was found. Set ${keys}, or start a local server. For more, run: tiller doctor`,
   );
 }
 
-/** The chat models that a server offers, or nothing when it does not answer with a list. */
-export async function listModels(
-  { http, clock }: Network,
-  provider: Provider,
-  env: Environment,
-): Promise<string[] | undefined> {
-  if (provider.api !== "openai-chat") return undefined;
-  const key = provider.apiKeyEnv && env[provider.apiKeyEnv]?.trim();
-  const limit = new AbortController();
-  const cancel = clock.after(PROBE_LIMIT_MS, () => limit.abort());
-  try {
-    const url = `${provider.baseUrl.replace(/\/+$/, "")}/models`;
-    const response = await http({
-      method: "GET",
-      url,
-      headers: key ? { authorization: `Bearer ${key}` } : {},
-      signal: limit.signal,
-    });
-    const list = parseObject(await readText(response.body, MAX_LIST_BYTES))?.data;
-    // Ollama with nothing pulled answers with null.
-    if (response.status !== 200 || (list !== null && !Array.isArray(list))) return undefined;
-    const ids = (list ?? []).flatMap((model) => (isRecord(model) && typeof model.id === "string" ? [model.id] : []));
-    return ids.filter((id) => !/embed|rerank/i.test(id));
-  } catch {
-    return undefined;
-  } finally {
-    cancel();
-  }
+/** The names of a provider's models, the best default first. */
+export async function modelsOf(inquiry: Inquiry): Promise<string[]> {
+  const { models = {}, vendor, baseUrl, dialect } = inquiry.provider;
+  const named = Object.keys(models);
+  if (named.length > 0 && vendor === undefined && !isLocal(dialect)) return named;
+  const usual: string[] = [...(vendor?.models ?? [])];
+  const isVendorsOwn = vendor?.host.test(URL.parse(baseUrl)?.hostname ?? "");
+  const listed = (isVendorsOwn ? undefined : await inquiry.models())?.map(({ id }) => id) ?? [];
+  const offered = listed.length > 0 ? [...usual.filter((model) => listed.includes(model)), ...listed] : usual;
+  return [...new Set([...named, ...offered])];
+}
+
+/** The settings come first, then a local server's own word, then the price list, then a remote server's list. */
+export async function factsOf(
+  inquiry: Inquiry,
+  model: string,
+  at: number,
+): Promise<ModelFacts & { dialect?: Dialect }> {
+  const { provider } = inquiry;
+  const { contextWindow: window, price } = provider.models?.[model] ?? {};
+  const tariff = price && flatTariff(price);
+  const { dialect } = provider;
+  if (window && tariff) return { dialect, contextWindow: window, tariff };
+
+  const known = isLocal(dialect) ? {} : await lookUp(model, at, provider);
+  const list = (window ?? known.contextWindow) ? undefined : await inquiry.models();
+  const listed = list?.find(({ id }) => id === model);
+  // llama.cpp answers to any name.
+  const server = isLocal(dialect) ? dialect : (listed ?? list?.[0])?.server;
+  const contextWindow =
+    window ?? known.contextWindow ?? listed?.contextWindow ?? (server && (await inquiry.runningWindow(server, model)));
+  return { dialect: server ?? dialect, contextWindow, tariff: tariff ?? (server ? FREE : known.tariff) };
 }

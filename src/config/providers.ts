@@ -1,51 +1,46 @@
-// The providers that need no settings, and the way from a model's label to an endpoint.
+// From the settings and the environment to providers, and from a model's label to an endpoint.
 import type { Environment } from "../system/environment.ts";
 import { Failure } from "../thread/failure.ts";
-import { type Endpoint, WIRE_FORMATS } from "./endpoint.ts";
-import type { Provider, Settings } from "./schema.ts";
+import type { Endpoint, WireFormat } from "./endpoint.ts";
+import { type Dialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
+import type { ProviderEntry, Settings } from "./schema.ts";
 
 // Long, because a local model can take minutes to read a large prompt.
 const DEFAULT_IDLE_SECONDS = 300;
 
-export const VENDORS = [
-  {
-    name: "anthropic",
-    api: "anthropic",
-    key: "ANTHROPIC_API_KEY",
-    address: "ANTHROPIC_BASE_URL",
-    url: "https://api.anthropic.com",
-    model: "claude-sonnet-5-5",
-  },
-  // Later OpenAI models take tools only through the Responses format.
-  {
-    name: "openai",
-    api: "openai-chat",
-    key: "OPENAI_API_KEY",
-    address: "OPENAI_BASE_URL",
-    url: "https://api.openai.com/v1",
-    model: "gpt-5.5",
-  },
-] as const;
+export interface Provider extends ProviderEntry {
+  api: WireFormat;
+  baseUrl: string;
+  dialect?: Dialect;
+  /** The preset that it is, unless the settings have put another in its place. */
+  vendor?: Vendor;
+}
 
-export const LOCAL_SERVERS = [
-  { name: "ollama", title: "Ollama", address: "OLLAMA_HOST", port: 11434 },
-  { name: "lmstudio", title: "LM Studio", address: "LMSTUDIO_HOST", port: 1234 },
-  { name: "llamacpp", title: "llama.cpp", address: "LLAMACPP_HOST", port: 8080 },
-] as const;
-
-/** Every provider by name. One in the settings replaces a built-in one of the same name. */
+/** Every provider by name. An entry with an address replaces the preset of its name, and one without adds to it. */
 export function providersOf(settings: Settings, env: Environment): Map<string, Provider> {
-  const providers = new Map<string, Provider>();
-  for (const { name, api, key, address, url } of VENDORS) {
-    // A gateway or a local server at another address may need no key.
-    const apiKeyEnv = env[address] && !env[key] ? undefined : key;
-    providers.set(name, { api, baseUrl: env[address]?.trim() || url, apiKeyEnv });
-  }
+  const providers = new Map<string, Provider>(VENDORS.map((vendor) => [vendor.name, providerFor(vendor, env)]));
   for (const { name, address, port } of LOCAL_SERVERS) {
-    providers.set(name, { api: "openai-chat", baseUrl: localAddress(env[address]?.trim() || "127.0.0.1", port) });
+    const baseUrl = localAddress(env[address]?.trim() || "127.0.0.1", port);
+    providers.set(name, { api: "openai-chat", baseUrl, dialect: name });
   }
-  for (const [name, provider] of Object.entries(settings.providers)) providers.set(name, provider);
+  for (const [name, entry] of Object.entries(settings.providers)) {
+    const { api, baseUrl } = entry;
+    const base = api && baseUrl ? { api, baseUrl, dialect: dialectAt(baseUrl) } : providers.get(name);
+    if (base) providers.set(name, { ...base, ...entry, baseUrl: base.baseUrl.replace(/\/+$/, "") });
+  }
   return providers;
+}
+
+function providerFor(vendor: Vendor, env: Environment): Provider {
+  const address = env[vendor.address]?.trim();
+  const baseUrl = (address || vendor.url).replace(/\/+$/, "");
+  // A gateway or a local server at another address may need no key.
+  const apiKeyEnv = vendor.keys.find((key) => env[key]?.trim()) ?? (address ? undefined : vendor.keys[0]);
+  const dialect = dialectAt(baseUrl);
+  // Any server at all stands behind OPENAI_BASE_URL, and chat is what they have in common.
+  if (vendor.name === "openai" && dialect !== "openai")
+    return { api: "openai-chat", baseUrl, apiKeyEnv, dialect, vendor };
+  return { api: vendor.api, baseUrl, apiKeyEnv, dialect: dialect ?? vendor.name, vendor };
 }
 
 /** Takes what OLLAMA_HOST takes: a host, a host and port, or a whole address. */
@@ -58,36 +53,43 @@ function localAddress(value: string, port: number): string {
   return /:\d+$/.test(host) ? `http://${host}/v1` : `http://${host}:${port}/v1`;
 }
 
-export function endpointFor(label: string, settings: Settings, env: Environment): Endpoint {
+export function keyOf({ apiKeyEnv }: Provider, env: Environment): string | undefined {
+  return (apiKeyEnv && env[apiKeyEnv]?.trim()) || undefined;
+}
+
+export function resolveLabel(label: string, settings: Settings, env: Environment) {
   const providers = providersOf(settings, env);
   const [, name = "", model = ""] = /^([^/]+)\/(.+)$/s.exec(label) ?? [];
   const provider = providers.get(name);
-  if (provider === undefined) {
-    const known = [...providers.keys()].join(", ");
-    throw new Failure("no_model", `The model "${label}" is unknown. Write PROVIDER/NAME, with one of: ${known}.`);
-  }
-  const api = WIRE_FORMATS.find((format) => format === provider.api);
-  if (api === undefined) {
-    const spoken = WIRE_FORMATS.join(" and ");
-    throw new Failure("settings", `${label} uses the ${provider.api} format, and this version speaks ${spoken}.`);
-  }
-  if (!/^https?:$/.test(URL.parse(provider.baseUrl)?.protocol ?? "")) {
+  if (provider) return { name, provider, model };
+  const known = [...providers.keys()].join(", ");
+  throw new Failure("no_model", `The model "${label}" is unknown. Write PROVIDER/NAME, with one of: ${known}.`);
+}
+
+/** As far as the settings and the environment tell. Nothing is asked or loaded. */
+export function endpointFor(label: string, settings: Settings, env: Environment): Endpoint {
+  const { name, provider, model } = resolveLabel(label, settings, env);
+  const { api, baseUrl, dialect, apiKeyEnv: keyVariable, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS } = provider;
+  if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? "")) {
     throw new Failure("settings", `The address of ${name} in the environment must begin with http:// or https://.`);
   }
-  const { apiKeyEnv: keyVariable, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS } = provider;
-  const key = keyVariable === undefined ? undefined : env[keyVariable]?.trim();
+  const key = keyOf(provider, env);
   if (keyVariable !== undefined && !key) {
     throw new Failure("missing_key", `${label} needs a key, and ${keyVariable} is not set.`);
   }
+  const { contextWindow, maxOutputTokens } = provider.models?.[model] ?? {};
   return {
     label,
     source: `${api}:${name}`,
     api,
-    baseUrl: provider.baseUrl.replace(/\/+$/, ""),
+    dialect,
+    baseUrl,
     model,
     keyVariable,
     key,
-    ...provider.models?.[model],
+    env,
+    contextWindow,
+    maxOutputTokens,
     idleLimitMs: idleTimeoutSeconds * 1000,
   };
 }

@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { MODES } from "../thread/events.ts";
+import { WIRE_FORMATS } from "./endpoint.ts";
 import { mcpServerEntry } from "./mcp-servers.ts";
 import { permissionsSchema, sandboxSchema } from "./permissions.ts";
+import { isPreset } from "./presets.ts";
 
 const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");
 const count = z.int().positive();
@@ -28,11 +30,20 @@ const model = z.strictObject({
 });
 
 const provider = z.strictObject({
-  api: z.enum(["openai-chat", "openai-responses", "anthropic", "gemini"]),
-  baseUrl: address,
+  api: z.enum(WIRE_FORMATS).optional(),
+  baseUrl: address.optional(),
   apiKeyEnv: variable.optional(),
   idleTimeoutSeconds: seconds.optional(),
   models: z.record(z.string(), model).optional(),
+});
+
+/** An entry that only adds to a preset needs no format and no address. */
+const providers = z.record(z.string(), provider).superRefine((entries, context) => {
+  for (const [name, entry] of Object.entries(entries)) {
+    if (isPreset(name) && entry.baseUrl === undefined) continue;
+    for (const key of ["api", "baseUrl"] as const)
+      if (entry[key] === undefined) context.addIssue({ code: "custom", path: [name, key] });
+  }
 });
 
 const agent = z.strictObject({
@@ -58,7 +69,7 @@ export const settingsSchema = z.strictObject({
       error: 'expected PROVIDER/NAME, such as "ollama/qwen3-coder"',
     })
     .prefault({}),
-  providers: z.record(z.string(), provider).default({}),
+  providers: providers.default({}),
   agents: z
     .record(z.string(), agent)
     .refine((entries) => !("native" in entries), {
@@ -84,7 +95,7 @@ export const settingsSchema = z.strictObject({
 
 export type Settings = z.infer<typeof settingsSchema>;
 export type AgentEntry = z.infer<typeof agent>;
-export type Provider = z.infer<typeof provider>;
+export type ProviderEntry = z.infer<typeof provider>;
 
 export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
 

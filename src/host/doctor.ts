@@ -2,9 +2,11 @@
 import { existsSync } from "node:fs";
 import type { Finding } from "../api/api.ts";
 import { findAgents } from "../config/agents.ts";
-import { findModel, listModels, type Network } from "../config/discovery.ts";
+import { findModel } from "../config/discovery.ts";
 import type { Home } from "../config/home.ts";
-import { endpointFor, LOCAL_SERVERS, providersOf, VENDORS } from "../config/providers.ts";
+import { Inquiry, type Network } from "../config/inquiry.ts";
+import { LOCAL_SERVERS } from "../config/presets.ts";
+import { endpointFor, keyOf, providersOf } from "../config/providers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
 import { checkDatabase } from "../store/database.ts";
@@ -12,6 +14,7 @@ import { realClock } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
 import { realFiles } from "../system/files.ts";
 import { realHttp } from "../system/http.ts";
+import { proxyFor } from "../system/proxy.ts";
 import { messageOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
 
@@ -31,7 +34,15 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
     localServers(system, settings, env),
     defaultModel(system, settings, env, found),
   ]);
-  return [settingsFinding, database(home), ...keys(settings, env), ...servers, ...agents(settings, found), model];
+  return [
+    settingsFinding,
+    database(home),
+    ...keys(settings, env),
+    ...proxy(env),
+    ...servers,
+    ...agents(settings, found),
+    model,
+  ];
 }
 
 function database({ database: path }: Home): Finding {
@@ -41,15 +52,22 @@ function database({ database: path }: Home): Finding {
 }
 
 function keys(settings: Settings, env: Environment): Finding[] {
-  const builtIn = VENDORS.filter(({ name }) => !settings.providers[name]).map(({ name, key }) => ({ name, key }));
-  const configured = Object.entries(settings.providers).flatMap(([name, { apiKeyEnv: key }]) =>
-    key ? [{ name, key }] : [],
-  );
-  return [...configured, ...builtIn].map(({ name, key }) =>
-    env[key]?.trim()
-      ? { topic: "Keys", status: "ok", text: `${key} is set, for ${name}` }
-      : { topic: "Keys", status: "gap", text: `${key} is not set`, fix: `Export it to use ${name} models.` },
-  );
+  const providers = [...providersOf(settings, env)].sort(([, a], [, b]) => Number(!b.vendor) - Number(!a.vendor));
+  return providers.flatMap(([name, provider]): Finding[] => {
+    const { apiKeyEnv: key } = provider;
+    if (key === undefined) return [];
+    if (keyOf(provider, env)) return [{ topic: "Keys", status: "ok", text: `${key} is set, for ${name}` }];
+    return [{ topic: "Keys", status: "gap", text: `${key} is not set`, fix: `Export it to use ${name} models.` }];
+  });
+}
+
+function proxy(env: Environment): Finding[] {
+  try {
+    const origin = proxyFor(new URL("https://any.invalid"), env)?.origin;
+    return origin ? [{ topic: "Proxy", status: "ok", text: `${origin}, for HTTPS` }] : [];
+  } catch (error) {
+    return [{ topic: "Proxy", status: "problem", text: messageOf(error) }];
+  }
 }
 
 function localServers(system: Network, settings: Settings, env: Environment): Promise<Finding[]> {
@@ -58,12 +76,12 @@ function localServers(system: Network, settings: Settings, env: Environment): Pr
   return Promise.all(
     LOCAL_SERVERS.map(async ({ name, title, address }): Promise<Finding> => {
       const provider = providers.get(name);
-      const models = provider && (await listModels(system, provider, env));
+      const models = provider && (await new Inquiry(system, provider, env).models());
       const place = `${title} at ${URL.parse(provider?.baseUrl ?? "")?.host}`;
       if (models === undefined)
         return { topic, status: "gap", text: `no ${place}`, fix: `Start it, or set ${address}.` };
       if (models.length === 0) return { topic, status: "gap", text: `${place} has no model`, fix: "Load one in it." };
-      return { topic, status: "ok", text: `${place}: ${models.map((model) => `${name}/${model}`).join(", ")}` };
+      return { topic, status: "ok", text: `${place}: ${models.map(({ id }) => `${name}/${id}`).join(", ")}` };
     }),
   );
 }

@@ -80,7 +80,9 @@ export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>
   }
   const finish = ending && finishFor(ending.reason);
   if (!ending || !finish) throw broken("the stream ended before the model finished");
-  const said = parts.filter((part) => part.type === "call" || part.text !== "" || part.echo);
+  const said = parts.filter(
+    (part) => part.type === "call" || part.text !== "" || (part.type === "reasoning" && part.echo),
+  );
   return { parts: said, finish, usage: ending.usage };
 }
 

@@ -4,7 +4,7 @@ import type { Endpoint } from "../config/endpoint.ts";
 import { messageOf } from "../thread/failure.ts";
 import type { JsonObject } from "../thread/json.ts";
 import { readReply } from "./ai-sdk-reply.ts";
-import { broken } from "./errors.ts";
+import { broken, type ModelError } from "./errors.ts";
 import type { ModelRequest, Wire } from "./model.ts";
 import { frameOf, post } from "./transport.ts";
 
@@ -14,6 +14,8 @@ interface SdkProvider {
   /** Frames that the SDK does not know are left out, since it would fail on them. */
   knows(frame: JsonObject): boolean;
   isLast(frame: JsonObject): boolean;
+  /** The failure that a frame reports in the format's own way. */
+  failureIn?(frame: JsonObject): ModelError | undefined;
 }
 
 export function sdkWire(provider: SdkProvider): Wire {
@@ -26,6 +28,8 @@ export function sdkWire(provider: SdkProvider): Wire {
         reading: for await (const events of batches) {
           for (const event of events) {
             const frame = frameOf(event);
+            failure = frame && provider.failureIn?.(frame);
+            if (failure) break reading;
             if (frame === undefined || !provider.knows(frame)) continue;
             text += `data: ${event.data.replaceAll("\n", " ")}\n\n`;
             // Leaving before the SDK asks for more lets the connection go even if the server keeps it open.
@@ -42,7 +46,9 @@ export function sdkWire(provider: SdkProvider): Wire {
 
     const model = provider.model(endpoint, async (url, init) => {
       // The SDK insists on a key, so a server that needs none is given an empty one, which is not sent.
-      const headers = Object.fromEntries([...new Headers(init?.headers)].filter(([, value]) => value !== ""));
+      const headers = Object.fromEntries(
+        [...new Headers(init?.headers)].filter(([, value]) => value !== "" && value !== "Bearer"),
+      );
       const batches = post(http, { url: String(url), headers, body: String(init?.body), signal });
       return new Response(ReadableStream.from(relay(batches)));
     });

@@ -1,5 +1,4 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
-import { hashOf } from "../system/hash.ts";
 import { sdkWire } from "./ai-sdk.ts";
 import { sdkRequest } from "./ai-sdk-request.ts";
 
@@ -10,8 +9,8 @@ export const anthropic = sdkWire({
   model: ({ baseUrl, key = "", model }, fetch) =>
     createAnthropic({ baseURL: baseUrl.replace(/(\/v1)?$/, "/v1"), apiKey: key, fetch })(model),
 
-  options({ source }, request) {
-    const options = sdkRequest(request, source, legalId);
+  options(endpoint, request) {
+    const options = sdkRequest(request, endpoint);
     const { prompt, tools } = options;
     // The cache is searched only some twenty blocks back from a breakpoint, which a step with many calls outruns.
     // So the end of the previous request keeps one.
@@ -24,8 +23,3 @@ export const anthropic = sdkWire({
   knows: ({ type }) => /^(message|content_block)_(start|delta|stop)$/.test(String(type)),
   isLast: ({ type }) => type === "message_stop",
 });
-
-/** Other providers' ids may hold any character. The hash keeps two that differ only in those apart. */
-function legalId(id: string): string {
-  return /^[\w-]+$/.test(id) ? id : `${id.replace(/[^\w-]/g, "_").slice(0, 40)}_${hashOf(id).slice(0, 12)}`;
-}

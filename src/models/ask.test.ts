@@ -80,7 +80,7 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
   describe.each(FAULTS)("after the fault %s", (fault) => {
     test("the retry's reply is all that is left", async () => {
       const { ask, retries, shown, model } = scripted(api, [{ ...FULL, fault }, { text: "Second try." }]);
-      expect((await ask()).parts).toEqual([{ type: "text", text: "Second try." }]);
+      expect((await ask()).parts).toMatchObject([{ type: "text", text: "Second try." }]);
       expect(retries).toMatchObject([{ attempt: 1, delayMs: 500, reason: { code: "model_unavailable" } }]);
       expect([shown.text.join(""), model.pending]).toEqual(["Second try.", 0]);
     });
@@ -98,7 +98,9 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
 
   test("arguments cut by the output limit are passed on unrepaired", async () => {
     const { ask } = scripted(api, [{ calls: [{ id: "c", name: "write", input: '{"path":"a' }], finish: "length" }]);
-    expect(await ask()).toMatchObject({ finish: "length", parts: [{ id: "c", arguments: '{"path":"a' }] });
+    // Gemini sends a call whole or not at all.
+    const parts = api === "gemini" ? [] : [{ id: "c", arguments: '{"path":"a' }];
+    expect(await ask()).toMatchObject({ finish: "length", parts });
   });
 
   test("private data goes back to its provider and to no other", async () => {
@@ -108,7 +110,7 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     for (const otherApi of WIRE_FORMATS) {
       const other = scripted(otherApi, [{ text: "ok" }], { source: "other" });
       await other.ask({ history });
-      expect(other.sent[0]?.body).not.toMatch(/think|sig==|data==/);
+      expect(other.sent[0]?.body).not.toMatch(/me think|sig==|data==|enc==|dGhvdWdodC/);
     }
   });
 
@@ -155,15 +157,16 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     expect([sent.length, model.pending]).toEqual([1, 0]);
   });
 
-  test("an output limit that does not fit is lowered to the room that is left", async () => {
-    const { ask, bodies } = scripted(api, [{ text: "ok" }], { maxOutputTokens: 5000 }, { contextWindow: 1000 });
+  test("an output limit that does not fit is lowered, to the room that is left where that is stated", async () => {
+    const { ask, outputLimits } = scripted(api, [{ text: "ok" }], { maxOutputTokens: 5000 }, { contextWindow: 1000 });
     await ask();
-    expect(bodies().map((body) => body.max_tokens)).toEqual([5000, 996]);
+    expect(outputLimits()).toEqual(api === "openai-chat" || api === "anthropic" ? [5000, 996] : [5000, 1250, 312]);
   });
 
-  test("input that does not fit is not sent twice", async () => {
-    const { ask, sent } = scripted(api, [{}], { maxOutputTokens: 5000 }, { contextWindow: 2 });
-    await expect(ask()).rejects.toMatchObject({ code: "context_overflow" });
+  test("input that does not fit is not sent twice, and the failure has the window where that is stated", async () => {
+    const { ask, sent } = scripted(api, [{}], {}, { contextWindow: 2 });
+    const { code, details } = await ask().catch((error) => error);
+    expect([code, details.contextWindow]).toEqual(["context_overflow", api === "openai-responses" ? undefined : 2]);
     expect(sent).toHaveLength(1);
   });
 
@@ -176,7 +179,7 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
 
   test("a wrong key fails at once, naming its variable", async () => {
     const { ask, retries } = scripted(api, [{}], { key: "stale", keyVariable: "LOCAL_KEY" }, { key: "fresh" });
-    await expect(ask()).rejects.toThrow(/^local\/coder refused the key in LOCAL_KEY \(401: /);
+    await expect(ask()).rejects.toThrow(/^local\/coder refused the key in LOCAL_KEY \(40[01]: /);
     expect(retries).toEqual([]);
   });
 

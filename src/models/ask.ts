@@ -1,5 +1,6 @@
 import type { Endpoint, WireFormat } from "../config/endpoint.ts";
 import { sleep } from "../system/clock.ts";
+import type { Http } from "../system/http.ts";
 import { Failure, type Reason } from "../thread/failure.ts";
 import { attempt } from "./attempt.ts";
 import { classify, ModelError } from "./errors.ts";
@@ -11,7 +12,9 @@ import {
   MIN_OUTPUT_TOKENS,
 } from "./limits.ts";
 import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
+import { Omissions } from "./omissions.ts";
 import { openaiChat } from "./openai-chat.ts";
+import { acceptableTools } from "./tool-schemas.ts";
 
 interface Watcher {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
@@ -27,27 +30,40 @@ export async function askModel(
   watcher: Watcher,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const { http, clock } = connection;
+  const { clock } = connection;
   const endpoint = withUsableKey(connection.endpoint);
+  const http: Http = (sent) => connection.http({ ...sent, env: endpoint.env });
   const wire = await loadWire(endpoint.api);
   const system = request.system.toWellFormed();
+  const tools = acceptableTools(request.tools);
+  const omissions = new Omissions(connection.endpoint, request.history);
   let maxOutputTokens = request.maxOutputTokens ?? outputLimitOf(endpoint);
 
   for (let number = 1; ; number++) {
     try {
-      const sent = { ...request, system, maxOutputTokens };
-      return await attempt(wire, { endpoint, http, clock }, sent, (item, text) => watcher.onDelta(item, text), signal);
+      const sent = { system, tools, maxOutputTokens, ...omissions.request };
+      const show = (item: string, text: string) => watcher.onDelta(item, text);
+      const reply = await attempt(wire, { endpoint, http, clock }, sent, show, signal);
+      omissions.keep();
+      const cost = reply.usage.cost ?? endpoint.tariff?.costOf(reply.usage, clock.now());
+      return cost === undefined ? reply : { ...reply, usage: { ...reply.usage, cost } };
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;
       const verdict = classify(error, endpoint, clock.now());
       const { code, message, ...details } = verdict.reason;
+      const omitted = verdict.omit && number <= MAX_RETRIES && omissions.add(verdict.omit);
+      if (omitted) {
+        const reason = { code, message: `${message} Trying without ${omitted}.` };
+        await watcher.onRetry({ attempt: number, delayMs: 0, reason });
+        continue;
+      }
       if (verdict.remedy === "none") throw new Failure(code, message, details);
-      if (number > MAX_RETRIES) throw new Failure(code, `${message} Gave up after ${number} attempts.`);
+      if (number > MAX_RETRIES) throw new Failure(code, `${message} Gave up after ${number} attempts.`, details);
 
       if (verdict.remedy === "shrink") {
         maxOutputTokens = smallerLimit(maxOutputTokens, verdict.roomTokens);
-        if (maxOutputTokens === undefined) throw new Failure(code, message);
+        if (maxOutputTokens === undefined) throw new Failure(code, message, details);
         const reason = { code, message: `${endpoint.label} is short of room; asking for ${maxOutputTokens} tokens.` };
         await watcher.onRetry({ attempt: number, delayMs: 0, reason });
       } else {
@@ -60,17 +76,18 @@ export async function askModel(
   }
 }
 
-let anthropic: Promise<Wire> | undefined;
+const LOADERS: Record<WireFormat, () => Promise<Wire>> = {
+  "openai-chat": async () => openaiChat,
+  "openai-responses": async () => (await import("./openai-responses.ts")).openaiResponses,
+  anthropic: async () => (await import("./anthropic.ts")).anthropic,
+  gemini: async () => (await import("./gemini.ts")).gemini,
+};
+const wires: Partial<Record<WireFormat, Promise<Wire>>> = {};
 
-/** The SDK is slow to load and large, so it loads on first use. That is real I/O: on a virtual clock, do it first. */
-export async function loadWire(api: WireFormat): Promise<Wire> {
-  switch (api) {
-    case "openai-chat":
-      return openaiChat;
-    case "anthropic":
-      anthropic ??= import("./anthropic.ts").then((loaded) => loaded.anthropic);
-      return anthropic;
-  }
+/** An SDK is slow to load and large, so it loads on first use. That is real I/O: on a virtual clock, do it first. */
+export function loadWire(api: WireFormat): Promise<Wire> {
+  wires[api] ??= LOADERS[api]();
+  return wires[api];
 }
 
 function withUsableKey(endpoint: Endpoint): Endpoint {

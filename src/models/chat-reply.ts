@@ -18,9 +18,12 @@ export class ChatReply {
   readonly #items = new Map<ChatCall, string>();
   readonly #newItem = argumentItems();
   readonly #onDelta: OnDelta;
+  readonly #statesCost: boolean;
 
-  constructor(onDelta: OnDelta) {
+  /** Other servers have a `cost` too, in units of their own. */
+  constructor(onDelta: OnDelta, statesCost: boolean) {
     this.#onDelta = onDelta;
+    this.#statesCost = statesCost;
   }
 
   /** `whole` is for a server that did not stream, and whose only frame is complete by being valid JSON. */
@@ -42,7 +45,7 @@ export class ChatReply {
       this.state = "finished";
     }
     if (isRecord(frame.usage) && frame.usage.prompt_tokens) {
-      this.#usage = usageOf(frame.usage);
+      this.#usage = { ...usageOf(frame.usage), ...(this.#statesCost && costIn(frame.usage)) };
       if (wasFinished) this.state = "counted";
     }
   }
@@ -97,6 +100,13 @@ function finishFor(reason: string): Finish {
   if (/error|abort|cancel|malformed|insufficient/i.test(reason)) throw broken(`it finished with ${reason}`);
   if (/length|max_tokens|context_window/i.test(reason)) return "length";
   return /filter|safety|refusal|recitation|prohibited|sensitive/i.test(reason) ? "content_filter" : "stop";
+}
+
+/** With the person's own key for the provider behind it, OpenRouter's `cost` is only its fee. */
+function costIn({ cost, is_byok, cost_details: details }: JsonObject): Pick<Usage, "cost"> {
+  if (typeof cost !== "number" || !Number.isFinite(cost) || cost < 0) return {};
+  const upstream = is_byok === true && isRecord(details) ? details.upstream_inference_cost : 0;
+  return { cost: cost + (typeof upstream === "number" ? upstream : 0) };
 }
 
 function usageOf(usage: JsonObject): Usage {

@@ -1,15 +1,33 @@
 import type { Endpoint } from "../config/endpoint.ts";
 import type { Content } from "../thread/events.ts";
 import type { Entry, Part } from "../thread/history.ts";
+import { dialectFields } from "./chat-dialects.ts";
 import { reasoningFields } from "./chat-reasoning.ts";
 import type { ModelRequest } from "./model.ts";
 
+interface Encoding {
+  source: string;
+  json: string;
+  /** A result's images, as items of a list. */
+  images?: string;
+}
+
 /** Each step sends the whole history again, so each entry is serialised once. An entry with nothing to say is "". */
-const encoded = new WeakMap<Entry, { source: string; json: string }>();
+const encoded = new WeakMap<Entry, Encoding>();
 const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
 export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
-  const messages = history.map((entry) => encode(entry, endpoint.source));
+  const messages: string[] = [];
+  // A tool's message cannot hold an image, and nothing may come between the results of one step.
+  let shown: string[] = [];
+  for (const [index, entry] of history.entries()) {
+    const { json, images } = encode(entry, endpoint);
+    messages.push(json);
+    if (images) shown.push(images);
+    if (shown.length === 0 || history[index + 1]?.role === "tool") continue;
+    messages.push(`{"role":"user","content":[${shown.join(",")}]}`);
+    shown = [];
+  }
   if (system !== "") messages.unshift(JSON.stringify({ role: "system", content: system }));
   // OpenAI's reasoning models refuse the older name, and many other servers know no other.
   const isOpenAi = /(^|\.)(api\.openai|openai\.azure)\.com$/.test(URL.parse(endpoint.baseUrl)?.hostname ?? "");
@@ -18,6 +36,7 @@ export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutput
     stream: true,
     stream_options: { include_usage: true },
     [isOpenAi ? "max_completion_tokens" : "max_tokens"]: maxOutputTokens,
+    ...dialectFields(endpoint),
   });
   return `${head.slice(0, -1)}${encodeTools(tools)},"messages":[${messages.filter(Boolean).join(",")}]}`;
 }
@@ -34,23 +53,30 @@ function encodeTools(tools: ModelRequest["tools"]): string {
   return json;
 }
 
-function encode(entry: Entry, source: string): string {
+function encode(entry: Entry, endpoint: Endpoint): Encoding {
   const known = encoded.get(entry);
-  if (known?.source === source) return known.json;
-  const message = messageFor(entry, source);
-  const json = message ? JSON.stringify(message) : "";
-  encoded.set(entry, { source, json });
-  return json;
+  if (known?.source === endpoint.source) return known;
+  const message = messageFor(entry, endpoint);
+  const encoding: Encoding = { source: endpoint.source, json: message ? JSON.stringify(message) : "" };
+  if (entry.role === "tool" && entry.images?.length) {
+    const text = `[Tiller] The images in the result of ${entry.name} (${entry.call}):`;
+    encoding.images = JSON.stringify(userContent({ text, images: entry.images })).slice(1, -1);
+  }
+  encoded.set(entry, encoding);
+  return encoding;
 }
 
-function messageFor(entry: Entry, source: string): object | undefined {
+function messageFor(entry: Entry, { source, dialect }: Endpoint): object | undefined {
   switch (entry.role) {
     case "user":
       return { role: "user", content: userContent(entry) };
     case "tool":
       return { role: "tool", tool_call_id: entry.call, content: entry.output };
-    case "assistant":
-      return assistantMessage(entry.parts, entry.source === source);
+    case "assistant": {
+      const message = assistantMessage(entry.parts, entry.source === source);
+      // DeepSeek demands the field even in a message that another model wrote.
+      return message && dialect === "deepseek" ? { reasoning_content: "", ...message } : message;
+    }
   }
 }
 

@@ -34,18 +34,18 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     "This model's maximum prompt length is 8 but the request contains 9 tokens",
     "Please reduce the length of the messages or completion",
   ])("an overflow is never answered with the same body: %s", async (message) => {
-    const { ask, bodies } = rig(api, literal(error(message), { status: 400 }), { maxOutputTokens: 20_000 });
+    const { ask, outputLimits } = rig(api, literal(error(message), { status: 400 }), { maxOutputTokens: 20_000 });
     await expect(ask()).rejects.toMatchObject({ code: "context_overflow" });
-    expect(bodies().map((body) => body.max_tokens)).toEqual([20_000, 4000, 1000]);
+    expect(outputLimits()).toEqual([20_000, 4000, 1000]);
   });
 
   test.each([
     "'max_tokens' is too large: 9000. This model's maximum context length is 8192 tokens and your request has 192 input tokens",
     "max_tokens: 9000 > 8000, which is the maximum allowed number of output tokens",
   ])("the room that a server states is used: %s", async (message) => {
-    const { ask, bodies } = scripted(api, [{ error: { status: 400, message } }, { text: "ok" }]);
+    const { ask, outputLimits } = scripted(api, [{ error: { status: 400, message } }, { text: "ok" }]);
     await ask({ maxOutputTokens: 9000 });
-    expect(bodies().map((body) => body.max_tokens)).toEqual([9000, 8000]);
+    expect(outputLimits()).toEqual([9000, 8000]);
   });
 
   test.each([
@@ -97,4 +97,23 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     await expect(ask()).rejects.toThrow(`cannot be reached at model.invalid (${code})`);
     expect(sent).toHaveLength(requests);
   });
+});
+
+test.each([
+  ["This model's maximum context length is 8192 tokens. However, you requested 9000 tokens", 8192],
+  ["This endpoint's maximum context length is 128000 tokens. However, you requested about 150000 tokens.", 128_000],
+  ["Input length (265330) exceeds model's maximum context length (262144).", 262_144],
+  ["prompt is too long: 210000 tokens > 200000 maximum", 200_000],
+  ["input length and `max_tokens` exceed context limit: 199900 + 8000 > 200000", 200_000],
+  ["The input token count (1196265) exceeds the maximum number of tokens allowed (1048575).", 1_048_575],
+  ["request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it", 8192],
+  ["However, the model is loaded with context length of only 4096 tokens, which is not enough", 4096],
+  ["Prompt has 32,769 tokens, but the configured context size is 32,768 tokens", 32_768],
+  ["Range of input length should be [1, 129024]", 129_024],
+  ["Context size has been exceeded.", undefined],
+  ["max_tokens: 9000 > 8000, which is the maximum allowed number of output tokens", undefined],
+])("the window in %j is %s", async (message, contextWindow) => {
+  const { ask } = rig("openai-chat", literal(error(message), { status: 400 }));
+  const { code, details } = await ask().catch((failure) => failure);
+  expect([code, details.contextWindow]).toEqual(["context_overflow", contextWindow]);
 });

@@ -4,6 +4,7 @@ import type { Endpoint } from "../config/endpoint.ts";
 import { codeOf, type FailureCode, messageOf, type Reason } from "../thread/failure.ts";
 import { isRecord, parseObject } from "../thread/json.ts";
 import { MAX_RETRY_AFTER_MS } from "./limits.ts";
+import type { Omission } from "./omissions.ts";
 import { quote } from "./quote.ts";
 import { resetIn } from "./resets.ts";
 
@@ -34,7 +35,8 @@ export class ModelError extends Error {
 
 export const broken = (detail: string) => new ModelError({ type: "broken", detail });
 
-export type Verdict = { reason: Reason } & (
+/** `omit` is what the request could do without, which is tried ahead of the remedy. */
+export type Verdict = { reason: Reason; omit?: Omission } & (
   | { remedy: "none" }
   | { remedy: "wait"; atLeastMs: number }
   | { remedy: "shrink"; roomTokens?: number }
@@ -44,14 +46,15 @@ export type Verdict = { reason: Reason } & (
 const QUOTA = /insufficient[_ ](quota|balance|credits)|usage_limit_reached|billing_(error|hard_limit)|credit balance/i;
 const BAD_KEY = /authentication_error|invalid_api_key|(incorrect|invalid) api key|api key (not valid|expired)/i;
 const ABOUT_KEY = /key|token|auth|credential|permission|forbidden/i;
-const INPUT_OVERFLOW = /(prompt|input) (is )?too long|messages resulted in|available context size|request_too_large/i;
+const INPUT_OVERFLOW =
+  /(prompt|input) (is )?too long|messages resulted in|available context size|request_too_large|range of input length/i;
 const OVERFLOW = [
   /context[_ ](length|size|window|limit)/i,
   /maximum (prompt|model|input) length|token limit|too many (input )?tokens|reduce the length/i,
   /(input|prompt).{0,40}tokens?.{0,40}exceed|max_new_tokens.{0,20}must be/i,
-  /max_(completion_)?tokens.{0,40}(too large|maximum allowed)/i,
+  /max_(completion_)?tokens.{0,40}(too large|maximum allowed)|range of max_tokens/i,
 ];
-const HOPELESS_CONNECTION = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^EPROTO$/;
+const HOPELESS_CONNECTION = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^(EPROTO|ERR_PROXY_REFUSED)$/;
 
 /** Ways of stating the room for output: as `window` less `input`, or outright. */
 const ROOM = [
@@ -59,6 +62,23 @@ const ROOM = [
   /context length is (?<window>\d+).{0,120}?(?<input>\d+) (?:in the messages|in your prompt|input tokens)/,
   /max_tokens: \d+ > (?<window>\d+)/,
   /at most (?<window>\d+) completion tokens/,
+  /range of max_tokens (?:should be|is) \[1, (?<window>\d+)\]/i,
+];
+
+/** Ways of stating how many tokens the model holds. */
+const WINDOW = [
+  /maximum (?:context|prompt|model) length (?:is |of |\()(?:only )?(\d+)/i,
+  /context (?:size|length|window) (?:is |of |\()(?:only )?(\d+)/i,
+  /\d+ tokens > (\d+) maximum|context limit: \d+ \+ \d+ > (\d+)/,
+  /maximum number of tokens allowed \(?(\d+)/,
+  /range of input length should be \[1, (\d+)\]/i,
+  /model token limit: (\d+)/,
+];
+
+const OMISSIONS: [RegExp, Omission][] = [
+  [/reasoning summar|reasoning\.summary|include_?thoughts|thinking is not supported/i, "summaries"],
+  [/encrypted[_ ]content|thought[_ ]signature|invalid .?signature/i, "echoes"],
+  [/image|\bvision|multimodal|mmproj/i, "images"],
 ];
 
 const STATUS_BY_NAME: [RegExp, number][] = [
@@ -80,8 +100,10 @@ export function classify({ trouble }: ModelError, endpoint: Endpoint, now: numbe
   const reason = (what: string): Reason => ({ code: "model_unavailable", message: `${endpoint.label} ${what}` });
   const passing = (what: string): Verdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
   switch (trouble.type) {
-    case "refused":
-      return classifyRefusal(trouble, endpoint, now);
+    case "refused": {
+      const verdict = classifyRefusal(trouble, endpoint, now);
+      return { ...verdict, omit: omissionFor(trouble, verdict.reason) };
+    }
     case "broken":
       return passing(`broke off its reply (${quote(trouble.detail, endpoint)}).`);
     case "idle":
@@ -92,7 +114,8 @@ export function classify({ trouble }: ModelError, endpoint: Endpoint, now: numbe
       const code = codeOf(trouble.cause) ?? "";
       const host = URL.parse(endpoint.baseUrl)?.host || "its address";
       const cause = quote(messageOf(trouble.cause) || code, endpoint);
-      const what = `cannot be reached at ${host} (${cause}). Check the address, and that the server is running.`;
+      const advice = cause.match(/proxy/i) ? "the proxy's variables" : "the address, and that the server is running";
+      const what = `cannot be reached at ${host} (${cause}). Check ${advice}.`;
       return HOPELESS_CONNECTION.test(code) ? { remedy: "none", reason: reason(what) } : passing(what);
     }
   }
@@ -112,7 +135,9 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
     return { remedy: "none", reason: { ...reason(code, what), ...(resetsAt && { resetsAt }) } };
   };
   const passing = (code: FailureCode, what: string): Verdict => {
-    const atLeastMs = retryAfterMs(refusal.headers ?? {}, now);
+    // Gemini sends no header, and says how long in its message.
+    const stated = endpoint.api === "gemini" && status === 429 ? resetIn(words, now) : undefined;
+    const atLeastMs = retryAfterMs(refusal.headers ?? {}, now) || (stated ?? now) - now;
     if (atLeastMs <= MAX_RETRY_AFTER_MS) return { remedy: "wait", atLeastMs, reason: reason(code, what) };
     const wait = `${Math.ceil(atLeastMs / 1000)} s, which is over the limit of ${MAX_RETRY_AFTER_MS / 1000} s`;
     return final("rate_limit", `asks for a wait of ${wait} ${said}. Try again then.`);
@@ -130,10 +155,14 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
   // Ahead of overflow, because a limit on tokens a minute is worded much like one.
   if (status === 429) return passing("rate_limit", `is limiting requests ${said}.`);
 
-  const full = `has no room for this conversation ${said}. Start a new thread, or use a model with a larger context.`;
-  if (status === 413 || INPUT_OVERFLOW.test(text)) return final("context_overflow", full);
-  if (OVERFLOW.some((wording) => wording.test(text))) {
-    return { remedy: "shrink", roomTokens: roomIn(words), reason: reason("context_overflow", full) };
+  const isInputTooLarge = status === 413 || INPUT_OVERFLOW.test(text);
+  if (isInputTooLarge || isOverflow(text)) {
+    const full = `has no room for this conversation ${said}. Start a new thread, or use a model with a larger context.`;
+    const contextWindow = windowIn(words);
+    const overflow = { ...reason("context_overflow", full), ...(contextWindow && { contextWindow }) };
+    return isInputTooLarge
+      ? { remedy: "none", reason: overflow }
+      : { remedy: "shrink", roomTokens: roomIn(words), reason: overflow };
   }
   if (status === undefined || status >= 500 || status === 408 || status === 409) {
     return passing("model_unavailable", `is unavailable ${said}.`);
@@ -141,6 +170,16 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
   const misaddressed = status < 400 || status === 404 || status === 405;
   const advice = misaddressed ? " Check the model's name and the provider's baseUrl." : "";
   return final("model_refused", `refused the request ${said}.${advice}`);
+}
+
+function omissionFor(refusal: Refusal, { code }: Reason): Omission | undefined {
+  const { status, words, names } = readRefusal(refusal);
+  // A limit in bytes is reached by images long before text.
+  if (status === 413) return "images";
+  if (code !== "model_refused" && code !== "model_unavailable") return undefined;
+  const named = OMISSIONS.find(([wording]) => wording.test(`${names} ${words}`))?.[1];
+  // A server that takes only text often says no more than that the content is of the wrong type.
+  return named ?? (status === 400 || status === 415 || status === 422 ? "images" : undefined);
 }
 
 function readRefusal({ body, status }: Refusal): { status?: number; words: string; names: string } {
@@ -164,6 +203,12 @@ function roomIn(words: string): number | undefined {
   const room = Number(found.window) - Number(found.input ?? 0);
   // "At least" is only where the server stopped counting.
   return room > 0 && words.includes("at least") ? undefined : room;
+}
+
+function windowIn(words: string): number | undefined {
+  const plain = words.replace(/(?<=\d),(?=\d{3})/g, "");
+  const stated = WINDOW.flatMap((wording) => wording.exec(plain)?.slice(1) ?? []).find(Boolean);
+  return Number(stated) || undefined;
 }
 
 function retryAfterMs(headers: Record<string, string | undefined>, now: number): number {

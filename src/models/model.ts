@@ -18,6 +18,8 @@ export interface ModelRequest {
   history: readonly Entry[];
   tools: readonly ToolSpec[];
   maxOutputTokens?: number;
+  /** Do not ask for summaries of the model's thinking, which some accounts and models are refused. */
+  withoutSummaries?: boolean;
 }
 
 export type ReplyPart =

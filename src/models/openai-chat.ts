@@ -19,7 +19,7 @@ export const openaiChat: Wire = async ({ endpoint, http, clock }, request, onDel
     body: chatBody(endpoint, request),
     signal: AbortSignal.any([signal, grace.signal]),
   });
-  const reply = new ChatReply(onDelta);
+  const reply = new ChatReply(onDelta, endpoint.dialect === "openrouter");
   let cancelGrace: Cancel | undefined;
   try {
     for await (const events of batches) {

@@ -69,7 +69,9 @@ async function* readEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Even
 export function frameOf({ event, data }: EventSourceMessage): JsonObject | undefined {
   if (data.length > MAX_FRAME_CHARS) throw oversized(MAX_FRAME_CHARS, "frame");
   const frame = parseObject(data);
-  const failed = frame ? frame.error || frame.object === "error" : /^\s*\[\s*\{\s*"error"/.test(data);
+  const failed = frame
+    ? frame.error || frame.object === "error" || frame.type === "error"
+    : /^\s*\[\s*\{\s*"error"/.test(data);
   if (failed || event === "error") throw new ModelError({ type: "refused", body: data.slice(0, MAX_ERROR_BODY_BYTES) });
   if (frame !== undefined || event === "ping" || data.trim() === "") return frame;
   throw broken(`an event is not a JSON object: ${data.slice(0, MAX_ERROR_BODY_BYTES)}`);

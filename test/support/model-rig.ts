@@ -58,9 +58,11 @@ export function rig(api: WireFormat, http: Http, settings: Partial<Endpoint> = {
     return reply;
   }
   const bodies = () => sent.map(({ body }) => JSON.parse(body ?? ""));
+  const outputLimits = () =>
+    bodies().map((body) => body.max_tokens ?? body.max_output_tokens ?? body.generationConfig?.maxOutputTokens);
   const startedAt = clock.now();
   const elapsedMs = () => clock.now() - startedAt;
-  return { ask, start, stop, clock, connection, watcher, sent, bodies, retries, shown, elapsedMs };
+  return { ask, start, stop, clock, connection, watcher, sent, bodies, outputLimits, retries, shown, elapsedMs };
 }
 
 /** The last reply repeats. */

@@ -11,6 +11,8 @@ import {
   type Reading,
   Refusal,
   type Route,
+  resultMessage,
+  rootSchemaAt,
   stringAt,
   textsAt,
 } from "./format.ts";
@@ -95,7 +97,10 @@ function read(body: JsonObject, { counted }: Route): Reading {
   }
   return {
     system: textsAt(system, "system").join("\n"),
-    tools: tools.map(({ name, input_schema }) => ({ name: stringAt(name, "tools.name"), schema: input_schema })),
+    tools: tools.map(({ name, input_schema }) => ({
+      name: stringAt(name, "tools.name"),
+      schema: input_schema && rootSchemaAt(input_schema, "tools.input_schema"),
+    })),
     messages,
     echoes,
     maxTokens: counted ? undefined : limitAt(body.max_tokens, "max_tokens"),
@@ -110,7 +115,8 @@ function readUserBlock(block: JsonObject, where: string): SeenMessage[] {
   if (block.type !== "tool_result") return textsAt([block], where).map((text) => ({ role: "user", text }));
   const text = textsAt(block.content ?? [], where).join("");
   if (block.is_error && text === "") throw new Refusal(`${where}: a result that is an error must not be empty`);
-  return [{ role: "tool", call: stringAt(block.tool_use_id, `${where}.tool_use_id`), text }];
+  const shown = blocksAt(block.content ?? [], where).flatMap((inner) => readUserBlock(inner, where));
+  return [resultMessage(stringAt(block.tool_use_id, `${where}.tool_use_id`), text, shown)];
 }
 
 function readAssistant(blocks: JsonObject[], where: string): SeenMessage {

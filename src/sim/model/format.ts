@@ -122,6 +122,22 @@ export function imageMessage(mimeType: Json | undefined, data: Json | undefined,
   return { role: "user", text: "", image };
 }
 
+/** A call's result, with the images among `shown`. */
+export function resultMessage(call: string, text: string, shown: SeenMessage[]): SeenMessage {
+  const images = shown.flatMap((message) => (message.role === "user" && message.image) || []);
+  return { role: "tool", call, text, ...(images.length > 0 && { images }) };
+}
+
+/** Anthropic and OpenAI take only a plain object at the root of a tool's schema. */
+export function rootSchemaAt(value: Json | undefined, where: string): JsonObject {
+  const schema = objectAt(value, where);
+  if (schema.type !== "object") throw new Refusal(`${where}: must have the type "object"`);
+  if (schema.oneOf || schema.allOf || schema.anyOf) {
+    throw new Refusal(`${where}: does not support oneOf, allOf, or anyOf at the top level`);
+  }
+  return schema;
+}
+
 /** An image that is only linked has no data to show. */
 export function imagesInUrl(value: Json | undefined, where: string): SeenMessage[] {
   const url = stringAt(value, where);

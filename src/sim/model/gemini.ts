@@ -1,6 +1,16 @@
 // The Gemini format: its requests and its errors.
 import type { Json, JsonObject } from "../../thread/json.ts";
-import { type Format, imageMessage, limitAt, objectAt, objectsAt, type Reading, Refusal, stringAt } from "./format.ts";
+import {
+  type Format,
+  imageMessage,
+  limitAt,
+  objectAt,
+  objectsAt,
+  type Reading,
+  Refusal,
+  resultMessage,
+  stringAt,
+} from "./format.ts";
 import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
 import type { SeenMessage } from "./script.ts";
 
@@ -73,6 +83,7 @@ function read(body: JsonObject): Reading {
         functionResponse ? readResult(functionResponse, waiting, where) : [],
       );
       if (results.length === 0) mustBeSigned.clear();
+      else if (waiting.length > 0) throw new Refusal(`${where}: a call of the turn before it has no result here`);
       messages.push(...results, ...parts.flatMap((part) => readUserPart(part, where)));
     }
   }
@@ -125,13 +136,14 @@ function readModel(parts: JsonObject[], where: string): Assistant {
 
 /** Ids are optional. Without one, a result is for the first call of its name that is still `waiting`. */
 function readResult(value: Json, waiting: Assistant["calls"], where: string): SeenMessage {
-  const { id, name, response } = objectAt(value, `${where}.functionResponse`);
+  const { id, name, response, parts } = objectAt(value, `${where}.functionResponse`);
   const fields = objectAt(response, `${where}.response`);
   const place = waiting.findIndex((call) => (id ? call.id === id : call.name === name));
   const [call] = place < 0 ? [] : waiting.splice(place, 1);
-  const said = fields.output ?? fields.error;
+  const said = fields.output ?? fields.content ?? fields.error;
   const text = typeof said === "string" ? said : JSON.stringify(fields);
-  return { role: "tool", call: call?.id ?? stringAt(id ?? name, `${where}.name`), text };
+  const shown = objectsAt(parts ?? [], `${where}.parts`).flatMap((part) => readUserPart(part, where));
+  return resultMessage(call?.id ?? stringAt(id ?? name, `${where}.name`), text, shown);
 }
 
 function readUserPart(part: JsonObject, where: string): SeenMessage[] {

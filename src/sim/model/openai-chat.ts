@@ -63,6 +63,9 @@ function read(body: JsonObject): Reading {
       }
     } else if (message.role === "tool") {
       const call = stringAt(message.tool_call_id, `${where}.tool_call_id`);
+      if (blocksAt(message.content, where).some(({ type }) => type === "image_url")) {
+        throw new Refusal(`${where}: image URLs are only allowed for messages with the role "user"`);
+      }
       messages.push({ role: "tool", call, text: texts().join("") });
     } else if (message.role === "assistant") {
       const seen = readAssistant(message, where);

@@ -8,6 +8,8 @@ import {
   objectsAt,
   type Reading,
   Refusal,
+  resultMessage,
+  rootSchemaAt,
   stringAt,
 } from "./format.ts";
 import { openaiChat } from "./openai-chat.ts";
@@ -15,6 +17,8 @@ import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from 
 import type { SeenMessage } from "./script.ts";
 
 type Assistant = Extract<SeenMessage, { role: "assistant" }>;
+
+const MAX_CALL_ID_CHARS = 64;
 
 const frame = (kind: string, event: string, fields: JsonObject) => ({
   kind,
@@ -72,7 +76,12 @@ function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
     if (tool.type === "namespace") return readTools(tool.tools, stringAt(tool.name, "tools.name"));
     if (tool.type !== "function" && tool.type !== "custom") return [];
     const name = qualified(namespace, stringAt(tool.name, "tools.name"));
-    return { name, namespace, schema: tool.parameters, isFreeform: tool.type === "custom" };
+    return {
+      name,
+      namespace,
+      schema: tool.parameters && rootSchemaAt(tool.parameters, "tools.parameters"),
+      isFreeform: tool.type === "custom",
+    };
   });
 }
 
@@ -102,7 +111,7 @@ class History {
         break;
       case "function_call_output":
       case "custom_tool_call_output":
-        this.#addResult(stringAt(item.call_id, `${where}.call_id`), textIn(item.output, `${where}.output`));
+        this.#addResult(stringAt(item.call_id, `${where}.call_id`), item.output, `${where}.output`);
         break;
       case "item_reference":
         throw new Refusal(`Item with id '${item.id}' not found: none is stored here`, 404);
@@ -126,14 +135,14 @@ class History {
   }
 
   /** This format takes a result anywhere after its call. */
-  #addResult(call: string, text: string): void {
+  #addResult(call: string, output: Json | undefined, where: string): void {
     const { messages } = this;
     const caller = messages.findLastIndex(
       (seen) => seen.role === "assistant" && seen.calls.some(({ id }) => id === call),
     );
     let place = caller < 0 ? messages.length : caller + 1;
     while (messages[place]?.role === "tool") place++;
-    messages.splice(place, 0, { role: "tool", call, text });
+    messages.splice(place, 0, resultMessage(call, textIn(output, where), readUser(output, where)));
   }
 }
 
@@ -153,7 +162,10 @@ function readCall(item: JsonObject, where: string): Assistant["calls"][number] {
       ? { input: stringAt(item.input, `${where}.input`) }
       : (parseObject(stringAt(item.arguments, `${where}.arguments`)) ?? {});
   const name = qualified(item.namespace, stringAt(item.name, `${where}.name`));
-  return { id: stringAt(item.call_id, `${where}.call_id`), name, input };
+  const id = stringAt(item.call_id, `${where}.call_id`);
+  if (id.length > MAX_CALL_ID_CHARS) throw new Refusal(`${where}.call_id: string too long`);
+  if (!/^[\w-]+$/.test(String(item.name))) throw new Refusal(`${where}.name: must match ^[a-zA-Z0-9_-]+$`);
+  return { id, name, input };
 }
 
 const qualified = (namespace: Json | undefined, name: string) => (namespace ? `${namespace}.${name}` : name);

@@ -1,10 +1,15 @@
 // What a script sees and what it can answer, whatever the wire format.
 import type { JsonObject } from "../../thread/json.ts";
 
+export interface SeenImage {
+  mimeType: string;
+  data: string;
+}
+
 export type SeenMessage =
-  | { role: "user"; text: string; image?: { mimeType: string; data: string } }
+  | { role: "user"; text: string; image?: SeenImage }
   | { role: "assistant"; text: string; reasoning?: string; calls: { id: string; name: string; input: JsonObject }[] }
-  | { role: "tool"; call: string; text: string };
+  | { role: "tool"; call: string; text: string; images?: SeenImage[] };
 
 export interface SeenRequest {
   format: "openai-chat" | "anthropic" | "responses" | "gemini";

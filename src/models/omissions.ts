@@ -1,0 +1,80 @@
+// The history is sent again at every step, so one piece that a provider refuses would fail the thread for ever.
+import type { Endpoint } from "../config/endpoint.ts";
+import type { Entry } from "../thread/history.ts";
+import type { ModelRequest } from "./model.ts";
+
+export type Omission = "images" | "echoes" | "summaries";
+
+/** What took an entry's place in a request that the model then answered. */
+const standIns = new WeakMap<Entry, { label: string; entry: Entry }>();
+const refusedSummaries = new WeakSet<Endpoint>();
+
+/** What one request leaves out. It begins with what earlier ones had to. */
+export class Omissions {
+  request: Pick<ModelRequest, "history" | "withoutSummaries">;
+  readonly #endpoint: Endpoint;
+  readonly #whole: readonly Entry[];
+  #hasGrown = false;
+
+  constructor(endpoint: Endpoint, whole: readonly Entry[]) {
+    this.#endpoint = endpoint;
+    this.#whole = whole;
+    const history = whole.map((entry) => {
+      const standIn = standIns.get(entry);
+      return standIn?.label === endpoint.label ? standIn.entry : entry;
+    });
+    this.request = { history, withoutSummaries: refusedSummaries.has(endpoint) };
+  }
+
+  /** Says in words what is now left out, or nothing when there was no more of that kind. */
+  add(omission: Omission): string | undefined {
+    const { history, withoutSummaries } = this.request;
+    const { source, api } = this.#endpoint;
+    switch (omission) {
+      case "images": {
+        // The newest go last: they matter most, and an old one may be all that is wrong.
+        const holders = history.filter((entry) => entry.role !== "assistant" && entry.images?.length);
+        if (holders.length > 1) return this.#replace(holders.slice(0, -1), "the earlier images");
+        return this.#replace(holders, "images");
+      }
+      case "echoes": {
+        const isSigned = (entry: Entry) =>
+          entry.role === "assistant" && entry.source === source && entry.parts.some(({ echo }) => echo);
+        return this.#replace(history.filter(isSigned), "its earlier reasoning");
+      }
+      case "summaries":
+        if (withoutSummaries || (api !== "openai-responses" && api !== "gemini")) return undefined;
+        this.request = { history, withoutSummaries: true };
+        return "summaries of its thinking";
+    }
+  }
+
+  /** The model has answered, so what was left out was the trouble. */
+  keep(): void {
+    if (this.request.withoutSummaries) refusedSummaries.add(this.#endpoint);
+    for (const [index, entry] of this.#hasGrown ? this.request.history.entries() : []) {
+      const original = this.#whole[index];
+      if (original && original !== entry) standIns.set(original, { label: this.#endpoint.label, entry });
+    }
+  }
+
+  #replace(entries: Entry[], words: string): string | undefined {
+    if (entries.length === 0) return undefined;
+    const refused = new Set(entries);
+    const history = this.request.history.map((entry) => (refused.has(entry) ? standInFor(entry) : entry));
+    this.request = { ...this.request, history };
+    this.#hasGrown = true;
+    return words;
+  }
+}
+
+function standInFor(entry: Entry): Entry {
+  // With no source it is sent as another provider's would be.
+  if (entry.role === "assistant") return { ...entry, source: "" };
+  const { images = [], ...rest } = entry;
+  const what = images.length === 1 ? "An image was" : `${images.length} images were`;
+  const note = `\n\n[Tiller] ${what} here, which you cannot be shown.`;
+  return rest.role === "user"
+    ? { ...rest, text: (rest.text + note).trim() }
+    : { ...rest, output: (rest.output + note).trim() };
+}
