@@ -59,7 +59,7 @@ test("a message that can never fit fails its turn, and not the thread", async ()
   expect([huge.code, huge.stderr]).toEqual([1, expect.stringContaining("has no room")]);
   expect((await w.tiller("run", "-c", "Forget it, and say fine")).stdout).toBe("fine\n");
   const [summary, message] = userTexts(w.requests.at(-1));
-  expect(summary).toMatch(/Read this[^]*To read them, read .*messages\.txt/);
+  expect(summary).toMatch(/Read this.*To read them, read .*messages\.txt/s);
   expect(message).toBe("Forget it, and say fine");
 });
 
@@ -79,13 +79,13 @@ test("/compact summarises with the person's focus, asks nothing else, and surviv
     code: 0,
     stderr: expect.stringContaining("earlier work is summarised"),
   });
-  expect(allText(w.requests.at(-1))).toMatch(/line 40:[^]*attend to this: the line numbers/);
+  expect(allText(w.requests.at(-1))).toMatch(/line 40:.*attend to this: the line numbers/s);
   expect(ofType(await w.events(id), "context.compacted")).toHaveLength(1);
 
   await w.tiller("host", "stop");
   await w.tiller("run", "--thread", id, "Go on");
   expect(w.requests.at(-1).messages).toEqual([
-    { role: "user", text: expect.stringMatching(/rule 7[^]*half done/) },
+    { role: "user", text: expect.stringMatching(/rule 7.*half done/s) },
     { role: "user", text: "Go on" },
   ]);
 });
@@ -95,5 +95,5 @@ test("a model that writes no notes costs only the notes", async () => {
   await w.tiller("run", INSTRUCTION);
   expect((await w.tiller("run", "-c", "/compact")).code).toBe(0);
   await w.tiller("run", "-c", "Go on");
-  expect(userTexts(w.requests.at(-1))[0]).toMatch(/rule 7[^]*Call: read[^]*surveyed/);
+  expect(userTexts(w.requests.at(-1))[0]).toMatch(/rule 7.*Call: read.*surveyed/s);
 });

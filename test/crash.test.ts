@@ -1,7 +1,9 @@
 // Real SIGKILL of the real host.
+
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { crashAt } from "./support/crashes.ts";
 import { isRunning } from "./support/tool-context.ts";
 import {
   call,
@@ -15,14 +17,6 @@ import {
   userTexts,
   world,
 } from "./support/world.ts";
-
-/** Makes the next host kill itself at a commit. Returns a check that it did. */
-function crashAt(w, boundary) {
-  const record = join(w.root, "crashed");
-  const NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "support/crash-hook.cjs"))}`;
-  Object.assign(w.env, { NODE_OPTIONS, CRASH_AT: boundary, CRASH_RECORD: record });
-  return () => existsSync(record) && !isRunning(Number(readFileSync(record, "utf8")));
-}
 
 // Each effect would show if it happened twice.
 const TOOLS = {

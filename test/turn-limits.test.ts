@@ -51,7 +51,7 @@ test("a question waits across a crash, and the plan is shown", async () => {
   const ask = call("question", { question: "Which colour?", options: ["red", "blue"] });
   const w = await world(steps(plan, ask, (request) => ({ text: request.messages.at(-1).text })));
   const { code, stderr } = await w.tiller("run", "--mode", "read", "go");
-  expect([code, stderr]).toEqual([3, expect.stringMatching(/◐ Pick a colour\n {2}○ Paint[^]*2\. blue/)]);
+  expect([code, stderr]).toEqual([3, expect.stringMatching(/◐ Pick a colour\n {2}○ Paint.*2\. blue/s)]);
   const id = await w.onlyThread();
   await w.killHost();
   await w.json("answer", id, "2");

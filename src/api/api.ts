@@ -1,7 +1,9 @@
 // The one interface between the host and every front end.
+
 import type { Command, Replies } from "../thread/commands.ts";
 import type { Capabilities, Ending, Mode, Request, Target, Usage } from "../thread/events.ts";
 import type { Reason } from "../thread/failure.ts";
+import type { ChangedFile } from "../thread/folder-events.ts";
 import type { Update } from "../thread/previews.ts";
 import type { Activity, Pending } from "../thread/state.ts";
 
@@ -12,6 +14,68 @@ export interface NewThread extends Target {
   key: string;
   /** An absolute path. */
   cwd: string;
+  /** Work in a new git worktree of that folder's repository, from `base` or else from HEAD. */
+  worktree?: { base?: string };
+  /** Only for finding and running git. */
+  env?: ClientEnvironment;
+}
+
+export interface Fork extends Omit<NewThread, "cwd"> {
+  /** The fork has what came before the turn with this number. Without it, every turn that has ended. */
+  at?: number;
+}
+
+export interface Removed {
+  thread: string;
+  /** Its worktree's branch, when that has commits of its own. */
+  keptBranch?: string;
+}
+
+export interface TurnSummary {
+  number: number;
+  /** Its `turn.started`. */
+  seq: number;
+  title: string;
+  changedFiles: number;
+  filesRewound: boolean;
+  conversationRewound: boolean;
+}
+
+/** With neither, all of the thread's turns that have not been rewound. */
+export interface ChangesQuery {
+  turn?: number;
+  /** All that its worktree has had since it was made, whoever changed it. */
+  base?: boolean;
+}
+
+export interface Changes {
+  files: ChangedFile[];
+  /** What the list may lack, in sentences. */
+  gaps: string[];
+}
+
+export interface SearchQuery {
+  text: string;
+  cwd?: string;
+  thread?: string;
+  limit?: number;
+}
+
+export interface SearchHit {
+  thread: string;
+  title: string;
+  cwd: string;
+  seq: number;
+  at: number;
+  kind: "title" | "message" | "reply" | "call" | "output";
+  /** The text around the match, and where in it the words stand. */
+  snippet: string;
+  matches: { start: number; end: number }[];
+}
+
+export interface Restoring {
+  /** The thread's folder on this machine, if that is not the one in the export. */
+  cwd?: string;
 }
 
 export interface ThreadSummary {
@@ -31,6 +95,8 @@ export interface ThreadSummary {
   usage: Usage;
   /** The thread that started it as a subagent. */
   parent?: string;
+  archived: boolean;
+  worktree?: { origin: string; branch: string };
   updatedAt: number;
 }
 
@@ -52,6 +118,8 @@ export interface ThreadFilter {
   limit?: number;
   /** False leaves out the threads of subagents. */
   subagents?: boolean;
+  /** True lists the archived threads instead of the others. */
+  archived?: boolean;
 }
 
 export interface Subscription {
@@ -152,8 +220,18 @@ export interface Api {
   offerEnvironment(thread: string, env: ClientEnvironment): Promise<void>;
   /** Replaces the MCP servers that its agent gets beside its own, from its next turn. They are held in memory only. */
   offerMcpServers(thread: string, servers: McpServer[]): Promise<void>;
-  /** Stops a thread and deletes it. Its subscribers fail with `unknown_thread`. */
-  remove(thread: string): Promise<void>;
+  fork(thread: string, fork: Fork): Promise<ThreadSummary>;
+  /** Stops a thread and deletes it, with its subagents. Its subscribers fail with `unknown_thread`. */
+  remove(thread: string, options?: { force?: boolean }): Promise<Removed>;
+  turns(thread: string): Promise<TurnSummary[]>;
+  changes(thread: string, query: ChangesQuery): Promise<Changes>;
+  /** As `git apply` takes it. It is bytes, since files need not be UTF-8. */
+  patch(thread: string, query: ChangesQuery & { path?: string }): AsyncIterable<Uint8Array>;
+  /** Latest first. */
+  search(query: SearchQuery): Promise<SearchHit[]>;
+  /** The whole thread as JSON Lines, which `restore` takes in any home. */
+  export(thread: string): AsyncIterable<Uint8Array>;
+  restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported>;
   /** Starts each agent for a moment, to ask it. */
   agents(query: AgentQuery): Promise<AgentInfo[]>;
   /** Latest first. */

@@ -7,28 +7,36 @@ import type {
   AgentInfo,
   AgentQuery,
   Api,
+  Changes,
+  ChangesQuery,
   ClientEnvironment,
   ConversationQuery,
+  Fork,
   HostStatus,
   Imported,
   McpServer,
   NewThread,
   QueuedMessage,
+  Removed,
+  Restoring,
+  SearchHit,
+  SearchQuery,
   StoredConversation,
   Subscription,
   ThreadFilter,
   ThreadSummary,
   ThreadView,
+  TurnSummary,
 } from "./api.ts";
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
-const PATH_LIMITS_MS: Record<string, number> = {
-  "/v1/host": 10_000,
-  "/v1/agents": 150_000,
-  "/v1/conversations": 150_000,
-  "/v1/imports": 150_000,
-};
+const STATUS_LIMIT_MS = 10_000;
+/** For what starts other programs, or works through a whole folder or log. */
+const SLOW_REPLY_LIMIT_MS = 600_000;
+const SLOW_ROUTE =
+  /^DELETE |^POST \/v1\/threads$|\/(agents|conversations|imports|restores|search|forks|changes|patch|export)(\?|$)/;
+const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
 /** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
 export class Client implements Api {
@@ -44,7 +52,7 @@ export class Client implements Api {
   }
 
   status(): Promise<HostStatus> {
-    return this.#call("GET", "/v1/host");
+    return this.#call("GET", "/v1/host", undefined, STATUS_LIMIT_MS);
   }
 
   shutDown(onlyIfIdle: boolean): Promise<{ stopping: boolean }> {
@@ -57,7 +65,12 @@ export class Client implements Api {
 
   command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]> {
     if (env) this.#environments.set(thread, env);
-    return this.#call("POST", `${pathOf(thread)}/commands`, { command, env });
+    return this.#call(
+      "POST",
+      `${pathOf(thread)}/commands`,
+      { command, env },
+      SLOW_COMMANDS.includes(command.type) ? SLOW_REPLY_LIMIT_MS : undefined,
+    );
   }
 
   async offerEnvironment(thread: string, env: ClientEnvironment): Promise<void> {
@@ -70,8 +83,37 @@ export class Client implements Api {
     await this.#call("POST", `${pathOf(thread)}/mcp-servers`, { servers });
   }
 
-  async remove(thread: string): Promise<void> {
-    await this.#call("DELETE", pathOf(thread));
+  fork(thread: string, fork: Fork): Promise<ThreadSummary> {
+    return this.#call("POST", `${pathOf(thread)}/forks`, fork);
+  }
+
+  remove(thread: string, options: { force?: boolean } = {}): Promise<Removed> {
+    return this.#call("DELETE", pathOf(thread) + queryOf(options));
+  }
+
+  turns(thread: string): Promise<TurnSummary[]> {
+    return this.#call("GET", `${pathOf(thread)}/turns`);
+  }
+
+  changes(thread: string, query: ChangesQuery): Promise<Changes> {
+    return this.#call("GET", `${pathOf(thread)}/changes${queryOf(query)}`);
+  }
+
+  patch(thread: string, query: ChangesQuery & { path?: string }): AsyncIterable<Uint8Array> {
+    return this.#download(`${pathOf(thread)}/patch${queryOf(query)}`);
+  }
+
+  search(query: SearchQuery): Promise<SearchHit[]> {
+    return this.#call("GET", `/v1/search${queryOf(query)}`);
+  }
+
+  export(thread: string): AsyncIterable<Uint8Array> {
+    return this.#download(`${pathOf(thread)}/export`);
+  }
+
+  /** Not sent again if the host goes away, since the bytes are spent. */
+  async restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported> {
+    return readJson(await this.#open("POST", `/v1/restores${queryOf(options)}`, bytes));
   }
 
   agents(query: AgentQuery): Promise<AgentInfo[]> {
@@ -87,9 +129,7 @@ export class Client implements Api {
   }
 
   list(filter: ThreadFilter): Promise<ThreadSummary[]> {
-    const given = Object.entries(filter).filter(([, value]) => value !== undefined);
-    const query = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
-    return this.#call("GET", `/v1/threads?${query}`);
+    return this.#call("GET", `/v1/threads${queryOf(filter)}`);
   }
 
   view(thread: string): Promise<ThreadView> {
@@ -105,7 +145,7 @@ export class Client implements Api {
     for (let seq = after, failures = 0; ; failures++) {
       try {
         const path = `${pathOf(thread)}/events?after=${seq}&follow=${follow}`;
-        const response = await this.#open("GET", path, undefined, signal);
+        const response = await this.#open("GET", path, undefined, { signal });
         response.setTimeout(0);
         for await (const updates of readUpdates(response)) {
           failures = 0;
@@ -133,13 +173,22 @@ export class Client implements Api {
     }
   }
 
-  async #call<T>(method: string, path: string, body?: object): Promise<T> {
+  async #call<T>(method: string, path: string, body?: object, limitMs?: number): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
-        return await readJson<T>(await this.#open(method, path, body));
+        return await readJson<T>(await this.#open(method, path, body, { limitMs }));
       } catch (error) {
         await this.#recover(error, failures);
       }
+    }
+  }
+
+  async *#download(path: string): AsyncIterable<Uint8Array> {
+    const response = await this.#open("GET", path);
+    try {
+      yield* response;
+    } catch {
+      throw new Failure("host_unreachable", "The host broke off, so what it sent is not complete. Try again.");
     }
   }
 
@@ -152,26 +201,45 @@ export class Client implements Api {
     await this.#revive();
   }
 
-  async #open(method: string, path: string, body?: object, signal?: AbortSignal): Promise<IncomingMessage> {
+  async #open(
+    method: string,
+    path: string,
+    body?: object | AsyncIterable<Uint8Array>,
+    {
+      signal,
+      limitMs = SLOW_ROUTE.test(`${method} ${path}`) ? SLOW_REPLY_LIMIT_MS : REPLY_LIMIT_MS,
+    }: { signal?: AbortSignal; limitMs?: number } = {},
+  ): Promise<IncomingMessage> {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const headers = { host: "tiller", ...(body && { "content-type": "application/json" }) };
       // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
       const createConnection = () => connect(this.#socketPath);
       const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, resolve);
-      const limitMs = PATH_LIMITS_MS[path] ?? REPLY_LIMIT_MS;
       outgoing.setTimeout(limitMs).on("error", reject);
       const silent = `The host has not answered for ${limitMs / 1000} s. To end it by force, run: tiller host stop`;
       outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));
-      outgoing.end(body && JSON.stringify(body));
+      if (isBytes(body))
+        process.getBuiltinModule("node:stream").pipeline(body, outgoing, (error) => error && reject(error));
+      else outgoing.end(body && JSON.stringify(body));
     });
     if (response.statusCode === 200) return response;
     const { error } = await readJson<{ error: Reason }>(response);
-    throw new Failure(error.code, error.message);
+    const { code, message, ...details } = error;
+    throw new Failure(code, message, details);
   }
 }
 
 function pathOf(thread: string): string {
   return `/v1/threads/${encodeURIComponent(thread.toWellFormed())}`;
+}
+
+function queryOf(values: object): string {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
+}
+
+function isBytes(body: object | undefined): body is AsyncIterable<Uint8Array> {
+  return body !== undefined && Symbol.asyncIterator in body;
 }
 
 async function readJson<T>(response: IncomingMessage): Promise<T> {

@@ -1,8 +1,10 @@
 // What the host accepts from a client. Only the host loads this: zod would double a client's start-up.
+
 import * as z from "zod";
 import type { Command } from "../thread/commands.ts";
 import { DELIVERIES, MODES } from "../thread/events.ts";
-import type { AgentQuery, McpServer, NewThread } from "./api.ts";
+import { REWIND_SCOPES } from "../thread/folder-events.ts";
+import type { AgentQuery, Fork, McpServer, NewThread } from "./api.ts";
 
 const id = z.string().min(1).max(200);
 const withoutNul = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -63,18 +65,48 @@ const command: z.ZodType<Command> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("queue.edit"), key: id, message: id, text: z.string() }),
   z.object({ type: z.literal("queue.move"), key: id, message: id, position: z.int().min(1) }),
   z.object({ type: z.literal("queue.drop"), key: id, message: id }),
+  z.object({ type: z.literal("rename"), key: id, title: z.string() }),
+  z.object({ type: z.literal("archive"), key: id, archived: z.boolean() }),
+  z.object({
+    type: z.literal("rewind"),
+    key: id,
+    to: z.int().min(1),
+    scope: z.enum(REWIND_SCOPES).optional(),
+    dryRun: z.boolean().optional(),
+  }),
+  z.object({ type: z.literal("rewind.undo"), key: id }),
+  z.object({ type: z.literal("apply"), key: id, dryRun: z.boolean().optional() }),
 ]);
 
-export const newThreadSchema: z.ZodType<NewThread> = target.extend({
+const origin = target.extend({
   key: id,
-  cwd: folder,
+  worktree: z.object({ base: withoutNul.min(1).max(1000).optional() }).optional(),
+  env: env.optional(),
 });
+const number = z.coerce.number().int().min(1);
+
+export const newThreadSchema: z.ZodType<NewThread> = origin.extend({ cwd: folder });
+export const forkSchema: z.ZodType<Fork> = origin.extend({ at: z.int().min(1).optional() });
+export const removalSchema = z.object({ force: z.stringbool().optional() });
+export const changesSchema = z.object({
+  turn: number.optional(),
+  base: z.stringbool().optional(),
+  path: withoutNul.optional(),
+});
+export const searchSchema = z.object({
+  text: z.string().max(1000),
+  cwd: z.string().optional(),
+  thread: id.optional(),
+  limit: number.max(1000).optional(),
+});
+export const restoringSchema = z.object({ cwd: folder.optional() });
 export const commandSchema = z.object({ command, env: env.optional() });
 export const environmentSchema = z.object({ env });
 export const filterSchema = z.object({
   cwd: z.string().optional(),
   limit: z.coerce.number().int().min(1).optional(),
   subagents: z.stringbool().optional(),
+  archived: z.stringbool().optional(),
 });
 export const subscriptionSchema = z.object({
   after: z.coerce.number().int().min(0).default(0),

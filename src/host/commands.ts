@@ -8,12 +8,12 @@ import { expandCommand } from "../config/slash-commands.ts";
 import { within } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
 import { withoutMark } from "../system/marks.ts";
-import type { Command, Reply } from "../thread/commands.ts";
+import type { Command, FolderCommand, Reply } from "../thread/commands.ts";
 import { decide, endsTurn } from "../thread/decide.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Target } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
-import { isSameLeg, NATIVE, type ThreadState } from "../thread/state.ts";
+import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
 import { changeOf, resolveTarget } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
@@ -22,6 +22,7 @@ import type { Services } from "./services.ts";
 import { ownedBy } from "./sessions.ts";
 import type { Loaded } from "./threads.ts";
 import { settingsIfValid } from "./turn.ts";
+import { finishWriting } from "./writing.ts";
 
 /** Within the time that a client waits for a reply. */
 const CHECK_LIMIT_MS = 25_000;
@@ -29,21 +30,22 @@ const CHECK_LIMIT_MS = 25_000;
 export async function runCommand(
   services: Services,
   { thread, supervisor }: Loaded,
-  command: Command,
+  command: Exclude<Command, FolderCommand>,
   given?: ClientEnvironment,
 ): Promise<Reply> {
   const { store, secrets, system, home } = services;
   const { id, cwd } = thread.state;
+  const project = projectOf(thread.state);
   const wanted = "target" in command ? command.target : undefined;
   const change = changeOf(thread.state.target, resolveTarget(thread.state, wanted));
   const choosesWorker = Boolean(change?.agent ?? change?.model ?? change?.thinking);
   // A stop waits for nothing that could hang, not even a file. Only a switch needs the file to be right.
   const reading =
     choosesWorker || command.type === "switch"
-      ? settingsFor(system.files, home, cwd)
+      ? settingsFor(system.files, home, project)
       : command.type === "stop"
         ? undefined
-        : settingsIfValid(services, cwd);
+        : settingsIfValid(services, project);
   const settings = (await reading) ?? DEFAULT_SETTINGS;
   if (given) secrets.learn(given, settings);
 
@@ -62,6 +64,8 @@ export async function runCommand(
   }
 
   return supervisor.inOrder(async () => {
+    // No turn may begin in a folder that is half rewound.
+    if (brings) await finishWriting(services, thread);
     const earlier = store.reply<Reply>(key);
     // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
     const trial = thread.draft();
@@ -71,7 +75,7 @@ export async function runCommand(
     // First, so that the agent's very next call is covered.
     for (const event of trial.events) {
       if (event.type === "request.closed" && event.remembered)
-        await remember(system.files, home, cwd, event.remembered);
+        await remember(system.files, home, project, event.remembered);
     }
     const halts =
       endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));

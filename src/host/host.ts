@@ -1,38 +1,51 @@
-import { join } from "node:path";
 import type {
   AgentInfo,
   AgentQuery,
   Api,
+  Changes,
+  ChangesQuery,
   ClientEnvironment,
   ConversationQuery,
+  Fork,
   Imported,
   McpServer,
   NewThread,
   QueuedMessage,
+  Removed,
+  Restoring,
+  SearchHit,
+  SearchQuery,
   StoredConversation,
   Subscription,
   ThreadFilter,
   ThreadSummary,
   ThreadView,
+  TurnSummary,
 } from "../api/api.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
-import { stop } from "../thread/decide.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
 import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
 import { describeAgents } from "./agents.ts";
+import { changesOf, patchOf, turnsOf } from "./changes.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
+import { createThread, forkThread } from "./creation.ts";
+import { exportThread, restoreThread } from "./export.ts";
 import { importConversation, listConversations } from "./import.ts";
 import { tieToParent } from "./kinship.ts";
+import { removeThread } from "./removal.ts";
+import { runFolderCommand } from "./rewind.ts";
+import { searchThreads } from "./search.ts";
 import type { Services } from "./services.ts";
 import { runSubagent } from "./subagent.ts";
 import { subscribe } from "./subscription.ts";
 import { Threads } from "./threads.ts";
-import { settingsIfValid, withDefaults } from "./turn.ts";
+import { settingsIfValid } from "./turn.ts";
 import { queueOf, summaryOf, viewOf } from "./views.ts";
+import { finishWriting } from "./writing.ts";
 
 /** Runs threads behind the one interface. It knows nothing of sockets or signals, so the simulator runs it as it is. */
 export class Host implements Api {
@@ -51,7 +64,7 @@ export class Host implements Api {
     );
   }
 
-  get turns(): number {
+  get turnCount(): number {
     return this.#threads.busy.size;
   }
 
@@ -60,37 +73,35 @@ export class Host implements Api {
   }
 
   get hasWork(): boolean {
-    return this.turns > 0 || this.#commands.size > 0;
+    return this.turnCount > 0 || this.#commands.size > 0;
   }
 
-  /** Takes up every turn that the last host left unfinished. */
+  /** Takes up every turn and rewind that the last host left unfinished. */
   recover(): void {
     for (const state of this.#services.store.busy()) {
-      this.#threads.use(state)[Symbol.dispose]();
+      using loaded = this.#threads.use(state);
+      const finish = () => loaded.supervisor.inOrder(() => finishWriting(this.#services, loaded.thread));
+      if (state.writing) this.#track(finish).catch(this.#services.log);
       tieToParent(this.#services, this.#threads, state.id);
     }
   }
 
-  create({ key, cwd, ...wanted }: NewThread): Promise<ThreadSummary> {
-    return this.#track(async () => {
-      const { files, newId } = this.#services.system;
-      if ((await files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-      const folder = await files.realPath(cwd);
-      const settings = await settingsIfValid(this.#services, folder);
-      const target = settings ? withDefaults(wanted, settings) : wanted;
-      const id = newId();
-      using loaded = this.#threads.use({ ...EMPTY_THREAD, id });
-      return await loaded.thread.commit((draft) => {
-        draft.emit({ type: "thread.created", thread: id, cwd: folder, ...target });
-        return summaryOf(draft.state);
-      }, `create ${key}`);
-    });
+  create(thread: NewThread): Promise<ThreadSummary> {
+    return this.#track(() => createThread(this.#services, this.#threads, thread));
+  }
+
+  fork(prefix: string, fork: Fork): Promise<ThreadSummary> {
+    return this.#track(() => forkThread(this.#services, this.#threads, prefix, fork));
   }
 
   command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
   command(prefix: string, command: Command, env?: ClientEnvironment): Promise<Reply> {
     return this.#track(async () => {
       using loaded = this.#threads.use(this.#threads.find(prefix));
+      if (command.type === "rewind" || command.type === "rewind.undo" || command.type === "apply") {
+        if (env) giveEnvironment(loaded.thread, env, false);
+        return await runFolderCommand(this.#services, loaded, command);
+      }
       return await runCommand(this.#services, loaded, command, env);
     });
   }
@@ -108,17 +119,40 @@ export class Host implements Api {
     loaded.thread.mcpServers = servers;
   }
 
-  remove(prefix: string): Promise<void> {
+  remove(prefix: string, { force = false } = {}): Promise<Removed> {
+    return this.#track(async () => removeThread(this.#services, this.#threads, this.#threads.find(prefix), force));
+  }
+
+  async turns(prefix: string): Promise<TurnSummary[]> {
+    return turnsOf(this.#services, this.#threads.find(prefix));
+  }
+
+  changes(prefix: string, query: ChangesQuery): Promise<Changes> {
     return this.#track(async () => {
-      const { system, home } = this.#services;
       using loaded = this.#threads.use(this.#threads.find(prefix));
-      const { thread, supervisor } = loaded;
-      await supervisor.inOrder(async () => {
-        await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
-        this.#threads.remove(thread);
-      });
-      await system.files.remove(join(home.output, thread.state.id));
+      return await changesOf(this.#services, loaded.thread, query);
     });
+  }
+
+  async *patch(prefix: string, query: ChangesQuery): AsyncIterable<Uint8Array> {
+    this.#checkOpen();
+    using loaded = this.#threads.use(this.#threads.find(prefix));
+    yield* patchOf(this.#services, loaded.thread, query);
+  }
+
+  async search(query: SearchQuery): Promise<SearchHit[]> {
+    this.#checkOpen();
+    return searchThreads(this.#services, this.#threads, query);
+  }
+
+  async *export(prefix: string): AsyncIterable<Uint8Array> {
+    this.#checkOpen();
+    using loaded = this.#threads.use(this.#threads.find(prefix));
+    yield* exportThread(this.#services, loaded.thread);
+  }
+
+  restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported> {
+    return this.#track(() => restoreThread(this.#services, this.#threads, bytes, options));
   }
 
   async agents(query: AgentQuery): Promise<AgentInfo[]> {

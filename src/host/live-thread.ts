@@ -13,6 +13,7 @@ import type { Committable, Committer } from "./committer.ts";
 import { Previews } from "./previews.ts";
 import type { Services } from "./services.ts";
 import { Sessions } from "./sessions.ts";
+import { Snapshots } from "./snapshots.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 
@@ -31,6 +32,7 @@ export class LiveThread implements Committable {
   readonly previews: Previews;
   readonly sessions: Sessions;
   readonly jobs = new Jobs();
+  readonly snapshots: Snapshots;
   readonly #services: Services;
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
@@ -41,6 +43,7 @@ export class LiveThread implements Committable {
     this.state = state;
     this.#services = services;
     this.#committer = committer;
+    this.snapshots = new Snapshots(services, this);
     this.sessions = new Sessions(services, state.id, () => {
       // If this cannot be stored, the next turn finds the session gone, and records it.
       this.commit((draft) => draft.state.turn ?? endSession(draft)).catch(() => this.notify());
@@ -73,6 +76,8 @@ export class LiveThread implements Committable {
   committed(draft: Draft): void {
     for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
     if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
+    // A session has folded the log as it was.
+    if (draft.state.hidden.length !== this.state.hidden.length) void this.sessions.forget();
     this.state = draft.state;
     const { turn, session } = this.state;
     // The native agent's processes are its MCP servers, which the log knows nothing of.

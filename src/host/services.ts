@@ -5,11 +5,13 @@ import type { Secrets } from "../config/secrets.ts";
 import type { Store } from "../store/store.ts";
 import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 
 /** What the host is built on. */
 export interface Services {
   system: System;
   store: Store;
+  workspace: Workspace;
   home: Home;
   secrets: Secrets;
   /** For threads that no client has given an environment. */

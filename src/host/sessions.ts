@@ -23,6 +23,8 @@ export class Sessions {
   readonly #onIdleRelease: () => void;
   #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
   #cancelRelease: Cancel | undefined;
+  /** Its processes have the same owner as the next session's, so they must be gone first. */
+  #forgotten: Promise<void> | undefined;
 
   constructor(services: Services, thread: string, onIdleRelease: () => void) {
     this.#services = services;
@@ -40,6 +42,7 @@ export class Sessions {
 
   async open(agent: string, driver: Driver, idleMs: number): Promise<Session> {
     const key = `${driver.name} ${agent}`;
+    await this.#forgotten;
     if (this.#current?.key !== key) await this.release();
     // Not within the thread's owner: a stop asks the agent to cancel before it ends the process.
     const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
@@ -58,6 +61,14 @@ export class Sessions {
   async release(): Promise<void> {
     this.#keep();
     await this.#current?.session.release().catch(this.#services.log);
+  }
+
+  /** The next turn opens another. */
+  forget(): Promise<void> {
+    const released = this.release();
+    this.#current = undefined;
+    this.#forgotten = released;
+    return released;
   }
 
   #keep(): void {

@@ -3,7 +3,7 @@ import type { TurnContext } from "../agents/driver.ts";
 import { decide } from "../thread/decide.ts";
 import type { EventOf, Target, ToolResult, TurnOptions } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
-import { EMPTY_THREAD, NATIVE, shortId } from "../thread/state.ts";
+import { EMPTY_THREAD, NATIVE, projectOf, shortId } from "../thread/state.ts";
 import { unknownOutcome } from "../thread/turns.ts";
 import { abridge, excerpt } from "../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES } from "../tools/limits.ts";
@@ -50,6 +50,7 @@ async function start(
 ): Promise<string> {
   const { id: parent, cwd, target: own, turn: current } = turn.state();
   const { env, depth } = turn.toolPlace();
+  const project = projectOf(turn.state());
   // Throws for an agent that is unknown or disabled.
   services.driverFor(agent, turn.settings);
   const worker = current?.worker ?? own;
@@ -69,7 +70,7 @@ async function start(
   child.thread.mcpServers = turn.mcpServers();
   const made = await child.thread.commit((draft) => {
     turn.signal.throwIfAborted();
-    const origin = { thread: parent, operation, depth: depth + 1 };
+    const origin = { thread: parent, operation, depth: depth + 1, project: project === cwd ? undefined : project };
     draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
     const roster = rosterFor(services, child.thread, turn.settings, env);
     decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);

@@ -13,6 +13,7 @@ import { ownerOf, turnContext } from "./turn-context.ts";
 // Together these keep a stop under three seconds, whatever the agent and its processes do.
 const WIND_DOWN_LIMIT_MS = 1500;
 const LAST_SWEEP_LIMIT_MS = 1000;
+const SNAPSHOT_WAIT_MS = 300;
 
 /** Made once, since the default reason records a stack at the end of every turn. */
 const TURN_OVER = new Error("The turn is over.");
@@ -62,6 +63,12 @@ export class Supervisor {
     try {
       if (scope === "thread") await this.#windDown(id);
       else if (run) await this.#windDown(ownerOf(id, run.turn));
+      // One that takes longer is recorded after the turn's end.
+      await within(
+        this.#services.system.clock,
+        SNAPSHOT_WAIT_MS,
+        this.#thread.snapshots.close().catch(() => {}),
+      );
       return await this.#commitEnding(rule, key);
     } catch (error) {
       if (run === undefined) throw error;

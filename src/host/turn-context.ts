@@ -6,6 +6,7 @@ import type { Mode, Request, Verdict } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
 import { isSameLeg, type Turn } from "../thread/state.ts";
+import { isTold } from "../thread/timeline.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
@@ -76,7 +77,7 @@ export function turnContext(
     mcpServers: () => thread.mcpServers,
     state: () => thread.state,
     mode,
-    events: (after) => store.events(id, after, thread.state.seq),
+    events: (after) => store.events(id, after, thread.state.seq).filter((event) => isTold(thread.state, event)),
 
     openCalls: (limit) =>
       (current()?.operations ?? []).slice(0, limit).flatMap((operation) => {

@@ -11,14 +11,16 @@ import type { Report } from "../thread/commands.ts";
 import type { Ending, Target } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { mergeTarget } from "../thread/fold.ts";
-import { activityOf, NATIVE } from "../thread/state.ts";
+import { activityOf, NATIVE, projectOf, shortId } from "../thread/state.ts";
 import { reasonToStayDown, recoverTurn } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
 import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
+import { setUpWorktree } from "./setup.ts";
 import { DEFAULT_MODE } from "./turn-context.ts";
+import { watched } from "./watched.ts";
 
 /** How long after a crash an attached client has to bring the thread's environment back. */
 const ENVIRONMENT_GRACE_MS = 1500;
@@ -60,6 +62,7 @@ export async function runTurn(
     const fallback = new Fallback(services, thread, turn);
     await fallback.choose();
     const ending = await work(services, thread, turn).catch(failed);
+    if (!context.signal.aborted) await thread.snapshots.close().catch(() => {});
     return context.signal.aborted ? ending : await fallback.after(ending);
   } catch (error) {
     return failed(error);
@@ -76,6 +79,7 @@ async function recover(
   const reason = reasonToStayDown(thread.state, downMs, host.maxDowntimeSeconds * 1000);
   if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft));
   await reconcile(context);
+  await thread.snapshots.close();
   if (reason) return { outcome: "interrupted", reason };
 
   await thread.until(() => activityOf(thread.state) !== "waiting", context.signal);
@@ -87,12 +91,15 @@ async function recover(
 
 /** Reads the settings, and fills the gaps in the thread's target from them. */
 async function prepare(
-  { system, home, secrets }: Services,
+  { system, home, secrets, store }: Services,
   thread: LiveThread,
   context: TurnContext,
 ): Promise<Settings> {
   const { cwd, target, turn } = thread.state;
-  const [settings, folder] = await Promise.all([settingsFor(system.files, home, cwd), system.files.stat(cwd)]);
+  const [settings, folder] = await Promise.all([
+    settingsFor(system.files, home, projectOf(thread.state)),
+    system.files.stat(cwd),
+  ]);
   if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
   secrets.learn(context.env(), settings);
 
@@ -103,7 +110,10 @@ async function prepare(
   const model = needsModel ? await defaultModel(place).catch(() => undefined) : undefined;
   const reports: Report[] =
     !target.agent || !target.mode || model ? [{ type: "thread.configured", agent, model, mode }] : [];
+  const neighbour = turn?.leg === 0 && !thread.state.parent && store.busyBeside(thread.state);
   const notices = [
+    neighbour &&
+      `Thread ${shortId(neighbour)} is at work in this folder too, so each one's diff and rewind will take in the other's changes. To keep them apart, use --worktree.`,
     thread.env === undefined && HOST_ENVIRONMENT_NOTICE,
     agent !== NATIVE &&
       (turn?.options.maxCost ?? turn?.options.maxSteps) !== undefined &&
@@ -127,5 +137,7 @@ async function work({ driverFor }: Services, thread: LiveThread, turn: TurnConte
   );
   if (thread.state.session && thread.state.sessions.at(-1)?.agent !== agent)
     await turn.report({ type: "session.ended" });
-  return untilVerified(turn, () => session.run(turn));
+  await setUpWorktree(turn);
+  const guarded = await watched(turn, thread.snapshots, agent !== NATIVE);
+  return untilVerified(guarded, () => session.run(guarded));
 }

@@ -21,6 +21,8 @@ export function summaryOf(state: ThreadState): ThreadSummary {
     queued: inbox.length,
     usage: addUsage(state.usage, state.turn?.usage),
     parent: state.parent?.thread,
+    archived: state.isArchived ?? false,
+    worktree: state.worktree && { origin: state.worktree.origin, branch: state.worktree.branch },
     updatedAt,
   };
 }

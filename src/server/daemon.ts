@@ -81,7 +81,14 @@ export class Daemon {
     const status = async () => {
       if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
       await adoptStandaloneRuns(home, host).catch(services.log);
-      return { pid: process.pid, version, home: home.folder, startedAt: this.#startedAt, onDemand, turns: host.turns };
+      return {
+        pid: process.pid,
+        version,
+        home: home.folder,
+        startedAt: this.#startedAt,
+        onDemand,
+        turns: host.turnCount,
+      };
     };
     const shutDown = (onlyIfIdle: boolean) => {
       // One request is the one that asks.

@@ -5,13 +5,18 @@ import * as z from "zod";
 import type { Api, HostStatus } from "../api/api.ts";
 import {
   agentQuerySchema,
+  changesSchema,
   commandSchema,
   conversationQuerySchema,
   environmentSchema,
   filterSchema,
+  forkSchema,
   importSchema,
   mcpServersSchema,
   newThreadSchema,
+  removalSchema,
+  restoringSchema,
+  searchSchema,
   shutdownSchema,
   subscriptionSchema,
 } from "../api/schemas.ts";
@@ -66,8 +71,21 @@ export function routes(api: Api, control: HostControl): RequestListener {
       case "GET /v1/threads/:id":
         return api.view(thread);
       case "DELETE /v1/threads/:id":
-        await api.remove(thread);
-        return {};
+        return api.remove(thread, query(removalSchema));
+      case "POST /v1/threads/:id/forks":
+        return api.fork(thread, await body(forkSchema));
+      case "GET /v1/threads/:id/turns":
+        return api.turns(thread);
+      case "GET /v1/threads/:id/changes":
+        return api.changes(thread, query(changesSchema));
+      case "GET /v1/threads/:id/patch":
+        return download(api.patch(thread, query(changesSchema)), response, "text/plain");
+      case "GET /v1/threads/:id/export":
+        return download(api.export(thread), response, "application/jsonl");
+      case "POST /v1/restores":
+        return api.restore(request.iterator({ destroyOnReturn: false }), query(restoringSchema));
+      case "GET /v1/search":
+        return api.search(query(searchSchema));
       case "POST /v1/threads/:id/mcp-servers":
         await api.offerMcpServers(thread, (await body(mcpServersSchema)).servers);
         return {};
@@ -136,6 +154,20 @@ async function stream(
     error = explain(thrown);
   }
   response.end(`data: ${JSON.stringify({ type: "end", error })}\n\n`);
+}
+
+/** A failure before the first byte is answered as any other. A later one breaks the connection, so that it shows. */
+async function download(chunks: AsyncIterable<Uint8Array>, response: ServerResponse, type: string): Promise<void> {
+  const gone = new AbortController();
+  response.on("close", () => gone.abort()).setHeader("content-type", type);
+  try {
+    for await (const chunk of chunks)
+      if (!response.write(chunk)) await once(response, "drain", { signal: gone.signal });
+    response.end();
+  } catch (error) {
+    if (response.headersSent) response.destroy();
+    if (!gone.signal.aborted) throw error;
+  }
 }
 
 async function readBody(request: IncomingMessage): Promise<unknown> {

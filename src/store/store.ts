@@ -107,13 +107,15 @@ export class Store {
   }
 
   /** Latest first, by when a message or a turn last began or ended. */
-  list({ cwd, limit = -1, subagents = true }: ThreadFilter): ThreadState[] {
-    const where = "(?1 IS NULL OR cwd = ?1) AND (?3 OR state -> 'parent' IS NULL)";
+  list({ cwd, limit = -1, subagents = true, archived = false }: ThreadFilter): ThreadState[] {
+    const where =
+      "(?1 IS NULL OR cwd = ?1) AND (?3 OR state -> 'parent' IS NULL) AND (state -> 'isArchived' IS NOT NULL) = ?4";
     return this.#states(
       `WHERE ${where} ORDER BY updated_at DESC, num DESC LIMIT ?2`,
       cwd ?? null,
       limit,
       Number(subagents),
+      Number(archived),
     );
   }
 
@@ -124,7 +126,22 @@ export class Store {
     return new Map(this.#select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
   }
 
-  /** The threads that have a turn. */
+  childrenOf(thread: string): ThreadState[] {
+    return this.#states("WHERE state ->> '$.parent.thread' = ?", thread);
+  }
+
+  /** The id of another thread that a person has at work in the same folder. */
+  busyBeside({ id, cwd }: ThreadState): string | undefined {
+    const query = "SELECT id FROM threads WHERE busy AND cwd = ? AND id != ? AND state -> 'parent' IS NULL LIMIT 1";
+    return this.#select(query, [cwd, id], (row) => String(row.id))[0];
+  }
+
+  eventsOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent[] {
+    const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
+    return this.#select(query, [thread, JSON.stringify(types)], (row) => this.#decode(row).event);
+  }
+
+  /** The threads that have a turn, or files to write. */
   busy(): ThreadState[] {
     return this.#states("WHERE busy");
   }
@@ -182,13 +199,13 @@ export class Store {
   }
 
   #saveState(state: ThreadState, events: readonly ThreadEvent[]): void {
-    const { id, cwd, updatedAt, turn } = state;
+    const { id, cwd, updatedAt, turn, writing } = state;
     const json = JSON.stringify(state);
     // The steps within a turn leave the indexes alone, which halves the pages that each of them has to sync.
-    if (events.some(({ type }) => /^(thread|message|turn)\./.test(type))) {
+    if (events.some(({ type }) => /^(thread|message|turn|rewind|worktree|files)\./.test(type))) {
       const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
         ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
-      this.#run(upsert, id, cwd, updatedAt, turn ? 1 : 0, STATE_SHAPE, json);
+      this.#run(upsert, id, cwd, updatedAt, turn || writing ? 1 : 0, STATE_SHAPE, json);
     } else this.#run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
   }
 

@@ -3,6 +3,8 @@
 import type { Content, EventOf, ThreadEvent } from "./events.ts";
 import { type Handoff, type Happening, type Room, renderHandoff, renderWhole } from "./handoff.ts";
 import { failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./history.ts";
+import { FolderNotes } from "./notes.ts";
+import { CHECK_TOOL } from "./state.ts";
 import { Unread } from "./unread.ts";
 
 const RECOVERY_NOTES = {
@@ -26,6 +28,7 @@ export class Briefing {
   #tookPart = false;
   #wasStopped = false;
   readonly #unread = new Unread();
+  readonly #notes = new FolderNotes();
   /** Steering that it has been sent in this turn, and steering that it may hold from a session that is over. */
   readonly #sent = new Set<string>();
   readonly #maySeen = new Set<string>();
@@ -96,6 +99,8 @@ export class Briefing {
         this.#goesOn();
         break;
     }
+    const note = this.#notes.apply(event);
+    if (note) this.#happenings.push({ kind: "note", text: note });
     for (const { id, ...content } of this.#unread.apply(event)) {
       this.#happenings.push({ kind: "message", ...content, maySeen: this.#maySeen.delete(id) });
     }
@@ -166,7 +171,8 @@ export class Briefing {
     this.#calls.delete(operation);
     if (call === undefined) return;
     if (call.call === undefined) {
-      if (status === "error") this.#happenings.push({ kind: "note", text: failedCheckNote(call.title, output) });
+      if (status === "error" && call.tool === CHECK_TOOL)
+        this.#happenings.push({ kind: "note", text: failedCheckNote(call.title, output) });
       return;
     }
     const changed = call.kind === "edit" && status === "ok" ? [call.title] : undefined;

@@ -12,6 +12,7 @@ import type {
   TurnOptions,
 } from "./events.ts";
 import type { Reason } from "./failure.ts";
+import type { FileList, RewindScope } from "./folder-events.ts";
 
 /** Only the host sets this. */
 interface Expansion {
@@ -33,7 +34,24 @@ export type Command = { key: string } & (
   | ({ type: "queue.edit"; message: string; text: string } & Expansion)
   | { type: "queue.move"; message: string; position: number }
   | { type: "queue.drop"; message: string }
+  | { type: "rename"; title: string }
+  | { type: "archive"; archived: boolean }
+  // `to` is a turn's number. The thread goes back to just before it.
+  | { type: "rewind"; to: number; scope?: RewindScope; dryRun?: boolean }
+  | { type: "rewind.undo" }
+  | { type: "apply"; dryRun?: boolean }
 );
+
+/** These need a look at the folder before they can be decided. */
+export type FolderCommand = CommandOf<"rewind" | "rewind.undo" | "apply">;
+
+/** What a command did to the folder. */
+export interface Written extends FileList {
+  /** Files that were left alone, since they changed while it was at work. */
+  untouched: string[];
+  /** What it could not cover, in sentences. */
+  gaps: string[];
+}
 
 export type CommandOf<Type extends Command["type"]> = Extract<Command, { type: Type }>;
 
@@ -57,6 +75,12 @@ export interface Replies {
   "queue.edit": { message: string };
   "queue.move": { message: string };
   "queue.drop": { message: string };
+  rename: { title: string };
+  archive: { archived: boolean };
+  /** `text` is the message that began the turn, to be sent again in other words. */
+  rewind: Written & { to: number; scope: RewindScope; text: string };
+  "rewind.undo": Written & { to: number };
+  apply: Written & { folder: string };
 }
 
 export type Reply = Replies[Command["type"]];

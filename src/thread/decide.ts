@@ -1,17 +1,17 @@
 // The rules for a person's commands.
 
-import type { Command, CommandOf, Receipt, Replies, Reply } from "./commands.ts";
+import type { Command, CommandOf, FolderCommand, Receipt, Replies, Reply } from "./commands.ts";
 import type { Draft } from "./draft.ts";
 import type { Delivery, ReceiptStatus, Switch, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
 import { firstChoiceAfter, isSameWorker } from "./fold.ts";
-import { checkMessage, MAX_QUEUED_MESSAGES } from "./limits.ts";
+import { checkMessage, MAX_QUEUED_MESSAGES, MAX_TITLE_CHARACTERS } from "./limits.ts";
 import { closeRequest } from "./requests.ts";
-import { NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
+import { isHidden, NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
 import { applySwitch, explainSwitch, type Roster, switchFor } from "./switching.ts";
-import { changeOf, endSession, endTurn, resolveTarget, startNextTurn, startTurn } from "./turns.ts";
+import { changeOf, endSession, endTurn, requireIdle, resolveTarget, startNextTurn, startTurn } from "./turns.ts";
 
-export function decide(draft: Draft, command: Command, roster: Roster): Reply {
+export function decide(draft: Draft, command: Exclude<Command, FolderCommand>, roster: Roster): Reply {
   switch (command.type) {
     case "send":
       return send(draft, command, roster);
@@ -29,6 +29,10 @@ export function decide(draft: Draft, command: Command, roster: Roster): Reply {
     case "queue.move":
     case "queue.drop":
       return changeQueue(draft, command);
+    case "rename":
+      return rename(draft, command);
+    case "archive":
+      return archive(draft, command);
   }
 }
 
@@ -119,7 +123,8 @@ export function stop(draft: Draft, command: CommandOf<"stop">): Replies["stop"] 
 
 function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: Roster): Replies["resume"] {
   const { turn, last, inbox } = draft.state;
-  const resumed = turn === undefined && last !== undefined && last.outcome !== "completed";
+  const resumed =
+    turn === undefined && last !== undefined && last.outcome !== "completed" && !isHidden(draft.state, last.seq);
   const released = inbox.filter(({ place }) => place === "held").length;
   const change = neededSwitch(draft.state, target, roster);
   if (change) applySwitch(draft, change);
@@ -129,6 +134,22 @@ function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, ros
   if (released > 0) draft.emit({ type: "queue.released" });
   if (draft.state.turn === undefined) startNextTurn(draft);
   return { resumed: resumed || turn?.pausedUntil !== undefined, released };
+}
+
+function rename(draft: Draft, command: CommandOf<"rename">): Replies["rename"] {
+  const title = command.title.replace(/\s+/g, " ").trim().toWellFormed();
+  if (title === "") throw new Failure("usage", "The title is empty.");
+  if (title.length > MAX_TITLE_CHARACTERS) {
+    throw new Failure("too_large", `The title is over the limit of ${MAX_TITLE_CHARACTERS} characters.`);
+  }
+  if (title !== draft.state.title) draft.emit({ type: "thread.renamed", title });
+  return { title };
+}
+
+function archive(draft: Draft, { archived }: CommandOf<"archive">): Replies["archive"] {
+  if (archived) requireIdle(draft.state, "archived");
+  if (archived !== Boolean(draft.state.isArchived)) draft.emit({ type: "thread.archived", archived });
+  return { archived };
 }
 
 function changeQueue(draft: Draft, command: CommandOf<`queue.${"edit" | "move" | "drop"}`>): Replies["queue.edit"] {

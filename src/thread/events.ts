@@ -1,4 +1,8 @@
 // The log's vocabulary. Stored events never change, so a field here may be added but not renamed or removed.
+import type { FolderEvent, Worktree } from "./folder-events.ts";
+
+export type { ChangedFile, Skipped, Worktree } from "./folder-events.ts";
+
 import type { Reason } from "./failure.ts";
 import type { JsonObject } from "./json.ts";
 
@@ -66,32 +70,6 @@ export interface FileChange {
   path: string;
   before: string | null;
   after: string | null;
-}
-
-/** How a file differs between two snapshots. Its path is relative to the thread's folder. */
-export interface ChangedFile {
-  path: string;
-  change: "added" | "changed" | "deleted";
-  /** Lines. A binary file has neither. */
-  added?: number;
-  removed?: number;
-}
-
-/** A file or folder that a snapshot leaves out, so that changes to it are not seen and cannot be undone. */
-export interface Skipped {
-  path: string;
-  why: string;
-}
-
-export interface Worktree {
-  /** The folder that the thread was started in, to which `apply` brings its changes. */
-  origin: string;
-  /** The worktree's top. The thread's folder is as far below it as `origin` is below its repository's. */
-  root: string;
-  branch: string;
-  /** The commit that the branch began at, and the snapshot of `root` as it began. */
-  base: string;
-  tree: string;
 }
 
 export interface ToolResult {
@@ -245,6 +223,8 @@ export interface Parent {
   thread: string;
   operation: string;
   depth: number;
+  /** Where the project's settings are, if not in the thread's folder. */
+  project?: string;
 }
 
 /** How the native agent's view of the log is made smaller. Each `through` is a `seq`. */
@@ -264,7 +244,12 @@ export interface Compaction {
 }
 
 export type EventBody =
-  | ({ type: "thread.created"; thread: string; cwd: string; parent?: Parent } & Target)
+  | ({ type: "thread.created"; thread: string; cwd: string; parent?: Parent; worktree?: Worktree } & Target)
+  // What comes before it is a copy of that thread's log, up to the turn with that number.
+  | { type: "thread.forked"; from: string; number: number }
+  | { type: "thread.renamed"; title: string }
+  | { type: "thread.archived"; archived: boolean }
+  | FolderEvent
   | ({ type: "thread.configured" } & Target)
   | ({ type: "thread.switched" } & Switch)
   // `text` is what the agent was sent. The native agent needs none while the whole history fits.

@@ -54,6 +54,8 @@ export interface Reason {
   resetsAt?: number;
   /** For `context_overflow`: the model's room in tokens, where the provider states it. */
   contextWindow?: number;
+  /** For a `conflict` in the folder. */
+  files?: string[];
 }
 
 type Details = Omit<Reason, "code" | "message">;

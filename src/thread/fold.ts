@@ -1,12 +1,13 @@
 import type { EventOf, Target, ThreadEvent, Usage } from "./events.ts";
-import { idAt, NO_USAGE, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
+import { foldFolder } from "./fold-folder.ts";
+import { CHECK_TOOL, idAt, NO_USAGE, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
 
 /** The state after one more event. */
 export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
-  const state = { ...before, seq: event.seq, updatedAt: event.at, inbox: foldInbox(before, event) };
+  const state = { ...foldFolder(before, event), seq: event.seq, updatedAt: event.at, inbox: foldInbox(before, event) };
   switch (event.type) {
     case "thread.created":
       return { ...state, id: event.thread, cwd: event.cwd, parent: event.parent, target: mergeTarget({}, event) };
@@ -24,18 +25,33 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       return { ...retarget(state, event.to), sessions, firstChoice: event.firstChoice, beforeSwitch, turn };
     }
     case "message.accepted":
-      return { ...state, title: state.title || titleOf(event.text) };
+      return { ...state, title: state.title || titleOf(event.text), isArchived: undefined };
+    case "thread.renamed":
+      return { ...state, title: event.title };
+    case "thread.archived":
+      return { ...state, isArchived: event.archived || undefined };
+    case "thread.forked":
+      return { ...state, usage: NO_USAGE, isArchived: undefined, firstChoice: undefined, beforeSwitch: undefined };
     case "session.started": {
       const { agent, driver, key, capabilities, conversation, resumed } = event;
       const others = state.sessions.filter((other) => other.agent !== agent);
       const sessions = [...others, { id: event.session, agent, driver, key, capabilities, conversation, resumed }];
       return { ...state, session: event.session, sessions };
     }
-    case "session.ended":
-      return { ...state, session: undefined };
+    case "session.ended": {
+      const sessions = state.sessions.map((record) =>
+        record.id === event.session ? { ...record, endSeq: event.seq } : record,
+      );
+      return { ...state, session: undefined, sessions };
+    }
     case "turn.started": {
       const wanted = before.inbox.find(({ id }) => id === event.messages[0])?.target;
-      return { ...state, turn: newTurn(event), firstChoice: firstChoiceAfter(state.firstChoice, wanted) };
+      return {
+        ...state,
+        turn: newTurn(event),
+        isArchived: undefined,
+        firstChoice: firstChoiceAfter(state.firstChoice, wanted),
+      };
     }
     case "turn.ended": {
       const { turn, ...idle } = state;
@@ -176,7 +192,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
       const operation = {
         id: event.operation,
         seq: event.seq,
-        isCheck: event.call === undefined,
+        isCheck: event.call === undefined && event.tool === CHECK_TOOL,
         unguarded: event.unguarded,
       };
       return { ...turn, operations: [...turn.operations, operation], hasWorked: true };
@@ -222,7 +238,7 @@ function nextLeg(turn: Turn): Turn {
   return { ...turn, leg: turn.leg + 1, hasWorked: false, worker: undefined, pausedUntil: undefined };
 }
 
-function titleOf(text: string): string {
+export function titleOf(text: string): string {
   const [line = ""] = text
     .trimStart()
     .slice(0, TITLE_CHARACTERS * 2)

@@ -3,7 +3,8 @@ import { Context, type Entry, type Part } from "./context.ts";
 import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
 import { quote } from "./handoff.ts";
 import { mapStrings } from "./json.ts";
-import { NATIVE } from "./state.ts";
+import { FolderNotes } from "./notes.ts";
+import { CHECK_TOOL, NATIVE } from "./state.ts";
 import { Unread } from "./unread.ts";
 
 type Requested = EventOf<"tool.requested">;
@@ -47,6 +48,7 @@ export class History {
   switched: "agent" | "model" | undefined;
 
   readonly #unread = new Unread();
+  readonly #notes = new FolderNotes();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
   readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: Entry }>();
   readonly #failures = new Map<string, number>();
@@ -126,6 +128,9 @@ export class History {
         if (event.outcome === "completed") this.compactCommand = undefined;
         break;
     }
+    const note = this.#notes.apply(event);
+    // A model that had answered before the crash is not asked again.
+    if (note && !(this.finish && event.type === "snapshot.ended")) this.#say(note);
     const read = this.#unread.apply(event);
     for (const { text, images } of read) this.#read(text, images, event.type === "turn.started" && read.length === 1);
   }
@@ -201,7 +206,7 @@ export class History {
   #request(event: Requested): void {
     const { seq, operation, call, tool, title, input, echo } = event;
     if (call === undefined) {
-      this.#check = { operation, command: title };
+      if (tool === CHECK_TOOL) this.#check = { operation, command: title };
       return;
     }
     // An outside agent's ids may repeat, and its ids and names may be ones that a provider refuses.

@@ -4,6 +4,9 @@ import { Failure } from "./failure.ts";
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
 export const MAX_QUEUED_MESSAGES = 100;
+export const MAX_TITLE_CHARACTERS = 200;
+/** In one event or reply. */
+export const MAX_LISTED_CHANGES = 200;
 export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;
 export const MAX_SUBAGENT_DEPTH = 3;

@@ -1,14 +1,19 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
+
 import type { Ending, FileChange, Parent, RecoveryMode, SessionRecord, Target, TurnOptions, Usage } from "./events.ts";
+import type { Span, Worktree, Writing } from "./folder-events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
-export const STATE_SHAPE = 4;
+export const STATE_SHAPE = 5;
 
 /** Tiller's own agent. */
 export const NATIVE = "native";
 
 /** The tool name under which the command given to `--verify` is journaled. */
 export const CHECK_TOOL = "verify";
+
+/** The same for a new worktree's set-up command. */
+export const SETUP_TOOL = "setup";
 
 /** A message that no agent has read yet. */
 export interface Pending {
@@ -85,13 +90,22 @@ export interface ThreadState {
   seq: number;
   updatedAt: number;
   parent?: Parent;
+  isArchived?: true;
+  /** `applied` is the snapshot whose changes were last brought to the origin. */
+  worktree?: Worktree & { applied?: string; isSetUp?: true };
+  /** Of the latest turn that could change files: its finished spans, and the start of one that still lacks its end. */
+  snapshots?: { number: number; spans: Span[]; open?: string };
+  /** The stretches of the log that rewinds have taken back, each up to the `seq` of its rewind. */
+  hidden: { from: number; to: number }[];
+  /** Set from the record of a rewind or an apply until its files are written. */
+  writing?: Pick<Writing, "folder" | "span">;
   /** Of the turns that have ended. */
   usage: Usage;
   inbox: Pending[];
   /** The id of the outside agent's session that has not ended. */
   session?: string;
   /** The newest session of each outside agent that has worked here. */
-  sessions: (SessionRecord & { id: string })[];
+  sessions: (SessionRecord & { id: string; endSeq?: number })[];
   /** The model and thinking level that each agent had when the thread left it. */
   earlierTargets: Target[];
   /** What the person chose, while the thread is on a fallback. */
@@ -107,6 +121,15 @@ export type Activity = "idle" | "running" | "waiting";
 export function activityOf({ turn }: ThreadState): Activity {
   if (turn === undefined) return "idle";
   return turn.requests.length > 0 ? "waiting" : "running";
+}
+
+export function isHidden({ hidden }: ThreadState, seq: number): boolean {
+  return hidden.some(({ from, to }) => from <= seq && seq < to);
+}
+
+/** The folder whose settings and approvals hold for the thread. */
+export function projectOf({ cwd, worktree, parent }: ThreadState): string {
+  return worktree?.origin ?? parent?.project ?? cwd;
 }
 
 export function isSameLeg(a: Turn | undefined, b: Turn | undefined): boolean {
@@ -125,6 +148,7 @@ export const EMPTY_THREAD: ThreadState = {
   usage: NO_USAGE,
   inbox: [],
   sessions: [],
+  hidden: [],
   earlierTargets: [],
 };
 

@@ -2,11 +2,11 @@
 
 import type { Draft } from "./draft.ts";
 import type { Ending, Target, ToolResult, TurnOptions } from "./events.ts";
-import type { Reason } from "./failure.ts";
+import { Failure, type Reason } from "./failure.ts";
 import { mergeTarget } from "./fold.ts";
 import { MAX_RECOVERIES } from "./limits.ts";
 import { isSpeech } from "./previews.ts";
-import { activityOf, type Operation, type ThreadState, type Turn } from "./state.ts";
+import { activityOf, type Operation, shortId, type ThreadState, type Turn } from "./state.ts";
 
 export const HOST_DIED = "The host died";
 const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
@@ -34,6 +34,12 @@ export function changeOf(from: Target, to: Target): Target | undefined {
 export function configure(draft: Draft, wanted?: Target): void {
   const change = changeOf(draft.state.target, resolveTarget(draft.state, wanted));
   if (change) draft.emit({ type: "thread.configured", ...change });
+}
+
+/** `what` completes "cannot be". */
+export function requireIdle({ id, turn }: ThreadState, what: string): void {
+  if (turn === undefined) return;
+  throw new Failure("conflict", `A busy thread cannot be ${what}. Wait for it, or run: tiller stop ${shortId(id)}`);
 }
 
 export function startTurn(draft: Draft, turn: string, messages: string[], options: TurnOptions = {}): void {

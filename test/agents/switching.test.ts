@@ -134,3 +134,19 @@ test.each(AGENTS)("%s's quota error is known for one", async (agent) => {
   const hours = reason.resetsAt && Math.round((reason.resetsAt - Date.now()) / 3_600_000);
   expect(hours).toBe(["opencode", "qwen"].includes(agent) ? undefined : 2);
 });
+
+test("a change that Codex made by shell is rewound after a switch to pi, which is not told of that turn", async () => {
+  const w = await worldOf("codex", "pi");
+  w.put("poem.txt", "one\ntwo\n");
+  await w.run("full", "the opening task");
+  w.willCall(w.dialectOf("codex").shell("sed -i s/one/ONE/ poem.txt"));
+  await w.tiller("run", "--continue", "the doomed task");
+  await w.tiller("run", "--continue", "--agent", "pi", "a look back");
+  expect([w.text("poem.txt"), w.timesHeard("the doomed task")]).toEqual(["ONE\ntwo\n", 1]);
+
+  await w.json("rewind", await w.onlyThread(), "--to", "2");
+  expect((await w.tiller("run", "--continue", "a fresh start")).code).toBe(0);
+  expect(w.text("poem.txt")).toBe("one\ntwo\n");
+  const heard = ["the opening task", "the doomed task", "s/one/ONE", "a look back", "a fresh start"].map(w.timesHeard);
+  expect([w.lastRequest().format, heard]).toEqual(["openai-chat", [1, 0, 0, 0, 1]]);
+});

@@ -124,13 +124,6 @@ export async function trust(ports: Ports, options: JsonOption & { cwd?: string; 
   printResult(options.json, { path, trusted: !options.revoke }, words);
 }
 
-export async function remove(ports: Ports, id: string, { json }: JsonOption): Promise<void> {
-  const api = await ports.connect();
-  const { id: thread } = await api.view(id);
-  await api.remove(thread);
-  printResult(json, { thread }, `Deleted thread ${shortId(thread)}.`);
-}
-
 export async function wait(ports: Ports, id: string, options: JsonOption): Promise<number> {
   return waitOn(ports, await ports.connect(), id, options);
 }

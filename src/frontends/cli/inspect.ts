@@ -25,9 +25,12 @@ import { Transcript } from "./transcript.ts";
 
 const LISTED_THREADS = 30;
 
-export async function list(ports: Ports, { json, all }: JsonOption & { all?: boolean }): Promise<void> {
+export async function list(
+  ports: Ports,
+  { json, all, archived }: JsonOption & { all?: boolean; archived?: boolean },
+): Promise<void> {
   const limit = json || all ? undefined : LISTED_THREADS;
-  const threads = await (await ports.connect()).list({ limit: limit && limit + 1 });
+  const threads = await (await ports.connect()).list({ limit: limit && limit + 1, archived });
   const rows = threads
     .slice(0, limit)
     .map(({ id, agent, state, pausedUntil, queued, updatedAt, cwd, title, usage, parent }) => [
@@ -39,7 +42,7 @@ export async function list(ports: Ports, { json, all }: JsonOption & { all?: boo
       oneLine(`${cwd}/`.startsWith(`${homedir()}/`) ? `~${cwd.slice(homedir().length)}` : cwd, 1000),
       `${parent ? `↳ ${shortId(parent)}: ` : ""}${oneLine(title, 60)}`,
     ]);
-  const empty = 'No threads yet. Start one with: tiller run "what to do"';
+  const empty = archived ? "No thread is archived." : 'No threads yet. Start one with: tiller run "what to do"';
   printResult(
     json,
     threads,

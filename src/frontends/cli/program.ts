@@ -1,14 +1,25 @@
 // The commands and their flags.
 
-import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { MODES } from "../../thread/events.ts";
+import { Command, CommanderError, Option } from "commander";
 import { reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
 import { approvals } from "./approvals.ts";
-import { answer, remove, respond, resume, send, stop, switchThread, trust, wait } from "./control.ts";
+import { addChangeCommands } from "./changes.ts";
+import { answer, respond, resume, send, stop, switchThread, trust, wait } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
-import { importConversations } from "./import.ts";
+import {
+  collect,
+  dataCommand,
+  exitWith,
+  parseCommand,
+  parseCount,
+  parseDollars,
+  parseSeconds,
+  withTarget,
+  withWorktree,
+} from "./flags.ts";
 import { doctor, hostStatus, list, log } from "./inspect.ts";
+import { addKeepingCommands } from "./keeping.ts";
 import { models } from "./models.ts";
 import { complain, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
@@ -44,15 +55,11 @@ function program(ports: Ports): Command {
     .version(ports.version)
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) });
-  const command = (usage: string, description: string, parent = tiller) =>
-    parent.command(usage).description(description).option("--json", "print JSON");
-  const exitWith = async (result: Promise<number>) => {
-    process.exitCode = await result;
-  };
+  const command = (usage: string, description: string, parent = tiller) => dataCommand(parent, usage, description);
 
-  withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended."))
-    .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd"]))
-    .option("-c, --continue", "go on in the folder's latest thread")
+  withWorktree(withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended.")))
+    .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd", "worktree"]))
+    .addOption(new Option("-c, --continue", "go on in the folder's latest thread").conflicts("worktree"))
     .option("--cwd <folder>", "work in this folder")
     .option("-d, --detach", "print the thread's id and return")
     .option("-f, --file <path>", FILE, collect)
@@ -114,6 +121,7 @@ function program(ports: Ports): Command {
     .action((id, words, options) => answer(ports, id, words, options));
   command("ls", "List threads, latest first.")
     .option("-a, --all", "not only the latest")
+    .option("--archived", "the archived ones instead")
     .action((options) => list(ports, options));
   command("log <id>", "Replay a thread.")
     .option("-f, --follow", "go on live")
@@ -121,12 +129,8 @@ function program(ports: Ports): Command {
     .option("--previews", "with --json and --follow, also print streaming text")
     .action((id, options) => log(ports, id, options));
 
-  command("rm <id>", "Stop a thread and delete it.").action((id, options) => remove(ports, id, options));
-  command("import [ids...]", "List conversations of Claude Code, Codex and pi, or make threads of them.")
-    .option("--agent <name>", "only this agent's")
-    .option("--cwd <folder>", "only those held in this folder")
-    .option("-a, --all", "bring in all that are listed")
-    .action((ids, options) => exitWith(importConversations(ports, ids, options)));
+  addChangeCommands(tiller, ports);
+  addKeepingCommands(tiller, ports);
   command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
     (name, options) => exitWith(agents(ports, name, options)),
   );
@@ -176,39 +180,4 @@ function program(ports: Ports): Command {
     .allowUnknownOption()
     .action((args) => exitWith(ports.sim(args)));
   return tiller;
-}
-
-function withTarget(command: Command): Command {
-  return command
-    .option("--agent <name>", "native, claude, codex, pi, opencode, qwen, gemini, or one in the settings")
-    .option("-m, --model <name>", "the model, as the agent names it: PROVIDER/NAME for native")
-    .option("--thinking <level>", "how hard the model thinks, where the agent offers that")
-    .addOption(new Option("--mode <mode>", "what may run without asking").choices(MODES));
-}
-
-function parseSeconds(text: string): number {
-  const [, number, unit = ""] = /^(\d*\.?\d+) ?(ms|s|m|min|h)?$/.exec(text) ?? [];
-  const seconds = Number(number) * ({ ms: 0.001, m: 60, min: 60, h: 3600 }[unit] ?? 1);
-  if (!(seconds > 0)) throw new InvalidArgumentError("Give a time such as 90, 90s, 15m or 2h.");
-  return seconds;
-}
-
-function parseCommand(text: string): string {
-  if (text.trim() === "") throw new InvalidArgumentError("The command is empty.");
-  return text;
-}
-
-function parseDollars(text: string): number {
-  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text)?.[1]);
-  if (!(dollars > 0)) throw new InvalidArgumentError("Give an amount of US dollars, such as 2 or 0.50.");
-  return dollars;
-}
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1.");
-  return Number(text);
-}
-
-function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }

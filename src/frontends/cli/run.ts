@@ -11,9 +11,9 @@ import { readMessage } from "./input.ts";
 import { complain, printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
-import { environment, keepingUnsent, targetOf } from "./sending.ts";
+import { environment, keepingUnsent, targetOf, type WorktreeOptions, worktreeOf } from "./sending.ts";
 
-export interface RunOptions extends Target {
+export interface RunOptions extends Target, WorktreeOptions {
   thread?: string;
   continue?: boolean;
   cwd?: string;
@@ -82,7 +82,10 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
   const existing = options.thread ?? (options.continue ? await latestThread(api, folderOf(options)) : undefined);
   const { id, seq } =
     existing === undefined
-      ? { ...(await api.create({ key: ports.newKey(), cwd: folderOf(options), ...target })), seq: 0 }
+      ? {
+          ...(await api.create({ key: ports.newKey(), cwd: folderOf(options), ...target, ...worktreeOf(options) })),
+          seq: 0,
+        }
       : await api.view(existing);
   const terms: TurnOptions = {
     verify: options.verify,

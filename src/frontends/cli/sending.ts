@@ -1,4 +1,4 @@
-import type { ClientEnvironment } from "../../api/api.ts";
+import type { ClientEnvironment, NewThread } from "../../api/api.ts";
 import type { Target } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
 import type { Ports } from "./ports.ts";
@@ -23,4 +23,13 @@ export async function keepingUnsent<T>(ports: Ports, text: string, send: () => P
     const path = await ports.keepUnsent(text);
     throw new Failure(code, `${message}\nYour message got no receipt${path ? `, and is kept in ${path}` : "."}`);
   }
+}
+
+export interface WorktreeOptions {
+  worktree?: boolean;
+  base?: string;
+}
+
+export function worktreeOf({ worktree, base }: WorktreeOptions): Pick<NewThread, "worktree" | "env"> {
+  return worktree ? { worktree: { base }, env: environment() } : {};
 }

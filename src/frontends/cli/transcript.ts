@@ -3,6 +3,7 @@
 import type { Approval, Content, EventOf, Question, Target, ThreadEvent, Usage } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/fold.ts";
 import { shortId } from "../../thread/state.ts";
+import { diffLine, keepingLines } from "./files.ts";
 import { clockTime, dollars, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
 const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
@@ -43,7 +44,7 @@ export class Transcript {
           .join(", ");
         return aside(
           event.type === "thread.created"
-            ? [`thread ${event.thread} in ${event.cwd}`, target].filter(Boolean).join(" · ")
+            ? [`thread ${event.thread} in ${event.cwd}`, event.worktree?.branch, target].filter(Boolean).join(" · ")
             : `using ${target}`,
         );
       }
@@ -153,6 +154,17 @@ export class Transcript {
             `↻ ${visible(event.reason.message)} Retry ${event.attempt}${event.delayMs > 0 ? ` in ${duration(event.delayMs)}` : ""}.`,
           ),
         ];
+      case "thread.forked":
+      case "thread.renamed":
+      case "thread.archived":
+      case "snapshot.started":
+      case "snapshot.ended":
+      case "snapshot.missed":
+      case "thread.rewound":
+      case "rewind.undone":
+      case "worktree.applied":
+      case "files.written":
+        return keepingLines(event, paint, this.#full);
       case "message.sent":
       case "step.ended":
         return [];
@@ -247,11 +259,8 @@ export class Transcript {
     // The heading names the file, if there is only one.
     const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
     const hunks = visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
-    const styles = { "+": "green", "-": "red", "@": "dim" } as const;
-    return this.#clip(hunks, most, "head").map((line) => {
-      const style = Object.entries(styles).find(([sign]) => line.startsWith(sign))?.[1];
-      return `  ${style ? this.#paint(style, line) : line}`;
-    });
+
+    return this.#clip(hunks, most, "head").map((line) => `  ${diffLine(line, this.#paint)}`);
   }
 
   #ending({ at, outcome, reason, usage }: EventOf<"turn.ended">): string[] {

@@ -1,4 +1,5 @@
 // One run of the real host on the simulated machine. Once it is dead, nothing that its code does has any effect.
+
 import type { DatabaseSync } from "node:sqlite";
 import { driverFor } from "../../agents/registry.ts";
 import type { Home } from "../../config/home.ts";
@@ -8,11 +9,13 @@ import { storageFailure } from "../../store/database.ts";
 import { type Change, Store } from "../../store/store.ts";
 import type { Environment } from "../../system/environment.ts";
 import type { System } from "../../system/system.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
 
 /** What outlives a host. */
 export interface Machine {
   system: System;
   database: DatabaseSync;
+  workspace: Workspace;
   home: Home;
   env: Environment;
   /** Told of each commit and side effect. It may kill the life or fill the disk in return. */
@@ -36,6 +39,7 @@ export class Life {
     this.host = new Host({
       system: this.#system(),
       store: this.#store(),
+      workspace: machine.workspace,
       home,
       secrets: new Secrets(),
       env,

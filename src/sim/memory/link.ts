@@ -18,12 +18,23 @@ export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
     }
   }
 
+  async function* bytes(request: (host: Api) => AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+    yield* await call((host) => Array.fromAsync(request(host)));
+  }
+
   return {
     create: (thread) => call((host) => host.create(thread)),
     command: (thread, command, given) => call((host) => host.command(thread, command, given)),
     offerEnvironment: (thread, given) => call((host) => host.offerEnvironment(thread, given)),
     offerMcpServers: (thread, servers) => call((host) => host.offerMcpServers(thread, servers)),
-    remove: (thread) => call((host) => host.remove(thread)),
+    fork: (thread, fork) => call((host) => host.fork(thread, fork)),
+    remove: (thread, options) => call((host) => host.remove(thread, options)),
+    turns: (thread) => call((host) => host.turns(thread)),
+    changes: (thread, query) => call((host) => host.changes(thread, query)),
+    patch: (thread, query) => bytes((host) => host.patch(thread, query)),
+    search: (query) => call((host) => host.search(query)),
+    export: (thread) => bytes((host) => host.export(thread)),
+    restore: (given, options) => call((host) => host.restore(given, options)),
     agents: (query) => call((host) => host.agents(query)),
     conversations: (query) => call((host) => host.conversations(query)),
     import: (conversation) => call((host) => host.import(conversation)),

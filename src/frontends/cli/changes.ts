@@ -1,0 +1,144 @@
+// Commands that show a thread's work, take it back, or branch off it.
+import { once } from "node:events";
+import { StringDecoder } from "node:string_decoder";
+import { type Command, Option } from "commander";
+import type { Api, ChangesQuery } from "../../api/api.ts";
+import type { Written } from "../../thread/commands.ts";
+import type { Target } from "../../thread/events.ts";
+import { shortId } from "../../thread/state.ts";
+import type { JsonOption } from "./control.ts";
+import { diffLine, fileLines } from "./files.ts";
+import { dataCommand, parseCount, withTarget, withWorktree } from "./flags.ts";
+import { oneLine, paintFor, plural, print, printResult, table, tell, visible } from "./output.ts";
+import type { Ports } from "./ports.ts";
+import { environment, targetOf, type WorktreeOptions, worktreeOf } from "./sending.ts";
+
+interface RewindOptions extends JsonOption {
+  to?: number;
+  undo?: boolean;
+  files?: boolean;
+  conversation?: boolean;
+  dryRun?: boolean;
+}
+
+const DRY_RUN = "only say what would happen";
+
+export function addChangeCommands(tiller: Command, ports: Ports): void {
+  dataCommand(tiller, "diff <id>", "Print what a thread has changed, as a patch that git apply takes.")
+    .option("--turn <number>", "only in this turn", parseCount)
+    .addOption(new Option("--base", "all that its worktree has had since it was made").conflicts("turn"))
+    .option("--stat", "only list the files")
+    .action(async (id, options) => diff(await ports.connect(), id, options));
+  dataCommand(tiller, "rewind <id>", "Take back a turn and all after it. With no --to, list the turns.")
+    .option("--to <number>", "go back to just before this turn", parseCount)
+    .option("--files", "take back only the changes to files")
+    .option("--conversation", "take back only the conversation")
+    .option("--dry-run", DRY_RUN)
+    .addOption(new Option("--undo", "take back the last rewind").conflicts(["to", "files", "conversation", "dryRun"]))
+    .action((id, options) => rewind(ports, id, options));
+  withWorktree(withTarget(dataCommand(tiller, "fork <id>", "Copy a thread, and print the id of the copy.")))
+    .option("--at <number>", "as it was just before this turn", parseCount)
+    .addOption(new Option("--to <number>").argParser(parseCount).conflicts("at").hideHelp())
+    .action((id, options) => fork(ports, id, options));
+  dataCommand(tiller, "apply <id>", "Bring the changes in a thread's worktree to the folder that it came from.")
+    .option("--dry-run", DRY_RUN)
+    .action(async (id, { json, dryRun }) => {
+      const reply = await (await ports.connect()).command(
+        id,
+        { type: "apply", key: ports.newKey(), dryRun },
+        environment(),
+      );
+      const done = `${dryRun ? "This would change" : "Changed"} ${plural(reply.count, "file")} in ${reply.folder}. Nothing is committed.`;
+      report(json, reply, reply.count > 0 ? done : "There is nothing to apply.");
+    });
+}
+
+async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption & ChangesQuery & { stat?: boolean }) {
+  await api.offerEnvironment(id, environment());
+  const { files, gaps } = await api.changes(id, { turn, base });
+  const patch = () => api.patch(id, { turn, base });
+  if (json)
+    printResult(
+      json,
+      { files, gaps, patch: stat ? undefined : Buffer.concat(await Array.fromAsync(patch())).toString() },
+      "",
+    );
+  else if (files.length === 0) tell("No file has changed.");
+  else if (stat) {
+    const sum = (side: "added" | "removed") => files.reduce((lines, file) => lines + (file[side] ?? 0), 0);
+    const lines = fileLines({ files, count: files.length }, paintFor(process.stdout));
+    process.stdout.write(`${lines.join("\n")}\n${plural(files.length, "file")}, +${sum("added")} -${sum("removed")}\n`);
+  } else {
+    for await (const part of process.stdout.isTTY ? forTerminal(patch()) : patch()) {
+      if (!process.stdout.write(part)) await once(process.stdout, "drain");
+    }
+  }
+  if (!json) for (const gap of gaps) tell(`! ${gap}`);
+}
+
+/** A pipe gets the very bytes. A terminal gets colours, and no control character of the files'. */
+async function* forTerminal(patch: AsyncIterable<Uint8Array>): AsyncIterable<string> {
+  const paint = paintFor(process.stdout);
+  const decoder = new StringDecoder();
+  let rest = "";
+  for await (const chunk of patch) {
+    const lines = (rest + decoder.write(chunk)).split("\n");
+    rest = lines.pop() ?? "";
+    yield lines.map((line) => `${diffLine(visible(line.replace(/\r$/, "")), paint)}\n`).join("");
+  }
+}
+
+async function rewind(ports: Ports, id: string, { json, to, undo, files, conversation, dryRun }: RewindOptions) {
+  const api = await ports.connect();
+  const key = ports.newKey();
+  if (undo) {
+    const reply = await api.command(id, { type: "rewind.undo", key }, environment());
+    return report(json, reply, `The rewind to turn ${reply.to} is undone.`);
+  }
+  if (to === undefined) return listTurns(api, id, json);
+  const scope = Boolean(files) === Boolean(conversation) ? "both" : files ? "files" : "conversation";
+  const reply = await api.command(id, { type: "rewind", key, to, scope, dryRun }, environment());
+  const what = { both: "the files and the conversation", files: "the files", conversation: "the conversation" }[scope];
+  const point = `${what} to just before turn ${to}${reply.text ? ` ("${oneLine(reply.text, 60)}")` : ""}.`;
+  report(json, reply, dryRun ? `This would rewind ${point}` : `Rewound ${point}`);
+  if (!json && !dryRun) tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
+}
+
+async function listTurns(api: Api, id: string, json?: boolean): Promise<void> {
+  const turns = await api.turns(id);
+  const rows = turns.map(({ number, title, changedFiles, filesRewound, conversationRewound }) => [
+    String(number),
+    String(changedFiles),
+    [filesRewound && "files", conversationRewound && "conversation"].filter(Boolean).join(", ") || "-",
+    oneLine(title || "(resumed)", 80),
+  ]);
+  printResult(
+    json,
+    turns,
+    rows.length > 0 ? table([["TURN", "FILES", "REWOUND", "MESSAGE"], ...rows]) : "It has had no turn yet.",
+  );
+  if (!json && rows.length > 0) tell(`To go back to just before one, run: tiller rewind ${shortId(id)} --to TURN`);
+}
+
+function report(json: boolean | undefined, written: Written, words: string): void {
+  printResult(json, written, words);
+  if (json) return;
+  if (written.count > 0) process.stdout.write(`${fileLines(written, paintFor(process.stdout)).join("\n")}\n`);
+  for (const path of written.untouched) tell(`! ${path} changed meanwhile, and was left alone.`);
+  for (const gap of written.gaps) tell(`! ${gap}`);
+}
+
+async function fork(
+  ports: Ports,
+  id: string,
+  options: JsonOption & Target & WorktreeOptions & { at?: number; to?: number },
+) {
+  const wanted = { key: ports.newKey(), at: options.at ?? options.to, ...targetOf(options), ...worktreeOf(options) };
+  const made = await (await ports.connect()).fork(id, wanted);
+  if (options.json) return printResult(true, made, "");
+  print(made.id);
+  const place = made.worktree
+    ? `on the branch ${made.worktree.branch} in ${made.cwd}`
+    : "in the same folder, whose files stay as they are";
+  tell(`The fork works ${place}. Go on with: tiller run --thread ${shortId(made.id)} TEXT`);
+}

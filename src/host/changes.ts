@@ -1,0 +1,66 @@
+// What a thread has changed: turn by turn, as a list of files, and as a patch.
+import type { Changes, ChangesQuery, TurnSummary } from "../api/api.ts";
+import { Failure } from "../thread/failure.ts";
+import { titleOf } from "../thread/fold.ts";
+import type { Span } from "../thread/folder-events.ts";
+import { isHidden, type ThreadState } from "../thread/state.ts";
+import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../thread/timeline.ts";
+import type { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+import { unapplied } from "./worktrees.ts";
+
+export function readTimeline({ store }: Services, { id }: ThreadState): Timeline {
+  return timelineOf(store.eventsOfType(id, TIMELINE_EVENTS));
+}
+
+export function turnsOf(services: Services, state: ThreadState): TurnSummary[] {
+  return readTimeline(services, state).turns.map(({ number, seq, text, count, isReverted }) => ({
+    number,
+    seq,
+    title: titleOf(text),
+    changedFiles: count,
+    filesRewound: isReverted,
+    conversationRewound: isHidden(state, seq),
+  }));
+}
+
+export async function changesOf(services: Services, thread: LiveThread, query: ChangesQuery): Promise<Changes> {
+  const { spans, gaps } = await spansFor(services, thread, query);
+  return { files: spans.length > 0 ? await services.workspace.changes(thread.snapshots.errand(), spans) : [], gaps };
+}
+
+export async function* patchOf(
+  services: Services,
+  thread: LiveThread,
+  { path, ...query }: ChangesQuery & { path?: string },
+): AsyncIterable<Uint8Array> {
+  const { spans } = await spansFor(services, thread, query);
+  if (spans.length > 0) yield* services.workspace.patch(thread.snapshots.errand(), spans, path ? [path] : undefined);
+}
+
+async function spansFor(
+  services: Services,
+  thread: LiveThread,
+  { turn: number, base }: ChangesQuery,
+): Promise<{ spans: Span[]; gaps: string[] }> {
+  if (base) {
+    if (number !== undefined) throw new Failure("usage", "Ask for a turn or for the whole branch, not both.");
+    const { span, skipped, worktree } = await unapplied(services, thread);
+    return {
+      spans: [{ from: worktree.tree, to: span.to }],
+      gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`),
+    };
+  }
+  if (thread.state.turn === undefined) await thread.snapshots.close();
+  const { cwd, snapshots } = thread.state;
+  const timeline = readTimeline(services, thread.state);
+  const turns =
+    number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
+  const spans = turns.flatMap((turn) => turn.spans);
+  // A running turn is shown as far as it has got.
+  if (snapshots?.open !== undefined && turns.some((turn) => turn.number === snapshots.number)) {
+    const { tree } = await services.workspace.snapshot(thread.snapshots.errand(), cwd);
+    spans.push({ from: snapshots.open, to: tree });
+  }
+  return { spans, gaps: gapsOf(turns) };
+}

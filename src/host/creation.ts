@@ -1,0 +1,103 @@
+// New threads: empty ones, and forks.
+import type { Fork, NewThread, ThreadSummary } from "../api/api.ts";
+import { settingsFor } from "../config/project.ts";
+import { withoutMark } from "../system/marks.ts";
+import type { Draft } from "../thread/draft.ts";
+import { Failure } from "../thread/failure.ts";
+import type { Worktree } from "../thread/folder-events.ts";
+import { writeFork } from "../thread/fork.ts";
+import { EMPTY_THREAD, projectOf } from "../thread/state.ts";
+import { turnNumbered } from "../thread/timeline.ts";
+import type { Errand } from "../workspace/workspace.ts";
+import { readTimeline } from "./changes.ts";
+import type { Services } from "./services.ts";
+import type { Threads } from "./threads.ts";
+import { settingsIfValid, withDefaults } from "./turn.ts";
+import { summaryOf } from "./views.ts";
+import { inNewWorktree } from "./worktrees.ts";
+
+interface Place {
+  cwd: string;
+  worktree?: Worktree;
+}
+
+export async function createThread(
+  services: Services,
+  threads: Threads,
+  { key: given, cwd, worktree, env, ...wanted }: NewThread,
+): Promise<ThreadSummary> {
+  const { files, newId } = services.system;
+  if ((await files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
+  const folder = await files.realPath(cwd);
+  const settings = await settingsIfValid(services, folder);
+  const target = settings ? withDefaults(wanted, settings) : wanted;
+  const [id, key] = [newId(), `create ${given}`];
+  const make = (place: Place) =>
+    commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...place, ...target }));
+  if (worktree === undefined || services.store.reply(key)) return make({ cwd: folder });
+  return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree.base, make);
+}
+
+export async function forkThread(
+  services: Services,
+  threads: Threads,
+  prefix: string,
+  { key: given, at, worktree, env, ...target }: Fork,
+): Promise<ThreadSummary> {
+  const { store, workspace, system, home } = services;
+  using loaded = threads.use(threads.find(prefix));
+  const { thread: source } = loaded;
+  const key = `fork ${source.state.id} ${given}`;
+  const earlier = store.reply<ThreadSummary>(key);
+  if (earlier) return earlier;
+  if (target.agent) services.driverFor(target.agent, await settingsFor(system.files, home, projectOf(source.state)));
+  if (source.state.turn === undefined) await source.snapshots.close();
+
+  const { state } = source;
+  const timeline = readTimeline(services, state);
+  const number = at ?? state.turn?.number ?? timeline.turns.length + 1;
+  const endSeq = at === undefined && state.turn === undefined ? state.seq : turnNumbered(timeline, number).seq - 1;
+  const errand = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
+  const make = async (place: Place) => {
+    if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(errand, state.id);
+    const log = store.events(state.id).take(endSeq).toArray();
+    return commitNew(threads, errand.thread, key, (draft) =>
+      writeFork(draft, log, { ...place, from: state, number, target }),
+    );
+  };
+  // Sharing a worktree would leave the fork without a folder when its source is deleted.
+  if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
+
+  return inNewWorktree(services, errand, projectOf(state), worktree?.base ?? state.worktree?.base, async (place) => {
+    if (worktree?.base !== undefined) return make(place);
+    const [then] = store.eventsOfType(state.id, ["snapshot.started"]).filter((event) => event.seq > endSeq);
+    const tree = then && "tree" in then ? then.tree : (await workspace.snapshot(errand, state.cwd)).tree;
+    await restore(services, errand, place.cwd, tree);
+    // What the origin had already is no change of the fork's.
+    const start =
+      state.worktree?.applied ?? state.worktree?.tree ?? (await workspace.snapshot(errand, place.worktree.root)).tree;
+    if (state.worktree) await workspace.share(errand, state.id);
+    return make({ ...place, worktree: { ...place.worktree, tree: start } });
+  });
+}
+
+async function restore({ workspace }: Services, errand: Errand, folder: string, tree: string): Promise<void> {
+  const { tree: fresh } = await workspace.snapshot(errand, folder);
+  const merge = await workspace.merge(errand, folder, [{ from: fresh, to: tree }]);
+  if ("span" in merge) await workspace.apply(errand, folder, merge.span);
+  else throw new Failure("conflict", `The new worktree cannot be given these files: ${merge.conflicts.join(", ")}`);
+}
+
+/** A key that was used before returns that thread instead. */
+async function commitNew(
+  threads: Threads,
+  id: string,
+  key: string,
+  write: (draft: Draft) => void,
+): Promise<ThreadSummary> {
+  using loaded = threads.use({ ...EMPTY_THREAD, id });
+  return await loaded.thread.commit((draft) => {
+    write(draft);
+    return summaryOf(draft.state);
+  }, key);
+}

@@ -1,0 +1,52 @@
+// Deletes a thread with all that it holds. The log goes last, so that after a crash the command can be given again.
+import { join } from "node:path";
+import type { Removed } from "../api/api.ts";
+import { stop } from "../thread/decide.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
+import { shortId, type ThreadState } from "../thread/state.ts";
+import type { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+import type { Threads } from "./threads.ts";
+import { unapplied } from "./worktrees.ts";
+
+export async function removeThread(
+  services: Services,
+  threads: Threads,
+  state: ThreadState,
+  force: boolean,
+): Promise<Removed> {
+  const { system, home, store, workspace, log } = services;
+  using loaded = threads.use(state);
+  const { thread, supervisor } = loaded;
+  const { id, worktree } = state;
+  return await supervisor.inOrder(async () => {
+    if (!force) await requireApplied(services, thread);
+    const wasBusy = thread.state.turn !== undefined;
+    await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
+    await thread.snapshots.close().catch(() => {});
+    if (!force && wasBusy) await requireApplied(services, thread);
+
+    for (const child of store.childrenOf(id)) await removeThread(services, threads, child, force);
+    const errand = thread.snapshots.errand();
+    const keepsBranch = worktree !== undefined && (await workspace.removeWorktree(errand, worktree));
+    // Where git is missing, the thread could not be deleted at all otherwise.
+    await workspace.release(errand).catch(log);
+    await system.files.remove(join(home.output, id));
+    threads.remove(thread);
+    return { thread: id, keptBranch: keepsBranch ? worktree.branch : undefined };
+  });
+}
+
+async function requireApplied(services: Services, thread: LiveThread): Promise<void> {
+  const { id, worktree } = thread.state;
+  if (worktree === undefined || (await services.system.files.stat(worktree.root)) === undefined) return;
+  const advice = `Keep them with: tiller apply ${shortId(id)}   or drop them with: tiller rm --force ${shortId(id)}`;
+  const { span, skipped } = await unapplied(services, thread).catch((error) => {
+    throw new Failure("conflict", `Its worktree may have changes (${messageOf(error)}). ${advice}`);
+  });
+  const files = span.from === span.to ? [] : await services.workspace.changes(thread.snapshots.errand(), [span]);
+  const paths = [...files, ...skipped].map(({ path }) => path);
+  if (paths.length === 0) return;
+  const which = paths.length === 1 ? paths[0] : `${paths[0]} and ${paths.length - 1} more`;
+  throw new Failure("conflict", `Its worktree has changes that have not been applied (${which}). ${advice}`);
+}

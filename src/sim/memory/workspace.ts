@@ -1,0 +1,31 @@
+// Snapshots of the disk in memory. Files merge whole, and there are no worktrees.
+import { hashOf } from "../../system/hash.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { ChangedFile, Span } from "../../thread/folder-events.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+
+export function memoryWorkspace(read: (folder: string) => Map<string, string>): Workspace {
+  const trees = new Map<string, Map<string, string>>();
+  const unsupported = () => {
+    throw new Failure("usage", "The simulator's disk has no git.");
+  };
+  const differences = ({ from, to }: Span): ChangedFile[] => {
+    const [before = new Map(), after = new Map()] = [trees.get(from), trees.get(to)];
+    return [...new Set([...before.keys(), ...after.keys()])]
+      .filter((path) => before.get(path) !== after.get(path))
+      .map((path) => ({ path, change: !before.has(path) ? "added" : after.has(path) ? "changed" : "deleted" }));
+  };
+  return {
+    async snapshot(_, folder) {
+      const files = read(folder);
+      const tree = hashOf(JSON.stringify([...files]));
+      trees.set(tree, files);
+      return { tree, skipped: [] };
+    },
+    changes: async (_, spans) => [...new Map(spans.flatMap(differences).map((file) => [file.path, file])).values()],
+    async share() {},
+    async release() {},
+    ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
+    ...{ addWorktree: unsupported, removeWorktree: unsupported },
+  };
+}

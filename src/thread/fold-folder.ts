@@ -1,0 +1,57 @@
+// The part of the state that is about the thread's folder and its rewinds.
+import type { ThreadEvent } from "./events.ts";
+import type { Writing } from "./folder-events.ts";
+import { SETUP_TOOL, type ThreadState } from "./state.ts";
+
+export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState {
+  const { snapshots, worktree, hidden } = state;
+  switch (event.type) {
+    case "thread.created":
+      return { ...state, worktree: event.worktree };
+    case "thread.forked":
+      return {
+        ...state,
+        snapshots: undefined,
+        worktree: worktree && { ...worktree, applied: undefined, isSetUp: undefined },
+      };
+    case "tool.requested": {
+      const isSetup = worktree && event.call === undefined && event.tool === SETUP_TOOL;
+      return isSetup ? { ...state, worktree: { ...worktree, isSetUp: true } } : state;
+    }
+    case "snapshot.started": {
+      const spans = snapshots?.number === event.number ? snapshots.spans : [];
+      return { ...state, snapshots: { number: event.number, spans, open: event.tree } };
+    }
+    case "snapshot.ended": {
+      if (snapshots?.open === undefined) return state;
+      const { number, spans, open } = snapshots;
+      return {
+        ...state,
+        snapshots: { number, spans: open === event.tree ? spans : [...spans, { from: open, to: event.tree }] },
+      };
+    }
+    case "snapshot.missed":
+      return { ...state, snapshots: snapshots && { ...snapshots, open: undefined } };
+    case "thread.rewound":
+      return {
+        ...state,
+        hidden: event.hides === undefined ? hidden : [...hidden, { from: event.hides, to: event.seq }],
+        sessions: state.sessions.map((record) =>
+          event.retired?.includes(record.key) ? { ...record, conversation: undefined } : record,
+        ),
+        writing: pending(event.writing),
+      };
+    case "rewind.undone":
+      return { ...state, hidden: hidden.filter(({ to }) => to !== event.rewind), writing: pending(event.writing) };
+    case "worktree.applied":
+      return { ...state, worktree: worktree && { ...worktree, applied: event.tree }, writing: pending(event.writing) };
+    case "files.written":
+      return { ...state, writing: undefined };
+    default:
+      return state;
+  }
+}
+
+function pending(writing: Writing | undefined): ThreadState["writing"] {
+  return writing && { folder: writing.folder, span: writing.span };
+}

@@ -1,0 +1,74 @@
+// The log's vocabulary for the thread's folder: snapshots, rewinds and worktrees. A `tree` is a snapshot's id.
+
+/** How a file differs between two snapshots. Its path is relative to the thread's folder. */
+export interface ChangedFile {
+  path: string;
+  change: "added" | "changed" | "deleted";
+  /** Lines. A binary file has neither. */
+  added?: number;
+  removed?: number;
+}
+
+/** A file or folder that a snapshot leaves out, so that changes to it are not seen and cannot be undone. */
+export interface Skipped {
+  path: string;
+  why: string;
+}
+
+export interface Worktree {
+  /** The folder that the thread was started in, to which `apply` brings its changes. */
+  origin: string;
+  /** The worktree's top. The thread's folder is as far below it as `origin` is below its repository's. */
+  root: string;
+  branch: string;
+  /** The commit that the branch began at, and the snapshot of `root` as it began. */
+  base: string;
+  tree: string;
+}
+
+/** From one snapshot to another. */
+export interface Span {
+  from: string;
+  to: string;
+}
+
+/** A list that may have been cut short. `count` is how many there are in all. */
+export interface FileList {
+  files: ChangedFile[];
+  count: number;
+}
+
+export const REWIND_SCOPES = ["both", "files", "conversation"] as const;
+export type RewindScope = (typeof REWIND_SCOPES)[number];
+
+/** Files that Tiller is about to change. It is recorded first, so that a crash half-way can be made good. */
+export interface Writing extends FileList {
+  folder: string;
+  span: Span;
+}
+
+export interface Rewind {
+  /** The number of the first turn that is taken back. */
+  to: number;
+  scope: RewindScope;
+  /** The `seq` from which no agent is told the log, up to this event. */
+  hides?: number;
+  /** The continuation keys of the conversations that saw a part of that. */
+  retired?: string[];
+  /** The turns whose changes to files are reverted. */
+  reverts?: number[];
+  writing?: Writing;
+}
+
+export type FolderEvent =
+  // Taken before the turn could change anything. A turn that changes nothing records none.
+  | { type: "snapshot.started"; number: number; tree: string }
+  // The list is of all that the turn has changed so far.
+  | ({ type: "snapshot.ended"; number: number; tree: string; skipped?: Skipped[] } & FileList)
+  | { type: "snapshot.missed"; number: number; why: string }
+  | ({ type: "thread.rewound" } & Rewind)
+  // `rewind` is the `seq` of the `thread.rewound`.
+  | { type: "rewind.undone"; rewind: number; to: number; writing?: Writing }
+  | { type: "worktree.applied"; tree: string; writing?: Writing }
+  // Ends a `writing`. `untouched` had been changed by somebody else meanwhile.
+  | { type: "files.written"; untouched: string[]; error?: string };
