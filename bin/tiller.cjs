@@ -9,7 +9,8 @@ if (Number.parseInt(process.versions.node, 10) >= 24) {
   }
   require("node:module").enableCompileCache();
   const { main, build } = require("../dist/main.cjs");
-  main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}` });
+  const appFolder = `${__dirname}/../dist/web`;
+  main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}`, appFolder });
 } else {
   const { findNode, becomeProcess } = require("./node.cjs");
   becomeProcess(findNode(), [__filename, ...process.argv.slice(2)]);

@@ -1,4 +1,5 @@
 // The command, and bad input. How each agent's records are read is in import-formats.test.ts.
+import { socketTransport } from "../src/api/socket.ts";
 import { execFileSync } from "node:child_process";
 import { appendFileSync, mkdirSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -139,7 +140,7 @@ test("imports at the same moment make one thread, and a deleted one can be made 
   const w = await storedWorld();
   w.claude(1, exchange("hello"));
   await w.json("host", "start");
-  const once = () => new Client(join(w.home, "host.sock")).import({ env: w.env, agent: "claude", id: uuid(1) });
+  const once = () => new Client(socketTransport(join(w.home, "host.sock"))).import({ env: w.env, agent: "claude", id: uuid(1) });
   const results = await Promise.all([once(), once(), once(), once()]);
   const threads = (await w.json("ls")).map(({ id }) => id);
   expect([...new Set(results.map(({ thread }) => thread))]).toEqual(threads);

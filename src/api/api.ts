@@ -1,7 +1,7 @@
 // The one interface between the host and every front end.
 
 import type { Command, Replies } from "../thread/commands.ts";
-import type { Capabilities, Ending, Mode, Request, Target, Usage } from "../thread/events.ts";
+import type { Capabilities, Ending, Mode, Outcome, Request, Target, Usage } from "../thread/events.ts";
 import type { Reason } from "../thread/failure.ts";
 import type { ChangedFile } from "../thread/folder-events.ts";
 import type { Update } from "../thread/previews.ts";
@@ -59,6 +59,8 @@ export interface SearchQuery {
   cwd?: string;
   thread?: string;
   limit?: number;
+  /** For the next page: how many hits to pass over. */
+  offset?: number;
 }
 
 export interface SearchHit {
@@ -71,6 +73,30 @@ export interface SearchHit {
   /** The text around the match, and where in it the words stand. */
   snippet: string;
   matches: { start: number; end: number }[];
+}
+
+/** A thread's new summary, or word that it has been deleted. */
+export type ListChange = { thread: ThreadSummary } | { removed: string };
+
+export interface UsageQuery {
+  /** In milliseconds since 1970. */
+  since: number;
+  /** Such as `Europe/Paris`. It says where days begin. */
+  timeZone: string;
+}
+
+export interface DailyUsage extends Usage {
+  /** Such as `2030-01-31`. */
+  day: string;
+  agent: string;
+  turns: number;
+}
+
+export interface FolderListing {
+  /** Absolute, with links resolved. */
+  path: string;
+  folders: string[];
+  isRepository: boolean;
 }
 
 export interface Restoring {
@@ -95,6 +121,8 @@ export interface ThreadSummary {
   usage: Usage;
   /** The thread that started it as a subagent. */
   parent?: string;
+  /** How its last turn ended, unless one is running. */
+  outcome?: Outcome;
   archived: boolean;
   worktree?: { origin: string; branch: string };
   updatedAt: number;
@@ -118,6 +146,8 @@ export interface ThreadFilter {
   limit?: number;
   /** False leaves out the threads of subagents. */
   subagents?: boolean;
+  /** For the next page: the id of the last thread of the page before. */
+  after?: string;
   /** True lists the archived threads instead of the others. */
   archived?: boolean;
 }
@@ -167,6 +197,8 @@ export interface AgentInfo extends Offer {
   agent: string;
   driver: string;
   capabilities: Capabilities;
+  /** That which a new thread would get. */
+  mode: Mode;
   /** It ran out of quota, and is skipped until then where there is a fallback. */
   spentUntil?: number;
   /** Why it cannot work now. The lists are then empty. */
@@ -175,7 +207,8 @@ export interface AgentInfo extends Offer {
 
 export interface AgentQuery {
   cwd: string;
-  env: ClientEnvironment;
+  /** Without one, the host's own. */
+  env?: ClientEnvironment;
   /** Only this agent; `null` is the one that a new thread would get. Otherwise all that are installed or set up. */
   agent?: string | null;
   /** Start them in `cwd`, where they load and run the project's own settings. Otherwise they start in an empty folder. */
@@ -197,7 +230,7 @@ export interface StoredConversation {
 
 export interface ConversationQuery {
   /** It says where the agents keep their files. */
-  env: ClientEnvironment;
+  env?: ClientEnvironment;
   agent?: string;
   cwd?: string;
 }
@@ -237,30 +270,18 @@ export interface Api {
   /** Latest first. */
   conversations(query: ConversationQuery): Promise<StoredConversation[]>;
   /** Makes a thread of a conversation, by its whole id. The agent's files are only read. */
-  import(conversation: { env: ClientEnvironment; agent: string; id: string }): Promise<Imported>;
+  import(conversation: { env?: ClientEnvironment; agent: string; id: string }): Promise<Imported>;
   /** Most recently active first. */
   list(filter: ThreadFilter): Promise<ThreadSummary[]>;
+  /** Yields an empty batch once it is listening, and then the changes. After each empty batch, list the threads anew. */
+  watch(signal?: AbortSignal): AsyncIterable<ListChange[]>;
+  usage(query: UsageQuery): Promise<DailyUsage[]>;
+  /** The folders in one of the host's. `~` is the home folder. */
+  folders(path: string): Promise<FolderListing>;
   view(thread: string): Promise<ThreadView>;
   queue(thread: string): Promise<QueuedMessage[]>;
   /** Yields whatever is ready together. While following, it ends only when the host stops or the signal aborts. */
   subscribe(thread: string, subscription: Subscription): AsyncIterable<Update[]>;
 }
 
-export interface HostStatus {
-  pid: number;
-  version: string;
-  home: string;
-  startedAt: number;
-  /** False for `tiller serve`, which stays until it is stopped. */
-  onDemand: boolean;
-  /** Threads with a turn that is running or waiting. */
-  turns: number;
-}
-
-/** One line of `tiller doctor`. A gap is something that could be used and is not there; a problem stops work. */
-export interface Finding {
-  topic: string;
-  status: "ok" | "gap" | "problem";
-  text: string;
-  fix?: string;
-}
+export type { Finding } from "./admin.ts";

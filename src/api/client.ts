@@ -1,166 +1,179 @@
-import { type IncomingMessage, request } from "node:http";
-import { connect } from "node:net";
 import type { Command, Replies } from "../thread/commands.ts";
-import { Failure, messageOf, type Reason } from "../thread/failure.ts";
 import { isEvent, type Update } from "../thread/previews.ts";
-import type {
-  AgentInfo,
-  AgentQuery,
-  Api,
-  Changes,
-  ChangesQuery,
-  ClientEnvironment,
-  ConversationQuery,
-  Fork,
-  HostStatus,
-  Imported,
-  McpServer,
-  NewThread,
-  QueuedMessage,
-  Removed,
-  Restoring,
-  SearchHit,
-  SearchQuery,
-  StoredConversation,
-  Subscription,
-  ThreadFilter,
-  ThreadSummary,
-  ThreadView,
-  TurnSummary,
-} from "./api.ts";
+import type { Admin, HostStatus } from "./admin.ts";
+import type * as api from "./api.ts";
+import { Connection, type Reconnecting } from "./connection.ts";
+import type { Transport } from "./transport.ts";
 
-const MAX_RECONNECTS = 8;
-const REPLY_LIMIT_MS = 30_000;
+export interface ClientOptions extends Reconnecting {
+  /** The host is on another machine, where this one's environment means nothing, and so is never sent. */
+  isRemote?: boolean;
+}
+
 const STATUS_LIMIT_MS = 10_000;
 /** For what starts other programs, or works through a whole folder or log. */
-const SLOW_REPLY_LIMIT_MS = 600_000;
-const SLOW_ROUTE =
-  /^DELETE |^POST \/v1\/threads$|\/(agents|conversations|imports|restores|search|forks|changes|patch|export)(\?|$)/;
+const SLOW_MS = 600_000;
 const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
-/** The interface over HTTP. When the host goes away it calls `revive`, then sends the same request again. */
-export class Client implements Api {
-  readonly #socketPath: string;
-  readonly #revive: (() => Promise<void>) | undefined;
+/** The interface over HTTP. A request whose answer is lost is sent again, and its key keeps it from counting twice. */
+export class Client implements api.Api {
+  readonly #connection: Connection;
+  readonly #isRemote: boolean;
   /** What this client gave each thread, to give it again to a new host. */
-  readonly #environments = new Map<string, ClientEnvironment>();
-  readonly #mcpServers = new Map<string, McpServer[]>();
+  readonly #environments = new Map<string, api.ClientEnvironment>();
+  readonly #mcpServers = new Map<string, api.McpServer[]>();
 
-  constructor(socketPath: string, revive?: () => Promise<void>) {
-    this.#socketPath = socketPath;
-    this.#revive = revive;
+  constructor(transport: Transport, { isRemote = false, ...reconnecting }: ClientOptions = {}) {
+    this.#connection = new Connection(transport, reconnecting);
+    this.#isRemote = isRemote;
   }
 
   status(): Promise<HostStatus> {
-    return this.#call("GET", "/v1/host", undefined, STATUS_LIMIT_MS);
+    return this.#get("/internal/host", {}, STATUS_LIMIT_MS);
   }
 
-  shutDown(onlyIfIdle: boolean): Promise<{ stopping: boolean }> {
-    return this.#call("POST", "/v1/host/stop", { onlyIfIdle });
+  /** `closesWeb` also keeps the next host from listening on TCP. */
+  shutDown(terms: { onlyIfIdle: boolean; closesWeb?: boolean }): Promise<{ stopping: boolean }> {
+    return this.#post("/internal/host/stop", terms);
   }
 
-  create(thread: NewThread): Promise<ThreadSummary> {
-    return this.#call("POST", "/v1/threads", thread);
+  admin<Name extends keyof Admin>(
+    name: Name,
+    query: Parameters<Admin[Name]>[0],
+  ): Promise<Awaited<ReturnType<Admin[Name]>>> {
+    return this.#post(`/internal/admin/${name}`, query, SLOW_MS);
   }
 
-  command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]> {
+  create(thread: api.NewThread): Promise<api.ThreadSummary> {
+    return this.#post("/v1/threads", thread, SLOW_MS);
+  }
+
+  command<C extends Command>(thread: string, command: C, env?: api.ClientEnvironment): Promise<Replies[C["type"]]> {
     if (env) this.#environments.set(thread, env);
-    return this.#call(
-      "POST",
-      `${pathOf(thread)}/commands`,
-      { command, env },
-      SLOW_COMMANDS.includes(command.type) ? SLOW_REPLY_LIMIT_MS : undefined,
+    return this.#post(
+      `/v1${at(thread)}/commands`,
+      { ...command, env },
+      SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined,
     );
   }
 
-  async offerEnvironment(thread: string, env: ClientEnvironment): Promise<void> {
+  async offerEnvironment(thread: string, env: api.ClientEnvironment): Promise<void> {
+    if (this.#isRemote) return;
     this.#environments.set(thread, env);
-    await this.#call("POST", `${pathOf(thread)}/environment`, { env });
+    await this.#post(`/internal${at(thread)}/environment`, { env });
   }
 
-  async offerMcpServers(thread: string, servers: McpServer[]): Promise<void> {
+  async offerMcpServers(thread: string, given: api.McpServer[]): Promise<void> {
+    // A command of this machine's must not be started on another.
+    const servers = given.filter(({ type }) => !this.#isRemote || type !== "stdio");
     this.#mcpServers.set(thread, servers);
-    await this.#call("POST", `${pathOf(thread)}/mcp-servers`, { servers });
+    await this.#post(`/internal${at(thread)}/mcp-servers`, { servers });
   }
 
-  fork(thread: string, fork: Fork): Promise<ThreadSummary> {
-    return this.#call("POST", `${pathOf(thread)}/forks`, fork);
+  fork(thread: string, fork: api.Fork): Promise<api.ThreadSummary> {
+    return this.#post(`/v1${at(thread)}/forks`, fork, SLOW_MS);
   }
 
-  remove(thread: string, options: { force?: boolean } = {}): Promise<Removed> {
-    return this.#call("DELETE", pathOf(thread) + queryOf(options));
+  remove(thread: string, options: { force?: boolean } = {}): Promise<api.Removed> {
+    return this.#connection.call({ method: "DELETE", path: `/v1${at(thread)}${queryOf(options)}`, limitMs: SLOW_MS });
   }
 
-  turns(thread: string): Promise<TurnSummary[]> {
-    return this.#call("GET", `${pathOf(thread)}/turns`);
+  turns(thread: string): Promise<api.TurnSummary[]> {
+    return this.#get(`/v1${at(thread)}/turns`);
   }
 
-  changes(thread: string, query: ChangesQuery): Promise<Changes> {
-    return this.#call("GET", `${pathOf(thread)}/changes${queryOf(query)}`);
+  changes(thread: string, query: api.ChangesQuery): Promise<api.Changes> {
+    return this.#get(`/v1${at(thread)}/changes`, query, SLOW_MS);
   }
 
-  patch(thread: string, query: ChangesQuery & { path?: string }): AsyncIterable<Uint8Array> {
-    return this.#download(`${pathOf(thread)}/patch${queryOf(query)}`);
+  patch(thread: string, query: api.ChangesQuery & { path?: string }): AsyncIterable<Uint8Array> {
+    return this.#connection.download(`/v1${at(thread)}/patch${queryOf(query)}`, SLOW_MS);
   }
 
-  search(query: SearchQuery): Promise<SearchHit[]> {
-    return this.#call("GET", `/v1/search${queryOf(query)}`);
+  search(query: api.SearchQuery): Promise<api.SearchHit[]> {
+    return this.#get("/v1/search", query, SLOW_MS);
   }
 
   export(thread: string): AsyncIterable<Uint8Array> {
-    return this.#download(`${pathOf(thread)}/export`);
+    return this.#connection.download(`/internal${at(thread)}/export`, SLOW_MS);
   }
 
-  /** Not sent again if the host goes away, since the bytes are spent. */
-  async restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported> {
-    return readJson(await this.#open("POST", `/v1/restores${queryOf(options)}`, bytes));
+  restore(bytes: AsyncIterable<Uint8Array>, options: api.Restoring): Promise<api.Imported> {
+    return this.#connection.call({
+      method: "POST",
+      path: `/internal/restores${queryOf(options)}`,
+      body: bytes,
+      limitMs: SLOW_MS,
+    });
   }
 
-  agents(query: AgentQuery): Promise<AgentInfo[]> {
-    return this.#call("POST", "/v1/agents", query);
+  agents(query: api.AgentQuery): Promise<api.AgentInfo[]> {
+    return this.#post("/internal/agents", query, SLOW_MS);
   }
 
-  conversations(query: ConversationQuery): Promise<StoredConversation[]> {
-    return this.#call("POST", "/v1/conversations", query);
+  conversations(query: api.ConversationQuery): Promise<api.StoredConversation[]> {
+    return this.#post("/internal/conversations", query, SLOW_MS);
   }
 
-  import(conversation: Parameters<Api["import"]>[0]): Promise<Imported> {
-    return this.#call("POST", "/v1/imports", conversation);
+  import(conversation: Parameters<api.Api["import"]>[0]): Promise<api.Imported> {
+    return this.#post("/internal/imports", conversation, SLOW_MS);
   }
 
-  list(filter: ThreadFilter): Promise<ThreadSummary[]> {
-    return this.#call("GET", `/v1/threads${queryOf(filter)}`);
+  list(filter: api.ThreadFilter = {}): Promise<api.ThreadSummary[]> {
+    return this.#get("/v1/threads", filter);
   }
 
-  view(thread: string): Promise<ThreadView> {
-    return this.#call("GET", pathOf(thread));
+  usage(query: api.UsageQuery): Promise<api.DailyUsage[]> {
+    return this.#get("/internal/usage", query);
   }
 
-  queue(thread: string): Promise<QueuedMessage[]> {
-    return this.#call("GET", `${pathOf(thread)}/queue`);
+  folders(path: string): Promise<api.FolderListing> {
+    return this.#get("/internal/folders", { path });
   }
 
-  async *subscribe(thread: string, { after, follow, signal }: Subscription): AsyncIterable<Update[]> {
+  view(thread: string): Promise<api.ThreadView> {
+    return this.#get(`/v1${at(thread)}`);
+  }
+
+  queue(thread: string): Promise<api.QueuedMessage[]> {
+    return this.#get(`/v1${at(thread)}/queue`);
+  }
+
+  async *watch(signal?: AbortSignal): AsyncIterable<api.ListChange[]> {
+    for (let failures = 0; ; failures++) {
+      try {
+        for await (const frames of this.#connection.frames<{ changes: api.ListChange[] }>("/internal/watch", signal)) {
+          failures = 0;
+          for (const { changes } of frames) yield changes;
+        }
+        return;
+      } catch (error) {
+        if (signal?.aborted) return;
+        await this.#connection.recover(error, failures);
+      }
+    }
+  }
+
+  async *subscribe(thread: string, { after, follow, signal }: api.Subscription): AsyncIterable<Update[]> {
     const previews = new Set<string>();
     for (let seq = after, failures = 0; ; failures++) {
       try {
-        const path = `${pathOf(thread)}/events?after=${seq}&follow=${follow}`;
-        const response = await this.#open("GET", path, undefined, { signal });
-        response.setTimeout(0);
-        for await (const updates of readUpdates(response)) {
+        const path = `/v1${at(thread)}/events${queryOf({ after: seq, follow })}`;
+        for await (const updates of this.#connection.frames<Update>(path, signal)) {
           failures = 0;
           for (const update of updates) {
             if (isEvent(update)) seq = update.seq;
             else if (update.type === "preview") previews.add(update.item);
             else previews.delete(update.item);
           }
-          yield updates;
+          if (updates.length > 0) yield updates;
         }
         return;
       } catch (error) {
         if (signal?.aborted) return;
-        await this.#recover(error, failures);
+        await this.#connection.recover(error, failures);
       }
+
       const given = <T>(gifts: Map<string, T>) =>
         [...gifts].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase()))?.[1];
       const [servers, env] = [given(this.#mcpServers), given(this.#environments)];
@@ -173,96 +186,22 @@ export class Client implements Api {
     }
   }
 
-  async #call<T>(method: string, path: string, body?: object, limitMs?: number): Promise<T> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await readJson<T>(await this.#open(method, path, body, { limitMs }));
-      } catch (error) {
-        await this.#recover(error, failures);
-      }
-    }
+  #get<T>(path: string, query: object = {}, limitMs?: number): Promise<T> {
+    return this.#connection.call({ method: "GET", path: path + queryOf(query), limitMs });
   }
 
-  async *#download(path: string): AsyncIterable<Uint8Array> {
-    const response = await this.#open("GET", path);
-    try {
-      yield* response;
-    } catch {
-      throw new Failure("host_unreachable", "The host broke off, so what it sent is not complete. Try again.");
-    }
-  }
-
-  /** Returns when another attempt is worth making. */
-  async #recover(error: unknown, failures: number): Promise<void> {
-    if (error instanceof Failure && error.code !== "host_unreachable") throw error;
-    if (this.#revive === undefined || failures >= MAX_RECONNECTS) {
-      throw new Failure("host_unreachable", `The host cannot be reached (${messageOf(error)}).`);
-    }
-    await this.#revive();
-  }
-
-  async #open(
-    method: string,
-    path: string,
-    body?: object | AsyncIterable<Uint8Array>,
-    {
-      signal,
-      limitMs = SLOW_ROUTE.test(`${method} ${path}`) ? SLOW_REPLY_LIMIT_MS : REPLY_LIMIT_MS,
-    }: { signal?: AbortSignal; limitMs?: number } = {},
-  ): Promise<IncomingMessage> {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const headers = { host: "tiller", ...(body && { "content-type": "application/json" }) };
-      // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
-      const createConnection = () => connect(this.#socketPath);
-      const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, resolve);
-      outgoing.setTimeout(limitMs).on("error", reject);
-      const silent = `The host has not answered for ${limitMs / 1000} s. To end it by force, run: tiller host stop`;
-      outgoing.on("timeout", () => outgoing.destroy(new Failure("host_stuck", silent)));
-      if (isBytes(body))
-        process.getBuiltinModule("node:stream").pipeline(body, outgoing, (error) => error && reject(error));
-      else outgoing.end(body && JSON.stringify(body));
-    });
-    if (response.statusCode === 200) return response;
-    const { error } = await readJson<{ error: Reason }>(response);
-    const { code, message, ...details } = error;
-    throw new Failure(code, message, details);
+  #post<T>(path: string, body: object, limitMs?: number): Promise<T> {
+    const sent = this.#isRemote ? { ...body, env: undefined } : body;
+    return this.#connection.call({ method: "POST", path, body: JSON.stringify(sent), limitMs });
   }
 }
 
-function pathOf(thread: string): string {
-  return `/v1/threads/${encodeURIComponent(thread.toWellFormed())}`;
+function at(thread: string): string {
+  return `/threads/${encodeURIComponent(thread.toWellFormed())}`;
 }
 
 function queryOf(values: object): string {
   const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  if (given.length === 0) return "";
   return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
-}
-
-function isBytes(body: object | undefined): body is AsyncIterable<Uint8Array> {
-  return body !== undefined && Symbol.asyncIterator in body;
-}
-
-async function readJson<T>(response: IncomingMessage): Promise<T> {
-  let text = "";
-  for await (const chunk of response.setEncoding("utf8")) text += chunk;
-  return JSON.parse(text);
-}
-
-/** Reads the host's server-sent events, whose data is always one line of JSON. */
-async function* readUpdates(response: IncomingMessage): AsyncIterable<Update[]> {
-  let rest = "";
-  for await (const chunk of response.setEncoding("utf8")) {
-    const lines: string[] = chunk.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? "";
-    const frames: (Update | { type: "end"; error?: Reason })[] = lines
-      .filter((line) => line.startsWith("data: "))
-      .map((line) => JSON.parse(line.slice("data: ".length)));
-    const updates = frames.filter((frame) => frame.type !== "end");
-    if (updates.length > 0) yield updates;
-    const end = frames.find((frame) => frame.type === "end");
-    if (end?.error) throw new Failure(end.error.code, end.error.message);
-    if (end) return;
-  }
-  throw new Error("the stream broke off");
 }

@@ -9,7 +9,7 @@ import type { AgentQuery, Fork, McpServer, NewThread } from "./api.ts";
 const id = z.string().min(1).max(200);
 const withoutNul = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
 const env = z.record(withoutNul, withoutNul);
-const target = z.object({
+export const target = z.object({
   agent: id.optional(),
   model: id.optional(),
   thinking: id.optional(),
@@ -34,7 +34,7 @@ const options = z.object({
   waitForQuota: z.boolean().optional(),
 });
 
-const command: z.ZodType<Command> = z.discriminatedUnion("type", [
+const command = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("send"),
     key: id,
@@ -91,31 +91,40 @@ export const removalSchema = z.object({ force: z.stringbool().optional() });
 export const changesSchema = z.object({
   turn: number.optional(),
   base: z.stringbool().optional(),
-  path: withoutNul.optional(),
 });
+export const patchSchema = changesSchema.extend({ path: withoutNul.optional() });
 export const searchSchema = z.object({
   text: z.string().max(1000),
   cwd: z.string().optional(),
   thread: id.optional(),
   limit: number.max(1000).optional(),
+  offset: z.coerce.number().int().min(0).max(100_000).optional(),
 });
 export const restoringSchema = z.object({ cwd: folder.optional() });
-export const commandSchema = z.object({ command, env: env.optional() });
+export const commandSchema: z.ZodType<Command> = command;
+export const optionalEnvironment = z.object({ env: env.optional() });
 export const environmentSchema = z.object({ env });
 export const filterSchema = z.object({
   cwd: z.string().optional(),
   limit: z.coerce.number().int().min(1).optional(),
   subagents: z.stringbool().optional(),
+  after: id.optional(),
   archived: z.stringbool().optional(),
 });
 export const subscriptionSchema = z.object({
   after: z.coerce.number().int().min(0).default(0),
-  follow: z.stringbool().default(false),
+  follow: z.stringbool().default(true),
 });
-export const shutdownSchema = z.object({ onlyIfIdle: z.boolean() });
+export const shutdownSchema = z.object({ onlyIfIdle: z.boolean(), closesWeb: z.boolean().optional() });
+export const pageSchema = z.object({
+  after: z.coerce.number().int().min(0).default(0),
+  limit: number.max(250).default(250),
+});
+export const usageSchema = z.object({ since: z.coerce.number().min(0), timeZone: z.string().max(100) });
+export const folderSchema = z.object({ path: withoutNul.min(1) });
 export const agentQuerySchema: z.ZodType<AgentQuery> = z.object({
   cwd: folder,
-  env,
+  env: env.optional(),
   agent: id.nullish(),
   inProject: z.boolean().optional(),
   quick: z.boolean().optional(),
@@ -126,5 +135,18 @@ const mcpServer: z.ZodType<McpServer> = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["http", "sse"]), name: id, url: withoutNul.min(1), headers: env }),
 ]);
 export const mcpServersSchema = z.object({ servers: z.array(mcpServer).max(100) });
-export const conversationQuerySchema = z.object({ env, agent: id.optional(), cwd: folder.optional() });
-export const importSchema = z.object({ env, agent: id, id });
+export const conversationQuerySchema = z.object({ env: env.optional(), agent: id.optional(), cwd: folder.optional() });
+export const importSchema = z.object({ env: env.optional(), agent: id, id });
+
+export const adminSchemas = {
+  doctor: optionalEnvironment,
+  trust: z.object({ cwd: folder, isTrusted: z.boolean() }),
+  approvals: z.object({ cwd: folder, forget: z.union([z.string(), z.literal(true)]).optional() }),
+  openWeb: z.object({
+    port: z.int().min(0).max(65535).optional(),
+    listen: z.union([z.ipv4(), z.ipv6()], "must be an IP address").optional(),
+    url: z.url({ protocol: /^https?$/, error: "must begin with http:// or https://" }).optional(),
+  }),
+  createToken: z.object({ name: id }),
+  revokeTokens: z.object({ id: id.optional() }),
+};

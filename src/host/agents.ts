@@ -12,6 +12,7 @@ import { NATIVE } from "../thread/state.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
 import { ownedBy } from "./sessions.ts";
+import { DEFAULT_MODE } from "./turn-context.ts";
 
 export async function describeAgents(
   services: Services,
@@ -19,7 +20,7 @@ export async function describeAgents(
 ): Promise<AgentInfo[]> {
   const { home, secrets, driverFor } = services;
   const system = ownedBy(services.system, "probe");
-  const env = withoutMark(query.env);
+  const env = withoutMark(query.env ?? services.env);
   if ((await system.files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
   const settings = await settingsFor(system.files, home, await system.files.realPath(cwd));
   const empty = join(home.folder, "empty");
@@ -31,7 +32,12 @@ export async function describeAgents(
 
   const describe = async (agent: string): Promise<AgentInfo> => {
     const driver = driverFor(agent, settings);
-    const known = { agent, driver: driver.name, capabilities: driver.capabilities };
+    const known = {
+      agent,
+      driver: driver.name,
+      capabilities: driver.capabilities,
+      mode: settings.defaults.mode ?? DEFAULT_MODE,
+    };
     if (query.quick) return { ...known, models: [], commands: [] };
     try {
       const offer = await driver.describe(place);

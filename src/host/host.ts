@@ -6,8 +6,11 @@ import type {
   ChangesQuery,
   ClientEnvironment,
   ConversationQuery,
+  DailyUsage,
+  FolderListing,
   Fork,
   Imported,
+  ListChange,
   McpServer,
   NewThread,
   QueuedMessage,
@@ -21,6 +24,7 @@ import type {
   ThreadSummary,
   ThreadView,
   TurnSummary,
+  UsageQuery,
 } from "../api/api.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
@@ -34,8 +38,11 @@ import { changesOf, patchOf, turnsOf } from "./changes.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
 import { createThread, forkThread } from "./creation.ts";
 import { exportThread, restoreThread } from "./export.ts";
+import { Feed } from "./feed.ts";
 import { importConversation, listConversations } from "./import.ts";
 import { tieToParent } from "./kinship.ts";
+import { isNews, notify } from "./notify.ts";
+import { dailyUsage, listFolders } from "./overview.ts";
 import { removeThread } from "./removal.ts";
 import { runFolderCommand } from "./rewind.ts";
 import { searchThreads } from "./search.ts";
@@ -52,6 +59,7 @@ export class Host implements Api {
   readonly #services: Services;
   readonly #threads: Threads;
   readonly #onWorkChange: () => void;
+  readonly #feed = new Feed();
   readonly #commands = new Set<Promise<unknown>>();
   #phase: "open" | "closing" | "closed" = "open";
 
@@ -59,9 +67,16 @@ export class Host implements Api {
   constructor(services: Services, onWorkChange: () => void = () => {}) {
     this.#services = services;
     this.#onWorkChange = onWorkChange;
-    this.#threads = new Threads(services, onWorkChange, (turn, operation, task) =>
-      runSubagent(services, this.#threads, turn, operation, task),
-    );
+    this.#threads = new Threads(services, {
+      onBusyChange: onWorkChange,
+      onCommit: (before, { state, env = services.env }) => {
+        this.#feed.changed(before, state);
+        if (this.#phase === "open" && isNews(before, state))
+          this.#track(() => notify(services, state, env)).catch(services.log);
+      },
+      onRemove: (id) => this.#feed.removed(id),
+      startThread: (turn, operation, task) => runSubagent(services, this.#threads, turn, operation, task),
+    });
   }
 
   get turnCount(): number {
@@ -169,7 +184,20 @@ export class Host implements Api {
   }
 
   async list(filter: ThreadFilter): Promise<ThreadSummary[]> {
-    return this.#services.store.list(filter).map(summaryOf);
+    const after = filter.after && this.#threads.find(filter.after).id;
+    return this.#services.store.list({ ...filter, after }).map(summaryOf);
+  }
+
+  watch(signal?: AbortSignal): AsyncIterable<ListChange[]> {
+    return this.#feed.watch(signal);
+  }
+
+  async usage(query: UsageQuery): Promise<DailyUsage[]> {
+    return dailyUsage(this.#services, query);
+  }
+
+  folders(path: string): Promise<FolderListing> {
+    return listFolders(this.#services, path);
   }
 
   async view(prefix: string): Promise<ThreadView> {
@@ -210,6 +238,7 @@ export class Host implements Api {
     await Promise.all([...this.#threads.loaded.values()].map(({ supervisor }) => supervisor.interrupt(reason)));
     this.#phase = "closed";
     this.#threads.close();
+    this.#feed.close();
   }
 
   #checkOpen(): void {

@@ -34,11 +34,12 @@ export async function listConversations(services: Services, query: ConversationQ
 export async function importConversation(
   services: Services,
   threads: Threads,
-  { env, agent, id }: Parameters<Api["import"]>[0],
+  { env: given, agent, id }: Parameters<Api["import"]>[0],
 ): Promise<Imported> {
   const { system, home, driverFor } = services;
+  const env = given ?? services.env;
   const settings = await loadSettings(system.files, home.settings);
-  const [found] = await find(await archivesFor(services, settings, { env, agent }), id);
+  const [found] = await find(await archivesFor(services, settings, { env: given, agent }), id);
   if (found === undefined) throw new Failure("usage", `${agent} has no conversation "${id}" that can be read.`);
   const { archive, conversation } = found;
   const existing = (thread: string) => {
@@ -69,10 +70,11 @@ export async function importConversation(
 
 /** Each store once, under the agent that most likely wrote to it. */
 async function archivesFor(
-  { system, secrets }: Services,
+  { system, secrets, env: own }: Services,
   settings: Settings,
-  { env, agent }: ConversationQuery,
+  { env: given, agent }: ConversationQuery,
 ): Promise<Archive[]> {
+  const env = given ?? own;
   if (agent === NATIVE) throw new Failure("usage", "The native agent's conversations are threads already.");
   const { Archive } = await import("../agents/stored/archive.ts");
   for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])

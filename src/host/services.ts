@@ -19,6 +19,8 @@ export interface Services {
   driverFor(agent: string, settings: Settings): Driver;
   /** Gives up the disk space that was set aside for ending turns. */
   releaseReserve(): void;
+  /** A thread's page, while the web app is served. */
+  linkTo?(thread: string): string | undefined;
   /** For faults of our own. */
   log(error: unknown): void;
 }

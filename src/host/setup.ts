@@ -1,6 +1,6 @@
 import type { TurnContext } from "../agents/driver.ts";
 import { SETUP_TOOL } from "../thread/state.ts";
-import { runOwnCommand } from "./check.ts";
+import { runOwnCommand } from "./own-command.ts";
 
 /** Runs the project's set-up command in a new worktree, at most once. The agent may be able to mend what it leaves. */
 export async function setUpWorktree(turn: TurnContext): Promise<void> {

@@ -21,6 +21,8 @@ export async function* subscribe(
   const sent = new Map<LivePreview, number>();
   const hasNews = () => seq < thread.state.seq || previewChanges(thread, sent).length > 0;
   let seq = after;
+  // So that a subscriber to a quiet thread knows that it has been heard.
+  if (!hasNews()) yield [];
 
   while (!signal?.aborted && (follow || seq < end)) {
     if (thread.isRemoved) throw removed(id);

@@ -14,6 +14,13 @@ export interface Loaded {
   cancelUnload?: Cancel;
 }
 
+interface Hooks {
+  onBusyChange(): void;
+  onCommit(before: ThreadState, thread: LiveThread): void;
+  onRemove(id: string): void;
+  startThread: StartThread;
+}
+
 /** An idle thread stays for a while, so that its next turn need not read its log again. */
 const UNLOAD_AFTER_MS = 60_000;
 const MAX_IDLE_ENVIRONMENTS = 200;
@@ -27,18 +34,17 @@ export class Threads {
   readonly busy = new Set<string>();
   readonly #services: Services;
   readonly #committer: Committer;
-  readonly #onBusyChange: () => void;
-  readonly #startThread: StartThread;
+  readonly #hooks: Hooks;
   /** Of unloaded threads, oldest first. */
   readonly #environments = new Map<string, Environment>();
   #cancelCheckpoint: Cancel | undefined;
   #heartbeatAt: number;
 
-  constructor(services: Services, onBusyChange: () => void, startThread: StartThread) {
-    this.#startThread = startThread;
+  constructor(services: Services, hooks: Hooks) {
+    this.#hooks = hooks;
     this.#services = services;
     this.#committer = new Committer(services);
-    this.#onBusyChange = onBusyChange;
+
     this.#heartbeatAt = services.store.lastHeartbeat();
   }
 
@@ -70,6 +76,7 @@ export class Threads {
     this.#services.store.remove(id);
     thread.isRemoved = true;
     thread.env = undefined;
+    this.#hooks.onRemove(id);
     this.#unload(id);
   }
 
@@ -79,13 +86,18 @@ export class Threads {
   }
 
   #load(state: ThreadState): Loaded {
-    const thread = new LiveThread(state, this.#services, this.#committer, this.#startThread);
+    const thread = new LiveThread(state, this.#services, this.#committer, this.#hooks.startThread);
     thread.env = this.#environments.get(state.id);
     this.#environments.delete(state.id);
     const downMs = this.#services.system.clock.now() - Math.max(this.#heartbeatAt, state.updatedAt);
     const entry = { thread, supervisor: new Supervisor(this.#services, thread, downMs), users: 0 };
     this.loaded.set(state.id, entry);
-    thread.onChange(() => this.#review(state.id, entry));
+    let before = state;
+    thread.onChange(() => {
+      if (thread.state !== before) this.#hooks.onCommit(before, thread);
+      before = thread.state;
+      this.#review(state.id, entry);
+    });
     return entry;
   }
 
@@ -106,7 +118,7 @@ export class Threads {
     }
     if (this.busy.has(id) === (activity !== "idle")) return;
     if (!this.busy.delete(id)) this.busy.add(id);
-    this.#onBusyChange();
+    this.#hooks.onBusyChange();
   }
 
   #unload(id: string): void {

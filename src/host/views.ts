@@ -21,6 +21,7 @@ export function summaryOf(state: ThreadState): ThreadSummary {
     queued: inbox.length,
     usage: addUsage(state.usage, state.turn?.usage),
     parent: state.parent?.thread,
+    outcome: state.turn ? undefined : state.last?.outcome,
     archived: state.isArchived ?? false,
     worktree: state.worktree && { origin: state.worktree.origin, branch: state.worktree.branch },
     updatedAt,

@@ -4,7 +4,9 @@ import { once } from "node:events";
 import { chmodSync, existsSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Admin } from "../api/admin.ts";
 import { Client } from "../api/client.ts";
+import { socketTransport } from "../api/socket.ts";
 import type { Home } from "../config/home.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import { settingsIfValid } from "../host/turn.ts";
@@ -14,10 +16,13 @@ import { killMarked } from "../system/marks.ts";
 import { keepReserve } from "../system/reserve.ts";
 import { RESTARTS_VARIABLE } from "../system/watcher.ts";
 import { Failure } from "../thread/failure.ts";
+import { homeAdmin } from "./admin.ts";
 import { type Assembly, assemble, markOf } from "./assemble.ts";
 import { HOST_ARGUMENT, type Installation } from "./launch.ts";
-import { routes } from "./routes.ts";
+import { serveRoutes } from "./route.ts";
+import { routesFor } from "./routes.ts";
 import { adoptStandaloneRuns } from "./standalone.ts";
+import { Web } from "./web.ts";
 
 const LOCK_LIMIT_MS = 15_000;
 const LOCK_RETRY_MS = 20;
@@ -49,7 +54,7 @@ async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
   for (const deadline = Date.now() + LOCK_LIMIT_MS; Date.now() < deadline; await delay(LOCK_RETRY_MS)) {
     const unlock = tryLock(home.lock);
     if (unlock) return unlock;
-    if (await new Client(home.socket).status().catch(() => undefined)) return undefined;
+    if (await new Client(socketTransport(home.socket)).status().catch(() => undefined)) return undefined;
   }
   throw new Failure("host_stuck", `Another process holds ${home.lock} and does not answer. See ${home.log}.`);
 }
@@ -62,6 +67,7 @@ export class Daemon {
   readonly #unlock: () => void;
   readonly #parts: Assembly;
   readonly #server: Server;
+  readonly #web: Web;
   readonly #startedAt = Date.now();
   readonly #keepAwake = wakefulness();
   #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
@@ -70,7 +76,7 @@ export class Daemon {
   #review: NodeJS.Timeout | undefined;
   #isStopping = false;
 
-  constructor(home: Home, { command, version }: Installation, onDemand: boolean, unlock: () => void) {
+  constructor(home: Home, { command, version, appFolder }: Installation, onDemand: boolean, unlock: () => void) {
     delete process.env[RESTARTS_VARIABLE];
     process.env.TILLER_HOME = home.folder;
     this.#home = home;
@@ -90,14 +96,32 @@ export class Daemon {
         turns: host.turnCount,
       };
     };
-    const shutDown = (onlyIfIdle: boolean) => {
+    const shutDown = ({ onlyIfIdle, closesWeb }: { onlyIfIdle: boolean; closesWeb?: boolean }) => {
       // One request is the one that asks.
       if (onlyIfIdle && (!onDemand || host.hasWork || this.#parts.processes.hasLeftovers || this.#requests > 1))
         return false;
+      if (closesWeb) this.#web.forget();
       void this.stop();
       return true;
     };
-    this.#server = createServer(routes(host, { status, shutDown, log: services.log }));
+    const admin: Admin = {
+      ...homeAdmin(home),
+      openWeb: (options) => this.#web.open(options).finally(() => this.#tellWatcher()),
+      closeWeb: async () => {
+        const wasOpen = this.#web.isOpen;
+        this.#web.forget();
+        this.#web.close();
+        this.#tellWatcher();
+        return { wasOpen };
+      },
+      createToken: async ({ name }) => this.#web.tokens.create(name),
+      tokens: async () => this.#web.tokens.list(),
+      revokeTokens: async ({ id }) => this.#web.revoke(id),
+    };
+    const routes = serveRoutes(routesFor(host, { version, status, shutDown, admin }), services.log);
+    this.#web = new Web(services, appFolder, routes);
+    services.linkTo = (thread) => this.#web.linkTo(thread);
+    this.#server = createServer(routes);
     this.#server.prependListener("request", (_, response) => {
       this.#requests++;
       response.on("close", () => {
@@ -115,6 +139,8 @@ export class Daemon {
       process.exit(1);
     });
     host.recover();
+    await this.#web.reopen().catch(services.log);
+    this.#tellWatcher();
     await this.#listen();
     this.#review = setInterval(() => this.#reviewState().catch(services.log), REVIEW_MS);
   }
@@ -127,6 +153,7 @@ export class Daemon {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     await Promise.race([closed, delay(LAST_READS_LIMIT_MS, undefined, { ref: false })]);
     this.#server.closeAllConnections();
+    this.#web.close();
     this.#keepAwake(false);
     this.#parts.services.store.close();
     rmSync(this.#home.pid, { force: true });
@@ -146,8 +173,10 @@ export class Daemon {
   #tellWatcher(): void {
     const { host, watcher } = this.#parts;
     this.#lastUsedAt = Date.now();
-    if (!host.hasWork || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
-    const restart = host.hasWork && !this.#isStopping && this.#restarts < MAX_RESTARTS;
+    // A browser cannot start a host, so one that serves the web app is always wanted back.
+    const isWanted = host.hasWork || this.#web.isOpen;
+    if (!isWanted || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
+    const restart = isWanted && !this.#isStopping && this.#restarts < MAX_RESTARTS;
     watcher.setRestart(restart ? this.#restarts + 1 : undefined);
   }
 
@@ -158,12 +187,13 @@ export class Daemon {
 
     const isIdle =
       !host.hasWork &&
+      !this.#web.isOpen &&
       !processes.hasLeftovers &&
       this.#requests === 0 &&
       Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
     // Without its lock file, the home has been deleted, and another host could start in its place.
     if (!existsSync(this.#home.lock) || (this.#onDemand && isIdle)) return this.stop();
-    if (host.hasWork) this.#tellWatcher();
+    if (host.hasWork || this.#web.isOpen) this.#tellWatcher();
     keepReserve(this.#home.reserve);
     this.#keepAwake(settings.keepAwake && host.isRunning);
     // Systems clear old files out of /tmp, where the socket of a home with a long path lives.

@@ -1,8 +1,11 @@
 // A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
+
+import { fetchTransport } from "../api/transport.ts";
 import { once } from "node:events";
 import { closeSync, openSync, readlinkSync } from "node:fs";
-import type { HostStatus } from "../api/api.ts";
+import type { HostStatus } from "../api/admin.ts";
 import { Client } from "../api/client.ts";
+import { socketTransport } from "../api/socket.ts";
 import type { Home } from "../config/home.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
 
@@ -10,6 +13,8 @@ export interface Installation {
   /** What runs this copy of Tiller. */
   command: readonly [string, ...string[]];
   version: string;
+  /** Where the web app's files are. */
+  appFolder: string;
 }
 
 /** The argument that makes the program a background host. It is not for people. */
@@ -20,6 +25,14 @@ export interface StartReport {
   error?: Reason;
 }
 
+/** For a client that stays open, and so waits for its host however long that is away. */
+interface Patience {
+  onAway(): void;
+  onReached(): void;
+}
+
+const FIRST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 5000;
 const START_LIMIT_MS = 30_000;
 const MAX_START_ATTEMPTS = 3;
 const EXIT_LIMIT_MS = 10_000;
@@ -27,7 +40,7 @@ const EXIT_POLL_MS = 10;
 
 export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
   try {
-    return await new Client(home.socket).status();
+    return await new Client(socketTransport(home.socket)).status();
   } catch (error) {
     if (reasonOf(error).code === "host_unreachable") return undefined;
     throw error;
@@ -35,7 +48,7 @@ export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
 }
 
 /** A client of a running host: of this version if that can be had safely, and otherwise `warn` says why not. */
-export async function connect(home: Home, installation: Installation, warn: (text: string) => void): Promise<Client> {
+export async function connect(home: Home, installation: Installation, warn: (text: string) => void, patience?: Patience): Promise<Client> {
   const ensureHost = async () => {
     for (let attempt = 0; attempt < MAX_START_ATTEMPTS; attempt++) {
       const status = (await hostStatus(home)) ?? (await startHost(home, installation).then(() => hostStatus(home)));
@@ -51,7 +64,36 @@ export async function connect(home: Home, installation: Installation, warn: (tex
       warn(`${versions} It is in use, so it stays. To replace it now, which stops its turns, run: tiller host stop`);
     }
   }
-  return new Client(home.socket, async () => void (await ensureHost()));
+  const revive = async (failures: number) => {
+    patience?.onAway();
+    if (patience && failures > 0) await pause(failures);
+    await ensureHost();
+  };
+  return new Client(socketTransport(home.socket), { revive, ...termsOf(patience) });
+}
+
+/** A client of another machine's host, which it cannot start, but can wait for. */
+export function connectRemote({ url, token }: { url: string; token?: string }, patience?: Patience): Client {
+  let wasReached = false;
+  const onReached = () => {
+    wasReached = true;
+    patience?.onReached();
+  };
+  const revive = async (failures: number) => {
+    // A wrong address should not take half a minute to show.
+    if (!wasReached && failures > 0) throw new Failure("host_unreachable", `No host answers at ${URL.parse(url)?.origin}.`);
+    patience?.onAway();
+    await pause(failures);
+  };
+  return new Client(fetchTransport(url, token), { revive, ...termsOf(patience), onReached, isRemote: true });
+}
+
+function termsOf(patience: Patience | undefined) {
+  return patience && { maxReconnects: Infinity, onReached: patience.onReached };
+}
+
+function pause(failures: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)));
 }
 
 /** Says whether the home is now without the host that it had. */
@@ -62,7 +104,9 @@ export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean
   });
   if (status === undefined) return true;
   // A host that goes before it can answer has stopped all the same.
-  const { stopping } = await new Client(home.socket).shutDown(onlyIfIdle).catch(() => ({ stopping: true }));
+  const { stopping } = await new Client(socketTransport(home.socket))
+    .shutDown({ onlyIfIdle, closesWeb: !onlyIfIdle })
+    .catch(() => ({ stopping: true }));
   if (stopping && !(await exits(status.pid)))
     throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
   return stopping;

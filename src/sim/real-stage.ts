@@ -1,4 +1,5 @@
 // A built `tiller` with real sockets, commands and SIGKILL. Faults strike when an event is seen, never after a sleep.
+import { socketTransport } from "../api/socket.ts";
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -35,11 +36,11 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     let isClosed = false;
     let starting: Promise<unknown> = Promise.resolve();
     const tiller = (...words: string[]) => run(program, [...args, ...words], { cwd, env });
-    const api = new Client(home.socket, async () => {
+    const api = new Client(socketTransport(home.socket), { revive: async () => {
       if (isClosed) throw new Error("The play is over.");
       starting = tiller("host", "start");
       await starting;
-    });
+    } });
 
     let armed: HostFault | undefined;
     let eventsLeft = 0;

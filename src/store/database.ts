@@ -17,6 +17,7 @@ const MIGRATIONS = [
    ) STRICT;
    CREATE INDEX events_with_blobs ON events (thread, blobs) WHERE blobs IS NOT NULL;
    CREATE INDEX session_events ON events (at) WHERE type = 'session.started';
+   CREATE INDEX turn_endings ON events (at) WHERE type = 'turn.ended';
    CREATE TABLE blobs (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
 
    -- All but num and id is derived from the events.

@@ -1,7 +1,7 @@
 import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
 import { hashOf } from "../system/hash.ts";
-import type { ThreadEvent } from "../thread/events.ts";
+import type { ThreadEvent, Usage } from "../thread/events.ts";
 import { fold } from "../thread/fold.ts";
 import type { Preview } from "../thread/previews.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
@@ -107,16 +107,15 @@ export class Store {
   }
 
   /** Latest first, by when a message or a turn last began or ended. */
-  list({ cwd, limit = -1, subagents = true, archived = false }: ThreadFilter): ThreadState[] {
-    const where =
-      "(?1 IS NULL OR cwd = ?1) AND (?3 OR state -> 'parent' IS NULL) AND (state -> 'isArchived' IS NOT NULL) = ?4";
-    return this.#states(
-      `WHERE ${where} ORDER BY updated_at DESC, num DESC LIMIT ?2`,
-      cwd ?? null,
-      limit,
-      Number(subagents),
-      Number(archived),
-    );
+  list({ cwd, after, limit = -1, subagents = true, archived = false }: ThreadFilter): ThreadState[] {
+    const conditions = [
+      "(?1 IS NULL OR cwd = ?1)",
+      "(?2 IS NULL OR (updated_at, num) < (SELECT updated_at, num FROM threads WHERE id = ?2))",
+      "(?3 OR state -> 'parent' IS NULL)",
+      "(state -> 'isArchived' IS NOT NULL) = ?4",
+    ];
+    const clause = `WHERE ${conditions.join(" AND ")} ORDER BY updated_at DESC, num DESC LIMIT ?5`;
+    return this.#states(clause, cwd ?? null, after ?? null, Number(subagents), Number(archived), limit);
   }
 
   /** The thread in which each outside conversation was last worked on. */
@@ -124,6 +123,13 @@ export class Store {
     const query = `SELECT data ->> 'conversation' AS conversation, id FROM events JOIN threads ON num = thread
       WHERE type = 'session.started' AND conversation IS NOT NULL ORDER BY at`;
     return new Map(this.#select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
+  }
+
+  /** What each agent used in each turn that has ended since a time. */
+  usageSince(time: number): { at: number; byAgent: Record<string, Usage> }[] {
+    const query =
+      "SELECT at, data -> 'byAgent' AS json FROM events WHERE type = 'turn.ended' AND at >= ? AND json != 'null'";
+    return this.#select(query, [time], (row) => ({ at: Number(row.at), byAgent: parse(row.json) }));
   }
 
   childrenOf(thread: string): ThreadState[] {

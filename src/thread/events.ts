@@ -282,7 +282,8 @@ export type EventBody =
   // It waits for quota.
   | { type: "turn.paused"; turn: string; until: number; reason: Reason }
   | { type: "turn.continued"; turn: string }
-  | ({ type: "turn.ended"; turn: string; usage: Usage } & Ending)
+  // `usage` takes in its subagents'. `byAgent` does not, since their own turns say theirs.
+  | ({ type: "turn.ended"; turn: string; usage: Usage; byAgent?: Record<string, Usage> } & Ending)
   | ({ type: "session.started"; session: string } & SessionRecord)
   // With no reason it was released in good order.
   | { type: "session.ended"; session: string; reason?: Reason }

@@ -8,6 +8,9 @@ export const FAILURE_CODES = [
   "too_large",
   "queue_full",
   "conflict",
+  "unknown_route",
+  "unauthorized",
+  "forbidden",
   // The model
   "refused_key",
   "quota",

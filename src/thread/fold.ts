@@ -1,6 +1,15 @@
 import type { EventOf, Target, ThreadEvent, Usage } from "./events.ts";
 import { foldFolder } from "./fold-folder.ts";
-import { CHECK_TOOL, idAt, NO_USAGE, type Operation, type Pending, type ThreadState, type Turn } from "./state.ts";
+import {
+  CHECK_TOOL,
+  idAt,
+  NATIVE,
+  NO_USAGE,
+  type Operation,
+  type Pending,
+  type ThreadState,
+  type Turn,
+} from "./state.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
@@ -61,7 +70,7 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       return { ...idle, last, usage: addUsage(state.usage, event.usage) };
     }
     default: {
-      const turn = state.turn && foldTurn(state.turn, event);
+      const turn = state.turn && foldTurn(credited(state.turn, state.target, event), event);
       return turn
         ? { ...state, turn, beforeSwitch: turn.hasWorked && !turn.worker ? undefined : state.beforeSwitch }
         : state;
@@ -232,6 +241,13 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     default:
       return turn;
   }
+}
+
+function credited(turn: Turn, { agent = NATIVE }: Target, event: ThreadEvent): Turn {
+  if (event.type !== "step.ended" && event.type !== "context.compacted") return turn;
+  const { byAgent = {} } = turn;
+  const soFar = Object.hasOwn(byAgent, agent) ? byAgent[agent] : undefined;
+  return { ...turn, byAgent: { ...byAgent, [agent]: addUsage(soFar ?? NO_USAGE, event.usage) } };
 }
 
 function nextLeg(turn: Turn): Turn {

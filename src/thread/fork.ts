@@ -27,6 +27,8 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
     if (copy.type === "thread.created") draft.emit({ ...copy, thread: id, cwd, worktree, parent: undefined });
     // Two threads must never write to one conversation.
     else if (copy.type === "session.started") draft.emit({ ...copy, conversation: undefined });
+    // The source has paid for its turns.
+    else if (copy.type === "turn.ended") draft.emit({ ...copy, byAgent: undefined });
     else draft.emit(copy);
   }
   if (draft.state.writing) draft.emit({ type: "files.written", untouched: [] });

@@ -63,6 +63,7 @@ export interface Turn {
   options: TurnOptions;
   usage: Usage;
   steps: number;
+  byAgent?: Record<string, Usage>;
   /** Counts the times that its work was stopped to go on afresh. Reports from an earlier leg are refused. */
   leg: number;
   /** Whether it has yet to pick among the first choice and the fallbacks. */

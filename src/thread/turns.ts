@@ -76,7 +76,8 @@ export function endTurn(draft: Draft, ending: Ending): void {
   if (ending.outcome === "interrupted") endSession(draft, crashed ? ending.reason : undefined);
   const holds = ending.outcome !== "completed" && ending.reason?.code !== "superseded";
   if (holds && inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
-  draft.emit({ type: "turn.ended", turn: turn.id, outcome: ending.outcome, reason: ending.reason, usage: turn.usage });
+  const { id, usage, byAgent } = turn;
+  draft.emit({ type: "turn.ended", turn: id, outcome: ending.outcome, reason: ending.reason, usage, byAgent });
   startNextTurn(draft);
 }
 

@@ -117,7 +117,7 @@ export async function switchThread(
 }
 
 export async function trust(ports: Ports, options: JsonOption & { cwd?: string; revoke?: boolean }): Promise<void> {
-  const { path, text } = await ports.trust(folderOf(options), !options.revoke);
+  const { path, text } = await ports.admin("trust", { cwd: folderOf(options), isTrusted: !options.revoke });
   const words = options.revoke
     ? `${path} no longer applies.`
     : `${text.trim()}\n\n${path} now applies, until it changes. To take that back, add --revoke.`;

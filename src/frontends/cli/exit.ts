@@ -11,6 +11,8 @@ const USAGE_FAILURES: FailureCode[] = [
   "agent_missing",
   "unknown_thread",
   "too_large",
+  "unauthorized",
+  "forbidden",
 ];
 
 export function exitForFailure(code: FailureCode | undefined): number {

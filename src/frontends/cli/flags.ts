@@ -50,3 +50,9 @@ export function parseCount(text: string): number {
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
+
+/** An empty one, as from a variable that has been cleared, is none. */
+export function parseAddress(text: string): string {
+  if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
+  throw new InvalidArgumentError("Give an address that begins with http:// or https://.");
+}

@@ -1,7 +1,7 @@
 // Commands that only look.
 import { once } from "node:events";
 import { homedir } from "node:os";
-import type { Finding } from "../../api/api.ts";
+import type { Finding } from "../../api/admin.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
 import type { JsonOption } from "./control.ts";
@@ -99,7 +99,7 @@ export async function hostStatus(ports: Ports, { json }: JsonOption): Promise<vo
 }
 
 export async function doctor(ports: Ports, { json }: JsonOption): Promise<number> {
-  const findings = await ports.doctor();
+  const findings = await ports.admin("doctor", {});
   if (json) printResult(json, findings, "");
   else process.stdout.write(report(findings));
   return findings.some(({ status }) => status === "problem") ? EXIT.failed : EXIT.done;

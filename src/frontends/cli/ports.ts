@@ -1,18 +1,26 @@
-import type { Api, Finding, HostStatus } from "../../api/api.ts";
+import type { Admin, HostStatus } from "../../api/admin.ts";
+import type { Api } from "../../api/api.ts";
+
+export interface Remote {
+  url: string;
+  token?: string;
+}
 
 /** What the command line needs and must not import. `main.ts` supplies it, loading each part on use. */
 export interface Ports {
   version: string;
   newKey(): string;
-  /** The home's host, started if none runs. */
-  connect(): Promise<Api>;
+  /** From now on, everything goes to another machine's host. */
+  useRemote(remote: Remote): void;
+  /** The home's host, started if none runs. `patience` keeps trying for as long as the host is away. */
+  connect(patience?: { onAway(): void; onReached(): void }): Promise<Api>;
+  admin<Name extends keyof Admin>(name: Name, query: Parameters<Admin[Name]>[0]): Promise<Awaited<ReturnType<Admin[Name]>>>;
   standalone(): Promise<{ api: Api; close(): Promise<void> }>;
   hostStatus(): Promise<HostStatus | undefined>;
   stopHost(): Promise<unknown>;
-  serve(onReady: (socket: string) => void): Promise<void>;
-  doctor(): Promise<Finding[]>;
-  /** Returns the project's settings file, as it was trusted. */
-  trust(cwd: string, isTrusted: boolean): Promise<{ path: string; text: string }>;
+  /** Writes the unit of a service, or removes it. Returns its path and the commands that the person is to run next. */
+  installHost(isWanted: boolean): Promise<{ path: string; next: string[] }>;
+  serve(onReady: (socket: string) => void, isService: boolean): Promise<void>;
   /** The rules that are remembered for a folder. */
   approvals(cwd: string): Promise<{ list(): Promise<string[]>; forget(rule?: string): Promise<void> }>;
   /** Says whether it passed. */
@@ -21,4 +29,6 @@ export interface Ports {
   sim(args: string[]): Promise<number>;
   /** Saves a message that no host took, and says where. */
   keepUnsent(text: string): Promise<string | undefined>;
+  /** A file of this client's own in the home, such as the history of what was typed. */
+  pathInHome(name: string): string;
 }

@@ -1,5 +1,6 @@
 // The commands and their flags.
 
+import { addHostingCommands } from "./hosting.ts";
 import { Command, CommanderError, Option } from "commander";
 import { reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
@@ -11,6 +12,7 @@ import {
   collect,
   dataCommand,
   exitWith,
+  parseAddress,
   parseCommand,
   parseCount,
   parseDollars,
@@ -18,13 +20,13 @@ import {
   withTarget,
   withWorktree,
 } from "./flags.ts";
-import { doctor, hostStatus, list, log } from "./inspect.ts";
+import { list, log } from "./inspect.ts";
 import { addKeepingCommands } from "./keeping.ts";
 import { models } from "./models.ts";
-import { complain, printResult, tell, visible } from "./output.ts";
+import { complain, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
-import { run } from "./run.ts";
+import { placeFoldersOnHost, run } from "./run.ts";
 import { targetOf } from "./sending.ts";
 
 const FILE = "attach a text file or an image; may be repeated";
@@ -39,7 +41,7 @@ export async function runCommandLine(args: string[], ports: Ports): Promise<void
   });
   process.stderr.on("error", () => {});
   try {
-    await program(ports).parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+    await program(ports).parseAsync(withCommand(args), { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
     else {
@@ -49,14 +51,37 @@ export async function runCommandLine(args: string[], ports: Ports): Promise<void
   }
 }
 
+/** With no command, a person at a terminal gets the interface, and anybody else the help. */
+function withCommand(args: string[]): string[] {
+  const own = args.filter((word, index) => ![word, args[index - 1]].some((flag) => /^--(host|token)$/.test(flag ?? "")) && !/^--(host|token)=/.test(word));
+  const [first] = own;
+  if (first === undefined) return process.stdin.isTTY && process.stdout.isTTY ? ["open", ...args] : ["--help"];
+  return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["open", ...args] : args;
+}
+
 function program(ports: Ports): Command {
   const tiller = new Command("tiller")
     .description("A durable host for coding agents. Any unique prefix of a thread's id is enough.")
     .version(ports.version)
+    .addOption(new Option("--host <url>", "use another machine's host").env("TILLER_HOST").argParser(parseAddress))
+    .addOption(new Option("--token <token>", "that host's token").env("TILLER_TOKEN"))
+    .hook("preAction", (root) => {
+      const { host: url, token } = root.opts();
+      if (!url) return;
+      ports.useRemote({ url, token: token?.trim() });
+      placeFoldersOnHost();
+    })
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) });
   const command = (usage: string, description: string, parent = tiller) => dataCommand(parent, usage, description);
 
+  withWorktree(withTarget(tiller.command("open [id]").description("Open the terminal interface. So does tiller alone.")))
+    .addOption(new Option("--thread <id>", "on this thread").conflicts(["continue", "cwd", "worktree"]))
+    .addOption(new Option("-c, --continue", "on the folder's latest thread").conflicts("worktree"))
+    .option("--cwd <folder>", "in this folder")
+    .action(async (id, options) =>
+      exitWith((await import("../terminal/open.ts")).openTerminal(ports, { ...options, thread: id ?? options.thread })),
+    );
   withWorktree(withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended.")))
     .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd", "worktree"]))
     .addOption(new Option("-c, --continue", "go on in the folder's latest thread").conflicts("worktree"))
@@ -152,23 +177,7 @@ function program(ports: Ports): Command {
     .option("--revoke", "stop trusting it")
     .action((options) => trust(ports, options));
 
-  const host = tiller.command("host").description("Start, stop or look at the background host.");
-  command("start", "Start the host, unless it runs.", host).action(async (options) => {
-    await ports.connect();
-    await hostStatus(ports, options);
-  });
-  command("stop", "Stop the host. Its turns end as interrupted, and can be resumed.", host).action(async ({ json }) => {
-    await ports.stopHost();
-    printResult(json, { running: false, pid: null }, "No host is running now.");
-  });
-  command("status", "Say whether the host runs.", host).action((options) => hostStatus(ports, options));
-  tiller
-    .command("serve")
-    .description("Run the host in the foreground.")
-    .action(() => ports.serve((socket) => tell(`The host (pid ${process.pid}) is listening on ${socket}`)));
-  command("doctor", "Say which keys, local servers and agents there are, and what is missing.").action((options) =>
-    exitWith(doctor(ports, options)),
-  );
+  addHostingCommands(tiller, ports);
   tiller
     .command("demo")
     .description("Watch a turn survive kill -9. The model is scripted, so no key is needed.")

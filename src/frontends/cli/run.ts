@@ -112,7 +112,15 @@ async function latestThread(api: Api, cwd: string): Promise<string> {
   return latest.id;
 }
 
+let areFoldersRemote = false;
+
+/** From now on a folder is one on another machine, and only its host can tell whether it exists. */
+export function placeFoldersOnHost(): void {
+  areFoldersRemote = true;
+}
+
 export function folderOf({ cwd = "." }: { cwd?: string }): string {
+  if (areFoldersRemote) return resolve(cwd);
   try {
     return realpathSync(resolve(cwd));
   } catch {

@@ -38,7 +38,7 @@ export class Caller {
 
   /** The widest mode that it may use. */
   async ceiling(): Promise<Mode> {
-    return this.#target.mode ?? defaultMode(await this.api(), this.folder, this.newKey());
+    return this.#target.mode ?? defaultMode(await this.api(), this.folder);
   }
 
   /** Where and how a new thread works, if it may. */
@@ -105,14 +105,9 @@ export class Caller {
   }
 }
 
-/** The interface tells the mode of the settings only by giving it to a thread. */
-async function defaultMode(api: Api, cwd: string, key: string): Promise<Mode> {
-  const { id, mode } = await api.create({ key, cwd });
-  await api.remove(id);
-  if (mode) return mode;
-  // The settings hold a mistake, and this names it.
-  await api.agents({ cwd, env: environment(), quick: true });
-  throw new Failure("settings", "The settings were changing. Try again.");
+async function defaultMode(api: Api, cwd: string): Promise<Mode> {
+  const [agent] = await api.agents({ cwd, env: environment(), agent: NATIVE, quick: true });
+  return agent?.mode ?? "read";
 }
 
 function isAbove(mode: Mode, ceiling: Mode): boolean {

@@ -9,13 +9,13 @@ import { storageFailure } from "../../store/database.ts";
 import { type Change, Store } from "../../store/store.ts";
 import type { Environment } from "../../system/environment.ts";
 import type { System } from "../../system/system.ts";
-import type { Workspace } from "../../workspace/workspace.ts";
+import { memoryWorkspace } from "./workspace.ts";
 
 /** What outlives a host. */
 export interface Machine {
   system: System;
   database: DatabaseSync;
-  workspace: Workspace;
+  
   home: Home;
   env: Environment;
   /** Told of each commit and side effect. It may kill the life or fill the disk in return. */
@@ -39,7 +39,7 @@ export class Life {
     this.host = new Host({
       system: this.#system(),
       store: this.#store(),
-      workspace: machine.workspace,
+      workspace: memoryWorkspace(machine.system.files),
       home,
       secrets: new Secrets(),
       env,

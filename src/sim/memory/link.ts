@@ -39,6 +39,11 @@ export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
     conversations: (query) => call((host) => host.conversations(query)),
     import: (conversation) => call((host) => host.import(conversation)),
     list: (filter) => call((host) => host.list(filter)),
+    async *watch(signal) {
+      yield* (await living()).host.watch(signal);
+    },
+    usage: (query) => call((host) => host.usage(query)),
+    folders: (path) => call((host) => host.folders(path)),
     view: (thread) => call((host) => host.view(thread)),
     queue: (thread) => call((host) => host.queue(thread)),
 

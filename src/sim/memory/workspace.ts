@@ -1,11 +1,21 @@
 // Snapshots of the disk in memory. Files merge whole, and there are no worktrees.
+import type { Files } from "../../system/files.ts";
+import { MemoryFiles } from "./files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { Failure } from "../../thread/failure.ts";
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 
-export function memoryWorkspace(read: (folder: string) => Map<string, string>): Workspace {
-  const trees = new Map<string, Map<string, string>>();
+type Tree = Map<string, string>;
+
+/** They outlive a host, as the disk does. */
+const treesOn = new WeakMap<Files, Map<string, Tree>>();
+
+export function memoryWorkspace(disk: Files): Workspace {
+  const trees = treesOn.get(disk) ?? new Map<string, Tree>();
+  treesOn.set(disk, trees);
+  const read = (folder: string): Tree =>
+    new Map(disk instanceof MemoryFiles ? disk.under(folder).map((path) => [path.slice(folder.length + 1), disk.text(path)]) : []);
   const unsupported = () => {
     throw new Failure("usage", "The simulator's disk has no git.");
   };

@@ -1,0 +1,127 @@
+// Requests to a host that may go away. Each is sent again once `revive` says that another try is worth it.
+import { Failure, messageOf, type Reason } from "../thread/failure.ts";
+import { isRecord, parseObject } from "../thread/json.ts";
+import type { Exchange, Transport } from "./transport.ts";
+
+export interface Reconnecting {
+  /** Called after each failure to reach the host, with how many came before it. It may wait, or start a host. */
+  revive?(failures: number): Promise<void>;
+  maxReconnects?: number;
+  /** Called whenever the host answers. */
+  onReached?(): void;
+}
+
+const MAX_RECONNECTS = 8;
+const REPLY_LIMIT_MS = 30_000;
+/** The host sends a comment more often than this, so a stream that is quiet for so long has broken unnoticed. */
+const QUIET_LIMIT_MS = 45_000;
+/** What a proxy says when the host behind it is away. */
+const GATEWAY_FAILURES = [502, 503, 504];
+
+type Ask = Omit<Exchange, "limitMs"> & { limitMs?: number };
+
+export class Connection {
+  readonly #transport: Transport;
+  readonly #options: Reconnecting;
+
+  constructor(transport: Transport, options: Reconnecting) {
+    this.#transport = transport;
+    this.#options = options;
+  }
+
+  async call<T>(ask: Ask): Promise<T> {
+    for (let failures = 0; ; failures++) {
+      try {
+        return JSON.parse(await textOf(await this.open(ask)));
+      } catch (error) {
+        // A stream of bytes is spent.
+        await this.recover(error, typeof ask.body === "object" ? Infinity : failures);
+      }
+    }
+  }
+
+  async *download(path: string, limitMs: number): AsyncIterable<Uint8Array> {
+    try {
+      yield* await this.open({ method: "GET", path, limitMs });
+    } catch (error) {
+      if (error instanceof Failure) throw error;
+      throw new Failure("host_unreachable", "The host broke off, so what it sent is not complete. Try again.");
+    }
+  }
+
+  /** The frames of one stream of server-sent events, a batch for each read. It throws unless the host ends it. */
+  async *frames<Frame extends object>(path: string, signal?: AbortSignal): AsyncIterable<Frame[]> {
+    const quiet = new AbortController();
+    const body = await this.open({
+      method: "GET",
+      path,
+      signal: signal ? AbortSignal.any([signal, quiet.signal]) : quiet.signal,
+    });
+    const decoder = new TextDecoder();
+    const watch = () => setTimeout(() => quiet.abort(new Error("the stream has gone quiet")), QUIET_LIMIT_MS);
+    let timer = watch();
+    let rest = "";
+    try {
+      for await (const chunk of body) {
+        clearTimeout(timer);
+        const lines = decoder.decode(chunk, { stream: true }).split("\n");
+        lines[0] = rest + lines[0];
+        rest = lines.pop() ?? "";
+        const all: (Frame | End)[] = lines
+          .filter((line) => line.startsWith("data: "))
+          .map((line) => JSON.parse(line.slice("data: ".length)));
+        const frames = all.filter((frame): frame is Frame => !isEnd(frame));
+        // Even an empty batch shows that the host is there.
+        yield frames;
+        const end = all.find(isEnd);
+        if (end?.error) throw failureOf(end.error);
+        if (end) return;
+        timer = watch();
+      }
+    } finally {
+      clearTimeout(timer);
+    }
+    throw new Error("the stream broke off");
+  }
+
+  /** Returns when another attempt is worth making. */
+  async recover(error: unknown, failures: number): Promise<void> {
+    const { revive, maxReconnects = MAX_RECONNECTS } = this.#options;
+    if (error instanceof Failure && error.code !== "host_unreachable") throw error;
+    if (revive === undefined || failures >= maxReconnects) {
+      const cause = error instanceof Error && error.cause ? error.cause : error;
+      throw new Failure("host_unreachable", `The host cannot be reached (${messageOf(cause)}).`);
+    }
+    await revive(failures);
+  }
+
+  async open({ limitMs = REPLY_LIMIT_MS, ...exchange }: Ask): Promise<AsyncIterable<Uint8Array>> {
+    const { status, body } = await this.#transport({ ...exchange, limitMs });
+    if (!GATEWAY_FAILURES.includes(status)) this.#options.onReached?.();
+    if (status === 200) return body;
+    const text = await textOf(body);
+    if (isRecord(parseObject(text)?.error)) throw failureOf(JSON.parse(text).error);
+    if (GATEWAY_FAILURES.includes(status)) throw new Error(`its proxy answers ${status}`);
+    throw new Failure("usage", `That address answers ${status}, and not as a Tiller host does.`);
+  }
+}
+
+interface End {
+  type: "end";
+  error?: Reason;
+}
+
+function isEnd(frame: object): frame is End {
+  return "type" in frame && frame.type === "end";
+}
+
+function failureOf({ code, message, ...details }: Reason): Failure {
+  return new Failure(code, message, details);
+}
+
+async function textOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of body) text += decoder.decode(chunk, { stream: true });
+  return text;
+}

@@ -1,0 +1,18 @@
+// What can be done to a home with no host: looking it over, and its trust and approvals. A host offers the same.
+import type { Admin } from "../api/admin.ts";
+import { forget, rememberedRules } from "../config/approvals.ts";
+import type { Home } from "../config/home.ts";
+import { setTrust } from "../config/project.ts";
+import { examine } from "../host/doctor.ts";
+import { realFiles } from "../system/files.ts";
+
+export function homeAdmin(home: Home): Pick<Admin, "doctor" | "trust" | "approvals"> {
+  return {
+    doctor: ({ env }) => examine(home, env ?? process.env),
+    trust: ({ cwd, isTrusted }) => setTrust(realFiles, home, cwd, isTrusted),
+    async approvals({ cwd, forget: rule }) {
+      if (rule !== undefined) await forget(realFiles, home, cwd, rule === true ? undefined : rule);
+      return rememberedRules(realFiles, home, cwd);
+    },
+  };
+}

@@ -1,0 +1,93 @@
+// Who may reach the host over TCP. Only hashes are stored, so a copy of the database opens nothing.
+import type { TokenInfo } from "../api/admin.ts";
+import type { Store } from "../store/store.ts";
+import type { Clock } from "../system/clock.ts";
+import { hashOf } from "../system/hash.ts";
+import { randomId } from "../system/ids.ts";
+import { Failure } from "../thread/failure.ts";
+
+export const LINK_MINUTES = 10;
+const MAX_TOKENS = 200;
+const MAX_LINKS = 50;
+
+type Stored = TokenInfo & { hash: string };
+type Link = { hash: string; expiresAt: number };
+
+export class Tokens {
+  readonly #store: Store;
+  readonly #clock: Clock;
+
+  constructor(store: Store, clock: Clock) {
+    this.#store = store;
+    this.#clock = clock;
+  }
+
+  list(): TokenInfo[] {
+    return this.#all().map(({ hash: _, ...info }) => info);
+  }
+
+  create(name: string): TokenInfo & { token: string } {
+    const all = this.#all();
+    if (all.length >= MAX_TOKENS) {
+      throw new Failure(
+        "conflict",
+        `There are ${MAX_TOKENS} tokens, which is the limit. See them with: tiller token list`,
+      );
+    }
+    const [token, info] = [`tiller_${secret()}`, { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() }];
+    this.#store.saveMemo("tokens", [...all, { ...info, hash: hashOf(token) }]);
+    return { ...info, token };
+  }
+
+  /** Its id, if it is good. Comparing hashes tells nothing by its timing. */
+  check(token: string): string | undefined {
+    const hash = hashOf(token);
+    return this.#all().find((stored) => stored.hash === hash)?.id;
+  }
+
+  /** With no prefix, all of them, and every link that has not been used. */
+  revoke(prefix?: string): TokenInfo[] {
+    const revoked = this.list().filter(({ id }) => id.startsWith(prefix ?? ""));
+    if (prefix !== undefined && revoked.length !== 1) {
+      throw new Failure(
+        "usage",
+        `${revoked.length > 0 ? "Several tokens' ids begin" : "No token's id begins"} with "${prefix}". See: tiller token list`,
+      );
+    }
+    this.#store.saveMemo(
+      "tokens",
+      this.#all().filter(({ id }) => !id.startsWith(prefix ?? "")),
+    );
+    if (prefix === undefined) this.#store.saveMemo("links", []);
+    return revoked;
+  }
+
+  /** The code in a sign-in link. */
+  invite(): string {
+    const code = secret();
+    const link = { hash: hashOf(code), expiresAt: this.#clock.now() + LINK_MINUTES * 60_000 };
+    this.#store.saveMemo("links", [...this.#links(), link].slice(-MAX_LINKS));
+    return code;
+  }
+
+  /** Says whether the code was good. It is not any more. */
+  spend(code: string): boolean {
+    const links = this.#links();
+    const others = links.filter(({ hash }) => hash !== hashOf(code));
+    if (others.length < links.length) this.#store.saveMemo("links", others);
+    return others.length < links.length;
+  }
+
+  #all(): Stored[] {
+    return this.#store.memo<Stored[]>("tokens") ?? [];
+  }
+
+  #links(): Link[] {
+    return (this.#store.memo<Link[]>("links") ?? []).filter(({ expiresAt }) => expiresAt > this.#clock.now());
+  }
+}
+
+/** 160 random bits. */
+function secret(): string {
+  return randomId() + randomId();
+}

@@ -1,0 +1,206 @@
+// The host on TCP. It is off until it is asked for, and comes back by itself after a crash.
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from "node:http";
+import { networkInterfaces } from "node:os";
+import type { SignIn, TokenInfo, WebOptions } from "../api/admin.ts";
+import type { Services } from "../host/services.ts";
+import { hashOf } from "../system/hash.ts";
+import { codeOf, Failure, messageOf, reasonOf } from "../thread/failure.ts";
+import { checkOrigin, isLoopback, tokenIn } from "./guard.ts";
+import { SAFETY_HEADERS, serveApp, serveSignInHint } from "./pages.ts";
+import { refuse } from "./route.ts";
+import { Tokens } from "./tokens.ts";
+
+interface Address {
+  port: number;
+  listen: string;
+  url?: string;
+}
+
+const USUAL_PORT = 7453;
+/** The most that browsers allow. */
+const COOKIE_SECONDS = 400 * 86_400;
+
+export class Web {
+  readonly tokens: Tokens;
+  readonly #services: Services;
+  readonly #appFolder: string;
+  readonly #routes: RequestListener;
+  /** Answers that are under way, by their token's id, so that revoking it ends them. */
+  readonly #answers = new Map<ServerResponse, string>();
+  #open: (Address & { server: Server }) | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(services: Services, appFolder: string, routes: RequestListener) {
+    this.tokens = new Tokens(services.store, services.system.clock);
+    this.#services = services;
+    this.#appFolder = appFolder;
+    this.#routes = routes;
+  }
+
+  get isOpen(): boolean {
+    return this.#open !== undefined;
+  }
+
+  linkTo(thread: string): string | undefined {
+    return this.#open && `${remoteUrlOf(this.#open) ?? localUrlOf(this.#open)}/threads/${thread}`;
+  }
+
+  /** Listens where the last host did, if it did. */
+  async reopen(): Promise<void> {
+    const address = this.#services.store.memo<Address | null>("web");
+    if (address) await this.#listen(address);
+  }
+
+  /** What is not given stays as it is. */
+  open(wanted: WebOptions): Promise<SignIn> {
+    const opening = this.#last.then(async () => {
+      const url = wanted.url && new URL(wanted.url);
+      if (url && url.href !== `${url.origin}/`)
+        throw new Failure("usage", `--url takes only a scheme, a name and a port, such as ${url.origin}`);
+      const { port = USUAL_PORT, listen = "127.0.0.1", url: earlierUrl } = this.#open ?? {};
+      const address = {
+        port: wanted.port ?? port,
+        listen: wanted.listen ?? listen,
+        url: url ? url.origin : earlierUrl,
+      };
+      const open = await this.#listen(address).catch((error) => {
+        // Another home's host may have the usual port.
+        if (wanted.port === undefined && !this.#open && codeOf(error) === "EADDRINUSE")
+          return this.#listen({ ...address, port: 0 });
+        throw new Failure(
+          "usage",
+          `The host cannot listen on ${address.listen}, port ${address.port}: ${messageOf(error)}.`,
+        );
+      });
+      this.#services.store.saveMemo("web", open);
+      const link = (origin: string) => `${origin}/sign-in?code=${this.tokens.invite()}`;
+      const [local, remote] = [localUrlOf(open), remoteUrlOf(open)];
+      return {
+        link: link(local),
+        remoteLink: remote && link(remote),
+        url: local,
+        port: open.port,
+        isLoopback: isLoopback(open.listen),
+      };
+    });
+    this.#last = opening.catch(() => {});
+    return opening;
+  }
+
+  /** So that the next host does not listen either. */
+  forget(): void {
+    if (this.#services.store.memo("web")) this.#services.store.saveMemo("web", null);
+  }
+
+  /** Answers that are under way get until the next turn of the event loop. */
+  close(): void {
+    const server = this.#open?.server.close();
+    this.#open = undefined;
+    setImmediate(() => server?.closeAllConnections());
+  }
+
+  revoke(prefix?: string): TokenInfo[] {
+    const revoked = this.tokens.revoke(prefix);
+    // Not at once: one of them may be the answer to this very request.
+    setImmediate(() => {
+      for (const [response, token] of this.#answers) if (revoked.some(({ id }) => id === token)) response.destroy();
+    });
+    return revoked;
+  }
+
+  async #listen(address: Address): Promise<Address> {
+    const old = this.#open;
+    if (old?.port === address.port && old.listen === address.listen) {
+      this.#open = { ...address, server: old.server };
+      return address;
+    }
+    // The old one may be in the way of the new.
+    if (old?.port === address.port) this.close();
+    const server = createServer((request, response) => {
+      this.#serve(request, response.setHeaders(SAFETY_HEADERS)).catch((error) => refuse(response, reasonOf(error)));
+    });
+    try {
+      await once(server.listen(address.port, address.listen), "listening");
+    } catch (error) {
+      if (old && !this.#open) await this.#listen({ port: old.port, listen: old.listen, url: old.url });
+      throw error;
+    }
+    this.close();
+    const bound = server.on("error", this.#services.log).address();
+    const open = { ...address, port: typeof bound === "object" && bound ? bound.port : address.port };
+    this.#open = { ...open, server };
+    return open;
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const origin = checkOrigin(request, this.#open?.url);
+    const url = URL.parse(request.url ?? "", "http://host");
+    const path = url?.pathname ?? "";
+    // Cookies know no ports, so each home has a name of its own.
+    const cookie = `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
+    const token = tokenIn(request, cookie)
+      .map((given) => this.tokens.check(given))
+      .find(Boolean);
+
+    if (path === "/sign-in" && request.method === "GET") {
+      const isGood = this.tokens.spend(url?.searchParams.get("code") ?? "");
+      if (!isGood && !token) return serveSignInHint(response, "This link has been used, or is too old");
+      if (!token) {
+        const isSecure = origin.startsWith("https:") || request.headers["x-forwarded-proto"] === "https";
+        const value = this.tokens.create(browserOf(request)).token;
+        // Lax, so that a link in a notification opens its thread. No GET changes anything.
+        response.setHeader(
+          "set-cookie",
+          `${cookie}=${value}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
+        );
+      }
+      return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
+    }
+
+    const isRoute = /^\/(v1|internal)\//.test(path);
+    if (token === undefined) {
+      if (!isRoute && request.headers.accept?.includes("text/html"))
+        return serveSignInHint(response, "You are not signed in");
+      response.setHeader("www-authenticate", "Bearer");
+      throw new Failure(
+        "unauthorized",
+        "The token is missing, wrong or revoked. For a new one, run on the host's machine: tiller token create",
+      );
+    }
+    this.#answers.set(response, token);
+    response.on("close", () => this.#answers.delete(response));
+    if (isRoute) this.#routes(request, response);
+    else await serveApp(this.#appFolder, path, request, response);
+  }
+}
+
+function urlOf(address: string, port: number): string {
+  return `http://${address.includes(":") ? `[${address}]` : address}:${port}`;
+}
+
+function isEveryAddress(listen: string): boolean {
+  return listen === "0.0.0.0" || listen === "::";
+}
+
+function localUrlOf({ listen, port }: Address): string {
+  return urlOf(isEveryAddress(listen) ? "127.0.0.1" : listen, port);
+}
+
+function remoteUrlOf({ listen, port, url }: Address): string | undefined {
+  if (url !== undefined || isLoopback(listen)) return url;
+  const outward = () =>
+    Object.values(networkInterfaces())
+      .flat()
+      .find((entry) => entry?.family === "IPv4" && !entry.internal)?.address;
+  const address = isEveryAddress(listen) ? outward() : listen;
+  return address && urlOf(address, port);
+}
+
+/** Enough to tell one's devices apart in the list of tokens. */
+function browserOf({ headers }: IncomingMessage): string {
+  const has = (word: string) => headers["user-agent"]?.includes(word);
+  const browser = ["Firefox", "Edg", "Chrome", "Safari"].find(has)?.replace("Edg", "Edge") ?? "A browser";
+  const system = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"].find(has);
+  return system ? `${browser} on ${system}` : browser;
+}
