@@ -27,7 +27,9 @@ function portsOf(installation: Installation): Ports {
     remote ? connectRemote(remote, patience) : connect(home(), installation, warn, patience);
   // Three of them need no host, and `doctor` is most wanted when none will start.
   const adminFor = async (name: keyof Admin): Promise<Partial<Admin>> =>
-    remote || !["doctor", "trust", "approvals"].includes(name) ? {} : (await import("./server/admin.ts")).homeAdmin(home());
+    remote || !["doctor", "trust", "approvals"].includes(name)
+      ? {}
+      : (await import("./server/admin.ts")).homeAdmin(home());
 
   const ports: Ports = {
     version: installation.version,
@@ -42,9 +44,11 @@ function portsOf(installation: Installation): Ports {
     },
     hostStatus: () => (remote ? connectRemote(remote).status() : hostStatus(home())),
     stopHost: () => (remote ? connectRemote(remote).shutDown({ onlyIfIdle: false }) : stopHost(home(), false)),
-    installHost: async (isWanted) => (await import("./server/service.ts")).installService(home(), installation, isWanted),
+    installHost: async (isWanted) =>
+      (await import("./server/service.ts")).installService(home(), installation, isWanted),
     standalone: async () => (await import("./server/standalone.ts")).startStandalone(home()),
-    serve: async (onReady, isService) => (await import("./server/serve.ts")).serveInForeground(home(), installation, onReady, isService),
+    serve: async (onReady, isService) =>
+      (await import("./server/serve.ts")).serveInForeground(home(), installation, onReady, isService),
     approvals: async (cwd) => ({
       list: () => ports.admin("approvals", { cwd }),
       forget: async (rule) => void (await ports.admin("approvals", { cwd, forget: rule ?? true })),

@@ -1,6 +1,5 @@
 // Real SIGKILL of the real host.
 
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { crashAt } from "./support/crashes.ts";

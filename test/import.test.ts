@@ -1,5 +1,5 @@
 // The command, and bad input. How each agent's records are read is in import-formats.test.ts.
-import { socketTransport } from "../src/api/socket.ts";
+
 import { execFileSync } from "node:child_process";
 import { appendFileSync, mkdirSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,6 +7,7 @@ import { expect, test } from "vitest";
 import { MAX_IMAGE_CHARACTERS } from "../src/agents/outside/limits.ts";
 import { MAX_FILE_BYTES, MAX_KEPT_MOMENTS, MAX_LINE_BYTES } from "../src/agents/stored/limits.ts";
 import { Client } from "../src/api/client.ts";
+import { socketTransport } from "../src/api/socket.ts";
 import { MAX_OUTPUT_BYTES } from "../src/tools/limits.ts";
 import { imported } from "./support/imported.ts";
 import { claude, codex, pi, START, storedWorld, uuid } from "./support/stored.ts";
@@ -140,7 +141,8 @@ test("imports at the same moment make one thread, and a deleted one can be made 
   const w = await storedWorld();
   w.claude(1, exchange("hello"));
   await w.json("host", "start");
-  const once = () => new Client(socketTransport(join(w.home, "host.sock"))).import({ env: w.env, agent: "claude", id: uuid(1) });
+  const once = () =>
+    new Client(socketTransport(join(w.home, "host.sock"))).import({ env: w.env, agent: "claude", id: uuid(1) });
   const results = await Promise.all([once(), once(), once(), once()]);
   const threads = (await w.json("ls")).map(({ id }) => id);
   expect([...new Set(results.map(({ thread }) => thread))]).toEqual(threads);

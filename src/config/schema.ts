@@ -80,8 +80,12 @@ export const settingsSchema = z.strictObject({
   fallback: z.array(z.strictObject(target)).default([]),
   mcpServers: z.record(z.string(), mcpServerEntry).default({}),
   search: search.optional(),
-  worktree: z.strictObject({ copy: z.array(withoutNul.min(1)).optional(), setup: withoutNul.min(1).optional() }).prefault({}),
-  notify: z.union([withoutNul.min(1), z.array(withoutNul).min(1)], "expected a command line, or a list of words").optional(),
+  worktree: z
+    .strictObject({ copy: z.array(withoutNul.min(1)).optional(), setup: withoutNul.min(1).optional() })
+    .prefault({}),
+  notify: z
+    .union([withoutNul.min(1), z.array(withoutNul).min(1)], "expected a command line, or a list of words")
+    .optional(),
   permissions: permissionsSchema.prefault({}),
   sandbox: sandboxSchema.prefault({}),
   host: z

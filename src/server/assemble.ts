@@ -43,6 +43,9 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
     writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
   const services = {
     system: realSystem(processes),
+    workspace: new Proxy(Object.create(null), {
+      get: () => () => Promise.reject(new Error("Snapshots are not wired yet.")),
+    }),
     store,
     home,
     secrets,

@@ -1,11 +1,11 @@
 // A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
 
-import { fetchTransport } from "../api/transport.ts";
 import { once } from "node:events";
 import { closeSync, openSync, readlinkSync } from "node:fs";
 import type { HostStatus } from "../api/admin.ts";
 import { Client } from "../api/client.ts";
 import { socketTransport } from "../api/socket.ts";
+import { fetchTransport } from "../api/transport.ts";
 import type { Home } from "../config/home.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
 
@@ -48,7 +48,12 @@ export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
 }
 
 /** A client of a running host: of this version if that can be had safely, and otherwise `warn` says why not. */
-export async function connect(home: Home, installation: Installation, warn: (text: string) => void, patience?: Patience): Promise<Client> {
+export async function connect(
+  home: Home,
+  installation: Installation,
+  warn: (text: string) => void,
+  patience?: Patience,
+): Promise<Client> {
   const ensureHost = async () => {
     for (let attempt = 0; attempt < MAX_START_ATTEMPTS; attempt++) {
       const status = (await hostStatus(home)) ?? (await startHost(home, installation).then(() => hostStatus(home)));
@@ -81,7 +86,8 @@ export function connectRemote({ url, token }: { url: string; token?: string }, p
   };
   const revive = async (failures: number) => {
     // A wrong address should not take half a minute to show.
-    if (!wasReached && failures > 0) throw new Failure("host_unreachable", `No host answers at ${URL.parse(url)?.origin}.`);
+    if (!wasReached && failures > 0)
+      throw new Failure("host_unreachable", `No host answers at ${URL.parse(url)?.origin}.`);
     patience?.onAway();
     await pause(failures);
   };

@@ -1,10 +1,11 @@
 // The two ways to be a host: in the background for a client, or in the foreground for a person.
-import { loginEnvironment } from "./service.ts";
+
 import { writeSync } from "node:fs";
 import { type Home, openHome } from "../config/home.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { type Daemon, startDaemon } from "./daemon.ts";
 import { hostStatus, type Installation, type StartReport, stopHost } from "./launch.ts";
+import { loginEnvironment } from "./service.ts";
 
 export async function serveInBackground(installation: Installation): Promise<void> {
   let daemon: Daemon | undefined;
@@ -22,7 +23,12 @@ export async function serveInBackground(installation: Installation): Promise<voi
   if (daemon) await untilStopped(daemon);
 }
 
-export async function serveInForeground(home: Home, installation: Installation, onReady: (socket: string) => void, isService: boolean): Promise<void> {
+export async function serveInForeground(
+  home: Home,
+  installation: Installation,
+  onReady: (socket: string) => void,
+  isService: boolean,
+): Promise<void> {
   if (isService) Object.assign(process.env, await loginEnvironment(process.env));
   await stopHost(home, true);
   const daemon = await startDaemon(home, installation, false);

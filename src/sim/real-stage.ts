@@ -1,11 +1,12 @@
 // A built `tiller` with real sockets, commands and SIGKILL. Faults strike when an event is seen, never after a sleep.
-import { socketTransport } from "../api/socket.ts";
+
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { Client } from "../api/client.ts";
+import { socketTransport } from "../api/socket.ts";
 import { openHome } from "../config/home.ts";
 import { realClock, sleep } from "../system/clock.ts";
 import { realFiles } from "../system/files.ts";
@@ -36,11 +37,13 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     let isClosed = false;
     let starting: Promise<unknown> = Promise.resolve();
     const tiller = (...words: string[]) => run(program, [...args, ...words], { cwd, env });
-    const api = new Client(socketTransport(home.socket), { revive: async () => {
-      if (isClosed) throw new Error("The play is over.");
-      starting = tiller("host", "start");
-      await starting;
-    } });
+    const api = new Client(socketTransport(home.socket), {
+      revive: async () => {
+        if (isClosed) throw new Error("The play is over.");
+        starting = tiller("host", "start");
+        await starting;
+      },
+    });
 
     let armed: HostFault | undefined;
     let eventsLeft = 0;

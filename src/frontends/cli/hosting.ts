@@ -17,13 +17,19 @@ export function addHostingCommands(tiller: Command, ports: Ports): void {
     .action((options) => web(ports, options));
 
   const token = tiller.command("token").description("Make, list or revoke the tokens of browsers and programs.");
-  dataCommand(token, "create [name...]", "Print a new token. It is shown only this once.").action(async (words, { json }) => {
-    const made = await ports.admin("createToken", { name: words.join(" ") || "unnamed" });
-    printResult(json, made, made.token);
-  });
+  dataCommand(token, "create [name...]", "Print a new token. It is shown only this once.").action(
+    async (words, { json }) => {
+      const made = await ports.admin("createToken", { name: words.join(" ") || "unnamed" });
+      printResult(json, made, made.token);
+    },
+  );
   dataCommand(token, "list", "List them.").action(async ({ json }) => {
     const tokens = await ports.admin("tokens", {});
-    const rows = tokens.map(({ id, name, createdAt }) => [id, new Date(createdAt).toISOString().slice(0, 10), oneLine(name, 80)]);
+    const rows = tokens.map(({ id, name, createdAt }) => [
+      id,
+      new Date(createdAt).toISOString().slice(0, 10),
+      oneLine(name, 80),
+    ]);
     printResult(json, tokens, rows.length > 0 ? table([["ID", "MADE", "NAME"], ...rows]) : "There are no tokens.");
   });
   dataCommand(token, "revoke [id]", "Revoke one, which also ends its connections.")
@@ -39,29 +45,38 @@ export function addHostingCommands(tiller: Command, ports: Ports): void {
     await ports.connect();
     await hostStatus(ports, options);
   });
-  dataCommand(host, "stop", "Stop the host. Its turns end as interrupted, and can be resumed.").action(async ({ json }) => {
-    await ports.stopHost();
-    printResult(json, { running: false, pid: null }, "No host is running now.");
-  });
+  dataCommand(host, "stop", "Stop the host. Its turns end as interrupted, and can be resumed.").action(
+    async ({ json }) => {
+      await ports.stopHost();
+      printResult(json, { running: false, pid: null }, "No host is running now.");
+    },
+  );
   dataCommand(host, "status", "Say whether the host runs.").action((options) => hostStatus(ports, options));
   dataCommand(host, "install", "Write a systemd or launchd unit that starts the host when you log in.")
     .option("--remove", "delete that unit")
     .action(async ({ json, remove }) => {
       const unit = await ports.installHost(!remove);
-      const words = remove ? `Deleted ${unit.path}. To stop the service, run:` : `Wrote ${unit.path}. To start the service, run:`;
+      const words = remove
+        ? `Deleted ${unit.path}. To stop the service, run:`
+        : `Wrote ${unit.path}. To start the service, run:`;
       printResult(json, unit, [words, ...unit.next].join("\n  "));
     });
   tiller
     .command("serve")
     .description("Run the host in the foreground.")
     .option("--service", "take the environment from the login shell")
-    .action(({ service = false }) => ports.serve((socket) => tell(`The host (pid ${process.pid}) is listening on ${socket}`), service));
-  dataCommand(tiller, "doctor", "Say which keys, local servers and agents there are, and what is missing.").action((options) =>
-    exitWith(doctor(ports, options)),
+    .action(({ service = false }) =>
+      ports.serve((socket) => tell(`The host (pid ${process.pid}) is listening on ${socket}`), service),
+    );
+  dataCommand(tiller, "doctor", "Say which keys, local servers and agents there are, and what is missing.").action(
+    (options) => exitWith(doctor(ports, options)),
   );
 }
 
-async function web(ports: Ports, { json, open, off, port, listen, url }: JsonOption & WebOptions & { open: boolean; off?: boolean }) {
+async function web(
+  ports: Ports,
+  { json, open, off, port, listen, url }: JsonOption & WebOptions & { open: boolean; off?: boolean },
+) {
   if (off) {
     const reply = await ports.admin("closeWeb", {});
     return printResult(json, reply, "The host does not listen on TCP now.");
@@ -76,7 +91,9 @@ async function web(ports: Ports, { json, open, off, port, listen, url }: JsonOpt
     const { renderUnicodeCompact } = await import("uqr");
     // Light on dark whatever the theme, since not every camera reads the reverse.
     const rows = renderUnicodeCompact(remoteLink, { border: 2 }).split("\n");
-    process.stderr.write(`${rows.map((row) => (process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n")}\n`);
+    process.stderr.write(
+      `${rows.map((row) => (process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n")}\n`,
+    );
   }
   tell("A link signs in one browser, within 10 minutes. To stop serving, run: tiller web --off");
   if (open && process.stdout.isTTY && !process.env.SSH_CONNECTION) await openBrowser(link);
@@ -86,7 +103,9 @@ async function openBrowser(link: string): Promise<void> {
   const { spawn } = await import("node:child_process");
   const usual = process.platform === "darwin" ? "open" : process.env.WSL_DISTRO_NAME ? "wslview" : "xdg-open";
   // Where there is none, the link has been printed.
-  spawn(process.env.BROWSER || usual, [link], { detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+  spawn(process.env.BROWSER || usual, [link], { detached: true, stdio: "ignore" })
+    .on("error", () => {})
+    .unref();
 }
 
 function parsePort(text: string): number {

@@ -14,7 +14,10 @@ export interface Ports {
   useRemote(remote: Remote): void;
   /** The home's host, started if none runs. `patience` keeps trying for as long as the host is away. */
   connect(patience?: { onAway(): void; onReached(): void }): Promise<Api>;
-  admin<Name extends keyof Admin>(name: Name, query: Parameters<Admin[Name]>[0]): Promise<Awaited<ReturnType<Admin[Name]>>>;
+  admin<Name extends keyof Admin>(
+    name: Name,
+    query: Parameters<Admin[Name]>[0],
+  ): Promise<Awaited<ReturnType<Admin[Name]>>>;
   standalone(): Promise<{ api: Api; close(): Promise<void> }>;
   hostStatus(): Promise<HostStatus | undefined>;
   stopHost(): Promise<unknown>;

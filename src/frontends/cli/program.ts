@@ -1,6 +1,5 @@
 // The commands and their flags.
 
-import { addHostingCommands } from "./hosting.ts";
 import { Command, CommanderError, Option } from "commander";
 import { reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
@@ -20,6 +19,7 @@ import {
   withTarget,
   withWorktree,
 } from "./flags.ts";
+import { addHostingCommands } from "./hosting.ts";
 import { list, log } from "./inspect.ts";
 import { addKeepingCommands } from "./keeping.ts";
 import { models } from "./models.ts";
@@ -53,7 +53,10 @@ export async function runCommandLine(args: string[], ports: Ports): Promise<void
 
 /** With no command, a person at a terminal gets the interface, and anybody else the help. */
 function withCommand(args: string[]): string[] {
-  const own = args.filter((word, index) => ![word, args[index - 1]].some((flag) => /^--(host|token)$/.test(flag ?? "")) && !/^--(host|token)=/.test(word));
+  const own = args.filter(
+    (word, index) =>
+      ![word, args[index - 1]].some((flag) => /^--(host|token)$/.test(flag ?? "")) && !/^--(host|token)=/.test(word),
+  );
   const [first] = own;
   if (first === undefined) return process.stdin.isTTY && process.stdout.isTTY ? ["open", ...args] : ["--help"];
   return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["open", ...args] : args;
@@ -75,7 +78,9 @@ function program(ports: Ports): Command {
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) });
   const command = (usage: string, description: string, parent = tiller) => dataCommand(parent, usage, description);
 
-  withWorktree(withTarget(tiller.command("open [id]").description("Open the terminal interface. So does tiller alone.")))
+  withWorktree(
+    withTarget(tiller.command("open [id]").description("Open the terminal interface. So does tiller alone.")),
+  )
     .addOption(new Option("--thread <id>", "on this thread").conflicts(["continue", "cwd", "worktree"]))
     .addOption(new Option("-c, --continue", "on the folder's latest thread").conflicts("worktree"))
     .option("--cwd <folder>", "in this folder")

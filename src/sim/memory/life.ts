@@ -15,7 +15,7 @@ import { memoryWorkspace } from "./workspace.ts";
 export interface Machine {
   system: System;
   database: DatabaseSync;
-  
+
   home: Home;
   env: Environment;
   /** Told of each commit and side effect. It may kill the life or fill the disk in return. */

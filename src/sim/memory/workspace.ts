@@ -1,10 +1,10 @@
 // Snapshots of the disk in memory. Files merge whole, and there are no worktrees.
 import type { Files } from "../../system/files.ts";
-import { MemoryFiles } from "./files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { Failure } from "../../thread/failure.ts";
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import { MemoryFiles } from "./files.ts";
 
 type Tree = Map<string, string>;
 
@@ -15,7 +15,11 @@ export function memoryWorkspace(disk: Files): Workspace {
   const trees = treesOn.get(disk) ?? new Map<string, Tree>();
   treesOn.set(disk, trees);
   const read = (folder: string): Tree =>
-    new Map(disk instanceof MemoryFiles ? disk.under(folder).map((path) => [path.slice(folder.length + 1), disk.text(path)]) : []);
+    new Map(
+      disk instanceof MemoryFiles
+        ? disk.under(folder).map((path) => [path.slice(folder.length + 1), disk.text(path)])
+        : [],
+    );
   const unsupported = () => {
     throw new Failure("usage", "The simulator's disk has no git.");
   };
