@@ -27,3 +27,13 @@ export const MAX_GREP_MATCHES = 200;
 export const MAX_GREP_LINE_CHARS = 400;
 /** How many patterns the braces in one glob may stand for. */
 export const MAX_GLOB_ALTERNATIVES = 256;
+
+/** For each request of webfetch and websearch. The bytes count both as sent and as unpacked. */
+export const MAX_DOWNLOAD_SECONDS = 30;
+export const MAX_DOWNLOAD_BYTES = 10_000_000;
+export const MAX_REDIRECTS = 10;
+export const MAX_WEB_RESULTS = 10;
+
+export const MAX_SKILL_BYTES = 1_000_000;
+/** The list is part of every request. */
+export const MAX_SKILL_LIST_BYTES = 6000;

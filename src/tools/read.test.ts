@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { IMAGES } from "../../test/support/images.ts";
 import { toolBench } from "../../test/support/tool-context.ts";
 
 test.each([
@@ -58,4 +59,37 @@ test.each([
   const bench = toolBench({ empty: "", "folder/b": "", "folder/a": "", binary: Buffer.alloc(9) });
   execFileSync("mkfifo", [join(bench.cwd, "fifo")]);
   expect(await bench.call("read", { path })).toMatchObject({ status, output: expect.stringContaining(message) });
+});
+
+test.each(Object.entries(IMAGES))("shows a %s image whatever its name, and no part of one", async (_, image) => {
+  const { mimeType, data, bytes } = image;
+  const bench = toolBench({ "a.txt": bytes });
+  expect(await bench.call("read", { path: "a.txt" })).toMatchObject({
+    status: "ok",
+    output: "a.txt is an image of 3x2 pixels.",
+    images: [{ mimeType, data }],
+  });
+  // The last byte of a GIF or a WebP may be only a mark or padding.
+  for (let length = 0; length < bytes.length - 1; length++) {
+    bench.put("a.txt", bytes.subarray(0, length));
+    expect((await bench.call("read", { path: "a.txt" })).images).toBeUndefined();
+  }
+});
+
+test("shows the first frame of an animation", async () => {
+  const { bytes, data } = IMAGES.gif;
+  const bench = toolBench({ a: Buffer.concat([bytes.subarray(0, -1), bytes.subarray(bytes.indexOf(0x2c))]) });
+  expect((await bench.call("read", { path: "a" })).images).toEqual([{ mimeType: "image/gif", data }]);
+});
+
+test.each([
+  ["is a PNG image that is cut short or damaged", IMAGES.png.bytes.with(45, 7)],
+  ["over the limit of 3.75 MB", Buffer.concat([IMAGES.png.bytes], 4e6)],
+  ["over the limit of 3.75 MB", Buffer.concat([IMAGES.png.bytes], 21e6)],
+  ["8195x2 pixels, over the limit of 8000", IMAGES.gif.bytes.with(7, 0x20)],
+  ["1\t<html>Not found", "<html>Not found"],
+  ["1\tGIF89a is a format", "GIF89a is a format"],
+])("sends no image for a.png, and says: %s", async (message, content) => {
+  const { output, images } = await toolBench({ "a.png": content }).call("read", { path: "a.png" });
+  expect({ output, images }).toEqual({ output: expect.stringContaining(message) });
 });

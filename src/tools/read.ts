@@ -3,6 +3,7 @@ import { type Charset, decodeAs, decodeText, detectEncoding, isBinary, isContinu
 import type { ToolResult } from "../thread/events.ts";
 import { argumentsOf, filePath } from "./arguments.ts";
 import { excerpt, formatSize } from "./excerpt.ts";
+import { imageResult } from "./image.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "./limits.ts";
 import { Page } from "./page.ts";
 import { locate, readAccess, shownPath } from "./paths.ts";
@@ -20,8 +21,8 @@ const schema = argumentsOf({
 export const read: Tool<z.infer<typeof schema>> = {
   name: "read",
   description:
-    "Read a text file, or list a folder. Each line comes after its number and a tab, which are not part of the " +
-    `file. Shows up to ${formatSize(MAX_OUTPUT_BYTES)} at a time, and says how to get the rest.`,
+    "Read a text file, look at an image, or list a folder. Each line comes after its number and a tab, which are " +
+    `not part of the file. Shows up to ${formatSize(MAX_OUTPUT_BYTES)} at a time, and says how to get the rest.`,
   kind: "read",
   recovery: "replay",
   schema,
@@ -56,7 +57,7 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       const { bytes, hash } = version;
       // Also when it cannot be shown, or a text file that has turned binary could never be overwritten.
       const seen = { [path]: hash };
-      if (isBinary(bytes)) return { ...binary(name, bytes.length), seen };
+      if (isBinary(bytes)) return { ...binary(name, bytes, bytes.length), seen };
       const page = new Page(first, limit);
       page.add(decodeText(bytes));
       page.end();
@@ -74,7 +75,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   while (!page.full && offset < MAX_READ_SCAN_BYTES) {
     context.signal.throwIfAborted();
     const chunk = await context.system.files.read(path, offset, CHUNK_BYTES);
-    if (charset === undefined && isBinary(chunk)) return binary(name, size);
+    if (charset === undefined && isBinary(chunk)) return binary(name, chunk, size);
     const start = charset === undefined ? detectEncoding(chunk).bomBytes : 0;
     charset ??= detectEncoding(chunk).charset;
     const last = chunk.length < CHUNK_BYTES;
@@ -117,7 +118,8 @@ function present(name: string, { lines, counted }: Page, first: number): ToolRes
   return { status: "ok", output: lines.join("\n") + more };
 }
 
-function binary(name: string, size: number): ToolResult {
-  const output = `${name} is a binary file (${formatSize(size)}), and read shows only text. Inspect it with shell.`;
-  return { status: "error", output };
+function binary(name: string, start: Buffer, size: number): ToolResult {
+  const shows = "read shows only text and PNG, JPEG, GIF and WebP images";
+  const output = `${name} is a binary file (${formatSize(size)}), and ${shows}. Inspect it with shell.`;
+  return imageResult(name, start, size) ?? { status: "error", output };
 }

@@ -10,6 +10,9 @@ test.each([
   ["glob", "replay", ["pattern"], ["path"]],
   ["grep", "replay", ["pattern"], ["path", "include"]],
   ["apply_patch", "reconcile", ["patch"], []],
+  ["webfetch", "replay", ["url"], []],
+  ["websearch", "replay", ["query"], []],
+  ["skill", "replay", ["name"], []],
 ])(
   "%s recovers by %s, describes its arguments and takes null for an optional one",
   (name, mode, required, optional) => {

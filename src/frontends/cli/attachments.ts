@@ -1,5 +1,48 @@
-import type { Content } from "../../thread/events.ts";
+// `--file`
+import type { Content, Image } from "../../thread/events.ts";
+import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
+import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 
-export async function withFiles(text: string, _paths: string[] = []): Promise<Content> {
-  return { text };
+/** As many as a message may have. */
+const MAX_FILES = 100;
+
+/** Texts come after the words, as an editor's do, so that a slash command stays in front. */
+export async function withFiles(text: string, paths: string[] = []): Promise<Content> {
+  if (paths.length > MAX_FILES) throw new Failure("too_large", `At most ${MAX_FILES} files can be attached.`);
+  const content: Content = { text };
+  for (const path of new Set(paths)) {
+    const attached = await load(path);
+    if (typeof attached === "string") content.text += `\n\n${attached}`;
+    else content.images = [...(content.images ?? []), attached];
+    checkMessage(content.text, content.images);
+  }
+  return content;
+}
+
+async function load(path: string): Promise<string | Image> {
+  // Loaded on use: most messages have no file.
+  const { readFile, stat } = process.getBuiltinModule("node:fs/promises");
+  const { resolve } = process.getBuiltinModule("node:path");
+  const { decodeText, isBinary } = await import("../../system/text.ts");
+  const { inspectImage } = await import("../../thread/images.ts");
+  const refusal = (problem: string) => new Failure("usage", `--file ${path} ${problem}`);
+  const unreadable = (error: unknown): never => {
+    throw refusal(codeOf(error) === "ENOENT" ? "does not exist." : `cannot be read: ${messageOf(error)}.`);
+  };
+
+  const info = await stat(path).catch(unreadable);
+  if (info.isDirectory()) throw refusal("is a folder. Attach files in it, or name it in the message.");
+  if (!info.isFile()) throw refusal("is a pipe, socket or device, not a regular file. Pipe its text in instead.");
+  if (info.size > MAX_MESSAGE_BYTES) throw refusal("is over the limit of 10 MB. Name it in the message instead.");
+  const bytes = await readFile(path).catch(unreadable);
+  const image = inspectImage(bytes);
+  if (image && "bytes" in image) return { mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") };
+  if (isBinary(bytes)) throw refusal(image?.problem ?? "is neither text nor a PNG, JPEG, GIF or WebP image.");
+
+  const text = decodeText(bytes).replace(/\r\n?/g, "\n").replace(/\n$/, "");
+  // A tag that the text does not hold, so that nothing in it can pass for the person's words.
+  let tag = "file";
+  const used = new Set(text.match(/(?<=<\/)file\d*/g));
+  for (let number = 2; used.has(tag); number++) tag = `file${number}`;
+  return `<${tag} path=${JSON.stringify(resolve(path))}>\n${text}\n</${tag}>`;
 }

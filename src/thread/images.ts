@@ -1,0 +1,126 @@
+// Knows an image by its bytes. One that a provider refuses would stay in the history, so it is checked to its end.
+
+/** Anthropic's limits, which are the strictest. The bytes make 5 MB of base64. */
+const MAX_IMAGE_BYTES = 3_750_000;
+const MAX_IMAGE_SIDE_PIXELS = 8000;
+
+interface Picture {
+  width: number;
+  height: number;
+  /** Where it is not all of the file. */
+  bytes?: Uint8Array;
+}
+
+/** A `problem` goes on from the file's name. */
+export type Inspection = (Required<Picture> & { mimeType: string }) | { problem: string };
+
+/** Each `measure` walks the whole structure. It returns nothing, or reads out of range, when that is broken. */
+const FORMATS = [
+  { name: "PNG", start: /^\x89PNG\r\n/, measure: measurePng },
+  { name: "JPEG", start: /^\xff\xd8\xff/, measure: measureJpeg },
+  { name: "GIF", start: /^GIF8[79]a/, measure: measureGif },
+  { name: "WebP", start: /^RIFF....WEBP/s, measure: measureWebp },
+];
+
+/** Nothing when it is in none of the formats. Of a file over the limit, the start and `size` are enough. */
+export function inspectImage(bytes: Uint8Array, size = bytes.length): Inspection | undefined {
+  const format = FORMATS.find(({ start }) => start.test(lettersAt(bytes, 0, 12)));
+  if (format === undefined) return undefined;
+  const { name, measure } = format;
+  if (size > MAX_IMAGE_BYTES) {
+    return { problem: `is a ${name} image over the limit of ${MAX_IMAGE_BYTES / 1e6} MB. Make a smaller copy.` };
+  }
+  let picture: Picture | undefined;
+  try {
+    picture = measure(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), bytes);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
+  if (!picture?.width || !picture.height) return { problem: `is a ${name} image that is cut short or damaged.` };
+  const { width, height } = picture;
+  if (Math.max(width, height) > MAX_IMAGE_SIDE_PIXELS) {
+    const limit = `over the limit of ${MAX_IMAGE_SIDE_PIXELS} a side`;
+    return { problem: `is an image of ${width}x${height} pixels, ${limit}. Make a smaller copy.` };
+  }
+  return { mimeType: `image/${name.toLowerCase()}`, width, height, bytes: picture.bytes ?? bytes };
+}
+
+function lettersAt(bytes: Uint8Array, at: number, length: number): string {
+  return String.fromCharCode(...bytes.subarray(at, at + length));
+}
+
+function measurePng(view: DataView, bytes: Uint8Array): Picture | undefined {
+  if (lettersAt(bytes, 12, 4) !== "IHDR") return undefined;
+  const table = Uint32Array.from({ length: 256 }, (_, byte) => {
+    let sum = byte;
+    for (let bit = 0; bit < 8; bit++) sum = (sum >>> 1) ^ (sum & 1 ? 0xedb88320 : 0);
+    return sum;
+  });
+  const crcOf = (part: Uint8Array) => ~part.reduce((sum, byte) => (table[(sum ^ byte) & 0xff] ?? 0) ^ (sum >>> 8), -1);
+  let hasPixels = false;
+  for (let at = 8; ; ) {
+    const [type, end] = [lettersAt(bytes, at + 4, 4), at + 8 + view.getUint32(at)];
+    const checksum = view.getInt32(end);
+    // Decoders skip a damaged chunk that they can do without, whose name begins in lower case.
+    if (!/^[a-z]/.test(type) && checksum !== crcOf(bytes.subarray(at + 4, end))) return undefined;
+    if (type === "IEND") return hasPixels ? { width: view.getUint32(16), height: view.getUint32(20) } : undefined;
+    hasPixels ||= type === "IDAT";
+    at = end + 4;
+  }
+}
+
+function measureJpeg(view: DataView, bytes: Uint8Array): Picture | undefined {
+  let picture: Picture | undefined;
+  let hasPixels = false;
+  for (let at = 2; ; ) {
+    // The pixels state no length, and end at the next marker.
+    at = bytes.indexOf(0xff, at) + 1;
+    if (at === 0) return undefined;
+    const marker = view.getUint8(at);
+    if (marker === 0xd9) return hasPixels ? picture : undefined;
+    const hasSegment = marker >= 0xc0 && marker < 0xff && (marker < 0xd0 || marker > 0xd8);
+    if (!hasSegment) continue;
+    // Baseline, extended or progressive: few decoders know the other kinds of frame.
+    if (marker <= 0xc2) picture = { height: view.getUint16(at + 4), width: view.getUint16(at + 6) };
+    hasPixels ||= marker === 0xda;
+    at += 1 + view.getUint16(at + 1);
+  }
+}
+
+/** Only the first frame is kept: OpenAI takes no animation, and the others look no further. */
+function measureGif(view: DataView, bytes: Uint8Array): Picture | undefined {
+  const colours = (flags: number) => (flags & 0x80 ? 6 << (flags & 7) : 0);
+  for (let at = 13 + colours(view.getUint8(10)); ; at++) {
+    const isFrame = view.getUint8(at) === 0x2c;
+    if (!isFrame && view.getUint8(at) !== 0x21) return undefined;
+    at += isFrame ? 11 + colours(view.getUint8(at + 9)) : 2;
+    while (view.getUint8(at) > 0) at += 1 + view.getUint8(at);
+    if (!isFrame) continue;
+    const first = new Uint8Array(at + 2).fill(0x3b);
+    first.set(bytes.subarray(0, at + 1));
+    return { width: view.getUint16(6, true), height: view.getUint16(8, true), bytes: first };
+  }
+}
+
+function measureWebp(view: DataView, bytes: Uint8Array): Picture | undefined {
+  const end = 8 + view.getUint32(4, true);
+  const types = new Set<string>();
+  for (let at = 12; at < end; at += at % 2) {
+    types.add(lettersAt(bytes, at, 4));
+    at += 8 + view.getUint32(at + 4, true);
+    if (at > bytes.length) return undefined;
+  }
+  if (!["VP8 ", "VP8L", "ANMF"].some((type) => types.has(type))) return undefined;
+  switch (lettersAt(bytes, 12, 4)) {
+    case "VP8 ":
+      return { width: view.getUint16(26, true) & 0x3fff, height: view.getUint16(28, true) & 0x3fff };
+    case "VP8L": {
+      const bits = view.getUint32(21, true);
+      return { width: (bits & 0x3fff) + 1, height: ((bits >>> 14) & 0x3fff) + 1 };
+    }
+    case "VP8X":
+      return { width: (view.getUint32(23, true) >>> 8) + 1, height: (view.getUint32(26, true) >>> 8) + 1 };
+    default:
+      return undefined;
+  }
+}

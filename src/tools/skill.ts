@@ -1,0 +1,118 @@
+import { basename, join } from "node:path";
+import * as z from "zod";
+import { visibleIn } from "../config/folders.ts";
+import { readMarkdown, splitFrontMatter } from "../config/markdown.ts";
+import { findSkills, type Skill } from "../config/skills.ts";
+import type { Files } from "../system/files.ts";
+import { decodeText, isBinary } from "../system/text.ts";
+import type { ToolResult } from "../thread/events.ts";
+import { argumentsOf } from "./arguments.ts";
+import { abridge, formatSize } from "./excerpt.ts";
+import { MAX_OUTPUT_BYTES, MAX_SKILL_BYTES, MAX_SKILL_LIST_BYTES } from "./limits.ts";
+import { reportText } from "./long-text.ts";
+import { isInside, locate } from "./paths.ts";
+import { read } from "./read.ts";
+import type { Tool, ToolContext, ToolPlace } from "./tool.ts";
+import { versionOf } from "./versions.ts";
+
+const MAX_DESCRIPTION_BYTES = 1024;
+/** A shorter description would say nothing. */
+const MIN_DESCRIPTION_BYTES = 60;
+const MAX_NAMED_FILES = 50;
+
+const schema = argumentsOf({
+  name: z.string().min(1).describe("A skill's name, or NAME/PATH for another file of that skill"),
+});
+
+export const skill: Tool<z.infer<typeof schema>> = {
+  name: "skill",
+  description: "Load a skill: instructions for one kind of task. When one fits the task, load it before you begin.",
+  kind: "other",
+  recovery: "replay",
+  schema,
+  title: ({ name }) => name,
+
+  async offer(place) {
+    const skills = await skillsOf(place);
+    return skills.length === 0 ? undefined : `The skills:\n${listOf(skills, MAX_SKILL_LIST_BYTES)}`;
+  },
+
+  async access({ name }, context) {
+    const { found, file } = await lookUp(name, context);
+    if (file === undefined) return [];
+    // The project's files are judged as ever, and so is one that `..` or a link takes out of the skill.
+    const isOwn = isInside(await locate(found.folder, context), file) && !isInside(context.cwd, file);
+    return isOwn ? [] : [{ type: "read", path: file }];
+  },
+
+  async plan({ name }, context) {
+    const { found, file } = await lookUp(name, context);
+    return { run: () => (file === undefined ? load(found, context) : show(file, context)) };
+  },
+};
+
+function skillsOf({ system, home, cwd, env }: ToolPlace): Promise<Skill[]> {
+  return findSkills({ files: system.files, home: home.folder, cwd, env });
+}
+
+/** Descriptions shrink as the skills grow in number, and then the farthest skills are only counted. */
+function listOf(skills: Skill[], limitBytes: number): string {
+  const linesAt = (most: number) => skills.map(({ name, description }) => `- ${name}: ${abridge(description, most)}`);
+  const fits = (lines: string[]) => Buffer.byteLength(lines.join("\n")) <= limitBytes;
+  let most = MAX_DESCRIPTION_BYTES;
+  while (most > MIN_DESCRIPTION_BYTES && !fits(linesAt(most))) most = Math.floor(most * 0.75);
+  let room = limitBytes + 1;
+  const shown = linesAt(most).filter((line) => {
+    room -= Buffer.byteLength(line) + 1;
+    return room >= 0;
+  });
+  const more = skills.length - shown.length;
+  return [...shown, ...(more > 0 ? [`There are ${more} more. The name "?" lists them.`] : [])].join("\n");
+}
+
+/** `file` is a real path. */
+async function lookUp(given: string, context: ToolContext): Promise<{ found: Skill; file?: string }> {
+  const skills = await skillsOf(context);
+  const [wanted = "", ...parts] = given.split("/").filter(Boolean);
+  const found =
+    skills.find(({ name }) => name === wanted) ??
+    skills.find(({ name, folder }) => [name, basename(folder)].some((it) => it.toLowerCase() === wanted.toLowerCase()));
+  if (!found) throw new Error(`There is no skill named "${wanted}". The skills:\n${listOf(skills, MAX_OUTPUT_BYTES)}`);
+  return { found, file: parts.length > 0 ? await locate(join(found.folder, ...parts), context) : undefined };
+}
+
+async function load({ name, folder, file }: Skill, context: ToolContext): Promise<ToolResult> {
+  const { files } = context.system;
+  const [found, paths] = await Promise.all([readMarkdown(files, file, MAX_SKILL_BYTES), filesIn(files, folder)]);
+  if (!found?.isWhole) throw new Error(`${file.path} is gone, or over the limit of ${formatSize(MAX_SKILL_BYTES)}.`);
+  const others = paths.filter((path) => path !== basename(file.path));
+  const named = others.slice(0, MAX_NAMED_FILES).join(", ") + (others.length > MAX_NAMED_FILES ? " and more" : "");
+  const parts = [
+    `The skill ${name}. Paths in it are relative to ${folder}`,
+    splitFrontMatter(found.text).body || found.text,
+    ...(others.length > 0 ? [`[Its other files, which this tool loads as "${name}/PATH": ${named}]`] : []),
+  ];
+  return whole(parts.join("\n\n"), context);
+}
+
+/** Two levels. A folder below them can be listed by its name. */
+async function filesIn(files: Files, folder: string): Promise<string[]> {
+  const listings = (await visibleIn(files, folder)).slice(0, MAX_NAMED_FILES + 2).map(async (name) => {
+    const inner = await visibleIn(files, join(folder, name));
+    return inner.length > 0 ? inner.map((file) => `${name}/${file}`) : [name];
+  });
+  return (await Promise.all(listings)).flat();
+}
+
+async function show(path: string, context: ToolContext): Promise<ToolResult> {
+  const version = await versionOf(context.system.files, path);
+  // Not as pages, since read might have to ask before it showed the next one.
+  if (version.kind === "file" && version.bytes.length > 0 && !isBinary(version.bytes)) {
+    return whole(decodeText(version.bytes), context);
+  }
+  return (await read.plan({ path }, context)).run();
+}
+
+async function whole(text: string, context: ToolContext): Promise<ToolResult> {
+  return { status: "ok", output: await reportText(text, context) };
+}
