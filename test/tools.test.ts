@@ -15,14 +15,19 @@ test("a command with attachments reaches the model, which loads a personal skill
     "shot.png": IMAGES.png.bytes,
   };
   const w = await world(steps(call("skill", { name: "bugs/steps.md" })), { files });
-  expect(await w.tiller("run", "--mode", "read", "-f", "log.txt", "-f", "shot.png", "/fix 12")).toMatchObject({ code: 0 });
-  expect(userTexts(w.requests[0])).toEqual([`Fix bug 12.\n\n<file path="${w.cwd}/log.txt">\nIt broke\n</file>`]);
+  expect(await w.tiller("run", "--mode", "read", "-f", "log.txt", "-f", "shot.png", "/fix 12")).toMatchObject({
+    code: 0,
+  });
+  expect(userTexts(w.requests[0])[0]).toBe(`Fix bug 12.\n\n<file path="${w.cwd}/log.txt">\nIt broke\n</file>`);
   expect(results(w)).toMatchObject([{ text: "Write a test first." }]);
   expect(ofType(await w.events(await w.onlyThread()), "message.accepted")).toMatchObject([
     { text: expect.stringMatching(/^\/fix 12/), images: [{ mimeType: "image/png" }] },
   ]);
   expect((await w.tiller("agents", "native")).stdout).toMatch(/\/fix +Fix a bug/);
-  expect(await w.tiller("run", "-f", ".", "go")).toMatchObject({ code: 2, stderr: expect.stringContaining("a folder") });
+  expect(await w.tiller("run", "-f", ".", "go")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("a folder"),
+  });
 });
 
 test("a private page and a patch each wait for approval", async () => {

@@ -1,11 +1,12 @@
 // Instructions, skills and commands: Markdown as people save it, with front matter as they type it.
 import { sep } from "node:path";
 import type { Files } from "../system/files.ts";
-import { decodeText, isBinary } from "../system/text.ts";
+import { decodeText } from "../system/text.ts";
 import { isRecord } from "../thread/json.ts";
 
 /** As much of a file as is read to describe it. */
 export const MAX_HEAD_BYTES = 16_384;
+const MAX_STRAY_NULS = 10;
 
 const FENCE = /^(-{3,}|\.{3})\s*$/;
 const FIELD = /^(\s*)["']?([\w-]+)["']?\s*:(.*)/s;
@@ -24,8 +25,10 @@ export async function readMarkdown(
     if (!real.startsWith(root + sep) && !/\.md$/i.test(real)) return undefined;
   }
   const bytes = await files.read(path, 0, Math.min(info.size, limitBytes));
-  if (isBinary(bytes)) return undefined;
-  return { text: decodeText(bytes).replace(/\r\n?/g, "\n"), isWhole: info.size <= limitBytes };
+  // A stray NUL is no reason to ignore what the person wrote.
+  const parts = decodeText(bytes).split("\0");
+  if (parts.length > MAX_STRAY_NULS + 1) return undefined;
+  return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole: info.size <= limitBytes };
 }
 
 export function splitFrontMatter(text: string): { head: string; body: string } {
@@ -53,7 +56,7 @@ export async function describeMarkdown(text: string): Promise<Map<string, string
   for (const [key, value] of head === "" ? [] : await yamlFields(head)) {
     // YAML reads `[file]` as a list, and takes `#12` for a comment. What was typed is what was meant.
     if (typeof value !== "string" || typed.get(nameOf(key))?.match(/^(.*?) #\S/)?.[1] === value) continue;
-    fields.set(nameOf(key), oneLine(value));
+    fields.set(nameOf(key), oneLine(value).replace(/^“([^“”]*)”$/, "$1"));
   }
   if (!fields.get("description")) fields.set("description", oneLine(/^[#\s]*(.*)/.exec(body)?.[1] ?? ""));
   return fields;

@@ -12,7 +12,7 @@ function placeWith(files, agent = "native") {
 
 test.each([
   ["Fix $ARGUMENTS, then $@.", '/c  a "b c"\nd ', 'Fix a "b c"\nd, then a "b c"\nd.'],
-  ["$2 before $1, $3.", "/c \"a b\" it's", "it's before a b, ."],
+  ["$2 before $1, $3.", '/c "a b" it\'s', "it's before a b, ."],
   ["$1 and $ARGUMENTS", "/c $2 $&", "$2 and $2 $&"],
   ["Review.", "/c the\n  parser", "Review.\n\nthe\n  parser"],
   ["Fix $2.", "/c a b c\nd", "Fix b.\n\na c\nd"],

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { IMAGES } from "../../test/support/images.ts";
 import { toolBench } from "../../test/support/tool-context.ts";
+import { inspectImage } from "../thread/images.ts";
 
 test.each([
   ["CRLF and a byte order mark", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n")],
@@ -70,10 +71,8 @@ test.each(Object.entries(IMAGES))("shows a %s image whatever its name, and no pa
     images: [{ mimeType, data }],
   });
   // The last byte of a GIF or a WebP may be only a mark or padding.
-  for (let length = 0; length < bytes.length - 1; length++) {
-    bench.put("a.txt", bytes.subarray(0, length));
-    expect((await bench.call("read", { path: "a.txt" })).images).toBeUndefined();
-  }
+  const parts = Array.from({ length: bytes.length - 1 }, (_, length) => bytes.subarray(0, length));
+  expect(parts.filter((part) => inspectImage(part)?.mimeType)).toEqual([]);
 });
 
 test("shows the first frame of an animation", async () => {

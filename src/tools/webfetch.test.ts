@@ -50,9 +50,12 @@ test("gives a page as Markdown, also when it leaves its tags open", async () => 
 });
 
 test("a long page loses no row, and is cut and saved as other output is", async () => {
-  const rows = Array.from({ length: 6000 }, (_, n) => n);
-  const output = await shown("text/html", `<main><table>${rows.map((n) => `<tr><td>${n}<td>x`).join("")}</table>End`);
-  expect(output).toMatch(/^\| 0 \| x \|.*bytes dropped.*End\n\[The output was/s);
+  const rows = Array.from({ length: 2000 }, (_, n) => n);
+  const output = await shown(
+    "text/html",
+    `<main><table>${rows.map((n) => `<tr><td>${n}<td>x${"y".repeat(20)}`).join("")}</table>End`,
+  );
+  expect(output).toMatch(/^\| 0 \| xy+ \|.*bytes dropped.*End\n\[The output was/s);
   const saved = readFileSync(/is in (\S+)/.exec(output)[1], "utf8");
   expect(saved.match(/\d+(?= \| x)/g).map(Number)).toEqual(rows);
 });
