@@ -1,5 +1,6 @@
 // The wiring of tools, attachments and commands through the built program. Their details are tested beside them.
 import { expect, test } from "vitest";
+import { session } from "./support/editor.ts";
 import { IMAGES } from "./support/images.ts";
 import { serveSite } from "./support/site.ts";
 import { call, ofType, steps, userTexts, world } from "./support/world.ts";
@@ -28,6 +29,13 @@ test("a command with attachments reaches the model, which loads a personal skill
     code: 2,
     stderr: expect.stringContaining("a folder"),
   });
+});
+
+test("an editor is offered the project's commands", async () => {
+  const w = await world(steps(), { files: { ".tiller/commands/git/fix.md": "---\nargument-hint: [bug]\n---\nFix it" } });
+  const e = await session(w);
+  const { availableCommands } = await e.until(() => e.updates("available_commands_update")[0]);
+  expect(availableCommands).toContainEqual({ name: "git:fix", description: "Fix it", input: { hint: "[bug]" } });
 });
 
 test("a private page and a patch each wait for approval", async () => {

@@ -164,3 +164,12 @@ test("really connects to the address that was judged", async () => {
   bench.context.system.resolve = async () => ["127.0.0.1"];
   expect((await bench.call("webfetch", { url: `http://a.invalid:${port}/` })).output).toMatch(/\n\na\.invalid:\d+$/);
 });
+
+test("a name that only the proxy can resolve counts as private", async () => {
+  const port = await serveSite((request, response) => response.end(`proxied ${request.url}`));
+  const bench = await web(page());
+  bench.context.system.http = realHttp;
+  bench.context.env = { HTTP_PROXY: `http://127.0.0.1:${port}` };
+  expect((await bench.fetch("http://far.invalid/")).output).toContain("proxied http://far.invalid/");
+  expect(bench.steps).toEqual(["resolve far.invalid", "permit far.invalid private"]);
+});

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { proxyFor } from "../system/proxy.ts";
 import { decodeText, detectEncoding, isBinary } from "../system/text.ts";
 import type { ToolResult } from "../thread/events.ts";
 import { isPrivateAddress, literalAddress, looksPrivate } from "./addresses.ts";
@@ -78,8 +79,14 @@ async function admit(
   const refusal = isJudged ? undefined : await context.permit(accessTo(url));
   if (refusal !== undefined) return { refusal };
   const literal = literalAddress(url);
-  const addresses = literal ? [literal] : await inTime(url, context, () => context.system.resolve(url.hostname));
-  const isNews = !looksPrivate(url) && addresses.some(isPrivateAddress);
+  const lookUp = () =>
+    context.system.resolve(url.hostname).catch((error: unknown) => {
+      // Behind a proxy there may be no DNS. The name could then lead anywhere.
+      if (proxyFor(url, context.env) === undefined) throw error;
+      return undefined;
+    });
+  const addresses = literal ? [literal] : await inTime(url, context, lookUp);
+  const isNews = !looksPrivate(url) && (addresses?.some(isPrivateAddress) ?? true);
   return { addresses, refusal: isNews ? await context.permit(accessTo(url, true)) : undefined };
 }
 
