@@ -32,7 +32,9 @@ test("a command with attachments reaches the model, which loads a personal skill
 });
 
 test("an editor is offered the project's commands", async () => {
-  const w = await world(steps(), { files: { ".tiller/commands/git/fix.md": "---\nargument-hint: [bug]\n---\nFix it" } });
+  const w = await world(steps(), {
+    files: { ".tiller/commands/git/fix.md": "---\nargument-hint: [bug]\n---\nFix it" },
+  });
   const e = await session(w);
   const { availableCommands } = await e.until(() => e.updates("available_commands_update")[0]);
   expect(availableCommands).toContainEqual({ name: "git:fix", description: "Fix it", input: { hint: "[bug]" } });

@@ -42,7 +42,8 @@ test("gives a page as Markdown, also when it leaves its tags open", async () => 
   const html = `<!doctype html><html><head><title>Tea &amp; cake</title><style>p{}</style><body><!-- <p>no -->
     <script>if (a<b) "<p>"</script><h1>Head</h1><p><b>Bold</b>
     snake_case &eacute; <a title="a>b" href="/a_b">link</a><ul><li>one<li><p>two</ul><pre>x\n  &lt;y</pre>
-    <pre><code class="language-js">a\n b</code></pre><table><tr><th>A<th>Longer<tr><td>1<td><p>2</table><svg><text>no</text></svg>`;
+    <pre><code class="language-js">a\n b</code></pre><table><tr><th>A<th>Longer<tr><td>1<td><p>2</table>
+    <svg><text>no</text></svg>`;
   expect((await shown("text/html", html)).split(/ *\n\n ?/)).toEqual([
     ...["Title: Tea & cake", "# Head", '**Bold** snake_case é [link](/a_b "a>b")', "- one\n- two"],
     ...["```\nx\n  <y\n```", "```js\na\n b\n```", "| A | Longer |\n| - | --- |\n| 1 | 2 |"],

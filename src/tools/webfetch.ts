@@ -111,7 +111,8 @@ async function present(url: URL, answer: Download, context: ToolContext): Promis
     return { status: "error", output: `${url} answered with status ${status}.\n${page}`.trim() };
   }
   if (shown === undefined) {
-    const output = `${url} is ${abridge(type, 100) || "binary data"}, and webfetch shows only text and PNG, JPEG, GIF and WebP images.`;
+    const shows = "webfetch shows only text and PNG, JPEG, GIF and WebP images";
+    const output = `${url} is ${abridge(type, 100) || "binary data"}, and ${shows}.`;
     return imageResult(url.href, bytes) ?? { status: "error", output };
   }
   if (shown.trim() === "")

@@ -4,6 +4,6 @@ export const SAVINGS: [string, (text: string) => Buffer][] = [
   ["CR", (text) => Buffer.from(text.replaceAll("\n", "\r"))],
   ["UTF-16", (text) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le")],
   ["big-endian UTF-16 and no mark", (text) => Buffer.from(text, "utf16le").swap16()],
-  ["a stray NUL", (text) => Buffer.from(text.replace("\n", "\0\n"))],
+  ["a stray NUL", (text) => Buffer.from(text.replace("é", "\0é"))],
   ["Latin-1", (text) => Buffer.from(text, "latin1")],
 ];
