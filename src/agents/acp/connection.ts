@@ -12,7 +12,7 @@ import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { Options, optionsSchema } from "./options.ts";
 import { presetOf, type Steering } from "./presets.ts";
 import { AcpSteering, blocksOf } from "./steering.ts";
-import { AcpUpdates, CANCELLED, usageSchema } from "./updates.ts";
+import { AcpUpdates, CANCELLED, totalSchema, usageSchema } from "./updates.ts";
 
 const AUTH_REQUIRED = -32000;
 /** An agent lists its commands some time after its session has begun, or never. */
@@ -176,6 +176,8 @@ class AcpConnection implements Connection {
         if (params.sessionId !== (this.conversation ?? params.sessionId)) return;
         if (update.sessionUpdate === "config_option_update") this.#options.learn(optionsSchema.parse(update));
         if (update.sessionUpdate === "current_mode_update") this.#options.learnMode(text.parse(update.currentModeId));
+        const earlier = work ? undefined : totalSchema.safeParse(update.cost).data;
+        if (earlier) this.#link.recorder.meter.beginAt(earlier.amount);
         if (update.sessionUpdate !== "available_commands_update") return work?.updates.take(update);
         this.#commands = commandsSchema
           .parse(update.availableCommands)

@@ -38,6 +38,8 @@ const chunkSchema = z.object({
   _meta: maybe(z.object({ usage: maybe(usageSchema) })),
 });
 const contextSchema = z.object({ used: z.number(), size: z.number().positive() });
+/** The running total in a `usage_update`. */
+export const totalSchema = z.object({ amount: z.number().nonnegative(), currency: z.literal("USD") });
 const permissionSchema = z.object({
   toolCall: callSchema,
   options: listOf(z.object({ optionId: z.string(), kind: text })),
@@ -76,9 +78,11 @@ export class AcpUpdates {
       case "plan":
         await recorder.endSpeech();
         return recorder.plan(planEntries.parse(update.entries));
-      case "usage_update":
+      case "usage_update": {
         this.#context = contextSchema.safeParse(update).data;
-        return;
+        const total = totalSchema.safeParse(update.cost).data;
+        return total && recorder.meter.reach(total.amount);
+      }
       case "notice":
         return recorder.notice(
           [update.title, update.description]

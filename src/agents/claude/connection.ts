@@ -18,6 +18,8 @@ const FLAGS = [
   ["--permission-prompt-tool", "stdio", "--permission-mode", "default"],
 ].flat();
 
+const COST_REQUEST = "cost";
+
 const helloSchema = z.object({
   claude_code_version: maybe(z.string()),
   commands: listOf(z.object({ name: z.string(), description: text, argumentHint: text })),
@@ -57,7 +59,13 @@ class ClaudeConnection implements Connection {
 
   constructor(link: Link) {
     this.#link = link;
-    this.#messages = new ClaudeMessages(link);
+    this.#messages = new ClaudeMessages(link, () =>
+      link.process.send({
+        type: "control_request",
+        request_id: COST_REQUEST,
+        request: { subtype: "get_session_cost" },
+      }),
+    );
   }
 
   async start(): Promise<boolean> {
@@ -86,6 +94,8 @@ class ClaudeConnection implements Connection {
       thinkingLevels: supportedEffortLevels,
     }));
     await this.#readSettings();
+    const earlier = conversation ? totalIn(await this.#control("get_session_cost").catch(() => ({}))) : undefined;
+    if (earlier !== undefined) this.#link.recorder.meter.beginAt(earlier);
     return conversation !== undefined;
   }
 
@@ -138,8 +148,10 @@ class ClaudeConnection implements Connection {
   async #take(frame: JsonObject): Promise<void> {
     const { process, recorder } = this.#link;
     const work = this.#work;
-    if (frame.type === "control_response")
-      return process.takeReply(responseSchema.parse(frame.response).request_id, frame);
+    if (frame.type === "control_response") {
+      const { request_id: id, response } = responseSchema.parse(frame.response);
+      return id === COST_REQUEST ? this.#messages.closeStep(totalIn(response)) : process.takeReply(id, frame);
+    }
     if (frame.type === "control_request") return this.#answer(frame);
     if (frame.type === "control_cancel_request") return this.#openRequests.get(frame.request_id)?.abort();
     if (work === undefined) {
@@ -153,6 +165,7 @@ class ClaudeConnection implements Connection {
     const started = frame.isReplay ? frame.uuid : frame.state === "started" ? frame.command_uuid : undefined;
     const message = work.unstarted.get(started);
     work.unstarted.delete(started);
+    if (message || frame.type === "result") await this.#messages.closeStep(totalIn(frame));
     if (message) await recorder.took(message);
     if (frame.subtype === "init") this.conversation = text.parse(frame.session_id) || this.conversation;
     if (frame.type !== "result") return this.#messages.take(frame);
@@ -203,4 +216,10 @@ class ClaudeConnection implements Connection {
   #newUuid(): string {
     return hashOf(this.#link.system.newId()).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
   }
+}
+
+/** From a result, or from the answer to `get_session_cost`. That is rounded, and the result makes up for it. */
+function totalIn({ total_cost_usd: exact, text: report }: JsonObject): number | undefined {
+  const total = Number(exact ?? /cost: +\$([\d.]+)/.exec(text.parse(report))?.[1]);
+  return total >= 0 ? total : undefined;
 }

@@ -76,14 +76,27 @@ export const FINISHES = new Map<string, "length" | "content_filter">([
 export class ClaudeMessages {
   contextWindow = 0;
   readonly #link: Link;
+  readonly #askCost: () => void;
   readonly #tasks = new Map<string, PlanEntry>();
   #usage: Usage = NO_USAGE;
   #streamingCall: { id: string; name: string } | undefined;
+  /** A step that is over, and waits for word of its cost. */
+  #endedStep: Parameters<Link["recorder"]["endStep"]>[0];
   #errorName = "";
   #resetsAt: number | undefined;
 
-  constructor(link: Link) {
+  constructor(link: Link, askCost: () => void) {
     this.#link = link;
+    this.#askCost = askCost;
+  }
+
+  /** Records the step that waits, if one does. `total` is what the conversation has cost so far. */
+  async closeStep(total?: number): Promise<void> {
+    const { recorder } = this.#link;
+    const step = this.#endedStep;
+    this.#endedStep = undefined;
+    if (total !== undefined) recorder.meter.reach(total);
+    if (step) await recorder.endStep(step);
   }
 
   /** Of a subagent's messages, only the calls are taken: they are what changes the folder. */
@@ -92,6 +105,7 @@ export class ClaudeMessages {
     const isOwn = !frame.parent_tool_use_id;
     if (frame.type === "stream_event")
       return isOwn ? this.#stream(streamSchema.safeParse(frame.event).data) : recorder.touch();
+    if (frame.type === "assistant" || frame.type === "user") await this.closeStep();
     if (frame.type === "assistant") return this.#assistant(frame, isOwn);
     if (frame.type === "user") return this.#results(frame);
     if (frame.type === "rate_limit_event") return this.#noteLimits(limitsSchema.safeParse(frame.rate_limit_info).data);
@@ -149,7 +163,10 @@ export class ClaudeMessages {
   async #stream(event: z.infer<typeof streamSchema> | undefined): Promise<void> {
     const { recorder } = this.#link;
     const { type, delta, content_block: started } = event ?? {};
-    if (type === "message_start") this.#usage = usageOf(event?.message?.usage, NO_USAGE);
+    if (type === "message_start") {
+      await this.closeStep();
+      this.#usage = usageOf(event?.message?.usage, NO_USAGE);
+    }
     if (type === "content_block_start") this.#streamingCall = started?.type === "tool_use" ? started : undefined;
     if (type === "content_block_delta" && delta) {
       recorder.stream("text", delta.text);
@@ -160,7 +177,9 @@ export class ClaudeMessages {
     if (type !== "message_delta") return;
     const usage = usageOf(event?.usage, this.#usage);
     const context = this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;
-    await recorder.endStep({ usage, context, finish: FINISHES.get(delta?.stop_reason ?? "") });
+    this.#endedStep = { usage, context, finish: FINISHES.get(delta?.stop_reason ?? "") };
+    // The last step's cost comes with the result.
+    if (delta?.stop_reason === "tool_use") this.#askCost();
   }
 
   async #assistant(frame: JsonObject, isOwn: boolean): Promise<void> {

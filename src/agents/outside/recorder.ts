@@ -1,10 +1,11 @@
 // Turns what an outside agent does into reports. Between turns it records nothing and allows nothing.
 
 import type { AgentSpec } from "../../config/agents.ts";
+import { lookUp } from "../../config/prices.ts";
 import { MAX_RETRIES, MAX_RETRY_AFTER_MS } from "../../models/limits.ts";
 import { resetIn } from "../../models/resets.ts";
 import type { Report } from "../../thread/commands.ts";
-import type { Image, PlanEntry, Request, StepSummary, Verdict } from "../../thread/events.ts";
+import type { Image, PlanEntry, Request, StepSummary, Usage, Verdict } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
 import { isOutage } from "../../thread/fallback.ts";
 import { argumentsItem } from "../../thread/previews.ts";
@@ -13,11 +14,15 @@ import { abridge } from "../../tools/excerpt.ts";
 import type { TurnContext } from "../driver.ts";
 import { Calls } from "./calls.ts";
 import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } from "./limits.ts";
+import { CostMeter, loggedCost } from "./meter.ts";
 
 type SpeechKind = "text" | "reasoning";
 
 export class Recorder {
   readonly calls: Calls = new Calls(this);
+  readonly meter = new CostMeter();
+  /** The model at work, as the agent names it. */
+  model: string | undefined;
   /** When the agent last did something that shows. */
   activeAt = 0;
   /** Whether it has said or done anything since it was prompted. */
@@ -81,8 +86,11 @@ export class Recorder {
   }
 
   async endStep(step: Partial<Omit<StepSummary, "source">> = {}): Promise<void> {
-    const { finish = "stop", usage = NO_USAGE, context } = step;
+    const { finish = "stop", usage: tokens = NO_USAGE, context } = step;
     await this.endSpeech();
+    const sources = { estimate: () => this.#listedCost(tokens), recall: () => loggedCost(this.turn?.events(0) ?? []) };
+    const cost = tokens.cost ?? (await this.meter.charge(sources));
+    const usage = cost === undefined ? tokens : { ...tokens, cost };
     await this.#report({ type: "step.ended", source: `agent:${this.#spec.agent}`, finish, usage, context });
     this.#isStepOpen = false;
   }
@@ -138,6 +146,12 @@ export class Recorder {
     this.hasWorked = this.#isStepOpen = true;
     this.endedOnResult = reports.some((report) => report.type === "tool.settled" && report.status === "ok");
     return this.#report(...reports);
+  }
+
+  async #listedCost(usage: Usage): Promise<number | undefined> {
+    const now = this.#turn?.system.clock.now();
+    if (this.model === undefined || now === undefined || usage.input + usage.output === 0) return undefined;
+    return (await lookUp(this.model, now)).tariff?.costOf(usage, now);
   }
 
   async #report(...reports: Report[]): ReturnType<TurnContext["record"]> {

@@ -63,7 +63,8 @@ export class OutsideSession implements Session {
     const { connection, launch } = attachment;
     const { defaults } = turn.settings;
     const mode = turn.mode();
-    const { model = defaults.agent === this.#agent ? defaults.model : undefined, thinking } = turn.state().target;
+    const own = defaults.agent === this.#agent ? defaults : {};
+    const { model = own.model, thinking = own.thinking } = turn.state().target;
     const loophole = this.#warnedOf === mode ? undefined : this.#protocol.loophole?.(launch.spec, mode);
     const warning: Report[] = loophole
       ? [{ type: "notice", text: `Tiller cannot fully hold ${this.#agent} to ${mode} mode: ${loophole}` }]
@@ -72,6 +73,7 @@ export class OutsideSession implements Session {
     turn.signal.throwIfAborted();
     attachment.recorder.attach(turn);
     await attachment.configure({ model, thinking, mode }, turn.signal);
+    attachment.recorder.model = connection.offer.model ?? model;
     // The model is kept, so that it is set again after a resume: not every agent remembers it.
     const used: Report[] = turn.state().target.model
       ? []
@@ -80,11 +82,8 @@ export class OutsideSession implements Session {
 
     const key = continuationKey(launch.spec, launch.env);
     if (this.#briefing.key !== key) this.#briefing = new Briefing(key);
-    const { leftOut, ...briefed } = await brief(
-      turn,
-      this.#briefing,
-      launch.spec.contextWindow ?? connection.contextWindow,
-    );
+    const window = launch.spec.contextWindow ?? connection.contextWindow;
+    const { leftOut, ...briefed } = await brief(turn, this.#briefing, window, attachment.recorder.model);
     if (leftOut !== undefined)
       await turn.report({ type: "handoff.given", agent: this.#agent, text: briefed.text, leftOut });
     let content = briefed;
@@ -120,6 +119,7 @@ export class OutsideSession implements Session {
       trouble = `\n${message}`;
       return this.#start(turn, launch);
     });
+    if (!resumed) attachment.recorder.meter.beginAt(0);
     const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${trouble}`;
     const notices: Report[] = earlier?.conversation && !resumed ? [{ type: "notice", text: lost }] : [];
     await turn.report(...notices, this.#started(attachment, resumed));

@@ -9,12 +9,14 @@ import { callSchema } from "./dialogs.ts";
 import { piCall } from "./tools.ts";
 
 const part = z.looseObject({ type: text, text, thinking: text, id: text, name: text });
+/** It says zero for a model whose price it does not know. */
+const cost = maybe(z.object({ total: count })).transform((stated) => stated?.total || undefined);
 const messageSchema = z.object({
   role: text,
   content: z.union([z.string().transform((words) => [part.parse({ type: "text", text: words })]), listOf(part)]),
   stopReason: text,
   errorMessage: text,
-  usage: maybe(z.object({ input: count, output: count, cacheRead: count, cacheWrite: count })),
+  usage: maybe(z.object({ input: count, output: count, cacheRead: count, cacheWrite: count, cost })),
 });
 const streamSchema = z.object({
   type: text,

@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { VirtualClock } from "../system/virtual-clock.ts";
+import { Briefing } from "../thread/briefing.ts";
+import { brief } from "./handoff.ts";
+
+test.each([
+  [undefined, "gpt-4", 8192],
+  [undefined, "anthropic/claude-sonnet-5-5[1m]", 200_000],
+  [undefined, "coder", 128_000],
+  [32_000, "claude-sonnet-5-5", 32_000],
+])("with the stated window %s, a handoff to %s fills %i bytes", async (window, model, bytes) => {
+  const said = Array.from({ length: 2000 }, (_, index) => ({
+    seq: index + 1,
+    type: "agent.text",
+    text: "word ".repeat(40),
+  }));
+  const system = { clock: new VirtualClock(), files: { write() {} }, newId: () => "id" };
+  const turn = { state: () => ({ id: "thread" }), outputFolder: "/output", events: () => said, system };
+  const { text } = await brief(turn, new Briefing("other"), window, model);
+  expect(Math.ceil((10 * text.length) / bytes)).toBe(10);
+});
