@@ -41,9 +41,11 @@ export async function askModel(
 
   for (let number = 1; ; number++) {
     try {
-      const sent = { system, tools, maxOutputTokens, ...omissions.request };
+      const { withoutSummaries, withoutThinking } = omissions.options;
+      const sent = { system, tools, maxOutputTokens, history: omissions.history, withoutSummaries };
+      const asked = withoutThinking ? { ...endpoint, thinking: undefined } : endpoint;
       const show = (item: string, text: string) => watcher.onDelta(item, text);
-      const reply = await attempt(wire, { endpoint, http, clock }, sent, show, signal);
+      const reply = await attempt(wire, { endpoint: asked, http, clock }, sent, show, signal);
       omissions.keep();
       const cost = reply.usage.cost ?? endpoint.tariff?.costOf(reply.usage, clock.now());
       return cost === undefined ? reply : { ...reply, usage: { ...reply.usage, cost } };

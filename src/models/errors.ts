@@ -76,7 +76,11 @@ const WINDOW = [
 ];
 
 const OMISSIONS: [RegExp, Omission][] = [
-  [/reasoning summar|reasoning\.summary|include_?thoughts|thinking is not supported/i, "summaries"],
+  [/reasoning summar|reasoning\.summary|include_?thoughts/i, "summaries"],
+  [
+    /does not support thinking|thinking is not supported|(unrecognized|unsupported parameter).*reasoning.effort/i,
+    "thinking",
+  ],
   [/encrypted[_ ]content|thought[_ ]signature|invalid .?signature/i, "echoes"],
   [/image|\bvision|multimodal|mmproj/i, "images"],
 ];

@@ -151,6 +151,18 @@ test.each([
   expect(Object.keys(fields).map((name) => bodies()[0][name])).toEqual(Object.values(fields));
 });
 
+test("a model that does not think is asked without a level, and one that lacks only this level fails", async () => {
+  const plain = scripted("openai-chat", [refusal('"tiny" does not support thinking'), {}], { thinking: "high" });
+  await plain.ask();
+  await plain.ask();
+  expect(plain.bodies().map((body) => body.reasoning_effort)).toEqual(["high", undefined, undefined]);
+  const picky = scripted("openai-chat", [refusal("Unsupported value: 'max' for reasoning_effort")], {
+    thinking: "max",
+  });
+  await expect(picky.ask()).rejects.toMatchObject({ code: "model_refused" });
+  expect(picky.sent).toHaveLength(1);
+});
+
 describe("Responses", () => {
   const api = "openai-responses";
 

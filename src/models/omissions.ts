@@ -3,15 +3,18 @@ import type { Endpoint } from "../config/endpoint.ts";
 import type { Entry } from "../thread/history.ts";
 import type { ModelRequest } from "./model.ts";
 
-export type Omission = "images" | "echoes" | "summaries";
+export type Omission = "images" | "echoes" | "summaries" | "thinking";
+
+type Options = Pick<ModelRequest, "withoutSummaries"> & { withoutThinking?: boolean };
 
 /** What took an entry's place in a request that the model then answered. */
 const standIns = new WeakMap<Entry, { label: string; entry: Entry }>();
-const refusedSummaries = new WeakSet<Endpoint>();
+const refusedOptions = new WeakMap<Endpoint, Options>();
 
 /** What one request leaves out. It begins with what earlier ones had to. */
 export class Omissions {
-  request: Pick<ModelRequest, "history" | "withoutSummaries">;
+  history: readonly Entry[];
+  options: Options;
   readonly #endpoint: Endpoint;
   readonly #whole: readonly Entry[];
   #hasGrown = false;
@@ -19,17 +22,18 @@ export class Omissions {
   constructor(endpoint: Endpoint, whole: readonly Entry[]) {
     this.#endpoint = endpoint;
     this.#whole = whole;
-    const history = whole.map((entry) => {
+    this.history = whole.map((entry) => {
       const standIn = standIns.get(entry);
       return standIn?.label === endpoint.label ? standIn.entry : entry;
     });
-    this.request = { history, withoutSummaries: refusedSummaries.has(endpoint) };
+    this.options = refusedOptions.get(endpoint) ?? {};
   }
 
   /** Says in words what is now left out, or nothing when there was no more of that kind. */
   add(omission: Omission): string | undefined {
-    const { history, withoutSummaries } = this.request;
-    const { source, api } = this.#endpoint;
+    const { history, options } = this;
+    const { source, api, thinking } = this.#endpoint;
+    const asksForSummaries = !options.withoutSummaries && (api === "openai-responses" || api === "gemini");
     switch (omission) {
       case "images": {
         // The newest go last: they matter most, and an old one may be all that is wrong.
@@ -43,16 +47,19 @@ export class Omissions {
         return this.#replace(history.filter(isSigned), "its earlier reasoning");
       }
       case "summaries":
-        if (withoutSummaries || (api !== "openai-responses" && api !== "gemini")) return undefined;
-        this.request = { history, withoutSummaries: true };
-        return "summaries of its thinking";
+        this.options = { ...options, withoutSummaries: true };
+        return asksForSummaries ? "summaries of its thinking" : undefined;
+      // A thread keeps its level when it moves to a model that does not think.
+      case "thinking":
+        this.options = { withoutSummaries: true, withoutThinking: true };
+        return asksForSummaries || (thinking && !options.withoutThinking) ? "thinking" : undefined;
     }
   }
 
   /** The model has answered, so what was left out was the trouble. */
   keep(): void {
-    if (this.request.withoutSummaries) refusedSummaries.add(this.#endpoint);
-    for (const [index, entry] of this.#hasGrown ? this.request.history.entries() : []) {
+    refusedOptions.set(this.#endpoint, this.options);
+    for (const [index, entry] of this.#hasGrown ? this.history.entries() : []) {
       const original = this.#whole[index];
       if (original && original !== entry) standIns.set(original, { label: this.#endpoint.label, entry });
     }
@@ -61,8 +68,7 @@ export class Omissions {
   #replace(entries: Entry[], words: string): string | undefined {
     if (entries.length === 0) return undefined;
     const refused = new Set(entries);
-    const history = this.request.history.map((entry) => (refused.has(entry) ? standInFor(entry) : entry));
-    this.request = { ...this.request, history };
+    this.history = this.history.map((entry) => (refused.has(entry) ? standInFor(entry) : entry));
     this.#hasGrown = true;
     return words;
   }
