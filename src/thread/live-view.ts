@@ -61,6 +61,7 @@ export class LiveView {
   readonly #places = new Map<string, number>();
   readonly #unread = new Map<string, Content>();
   #changes: Changes | undefined;
+  #undoableRewinds = 0;
 
   get activity(): Activity {
     return activityOf(this.state);
@@ -88,6 +89,15 @@ export class LiveView {
     const { turn, last, inbox } = this.state;
     const isUnfinished = turn === undefined && last && last.outcome !== "completed" && !isHidden(this.state, last.seq);
     return Boolean(isUnfinished) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
+  }
+
+  get canUndo(): boolean {
+    return this.#undoableRewinds > 0;
+  }
+
+  /** Whether the log has a message, which its sender may see here before its receipt arrives. */
+  hasMessage(id: string): boolean {
+    return this.#unread.has(id) || this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined;
   }
 
   /** Whether a rewind has taken it out of the conversation. */
@@ -137,6 +147,7 @@ export class LiveView {
         break;
       case "turn.started":
         this.#changes = undefined;
+        this.#undoableRewinds = 0;
         for (const message of event.messages) this.#read(event, message);
         break;
       case "agent.text":
@@ -194,6 +205,7 @@ export class LiveView {
       }
       case "thread.rewound":
       case "rewind.undone":
+        this.#undoableRewinds += event.type === "thread.rewound" ? 1 : -1;
         this.plan =
           this.items.findLast((item): item is ItemOf<"plan"> => item.kind === "plan" && !this.isRewound(item))
             ?.entries ?? [];

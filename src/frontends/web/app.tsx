@@ -1,0 +1,122 @@
+import { KeyRound, TriangleAlert, X } from "lucide-react";
+import { Component, type ReactNode, useEffect, useState } from "react";
+import { messageOf } from "../../thread/failure.ts";
+import { NewThreadPage } from "./pages/new-thread.tsx";
+import { SearchDialog } from "./pages/search.tsx";
+import { Sidebar } from "./pages/sidebar.tsx";
+import { UsagePage } from "./pages/usage.tsx";
+import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
+import { isListOpen } from "./parts/page.tsx";
+import { useCell } from "./state/cell.ts";
+import { connection, toast } from "./state/host.ts";
+import { go, place, threadIn } from "./state/place.ts";
+import { needsPerson, seen, threads } from "./state/threads.ts";
+import { ThreadPage } from "./thread/page.tsx";
+
+export function App() {
+  const url = useCell(place);
+  const status = useCell(connection);
+  const showsList = useCell(isListOpen);
+  const [isSearching, setSearching] = useState(false);
+  const thread = threadIn(url);
+
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent) => {
+      const action = shortcutFor(event, () => setSearching(true));
+      if (action) event.preventDefault();
+      action?.();
+    };
+    addEventListener("keydown", onKey);
+    const stop = place.subscribe(() => isListOpen.set(false));
+    return () => {
+      removeEventListener("keydown", onKey);
+      stop();
+    };
+  }, []);
+
+  if (status === "signed-out") {
+    return (
+      <main className="alone">
+        <Blank icon={KeyRound} title="You are signed out">
+          <p>For a new link, run <code>tiller web</code> on the host's machine. What you were writing is kept.</p>
+        </Blank>
+      </main>
+    );
+  }
+  return (
+    <div className="app" data-list={showsList ? "open" : "closed"}>
+      <Title thread={thread} />
+      <Sidebar current={thread} onSearch={() => setSearching(true)} />
+      <main>
+        {status === "away" && (
+          <p className="banner" role="status">
+            <Spinner /> The host is away. Reconnecting; nothing that you send is lost.
+          </p>
+        )}
+        <Fuse key={url.href}>
+          {thread ? (
+            <ThreadPage id={thread} seq={Number(url.searchParams.get("seq")) || undefined} />
+          ) : url.pathname === "/usage" ? (
+            <UsagePage />
+          ) : (
+            <NewThreadPage folder={url.searchParams.get("folder")} />
+          )}
+        </Fuse>
+      </main>
+      {isSearching && <SearchDialog onClose={() => setSearching(false)} />}
+      <Toast />
+    </div>
+  );
+}
+
+function shortcutFor({ key, code, ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent, search: () => void) {
+  if (ctrlKey || metaKey) return key === "k" ? search : code === "KeyO" && shiftKey ? () => go("/") : undefined;
+  const step = altKey && shiftKey ? { ArrowDown: 1, ArrowUp: -1 }[key] : undefined;
+  if (step === undefined) return undefined;
+  const links = [...document.querySelectorAll<HTMLElement>("nav .thread-link")];
+  return () => links[links.findIndex((link) => link.ariaCurrent) + step]?.click();
+}
+
+function Title({ thread }: { thread?: string }) {
+  const list = useCell(threads) ?? [];
+  useCell(seen);
+  const count = list.filter(needsPerson).length;
+  const name = list.find(({ id }) => id === thread)?.title;
+  useEffect(() => {
+    document.title = `${count > 0 ? `(${count}) ` : ""}${name ? `${name} · ` : ""}Tiller`;
+  }, [count, name]);
+  return null;
+}
+
+function Toast() {
+  const shown = useCell(toast);
+  return (
+    <div role="status">
+      {shown && (
+        <div className={`toast ${shown.isError ? "error" : ""}`}>
+          <p>{shown.text}</p>
+          <IconButton icon={X} label="Dismiss" onClick={() => toast.set(undefined)} />
+        </div>
+      )}
+    </div>
+  );
+}
+
+/** A page that cannot be drawn must not take the list of threads with it. */
+class Fuse extends Component<{ children: ReactNode }, { problem?: string }> {
+  override state: { problem?: string } = {};
+
+  static getDerivedStateFromError(error: unknown) {
+    return { problem: messageOf(error) };
+  }
+
+  override render() {
+    if (this.state.problem === undefined) return this.props.children;
+    return (
+      <Blank icon={TriangleAlert} title="This page cannot be shown">
+        <p>{this.state.problem}</p>
+        <Button onClick={() => go("/")}>Leave it</Button>
+      </Blank>
+    );
+  }
+}

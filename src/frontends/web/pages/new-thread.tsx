@@ -1,0 +1,117 @@
+import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
+import { useState } from "react";
+import type { Target } from "../../../thread/events.ts";
+import { Button, Dialog, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { useDraft } from "../parts/draft.ts";
+import { Editor } from "../parts/editor.tsx";
+import { PageHeader } from "../parts/page.tsx";
+import { TargetFields } from "../parts/target.tsx";
+import { useCell } from "../state/cell.ts";
+import { api, newKey } from "../state/host.ts";
+import { send } from "../state/outbox.ts";
+import { go } from "../state/place.ts";
+import { useAction, useQuery } from "../state/query.ts";
+import { threads } from "../state/threads.ts";
+import { projectOf } from "./sidebar.tsx";
+
+const TYPING_PAUSE_MS = 200;
+
+export function NewThreadPage({ folder: given }: { folder: string | null }) {
+  const list = useCell(threads);
+  const recent = [...new Set(list?.map(projectOf))];
+  const [typed, setTyped] = useState(given);
+  // Fixed once, so that another thread's news cannot move this one to another folder.
+  if (typed === null && list !== undefined) setTyped(recent[0] ?? "");
+  const folder = typed ?? "";
+  const found = useQuery(folder, async () => (folder.trim() ? api.folders(folder) : undefined), TYPING_PAUSE_MS);
+  const [target, setTarget] = useState<Target>({});
+  const [hasWorktree, setHasWorktree] = useState(false);
+  const [base, setBase] = useState("");
+  const [isBrowsing, setBrowsing] = useState(false);
+  const draft = useDraft("new");
+  const action = useAction();
+
+  const start = async () => {
+    if (folder.trim() === "") throw new Error("Choose the folder to work in.");
+    const { path: cwd } = await api.folders(folder);
+    const worktree = hasWorktree ? { base: base.trim() || undefined } : undefined;
+    const { id } = await api.create({ key: newKey(), cwd, worktree, ...target });
+    send(id, { text: draft.text, images: draft.images });
+    draft.clear();
+    go(`/threads/${id}`);
+  };
+  const submit = () => draft.isEmpty || action.run(start);
+
+  return (
+    <>
+      <PageHeader title="New thread" />
+      <div className="page">
+        <div className="sheet new-thread">
+          <h2>What should be done?</h2>
+          <Editor draft={draft} placeholder="Describe the task" onEnter={submit}>
+            <span className="spacer" />
+            <Button look="primary" icon={ArrowUp} disabled={draft.isEmpty || action.isBusy} onClick={submit}>Start</Button>
+          </Editor>
+          <Problem>{action.problem === found.problem ? undefined : action.problem}</Problem>
+          <Field label="Folder">
+            {(id) => (
+              <div className="row">
+                <input id={id} list="recent" value={folder} placeholder="A folder on the host's machine" spellCheck={false} autoCapitalize="none" onChange={(event) => setTyped(event.target.value)} />
+                <datalist id="recent">{recent.map((path) => <option key={path} value={path} />)}</datalist>
+                <Button icon={FolderOpen} onClick={() => setBrowsing(true)}>Browse</Button>
+              </div>
+            )}
+          </Field>
+          <Problem>{found.problem}</Problem>
+          <TargetFields cwd={found.value?.path ?? "/"} target={target} onChange={setTarget} />
+          <label className="check">
+            <input type="checkbox" checked={hasWorktree} onChange={(event) => setHasWorktree(event.target.checked)} />
+            Work in a git worktree of its own
+          </label>
+          {hasWorktree && (
+            <Field label="Begin its branch at">
+              {(id) => <input id={id} value={base} placeholder="HEAD" spellCheck={false} onChange={(event) => setBase(event.target.value)} />}
+            </Field>
+          )}
+        </div>
+      </div>
+      {isBrowsing && <FolderDialog start={found.value?.path ?? "~"} onChoose={setTyped} onClose={() => setBrowsing(false)} />}
+    </>
+  );
+}
+
+function FolderDialog({ start, onChoose, onClose }: { start: string; onChoose(path: string): void; onClose(): void }) {
+  const [wanted, setWanted] = useState(start);
+  const { value, problem } = useQuery(wanted, () => api.folders(wanted));
+  const path = value?.path ?? wanted;
+  return (
+    <Dialog title="Choose a folder" onClose={onClose}>
+      <div className="row">
+        <IconButton icon={CornerLeftUp} label="Up" disabled={path === "/"} onClick={() => setWanted(`${path}/..`)} />
+        <code className="path">{path}</code>
+      </div>
+      <Problem>{problem}</Problem>
+      <ul className="picks">
+        {value?.folders.map((name) => (
+          <li key={name}>
+            <Button look="quiet" icon={Folder} onClick={() => setWanted(`${path}/${name}`)}>{name}</Button>
+          </li>
+        ))}
+        {value?.folders.length === 0 && <li className="hint">It holds no folders.</li>}
+      </ul>
+      {!value && !problem && <Loading what="Reading the folder" />}
+      <footer>
+        <Button
+          look="primary"
+          disabled={!value}
+          onClick={() => {
+            onChoose(path);
+            onClose();
+          }}
+        >
+          Use this {value?.isRepository ? "repository" : "folder"}
+        </Button>
+      </footer>
+    </Dialog>
+  );
+}

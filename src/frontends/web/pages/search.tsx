@@ -1,0 +1,66 @@
+import { type KeyboardEvent, useState } from "react";
+import type { SearchHit } from "../../../api/api.ts";
+import { Dialog, Loading, Problem } from "../parts/controls.tsx";
+import { ago, lastName } from "../parts/format.ts";
+import { api } from "../state/host.ts";
+import { linkTo } from "../state/place.ts";
+import { useQuery } from "../state/query.ts";
+
+const TYPING_PAUSE_MS = 150;
+const HITS = 50;
+
+export function SearchDialog({ onClose }: { onClose(): void }) {
+  const [text, setText] = useState("");
+  const isEmpty = text.trim() === "";
+  const { value: hits = [], problem, isLoading } = useQuery(text, async () => (isEmpty ? [] : api.search({ text, limit: HITS })), TYPING_PAUSE_MS);
+  return (
+    <Dialog title="Search every thread" onClose={onClose}>
+      <input aria-label="Words to find" placeholder="Words, a name from the code, or an error" value={text} onChange={(event) => setText(event.target.value)} onKeyDown={move} />
+      <Problem>{problem}</Problem>
+      <ul className="picks hits">
+        {hits.map((hit) => {
+          const { href, onClick } = linkTo(`/threads/${hit.thread}?seq=${hit.seq}`);
+          return (
+            <li key={href + hit.kind}>
+              <a
+                href={href}
+                onKeyDown={move}
+                onClick={(event) => {
+                  onClick(event);
+                  if (event.defaultPrevented) onClose();
+                }}
+              >
+                <span className="row">
+                  <b className="name">{hit.title || "New thread"}</b>
+                  <span className="faint">{hit.kind} · {lastName(hit.cwd)} · {ago(hit.at, Date.now())}</span>
+                </span>
+                <Snippet hit={hit} />
+              </a>
+            </li>
+          );
+        })}
+      </ul>
+      {hits.length === 0 && !problem && (isEmpty ? <p className="hint">Titles, messages, replies, calls and their output are searched.</p> : isLoading ? <Loading what="Searching" /> : <p className="hint">Nothing matches.</p>)}
+    </Dialog>
+  );
+}
+
+function move(event: KeyboardEvent<HTMLElement>): void {
+  const stops = [...(event.currentTarget.closest("dialog")?.querySelectorAll<HTMLElement>("input, a") ?? [])];
+  const place = stops.indexOf(event.currentTarget);
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const opensFirst = event.key === "Enter" && place === 0 && !event.nativeEvent.isComposing;
+  if (step === undefined && !opensFirst) return;
+  event.preventDefault();
+  if (step === undefined) stops[1]?.click();
+  else stops[place + step]?.focus();
+}
+
+function Snippet({ hit: { snippet, matches } }: { hit: SearchHit }) {
+  return (
+    <span className="snippet">
+      {matches.flatMap(({ start, end }, place) => [snippet.slice(matches[place - 1]?.end ?? 0, start), <mark key={start}>{snippet.slice(start, end)}</mark>])}
+      {snippet.slice(matches.at(-1)?.end ?? 0)}
+    </span>
+  );
+}

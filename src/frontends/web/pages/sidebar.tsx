@@ -1,0 +1,125 @@
+import { Archive, Bell, BellOff, ChartColumn, GitBranch, Moon, Plus, Search, SquarePen, Sun, SunMoon, X } from "lucide-react";
+import { useEffect, useState } from "react";
+import type { ThreadSummary } from "../../../api/api.ts";
+import { Button, IconButton, Loading, Problem, Spinner, useNow } from "../parts/controls.tsx";
+import { ago, lastName } from "../parts/format.ts";
+import { isListOpen } from "../parts/page.tsx";
+import { storedCell, useCell } from "../state/cell.ts";
+import { api, attempt } from "../state/host.ts";
+import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
+import { go, linkTo } from "../state/place.ts";
+import { useQuery } from "../state/query.ts";
+import { isUnseen, listProblem, needsPerson, seen, threads } from "../state/threads.ts";
+
+const SHOWN_THREADS = 8;
+const THEMES = {
+  system: { icon: SunMoon, next: "light" },
+  light: { icon: Sun, next: "dark" },
+  dark: { icon: Moon, next: "system" },
+} as const;
+
+const theme = storedCell<keyof typeof THEMES>("theme", "system");
+
+export function projectOf({ worktree, cwd }: ThreadSummary): string {
+  return worktree?.origin ?? cwd;
+}
+
+export function Sidebar({ current, onSearch }: { current?: string; onSearch(): void }) {
+  const list = useCell(threads);
+  const problem = useCell(listProblem);
+  const [showsArchive, setShowsArchive] = useState(false);
+  useCell(seen);
+  const urgent = list?.filter(needsPerson) ?? [];
+  const projects = Map.groupBy(list?.filter((thread) => !needsPerson(thread)) ?? [], projectOf);
+  return (
+    <nav className="sidebar" aria-label="Threads">
+      <header>
+        <a className="brand" {...linkTo("/")}>
+          <img src="/icon.svg" alt="" /> Tiller
+        </a>
+        <IconButton icon={Search} label="Search" aria-keyshortcuts="Control+K Meta+K" onClick={onSearch} />
+        <IconButton icon={SquarePen} label="New thread" onClick={() => go("/")} />
+        <IconButton icon={X} label="Close the list" className="phone-only" onClick={() => isListOpen.set(false)} />
+      </header>
+      <div className="groups">
+        <Problem>{problem}</Problem>
+        {showsArchive ? (
+          <Archived current={current} version={list?.length} />
+        ) : (
+          <>
+            {list === undefined && !problem && <Loading what="Loading threads" />}
+            {list?.length === 0 && <p className="hint">No threads yet. Those that you start here, in a terminal or in an editor all show in this list.</p>}
+            {urgent.length > 0 && <Group title="Needs you" list={urgent} current={current} />}
+            {[...projects].map(([folder, group]) => (
+              <Group key={folder} title={lastName(folder)} folder={folder} list={group} current={current} />
+            ))}
+          </>
+        )}
+      </div>
+      <footer>
+        <a className="button quiet" {...linkTo("/usage")}>
+          <ChartColumn aria-hidden /> Usage
+        </a>
+        <IconButton icon={Archive} label="Archived threads" aria-pressed={showsArchive} onClick={() => setShowsArchive(!showsArchive)} />
+        <Preferences />
+      </footer>
+    </nav>
+  );
+}
+
+function Preferences() {
+  const notifies = useCell(wantsNotifications);
+  const chosen = useCell(theme);
+  useEffect(() => {
+    document.documentElement.dataset.theme = chosen;
+  }, [chosen]);
+  return (
+    <>
+      <IconButton icon={notifies ? Bell : BellOff} label="Notify me when a thread ends or waits" aria-pressed={notifies} onClick={() => attempt(toggleNotifications())} />
+      <IconButton icon={THEMES[chosen].icon} label={`Theme: ${chosen}`} onClick={() => theme.set(THEMES[chosen].next)} />
+    </>
+  );
+}
+
+function Archived({ current, version }: { current?: string; version?: number }) {
+  const { value, problem } = useQuery(String(version), () => api.list({ archived: true }));
+  if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Loading threads" />;
+  return value.length > 0 ? <Group title="Archived" list={value} current={current} /> : <p className="hint">No thread is archived.</p>;
+}
+
+function Group({ title, folder, list, current }: { title: string; folder?: string; list: ThreadSummary[]; current?: string }) {
+  const [showsAll, setShowsAll] = useState(folder === undefined);
+  const now = useNow(30_000);
+  const shown = list.filter(({ id, state }, place) => showsAll || place < SHOWN_THREADS || id === current || state !== "idle");
+  return (
+    <section className="group">
+      <header>
+        <h2 title={folder}>{title}</h2>
+        {folder && <IconButton icon={Plus} label={`New thread in ${title}`} onClick={() => go(`/?${new URLSearchParams({ folder })}`)} />}
+      </header>
+      <ul>
+        {shown.map((thread) => (
+          <li key={thread.id}>
+            <a className="thread-link" aria-current={thread.id === current ? "page" : undefined} {...linkTo(`/threads/${thread.id}`)}>
+              <Status thread={thread} />
+              <span className="name">{thread.title || "New thread"}</span>
+              {thread.worktree && <GitBranch role="img" aria-label="In a worktree" />}
+              <span className="age">{folder ? ago(thread.updatedAt, now) : lastName(projectOf(thread))}</span>
+            </a>
+          </li>
+        ))}
+      </ul>
+      {shown.length < list.length && <Button look="quiet" onClick={() => setShowsAll(true)}>{list.length - shown.length} more</Button>}
+    </section>
+  );
+}
+
+function Status({ thread }: { thread: ThreadSummary }) {
+  const { state, outcome, pausedUntil } = thread;
+  const kind = pausedUntil ? "paused" : state !== "idle" ? state : outcome === "failed" ? "failed" : isUnseen(thread) ? "new" : "idle";
+  return (
+    <span className={`status ${kind}`} role="img" aria-label={kind} title={kind}>
+      {kind === "running" && <Spinner />}
+    </span>
+  );
+}

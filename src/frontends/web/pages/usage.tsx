@@ -1,0 +1,130 @@
+import { ChartColumn } from "lucide-react";
+import { useState } from "react";
+import type { DailyUsage } from "../../../api/api.ts";
+import { addUsage } from "../../../thread/fold.ts";
+import { NO_USAGE } from "../../../thread/state.ts";
+import { dollars } from "../../words.ts";
+import { Blank, Choices, Loading, Problem, Scroller } from "../parts/controls.tsx";
+import { compact } from "../parts/format.ts";
+import { PageHeader } from "../parts/page.tsx";
+import { api } from "../state/host.ts";
+import { useQuery } from "../state/query.ts";
+
+type Measure = "cost" | "tokens";
+
+const COLOURS = 6;
+const LABELLED_DAYS = 5;
+const GRID = [1, 0.5, 0];
+
+export function UsagePage() {
+  const [count, setCount] = useState(30);
+  const [chosen, setMeasure] = useState<Measure>();
+  const days = Array.from({ length: count }, (_, place) => {
+    const day = new Date();
+    day.setDate(day.getDate() - (count - 1 - place));
+    day.setHours(0, 0, 0, 0);
+    return day;
+  });
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  const { value: rows, problem } = useQuery(String(count), () => api.usage({ since: Number(days[0]), timeZone }));
+  const measure = chosen ?? (rows?.some(({ cost }) => cost) ? "cost" : "tokens");
+  const agents = [...Map.groupBy(rows ?? [], ({ agent }) => agent)].toSorted(([a], [b]) => a.localeCompare(b));
+  return (
+    <>
+      <PageHeader title="Usage" />
+      <div className="page">
+        <div className="sheet usage">
+          <div className="row wrap">
+            <Choices<Measure> label="Measure" value={measure} options={[["cost", "Cost"], ["tokens", "Tokens"]]} onChange={setMeasure} />
+            <span className="spacer" />
+            <Choices label="Period" value={count} options={[7, 30, 90].map((number) => [number, `${number} days`])} onChange={setCount} />
+          </div>
+          <Problem>{problem}</Problem>
+          {rows === undefined && !problem && <Loading what="Adding it up" />}
+          {rows?.length === 0 && (
+            <Blank icon={ChartColumn} title="Nothing in these days">
+              <p>Each turn is counted here when it ends.</p>
+            </Blank>
+          )}
+          {agents.length > 0 && (
+            <>
+              <Chart days={days} agents={agents} measure={measure} />
+              <Totals agents={agents} />
+              <p className="hint">Costs are at list prices, or as the agent reports them. A subscription may cover them.</p>
+            </>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}
+
+type ByAgent = [agent: string, rows: DailyUsage[]][];
+
+function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measure: Measure }) {
+  const write = measure === "cost" ? dollars : compact;
+  const columns = days.map((date) => {
+    const day = date.toLocaleDateString("sv");
+    const parts = agents.map(([agent, rows]) => {
+      const { cost = 0, input, output } = rows.find((row) => row.day === day) ?? NO_USAGE;
+      return { agent, amount: measure === "cost" ? cost : input + output };
+    });
+    const name = date.toLocaleDateString("en", { month: "short", day: "numeric" });
+    return { name, parts, total: parts.reduce((sum, { amount }) => sum + amount, 0) };
+  });
+  const top = roundUp(Math.max(...columns.map(({ total }) => total)));
+  const every = Math.ceil(days.length / LABELLED_DAYS);
+  return (
+    <figure className="chart">
+      <figcaption>
+        <b>{write(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in {days.length} days
+      </figcaption>
+      <div className="axis" aria-hidden>{GRID.map((share) => <span key={share}>{write(top * share)}</span>)}</div>
+      <div className="plot">
+        {columns.map(({ name, parts }, place) => {
+          const words = `${name}: ${parts.flatMap(({ agent, amount }) => (amount > 0 ? `${agent} ${write(amount)}` : [])).join(", ") || "nothing"}`;
+          return (
+            <div key={name} className="column" role="img" aria-label={words} title={words}>
+              {parts.map(({ agent, amount }, colour) => amount > 0 && <span key={agent} className={`series-${colour % COLOURS}`} style={{ height: `${(amount / top) * 100}%` }} />)}
+              {(days.length - 1 - place) % every === 0 && <small>{name}</small>}
+            </div>
+          );
+        })}
+      </div>
+    </figure>
+  );
+}
+
+/** To a number whose half is round too. */
+function roundUp(most: number): number {
+  if (most <= 0) return 1;
+  const unit = 10 ** Math.floor(Math.log10(most));
+  return ([1, 2, 3, 4, 6, 8].find((step) => step * unit >= most) ?? 10) * unit;
+}
+
+function Totals({ agents }: { agents: ByAgent }) {
+  return (
+    <Scroller label="Totals" className="table">
+      <table>
+        <thead>
+          <tr>{["Agent", "Turns", "In", "Cached", "Out", "Cost"].map((name) => <th key={name}>{name}</th>)}</tr>
+        </thead>
+        <tbody>
+          {agents.map(([agent, rows], colour) => {
+            const { input, cacheRead, output, cost } = rows.reduce(addUsage, NO_USAGE);
+            return (
+              <tr key={agent}>
+                <td><span className={`swatch series-${colour % COLOURS}`} />{agent}</td>
+                <td>{rows.reduce((sum, { turns }) => sum + turns, 0)}</td>
+                <td>{compact(input)}</td>
+                <td>{compact(cacheRead)}</td>
+                <td>{compact(output)}</td>
+                <td>{cost === undefined ? "not known" : dollars(cost)}</td>
+              </tr>
+            );
+          })}
+        </tbody>
+      </table>
+    </Scroller>
+  );
+}

@@ -1,0 +1,145 @@
+import { Check, Copy, LoaderCircle, type LucideIcon, X } from "lucide-react";
+import { type ComponentProps, type ReactNode, useEffect, useId, useRef, useState } from "react";
+import type { Image } from "../../../thread/events.ts";
+import { attempt } from "../state/host.ts";
+
+const COPIED_MS = 1500;
+
+export function Button({ icon: Icon, look, children, ...props }: ComponentProps<"button"> & { icon?: LucideIcon; look?: "primary" | "danger" | "quiet" }) {
+  return (
+    <button type="button" className={`button ${look ?? ""}`} {...props}>
+      {Icon && <Icon aria-hidden />}
+      {children}
+    </button>
+  );
+}
+
+export function IconButton({ icon: Icon, label, className = "", ...props }: ComponentProps<"button"> & { icon: LucideIcon; label: string }) {
+  return (
+    <button type="button" className={`button quiet icon ${className}`} aria-label={label} title={label} {...props}>
+      <Icon aria-hidden />
+    </button>
+  );
+}
+
+export function CopyButton({ text }: { text: string }) {
+  const [isDone, setDone] = useState(false);
+  const copy = async () => {
+    await navigator.clipboard.writeText(text);
+    setDone(true);
+    setTimeout(() => setDone(false), COPIED_MS);
+  };
+  // A page that is served without TLS has no clipboard.
+  return navigator.clipboard ? <IconButton icon={isDone ? Check : Copy} label="Copy" className="copy" onClick={() => attempt(copy())} /> : null;
+}
+
+export function Spinner() {
+  return <LoaderCircle className="spinner" aria-hidden />;
+}
+
+export function Loading({ what }: { what: string }) {
+  return (
+    <p className="loading" role="status">
+      <Spinner /> {what}
+    </p>
+  );
+}
+
+export function Problem({ children }: { children?: string }) {
+  return children ? <p className="problem" role="alert">{children}</p> : null;
+}
+
+export function Blank({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
+  return (
+    <div className="blank">
+      <Icon aria-hidden />
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+export function Field({ label, children }: { label: string; children: (id: string) => ReactNode }) {
+  const id = useId();
+  return (
+    <div className="field">
+      <label htmlFor={id}>{label}</label>
+      {children(id)}
+    </div>
+  );
+}
+
+export function Choices<Value extends string | number>({ label, value, options, onChange }: { label: string; value: Value; options: [Value, string][]; onChange(value: Value): void }) {
+  const name = useId();
+  return (
+    <fieldset className="choices" aria-label={label}>
+      {options.map(([option, words]) => (
+        <label key={option}>
+          <input type="radio" name={name} checked={option === value} onChange={() => onChange(option)} />
+          {words}
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+export function Dialog({ title, onClose, children }: { title: string; onClose(): void; children: ReactNode }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    dialog.current?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [type=submit]")?.focus();
+    return () => {
+      if (opener instanceof HTMLElement && document.activeElement === document.body) opener.focus();
+    };
+  }, []);
+  return (
+    <dialog ref={dialog} aria-label={title} closedby="any" onClose={onClose}>
+      <header>
+        <h2>{title}</h2>
+        <IconButton icon={X} label="Close" onClick={onClose} />
+      </header>
+      {children}
+    </dialog>
+  );
+}
+
+/** A box that scrolls, which so must be reachable by keyboard. */
+export function Scroller({ label, className, children }: { label: string; className: string; children: ReactNode }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: see above
+    // biome-ignore lint/a11y/useSemanticElements: a fieldset is for controls
+    <div className={className} role="group" aria-label={label} tabIndex={0}>
+      {children}
+    </div>
+  );
+}
+
+export function Pictures({ images = [] }: { images?: Image[] }) {
+  if (images.length === 0) return null;
+  return (
+    <div className="pictures">
+      {[...images.entries()].map(([place, image]) => (
+        <img key={place} src={sourceOf(image)} alt={`Attachment ${place + 1}`} />
+      ))}
+    </div>
+  );
+}
+
+export function sourceOf({ mimeType, data }: Image): string {
+  return `data:${mimeType};base64,${data}`;
+}
+
+export function useNow(everyMs: number): number {
+  const [now, setNow] = useState(Date.now);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), everyMs);
+    return () => clearInterval(timer);
+  }, [everyMs]);
+  return now;
+}
+
+/** A `ref` for a field that has just appeared at the person's wish. */
+export function focusOnce(element: HTMLElement | null): void {
+  element?.focus();
+}

@@ -1,0 +1,69 @@
+import { Fragment, type KeyboardEvent, type ReactNode, useMemo, useState } from "react";
+import { plural, visible } from "../../words.ts";
+import { Code } from "./code.tsx";
+import { Button } from "./controls.tsx";
+import { type DiffLine, linesOf } from "./patch.ts";
+
+const LINES_AT_ONCE = 400;
+const SIGNS = { added: "+", removed: "−", same: " " };
+
+interface Props {
+  patch: string;
+  /** Makes each line's number a button, which opens this below the line. */
+  commentOn?(line: DiffLine, close: () => void): ReactNode;
+}
+
+export function Diff({ patch, commentOn }: Props) {
+  const lines = useMemo(() => linesOf(patch), [patch]);
+  const [limit, setLimit] = useState(LINES_AT_ONCE);
+  const [open, setOpen] = useState<number>();
+  const firstChange = lines.findIndex(({ kind }) => kind === "added" || kind === "removed");
+  return (
+    <div className="diff">
+      {[...lines.slice(0, limit).entries()].map(([place, line]) => {
+        const { kind, text, path } = line;
+        if (kind === "hunk" || kind === "note") return <div key={place} className={kind}>{visible(text) || "⋯"}</div>;
+        const number = line.new ?? line.old;
+        return (
+          <Fragment key={place}>
+            <div className={`line ${kind}`}>
+              {commentOn ? (
+                <button
+                  type="button"
+                  className="number"
+                  aria-label={`Comment on ${kind === "removed" ? "removed " : ""}line ${number}`}
+                  tabIndex={place === firstChange ? 0 : -1}
+                  onClick={() => setOpen(place)}
+                  onKeyDown={stepThroughLines}
+                >
+                  {number}
+                </button>
+              ) : (
+                <span className="number">{number}</span>
+              )}
+              <span className="sign">{SIGNS[kind]}</span>
+              <span className="text">
+                <Code language={/\.(\w+)$/.exec(path ?? "")?.[1]} text={visible(text)} />
+              </span>
+            </div>
+            {open === place && commentOn?.(line, () => setOpen(undefined))}
+          </Fragment>
+        );
+      })}
+      {lines.length > limit && (
+        <Button look="quiet" onClick={() => setLimit(limit * 4)}>
+          Show more: {plural(lines.length - limit, "line")} to go
+        </Button>
+      )}
+    </div>
+  );
+}
+
+/** A diff is one stop for the Tab key, and the arrow keys move within it. */
+function stepThroughLines(event: KeyboardEvent<HTMLElement>): void {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step === undefined) return;
+  event.preventDefault();
+  const buttons = [...(event.currentTarget.closest(".diff")?.querySelectorAll<HTMLElement>("button.number") ?? [])];
+  buttons[buttons.indexOf(event.currentTarget) + step]?.focus();
+}

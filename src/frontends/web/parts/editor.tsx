@@ -1,0 +1,89 @@
+// The box in which a message is written.
+import { ImagePlus, X } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import { attempt } from "../state/host.ts";
+import { IconButton, sourceOf } from "./controls.tsx";
+import { type Draft, imageOf } from "./draft.ts";
+
+/** A touch keyboard has no Shift, so there Enter only breaks the line. */
+const isTouch = () => matchMedia("(pointer: coarse)").matches;
+
+interface Props {
+  draft: Draft;
+  placeholder: string;
+  /** Enter was pressed, perhaps with a modifier. */
+  onEnter(event: KeyboardEvent): void;
+  onKeyDown?(event: KeyboardEvent): void;
+  children: ReactNode;
+}
+
+export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Props) {
+  const box = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    if (!isTouch()) box.current?.focus();
+  }, []);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the text decides the height
+  useLayoutEffect(() => {
+    const { current } = box;
+    if (current === null || CSS.supports("field-sizing", "content")) return;
+    current.style.height = "auto";
+    current.style.height = `${current.scrollHeight}px`;
+  }, [draft.text]);
+
+  const attach = (files: FileList | null) =>
+    attempt(Promise.all([...(files ?? [])].map(imageOf)).then((more) => draft.setImages((old) => [...old, ...more])));
+  const onKey = (event: KeyboardEvent) => {
+    if (event.nativeEvent.isComposing) return;
+    onKeyDown?.(event);
+    if (event.defaultPrevented || event.key !== "Enter" || event.shiftKey) return;
+    if (isTouch() && !event.ctrlKey && !event.metaKey && !event.altKey) return;
+    event.preventDefault();
+    onEnter(event);
+  };
+
+  return (
+    <div className="editor">
+      {draft.images.length > 0 && (
+        <ul className="attachments">
+          {[...draft.images.entries()].map(([place, image]) => (
+            <li key={place}>
+              <img src={sourceOf(image)} alt={`Attachment ${place + 1}`} />
+              <IconButton icon={X} label={`Remove attachment ${place + 1}`} onClick={() => draft.setImages(draft.images.toSpliced(place, 1))} />
+            </li>
+          ))}
+        </ul>
+      )}
+      <textarea
+        ref={box}
+        rows={1}
+        aria-label="Message"
+        placeholder={placeholder}
+        value={draft.text}
+        onChange={(event) => draft.setText(event.target.value)}
+        onKeyDown={onKey}
+        onPaste={({ clipboardData }) => clipboardData.types.includes("text/plain") || attach(clipboardData.files)}
+        onDrop={(event) => {
+          if (event.dataTransfer.files.length === 0) return;
+          event.preventDefault();
+          attach(event.dataTransfer.files);
+        }}
+      />
+      <div className="tools">
+        <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />
+        <input
+          ref={picker}
+          type="file"
+          accept="image/*"
+          multiple
+          hidden
+          onChange={({ target }) => {
+            attach(target.files);
+            target.value = "";
+          }}
+        />
+        {children}
+      </div>
+    </div>
+  );
+}

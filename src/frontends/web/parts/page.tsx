@@ -1,0 +1,20 @@
+import { PanelLeft } from "lucide-react";
+import type { ReactNode } from "react";
+import { Cell } from "../state/cell.ts";
+import { IconButton } from "./controls.tsx";
+
+/** On a phone, the list of threads covers the page while it is open. */
+export const isListOpen = new Cell(false);
+
+export function PageHeader({ title, subtitle, children }: { title: string; subtitle?: ReactNode; children?: ReactNode }) {
+  return (
+    <header className="page-header">
+      <IconButton icon={PanelLeft} label="Threads" className="phone-only" onClick={() => isListOpen.set(true)} />
+      <div className="titles">
+        <h1>{title}</h1>
+        {subtitle && <p>{subtitle}</p>}
+      </div>
+      {children}
+    </header>
+  );
+}

@@ -1,0 +1,46 @@
+export interface DiffLine {
+  kind: "added" | "removed" | "same" | "hunk" | "note";
+  text: string;
+  /** In the file before and after. */
+  old?: number;
+  new?: number;
+  /** The file that the line is in. */
+  path?: string;
+}
+
+const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)/;
+
+/** Reads a unified diff, also one that has been cut short. Files are named only if there are several. */
+export function linesOf(patch: string): DiffLine[] {
+  const lines: DiffLine[] = [];
+  const names = new Set<DiffLine>();
+  let [old, fresh, oldLeft, newLeft] = [0, 0, 0, 0];
+  let path: string | undefined;
+  for (const row of patch.replace(/\n$/, "").split("\n")) {
+    const text = row.slice(1).replace(/\r$/, "");
+    const hunk = HUNK.exec(row);
+    if (hunk) {
+      [old, oldLeft, fresh, newLeft] = [Number(hunk[1]), Number(hunk[2] ?? 1), Number(hunk[3]), Number(hunk[4] ?? 1)];
+      lines.push({ kind: "hunk", text: hunk[5] ?? "" });
+    } else if (row.startsWith("+") && newLeft > 0) {
+      newLeft--;
+      lines.push({ kind: "added", text, new: fresh++, path });
+    } else if (row.startsWith("-") && oldLeft > 0) {
+      oldLeft--;
+      lines.push({ kind: "removed", text, old: old++, path });
+    } else if (row.startsWith(" ") && oldLeft + newLeft > 0) {
+      [oldLeft, newLeft] = [oldLeft - 1, newLeft - 1];
+      lines.push({ kind: "same", text, old: old++, new: fresh++, path });
+    } else if (/^(---|\+\+\+) /.test(row)) {
+      if (!row.endsWith("/dev/null")) path = row.slice(4).replace(/^[ab]\//, "").trimEnd();
+      const name: DiffLine = { kind: "note", text: path ?? "" };
+      if (row.startsWith("-")) continue;
+      names.add(name);
+      lines.push(name);
+    } else if (row === "GIT binary patch") return [...lines, { kind: "note", text: "A binary file" }];
+    else if (row !== "" && !/^(diff --git|index|(new|deleted) file mode) /.test(row)) lines.push({ kind: "note", text: row });
+  }
+  const shown = names.size > 1 ? lines : lines.filter((line) => !names.has(line));
+  // Nothing has been skipped above the first hunk that needs a line to say so.
+  return shown[0]?.kind === "hunk" ? shown.slice(1) : shown;
+}

@@ -1,0 +1,55 @@
+// The page's one way to the host. A request waits for as long as the host is away, and is then sent again unchanged.
+import { Client } from "../../../api/client.ts";
+import { fetchTransport, type Transport } from "../../../api/transport.ts";
+import type { Command, Replies } from "../../../thread/commands.ts";
+import { messageOf } from "../../../thread/failure.ts";
+import { Cell } from "./cell.ts";
+
+const FIRST_PAUSE_MS = 150;
+const LONGEST_PAUSE_MS = 2000;
+const TOAST_MS = 8000;
+
+export const connection = new Cell<"connected" | "away" | "signed-out">("connected");
+export const toast = new Cell<{ text: string; isError?: boolean } | undefined>(undefined);
+
+const overFetch = fetchTransport(location.origin);
+const transport: Transport = async (exchange) => {
+  const answer = await overFetch(exchange);
+  if (answer.status === 401) connection.set("signed-out");
+  return answer;
+};
+
+export const api = new Client(transport, {
+  maxReconnects: Infinity,
+  onReached: () => connection.get() === "away" && connection.set("connected"),
+  revive(failures) {
+    if (connection.get() === "connected") connection.set("away");
+    return pause(failures);
+  },
+});
+
+export function pause(failures: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)));
+}
+
+/** Not `randomUUID`, which a page that is served without TLS lacks. */
+export function newKey(): string {
+  return [...crypto.getRandomValues(new Uint8Array(10))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+type Keyless<C> = C extends unknown ? Omit<C, "key"> : never;
+
+export function command<C extends Keyless<Command>>(thread: string, given: C): Promise<Replies[C["type"]]> {
+  return api.command(thread, { ...given, key: newKey() });
+}
+
+export function say(text: string, isError = false): void {
+  const shown = { text, isError };
+  toast.set(shown);
+  setTimeout(() => toast.get() === shown && toast.set(undefined), TOAST_MS);
+}
+
+/** For an action that has no place of its own to show its failure. */
+export function attempt(action: Promise<unknown>): void {
+  action.catch((error) => say(messageOf(error), true));
+}

@@ -1,0 +1,28 @@
+import { createContext, use, useState } from "react";
+
+export type Sheet = { kind: "switch" | "rename" | "delete" | "apply" } | { kind: "rewind"; turn: number } | { kind: "fork"; turn?: number };
+
+/** Whose changes the panel shows: a turn's, the thread's, or its worktree's. */
+export type Scope = number | "thread" | "branch";
+
+/** What any part of a thread's page can ask of the whole. */
+export interface Actions {
+  thread: string;
+  open(sheet: Sheet): void;
+  showChanges(scope: Scope | undefined): void;
+  /** What the person has folded or unfolded, by item. A row forgets it when it scrolls out of sight. */
+  unfolded: Map<string, boolean>;
+}
+
+export const ActionsContext = createContext<Actions>({ thread: "", open() {}, showChanges() {}, unfolded: new Map() });
+
+export function useFold(item: string, isOpenAtFirst: boolean): [isOpen: boolean, toggle: () => void] {
+  const { unfolded } = use(ActionsContext);
+  const [chosen, setChosen] = useState(unfolded.get(item));
+  const isOpen = chosen ?? isOpenAtFirst;
+  const toggle = () => {
+    unfolded.set(item, !isOpen);
+    setChosen(!isOpen);
+  };
+  return [isOpen, toggle];
+}

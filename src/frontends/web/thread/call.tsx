@@ -1,0 +1,51 @@
+import { Bot, ChevronRight, FilePen, FileText, Globe, Search, Terminal, Wrench } from "lucide-react";
+import type { CallStatus, ItemOf } from "../../../thread/live-view.ts";
+import { visible } from "../../words.ts";
+import { Pictures, Scroller, Spinner } from "../parts/controls.tsx";
+import { Diff } from "../parts/diff.tsx";
+import { plainOutput } from "../parts/format.ts";
+import { linkTo } from "../state/place.ts";
+import { useFold } from "./actions.ts";
+
+const KIND_ICONS = { read: FileText, search: Search, edit: FilePen, execute: Terminal, fetch: Globe, other: Wrench };
+const STATUS_WORDS: Partial<Record<CallStatus, string>> = {
+  waiting: "needs you",
+  error: "failed",
+  denied: "denied",
+  cancelled: "did not run",
+  unknown: "outcome unknown",
+};
+const TITLE_CHARACTERS = 300;
+const LIVE_LINES = 8;
+
+export function Call({ item: { id, call, status, output, result, child } }: { item: ItemOf<"call"> }) {
+  const [isOpen, toggle] = useFold(id, status === "unknown");
+  const Icon = child ? Bot : KIND_ICONS[call.kind];
+  const words = status === "error" && result?.exitCode ? `exit ${result.exitCode}` : STATUS_WORDS[status];
+  const isLive = result === undefined && output !== "";
+  const given = call.kind === "execute" ? call.title : result?.diff ? "" : JSON.stringify(call.input, null, 2);
+  return (
+    <div className="call" data-status={status}>
+      <div className="row">
+        <button type="button" className="fold" aria-expanded={isOpen} onClick={toggle}>
+          {status === "running" ? <Spinner /> : <Icon aria-hidden />}
+          <b>{call.tool}</b>
+          <span className="name">{visible(call.title.slice(0, TITLE_CHARACTERS))}</span>
+          {words && <span className={`tag ${status}`}>{words}</span>}
+          <ChevronRight className="chevron" aria-hidden />
+        </button>
+        {child && <a className="aside" {...linkTo(`/threads/${child}`)}>Its thread</a>}
+      </div>
+      {isOpen ? (
+        <Scroller label={`Details of ${call.tool}`} className="card details">
+          {given && given !== "{}" && <pre className="given">{visible(given)}</pre>}
+          {result?.diff && <Diff patch={result.diff} />}
+          {output && !(result?.diff && status === "ok") && <pre>{plainOutput(output)}</pre>}
+          <Pictures images={result?.images} />
+        </Scroller>
+      ) : (
+        isLive && <pre className="card live">{plainOutput(output.slice(-2000)).split("\n").slice(-LIVE_LINES).join("\n")}</pre>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,96 @@
+import { ArrowUp, ChevronDown, ListEnd, Square, Zap } from "lucide-react";
+import { type KeyboardEvent, use } from "react";
+import type { Delivery } from "../../../thread/events.ts";
+import type { LiveView } from "../../../thread/live-view.ts";
+import type { ThreadState } from "../../../thread/state.ts";
+import { dollars } from "../../words.ts";
+import { Button } from "../parts/controls.tsx";
+import { useDraft } from "../parts/draft.ts";
+import { Editor } from "../parts/editor.tsx";
+import { compact } from "../parts/format.ts";
+import { useOffer } from "../parts/target.tsx";
+import { attempt, command } from "../state/host.ts";
+import { send } from "../state/outbox.ts";
+import { ActionsContext } from "./actions.ts";
+
+const SHOWN_COMMANDS = 6;
+
+export function Composer({ view }: { view: LiveView }) {
+  const { open } = use(ActionsContext);
+  const { id, turn, target } = view.state;
+  const draft = useDraft(id);
+  const deliver = (delivery: Delivery) => {
+    if (draft.isEmpty) return;
+    send(id, { text: draft.text, images: draft.images }, delivery);
+    draft.clear();
+  };
+  // It names the turn, so that a stop which arrives late cannot hit the next one.
+  const stop = () => turn && attempt(command(id, { type: "stop", turn: turn.id }));
+  const onEnter = ({ altKey }: KeyboardEvent) => deliver(altKey ? "queue" : "steer");
+  const onKeyDown = ({ key }: KeyboardEvent) => key === "Escape" && !document.querySelector(":popover-open") && stop();
+
+  return (
+    <div className="composer">
+      {/^\/\S*$/.test(draft.text) && <Commands state={view.state} typed={draft.text.slice(1)} onChoose={draft.setText} />}
+      <Editor draft={draft} placeholder={turn ? "Steer the work, or queue what comes next" : "Send a message"} onEnter={onEnter} onKeyDown={onKeyDown}>
+        <button type="button" className="button quiet target" title="Switch agent, model or mode" onClick={() => open({ kind: "switch" })}>
+          <span className="name">{[target.agent, target.model, target.thinking].filter(Boolean).join(" · ") || "Agent"}</span>
+          <span className={`tag ${target.mode}`}>{target.mode}</span>
+          <ChevronDown aria-hidden />
+        </button>
+        <span className="spacer" />
+        {(!turn || draft.isEmpty) && <Meters view={view} />}
+        {turn && !draft.isEmpty && (
+          <>
+            <Button look="quiet" icon={Zap} aria-label="Interrupt" title="End this turn, and begin the next with this message" onClick={() => deliver("interrupt")}>
+              <span className="desk-only">Interrupt</span>
+            </Button>
+            <Button look="quiet" icon={ListEnd} aria-label="Queue" title="After this turn (Alt+Enter)" onClick={() => deliver("queue")}>
+              <span className="desk-only">Queue</span>
+            </Button>
+          </>
+        )}
+        {turn && (
+          <Button icon={Square} aria-label="Stop" title="Stop the turn (Esc)" onClick={stop}>
+            <span className="desk-only">Stop</span>
+          </Button>
+        )}
+        {(!turn || !draft.isEmpty) && (
+          <Button look="primary" icon={ArrowUp} aria-label={turn ? "Steer" : "Send"} title="Enter" disabled={draft.isEmpty} onClick={() => deliver("steer")}>
+            <span className="desk-only">{turn ? "Steer" : "Send"}</span>
+          </Button>
+        )}
+      </Editor>
+    </div>
+  );
+}
+
+function Meters({ view: { context, usage } }: { view: LiveView }) {
+  return (
+    <span className="meters">
+      {context && <span title={`${compact(context.used)} of ${compact(context.size)} tokens`}>{Math.round((context.used / context.size) * 100)}%<span className="desk-only"> of context</span></span>}
+      {Boolean(usage.cost) && <span title="What the whole thread has cost">{dollars(usage.cost ?? 0)}</span>}
+    </span>
+  );
+}
+
+function Commands({ state, typed, onChoose }: { state: ThreadState; typed: string; onChoose(text: string): void }) {
+  const { value } = useOffer(state.cwd, state.target.agent, true);
+  const fitting = value?.commands.filter(({ name }) => name.startsWith(typed)).slice(0, SHOWN_COMMANDS) ?? [];
+  if (fitting.length === 0) return null;
+  const choose = (name: string) => {
+    onChoose(`/${name} `);
+    document.querySelector<HTMLElement>(".composer textarea")?.focus();
+  };
+  return (
+    <ul className="card picks commands" aria-label="Commands">
+      {fitting.map(({ name, description }) => (
+        <li key={name}>
+          <Button look="quiet" onClick={() => choose(name)}>
+            <b>/{name}</b> <span className="name">{description}</span>
+          </Button>
+        </li>
+      ))}
+    </ul>
+  );
+}

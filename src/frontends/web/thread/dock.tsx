@@ -1,0 +1,38 @@
+// Just above the composer: what waits for the person, and what waits for the agent.
+import { ListChecks, Play, Redo2 } from "lucide-react";
+import type { LiveView } from "../../../thread/live-view.ts";
+import { Button } from "../parts/controls.tsx";
+import { attempt, command } from "../state/host.ts";
+import { Queue } from "./queue.tsx";
+import { RequestCard } from "./request.tsx";
+import { Plan } from "./rows.tsx";
+
+export function Dock({ view }: { view: LiveView }) {
+  const { plan, requests, state } = view;
+  const [first] = requests;
+  const done = plan.filter(({ status }) => status === "completed").length;
+  const resume = () => attempt(command(state.id, { type: "resume" }));
+  const undo = () => attempt(command(state.id, { type: "rewind.undo" }));
+  return (
+    <div className="dock">
+      {state.turn && done < plan.length && !first && (
+        <details className="progress">
+          <summary>
+            <ListChecks aria-hidden />
+            <b>{done} of {plan.length}</b>
+            <span className="name">{plan.find(({ status }) => status !== "completed")?.text}</span>
+          </summary>
+          <Plan entries={plan} />
+        </details>
+      )}
+      {first && <RequestCard key={first.id} thread={state.id} request={first.request} others={requests.length - 1} />}
+      <Queue view={view} />
+      {(view.canResume || view.canUndo) && (
+        <div className="row offers">
+          {view.canResume && <Button icon={Play} onClick={resume}>{state.turn?.pausedUntil ? "Try now" : "Resume"}</Button>}
+          {view.canUndo && <Button icon={Redo2} onClick={undo}>Undo the rewind</Button>}
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,99 @@
+import { Archive, ArchiveRestore, Ellipsis, FileDiff, GitFork, GitMerge, Pencil, SearchX, Trash2 } from "lucide-react";
+import { useEffect, useMemo, useState } from "react";
+import type { LiveView } from "../../../thread/live-view.ts";
+import { projectOf } from "../../../thread/state.ts";
+import { Blank, Button, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { lastName } from "../parts/format.ts";
+import { PageHeader } from "../parts/page.tsx";
+import { attempt, command } from "../state/host.ts";
+import { useLive } from "../state/live.ts";
+import { linkTo } from "../state/place.ts";
+import { markSeen } from "../state/threads.ts";
+import { type Actions, ActionsContext, type Scope, type Sheet } from "./actions.ts";
+import { ChangesPanel } from "./changes.tsx";
+import { Composer } from "./composer.tsx";
+import { SheetDialog } from "./dialogs.tsx";
+import { Dock } from "./dock.tsx";
+import { Transcript } from "./transcript.tsx";
+
+export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
+  const { view, problem } = useLive(id);
+  if (view) return <Thread view={view} problem={problem?.message} seq={seq} />;
+  return (
+    <>
+      <PageHeader title="Thread" />
+      {problem === undefined && <Loading what="Loading the thread" />}
+      {problem && (
+        <Blank icon={SearchX} title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}>
+          <p>{problem.code === "unknown_thread" ? "It may have been deleted." : problem.message}</p>
+          <a className="button" {...linkTo("/")}>Start a new one</a>
+        </Blank>
+      )}
+    </>
+  );
+}
+
+function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?: number }) {
+  const { id, title, worktree, parent, updatedAt } = view.state;
+  const { activity } = view;
+  const [sheet, open] = useState<Sheet>();
+  const [scope, showChanges] = useState<Scope>();
+  const actions = useMemo((): Actions => ({ thread: id, open, showChanges, unfolded: new Map() }), [id]);
+  const restingAt = activity === "running" ? 0 : updatedAt;
+  useEffect(() => {
+    const look = () => document.hidden || markSeen(id, restingAt);
+    look();
+    document.addEventListener("visibilitychange", look);
+    return () => document.removeEventListener("visibilitychange", look);
+  }, [id, restingAt]);
+
+  const project = projectOf(view.state);
+  const subtitle = (
+    <>
+      <span className={`state ${activity}`} role="status" data-state={activity}>{{ idle: "Idle", running: "Working", waiting: "Needs you" }[activity]}</span>
+      <span title={view.state.cwd}>{lastName(project)}</span>
+      {worktree && <span>{worktree.branch}</span>}
+      {view.state.isArchived && <span>archived</span>}
+      {parent && <a {...linkTo(`/threads/${parent.thread}`)}>Back to its parent</a>}
+    </>
+  );
+  return (
+    <ActionsContext value={actions}>
+      <PageHeader title={title || "New thread"} subtitle={subtitle}>
+        <Button look="quiet" icon={FileDiff} aria-label="Changes" aria-pressed={scope !== undefined} onClick={() => showChanges(scope ? undefined : "thread")}>
+          <span className="desk-only">Changes</span>
+        </Button>
+        <Menu view={view} open={open} />
+      </PageHeader>
+      <div className="thread" data-changes={scope ? "open" : "closed"}>
+        <div className="conversation">
+          <Transcript view={view} seq={seq} />
+          <div className="bottom">
+            <Problem>{problem}</Problem>
+            <Dock view={view} />
+            <Composer view={view} />
+          </div>
+        </div>
+        {scope && <ChangesPanel view={view} scope={scope} />}
+      </div>
+      {sheet && <SheetDialog sheet={sheet} view={view} onClose={() => open(undefined)} />}
+    </ActionsContext>
+  );
+}
+
+function Menu({ view: { state }, open }: { view: LiveView; open(sheet: Sheet): void }) {
+  const closing = { look: "quiet", popoverTarget: "thread-menu", popoverTargetAction: "hide" } as const;
+  const archive = () => attempt(command(state.id, { type: "archive", archived: !state.isArchived }));
+  return (
+    <>
+      <IconButton icon={Ellipsis} label="More" popoverTarget="thread-menu" />
+      <div id="thread-menu" className="menu" popover="auto">
+        <Button {...closing} icon={Pencil} onClick={() => open({ kind: "rename" })}>Rename</Button>
+        <Button {...closing} icon={GitFork} onClick={() => open({ kind: "fork" })}>Fork</Button>
+        {state.worktree && <Button {...closing} icon={GitMerge} onClick={() => open({ kind: "apply" })}>Apply its changes</Button>}
+        <Button {...closing} icon={state.isArchived ? ArchiveRestore : Archive} onClick={archive}>{state.isArchived ? "Unarchive" : "Archive"}</Button>
+        <Button {...closing} icon={Trash2} onClick={() => open({ kind: "delete" })}>Delete</Button>
+      </div>
+    </>
+  );
+}

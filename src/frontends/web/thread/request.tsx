@@ -1,0 +1,97 @@
+import { CircleHelp, ShieldQuestion } from "lucide-react";
+import { useEffect, useState } from "react";
+import type { Approval, Question, Request } from "../../../thread/events.ts";
+import { visible } from "../../words.ts";
+import { Button, focusOnce, Problem, Scroller } from "../parts/controls.tsx";
+import { Diff } from "../parts/diff.tsx";
+import { command } from "../state/host.ts";
+import { useAction } from "../state/query.ts";
+
+/** A click that was meant for the request before must not land on this one. */
+const UNARMED_MS = 350;
+
+type Reply = { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
+
+interface Props<Kind> {
+  request: Kind;
+  reply(reply: Reply): void;
+}
+
+export function RequestCard({ thread, request, others }: { thread: string; request: Request & { request: string }; others: number }) {
+  const action = useAction();
+  const [isArmed, setArmed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(true), UNARMED_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  const reply = (given: Reply) => action.run(() => command(thread, { ...given, request: request.request }));
+  const isQuestion = request.kind === "question";
+  return (
+    <section className="card request" aria-label={isQuestion ? "Question" : "Approval"}>
+      <header role="alert">
+        {isQuestion ? <CircleHelp aria-hidden /> : <ShieldQuestion aria-hidden />}
+        <p>
+          <b>{visible(isQuestion ? request.title : `Allow ${request.title}?`)}</b>
+          {!isQuestion && <span className="detail">{visible(request.why.replace(/^./, (first) => first.toUpperCase()))}</span>}
+        </p>
+        {others > 0 && <span className="tag">{others} more</span>}
+      </header>
+      <fieldset disabled={!isArmed || action.isBusy}>
+        {isQuestion ? <Answering request={request} reply={reply} /> : <Approving request={request} reply={reply} />}
+      </fieldset>
+      <Problem>{action.problem}</Problem>
+    </section>
+  );
+}
+
+function Approving({ request: { command: line, diff, input, rule }, reply }: Props<Approval>) {
+  const [note, setNote] = useState<string>();
+  const given = input && Object.keys(input).length > 0 ? JSON.stringify(input, null, 2) : undefined;
+  return (
+    <>
+      {(line ?? diff ?? given) && (
+        <Scroller label="What it wants to do" className="details">
+          {line && <pre className="given">{visible(line)}</pre>}
+          {diff && <Diff patch={diff} />}
+          {given && <pre>{visible(given)}</pre>}
+        </Scroller>
+      )}
+      {note === undefined ? (
+        <footer>
+          <Button look="primary" onClick={() => reply({ type: "approve" })}>Approve</Button>
+          {rule && <Button title={`From now on, this folder allows ${rule}`} onClick={() => reply({ type: "approve", always: true })}>Always allow</Button>}
+          <Button onClick={() => reply({ type: "deny" })}>Deny</Button>
+          <Button look="quiet" onClick={() => setNote("")}>Say why not</Button>
+        </footer>
+      ) : (
+        <form action={() => reply({ type: "deny", note: note.trim() || undefined })}>
+          <input ref={focusOnce} aria-label="What to do instead" placeholder="What to do instead" value={note} onChange={(event) => setNote(event.target.value)} />
+          <Button type="submit">Deny</Button>
+          <Button look="quiet" onClick={() => setNote(undefined)}>Back</Button>
+        </form>
+      )}
+    </>
+  );
+}
+
+function Answering({ request: { options = [], onlyOptions }, reply }: Props<Question>) {
+  const [text, setText] = useState("");
+  return (
+    <>
+      {options.length > 0 && (
+        <footer>
+          {[...new Set(options)].map((option) => <Button key={option} onClick={() => reply({ type: "answer", text: option })}>{option}</Button>)}
+        </footer>
+      )}
+      <form action={() => reply({ type: "answer", text })}>
+        {!onlyOptions && (
+          <>
+            <input aria-label="Your answer" placeholder="Your answer" value={text} onChange={(event) => setText(event.target.value)} />
+            <Button type="submit" look="primary" disabled={text.trim() === ""}>Answer</Button>
+          </>
+        )}
+        <Button look="quiet" onClick={() => reply({ type: "deny" })}>Skip</Button>
+      </form>
+    </>
+  );
+}

@@ -1,0 +1,126 @@
+// Only the rows in sight are drawn, so a thread of any length opens at once.
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { ArrowDown, MessageSquare } from "lucide-react";
+import { type RefObject, useLayoutEffect, useRef, useState } from "react";
+import type { LiveView, Stream } from "../../../thread/live-view.ts";
+import { clockTime, duration } from "../../words.ts";
+import { Blank, IconButton, Spinner, useNow } from "../parts/controls.tsx";
+import { compact } from "../parts/format.ts";
+import { Markdown } from "../parts/markdown.tsx";
+import { Row } from "./rows.tsx";
+
+const USUAL_ROW_PIXELS = 48;
+const NEAR_END_PIXELS = 24;
+const SHOWN_THOUGHT_CHARACTERS = 400;
+
+export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
+  const { items, streams, state } = view;
+  const scroller = useRef<HTMLDivElement>(null);
+  const [found] = useState(() => (seq === undefined ? -1 : items.findLastIndex((item) => item.seq <= seq)));
+  const rows = useVirtualizer({
+    count: items.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => USUAL_ROW_PIXELS,
+    initialOffset: () => (found < 0 ? items.length : found) * USUAL_ROW_PIXELS,
+    overscan: 12,
+    useFlushSync: false,
+  });
+  const [isAtEnd, toEnd] = useStickyEnd(scroller, found < 0);
+  useLayoutEffect(() => {
+    if (found >= 0) rows.scrollToIndex(found, { align: "center" });
+  }, [found, rows]);
+
+  const shown = rows.getVirtualItems();
+  return (
+    <div className="transcript-frame">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
+      <section className="transcript" ref={scroller} aria-label="Transcript" tabIndex={0}>
+        <div className="rows">
+          {items.length === 0 && state.turn === undefined && <Blank icon={MessageSquare} title="Nothing has been said yet" />}
+          <div style={{ height: rows.getTotalSize() }}>
+            <div style={{ transform: `translateY(${shown[0]?.start ?? 0}px)` }}>
+              {shown.map(({ index }) => {
+                const item = items[index];
+                return (
+                  item && (
+                    <div key={item.id} ref={rows.measureElement} data-index={index} data-kind={item.kind} className={`item ${view.isRewound(item) ? "rewound" : ""} ${index === found ? "found" : ""}`}>
+                      <Row item={item} />
+                    </div>
+                  )
+                );
+              })}
+            </div>
+          </div>
+          {[...streams].map(([item, stream]) => <Arriving key={item} stream={stream} />)}
+          {state.turn && view.activity === "running" && <Working since={state.turn.startedAt} pausedUntil={state.turn.pausedUntil} />}
+        </div>
+      </section>
+      {!isAtEnd && <IconButton icon={ArrowDown} label="Go to the end" className="to-end" onClick={toEnd} />}
+    </div>
+  );
+}
+
+/** Keeps the end in sight as the content grows, until the person scrolls away from it or unfolds something. */
+function useStickyEnd(scroller: RefObject<HTMLElement | null>, atFirst: boolean): [boolean, () => void] {
+  const [isAtEnd, setAtEnd] = useState(atFirst);
+  const sticks = useRef(atFirst);
+  useLayoutEffect(() => {
+    const box = scroller.current;
+    if (box === null) return;
+    let last = { top: box.scrollTop, height: box.scrollHeight };
+    const isNearEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_END_PIXELS;
+    const note = () => {
+      last = { top: box.scrollTop, height: box.scrollHeight };
+      setAtEnd(sticks.current || isNearEnd());
+    };
+    const follow = () => {
+      if (sticks.current) box.scrollTop = box.scrollHeight;
+      note();
+    };
+    const onScroll = () => {
+      // A row that turns out smaller than it was guessed moves the view up too, but also changes the height.
+      const movedUp = last.top - box.scrollTop > Math.max(0, last.height - box.scrollHeight);
+      sticks.current = isNearEnd() || (sticks.current && !movedUp);
+      note();
+    };
+    const onClick = ({ target }: Event) => {
+      if (target instanceof Element && target.closest('[aria-expanded="false"]')) sticks.current = false;
+    };
+    const left = new AbortController();
+    const observer = new ResizeObserver(follow);
+    for (const element of [box, ...box.children]) observer.observe(element);
+    box.addEventListener("scroll", onScroll, { passive: true, signal: left.signal });
+    box.addEventListener("click", onClick, { capture: true, signal: left.signal });
+    follow();
+    return () => {
+      observer.disconnect();
+      left.abort();
+    };
+  }, [scroller]);
+  const toEnd = () => {
+    sticks.current = true;
+    scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
+  };
+  return [isAtEnd, toEnd];
+}
+
+function Arriving({ stream: { kind, text, tool } }: { stream: Stream }) {
+  if (kind === "text") return <div className="item" data-kind="text" data-streaming><Markdown text={text} isGrowing /></div>;
+  const words = { reasoning: "Thinking", summary: "Summarising earlier work, to make room", arguments: `Writing a call of ${tool}: ${compact(text.length)} characters` };
+  return (
+    <div className="item arriving" data-streaming>
+      <b>{words[kind]}</b>
+      {kind !== "arguments" && <p>{text.length > SHOWN_THOUGHT_CHARACTERS ? "…" : ""}{text.slice(-SHOWN_THOUGHT_CHARACTERS)}</p>}
+    </div>
+  );
+}
+
+function Working({ since, pausedUntil }: { since: number; pausedUntil?: number }) {
+  const now = useNow(1000);
+  const time = duration(Math.floor((now - since) / 1000) * 1000).replace(".0 ", " ");
+  return (
+    <p className="item working">
+      <Spinner /> {pausedUntil ? `Waiting for quota until ${clockTime(pausedUntil)}` : `Working for ${time}`}
+    </p>
+  );
+}

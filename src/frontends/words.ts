@@ -1,0 +1,33 @@
+// How every front end writes numbers, times and text that must be seen exactly.
+
+export function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Shows control and direction characters instead of obeying them. For text that a person must see exactly. */
+export function visible(text: string): string {
+  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, ms) / 1000;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const [minutes, rest] = [Math.floor(Math.round(seconds) / 60), Math.round(seconds) % 60];
+  return minutes < 60 ? `${minutes} min ${rest} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
+}
+
+/** In local time, with the day unless it is today. */
+export function clockTime(at: number): string {
+  const date = new Date(at);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toDateString().slice(0, 10)} `;
+  return day + date.toTimeString().slice(0, 5);
+}
+
