@@ -30,4 +30,3 @@ export function clockTime(at: number): string {
   const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toDateString().slice(0, 10)} `;
   return day + date.toTimeString().slice(0, 5);
 }
-

@@ -45,10 +45,9 @@ export async function describeAgents(
       const quotas = new Quotas(services);
       const limit = quotas.limitOn({ agent });
       const quota = offer.quota?.length ? offer.quota : quotas.windowsOf(agent);
-      const commands = [
-        ...offer.commands,
-        ...(await listCommands({ files: system.files, home: home.folder, cwd, env, agent })),
-      ];
+      const written = await listCommands({ files: system.files, home: home.folder, cwd, env, agent });
+      // The Markdown command is the one that a message would run.
+      const commands = [...offer.commands.filter(({ name }) => !written.some((it) => it.name === name)), ...written];
       return { ...known, ...offer, model, commands, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
     } catch (error) {
       return { ...known, models: [], commands: [], problem: reasonOf(error) };

@@ -6,6 +6,8 @@ import { codeOf } from "../thread/failure.ts";
 export interface FileInfo {
   kind: "file" | "folder" | "other";
   size: number;
+  /** Its permission bits. */
+  mode?: number;
 }
 
 export interface Files {
@@ -19,8 +21,9 @@ export interface Files {
   /**
    * Replaces the file at a real path in one step, keeping its mode and owner, and makes missing folders.
    * `tag` names the temporary file, so that repeating a write after a crash also clears what the first left.
+   * `mode` is for a file that is to have other permission bits than it had, or than a new one gets.
    */
-  write(path: string, content: Uint8Array, tag: string): Promise<void>;
+  write(path: string, content: Uint8Array, tag: string, mode?: number): Promise<void>;
   /** Deletes a file or a whole folder, if it is there. */
   remove(path: string): Promise<void>;
 }
@@ -30,7 +33,9 @@ const MAX_LINK_HOPS = 40;
 export const realFiles: Files = {
   async stat(path) {
     const info = await unlessMissing(fs.stat(path));
-    return info && { kind: info.isFile() ? "file" : info.isDirectory() ? "folder" : "other", size: info.size };
+    if (info === undefined) return undefined;
+    const kind = info.isFile() ? "file" : info.isDirectory() ? "folder" : "other";
+    return { kind, size: info.size, mode: info.mode & 0o777 };
   },
 
   realPath: (path) => follow(path, MAX_LINK_HOPS),
@@ -52,7 +57,7 @@ export const realFiles: Files = {
 
   remove: (path) => fs.rm(path, { recursive: true, force: true }),
 
-  async write(path, content, tag) {
+  async write(path, content, tag, mode) {
     const old = await unlessMissing(fs.stat(path));
     // A rename needs no right to the file itself, and would silently replace a read-only one.
     if (old) await fs.access(path, constants.W_OK);
@@ -60,13 +65,14 @@ export const realFiles: Files = {
     const temporary = join(dirname(path), `.tiller-${tag}.tmp`);
     try {
       await fs.rm(temporary, { force: true });
-      await using file = await fs.open(temporary, "wx", old ? 0o600 : 0o666);
+      await using file = await fs.open(temporary, "wx", old || mode !== undefined ? 0o600 : 0o666);
       await file.writeFile(content);
       if (old) {
         // Only root may give a file away; for anyone else the file becomes theirs, as with any editor.
         await file.chown(old.uid, old.gid).catch(() => {});
         await file.chmod(old.mode);
       }
+      if (mode !== undefined) await file.chmod(mode);
       await file.sync();
       await fs.rename(temporary, path);
     } catch (error) {

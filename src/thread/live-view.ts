@@ -97,7 +97,10 @@ export class LiveView {
 
   /** Whether the log has a message, which its sender may see here before its receipt arrives. */
   hasMessage(id: string): boolean {
-    return this.#unread.has(id) || this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined;
+    return (
+      this.#unread.has(id) ||
+      this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined
+    );
   }
 
   /** Whether a rewind has taken it out of the conversation. */

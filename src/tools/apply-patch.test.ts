@@ -193,6 +193,18 @@ test.each(WRITES)("puts everything back when write %i fails", async (failing) =>
   expect(tree(bench)).toEqual(PROJECT);
 });
 
+test("a file keeps its mode when it is moved, or deleted and put back", async () => {
+  const bench = toolBench(PROJECT);
+  const modeOf = (name) => statSync(join(bench.cwd, name)).mode & 0o777;
+  chmodSync(join(bench.cwd, "b"), 0o750);
+  chmodSync(join(bench.cwd, "gone"), 0o600);
+  onWrite(bench, (count) => count === 5 && diskFull());
+  expect((await bench.call("apply_patch", EVERYTHING)).status).toBe("error");
+  expect([modeOf("b"), modeOf("gone")]).toEqual([0o750, 0o600]);
+  await bench.call("apply_patch", EVERYTHING);
+  expect(modeOf("sub/c")).toBe(0o750);
+});
+
 test("names what could not be put back, and keeps the only copy of a moved file", async () => {
   const bench = toolBench(PROJECT);
   onWrite(bench, (count) => (count === 3 || count === 4) && diskFull());

@@ -59,9 +59,10 @@ function changedSince(name: string, when: string): Error {
 /** The changes are made in their order: all of them, or none. */
 export function planChanges(changes: Change[], summary: string, context: ToolContext): Plan {
   const { files } = context.system;
-  const steps = changes.map(({ subject: { path, name, old }, bytes }) => {
+  const steps = changes.map(({ subject: { path, name, old }, bytes, movedFrom }) => {
     if (bytes && bytes.length > MAX_EDITED_FILE_BYTES) throw tooLarge(name);
-    return { path, name, bytes, old: old?.bytes, before: old?.hash ?? null, after: bytes ? hashOf(bytes) : null };
+    const hashes = { before: old?.hash ?? null, after: bytes ? hashOf(bytes) : null };
+    return { path, name, bytes, old: old?.bytes, source: movedFrom?.path, ...hashes };
   });
   const hashes = steps.map(({ path, before, after }) => ({ path, before, after }));
   const names = steps.map(({ name }) => name).join(", ");

@@ -11,6 +11,8 @@ interface Write {
   name: string;
   bytes?: Buffer;
   old?: Buffer;
+  /** The file that it is moved from, whose mode it takes. */
+  source?: string;
   after: string | null;
 }
 
@@ -26,17 +28,20 @@ const WRITE_ERRORS: Record<string, string> = {
 
 /** Returns only a failure. A stop does not break it off, since half a change is worse than all of it. */
 export async function writeAll(files: Files, writes: Write[], tag: string): Promise<ToolResult | undefined> {
-  const put = (path: string, bytes?: Buffer) => (bytes ? files.write(path, bytes, tag) : files.remove(path));
+  const put = (path: string, bytes?: Buffer, mode?: number) =>
+    bytes ? files.write(path, bytes, tag, mode) : files.remove(path);
+  const oldModes = new Map<string, number | undefined>();
   const undo = async ({ path, old, after }: Write) => {
     if ((await hashOfFile(files, path)) !== after) throw new Error("Somebody else has changed it since.");
-    await put(path, old);
+    await put(path, old, oldModes.get(path));
   };
   const newFolders: string[] = [];
 
-  for (const [index, { path, name, bytes, old }] of writes.entries()) {
+  for (const [index, { path, name, bytes, old, source }] of writes.entries()) {
     try {
       if (old === undefined) newFolders.unshift(...(await missingFolders(files, path)));
-      await put(path, bytes);
+      if (source || !bytes) oldModes.set(path, (await files.stat(path))?.mode);
+      await put(path, bytes, source ? (await files.stat(source))?.mode : undefined);
     } catch (error) {
       const cause = WRITE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
       const failure = `Could not ${bytes ? "write" : "delete"} ${name}: ${cause}.`;

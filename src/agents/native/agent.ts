@@ -89,7 +89,7 @@ function askerFor(turn: TurnContext, endpoint: Endpoint): Ask {
 async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
   const { system, settings } = turn;
   const { target } = turn.state();
-  const endpoint = await endpointOf({ system, settings, env: turn.env() }, target);
+  const endpoint = await endpointOf({ system, settings, env: turn.env() }, target, turn.signal);
   if (target.model === undefined) await turn.report({ type: "thread.configured", model: endpoint.label });
   if (turn.state().turn?.options.maxCost !== undefined && !endpoint.isPriced) {
     const fix = 'Give its "price" in the settings, or use --max-steps.';

@@ -38,7 +38,9 @@ export function App() {
     return (
       <main className="alone">
         <Blank icon={KeyRound} title="You are signed out">
-          <p>For a new link, run <code>tiller web</code> on the host's machine. What you were writing is kept.</p>
+          <p>
+            For a new link, run <code>tiller web</code> on the host's machine. What you were writing is kept.
+          </p>
         </Blank>
       </main>
     );

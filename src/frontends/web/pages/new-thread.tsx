@@ -50,15 +50,31 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
           <h2>What should be done?</h2>
           <Editor draft={draft} placeholder="Describe the task" onEnter={submit}>
             <span className="spacer" />
-            <Button look="primary" icon={ArrowUp} disabled={draft.isEmpty || action.isBusy} onClick={submit}>Start</Button>
+            <Button look="primary" icon={ArrowUp} disabled={draft.isEmpty || action.isBusy} onClick={submit}>
+              Start
+            </Button>
           </Editor>
           <Problem>{action.problem === found.problem ? undefined : action.problem}</Problem>
           <Field label="Folder">
             {(id) => (
               <div className="row">
-                <input id={id} list="recent" value={folder} placeholder="A folder on the host's machine" spellCheck={false} autoCapitalize="none" onChange={(event) => setTyped(event.target.value)} />
-                <datalist id="recent">{recent.map((path) => <option key={path} value={path} />)}</datalist>
-                <Button icon={FolderOpen} onClick={() => setBrowsing(true)}>Browse</Button>
+                <input
+                  id={id}
+                  list="recent"
+                  value={folder}
+                  placeholder="A folder on the host's machine"
+                  spellCheck={false}
+                  autoCapitalize="none"
+                  onChange={(event) => setTyped(event.target.value)}
+                />
+                <datalist id="recent">
+                  {recent.map((path) => (
+                    <option key={path} value={path} />
+                  ))}
+                </datalist>
+                <Button icon={FolderOpen} onClick={() => setBrowsing(true)}>
+                  Browse
+                </Button>
               </div>
             )}
           </Field>
@@ -70,12 +86,22 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
           </label>
           {hasWorktree && (
             <Field label="Begin its branch at">
-              {(id) => <input id={id} value={base} placeholder="HEAD" spellCheck={false} onChange={(event) => setBase(event.target.value)} />}
+              {(id) => (
+                <input
+                  id={id}
+                  value={base}
+                  placeholder="HEAD"
+                  spellCheck={false}
+                  onChange={(event) => setBase(event.target.value)}
+                />
+              )}
             </Field>
           )}
         </div>
       </div>
-      {isBrowsing && <FolderDialog start={found.value?.path ?? "~"} onChoose={setTyped} onClose={() => setBrowsing(false)} />}
+      {isBrowsing && (
+        <FolderDialog start={found.value?.path ?? "~"} onChoose={setTyped} onClose={() => setBrowsing(false)} />
+      )}
     </>
   );
 }
@@ -94,7 +120,9 @@ function FolderDialog({ start, onChoose, onClose }: { start: string; onChoose(pa
       <ul className="picks">
         {value?.folders.map((name) => (
           <li key={name}>
-            <Button look="quiet" icon={Folder} onClick={() => setWanted(`${path}/${name}`)}>{name}</Button>
+            <Button look="quiet" icon={Folder} onClick={() => setWanted(`${path}/${name}`)}>
+              {name}
+            </Button>
           </li>
         ))}
         {value?.folders.length === 0 && <li className="hint">It holds no folders.</li>}

@@ -12,10 +12,20 @@ const HITS = 50;
 export function SearchDialog({ onClose }: { onClose(): void }) {
   const [text, setText] = useState("");
   const isEmpty = text.trim() === "";
-  const { value: hits = [], problem, isLoading } = useQuery(text, async () => (isEmpty ? [] : api.search({ text, limit: HITS })), TYPING_PAUSE_MS);
+  const {
+    value: hits = [],
+    problem,
+    isLoading,
+  } = useQuery(text, async () => (isEmpty ? [] : api.search({ text, limit: HITS })), TYPING_PAUSE_MS);
   return (
     <Dialog title="Search every thread" onClose={onClose}>
-      <input aria-label="Words to find" placeholder="Words, a name from the code, or an error" value={text} onChange={(event) => setText(event.target.value)} onKeyDown={move} />
+      <input
+        aria-label="Words to find"
+        placeholder="Words, a name from the code, or an error"
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+        onKeyDown={move}
+      />
       <Problem>{problem}</Problem>
       <ul className="picks hits">
         {hits.map((hit) => {
@@ -32,7 +42,9 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
               >
                 <span className="row">
                   <b className="name">{hit.title || "New thread"}</b>
-                  <span className="faint">{hit.kind} · {lastName(hit.cwd)} · {ago(hit.at, Date.now())}</span>
+                  <span className="faint">
+                    {hit.kind} · {lastName(hit.cwd)} · {ago(hit.at, Date.now())}
+                  </span>
                 </span>
                 <Snippet hit={hit} />
               </a>
@@ -40,7 +52,15 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
           );
         })}
       </ul>
-      {hits.length === 0 && !problem && (isEmpty ? <p className="hint">Titles, messages, replies, calls and their output are searched.</p> : isLoading ? <Loading what="Searching" /> : <p className="hint">Nothing matches.</p>)}
+      {hits.length === 0 &&
+        !problem &&
+        (isEmpty ? (
+          <p className="hint">Titles, messages, replies, calls and their output are searched.</p>
+        ) : isLoading ? (
+          <Loading what="Searching" />
+        ) : (
+          <p className="hint">Nothing matches.</p>
+        ))}
     </Dialog>
   );
 }
@@ -59,7 +79,10 @@ function move(event: KeyboardEvent<HTMLElement>): void {
 function Snippet({ hit: { snippet, matches } }: { hit: SearchHit }) {
   return (
     <span className="snippet">
-      {matches.flatMap(({ start, end }, place) => [snippet.slice(matches[place - 1]?.end ?? 0, start), <mark key={start}>{snippet.slice(start, end)}</mark>])}
+      {matches.flatMap(({ start, end }, place) => [
+        snippet.slice(matches[place - 1]?.end ?? 0, start),
+        <mark key={start}>{snippet.slice(start, end)}</mark>,
+      ])}
       {snippet.slice(matches.at(-1)?.end ?? 0)}
     </span>
   );

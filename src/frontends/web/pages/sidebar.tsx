@@ -1,4 +1,17 @@
-import { Archive, Bell, BellOff, ChartColumn, GitBranch, Moon, Plus, Search, SquarePen, Sun, SunMoon, X } from "lucide-react";
+import {
+  Archive,
+  Bell,
+  BellOff,
+  ChartColumn,
+  GitBranch,
+  Moon,
+  Plus,
+  Search,
+  SquarePen,
+  Sun,
+  SunMoon,
+  X,
+} from "lucide-react";
 import { useEffect, useState } from "react";
 import type { ThreadSummary } from "../../../api/api.ts";
 import { Button, IconButton, Loading, Problem, Spinner, useNow } from "../parts/controls.tsx";
@@ -48,7 +61,11 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
         ) : (
           <>
             {list === undefined && !problem && <Loading what="Loading threads" />}
-            {list?.length === 0 && <p className="hint">No threads yet. Those that you start here, in a terminal or in an editor all show in this list.</p>}
+            {list?.length === 0 && (
+              <p className="hint">
+                No threads yet. Those that you start here, in a terminal or in an editor all show in this list.
+              </p>
+            )}
             {urgent.length > 0 && <Group title="Needs you" list={urgent} current={current} />}
             {[...projects].map(([folder, group]) => (
               <Group key={folder} title={lastName(folder)} folder={folder} list={group} current={current} />
@@ -60,7 +77,12 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
         <a className="button quiet" {...linkTo("/usage")}>
           <ChartColumn aria-hidden /> Usage
         </a>
-        <IconButton icon={Archive} label="Archived threads" aria-pressed={showsArchive} onClick={() => setShowsArchive(!showsArchive)} />
+        <IconButton
+          icon={Archive}
+          label="Archived threads"
+          aria-pressed={showsArchive}
+          onClick={() => setShowsArchive(!showsArchive)}
+        />
         <Preferences />
       </footer>
     </nav>
@@ -75,8 +97,17 @@ function Preferences() {
   }, [chosen]);
   return (
     <>
-      <IconButton icon={notifies ? Bell : BellOff} label="Notify me when a thread ends or waits" aria-pressed={notifies} onClick={() => attempt(toggleNotifications())} />
-      <IconButton icon={THEMES[chosen].icon} label={`Theme: ${chosen}`} onClick={() => theme.set(THEMES[chosen].next)} />
+      <IconButton
+        icon={notifies ? Bell : BellOff}
+        label="Notify me when a thread ends or waits"
+        aria-pressed={notifies}
+        onClick={() => attempt(toggleNotifications())}
+      />
+      <IconButton
+        icon={THEMES[chosen].icon}
+        label={`Theme: ${chosen}`}
+        onClick={() => theme.set(THEMES[chosen].next)}
+      />
     </>
   );
 }
@@ -84,23 +115,49 @@ function Preferences() {
 function Archived({ current, version }: { current?: string; version?: number }) {
   const { value, problem } = useQuery(String(version), () => api.list({ archived: true }));
   if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Loading threads" />;
-  return value.length > 0 ? <Group title="Archived" list={value} current={current} /> : <p className="hint">No thread is archived.</p>;
+  return value.length > 0 ? (
+    <Group title="Archived" list={value} current={current} />
+  ) : (
+    <p className="hint">No thread is archived.</p>
+  );
 }
 
-function Group({ title, folder, list, current }: { title: string; folder?: string; list: ThreadSummary[]; current?: string }) {
+function Group({
+  title,
+  folder,
+  list,
+  current,
+}: {
+  title: string;
+  folder?: string;
+  list: ThreadSummary[];
+  current?: string;
+}) {
   const [showsAll, setShowsAll] = useState(folder === undefined);
   const now = useNow(30_000);
-  const shown = list.filter(({ id, state }, place) => showsAll || place < SHOWN_THREADS || id === current || state !== "idle");
+  const shown = list.filter(
+    ({ id, state }, place) => showsAll || place < SHOWN_THREADS || id === current || state !== "idle",
+  );
   return (
     <section className="group">
       <header>
         <h2 title={folder}>{title}</h2>
-        {folder && <IconButton icon={Plus} label={`New thread in ${title}`} onClick={() => go(`/?${new URLSearchParams({ folder })}`)} />}
+        {folder && (
+          <IconButton
+            icon={Plus}
+            label={`New thread in ${title}`}
+            onClick={() => go(`/?${new URLSearchParams({ folder })}`)}
+          />
+        )}
       </header>
       <ul>
         {shown.map((thread) => (
           <li key={thread.id}>
-            <a className="thread-link" aria-current={thread.id === current ? "page" : undefined} {...linkTo(`/threads/${thread.id}`)}>
+            <a
+              className="thread-link"
+              aria-current={thread.id === current ? "page" : undefined}
+              {...linkTo(`/threads/${thread.id}`)}
+            >
               <Status thread={thread} />
               <span className="name">{thread.title || "New thread"}</span>
               {thread.worktree && <GitBranch role="img" aria-label="In a worktree" />}
@@ -109,14 +166,26 @@ function Group({ title, folder, list, current }: { title: string; folder?: strin
           </li>
         ))}
       </ul>
-      {shown.length < list.length && <Button look="quiet" onClick={() => setShowsAll(true)}>{list.length - shown.length} more</Button>}
+      {shown.length < list.length && (
+        <Button look="quiet" onClick={() => setShowsAll(true)}>
+          {list.length - shown.length} more
+        </Button>
+      )}
     </section>
   );
 }
 
 function Status({ thread }: { thread: ThreadSummary }) {
   const { state, outcome, pausedUntil } = thread;
-  const kind = pausedUntil ? "paused" : state !== "idle" ? state : outcome === "failed" ? "failed" : isUnseen(thread) ? "new" : "idle";
+  const kind = pausedUntil
+    ? "paused"
+    : state !== "idle"
+      ? state
+      : outcome === "failed"
+        ? "failed"
+        : isUnseen(thread)
+          ? "new"
+          : "idle";
   return (
     <span className={`status ${kind}`} role="img" aria-label={kind} title={kind}>
       {kind === "running" && <Spinner />}

@@ -35,9 +35,22 @@ export function UsagePage() {
       <div className="page">
         <div className="sheet usage">
           <div className="row wrap">
-            <Choices<Measure> label="Measure" value={measure} options={[["cost", "Cost"], ["tokens", "Tokens"]]} onChange={setMeasure} />
+            <Choices<Measure>
+              label="Measure"
+              value={measure}
+              options={[
+                ["cost", "Cost"],
+                ["tokens", "Tokens"],
+              ]}
+              onChange={setMeasure}
+            />
             <span className="spacer" />
-            <Choices label="Period" value={count} options={[7, 30, 90].map((number) => [number, `${number} days`])} onChange={setCount} />
+            <Choices<number>
+              label="Period"
+              value={count}
+              options={[7, 30, 90].map((number) => [number, `${number} days`])}
+              onChange={setCount}
+            />
           </div>
           <Problem>{problem}</Problem>
           {rows === undefined && !problem && <Loading what="Adding it up" />}
@@ -50,7 +63,9 @@ export function UsagePage() {
             <>
               <Chart days={days} agents={agents} measure={measure} />
               <Totals agents={agents} />
-              <p className="hint">Costs are at list prices, or as the agent reports them. A subscription may cover them.</p>
+              <p className="hint">
+                Costs are at list prices, or as the agent reports them. A subscription may cover them.
+              </p>
             </>
           )}
         </div>
@@ -77,15 +92,29 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
   return (
     <figure className="chart">
       <figcaption>
-        <b>{write(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in {days.length} days
+        <b>{write(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in{" "}
+        {days.length} days
       </figcaption>
-      <div className="axis" aria-hidden>{GRID.map((share) => <span key={share}>{write(top * share)}</span>)}</div>
+      <div className="axis" aria-hidden>
+        {GRID.map((share) => (
+          <span key={share}>{write(top * share)}</span>
+        ))}
+      </div>
       <div className="plot">
         {columns.map(({ name, parts }, place) => {
           const words = `${name}: ${parts.flatMap(({ agent, amount }) => (amount > 0 ? `${agent} ${write(amount)}` : [])).join(", ") || "nothing"}`;
           return (
             <div key={name} className="column" role="img" aria-label={words} title={words}>
-              {parts.map(({ agent, amount }, colour) => amount > 0 && <span key={agent} className={`series-${colour % COLOURS}`} style={{ height: `${(amount / top) * 100}%` }} />)}
+              {parts.map(
+                ({ agent, amount }, colour) =>
+                  amount > 0 && (
+                    <span
+                      key={agent}
+                      className={`series-${colour % COLOURS}`}
+                      style={{ height: `${(amount / top) * 100}%` }}
+                    />
+                  ),
+              )}
               {(days.length - 1 - place) % every === 0 && <small>{name}</small>}
             </div>
           );
@@ -107,14 +136,21 @@ function Totals({ agents }: { agents: ByAgent }) {
     <Scroller label="Totals" className="table">
       <table>
         <thead>
-          <tr>{["Agent", "Turns", "In", "Cached", "Out", "Cost"].map((name) => <th key={name}>{name}</th>)}</tr>
+          <tr>
+            {["Agent", "Turns", "In", "Cached", "Out", "Cost"].map((name) => (
+              <th key={name}>{name}</th>
+            ))}
+          </tr>
         </thead>
         <tbody>
           {agents.map(([agent, rows], colour) => {
             const { input, cacheRead, output, cost } = rows.reduce(addUsage, NO_USAGE);
             return (
               <tr key={agent}>
-                <td><span className={`swatch series-${colour % COLOURS}`} />{agent}</td>
+                <td>
+                  <span className={`swatch series-${colour % COLOURS}`} />
+                  {agent}
+                </td>
                 <td>{rows.reduce((sum, { turns }) => sum + turns, 0)}</td>
                 <td>{compact(input)}</td>
                 <td>{compact(cacheRead)}</td>

@@ -5,7 +5,12 @@ import { attempt } from "../state/host.ts";
 
 const COPIED_MS = 1500;
 
-export function Button({ icon: Icon, look, children, ...props }: ComponentProps<"button"> & { icon?: LucideIcon; look?: "primary" | "danger" | "quiet" }) {
+export function Button({
+  icon: Icon,
+  look,
+  children,
+  ...props
+}: ComponentProps<"button"> & { icon?: LucideIcon; look?: "primary" | "danger" | "quiet" }) {
   return (
     <button type="button" className={`button ${look ?? ""}`} {...props}>
       {Icon && <Icon aria-hidden />}
@@ -14,7 +19,12 @@ export function Button({ icon: Icon, look, children, ...props }: ComponentProps<
   );
 }
 
-export function IconButton({ icon: Icon, label, className = "", ...props }: ComponentProps<"button"> & { icon: LucideIcon; label: string }) {
+export function IconButton({
+  icon: Icon,
+  label,
+  className = "",
+  ...props
+}: ComponentProps<"button"> & { icon: LucideIcon; label: string }) {
   return (
     <button type="button" className={`button quiet icon ${className}`} aria-label={label} title={label} {...props}>
       <Icon aria-hidden />
@@ -30,7 +40,9 @@ export function CopyButton({ text }: { text: string }) {
     setTimeout(() => setDone(false), COPIED_MS);
   };
   // A page that is served without TLS has no clipboard.
-  return navigator.clipboard ? <IconButton icon={isDone ? Check : Copy} label="Copy" className="copy" onClick={() => attempt(copy())} /> : null;
+  return navigator.clipboard ? (
+    <IconButton icon={isDone ? Check : Copy} label="Copy" className="copy" onClick={() => attempt(copy())} />
+  ) : null;
 }
 
 export function Spinner() {
@@ -46,7 +58,11 @@ export function Loading({ what }: { what: string }) {
 }
 
 export function Problem({ children }: { children?: string }) {
-  return children ? <p className="problem" role="alert">{children}</p> : null;
+  return children ? (
+    <p className="problem" role="alert">
+      {children}
+    </p>
+  ) : null;
 }
 
 export function Blank({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
@@ -69,7 +85,17 @@ export function Field({ label, children }: { label: string; children: (id: strin
   );
 }
 
-export function Choices<Value extends string | number>({ label, value, options, onChange }: { label: string; value: Value; options: [Value, string][]; onChange(value: Value): void }) {
+export function Choices<Value extends string | number>({
+  label,
+  value,
+  options,
+  onChange,
+}: {
+  label: string;
+  value: Value;
+  options: [Value, string][];
+  onChange(value: Value): void;
+}) {
   const name = useId();
   return (
     <fieldset className="choices" aria-label={label}>
@@ -88,7 +114,9 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    dialog.current?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [type=submit]")?.focus();
+    dialog.current
+      ?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [type=submit]")
+      ?.focus();
     return () => {
       if (opener instanceof HTMLElement && document.activeElement === document.body) opener.focus();
     };

@@ -22,7 +22,12 @@ export function Diff({ patch, commentOn }: Props) {
     <div className="diff">
       {[...lines.slice(0, limit).entries()].map(([place, line]) => {
         const { kind, text, path } = line;
-        if (kind === "hunk" || kind === "note") return <div key={place} className={kind}>{visible(text) || "⋯"}</div>;
+        if (kind === "hunk" || kind === "note")
+          return (
+            <div key={place} className={kind}>
+              {visible(text) || "⋯"}
+            </div>
+          );
         const number = line.new ?? line.old;
         return (
           <Fragment key={place}>

@@ -49,7 +49,11 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
           {[...draft.images.entries()].map(([place, image]) => (
             <li key={place}>
               <img src={sourceOf(image)} alt={`Attachment ${place + 1}`} />
-              <IconButton icon={X} label={`Remove attachment ${place + 1}`} onClick={() => draft.setImages(draft.images.toSpliced(place, 1))} />
+              <IconButton
+                icon={X}
+                label={`Remove attachment ${place + 1}`}
+                onClick={() => draft.setImages(draft.images.toSpliced(place, 1))}
+              />
             </li>
           ))}
         </ul>

@@ -6,7 +6,9 @@ const LETTERS = { added: "A", changed: "M", deleted: "D" };
 export function FileName({ file }: { file: ChangedFile }) {
   return (
     <>
-      <abbr className={`change ${file.change}`} title={file.change}>{LETTERS[file.change]}</abbr>
+      <abbr className={`change ${file.change}`} title={file.change}>
+        {LETTERS[file.change]}
+      </abbr>
       <span className="path">{visible(file.path)}</span>
       <LineCounts files={[file]} />
     </>
@@ -27,7 +29,9 @@ export function Files({ list: { files, count }, most }: { list: FileList; most: 
   return (
     <ul className="files">
       {files.slice(0, most).map((file) => (
-        <li key={file.path}><FileName file={file} /></li>
+        <li key={file.path}>
+          <FileName file={file} />
+        </li>
       ))}
       {count > most && <li className="faint">and {count - most} more</li>}
     </ul>
@@ -35,5 +39,9 @@ export function Files({ list: { files, count }, most }: { list: FileList; most: 
 }
 
 export function Gaps({ gaps }: { gaps: string[] }) {
-  return gaps.map((gap) => <p key={gap} className="caution">{gap}</p>);
+  return gaps.map((gap) => (
+    <p key={gap} className="caution">
+      {gap}
+    </p>
+  ));
 }

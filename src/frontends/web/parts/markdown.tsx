@@ -37,7 +37,9 @@ function lex(source: string): Token[] {
   }
   const cut = source.lastIndexOf("\n\n", MAX_LEXED_CHARACTERS);
   const fences = source.slice(0, cut).match(/^ {0,3}```/gm)?.length ?? 0;
-  return cut > MAX_LEXED_CHARACTERS / 2 && fences % 2 === 0 ? [...lex(source.slice(0, cut)), ...lex(source.slice(cut))] : asItIs;
+  return cut > MAX_LEXED_CHARACTERS / 2 && fences % 2 === 0
+    ? [...lex(source.slice(0, cut)), ...lex(source.slice(cut))]
+    : asItIs;
 }
 
 const Block = memo(({ token }: { token: Token }) => draw(token));
@@ -81,7 +83,9 @@ function draw(token: Token): ReactNode {
     case "table": {
       const row = (cells: typeof token.header, place: number) => (
         <tr key={place}>
-          {cells.map(({ header, align, tokens }, column) => createElement(header ? "th" : "td", { key: String(column), className: align }, all(tokens)))}
+          {cells.map(({ header, align, tokens }, column) =>
+            createElement(header ? "th" : "td", { key: String(column), className: align }, all(tokens)),
+          )}
         </tr>
       );
       return (
@@ -103,7 +107,12 @@ function draw(token: Token): ReactNode {
     case "html":
       return token.block ? <p className="verbatim">{token.text}</p> : token.text;
     case "text":
-      return token.tokens ? all(token.tokens) : token.text.replace(/&(\w+|#39);/g, (whole, name) => (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || whole);
+      return token.tokens
+        ? all(token.tokens)
+        : token.text.replace(
+            /&(\w+|#39);/g,
+            (whole, name) => (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || whole,
+          );
     case "escape":
       return token.text;
     case "br":

@@ -6,7 +6,15 @@ import { IconButton } from "./controls.tsx";
 /** On a phone, the list of threads covers the page while it is open. */
 export const isListOpen = new Cell(false);
 
-export function PageHeader({ title, subtitle, children }: { title: string; subtitle?: ReactNode; children?: ReactNode }) {
+export function PageHeader({
+  title,
+  subtitle,
+  children,
+}: {
+  title: string;
+  subtitle?: ReactNode;
+  children?: ReactNode;
+}) {
   return (
     <header className="page-header">
       <IconButton icon={PanelLeft} label="Threads" className="phone-only" onClick={() => isListOpen.set(true)} />

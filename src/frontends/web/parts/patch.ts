@@ -32,13 +32,18 @@ export function linesOf(patch: string): DiffLine[] {
       [oldLeft, newLeft] = [oldLeft - 1, newLeft - 1];
       lines.push({ kind: "same", text, old: old++, new: fresh++, path });
     } else if (/^(---|\+\+\+) /.test(row)) {
-      if (!row.endsWith("/dev/null")) path = row.slice(4).replace(/^[ab]\//, "").trimEnd();
+      if (!row.endsWith("/dev/null"))
+        path = row
+          .slice(4)
+          .replace(/^[ab]\//, "")
+          .trimEnd();
       const name: DiffLine = { kind: "note", text: path ?? "" };
       if (row.startsWith("-")) continue;
       names.add(name);
       lines.push(name);
     } else if (row === "GIT binary patch") return [...lines, { kind: "note", text: "A binary file" }];
-    else if (row !== "" && !/^(diff --git|index|(new|deleted) file mode) /.test(row)) lines.push({ kind: "note", text: row });
+    else if (row !== "" && !/^(diff --git|index|(new|deleted) file mode) /.test(row))
+      lines.push({ kind: "note", text: row });
   }
   const shown = names.size > 1 ? lines : lines.filter((line) => !names.has(line));
   // Nothing has been skipped above the first hunk that needs a line to say so.

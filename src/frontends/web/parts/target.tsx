@@ -29,7 +29,15 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
   });
 }
 
-export function TargetFields({ cwd, target, onChange }: { cwd: string; target: Target; onChange(target: Target): void }) {
+export function TargetFields({
+  cwd,
+  target,
+  onChange,
+}: {
+  cwd: string;
+  target: Target;
+  onChange(target: Target): void;
+}) {
   const all = useQuery(cwd, () => api.agents({ cwd, quick: true }));
   const asked = useOffer(cwd, target.agent);
   const offer = asked.isLoading ? undefined : asked.value;
@@ -44,19 +52,42 @@ export function TargetFields({ cwd, target, onChange }: { cwd: string; target: T
       <div className="fields">
         <Field label="Agent">
           {(id) => (
-            <select id={id} value={agent} onChange={({ target: { value } }) => onChange({ agent: value, mode: target.mode })}>
-              {[...agents].map((name) => <option key={name} value={name}>{name || "Looking…"}</option>)}
+            <select
+              id={id}
+              value={agent}
+              onChange={({ target: { value } }) => onChange({ agent: value, mode: target.mode })}
+            >
+              {[...agents].map((name) => (
+                <option key={name} value={name}>
+                  {name || "Looking…"}
+                </option>
+              ))}
             </select>
           )}
         </Field>
         <Field label="Model">
           {(id) => {
-            const choose = (value: string) => onChange({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
+            const choose = (value: string) =>
+              onChange({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
             return isTyping ? (
-              <input id={id} ref={focusOnce} value={target.model ?? ""} spellCheck={false} onChange={(event) => choose(event.target.value)} />
+              <input
+                id={id}
+                ref={focusOnce}
+                value={target.model ?? ""}
+                spellCheck={false}
+                onChange={(event) => choose(event.target.value)}
+              />
             ) : (
-              <select id={id} value={model} onChange={({ target: { value } }) => (value === OTHER ? setTyping(true) : choose(value))}>
-                {[...models].map((name) => <option key={name} value={name}>{name || (asked.isLoading ? "Looking…" : "Its own choice")}</option>)}
+              <select
+                id={id}
+                value={model}
+                onChange={({ target: { value } }) => (value === OTHER ? setTyping(true) : choose(value))}
+              >
+                {[...models].map((name) => (
+                  <option key={name} value={name}>
+                    {name || (asked.isLoading ? "Looking…" : "Its own choice")}
+                  </option>
+                ))}
                 <option value={OTHER}>Another…</option>
               </select>
             );
@@ -65,17 +96,31 @@ export function TargetFields({ cwd, target, onChange }: { cwd: string; target: T
         {levels.length > 0 && (
           <Field label="Thinking">
             {(id) => (
-              <select id={id} value={target.thinking ?? ""} onChange={(event) => onChange({ ...target, thinking: event.target.value || undefined })}>
+              <select
+                id={id}
+                value={target.thinking ?? ""}
+                onChange={(event) => onChange({ ...target, thinking: event.target.value || undefined })}
+              >
                 <option value="">Its default</option>
-                {levels.map((level) => <option key={level}>{level}</option>)}
+                {levels.map((level) => (
+                  <option key={level}>{level}</option>
+                ))}
               </select>
             )}
           </Field>
         )}
         <Field label="Mode">
           {(id) => (
-            <select id={id} value={target.mode ?? all.value?.[0]?.mode ?? "ask"} onChange={(event) => onChange({ ...target, mode: MODES[event.target.selectedIndex] })}>
-              {MODES.map((mode) => <option key={mode} value={mode}>{MODE_WORDS[mode]}</option>)}
+            <select
+              id={id}
+              value={target.mode ?? all.value?.[0]?.mode ?? "ask"}
+              onChange={(event) => onChange({ ...target, mode: MODES[event.target.selectedIndex] })}
+            >
+              {MODES.map((mode) => (
+                <option key={mode} value={mode}>
+                  {MODE_WORDS[mode]}
+                </option>
+              ))}
             </select>
           )}
         </Field>
@@ -84,4 +129,3 @@ export function TargetFields({ cwd, target, onChange }: { cwd: string; target: T
     </>
   );
 }
-

@@ -11,7 +11,8 @@ export async function toggleNotifications(): Promise<void> {
   if (wantsNotifications.get()) return wantsNotifications.set(false);
   const isAllowed = "Notification" in window && (await Notification.requestPermission()) === "granted";
   wantsNotifications.set(isAllowed);
-  if (!isAllowed) say("This browser does not allow notifications here. The notify setting can push to a phone instead.", true);
+  if (!isAllowed)
+    say("This browser does not allow notifications here. The notify setting can push to a phone instead.", true);
 }
 
 /** For a thread that has just ended or begun to wait. */

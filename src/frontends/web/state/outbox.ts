@@ -39,7 +39,9 @@ function deliver({ thread, key, text, images, delivery }: Outgoing): void {
       (error) => {
         // It goes out after the next sign-in.
         if (reasonOf(error).code === "unauthorized") return;
-        outbox.set(outbox.get().map((message) => (message.key === key ? { ...message, problem: messageOf(error) } : message)));
+        outbox.set(
+          outbox.get().map((message) => (message.key === key ? { ...message, problem: messageOf(error) } : message)),
+        );
       },
     );
 }

@@ -26,7 +26,8 @@ export function needsPerson(thread: ThreadSummary): boolean {
 export function markSeen(thread: string, time: number): void {
   const { since, at } = seen.get();
   const others = Object.entries(at).filter(([id]) => id !== thread);
-  if ((at[thread] ?? 0) < time) seen.set({ since, at: Object.fromEntries([...others.slice(-REMEMBERED_THREADS), [thread, time]]) });
+  if ((at[thread] ?? 0) < time)
+    seen.set({ since, at: Object.fromEntries([...others.slice(-REMEMBERED_THREADS), [thread, time]]) });
 }
 
 export function followThreads(): void {
@@ -64,7 +65,11 @@ async function listen(signal: AbortSignal): Promise<void> {
     try {
       for await (const changes of api.watch(signal)) {
         failures = 0;
-        show(changes.length > 0 ? changed(threads.get() ?? [], changes) : await api.list({ limit: LISTED_THREADS, subagents: false }));
+        show(
+          changes.length > 0
+            ? changed(threads.get() ?? [], changes)
+            : await api.list({ limit: LISTED_THREADS, subagents: false }),
+        );
       }
     } catch (error) {
       listProblem.set(messageOf(error));
@@ -74,7 +79,9 @@ async function listen(signal: AbortSignal): Promise<void> {
 
 function changed(list: ThreadSummary[], changes: ListChange[]): ThreadSummary[] {
   const ids = new Set(changes.map((change) => ("thread" in change ? change.thread.id : change.removed)));
-  const fresh = changes.flatMap((change) => ("thread" in change ? change.thread : [])).filter(({ archived, parent }) => !archived && !parent);
+  const fresh = changes
+    .flatMap((change) => ("thread" in change ? change.thread : []))
+    .filter(({ archived, parent }) => !archived && !parent);
   return [...fresh, ...list.filter(({ id }) => !ids.has(id))].toSorted((a, b) => b.updatedAt - a.updatedAt);
 }
 

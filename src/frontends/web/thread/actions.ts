@@ -1,6 +1,9 @@
 import { createContext, use, useState } from "react";
 
-export type Sheet = { kind: "switch" | "rename" | "delete" | "apply" } | { kind: "rewind"; turn: number } | { kind: "fork"; turn?: number };
+export type Sheet =
+  | { kind: "switch" | "rename" | "delete" | "apply" }
+  | { kind: "rewind"; turn: number }
+  | { kind: "fork"; turn?: number };
 
 /** Whose changes the panel shows: a turn's, the thread's, or its worktree's. */
 export type Scope = number | "thread" | "branch";

@@ -34,7 +34,11 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
           {words && <span className={`tag ${status}`}>{words}</span>}
           <ChevronRight className="chevron" aria-hidden />
         </button>
-        {child && <a className="aside" {...linkTo(`/threads/${child}`)}>Its thread</a>}
+        {child && (
+          <a className="aside" {...linkTo(`/threads/${child}`)}>
+            Its thread
+          </a>
+        )}
       </div>
       {isOpen ? (
         <Scroller label={`Details of ${call.tool}`} className="card details">
@@ -44,7 +48,9 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
           <Pictures images={result?.images} />
         </Scroller>
       ) : (
-        isLive && <pre className="card live">{plainOutput(output.slice(-2000)).split("\n").slice(-LIVE_LINES).join("\n")}</pre>
+        isLive && (
+          <pre className="card live">{plainOutput(output.slice(-2000)).split("\n").slice(-LIVE_LINES).join("\n")}</pre>
+        )
       )}
     </div>
   );

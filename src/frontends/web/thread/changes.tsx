@@ -23,23 +23,41 @@ const REFRESH_MS = 400;
 export function ChangesPanel({ view, scope }: { view: LiveView; scope: Scope }) {
   const { thread, showChanges } = use(ActionsContext);
   const { turn, seq, worktree } = view.state;
-  const lastChange = view.items.findLast((item) => item.kind === "call" && item.result && !["read", "search"].includes(item.call.kind));
+  const lastChange = view.items.findLast(
+    (item) => item.kind === "call" && item.result && !["read", "search"].includes(item.call.kind),
+  );
   const version = turn ? `${turn.id} ${lastChange?.id}` : String(seq);
   const { value: turns = [] } = useQuery(turn?.id ?? version, () => api.turns(thread));
-  const listed = turns.filter(({ number, changedFiles }) => changedFiles > 0 || number === turn?.number || number === scope);
+  const listed = turns.filter(
+    ({ number, changedFiles }) => changedFiles > 0 || number === turn?.number || number === scope,
+  );
   return (
     <aside className="changes" aria-label="Changes">
       <header>
-        <select aria-label="Whose changes" value={scope} onChange={({ target: { value } }) => showChanges(value === "thread" || value === "branch" ? value : Number(value))}>
+        <select
+          aria-label="Whose changes"
+          value={scope}
+          onChange={({ target: { value } }) =>
+            showChanges(value === "thread" || value === "branch" ? value : Number(value))
+          }
+        >
           <option value="thread">All turns</option>
           {worktree && <option value="branch">The whole branch</option>}
           {listed.toReversed().map(({ number, title, filesRewound }) => (
-            <option key={number} value={number}>Turn {number}{filesRewound ? " (rewound)" : ""}: {title}</option>
+            <option key={number} value={number}>
+              Turn {number}
+              {filesRewound ? " (rewound)" : ""}: {title}
+            </option>
           ))}
         </select>
         <IconButton icon={X} label="Close the changes" onClick={() => showChanges(undefined)} />
       </header>
-      <FileDiffs key={scope} query={scope === "thread" ? {} : scope === "branch" ? { base: true } : { turn: scope }} version={version} isLive={turn !== undefined} />
+      <FileDiffs
+        key={scope}
+        query={scope === "thread" ? {} : scope === "branch" ? { base: true } : { turn: scope }}
+        version={version}
+        isLive={turn !== undefined}
+      />
     </aside>
   );
 }
@@ -47,7 +65,11 @@ export function ChangesPanel({ view, scope }: { view: LiveView; scope: Scope }) 
 function FileDiffs({ query, version, isLive }: { query: ChangesQuery; version: string; isLive: boolean }) {
   const { thread } = use(ActionsContext);
   const [limit, setLimit] = useState(FILES_AT_ONCE);
-  const { value, problem } = useQuery(version, async () => ({ ...(await api.changes(thread, query)), version }), isLive ? REFRESH_MS : 0);
+  const { value, problem } = useQuery(
+    version,
+    async () => ({ ...(await api.changes(thread, query)), version }),
+    isLive ? REFRESH_MS : 0,
+  );
   if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Comparing" />;
   const { files, gaps } = value;
   return (
@@ -61,8 +83,14 @@ function FileDiffs({ query, version, isLive }: { query: ChangesQuery; version: s
           <span className="spacer" /> To comment, pick a line's number.
         </p>
       )}
-      {files.slice(0, limit).map((file, place) => <OneFile key={file.path} file={file} query={query} version={value.version} isOpenAtFirst={place < OPEN_FILES} />)}
-      {files.length > limit && <Button look="quiet" onClick={() => setLimit(limit * 4)}>Show more files</Button>}
+      {files.slice(0, limit).map((file, place) => (
+        <OneFile key={file.path} file={file} query={query} version={value.version} isOpenAtFirst={place < OPEN_FILES} />
+      ))}
+      {files.length > limit && (
+        <Button look="quiet" onClick={() => setLimit(limit * 4)}>
+          Show more files
+        </Button>
+      )}
     </div>
   );
 }
@@ -93,7 +121,8 @@ function Patch({ file: { path }, query, version }: FileProps) {
     let patch = "";
     for await (const chunk of api.patch(thread, { ...query, path })) {
       patch += decoder.decode(chunk, { stream: true });
-      if (patch.length > MAX_PATCH_CHARACTERS) return `${patch}\nThe rest is too long to show here. See it with: tiller diff`;
+      if (patch.length > MAX_PATCH_CHARACTERS)
+        return `${patch}\nThe rest is too long to show here. See it with: tiller diff`;
     }
     return patch;
   });
@@ -121,8 +150,12 @@ function Comment({ path, line, onClose }: { path: string; line: DiffLine; onClos
         onChange={(event) => setText(event.target.value)}
         onKeyDown={({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && submit()}
       />
-      <Button look="quiet" onClick={onClose}>Cancel</Button>
-      <Button type="submit" look="primary" disabled={text.trim() === ""}>Send to the agent</Button>
+      <Button look="quiet" onClick={onClose}>
+        Cancel
+      </Button>
+      <Button type="submit" look="primary" disabled={text.trim() === ""}>
+        Send to the agent
+      </Button>
     </form>
   );
 }

@@ -31,10 +31,24 @@ export function Composer({ view }: { view: LiveView }) {
 
   return (
     <div className="composer">
-      {/^\/\S*$/.test(draft.text) && <Commands state={view.state} typed={draft.text.slice(1)} onChoose={draft.setText} />}
-      <Editor draft={draft} placeholder={turn ? "Steer the work, or queue what comes next" : "Send a message"} onEnter={onEnter} onKeyDown={onKeyDown}>
-        <button type="button" className="button quiet target" title="Switch agent, model or mode" onClick={() => open({ kind: "switch" })}>
-          <span className="name">{[target.agent, target.model, target.thinking].filter(Boolean).join(" · ") || "Agent"}</span>
+      {/^\/\S*$/.test(draft.text) && (
+        <Commands state={view.state} typed={draft.text.slice(1)} onChoose={draft.setText} />
+      )}
+      <Editor
+        draft={draft}
+        placeholder={turn ? "Steer the work, or queue what comes next" : "Send a message"}
+        onEnter={onEnter}
+        onKeyDown={onKeyDown}
+      >
+        <button
+          type="button"
+          className="button quiet target"
+          title="Switch agent, model or mode"
+          onClick={() => open({ kind: "switch" })}
+        >
+          <span className="name">
+            {[target.agent, target.model, target.thinking].filter(Boolean).join(" · ") || "Agent"}
+          </span>
           <span className={`tag ${target.mode}`}>{target.mode}</span>
           <ChevronDown aria-hidden />
         </button>
@@ -42,10 +56,22 @@ export function Composer({ view }: { view: LiveView }) {
         {(!turn || draft.isEmpty) && <Meters view={view} />}
         {turn && !draft.isEmpty && (
           <>
-            <Button look="quiet" icon={Zap} aria-label="Interrupt" title="End this turn, and begin the next with this message" onClick={() => deliver("interrupt")}>
+            <Button
+              look="quiet"
+              icon={Zap}
+              aria-label="Interrupt"
+              title="End this turn, and begin the next with this message"
+              onClick={() => deliver("interrupt")}
+            >
               <span className="desk-only">Interrupt</span>
             </Button>
-            <Button look="quiet" icon={ListEnd} aria-label="Queue" title="After this turn (Alt+Enter)" onClick={() => deliver("queue")}>
+            <Button
+              look="quiet"
+              icon={ListEnd}
+              aria-label="Queue"
+              title="After this turn (Alt+Enter)"
+              onClick={() => deliver("queue")}
+            >
               <span className="desk-only">Queue</span>
             </Button>
           </>
@@ -56,7 +82,14 @@ export function Composer({ view }: { view: LiveView }) {
           </Button>
         )}
         {(!turn || !draft.isEmpty) && (
-          <Button look="primary" icon={ArrowUp} aria-label={turn ? "Steer" : "Send"} title="Enter" disabled={draft.isEmpty} onClick={() => deliver("steer")}>
+          <Button
+            look="primary"
+            icon={ArrowUp}
+            aria-label={turn ? "Steer" : "Send"}
+            title="Enter"
+            disabled={draft.isEmpty}
+            onClick={() => deliver("steer")}
+          >
             <span className="desk-only">{turn ? "Steer" : "Send"}</span>
           </Button>
         )}
@@ -68,7 +101,11 @@ export function Composer({ view }: { view: LiveView }) {
 function Meters({ view: { context, usage } }: { view: LiveView }) {
   return (
     <span className="meters">
-      {context && <span title={`${compact(context.used)} of ${compact(context.size)} tokens`}>{Math.round((context.used / context.size) * 100)}%<span className="desk-only"> of context</span></span>}
+      {context && (
+        <span title={`${compact(context.used)} of ${compact(context.size)} tokens`}>
+          {Math.round((context.used / context.size) * 100)}%<span className="desk-only"> of context</span>
+        </span>
+      )}
       {Boolean(usage.cost) && <span title="What the whole thread has cost">{dollars(usage.cost ?? 0)}</span>}
     </span>
   );

@@ -63,7 +63,9 @@ function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: Form
         {children}
         <Problem>{action.problem}</Problem>
         <footer>
-          <Button look="quiet" onClick={onClose}>Cancel</Button>
+          <Button look="quiet" onClick={onClose}>
+            Cancel
+          </Button>
           <Button type="submit" look={isDanger ? "danger" : "primary"} disabled={isBlocked || action.isBusy}>
             {action.isBusy && <Spinner />}
             {verb}
@@ -91,7 +93,11 @@ function Switch({ state, onClose }: Props) {
   return (
     <Form title="Switch agent, model or mode" verb="Switch" act={() => command(state.id, wish)} onClose={onClose}>
       <TargetFields cwd={state.cwd} target={target} onChange={setTarget} />
-      {(handoff || plan.problem) && <Tick isOn={handoff} onChange={setHandoff}>Start a new conversation, with the thread's history</Tick>}
+      {(handoff || plan.problem) && (
+        <Tick isOn={handoff} onChange={setHandoff}>
+          Start a new conversation, with the thread's history
+        </Tick>
+      )}
       {plan.problem ? <Problem>{plan.problem}</Problem> : <p className="faint">{plan.value?.why ?? "…"}</p>}
     </Form>
   );
@@ -119,9 +125,24 @@ function Rewind({ state, turn, onClose }: Props & { turn: number }) {
     if (scope !== "files") restoreDraft(state.id, { text });
   };
   return (
-    <Form title={`Rewind to before turn ${turn}`} verb="Rewind" isBlocked={Boolean(plan.problem)} act={rewind} onClose={onClose}>
+    <Form
+      title={`Rewind to before turn ${turn}`}
+      verb="Rewind"
+      isBlocked={Boolean(plan.problem)}
+      act={rewind}
+      onClose={onClose}
+    >
       <p>This takes back that turn and all after it. Your own edits stay, and you can undo it until the next turn.</p>
-      <Choices<RewindScope> label="What to take back" value={scope} options={[["both", "Both"], ["files", "Files only"], ["conversation", "Conversation only"]]} onChange={setScope} />
+      <Choices<RewindScope>
+        label="What to take back"
+        value={scope}
+        options={[
+          ["both", "Both"],
+          ["files", "Files only"],
+          ["conversation", "Conversation only"],
+        ]}
+        onChange={setScope}
+      />
       <Outcome plan={plan} />
     </Form>
   );
@@ -131,7 +152,12 @@ function Fork({ state, turn, onClose }: Props & { turn?: number }) {
   const [target, setTarget] = useState<Target>(state.target);
   const [hasWorktree, setHasWorktree] = useState(false);
   const fork = async () => {
-    const { id } = await api.fork(state.id, { key: newKey(), at: turn, worktree: hasWorktree ? {} : undefined, ...target });
+    const { id } = await api.fork(state.id, {
+      key: newKey(),
+      at: turn,
+      worktree: hasWorktree ? {} : undefined,
+      ...target,
+    });
     go(`/threads/${id}`);
   };
   return (
@@ -140,7 +166,9 @@ function Fork({ state, turn, onClose }: Props & { turn?: number }) {
       {state.worktree ? (
         <p className="faint">The fork gets a worktree of its own, with the files as they were then.</p>
       ) : (
-        <Tick isOn={hasWorktree} onChange={setHasWorktree}>In a git worktree of its own, with the files as they were then</Tick>
+        <Tick isOn={hasWorktree} onChange={setHasWorktree}>
+          In a git worktree of its own, with the files as they were then
+        </Tick>
       )}
     </Form>
   );
@@ -154,7 +182,9 @@ function Apply({ state, onClose }: Props) {
   };
   return (
     <Form title="Apply its changes" verb="Apply" isBlocked={Boolean(plan.problem)} act={apply} onClose={onClose}>
-      <p>The worktree's changes are merged into <code>{state.worktree?.origin}</code>. Nothing is committed.</p>
+      <p>
+        The worktree's changes are merged into <code>{state.worktree?.origin}</code>. Nothing is committed.
+      </p>
       <Outcome plan={plan} />
     </Form>
   );
@@ -163,8 +193,15 @@ function Apply({ state, onClose }: Props) {
 function Rename({ state, onClose }: Props) {
   const [title, setTitle] = useState(state.title);
   return (
-    <Form title="Rename this thread" verb="Rename" act={() => command(state.id, { type: "rename", title })} onClose={onClose}>
-      <Field label="Title">{(id) => <input id={id} value={title} onChange={(event) => setTitle(event.target.value)} />}</Field>
+    <Form
+      title="Rename this thread"
+      verb="Rename"
+      act={() => command(state.id, { type: "rename", title })}
+      onClose={onClose}
+    >
+      <Field label="Title">
+        {(id) => <input id={id} value={title} onChange={(event) => setTitle(event.target.value)} />}
+      </Field>
     </Form>
   );
 }
@@ -178,8 +215,15 @@ function Delete({ state, onClose }: Props) {
   };
   return (
     <Form title="Delete this thread" verb="Delete" isDanger act={remove} onClose={onClose}>
-      <p>Its log, its subagents and its snapshots are deleted for good{state.worktree ? ", and so is its worktree" : ". The files in its folder stay as they are"}.</p>
-      {state.worktree && <Tick isOn={force} onChange={setForce}>Also if the worktree has changes that were not applied</Tick>}
+      <p>
+        Its log, its subagents and its snapshots are deleted for good
+        {state.worktree ? ", and so is its worktree" : ". The files in its folder stay as they are"}.
+      </p>
+      {state.worktree && (
+        <Tick isOn={force} onChange={setForce}>
+          Also if the worktree has changes that were not applied
+        </Tick>
+      )}
     </Form>
   );
 }

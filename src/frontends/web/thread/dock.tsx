@@ -19,7 +19,9 @@ export function Dock({ view }: { view: LiveView }) {
         <details className="progress">
           <summary>
             <ListChecks aria-hidden />
-            <b>{done} of {plan.length}</b>
+            <b>
+              {done} of {plan.length}
+            </b>
             <span className="name">{plan.find(({ status }) => status !== "completed")?.text}</span>
           </summary>
           <Plan entries={plan} />
@@ -29,8 +31,16 @@ export function Dock({ view }: { view: LiveView }) {
       <Queue view={view} />
       {(view.canResume || view.canUndo) && (
         <div className="row offers">
-          {view.canResume && <Button icon={Play} onClick={resume}>{state.turn?.pausedUntil ? "Try now" : "Resume"}</Button>}
-          {view.canUndo && <Button icon={Redo2} onClick={undo}>Undo the rewind</Button>}
+          {view.canResume && (
+            <Button icon={Play} onClick={resume}>
+              {state.turn?.pausedUntil ? "Try now" : "Resume"}
+            </Button>
+          )}
+          {view.canUndo && (
+            <Button icon={Redo2} onClick={undo}>
+              Undo the rewind
+            </Button>
+          )}
         </div>
       )}
     </div>

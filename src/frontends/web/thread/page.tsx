@@ -24,9 +24,14 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
       <PageHeader title="Thread" />
       {problem === undefined && <Loading what="Loading the thread" />}
       {problem && (
-        <Blank icon={SearchX} title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}>
+        <Blank
+          icon={SearchX}
+          title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}
+        >
           <p>{problem.code === "unknown_thread" ? "It may have been deleted." : problem.message}</p>
-          <a className="button" {...linkTo("/")}>Start a new one</a>
+          <a className="button" {...linkTo("/")}>
+            Start a new one
+          </a>
         </Blank>
       )}
     </>
@@ -50,7 +55,9 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
   const project = projectOf(view.state);
   const subtitle = (
     <>
-      <span className={`state ${activity}`} role="status" data-state={activity}>{{ idle: "Idle", running: "Working", waiting: "Needs you" }[activity]}</span>
+      <span className={`state ${activity}`} role="status" data-state={activity}>
+        {{ idle: "Idle", running: "Working", waiting: "Needs you" }[activity]}
+      </span>
       <span title={view.state.cwd}>{lastName(project)}</span>
       {worktree && <span>{worktree.branch}</span>}
       {view.state.isArchived && <span>archived</span>}
@@ -60,7 +67,13 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
   return (
     <ActionsContext value={actions}>
       <PageHeader title={title || "New thread"} subtitle={subtitle}>
-        <Button look="quiet" icon={FileDiff} aria-label="Changes" aria-pressed={scope !== undefined} onClick={() => showChanges(scope ? undefined : "thread")}>
+        <Button
+          look="quiet"
+          icon={FileDiff}
+          aria-label="Changes"
+          aria-pressed={scope !== undefined}
+          onClick={() => showChanges(scope ? undefined : "thread")}
+        >
           <span className="desk-only">Changes</span>
         </Button>
         <Menu view={view} open={open} />
@@ -88,11 +101,23 @@ function Menu({ view: { state }, open }: { view: LiveView; open(sheet: Sheet): v
     <>
       <IconButton icon={Ellipsis} label="More" popoverTarget="thread-menu" />
       <div id="thread-menu" className="menu" popover="auto">
-        <Button {...closing} icon={Pencil} onClick={() => open({ kind: "rename" })}>Rename</Button>
-        <Button {...closing} icon={GitFork} onClick={() => open({ kind: "fork" })}>Fork</Button>
-        {state.worktree && <Button {...closing} icon={GitMerge} onClick={() => open({ kind: "apply" })}>Apply its changes</Button>}
-        <Button {...closing} icon={state.isArchived ? ArchiveRestore : Archive} onClick={archive}>{state.isArchived ? "Unarchive" : "Archive"}</Button>
-        <Button {...closing} icon={Trash2} onClick={() => open({ kind: "delete" })}>Delete</Button>
+        <Button {...closing} icon={Pencil} onClick={() => open({ kind: "rename" })}>
+          Rename
+        </Button>
+        <Button {...closing} icon={GitFork} onClick={() => open({ kind: "fork" })}>
+          Fork
+        </Button>
+        {state.worktree && (
+          <Button {...closing} icon={GitMerge} onClick={() => open({ kind: "apply" })}>
+            Apply its changes
+          </Button>
+        )}
+        <Button {...closing} icon={state.isArchived ? ArchiveRestore : Archive} onClick={archive}>
+          {state.isArchived ? "Unarchive" : "Archive"}
+        </Button>
+        <Button {...closing} icon={Trash2} onClick={() => open({ kind: "delete" })}>
+          Delete
+        </Button>
       </div>
     </>
   );

@@ -18,7 +18,9 @@ export function Queue({ view }: { view: LiveView }) {
   if (queue.length === 0 && unsent.length === 0 && editing === undefined) return null;
   return (
     <ul className="card queue" aria-label="Queue">
-      {editing && <Editing key={editing.id} thread={state.id} message={editing} onClose={() => setEditing(undefined)} />}
+      {editing && (
+        <Editing key={editing.id} thread={state.id} message={editing} onClose={() => setEditing(undefined)} />
+      )}
       {queue.map(({ id: message, text, place, isSent }, ahead) =>
         message === editing?.id ? null : (
           <li key={message}>
@@ -26,28 +28,57 @@ export function Queue({ view }: { view: LiveView }) {
             <span className="name">{text.slice(0, SHOWN_CHARACTERS) || "An image"}</span>
             {!isSent && (
               <>
-                {ahead > 0 && <IconButton icon={ArrowUp} label="Move up" onClick={() => attempt(command(state.id, { type: "queue.move", message, position: ahead }))} />}
+                {ahead > 0 && (
+                  <IconButton
+                    icon={ArrowUp}
+                    label="Move up"
+                    onClick={() => attempt(command(state.id, { type: "queue.move", message, position: ahead }))}
+                  />
+                )}
                 <IconButton icon={Pencil} label="Edit" onClick={() => setEditing({ id: message, text })} />
-                <IconButton icon={X} label="Drop" onClick={() => attempt(command(state.id, { type: "queue.drop", message }))} />
+                <IconButton
+                  icon={X}
+                  label="Drop"
+                  onClick={() => attempt(command(state.id, { type: "queue.drop", message }))}
+                />
               </>
             )}
           </li>
         ),
       )}
-      {unsent.map((message) => <Unsent key={message.key} message={message} />)}
+      {unsent.map((message) => (
+        <Unsent key={message.key} message={message} />
+      ))}
     </ul>
   );
 }
 
-function Editing({ thread, message, onClose }: { thread: string; message: { id: string; text: string }; onClose(): void }) {
+function Editing({
+  thread,
+  message,
+  onClose,
+}: {
+  thread: string;
+  message: { id: string; text: string };
+  onClose(): void;
+}) {
   const [text, setText] = useState(message.text);
   const action = useAction();
   const save = () => action.run(() => command(thread, { type: "queue.edit", message: message.id, text }).then(onClose));
   return (
     <li className="wrap">
-      <textarea ref={focusOnce} aria-label="The queued message" value={text} onChange={(event) => setText(event.target.value)} />
-      <Button look="primary" onClick={save}>Save</Button>
-      <Button look="quiet" onClick={onClose}>Cancel</Button>
+      <textarea
+        ref={focusOnce}
+        aria-label="The queued message"
+        value={text}
+        onChange={(event) => setText(event.target.value)}
+      />
+      <Button look="primary" onClick={save}>
+        Save
+      </Button>
+      <Button look="quiet" onClick={onClose}>
+        Cancel
+      </Button>
       <Problem>{action.problem}</Problem>
     </li>
   );

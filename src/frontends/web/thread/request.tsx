@@ -17,7 +17,15 @@ interface Props<Kind> {
   reply(reply: Reply): void;
 }
 
-export function RequestCard({ thread, request, others }: { thread: string; request: Request & { request: string }; others: number }) {
+export function RequestCard({
+  thread,
+  request,
+  others,
+}: {
+  thread: string;
+  request: Request & { request: string };
+  others: number;
+}) {
   const action = useAction();
   const [isArmed, setArmed] = useState(false);
   useEffect(() => {
@@ -28,11 +36,13 @@ export function RequestCard({ thread, request, others }: { thread: string; reque
   const isQuestion = request.kind === "question";
   return (
     <section className="card request" aria-label={isQuestion ? "Question" : "Approval"}>
-      <header role="alert">
+      <header>
         {isQuestion ? <CircleHelp aria-hidden /> : <ShieldQuestion aria-hidden />}
-        <p>
+        <p role="alert">
           <b>{visible(isQuestion ? request.title : `Allow ${request.title}?`)}</b>
-          {!isQuestion && <span className="detail">{visible(request.why.replace(/^./, (first) => first.toUpperCase()))}</span>}
+          {!isQuestion && (
+            <span className="detail">{visible(request.why.replace(/^./, (first) => first.toUpperCase()))}</span>
+          )}
         </p>
         {others > 0 && <span className="tag">{others} more</span>}
       </header>
@@ -58,16 +68,35 @@ function Approving({ request: { command: line, diff, input, rule }, reply }: Pro
       )}
       {note === undefined ? (
         <footer>
-          <Button look="primary" onClick={() => reply({ type: "approve" })}>Approve</Button>
-          {rule && <Button title={`From now on, this folder allows ${rule}`} onClick={() => reply({ type: "approve", always: true })}>Always allow</Button>}
+          <Button look="primary" onClick={() => reply({ type: "approve" })}>
+            Approve
+          </Button>
+          {rule && (
+            <Button
+              title={`From now on, this folder allows ${rule}`}
+              onClick={() => reply({ type: "approve", always: true })}
+            >
+              Always allow
+            </Button>
+          )}
           <Button onClick={() => reply({ type: "deny" })}>Deny</Button>
-          <Button look="quiet" onClick={() => setNote("")}>Say why not</Button>
+          <Button look="quiet" onClick={() => setNote("")}>
+            Say why not
+          </Button>
         </footer>
       ) : (
         <form action={() => reply({ type: "deny", note: note.trim() || undefined })}>
-          <input ref={focusOnce} aria-label="What to do instead" placeholder="What to do instead" value={note} onChange={(event) => setNote(event.target.value)} />
+          <input
+            ref={focusOnce}
+            aria-label="What to do instead"
+            placeholder="What to do instead"
+            value={note}
+            onChange={(event) => setNote(event.target.value)}
+          />
           <Button type="submit">Deny</Button>
-          <Button look="quiet" onClick={() => setNote(undefined)}>Back</Button>
+          <Button look="quiet" onClick={() => setNote(undefined)}>
+            Back
+          </Button>
         </form>
       )}
     </>
@@ -80,17 +109,30 @@ function Answering({ request: { options = [], onlyOptions }, reply }: Props<Ques
     <>
       {options.length > 0 && (
         <footer>
-          {[...new Set(options)].map((option) => <Button key={option} onClick={() => reply({ type: "answer", text: option })}>{option}</Button>)}
+          {[...new Set(options)].map((option) => (
+            <Button key={option} onClick={() => reply({ type: "answer", text: option })}>
+              {option}
+            </Button>
+          ))}
         </footer>
       )}
       <form action={() => reply({ type: "answer", text })}>
         {!onlyOptions && (
           <>
-            <input aria-label="Your answer" placeholder="Your answer" value={text} onChange={(event) => setText(event.target.value)} />
-            <Button type="submit" look="primary" disabled={text.trim() === ""}>Answer</Button>
+            <input
+              aria-label="Your answer"
+              placeholder="Your answer"
+              value={text}
+              onChange={(event) => setText(event.target.value)}
+            />
+            <Button type="submit" look="primary" disabled={text.trim() === ""}>
+              Answer
+            </Button>
           </>
         )}
-        <Button look="quiet" onClick={() => reply({ type: "deny" })}>Skip</Button>
+        <Button look="quiet" onClick={() => reply({ type: "deny" })}>
+          Skip
+        </Button>
       </form>
     </>
   );

@@ -1,5 +1,22 @@
 // How each kind of item is drawn.
-import { ArrowLeftRight, Check, ChevronRight, Circle, CircleCheck, CircleDot, CircleX, FileWarning, GitFork, Hourglass, Info, LifeBuoy, ListCollapse, RotateCw, Square, Undo2 } from "lucide-react";
+import {
+  ArrowLeftRight,
+  Check,
+  ChevronRight,
+  Circle,
+  CircleCheck,
+  CircleDot,
+  CircleX,
+  FileWarning,
+  GitFork,
+  Hourglass,
+  Info,
+  LifeBuoy,
+  ListCollapse,
+  RotateCw,
+  Square,
+  Undo2,
+} from "lucide-react";
 import { memo, use } from "react";
 import type { PlanEntry } from "../../../thread/events.ts";
 import type { Item, ItemOf } from "../../../thread/live-view.ts";
@@ -11,10 +28,29 @@ import { Markdown } from "../parts/markdown.tsx";
 import { ActionsContext, useFold } from "./actions.ts";
 import { Call } from "./call.tsx";
 
-const MARK_ICONS = { switch: ArrowLeftRight, retry: RotateCw, recovery: LifeBuoy, pause: Hourglass, compaction: ListCollapse, rewind: Undo2, files: FileWarning, notice: Info };
+const MARK_ICONS = {
+  switch: ArrowLeftRight,
+  retry: RotateCw,
+  recovery: LifeBuoy,
+  pause: Hourglass,
+  compaction: ListCollapse,
+  rewind: Undo2,
+  files: FileWarning,
+  notice: Info,
+};
 const PLAN_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
-const ENDINGS = { completed: [Check, "Completed"], interrupted: [Square, "Interrupted"], failed: [CircleX, "Failed"] } as const;
-const DECISION_WORDS = { approved: "Approved", denied: "Denied", answered: "Answered", dismissed: "Dismissed", expired: "Expired unanswered" };
+const ENDINGS = {
+  completed: [Check, "Completed"],
+  interrupted: [Square, "Interrupted"],
+  failed: [CircleX, "Failed"],
+} as const;
+const DECISION_WORDS = {
+  approved: "Approved",
+  denied: "Denied",
+  answered: "Answered",
+  dismissed: "Dismissed",
+  expired: "Expired unanswered",
+};
 const SHOWN_MESSAGE_CHARACTERS = 1500;
 const SHOWN_FILES = 6;
 
@@ -63,15 +99,27 @@ function Message({ item: { id, text, images, isSteering, turn } }: { item: ItemO
     <div className="message">
       <div className="bubble">
         <p>{isWhole ? text : `${text.slice(0, SHOWN_MESSAGE_CHARACTERS)}…`}</p>
-        {!isWhole && <Button look="quiet" aria-expanded={false} onClick={toggle}>Show all of it</Button>}
+        {!isWhole && (
+          <Button look="quiet" aria-expanded={false} onClick={toggle}>
+            Show all of it
+          </Button>
+        )}
         <Pictures images={images} />
       </div>
       {isSteering ? (
         <span className="tag">steered</span>
       ) : (
         <div className="actions">
-          <IconButton icon={Undo2} label={`Rewind to before turn ${turn}`} onClick={() => open({ kind: "rewind", turn })} />
-          <IconButton icon={GitFork} label={`Fork from before turn ${turn}`} onClick={() => open({ kind: "fork", turn })} />
+          <IconButton
+            icon={Undo2}
+            label={`Rewind to before turn ${turn}`}
+            onClick={() => open({ kind: "rewind", turn })}
+          />
+          <IconButton
+            icon={GitFork}
+            label={`Fork from before turn ${turn}`}
+            onClick={() => open({ kind: "fork", turn })}
+          />
         </div>
       )}
     </div>
@@ -133,18 +181,26 @@ function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }:
             <b>{plural(changes.count, "file")} changed</b>
             <LineCounts files={changes.files} />
             <span className="spacer" />
-            <Button aria-label={`Review turn ${turn}`} onClick={() => showChanges(turn)}>Review</Button>
+            <Button aria-label={`Review turn ${turn}`} onClick={() => showChanges(turn)}>
+              Review
+            </Button>
           </header>
           <Files list={changes} most={SHOWN_FILES} />
         </div>
       )}
-      <Gaps gaps={(changes?.skipped ?? []).slice(0, 3).map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)} />
+      <Gaps
+        gaps={(changes?.skipped ?? [])
+          .slice(0, 3)
+          .map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)}
+      />
       <p className={`ending ${outcome}`} data-outcome={outcome}>
         <Icon aria-hidden />
         <b>{reason?.code === "stopped" ? "Stopped" : word}</b>
         <span>{facts.filter(Boolean).join(" · ")}</span>
       </p>
-      {reason && reason.code !== "stopped" && <p className={outcome === "failed" ? "problem" : "caution"}>{reason.message}</p>}
+      {reason && reason.code !== "stopped" && (
+        <p className={outcome === "failed" ? "problem" : "caution"}>{reason.message}</p>
+      )}
     </>
   );
 }

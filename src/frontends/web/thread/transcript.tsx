@@ -36,14 +36,22 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
       <section className="transcript" ref={scroller} aria-label="Transcript" tabIndex={0}>
         <div className="rows">
-          {items.length === 0 && state.turn === undefined && <Blank icon={MessageSquare} title="Nothing has been said yet" />}
+          {items.length === 0 && state.turn === undefined && (
+            <Blank icon={MessageSquare} title="Nothing has been said yet" />
+          )}
           <div style={{ height: rows.getTotalSize() }}>
             <div style={{ transform: `translateY(${shown[0]?.start ?? 0}px)` }}>
               {shown.map(({ index }) => {
                 const item = items[index];
                 return (
                   item && (
-                    <div key={item.id} ref={rows.measureElement} data-index={index} data-kind={item.kind} className={`item ${view.isRewound(item) ? "rewound" : ""} ${index === found ? "found" : ""}`}>
+                    <div
+                      key={item.id}
+                      ref={rows.measureElement}
+                      data-index={index}
+                      data-kind={item.kind}
+                      className={`item ${view.isRewound(item) ? "rewound" : ""} ${index === found ? "found" : ""}`}
+                    >
                       <Row item={item} />
                     </div>
                   )
@@ -51,8 +59,12 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
               })}
             </div>
           </div>
-          {[...streams].map(([item, stream]) => <Arriving key={item} stream={stream} />)}
-          {state.turn && view.activity === "running" && <Working since={state.turn.startedAt} pausedUntil={state.turn.pausedUntil} />}
+          {[...streams].map(([item, stream]) => (
+            <Arriving key={item} stream={stream} />
+          ))}
+          {state.turn && view.activity === "running" && (
+            <Working since={state.turn.startedAt} pausedUntil={state.turn.pausedUntil} />
+          )}
         </div>
       </section>
       {!isAtEnd && <IconButton icon={ArrowDown} label="Go to the end" className="to-end" onClick={toEnd} />}
@@ -105,12 +117,26 @@ function useStickyEnd(scroller: RefObject<HTMLElement | null>, atFirst: boolean)
 }
 
 function Arriving({ stream: { kind, text, tool } }: { stream: Stream }) {
-  if (kind === "text") return <div className="item" data-kind="text" data-streaming><Markdown text={text} isGrowing /></div>;
-  const words = { reasoning: "Thinking", summary: "Summarising earlier work, to make room", arguments: `Writing a call of ${tool}: ${compact(text.length)} characters` };
+  if (kind === "text")
+    return (
+      <div className="item" data-kind="text" data-streaming>
+        <Markdown text={text} isGrowing />
+      </div>
+    );
+  const words = {
+    reasoning: "Thinking",
+    summary: "Summarising earlier work, to make room",
+    arguments: `Writing a call of ${tool}: ${compact(text.length)} characters`,
+  };
   return (
     <div className="item arriving" data-streaming>
       <b>{words[kind]}</b>
-      {kind !== "arguments" && <p>{text.length > SHOWN_THOUGHT_CHARACTERS ? "…" : ""}{text.slice(-SHOWN_THOUGHT_CHARACTERS)}</p>}
+      {kind !== "arguments" && (
+        <p>
+          {text.length > SHOWN_THOUGHT_CHARACTERS ? "…" : ""}
+          {text.slice(-SHOWN_THOUGHT_CHARACTERS)}
+        </p>
+      )}
     </div>
   );
 }
