@@ -2,8 +2,10 @@
 // CommonJS, because starting Node's ES module loader would take longer than all the rest of a client's start.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 import { build } from "esbuild";
+import { buildExport } from "./build-export.mjs";
+import { buildWeb } from "./build-web.mjs";
 
 const LIBRARIES = {
   zod: "zod",
@@ -62,7 +64,8 @@ const { outputFiles, metafile } = await build({
   write: false,
 });
 
-const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
+const [web, exported] = await Promise.all([buildWeb(), buildExport()]);
+const files = new Map([...outputFiles.map(({ path, text }) => [basename(path), text]), ...web.files, ...exported]);
 // Two builds of one version number still differ, and a client should replace the other's host.
 const id = createHash("sha256")
   .update([...files.values()].join())
@@ -72,17 +75,20 @@ files.set("main.cjs", `${files.get("main.cjs")}module.exports.build = "${id}";\n
 files.set("LICENSES.txt", licences());
 
 // Files are replaced one by one, and only when they differ: a running host may be about to load one.
-mkdirSync("dist", { recursive: true });
+
 for (const [name, text] of files) {
   const path = join("dist", name);
   if (existsSync(path) && readFileSync(path, "utf8") === text) continue;
+  mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${path}.tmp`, text);
   renameSync(`${path}.tmp`, path);
 }
-for (const name of readdirSync("dist")) if (!files.has(name)) rmSync(join("dist", name));
+for (const name of readdirSync("dist", { recursive: true })) {
+  if (extname(name) !== "" && !files.has(name)) rmSync(join("dist", name));
+}
 
 function licences() {
-  const folders = Object.keys(metafile.inputs).flatMap(
+  const folders = [...Object.keys(metafile.inputs), ...web.inputs].flatMap(
     (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
   );
   const notices = [...new Set(folders)].sort().map((folder) => {

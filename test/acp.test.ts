@@ -120,11 +120,15 @@ test("the model and the mode are options, which other clients change too", async
   const w = await withModels(steps(shell("touch ran")));
   const e = await session(w, { args: ["--mode", "read"] });
   expect([currentValues(e.opened), e.opened.modes.currentModeId]).toEqual([
-    { mode: "read", model: "test/coder" },
+    { mode: "read", model: "test/coder", thought_level: "(default)" },
     "read",
   ]);
   const set = (configId, value) => e.ask("session/set_config_option", { configId, value });
-  expect(currentValues(await set("model", "test/thinker"))).toEqual({ mode: "read", model: "test/thinker" });
+  expect(currentValues(await set("model", "test/thinker"))).toEqual({
+    mode: "read",
+    model: "test/thinker",
+    thought_level: "(default)",
+  });
   expect(await e.ask("session/set_mode", { modeId: "full" })).toEqual({});
   for (const [id, value] of [
     ["mode", "yolo"],
@@ -138,7 +142,11 @@ test("the model and the mode are options, which other clients change too", async
 
   await w.tiller("run", "--thread", e.sessionId, "--mode", "edit", "--model", "test/other", "Again");
   await e.until(() => e.activity().length === 4);
-  expect(currentValues(e.updates("config_option_update").at(-1))).toEqual({ mode: "edit", model: "test/other" });
+  expect(currentValues(e.updates("config_option_update").at(-1))).toEqual({
+    mode: "edit",
+    model: "test/other",
+    thought_level: "(default)",
+  });
   expect(e.updates("current_mode_update").map(({ currentModeId }) => currentModeId)).toEqual(["full", "edit"]);
 });
 

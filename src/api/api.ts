@@ -272,7 +272,7 @@ export interface Api {
   /** Makes a thread of a conversation, by its whole id. The agent's files are only read. */
   import(conversation: { env?: ClientEnvironment; agent: string; id: string }): Promise<Imported>;
   /** Most recently active first. */
-  list(filter: ThreadFilter): Promise<ThreadSummary[]>;
+  list(filter?: ThreadFilter): Promise<ThreadSummary[]>;
   /** Yields an empty batch once it is listening, and then the changes. After each empty batch, list the threads anew. */
   watch(signal?: AbortSignal): AsyncIterable<ListChange[]>;
   usage(query: UsageQuery): Promise<DailyUsage[]>;

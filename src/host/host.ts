@@ -183,7 +183,7 @@ export class Host implements Api {
     return this.#track(() => importConversation(this.#services, this.#threads, conversation));
   }
 
-  async list(filter: ThreadFilter): Promise<ThreadSummary[]> {
+  async list(filter: ThreadFilter = {}): Promise<ThreadSummary[]> {
     const after = filter.after && this.#threads.find(filter.after).id;
     return this.#services.store.list({ ...filter, after }).map(summaryOf);
   }

@@ -4,12 +4,13 @@ import { Cell, useCell } from "../state/cell.ts";
 const MAX_COLOURED_CHARACTERS = 20_000;
 
 const highlighter = new Cell<((language: string, code: string) => ReactNode) | undefined>(undefined);
-let loading: Promise<unknown> | undefined;
+let isAskedFor = false;
 
 export const Code = memo(({ language, text }: { language?: string; text: string }) => {
   const highlight = useCell(highlighter);
   if (!language || text.length > MAX_COLOURED_CHARACTERS) return text;
   // If the grammars cannot be fetched, the code stays plain.
-  loading ??= import("./highlight.tsx").then((loaded) => highlighter.set(loaded.highlight)).catch(() => {});
+  if (!isAskedFor) import("./highlight.tsx").then((loaded) => highlighter.set(loaded.highlight)).catch(() => {});
+  isAskedFor = true;
   return highlight ? highlight(language.toLowerCase(), text) : text;
 });

@@ -23,7 +23,6 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
   useEffect(() => {
     if (!isTouch()) box.current?.focus();
   }, []);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the text decides the height
   useLayoutEffect(() => {
     const { current } = box;
     if (current === null || CSS.supports("field-sizing", "content")) return;

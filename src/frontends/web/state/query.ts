@@ -11,7 +11,6 @@ export interface Query<T> {
 /** Asks whenever `key` changes. The key stands for all that `ask` depends on. */
 export function useQuery<T>(key: string, ask: () => Promise<T>, delayMs = 0): Query<T> {
   const [answer, setAnswer] = useState<{ key?: string; value?: T; problem?: string }>({});
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `ask` is a new function at each render
   useEffect(() => {
     let isWanted = true;
     const start = () =>
