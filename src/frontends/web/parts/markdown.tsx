@@ -68,7 +68,7 @@ function draw(token: Token): ReactNode {
     case "list":
       return token.ordered ? <ol start={Number(token.start)}>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
     case "list_item":
-      return <li>{all(token.tokens)}</li>;
+      return <li className={token.task ? "task" : undefined}>{all(token.tokens)}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "code":

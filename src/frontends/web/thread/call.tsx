@@ -23,7 +23,16 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
   const Icon = child ? Bot : KIND_ICONS[call.kind];
   const words = status === "error" && result?.exitCode ? `exit ${result.exitCode}` : STATUS_WORDS[status];
   const isLive = result === undefined && output !== "";
-  const given = call.kind === "execute" ? call.title : result?.diff ? "" : JSON.stringify(call.input, null, 2);
+  const given =
+    call.kind === "execute"
+      ? isShort(call.title) && output
+        ? ""
+        : call.title
+      : result?.diff
+        ? ""
+        : JSON.stringify(call.input, null, 2);
+  // The plan that it set stands right below it.
+  if (call.tool === "todowrite" && status === "ok") return null;
   return (
     <div className="call" data-status={status}>
       <div className="row">
@@ -54,4 +63,9 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
       )}
     </div>
   );
+}
+
+/** Whether the row's heading shows all of a command, also on a phone. */
+function isShort(command: string): boolean {
+  return command.length <= 24 && !command.includes("\n");
 }

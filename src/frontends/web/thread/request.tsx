@@ -39,7 +39,9 @@ export function RequestCard({
       <header>
         {isQuestion ? <CircleHelp aria-hidden /> : <ShieldQuestion aria-hidden />}
         <p role="alert">
-          <b>{visible(isQuestion ? request.title : `Allow ${request.title}?`)}</b>
+          <b>
+            {visible(isQuestion ? request.title : request.command ? "Run this command?" : `Allow ${request.title}?`)}
+          </b>
           {!isQuestion && (
             <span className="detail">{visible(request.why.replace(/^./, (first) => first.toUpperCase()))}</span>
           )}
