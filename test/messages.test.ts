@@ -197,7 +197,10 @@ describe("modes", () => {
       call("read", { path: "../secret" }),
       shell("true"),
     ];
-    const w = await world(steps(...calls), { files: { a: "A", "../secret": "S" } });
+    const w = await world(steps(...calls), {
+      files: { a: "A", "../secret": "S" },
+      settings: { sandbox: { enabled: false } },
+    });
     await w.tiller("run", "--mode", mode, "--on-request", "deny", "go");
     const events = await w.events(await w.onlyThread());
     expect(ofType(events, "tool.settled").map(({ status }) => status)).toEqual(statuses);

@@ -25,6 +25,14 @@ test("a request is asked inline with its command, also when the input is piped, 
   expect(w.requests.at(-1).messages.at(-1).text).toContain("leave it");
 });
 
+test("`a` approves for good, and the prompt says what that covers", async () => {
+  const w = await world(steps(shell("echo x >> log"), shell("echo x >> log")));
+  const run = inTerminal(w, 'node "$BIN" run go');
+  await run.asked(1, "a (always, in this folder: shell(echo x >> log))");
+  run.type("a\n");
+  expect([(await run.done).code, w.text("log")]).toEqual([0, "x\nx\n"]);
+});
+
 test("what was typed before a question does not answer it", async () => {
   const reply = gate();
   const w = await world(steps(reply.hold(shell("touch unseen"))));

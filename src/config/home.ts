@@ -19,6 +19,8 @@ export interface Home {
   output: string;
   /** A file for each project whose settings are trusted, which holds their hash. */
   trusted: string;
+  /** The rules that were approved for good, in a folder for each project. */
+  approvals: string;
   /** One folder for each `--standalone` run that the host has not taken in yet. */
   standalone: string;
 }
@@ -38,8 +40,14 @@ export function homeAt(folder: string): Home {
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
     trusted: join(folder, "trusted"),
+    approvals: join(folder, "approvals"),
     standalone: join(folder, "standalone"),
   };
+}
+
+/** Whether a thread's folder is one of the few in a home that belong to their thread, and not to Tiller. */
+export function isWorktree(home: string, cwd: string): boolean {
+  return cwd.startsWith(join(home, "worktrees/"));
 }
 
 /** Makes the home if need be, and makes sure that only its owner can enter it. */

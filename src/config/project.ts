@@ -34,7 +34,12 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
       allow: [...own.permissions.allow, ...project.permissions.allow],
       deny: [...own.permissions.deny, ...project.permissions.deny],
     },
-    sandbox: { ...own.sandbox, ...project.sandbox, writable: [...own.sandbox.writable, ...project.sandbox.writable] },
+    sandbox: {
+      ...own.sandbox,
+      ...project.sandbox,
+      writable: [...own.sandbox.writable, ...project.sandbox.writable],
+      keepEnv: [...own.sandbox.keepEnv, ...project.sandbox.keepEnv],
+    },
     // An empty list replaces the person's too.
     fallback: tree && getNodeValue(tree).fallback ? project.fallback : own.fallback,
   };

@@ -5,13 +5,30 @@ import type { Settings } from "./schema.ts";
 const KEY_VARIABLE = /(^|_)API_?KEY$|^(ANTHROPIC_AUTH|CLAUDE_CODE_OAUTH)_TOKEN$/;
 // Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
 const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
+const SECRET_VARIABLE =
+  /(^|_)(SECRETS?|CREDENTIALS?|PASSPHRASE)(_|$)|(TOKEN|PASSWORD|PASSWD|_(KEY|PASS|PWD|PAT|AUTH))$/i;
+/** These lead to programs that act with their owner's rights. */
+const AGENT_VARIABLE =
+  /^(SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_\w+|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|TMUX|WSL_INTEROP|VSCODE_\w*IPC\w*|OP_SESSION_\w+|BW_SESSION|AWS_ACCESS_KEY_ID)$/;
+const ADDRESS_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 
 /** Whether an environment variable is one that holds a provider's key. */
-export function holdsKey(variable: string, { providers, search }: Settings): boolean {
+function holdsKey(variable: string, { providers, search }: Settings): boolean {
   const users = [...Object.values(providers), search];
   return (
     KEY_VARIABLE.test(variable) || users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable)
   );
+}
+
+/** For a sandboxed command. `hide` knows the keys that the host has met, under whatever name they stand here. */
+export function withoutSecrets(env: Environment, settings: Settings, hide: (text: string) => string): Environment {
+  const isKept = ([name, value = ""]: [string, string | undefined]) => {
+    if (holdsKey(name, settings) || hide(value) !== value) return false;
+    // With the network on, nothing is reached without the proxy.
+    if (settings.sandbox.keepEnv.includes(name) || (settings.sandbox.network && /_proxy$/i.test(name))) return true;
+    return !SECRET_VARIABLE.test(name) && !AGENT_VARIABLE.test(name) && !ADDRESS_WITH_PASSWORD.test(value);
+  };
+  return Object.fromEntries(Object.entries(env).filter(isKept));
 }
 
 /** The keys that the host has met, so that none is ever stored or shown. */

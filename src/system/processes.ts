@@ -3,6 +3,7 @@ import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { setTimeout as delay, setImmediate as nextLoop } from "node:timers/promises";
 import type { Environment } from "./environment.ts";
+import { isGroupAlive } from "./groups.ts";
 import { killMarked, MARK_VARIABLE, signalIfAlive, signalMarked } from "./marks.ts";
 import { openPipe } from "./pipes.ts";
 
@@ -14,6 +15,8 @@ export interface ProcessSpec {
   owner: string;
   /** Gives it a pipe to read. Otherwise it has no input. */
   takesInput?: boolean;
+  /** What it can read on descriptor 3. */
+  sideInput?: Uint8Array;
   /** When it returns a promise, that stream is not read again until the promise settles or the process exits. */
   onOutput(chunk: Buffer, stream: "stdout" | "stderr"): unknown;
 }
@@ -61,14 +64,15 @@ export class RealProcesses implements Processes {
     this.#observe = observe;
   }
 
-  start({ command: [program, ...args], cwd, env, owner, takesInput, onOutput }: ProcessSpec): Child {
+  start({ command: [program, ...args], cwd, env, owner, takesInput, sideInput, onOutput }: ProcessSpec): Child {
     let input: Child["input"];
     const mark = `${this.#mark}${owner}.${++this.#started}.`;
     const exited = new Promise<Exit>((resolve, reject) => {
       const pipe = openPipe();
       let child: ChildProcess;
       try {
-        const stdio = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"] satisfies StdioOptions;
+        const stdio: StdioOptions = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"];
+        if (sideInput) stdio.push("pipe");
         child = spawn(program, args, { cwd, env: { ...env, [MARK_VARIABLE]: mark }, detached: true, stdio });
       } finally {
         if (pipe) closeSync(pipe.writeEnd);
@@ -79,6 +83,8 @@ export class RealProcesses implements Processes {
       input = child.stdin?.on("error", () => {});
       const { pid } = child;
       if (pid === undefined) return;
+      const side = child.stdio[3];
+      if (sideInput && side instanceof Socket) side.on("error", () => {}).end(sideInput, () => side.destroy());
       this.#groups.set(pid, mark);
       this.#observe([...this.#groups.keys()]);
 
@@ -132,21 +138,21 @@ export class RealProcesses implements Processes {
   }
 
   async #end(prefix: string): Promise<void> {
-    const signalGroups = (signal: NodeJS.Signals | 0) =>
-      [...this.#groups].filter(([group, mark]) => mark.startsWith(prefix) && signalIfAlive(-group, signal)).length;
-    let left = signalGroups("SIGTERM") + (await signalMarked(prefix, "SIGTERM"));
-    for (const deadline = Date.now() + TERM_GRACE_MS; left > 0 && Date.now() < deadline; ) {
+    const groups = () => [...this.#groups].flatMap(([group, mark]) => (mark.startsWith(prefix) ? group : []));
+    const signalled = groups().filter((group) => signalIfAlive(-group, "SIGTERM"));
+    let areLeft = signalled.length + (await signalMarked(prefix, "SIGTERM")) > 0;
+    for (const deadline = Date.now() + TERM_GRACE_MS; areLeft && Date.now() < deadline; ) {
       await delay(EXIT_POLL_MS);
-      left = signalGroups(0) || (await signalMarked(prefix, 0));
+      areLeft = groups().some(isGroupAlive) || (await signalMarked(prefix, 0)) > 0;
     }
-    if (left === 0) return;
-    signalGroups("SIGKILL");
-    await killMarked(prefix);
+    // Also those that seem to hold only zombies: a member may have been born behind the search.
+    for (const group of groups()) if (areLeft || signalled.includes(group)) signalIfAlive(-group, "SIGKILL");
+    if (areLeft) await killMarked(prefix);
   }
 
-  #forgetWhenEmpty(group: number): void {
-    if (signalIfAlive(-group, 0)) {
-      setTimeout(() => this.#forgetWhenEmpty(group), GROUP_POLL_MS).unref();
+  #forgetWhenEmpty(group: number, isAlive = signalIfAlive(-group, 0)): void {
+    if (isAlive) {
+      setTimeout(() => this.#forgetWhenEmpty(group, isGroupAlive(group)), GROUP_POLL_MS).unref();
       return;
     }
     this.#groups.delete(group);

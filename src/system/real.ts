@@ -3,6 +3,7 @@ import { realFiles } from "./files.ts";
 import { realHttp } from "./http.ts";
 import { randomId } from "./ids.ts";
 import type { Processes } from "./processes.ts";
+import { realSandbox } from "./sandbox/sandbox.ts";
 import type { System } from "./system.ts";
 
 // Loaded on use: it throws where the platform's binary is not installed, which should cost only the search tools.
@@ -19,6 +20,7 @@ export function realSystem(processes: Processes): System {
     files: realFiles,
     http: realHttp,
     processes,
+    sandbox: realSandbox(processes),
     resolve,
     ripgrep,
     newId: randomId,

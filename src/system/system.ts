@@ -2,6 +2,7 @@ import type { Clock } from "./clock.ts";
 import type { Files } from "./files.ts";
 import type { Http } from "./http.ts";
 import type { Processes } from "./processes.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 
 /** Everything outside the process that the host touches. The simulator replaces it whole. */
 export interface System {
@@ -9,6 +10,7 @@ export interface System {
   files: Files;
   http: Http;
   processes: Processes;
+  sandbox: Sandbox;
   /** The IP addresses of a host's name. Rejects when it has none. */
   resolve(name: string): Promise<string[]>;
   /** The path of the ripgrep program. */

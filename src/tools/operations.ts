@@ -6,8 +6,7 @@ import type { Report } from "../thread/commands.ts";
 import type { EventOf, Mode, RecoveryMode, ToolResult } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import type { Operation } from "../thread/state.ts";
-import { denial, judge, refusal } from "./permissions.ts";
-
+import { denial, type Ruling, ruleOn } from "./permissions.ts";
 import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
@@ -43,21 +42,22 @@ export function contextFor(
   operation: string,
   seen: ToolContext["seen"] = () => undefined,
 ): ToolContext {
-  const context = journal.toolContext(operation);
-  const permit = async (access: Access) => {
-    const scope = { mode: journal.mode(), cwd: context.cwd, home: journal.home, outputFolder: context.outputFolder };
-    const ruling = judge(access, scope);
-    if (ruling.verdict !== "ask") return ruling.verdict === "allow" ? undefined : refusal(ruling.why, scope.mode);
-    const subject = JSON.stringify(access);
-    const { decision, note } = await context.ask({
-      kind: "approval",
-      title: subject,
-      why: ruling.why,
-      fingerprint: hashOf(subject),
-    });
-    return decision === "approved" ? undefined : denial(note);
+  const context: ToolContext = {
+    ...journal.toolContext(operation),
+    seen,
+    unsafeTail: (text) => journal.secrets.unsafeTail(text),
+    notify: (text) => journal.report({ type: "notice", text }),
+    async permit(access) {
+      const call = journal.openCalls(MAX_PARALLEL_CALLS).find(({ id }) => id === operation)?.call;
+      if (call === undefined) return "This call is no longer open.";
+      const mode = journal.mode();
+      const ruling = await ruleOn({ tool: call.tool, accesses: [access] }, { ...context, mode });
+      if (ruling.verdict !== "ask") return ruling.verdict === "refuse" ? ruling.words : undefined;
+      const denied = await askPerson(call, ruling, context);
+      return denied ?? (journal.mode() === mode ? undefined : context.permit(access));
+    },
   };
-  return { ...context, seen, permit };
+  return context;
 }
 
 /** Runs every open call, in order. Neighbours that change nothing run side by side. */
@@ -67,7 +67,7 @@ export async function runOpenCalls(journal: Journal, tools: Tools, seen: ToolCon
     const ready: [string, Plan][] = [];
     for (const open of calls) {
       const operation = open.id;
-      const admission = await admit(journal, tools, open, contextFor(journal, operation, seen));
+      const admission = await admit(journal, tools, open, seen);
       journal.signal.throwIfAborted();
       // Only a call that changes nothing is run again after a crash. The journal refuses to prepare any other twice.
       if ("tool" in admission && !REPEATABLE.includes(open.prepared?.recovery)) {
@@ -108,7 +108,8 @@ function nextBatch(journal: Journal, tools: Tools): OpenCall[] {
   return firstChange === -1 ? calls : calls.slice(0, Math.max(firstChange, 1));
 }
 
-async function admit(journal: Journal, tools: Tools, open: OpenCall, context: ToolContext): Promise<Admission> {
+async function admit(journal: Journal, tools: Tools, open: OpenCall, seen: ToolContext["seen"]): Promise<Admission> {
+  const context = contextFor(journal, open.id, seen);
   const valid = validate(open.call, tools, journal.secrets);
   if (typeof valid === "string") return { refusal: { status: "error", output: valid } };
   const { tool, input } = valid;
@@ -117,39 +118,46 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, context: To
   const target = await tool.access(input, context).then((accesses) => ({ accesses }), failed);
   if ("failure" in target) return target;
   const { accesses } = target;
-  const scope = { mode: journal.mode(), cwd: context.cwd, home: journal.home, outputFolder: context.outputFolder };
-  const rulings = accesses.map((access) => ({ access, ...judge(access, scope) }));
-  const ruling =
-    rulings.find(({ verdict }) => verdict === "refuse") ?? rulings.find(({ verdict }) => verdict === "ask");
-  if (ruling?.verdict === "refuse") {
-    return {
-      refusal: { status: "denied", output: refusal(ruling.why, scope.mode) },
-    };
-  }
+  const ruling = await ruleOn({ tool: tool.name, accesses }, context);
+  if (ruling.verdict === "refuse") return { refusal: { status: "denied", output: ruling.words } };
 
-  const admission = await tool.plan(input, context).then((plan) => ({ tool, plan }), failed);
+  const admission = await tool.plan(input, context, accesses).then((plan) => ({ tool, plan }), failed);
   const paths = accesses.flatMap((access) => ("path" in access ? access.path : []));
   if ("plan" in admission && admission.plan.files?.some(({ path }) => !paths.includes(path))) {
     return failed("A link in the path changed while the call was being checked. Try again.");
   }
-  if (ruling?.verdict !== "ask") return admission;
-  const { access } = ruling;
+  if (ruling.verdict === "allow") return admission;
   // Nobody need approve a call that has already failed, unless its error would quote a file that the model may not read.
-  const mayRead = paths.every((path) => judge({ type: "read", path }, scope).verdict === "allow");
-  if ("failure" in admission && mayRead) return admission;
+  const reads = paths.map((path): Access => ({ type: "read", path }));
+  if ("failure" in admission && (await ruleOn({ tool: tool.name, accesses: reads }, context)).verdict === "allow") {
+    return admission;
+  }
 
-  const plan = "plan" in admission ? admission.plan : undefined;
+  const denied = await askPerson(open.call, ruling, context, "plan" in admission ? admission.plan : undefined);
+  if (denied !== undefined) return { refusal: { status: "denied", output: denied } };
+  // The mode may have been narrowed while the request was open.
+  return journal.mode() === context.mode ? admission : admit(journal, tools, open, seen);
+}
+
+/** Nothing once it is approved, and otherwise what to tell the model. */
+async function askPerson(
+  { tool, input }: OpenCall["call"],
+  { why, accesses, rule }: Extract<Ruling, { verdict: "ask" }>,
+  context: ToolContext,
+  plan?: Plan,
+): Promise<string | undefined> {
+  const subjects = accesses.flatMap((access) => ("path" in access ? access.path : "url" in access ? access.url : []));
   const { decision, note } = await context.ask({
     kind: "approval",
-    title: "path" in access ? `${tool.name} ${access.path}` : tool.name,
-    why: ruling.why,
-    command: access.type === "command" ? access.command : undefined,
+    title: `${tool} ${[...new Set(subjects)].join(", ")}`.trimEnd(),
+    why,
+    command: accesses.find((access) => access.type === "command")?.command,
     diff: plan?.diff,
+    input: accesses.some(({ type }) => type === "other") ? input : undefined,
     fingerprint: hashOf(JSON.stringify([accesses, plan?.files])),
+    rule,
   });
-  // The mode may have been narrowed while the request was open.
-  if (decision === "approved") return journal.mode() === scope.mode ? admission : admit(journal, tools, open, context);
-  return { refusal: { status: "denied", output: denial(note) } };
+  return decision === "approved" ? undefined : denial(note);
 }
 
 /** The tool and its parsed input, or what to tell the model. */

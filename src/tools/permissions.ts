@@ -1,7 +1,13 @@
+// Whether a call runs, asks or is refused: deny rules first, then the mode, then allow rules and remembered approvals.
 import { relative, sep } from "node:path";
+import { rememberedRules } from "../config/approvals.ts";
+import { isWorktree } from "../config/home.ts";
+import type { Rule } from "../config/permissions.ts";
 import type { Mode } from "../thread/events.ts";
+import { messageOf } from "../thread/failure.ts";
 import { isInside } from "./paths.ts";
-import type { Access } from "./tool.ts";
+import { denyingRule, exactRule, isAllowed, parseRules } from "./rules/rules.ts";
+import type { Access, ToolPlace } from "./tool.ts";
 
 /** Every path is real. `home` is Tiller's. */
 interface Scope {
@@ -11,49 +17,120 @@ interface Scope {
   outputFolder: string;
 }
 
-export type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
+export type Court = ToolPlace & Pick<Scope, "mode" | "outputFolder">;
+
+interface Call {
+  /** As a rule would name it. */
+  tool: string;
+  accesses: Access[];
+  /** A reason to ask about what the mode covers, short of `full`. */
+  doubt?: string;
+}
+
+type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
+
+export type Ruling =
+  | { verdict: "allow" }
+  // `words` are for the agent.
+  | { verdict: "refuse"; words: string }
+  // `accesses` are those that need approval, and `rule` would allow them all.
+  | { verdict: "ask"; why: string; accesses: Access[]; rule?: string };
 
 const OUTSIDE = "it is outside the thread's folder";
 /** What these hold decides which programs run later, so an edit there is as good as a command. */
-const GUARDED_NAMES = [
+export const GUARDED_NAMES = [
   ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
   ...[".mcp.json", "opencode.json", "opencode.jsonc"],
 ];
 
+export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
+  const { mode, cwd, system, home, settings } = court;
+  const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
+  if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
+
+  const scope = { ...court, home: home.folder };
+  const objections = accesses.flatMap((access) => {
+    const judgement = judge(access, scope);
+    if (judgement.verdict !== "allow") return [{ access, ...judgement }];
+    return doubt && mode !== "full" ? [{ access, verdict: "ask", why: doubt }] : [];
+  });
+  if (accesses.length === 0 && doubt && mode !== "full") {
+    objections.push({ access: { type: "other" }, verdict: "ask", why: doubt });
+  }
+  if (objections.length === 0) return { verdict: "allow" };
+
+  // Read for each call, so that an approval counts at once in every thread of the folder.
+  const remembered = await rememberedRules(system.files, home, cwd).catch(() => []);
+  const rules = parseRules([...settings.permissions.allow, ...remembered]);
+  const covers = (given: Rule[], access: Access) =>
+    (mode !== "read" || changesNothing(tool, access)) &&
+    isAllowed(given, { tool, access, isGuarded: guardOf(access, scope) !== undefined }, court).catch(() => false);
+  const standing = [];
+  for (const objection of objections) if (!(await covers(rules, objection.access))) standing.push(objection);
+
+  const [first] = standing;
+  if (first === undefined) return { verdict: "allow" };
+  const refused = standing.find(({ verdict }) => verdict === "refuse");
+  if (refused) return { verdict: "refuse", words: `Refused: ${refused.why}, which the ${mode} mode does not allow.` };
+  const asked = standing.map(({ access }) => access);
+  const rule = exactRule(tool, first.access, cwd);
+  const isEnough = rule && (await Promise.all(asked.map((access) => covers([rule], access)))).every(Boolean);
+  const why = [...new Set(standing.map((objection) => objection.why))].join(", and ");
+  return { verdict: "ask", why, accesses: asked, rule: isEnough ? rule.text : undefined };
+}
+
+/** What the mode alone says. */
 export function judge(access: Access, scope: Scope): Judgement {
   const why = scope.mode === "full" ? undefined : objection(access, scope);
   if (why === undefined) return { verdict: "allow" };
   return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
 }
 
-/** What the agent is told of a call that the mode rules out. */
-export function refusal(why: string, mode: Mode): string {
-  return `Refused: ${why}, which the ${mode} mode does not allow.`;
-}
-
-/** What it is told of one that a person denied. */
+/** What the agent is told of a call that a person denied. */
 export function denial(note: string | undefined): string {
   return `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
 }
 
-function objection(access: Access, { mode, cwd, home, outputFolder }: Scope): string | undefined {
+function ruleRefusal(cause: Rule | { error: unknown }): string {
+  if ("error" in cause)
+    return `Refused: the deny rules in the settings could not be checked. ${messageOf(cause.error)}`;
+  return `Refused: the settings deny ${cause.text}. Do not try it another way.`;
+}
+
+function changesNothing(tool: string, { type }: Access): boolean {
+  return type === "read" || type === "fetch" || (type === "other" && tool === "websearch");
+}
+
+function objection(access: Access, scope: Scope): string | undefined {
+  const { mode, cwd, outputFolder } = scope;
   switch (access.type) {
     case "command":
-      return "it runs a command";
+      if (access.sandbox === "inside" && mode === "edit") return undefined;
+      if (access.sandbox === "declined") return "it asks to run outside the sandbox, with all of your rights";
+      return access.whyBare ? `it would run with no sandbox: ${access.whyBare}` : "it runs a command";
     case "fetch":
-      return access.isPrivate ? "its address is a private one" : "it uses the network";
+      // After a redirect, the call's own title names another host.
+      return `${access.isPrivate ? "its address is a private one" : "it uses the network"} (${access.host})`;
     case "other":
       return "it may do more than read the thread's folder";
     case "read":
       return isInside(cwd, access.path) || isInside(outputFolder, access.path) ? undefined : OUTSIDE;
     case "edit": {
-      const paths = [access.path, access.named];
-      if (paths.some((path) => isInside(home, path))) return "it changes Tiller's own files";
+      const guard = guardOf(access, scope);
+      if (guard !== undefined) return `it changes ${guard}`;
       if (!isInside(cwd, access.path)) return OUTSIDE;
-      const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
-      const guarded = GUARDED_NAMES.find((name) => segments.includes(name));
-      if (guarded !== undefined) return `it changes ${guarded}`;
       return mode === "edit" ? undefined : "it changes a file";
     }
   }
+}
+
+/** The guarded thing that an access touches, if any. */
+function guardOf(access: Access, { cwd, home }: Scope): string | undefined {
+  if (!("path" in access)) return undefined;
+  const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
+  const isOwn = (path: string) => isWorktree(home, cwd) && isInside(cwd, path);
+  if (paths.some((path) => isInside(home, path) && !isOwn(path))) return "Tiller's own files";
+  if (access.type === "read") return undefined;
+  const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
+  return GUARDED_NAMES.find((name) => segments.includes(name));
 }

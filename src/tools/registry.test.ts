@@ -6,7 +6,6 @@ test.each([
   ["read", "replay", ["path"], ["offset", "limit"]],
   ["write", "reconcile", ["path", "content"], []],
   ["edit", "reconcile", ["path", "oldText", "newText"], ["all"]],
-  ["shell", "never", ["command"], ["timeoutSeconds"]],
   ["glob", "replay", ["pattern"], ["path"]],
   ["grep", "replay", ["pattern"], ["path", "include"]],
   ["apply_patch", "reconcile", ["patch"], []],

@@ -2,14 +2,21 @@ import * as z from "zod";
 import type { ToolResult } from "../thread/events.ts";
 import { codeOf } from "../thread/failure.ts";
 import { argumentsOf } from "./arguments.ts";
-import { Capture } from "./capture.ts";
+import { checkRoom, readJob, startJob } from "./background.ts";
+import { Capture, withNotes } from "./capture.ts";
+import type { JobSpec } from "./jobs.ts";
 import { DEFAULT_COMMAND_SECONDS, MAX_COMMAND_SECONDS } from "./limits.ts";
 import { previewer } from "./preview.ts";
+import { confine, sandboxFor } from "./sandbox/confine.ts";
 import { type Finish, supervise } from "./supervise.ts";
-import type { Tool, ToolContext } from "./tool.ts";
+import type { Access, Tool, ToolContext } from "./tool.ts";
 
 /** Tried in order. Starting one is the cheapest way to learn whether it exists. */
 const SHELLS = ["bash", "/bin/bash", "/bin/sh"];
+/** The same from inside the sandbox, whose own program always starts. */
+const SHELL_FINDER = `for s in ${SHELLS.join(" ")}; do command -v $s >/dev/null && exec $s -c "$0"; done`;
+
+const NOT_STARTED: ToolResult = { status: "cancelled", output: "Stopped before the command started." };
 
 /** Nobody is there to answer. `true` as the editor accepts a prepared message, and leaves an empty one empty. */
 const UNATTENDED = {
@@ -29,15 +36,27 @@ const UNATTENDED = {
 };
 
 const schema = argumentsOf({
-  command: z.string().min(1).describe("The command line"),
+  command: z.string().optional().describe("The command line"),
   timeoutSeconds: z
     .number()
     .positive()
     .optional()
-    .describe(`The time limit (default ${DEFAULT_COMMAND_SECONDS}, at most ${MAX_COMMAND_SECONDS})`),
-});
+    .describe(
+      `The time limit (default ${DEFAULT_COMMAND_SECONDS}, none in the background, at most ${MAX_COMMAND_SECONDS}). ` +
+        "With job, how long to wait for its end",
+    ),
+  background: z.boolean().optional().describe("Leave it running, and get a job id. For servers and watchers"),
+  outsideSandbox: z
+    .boolean()
+    .optional()
+    .describe("Ask the person to let it run outside the sandbox, if that blocks it"),
+  job: z.string().optional().describe("Instead of command: get this job's new output, and whether it still runs"),
+  kill: z.boolean().optional().describe("With job: end it"),
+}).refine(({ command, job }) => !command !== !job, "Give either command, or the job to read or end");
 
-export const shell: Tool<z.infer<typeof schema>> = {
+type Input = z.infer<typeof schema>;
+
+export const shell: Tool<Input> = {
   name: "shell",
   description:
     "Run a bash command in the working folder, and get its output and exit code. Each call is a new shell, so cd " +
@@ -46,26 +65,77 @@ export const shell: Tool<z.infer<typeof schema>> = {
   kind: "execute",
   recovery: "never",
   schema,
-  title: ({ command }) => command,
-  access: async ({ command }) => [{ type: "command", command }],
+  title: ({ command, job, kill }) => command || `(${kill ? "end" : "read"} ${job})`,
+  access,
 
-  async plan({ command, timeoutSeconds = DEFAULT_COMMAND_SECONDS }, context) {
+  async plan(input, context, judged) {
+    const { command = "", background, job, kill = false } = input;
+    const seconds = input.timeoutSeconds && Math.min(input.timeoutSeconds, MAX_COMMAND_SECONDS);
+    if (job) return { run: () => readJob(job, seconds ?? 0, kill, context) };
     if (command.includes("\0")) throw new Error("A command cannot hold a NUL character. Use printf '\\0' to make one.");
-    return { run: () => run(command, Math.min(timeoutSeconds, MAX_COMMAND_SECONDS), context) };
+    if (background) checkRoom(context);
+    const [target] = judged ?? (await access(input, context));
+    const isSandboxed = target?.type === "command" && target.sandbox === "inside";
+    const start = background ? startJob : runToEnd;
+    return {
+      run: () => inShell(command, isSandboxed, context, (spec) => start({ ...spec, limitSeconds: seconds }, context)),
+    };
   },
 };
 
-async function run(command: string, limitSeconds: number, context: ToolContext): Promise<ToolResult> {
-  if (context.signal.aborted) return { status: "cancelled", output: "Stopped before the command started." };
+/** A job was judged when it began. */
+async function access({ command, outsideSandbox }: Input, context: ToolContext): Promise<Access[]> {
+  if (!command) return [];
+  if (context.mode !== "edit") return [{ type: "command", command }];
+  const found = await sandboxFor(context);
+  if ("problem" in found) return [{ type: "command", command, whyBare: `${found.problem}. ${found.fix}` }];
+  return [{ type: "command", command, sandbox: outsideSandbox ? "declined" : "inside" }];
+}
+
+async function inShell(
+  command: string,
+  isSandboxed: boolean,
+  context: ToolContext,
+  start: (spec: JobSpec) => Promise<ToolResult>,
+): Promise<ToolResult> {
+  const { cwd, signal, system } = context;
+  const place = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd } };
+  // Only one pipe keeps the two streams in order. On the same line, so that errors name the right line.
+  const script = `exec 2>&1; ${command}`;
+  const isGone = async () => (await system.files.stat(cwd)) === undefined;
+  const gone = `The working folder ${cwd} no longer exists.`;
+  if (isSandboxed && (await isGone())) throw new Error(gone);
+  const specs: JobSpec[] = isSandboxed
+    ? [await confine({ ...place, command: ["/bin/sh", "-c", SHELL_FINDER, script] }, context)]
+    : SHELLS.map((program) => ({ launch: { ...place, command: [program, "-c", script] } }));
+  for (const spec of specs) {
+    try {
+      return signal.aborted ? NOT_STARTED : await start(spec);
+    } catch (error) {
+      if (codeOf(error) === "E2BIG") throw new Error("The command is too long. Write it to a file, and run that.");
+      if (codeOf(error) !== "ENOENT" || isSandboxed) throw error;
+    }
+  }
+  throw new Error((await isGone()) ? gone : "Neither bash nor /bin/sh was found.");
+}
+
+async function runToEnd(spec: JobSpec, context: ToolContext): Promise<ToolResult> {
+  const { launch, limitSeconds = DEFAULT_COMMAND_SECONDS } = spec;
   const capture = new Capture();
   const preview = previewer(context);
-  const finish = await inShell(command, limitSeconds, context, (chunk) => {
+  const onOutput = (chunk: Buffer) => {
     capture.add(chunk);
     preview(chunk);
-  });
+  };
+  const finish = await supervise({ ...launch, limitSeconds, onOutput }, context);
   const output = await capture.report(context);
-  const withNote = (note: string) => `${output}${output === "" || output.endsWith("\n") ? "" : "\n"}[${note}]`;
+  const result = resultOf(finish, output, limitSeconds);
+  const notes = (await spec.notes?.(result.status === "error" ? output : undefined, context.notify)) ?? [];
+  return { ...result, output: withNotes(result.output, ...notes) };
+}
 
+function resultOf(finish: Finish, output: string, limitSeconds: number): ToolResult {
+  const withNote = (note: string) => withNotes(output, note);
   if (finish === "timeout") {
     const advice =
       limitSeconds < MAX_COMMAND_SECONDS ? "If it needs longer, raise timeoutSeconds" : "That is the limit";
@@ -77,26 +147,4 @@ async function run(command: string, limitSeconds: number, context: ToolContext):
   if (finish.code === null) return { status: "error", output: withNote(`Killed by ${finish.signal}.`) };
   if (finish.code === 0) return { status: "ok", output: output || "[No output.]", exitCode: 0 };
   return { status: "error", output: withNote(`Exit code ${finish.code}.`), exitCode: finish.code };
-}
-
-async function inShell(
-  command: string,
-  limitSeconds: number,
-  context: ToolContext,
-  onOutput: (chunk: Buffer) => void,
-): Promise<Finish> {
-  const { cwd } = context;
-  const job = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd }, limitSeconds, onOutput };
-  // Only one pipe keeps the two streams in order. On the same line, so that errors name the right line.
-  const script = `exec 2>&1; ${command}`;
-  for (const program of SHELLS) {
-    try {
-      return await supervise({ ...job, command: [program, "-c", script] }, context);
-    } catch (error) {
-      if (codeOf(error) === "E2BIG") throw new Error("The command is too long. Write it to a file, and run that.");
-      if (codeOf(error) !== "ENOENT") throw error;
-    }
-  }
-  const folder = await context.system.files.stat(cwd);
-  throw new Error(folder ? "Neither bash nor /bin/sh was found." : `The working folder ${cwd} no longer exists.`);
 }

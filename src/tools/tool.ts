@@ -44,6 +44,10 @@ export interface ToolContext extends ToolPlace {
   preview(text: string): void;
   /** Removes keys from text that is stored outside the log. */
   redact(text: string): string;
+  /** How many characters at the end of unfinished text could be the start of a key. */
+  unsafeTail?(text: string): number;
+  /** Tells the person, apart from the call's result. */
+  notify?(text: string): Promise<void>;
   /** For what a running call finds that it must touch too. Returns why it may not, after asking if that can help. */
   permit(access: Access): Promise<string | undefined>;
   /** Waits for a person. An answer from before a crash still counts, if its request had the same fingerprint. */
@@ -64,7 +68,16 @@ export type Access =
   | { type: "read"; path: string }
   // `named` is the path before its links were resolved.
   | { type: "edit"; path: string; named: string }
-  | { type: "command"; command: string }
+  | {
+      type: "command";
+      command: string;
+      /** Where there is a sandbox: whether it runs inside, or has asked not to. */
+      sandbox?: "inside" | "declined";
+      /** Why there is none in a mode that should have one, and how to get it. */
+      whyBare?: string;
+      /** The text does not say all that would run, so no rule allows it. */
+      isVague?: boolean;
+    }
   // `host` is the address's, with its port. `isPrivate` is judged after DNS.
   | { type: "fetch"; url: string; host: string; isPrivate: boolean }
   // Something that Tiller cannot see into, such as a tool of an MCP server.
@@ -93,5 +106,6 @@ export interface Tool<Input = unknown> {
   title(input: Input): string;
   /** All that the call would touch. One that touches nothing runs in any mode. */
   access(input: Input, context: ToolContext): Promise<Access[]>;
-  plan(input: Input, context: ToolContext): Promise<Plan>;
+  /** `judged` is what `access` said, for a tool whose answer could be another by now. */
+  plan(input: Input, context: ToolContext, judged?: Access[]): Promise<Plan>;
 }

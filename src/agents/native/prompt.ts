@@ -17,7 +17,10 @@ const GUIDANCE = `You are Tiller's coding agent. You work in a person's project 
 const MODE_NOTES: Record<Mode, string> = {
   read: "You may only read and search inside the folder. Edits and commands are refused.",
   ask: "The person approves each edit and command. Make the call; do not ask in words first.",
-  edit: "You may edit inside the folder freely. The person approves each command.",
+  edit:
+    "You may edit inside the folder freely. Commands run in a sandbox, or else the person approves each. There they " +
+    "can write only in the folder (not in .git) and in a $TMPDIR that the file tools do not see. Unless the settings " +
+    "allow the network, there is none, and one command cannot reach another's server: start it in the same command.",
   full: "Your calls run without approval, so take care.",
 };
 

@@ -4,7 +4,7 @@ import type { Approval, ToolCall, ToolResult } from "../../thread/events.ts";
 import { excerpt } from "../../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
 import { shownPath } from "../../tools/paths.ts";
-import { denial, refusal } from "../../tools/permissions.ts";
+import { denial } from "../../tools/permissions.ts";
 import type { TurnContext } from "../driver.ts";
 import { Changes, type Prediction } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
@@ -22,7 +22,7 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
 };
 
 export interface Petition extends Partial<Pick<Approval, "why" | "diff" | "command">> {
-  /** The agent has a reason of its own to ask, so only `full` mode answers for the person. */
+  /** The agent has a reason of its own to ask, so only `full` mode or a rule answers for the person. */
   insists?: boolean;
   withdrawn?: AbortSignal;
 }
@@ -104,7 +104,7 @@ export class Calls {
     await this.#recorder.work({ type: "tool.prepared", operation: call.operation, recovery: "never" });
   }
 
-  /** Whether the mode covers a call with no need to ask or refuse. */
+  /** Whether the mode or a rule covers a call with no need to ask or refuse. */
   async isCovered(id: string): Promise<boolean> {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     return turn !== undefined && call !== undefined && (await judgeCall(turn, call)).verdict === "allow";
@@ -115,24 +115,19 @@ export class Calls {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     if (turn === undefined || call === undefined) return NO_TURN;
     const mode = turn.mode();
-    const ruling = await judgeCall(turn, call);
-    if (ruling.verdict === "refuse") return this.#deny(id, refusal(ruling.why, mode));
+    const ruling = await judgeCall(turn, call, { insists, command: shown.command });
+    if (ruling.verdict === "refuse") return this.#deny(id, ruling.words);
     if (call.kind === "edit") await this.#changes.before(turn, id, call.paths, true);
 
-    if (ruling.verdict === "ask" || (insists && mode !== "full")) {
+    if (ruling.verdict === "ask") {
       if (this.#open.get(id) !== call) return NO_TURN;
-      const why = [
-        `${ruling.verdict === "ask" ? ruling.why : "the agent's own rules ask for it"}${call.folder ? `, in ${call.folder}` : ""}`,
-        shown.why,
-      ]
-        .filter(Boolean)
-        .join(". ");
+      const why = [`${ruling.why}${call.folder ? `, in ${call.folder}` : ""}`, shown.why].filter(Boolean).join(". ");
       const command = shown.command ?? (call.kind === "execute" ? call.title : undefined);
       const diff = shown.diff ?? this.#changes.predicted(turn, id, call.predict);
       const title = command === undefined ? `${call.tool} ${call.title}`.trim() : call.tool;
       const input = (command ?? diff) === undefined ? call.input : undefined;
       const approval = { kind: "approval", operation: call.operation, title, why, command, diff, input } as const;
-      const { decision, note } = await this.#recorder.ask(approval, withdrawn);
+      const { decision, note } = await this.#recorder.ask({ ...approval, rule: ruling.rule }, withdrawn);
       // Its agent has moved on, and says itself what became of the call.
       if (decision === "expired") return NO_TURN;
       if (decision !== "approved") return this.#deny(id, denial(note), note);

@@ -7,13 +7,14 @@ import {
   type ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
 import type { CommandOf } from "../../thread/commands.ts";
-import type { EventOf, Question, ThreadEvent } from "../../thread/events.ts";
+import type { Approval, EventOf, Question, ThreadEvent } from "../../thread/events.ts";
 import { reasonOf } from "../../thread/failure.ts";
 import { type Editor, wellFormed } from "./editor.ts";
 import type { Link } from "./link.ts";
 
 type Opened = EventOf<"request.opened">;
 type Response = CommandOf<"approve" | "deny" | "answer">;
+type Choice = [PermissionOption, Response];
 
 interface Dialog {
   opened: Opened;
@@ -104,18 +105,10 @@ export class Dialogs {
 
   async #askToChoose(opened: Opened, cancellationSignal: AbortSignal): Promise<Response | undefined> {
     const to = { key: this.#link.newKey(), request: opened.request };
-    const choices: [PermissionOption, Response][] =
+    const toolCall = this.#subjectOf(opened);
+    const choices: Choice[] =
       opened.kind === "approval"
-        ? [
-            [
-              { optionId: "allow", name: "Allow", kind: "allow_once" },
-              { type: "approve", ...to },
-            ],
-            [
-              { optionId: "reject", name: "Reject", kind: "reject_once" },
-              { type: "deny", ...to },
-            ],
-          ]
+        ? approvalChoices(opened, toolCall.content !== undefined, to)
         : (opened.options ?? []).map((text, index) => [
             { optionId: `option-${index + 1}`, name: text, kind: "allow_once" },
             { type: "answer", ...to, text },
@@ -126,7 +119,7 @@ export class Dialogs {
       "session/request_permission",
       wellFormed<RequestPermissionRequest>({
         sessionId,
-        toolCall: this.#subjectOf(opened),
+        toolCall,
         options: choices.map(([option]) => option),
       }),
       { cancellationSignal, stopWaitingOnCancel: true },
@@ -149,6 +142,20 @@ export class Dialogs {
     if (typeof text !== "string") return undefined;
     return { type: "answer", key: this.#link.newKey(), request: opened.request, text };
   }
+}
+
+/** A call that is shown as a terminal has no other place to say that it would leave the sandbox. */
+function approvalChoices({ rule, why }: Approval, showsWhy: boolean, to: { key: string; request: string }): Choice[] {
+  const choice = (optionId: string, name: string, kind: PermissionOption["kind"], response: Response): Choice => [
+    { optionId, name, kind },
+    response,
+  ];
+  const always: Response = { type: "approve", ...to, always: true };
+  return [
+    choice("allow", showsWhy ? "Allow" : `Allow (${why})`, "allow_once", { type: "approve", ...to }),
+    ...(rule ? [choice("always", `Always allow ${rule} in this folder`, "allow_always", always)] : []),
+    choice("reject", "Reject", "reject_once", { type: "deny", ...to }),
+  ];
 }
 
 function isFreeQuestion(request: Opened): request is Opened & Question {

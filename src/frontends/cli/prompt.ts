@@ -3,8 +3,13 @@ import { createInterface } from "node:readline";
 import { ReadStream } from "node:tty";
 import type { Request } from "../../thread/events.ts";
 import { findOption } from "../../thread/requests.ts";
+import { oneLine } from "./output.ts";
 
-export type Answer = { type: "approve" } | { type: "deny"; note?: string } | { type: "answer"; text: string };
+/** What a longer rule covers stands in full above the prompt. */
+const RULE_CHARACTERS = 40;
+
+export type Answer =
+  { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
 /** Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
 export async function askAtKeyboard(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
@@ -32,7 +37,10 @@ export async function askAtKeyboard(request: Request, signal: AbortSignal): Prom
 }
 
 function promptFor(request: Request): string {
-  if (request.kind === "approval") return "Allow it? y, n, or what to do instead";
+  if (request.kind === "approval") {
+    const always = request.rule ? `a (always, in this folder: ${oneLine(request.rule, RULE_CHARACTERS)}), ` : "";
+    return `Allow it? y, ${always}n, or what to do instead`;
+  }
   if (!request.options?.length) return "Your answer";
   return request.onlyOptions ? "Its number" : "A number, or your own answer";
 }
@@ -45,6 +53,8 @@ function answerIn(text: string, request: Request): Answer | undefined {
       ? undefined
       : { type: "answer", text };
   }
+  // Where it is not on offer, it is no denial either.
+  if (/^a(lways)?$/i.test(text)) return request.rule ? { type: "approve", always: true } : undefined;
   return /^y(es)?$/i.test(text) ? { type: "approve" } : { type: "deny", note: /^no?$/i.test(text) ? undefined : text };
 }
 

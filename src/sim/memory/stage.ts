@@ -62,6 +62,7 @@ class MemoryStage implements Stage {
       files,
       http: this.model.http,
       processes: this.#processes,
+      sandbox: { find: async () => ({ problem: "the simulated machine has none", fix: "Use a real one" }) },
       resolve: async () => ["203.0.113.7"],
       ripgrep: async () => RIPGREP,
       newId,

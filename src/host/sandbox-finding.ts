@@ -1,0 +1,24 @@
+import type { Finding } from "../api/api.ts";
+import type { Settings } from "../config/schema.ts";
+import type { Environment } from "../system/environment.ts";
+import { randomId } from "../system/ids.ts";
+import { RealProcesses } from "../system/processes.ts";
+import { realSandbox } from "../system/sandbox/sandbox.ts";
+import { isInside } from "../tools/paths.ts";
+import { TURNED_OFF } from "../tools/sandbox/confine.ts";
+
+/** For `tiller doctor`: whether commands in `edit` mode get a sandbox. It runs one that does nothing. */
+export async function sandboxFinding(settings: Settings, env: Environment, cwd = process.cwd()): Promise<Finding> {
+  const topic = "Sandbox";
+  const sandbox = realSandbox(new RealProcesses(`${randomId()}.`));
+  const isInProject = (path: string) => cwd !== "/" && isInside(cwd, path);
+  const found = settings.sandbox.enabled === false ? TURNED_OFF : await sandbox.find(env, isInProject);
+  if ("problem" in found) {
+    return { topic, status: "gap", text: `none, so commands ask in edit mode: ${found.problem}`, fix: `${found.fix}.` };
+  }
+  return {
+    topic,
+    status: "ok",
+    text: `${found.program}, ${settings.sandbox.network ? "with the" : "with no"} network`,
+  };
+}

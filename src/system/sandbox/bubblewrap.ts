@@ -1,0 +1,56 @@
+import { seccompFilter } from "./seccomp.ts";
+import type { Area, Launch, Walls } from "./walls.ts";
+
+/** bwrap itself runs outside, so these must not make it load code that a command has written. */
+const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
+
+/**
+ * It stays in the caller's process group and keeps the mark, so it is ended like any command, and the kernel then ends
+ * all in its pid namespace. It has no terminal to type into, and so needs no `--new-session`.
+ */
+export function inBubblewrap(program: string, walls: Walls, { command, cwd, env }: Launch): Launch {
+  const variables = Object.entries(env);
+  const flags = [
+    ...["--unshare-all", ...(walls.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
+    ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
+    // Root needs no capability to change the kernel's settings.
+    ...["--ro-bind", "/proc/sys", "/proc/sys"],
+    ...mountsFor(walls),
+    ...variables.flatMap(([name, value]) => (LOADER_VARIABLE.test(name) && value ? ["--setenv", name, value] : [])),
+    ...["--setenv", "TMPDIR", "/tmp", "--chdir", cwd],
+  ];
+  return {
+    command: [program, ...flags, "--", ...command],
+    cwd,
+    env: Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLE.test(name))),
+    sideInput: seccompFilter(walls.unixSockets),
+  };
+}
+
+function mountsFor({ areas, temporary }: Walls): string[] {
+  const isOwnTmp = ({ path, access }: Area) => path === "/tmp" && access === "none";
+  const all = areas.some(isOwnTmp) ? withFootings(areas) : areas;
+  const mount = (area: Area) => {
+    const { path, access, isFolder } = area;
+    if (isOwnTmp(area)) return ["--bind", temporary, path];
+    if (access === "none") return isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
+    return [access === "write" ? "--bind" : "--ro-bind", path, path];
+  };
+  // Last, since what lies deeper needs a mount point made in them.
+  const masks = all.filter((area) => area.access === "none" && area.isFolder && !isOwnTmp(area));
+  return [...all.flatMap(mount), ...masks.flatMap(({ path }) => ["--remount-ro", path])];
+}
+
+/**
+ * The way down to an area under /tmp would otherwise be part of the temporary folder: a write beside the project would
+ * seem to work, and a command could swap the way for a link before the next one starts.
+ */
+function withFootings(areas: Area[]): Area[] {
+  const taken = new Set(areas.map(({ path }) => path));
+  return areas.flatMap((area): Area[] => {
+    const footing = /^\/tmp\/[^/]+/.exec(area.path)?.[0];
+    if (footing === undefined || taken.has(footing)) return [area];
+    taken.add(footing);
+    return [{ path: footing, access: "none", isFolder: true }, area];
+  });
+}

@@ -1,0 +1,118 @@
+// Finds the system's sandbox, proves that it works, and wraps commands in it.
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf } from "../../thread/failure.ts";
+import { realClock, within } from "../clock.ts";
+import type { Environment } from "../environment.ts";
+import { realFiles } from "../files.ts";
+import type { Processes } from "../processes.ts";
+import { inBubblewrap } from "./bubblewrap.ts";
+import { inSeatbelt } from "./seatbelt.ts";
+import { HAS_FILTER } from "./seccomp.ts";
+import { type Found, survey } from "./survey.ts";
+import type { Launch, Walls } from "./walls.ts";
+
+export interface Sandbox {
+  /** A program that `isWritable` says a command could have put there is passed over. */
+  find(env: Environment, isWritable: (path: string) => boolean): Promise<Enclosure | NoSandbox>;
+}
+
+export interface NoSandbox {
+  problem: string;
+  fix: string;
+}
+
+export interface Enclosure {
+  program: string;
+  /** Makes the writable folders that are missing. */
+  wrap(walls: Walls, launch: Launch): Promise<Launch>;
+  survey(root: string, names: string[], depth: number): Promise<Found[]>;
+}
+
+const PROBE_LIMIT_MS = 10_000;
+const MAX_PROBLEM_CHARACTERS = 300;
+
+const BUBBLEWRAP = {
+  name: "bwrap",
+  enclose: inBubblewrap,
+  missing: { problem: "bubblewrap is not installed", fix: "Install it, as with: sudo apt install bubblewrap" },
+  whenBroken: "Let bwrap make user namespaces, which AppArmor, a sysctl or a container may forbid",
+};
+const SEATBELT = {
+  name: "sandbox-exec",
+  enclose: inSeatbelt,
+  missing: { problem: "sandbox-exec was not found", fix: "It is part of macOS, in /usr/bin" },
+  whenBroken: "Start Tiller outside any other sandbox",
+};
+const KIND =
+  process.platform === "darwin" ? SEATBELT : process.platform === "linux" && HAS_FILTER ? BUBBLEWRAP : undefined;
+
+/** The system's folders come before those of PATH. */
+export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "/usr/local/bin"]): Sandbox {
+  // A failure is not kept, so a cure counts from the next command.
+  const proven = new Set<string>();
+  return {
+    async find(env, isWritable) {
+      if (KIND === undefined) {
+        const problem = `Tiller has no sandbox for ${process.platform} on ${process.arch}`;
+        return { problem, fix: "There is one for macOS, and for Linux on x64 and arm64" };
+      }
+      const folders = [...systemFolders, ...(env.PATH ?? "").split(":")];
+      const program = await findProgram(KIND.name, folders, isWritable);
+      if (program === undefined) return KIND.missing;
+      const enclose = (walls: Walls, launch: Launch) => KIND.enclose(program, walls, launch);
+      const failure = proven.has(program) ? undefined : await probe(processes, enclose);
+      if (failure !== undefined) return { problem: `${program} does not work here (${failure})`, fix: KIND.whenBroken };
+      proven.add(program);
+      return {
+        program,
+        survey,
+        async wrap(walls, launch) {
+          for (const { path, access, isFolder } of walls.areas) {
+            if (access === "write" && isFolder) await mkdir(path, { recursive: true });
+          }
+          return enclose(walls, launch);
+        },
+      };
+    },
+  };
+}
+
+async function findProgram(
+  name: string,
+  folders: string[],
+  isWritable: (path: string) => boolean,
+): Promise<string | undefined> {
+  for (const folder of folders.filter((entry) => entry.startsWith("/"))) {
+    const named = join(folder, name);
+    if ((await realFiles.stat(named).catch(() => undefined))?.kind !== "file") continue;
+    const [program, realFolder] = await Promise.all([realFiles.realPath(named), realFiles.realPath(folder)]);
+    // A link in the project could make any program pass for the sandbox.
+    if (![named, realFolder, program].some(isWritable)) return program;
+  }
+  return undefined;
+}
+
+/** Runs a command that does nothing, and says what went wrong. */
+async function probe(
+  processes: Processes,
+  enclose: (walls: Walls, launch: Launch) => Launch,
+): Promise<string | undefined> {
+  const walls = { areas: [], temporary: "/tmp", guardedNames: [], network: false, unixSockets: false };
+  let output = "";
+  const child = processes.start({
+    ...enclose(walls, { command: ["/bin/sh", "-c", ":"], cwd: "/", env: {} }),
+    owner: "sandbox",
+    onOutput(chunk) {
+      output = (output + chunk.toString()).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();
+    },
+  });
+  const ending = child.exited.then(
+    ({ code, signal }) => (code === 0 ? "" : output.trim() || `it ended with ${signal ?? `code ${code}`}`),
+    messageOf,
+  );
+  const failure = await within(realClock, PROBE_LIMIT_MS, ending);
+  if (failure !== undefined) return failure || undefined;
+  await child.end();
+  return `no answer in ${PROBE_LIMIT_MS / 1000} s`;
+}

@@ -1,0 +1,66 @@
+// The macOS sandbox. Of the rules for one operation, the last that matches decides.
+import type { Area, Launch, Walls } from "./walls.ts";
+
+const services = (...names: string[]) =>
+  `(allow mach-lookup ${names.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`;
+
+const BASE = [
+  "(version 1)",
+  "(deny default)",
+  "(allow process-fork process-exec file-read* sysctl-read ipc-posix-sem pseudo-tty user-preference-read)",
+  "(allow signal process-info* (target same-sandbox))",
+  // It gives the environment of any of the owner's processes.
+  '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
+  '(allow file-write* file-ioctl (regex #"^/dev/(null|zero|ptmx|stdout|stderr|fd/[0-9]+)$"))',
+  '(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
+  services("system.opendirectoryd.libinfo", "system.opendirectoryd.membership", "bsd.dirhelper"),
+];
+
+const NETWORK = [
+  "(allow system-socket)",
+  '(allow network-bind network-inbound (local ip "*:*"))',
+  '(allow network-outbound (remote ip "*:*"))',
+  '(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))',
+  services("networkd", "ocspd", "trustd.agent", "SystemConfiguration.DNSConfiguration", "SystemConfiguration.configd"),
+];
+
+/** Paths go in as parameters, so that no name can become part of the profile. */
+export function inSeatbelt(program: string, walls: Walls, { command, cwd, env }: Launch): Launch {
+  const { areas, temporary, guardedNames } = walls;
+  const names = guardedNames.map((name) =>
+    name.replaceAll(".", "\\.").replace(/[a-z]/g, (c) => `[${c}${c.toUpperCase()}]`),
+  );
+  const guarded = `(regex #"/(${names.join("|")})$")`;
+  const rulesFor = ({ path, access, isFolder }: Area, index: number) => {
+    const below = `(subpath (param "AREA_${index}"))`;
+    const isGuarding = access === "write" && path !== temporary && names.length > 0;
+    return [
+      `(${access === "none" ? "deny" : "allow"} file-read-data ${below})`,
+      `(${access === "write" ? "allow" : "deny"} file-write* ${below})`,
+      // As with a mount point, the folder itself cannot be moved away.
+      ...(isFolder ? [`(deny file-write* (literal (param "AREA_${index}")))`] : []),
+      ...(isGuarding ? [`(deny file-write* (require-all ${below} ${guarded}))`] : []),
+      ...(walls.unixSockets ? socketRules(access, below) : []),
+    ];
+  };
+  const sockets = ["(allow system-socket (socket-domain AF_UNIX))", "(allow network-outbound (remote unix-socket))"];
+  const profile = [
+    ...BASE,
+    ...(walls.unixSockets ? sockets : []),
+    ...areas.flatMap(rulesFor),
+    ...(walls.network ? NETWORK : []),
+  ];
+  const parameters = areas.flatMap(({ path }, index) => ["-D", `AREA_${index}=${path}`]);
+  return {
+    command: [program, "-p", profile.join("\n"), ...parameters, "--", ...command],
+    cwd,
+    env: { ...env, TMPDIR: temporary },
+  };
+}
+
+function socketRules(access: Area["access"], below: string): string[] {
+  return [
+    `(${access === "none" ? "deny" : "allow"} network-outbound (remote unix-socket ${below}))`,
+    ...(access === "write" ? [`(allow network-bind network-inbound (local unix-socket ${below}))`] : []),
+  ];
+}

@@ -1,0 +1,21 @@
+import type { ProcessSpec } from "../processes.ts";
+
+/** What a command may do at a real path, and below it. */
+export interface Area {
+  path: string;
+  access: "write" | "read" | "none";
+  isFolder: boolean;
+}
+
+export interface Walls {
+  /** Shallowest first: a deeper one overrides. What none of them holds can be read. */
+  areas: Area[];
+  /** The command's own temporary folder, which is among the writable areas. */
+  temporary: string;
+  /** Nothing of these names may be made, where the system can see to that. */
+  guardedNames: string[];
+  network: boolean;
+  unixSockets: boolean;
+}
+
+export type Launch = Pick<ProcessSpec, "command" | "cwd" | "env" | "sideInput">;

@@ -1,0 +1,150 @@
+// Which parts of the file system a sandboxed command can write, read, or not see at all.
+import { basename, dirname, join, resolve } from "node:path";
+import type { Files } from "../../system/files.ts";
+import type { Area } from "../../system/sandbox/walls.ts";
+import { isInside } from "../paths.ts";
+import { namedPaths } from "../rules/paths.ts";
+import { parseRules } from "../rules/rules.ts";
+import type { ToolContext, ToolPlace } from "../tool.ts";
+
+/** Other programs keep their sockets and scratch files here. */
+const SHARED_FOLDERS = [
+  "/run",
+  "/var/run",
+  "/tmp",
+  "/var/tmp",
+  ...(process.platform === "darwin" ? ["/var/folders"] : []),
+];
+const MAX_POINTER_BYTES = 4096;
+
+/** It goes when the thread is deleted. */
+export function temporaryFolder({ outputFolder }: ToolContext): string {
+  return join(outputFolder, "tmp");
+}
+
+/** The folder, and those that the settings add. */
+export async function writableFolders({ system, settings, home, cwd, env }: ToolPlace): Promise<string[]> {
+  const named = settings.sandbox.writable.flatMap((given) => {
+    if (!given.startsWith("~")) return resolve(cwd, given);
+    return env.HOME ? resolve(join(env.HOME, given.slice(1))) : [];
+  });
+  // One inside another adds nothing, and a command could swap it for a link to anywhere.
+  const outermost = named.filter((path) => ![cwd, ...named].some((other) => other !== path && isInside(other, path)));
+  const real = await Promise.all(outermost.map((path) => system.files.realPath(path)));
+  return [...new Set([cwd, ...real.filter((path) => !isInside(home.folder, path))])];
+}
+
+/** `guarded` are the paths with guarded names that the writable folders hold now. */
+export async function areasFor(context: ToolContext, writable: string[], guarded: string[]): Promise<Area[]> {
+  const { system, settings, home, cwd, env, outputFolder } = context;
+  const { files } = system;
+  const layout = new Layout(files);
+  const repository = await repositoryOf(files, cwd);
+  const denied = (kind: string) =>
+    parseRules(settings.permissions.deny).flatMap(({ tool, pattern }) =>
+      tool === kind && pattern ? namedPaths(pattern, context) : [],
+    );
+
+  for (const path of SHARED_FOLDERS) await layout.narrow(path, "none");
+  // What commands need may itself lie in a shared folder.
+  const needed = [
+    env.HOME,
+    repository.root,
+    ...repository.stores,
+    ...(settings.sandbox.network ? ["/etc/resolv.conf"] : []),
+  ];
+  const programs = (env.PATH ?? "").split(":").filter((path) => !writable.some((folder) => isInside(folder, path)));
+  // A virtualenv or a toolchain keeps its libraries beside its bin.
+  const prefixes = programs.flatMap((path) => (basename(path) === "bin" ? dirname(path) : []));
+  for (const path of [...needed, ...prefixes, ...programs])
+    if (path?.startsWith("/")) await layout.reveal(path, home.folder);
+  for (const path of writable) await layout.open(path);
+
+  for (const path of [home.folder, dirname(home.socket), ...denied("read")]) await layout.narrow(path, "none", true);
+  for (const path of [...repository.stores, ...denied("edit")]) await layout.narrow(path, "read", true);
+  for (const path of guarded)
+    await layout.narrow(path, "read", (await files.realPath(path).catch(() => path)) !== path);
+  layout.set({ path: outputFolder, access: "read", isFolder: true });
+  await layout.open(temporaryFolder(context));
+  return layout.areas;
+}
+
+/** Version managers put links under /run on PATH, and those are not there in the sandbox. */
+export async function visiblePath(files: Files, path: string): Promise<string> {
+  const entries = path.split(":").map((entry) => {
+    const isShared = SHARED_FOLDERS.some((folder) => isInside(folder, entry));
+    return isShared ? files.realPath(entry).catch(() => entry) : entry;
+  });
+  return (await Promise.all(entries)).join(":");
+}
+
+class Layout {
+  readonly #files: Files;
+  readonly #areas = new Map<string, Area>();
+
+  constructor(files: Files) {
+    this.#files = files;
+  }
+
+  get areas(): Area[] {
+    return [...this.#areas.values()].sort((a, b) => a.path.length - b.path.length);
+  }
+
+  set(area: Area): void {
+    this.#areas.set(area.path, area);
+  }
+
+  /** What is missing will be made as a folder. */
+  async open(path: string): Promise<void> {
+    this.set({ path, access: "write", isFolder: (await this.#files.stat(path))?.kind !== "file" });
+  }
+
+  /** Lets something inside a hidden folder be read, unless it is in `secret`. */
+  async reveal(given: string, secret: string): Promise<void> {
+    const found = await this.#locate(given);
+    if (found === undefined || this.#areas.has(found.path) || isInside(secret, found.path)) return;
+    if (this.#accessAt(found.path) === "none") this.set({ ...found, access: "read" });
+  }
+
+  /**
+   * Only ever takes rights away, wherever a link leads. A command cannot move an area, but could move a folder above
+   * it and put its own in that place, so with `isPinned` those become areas too.
+   */
+  async narrow(given: string, access: "read" | "none", isPinned = false): Promise<void> {
+    const found = await this.#locate(given);
+    const before = found && this.#accessAt(found.path);
+    if (found === undefined || before === "none" || before === access) return;
+    this.set({ ...found, access });
+    for (let path = dirname(found.path); isPinned && !this.#areas.has(path); path = dirname(path)) {
+      if (this.#accessAt(path) !== "write") return;
+      this.set({ path, access: "write", isFolder: true });
+    }
+  }
+
+  #accessAt(path: string): Area["access"] {
+    return this.#areas.get(path)?.access ?? (path === "/" ? "read" : this.#accessAt(dirname(path)));
+  }
+
+  async #locate(given: string): Promise<Omit<Area, "access"> | undefined> {
+    const info = await this.#files.stat(given).catch(() => undefined);
+    return info && { path: await this.#files.realPath(given), isFolder: info.kind === "folder" };
+  }
+}
+
+/** `stores` are where git keeps it, which for a worktree or a submodule is not in `.git` itself. */
+async function repositoryOf(files: Files, folder: string): Promise<{ root?: string; stores: string[] }> {
+  const entry = join(folder, ".git");
+  const info = await files.stat(entry).catch(() => undefined);
+  if (info === undefined) return folder === "/" ? { stores: [] } : repositoryOf(files, dirname(folder));
+  const pointer = (path: string) =>
+    files.read(path, 0, MAX_POINTER_BYTES).then(
+      (bytes) => resolve(dirname(path), String(bytes).replace(/^gitdir: |[\r\n]+$/g, "")),
+      () => undefined,
+    );
+  const own = info.kind === "file" ? await pointer(entry) : entry;
+  const stores = [];
+  for (const store of [own, own && (await pointer(join(own, "commondir")))]) {
+    if (store && (await files.stat(join(store, "HEAD")).catch(() => undefined))) stores.push(store);
+  }
+  return { root: folder, stores };
+}

@@ -1,0 +1,77 @@
+// Puts one command in the sandbox.
+import { isWorktree } from "../../config/home.ts";
+import { withoutSecrets } from "../../config/secrets.ts";
+import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
+import type { Launch } from "../../system/sandbox/walls.ts";
+import type { JobSpec } from "../jobs.ts";
+import { isInside } from "../paths.ts";
+import { GUARDED_NAMES } from "../permissions.ts";
+import type { ToolContext, ToolPlace } from "../tool.ts";
+import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
+import { findGuarded, warnOfNew } from "./guarded.ts";
+
+const LOOKS_BLOCKED = new RegExp(
+  [
+    "read-only file ?system|permission denied|not permitted|resource busy|^bwrap:|^sandbox-exec:",
+    "unreachable|could ?n.t (resolve|connect)|failed to connect|connection refused|name resolution|service not known",
+    String.raw`\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ECONNREFUSED|ENOTFOUND|EAI_AGAIN)\b`,
+  ].join("|"),
+  "im",
+);
+
+export const TURNED_OFF: NoSandbox = {
+  problem: "the settings turn it off",
+  fix: 'Remove "sandbox.enabled" to have it',
+};
+
+/** The sandbox for a thread's folder, or why it has none. */
+export async function sandboxFor(place: ToolPlace): Promise<Enclosure | NoSandbox> {
+  const { system, settings, home, cwd, env } = place;
+  if (settings.sandbox.enabled === false) return TURNED_OFF;
+  const fix = "Start the thread in a project's folder";
+  if (env.HOME && isInside(cwd, await system.files.realPath(env.HOME))) {
+    return { problem: "the folder holds your home folder, whose start-up files a command could change", fix };
+  }
+  if (isInside(home.folder, cwd) && !isWorktree(home.folder, cwd))
+    return { problem: "the folder is Tiller's own", fix };
+  const writable = await writableFolders(place);
+  return system.sandbox.find(env, (path) => writable.some((folder) => isInside(folder, path)));
+}
+
+/** Throws where there is no sandbox: a command that was let through for being in one never runs bare. */
+export async function confine(launch: Launch, context: ToolContext): Promise<JobSpec> {
+  const { settings, system } = context;
+  const enclosure = await sandboxFor(context);
+  if ("problem" in enclosure) throw new Error(`The command did not run, for want of a sandbox: ${enclosure.problem}.`);
+  const writable = await writableFolders(context);
+  const guarded = await findGuarded(enclosure, writable);
+  await warnOfNew(guarded, context);
+
+  const { network = false, unixSockets = false } = settings.sandbox;
+  const areas = await areasFor(
+    context,
+    writable,
+    guarded.map(({ path }) => path),
+  );
+  const walls = { areas, temporary: temporaryFolder(context), guardedNames: GUARDED_NAMES, network, unixSockets };
+  const env = withoutSecrets(launch.env, settings, context.redact);
+  const PATH = env.PATH && (await visiblePath(system.files, env.PATH));
+  return {
+    launch: await enclosure.wrap(walls, { ...launch, env: { ...env, PATH } }),
+    async notes(failedWith, notify) {
+      const found = await findGuarded(enclosure, writable);
+      // The result must not be lost over this. The next command looks again.
+      const warning = await warnOfNew(found, { ...context, notify }).catch(() => undefined);
+      const hint = failedWith !== undefined && LOOKS_BLOCKED.test(failedWith) && hintFor(network, unixSockets);
+      return [hint, warning].flatMap((note) => note || []);
+    },
+  };
+}
+
+function hintFor(network: boolean, unixSockets: boolean): string {
+  const lacks = [!network && "no network, ", !unixSockets && "no Unix sockets, "].filter(Boolean).join("");
+  return (
+    `The sandbox may have blocked this: it has ${lacks}no writing to .git or outside the folder and $TMPDIR. If the ` +
+    "command needs more, check what it has already done, and call it with outsideSandbox: true, which asks the person."
+  );
+}

@@ -1,0 +1,280 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { LACKS_BUBBLEWRAP, listener, sleepers } from "../../../test/support/sandbox.ts";
+import { scratchFolder, toolBench } from "../../../test/support/tool-context.ts";
+import { homeAt } from "../../config/home.ts";
+import { settingsSchema } from "../../config/schema.ts";
+import { sandboxFinding } from "../../host/sandbox-finding.ts";
+import { realSandbox } from "../../system/sandbox/sandbox.ts";
+import { inSeatbelt } from "../../system/sandbox/seatbelt.ts";
+import { ruleOn } from "../permissions.ts";
+
+const PATIENTLY = { timeout: 30_000 };
+
+/** The project is `ROOT/project`, HOME is `ROOT/home`, and Tiller's home is in that. */
+function sandboxBench(files = {}, settings = {}) {
+  const bench = toolBench({ "../home/.tiller/config.json": "private", ...files });
+  const { context } = bench;
+  const notices: string[] = [];
+  const moveHome = (folder: string) =>
+    Object.assign(context, { home: homeAt(folder), outputFolder: join(folder, "output/thread") });
+  moveHome(context.home.folder);
+  Object.assign(context, {
+    mode: "edit",
+    settings: settingsSchema.parse(settings),
+    env: { ...context.env, PATH: `${dirname(process.execPath)}:${context.env.PATH}` },
+    notify: async (text) => void notices.push(text),
+  });
+  return {
+    ...bench,
+    notices,
+    moveHome,
+    run: (command: string) => bench.call("shell", { command }),
+    /** Those of the commands that succeed. */
+    async passing(...commands: string[]) {
+      const script = commands.map((command, index) => `(${command}) >/dev/null 2>&1 && echo ${index}`).join("; ");
+      const { output } = await bench.call("shell", { command: `${script}; echo end` });
+      expect(output).toMatch(/^(\d+\n)*end\n/);
+      return commands.filter((_, index) => output.split("\n").includes(String(index)));
+    },
+    git: (...args: string[]) =>
+      execFileSync("git", ["-c", "user.name=a", "-c", "user.email=a@example.com", ...args], {
+        cwd: bench.cwd,
+        env: context.env,
+        stdio: "pipe",
+      }),
+    ruling: async () =>
+      ruleOn({ tool: "shell", accesses: await bench.accesses("shell", { command: "touch ran" }) }, context),
+  };
+}
+
+describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
+  test("writes in the folder and in a temporary one that lasts, and leaves nothing else", async () => {
+    const b = sandboxBench();
+    const allowed = ["echo a > a", "mkdir -p d/e", "echo kept > $TMPDIR/t", "echo e > /dev/stderr", "mktemp"];
+    const blocked = ["touch ../x", "touch ~/x", "ln -s ~ link && touch link/x", "test -w /var/tmp", "test -w /run"];
+    const asRoot = [
+      "test -w /etc",
+      "test -w /proc/sys/kernel/hostname",
+      "grep -E 'CapEff:.*[1-9a-f]' /proc/self/status",
+    ];
+    expect(await b.passing(...allowed, ...blocked, ...asRoot)).toEqual(allowed);
+    expect(await b.run("cat /tmp/t; echo $(basename $BASH) >/dev/stderr")).toMatchObject({ output: "kept\nbash\n" });
+    expect([readdirSync(b.cwd), readdirSync(b.root)]).toEqual([
+      ["a", "d", "link"],
+      ["home", "project"],
+    ]);
+  });
+
+  test("sees its thread's output, and nothing else of Tiller's home, of /tmp or of other processes", async () => {
+    const b = sandboxBench({ "../home/.gitconfig": "", "../home/.tiller/output/thread/1.txt": "", "../beside": "" });
+    const allowed = ["cat ~/.gitconfig", "cat ~/.tiller/output/thread/1.txt"];
+    const blocked = ["cat ~/.tiller/config.json", "touch ~/.tiller/x", "touch ~/.tiller/output/thread/x"];
+    const others = ["cat ../beside", "ls -A /run | grep .", `test ${process.pid} -gt 99 -a -e /proc/${process.pid}`];
+    expect(await b.passing(...allowed, ...blocked, ...others)).toEqual(allowed);
+  });
+
+  test("cannot read or swap Tiller's home where the folder holds it", async () => {
+    const b = sandboxBench({ "a/b/state/config.json": "private" });
+    b.moveHome(join(b.cwd, "a/b/state"));
+    const blocked = ["cat a/b/state/config.json", "touch a/b/state/x", "mv a/b/state s", "mv a/b a/c", "mv a c"];
+    expect(await b.passing("touch a/b/x", ...blocked)).toEqual(["touch a/b/x"]);
+  });
+
+  test("can read the repository but not change it, nor the other guarded names", async () => {
+    const b = sandboxBench({
+      ".tiller/config.json": "{}",
+      ".mcp.json": "{}",
+      "lib/sub/.git/config": "",
+      "shared/a": "",
+    });
+    b.git("init", "-q");
+    symlinkSync("shared", join(b.cwd, ".claude"));
+    const blocked = [
+      ...["touch .git/hooks/x", "git add .mcp.json", "mv .git old", "ln .git/config hard", "touch lib/sub/.git/config"],
+      ...["touch .tiller/config.json", "echo > .mcp.json", "rm .mcp.json", "touch shared/a"],
+    ];
+    expect(await b.passing("git status", ...blocked)).toEqual(["git status"]);
+    expect(b.notices).toEqual([]);
+  });
+
+  test.each(["project/sub", "home/.tiller/worktrees/one"])("works with git in %s", async (folder) => {
+    const b = sandboxBench({ "sub/a": "", top: "" });
+    for (const args of ["init -q", "add .", "commit -qm first"]) b.git(...args.split(" "));
+    b.context.cwd = join(b.root, folder);
+    if (folder.includes("worktrees")) b.git("worktree", "add", "-q", b.context.cwd);
+    const allowed = ['test -z "$(git status --short)"', "git log", "touch new"];
+    const blocked = ["git add new", `touch ${b.cwd}/top`, "test -f .git && touch .git", "cat ~/.tiller/config.json"];
+    expect(await b.passing(...allowed, ...blocked)).toEqual(allowed);
+  });
+
+  test("that makes a guarded name is told on, once, also when it is found only later", async () => {
+    const b = sandboxBench({ "one/.git/config": "" });
+    const { output } = await b.run(
+      "git init -q; mkdir -p a/.Claude; git init -q --bare b; mv one two; mkdir -p one/.git",
+    );
+    expect(b.notices).toEqual([expect.stringContaining(": .git, a/.Claude, b/HEAD, one/.git, two/.git. ")]);
+    expect(output).toContain(b.notices[0]);
+    await b.run("true");
+    b.put(".mcp.json", "from a process that was left running");
+    await b.run("true");
+    expect(b.notices.slice(1)).toEqual([expect.stringContaining(": .mcp.json. ")]);
+  });
+
+  test("gets no key, secret or agent's socket in its environment, and bwrap no library from the project", async () => {
+    const providers = { p: { api: "anthropic", baseUrl: "http://model.invalid", apiKeyEnv: "MINE" } };
+    const b = sandboxBench(
+      { "lib/libcap.so.2": "not a library" },
+      { providers, sandbox: { keepEnv: ["NPM_TOKEN", "MINE"] } },
+    );
+    const dropped = ["MINE", "OPENAI_API_KEY", "GH_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "SSH_AUTH_SOCK"];
+    const kept = { NPM_TOKEN: "x", TOKENIZERS_PARALLELISM: "x", LD_LIBRARY_PATH: join(b.cwd, "lib") };
+    b.context.redact = (text) => text.replaceAll("known-key", "[hidden]");
+    Object.assign(b.context.env, Object.fromEntries(dropped.map((name) => [name, "s3cret"])), kept, {
+      DATABASE_URL: "postgres://me:s3cret@db/x",
+      HEADERS: "Bearer known-key",
+    });
+    const { output } = await b.run("env; cat /proc/[0-9]*/environ; true");
+    expect(output).not.toMatch(/s3cret|HEADERS/);
+    for (const [name, value] of Object.entries(kept)) expect(output).toContain(`${name}=${value}\n`);
+  });
+
+  test.each([
+    [{}, []],
+    [{ network: true }, ["port"]],
+    [{ unixSockets: true }, ["path"]],
+    [{ network: true, unixSockets: true }, ["port", "path", "abstract"]],
+  ])("with %j reaches %j, and never the host's socket", async (sandbox, reached) => {
+    const b = sandboxBench({ "../home/elsewhere/keep": "" }, { sandbox });
+    b.context.home = { ...b.context.home, socket: join(b.root, "home/elsewhere/host.sock") };
+    const servers = {
+      port: await listener(),
+      path: await listener(join(b.root, "home/agent.sock")),
+      abstract: await listener(`\0${b.root}`),
+      host: await listener(b.context.home.socket),
+    };
+    expect(await b.passing(...Object.values(servers))).toEqual(reached.map((name) => servers[name]));
+  });
+
+  test("can pipe to its children and serve itself on its own loopback", async () => {
+    const serve =
+      "s = http.createServer((q, r) => r.end(child_process.execSync(`echo hi`))).listen(0, `127.0.0.1`, ask)";
+    const ask =
+      "ask = () => fetch(`http://127.0.0.1:` + s.address().port).then((r) => r.text()).then(console.log).then(process.exit)";
+    expect((await sandboxBench().run(`node -e '${ask}; ${serve}'`)).output).toBe("hi\n\n");
+  });
+
+  test("writes in the folders that the settings add, which are made, but never in Tiller's home", async () => {
+    const b = sandboxBench({}, { sandbox: { writable: ["~/.cache", "~/.cache/inner", "~/.tiller", "../sibling"] } });
+    const allowed = ["touch ~/.cache/a", "touch ../sibling/a", "ln -s ~ ~/.cache/inner"];
+    expect(await b.passing(...allowed, "touch ~/.tiller/x")).toEqual(allowed);
+    expect(await b.passing("touch ~/x")).toEqual([]);
+  });
+
+  test("is kept from what deny rules name outright", async () => {
+    const permissions = { deny: ["read(~/.ssh/**)", "read(.env)", "edit(conf/lock.json)"] };
+    const b = sandboxBench({ "../home/.ssh/id": "", ".env": "", "conf/lock.json": "" }, { permissions });
+    const blocked = ["cat ~/.ssh/id", "cat .env", "mv .env plain", "touch conf/lock.json", "mv conf old"];
+    expect(await b.passing("cat conf/lock.json", ...blocked)).toEqual(["cat conf/lock.json"]);
+  });
+
+  test("finds programs and their libraries through a link on PATH, where all of those lie under /tmp", async () => {
+    const b = sandboxBench({
+      "../tools/bin/hello": '#!/bin/sh\ncat "$(dirname "$0")/../lib/words"',
+      "../tools/lib/words": "hi\n",
+    });
+    chmodSync(join(b.root, "tools/bin/hello"), 0o755);
+    const link = join(scratchFolder(), "current");
+    symlinkSync(join(b.root, "tools"), link);
+    b.context.env = { ...b.context.env, PATH: `${link}/bin:/usr/bin:/bin` };
+    expect((await b.run("hello")).output).toBe("hi\n");
+  });
+
+  test("that looks blocked gets a hint, and runs bare only when it asks to", async () => {
+    const b = sandboxBench();
+    expect((await b.run("echo once >> log; touch ../x")).output).toMatch(/Read-only.*\[Exit code 1.*outsideSandbox/s);
+    expect((await b.run("echo no such test; false")).output).not.toContain("sandbox");
+    expect([b.text("log"), existsSync(join(b.root, "x"))]).toEqual(["once\n", false]);
+    const input = { command: "touch ../x", outsideSandbox: true };
+    expect(await b.access("shell", input)).toMatchObject({ sandbox: "declined" });
+    expect((await b.call("shell", input)).status).toBe("ok");
+  });
+
+  test("returns with its shell, and what it left goes on until the thread is stopped", async () => {
+    const [b, { sleep, count }] = [sandboxBench(), sleepers()];
+    expect(await b.run(`setsid env -i ${sleep} & echo ok`)).toMatchObject({ status: "ok", output: "ok\n" });
+    await expect.poll(count, PATIENTLY).toBe(1);
+    await b.context.system.processes.endAll("thread");
+    await expect.poll(count, PATIENTLY).toBe(0);
+  });
+
+  test.each(["stop", "time limit", "kill"])("is ended whole by a %s", async (cause) => {
+    const [b, { three, count }] = [sandboxBench(), sleepers()];
+    const call = b.call("shell", { command: three, timeoutSeconds: 5, background: cause === "kill" });
+    await expect.poll(count, PATIENTLY).toBe(3);
+    if (cause === "stop") b.stop();
+    else await b.clock.advance(cause === "kill" ? 1000 : 5000);
+    const { output } = await call;
+    if (cause === "kill") await b.call("shell", { job: /job-\w+/.exec(output)?.[0], kill: true });
+    await expect.poll(count, PATIENTLY).toBe(0);
+  });
+
+  test("does not run at all if the sandbox has gone since it was judged", async () => {
+    const b = sandboxBench();
+    const plan = await b.plan("shell", { command: "touch ran" });
+    b.context.system.sandbox = { find: async () => ({ problem: "it has gone", fix: "" }) };
+    await expect(plan.run()).rejects.toThrow("did not run, for want of a sandbox: it has gone");
+    expect(readdirSync(b.cwd)).toEqual([]);
+  });
+
+  test("needs no approval, and the doctor says so", async () => {
+    const b = sandboxBench();
+    expect(await b.ruling()).toEqual({ verdict: "allow" });
+    const finding = await sandboxFinding(b.context.settings, b.context.env, b.cwd);
+    expect(finding).toMatchObject({ status: "ok", text: expect.stringContaining("bwrap, with no network") });
+  });
+});
+
+describe.runIf(process.platform === "linux")("with no sandbox, a command asks and says why", () => {
+  function withProgram(b, folder: string) {
+    mkdirSync(folder, { recursive: true });
+    const script = `#!/bin/sh\necho tried > ${b.root}/tried; echo 'bwrap: No permissions to make a namespace' >&2; exit 1`;
+    writeFileSync(join(folder, "bwrap"), script, { mode: 0o755 });
+    b.context.system.sandbox = realSandbox(b.context.system.processes, []);
+    b.context.env = { ...b.context.env, PATH: `${folder}:bin:` };
+  }
+
+  test.each([
+    ["not installed. Install it", (b) => withProgram(b, join(b.cwd, "bin"))],
+    ["No permissions to make a namespace). Let bwrap make", (b) => withProgram(b, join(b.root, "bin"))],
+    [
+      "turn it off",
+      (b) => Object.assign(b.context, { settings: settingsSchema.parse({ sandbox: { enabled: false } }) }),
+    ],
+    ["holds your home folder", (b) => Object.assign(b.context, { cwd: b.context.env.HOME })],
+    ["is Tiller's own", (b) => Object.assign(b.context, { cwd: b.context.home.approvals })],
+  ])("%s", async (words, arrange) => {
+    const b = sandboxBench();
+    arrange(b);
+    expect(await b.ruling()).toMatchObject({
+      verdict: "ask",
+      why: expect.stringContaining(words),
+      rule: "shell(touch ran)",
+    });
+    const tried = join(b.root, "tried");
+    expect(existsSync(tried) && readFileSync(tried, "utf8")).toBe(words.includes("namespace") && "tried\n");
+  });
+});
+
+test("Seatbelt gets paths only as parameters, and the network only when it is allowed", () => {
+  const path = '/p") (allow default) ("';
+  const walls = { areas: [{ path, access: "write", isFolder: true }], temporary: "/t", guardedNames: [".git"] };
+  const launch = (network) =>
+    inSeatbelt("sandbox-exec", { ...walls, network }, { command: ["ls"], cwd: path, env: {} });
+  const [, , profile, ...rest] = launch(false).command;
+  expect(rest).toEqual(["-D", `AREA_0=${path}`, "--", "ls"]);
+  expect(profile).not.toMatch(/allow default|network/);
+  expect(launch(true).command[2]).toContain("network-outbound");
+});
