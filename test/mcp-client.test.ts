@@ -1,7 +1,9 @@
 // The native agent's MCP servers, through whole turns.
+
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Client } from "../src/api/client.ts";
+import { socketTransport } from "../src/api/socket.ts";
 import { EVERYTHING, heardIn, oddServer, serveEverything } from "./support/mcp.ts";
 import { isRunning } from "./support/tool-context.ts";
 import { call, eventually, KEY, ofType, steps, world } from "./support/world.ts";
@@ -49,7 +51,7 @@ test("an editor's server is kept between turns, needs approval whatever it hints
   const input = { name: null, more: [{ deep: "$&" }] };
   const w = await world(steps({ text: "hello" }, call("mcp__odd__add", input)));
   await w.json("host", "start");
-  const api = new Client(join(w.home, "host.sock"));
+  const api = new Client(socketTransport(join(w.home, "host.sock")));
   const { id } = await api.create({ key: "new", cwd: w.cwd, mode: "edit" });
   await api.offerMcpServers(id, [{ type: "stdio", name: "odd", env: {}, ...oddServer() }]);
   expect((await w.tiller("run", "--thread", id, "hello")).code).toBe(0);

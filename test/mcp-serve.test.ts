@@ -1,10 +1,12 @@
 // `tiller mcp`, driven by the SDK's own client.
+
 import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
 import { Client as HostClient } from "../src/api/client.ts";
+import { socketTransport } from "../src/api/socket.ts";
 import { call, gate, ofType, parseLines, shell, steps, userTexts, world } from "./support/world.ts";
 
 async function connect(w, args = [], cwd = w.cwd) {
@@ -106,7 +108,7 @@ test("a caller gets no wider mode than the settings give, and no folder outside 
   expect(await start({ agent: "nobody" })).toEqual(refused("nobody"));
   expect(await start({ task: " " })).toEqual(refused("empty"));
   expect(await start({ task: " /permissions allow" })).toEqual(refused("slash command"));
-  const api = new HostClient(join(w.home, "host.sock"));
+  const api = new HostClient(socketTransport(join(w.home, "host.sock")));
   expect(await api.list({})).toEqual([]);
   const own = await start({ folder: "sub", mode: "read" });
   expect(own).toMatchObject({ mode: "read", folder: join(w.cwd, "sub") });
@@ -144,7 +146,7 @@ test("a thread gets no wider mode later on, by going back from a fallback or fro
 
   // One that is made while the settings hold a mistake has no mode yet.
   w.configure({ mistake: true });
-  const api = new HostClient(join(w.home, "host.sock"));
+  const api = new HostClient(socketTransport(join(w.home, "host.sock")));
   const blank = await api.create({ key: "blank", cwd: w.cwd });
   w.configure({ defaults: { model: "test/spare", mode: "full" } });
   await use("send_message", { thread: blank.id, text: "go" });

@@ -30,6 +30,7 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
     agents: { ...own.agents, ...project.agents },
     mcpServers: { ...own.mcpServers, ...project.mcpServers },
     search: project.search ?? own.search,
+    worktree: { ...own.worktree, ...project.worktree },
     permissions: {
       allow: [...own.permissions.allow, ...project.permissions.allow],
       deny: [...own.permissions.deny, ...project.permissions.deny],

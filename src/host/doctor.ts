@@ -17,6 +17,7 @@ import { realHttp } from "../system/http.ts";
 import { proxyFor } from "../system/proxy.ts";
 import { messageOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
+import { sandboxFinding } from "./sandbox-finding.ts";
 
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
@@ -37,6 +38,7 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
   return [
     settingsFinding,
     database(home),
+    await sandboxFinding(settings, env),
     ...keys(settings, env),
     ...proxy(env),
     ...servers,

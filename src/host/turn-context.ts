@@ -5,7 +5,7 @@ import type { Report } from "../thread/commands.ts";
 import type { Mode, Request, Verdict } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
-import { isSameLeg, type Turn } from "../thread/state.ts";
+import { isSameLeg, projectOf, type Turn } from "../thread/state.ts";
 import { isTold } from "../thread/timeline.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
@@ -49,7 +49,15 @@ export function turnContext(
   };
 
   const mode = () => thread.state.target.mode ?? DEFAULT_MODE;
-  const toolPlace = () => ({ system, settings, home, cwd, env: env(), depth: thread.state.parent?.depth ?? 0 });
+  const toolPlace = () => ({
+    system,
+    settings,
+    home,
+    cwd,
+    project: projectOf(thread.state),
+    env: env(),
+    depth: thread.state.parent?.depth ?? 0,
+  });
 
   const ask = async (request: Request): Promise<Verdict> => {
     const answer = () => {

@@ -44,7 +44,7 @@ export const GUARDED_NAMES = [
 ];
 
 export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
-  const { mode, cwd, system, home, settings } = court;
+  const { mode, cwd, project = cwd, system, home, settings } = court;
   const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
   if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
 
@@ -60,7 +60,7 @@ export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Pro
   if (objections.length === 0) return { verdict: "allow" };
 
   // Read for each call, so that an approval counts at once in every thread of the folder.
-  const remembered = await rememberedRules(system.files, home, cwd).catch(() => []);
+  const remembered = await rememberedRules(system.files, home, project).catch(() => []);
   const rules = parseRules([...settings.permissions.allow, ...remembered]);
   const covers = (given: Rule[], access: Access) =>
     (mode !== "read" || changesNothing(tool, access)) &&

@@ -109,3 +109,10 @@ test.each(["stop", "time limit"])("a search that hangs is ended by a %s", async 
   else await bench.clock.advance(MAX_SEARCH_SECONDS * 1000);
   expect((await call).output).toContain(cause === "stop" ? "was stopped" : "timed out");
 });
+
+test("grep and glob leave out what a rule denies", async () => {
+  const bench = toolBench({ "sub/.env": "KEY=1", "a.txt": "KEY=2" });
+  bench.context.settings = { ...bench.context.settings, permissions: { allow: [], deny: ["read(.env)"] } };
+  expect((await bench.call("grep", { pattern: "KEY" })).output).toBe("a.txt:1:KEY=2");
+  expect((await bench.call("glob", { pattern: "*" })).output).toBe("a.txt");
+});

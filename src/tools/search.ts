@@ -6,6 +6,7 @@ import type { ToolResult } from "../thread/events.ts";
 import { abridge } from "./excerpt.ts";
 import { MAX_OUTPUT_BYTES, MAX_SEARCH_SECONDS } from "./limits.ts";
 import { shownPath } from "./paths.ts";
+import { hiddenFiles } from "./rules/rules.ts";
 import { supervise } from "./supervise.ts";
 import type { ToolContext } from "./tool.ts";
 import { alternativesOf, pathMatcher } from "./wildcards.ts";
@@ -36,6 +37,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
   if (info.kind === "other") throw new Error(`${name} is a pipe, socket or device, and cannot be searched.`);
   const [folder, target] = info.kind === "folder" ? [root, "./"] : [dirname(root), `./${basename(root)}`];
   const filter = fileFilter(query.glob || "*", folder, context.cwd);
+  const isHidden = await hiddenFiles(context);
 
   const results: string[] = [];
   const enough = Promise.withResolvers<"enough">();
@@ -44,7 +46,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
   let errors = "";
   const onRecords = splitter(query.separator, (record) => {
     const found = more ? undefined : query.parse(record);
-    if (found === undefined || !filter.accepts(found.file)) return;
+    if (found === undefined || !filter.accepts(found.file) || isHidden(join(folder, found.file))) return;
     const file = shownPath(join(folder, found.file), context.cwd);
     const line = (file.includes("\n") ? JSON.stringify(file) : file) + found.detail;
     size += Buffer.byteLength(line) + 1;

@@ -25,6 +25,8 @@ export interface ToolPlace {
   /** The thread's folder, with links resolved. */
   cwd: string;
   env: Environment;
+  /** For a thread in a worktree: the folder that it came from, whose approvals hold. */
+  project?: string;
   /** How many threads of subagents lie above this one. */
   depth: number;
 }

@@ -1,8 +1,10 @@
 // One suite for every real agent. What an agent can do is read from the manual's table, so the two cannot differ.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Client } from "../../src/api/client.ts";
+import { socketTransport } from "../../src/api/socket.ts";
 import { isAlive } from "../../src/system/marks.ts";
 import { eventually, ofType, ROOT } from "../support/world.ts";
 import { AGENTS } from "./programs.ts";
@@ -69,7 +71,7 @@ describe.each(AGENTS)("%s", (agent) => {
     expect(ofType(events, "turn.ended")[0].usage.input).toBeGreaterThan(0);
 
     const images = [{ mimeType: "image/png", data: PIXEL }];
-    await new Client(join(w.home, "host.sock")).command(id, {
+    await new Client(socketTransport(join(w.home, "host.sock"))).command(id, {
       type: "send",
       key: "look",
       text: "look at this",
@@ -174,7 +176,7 @@ describe.each(AGENTS)("%s", (agent) => {
     const w = await agentWorld(agent);
     for (const name of ["AGENTS.md", "CLAUDE.md", "QWEN.md", "GEMINI.md"]) w.put(name, "Always mind the giraffe.\n");
     await w.json("host", "start");
-    const api = new Client(join(w.home, "host.sock"));
+    const api = new Client(socketTransport(join(w.home, "host.sock")));
     const { id } = await api.create({ key: "new", cwd: w.cwd, agent, mode: "full" });
     const args = [join(ROOT, "test/support/mcp-server.cjs"), join(w.cwd, "listed")];
     await api.offerMcpServers(id, [
