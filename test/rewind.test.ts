@@ -131,7 +131,10 @@ test("a conversation that saw a rewound turn is retired, and one that did not is
     "early true",
   ]);
   const handoffs = ofType(events, "handoff.given").map(({ text }) => text.match(/first|second|third|fourth/g));
-  expect(handoffs.map((words) => [...new Set(words)])).toEqual([["first"], ["first", "second"]]);
+  expect(handoffs.map((words) => [...new Set(words)])).toEqual([
+    ["first", "second"],
+    ["first", "second", "fourth"],
+  ]);
 });
 
 test("with no git the turn still runs, and says what cannot be undone", async () => {
