@@ -144,7 +144,7 @@ test("a no, a cancelled dialog, an unknown option, nonsense and a failure to ask
     ({ reply }) => reply(null),
     ({ fail }) => fail(),
   ];
-  const w = await world(steps(...responses.map(() => shell("touch ran"))));
+  const w = await world(steps(...responses.map((_, number) => shell(`touch ran # ${number}`))));
   const e = await session(w);
   const answer = e.prompt("Go");
   for (const respond of responses) respond(await e.dialog());

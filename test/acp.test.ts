@@ -145,7 +145,6 @@ test("the model and the mode are options, which other clients change too", async
   expect(currentValues(e.updates("config_option_update").at(-1))).toEqual({
     mode: "edit",
     model: "test/other",
-    thought_level: "(default)",
   });
   expect(e.updates("current_mode_update").map(({ currentModeId }) => currentModeId)).toEqual(["full", "edit"]);
 });

@@ -69,7 +69,8 @@ describe.each(Object.keys(TOOLS))("a tool that recovers by %s", (recovery) => {
     expect(ofType(events, "request.opened")).toHaveLength(1);
     expect(ofType(events, "turn.ended").map(({ outcome }) => outcome)).toEqual(["completed", "completed"]);
     expect(w.refusals).toEqual([]);
-    expect(w.requests.at(-1).messages.map(({ role, text }) => (role === "tool" ? role : text))).toEqual([
+    const said = w.requests.at(-1).messages.filter(({ text }) => !text.startsWith("[Tiller] Before the crash"));
+    expect(said.map(({ role, text }) => (role === "tool" ? role : text))).toEqual([
       "go",
       "Working on it.",
       "tool",
@@ -89,7 +90,7 @@ test("killed during a command: its processes end, and the model is told that the
   await w.killHost();
   expect(await run.done).toMatchObject({ code: 0, stdout: "done\n" });
   expect([w.text("effects"), pids.filter(isRunning)]).toEqual(["x\n", []]);
-  expect(w.requests[1].messages.at(-1).text).toMatch(/outcome is unknown.*halfway/s);
+  expect(w.requests[1].messages.at(-2).text).toMatch(/outcome is unknown.*halfway/s);
 });
 
 test("a detached turn and its queue recover with no client at all", async () => {
@@ -100,7 +101,7 @@ test("a detached turn and its queue recover with no client at all", async () => 
   await w.killHost();
   await eventually(() => expect(w.text("second")).toBe(""));
   expect([w.text("first"), pids.filter(isRunning)]).toEqual(["", []]);
-  expect(userTexts(w.requests.at(-1))).toEqual(["go", "queued"]);
+  expect(userTexts(w.requests.at(-1))).toEqual(["go", expect.stringContaining("added pids"), "queued"]);
 });
 
 test("the watcher ends what an idle host left running, and starts no other host", async () => {

@@ -7,8 +7,8 @@ import type {
 } from "@ai-sdk/provider";
 import type { Endpoint } from "../config/endpoint.ts";
 import { hashOf } from "../system/hash.ts";
+import type { Entry, Part } from "../thread/context.ts";
 import type { Content, Image } from "../thread/events.ts";
-import type { Entry, Part } from "../thread/history.ts";
 import { isRecord, type JsonObject } from "../thread/json.ts";
 import type { ModelRequest } from "./model.ts";
 

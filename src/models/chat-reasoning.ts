@@ -1,6 +1,6 @@
 // Reasoning in the chat format, there and back. The echo says where the text goes, and never holds a copy of it:
 // `field` names the message's field, and in `details` (OpenRouter) a text is a [start, end] span of the part's text.
-import type { Part } from "../thread/history.ts";
+import type { Part } from "../thread/context.ts";
 import { isRecord, type Json, type JsonObject } from "../thread/json.ts";
 
 const FIELDS = ["reasoning_content", "reasoning"];

@@ -1,6 +1,6 @@
 import type { Endpoint } from "../config/endpoint.ts";
+import type { Entry, Part } from "../thread/context.ts";
 import type { Content } from "../thread/events.ts";
-import type { Entry, Part } from "../thread/history.ts";
 import { dialectFields } from "./chat-dialects.ts";
 import { reasoningFields } from "./chat-reasoning.ts";
 import type { ModelRequest } from "./model.ts";

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
 import { WIRE_FORMATS } from "../config/endpoint.ts";
 import { flatTariff } from "../config/prices.ts";
-import type { Entry } from "../thread/history.ts";
+import type { Entry } from "../thread/context.ts";
 
 const PNG = { mimeType: "image/png", data: "iVBORw0KGgo=" };
 const GIF = { mimeType: "image/gif", data: "R0lGODlh" };

@@ -1,8 +1,8 @@
 import type { Endpoint } from "../config/endpoint.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Http } from "../system/http.ts";
+import type { Entry } from "../thread/context.ts";
 import type { Finish, Usage } from "../thread/events.ts";
-import type { Entry } from "../thread/history.ts";
 import type { JsonObject } from "../thread/json.ts";
 
 export interface ToolSpec {

@@ -18,7 +18,9 @@ export async function imported(w, id) {
 
   const history = new History();
   for (const event of events) history.apply(event);
-  expect(history.entries.filter(({ role }) => role === "tool")).toHaveLength(ofType(events, "tool.requested").length);
+  expect(history.context.entries.filter(({ role }) => role === "tool")).toHaveLength(
+    ofType(events, "tool.requested").length,
+  );
   return {
     ...result,
     events,

@@ -6,8 +6,8 @@ import type { ScriptedReply, SeenRequest } from "../../src/sim/model/script.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "../../src/sim/model/scripted-model.ts";
 import type { Http, HttpRequest } from "../../src/system/http.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
+import type { Entry } from "../../src/thread/context.ts";
 import type { Reason } from "../../src/thread/failure.ts";
-import type { Entry } from "../../src/thread/history.ts";
 import { parseObject } from "../../src/thread/json.ts";
 import { isSpeech } from "../../src/thread/previews.ts";
 

@@ -10,7 +10,7 @@ const UNSET = "(default)";
 const MODE_WORDS: Record<Mode, { name: string; description: string }> = {
   read: { name: "Read", description: "Reads inside the folder, and refuses the rest" },
   ask: { name: "Ask", description: "Asks before each edit and command" },
-  edit: { name: "Edit", description: "Edits inside the folder without asking" },
+  edit: { name: "Edit", description: "Edits the folder, and runs commands in a sandbox, without asking" },
   full: { name: "Full", description: "Runs everything without asking" },
 };
 

@@ -27,6 +27,8 @@ export function answerProgress(): Progress {
   /** What the agent said in its latest step. Only the next event tells whether that was the answer. */
   let said: { text: string; lines: string[] }[] = [];
   let isNewStep = true;
+  /** The changed files come between the answer and the turn's end, and must not make it look like a mere remark. */
+  const changes: string[] = [];
 
   const showEvent = (event: ThreadEvent, isLast = false) => {
     const lines = transcript.lines(event);
@@ -37,8 +39,12 @@ export function answerProgress(): Progress {
       return;
     }
     if (event.type === "step.ended") isNewStep = true;
+    if (event.type === "snapshot.ended" && said.some((speech) => speech.lines.length > 0)) {
+      changes.push(...lines);
+      return;
+    }
     if (isLast && event.type === "turn.ended" && event.outcome !== "interrupted" && !shareTerminal) {
-      screen.write(lines.slice(0, 1));
+      screen.write([...changes.splice(0), ...lines.slice(0, 1)]);
       const answer = said
         .map(({ text }) => text)
         .join("\n")
@@ -46,7 +52,11 @@ export function answerProgress(): Progress {
       if (answer !== "") print(answer);
     } else if (lines.length > 0) {
       // The last reason is left to the caller, which knows what the person can do about it.
-      screen.write([...said.flatMap((speech) => speech.lines.splice(0)), ...(isLast ? lines.slice(0, 1) : lines)]);
+      screen.write([
+        ...said.flatMap((speech) => speech.lines.splice(0)),
+        ...changes.splice(0),
+        ...(isLast ? lines.slice(0, 1) : lines),
+      ]);
     }
     if (event.type === "turn.ended" || (event.type === "tool.requested" && event.call !== undefined)) {
       for (const speech of said) speech.text = "";
