@@ -78,7 +78,9 @@ describe.each(Object.keys(TOOLS))("a tool that recovers by %s", (recovery) => {
       "queued",
     ]);
     // A step that was committed is never asked for again.
-    expect(w.requests.filter(({ messages }) => messages.length === 3)).toHaveLength(1);
+    expect(
+      w.requests.filter(({ messages }) => messages.filter(({ role }) => role === "assistant").length === 1),
+    ).toHaveLength(1);
   });
 });
 
