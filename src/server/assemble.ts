@@ -1,5 +1,6 @@
 // Builds a host from real parts.
 
+import { gitWorkspace } from "../workspace/git-workspace.ts";
 import { appendFileSync } from "node:fs";
 import { driverFor } from "../agents/registry.ts";
 import type { Home } from "../config/home.ts";
@@ -43,9 +44,7 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
     writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
   const services = {
     system: realSystem(processes),
-    workspace: new Proxy(Object.create(null), {
-      get: () => () => Promise.reject(new Error("Snapshots are not wired yet.")),
-    }),
+    workspace: gitWorkspace(home.folder, processes),
     store,
     home,
     secrets,

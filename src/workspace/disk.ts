@@ -1,0 +1,88 @@
+// Looks at files as they are, never through a link.
+import type { PathLike, Stats } from "node:fs";
+import { lstat, open, realpath, stat } from "node:fs/promises";
+import { codeOf, Failure } from "../thread/failure.ts";
+import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+
+export type Sight = Stats | "absent" | "unreadable";
+
+const CALLS_AT_ONCE = 32;
+
+export async function realFolder(folder: string): Promise<string> {
+  const real = await unlessMissing(realpath(folder));
+  if (real !== undefined && (await stat(real)).isDirectory()) return real;
+  throw new Failure("folder_missing", `The folder ${folder} does not exist.`);
+}
+
+export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+const isMissing = (error: unknown) => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
+
+export const isFolder = (sight: Sight | undefined) => typeof sight === "object" && sight.isDirectory();
+
+/** Differs once anything about the file has changed. */
+export function stampOf(sight: Sight): string {
+  return typeof sight === "string" ? sight : [sight.ino, sight.size, sight.mode, sight.mtimeMs, sight.ctimeMs].join();
+}
+
+/** A folder at one moment: each path is looked at once. */
+export class View {
+  readonly folder: string;
+  readonly #sights = new Map<RawPath, Promise<Sight>>();
+
+  constructor(folder: string) {
+    this.folder = folder;
+  }
+
+  /** What lies behind a link to a folder is absent. A final slash makes no difference. */
+  at(place: RawPath): Promise<Sight> {
+    const path = place.endsWith("/") ? place.slice(0, -1) : place;
+    const sight = this.#sights.get(path) ?? this.#look(path);
+    this.#sights.set(path, sight);
+    return sight;
+  }
+
+  async #look(path: RawPath): Promise<Sight> {
+    const parent = parentsOf(path).at(-1);
+    const above = parent && (await this.at(parent));
+    if (above && !isFolder(above)) return above === "unreadable" ? above : "absent";
+    return lstat(onDisk(this.folder, path)).catch((error: unknown) => (isMissing(error) ? "absent" : "unreadable"));
+  }
+}
+
+/** A few at a time, which leaves Node's I/O threads and its event loop to others too. */
+export async function inBatches<T>(
+  items: Iterable<T>,
+  signal: AbortSignal | undefined,
+  visit: (item: T) => Promise<unknown>,
+): Promise<void> {
+  const all = [...items];
+  for (let start = 0; start < all.length; start += CALLS_AT_ONCE) {
+    signal?.throwIfAborted();
+    await Promise.all(all.slice(start, start + CALLS_AT_ONCE).map(visit));
+  }
+}
+
+export async function filterInBatches<T>(
+  items: Iterable<T>,
+  signal: AbortSignal | undefined,
+  test: (item: T) => Promise<boolean>,
+): Promise<T[]> {
+  const all = [...items];
+  const passed = new Set<T>();
+  await inBatches(all, signal, async (item) => (await test(item)) && passed.add(item));
+  return all.filter((item) => passed.has(item));
+}
+
+/** Makes the names in a folder survive a power cut, where the file system can. */
+export async function syncFolder(path: PathLike): Promise<void> {
+  await using folder = await open(path, "r").catch(() => undefined);
+  await folder?.sync().catch(() => {});
+}

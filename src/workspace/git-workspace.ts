@@ -1,0 +1,83 @@
+import { createReadStream, existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Processes } from "../system/processes.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
+import { applySpan } from "./apply.ts";
+import { capture } from "./capture.ts";
+import { changedFiles, writePatch } from "./diffs.ts";
+import { realFolder } from "./disk.ts";
+import { Git } from "./git.ts";
+import { planMerge } from "./merge.ts";
+import { Rounds } from "./rounds.ts";
+import { checkedName, type Job, Store } from "./store.ts";
+import { release } from "./sweep.ts";
+import { unpack, writePack } from "./transfer.ts";
+import type { Errand, Snapshot, Workspace } from "./workspace.ts";
+import { addWorktree, removeWorktree } from "./worktrees.ts";
+
+/** Touches nothing until it is first used. Several processes may use one home at once. */
+export function gitWorkspace(homeFolder: string, processes: Processes): Workspace {
+  const store = new Store(homeFolder, new Git(processes));
+  const rounds = new Rounds();
+  const work = <T>(errand: Errand, task: (job: Job) => Promise<T>) => explained(errand, () => store.work(errand, task));
+
+  async function snapshot(errand: Errand, path: string): Promise<Snapshot> {
+    checkedName(errand.thread);
+    const folder = await realFolder(path);
+    const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = errand.env;
+    const key = JSON.stringify([folder, PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL]);
+    return rounds.join(key, errand, async (shared, threads) => {
+      const { tree, skipped } = await store.work(shared, (job) => capture(job, folder, threads));
+      return { tree, skipped };
+    });
+  }
+
+  /** By way of files, so that a slow reader holds no lock. */
+  async function* spooled(errand: Errand, write: (job: Job, nameOf: (part: number) => string) => Promise<string[]>) {
+    try {
+      await using scratch = store.scratch();
+      const files = await store.work(errand, (job) => write(job, (part) => join(scratch.path, `part-${part}`)));
+      for (const file of files) yield* createReadStream(file, { signal: errand.signal });
+    } catch (error) {
+      throw failureOf(errand, error);
+    }
+  }
+
+  return {
+    snapshot: (errand, folder) => explained(errand, () => snapshot(errand, folder)),
+    changes: async (errand, spans) =>
+      spans.every(({ from, to }) => from === to) ? [] : work(errand, (job) => changedFiles(job, spans)),
+    patch: (errand, spans, paths) => spooled(errand, (job, nameOf) => writePatch(job, spans, nameOf, paths)),
+    merge: (errand, folder, spans) => work(errand, async (job) => planMerge(job, await realFolder(folder), spans)),
+    apply: (errand, folder, span) => work(errand, async (job) => applySpan(job, await realFolder(folder), span)),
+
+    share: (errand, from) => work(errand, async () => store.keep(errand.thread, await store.kept(from))),
+    pack: (errand) => spooled(errand, writePack),
+    unpack: (errand, bytes) => explained(errand, () => unpack(store, errand, bytes)),
+    release: (errand) =>
+      explained(errand, async () => {
+        if (existsSync(store.listOf(errand.thread))) await store.work(errand, release, "exclusive");
+      }),
+
+    addWorktree: (errand, origin, options) =>
+      explained(errand, () =>
+        addWorktree(store, errand, origin, options, async (root) => (await snapshot(errand, root)).tree),
+      ),
+    removeWorktree: (errand, worktree) => explained(errand, () => removeWorktree(store, errand, worktree)),
+  };
+}
+
+async function explained<T>(errand: Errand, task: () => Promise<T>): Promise<T> {
+  try {
+    return await task();
+  } catch (error) {
+    throw failureOf(errand, error);
+  }
+}
+
+function failureOf({ signal }: Errand, error: unknown): Failure {
+  if (signal?.aborted)
+    return signal.reason instanceof Failure ? signal.reason : new Failure("stopped", "It was stopped.");
+  const { code, message } = reasonOf(error);
+  return error instanceof Failure ? error : new Failure(code, message);
+}

@@ -1,0 +1,15 @@
+export const MEGABYTE = 1024 * 1024;
+
+export const MAX_FILE_BYTES = 20 * MEGABYTE;
+/** Past either of these, a snapshot skips the folders that bring the most new files. */
+export const MAX_FILES = 100_000;
+export const MAX_NEW_BYTES = 500 * MEGABYTE;
+/** A folder that is still too large without this many of its parts gets no snapshot. */
+export const MAX_SKIPPED_PARTS = 100;
+export const MAX_COPIED_FILES = 10_000;
+
+export const SCAN_TIMEOUT_MS = 60_000;
+export const GIT_TIMEOUT_MS = 600_000;
+export const LOCK_TIMEOUT_MS = 600_000;
+export const MAX_GIT_OUTPUT_BYTES = 64 * MEGABYTE;
+export const MAX_GIT_PROCESSES = 16;

@@ -1,0 +1,37 @@
+// A file's name is bytes, and need not be UTF-8. In this layer a path inside a folder has one character for each byte.
+export type RawPath = string;
+
+export const rawOf = (text: string): RawPath => Buffer.from(text).toString("latin1");
+export const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
+export const textOf = (path: RawPath): string => bytesOf(path).toString();
+
+export const onDisk = (folder: string, path: RawPath): Buffer => bytesOf(`${rawOf(folder)}/${path}`);
+
+export const splitRecords = (bytes: Buffer): string[] => bytes.toString("latin1").split("\0").slice(0, -1);
+export const joinRecords = (records: string[]): Buffer => bytesOf(records.map((record) => `${record}\0`).join(""));
+
+/** The folders above a path, outermost first, each with its final slash. */
+export function parentsOf(path: RawPath): RawPath[] {
+  const parents: RawPath[] = [];
+  for (let slash = path.indexOf("/"); slash >= 0; slash = path.indexOf("/", slash + 1)) {
+    parents.push(path.slice(0, slash + 1));
+  }
+  return parents;
+}
+
+/** In `places`, a folder ends with a slash and stands for all that is in it. */
+export function covers(places: ReadonlySet<RawPath>, path: RawPath): boolean {
+  return places.size > 0 && (places.has(path) || parentsOf(path).some((parent) => places.has(parent)));
+}
+
+/** Whether a path stays inside its folder and outside `.git`, however macOS or Windows may spell that. */
+export function isSafe(path: RawPath): boolean {
+  const text = /[\x80-\xff]/.test(path) ? textOf(path).replace(/\p{Cf}/gu, "") : path;
+  return !/(^|\/)(\.{0,2}|\.git[. ]*|git~1)(\/|$)/i.test(text);
+}
+
+/** Where `inner` lies in `folder`, with a final slash. Both are real paths. */
+export function placeIn(folder: string, inner: string): RawPath | undefined {
+  const start = folder === "/" ? folder : `${folder}/`;
+  return inner.startsWith(start) ? `${rawOf(inner.slice(start.length))}/` : undefined;
+}
