@@ -31,7 +31,9 @@ test("a caller starts a thread, steers it, and comes back for its answer after i
   );
   const first = await connect(w, ["--mode", "full"]);
   const names = (await first.client.listTools()).tools.map(({ name }) => name).join(" ");
-  expect(names).toBe("list_agents start_thread send_message wait_for_thread read_thread list_threads stop_thread");
+  expect(names).toBe(
+    "list_agents start_thread send_message wait_for_thread read_thread list_threads search_threads stop_thread",
+  );
   expect(existsSync(join(w.home, "host.sock"))).toBe(false);
   expect(await first.use("list_agents")).toEqual({ agents: [{ name: "native" }], widestMode: "full", folder: w.cwd });
 
@@ -169,4 +171,13 @@ test("lines that are no messages are skipped, and a call that came before the in
   const { thread } = JSON.parse(parseLines(stdout)[0].result.content[0].text);
   expect([code, (await w.tiller("wait", thread)).code]).toEqual([0, 0]);
   expect(ofType(await w.events(thread), "thread.created")).toMatchObject([{ model: "test/other", mode: "ask" }]);
+});
+
+test("a caller searches only the threads within its reach", async () => {
+  const w = await world(steps(), { files: { "app/a": "", "app/.hidden/a": "" } });
+  for (const folder of [".", "app", "app/.hidden"]) await w.tiller("run", "--cwd", folder, `findMe in ${folder}`);
+  const { use } = await connect(w, ["--mode", "edit"], join(w.cwd, "app"));
+  expect((await use("search_threads", { text: "findme" })).matches).toMatchObject([{ snippet: "findMe in app" }]);
+  const { thread } = (await w.json("search", "findMe")).at(-1);
+  expect(await use("search_threads", { text: "findme", thread })).toEqual(refused("out of your reach"));
 });

@@ -9,7 +9,6 @@ import { LOCAL_SERVERS } from "../config/presets.ts";
 import { endpointFor, keyOf, providersOf } from "../config/providers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
-import { checkDatabase } from "../store/database.ts";
 import { realClock } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
 import { realFiles } from "../system/files.ts";
@@ -17,7 +16,11 @@ import { realHttp } from "../system/http.ts";
 import { proxyFor } from "../system/proxy.ts";
 import { messageOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
+<<<<<<< HEAD
 import { sandboxFinding } from "./sandbox-finding.ts";
+=======
+import { databaseFindings, diskFinding } from "./disk.ts";
+>>>>>>> 8b4522c (Search every thread, export and import one whole, and free a deleted thread's space)
 
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
@@ -37,20 +40,19 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
   ]);
   return [
     settingsFinding,
+<<<<<<< HEAD
     database(home),
     await sandboxFinding(settings, env),
+=======
+    ...databaseFindings(home),
+    await diskFinding(home),
+>>>>>>> 8b4522c (Search every thread, export and import one whole, and free a deleted thread's space)
     ...keys(settings, env),
     ...proxy(env),
     ...servers,
     ...agents(settings, found),
     model,
   ];
-}
-
-function database({ database: path }: Home): Finding {
-  const failure = existsSync(path) ? checkDatabase(path) : undefined;
-  if (failure) return { topic: "Database", status: "problem", text: failure.message };
-  return { topic: "Database", status: "ok", text: existsSync(path) ? path : "none yet" };
 }
 
 function keys(settings: Settings, env: Environment): Finding[] {

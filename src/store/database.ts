@@ -4,20 +4,29 @@ import { Failure, messageOf } from "../thread/failure.ts";
 /** "Tllr", so that a database of some other program is never mistaken for an empty one of ours. */
 const APPLICATION_ID = 0x546c6c72;
 
+/** An entry's rowid is its event's id. Neither texts nor positions are kept, to keep it small. */
+export const SEARCH_SCHEMA = `
+  CREATE VIRTUAL TABLE search USING fts5(tokens, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
+  INSERT INTO search (search, rank) VALUES ('automerge', 8);
+  CREATE TABLE search_progress (through INTEGER NOT NULL, remains TEXT) STRICT;
+  INSERT INTO search_progress VALUES (0, NULL)`;
+
 /** Entry N takes the schema from version N to N + 1. A released entry never changes. */
 const MIGRATIONS = [
   `CREATE TABLE events (
+     id INTEGER PRIMARY KEY, -- the order in which they were stored
      thread INTEGER NOT NULL,
      seq INTEGER NOT NULL,
      at INTEGER NOT NULL,
      type TEXT NOT NULL,
      data TEXT NOT NULL,
      blobs TEXT, -- field name to hash, for the fields that data leaves null
-     PRIMARY KEY (thread, seq)
+     UNIQUE (thread, seq)
    ) STRICT;
    CREATE INDEX events_with_blobs ON events (thread, blobs) WHERE blobs IS NOT NULL;
    CREATE INDEX session_events ON events (at) WHERE type = 'session.started';
    CREATE INDEX turn_endings ON events (at) WHERE type = 'turn.ended';
+   CREATE INDEX forks ON events (thread, seq) WHERE type = 'thread.forked';
    CREATE TABLE blobs (hash TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT;
 
    -- All but num and id is derived from the events.
@@ -36,11 +45,13 @@ const MIGRATIONS = [
    CREATE TABLE replies (key TEXT PRIMARY KEY, thread INTEGER NOT NULL, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
    CREATE TABLE previews (thread INTEGER NOT NULL, item TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (thread, item)) STRICT;
    CREATE TABLE memos (name TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
-   CREATE TABLE heartbeat (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL) STRICT;`,
+   CREATE TABLE heartbeat (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL) STRICT;
+   ${SEARCH_SCHEMA}`,
 ];
 
-const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26 };
+const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_VTAB: 267 };
 const BUSY_LIMIT_MS = 1000;
+const MAX_FAULTS = 10;
 
 /** Opens or creates the database and brings its schema up to date. One that it cannot use is left untouched. */
 export function openDatabase(path: string): DatabaseSync {
@@ -48,7 +59,10 @@ export function openDatabase(path: string): DatabaseSync {
   try {
     database = new DatabaseSync(path, { timeout: BUSY_LIMIT_MS });
     const version = checkedVersion(database, path);
+    if (version === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
     database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+    // Always, since a thread's previews and earlier states are deleted long before the thread is.
+    database.exec("PRAGMA secure_delete = ON");
     for (const [from, migration] of MIGRATIONS.entries()) {
       if (from < version) continue;
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${from + 1}`;
@@ -61,15 +75,17 @@ export function openDatabase(path: string): DatabaseSync {
   }
 }
 
-/** What is wrong with a database, if anything. It only reads. */
-export function checkDatabase(path: string): Failure | undefined {
+/** What is wrong with a database, if anything: with the log, or only with the search index. It only reads. */
+export function checkDatabase(path: string): { failure?: Failure; indexFault?: string } {
   try {
     using database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_LIMIT_MS });
     checkedVersion(database, path);
-    const verdict = database.prepare("PRAGMA quick_check(1)").get()?.quick_check;
-    return verdict === "ok" ? undefined : damaged(path, String(verdict));
+    const verdicts = database.prepare(`PRAGMA integrity_check(${MAX_FAULTS})`).all();
+    const faults = verdicts.map((row) => String(row.integrity_check)).filter((verdict) => verdict !== "ok");
+    const fault = faults.find((text) => !/fts5/i.test(text));
+    return fault === undefined ? { indexFault: faults[0] } : { failure: damaged(path, fault) };
   } catch (error) {
-    return storageFailure(error, path);
+    return { failure: storageFailure(error, path) };
   }
 }
 
@@ -97,8 +113,17 @@ export function isBusy(error: unknown): boolean {
   return sqliteCode(error) === SQLITE.BUSY;
 }
 
+/** The search index is the only virtual table. */
+export function isIndexDamage(failure: unknown): boolean {
+  const cause = failure instanceof Failure ? failure.cause : undefined;
+  return cause instanceof Error && "errcode" in cause && cause.errcode === SQLITE.CORRUPT_VTAB;
+}
+
 export function storageFailure(error: unknown, path: string): Failure {
-  if (error instanceof Failure) return error;
+  return error instanceof Failure ? error : Object.assign(describe(error, path), { cause: error });
+}
+
+function describe(error: unknown, path: string): Failure {
   const code = sqliteCode(error);
   if (code === SQLITE.FULL)
     return new Failure("disk_full", `The disk is full, so ${path} cannot grow. Free some space.`);

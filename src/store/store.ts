@@ -1,12 +1,15 @@
-import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
+import type { SQLInputValue } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
-import { hashOf } from "../system/hash.ts";
 import type { ThreadEvent, Usage } from "../thread/events.ts";
 import { fold } from "../thread/fold.ts";
 import type { Preview } from "../thread/previews.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
-import { openDatabase, storageFailure } from "./database.ts";
+import { openDatabase } from "./database.ts";
+import { appendEvent, deleteEvents, EVENT_COLUMNS, readEvent } from "./event-rows.ts";
 import { RecentEvents } from "./recent.ts";
+import { SearchIndex } from "./search/index.ts";
+import { parse, Sql, THREAD } from "./sql.ts";
+import { Upkeep } from "./upkeep.ts";
 
 /** Everything that one decision stores. */
 export interface Change {
@@ -19,86 +22,80 @@ export interface Change {
   endedPreviews?: readonly string[];
 }
 
-type Row = Record<string, SQLOutputValue>;
-
-const BLOB_FROM_CHARACTERS = 4096;
 const PAGE_EVENTS = 250;
 const PAGE_CHARACTERS = 1024 * 1024;
-const THREAD = "(SELECT num FROM threads WHERE id = ?)";
-// SQLite joins the event's JSON more quickly than a row with a column for each part is read.
-const EVENT_JSON = `'{"seq":' || seq || ',"at":' || at || ',"type":"' || type || iif(data = '{}', '"', '",') || substr(data, 2)`;
-const EVENTS = `SELECT ${EVENT_JSON} AS json, blobs FROM events WHERE thread = ${THREAD}`;
+const EVENTS = `SELECT ${EVENT_COLUMNS} FROM events WHERE thread = ${THREAD}`;
 
 // The queries of every step are built once, since finding a statement by a fresh string means hashing it again.
 // The limit is not a parameter, since SQLite would then compile the query again at each use.
 const SELECT_PAGE = `${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`;
 const SELECT_EVENT = `${EVENTS} AND seq = ?`;
-const INSERT_EVENT = `INSERT INTO events VALUES (${THREAD}, ?, ?, ?, ?, ?)`;
 const DELETE_PREVIEW = `DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`;
 
-const statements = new WeakMap<DatabaseSync, Map<string, StatementSync>>();
-
-/** The log and what is derived from it. Texts are stored as JSON, which keeps NULs and lone surrogates intact. */
+/** The log and what is derived from it. */
 export class Store {
-  readonly #path: string;
-  readonly #database: DatabaseSync;
-  readonly #statements: Map<string, StatementSync>;
+  readonly index: SearchIndex;
+  readonly #sql: Sql;
+  readonly #upkeep: Upkeep | undefined;
   readonly #recent = new RecentEvents();
 
   constructor(path: string, database = openDatabase(path)) {
-    this.#path = path;
-    this.#database = database;
-    this.#statements = statements.get(database) ?? new Map();
-    statements.set(database, this.#statements);
+    this.#sql = new Sql(path, database);
+    this.index = new SearchIndex(this.#sql);
+    // One in memory has no space to give back, and the simulator has no use for real timers.
+    if (database.location() !== null) this.#upkeep = new Upkeep(this.#sql, this.index);
   }
 
   /** Stores all of the changes, durably, or none. */
   commit(changes: readonly Change[]): void {
     const written: [thread: string, json: string[]][] = [];
-    this.#transaction(() => {
+    this.#sql.transaction(() => {
       for (const { state, events, reply, endedPreviews = [] } of changes) {
         const thread = state.id;
         this.#saveState(state, events);
-        written.push([thread, events.map((event) => this.#append(thread, event))]);
+        written.push([thread, events.map((event) => appendEvent(this.#sql, thread, event))]);
         if (reply)
-          this.#run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
-        for (const item of endedPreviews) this.#run(DELETE_PREVIEW, thread, item);
+          this.#sql.run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
+        for (const item of endedPreviews) this.#sql.run(DELETE_PREVIEW, thread, item);
       }
     });
     for (const [thread, texts] of written) this.#recent.add(thread, texts);
+    this.#upkeep?.wake();
   }
 
   /** Saves what is streaming, and that the host was alive at this time. */
   checkpoint(now: number, previews: readonly (Preview & { thread: string })[]): void {
-    this.#transaction(() => {
-      this.#run("INSERT OR REPLACE INTO heartbeat VALUES (1, ?)", now);
+    this.#sql.transaction(() => {
+      this.#sql.run("INSERT OR REPLACE INTO heartbeat VALUES (1, ?)", now);
       for (const { thread, item, text } of previews) {
         const upsert = `INSERT INTO previews VALUES (${THREAD}, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json`;
-        this.#run(upsert, thread, item, JSON.stringify(text));
+        this.#sql.run(upsert, thread, item, JSON.stringify(text));
       }
     });
   }
 
   lastHeartbeat(): number {
-    return this.#select("SELECT at FROM heartbeat", [], (row) => Number(row.at))[0] ?? 0;
+    return this.#sql.select("SELECT at FROM heartbeat", [], (row) => Number(row.at))[0] ?? 0;
   }
 
   previews(thread: string): Preview[] {
     const query = `SELECT item, json FROM previews WHERE thread = ${THREAD} ORDER BY rowid`;
-    return this.#select(query, [thread], (row) => ({ item: String(row.item), text: parse<string>(row.json) }));
+    return this.#sql.select(query, [thread], (row) => ({ item: String(row.item), text: parse<string>(row.json) }));
   }
 
   /** What the host remembers that belongs to no thread. */
   memo<T>(name: string): T | undefined {
-    return this.#select("SELECT json FROM memos WHERE name = ?", [name], (row) => parse<T>(row.json))[0];
+    return this.#sql.select("SELECT json FROM memos WHERE name = ?", [name], (row) => parse<T>(row.json))[0];
   }
 
   saveMemo(name: string, value: unknown): void {
-    this.#transaction(() => this.#run("INSERT OR REPLACE INTO memos VALUES (?, ?)", name, JSON.stringify(value)));
+    this.#sql.transaction(() =>
+      this.#sql.run("INSERT OR REPLACE INTO memos VALUES (?, ?)", name, JSON.stringify(value)),
+    );
   }
 
   reply<T>(key: string): T | undefined {
-    return this.#select("SELECT json FROM replies WHERE key = ?", [key], (row) => parse<T>(row.json))[0];
+    return this.#sql.select("SELECT json FROM replies WHERE key = ?", [key], (row) => parse<T>(row.json))[0];
   }
 
   /** Up to two threads whose ids begin so: enough to tell none, one and several apart. */
@@ -120,16 +117,16 @@ export class Store {
 
   /** The thread in which each outside conversation was last worked on. */
   conversations(): Map<string, string> {
-    const query = `SELECT data ->> 'conversation' AS conversation, id FROM events JOIN threads ON num = thread
+    const query = `SELECT data ->> 'conversation' AS conversation, threads.id FROM events JOIN threads ON num = thread
       WHERE type = 'session.started' AND conversation IS NOT NULL ORDER BY at`;
-    return new Map(this.#select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
+    return new Map(this.#sql.select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
   }
 
   /** What each agent used in each turn that has ended since a time. */
   usageSince(time: number): { at: number; byAgent: Record<string, Usage> }[] {
     const query =
       "SELECT at, data -> 'byAgent' AS json FROM events WHERE type = 'turn.ended' AND at >= ? AND json != 'null'";
-    return this.#select(query, [time], (row) => ({ at: Number(row.at), byAgent: parse(row.json) }));
+    return this.#sql.select(query, [time], (row) => ({ at: Number(row.at), byAgent: parse(row.json) }));
   }
 
   childrenOf(thread: string): ThreadState[] {
@@ -139,12 +136,12 @@ export class Store {
   /** The id of another thread that a person has at work in the same folder. */
   busyBeside({ id, cwd }: ThreadState): string | undefined {
     const query = "SELECT id FROM threads WHERE busy AND cwd = ? AND id != ? AND state -> 'parent' IS NULL LIMIT 1";
-    return this.#select(query, [cwd, id], (row) => String(row.id))[0];
+    return this.#sql.select(query, [cwd, id], (row) => String(row.id))[0];
   }
 
   eventsOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent[] {
     const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
-    return this.#select(query, [thread, JSON.stringify(types)], (row) => this.#decode(row).event);
+    return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event);
   }
 
   /** The threads that have a turn, or files to write. */
@@ -156,11 +153,11 @@ export class Store {
   page(thread: string, after: number): ThreadEvent[] {
     return (
       this.#recent.after(thread, after) ??
-      this.#guard(() => {
+      this.#sql.guard(() => {
         const events: ThreadEvent[] = [];
         let size = 0;
-        for (const row of this.#prepare(SELECT_PAGE).all(thread, after)) {
-          const { event, characters } = this.#decode(row);
+        for (const row of this.#sql.prepare(SELECT_PAGE).all(thread, after)) {
+          const { event, characters } = readEvent(this.#sql, row);
           events.push(event);
           size += characters;
           if (size >= PAGE_CHARACTERS) break;
@@ -173,7 +170,7 @@ export class Store {
   event(thread: string, seq: number): ThreadEvent | undefined {
     return (
       this.#recent.after(thread, seq - 1)?.[0] ??
-      this.#select(SELECT_EVENT, [thread, seq], (row) => this.#decode(row).event)[0]
+      this.#sql.select(SELECT_EVENT, [thread, seq], (row) => readEvent(this.#sql, row).event)[0]
     );
   }
 
@@ -187,21 +184,28 @@ export class Store {
     }
   }
 
-  /** Deletes a thread, and the large payloads that no other thread has. */
+  /** Deletes a thread, overwrites its text, and gives its space back to the file system. */
   remove(thread: string): void {
-    const hashes = (whose: string) =>
-      `SELECT value FROM events, json_each(blobs) WHERE blobs IS NOT NULL AND thread ${whose} ${THREAD}`;
-    this.#transaction(() => {
-      this.#run(`DELETE FROM blobs WHERE hash IN (${hashes("=")} EXCEPT ${hashes("!=")})`, thread, thread);
-      for (const table of ["events", "replies", "previews"])
-        this.#run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
-      this.#run("DELETE FROM threads WHERE id = ?", thread);
-    });
+    const remove = () => {
+      this.index.forget(thread);
+      deleteEvents(this.#sql, thread);
+      for (const table of ["replies", "previews"])
+        this.#sql.run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
+      this.#sql.run("DELETE FROM threads WHERE id = ?", thread);
+    };
+    try {
+      this.#sql.transaction(remove);
+    } catch (error) {
+      this.index.recoverFrom(error);
+      this.#sql.transaction(remove);
+    }
     this.#recent.forget(thread);
+    this.#upkeep?.afterRemoval();
   }
 
   close(): void {
-    this.#database.close();
+    this.#upkeep?.close();
+    this.#sql.close();
   }
 
   #saveState(state: ThreadState, events: readonly ThreadEvent[]): void {
@@ -211,94 +215,15 @@ export class Store {
     if (events.some(({ type }) => /^(thread|message|turn|rewind|worktree|files)\./.test(type))) {
       const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
         ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
-      this.#run(upsert, id, cwd, updatedAt, turn || writing ? 1 : 0, STATE_SHAPE, json);
-    } else this.#run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
-  }
-
-  #decode({ json: text, blobs }: Row): { event: ThreadEvent; characters: number } {
-    const event = parse<ThreadEvent>(text);
-    let characters = String(text).length;
-    for (const [field, hash] of blobs === null ? [] : Object.entries(parse<Record<string, string>>(blobs))) {
-      const json = String(this.#prepare("SELECT json FROM blobs WHERE hash = ?").get(hash)?.json);
-      Object.assign(event, { [field]: parse(json) });
-      characters += json.length;
-    }
-    return { event, characters };
-  }
-
-  /** Returns the event's JSON. */
-  #append(thread: string, { seq, at, type, ...fields }: ThreadEvent): string {
-    let data = JSON.stringify(fields);
-    const whole = `{"seq":${seq},"at":${at},"type":"${type}"${data === "{}" ? "" : ","}${data.slice(1)}`;
-    const blobs: Record<string, string> = {};
-    if (data.length >= BLOB_FROM_CHARACTERS) {
-      const small = Object.entries(fields).map(([field, value]) => {
-        const json = JSON.stringify(value) ?? "";
-        if (json.length < BLOB_FROM_CHARACTERS) return [field, value];
-        const hash = hashOf(json);
-        this.#run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", hash, json);
-        blobs[field] = hash;
-        // The null keeps the field's place, so that a replay prints the same line as the live event.
-        return [field, null];
-      });
-      data = JSON.stringify(Object.fromEntries(small));
-    }
-    const references = Object.keys(blobs).length > 0 ? JSON.stringify(blobs) : null;
-    this.#run(INSERT_EVENT, thread, seq, at, type, data, references);
-    return whole;
+      this.#sql.run(upsert, id, cwd, updatedAt, turn || writing ? 1 : 0, STATE_SHAPE, json);
+    } else this.#sql.run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {
-    return this.#select(`SELECT id, shape, state FROM threads ${clause}`, values, (row) =>
+    return this.#sql.select(`SELECT id, shape, state FROM threads ${clause}`, values, (row) =>
       row.shape === STATE_SHAPE
         ? parse<ThreadState>(row.state)
         : this.events(String(row.id)).reduce(fold, EMPTY_THREAD),
     );
   }
-
-  #select<T>(query: string, values: SQLInputValue[], read: (row: Row) => T): T[] {
-    return this.#guard(() =>
-      this.#prepare(query)
-        .all(...values)
-        .map(read),
-    );
-  }
-
-  #run(query: string, ...values: SQLInputValue[]): void {
-    this.#prepare(query).run(...values);
-  }
-
-  #prepare(query: string): StatementSync {
-    const known = this.#statements.get(query);
-    if (known) return known;
-    const statement = this.#database.prepare(query);
-    this.#statements.set(query, statement);
-    return statement;
-  }
-
-  #transaction(work: () => void): void {
-    this.#guard(() => {
-      this.#run("BEGIN IMMEDIATE");
-      try {
-        work();
-        this.#run("COMMIT");
-      } finally {
-        // SQLite rolls back by itself after some errors, a full disk among them.
-        if (this.#database.isTransaction) this.#run("ROLLBACK");
-      }
-    });
-  }
-
-  #guard<T>(work: () => T): T {
-    try {
-      return work();
-    } catch (error) {
-      throw storageFailure(error, this.#path);
-    }
-  }
-}
-
-/** For JSON that this store wrote, and so needs no second validation. */
-function parse<T>(json: SQLOutputValue | undefined): T {
-  return JSON.parse(String(json));
 }

@@ -9,6 +9,7 @@ import { EXIT } from "./exit.ts";
 import { complain, oneLine, plural, print, printResult, table, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { environment } from "./sending.ts";
+import { importFile, namesFile } from "./transfer.ts";
 
 const SHORTEST_ID_CHARACTERS = 8;
 const CELL_CHARACTERS = 60;
@@ -22,7 +23,16 @@ interface ImportOptions extends JsonOption {
 
 type Result = { agent: string; id: string } & (Imported | { error: Reason });
 
-export async function importConversations(
+export async function importThreads(ports: Ports, words: string[], options: ImportOptions): Promise<number> {
+  const file = words.find(namesFile);
+  if (file === undefined) return importConversations(ports, words, options);
+  if (words.length > 1 || options.all || options.agent)
+    throw new Failure("usage", `Import ${file} by itself, with no other file, id, --all or --agent.`);
+  await importFile(ports, file, options);
+  return EXIT.done;
+}
+
+async function importConversations(
   ports: Ports,
   prefixes: string[],
   { json, agent, cwd, all }: ImportOptions,
@@ -106,7 +116,7 @@ function overview(listed: StoredConversation[], shorten: (id: string) => string)
   return table([["ID", "AGENT", "ACTIVE", "THREAD", "FOLDER", "TITLE"], ...rows]);
 }
 
-function localTime(at: number): string {
+export function localTime(at: number): string {
   const shifted = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
   return (shifted.toJSON() ?? "").slice(0, 16).replace("T", " ");
 }

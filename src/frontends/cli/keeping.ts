@@ -1,13 +1,23 @@
 // Commands that find, name, move and delete threads.
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { shortId } from "../../thread/state.ts";
 import type { JsonOption } from "./control.ts";
-import { dataCommand, exitWith } from "./flags.ts";
-import { importConversations } from "./import.ts";
+import { dataCommand, exitWith, parseCount } from "./flags.ts";
+import { importThreads } from "./import.ts";
 import { printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
+import { search } from "./search.ts";
+import { exportThread } from "./transfer.ts";
+
+const DEFAULT_HITS = 20;
 
 export function addKeepingCommands(tiller: Command, ports: Ports): void {
+  dataCommand(tiller, "search <text...>", 'Find text in any thread. All words must occur, and "quotes" make a phrase.')
+    .option("--cwd <folder>", "only in threads of this folder, or below it")
+    .option("--thread <id>", "only in this thread")
+    .option("-n, --limit <count>", "how many matches, latest first", parseCount, DEFAULT_HITS)
+    .allowUnknownOption()
+    .action((words, options) => search(ports, words, options));
   dataCommand(tiller, "rename <id> <title...>", "Give a thread a title.").action(async (id, words, { json }) => {
     const reply = await (await ports.connect()).command(id, {
       type: "rename",
@@ -33,11 +43,24 @@ export function addKeepingCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "rm <id>", "Stop a thread and delete it, with its subagents, snapshots and worktree.")
     .option("-f, --force", "also if its worktree has changes that have not been applied")
     .action((id, options) => remove(ports, id, options));
-  dataCommand(tiller, "import [ids...]", "List conversations of Claude Code, Codex and pi, or make threads of them.")
+  tiller
+    .command("export <id>")
+    .description("Print a thread as Markdown, or whole as JSON Lines, which `import` takes in another home.")
+    .addOption(
+      new Option("--format <format>", "markdown, unless the file ends in .jsonl").choices(["markdown", "md", "jsonl"]),
+    )
+    .option("--json", "the same as --format jsonl")
+    .option("-o, --output <file>", "write it to this file")
+    .action((id, options) => exportThread(ports, id, options));
+  dataCommand(
+    tiller,
+    "import [file|ids...]",
+    "Restore an export, or list or bring in conversations of Claude Code, Codex and pi.",
+  )
     .option("--agent <name>", "only this agent's")
-    .option("--cwd <folder>", "only those held in this folder")
+    .option("--cwd <folder>", "only those held in this folder; for a file, the folder that its thread is to work in")
     .option("-a, --all", "bring in all that are listed")
-    .action((ids, options) => exitWith(importConversations(ports, ids, options)));
+    .action((ids, options) => exitWith(importThreads(ports, ids, options)));
 }
 
 async function remove(ports: Ports, id: string, { json, force }: JsonOption & { force?: boolean }): Promise<void> {

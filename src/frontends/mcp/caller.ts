@@ -1,6 +1,6 @@
 // What the agent at the other end may do. It is no person, so it gets no more than the person who set it up gave it.
 import { relative, resolve, sep } from "node:path";
-import type { Api, ThreadSummary, ThreadView } from "../../api/api.ts";
+import type { Api, SearchHit, ThreadSummary, ThreadView } from "../../api/api.ts";
 import { MODES, type Mode, type Target, type ThreadEvent } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { fold, mergeTarget } from "../../thread/fold.ts";
@@ -9,7 +9,7 @@ import { EMPTY_THREAD, NATIVE, shortId } from "../../thread/state.ts";
 import type { Ports } from "../cli/ports.ts";
 import { folderOf } from "../cli/run.ts";
 import { environment } from "../cli/sending.ts";
-import { MAX_SCANNED_THREADS } from "./limits.ts";
+import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
@@ -59,6 +59,14 @@ export class Caller {
     const all = await (await this.api()).list({ limit: MAX_SCANNED_THREADS, subagents: false });
     const near = all.filter(({ cwd }) => this.#reaches(cwd));
     return near.length < all.length && (await this.ceiling()) === "full" ? all : near;
+  }
+
+  /** In the threads that it may read, latest first. */
+  async search(text: string, thread?: string): Promise<SearchHit[]> {
+    const query = { text, thread: thread && (await this.toRead(thread)).id, limit: MAX_SCANNED_HITS };
+    const api = await this.api();
+    if ((await this.ceiling()) === "full") return api.search(query);
+    return (await api.search({ ...query, cwd: this.folder })).filter(({ cwd }) => this.#reaches(cwd));
   }
 
   async toRead(thread: string): Promise<ThreadView> {

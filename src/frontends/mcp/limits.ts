@@ -5,6 +5,9 @@ export const MAX_WAIT_SECONDS = 45;
 export const MAX_PAGE_CHARACTERS = 20_000;
 export const MAX_REQUEST_CHARACTERS = 500;
 export const MAX_LISTED_THREADS = 50;
+export const MAX_LISTED_HITS = 20;
+/** How many hits are looked at to find those within reach. */
+export const MAX_SCANNED_HITS = 500;
 export const MAX_LISTED_MODELS = 100;
 /** How many of the home's latest threads are looked at for a list. */
 export const MAX_SCANNED_THREADS = 2000;

@@ -7,7 +7,13 @@ import { checkMessage } from "../../thread/limits.ts";
 import { shortId } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 import type { Caller } from "./caller.ts";
-import { MAX_BUSY_THREADS, MAX_LISTED_MODELS, MAX_LISTED_THREADS, MAX_WAIT_SECONDS } from "./limits.ts";
+import {
+  MAX_BUSY_THREADS,
+  MAX_LISTED_HITS,
+  MAX_LISTED_MODELS,
+  MAX_LISTED_THREADS,
+  MAX_WAIT_SECONDS,
+} from "./limits.ts";
 import { pageOf } from "./read.ts";
 import { standingOf, untilAtRest } from "./wait.ts";
 
@@ -142,6 +148,31 @@ export const TOOLS: Tool[] = [
         return { thread: shortId(id), title, state, agent, mode, folder: cwd, at: new Date(updatedAt).toISOString() };
       });
       return { threads };
+    },
+  }),
+
+  tool({
+    name: "search_threads",
+    description:
+      "Find text in the project's threads, old ones too: in titles, messages, replies, tool calls and their output. " +
+      `Gives the latest ${MAX_LISTED_HITS} matches, each with a snippet. Call read_thread for what is around one.`,
+    input: z.object({
+      text: z
+        .string()
+        .max(1000)
+        .describe('Literal text, also part of a word; no operators. All words must occur, and "quotes" make a phrase'),
+      thread: thread.optional().describe("Search only this thread"),
+    }),
+    onlyReads: true,
+    async run({ text, thread }, caller) {
+      const hits = await caller.search(text, thread);
+      const matches = hits.slice(0, MAX_LISTED_HITS).map(({ thread, title, kind, at, snippet }) => {
+        return { thread: shortId(thread), title, kind, at: new Date(at).toISOString(), snippet };
+      });
+      return {
+        matches,
+        next: hits.length > matches.length ? "There are more. Add words, or name a thread." : undefined,
+      };
     },
   }),
 

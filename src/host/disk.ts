@@ -1,0 +1,58 @@
+// What `tiller doctor` says of the database and the room that the home takes.
+import { existsSync } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Finding } from "../api/api.ts";
+import type { Home } from "../config/home.ts";
+import { checkDatabase } from "../store/database.ts";
+
+/** In one folder. A worktree's dependencies can be far more. */
+const MAX_COUNTED_ENTRIES = 200_000;
+const BLOCK_BYTES = 512;
+
+export function databaseFindings({ database: path }: Home): Finding[] {
+  const topic = "Database";
+  if (!existsSync(path)) return [{ topic, status: "ok", text: "none yet" }];
+  const { failure, indexFault } = checkDatabase(path);
+  if (failure) return [{ topic, status: "problem", text: failure.message }];
+  if (indexFault === undefined) return [{ topic, status: "ok", text: `${path} is sound, and so is its search index` }];
+  const fix = "Nothing is lost. The first search that meets the damage builds the index again.";
+  return [
+    { topic, status: "ok", text: `${path} has a sound log` },
+    { topic, status: "gap", text: `its search index is damaged (${indexFault})`, fix },
+  ];
+}
+
+export async function diskFinding({ folder, database, output }: Home): Promise<Finding> {
+  const parts = {
+    database: [database, `${database}-wal`, `${database}-shm`],
+    snapshots: [join(folder, "snapshots")],
+    worktrees: [join(folder, "worktrees")],
+    output: [output],
+  };
+  const sizes = Object.entries(parts).map(async ([name, paths]) => `${name} ${await sizeOf(paths)}`);
+  return { topic: "Disk", status: "ok", text: (await Promise.all(sizes)).join(", ") };
+}
+
+/** As `du` counts: blocks in use, with no link followed. What vanishes meanwhile or cannot be read counts as nothing. */
+async function sizeOf(starts: string[]): Promise<string> {
+  let [bytes, entries] = [0, 0];
+  const waiting = [starts];
+  for (let paths = waiting.pop(); paths; paths = waiting.pop()) {
+    if (entries > MAX_COUNTED_ENTRIES) return `over ${readable(bytes)}`;
+    entries += paths.length;
+    await Promise.all(
+      paths.map(async (path) => {
+        const info = await lstat(path).catch(() => undefined);
+        bytes += (info?.blocks ?? 0) * BLOCK_BYTES;
+        if (info?.isDirectory()) waiting.push((await readdir(path).catch(() => [])).map((name) => join(path, name)));
+      }),
+    );
+  }
+  return readable(bytes);
+}
+
+function readable(bytes: number): string {
+  if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} KB`;
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}

@@ -1,0 +1,59 @@
+// The index's tokens: hashes of short runs of characters. A text has every token of each of its parts, so any part can
+// be looked up. FTS5's own trigrams cannot find one or two characters, and would keep the text readable in the index.
+
+const ALL_UP_TO_CHARACTERS = 3;
+/** A sample of longer runs tells most texts that hold a word from those that only hold its trigrams. */
+const LONG_CHARACTERS = 5;
+const ONE_LONG_IN = 4;
+const MAX_TERM_TOKENS = 24;
+
+const FNV_START = 0x811c9dc5;
+const FNV_PRIME = 0x01000193;
+const SPACE = 0x20;
+const TOKEN_CHARACTERS = 4;
+const HASH_MASK = 32 ** TOKEN_CHARACTERS - 1;
+/** FTS5's ASCII tokenizer keeps these together, and leaves them as they are. */
+const DIGITS = "0123456789abcdefghijklmnopqrstuv";
+
+/** With a space after each. */
+export function tokensOfText(text: string): string {
+  return spell(hashesOf(text, 1));
+}
+
+/** The most telling ones. */
+export function tokensOfTerm(term: string): string {
+  const words = term.split(" ").flatMap((word) => [...hashesOf(word, Math.min(word.length, ALL_UP_TO_CHARACTERS))]);
+  const all = [...new Set([...words, ...hashesOf(term, LONG_CHARACTERS)])];
+  const stride = Math.ceil(all.length / MAX_TERM_TOKENS);
+  return spell(new Set(all.filter((_, index) => index % stride === 0)));
+}
+
+/** Of the short runs within words, and the sample of long runs, which cross words too. */
+function hashesOf(text: string, shortest: number): Set<number> {
+  const hashes = new Set<number>();
+  for (let start = 0; start < text.length; start++) {
+    let hash = FNV_START;
+    let isInWord = true;
+    for (let length = 1; length <= LONG_CHARACTERS && start + length <= text.length; length++) {
+      const code = text.charCodeAt(start + length - 1);
+      hash = Math.imul(hash ^ code, FNV_PRIME);
+      hash ^= hash >>> 15;
+      isInWord &&= code !== SPACE;
+      const isShort = isInWord && length >= shortest && length <= ALL_UP_TO_CHARACTERS;
+      if (isShort || (length === LONG_CHARACTERS && (hash >>> 24) % ONE_LONG_IN === 0)) hashes.add(hash & HASH_MASK);
+    }
+  }
+  return hashes;
+}
+
+/** Bytes are several times quicker to join than strings. */
+function spell(hashes: Set<number>): string {
+  const bytes = Buffer.allocUnsafe(hashes.size * (TOKEN_CHARACTERS + 1));
+  let length = 0;
+  for (const hash of hashes) {
+    for (let place = 0; place < TOKEN_CHARACTERS; place++)
+      bytes[length++] = DIGITS.charCodeAt((hash >>> (5 * place)) & 31);
+    bytes[length++] = SPACE;
+  }
+  return bytes.toString("latin1");
+}

@@ -1,0 +1,92 @@
+import type { DatabaseSync, SQLInputValue, SQLOutputValue, StatementSync } from "node:sqlite";
+import { storageFailure } from "./database.ts";
+
+export type Row = Record<string, SQLOutputValue>;
+
+/** A thread's number, for its id as a parameter. */
+export const THREAD = "(SELECT num FROM threads WHERE id = ?)";
+
+const statements = new WeakMap<DatabaseSync, Map<string, StatementSync>>();
+
+/** A connection that compiles each query once, and turns SQLite's errors into failures. */
+export class Sql {
+  readonly #path: string;
+  readonly #database: DatabaseSync;
+  readonly #statements: Map<string, StatementSync>;
+
+  constructor(path: string, database: DatabaseSync) {
+    this.#path = path;
+    this.#database = database;
+    this.#statements = statements.get(database) ?? new Map();
+    statements.set(database, this.#statements);
+  }
+
+  select<T>(query: string, values: SQLInputValue[], read: (row: Row) => T): T[] {
+    return this.guard(() =>
+      this.prepare(query)
+        .all(...values)
+        .map(read),
+    );
+  }
+
+  /** The value of a query that has one row and one column. */
+  number(query: string): number {
+    return this.select(query, [], (row) => Number(Object.values(row)[0]))[0] ?? 0;
+  }
+
+  run(query: string, ...values: SQLInputValue[]): void {
+    this.prepare(query).run(...values);
+  }
+
+  exec(script: string): void {
+    this.guard(() => this.#database.exec(script));
+  }
+
+  prepare(query: string): StatementSync {
+    const known = this.#statements.get(query);
+    if (known) return known;
+    const statement = this.#database.prepare(query);
+    this.#statements.set(query, statement);
+    return statement;
+  }
+
+  transaction(work: () => void): void {
+    this.guard(() => {
+      this.run("BEGIN IMMEDIATE");
+      try {
+        work();
+        this.run("COMMIT");
+      } finally {
+        // SQLite rolls back by itself after some errors, a full disk among them.
+        if (this.#database.isTransaction) this.run("ROLLBACK");
+      }
+    });
+  }
+
+  /** For derived data, which is not worth a sync. A power cut can take the transaction back, but only whole. */
+  lightTransaction(work: () => void): void {
+    this.exec("PRAGMA synchronous = NORMAL");
+    try {
+      this.transaction(work);
+    } finally {
+      this.exec("PRAGMA synchronous = FULL");
+    }
+  }
+
+  guard<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw storageFailure(error, this.#path);
+    }
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+}
+
+/** For JSON that the store wrote, and so needs no second validation. */
+export function parse<T>(json: SQLOutputValue | undefined): T {
+  return JSON.parse(String(json));
+}

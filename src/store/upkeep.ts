@@ -1,0 +1,77 @@
+// What the database needs apart from commits: indexing, and giving back the room of deleted threads.
+import type { SearchIndex } from "./search/index.ts";
+import type { Sql } from "./sql.ts";
+
+/** Long enough to gather a run of steps into one batch. */
+const DELAY_MS = 2000;
+const BETWEEN_BATCHES_MS = 10;
+/** Up to this size, writing the whole file again takes a moment. */
+const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
+const MAX_BATCHES_AT_REMOVAL = 20;
+const FREED_PAGES = 2000;
+
+export class Upkeep {
+  readonly #sql: Sql;
+  readonly #index: SearchIndex;
+  #timer: NodeJS.Timeout | undefined;
+  #owesSpace = true;
+
+  constructor(sql: Sql, index: SearchIndex) {
+    this.#sql = sql;
+    this.#index = index;
+    this.wake();
+  }
+
+  wake(delayMs = DELAY_MS): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      if (this.#attempt(() => this.#index.advance() > 0 || this.#tidy())) this.wake(BETWEEN_BATCHES_MS);
+    }, delayMs).unref();
+  }
+
+  /** Gives back as much space as is quickly done, and the rest in the background. */
+  afterRemoval(): void {
+    const sql = this.#sql;
+    this.#owesSpace = true;
+    for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#tidy()); batches++);
+    this.#attempt(() => {
+      // Deleting overwrites a row, but not a stale copy that SQLite left when it once moved the row between pages.
+      if (sql.number("PRAGMA page_count") * sql.number("PRAGMA page_size") <= MAX_REWRITTEN_BYTES) sql.exec("VACUUM");
+    });
+    this.#attempt(() => this.#emptyJournal());
+    this.wake();
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+  }
+
+  /** Does one batch, and says whether there may be more. */
+  #tidy(): boolean {
+    const sql = this.#sql;
+    if (this.#index.hasRemains) {
+      this.#owesSpace = true;
+      this.#index.dropRemains();
+    } else if (!this.#owesSpace) return false;
+    else if (sql.number("PRAGMA freelist_count") > 0) sql.exec(`PRAGMA incremental_vacuum(${FREED_PAGES})`);
+    else {
+      this.#emptyJournal();
+      this.#owesSpace = false;
+    }
+    return true;
+  }
+
+  /** The write-ahead log holds earlier versions of pages, and the file shrinks only when it is played in. */
+  #emptyJournal(): void {
+    this.#sql.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  }
+
+  /** A fault here loses nothing. The next commit or search meets it too, and has somebody to tell. */
+  #attempt<T>(work: () => T): T | undefined {
+    try {
+      return work();
+    } catch {
+      return undefined;
+    }
+  }
+}
