@@ -8,6 +8,11 @@ import { type Draft, imageOf } from "./draft.ts";
 /** A touch keyboard has no Shift, so there Enter only breaks the line. */
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
+/** Not on a touch screen, where the keyboard would cover half of the page. */
+export function focusEditor(): void {
+  if (!isTouch()) document.querySelector<HTMLElement>(".editor textarea")?.focus();
+}
+
 interface Props {
   draft: Draft;
   placeholder: string;
@@ -20,9 +25,7 @@ interface Props {
 export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    if (!isTouch()) box.current?.focus();
-  }, []);
+  useEffect(focusEditor, []);
   useLayoutEffect(() => {
     const { current } = box;
     if (current === null || CSS.supports("field-sizing", "content")) return;

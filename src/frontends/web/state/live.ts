@@ -2,12 +2,16 @@
 import { useEffect, useState } from "react";
 import { type Reason, reasonOf } from "../../../thread/failure.ts";
 import { LiveView } from "../../../thread/live-view.ts";
+import type { Update } from "../../../thread/previews.ts";
 import { api, pause } from "./host.ts";
 
 /** However fast a stream is, it is drawn this often, and the time between belongs to the keyboard. */
 const DRAW_MS = 50;
 /** A hidden tab gives up its connection after this long, since a browser has only six for a host. */
 const HIDDEN_MS = 2000;
+/** Of those six, one serves the list and two are left for requests. Any more tabs in sight ask now and then instead. */
+const STREAMS = 3;
+const ASK_MS = 700;
 
 interface Live {
   /** It changes in place, and a new `Live` says that it has. */
@@ -36,22 +40,27 @@ async function follow(thread: string, show: (live: Live) => void, left: AbortSig
     show({ view });
   };
 
+  const take = (updates: Update[]) => {
+    for (const update of updates) {
+      if (update.type === "preview") previews.add(update.item);
+      view.apply(update);
+    }
+  };
+
   for (let failures = 0; !left.aborted; ) {
     const stream = new AbortController();
     const signal = AbortSignal.any([left, stream.signal]);
     const onChange = () => setTimeout(() => document.hidden && stream.abort(), HIDDEN_MS);
     document.addEventListener("visibilitychange", onChange, { signal });
-    // Each stream begins with the whole of whatever is still arriving.
-    for (const item of previews) view.apply({ type: "preview.ended", item });
-    previews.clear();
+    const isStreaming = await takeStream(signal);
     try {
       const { id, seq } = await api.view(thread);
-      for await (const updates of api.subscribe(id, { after: view.state.seq, follow: true, signal })) {
+      // Each stream begins with the whole of whatever is still arriving.
+      take([...previews].map((item) => ({ type: "preview.ended", item })));
+      previews.clear();
+      for await (const updates of api.subscribe(id, { after: view.state.seq, follow: isStreaming, signal })) {
         failures = 0;
-        for (const update of updates) {
-          if (update.type === "preview") previews.add(update.item);
-          view.apply(update);
-        }
+        take(updates);
         if (isShown) timer ??= setTimeout(draw, DRAW_MS);
         else if (view.state.seq >= seq) draw();
         if (document.hidden) onChange();
@@ -66,8 +75,25 @@ async function follow(thread: string, show: (live: Live) => void, left: AbortSig
     } finally {
       stream.abort();
     }
-    await (document.hidden ? visibility(left) : pause(failures++));
+    if (document.hidden) await visibility(left);
+    else await (isStreaming ? pause(failures++) : new Promise((resolve) => setTimeout(resolve, ASK_MS)));
   }
+}
+
+/** Says whether one of the streams that all tabs share was free. It is then this tab's until `signal` aborts. */
+async function takeStream(signal: AbortSignal): Promise<boolean> {
+  if (!("locks" in navigator)) return true;
+  const over = new Promise((resolve) => signal.addEventListener("abort", resolve));
+  for (let place = 0; place < STREAMS && !signal.aborted; place++) {
+    const taken = Promise.withResolvers<boolean>();
+    const hold = (lock: Lock | null) => {
+      taken.resolve(lock !== null);
+      return lock && over;
+    };
+    navigator.locks.request(`tiller stream ${place}`, { ifAvailable: true }, hold).catch(() => taken.resolve(true));
+    if (await taken.promise) return true;
+  }
+  return false;
 }
 
 function visibility(signal: AbortSignal): Promise<unknown> {

@@ -6,7 +6,7 @@ import type { ThreadState } from "../../../thread/state.ts";
 import { dollars } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
-import { Editor } from "../parts/editor.tsx";
+import { Editor, focusEditor } from "../parts/editor.tsx";
 import { compact } from "../parts/format.ts";
 import { useOffer } from "../parts/target.tsx";
 import { attempt, command } from "../state/host.ts";
@@ -23,6 +23,7 @@ export function Composer({ view }: { view: LiveView }) {
     if (draft.isEmpty) return;
     send(id, { text: draft.text, images: draft.images }, delivery);
     draft.clear();
+    focusEditor();
   };
   // It names the turn, so that a stop which arrives late cannot hit the next one.
   const stop = () => turn && attempt(command(id, { type: "stop", turn: turn.id }));

@@ -3,6 +3,7 @@ import { useState } from "react";
 import type { LiveView } from "../../../thread/live-view.ts";
 import { Button, focusOnce, IconButton, Problem } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
+import { focusEditor } from "../parts/editor.tsx";
 import { useCell } from "../state/cell.ts";
 import { attempt, command } from "../state/host.ts";
 import { type Outgoing, outbox, withdraw } from "../state/outbox.ts";
@@ -15,12 +16,14 @@ export function Queue({ view }: { view: LiveView }) {
   // The copy is kept here, so that the words are not lost if the agent reads the message meanwhile.
   const [editing, setEditing] = useState<{ id: string; text: string }>();
   const unsent = useCell(outbox).filter(({ thread, key }) => thread === state.id && !view.hasMessage(key));
+  const stopEditing = () => {
+    setEditing(undefined);
+    focusEditor();
+  };
   if (queue.length === 0 && unsent.length === 0 && editing === undefined) return null;
   return (
     <ul className="card queue" aria-label="Queue">
-      {editing && (
-        <Editing key={editing.id} thread={state.id} message={editing} onClose={() => setEditing(undefined)} />
-      )}
+      {editing && <Editing key={editing.id} thread={state.id} message={editing} onClose={stopEditing} />}
       {queue.map(({ id: message, text, place, isSent }, ahead) =>
         message === editing?.id ? null : (
           <li key={message}>
@@ -72,6 +75,9 @@ function Editing({
         aria-label="The queued message"
         value={text}
         onChange={(event) => setText(event.target.value)}
+        onKeyDown={({ key, ctrlKey, metaKey }) =>
+          key === "Escape" ? onClose() : key === "Enter" && (ctrlKey || metaKey) && save()
+        }
       />
       <Button look="primary" onClick={save}>
         Save

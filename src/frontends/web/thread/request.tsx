@@ -4,6 +4,7 @@ import type { Approval, Question, Request } from "../../../thread/events.ts";
 import { visible } from "../../words.ts";
 import { Button, focusOnce, Problem, Scroller } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
+import { focusEditor } from "../parts/editor.tsx";
 import { command } from "../state/host.ts";
 import { useAction } from "../state/query.ts";
 
@@ -32,7 +33,11 @@ export function RequestCard({
     const timer = setTimeout(() => setArmed(true), UNARMED_MS);
     return () => clearTimeout(timer);
   }, []);
-  const reply = (given: Reply) => action.run(() => command(thread, { ...given, request: request.request }));
+  const reply = (given: Reply) => {
+    // The card is about to go, and would take the keyboard's place with it.
+    focusEditor();
+    action.run(() => command(thread, { ...given, request: request.request }));
+  };
   const isQuestion = request.kind === "question";
   return (
     <section className="card request" aria-label={isQuestion ? "Question" : "Approval"}>
