@@ -17,6 +17,7 @@ const LIBRARIES = {
   "mcp-server": "@modelcontextprotocol/server",
   markdown: "node-html-markdown",
   yaml: "yaml",
+  tui: "@earendil-works/pi-tui",
   acp: "@agentclientprotocol/sdk",
   "acp-schema": "@agentclientprotocol/sdk/schema/v1/schema.unstable.json",
 };

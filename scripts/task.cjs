@@ -71,7 +71,8 @@ const tasks = {
     const folders = process.env.PATH.split(delimiter);
     env.PATH = folders.slice(folders.findLastIndex((folder) => folder.endsWith("node-gyp-bin")) + 1).join(delimiter);
     const cwd = process.env.INIT_CWD || process.cwd();
-    becomeProcess(node, [join(root, "bin", "tiller.cjs"), ...(args.length > 0 ? args : ["demo"])], {
+    const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
+    becomeProcess(node, [join(root, "bin", "tiller.cjs"), ...(args.length > 0 || hasTerminal ? args : ["demo"])], {
       cwd,
       env: { ...env, PWD: cwd },
     });

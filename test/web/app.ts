@@ -5,7 +5,7 @@ import { launchBrowser, SIZES, seriousFindings } from "../support/browser.ts";
 import { webWorld } from "../support/web.ts";
 import { eventually } from "../support/world.ts";
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 10_000;
 
 export type Size = keyof typeof SIZES;
 export const EACH_SIZE: Size[] = ["desk", "phone"];
