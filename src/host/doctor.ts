@@ -16,11 +16,8 @@ import { realHttp } from "../system/http.ts";
 import { proxyFor } from "../system/proxy.ts";
 import { messageOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
-<<<<<<< HEAD
-import { sandboxFinding } from "./sandbox-finding.ts";
-=======
 import { databaseFindings, diskFinding } from "./disk.ts";
->>>>>>> 8b4522c (Search every thread, export and import one whole, and free a deleted thread's space)
+import { sandboxFinding } from "./sandbox-finding.ts";
 
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };
@@ -40,13 +37,9 @@ export async function examine(home: Home, env: Environment): Promise<Finding[]> 
   ]);
   return [
     settingsFinding,
-<<<<<<< HEAD
-    database(home),
-    await sandboxFinding(settings, env),
-=======
     ...databaseFindings(home),
     await diskFinding(home),
->>>>>>> 8b4522c (Search every thread, export and import one whole, and free a deleted thread's space)
+    await sandboxFinding(settings, env),
     ...keys(settings, env),
     ...proxy(env),
     ...servers,

@@ -1,6 +1,5 @@
 // Builds a host from real parts.
 
-import { gitWorkspace } from "../workspace/git-workspace.ts";
 import { appendFileSync } from "node:fs";
 import { driverFor } from "../agents/registry.ts";
 import type { Home } from "../config/home.ts";
@@ -16,6 +15,7 @@ import { RealProcesses } from "../system/processes.ts";
 import { realSystem } from "../system/real.ts";
 import { keepReserve, releaseReserve } from "../system/reserve.ts";
 import { startWatcher, type Watcher } from "../system/watcher.ts";
+import { gitWorkspace } from "../workspace/git-workspace.ts";
 
 export interface Assembly {
   host: Host;

@@ -90,11 +90,7 @@ export async function importFile(ports: Ports, file: string, { json, cwd }: Json
   const short = shortId(imported.thread);
   const again = `import it again after: tiller rm ${short}`;
   if (!imported.isNew)
-    return printResult(
-      json,
-      imported,
-      `Thread ${short} is here already, and stays as it is. To replace it, ${again}`,
-    );
+    return printResult(json, imported, `Thread ${short} is here already, and stays as it is. To replace it, ${again}`);
   printResult(json, imported, `Imported thread ${short}, with ${plural(imported.turns, "turn")}.`);
   const { cwd: folder, mode, queued } = await api.view(imported.thread);
   if (!existsSync(folder)) tell(`Its folder, ${folder}, is not here. To name another with --cwd, ${again}`);
