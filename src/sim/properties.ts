@@ -14,7 +14,9 @@ export interface Violation {
 }
 
 const STOP_LIMIT_MS = 3000;
-const LEFT_OUT = /^\[Tiller\] For want of room, .* To read all of it, /m;
+const LEFT_OUT = /^\[Tiller\] (For want of room, .* To read all of it, |Some of .* left out\. To read them, )/m;
+/** These touch nothing themselves. Each call of a subagent is judged in its own thread. */
+const HARMLESS_TOOLS = ["todowrite", "skill", "question", "subagent"];
 
 /** The more telling ones come first, since one fault often breaks several. */
 const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
@@ -55,19 +57,22 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       if (!isModelFree) yield `A model request was still open after event ${view.seq}.`;
   },
 
-  *"nothing runs twice"({ effects, stored }) {
+  *"nothing runs twice"({ effects, stored, children }) {
     for (const [tag, times] of effects) if (times > 1) yield `The effect ${tag} happened ${times} times.`;
-    for (const { events } of operationsOf(stored)) {
+    for (const { events } of [stored, ...children].flatMap(operationsOf)) {
       const steps = events.map(({ type }) => type.slice("tool.".length)).join(", ");
       if (!/^requested(, prepared)?(, settled)?$/.test(steps)) yield `An operation went: ${steps}.`;
     }
   },
 
-  *"a call's outcome is told truthfully"({ effects, stored, histories, stuck }) {
-    const recorded = new Set<string | undefined>();
-    for (const { call, tag, isPrepared, result } of operationsOf(stored)) {
-      const happened = tag !== undefined && effects.has(tag);
-      if (isPrepared) recorded.add(tag);
+  *"a call's outcome is told truthfully"({ effects, stored, children, histories, stuck }) {
+    const recorded = new Set<string>();
+    for (const { call, tags, isPrepared, result } of [stored, ...children].flatMap(operationsOf)) {
+      const [tag] = tags;
+      const happened = tags.some((one) => effects.has(one));
+      for (const one of isPrepared ? tags : []) recorded.add(one);
+      if (happened && result?.status !== "unknown" && !tags.every((one) => effects.has(one)))
+        yield `Only a part of ${tag} happened, and it was settled as ${result?.status}.`;
       if (result === undefined && !stuck) yield `${call.tool} at event ${call.seq} was never settled.`;
       if (result?.status === "ok" && tag !== undefined && !happened)
         yield `${tag} was settled as ok, and never happened.`;
@@ -78,12 +83,9 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
           [call.call, `call_o${call.seq}`].includes(message.call) &&
           /Check wh/.test(message.text)) ||
         (message.role === "user" && /check (wh|before)/i.test(message.text) && message.text.includes(call.title));
-      if (
-        result?.status === "unknown" &&
-        !stuck &&
-        !histories.at(-1)?.some((message) => tells(message) || LEFT_OUT.test(message.text))
-      )
-        yield `The model was not told to check ${tag}.`;
+      if (result?.status !== "unknown" || stuck || !stored.includes(call)) continue;
+      if (!histories.at(-1)?.some((message) => tells(message) || LEFT_OUT.test(message.text)))
+        yield `The model was not told to check ${call.tool} at event ${call.seq}.`;
     }
     for (const tag of effects.keys()) if (!recorded.has(tag)) yield `The effect ${tag} has no record in the journal.`;
   },
@@ -117,6 +119,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       if (receipts.some((receipt) => !isDeepStrictEqual(receipt, receipts[0])))
         yield `"${text}" got two different receipts.`;
 
+      if (isCommand(text)) continue;
       // A quote is history, or is marked as possibly seen.
       const heard = lines.filter((line) => line === text).length || Number(lines.includes(`> ${text}`));
       const due = dropped.includes(receipts[0]?.message ?? "") ? 0 : 1;
@@ -139,10 +142,35 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     for (const [index, history] of histories.entries()) {
       const said = history.filter(({ role }) => role === "user");
       const lacking = reads.find(
-        ({ seq, text }) => seq <= (seenAtRequest[index] ?? 0) && !said.some((message) => message.text.includes(text)),
+        ({ seq, text }) =>
+          seq <= (seenAtRequest[index] ?? 0) &&
+          !isCommand(text) &&
+          !said.some((message) => message.text.includes(text)),
       );
       if (lacking && !said.some(({ text }) => LEFT_OUT.test(text)))
         yield `Model request ${index + 1} lacks "${lacking.text}".`;
+    }
+  },
+
+  *"a summary keeps the plan"({ stored }) {
+    for (const { seq, summary } of ofType(stored, "context.compacted")) {
+      const [plan] = ofType(stored.slice(0, seq), "plan.updated").slice(-1);
+      if (summary && plan?.entries.some(({ text }) => !summary.text.includes(text)))
+        yield `Event ${seq} lacks the plan.`;
+    }
+  },
+
+  *"a subagent starts once, and ends with its call"({ stored, children, stuck }) {
+    const operations = new Set<string | undefined>();
+    for (const log of children) {
+      const [created] = ofType(log, "thread.created");
+      const operation = created?.parent?.operation;
+      if (operations.has(operation)) yield `${operation} started two threads.`;
+      operations.add(operation);
+      const [ended] = ofType(log, "turn.ended");
+      const result = ofType(stored, "tool.settled").find((event) => event.operation === operation);
+      if (!ended && !stuck) yield `The subagent of ${operation} never ended.`;
+      if (result?.status === "ok" && ended?.outcome !== "completed") yield `${operation} is ok, and its thread is not.`;
     }
   },
 
@@ -165,13 +193,15 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     }
   },
 
-  *"nothing runs beyond the mode"({ stored }) {
+  *"nothing runs beyond the mode"({ stored, children }) {
     let mode: Mode | undefined;
     const calls = new Map<string, EventOf<"tool.requested">>();
     const approved = new Set<string>();
     const modes = new Map<string, Mode | undefined>();
     const requests = new Map<string, string>();
-    for (const event of stored) {
+    for (const event of [stored, ...children].flat()) {
+      if (event.type === "thread.created" && event.parent && event.mode !== modes.get(event.parent.operation))
+        yield `A subagent got ${event.mode} mode.`;
       if (event.type === "thread.created" || event.type === "thread.configured") mode = event.mode ?? mode;
       if (event.type === "tool.requested") calls.set(event.operation, event);
       if (event.type === "request.opened" && event.kind === "approval" && event.operation)
@@ -187,6 +217,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       const isCovered =
         !String(input?.path).startsWith("../") &&
         (kind === "read" || kind === "search" || (kind === "edit" && then === "edit"));
+      if (HARMLESS_TOOLS.includes(tool ?? "")) continue;
       if (then !== "full" && !isCovered && !approved.has(event.operation))
         yield `${tool} ran in ${then} mode with no approval, at event ${event.seq}.`;
     }
@@ -201,7 +232,8 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
           (role === "assistant" && text.includes(words)) ||
           (role === "user" && (text.includes(quote(words)) || LEFT_OUT.test(text))),
       );
-    for (const { text, cut, seq } of ofType(stored, "agent.text")) {
+    const summarised = Math.max(0, ...ofType(stored, "context.compacted").map(({ summary }) => summary?.through ?? 0));
+    for (const { text, cut, seq } of ofType(stored.slice(summarised), "agent.text")) {
       if (!stuck && !cut && text !== "Noted." && !knows(text))
         yield `The screen shows event ${seq}, which the model lacks.`;
     }
@@ -241,6 +273,11 @@ function ofType<Type extends ThreadEvent["type"]>(events: ThreadEvent[], ...type
   return events.filter((event): event is EventOf<Type> => types.some((type) => type === event.type));
 }
 
+/** Tiller's own agent carries it out, and no model reads it. */
+function isCommand(text: string): boolean {
+  return text.startsWith("/compact");
+}
+
 function linesOf(history: SeenMessage[]): string[] {
   return history.flatMap(({ role, text }) => (role === "user" ? text.split("\n") : []));
 }
@@ -254,7 +291,8 @@ function operationsOf(log: ThreadEvent[]) {
     ofType(events, "tool.requested").map((call) => ({
       events,
       call,
-      tag: JSON.stringify(call.input).match(EFFECT_TAG)?.[0],
+      // A subagent's effect is that of its own call.
+      tags: call.tool === "subagent" ? [] : [...(JSON.stringify(call.input).match(EFFECT_TAG) ?? [])],
       isPrepared: ofType(events, "tool.prepared").length > 0,
       result: ofType(events, "tool.settled")[0],
     })),

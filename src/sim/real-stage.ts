@@ -17,6 +17,8 @@ import { KEY, type Staging, scenery } from "./play/stage.ts";
 import { KEY_VARIABLE } from "./scenario/project.ts";
 import type { HostFault } from "./scenario/scenario.ts";
 
+import { withSite } from "./site.ts";
+
 const PATIENCE_MS = 180_000;
 const POLL = { everyMs: 10, times: 1000 };
 
@@ -28,8 +30,9 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     const cwd = join(root, "project");
     const env = { PATH: "/usr/bin:/bin", HOME: root, TILLER_HOME: join(root, "home"), [KEY_VARIABLE]: KEY };
     const home = openHome(env);
-    const server = await serveModel({ ...modelOptions, key: KEY });
-    for (const [path, text] of scenery(scenario, cwd, home, `${server.url}/v1`, [program, ...args, "sim", "agent"])) {
+    const server = await serveModel({ ...modelOptions, key: KEY, around: withSite });
+    const addresses = { baseUrl: `${server.url}/v1`, siteUrl: `${server.url}/site` };
+    for (const [path, text] of scenery(scenario, cwd, home, addresses, [program, ...args, "sim", "agent"])) {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, text);
     }
@@ -76,6 +79,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
       files: realFiles,
       model: server.model,
       cwd,
+      siteUrl: addresses.siteUrl,
       env,
       isVirtual: false,
       patienceMs: PATIENCE_MS,

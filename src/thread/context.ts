@@ -13,7 +13,7 @@ export type Part =
 export type Entry =
   | ({ role: "user" } & Content)
   | { role: "assistant"; source: string; parts: Part[] }
-  | { role: "tool"; call: string; name: string; output: string; failed: boolean; images?: Image[] };
+  | { role: "tool"; call: string; name: string; output: string; failed: boolean; isUnknown?: true; images?: Image[] };
 
 /** Entries that are kept or dropped together, so that no call loses its result. `seq` completed them. */
 export interface Stretch {
@@ -31,6 +31,7 @@ interface Head {
 }
 
 const CLEARED = "[This output was left out to make room. Make the call again if you need it, and it changes nothing.]";
+const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check what it did before you repeat it.]";
 /** What an image weighs, and what a wire format puts around each entry or call. */
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
@@ -113,7 +114,8 @@ export function trimmed({ seq, entries }: Stretch, { clearedThrough = 0, outputL
     if (entry.role !== "tool") return entry;
     const { images, ...plain } = entry;
     const { output } = entry;
-    if (seq <= clearedThrough) return output.length > CLEARED.length || images ? { ...plain, output: CLEARED } : entry;
+    const cleared = entry.isUnknown ? CLEARED_UNKNOWN : CLEARED;
+    if (seq <= clearedThrough) return output.length > cleared.length || images ? { ...plain, output: cleared } : entry;
     if (output.length <= outputLimit) return entry;
     const gap = `\n[${output.length - outputLimit} characters are left out to make room. Ask for less at a time.]\n`;
     const ends = [output.slice(0, outputLimit / 2), output.slice(output.length - outputLimit / 2)];

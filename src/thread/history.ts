@@ -245,6 +245,7 @@ export class History {
       name: open.name,
       output: output.toWellFormed(),
       failed: status !== "ok",
+      ...(status === "unknown" && { isUnknown: true }),
       ...(images?.length && { images }),
     };
     this.#flush();
@@ -261,5 +262,3 @@ export class History {
     this.#calls.clear();
   }
 }
-
-export type { Entry, Part };

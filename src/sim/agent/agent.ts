@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { listOf, text } from "../../agents/outside/tolerant.ts";
+import type { Entry } from "../../thread/context.ts";
 import { messageOf } from "../../thread/failure.ts";
-import type { Entry } from "../../thread/history.ts";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
 import { type Place, Prompt } from "./prompt.ts";
 

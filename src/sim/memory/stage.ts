@@ -12,6 +12,7 @@ import type { Story } from "../play/story.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
 import type { HostFault, Scenario } from "../scenario/scenario.ts";
+import { SITE, withSite } from "../site.ts";
 import { MemoryFiles } from "./files.ts";
 import { Life, type Machine } from "./life.ts";
 import { link } from "./link.ts";
@@ -32,6 +33,7 @@ class MemoryStage implements Stage {
   readonly clock = new VirtualClock();
   readonly files = new MemoryFiles();
   readonly cwd = "/sim/project";
+  readonly siteUrl = SITE;
   readonly env = { [KEY_VARIABLE]: KEY };
   readonly isVirtual = true;
   readonly patienceMs = 8 * 3_600_000;
@@ -50,8 +52,8 @@ class MemoryStage implements Stage {
     const home = homeAt("/sim/home");
     const random = new Random(scenario.seed);
     const atPoint = (what: string) => this.#atPoint(what);
-    for (const [path, text] of scenery(scenario, this.cwd, home, "http://model.invalid/v1", [FAULTY_AGENT]))
-      files.put(path, text);
+    const addresses = { baseUrl: "http://model.invalid/v1", siteUrl: SITE };
+    for (const [path, text] of scenery(scenario, this.cwd, home, addresses, [FAULTY_AGENT])) files.put(path, text);
     this.model = new ScriptedModel({ ...model, clock, key: KEY });
     this.#story = story;
     this.#random = random;
@@ -60,7 +62,7 @@ class MemoryStage implements Stage {
     const system = {
       clock,
       files,
-      http: this.model.http,
+      http: withSite(this.model.http),
       processes: this.#processes,
       sandbox: { find: async () => ({ problem: "the simulated machine has none", fix: "Use a real one" }) },
       resolve: async () => ["203.0.113.7"],

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import { readText } from "../../system/http.ts";
+import { type Http, readText } from "../../system/http.ts";
 import { unlessAborted } from "./playback.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
 
@@ -8,11 +8,12 @@ const MAX_REQUEST_BYTES = 256 * 1024 * 1024;
 
 /** The scripted model on a loopback port. `url` has no `/v1`; any prefix works. */
 export async function serveModel(
-  options: ScriptedModelOptions & { port?: number },
+  options: ScriptedModelOptions & { port?: number; around?(http: Http): Http },
 ): Promise<{ url: string; model: ScriptedModel; close(): Promise<void> }> {
   const model = new ScriptedModel(options);
+  const http = options.around?.(model.http) ?? model.http;
   // Every write has been flushed by the time of a drop, so the client gets all that came before it.
-  const server = createServer((request, response) => relay(model, request, response).catch(() => response.destroy()));
+  const server = createServer((request, response) => relay(http, request, response).catch(() => response.destroy()));
   await once(server.listen(options.port ?? 0, "127.0.0.1"), "listening");
   const address = server.address();
   if (address === null || typeof address === "string") throw new Error("The scripted model has no port.");
@@ -24,10 +25,10 @@ export async function serveModel(
   return { url: `http://127.0.0.1:${address.port}`, model, close };
 }
 
-async function relay(model: ScriptedModel, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function relay(http: Http, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const client = new AbortController();
   response.once("close", () => client.abort());
-  const { status, headers, body } = await model.http({
+  const { status, headers, body } = await http({
     method: request.method === "POST" ? "POST" : "GET",
     url: request.url ?? "/",
     headers: Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)])),

@@ -1,7 +1,16 @@
+import { TOOLS } from "../../tools/registry.ts";
 import { AGENT_FAILURES, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
-import { TOOLS } from "../scenario/tools.ts";
 
-const GROUPS = ["responses", "tools", "interactions", "failures", "chunks", "switches", "outcomes"] as const;
+const GROUPS = [
+  "responses",
+  "tools",
+  "interactions",
+  "failures",
+  "chunks",
+  "compactions",
+  "switches",
+  "outcomes",
+] as const;
 
 export type Group = (typeof GROUPS)[number];
 
@@ -16,6 +25,7 @@ export function emptyCoverage(): Coverage {
     interactions: zeros(INTERACTIONS),
     failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAILURES]),
     chunks: {},
+    compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
     switches: {},
     outcomes: zeros(["completed", "interrupted", "failed"]),
     modelRequests: 0,

@@ -3,6 +3,8 @@ import { mapStrings } from "../../thread/json.ts";
 import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
 import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
 import type { AgentFault, ModelFailure, PlannedTurn, Scenario, Step } from "../scenario/scenario.ts";
+import { SITE } from "../site.ts";
+import { replyAside } from "./asides.ts";
 import type { Story } from "./story.ts";
 
 const PLAIN_REPLY = { text: "Noted." };
@@ -10,7 +12,7 @@ const PLAIN_REPLY = { text: "Noted." };
 /** One that is waited for, one that lifts during a long outage of the host, and one that outlasts the play. */
 const RESET_SECONDS = [1, 400, 7200];
 
-const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit" | "quota">, [Fault, ...Fault[]]> = {
+const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit" | "quota" | "overflow">, [Fault, ...Fault[]]> = {
   disconnect: ["dropInText", "dropInReasoning", "endWithoutFinish"],
   invalidProviderEvent: ["invalidEvent", "errorInStream"],
   disconnectDuringToolInput: ["dropInArguments"],
@@ -25,6 +27,7 @@ export class Director {
   hold: { turn: PlannedTurn; step: number; whileHeld(): Promise<unknown> } | undefined;
   /** The turn whose provider is down. */
   outage: { turn: PlannedTurn; step: number; hasBegun?: boolean } | undefined;
+  siteUrl = SITE;
   readonly #scenario: Scenario;
   readonly #story: Story;
   readonly #failed = new Set<Step>();
@@ -40,6 +43,8 @@ export class Director {
   readonly script = async (request: SeenRequest): Promise<ScriptedReply> => {
     const story = this.#story;
     story.coverage.modelRequests++;
+    const aside = replyAside(request, story);
+    if (aside) return this.onRequest(request).then(() => aside);
     story.histories.push(request.messages);
     story.seenAtRequest.push(story.seen.length);
     await this.onRequest(request);
@@ -102,6 +107,12 @@ export class Director {
         story.excuse("quota");
         return { error: { status: 429, code: "usage_limit_reached", message } };
       }
+      if (failure === "overflow") {
+        story.tell("model", "answers 400: the request is too long");
+        // There may be nothing yet that could be left out.
+        story.excuse("context_overflow");
+        return { error: { status: 400, code: "context_length_exceeded", message: "The prompt is too long." } };
+      }
       const faults = STREAM_FAULTS[failure];
       return this.#broken(step, faults[turn.prompt.length % faults.length] ?? faults[0]);
     }
@@ -111,7 +122,7 @@ export class Director {
     if (reply.finish === "content_filter") story.excuse("content_filter");
     const calls = reply.calls ? ` calling ${reply.calls.map(({ name }) => name).join(", ")}` : "";
     story.tell("model", `sends a ${kind} reply${calls}${reply.finish ? `, finish ${reply.finish}` : ""}`);
-    return reply;
+    return { ...reply, calls: mapStrings(reply.calls, (text) => text.replaceAll(SITE, this.siteUrl)) };
   }
 
   #mislead(step: Step, fault: AgentFault): ScriptedReply {

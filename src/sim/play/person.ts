@@ -15,6 +15,9 @@ import type { Story } from "./story.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
 
+const APPROVE = { type: "approve" } as const;
+const DENY = { type: "deny" } as const;
+const ANSWER = { type: "answer", text: "The safe one" } as const;
 const THINKING_MS = 10;
 const MAX_FULL_DISK_ATTEMPTS = 20;
 const MAX_PID_FILE_BYTES = 65_536;
@@ -50,7 +53,8 @@ export class Person {
     await this.#stage.arm(turn.fault);
 
     const done = Promise.withResolvers<void>();
-    const moment = "moment" in interaction ? this.#momentOf(turn, interaction.moment, done.promise) : undefined;
+    const moment =
+      "moment" in interaction && interaction.moment && this.#momentOf(turn, interaction.moment, done.promise);
     await this.#send(turn.prompt, "steer", {
       mode: turn.mode,
       worker: turn.worker,
@@ -66,6 +70,7 @@ export class Person {
 
     director.outage = undefined;
     if (turn.resume && this.#screen.state.last?.outcome !== "completed") await this.#resume();
+    if (interaction.kind === "compact" && !moment) await this.#act(interaction).then(() => this.#rest());
     await this.#stage.arm();
   }
 
@@ -109,6 +114,9 @@ export class Person {
       const { to, handoff } = interaction;
       story.tell("person", `switches to ${to}${handoff ? ", with a handoff" : ""}`);
       await this.#command({ type: "switch", key: this.#newKey(), target: WORKERS[to], handoff });
+    } else if (interaction.kind === "compact") {
+      await this.#send(interaction.text, "steer");
+      story.fired("interactions", "compact");
     } else if (interaction.kind === "reconnect") {
       story.tell("person", "loses the connection, and reconnects");
       story.fired("interactions", "reconnect");
@@ -126,12 +134,12 @@ export class Person {
     if (event.type === "thread.switched" && event.cause === "person" && !isSameWorker(event.from, event.to))
       story.fired("interactions", "switch");
     if (event.type !== "request.opened") return;
-    const type = this.#denies ? "deny" : "approve";
+    const given = this.#denies ? DENY : event.kind === "question" ? ANSWER : APPROVE;
     const answer = async () => {
       if (this.#stage.isVirtual) await sleep(this.#stage.clock, THINKING_MS);
-      story.tell("person", `answers: ${type}`);
-      await this.#command({ type, key: this.#newKey(), request: event.request });
-      story.fired("interactions", type);
+      story.tell("person", `answers: ${given.type}`);
+      await this.#command({ ...given, key: this.#newKey(), request: event.request });
+      if (given !== ANSWER) story.fired("interactions", given.type);
     };
     // The request may have expired meanwhile.
     answer().catch((error) => reasonOf(error).code === "conflict" || story.hostFaults.push(messageOf(error)));

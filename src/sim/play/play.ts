@@ -18,6 +18,7 @@ export async function play(scenario: Scenario, staging: Staging): Promise<Story>
     script: director.script,
     onFrame: (kind) => story.fired("chunks", kind),
   });
+  director.siteUrl = stage.siteUrl;
   const startedAt = stage.clock.now();
   story.now = () => stage.clock.now() - startedAt;
   try {
@@ -51,8 +52,10 @@ async function collect(
   thread: string,
   { agent }: Scenario,
 ): Promise<void> {
-  for await (const updates of api.subscribe(thread, { after: 0, follow: false }))
-    story.stored.push(...updates.filter(isEvent));
+  const logOf = async (id: string) =>
+    (await Array.fromAsync(api.subscribe(id, { after: 0, follow: false }))).flat().filter(isEvent);
+  story.stored = await logOf(thread);
+  for (const { id } of await api.list()) if (id !== thread) story.children.push(await logOf(id));
   story.refusals = model.refusals;
   for (const [tag] of (await textUnder(files, cwd)).matchAll(EFFECT_TAG))
     story.effects.set(tag, (story.effects.get(tag) ?? 0) + 1);
@@ -63,6 +66,8 @@ async function collect(
     if (event.type === "tool.prepared") story.fired("tools", tools.get(event.operation) ?? "");
     if (event.type === "session.started" && event.resumed && agent?.replays) story.fired("failures", "agentReplays");
     if (event.type === "thread.switched") for (const name of [event.plan, event.cause]) story.fired("switches", name);
+    if (event.type === "context.compacted")
+      for (const name of [event.cause, event.summary ? "summary" : "cleared output"]) story.fired("compactions", name);
     if (event.type === "turn.paused") story.fired("switches", "pause");
     if (event.type === "handoff.given" && event.leftOut > 0) story.fired("switches", "shortened handoff");
     if (event.type === "turn.ended") story.fired("outcomes", event.outcome);

@@ -5,7 +5,7 @@ import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files.ts";
 import type { Target, ThreadEvent } from "../../thread/events.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
-import { KEY_VARIABLE, OUTSIDE_FILE } from "../scenario/project.ts";
+import { KEY_VARIABLE, OUTSIDE_FILE, SKILL } from "../scenario/project.ts";
 import type { HostFault, Scenario, Worker } from "../scenario/scenario.ts";
 import type { Story } from "./story.ts";
 
@@ -27,6 +27,7 @@ export interface Stage {
   files: Files;
   model: ScriptedModel;
   cwd: string;
+  siteUrl: string;
   env: ClientEnvironment;
   /** Whether time here is exact, so that a deadline can be held against the host. */
   isVirtual: boolean;
@@ -57,7 +58,7 @@ export function scenery(
   scenario: Scenario,
   cwd: string,
   home: Home,
-  baseUrl: string,
+  { baseUrl, siteUrl }: { baseUrl: string; siteUrl: string },
   agentCommand: readonly string[],
 ): [string, string][] {
   const { api, files, spare = {}, agent, fallback = [] } = scenario;
@@ -68,16 +69,20 @@ export function scenery(
   const settings = {
     defaults: { model: WORKERS.native.model },
     providers: {
-      sim: { api, ...provider },
+      sim: { api, ...provider, models: { coder: { contextWindow: scenario.contextWindow } } },
       spare: { api: spare.api ?? api, ...provider, models: { second: { contextWindow } } },
     },
     agents: { faulty: { driver: "acp", command, contextWindow, idleTimeoutSeconds: AGENT_IDLE_SECONDS } },
     fallback: fallback.map(({ worker, mode }) => ({ ...WORKERS[worker], mode })),
+    search: { provider: "searxng", baseUrl: siteUrl },
+    // In one, a command's pids are not those of the machine, and the two stages would ask different things.
+    sandbox: { enabled: false },
     host: { keepAwake: false },
   };
   const project = Object.entries({
     ...files,
     "README.md": "A generated project.\n",
+    [`.agents/skills/${SKILL}/SKILL.md`]: "---\ndescription: How to release\n---\nRaise the version first.\n",
     [OUTSIDE_FILE]: "total privacy\n",
   });
   return [

@@ -10,6 +10,8 @@ import { count, emptyCoverage, type Group } from "./coverage.ts";
 
 export type Actor = "person" | "host" | "agent" | "model" | "disk";
 
+export const WRITES_SUMMARY = "writes a summary";
+
 export interface Line {
   atMs: number;
   actor: Actor;
@@ -46,6 +48,8 @@ export class Story {
 
   // Known at the end
   stored: ThreadEvent[] = [];
+  /** The log of each subagent. */
+  children: ThreadEvent[][] = [];
   refusals: string[] = [];
   /** How often each effect's tag stands in the project's files. */
   effects = new Map<string, number>();
@@ -80,6 +84,7 @@ export class Story {
   }
 
   crashed(how: string, downMs: number): void {
+    if (this.timeline.at(-1)?.what === WRITES_SUMMARY) this.fired("compactions", "crash during a summary");
     this.tell("host", how);
     this.fired("failures", "hostCrash");
     this.died();

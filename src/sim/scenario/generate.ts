@@ -1,3 +1,4 @@
+import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { OUTSIDE_FILE, Project } from "./project.ts";
 import { Random } from "./random.ts";
@@ -13,9 +14,8 @@ import {
   type Scenario,
   type Step,
 } from "./scenario.ts";
-import { TOOLS } from "./tools.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
-import { withOtherWorkers } from "./workers.ts";
+import { anyFormat, withOtherWorkers } from "./workers.ts";
 
 const MAX_TOOL_STEPS = 5;
 const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
@@ -31,9 +31,10 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Rec
   const random = new Random(seed);
   const project = new Project(random);
   const author = new Author(random, project, (key) => weights.get(key) ?? 0);
-  const api = random.chance(0.2) ? "anthropic" : "openai-chat";
+  const api = anyFormat(random);
+  const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
-  return withOtherWorkers({ version: 1, seed, api, files: project.files, turns: planned }, weights);
+  return withOtherWorkers({ version: 1, seed, api, contextWindow, files: project.files, turns: planned }, weights);
 }
 
 class Author {
@@ -91,6 +92,8 @@ class Author {
       }
       case "reconnect":
         return { kind, moment: moment() };
+      case "compact":
+        return { kind, moment: random.chance(0.5) ? moment() : undefined, text: `/compact mind turn ${label}` };
       case "switch":
         return {
           kind,
@@ -166,7 +169,7 @@ class Author {
     return Array.from({ length: this.#random.pick([1, 1, 1, 2, 3]) }, (_, index) => {
       const name = this.#random.weighted([...TOOLS.keys()], this.#weightOf) ?? "read";
       const input = this.#project.input(name, `${label}.${index + 1}`);
-      const onlyReads = TOOLS.get(name)?.recovery === "replay";
+      const onlyReads = ["read", "glob", "grep"].includes(name);
       return { name, input: needsApproval && onlyReads ? { ...input, path: OUTSIDE_FILE } : input };
     });
   }

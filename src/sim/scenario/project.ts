@@ -1,5 +1,6 @@
 // The generated project, and plausible things to say and do in it.
 import type { JsonObject } from "../../thread/json.ts";
+import { SITE } from "../site.ts";
 import type { Random } from "./random.ts";
 
 /** Every effect leaves its own tag in a file, so the files alone show what ran and how often. */
@@ -9,6 +10,10 @@ export const PID_FILE = "background.pids";
 export const KEY_VARIABLE = "SIM_API_KEY";
 /** A file beside the project, which a thread needs approval to read. */
 export const OUTSIDE_FILE = "../outside.txt";
+
+export const SKILL = "release";
+/** How a subagent's task begins. */
+export const ERRAND = "Run this errand";
 
 const MODULES = ["cart", "login", "parser", "router", "invoice", "cache"] as const;
 const TASKS = ["Fix the failing test in", "Add validation to", "Explain", "Speed up", "Tidy the errors in"] as const;
@@ -84,8 +89,28 @@ export class Project {
           random.chance(0.5) && `sleep ${random.pick(["0.01", "0.05", "0.2"])}`,
           random.chance(0.2) && "exit 1",
         ];
-        return { command: ["echo building", `echo ${tag} >> build.log`, ...extras].filter(Boolean).join("; ") };
+        const command = ["echo building", `echo ${tag} >> build.log`, ...extras].filter(Boolean).join("; ");
+        return random.chance(0.1) ? { command: `${command}; sleep 600`, background: true } : { command };
       }
+      case "apply_patch": {
+        const added = [`*** Add File: notes/${label}.md`, `+${tag}`];
+        const updated = [`*** Update File: ${path}`, "@@", `+// ${tag}-2`, ` ${ANCHOR}`];
+        return { patch: ["*** Begin Patch", ...added, ...updated, "*** End Patch"].join("\n") };
+      }
+      case "todowrite":
+        return {
+          todos: [{ content: `Check the totals (plan ${label})`, status: random.pick(["pending", "completed"]) }],
+        };
+      case "webfetch":
+        return { url: `${SITE}/${random.pick(["guide", "guide", "moved", "missing"])}` };
+      case "websearch":
+        return { query: "count every item" };
+      case "skill":
+        return { name: random.chance(0.1) ? "missing" : SKILL };
+      case "subagent":
+        return { task: `${ERRAND}: ${tag}`, ...(random.chance(0.1) && { agent: "nobody" }) };
+      case "question":
+        return { question: `Which way? (question ${label})`, options: ["The short one", "The safe one"] };
       default:
         throw new Error(`The simulator has no arguments for the tool ${tool}. Add them beside the others.`);
     }

@@ -16,6 +16,7 @@ export const INTERACTIONS = [
   "deny",
   "reconnect",
   "switch",
+  "compact",
 ] as const;
 export const MODEL_FAILURES = [
   "disconnect",
@@ -25,6 +26,7 @@ export const MODEL_FAILURES = [
   "rateLimit",
   "stall",
   "quota",
+  "overflow",
 ] as const;
 export const HOST_FAILURES = ["hostCrash", "diskFull"] as const;
 
@@ -98,6 +100,8 @@ const interaction = z.discriminatedUnion("kind", [
     clear: z.boolean().optional(),
   }),
   z.strictObject({ kind: z.literal("reconnect"), moment }),
+  // With no moment, it comes after the turn.
+  z.strictObject({ kind: z.literal("compact"), moment: moment.optional(), text: z.string().startsWith("/compact") }),
   z.strictObject({ kind: z.literal("switch"), moment, to: worker, handoff: z.boolean().optional() }),
   // From this step on, every request drops until the turn has failed.
   z.strictObject({ kind: z.literal("provider-drop"), step: whole }),
@@ -129,6 +133,7 @@ export const scenarioSchema = z.strictObject({
   version: z.literal(1),
   seed: whole,
   api: z.enum(WIRE_FORMATS),
+  contextWindow: z.int().min(1).optional(),
   files: z.record(z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)*$/, "expected a path inside the project"), z.string()),
   /** The spare provider, where it differs from the first. */
   spare: z.strictObject({ api: z.enum(WIRE_FORMATS).optional(), contextWindow: z.int().min(1).optional() }).optional(),

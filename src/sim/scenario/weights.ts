@@ -1,12 +1,12 @@
 import { Failure } from "../../thread/failure.ts";
+import { TOOLS } from "../../tools/registry.ts";
 import { INTERACTIONS, RESPONSES } from "./scenario.ts";
-import { TOOLS } from "./tools.ts";
 
 export type Weights = ReadonlyMap<string, number>;
 
 /**
  * A failure's weight is its chance in about a hundred: at each step for the model's and the agent's, at each turn for the
- * host's. `faultyAgent` and `agentReplays` are chances for each scenario.
+ * host's. `smallWindow`, `faultyAgent` and `agentReplays` are chances for each scenario.
  */
 export const DEFAULT_WEIGHTS: Weights = new Map([
   ...Object.entries({ text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 }),
@@ -21,6 +21,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     deny: 2,
     reconnect: 2,
     switch: 1,
+    compact: 1,
   }),
   ...Object.entries({
     disconnect: 3,
@@ -30,9 +31,10 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     rateLimit: 2,
     stall: 1,
     quota: 0.5,
+    overflow: 1,
   }),
   ...Object.entries({ hostCrash: 35, diskFull: 8 }),
-  ["faultyAgent", 15],
+  ...Object.entries({ smallWindow: 20, faultyAgent: 15 }),
   ...Object.entries({
     agentDies: 6,
     agentHangs: 2,
@@ -42,7 +44,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     agentForgets: 3,
     agentReplays: 50,
   }),
-  ...[...TOOLS.keys()].map((name): [string, number] => [name, name === "shell" || name === "edit" ? 2 : 1]),
+  ...[...TOOLS.keys()].map((name): [string, number] => [name, name === "shell" || name === "edit" ? 3 : 1]),
 ]);
 
 const spelling = (key: string) => key.replace(/[-_]/g, "").toLowerCase();

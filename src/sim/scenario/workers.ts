@@ -7,6 +7,11 @@ const NO_FAULT_WEIGHT = 79;
 /** Too small for a thread of any length, so that a handoff has to leave things out. */
 const SMALL_WINDOW = 4000;
 
+/** Mostly the one whose decoder is our own. */
+export function anyFormat(random: Random): Scenario["api"] {
+  return random.chance(0.6) ? "openai-chat" : random.pick(["anthropic", "openai-responses", "gemini"]);
+}
+
 export function withOtherWorkers(scenario: Scenario, weights: Weights): Scenario {
   const random = new Random(scenario.seed + 2 ** 40);
   const weightOf = (key: string) => weights.get(key) ?? 0;
@@ -30,7 +35,7 @@ export function withOtherWorkers(scenario: Scenario, weights: Weights): Scenario
   return {
     ...scenario,
     spare: {
-      api: random.chance(0.2) ? "anthropic" : "openai-chat",
+      api: anyFormat(random),
       contextWindow: random.chance(0.3) ? SMALL_WINDOW : undefined,
     },
     agent: hasAgent

@@ -1,0 +1,26 @@
+// The web, as far as scenarios reach it: a page, a redirect, and a SearXNG server.
+import type { Http, HttpResponse } from "../system/http.ts";
+
+/** How a scenario writes the site's address. The stage puts the real one in its place. */
+export const SITE = "http://docs.example/site";
+
+const PAGE = "<h1>Totals</h1><p>Count <b>every</b> item.</p><script>alert(1)</script>";
+
+/** Answers for the site, and passes all else on. */
+export function withSite(http: Http): Http {
+  return async (request) => {
+    const [, page] = /\/site\/(\w+)/.exec(request.url) ?? [];
+    if (page === undefined) return http(request);
+    if (page === "guide") return answer(200, { "content-type": "text/html" }, PAGE);
+    if (page === "moved") return answer(302, { location: "guide" }, "");
+    if (page !== "search") return answer(404, {}, "No such page.");
+    return answer(200, {}, JSON.stringify({ results: [{ url: `${SITE}/guide`, title: "Totals", content: "Count." }] }));
+  };
+}
+
+function answer(status: number, headers: HttpResponse["headers"], text: string): HttpResponse {
+  async function* body() {
+    yield Buffer.from(text);
+  }
+  return { status, headers, body: body() };
+}
