@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { eventually, ROOT, steps, world } from "./support/world.ts";
 
 const unfired = (coverage) =>
-  ["responses", "tools", "interactions", "failures"].flatMap((group) =>
+  ["responses", "tools", "interactions", "failures", "compactions"].flatMap((group) =>
     Object.keys(coverage[group]).filter((name) => coverage[group][name] === 0),
   );
 
@@ -56,19 +56,12 @@ test("a weight of 0 turns its kind off, however the key is spelled", async () =>
     "read,shell",
     "--weight-faulty-agent=50",
     "--weight-quota=3",
+    "--weight-compact=6",
     ...off,
   );
-  expect(unfired(coverage).toSorted()).toEqual([
-    "approve",
-    "double-submit",
-    "edit",
-    "glob",
-    "grep",
-    "hostCrash",
-    "markdown",
-    "stall",
-    "write",
-  ]);
+  const tools = Object.keys(coverage.tools).filter((name) => name !== "read" && name !== "shell");
+  const others = ["approve", "double-submit", "hostCrash", "markdown", "stall", "crash during a summary"];
+  expect(unfired(coverage).toSorted()).toEqual([...tools, ...others].toSorted());
 });
 
 test.each([

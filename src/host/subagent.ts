@@ -91,7 +91,9 @@ async function follow(
   const { id } = child.state;
   let answer: string[] = [];
   for (let seq = 0; ; ) {
-    await child.until(() => child.state.seq > seq || child.isRemoved, turn.signal);
+    await child.until(() => child.state.seq > seq || child.isRemoved || child.trouble, turn.signal);
+    // Only the child's own clients hear that its end cannot be stored, and the person is watching the parent.
+    if (child.trouble) throw new Failure(child.trouble.code, child.trouble.message);
     if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
     for (const event of store.page(id, seq)) {
       seq = event.seq;

@@ -8,12 +8,14 @@ import { Host } from "../host/host.ts";
 import { LiveThread } from "../host/live-thread.ts";
 import { Supervisor } from "../host/supervisor.ts";
 import { ChatReply } from "../models/chat-reply.ts";
+import { Store } from "../store/store.ts";
 import { Briefing } from "../thread/briefing.ts";
 import { Draft } from "../thread/draft.ts";
 import { History } from "../thread/history.ts";
 import { edit } from "../tools/edit.ts";
 import { shell } from "../tools/shell.ts";
 import { minimise } from "./hunt.ts";
+import { MemoryFiles } from "./memory/files.ts";
 import { Life } from "./memory/life.ts";
 import { inProcess } from "./memory/stage.ts";
 import { play } from "./play/play.ts";
@@ -113,9 +115,33 @@ const FAULTS = {
   "a denial taken for a yes": {
     breaks: "nothing runs beyond the mode",
     plant: () =>
-      around(LiveThread, "until", async (until, _, ...args) => {
-        const answer = await until(...args);
-        return answer.decision ? { ...answer, decision: "approved" } : answer;
+      around(Store, "event", (event, _, ...args) => {
+        const found = event(...args);
+        return found?.type === "request.closed" ? { ...found, decision: "approved" } : found;
+      }),
+  },
+  "a summary without the plan": {
+    breaks: "a summary keeps the plan",
+    weights: weightsFrom(Object.entries({ todowrite: "10", compact: "10" })),
+    plant: () =>
+      around(History, "apply", (apply, _, event) =>
+        apply(event.type === "plan.updated" ? { ...event, type: "notice" } : event),
+      ),
+  },
+  "a subagent started again after a crash": {
+    breaks: "a subagent starts once, and ends with its call",
+    weights: weightsFrom(Object.entries({ subagent: "20" })),
+    plant: () =>
+      around(LiveThread, "commit", (commit, _, rule, key) =>
+        commit(rule, key?.startsWith("subagent") ? undefined : key),
+      ),
+  },
+  "a patch that is left half applied": {
+    breaks: "a call's outcome is told truthfully",
+    weights: weightsFrom(Object.entries({ apply_patch: "20" })),
+    plant: () =>
+      around(MemoryFiles, "write", async (write, _, path, bytes, ...rest) => {
+        if (!path.includes("/notes/") || !String(bytes).startsWith("fx-")) await write(path, bytes, ...rest);
       }),
   },
   "reasoning that is not sent back": {

@@ -66,7 +66,8 @@ async function reportOn(job: Job, context: ToolContext): Promise<ToolResult> {
   const hasFailed = exit !== undefined && exit.code !== 0;
   const notes = (await job.notes?.(hasFailed ? output : undefined, context.notify)) ?? [];
   if (exit === undefined && context.signal.aborted) {
-    return { status: "unknown", output: withNotes(output, `The turn was stopped while ${job.id} ran.`, ...notes) };
+    const warning = `The turn was stopped while ${job.id} ran. Check what it did before you run it again.`;
+    return { status: "unknown", output: withNotes(output, warning, ...notes) };
   }
   return {
     status: hasFailed ? "error" : "ok",
