@@ -3,6 +3,7 @@ import { sleep } from "../system/clock.ts";
 import type { Report } from "../thread/commands.ts";
 import { stop } from "../thread/decide.ts";
 import type { Parent, Request } from "../thread/events.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
 import { shortId } from "../thread/state.ts";
 import type { LiveThread } from "./live-thread.ts";
@@ -55,9 +56,11 @@ async function keepTied(services: Services, threads: Threads, id: string, origin
       }
       const work = relay(services, parent, child.thread, origin.operation);
       if (work === undefined && !isAtWork) return;
-      await (work ?? changed.promise).catch(() => {
+      await (work ?? changed.promise).catch(async (error) => {
         failures++;
-        return sleep(services.system.clock, RETRY_MS);
+        // Nobody would ever see the request that it waits for.
+        if (isAtWork && reasonOf(error).code === "disk_full") await child.supervisor.interrupt(reasonOf(error));
+        await sleep(services.system.clock, RETRY_MS);
       });
     }
   } finally {
