@@ -4,7 +4,7 @@ export default defineConfig({
   test: {
     projects: [
       { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"] } },
-      { extends: true, test: { name: "web", include: ["test/web/*.test.ts"], testTimeout: 120_000 } },
+      { extends: true, test: { name: "faces", include: ["test/faces/*.test.ts"], testTimeout: 120_000 } },
       { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 600_000 } },
       { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 180_000 } },
     ],

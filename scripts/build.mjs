@@ -36,6 +36,10 @@ const startUp = {
       loader: "js",
     }));
     onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' }));
+    // The terminal library's native helpers, for the clipboard, are not shipped.
+    onLoad({ filter: /pi-tui.dist.native-platform\.js$/ }, () => ({
+      contents: "export function getNativePlatformHelper() {} export function getNativeClipboard() {}",
+    }));
     // Commander imports this for a feature that Tiller does not use, and it is slow to load.
     onResolve({ filter: /^node:child_process$/ }, ({ path, importer }) =>
       importer.includes("node_modules/commander/") ? { path, namespace: "on-use" } : undefined,

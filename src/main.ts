@@ -37,6 +37,7 @@ function portsOf(installation: Installation): Ports {
     useRemote(given) {
       remote = given;
     },
+    isRemote: () => remote !== undefined,
     connect: client,
     async admin(name, query) {
       const own = (await adminFor(name))[name];
@@ -57,6 +58,7 @@ function portsOf(installation: Installation): Ports {
     sim: async (words) => (await import("./sim/command.ts")).runSimulator(words, installation.command),
     keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),
     pathInHome: (name) => join(openHome(process.env).folder, name),
+    filesIn: async (cwd) => (remote ? [] : (await import("./system/listing.ts")).listFiles(cwd)),
   };
   return ports;
 }

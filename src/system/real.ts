@@ -2,12 +2,10 @@ import { realClock } from "./clock.ts";
 import { realFiles } from "./files.ts";
 import { realHttp } from "./http.ts";
 import { randomId } from "./ids.ts";
+import { findRipgrep } from "./listing.ts";
 import type { Processes } from "./processes.ts";
 import { realSandbox } from "./sandbox/sandbox.ts";
 import type { System } from "./system.ts";
-
-// Loaded on use: it throws where the platform's binary is not installed, which should cost only the search tools.
-const ripgrep = async () => (await import("@vscode/ripgrep")).rgPath;
 
 async function resolve(name: string): Promise<string[]> {
   const found = await process.getBuiltinModule("node:dns/promises").lookup(name, { all: true });
@@ -22,7 +20,7 @@ export function realSystem(processes: Processes): System {
     processes,
     sandbox: realSandbox(processes),
     resolve,
-    ripgrep,
+    ripgrep: findRipgrep,
     newId: randomId,
     random: Math.random,
   };

@@ -12,6 +12,7 @@ export interface Ports {
   newKey(): string;
   /** From now on, everything goes to another machine's host. */
   useRemote(remote: Remote): void;
+  isRemote(): boolean;
   /** The home's host, started if none runs. `patience` keeps trying for as long as the host is away. */
   connect(patience?: { onAway(): void; onReached(): void }): Promise<Api>;
   admin<Name extends keyof Admin>(
@@ -34,4 +35,6 @@ export interface Ports {
   keepUnsent(text: string): Promise<string | undefined>;
   /** A file of this client's own in the home, such as the history of what was typed. */
   pathInHome(name: string): string;
+  /** For completing a path. None of another machine's. */
+  filesIn(cwd: string): Promise<string[]>;
 }

@@ -36,7 +36,7 @@ export async function askAtKeyboard(request: Request, signal: AbortSignal): Prom
   }
 }
 
-function promptFor(request: Request): string {
+export function promptFor(request: Request): string {
   if (request.kind === "approval") {
     const always = request.rule ? `a (always, in this folder: ${oneLine(request.rule, RULE_CHARACTERS)}), ` : "";
     return `Allow it? y, ${always}n, or what to do instead`;
@@ -46,7 +46,7 @@ function promptFor(request: Request): string {
 }
 
 /** Only a clear yes approves. */
-function answerIn(text: string, request: Request): Answer | undefined {
+export function answerIn(text: string, request: Request): Answer | undefined {
   if (text === "") return undefined;
   if (request.kind === "question") {
     return request.onlyOptions && findOption(request.options ?? [], text) === undefined

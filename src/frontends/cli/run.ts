@@ -106,7 +106,7 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
 }
 
-async function latestThread(api: Api, cwd: string): Promise<string> {
+export async function latestThread(api: Api, cwd: string): Promise<string> {
   const [latest] = await api.list({ cwd, limit: 1, subagents: false });
   if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
   return latest.id;

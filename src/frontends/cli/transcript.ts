@@ -291,7 +291,7 @@ export function tokens({ input, output, cacheRead, cost }: Usage): string {
   return `${count(input)} tokens in${cached}, ${count(output)} out${cost ? ` · ${dollars(cost)}` : ""}`;
 }
 
-function withImages({ text, images = [] }: Content): string {
+export function withImages({ text, images = [] }: Content): string {
   return `${text.trim()}${images.length > 0 ? ` [${plural(images.length, "image")}]` : ""}`.trim();
 }
 

@@ -1,6 +1,16 @@
+// `tiller`, in a terminal.
+import { ProcessTerminal, setCapabilities, TuiMainScreen } from "@earendil-works/pi-tui";
 import type { Target } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import { shortId } from "../../thread/state.ts";
+import { EXIT } from "../cli/exit.ts";
+import { complain, tell } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
-import type { WorktreeOptions } from "../cli/sending.ts";
+import { folderOf, latestThread } from "../cli/run.ts";
+import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
+import { Screen } from "./screen.ts";
+import { type Link, Seat } from "./seat.ts";
+import { welcome } from "./welcome.ts";
 
 export interface TerminalOptions extends Target, WorktreeOptions {
   thread?: string;
@@ -8,7 +18,77 @@ export interface TerminalOptions extends Target, WorktreeOptions {
   cwd?: string;
 }
 
-/** Returns the exit code. */
-export async function openTerminal(_ports: Ports, _options: TerminalOptions): Promise<number> {
-  return 0;
+/** However fast a stream is, it is drawn this often, and the time between belongs to the keyboard. */
+const DRAW_MS = 30;
+const LAST_MESSAGES_MS = 3000;
+
+/** Ends the process, since requests that nobody waits for any more would keep it alive. */
+export async function openTerminal(ports: Ports, options: TerminalOptions): Promise<never> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY)
+    throw new Failure("usage", "The interface needs a terminal. Without one, use: tiller run TEXT");
+  // A link shows where it leads, and nothing that an agent writes is taken for a picture.
+  setCapabilities({ images: null, trueColor: false, hyperlinks: false });
+  const tui = new TuiMainScreen(new ProcessTerminal());
+  let screen: Screen | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  const onChange = () => {
+    timer ??= setTimeout(() => {
+      timer = undefined;
+      tui.requestRender();
+    }, DRAW_MS);
+  };
+  const setAway = (isAway: boolean) => () => {
+    if (screen === undefined || screen.isHostAway === isAway) return;
+    screen.isHostAway = isAway;
+    onChange();
+  };
+  const api = await ports.connect({ onAway: setAway(true), onReached: setAway(false) });
+  const link = { api, newKey: ports.newKey, onChange };
+  const seat = await seatFor(link, options);
+  const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
+
+  const shown = new Screen(tui, ports, link, seat);
+  screen = shown;
+  for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => shown.quit());
+  tui.start();
+  const settingsFile = ports.isRemote() ? undefined : ports.pathInHome("config.json");
+  const wish = isFirstRun
+    ? shown.attempt(() => welcome(shown, settingsFile), "Looking for models and agents…")
+    : undefined;
+  const ending = await Promise.race([shown.closed, Promise.resolve(wish).then((given) => given ?? shown.closed)]);
+
+  shown.quit();
+  tui.clear();
+  tui.addChild(shown.lastLook());
+  tui.renderNow();
+  tui.terminal.setTitle("");
+  tui.stop();
+  await sayGoodbye(ports, shown.seat);
+  process.exit(ending === "demo" && !(await ports.demo()) ? EXIT.failed : EXIT.done);
+}
+
+async function seatFor(link: Link, options: TerminalOptions): Promise<Seat> {
+  const target = targetOf(options);
+  const thread = options.thread ?? (options.continue ? await latestThread(link.api, folderOf(options)) : undefined);
+  if (thread === undefined) return new Seat(link, { cwd: folderOf(options), ...target, ...worktreeOf(options) });
+  const seat = await Seat.at(link, thread);
+  if (Object.values(target).some(Boolean)) await seat.choose(target);
+  return seat;
+}
+
+async function sayGoodbye(ports: Ports, seat: Seat): Promise<void> {
+  const wasSending = seat.sending.size > 0;
+  await Promise.race([seat.delivered, new Promise((resolve) => setTimeout(resolve, LAST_MESSAGES_MS))]);
+  seat.leave();
+  for (const text of seat.sending.values()) {
+    const path = await ports.keepUnsent(text);
+    complain(`A message got no receipt${path ? `, and is kept in ${path}` : `:\n${text}`}`);
+  }
+  if (seat.id === undefined) return;
+  const state = {
+    idle: wasSending ? "The work goes on. " : "",
+    running: "The work goes on. ",
+    waiting: "The thread waits for you. ",
+  };
+  tell(`${state[seat.view.activity]}To come back, run: tiller open ${shortId(seat.id)}`);
 }

@@ -1,0 +1,240 @@
+// The slash commands of the terminal itself. Any other goes to the agent as a message.
+import type { AgentInfo, Api, ThreadSummary } from "../../api/api.ts";
+import type { Written } from "../../thread/commands.ts";
+import { MODES } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import { shortId } from "../../thread/state.ts";
+import { diffLine, fileLines } from "../cli/files.ts";
+import { clockTime, plural, table, visible } from "../cli/output.ts";
+import { environment } from "../cli/sending.ts";
+import { tilde } from "./dock.ts";
+import type { Choice } from "./picker.ts";
+import type { Seat } from "./seat.ts";
+import { bold, dim, paint } from "./theme.ts";
+
+/** What a command can do to the screen. */
+export interface Desk {
+  readonly api: Api;
+  readonly seat: Seat;
+  newKey(): string;
+  say(styledText: string): void;
+  pick<T>(title: string, choices: Choice<T>[]): Promise<T | undefined>;
+  /** Puts it in the editor, ahead of what is there. */
+  offerDraft(text: string): void;
+  /** Without an id, a new thread. */
+  open(thread?: string): Promise<void>;
+  quit(): void;
+}
+
+interface OwnCommand {
+  name: string;
+  hint?: string;
+  description: string;
+  run(desk: Desk, argument: string): unknown;
+}
+
+const LISTED_THREADS = 200;
+const MAX_PATCH_BYTES = 200_000;
+const MODE_WORDS = {
+  read: "Only reads",
+  ask: "Asks before each edit and command",
+  edit: "Edits the folder, and runs commands in a sandbox",
+  full: "Does anything, and never asks",
+};
+const KEYS = [
+  ["Enter", "Send; it steers a running turn"],
+  ["Alt+Enter, Ctrl+Q", "Queue for after the turn"],
+  ["Shift+Enter, Ctrl+J", "A new line"],
+  ["Esc", "Stop the turn"],
+  ["Up, Down", "Earlier messages"],
+  ["@, /", "Complete a file or a command"],
+  ["Shift+Tab", "Choose the mode"],
+  ["Ctrl+O", "Unfold or fold calls and reasoning"],
+  ["Ctrl+D", "Leave; the work goes on"],
+];
+
+export const COMMANDS: OwnCommand[] = [
+  { name: "new", description: "Start a new thread", run: (desk) => desk.open() },
+  { name: "threads", hint: "[id]", description: "Open another thread", run: openThread },
+  { name: "agent", hint: "[name]", description: "Choose who works on this thread", run: chooseAgent },
+  { name: "model", hint: "[name]", description: "Choose the model", run: chooseModel },
+  { name: "thinking", hint: "[level]", description: "Choose how hard the model thinks", run: chooseThinking },
+  { name: "mode", hint: "[name]", description: "Choose what the agent may do without asking", run: chooseMode },
+  { name: "resume", description: "Go on with unfinished work, then with the held queue", run: resume },
+  { name: "queue", description: "Take a waiting message back into the editor", run: takeBack },
+  { name: "diff", hint: "[turn]", description: "Show what this thread has changed", run: showDiff },
+  { name: "rewind", description: "Take back a turn and all after it", run: rewind },
+  {
+    name: "undo",
+    description: "Take back the last rewind",
+    run: async (desk) => report(desk, await desk.seat.command({ type: "rewind.undo" })),
+  },
+  {
+    name: "fork",
+    description: "Go on in a copy of this thread",
+    run: async (desk) => desk.open((await desk.api.fork(idOf(desk), { key: desk.newKey() })).id),
+  },
+  {
+    name: "rename",
+    hint: "title",
+    description: "Give this thread a title",
+    run: ({ seat }, title) => seat.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
+  },
+  { name: "help", description: "List the keys and commands", run: help },
+  { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },
+];
+
+export function commandIn(text: string): ((desk: Desk) => unknown) | undefined {
+  const [, word, argument = ""] = /^\/(\w+)(?: +(.*))?$/.exec(text) ?? [];
+  const command = COMMANDS.find(({ name }) => name === (word === "exit" ? "quit" : word));
+  return command && ((desk) => command.run(desk, argument));
+}
+
+export function agentChoice({ agent, model, version, problem }: AgentInfo): Choice<string> {
+  const name = agent === "native" ? "Tiller's own agent" : version;
+  return { value: agent, label: agent, description: problem?.message ?? [name, model].filter(Boolean).join(" · ") };
+}
+
+function help(desk: Desk): void {
+  const commands = COMMANDS.map(({ name, hint = "", description }) => [`/${name} ${hint}`, description]);
+  desk.say(table([...KEYS, ["", ""], ...commands]));
+}
+
+async function openThread(desk: Desk, given: string): Promise<void> {
+  if (given) return desk.open(given);
+  const threads = await desk.api.list({ limit: LISTED_THREADS, subagents: false });
+  const rank = ({ state, cwd }: ThreadSummary) => (state === "waiting" ? 0 : cwd === desk.seat.cwd ? 1 : 2);
+  const choices = threads
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map(({ id, title, state, cwd, updatedAt, worktree }) => ({
+      value: id,
+      label: title || "(untitled)",
+      description: [
+        { waiting: "needs you", running: "running", idle: clockTime(updatedAt) }[state],
+        shortId(id),
+        tilde(worktree?.origin ?? cwd),
+      ].join(" · "),
+      isCurrent: id === desk.seat.id,
+    }));
+  const id = choices.length > 0 ? await desk.pick("Thread", choices) : refuse("There are no threads yet.");
+  if (id !== undefined && id !== desk.seat.id) await desk.open(id);
+}
+
+async function chooseAgent({ api, seat, pick }: Desk, given: string): Promise<void> {
+  const found = await api.agents({ cwd: seat.cwd, env: environment(), agent: given || undefined, quick: given !== "" });
+  const choices = found.map((info) => ({ ...agentChoice(info), isCurrent: info.agent === seat.target.agent }));
+  const agent = given || (await pick("Agent", choices));
+  if (agent) await seat.choose({ agent });
+}
+
+async function chooseModel({ seat, pick }: Desk, given: string): Promise<void> {
+  const choose = async () => {
+    const { models = [], problem } = (await seat.describe()) ?? {};
+    if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
+    const choices = models.map(({ id, name, contextWindow, price }) => ({
+      value: id,
+      label: id,
+      description: [
+        !id.endsWith(name) && name,
+        contextWindow && `${Math.round(contextWindow / 1000)}k`,
+        price && `$${price.input} in, $${price.output} out`,
+      ]
+        .filter(Boolean)
+        .join(" · "),
+      isCurrent: id === seat.target.model,
+    }));
+    return pick("Model", choices);
+  };
+  const model = given || (await choose());
+  if (model) await seat.choose({ model });
+}
+
+async function chooseThinking({ seat, pick }: Desk, given: string): Promise<void> {
+  const levels = (await seat.describe())?.models.find(({ id }) => id === seat.target.model)?.thinkingLevels ?? [];
+  if (!given && levels.length === 0) refuse("This model lists no thinking levels.");
+  const choices = levels.map((level) => ({ value: level, label: level, isCurrent: level === seat.target.thinking }));
+  const thinking = given || (await pick("Thinking", choices));
+  if (thinking) await seat.choose({ thinking });
+}
+
+async function chooseMode({ seat, pick }: Desk, given: string): Promise<void> {
+  const choices = MODES.map((value) => ({
+    value,
+    label: value,
+    description: MODE_WORDS[value],
+    isCurrent: value === seat.target.mode,
+  }));
+  const mode = given
+    ? (MODES.find((name) => name === given) ?? refuse(`The modes are: ${MODES.join(", ")}.`))
+    : await pick("Mode", choices);
+  if (mode) await seat.choose({ mode });
+}
+
+async function resume({ seat }: Desk): Promise<void> {
+  const { resumed, released } = await seat.command({ type: "resume" });
+  if (!resumed && released === 0) refuse("There is nothing to resume. To open another thread, use /threads.");
+}
+
+async function takeBack({ seat, pick, offerDraft }: Desk): Promise<void> {
+  const choices = seat.view.queue.map((message) => ({
+    value: message,
+    label: message.text,
+    description: message.place,
+  }));
+  const message = choices.length > 0 ? await pick("Take back", choices) : refuse("No message is waiting.");
+  if (message === undefined) return;
+  await seat.command({ type: "queue.drop", message: message.id });
+  offerDraft(message.text);
+}
+
+async function showDiff(desk: Desk, given: string): Promise<void> {
+  if (!/^\d*$/.test(given)) refuse("Give a turn's number, or nothing for the whole thread.");
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of desk.api.patch(idOf(desk), { turn: given ? Number(given) : undefined })) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_PATCH_BYTES) break;
+  }
+  if (bytes === 0) refuse("No file has changed.");
+  const lines = visible(Buffer.concat(chunks).toString("utf8", 0, MAX_PATCH_BYTES))
+    .trimEnd()
+    .split("\n")
+    .filter((line) => !line.startsWith("index "))
+    .map((line) => (line.startsWith("diff ") ? bold(line) : diffLine(line, paint)));
+  if (bytes > MAX_PATCH_BYTES) lines.push(dim(`… For all of it, run: tiller diff ${shortId(idOf(desk))}`));
+  desk.say(lines.join("\n"));
+}
+
+async function rewind(desk: Desk): Promise<void> {
+  const turns = (await desk.api.turns(idOf(desk))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
+  const choices = turns.toReversed().map(({ number, title, changedFiles }) => ({
+    value: number,
+    label: `${number}. ${title}`,
+    description: changedFiles > 0 ? `changed ${plural(changedFiles, "file")}` : "",
+  }));
+  const to = choices.length > 0 ? await desk.pick("Go back to just before", choices) : refuse("There is no turn left.");
+  if (to === undefined) return;
+  const scope = await desk.pick("Take back", [
+    { value: "both" as const, label: "The files and the conversation" },
+    { value: "files" as const, label: "Only the files" },
+    { value: "conversation" as const, label: "Only the conversation" },
+  ]);
+  if (scope === undefined) return;
+  const reply = await desk.seat.command({ type: "rewind", to, scope });
+  report(desk, reply);
+  if (scope !== "files") desk.offerDraft(reply.text);
+}
+
+function report(desk: Desk, written: Written): void {
+  const lines = [...fileLines(written, paint), ...written.gaps.map(visible)];
+  if (lines.length > 0) desk.say(lines.join("\n"));
+}
+
+function idOf({ seat }: Desk): string {
+  return seat.id ?? refuse("There is no thread yet. Send a message first.");
+}
+
+function refuse(why: string): never {
+  throw new Failure("usage", why);
+}

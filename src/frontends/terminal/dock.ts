@@ -1,0 +1,73 @@
+// What stands around the editor: the work in hand above it, and the status line below.
+import { homedir } from "node:os";
+import { visibleWidth } from "@earendil-works/pi-tui";
+import type { LiveView } from "../../thread/live-view.ts";
+import { shortId } from "../../thread/state.ts";
+import { clockTime, dollars, oneLine, plural, visible } from "../cli/output.ts";
+import { promptFor } from "../cli/prompt.ts";
+import { requestLines } from "./items.ts";
+import type { Seat } from "./seat.ts";
+import { cyan, dim, fit, red, wrap, yellow } from "./theme.ts";
+
+export const SPIN_MS = 120;
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const SHOWN_QUEUE = 5;
+const FULL_CONTEXT = 0.8;
+
+export function workLines({ view, sending, problem }: Seat, width: number): string[] {
+  const [open, ...others] = view.requests;
+  const more = others.length > 0 ? ` (${plural(others.length, "more request")} after this)` : "";
+  const waiting = [
+    ...view.queue.filter(({ place }) => place !== "starting").map(({ place, text }) => [place, text]),
+    ...[...sending.values()].map((text) => ["sending", text]),
+  ];
+  const queue = waiting.slice(0, SHOWN_QUEUE).map(([place, text = ""]) => `↳ ${place}: ${oneLine(text, width)}`);
+  if (waiting.length > queue.length) queue.push(`↳ and ${waiting.length - queue.length} more`);
+  return [
+    "",
+    ...(open ? [...requestLines(open.request, width), ""] : []),
+    ...(problem ? wrap(red(visible(problem.message)), width) : []),
+    ...queue.map((line) => fit(dim(line), width)),
+    ...(open ? wrap(yellow(`${promptFor(open.request)}, then Enter${more}`), width) : activityLines(view, width)),
+  ];
+}
+
+function activityLines({ state: { turn }, canResume, plan }: LiveView, width: number): string[] {
+  if (turn === undefined) return canResume ? [fit(dim("/resume goes on with the unfinished work"), width)] : [];
+  const now = Date.now();
+  const spinner = cyan(SPINNER.charAt(Math.floor(now / SPIN_MS) % SPINNER.length));
+  const step = plan.find(({ status }) => status === "in_progress")?.text ?? "Working";
+  const what = turn.pausedUntil ? `Waiting for quota until ${clockTime(turn.pausedUntil)}` : oneLine(step, 40);
+  const seconds = Math.max(0, Math.floor((now - turn.startedAt) / 1000));
+  const time = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return [fit(`${spinner} ${what} ${dim(`· ${time} · Esc stops · Enter steers · Alt+Enter queues`)}`, width)];
+}
+
+export function statusLine({ view, target, id, cwd }: Seat, width: number): string {
+  const { agent, model, thinking, mode } = target;
+  const { context, usage, state } = view;
+  const share = context && context.size > 0 ? context.used / context.size : undefined;
+  const name = (text: string | undefined) => text && dim(oneLine(text, 60));
+  const left = [
+    name([agent, model, thinking].filter(Boolean).join(" ")),
+    mode && (mode === "full" ? yellow : dim)(`${mode} mode`),
+    share !== undefined && (share > FULL_CONTEXT ? yellow : dim)(`context ${Math.round(share * 100)}%`),
+    usage.cost !== undefined && dim(dollars(usage.cost)),
+  ]
+    .filter(Boolean)
+    .join(dim(" · "));
+  const thread = id ? shortId(id) : "new thread";
+  // On a narrow screen, the folder goes first.
+  for (const right of [`${state.worktree?.branch ?? tilde(cwd)} · ${thread}`, thread].map((text) =>
+    oneLine(text, 999),
+  )) {
+    const gap = width - visibleWidth(left) - visibleWidth(right);
+    if (gap >= 2) return left + " ".repeat(gap) + dim(right);
+  }
+  return fit(left, width);
+}
+
+export function tilde(path: string): string {
+  const home = homedir();
+  return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}

@@ -1,0 +1,190 @@
+// Each item of a thread as lines. All that an agent or a person wrote passes through `visible` or `plain` here.
+import { Markdown } from "@earendil-works/pi-tui";
+import type { PlanEntry, Request, Verdict } from "../../thread/events.ts";
+import type { CallStatus, Item, ItemOf, Stream } from "../../thread/live-view.ts";
+import { shortId } from "../../thread/state.ts";
+import { diffLine, fileLines } from "../cli/files.ts";
+import { clockTime, duration, oneLine, plain, plural, visible } from "../cli/output.ts";
+import { tokens, withImages } from "../cli/transcript.ts";
+import { escaped } from "../words.ts";
+import { bold, cyan, dim, fit, green, MARKDOWN_THEME, paint, red, wrap, yellow } from "./theme.ts";
+
+export interface Look {
+  width: number;
+  isUnfolded: boolean;
+}
+
+const FOLDED_LINES = { message: 20, reasoning: 2, output: 5, diff: 16, files: 8 };
+const UNFOLDED_LINES = 2000;
+const MAX_LINE_CHARACTERS = 4000;
+/** Markdown is parsed again with each piece that arrives. */
+const MAX_MARKDOWN_CHARACTERS = 100_000;
+const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
+const MARK_SIGNS = { switch: "⇄", retry: "↻", recovery: "↻", pause: "‖", rewind: "↶" };
+const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
+  pending: [dim],
+  waiting: [yellow],
+  running: [cyan],
+  ok: [green],
+  error: [red, "failed"],
+  denied: [yellow, "denied"],
+  cancelled: [dim, "did not run"],
+  unknown: [yellow, "outcome unknown"],
+};
+
+export function itemLines(item: Item, look: Look): string[] {
+  const { width } = look;
+  switch (item.kind) {
+    case "message": {
+      const lines = clip(visible(withImages(item)), look, "message", "head").map(bold);
+      return ["", ...wrap(lines.join("\n") + (item.isSteering ? dim(" (steering)") : ""), width, cyan("› "), "  ")];
+    }
+    case "text":
+      return ["", ...markdownLines(withImages(item), width), ...(item.cut ? [dim("  [cut off]")] : [])];
+    case "reasoning":
+      return reasoningLines(item.text, look, "head");
+    case "call":
+      return callLines(item, look);
+    case "request":
+      return item.verdict ? verdictLines(item.request, item.verdict, width) : [];
+    case "plan":
+      return ["", ...item.entries.flatMap((entry) => planLines(entry, width))];
+    case "mark": {
+      const sign =
+        Object.entries(MARK_SIGNS).find(([topic]) => topic === item.topic)?.[1] ?? (item.isWarning ? "!" : "·");
+      const colour = item.isWarning ? yellow : dim;
+      const until = item.until ? ` until ${clockTime(item.until)}` : "";
+      const detail = clip(visible(item.detail ?? ""), look, "output", "head");
+      return [
+        "",
+        ...wrap(colour(visible(item.text) + until), width, colour(`${sign} `), "  "),
+        ...detail.flatMap((line) => wrap(dim(line), width, "  ", "  ")),
+      ];
+    }
+    case "ending":
+      return endingLines(item, look);
+  }
+}
+
+export function streamLines({ kind, text, tool = "" }: Stream, look: Look): string[] {
+  if (text.trim() === "") return [];
+  if (kind === "text") return ["", ...markdownLines(text, look.width)];
+  if (kind === "reasoning") return reasoningLines(text, look, "tail");
+  const what = kind === "summary" ? "· Summarising earlier work…" : `● ${oneLine(tool, 40)} …`;
+  return ["", fit(dim(what), look.width)];
+}
+
+/** Never shortened: a person is about to approve this. */
+export function requestLines(request: Request, width: number): string[] {
+  const indented = (text: string, first = "  ") => wrap(text, width, first, " ".repeat(first.length));
+  const heading = (text: string) => wrap(bold(visible(text)), width, yellow("? "), "  ");
+  if (request.kind === "question") {
+    const options = (request.options ?? []).flatMap((option, index) => indented(visible(option), `  ${index + 1}. `));
+    return [...heading(request.title), ...options];
+  }
+  const { title, why, command, diff, input = {} } = request;
+  return [
+    ...heading(command === undefined ? `Allow ${title}?` : "Run this command?"),
+    ...indented(dim(visible(why.replace(/^./, (first) => first.toUpperCase())))),
+    ...(command === undefined ? [] : indented(visible(command), "  $ ")),
+    ...hunksOf(diff ?? "").flatMap((line) => indented(diffLine(line, paint))),
+    ...(Object.keys(input).length > 0 ? indented(visible(JSON.stringify(input, null, 2))) : []),
+  ];
+}
+
+function markdownLines(text: string, width: number): string[] {
+  const more = text.length - MAX_MARKDOWN_CHARACTERS;
+  const source = visible(text.slice(0, MAX_MARKDOWN_CHARACTERS).toWellFormed());
+  const lines = new Markdown(source, 0, 0, MARKDOWN_THEME, undefined, { renderLatex: false }).render(
+    Math.max(4, width - 2),
+  );
+  return [
+    // Markdown has ways of its own to spell a control character.
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: only the escape that begins a style may stay
+    ...lines.map((line) => fit(`  ${line.replace(/(?!\x1b\[[\d;]*m)\p{Cc}/gu, escaped).trimEnd()}`, width)),
+    ...(more > 0 ? [fit(dim(`  … ${plural(more, "more character")}: tiller log has them`), width)] : []),
+  ];
+}
+
+function reasoningLines(text: string, { width, isUnfolded }: Look, keep: "head" | "tail"): string[] {
+  const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES.reasoning;
+  const [start, end] = keep === "head" ? [0, most * width] : [-most * width, undefined];
+  const part = visible(text.trim().slice(start, end).toWellFormed());
+  const lines = wrap(isUnfolded ? part : part.replace(/\s+/g, " "), width - 2);
+  const kept = keep === "head" ? lines.slice(0, most) : lines.slice(-most);
+  return ["", ...kept.map((line, index) => fit(dim(`${index === 0 ? "∴" : " "} ${line}`), width))];
+}
+
+function callLines({ call, status, output, result, child }: ItemOf<"call">, look: Look): string[] {
+  // The plan that it set stands right below it.
+  if (call.tool === "todowrite" && status === "ok") return [];
+  const { width, isUnfolded } = look;
+  const [colour, words] = STATUS[status];
+  const name = bold(oneLine(call.tool, 40));
+  const heading = isUnfolded
+    ? wrap(`${name} ${visible(call.title)}`, width, colour("● "), "  ")
+    : [fit(`${colour("●")} ${name} ${oneLine(call.title, width)}`, width)];
+  const isCommand = call.kind === "execute";
+  const showsOutput = status === "ok" ? !result?.diff && (isUnfolded || isCommand || child) : status !== "denied";
+  const lay = (line: string, bar: string) => (isUnfolded ? wrap(line, width, bar, bar, 4) : fit(bar + line, width));
+  const printed = showsOutput
+    ? clip(plain(output).trimEnd(), look, "output", isCommand || !result ? "tail" : "head")
+    : [];
+  return [
+    "",
+    ...heading,
+    ...(child ? [fit(dim(`  in thread ${shortId(child)}`), width)] : []),
+    ...clip(hunksOf(result?.diff ?? "").join("\n"), look, "diff", "head").flatMap((line) =>
+      lay(diffLine(line, paint), "    "),
+    ),
+    ...printed.flatMap((line) => lay(dim(line), dim("  │ "))),
+    ...(words ? [fit(colour(`  ✗ ${words}`), width)] : []),
+  ];
+}
+
+/** A plain yes or no shows in its call. */
+function verdictLines(request: Request, { decision, answer, note, remembered }: Verdict, width: number): string[] {
+  const said = answer ?? note ?? remembered;
+  if (request.operation && said === undefined && decision !== "expired") return [];
+  const subject = request.operation ? "" : `${oneLine(request.title, 200)}: `;
+  const words = [remembered ? "approved from now on" : decision, said].filter(Boolean).join(": ");
+  return wrap(dim(subject + visible(words)), width, "  ", "  ");
+}
+
+function planLines({ text, status }: PlanEntry, width: number): string[] {
+  const colour = status === "in_progress" ? cyan : dim;
+  return wrap(colour(oneLine(text, 400)), width, colour(`  ${PLAN_SIGNS[status]} `), "    ");
+}
+
+function endingLines({ outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">, look: Look): string[] {
+  const sign = { completed: green("✓"), interrupted: yellow("■"), failed: red("✗") }[outcome];
+  const facts = dim(`· turn ${turn} · ${duration(durationMs)} · ${tokens(usage)}`);
+  const files = changes ? fileLines(changes, paint, look.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
+  const skipped = (changes?.skipped ?? []).slice(0, look.isUnfolded ? undefined : 2);
+  return [
+    "",
+    ...wrap(`${outcome} ${facts}`, look.width, `${sign} `, "  "),
+    ...(reason ? wrap(visible(reason.message), look.width, "  ", "  ") : []),
+    ...files.map((line) => fit(line, look.width)),
+    ...skipped.flatMap(({ path, why }) =>
+      wrap(dim(visible(`${path} cannot be undone: ${why}`)), look.width, "  ", "  "),
+    ),
+  ];
+}
+
+/** The call names the file, if there is only one. */
+function hunksOf(diff: string): string[] {
+  const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
+  const text = visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
+  return text === "" ? [] : text.split("\n");
+}
+
+function clip(text: string, { isUnfolded }: Look, what: keyof typeof FOLDED_LINES, keep: "head" | "tail"): string[] {
+  const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES[what];
+  const lines = text === "" ? [] : text.split("\n");
+  const short = (line: string) =>
+    line.length > MAX_LINE_CHARACTERS ? `${line.slice(0, MAX_LINE_CHARACTERS).toWellFormed()}…` : line;
+  if (lines.length <= most + 1) return lines.map(short);
+  const more = `… ${plural(lines.length - most, keep === "head" ? "more line" : "earlier line")}${isUnfolded ? "" : " (Ctrl+O)"}`;
+  return keep === "head" ? [...lines.slice(0, most).map(short), more] : [more, ...lines.slice(-most).map(short)];
+}

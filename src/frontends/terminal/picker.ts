@@ -1,0 +1,81 @@
+// A list to choose from, which typing narrows.
+import {
+  type Component,
+  type Focusable,
+  fuzzyFilter,
+  Input,
+  matchesKey,
+  type SelectItem,
+  SelectList,
+} from "@earendil-works/pi-tui";
+import { oneLine } from "../cli/output.ts";
+import { bold, dim, EDITOR_THEME, fit } from "./theme.ts";
+
+export interface Choice<T> {
+  value: T;
+  label: string;
+  description?: string;
+  isCurrent?: boolean;
+}
+
+const SHOWN = 10;
+const LAYOUT = { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 48 };
+const LIST_KEYS = ["up", "down", "pageUp", "pageDown", "enter", "escape", "ctrl+c"] as const;
+
+export class Picker<T> implements Component, Focusable {
+  readonly #done = Promise.withResolvers<T | undefined>();
+  readonly #title: string;
+  readonly #choices: Choice<T>[];
+  readonly #items: SelectItem[];
+  readonly #filter = new Input({ prompt: "  ", placeholder: "type to narrow", placeholderStyle: dim });
+  #list: SelectList;
+
+  constructor(title: string, choices: Choice<T>[]) {
+    this.#title = title;
+    this.#choices = choices;
+    this.#items = choices.map(({ label, description = "", isCurrent }, index) => ({
+      value: String(index),
+      label: oneLine(label, 200) + (isCurrent ? " ✓" : ""),
+      description: oneLine(description, 200),
+    }));
+    this.#list = this.#listOf(this.#items);
+    this.#list.setSelectedIndex(choices.findIndex(({ isCurrent }) => isCurrent));
+  }
+
+  /** Nothing if it was closed. */
+  get chosen(): Promise<T | undefined> {
+    return this.#done.promise;
+  }
+
+  get focused(): boolean {
+    return this.#filter.focused;
+  }
+
+  set focused(isFocused: boolean) {
+    this.#filter.focused = isFocused;
+  }
+
+  handleInput(data: string): void {
+    const before = this.#filter.getValue();
+    (LIST_KEYS.some((key) => matchesKey(data, key)) ? this.#list : this.#filter).handleInput(data);
+    const query = this.#filter.getValue();
+    if (query === before) return;
+    this.#list = this.#listOf(fuzzyFilter(this.#items, query, ({ label, description }) => `${label} ${description}`));
+  }
+
+  invalidate(): void {}
+
+  render(width: number): string[] {
+    const rule = dim("─".repeat(width));
+    const list = this.#list.getSelectedItem() ? this.#list.render(width) : [dim("  Nothing matches.")];
+    const heading = `${bold(this.#title)} ${dim("· Enter chooses · Esc closes")}`;
+    return [rule, fit(heading, width), ...this.#filter.render(width), ...list.map((line) => fit(line, width)), rule];
+  }
+
+  #listOf(items: SelectItem[]): SelectList {
+    const list = new SelectList(items, SHOWN, EDITOR_THEME.selectList, LAYOUT);
+    list.onSelect = ({ value }) => this.#done.resolve(this.#choices[Number(value)]?.value);
+    list.onCancel = () => this.#done.resolve(undefined);
+    return list;
+  }
+}

@@ -1,0 +1,172 @@
+// The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
+import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
+import type { Command, Replies } from "../../thread/commands.ts";
+import type { Content, Delivery, Target } from "../../thread/events.ts";
+import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
+import { LiveView } from "../../thread/live-view.ts";
+import { environment } from "../cli/sending.ts";
+
+type Keyless<C> = C extends Command ? Omit<C, "key"> : never;
+export type Start = Omit<NewThread, "key">;
+
+export interface Link {
+  api: Api;
+  newKey(): string;
+  onChange(): void;
+}
+
+const RETRY_MS = 1000;
+
+export class Seat {
+  readonly view = new LiveView();
+  /** Messages that the log does not show yet, by their ids. */
+  readonly sending = new Map<string, string>();
+  /** Why the thread cannot be followed just now. */
+  problem: Reason | undefined;
+  /** What the thread's agent offers, once it has said. */
+  offer: AgentInfo | undefined;
+  readonly #link: Link;
+  readonly #left = new AbortController();
+  #start: Start;
+  #id: string | undefined;
+  #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(link: Link, start: Start) {
+    this.#link = link;
+    this.#start = start;
+  }
+
+  static async at(link: Link, thread: string): Promise<Seat> {
+    const { id, cwd } = await link.api.view(thread);
+    const seat = new Seat(link, { cwd });
+    await link.api.offerEnvironment(id, environment());
+    for await (const updates of link.api.subscribe(id, { after: 0, follow: false }))
+      for (const update of updates) seat.view.apply(update);
+    seat.#attach(id);
+    return seat;
+  }
+
+  get id(): string | undefined {
+    return this.#id;
+  }
+
+  get cwd(): string {
+    return this.view.state.cwd || this.#start.cwd;
+  }
+
+  /** What has been chosen. The settings fill the rest. */
+  get chosen(): Target {
+    const { agent, model, thinking, mode } = this.view.state.seq > 0 ? this.view.state.target : this.#start;
+    return { agent, model, thinking, mode };
+  }
+
+  get target(): Target {
+    const { chosen, offer } = this;
+    const usual = (chosen.agent ?? offer?.agent) === offer?.agent ? offer : undefined;
+    return {
+      agent: chosen.agent ?? usual?.agent,
+      model: chosen.model ?? usual?.model,
+      thinking: chosen.thinking,
+      mode: chosen.mode ?? offer?.mode,
+    };
+  }
+
+  /** Asks the agent once, and again when it is another. */
+  describe(): Promise<AgentInfo | undefined> {
+    const agent = this.chosen.agent ?? this.offer?.agent;
+    if (this.#asked && (this.#asked.agent ?? this.offer?.agent) === agent) return this.#asked.answer;
+    const ask = async () => {
+      const [offer] = await this.#link.api.agents({ cwd: this.cwd, env: environment(), agent: agent ?? null });
+      if (this.#asked?.agent === agent) this.offer = offer;
+      this.#link.onChange();
+      return offer;
+    };
+    this.#asked = { agent, answer: ask() };
+    return this.#asked.answer;
+  }
+
+  async choose(target: Target): Promise<void> {
+    if (this.#id) await this.command({ type: "switch", target });
+    else this.#start = { ...this.#start, ...(target.agent && { model: undefined, thinking: undefined }), ...target };
+  }
+
+  async send(content: Content, delivery: Delivery): Promise<void> {
+    const { api, newKey, onChange } = this.#link;
+    const key = newKey();
+    this.sending.set(key, content.text);
+    try {
+      await this.#inOrder(async () => {
+        const id = this.#id ?? this.#attach((await api.create({ ...this.#start, key: newKey() })).id);
+        await api.command(id, { type: "send", key, ...content, delivery }, environment());
+      });
+    } finally {
+      this.sending.delete(key);
+      onChange();
+    }
+  }
+
+  /** After the messages that were typed before it. */
+  command<C extends Keyless<Command>>(command: C): Promise<Replies[C["type"]]> {
+    return this.#inOrder(async () => {
+      if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
+      return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment());
+    });
+  }
+
+  /** Settles once all that was sent has been answered. */
+  get delivered(): Promise<unknown> {
+    return this.#last;
+  }
+
+  leave(): void {
+    this.#left.abort();
+  }
+
+  #inOrder<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => {});
+    return result;
+  }
+
+  #attach(id: string): string {
+    this.#id = id;
+    void this.#follow(id);
+    return id;
+  }
+
+  async #follow(id: string): Promise<void> {
+    const { view } = this;
+    const { signal } = this.#left;
+    const previews = new Set<string>();
+    while (!signal.aborted && this.problem?.code !== "unknown_thread") {
+      try {
+        for await (const updates of this.#link.api.subscribe(id, { after: view.state.seq, follow: true, signal })) {
+          this.problem = undefined;
+          for (const update of updates) {
+            if (update.type === "preview") previews.add(update.item);
+            if (update.type === "message.accepted") this.sending.delete(update.message);
+            view.apply(update);
+          }
+          this.#link.onChange();
+        }
+        // Only a host that was told to stop ends the stream. The next command starts another.
+        this.problem = { code: "conflict", message: "The host has been stopped. Your next message starts it again." };
+        this.#link.onChange();
+        const last = this.#last;
+        while (this.#last === last && !signal.aborted) await pause();
+      } catch (error) {
+        this.problem = reasonOf(error);
+        this.#link.onChange();
+        await pause();
+      }
+      // Each stream begins with the whole of whatever is still arriving.
+      for (const item of previews) view.apply({ type: "preview.ended", item });
+      previews.clear();
+    }
+  }
+}
+
+function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS).unref());
+}

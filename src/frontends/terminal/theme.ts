@@ -1,0 +1,49 @@
+// The terminal's own sixteen colours, so that it reads on any background.
+import { type EditorTheme, type MarkdownTheme, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { paintFor } from "../cli/output.ts";
+
+export const paint = paintFor(process.stdout);
+
+const styled = (style: Parameters<typeof paint>[0]) => (text: string) => paint(style, text);
+export const [bold, dim, red, green, yellow, cyan] = [
+  styled("bold"),
+  styled("dim"),
+  styled("red"),
+  styled("green"),
+  styled("yellow"),
+  styled("cyan"),
+];
+
+export const EDITOR_THEME: EditorTheme = {
+  borderColor: dim,
+  selectList: { selectedPrefix: cyan, selectedText: cyan, description: dim, scrollInfo: dim, noMatch: dim },
+};
+
+export const MARKDOWN_THEME: MarkdownTheme = {
+  heading: bold,
+  link: cyan,
+  linkUrl: dim,
+  code: cyan,
+  codeBlock: (text) => text,
+  codeBlockBorder: dim,
+  quote: dim,
+  quoteBorder: dim,
+  hr: dim,
+  listBullet: dim,
+  bold,
+  italic: styled("italic"),
+  strikethrough: styled("strikethrough"),
+  underline: styled("underline"),
+};
+
+/** On as many lines as it needs. `first` begins the first of them, and `rest` the others; both are as wide as `rest`. */
+export function wrap(text: string, width: number, first = "", rest = "", indent = rest.length): string[] {
+  return wrapTextWithAnsi(text.replaceAll("\t", "   "), Math.max(2, width - indent)).map((line, index) =>
+    fit((index === 0 ? first : rest) + line, width),
+  );
+}
+
+/** On one line. A longer one would end the program. */
+export function fit(text: string, width: number): string {
+  return truncateToWidth(text.replaceAll("\t", "   "), width, "…");
+}

@@ -1,0 +1,23 @@
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+
+const MAX_FILES = 50_000;
+const LIMIT_MS = 2000;
+
+/** Loaded on use: it throws where the platform's binary is not installed, which should cost only searching. */
+export async function findRipgrep(): Promise<string> {
+  return (await import("@vscode/ripgrep")).rgPath;
+}
+
+/** The files under a folder that no ignore file names, or as many as are found quickly. */
+export async function listFiles(cwd: string): Promise<string[]> {
+  const ripgrep = await findRipgrep().catch(() => undefined);
+  if (ripgrep === undefined) return [];
+  const flags = ["--files", "--no-config", "--hidden", "--no-require-git", "--glob", "!.git"];
+  const child = spawn(ripgrep, flags, { cwd, stdio: ["ignore", "pipe", "ignore"], timeout: LIMIT_MS });
+  child.on("error", () => child.stdout.push(null));
+  const paths: string[] = [];
+  for await (const path of createInterface({ input: child.stdout })) if (paths.push(path) === MAX_FILES) break;
+  child.kill();
+  return paths;
+}
