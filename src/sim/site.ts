@@ -1,4 +1,4 @@
-// The web, as far as scenarios reach it: a page, a redirect, and a SearXNG server.
+// The web, as far as scenarios reach it: two pages, a redirect, and a SearXNG server.
 import type { Http, HttpResponse } from "../system/http.ts";
 
 /** How a scenario writes the site's address. The stage puts the real one in its place. */
@@ -12,6 +12,8 @@ export function withSite(http: Http): Http {
     const [, page] = /\/site\/(\w+)/.exec(request.url) ?? [];
     if (page === undefined) return http(request);
     if (page === "guide") return answer(200, { "content-type": "text/html" }, PAGE);
+    // Long enough to crowd a small window.
+    if (page === "manual") return answer(200, { "content-type": "text/html" }, PAGE.repeat(250));
     if (page === "moved") return answer(302, { location: "guide" }, "");
     if (page !== "search") return answer(404, {}, "No such page.");
     return answer(200, {}, JSON.stringify({ results: [{ url: `${SITE}/guide`, title: "Totals", content: "Count." }] }));

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { png } from "../support/images.ts";
+import { IMAGES } from "../support/images.ts";
 import { inTmux } from "../support/tmux.ts";
 import { call, eventually, gate, ofType, shell, steps, userTexts, world } from "../support/world.ts";
 
@@ -148,7 +148,7 @@ test("the editor takes several lines, a paste, and completes files and commands"
     "src/deep/needle.ts": "",
     ".gitignore": "needless\n",
     needless: "",
-    "my shot.png": png(),
+    "my shot.png": IMAGES.png,
     ".claude/commands/review.md": "Look at $ARGUMENTS",
   };
   const w = await world(() => ({ text: "ok" }), { files });

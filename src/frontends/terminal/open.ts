@@ -30,10 +30,12 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const tui = new TuiMainScreen(new ProcessTerminal());
   let screen: Screen | undefined;
-  let timer: NodeJS.Timeout | undefined;
+  let isDue = false;
   const onChange = () => {
-    timer ??= setTimeout(() => {
-      timer = undefined;
+    if (isDue) return;
+    isDue = true;
+    setTimeout(() => {
+      isDue = false;
       tui.requestRender();
     }, DRAW_MS);
   };
@@ -55,7 +57,7 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   const wish = isFirstRun
     ? shown.attempt(() => welcome(shown, settingsFile), "Looking for models and agents…")
     : undefined;
-  const ending = await Promise.race([shown.closed, Promise.resolve(wish).then((given) => given ?? shown.closed)]);
+  const ending = await Promise.race([shown.closed, Promise.resolve(wish).then(async (given) => given ?? shown.closed)]);
 
   shown.quit();
   tui.clear();

@@ -1,6 +1,6 @@
 // The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
-import type { Command, Replies } from "../../thread/commands.ts";
+import type { Command, Replies, Reply } from "../../thread/commands.ts";
 import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { LiveView } from "../../thread/live-view.ts";
@@ -107,7 +107,8 @@ export class Seat {
   }
 
   /** After the messages that were typed before it. */
-  command<C extends Keyless<Command>>(command: C): Promise<Replies[C["type"]]> {
+  command<C extends Keyless<Command>>(command: C): Promise<Replies[C["type"]]>;
+  command(command: Keyless<Command>): Promise<Reply> {
     return this.#inOrder(async () => {
       if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
       return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment());

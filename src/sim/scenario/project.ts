@@ -102,7 +102,7 @@ export class Project {
           todos: [{ content: `Check the totals (plan ${label})`, status: random.pick(["pending", "completed"]) }],
         };
       case "webfetch":
-        return { url: `${SITE}/${random.pick(["guide", "guide", "moved", "missing"])}` };
+        return { url: `${SITE}/${random.pick(["guide", "manual", "manual", "moved", "missing"])}` };
       case "websearch":
         return { query: "count every item" };
       case "skill":
