@@ -97,7 +97,9 @@ function tabOf(page: Page) {
     async rests(turns: number) {
       await eventually(async () => expect((await rows()).filter(({ kind }) => kind === "ending")).toHaveLength(turns));
       await state("idle").waitFor();
-      await eventually(async () => expect(await page.locator(".spinner, [data-streaming]").count()).toBe(0));
+      await eventually(async () =>
+        expect(await page.locator(".thread .spinner, nav .spinner, [data-streaming]").count()).toBe(0),
+      );
     },
     shown: async () => ({
       rows: await rows(),

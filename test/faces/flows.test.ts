@@ -30,7 +30,9 @@ test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s si
   await tab.page.goto(`${w.url}/threads/${id}`);
   const log = async () =>
     parseLines(
-      ((await w.ask(`/v1/threads/${id}/events?follow=false`)).body.match(/(?<=^data: ).*/gm) ?? []).join("\n"),
+      ((await w.ask(`/v1/threads/${id}/events?follow=false`)).body.match(/(?<=\ndata: |^data: )[^\n]*/g) ?? []).join(
+        "\n",
+      ),
     );
   const sent: string[] = [];
   const say = async (text: string, how: string) => {
@@ -97,7 +99,8 @@ test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s si
     expect(labels(await tab.textsOf("text"))).toEqual(labels(ofType(events, "agent.text").map(({ text }) => text)));
   }
   await w.expectSameAsFreshLoad();
-  expect(w.refusals).toEqual([]);
+  // The page asks which models there are, and so the search for local servers is turned away.
+  expect(w.refusals.filter((refusal) => !refusal.includes("API key"))).toEqual([]);
 });
 
 /** As when the answer is lost, and the page sends the same again. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { IMAGES } from "../support/images.ts";
 import { inTmux } from "../support/tmux.ts";
-import { call, eventually, gate, ofType, shell, steps, userTexts, world } from "../support/world.ts";
+import { call, eventually, gate, shell, steps, userTexts, world } from "../support/world.ts";
 
 async function opened(w, args = "", options = {}) {
   const terminal = inTmux(w, `--model test/coder ${args}`, options);
@@ -113,9 +113,9 @@ test("leaving leaves the work running, and coming back shows it, through kill -9
   const t = await opened(w, "--mode full");
   await t.enter("long job");
   await last.reached;
-  await t.shows("│ early");
+  await t.shows("All finished.");
   t.press("C-d");
-  await t.shows(/│ early\s+The work goes on\. To come back, run: tiller open \w{8}\nexit 0/);
+  await t.shows(/finished\.\s+The work goes on\. To come back, run: tiller open \w{8}\nexit 0/);
   expect(await w.json("ls")).toMatchObject([{ state: "running" }]);
 
   t.run("--continue");
@@ -148,7 +148,7 @@ test("the editor takes several lines, a paste, and completes files and commands"
     "src/deep/needle.ts": "",
     ".gitignore": "needless\n",
     needless: "",
-    "my shot.png": IMAGES.png,
+    "my shot.png": IMAGES.png.bytes,
     ".claude/commands/review.md": "Look at $ARGUMENTS",
   };
   const w = await world(() => ({ text: "ok" }), { files });
@@ -165,8 +165,10 @@ test("the editor takes several lines, a paste, and completes files and commands"
   await t.shows("[paste #1");
   t.press("Enter");
   await t.shows("✓ completed");
-  expect(w.requests[0].messages).toMatchObject([{ text: `see @src/deep/needle.ts \nand @"my shot.png" ${pasted}` }]);
-  expect(ofType(await w.events(await w.onlyThread()), "message.accepted")[0].images).toHaveLength(1);
+  expect(w.requests[0].messages).toMatchObject([
+    { text: `see @src/deep/needle.ts \nand @"my shot.png" ${pasted}` },
+    { image: { data: IMAGES.png.data } },
+  ]);
 
   t.type("/revi");
   await t.shows("→ /review");

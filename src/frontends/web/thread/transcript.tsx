@@ -25,6 +25,9 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
     overscan: 12,
     useFlushSync: false,
   });
+  // Only a row that is wholly above the view pushes it. One that is being read stays where it is.
+  rows.shouldAdjustScrollPositionOnItemSizeChange = ({ end }, growth) =>
+    end + growth <= (scroller.current?.scrollTop ?? 0);
   const [isAtEnd, toEnd] = useStickyEnd(scroller, found < 0);
   useLayoutEffect(() => {
     if (found >= 0) rows.scrollToIndex(found, { align: "center" });
@@ -39,8 +42,9 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
           {items.length === 0 && state.turn === undefined && (
             <Blank icon={MessageSquare} title="Nothing has been said yet" />
           )}
-          <div style={{ height: rows.getTotalSize() }}>
-            <div style={{ transform: `translateY(${shown[0]?.start ?? 0}px)` }}>
+          {/* A reply that has just ended is not measured yet. The page must not shrink meanwhile, or the view jumps. */}
+          <div style={{ minHeight: rows.getTotalSize() }}>
+            <div style={{ paddingTop: shown[0]?.start ?? 0 }}>
               {shown.map(({ index }) => {
                 const item = items[index];
                 return (
