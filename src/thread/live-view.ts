@@ -173,10 +173,12 @@ export class LiveView {
         this.#amend(event.operation, { status: event.status, output: event.output, result: event });
         this.#places.delete(event.operation);
         break;
-      case "request.opened":
-        this.#add(event, { kind: "request", request: event }, event.request);
+      case "request.opened": {
+        const title = event.title.replaceAll(` ${before.cwd}/`, " ./");
+        this.#add(event, { kind: "request", request: { ...event, title } }, event.request);
         this.#amend(event.operation, { status: "waiting" });
         break;
+      }
       case "request.closed":
         this.#close(event, before);
         break;

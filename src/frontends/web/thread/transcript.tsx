@@ -1,5 +1,5 @@
 // Only the rows in sight are drawn, so a thread of any length opens at once.
-import { useVirtualizer } from "@tanstack/react-virtual";
+import { elementScroll, useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, MessageSquare } from "lucide-react";
 import { type RefObject, useLayoutEffect, useRef, useState } from "react";
 import type { LiveView, Stream } from "../../../thread/live-view.ts";
@@ -17,6 +17,7 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
   const { items, streams, state } = view;
   const scroller = useRef<HTMLDivElement>(null);
   const [found] = useState(() => (seq === undefined ? -1 : items.findLastIndex((item) => item.seq <= seq)));
+  const sticks = useRef(found < 0);
   const rows = useVirtualizer({
     count: items.length,
     getScrollElement: () => scroller.current,
@@ -24,11 +25,13 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
     initialOffset: () => (found < 0 ? items.length : found) * USUAL_ROW_PIXELS,
     overscan: 12,
     useFlushSync: false,
+    // Its corrections would pass for the person scrolling away from the end.
+    scrollToFn: (...move) => sticks.current || elementScroll(...move),
   });
   // Only a row that is wholly above the view pushes it. One that is being read stays where it is.
   rows.shouldAdjustScrollPositionOnItemSizeChange = ({ end }, growth) =>
     end + growth <= (scroller.current?.scrollTop ?? 0);
-  const [isAtEnd, toEnd] = useStickyEnd(scroller, found < 0);
+  const [isAtEnd, toEnd] = useStickyEnd(scroller, sticks);
   useLayoutEffect(() => {
     if (found >= 0) rows.scrollToIndex(found, { align: "center" });
   }, [found, rows]);
@@ -77,9 +80,8 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
 }
 
 /** Keeps the end in sight as the content grows, until the person scrolls away from it or unfolds something. */
-function useStickyEnd(scroller: RefObject<HTMLElement | null>, atFirst: boolean): [boolean, () => void] {
-  const [isAtEnd, setAtEnd] = useState(atFirst);
-  const sticks = useRef(atFirst);
+function useStickyEnd(scroller: RefObject<HTMLElement | null>, sticks: RefObject<boolean>): [boolean, () => void] {
+  const [isAtEnd, setAtEnd] = useState(sticks.current);
   useLayoutEffect(() => {
     const box = scroller.current;
     if (box === null) return;
@@ -112,7 +114,7 @@ function useStickyEnd(scroller: RefObject<HTMLElement | null>, atFirst: boolean)
       observer.disconnect();
       left.abort();
     };
-  }, [scroller]);
+  }, [scroller, sticks]);
   const toEnd = () => {
     sticks.current = true;
     scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
