@@ -10,6 +10,7 @@ const layers = [
   "tools",
   "agents",
   "host",
+  "voice",
   "server",
   "frontends",
   "sim",
@@ -27,6 +28,7 @@ module.exports = {
     ),
     rule("thread-is-pure", "^src/thread/", { pathNot: "^src/thread/" }),
     rule("agents-have-no-way-into-the-store", "^src/(agents|tools|models)/", { path: "^src/store/" }),
+    rule("voice-uses-the-interface", "^src/voice/", { path: "^src/(host|store)/" }),
     rule("front-ends-use-the-interface", "^src/frontends/", {
       path: "^src/",
       pathNot: "^src/(frontends|api|thread)/|^src/system/text",

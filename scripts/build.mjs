@@ -18,6 +18,7 @@ const LIBRARIES = {
   markdown: "node-html-markdown",
   yaml: "yaml",
   tui: "@earendil-works/pi-tui",
+  ws: "ws",
   acp: "@agentclientprotocol/sdk",
   "acp-schema": "@agentclientprotocol/sdk/schema/v1/schema.unstable.json",
 };

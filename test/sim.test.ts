@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { eventually, ROOT, steps, world } from "./support/world.ts";
 
 const unfired = (coverage) =>
-  ["responses", "tools", "interactions", "failures", "compactions"].flatMap((group) =>
+  ["responses", "tools", "interactions", "failures", "compactions", "calls"].flatMap((group) =>
     Object.keys(coverage[group]).filter((name) => coverage[group][name] === 0),
   );
 
@@ -57,10 +57,19 @@ test("a weight of 0 turns its kind off, however the key is spelled", async () =>
     "--weight-faulty-agent=50",
     "--weight-quota=3",
     "--weight-compact=6",
+    "--weight-call=50",
     ...off,
   );
   const tools = Object.keys(coverage.tools).filter((name) => name !== "read" && name !== "shell");
-  const others = ["approve", "double-submit", "hostCrash", "markdown", "stall", "crash during a summary"];
+  const others = [
+    "approve",
+    "double-submit",
+    "hostCrash",
+    "markdown",
+    "stall",
+    "crash during a summary",
+    "cleared output",
+  ];
   expect(unfired(coverage).toSorted()).toEqual([...tools, ...others].toSorted());
 });
 

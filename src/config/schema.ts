@@ -4,6 +4,7 @@ import { WIRE_FORMATS } from "./endpoint.ts";
 import { mcpServerEntry } from "./mcp-servers.ts";
 import { permissionsSchema, sandboxSchema } from "./permissions.ts";
 import { isPreset } from "./presets.ts";
+import { voiceSchema } from "./voice.ts";
 
 const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");
 const count = z.int().positive();
@@ -80,6 +81,7 @@ export const settingsSchema = z.strictObject({
   fallback: z.array(z.strictObject(target)).default([]),
   mcpServers: z.record(z.string(), mcpServerEntry).default({}),
   search: search.optional(),
+  voice: voiceSchema.optional(),
   worktree: z
     .strictObject({ copy: z.array(withoutNul.min(1)).optional(), setup: withoutNul.min(1).optional() })
     .prefault({}),

@@ -59,6 +59,7 @@ function lineOf(state: ThreadState): string {
     activityOf(state),
     turn?.id,
     turn?.pausedUntil,
+    turn?.requests.map(({ id }) => id),
     last?.id,
   ]);
 }

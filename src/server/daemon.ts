@@ -119,7 +119,7 @@ export class Daemon {
       revokeTokens: async ({ id }) => this.#web.revoke(id),
     };
     const routes = serveRoutes(routesFor(host, { version, status, shutDown, admin }), services.log);
-    this.#web = new Web(services, appFolder, routes);
+    this.#web = new Web(services, appFolder, routes, host);
     services.linkTo = (thread) => this.#web.linkTo(thread);
     this.#server = createServer(routes);
     this.#server.prependListener("request", (_, response) => {

@@ -1,6 +1,8 @@
 // What a route is, and how one is served.
+
 import { once } from "node:events";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
 import * as z from "zod";
 import { Failure, type FailureCode, type Reason, reasonOf } from "../thread/failure.ts";
 import { isRecord, parseObject } from "../thread/json.ts";
@@ -90,6 +92,11 @@ export function serveRoutes(routes: Route[], log: (error: unknown) => void): Req
 export function refuse(response: ServerResponse, reason: Reason): void {
   // What is left is the caller's to mend, such as a model that is not set up.
   answer(response, STATUS[reason.code] ?? (HOST_FAILURES.includes(reason.code) ? 500 : 422), { error: reason });
+}
+
+export function refuseUpgrade(socket: Duplex, reason: Reason): void {
+  const head = `HTTP/1.1 ${STATUS[reason.code] ?? 500} Refused\r\nContent-Type: application/json\r\nConnection: close`;
+  socket.end(`${head}\r\n\r\n${JSON.stringify({ error: reason })}`, () => socket.destroy());
 }
 
 function answer(response: ServerResponse, status: number, value: unknown): void {

@@ -1,14 +1,18 @@
 // The host on TCP. It is off until it is asked for, and comes back by itself after a crash.
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from "node:http";
 import { networkInterfaces } from "node:os";
+import type { Duplex } from "node:stream";
 import type { SignIn, TokenInfo, WebOptions } from "../api/admin.ts";
+import type { Api } from "../api/api.ts";
 import type { Services } from "../host/services.ts";
 import { hashOf } from "../system/hash.ts";
 import { codeOf, Failure, messageOf, reasonOf } from "../thread/failure.ts";
+import type { Upgrade } from "./calls.ts";
 import { checkOrigin, isLoopback, tokenIn } from "./guard.ts";
 import { SAFETY_HEADERS, serveApp, serveSignInHint } from "./pages.ts";
-import { refuse } from "./route.ts";
+import { refuse, refuseUpgrade } from "./route.ts";
 import { Tokens } from "./tokens.ts";
 
 interface Address {
@@ -26,12 +30,15 @@ export class Web {
   readonly #services: Services;
   readonly #appFolder: string;
   readonly #routes: RequestListener;
+  readonly #api: Api;
+  #calls: Promise<Upgrade> | undefined;
   /** Answers that are under way, by their token's id, so that revoking it ends them. */
-  readonly #answers = new Map<ServerResponse, string>();
+  readonly #answers = new Map<ServerResponse | Duplex, string>();
   #open: (Address & { server: Server }) | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(services: Services, appFolder: string, routes: RequestListener) {
+  constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
+    this.#api = api;
     this.tokens = new Tokens(services.store, services.system.clock);
     this.#services = services;
     this.#appFolder = appFolder;
@@ -97,7 +104,11 @@ export class Web {
   close(): void {
     const server = this.#open?.server.close();
     this.#open = undefined;
-    setImmediate(() => server?.closeAllConnections());
+    const calls = [...this.#answers.keys()].filter((answer) => !("req" in answer));
+    setImmediate(() => {
+      server?.closeAllConnections();
+      for (const socket of calls) socket.destroy();
+    });
   }
 
   revoke(prefix?: string): TokenInfo[] {
@@ -120,6 +131,10 @@ export class Web {
     const server = createServer((request, response) => {
       this.#serve(request, response.setHeaders(SAFETY_HEADERS)).catch((error) => refuse(response, reasonOf(error)));
     });
+    server.on("upgrade", (request, socket, head) => {
+      socket.on("error", () => {});
+      this.#upgrade(request, socket, head).catch((error) => refuseUpgrade(socket, reasonOf(error)));
+    });
     try {
       await once(server.listen(address.port, address.listen), "listening");
     } catch (error) {
@@ -133,15 +148,34 @@ export class Web {
     return open;
   }
 
+  /** Cookies know no ports, so each home has a name of its own. */
+  get #cookie(): string {
+    return `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
+  }
+
+  #tokenOf(request: IncomingMessage): string | undefined {
+    return tokenIn(request, this.#cookie)
+      .map((given) => this.tokens.check(given))
+      .find(Boolean);
+  }
+
+  async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    checkOrigin(request, this.#open?.url);
+    const token = this.#tokenOf(request);
+    if (token === undefined) throw unauthorized();
+    if (!/^\/v1\/voice(\?|$)/.test(request.url ?? ""))
+      throw new Failure("unknown_route", "The only WebSocket is /v1/voice.");
+    this.#answers.set(socket, token);
+    socket.on("close", () => this.#answers.delete(socket));
+    this.#calls ??= import("./calls.ts").then(({ takeCalls }) => takeCalls(this.#api, this.#services));
+    (await this.#calls)(request, socket, head);
+  }
+
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const origin = checkOrigin(request, this.#open?.url);
     const url = URL.parse(request.url ?? "", "http://host");
     const path = url?.pathname ?? "";
-    // Cookies know no ports, so each home has a name of its own.
-    const cookie = `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
-    const token = tokenIn(request, cookie)
-      .map((given) => this.tokens.check(given))
-      .find(Boolean);
+    const token = this.#tokenOf(request);
 
     if (path === "/sign-in" && request.method === "GET") {
       const isGood = this.tokens.spend(url?.searchParams.get("code") ?? "");
@@ -152,7 +186,7 @@ export class Web {
         // Lax, so that a link in a notification opens its thread. No GET changes anything.
         response.setHeader(
           "set-cookie",
-          `${cookie}=${value}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
+          `${this.#cookie}=${value}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
         );
       }
       return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
@@ -163,16 +197,20 @@ export class Web {
       if (!isRoute && request.headers.accept?.includes("text/html"))
         return serveSignInHint(response, "You are not signed in");
       response.setHeader("www-authenticate", "Bearer");
-      throw new Failure(
-        "unauthorized",
-        "The token is missing, wrong or revoked. For a new one, run on the host's machine: tiller token create",
-      );
+      throw unauthorized();
     }
     this.#answers.set(response, token);
     response.on("close", () => this.#answers.delete(response));
     if (isRoute) this.#routes(request, response);
     else await serveApp(this.#appFolder, path, request, response);
   }
+}
+
+function unauthorized(): Failure {
+  return new Failure(
+    "unauthorized",
+    "The token is missing, wrong or revoked. For a new one, run on the host's machine: tiller token create",
+  );
 }
 
 function urlOf(address: string, port: number): string {

@@ -8,6 +8,8 @@ import { KEY } from "./play/stage.ts";
 import type { Story } from "./play/story.ts";
 import { EFFECT_TAG } from "./scenario/project.ts";
 
+import { CALL_PROPERTIES } from "./voice/properties.ts";
+
 export interface Violation {
   property: string;
   detail: string;
@@ -263,8 +265,12 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
 
 /** The first breach of each property that is broken. */
 export function violationsOf(story: Story): Violation[] {
-  return Object.entries(PROPERTIES).flatMap(([property, check]) => {
-    const [detail] = check(story);
+  return [...breaches(PROPERTIES, story), ...(story.call ? breaches(CALL_PROPERTIES, story.call) : [])];
+}
+
+function breaches<T>(properties: Record<string, (seen: T) => Iterable<string>>, seen: T): Violation[] {
+  return Object.entries(properties).flatMap(([property, check]) => {
+    const [detail] = check(seen);
     return detail === undefined ? [] : [{ property, detail }];
   });
 }

@@ -8,7 +8,7 @@ export interface HttpRequest {
   method: "GET" | "POST" | "DELETE";
   url: string;
   headers: Record<string, string>;
-  body?: string;
+  body?: string | Uint8Array;
   /** Connects to one of these, so that the name cannot lead elsewhere than when it was judged. A proxy ignores them. */
   addresses?: string[];
   /** Where HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read. */

@@ -2,13 +2,20 @@
 
 import type { DatabaseSync } from "node:sqlite";
 import { driverFor } from "../../agents/registry.ts";
+import type { CallOptions } from "../../api/voice.ts";
 import type { Home } from "../../config/home.ts";
+import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { Secrets } from "../../config/secrets.ts";
 import { Host } from "../../host/host.ts";
 import { storageFailure } from "../../store/database.ts";
 import { type Change, Store } from "../../store/store.ts";
 import type { Environment } from "../../system/environment.ts";
+import type { Dial } from "../../system/sockets.ts";
 import type { System } from "../../system/system.ts";
+import type { Call } from "../../voice/call.ts";
+import type { Page } from "../../voice/panel.ts";
+import { Switchboard } from "../../voice/switchboard.ts";
+import type { VoiceDialect } from "../voice/rules.ts";
 import { memoryWorkspace } from "./workspace.ts";
 
 /** What outlives a host. */
@@ -31,14 +38,18 @@ export class Life {
   readonly host: Host;
   readonly #end = new AbortController();
   readonly #machine: Machine;
+  readonly #ownSystem: System;
+  readonly #switchboard: Switchboard;
 
   constructor(machine: Machine) {
     const { home, env } = machine;
     this.#machine = machine;
     const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
+    const store = this.#store();
+    this.#ownSystem = this.#system();
     this.host = new Host({
-      system: this.#system(),
-      store: this.#store(),
+      system: this.#ownSystem,
+      store,
       workspace: memoryWorkspace(machine.system.files),
       home,
       secrets: new Secrets(),
@@ -47,6 +58,14 @@ export class Life {
       releaseReserve() {},
       log,
     });
+    this.#switchboard = new Switchboard(this.host, store);
+  }
+
+  takeCall(backend: VoiceDialect, dial: Dial, options: CallOptions, page: Page): Call {
+    const settings = { ...DEFAULT_SETTINGS, voice: { backend, url: "ws://voice.invalid" } };
+    const call = this.#switchboard.take({ system: this.#ownSystem, dial, settings, env: {} }, options, page);
+    this.signal.addEventListener("abort", () => call.end());
+    return call;
   }
 
   /** Aborts when the host dies. */

@@ -101,6 +101,11 @@ class MemoryStage implements Stage {
 
   observe(): void {}
 
+  async takeCall(...given: Parameters<Life["takeCall"]>) {
+    const life = await this.#living;
+    return { call: life.takeCall(...given), death: life.signal };
+  }
+
   async freeDisk(): Promise<void> {
     const full = this.#fullDisk;
     if (full === undefined) return;

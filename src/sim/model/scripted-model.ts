@@ -80,7 +80,8 @@ export class ScriptedModel {
     return response;
   };
 
-  async #route({ method, url, headers, body }: HttpRequest, stage: Stage): Promise<HttpResponse> {
+  async #route({ method, url, headers, body: sent = "" }: HttpRequest, stage: Stage): Promise<HttpResponse> {
+    const body = String(sent);
     const path = url.replace(/\?.*/, "");
     const routed = FORMATS.find((format) => format.route(path));
     const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);
@@ -93,10 +94,10 @@ export class ScriptedModel {
       if (listsModels) return json(200, MODEL_LIST);
       const route = routed?.route(path);
       if (route === undefined) throw new Refusal(`There is no route for ${method} ${path}`, 404);
-      const parsed = parseObject(body ?? "");
+      const parsed = parseObject(body);
       if (parsed === undefined) throw new Refusal("The request body is not a JSON object");
       // In JSON that has come through UTF-8, only an escape can hold half a character.
-      if (/\\ud[89a-f]/i.test(body ?? "") || !body?.isWellFormed()) checkUnicode(parsed);
+      if (/\\ud[89a-f]/i.test(body) || !body.isWellFormed()) checkUnicode(parsed);
       return await this.#answer(format, route, parsed, key, stage);
     } catch (error) {
       stage.signal.throwIfAborted();

@@ -1,6 +1,8 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { AGENT_FAILURES, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
 
+import { CALL_MOVES } from "../voice/plan.ts";
+
 const GROUPS = [
   "responses",
   "tools",
@@ -8,6 +10,7 @@ const GROUPS = [
   "failures",
   "chunks",
   "compactions",
+  "calls",
   "switches",
   "outcomes",
 ] as const;
@@ -26,6 +29,7 @@ export function emptyCoverage(): Coverage {
     failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAILURES]),
     chunks: {},
     compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
+    calls: zeros([...Object.keys(CALL_MOVES), "yes"]),
     switches: {},
     outcomes: zeros(["completed", "interrupted", "failed"]),
     modelRequests: 0,

@@ -5,6 +5,7 @@ import { messageOf } from "../../thread/failure.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Scenario } from "../scenario/scenario.ts";
+import { playCall } from "../voice/caller.ts";
 import { Director } from "./director.ts";
 import { Person } from "./person.ts";
 import type { Stage, Staging } from "./stage.ts";
@@ -39,6 +40,10 @@ export async function play(scenario: Scenario, staging: Staging): Promise<Story>
       person.leave();
       await stage.arm();
       await collect(stage, story, id, scenario);
+      if (scenario.call === undefined || stage.takeCall === undefined || story.stuck) return;
+      director.onRequest = async () => {};
+      const called = playCall(scenario.call, stage, story).then(() => true);
+      if (!(await within(stage.clock, stage.patienceMs, called))) story.stuck = "the call never came to rest";
     });
   } finally {
     await stage.close();

@@ -1,12 +1,17 @@
 import { join } from "node:path";
 import type { Api, ClientEnvironment } from "../../api/api.ts";
+import type { CallOptions } from "../../api/voice.ts";
 import type { Home } from "../../config/home.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files.ts";
+import type { Dial } from "../../system/sockets.ts";
 import type { Target, ThreadEvent } from "../../thread/events.ts";
+import type { Call } from "../../voice/call.ts";
+import type { Page } from "../../voice/panel.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
 import { KEY_VARIABLE, OUTSIDE_FILE, SKILL } from "../scenario/project.ts";
 import type { HostFault, Scenario, Worker } from "../scenario/scenario.ts";
+import type { VoiceDialect } from "../voice/rules.ts";
 import type { Story } from "./story.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
@@ -44,6 +49,13 @@ export interface Stage {
   /** Says whether something holds, or comes to hold, that has no event to announce it. */
   comesTrue(check: () => boolean): Promise<boolean>;
   isAlive(pid: number): boolean;
+  /** Only in process. `death` aborts when the host that took it dies. */
+  takeCall?(
+    dialect: VoiceDialect,
+    dial: Dial,
+    options: CallOptions,
+    page: Page,
+  ): Promise<{ call: Call; death: AbortSignal }>;
   close(): Promise<void>;
 }
 

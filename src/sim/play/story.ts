@@ -6,6 +6,7 @@ import type { Finish, Mode, ThreadEvent } from "../../thread/events.ts";
 import type { FailureCode } from "../../thread/failure.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import type { SeenMessage } from "../model/script.ts";
+import type { CallRecord } from "../voice/properties.ts";
 import { count, emptyCoverage, type Group } from "./coverage.ts";
 
 export type Actor = "person" | "host" | "agent" | "model" | "disk";
@@ -50,6 +51,7 @@ export class Story {
   stored: ThreadEvent[] = [];
   /** The log of each subagent. */
   children: ThreadEvent[][] = [];
+  call: CallRecord | undefined;
   refusals: string[] = [];
   /** How often each effect's tag stands in the project's files. */
   effects = new Map<string, number>();

@@ -1,5 +1,6 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
+import { planCall } from "../voice/plan.ts";
 import { OUTSIDE_FILE, Project } from "./project.ts";
 import { Random } from "./random.ts";
 import {
@@ -34,7 +35,11 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Rec
   const api = anyFormat(random);
   const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
-  return withOtherWorkers({ version: 1, seed, api, contextWindow, files: project.files, turns: planned }, weights);
+  const call = random.chance((weights.get("call") ?? 0) / 100) ? planCall(random) : undefined;
+  return withOtherWorkers(
+    { version: 1, seed, api, contextWindow, files: project.files, turns: planned, call },
+    weights,
+  );
 }
 
 class Author {

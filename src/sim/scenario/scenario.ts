@@ -4,6 +4,8 @@ import { WIRE_FORMATS } from "../../config/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
 import { FAULTS, QUIRKS } from "../model/script.ts";
 
+import { callSchema } from "../voice/plan.ts";
+
 export const RESPONSES = ["text", "chunked", "reasoning", "markdown", "raw", "tool"] as const;
 export const INTERACTIONS = [
   "normal",
@@ -141,6 +143,8 @@ export const scenarioSchema = z.strictObject({
   agent: z.strictObject({ steers: z.boolean(), replays: z.boolean() }).optional(),
   fallback: z.array(z.strictObject({ worker, mode: z.enum(MODES).optional() })).optional(),
   turns: z.array(turn),
+  /** A voice call that follows the turns, in threads of its own. */
+  call: callSchema.optional(),
 });
 
 export type Scenario = z.infer<typeof scenarioSchema>;

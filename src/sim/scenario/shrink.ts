@@ -24,7 +24,10 @@ export async function shrink(
 
 /** Boldest first. */
 function* simpler(scenario: Scenario): Generator<Scenario> {
-  const { turns, files } = scenario;
+  const { turns, files, call } = scenario;
+  yield { ...scenario, call: undefined };
+  if (call) yield { ...scenario, turns: [] };
+  if (call) for (const moves of simplerLists(call.moves)) yield { ...scenario, call: { ...call, moves } };
   for (const turn of turns) yield { ...scenario, turns: [turn] };
   // A turn that names no worker has the one before it.
   for (const turn of scenario.agent ? turns : []) yield { ...scenario, turns: [{ ...turn, worker: "faulty" }] };

@@ -6,7 +6,7 @@ export type Weights = ReadonlyMap<string, number>;
 
 /**
  * A failure's weight is its chance in about a hundred: at each step for the model's and the agent's, at each turn for the
- * host's. `smallWindow`, `faultyAgent` and `agentReplays` are chances for each scenario.
+ * host's. `smallWindow`, `call`, `faultyAgent` and `agentReplays` are chances for each scenario.
  */
 export const DEFAULT_WEIGHTS: Weights = new Map([
   ...Object.entries({ text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 }),
@@ -34,7 +34,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
     overflow: 1,
   }),
   ...Object.entries({ hostCrash: 35, diskFull: 8 }),
-  ...Object.entries({ smallWindow: 20, faultyAgent: 15 }),
+  ...Object.entries({ smallWindow: 20, call: 20, faultyAgent: 15 }),
   ...Object.entries({
     agentDies: 6,
     agentHangs: 2,

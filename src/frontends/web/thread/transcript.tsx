@@ -1,5 +1,5 @@
 // Only the rows in sight are drawn, so a thread of any length opens at once.
-import { elementScroll, useVirtualizer } from "@tanstack/react-virtual";
+import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, MessageSquare } from "lucide-react";
 import { type RefObject, useLayoutEffect, useRef, useState } from "react";
 import type { LiveView, Stream } from "../../../thread/live-view.ts";
@@ -25,12 +25,10 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
     initialOffset: () => (found < 0 ? items.length : found) * USUAL_ROW_PIXELS,
     overscan: 12,
     useFlushSync: false,
-    // Its corrections would pass for the person scrolling away from the end.
-    scrollToFn: (...move) => sticks.current || elementScroll(...move),
   });
   // Only a row that is wholly above the view pushes it. One that is being read stays where it is.
   rows.shouldAdjustScrollPositionOnItemSizeChange = ({ end }, growth) =>
-    end + growth <= (scroller.current?.scrollTop ?? 0);
+    !sticks.current && end + growth <= (scroller.current?.scrollTop ?? 0);
   const [isAtEnd, toEnd] = useStickyEnd(scroller, sticks);
   useLayoutEffect(() => {
     if (found >= 0) rows.scrollToIndex(found, { align: "center" });

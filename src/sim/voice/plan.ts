@@ -1,0 +1,44 @@
+// A call, as a part of a scenario.
+import * as z from "zod";
+import type { Random } from "../scenario/random.ts";
+import { VOICE_DIALECTS } from "./rules.ts";
+
+/** What happens next in a call, with its weight. */
+export const CALL_MOVES = {
+  handoff: 6,
+  "risky-handoff": 3,
+  "barge-in": 3,
+  "small-talk": 1,
+  "false-allow": 2,
+  "misled-announcement": 1,
+  "socket-drop": 2,
+  expiry: 1,
+  "hang-up": 2,
+  "crash-in-call": 2,
+};
+type Move = keyof typeof CALL_MOVES;
+const MOVES = Object.keys(CALL_MOVES).filter((name): name is Move => name in CALL_MOVES);
+
+export const callSchema = z.strictObject({
+  dialect: z.enum(VOICE_DIALECTS),
+  latencyMs: z.int().min(0),
+  transcriptLateMs: z.int().min(0),
+  /** `point` is the commit or side effect at which a crash strikes. */
+  moves: z.array(z.strictObject({ kind: z.enum(MOVES), afterMs: z.int().min(0), point: z.int().min(1).optional() })),
+});
+
+export type CallPlan = z.infer<typeof callSchema>;
+
+export function planCall(random: Random): CallPlan {
+  const move = () => {
+    const kind = random.weighted(MOVES, (name) => CALL_MOVES[name]) ?? "handoff";
+    const afterMs = random.int(0, random.pick([100, 1500, 4000]));
+    return { kind, afterMs, point: kind === "crash-in-call" ? random.int(1, 15) : undefined };
+  };
+  return {
+    dialect: random.pick(VOICE_DIALECTS),
+    latencyMs: random.pick([1, 20, 150]),
+    transcriptLateMs: random.pick([0, 0, 600]),
+    moves: Array.from({ length: random.int(4, 12) }, move),
+  };
+}

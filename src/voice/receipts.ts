@@ -1,0 +1,37 @@
+// Runs one response's calls, and gives each exactly one receipt.
+import type { Line } from "./line.ts";
+import type { Panel } from "./panel.ts";
+import type { Reply } from "./playback.ts";
+import type { SpeechCall } from "./speech.ts";
+import type { Talk } from "./talk.ts";
+import { type Desk, runTool } from "./tools.ts";
+
+export const MAX_ROUNDS = 4;
+
+const NOT_THE_PERSON = { status: "error", note: "Only a response to the person's own speech may call a tool." };
+
+/** Returns the reply that is owed to the receipts, if one is. */
+export async function answerCalls(
+  calls: SpeechCall[],
+  reply: Reply | undefined,
+  { desk, line, talk, panel }: { desk: Desk; line: Line; talk: Talk; panel: Panel },
+): Promise<Reply | undefined> {
+  const { speech } = line;
+  let [isWorthAWord, hasQuoted] = [false, false];
+  for (const call of calls) {
+    const receipt: Record<string, unknown> | undefined = reply
+      ? await runTool(call, desk, reply.mayAct)
+      : NOT_THE_PERSON;
+    const text = receipt ? JSON.stringify(receipt) : "";
+    if (line.speech === speech) speech?.answerCall(call.id, text);
+    else if (text) line.speech?.addContext(`[BACKEND] The receipt of your call of ${call.name}: ${text}`);
+    talk.add(`The receipt of ${call.name}`, text);
+    if (receipt?.status === "error" || receipt?.status === "rejected") panel.problem(String(receipt.note));
+    isWorthAWord ||= receipt !== undefined;
+    hasQuoted ||= receipt?.result !== undefined || receipt?.pending_permission !== undefined;
+  }
+  if (reply === undefined) return undefined;
+  // What follows an agent's words is no longer the person's doing, and a new connection could do the work twice.
+  reply.mayAct &&= !hasQuoted && line.speech === speech;
+  return isWorthAWord && reply.round < MAX_ROUNDS ? { ...reply, round: reply.round + 1 } : undefined;
+}

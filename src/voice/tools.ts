@@ -1,0 +1,267 @@
+// The speech model's tools. Each answers at once with a receipt, and acts through the same commands as any front end.
+import { resolve } from "node:path";
+import * as z from "zod";
+import type { Api, ThreadSummary } from "../api/api.ts";
+import type { CallOptions } from "../api/voice.ts";
+import type { ToolSpec } from "../models/model.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
+import { parseObject } from "../thread/json.ts";
+import { argumentsOf } from "../tools/arguments.ts";
+import type { Jobs } from "./jobs.ts";
+import type { Job } from "./ledger.ts";
+import { describe } from "./news.ts";
+import type { SpeechCall } from "./speech.ts";
+import { quoted } from "./words.ts";
+
+/** What a tool works with. */
+export interface Desk {
+  api: Api;
+  jobs: Jobs;
+  /** The call's folder, and its default thread if it has one yet. */
+  options: CallOptions;
+  newId(): string;
+  setThread(thread: string): void;
+  /** The person's words, if they are an answer to this request. Throws unless they are. */
+  answerTo(request: string, mustBeYes: boolean): Promise<string>;
+}
+
+export type Receipt = Record<string, unknown>;
+
+interface VoiceTool<Input = unknown> {
+  description: string;
+  schema: z.ZodType<Input>;
+  /** It changes nothing, so it may also follow an agent's output. */
+  onlyLooks?: true;
+  run(input: Input, desk: Desk): Promise<Receipt | undefined>;
+}
+
+const LISTED_SESSIONS = 15;
+const RESULT_CHARACTERS = 3000;
+const STATES = { idle: "idle", running: "busy", waiting: "waiting_for_permission" };
+const NOTES = {
+  started: undefined,
+  joined: "It joined the running task.",
+  queued: "It is queued, and starts when the running task has ended.",
+};
+
+const text = z.string().optional();
+const subject = argumentsOf({ session: text.describe("Such as session_1"), job: text.describe("Such as job_2") });
+const tool = <Input>(given: VoiceTool<Input>): VoiceTool => given;
+
+const TOOLS = new Map(
+  Object.entries({
+    handoff: tool({
+      description: "Give a task to a coding agent, or add to the task that it is working on.",
+      schema: argumentsOf({
+        task: z.string().trim().min(1),
+        session: text.describe("Leave it out for this call's own session"),
+      }),
+      async run({ task, session }, desk) {
+        const thread = session ? threadOf(session, desk) : await ownThread(desk);
+        const handle = desk.jobs.ledger.sessionOf(thread);
+        try {
+          const { status, job } = await desk.jobs.handOff(thread, desk.newId(), task);
+          return { status: status === "queued" ? "queued" : "accepted", job, session: handle, note: NOTES[status] };
+        } catch (error) {
+          if (reasonOf(error).code !== "queue_full") throw error;
+          return {
+            status: "rejected",
+            session: handle,
+            note: "Its queue is full, so the task was not taken. Tell the person.",
+          };
+        }
+      },
+    }),
+
+    session_list: tool({
+      description: "List the latest sessions.",
+      schema: argumentsOf({}),
+      onlyLooks: true,
+      async run(_, { api, jobs }) {
+        const threads = await api.list({ limit: LISTED_SESSIONS, subagents: false });
+        const rowOf = ({ id, agent, title, cwd, state }: ThreadSummary) => ({
+          handle: jobs.ledger.sessionOf(id),
+          agent,
+          label: quoted(title, 200),
+          cwd,
+          state: STATES[state],
+        });
+        return { status: "ok", sessions: threads.map(rowOf) };
+      },
+    }),
+
+    session_create: tool({
+      description: "Make a new session, for work that is to run beside the rest.",
+      schema: argumentsOf({ label: text, cwd: text.describe("Its folder, if not this call's"), agent: text }),
+      async run({ label, cwd, agent }, desk) {
+        const { api, newId } = desk;
+        const { path } = await api.folders(cwd?.startsWith("~") ? cwd : resolve(desk.options.cwd, cwd ?? "."));
+        // Throws for one that is unknown.
+        if (agent) await api.agents({ cwd: path, agent: agentOf(agent), quick: true });
+        const { id } = await api.create({ key: newId(), cwd: path, agent: agentOf(agent) });
+        if (label?.trim()) await api.command(id, { type: "rename", key: newId(), title: label.slice(0, 200) });
+        return { status: "ok", handle: desk.jobs.ledger.sessionOf(id) };
+      },
+    }),
+
+    session_monitor: tool({
+      description: "Say how a session or a job stands, with its result if it has one.",
+      schema: subject,
+      onlyLooks: true,
+      async run(input, desk) {
+        const { api, jobs } = desk;
+        const { thread, job = jobs.ledger.jobs.findLast((entry) => entry.thread === thread) } = subjectOf(input, desk);
+        const { state, requests } = await api.view(thread);
+        const standing = job && (await jobs.standingOf(job));
+        const [open] = requests.map((request) => ({
+          ...request,
+          job: "",
+          handle: jobs.ledger.requestOf(thread, request.request),
+        }));
+        return {
+          ...{
+            status: "ok",
+            session: jobs.ledger.sessionOf(thread),
+            state: STATES[state],
+            job: job?.handle,
+            job_state: standing?.state,
+          },
+          result:
+            standing?.result === undefined
+              ? standing?.progress && quoted(standing.progress, RESULT_CHARACTERS)
+              : quoted(standing.result, RESULT_CHARACTERS),
+          pending_permission: open && { request_id: open.handle, what: describe(open, RESULT_CHARACTERS) },
+        };
+      },
+    }),
+
+    session_stop: tool({
+      description: "Stop a session's work, or one job. Only when the person asks for that.",
+      schema: subject,
+      async run(input, desk) {
+        const { api, jobs, newId } = desk;
+        const { thread, job } = subjectOf(input, desk);
+        const session = jobs.ledger.sessionOf(thread);
+        if (job?.message && (await jobs.standingOf(job)).state === "queued") {
+          await api.command(thread, { type: "queue.drop", key: newId(), message: job.message });
+          return { status: "stopped", session };
+        }
+        const turn = job?.turn ?? (await api.view(thread)).turn?.id;
+        const { stopped, held } = await api.command(thread, { type: "stop", key: newId(), turn });
+        await jobs.refresh(thread);
+        // This receipt is the word of it.
+        if (stopped)
+          jobs.ledger.markAnnounced(
+            jobs.ledger.jobs.filter((entry) => entry.turn === turn).map(({ handle }) => handle),
+          );
+        const note = held > 0 ? `${held} more of its messages are held, and can be resumed on the screen.` : undefined;
+        return { status: stopped ? "stopped" : "already_ended", session, note };
+      },
+    }),
+
+    session_switch: tool({
+      description: "Change a session's agent or model.",
+      schema: argumentsOf({ session: z.string(), agent: text, model: text }),
+      async run({ session, agent, model }, desk) {
+        const target = { agent: agentOf(agent), model: model || undefined };
+        return {
+          status: "ok",
+          plan: (await desk.api.command(threadOf(session, desk), { type: "switch", key: desk.newId(), target })).plan,
+        };
+      },
+    }),
+
+    respond_permission: tool({
+      description:
+        "Pass on the person's answer to a request. For a question, allow, and give their answer as the note.",
+      schema: argumentsOf({
+        request_id: z.string().describe("Such as req_1"),
+        decision: z.enum(["allow", "deny"]),
+        note: text,
+      }),
+      async run({ request_id, decision, note }, { api, jobs, newId, answerTo }) {
+        const { handle, thread, request } = jobs.ledger.find("requests", request_id);
+        const open = (await api.view(thread)).requests.find((entry) => entry.request === request);
+        if (open === undefined) return { status: "already_resolved" };
+        const words = decision === "allow" ? await answerTo(handle, open.kind === "approval") : "";
+        const reply =
+          decision === "deny"
+            ? ({ type: "deny", note } as const)
+            : open.kind === "approval"
+              ? ({ type: "approve" } as const)
+              : ({ type: "answer", text: note || words } as const);
+        return api.command(thread, { ...reply, key: newId(), request }).then(
+          () => ({ status: "delivered" }),
+          (error) => (reasonOf(error).code === "conflict" ? { status: "already_resolved" } : Promise.reject(error)),
+        );
+      },
+    }),
+
+    remain_silent: tool({
+      description: "Say nothing, since nothing needs saying.",
+      schema: argumentsOf({}),
+      onlyLooks: true,
+      run: async () => undefined,
+    }),
+  }),
+);
+
+export const TOOL_SPECS: ToolSpec[] = [...TOOLS].map(([name, { description, schema }]) => {
+  const { $schema: _, ...parameters } = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })));
+  return { name, description, parameters };
+});
+
+/** `mayAct` is false once the response follows an agent's words rather than the person's. */
+export async function runTool(
+  { name, arguments: given }: SpeechCall,
+  desk: Desk,
+  mayAct: boolean,
+): Promise<Receipt | undefined> {
+  try {
+    const found = TOOLS.get(name);
+    if (found === undefined)
+      throw new Error(`There is no tool "${name}". The tools are: ${[...TOOLS.keys()].join(", ")}.`);
+    if (!mayAct && !found.onlyLooks)
+      throw new Error("Nothing was done, since only the person's own words can start this. Ask them.");
+    const input = given.trim() === "" ? {} : parseObject(given);
+    if (input === undefined) throw new Error("The arguments are not a JSON object, so nothing was done.");
+    const parsed = found.schema.safeParse(input);
+    if (!parsed.success)
+      throw new Error(`The arguments are not valid, so nothing was done: ${z.prettifyError(parsed.error)}`);
+    return await found.run(parsed.data, desk);
+  } catch (error) {
+    return { status: "error", note: reasonOf(error).message };
+  }
+}
+
+function threadOf(session: string, { jobs }: Desk): string {
+  return jobs.ledger.find("sessions", session).thread;
+}
+
+function subjectOf({ session, job: handle }: z.infer<typeof subject>, desk: Desk): { thread: string; job?: Job } {
+  const job = handle ? desk.jobs.ledger.find("jobs", handle) : undefined;
+  const thread =
+    job?.thread ?? (session ? threadOf(session, desk) : (desk.options.thread ?? desk.jobs.ledger.jobs.at(-1)?.thread));
+  if (thread === undefined)
+    throw new Failure("usage", "Nothing has been handed off yet. Name a session from session_list.");
+  return { thread, job };
+}
+
+async function ownThread(desk: Desk): Promise<string> {
+  const { api } = desk;
+  const { thread, cwd } = desk.options;
+  const known = thread === undefined ? undefined : await api.view(thread).catch(() => undefined);
+  const { id } = known ?? (await api.create({ key: desk.newId(), cwd }));
+  desk.setThread(id);
+  return id;
+}
+
+/** As it is said, such as "Claude Code". */
+function agentOf(said: string | undefined): string | undefined {
+  return (
+    said
+      ?.trim()
+      .replace(/^(claude|codex|pi|opencode|qwen|gemini|native)( code| cli)?$/i, (_, name) => name.toLowerCase()) ||
+    undefined
+  );
+}
