@@ -8,7 +8,11 @@ const SOURCE = "src/frontends/web";
 /** The files of dist/web by their paths in dist, and the bundle's inputs. */
 export async function buildWeb() {
   const { outputFiles, metafile } = await build({
-    entryPoints: { app: `${SOURCE}/main.tsx`, style: `${SOURCE}/styles/index.css` },
+    entryPoints: {
+      app: `${SOURCE}/main.tsx`,
+      style: `${SOURCE}/styles/index.css`,
+      worklet: `${SOURCE}/voice/worklet.ts`,
+    },
     outdir: "dist/web/assets",
     entryNames: "[name]-[hash]",
     bundle: true,
@@ -21,7 +25,9 @@ export async function buildWeb() {
   });
   const assets = outputFiles.map(({ path, text }) => [`web/assets/${basename(path)}`, text]);
   const linkTo = (name) => assets.find(([path]) => path.startsWith(`web/assets/${name}-`))[0].slice("web".length);
-  const page = readFileSync(`${SOURCE}/index.html`, "utf8").replace(/\{(app|style)\}/g, (_, name) => linkTo(name));
+  const page = readFileSync(`${SOURCE}/index.html`, "utf8").replace(/\{(app|style|worklet)\}/g, (_, name) =>
+    linkTo(name),
+  );
   const files = [...assets, ["web/index.html", page], ["web/icon.svg", readFileSync(`${SOURCE}/icon.svg`, "utf8")]];
   return { files, inputs: Object.keys(metafile.inputs) };
 }

@@ -14,6 +14,11 @@ import { Draft } from "../thread/draft.ts";
 import { History } from "../thread/history.ts";
 import { edit } from "../tools/edit.ts";
 import { shell } from "../tools/shell.ts";
+import { Announcer } from "../voice/announcer.ts";
+import { Hearing } from "../voice/hearing.ts";
+import { Jobs } from "../voice/jobs.ts";
+import { Ledger } from "../voice/ledger.ts";
+import { Realtime } from "../voice/realtime.ts";
 import { minimise } from "./hunt.ts";
 import { MemoryFiles } from "./memory/files.ts";
 import { Life } from "./memory/life.ts";
@@ -25,6 +30,8 @@ import { weightsFrom } from "./scenario/weights.ts";
 
 const MAX_SEEDS = 150;
 const OUTSIDE = weightsFrom(Object.entries({ faultyAgent: "100", switch: "4", quota: "5", steer: "8" }));
+
+const CALLS = weightsFrom([["call", "100"]]);
 
 let repairs = [];
 function replace(object, key, value) {
@@ -195,6 +202,35 @@ const FAULTS = {
       around(Draft, "emit", (emit, _, body) =>
         emit(body.cause === "fallback" ? { ...body, to: { ...body.to, mode: "full" } } : body),
       ),
+  },
+  "an announcement that is not remembered": {
+    breaks: "each result is spoken once",
+    weights: CALLS,
+    plant: () => around(Ledger, "markAnnounced", () => {}),
+  },
+  "a result that counts as told once it is begun": {
+    breaks: "each result is spoken once",
+    weights: CALLS,
+    plant: () => around(Announcer, "begun", (_, announcer, news) => announcer.played(news)),
+  },
+  "a speech model's word taken for the person's yes": {
+    breaks: "only the person starts or allows work",
+    weights: CALLS,
+    plant: () => around(Hearing, "answerIn", async () => "yes"),
+  },
+  "a handoff that is sent twice": {
+    breaks: "a spoken task is handed off once",
+    weights: CALLS,
+    plant: () =>
+      around(Jobs, "handOff", async (handOff, _, thread, message, text) => {
+        await handOff(thread, `${message}-first`, text);
+        return handOff(thread, message, text);
+      }),
+  },
+  "a second receipt for one call": {
+    breaks: "the speech vendor refuses nothing",
+    weights: CALLS,
+    plant: () => around(Realtime, "answerCall", (answer, _, ...args) => [answer(...args), answer(...args)]),
   },
   "a key written to the log": {
     breaks: "no key is stored",

@@ -275,7 +275,14 @@ export class Call {
     if (words) this.#panel.transcript(id, "tiller", words, true);
     this.#talk.add("You", words);
     // Words that the person only paused in are answered with the rest of them, also if the rest turns out to be noise.
-    if (reply && (isCut || status === "refused") && !words && reply.round < MAX_ROUNDS && this.#speaking)
+    if (
+      reply &&
+      (isCut || status === "refused") &&
+      !words &&
+      reply.round < MAX_ROUNDS &&
+      this.#speaking &&
+      calls.length === 0
+    )
       this.#owed ??= reply;
 
     if (status === "completed" && !isCut && isAudible(response)) {
@@ -284,13 +291,13 @@ export class Call {
     } else if (status === "completed" && !isCut && words) this.#onPlayed(response);
     if (calls.length === 0) return;
     this.#meanwhile(async () => {
-      const parts = { desk: this.#deskFor(reply), line: this.#line, talk: this.#talk, panel: this.#panel };
+      const parts = { desk: this.#deskFor(response), line: this.#line, talk: this.#talk, panel: this.#panel };
       const owed = await answerCalls(calls, reply, parts);
       this.#owed ??= owed;
     });
   }
 
-  #deskFor(reply: Reply | undefined): Desk {
+  #deskFor({ reply, isCut }: Response): Desk {
     const { api, newId } = this.#setting;
     const [options, hearing] = [this.#options, this.#hearing];
     return {
@@ -302,7 +309,8 @@ export class Call {
         options.thread = thread;
         this.#panel.update("thread", { type: "thread", thread });
       },
-      answerTo: (request, mustBeYes) => hearing.answerIn(reply?.utterance, request, mustBeYes),
+      // A person who spoke on may have been taking their yes back.
+      answerTo: (request, mustBeYes) => hearing.answerIn(isCut ? undefined : reply?.utterance, request, mustBeYes),
     };
   }
 

@@ -48,7 +48,8 @@ export class Hearing {
   async answerIn(utterance: Utterance | undefined, request: string, mustBeYes: boolean): Promise<string> {
     const refusal = (why: string) =>
       new Failure("usage", `Not allowed: ${why}. The request is still open, and is on the screen.`);
-    if (utterance?.follows !== request) throw refusal("the person spoke before they had heard this request");
+    if (utterance === undefined) throw refusal("the person had not finished");
+    if (utterance.follows !== request) throw refusal("the person spoke before they had heard this request");
     const words = await this.wordsOf(utterance);
     if (words === "" || (mustBeYes && !isClearYes(words))) throw refusal("the person's words were not a plain yes");
     return words;

@@ -5,7 +5,7 @@ import type { VoiceSettings } from "../config/voice.ts";
 import type { Dial, Socket } from "../system/sockets.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../thread/json.ts";
 import { type Dialect, remedyFor } from "./dialects.ts";
-import type { Briefing, Speech, SpeechCall, SpeechEvent } from "./speech.ts";
+import { type Briefing, NOT_THE_PERSON, type Speech, type SpeechEvent } from "./speech.ts";
 
 interface Vendor {
   dial: Dial;
@@ -254,26 +254,17 @@ export class Realtime implements Speech {
 
   #onDone(active: { calls: JsonObject[]; isCut?: boolean; isForeign?: boolean }, response: JsonObject): void {
     this.#active = undefined;
-    if (active.isForeign) {
-      this.#sendAsked();
-      return;
-    }
-    const status =
-      response.status === "failed"
-        ? "failed"
-        : active.isCut || response.status !== "completed"
-          ? "cancelled"
-          : "completed";
+    // One that ended before the cancel reached it has made its calls all the same.
+    const status = response.status === "failed" || response.status === "completed" ? response.status : "cancelled";
     const items = [...(Array.isArray(response.output) ? response.output.map(recordOf) : []), ...active.calls];
     const calls = items
       .filter((item) => status === "completed" && item.type === "function_call" && this.#isNew(`call ${item.call_id}`))
-      .map(
-        (item): SpeechCall => ({
-          id: textOf(item.call_id),
-          name: textOf(item.name),
-          arguments: textOf(item.arguments),
-        }),
-      );
+      .map((item) => ({ id: textOf(item.call_id), name: textOf(item.name), arguments: textOf(item.arguments) }));
+    if (active.isForeign) {
+      for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_THE_PERSON));
+      this.#sendAsked();
+      return;
+    }
     if (status === "failed") this.#onError(recordOf(recordOf(response.status_details).error));
     this.#tell({ type: "response.ended", status, calls });
   }

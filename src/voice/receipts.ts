@@ -2,13 +2,11 @@
 import type { Line } from "./line.ts";
 import type { Panel } from "./panel.ts";
 import type { Reply } from "./playback.ts";
-import type { SpeechCall } from "./speech.ts";
+import { NOT_THE_PERSON, type SpeechCall } from "./speech.ts";
 import type { Talk } from "./talk.ts";
 import { type Desk, runTool } from "./tools.ts";
 
 export const MAX_ROUNDS = 4;
-
-const NOT_THE_PERSON = { status: "error", note: "Only a response to the person's own speech may call a tool." };
 
 /** Returns the reply that is owed to the receipts, if one is. */
 export async function answerCalls(

@@ -7,6 +7,8 @@ export interface SpeechCall {
   arguments: string;
 }
 
+export const NOT_THE_PERSON = { status: "error", note: "Only a response to the person's own speech may call a tool." };
+
 export type SpeechEvent =
   | { type: "ready" }
   | { type: "speech.started"; utterance: string }

@@ -10,13 +10,13 @@ const PATIENCE_MS = 10_000;
 export type Size = keyof typeof SIZES;
 export const EACH_SIZE: Size[] = ["desk", "phone"];
 
-let browser: Browser;
+let usual: Browser;
 beforeAll(async () => {
-  browser = await launchBrowser();
+  usual = await launchBrowser();
 });
-afterAll(() => browser.close());
+afterAll(() => usual.close());
 
-export async function app(script, { size = "desk" as Size, ...options } = {}) {
+export async function app(script, { size = "desk" as Size, browser = usual, ...options } = {}) {
   const w = await webWorld(script, options);
   const context = await browser.newContext({ ...SIZES[size], reducedMotion: "reduce" });
   context.setDefaultTimeout(PATIENCE_MS);

@@ -9,17 +9,17 @@ export const SIZES = {
   phone: { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true, deviceScaleFactor: 2 },
 };
 
-export const CHROMIUM =
+const CHROMIUM =
   process.env.CHROMIUM ??
   (process.env.PATH ?? "")
     .split(":")
     .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
     .find((path) => existsSync(path));
 
-export function launchBrowser() {
+export function launchBrowser(flags: string[] = []) {
   // It is kept from every address but loopback.
   const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  return chromium.launch({ executablePath: CHROMIUM, args });
+  return chromium.launch({ executablePath: CHROMIUM, args: [...args, ...flags] });
 }
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");

@@ -13,6 +13,8 @@ import { go, place, threadIn } from "./state/place.ts";
 import { needsPerson, seen, threads } from "./state/threads.ts";
 import { ThreadPage } from "./thread/page.tsx";
 
+import { CallPanel } from "./voice/panel.tsx";
+
 export function App() {
   const url = useCell(place);
   const status = useCell(connection);
@@ -55,6 +57,7 @@ export function App() {
             <Spinner /> The host is away. Reconnecting; nothing that you send is lost.
           </p>
         )}
+        <CallPanel />
         <Fuse key={url.href}>
           {thread ? (
             <ThreadPage id={thread} seq={Number(url.searchParams.get("seq")) || undefined} />

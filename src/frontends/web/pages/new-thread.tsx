@@ -12,6 +12,7 @@ import { send } from "../state/outbox.ts";
 import { go } from "../state/place.ts";
 import { useAction, useQuery } from "../state/query.ts";
 import { threads } from "../state/threads.ts";
+import { CallButton } from "../voice/panel.tsx";
 import { projectOf } from "./sidebar.tsx";
 
 const TYPING_PAUSE_MS = 200;
@@ -44,7 +45,9 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
 
   return (
     <>
-      <PageHeader title="New thread" />
+      <PageHeader title="New thread">
+        <CallButton cwd={found.value?.path} />
+      </PageHeader>
       <div className="page">
         <div className="sheet new-thread">
           <h2>What should be done?</h2>

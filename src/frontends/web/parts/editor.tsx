@@ -2,6 +2,7 @@
 import { ImagePlus, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import { attempt } from "../state/host.ts";
+import { Dictation } from "../voice/dictation.tsx";
 import { IconButton, sourceOf } from "./controls.tsx";
 import { type Draft, imageOf } from "./draft.ts";
 
@@ -88,6 +89,7 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
             target.value = "";
           }}
         />
+        <Dictation onWords={(words) => draft.setText((old) => (/\S$/.test(old) ? `${old} ${words}` : old + words))} />
         {children}
       </div>
     </div>

@@ -9,6 +9,7 @@ import { attempt, command } from "../state/host.ts";
 import { useLive } from "../state/live.ts";
 import { linkTo } from "../state/place.ts";
 import { markSeen } from "../state/threads.ts";
+import { CallButton } from "../voice/panel.tsx";
 import { type Actions, ActionsContext, type Scope, type Sheet } from "./actions.ts";
 import { ChangesPanel } from "./changes.tsx";
 import { Composer } from "./composer.tsx";
@@ -76,6 +77,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
         >
           <span className="desk-only">Changes</span>
         </Button>
+        <CallButton cwd={project} thread={id} />
         <Menu view={view} open={open} />
       </PageHeader>
       <div className="thread" data-changes={scope ? "open" : "closed"}>

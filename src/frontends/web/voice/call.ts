@@ -1,0 +1,75 @@
+// The page's one call. It goes on while the person moves between threads.
+import type { JobCard, ToPage } from "../../../api/voice.ts";
+import { Cell, storedCell } from "../state/cell.ts";
+import { Line } from "./line.ts";
+
+export interface Call {
+  line: Line;
+  state: Extract<ToPage, { type: "state" }>["state"] | "ended";
+  said: { id: string; who: "person" | "tiller"; text: string }[];
+  jobs: JobCard[];
+  problem?: string;
+  isMuted: boolean;
+}
+
+const KEPT = { said: 50, jobs: 6 };
+
+export const call = new Cell<Call | undefined>(undefined);
+export const isPushToTalk = storedCell("push to talk", false);
+
+const turns = () => (isPushToTalk.get() ? "manual" : undefined);
+
+export function startCall(cwd: string, thread?: string): void {
+  hangUp();
+  // A transcript's id is its own only within one socket.
+  let connections = 0;
+  const line = new Line({ cwd, thread, turns: turns() }, (frame) => {
+    if (frame.type === "ready") connections++;
+    const now = call.get();
+    if (now?.line === line) call.set({ ...now, ...changeBy(frame, now, connections) });
+  });
+  call.set({ line, state: "connecting", said: [], jobs: [], isMuted: false });
+}
+
+export function hangUp(): void {
+  call.get()?.line.close();
+  call.set(undefined);
+}
+
+export function setMuted(isMuted: boolean): void {
+  const now = call.get();
+  now?.line.mute(isMuted);
+  call.set(now && { ...now, isMuted });
+}
+
+export function togglePushToTalk(): void {
+  isPushToTalk.set(!isPushToTalk.get());
+  setMuted(false);
+  call.get()?.line.redial({ turns: turns() });
+}
+
+function changeBy(frame: ToPage, { said, jobs, problem }: Call, connection: number): Partial<Call> {
+  switch (frame.type) {
+    case "state":
+      return { state: frame.state, problem: frame.state === "hearing" ? undefined : problem };
+    case "problem":
+      return frame.isFatal ? { problem: frame.message, state: "ended" } : { problem: frame.message };
+    case "transcript": {
+      const entry = { ...frame, id: `${connection} ${frame.id}` };
+      return {
+        said: placed(said, entry, ({ id }) => id)
+          .filter(({ text }) => text)
+          .slice(-KEPT.said),
+      };
+    }
+    case "job":
+      return { jobs: placed(jobs, frame, ({ job }) => job).slice(-KEPT.jobs) };
+    default:
+      return {};
+  }
+}
+
+function placed<T>(list: T[], entry: T, keyOf: (entry: T) => string): T[] {
+  const place = list.findIndex((other) => keyOf(other) === keyOf(entry));
+  return place < 0 ? [...list, entry] : list.with(place, entry);
+}

@@ -1,0 +1,69 @@
+// Speech into the composer. Nothing is sent until the person sends it.
+import { Check, LoaderCircle, Mic } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
+import type { ToPage } from "../../../api/voice.ts";
+import { IconButton } from "../parts/controls.tsx";
+import { useCell } from "../state/cell.ts";
+import { say } from "../state/host.ts";
+import { call } from "./call.ts";
+import { Line } from "./line.ts";
+import { Level } from "./panel.tsx";
+
+/** A vendor's transcript comes some time after it has taken the sound. */
+const WORDS_LIMIT_MS = 6000;
+
+export function Dictation({ onWords }: { onWords(words: string): void }) {
+  const [phase, setPhase] = useState<"off" | "busy" | "recording">("off");
+  const current = useRef<Line>(undefined);
+  const isCalling = (useCell(call)?.state ?? "ended") !== "ended";
+  useEffect(() => () => current.current?.close(), []);
+
+  const start = () => {
+    let hasBegun = false;
+    let timer: number | undefined;
+    const end = (problem?: string) => {
+      clearTimeout(timer);
+      line.close();
+      if (current.current !== line) return;
+      setPhase("off");
+      if (problem) say(problem, true);
+    };
+    const onFrame = (frame: ToPage) => {
+      if (frame.type === "problem") end(frame.message);
+      else if (frame.type === "ready") line.talk(true);
+      else if (frame.type === "transcript" && frame.isFinal) {
+        if (frame.text) onWords(frame.text);
+        end(frame.text ? undefined : "No words were heard.");
+      } else if (frame.type !== "state") return;
+      else if (frame.state === "hearing") {
+        hasBegun = true;
+        setPhase("recording");
+      } else if (hasBegun && frame.state === "connecting") end("The connection broke, so the words were lost.");
+      else if (hasBegun) timer = setTimeout(() => end("No words were heard."), WORDS_LIMIT_MS);
+    };
+    const line = new Line({ mode: "dictation", turns: "manual" }, onFrame);
+    current.current = line;
+    setPhase("busy");
+  };
+  const finish = () => {
+    current.current?.talk(false);
+    setPhase("busy");
+  };
+  const cancel = () => {
+    current.current?.close();
+    current.current = undefined;
+    setPhase("off");
+  };
+
+  const button = {
+    off: { icon: Mic, label: "Dictate", onClick: start, disabled: isCalling },
+    busy: { icon: LoaderCircle, label: "Cancel the dictation", onClick: cancel, className: "busy" },
+    recording: { icon: Check, label: "Finish the dictation", onClick: finish },
+  }[phase];
+  return (
+    <>
+      <IconButton {...button} />
+      {phase === "recording" && <Level />}
+    </>
+  );
+}

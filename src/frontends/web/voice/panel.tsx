@@ -1,0 +1,142 @@
+import { Hand, Mic, MicOff, Phone, PhoneOff, X } from "lucide-react";
+import { type KeyboardEvent, useEffect, useRef } from "react";
+import type { JobCard } from "../../../api/voice.ts";
+import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
+import { useCell } from "../state/cell.ts";
+import { say } from "../state/host.ts";
+import { linkTo } from "../state/place.ts";
+import { type Call, call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk } from "./call.ts";
+import { level } from "./line.ts";
+
+const STATE_WORDS = {
+  connecting: "Connecting",
+  listening: "Listening",
+  hearing: "Hearing you",
+  thinking: "Thinking",
+  speaking: "Speaking",
+  ended: "The call has ended",
+};
+const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
+  queued: ["queued", ""],
+  running: ["working", ""],
+  waiting: ["needs you", "waiting"],
+  completed: ["done", ""],
+  failed: ["failed", "error"],
+  interrupted: ["interrupted", "unknown"],
+};
+
+/** With a thread, that is where tasks go unless the person names another. */
+export function CallButton({ cwd, thread }: { cwd?: string; thread?: string }) {
+  const state = useCell(call)?.state ?? "ended";
+  const start = () => (cwd ? startCall(cwd, thread) : say("Choose the folder to work in first.", true));
+  return (
+    <Button
+      look="quiet"
+      icon={Phone}
+      aria-label="Call"
+      title="Hand off work by voice"
+      disabled={state !== "ended"}
+      onClick={start}
+    >
+      <span className="desk-only">Call</span>
+    </Button>
+  );
+}
+
+export function CallPanel() {
+  const now = useCell(call);
+  const isManual = useCell(isPushToTalk);
+  if (now === undefined) return null;
+  const { state, said, jobs, problem, isMuted } = now;
+  const quiet = isMuted ? "Muted" : isManual ? "Ready" : undefined;
+  return (
+    <section className="voice" aria-label="The call" data-call={state}>
+      <header>
+        {state === "connecting" ? <Spinner /> : state !== "ended" && <Level />}
+        <b role="status">{(state === "listening" && quiet) || STATE_WORDS[state]}</b>
+        <span className="spacer" />
+        {state === "ended" ? <IconButton icon={X} label="Close" onClick={hangUp} /> : <Controls {...now} />}
+      </header>
+      <Problem>{problem}</Problem>
+      {said.length > 0 && <Said said={said} />}
+      {said.length === 0 && state !== "ended" && (
+        <p className="hint">Say what should be done. The work goes on after you hang up.</p>
+      )}
+      {jobs.length > 0 && (
+        <ul className="jobs" aria-label="Jobs">
+          {jobs.map(({ job, thread, task, state: standing }) => (
+            <li key={job}>
+              <a className="card" {...linkTo(`/threads/${thread}`)}>
+                <b>{job.replace("job_", "Job ")}</b>
+                <span className="name">{task}</span>
+                <span className={`tag ${JOB_TAGS[standing][1]}`}>{JOB_TAGS[standing][0]}</span>
+              </a>
+            </li>
+          ))}
+        </ul>
+      )}
+    </section>
+  );
+}
+
+function Controls({ line, state, isMuted }: Call) {
+  const isManual = useCell(isPushToTalk);
+  const onKey = (event: KeyboardEvent) => [" ", "Enter"].includes(event.key) && line.talk(event.type === "keydown");
+  return (
+    <>
+      {isManual ? (
+        <Button
+          look="primary"
+          icon={Mic}
+          disabled={state === "connecting"}
+          onPointerDown={({ currentTarget, pointerId }) => {
+            currentTarget.setPointerCapture(pointerId);
+            line.talk(true);
+          }}
+          onLostPointerCapture={() => line.talk(false)}
+          onBlur={() => line.talk(false)}
+          onKeyDown={onKey}
+          onKeyUp={onKey}
+          onContextMenu={(event) => event.preventDefault()}
+        >
+          Hold to talk
+        </Button>
+      ) : (
+        <IconButton
+          icon={isMuted ? MicOff : Mic}
+          label="Mute"
+          aria-pressed={isMuted}
+          disabled={state === "connecting" && !isMuted}
+          onClick={() => setMuted(!isMuted)}
+        />
+      )}
+      <IconButton icon={Hand} label="Push to talk" aria-pressed={isManual} onClick={togglePushToTalk} />
+      <Button look="danger" icon={PhoneOff} aria-label="Hang up" onClick={hangUp}>
+        <span className="desk-only">Hang up</span>
+      </Button>
+    </>
+  );
+}
+
+export function Level() {
+  return <meter className="level" aria-label="The microphone's level" value={useCell(level)} />;
+}
+
+function Said({ said }: Pick<Call, "said">) {
+  const list = useRef<HTMLDListElement>(null);
+  useEffect(() => {
+    if (said.length > 0) list.current?.parentElement?.scrollTo({ top: list.current.scrollHeight });
+  }, [said]);
+  return (
+    <Scroller label="What has been said" className="said">
+      <dl ref={list}>
+        {said.map(({ id, who, text }) => (
+          <div key={id}>
+            <dt>{who === "person" ? "You" : "Tiller"}</dt>
+            <dd>{text}</dd>
+          </div>
+        ))}
+      </dl>
+    </Scroller>
+  );
+}
