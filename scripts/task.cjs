@@ -80,9 +80,20 @@ const tasks = {
   test() {
     const node = findNode();
     build(node);
-    const checks = [["biome", "ci", "--error-on-warnings"], ["tsc"], ["depcruise", "src"], ["knip"]];
+    const checks = [
+      ["biome", "ci", "--error-on-warnings"],
+      ["tsc"],
+      ["tsc", "-p", "src/frontends/web"],
+      ["depcruise", "src"],
+      ["knip"],
+    ];
     for (const command of [...(args.length > 0 ? [] : checks), ["vitest", "run", "--project", "quick", ...args]])
       run(node, command, 1);
+  },
+  "test:faces"() {
+    const node = findNode();
+    build(node);
+    run(node, ["vitest", "run", "--project", "faces", ...args], 1);
   },
   "test:install"() {
     const node = findNode();

@@ -6,7 +6,7 @@ import { hashOf } from "../system/hash.ts";
 import { randomId } from "../system/ids.ts";
 import { Failure } from "../thread/failure.ts";
 
-export const LINK_MINUTES = 10;
+const LINK_MINUTES = 10;
 const MAX_TOKENS = 200;
 const MAX_LINKS = 50;
 

@@ -89,7 +89,7 @@ test("a spoken task goes through the microphone and a local recogniser, starts a
   ]);
   await eventually(async () => expect(await page.evaluate("loudest")).toBeGreaterThan(0.1));
   await eventually(() =>
-    expect(w.query("SELECT value FROM memos WHERE name = 'voice'")[0].value).toContain("isAnnounced"),
+    expect(w.query("SELECT json FROM memos WHERE name = 'voice'")[0].json).toContain("isAnnounced"),
   );
 
   await panel.getByRole("link", { name: /Job 1.*done/ }).click();
@@ -105,13 +105,12 @@ test("dictation adds to the draft, and sends nothing", async () => {
   const { page, button, composer } = w.tab;
   await composer.fill("First:");
   await button("Dictate").click();
-  const levelIs = (holds) =>
-    page.waitForFunction(`document.querySelector("meter")?.value ${holds}`, undefined, { timeout: 30_000 });
-  await levelIs("> 0.1");
+  const level = () => page.getByRole("meter").evaluate((meter) => meter.value);
+  await eventually(async () => expect(await level()).toBeGreaterThan(0.1));
   // A word can have a silence in it, so only a long one is the end.
   let quietSince = Date.now();
   await eventually(async () => {
-    if ((await page.getByRole("meter").evaluate((meter) => meter.value)) > 0.05) quietSince = Date.now();
+    if ((await level()) > 0.05) quietSince = Date.now();
     expect(Date.now() - quietSince).toBeGreaterThan(1500);
   });
   await button("Finish the dictation").click();
