@@ -1,66 +1,94 @@
-// The built program with a warm home, a small git repository and the scripted model.
+// A throw-away home, a small git repository, and a model.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { Client } from "../src/api/client.ts";
+import { socketTransport } from "../src/api/socket.ts";
+import { openHome } from "../src/config/home.ts";
 import type { Script } from "../src/sim/model/script.ts";
 import { serveModel } from "../src/sim/model/server.ts";
 
-const BIN = join(import.meta.dirname, "../bin/tiller.cjs");
+export const BIN = join(import.meta.dirname, "../bin/tiller.cjs");
 
-export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
-}
-
-/** The median of each figure over several runs, after one that only warms up. */
-export async function medians<T extends Record<string, number>>(runs: number, measure: () => Promise<T>): Promise<T> {
-  const results = [await measure()];
-  for (let run = 0; run < runs; run++) results[run] = await measure();
-  return Object.fromEntries(
-    Object.keys(results[0]).map((key) => [key, median(results.map((result) => result[key]))]),
-  ) as T;
-}
-
-export function peakMegabytes(pid: number): number {
-  if (process.platform !== "linux") return Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
-}
-
-export async function rig() {
-  const root = mkdtempSync(join(tmpdir(), "tiller-bench-"));
-  const [cwd, home] = [join(root, "project"), join(root, "home")];
-  const env = { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: root, TILLER_HOME: home };
+/** The strict scripted model. Its script can be changed at any time. */
+export async function scriptedModel() {
   const state = { script: (() => ({ text: "done" })) as Script };
-  const server = await serveModel({ script: (request) => state.script(request) });
-  for (const folder of [cwd, home]) mkdirSync(folder);
-  execFileSync("git", ["init", "-q"], { cwd, env });
-  const providers = { bench: { api: "openai-chat", baseUrl: `${server.url}/v1` } };
-  writeFileSync(join(home, "config.json"), JSON.stringify({ defaults: { model: "bench/m", mode: "full" }, providers }));
+  const { url, close } = await serveModel({ script: (request) => state.script(request) });
+  return Object.assign(state, { url, [Symbol.asyncDispose]: close });
+}
 
-  const node = (...args: string[]) => {
-    const startedAt = performance.now();
-    const child = spawn(process.execPath, args, { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
-    let stdout = "";
-    child.stdout.on("data", (text) => (stdout += text));
-    const done = once(child, "close").then(([code]) => {
-      if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}`);
-      return { ms: performance.now() - startedAt, stdout };
-    });
-    return { pid: child.pid, startedAt, done };
-  };
-  const tiller = (...args: string[]) => node(BIN, ...args);
+/** For where the strict model's own work would hide Tiller's. */
+export async function bareModel(answer: RequestListener) {
+  const server = createServer(answer).listen(0, "127.0.0.1");
+  await once(server, "listening");
   return {
-    root,
-    url: server.url,
-    state,
-    node,
-    tiller,
-    hostPid: async () => JSON.parse((await tiller("host", "start", "--json").done).stdout).pid,
+    url: `http://127.0.0.1:${server.address().port}`,
+    [Symbol.dispose]: () => server.close().closeAllConnections(),
+  };
+}
+
+export const chatFrame = (delta: object, finish_reason: string | null = null) =>
+  `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+
+export function chatEnding(call?: { id: string; name: string; input: object }): string {
+  const tool_calls = call && [
+    { index: 0, id: call.id, function: { name: call.name, arguments: JSON.stringify(call.input) } },
+  ];
+  return `${chatFrame(call ? { tool_calls } : { content: "done" }, "stop")}data: [DONE]\n\n`;
+}
+
+export function repository(path: string): string {
+  mkdirSync(path, { recursive: true });
+  for (let number = 0; number < 20; number++)
+    writeFileSync(join(path, `file-${number}.js`), `export default ${number};\n`);
+  const git = "git init -q && git add . && git -c user.name=bench -c user.email=bench@localhost commit -qm start";
+  execFileSync("sh", ["-c", git], { cwd: path, env: { PATH: "/usr/bin:/bin" } });
+  return path;
+}
+
+export function rig(modelUrl: string, settings: object = {}) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "tiller-bench-")));
+  const cwd = repository(join(root, "project"));
+  const env = {
+    PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
+    HOME: root,
+    ...{ OLLAMA_HOST: modelUrl, LMSTUDIO_HOST: modelUrl, LLAMACPP_HOST: modelUrl },
+  };
+  const home = openHome({ TILLER_HOME: join(root, ".tiller") });
+  const providers = { bench: { api: "openai-chat", baseUrl: `${modelUrl}/v1` } };
+  writeFileSync(
+    home.settings,
+    JSON.stringify({ defaults: { model: "bench/m", mode: "full" }, providers, ...settings }),
+  );
+
+  const launch = (program: string, ...args: string[]) => {
+    const startedAt = performance.now();
+    const child = spawn(program, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"]) child[name].on("data", (text) => (output[name] += text));
+    const done = once(child, "close").then(([code]) => {
+      if (code !== 0) throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${output.stderr.slice(-500)}`);
+      return { ms: performance.now() - startedAt, stdout: output.stdout };
+    });
+    return { startedAt, done };
+  };
+  const tiller = (...args: string[]) => launch(process.execPath, BIN, ...args);
+  const json = async (...args: string[]) => JSON.parse((await tiller(...args, "--json").done).stdout);
+  const startHost = async (): Promise<number> => (await json("host", "start")).pid;
+  let starting: Promise<unknown> | undefined;
+  const revive = async () => {
+    starting ??= startHost().finally(() => (starting = undefined));
+    await starting.catch(() => {});
+  };
+  return {
+    ...{ root, cwd, env, home, launch, tiller, json, startHost },
+    api: new Client(socketTransport(home.socket), { revive, maxReconnects: 100 }),
     async [Symbol.asyncDispose]() {
       await tiller("host", "stop").done;
-      await server.close();
-      rmSync(root, { recursive: true });
+      rmSync(root, { recursive: true, maxRetries: 5 });
     },
   };
 }

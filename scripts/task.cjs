@@ -50,6 +50,15 @@ function build(node) {
   run(node, [node, "scripts/build.mjs"]);
 }
 
+function runWithAgents(node, command) {
+  install(node, agentsFolder);
+  // Root can give the agents a network with nothing but loopback in it.
+  const offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
+  const canIsolate = spawnSync(offline[0], [...offline.slice(1), "true"]).status === 0;
+  if (!canIsolate) console.error("tiller: no network namespace can be made, so the agents can reach the network.");
+  run(node, [...(canIsolate ? offline : []), ...command], 1);
+}
+
 const tasks = {
   // npm runs this after an install in the checkout, before packing, and in the clone of an install from git.
   prepare() {
@@ -105,17 +114,12 @@ const tasks = {
   "test:agents"() {
     const node = findNode();
     build(node);
-    install(node, agentsFolder);
-    // Root can give the agents a network with nothing but loopback in it.
-    const offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
-    const canIsolate = spawnSync(offline[0], [...offline.slice(1), "true"]).status === 0;
-    if (!canIsolate) console.error("tiller: no network namespace can be made, so the agents can reach the network.");
-    run(node, [...(canIsolate ? offline : []), "vitest", "run", "--project", "agents", ...args], 1);
+    runWithAgents(node, ["vitest", "run", "--project", "agents", ...args]);
   },
   bench() {
     const node = findNode();
     build(node);
-    run(node, [node, "bench/bench.ts", ...args], 1);
+    runWithAgents(node, [node, "bench/bench.ts", ...args]);
   },
   format() {
     const node = findNode();

@@ -1,9 +1,6 @@
 // The log's vocabulary. Stored events never change, so a field here may be added but not renamed or removed.
-import type { FolderEvent, Worktree } from "./folder-events.ts";
-
-export type { ChangedFile, Skipped, Worktree } from "./folder-events.ts";
-
 import type { Reason } from "./failure.ts";
+import type { FolderEvent, Worktree } from "./folder-events.ts";
 import type { JsonObject } from "./json.ts";
 
 export const MODES = ["read", "ask", "edit", "full"] as const;

@@ -2,6 +2,7 @@
 import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { codeOf } from "../thread/failure.ts";
+import type { Span } from "../thread/folder-events.ts";
 import { homeIn } from "./capture.ts";
 import { inBatches, isFolder, type Sight, syncFolder, View } from "./disk.ts";
 import { type Edit, isSame, stepsOf, type Version } from "./edits.ts";
@@ -10,7 +11,6 @@ import { covers, onDisk, parentsOf, type RawPath, textOf } from "./paths.ts";
 import { LINK_MODE, type Picture, permissionsOf } from "./picture.ts";
 import { fileAt, hollowFolders } from "./standing.ts";
 import type { Job } from "./store.ts";
-import type { Span } from "./workspace.ts";
 
 /** Trouble with one file, which need not stop the others. */
 const REFUSALS = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];

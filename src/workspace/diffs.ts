@@ -1,11 +1,10 @@
 // The net change of several spans, as a list of files or as a patch.
-import type { ChangedFile } from "../thread/events.ts";
+import type { ChangedFile, Span } from "../thread/folder-events.ts";
 import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
 import { EMPTY_TREE, editTree } from "./objects.ts";
 import { type RawPath, splitRecords, textOf } from "./paths.ts";
 import type { Job } from "./store.ts";
 import { redo } from "./three-way.ts";
-import type { Span } from "./workspace.ts";
 
 export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile[]> {
   const { edits, pairs } = await netChange(job, spans);

@@ -1,5 +1,6 @@
 // What spans did to each file.
 import { Failure } from "../thread/failure.ts";
+import type { Span } from "../thread/folder-events.ts";
 import type { Entry } from "./objects.ts";
 import { isSafe, parentsOf, type RawPath, splitRecords, textOf } from "./paths.ts";
 import {
@@ -12,7 +13,6 @@ import {
   readPictures,
 } from "./picture.ts";
 import type { Job } from "./store.ts";
-import type { Span } from "./workspace.ts";
 
 export interface Version extends Entry {
   permissions: number;

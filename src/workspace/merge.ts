@@ -1,6 +1,7 @@
 // Plans to make the changes of spans in a folder. It only reads there.
 import { constants } from "node:fs";
 import { access } from "node:fs/promises";
+import type { Span } from "../thread/folder-events.ts";
 import { capture, homeIn } from "./capture.ts";
 import { filterInBatches, isFolder, View } from "./disk.ts";
 import {
@@ -20,7 +21,7 @@ import { notePermissions, type Picture, permissionsOf, writePicture } from "./pi
 import { fileAt, hollowFolders } from "./standing.ts";
 import type { Job } from "./store.ts";
 import { redo } from "./three-way.ts";
-import type { Merge, Span } from "./workspace.ts";
+import type { Merge } from "./workspace.ts";
 
 export async function planMerge(job: Job, folder: string, spans: Span[]): Promise<Merge> {
   const { thread, signal } = job.errand;

@@ -1,7 +1,7 @@
 // A file's name is bytes, and need not be UTF-8. In this layer a path inside a folder has one character for each byte.
 export type RawPath = string;
 
-export const rawOf = (text: string): RawPath => Buffer.from(text).toString("latin1");
+const rawOf = (text: string): RawPath => Buffer.from(text).toString("latin1");
 export const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
 export const textOf = (path: RawPath): string => bytesOf(path).toString();
 

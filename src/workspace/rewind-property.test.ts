@@ -5,7 +5,7 @@ import { isDeepStrictEqual as same } from "node:util";
 import { expect, test } from "vitest";
 import { backwards, contentsOf, workspaceRig } from "../../test/support/workspace-rig.ts";
 import { Random } from "../sim/scenario/random.ts";
-import type { Span } from "./workspace.ts";
+import type { Span } from "../thread/folder-events.ts";
 
 const SEEDS = Number(process.env.TILLER_TEST_SEEDS ?? 10);
 const NAMES = [

@@ -1,6 +1,6 @@
 // Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
 import type { Environment } from "../system/environment.ts";
-import type { ChangedFile, Skipped, Worktree } from "../thread/events.ts";
+import type { ChangedFile, Skipped, Span, Worktree } from "../thread/folder-events.ts";
 
 /** For whom the work is done. `git` is looked for on the PATH of `env`. */
 export interface Errand {
@@ -12,12 +12,6 @@ export interface Errand {
 export interface Snapshot {
   tree: string;
   skipped: Skipped[];
-}
-
-/** From one snapshot to another. */
-export interface Span {
-  from: string;
-  to: string;
 }
 
 /** `span` goes from the folder as it is to the folder as it should be. Nothing in the folder has been touched. */

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promises";
 import { dirname, isAbsolute, join, normalize } from "node:path";
-import type { Worktree } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
+import type { Worktree } from "../thread/folder-events.ts";
 import { filterInBatches, isFolder, realFolder, View } from "./disk.ts";
 import { complaintOf } from "./git.ts";
 import { MAX_COPIED_FILES } from "./limits.ts";
