@@ -1,9 +1,13 @@
 import { defineConfig } from "vitest/config";
 
+/** These test the simulator, not the product. */
+const SLOW = ["src/sim/planted-faults.test.ts", "test/sim-target.test.ts"];
+
 export default defineConfig({
   test: {
     projects: [
-      { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"] } },
+      { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"], exclude: SLOW } },
+      { extends: true, test: { name: "slow", include: SLOW, testTimeout: 180_000 } },
       { extends: true, test: { name: "faces", include: ["test/faces/*.test.ts"], testTimeout: 120_000 } },
       { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 600_000 } },
       { extends: true, test: { name: "agents", include: ["test/agents/*.test.ts"], testTimeout: 180_000 } },

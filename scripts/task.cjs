@@ -50,6 +50,12 @@ function build(node) {
   run(node, [node, "scripts/build.mjs"]);
 }
 
+function runTests(project) {
+  const node = findNode();
+  build(node);
+  run(node, ["vitest", "run", "--project", project, ...args], 1);
+}
+
 function runWithAgents(node, command) {
   install(node, agentsFolder);
   // Root can give the agents a network with nothing but loopback in it.
@@ -99,17 +105,12 @@ const tasks = {
     for (const command of [...(args.length > 0 ? [] : checks), ["vitest", "run", "--project", "quick", ...args]])
       run(node, command, 1);
   },
-  "test:faces"() {
-    const node = findNode();
-    build(node);
-    run(node, ["vitest", "run", "--project", "faces", ...args], 1);
-  },
+  "test:faces": () => runTests("faces"),
+  "test:slow": () => runTests("slow"),
   "test:install"() {
-    const node = findNode();
-    build(node);
     // The installs are tried on the Node that npm itself runs on, however old.
     process.env.INSTALL_TEST_PATH = process.env.PATH;
-    run(node, ["vitest", "run", "--project", "install", ...args], 1);
+    runTests("install");
   },
   "test:agents"() {
     const node = findNode();

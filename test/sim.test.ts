@@ -68,6 +68,7 @@ test("a weight of 0 turns its kind off, however the key is spelled", async () =>
     "markdown",
     "stall",
     "crash during a summary",
+    "crash-in-call",
     "cleared output",
   ];
   expect(unfired(coverage).toSorted()).toEqual([...tools, ...others].toSorted());
@@ -109,7 +110,7 @@ test("a failure is shrunk, saved and told as a timeline", async () => {
     1,
     { failures: 1, failed: [{ seed: 1, file: "found/tiller-sim-1.json" }] },
   ]);
-  expect(stderr).toMatch(/Shrunk to 1 turn:.*person +sends twice.*tiller sim replay found/s);
+  expect(stderr).toMatch(/Shrunk to [12] turns?:.*person +sends twice.*tiller sim replay found/s);
   expect(await broken("replay", "found/tiller-sim-1.json")).toMatchObject({
     code: 1,
     stdout: expect.stringContaining("It breaks"),

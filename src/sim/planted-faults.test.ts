@@ -184,7 +184,7 @@ const FAULTS = {
   },
   "unconfirmed steering sent again as new": {
     breaks: "nothing accepted is lost",
-    weights: OUTSIDE,
+    weights: weightsFrom(Object.entries({ faultyAgent: "100", steer: "40", interrupt: "20", agentDies: "20" })),
     plant: () =>
       around(Briefing, "apply", (apply, _, event) =>
         apply(event.type === "message.sent" ? { ...event, type: "notice" } : event),

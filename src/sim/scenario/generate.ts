@@ -35,7 +35,8 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Rec
   const api = anyFormat(random);
   const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
-  const call = random.chance((weights.get("call") ?? 0) / 100) ? planCall(random) : undefined;
+  const hasCall = random.chance((weights.get("call") ?? 0) / 100);
+  const call = hasCall ? planCall(random, weights.get("hostCrash") !== 0) : undefined;
   return withOtherWorkers(
     { version: 1, seed, api, contextWindow, files: project.files, turns: planned, call },
     weights,

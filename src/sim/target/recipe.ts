@@ -3,7 +3,7 @@ import * as z from "zod";
 import { Failure } from "../../thread/failure.ts";
 import type { Quirk } from "../model/script.ts";
 import { generate } from "../scenario/generate.ts";
-import { KEY_VARIABLE, PID_FILE } from "../scenario/project.ts";
+import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
 import { type Interaction, RESPONSES, type Step, scenarioSchema } from "../scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights, weightsFrom } from "../scenario/weights.ts";
@@ -66,7 +66,9 @@ export function generateForTarget(seed: number, weights: Weights, turns = DEFAUL
     steps: turn.steps.map(fairStep).map(limited),
     interaction: plain(turn.interaction),
   }));
-  return { ...scenario, turns: planned, refusedKey };
+  // Few agents can be pointed at a server of the other two formats.
+  const api = scenario.api === "anthropic" ? scenario.api : "openai-chat";
+  return { ...scenario, api, turns: planned, refusedKey };
 }
 
 /** An editor has one way to interrupt: it cancels. */
@@ -79,7 +81,9 @@ function fairStep(step: Step): Step {
   const calls = step.reply.calls?.map(({ name, input }) => {
     if (typeof input === "string" || typeof input.command !== "string") return { name, input };
     // An agent may wait for a background process, and may refuse a command that prints a key.
-    const parts = input.command.split("; ").filter((part) => !part.includes(PID_FILE) && !part.includes(KEY_VARIABLE));
+    const parts = input.command
+      .split("; ")
+      .filter((part) => !part.startsWith("sleep 600") && !part.includes(KEY_VARIABLE));
     return { name, input: { command: parts.join("; ") } };
   });
   return { ...step, reply: { ...step.reply, quirks, calls } };

@@ -29,9 +29,10 @@ export const callSchema = z.strictObject({
 
 export type CallPlan = z.infer<typeof callSchema>;
 
-export function planCall(random: Random): CallPlan {
+export function planCall(random: Random, mayCrash: boolean): CallPlan {
   const move = () => {
-    const kind = random.weighted(MOVES, (name) => CALL_MOVES[name]) ?? "handoff";
+    const kind =
+      random.weighted(MOVES, (name) => (name === "crash-in-call" && !mayCrash ? 0 : CALL_MOVES[name])) ?? "handoff";
     const afterMs = random.int(0, random.pick([100, 1500, 4000]));
     return { kind, afterMs, point: kind === "crash-in-call" ? random.int(1, 15) : undefined };
   };
