@@ -7,8 +7,7 @@ if (Number.parseInt(process.versions.node, 10) >= 24) {
     delete process.env.TILLER_LAUNCHED;
     process.on("disconnect", () => process.kill(process.pid, "SIGKILL")).channel?.unref();
   }
-  require("node:module").enableCompileCache();
-  const { main, build } = require("../dist/main.cjs");
+  const { main, build } = require("./load.cjs").load("main.cjs");
   const appFolder = `${__dirname}/../dist/web`;
   main(process.argv.slice(2), { command: [process.execPath, __filename], version: `${version}+${build}`, appFolder });
 } else {

@@ -1,11 +1,19 @@
-// Bundles src/ into dist/main.cjs, and each large library into a file of its own, which only its users load.
+// Bundles the client, the host, the simulator and each large library into files that only their users load.
 // CommonJS, because starting Node's ES module loader would take longer than all the rest of a client's start.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, extname, join } from "node:path";
+import { basename, dirname, extname, join, resolve } from "node:path";
 import { build } from "esbuild";
 import { buildExport } from "./build-export.mjs";
 import { buildWeb } from "./build-web.mjs";
+
+/** Each has its own copy of what else it uses. They share only the class that tells an expected failure. */
+const PARTS = {
+  main: "src/main.ts",
+  host: "src/server/index.ts",
+  sim: "src/sim/index.ts",
+  failure: "src/thread/failure.ts",
+};
 
 const LIBRARIES = {
   zod: "zod",
@@ -31,6 +39,10 @@ const startUp = {
         kind === "entry-point" ? undefined : { path: `./${file}.cjs`, external: true },
       );
     }
+    onResolve({ filter: /^\..*(index|failure)\.ts$/ }, ({ path, resolveDir, kind }) => {
+      const part = Object.keys(PARTS).find((name) => resolve(PARTS[name]) === resolve(resolveDir, path));
+      return part && kind !== "entry-point" ? { path: `./${part}.cjs`, external: true } : undefined;
+    });
     // A JSON entry point would export nothing.
     onLoad({ filter: /schema\.unstable\.json$/ }, ({ path }) => ({
       contents: `module.exports = ${readFileSync(path, "utf8")}`,
@@ -52,7 +64,7 @@ const startUp = {
 };
 
 const { outputFiles, metafile } = await build({
-  entryPoints: { main: "src/main.ts", ...LIBRARIES },
+  entryPoints: { ...PARTS, ...LIBRARIES },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   bundle: true,

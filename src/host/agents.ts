@@ -6,7 +6,7 @@ import type { AgentInfo, AgentQuery } from "../api/api.ts";
 import { findAgents } from "../config/agents.ts";
 import { settingsFor } from "../config/project.ts";
 import { listCommands } from "../config/slash-commands.ts";
-import { withoutMark } from "../system/marks.ts";
+import { withoutMark } from "../system/environment.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
 import { Quotas } from "./quotas.ts";

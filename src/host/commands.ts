@@ -7,7 +7,7 @@ import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { expandCommand } from "../config/slash-commands.ts";
 import { within } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
-import { withoutMark } from "../system/marks.ts";
+import { withoutMark } from "../system/environment.ts";
 import type { Command, FolderCommand, Reply } from "../thread/commands.ts";
 import { decide, endsTurn } from "../thread/decide.ts";
 import type { Draft } from "../thread/draft.ts";

@@ -1,7 +1,7 @@
 // New threads: empty ones, and forks.
 import type { Fork, NewThread, ThreadSummary } from "../api/api.ts";
 import { settingsFor } from "../config/project.ts";
-import { withoutMark } from "../system/marks.ts";
+import { withoutMark } from "../system/environment.ts";
 import type { Draft } from "../thread/draft.ts";
 import { Failure } from "../thread/failure.ts";
 import type { Worktree } from "../thread/folder-events.ts";

@@ -1,7 +1,7 @@
 // The host as a process: the lock, the socket, and when to leave.
 
 import { once } from "node:events";
-import { chmodSync, existsSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, lstatSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Admin } from "../api/admin.ts";
@@ -18,9 +18,9 @@ import { RESTARTS_VARIABLE } from "../system/watcher.ts";
 import { Failure } from "../thread/failure.ts";
 import { homeAdmin } from "./admin.ts";
 import { type Assembly, assemble, markOf } from "./assemble.ts";
-import { HOST_ARGUMENT, type Installation } from "./launch.ts";
 import { serveRoutes } from "./route.ts";
 import { routesFor } from "./routes.ts";
+import { HOST_ARGUMENT, type Installation } from "./spawn.ts";
 import { adoptStandaloneRuns } from "./standalone.ts";
 import { Web } from "./web.ts";
 
@@ -43,10 +43,18 @@ export async function startDaemon(
   if (unlock === undefined) return undefined;
   if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
     renameSync(home.log, `${home.log}.old`);
-  await killMarked(markOf(home));
+  // A host that ends in good order ends its processes, and only then removes this link.
+  if (lstatSync(home.pid, { throwIfNoEntry: false })) await killMarked(markOf(home));
+  else notePid(home);
   const daemon = new Daemon(home, installation, onDemand, unlock);
   await daemon.open();
   return daemon;
+}
+
+/** A link takes no block, so this works on a full disk too. */
+function notePid({ pid }: Home): void {
+  rmSync(pid, { force: true });
+  symlinkSync(String(process.pid), pid);
 }
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
@@ -163,9 +171,7 @@ export class Daemon {
 
   async #listen(): Promise<void> {
     rmSync(this.#home.socket, { force: true });
-    // A link takes no block, so this works on a full disk too.
-    rmSync(this.#home.pid, { force: true });
-    symlinkSync(String(process.pid), this.#home.pid);
+    notePid(this.#home);
     await once(this.#server.listen(this.#home.socket), "listening");
     chmodSync(this.#home.socket, 0o600);
   }

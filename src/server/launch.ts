@@ -1,29 +1,13 @@
 // A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
 
-import { once } from "node:events";
-import { closeSync, openSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import type { HostStatus } from "../api/admin.ts";
 import { Client } from "../api/client.ts";
 import { socketTransport } from "../api/socket.ts";
 import { fetchTransport } from "../api/transport.ts";
 import type { Home } from "../config/home.ts";
-import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
-
-export interface Installation {
-  /** What runs this copy of Tiller. */
-  command: readonly [string, ...string[]];
-  version: string;
-  /** Where the web app's files are. */
-  appFolder: string;
-}
-
-/** The argument that makes the program a background host. It is not for people. */
-export const HOST_ARGUMENT = "--as-host";
-
-/** What a starting host prints for the client that started it. */
-export interface StartReport {
-  error?: Reason;
-}
+import { Failure, reasonOf } from "../thread/failure.ts";
+import { earlyStart, type Installation, startHost } from "./spawn.ts";
 
 /** For a client that stays open, and so waits for its host however long that is away. */
 interface Patience {
@@ -33,7 +17,6 @@ interface Patience {
 
 const FIRST_PAUSE_MS = 200;
 const LONGEST_PAUSE_MS = 5000;
-const START_LIMIT_MS = 30_000;
 const MAX_START_ATTEMPTS = 3;
 const EXIT_LIMIT_MS = 10_000;
 const EXIT_POLL_MS = 10;
@@ -61,6 +44,7 @@ export async function connect(
     }
     throw new Failure("host_stuck", `The host dies as it starts. See ${home.log}.`);
   };
+  await earlyStart();
   const { version } = await ensureHost();
   if (version !== installation.version) {
     if (await stopHost(home, true)) await ensureHost();
@@ -132,39 +116,4 @@ async function exits(pid: number): Promise<boolean> {
     await new Promise((resolve) => setTimeout(resolve, EXIT_POLL_MS));
   }
   return !isAlive(pid);
-}
-
-/** Returns when the new process serves, has found that another does, or has died. */
-async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
-  const { spawn } = await import("node:child_process");
-  const { withoutMark } = await import("../system/marks.ts");
-  const log = openLog(home);
-  const child = spawn(program, [...args, HOST_ARGUMENT], {
-    cwd: "/",
-    env: { ...withoutMark(process.env), TILLER_HOME: home.folder },
-    detached: true,
-    stdio: ["ignore", "pipe", log ?? "ignore"],
-  });
-  if (log !== undefined) closeSync(log);
-  child.unref();
-  let line = "";
-  const limit = setTimeout(() => child.stdout?.destroy(), START_LIMIT_MS);
-  child.stdout?.setEncoding("utf8").on("data", (text) => {
-    line += text;
-    if (line.endsWith("}\n")) child.stdout?.destroy();
-  });
-  await Promise.all([once(child, "spawn"), child.stdout && once(child.stdout, "close")]).finally(() =>
-    clearTimeout(limit),
-  );
-  const { error }: StartReport = JSON.parse(/^\{.*\}$/m.exec(line)?.[0] ?? "{}");
-  if (error) throw new Failure(error.code, error.message);
-}
-
-function openLog(home: Home): number | undefined {
-  try {
-    return openSync(home.log, "a", 0o600);
-  } catch {
-    // On a full disk the host still has something to say, and says it on the pipe.
-    return undefined;
-  }
 }

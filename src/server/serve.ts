@@ -4,8 +4,9 @@ import { writeSync } from "node:fs";
 import { type Home, openHome } from "../config/home.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { type Daemon, startDaemon } from "./daemon.ts";
-import { hostStatus, type Installation, type StartReport, stopHost } from "./launch.ts";
+import { hostStatus, stopHost } from "./launch.ts";
 import { loginEnvironment } from "./service.ts";
+import type { Installation, StartReport } from "./spawn.ts";
 
 export async function serveInBackground(installation: Installation): Promise<void> {
   let daemon: Daemon | undefined;

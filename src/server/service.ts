@@ -6,7 +6,7 @@ import type { Home } from "../config/home.ts";
 import type { Environment } from "../system/environment.ts";
 import { realFiles } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
-import type { Installation } from "./launch.ts";
+import type { Installation } from "./spawn.ts";
 
 const LOGIN_LIMIT_MS = 10_000;
 /** A login script may print anything before the variables. */

@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import * as fs from "node:fs/promises";
+import fs from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../thread/failure.ts";
 

@@ -2,19 +2,11 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
-import type { Environment } from "./environment.ts";
-
-/** Its value is `home.host.thread.command.`, so each prefix names a wider family. */
-export const MARK_VARIABLE = "TILLER_MARK";
+import { MARK_VARIABLE } from "./environment.ts";
 
 // Each round kills what the last one's victims started while it was looking.
 const MAX_KILL_ROUNDS = 50;
 const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
-
-export function withoutMark(env: Environment): Environment {
-  const { [MARK_VARIABLE]: _, ...rest } = env;
-  return rest;
-}
 
 export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {

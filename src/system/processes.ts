@@ -3,8 +3,9 @@ import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { setTimeout as delay, setImmediate as nextLoop } from "node:timers/promises";
 import type { Environment } from "./environment.ts";
+import { MARK_VARIABLE } from "./environment.ts";
 import { isGroupAlive } from "./groups.ts";
-import { killMarked, MARK_VARIABLE, signalIfAlive, signalMarked } from "./marks.ts";
+import { killMarked, signalIfAlive, signalMarked } from "./marks.ts";
 import { openPipe } from "./pipes.ts";
 
 export interface ProcessSpec {

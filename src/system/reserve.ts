@@ -1,5 +1,5 @@
 // A file that only holds space, to be given up when a full disk would keep a turn from ending.
-import { randomBytes } from "node:crypto";
+
 import { existsSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 
@@ -10,6 +10,7 @@ export function keepReserve(path: string): void {
   if (existsSync(path)) return;
   try {
     const { bavail, bsize } = statfsSync(dirname(path));
+    const { randomBytes } = process.getBuiltinModule("node:crypto");
     // Random, or a compressing file system would set nothing aside.
     if (bavail * bsize > 2 * RESERVE_BYTES) writeFileSync(path, randomBytes(RESERVE_BYTES));
   } catch {

@@ -1,7 +1,7 @@
 // A host that is killed cannot clean up after itself. This small shell on a pipe sees the pipe close, and does.
 import { spawn } from "node:child_process";
 import { Socket } from "node:net";
-import { MARK_VARIABLE, withoutMark } from "./marks.ts";
+import { MARK_VARIABLE, withoutMark } from "./environment.ts";
 
 /** Tells a restarted host how many restarts in a row led to it. */
 export const RESTARTS_VARIABLE = "TILLER_RESTARTS";

@@ -6,7 +6,7 @@ export interface Remote {
   token?: string;
 }
 
-/** What the command line needs and must not import. `main.ts` supplies it, loading each part on use. */
+/** What the command line needs and must not import. `src/ports.ts` supplies it. */
 export interface Ports {
   version: string;
   newKey(): string;

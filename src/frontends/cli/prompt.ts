@@ -1,6 +1,5 @@
 import { constants, openSync, readSync } from "node:fs";
-import { createInterface } from "node:readline";
-import { ReadStream } from "node:tty";
+import type { ReadStream } from "node:tty";
 import type { Request } from "../../thread/events.ts";
 import { findOption } from "../../thread/requests.ts";
 import { oneLine } from "./output.ts";
@@ -16,7 +15,7 @@ export async function askAtKeyboard(request: Request, signal: AbortSignal): Prom
   const keyboard = signal.aborted ? undefined : openKeyboard();
   if (keyboard === undefined) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
-  const lines = createInterface({ input: keyboard, terminal: false, signal });
+  const lines = process.getBuiltinModule("node:readline").createInterface({ input: keyboard, terminal: false, signal });
   const ask = () => process.stderr.write(`  ${promptFor(request)}: `);
   const endPrompt = () => process.stderr.write("\r\x1b[K");
   signal.addEventListener("abort", endPrompt);
@@ -63,7 +62,7 @@ function openKeyboard(): ReadStream | undefined {
   for (const path of ["/dev/tty", "/dev/stderr"]) {
     try {
       const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-      const keyboard = new ReadStream(descriptor);
+      const keyboard = new (process.getBuiltinModule("node:tty").ReadStream)(descriptor);
       // Only raw mode gives up a line that is half typed.
       keyboard.setRawMode(true);
       while (hasRead(descriptor));

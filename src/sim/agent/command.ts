@@ -1,6 +1,6 @@
 // The faulty agent as a real process, for `tiller sim --real`.
 import { once } from "node:events";
-import { MARK_VARIABLE } from "../../system/marks.ts";
+import { MARK_VARIABLE } from "../../system/environment.ts";
 import { RealProcesses } from "../../system/processes.ts";
 import { realSystem } from "../../system/real.ts";
 import { FaultyAgent } from "./agent.ts";

@@ -4,8 +4,9 @@ import { once } from "node:events";
 import { oneLine, plain } from "../../frontends/cli/output.ts";
 import { realClock, within } from "../../system/clock.ts";
 import type { Environment } from "../../system/environment.ts";
+import { MARK_VARIABLE } from "../../system/environment.ts";
 import { randomId } from "../../system/ids.ts";
-import { killMarked, MARK_VARIABLE, signalIfAlive, signalMarked } from "../../system/marks.ts";
+import { killMarked, signalIfAlive, signalMarked } from "../../system/marks.ts";
 import { startWatcher, type Watcher } from "../../system/watcher.ts";
 
 /** The SDK's own limit is 32 MiB, so an editor would close the connection too. */

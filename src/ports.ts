@@ -1,0 +1,55 @@
+// Gives the command line what it must not import, loading each part on use.
+import { join } from "node:path";
+import type { Admin } from "./api/admin.ts";
+import { openHome } from "./config/home.ts";
+import type { Ports, Remote } from "./frontends/cli/ports.ts";
+import { connect, connectRemote, hostStatus, stopHost } from "./server/launch.ts";
+import type { Installation } from "./server/spawn.ts";
+import { randomId } from "./system/ids.ts";
+import { Failure } from "./thread/failure.ts";
+
+const server = () => import("./server/index.ts");
+const simulator = () => import("./sim/index.ts");
+
+export function portsOf(installation: Installation): Ports {
+  let remote: Remote | undefined;
+  const home = () => {
+    if (remote) throw new Failure("usage", "This acts on the machine that it is run on, so it cannot go with --host.");
+    return openHome(process.env);
+  };
+  const warn = (text: string) => process.stderr.write(`tiller: ${text}\n`);
+  const client: (...args: Parameters<Ports["connect"]>) => ReturnType<typeof connect> = async (patience) =>
+    remote ? connectRemote(remote, patience) : connect(home(), installation, warn, patience);
+  // Three of them need no host, and `doctor` is most wanted when none will start.
+  const adminFor = async (name: keyof Admin): Promise<Partial<Admin>> =>
+    remote || !["doctor", "trust", "approvals"].includes(name) ? {} : (await server()).homeAdmin(home());
+
+  const ports: Ports = {
+    version: installation.version,
+    newKey: randomId,
+    useRemote(given) {
+      remote = given;
+    },
+    isRemote: () => remote !== undefined,
+    connect: client,
+    async admin(name, query) {
+      const own = (await adminFor(name))[name];
+      return own ? Reflect.apply(own, undefined, [query]) : (await client()).admin(name, query);
+    },
+    hostStatus: () => (remote ? connectRemote(remote).status() : hostStatus(home())),
+    stopHost: () => (remote ? connectRemote(remote).shutDown({ onlyIfIdle: false }) : stopHost(home(), false)),
+    installHost: async (isWanted) => (await server()).installService(home(), installation, isWanted),
+    standalone: async () => (await server()).startStandalone(home()),
+    serve: async (onReady, isService) => (await server()).serveInForeground(home(), installation, onReady, isService),
+    approvals: async (cwd) => ({
+      list: () => ports.admin("approvals", { cwd }),
+      forget: async (rule) => void (await ports.admin("approvals", { cwd, forget: rule ?? true })),
+    }),
+    demo: async () => (await simulator()).runDemo(installation.command),
+    sim: async (words) => (await simulator()).runSimulator(words, installation.command),
+    keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),
+    pathInHome: (name) => join(openHome(process.env).folder, name),
+    filesIn: async (cwd) => (remote ? [] : (await import("./system/listing.ts")).listFiles(cwd)),
+  };
+  return ports;
+}

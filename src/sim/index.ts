@@ -1,0 +1,3 @@
+// The simulator's bundle.
+export { runSimulator } from "./command.ts";
+export { runDemo } from "./demo/demo.ts";
