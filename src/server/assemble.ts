@@ -14,6 +14,7 @@ import { randomId } from "../system/ids.ts";
 import { RealProcesses } from "../system/processes.ts";
 import { realSystem } from "../system/real.ts";
 import { keepReserve, releaseReserve } from "../system/reserve.ts";
+import { Spawner } from "../system/spawner.ts";
 import { startWatcher, type Watcher } from "../system/watcher.ts";
 import { gitWorkspace } from "../workspace/git-workspace.ts";
 
@@ -37,7 +38,7 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
   // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
   const watcher = startWatcher(mark, restartCommand);
-  const processes = new RealProcesses(mark, watcher.setGroups);
+  const processes = new RealProcesses(mark, watcher.setGroups, new Spawner(mark));
   const secrets = new Secrets();
   secrets.learn(process.env, DEFAULT_SETTINGS);
   const log = (error: unknown) =>

@@ -6,6 +6,7 @@ import { MARK_VARIABLE } from "./environment.ts";
 
 // Each round kills what the last one's victims started while it was looking.
 const MAX_KILL_ROUNDS = 50;
+const READERS = 64;
 const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
 
 export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean {
@@ -57,5 +58,6 @@ async function forEachEnvironment(visit: (pid: number, environment: string) => v
       visit(Number(pid), await readFile(`/proc/${pid}/environ`, "latin1").catch(() => ""));
     }
   };
-  await Promise.all([reader(), reader(), reader(), reader()]);
+  // Each read takes several turns of the event loop, which are long in a busy host.
+  await Promise.all(Array.from({ length: READERS }, reader));
 }

@@ -1,12 +1,14 @@
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
-import { setTimeout as delay, setImmediate as nextLoop } from "node:timers/promises";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Environment } from "./environment.ts";
 import { MARK_VARIABLE } from "./environment.ts";
 import { isGroupAlive } from "./groups.ts";
 import { killMarked, signalIfAlive, signalMarked } from "./marks.ts";
+import { readOutput, type Streams } from "./output.ts";
 import { openPipe } from "./pipes.ts";
+import type { Spawner } from "./spawner.ts";
 
 export interface ProcessSpec {
   command: readonly [string, ...string[]];
@@ -49,85 +51,113 @@ export type GroupObserver = (groups: number[]) => void;
 const TERM_GRACE_MS = 500;
 const EXIT_POLL_MS = 20;
 const GROUP_POLL_MS = 500;
-const MAX_DRAIN_ROUNDS = 64;
-/** Between reads of output that nobody wants, so that a flood in the background costs little. */
-const DISCARD_PAUSE_MS = 10;
+
+interface Started {
+  streams: Streams;
+  input?: Child["input"];
+  exit: Promise<Exit>;
+}
 
 export class RealProcesses implements Processes {
   readonly #mark: string;
   readonly #observe: GroupObserver;
   /** Live process groups and their marks. A group's id cannot be reused while it has a member. */
   readonly #groups = new Map<number, string>();
+  readonly #spawner: Spawner | undefined;
+  /** The marks of those that the spawner is about to start. */
+  readonly #ordered = new Map<Promise<void>, string>();
   #started = 0;
 
-  constructor(mark: string, observe: GroupObserver = () => {}) {
+  constructor(mark: string, observe: GroupObserver = () => {}, spawner?: Spawner) {
     this.#mark = mark;
     this.#observe = observe;
+    this.#spawner = spawner;
   }
 
-  start({ command: [program, ...args], cwd, env, owner, takesInput, sideInput, onOutput }: ProcessSpec): Child {
-    let input: Child["input"];
-    const mark = `${this.#mark}${owner}.${++this.#started}.`;
-    const exited = new Promise<Exit>((resolve, reject) => {
-      const pipe = openPipe();
-      let child: ChildProcess;
-      try {
-        const stdio: StdioOptions = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"];
-        if (sideInput) stdio.push("pipe");
-        child = spawn(program, args, { cwd, env: { ...env, [MARK_VARIABLE]: mark }, detached: true, stdio });
-      } finally {
-        if (pipe) closeSync(pipe.writeEnd);
-      }
-      const streams = { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr };
-      child.on("error", reject);
-      // A child that has stopped reading is about to be seen to exit.
-      input = child.stdin?.on("error", () => {});
-      const { pid } = child;
-      if (pid === undefined) return;
-      const side = child.stdio[3];
-      if (sideInput && side instanceof Socket) side.on("error", () => {}).end(sideInput, () => side.destroy());
-      this.#groups.set(pid, mark);
-      this.#observe([...this.#groups.keys()]);
+  start(spec: ProcessSpec): Child {
+    const mark = `${this.#mark}${spec.owner}.${++this.#started}.`;
+    const marked = { ...spec, env: { ...spec.env, [MARK_VARIABLE]: mark } };
+    const end = () => this.#end(mark);
+    try {
+      const { streams, input, exit } = this.#order(marked, mark) ?? this.#fork(marked, mark);
+      return { exited: readOutput(streams, spec.onOutput, exit), input, end };
+    } catch (error) {
+      return { exited: Promise.reject(error), end };
+    }
+  }
 
-      let chunks = 0;
-      let hasExited = false;
-      for (const name of ["stdout", "stderr"] as const) {
-        streams[name]?.on("data", (chunk: Buffer) => {
-          chunks++;
-          const handled = onOutput(chunk, name);
-          if (hasExited || !(handled instanceof Promise)) return;
-          streams[name]?.pause();
-          void handled.finally(() => streams[name]?.resume());
-        });
-      }
-      // Wait for exit, not for EOF: a background child can hold the pipe open for ever.
-      child.on("exit", async (code, signal) => {
-        hasExited = true;
-        for (const stream of Object.values(streams)) stream?.resume();
-        this.#forgetWhenEmpty(pid);
-        for (let round = 0, before = -1; chunks !== before && round < MAX_DRAIN_ROUNDS; round++) {
-          before = chunks;
-          // The first resumes in this turn of the event loop; only the second follows a fresh poll of the pipes.
-          await nextLoop();
-          await nextLoop();
-        }
-        for (const stream of Object.values(streams)) {
-          // Still read, or that background child would block on a full pipe or die on a closed one.
-          stream?.removeAllListeners("data").on("data", () => {
-            stream.pause();
-            setTimeout(() => stream.resume(), DISCARD_PAUSE_MS).unref();
-          });
-          if (stream instanceof Socket) stream.unref();
-        }
+  #fork({ command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec, mark: string): Started {
+    const startedAt = performance.now();
+    const pipe = openPipe();
+    let child: ChildProcess;
+    try {
+      const stdio: StdioOptions = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"];
+      if (sideInput) stdio.push("pipe");
+      child = spawn(program, args, { cwd, env, detached: true, stdio });
+    } finally {
+      if (pipe) closeSync(pipe.writeEnd);
+    }
+    this.#spawner?.note(performance.now() - startedAt, this.#groups.size);
+    const { pid } = child;
+    if (pid !== undefined) this.#track(pid, mark);
+    const side = child.stdio?.[3];
+    if (sideInput && side instanceof Socket) side.on("error", () => {}).end(sideInput, () => side.destroy());
+    const exit = new Promise<Exit>((resolve, reject) => {
+      child.on("error", reject).on("exit", (code, signal) => {
+        if (pid !== undefined) this.#forgetWhenEmpty(pid);
         resolve({ code, signal });
       });
     });
-    return { exited, input, end: () => this.#end(mark) };
+    // A child that has stopped reading is about to be seen to exit.
+    const input = child.stdin?.on("error", () => {});
+    return { streams: { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr }, input, exit };
+  }
+
+  #order(
+    { command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec,
+    mark: string,
+  ): Started | undefined {
+    const spawner = this.#spawner;
+    if (!spawner?.isReady || takesInput || sideInput) return undefined;
+    const pipes = [openPipe(), openPipe()].filter((pipe) => pipe !== undefined);
+    const [stdout, stderr] = pipes;
+    const { promise: answered, resolve: answer } = Promise.withResolvers<void>();
+    void answered.then(() => {
+      this.#ordered.delete(answered);
+      for (const { writeEnd } of pipes) closeSync(writeEnd);
+    });
+    if (stdout === undefined || stderr === undefined) return void answer();
+    this.#ordered.set(answered, mark);
+
+    const outputs = pipes.map(({ writeEnd }) => `/proc/${process.pid}/fd/${writeEnd}`);
+    let group: number | undefined;
+    const exit = new Promise<Exit>((resolve, reject) => {
+      const onStart = (pid: number) => {
+        group = pid;
+        this.#track(pid, mark);
+        answer();
+      };
+      const onExit = (code: number | null, signal: string | null) => {
+        if (group !== undefined) this.#forgetWhenEmpty(group);
+        resolve({ code, signal });
+      };
+      const onLost = () => {
+        answer();
+        void this.#end(mark).finally(() => onExit(null, "SIGKILL"));
+      };
+      spawner.order({ program, args, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
+    });
+    return { streams: { stdout: stdout.reader, stderr: stderr.reader }, exit: exit.finally(answer) };
+  }
+
+  #track(group: number, mark: string): void {
+    this.#groups.set(group, mark);
+    this.#observe([...this.#groups.keys()]);
   }
 
   /** Whether a command, or something that it left in the background, is still running. */
   get hasLeftovers(): boolean {
-    return this.#groups.size > 0;
+    return this.#groups.size + this.#ordered.size > 0;
   }
 
   endAll(owner: string): Promise<void> {
@@ -139,6 +169,7 @@ export class RealProcesses implements Processes {
   }
 
   async #end(prefix: string): Promise<void> {
+    for (const [answered, mark] of this.#ordered) if (mark.startsWith(prefix)) await answered;
     const groups = () => [...this.#groups].flatMap(([group, mark]) => (mark.startsWith(prefix) ? group : []));
     const signalled = groups().filter((group) => signalIfAlive(-group, "SIGTERM"));
     let areLeft = signalled.length + (await signalMarked(prefix, "SIGTERM")) > 0;

@@ -9,8 +9,8 @@ import { tokensOfTerm, tokensOfText } from "./grams.ts";
 import { passageOf, SEARCHED_EVENTS, simplify, snippetOf } from "./text.ts";
 
 /** What is done at one go, while the host can do nothing else. */
-const BATCH_EVENTS = 1000;
-const BATCH_CHARACTERS = 128_000;
+const BATCH_EVENTS = 400;
+const BATCH_CHARACTERS = 32_000;
 const MERGE_PAGES = 200;
 const CHECKED_CHARACTERS = 1_000_000;
 /** The index knows only the order of storing, which an import upsets. So many candidates at a time are put in order. */
