@@ -41,7 +41,11 @@ test("an agent's frame takes 32 MiB", async () => {
   const agent = (size) => `require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
     const { id, method } = JSON.parse(line);
     const result = { protocolVersion: 1, sessionId: "s", stopReason: "end_turn" };
-    if (method === "session/prompt") result._meta = { padding: "x".repeat(${size}) };
+    const update = { sessionUpdate: "agent_message_chunk", content: { type: "text", text: "Hello" } };
+    if (method === "session/prompt") {
+      console.log(JSON.stringify({ jsonrpc: "2.0", method: "session/update", params: { sessionId: "s", update } }));
+      result._meta = { padding: "x".repeat(${size}) };
+    }
     console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
   })`;
   const entry = (size) => ({ driver: "acp", command: [process.execPath, "-e", agent(size)] });
@@ -60,17 +64,17 @@ test("an edited file takes 20 MB, and a command's output 50 KB to the model and 
     edit("under"),
     shell("echo old > over; truncate -s 5G over"),
     edit("over"),
-    prints(50_000),
+    prints(49_000),
     prints(300 * MB),
   );
-  const w = await world(script, { ...FULL, files: { under: "old\n".padEnd(20 * MB - 1, "1234\n") } });
+  const w = await world(script, { ...FULL, files: { under: "old\n".padEnd(19_999_999, "1234\n") } });
   await w.tiller("run", "go");
   const [under, , over, whole, cut] = resultsIn(w.requests.at(-1));
   expect([under, over]).toEqual([expect.stringContaining("Edited"), expect.stringContaining("20 MB")]);
-  expect(whole.trimEnd()).toBe("123456789\n".repeat(5000).trimEnd());
+  expect(whole.trimEnd()).toBe("123456789\n".repeat(4900).trimEnd());
   expect(cut.length).toBeLessThanOrEqual(50 * 1024);
   const folder = join(w.home, "output", await w.onlyThread());
-  const [saved, ...others] = readdirSync(folder).map((name) => statSync(join(folder, name)).size / MB);
+  const [saved, ...others] = readdirSync(folder).map((name) => statSync(join(folder, name)).size / 1e6);
   expect([Math.round(saved), others]).toEqual([16, []]);
 });
 

@@ -5,7 +5,8 @@ import { FAILURE_CODES } from "../thread/failure.ts";
 import { REWIND_SCOPES } from "../thread/folder-events.ts";
 import { isRecord, type JsonObject } from "../thread/json.ts";
 
-const MAX_NAME_CHARACTERS = 4096;
+import { MAX_NAME_CHARACTERS } from "../thread/limits.ts";
+
 const LATEST_TIME = Date.UTC(9999, 0);
 
 const text = z.string();
@@ -155,7 +156,7 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   notice: z.object({ text }),
 };
 
-const BY_TYPE = new Map<string, z.ZodType>(Object.entries(SCHEMAS));
+export const EVENT_SCHEMAS = new Map<string, z.ZodType>(Object.entries(SCHEMAS));
 const envelope = z.object({ seq: count, at: time, type: name });
 
 /** Leaves the record as it is, so that its fields keep their order, and those of a later version stay. */
@@ -167,7 +168,7 @@ export function assertEvent(record: unknown, refusal: (cause: string) => Error):
     throw refusal(`${what} has a wrong "${issue?.path.join(".")}" (${issue?.message.replace(/^Invalid \w+: /, "")})`);
   };
   const { type } = check(envelope, "the event");
-  const schema = BY_TYPE.get(type);
+  const schema = EVENT_SCHEMAS.get(type);
   if (schema === undefined) throw refusal(`the type "${type}" is unknown. The file may be from a newer Tiller`);
   check(schema, `the ${type} event`);
 }

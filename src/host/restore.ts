@@ -103,7 +103,8 @@ class Restoration implements AsyncDisposable {
     const created = eventAfter(EMPTY_THREAD);
     if (created.type !== "thread.created") throw reader.refusal("a thread begins with thread.created");
     const arrival = this.#begin(created);
-    const isOver = () => /^(export\.|thread\.created$)/.test(String(reader.record?.type));
+    const isOver = (type = reader.record?.type) =>
+      typeof type === "string" && /^(export\.|thread\.created$)/.test(type);
     for (await reader.next(); reader.record && !isOver(); await reader.next()) {
       const event = eventAfter(arrival.state);
       arrival.state = fold(arrival.state, event);

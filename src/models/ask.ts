@@ -1,7 +1,9 @@
 import type { Endpoint, WireFormat } from "../config/endpoint.ts";
 import { sleep } from "../system/clock.ts";
 import type { Http } from "../system/http.ts";
+import type { Usage } from "../thread/events.ts";
 import { Failure, type Reason } from "../thread/failure.ts";
+import { MAX_COUNT } from "../thread/limits.ts";
 import { attempt } from "./attempt.ts";
 import { classify, ModelError } from "./errors.ts";
 import {
@@ -47,8 +49,9 @@ export async function askModel(
       const show = (item: string, text: string) => watcher.onDelta(item, text);
       const reply = await attempt(wire, { endpoint: asked, http, clock }, sent, show, signal);
       omissions.keep();
-      const cost = reply.usage.cost ?? endpoint.tariff?.costOf(reply.usage, clock.now());
-      return cost === undefined ? reply : { ...reply, usage: { ...reply.usage, cost } };
+      const usage = believable(reply.usage);
+      const cost = usage.cost ?? endpoint.tariff?.costOf(usage, clock.now());
+      return { ...reply, usage: cost === undefined ? usage : { ...usage, cost } };
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof ModelError)) throw error;
@@ -90,6 +93,17 @@ const wires: Partial<Record<WireFormat, Promise<Wire>>> = {};
 export function loadWire(api: WireFormat): Promise<Wire> {
   wires[api] ??= LOADERS[api]();
   return wires[api];
+}
+
+function believable({ input, output, cacheRead, cacheWrite, cost }: Usage): Usage {
+  const count = (value: number) => (value >= 0 && value <= MAX_COUNT ? value : 0);
+  const tokens = {
+    input: count(input),
+    output: count(output),
+    cacheRead: count(cacheRead),
+    cacheWrite: count(cacheWrite),
+  };
+  return cost !== undefined && cost === count(cost) ? { ...tokens, cost } : tokens;
 }
 
 function withUsableKey(endpoint: Endpoint): Endpoint {

@@ -22,3 +22,14 @@ export function checkMessage(text: string, images: Image[] = []): void {
     throw new Failure("too_large", "The message is over the limit of 10 MB. Put the text in a file and name the file.");
   }
 }
+
+/** Of tokens or dollars in one report. More is a server's mistake, and would spoil every sum that it joined. */
+export const MAX_COUNT = 1e11;
+
+/** Of a name that a thread's state holds, and so every commit and every list. */
+export const MAX_NAME_CHARACTERS = 4096;
+
+/** For what another program calls something. One that is too long counts as not given. */
+export function asName(given: string | undefined): string | undefined {
+  return given !== undefined && given.length <= MAX_NAME_CHARACTERS ? given : undefined;
+}

@@ -258,7 +258,10 @@ export class Realtime implements Speech {
     const status = response.status === "failed" || response.status === "completed" ? response.status : "cancelled";
     const items = [...(Array.isArray(response.output) ? response.output.map(recordOf) : []), ...active.calls];
     const calls = items
-      .filter((item) => status === "completed" && item.type === "function_call" && this.#isNew(`call ${item.call_id}`))
+      .filter(
+        (item) =>
+          status === "completed" && item.type === "function_call" && this.#isNew(`call ${textOf(item.call_id)}`),
+      )
       .map((item) => ({ id: textOf(item.call_id), name: textOf(item.name), arguments: textOf(item.arguments) }));
     if (active.isForeign) {
       for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_THE_PERSON));
@@ -272,7 +275,8 @@ export class Realtime implements Speech {
   #onError(error: JsonObject): void {
     const message = textOf(error.message).slice(0, 300).replace(/\.$/, "") || textOf(error.code) || "no reason given";
     const cause = textOf(error.event_id);
-    switch (remedyFor(`${error.code} ${error.type} ${message}`)) {
+    const kind = `${textOf(error.code)} ${textOf(error.type)}`;
+    switch (remedyFor(`${kind} ${message}`)) {
       case "await_response":
         // If a response began after the request, it was another's, and has been taken for ours.
         if (this.#asked) this.#asked.waits = true;
@@ -300,8 +304,7 @@ export class Realtime implements Speech {
         this.#end(`refuses to go on (${message})`, true);
         break;
       case undefined:
-        if (!this.#isReady)
-          this.#end(`refused the session (${message})`, !/server_error|rate_limit/.test(`${error.type} ${error.code}`));
+        if (!this.#isReady) this.#end(`refused the session (${message})`, !/server_error|rate_limit/.test(kind));
         this.#tell({ type: "trouble", message: `${this.#vendor.dialect.title} reports: ${message}.` });
         if (cause === this.#asked?.event) this.#refuse("failed");
     }

@@ -1,4 +1,5 @@
 // Seeded damage to good input, and a host in this process to give it to.
+import { expect } from "vitest";
 import { homeAt } from "../../src/config/home.ts";
 import { MemoryFiles } from "../../src/sim/memory/files.ts";
 import { Life } from "../../src/sim/memory/life.ts";
@@ -69,12 +70,13 @@ export function hostInMemory({ files: given = {}, settings = {}, processes = { e
     faults,
     logOf: async (id) =>
       (await Array.fromAsync(host.subscribe(id, { after: 0, follow: false }))).flat().filter(isEvent),
-    /** Fails if the work is not done within a day of the host's time. */
+    /** Lets the host's time run, and fails if the work hangs. */
     async within(work) {
       let isDone = false;
       const result = work().finally(() => (isDone = true));
       result.catch(() => {});
-      if (!(await clock.runUntil(() => isDone, 86_400_000))) throw new Error("It hangs.");
+      // Loading a module takes real time.
+      await expect.poll(() => clock.runUntil(() => isDone, 86_400_000), { timeout: 30_000, interval: 5 }).toBe(true);
       return result;
     },
     [Symbol.dispose]() {

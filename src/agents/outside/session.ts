@@ -6,7 +6,7 @@ import { Briefing } from "../../thread/briefing.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { Ending, Mode, SessionRecord } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
-import { MAX_RECOVERIES } from "../../thread/limits.ts";
+import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
 import { brief } from "../handoff.ts";
@@ -77,7 +77,7 @@ export class OutsideSession implements Session {
     // The model is kept, so that it is set again after a resume: not every agent remembers it.
     const used: Report[] = turn.state().target.model
       ? []
-      : [{ type: "thread.configured", model: connection.offer.model }];
+      : [{ type: "thread.configured", model: asName(connection.offer.model) }];
     await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
 
     const key = continuationKey(launch.spec, launch.env);
@@ -157,7 +157,7 @@ export class OutsideSession implements Session {
       driver: launch.spec.driver,
       key: continuationKey(launch.spec, launch.env),
       capabilities,
-      conversation,
+      conversation: asName(conversation),
       resumed,
     };
   }

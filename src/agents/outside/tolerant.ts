@@ -3,6 +3,8 @@ import * as z from "zod";
 import type { Image } from "../../thread/events.ts";
 import { isRecord, type JsonObject } from "../../thread/json.ts";
 
+import { MAX_COUNT } from "../../thread/limits.ts";
+
 export function maybe<T>(schema: z.ZodType<T>) {
   return schema.optional().catch(undefined);
 }
@@ -15,7 +17,7 @@ export function listOf<T>(schema: z.ZodType<T>) {
 }
 
 export const text = z.string().catch("");
-export const count = z.number().nonnegative().catch(0);
+export const count = z.number().nonnegative().max(MAX_COUNT).catch(0);
 /** It has come out of `JSON.parse`, so there is no need to look inside. */
 export const jsonObject = z.custom<JsonObject>(isRecord);
 export const anything = z.unknown();

@@ -62,7 +62,7 @@ function withCommand(args: string[]): string[] {
   return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["open", ...args] : args;
 }
 
-function program(ports: Ports): Command {
+export function program(ports: Ports): Command {
   const tiller = new Command("tiller")
     .description("A durable host for coding agents. Any unique prefix of a thread's id is enough.")
     .version(ports.version)
