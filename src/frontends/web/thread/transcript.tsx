@@ -27,8 +27,11 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
     useFlushSync: false,
   });
   // Only a row that is wholly above the view pushes it. One that is being read stays where it is.
-  rows.shouldAdjustScrollPositionOnItemSizeChange = ({ end }, growth) =>
-    !sticks.current && end + growth <= (scroller.current?.scrollTop ?? 0);
+  rows.shouldAdjustScrollPositionOnItemSizeChange = ({ index }) => {
+    const row = scroller.current?.querySelector(`[data-index="${index}"]`);
+    const top = scroller.current?.getBoundingClientRect().top ?? 0;
+    return !sticks.current && (row?.getBoundingClientRect().bottom ?? top) <= top;
+  };
   const [isAtEnd, toEnd] = useStickyEnd(scroller, sticks);
   useLayoutEffect(() => {
     if (found >= 0) rows.scrollToIndex(found, { align: "center" });
