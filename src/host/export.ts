@@ -8,8 +8,6 @@ import type { Attachment } from "./export-format.ts";
 import { type LiveThread, removed } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 
-export { restoreThread } from "./restore.ts";
-
 const PIECE_BYTES = 192 * 1024;
 
 export async function* exportThread(services: Services, thread: LiveThread): AsyncIterable<Uint8Array> {

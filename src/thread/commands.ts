@@ -42,6 +42,9 @@ export type Command = { key: string } & (
   | { type: "apply"; dryRun?: boolean }
 );
 
+/** As a front end writes it, before it is given its key. */
+export type Keyless<C = Command> = C extends unknown ? Omit<C, "key"> : never;
+
 /** These need a look at the folder before they can be decided. */
 export type FolderCommand = CommandOf<"rewind" | "rewind.undo" | "apply">;
 

@@ -16,6 +16,12 @@ export function fileLines({ files, count }: FileList, paint: Paint, most = Infin
   return count > lines.length ? [...lines, `  … and ${count - lines.length} more`] : lines;
 }
 
+/** Without its header if it is of one file, which its call has named. */
+export function hunksOf(diff: string): string {
+  const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
+  return visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
+}
+
 export function diffLine(line: string, paint: Paint): string {
   const style = ({ "+": "green", "-": "red", "@": "dim" } as const)[line.charAt(0)];
   return style ? paint(style, line) : line;

@@ -1,14 +1,15 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
 
-import type { Approval, Content, EventOf, Question, Target, ThreadEvent, Usage } from "../../thread/events.ts";
+import type { Approval, Content, EventOf, Question, ThreadEvent, Usage } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/fold.ts";
+import { nameOf } from "../../thread/marks.ts";
 import { shortId } from "../../thread/state.ts";
-import { diffLine, keepingLines } from "./files.ts";
+import { diffLine, hunksOf, keepingLines } from "./files.ts";
 import { clockTime, dollars, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
 const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
 const LINE_CHARACTERS = 200;
-const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
+export const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
 const STATUS_WORDS = { error: "failed", denied: "denied", cancelled: "cancelled", unknown: "outcome unknown" };
 
 export class Transcript {
@@ -91,7 +92,7 @@ export class Transcript {
           return: "going back to the first choice",
           undo: "going back",
         };
-        const line = `⇄ ${words[event.cause]}: ${workerOf(event.from)} → ${workerOf(event.to)}`;
+        const line = `⇄ ${words[event.cause]}: ${nameOf(event.from)} → ${nameOf(event.to)}`;
         const why = event.reason
           ? this.#clip(visible(event.reason.message), SHOWN_LINES.output, "head").map((part) =>
               paint("yellow", `! ${part}`),
@@ -256,11 +257,7 @@ export class Transcript {
   }
 
   #diff(diff: string, most: number): string[] {
-    // The heading names the file, if there is only one.
-    const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
-    const hunks = visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
-
-    return this.#clip(hunks, most, "head").map((line) => `  ${diffLine(line, this.#paint)}`);
+    return this.#clip(hunksOf(diff), most, "head").map((line) => `  ${diffLine(line, this.#paint)}`);
   }
 
   #ending({ at, outcome, reason, usage }: EventOf<"turn.ended">): string[] {
@@ -293,8 +290,4 @@ export function tokens({ input, output, cacheRead, cost }: Usage): string {
 
 export function withImages({ text, images = [] }: Content): string {
   return `${text.trim()}${images.length > 0 ? ` [${plural(images.length, "image")}]` : ""}`.trim();
-}
-
-function workerOf({ agent, model }: Target): string {
-  return [agent, model].filter(Boolean).join(" ");
 }

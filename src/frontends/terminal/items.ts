@@ -3,9 +3,9 @@ import { Markdown } from "@earendil-works/pi-tui";
 import type { PlanEntry, Request, Verdict } from "../../thread/events.ts";
 import type { CallStatus, Item, ItemOf, Stream } from "../../thread/live-view.ts";
 import { shortId } from "../../thread/state.ts";
-import { diffLine, fileLines } from "../cli/files.ts";
+import { diffLine, fileLines, hunksOf } from "../cli/files.ts";
 import { clockTime, duration, oneLine, plain, plural, visible } from "../cli/output.ts";
-import { tokens, withImages } from "../cli/transcript.ts";
+import { PLAN_SIGNS, tokens, withImages } from "../cli/transcript.ts";
 import { escaped } from "../words.ts";
 import { bold, cyan, dim, fit, green, MARKDOWN_THEME, paint, red, wrap, yellow } from "./theme.ts";
 
@@ -19,7 +19,7 @@ const UNFOLDED_LINES = 2000;
 const MAX_LINE_CHARACTERS = 4000;
 /** Markdown is parsed again with each piece that arrives. */
 const MAX_MARKDOWN_CHARACTERS = 100_000;
-const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
+
 const MARK_SIGNS = { switch: "⇄", retry: "↻", recovery: "↻", pause: "‖", rewind: "↶" };
 const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
   pending: [dim],
@@ -87,7 +87,7 @@ export function requestLines(request: Request, width: number): string[] {
     ...heading(command === undefined ? `Allow ${title}?` : "Run this command?"),
     ...indented(dim(visible(why.replace(/^./, (first) => first.toUpperCase())))),
     ...(command === undefined ? [] : indented(visible(command), "  $ ")),
-    ...hunksOf(diff ?? "").flatMap((line) => indented(diffLine(line, paint))),
+    ...(diff ? hunksOf(diff).split("\n") : []).flatMap((line) => indented(diffLine(line, paint))),
     ...(Object.keys(input).length > 0 ? indented(visible(JSON.stringify(input, null, 2))) : []),
   ];
 }
@@ -134,9 +134,7 @@ function callLines({ call, status, output, result, child }: ItemOf<"call">, look
     "",
     ...heading,
     ...(child ? [fit(dim(`  in thread ${shortId(child)}`), width)] : []),
-    ...clip(hunksOf(result?.diff ?? "").join("\n"), look, "diff", "head").flatMap((line) =>
-      lay(diffLine(line, paint), "    "),
-    ),
+    ...clip(hunksOf(result?.diff ?? ""), look, "diff", "head").flatMap((line) => lay(diffLine(line, paint), "    ")),
     ...printed.flatMap((line) => lay(dim(line), dim("  │ "))),
     ...(words ? [fit(colour(`  ✗ ${words}`), width)] : []),
   ];
@@ -170,13 +168,6 @@ function endingLines({ outcome, reason, usage, durationMs, changes, turn }: Item
       wrap(dim(visible(`${path} cannot be undone: ${why}`)), look.width, "  ", "  "),
     ),
   ];
-}
-
-/** The call names the file, if there is only one. */
-function hunksOf(diff: string): string[] {
-  const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
-  const text = visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();
-  return text === "" ? [] : text.split("\n");
 }
 
 function clip(text: string, { isUnfolded }: Look, what: keyof typeof FOLDED_LINES, keep: "head" | "tail"): string[] {

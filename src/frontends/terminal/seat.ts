@@ -1,12 +1,11 @@
 // The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
-import type { Command, Replies, Reply } from "../../thread/commands.ts";
+import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
 import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { LiveView } from "../../thread/live-view.ts";
 import { environment } from "../cli/sending.ts";
 
-type Keyless<C> = C extends Command ? Omit<C, "key"> : never;
 export type Start = Omit<NewThread, "key">;
 
 export interface Link {
@@ -107,8 +106,8 @@ export class Seat {
   }
 
   /** After the messages that were typed before it. */
-  command<C extends Keyless<Command>>(command: C): Promise<Replies[C["type"]]>;
-  command(command: Keyless<Command>): Promise<Reply> {
+  command<C extends Keyless>(command: C): Promise<Replies[C["type"]]>;
+  command(command: Keyless): Promise<Reply> {
     return this.#inOrder(async () => {
       if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
       return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment());

@@ -1,7 +1,7 @@
 // The page's one way to the host. A request waits for as long as the host is away, and is then sent again unchanged.
 import { Client } from "../../../api/client.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
-import type { Command, Replies, Reply } from "../../../thread/commands.ts";
+import type { Keyless, Replies, Reply } from "../../../thread/commands.ts";
 import { messageOf } from "../../../thread/failure.ts";
 import { Cell } from "./cell.ts";
 
@@ -37,10 +37,8 @@ export function newKey(): string {
   return [...crypto.getRandomValues(new Uint8Array(10))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-type Keyless<C> = C extends unknown ? Omit<C, "key"> : never;
-
-export function command<C extends Keyless<Command>>(thread: string, given: C): Promise<Replies[C["type"]]>;
-export function command(thread: string, given: Keyless<Command>): Promise<Reply> {
+export function command<C extends Keyless>(thread: string, given: C): Promise<Replies[C["type"]]>;
+export function command(thread: string, given: Keyless): Promise<Reply> {
   return api.command(thread, { ...given, key: newKey() });
 }
 
