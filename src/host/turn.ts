@@ -27,6 +27,9 @@ const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
 
+/** A browser never gives one, and need not hear that at each turn. */
+const toldOfEnvironment = new WeakSet<LiveThread>();
+
 /** The model is left to the agent, which knows where to look for one. With no model named, the agent may stay open too. */
 export function withDefaults(target: Target, { defaults }: Settings): Target {
   const agent = defaults.agent ?? ((target.model ?? defaults.model) ? NATIVE : undefined);
@@ -114,7 +117,7 @@ async function prepare(
   const notices = [
     neighbour &&
       `Thread ${shortId(neighbour)} is at work in this folder too, so each one's diff and rewind will take in the other's changes. To keep them apart, use --worktree.`,
-    thread.env === undefined && HOST_ENVIRONMENT_NOTICE,
+    thread.env === undefined && !toldOfEnvironment.has(thread) && HOST_ENVIRONMENT_NOTICE,
     agent !== NATIVE &&
       (turn?.options.maxCost ?? turn?.options.maxSteps) !== undefined &&
       `The limit on cost or steps holds only as far as ${agent} reports them while it works.`,
@@ -123,6 +126,7 @@ async function prepare(
       `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
   ];
   await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
+  if (thread.env === undefined) toldOfEnvironment.add(thread);
   return settings;
 }
 

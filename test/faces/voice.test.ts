@@ -75,7 +75,7 @@ test("a spoken task goes through the microphone and a local recogniser, starts a
   const { page, button } = w.tab;
   await page.addInitScript(listenIn);
   await page.goto(`${w.url}/?folder=${w.cwd}`);
-  await page.getByLabel("Model", { exact: true }).waitFor();
+
   await button("Call").click();
   const panel = page.getByRole("region", { name: "The call" });
   await eventually(async () =>

@@ -46,7 +46,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   return (
     <>
       <PageHeader title="New thread">
-        <CallButton cwd={found.value?.path} />
+        <CallButton cwd={folder.trim()} />
       </PageHeader>
       <div className="page">
         <div className="sheet new-thread">
