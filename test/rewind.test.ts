@@ -153,3 +153,13 @@ test("with no git the turn still runs, and says what cannot be undone", async ()
     "What turn 1 changed is not known",
   );
 });
+
+test("a turn that takes away a file that no snapshot has says so, and so does its rewind", async () => {
+  const big = Buffer.alloc(21 * 1024 * 1024);
+  const w = await scribeWorld({ ".gitignore": ".env\nlogs\n", ".env": "secret", "logs/a": "", big });
+  const id = await w.turns("$ mv .env env.bak; echo small > big; touch logs/b");
+  const [{ skipped }] = ofType(await w.events(id), "snapshot.ended");
+  expect(skipped.map(({ path }) => path)).toEqual([".env", "big"]);
+  const { gaps } = await w.json("rewind", id, "--to", "1", "--dry-run");
+  expect(gaps).toEqual([expect.stringContaining(".env"), expect.stringContaining("big")]);
+});

@@ -102,3 +102,11 @@ test("a thread can be renamed and archived, and a message brings it back", async
   await w.tiller("run", "--thread", id, "more");
   expect(await w.json("ls")).toMatchObject([{ id, title: "A better one", archived: false }]);
 });
+
+test("changes are applied with the folder's own line ends, when git checks the worktree out with others", async () => {
+  const w = await scribeWorld({ "kept.txt": "1\n2\n3\n", "gone.txt": "1\n" });
+  for (const line of ["config core.autocrlf true", "config core.safecrlf false", "add .", "commit -qm first"])
+    w.git(...line.split(" "));
+  await w.json("apply", await w.turns(["--worktree", "$ sed -i s/2/two/ kept.txt; rm gone.txt"]));
+  expect([w.text("kept.txt"), w.text("gone.txt")]).toEqual(["1\ntwo\n3\n", undefined]);
+});

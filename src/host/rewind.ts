@@ -19,6 +19,8 @@ interface Decision {
   endsSession?: boolean;
 }
 
+const JOB_WARNING = "A background command is still running, and what it wrote between turns stays. Stop ends it.";
+
 export function runFolderCommand(
   services: Services,
   { thread, supervisor }: Loaded,
@@ -85,7 +87,12 @@ async function rewind(
       reverts: reverted.map(({ number }) => number),
       writing,
     },
-    reply: { ...writtenBy(writing, gapsOf(reverted)), to, scope, text },
+    reply: {
+      ...writtenBy(writing, [...gapsOf(reverted), ...(thread.jobs.isRunning ? [JOB_WARNING] : [])]),
+      to,
+      scope,
+      text,
+    },
     endsSession: hides !== undefined,
   };
 }

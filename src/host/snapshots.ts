@@ -19,6 +19,7 @@ interface Subject {
 
 const SNAPSHOT_LIMIT_MS = 120_000;
 const MAX_SKIPPED = 20;
+const LOST = "it was ignored or too large when the turn began, and has been moved, replaced or deleted";
 
 export function listed(files: ChangedFile[]): FileList {
   return { files: files.slice(0, MAX_LISTED_CHANGES), count: files.length };
@@ -75,8 +76,13 @@ export class Snapshots {
     const event = await this.#take()
       .then(async ({ tree, skipped }): Promise<EventBody> => {
         const all = tree === open ? spans : [...spans, { from: open, to: tree }];
-        const files = all.length > 0 ? await this.#services.workspace.changes(this.errand(), all) : [];
-        const named = skipped.length > 0 ? skipped.slice(0, MAX_SKIPPED) : undefined;
+        const { workspace } = this.#services;
+        const [files, lost] = await Promise.all([
+          all.length > 0 ? workspace.changes(this.errand(), all) : [],
+          tree === open ? [] : workspace.lost(this.errand(), { from: open, to: tree }),
+        ]);
+        const gaps = [...lost.map((path) => ({ path, why: LOST })), ...skipped];
+        const named = gaps.length > 0 ? gaps.slice(0, MAX_SKIPPED) : undefined;
         return { type: "snapshot.ended", number, tree, ...listed(files), skipped: named };
       })
       .catch((error) => this.#missed(number, error));

@@ -2,7 +2,8 @@
 import type { ChangedFile, Span } from "../thread/folder-events.ts";
 import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
 import { EMPTY_TREE, editTree } from "./objects.ts";
-import { type RawPath, splitRecords, textOf } from "./paths.ts";
+import { covers, parentsOf, type RawPath, splitRecords, textOf } from "./paths.ts";
+import { readPictures } from "./picture.ts";
 import type { Job } from "./store.ts";
 import { redo } from "./three-way.ts";
 
@@ -21,6 +22,13 @@ export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile
     change: before && after ? "changed" : after ? "added" : "deleted",
     ...(lines.get(path) ?? { added: 0, removed: 0 }),
   }));
+}
+
+export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]> {
+  const pictureOf = await readPictures(job, [from, to]);
+  const { unseen } = pictureOf(to);
+  const parents = new Set([...unseen].flatMap(parentsOf));
+  return [...pictureOf(from).unseen].filter((path) => !covers(unseen, path) && !parents.has(path)).map(textOf);
 }
 
 /** Writes the patch in parts, and returns their files. */

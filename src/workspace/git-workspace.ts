@@ -4,7 +4,7 @@ import type { Processes } from "../system/processes.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { applySpan } from "./apply.ts";
 import { capture } from "./capture.ts";
-import { changedFiles, writePatch } from "./diffs.ts";
+import { changedFiles, lostFiles, writePatch } from "./diffs.ts";
 import { realFolder } from "./disk.ts";
 import { Git } from "./git.ts";
 import { planMerge } from "./merge.ts";
@@ -47,6 +47,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     snapshot: (errand, folder) => explained(errand, () => snapshot(errand, folder)),
     changes: async (errand, spans) =>
       spans.every(({ from, to }) => from === to) ? [] : work(errand, (job) => changedFiles(job, spans)),
+    lost: (errand, span) => work(errand, (job) => lostFiles(job, span)),
     patch: (errand, spans, paths) => spooled(errand, (job, nameOf) => writePatch(job, spans, nameOf, paths)),
     merge: (errand, folder, spans) => work(errand, async (job) => planMerge(job, await realFolder(folder), spans)),
     apply: (errand, folder, span) => work(errand, async (job) => applySpan(job, await realFolder(folder), span)),

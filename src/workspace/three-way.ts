@@ -14,7 +14,8 @@ export async function redo(
   const { before, after } = edit;
   if (isSame(current, before)) return after;
   if (isSame(current, after)) return current;
-  if (!current || !after) return "conflict";
+  if (!current) return "conflict";
+  if (!after) return before && (await differOnlyInLineEnds(job, before, current)) ? undefined : "conflict";
   if (!before) return current.id === after.id && isLink(current) === isLink(after) ? current : "conflict";
   if ([before, current, after].some(isLink)) return "conflict";
   const id = await mergeContent(job, before.id, current.id, after.id);
@@ -26,12 +27,30 @@ export async function redo(
 
 const isLink = ({ mode }: Version) => mode === LINK_MODE;
 
+/** Git may check a file out with other line ends than its twin in another worktree has. This converts to those of `model`. */
+function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
+  const hasCrlf = model.includes("\r\n");
+  if (hasCrlf === original.includes("\r\n") || model.includes(0) || original.includes(0)) return (content) => content;
+  return (content) => Buffer.from(content.toString("latin1").replace(/\r?\n/g, hasCrlf ? "\r\n" : "\n"), "latin1");
+}
+
+async function differOnlyInLineEnds(job: Job, before: Version, current: Version): Promise<boolean> {
+  if (before.id === current.id || before.mode !== current.mode || isLink(before)) return false;
+  const contentOf = await readAll(job, [before.id, current.id]);
+  const [old, now] = [contentOf(before.id), contentOf(current.id)];
+  return endingLike(now, old)(old).equals(now);
+}
+
 async function mergeContent(job: Job, before: string, current: string, after: string): Promise<string | undefined> {
   if (current === before) return after;
   if (after === before || after === current) return current;
   const ids = [current, before, after];
   const contentOf = await readAll(job, ids);
-  const files = ids.map((id) => ({ name: job.temporary(), content: contentOf(id) }));
+  const fitted = endingLike(contentOf(current), contentOf(before));
+  const files = ids.map((id) => ({
+    name: job.temporary(),
+    content: id === current ? contentOf(id) : fitted(contentOf(id)),
+  }));
   await Promise.all(files.map(({ name, content }) => writeFile(name, content)));
   // It fails on binary files too.
   const merged = await job.git(["merge-file", "--stdout", ...files.map(({ name }) => name)], { mayFail: true });

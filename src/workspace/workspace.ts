@@ -25,6 +25,8 @@ export interface Workspace {
   changes(errand: Errand, spans: Span[]): Promise<ChangedFile[]>;
   /** The same as a patch that `git apply` takes, binary files included. */
   patch(errand: Errand, spans: Span[], paths?: string[]): AsyncIterable<Buffer>;
+  /** What was ignored or skipped at the span's start, and is no longer there as such. No snapshot has what it held. */
+  lost(errand: Errand, span: Span): Promise<string[]>;
   /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
   merge(errand: Errand, folder: string, spans: Span[]): Promise<Merge>;
   /** Carries out a merge, also again after a crash. Returns the files at neither end of it, which it leaves alone. */

@@ -41,7 +41,7 @@ export async function send(
 export async function stop(ports: Ports, id: string, { json, clear }: JsonOption & { clear?: boolean }): Promise<void> {
   const reply = await (await ports.connect()).command(id, { type: "stop", key: ports.newKey(), clear });
   const words = [
-    reply.stopped ? "Stopped." : "Nothing was running.",
+    reply.stopped ? "Stopped." : "No turn was running. Any background command has been ended.",
     reply.dropped > 0 && `Dropped ${plural(reply.dropped, "queued message")}.`,
     reply.held > 0 && `Holding ${plural(reply.held, "queued message")} until: tiller resume ${shortId(id)}`,
   ];

@@ -21,7 +21,8 @@ export async function keepingUnsent<T>(ports: Ports, text: string, send: () => P
   } catch (error) {
     const { code, message } = reasonOf(error);
     const path = await ports.keepUnsent(text);
-    throw new Failure(code, `${message}\nYour message got no receipt${path ? `, and is kept in ${path}` : "."}`);
+    const fate = code === "host_unreachable" || code === "host_stuck" ? "got no receipt" : "was not taken";
+    throw new Failure(code, `${message}\nYour message ${fate}${path ? `, and is kept in ${path}` : "."}`);
   }
 }
 

@@ -37,6 +37,7 @@ export function memoryWorkspace(disk: Files): Workspace {
       return { tree, skipped: [] };
     },
     changes: async (_, spans) => [...new Map(spans.flatMap(differences).map((file) => [file.path, file])).values()],
+    lost: async () => [],
     async share() {},
     async release() {},
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
