@@ -71,7 +71,7 @@ describe.each(["openai", "dashscope"])("with %s", (dialect) => {
     );
     const call = await w.call();
     await call.handoff("Make it");
-    await call.hears("Job 1 wants to run touch made. Shall I allow it?");
+    await call.hears("Job 1 needs permission to run touch made. What do you say?");
     await eventually(() => expect(w.vendor.receipts).toHaveLength(3));
     expect(w.vendor.receipts.slice(1).map(({ output }) => JSON.parse(output).status)).toEqual(["error", "error"]);
     for (const words of ["What time is it?", "Yes, but not in production."])
@@ -185,4 +185,38 @@ test("a call needs the token and the right origin, moves to the newest page, and
   await w.json("token", "revoke", w.tokenId);
   await second.closed;
   await eventually(() => expect(w.sessions.map(({ isClosed }) => isClosed)).toEqual([true, true]));
+});
+
+test("a yes counts for nothing if the person speaks on, or after another question, which has the request asked again", async () => {
+  const w = await voiceWorld("openai", ({ messages }) =>
+    messages[0].text === "Ask" ? { text: "Shall I go on?" } : steps(shell("touch made"))({ messages }),
+  );
+  const allow = { request_id: "req_1", decision: "allow" };
+  const call = await w.call();
+  const [session] = w.sessions;
+  await call.handoff("Make it");
+  await call.hears("What do you say?");
+  await call.isListening();
+  session.startSpeech();
+  session.endSpeech("Yes", [{ name: "respond_permission", input: allow }], 1500);
+  await eventually(() => expect(session.unanswered).toBe(1));
+  session.startSpeech();
+  await eventually(() => expect(w.vendor.receipts[1]?.output).toContain('"error"'));
+  session.endSpeech("No, wait");
+
+  await call.handoff("Ask", (await call.ask("Another", "session_create")).handle);
+  await call.hears("Shall I go on?");
+  expect(await call.ask("Okay", "respond_permission", allow)).toMatchObject({ status: "error" });
+  await call.hears(/What do you say.*What do you say/s);
+  expect(w.text("made")).toBeUndefined();
+  expect(await call.ask("Okay", "respond_permission", allow)).toEqual({ status: "delivered" });
+});
+
+test("a task that the speech model hands off twice for the same words is one job", async () => {
+  const w = await voiceWorld("openai", steps());
+  await w.call();
+  w.sessions[0].endSpeech("Fix it", Array(2).fill({ name: "handoff", input: { task: "Fix it" } }));
+  await eventually(() => expect(w.vendor.receipts).toHaveLength(2));
+  expect(w.vendor.receipts[1]).toEqual(w.vendor.receipts[0]);
+  expect(ofType(await w.events(await w.onlyThread()), "message.accepted")).toHaveLength(1);
 });

@@ -34,6 +34,15 @@ export class Announcer {
     for (const handle of handlesIn(news)) this.#tries.delete(handle);
   }
 
+  /** Once the person has been asked something else, a yes may be for that. */
+  spoke(words: string): void {
+    if (/[?？]/.test(words)) this.asked = undefined;
+  }
+
+  askAgain(request: string): void {
+    if (request !== this.asked) this.#tries.delete(request);
+  }
+
   giveUp(news: Announcement): void {
     for (const handle of handlesIn(news)) this.#tries.set(handle, MAX_TRIES);
   }

@@ -216,9 +216,9 @@ export class Call {
 
   #onClosed(message: string): void {
     const unanswered = this.#owed ?? this.#response?.reply;
-    // Its words are in the seed. Once it has had a receipt, answering it again could do the work twice.
+    // Its words are in the seed. Once it has set something off, answering it again could do the work twice.
     this.#owed = unanswered?.utterance.text
-      ? { ...unanswered, mayAct: unanswered.mayAct && unanswered.round === 0 }
+      ? { ...unanswered, mayAct: unanswered.mayAct && unanswered.utterance.deeds.size === 0 }
       : undefined;
     const isLost = this.#speaking !== undefined || (unanswered?.round === 0 && this.#owed === undefined);
     if (this.#response?.soundSince !== undefined) this.#cutOff();
@@ -273,6 +273,7 @@ export class Call {
     this.#quietSince = this.#setting.clock.now();
     this.#playback.last = { response, at: this.#quietSince };
     if (words) this.#panel.transcript(id, "tiller", words, true);
+    if (!response.news?.request) this.#announcer.spoke(words);
     this.#talk.add("You", words);
     // Words that the person only paused in are answered with the rest of them, also if the rest turns out to be noise.
     if (
@@ -297,7 +298,7 @@ export class Call {
     });
   }
 
-  #deskFor({ reply, isCut }: Response): Desk {
+  #deskFor({ reply }: Response): Desk {
     const { api, newId } = this.#setting;
     const [options, hearing] = [this.#options, this.#hearing];
     return {
@@ -309,8 +310,10 @@ export class Call {
         options.thread = thread;
         this.#panel.update("thread", { type: "thread", thread });
       },
-      // A person who spoke on may have been taking their yes back.
-      answerTo: (request, mustBeYes) => hearing.answerIn(isCut ? undefined : reply?.utterance, request, mustBeYes),
+      answerTo: (request, mustBeYes) => {
+        this.#announcer.askAgain(request);
+        return hearing.answerIn(reply?.utterance, request, mustBeYes);
+      },
     };
   }
 
@@ -324,7 +327,8 @@ export class Call {
 
   #onJob({ handle: job, thread, task }: Job, { state, progress }: Standing): void {
     this.#panel.update(job, { type: "job", job, session: this.#setting.ledger.sessionOf(thread), thread, task, state });
-    if (state !== "running" || !progress || this.#speaking || this.#response) return;
+    // An agent's words must not come between the person's and the reply to them.
+    if (state !== "running" || !progress || !["listening", "speaking"].includes(this.#state) || this.#response) return;
     if (this.#panel.isNews(`progress ${job}`, progress))
       this.#line.speech?.addContext(`[BACKEND] [PROGRESS ${job}] ${quoted(progress, PROGRESS_CHARACTERS)}`);
   }

@@ -14,6 +14,8 @@ export interface Utterance {
   /** What was playing when they began. */
   over?: string;
   cutOff?: Announcement;
+  /** The receipts of what it has set off, by the call. */
+  deeds: Map<string, Record<string, unknown>>;
 }
 
 /** A transcript can come after the response to it. */
@@ -30,7 +32,12 @@ export class Hearing {
 
   /** The moment counts only for one that is new. */
   utterance(id: string, moment: Pick<Utterance, "follows" | "over"> = {}): Utterance {
-    const known = this.#utterances.get(id) ?? { id, words: Promise.withResolvers<string>(), ...moment };
+    const known = this.#utterances.get(id) ?? {
+      id,
+      words: Promise.withResolvers<string>(),
+      deeds: new Map(),
+      ...moment,
+    };
     const [oldest] = this.#utterances.set(id, known).keys();
     if (oldest !== undefined && this.#utterances.size > KEPT_UTTERANCES) this.#utterances.delete(oldest);
     return known;
@@ -48,10 +55,11 @@ export class Hearing {
   async answerIn(utterance: Utterance | undefined, request: string, mustBeYes: boolean): Promise<string> {
     const refusal = (why: string) =>
       new Failure("usage", `Not allowed: ${why}. The request is still open, and is on the screen.`);
-    if (utterance === undefined) throw refusal("the person had not finished");
-    if (utterance.follows !== request) throw refusal("the person spoke before they had heard this request");
+    if (utterance?.follows !== request) throw refusal("this request was not the last question that the person heard");
     const words = await this.wordsOf(utterance);
     if (words === "" || (mustBeYes && !isClearYes(words))) throw refusal("the person's words were not a plain yes");
+    // They may have been taking it back.
+    if ([...this.#utterances.values()].at(-1) !== utterance) throw refusal("the person spoke on");
     return words;
   }
 }

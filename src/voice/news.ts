@@ -61,7 +61,8 @@ function questionOf(request: OpenRequest): string {
   if (request.kind === "question") return `${spoken(request.job)} asks: ${describe(request, SPOKEN_CHARACTERS)}`;
   const isLong = (request.command ?? request.title).length > SUBJECT_CHARACTERS;
   const rest = isLong ? " That is only a part of it; the whole is on the screen." : "";
-  return `${spoken(request.job)} wants to ${request.command === undefined ? "use " : ""}${ended(describe(request, SUBJECT_CHARACTERS))}${rest} Shall I allow it?`;
+  // It ends in no word that its own echo could turn into a yes.
+  return `${spoken(request.job)} needs permission to ${request.command === undefined ? "use " : ""}${ended(describe(request, SUBJECT_CHARACTERS))}${rest} What do you say?`;
 }
 
 export const INSTRUCTIONS = `You are the voice of Tiller, which runs coding agents. You talk with a person and hand their work to threads. You never do the work yourself, and never make up a result.

@@ -18,7 +18,7 @@ export async function answerCalls(
   let [isWorthAWord, hasQuoted] = [false, false];
   for (const call of calls) {
     const receipt: Record<string, unknown> | undefined = reply
-      ? await runTool(call, desk, reply.mayAct)
+      ? await runTool(call, desk, reply.mayAct, reply.utterance.deeds)
       : NOT_THE_PERSON;
     const text = receipt ? JSON.stringify(receipt) : "";
     if (line.speech === speech) speech?.answerCall(call.id, text);

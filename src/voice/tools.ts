@@ -211,11 +211,15 @@ export const TOOL_SPECS: ToolSpec[] = [...TOOLS].map(([name, { description, sche
   return { name, description, parameters };
 });
 
-/** `mayAct` is false once the response follows an agent's words rather than the person's. */
+/**
+ * `mayAct` is false once the response follows an agent's words rather than the person's. `deeds` are the receipts of
+ * what the same words have set off already, which is not done twice.
+ */
 export async function runTool(
   { name, arguments: given }: SpeechCall,
   desk: Desk,
   mayAct: boolean,
+  deeds: Map<string, Receipt>,
 ): Promise<Receipt | undefined> {
   try {
     const found = TOOLS.get(name);
@@ -228,7 +232,10 @@ export async function runTool(
     const parsed = found.schema.safeParse(input);
     if (!parsed.success)
       throw new Error(`The arguments are not valid, so nothing was done: ${z.prettifyError(parsed.error)}`);
-    return await found.run(parsed.data, desk);
+    const deed = JSON.stringify([name, parsed.data]);
+    const receipt = deeds.get(deed) ?? (await found.run(parsed.data, desk));
+    if (receipt && !found.onlyLooks) deeds.set(deed, receipt);
+    return receipt;
   } catch (error) {
     return { status: "error", note: reasonOf(error).message };
   }

@@ -9,6 +9,7 @@ test("only plain agreement is a yes", () => {
     "don't allow it",
     "yes but not now",
     "is that okay",
+    "um is that okay",
     "okay?",
     "just a moment",
     "not sure",
@@ -22,6 +23,9 @@ test("the spoken line keeps bad news, wherever it stands", () => {
   const answer =
     "## Summary\n\nI changed `a.js`. It is shorter.\n\n```\nerror in code\n```\n- Three tests failed\n\nLet me know.";
   expect(gistOf(answer)).toBe("I changed a.js. Three tests failed.");
+  expect(gistOf("Done. No errors in lint. No type errors. It still works. 0 skipped. One failed.")).toBe(
+    "Done. One failed.",
+  );
 });
 
 test("an agent cannot write the host's marks", () => {

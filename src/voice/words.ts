@@ -4,6 +4,9 @@ const SPOKEN_CHARACTERS = 220;
 const BAD_NEWS =
   /\b(fail\w*|errors?|broke\w*|crash\w*|unable|cannot|can.t|couldn.t|could not|did ?n[o\W]?t|does ?n[o\W]?t|not (yet|able|pass\w*|work\w*|run|fixed|tested)|skipped|blocked|denied|timed out|regress\w*|still)\b|失败|错误|无法|未能/i;
 
+const NO_BAD_NEWS =
+  /\b(no|zero|0|without|nothing|none)( \w+)? (fail\w*|errors?|broke\w*|crash\w*|skipped|regress\w*)|\bstill (pass|work)/gi;
+
 const YES =
   /\b(yes|yeah|yep|yup|sure|ok|okay|approve[d]?|allow(ed)?|confirm(ed)?|go ahead|go for it|do it|run it|proceed)\b|是的|好的|可以|同意|允许|批准|确认|^[好是对行]$/g;
 const FILLER =
@@ -11,7 +14,7 @@ const FILLER =
 
 /** Nothing but agreement counts: "yes, but not in production" is no yes, and nor is "is that okay?". */
 export function isClearYes(text: string): boolean {
-  if (/[?？吗]|^\W*is\b/i.test(text)) return false;
+  if (/[?？吗]|\bis (that|this|it)\b|^\W*is\b/i.test(text)) return false;
   const words = wordsOf(text).join(" ");
   const rest = words.replace(YES, " ");
   return rest !== words && rest.replace(FILLER, " ").trim() === "";
@@ -31,7 +34,7 @@ function wordsOf(text: string): string[] {
   return text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
 }
 
-/** The first sentence of an answer, and the first two with bad news, wherever they stand. */
+/** The first sentence of an answer, and the first three with bad news, wherever they stand. */
 export function gistOf(answer: string): string {
   const sentences = answer
     .replace(/```.*?(```|$)/gs, "\n")
@@ -43,7 +46,7 @@ export function gistOf(answer: string): string {
     .filter(Boolean);
   const chosen = new Set([
     ...sentences.slice(0, 1),
-    ...sentences.filter((sentence) => BAD_NEWS.test(sentence)).slice(0, 2),
+    ...sentences.filter((sentence) => BAD_NEWS.test(sentence.replace(NO_BAD_NEWS, ""))).slice(0, 3),
   ]);
   return [...chosen].map((sentence) => ended(around(sentence, sentence.search(BAD_NEWS)))).join(" ");
 }

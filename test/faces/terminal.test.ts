@@ -250,3 +250,11 @@ test("without a terminal, it says what to use instead", async () => {
   const w = await world(steps());
   expect(await w.tiller("open")).toMatchObject({ code: 2, stderr: expect.stringContaining("tiller run") });
 });
+
+test("a mistake in the settings shows before anything is typed", async () => {
+  const w = await world(steps());
+  writeFileSync(join(w.home, "config.json"), "{oops");
+  const t = inTmux(w, "--model test/coder");
+  await t.shows("config.json");
+  expect(t.text()).toContain("new thread");
+});

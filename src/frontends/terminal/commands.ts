@@ -129,7 +129,7 @@ async function chooseAgent({ api, seat, pick }: Desk, given: string): Promise<vo
 
 async function chooseModel({ seat, pick }: Desk, given: string): Promise<void> {
   const choose = async () => {
-    const { models = [], problem } = (await seat.describe()) ?? {};
+    const { models = [], problem } = (await seat.describe(true)) ?? {};
     if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
     const choices = models.map(({ id, name, contextWindow, price }) => ({
       value: id,

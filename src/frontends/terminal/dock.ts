@@ -26,7 +26,9 @@ export function workLines({ view, sending, problem }: Seat, width: number): stri
   return [
     "",
     ...(open ? [...requestLines(open.request, width), ""] : []),
-    ...(problem ? wrap(red(visible(problem.message)), width) : []),
+    ...(problem
+      ? wrap(red(visible(problem.message) + (problem.code === "unknown_thread" ? " /new starts another." : "")), width)
+      : []),
     ...queue.map((line) => fit(dim(line), width)),
     ...(open ? wrap(yellow(`${promptFor(open.request)}, then Enter${more}`), width) : activityLines(view, width)),
   ];

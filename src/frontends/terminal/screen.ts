@@ -126,7 +126,7 @@ export class Screen implements Component, Desk {
 
   render(width: number): string[] {
     const { seat } = this;
-    seat.describe().catch(() => {});
+    void seat.describe();
     this.#signal(seat.view.requests[0]);
     const answers = this.#shown && (this.#editor.getText() === "" || this.#answering === this.#shown);
     this.#editor.borderColor = answers ? yellow : dim;

@@ -20,7 +20,7 @@ export class Seat {
   readonly view = new LiveView();
   /** Messages that the log does not show yet, by their ids. */
   readonly sending = new Map<string, string>();
-  /** Why the thread cannot be followed just now. */
+  /** Why the thread cannot be started, or followed just now. */
   problem: Reason | undefined;
   /** What the thread's agent offers, once it has said. */
   offer: AgentInfo | undefined;
@@ -71,17 +71,19 @@ export class Seat {
     };
   }
 
-  /** Asks the agent once, and again when it is another. */
-  describe(): Promise<AgentInfo | undefined> {
+  /** Asks the agent once, and again when it is another or when the last answer may be stale. */
+  describe(isAfresh = false): Promise<AgentInfo | undefined> {
+    if (isAfresh) this.#asked = undefined;
     const agent = this.chosen.agent ?? this.offer?.agent;
     if (this.#asked && (this.#asked.agent ?? this.offer?.agent) === agent) return this.#asked.answer;
     const ask = async () => {
       const [offer] = await this.#link.api.agents({ cwd: this.cwd, env: environment(), agent: agent ?? null });
       if (this.#asked?.agent === agent) this.offer = offer;
-      this.#link.onChange();
+      this.#noteBeforeThread(offer?.problem);
       return offer;
     };
     this.#asked = { agent, answer: ask() };
+    this.#asked.answer.catch((error) => this.#noteBeforeThread(reasonOf(error)));
     return this.#asked.answer;
   }
 
@@ -123,6 +125,12 @@ export class Seat {
     this.#left.abort();
   }
 
+  /** A thread's turn says for itself why it cannot work. */
+  #noteBeforeThread(problem: Reason | undefined): void {
+    if (this.#id === undefined) this.problem = problem;
+    this.#link.onChange();
+  }
+
   #inOrder<T>(work: () => Promise<T>): Promise<T> {
     const result = this.#last.then(work);
     this.#last = result.catch(() => {});
@@ -131,6 +139,7 @@ export class Seat {
 
   #attach(id: string): string {
     this.#id = id;
+    this.problem = undefined;
     void this.#follow(id);
     return id;
   }

@@ -162,7 +162,7 @@ class Caller {
     playback.count--;
     if (playback.cut.signal.aborted || line === undefined || line.hungUp.signal.aborted) return;
     this.#story.tell("person", `hears "${words}"`);
-    if (words.endsWith("Shall I allow it?")) this.#question = request;
+    if (words.endsWith("What do you say?")) this.#question = request;
     line.call.receive({ type: "played", response });
     this.#played.push({ words, isSure: !line.death.aborted });
   }
