@@ -198,10 +198,11 @@ test("a yes counts for nothing if the person speaks on, or after another questio
   await call.hears("What do you say?");
   await call.isListening();
   session.startSpeech();
-  session.endSpeech("Yes", [{ name: "respond_permission", input: allow }], 1500);
+  const transcribe = session.endSpeech("Yes", [{ name: "respond_permission", input: allow }], Infinity);
   await eventually(() => expect(session.unanswered).toBe(1));
   session.startSpeech();
-  await eventually(() => expect(w.vendor.receipts[1]?.output).toContain('"error"'));
+  transcribe();
+  await eventually(() => expect(w.vendor.receipts[1]?.output).toContain("spoke on"));
   session.endSpeech("No, wait");
 
   await call.handoff("Ask", (await call.ask("Another", "session_create")).handle);

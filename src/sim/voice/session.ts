@@ -63,8 +63,8 @@ export class VendorSession {
     if (this.#active) this.#finish("cancelled", []);
   }
 
-  /** The person has said these words, and the model is to answer with these calls. */
-  endSpeech(words: string, calls: PlannedCall[] = [], transcriptLateMs = 0): void {
+  /** The person has said these words, and the model is to answer with these calls. Returns what sends the transcript. */
+  endSpeech(words: string, calls: PlannedCall[] = [], transcriptLateMs = 0): () => void {
     const item_id = this.#speaking ?? this.#id();
     this.#speaking = undefined;
     this.#next = { calls };
@@ -72,9 +72,10 @@ export class VendorSession {
     this.#send({ type: "input_audio_buffer.committed", event_id: this.#id(), item_id });
     const type = "conversation.item.input_audio_transcription.completed";
     const usage = { type: "duration", seconds: 1 } as const;
-    this.#vendor.clock.after(transcriptLateMs, () =>
-      this.#send({ type, event_id: this.#id(), item_id, content_index: 0, transcript: words, usage }),
-    );
+    const transcribe = () =>
+      this.#send({ type, event_id: this.#id(), item_id, content_index: 0, transcript: words, usage });
+    if (transcriptLateMs < Infinity) this.#vendor.clock.after(transcriptLateMs, transcribe);
+    return transcribe;
   }
 
   /** For push-to-talk: what the next commit turns out to be. */
