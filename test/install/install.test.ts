@@ -3,8 +3,10 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { launchBrowser } from "../support/browser.ts";
+import { inTmux } from "../support/tmux.ts";
 import { scratchFolder } from "../support/tool-context.ts";
-import { ROOT } from "../support/world.ts";
+import { eventually, ROOT, world } from "../support/world.ts";
 
 const PATH = (process.env.INSTALL_TEST_PATH ?? process.env.PATH)
   .split(":")
@@ -32,10 +34,34 @@ function clone() {
   return { scratch, checkout, npm };
 }
 
-function expectDemoToPass(command, scratch) {
-  const env = { PATH, HOME: scratch, TILLER_NODE: process.execPath };
-  const { status, stdout, stderr } = spawnSync(command, ["demo"], { cwd: scratch, env, encoding: "utf8" });
-  expect([status, stdout], stderr).toEqual([0, expect.stringContaining("The demo passed")]);
+/** The demo, and each face. */
+async function expectToWork(command, scratch) {
+  const w = await world(() => ({ text: "Hello from the model" }));
+  const env = { ...w.env, PATH, TILLER_NODE: process.execPath };
+  const tiller = async (...args) => {
+    const { code, stdout, stderr } = await w.launch([command, ...args], { cwd: scratch, env }).done;
+    expect(code, stderr).toBe(0);
+    return stdout;
+  };
+  expect(await tiller("demo")).toContain("The demo passed");
+
+  const terminal = inTmux({ ...w, env, bin: command }, "--model test/coder");
+  await terminal.shows("ask mode");
+  await terminal.enter("Hello");
+  await terminal.shows(/Hello from the model.*✓ completed/s);
+  terminal.press("C-d");
+  await terminal.shows("exit 0");
+
+  await using browser = await launchBrowser();
+  const page = await browser.newPage();
+  await page.goto(JSON.parse(await tiller("web", "--port", "0", "--json")).link);
+  await page.getByRole("link", { name: /Hello/ }).click();
+  await page.getByText("Hello from the model").waitFor();
+
+  const editor = w.launch([command, "acp"], { env, input: true });
+  const hello = { jsonrpc: "2.0", id: 1, method: "initialize", params: { protocolVersion: 1 } };
+  editor.child.stdin.write(`${JSON.stringify(hello)}\n`);
+  await eventually(() => expect(editor.output.stdout).toContain('"loadSession":true'));
 }
 
 test("npm start installs, builds and runs the demo, and passes arguments on in the caller's folder", () => {
@@ -52,26 +78,26 @@ test("npm start installs, builds and runs the demo, and passes arguments on in t
   }
 });
 
-test("after npm ci and npm run build, the bin file is the product", () => {
+test("after npm ci and npm run build, the bin file is the product", async () => {
   const { scratch, checkout, npm } = clone();
   npm(["ci"]);
   npm(["run", "build"]);
-  expectDemoToPass(join(checkout, "bin/tiller.cjs"), scratch);
+  await expectToWork(join(checkout, "bin/tiller.cjs"), scratch);
 });
 
-test("a packed tarball works outside the checkout", () => {
+test("a packed tarball works outside the checkout", async () => {
   const { scratch, npm } = clone();
   npm(["pack", "--pack-destination", scratch]);
   const tarball = readdirSync(scratch).find((name) => name.endsWith(".tgz"));
   npm(["install", "--global", "--prefix", join(scratch, "global"), `./${tarball}`], scratch);
-  expectDemoToPass(join(scratch, "global/bin/tiller"), scratch);
+  await expectToWork(join(scratch, "global/bin/tiller"), scratch);
 });
 
-test("a global install from a git URL works", () => {
+test("a global install from a git URL works", async () => {
   const { scratch, checkout, npm } = clone();
   npm(
     ["install", "--global", "--install-links", "--prefix", join(scratch, "global"), `git+file://${checkout}`],
     scratch,
   );
-  expectDemoToPass(join(scratch, "global/bin/tiller"), scratch);
+  await expectToWork(join(scratch, "global/bin/tiller"), scratch);
 });
