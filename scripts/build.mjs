@@ -16,6 +16,7 @@ const PARTS = {
 };
 
 const LIBRARIES = {
+  commander: "commander",
   zod: "zod",
   anthropic: "@ai-sdk/anthropic",
   openai: "@ai-sdk/openai",

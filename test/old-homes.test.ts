@@ -68,5 +68,5 @@ test.runIf(process.env.RECORD_HOME)("a home is written for a new format", async 
   writeFileSync(join(w.home, "expected.json"), JSON.stringify({ contents, first, receipt }));
   await w.tiller("host", "stop");
   const kept = ["tiller.db", "snapshots", "output", "export.jsonl", "expected.json"];
-  execFileSync("tar", ["-czf", join(HOMES, `format-${process.env.RECORD_HOME}.tgz`), "-C", w.home, ...kept]);
+  execFileSync("tar", ["-czf", join(HOMES, `format-${process.env.RECORD_HOME}.tar.gz`), "-C", w.home, ...kept]);
 });
