@@ -118,6 +118,8 @@ export class Director {
     }
     story.fired("responses", kind);
     if (reply.calls) this.#called.set(turn, index + 1);
+    // Shrinking can leave a reply with nothing in it, which from an outside agent is no success.
+    if (!reply.text && !reply.calls) story.excuse("agent_failed");
     if (reply.finish === "length") story.excuse("output_limit");
     if (reply.finish === "content_filter") story.excuse("content_filter");
     const calls = reply.calls ? ` calling ${reply.calls.map(({ name }) => name).join(", ")}` : "";
