@@ -28,6 +28,9 @@ export interface Home {
 // macOS allows 104 bytes with the final NUL, Linux 108.
 const MAX_SOCKET_PATH_BYTES = 100;
 
+/** For such sockets, and the launcher's compiled code. Not in TMPDIR: every client must arrive at the same path. */
+export const OUTSIDE_FOLDER = `/tmp/tiller-${process.getuid?.()}`;
+
 export function homeAt(folder: string): Home {
   return {
     folder,
@@ -54,8 +57,7 @@ export function isWorktree(home: string, cwd: string): boolean {
 export function openHome(env: Environment): Home {
   const home = homeAt(privateFolder(resolve(env.TILLER_HOME || join(homedir(), ".tiller")), realpathSync));
   if (Buffer.byteLength(home.socket) <= MAX_SOCKET_PATH_BYTES) return home;
-  // Not TMPDIR: every client of this home must arrive at the same path.
-  const shortFolder = privateFolder(`/tmp/tiller-${process.getuid?.()}`, (path) => path);
+  const shortFolder = privateFolder(OUTSIDE_FOLDER, (path) => path);
   return { ...home, socket: join(shortFolder, `${hashOf(home.folder)}.sock`) };
 }
 

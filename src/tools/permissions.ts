@@ -1,7 +1,7 @@
 // Whether a call runs, asks or is refused: deny rules first, then the mode, then allow rules and remembered approvals.
 import { relative, sep } from "node:path";
 import { rememberedRules } from "../config/approvals.ts";
-import { isWorktree } from "../config/home.ts";
+import { isWorktree, OUTSIDE_FOLDER } from "../config/home.ts";
 import type { Rule } from "../config/permissions.ts";
 import type { Mode } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
@@ -129,7 +129,8 @@ function guardOf(access: Access, { cwd, home }: Scope): string | undefined {
   if (!("path" in access)) return undefined;
   const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
   const isOwn = (path: string) => isWorktree(home, cwd) && isInside(cwd, path);
-  if (paths.some((path) => isInside(home, path) && !isOwn(path))) return "Tiller's own files";
+  if (paths.some((path) => (isInside(home, path) && !isOwn(path)) || isInside(OUTSIDE_FOLDER, path)))
+    return "Tiller's own files";
   if (access.type === "read") return undefined;
   const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
   return GUARDED_NAMES.find((name) => segments.includes(name));

@@ -1,5 +1,6 @@
 // Which parts of the file system a sandboxed command can write, read, or not see at all.
 import { basename, dirname, join, resolve } from "node:path";
+import { OUTSIDE_FOLDER } from "../../config/home.ts";
 import type { Files } from "../../system/files.ts";
 import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
@@ -60,7 +61,8 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
     if (path?.startsWith("/")) await layout.reveal(path, home.folder);
   for (const path of writable) await layout.open(path);
 
-  for (const path of [home.folder, dirname(home.socket), ...denied("read")]) await layout.narrow(path, "none", true);
+  for (const path of [home.folder, dirname(home.socket), OUTSIDE_FOLDER, ...denied("read")])
+    await layout.narrow(path, "none", true);
   for (const path of [...repository.stores, ...denied("edit")]) await layout.narrow(path, "read", true);
   for (const path of guarded)
     await layout.narrow(path, "read", (await files.realPath(path).catch(() => path)) !== path);

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LACKS_BUBBLEWRAP, listener, sleepers } from "../../../test/support/sandbox.ts";
 import { scratchFolder, toolBench } from "../../../test/support/tool-context.ts";
-import { homeAt } from "../../config/home.ts";
+import { homeAt, OUTSIDE_FOLDER } from "../../config/home.ts";
 import { settingsSchema } from "../../config/schema.ts";
 import { sandboxFinding } from "../../host/sandbox-finding.ts";
 import { realSandbox } from "../../system/sandbox/sandbox.ts";
@@ -171,6 +171,12 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     const allowed = ["touch ~/.cache/a", "touch ../sibling/a", "ln -s ~ ~/.cache/inner"];
     expect(await b.passing(...allowed, "touch ~/.tiller/x")).toEqual(allowed);
     expect(await b.passing("touch ~/x")).toEqual([]);
+  });
+
+  test("never writes to the cache of Tiller's compiled code, even if the settings name its folder", async () => {
+    mkdirSync(OUTSIDE_FOLDER, { recursive: true, mode: 0o700 });
+    const b = sandboxBench({}, { sandbox: { writable: [OUTSIDE_FOLDER] } });
+    expect(await b.passing(`touch ${OUTSIDE_FOLDER}/planted`, "touch here")).toEqual(["touch here"]);
   });
 
   test("is kept from what deny rules name outright", async () => {
