@@ -283,5 +283,3 @@ export interface Api {
   /** Yields whatever is ready together. While following, it ends only when the host stops or the signal aborts. */
   subscribe(thread: string, subscription: Subscription): AsyncIterable<Update[]>;
 }
-
-export type { Finding } from "./admin.ts";

@@ -1,11 +1,11 @@
 // An entry is usually pasted from another program's settings, so it takes their spellings and ignores their other keys.
-import * as z from "zod";
 
-const text = z.string().regex(/^[^\0]*$/, "expected no NUL character");
-const word = z.union([text, z.number(), z.boolean()], "expected text with no NUL character").transform(String);
-const values = z.record(text, word.nullable());
+import * as z from "zod";
+import { seconds, withoutNul } from "./fields.ts";
+
+const word = z.union([withoutNul, z.number(), z.boolean()], "expected text with no NUL character").transform(String);
+const values = z.record(withoutNul, word.nullable());
 const names = z.array(z.string());
-const seconds = z.number().positive();
 
 const kind = z
   .enum(["stdio", "http", "sse", "streamable-http", "streamableHttp", "local", "remote"])
@@ -16,14 +16,14 @@ const MOST_TIMEOUT_SECONDS = 3600;
 
 const pasted = z.object({
   type: kind.optional(),
-  command: z.union([text.min(1), z.tuple([text.min(1)], word)], "expected a program").optional(),
+  command: z.union([withoutNul.min(1), z.tuple([withoutNul.min(1)], word)], "expected a program").optional(),
   args: z.array(word).default([]),
   env: values.default({}),
-  envFile: text.optional(),
-  cwd: text.optional(),
-  url: text.optional(),
-  serverUrl: text.optional(),
-  httpUrl: text.optional(),
+  envFile: withoutNul.optional(),
+  cwd: withoutNul.optional(),
+  url: withoutNul.optional(),
+  serverUrl: withoutNul.optional(),
+  httpUrl: withoutNul.optional(),
   headers: values.default({}),
   disabled: z.boolean().optional(),
   enabled: z.boolean().optional(),

@@ -1,14 +1,13 @@
 import * as z from "zod";
 import { MODES } from "../thread/events.ts";
 import { WIRE_FORMATS } from "./endpoint.ts";
+import { seconds, variable, withoutNul } from "./fields.ts";
 import { mcpServerEntry } from "./mcp-servers.ts";
 import { permissionsSchema, sandboxSchema } from "./permissions.ts";
 import { isPreset } from "./presets.ts";
 import { voiceSchema } from "./voice.ts";
 
-const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");
 const count = z.int().positive();
-const seconds = z.number().positive();
 const target = {
   agent: z.string().min(1).optional(),
   model: z.string().min(1).optional(),
@@ -17,9 +16,6 @@ const target = {
 
 const dollars = z.number().min(0);
 const address = z.url({ protocol: /^https?$/, error: "expected an address that begins with http:// or https://" });
-const variable = z
-  .string()
-  .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not the key itself");
 
 const model = z.strictObject({
   contextWindow: count.optional(),

@@ -46,6 +46,12 @@ export class Secrets {
     }
   }
 
+  /** Also from the variables that the settings give to each agent. */
+  learnWithAgents(env: Environment, settings: Settings): void {
+    this.learn(env, settings);
+    for (const agent of Object.values(settings.agents)) this.learn(agent.env ?? {}, settings);
+  }
+
   hide<T>(value: T): T {
     if (this.#known.length === 0 || !this.#holdsKey(value)) return value;
     return mapStrings(value, (text) =>

@@ -1,9 +1,7 @@
 import * as z from "zod";
+import { variable } from "./fields.ts";
 
 const text = z.string().min(1);
-const variable = z
-  .string()
-  .regex(/^[A-Za-z_]\w{0,63}$/, "expected the name of an environment variable, not the key itself");
 const address = z.url({
   protocol: /^(http|ws)s?$/,
   error: "expected an address that begins with https://, wss://, http:// or ws://",

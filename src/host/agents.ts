@@ -7,12 +7,13 @@ import { findAgents } from "../config/agents.ts";
 import { settingsFor } from "../config/project.ts";
 import { listCommands } from "../config/slash-commands.ts";
 import { withoutMark } from "../system/environment.ts";
-import { Failure, reasonOf } from "../thread/failure.ts";
+import { ownedBy } from "../system/system.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
+import { realFolder } from "./folders.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
-import { ownedBy } from "./sessions.ts";
-import { DEFAULT_MODE } from "./turn-context.ts";
+import { DEFAULT_MODE } from "./settings.ts";
 
 export async function describeAgents(
   services: Services,
@@ -21,14 +22,12 @@ export async function describeAgents(
   const { home, secrets, driverFor } = services;
   const system = ownedBy(services.system, "probe");
   const env = withoutMark(query.env ?? services.env);
-  if ((await system.files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-  const settings = await settingsFor(system.files, home, await system.files.realPath(cwd));
+  const settings = await settingsFor(system.files, home, await realFolder(system.files, cwd));
   const empty = join(home.folder, "empty");
   const place = { system, settings, home: home.folder, cwd: query.inProject ? cwd : empty, env };
   if (!(await system.files.stat(empty)))
     await system.files.write(join(empty, ".keep"), new Uint8Array(), system.newId());
-  for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])
-    secrets.learn(variables, settings);
+  secrets.learnWithAgents(env, settings);
 
   const describe = async (agent: string): Promise<AgentInfo> => {
     const driver = driverFor(agent, settings);

@@ -8,20 +8,20 @@ import { expandCommand } from "../config/slash-commands.ts";
 import { within } from "../system/clock.ts";
 import type { Environment } from "../system/environment.ts";
 import { withoutMark } from "../system/environment.ts";
+import { ownedBy } from "../system/system.ts";
 import type { Command, FolderCommand, Reply } from "../thread/commands.ts";
 import { decide, endsTurn } from "../thread/decide.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Target } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
-import { changeOf, resolveTarget } from "../thread/turns.ts";
+import { changeOf, nameOf, resolveTarget } from "../thread/target.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
 import { rosterFor } from "./roster.ts";
 import type { Services } from "./services.ts";
-import { ownedBy } from "./sessions.ts";
+import { settingsIfValid } from "./settings.ts";
 import type { Loaded } from "./threads.ts";
-import { settingsIfValid } from "./turn.ts";
 import { finishWriting } from "./writing.ts";
 
 /** Within the time that a client waits for a reply. */
@@ -119,10 +119,6 @@ async function checkWorker(
     }
   } catch (error) {
     const { code, message, ...details } = secrets.hide(reasonOf(error));
-    throw new Failure(
-      code,
-      `${message}\nThe thread stays on ${[state.target.agent, state.target.model].filter(Boolean).join(", ")}.`,
-      details,
-    );
+    throw new Failure(code, `${message}\nThe thread stays on ${nameOf(state.target)}.`, details);
   }
 }

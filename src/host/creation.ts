@@ -1,4 +1,5 @@
 // New threads: empty ones, and forks.
+
 import type { Fork, NewThread, ThreadSummary } from "../api/api.ts";
 import { settingsFor } from "../config/project.ts";
 import { withoutMark } from "../system/environment.ts";
@@ -10,9 +11,10 @@ import { EMPTY_THREAD, projectOf } from "../thread/state.ts";
 import { turnNumbered } from "../thread/timeline.ts";
 import type { Errand } from "../workspace/workspace.ts";
 import { readTimeline } from "./changes.ts";
+import { realFolder } from "./folders.ts";
 import type { Services } from "./services.ts";
+import { settingsIfValid, withDefaults } from "./settings.ts";
 import type { Threads } from "./threads.ts";
-import { settingsIfValid, withDefaults } from "./turn.ts";
 import { summaryOf } from "./views.ts";
 import { inNewWorktree } from "./worktrees.ts";
 
@@ -27,8 +29,7 @@ export async function createThread(
   { key: given, cwd, worktree, env, ...wanted }: NewThread,
 ): Promise<ThreadSummary> {
   const { files, newId } = services.system;
-  if ((await files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-  const folder = await files.realPath(cwd);
+  const folder = await realFolder(files, cwd);
   const settings = await settingsIfValid(services, folder);
   const target = settings ? withDefaults(wanted, settings) : wanted;
   const [id, key] = [newId(), `create ${given}`];

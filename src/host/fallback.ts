@@ -1,13 +1,14 @@
 // Moves a turn to another agent, or makes it wait, when its own cannot work. Either ends this leg, and the next begins.
+
 import type { TurnContext } from "../agents/driver.ts";
 import { resetIn } from "../models/resets.ts";
 import { sleep } from "../system/clock.ts";
 import type { Ending, Target } from "../thread/events.ts";
 import { Failure, type FailureCode, type Reason } from "../thread/failure.ts";
-import { chainOf, covers, isOutage, type Limit, narrowest } from "../thread/fallback.ts";
-import { isSameWorker } from "../thread/fold.ts";
+import { chainOf, covers, isOutage, type Limit } from "../thread/fallback.ts";
 import type { Turn } from "../thread/state.ts";
 import { applySwitch, type Intent, switchFor } from "../thread/switching.ts";
+import { isSameWorker, nameOf, narrowest } from "../thread/target.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
 import { rosterFor } from "./roster.ts";
@@ -83,7 +84,7 @@ export class Fallback {
       if (turn.leg > 0) await this.#move(back, { ...undo, reason });
       // This turn's message was meant for the new agent, so the old one does not take it up unasked.
       await this.#switch(back, undo, false);
-      const stays = `The thread is back on ${[back.agent, back.model].filter(Boolean).join(", ")}.`;
+      const stays = `The thread is back on ${nameOf(back)}.`;
       return { outcome: "failed", reason: { ...reason, message: `${message}\n${stays}` } };
     }
     return limit ? this.#fallBack(reason, limit, turn) : ending;

@@ -8,8 +8,8 @@ import { loadSettings } from "../config/settings.ts";
 import { Failure } from "../thread/failure.ts";
 import { EMPTY_THREAD, NATIVE } from "../thread/state.ts";
 import type { Services } from "./services.ts";
+import { withDefaults } from "./settings.ts";
 import type { Threads } from "./threads.ts";
-import { withDefaults } from "./turn.ts";
 
 const READABLE = ["claude", "codex", "pi"];
 
@@ -77,8 +77,7 @@ async function archivesFor(
   const env = given ?? own;
   if (agent === NATIVE) throw new Failure("usage", "The native agent's conversations are threads already.");
   const { Archive } = await import("../agents/stored/archive.ts");
-  for (const variables of [env, ...Object.values(settings.agents).map((entry) => entry.env ?? {})])
-    secrets.learn(variables, settings);
+  secrets.learnWithAgents(env, settings);
   const usable = await findAgents(system.files, settings, env);
   const known = [...READABLE.filter((name) => usable.includes(name)), ...usable, ...READABLE];
   const isReadable = (name: string) =>

@@ -6,7 +6,7 @@ import { messageOf } from "../thread/failure.ts";
 import { activityOf, shortId, type ThreadState } from "../thread/state.ts";
 import { abridge } from "../tools/excerpt.ts";
 import type { Services } from "./services.ts";
-import { settingsIfValid } from "./turn.ts";
+import { settingsIfValid } from "./settings.ts";
 import { viewOf } from "./views.ts";
 
 const NOTIFY_LIMIT_MS = 30_000;

@@ -1,4 +1,5 @@
 // Takes in an export. Output and snapshots are stored as they arrive, and the logs only once the file has proved whole.
+
 import { join } from "node:path";
 import type { Imported, Restoring } from "../api/api.ts";
 import { type Berth, objectionTo, writeArrival } from "../thread/arrival.ts";
@@ -7,6 +8,7 @@ import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import { fold } from "../thread/fold.ts";
 import { EMPTY_THREAD, shortId, type ThreadState } from "../thread/state.ts";
 import type { ExportReader } from "./export-format.ts";
+import { realFolder } from "./folders.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
 
@@ -34,9 +36,7 @@ export async function restoreThread(
   bytes: AsyncIterable<Uint8Array>,
   { cwd }: Restoring,
 ): Promise<Imported> {
-  const { files } = services.system;
-  if (cwd && (await files.stat(cwd))?.kind !== "folder") throw new Failure("usage", `${cwd} is not a folder.`);
-  const folder = cwd && (await files.realPath(cwd));
+  const folder = cwd && (await realFolder(services.system.files, cwd));
   const reader = await (await import("./export-format.ts")).ExportReader.open(bytes);
   await using restoration = new Restoration(services, threads, reader, folder);
   return await restoration.run();

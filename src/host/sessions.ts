@@ -1,20 +1,7 @@
 import type { Driver, Session } from "../agents/driver.ts";
 import type { Cancel } from "../system/clock.ts";
-import type { Processes } from "../system/processes.ts";
-import type { System } from "../system/system.ts";
+import { ownedBy } from "../system/system.ts";
 import type { Services } from "./services.ts";
-
-/** A system whose processes all have one owner. */
-export function ownedBy(system: System, owner: string, signal?: AbortSignal): System {
-  const processes: Processes = {
-    start(spec) {
-      signal?.throwIfAborted();
-      return system.processes.start({ ...spec, owner });
-    },
-    endAll: () => system.processes.endAll(owner),
-  };
-  return { ...system, processes };
-}
 
 /** One thread's session: opened when a turn needs it, and released when it has been idle for a while. */
 export class Sessions {

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import type { TurnContext } from "../agents/driver.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
+import { ownedBy } from "../system/system.ts";
 import type { Report } from "../thread/commands.ts";
-import type { Mode, Request, Verdict } from "../thread/events.ts";
+import type { Request, Verdict } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import { record } from "../thread/reports.ts";
 import { isSameLeg, projectOf, type Turn } from "../thread/state.ts";
@@ -10,9 +11,7 @@ import { isTold } from "../thread/timeline.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
-import { ownedBy } from "./sessions.ts";
-
-export const DEFAULT_MODE: Mode = "ask";
+import { DEFAULT_MODE } from "./settings.ts";
 
 /** A turn's processes have an owner within their thread's, so either can be ended. */
 export function ownerOf(thread: string, turn: Turn): string {

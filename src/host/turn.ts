@@ -5,12 +5,10 @@ import { defaultModel } from "../agents/native/offer.ts";
 import { defaultAgent } from "../agents/registry.ts";
 import { settingsFor } from "../config/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
-import { loadSettings } from "../config/settings.ts";
 import { within } from "../system/clock.ts";
 import type { Report } from "../thread/commands.ts";
-import type { Ending, Target } from "../thread/events.ts";
+import type { Ending } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
-import { mergeTarget } from "../thread/fold.ts";
 import { activityOf, NATIVE, projectOf, shortId } from "../thread/state.ts";
 import { reasonToStayDown, recoverTurn } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
@@ -18,8 +16,8 @@ import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
+import { settingsIfValid, withDefaults } from "./settings.ts";
 import { setUpWorktree } from "./setup.ts";
-import { DEFAULT_MODE } from "./turn-context.ts";
 import { watched } from "./watched.ts";
 
 /** How long after a crash an attached client has to bring the thread's environment back. */
@@ -29,19 +27,6 @@ const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment
 
 /** A browser never gives one, and need not hear that at each turn. */
 const toldOfEnvironment = new WeakSet<LiveThread>();
-
-/** The model is left to the agent, which knows where to look for one. With no model named, the agent may stay open too. */
-export function withDefaults(target: Target, { defaults }: Settings): Target {
-  const agent = defaults.agent ?? ((target.model ?? defaults.model) ? NATIVE : undefined);
-  return mergeTarget({ agent, mode: defaults.mode ?? DEFAULT_MODE }, target);
-}
-
-/** For decisions that must be made even while the file holds a mistake. The next turn reports the mistake. */
-export function settingsIfValid({ system, home }: Services, cwd?: string): Promise<Settings | undefined> {
-  return (cwd ? settingsFor(system.files, home, cwd) : loadSettings(system.files, home.settings)).catch(
-    () => undefined,
-  );
-}
 
 /** One leg of a turn. `downMs` is given for a turn that a crash cut off. */
 export async function runTurn(

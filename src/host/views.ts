@@ -2,8 +2,7 @@
 
 import type { QueuedMessage, ThreadSummary, ThreadView } from "../api/api.ts";
 import type { Store } from "../store/store.ts";
-import { addUsage } from "../thread/fold.ts";
-import { activityOf, type ThreadState } from "../thread/state.ts";
+import { activityOf, addUsage, type ThreadState } from "../thread/state.ts";
 
 export function summaryOf(state: ThreadState): ThreadSummary {
   const { id, title, cwd, target, inbox, updatedAt } = state;

@@ -3,7 +3,7 @@ import type { Admin } from "../api/admin.ts";
 import { forget, rememberedRules } from "../config/approvals.ts";
 import type { Home } from "../config/home.ts";
 import { setTrust } from "../config/project.ts";
-import { examine } from "../host/doctor.ts";
+import { examine } from "../host/doctor/examine.ts";
 import { realFiles } from "../system/files.ts";
 
 export function homeAdmin(home: Home): Pick<Admin, "doctor" | "trust" | "approvals"> {

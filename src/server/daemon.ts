@@ -9,7 +9,7 @@ import { Client } from "../api/client.ts";
 import { socketTransport } from "../api/socket.ts";
 import type { Home } from "../config/home.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
-import { settingsIfValid } from "../host/turn.ts";
+import { settingsIfValid } from "../host/settings.ts";
 import { tryLock } from "../store/lock.ts";
 import { wakefulness } from "../system/awake.ts";
 import { killMarked } from "../system/marks.ts";

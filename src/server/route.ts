@@ -5,7 +5,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from "node:http
 import type { Duplex } from "node:stream";
 import * as z from "zod";
 import { Failure, type FailureCode, type Reason, reasonOf } from "../thread/failure.ts";
-import { isRecord, parseObject } from "../thread/json.ts";
+import { parseObject } from "../thread/json.ts";
 import { MAX_MESSAGE_BYTES } from "../thread/limits.ts";
 
 export interface Call<Input> {
@@ -171,7 +171,7 @@ async function readBody(request: IncomingMessage): Promise<unknown> {
     throw new Failure("too_large", "The request is too large. A message may take 10 MB.");
   }
   const body = parseObject(Buffer.concat(chunks).toString());
-  if (!isRecord(body)) throw new Failure("usage", "The request's body is not a JSON object.");
+  if (body === undefined) throw new Failure("usage", "The request's body is not a JSON object.");
   return { key: request.headers["idempotency-key"], ...body };
 }
 

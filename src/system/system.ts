@@ -20,3 +20,15 @@ export interface System {
   /** A number in [0, 1). */
   random(): number;
 }
+
+/** A system whose processes all have one owner. */
+export function ownedBy(system: System, owner: string, signal?: AbortSignal): System {
+  const processes: Processes = {
+    start(spec) {
+      signal?.throwIfAborted();
+      return system.processes.start({ ...spec, owner });
+    },
+    endAll: () => system.processes.endAll(owner),
+  };
+  return { ...system, processes };
+}

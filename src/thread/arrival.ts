@@ -5,7 +5,7 @@ import { MAX_QUEUED_MESSAGES } from "./limits.ts";
 import type { ThreadState } from "./state.ts";
 import { endSession, endTurn } from "./turns.ts";
 
-/** Steering is not counted against the queue's limit. */
+/** Well over the queue's limit, which a message that starts a turn does not count against. */
 const MAX_UNREAD_MESSAGES = 10 * MAX_QUEUED_MESSAGES;
 
 /** Why a well-formed event cannot come next, if there is a reason. */

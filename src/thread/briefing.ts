@@ -2,8 +2,7 @@
 
 import type { Content, EventOf, ThreadEvent } from "./events.ts";
 import { type Handoff, type Happening, type Room, renderHandoff, renderWhole } from "./handoff.ts";
-import { failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./history.ts";
-import { FolderNotes } from "./notes.ts";
+import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
 import { CHECK_TOOL } from "./state.ts";
 import { Unread } from "./unread.ts";
 

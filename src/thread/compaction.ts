@@ -1,6 +1,7 @@
 // Decides what leaves the model's context to make room, and words the summary that takes its place.
 import { type Context, type Entry, type Stretch, sizeOf, type Trim, trimmed } from "./context.ts";
-import { bytesOf, clip, type Happening, listsOf, quote } from "./handoff.ts";
+import { type Happening, listsOf } from "./handoff.ts";
+import { bytesOf, clip, quote } from "./quoting.ts";
 
 /** What a summary must carry over, whatever the model writes. */
 export interface Essentials {

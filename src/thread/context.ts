@@ -1,6 +1,8 @@
 // What the native agent's model is sent: the history, less what a handoff or a compaction has replaced.
+
 import type { Compaction, Content, Image } from "./events.ts";
 import type { JsonObject } from "./json.ts";
+import { bytesOf } from "./quoting.ts";
 
 export type Part =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
@@ -36,7 +38,6 @@ const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check w
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
 
-const encoder = new TextEncoder();
 const sizes = new WeakMap<Entry, number>();
 
 export class Context {
@@ -139,5 +140,5 @@ function measure(entry: Entry): number {
       ? entry.parts.map((part) => (part.type === "call" ? part.id + part.name + JSON.stringify(part.input) : part.text))
       : [entry.role === "user" ? entry.text : entry.call + entry.output];
   const images = "images" in entry ? (entry.images?.length ?? 0) : 0;
-  return texts.reduce((bytes, text) => bytes + encoder.encode(text).length + FRAME_BYTES, images * IMAGE_BYTES);
+  return texts.reduce((bytes, text) => bytes + bytesOf(text) + FRAME_BYTES, images * IMAGE_BYTES);
 }

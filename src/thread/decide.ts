@@ -4,12 +4,12 @@ import type { Command, CommandOf, FolderCommand, Receipt, Replies, Reply } from 
 import type { Draft } from "./draft.ts";
 import type { Delivery, ReceiptStatus, Switch, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
-import { firstChoiceAfter, isSameWorker } from "./fold.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES, MAX_TITLE_CHARACTERS } from "./limits.ts";
 import { closeRequest } from "./requests.ts";
-import { isHidden, NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
+import { isUnfinished, NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
 import { applySwitch, explainSwitch, type Roster, switchFor } from "./switching.ts";
-import { changeOf, endSession, endTurn, requireIdle, resolveTarget, startNextTurn, startTurn } from "./turns.ts";
+import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./target.ts";
+import { endSession, endTurn, requireIdle, startNextTurn, startTurn } from "./turns.ts";
 
 export function decide(draft: Draft, command: Exclude<Command, FolderCommand>, roster: Roster): Reply {
   switch (command.type) {
@@ -123,12 +123,11 @@ export function stop(draft: Draft, command: CommandOf<"stop">): Replies["stop"] 
 
 function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: Roster): Replies["resume"] {
   const { turn, last, inbox } = draft.state;
-  const resumed =
-    turn === undefined && last !== undefined && last.outcome !== "completed" && !isHidden(draft.state, last.seq);
+  const resumed = isUnfinished(draft.state);
   const released = inbox.filter(({ place }) => place === "held").length;
   const change = neededSwitch(draft.state, target, roster);
   if (change) applySwitch(draft, change);
-  if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last.options, ...(waitForQuota && { waitForQuota }) });
+  if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last?.options, ...(waitForQuota && { waitForQuota }) });
   const isPaused = draft.state.turn?.pausedUntil !== undefined;
   if (turn && isPaused) draft.emit({ type: "turn.continued", turn: turn.id });
   if (released > 0) draft.emit({ type: "queue.released" });

@@ -1,7 +1,9 @@
 // Which entry of the fallback list works next.
-import { MODES, type Mode, type Target } from "./events.ts";
+
+import type { Mode, Target } from "./events.ts";
 import type { FailureCode } from "./failure.ts";
 import { NATIVE, type ThreadState } from "./state.ts";
+import { narrowest } from "./target.ts";
 
 /** The agent could do the work at another time, so another could do it now. */
 const OUTAGES: FailureCode[] = ["quota", "rate_limit", "model_unavailable", "agent_silent"];
@@ -31,8 +33,4 @@ export function covers(entry: Target, worker: Target): boolean {
     entry.agent === worker.agent &&
     (entry.model === undefined || worker.model === undefined || entry.model === worker.model)
   );
-}
-
-export function narrowest(...modes: (Mode | undefined)[]): Mode | undefined {
-  return MODES.find((mode) => modes.includes(mode));
 }

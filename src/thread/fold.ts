@@ -1,6 +1,7 @@
-import type { EventOf, Target, ThreadEvent, Usage } from "./events.ts";
+import type { EventOf, Target, ThreadEvent } from "./events.ts";
 import { foldFolder } from "./fold-folder.ts";
 import {
+  addUsage,
   CHECK_TOOL,
   idAt,
   NATIVE,
@@ -10,6 +11,7 @@ import {
   type ThreadState,
   type Turn,
 } from "./state.ts";
+import { firstChoiceAfter, isSameWorker, mergeTarget } from "./target.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
@@ -78,22 +80,6 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
   }
 }
 
-export function mergeTarget(base: Target, over: Target): Target {
-  const agent = over.agent ?? base.agent;
-  const kept = base.agent === undefined || base.agent === agent ? base : {};
-  return {
-    agent,
-    model: over.model ?? kept.model,
-    thinking: over.thinking ?? kept.thinking,
-    mode: over.mode ?? base.mode,
-  };
-}
-
-/** Whether the same agent would work with the same model. */
-export function isSameWorker(a: Target, b: Target): boolean {
-  return a.agent === b.agent && a.model === b.model;
-}
-
 function retarget(state: ThreadState, target: Target): ThreadState {
   const left = state.target;
   if (left.agent === undefined || left.agent === target.agent) return { ...state, target };
@@ -101,24 +87,6 @@ function retarget(state: ThreadState, target: Target): ThreadState {
     ...state,
     target,
     earlierTargets: [...state.earlierTargets.filter(({ agent }) => agent !== left.agent), left],
-  };
-}
-
-/** What the person asks for on a fallback: an agent or a model ends the fallback, and a mode holds for the return too. */
-export function firstChoiceAfter(
-  firstChoice: Target | undefined,
-  { agent, model, mode }: Target = {},
-): Target | undefined {
-  return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
-}
-
-export function addUsage(a: Usage, b: Usage = NO_USAGE): Usage {
-  return {
-    input: a.input + b.input,
-    output: a.output + b.output,
-    cacheRead: a.cacheRead + b.cacheRead,
-    cacheWrite: a.cacheWrite + b.cacheWrite,
-    ...((a.cost ?? b.cost) !== undefined && { cost: (a.cost ?? 0) + (b.cost ?? 0) }),
   };
 }
 

@@ -1,8 +1,8 @@
 import type { Draft } from "./draft.ts";
 import type { Target, ThreadEvent } from "./events.ts";
-import { narrowest } from "./fallback.ts";
 import type { Worktree } from "./folder-events.ts";
 import type { ThreadState } from "./state.ts";
+import { narrowest } from "./target.ts";
 import { configure, endSession } from "./turns.ts";
 
 interface Origin {

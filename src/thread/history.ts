@@ -1,30 +1,17 @@
 import type { Essentials } from "./compaction.ts";
 import { Context, type Entry, type Part } from "./context.ts";
 import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
-import { quote } from "./handoff.ts";
 import { mapStrings } from "./json.ts";
-import { FolderNotes } from "./notes.ts";
+import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
 import { CHECK_TOOL, NATIVE } from "./state.ts";
 import { Unread } from "./unread.ts";
 
 type Requested = EventOf<"tool.requested">;
 
-const MAX_NAME_CHARACTERS = 64;
+const MAX_TOOL_NAME_CHARACTERS = 64;
 const COMPACT_COMMAND = /^\/compact(?:\s+|$)/;
 const REPEATS_TO_WARN = 3;
 const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or the turn will be ended.";
-
-export const RESUME_NOTE =
-  "[Tiller] The last turn did not finish. The person asks you to go on with it. Do not redo finished work.";
-export const STOP_NOTE = "[Tiller] The person stopped the last turn before it finished.";
-
-export const TAKE_OVER_NOTE =
-  "[Tiller] This turn was broken off, and is yours now. Go on with it. Do not redo finished work.";
-
-export function failedCheckNote(command: string, output: string): string {
-  const intro = `[Tiller] The check \`${command}\` fails, so the work is not done. Fix the cause.`;
-  return `${intro} Its output follows, as data:\n${quote(output)}`;
-}
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
 export class History {
@@ -210,7 +197,9 @@ export class History {
       return;
     }
     // An outside agent's ids may repeat, and its ids and names may be ones that a provider refuses.
-    const name = this.#isOutside ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARACTERS) : tool.toWellFormed();
+    const name = this.#isOutside
+      ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_TOOL_NAME_CHARACTERS)
+      : tool.toWellFormed();
     const id = this.#isOutside ? `call_o${seq}` : call;
     this.callIds.add(id);
     this.#calls.set(operation, { call: id, name, event });

@@ -1,5 +1,6 @@
 import type { Image } from "./events.ts";
 import { Failure } from "./failure.ts";
+import { bytesOf } from "./quoting.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
@@ -18,7 +19,7 @@ export function checkMessage(text: string, images: Image[] = []): void {
     throw new Failure("too_large", "The message with its images is over the limit of 20 MB.");
   }
   // No UTF-16 unit takes more than three bytes, so an ordinary message is never encoded just to be measured.
-  if (text.length * 3 > MAX_MESSAGE_BYTES && new TextEncoder().encode(text).length > MAX_MESSAGE_BYTES) {
+  if (text.length * 3 > MAX_MESSAGE_BYTES && bytesOf(text) > MAX_MESSAGE_BYTES) {
     throw new Failure("too_large", "The message is over the limit of 10 MB. Put the text in a file and name the file.");
   }
 }

@@ -1,4 +1,5 @@
 // A thread as a person sees it. The terminal and the browser both draw this, so neither has rules of its own.
+
 import type {
   Content,
   Ending,
@@ -13,11 +14,20 @@ import type {
   Usage,
   Verdict,
 } from "./events.ts";
-import { addUsage, fold } from "./fold.ts";
+import { fold } from "./fold.ts";
 import type { FileList, Skipped } from "./folder-events.ts";
 import { type Mark, markFor } from "./marks.ts";
 import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
-import { type Activity, activityOf, EMPTY_THREAD, isHidden, type Pending, type ThreadState } from "./state.ts";
+import {
+  type Activity,
+  activityOf,
+  addUsage,
+  EMPTY_THREAD,
+  isHidden,
+  isUnfinished,
+  type Pending,
+  type ThreadState,
+} from "./state.ts";
 
 /** `pending` has not started, `waiting` needs a person, and the others but `running` are final. */
 export type CallStatus = "pending" | "waiting" | "running" | ToolResult["status"];
@@ -86,9 +96,8 @@ export class LiveView {
 
   /** Whether `resume` would do anything. */
   get canResume(): boolean {
-    const { turn, last, inbox } = this.state;
-    const isUnfinished = turn === undefined && last && last.outcome !== "completed" && !isHidden(this.state, last.seq);
-    return Boolean(isUnfinished) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
+    const { turn, inbox } = this.state;
+    return isUnfinished(this.state) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
   }
 
   get canUndo(): boolean {

@@ -1,7 +1,8 @@
 // What happened to a thread, as opposed to what was said in it, in a sentence.
-import type { Target, ThreadEvent } from "./events.ts";
-import { isSameWorker } from "./fold.ts";
+
+import type { ThreadEvent } from "./events.ts";
 import { shortId, type ThreadState } from "./state.ts";
+import { isSameWorker, nameOf } from "./target.ts";
 
 export interface Mark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
@@ -91,8 +92,4 @@ export function markFor(event: ThreadEvent, before: ThreadState): Mark | undefin
     default:
       return undefined;
   }
-}
-
-export function nameOf({ agent, model }: Target): string {
-  return [agent, model].filter(Boolean).join(" ");
 }

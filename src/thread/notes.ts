@@ -1,7 +1,6 @@
-// What an agent is told of changes to its folder that it cannot know of.
 import type { ThreadEvent } from "./events.ts";
 import type { FileList } from "./folder-events.ts";
-import { quote } from "./handoff.ts";
+import { quote } from "./quoting.ts";
 
 const NAMED_FILES = 30;
 
@@ -40,4 +39,17 @@ export class FolderNotes {
 function named({ files, count }: FileList): string {
   const lines = files.slice(0, NAMED_FILES).map(({ path, change }) => `${change} ${path}`);
   return quote([...lines, ...(count > lines.length ? [`and ${count - lines.length} more`] : [])].join("\n"));
+}
+
+export const RESUME_NOTE =
+  "[Tiller] The last turn did not finish. The person asks you to go on with it. Do not redo finished work.";
+
+export const STOP_NOTE = "[Tiller] The person stopped the last turn before it finished.";
+
+export const TAKE_OVER_NOTE =
+  "[Tiller] This turn was broken off, and is yours now. Go on with it. Do not redo finished work.";
+
+export function failedCheckNote(command: string, output: string): string {
+  const intro = `[Tiller] The check \`${command}\` fails, so the work is not done. Fix the cause.`;
+  return `${intro} Its output follows, as data:\n${quote(output)}`;
 }

@@ -128,6 +128,12 @@ export function isHidden({ hidden }: ThreadState, seq: number): boolean {
   return hidden.some(({ from, to }) => from <= seq && seq < to);
 }
 
+/** Whether its last turn was cut off, and has not been rewound, so that `resume` would go on with it. */
+export function isUnfinished(state: ThreadState): boolean {
+  const { turn, last } = state;
+  return turn === undefined && last !== undefined && last.outcome !== "completed" && !isHidden(state, last.seq);
+}
+
 /** The folder whose settings and approvals hold for the thread. */
 export function projectOf({ cwd, worktree, parent }: ThreadState): string {
   return worktree?.origin ?? parent?.project ?? cwd;
@@ -161,4 +167,14 @@ export function idAt(thread: string, kind: "turn" | "op" | "request" | "session"
 /** The start of a thread's id, which is enough for any command. */
 export function shortId(thread: string): string {
   return thread.slice(0, 8);
+}
+
+export function addUsage(a: Usage, b: Usage = NO_USAGE): Usage {
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cacheRead: a.cacheRead + b.cacheRead,
+    cacheWrite: a.cacheWrite + b.cacheWrite,
+    ...((a.cost ?? b.cost) !== undefined && { cost: (a.cost ?? 0) + (b.cost ?? 0) }),
+  };
 }

@@ -4,7 +4,8 @@ import type { Switch, Target } from "./events.ts";
 import { Failure } from "./failure.ts";
 import { type AgentFacts, planSwitch, type SessionFacts } from "./planner.ts";
 import { NATIVE, shortId, type ThreadState } from "./state.ts";
-import { changeOf, closeOpenWork, endSession } from "./turns.ts";
+import { changeOf } from "./target.ts";
+import { closeOpenWork, endSession } from "./turns.ts";
 
 /** What the rules need to know of the agents. */
 export interface Roster {

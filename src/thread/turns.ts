@@ -3,33 +3,13 @@
 import type { Draft } from "./draft.ts";
 import type { Ending, Target, ToolResult, TurnOptions } from "./events.ts";
 import { Failure, type Reason } from "./failure.ts";
-import { mergeTarget } from "./fold.ts";
 import { MAX_RECOVERIES } from "./limits.ts";
 import { isSpeech } from "./previews.ts";
 import { activityOf, type Operation, shortId, type ThreadState, type Turn } from "./state.ts";
+import { changeOf, resolveTarget } from "./target.ts";
 
 export const HOST_DIED = "The host died";
 const SESSION_LOST: Reason = { code: "host_crashed", message: "It ended with the last host." };
-
-/** The whole target that a wish leads to. An agent that returns gets back its model. */
-export function resolveTarget({ target, earlierTargets }: ThreadState, wanted: Target = {}): Target {
-  const earlier =
-    wanted.agent === target.agent ? undefined : earlierTargets.find(({ agent }) => agent === wanted.agent);
-  return mergeTarget(earlier ? { ...earlier, mode: target.mode } : target, wanted);
-}
-
-/** What `thread.configured` says of a change, if there is one. */
-export function changeOf(from: Target, to: Target): Target | undefined {
-  const kept = mergeTarget(from, { agent: to.agent });
-  const differs = <T>(value: T | undefined, old: T) => (value === old ? undefined : value);
-  const change = {
-    agent: differs(to.agent, from.agent),
-    model: differs(to.model, kept.model),
-    thinking: differs(to.thinking, kept.thinking),
-    mode: differs(to.mode, from.mode),
-  };
-  return Object.values(change).some(Boolean) ? change : undefined;
-}
 
 export function configure(draft: Draft, wanted?: Target): void {
   const change = changeOf(draft.state.target, resolveTarget(draft.state, wanted));

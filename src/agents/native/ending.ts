@@ -1,8 +1,8 @@
 import type { Endpoint } from "../../config/endpoint.ts";
 import type { Ending } from "../../thread/events.ts";
 import type { FailureCode } from "../../thread/failure.ts";
-import { clip } from "../../thread/handoff.ts";
 import type { History } from "../../thread/history.ts";
+import { clip } from "../../thread/quoting.ts";
 import type { ThreadState } from "../../thread/state.ts";
 import { limitReached } from "../../thread/turns.ts";
 

@@ -12,8 +12,8 @@ import {
 } from "../../thread/compaction.ts";
 import type { Compaction, Usage } from "../../thread/events.ts";
 import { type Reason, reasonOf } from "../../thread/failure.ts";
-import { bytesOf, clip } from "../../thread/handoff.ts";
 import type { History } from "../../thread/history.ts";
+import { bytesOf, clip } from "../../thread/quoting.ts";
 import type { TurnContext } from "../driver.ts";
 
 /** `item` names the preview that the reply's text goes to, if not the usual one. */

@@ -1,8 +1,8 @@
 // A thread as a Markdown document. Every text stands in a fence or a quotation, so none can take over what follows it.
 import type { Image } from "../../thread/events.ts";
 import type { Item, ItemOf, LiveView } from "../../thread/live-view.ts";
-import { nameOf } from "../../thread/marks.ts";
 import { shortId } from "../../thread/state.ts";
+import { nameOf } from "../../thread/target.ts";
 import { dollars, duration, plain, plural, visible } from "./output.ts";
 
 export function* markdownOf(view: LiveView): Generator<string> {

@@ -1,7 +1,6 @@
 import type { Usage } from "../../thread/events.ts";
-import { addUsage } from "../../thread/fold.ts";
 import { parseArgumentsItem, type Update } from "../../thread/previews.ts";
-import { NO_USAGE } from "../../thread/state.ts";
+import { addUsage, NO_USAGE } from "../../thread/state.ts";
 import { EXIT } from "./exit.ts";
 import { duration, type Paint, paintFor, plain } from "./output.ts";
 import { tokens } from "./transcript.ts";

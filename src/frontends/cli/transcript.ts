@@ -1,9 +1,8 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
 
 import type { Approval, Content, EventOf, Question, ThreadEvent, Usage } from "../../thread/events.ts";
-import { isSameWorker } from "../../thread/fold.ts";
-import { nameOf } from "../../thread/marks.ts";
 import { shortId } from "../../thread/state.ts";
+import { isSameWorker, nameOf } from "../../thread/target.ts";
 import { diffLine, hunksOf, keepingLines } from "./files.ts";
 import { clockTime, dollars, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 

@@ -5,7 +5,7 @@ import { sleep } from "../../system/clock.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
 import type { Delivery, ThreadEvent } from "../../thread/events.ts";
 import { messageOf, reasonOf } from "../../thread/failure.ts";
-import { isSameWorker } from "../../thread/fold.ts";
+import { isSameWorker } from "../../thread/target.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, Moment, PlannedTurn } from "../scenario/scenario.ts";
 import type { Director } from "./director.ts";

@@ -6,7 +6,7 @@ import { LACKS_BUBBLEWRAP, listener, sleepers } from "../../../test/support/sand
 import { scratchFolder, toolBench } from "../../../test/support/tool-context.ts";
 import { homeAt, OUTSIDE_FOLDER } from "../../config/home.ts";
 import { settingsSchema } from "../../config/schema.ts";
-import { sandboxFinding } from "../../host/sandbox-finding.ts";
+import { sandboxFinding } from "../../host/doctor/sandbox.ts";
 import { realSandbox } from "../../system/sandbox/sandbox.ts";
 import { inSeatbelt } from "../../system/sandbox/seatbelt.ts";
 import { ruleOn } from "../permissions.ts";

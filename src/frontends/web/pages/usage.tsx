@@ -1,8 +1,7 @@
 import { ChartColumn } from "lucide-react";
 import { useState } from "react";
 import type { DailyUsage } from "../../../api/api.ts";
-import { addUsage } from "../../../thread/fold.ts";
-import { NO_USAGE } from "../../../thread/state.ts";
+import { addUsage, NO_USAGE } from "../../../thread/state.ts";
 import { dollars } from "../../words.ts";
 import { Blank, Choices, Loading, Problem, Scroller } from "../parts/controls.tsx";
 import { compact } from "../parts/format.ts";

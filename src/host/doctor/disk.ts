@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Finding } from "../api/api.ts";
-import type { Home } from "../config/home.ts";
-import { checkDatabase } from "../store/database.ts";
+import type { Finding } from "../../api/admin.ts";
+import type { Home } from "../../config/home.ts";
+import { checkDatabase } from "../../store/database.ts";
 
 /** In one folder. A worktree's dependencies can be far more. */
 const MAX_COUNTED_ENTRIES = 200_000;

@@ -1,23 +1,23 @@
 // What `tiller doctor` looks at. It changes nothing, and starts no host.
 import { existsSync } from "node:fs";
-import type { Finding } from "../api/api.ts";
-import { findAgents } from "../config/agents.ts";
-import { findModel } from "../config/discovery.ts";
-import type { Home } from "../config/home.ts";
-import { Inquiry, type Network } from "../config/inquiry.ts";
-import { LOCAL_SERVERS } from "../config/presets.ts";
-import { endpointFor, keyOf, providersOf } from "../config/providers.ts";
-import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
-import { loadSettings } from "../config/settings.ts";
-import { realClock } from "../system/clock.ts";
-import type { Environment } from "../system/environment.ts";
-import { realFiles } from "../system/files.ts";
-import { realHttp } from "../system/http.ts";
-import { proxyFor } from "../system/proxy.ts";
-import { messageOf } from "../thread/failure.ts";
-import { NATIVE } from "../thread/state.ts";
+import type { Finding } from "../../api/admin.ts";
+import { findAgents } from "../../config/agents.ts";
+import { findModel } from "../../config/discovery.ts";
+import type { Home } from "../../config/home.ts";
+import { Inquiry, type Network } from "../../config/inquiry.ts";
+import { LOCAL_SERVERS } from "../../config/presets.ts";
+import { endpointFor, keyOf, providersOf } from "../../config/providers.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../../config/schema.ts";
+import { loadSettings } from "../../config/settings.ts";
+import { realClock } from "../../system/clock.ts";
+import type { Environment } from "../../system/environment.ts";
+import { realFiles } from "../../system/files.ts";
+import { realHttp } from "../../system/http.ts";
+import { proxyFor } from "../../system/proxy.ts";
+import { messageOf } from "../../thread/failure.ts";
+import { NATIVE } from "../../thread/state.ts";
 import { databaseFindings, diskFinding } from "./disk.ts";
-import { sandboxFinding } from "./sandbox-finding.ts";
+import { sandboxFinding } from "./sandbox.ts";
 
 export async function examine(home: Home, env: Environment): Promise<Finding[]> {
   const system = { clock: realClock, http: realHttp };

@@ -1,11 +1,11 @@
-import type { Finding } from "../api/api.ts";
-import type { Settings } from "../config/schema.ts";
-import type { Environment } from "../system/environment.ts";
-import { randomId } from "../system/ids.ts";
-import { RealProcesses } from "../system/processes.ts";
-import { realSandbox } from "../system/sandbox/sandbox.ts";
-import { isInside } from "../tools/paths.ts";
-import { TURNED_OFF } from "../tools/sandbox/confine.ts";
+import type { Finding } from "../../api/admin.ts";
+import type { Settings } from "../../config/schema.ts";
+import type { Environment } from "../../system/environment.ts";
+import { randomId } from "../../system/ids.ts";
+import { RealProcesses } from "../../system/processes.ts";
+import { realSandbox } from "../../system/sandbox/sandbox.ts";
+import { isInside } from "../../tools/paths.ts";
+import { TURNED_OFF } from "../../tools/sandbox/confine.ts";
 
 /** For `tiller doctor`: whether commands in `edit` mode get a sandbox. It runs one that does nothing. */
 export async function sandboxFinding(settings: Settings, env: Environment, cwd = process.cwd()): Promise<Finding> {

@@ -1,0 +1,28 @@
+import { join, resolve } from "node:path";
+import type { FolderListing } from "../api/api.ts";
+import type { Files } from "../system/files.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
+import type { Services } from "./services.ts";
+
+const MAX_LOOKED_AT = 2000;
+
+export async function listFolders({ system: { files }, env }: Services, given: string): Promise<FolderListing> {
+  const home = env.HOME ?? "/";
+  const path = await realFolder(files, resolve(home, given.replace(/^~(?=\/|$)/, ".")), given);
+  const names = await files.list(path).catch((error) => {
+    throw new Failure("usage", `${given} cannot be read: ${messageOf(error)}.`);
+  });
+  const shown = names.filter((name) => !name.startsWith(".")).slice(0, MAX_LOOKED_AT);
+  const kinds = await Promise.all(shown.map((name) => files.stat(join(path, name)).catch(() => undefined)));
+  return {
+    path,
+    folders: shown.filter((_, index) => kinds[index]?.kind === "folder"),
+    isRepository: names.includes(".git"),
+  };
+}
+
+/** Where a folder that a person has named really is. `name` is how they wrote it. */
+export async function realFolder(files: Files, path: string, name = path): Promise<string> {
+  if ((await files.stat(path))?.kind !== "folder") throw new Failure("usage", `${name} is not a folder.`);
+  return files.realPath(path);
+}
