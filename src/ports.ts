@@ -24,7 +24,7 @@ export function portsOf(installation: Installation): Ports {
   const adminFor = async (name: keyof Admin): Promise<Partial<Admin>> =>
     remote || !["doctor", "trust", "approvals"].includes(name) ? {} : (await server()).homeAdmin(home());
 
-  const ports: Ports = {
+  return {
     version: installation.version,
     newKey: randomId,
     useRemote(given) {
@@ -41,15 +41,10 @@ export function portsOf(installation: Installation): Ports {
     installHost: async (isWanted) => (await server()).installService(home(), installation, isWanted),
     standalone: async () => (await server()).startStandalone(home()),
     serve: async (onReady, isService) => (await server()).serveInForeground(home(), installation, onReady, isService),
-    approvals: async (cwd) => ({
-      list: () => ports.admin("approvals", { cwd }),
-      forget: async (rule) => void (await ports.admin("approvals", { cwd, forget: rule ?? true })),
-    }),
     demo: async () => (await simulator()).runDemo(installation.command),
     sim: async (words) => (await simulator()).runSimulator(words, installation.command),
     keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),
     pathInHome: (name) => join(openHome(process.env).folder, name),
     filesIn: async (cwd) => (remote ? [] : (await import("./system/listing.ts")).listFiles(cwd)),
   };
-  return ports;
 }

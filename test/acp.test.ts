@@ -55,13 +55,13 @@ test("files, links and images reach the model, and an agent's slash command stay
     { type: "text", text: "/review " },
     { type: "resource_link", name: "a b.txt", uri: `${pathToFileURL(linked)}#L2:3` },
     { type: "text", text: "and" },
-    { type: "resource", resource: { uri: pathToFileURL(embedded).href, text: "let x;" } },
+    { type: "resource", resource: { uri: pathToFileURL(embedded).href, text: "let x = '</file>';" } },
     { type: "image", ...IMAGE },
   ]);
   await e.prompt([{ type: "image", ...IMAGE }]);
   const sent = w.requests.at(-1).messages.filter(({ role }) => role === "user");
   expect(sent.map(({ text, image }) => image ?? text)).toEqual([
-    `/review ${linked}#L2:3 and ${embedded}\n\n<file path="${embedded}">\nlet x;\n</file>`,
+    `/review ${linked}#L2:3 and ${embedded}\n\n<file2 path="${embedded}">\nlet x = '</file>';\n</file2>`,
     IMAGE,
     IMAGE,
   ]);

@@ -30,6 +30,11 @@ test("with no model, the message waits for one", async () => {
   await expectResumable(w);
 });
 
+test("a thread's id cannot go with a flag that chooses a folder", async () => {
+  const w = await world(steps());
+  expectClearFailure(await w.tiller("open", "abc", "--worktree"), 2, /cannot go with --worktree/);
+});
+
 test("with no settings, a local server or the usual variables are found", async () => {
   const w = await world(steps());
   rmSync(join(w.home, "config.json"));

@@ -147,6 +147,11 @@ test.each([
   expect(await w.run(...flags, "approve")).toMatchObject({ code: 0, stdout: `${option}\n` });
 });
 
+test("a call is judged by what it asks for, not only by how it was announced", async () => {
+  const w = await puppetWorld();
+  expect(await w.run("--mode", "edit", "--on-request", "deny", "widen")).toMatchObject({ stdout: "id-reject_once\n" });
+});
+
 test("a question is answered by number or in words, and only with what it allows", async () => {
   const w = await puppetWorld();
   expect(await w.run("question")).toMatchObject({

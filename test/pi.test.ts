@@ -34,7 +34,7 @@ test("each dialog becomes a request with only its own fields, and gets the perso
     [dialog("d", "select", { options: ["x"] }), ["deny"], { cancelled: true }],
     [dialog("e", "editor", { prefill: "draft" }), ["answer", "final"], { value: "final" }],
   ];
-  await w.play(turns.map(([frame]) => frame));
+  expect((await w.play(turns.map(([frame]) => frame))).stderr).toContain('"message": "Sure?"');
   const id = await w.onlyThread();
   for (const [index, [, [command, ...words]]] of turns.entries()) {
     await eventually(async () => expect(ofType(await w.events(id), "request.opened")).toHaveLength(index + 1));

@@ -120,6 +120,8 @@ test.each([
   [["--model-port", "8099"], /Give the command/],
   [["--target", "true", "--real"], /cannot be used with/],
   [["--target", "true", "--weight-hostCrash=1"], /hostCrash cannot be played.*provider-drop/],
+  [["--seed", "5", "generate"], /--seed stands before "generate"/],
+  [["model", "--weight-hostCrash=1"], /takes no weights/],
   [["replay", "missing.json", "--target", "true"], /cannot be read/],
 ])("sim %j is a usage error", async (args, cause) => {
   const w = await world(steps());

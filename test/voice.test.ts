@@ -84,6 +84,30 @@ describe.each(["openai", "dashscope"])("with %s", (dialect) => {
     expect(await call.ask("Yes.", "respond_permission", allow)).toEqual({ status: "already_resolved" });
   });
 
+  test("a request that outlasts its job, and is answered on a screen, keeps no other from being asked", async () => {
+    const first = gate();
+    const w = await voiceWorld(
+      dialect,
+      steps(first.hold({ text: "One." }), shell("touch a"), { text: "Two." }, shell("touch b")),
+    );
+    const earlier = await w.call();
+    await earlier.handoff("First");
+    await first.reached;
+    await earlier.hangUp();
+    first.open();
+    const id = await w.onlyThread();
+    await w.tiller("wait", id);
+    await w.tiller("run", "--thread", id, "Second");
+    const call = await w.call();
+    await call.hears("needs permission to run touch a");
+    await call.hears("Job 1 is done");
+    await w.json("approve", id);
+    await w.tiller("wait", id);
+    const { handle: session } = await call.ask("Another one", "session_create", {});
+    await call.ask("Third", "handoff", { task: "Third", session });
+    await call.hears("needs permission to run touch b");
+  });
+
   test("a result that is talked over is told again, with its bad news, and its own echo is no turn", async () => {
     const w = await voiceWorld(
       dialect,

@@ -11,6 +11,8 @@ import type { ToolPlace } from "../tools/tool.ts";
 
 /** All that an agent can see and do during one turn. Its signal aborts when the turn must end. */
 export interface TurnContext extends Journal {
+  /** Tiller's. */
+  home: string;
   system: System;
   settings: Settings;
   /** The thread as last committed. */

@@ -2,6 +2,7 @@
 
 import { join, resolve } from "node:path";
 import type { Environment } from "../system/environment.ts";
+import { expandHome } from "../system/environment.ts";
 import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
 import { Failure } from "../thread/failure.ts";
@@ -87,10 +88,7 @@ export function productOf({ driver, command }: AgentSpec): string | undefined {
 export function continuationKey(spec: AgentSpec, given: Environment): string {
   const env = { ...given, ...spec.env };
   const folder = (variable: string | undefined, usual: string) =>
-    resolve(
-      "/",
-      (variable || `~/${usual}`).replace(/^~(?=\/|$)/, () => env.HOME ?? ""),
-    );
+    resolve("/", expandHome(variable || `~/${usual}`, env.HOME ?? ""));
   switch (spec.driver) {
     case "claude":
       return folder(env.CLAUDE_CONFIG_DIR, ".claude");

@@ -13,8 +13,8 @@ const AGENT_VARIABLE =
 const ADDRESS_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 
 /** Whether an environment variable is one that holds a provider's key. */
-function holdsKey(variable: string, { providers, search }: Settings): boolean {
-  const users = [...Object.values(providers), search];
+function holdsKey(variable: string, { providers, search, voice }: Settings): boolean {
+  const users = [...Object.values(providers), search, voice, voice?.transcription, voice?.speech];
   return (
     KEY_VARIABLE.test(variable) || users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable)
   );

@@ -64,6 +64,13 @@ test.each([
   });
 });
 
+test("the keys that the voice settings name are hidden too", () => {
+  const secrets = new Secrets();
+  const voice = { backend: "cascade", apiKeyEnv: "A", speech: { apiKeyEnv: "B" }, transcription: { apiKeyEnv: "C" } };
+  secrets.learn({ A: "sk-11111111", B: "sk-22222222", C: "sk-33333333" }, { ...DEFAULT_SETTINGS, voice });
+  expect(secrets.hide("sk-11111111 sk-22222222 sk-33333333")).toBe("[hidden A] [hidden B] [hidden C]");
+});
+
 test("keys are hidden, placeholders are not, and a stream holds back what could begin a key", () => {
   const secrets = new Secrets();
   secrets.learn({ A_API_KEY: "sk-12345678\n", B_API_KEY: "ollama", OTHER: "sk-87654321" }, DEFAULT_SETTINGS);

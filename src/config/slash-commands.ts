@@ -1,8 +1,10 @@
 // Markdown commands: `/name words` stands for the text of name.md. Nothing in one is ever run.
+
 import { join } from "node:path";
 import type { Offer } from "../api/api.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../thread/limits.ts";
+import { ATTACHMENTS } from "../thread/quoting.ts";
 import { NATIVE } from "../thread/state.ts";
 import { type Folder, type SearchPlace, usualFolders, visibleIn } from "./folders.ts";
 import { describeMarkdown, MAX_HEAD_BYTES, readMarkdown, splitFrontMatter } from "./markdown.ts";
@@ -20,8 +22,6 @@ const MAX_DESCRIPTION_CHARACTERS = 200;
 const RESERVED = /^(compact$|tiller-)/;
 const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|@|[1-9](?!\d))/g;
 const WORD = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g;
-/** Where the files that were attached to a message begin. */
-const ATTACHMENTS = /\n\n<file\d* path="/;
 
 export async function listCommands(place: CommandPlace): Promise<Offer["commands"]> {
   const described = [...(await findCommands(place))].map(async ([name, file]) => {

@@ -1,5 +1,3 @@
-// How every front end writes numbers, times and text that must be seen exactly.
-
 export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
@@ -29,4 +27,14 @@ export function clockTime(at: number): string {
   const date = new Date(at);
   const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toDateString().slice(0, 10)} `;
   return day + date.toTimeString().slice(0, 5);
+}
+
+/** For a time that is still running, in whole seconds. */
+export function elapsed(ms: number): string {
+  return ms < 60_000 ? `${Math.max(0, Math.floor(ms / 1000))} s` : duration(ms - (ms % 1000));
+}
+
+export function localTime(at: number): string {
+  const shifted = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
+  return (shifted.toJSON() ?? "").slice(0, 16).replace("T", " ");
 }

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import type { FolderListing } from "../api/api.ts";
+import { expandHome } from "../system/environment.ts";
 import type { Files } from "../system/files.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import type { Services } from "./services.ts";
@@ -8,7 +9,7 @@ const MAX_LOOKED_AT = 2000;
 
 export async function listFolders({ system: { files }, env }: Services, given: string): Promise<FolderListing> {
   const home = env.HOME ?? "/";
-  const path = await realFolder(files, resolve(home, given.replace(/^~(?=\/|$)/, ".")), given);
+  const path = await realFolder(files, resolve(home, expandHome(given, ".")), given);
   const names = await files.list(path).catch((error) => {
     throw new Failure("usage", `${given} cannot be read: ${messageOf(error)}.`);
   });

@@ -3,6 +3,7 @@ import { type Cancel, sleep, within } from "../system/clock.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { Ending } from "../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
+import { Sequence } from "../thread/sequence.ts";
 import { isSameLeg, type Turn } from "../thread/state.ts";
 import { endTurn, limitReached } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
@@ -35,7 +36,7 @@ export class Supervisor {
   readonly #closed = new AbortController();
   #run: Run | undefined;
   #isHalting = false;
-  #lastCommand: Promise<unknown> = Promise.resolve();
+  readonly #sequence = new Sequence();
 
   /** `downMs` is how long ago the host that left the thread's turn unfinished was last alive. */
   constructor(services: Services, thread: LiveThread, downMs: number) {
@@ -47,9 +48,7 @@ export class Supervisor {
 
   /** Commands take turns, so none of them ever meets a turn that is half stopped. */
   inOrder<T>(command: () => Promise<T>): Promise<T> {
-    const result = this.#lastCommand.then(command);
-    this.#lastCommand = result.catch(() => {});
-    return result;
+    return this.#sequence.run(command);
   }
 
   /**

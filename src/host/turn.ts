@@ -1,7 +1,7 @@
 // One turn's work, from its start or from a crash to its ending.
 
 import type { TurnContext } from "../agents/driver.ts";
-import { defaultModel } from "../agents/native/offer.ts";
+import { defaultModel } from "../agents/native/endpoint.ts";
 import { defaultAgent } from "../agents/registry.ts";
 import { settingsFor } from "../config/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";

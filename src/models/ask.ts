@@ -16,7 +16,6 @@ import {
 import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
 import { Omissions } from "./omissions.ts";
 import { openaiChat } from "./openai-chat.ts";
-import { acceptableTools } from "./tool-schemas.ts";
 
 interface Watcher {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
@@ -37,7 +36,7 @@ export async function askModel(
   const http: Http = (sent) => connection.http({ ...sent, env: endpoint.env });
   const wire = await loadWire(endpoint.api);
   const system = request.system.toWellFormed();
-  const tools = acceptableTools(request.tools);
+  const { tools } = request;
   const omissions = new Omissions(connection.endpoint, request.history);
   let maxOutputTokens = request.maxOutputTokens ?? outputLimitOf(endpoint);
 

@@ -1,4 +1,4 @@
-// Everything that can go wrong with a model is given its meaning here. No other file reads a provider's wording.
+// Everything that can go wrong with a model is given its meaning here.
 
 import type { Endpoint } from "../config/endpoint.ts";
 import { codeOf, type FailureCode, messageOf, type Reason } from "../thread/failure.ts";
@@ -106,7 +106,7 @@ export function classify({ trouble }: ModelError, endpoint: Endpoint, now: numbe
   switch (trouble.type) {
     case "refused": {
       const verdict = classifyRefusal(trouble, endpoint, now);
-      return { ...verdict, omit: omissionFor(trouble, verdict.reason) };
+      return { ...verdict, omit: omissionFor(trouble, verdict.reason, endpoint.model) };
     }
     case "broken":
       return passing(`broke off its reply (${quote(trouble.detail, endpoint)}).`);
@@ -176,12 +176,19 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
   return final("model_refused", `refused the request ${said}.${advice}`);
 }
 
-function omissionFor(refusal: Refusal, { code }: Reason): Omission | undefined {
+function omissionFor(refusal: Refusal, { code }: Reason, model: string): Omission | undefined {
   const { status, words, names } = readRefusal(refusal);
   // A limit in bytes is reached by images long before text.
   if (status === 413) return "images";
   if (code !== "model_refused" && code !== "model_unavailable") return undefined;
-  const named = OMISSIONS.find(([wording]) => wording.test(`${names} ${words}`))?.[1];
+  // Some servers refuse content with a 500, but these only mean an outage.
+  if (status !== undefined && status > 501) return undefined;
+  // A model's name may well hold "vision".
+  const said = `${names} ${words}`
+    .split(/[\s"'`]+/)
+    .filter((word) => word !== model)
+    .join(" ");
+  const named = OMISSIONS.find(([wording]) => wording.test(said))?.[1];
   // A server that takes only text often says no more than that the content is of the wrong type.
   return named ?? (status === 400 || status === 415 || status === 422 ? "images" : undefined);
 }

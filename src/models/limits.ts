@@ -9,8 +9,6 @@ export const MAX_STREAM_BYTES = 256 * MIB;
 export const MAX_ERROR_BODY_BYTES = 64 * 1024;
 /** How much of a provider's own words a message repeats. */
 export const MAX_QUOTE_CHARS = 300;
-/** Below this depth, a tool's schema allows anything. */
-export const MAX_SCHEMA_DEPTH = 32;
 
 export const MAX_RETRIES = 5;
 /** Doubles with each retry, give or take a quarter. */

@@ -11,6 +11,8 @@ test.each([
   ["Try again in ~12 min.", now + 720_000],
   ["try again in 1 day 2 hours", now + 26 * 3_600_000],
   ["Please try again in 20ms", now + 20],
+  ["retry after 500 milliseconds", now + 500],
+  ["It resets in 1 month, 1 week 2 minutes", now + 37 * 86_400_000 + 120_000],
   ["or try again at 4:42 PM.", new Date(2030, 0, 1, 16, 43).getTime()],
   ["or try again at Jan 3rd, 2030 12:05 AM.", new Date(2030, 0, 3, 0, 6).getTime()],
   ["Please try again later.", undefined],

@@ -1,14 +1,24 @@
 // When a limit lifts, from the many ways in which providers and agents say so.
-const UNIT_MS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
-const DURATION = /(?:resets?|retry|try again) (?:in|after) (?:about |~)?((?:[\d.]+ ?(?:ms|[dhms])[a-z]*[ ,]*)+)/i;
+const DAY_MS = 86_400_000;
+/** By how a unit's name begins. The longer ones come first. */
+const UNIT_MS: Record<string, number> = {
+  ms: 1,
+  mil: 1,
+  mo: 30 * DAY_MS,
+  w: 7 * DAY_MS,
+  d: DAY_MS,
+  h: 3_600_000,
+  m: 60_000,
+  s: 1000,
+};
+const PART = `([\\d.]+) ?(${Object.keys(UNIT_MS).join("|")})`;
+const DURATION = new RegExp(`(?:resets?|retry|try again) (?:in|after) (?:about |~)?((?:${PART}[a-z]*[ ,]*)+)`, "i");
 const CLOCK_TIME = /try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M/;
 
 export function resetIn(words: string, now: number): number | undefined {
   const [, inSeconds, number] = /resets_(?:at|(in_seconds))\\?": ?(\d+)/.exec(words) ?? [];
   if (number) return Number(number) * 1000 + (inSeconds ? now : 0);
-  const parts = DURATION.exec(words)?.[1]
-    ?.toLowerCase()
-    .matchAll(/([\d.]+) ?(ms|[dhms])/g);
+  const parts = DURATION.exec(words)?.[1]?.toLowerCase().matchAll(new RegExp(PART, "g"));
   if (parts)
     return (
       parts.reduce((time, [, count, unit = ""]) => time + Math.ceil(Number(count) * (UNIT_MS[unit] ?? 0)), now) ||

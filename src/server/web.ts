@@ -9,6 +9,7 @@ import type { Api } from "../api/api.ts";
 import type { Services } from "../host/services.ts";
 import { hashOf } from "../system/hash.ts";
 import { codeOf, Failure, messageOf, reasonOf } from "../thread/failure.ts";
+import { Sequence } from "../thread/sequence.ts";
 import type { Upgrade } from "./calls.ts";
 import { checkOrigin, isLoopback, tokenIn } from "./guard.ts";
 import { SAFETY_HEADERS, serveApp, serveSignInHint } from "./pages.ts";
@@ -35,7 +36,7 @@ export class Web {
   /** Answers that are under way, by their token's id, so that revoking it ends them. */
   readonly #answers = new Map<ServerResponse | Duplex, string>();
   #open: (Address & { server: Server }) | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #sequence = new Sequence();
 
   constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
     this.#api = api;
@@ -61,7 +62,7 @@ export class Web {
 
   /** What is not given stays as it is. */
   open(wanted: WebOptions): Promise<SignIn> {
-    const opening = this.#last.then(async () => {
+    return this.#sequence.run(async () => {
       const url = wanted.url && new URL(wanted.url);
       if (url && url.href !== `${url.origin}/`)
         throw new Failure("usage", `--url takes only a scheme, a name and a port, such as ${url.origin}`);
@@ -91,8 +92,6 @@ export class Web {
         isLoopback: isLoopback(open.listen),
       };
     });
-    this.#last = opening.catch(() => {});
-    return opening;
   }
 
   /** So that the next host does not listen either. */

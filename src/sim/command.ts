@@ -69,6 +69,12 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
   const sim = new Command("tiller sim")
     .description("Play seeded scenarios with faults, check Tiller's promises, and shrink what fails.")
     .enablePositionalOptions()
+    .hook("preSubcommand", (root, command) => {
+      const early = root.options.find((option) => root.getOptionValueSource(option.attributeName()) === "cli");
+      if (early) throw new Failure("usage", `${early.long} stands before "${command.name()}". Put its flags after it.`);
+      if (weights.length > 0 && command.name() !== "generate")
+        throw new Failure("usage", `"${command.name()}" takes no weights.`);
+    })
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) })
     .addHelpText(
@@ -158,12 +164,12 @@ async function search(options: Options, recipe: Recipe, staging: Staging): Promi
   return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt));
 }
 
-function save({ scenario, story, violation }: Failed, { out, real }: Options): string {
+function save({ scenario, story, violation, isReal }: Failed & { isReal: boolean }, { out }: Options): string {
   const file = join(out, `tiller-sim-${scenario.seed}.json`);
   tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${timelineOf(story)}\n\n${violation.detail}`);
   mkdirSync(out, { recursive: true });
   writeFileSync(file, `${JSON.stringify(scenario, null, 2)}\n`);
-  tell(`To play it again, run: tiller sim replay ${file}${real ? " --real" : ""}\n`);
+  tell(`To play it again, run: tiller sim replay ${file}${isReal ? " --real" : ""}\n`);
   return file;
 }
 

@@ -29,7 +29,7 @@ export interface Result {
 export async function hunt(
   scenarios: Iterable<Scenario>,
   staging: Staging,
-  onRun: (played: Omit<Failed, "violation"> & Partial<Failed>, soFar: Result) => unknown = () => {},
+  onRun: (played: Omit<Failed, "violation"> & Partial<Failed>, soFar: Result) => unknown,
 ): Promise<Result> {
   const result = { runs: 0, failures: 0, traceHash: "", coverage: emptyCoverage() };
   for (const scenario of scenarios) {
@@ -45,7 +45,7 @@ export async function hunt(
 }
 
 /** The smallest scenario that breaks the same property. In process if it breaks there too, which is far quicker. */
-export async function minimise(failed: Failed, staging: Staging): Promise<Failed> {
+export async function minimise(failed: Failed, staging: Staging): Promise<Failed & { isReal: boolean }> {
   let smallest = failed;
   const failsOn = (where: Staging) => async (scenario: Scenario) => {
     const story = await play(scenario, where);
@@ -53,8 +53,8 @@ export async function minimise(failed: Failed, staging: Staging): Promise<Failed
     if (violation) smallest = { scenario, story, violation };
     return violation !== undefined;
   };
-  if (await failsOn(inProcess)(failed.scenario))
-    await shrink(failed.scenario, failsOn(inProcess), SHRINK_ATTEMPTS.inProcess);
-  else await shrink(failed.scenario, failsOn(staging), SHRINK_ATTEMPTS.real);
-  return smallest;
+  const isReal = !(await failsOn(inProcess)(failed.scenario)) && staging !== inProcess;
+  if (isReal) await shrink(failed.scenario, failsOn(staging), SHRINK_ATTEMPTS.real);
+  else await shrink(failed.scenario, failsOn(inProcess), SHRINK_ATTEMPTS.inProcess);
+  return { ...smallest, isReal };
 }

@@ -268,7 +268,7 @@ export function violationsOf(story: Story): Violation[] {
   return [...breaches(PROPERTIES, story), ...(story.call ? breaches(CALL_PROPERTIES, story.call) : [])];
 }
 
-function breaches<T>(properties: Record<string, (seen: T) => Iterable<string>>, seen: T): Violation[] {
+export function breaches<T>(properties: Record<string, (seen: T) => Iterable<string>>, seen: T): Violation[] {
   return Object.entries(properties).flatMap(([property, check]) => {
     const [detail] = check(seen);
     return detail === undefined ? [] : [{ property, detail }];

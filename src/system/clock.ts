@@ -37,13 +37,34 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** Waits for `work`, but no longer than the limit. The work itself is not stopped. */
-export async function within<T>(clock: Clock, limitMs: number, work: Promise<T>): Promise<T | undefined> {
+/** Waits for `work`, but no longer than the limit, or until the signal aborts. The work itself is not stopped. */
+export async function within<T>(
+  clock: Clock,
+  limitMs: number,
+  work: Promise<T>,
+  signal?: AbortSignal,
+): Promise<T | undefined> {
   const limit = Promise.withResolvers<undefined>();
-  const cancel = clock.after(limitMs, () => limit.resolve(undefined));
+  const giveUp = () => limit.resolve(undefined);
+  const cancel = clock.after(limitMs, giveUp);
+  if (signal?.aborted) giveUp();
+  signal?.addEventListener("abort", giveUp);
   try {
     return await Promise.race([work, limit.promise]);
   } finally {
     cancel();
+    signal?.removeEventListener("abort", giveUp);
+  }
+}
+
+export async function unlessAborted<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
+  signal.throwIfAborted();
+  const aborted = Promise.withResolvers<never>();
+  const abort = () => aborted.reject(signal.reason);
+  signal.addEventListener("abort", abort, { once: true });
+  try {
+    return await Promise.race([work, aborted.promise]);
+  } finally {
+    signal.removeEventListener("abort", abort);
   }
 }

@@ -7,3 +7,8 @@ export function withoutMark(env: Environment): Environment {
   const { [MARK_VARIABLE]: _, ...rest } = env;
   return rest;
 }
+
+/** With no `home`, the path stays as it is. */
+export function expandHome(path: string, home = "~"): string {
+  return path.replace(/^~(?=\/|$)/, () => home);
+}

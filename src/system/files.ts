@@ -98,11 +98,13 @@ async function follow(path: string, hopsLeft: number): Promise<string> {
   return follow(isAbsolute(target) ? target : `${parent}/${target}`, hopsLeft - 1);
 }
 
-async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
+export const isMissing = (error: unknown) => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
+
+export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
     return await attempt;
   } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    if (isMissing(error)) return undefined;
     throw error;
   }
 }

@@ -129,6 +129,12 @@ export class LiveView {
     }
   }
 
+  /** Before a new subscription, which begins with the whole of whatever is still arriving. */
+  endPreviews(): void {
+    this.streams.clear();
+    for (const { id } of this.state.turn?.operations ?? []) this.#amend(id, { output: "" });
+  }
+
   #preview(update: PreviewUpdate): void {
     const { item } = update;
     const call = this.#find(item);

@@ -1,3 +1,5 @@
+// Text that an agent is to read as data.
+
 export const GAP = "[…]";
 
 const encoder = new TextEncoder();
@@ -13,4 +15,15 @@ export function clip(text: string, limit: number): string {
   if (text.length * 3 <= limit || bytesOf(text) <= limit) return text;
   const { read } = encoder.encodeInto(text, new Uint8Array(Math.max(0, Math.floor(limit) - bytesOf(` ${GAP}`))));
   return `${text.slice(0, read)} ${GAP}`;
+}
+
+/** Where the files that were attached to a message begin. */
+export const ATTACHMENTS = /\n\n<file\d* path="/;
+
+/** In a tag that the text does not hold, so that nothing in it can pass for the person's words. */
+export function quoteFile(path: string, text: string): string {
+  let tag = "file";
+  const used = new Set(text.match(/(?<=<\/)file\d*/g));
+  for (let number = 2; used.has(tag); number++) tag = `file${number}`;
+  return `<${tag} path=${JSON.stringify(path)}>\n${text}\n</${tag}>`;
 }

@@ -45,17 +45,11 @@ export async function readJob(
 }
 
 async function waitFor(job: Job, limitMs: number, context: ToolContext): Promise<void> {
-  const { signal, system } = context;
-  const stopped = Promise.withResolvers<void>();
-  const stop = () => stopped.resolve();
-  if (signal.aborted) stop();
-  signal.addEventListener("abort", stop);
   job.watcher = previewer(context);
   try {
-    await within(system.clock, limitMs, Promise.race([job.exited, stopped.promise]));
+    await within(context.system.clock, limitMs, job.exited, context.signal);
   } finally {
     job.watcher = undefined;
-    signal.removeEventListener("abort", stop);
   }
 }
 

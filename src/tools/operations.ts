@@ -14,7 +14,6 @@ export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
 /** A turn's record of its tool calls. Whatever it is told is committed before its promise settles. */
 export interface Journal {
   signal: AbortSignal;
-  home: string;
   secrets: Secrets;
   mode(): Mode;
   /** The first of the calls that the model made and that are not settled, in order. */

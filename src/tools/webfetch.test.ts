@@ -159,6 +159,11 @@ test.each([
   expect(bench.steps.at(-1)).toBe(last);
 });
 
+test("a redirect to another scheme is judged, since it is another port", async () => {
+  const bench = await web(redirects({ "/": "http://a.test/plain" }), ({ url }) => url.startsWith("http:"));
+  expect(await bench.fetch()).toMatchObject({ status: "denied" });
+});
+
 test("really connects to the address that was judged", async () => {
   const port = await serveSite((request, response) => response.end(request.headers.host));
   const bench = toolBench();

@@ -56,12 +56,12 @@ async function follow(first: URL, context: ToolContext): Promise<ToolResult> {
   const allowed = new Map<string, string[] | undefined>();
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    if (!allowed.has(url.host)) {
+    if (!allowed.has(url.origin)) {
       const { addresses, refusal } = await admit(url, url === first, context);
       if (refusal) return { status: "denied", output: url === first ? refusal : `It redirects to ${url}. ${refusal}` };
-      allowed.set(url.host, addresses);
+      allowed.set(url.origin, addresses);
     }
-    const request = { url: url.href, headers: { accept: ACCEPT }, addresses: allowed.get(url.host) };
+    const request = { url: url.href, headers: { accept: ACCEPT }, addresses: allowed.get(url.origin) };
     const answer = await download(request, context, (head) => !targetOf(head) && !NEVER_TEXT.test(typeOf(head)));
     const target = targetOf(answer);
     if (target === undefined) return present(url, answer, context);

@@ -1,5 +1,5 @@
 // From the settings to a speech model.
-import { endpointOf } from "../agents/native/offer.ts";
+import { endpointOf } from "../agents/native/endpoint.ts";
 import type { Settings } from "../config/schema.ts";
 import type { VoiceSettings } from "../config/voice.ts";
 import { askModel } from "../models/ask.ts";

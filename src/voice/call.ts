@@ -1,14 +1,13 @@
-// One call. Four things can hold the floor: the person, a response, its tools, and its playback. `#next` hands it on.
 import type { Api } from "../api/api.ts";
 import type { CallOptions, FromPage } from "../api/voice.ts";
 import type { Cancel, Clock } from "../system/clock.ts";
 import { messageOf } from "../thread/failure.ts";
 import { Announcer } from "./announcer.ts";
 import { Hearing, type Utterance } from "./hearing.ts";
+import { INSTRUCTIONS } from "./instructions.ts";
 import { Jobs, type Standing } from "./jobs.ts";
 import type { Job, Ledger } from "./ledger.ts";
 import { Line } from "./line.ts";
-import { INSTRUCTIONS } from "./news.ts";
 import { type Page, Panel } from "./panel.ts";
 import { isAudible, Playback, type Reply, type Response } from "./playback.ts";
 import { answerCalls, MAX_ROUNDS } from "./receipts.ts";

@@ -169,12 +169,14 @@ export class Cascade implements Speech {
     this.#tell(isFatal ? { type: "closed", message, isFatal } : { type: "trouble", message });
   }
 
-  /** It begins at a user's entry, so that no call loses its receipt. The first entry is the seed, and stays. */
+  /** It begins at a user's entry, so that no call loses its receipt. A seed, if the call began with one, stays. */
   #recent(): Entry[] {
     const start = this.#history.findIndex(
       ({ role }, place) => role === "user" && place >= this.#history.length - KEPT_ENTRIES,
     );
-    if (start > 1) this.#history = this.#history.toSpliced(1, start - 1);
+    const [first] = this.#history;
+    const seeds = Number(first?.role === "user" && first.text.startsWith("[BACKEND]"));
+    if (start > seeds) this.#history = this.#history.toSpliced(seeds, start - seeds);
     return [...this.#history];
   }
 }

@@ -1,10 +1,12 @@
 // Follows the jobs in their threads' logs, which alone say how each stands.
+
 import type { Api, ThreadView } from "../api/api.ts";
 import type { JobState } from "../api/voice.ts";
 import type { Receipt } from "../thread/commands.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { reasonOf } from "../thread/failure.ts";
 import { isEvent } from "../thread/previews.ts";
+import { Sequence } from "../thread/sequence.ts";
 import type { Job, Ledger, Rider } from "./ledger.ts";
 
 export interface Standing {
@@ -28,7 +30,7 @@ export class Jobs {
   readonly #readings = new Map<string, Standing & { seq: number; words: string[] }>();
   /** By thread, for those with a job that waits. */
   readonly #requests = new Map<string, OpenRequest[]>();
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #sequence = new Sequence();
 
   constructor(api: Api, ledger: Ledger, onChange: (job: Job, standing: Standing) => void) {
     this.#api = api;
@@ -54,6 +56,8 @@ export class Jobs {
       const open = [...this.ledger.jobs.filter(({ isAnnounced }) => !isAnnounced), ...this.ledger.riders].map(
         ({ thread }) => thread,
       );
+      // A request may outlast the job that it was first seen with.
+      for (const [thread, requests] of this.#requests) if (requests.length > 0) open.push(thread);
       const changed = changes.map((change) => ("thread" in change ? change.thread.id : change.removed));
       for (const thread of new Set(open))
         if (changes.length === 0 || changed.includes(thread)) await this.refresh(thread);
@@ -63,7 +67,7 @@ export class Jobs {
 
   /** The message is on record before it is sent, so a crash between the two loses no job. */
   handOff(thread: string, message: string, text: string): Promise<Receipt & { job: string }> {
-    return this.#inOrder(async () => {
+    return this.#sequence.run(async () => {
       const { seq, turn } = await this.#api.view(thread);
       const rider = {
         thread,
@@ -82,17 +86,11 @@ export class Jobs {
   }
 
   refresh(thread: string): Promise<void> {
-    return this.#inOrder(() => this.#refresh(thread));
+    return this.#sequence.run(() => this.#refresh(thread));
   }
 
   standingOf(job: Job): Promise<Standing> {
-    return this.#inOrder(async () => this.#read(job, await this.#api.view(job.thread)));
-  }
-
-  #inOrder<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
+    return this.#sequence.run(async () => this.#read(job, await this.#api.view(job.thread)));
   }
 
   #jobFor({ thread, after, task, message }: Rider, turn: string, isQueued = false): string {

@@ -51,7 +51,7 @@ export class Line {
       );
     this.#tell({
       type: "closed",
-      message: givesUp && !isFatal ? `${message} Gave up after ${MAX_FAILURES} tries.` : message,
+      message: givesUp && !isFatal ? `${message} Gave up after ${this.#failures} tries.` : message,
       isFatal: givesUp,
     });
   }

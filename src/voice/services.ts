@@ -4,7 +4,7 @@ import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import { isRecord, parseObject } from "../thread/json.ts";
-import { soundIn, wavOf } from "./sound.ts";
+import { soundIn, wavOf } from "./wav.ts";
 
 export interface Service {
   system: Pick<System, "http" | "clock" | "newId">;

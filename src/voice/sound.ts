@@ -1,5 +1,3 @@
-// Sound as mono 16-bit samples: finding speech in it, and WAV files.
-
 const WINDOW_MS = 20;
 const LEAD_MS = 400;
 const ONSET_MS = 100;
@@ -50,50 +48,4 @@ function levelOf(sound: Buffer): number {
   let sum = 0;
   for (let at = 0; at < sound.length; at += 2) sum += sound.readInt16LE(at) ** 2;
   return Math.sqrt(sum / (sound.length / 2)) / 32768;
-}
-
-export function wavOf(sound: Buffer, rate: number): Buffer {
-  const header = Buffer.from("RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0........\x02\0\x10\0data....", "latin1");
-  for (const [at, value] of [
-    [4, sound.length + 36],
-    [24, rate],
-    [28, rate * 2],
-    [40, sound.length],
-  ] as const)
-    header.writeUInt32LE(value, at);
-  return Buffer.concat([header, sound]);
-}
-
-/** The first channel of a WAV file of 16-bit or floating-point samples, at another rate. */
-export function soundIn(wav: Buffer, wantedRate: number): Buffer {
-  const chunks = new Map<string, Buffer>();
-  for (let at = 12; at + 8 <= wav.length && !chunks.has("data"); ) {
-    const [name, size] = [wav.toString("latin1", at, at + 4), wav.readUInt32LE(at + 4)];
-    // A server that streams does not know the size, and writes none or the largest.
-    chunks.set(name, wav.subarray(at + 8, name === "data" && size === 0 ? undefined : at + 8 + size));
-    at += 8 + size + (size % 2);
-  }
-  const [format, data] = [chunks.get("fmt "), chunks.get("data")];
-  if (wav.toString("latin1", 8, 12) !== "WAVE" || !data || !format || format.length < 16)
-    throw new Error("its answer is not a WAV file");
-  const [rate, stride, bits] = [format.readUInt32LE(4), format.readUInt16LE(12), format.readUInt16LE(14)];
-  const isFloat = format.readUInt16LE(0) === 3 && bits === 32;
-  if ((bits !== 16 && !isFloat) || stride < bits / 8 || rate < 8000)
-    throw new Error("its WAV file does not hold 16-bit or floating-point sound");
-
-  const count = Math.floor(data.length / stride);
-  const sample = (index: number) => {
-    const at = Math.min(index, count - 1) * stride;
-    return isFloat ? Math.max(-1, Math.min(1, data.readFloatLE(at) || 0)) * 32767 : data.readInt16LE(at);
-  };
-  const sound = Buffer.alloc(Math.floor((count * wantedRate) / rate) * 2);
-  for (let index = 0; index < sound.length / 2; index++) {
-    const place = (index * rate) / wantedRate;
-    const before = Math.floor(place);
-    sound.writeInt16LE(
-      Math.round(sample(before) + (sample(before + 1) - sample(before)) * (place - before)),
-      index * 2,
-    );
-  }
-  return sound;
 }

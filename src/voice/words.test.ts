@@ -19,6 +19,10 @@ test("only plain agreement is a yes", () => {
   expect([...yeses, ...others].filter(isClearYes)).toEqual(yeses);
 });
 
+test.each(["3.5 seconds is the new time.", "-3 is the answer."])("%s is no list", (answer) =>
+  expect(gistOf(answer)).toBe(answer),
+);
+
 test("the spoken line keeps bad news, wherever it stands", () => {
   const answer =
     "## Summary\n\nI changed `a.js`. It is shorter.\n\n```\nerror in code\n```\n- Three tests failed\n\nLet me know.";

@@ -39,7 +39,7 @@ export function gistOf(answer: string): string {
   const sentences = answer
     .replace(/```.*?(```|$)/gs, "\n")
     .replace(/\[([^\]\n]*)\]\([^)\n]*\)/g, "$1")
-    .replace(/^\s*(#.*|[-*>]|\d+\.)/gm, (start) => (start.includes("#") && BAD_NEWS.test(start) ? start : ""))
+    .replace(/^\s*(#+ .*|[-*] |>|\d+\. )/gm, (start) => (start.includes("#") && BAD_NEWS.test(start) ? start : ""))
     .replace(/[*`|#]/g, "")
     .split(/(?<=[.!?])\s+|(?<=[。！？])|\n+/)
     .map((sentence) => sentence.trim())

@@ -1,10 +1,12 @@
 // Takes a snapshot of a folder.
+
 import { constants, type Stats } from "node:fs";
 import { realpath, utimes } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { unlessMissing } from "../system/files.ts";
 import { randomId } from "../system/ids.ts";
 import { Failure } from "../thread/failure.ts";
-import { filterInBatches, inBatches, stampOf, unlessMissing, View } from "./disk.ts";
+import { filterInBatches, inBatches, stampOf, View } from "./disk.ts";
 import { FolderIndex } from "./folder-index.ts";
 import { GitFailure } from "./git.ts";
 import { type Intake, intake } from "./intake.ts";

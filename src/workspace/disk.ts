@@ -1,7 +1,9 @@
 // Looks at files as they are, never through a link.
+
 import type { PathLike, Stats } from "node:fs";
 import { lstat, open, realpath, stat } from "node:fs/promises";
-import { codeOf, Failure } from "../thread/failure.ts";
+import { isMissing, unlessMissing } from "../system/files.ts";
+import { Failure } from "../thread/failure.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
 export type Sight = Stats | "absent" | "unreadable";
@@ -13,17 +15,6 @@ export async function realFolder(folder: string): Promise<string> {
   if (real !== undefined && (await stat(real)).isDirectory()) return real;
   throw new Failure("folder_missing", `The folder ${folder} does not exist.`);
 }
-
-export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
-  try {
-    return await attempt;
-  } catch (error) {
-    if (isMissing(error)) return undefined;
-    throw error;
-  }
-}
-
-const isMissing = (error: unknown) => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
 
 export const isFolder = (sight: Sight | undefined) => typeof sight === "object" && sight.isDirectory();
 

@@ -125,7 +125,7 @@ export async function compareTrees(job: Job, pairs: [string, string][]): Promise
   return pairs.map((pair) => found.get(`${pair.join(" ")}\n`) ?? []);
 }
 
-/** Whether a file would have to be a folder too. */
+/** The paths at which a file would have to be a folder too. */
 export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
   const all = new Set(paths);
   const clashes = new Set<RawPath>();

@@ -1,7 +1,8 @@
 // A job's own copy of a folder's index, and the git commands that work on it. Paths are relative to the folder.
+
 import { cp, link, open, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessMissing } from "./disk.ts";
+import { unlessMissing } from "../system/files.ts";
 import { GitFailure } from "./git.ts";
 import { SCAN_TIMEOUT_MS } from "./limits.ts";
 import { blobId, FOLDER_MODE, indexInfo, writeTree } from "./objects.ts";

@@ -1,9 +1,11 @@
 // Git's objects. The few small ones that every snapshot needs are read and written here, which saves starting git.
+
 import { type FileHandle, mkdir, open, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { unlessMissing } from "../system/files.ts";
 import { Failure } from "../thread/failure.ts";
-import { filterInBatches, unlessMissing } from "./disk.ts";
+import { filterInBatches } from "./disk.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "./limits.ts";
 import { bytesOf, joinRecords, type RawPath } from "./paths.ts";
 import type { Job } from "./store.ts";

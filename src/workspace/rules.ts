@@ -1,6 +1,8 @@
 // What the user's git would ignore in a folder, by rules that lie outside it. Git is asked only when a file has changed.
+
 import { readFile, stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { expandHome } from "../system/environment.ts";
 import { stampOf } from "./disk.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
 import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
@@ -52,7 +54,10 @@ export async function rulesFor(job: Job, folder: string, repository?: Repository
   const top = repository?.top ?? folder;
   const prefix = placeIn(top, folder) ?? "";
   const { origins, excludesFile } = await readSettings(job, top, settingsFiles);
-  const globalFile = resolve(top, excludesFile?.replace(/^~(?=\/)/, () => HOME) ?? join(userFolder, "ignore"));
+  const globalFile = resolve(
+    top,
+    excludesFile === undefined ? join(userFolder, "ignore") : expandHome(excludesFile, HOME),
+  );
   const localFiles = repository ? [join(repository.commonFolder, "info/exclude")] : [];
   const above = ["", ...parentsOf(prefix)].slice(0, -1).map((parent) => join(top, textOf(parent), ".gitignore"));
   const sources = [...new Set([...settingsFiles, ...origins, globalFile, ...localFiles, ...above])];

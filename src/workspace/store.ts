@@ -1,14 +1,15 @@
 // The repository under `snapshots/`. It has no refs: `threads/` lists what each thread keeps, `folders/` has an index for
 // each folder, and each piece of work is a git directory of its own under `scratch/`. So whatever a killed git leaves,
 // its locks included, is in nobody's way.
+
 import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from "node:fs";
 import { appendFile, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Environment } from "../system/environment.ts";
+import { unlessMissing } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
 import { isAlive } from "../system/marks.ts";
 import { Failure } from "../thread/failure.ts";
-import { unlessMissing } from "./disk.ts";
 import { type Git, type GitCall, type GitResult, gitEnvironment } from "./git.ts";
 import { lock } from "./lock.ts";
 import type { Errand } from "./workspace.ts";

@@ -1,9 +1,11 @@
 // Frees what nobody keeps. Only packs that hold such objects are written again, so a large store stays cheap to sweep.
+
 import { createReadStream } from "node:fs";
 import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { inBatches, unlessMissing } from "./disk.ts";
+import { unlessMissing } from "../system/files.ts";
+import { inBatches } from "./disk.ts";
 import { isId } from "./objects.ts";
 import { recall } from "./shelf.ts";
 import type { Job } from "./store.ts";

@@ -40,6 +40,9 @@ test("Enter steers, the second key queues, and a queued message can be taken bac
   await t.enter("afterwards", "M-Enter");
   await t.enter("never mind", "C-q");
   await t.shows(/steering: also this\n↳ queued: afterwards\n↳ queued: never mind/);
+  await t.enter("/new and words");
+  await t.shows("/new takes nothing after it");
+  t.press("C-c");
   await t.enter("/queue");
   await t.shows("Take back ·");
   t.type("never");

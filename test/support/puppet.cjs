@@ -57,6 +57,13 @@ const ACTS = {
     }));
     say((await ask("session/request_permission", { toolCall, options })).result.outcome.optionId);
   },
+  async widen() {
+    const edit = { toolCallId: "e", title: "edit", kind: "edit", locations: [{ path: "inside" }] };
+    update({ sessionUpdate: "tool_call", ...edit });
+    const toolCall = { ...edit, content: [{ type: "diff", path: "../outside", newText: "x" }] };
+    const options = ["allow_once", "reject_once"].map((kind) => ({ optionId: `id-${kind}`, name: kind, kind }));
+    say((await ask("session/request_permission", { toolCall, options })).result.outcome.optionId);
+  },
   async question() {
     const properties = { colour: { type: "string", enum: ["red", "blue"] }, name: { type: "string" } };
     const { result } = await ask("elicitation/create", {

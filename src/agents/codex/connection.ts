@@ -1,11 +1,12 @@
 // Codex, through its app server.
+
 import * as z from "zod";
 import type { McpServer, Offer } from "../../api/api.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
+import { endingFor, explain, failed, notOffered } from "../outside/trouble.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { answerer } from "./requests.ts";
 
@@ -91,6 +92,9 @@ class CodexConnection implements Connection {
   }
 
   async configure({ model = this.offer.model, thinking, mode }: Setting): Promise<void> {
+    const levels = this.offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+    if (thinking !== undefined && levels.length > 0 && !levels.includes(thinking))
+      throw notOffered(this.#link.spec, "thinking level", thinking);
     this.offer.model = model;
     this.#turnSettings = { model, effort: thinking, ...(mode === "read" ? READING : ASKING) };
   }

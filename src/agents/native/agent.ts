@@ -1,14 +1,14 @@
 import type { Endpoint } from "../../config/endpoint.ts";
 import { askModel } from "../../models/ask.ts";
 import type { Ending } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import { History } from "../../thread/history.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { runOpenCalls } from "../../tools/operations.ts";
 import type { Driver, TurnContext } from "../driver.ts";
 import { endingOf } from "./ending.ts";
-import { endpointOf, nativeOffer } from "./offer.ts";
+import { chooseEndpoint, endpointOf } from "./endpoint.ts";
+import { nativeOffer } from "./offer.ts";
 import { systemPrompt } from "./prompt.ts";
 import { type Ask, Room } from "./room.ts";
 import { reportsOf, specsOf } from "./step.ts";
@@ -84,16 +84,4 @@ function askerFor(turn: TurnContext, endpoint: Endpoint): Ask {
       },
       turn.signal,
     );
-}
-
-async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
-  const { system, settings } = turn;
-  const { target } = turn.state();
-  const endpoint = await endpointOf({ system, settings, env: turn.env() }, target, turn.signal);
-  if (target.model === undefined) await turn.report({ type: "thread.configured", model: endpoint.label });
-  if (turn.state().turn?.options.maxCost !== undefined && !endpoint.isPriced) {
-    const fix = 'Give its "price" in the settings, or use --max-steps.';
-    throw new Failure("settings", `The price of ${endpoint.label} is not known, so --max-cost cannot hold. ${fix}`);
-  }
-  return endpoint;
 }

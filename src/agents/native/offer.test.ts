@@ -3,7 +3,8 @@ import { literal } from "../../../test/support/model-rig.ts";
 import { VENDORS } from "../../config/presets.ts";
 import { parseSettings } from "../../config/settings.ts";
 import { VirtualClock } from "../../system/virtual-clock.ts";
-import { endpointOf, nativeOffer } from "./offer.ts";
+import { endpointOf } from "./endpoint.ts";
+import { nativeOffer } from "./offer.ts";
 
 const USAGE = { input: 100_000, output: 10_000, cacheRead: 80_000, cacheWrite: 10_000 };
 

@@ -1,5 +1,7 @@
 // An outside agent runs its own tools. This keeps their journal, and holds those that it asks about to the mode.
+
 import { resolve } from "node:path";
+import { expandHome } from "../../system/environment.ts";
 import type { Approval, ToolCall, ToolResult } from "../../thread/events.ts";
 import { excerpt } from "../../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
@@ -66,19 +68,17 @@ export class Calls {
     this.#changes = new Changes();
   }
 
-  /** Does nothing for a call that is open. */
+  /** For a call that is open, only adds to what it is judged by. */
   async request(id: string, given: OutsideCall): Promise<void> {
     const { turn } = this.#recorder;
-    if (turn === undefined || this.#open.has(id)) return;
+    if (turn === undefined) return;
     const { cwd } = turn.state();
     const { tool, kind, unguarded } = given;
-    const absolute = (path: string) =>
-      resolve(
-        cwd,
-        path.replace(/^~(?=\/|$)/, () => turn.env().HOME ?? "~"),
-      );
+    const absolute = (path: string) => resolve(cwd, expandHome(path, turn.env().HOME));
     const paths = [...new Set(given.paths?.map(absolute))];
     const folder = absolute(given.folder ?? cwd) === cwd ? undefined : absolute(given.folder ?? cwd);
+    const open = this.#open.get(id);
+    if (open) return widen(open, { kind, paths, folder });
     const input = folder ? { ...given.input, cwd: folder } : given.input;
     const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
     if (kind === "edit") await this.#changes.before(turn, id, paths);
@@ -190,4 +190,11 @@ function lengthAlreadyShown(shown: string, soFar: string): number {
   const anchor = shown.slice(-ANCHOR_CHARACTERS);
   const place = soFar.lastIndexOf(anchor);
   return place === -1 ? 0 : place + anchor.length;
+}
+
+/** An agent may say more of a call when it asks about it than it did at first. Nothing that it has said is taken back. */
+function widen(call: OpenCall, { kind, paths, folder }: Pick<OpenCall, "kind" | "paths" | "folder">): void {
+  if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
+  call.paths = [...new Set([...call.paths, ...paths])];
+  call.folder ??= folder;
 }

@@ -1,16 +1,16 @@
 // An outside agent's process: lines of JSON each way, handled strictly in order, and a clear word when it fails.
+
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
 import type { McpServer } from "../../api/api.ts";
 import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { within } from "../../system/clock.ts";
+import { frameIn, Lines } from "../../system/frames.ts";
 import type { Child, Exit, ProcessSpec } from "../../system/processes.ts";
 import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../thread/json.ts";
 import type { Workplace } from "../driver.ts";
 import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
-
-const LF = 0x0a;
 
 export interface Launch extends Omit<Workplace, "settings"> {
   spec: AgentSpec;
@@ -37,8 +37,7 @@ export class AgentProcess {
   #child: Child | undefined;
   #closed: Promise<void> | undefined;
   #handled: Promise<void> = Promise.resolve();
-  #partial: Buffer[] = [];
-  #partialBytes = 0;
+  readonly #lines = new Lines(MAX_FRAME_BYTES);
   #stderr = "";
   readonly #decoder = new StringDecoder();
   #lastId = 0;
@@ -145,26 +144,16 @@ export class AgentProcess {
   }
 
   async #take(chunk: Buffer, onFrame: (frame: JsonObject) => unknown): Promise<void> {
-    for (let start = 0; start < chunk.length && this.failure === undefined; ) {
-      // Only LF ends a line. Bytes are joined before they are decoded, since a read may end inside a character.
-      const end = chunk.indexOf(LF, start);
-      const piece = chunk.subarray(start, end === -1 ? undefined : end);
-      this.#partial.push(piece);
-      this.#partialBytes += piece.length;
-      if (this.#partialBytes > MAX_FRAME_BYTES) {
-        throw this.fault(
-          `sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit. Ask it for less output at once.`,
-        );
-      }
-      if (end === -1) return;
-      start = end + 1;
-      const line = Buffer.concat(this.#partial.splice(0)).toString();
-      this.#partialBytes = 0;
-      // A terminal code or a byte order mark may stand before the frame.
-      const frame = parseObject(line.slice(Math.max(0, line.indexOf("{"))));
+    for (const line of this.#lines.endedBy(chunk)) {
+      if (this.failure) return;
+      const frame = frameIn(line);
       if (frame) await onFrame(frame);
       else this.#keep(`${line}\n`);
     }
+    if (!this.#lines.isOverLimit || this.failure) return;
+    throw this.fault(
+      `sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit. Ask it for less output at once.`,
+    );
   }
 
   async #takeStderr(chunk: Buffer): Promise<void> {

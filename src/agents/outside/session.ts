@@ -69,7 +69,6 @@ export class OutsideSession implements Session {
     const warning: Report[] = loophole
       ? [{ type: "notice", text: `Tiller cannot fully hold ${this.#agent} to ${mode} mode: ${loophole}` }]
       : [];
-    this.#warnedOf = mode;
     turn.signal.throwIfAborted();
     attachment.recorder.attach(turn);
     await attachment.configure({ model, thinking, mode }, turn.signal);
@@ -79,6 +78,7 @@ export class OutsideSession implements Session {
       ? []
       : [{ type: "thread.configured", model: asName(connection.offer.model) }];
     await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
+    this.#warnedOf = mode;
 
     const key = continuationKey(launch.spec, launch.env);
     if (this.#briefing.key !== key) this.#briefing = new Briefing(key);

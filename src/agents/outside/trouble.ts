@@ -1,4 +1,4 @@
-// Gives an outside agent's errors their meaning. No other file reads an agent's wording.
+// Gives an outside agent's errors their meaning.
 import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { isAboutQuota, isOverflow } from "../../models/errors.ts";
 import type { Ending, Finish } from "../../thread/events.ts";

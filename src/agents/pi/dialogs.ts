@@ -1,11 +1,12 @@
 // What pi's extensions ask of a person. Whatever cannot be put to one is cancelled, and never taken for a yes.
+
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../thread/json.ts";
 import type { Link } from "../outside/protocol.ts";
 import type { Recorder } from "../outside/recorder.ts";
-import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { listOf, maybe, text } from "../outside/tolerant.ts";
 import { ALLOW, GATE } from "./extension.ts";
-import { piCall } from "./tools.ts";
+import { callSchema, piCall } from "./tools.ts";
 
 const SHOWN_FIELDS = ["method", "title", "message", "options", "placeholder", "prefill"];
 const CANCELLED = { cancelled: true };
@@ -20,7 +21,6 @@ const dialogSchema = z.object({
   prefill: text,
   timeout: maybe(z.number().positive()),
 });
-export const callSchema = z.object({ id: z.string().min(1), name: text, arguments: jsonObject.catch({}) });
 
 export async function takeDialog({ process, recorder, system }: Link, frame: JsonObject): Promise<void> {
   const dialog = dialogSchema.safeParse(frame).data;

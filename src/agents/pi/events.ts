@@ -5,8 +5,7 @@ import type { JsonObject } from "../../thread/json.ts";
 import { COMPLETED, type Link } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed } from "../outside/trouble.ts";
-import { callSchema } from "./dialogs.ts";
-import { piCall } from "./tools.ts";
+import { callSchema, piCall } from "./tools.ts";
 
 const part = z.looseObject({ type: text, text, thinking: text, id: text, name: text });
 /** It says zero for a model whose price it does not know. */

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { JsonObject } from "../../thread/json.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { replacing } from "../outside/changes.ts";
-import { listOf, maybe, text } from "../outside/tolerant.ts";
+import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 
 const edit = z.object({ oldText: z.string(), newText: z.string() });
 const argumentsSchema = z.object({
@@ -45,3 +45,5 @@ function asPiReadsIt(path: string): string {
     return "/";
   }
 }
+
+export const callSchema = z.object({ id: z.string().min(1), name: text, arguments: jsonObject.catch({}) });

@@ -1,5 +1,7 @@
 // Writes a stored conversation as the log that Tiller would have kept, had it been there.
+
 import { resolve } from "node:path";
+import { expandHome } from "../../system/environment.ts";
 import type { Draft } from "../../thread/draft.ts";
 import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
 import { NO_USAGE } from "../../thread/state.ts";
@@ -108,17 +110,8 @@ class Log {
   #call({ id, call: { tool, kind, input, ...given } }: MomentOf<"call">): void {
     this.#work();
     this.#abandon(id);
-    const { cwd, home = "~" } = this.#origin;
-    const paths = [
-      ...new Set(
-        given.paths?.map((path) =>
-          resolve(
-            cwd,
-            path.replace(/^~(?=\/|$)/, () => home),
-          ),
-        ),
-      ),
-    ];
+    const { cwd, home } = this.#origin;
+    const paths = [...new Set(given.paths?.map((path) => resolve(cwd, expandHome(path, home))))];
     const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
     const operation = this.#draft.nextId("op");
     this.#open.set(id, operation);

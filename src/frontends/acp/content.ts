@@ -1,8 +1,10 @@
 // From a prompt's blocks to a message, which is one text and its images.
+
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import type { Content, Image } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
+import { quoteFile } from "../../thread/quoting.ts";
 
 /** The SDK checks the blocks of a prompt, but not those of an extension, and does not export its schemas. */
 export const blockSchema = z.discriminatedUnion("type", [
@@ -43,7 +45,7 @@ export function contentOf(blocks: z.infer<typeof blockSchema>[]): Content {
         const { resource } = block;
         const name = nameOf(resource.uri);
         add(name, " ");
-        if ("text" in resource) quoted.push(`<file path=${JSON.stringify(name)}>\n${resource.text}\n</file>`);
+        if ("text" in resource) quoted.push(quoteFile(name, resource.text));
         else if (resource.mimeType?.startsWith("image/"))
           images.push({ mimeType: resource.mimeType, data: resource.blob });
         else quoted.push(`[${name} was attached, but is neither text nor an image, so its content is not included.]`);

@@ -1,6 +1,7 @@
 import type { Api, McpServer } from "../../api/api.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
 import { reasonOf } from "../../thread/failure.ts";
+import { Sequence } from "../../thread/sequence.ts";
 import { EMPTY_THREAD, type ThreadState } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 
@@ -12,7 +13,7 @@ export class Link {
   /** As far as the session has read the log. */
   state: ThreadState = EMPTY_THREAD;
   mcpServers: McpServer[] = [];
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #sequence = new Sequence();
 
   constructor(api: Api, id: string, newKey: () => string) {
     this.api = api;
@@ -22,9 +23,7 @@ export class Link {
 
   /** The SDK runs handlers side by side. This keeps a cancel behind the prompt before it, and ahead of the next. */
   inOrder<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
+    return this.#sequence.run(work);
   }
 
   async command<C extends Command>(command: C): Promise<Replies[C["type"]]> {

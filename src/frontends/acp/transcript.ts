@@ -2,6 +2,7 @@
 
 import type { EventOf, ThreadEvent } from "../../thread/events.ts";
 import { isSpeech, type PreviewUpdate } from "../../thread/previews.ts";
+import { nameOf } from "../../thread/target.ts";
 import { Unread } from "../../thread/unread.ts";
 import { clockTime } from "../cli/output.ts";
 import { Calls } from "./calls.ts";
@@ -65,7 +66,7 @@ export class Transcript {
         this.#startOver(`The ${event.died} died and is back, and the turn goes on.`);
         break;
       case "thread.switched": {
-        const worker = [event.to.agent, event.to.model].filter(Boolean).join(" ");
+        const worker = nameOf(event.to);
         if (event.stops || event.reason)
           this.#startOver(`${event.reason?.message ?? ""} The turn goes on with ${worker}.`.trim());
         break;

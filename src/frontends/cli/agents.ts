@@ -1,10 +1,10 @@
 // `tiller agents`
 import type { AgentInfo } from "../../api/api.ts";
-import type { JsonOption } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
+import type { JsonOption } from "./flags.ts";
+import { folderOf } from "./folders.ts";
 import { clockTime, oneLine, printResult, table } from "./output.ts";
 import type { Ports } from "./ports.ts";
-import { folderOf } from "./run.ts";
 import { environment } from "./sending.ts";
 
 const ABILITIES = [
@@ -16,7 +16,7 @@ const ABILITIES = [
 const CELL_CHARACTERS = 60;
 
 export async function agents(ports: Ports, agent: string | undefined, { json }: JsonOption): Promise<number> {
-  const found = await (await ports.connect()).agents({ cwd: folderOf({}), env: environment(), agent });
+  const found = await (await ports.connect()).agents({ cwd: folderOf(ports), env: environment(), agent });
   const [only] = agent === undefined ? [] : found;
   const problems = found.flatMap(({ agent: name, problem }) =>
     problem ? `${problem.message.startsWith(name) ? "" : `${name}: `}${problem.message}` : [],

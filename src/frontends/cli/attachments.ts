@@ -1,7 +1,9 @@
 // `--file`
+
 import type { Content, Image } from "../../thread/events.ts";
 import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { quoteFile } from "../../thread/quoting.ts";
 
 /** As many as a message may have. */
 const MAX_FILES = 100;
@@ -40,9 +42,5 @@ async function load(path: string): Promise<string | Image> {
   if (isBinary(bytes)) throw refusal(image?.problem ?? "is neither text nor a PNG, JPEG, GIF or WebP image.");
 
   const text = decodeText(bytes).replace(/\r\n?/g, "\n").replace(/\n$/, "");
-  // A tag that the text does not hold, so that nothing in it can pass for the person's words.
-  let tag = "file";
-  const used = new Set(text.match(/(?<=<\/)file\d*/g));
-  for (let number = 2; used.has(tag); number++) tag = `file${number}`;
-  return `<${tag} path=${JSON.stringify(resolve(path))}>\n${text}\n</${tag}>`;
+  return quoteFile(resolve(path), text);
 }

@@ -1,7 +1,6 @@
-// Stays with a thread: shows its work, puts its requests to the person, and turns the ending into an exit code.
 import type { Api } from "../../api/api.ts";
 import type { Ending, EventOf, ThreadEvent } from "../../thread/events.ts";
-import { Failure, reasonOf } from "../../thread/failure.ts";
+import { Failure, messageOf, reasonOf } from "../../thread/failure.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
 import { EXIT, exitForEnding } from "./exit.ts";
@@ -127,3 +126,22 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
   step_limit: "For as many again, run",
   context_overflow: "With a larger model (--model names it), run",
 };
+
+/** A second Ctrl-C after this long leaves at once. One that comes sooner is the launcher passing on the first. */
+const IMPATIENCE_MS = 1000;
+
+export function onInterrupt(signals: string[], stop: () => Promise<unknown>): void {
+  let firstAt: number | undefined;
+  const handle = () => {
+    if (firstAt !== undefined) {
+      if (Date.now() - firstAt > IMPATIENCE_MS) process.exit(EXIT.interrupted);
+      return;
+    }
+    firstAt = Date.now();
+    const slow = setTimeout(() => complain("Still stopping. Ctrl-C again leaves without waiting."), 2 * IMPATIENCE_MS);
+    stop()
+      .catch((error) => complain(messageOf(error)))
+      .finally(() => clearTimeout(slow));
+  };
+  for (const signal of signals) process.on(signal, handle);
+}

@@ -3,19 +3,14 @@
 import type { Api } from "../../api/api.ts";
 import type { Target } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
-import { withFiles } from "./attachments.ts";
-import { attend } from "./attend.ts";
+import { attend, onInterrupt } from "./attend.ts";
 import { EXIT } from "./exit.ts";
-import { readMessage } from "./input.ts";
+import type { JsonOption } from "./flags.ts";
+import { readContent, readMessage } from "./input.ts";
 import { plural, printResult, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
-import { folderOf, onInterrupt } from "./run.ts";
 import { environment, keepingUnsent, targetOf } from "./sending.ts";
-
-export interface JsonOption {
-  json?: boolean;
-}
 
 const RECEIPT_WORDS = {
   started: "started: a new turn has begun",
@@ -29,7 +24,7 @@ export async function send(
   words: string[],
   options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string; file?: string[] },
 ): Promise<void> {
-  const content = await withFiles(await readMessage(words, false), options.file);
+  const content = await readContent(words, false, options.file);
   const delivery = options.interrupt ? "interrupt" : options.queue ? "queue" : "steer";
   const command = { type: "send", key: options.id ?? ports.newKey(), ...content, delivery } as const;
   const receipt = await keepingUnsent(ports, content.text, async () =>
@@ -114,14 +109,6 @@ export async function switchThread(
   // The sentence is the result in words, and only a remark beside the data.
   if (json) tell(why);
   printResult(json, { plan, release }, dryRun ? `${why} Nothing has been changed (${plan}).` : why);
-}
-
-export async function trust(ports: Ports, options: JsonOption & { cwd?: string; revoke?: boolean }): Promise<void> {
-  const { path, text } = await ports.admin("trust", { cwd: folderOf(options), isTrusted: !options.revoke });
-  const words = options.revoke
-    ? `${path} no longer applies.`
-    : `${text.trim()}\n\n${path} now applies, until it changes. To take that back, add --revoke.`;
-  printResult(options.json, { path, trusted: !options.revoke }, words);
 }
 
 export async function wait(ports: Ports, id: string, options: JsonOption): Promise<number> {

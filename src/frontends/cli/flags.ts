@@ -1,4 +1,3 @@
-// Flags that several commands share, and the reading of their values.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { MODES } from "../../thread/events.ts";
 
@@ -55,4 +54,8 @@ export function collect(value: string, earlier: string[] = []): string[] {
 export function parseAddress(text: string): string {
   if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
   throw new InvalidArgumentError("Give an address that begins with http:// or https://.");
+}
+
+export interface JsonOption {
+  json?: boolean;
 }

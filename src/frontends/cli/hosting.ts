@@ -1,9 +1,9 @@
 // Commands about the host itself, and about who can reach it.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { WebOptions } from "../../api/admin.ts";
-import type { JsonOption } from "./control.ts";
+import type { JsonOption } from "./flags.ts";
 import { dataCommand, exitWith } from "./flags.ts";
-import { doctor, hostStatus } from "./inspect.ts";
+import { doctor, hostStatus } from "./health.ts";
 import { oneLine, plural, print, printResult, table, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 

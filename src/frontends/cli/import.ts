@@ -1,11 +1,13 @@
 // `tiller import`
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Api, Imported, StoredConversation } from "../../api/api.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
+import { localTime } from "../words.ts";
 import { EXIT } from "./exit.ts";
+import type { JsonOption } from "./flags.ts";
 import { complain, oneLine, plural, print, printResult, table, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { environment } from "./sending.ts";
@@ -59,7 +61,7 @@ async function importConversations(
     const name = `${conversation.agent} ${shorten(conversation.id)}`;
     if ("error" in result) complain(`${name} was not imported. ${result.error.message}`);
     else if (!json) print(`${name} ${outcomeOf(result)}`);
-    if ("isNew" in result && result.isNew && !existsSync(conversation.cwd))
+    if ("isNew" in result && result.isNew && !ports.isRemote() && !existsSync(conversation.cwd))
       tell(
         `The folder of ${name}, ${oneLine(conversation.cwd, MAX_PATH_CHARACTERS)}, is gone. No turn can run until it is back.`,
       );
@@ -114,11 +116,6 @@ function overview(listed: StoredConversation[], shorten: (id: string) => string)
     oneLine(title, CELL_CHARACTERS),
   ]);
   return table([["ID", "AGENT", "ACTIVE", "THREAD", "FOLDER", "TITLE"], ...rows]);
-}
-
-export function localTime(at: number): string {
-  const shifted = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
-  return (shifted.toJSON() ?? "").slice(0, 16).replace("T", " ");
 }
 
 function outcomeOf({ thread, isNew, turns, skipped }: Imported): string {

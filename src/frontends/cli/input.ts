@@ -1,12 +1,22 @@
 import { fstatSync } from "node:fs";
+import type { Content } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { withFiles } from "./attachments.ts";
 import { tell } from "./output.ts";
 
 // A shell's pipe was put there on purpose, and its command may be slow to start. A socket is merely what a parent
 // program gives its children.
 const FIRST_BYTE_MS = { pipe: 2000, socket: 100 };
 const NEXT_BYTE_MS = 10_000;
+
+/** The files are read first, so that a wrong one is refused before piped input is used up. */
+export async function readContent(words: string[], appendPiped: boolean, paths?: string[]): Promise<Content> {
+  const attached = await withFiles("", paths);
+  const text = (await readMessage(words, appendPiped)) + attached.text;
+  checkMessage(text, attached.images);
+  return { ...attached, text };
+}
 
 /** The words, then piped input. With no words, or with `-` among them, the input is read to its end. */
 export async function readMessage(words: string[], appendPiped: boolean): Promise<string> {

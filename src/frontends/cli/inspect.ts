@@ -1,23 +1,11 @@
 // Commands that only look.
+
 import { once } from "node:events";
-import { homedir } from "node:os";
-import type { Finding } from "../../api/admin.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
-import { EXIT } from "./exit.ts";
-import {
-  clockTime,
-  dollars,
-  duration,
-  oneLine,
-  paintFor,
-  plural,
-  printResult,
-  table,
-  tell,
-  visible,
-} from "./output.ts";
+import type { JsonOption } from "./flags.ts";
+import { tilde } from "./folders.ts";
+import { clockTime, dollars, oneLine, plural, printResult, table, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { jsonProgress, type Progress } from "./progress.ts";
 import { Screen } from "./screen.ts";
@@ -39,7 +27,7 @@ export async function list(
       oneLine(agent ?? "-", 20),
       age(Date.now() - updatedAt),
       usage.cost ? dollars(usage.cost) : "-",
-      oneLine(`${cwd}/`.startsWith(`${homedir()}/`) ? `~${cwd.slice(homedir().length)}` : cwd, 1000),
+      oneLine(tilde(cwd), 1000),
       `${parent ? `↳ ${shortId(parent)}: ` : ""}${oneLine(title, 60)}`,
     ]);
   const empty = archived ? "No thread is archived." : 'No threads yet. Start one with: tiller run "what to do"';
@@ -88,31 +76,4 @@ function transcriptProgress(full?: boolean): Progress {
     },
     close: () => screen.close(),
   };
-}
-
-export async function hostStatus(ports: Ports, { json }: JsonOption): Promise<void> {
-  const status = await ports.hostStatus();
-  if (status === undefined) return printResult(json, { running: false, pid: null }, "No host is running.");
-  const { pid, version, home, startedAt, turns } = status;
-  const words = `The host of ${home} is running: pid ${pid}, version ${version}, up ${duration(Date.now() - startedAt)}, ${plural(turns, "turn")}.`;
-  printResult(json, { running: true, ...status }, words);
-}
-
-export async function doctor(ports: Ports, { json }: JsonOption): Promise<number> {
-  const findings = await ports.admin("doctor", {});
-  if (json) printResult(json, findings, "");
-  else process.stdout.write(report(findings));
-  return findings.some(({ status }) => status === "problem") ? EXIT.failed : EXIT.done;
-}
-
-function report(findings: Finding[]): string {
-  const paint = paintFor(process.stdout);
-  const signs = { ok: paint("green", "✓"), gap: paint("dim", "–"), problem: paint("red", "✗") };
-  const lines = [...Map.groupBy(findings, ({ topic }) => topic)].flatMap(([topic, group]) => [
-    paint("bold", topic),
-    ...group.map(
-      ({ status, text, fix }) => `  ${signs[status]} ${visible(text)}${fix ? `\n    ${paint("dim", fix)}` : ""}`,
-    ),
-  ]);
-  return `${lines.join("\n")}\n`;
 }

@@ -1,7 +1,7 @@
 // Commands that find, name, move and delete threads.
 import { type Command, Option } from "commander";
 import { shortId } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
+import type { JsonOption } from "./flags.ts";
 import { dataCommand, exitWith, parseCount } from "./flags.ts";
 import { importThreads } from "./import.ts";
 import { printResult } from "./output.ts";

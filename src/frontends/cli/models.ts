@@ -2,18 +2,18 @@
 import type { ModelInfo } from "../../api/api.ts";
 import { Failure } from "../../thread/failure.ts";
 import { NATIVE } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
 import { EXIT } from "./exit.ts";
+import type { JsonOption } from "./flags.ts";
+import { folderOf } from "./folders.ts";
 import { oneLine, printResult, table } from "./output.ts";
 import type { Ports } from "./ports.ts";
-import { folderOf } from "./run.ts";
 import { environment } from "./sending.ts";
 
 const NAME_CHARACTERS = 200;
 const ANY_MODEL = "Any model of these providers can be named, listed or not: --model PROVIDER/NAME";
 
 export async function models(ports: Ports, filter: string | undefined, { json }: JsonOption): Promise<number> {
-  const [native] = await (await ports.connect()).agents({ cwd: folderOf({}), env: environment(), agent: NATIVE });
+  const [native] = await (await ports.connect()).agents({ cwd: folderOf(ports), env: environment(), agent: NATIVE });
   if (native?.problem) throw new Failure(native.problem.code, native.problem.message);
   const all = native?.models ?? [];
   const words = filter?.toLowerCase().split(/\s+/) ?? [];

@@ -1,4 +1,4 @@
-// Everything that the command line prints goes through here, so that nobody's text can steer the terminal.
+// How the command line prints. Somebody else's text goes through one of these, so that it cannot steer the terminal.
 import { stripVTControlCharacters } from "node:util";
 import { escaped, visible } from "../words.ts";
 
@@ -79,3 +79,5 @@ export function table(rows: string[][]): string {
     )
     .join("\n");
 }
+
+export const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

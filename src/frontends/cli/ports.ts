@@ -25,8 +25,6 @@ export interface Ports {
   /** Writes the unit of a service, or removes it. Returns its path and the commands that the person is to run next. */
   installHost(isWanted: boolean): Promise<{ path: string; next: string[] }>;
   serve(onReady: (socket: string) => void, isService: boolean): Promise<void>;
-  /** The rules that are remembered for a folder. */
-  approvals(cwd: string): Promise<{ list(): Promise<string[]>; forget(rule?: string): Promise<void> }>;
   /** Says whether it passed. */
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */

@@ -1,11 +1,11 @@
 // The commands and their flags.
 
 import { Command, CommanderError, Option } from "commander";
-import { reasonOf } from "../../thread/failure.ts";
+import { Failure, reasonOf } from "../../thread/failure.ts";
 import { agents } from "./agents.ts";
 import { approvals } from "./approvals.ts";
 import { addChangeCommands } from "./changes.ts";
-import { answer, respond, resume, send, stop, switchThread, trust, wait } from "./control.ts";
+import { answer, respond, resume, send, stop, switchThread, wait } from "./control.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
 import {
   collect,
@@ -26,8 +26,9 @@ import { models } from "./models.ts";
 import { complain, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
-import { placeFoldersOnHost, run } from "./run.ts";
+import { run } from "./run.ts";
 import { targetOf } from "./sending.ts";
+import { trust } from "./trust.ts";
 
 const FILE = "attach a text file or an image; may be repeated";
 const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";
@@ -70,13 +71,11 @@ export function program(ports: Ports): Command {
     .addOption(new Option("--token <token>", "that host's token").env("TILLER_TOKEN"))
     .hook("preAction", (root) => {
       const { host: url, token } = root.opts();
-      if (!url) return;
-      ports.useRemote({ url, token: token?.trim() });
-      placeFoldersOnHost();
+      if (url) ports.useRemote({ url, token: token?.trim() });
     })
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) });
-  const command = (usage: string, description: string, parent = tiller) => dataCommand(parent, usage, description);
+  const command = (usage: string, description: string) => dataCommand(tiller, usage, description);
 
   withWorktree(
     withTarget(tiller.command("open [id]").description("Open the terminal interface. So does tiller alone.")),
@@ -84,9 +83,13 @@ export function program(ports: Ports): Command {
     .addOption(new Option("--thread <id>", "on this thread").conflicts(["continue", "cwd", "worktree"]))
     .addOption(new Option("-c, --continue", "on the folder's latest thread").conflicts("worktree"))
     .option("--cwd <folder>", "in this folder")
-    .action(async (id, options) =>
-      exitWith((await import("../terminal/open.ts")).openTerminal(ports, { ...options, thread: id ?? options.thread })),
-    );
+    .action(async (id, options) => {
+      const flag = ["thread", "continue", "cwd", "worktree"].find((name) => id !== undefined && options[name]);
+      if (flag)
+        throw new Failure("usage", `A thread's id cannot go with --${flag}: the thread has its folder already.`);
+      const { openTerminal } = await import("../terminal/open.ts");
+      await exitWith(openTerminal(ports, { ...options, thread: id ?? options.thread }));
+    });
   withWorktree(withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended.")))
     .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd", "worktree"]))
     .addOption(new Option("-c, --continue", "go on in the folder's latest thread").conflicts("worktree"))

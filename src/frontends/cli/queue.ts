@@ -1,6 +1,6 @@
 import type { Command } from "../../thread/commands.ts";
 import { Failure } from "../../thread/failure.ts";
-import type { JsonOption } from "./control.ts";
+import type { JsonOption } from "./flags.ts";
 import { readMessage } from "./input.ts";
 import { oneLine, printResult, table } from "./output.ts";
 import type { Ports } from "./ports.ts";

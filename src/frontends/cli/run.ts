@@ -1,14 +1,11 @@
-import { realpathSync } from "node:fs";
-import { resolve } from "node:path";
 import type { Api } from "../../api/api.ts";
 import type { Receipt } from "../../thread/commands.ts";
 import type { Content, Ending, Target, ThreadEvent, TurnOptions } from "../../thread/events.ts";
-import { Failure, messageOf } from "../../thread/failure.ts";
-import { withFiles } from "./attachments.ts";
-import { attend } from "./attend.ts";
+import { attend, onInterrupt } from "./attend.ts";
 import { EXIT } from "./exit.ts";
-import { readMessage } from "./input.ts";
-import { complain, printResult } from "./output.ts";
+import { folderOf, latestThread } from "./folders.ts";
+import { readContent } from "./input.ts";
+import { printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { answerProgress, jsonProgress } from "./progress.ts";
 import { environment, keepingUnsent, targetOf, type WorktreeOptions, worktreeOf } from "./sending.ts";
@@ -38,11 +35,8 @@ interface Sent {
   receipt: Receipt;
 }
 
-/** A second Ctrl-C after this long leaves at once. One that comes sooner is the launcher passing on the first. */
-const IMPATIENCE_MS = 1000;
-
 export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
-  const content = await withFiles(await readMessage(words, true), options.file);
+  const content = await readContent(words, true, options.file);
   let closeHost: (() => Promise<void>) | undefined;
   const open = async () => {
     if (!options.standalone) return ports.connect();
@@ -79,11 +73,17 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
 
 async function send(ports: Ports, api: Api, content: Content, options: RunOptions): Promise<Sent> {
   const target = targetOf(options);
-  const existing = options.thread ?? (options.continue ? await latestThread(api, folderOf(options)) : undefined);
+  const existing =
+    options.thread ?? (options.continue ? await latestThread(api, folderOf(ports, options.cwd)) : undefined);
   const { id, seq } =
     existing === undefined
       ? {
-          ...(await api.create({ key: ports.newKey(), cwd: folderOf(options), ...target, ...worktreeOf(options) })),
+          ...(await api.create({
+            key: ports.newKey(),
+            cwd: folderOf(ports, options.cwd),
+            ...target,
+            ...worktreeOf(options),
+          })),
           seq: 0,
         }
       : await api.view(existing);
@@ -104,28 +104,6 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
     options: hasTerms ? terms : undefined,
   } as const;
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
-}
-
-export async function latestThread(api: Api, cwd: string): Promise<string> {
-  const [latest] = await api.list({ cwd, limit: 1, subagents: false });
-  if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
-  return latest.id;
-}
-
-let areFoldersRemote = false;
-
-/** From now on a folder is one on another machine, and only its host can tell whether it exists. */
-export function placeFoldersOnHost(): void {
-  areFoldersRemote = true;
-}
-
-export function folderOf({ cwd = "." }: { cwd?: string }): string {
-  if (areFoldersRemote) return resolve(cwd);
-  try {
-    return realpathSync(resolve(cwd));
-  } catch {
-    throw new Failure("usage", cwd === "." ? "The current folder is gone." : `The folder ${cwd} does not exist.`);
-  }
 }
 
 /** Follows a message to the end of whichever turn reads it. */
@@ -153,20 +131,4 @@ async function withdraw({ newKey }: Ports, { api, thread, receipt: { message } }
     thread,
     isQueued ? { type: "queue.drop", key: newKey(), message } : { type: "stop", key: newKey() },
   );
-}
-
-export function onInterrupt(signals: string[], stop: () => Promise<unknown>): void {
-  let firstAt: number | undefined;
-  const handle = () => {
-    if (firstAt !== undefined) {
-      if (Date.now() - firstAt > IMPATIENCE_MS) process.exit(EXIT.interrupted);
-      return;
-    }
-    firstAt = Date.now();
-    const slow = setTimeout(() => complain("Still stopping. Ctrl-C again leaves without waiting."), 2 * IMPATIENCE_MS);
-    stop()
-      .catch((error) => complain(messageOf(error)))
-      .finally(() => clearTimeout(slow));
-  };
-  for (const signal of signals) process.on(signal, handle);
 }

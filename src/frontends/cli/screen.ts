@@ -2,13 +2,12 @@ import type { Usage } from "../../thread/events.ts";
 import { parseArgumentsItem, type Update } from "../../thread/previews.ts";
 import { addUsage, NO_USAGE } from "../../thread/state.ts";
 import { EXIT } from "./exit.ts";
-import { duration, type Paint, paintFor, plain } from "./output.ts";
+import { duration, type Paint, paintFor, plain, SPINNER } from "./output.ts";
 import { tokens } from "./transcript.ts";
 
 const PREVIEW_ROWS = 6;
 const PREVIEW_CHARACTERS = 2000;
 const REDRAW_MS = 100;
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 /** Lines that stay, and below them, on a terminal, a few that are redrawn: what is streaming, the time, the tokens. */
 export class Screen {

@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import type { SearchHit } from "../../api/api.ts";
 import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
-import { localTime } from "./import.ts";
+import { localTime } from "../words.ts";
+import type { JsonOption } from "./flags.ts";
 import { oneLine, type Paint, paintFor, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 

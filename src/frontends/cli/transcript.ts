@@ -220,8 +220,7 @@ export class Transcript {
             .split("\n")
             .map((line, index) => `  ${index === 0 ? "$" : " "} ${line}`);
     const question = `  ? ${command === undefined ? `${visible(title)} needs` : "needs"} approval: ${visible(why)}`;
-    const given =
-      operation && input && Object.keys(input).length > 0 ? visible(JSON.stringify(input, null, 2)).split("\n") : [];
+    const given = input && Object.keys(input).length > 0 ? visible(JSON.stringify(input, null, 2)).split("\n") : [];
     return [
       ...this.#heading(operation),
       this.#paint("yellow", question),

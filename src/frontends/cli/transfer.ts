@@ -5,10 +5,10 @@ import type { Readable } from "node:stream";
 import type { Api } from "../../api/api.ts";
 import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
-import type { JsonOption } from "./control.ts";
+import type { JsonOption } from "./flags.ts";
+import { folderOf } from "./folders.ts";
 import { plural, printResult, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
-import { folderOf } from "./run.ts";
 
 type Parts = AsyncIterable<string | Uint8Array>;
 
@@ -72,7 +72,7 @@ export function namesFile(word: string): boolean {
 }
 
 export async function importFile(ports: Ports, file: string, { json, cwd }: JsonOption & { cwd?: string }) {
-  const options = { cwd: cwd && folderOf({ cwd }) };
+  const options = { cwd: cwd && folderOf(ports, cwd) };
   const name = file === "-" ? "The input" : file;
   const source: Readable = file === "-" ? process.stdin : createReadStream(file);
   let unreadable: Failure | undefined;
@@ -93,7 +93,8 @@ export async function importFile(ports: Ports, file: string, { json, cwd }: Json
     return printResult(json, imported, `Thread ${short} is here already, and stays as it is. To replace it, ${again}`);
   printResult(json, imported, `Imported thread ${short}, with ${plural(imported.turns, "turn")}.`);
   const { cwd: folder, mode, queued } = await api.view(imported.thread);
-  if (!existsSync(folder)) tell(`Its folder, ${folder}, is not here. To name another with --cwd, ${again}`);
+  if (!ports.isRemote() && !existsSync(folder))
+    tell(`Its folder, ${folder}, is not here. To name another with --cwd, ${again}`);
   if (mode === "edit" || mode === "full")
     tell(`It is in ${mode} mode. To change that, run: tiller switch ${short} --mode ask`);
   if (queued > 0) tell(`It holds ${plural(queued, "unread message")}. To see them, run: tiller queue ${short}`);

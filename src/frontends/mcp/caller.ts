@@ -7,8 +7,8 @@ import { fold } from "../../thread/fold.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { EMPTY_THREAD, NATIVE, shortId } from "../../thread/state.ts";
 import { mergeTarget } from "../../thread/target.ts";
+import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
-import { folderOf } from "../cli/run.ts";
 import { environment } from "../cli/sending.ts";
 import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
@@ -16,7 +16,7 @@ const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
 export class Caller {
   /** The server's own. */
-  readonly folder = folderOf({});
+  readonly folder: string;
   readonly newKey: () => string;
   readonly #ports: Ports;
   readonly #target: Target;
@@ -26,6 +26,7 @@ export class Caller {
     this.#ports = ports;
     this.#target = target;
     this.newKey = ports.newKey;
+    this.folder = folderOf(ports);
   }
 
   /** Most clients start their servers for every session, so no host is started until a tool is called. */
@@ -47,7 +48,7 @@ export class Caller {
     const ceiling = await this.ceiling();
     const { mode = ceiling } = wanted;
     if (isAbove(mode, ceiling)) throw refusal(`The widest mode that you may use is ${ceiling}. ${ONLY_A_PERSON}`);
-    const cwd = folderOf({ cwd: resolve(this.folder, folder) });
+    const cwd = folderOf(this.#ports, resolve(this.folder, folder));
     if (ceiling !== "full" && !this.#reaches(cwd)) throw this.#outOfReach(cwd);
     const { agent, model } = this.#target;
     // The server's model is for the server's agent.

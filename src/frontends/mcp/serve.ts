@@ -1,7 +1,9 @@
 // Tiller as an MCP server on stdio, through which any agent can delegate to any other.
+
 import { McpServer } from "@modelcontextprotocol/server";
 import type { Target } from "../../thread/events.ts";
 import { messageOf } from "../../thread/failure.ts";
+import { Sequence } from "../../thread/sequence.ts";
 import type { Ports } from "../cli/ports.ts";
 import { Caller } from "./caller.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -16,19 +18,14 @@ export async function serveMcp(ports: Ports, target: Target): Promise<void> {
   const caller = new Caller(ports, target);
   const gone = new AbortController();
   const server = new McpServer({ name: "tiller", version: ports.version }, { instructions: INSTRUCTIONS });
-  let lastChange: Promise<unknown> = Promise.resolve();
   // The SDK runs calls side by side. This keeps messages in their order, and a stop behind the message before it.
-  const inOrder = (change: () => Promise<object>) => {
-    const result = lastChange.then(change);
-    lastChange = result.catch(() => {});
-    return result;
-  };
+  const changes = new Sequence();
   for (const { name, description, input, onlyReads, run } of TOOLS) {
     const annotations = { readOnlyHint: onlyReads };
     server.registerTool(name, { description, inputSchema: input, annotations }, async (given, { mcpReq }) => {
       try {
         const call = () => run(given, caller, AbortSignal.any([mcpReq.signal, gone.signal]));
-        const result = await (onlyReads ? call() : inOrder(call));
+        const result = await (onlyReads ? call() : changes.run(call));
         // As JSON, what an agent wrote cannot pass for what Tiller says of it.
         return { content: [{ type: "text", text: JSON.stringify(result) }] };
       } catch (error) {

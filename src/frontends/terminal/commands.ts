@@ -5,9 +5,9 @@ import { MODES } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
 import { diffLine, fileLines } from "../cli/files.ts";
+import { tilde } from "../cli/folders.ts";
 import { clockTime, plural, table, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
-import { tilde } from "./dock.ts";
 import type { Choice } from "./picker.ts";
 import type { Seat } from "./seat.ts";
 import { bold, dim, paint } from "./theme.ts";
@@ -87,7 +87,12 @@ export const COMMANDS: OwnCommand[] = [
 export function commandIn(text: string): ((desk: Desk) => unknown) | undefined {
   const [, word, argument = ""] = /^\/(\w+)(?: +(.*))?$/.exec(text) ?? [];
   const command = COMMANDS.find(({ name }) => name === (word === "exit" ? "quit" : word));
-  return command && ((desk) => command.run(desk, argument));
+  if (command === undefined) return undefined;
+  return (desk) => {
+    if (argument === "" || command.hint) return command.run(desk, argument);
+    desk.offerDraft(text);
+    refuse(`/${word} takes nothing after it.`);
+  };
 }
 
 export function agentChoice({ agent, model, version, problem }: AgentInfo): Choice<string> {
@@ -183,6 +188,9 @@ async function takeBack({ seat, pick, offerDraft }: Desk): Promise<void> {
   }));
   const message = choices.length > 0 ? await pick("Take back", choices) : refuse("No message is waiting.");
   if (message === undefined) return;
+  if (message.images?.length) {
+    refuse(`The editor cannot hold its images. To change its words, run: tiller queue ${shortId(idOf({ seat }))}`);
+  }
   await seat.command({ type: "queue.drop", message: message.id });
   offerDraft(message.text);
 }
@@ -231,7 +239,7 @@ function report(desk: Desk, written: Written): void {
   if (lines.length > 0) desk.say(lines.join("\n"));
 }
 
-function idOf({ seat }: Desk): string {
+function idOf({ seat }: Pick<Desk, "seat">): string {
   return seat.id ?? refuse("There is no thread yet. Send a message first.");
 }
 

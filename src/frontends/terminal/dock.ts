@@ -1,16 +1,17 @@
 // What stands around the editor: the work in hand above it, and the status line below.
-import { homedir } from "node:os";
+
 import { visibleWidth } from "@earendil-works/pi-tui";
 import type { LiveView } from "../../thread/live-view.ts";
 import { shortId } from "../../thread/state.ts";
-import { clockTime, dollars, oneLine, plural, visible } from "../cli/output.ts";
+import { tilde } from "../cli/folders.ts";
+import { clockTime, dollars, oneLine, plural, SPINNER, visible } from "../cli/output.ts";
 import { promptFor } from "../cli/prompt.ts";
+import { elapsed } from "../words.ts";
 import { requestLines } from "./items.ts";
 import type { Seat } from "./seat.ts";
 import { cyan, dim, fit, red, wrap, yellow } from "./theme.ts";
 
 export const SPIN_MS = 120;
-const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SHOWN_QUEUE = 5;
 const FULL_CONTEXT = 0.8;
 
@@ -40,8 +41,7 @@ function activityLines({ state: { turn }, canResume, plan }: LiveView, width: nu
   const spinner = cyan(SPINNER.charAt(Math.floor(now / SPIN_MS) % SPINNER.length));
   const step = plan.find(({ status }) => status === "in_progress")?.text ?? "Working";
   const what = turn.pausedUntil ? `Waiting for quota until ${clockTime(turn.pausedUntil)}` : oneLine(step, 40);
-  const seconds = Math.max(0, Math.floor((now - turn.startedAt) / 1000));
-  const time = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  const time = elapsed(now - turn.startedAt);
   return [fit(`${spinner} ${what} ${dim(`· ${time} · Esc stops · Enter steers · Alt+Enter queues`)}`, width)];
 }
 
@@ -67,9 +67,4 @@ export function statusLine({ view, target, id, cwd }: Seat, width: number): stri
     if (gap >= 2) return left + " ".repeat(gap) + dim(right);
   }
   return fit(left, width);
-}
-
-export function tilde(path: string): string {
-  const home = homedir();
-  return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }

@@ -4,9 +4,9 @@ import type { Target } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
 import { EXIT } from "../cli/exit.ts";
+import { folderOf, latestThread } from "../cli/folders.ts";
 import { complain, tell } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
-import { folderOf, latestThread } from "../cli/run.ts";
 import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
 import { Screen } from "./screen.ts";
 import { type Link, Seat } from "./seat.ts";
@@ -46,7 +46,7 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   };
   const api = await ports.connect({ onAway: setAway(true), onReached: setAway(false) });
   const link = { api, newKey: ports.newKey, onChange };
-  const seat = await seatFor(link, options);
+  const seat = await seatFor(ports, link, options);
   const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
 
   const shown = new Screen(tui, ports, link, seat);
@@ -69,10 +69,12 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   process.exit(ending === "demo" && !(await ports.demo()) ? EXIT.failed : EXIT.done);
 }
 
-async function seatFor(link: Link, options: TerminalOptions): Promise<Seat> {
+async function seatFor(ports: Ports, link: Link, options: TerminalOptions): Promise<Seat> {
   const target = targetOf(options);
-  const thread = options.thread ?? (options.continue ? await latestThread(link.api, folderOf(options)) : undefined);
-  if (thread === undefined) return new Seat(link, { cwd: folderOf(options), ...target, ...worktreeOf(options) });
+  const thread =
+    options.thread ?? (options.continue ? await latestThread(link.api, folderOf(ports, options.cwd)) : undefined);
+  if (thread === undefined)
+    return new Seat(link, { cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
   const seat = await Seat.at(link, thread);
   if (Object.values(target).some(Boolean)) await seat.choose(target);
   return seat;

@@ -1,9 +1,11 @@
 // The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
+
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
 import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
 import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { LiveView } from "../../thread/live-view.ts";
+import { Sequence } from "../../thread/sequence.ts";
 import { environment } from "../cli/sending.ts";
 
 export type Start = Omit<NewThread, "key">;
@@ -29,7 +31,7 @@ export class Seat {
   #start: Start;
   #id: string | undefined;
   #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #sequence = new Sequence();
 
   constructor(link: Link, start: Start) {
     this.#link = link;
@@ -97,7 +99,7 @@ export class Seat {
     const key = newKey();
     this.sending.set(key, content.text);
     try {
-      await this.#inOrder(async () => {
+      await this.#sequence.run(async () => {
         const id = this.#id ?? this.#attach((await api.create({ ...this.#start, key: newKey() })).id);
         await api.command(id, { type: "send", key, ...content, delivery }, environment());
       });
@@ -110,7 +112,7 @@ export class Seat {
   /** After the messages that were typed before it. */
   command<C extends Keyless>(command: C): Promise<Replies[C["type"]]>;
   command(command: Keyless): Promise<Reply> {
-    return this.#inOrder(async () => {
+    return this.#sequence.run(async () => {
       if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
       return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment());
     });
@@ -118,7 +120,7 @@ export class Seat {
 
   /** Settles once all that was sent has been answered. */
   get delivered(): Promise<unknown> {
-    return this.#last;
+    return this.#sequence.last;
   }
 
   leave(): void {
@@ -131,12 +133,6 @@ export class Seat {
     this.#link.onChange();
   }
 
-  #inOrder<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
-  }
-
   #attach(id: string): string {
     this.#id = id;
     this.problem = undefined;
@@ -147,13 +143,11 @@ export class Seat {
   async #follow(id: string): Promise<void> {
     const { view } = this;
     const { signal } = this.#left;
-    const previews = new Set<string>();
     while (!signal.aborted && this.problem?.code !== "unknown_thread") {
       try {
         for await (const updates of this.#link.api.subscribe(id, { after: view.state.seq, follow: true, signal })) {
           this.problem = undefined;
           for (const update of updates) {
-            if (update.type === "preview") previews.add(update.item);
             if (update.type === "message.accepted") this.sending.delete(update.message);
             view.apply(update);
           }
@@ -162,16 +156,14 @@ export class Seat {
         // Only a host that was told to stop ends the stream. The next command starts another.
         this.problem = { code: "conflict", message: "The host has been stopped. Your next message starts it again." };
         this.#link.onChange();
-        const last = this.#last;
-        while (this.#last === last && !signal.aborted) await pause();
+        const last = this.#sequence.last;
+        while (this.#sequence.last === last && !signal.aborted) await pause();
       } catch (error) {
         this.problem = reasonOf(error);
         this.#link.onChange();
         await pause();
       }
-      // Each stream begins with the whole of whatever is still arriving.
-      for (const item of previews) view.apply({ type: "preview.ended", item });
-      previews.clear();
+      view.endPreviews();
     }
   }
 }

@@ -2,10 +2,10 @@
 import { writeFileSync } from "node:fs";
 import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
+import { tilde } from "../cli/folders.ts";
 import { oneLine, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
 import { agentChoice, type Desk } from "./commands.ts";
-import { tilde } from "./dock.ts";
 import { bold, dim, green, yellow } from "./theme.ts";
 
 const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:

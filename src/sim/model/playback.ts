@@ -1,5 +1,5 @@
 // Turns a reply's frames into bytes over time: the pace, the hold, the cuts and the fault.
-import { type Clock, sleep } from "../../system/clock.ts";
+import { type Clock, sleep, unlessAborted } from "../../system/clock.ts";
 import type { Format, Frame, Sections } from "./format.ts";
 import type { Fault, ScriptedReply } from "./script.ts";
 
@@ -17,18 +17,6 @@ export interface Stage {
 }
 
 export const dropped = () => Object.assign(new Error("socket hang up"), { code: "ECONNRESET" });
-
-export async function unlessAborted<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
-  signal.throwIfAborted();
-  const aborted = Promise.withResolvers<never>();
-  const abort = () => aborted.reject(signal.reason);
-  signal.addEventListener("abort", abort, { once: true });
-  try {
-    return await Promise.race([work, aborted.promise]);
-  } finally {
-    signal.removeEventListener("abort", abort);
-  }
-}
 
 export async function* play(format: Format, sections: Sections, reply: ScriptedReply, stage: Stage) {
   const { clock, signal } = stage;

@@ -1,4 +1,4 @@
-import { type Clock, realClock } from "../../system/clock.ts";
+import { type Clock, realClock, unlessAborted } from "../../system/clock.ts";
 import type { Http, HttpRequest, HttpResponse } from "../../system/http.ts";
 import { messageOf } from "../../thread/failure.ts";
 import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
@@ -7,7 +7,7 @@ import { anthropic } from "./anthropic.ts";
 import { type Format, Refusal, type Route, stringAt } from "./format.ts";
 import { gemini } from "./gemini.ts";
 import { openaiChat } from "./openai-chat.ts";
-import { dropped, play, type Stage, unlessAborted } from "./playback.ts";
+import { dropped, play, type Stage } from "./playback.ts";
 import { responses } from "./responses.ts";
 import { checkPairing, checkUnicode, Ledger } from "./rules.ts";
 import type { Script } from "./script.ts";

@@ -112,6 +112,8 @@ function save({ scenario, story, violation }: Failed, target: Target, out: strin
   mkdirSync(out, { recursive: true });
   writeFileSync(file, `${JSON.stringify(scenario, null, 2)}\n`);
   const port = target.modelPort ? ` --model-port ${target.modelPort}` : "";
-  tell(`To play it again, run: tiller sim replay ${file} --target ${quoted(target.command)}${port}\n`);
+  tell(
+    `To play it again, run: tiller sim replay ${file} --target ${quoted(target.command)}${port} --patience ${target.patienceMs / 1000}\n`,
+  );
   return file;
 }

@@ -1,5 +1,7 @@
 // What any ACP agent owes its editor. Each property yields a sentence for each way in which it is broken.
+
 import type { Violation } from "../properties.ts";
+import { breaches } from "../properties.ts";
 import type { TargetStory, Turn } from "./story.ts";
 
 const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
@@ -109,10 +111,7 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
 
 /** The first breach of each property that is broken. */
 export function violationsOf(story: TargetStory): Violation[] {
-  return Object.entries(PROPERTIES).flatMap(([property, check]) => {
-    const [detail] = check(story);
-    return detail === undefined ? [] : [{ property, detail }];
-  });
+  return breaches(PROPERTIES, story);
 }
 
 /** The turns whose end was up to the model alone. After a cancel, a denial or a second prompt, agents rightly differ. */

@@ -66,9 +66,7 @@ export function generateForTarget(seed: number, weights: Weights, turns = DEFAUL
     steps: turn.steps.map(fairStep).map(limited),
     interaction: plain(turn.interaction),
   }));
-  // Few agents can be pointed at a server of the other two formats.
-  const api = scenario.api === "anthropic" ? scenario.api : "openai-chat";
-  return { ...scenario, api, turns: planned, refusedKey };
+  return { ...scenario, turns: planned, refusedKey };
 }
 
 /** An editor has one way to interrupt: it cancels. */

@@ -29,8 +29,6 @@ export const MAX_SCHEMA_DEPTH = 10;
 export const MAX_SCHEMA_NODES = 2000;
 
 export const MAX_RESULT_IMAGES = 8;
-/** Of base64. */
-export const MAX_IMAGE_CHARACTERS = 5_000_000;
 /** Far more is kept than is shown, so that a key which the cut has halved, and which is not hidden, is not shown. */
 export const KEPT_STDERR_CHARACTERS = 32_000;
 export const MAX_TROUBLE_BYTES = 1000;

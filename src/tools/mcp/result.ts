@@ -1,18 +1,12 @@
 // What a server's result says to the model.
+
 import { isDeepStrictEqual } from "node:util";
 import type { Image, ToolResult } from "../../thread/events.ts";
+import { inspectImage } from "../../thread/images.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../thread/json.ts";
-import { Capture } from "../capture.ts";
+import { reportText } from "../long-text.ts";
 import type { ToolContext } from "../tool.ts";
-import { MAX_IMAGE_CHARACTERS, MAX_RESULT_IMAGES } from "./limits.ts";
-
-/** A provider refuses an image that is not what it is said to be, and would do so at every later step. */
-const SIGNATURES = {
-  "image/png": /^\x89PNG/,
-  "image/jpeg": /^\xff\xd8\xff/,
-  "image/gif": /^GIF8/,
-  "image/webp": /^RIFF.{4}WEBP/s,
-};
+import { MAX_RESULT_IMAGES } from "./limits.ts";
 
 export async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolResult> {
   const { content = [], structuredContent = null, isError } = result;
@@ -22,14 +16,8 @@ export async function resultOf(result: JsonObject, context: ToolContext): Promis
   if (structuredContent !== null && !texts.some((text) => isDeepStrictEqual(parseObject(text), structuredContent))) {
     texts.push(JSON.stringify(structuredContent));
   }
-  const output = (await bounded(texts.join("\n"), context)) || "[No output.]";
+  const output = (await reportText(texts.join("\n"), context)) || "[No output.]";
   return { status: isError === true ? "error" : "ok", output, images: images.length > 0 ? images : undefined };
-}
-
-export function bounded(text: string, context: ToolContext): Promise<string> {
-  const capture = new Capture();
-  capture.add(Buffer.from(text));
-  return capture.report(context);
 }
 
 function textOf(block: Json, images: Image[]): string | undefined {
@@ -45,11 +33,10 @@ function textOf(block: Json, images: Image[]): string | undefined {
   if (typeof base64 !== "string") return JSON.stringify(block);
 
   const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ""), "base64");
-  const start = bytes.toString("latin1", 0, 12);
-  const found = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
-  if (found === undefined) return `[Left out, since it is no text or image that a model reads: ${label}]`;
-  if (base64.length > MAX_IMAGE_CHARACTERS) return "[An image is left out: it is over the limit of 3.75 MB.]";
+  const image = inspectImage(bytes);
+  if (image === undefined) return `[Left out, since it is no text or image that a model reads: ${label}]`;
+  if ("problem" in image) return `[Left out, since it ${image.problem}]`;
   if (images.length >= MAX_RESULT_IMAGES) return `[An image is left out: the limit is ${MAX_RESULT_IMAGES} a call.]`;
-  images.push({ mimeType: found, data: bytes.toString("base64") });
+  images.push({ mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") });
   return `[Image ${images.length}]`;
 }

@@ -48,11 +48,11 @@ export class Server {
     // Asking anew also finds the changes that a server does not announce, and a session that it has forgotten.
     if (this.#ready && !this.#listing) {
       this.#listing = this.#list(this.#ready).finally(() => (this.#listing = undefined));
-      await this.#wait(this.#listing, SHORT_WAIT_MS, signal);
+      await within(this.#system.clock, SHORT_WAIT_MS, this.#listing, signal);
     }
     if (!this.isLive) {
       const limitMs = Math.min(this.spec.startSeconds * 1000, slow.has(this.identity) ? SHORT_WAIT_MS : Infinity);
-      await this.#wait(this.#start(), limitMs, signal);
+      await within(this.#system.clock, limitMs, this.#start(), signal);
       if (this.#starting && !signal.aborted) this.#rememberSlow();
     }
     const { includeTools, excludeTools } = this.spec;
@@ -62,7 +62,7 @@ export class Server {
 
   /** A connection for a call, or why there is none. */
   async connect(signal: AbortSignal): Promise<Connection | string> {
-    if (!this.#ready) await this.#wait(this.#start(), this.spec.startSeconds * 1000, signal);
+    if (!this.#ready) await within(this.#system.clock, this.spec.startSeconds * 1000, this.#start(), signal);
     return this.#ready ?? this.#whyNotReady();
   }
 
@@ -122,14 +122,6 @@ export class Server {
   async #list(connection: Connection): Promise<void> {
     const tools = await connection.list();
     if (connection === this.#connection) this.#tools = tools;
-  }
-
-  async #wait(work: Promise<void>, limitMs: number, signal: AbortSignal): Promise<void> {
-    const stopped = Promise.withResolvers<void>();
-    const stop = () => stopped.resolve();
-    signal.addEventListener("abort", stop);
-    if (!signal.aborted) await within(this.#system.clock, limitMs, Promise.race([work, stopped.promise]));
-    signal.removeEventListener("abort", stop);
   }
 
   #rememberSlow(): void {

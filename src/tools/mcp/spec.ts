@@ -1,9 +1,11 @@
 // From an entry of the settings or of an editor to all that starting its server takes.
+
 import { basename, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import type { McpServer } from "../../api/api.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
 import type { Environment } from "../../system/environment.ts";
+import { expandHome } from "../../system/environment.ts";
 import type { ProcessSpec } from "../../system/processes.ts";
 import { decodeText } from "../../system/text.ts";
 import type { ToolPlace } from "../tool.ts";
@@ -47,7 +49,7 @@ export async function specOf(entry: McpServerEntry | McpServer, place: Place): P
     given.push(...pairs);
     return Object.fromEntries(pairs);
   };
-  const fillPath = (text: string) => fill(text).replace(/^~(?=\/|$)/, (sign) => place.env.HOME ?? sign);
+  const fillPath = (text: string) => expandHome(fill(text), place.env.HOME);
   const inherited = Object.fromEntries(
     Object.entries(place.env)
       .filter(([name]) => INHERITED.test(name))

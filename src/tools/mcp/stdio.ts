@@ -1,15 +1,15 @@
 // The SDK's own transport starts its process itself, where no stop and no watcher would find it.
+
 import { StringDecoder } from "node:string_decoder";
 import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
 import { within } from "../../system/clock.ts";
+import { frameIn, Lines } from "../../system/frames.ts";
 import type { Child } from "../../system/processes.ts";
 import type { System } from "../../system/system.ts";
 import { codeOf, messageOf } from "../../thread/failure.ts";
-import { parseObject } from "../../thread/json.ts";
 import { FAREWELL_LIMIT_MS, KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES } from "./limits.ts";
 import type { Launch } from "./spec.ts";
 
-const LF = 0x0a;
 const FRAME_KEYS = ["id", "method", "params", "result", "error"];
 
 export const FRAME_TOO_LARGE = `it sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit.`;
@@ -25,8 +25,7 @@ export class StdioTransport implements Transport {
   readonly #decoder = new StringDecoder();
   #child: Child | undefined;
   #closed: Promise<void> | undefined;
-  #partial: Buffer[] = [];
-  #partialBytes = 0;
+  readonly #lines = new Lines(MAX_FRAME_BYTES);
 
   constructor(launch: Launch, system: System, onLost: (why: string) => void) {
     this.#launch = launch;
@@ -60,7 +59,6 @@ export class StdioTransport implements Transport {
   close(): Promise<void> {
     this.#closed ??= Promise.resolve().then(async () => {
       this.onclose?.();
-      this.#partial = [];
       const child = this.#child;
       child?.input?.end();
       if (child) await within(this.#system.clock, FAREWELL_LIMIT_MS, child.exited).catch(() => {});
@@ -70,20 +68,13 @@ export class StdioTransport implements Transport {
   }
 
   #take(chunk: Buffer): void {
-    for (let start = 0; start < chunk.length && this.#closed === undefined; ) {
-      const end = chunk.indexOf(LF, start);
-      const piece = chunk.subarray(start, end === -1 ? undefined : end);
-      this.#partial.push(piece);
-      this.#partialBytes += piece.length;
-      if (this.#partialBytes > MAX_FRAME_BYTES) this.#onLost(FRAME_TOO_LARGE);
-      if (end === -1 || this.#partialBytes > MAX_FRAME_BYTES) return;
-      start = end + 1;
-      const line = Buffer.concat(this.#partial.splice(0)).toString();
-      this.#partialBytes = 0;
+    for (const line of this.#lines.endedBy(chunk)) {
+      if (this.#closed) return;
       const message = messageIn(line);
       if (message) this.onmessage?.(message);
       else this.#keep(`${line}\n`);
     }
+    if (this.#lines.isOverLimit && this.#closed === undefined) this.#onLost(FRAME_TOO_LARGE);
   }
 
   #keep(text: string): void {
@@ -93,8 +84,7 @@ export class StdioTransport implements Transport {
 
 /** The SDK would drop an answer that has one key too many, such as `"error": null`, and its call would never end. */
 function messageIn(line: string): JSONRPCMessage | undefined {
-  // A terminal code or a byte order mark may stand before the frame.
-  const frame = parseObject(line.slice(Math.max(0, line.indexOf("{"))));
+  const frame = frameIn(line);
   if (frame?.jsonrpc === undefined) return undefined;
   const fields = Object.entries(frame).filter(([key, value]) => FRAME_KEYS.includes(key) && value !== null);
   try {

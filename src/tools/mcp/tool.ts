@@ -1,15 +1,17 @@
 // One tool of a server, as one of Tiller's.
+
 import * as z from "zod";
 import type { ToolResult } from "../../thread/events.ts";
 import { isRecord, type JsonObject } from "../../thread/json.ts";
 import { unknownOutcome } from "../../thread/turns.ts";
 import { abridge } from "../excerpt.ts";
+import { reportText } from "../long-text.ts";
 import { previewer } from "../preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import type { Answer, Connection, ListedTool } from "./connection.ts";
 import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_TITLE_BYTES } from "./limits.ts";
 import { parametersOf } from "./parameters.ts";
-import { bounded, resultOf } from "./result.ts";
+import { resultOf } from "./result.ts";
 import type { Server } from "./server.ts";
 
 const schema = z.custom<JsonObject>(isRecord);
@@ -39,7 +41,7 @@ async function run(name: string, input: JsonObject, server: Server, context: Too
   }
   const answer = await callInTime(connection, name, input, server.spec.silenceSeconds, context);
   if ("result" in answer) return resultOf(answer.result, context);
-  if ("refusal" in answer) return { status: "error", output: await bounded(answer.refusal, context) };
+  if ("refusal" in answer) return { status: "error", output: await reportText(answer.refusal, context) };
   if (context.signal.aborted) return unknownOutcome("The turn was stopped while this call was running");
   const unknown = unknownOutcome(`The ${who} gave no result`);
   return { ...unknown, output: `${unknown.output}\nThe cause: ${server.explain(answer.loss)}` };

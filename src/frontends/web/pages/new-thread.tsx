@@ -1,7 +1,7 @@
 import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
 import { useState } from "react";
 import type { Target } from "../../../thread/events.ts";
-import { Button, Dialog, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, Dialog, Field, IconButton, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
@@ -11,9 +11,8 @@ import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
 import { go } from "../state/place.ts";
 import { useAction, useQuery } from "../state/query.ts";
-import { threads } from "../state/threads.ts";
+import { projectOf, threads } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
-import { projectOf } from "./sidebar.tsx";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -83,10 +82,9 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
           </Field>
           <Problem>{found.problem}</Problem>
           <TargetFields cwd={found.value?.path ?? "/"} target={target} onChange={setTarget} />
-          <label className="check">
-            <input type="checkbox" checked={hasWorktree} onChange={(event) => setHasWorktree(event.target.checked)} />
+          <Tick isOn={hasWorktree} onChange={setHasWorktree}>
             Work in a git worktree of its own
-          </label>
+          </Tick>
           {hasWorktree && (
             <Field label="Begin its branch at">
               {(id) => (

@@ -22,7 +22,7 @@ import { api, attempt } from "../state/host.ts";
 import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
 import { go, linkTo } from "../state/place.ts";
 import { useQuery } from "../state/query.ts";
-import { isUnseen, listProblem, needsPerson, seen, threads } from "../state/threads.ts";
+import { isUnseen, listProblem, listVersion, needsPerson, projectOf, seen, threads } from "../state/threads.ts";
 
 const SHOWN_THREADS = 8;
 const THEMES = {
@@ -32,10 +32,6 @@ const THEMES = {
 } as const;
 
 const theme = storedCell<keyof typeof THEMES>("theme", "system");
-
-export function projectOf({ worktree, cwd }: ThreadSummary): string {
-  return worktree?.origin ?? cwd;
-}
 
 export function Sidebar({ current, onSearch }: { current?: string; onSearch(): void }) {
   const list = useCell(threads);
@@ -57,7 +53,7 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
       <div className="groups">
         <Problem>{problem}</Problem>
         {showsArchive ? (
-          <Archived current={current} version={list?.length} />
+          <Archived current={current} />
         ) : (
           <>
             {list === undefined && !problem && <Loading what="Loading threads" />}
@@ -112,7 +108,8 @@ function Preferences() {
   );
 }
 
-function Archived({ current, version }: { current?: string; version?: number }) {
+function Archived({ current }: { current?: string }) {
+  const version = useCell(listVersion);
   const { value, problem } = useQuery(String(version), () => api.list({ archived: true }));
   if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Loading threads" />;
   return value.length > 0 ? (

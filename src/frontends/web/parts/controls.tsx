@@ -171,3 +171,12 @@ export function useNow(everyMs: number): number {
 export function focusOnce(element: HTMLElement | null): void {
   element?.focus();
 }
+
+export function Tick({ isOn, onChange, children }: { isOn: boolean; onChange(isOn: boolean): void; children: string }) {
+  return (
+    <label className="check">
+      <input type="checkbox" checked={isOn} onChange={(event) => onChange(event.target.checked)} />
+      {children}
+    </label>
+  );
+}

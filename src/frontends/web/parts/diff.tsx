@@ -14,9 +14,11 @@ interface Props {
 }
 
 export function Diff({ patch, commentOn }: Props) {
-  const lines = useMemo(() => linesOf(patch), [patch]);
+  const latest = useMemo(() => linesOf(patch), [patch]);
   const [limit, setLimit] = useState(LINES_AT_ONCE);
-  const [open, setOpen] = useState<number>();
+  const [open, setOpen] = useState<{ place: number; lines: DiffLine[] }>();
+  // It holds still under a comment, which would otherwise come to be about another line.
+  const lines = open?.lines ?? latest;
   const firstChange = lines.findIndex(({ kind }) => kind === "added" || kind === "removed");
   return (
     <div className="diff">
@@ -38,7 +40,7 @@ export function Diff({ patch, commentOn }: Props) {
                   className="number"
                   aria-label={`Comment on ${kind === "removed" ? "removed " : ""}line ${number}`}
                   tabIndex={place === firstChange ? 0 : -1}
-                  onClick={() => setOpen(place)}
+                  onClick={() => setOpen({ place, lines })}
                   onKeyDown={stepThroughLines}
                 >
                   {number}
@@ -51,7 +53,7 @@ export function Diff({ patch, commentOn }: Props) {
                 <Code language={/\.(\w+)$/.exec(path ?? "")?.[1]} text={visible(text)} />
               </span>
             </div>
-            {open === place && commentOn?.(line, () => setOpen(undefined))}
+            {open?.place === place && commentOn?.(line, () => setOpen(undefined))}
           </Fragment>
         );
       })}

@@ -1,12 +1,6 @@
-// What the person is writing. It survives a reload.
 import { useEffect, useState } from "react";
 import type { Content, Image } from "../../../thread/events.ts";
 import { load, save } from "../state/cell.ts";
-
-const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-/** Providers refuse more than 5 MB of base64, and scale down whatever is larger than this anyway. */
-const MAX_IMAGE_BYTES = 3_500_000;
-const MAX_IMAGE_SIDE = 2000;
 
 const fillers = new Map<string, (content: Content) => void>();
 
@@ -38,27 +32,10 @@ export type Draft = ReturnType<typeof useDraft>;
 export function restoreDraft(name: string, content: Content): void {
   const fill = fillers.get(name);
   if (fill) fill(content);
-  else save(`draft ${name}`, content.text);
+  else addToSaved(name, content);
 }
 
-/** Any image that the browser can read. A photo is made small enough for a model. */
-export async function imageOf(file: File): Promise<Image> {
-  const bitmap = await createImageBitmap(file).catch(() => {
-    throw new Error(`${file.name} is not an image that this browser can read.`);
-  });
-  let blob: Blob = file;
-  const scale = Math.min(1, MAX_IMAGE_SIDE / Math.max(bitmap.width, bitmap.height));
-  if (scale < 1 || file.size > MAX_IMAGE_BYTES || !IMAGE_TYPES.includes(file.type)) {
-    const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
-    canvas.getContext("2d")?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
-    blob = await canvas.convertToBlob({ type: "image/png" });
-    if (blob.size > MAX_IMAGE_BYTES / 2) blob = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.85 });
-  }
-  const url = await new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(blob);
-  });
-  return { mimeType: blob.type, data: String(url).replace(/^[^,]*,/, "") };
+function addToSaved(name: string, content: Content): void {
+  save(`draft ${name}`, [content.text, load<string>(`draft ${name}`)].filter(Boolean).join("\n\n"));
+  if (content.images?.length) save(`images ${name}`, [...content.images, ...(load<Image[]>(`images ${name}`) ?? [])]);
 }

@@ -4,7 +4,8 @@ import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef 
 import { attempt } from "../state/host.ts";
 import { Dictation } from "../voice/dictation.tsx";
 import { IconButton, sourceOf } from "./controls.tsx";
-import { type Draft, imageOf } from "./draft.ts";
+import type { Draft } from "./draft.ts";
+import { imageOf } from "./images.ts";
 
 /** A touch keyboard has no Shift, so there Enter only breaks the line. */
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
@@ -39,7 +40,7 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
   const onKey = (event: KeyboardEvent) => {
     if (event.nativeEvent.isComposing) return;
     onKeyDown?.(event);
-    if (event.defaultPrevented || event.key !== "Enter" || event.shiftKey) return;
+    if (event.key !== "Enter" || event.shiftKey) return;
     if (isTouch() && !event.ctrlKey && !event.metaKey && !event.altKey) return;
     event.preventDefault();
     onEnter(event);

@@ -32,10 +32,13 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
 export function TargetFields({
   cwd,
   target,
+  keptLevel,
   onChange,
 }: {
   cwd: string;
   target: Target;
+  /** The thinking level that the thread has, which can be changed but not taken away. */
+  keptLevel?: string;
   onChange(target: Target): void;
 }) {
   const all = useQuery(cwd, () => api.agents({ cwd, quick: true }));
@@ -98,10 +101,10 @@ export function TargetFields({
             {(id) => (
               <select
                 id={id}
-                value={target.thinking ?? ""}
+                value={target.thinking ?? keptLevel ?? ""}
                 onChange={(event) => onChange({ ...target, thinking: event.target.value || undefined })}
               >
-                <option value="">Its default</option>
+                {keptLevel === undefined && <option value="">Its default</option>}
                 {levels.map((level) => (
                   <option key={level}>{level}</option>
                 ))}

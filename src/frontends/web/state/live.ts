@@ -2,7 +2,6 @@
 import { useEffect, useState } from "react";
 import { type Reason, reasonOf } from "../../../thread/failure.ts";
 import { LiveView } from "../../../thread/live-view.ts";
-import type { Update } from "../../../thread/previews.ts";
 import { api, pause } from "./host.ts";
 
 /** However fast a stream is, it is drawn this often, and the time between belongs to the keyboard. */
@@ -31,20 +30,12 @@ export function useLive(thread: string): Live {
 
 async function follow(thread: string, show: (live: Live) => void, left: AbortSignal): Promise<void> {
   const view = new LiveView();
-  const previews = new Set<string>();
   let isShown = false;
   let timer: number | undefined;
   const draw = () => {
     timer = undefined;
     isShown = true;
     show({ view });
-  };
-
-  const take = (updates: Update[]) => {
-    for (const update of updates) {
-      if (update.type === "preview") previews.add(update.item);
-      view.apply(update);
-    }
   };
 
   for (let failures = 0; !left.aborted; ) {
@@ -55,12 +46,10 @@ async function follow(thread: string, show: (live: Live) => void, left: AbortSig
     const isStreaming = await takeStream(signal);
     try {
       const { id, seq } = await api.view(thread);
-      // Each stream begins with the whole of whatever is still arriving.
-      take([...previews].map((item) => ({ type: "preview.ended", item })));
-      previews.clear();
+      view.endPreviews();
       for await (const updates of api.subscribe(id, { after: view.state.seq, follow: isStreaming, signal })) {
         failures = 0;
-        take(updates);
+        for (const update of updates) view.apply(update);
         if (isShown) timer ??= setTimeout(draw, DRAW_MS);
         else if (view.state.seq >= seq) draw();
         if (document.hidden) onChange();

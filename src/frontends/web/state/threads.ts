@@ -1,4 +1,3 @@
-// The list of threads, kept live. A browser allows six connections to a host, so one tab listens for all of them.
 import type { ListChange, ThreadSummary } from "../../../api/api.ts";
 import { messageOf } from "../../../thread/failure.ts";
 import { Cell, storedCell } from "./cell.ts";
@@ -9,13 +8,16 @@ const LISTED_THREADS = 300;
 const REMEMBERED_THREADS = 500;
 
 export const threads = new Cell<ThreadSummary[] | undefined>(undefined);
+/** Rises with each change to any thread, also to an archived one. */
+export const listVersion = new Cell(0);
 export const listProblem = new Cell<string | undefined>(undefined);
 /** When the person last looked at each thread. What had ended before this browser first came counts as seen. */
 export const seen = storedCell<{ since: number; at: Record<string, number> }>("seen", { since: Date.now(), at: {} });
 
 const otherTabs = new BroadcastChannel("tiller threads");
 
-export function isUnseen({ id, state, updatedAt, outcome }: ThreadSummary, { since, at } = seen.get()): boolean {
+export function isUnseen({ id, state, updatedAt, outcome }: ThreadSummary): boolean {
+  const { since, at } = seen.get();
   return state === "idle" && outcome !== undefined && updatedAt > (at[id] ?? since);
 }
 
@@ -32,7 +34,7 @@ export function markSeen(thread: string, time: number): void {
 
 export function followThreads(): void {
   seen.set(seen.get());
-  otherTabs.onmessage = ({ data }) => threads.set(data);
+  otherTabs.onmessage = ({ data }) => take(data);
   if (!("locks" in navigator)) {
     void listen(new AbortController().signal);
     return;
@@ -92,6 +94,15 @@ function show(list: ThreadSummary[]): void {
     if (was !== undefined && was !== thread.state && thread.state !== "running") announce(thread);
   }
   listProblem.set(undefined);
-  threads.set(list);
+  take(list);
   otherTabs.postMessage(list);
+}
+
+function take(list: ThreadSummary[]): void {
+  threads.set(list);
+  listVersion.set(listVersion.get() + 1);
+}
+
+export function projectOf({ worktree, cwd }: ThreadSummary): string {
+  return worktree?.origin ?? cwd;
 }

@@ -1,12 +1,14 @@
 // What is asked before a thread is changed. Where the host can say what would happen, that is shown first.
+
 import { type ReactNode, useState } from "react";
 import type { Written } from "../../../thread/commands.ts";
 import type { Target } from "../../../thread/events.ts";
 import type { RewindScope } from "../../../thread/folder-events.ts";
 import type { LiveView } from "../../../thread/live-view.ts";
 import type { ThreadState } from "../../../thread/state.ts";
+import { changeOf, resolveTarget } from "../../../thread/target.ts";
 import { plural } from "../../words.ts";
-import { Button, Choices, Dialog, Field, Loading, Problem, Spinner } from "../parts/controls.tsx";
+import { Button, Choices, Dialog, Field, Loading, Problem, Spinner, Tick } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
 import { Files, Gaps } from "../parts/files.tsx";
 import { TargetFields } from "../parts/target.tsx";
@@ -76,23 +78,16 @@ function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: Form
   );
 }
 
-function Tick({ isOn, onChange, children }: { isOn: boolean; onChange(isOn: boolean): void; children: string }) {
-  return (
-    <label className="check">
-      <input type="checkbox" checked={isOn} onChange={(event) => onChange(event.target.checked)} />
-      {children}
-    </label>
-  );
-}
-
 function Switch({ state, onClose }: Props) {
   const [target, setTarget] = useState<Target>(state.target);
   const [handoff, setHandoff] = useState(false);
-  const wish = { type: "switch", target, handoff } as const;
+  // Only what differs, since naming the agent would end a fallback.
+  const wish = { type: "switch", target: changeOf(state.target, target) ?? {}, handoff } as const;
+  const { thinking: keptLevel } = resolveTarget(state, { agent: target.agent });
   const plan = useQuery(JSON.stringify(wish), () => command(state.id, { ...wish, dryRun: true }));
   return (
     <Form title="Switch agent, model or mode" verb="Switch" act={() => command(state.id, wish)} onClose={onClose}>
-      <TargetFields cwd={state.cwd} target={target} onChange={setTarget} />
+      <TargetFields cwd={state.cwd} target={target} keptLevel={keptLevel} onChange={setTarget} />
       {(handoff || plan.problem) && (
         <Tick isOn={handoff} onChange={setHandoff}>
           Start a new conversation, with the thread's history

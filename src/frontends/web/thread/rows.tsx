@@ -193,7 +193,7 @@ function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }:
           .slice(0, 3)
           .map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)}
       />
-      <p className={`ending ${outcome}`} data-outcome={outcome}>
+      <p className={`ending ${outcome}`}>
         <Icon aria-hidden />
         <b>{reason?.code === "stopped" ? "Stopped" : word}</b>
         <span>{facts.filter(Boolean).join(" · ")}</span>

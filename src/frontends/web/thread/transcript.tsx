@@ -1,9 +1,10 @@
 // Only the rows in sight are drawn, so a thread of any length opens at once.
+
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, MessageSquare } from "lucide-react";
 import { type RefObject, useLayoutEffect, useRef, useState } from "react";
 import type { LiveView, Stream } from "../../../thread/live-view.ts";
-import { clockTime, duration } from "../../words.ts";
+import { clockTime, elapsed } from "../../words.ts";
 import { Blank, IconButton, Spinner, useNow } from "../parts/controls.tsx";
 import { compact } from "../parts/format.ts";
 import { Markdown } from "../parts/markdown.tsx";
@@ -150,7 +151,7 @@ function Arriving({ stream: { kind, text, tool } }: { stream: Stream }) {
 
 function Working({ since, pausedUntil }: { since: number; pausedUntil?: number }) {
   const now = useNow(1000);
-  const time = duration(Math.floor((now - since) / 1000) * 1000).replace(".0 ", " ");
+  const time = elapsed(now - since);
   return (
     <p className="item working">
       <Spinner /> {pausedUntil ? `Waiting for quota until ${clockTime(pausedUntil)}` : `Working for ${time}`}

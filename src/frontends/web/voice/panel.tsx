@@ -50,7 +50,7 @@ export function CallPanel() {
   const { state, said, jobs, problem, isMuted } = now;
   const quiet = isMuted ? "Muted" : isManual ? "Ready" : undefined;
   return (
-    <section className="voice" aria-label="The call" data-call={state}>
+    <section className="voice" aria-label="The call">
       <header>
         {state === "connecting" ? <Spinner /> : state !== "ended" && <Level />}
         <b role="status">{(state === "listening" && quiet) || STATE_WORDS[state]}</b>

@@ -1,0 +1,57 @@
+import { factsOf, findModel } from "../../config/discovery.ts";
+import { type Endpoint, THINKING_LEVELS, type ThinkingLevel } from "../../config/endpoint.ts";
+import { Inquiry } from "../../config/inquiry.ts";
+import { endpointFor, resolveLabel } from "../../config/providers.ts";
+import type { Settings } from "../../config/schema.ts";
+import type { Target } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import { NATIVE } from "../../thread/state.ts";
+import type { TurnContext, Workplace } from "../driver.ts";
+
+export type Place = Pick<Workplace, "system" | "settings" | "env">;
+
+export async function defaultModel({ system, settings, env }: Place): Promise<string> {
+  const { agent = NATIVE, model } = settings.defaults;
+  return (agent === NATIVE ? model : undefined) ?? findModel(system, settings, env);
+}
+
+/**
+ * Throws unless the target's model can be called, at the target's thinking level.
+ * A turn passes its signal, and a local server may then be made to load the model, to learn its window.
+ */
+export async function endpointOf(place: Place, target: Target, signal?: AbortSignal): Promise<Endpoint> {
+  const { system, settings, env } = place;
+  const thinking = thinkingOf(target, settings);
+  const label = target.model ?? (await defaultModel(place));
+  const endpoint = endpointFor(label, settings, env);
+  const inquiry = new Inquiry(system, resolveLabel(label, settings, env).provider, env, signal);
+  const facts = await factsOf(inquiry, endpoint.model, system.clock.now());
+  // OpenRouter states the cost of each reply.
+  return { ...endpoint, ...facts, thinking, isPriced: facts.tariff !== undefined || facts.dialect === "openrouter" };
+}
+
+function thinkingOf({ thinking }: Target, { defaults }: Settings): ThinkingLevel | undefined {
+  const wanted = thinking ?? defaults.thinking;
+  const level = THINKING_LEVELS.find((known) => known === wanted);
+  // A default may be a word that only the default agent knows.
+  const isAnothers = thinking === undefined && (defaults.agent ?? NATIVE) !== NATIVE;
+  if (level || wanted === undefined || isAnothers) return level;
+  const [code, where] =
+    thinking === undefined ? (["settings", ' in "defaults.thinking"'] as const) : (["usage", ""] as const);
+  throw new Failure(
+    code,
+    `The thinking level "${wanted}"${where} is unknown. Use one of: ${THINKING_LEVELS.join(", ")}.`,
+  );
+}
+
+export async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {
+  const { system, settings } = turn;
+  const { target } = turn.state();
+  const endpoint = await endpointOf({ system, settings, env: turn.env() }, target, turn.signal);
+  if (target.model === undefined) await turn.report({ type: "thread.configured", model: endpoint.label });
+  if (turn.state().turn?.options.maxCost !== undefined && !endpoint.isPriced) {
+    const fix = 'Give its "price" in the settings, or use --max-steps.';
+    throw new Failure("settings", `The price of ${endpoint.label} is not known, so --max-cost cannot hold. ${fix}`);
+  }
+  return endpoint;
+}

@@ -1,0 +1,27 @@
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import type { Api } from "../../api/api.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Ports } from "./ports.ts";
+
+/** On another machine, only its host can tell whether the folder exists. */
+export function folderOf(ports: Ports, cwd = "."): string {
+  if (ports.isRemote()) return resolve(cwd);
+  try {
+    return realpathSync(resolve(cwd));
+  } catch {
+    throw new Failure("usage", cwd === "." ? "The current folder is gone." : `The folder ${cwd} does not exist.`);
+  }
+}
+
+export async function latestThread(api: Api, cwd: string): Promise<string> {
+  const [latest] = await api.list({ cwd, limit: 1, subagents: false });
+  if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
+  return latest.id;
+}
+
+export function tilde(path: string): string {
+  const home = homedir();
+  return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
