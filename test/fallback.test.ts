@@ -121,7 +121,7 @@ test("an entry's mode holds in every turn on it, and through a switch that fails
   await w.tiller("run", "--mode", "full", "one");
   await w.tiller("run", "--continue", "--mode", "full", "two");
   expect((await w.tiller("run", "--continue", "--agent", "refused", "--mode", "full", "three")).stderr).toContain(
-    "back on native, test/spare",
+    "back on native test/spare",
   );
   expect([w.text("made"), await w.json("ls")]).toMatchObject([undefined, [{ model: "test/spare", mode: "read" }]]);
   await w.json("switch", await w.onlyThread(), "--model", "test/coder");

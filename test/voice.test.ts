@@ -86,10 +86,9 @@ describe.each(["openai", "dashscope"])("with %s", (dialect) => {
 
   test("a request that outlasts its job, and is answered on a screen, keeps no other from being asked", async () => {
     const first = gate();
-    const w = await voiceWorld(
-      dialect,
-      steps(first.hold({ text: "One." }), shell("touch a"), { text: "Two." }, shell("touch b")),
-    );
+    const own = steps(first.hold({ text: "One." }), shell("touch a"));
+    const isThird = ({ messages }) => messages.at(-1).text === "Third";
+    const w = await voiceWorld(dialect, (request) => (isThird(request) ? shell("touch b") : own(request)));
     const earlier = await w.call();
     await earlier.handoff("First");
     await first.reached;
