@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
-/** These test the simulator, not the product. */
-const SLOW = ["src/sim/planted-faults.test.ts", "test/sim-target.test.ts"];
+/** The simulator's own tests, and a real crash at every point of a turn. */
+const SLOW = ["src/sim/planted-faults.test.ts", "test/sim-*.test.ts", "test/crash-points.test.ts"];
 
 export default defineConfig({
   test: {
