@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { call, eventually, steps, userTexts } from "../support/world.ts";
+import { call, eventually, gate, steps, userTexts } from "../support/world.ts";
 import { app, EACH_SIZE } from "./app.ts";
 
 const BEFORE = "const a = 1;\nconst b = 2;\n";
@@ -92,4 +92,25 @@ test("search opens its hit, far up in another thread", async () => {
   expect(await found.textContent()).toBe("The culprit is parseInvoice.");
   await tab.button("Go to the end").waitFor();
   expect((await found.boundingBox()).y).toBeGreaterThan(0);
+});
+
+test("a comment stays about its line while the agent changes the file above it", async () => {
+  const held = gate();
+  const shift = call("edit", { path: "a.js", oldText: "const a", newText: "// one\n// two\nconst a" });
+  const w = await app(steps(call("edit", { path: "a.js", oldText: "b = 2", newText: "b = 3" }), held.hold(shift)), {
+    files,
+  });
+  const { tab } = w;
+  await w.begin("Raise b");
+  await held.reached;
+  await tab.button("Changes").click();
+  await tab.button("Comment on line 2").click();
+  await tab.page.getByLabel("Your comment").fill("Why three?");
+  const fresh = tab.page.waitForResponse(/\/patch/);
+  held.open();
+  await (await fresh).finished();
+  await tab.rests(1);
+  await tab.button("Send to the agent").click();
+  await tab.rests(2);
+  expect(userTexts(w.requests.at(-1)).at(-1)).toBe("About a.js, line 2:\n> const b = 3;\n\nWhy three?");
 });

@@ -133,3 +133,28 @@ describe.each(EACH_SIZE)("at %s size", (size) => {
     await tabs[1].expectAccessible();
   });
 });
+
+test("a change of mode on a fallback keeps the way back, and a thinking level cannot be taken away", async () => {
+  const spent = { error: { status: 429, code: "usage_limit_reached", message: "The usage limit has been reached" } };
+  const w = await app(({ model }) => (model === "coder" ? spent : { text: "done" }), {
+    settings: { fallback: [{ model: "test/spare", mode: "read" }] },
+  });
+  const { tab } = w;
+  await w.begin("Go");
+  await tab.rests(1);
+  const id = await w.onlyThread();
+  await w.json("switch", id, "--thinking", "high");
+  await tab.page.getByTitle("Switch agent, model or mode").click();
+  await tab.dialog.getByLabel("Model", { exact: true }).selectOption("test/coder");
+  await eventually(async () => expect(await tab.dialog.getByLabel("Thinking").inputValue()).toBe("high"));
+  expect(await tab.dialog.getByLabel("Thinking").textContent()).not.toContain("Its default");
+  await tab.page.keyboard.press("Escape");
+
+  await tab.page.getByTitle("Switch agent, model or mode").click();
+  await tab.dialog.getByLabel("Mode", { exact: true }).selectOption("ask");
+  await tab.button("Switch").click();
+  await tab.sees("Now in ask mode");
+  expect((await w.events(id)).findLast(({ type }) => type === "thread.switched").firstChoice).toMatchObject({
+    model: "test/coder",
+  });
+});
