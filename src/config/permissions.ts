@@ -1,5 +1,6 @@
 // How permission rules and the sandbox are written in the settings.
 import * as z from "zod";
+import { problemWithCommand, problemWithPath, respellCommand, respellHost, respellPath } from "./rule-spelling.ts";
 import { readCommandLine } from "./shell-syntax.ts";
 
 /** `tool`, or `tool(pattern)`. */
@@ -10,30 +11,57 @@ export interface Rule {
 }
 
 export const COMMAND_RULES = ["shell", "outsideSandbox"];
-const PATTERN_RULES = [...COMMAND_RULES, "read", "edit", "webfetch"];
+const PATH_RULES = ["read", "edit"];
+const PATTERN_RULES = [...COMMAND_RULES, ...PATH_RULES, "webfetch"];
 const BARE_RULES = ["write", "apply_patch", "glob", "grep", "websearch", "skill", "subagent", "question", "todowrite"];
+const TOOL_RULES = [...PATTERN_RULES, ...BARE_RULES];
+/** The rule that does the job of a tool which takes no pattern here, or which other agents have under this name. */
+const EQUIVALENTS = new Map(
+  Object.entries({
+    shell: ["bash", "sh", "exec", "command", "run_shell_command"],
+    read: ["glob", "grep", "ls", "read_file"],
+    edit: ["write", "apply_patch", "multiedit", "notebookedit", "write_file"],
+    webfetch: ["fetch", "web_fetch"],
+    subagent: ["task", "agent"],
+  }).flatMap(([rule, names]) => names.map((name) => [name, rule])),
+);
 const MCP_RULE = /^mcp__(\*|[\w.-]+__[\w.-]*\*|[\w.-]+__[\w.-]+)$/;
 const HOST = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/\\?#@*[\]]+)(?::(\d{1,5}))?$/i;
 const MAX_RULE_CHARACTERS = 4000;
+const MAX_PORT = 65_535;
 
 /** Stands for a wildcard in a command's pattern. No command can hold it. */
 export const WILDCARD = "\0";
 
-/** The rule, or what is wrong with it. */
+/** The rule, or what is wrong with it. It takes the pattern literally, as a stored approval needs. */
 export function parseRule(text: string): Rule | string {
   if (text.length > MAX_RULE_CHARACTERS) return `expected at most ${MAX_RULE_CHARACTERS} characters`;
   const [, tool, pattern] = /^([^\s()\0]+)(?:\(([^\0]*)\))?$/.exec(text.trim()) ?? [];
   if (tool === undefined) return 'expected TOOL or TOOL(PATTERN), such as "shell(npm test *)"';
-  if (![...PATTERN_RULES, ...BARE_RULES].includes(tool) && !MCP_RULE.test(tool)) {
-    return `expected one of ${[...PATTERN_RULES, ...BARE_RULES].join(", ")}, mcp__SERVER__TOOL or mcp__SERVER__*`;
+  if (!TOOL_RULES.includes(tool) && !MCP_RULE.test(tool)) {
+    const expected = `expected one of ${TOOL_RULES.join(", ")}, mcp__SERVER__TOOL or mcp__SERVER__*`;
+    return expected + adviceFor(tool, pattern !== undefined);
   }
   if (pattern === undefined) return { text, tool };
-  if (!PATTERN_RULES.includes(tool)) return `only these take a pattern: ${PATTERN_RULES.join(", ")}`;
+  if (!PATTERN_RULES.includes(tool))
+    return `only these take a pattern: ${PATTERN_RULES.join(", ")}${adviceFor(tool, true)}`;
   if (pattern.trim() === "") return "expected a pattern in the brackets, or no brackets";
   if (tool === "webfetch" && hostIn(pattern) === undefined) {
     return "expected only a host, such as example.com, *.example.com or localhost:3000";
   }
   return { text, tool, pattern };
+}
+
+/** A sentence that says what to write for a tool's name, where that is clear. */
+function adviceFor(tool: string, hasPattern: boolean): string {
+  if (tool.startsWith("mcp__"))
+    return hasPattern ? ". Write no brackets" : ". For a whole server, write mcp__SERVER__*";
+  const own = TOOL_RULES.find((name) => name.toLowerCase() === tool.toLowerCase());
+  const equivalent = EQUIVALENTS.get(tool.toLowerCase());
+  const name = hasPattern ? (equivalent ?? own) : (own ?? equivalent);
+  if (name === undefined) return "";
+  const [given, wanted] = [hasPattern, hasPattern && PATTERN_RULES.includes(name)].map((has) => (has ? "(…)" : ""));
+  return `. Write ${name}${wanted} instead of ${tool}${given}`;
 }
 
 /** The name is written as a URL would have it. */
@@ -65,12 +93,36 @@ function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
     : "a pattern with * allows one command, with no &&, pipe, redirection or substitution. Write a rule for each";
 }
 
+/** A rule as a person wrote it, in the form that `parseRule` takes literally. */
+function respell(text: string): string {
+  if (text.length > MAX_RULE_CHARACTERS) return text;
+  const [, tool = text.trim(), pattern] = /^([^\s()]+)\s*\((.*)\)$/s.exec(text.trim()) ?? [];
+  // No provider takes a dot in a tool's name, so every agent has put an underscore there.
+  if (pattern === undefined) return tool.startsWith("mcp__") ? tool.replaceAll(".", "_") : tool;
+  if (COMMAND_RULES.includes(tool)) return `${tool}(${respellCommand(pattern)})`;
+  return `${tool}(${PATH_RULES.includes(tool) ? respellPath(pattern) : respellHost(pattern)})`;
+}
+
+function whyNeverMatches({ tool, pattern }: Rule): string | undefined {
+  if (pattern === undefined) return undefined;
+  if (COMMAND_RULES.includes(tool)) return problemWithCommand(pattern);
+  if (PATH_RULES.includes(tool)) return problemWithPath(pattern);
+  const { name = "", port = 1 } = hostIn(pattern) ?? {};
+  if (port < 1 || port > MAX_PORT) return `expected a port from 1 to ${MAX_PORT}`;
+  return /^(\[.*\]|[\w-]+(\.[\w-]+)*)$/.test(name)
+    ? undefined
+    : "expected one host, such as example.com or *.example.com";
+}
+
 function rules(problemWith?: (rule: Rule) => string | undefined) {
-  const rule = z.string().superRefine((text, context) => {
-    const parsed = parseRule(text);
-    const message = typeof parsed === "string" ? parsed : problemWith?.(parsed);
-    if (message) context.addIssue({ code: "custom", message });
-  });
+  const rule = z
+    .string()
+    .overwrite(respell)
+    .superRefine((text, context) => {
+      const parsed = parseRule(text);
+      const message = typeof parsed === "string" ? parsed : (whyNeverMatches(parsed) ?? problemWith?.(parsed));
+      if (message) context.addIssue({ code: "custom", message });
+    });
   return z.array(rule).default([]);
 }
 

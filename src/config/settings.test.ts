@@ -38,6 +38,12 @@ test.each([
   ['{"defaults":\n{"mode": "yolo"}}', /line 2: "defaults\.mode" is wrong: .*"read"\|"ask"/],
   ['{"defaults": {}\n"host": {}}', /line 2: not valid JSON \(comma expected\)/],
   ["{“defaults”: {}}", /line 1: .*curly quotes/],
+  ['{"permissions": {},\n"host": {},\n"permissions": {}}', /line 3: "permissions" stands twice, here and on line 1/],
+  [
+    '{"permissions": {\n"deny": [],\n"d\\u0065ny": []}}',
+    /line 3: "permissions\.deny" stands twice, here and on line 2/,
+  ],
+  ['{"fallback": [{"mode": "ask"}, {"mode": "read",\n"mode": "full"}]}', /line 2: "fallback\.1\.mode" .* on line 1/],
   ["[]", /line 1: the file is wrong/],
 ])("a mistake is named with its line and key: %j", async (content, message) => {
   await expect(load(content)).rejects.toThrow(message);

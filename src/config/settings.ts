@@ -1,5 +1,6 @@
 import {
   findNodeAtLocation,
+  getNodePath,
   getNodeValue,
   type Node,
   type ParseError,
@@ -38,8 +39,9 @@ export async function readSettings(files: Files, path: string): Promise<Buffer |
 
 /** No message quotes a value, which could be a key pasted in the wrong place. */
 export function parseSettings(text: string, path: string): Settings {
+  const lineAt = (offset: number) => text.slice(0, offset).split(/\r\n|\r|\n/).length;
   const mistake = (offset: number, problem: string) =>
-    new Failure("settings", `${path}, line ${text.slice(0, offset).split(/\r\n|\r|\n/).length}: ${problem}.`);
+    new Failure("settings", `${path}, line ${lineAt(offset)}: ${problem}.`);
 
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
@@ -52,6 +54,12 @@ export function parseSettings(text: string, path: string): Settings {
     throw mistake(error.offset, `not valid JSON (${curly ? 'curly quotes; use plain "' : words})`);
   }
   if (root === undefined) return DEFAULT_SETTINGS;
+  // JSON keeps only the last of the two, which would silently drop the rules in the first.
+  const [first, second] = repeatedKey(root) ?? [];
+  if (first && second) {
+    const where = `here and on line ${lineAt(first.offset)}`;
+    throw mistake(second.offset, `"${getNodePath(second).join(".")}" stands twice, ${where}. Merge the two into one`);
+  }
 
   const result = settingsSchema.safeParse(getNodeValue(root));
   if (result.success) return result.data;
@@ -65,6 +73,23 @@ export function parseSettings(text: string, path: string): Settings {
       ? `is wrong: ${issue.message.replace(/^Invalid \w+: /, "")}`
       : "is missing";
   throw mistake(nearestNode(root, keys).offset, `${keys.length > 0 ? `"${keys.join(".")}"` : "the file"} ${problem}`);
+}
+
+/** Both places of a key that one object has twice, at any depth. */
+function repeatedKey(root: Node): [Node, Node] | undefined {
+  const nodes = [root];
+  for (const { type, children = [] } of nodes) {
+    const seen = new Map<unknown, Node>();
+    for (const child of children) {
+      nodes.push(child);
+      const key = type === "object" ? child.children?.[0] : undefined;
+      if (key === undefined) continue;
+      const earlier = seen.get(key.value);
+      if (earlier) return [earlier, key];
+      seen.set(key.value, key);
+    }
+  }
+  return undefined;
 }
 
 function isUnknownKey(issue: z.core.$ZodIssue): issue is z.core.$ZodIssueUnrecognizedKeys {

@@ -18,6 +18,7 @@ export interface CommandLine {
   commands: SimpleCommand[];
   /** It only joins those commands: it has no substitution, group or redirection, and is complete. */
   isPlain: boolean;
+  hasOpenQuote: boolean;
 }
 
 const MAX_NESTING = 32;
@@ -32,10 +33,12 @@ const REST_OF_LINE = /([^\n]*)\n?/y;
 
 /** Nothing for one that is nested too deeply to read. */
 export function readCommandLine(text: string): CommandLine | undefined {
-  const line: Findings = { commands: [], isPlain: true, isTooDeep: false };
+  const line: Findings = { commands: [], isPlain: true, hasOpenQuote: false, isTooDeep: false };
   new Reader(text, line, 0).list();
   const commands = line.commands.filter(({ words }) => words.length > 0);
-  return line.isTooDeep ? undefined : { commands, isPlain: line.isPlain };
+  return line.isTooDeep
+    ? undefined
+    : { commands, isPlain: line.isPlain && !line.hasOpenQuote, hasOpenQuote: line.hasOpenQuote };
 }
 
 export function isAssignment({ raw }: Word): boolean {
@@ -143,12 +146,12 @@ class Reader {
   #piece(): string | undefined {
     const single = this.#take(SINGLE_QUOTED);
     if (single) {
-      if (single[0] !== `'${single[1]}'`) this.#line.isPlain = false;
+      if (single[0] !== `'${single[1]}'`) this.#line.hasOpenQuote = true;
       return single[1];
     }
     if (this.#take(/"/y)) {
       const text = this.#expanding(/[^"\\`$]+|\$(?=['"])/y);
-      if (!this.#take(/"/y)) this.#line.isPlain = false;
+      if (!this.#take(/"/y)) this.#line.hasOpenQuote = true;
       return text;
     }
     if (this.#take(/\$(?=')/y)) {

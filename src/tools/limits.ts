@@ -26,7 +26,6 @@ export const MAX_LISTED_FILES = 500;
 export const MAX_GREP_MATCHES = 200;
 export const MAX_GREP_LINE_CHARS = 400;
 /** How many patterns the braces in one glob may stand for. */
-export const MAX_GLOB_ALTERNATIVES = 256;
 
 /** For each request of webfetch and websearch. The bytes count both as sent and as unpacked. */
 export const MAX_DOWNLOAD_SECONDS = 30;

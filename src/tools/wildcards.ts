@@ -1,35 +1,19 @@
 // Glob matching. Not by regular expression, with which a few stars and a long name could hold up the whole host.
-import { MAX_GLOB_ALTERNATIVES } from "./limits.ts";
+export { alternativesOf } from "../config/braces.ts";
 
 /** One step of a pattern: a test for a single item, or any number of items. */
 type Step = ((item: string) => boolean) | "any";
 
-/** Every pattern that the braces stand for. */
-export function alternativesOf(pattern: string): string[] {
-  const done: string[] = [];
-  const pending = [pattern];
-  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
-    const group = /(?<!\\)\{([^{}]*)\}/.exec(next);
-    if (group === null) done.push(next);
-    else {
-      const [before, after] = [next.slice(0, group.index), next.slice(group.index + group[0].length)];
-      for (const choice of (group[1] ?? "").split(",")) pending.push(before + choice + after);
-    }
-    if (done.length + pending.length > MAX_GLOB_ALTERNATIVES) {
-      throw new Error(`The braces stand for over ${MAX_GLOB_ALTERNATIVES} patterns, which is the limit. Use fewer.`);
-    }
-  }
-  return done;
-}
-
 /** For a pattern without braces. As in .gitignore, one with no slash matches at any depth, and `*` matches dotfiles. */
 export function pathMatcher(pattern: string): (path: string) => boolean {
   const whole = (pattern.includes("/") ? pattern : `**/${pattern}`).replace(/\/$/, "/**");
+  // The same accent may be one code point or two, depending on the program that made the name.
   const steps = whole
+    .normalize()
     .split("/")
     .filter((segment) => segment !== ".")
     .map(nameStep);
-  return (path) => matches(steps, path.split("/"));
+  return (path) => matches(steps, path.normalize().split("/"));
 }
 
 function nameStep(segment: string): Step {

@@ -1,4 +1,5 @@
 // Holds real paths against the patterns of read(...) and edit(...).
+import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { isInside } from "../paths.ts";
 import type { ToolPlace } from "../tool.ts";
@@ -51,10 +52,11 @@ export function exactPattern(path: string, cwd: string): string {
 }
 
 function anchorsOf(pattern: string, { cwd, env }: Place): Anchored[] {
-  return alternativesOf(pattern).flatMap((whole) => {
+  // A link is followed, and the sandbox hides a file, only under the very bytes of its name.
+  const spellings = new Set([pattern, pattern.normalize("NFC"), pattern.normalize("NFD")]);
+  return [...spellings].flatMap(alternativesOf).flatMap((whole) => {
     const isInHome = /^~(\/|$)/.test(whole);
-    const start = isInHome ? env.HOME : whole.startsWith("/") ? "/" : cwd;
-    if (!start) return [];
+    const start = isInHome ? env.HOME || homedir() : whole.startsWith("/") ? "/" : cwd;
     const segments = whole
       .replace(/\/$/, "/**")
       .slice(isInHome ? 1 : 0)
@@ -76,9 +78,10 @@ function atAnyDepth(base: string, name: string): Anchored {
 }
 
 function matcherFor({ base, below }: Anchored): (path: string) => boolean {
-  if (below === "") return (path) => path === base;
+  const folder = base.normalize();
+  if (below === "") return (path) => path.normalize() === folder;
   const matches = pathMatcher(`./${below}`);
-  return (path) => isInside(base, path) && matches(relative(base, path));
+  return (path) => isInside(folder, path.normalize()) && matches(relative(folder, path.normalize()));
 }
 
 function realOf(path: string, { system }: Place): Promise<string> {
