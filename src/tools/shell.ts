@@ -52,7 +52,11 @@ const schema = argumentsOf({
     .describe("Ask the person to let it run outside the sandbox, if that blocks it"),
   job: z.string().optional().describe("Instead of command: get this job's new output, and whether it still runs"),
   kill: z.boolean().optional().describe("With job: end it"),
-}).refine(({ command, job }) => !command !== !job, "Give either command, or the job to read or end");
+})
+  .refine(({ command, job }) => !command !== !job, "Give either command, or the job to read or end")
+  .refine(({ command, kill }) => !(command && kill), "kill goes with job, not with command")
+  .refine(({ job, background }) => !(job && background), "background goes with command, not with job")
+  .refine(({ job, outsideSandbox }) => !(job && outsideSandbox), "outsideSandbox goes with command, not with job");
 
 type Input = z.infer<typeof schema>;
 
