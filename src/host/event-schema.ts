@@ -28,6 +28,14 @@ const optional = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).
 const targetFields = optional({ agent: name, model: name, thinking: name, mode: z.enum(MODES) });
 const target = z.object(targetFields);
 const images = z.array(z.object({ mimeType: text, data: text }));
+const fileChange = z.object({ path: text, before: text.nullable(), after: text.nullable(), linkOf: text.optional() });
+const version = z.object({ path: text, hash: text });
+const sightings = z.array(
+  z.discriminatedUnion("type", [
+    version.extend({ type: z.literal("read"), first: count, last: count, total: count }),
+    version.extend({ type: z.literal("wrote"), base: version.optional() }),
+  ]),
+);
 const usage = z.object({
   input: amount,
   output: amount,
@@ -134,11 +142,11 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   }),
   "tool.prepared": z.object({
     ...{ operation: name, recovery: z.enum(["replay", "reconcile", "rejoin", "never"]) },
-    files: z.array(z.object({ path: text, before: text.nullable(), after: text.nullable() })).optional(),
+    files: z.array(fileChange).optional(),
   }),
   "tool.settled": z.object({
     ...{ operation: name, status: z.enum(["ok", "error", "denied", "cancelled", "unknown"]), output: text },
-    ...optional({ diff: text, exitCode: amount, images, seen: z.record(text, text), usage }),
+    ...optional({ diff: text, exitCode: amount, images, seen: z.record(text, text), sightings, usage }),
   }),
   "request.opened": z.discriminatedUnion("kind", [
     z.object({

@@ -3,6 +3,7 @@
 import type { Compaction, Content, Image } from "./events.ts";
 import type { JsonObject } from "./json.ts";
 import { bytesOf } from "./quoting.ts";
+import { type Sighting, withoutReads } from "./sightings.ts";
 
 export type Part =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
@@ -15,7 +16,17 @@ export type Part =
 export type Entry =
   | ({ role: "user" } & Content)
   | { role: "assistant"; source: string; parts: Part[] }
-  | { role: "tool"; call: string; name: string; output: string; failed: boolean; isUnknown?: true; images?: Image[] };
+  | {
+      role: "tool";
+      call: string;
+      name: string;
+      output: string;
+      failed: boolean;
+      isUnknown?: true;
+      images?: Image[];
+      /** These are not sent. They are kept here so that they leave the context with the text that they describe. */
+      sightings?: Sighting[];
+    };
 
 /** Entries that are kept or dropped together, so that no call loses its result. `seq` completed them. */
 export interface Stretch {
@@ -113,15 +124,20 @@ export class Context {
 export function trimmed({ seq, entries }: Stretch, { clearedThrough = 0, outputLimit = Infinity }: Trim): Entry[] {
   return entries.map((entry) => {
     if (entry.role !== "tool") return entry;
-    const { images, ...plain } = entry;
-    const { output } = entry;
+    const { output, sightings } = entry;
+    const cut = sightings ? { ...entry, sightings: withoutReads(sightings) } : entry;
+    const { images, ...plain } = cut;
     const cleared = entry.isUnknown ? CLEARED_UNKNOWN : CLEARED;
     if (seq <= clearedThrough) return output.length > cleared.length || images ? { ...plain, output: cleared } : entry;
     if (output.length <= outputLimit) return entry;
     const gap = `\n[${output.length - outputLimit} characters are left out to make room. Ask for less at a time.]\n`;
     const ends = [output.slice(0, outputLimit / 2), output.slice(output.length - outputLimit / 2)];
-    return { ...entry, output: ends.join(gap).toWellFormed() };
+    return { ...cut, output: ends.join(gap).toWellFormed() };
   });
+}
+
+export function sightingsOf(entries: readonly Entry[]): Sighting[] {
+  return entries.flatMap((entry) => (entry.role === "tool" ? (entry.sightings ?? []) : []));
 }
 
 export function sizeOf(entries: readonly Entry[]): number {

@@ -2,6 +2,7 @@
 import type { Reason } from "./failure.ts";
 import type { FolderEvent, Worktree } from "./folder-events.ts";
 import type { JsonObject } from "./json.ts";
+import type { Sighting } from "./sightings.ts";
 
 export const MODES = ["read", "ask", "edit", "full"] as const;
 export type Mode = (typeof MODES)[number];
@@ -67,6 +68,8 @@ export interface FileChange {
   path: string;
   before: string | null;
   after: string | null;
+  /** The path of another change in the call, if this one is a hard link to the same file. */
+  linkOf?: string;
 }
 
 export interface ToolResult {
@@ -79,6 +82,8 @@ export interface ToolResult {
   images?: Image[];
   /** The version of each file that the model now knows, by real path. */
   seen?: Record<string, string>;
+  /** How much of those versions the call has shown. */
+  sightings?: Sighting[];
   /** What a subagent used. */
   usage?: Usage;
 }

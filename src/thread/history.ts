@@ -1,8 +1,9 @@
 import type { Essentials } from "./compaction.ts";
-import { Context, type Entry, type Part } from "./context.ts";
+import { Context, type Entry, type Part, sightingsOf } from "./context.ts";
 import type { Content, EventOf, Finish, ThreadEvent } from "./events.ts";
 import { mapStrings } from "./json.ts";
 import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
+import { type FileVersion, firstUnseenLine, withoutReads } from "./sightings.ts";
 import { CHECK_TOOL, NATIVE } from "./state.ts";
 import { Unread } from "./unread.ts";
 
@@ -128,6 +129,12 @@ export class History {
     this.compactCommand = undefined;
   }
 
+  /** Judged by what the model was sent. It made this step's calls before it had the output of any of them. */
+  firstUnseenLine(version: FileVersion): number | undefined {
+    const thisStep = sightingsOf([...this.#calls.values()].flatMap(({ result }) => result ?? []));
+    return firstUnseenLine([...sightingsOf(this.context.entries), ...withoutReads(thisStep)], version);
+  }
+
   #beginLeg(): void {
     if (this.#willSwitch) this.switched ??= "model";
     this.#willSwitch = false;
@@ -215,7 +222,7 @@ export class History {
     this.cutSteps = finish === "length" ? this.cutSteps + 1 : 0;
   }
 
-  #settle({ operation, status, output, images, seen = {} }: EventOf<"tool.settled">): void {
+  #settle({ operation, status, output, images, seen = {}, sightings }: EventOf<"tool.settled">): void {
     for (const [path, hash] of Object.entries(seen)) this.seen.set(path, hash);
     if (this.#check?.operation === operation && status === "error") {
       this.#say(failedCheckNote(this.#check.command, output));
@@ -236,6 +243,7 @@ export class History {
       failed: status !== "ok",
       ...(status === "unknown" && { isUnknown: true }),
       ...(images?.length && { images }),
+      ...(sightings && { sightings }),
     };
     this.#flush();
   }

@@ -20,8 +20,11 @@ export interface Journal {
   openCalls(limit: number): OpenCall[];
   report(...reports: Report[]): Promise<void>;
 
-  toolContext(operation: string): Omit<ToolContext, "seen" | "permit">;
+  toolContext(operation: string): Omit<ToolContext, keyof Knowledge | "permit">;
 }
+
+/** What the model knows of the files. */
+export type Knowledge = Pick<ToolContext, "seen" | "firstUnseenLine">;
 
 export type Tools = ReadonlyMap<string, Tool>;
 
@@ -36,14 +39,12 @@ const MAX_PARALLEL_CALLS = 8;
 /** Such calls may run side by side, and be run again after a crash. */
 const REPEATABLE: (RecoveryMode | undefined)[] = ["replay", "rejoin"];
 
-export function contextFor(
-  journal: Journal,
-  operation: string,
-  seen: ToolContext["seen"] = () => undefined,
-): ToolContext {
+const NO_KNOWLEDGE: Knowledge = { seen: () => undefined, firstUnseenLine: () => 1 };
+
+export function contextFor(journal: Journal, operation: string, knowledge = NO_KNOWLEDGE): ToolContext {
   const context: ToolContext = {
     ...journal.toolContext(operation),
-    seen,
+    ...knowledge,
     unsafeTail: (text) => journal.secrets.unsafeTail(text),
     notify: (text) => journal.report({ type: "notice", text }),
     async permit(access) {
@@ -60,13 +61,13 @@ export function contextFor(
 }
 
 /** Runs every open call, in order. Neighbours that change nothing run side by side. */
-export async function runOpenCalls(journal: Journal, tools: Tools, seen: ToolContext["seen"]): Promise<void> {
+export async function runOpenCalls(journal: Journal, tools: Tools, knowledge: Knowledge): Promise<void> {
   for (let calls = nextBatch(journal, tools); calls.length > 0; calls = nextBatch(journal, tools)) {
     const records: Report[] = [];
     const ready: [string, Plan][] = [];
     for (const open of calls) {
       const operation = open.id;
-      const admission = await admit(journal, tools, open, seen);
+      const admission = await admit(journal, tools, open, knowledge);
       journal.signal.throwIfAborted();
       // Only a call that changes nothing is run again after a crash. The journal refuses to prepare any other twice.
       if ("tool" in admission && !REPEATABLE.includes(open.prepared?.recovery)) {
@@ -107,8 +108,8 @@ function nextBatch(journal: Journal, tools: Tools): OpenCall[] {
   return firstChange === -1 ? calls : calls.slice(0, Math.max(firstChange, 1));
 }
 
-async function admit(journal: Journal, tools: Tools, open: OpenCall, seen: ToolContext["seen"]): Promise<Admission> {
-  const context = contextFor(journal, open.id, seen);
+async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: Knowledge): Promise<Admission> {
+  const context = contextFor(journal, open.id, knowledge);
   const valid = validate(open.call, tools, journal.secrets);
   if (typeof valid === "string") return { refusal: { status: "error", output: valid } };
   const { tool, input } = valid;
@@ -135,7 +136,7 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, seen: ToolC
   const denied = await askPerson(open.call, ruling, context, "plan" in admission ? admission.plan : undefined);
   if (denied !== undefined) return { refusal: { status: "denied", output: denied } };
   // The mode may have been narrowed while the request was open.
-  return journal.mode() === context.mode ? admission : admit(journal, tools, open, seen);
+  return journal.mode() === context.mode ? admission : admit(journal, tools, open, knowledge);
 }
 
 /** Nothing once it is approved, and otherwise what to tell the model. */

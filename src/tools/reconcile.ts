@@ -19,8 +19,11 @@ async function finishWrite(
   { id, call }: OpenCall,
   files: FileChange[],
 ): Promise<ToolResult | undefined> {
-  // The hashes in the journal say more than what the model last saw.
-  const context = contextFor(journal, id, (path) => files.find((file) => file.path === path)?.before ?? undefined);
+  // What the model had seen was checked before the call was recorded, and the journal has the hashes from then.
+  const context = contextFor(journal, id, {
+    seen: (path) => files.find((file) => file.path === path)?.before ?? undefined,
+    firstUnseenLine: () => undefined,
+  });
   const made: ToolResult = { status: "ok", output: `The change to ${call.title} was made.`, seen: seenAfter(files) };
   const done = new Set<string>();
   for (const { path, before, after } of files) {

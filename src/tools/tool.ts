@@ -14,6 +14,7 @@ import type {
   Verdict,
 } from "../thread/events.ts";
 import type { JsonObject } from "../thread/json.ts";
+import type { FileVersion } from "../thread/sightings.ts";
 import type { Jobs } from "./jobs.ts";
 
 /** Where a thread's tools work. */
@@ -42,6 +43,8 @@ export interface ToolContext extends ToolPlace {
   signal: AbortSignal;
   /** The hash that a file had when the model last read or wrote it, by real path. */
   seen(path: string): string | undefined;
+  /** The first line of a version that is not in the model's context. Nothing if all of it is. */
+  firstUnseenLine(version: FileVersion): number | undefined;
   /** Shows output while the tool runs. */
   preview(text: string): void;
   /** Removes keys from text that is stored outside the log. */

@@ -10,6 +10,7 @@ import { realSystem } from "../../src/system/real.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
 import type { ToolResult } from "../../src/thread/events.ts";
 import { messageOf } from "../../src/thread/failure.ts";
+import { firstUnseenLine, type Sighting } from "../../src/thread/sightings.ts";
 import { Jobs } from "../../src/tools/jobs.ts";
 import { TOOLS } from "../../src/tools/registry.ts";
 import type { Plan, Tool, ToolContext } from "../../src/tools/tool.ts";
@@ -53,6 +54,7 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
   const clock = new VirtualClock();
   const abort = new AbortController();
   const seen = new Map<string, string>();
+  const sightings: Sighting[] = [];
   const previews: string[] = [];
   let previewed = Promise.withResolvers<void>();
   const context: ToolContext = {
@@ -70,6 +72,7 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
     outputFolder: join(root, "output"),
     signal: abort.signal,
     seen: (path) => seen.get(path),
+    firstUnseenLine: (version) => firstUnseenLine(sightings, version),
     preview(text) {
       previews.push(text);
       previewed.resolve();
@@ -107,6 +110,7 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
       try {
         const result = await (await plan(name, input)).run();
         for (const [path, hash] of Object.entries(result.seen ?? {})) seen.set(path, hash);
+        sightings.push(...(result.sightings ?? []));
         return result;
       } catch (error) {
         return { status: "error", output: messageOf(error) };

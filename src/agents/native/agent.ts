@@ -4,7 +4,7 @@ import type { Ending } from "../../thread/events.ts";
 import { History } from "../../thread/history.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
-import { runOpenCalls } from "../../tools/operations.ts";
+import { type Knowledge, runOpenCalls } from "../../tools/operations.ts";
 import type { Driver, TurnContext } from "../driver.ts";
 import { endingOf } from "./ending.ts";
 import { chooseEndpoint, endpointOf } from "./endpoint.ts";
@@ -44,9 +44,15 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   const catchUp = () => {
     for (const event of turn.events(history.seq)) history.apply(event);
   };
-  const seen = (path: string) => {
-    catchUp();
-    return history.seen.get(path);
+  const knowledge: Knowledge = {
+    seen(path) {
+      catchUp();
+      return history.seen.get(path);
+    },
+    firstUnseenLine(version) {
+      catchUp();
+      return history.firstUnseenLine(version);
+    },
   };
   const [endpoint, system, tools] = await Promise.all([
     chooseEndpoint(turn),
@@ -58,7 +64,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   const room = new Room(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
 
   while (true) {
-    await runOpenCalls(turn, tools, seen);
+    await runOpenCalls(turn, tools, knowledge);
     catchUp();
     const ending = endingOf(history, turn.state(), endpoint);
     if (ending) return ending;

@@ -173,6 +173,7 @@ export class Prompt {
       operation: toolCallId,
       outputFolder: cwd,
       seen: () => undefined,
+      firstUnseenLine: () => undefined,
       preview() {},
       redact: String,
     };
