@@ -1,28 +1,53 @@
-// A project's own settings can start programs and redirect keys, so they apply only as the person has trusted them.
+// A project's `.tiller/config.json`, laid over the person's settings. What only restricts applies without trust.
 import { dirname, join } from "node:path";
-import { getNodeValue, parseTree } from "jsonc-parser";
 import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
 import { decodeText } from "../system/text.ts";
-import { Failure } from "../thread/failure.ts";
+import { isRecord, type JsonObject } from "../thread/json.ts";
 import { NATIVE } from "../thread/state.ts";
-import { mergeTarget } from "../thread/target.ts";
+import { mergeTarget, narrowest } from "../thread/target.ts";
+import { projectFolders } from "./folders.ts";
 import type { Home } from "./home.ts";
-import type { Settings } from "./schema.ts";
+import { effectsOfSettings, objectIn, withoutKeys } from "./project-files/effects.ts";
+import type { ProjectFile } from "./project-files/find.ts";
+import { DEFAULT_MODE, DEFAULT_SETTINGS, type Settings } from "./schema.ts";
 import { loadSettings, parseSettings, readSettings } from "./settings.ts";
 
-/** The person's settings, under those of the folder's project if they are trusted. `untrusted` is their path if not. */
-export async function settingsFor(files: Files, home: Home, cwd: string): Promise<Settings & { untrusted?: string }> {
-  const [own, path] = await Promise.all([loadSettings(files, home.settings), findProjectFile(files, home, cwd)]);
-  if (path === undefined) return own;
-  const [bytes, trusted] = await Promise.all(
-    [path, trustFile(home, path)].map((file) => readSettings(files, file).catch(() => undefined)),
-  );
-  if (bytes === undefined || trusted?.toString() !== hashOf(bytes)) return { ...own, untrusted: path };
+interface TillerFile extends ProjectFile {
+  /** The folder that holds `.tiller`. */
+  folder: string;
+  isTrusted: boolean;
+  parsed: Settings;
+  /** Set for a file with a mistake in it. */
+  problem?: unknown;
+}
 
-  const text = decodeText(bytes);
-  const project = parseSettings(text, path);
-  const tree = parseTree(text);
+const MAX_RECORD_BYTES = 8192;
+/** With these values, a key of the sandbox only takes something away. */
+const TIGHT_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
+
+/** `untrusted` is the path of a file that would do more if it were trusted. */
+export async function settingsFor(files: Files, home: Home, cwd: string): Promise<Settings & { untrusted?: string }> {
+  const [own, { nearest, all }] = await Promise.all([
+    loadSettings(files, home.settings),
+    findTillerFiles(files, home, cwd),
+  ]);
+  if (all.length === 0) return own;
+  // A mistake must not silently lift the deny rules beside it.
+  const broken = all.find(({ problem, isTrusted, text }) => problem && (isTrusted || text.includes("deny")));
+  if (broken) throw broken.problem;
+
+  const projectRules = all.map((file) => {
+    const { folder, isTrusted, parsed } = file;
+    const { allow, deny } = parsed.permissions;
+    return { folder, isTrusted, allow: isTrusted && file === nearest ? allow : [], deny };
+  });
+  if (nearest?.isTrusted) return { ...merged(own, nearest), projectRules };
+  const untrusted = nearest && nearest.allows.length > 0 ? nearest.path : undefined;
+  return { ...tightened(own, nearest?.parsed ?? DEFAULT_SETTINGS), projectRules, untrusted };
+}
+
+function merged(own: Settings, { parsed: project, settings }: TillerFile): Settings {
   return {
     ...own,
     defaults: mergeTarget({ agent: own.defaults.model && NATIVE, ...own.defaults }, project.defaults),
@@ -31,10 +56,6 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
     mcpServers: { ...own.mcpServers, ...project.mcpServers },
     search: project.search ?? own.search,
     worktree: { ...own.worktree, ...project.worktree },
-    permissions: {
-      allow: [...own.permissions.allow, ...project.permissions.allow],
-      deny: [...own.permissions.deny, ...project.permissions.deny],
-    },
     sandbox: {
       ...own.sandbox,
       ...project.sandbox,
@@ -42,51 +63,75 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
       keepEnv: [...own.sandbox.keepEnv, ...project.sandbox.keepEnv],
     },
     // An empty list replaces the person's too.
-    fallback: tree && getNodeValue(tree).fallback ? project.fallback : own.fallback,
+    fallback: settings?.fallback ? project.fallback : own.fallback,
   };
 }
 
-/** Trusts the project's file as it is now, or stops trusting it. */
-export async function setTrust(
+function tightened(own: Settings, { defaults: { mode }, sandbox }: Settings): Settings {
+  return {
+    ...own,
+    defaults: mode ? { ...own.defaults, mode: narrowest(mode, own.defaults.mode ?? DEFAULT_MODE) } : own.defaults,
+    sandbox: { ...own.sandbox, ...Object.fromEntries(tightKeysOf(sandbox)) },
+  };
+}
+
+function tightKeysOf(sandbox: Record<string, unknown>): [string, boolean][] {
+  return TIGHT_SANDBOX.filter(([key, value]) => sandbox[key] === value);
+}
+
+/** `all` are those in the folder and above it. `nearest` is the first of them, if it belongs to the folder's repository. */
+export async function findTillerFiles(
   files: Files,
   home: Home,
   cwd: string,
-  isTrusted: boolean,
-): Promise<{ path: string; text: string }> {
-  const path = await findProjectFile(files, home, cwd);
-  if (!isTrusted) {
-    // The file may be gone for now, and must not be trusted when it is back.
-    const revoked = path ?? fileOf(cwd);
-    await files.remove(trustFile(home, revoked));
-    return { path: revoked, text: "" };
-  }
-  const bytes = path === undefined ? undefined : await readSettings(files, path);
-  if (path === undefined || bytes === undefined)
-    throw new Failure("usage", `There is no .tiller/config.json in ${cwd} or its repository.`);
-  const text = decodeText(bytes);
-  parseSettings(text, path);
-  await files.write(trustFile(home, path), Buffer.from(hashOf(bytes)), "trust");
-  return { path, text };
+): Promise<{ nearest?: TillerFile; all: TillerFile[] }> {
+  const folders = [];
+  for (let folder = cwd; folder !== dirname(folder); folder = dirname(folder)) folders.push(folder);
+  const all = (await Promise.all(folders.map((folder) => tillerFileIn(files, home, folder)))).flat();
+  const [first] = all;
+  const isOwn = first && (await projectFolders(files, cwd)).some(({ path }) => path === first.folder);
+  return { nearest: isOwn ? first : undefined, all };
 }
 
-function fileOf(folder: string): string {
+async function tillerFileIn(files: Files, home: Home, folder: string): Promise<TillerFile[]> {
+  const path = tillerFileOf(folder);
+  const bytes = path === home.settings ? undefined : await readIfFile(files, path);
+  if (bytes === undefined) return [];
+  const [text, hash] = [decodeText(bytes), hashOf(bytes)];
+  const file = { folder, path, hash, text, isTrusted: await isRecorded(files, home, path, hash) };
+  try {
+    const [parsed, settings = {}] = [parseSettings(text, path), objectIn(text)];
+    return [{ ...file, parsed, settings, allows: effectsOfSettings(withoutRestrictions(settings)) }];
+  } catch (problem) {
+    return [{ ...file, parsed: DEFAULT_SETTINGS, allows: ["Has a mistake"], problem }];
+  }
+}
+
+async function readIfFile(files: Files, path: string): Promise<Buffer | undefined> {
+  return (await files.stat(path).catch(() => undefined))?.kind === "file" ? readSettings(files, path) : undefined;
+}
+
+function withoutRestrictions(settings: JsonObject): JsonObject {
+  const { sandbox, defaults } = settings;
+  const tight = isRecord(sandbox) ? tightKeysOf(sandbox).map(([key]) => `sandbox.${key}`) : [];
+  const mode = isRecord(defaults) && defaults.mode === "read" ? ["defaults.mode"] : [];
+  return withoutKeys(settings, ["permissions.deny", ...tight, ...mode]);
+}
+
+export function tillerFileOf(folder: string): string {
   return join(folder, ".tiller", "config.json");
 }
 
-function trustFile(home: Home, path: string): string {
+/** The file that says that `path` is trusted. Its first line is the content's hash, and the rest is the path. */
+export function recordOf(home: Home, path: string): string {
   return join(home.trusted, hashOf(path));
 }
 
-/** In the folder, or else at the root of its repository. */
-async function findProjectFile(files: Files, home: Home, cwd: string): Promise<string | undefined> {
-  const has = async (path: string) => (await files.stat(path).catch(() => undefined)) !== undefined;
-  const fileIn = async (folder: string) => {
-    const path = fileOf(folder);
-    return path !== home.settings && (await has(path)) ? path : undefined;
-  };
-  const own = await fileIn(cwd);
-  for (let folder = cwd; own === undefined && folder !== dirname(folder); folder = dirname(folder)) {
-    if (await has(join(folder, ".git"))) return folder === cwd ? undefined : fileIn(folder);
-  }
-  return own;
+export async function readRecord(files: Files, record: string): Promise<{ hash?: string; path: string }> {
+  const [hash, ...path] = (await files.read(record, 0, MAX_RECORD_BYTES).then(String, () => "")).split("\n");
+  return { hash, path: path.join("\n") };
+}
+
+export async function isRecorded(files: Files, home: Home, path: string, hash: string): Promise<boolean> {
+  return (await readRecord(files, recordOf(home, path))).hash === hash;
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MODES } from "../thread/events.ts";
+import { MODES, type Mode } from "../thread/events.ts";
 import { WIRE_FORMATS } from "./endpoint.ts";
 import { seconds, variable, withoutNul } from "./fields.ts";
 import { mcpServerEntry } from "./mcp-servers.ts";
@@ -97,10 +97,19 @@ export const settingsSchema = z.strictObject({
     .prefault({}),
 });
 
-export type Settings = z.infer<typeof settingsSchema>;
+/** A project's rules are kept apart from the person's, since their paths start at its own folder. */
+interface ProjectRules {
+  folder: string;
+  isTrusted: boolean;
+  allow: string[];
+  deny: string[];
+}
+
+export type Settings = z.infer<typeof settingsSchema> & { projectRules?: ProjectRules[] };
 export type AgentEntry = z.infer<typeof agent>;
 export type ProviderEntry = z.infer<typeof provider>;
 
+export const DEFAULT_MODE: Mode = "ask";
 export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
 
 /** The keys that the object at a path may have. */

@@ -5,6 +5,7 @@ import { defaultAgent } from "../agents/registry.ts";
 import type { AgentInfo, AgentQuery } from "../api/api.ts";
 import { findAgents } from "../config/agents.ts";
 import { settingsFor } from "../config/project.ts";
+import { DEFAULT_MODE } from "../config/schema.ts";
 import { listCommands } from "../config/slash-commands.ts";
 import { withoutMark } from "../system/environment.ts";
 import { ownedBy } from "../system/system.ts";
@@ -13,7 +14,6 @@ import { NATIVE } from "../thread/state.ts";
 import { realFolder } from "./folders.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
-import { DEFAULT_MODE } from "./settings.ts";
 
 export async function describeAgents(
   services: Services,

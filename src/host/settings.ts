@@ -1,12 +1,10 @@
 import { settingsFor } from "../config/project.ts";
-import type { Settings } from "../config/schema.ts";
+import { DEFAULT_MODE, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
-import type { Mode, Target } from "../thread/events.ts";
+import type { Target } from "../thread/events.ts";
 import { NATIVE } from "../thread/state.ts";
 import { mergeTarget } from "../thread/target.ts";
 import type { Services } from "./services.ts";
-
-export const DEFAULT_MODE: Mode = "ask";
 
 /** The model is left to the agent, which knows where to look for one. With no model named, the agent may stay open too. */
 export function withDefaults(target: Target, { defaults }: Settings): Target {

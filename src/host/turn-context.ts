@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { TurnContext } from "../agents/driver.ts";
-import { DEFAULT_SETTINGS } from "../config/schema.ts";
+import { DEFAULT_MODE, DEFAULT_SETTINGS } from "../config/schema.ts";
 import { ownedBy } from "../system/system.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Request, Verdict } from "../thread/events.ts";
@@ -11,7 +11,6 @@ import { isTold } from "../thread/timeline.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
-import { DEFAULT_MODE } from "./settings.ts";
 
 /** A turn's processes have an owner within their thread's, so either can be ended. */
 export function ownerOf(thread: string, turn: Turn): string {

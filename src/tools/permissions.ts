@@ -6,7 +6,7 @@ import type { Rule } from "../config/permissions.ts";
 import type { Mode } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import { isInside } from "./paths.ts";
-import { denyingRule, exactRule, isAllowed, parseRules } from "./rules/rules.ts";
+import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules/rules.ts";
 import type { Access, ToolPlace } from "./tool.ts";
 
 /** Every path is real. `home` is Tiller's. */
@@ -44,7 +44,7 @@ export const GUARDED_NAMES = [
 ];
 
 export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
-  const { mode, cwd, project = cwd, system, home, settings } = court;
+  const { mode, cwd, project = cwd, system, home } = court;
   const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
   if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
 
@@ -61,7 +61,7 @@ export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Pro
 
   // Read for each call, so that an approval counts at once in every thread of the folder.
   const remembered = await rememberedRules(system.files, home, project).catch(() => []);
-  const rules = parseRules([...settings.permissions.allow, ...remembered]);
+  const rules = [...rulesOf("allow", court), ...parseRules(remembered)];
   const covers = (given: Rule[], access: Access) =>
     (mode !== "read" || changesNothing(tool, access)) &&
     isAllowed(given, { tool, access, isGuarded: guardOf(access, scope) !== undefined }, court).catch(() => false);

@@ -1,4 +1,5 @@
 // Which allow and deny rules speak of which access.
+import { relative, resolve } from "node:path";
 import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions.ts";
 import { isInside } from "../paths.ts";
 import type { Access, ToolPlace } from "../tool.ts";
@@ -11,9 +12,31 @@ export function parseRules(texts: string[]): Rule[] {
   return texts.map(parseRule).filter((rule) => typeof rule !== "string");
 }
 
+/** A rule of the settings. A project's has the folder at which its paths start. */
+export interface PlacedRule extends Rule {
+  start?: string;
+  /** It comes from a project that is not trusted. */
+  isUntrusted?: boolean;
+}
+
+export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolPlace): PlacedRule[] {
+  const ofProjects = (settings.projectRules ?? []).flatMap(({ folder, isTrusted, [list]: texts }) => {
+    // A thread in a worktree has its own copy of the project. A deny rule covers the original too.
+    const copy = resolve(cwd, relative(project, folder));
+    const starts = list === "deny" && copy !== folder ? [copy, folder] : [copy];
+    return starts.flatMap((start) => parseRules(texts).map((rule) => ({ ...rule, start, isUntrusted: !isTrusted })));
+  });
+  return [...parseRules(settings.permissions[list]), ...ofProjects];
+}
+
+/** The place as a rule's pattern sees it. */
+export function startOf({ start }: PlacedRule, place: ToolPlace): ToolPlace {
+  return start === undefined ? place : { ...place, cwd: start };
+}
+
 /** The first deny rule that a call meets. */
 export async function denyingRule(tool: string, accesses: Access[], place: ToolPlace): Promise<Rule | undefined> {
-  const rules = parseRules(place.settings.permissions.deny);
+  const rules = rulesOf("deny", place);
   const named = rules.find((rule) => namesTool(rule, tool));
   if (named) return named;
   for (const access of accesses) {
@@ -25,14 +48,14 @@ export async function denyingRule(tool: string, accesses: Access[], place: ToolP
 
 /** Says whether a deny rule keeps a file from being read. For a tool that comes upon files as it runs. */
 export async function hiddenFiles(place: ToolPlace): Promise<(path: string) => boolean> {
-  const rules = parseRules(place.settings.permissions.deny).filter(({ tool }) => tool === "read");
-  const deniers = await Promise.all(rules.map(({ pattern = "/" }) => pathDenier(pattern, place)));
+  const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
+  const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
   return (path) => deniers.some((denies) => denies(path));
 }
 
 /** `isGuarded` is for a path that only a rule with no wildcard covers. */
 export async function isAllowed(
-  rules: Rule[],
+  rules: PlacedRule[],
   { tool, access, isGuarded }: { tool: string; access: Access; isGuarded: boolean },
   place: ToolPlace,
 ): Promise<boolean> {
@@ -45,8 +68,11 @@ export async function isAllowed(
     case "read":
     case "edit": {
       const isBareEnough = !isGuarded && (access.type === "read" || isInside(place.cwd, access.path));
-      for (const { pattern } of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
-        if (pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, isGuarded, place))
+      for (const rule of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
+        const { pattern } = rule;
+        if (
+          pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, isGuarded, startOf(rule, place))
+        )
           return true;
       }
       return false;
@@ -87,7 +113,7 @@ function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
   return pattern === undefined && (name.endsWith("*") ? tool.startsWith(name.slice(0, -1)) : name === tool);
 }
 
-function denierOf(tool: string, access: Access, place: ToolPlace): (rule: Rule) => boolean | Promise<boolean> {
+function denierOf(tool: string, access: Access, place: ToolPlace): (rule: PlacedRule) => boolean | Promise<boolean> {
   switch (access.type) {
     case "command": {
       const kinds = access.sandbox === "declined" ? COMMAND_RULES : ["shell"];
@@ -102,8 +128,9 @@ function denierOf(tool: string, access: Access, place: ToolPlace): (rule: Rule) 
     case "edit": {
       const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
       // An edit shows what is in the file, so what may not be read may not be edited.
-      return async ({ tool: kind, pattern = "/" }) =>
-        (kind === "read" || kind === access.type) && paths.some(await pathDenier(pattern, place));
+      return async (rule) =>
+        (rule.tool === "read" || rule.tool === access.type) &&
+        paths.some(await pathDenier(rule.pattern ?? "/", startOf(rule, place)));
     }
     case "fetch":
       return ({ tool: kind, pattern }) => kind === "webfetch" && tool !== "websearch" && deniesHost(pattern, access);

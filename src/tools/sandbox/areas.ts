@@ -1,11 +1,12 @@
 // Which parts of the file system a sandboxed command can write, read, or not see at all.
 import { basename, dirname, join, resolve } from "node:path";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
+import { repositoryOf } from "../../config/repository.ts";
 import type { Files } from "../../system/files.ts";
 import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths } from "../rules/paths.ts";
-import { parseRules } from "../rules/rules.ts";
+import { rulesOf, startOf } from "../rules/rules.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
 
 /** Other programs keep their sockets and scratch files here. */
@@ -16,7 +17,6 @@ const SHARED_FOLDERS = [
   "/var/tmp",
   ...(process.platform === "darwin" ? ["/var/folders"] : []),
 ];
-const MAX_POINTER_BYTES = 4096;
 
 /** It goes when the thread is deleted. */
 export function temporaryFolder({ outputFolder }: ToolContext): string {
@@ -42,8 +42,8 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
   const layout = new Layout(files);
   const repository = await repositoryOf(files, cwd);
   const denied = (kind: string) =>
-    parseRules(settings.permissions.deny).flatMap(({ tool, pattern }) =>
-      tool === kind && pattern ? namedPaths(pattern, context) : [],
+    rulesOf("deny", context).flatMap((rule) =>
+      rule.tool === kind && rule.pattern ? namedPaths(rule.pattern, startOf(rule, context)) : [],
     );
 
   for (const path of SHARED_FOLDERS) await layout.narrow(path, "none");
@@ -131,22 +131,4 @@ class Layout {
     const info = await this.#files.stat(given).catch(() => undefined);
     return info && { path: await this.#files.realPath(given), isFolder: info.kind === "folder" };
   }
-}
-
-/** `stores` are where git keeps it, which for a worktree or a submodule is not in `.git` itself. */
-async function repositoryOf(files: Files, folder: string): Promise<{ root?: string; stores: string[] }> {
-  const entry = join(folder, ".git");
-  const info = await files.stat(entry).catch(() => undefined);
-  if (info === undefined) return folder === "/" ? { stores: [] } : repositoryOf(files, dirname(folder));
-  const pointer = (path: string) =>
-    files.read(path, 0, MAX_POINTER_BYTES).then(
-      (bytes) => resolve(dirname(path), String(bytes).replace(/^gitdir: |[\r\n]+$/g, "")),
-      () => undefined,
-    );
-  const own = info.kind === "file" ? await pointer(entry) : entry;
-  const stores = [];
-  for (const store of [own, own && (await pointer(join(own, "commondir")))]) {
-    if (store && (await files.stat(join(store, "HEAD")).catch(() => undefined))) stores.push(store);
-  }
-  return { root: folder, stores };
 }

@@ -1,0 +1,94 @@
+// A project's settings can start programs and redirect keys, so they apply only as the person has trusted them.
+import { homedir } from "node:os";
+import { dirname, join, relative } from "node:path";
+import type { Files } from "../system/files.ts";
+import { hashOf } from "../system/hash.ts";
+import { Failure } from "../thread/failure.ts";
+import { NATIVE } from "../thread/state.ts";
+import { OUTSIDE_AGENTS, type TrustReview } from "../thread/trust.ts";
+import { type Home, isWorktree } from "./home.ts";
+import { findTillerFiles, isRecorded, readRecord, recordOf, tillerFileOf } from "./project.ts";
+import { findProjectFiles, type ProjectFile, settingsAt } from "./project-files/find.ts";
+import { AGENT_FILES } from "./project-files/table.ts";
+import { repositoryOf } from "./repository.ts";
+
+export type JudgedFile = ProjectFile & { agents: string[]; isTrusted: boolean };
+
+interface Project {
+  cwd: string;
+  /** For one of Tiller's worktrees: the folder that it came from, whose trust holds for the same content. */
+  origin?: string;
+  /** The person's own folder, where the search upwards ends. */
+  userHome?: string;
+}
+
+/** What these outside agents would read of the project, in the folder and above it. */
+export async function agentFilesOf(
+  files: Files,
+  home: Home,
+  project: Project,
+  agents: string[],
+): Promise<JudgedFile[]> {
+  const { cwd, origin = cwd } = project;
+  const { root = cwd, mainCheckout } = await repositoryOf(files, cwd);
+  const userHome = await files.realPath(project.userHome ?? homedir());
+  const folders = [];
+  for (let folder = cwd; ![userHome, "/"].includes(folder); folder = dirname(folder)) folders.push(folder);
+
+  const found = new Map<string, JudgedFile>();
+  for (const agent of agents) {
+    const table = AGENT_FILES.get(agent);
+    const shared = (mainCheckout && mainCheckout !== userHome && table?.shared) || [];
+    const lists = await Promise.all([
+      ...folders.map((folder) => findProjectFiles(files, agent, folder, root)),
+      ...shared.map((name) => (table && mainCheckout ? settingsAt(files, join(mainCheckout, name), table) : [])),
+    ]);
+    for (const file of lists.flat()) {
+      const paths = [file.path, join(origin, relative(cwd, file.path))];
+      const records = await Promise.all(paths.map((path) => isRecorded(files, home, path, file.hash)));
+      const readers = new Set(found.get(file.path)?.agents).add(agent);
+      found.set(file.path, { ...file, agents: [...readers], isTrusted: records.includes(true) });
+    }
+  }
+  return [...found.values()];
+}
+
+export async function reviewTrust(files: Files, home: Home, cwd: string): Promise<TrustReview> {
+  return (await review(files, home, cwd)).shown;
+}
+
+/** Trusts every item as it is now, provided that this is what the person was shown. */
+export async function grantTrust(files: Files, home: Home, cwd: string, fingerprint: string): Promise<TrustReview> {
+  const { shown, found } = await review(files, home, cwd);
+  if (shown.fingerprint !== fingerprint)
+    throw new Failure("conflict", "The project's settings have changed since they were shown. Look at them again.");
+  for (const { path, hash } of found) await files.write(recordOf(home, path), Buffer.from(`${hash}\n${path}`), "trust");
+  return reviewTrust(files, home, cwd);
+}
+
+/** Also of files that are gone for now, which must not be trusted when they are back. */
+export async function revokeTrust(files: Files, home: Home, cwd: string): Promise<void> {
+  const { root = cwd } = await repositoryOf(files, cwd);
+  const { found } = await review(files, home, cwd).catch(() => ({ found: [] }));
+  const known = [tillerFileOf(cwd), tillerFileOf(root), ...found.map(({ path }) => path)];
+  for (const path of known) await files.remove(recordOf(home, path));
+  for (const name of await files.list(home.trusted).catch(() => [])) {
+    const record = join(home.trusted, name);
+    if ((await readRecord(files, record)).path.startsWith(`${root}/`)) await files.remove(record);
+  }
+}
+
+async function review(files: Files, home: Home, cwd: string): Promise<{ shown: TrustReview; found: JudgedFile[] }> {
+  const { root = cwd, mainCheckout } = await repositoryOf(files, cwd);
+  const origin = mainCheckout && isWorktree(home.folder, cwd) ? join(mainCheckout, relative(root, cwd)) : cwd;
+  const { nearest: own } = await findTillerFiles(files, home, origin);
+  if (own?.problem) throw own.problem;
+  const all = [
+    ...(own ? [{ ...own, settings: undefined, agents: [NATIVE] }] : []),
+    ...(await agentFilesOf(files, home, { cwd, origin }, OUTSIDE_AGENTS)),
+  ];
+  const found = all.filter(({ allows }) => allows.length > 0);
+  const fingerprint = hashOf(JSON.stringify(found.map(({ path, hash }) => [path, hash])));
+  const items = found.map(({ path, agents, isTrusted, allows, text }) => ({ path, agents, isTrusted, allows, text }));
+  return { shown: { root, fingerprint, items }, found };
+}
