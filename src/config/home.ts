@@ -1,6 +1,6 @@
 import { chmodSync, lstatSync, mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import type { Environment } from "../system/environment.ts";
 import { hashOf } from "../system/hash.ts";
 import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
@@ -51,6 +51,11 @@ export function homeAt(folder: string): Home {
 /** Whether a thread's folder is one of the few in a home that belong to their thread, and not to Tiller. */
 export function isWorktree(home: string, cwd: string): boolean {
   return cwd.startsWith(join(home, "worktrees/"));
+}
+
+/** Whether a real path is that of a database or lock file of the home's host, or of a standalone run. */
+export function isStoreFile(home: Home, path: string): boolean {
+  return /^(standalone\/[^/]+\/)?(host\.lock|tiller\.db(-wal|-shm|-journal)?)$/.test(relative(home.folder, path));
 }
 
 /** Makes the home if need be, and makes sure that only its owner can enter it. */

@@ -1,4 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
+import { guardDatabase } from "../system/locked-files.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 
 /** "Tllr", so that a database of some other program is never mistaken for an empty one of ours. */
@@ -68,6 +69,7 @@ export function openDatabase(path: string): DatabaseSync {
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${from + 1}`;
       database.exec(`BEGIN IMMEDIATE; ${migration}; ${stamp}; COMMIT`);
     }
+    if (database.location() !== null) guardDatabase(path, database);
     return database;
   } catch (error) {
     database?.close();

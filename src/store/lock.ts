@@ -1,4 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
+import { guardDatabase } from "../system/locked-files.ts";
 import { isBusy, storageFailure } from "./database.ts";
 
 // Two that try at the same instant each block the other for a moment. With some patience, one of them wins.
@@ -14,6 +15,7 @@ export function tryLock(path: string): (() => void) | undefined {
     const opened = new DatabaseSync(path, { timeout: CONTENTION_MS });
     database = opened;
     opened.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    guardDatabase(path, opened);
     return () => opened.close();
   } catch (error) {
     database?.close();

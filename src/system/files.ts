@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import fs from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../thread/failure.ts";
+import { openGuarded, refuseLocked } from "./locked-files.ts";
 
 export interface FileInfo {
   kind: "file" | "folder" | "other";
@@ -42,7 +43,7 @@ export const realFiles: Files = {
 
   async read(path, offset, length) {
     // Without O_NONBLOCK, opening a FIFO would hold one of Node's four I/O threads for ever.
-    await using file = await fs.open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    await using file = await openGuarded(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const buffer = Buffer.allocUnsafe(length);
     let filled = 0;
     while (filled < length) {
@@ -55,12 +56,15 @@ export const realFiles: Files = {
 
   list: async (folder) => (await fs.readdir(folder)).sort(),
 
-  remove: (path) => fs.rm(path, { recursive: true, force: true }),
+  async remove(path) {
+    await refuseLocked(path);
+    await fs.rm(path, { recursive: true, force: true });
+  },
 
   async write(path, content, tag, mode) {
     const old = await unlessMissing(fs.stat(path));
     // A rename needs no right to the file itself, and would silently replace a read-only one.
-    if (old) await fs.access(path, constants.W_OK);
+    if (old) await Promise.all([fs.access(path, constants.W_OK), refuseLocked(path)]);
     else await fs.mkdir(dirname(path), { recursive: true });
     const temporary = join(dirname(path), `.tiller-${tag}.tmp`);
     try {
@@ -80,7 +84,7 @@ export const realFiles: Files = {
       throw error;
     }
     // The log is about to say that the write happened, so the rename must survive a power cut too.
-    await using folder = await fs.open(dirname(path), "r");
+    await using folder = await fs.open(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
     await folder.sync().catch(() => {});
   },
 };

@@ -1,6 +1,8 @@
 // What the editing tools share: opening a file to change it, and the plan that replaces it only if nobody else has.
+import { isStoreFile } from "../config/home.ts";
 import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
+import { lockedFileFailure } from "../system/locked-files.ts";
 import { decodeText, isBinary } from "../system/text.ts";
 import type { ToolResult } from "../thread/events.ts";
 import { joinDiffs, unifiedDiff } from "./diff.ts";
@@ -28,6 +30,8 @@ export interface Change {
 export async function openForChange(given: string, context: ToolContext): Promise<Subject> {
   const path = await locate(given, context);
   const name = shownPath(path, context.cwd);
+  // The guard on opening knows only this process's own, and a standalone run works beside the host.
+  if (isStoreFile(context.home, path)) throw lockedFileFailure(name);
   const version = await versionOf(context.system.files, path);
   switch (version.kind) {
     // Even if the model once read it: it could never read it again, and there is nothing left to overwrite.

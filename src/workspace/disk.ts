@@ -1,8 +1,9 @@
 // Looks at files as they are, never through a link.
 
-import type { PathLike, Stats } from "node:fs";
+import { constants, type PathLike, type Stats } from "node:fs";
 import { lstat, open, realpath, stat } from "node:fs/promises";
 import { isMissing, unlessMissing } from "../system/files.ts";
+import { openGuarded } from "../system/locked-files.ts";
 import { Failure } from "../thread/failure.ts";
 import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 
@@ -72,8 +73,14 @@ export async function filterInBatches<T>(
   return all.filter((item) => passed.has(item));
 }
 
+/** For a file of the project's or the person's, which may be a link to one that the host holds a lock on. */
+export async function readGuarded(path: PathLike, flags = 0): Promise<Buffer> {
+  await using file = await openGuarded(path, constants.O_RDONLY | constants.O_NONBLOCK | flags);
+  return await file.readFile();
+}
+
 /** Makes the names in a folder survive a power cut, where the file system can. */
 export async function syncFolder(path: PathLike): Promise<void> {
-  await using folder = await open(path, "r").catch(() => undefined);
+  await using folder = await open(path, constants.O_RDONLY | constants.O_DIRECTORY).catch(() => undefined);
   await folder?.sync().catch(() => {});
 }

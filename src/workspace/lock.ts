@@ -2,6 +2,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { setTimeout as delay } from "node:timers/promises";
 import { isBusy } from "../store/database.ts";
+import { guardDatabase } from "../system/locked-files.ts";
 import { Failure } from "../thread/failure.ts";
 import { LOCK_TIMEOUT_MS } from "./limits.ts";
 
@@ -22,6 +23,7 @@ export async function lock(
     const database = new DatabaseSync(path);
     try {
       database.exec(TAKE[kind]);
+      guardDatabase(path, database);
       return database;
     } catch (error) {
       database.close();

@@ -1,9 +1,9 @@
 // What the user's git would ignore in a folder, by rules that lie outside it. Git is asked only when a file has changed.
 
-import { readFile, stat, writeFile } from "node:fs/promises";
+import { stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../system/environment.ts";
-import { stampOf } from "./disk.ts";
+import { readGuarded, stampOf } from "./disk.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
 import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
 import type { Job } from "./store.ts";
@@ -113,5 +113,5 @@ async function ignoresCase(folder: string): Promise<boolean> {
 async function readSmall(path: string): Promise<string> {
   const sight = await sightOf(path);
   if (sight === "absent" || !sight.isFile() || sight.size > MAX_FILE_BYTES) return "";
-  return (await readFile(path, "latin1").catch(() => "")).replace(/^\xef\xbb\xbf/, "");
+  return (await readGuarded(path).catch(() => Buffer.of())).toString("latin1").replace(/^\xef\xbb\xbf/, "");
 }

@@ -1,7 +1,7 @@
 // What stands at a path in a folder, for a merge or its application.
 import { constants } from "node:fs";
-import { readdir, readFile, readlink } from "node:fs/promises";
-import type { View } from "./disk.ts";
+import { readdir, readlink } from "node:fs/promises";
+import { readGuarded, type View } from "./disk.ts";
 import type { Version } from "./edits.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "./limits.ts";
 import { blobId } from "./objects.ts";
@@ -19,8 +19,8 @@ export async function fileAt(
   const isLink = sight.isSymbolicLink();
   if (!isLink && !sight.isFile()) return "other";
   const file = onDisk(view.folder, path);
-  const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-  const content = await (isLink ? readlink(file, "buffer") : readFile(file, { flag })).catch(() => undefined);
+  const reading = isLink ? readlink(file, "buffer") : readGuarded(file, constants.O_NOFOLLOW);
+  const content = await reading.catch(() => undefined);
   if (content === undefined) return "other";
   return { id: blobId(content), mode: modeOf(sight), permissions: isLink ? 0 : sight.mode & 0o777, content };
 }

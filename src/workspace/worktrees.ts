@@ -1,7 +1,8 @@
 // A thread's own worktree and branch. This alone writes to the user's repository, through their `git worktree`.
-import { existsSync } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promises";
 import { dirname, isAbsolute, join, normalize } from "node:path";
+import { openGuarded } from "../system/locked-files.ts";
 import { Failure } from "../thread/failure.ts";
 import type { Worktree } from "../thread/folder-events.ts";
 import { filterInBatches, isFolder, realFolder, View } from "./disk.ts";
@@ -134,5 +135,8 @@ async function makeFolders(root: string, path: RawPath): Promise<void> {
 async function copyEntry(from: Buffer, to: Buffer): Promise<void> {
   await rm(to, { force: true });
   const target = await readlink(from, "buffer").catch(() => undefined);
-  await (target ? symlink(target, to) : copyFile(from, to));
+  if (target) return symlink(target, to);
+  await using file = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
+  // The descriptor has been checked, and the path could lead elsewhere by now.
+  await copyFile(process.platform === "linux" ? `/proc/self/fd/${file.fd}` : from, to);
 }
