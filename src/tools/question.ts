@@ -6,14 +6,20 @@ import type { Tool } from "./tool.ts";
 
 const MAX_OPTIONS = 20;
 
-const schema = argumentsOf({
-  question: z.string().min(1),
-  options: z
-    .array(z.string().min(1))
-    .max(MAX_OPTIONS)
-    .optional()
-    .describe("Likely answers. The person may give another"),
-});
+/** A description or an explanation would be meant for the person, so only a heading is ignored. */
+const LABELS = ["header"];
+
+const schema = argumentsOf(
+  {
+    question: z.string().min(1),
+    options: z
+      .array(z.string().min(1))
+      .max(MAX_OPTIONS)
+      .optional()
+      .describe("Likely answers. The person may give another"),
+  },
+  LABELS,
+);
 
 export const question: Tool<z.infer<typeof schema>> = {
   name: "question",

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Charset, decodeAs, decodeText, detectEncoding, isBinary, isContinuation } from "../system/text.ts";
 import type { ToolResult } from "../thread/events.ts";
 import { argumentsOf, filePath } from "./arguments.ts";
-import { excerpt, formatSize } from "./excerpt.ts";
+import { formatSize } from "./excerpt.ts";
 import { imageResult } from "./image.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "./limits.ts";
 import { Page } from "./page.ts";
@@ -44,13 +44,8 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       throw new Error(`${name} does not exist. Find the right path with glob.`);
     case "other":
       throw new Error(`${name} is a pipe, socket or device, not a regular file, and reading it might never end.`);
-    case "folder": {
-      const entries = excerpt((await files.list(path)).join("\n"), MAX_OUTPUT_BYTES);
-      return {
-        status: "ok",
-        output: entries ? `${name} is a folder with:\n${entries}` : `${name} is an empty folder.`,
-      };
-    }
+    case "folder":
+      return showFolder(name, await files.list(path), first, limit);
     case "large":
       return showLarge(path, version.size, first, limit, context);
     case "file": {
@@ -65,6 +60,23 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       return { ...present(name, page, first), seen };
     }
   }
+}
+
+function showFolder(name: string, entries: string[], first: number, limit: number): ToolResult {
+  if (entries.length === 0) return { status: "ok", output: `${name} is an empty folder.` };
+  if (first > entries.length)
+    return { status: "error", output: `${name} ends at entry ${entries.length}, before offset ${first}.` };
+  let room = MAX_OUTPUT_BYTES;
+  const shown = entries.slice(first - 1, first - 1 + limit).filter((entry) => {
+    room -= Buffer.byteLength(entry) + 1;
+    return room >= 0;
+  });
+  const next = first + shown.length;
+  const more =
+    next <= entries.length
+      ? `\n[Entries ${first}-${next - 1} of ${entries.length}. Continue with offset ${next}.]`
+      : "";
+  return { status: "ok", output: `${name} is a folder with:\n${shown.join("\n")}${more}` };
 }
 
 async function showLarge(path: string, size: number, first: number, limit: number, context: ToolContext) {

@@ -5,16 +5,18 @@ import type { Tool } from "./tool.ts";
 const MAX_TODOS = 100;
 const MAX_TODO_CHARS = 1000;
 
-const schema = argumentsOf({
-  todos: z
-    .array(
-      z.object({
-        content: z.string().min(1).max(MAX_TODO_CHARS),
-        status: z.enum(["pending", "in_progress", "completed"]).default("pending"),
-      }),
-    )
-    .max(MAX_TODOS),
-});
+/** Other agents' lists have these on each item, and they say nothing that the plan would lose. */
+const ITEM_LABELS = ["id", "activeForm", "priority"];
+
+const item = argumentsOf(
+  {
+    content: z.string().min(1).max(MAX_TODO_CHARS),
+    status: z.enum(["pending", "in_progress", "completed"]).default("pending"),
+  },
+  ITEM_LABELS,
+);
+
+const schema = argumentsOf({ todos: z.array(item).max(MAX_TODOS) });
 
 export const todowrite: Tool<z.infer<typeof schema>> = {
   name: "todowrite",

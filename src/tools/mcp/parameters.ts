@@ -111,7 +111,7 @@ class Repair {
   #flatten(given: unknown, above: unknown[], depth = MAX_SCHEMA_DEPTH): { schema: Schema; path: unknown[] } {
     if (!isRecord(given) || depth === 0 || ++this.nodes > MAX_SCHEMA_NODES) return { schema: {}, path: above };
     const { $ref, allOf, ...own } = given;
-    const target = typeof $ref === "string" && !above.includes($ref) ? this.#find($ref) : undefined;
+    const target = typeof $ref === "string" && !above.includes($ref) ? referenceIn(this.#root, $ref) : undefined;
     const here = target === undefined ? above : [...above, $ref];
     const parts = [target ?? [], listOf(allOf)].flat().map((part) => this.#flatten(part, here, depth - 1));
     if (parts.length === 0) return { schema: own, path: here };
@@ -126,13 +126,13 @@ class Repair {
       path: [...new Set(parts.flatMap(({ path }) => path))],
     };
   }
+}
 
-  #find(reference: string): unknown {
-    const [start, ...steps] = reference.split("/").map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-    const inside = (node: unknown, step: string): unknown =>
-      typeof node === "object" && node !== null ? Reflect.get(node, step) : undefined;
-    return start === "#" ? steps.reduce(inside, this.#root) : undefined;
-  }
+export function referenceIn(root: Schema, reference: string): unknown {
+  const [start, ...steps] = reference.split("/").map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const inside = (node: unknown, step: string): unknown =>
+    typeof node === "object" && node !== null ? Reflect.get(node, step) : undefined;
+  return start === "#" ? steps.reduce(inside, root) : undefined;
 }
 
 function descriptionOf({ description, pattern }: Schema): Json | undefined {
@@ -150,7 +150,7 @@ function isPortablePattern(value: unknown): boolean {
   }
 }
 
-function listOf(value: unknown): unknown[] {
+export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 

@@ -1,20 +1,18 @@
 // One tool of a server, as one of Tiller's.
 
-import * as z from "zod";
 import type { ToolResult } from "../../thread/events.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../thread/json.ts";
 import { unknownOutcome } from "../../thread/turns.ts";
 import { abridge } from "../excerpt.ts";
 import { reportText } from "../long-text.ts";
 import { previewer } from "../preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
+import { argumentsFor } from "./arguments.ts";
 import type { Answer, Connection, ListedTool } from "./connection.ts";
 import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_TITLE_BYTES } from "./limits.ts";
 import { parametersOf } from "./parameters.ts";
 import { resultOf } from "./result.ts";
 import type { Server } from "./server.ts";
-
-const schema = z.custom<JsonObject>(isRecord);
 
 export function toolOf(name: string, listed: ListedTool, server: Server): Tool<JsonObject> {
   const description = listed.description.trim() || `${listed.name}, of the MCP server ${server.name}.`;
@@ -23,7 +21,7 @@ export function toolOf(name: string, listed: ListedTool, server: Server): Tool<J
     description: abridge(description, MAX_DESCRIPTION_BYTES),
     kind: "other",
     recovery: "never",
-    schema,
+    schema: argumentsFor(listed.inputSchema),
     parameters: parametersOf(listed.inputSchema),
     title: (input) => (Object.keys(input).length > 0 ? abridge(JSON.stringify(input), MAX_TITLE_BYTES) : ""),
     // Whatever its server says of it: a hint that it only reads is the server's word.

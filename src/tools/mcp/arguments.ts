@@ -1,0 +1,75 @@
+// Many servers silently drop an argument that they do not know, so a call that has one is refused before it is sent.
+// No name counts as a mere label, since a `description` may be the point of the call. The server judges the values.
+import * as z from "zod";
+import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { unknownArguments } from "../arguments.ts";
+import { MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
+import { listOf, referenceIn } from "./parameters.ts";
+
+type Schema = Record<string, unknown>;
+
+/** The keywords whose schemas apply to the same value as the schema that holds them. */
+const BRANCHES = ["allOf", "anyOf", "oneOf", "if", "then", "else"];
+/** The keywords by which an object may have other names than its `properties`. */
+const OPENINGS = [
+  ...["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames"],
+  ...["dependentSchemas", "dependencies", "$dynamicRef", "$recursiveRef"],
+];
+
+export function argumentsFor(inputSchema: unknown): z.ZodType<JsonObject> {
+  const root = isRecord(inputSchema) ? inputSchema : {};
+  return z.custom<JsonObject>(isRecord).superRefine((input, context) => {
+    for (const issue of unknownIn(input, [root], root, [])) context.addIssue({ code: "custom", ...issue });
+  });
+}
+
+/** A name is unknown only if the schemas name others, and none of them leaves room for it. */
+function* unknownIn(
+  value: unknown,
+  given: unknown[],
+  root: Schema,
+  path: (string | number)[],
+): Generator<{ message: string; path: (string | number)[] }> {
+  if (typeof value !== "object" || value === null || path.length > MAX_SCHEMA_DEPTH) return;
+  const schemas = withBranches(given, root);
+  if (schemas === undefined) return;
+  if (Array.isArray(value)) {
+    const items = schemas.flatMap(({ items = [], prefixItems }) => [items, listOf(prefixItems)].flat());
+    for (const [index, item] of value.entries()) yield* unknownIn(item, items, root, [...path, index]);
+    return;
+  }
+  const listed = schemas.map(({ properties }) => properties).filter(isRecord);
+  const valid = new Set([...listed.flatMap(Object.keys), ...schemas.flatMap(({ required }) => listOf(required))]);
+  const isClosed = valid.size > 0 || schemas.some(({ additionalProperties }) => additionalProperties === false);
+  const unknown: string[] = [];
+  for (const [name, inner] of Object.entries(value)) {
+    if (inner !== null && !valid.has(name)) unknown.push(name);
+    const own = listed.flatMap((properties) => (Object.hasOwn(properties, name) ? [properties[name]] : []));
+    const others = schemas.map(({ additionalProperties }) => additionalProperties).filter(isRecord);
+    yield* unknownIn(inner, own.length > 0 ? own : others, root, [...path, name]);
+  }
+  if (unknown.length > 0 && isClosed && !schemas.some(isOpen)) {
+    yield { message: unknownArguments(unknown, [...valid].map(String)), path };
+  }
+}
+
+/** Nothing if a reference cannot be followed, or a branch takes any object, since any name may then be valid. */
+function withBranches(given: unknown[], root: Schema): Schema[] | undefined {
+  const schemas = new Set(given);
+  for (const schema of schemas) {
+    if (!isRecord(schema) || schemas.size > MAX_SCHEMA_NODES) return undefined;
+    if (listOf(schema.anyOf ?? schema.oneOf).some(takesAnyObject)) return undefined;
+    if (typeof schema.$ref === "string") schemas.add(referenceIn(root, schema.$ref));
+    for (const branch of BRANCHES.flatMap((keyword) => schema[keyword] ?? [])) schemas.add(branch);
+  }
+  return [...schemas].filter(isRecord);
+}
+
+function takesAnyObject(schema: unknown): boolean {
+  if (!isRecord(schema) || ![schema.type ?? "object"].flat().includes("object")) return false;
+  return !["properties", "required", "$ref", "const", "enum", ...BRANCHES].some((keyword) => keyword in schema);
+}
+
+function isOpen(schema: Schema): boolean {
+  return OPENINGS.some((keyword) => schema[keyword]);
+}
