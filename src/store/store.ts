@@ -20,6 +20,8 @@ export interface Change {
   reply?: { key: string; value: unknown };
   /** Items whose saved previews the events replace. */
   endedPreviews?: readonly string[];
+  /** The hashes of the thread's environments, if they have changed. */
+  environments?: unknown;
 }
 
 const PAGE_EVENTS = 250;
@@ -31,6 +33,9 @@ const EVENTS = `SELECT ${EVENT_COLUMNS} FROM events WHERE thread = ${THREAD}`;
 const SELECT_PAGE = `${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`;
 const SELECT_EVENT = `${EVENTS} AND seq = ?`;
 const DELETE_PREVIEW = `DELETE FROM previews WHERE thread = ${THREAD} AND item = ?`;
+const SAVE_MEMO = "INSERT OR REPLACE INTO memos VALUES (?, ?)";
+
+const environmentsMemo = (thread: string) => `environments ${thread}`;
 
 /** The log and what is derived from it. */
 export class Store {
@@ -50,13 +55,14 @@ export class Store {
   commit(changes: readonly Change[]): void {
     const written: [thread: string, json: string[]][] = [];
     this.#sql.transaction(() => {
-      for (const { state, events, reply, endedPreviews = [] } of changes) {
+      for (const { state, events, reply, endedPreviews = [], environments } of changes) {
         const thread = state.id;
         this.#saveState(state, events);
         written.push([thread, events.map((event) => appendEvent(this.#sql, thread, event))]);
         if (reply)
           this.#sql.run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
         for (const item of endedPreviews) this.#sql.run(DELETE_PREVIEW, thread, item);
+        if (environments) this.#sql.run(SAVE_MEMO, environmentsMemo(thread), JSON.stringify(environments));
       }
     });
     for (const [thread, texts] of written) this.#recent.add(thread, texts);
@@ -89,9 +95,15 @@ export class Store {
   }
 
   saveMemo(name: string, value: unknown): void {
-    this.#sql.transaction(() =>
-      this.#sql.run("INSERT OR REPLACE INTO memos VALUES (?, ?)", name, JSON.stringify(value)),
-    );
+    this.#sql.transaction(() => this.#sql.run(SAVE_MEMO, name, JSON.stringify(value)));
+  }
+
+  environments<T>(thread: string): T | undefined {
+    return this.memo(environmentsMemo(thread));
+  }
+
+  saveEnvironments(thread: string, environments: unknown): void {
+    this.saveMemo(environmentsMemo(thread), environments);
   }
 
   reply<T>(key: string): T | undefined {
@@ -191,6 +203,7 @@ export class Store {
       deleteEvents(this.#sql, thread);
       for (const table of ["replies", "previews"])
         this.#sql.run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
+      this.#sql.run("DELETE FROM memos WHERE name = ?", environmentsMemo(thread));
       this.#sql.run("DELETE FROM threads WHERE id = ?", thread);
     };
     try {
