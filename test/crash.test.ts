@@ -3,6 +3,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { crashAt } from "./support/crashes.ts";
+import { killWithWatcher } from "./support/reboot.ts";
 import { isRunning } from "./support/tool-context.ts";
 import {
   call,
@@ -54,10 +55,7 @@ test("when the watcher dies too, the next start sweeps, and a long outage leaves
   const id = await w.detach("--mode", "full", "go");
   const pids = await lingeringPids(w);
   await w.json("send", id, "--queue", "queued");
-  const { pid } = await w.json("host", "status");
-  const { stdout } = await w.launch(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="]).done;
-  process.kill(Number(new RegExp(`^ *(\\d+) +${pid} /bin/sh -c`, "m").exec(stdout)[1]), "SIGKILL");
-  process.kill(pid, "SIGKILL");
+  await killWithWatcher(w);
 
   expect(await w.tiller("wait", id)).toMatchObject({ code: 130, stderr: expect.stringContaining("was down for") });
   expect(pids.filter(isRunning)).toEqual([]);
@@ -93,8 +91,7 @@ describe("a host that was started without the key", () => {
     await w.start(["host", "start"], { env: { TEST_KEY: "" } }).done;
     const run = w.start(["run", ...flags, "go"]);
     await reply.reached;
-    const killed = await w.killHost();
-    await eventually(() => expect(isRunning(killed)).toBe(false));
+    await killWithWatcher(w);
     reply.open();
     return { w, run };
   }
@@ -122,7 +119,7 @@ describe("a host that was started without the key", () => {
     const { w, run } = await crashWithoutKey("--detach");
     const id = (await run.done).stdout.trim();
     const { code, stderr } = await w.start(["wait", id], { env: { TEST_KEY: "" } }).done;
-    expect([code, stderr]).toEqual([130, expect.stringMatching(/uses the host's.*TEST_KEY is not set/s)]);
+    expect([code, stderr]).toEqual([130, expect.stringMatching(/differs in TEST_KEY\./)]);
     expect(await w.tiller("resume", id, "--wait")).toMatchObject({ code: 0, stdout: "the answer\n" });
   });
 });

@@ -51,7 +51,10 @@ export async function runCommand(
 
   const key = `${id} ${command.type} ${command.key}`;
   const brings = command.type === "send" || command.type === "resume" || command.type === "switch";
-  const env = withoutMark((brings ? given : undefined) ?? thread.env ?? services.env);
+  const { environments } = thread;
+  const offered = given && withoutMark(given);
+  const running = changesRunningTurn(thread.state, command) ? environments.own : undefined;
+  const env = running ?? (brings ? offered : undefined) ?? thread.env ?? services.env;
   const { agent = NATIVE } = resolveTarget(thread.state, wanted);
   const isMessage = command.type === "send" || command.type === "queue.edit";
   const place = { files: system.files, home: home.folder, cwd, env, agent };
@@ -60,7 +63,11 @@ export async function runCommand(
   if (command.type === "switch" && command.dryRun) return rule(thread.draft());
   if (choosesWorker && store.reply(key) === undefined) {
     rule(thread.draft());
-    await checkWorker(services, thread.state, resolveTarget(thread.state, wanted), settings, env);
+    const names = running && offered && environments.differencesFrom(offered);
+    const hint =
+      names &&
+      `\nThe running turn keeps its own environment, which differs in ${names}. To give it this one, stop it and resume it.`;
+    await checkWorker(services, thread.state, resolveTarget(thread.state, wanted), { settings, env }, hint);
   }
 
   return supervisor.inOrder(async () => {
@@ -70,7 +77,7 @@ export async function runCommand(
     // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
     const trial = thread.draft();
     if (earlier === undefined) rule(trial);
-    if (given) giveEnvironment(thread, given, brings && earlier === undefined);
+    const kept = given && giveEnvironment(thread, given);
     if (earlier !== undefined) return earlier;
     // First, so that the agent's very next call is covered.
     for (const event of trial.events) {
@@ -79,13 +86,41 @@ export async function runCommand(
     }
     const halts =
       endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));
-    return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", rule, key) : thread.commit(rule, key);
+    const bound = (draft: Draft) => withEnvironment(thread, command, kept, draft, rule(draft));
+    return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", bound, key) : thread.commit(bound, key);
   });
 }
 
-export function giveEnvironment(thread: LiveThread, env: ClientEnvironment, replace: boolean): void {
-  if (replace || thread.env === undefined) thread.env = withoutMark(env);
+/** It changes no turn's environment, but a turn that has lost its own goes on if this one is the same. */
+export function giveEnvironment(thread: LiveThread, env: ClientEnvironment): Environment {
+  const kept = thread.environments.offer(withoutMark(env));
   thread.notify();
+  return kept;
+}
+
+/** Whether the agent that a command chooses would work in the turn that is running, and so in its environment. */
+function changesRunningTurn({ turn }: ThreadState, command: Command): boolean {
+  if (turn === undefined) return false;
+  if (command.type === "send") return (command.delivery ?? "steer") === "steer" && command.options === undefined;
+  return command.type === "switch" || (command.type === "resume" && turn.pausedUntil === undefined);
+}
+
+/** Gives the turns that a command has begun or queued their environment, in the same commit. */
+function withEnvironment(
+  { environments, state }: LiveThread,
+  command: Command,
+  given: Environment | undefined,
+  draft: Draft,
+  reply: Reply,
+): Reply {
+  if (command.type === "send") environments.bindMessage(draft, given);
+  if (command.type !== "resume") return reply;
+  environments.bindResumed(draft, given);
+  if (environments.own || given === undefined || draft.state.turn === undefined) return reply;
+  const names = environments.differencesFrom(given);
+  if (names) draft.emit({ type: "notice", text: `The work goes on in an environment that differs in ${names}.` });
+  // The turn was still open, and could not have gone on without this command.
+  return state.turn && "resumed" in reply ? { ...reply, resumed: true } : reply;
 }
 
 /** Tries the new agent before the old one is touched, so that a switch which cannot work changes nothing. */
@@ -93,8 +128,8 @@ async function checkWorker(
   services: Services,
   state: ThreadState,
   target: Target,
-  settings: Settings,
-  env: Environment,
+  { settings, env }: { settings: Settings; env: Environment },
+  hint = "",
 ): Promise<void> {
   const { home, secrets, driverFor } = services;
   const system = ownedBy(services.system, "probe");
@@ -119,6 +154,6 @@ async function checkWorker(
     }
   } catch (error) {
     const { code, message, ...details } = secrets.hide(reasonOf(error));
-    throw new Failure(code, `${message}\nThe thread stays on ${nameOf(state.target)}.`, details);
+    throw new Failure(code, `${message}\nThe thread stays on ${nameOf(state.target)}.${hint}`, details);
   }
 }

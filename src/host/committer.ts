@@ -7,6 +7,8 @@ export interface Committable {
   draft(): Draft;
   /** The previews that the draft's events replace. */
   previewsEndedBy(draft: Draft): string[];
+  /** The hashes of environments that are stored with the draft, if it changes them. */
+  environments: { proposedBy(draft: Draft): unknown };
   /** Called once the draft is durable, and never otherwise. */
   committed(draft: Draft): void;
 }
@@ -42,6 +44,7 @@ export class Committer {
           events: draft.events,
           reply,
           endedPreviews: thread.previewsEndedBy(draft),
+          environments: thread.environments.proposedBy(draft),
         };
         return { draft, change, succeed: () => resolve(value) };
       };

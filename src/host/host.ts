@@ -116,7 +116,7 @@ export class Host implements Api {
     return this.#track(async () => {
       using loaded = this.#threads.use(this.#threads.find(prefix));
       if (command.type === "rewind" || command.type === "rewind.undo" || command.type === "apply") {
-        if (env) giveEnvironment(loaded.thread, env, false);
+        if (env) giveEnvironment(loaded.thread, env);
         return await runFolderCommand(this.#services, loaded, command);
       }
       return await runCommand(this.#services, loaded, command, env);
@@ -127,7 +127,7 @@ export class Host implements Api {
     this.#services.secrets.learn(env, (await settingsIfValid(this.#services)) ?? DEFAULT_SETTINGS);
     this.#checkOpen();
     using loaded = this.#threads.use(this.#threads.find(prefix));
-    giveEnvironment(loaded.thread, env, false);
+    giveEnvironment(loaded.thread, env);
   }
 
   async offerMcpServers(prefix: string, servers: McpServer[]): Promise<void> {

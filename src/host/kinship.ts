@@ -49,8 +49,7 @@ async function keepTied(services: Services, threads: Threads, id: string, origin
       const isAtWork = child.thread.state.turn?.number === 1;
       const isAwaited = parent.state.turn?.operations.some((open) => open.id === origin.operation);
       if (!isAwaited) return void (isAtWork && (await dismiss(child, true)));
-      if (child.thread.env === undefined && parent.env) {
-        child.thread.env = parent.env;
+      if (child.thread.mcpServers.length === 0 && parent.mcpServers.length > 0) {
         child.thread.mcpServers = parent.mcpServers;
         child.thread.notify();
       }

@@ -10,18 +10,19 @@ import { endSession } from "../thread/turns.ts";
 import { Jobs } from "../tools/jobs.ts";
 import type { Task } from "../tools/tool.ts";
 import type { Committable, Committer } from "./committer.ts";
+import type { EnvironmentPool } from "./environment-pool.ts";
 import { Previews } from "./previews.ts";
 import type { Services } from "./services.ts";
 import { Sessions } from "./sessions.ts";
 import { Snapshots } from "./snapshots.ts";
+import { ThreadEnvironments } from "./thread-environments.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 
 /** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
 export class LiveThread implements Committable {
   state: ThreadState;
-  /** From the client that last sent it a message. Never stored. */
-  env: Environment | undefined;
+  readonly environments: ThreadEnvironments;
   /** From the editor that last opened it. Never stored, since they can hold keys. */
   mcpServers: McpServer[] = [];
   readonly startThread: StartThread;
@@ -37,12 +38,19 @@ export class LiveThread implements Committable {
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
 
-  constructor(state: ThreadState, services: Services, committer: Committer, startThread: StartThread) {
+  constructor(
+    state: ThreadState,
+    services: Services,
+    committer: Committer,
+    pool: EnvironmentPool,
+    startThread: StartThread,
+  ) {
     this.startThread = startThread;
     const { store, system, secrets } = services;
     this.state = state;
     this.#services = services;
     this.#committer = committer;
+    this.environments = new ThreadEnvironments(services, pool, this);
     this.snapshots = new Snapshots(services, this);
     this.sessions = new Sessions(services, state.id, () => {
       // If this cannot be stored, the next turn finds the session gone, and records it.
@@ -51,6 +59,11 @@ export class LiveThread implements Committable {
     this.previews = new Previews(state.turn ? store.previews(state.id) : [], system.clock, secrets, () =>
       this.notify(),
     );
+  }
+
+  /** Without one, the host's is used. */
+  get env(): Environment | undefined {
+    return (this.state.turn && this.environments.own) ?? this.environments.best;
   }
 
   commit<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {
@@ -79,6 +92,7 @@ export class LiveThread implements Committable {
     // A session has folded the log as it was.
     if (draft.state.hidden.length !== this.state.hidden.length) void this.sessions.forget();
     this.state = draft.state;
+    this.environments.committed(draft);
     const { turn, session } = this.state;
     // The native agent's processes are its MCP servers, which the log knows nothing of.
     const hasEnded = session === undefined && this.sessions.driver !== NATIVE;

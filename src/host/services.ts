@@ -16,6 +16,8 @@ export interface Services {
   secrets: Secrets;
   /** For threads that no client has given an environment. */
   env: Environment;
+  /** A process that outlives a crash of the host, and holds environments in memory for the next one. */
+  keeper?: { inherited: Environment[]; keep(slot: number, env: Environment | undefined): void };
   driverFor(agent: string, settings: Settings): Driver;
   /** Gives up the disk space that was set aside for ending turns. */
   releaseReserve(): void;

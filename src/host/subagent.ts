@@ -66,7 +66,7 @@ async function start(
 
   const id = services.system.newId();
   using child = threads.use({ ...EMPTY_THREAD, id });
-  child.thread.env = threads.loaded.get(parent)?.thread.env;
+  using source = threads.use(turn.state());
   child.thread.mcpServers = turn.mcpServers();
   const made = await child.thread.commit((draft) => {
     turn.signal.throwIfAborted();
@@ -74,6 +74,7 @@ async function start(
     draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
     const roster = rosterFor(services, child.thread, turn.settings, env);
     decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);
+    child.thread.environments.bindLike(draft, source.thread.environments);
     return id;
   }, `subagent ${operation}`);
   if (made === id) tieToParent(services, threads, id);

@@ -1,8 +1,8 @@
 import type { Cancel } from "../system/clock.ts";
-import type { Environment } from "../system/environment.ts";
 import { Failure } from "../thread/failure.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
 import { Committer } from "./committer.ts";
+import { EnvironmentPool } from "./environment-pool.ts";
 import { LiveThread, type StartThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -23,7 +23,6 @@ interface Hooks {
 
 /** An idle thread stays for a while, so that its next turn need not read its log again. */
 const UNLOAD_AFTER_MS = 60_000;
-const MAX_IDLE_ENVIRONMENTS = 200;
 const CHECKPOINT_MS = 750;
 const HEARTBEAT_MS = 5000;
 
@@ -35,8 +34,7 @@ export class Threads {
   readonly #services: Services;
   readonly #committer: Committer;
   readonly #hooks: Hooks;
-  /** Of unloaded threads, oldest first. */
-  readonly #environments = new Map<string, Environment>();
+  readonly #environments: EnvironmentPool;
   #cancelCheckpoint: Cancel | undefined;
   #heartbeatAt: number;
 
@@ -44,7 +42,9 @@ export class Threads {
     this.#hooks = hooks;
     this.#services = services;
     this.#committer = new Committer(services);
-
+    this.#environments = new EnvironmentPool(services, () =>
+      this.loaded.values().flatMap(({ thread }) => thread.environments.inUse),
+    );
     this.#heartbeatAt = services.store.lastHeartbeat();
   }
 
@@ -75,7 +75,6 @@ export class Threads {
     const { id } = thread.state;
     this.#services.store.remove(id);
     thread.isRemoved = true;
-    thread.env = undefined;
     this.#hooks.onRemove(id);
     this.#unload(id);
   }
@@ -86,9 +85,7 @@ export class Threads {
   }
 
   #load(state: ThreadState): Loaded {
-    const thread = new LiveThread(state, this.#services, this.#committer, this.#hooks.startThread);
-    thread.env = this.#environments.get(state.id);
-    this.#environments.delete(state.id);
+    const thread = new LiveThread(state, this.#services, this.#committer, this.#environments, this.#hooks.startThread);
     const downMs = this.#services.system.clock.now() - Math.max(this.#heartbeatAt, state.updatedAt);
     const entry = { thread, supervisor: new Supervisor(this.#services, thread, downMs), users: 0 };
     this.loaded.set(state.id, entry);
@@ -128,9 +125,6 @@ export class Threads {
     entry?.supervisor.close();
     entry?.thread.close();
     entry?.thread.notify();
-    if (entry?.thread.env) this.#environments.set(id, entry.thread.env);
-    const [oldest] = this.#environments.keys();
-    if (oldest && this.#environments.size > MAX_IDLE_ENVIRONMENTS) this.#environments.delete(oldest);
   }
 
   /** Saves previews, and now and then the time, from which the next host works out how long this one was down. */

@@ -10,7 +10,7 @@ import type { Report } from "../thread/commands.ts";
 import type { Ending } from "../thread/events.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { activityOf, NATIVE, projectOf, shortId } from "../thread/state.ts";
-import { reasonToStayDown, recoverTurn } from "../thread/turns.ts";
+import { reasonToStayDown, recoverTurn, waitsThroughOutage } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
 import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
@@ -20,7 +20,7 @@ import { settingsIfValid, withDefaults } from "./settings.ts";
 import { setUpWorktree } from "./setup.ts";
 import { watched } from "./watched.ts";
 
-/** How long after a crash an attached client has to bring the thread's environment back. */
+/** How long after a crash an attached client has to bring back the thread's environment and MCP servers. */
 const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
@@ -39,13 +39,16 @@ export async function runTurn(
   const failed = (error: unknown): Ending => {
     const reason = reasonOf(error);
     if (reason.code === "internal" && !context.signal.aborted) services.log(error);
-    // The key was there before the crash, and comes back with the person's next command.
-    const lostKey = (reason.code === "missing_key" || reason.code === "not_logged_in") && thread.env === undefined;
+    // Only the host lacks the key. It comes with the person's next command from a shell.
+    const lostKey = (reason.code === "missing_key" || reason.code === "not_logged_in") && thread.environments.isHosts;
     return { outcome: lostKey ? "interrupted" : "failed", reason };
   };
   try {
     const stayedDown = downMs === undefined ? undefined : await recover(services, thread, context, downMs);
     if (stayedDown) return stayedDown;
+    // Nothing runs during a pause, and the environment may be back when the next leg begins.
+    const lost = thread.state.turn?.pausedUntil === undefined && thread.environments.whyLost();
+    if (lost) return { outcome: "interrupted", reason: lost };
     const turn = contextWith(await prepare(services, thread, context));
     const fallback = new Fallback(services, thread, turn);
     await fallback.choose();
@@ -64,17 +67,33 @@ async function recover(
   downMs: number,
 ): Promise<Ending | undefined> {
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
-  const reason = reasonToStayDown(thread.state, downMs, host.maxDowntimeSeconds * 1000);
+  const { state, environments } = thread;
+  let reason = reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000);
+  // A turn that only waits keeps waiting, and needs its environment when the wait is over.
+  if (reason === undefined && !waitsThroughOutage(state)) {
+    await untilRestored(services, thread, context.signal);
+    reason = environments.whyLost();
+  } else if (reason && !environments.own) {
+    reason = { ...reason, message: `${reason.message} ${environments.whyLost()?.message}` };
+  }
   if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft));
   await reconcile(context);
   await thread.snapshots.close();
   if (reason) return { outcome: "interrupted", reason };
+  if (!waitsThroughOutage(state)) return undefined;
 
   await thread.until(() => activityOf(thread.state) !== "waiting", context.signal);
-  const arrival = new AbortController();
-  const arrived = thread.until(() => thread.env, AbortSignal.any([context.signal, arrival.signal]));
-  await within(services.system.clock, ENVIRONMENT_GRACE_MS, arrived).finally(() => arrival.abort());
+  await untilRestored(services, thread, context.signal);
   return undefined;
+}
+
+/** Returns at once if the watcher held all that the turn needs. */
+async function untilRestored({ system }: Services, thread: LiveThread, signal: AbortSignal): Promise<void> {
+  const { environments } = thread;
+  const isRestored = () => environments.own && (!environments.hadServers || thread.mcpServers.length > 0);
+  const over = new AbortController();
+  const restored = thread.until(isRestored, AbortSignal.any([signal, over.signal]));
+  await within(system.clock, ENVIRONMENT_GRACE_MS, restored).finally(() => over.abort());
 }
 
 /** Reads the settings, and fills the gaps in the thread's target from them. */
@@ -102,7 +121,7 @@ async function prepare(
   const notices = [
     neighbour &&
       `Thread ${shortId(neighbour)} is at work in this folder too, so each one's diff and rewind will take in the other's changes. To keep them apart, use --worktree.`,
-    thread.env === undefined && !toldOfEnvironment.has(thread) && HOST_ENVIRONMENT_NOTICE,
+    thread.environments.isHosts && !toldOfEnvironment.has(thread) && HOST_ENVIRONMENT_NOTICE,
     agent !== NATIVE &&
       (turn?.options.maxCost ?? turn?.options.maxSteps) !== undefined &&
       `The limit on cost or steps holds only as far as ${agent} reports them while it works.`,
@@ -111,7 +130,7 @@ async function prepare(
       `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
   ];
   await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
-  if (thread.env === undefined) toldOfEnvironment.add(thread);
+  if (thread.environments.isHosts) toldOfEnvironment.add(thread);
   return settings;
 }
 

@@ -8,7 +8,7 @@ import { Secrets } from "../config/secrets.ts";
 import { Host } from "../host/host.ts";
 import type { Services } from "../host/services.ts";
 import { Store } from "../store/store.ts";
-import { withoutMark } from "../system/environment.ts";
+import { type Environment, withoutMark } from "../system/environment.ts";
 import { hashOf } from "../system/hash.ts";
 import { randomId } from "../system/ids.ts";
 import { RealProcesses } from "../system/processes.ts";
@@ -32,15 +32,23 @@ export function markOf(home: Home): string {
   return `${hashOf(home.database).slice(0, 16)}.`;
 }
 
-export function assemble(home: Home, restartCommand: readonly string[], onWorkChange?: () => void): Assembly {
+/** For a host that is started again after a crash. */
+interface Restart {
+  command: readonly string[];
+  /** What the last host's watcher held. */
+  inherited: Environment[];
+  onWorkChange(): void;
+}
+
+export function assemble(home: Home, restart?: Restart): Assembly {
   const store = new Store(home.database);
   keepReserve(home.reserve);
   // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
-  const watcher = startWatcher(mark, restartCommand);
+  const watcher = startWatcher(mark, restart?.command ?? []);
   const processes = new RealProcesses(mark, watcher.setGroups, new Spawner(mark));
   const secrets = new Secrets();
-  secrets.learn(process.env, DEFAULT_SETTINGS);
+  for (const env of [process.env, ...(restart?.inherited ?? [])]) secrets.learn(env, DEFAULT_SETTINGS);
   const log = (error: unknown) =>
     writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
   const services = {
@@ -50,11 +58,12 @@ export function assemble(home: Home, restartCommand: readonly string[], onWorkCh
     home,
     secrets,
     env: withoutMark(process.env),
+    keeper: restart && { inherited: restart.inherited, keep: watcher.keep },
     driverFor,
     releaseReserve: () => releaseReserve(home.reserve),
     log,
   };
-  const host = new Host(services, onWorkChange);
+  const host = new Host(services, restart?.onWorkChange);
   const stopWork = async () => {
     await host.close();
     await processes.close();

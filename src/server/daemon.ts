@@ -14,7 +14,7 @@ import { tryLock } from "../store/lock.ts";
 import { wakefulness } from "../system/awake.ts";
 import { killMarked } from "../system/marks.ts";
 import { keepReserve } from "../system/reserve.ts";
-import { RESTARTS_VARIABLE } from "../system/watcher.ts";
+import { isWatched, RESTARTS_VARIABLE, readKeptEnvironments } from "../system/watcher.ts";
 import { Failure } from "../thread/failure.ts";
 import { homeAdmin } from "./admin.ts";
 import { type Assembly, assemble, markOf } from "./assemble.ts";
@@ -26,6 +26,7 @@ import { Web } from "./web.ts";
 
 const LOCK_LIMIT_MS = 15_000;
 const LOCK_RETRY_MS = 20;
+const WATCHER_LIMIT_MS = 10_000;
 const REVIEW_MS = 1000;
 const LAST_READS_LIMIT_MS = 1000;
 const MAX_RESTARTS = 5;
@@ -58,9 +59,16 @@ function notePid({ pid }: Home): void {
 }
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
+  const startedAt = Date.now();
+  // After a crash the host that the watcher starts goes first, since only that one gets the threads' environments.
+  const mustYield = async () =>
+    !process.env[RESTARTS_VARIABLE] &&
+    Date.now() < startedAt + WATCHER_LIMIT_MS &&
+    lstatSync(home.pid, { throwIfNoEntry: false }) !== undefined &&
+    (await isWatched(markOf(home)));
   // The holder may be starting, in which case it will answer, or stopping, in which case the lock will come free.
-  for (const deadline = Date.now() + LOCK_LIMIT_MS; Date.now() < deadline; await delay(LOCK_RETRY_MS)) {
-    const unlock = tryLock(home.lock);
+  for (; Date.now() < startedAt + LOCK_LIMIT_MS; await delay(LOCK_RETRY_MS)) {
+    const unlock = (await mustYield()) ? undefined : tryLock(home.lock);
     if (unlock) return unlock;
     if (await new Client(socketTransport(home.socket)).status().catch(() => undefined)) return undefined;
   }
@@ -90,11 +98,15 @@ export class Daemon {
     this.#home = home;
     this.#onDemand = onDemand;
     this.#unlock = unlock;
-    this.#parts = assemble(home, [...command, HOST_ARGUMENT], () => this.#tellWatcher());
+    this.#parts = assemble(home, {
+      command: [...command, HOST_ARGUMENT],
+      inherited: this.#restarts > 0 ? readKeptEnvironments() : [],
+      onWorkChange: () => this.#tellWatcher(),
+    });
     const { host, services } = this.#parts;
     const status = async () => {
       if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
-      await adoptStandaloneRuns(home, host).catch(services.log);
+      await adoptStandaloneRuns(home, this.#parts).catch(services.log);
       return {
         pid: process.pid,
         version,

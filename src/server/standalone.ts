@@ -3,18 +3,17 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Api } from "../api/api.ts";
 import { type Home, homeAt } from "../config/home.ts";
-import type { Host } from "../host/host.ts";
 import { tryLock } from "../store/lock.ts";
 import { Store } from "../store/store.ts";
 import { randomId } from "../system/ids.ts";
 import { killMarked } from "../system/marks.ts";
-import { assemble, markOf } from "./assemble.ts";
+import { type Assembly, assemble, markOf } from "./assemble.ts";
 
 export function startStandalone(home: Home): { api: Api; close(): Promise<void> } {
   const own = homeAt(join(home.standalone, randomId()));
   mkdirSync(own.folder, { recursive: true });
   const unlock = tryLock(own.lock);
-  const { host, services, stopWork } = assemble({ ...home, database: own.database }, []);
+  const { host, services, stopWork } = assemble({ ...home, database: own.database });
   const close = async () => {
     await stopWork();
     services.store.close();
@@ -23,7 +22,7 @@ export function startStandalone(home: Home): { api: Api; close(): Promise<void> 
   return { api: host, close };
 }
 
-export async function adoptStandaloneRuns(home: Home, host: Host): Promise<void> {
+export async function adoptStandaloneRuns(home: Home, parts: Assembly): Promise<void> {
   for (const name of existsSync(home.standalone) ? readdirSync(home.standalone) : []) {
     const run = homeAt(join(home.standalone, name));
     // A run takes its lock before it makes its database, so a free lock beside a database means that it is over.
@@ -31,7 +30,7 @@ export async function adoptStandaloneRuns(home: Home, host: Host): Promise<void>
     if (unlock === undefined) continue;
     try {
       await killMarked(markOf(run));
-      await copyThreads(run, host);
+      await copyThreads(run, parts);
       rmSync(run.folder, { recursive: true });
     } finally {
       unlock();
@@ -39,10 +38,15 @@ export async function adoptStandaloneRuns(home: Home, host: Host): Promise<void>
   }
 }
 
-async function copyThreads(run: Home, host: Host): Promise<void> {
+async function copyThreads(run: Home, { host, services }: Assembly): Promise<void> {
   const store = new Store(run.database);
   try {
-    for (const { id } of store.list({})) await host.adopt(id, store.events(id));
+    for (const { id } of store.list({})) {
+      const environments = store.environments(id);
+      // They come first, since a thread that is already there is not adopted again.
+      if (environments && services.store.find(id).length === 0) services.store.saveEnvironments(id, environments);
+      await host.adopt(id, store.events(id));
+    }
   } finally {
     store.close();
   }

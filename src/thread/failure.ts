@@ -37,6 +37,7 @@ export const FAILURE_CODES = [
   "folder_missing",
   "host_stopped",
   "host_crashed",
+  "environment_lost",
   // The host
   "disk_full",
   "database",

@@ -50,7 +50,7 @@ export function startNextTurn(draft: Draft): void {
 export function endTurn(draft: Draft, ending: Ending): void {
   const { turn, inbox } = draft.state;
   if (turn === undefined) return;
-  const crashed = ending.reason?.code === "host_crashed";
+  const crashed = ending.reason?.code === "host_crashed" || ending.reason?.code === "environment_lost";
   closeOpenWork(draft, crashed ? HOST_DIED : "The turn ended");
   // Stopping an outside agent's turn ends its process, since nothing else is sure to end its commands.
   if (ending.outcome === "interrupted") endSession(draft, crashed ? ending.reason : undefined);
@@ -74,11 +74,14 @@ export function limitReached({ options: { maxSteps, maxCost }, steps, usage: { c
   return { code: "cost_limit", message: `The turn has cost $${spent}, and its limit is $${limit}.` };
 }
 
+/** Nothing runs by itself during a pause or while a request is open, unless the request died with its agent. */
+export function waitsThroughOutage(thread: ThreadState): boolean {
+  return (activityOf(thread) === "waiting" && thread.session === undefined) || thread.turn?.pausedUntil !== undefined;
+}
+
 /** Why a turn that a crash cut off must not go on by itself, if there is a reason. */
 export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
-  // Nothing runs by itself while a request is open, and its answer is still wanted, unless it died with its agent.
-  if (activityOf(thread) === "waiting" && thread.session === undefined) return undefined;
-  if (thread.turn?.pausedUntil !== undefined) return undefined;
+  if (waitsThroughOutage(thread)) return undefined;
   if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
     return { code: "host_crashed", message: `The host died again after ${MAX_RECOVERIES} recoveries of this turn.` };
   }

@@ -25,6 +25,8 @@ export interface Machine {
 
   home: Home;
   env: Environment;
+  /** What the watcher holds, by slot. */
+  kept: (Environment | undefined)[];
   /** Told of each commit and side effect. It may kill the life or fill the disk in return. */
   atPoint(what: string): void;
   /** Says whether the disk refuses a write now. */
@@ -42,7 +44,11 @@ export class Life {
   readonly #switchboard: Switchboard;
 
   constructor(machine: Machine) {
-    const { home, env } = machine;
+    const { home, env, kept } = machine;
+    const inherited = kept.splice(0).filter((given) => given !== undefined);
+    const keep = (slot: number, given: Environment | undefined) => {
+      if (!this.isDead) kept[slot] = given;
+    };
     this.#machine = machine;
     const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
     const store = this.#store();
@@ -54,6 +60,7 @@ export class Life {
       home,
       secrets: new Secrets(),
       env,
+      keeper: { inherited, keep },
       driverFor,
       releaseReserve() {},
       log,

@@ -75,7 +75,9 @@ class MemoryStage implements Stage {
       system,
       database: openDatabase(":memory:"),
       home,
-      env,
+      // It is not the client's, so a turn that loses its own environment in a crash cannot go on.
+      env: { ...env, STARTED_BY: "another shell" },
+      kept: [],
       atPoint,
       refuses: (what) => this.#refuses(what),
       log,
