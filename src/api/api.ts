@@ -247,9 +247,9 @@ export interface Imported {
 /** Every `thread` may be a unique prefix of an id. Every method rejects with a `Failure`. */
 export interface Api {
   create(thread: NewThread): Promise<ThreadSummary>;
-  /** `env` is for the thread's commands and agents. It is held in memory only. */
+  /** `env` is for the turn that the command starts or queues. It is held in memory only. */
   command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
-  /** Gives a thread an environment only if it has none, as after a restart of the host. */
+  /** For a thread that has lost its environment in a restart of the host. A turn takes it only if it is the same. */
   offerEnvironment(thread: string, env: ClientEnvironment): Promise<void>;
   /** Replaces the MCP servers that its agent gets beside its own, from its next turn. They are held in memory only. */
   offerMcpServers(thread: string, servers: McpServer[]): Promise<void>;
