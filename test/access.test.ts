@@ -1,12 +1,20 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { WebSocket } from "ws";
 import { loginEnvironment, unitFor } from "../src/server/service.ts";
+import { hashOf } from "../src/system/hash.ts";
 import { scratchFolder } from "./support/tool-context.ts";
 import { webWorld } from "./support/web.ts";
 import { eventually, parseLines, shell, steps, world } from "./support/world.ts";
 
 const pathOf = (link) => link.replace(/^https?:\/\/[^/]+/, "");
+const secretIn = ({ body }) => /name="page-secret" content="(\w+)"/.exec(body)?.[1];
+/** The headers of a browser that has been given this answer to a sign-in link. */
+const browserOf = (signIn) => ({
+  cookie: signIn.headers["set-cookie"][0].split(";")[0],
+  "x-tiller-page-secret": secretIn(signIn),
+});
 
 test("nothing is served without a token, and a link signs in once", async () => {
   const w = await webWorld(steps());
@@ -17,7 +25,7 @@ test("nothing is served without a token, and a link signs in once", async () => 
   }
   const signIn = await w.ask(pathOf(w.link), { headers: {} });
   expect([signIn.status, signIn.headers["set-cookie"]]).toEqual([
-    303,
+    200,
     [expect.stringMatching(/; HttpOnly; SameSite=Lax$/)],
   ]);
   expect(await w.ask(pathOf(w.link), { headers: {} })).toMatchObject({
@@ -34,16 +42,75 @@ test("nothing is served without a token, and a link signs in once", async () => 
   expect(JSON.stringify(w.query("SELECT * FROM memos"))).not.toContain(w.token);
 });
 
+test("a cookie opens no route without its own page secret, and gets no secret without a new link", async () => {
+  const w = await webWorld(steps());
+  const id = await w.detach("go");
+  const browser = browserOf(await w.ask(pathOf(w.link), { headers: {} }));
+  const other = browserOf(await w.ask(pathOf((await w.json("web")).link), { headers: {} }));
+  const { cookie, "x-tiller-page-secret": secret } = browser;
+  const paths = [
+    ...["/v1/threads", "/v1/openapi.json", "/internal/host", `/internal/threads/${id}/export`],
+    ...["/events?follow=false", "/patch"].map((end) => `/v1/threads/${id}${end}`),
+  ];
+  const halves = [
+    { cookie },
+    { "x-tiller-page-secret": secret },
+    { ...other, cookie },
+    { authorization: `Bearer ${cookie.split("=")[1]}` },
+    { authorization: `Bearer ${secret}` },
+  ];
+  for (const path of paths) {
+    expect((await w.ask(path, { headers: browser })).status, path).toBe(200);
+    for (const headers of halves) expect((await w.ask(path, { headers })).status, path).toBe(401);
+  }
+  const call = (protocols) =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(`${w.url.replace("http", "ws")}/v1/voice`, protocols, { headers: { cookie } });
+      socket.on("open", () => resolve(socket.protocol)).on("error", ({ message }) => resolve(message));
+    });
+  expect(await call([])).toContain("401");
+  expect(await call(["tiller", `page-secret.${secret}`])).toBe("tiller");
+
+  for (const path of [pathOf(w.link), "/sign-in", "/"])
+    expect(secretIn(await w.ask(path, { headers: { cookie } })), path).toBeUndefined();
+  // Another link adds a secret, so the tabs that are open stay signed in.
+  const again = await w.ask(pathOf((await w.json("web")).link), { headers: { cookie } });
+  for (const headers of [browser, { cookie, "x-tiller-page-secret": secretIn(again) }])
+    expect((await w.ask("/v1/threads", { headers })).status).toBe(200);
+  expect(await w.json("token", "list")).toHaveLength(3);
+  expect(JSON.stringify(w.query("SELECT * FROM memos"))).not.toContain(secret);
+});
+
+test("of the tokens that version 0.1 stored, a browser's opens nothing and a program's still works", async () => {
+  const w = await webWorld(steps());
+  const [name] = browserOf(await w.ask(pathOf(w.link), { headers: {} })).cookie.split("=");
+  await w.json("host", "stop");
+  const stored = ["Chrome on Linux", "A browser", "ci"].map((label, place) => ({
+    ...{ id: `0000000${place}`, name: label, createdAt: 1 },
+    hash: hashOf(`tiller_${place}`),
+  }));
+  w.query(`UPDATE memos SET json = '${JSON.stringify(stored)}' WHERE name = 'tokens'`);
+  const { url } = await w.json("web", "--port", "0");
+  const status = async (headers) => (await fetch(`${url}/v1/threads`, { headers })).status;
+  for (const token of ["tiller_0", "tiller_1"]) {
+    expect(await status({ cookie: `${name}=${token}` })).toBe(401);
+    expect(await status({ authorization: `Bearer ${token}` })).toBe(401);
+  }
+  expect(await status({ authorization: "Bearer tiller_2" })).toBe(200);
+  const { token } = await w.json("token", "create", "Chrome");
+  expect(await status({ authorization: `Bearer ${token}` })).toBe(200);
+});
+
 test("another site's page gets nowhere, though the browser sends the cookie", async () => {
   const w = await webWorld(steps(), {}, ["--url", "https://tiller.example"]);
   const signIn = await w.ask(pathOf(w.remoteLink), { headers: { host: "tiller.example" } });
-  const [cookie] = signIn.headers["set-cookie"][0].split(";");
   expect([w.remoteLink, signIn.headers["set-cookie"][0]]).toEqual([
     expect.stringMatching(/^https:..tiller.example.sign-in/),
     expect.stringMatching(/Secure$/),
   ]);
   const create = async (more) =>
-    (await w.ask("/v1/threads", { method: "POST", headers: { cookie }, more, body: { key: "k", cwd: w.cwd } })).status;
+    (await w.ask("/v1/threads", { method: "POST", headers: browserOf(signIn), more, body: { key: "k", cwd: w.cwd } }))
+      .status;
   const refused = [
     {},
     { origin: "null" },
@@ -55,8 +122,11 @@ test("another site's page gets nowhere, though the browser sends the cookie", as
   ];
   for (const more of refused) expect(await create(more), JSON.stringify(more)).toBe(403);
   expect(
-    (await w.ask("/v1/threads", { headers: { cookie, "sec-fetch-site": "same-site", "sec-fetch-dest": "script" } }))
-      .status,
+    (
+      await w.ask("/v1/threads", {
+        headers: { ...browserOf(signIn), "sec-fetch-site": "same-site", "sec-fetch-dest": "script" },
+      })
+    ).status,
   ).toBe(403);
   expect(await w.json("ls")).toEqual([]);
   const allowed = [

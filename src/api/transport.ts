@@ -19,8 +19,8 @@ export function silence(limitMs: number): Failure {
   return new Failure("host_stuck", `The host has not answered for ${limitMs / 1000} s. ${advice}`);
 }
 
-/** Without a token, a browser sends the cookie that it got when it signed in. */
-export function fetchTransport(url: string, token?: string): Transport {
+/** Without a token, a browser sends the cookie that it got when it signed in, and `headers` must give its page secret. */
+export function fetchTransport(url: string, token?: string, headers?: () => Record<string, string>): Transport {
   return async ({ method, path, body, signal, limitMs }) => {
     const limit = new AbortController();
     const timer = setTimeout(() => limit.abort(new Error(`no answer in ${limitMs / 1000} s`)), limitMs);
@@ -28,6 +28,7 @@ export function fetchTransport(url: string, token?: string): Transport {
       const response = await fetch(url.replace(/\/+$/, "") + path, {
         method,
         headers: {
+          ...headers?.(),
           ...(token && { authorization: `Bearer ${token}` }),
           ...(body && { "content-type": "application/json" }),
         },

@@ -1,6 +1,7 @@
 // Which requests over TCP are let in. A web page that the person happens to visit must get nowhere.
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
+import { SECRET_HEADER, SECRET_PROTOCOL } from "../api/page-secret.ts";
 import { Failure } from "../thread/failure.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
@@ -35,12 +36,23 @@ export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: stri
   return own;
 }
 
-export function tokenIn({ headers, method }: IncomingMessage, cookieName: string): string[] {
+export interface Credentials {
+  bearer?: string;
+  /** Several, when another server on this host name has set a cookie of the same name. */
+  cookies: string[];
+  pageSecret?: string;
+}
+
+export function credentialsIn({ headers, method }: IncomingMessage, cookieName: string): Credentials {
   const bearer = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1];
-  if (bearer !== undefined) return [bearer];
+  if (bearer !== undefined) return { bearer, cookies: [] };
   const cookies = (headers.cookie ?? "").split(/; */).filter((pair) => pair.startsWith(`${cookieName}=`));
   if (cookies.length > 0 && method !== "GET" && method !== "HEAD" && headers.origin === undefined) {
     throw new Failure("forbidden", "A command that is signed in by cookie needs an Origin header.");
   }
-  return cookies.map((pair) => pair.slice(cookieName.length + 1));
+  const protocol = headers["sec-websocket-protocol"]?.split(/ *, */).find((name) => name.startsWith(SECRET_PROTOCOL));
+  return {
+    cookies: cookies.map((pair) => pair.slice(cookieName.length + 1)),
+    pageSecret: headers[SECRET_HEADER]?.toString() ?? protocol?.slice(SECRET_PROTOCOL.length),
+  };
 }

@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { extname, join } from "node:path";
+import { SECRET_META } from "../api/page-secret.ts";
 import { Failure } from "../thread/failure.ts";
 
 const TYPES: Record<string, string> = {
@@ -47,6 +48,14 @@ export async function serveApp(
   if (content === undefined) throw new Failure("unknown_route", `The host has no route ${request.method} ${path}.`);
   const keeping = name.startsWith("/assets/") ? "private, max-age=31536000, immutable" : "no-store";
   response.writeHead(200, { "content-type": type, "cache-control": keeping }).end(content);
+}
+
+/** The app's page with the secret in it. A redirect would put the secret in an address, and so in the history. */
+export async function serveSignedIn(folder: string, pageSecret: string, response: ServerResponse): Promise<void> {
+  const page = await readFile(join(folder, "index.html"), "utf8");
+  response
+    .writeHead(200, { "content-type": TYPES[".html"], "cache-control": "no-store" })
+    .end(page.replace("</head>", `<meta name="${SECRET_META}" content="${pageSecret}"></head>`));
 }
 
 const STYLE =

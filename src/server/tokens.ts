@@ -9,8 +9,17 @@ import { Failure } from "../thread/failure.ts";
 const LINK_MINUTES = 10;
 const MAX_TOKENS = 200;
 const MAX_LINKS = 50;
+/** Each sign-in adds one, and a browser keeps one for each port at which it reaches the host. */
+const MAX_PAGE_SECRETS = 20;
+/** Version 0.1 stored no `kind`. It gave these names to the tokens that it put in cookies. */
+const BROWSER_NAME = /^(Firefox|Edge|Chrome|Safari|A browser)( on (iPhone|iPad|Android|Windows|Mac|Linux))?$/;
 
-type Stored = TokenInfo & { hash: string };
+/**
+ * A program's token opens the API by itself. A browser's is a cookie, which every other server on the same host name
+ * is sent too, so it opens the API only together with one of its page secrets.
+ */
+type Kind = "program" | "browser";
+type Stored = TokenInfo & { hash: string; kind?: Kind; secretHashes?: string[] };
 type Link = { hash: string; expiresAt: number };
 
 export class Tokens {
@@ -23,10 +32,10 @@ export class Tokens {
   }
 
   list(): TokenInfo[] {
-    return this.#all().map(({ hash: _, ...info }) => info);
+    return this.#all().map(({ id, name, createdAt }) => ({ id, name, createdAt }));
   }
 
-  create(name: string): TokenInfo & { token: string } {
+  create(name: string, kind: Kind = "program"): TokenInfo & { token: string } {
     const all = this.#all();
     if (all.length >= MAX_TOKENS) {
       throw new Failure(
@@ -35,14 +44,32 @@ export class Tokens {
       );
     }
     const [token, info] = [`tiller_${secret()}`, { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() }];
-    this.#store.saveMemo("tokens", [...all, { ...info, hash: hashOf(token) }]);
+    this.#store.saveMemo("tokens", [...all, { ...info, kind, hash: hashOf(token) }]);
     return { ...info, token };
   }
 
   /** Its id, if it is good. Comparing hashes tells nothing by its timing. */
-  check(token: string): string | undefined {
+  check(token: string, kind: Kind): string | undefined {
     const hash = hashOf(token);
-    return this.#all().find((stored) => stored.hash === hash)?.id;
+    return this.#all().find((stored) => stored.hash === hash && kindOf(stored) === kind)?.id;
+  }
+
+  /** Makes a secret for a browser's token, which the page keeps where only its own origin can read it. */
+  addPageSecret(id: string): string {
+    const added = secret();
+    const extend = (stored: Stored): Stored => ({
+      ...stored,
+      secretHashes: [...(stored.secretHashes ?? []), hashOf(added)].slice(-MAX_PAGE_SECRETS),
+    });
+    this.#store.saveMemo(
+      "tokens",
+      this.#all().map((stored) => (stored.id === id ? extend(stored) : stored)),
+    );
+    return added;
+  }
+
+  hasPageSecret(id: string, given: string): boolean {
+    return this.#all().some((stored) => stored.id === id && stored.secretHashes?.includes(hashOf(given)));
   }
 
   /** With no prefix, all of them, and every link that has not been used. */
@@ -85,6 +112,10 @@ export class Tokens {
   #links(): Link[] {
     return (this.#store.memo<Link[]>("links") ?? []).filter(({ expiresAt }) => expiresAt > this.#clock.now());
   }
+}
+
+function kindOf({ kind, name }: Stored): Kind {
+  return kind ?? (BROWSER_NAME.test(name) ? "browser" : "program");
 }
 
 /** 160 random bits. */

@@ -11,8 +11,8 @@ import { hashOf } from "../system/hash.ts";
 import { codeOf, Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import { Sequence } from "../thread/sequence.ts";
 import type { Upgrade } from "./calls.ts";
-import { checkOrigin, isLoopback, tokenIn } from "./guard.ts";
-import { SAFETY_HEADERS, serveApp, serveSignInHint } from "./pages.ts";
+import { checkOrigin, credentialsIn, isLoopback } from "./guard.ts";
+import { SAFETY_HEADERS, serveApp, serveSignedIn, serveSignInHint } from "./pages.ts";
 import { refuse, refuseUpgrade } from "./route.ts";
 import { Tokens } from "./tokens.ts";
 
@@ -152,15 +152,40 @@ export class Web {
     return `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
   }
 
-  #tokenOf(request: IncomingMessage): string | undefined {
-    return tokenIn(request, this.#cookie)
-      .map((given) => this.tokens.check(given))
-      .find(Boolean);
+  /** The id of the request's token. A cookie without its page secret gets only the app's files, which hold no data. */
+  #tokenOf(request: IncomingMessage, wanted: "api" | "files"): string | undefined {
+    const { bearer, cookies, pageSecret = "" } = credentialsIn(request, this.#cookie);
+    if (bearer !== undefined) return this.tokens.check(bearer, "program");
+    return this.#browsersOf(cookies).find((id) => wanted === "files" || this.tokens.hasPageSecret(id, pageSecret));
+  }
+
+  #browsersOf(cookies: string[]): string[] {
+    return cookies.flatMap((cookie) => this.tokens.check(cookie, "browser") ?? []);
+  }
+
+  /** Only an unused link gets a page secret, since a cookie may have come from any server on this host name. */
+  async #signIn(request: IncomingMessage, response: ServerResponse, origin: string, code: string): Promise<void> {
+    let [id] = this.#browsersOf(credentialsIn(request, this.#cookie).cookies);
+    if (!this.tokens.spend(code)) {
+      if (id === undefined) return serveSignInHint(response, "This link has been used, or is too old");
+      return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
+    }
+    if (id === undefined) {
+      const isSecure = origin.startsWith("https:") || request.headers["x-forwarded-proto"] === "https";
+      const created = this.tokens.create(browserOf(request), "browser");
+      id = created.id;
+      // Lax, so that a link in a notification opens its thread. No GET changes anything.
+      response.setHeader(
+        "set-cookie",
+        `${this.#cookie}=${created.token}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
+      );
+    }
+    await serveSignedIn(this.#appFolder, this.tokens.addPageSecret(id), response);
   }
 
   async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     checkOrigin(request, this.#open?.url);
-    const token = this.#tokenOf(request);
+    const token = this.#tokenOf(request, "api");
     if (token === undefined) throw unauthorized();
     if (!/^\/v1\/voice(\?|$)/.test(request.url ?? ""))
       throw new Failure("unknown_route", "The only WebSocket is /v1/voice.");
@@ -174,24 +199,11 @@ export class Web {
     const origin = checkOrigin(request, this.#open?.url);
     const url = URL.parse(request.url ?? "", "http://host");
     const path = url?.pathname ?? "";
-    const token = this.#tokenOf(request);
-
-    if (path === "/sign-in" && request.method === "GET") {
-      const isGood = this.tokens.spend(url?.searchParams.get("code") ?? "");
-      if (!isGood && !token) return serveSignInHint(response, "This link has been used, or is too old");
-      if (!token) {
-        const isSecure = origin.startsWith("https:") || request.headers["x-forwarded-proto"] === "https";
-        const value = this.tokens.create(browserOf(request)).token;
-        // Lax, so that a link in a notification opens its thread. No GET changes anything.
-        response.setHeader(
-          "set-cookie",
-          `${this.#cookie}=${value}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
-        );
-      }
-      return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
-    }
+    if (path === "/sign-in" && request.method === "GET")
+      return this.#signIn(request, response, origin, url?.searchParams.get("code") ?? "");
 
     const isRoute = /^\/(v1|internal)\//.test(path);
+    const token = this.#tokenOf(request, isRoute ? "api" : "files");
     if (token === undefined) {
       if (!isRoute && request.headers.accept?.includes("text/html"))
         return serveSignInHint(response, "You are not signed in");

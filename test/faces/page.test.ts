@@ -105,6 +105,39 @@ test("a page of another origin gets nowhere, though the browser is signed in", a
   w.faults.splice(0, Infinity, ...w.faults.filter((fault) => !fault.includes("frame-ancestors")));
 });
 
+test("what another local server is sent opens nothing, while a reload, a second tab and images work", async () => {
+  const w = await app(steps({ text: "Seen." }));
+  const { id } = (await w.post("/v1/threads", { key: "k", cwd: w.cwd })).body;
+  const images = [{ mimeType: "image/png", data: IMAGES.png.toString("base64") }];
+  await w.post(`/v1/threads/${id}/commands`, { type: "send", key: "m", text: "Look", images });
+  await w.tab.composer.waitFor();
+  expect(w.tab.page.url()).toBe(`${w.url}/`);
+
+  const received = [];
+  const port = await serveSite(({ headers }, response) => {
+    received.push(headers);
+    response.setHeader("content-type", "text/html").end("<p>Other</p>");
+  });
+  await w.tab.page.goto(`http://127.0.0.1:${port}`);
+  expect(await w.tab.page.evaluate("localStorage.length")).toBe(0);
+  const { host: _, ...leaked } = received[0];
+  expect(leaked.cookie).toMatch(/^tiller-\w+=tiller_/);
+  for (const headers of [leaked, { authorization: `Bearer ${leaked.cookie.split("=")[1]}` }])
+    expect((await w.ask("/v1/threads", { headers })).status).toBe(401);
+
+  await w.tab.page.goto(`${w.url}/threads/${id}`);
+  await w.tab.page.reload();
+  // A second sign-in must not sign the first tab out.
+  await w.newTab((await w.json("web")).link);
+  for (const tab of [w.tab, await w.newTab(`${w.url}/threads/${id}`)]) {
+    await tab.sees("Seen.");
+    const picture = tab.page.getByAltText("Attachment 1");
+    await eventually(async () => expect(await picture.evaluate((image) => image.naturalWidth)).toBeGreaterThan(0));
+  }
+  await w.tab.say("Again");
+  await w.tab.rests(2);
+});
+
 test("eight tabs in sight at once all stay live, and the last can send", async () => {
   const w = await app(steps({ text: "First." }, { text: "Second." }));
   await w.begin("Go");

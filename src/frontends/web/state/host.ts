@@ -1,9 +1,11 @@
 // The page's one way to the host. A request waits for as long as the host is away, and is then sent again unchanged.
 import { Client } from "../../../api/client.ts";
+import { SECRET_HEADER } from "../../../api/page-secret.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
 import type { Keyless, Replies, Reply } from "../../../thread/commands.ts";
 import { messageOf } from "../../../thread/failure.ts";
 import { Cell } from "./cell.ts";
+import { pageSecret } from "./secret.ts";
 
 const FIRST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 2000;
@@ -12,7 +14,7 @@ const TOAST_MS = 8000;
 export const connection = new Cell<"connected" | "away" | "signed-out">("connected");
 export const toast = new Cell<{ text: string; isError?: boolean } | undefined>(undefined);
 
-const overFetch = fetchTransport(location.origin);
+const overFetch = fetchTransport(location.origin, undefined, () => ({ [SECRET_HEADER]: pageSecret() }));
 const transport: Transport = async (exchange) => {
   const answer = await overFetch(exchange);
   if (answer.status === 401) connection.set("signed-out");

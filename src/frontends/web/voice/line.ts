@@ -1,8 +1,10 @@
 // Carries sound between the handset and the host, and calls again whenever the socket closes unasked.
+import { SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import type { FromPage, ToPage } from "../../../api/voice.ts";
 import { messageOf } from "../../../thread/failure.ts";
 import { Cell } from "../state/cell.ts";
 import { pause } from "../state/host.ts";
+import { pageSecret } from "../state/secret.ts";
 import { type Handset, pickUp } from "./handset.ts";
 
 export type Query = Partial<Record<"cwd" | "thread" | "turns" | "mode", string>>;
@@ -45,7 +47,9 @@ export class Line {
     if (this.#isClosed || this.#handset === undefined) return;
     this.#drop();
     const given = Object.entries(this.#query).filter(([, value]) => value);
-    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/v1/voice?${new URLSearchParams(given)}`);
+    const address = `${location.origin.replace(/^http/, "ws")}/v1/voice?${new URLSearchParams(given)}`;
+    // The host's answer repeats the first subprotocol, so the secret is the second.
+    const socket = new WebSocket(address, ["tiller", SECRET_PROTOCOL + pageSecret()]);
     this.#socket = socket;
     socket.binaryType = "arraybuffer";
     socket.onmessage = ({ data }) =>
