@@ -25,6 +25,13 @@ export interface Fork extends Omit<NewThread, "cwd"> {
   at?: number;
 }
 
+export interface Removal {
+  /** Also if its worktree has changes that have not been applied. */
+  force?: boolean;
+  /** The last `seq` that the person saw. If the thread has moved on since, it is not deleted. */
+  expectedSeq?: number;
+}
+
 export interface Removed {
   thread: string;
   /** Its worktree's branch, when that has commits of its own. */
@@ -150,6 +157,8 @@ export interface ThreadFilter {
   after?: string;
   /** True lists the archived threads instead of the others. */
   archived?: boolean;
+  /** With `cwd`, also the threads in worktrees that were made from that folder. */
+  worktrees?: boolean;
 }
 
 export interface Subscription {
@@ -242,20 +251,30 @@ export interface Imported {
   turns: number;
   /** Lines that were torn or not understood. */
   skipped: number;
+  /** What the export allowed and this home does not, in sentences. */
+  restrictions?: string[];
 }
 
 /** Every `thread` may be a unique prefix of an id. Every method rejects with a `Failure`. */
 export interface Api {
   create(thread: NewThread): Promise<ThreadSummary>;
-  /** `env` is for the turn that the command starts or queues. It is held in memory only. */
-  command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
+  /**
+   * `env` is for the turn that the command starts or queues. It is held in memory only. Once `signal` aborts, the
+   * command is not sent again, and the host drops one with an `expectedSeq` unless it has recorded it already.
+   */
+  command<C extends Command>(
+    thread: string,
+    command: C,
+    env?: ClientEnvironment,
+    signal?: AbortSignal,
+  ): Promise<Replies[C["type"]]>;
   /** For a thread that has lost its environment in a restart of the host. A turn takes it only if it is the same. */
   offerEnvironment(thread: string, env: ClientEnvironment): Promise<void>;
   /** Replaces the MCP servers that its agent gets beside its own, from its next turn. They are held in memory only. */
   offerMcpServers(thread: string, servers: McpServer[]): Promise<void>;
-  fork(thread: string, fork: Fork): Promise<ThreadSummary>;
+  fork(thread: string, fork: Fork, signal?: AbortSignal): Promise<ThreadSummary>;
   /** Stops a thread and deletes it, with its subagents. Its subscribers fail with `unknown_thread`. */
-  remove(thread: string, options?: { force?: boolean }): Promise<Removed>;
+  remove(thread: string, options?: Removal, signal?: AbortSignal): Promise<Removed>;
   turns(thread: string): Promise<TurnSummary[]>;
   changes(thread: string, query: ChangesQuery): Promise<Changes>;
   /** As `git apply` takes it. It is bytes, since files need not be UTF-8. */

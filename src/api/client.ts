@@ -48,12 +48,18 @@ export class Client implements api.Api {
     return this.#post("/v1/threads", thread, SLOW_MS);
   }
 
-  command<C extends Command>(thread: string, command: C, env?: api.ClientEnvironment): Promise<Replies[C["type"]]> {
+  command<C extends Command>(
+    thread: string,
+    command: C,
+    env?: api.ClientEnvironment,
+    signal?: AbortSignal,
+  ): Promise<Replies[C["type"]]> {
     if (env) this.#environments.set(thread, env);
     return this.#post(
       `/v1${at(thread)}/commands`,
       { ...command, env },
       SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined,
+      signal,
     );
   }
 
@@ -70,12 +76,17 @@ export class Client implements api.Api {
     await this.#post(`/internal${at(thread)}/mcp-servers`, { servers });
   }
 
-  fork(thread: string, fork: api.Fork): Promise<api.ThreadSummary> {
-    return this.#post(`/v1${at(thread)}/forks`, fork, SLOW_MS);
+  fork(thread: string, fork: api.Fork, signal?: AbortSignal): Promise<api.ThreadSummary> {
+    return this.#post(`/v1${at(thread)}/forks`, fork, SLOW_MS, signal);
   }
 
-  remove(thread: string, options: { force?: boolean } = {}): Promise<api.Removed> {
-    return this.#connection.call({ method: "DELETE", path: `/v1${at(thread)}${queryOf(options)}`, limitMs: SLOW_MS });
+  remove(thread: string, options: api.Removal = {}, signal?: AbortSignal): Promise<api.Removed> {
+    return this.#connection.call({
+      method: "DELETE",
+      path: `/v1${at(thread)}${queryOf(options)}`,
+      limitMs: SLOW_MS,
+      signal,
+    });
   }
 
   turns(thread: string): Promise<api.TurnSummary[]> {
@@ -190,9 +201,9 @@ export class Client implements api.Api {
     return this.#connection.call({ method: "GET", path: path + queryOf(query), limitMs });
   }
 
-  #post<T>(path: string, body: object, limitMs?: number): Promise<T> {
+  #post<T>(path: string, body: object, limitMs?: number, signal?: AbortSignal): Promise<T> {
     const sent = this.#isRemote ? { ...body, env: undefined } : body;
-    return this.#connection.call({ method: "POST", path, body: JSON.stringify(sent), limitMs });
+    return this.#connection.call({ method: "POST", path, body: JSON.stringify(sent), limitMs, signal });
   }
 }
 

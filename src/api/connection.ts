@@ -32,8 +32,10 @@ export class Connection {
   async call<T>(ask: Ask): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
+        ask.signal?.throwIfAborted();
         return JSON.parse(await textOf(await this.open(ask)));
       } catch (error) {
+        if (ask.signal?.aborted) throw new Failure("conflict", "The request was cancelled, and is not sent again.");
         // A stream of bytes is spent.
         await this.recover(error, typeof ask.body === "object" ? Infinity : failures);
       }

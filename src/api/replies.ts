@@ -103,7 +103,13 @@ export const searchHit: z.ZodType<api.SearchHit> = z.object({
   matches: z.array(z.object({ start: z.int(), end: z.int() })),
 });
 
-const written = { files: z.array(changedFile), count: z.int(), untouched: strings, gaps: strings };
+const written = {
+  files: z.array(changedFile),
+  count: z.int(),
+  untouched: strings,
+  gaps: strings,
+  seq: z.int().describe("From a dry run: the `expectedSeq` for the real one").optional(),
+};
 
 export const commandReply: z.ZodType<Reply> = z.union([
   z

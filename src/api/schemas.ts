@@ -34,6 +34,9 @@ const options = z.object({
   waitForQuota: z.boolean().optional(),
 });
 
+const EXPECTED_SEQ = "The last `seq` that was seen. If the thread has moved on since, nothing is changed";
+const expectedSeq = z.int().min(0).describe(EXPECTED_SEQ).optional();
+
 const command = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("send"),
@@ -73,9 +76,10 @@ const command = z.discriminatedUnion("type", [
     to: z.int().min(1),
     scope: z.enum(REWIND_SCOPES).optional(),
     dryRun: z.boolean().optional(),
+    expectedSeq,
   }),
-  z.object({ type: z.literal("rewind.undo"), key: id }),
-  z.object({ type: z.literal("apply"), key: id, dryRun: z.boolean().optional() }),
+  z.object({ type: z.literal("rewind.undo"), key: id, expectedSeq }),
+  z.object({ type: z.literal("apply"), key: id, dryRun: z.boolean().optional(), expectedSeq }),
 ]);
 
 const origin = target.extend({
@@ -87,7 +91,10 @@ const number = z.coerce.number().int().min(1);
 
 export const newThreadSchema: z.ZodType<NewThread> = origin.extend({ cwd: folder });
 export const forkSchema: z.ZodType<Fork> = origin.extend({ at: z.int().min(1).optional() });
-export const removalSchema = z.object({ force: z.stringbool().optional() });
+export const removalSchema = z.object({
+  force: z.stringbool().optional(),
+  expectedSeq: z.coerce.number().int().min(0).describe(EXPECTED_SEQ).optional(),
+});
 export const changesSchema = z.object({
   turn: number.optional(),
   base: z.stringbool().optional(),
@@ -110,6 +117,7 @@ export const filterSchema = z.object({
   subagents: z.stringbool().optional(),
   after: id.optional(),
   archived: z.stringbool().optional(),
+  worktrees: z.stringbool().optional(),
 });
 export const subscriptionSchema = z.object({
   after: z.coerce.number().int().min(0).default(0),

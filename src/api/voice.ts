@@ -1,4 +1,5 @@
 // The text frames of a call. Its binary frames are sound: mono, little-endian, 16 bits a sample.
+import type { Mode } from "../thread/events.ts";
 
 export const PLAYBACK_RATE = 24_000;
 
@@ -36,6 +37,8 @@ export type FromPage =
 export interface CallOptions {
   cwd: string;
   thread?: string;
+  /** The mode of the threads that the call starts, if not the default. */
+  threadMode?: Mode;
   /** Push-to-talk. */
   isManual: boolean;
   /** Only transcripts come back. */

@@ -14,6 +14,7 @@ import type {
   McpServer,
   NewThread,
   QueuedMessage,
+  Removal,
   Removed,
   Restoring,
   SearchHit,
@@ -111,13 +112,18 @@ export class Host implements Api {
     return this.#track(() => forkThread(this.#services, this.#threads, prefix, fork));
   }
 
-  command<C extends Command>(thread: string, command: C, env?: ClientEnvironment): Promise<Replies[C["type"]]>;
-  command(prefix: string, command: Command, env?: ClientEnvironment): Promise<Reply> {
+  command<C extends Command>(
+    thread: string,
+    command: C,
+    env?: ClientEnvironment,
+    signal?: AbortSignal,
+  ): Promise<Replies[C["type"]]>;
+  command(prefix: string, command: Command, env?: ClientEnvironment, signal?: AbortSignal): Promise<Reply> {
     return this.#track(async () => {
       using loaded = this.#threads.use(this.#threads.find(prefix));
       if (command.type === "rewind" || command.type === "rewind.undo" || command.type === "apply") {
         if (env) giveEnvironment(loaded.thread, env);
-        return await runFolderCommand(this.#services, loaded, command);
+        return await runFolderCommand(this.#services, loaded, command, signal);
       }
       return await runCommand(this.#services, loaded, command, env);
     });
@@ -136,8 +142,10 @@ export class Host implements Api {
     loaded.thread.mcpServers = servers;
   }
 
-  remove(prefix: string, { force = false } = {}): Promise<Removed> {
-    return this.#track(async () => removeThread(this.#services, this.#threads, this.#threads.find(prefix), force));
+  remove(prefix: string, options: Removal = {}, signal?: AbortSignal): Promise<Removed> {
+    return this.#track(async () =>
+      removeThread(this.#services, this.#threads, this.#threads.find(prefix), { ...options, signal }),
+    );
   }
 
   async turns(prefix: string): Promise<TurnSummary[]> {

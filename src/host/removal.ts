@@ -1,9 +1,10 @@
 // Deletes a thread with all that it holds. The log goes last, so that after a crash the command can be given again.
 import { join } from "node:path";
-import type { Removed } from "../api/api.ts";
+import type { Removal, Removed } from "../api/api.ts";
 import { stop } from "../thread/decide.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import { shortId, type ThreadState } from "../thread/state.ts";
+import { type Confirmation, requireConfirmed } from "./confirmation.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
@@ -13,20 +14,23 @@ export async function removeThread(
   services: Services,
   threads: Threads,
   state: ThreadState,
-  force: boolean,
+  { force = false, ...confirmation }: Removal & Confirmation,
 ): Promise<Removed> {
   const { system, home, store, workspace, log } = services;
   using loaded = threads.use(state);
   const { thread, supervisor } = loaded;
   const { id, worktree } = state;
   return await supervisor.inOrder(async () => {
+    requireConfirmed(services, thread.state, confirmation);
     if (!force) await requireApplied(services, thread);
+    // That can take seconds, in which the person may have cancelled.
+    requireConfirmed(services, thread.state, confirmation);
     const wasBusy = thread.state.turn !== undefined;
     await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
     await thread.snapshots.close().catch(() => {});
     if (!force && wasBusy) await requireApplied(services, thread);
 
-    for (const child of store.childrenOf(id)) await removeThread(services, threads, child, force);
+    for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
     const errand = thread.snapshots.errand();
     const keepsBranch = worktree !== undefined && (await workspace.removeWorktree(errand, worktree));
     // Where git is missing, the thread could not be deleted at all otherwise.

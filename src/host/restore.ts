@@ -3,13 +3,15 @@
 import { join } from "node:path";
 import type { Imported, Restoring } from "../api/api.ts";
 import { type Berth, objectionTo, writeArrival } from "../thread/arrival.ts";
-import type { EventOf, ThreadEvent } from "../thread/events.ts";
+import type { EventOf, Mode, ThreadEvent } from "../thread/events.ts";
 import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import { fold } from "../thread/fold.ts";
 import { EMPTY_THREAD, shortId, type ThreadState } from "../thread/state.ts";
+import { narrowest } from "../thread/target.ts";
 import type { ExportReader } from "./export-format.ts";
 import { realFolder } from "./folders.ts";
 import type { Services } from "./services.ts";
+import { DEFAULT_MODE, settingsIfValid } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 
 /** These two are held in memory. */
@@ -42,6 +44,12 @@ export async function restoreThread(
   return await restoration.run();
 }
 
+/** The home's default mode, or the project's where that is narrower. Settings with a mistake in them allow nothing. */
+async function widestMode(services: Services, cwd: string): Promise<Mode> {
+  const [own, project] = await Promise.all([settingsIfValid(services), settingsIfValid(services, cwd)]);
+  return (own && narrowest(own.defaults.mode ?? DEFAULT_MODE, project?.defaults.mode)) ?? "read";
+}
+
 class Restoration implements AsyncDisposable {
   readonly #services: Services;
   readonly #threads: Threads;
@@ -69,9 +77,15 @@ class Restoration implements AsyncDisposable {
     }
     const [first] = this.#arrivals.values();
     if (first === undefined) throw this.#reader.refusal("the file holds no thread");
-    await this.#commit();
+    const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.berth.cwd));
     const { id, turn, last } = this.#threads.find(first.state.id);
-    return { thread: id, isNew: first.isNew, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
+    return {
+      thread: id,
+      isNew: first.isNew,
+      turns: (turn ?? last)?.number ?? 0,
+      skipped: 0,
+      ...(restrictions.length > 0 && { restrictions }),
+    };
   }
 
   /** Takes away what was stored for threads that did not arrive. */
@@ -172,15 +186,15 @@ class Restoration implements AsyncDisposable {
   }
 
   /** Commits that are ready together share a transaction. Should that fail, each is tried alone, and taken back here. */
-  async #commit(): Promise<void> {
+  async #commit(widest: Mode): Promise<string[][]> {
     using held = new DisposableStack();
     const arrivals = [...this.#arrivals.values()].filter(({ isNew }) => isNew);
-    const commits = arrivals.map(({ state: { id }, log, berth }) => {
-      const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id }));
-      return { thread, done: thread.commit((draft) => writeArrival(draft, log, berth)) };
+    const commits = arrivals.map(({ state, log, berth }) => {
+      const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id: state.id }));
+      return { thread, done: thread.commit((draft) => writeArrival(draft, log, state, berth, widest)) };
     });
     const failed = (await Promise.allSettled(commits.map(({ done }) => done))).find((end) => end.status === "rejected");
-    if (failed === undefined) return;
+    if (failed === undefined) return await Promise.all(commits.map(({ done }) => done));
     for (const { thread } of commits) this.#threads.remove(thread);
     throw failed.reason;
   }

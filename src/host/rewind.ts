@@ -7,6 +7,7 @@ import { isHidden } from "../thread/state.ts";
 import { gapsOf, turnNumbered } from "../thread/timeline.ts";
 import { endSession, requireIdle } from "../thread/turns.ts";
 import { readTimeline } from "./changes.ts";
+import { requireConfirmed } from "./confirmation.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Loaded } from "./threads.ts";
@@ -25,6 +26,7 @@ export function runFolderCommand(
   services: Services,
   { thread, supervisor }: Loaded,
   command: FolderCommand,
+  signal?: AbortSignal,
 ): Promise<Reply> {
   return supervisor.inOrder(async () => {
     const key = `${thread.state.id} ${command.type} ${command.key}`;
@@ -33,10 +35,14 @@ export function runFolderCommand(
     const earlier = isDry ? undefined : services.store.reply<Decision["reply"]>(key);
     if (earlier) return { ...earlier, untouched: leftAlone };
 
+    const confirmation = { expectedSeq: command.expectedSeq, signal };
+    requireConfirmed(services, thread.state, confirmation);
     requireIdle(thread.state, command.type === "apply" ? "applied" : "rewound");
     await thread.snapshots.close();
     const { event, reply, endsSession } = await decideOn(services, thread, command);
-    if (isDry) return reply;
+    if (isDry) return { ...reply, seq: thread.state.seq };
+    // Planning can take seconds, in which the person may have cancelled.
+    requireConfirmed(services, thread.state, confirmation);
     await thread.commit((draft) => {
       if (endsSession) endSession(draft);
       if (event) draft.emit(event);

@@ -8,11 +8,13 @@ import type { CallOptions, FromPage } from "../api/voice.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Services } from "../host/services.ts";
 import type { Dial } from "../system/sockets.ts";
+import { MODES } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import { parseObject } from "../thread/json.ts";
 import type { Call } from "../voice/call.ts";
 import type { Page } from "../voice/panel.ts";
 import { Switchboard } from "../voice/switchboard.ts";
+import { validate } from "./route.ts";
 
 const MAX_PAGE_FRAME_BYTES = 1024 * 1024;
 const MAX_VENDOR_FRAME_BYTES = 32 * 1024 * 1024;
@@ -25,6 +27,8 @@ const fromPage: z.ZodType<FromPage> = z.union([
   z.object({ type: z.literal("talk.start") }),
   z.object({ type: z.literal("talk.end") }),
 ]);
+
+const callQuery = z.object({ threadMode: z.enum(MODES).optional() });
 
 export type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 
@@ -42,6 +46,7 @@ export function takeCalls(api: Api, services: Services): Upgrade {
     const options: CallOptions = {
       cwd: (await api.folders(query.get("cwd") || "~")).path,
       thread: query.get("thread") ?? undefined,
+      threadMode: validate(callQuery, Object.fromEntries(query)).threadMode,
       isManual: query.get("turns") === "manual",
       isDictation: query.get("mode") === "dictation",
     };

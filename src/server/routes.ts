@@ -28,12 +28,13 @@ function publicRoutes(api: Api): Route[] {
     route({
       name: "DELETE /v1/threads/{id}",
       input: schemas.removalSchema,
-      json: ({ thread, input }) => api.remove(thread, input),
+      json: ({ thread, input, signal }) => api.remove(thread, input, signal),
     }),
     route({
       name: "POST /v1/threads/{id}/commands",
       input: schemas.commandSchema,
-      json: ({ thread, input, raw }) => api.command(thread, input, validate(schemas.optionalEnvironment, raw).env),
+      json: ({ thread, input, raw, signal }) =>
+        api.command(thread, input, validate(schemas.optionalEnvironment, raw).env, signal),
     }),
     route({
       name: "GET /v1/threads/{id}/events",

@@ -116,15 +116,23 @@ export class Store {
   }
 
   /** Latest first, by when a message or a turn last began or ended. */
-  list({ cwd, after, limit = -1, subagents = true, archived = false }: ThreadFilter): ThreadState[] {
+  list({ cwd, after, limit = -1, subagents = true, archived = false, worktrees = false }: ThreadFilter): ThreadState[] {
     const conditions = [
-      "(?1 IS NULL OR cwd = ?1)",
+      "(?1 IS NULL OR cwd = ?1 OR (?6 AND state ->> '$.worktree.origin' = ?1))",
       "(?2 IS NULL OR (updated_at, num) < (SELECT updated_at, num FROM threads WHERE id = ?2))",
       "(?3 OR state -> 'parent' IS NULL)",
       "(state -> 'isArchived' IS NOT NULL) = ?4",
     ];
     const clause = `WHERE ${conditions.join(" AND ")} ORDER BY updated_at DESC, num DESC LIMIT ?5`;
-    return this.#states(clause, cwd ?? null, after ?? null, Number(subagents), Number(archived), limit);
+    return this.#states(
+      clause,
+      cwd ?? null,
+      after ?? null,
+      Number(subagents),
+      Number(archived),
+      limit,
+      Number(worktrees),
+    );
   }
 
   /** The thread in which each outside conversation was last worked on. */
@@ -154,6 +162,11 @@ export class Store {
   eventsOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent[] {
     const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
     return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event);
+  }
+
+  lastEventOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent | undefined {
+    const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq DESC LIMIT 1`;
+    return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event)[0];
   }
 
   /** The threads that have a turn, or files to write. */

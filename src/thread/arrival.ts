@@ -1,8 +1,9 @@
 // The rules for a log that comes from another home.
 import type { Draft } from "./draft.ts";
-import type { EventOf, ThreadEvent } from "./events.ts";
+import { type EventOf, MODES, type Mode, type Target, type ThreadEvent, type TurnOptions } from "./events.ts";
 import { MAX_QUEUED_MESSAGES } from "./limits.ts";
 import type { ThreadState } from "./state.ts";
+import { isWider } from "./switching.ts";
 import { endSession, endTurn } from "./turns.ts";
 
 /** Well over the queue's limit, which a message that starts a turn does not count against. */
@@ -34,9 +35,19 @@ export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: Thre
 /** Where a thread is to work, and under which other. */
 export type Berth = Pick<EventOf<"thread.created">, "cwd" | "parent">;
 
-/** Copies the log without its claims on anything outside the home, and leaves nothing in it that would go on. */
-export function writeArrival(draft: Draft, log: ThreadEvent[], berth: Berth): void {
-  for (const event of log) {
+/**
+ * Copies the log without its claims on anything outside the home, and leaves nothing in it that would go on. The
+ * thread keeps no rights beyond the mode `widest`. Returns what it has lost by that, in sentences. `exported` is the
+ * state that the log folds to.
+ */
+export function writeArrival(
+  draft: Draft,
+  log: ThreadEvent[],
+  exported: ThreadState,
+  berth: Berth,
+  widest: Mode,
+): string[] {
+  for (const event of log.map((given) => restricted(given, exported, widest))) {
     // Deleting a thread deletes its worktree, so a file must never be able to name one.
     if (event.type === "thread.created") draft.emit({ ...event, ...berth, worktree: undefined });
     // The conversation is on another machine, or belongs to the thread that was exported.
@@ -51,4 +62,44 @@ export function writeArrival(draft: Draft, log: ThreadEvent[], berth: Berth): vo
   const message = "The thread was exported during this turn.";
   endTurn(draft, { outcome: "interrupted", reason: { code: "host_stopped", message } });
   endSession(draft);
+
+  const restrictions = restrictionsOn(exported, widest);
+  if (isWider(draft.state.target.mode, widest)) draft.emit({ type: "thread.configured", mode: widest });
+  for (const text of restrictions) draft.emit({ type: "notice", text });
+  return restrictions;
+}
+
+/** Takes out what would widen the thread later: a held message's terms, the end of a fallback, and a resumed check. */
+function restricted(event: ThreadEvent, exported: ThreadState, widest: Mode): ThreadEvent {
+  const capped = (target?: Target) => (isWider(target?.mode, widest) ? { ...target, mode: widest } : target);
+  const unchecked = (options?: TurnOptions) =>
+    options?.verify === undefined || widest === "full" ? options : { ...options, verify: undefined };
+  switch (event.type) {
+    case "thread.switched":
+      return { ...event, firstChoice: capped(event.firstChoice) };
+    case "message.accepted": {
+      const isUnread = exported.inbox.some(({ id }) => id === event.message);
+      return isUnread ? { ...event, target: capped(event.target), options: unchecked(event.options) } : event;
+    }
+    case "turn.started":
+      return event.seq === resumableTurn(exported)?.seq ? { ...event, options: unchecked(event.options) } : event;
+    default:
+      return event;
+  }
+}
+
+function restrictionsOn(exported: ThreadState, widest: Mode): string[] {
+  const { target, firstChoice, inbox } = exported;
+  const modes = [target, firstChoice, ...inbox.map((message) => message.target)].map((each) => each?.mode);
+  const had = MODES.findLast((mode) => modes.includes(mode));
+  const hasCheck = [resumableTurn(exported), ...inbox].some((each) => each?.options?.verify !== undefined);
+  return [
+    isWider(had, widest) && `The export had ${had} mode. Here the thread gets at most the default, ${widest} mode.`,
+    hasCheck && widest !== "full" && "The export's --verify command is left out, since it would run without asking.",
+  ].filter((sentence) => sentence !== false);
+}
+
+/** The turn whose options `resume`, or unread steering, would take over. */
+function resumableTurn({ turn, last, inbox }: ThreadState) {
+  return turn ?? (last?.outcome !== "completed" || inbox.length > 0 ? last : undefined);
 }

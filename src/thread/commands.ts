@@ -19,6 +19,11 @@ interface Expansion {
   prompt?: string;
 }
 
+interface Previewed {
+  /** The last `seq` that the person saw. If the thread has moved on since, the command is refused. */
+  expectedSeq?: number;
+}
+
 /** What a person can do to a thread. A repeated `key` gets the first reply again and changes nothing. */
 export type Command = { key: string } & (
   | ({ type: "send"; delivery?: Delivery; target?: Target; options?: TurnOptions } & Content & Expansion)
@@ -37,9 +42,9 @@ export type Command = { key: string } & (
   | { type: "rename"; title: string }
   | { type: "archive"; archived: boolean }
   // `to` is a turn's number. The thread goes back to just before it.
-  | { type: "rewind"; to: number; scope?: RewindScope; dryRun?: boolean }
-  | { type: "rewind.undo" }
-  | { type: "apply"; dryRun?: boolean }
+  | ({ type: "rewind"; to: number; scope?: RewindScope; dryRun?: boolean } & Previewed)
+  | ({ type: "rewind.undo" } & Previewed)
+  | ({ type: "apply"; dryRun?: boolean } & Previewed)
 );
 
 /** As a front end writes it, before it is given its key. */
@@ -54,6 +59,8 @@ export interface Written extends FileList {
   untouched: string[];
   /** What it could not cover, in sentences. */
   gaps: string[];
+  /** Only from a dry run: what to send as `expectedSeq` to do just this. */
+  seq?: number;
 }
 
 export type CommandOf<Type extends Command["type"]> = Extract<Command, { type: Type }>;

@@ -7,8 +7,8 @@ import { Failure } from "./failure.ts";
 import { checkMessage, MAX_QUEUED_MESSAGES, MAX_TITLE_CHARACTERS } from "./limits.ts";
 import { closeRequest } from "./requests.ts";
 import { isUnfinished, NATIVE, type Pending, shortId, type ThreadState } from "./state.ts";
-import { applySwitch, explainSwitch, type Roster, switchFor } from "./switching.ts";
-import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./target.ts";
+import { applySwitch, explainSwitch, type Roster, switchFor, targetAfter } from "./switching.ts";
+import { changeOf, firstChoiceAfter } from "./target.ts";
 import { endSession, endTurn, requireIdle, startNextTurn, startTurn } from "./turns.ts";
 
 export function decide(draft: Draft, command: Exclude<Command, FolderCommand>, roster: Roster): Reply {
@@ -56,11 +56,8 @@ function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster:
 
 /** The switch that a command's target asks for, and whether it changes anything. */
 function switchTo(state: ThreadState, wanted: Target | undefined, roster: Roster, handoff?: boolean) {
-  const named = resolveTarget(state, wanted);
+  const to = targetAfter(state, wanted);
   const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
-  // Naming the first choice again brings its mode back too.
-  const isReturn = state.firstChoice && !firstChoice && isSameWorker(named, state.firstChoice);
-  const to = isReturn ? { ...named, mode: wanted?.mode ?? state.firstChoice?.mode } : named;
   const endsPause = state.turn?.pausedUntil !== undefined && (wanted?.agent ?? wanted?.model) !== undefined;
   const isNeeded =
     Boolean(handoff || endsPause || changeOf(state.target, to)) || firstChoice?.mode !== state.firstChoice?.mode;

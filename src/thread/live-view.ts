@@ -18,6 +18,7 @@ import { fold } from "./fold.ts";
 import type { FileList, Skipped } from "./folder-events.ts";
 import { type Mark, markFor } from "./marks.ts";
 import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
+import { PROGRESS_EVENTS } from "./progress.ts";
 import {
   type Activity,
   activityOf,
@@ -67,6 +68,8 @@ export class LiveView {
   readonly streams = new Map<string, Stream>();
   plan: PlanEntry[] = [];
   context: StepSummary["context"];
+  /** The `seq` of the last event that makes a preview of a rewind, an apply or a deletion stale. */
+  progress = 0;
   /** Where each item that may yet change is, by the id of its operation, request or turn. */
   readonly #places = new Map<string, number>();
   readonly #unread = new Map<string, Content>();
@@ -124,6 +127,7 @@ export class LiveView {
       this.state = fold(before, update);
       for (const item of this.streams.keys()) if (endsPreview(update, item)) this.streams.delete(item);
       this.#take(update, before);
+      if (PROGRESS_EVENTS.includes(update.type)) this.progress = update.seq;
       const mark = markFor(update, before);
       if (mark) this.#add(update, { kind: "mark", ...mark });
     }

@@ -1,8 +1,8 @@
 // What happened to a thread, as opposed to what was said in it, in a sentence.
 
-import type { ThreadEvent } from "./events.ts";
+import type { Switch, Target, ThreadEvent } from "./events.ts";
 import { shortId, type ThreadState } from "./state.ts";
-import { isSameWorker, nameOf } from "./target.ts";
+import { isSameWorker, mergeTarget, nameOf } from "./target.ts";
 
 export interface Mark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
@@ -22,17 +22,39 @@ const SWITCH_WORDS = {
   undo: "Went back",
 };
 
+/** Names each part that differs, or is empty. */
+function describeChange(from: Target, to: Target, cause: Switch["cause"]): string {
+  const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${nameOf(to)}`;
+  const terms = [
+    from.mode !== to.mode && to.mode && `in ${to.mode} mode`,
+    from.thinking !== to.thinking && `with ${to.thinking ?? "default"} thinking`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+  if (terms === "") return worker;
+  return worker ? `${worker}, now ${terms}` : `Now ${terms}`;
+}
+
 export function markFor(event: ThreadEvent, before: ThreadState): Mark | undefined {
   switch (event.type) {
     case "thread.switched": {
       const { from, to, cause, reason } = event;
-      const worker = isSameWorker(from, to)
-        ? undefined
-        : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${nameOf(to)}`;
-      const text = worker ?? (from.mode === to.mode ? undefined : `Now in ${to.mode} mode`);
-      return text === undefined
-        ? undefined
-        : { topic: "switch", text, detail: reason?.message, isWarning: cause !== "person" };
+      const text = describeChange(from, to, cause);
+      return text ? { topic: "switch", text, detail: reason?.message, isWarning: cause !== "person" } : undefined;
+    }
+    // After a switch this changes nothing more. It stands alone for a queued message's target, a fork and an import.
+    case "thread.configured": {
+      const { target: from, turn, last } = before;
+      const to = mergeTarget(from, event);
+      // Filling in what was left to the settings or the agent is no change.
+      const known = {
+        ...from,
+        agent: from.agent ?? to.agent,
+        model: from.model ?? to.model,
+        mode: from.mode ?? to.mode,
+      };
+      const text = (turn ?? last) && describeChange(known, to, "person");
+      return text ? { topic: "switch", text } : undefined;
     }
     case "session.started":
       return (

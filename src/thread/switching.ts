@@ -1,10 +1,10 @@
 // Carries out the planner's plan on a thread.
 import type { Draft } from "./draft.ts";
-import type { Switch, Target } from "./events.ts";
+import { MODES, type Mode, type Switch, type Target } from "./events.ts";
 import { Failure } from "./failure.ts";
 import { type AgentFacts, planSwitch, type SessionFacts } from "./planner.ts";
 import { NATIVE, shortId, type ThreadState } from "./state.ts";
-import { changeOf } from "./target.ts";
+import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./target.ts";
 import { closeOpenWork, endSession } from "./turns.ts";
 
 /** What the rules need to know of the agents. */
@@ -16,6 +16,18 @@ export interface Roster {
 }
 
 export type Intent = Pick<Switch, "cause" | "reason" | "firstChoice"> & { handoff?: boolean };
+
+export function isWider(mode: Mode | null | undefined, than: Mode): boolean {
+  return MODES.indexOf(mode ?? than) > MODES.indexOf(than);
+}
+
+/** The whole target that a person's switch leads to. Naming the first choice again brings its mode back too. */
+export function targetAfter(state: ThreadState, wanted: Target | undefined): Target {
+  const { firstChoice } = state;
+  const named = resolveTarget(state, wanted);
+  const isReturn = firstChoice && !firstChoiceAfter(firstChoice, wanted) && isSameWorker(named, firstChoice);
+  return isReturn ? { ...named, mode: wanted?.mode ?? firstChoice.mode } : named;
+}
 
 /** `to` is a whole target. Throws when the switch cannot be made. */
 export function switchFor(state: ThreadState, to: Target, roster: Roster, { handoff, ...intent }: Intent): Switch {

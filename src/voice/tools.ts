@@ -98,7 +98,12 @@ const TOOLS = new Map(
         const { path } = await api.folders(cwd?.startsWith("~") ? cwd : resolve(desk.options.cwd, cwd ?? "."));
         // Throws for one that is unknown.
         if (agent) await api.agents({ cwd: path, agent: agentOf(agent), quick: true });
-        const { id } = await api.create({ key: newId(), cwd: path, agent: agentOf(agent) });
+        const { id } = await api.create({
+          key: newId(),
+          cwd: path,
+          agent: agentOf(agent),
+          mode: desk.options.threadMode,
+        });
         if (label?.trim()) await api.command(id, { type: "rename", key: newId(), title: label.slice(0, 200) });
         return { status: "ok", handle: desk.jobs.ledger.sessionOf(id) };
       },
@@ -256,9 +261,9 @@ function subjectOf({ session, job: handle }: z.infer<typeof subject>, desk: Desk
 
 async function ownThread(desk: Desk): Promise<string> {
   const { api } = desk;
-  const { thread, cwd } = desk.options;
+  const { thread, cwd, threadMode } = desk.options;
   const known = thread === undefined ? undefined : await api.view(thread).catch(() => undefined);
-  const { id } = known ?? (await api.create({ key: desk.newId(), cwd }));
+  const { id } = known ?? (await api.create({ key: desk.newId(), cwd, mode: threadMode }));
   desk.setThread(id);
   return id;
 }

@@ -108,7 +108,7 @@ test("a page of another origin gets nowhere, though the browser is signed in", a
 test("what another local server is sent opens nothing, while a reload, a second tab and images work", async () => {
   const w = await app(steps({ text: "Seen." }));
   const { id } = (await w.post("/v1/threads", { key: "k", cwd: w.cwd })).body;
-  const images = [{ mimeType: "image/png", data: IMAGES.png.toString("base64") }];
+  const images = [{ mimeType: IMAGES.png.mimeType, data: IMAGES.png.data }];
   await w.post(`/v1/threads/${id}/commands`, { type: "send", key: "m", text: "Look", images });
   await w.tab.composer.waitFor();
   expect(w.tab.page.url()).toBe(`${w.url}/`);

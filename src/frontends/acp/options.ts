@@ -31,7 +31,7 @@ function pickersFor(target: Target, offer: AgentOffer): Picker[] {
   const thoughts = levels.map((level) => ({ value: level, name: level }));
   const agents = offer.agents.length > 1 ? offer.agents.map((agent) => ({ value: agent, name: agent })) : [];
   const pickers: Picker[] = [
-    { id: "mode", name: "Mode", category: "mode", current: modesFor(target).currentModeId, options: modes },
+    { id: "mode", name: "Mode", category: "mode", current: modesFor(target, offer).currentModeId, options: modes },
     { id: "model", name: "Model", category: "model", current: model, options: models },
     { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
     { id: "agent", name: "Agent", category: "_agent", current: target.agent ?? offer.agent, options: agents },
@@ -48,8 +48,12 @@ export function configOptionsFor(target: Target, offer: AgentOffer): SessionConf
   }));
 }
 
-export function modesFor({ mode = "ask" }: Target): SessionModeState {
-  return { currentModeId: mode, availableModes: MODES.map((id) => ({ id, ...MODE_WORDS[id] })) };
+/** A thread that was made while the settings held a mistake has no mode, and its first turn gets the default. */
+export function modesFor(target: Target, offer: AgentOffer): SessionModeState {
+  return {
+    currentModeId: target.mode ?? offer.mode ?? "ask",
+    availableModes: MODES.map((id) => ({ id, ...MODE_WORDS[id] })),
+  };
 }
 
 /** The change of target that a choice stands for. */

@@ -66,7 +66,10 @@ export class Session {
       await this.#read(view, false);
       void setImmediate().then(() => this.#goLive(view));
     }
-    return { modes: modesFor(link.state.target), configOptions: configOptionsFor(link.state.target, this.#offer) };
+    return {
+      modes: modesFor(link.state.target, this.#offer),
+      configOptions: configOptionsFor(link.state.target, this.#offer),
+    };
   }
 
   prompt(content: Content): Promise<PromptResponse> {

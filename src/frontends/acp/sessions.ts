@@ -20,6 +20,8 @@ export class Sessions {
   readonly #target: Target;
   readonly #connection: () => acp.AgentConnection;
   readonly #open = new Map<string, Session>();
+  /** The `updatedAt` that the editor was last given for each session that it does not follow. */
+  readonly #listed = new Map<string, number>();
   #api: Promise<Api> | undefined;
 
   constructor(ports: Ports, target: Target, connection: () => acp.AgentConnection) {
@@ -63,6 +65,7 @@ export class Sessions {
     const end = start + SESSIONS_PER_PAGE;
     const folder = cwd ? await realpath(cwd).catch(() => cwd) : undefined;
     const threads = await (await this.#connect()).list({ cwd: folder, limit: end + 1 });
+    for (const { id, updatedAt } of threads.slice(start, end)) this.#listed.set(id, updatedAt);
     const sessions = threads.slice(start, end).map((thread) => ({
       sessionId: thread.id,
       // Editors compare it with the name that they know the folder by.
@@ -88,7 +91,14 @@ export class Sessions {
     const thread = await api.view(checked(id));
     // Elsewhere a prefix is enough, but a slip here would destroy another thread.
     if (thread.id !== id) throw new Failure("unknown_thread", `There is no session ${id}.`);
+    // An open session is shown live. Of any other, the person saw only its row in the list.
+    const isStale = !this.#open.has(id) && thread.updatedAt > (this.#listed.get(id) ?? Infinity);
     this.#forget(id);
+    if (isStale)
+      throw new Failure(
+        "conflict",
+        "The session was not deleted, since it has changed since it was listed. Look at it, then delete it again.",
+      );
     await api.remove(id);
   }
 
@@ -118,6 +128,7 @@ export class Sessions {
   #forget(id: string): void {
     const session = this.#open.get(id);
     this.#open.delete(id);
+    this.#listed.delete(id);
     session?.leave();
     session?.prompts.answerAll("cancelled");
   }

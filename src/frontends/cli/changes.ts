@@ -8,7 +8,7 @@ import type { Target } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
 import { diffLine, fileLines } from "./files.ts";
 import type { JsonOption } from "./flags.ts";
-import { dataCommand, parseCount, withTarget, withWorktree } from "./flags.ts";
+import { dataCommand, parseCount, withExpectedSeq, withTarget, withWorktree } from "./flags.ts";
 import { oneLine, paintFor, plural, print, printResult, table, tell, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { environment, targetOf, type WorktreeOptions, worktreeOf } from "./sending.ts";
@@ -19,6 +19,7 @@ interface RewindOptions extends JsonOption {
   files?: boolean;
   conversation?: boolean;
   dryRun?: boolean;
+  expectSeq?: number;
 }
 
 const DRY_RUN = "only say what would happen";
@@ -29,7 +30,9 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
     .addOption(new Option("--base", "all that its worktree has had since it was made").conflicts("turn"))
     .option("--stat", "only list the files")
     .action(async (id, options) => diff(await ports.connect(), id, options));
-  dataCommand(tiller, "rewind <id>", "Take back a turn and all after it. With no --to, list the turns.")
+  withExpectedSeq(
+    dataCommand(tiller, "rewind <id>", "Take back a turn and all after it. With no --to, list the turns."),
+  )
     .option("--to <number>", "go back to just before this turn", parseCount)
     .option("--files", "take back only the changes to files")
     .option("--conversation", "take back only the conversation")
@@ -40,16 +43,19 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
     .option("--at <number>", "as it was just before this turn", parseCount)
     .addOption(new Option("--to <number>").argParser(parseCount).conflicts("at").hideHelp())
     .action((id, options) => fork(ports, id, options));
-  dataCommand(tiller, "apply <id>", "Bring the changes in a thread's worktree to the folder that it came from.")
+  withExpectedSeq(
+    dataCommand(tiller, "apply <id>", "Bring the changes in a thread's worktree to the folder that it came from."),
+  )
     .option("--dry-run", DRY_RUN)
-    .action(async (id, { json, dryRun }) => {
+    .action(async (id, { json, dryRun, expectSeq }) => {
       const reply = await (await ports.connect()).command(
         id,
-        { type: "apply", key: ports.newKey(), dryRun },
+        { type: "apply", key: ports.newKey(), dryRun, expectedSeq: expectSeq },
         environment(),
       );
       const done = `${dryRun ? "This would change" : "Changed"} ${plural(reply.count, "file")} in ${reply.folder}. Nothing is committed.`;
       report(json, reply, reply.count > 0 ? done : "There is nothing to apply.");
+      if (!json && dryRun && reply.count > 0) tellHowToConfirm(`apply ${shortId(id)}`, reply);
     });
 }
 
@@ -88,20 +94,28 @@ async function* forTerminal(patch: AsyncIterable<Uint8Array>): AsyncIterable<str
   }
 }
 
-async function rewind(ports: Ports, id: string, { json, to, undo, files, conversation, dryRun }: RewindOptions) {
+async function rewind(ports: Ports, id: string, options: RewindOptions) {
+  const { json, to, undo, files, conversation, dryRun, expectSeq: expectedSeq } = options;
   const api = await ports.connect();
   const key = ports.newKey();
   if (undo) {
-    const reply = await api.command(id, { type: "rewind.undo", key }, environment());
+    const reply = await api.command(id, { type: "rewind.undo", key, expectedSeq }, environment());
     return report(json, reply, `The rewind to turn ${reply.to} is undone.`);
   }
   if (to === undefined) return listTurns(api, id, json);
   const scope = Boolean(files) === Boolean(conversation) ? "both" : files ? "files" : "conversation";
-  const reply = await api.command(id, { type: "rewind", key, to, scope, dryRun }, environment());
+  const reply = await api.command(id, { type: "rewind", key, to, scope, dryRun, expectedSeq }, environment());
   const what = { both: "the files and the conversation", files: "the files", conversation: "the conversation" }[scope];
   const point = `${what} to just before turn ${to}${reply.text ? ` ("${oneLine(reply.text, 60)}")` : ""}.`;
   report(json, reply, dryRun ? `This would rewind ${point}` : `Rewound ${point}`);
-  if (!json && !dryRun) tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
+  if (json) return;
+  if (dryRun) tellHowToConfirm(`rewind ${shortId(id)} --to ${to}${scope === "both" ? "" : ` --${scope}`}`, reply);
+  else tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
+}
+
+function tellHowToConfirm(command: string, { seq }: Written): void {
+  // A host of an earlier version gives no `seq`.
+  if (seq !== undefined) tell(`To do just this, run: tiller ${command} --expect-seq ${seq}`);
 }
 
 async function listTurns(api: Api, id: string, json?: boolean): Promise<void> {

@@ -23,6 +23,10 @@ export function withTarget(command: Command): Command {
     .addOption(new Option("--mode <mode>", "what may run without asking").choices(MODES));
 }
 
+export function withExpectedSeq(command: Command): Command {
+  return command.option("--expect-seq <seq>", "refuse if the thread has moved on since this event", parseCount);
+}
+
 export function parseSeconds(text: string): number {
   const [, number, unit = ""] = /^(\d*\.?\d+) ?(ms|s|m|min|h)?$/.exec(text) ?? [];
   const seconds = Number(number) * ({ ms: 0.001, m: 60, min: 60, h: 3600 }[unit] ?? 1);

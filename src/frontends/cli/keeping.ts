@@ -2,7 +2,7 @@
 import { type Command, Option } from "commander";
 import { shortId } from "../../thread/state.ts";
 import type { JsonOption } from "./flags.ts";
-import { dataCommand, exitWith, parseCount } from "./flags.ts";
+import { dataCommand, exitWith, parseCount, withExpectedSeq } from "./flags.ts";
 import { importThreads } from "./import.ts";
 import { printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
@@ -40,7 +40,9 @@ export function addKeepingCommands(tiller: Command, ports: Ports): void {
         undo ? "It is back on the list." : "Archived. To list such threads, run: tiller ls --archived",
       );
     });
-  dataCommand(tiller, "rm <id>", "Stop a thread and delete it, with its subagents, snapshots and worktree.")
+  withExpectedSeq(
+    dataCommand(tiller, "rm <id>", "Stop a thread and delete it, with its subagents, snapshots and worktree."),
+  )
     .option("-f, --force", "also if its worktree has changes that have not been applied")
     .action((id, options) => remove(ports, id, options));
   tiller
@@ -63,8 +65,12 @@ export function addKeepingCommands(tiller: Command, ports: Ports): void {
     .action((ids, options) => exitWith(importThreads(ports, ids, options)));
 }
 
-async function remove(ports: Ports, id: string, { json, force }: JsonOption & { force?: boolean }): Promise<void> {
-  const removed = await (await ports.connect()).remove(id, { force });
+async function remove(
+  ports: Ports,
+  id: string,
+  { json, force, expectSeq }: JsonOption & { force?: boolean; expectSeq?: number },
+): Promise<void> {
+  const removed = await (await ports.connect()).remove(id, { force, expectedSeq: expectSeq });
   const branch = removed.keptBranch ? ` Its branch ${removed.keptBranch} has commits of its own, and stays.` : "";
   printResult(json, removed, `Deleted thread ${shortId(removed.thread)}.${branch}`);
 }

@@ -1,12 +1,19 @@
-import type { ClientEnvironment, NewThread } from "../../api/api.ts";
-import type { Target } from "../../thread/events.ts";
+import type { Api, ClientEnvironment, NewThread } from "../../api/api.ts";
+import type { Mode, Target } from "../../thread/events.ts";
 import { Failure, reasonOf } from "../../thread/failure.ts";
+import { NATIVE } from "../../thread/state.ts";
 import type { Ports } from "./ports.ts";
 
 export function environment(): ClientEnvironment {
   return Object.fromEntries(
     Object.entries(process.env).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
+}
+
+/** The mode that the settings give a new thread in a folder. */
+export async function defaultMode(api: Api, cwd: string): Promise<Mode> {
+  const [agent] = await api.agents({ cwd, env: environment(), agent: NATIVE, quick: true });
+  return agent?.mode ?? "read";
 }
 
 /** The flags that name a target, without the others. */

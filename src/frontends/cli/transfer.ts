@@ -95,8 +95,9 @@ export async function importFile(ports: Ports, file: string, { json, cwd }: Json
   const { cwd: folder, mode, queued } = await api.view(imported.thread);
   if (!ports.isRemote() && !existsSync(folder))
     tell(`Its folder, ${folder}, is not here. To name another with --cwd, ${again}`);
-  if (mode === "edit" || mode === "full")
-    tell(`It is in ${mode} mode. To change that, run: tiller switch ${short} --mode ask`);
+  for (const sentence of imported.restrictions ?? []) tell(sentence);
+  if (imported.restrictions || mode === "edit" || mode === "full")
+    tell(`It is in ${mode} mode. To change that, run: tiller switch ${short} --mode MODE`);
   if (queued > 0) tell(`It holds ${plural(queued, "unread message")}. To see them, run: tiller queue ${short}`);
 }
 

@@ -1,15 +1,16 @@
 // What the agent at the other end may do. It is no person, so it gets no more than the person who set it up gave it.
 import { relative, resolve, sep } from "node:path";
 import type { Api, SearchHit, ThreadSummary, ThreadView } from "../../api/api.ts";
-import { MODES, type Mode, type Target, type ThreadEvent } from "../../thread/events.ts";
+import type { Mode, Target, ThreadEvent } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { fold } from "../../thread/fold.ts";
 import { isEvent } from "../../thread/previews.ts";
 import { EMPTY_THREAD, NATIVE, shortId } from "../../thread/state.ts";
+import { isWider } from "../../thread/switching.ts";
 import { mergeTarget } from "../../thread/target.ts";
 import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
-import { environment } from "../cli/sending.ts";
+import { defaultMode } from "../cli/sending.ts";
 import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
@@ -47,7 +48,7 @@ export class Caller {
   async placeFor(wanted: Target, folder = "."): Promise<Target & { cwd: string }> {
     const ceiling = await this.ceiling();
     const { mode = ceiling } = wanted;
-    if (isAbove(mode, ceiling)) throw refusal(`The widest mode that you may use is ${ceiling}. ${ONLY_A_PERSON}`);
+    if (isWider(mode, ceiling)) throw refusal(`The widest mode that you may use is ${ceiling}. ${ONLY_A_PERSON}`);
     const cwd = folderOf(this.#ports, resolve(this.folder, folder));
     if (ceiling !== "full" && !this.#reaches(cwd)) throw this.#outOfReach(cwd);
     const { agent, model } = this.#target;
@@ -84,7 +85,7 @@ export class Caller {
     for await (const event of this.events(id)) state = fold(state, event);
     // A thread on a fallback goes back to its first choice, and a queued message may bring a mode of its own.
     const targets = [state.target, state.firstChoice, ...state.inbox.map(({ target }) => target)];
-    const wider = targets.find((target) => target?.mode && isAbove(target.mode, ceiling))?.mode;
+    const wider = targets.find((target) => isWider(target?.mode, ceiling))?.mode;
     if (wider) {
       const why = `Thread ${shortId(id)} has the ${wider} mode, and the widest that you may use is ${ceiling}.`;
       throw refusal(`${why} You can only read it. ${ONLY_A_PERSON}`);
@@ -113,15 +114,6 @@ export class Caller {
     if (this.folder === sep) return refusal("tiller mcp was started in /. The user must start it in a project.");
     return refusal(`${subject} is out of your reach, which is ${this.folder} and its folders that are not hidden.`);
   }
-}
-
-async function defaultMode(api: Api, cwd: string): Promise<Mode> {
-  const [agent] = await api.agents({ cwd, env: environment(), agent: NATIVE, quick: true });
-  return agent?.mode ?? "read";
-}
-
-function isAbove(mode: Mode, ceiling: Mode): boolean {
-  return MODES.indexOf(mode) > MODES.indexOf(ceiling);
 }
 
 function refusal(message: string): Failure {

@@ -67,7 +67,8 @@ export const COMMANDS: OwnCommand[] = [
   {
     name: "undo",
     description: "Take back the last rewind",
-    run: async (desk) => report(desk, await desk.seat.command({ type: "rewind.undo" })),
+    run: async (desk) =>
+      report(desk, await desk.seat.command({ type: "rewind.undo", expectedSeq: desk.seat.view.state.seq })),
   },
   {
     name: "fork",
@@ -215,6 +216,8 @@ async function showDiff(desk: Desk, given: string): Promise<void> {
 }
 
 async function rewind(desk: Desk): Promise<void> {
+  // It is read before the turns, so that none can be taken back without having been in the list.
+  const { seq: expectedSeq } = await desk.api.view(idOf(desk));
   const turns = (await desk.api.turns(idOf(desk))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
   const choices = turns.toReversed().map(({ number, title, changedFiles }) => ({
     value: number,
@@ -229,7 +232,7 @@ async function rewind(desk: Desk): Promise<void> {
     { value: "conversation" as const, label: "Only the conversation" },
   ]);
   if (scope === undefined) return;
-  const reply = await desk.seat.command({ type: "rewind", to, scope });
+  const reply = await desk.seat.command({ type: "rewind", to, scope, expectedSeq });
   report(desk, reply);
   if (scope !== "files") desk.offerDraft(reply.text);
 }

@@ -170,7 +170,8 @@ export class Screen implements Component, Desk {
     if (isEmpty) this.#answering = this.#shown;
 
     if (is("escape") && !editor.isShowingAutocomplete()) {
-      if (isBusy) void this.attempt(() => this.seat.command({ type: "stop" }), "Stopping…");
+      if (!this.seat.cancelPending() && isBusy)
+        void this.attempt(() => this.seat.command({ type: "stop" }), "Stopping…");
     } else if (is("alt+enter", "ctrl+q")) {
       const text = editor.getExpandedText().trim();
       editor.setText("");

@@ -32,6 +32,8 @@ export class Seat {
   #id: string | undefined;
   #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
   readonly #sequence = new Sequence();
+  /** The rewinds and undos that have no answer yet. */
+  readonly #cancellable = new Set<AbortController>();
 
   constructor(link: Link, start: Start) {
     this.#link = link;
@@ -97,10 +99,12 @@ export class Seat {
   async send(content: Content, delivery: Delivery): Promise<void> {
     const { api, newKey, onChange } = this.#link;
     const key = newKey();
+    // The thread gets the mode in the status line, even if the settings have changed since that was read.
+    const { mode } = this.target;
     this.sending.set(key, content.text);
     try {
       await this.#sequence.run(async () => {
-        const id = this.#id ?? this.#attach((await api.create({ ...this.#start, key: newKey() })).id);
+        const id = this.#id ?? this.#attach((await api.create({ ...this.#start, mode, key: newKey() })).id);
         await api.command(id, { type: "send", key, ...content, delivery }, environment());
       });
     } finally {
@@ -112,10 +116,21 @@ export class Seat {
   /** After the messages that were typed before it. */
   command<C extends Keyless>(command: C): Promise<Replies[C["type"]]>;
   command(command: Keyless): Promise<Reply> {
-    return this.#sequence.run(async () => {
+    const cancel = new AbortController();
+    if ("expectedSeq" in command) this.#cancellable.add(cancel);
+    const send = async () => {
       if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
-      return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment());
-    });
+      return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment(), cancel.signal);
+    };
+    return this.#sequence.run(send).finally(() => this.#cancellable.delete(cancel));
+  }
+
+  /** Says whether a rewind or an undo was on its way. */
+  cancelPending(): boolean {
+    const wasPending = this.#cancellable.size > 0;
+    for (const cancel of this.#cancellable) cancel.abort();
+    this.#cancellable.clear();
+    return wasPending;
   }
 
   /** Settles once all that was sent has been answered. */

@@ -1,11 +1,11 @@
 import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
 import { useState } from "react";
-import type { Target } from "../../../thread/events.ts";
+import type { Mode, Target } from "../../../thread/events.ts";
 import { Button, Dialog, Field, IconButton, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
-import { TargetFields } from "../parts/target.tsx";
+import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { useCell } from "../state/cell.ts";
 import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
@@ -24,7 +24,10 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   if (typed === null && list !== undefined) setTyped(recent[0] ?? "");
   const folder = typed ?? "";
   const found = useQuery(folder, async () => (folder.trim() ? api.folders(folder) : undefined), TYPING_PAUSE_MS);
-  const [target, setTarget] = useState<Target>({});
+  const [worker, setWorker] = useState<Target>({});
+  const [chosenMode, setMode] = useState<Mode>();
+  const usualMode = useDefaultMode(found.isLoading ? undefined : (found.value?.path ?? "/"));
+  const mode = chosenMode ?? usualMode;
   const [hasWorktree, setHasWorktree] = useState(false);
   const [base, setBase] = useState("");
   const [isBrowsing, setBrowsing] = useState(false);
@@ -33,9 +36,11 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
 
   const start = async () => {
     if (folder.trim() === "") throw new Error("Choose the folder to work in.");
+    // While the host is away this waits, and the field must go on showing the mode that is sent.
+    setMode(mode);
     const { path: cwd } = await api.folders(folder);
     const worktree = hasWorktree ? { base: base.trim() || undefined } : undefined;
-    const { id } = await api.create({ key: newKey(), cwd, worktree, ...target });
+    const { id } = await api.create({ key: newKey(), cwd, worktree, ...worker, mode });
     send(id, { text: draft.text, images: draft.images });
     draft.clear();
     go(`/threads/${id}`);
@@ -45,7 +50,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   return (
     <>
       <PageHeader title="New thread">
-        <CallButton cwd={folder.trim()} />
+        <CallButton cwd={folder.trim()} mode={mode} />
       </PageHeader>
       <div className="page">
         <div className="sheet new-thread">
@@ -81,7 +86,13 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
             )}
           </Field>
           <Problem>{found.problem}</Problem>
-          <TargetFields cwd={found.value?.path ?? "/"} target={target} onChange={setTarget} />
+          <TargetFields
+            cwd={found.value?.path ?? "/"}
+            worker={worker}
+            mode={mode}
+            onWorker={setWorker}
+            onMode={setMode}
+          />
           <Tick isOn={hasWorktree} onChange={setHasWorktree}>
             Work in a git worktree of its own
           </Tick>

@@ -2,6 +2,8 @@
 import { useState } from "react";
 import type { AgentInfo } from "../../../api/api.ts";
 import { MODES, type Mode, type Target } from "../../../thread/events.ts";
+import { NATIVE } from "../../../thread/state.ts";
+import { narrowest } from "../../../thread/target.ts";
 import { api } from "../state/host.ts";
 import { type Query, useQuery } from "../state/query.ts";
 import { Field, focusOnce, Problem } from "./controls.tsx";
@@ -29,25 +31,40 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
   });
 }
 
+/**
+ * The mode that a new thread in a folder gets. Until the host has said, it is never wider than `ask`. The caller
+ * sends what it shows, so the guess cannot turn out wrong. `cwd` is undefined while the folder is being looked up.
+ */
+export function useDefaultMode(cwd: string | undefined): Mode {
+  const { value, isLoading } = useQuery(cwd ?? "", async () =>
+    cwd === undefined ? undefined : (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode,
+  );
+  return (isLoading ? narrowest(value, "ask") : value) ?? "ask";
+}
+
 export function TargetFields({
   cwd,
-  target,
+  worker,
+  mode,
   keptLevel,
-  onChange,
+  onWorker,
+  onMode,
 }: {
   cwd: string;
-  target: Target;
+  worker: Omit<Target, "mode">;
+  mode: Mode;
   /** The thinking level that the thread has, which can be changed but not taken away. */
   keptLevel?: string;
-  onChange(target: Target): void;
+  onWorker(worker: Omit<Target, "mode">): void;
+  onMode(mode: Mode): void;
 }) {
   const all = useQuery(cwd, () => api.agents({ cwd, quick: true }));
-  const asked = useOffer(cwd, target.agent);
+  const asked = useOffer(cwd, worker.agent);
   const offer = asked.isLoading ? undefined : asked.value;
   const [isTyping, setTyping] = useState(false);
-  const agent = target.agent ?? offer?.agent ?? "";
+  const agent = worker.agent ?? offer?.agent ?? "";
   const agents = new Set([...(all.value ?? []).map((info) => info.agent), agent]);
-  const model = target.model ?? offer?.model ?? "";
+  const model = worker.model ?? offer?.model ?? "";
   const models = new Set([model, ...(offer?.models ?? []).map(({ id }) => id)]);
   const levels = offer?.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   return (
@@ -55,11 +72,7 @@ export function TargetFields({
       <div className="fields">
         <Field label="Agent">
           {(id) => (
-            <select
-              id={id}
-              value={agent}
-              onChange={({ target: { value } }) => onChange({ agent: value, mode: target.mode })}
-            >
+            <select id={id} value={agent} onChange={({ target: { value } }) => onWorker({ agent: value })}>
               {[...agents].map((name) => (
                 <option key={name} value={name}>
                   {name || "Looking…"}
@@ -71,12 +84,12 @@ export function TargetFields({
         <Field label="Model">
           {(id) => {
             const choose = (value: string) =>
-              onChange({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
+              onWorker({ ...worker, agent: agent || undefined, model: value || undefined, thinking: undefined });
             return isTyping ? (
               <input
                 id={id}
                 ref={focusOnce}
-                value={target.model ?? ""}
+                value={worker.model ?? ""}
                 spellCheck={false}
                 onChange={(event) => choose(event.target.value)}
               />
@@ -101,8 +114,8 @@ export function TargetFields({
             {(id) => (
               <select
                 id={id}
-                value={target.thinking ?? keptLevel ?? ""}
-                onChange={(event) => onChange({ ...target, thinking: event.target.value || undefined })}
+                value={worker.thinking ?? keptLevel ?? ""}
+                onChange={(event) => onWorker({ ...worker, thinking: event.target.value || undefined })}
               >
                 {keptLevel === undefined && <option value="">Its default</option>}
                 {levels.map((level) => (
@@ -114,21 +127,17 @@ export function TargetFields({
         )}
         <Field label="Mode">
           {(id) => (
-            <select
-              id={id}
-              value={target.mode ?? all.value?.[0]?.mode ?? "ask"}
-              onChange={(event) => onChange({ ...target, mode: MODES[event.target.selectedIndex] })}
-            >
-              {MODES.map((mode) => (
-                <option key={mode} value={mode}>
-                  {MODE_WORDS[mode]}
+            <select id={id} value={mode} onChange={(event) => onMode(MODES[event.target.selectedIndex] ?? mode)}>
+              {MODES.map((name) => (
+                <option key={name} value={name}>
+                  {MODE_WORDS[name]}
                 </option>
               ))}
             </select>
           )}
         </Field>
       </div>
-      <Problem>{all.problem ?? asked.problem ?? (target.model ? undefined : offer?.problem?.message)}</Problem>
+      <Problem>{all.problem ?? asked.problem ?? (worker.model ? undefined : offer?.problem?.message)}</Problem>
     </>
   );
 }

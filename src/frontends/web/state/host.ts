@@ -39,9 +39,9 @@ export function newKey(): string {
   return [...crypto.getRandomValues(new Uint8Array(10))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-export function command<C extends Keyless>(thread: string, given: C): Promise<Replies[C["type"]]>;
-export function command(thread: string, given: Keyless): Promise<Reply> {
-  return api.command(thread, { ...given, key: newKey() });
+export function command<C extends Keyless>(thread: string, given: C, signal?: AbortSignal): Promise<Replies[C["type"]]>;
+export function command(thread: string, given: Keyless, signal?: AbortSignal): Promise<Reply> {
+  return api.command(thread, { ...given, key: newKey() }, undefined, signal);
 }
 
 export function say(text: string, isError = false): void {

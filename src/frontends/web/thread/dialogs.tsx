@@ -1,31 +1,43 @@
 // What is asked before a thread is changed. Where the host can say what would happen, that is shown first.
 
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import type { Written } from "../../../thread/commands.ts";
-import type { Target } from "../../../thread/events.ts";
+import type { Mode, Target } from "../../../thread/events.ts";
 import type { RewindScope } from "../../../thread/folder-events.ts";
 import type { LiveView } from "../../../thread/live-view.ts";
-import type { ThreadState } from "../../../thread/state.ts";
+import { projectOf, type ThreadState } from "../../../thread/state.ts";
+import { targetAfter } from "../../../thread/switching.ts";
 import { changeOf, resolveTarget } from "../../../thread/target.ts";
 import { plural } from "../../words.ts";
-import { Button, Choices, Dialog, Field, Loading, Problem, Spinner, Tick } from "../parts/controls.tsx";
+import { Choices, Field, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
 import { Files, Gaps } from "../parts/files.tsx";
-import { TargetFields } from "../parts/target.tsx";
+import { Form } from "../parts/form.tsx";
+import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { api, command, newKey, say } from "../state/host.ts";
 import { go } from "../state/place.ts";
-import { type Query, useAction, useQuery } from "../state/query.ts";
+import { type Query, useQuery } from "../state/query.ts";
 import type { Sheet } from "./actions.ts";
 
 const SHOWN_FILES = 10;
 
 interface Props {
   state: ThreadState;
+  /** It changes whenever a preview becomes stale. */
+  progress: number;
   onClose(): void;
 }
 
-export function SheetDialog({ sheet, view: { state }, onClose }: { sheet: Sheet; view: LiveView; onClose(): void }) {
-  const props = { state, onClose };
+export function SheetDialog({
+  sheet,
+  view: { state, progress },
+  onClose,
+}: {
+  sheet: Sheet;
+  view: LiveView;
+  onClose(): void;
+}) {
+  const props = { state, progress, onClose };
   switch (sheet.kind) {
     case "switch":
       return <Switch {...props} />;
@@ -42,52 +54,36 @@ export function SheetDialog({ sheet, view: { state }, onClose }: { sheet: Sheet;
   }
 }
 
-interface FormProps {
-  title: string;
-  verb: string;
-  isDanger?: boolean;
-  isBlocked?: boolean;
-  act(): Promise<unknown>;
-  onClose(): void;
-  children: ReactNode;
-}
-
-function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: FormProps) {
-  const action = useAction();
-  return (
-    <Dialog title={title} onClose={onClose}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          action.run(() => act().then(onClose));
-        }}
-      >
-        {children}
-        <Problem>{action.problem}</Problem>
-        <footer>
-          <Button look="quiet" onClick={onClose}>
-            Cancel
-          </Button>
-          <Button type="submit" look={isDanger ? "danger" : "primary"} disabled={isBlocked || action.isBusy}>
-            {action.isBusy && <Spinner />}
-            {verb}
-          </Button>
-        </footer>
-      </form>
-    </Dialog>
-  );
+/** Holds only what the person has picked. The rest follows the thread, which another client may change meanwhile. */
+function useChoice(state: ThreadState) {
+  const [worker, setWorker] = useState<Target>();
+  const [mode, setMode] = useState<Mode>();
+  // Only what differs, since naming the agent would end a fallback.
+  const change = { ...(worker && changeOf(state.target, { ...worker, mode: undefined })), mode };
+  return { change, worker: worker ?? state.target, setWorker, setMode };
 }
 
 function Switch({ state, onClose }: Props) {
-  const [target, setTarget] = useState<Target>(state.target);
+  const { change, worker, setWorker, setMode } = useChoice(state);
   const [handoff, setHandoff] = useState(false);
-  // Only what differs, since naming the agent would end a fallback.
-  const wish = { type: "switch", target: changeOf(state.target, target) ?? {}, handoff } as const;
-  const { thinking: keptLevel } = resolveTarget(state, { agent: target.agent });
-  const plan = useQuery(JSON.stringify(wish), () => command(state.id, { ...wish, dryRun: true }));
+  const wish = { type: "switch", target: change, handoff } as const;
+  const { thinking: keptLevel } = resolveTarget(state, { agent: worker.agent });
+  const plan = useQuery(JSON.stringify([wish, state.target]), () => command(state.id, { ...wish, dryRun: true }));
+  const usual = useDefaultMode(projectOf(state));
+  const mode = targetAfter(state, change).mode ?? usual;
+  // A thread that has no mode yet would get the default of the day, which need not be the one shown.
+  const act = (signal: AbortSignal) =>
+    command(state.id, state.target.mode ? wish : { ...wish, target: { ...change, mode } }, signal);
   return (
-    <Form title="Switch agent, model or mode" verb="Switch" act={() => command(state.id, wish)} onClose={onClose}>
-      <TargetFields cwd={state.cwd} target={target} keptLevel={keptLevel} onChange={setTarget} />
+    <Form title="Switch agent, model or mode" verb="Switch" act={act} onClose={onClose}>
+      <TargetFields
+        cwd={state.cwd}
+        worker={worker}
+        mode={mode}
+        keptLevel={keptLevel}
+        onWorker={setWorker}
+        onMode={setMode}
+      />
       {(handoff || plan.problem) && (
         <Tick isOn={handoff} onChange={setHandoff}>
           Start a new conversation, with the thread's history
@@ -96,6 +92,11 @@ function Switch({ state, onClose }: Props) {
       {plan.problem ? <Problem>{plan.problem}</Problem> : <p className="faint">{plan.value?.why ?? "…"}</p>}
     </Form>
   );
+}
+
+/** Nothing can be confirmed before its preview is on the screen. */
+function isShown({ isLoading, value }: Query<Written>): boolean {
+  return !isLoading && value !== undefined;
 }
 
 function Outcome({ plan }: { plan: Query<Written> }) {
@@ -111,19 +112,19 @@ function Outcome({ plan }: { plan: Query<Written> }) {
   );
 }
 
-function Rewind({ state, turn, onClose }: Props & { turn: number }) {
+function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
   const [scope, setScope] = useState<RewindScope>("both");
   const wish = { type: "rewind", to: turn, scope } as const;
-  const plan = useQuery(`${scope} ${state.turn?.id}`, () => command(state.id, { ...wish, dryRun: true }));
-  const rewind = async () => {
-    const { text } = await command(state.id, wish);
+  const plan = useQuery(`${scope} ${progress}`, () => command(state.id, { ...wish, dryRun: true }));
+  const rewind = async (signal: AbortSignal) => {
+    const { text } = await command(state.id, { ...wish, expectedSeq: plan.value?.seq }, signal);
     if (scope !== "files") restoreDraft(state.id, { text });
   };
   return (
     <Form
       title={`Rewind to before turn ${turn}`}
       verb="Rewind"
-      isBlocked={Boolean(plan.problem)}
+      isBlocked={!isShown(plan)}
       act={rewind}
       onClose={onClose}
     >
@@ -144,20 +145,27 @@ function Rewind({ state, turn, onClose }: Props & { turn: number }) {
 }
 
 function Fork({ state, turn, onClose }: Props & { turn?: number }) {
-  const [target, setTarget] = useState<Target>(state.target);
+  const { change, worker, setWorker, setMode } = useChoice(state);
+  const usual = useDefaultMode(projectOf(state));
+  const mode = change.mode ?? state.target.mode ?? usual;
   const [hasWorktree, setHasWorktree] = useState(false);
-  const fork = async () => {
-    const { id } = await api.fork(state.id, {
-      key: newKey(),
-      at: turn,
-      worktree: hasWorktree ? {} : undefined,
-      ...target,
-    });
+  const fork = async (signal: AbortSignal) => {
+    const { id } = await api.fork(
+      state.id,
+      {
+        key: newKey(),
+        at: turn,
+        worktree: hasWorktree ? {} : undefined,
+        ...worker,
+        mode,
+      },
+      signal,
+    );
     go(`/threads/${id}`);
   };
   return (
     <Form title={turn ? `Fork from before turn ${turn}` : "Fork this thread"} verb="Fork" act={fork} onClose={onClose}>
-      <TargetFields cwd={state.cwd} target={target} onChange={setTarget} />
+      <TargetFields cwd={state.cwd} worker={worker} mode={mode} onWorker={setWorker} onMode={setMode} />
       {state.worktree ? (
         <p className="faint">The fork gets a worktree of its own, with the files as they were then.</p>
       ) : (
@@ -169,14 +177,14 @@ function Fork({ state, turn, onClose }: Props & { turn?: number }) {
   );
 }
 
-function Apply({ state, onClose }: Props) {
-  const plan = useQuery(String(state.turn?.id), () => command(state.id, { type: "apply", dryRun: true }));
-  const apply = async () => {
-    const { count, folder } = await command(state.id, { type: "apply" });
+function Apply({ state, progress, onClose }: Props) {
+  const plan = useQuery(String(progress), () => command(state.id, { type: "apply", dryRun: true }));
+  const apply = async (signal: AbortSignal) => {
+    const { count, folder } = await command(state.id, { type: "apply", expectedSeq: plan.value?.seq }, signal);
     say(`Changed ${plural(count, "file")} in ${folder}.`);
   };
   return (
-    <Form title="Apply its changes" verb="Apply" isBlocked={Boolean(plan.problem)} act={apply} onClose={onClose}>
+    <Form title="Apply its changes" verb="Apply" isBlocked={!isShown(plan)} act={apply} onClose={onClose}>
       <p>
         The worktree's changes are merged into <code>{state.worktree?.origin}</code>. Nothing is committed.
       </p>
@@ -191,7 +199,7 @@ function Rename({ state, onClose }: Props) {
     <Form
       title="Rename this thread"
       verb="Rename"
-      act={() => command(state.id, { type: "rename", title })}
+      act={(signal) => command(state.id, { type: "rename", title }, signal)}
       onClose={onClose}
     >
       <Field label="Title">
@@ -203,8 +211,14 @@ function Rename({ state, onClose }: Props) {
 
 function Delete({ state, onClose }: Props) {
   const [force, setForce] = useState(false);
-  const remove = async () => {
-    const { keptBranch } = await api.remove(state.id, { force });
+  // The dialog covers the thread, so the person saw it as it was on opening.
+  const [expectedSeq, setExpectedSeq] = useState(state.seq);
+  const remove = async (signal: AbortSignal) => {
+    const { keptBranch } = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {
+      // The refusal says what has happened since, so pressing Delete again confirms that too.
+      if (!signal.aborted) setExpectedSeq((await api.view(state.id)).seq);
+      throw error;
+    });
     go("/");
     if (keptBranch) say(`Its branch ${keptBranch} has commits of its own, and stays.`);
   };

@@ -12,7 +12,7 @@ export function Dock({ view }: { view: LiveView }) {
   const [first] = requests;
   const done = plan.filter(({ status }) => status === "completed").length;
   const resume = () => attempt(command(state.id, { type: "resume" }));
-  const undo = () => attempt(command(state.id, { type: "rewind.undo" }));
+  const undo = () => attempt(command(state.id, { type: "rewind.undo", expectedSeq: state.seq }));
   return (
     <div className="dock">
       {state.turn && done < plan.length && !first && (

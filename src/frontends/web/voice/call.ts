@@ -1,5 +1,6 @@
 // The page's one call. It goes on while the person moves between threads.
 import type { JobCard, ToPage } from "../../../api/voice.ts";
+import type { Mode } from "../../../thread/events.ts";
 import { Cell, storedCell } from "../state/cell.ts";
 import { Line } from "./line.ts";
 
@@ -19,11 +20,11 @@ export const isPushToTalk = storedCell("push to talk", false);
 
 const turns = () => (isPushToTalk.get() ? "manual" : undefined);
 
-export function startCall(cwd: string, thread?: string): void {
+export function startCall(cwd: string, thread?: string, threadMode?: Mode): void {
   hangUp();
   // A transcript's id is its own only within one socket.
   let connections = 0;
-  const line = new Line({ cwd, thread, turns: turns() }, (frame) => {
+  const line = new Line({ cwd, thread, threadMode, turns: turns() }, (frame) => {
     if (frame.type === "ready") connections++;
     const now = call.get();
     if (now?.line === line) call.set({ ...now, ...changeBy(frame, now, connections) });

@@ -7,7 +7,7 @@ import { pause } from "../state/host.ts";
 import { pageSecret } from "../state/secret.ts";
 import { type Handset, pickUp } from "./handset.ts";
 
-export type Query = Partial<Record<"cwd" | "thread" | "turns" | "mode", string>>;
+export type Query = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;
 
 /** Of the microphone, from 0 to 1. */
 export const level = new Cell(0);

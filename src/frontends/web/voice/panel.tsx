@@ -1,6 +1,7 @@
 import { Hand, Mic, MicOff, Phone, PhoneOff, X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useRef } from "react";
 import type { JobCard } from "../../../api/voice.ts";
+import type { Mode } from "../../../thread/events.ts";
 import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
 import { useCell } from "../state/cell.ts";
 import { say } from "../state/host.ts";
@@ -26,9 +27,9 @@ const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
 };
 
 /** With a thread, that is where tasks go unless the person names another. */
-export function CallButton({ cwd, thread }: { cwd?: string; thread?: string }) {
+export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: string; mode?: Mode }) {
   const state = useCell(call)?.state ?? "ended";
-  const start = () => (cwd ? startCall(cwd, thread) : say("Choose the folder to work in first.", true));
+  const start = () => (cwd ? startCall(cwd, thread, mode) : say("Choose the folder to work in first.", true));
   return (
     <Button
       look="quiet"

@@ -1,0 +1,49 @@
+import { type ReactNode, useEffect, useState } from "react";
+import { place } from "../state/place.ts";
+import { useAction } from "../state/query.ts";
+import { Button, Dialog, Problem, Spinner } from "./controls.tsx";
+
+interface Props {
+  title: string;
+  verb: string;
+  isDanger?: boolean;
+  isBlocked?: boolean;
+  /** `cancelled` aborts when the person closes the dialog or leaves the page, so that nothing is sent after that. */
+  act(cancelled: AbortSignal): Promise<unknown>;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** A dialog that asks before one action. */
+export function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: Props) {
+  const action = useAction();
+  const [cancellation] = useState(() => new AbortController());
+  // Unmounting is no sign of a cancel: a deletion takes the thread's page away before its answer arrives.
+  useEffect(() => place.subscribe(() => cancellation.abort()), []);
+  const cancel = () => {
+    cancellation.abort();
+    onClose();
+  };
+  return (
+    <Dialog title={title} onClose={cancel}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          action.run(() => act(cancellation.signal).then(onClose));
+        }}
+      >
+        {children}
+        <Problem>{action.problem}</Problem>
+        <footer>
+          <Button look="quiet" onClick={cancel}>
+            Cancel
+          </Button>
+          <Button type="submit" look={isDanger ? "danger" : "primary"} disabled={isBlocked || action.isBusy}>
+            {action.isBusy && <Spinner />}
+            {verb}
+          </Button>
+        </footer>
+      </form>
+    </Dialog>
+  );
+}
