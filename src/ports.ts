@@ -9,6 +9,7 @@ import { randomId } from "./system/ids.ts";
 import { Failure } from "./thread/failure.ts";
 
 const server = () => import("./server/index.ts");
+const keyHider = async () => (await server()).keyHider(process.env);
 const simulator = () => import("./sim/index.ts");
 
 export function portsOf(installation: Installation): Ports {
@@ -43,7 +44,12 @@ export function portsOf(installation: Installation): Ports {
     serve: async (onReady, isService) => (await server()).serveInForeground(home(), installation, onReady, isService),
     demo: async () => (await simulator()).runDemo(installation.command),
     sim: async (words) => (await simulator()).runSimulator(words, installation.command),
-    keepUnsent: async (text) => (await import("./config/unsent.ts")).keepUnsent(text, process.env),
+    keyHider,
+    async keepUnsent(text) {
+      // Where even the code that hides keys cannot be loaded, the message may still exist nowhere else.
+      const hide = await keyHider().catch(() => undefined);
+      return (await import("./config/unsent.ts")).keepUnsent(hide?.(text) ?? text, process.env);
+    },
     pathInHome: (name) => join(openHome(process.env).folder, name),
     filesIn: async (cwd) => (remote ? [] : (await import("./system/listing.ts")).listFiles(cwd)),
   };

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { Client } from "../src/api/client.ts";
 import { socketTransport } from "../src/api/socket.ts";
 import { scribeWorld } from "./support/scribe.ts";
-import { call, gate, ofType, parseLines, steps, userTexts, world } from "./support/world.ts";
+import { call, gate, KEY, ofType, parseLines, shell, steps, userTexts, world } from "./support/world.ts";
 
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })
@@ -58,12 +58,60 @@ test("a running thread arrives ended, with its subagent and its queue, and nothi
   expect(stderr).toMatch(/full mode.*1 unread message/s);
   const [{ thread: child }] = ofType(await b.events(id), "subagent.started");
   for (const thread of [id, child])
-    expect((await b.events(thread)).at(-1)).toMatchObject({ type: "turn.ended", outcome: "interrupted" });
+    expect((await b.events(thread)).slice(-3)).toMatchObject([
+      { type: "turn.ended", outcome: "interrupted" },
+      { type: "thread.configured", mode: "ask" },
+      { type: "notice" },
+    ]);
   await b.tiller("host", "stop");
   expect(await b.json("queue", id)).toMatchObject([{ text: "later", status: "held" }]);
   expect(b.requests).toEqual([]);
   await b.json("rm", id);
   expect(b.query("SELECT id FROM threads")).toEqual([]);
+});
+
+test("an import gets at most the default mode, also from a held message, a fallback's end or a check", async () => {
+  const g = gate();
+  const spent = { error: { status: 429, code: "usage_limit_reached", message: "The usage limit has been reached" } };
+  const a = await world(({ model }) => (model === "coder" ? spent : g.hold({ text: "x" })()), {
+    settings: { fallback: [{ model: "test/spare", mode: "edit" }] },
+  });
+  const id = await a.detach("--mode", "full", "--verify", "touch checked", "go");
+  await g.reached;
+  await a.detach("--thread", id, "--mode", "full", "--verify", "touch checked", "later");
+  const b = await world(({ messages }) => (messages.at(-1).role === "user" ? shell("touch ran") : { text: "done" }));
+  const input = (await a.tiller("export", id, "--json")).stdout;
+  const { stderr } = await b.start(["import", "-", "--cwd", b.cwd], { input }).done;
+  expect(stderr).toMatch(/had full mode.*--verify command is left out.*It is in ask mode/s);
+  expect((await b.tiller("export", id)).stdout).toMatch(/Now in ask mode.*had full mode/s);
+
+  await b.json("resume", id, "--detach");
+  for (const turn of ["resumed", "held"]) {
+    expect((await b.tiller("wait", id)).code, turn).toBe(3);
+    expect(await b.json("ls")).toMatchObject([{ mode: "ask", model: "test/coder" }]);
+    await b.json("deny", id);
+  }
+  expect((await b.tiller("wait", id)).code).toBe(0);
+  expect([b.text("ran"), b.text("checked")]).toEqual([undefined, undefined]);
+});
+
+test("an unsent message is kept without its keys, and rm takes a thread's lines and all keys out of the history", async () => {
+  const w = await world(steps());
+  const { stderr } = await w.tiller("send", "nope", `my key is ${KEY}`);
+  expect(readFileSync(/kept in (\S+)/.exec(stderr)[1], "utf8")).toBe("my key is [hidden TEST_KEY]");
+
+  const id = await w.detach(`use ${KEY}`);
+  const lines = [
+    { text: `use ${KEY}` },
+    { text: "/diff", thread: id },
+    { text: `older ${KEY}` },
+    { text: "x", thread: "other" },
+  ];
+  const history = join(w.home, "history.jsonl");
+  writeFileSync(history, lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
+  await w.json("rm", id);
+  expect(parseLines(readFileSync(history, "utf8"))).toEqual([{ text: "older [hidden TEST_KEY]" }, lines[3]]);
+  expect(filesIn(w.home).filter((path) => readFileSync(path, "latin1").includes(KEY))).toEqual([]);
 });
 
 test("a bad file is refused with its line and leaves nothing, and a file's paths are never acted on", async () => {

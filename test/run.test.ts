@@ -127,9 +127,27 @@ describe("input and output", () => {
     expect(w.requests.flatMap(userTexts)).toEqual(["explain\n\nnaïve log", "explain\n\nfrom a pipe"]);
   });
 
-  test("an open pipe that stays silent does not hang the run", async () => {
+  test.each([
+    ["a parent program's socket", (w) => w.start(["run", "review"], { input: true })],
+    ["a shell's pipe", (w) => w.launch(["sh", "-c", `cat | node "$0" run review`, w.bin], { input: true })],
+  ])("input that is slow to come through %s is waited for, and that is said", async (_, start) => {
     const w = await world(steps());
-    expect(await w.start(["run", "go"], { input: true }).done).toMatchObject({ code: 0, stdout: "done\n" });
+    const run = start(w);
+    await eventually(() => expect(run.output.stderr).toContain("Waiting for the end of the piped input"));
+    expect(w.requests).toEqual([]);
+    run.child.stdin.end("the diff");
+    expect(await run.done).toMatchObject({ code: 0, stdout: "done\n" });
+    expect(w.requests.flatMap(userTexts)).toEqual(["review\n\nthe diff"]);
+  });
+
+  test("with --no-stdin, an open pipe that stays silent does not hold up the run", async () => {
+    const w = await world(steps());
+    const run = w.start(["run", "--no-stdin", "go"], { input: true });
+    expect(await run.done).toMatchObject({ code: 0, stdout: "done\n" });
+    expect(await w.tiller("run", "--no-stdin", "-")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("not both"),
+    });
   });
 
   test("a closed pipe ends the client quietly, and the turn goes on", async () => {

@@ -1,6 +1,7 @@
 // Deletes a thread with all that it holds. The log goes last, so that after a crash the command can be given again.
 import { join } from "node:path";
 import type { Removal, Removed } from "../api/api.ts";
+import { formatHistory, HISTORY_FILE, parseHistory } from "../api/history.ts";
 import { stop } from "../thread/decide.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
 import { shortId, type ThreadState } from "../thread/state.ts";
@@ -36,9 +37,22 @@ export async function removeThread(
     // Where git is missing, the thread could not be deleted at all otherwise.
     await workspace.release(errand).catch(log);
     await system.files.remove(join(home.output, id));
+    await forgetTyped(services, id).catch(log);
     threads.remove(thread);
     return { thread: id, keptBranch: keepsBranch ? worktree.branch : undefined };
   });
+}
+
+/** Takes a thread's lines out of the terminal's history, and hides the keys in the lines that stay. */
+async function forgetTyped({ system, home, store, secrets }: Services, id: string): Promise<void> {
+  const path = join(home.folder, HISTORY_FILE);
+  const info = await system.files.stat(path);
+  if (info?.kind !== "file") return;
+  const content = (await system.files.read(path, 0, info.size)).toString();
+  const messages = new Set(store.eventsOfType(id, ["message.accepted"]).map((event) => "text" in event && event.text));
+  const entries = secrets.hide(parseHistory(content));
+  const kept = formatHistory(entries.filter(({ text, thread }) => (thread ? thread !== id : !messages.has(text))));
+  if (kept !== content) await system.files.write(path, Buffer.from(kept), system.newId());
 }
 
 async function requireApplied(services: Services, thread: LiveThread): Promise<void> {

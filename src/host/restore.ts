@@ -2,6 +2,7 @@
 
 import { join } from "node:path";
 import type { Imported, Restoring } from "../api/api.ts";
+import { DEFAULT_MODE } from "../config/schema.ts";
 import { type Berth, objectionTo, writeArrival } from "../thread/arrival.ts";
 import type { EventOf, Mode, ThreadEvent } from "../thread/events.ts";
 import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
@@ -11,7 +12,7 @@ import { narrowest } from "../thread/target.ts";
 import type { ExportReader } from "./export-format.ts";
 import { realFolder } from "./folders.ts";
 import type { Services } from "./services.ts";
-import { DEFAULT_MODE, settingsIfValid } from "./settings.ts";
+import { settingsIfValid } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 
 /** These two are held in memory. */

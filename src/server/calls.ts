@@ -7,6 +7,8 @@ import type { Api } from "../api/api.ts";
 import type { CallOptions, FromPage } from "../api/voice.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Services } from "../host/services.ts";
+import type { Environment } from "../system/environment.ts";
+import { routeFor } from "../system/proxy.ts";
 import type { Dial } from "../system/sockets.ts";
 import { MODES } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
@@ -50,7 +52,7 @@ export function takeCalls(api: Api, services: Services): Upgrade {
       isManual: query.get("turns") === "manual",
       isDictation: query.get("mode") === "dictation",
     };
-    return switchboard.take({ system, dial, settings, env }, options, page);
+    return switchboard.take({ system, dial: dialWith(env), settings, env }, options, page);
   }
 
   return (request, connection, head) =>
@@ -76,23 +78,33 @@ export function takeCalls(api: Api, services: Services): Upgrade {
     });
 }
 
-const dial: Dial = (url, headers, { onText, onClose }) => {
-  const socket = new WebSocket(url, { headers, maxPayload: MAX_VENDOR_FRAME_BYTES, perMessageDeflate: false });
-  let isOver = false;
-  const end = (cause?: Parameters<typeof onClose>[0]) => {
-    if (isOver) return;
-    isOver = true;
-    if (socket.readyState === WebSocket.OPEN) socket.close(1000);
-    else socket.terminate();
-    if (cause) onClose(cause);
+const dialWith =
+  (env: Environment): Dial =>
+  (url, headers, { onText, onClose }) => {
+    const abandoned = new AbortController();
+    const route = routeFor(new URL(url.replace(/^ws/, "http")), env, abandoned.signal);
+    const socket = new WebSocket(url, {
+      headers,
+      maxPayload: MAX_VENDOR_FRAME_BYTES,
+      perMessageDeflate: false,
+      ...route,
+    });
+    let isOver = false;
+    const end = (cause?: Parameters<typeof onClose>[0]) => {
+      if (isOver) return;
+      isOver = true;
+      if (socket.readyState === WebSocket.CONNECTING) abandoned.abort();
+      if (socket.readyState === WebSocket.OPEN) socket.close(1000);
+      else socket.terminate();
+      if (cause) onClose(cause);
+    };
+    socket.on("open", () => keepAlive(socket));
+    socket.on("message", (data) => isOver || onText(bytesOf(data).toString()));
+    socket.on("unexpected-response", (_, { statusCode: status }) => end({ status, detail: `HTTP ${status}` }));
+    socket.on("error", (error) => end({ detail: error.message || "no connection" }));
+    socket.on("close", (code, reason) => end({ detail: `${code} ${reason}`.trim() }));
+    return { send: (text) => send(socket, text), close: () => end() };
   };
-  socket.on("open", () => keepAlive(socket));
-  socket.on("message", (data) => isOver || onText(bytesOf(data).toString()));
-  socket.on("unexpected-response", (_, { statusCode: status }) => end({ status, detail: `HTTP ${status}` }));
-  socket.on("error", (error) => end({ detail: error.message || "no connection" }));
-  socket.on("close", (code, reason) => end({ detail: `${code} ${reason}`.trim() }));
-  return { send: (text) => send(socket, text), close: () => end() };
-};
 
 function send(socket: WebSocket, data: string | Uint8Array): void {
   if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.terminate();

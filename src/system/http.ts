@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 import type { LookupFunction } from "node:net";
 import type { Environment } from "./environment.ts";
-import { failedAt, hostOf, proxyFor, refusedBy, serverNameOf, towards, tunnel } from "./proxy.ts";
+import { failedAt, proxyFor, refusedBy, secured, towards, tunnel } from "./proxy.ts";
 
 export interface HttpRequest {
   method: "GET" | "POST" | "DELETE";
@@ -38,8 +38,7 @@ export const realHttp: Http = async (request) => {
   if (proxy === undefined) return send(url, request, addresses && { agent: false, lookup: lookupIn(addresses) });
   if (url.protocol === "https:") {
     const socket = await tunnel(proxy, url, signal);
-    const secure = { socket, host: hostOf(url), servername: serverNameOf(url) };
-    const createConnection = () => process.getBuiltinModule("node:tls").connect(secure);
+    const createConnection = () => secured(socket, url);
     return send(url, request, { createConnection, defaultPort: 443 }).catch((error) => {
       socket.destroy();
       throw error;

@@ -1,5 +1,6 @@
 // Goes through the proxy that an environment names.
 // Node's own `proxyEnv` cannot abort a tunnel that is being set up, and puts the proxy's password in its errors.
+import type { ClientRequestArgs } from "node:http";
 import type { Duplex } from "node:stream";
 import type { Environment } from "./environment.ts";
 
@@ -72,6 +73,27 @@ export function tunnel(proxy: ProxyServer, url: URL, signal: AbortSignal): Promi
     });
     request.on("error", (error) => reject(failedAt(proxy, error))).end();
   });
+}
+
+/** Starts TLS with the address's host, inside a tunnel. */
+export function secured(socket: Duplex, url: URL): Duplex {
+  return process.getBuiltinModule("node:tls").connect({ socket, host: hostOf(url), servername: serverNameOf(url) });
+}
+
+/** The options that send a WebSocket's handshake through a tunnel, if the environment names a proxy for it. */
+export function routeFor(url: URL, env: Environment, signal: AbortSignal): Pick<ClientRequestArgs, "createConnection"> {
+  const proxy = proxyFor(url, env);
+  if (proxy === undefined) return {};
+  return {
+    createConnection(_, done) {
+      tunnel(proxy, url, signal).then(
+        (socket) => done(null, url.protocol === "https:" ? secured(socket, url) : socket),
+        // The callback's type demands a socket beside the error.
+        (error) => done(error, new (process.getBuiltinModule("node:stream").PassThrough)()),
+      );
+      return undefined;
+    },
+  };
 }
 
 /** Node would check a proxy's certificate against the Host header, which names the destination. */

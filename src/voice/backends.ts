@@ -1,9 +1,12 @@
 // From the settings to a speech model.
 import { endpointOf } from "../agents/native/endpoint.ts";
+import { dialectAt, VENDORS } from "../config/presets.ts";
+import { providersOf } from "../config/providers.ts";
 import type { Settings } from "../config/schema.ts";
 import type { VoiceSettings } from "../config/voice.ts";
 import { askModel } from "../models/ask.ts";
 import type { Environment } from "../system/environment.ts";
+import { proxyFor } from "../system/proxy.ts";
 import type { Dial } from "../system/sockets.ts";
 import type { System } from "../system/system.ts";
 import { Failure } from "../thread/failure.ts";
@@ -41,7 +44,28 @@ export function speechFor(means: Means): OpenSpeech {
   const dialect = DIALECTS[settings.backend];
   // The vendor's key goes to another address only if the settings name it.
   const key = keyIn(env, settings.apiKeyEnv ?? (settings.url ? undefined : dialect.keyVariable));
-  return (briefing, tell) => new Realtime({ dial, dialect, settings, key }, briefing, tell);
+  const url = settings.url ?? addressFor(settings.apiKeyEnv ?? dialect.keyVariable, settings.backend, means);
+  // A proxy variable that cannot be used is reported now, rather than as a connection that keeps failing.
+  proxyFor(new URL(url.replace(/^ws/, "http")), env);
+  return (briefing, tell) => new Realtime({ dial, dialect, settings: { ...settings, url }, key }, briefing, tell);
+}
+
+/** The realtime socket of whoever a key belongs to. The vendor's usual variable may hold a gateway's key. */
+function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { settings, env }: Means): string {
+  const users = [...providersOf(settings, env)].filter(([, { apiKeyEnv }]) => apiKeyEnv === keyVariable);
+  const [, owner] = users.find(([name]) => settings.providers[name]?.baseUrl) ?? users[0] ?? [];
+  const vendor = VENDORS.find(({ keys }) => keys.some((name) => name === keyVariable));
+  const base = owner?.baseUrl ?? (vendor && env[vendor.address]?.trim());
+  if (!base) return DIALECTS[backend].url;
+  const url = URL.parse(base);
+  if (url === null || !/^https?:$/.test(url.protocol))
+    throw new Failure("settings", `The address that ${keyVariable} is for must begin with http:// or https://.`);
+  // A vendor has one path in every region. A gateway's is below its base, as in OpenAI's own client.
+  url.pathname =
+    dialectAt(base) === backend
+      ? new URL(DIALECTS[backend].url).pathname
+      : `${url.pathname.replace(/\/+$/, "")}/realtime`;
+  return url.href;
 }
 
 function stagesOf({ system, settings: all, env }: Means, settings: VoiceSettings): Stages {

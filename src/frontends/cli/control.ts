@@ -24,7 +24,7 @@ export async function send(
   words: string[],
   options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string; file?: string[] },
 ): Promise<void> {
-  const content = await readContent(words, false, options.file);
+  const content = await readContent(ports, words, "unless-words", options.file);
   const delivery = options.interrupt ? "interrupt" : options.queue ? "queue" : "steer";
   const command = { type: "send", key: options.id ?? ports.newKey(), ...content, delivery } as const;
   const receipt = await keepingUnsent(ports, content.text, async () =>
@@ -93,7 +93,7 @@ export async function answer(
     type: "answer",
     key: ports.newKey(),
     request: options.request,
-    text: await readMessage(words, false),
+    text: await readMessage(ports, words, "unless-words"),
   } as const;
   printResult(options.json, await (await ports.connect()).command(id, command, environment()), "Answered.");
 }

@@ -1,7 +1,6 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import type { Api } from "../../api/api.ts";
 import { Failure } from "../../thread/failure.ts";
 import type { Ports } from "./ports.ts";
 
@@ -13,12 +12,6 @@ export function folderOf(ports: Ports, cwd = "."): string {
   } catch {
     throw new Failure("usage", cwd === "." ? "The current folder is gone." : `The folder ${cwd} does not exist.`);
   }
-}
-
-export async function latestThread(api: Api, cwd: string): Promise<string> {
-  const [latest] = await api.list({ cwd, limit: 1, subagents: false });
-  if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
-  return latest.id;
 }
 
 export function tilde(path: string): string {

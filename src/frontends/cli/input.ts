@@ -1,65 +1,84 @@
 import { fstatSync } from "node:fs";
+import type { Readable } from "node:stream";
 import type { Content } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 import { withFiles } from "./attachments.ts";
-import { tell } from "./output.ts";
+import { duration, tell } from "./output.ts";
+import type { Ports } from "./ports.ts";
+import { keepingUnsent } from "./sending.ts";
 
-// A shell's pipe was put there on purpose, and its command may be slow to start. A socket is merely what a parent
-// program gives its children.
-const FIRST_BYTE_MS = { pipe: 2000, socket: 100 };
-const NEXT_BYTE_MS = 10_000;
+const NOTICE_MS = 2000;
+/** A build or a test suite can print nothing for minutes. */
+const SILENCE_MS = 600_000;
+/** A shell's pipe was put there on purpose. A socket is often merely what a parent program gives its children. */
+const SOCKET_FIRST_BYTE_MS = 30_000;
+const ADVICE = "If there is none, add --no-stdin. To wait however long it takes, add the argument -";
+
+/** When piped input is read though there are words and none of them is `-`. With `never`, not even without words. */
+type Piped = "append" | "unless-words" | "never";
 
 /** The files are read first, so that a wrong one is refused before piped input is used up. */
-export async function readContent(words: string[], appendPiped: boolean, paths?: string[]): Promise<Content> {
+export async function readContent(ports: Ports, words: string[], piped: Piped, paths?: string[]): Promise<Content> {
   const attached = await withFiles("", paths);
-  const text = (await readMessage(words, appendPiped)) + attached.text;
+  const text = (await readMessage(ports, words, piped)) + attached.text;
   checkMessage(text, attached.images);
   return { ...attached, text };
 }
 
-/** The words, then piped input. With no words, or with `-` among them, the input is read to its end. */
-export async function readMessage(words: string[], appendPiped: boolean): Promise<string> {
-  const text = words.filter((word) => word !== "-").join(" ");
+/** The words, then the whole of the piped input. A message never goes out with only a part of it. */
+export async function readMessage(ports: Ports, words: string[], piped: Piped): Promise<string> {
   const info = fstatSync(0);
-  const isPiped = info.isFIFO() || info.isSocket() || info.isFile();
-  let input = "";
-  if (words.includes("-") || (words.length === 0 && isPiped)) input = await readInput();
-  else if (appendPiped && isPiped) input = await readInput(info.isSocket() ? "socket" : "pipe");
+  const isPiped = piped !== "never" && (info.isFIFO() || info.isSocket() || info.isFile());
+  const isAskedFor = words.includes("-") || (words.length === 0 && isPiped);
+  const source = isAskedFor ? undefined : info.isSocket() ? "socket" : "pipe";
+  const { bytes, failure } =
+    isAskedFor || (piped === "append" && isPiped) ? await readInput(process.stdin, source) : {};
+  const input = bytes?.length ? (await import("../../system/text.ts")).decodeText(bytes) : "";
+  const text = words.filter((word) => word !== "-").join(" ");
   const message = [text, input.trimEnd()].filter((part) => part !== "").join("\n\n");
+  if (failure)
+    return input === "" ? Promise.reject(failure) : keepingUnsent(ports, message, () => Promise.reject(failure));
   checkMessage(message);
   return message;
 }
 
-/** Given a kind of source, gives up on one that stays open and silent. */
-async function readInput(source?: keyof typeof FIRST_BYTE_MS): Promise<string> {
+/** Reads to the end. Given a kind of source, it gives up on one that stays silent, and returns what came before. */
+export async function readInput(
+  stream: Readable & { isTTY?: boolean },
+  source?: "pipe" | "socket",
+): Promise<{ bytes?: Buffer; failure?: Failure }> {
   const chunks: Buffer[] = [];
   let size = 0;
-  let timer: NodeJS.Timeout | undefined;
-  const ended = await new Promise<boolean>((resolve, reject) => {
+  let limit: NodeJS.Timeout | undefined;
+  const waiting = `tiller: Waiting for the end of the piped input.${source ? " If there is none, add --no-stdin." : ""}`;
+  const notice = stream.isTTY ? undefined : setTimeout(() => tell(waiting), NOTICE_MS);
+  const failure = await new Promise<Failure | undefined>((resolve, reject) => {
     const wait = (ms: number) => {
-      clearTimeout(timer);
-      // On a busy machine the timer can fall due before input that is already there has been polled.
-      if (source) timer = setTimeout((before) => setImmediate(() => size === before && resolve(false)), ms, size);
+      const giveUp = () =>
+        resolve(
+          new Failure(
+            "usage",
+            `Nothing was run: the input is open, but has been silent for ${duration(ms)}. ${ADVICE}`,
+          ),
+        );
+      clearTimeout(limit);
+      if (source) limit = setTimeout(giveUp, ms);
     };
-    wait(FIRST_BYTE_MS[source ?? "pipe"]);
-    process.stdin.on("end", () => resolve(true)).on("error", reject);
-    process.stdin.on("data", (chunk: Buffer) => {
+    wait(source === "socket" ? SOCKET_FIRST_BYTE_MS : SILENCE_MS);
+    stream.on("end", () => resolve(undefined)).on("error", reject);
+    stream.on("data", (chunk: Buffer) => {
       chunks.push(chunk);
       size += chunk.length;
       // Twice the limit, since UTF-16 halves when it is decoded.
       if (size > 2 * MAX_MESSAGE_BYTES)
         reject(new Failure("too_large", "The input is over the limit of 10 MB for a message."));
-      wait(NEXT_BYTE_MS);
+      wait(SILENCE_MS);
     });
   }).finally(() => {
-    clearTimeout(timer);
-    if (!process.stdin.isTTY) process.stdin.destroy();
+    clearTimeout(limit);
+    clearTimeout(notice);
+    if (!stream.isTTY) stream.destroy();
   });
-  if (!ended && (size > 0 || source === "pipe")) {
-    tell(
-      "tiller: The input is open but silent, so the turn starts without the rest. To wait for it, add the argument -",
-    );
-  }
-  return size === 0 ? "" : (await import("../../system/text.ts")).decodeText(Buffer.concat(chunks));
+  return { bytes: Buffer.concat(chunks), failure };
 }

@@ -29,7 +29,9 @@ export interface Ports {
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */
   sim(args: string[]): Promise<number>;
-  /** Saves a message that no host took, and says where. */
+  /** Replaces each key of this client's environment and settings with its name. Whatever it writes goes through this. */
+  keyHider(): Promise<(text: string) => string>;
+  /** Saves a message that no host took, with its keys hidden, and says where. */
   keepUnsent(text: string): Promise<string | undefined>;
   /** A file of this client's own in the home, such as the history of what was typed. */
   pathInHome(name: string): string;

@@ -81,7 +81,7 @@ export function program(ports: Ports): Command {
     withTarget(tiller.command("open [id]").description("Open the terminal interface. So does tiller alone.")),
   )
     .addOption(new Option("--thread <id>", "on this thread").conflicts(["continue", "cwd", "worktree"]))
-    .addOption(new Option("-c, --continue", "on the folder's latest thread").conflicts("worktree"))
+    .addOption(new Option("-c, --continue", "on the thread that you last left in this folder").conflicts("worktree"))
     .option("--cwd <folder>", "in this folder")
     .action(async (id, options) => {
       const flag = ["thread", "continue", "cwd", "worktree"].find((name) => id !== undefined && options[name]);
@@ -96,6 +96,7 @@ export function program(ports: Ports): Command {
     .option("--cwd <folder>", "work in this folder")
     .option("-d, --detach", "print the thread's id and return")
     .option("-f, --file <path>", FILE, collect)
+    .option("--no-stdin", "neither read piped input nor wait for it")
     .option("--max-cost <dollars>", "stop the turn once it has cost this much", parseDollars)
     .option("--max-steps <count>", "stop the turn after this many model requests", parseCount)
     .option("--verify <command>", "when the agent is done, this must pass", parseCommand)

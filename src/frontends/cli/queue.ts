@@ -18,7 +18,7 @@ export async function queue(ports: Ports, id: string, words: string[], { json }:
     if (/^\d{1,3}$/.test(name) && !byPlace && !messages.some((message) => message.id === name)) {
       throw new Failure("usage", `The queue has no place ${name}; it holds ${messages.length}.`);
     }
-    await api.command(id, await changeOf(action, { key: ports.newKey(), message: byPlace?.id ?? name }, rest));
+    await api.command(id, await changeOf(ports, action, { key: ports.newKey(), message: byPlace?.id ?? name }, rest));
     messages = await api.queue(id);
   }
   const rows = messages.map(({ id, status, text }, index) => [
@@ -34,8 +34,13 @@ export async function queue(ports: Ports, id: string, words: string[], { json }:
   );
 }
 
-async function changeOf(action: string, base: { key: string; message: string }, rest: string[]): Promise<Command> {
-  if (action === "edit") return { type: "queue.edit", ...base, text: await readMessage(rest, false) };
+async function changeOf(
+  ports: Ports,
+  action: string,
+  base: { key: string; message: string },
+  rest: string[],
+): Promise<Command> {
+  if (action === "edit") return { type: "queue.edit", ...base, text: await readMessage(ports, rest, "unless-words") };
   if (action === "move" && /^[1-9]\d{0,8}$/.test(rest.join(" ")))
     return { type: "queue.move", ...base, position: Number(rest[0]) };
   if (action === "drop" && rest.length === 0) return { type: "queue.drop", ...base };

@@ -1,9 +1,11 @@
 import type { Api } from "../../api/api.ts";
 import type { Receipt } from "../../thread/commands.ts";
 import type { Content, Ending, Target, ThreadEvent, TurnOptions } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
 import { attend, onInterrupt } from "./attend.ts";
+import { recordVisit, threadToContinue } from "./continue.ts";
 import { EXIT } from "./exit.ts";
-import { folderOf, latestThread } from "./folders.ts";
+import { folderOf } from "./folders.ts";
 import { readContent } from "./input.ts";
 import { printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
@@ -25,6 +27,7 @@ export interface RunOptions extends Target, WorktreeOptions {
   maxCost?: number;
   maxSteps?: number;
   waitForQuota?: boolean;
+  stdin?: boolean;
 }
 
 interface Sent {
@@ -36,7 +39,8 @@ interface Sent {
 }
 
 export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
-  const content = await readContent(words, true, options.file);
+  if (options.stdin === false && words.includes("-")) throw new Failure("usage", "Give - or --no-stdin, not both.");
+  const content = await readContent(ports, words, options.stdin === false ? "never" : "append", options.file);
   let closeHost: (() => Promise<void>) | undefined;
   const open = async () => {
     if (!options.standalone) return ports.connect();
@@ -73,8 +77,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
 
 async function send(ports: Ports, api: Api, content: Content, options: RunOptions): Promise<Sent> {
   const target = targetOf(options);
-  const existing =
-    options.thread ?? (options.continue ? await latestThread(api, folderOf(ports, options.cwd)) : undefined);
+  const existing = options.thread ?? (options.continue ? await threadToContinue(ports, api, options) : undefined);
   const { id, seq } =
     existing === undefined
       ? {
@@ -87,6 +90,7 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
           seq: 0,
         }
       : await api.view(existing);
+  if (process.stderr.isTTY) recordVisit(ports, id, "run");
   const terms: TurnOptions = {
     verify: options.verify,
     maxCost: options.maxCost,

@@ -1,28 +1,56 @@
 // What has been typed, kept between runs. It is a convenience, so a file that cannot be read or written fails nothing.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
-import { parseObject } from "../../thread/json.ts";
+import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
+import { Sequence } from "../../thread/sequence.ts";
+import type { Ports } from "../cli/ports.ts";
 import { visible } from "../words.ts";
 
 const KEPT = 100;
 const MAX_CHARACTERS = 10_000;
 
-export function loadHistory(path: string): string[] {
-  try {
-    const lines = readFileSync(path, "utf8").split("\n").filter(Boolean);
-    const kept = lines.slice(-KEPT);
-    if (lines.length > 2 * KEPT) writeFileSync(path, `${kept.join("\n")}\n`);
-    return kept
-      .map((line) => parseObject(line)?.text)
-      .flatMap((text) => (typeof text === "string" ? visible(text) : []));
-  } catch {
-    return [];
-  }
-}
+export class History {
+  readonly #ports: Ports;
+  readonly #path: string;
+  readonly #writes = new Sequence();
 
-export function saveToHistory(path: string, text: string): void {
-  try {
-    if (text.length <= MAX_CHARACTERS) appendFileSync(path, `${JSON.stringify({ text })}\n`, { mode: 0o600 });
-  } catch {
-    // The message itself is on its way.
+  constructor(ports: Ports) {
+    this.#ports = ports;
+    this.#path = ports.pathInHome(HISTORY_FILE);
+  }
+
+  /** Settles once all that was added has been written. */
+  get saved(): Promise<unknown> {
+    return this.#writes.last;
+  }
+
+  /** Oldest first. */
+  load(): string[] {
+    return parseHistory(this.#read())
+      .slice(-KEPT)
+      .map(({ text }) => visible(text));
+  }
+
+  add(text: string, thread: string | undefined): void {
+    if (text.length > MAX_CHARACTERS) return;
+    const write = async () => {
+      const hide = await this.#ports.keyHider();
+      appendFileSync(this.#path, formatHistory([{ text: hide(text), thread }]), { mode: 0o600 });
+      // An earlier line can hold a key that was not known, or not hidden, when it was written.
+      const entries = parseHistory(this.#read());
+      if (entries.length <= 2 * KEPT && entries.every((entry) => hide(entry.text) === entry.text)) return;
+      writeFileSync(
+        this.#path,
+        formatHistory(entries.slice(-KEPT).map((entry) => ({ ...entry, text: hide(entry.text) }))),
+      );
+    };
+    this.#writes.run(write).catch(() => {});
+  }
+
+  #read(): string {
+    try {
+      return readFileSync(this.#path, "utf8");
+    } catch {
+      return "";
+    }
   }
 }

@@ -3,11 +3,13 @@ import { ProcessTerminal, setCapabilities, TuiMainScreen } from "@earendil-works
 import type { Target } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
+import { recordVisit, threadToReopen } from "../cli/continue.ts";
 import { EXIT } from "../cli/exit.ts";
-import { folderOf, latestThread } from "../cli/folders.ts";
+import { folderOf } from "../cli/folders.ts";
 import { complain, tell } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
 import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
+import { History } from "./history.ts";
 import { Screen } from "./screen.ts";
 import { type Link, Seat } from "./seat.ts";
 import { welcome } from "./welcome.ts";
@@ -45,11 +47,18 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
     onChange();
   };
   const api = await ports.connect({ onAway: setAway(true), onReached: setAway(false) });
-  const link = { api, newKey: ports.newKey, onChange };
+  const history = new History(ports);
+  const link: Link = {
+    api,
+    newKey: ports.newKey,
+    onChange,
+    onVisit: (thread) => recordVisit(ports, thread, "interface"),
+    onAccepted: (text, thread) => history.add(text, thread),
+  };
   const seat = await seatFor(ports, link, options);
   const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
 
-  const shown = new Screen(tui, ports, link, seat);
+  const shown = new Screen(tui, ports, link, seat, history);
   screen = shown;
   for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => shown.quit());
   tui.start();
@@ -66,13 +75,13 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   tui.terminal.setTitle("");
   tui.stop();
   await sayGoodbye(ports, shown.seat);
+  await history.saved;
   process.exit(ending === "demo" && !(await ports.demo()) ? EXIT.failed : EXIT.done);
 }
 
 async function seatFor(ports: Ports, link: Link, options: TerminalOptions): Promise<Seat> {
   const target = targetOf(options);
-  const thread =
-    options.thread ?? (options.continue ? await latestThread(link.api, folderOf(ports, options.cwd)) : undefined);
+  const thread = options.thread ?? (options.continue ? await threadToReopen(ports, link.api, options) : undefined);
   if (thread === undefined)
     return new Seat(link, { cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
   const seat = await Seat.at(link, thread);

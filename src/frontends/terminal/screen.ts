@@ -15,13 +15,12 @@ import { answerIn } from "../cli/prompt.ts";
 import { COMMANDS, commandIn, type Desk } from "./commands.ts";
 import { completion, mentionsIn } from "./completion.ts";
 import { SPIN_MS, statusLine, workLines } from "./dock.ts";
-import { loadHistory, saveToHistory } from "./history.ts";
+import type { History } from "./history.ts";
 import { type Choice, Picker } from "./picker.ts";
 import { type Link, Seat } from "./seat.ts";
 import { bold, dim, EDITOR_THEME, red, wrap, yellow } from "./theme.ts";
 import { Transcript } from "./transcript.ts";
 
-const HISTORY_FILE = "history.jsonl";
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i;
 const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 
@@ -33,6 +32,7 @@ export class Screen implements Component, Desk {
   readonly #tui: TUI;
   readonly #ports: Ports;
   readonly #link: Link;
+  readonly #history: History;
   readonly #editor: Editor;
   readonly #spinner = setInterval(() => this.seat.view.activity === "running" && this.#tui.requestRender(), SPIN_MS);
   #transcript: Transcript;
@@ -44,7 +44,8 @@ export class Screen implements Component, Desk {
   #answering: ItemOf<"request"> | undefined;
   #title = "";
 
-  constructor(tui: TUI, ports: Ports, link: Link, seat: Seat) {
+  constructor(tui: TUI, ports: Ports, link: Link, seat: Seat, history: History) {
+    this.#history = history;
     this.#tui = tui;
     this.#ports = ports;
     this.#link = link;
@@ -62,7 +63,7 @@ export class Screen implements Component, Desk {
         files: () => ports.filesIn(this.seat.cwd),
       }),
     );
-    for (const text of loadHistory(ports.pathInHome(HISTORY_FILE))) this.#editor.addToHistory(text);
+    for (const text of history.load()) this.#editor.addToHistory(text);
     tui.addChild(this);
     tui.setFocus(this.#editor);
     tui.addInputListener((data) => (this.#picker || isKeyRelease(data) ? undefined : { consume: this.#onKey(data) }));
@@ -96,6 +97,7 @@ export class Screen implements Component, Desk {
       ? await Seat.at(this.#link, thread)
       : new Seat(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
     this.seat.leave();
+    if (next.id) this.#link.onVisit(next.id);
     this.seat = next;
     this.#transcript = this.#transcriptFor(next);
     this.#tui.requestRender(true);
@@ -191,10 +193,9 @@ export class Screen implements Component, Desk {
     if (text === "") return;
     const command = commandIn(text);
     const request = delivery === "steer" && !command ? this.#answering?.request : undefined;
-    if (!request) {
-      this.#editor.addToHistory(text);
-      saveToHistory(this.#ports.pathInHome(HISTORY_FILE), text);
-    }
+    if (!request) this.#editor.addToHistory(text);
+    // A message is saved once the log has it.
+    if (command) this.#history.add(text, this.seat.id);
     if (command) return void this.attempt(() => command(this), "One moment…");
     const { seat } = this;
     const deliver = async () => {

@@ -14,6 +14,10 @@ export interface Link {
   api: Api;
   newKey(): string;
   onChange(): void;
+  /** Called on coming to a thread and on leaving it, since the process may not live to do the latter. */
+  onVisit(thread: string): void;
+  /** A message from this terminal as the log has it, and so with every key hidden that the host knows. */
+  onAccepted(text: string, thread: string): void;
 }
 
 const RETRY_MS = 1000;
@@ -27,6 +31,8 @@ export class Seat {
   /** What the thread's agent offers, once it has said. */
   offer: AgentInfo | undefined;
   readonly #link: Link;
+  /** The ids of this terminal's messages that the log has not shown yet, though their receipts may have come. */
+  readonly #unlogged = new Set<string>();
   readonly #left = new AbortController();
   #start: Start;
   #id: string | undefined;
@@ -102,6 +108,7 @@ export class Seat {
     // The thread gets the mode in the status line, even if the settings have changed since that was read.
     const { mode } = this.target;
     this.sending.set(key, content.text);
+    this.#unlogged.add(key);
     try {
       await this.#sequence.run(async () => {
         const id = this.#id ?? this.#attach((await api.create({ ...this.#start, mode, key: newKey() })).id);
@@ -140,6 +147,7 @@ export class Seat {
 
   leave(): void {
     this.#left.abort();
+    if (this.#id) this.#link.onVisit(this.#id);
   }
 
   /** A thread's turn says for itself why it cannot work. */
@@ -151,6 +159,7 @@ export class Seat {
   #attach(id: string): string {
     this.#id = id;
     this.problem = undefined;
+    this.#link.onVisit(id);
     void this.#follow(id);
     return id;
   }
@@ -163,7 +172,10 @@ export class Seat {
         for await (const updates of this.#link.api.subscribe(id, { after: view.state.seq, follow: true, signal })) {
           this.problem = undefined;
           for (const update of updates) {
-            if (update.type === "message.accepted") this.sending.delete(update.message);
+            if (update.type === "message.accepted") {
+              this.sending.delete(update.message);
+              if (this.#unlogged.delete(update.message)) this.#link.onAccepted(update.text, id);
+            }
             view.apply(update);
           }
           this.#link.onChange();

@@ -1,0 +1,87 @@
+// Which thread `--continue` means. The folder's latest may be a script's, with rights that the person never chose.
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import type { Api, ThreadSummary } from "../../api/api.ts";
+import type { Mode } from "../../thread/events.ts";
+import { Failure } from "../../thread/failure.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { shortId } from "../../thread/state.ts";
+import { isWider } from "../../thread/switching.ts";
+import { folderOf } from "./folders.ts";
+import type { Ports } from "./ports.ts";
+import { defaultMode } from "./sending.ts";
+
+const VISITS_FILE = "visits.jsonl";
+const KEPT_VISITS = 500;
+const LISTED_THREADS = 1000;
+
+/** `run` is a `tiller run` on a terminal, which may have been typed or may be a line of a script. */
+type FrontEnd = "interface" | "run";
+
+interface Options {
+  cwd?: string;
+  mode?: Mode;
+}
+
+/** Notes that a thread was on this person's terminal. Without the note `--continue` is only more careful. */
+export function recordVisit(ports: Ports, thread: string, by: FrontEnd): void {
+  try {
+    const path = ports.pathInHome(VISITS_FILE);
+    appendFileSync(path, `${JSON.stringify({ thread, by })}\n`, { mode: 0o600 });
+    const lines = readFileSync(path, "utf8").split("\n");
+    if (lines.length > 2 * KEPT_VISITS) writeFileSync(path, lines.slice(-KEPT_VISITS).join("\n"));
+  } catch {
+    // The thread itself is not affected.
+  }
+}
+
+/** For the interface: the thread that the person left last, or else the latest that has no more than the usual rights. */
+export async function threadToReopen(ports: Ports, api: Api, options: Options): Promise<string> {
+  const cwd = folderOf(ports, options.cwd);
+  const threads = await threadsIn(api, cwd, LISTED_THREADS);
+  const byId = new Map<unknown, ThreadSummary>(threads.map((thread) => [thread.id, thread]));
+  const visited = visits(ports).flatMap(({ thread, by }) => {
+    const summary = byId.get(thread);
+    return summary ? { ...summary, by } : [];
+  });
+  const last = visited.at(-1);
+  // A mode that is named replaces the thread's own.
+  if (last?.by === "interface" || options.mode) return (last ?? threads[0]).id;
+  const usual = await defaultMode(api, cwd);
+  const isUsual = ({ mode }: ThreadSummary) => !isWider(mode, usual);
+  const chosen = visited.findLast((visit) => visit.by === "interface" || isUsual(visit)) ?? threads.find(isUsual);
+  if (chosen) return chosen.id;
+  throw tooWide(threads[0], `To open it, run: tiller open ${shortId(threads[0].id)}`);
+}
+
+/** For `run`: the folder's latest thread. On a terminal, a wider one that another program started has to be named. */
+export async function threadToContinue(ports: Ports, api: Api, options: Options): Promise<string> {
+  const cwd = folderOf(ports, options.cwd);
+  const [latest] = await threadsIn(api, cwd, 1);
+  const mayBeSurprise =
+    process.stderr.isTTY && !options.mode && !visits(ports).some(({ thread }) => thread === latest.id);
+  if (mayBeSurprise && isWider(latest.mode, await defaultMode(api, cwd)))
+    throw tooWide(latest, `To go on in it, use: --thread ${shortId(latest.id)}`);
+  return latest.id;
+}
+
+/** Latest first, with those in the folder's worktrees. */
+async function threadsIn(api: Api, cwd: string, limit: number): Promise<[ThreadSummary, ...ThreadSummary[]]> {
+  const [latest, ...others] = await api.list({ cwd, limit, subagents: false, worktrees: true });
+  if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
+  return [latest, ...others];
+}
+
+/** Oldest first. */
+function visits(ports: Ports): JsonObject[] {
+  try {
+    return readFileSync(ports.pathInHome(VISITS_FILE), "utf8")
+      .split("\n")
+      .map((line) => parseObject(line) ?? {});
+  } catch {
+    return [];
+  }
+}
+
+function tooWide({ mode }: ThreadSummary, advice: string): Failure {
+  return new Failure("usage", `The latest thread here is in ${mode} mode, and may be a script's. ${advice}`);
+}
