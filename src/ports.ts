@@ -21,9 +21,11 @@ export function portsOf(installation: Installation): Ports {
   const warn = (text: string) => process.stderr.write(`tiller: ${text}\n`);
   const client: (...args: Parameters<Ports["connect"]>) => ReturnType<typeof connect> = async (patience) =>
     remote ? connectRemote(remote, patience) : connect(home(), installation, warn, patience);
-  // Three of them need no host, and `doctor` is most wanted when none will start.
+  // These need no host, and `doctor` is most wanted when none will start.
   const adminFor = async (name: keyof Admin): Promise<Partial<Admin>> =>
-    remote || !["doctor", "trust", "approvals"].includes(name) ? {} : (await server()).homeAdmin(home());
+    remote || !["doctor", "reviewTrust", "trust", "revokeTrust", "approvals"].includes(name)
+      ? {}
+      : (await server()).homeAdmin(home());
 
   return {
     version: installation.version,

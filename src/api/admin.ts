@@ -1,5 +1,7 @@
 // What can be asked of the host itself, apart from its threads. Only Tiller's own clients use this.
 
+import type { TrustReview } from "../thread/trust.ts";
+
 export interface HostStatus {
   pid: number;
   version: string;
@@ -44,10 +46,17 @@ export interface TokenInfo {
   createdAt: number;
 }
 
+interface ProjectPath {
+  /** The project's `.tiller/config.json` if it has one, and otherwise the folder. */
+  path: string;
+}
+
 export interface Admin {
   doctor(query: { env?: Record<string, string> }): Promise<Finding[]>;
-  /** Returns the project's settings file, as it was trusted. */
-  trust(query: { cwd: string; isTrusted: boolean }): Promise<{ path: string; text: string }>;
+  reviewTrust(query: { cwd: string }): Promise<TrustReview & ProjectPath>;
+  /** Refused with `conflict` unless the settings are still those of the review that had this fingerprint. */
+  trust(query: { cwd: string; fingerprint: string }): Promise<TrustReview>;
+  revokeTrust(query: { cwd: string }): Promise<ProjectPath>;
   /** The rules that are remembered for a folder, after forgetting one, or all for `true`. */
   approvals(query: { cwd: string; forget?: string | true }): Promise<string[]>;
   openWeb(options: WebOptions): Promise<SignIn>;

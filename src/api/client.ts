@@ -40,8 +40,9 @@ export class Client implements api.Api {
   admin<Name extends keyof Admin>(
     name: Name,
     query: Parameters<Admin[Name]>[0],
+    signal?: AbortSignal,
   ): Promise<Awaited<ReturnType<Admin[Name]>>> {
-    return this.#post(`/internal/admin/${name}`, query, SLOW_MS);
+    return this.#post(`/internal/admin/${name}`, query, SLOW_MS, signal);
   }
 
   create(thread: api.NewThread): Promise<api.ThreadSummary> {

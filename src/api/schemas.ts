@@ -148,7 +148,8 @@ export const importSchema = z.object({ env: env.optional(), agent: id, id });
 
 export const adminSchemas = {
   doctor: optionalEnvironment,
-  trust: z.object({ cwd: folder, isTrusted: z.boolean() }),
+  project: z.object({ cwd: folder }),
+  trust: z.object({ cwd: folder, fingerprint: id }),
   approvals: z.object({ cwd: folder, forget: z.union([z.string(), z.literal(true)]).optional() }),
   openWeb: z.object({
     port: z.int().min(0).max(65535).optional(),

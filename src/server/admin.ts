@@ -2,17 +2,25 @@
 import type { Admin } from "../api/admin.ts";
 import { forget, rememberedRules } from "../config/approvals.ts";
 import type { Home } from "../config/home.ts";
+import { findTillerFiles } from "../config/project.ts";
 import { grantTrust, reviewTrust, revokeTrust } from "../config/trust.ts";
 import { examine } from "../host/doctor/examine.ts";
+import { realFolder } from "../host/folders.ts";
 import { realFiles } from "../system/files.ts";
 
-export function homeAdmin(home: Home): Pick<Admin, "doctor" | "trust" | "approvals"> {
+export function homeAdmin(home: Home): Pick<Admin, "doctor" | "reviewTrust" | "trust" | "revokeTrust" | "approvals"> {
+  const pathIn = async (folder: string) => (await findTillerFiles(realFiles, home, folder)).nearest?.path ?? folder;
   return {
     doctor: ({ env }) => examine(home, env ?? process.env),
-    async trust({ cwd, isTrusted }) {
-      const { root, fingerprint, items } = await reviewTrust(realFiles, home, cwd);
-      await (isTrusted ? grantTrust(realFiles, home, cwd, fingerprint) : revokeTrust(realFiles, home, cwd));
-      return { path: items[0]?.path ?? root, text: items.map(({ text }) => text).join("\n") };
+    async reviewTrust({ cwd }) {
+      const folder = await realFolder(realFiles, cwd);
+      return { ...(await reviewTrust(realFiles, home, folder)), path: await pathIn(folder) };
+    },
+    trust: async ({ cwd, fingerprint }) => grantTrust(realFiles, home, await realFolder(realFiles, cwd), fingerprint),
+    async revokeTrust({ cwd }) {
+      const folder = await realFolder(realFiles, cwd);
+      await revokeTrust(realFiles, home, folder);
+      return { path: await pathIn(folder).catch(() => folder) };
     },
     async approvals({ cwd, forget: rule }) {
       if (rule !== undefined) await forget(realFiles, home, cwd, rule === true ? undefined : rule);

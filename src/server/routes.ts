@@ -120,7 +120,7 @@ function threadRoutes(api: Api): Route[] {
 }
 
 function hostRoutes({ status, shutDown, admin }: HostControl): Route[] {
-  const { doctor, trust, approvals, openWeb, createToken, revokeTokens } = schemas.adminSchemas;
+  const { doctor, project, trust, approvals, openWeb, createToken, revokeTokens } = schemas.adminSchemas;
   const action = <Input>(name: keyof Admin, input: z.ZodType<Input>, act: (input: Input) => Promise<unknown>) =>
     route({ name: `POST /internal/admin/${name}`, input, json: (call) => act(call.input) });
   return [
@@ -131,7 +131,9 @@ function hostRoutes({ status, shutDown, admin }: HostControl): Route[] {
       json: async ({ input }) => ({ stopping: shutDown(input) }),
     }),
     action("doctor", doctor, admin.doctor),
+    action("reviewTrust", project, admin.reviewTrust),
     action("trust", trust, admin.trust),
+    action("revokeTrust", project, admin.revokeTrust),
     action("approvals", approvals, admin.approvals),
     action("openWeb", openWeb, admin.openWeb),
     action("closeWeb", z.object({}), admin.closeWeb),

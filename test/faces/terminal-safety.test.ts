@@ -13,7 +13,7 @@ test("--continue opens the worktree's thread that was just left, and never a scr
   const t = inTmux(w, "-c", { columns: 160 });
   await t.shows(/in full mode, and may be a script's.*tiller open \w{8}\nexit 2/s);
   t.run("run -c more");
-  await t.shows(/--thread \w{8}\nexit 2/);
+  await t.shows(/--thread \w{8}\nYour message was not taken.*\nexit 2/);
 
   t.run("-w");
   await t.shows("ask mode");

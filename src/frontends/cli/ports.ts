@@ -14,7 +14,7 @@ export interface Ports {
   useRemote(remote: Remote): void;
   isRemote(): boolean;
   /** The home's host, started if none runs. `patience` keeps trying for as long as the host is away. */
-  connect(patience?: { onAway(): void; onReached(): void }): Promise<Api>;
+  connect(patience?: { onAway(): void; onReached(): void }): Promise<Api & Pick<Ports, "admin">>;
   admin<Name extends keyof Admin>(
     name: Name,
     query: Parameters<Admin[Name]>[0],

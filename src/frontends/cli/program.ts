@@ -180,11 +180,13 @@ export function program(ports: Ports): Command {
 
   command(
     "trust",
-    "Let this project's .tiller/config.json apply, as it is now. It can start programs and redirect keys.",
+    "Show what this project's settings would allow, for every agent, and let them apply as they are now.",
   )
     .option("--cwd <folder>", "that folder's project")
-    .option("--revoke", "stop trusting it")
-    .action((options) => trust(ports, options));
+    .option("-y, --yes", "do not ask, as when there is no terminal")
+    .addOption(new Option("--dry-run", "only show them").conflicts("yes"))
+    .addOption(new Option("--revoke", "stop trusting them").conflicts("dryRun"))
+    .action((options) => exitWith(trust(ports, options)));
 
   addHostingCommands(tiller, ports);
   tiller

@@ -11,19 +11,34 @@ export type Answer =
   { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
 /** Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
-export async function askAtKeyboard(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
+export function askAtKeyboard(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
+  return readAnswer(`  ${promptFor(request)}: `, (line) => answerIn(line, request), signal);
+}
+
+/** Only a clear yes confirms. */
+export async function confirmAtKeyboard(question: string): Promise<boolean> {
+  const isYes = (line: string) => /^y(es)?$/i.test(line);
+  return (await readAnswer(`${question} y or n: `, isYes, new AbortController().signal)) ?? false;
+}
+
+/** Asks again for as long as `parse` returns nothing. */
+async function readAnswer<T>(
+  prompt: string,
+  parse: (line: string) => T | undefined,
+  signal: AbortSignal,
+): Promise<T | undefined> {
   const keyboard = signal.aborted ? undefined : openKeyboard();
   if (keyboard === undefined) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
   const lines = process.getBuiltinModule("node:readline").createInterface({ input: keyboard, terminal: false, signal });
-  const ask = () => process.stderr.write(`  ${promptFor(request)}: `);
+  const ask = () => process.stderr.write(prompt);
   const endPrompt = () => process.stderr.write("\r\x1b[K");
   signal.addEventListener("abort", endPrompt);
   try {
     ask();
     for await (const line of lines) {
-      const answer = answerIn(line.trim(), request);
-      if (answer) return answer;
+      const answer = parse(line.trim());
+      if (answer !== undefined) return answer;
       ask();
     }
     if (!signal.aborted) endPrompt();

@@ -1,5 +1,5 @@
 // The slash commands of the terminal itself. Any other goes to the agent as a message.
-import type { AgentInfo, Api, ThreadSummary } from "../../api/api.ts";
+import type { AgentInfo, ThreadSummary } from "../../api/api.ts";
 import type { Written } from "../../thread/commands.ts";
 import { MODES } from "../../thread/events.ts";
 import { Failure } from "../../thread/failure.ts";
@@ -8,23 +8,10 @@ import { diffLine, fileLines } from "../cli/files.ts";
 import { tilde } from "../cli/folders.ts";
 import { clockTime, plural, table, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
+import type { Desk } from "./desk.ts";
 import type { Choice } from "./picker.ts";
-import type { Seat } from "./seat.ts";
 import { bold, dim, paint } from "./theme.ts";
-
-/** What a command can do to the screen. */
-export interface Desk {
-  readonly api: Api;
-  readonly seat: Seat;
-  newKey(): string;
-  say(styledText: string): void;
-  pick<T>(title: string, choices: Choice<T>[]): Promise<T | undefined>;
-  /** Puts it in the editor, ahead of what is there. */
-  offerDraft(text: string): void;
-  /** Without an id, a new thread. */
-  open(thread?: string): Promise<void>;
-  quit(): void;
-}
+import { reviewProject } from "./trust.ts";
 
 interface OwnCommand {
   name: string;
@@ -81,6 +68,7 @@ export const COMMANDS: OwnCommand[] = [
     description: "Give this thread a title",
     run: ({ seat }, title) => seat.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
   },
+  { name: "trust", description: "Review this project's settings, and let them apply", run: reviewProject },
   { name: "help", description: "List the keys and commands", run: help },
   { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },
 ];

@@ -12,6 +12,7 @@ import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
 import { History } from "./history.ts";
 import { Screen } from "./screen.ts";
 import { type Link, Seat } from "./seat.ts";
+import { DECLINED_FILE, offerTrust, pendingReview } from "./trust.ts";
 import { welcome } from "./welcome.ts";
 
 export interface TerminalOptions extends Target, WorktreeOptions {
@@ -57,16 +58,19 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   };
   const seat = await seatFor(ports, link, options);
   const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
+  // It is known before the first key is read, so that the question cannot appear in the middle of a draft.
+  const review = await pendingReview(api, seat.cwd);
 
   const shown = new Screen(tui, ports, link, seat, history);
   screen = shown;
   for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => shown.quit());
   tui.start();
   const settingsFile = ports.isRemote() ? undefined : ports.pathInHome("config.json");
-  const wish = isFirstRun
-    ? shown.attempt(() => welcome(shown, settingsFile), "Looking for models and agents…")
-    : undefined;
-  const ending = await Promise.race([shown.closed, Promise.resolve(wish).then(async (given) => given ?? shown.closed)]);
+  const greet = async () => {
+    if (review) await shown.attempt(() => offerTrust(shown, review, ports.pathInHome(DECLINED_FILE)));
+    return isFirstRun ? shown.attempt(() => welcome(shown, settingsFile), "Looking for models and agents…") : undefined;
+  };
+  const ending = await Promise.race([shown.closed, greet().then(async (given) => given ?? shown.closed)]);
 
   shown.quit();
   tui.clear();

@@ -18,6 +18,11 @@ export interface Choice<T> {
   isCurrent?: boolean;
 }
 
+export interface PickOptions {
+  /** With `false`, typing does nothing, and only the arrow keys move the choice. */
+  canFilter?: boolean;
+}
+
 const SHOWN = 10;
 const LAYOUT = { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 48 };
 const LIST_KEYS = ["up", "down", "pageUp", "pageDown", "enter", "escape", "ctrl+c"] as const;
@@ -28,9 +33,11 @@ export class Picker<T> implements Component, Focusable {
   readonly #choices: Choice<T>[];
   readonly #items: SelectItem[];
   readonly #filter = new Input({ prompt: "  ", placeholder: "type to narrow", placeholderStyle: dim });
+  readonly #canFilter: boolean;
   #list: SelectList;
 
-  constructor(title: string, choices: Choice<T>[]) {
+  constructor(title: string, choices: Choice<T>[], { canFilter = true }: PickOptions = {}) {
+    this.#canFilter = canFilter;
     this.#title = title;
     this.#choices = choices;
     this.#items = choices.map(({ label, description = "", isCurrent }, index) => ({
@@ -57,7 +64,8 @@ export class Picker<T> implements Component, Focusable {
 
   handleInput(data: string): void {
     const before = this.#filter.getValue();
-    (LIST_KEYS.some((key) => matchesKey(data, key)) ? this.#list : this.#filter).handleInput(data);
+    if (LIST_KEYS.some((key) => matchesKey(data, key))) this.#list.handleInput(data);
+    else if (this.#canFilter) this.#filter.handleInput(data);
     const query = this.#filter.getValue();
     if (query === before) return;
     this.#list = this.#listOf(fuzzyFilter(this.#items, query, ({ label, description }) => `${label} ${description}`));
@@ -69,7 +77,8 @@ export class Picker<T> implements Component, Focusable {
     const rule = dim("─".repeat(width));
     const list = this.#list.getSelectedItem() ? this.#list.render(width) : [dim("  Nothing matches.")];
     const heading = `${bold(this.#title)} ${dim("· Enter chooses · Esc closes")}`;
-    return [rule, fit(heading, width), ...this.#filter.render(width), ...list.map((line) => fit(line, width)), rule];
+    const filter = this.#canFilter ? this.#filter.render(width) : [];
+    return [rule, fit(heading, width), ...filter, ...list.map((line) => fit(line, width)), rule];
   }
 
   #listOf(items: SelectItem[]): SelectList {

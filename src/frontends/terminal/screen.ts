@@ -2,7 +2,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Component, Editor, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
-import type { Api } from "../../api/api.ts";
 import type { Delivery } from "../../thread/events.ts";
 import { Failure, messageOf } from "../../thread/failure.ts";
 import type { ItemOf } from "../../thread/live-view.ts";
@@ -12,20 +11,22 @@ import { tilde } from "../cli/folders.ts";
 import { oneLine, visible } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
 import { answerIn } from "../cli/prompt.ts";
-import { COMMANDS, commandIn, type Desk } from "./commands.ts";
+import { COMMANDS, commandIn } from "./commands.ts";
 import { completion, mentionsIn } from "./completion.ts";
+import type { Desk } from "./desk.ts";
 import { SPIN_MS, statusLine, workLines } from "./dock.ts";
 import type { History } from "./history.ts";
-import { type Choice, Picker } from "./picker.ts";
+import { type Choice, Picker, type PickOptions } from "./picker.ts";
 import { type Link, Seat } from "./seat.ts";
 import { bold, dim, EDITOR_THEME, red, wrap, yellow } from "./theme.ts";
 import { Transcript } from "./transcript.ts";
+import { noteUntrusted, pendingReview } from "./trust.ts";
 
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i;
 const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 
 export class Screen implements Component, Desk {
-  readonly api: Api;
+  readonly api: Link["api"];
   seat: Seat;
   isHostAway = false;
   readonly #closed = Promise.withResolvers<void>();
@@ -80,8 +81,8 @@ export class Screen implements Component, Desk {
     this.#tui.requestRender();
   };
 
-  readonly pick = async <T>(title: string, choices: Choice<T>[]) => {
-    const picker = new Picker(title, choices);
+  readonly pick = async <T>(title: string, choices: Choice<T>[], options?: PickOptions) => {
+    const picker = new Picker(title, choices, options);
     this.#focus(picker);
     return picker.chosen.finally(() => this.#focus(undefined));
   };
@@ -96,10 +97,12 @@ export class Screen implements Component, Desk {
     const next = thread
       ? await Seat.at(this.#link, thread)
       : new Seat(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
+    const review = await pendingReview(this.api, next.cwd);
     this.seat.leave();
     if (next.id) this.#link.onVisit(next.id);
     this.seat = next;
     this.#transcript = this.#transcriptFor(next);
+    if (review) noteUntrusted(this, review);
     this.#tui.requestRender(true);
   }
 

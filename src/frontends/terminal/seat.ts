@@ -6,12 +6,13 @@ import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { LiveView } from "../../thread/live-view.ts";
 import { Sequence } from "../../thread/sequence.ts";
+import type { Ports } from "../cli/ports.ts";
 import { environment } from "../cli/sending.ts";
 
 export type Start = Omit<NewThread, "key">;
 
 export interface Link {
-  api: Api;
+  api: Api & Pick<Ports, "admin">;
   newKey(): string;
   onChange(): void;
   /** Called on coming to a thread and on leaving it, since the process may not live to do the latter. */
@@ -95,6 +96,11 @@ export class Seat {
     this.#asked = { agent, answer: ask() };
     this.#asked.answer.catch((error) => this.#noteBeforeThread(reasonOf(error)));
     return this.#asked.answer;
+  }
+
+  /** For when the settings have changed, and may name another default agent, model or mode. */
+  forgetOffer(): void {
+    this.offer = this.#asked = undefined;
   }
 
   async choose(target: Target): Promise<void> {

@@ -5,7 +5,8 @@ import { NATIVE } from "../../thread/state.ts";
 import { tilde } from "../cli/folders.ts";
 import { oneLine, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
-import { agentChoice, type Desk } from "./commands.ts";
+import { agentChoice } from "./commands.ts";
+import type { Desk } from "./desk.ts";
 import { bold, dim, green, yellow } from "./theme.ts";
 
 const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:

@@ -6,6 +6,7 @@ import { useDraft } from "../parts/draft.ts";
 import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
+import { TrustOffer } from "../parts/trust.tsx";
 import { useCell } from "../state/cell.ts";
 import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
@@ -86,6 +87,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
             )}
           </Field>
           <Problem>{found.problem}</Problem>
+          {found.value && <TrustOffer cwd={found.value.path} />}
           <TargetFields
             cwd={found.value?.path ?? "/"}
             worker={worker}

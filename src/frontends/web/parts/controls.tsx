@@ -114,8 +114,9 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
+    // What has to be read first gets the focus before the button, so that a second Enter does not confirm it unread.
     dialog.current
-      ?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [type=submit]")
+      ?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [role=group], [type=submit]")
       ?.focus();
     return () => {
       if (opener instanceof HTMLElement && document.activeElement === document.body) opener.focus();

@@ -4,7 +4,8 @@ import type { AgentInfo } from "../../../api/api.ts";
 import { MODES, type Mode, type Target } from "../../../thread/events.ts";
 import { NATIVE } from "../../../thread/state.ts";
 import { narrowest } from "../../../thread/target.ts";
-import { api } from "../state/host.ts";
+import { useCell } from "../state/cell.ts";
+import { api, settingsVersion } from "../state/host.ts";
 import { type Query, useQuery } from "../state/query.ts";
 import { Field, focusOnce, Problem } from "./controls.tsx";
 
@@ -21,7 +22,7 @@ const offers = new Map<string, Promise<AgentInfo[]>>();
 
 /** With no agent, of the one that a new thread would get. Asking starts the agent, so the answer is kept for a while. */
 export function useOffer(cwd: string, agent: string | undefined, inProject = false): Query<AgentInfo | undefined> {
-  const key = JSON.stringify([cwd, agent, inProject]);
+  const key = JSON.stringify([cwd, agent, inProject, useCell(settingsVersion)]);
   return useQuery(key, async () => {
     if (!offers.has(key)) {
       offers.set(key, api.agents({ cwd, agent: agent ?? null, inProject }));
@@ -36,7 +37,7 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
  * sends what it shows, so the guess cannot turn out wrong. `cwd` is undefined while the folder is being looked up.
  */
 export function useDefaultMode(cwd: string | undefined): Mode {
-  const { value, isLoading } = useQuery(cwd ?? "", async () =>
+  const { value, isLoading } = useQuery(`${cwd} ${useCell(settingsVersion)}`, async () =>
     cwd === undefined ? undefined : (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode,
   );
   return (isLoading ? narrowest(value, "ask") : value) ?? "ask";
@@ -58,7 +59,7 @@ export function TargetFields({
   onWorker(worker: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;
 }) {
-  const all = useQuery(cwd, () => api.agents({ cwd, quick: true }));
+  const all = useQuery(`${cwd} ${useCell(settingsVersion)}`, () => api.agents({ cwd, quick: true }));
   const asked = useOffer(cwd, worker.agent);
   const offer = asked.isLoading ? undefined : asked.value;
   const [isTyping, setTyping] = useState(false);

@@ -12,6 +12,8 @@ const LONGEST_PAUSE_MS = 2000;
 const TOAST_MS = 8000;
 
 export const connection = new Cell<"connected" | "away" | "signed-out">("connected");
+/** Rises when this page has changed which settings apply, so that the defaults are asked for again. */
+export const settingsVersion = new Cell(0);
 export const toast = new Cell<{ text: string; isError?: boolean } | undefined>(undefined);
 
 const overFetch = fetchTransport(location.origin, undefined, () => ({ [SECRET_HEADER]: pageSecret() }));

@@ -2,6 +2,7 @@
 import { ListChecks, Play, Redo2 } from "lucide-react";
 import type { LiveView } from "../../../thread/live-view.ts";
 import { Button } from "../parts/controls.tsx";
+import { TrustOffer } from "../parts/trust.tsx";
 import { attempt, command } from "../state/host.ts";
 import { Queue } from "./queue.tsx";
 import { RequestCard } from "./request.tsx";
@@ -15,6 +16,7 @@ export function Dock({ view }: { view: LiveView }) {
   const undo = () => attempt(command(state.id, { type: "rewind.undo", expectedSeq: state.seq }));
   return (
     <div className="dock">
+      <TrustOffer cwd={state.cwd} turn={state.last?.id} canDismiss />
       {state.turn && done < plan.length && !first && (
         <details className="progress">
           <summary>

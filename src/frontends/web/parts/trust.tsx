@@ -1,0 +1,86 @@
+// Offers to trust a project's settings. Nothing waits for the answer: until then, threads run without them.
+import { ShieldAlert, X } from "lucide-react";
+import { useState } from "react";
+import type { TrustReview } from "../../../thread/trust.ts";
+import { asOneLine, needsTrust, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
+import { storedCell, useCell } from "../state/cell.ts";
+import { api, say, settingsVersion } from "../state/host.ts";
+import { useQuery } from "../state/query.ts";
+import { Button, IconButton, Scroller } from "./controls.tsx";
+import { Form } from "./form.tsx";
+
+const REMEMBERED_DISMISSALS = 100;
+
+/** The fingerprints of the reviews whose note has been closed. */
+const dismissed = storedCell<string[]>("dismissed trust", []);
+
+/** `turn` makes it look again, since a turn can change the settings. Only a note on a thread's page can be closed. */
+export function TrustOffer({ cwd, turn, canDismiss }: { cwd: string; turn?: string; canDismiss?: boolean }) {
+  const key = JSON.stringify([cwd, turn, useCell(settingsVersion)]);
+  const { value } = useQuery(key, async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }));
+  const closed = useCell(dismissed);
+  // The dialog keeps the review that it was opened with, whatever is found later.
+  const [opened, open] = useState<TrustReview>();
+  if (opened) return <TrustDialog cwd={cwd} review={opened} onChange={open} />;
+  const review = value?.cwd === cwd ? value.review : undefined;
+  if (!review || !needsTrust(review) || (canDismiss && closed.includes(review.fingerprint))) return null;
+  const dismiss = () => dismissed.set([...closed, review.fingerprint].slice(-REMEMBERED_DISMISSALS));
+  return (
+    <div className="row caution trust-offer">
+      <ShieldAlert aria-hidden />
+      <p>{untrustedNote(review)}</p>
+      <Button onClick={() => open(review)}>Review</Button>
+      {canDismiss && <IconButton icon={X} label="Work without them" onClick={dismiss} />}
+    </div>
+  );
+}
+
+interface DialogProps {
+  cwd: string;
+  review: TrustReview;
+  /** With nothing, it closes. */
+  onChange(review: TrustReview | undefined): void;
+}
+
+function TrustDialog({ cwd, review, onChange }: DialogProps) {
+  const grant = async (signal: AbortSignal) => {
+    try {
+      await api.admin("trust", { cwd, fingerprint: review.fingerprint }, signal);
+      say("These settings now apply, until they change.");
+    } catch (error) {
+      // They may have changed, and are then shown as they are now, beside the refusal.
+      if (!signal.aborted) onChange(await api.admin("reviewTrust", { cwd }, signal));
+      throw error;
+    } finally {
+      settingsVersion.set(settingsVersion.get() + 1);
+    }
+  };
+  return (
+    <Form title="Trust these settings?" verb="Trust" act={grant} onClose={() => onChange(undefined)}>
+      <p>
+        What the settings in <code>{asOneLine(review.root)}</code> would allow:
+      </p>
+      <Scroller label="Settings" className="trust-items">
+        {shownItems(review).map(({ name, status, allows, text }) => (
+          <section key={name}>
+            <h3>
+              <code>{name}</code> <span className="faint">{status}</span>
+            </h3>
+            <ul>
+              {[...new Set(allows)].map((sentence) => (
+                <li key={sentence}>{sentence}</li>
+              ))}
+            </ul>
+            {text && (
+              <details>
+                <summary>Its text</summary>
+                <pre>{text}</pre>
+              </details>
+            )}
+          </section>
+        ))}
+      </Scroller>
+      <p className="caution">{TRUST_WARNING}</p>
+    </Form>
+  );
+}
