@@ -4,10 +4,17 @@ import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Capabilities, Ending, Request, Target, ThreadEvent, Verdict } from "../thread/events.ts";
+import type { Reason } from "../thread/failure.ts";
 import type { ModelVerdict } from "../thread/planner.ts";
 import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/operations.ts";
 import type { ToolPlace } from "../tools/tool.ts";
+
+/** A place in the turn's budget for one step. It is disposed of once the step has been reported. */
+export interface Reservation extends Disposable {
+  /** Set if the budget is spent, and the step must not be taken. */
+  refusal?: Reason;
+}
 
 /** All that an agent can see and do during one turn. Its signal aborts when the turn must end. */
 export interface TurnContext extends Journal {
@@ -24,6 +31,8 @@ export interface TurnContext extends Journal {
   outputFolder: string;
   /** Keeps what the agent says of its quota. */
   noteQuota(windows: QuotaWindow[]): void;
+  /** Waits for room in the budget that the turn shares with its parent and subagents. `estimate` is in US dollars. */
+  reserveStep(estimate: number): Promise<Reservation>;
   events(after: number): Iterable<ThreadEvent>;
   /** Shows more of an item that is still streaming. */
   preview(item: string, text: string): void;

@@ -112,7 +112,7 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   "turn.continued": z.object({ turn: name }),
   "turn.ended": z.object({
     ...{ turn: name, usage, outcome: z.enum(["completed", "interrupted", "failed"]) },
-    ...optional({ byAgent: z.record(name, usage), reason }),
+    ...optional({ byAgent: z.record(name, usage), reason, steps: count }),
   }),
   "session.started": z.object({
     ...{ session: name, agent: name, driver: name, key: name, resumed: z.boolean(), cleared: flag },
@@ -146,7 +146,7 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   }),
   "tool.settled": z.object({
     ...{ operation: name, status: z.enum(["ok", "error", "denied", "cancelled", "unknown"]), output: text },
-    ...optional({ diff: text, exitCode: amount, images, seen: z.record(text, text), sightings, usage }),
+    ...optional({ diff: text, exitCode: amount, images, seen: z.record(text, text), sightings, steps: count, usage }),
   }),
   "request.opened": z.discriminatedUnion("kind", [
     z.object({

@@ -9,6 +9,7 @@ import { NATIVE, type ThreadState } from "../thread/state.ts";
 import { endSession } from "../thread/turns.ts";
 import { Jobs } from "../tools/jobs.ts";
 import type { Task } from "../tools/tool.ts";
+import type { Budgets } from "./budgets.ts";
 import type { Committable, Committer } from "./committer.ts";
 import type { EnvironmentPool } from "./environment-pool.ts";
 import { Previews } from "./previews.ts";
@@ -19,6 +20,14 @@ import { ThreadEnvironments } from "./thread-environments.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 
+/** What all threads of a host have in common. */
+export interface Shared {
+  committer: Committer;
+  pool: EnvironmentPool;
+  budgets: Budgets;
+  startThread: StartThread;
+}
+
 /** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
 export class LiveThread implements Committable {
   state: ThreadState;
@@ -26,6 +35,7 @@ export class LiveThread implements Committable {
   /** From the editor that last opened it. Never stored, since they can hold keys. */
   mcpServers: McpServer[] = [];
   readonly startThread: StartThread;
+  readonly budgets: Budgets;
   /** Set once it has been deleted. */
   isRemoved = false;
   /** Set while the end of its turn cannot be stored. */
@@ -38,14 +48,9 @@ export class LiveThread implements Committable {
   readonly #committer: Committer;
   readonly #listeners = new Set<() => void>();
 
-  constructor(
-    state: ThreadState,
-    services: Services,
-    committer: Committer,
-    pool: EnvironmentPool,
-    startThread: StartThread,
-  ) {
+  constructor(state: ThreadState, services: Services, { committer, pool, budgets, startThread }: Shared) {
     this.startThread = startThread;
+    this.budgets = budgets;
     const { store, system, secrets } = services;
     this.state = state;
     this.#services = services;

@@ -34,7 +34,7 @@ export async function runSubagent(
   } catch (error) {
     const cause =
       turn.signal.aborted || !(error instanceof Failure) ? "The subagent was stopped part-way" : error.message;
-    return { ...unknownOutcome(cause.replace(/\.$/, "")), usage: child.thread.state.turn?.usage };
+    return { ...unknownOutcome(cause.replace(/\.$/, "")), ...child.thread.budgets.spentOnTask(child.thread.state) };
   } finally {
     await dismiss(child, turn.signal.aborted);
   }
@@ -57,12 +57,7 @@ async function start(
   const inherited = agent === NATIVE && !model ? { model: worker.model, thinking: worker.thinking } : { model };
   const target: Target = { agent, ...inherited, mode: turn.mode() };
   const { denyRequests, waitForQuota, maxSteps, maxCost } = current?.options ?? {};
-  const options: TurnOptions = {
-    denyRequests,
-    waitForQuota,
-    maxSteps,
-    maxCost: maxCost && Math.max(0, maxCost - (current?.usage.cost ?? 0)),
-  };
+  const options: TurnOptions = { denyRequests, waitForQuota, maxSteps, maxCost };
 
   const id = services.system.newId();
   using child = threads.use({ ...EMPTY_THREAD, id });
@@ -113,10 +108,14 @@ async function follow(
   }
 }
 
-function resultOf(thread: string, { outcome, reason, usage }: EventOf<"turn.ended">, answer: string): ToolResult {
+function resultOf(
+  thread: string,
+  { outcome, reason, usage, steps }: EventOf<"turn.ended">,
+  answer: string,
+): ToolResult {
   const output = excerpt(answer, MAX_OUTPUT_BYTES);
-  if (outcome === "completed") return { status: "ok", output: output || "The subagent gave no answer.", usage };
+  if (outcome === "completed") return { status: "ok", output: output || "The subagent gave no answer.", usage, steps };
   const what = outcome === "failed" ? "failed" : "was interrupted";
   const warning = `The subagent (thread ${shortId(thread)}) ${what}, and may have done a part of the task. ${reason?.message ?? ""}`;
-  return { status: "error", output: output ? `${warning}\nIts last words:\n${output}` : warning, usage };
+  return { status: "error", output: output ? `${warning}\nIts last words:\n${output}` : warning, usage, steps };
 }

@@ -5,7 +5,7 @@ import type { Ending } from "../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../thread/failure.ts";
 import { Sequence } from "../thread/sequence.ts";
 import { isSameLeg, type Turn } from "../thread/state.ts";
-import { endTurn, limitReached } from "../thread/turns.ts";
+import { endTurn } from "../thread/turns.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { runTurn } from "./turn.ts";
@@ -104,7 +104,10 @@ export class Supervisor {
     if (!isSameLeg(this.#run?.turn, turn)) this.#release();
     if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
     // The native agent checks before each step. An outside one shows that it goes on only by making a call.
-    const reason = session && turn?.operations.some(({ isCheck }) => !isCheck) && limitReached(turn);
+    const reason =
+      session &&
+      turn?.operations.some(({ isCheck }) => !isCheck) &&
+      this.#thread.budgets.limitReached(this.#thread.state);
     if (reason && !this.#isHalting) void this.interrupt(reason, turn);
   }
 

@@ -1,9 +1,10 @@
 import type { Cancel } from "../system/clock.ts";
 import { Failure } from "../thread/failure.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
+import { Budgets } from "./budgets.ts";
 import { Committer } from "./committer.ts";
 import { EnvironmentPool } from "./environment-pool.ts";
-import { LiveThread, type StartThread } from "./live-thread.ts";
+import { LiveThread, type Shared, type StartThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -32,19 +33,21 @@ export class Threads {
   /** The ids of the threads that have a turn. */
   readonly busy = new Set<string>();
   readonly #services: Services;
-  readonly #committer: Committer;
+  readonly #shared: Shared;
   readonly #hooks: Hooks;
-  readonly #environments: EnvironmentPool;
   #cancelCheckpoint: Cancel | undefined;
   #heartbeatAt: number;
 
   constructor(services: Services, hooks: Hooks) {
     this.#hooks = hooks;
     this.#services = services;
-    this.#committer = new Committer(services);
-    this.#environments = new EnvironmentPool(services, () =>
-      this.loaded.values().flatMap(({ thread }) => thread.environments.inUse),
-    );
+    const inUse = () => this.loaded.values().flatMap(({ thread }) => thread.environments.inUse);
+    this.#shared = {
+      committer: new Committer(services),
+      pool: new EnvironmentPool(services, inUse),
+      budgets: new Budgets(services, this.loaded),
+      startThread: hooks.startThread,
+    };
     this.#heartbeatAt = services.store.lastHeartbeat();
   }
 
@@ -85,7 +88,7 @@ export class Threads {
   }
 
   #load(state: ThreadState): Loaded {
-    const thread = new LiveThread(state, this.#services, this.#committer, this.#environments, this.#hooks.startThread);
+    const thread = new LiveThread(state, this.#services, this.#shared);
     const downMs = this.#services.system.clock.now() - Math.max(this.#heartbeatAt, state.updatedAt);
     const entry = { thread, supervisor: new Supervisor(this.#services, thread, downMs), users: 0 };
     this.loaded.set(state.id, entry);

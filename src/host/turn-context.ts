@@ -79,6 +79,7 @@ export function turnContext(
     record: commit,
     outputFolder,
     noteQuota: (windows) => new Quotas(services).note(thread.state.target.agent ?? "", windows),
+    reserveStep: (estimate) => thread.budgets.reserve(thread, estimate, signal),
     until: (look, given) => thread.until(look, given),
     mcpServers: () => thread.mcpServers,
     state: () => thread.state,

@@ -138,6 +138,9 @@ async function work({ driverFor }: Services, thread: LiveThread, turn: TurnConte
   const { settings, signal } = turn;
   const { agent = NATIVE } = thread.state.target;
   signal.throwIfAborted();
+  // Nothing can hold back an outside agent's first request once it has started.
+  const spent = agent !== NATIVE && thread.state.parent && thread.budgets.limitReached(thread.state);
+  if (spent) return { outcome: "interrupted", reason: spent };
   const session = await thread.sessions.open(
     agent,
     driverFor(agent, settings),

@@ -86,6 +86,8 @@ export interface ToolResult {
   sightings?: Sighting[];
   /** What a subagent used. */
   usage?: Usage;
+  /** How many steps a subagent took, with those of its own subagents. */
+  steps?: number;
 }
 
 export interface ToolCall {
@@ -285,7 +287,8 @@ export type EventBody =
   | { type: "turn.paused"; turn: string; until: number; reason: Reason }
   | { type: "turn.continued"; turn: string }
   // `usage` takes in its subagents'. `byAgent` does not, since their own turns say theirs.
-  | ({ type: "turn.ended"; turn: string; usage: Usage; byAgent?: Record<string, Usage> } & Ending)
+  // A subagent's turn has `steps`, which count against its parent's limit.
+  | ({ type: "turn.ended"; turn: string; usage: Usage; byAgent?: Record<string, Usage>; steps?: number } & Ending)
   | ({ type: "session.started"; session: string } & SessionRecord)
   // With no reason it was released in good order.
   | { type: "session.ended"; session: string; reason?: Reason }

@@ -187,6 +187,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
         ...turn,
         operations: turn.operations.filter(({ id }) => id !== event.operation),
         usage: addUsage(turn.usage, event.usage),
+        steps: turn.steps + (event.steps ?? 0),
         failedChecks: turn.failedChecks + Number(isCheck && event.status === "error"),
         passedCheck: isCheck && event.status === "ok",
       };

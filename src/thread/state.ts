@@ -61,6 +61,7 @@ export interface Turn {
   seq: number;
   startedAt: number;
   options: TurnOptions;
+  /** The usage and the steps include those of subagents that have answered. */
   usage: Usage;
   steps: number;
   byAgent?: Record<string, Usage>;

@@ -57,12 +57,18 @@ export function endTurn(draft: Draft, ending: Ending): void {
   const holds = ending.outcome !== "completed" && ending.reason?.code !== "superseded";
   if (holds && inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });
   const { id, usage, byAgent } = turn;
-  draft.emit({ type: "turn.ended", turn: id, outcome: ending.outcome, reason: ending.reason, usage, byAgent });
+  const steps = draft.state.parent && turn.steps;
+  draft.emit({ type: "turn.ended", turn: id, outcome: ending.outcome, reason: ending.reason, usage, byAgent, steps });
   startNextTurn(draft);
 }
 
-/** Why the turn may not begin another step, if there is a reason. */
-export function limitReached({ options: { maxSteps, maxCost }, steps, usage: { cost = 0 } }: Turn): Reason | undefined {
+export type Spending = Pick<Turn, "usage" | "steps">;
+
+/** Why a turn may not begin another step, if there is a reason. */
+export function limitReached(
+  { maxSteps, maxCost }: TurnOptions,
+  { steps, usage: { cost = 0 } }: Spending,
+): Reason | undefined {
   if (maxSteps !== undefined && steps >= maxSteps) {
     return {
       code: "step_limit",

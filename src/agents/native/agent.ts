@@ -15,6 +15,9 @@ import { reportsOf, specsOf } from "./step.ts";
 import { takeOver } from "./take-over.ts";
 import { Toolbox } from "./toolbox.ts";
 
+const BYTES_PER_TOKEN = 3;
+const LONG_REPLY_TOKENS = 8000;
+
 const capabilities = { steer: true, resume: true, switchModel: true, images: true };
 
 export const nativeDriver: Driver = {
@@ -66,7 +69,11 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   while (true) {
     await runOpenCalls(turn, tools, knowledge);
     catchUp();
-    const ending = endingOf(history, turn.state(), endpoint);
+    const ending = endingOf(history, endpoint);
+    // Subagents that ran out of budget look like one call that keeps failing, so the budget is asked first.
+    if (ending && ending.reason?.code !== "repeated_failure") return ending;
+    using step = await turn.reserveStep(estimateCost(endpoint, overheadBytes + history.context.size));
+    if (step.refusal) return { outcome: "interrupted", reason: step.refusal };
     if (ending) return ending;
 
     await turn.report(...unreadSteering(turn.state()));
@@ -76,6 +83,12 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     const reply = await room.ask({ system, history: history.context.entries, tools: specs });
     if (reply) await turn.report(...reportsOf(reply, endpoint, tools, history.callIds));
   }
+}
+
+/** On the high side, since it only decides how many requests may be in flight when a budget is nearly spent. */
+function estimateCost({ tariff, maxOutputTokens = LONG_REPLY_TOKENS }: Endpoint, requestBytes: number): number {
+  const { input = 0, output = 0 } = tariff?.price ?? {};
+  return ((requestBytes / BYTES_PER_TOKEN) * input + Math.min(maxOutputTokens, LONG_REPLY_TOKENS) * output) / 1e6;
 }
 
 function askerFor(turn: TurnContext, endpoint: Endpoint): Ask {

@@ -3,19 +3,13 @@ import type { Ending } from "../../thread/events.ts";
 import type { FailureCode } from "../../thread/failure.ts";
 import type { History } from "../../thread/history.ts";
 import { clip } from "../../thread/quoting.ts";
-import type { ThreadState } from "../../thread/state.ts";
-import { limitReached } from "../../thread/turns.ts";
 
 const MAX_CUT_STEPS = 3;
 const MAX_REPEATED_FAILURES = 5;
 const TITLE_BYTES = 200;
 
 /** How the turn ends, unless the model is to be asked again. */
-export function endingOf(
-  { finish, cutSteps, repeated }: History,
-  { turn }: ThreadState,
-  { label }: Endpoint,
-): Ending | undefined {
+export function endingOf({ finish, cutSteps, repeated }: History, { label }: Endpoint): Ending | undefined {
   const failed = (code: FailureCode, what: string): Ending => ({
     outcome: "failed",
     reason: { code, message: `${label} ${what}.` },
@@ -30,6 +24,5 @@ export function endingOf(
       `made the same failing call ${repeated.times} times: ${clip(repeated.title, TITLE_BYTES)}`,
     );
   }
-  const reason = turn && limitReached(turn);
-  return reason && { outcome: "interrupted", reason };
+  return undefined;
 }
