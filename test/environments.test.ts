@@ -7,7 +7,7 @@ import { Client } from "../src/api/client.ts";
 import { socketTransport } from "../src/api/socket.ts";
 import { openHome } from "../src/config/home.ts";
 import { killWithWatcher } from "./support/reboot.ts";
-import { call, eventually, gate, KEY, ofType, shell, userTexts, world } from "./support/world.ts";
+import { call, eventually, gate, KEY, ofType, shell, steps, userTexts, world } from "./support/world.ts";
 
 const PRODUCTION = { DATABASE_URL: "production", TEST_KEY: "", PWD: "/", SHLVL: "1", TERM_SESSION_ID: "w0t0" };
 
@@ -265,4 +265,18 @@ test("deleting a thread deletes its hashes", async () => {
   expect(memos()).toHaveLength(1);
   await w.json("rm", id);
   expect(memos()).toEqual([]);
+});
+
+test("tokens and passwords reach a command, and not the model, the home or an export", async () => {
+  const secrets = ["ghp_madeUp0123456789", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "s3cr3t-pw"];
+  const [GITHUB_TOKEN, AWS_SECRET_ACCESS_KEY, password] = secrets;
+  const env = { GITHUB_TOKEN, AWS_SECRET_ACCESS_KEY, DATABASE_URL: `postgres://app:${password}@db/app` };
+  const w = await world(steps(shell("env; env | grep -c made.p0123")), { env });
+  const { stderr } = await w.tiller("run", "--mode", "full", "go");
+  const { stdout: exported } = await w.tiller("export", await w.onlyThread());
+  const sent = JSON.stringify(w.requests);
+  expect(sent).toMatch(/DATABASE_URL=postgres:\/\/app:\[hidden DATABASE_URL\]@db\/app.*\\n1\b/);
+  expect(exported).toContain("GITHUB_TOKEN=[hidden GITHUB_TOKEN]");
+  const texts = [stderr, exported, sent, ...filesIn(w.home).map((path) => readFileSync(path, "latin1"))];
+  expect(secrets.filter((secret) => texts.some((text) => text.includes(secret)))).toEqual([]);
 });
