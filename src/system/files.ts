@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import fs from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../thread/failure.ts";
+import { findHardLinks } from "./hard-links.ts";
 import { openGuarded, refuseLocked } from "./locked-files.ts";
 
 export interface FileInfo {
@@ -9,6 +10,8 @@ export interface FileInfo {
   size: number;
   /** Its permission bits. */
   mode?: number;
+  /** How many names it has, which is more than one for a hard-linked file. */
+  links?: number;
 }
 
 export interface Files {
@@ -25,6 +28,10 @@ export interface Files {
    * `mode` is for a file that is to have other permission bits than it had, or than a new one gets.
    */
   write(path: string, content: Uint8Array, tag: string, mode?: number): Promise<void>;
+  /** The other real paths of a hard-linked file that lie in a folder. */
+  hardLinks(path: string, folder: string): Promise<string[]>;
+  /** Replaces the file at `path` by a hard link to `existing`, in one step. `tag` is as for a write. */
+  link(existing: string, path: string, tag: string): Promise<void>;
   /** Deletes a file or a whole folder, if it is there. */
   remove(path: string): Promise<void>;
 }
@@ -36,7 +43,7 @@ export const realFiles: Files = {
     const info = await unlessMissing(fs.stat(path));
     if (info === undefined) return undefined;
     const kind = info.isFile() ? "file" : info.isDirectory() ? "folder" : "other";
-    return { kind, size: info.size, mode: info.mode & 0o777 };
+    return { kind, size: info.size, mode: info.mode & 0o777, links: info.nlink };
   },
 
   realPath: (path) => follow(path, MAX_LINK_HOPS),
@@ -66,7 +73,7 @@ export const realFiles: Files = {
     // A rename needs no right to the file itself, and would silently replace a read-only one.
     if (old) await Promise.all([fs.access(path, constants.W_OK), refuseLocked(path)]);
     else await fs.mkdir(dirname(path), { recursive: true });
-    const temporary = join(dirname(path), `.tiller-${tag}.tmp`);
+    const temporary = temporaryBeside(path, tag);
     try {
       await fs.rm(temporary, { force: true });
       await using file = await fs.open(temporary, "wx", old || mode !== undefined ? 0o600 : 0o666);
@@ -83,11 +90,33 @@ export const realFiles: Files = {
       await fs.rm(temporary, { force: true });
       throw error;
     }
-    // The log is about to say that the write happened, so the rename must survive a power cut too.
-    await using folder = await fs.open(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
-    await folder.sync().catch(() => {});
+    await syncFolderOf(path);
+  },
+
+  hardLinks: findHardLinks,
+
+  async link(existing, path, tag) {
+    await refuseLocked(path);
+    const temporary = temporaryBeside(path, tag);
+    try {
+      await fs.rm(temporary, { force: true });
+      await fs.link(existing, temporary);
+      await fs.rename(temporary, path);
+    } finally {
+      // Also after a rename that succeeded, which does nothing if both names are one file already.
+      await fs.rm(temporary, { force: true });
+    }
+    await syncFolderOf(path);
   },
 };
+
+const temporaryBeside = (path: string, tag: string) => join(dirname(path), `.tiller-${tag}.tmp`);
+
+/** The log is about to say that the write happened, so the rename must survive a power cut too. */
+async function syncFolderOf(path: string): Promise<void> {
+  await using folder = await fs.open(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
+  await folder.sync().catch(() => {});
+}
 
 async function follow(path: string, hopsLeft: number): Promise<string> {
   const real = await unlessMissing(fs.realpath(path));

@@ -33,6 +33,14 @@ export class MemoryFiles implements Files {
     this.put(path, content);
   }
 
+  async hardLinks(_path: string, _folder: string): Promise<string[]> {
+    return [];
+  }
+
+  async link(_existing: string, path: string, _tag: string): Promise<void> {
+    throw Object.assign(new Error(`EPERM: this disk has no links, ${path}`), { code: "EPERM" });
+  }
+
   async remove(path: string): Promise<void> {
     for (const file of [path, ...this.under(path)]) this.#contents.delete(file);
     for (const folder of this.#folders) if (`${folder}/`.startsWith(`${path}/`)) this.#folders.delete(folder);

@@ -133,6 +133,8 @@ export class Life {
         realPath: (path) => files.realPath(path),
         read: (path, offset, length) => files.read(path, offset, length),
         list: (folder) => files.list(folder),
+        hardLinks: (path, folder) => files.hardLinks(path, folder),
+        link: (existing, path, tag) => files.link(existing, path, tag),
         remove: (path) => (this.#passes(`before the removal of ${path}`) ? files.remove(path) : NEVER()),
         write: async (path, content, tag) => {
           if (!this.#passes(`before the write of ${path}`)) return NEVER();

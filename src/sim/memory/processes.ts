@@ -101,6 +101,8 @@ export class MemoryProcesses implements Processes {
         realPath: (path) => files.realPath(path),
         read: (path, offset, length) => files.read(path, offset, length),
         list: (folder) => files.list(folder),
+        hardLinks: (path, folder) => files.hardLinks(path, folder),
+        link: (existing, path, tag) => files.link(existing, path, tag),
         remove: (path) => (life.aborted ? never : files.remove(path)),
         write: (path, content) => (life.aborted ? never : files.write(path, content)),
       },
