@@ -12,6 +12,8 @@ export interface Encoding {
 const SAMPLE_BYTES = 4096;
 /** Windows-1252 from 0x80 to 0x9F, where it differs from Latin-1. */
 const LEGACY_ROW = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+/** These begin characters whose second byte may be ASCII, and are rare or unassigned in Windows-1252. */
+const SHIFT_JIS_LEADS = [0x81, 0x82, 0x83, 0x88, 0x89, 0x8b, 0x8d, 0x8f, 0x90, 0x98];
 
 export function decodeText(bytes: Uint8Array): string {
   const { charset, bomBytes } = detectEncoding(bytes);
@@ -108,6 +110,26 @@ export function isLegacy(bytes: Uint8Array): boolean {
     at += length;
   }
   return strayLead > 0;
+}
+
+/**
+ * Whether a file seems to be in an encoding that is not decoded here, such as Shift-JIS, GBK or Windows-1251. In those
+ * scripts most bytes above ASCII stand side by side, while a Western language has an accented letter here and there.
+ */
+export function isForeign(bytes: Uint8Array): boolean {
+  const { charset, bomBytes } = detectEncoding(bytes);
+  if (charset !== "utf-8" || bomBytes > 0 || isUtf8(bytes)) return false;
+  const isHigh = (at: number) => (bytes[at] ?? 0) >= 0x80;
+  let [valid, western, foreign] = [0, 0, 0];
+  for (let at = 0; at < bytes.length; ) {
+    const length = sequenceLength(bytes, at);
+    if (length > 1) valid++;
+    else if (isHigh(at) && (isHigh(at - 1) || isHigh(at + 1) || SHIFT_JIS_LEADS.includes(bytes[at] ?? 0))) foreign++;
+    else if (isHigh(at)) western++;
+    at += length;
+  }
+  // Some pairs of bytes in such a file are valid UTF-8 by chance. Where most are, it is UTF-8 with some damage.
+  return foreign >= western && foreign + western >= valid;
 }
 
 export function encodeAs(charset: Charset, text: string): Buffer {

@@ -43,8 +43,15 @@ const EVERYTHING = patchOf(
 const PATCHED = { a: "one\n2\n", "sub/c": "sea\n", b: "new b\n", "new/deep/d": "$&-$$\n\nend\n" };
 const WRITES = [0, 1, 2, 3, 4, 5];
 
-test("changes, moves, adds and deletes, and says what it touches before it does", async () => {
+/** The model has read the files that it is to delete. */
+async function projectBench() {
   const bench = toolBench(PROJECT);
+  for (const path of ["gone", "gone2"]) await bench.call("read", { path });
+  return bench;
+}
+
+test("changes, moves, adds and deletes, and says what it touches before it does", async () => {
+  const bench = await projectBench();
   const paths = (await bench.accesses("apply_patch", EVERYTHING)).map(({ path }) => relative(bench.cwd, path));
   expect(paths.sort()).toEqual(["a", "b", "gone", "gone2", "new/deep/d", "sub/c"]);
   expect(applyPatch.title(EVERYTHING)).toBe("delete gone, a, b → sub/c, b, new/deep/d and 1 more");
@@ -130,8 +137,8 @@ test.each([
   ["missing does not exist", ["-one", "*** Delete File: missing"]],
   ["sub is a folder", ["-one", "*** Delete File: sub"]],
   ["binary is a binary file", ["-one", "*** Update File: binary", "+x"]],
-  ["b exists already", ["*** Move to: b"]],
-  ["b exists already", ["-one", "*** Add File: b", "+x"]],
+  ["b was not replaced", ["*** Move to: b"]],
+  ["b was not replaced", ["-one", "*** Add File: b", "+x"]],
   ["replace first, which it has just written", ["*** Move to: first"]],
   ["after it has deleted or moved it", ["*** Move to: c", "*** Update File: a", "-one"]],
   ["Use two patches", ["*** Move to: c", "*** Update File: b", "*** Move to: a"]],
@@ -151,9 +158,9 @@ test("refuses a patch that is cut short, of another format, or of too many files
   await expect(access(patchOf(...many))).rejects.toThrow("at most 200 files");
 });
 
-test("replaces a file that the model has read or the patch deletes, and shows what is lost", async () => {
+test("replaces a file that the model has read, and shows what is lost", async () => {
   const bench = toolBench({ a: "a\n", b: "b\n", c: "c\r\n" });
-  await bench.call("read", { path: "b" });
+  for (const path of ["b", "c"]) await bench.call("read", { path });
   const { diff } = await bench.call(
     "apply_patch",
     update("*** Move to: b", "*** Delete File: c", "*** Add File: c", "+C"),
@@ -173,7 +180,7 @@ test("the diff of a large patch still shows every file", async () => {
 });
 
 test("writes nothing when its last file changed while the call waited for approval", async () => {
-  const bench = toolBench(PROJECT);
+  const bench = await projectBench();
   const plan = await bench.plan("apply_patch", EVERYTHING);
   bench.put("gone2", "theirs");
   await expect(plan.run()).rejects.toThrow("gone2 has changed");
@@ -183,7 +190,7 @@ test("writes nothing when its last file changed while the call waited for approv
 const diskFull = () => Promise.reject(Object.assign(new Error("full"), { code: "ENOSPC" }));
 
 test.each(WRITES)("puts everything back when write %i fails", async (failing) => {
-  const bench = toolBench(PROJECT);
+  const bench = await projectBench();
   onWrite(bench, (count) => count === failing && diskFull());
   const result = await bench.call("apply_patch", EVERYTHING);
   expect(result).toEqual({
@@ -194,7 +201,7 @@ test.each(WRITES)("puts everything back when write %i fails", async (failing) =>
 });
 
 test("a file keeps its mode when it is moved, or deleted and put back", async () => {
-  const bench = toolBench(PROJECT);
+  const bench = await projectBench();
   const modeOf = (name) => statSync(join(bench.cwd, name)).mode & 0o777;
   chmodSync(join(bench.cwd, "b"), 0o750);
   chmodSync(join(bench.cwd, "gone"), 0o600);
@@ -206,7 +213,7 @@ test("a file keeps its mode when it is moved, or deleted and put back", async ()
 });
 
 test("names what could not be put back, and keeps the only copy of a moved file", async () => {
-  const bench = toolBench(PROJECT);
+  const bench = await projectBench();
   onWrite(bench, (count) => (count === 3 || count === 4) && diskFull());
   const result = await bench.call("apply_patch", EVERYTHING);
   expect(result).toEqual({ status: "unknown", output: expect.stringContaining("not be put back: sub/c, a, b.") });
@@ -215,7 +222,7 @@ test("names what could not be put back, and keeps the only copy of a moved file"
 
 describe("after a crash", () => {
   async function crashedBefore(write: number, input = EVERYTHING) {
-    const bench = toolBench(PROJECT);
+    const bench = await projectBench();
     const crash = Promise.withResolvers();
     const restart = onWrite(bench, (count) => count === write && new Promise(() => crash.resolve()));
     const plan = await bench.plan("apply_patch", input);
@@ -237,8 +244,12 @@ describe("after a crash", () => {
 
   test.each([...WRITES, 6])("before write %i, the rest is written", async (write) => {
     const bench = await crashedBefore(write);
-    const { status, seen } = await bench.recover();
+    const { status, seen, sightings } = await bench.recover();
     expect([status, Object.keys(seen).length]).toEqual(["ok", 4]);
+    const bases = sightings.map(({ path, base }) =>
+      [path, base?.path].map((each) => each && relative(bench.cwd, each)),
+    );
+    expect(Object.fromEntries(bases)).toStrictEqual({ a: "a", "sub/c": "b", b: undefined, "new/deep/d": undefined });
     expect(tree(bench)).toEqual(PATCHED);
   });
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { isBinary } from "../system/text.ts";
 import { messageOf } from "../thread/failure.ts";
 import { argumentsOf } from "./arguments.ts";
-import { type Change, openForChange, planChanges, type Subject } from "./change.ts";
+import { type Change, movedFrom, openForChange, planChanges, type Subject } from "./change.ts";
 import { formatSize } from "./excerpt.ts";
 import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "./limits.ts";
 import { type Hunk, parsePatch, type Section } from "./patch-format.ts";
@@ -29,7 +29,7 @@ export const applyPatch: Tool<z.infer<typeof schema>> = {
 +each line
 *** Delete File: path
 *** End Patch
-Each hunk begins with @@, and hunks go in the file's order.`,
+Each hunk begins with @@, and hunks go in the file's order. To delete or replace a file, first read it whole.`,
   kind: "edit",
   recovery: "reconcile",
   schema,
@@ -92,7 +92,7 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
     const changes = fates.map(([path, fate]) => changeOf(path, fate, subjects));
     const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
     // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
-    const rank = ({ movedFrom, bytes }: Change) => (movedFrom ? 0 : bytes ? 1 : 2);
+    const rank = (change: Change) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
     return planChanges(
       changes.toSorted((one, other) => rank(one) - rank(other)),
       summary,
@@ -143,17 +143,19 @@ async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<s
   return fates;
 }
 
+/** For each real path that a patch writes, the path that its content is edited or moved from, if any. */
+export async function sourcesIn(patch: string, context: ToolContext): Promise<Map<string, string | undefined>> {
+  const fates = await fatesOf(parsePatch(patch), context);
+  return new Map([...fates].map(([path, { content }]) => [path, sourceOf(content)]));
+}
+
 function sourceOf(content: Recipe | undefined): string | undefined {
   return content && "source" in content ? content.source : undefined;
 }
 
 async function open({ given, existed }: Fate, context: ToolContext): Promise<Subject> {
   const subject = await openForChange(given, context);
-  const { path, name, old } = subject;
-  if (existed && !old) throw new Error(`${name} does not exist. Check the path with glob.`);
-  if (!existed && old && context.seen(path) === undefined) {
-    throw new Error(`${name} exists already. To replace it, read it first, or put "*** Delete File: ${name}" before.`);
-  }
+  if (existed && !subject.old) throw new Error(`${subject.name} does not exist. Check the path with glob.`);
   return subject;
 }
 
@@ -166,19 +168,22 @@ function changeOf(path: string, fate: Fate, subjects: Map<string, Subject>): Not
   if (subject === undefined || source === undefined) throw new Error(`${fate.given} was not opened.`);
   if (content === undefined) return { subject, note: "" };
 
-  let made =
-    "text" in content ? savedLike(subject.old, content.text) : { bytes: source.old?.bytes ?? Buffer.of(), note: "" };
+  const isNew = "text" in content;
+  const start = isNew ? savedLike(subject.name, subject.old, content.text) : source.old?.bytes;
+  let made = { bytes: start ?? Buffer.of(), note: "" };
   for (const hunks of content.updates.filter(({ length }) => length > 0)) {
     if (isBinary(made.bytes)) throw new Error(`${source.name} is a binary file, and hunks change only text.`);
     const { bytes, note } = applyHunks(source.name, made.bytes, hunks);
     made = { bytes, note: note || made.note };
   }
-  return { subject, ...made, movedFrom: source === subject ? undefined : source };
+  return { subject, ...made, source: isNew ? undefined : source };
 }
 
-function describe({ subject, bytes, movedFrom, note }: Noted, all: Change[]): string[] {
-  if (movedFrom) return [`Moved ${movedFrom.name} to ${subject.name}.${note}`];
-  const isMoved = all.some((other) => other.movedFrom === subject);
+function describe(change: Noted, all: Change[]): string[] {
+  const { subject, bytes, note } = change;
+  const origin = movedFrom(change);
+  if (origin) return [`Moved ${origin.name} to ${subject.name}.${note}`];
+  const isMoved = all.some((other) => movedFrom(other) === subject);
   if (bytes) return [`${subject.old && !isMoved ? "Changed" : "Created"} ${subject.name}.${note}`];
   return isMoved ? [] : [`Deleted ${subject.name}.`];
 }

@@ -4,13 +4,14 @@ import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
 import { lockedFileFailure } from "../system/locked-files.ts";
 import { decodeText, isBinary } from "../system/text.ts";
-import type { ToolResult } from "../thread/events.ts";
+import type { FileChange, ToolResult } from "../thread/events.ts";
 import { joinDiffs, unifiedDiff } from "./diff.ts";
 import { formatSize } from "./excerpt.ts";
 import { MAX_EDITED_FILE_BYTES } from "./limits.ts";
-import { locate, shownPath } from "./paths.ts";
+import { hardLinksOf, locate, shownPath } from "./paths.ts";
 import type { Plan, ToolContext } from "./tool.ts";
-import { hashOfFile, seenAfter, versionOf } from "./versions.ts";
+import { refuseUnseen } from "./unseen.ts";
+import { hashOfFile, knownAfter, versionOf } from "./versions.ts";
 import { writeAll } from "./write-all.ts";
 
 export interface Subject {
@@ -18,13 +19,15 @@ export interface Subject {
   name: string;
   /** Absent for a new file. A binary one has no `text`. */
   old?: { bytes: Buffer; hash: string; text?: string };
+  links?: { inside: string[]; outside: number };
 }
 
 export interface Change {
   subject: Subject;
   /** Absent to delete it. */
   bytes?: Buffer;
-  movedFrom?: Subject;
+  /** The file whose content is edited or moved to make `bytes`. Absent when the model gave all of them. */
+  source?: Subject;
 }
 
 export async function openForChange(given: string, context: ToolContext): Promise<Subject> {
@@ -46,7 +49,8 @@ export async function openForChange(given: string, context: ToolContext): Promis
     case "file": {
       const { bytes, hash } = version;
       if ((context.seen(path) ?? hash) !== hash) throw changedSince(name, "you last read it");
-      return { path, name, old: { bytes, hash, text: isBinary(bytes) ? undefined : decodeText(bytes) } };
+      const old = { bytes, hash, text: isBinary(bytes) ? undefined : decodeText(bytes) };
+      return { path, name, old, links: await hardLinksOf(path, context) };
     }
   }
 }
@@ -63,40 +67,74 @@ function changedSince(name: string, when: string): Error {
 /** The changes are made in their order: all of them, or none. */
 export function planChanges(changes: Change[], summary: string, context: ToolContext): Plan {
   const { files } = context.system;
-  const steps = changes.map(({ subject: { path, name, old }, bytes, movedFrom }) => {
+  for (const change of changes) checkChange(change, changes, context);
+  const steps = changes.map((change) => {
+    const { subject, bytes } = change;
+    const { path, name, old } = subject;
     if (bytes && bytes.length > MAX_EDITED_FILE_BYTES) throw tooLarge(name);
     const hashes = { before: old?.hash ?? null, after: bytes ? hashOf(bytes) : null };
-    return { path, name, bytes, old: old?.bytes, source: movedFrom?.path, ...hashes };
+    const links = bytes ? (subject.links?.inside ?? []) : [];
+    return { path, name, bytes, old: old?.bytes, source: movedFrom(change)?.path, links, ...hashes };
   });
-  const hashes = steps.map(({ path, before, after }) => ({ path, before, after }));
+  const hashes = steps.flatMap(({ path, before, after, links }): FileChange[] => [
+    { path, before, after },
+    ...links.map((link) => ({ path: link, before, after, linkOf: path })),
+  ]);
   const names = steps.map(({ name }) => name).join(", ");
   const diff = joinDiffs(changes.flatMap((change) => diffsOf(change, changes)));
 
   const replace = async (): Promise<ToolResult> => {
     // An approval can take hours, in which a file may be edited or a folder above it become a link.
-    for (const { path, name, before } of steps) {
+    for (const { path, before } of hashes) {
       const [real, current] = await Promise.all([files.realPath(path), hashOfFile(files, path)]);
-      if (real !== path || current !== before) throw changedSince(name, "this call was made");
+      if (real !== path || current !== before) throw changedSince(shownPath(path, context.cwd), "this call was made");
     }
     if (context.signal.aborted) return { status: "cancelled", output: `Stopped before ${names} was changed.` };
-    const seen = seenAfter(hashes);
+    const known = knownAfter(hashes, (path) => changes.find(({ subject }) => subject.path === path)?.source?.path);
     const writes = steps.filter(({ before, after }) => before !== after);
-    if (writes.length === 0) return { status: "ok", output: `${names} already has this content.`, seen };
-    return (await writeAll(files, writes, context.operation)) ?? { status: "ok", output: summary, diff, seen };
+    if (writes.length === 0) return { status: "ok", output: `${names} already has this content.`, ...known };
+    const output = [summary, ...changes.flatMap((change) => notesOnLinks(change, context.cwd))].join("\n");
+    return (await writeAll(files, writes, context.operation)) ?? { status: "ok", output, diff, ...known };
   };
-  const paths = steps.map(({ path }) => path);
+  const paths = hashes.map(({ path }) => path);
   return { diff, files: hashes, run: () => inTurn(files, paths, replace) };
 }
 
+export function movedFrom({ subject, source }: Change): Subject | undefined {
+  return source === subject ? undefined : source;
+}
+
+function checkChange({ subject, bytes }: Change, all: Change[], context: ToolContext): void {
+  const { name, old, links } = subject;
+  const isKept = all.some(({ source }) => source === subject) || (bytes && old?.bytes.equals(bytes));
+  if (!isKept) refuseUnseen(subject, context);
+  const twin = all.find((other) => links?.inside.includes(other.subject.path))?.subject;
+  if (twin && bytes) throw new Error(`${name} and ${twin.name} are hard links to one file. Name only one of them.`);
+  if (links?.inside.length && all.some((other) => movedFrom(other) === subject)) {
+    throw new Error(`${name} is a hard link, which a move would break. Move it with shell.`);
+  }
+}
+
+/** A name outside the folder is left alone: it may be in a package manager's store, which other projects share. */
+function notesOnLinks({ subject: { name, old, links }, bytes }: Change, cwd: string): string[] {
+  if (links === undefined || bytes === undefined || old?.bytes.equals(bytes)) return [];
+  const inside = links.inside.map((path) => shownPath(path, cwd)).join(", ");
+  const kept = `${name} is one file with ${inside}, by a hard link, and the change shows there too.`;
+  const left = `${name} was hard-linked to a file that was not found in the working folder, which keeps the old content.`;
+  return [...(inside ? [kept] : []), ...(links.outside > 0 ? [left] : [])];
+}
+
 /** A moved file is compared with its source, so that only what changes on the way is shown. */
-function diffsOf({ subject, bytes, movedFrom }: Change, all: Change[]): string[] {
+function diffsOf(change: Change, all: Change[]): string[] {
+  const { subject, bytes } = change;
+  const origin = movedFrom(change);
   const shown = ({ old }: Subject) => old && (old.text ?? `[${formatSize(old.bytes.length)} of binary data]\n`);
-  const before = all.some((other) => other.movedFrom === subject) ? undefined : shown(subject);
-  if (movedFrom === undefined) {
+  const before = all.some((other) => movedFrom(other) === subject) ? undefined : shown(subject);
+  if (origin === undefined) {
     return before === undefined && !bytes ? [] : [unifiedDiff(subject.name, before, bytes && decodeText(bytes))];
   }
-  const after = bytes && bytes !== movedFrom.old?.bytes ? decodeText(bytes) : shown(movedFrom);
-  const moved = unifiedDiff(movedFrom.name, shown(movedFrom), after, subject.name);
+  const after = bytes && bytes !== origin.old?.bytes ? decodeText(bytes) : shown(origin);
+  const moved = unifiedDiff(origin.name, shown(origin), after, subject.name);
   return before === undefined ? [moved] : [unifiedDiff(subject.name, before, undefined), moved];
 }
 

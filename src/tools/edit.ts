@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { argumentsOf, filePath } from "./arguments.ts";
 import { openForChange, planChanges, tooLarge } from "./change.ts";
+import { missesIndentation } from "./indentation.ts";
 import { MAX_EDITED_FILE_BYTES, MAX_REPLACEMENTS } from "./limits.ts";
 import { countBreaks, lineBreakOf, localEndings, originalIndexes, withLf } from "./lines.ts";
 import { describeNearest } from "./nearest.ts";
@@ -45,13 +46,20 @@ export const edit: Tool<z.infer<typeof schema>> = {
 
     const text = withLf(old.text);
     const matches = findMatches(name, text, wanted, all);
+    const misfits = matches.filter((at) => missesIndentation(text, at, wanted, replacement));
+    if (misfits.length > 0) {
+      throw new Error(
+        `oldText has less indentation than ${nameLines(text, misfits)} of ${name}, so the lines after it might not ` +
+          "fit. Quote the line with all of its indentation, and indent newText to match.",
+      );
+    }
     if (text.length + matches.length * (replacement.length - wanted.length) > MAX_EDITED_FILE_BYTES) {
       throw tooLarge(name);
     }
-    const { bytes, note } = spliced(old.bytes, splicesOf(old.text, matches, wanted, replacement));
+    const bytes = spliced(name, old.bytes, splicesOf(old.text, matches, wanted, replacement));
     const count = matches.length === 1 ? "" : ` in ${matches.length} places`;
-    const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.${note}`;
-    return planChanges([{ subject, bytes }], summary, context);
+    const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.`;
+    return planChanges([{ subject, bytes, source: subject }], summary, context);
   },
 };
 

@@ -7,6 +7,7 @@ import type { EventOf, Mode, RecoveryMode, ToolResult } from "../thread/events.t
 import { messageOf } from "../thread/failure.ts";
 import type { Operation } from "../thread/state.ts";
 import { denial, type Ruling, ruleOn } from "./permissions.ts";
+import { standInRefusal } from "./stand-ins.ts";
 import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
@@ -110,7 +111,7 @@ function nextBatch(journal: Journal, tools: Tools): OpenCall[] {
 
 async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: Knowledge): Promise<Admission> {
   const context = contextFor(journal, open.id, knowledge);
-  const valid = validate(open.call, tools, journal.secrets);
+  const valid = validate(open.call, tools);
   if (typeof valid === "string") return { refusal: { status: "error", output: valid } };
   const { tool, input } = valid;
   const failed = (error: unknown) => ({ tool, failure: errorResult(error) });
@@ -120,6 +121,8 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: 
   const { accesses } = target;
   const ruling = await ruleOn({ tool: tool.name, accesses }, context);
   if (ruling.verdict === "refuse") return { refusal: { status: "denied", output: ruling.words } };
+  const standIn = await standInRefusal({ tool, input: open.call.input, accesses }, journal.secrets, context);
+  if (standIn !== undefined) return { refusal: { status: "error", output: standIn } };
 
   const admission = await tool.plan(input, context, accesses).then((plan) => ({ tool, plan }), failed);
   const paths = accesses.flatMap((access) => ("path" in access ? access.path : []));
@@ -161,20 +164,13 @@ async function askPerson(
 }
 
 /** The tool and its parsed input, or what to tell the model. */
-function validate(
-  call: EventOf<"tool.requested">,
-  tools: Tools,
-  secrets: Secrets,
-): { tool: Tool; input: unknown } | string {
+function validate(call: EventOf<"tool.requested">, tools: Tools): { tool: Tool; input: unknown } | string {
   if (call.unreadable) return call.unreadable;
   const tool = tools.get(call.tool);
   if (tool === undefined)
     return `There is no tool named "${call.tool}". The tools are: ${[...tools.keys()].join(", ")}.`;
   const parsed = tool.schema.safeParse(call.input);
   if (!parsed.success) return `The arguments of ${tool.name} are not valid:\n${z.prettifyError(parsed.error)}`;
-  const mask = tool.kind === "edit" ? secrets.maskIn(JSON.stringify(call.input)) : undefined;
-  if (mask)
-    return `${mask} stands for a key that you cannot see, and writing it would destroy the key. Edit around it.`;
   return { tool, input: parsed.data };
 }
 

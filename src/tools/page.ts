@@ -10,6 +10,8 @@ export class Page {
   /** How many lines have gone by, shown or not. */
   counted = 0;
   full = false;
+  /** Whether one of `lines` has been shortened. */
+  isClipped = false;
   readonly #first: number;
   readonly #limit: number;
   #size = 0;
@@ -53,7 +55,10 @@ export class Page {
     if (this.#wanted) {
       const line = numbered(this.counted + 1, this.#shortened().replace(/\r$/, ""));
       this.#size += Buffer.byteLength(line) + 1;
-      if (this.#size <= MAX_OUTPUT_BYTES) this.lines.push(line);
+      if (this.#size <= MAX_OUTPUT_BYTES) {
+        this.lines.push(line);
+        this.isClipped ||= this.#length > MAX_READ_LINE_CHARS;
+      }
       this.full = this.#size > MAX_OUTPUT_BYTES || this.lines.length >= this.#limit;
       this.#head = "";
       this.#tail = "";

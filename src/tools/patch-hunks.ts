@@ -2,7 +2,8 @@
 import { decodeText } from "../system/text.ts";
 import { messageOf } from "../thread/failure.ts";
 import { abridge } from "./excerpt.ts";
-import { lineBreakOf, localEndings, withLf } from "./lines.ts";
+import { reindented } from "./indentation.ts";
+import { lineBreakOf, localEndings, numbered, withLf } from "./lines.ts";
 import { describeNearest } from "./nearest.ts";
 import { overlap } from "./overlap.ts";
 import type { Hunk, HunkLine } from "./patch-format.ts";
@@ -10,6 +11,9 @@ import { LineSearch, type Match } from "./patch-search.ts";
 import { type Splice, spliced } from "./saving.ts";
 
 const MAX_QUOTED_BYTES = 200;
+const MAX_SHOWN_LINES = 20;
+const LOOSE_NOTE =
+  " Some lines matched only with other spacing or punctuation. New lines are indented to fit, so check the result.";
 
 /** The lines from `start` up to `end` give way to `added`. */
 interface Replacement {
@@ -57,9 +61,7 @@ export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes:
   }
   for (const line of appended) replace(search.lines.length, 0, [line]);
 
-  const result = spliced(bytes, splicesOf(text, replacements));
-  const loose = isExact ? "" : " Some lines matched only with other spacing or punctuation, so check the result.";
-  return { bytes: result.bytes, note: result.note + loose };
+  return { bytes: spliced(name, bytes, splicesOf(text, replacements)), note: isExact ? "" : LOOSE_NOTE };
 }
 
 function place({ headers, lines, atEnd }: Hunk, search: LineSearch, next: number): Placed {
@@ -81,7 +83,14 @@ function place({ headers, lines, atEnd }: Hunk, search: LineSearch, next: number
       ? search.find(wanted, Math.max(next, total - wanted.length))
       : // The header's own line may be quoted again.
         (search.find(wanted, from) ?? (from > next ? search.find(wanted, from - 1) : undefined));
-    if (match) return { ...match, lines: tried };
+    if (match === undefined) continue;
+    const fitted = reindented(tried, search.lines.slice(match.index, match.index + wanted.length));
+    if (fitted) return { ...match, lines: fitted };
+    const matched = search.lines.slice(match.index, match.index + Math.min(wanted.length, MAX_SHOWN_LINES));
+    const shown = matched.map((line, index) => numbered(match.index + index + 1, abridge(line, MAX_QUOTED_BYTES)));
+    throw new Error(
+      `It is indented otherwise than the file, so its new lines might not fit. The file has:\n${shown.join("\n")}`,
+    );
   }
 
   const elsewhere = search.find(quoted, 0);

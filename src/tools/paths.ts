@@ -34,5 +34,19 @@ export async function readAccess({ path = "." }: { path?: string }, context: Too
 }
 
 export async function editAccess({ path }: { path: string }, context: ToolContext): Promise<Access[]> {
-  return [{ type: "edit", path: await locate(path, context), named: namedPath(path, context) }];
+  const real = await locate(path, context);
+  // A file's other names change with it, so the rules for each of them apply too.
+  const { inside } = await hardLinksOf(real, context);
+  const others = inside.map((other): Access => ({ type: "edit", path: other, named: other }));
+  return [{ type: "edit", path: real, named: namedPath(path, context) }, ...others];
+}
+
+/** The other names that a file has in the thread's folder, and how many more it has elsewhere. */
+export async function hardLinksOf(path: string, context: ToolContext): Promise<{ inside: string[]; outside: number }> {
+  const { files } = context.system;
+  // A path that cannot be looked at is still judged by the rules, and fails only when it is opened.
+  const { kind, links = 1 } = (await files.stat(path).catch(() => undefined)) ?? {};
+  if (kind !== "file" || links <= 1) return { inside: [], outside: 0 };
+  const inside = await files.hardLinks(path, context.cwd);
+  return { inside, outside: links - 1 - inside.length };
 }

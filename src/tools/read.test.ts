@@ -10,9 +10,13 @@ test.each([
   ["CRLF and a byte order mark", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n")],
   ["CR and no last line break", Buffer.from("café\r\rb")],
   ["UTF-16", Buffer.from("café\r\n\r\nb\r\n", "utf16le")],
-  ["Latin-1", Buffer.from("café\n\nb\n", "latin1")],
 ])("numbers the lines of a file saved with %s", async (_, bytes) => {
   expect((await toolBench({ a: bytes }).call("read", { path: "a" })).output).toBe("1\tcafé\n2\t\n3\tb");
+});
+
+test("names the encoding of a file that is not Unicode", async () => {
+  const { output } = await toolBench({ a: Buffer.from("café\n\nb\n", "latin1") }).call("read", { path: "a" });
+  expect(output).toBe("1\tcafé\n2\t\n3\tb\n[a is not UTF-8, and is shown as Windows-1252.]");
 });
 
 test("shows a range, and says how to go on", async () => {

@@ -1,12 +1,23 @@
 import * as z from "zod";
-import { type Charset, decodeAs, decodeText, detectEncoding, isBinary, isContinuation } from "../system/text.ts";
+import {
+  type Charset,
+  decodeAs,
+  decodeText,
+  detectEncoding,
+  isBinary,
+  isContinuation,
+  isForeign,
+  isLegacy,
+} from "../system/text.ts";
 import type { ToolResult } from "../thread/events.ts";
+import type { Sighting } from "../thread/sightings.ts";
 import { argumentsOf, filePath } from "./arguments.ts";
 import { formatSize } from "./excerpt.ts";
 import { imageResult } from "./image.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "./limits.ts";
 import { Page } from "./page.ts";
 import { locate, readAccess, shownPath } from "./paths.ts";
+import { FOREIGN_ENCODING } from "./saving.ts";
 import type { Tool, ToolContext } from "./tool.ts";
 import { versionOf } from "./versions.ts";
 
@@ -50,16 +61,30 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       return showLarge(path, version.size, first, limit, context);
     case "file": {
       const { bytes, hash } = version;
-      // Also when it cannot be shown, or a text file that has turned binary could never be overwritten.
       const seen = { [path]: hash };
-      if (isBinary(bytes)) return { ...binary(name, bytes, bytes.length), seen };
+      const lines = (first: number, last: number, total: number): Sighting[] => [
+        { type: "read", path, hash, first, last, total },
+      ];
+      if (isBinary(bytes)) {
+        const result = binary(name, bytes, bytes.length);
+        return { ...result, seen, ...(result.images && { sightings: lines(1, 1, 1) }) };
+      }
       const page = new Page(first, limit);
       page.add(decodeText(bytes));
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
-      return { ...present(name, page, first), seen };
+      const { status, output } = present(name, page, first);
+      const isExact = status === "ok" && !page.isClipped && !isForeign(bytes);
+      const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
+      return { status, output: output + encodingNote(name, bytes), seen, sightings };
     }
   }
+}
+
+/** Nothing for Unicode, which holds whatever the model may write. */
+function encodingNote(name: string, bytes: Buffer): string {
+  if (!isForeign(bytes)) return isLegacy(bytes) ? `\n[${name} is not UTF-8, and is shown as Windows-1252.]` : "";
+  return `\n[${name} is in ${FOREIGN_ENCODING}. Only its ASCII is shown correctly. See the rest with iconv in shell.]`;
 }
 
 function showFolder(name: string, entries: string[], first: number, limit: number): ToolResult {
@@ -84,6 +109,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   const page = new Page(first, limit);
   let charset: Charset | undefined;
   let offset = 0;
+  let note = "";
   while (!page.full && offset < MAX_READ_SCAN_BYTES) {
     context.signal.throwIfAborted();
     const chunk = await context.system.files.read(path, offset, CHUNK_BYTES);
@@ -93,10 +119,12 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
     const last = chunk.length < CHUNK_BYTES;
     const end = last ? chunk.length : lastBoundary(charset, chunk);
     page.add(decodeAs(charset, chunk.subarray(start, end)));
+    if (charset === "utf-8") note ||= encodingNote(name, chunk.subarray(0, end));
     offset += end;
     if (last) {
       page.end();
-      return present(name, page, first);
+      const { status, output } = present(name, page, first);
+      return { status, output: output + note };
     }
   }
   const next = first + page.lines.length;
@@ -106,7 +134,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
     ? `Continue with offset ${next}, or use grep, or tail in shell`
     : `read looks only at the first ${formatSize(MAX_READ_SCAN_BYTES)}: use grep, or tail or sed in shell`;
   const output = [...page.lines, `[${name} is ${formatSize(size)}, and the rest is not shown. ${advice}.]`].join("\n");
-  return { status: page.lines.length > 0 ? "ok" : "error", output } satisfies ToolResult;
+  return { status: page.lines.length > 0 ? "ok" : "error", output: output + note } satisfies ToolResult;
 }
 
 /** Where to end a chunk so that a character which may be incomplete is left for the next one. */

@@ -1,9 +1,10 @@
 import type { FileChange, ToolResult } from "../thread/events.ts";
 import { HOST_DIED, unknownOutcome } from "../thread/turns.ts";
-import { applyPatch, planPatch } from "./apply-patch.ts";
+import { applyPatch, planPatch, sourcesIn } from "./apply-patch.ts";
+import { edit } from "./edit.ts";
 import { contextFor, type Journal, type OpenCall, runPlan } from "./operations.ts";
 import { TOOLS } from "./registry.ts";
-import { hashOfFile, seenAfter } from "./versions.ts";
+import { hashOfFile, knownAfter } from "./versions.ts";
 
 /** After a crash, settles a write that was in flight by looking at its files. Such calls run alone, so it is the first. */
 export async function reconcile(journal: Journal): Promise<void> {
@@ -24,20 +25,29 @@ async function finishWrite(
     seen: (path) => files.find((file) => file.path === path)?.before ?? undefined,
     firstUnseenLine: () => undefined,
   });
-  const made: ToolResult = { status: "ok", output: `The change to ${call.title} was made.`, seen: seenAfter(files) };
+  const patch = call.tool === applyPatch.name ? applyPatch.schema.parse(call.input).patch : undefined;
+  const sources = patch === undefined ? undefined : await sourcesIn(patch, context);
+  const known = knownAfter(files, (path) => (call.tool === edit.name ? path : sources?.get(path)));
+  const made: ToolResult = { status: "ok", output: `The change to ${call.title} was made.`, ...known };
   const done = new Set<string>();
   for (const { path, before, after } of files) {
     const hash = await hashOfFile(context.system.files, path);
     if (hash !== before && hash !== after) return undefined;
     if (hash === after) done.add(path);
   }
+  for (const { path, linkOf } of files) {
+    if (linkOf === undefined || !done.has(linkOf) || done.has(path)) continue;
+    if ((await context.system.files.realPath(path)) !== path) return undefined;
+    await context.system.files.link(linkOf, path, id);
+    done.add(path);
+  }
   const left = files.filter(({ path }) => !done.has(path));
   if (left.length === 0) return made;
 
   const tool = TOOLS.get(call.tool);
   // Only a patch has several files, and so can be half done.
-  const plan = await (done.size > 0
-    ? planPatch(applyPatch.schema.parse(call.input).patch, context, done)
+  const plan = await (patch !== undefined
+    ? planPatch(patch, context, done)
     : tool?.plan(tool.schema.parse(call.input), context));
   // Only the very change that was approved and recorded may be made now.
   if (plan === undefined || JSON.stringify(plan.files) !== JSON.stringify(left)) return undefined;

@@ -1,6 +1,7 @@
 import type { Files } from "../system/files.ts";
 import { hashOf } from "../system/hash.ts";
-import type { FileChange } from "../thread/events.ts";
+import type { FileChange, ToolResult } from "../thread/events.ts";
+import type { Sighting } from "../thread/sightings.ts";
 import { MAX_EDITED_FILE_BYTES } from "./limits.ts";
 
 /** What is at a path now. Only a file that is small enough to edit is loaded. */
@@ -28,7 +29,15 @@ export async function hashOfFile(files: Files, path: string): Promise<string | n
   return version.kind === "file" ? version.hash : version.kind;
 }
 
-/** The versions that the model knows once these changes are made. */
-export function seenAfter(changes: FileChange[]): Record<string, string> {
-  return Object.fromEntries(changes.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));
+/** What the model knows once these changes are made. `sourceOf` gives the path that a file's content is edited from. */
+export function knownAfter(
+  changes: FileChange[],
+  sourceOf: (path: string) => string | undefined,
+): Pick<ToolResult, "seen" | "sightings"> {
+  const sightings = changes.flatMap(({ path, after: hash, linkOf }): Sighting[] => {
+    if (hash === null) return [];
+    const source = changes.find((change) => change.path === sourceOf(linkOf ?? path));
+    return [{ type: "wrote", path, hash, ...(source?.before && { base: { path: source.path, hash: source.before } }) }];
+  });
+  return { seen: Object.fromEntries(sightings.map(({ path, hash }) => [path, hash])), sightings };
 }

@@ -13,6 +13,9 @@ interface Write {
   old?: Buffer;
   /** The file that it is moved from, whose mode it takes. */
   source?: string;
+  /** Its other names, which are linked to the new file one by one. No file is ever half written. */
+  links: string[];
+  before: string | null;
   after: string | null;
 }
 
@@ -31,25 +34,31 @@ export async function writeAll(files: Files, writes: Write[], tag: string): Prom
   const put = (path: string, bytes?: Buffer, mode?: number) =>
     bytes ? files.write(path, bytes, tag, mode) : files.remove(path);
   const oldModes = new Map<string, number | undefined>();
-  const undo = async ({ path, old, after }: Write) => {
+  const undo = async ({ path, old, before, after, links }: Write) => {
     if ((await hashOfFile(files, path)) !== after) throw new Error("Somebody else has changed it since.");
     await put(path, old, oldModes.get(path));
+    for (const link of links) {
+      if ([before, after].includes(await hashOfFile(files, link))) await files.link(path, link, tag);
+    }
   };
   const newFolders: string[] = [];
+  const done: Write[] = [];
 
-  for (const [index, { path, name, bytes, old, source }] of writes.entries()) {
+  for (const write of writes) {
+    const { path, name, bytes, old, source, links } = write;
     try {
       if (old === undefined) newFolders.unshift(...(await missingFolders(files, path)));
       if (source || !bytes) oldModes.set(path, (await files.stat(path))?.mode);
       await put(path, bytes, source ? (await files.stat(source))?.mode : undefined);
+      done.push(write);
+      for (const link of links) await files.link(path, link, tag);
     } catch (error) {
       const cause = WRITE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
       const failure = `Could not ${bytes ? "write" : "delete"} ${name}: ${cause}.`;
-      const done = writes.slice(0, index);
       // From the last, and no further than a failure: a moved file may then be the only copy of its source.
-      for (const write of done.toReversed()) {
+      for (const made of done.toReversed()) {
         if (
-          await undo(write).then(
+          await undo(made).then(
             () => false,
             () => true,
           )
@@ -59,7 +68,7 @@ export async function writeAll(files: Files, writes: Write[], tag: string): Prom
       }
       for (const folder of newFolders) await removeIfEmpty(files, folder).catch(() => {});
       if (done.length === 0) return { status: "error", output: `${failure} No file was changed.` };
-      const names = done.map((write) => write.name).join(", ");
+      const names = done.map((made) => made.name).join(", ");
       return { status: "unknown", output: `${failure} These were changed, and could not be put back: ${names}.` };
     }
   }

@@ -25,9 +25,9 @@ test.each<[string, BufferEncoding, string, string]>([
   ["UTF-16", "utf16le", "\uFEFFa\r\n", "\uFEFFé\r\nx\r\n"],
   ["Latin-1", "latin1", "à\n", "é\nx\n"],
   ["nothing of mixed endings", "utf8", "a\r\nb\n", "é\nx\n"],
-  ["nothing of a binary file", "utf8", "\0\0\r\n", "é\nx\n"],
 ])("overwriting keeps %s", async (_, encoding, before, after) => {
   const bench = toolBench({ a: Buffer.from(before, encoding) });
+  await bench.call("read", { path: "a" });
   await bench.call("write", { path: "a", content: "é\nx\n" });
   expect(bench.bytes("a")).toEqual(Buffer.from(after, encoding));
 });
@@ -47,6 +47,7 @@ test("refuses a file that changed since it was read, until it is read again or i
 
 test("refuses a file that changed while the call waited for approval", async () => {
   const bench = toolBench({ a: "one" });
+  await bench.call("read", { path: "a" });
   const plan = await bench.plan("write", { path: "a", content: "mine" });
   bench.put("a", "theirs");
   await expect(plan.run()).rejects.toThrow("nothing was written");
@@ -65,6 +66,7 @@ test("refuses when a folder became a link while the call waited for approval", a
 test("of two threads that write one file at once, only the first succeeds", async () => {
   const [one, other] = [toolBench({ a: "old" }), toolBench()];
   const path = join(one.cwd, "a");
+  for (const bench of [one, other]) await bench.call("read", { path });
   const plans = [await one.plan("write", { path, content: "1" }), await other.plan("write", { path, content: "2" })];
   const outcomes = await Promise.allSettled(plans.map((plan) => plan.run()));
   expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected"]);
@@ -81,6 +83,7 @@ test("the diff turns the old text into the new", async () => {
   const text = fc.array(fc.constantFrom("a\n", "b\n", "\n", "c"), { maxLength: 12 }).map((parts) => parts.join(""));
   const property = fc.asyncProperty(text, text, text, text, async (start, old, fresh, end) => {
     bench.put("a", start + old + end);
+    await bench.call("read", { path: "a" });
     const { diff = "" } = await bench.plan("write", { path: "a", content: start + fresh + end });
     expect(applyPatch(start + old + end, diff)).toBe(start + fresh + end);
   });
@@ -89,7 +92,8 @@ test("the diff turns the old text into the new", async () => {
 
 test("the diff of a large file is exact for a small change, and bounded for a rewrite", async () => {
   const lines = Array.from({ length: 300_000 }, (_, index) => `😀 ${index + 1}\n`);
-  const bench = toolBench({ a: lines.join("") });
+  const bench = toolBench();
+  await bench.call("write", { path: "a", content: lines.join("") });
   const small = await bench.plan("write", { path: "a", content: lines.with(199_999, "x\n").join("") });
   expect(small.diff).toContain("@@ -199997,7 +199997,7 @@");
   const { diff = "" } = await bench.plan("write", { path: "a", content: lines.toReversed().join("") });

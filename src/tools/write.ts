@@ -14,7 +14,8 @@ const schema = argumentsOf({
 export const write: Tool<z.infer<typeof schema>> = {
   name: "write",
   description:
-    "Create a file, or replace all of one. Missing folders are made. To change part of a file, use edit instead.",
+    "Create a file, or replace one that you have read whole. Missing folders are made. To change part of a file, " +
+    "use edit instead.",
   kind: "edit",
   recovery: "reconcile",
   schema,
@@ -25,8 +26,8 @@ export const write: Tool<z.infer<typeof schema>> = {
     if (path.endsWith("/")) throw new Error(`${path} names a folder. Give the path of a file in it.`);
     const subject = await openForChange(path, context);
     const { name, old } = subject;
-    const { bytes, note } = savedLike(old, content);
-    const summary = `${old ? "Replaced" : "Created"} ${name} (${formatSize(bytes.length)}).${note}`;
+    const bytes = savedLike(name, old, content);
+    const summary = `${old ? "Replaced" : "Created"} ${name} (${formatSize(bytes.length)}).`;
     return planChanges([{ subject, bytes }], summary, context);
   },
 };
