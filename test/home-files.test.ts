@@ -147,3 +147,18 @@ test("a standalone run keeps its own lock, and does not replace the host's", asy
   last.open();
   expect((await done).code).toBe(0);
 });
+
+test.runIf(process.platform === "linux").each([
+  ["NFS", "0x6969"],
+  ["SMB", "0xFE534D42"],
+])("a home on %s is refused with the cure, before a database is made", async (name, FILE_SYSTEM_TYPE) => {
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "support/statfs-hook.cjs"))}`;
+  const w = await world(steps(), { env: { NODE_OPTIONS, FILE_SYSTEM_TYPE } });
+  const refusal = expect.stringMatching(`is on ${name}, .* Set TILLER_HOME to a folder on a local disk`);
+  for (const command of [["ls"], ["run", "--standalone", "go"]]) {
+    expect(await w.tiller(...command)).toMatchObject({ code: 2, stderr: refusal });
+  }
+  expect(await w.tiller("doctor")).toMatchObject({ code: 1, stdout: refusal });
+  const made = readdirSync(w.home, { recursive: true }).map((path) => basename(path));
+  expect(made.filter((file) => STORE_FILES.includes(file))).toEqual([]);
+});

@@ -61,7 +61,12 @@ export function openDatabase(path: string): DatabaseSync {
     database = new DatabaseSync(path, { timeout: BUSY_LIMIT_MS });
     const version = checkedVersion(database, path);
     if (version === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
-    database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+    // SQLite keeps its old mode, with no error, where it cannot have this one.
+    if (database.prepare("PRAGMA journal_mode = WAL").get()?.journal_mode !== "wal" && database.location() !== null) {
+      const cure = "Set TILLER_HOME to a folder on a local disk.";
+      throw new Failure("settings", `The file system of ${path} cannot hold SQLite's write-ahead log. ${cure}`);
+    }
+    database.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
     // Always, since a thread's previews and earlier states are deleted long before the thread is.
     database.exec("PRAGMA secure_delete = ON");
     for (const [from, migration] of MIGRATIONS.entries()) {

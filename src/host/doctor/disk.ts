@@ -5,13 +5,16 @@ import { join } from "node:path";
 import type { Finding } from "../../api/admin.ts";
 import type { Home } from "../../config/home.ts";
 import { checkDatabase } from "../../store/database.ts";
+import { fileSystemFailure } from "../../store/file-system.ts";
 
 /** In one folder. A worktree's dependencies can be far more. */
 const MAX_COUNTED_ENTRIES = 200_000;
 const BLOCK_BYTES = 512;
 
-export function databaseFindings({ database: path }: Home): Finding[] {
+export function databaseFindings({ folder, database: path }: Home): Finding[] {
   const topic = "Database";
+  const unfit = fileSystemFailure(folder);
+  if (unfit) return [{ topic, status: "problem", text: unfit.message }];
   if (!existsSync(path)) return [{ topic, status: "ok", text: "none yet" }];
   const { failure, indexFault } = checkDatabase(path);
   if (failure) return [{ topic, status: "problem", text: failure.message }];
