@@ -1,5 +1,5 @@
 // Instructions, skills and commands: Markdown as people save it, with front matter as they type it.
-import { sep } from "node:path";
+import { basename, sep } from "node:path";
 import type { Files } from "../system/files.ts";
 import { decodeText } from "../system/text.ts";
 import { isRecord } from "../thread/json.ts";
@@ -8,6 +8,7 @@ import { isRecord } from "../thread/json.ts";
 export const MAX_HEAD_BYTES = 16_384;
 const MAX_STRAY_NULS = 10;
 
+const INSTRUCTION_NAME = /^(AGENTS|CLAUDE)\.md$/;
 const FENCE = /^(-{3,}|\.{3})\s*$/;
 const FIELD = /^(\s*)["']?([\w-]+)["']?\s*:(.*)/s;
 
@@ -22,7 +23,12 @@ export async function readMarkdown(
   if (project !== undefined) {
     // This is read without asking, so a cloned project's link must not lead to the person's keys.
     const [real, root] = await Promise.all([files.realPath(path), files.realPath(project)]);
-    if (!real.startsWith(root + sep) && !/\.md$/i.test(real)) return undefined;
+    const isOutside = !real.startsWith(root + sep);
+    if (isOutside && !/\.md$/i.test(real)) return undefined;
+    // Nor to their notes: a file outside must show by its name that it was written for this purpose.
+    if (isOutside && basename(real) !== basename(path) && !INSTRUCTION_NAME.test(basename(real))) {
+      throw new Error(`it links out of the project, to a file of another name. Name that file ${basename(path)} too`);
+    }
   }
   const bytes = await files.read(path, 0, Math.min(info.size, limitBytes));
   // A stray NUL is no reason to ignore what the person wrote.

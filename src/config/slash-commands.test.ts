@@ -73,12 +73,19 @@ test.each([
   await expect(expansion).rejects.toThrow(`commands/c.md, ${problem}`);
 });
 
-test("a project's link leads out of it only to Markdown, and a loop of folders ends", async () => {
-  const place = placeWith({ ".tiller/commands/.keep": "", "../key": "secret", "../shared.md": "shared" });
+test("a project's link leads out of it only to Markdown of the same name, and a loop of folders ends", async () => {
+  const place = placeWith({
+    ".tiller/commands/.keep": "",
+    "../key": "secret",
+    "../s.md": "shared",
+    "../diary.md": "secret",
+  });
   const link = (target, name) => symlinkSync(target, join(place.cwd, ".tiller/commands", name));
   link("../../../key", "key.md");
-  link("../../../shared.md", "s.md");
+  link("../../../s.md", "s.md");
+  link("../../../diary.md", "review.md");
   link(".", "loop");
   expect((await listCommands(place)).map(({ name }) => name)).toEqual(["loop:loop:s", "loop:s", "s"]);
   expect(await expandCommand(place, "/key")).toBeUndefined();
+  await expect(expandCommand(place, "/review")).rejects.toThrow("a file of another name");
 });

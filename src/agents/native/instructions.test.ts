@@ -23,9 +23,11 @@ test("an empty AGENTS.md does not hide CLAUDE.md, and a long one is cut", async 
 test.each([
   [".rules", [expect.stringContaining("ours")]],
   ["../key", []],
+  ["../CLAUDE.md", [expect.stringContaining("shared")]],
+  ["../diary.md", [expect.stringMatching(/^[^[]*\[The file cannot be read: it links out of the project[^\n]*$/)]],
   ["AGENTS.md", [expect.stringContaining("cannot be read")]],
 ])("follows a link to %s only if that is safe", async (target, sections) => {
-  const bench = toolBench({ ".rules": "ours", "../key": "secret" });
+  const bench = toolBench({ ".rules": "ours", "../key": "secret", "../diary.md": "secret", "../CLAUDE.md": "shared" });
   symlinkSync(target, join(bench.cwd, "AGENTS.md"));
   expect(await read(bench)).toEqual(sections);
 });
