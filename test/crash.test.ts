@@ -74,7 +74,9 @@ test("a turn is recovered three times and no more", async () => {
 });
 
 test("a file that somebody else changed after the crash is left alone", async () => {
-  const w = await world(steps(call("write", { path: "a", content: "the model's" })), { files: { a: "old" } });
+  const w = await world(steps(call("edit", { path: "a", oldText: "old", newText: "the model's" })), {
+    files: { a: "old" },
+  });
   crashAt(w, "after tool.prepared");
   w.env.CRASH_THEN_WRITE = join(w.cwd, "a");
   expect(await w.tiller("run", "--mode", "full", "go")).toMatchObject({

@@ -241,7 +241,7 @@ describe("modes", () => {
   });
 
   test("a file that changes while its edit waits for approval is left alone", async () => {
-    const w = await world(steps(write("a")), { files: { a: "old\n" } });
+    const w = await world(steps(call("read", { path: "a" }), write("a")), { files: { a: "old\n" } });
     const run = w.start(["run", "--on-request", "wait", "go"]);
     await eventually(() => expect(run.output.stderr).toContain("needs approval"));
     w.put("a", "the person's\n");
