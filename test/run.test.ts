@@ -140,6 +140,14 @@ describe("input and output", () => {
     expect(w.requests.flatMap(userTexts)).toEqual(["review\n\nthe diff"]);
   });
 
+  test("send with words leaves a pipe to its loop, and says so", async () => {
+    const w = await world(steps());
+    const id = await w.detach("go");
+    const loop = `printf 'a\\nb\\n' | while read word; do node "$0" send ${id} "$word"; done`;
+    expect((await w.launch(["sh", "-c", loop, w.bin]).done).stderr).toContain("add the argument -");
+    expect(ofType(await w.events(id), "message.accepted").map(({ text }) => text)).toEqual(["go", "a", "b"]);
+  });
+
   test("with --no-stdin, an open pipe that stays silent does not hold up the run", async () => {
     const w = await world(steps());
     const run = w.start(["run", "--no-stdin", "go"], { input: true });

@@ -13,7 +13,7 @@ export interface ProxyServer {
 }
 
 /** A name or an address as sockets take it: with no brackets, and no final dot. */
-export const hostOf = (url: URL) => url.hostname.replace(/^\[|[\].]$/g, "");
+const hostOf = (url: URL) => url.hostname.replace(/^\[|[\].]$/g, "");
 const portOf = (url: URL) => url.port || (url.protocol === "https:" ? "443" : "80");
 
 /** Throws when the variable holds something other than an HTTP proxy. Going direct instead could leak the request. */
@@ -102,7 +102,7 @@ export function towards({ origin }: ProxyServer): { agent: false; servername: st
 }
 
 /** TLS may not be told an IP address as a name. */
-export function serverNameOf(url: URL): string {
+function serverNameOf(url: URL): string {
   return process.getBuiltinModule("node:net").isIP(hostOf(url)) ? "" : hostOf(url);
 }
 

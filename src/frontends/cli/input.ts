@@ -31,6 +31,9 @@ export async function readMessage(ports: Ports, words: string[], piped: Piped): 
   const info = fstatSync(0);
   const isPiped = piped !== "never" && (info.isFIFO() || info.isSocket() || info.isFile());
   const isAskedFor = words.includes("-") || (words.length === 0 && isPiped);
+  // These commands are often run in a loop that reads the same pipe, so they must not use it up unasked.
+  if (piped === "unless-words" && info.isFIFO() && !isAskedFor)
+    tell("tiller: Piped input is not part of this message. To append it, add the argument -");
   const source = isAskedFor ? undefined : info.isSocket() ? "socket" : "pipe";
   const { bytes, failure } =
     isAskedFor || (piped === "append" && isPiped) ? await readInput(process.stdin, source) : {};
