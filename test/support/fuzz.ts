@@ -63,7 +63,7 @@ export function hostInMemory({ files: given = {}, settings = {}, processes = { e
   const system = { clock, files, processes, newId: () => String(++ids).padStart(20, "a"), random: () => 0.5 };
   const database = openDatabase(":memory:");
   const log = (error) => faults.push(error.stack);
-  const life = new Life({ system, database, home, env: {}, atPoint() {}, refuses: () => false, log });
+  const life = new Life({ system, database, home, env: {}, kept: [], atPoint() {}, refuses: () => false, log });
   const { host } = life;
   return {
     host,
