@@ -179,3 +179,10 @@ test("a name that only the proxy can resolve counts as private", async () => {
   expect((await bench.fetch("http://far.invalid/")).output).toContain("proxied http://far.invalid/");
   expect(bench.steps).toEqual(["resolve far.invalid", "permit far.invalid private"]);
 });
+
+test("behind a proxy, a public name counts as private unless a certificate vouches for its server", async () => {
+  const bench = await web(page());
+  bench.context.env = { HTTP_PROXY: "http://proxy.invalid", HTTPS_PROXY: "http://proxy.invalid" };
+  for (const url of ["https://a.test/", "http://b.test/"]) await bench.fetch(url);
+  expect(bench.steps.filter((step) => step.startsWith("permit"))).toEqual(["permit b.test private"]);
+});

@@ -86,7 +86,9 @@ async function admit(
       return undefined;
     });
   const addresses = literal ? [literal] : await inTime(url, context, lookUp);
-  const isNews = !looksPrivate(url) && (addresses?.some(isPrivateAddress) ?? true);
+  // A proxy looks the name up again and may get another address. Without TLS, nothing shows whose server answers there.
+  const isUnbound = !literal && url.protocol === "http:" && proxyFor(url, context.env) !== undefined;
+  const isNews = !looksPrivate(url) && (isUnbound || (addresses?.some(isPrivateAddress) ?? true));
   return { addresses, refusal: isNews ? await context.permit(accessTo(url, true)) : undefined };
 }
 
