@@ -84,6 +84,7 @@ test("no tool writes a key's stand-in, also once a new host no longer knows the 
     expect(results).toMatchObject(writes.map(() => ({ output: expect.stringContaining("would destroy the key") })));
     await w.tiller("host", "stop");
   }
+  await w.turn([call("write", { path: ".env", content: "PORT=2\n" })]);
   expect(w.text(".env")).toBe(files[".env"]);
 
   await w.turn([call("edit", { path: "manual.md", oldText: "like [hidden OTHER_API_KEY]", newText: "hidden" })]);

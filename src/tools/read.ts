@@ -74,7 +74,8 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
       const { status, output } = present(name, page, first);
-      const isExact = status === "ok" && !page.isClipped && !isForeign(bytes);
+      // A hidden key is noted now, since a later host may not know it.
+      const isExact = status === "ok" && !page.isClipped && !isForeign(bytes) && context.redact(output) === output;
       const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
       return { status, output: output + encodingNote(name, bytes), seen, sightings };
     }

@@ -5,8 +5,11 @@ import type { JsonObject } from "../thread/json.ts";
 import type { Access, Tool, ToolContext } from "./tool.ts";
 import { versionOf } from "./versions.ts";
 
-/** A host that has restarted may not know a key whose stand-in is in the history, so the form counts too. */
-const STAND_IN = /\[hidden [A-Z][A-Z\d_]*\]/g;
+/**
+ * A host that has restarted may not know a key whose stand-in is in the history, so the form counts too. A plain word,
+ * as in "[hidden files]", is prose and not a variable's name.
+ */
+const STAND_IN = /\[hidden (?![A-Z]?[a-z]+\])\w+\]/g;
 
 /** Why a call may not run with this input, if it has a stand-in and could store it. */
 export async function standInRefusal(
