@@ -16,12 +16,16 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in edit mode", () => {
   test("a command cannot write outside the folder or open a loopback port, until the person lets it out", async () => {
     const both = `touch ../escaped; ${await listener()}`;
     const w = await world(steps(shell('echo "key:$TEST_KEY" > inside; mkdir .claude'), shell(both), outside(both)));
-    const { code, stderr } = await w.tiller("run", "--mode", "edit", "go");
+    const held = await w.tiller("run", "--mode", "edit", "go");
+    expect(held).toMatchObject({ code: 3, stderr: expect.stringMatching(/made \.claude.*needs approval/s) });
+    const id = await w.onlyThread();
+    await w.json("deny", id);
+    const { code, stderr } = await w.tiller("wait", id);
     expect([code, w.text("inside"), w.text("../escaped")]).toEqual([3, "key:\n", undefined]);
-    expect(stderr).toMatch(/! New or replaced.*\.claude.*needs approval: it asks to run outside the sandbox/s);
+    expect([".claude", ".claude.held"].map((name) => existsSync(join(w.cwd, name)))).toEqual([false, true]);
+    expect(stderr).toMatch(/needs approval: it asks to run outside the sandbox/s);
     expect(w.requests.at(-1).messages.at(-1).text).toMatch(/Read-only.*ECONNREFUSED.*outsideSandbox/s);
 
-    const id = await w.onlyThread();
     await w.json("approve", id);
     await w.tiller("wait", id);
     expect([w.text("../escaped"), w.requests.at(-1).messages.at(-1).text]).toEqual(["", "connected\n"]);
@@ -68,7 +72,7 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in edit mode", () => {
     expect(w.requests.at(-1).messages.at(-1).text).toContain("is not running: it was killed, or ended with the host");
   });
 
-  test("the settings let npm install from a registry, and --verify runs bare", async () => {
+  test("the settings let npm install from a registry, and hold for --verify too", async () => {
     const registry = createServer((request, response) => {
       const dist = { tarball: `http://${request.headers.host}/tiny.tgz` };
       const versions = { "1.0.0": { name: "tiny", version: "1.0.0", dist } };
@@ -83,10 +87,10 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in edit mode", () => {
       settings: { sandbox: { network: true, writable: ["~/.npm"] } },
     });
     execFileSync("tar", ["czf", "tiny.tgz", "package"], { cwd: w.root });
-    expect((await w.tiller("run", "--mode", "edit", "--verify", "touch ../verified", "go")).code).toBe(0);
+    expect((await w.tiller("run", "--mode", "edit", "--verify", "touch ~/.npm/verified", "go")).code).toBe(0);
     expect(await results(w)).toMatchObject([{ output: expect.stringContaining("added 1 package") }, { status: "ok" }]);
     expect(
-      ["project/node_modules/tiny", ".npm/_cacache", "verified"].filter((path) => !existsSync(join(w.root, path))),
+      ["project/node_modules/tiny", ".npm/_cacache", ".npm/verified"].filter((path) => !existsSync(join(w.root, path))),
     ).toEqual([]);
   });
 });

@@ -17,6 +17,6 @@ export async function untilVerified(context: TurnContext, runAgent: () => Promis
     }
     const ending = await runAgent();
     if (command === undefined || ending.outcome !== "completed") return ending;
-    await runOwnCommand(context, CHECK_TOOL, command);
+    await runOwnCommand(context, CHECK_TOOL, command, context.mode() === "edit");
   }
 }

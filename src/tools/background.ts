@@ -58,7 +58,7 @@ async function reportOn(job: Job, context: ToolContext): Promise<ToolResult> {
   const [{ exit }, state, unread] = [job, stateOf(job), job.read()];
   const output = await unread.report(context);
   const hasFailed = exit !== undefined && exit.code !== 0;
-  const notes = (await job.notes?.(hasFailed ? output : undefined, context.notify)) ?? [];
+  const notes = (await job.notes?.(hasFailed ? output : undefined, context)) ?? [];
   if (exit === undefined && context.signal.aborted) {
     const warning = `The turn was stopped while ${job.id} ran. Check what it did before you run it again.`;
     return { status: "unknown", output: withNotes(output, warning, ...notes) };

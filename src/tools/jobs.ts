@@ -1,4 +1,5 @@
 // Commands that go on in the background. They end as any process of their thread does: with a stop, or with the host.
+
 import { StringDecoder } from "node:string_decoder";
 import { type Clock, sleep, within } from "../system/clock.ts";
 import type { Child, Exit } from "../system/processes.ts";
@@ -6,6 +7,7 @@ import type { Launch } from "../system/sandbox/walls.ts";
 import type { System } from "../system/system.ts";
 import { Capture } from "./capture.ts";
 import { KILLED_EXIT_WAIT_MS } from "./limits.ts";
+import type { ToolContext } from "./tool.ts";
 
 export const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 16;
@@ -42,7 +44,7 @@ export class Jobs {
 export interface JobSpec {
   launch: Launch;
   /** What the model should know besides the output, whenever a call reports on the command. */
-  notes?(failedWith: string | undefined, notify?: (text: string) => Promise<void>): Promise<string[]>;
+  notes?(failedWith: string | undefined, reader: ToolContext): Promise<string[]>;
   limitSeconds?: number;
 }
 

@@ -1,11 +1,14 @@
 // Whether a call runs, asks or is refused: deny rules first, then the mode, then allow rules and remembered approvals.
-import { relative, sep } from "node:path";
+
+import { dirname, extname, relative, sep } from "node:path";
 import { rememberedRules } from "../config/approvals.ts";
 import { isWorktree, OUTSIDE_FOLDER } from "../config/home.ts";
 import type { Rule } from "../config/permissions.ts";
 import type { Mode } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import { isInside } from "./paths.ts";
+import { GUARDED_NAMES, gitPathsOf, knownSecretPathsOf } from "./protected.ts";
+import type { Precision } from "./rules/paths.ts";
 import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules/rules.ts";
 import type { Access, ToolPlace } from "./tool.ts";
 
@@ -15,6 +18,10 @@ interface Scope {
   cwd: string;
   home: string;
   outputFolder: string;
+  /** The places of keys and logins. */
+  secrets?: string[];
+  /** Git's hooks and settings, where they lie outside `.git`. */
+  gitPaths?: string[];
 }
 
 export type Court = ToolPlace & Pick<Scope, "mode" | "outputFolder">;
@@ -37,18 +44,14 @@ export type Ruling =
   | { verdict: "ask"; why: string; accesses: Access[]; rule?: string };
 
 const OUTSIDE = "it is outside the thread's folder";
-/** What these hold decides which programs run later, so an edit there is as good as a command. */
-export const GUARDED_NAMES = [
-  ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
-  ...[".mcp.json", "opencode.json", "opencode.jsonc"],
-];
+const SECRET = "it is where keys or logins are kept";
 
 export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
   const { mode, cwd, project = cwd, system, home } = court;
   const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
   if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
 
-  const scope = { ...court, home: home.folder };
+  const scope = await scopeOf(court, accesses);
   const objections = accesses.flatMap((access) => {
     const judgement = judge(access, scope);
     if (judgement.verdict !== "allow") return [{ access, ...judgement }];
@@ -64,7 +67,7 @@ export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Pro
   const rules = [...rulesOf("allow", court), ...parseRules(remembered)];
   const covers = (given: Rule[], access: Access) =>
     (mode !== "read" || changesNothing(tool, access)) &&
-    isAllowed(given, { tool, access, isGuarded: guardOf(access, scope) !== undefined }, court).catch(() => false);
+    isAllowed(given, { tool, access, precision: precisionFor(access, scope) }, court).catch(() => false);
   const standing = [];
   for (const objection of objections) if (!(await covers(rules, objection.access))) standing.push(objection);
 
@@ -77,6 +80,16 @@ export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Pro
   const isEnough = rule && (await Promise.all(asked.map((access) => covers([rule], access)))).every(Boolean);
   const why = [...new Set(standing.map((objection) => objection.why))].join(", and ");
   return { verdict: "ask", why, accesses: asked, rule: isEnough ? rule.text : undefined };
+}
+
+async function scopeOf(court: Court, accesses: Access[]): Promise<Scope> {
+  const needs = (...types: Access["type"][]) =>
+    court.mode !== "full" && accesses.some(({ type }) => types.includes(type));
+  const [secrets, git] = await Promise.all([
+    needs("read", "edit") ? knownSecretPathsOf(court) : undefined,
+    needs("edit") ? gitPathsOf(court) : undefined,
+  ]);
+  return { ...court, home: court.home.folder, secrets, gitPaths: git?.all };
 }
 
 /** What the mode alone says. */
@@ -105,7 +118,7 @@ function objection(access: Access, scope: Scope): string | undefined {
   const { mode, cwd, outputFolder } = scope;
   switch (access.type) {
     case "command":
-      if (access.sandbox === "inside" && mode === "edit") return undefined;
+      if ((access.sandbox === "inside" && mode === "edit") || access.sandbox === "read-only") return undefined;
       if (access.sandbox === "declined") return "it asks to run outside the sandbox, with all of your rights";
       return access.whyBare ? `it would run with no sandbox: ${access.whyBare}` : "it runs a command";
     case "fetch":
@@ -114,18 +127,32 @@ function objection(access: Access, scope: Scope): string | undefined {
     case "other":
       return "it may do more than read the thread's folder";
     case "read":
-      return isInside(cwd, access.path) || isInside(outputFolder, access.path) ? undefined : OUTSIDE;
+      if (isInside(outputFolder, access.path)) return undefined;
+      if (secretOf(access, scope)) return SECRET;
+      if (!isInside(cwd, access.path)) return OUTSIDE;
+      return guardOf(access, scope) && "it reads Tiller's own files";
     case "edit": {
       const guard = guardOf(access, scope);
       if (guard !== undefined) return `it changes ${guard}`;
+      if (secretOf(access, scope)) return SECRET;
       if (!isInside(cwd, access.path)) return OUTSIDE;
       return mode === "edit" ? undefined : "it changes a file";
     }
   }
 }
 
+function secretOf(access: Access, { secrets = [] }: Scope): string | undefined {
+  return "path" in access ? secrets.find((secret) => isInside(secret, access.path)) : undefined;
+}
+
+/** A wide rule, such as `read(~/**)`, is not meant for what needs special care. */
+function precisionFor(access: Access, scope: Scope): Precision {
+  const secret = secretOf(access, scope);
+  return guardOf(access, scope) !== undefined ? "exact" : secret ? { inside: secret } : "any";
+}
+
 /** The guarded thing that an access touches, if any. */
-function guardOf(access: Access, { cwd, home }: Scope): string | undefined {
+function guardOf(access: Access, { cwd, home, gitPaths = [] }: Scope): string | undefined {
   if (!("path" in access)) return undefined;
   const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
   const isOwn = (path: string) => isWorktree(home, cwd) && isInside(cwd, path);
@@ -133,5 +160,11 @@ function guardOf(access: Access, { cwd, home }: Scope): string | undefined {
     return "Tiller's own files";
   if (access.type === "read") return undefined;
   const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
-  return GUARDED_NAMES.find((name) => segments.includes(name));
+  // Where the hooks lie at the top of the folder, not every file there is one.
+  const isGits = (path: string) =>
+    gitPaths.some((other) =>
+      isInside(other, cwd) ? dirname(path) === other && !extname(path) : isInside(other, path),
+    );
+  const named = GUARDED_NAMES.find((name) => segments.includes(name));
+  return named ?? (paths.some(isGits) ? "git's hooks or settings" : undefined);
 }

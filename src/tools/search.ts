@@ -37,7 +37,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
   if (info.kind === "other") throw new Error(`${name} is a pipe, socket or device, and cannot be searched.`);
   const [folder, target] = info.kind === "folder" ? [root, "./"] : [dirname(root), `./${basename(root)}`];
   const filter = fileFilter(query.glob || "*", folder, context.cwd);
-  const isHidden = await hiddenFiles(context);
+  const isHidden = await hiddenFiles(context, root);
 
   const results: string[] = [];
   const enough = Promise.withResolvers<"enough">();

@@ -8,6 +8,7 @@ import type { JobSpec } from "./jobs.ts";
 import { DEFAULT_COMMAND_SECONDS, MAX_COMMAND_SECONDS } from "./limits.ts";
 import { previewer } from "./preview.ts";
 import { confine, sandboxFor } from "./sandbox/confine.ts";
+import { deniedAreas, hider } from "./sandbox/denied.ts";
 import { type Finish, supervise } from "./supervise.ts";
 import type { Access, Tool, ToolContext } from "./tool.ts";
 
@@ -79,10 +80,10 @@ export const shell: Tool<Input> = {
     if (command.includes("\0")) throw new Error("A command cannot hold a NUL character. Use printf '\\0' to make one.");
     if (background) checkRoom(context);
     const [target] = judged ?? (await access(input, context));
-    const isSandboxed = target?.type === "command" && target.sandbox === "inside";
+    const sandbox = target?.type === "command" ? target.sandbox : undefined;
     const start = background ? startJob : runToEnd;
     return {
-      run: () => inShell(command, isSandboxed, context, (spec) => start({ ...spec, limitSeconds: seconds }, context)),
+      run: () => inShell(command, sandbox, context, (spec) => start({ ...spec, limitSeconds: seconds }, context)),
     };
   },
 };
@@ -90,6 +91,9 @@ export const shell: Tool<Input> = {
 /** A job was judged when it began. */
 async function access({ command, outsideSandbox }: Input, context: ToolContext): Promise<Access[]> {
   if (!command) return [];
+  // In `ask` mode, a command has only the denied paths to leave behind.
+  if (context.mode === "ask" && outsideSandbox && (await deniedAreas(context)).length > 0)
+    return [{ type: "command", command, sandbox: "declined" }];
   if (context.mode !== "edit") return [{ type: "command", command }];
   const found = await sandboxFor(context);
   if ("problem" in found) return [{ type: "command", command, whyBare: `${found.problem}. ${found.fix}` }];
@@ -98,7 +102,7 @@ async function access({ command, outsideSandbox }: Input, context: ToolContext):
 
 async function inShell(
   command: string,
-  isSandboxed: boolean,
+  sandbox: Extract<Access, { type: "command" }>["sandbox"],
   context: ToolContext,
   start: (spec: JobSpec) => Promise<ToolResult>,
 ): Promise<ToolResult> {
@@ -108,10 +112,16 @@ async function inShell(
   const script = `exec 2>&1; ${command}`;
   const isGone = async () => (await system.files.stat(cwd)) === undefined;
   const gone = `The working folder ${cwd} no longer exists.`;
+  const denied = sandbox === undefined ? await deniedAreas(context) : [];
+  const isSandboxed = sandbox === "inside" || denied.length > 0;
   if (isSandboxed && (await isGone())) throw new Error(gone);
-  const specs: JobSpec[] = isSandboxed
-    ? [await confine({ ...place, command: ["/bin/sh", "-c", SHELL_FINDER, script] }, context)]
-    : SHELLS.map((program) => ({ launch: { ...place, command: [program, "-c", script] } }));
+  const wrapped: JobSpec["launch"] = { ...place, command: ["/bin/sh", "-c", SHELL_FINDER, script] };
+  const specs: JobSpec[] =
+    sandbox === "inside"
+      ? [await confine(wrapped, context)]
+      : isSandboxed
+        ? [{ launch: (await hider(denied, context, "A command"))(wrapped) }]
+        : SHELLS.map((program) => ({ launch: { ...place, command: [program, "-c", script] } }));
   for (const spec of specs) {
     try {
       return signal.aborted ? NOT_STARTED : await start(spec);
@@ -134,7 +144,7 @@ async function runToEnd(spec: JobSpec, context: ToolContext): Promise<ToolResult
   const finish = await supervise({ ...launch, limitSeconds, onOutput }, context);
   const output = await capture.report(context);
   const result = resultOf(finish, output, limitSeconds);
-  const notes = (await spec.notes?.(result.status === "error" ? output : undefined, context.notify)) ?? [];
+  const notes = (await spec.notes?.(result.status === "error" ? output : undefined, context)) ?? [];
   return { ...result, output: withNotes(result.output, ...notes) };
 }
 

@@ -76,8 +76,8 @@ export type Access =
   | {
       type: "command";
       command: string;
-      /** Where there is a sandbox: whether it runs inside, or has asked not to. */
-      sandbox?: "inside" | "declined";
+      /** Where there is a sandbox: whether it runs inside, has asked not to, or can do no more than read the folder. */
+      sandbox?: "inside" | "declined" | "read-only";
       /** Why there is none in a mode that should have one, and how to get it. */
       whyBare?: string;
       /** The text does not say all that would run, so no rule allows it. */

@@ -8,22 +8,39 @@ const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
  * It stays in the caller's process group and keeps the mark, so it is ended like any command, and the kernel then ends
  * all in its pid namespace. It has no terminal to type into, and so needs no `--new-session`.
  */
-export function inBubblewrap(program: string, walls: Walls, { command, cwd, env }: Launch): Launch {
-  const variables = Object.entries(env);
+export function inBubblewrap(program: string, walls: Walls, launch: Launch): Launch {
   const flags = [
     ...["--unshare-all", ...(walls.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
     ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
     // Root needs no capability to change the kernel's settings.
     ...["--ro-bind", "/proc/sys", "/proc/sys"],
     ...mountsFor(walls),
-    ...variables.flatMap(([name, value]) => (LOADER_VARIABLE.test(name) && value ? ["--setenv", name, value] : [])),
-    ...["--setenv", "TMPDIR", "/tmp", "--chdir", cwd],
+    ...["--setenv", "TMPDIR", "/tmp"],
   ];
+  return { ...withFlags(program, flags, launch), sideInput: seccompFilter(walls.unixSockets) };
+}
+
+/** Leaves the program the whole machine, except for the areas. */
+export function behindMounts(program: string, areas: Area[], launch: Launch): Launch {
+  const mounts = areas.flatMap(({ path, access, isFolder, isBlank }) => {
+    if (access !== "none") return ["--ro-bind", path, path];
+    // Git would take the files of a folder that is merely empty for deleted.
+    return isFolder
+      ? ["--perms", "0", "--tmpfs", path, "--remount-ro", path]
+      : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
+  });
+  return withFlags(program, ["--dev-bind", "/", "/", ...mounts], launch);
+}
+
+function withFlags(program: string, flags: string[], { command, cwd, env }: Launch): Launch {
+  const variables = Object.entries(env);
+  const loader = variables.flatMap(([name, value]) =>
+    LOADER_VARIABLE.test(name) && value ? ["--setenv", name, value] : [],
+  );
   return {
-    command: [program, ...flags, "--", ...command],
+    command: [program, ...flags, ...loader, "--chdir", cwd, "--", ...command],
     cwd,
     env: Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLE.test(name))),
-    sideInput: seccompFilter(walls.unixSockets),
   };
 }
 
@@ -31,9 +48,10 @@ function mountsFor({ areas, temporary }: Walls): string[] {
   const isOwnTmp = ({ path, access }: Area) => path === "/tmp" && access === "none";
   const all = areas.some(isOwnTmp) ? withFootings(areas) : areas;
   const mount = (area: Area) => {
-    const { path, access, isFolder } = area;
+    const { path, access, isFolder, isBlank } = area;
     if (isOwnTmp(area)) return ["--bind", temporary, path];
-    if (access === "none") return isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
+    if (access === "none")
+      return isFolder ? ["--tmpfs", path] : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
     return [access === "write" ? "--bind" : "--ro-bind", path, path];
   };
   // Last, since what lies deeper needs a mount point made in them.

@@ -6,11 +6,10 @@ import { realClock, within } from "../clock.ts";
 import type { Environment } from "../environment.ts";
 import { realFiles } from "../files.ts";
 import type { Processes } from "../processes.ts";
-import { inBubblewrap } from "./bubblewrap.ts";
-import { inSeatbelt } from "./seatbelt.ts";
+import { behindMounts, inBubblewrap } from "./bubblewrap.ts";
+import { behindRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";
-import { type Found, survey } from "./survey.ts";
-import type { Launch, Walls } from "./walls.ts";
+import type { Area, Launch, Walls } from "./walls.ts";
 
 export interface Sandbox {
   /** A program that `isWritable` says a command could have put there is passed over. */
@@ -26,7 +25,8 @@ export interface Enclosure {
   program: string;
   /** Makes the writable folders that are missing. */
   wrap(walls: Walls, launch: Launch): Promise<Launch>;
-  survey(root: string, names: string[], depth: number): Promise<Found[]>;
+  /** Takes only these areas away, and leaves the network and all else. */
+  hide(areas: Area[], launch: Launch): Launch;
 }
 
 const PROBE_LIMIT_MS = 10_000;
@@ -35,12 +35,14 @@ const MAX_PROBLEM_CHARACTERS = 300;
 const BUBBLEWRAP = {
   name: "bwrap",
   enclose: inBubblewrap,
+  hide: behindMounts,
   missing: { problem: "bubblewrap is not installed", fix: "Install it, as with: sudo apt install bubblewrap" },
   whenBroken: "Let bwrap make user namespaces, which AppArmor, a sysctl or a container may forbid",
 };
 const SEATBELT = {
   name: "sandbox-exec",
   enclose: inSeatbelt,
+  hide: behindRules,
   missing: { problem: "sandbox-exec was not found", fix: "It is part of macOS, in /usr/bin" },
   whenBroken: "Start Tiller outside any other sandbox",
 };
@@ -66,7 +68,7 @@ export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "
       proven.add(program);
       return {
         program,
-        survey,
+        hide: (areas, launch) => KIND.hide(program, areas, launch),
         async wrap(walls, launch) {
           for (const { path, access, isFolder } of walls.areas) {
             if (access === "write" && isFolder) await mkdir(path, { recursive: true });

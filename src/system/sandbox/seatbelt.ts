@@ -64,3 +64,14 @@ function socketRules(access: Area["access"], below: string): string[] {
     ...(access === "write" ? [`(allow network-bind network-inbound (local unix-socket ${below}))`] : []),
   ];
 }
+
+/** Leaves the program the whole machine, except for the areas. */
+export function behindRules(program: string, areas: Area[], { command, cwd, env }: Launch): Launch {
+  const rules = areas.map(
+    ({ access }, index) =>
+      `(deny file-write* ${access === "none" ? "file-read-data " : ""}(subpath (param "AREA_${index}")))`,
+  );
+  const parameters = areas.flatMap(({ path }, index) => ["-D", `AREA_${index}=${path}`]);
+  const profile = ["(version 1)", "(allow default)", ...rules].join("\n");
+  return { command: [program, "-p", profile, ...parameters, "--", ...command], cwd, env };
+}

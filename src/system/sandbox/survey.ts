@@ -1,11 +1,14 @@
-import { lstat, readdir, stat } from "node:fs/promises";
+import { lstat, readdir, rename, stat } from "node:fs/promises";
 import { join } from "node:path";
 
 export interface Found {
   path: string;
   /** Changes when something else takes its place. */
   identity: string;
+  isLink: boolean;
 }
+
+export const HELD_SUFFIX = ".held";
 
 /** It runs before and after each command, so it must stay quick in any project. */
 const MAX_SURVEYED_FOLDERS = 500;
@@ -23,7 +26,9 @@ export async function survey(root: string, names: string[], depth: number): Prom
     return entries.flatMap((entry) => {
       const isNamed = names.includes(entry.name.toLowerCase());
       if (isNamed) paths.push(join(folder, entry.name));
-      return !isNamed && entry.isDirectory() && entry.name !== SKIPPED ? join(folder, entry.name) : [];
+      return !isNamed && entry.isDirectory() && entry.name !== SKIPPED && !entry.name.endsWith(HELD_SUFFIX)
+        ? join(folder, entry.name)
+        : [];
     });
   };
   let folders = [root];
@@ -34,7 +39,59 @@ export async function survey(root: string, names: string[], depth: number): Prom
   const found = paths.sort().map(async (path) => {
     const [own, target] = await Promise.all([lstat, stat].map((look) => look(path).catch(() => undefined)));
     // An inode's number is soon used again, and a link may have led nowhere.
-    return own ? [{ path, identity: `${own.ino}-${own.birthtimeMs}-${target?.ino}` }] : [];
+    return own
+      ? [{ path, identity: `${own.ino}-${own.birthtimeMs}-${target?.ino}`, isLink: own.isSymbolicLink() }]
+      : [];
   });
   return (await Promise.all(found)).flat();
+}
+
+/** Gives a file or folder a free name that no program looks for, and returns that. */
+export async function hold(path: string): Promise<string> {
+  for (let count = 1; ; count++) {
+    const held = `${path}${count > 1 ? `.${count}` : ""}${HELD_SUFFIX}`;
+    if (await lstat(held).catch(() => undefined)) continue;
+    await rename(path, held);
+    return held;
+  }
+}
+
+export async function release(held: string, path: string): Promise<void> {
+  if (await lstat(path).catch(() => undefined)) throw new Error(`${path} has been made again, so ${held} stays.`);
+  await rename(held, path);
+}
+
+interface Search {
+  /** How many levels of folders below the top are entered. */
+  depth: number;
+  maxFolders: number;
+  isMatch(name: string, path: string): boolean;
+}
+
+/** The outermost matches, outside `.git` and `node_modules`. It follows no link. Nothing if there are too many folders. */
+export async function findMatches(top: string, { depth, maxFolders, isMatch }: Search): Promise<string[] | undefined> {
+  const matches: string[] = [];
+  const visit = async (folder: string) =>
+    (await readdir(folder, { withFileTypes: true }).catch(() => [])).flatMap((entry) => {
+      const path = `${folder === "/" ? "" : folder}/${entry.name}`;
+      if (isMatch(entry.name, path)) matches.push(path);
+      else if (entry.isDirectory() && entry.name !== SKIPPED && entry.name !== ".git") return path;
+      return [];
+    });
+  for (let level = 0, folders = [top], left = maxFolders; level <= depth && folders.length > 0; level++) {
+    left -= folders.length;
+    if (left < 0) return undefined;
+    folders = (await Promise.all(folders.map(visit))).flat();
+  }
+  return matches.sort();
+}
+
+/** A mount is lost when its file is replaced from outside, as an editor does on each save. */
+export function identitiesOf(paths: string[]): Promise<(string | undefined)[]> {
+  const identityOf = (path: string) =>
+    stat(path).then(
+      ({ ino, birthtimeMs }) => `${ino}-${birthtimeMs}`,
+      () => undefined,
+    );
+  return Promise.all(paths.map(identityOf));
 }

@@ -5,6 +5,8 @@ export interface Area {
   path: string;
   access: "write" | "read" | "none";
   isFolder: boolean;
+  /** A hidden file reads as empty, for programs that would fail if their own settings could not be opened. */
+  isBlank?: boolean;
 }
 
 export interface Walls {

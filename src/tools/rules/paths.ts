@@ -13,12 +13,15 @@ interface Anchored {
   below: string;
 }
 
-/** With `exactly`, a wildcard covers nothing. */
-export async function allowsPath(pattern: string, path: string, exactly: boolean, place: Place): Promise<boolean> {
+/** How closely a rule must name a path: in any way, with no wildcard, or from a start inside this folder. */
+export type Precision = "any" | "exact" | { inside: string };
+
+export async function allowsPath(pattern: string, path: string, precision: Precision, place: Place): Promise<boolean> {
   for (const { base, below } of anchorsOf(pattern, place)) {
-    if (exactly && below !== "") continue;
+    if (precision === "exact" && below !== "") continue;
     // A link in the folder may be the agent's own work, and must not carry a rule to somewhere else.
     const real = isInside(place.cwd, base) ? base : await realOf(base, place);
+    if (typeof precision === "object" && !isInside(precision.inside, real)) continue;
     if (matcherFor({ base: real, below })(path)) return true;
   }
   return false;
@@ -42,6 +45,18 @@ export async function pathDenier(pattern: string, place: Place): Promise<(path: 
 /** The files and whole folders that a pattern names outright. */
 export function namedPaths(pattern: string, place: Place): string[] {
   return anchorsOf(pattern, place).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
+}
+
+/** Where to look for what a pattern's wildcards cover. `mayMatch` is a quick test of a name alone. */
+export function searchesOf(pattern: string, place: Place) {
+  return anchorsOf(pattern, place).flatMap(({ base, below }) => {
+    const segments = below.replace(/(^|\/)\*\*$/, "").split("/");
+    const last = segments.at(-1);
+    if (!last) return [];
+    const matches = pathMatcher(`./${last.toLowerCase()}`);
+    const depth = segments.includes("**") ? Infinity : segments.length - 1;
+    return [{ base, depth, mayMatch: (name: string) => matches(name.normalize().toLowerCase()) }];
+  });
 }
 
 /** The pattern for this path and no other. */

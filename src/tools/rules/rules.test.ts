@@ -124,7 +124,7 @@ test("a link carries a rule to its target, but not an allow rule from inside the
   const path = join(root, "real/a");
   expect((await ruleOn(edit(path), court({ allow: ["edit(~/notes/**)"] }))).verdict).toBe("allow");
   expect((await ruleOn(edit(path), court({ allow: ["edit(docs/**)"] }))).verdict).toBe("ask");
-  expect([path, join(cwd, "a")].map(await hiddenFiles(court({ deny: ["read(docs/**)"] })))).toEqual([true, false]);
+  expect([path, join(cwd, "a")].map(await hiddenFiles(court({ deny: ["read(docs/**)"] }), cwd))).toEqual([true, false]);
 });
 
 test("a worktree in Tiller's home is its thread's to edit", async () => {

@@ -1,10 +1,12 @@
 // Which allow and deny rules speak of which access.
+
 import { relative, resolve } from "node:path";
 import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions.ts";
 import { isInside } from "../paths.ts";
+import { knownSecretPathsOf } from "../protected.ts";
 import type { Access, ToolPlace } from "../tool.ts";
 import { allowsCommand, commandDenier } from "./commands.ts";
-import { allowsPath, exactPattern, pathDenier } from "./paths.ts";
+import { allowsPath, exactPattern, type Precision, pathDenier } from "./paths.ts";
 
 type AccessOf<Type> = Extract<Access, { type: Type }>;
 
@@ -46,17 +48,19 @@ export async function denyingRule(tool: string, accesses: Access[], place: ToolP
   return undefined;
 }
 
-/** Says whether a deny rule keeps a file from being read. For a tool that comes upon files as it runs. */
-export async function hiddenFiles(place: ToolPlace): Promise<(path: string) => boolean> {
+/** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
+export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path: string) => boolean> {
   const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
   const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
-  return (path) => deniers.some((denies) => denies(path));
+  const secrets = [...(await knownSecretPathsOf(place)), place.home.folder].filter(
+    (path) => !isInside(path, root) && isInside(root, path),
+  );
+  return (path) => deniers.some((denies) => denies(path)) || secrets.some((secret) => isInside(secret, path));
 }
 
-/** `isGuarded` is for a path that only a rule with no wildcard covers. */
 export async function isAllowed(
   rules: PlacedRule[],
-  { tool, access, isGuarded }: { tool: string; access: Access; isGuarded: boolean },
+  { tool, access, precision }: { tool: string; access: Access; precision: Precision },
   place: ToolPlace,
 ): Promise<boolean> {
   switch (access.type) {
@@ -67,11 +71,11 @@ export async function isAllowed(
     }
     case "read":
     case "edit": {
-      const isBareEnough = !isGuarded && (access.type === "read" || isInside(place.cwd, access.path));
+      const isBareEnough = precision === "any" && (access.type === "read" || isInside(place.cwd, access.path));
       for (const rule of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
         const { pattern } = rule;
         if (
-          pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, isGuarded, startOf(rule, place))
+          pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, precision, startOf(rule, place))
         )
           return true;
       }

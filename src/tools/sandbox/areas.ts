@@ -1,13 +1,17 @@
 // Which parts of the file system a sandboxed command can write, read, or not see at all.
+
 import { basename, dirname, join, resolve } from "node:path";
+import { rememberedRules } from "../../config/approvals.ts";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import type { Files } from "../../system/files.ts";
 import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
+import { gitPathsOf, secretPathsOf } from "../protected.ts";
 import { namedPaths } from "../rules/paths.ts";
-import { rulesOf, startOf } from "../rules/rules.ts";
+import { parseRules, rulesOf, startOf } from "../rules/rules.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
+import { deniedAreas } from "./denied.ts";
 
 /** Other programs keep their sockets and scratch files here. */
 const SHARED_FOLDERS = [
@@ -41,10 +45,7 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
   const { files } = system;
   const layout = new Layout(files);
   const repository = await repositoryOf(files, cwd);
-  const denied = (kind: string) =>
-    rulesOf("deny", context).flatMap((rule) =>
-      rule.tool === kind && rule.pattern ? namedPaths(rule.pattern, startOf(rule, context)) : [],
-    );
+  const [denied, git] = await Promise.all([deniedAreas(context), gitPathsOf(context)]);
 
   for (const path of SHARED_FOLDERS) await layout.narrow(path, "none");
   // What commands need may itself lie in a shared folder.
@@ -61,14 +62,39 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
     if (path?.startsWith("/")) await layout.reveal(path, home.folder);
   for (const path of writable) await layout.open(path);
 
-  for (const path of [home.folder, dirname(home.socket), OUTSIDE_FOLDER, ...denied("read")])
-    await layout.narrow(path, "none", true);
-  for (const path of [...repository.stores, ...denied("edit")]) await layout.narrow(path, "read", true);
+  await hideSecrets(layout, context, [...repository.stores, ...programs]);
+
+  for (const path of [home.folder, dirname(home.socket), OUTSIDE_FOLDER]) await layout.narrow(path, "none", true);
+  for (const { path, access } of denied) await layout.narrow(path, access === "none" ? access : "read", true);
+  for (const path of [...repository.stores, ...git.all.filter((path) => !isInside(path, cwd))])
+    await layout.narrow(path, "read", true);
   for (const path of guarded)
     await layout.narrow(path, "read", (await files.realPath(path).catch(() => path)) !== path);
   layout.set({ path: outputFolder, access: "read", isFolder: true });
   await layout.open(temporaryFolder(context));
   return layout.areas;
+}
+
+/** An allow rule that names such a place opens it. Skills and programs that lie in one are no secret. */
+async function hideSecrets(layout: Layout, place: ToolPlace, needed: string[]): Promise<void> {
+  const [secrets, allowed] = await Promise.all([secretPathsOf(place), allowedPaths(place)]);
+  for (const secret of secrets.filter((path) => !allowed.includes(path))) {
+    await layout.narrow(secret, "blank", true);
+    const skills = ["skills", "agent/skills", "plugins/cache"].map((name) => join(secret, name));
+    for (const path of [...skills, ...allowed, ...needed].filter((path) => isInside(secret, path)))
+      await layout.reveal(path, place.home.folder);
+  }
+}
+
+/** The files and whole folders that a `read` rule or a remembered approval names outright. */
+export async function allowedPaths(place: ToolPlace): Promise<string[]> {
+  const { system, home, cwd, project = cwd } = place;
+  const remembered = parseRules(await rememberedRules(system.files, home, project).catch(() => []));
+  const named = [...rulesOf("allow", place), ...remembered].flatMap((rule) =>
+    rule.tool === "read" && rule.pattern ? namedPaths(rule.pattern, startOf(rule, place)) : [],
+  );
+  // A link in the folder may be the agent's own work, and must not carry a rule to somewhere else.
+  return Promise.all(named.map((path) => (isInside(cwd, path) ? path : system.files.realPath(path))));
 }
 
 /** Version managers put links under /run on PATH, and those are not there in the sandbox. */
@@ -112,11 +138,12 @@ class Layout {
    * Only ever takes rights away, wherever a link leads. A command cannot move an area, but could move a folder above
    * it and put its own in that place, so with `isPinned` those become areas too.
    */
-  async narrow(given: string, access: "read" | "none", isPinned = false): Promise<void> {
+  async narrow(given: string, to: "read" | "none" | "blank", isPinned = false): Promise<void> {
+    const access = to === "blank" ? "none" : to;
     const found = await this.#locate(given);
     const before = found && this.#accessAt(found.path);
     if (found === undefined || before === "none" || before === access) return;
-    this.set({ ...found, access });
+    this.set({ ...found, access, isBlank: to === "blank" });
     for (let path = dirname(found.path); isPinned && !this.#areas.has(path); path = dirname(path)) {
       if (this.#accessAt(path) !== "write") return;
       this.set({ path, access: "write", isFolder: true });

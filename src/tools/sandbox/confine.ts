@@ -1,14 +1,16 @@
 // Puts one command in the sandbox.
+import { mkdir } from "node:fs/promises";
 import { isWorktree } from "../../config/home.ts";
 import { withoutSecrets } from "../../config/secrets.ts";
 import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
 import type { Launch } from "../../system/sandbox/walls.ts";
+import { messageOf } from "../../thread/failure.ts";
 import type { JobSpec } from "../jobs.ts";
 import { isInside } from "../paths.ts";
-import { GUARDED_NAMES } from "../permissions.ts";
+import { GUARDED_NAMES, gitPathsOf } from "../protected.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
 import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
-import { findGuarded, warnOfNew } from "./guarded.ts";
+import { holdNew, lookBefore } from "./guarded.ts";
 
 const LOOKS_BLOCKED = new RegExp(
   [
@@ -44,26 +46,23 @@ export async function confine(launch: Launch, context: ToolContext): Promise<Job
   const enclosure = await sandboxFor(context);
   if ("problem" in enclosure) throw new Error(`The command did not run, for want of a sandbox: ${enclosure.problem}.`);
   const writable = await writableFolders(context);
-  const guarded = await findGuarded(enclosure, writable);
-  await warnOfNew(guarded, context);
+  const guarded = await lookBefore(writable, context);
+  // Only a folder that exists can be made read-only.
+  const { hooks } = await gitPathsOf(context);
+  if (hooks && isInside(context.cwd, hooks)) await mkdir(hooks, { recursive: true }).catch(() => {});
 
   const { network = false, unixSockets = false } = settings.sandbox;
-  const areas = await areasFor(
-    context,
-    writable,
-    guarded.map(({ path }) => path),
-  );
+  const areas = await areasFor(context, writable, guarded);
   const walls = { areas, temporary: temporaryFolder(context), guardedNames: GUARDED_NAMES, network, unixSockets };
   const env = withoutSecrets(launch.env, settings, context.redact);
   const PATH = env.PATH && (await visiblePath(system.files, env.PATH));
   return {
     launch: await enclosure.wrap(walls, { ...launch, env: { ...env, PATH } }),
-    async notes(failedWith, notify) {
-      const found = await findGuarded(enclosure, writable);
-      // The result must not be lost over this. The next command looks again.
-      const warning = await warnOfNew(found, { ...context, notify }).catch(() => undefined);
+    async notes(failedWith, reader) {
+      // The command's result must not be lost over this.
+      const held = await holdNew(writable, reader).catch((error) => [messageOf(error)]);
       const hint = failedWith !== undefined && LOOKS_BLOCKED.test(failedWith) && hintFor(network, unixSockets);
-      return [hint, warning].flatMap((note) => note || []);
+      return [hint, ...held].flatMap((note) => note || []);
     },
   };
 }
@@ -71,7 +70,7 @@ export async function confine(launch: Launch, context: ToolContext): Promise<Job
 function hintFor(network: boolean, unixSockets: boolean): string {
   const lacks = [!network && "no network, ", !unixSockets && "no Unix sockets, "].filter(Boolean).join("");
   return (
-    `The sandbox may have blocked this: it has ${lacks}no writing to .git or outside the folder and $TMPDIR. If the ` +
+    `The sandbox may have blocked this: it has ${lacks}no keys or logins, no writing to .git or outside the folder and $TMPDIR. If the ` +
     "command needs more, check what it has already done, and call it with outsideSandbox: true, which asks the person."
   );
 }

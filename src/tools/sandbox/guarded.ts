@@ -1,10 +1,9 @@
 // Only what exists can be made read-only, short of leaving empty stand-ins in the project. So a guarded name that a
-// command makes is found afterwards, and the person is told.
-import { join } from "node:path";
-import type { Enclosure } from "../../system/sandbox/sandbox.ts";
-import type { Found } from "../../system/sandbox/survey.ts";
+// command makes is found afterwards, and is renamed until the person approves it.
+import { dirname, join } from "node:path";
+import { type Found, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/survey.ts";
 import { shownPath } from "../paths.ts";
-import { GUARDED_NAMES } from "../permissions.ts";
+import { GUARDED_NAMES } from "../protected.ts";
 import type { ToolContext } from "../tool.ts";
 
 const SURVEY_DEPTH = 3;
@@ -12,31 +11,70 @@ const MAX_RECORD_BYTES = 1_000_000;
 const MAX_NAMED_PATHS = 10;
 
 /** The other writable folders are mostly caches, and are looked at only at their top. */
-export async function findGuarded(enclosure: Enclosure, [cwd, ...others]: string[]): Promise<Found[]> {
-  const surveys = others.map((folder) => enclosure.survey(folder, GUARDED_NAMES, 0));
-  return (await Promise.all([cwd ? enclosure.survey(cwd, GUARDED_NAMES, SURVEY_DEPTH) : [], ...surveys])).flat();
+async function findGuarded([cwd, ...others]: string[]): Promise<Found[]> {
+  const surveys = others.map((folder) => survey(folder, GUARDED_NAMES, 0));
+  return (await Promise.all([cwd ? survey(cwd, GUARDED_NAMES, SURVEY_DEPTH) : [], ...surveys])).flat();
 }
 
-/**
- * Warns of what is new since the thread last looked, and returns the warning. The last look is on disk, so that what
- * was made during a crash, or by a process that was left running, is found too.
- */
-export async function warnOfNew(found: Found[], context: ToolContext): Promise<string | undefined> {
-  const { files } = context.system;
-  const path = join(context.outputFolder, "guarded.txt");
-  const lineOf = (entry: Found) => JSON.stringify([entry.identity, entry.path]);
-  const info = await files.stat(path);
-  const last = info && String(await files.read(path, 0, Math.min(info.size, MAX_RECORD_BYTES)));
-  const now = found.map(lineOf).join("\n");
-  if (now === last) return undefined;
+/** Before a command. What has appeared since the last one may be the person's own, so it is only pointed out. */
+export async function lookBefore(writable: string[], context: ToolContext): Promise<string[]> {
+  const found = await findGuarded(writable);
+  const made = await newSinceLastLook(found, context);
+  if (made.length > 0) {
+    await context.notify?.(
+      `New since the last command: ${listOf(made, context)}. If that is not yours, a process that was left running ` +
+        "made it. Git or an agent may run what is in there with no sandbox, so look at it first.",
+    );
+  }
+  await keep(found, context);
+  return found.map(({ path }) => path);
+}
 
-  const known = new Set((last ?? now).split("\n"));
-  const names = found.filter((entry) => !known.has(lineOf(entry))).map((entry) => shownPath(entry.path, context.cwd));
-  const more = names.length > MAX_NAMED_PATHS ? ` and ${names.length - MAX_NAMED_PATHS} more` : "";
-  const warning =
-    `New or replaced, perhaps by a sandboxed command: ${names.slice(0, MAX_NAMED_PATHS).join(", ")}${more}. ` +
-    "Git or an agent may run what is in there with no sandbox, so look at it first.";
-  if (names.length > 0) await context.notify?.(warning);
-  await files.write(path, Buffer.from(now), context.operation);
-  return names.length > 0 ? warning : undefined;
+/** After a command. Returns what the agent is told of the names that stay held. */
+export async function holdNew(writable: string[], context: ToolContext): Promise<string[]> {
+  const found = await findGuarded(writable);
+  const made = await newSinceLastLook(found, context);
+  if (made.length === 0) return keep(found, context).then(() => []);
+  const held = await Promise.all(made.map(async ({ path }) => ({ path, heldAt: await hold(path) })));
+  await context.notify?.(
+    `A sandboxed command made ${listOf(made, context)}. Git or an agent may run what is in there with no sandbox, so ` +
+      `its name ends in ${HELD_SUFFIX} unless you approve it.`,
+  );
+  const notes = [];
+  for (const { path, heldAt } of held) {
+    const refusal = await context.permit({ type: "edit", path, named: path });
+    const name = (given: string) => shownPath(given, context.cwd);
+    if (refusal === undefined) await release(heldAt, path);
+    else
+      notes.push(`Making ${name(path)} needs approval, which was not given. It is now ${name(heldAt)}. Leave it so.`);
+  }
+  await keep(await findGuarded(writable), context);
+  return notes;
+}
+
+async function newSinceLastLook(found: Found[], context: ToolContext): Promise<Found[]> {
+  const last = await lastLook(context);
+  if (last === undefined) return [];
+  // What is at the top is a mount point, which no command can replace. The person's editor can, with each save.
+  const isFixed = ({ path, isLink }: Found) =>
+    !isLink && dirname(path) === context.cwd && last.includes(`,${JSON.stringify(path)}]`);
+  return found.filter((entry) => !last.includes(`[${JSON.stringify(entry.identity)},`) && !isFixed(entry));
+}
+
+/** It is on disk, so that what was made during a crash is found too. */
+async function lastLook({ system: { files }, outputFolder }: ToolContext): Promise<string | undefined> {
+  const path = join(outputFolder, "guarded.txt");
+  const info = await files.stat(path);
+  return info && String(await files.read(path, 0, Math.min(info.size, MAX_RECORD_BYTES)));
+}
+
+async function keep(found: Found[], context: ToolContext): Promise<void> {
+  const now = found.map(({ identity, path }) => JSON.stringify([identity, path])).join("\n");
+  if (now === (await lastLook(context))) return;
+  await context.system.files.write(join(context.outputFolder, "guarded.txt"), Buffer.from(now), context.operation);
+}
+
+function listOf(found: Found[], { cwd }: ToolContext): string {
+  const names = found.slice(0, MAX_NAMED_PATHS).map(({ path }) => shownPath(path, cwd));
+  return names.join(", ") + (found.length > names.length ? ` and ${found.length - names.length} more` : "");
 }

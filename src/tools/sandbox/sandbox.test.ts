@@ -1,5 +1,14 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LACKS_BUBBLEWRAP, listener, sleepers } from "../../../test/support/sandbox.ts";
@@ -110,17 +119,86 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     expect(await b.passing(...allowed, ...blocked)).toEqual(allowed);
   });
 
-  test("that makes a guarded name is told on, once, also when it is found only later", async () => {
+  test("that makes a guarded name has it held, unless the person approves", async () => {
     const b = sandboxBench({ "one/.git/config": "" });
+    b.context.permit = async ({ path }) => (path.endsWith(".mcp.json") ? undefined : "Denied.");
     const { output } = await b.run(
-      "git init -q; mkdir -p a/.Claude; git init -q --bare b; mv one two; mkdir -p one/.git",
+      "git init -q; mkdir -p a/.Claude; git init -q --bare b; mv one two; mkdir -p one/.git; echo {} > .mcp.json",
     );
-    expect(b.notices).toEqual([expect.stringContaining(": .git, a/.Claude, b/HEAD, one/.git, two/.git. ")]);
-    expect(output).toContain(b.notices[0]);
+    const made = [".git", ".mcp.json", "a/.Claude", "b/HEAD", "one/.git"];
+    expect(b.notices).toEqual([expect.stringContaining(`made ${made.join(", ")}. `)]);
+    expect([...made, "two/.git"].filter((path) => existsSync(join(b.cwd, path)))).toEqual([".mcp.json", "two/.git"]);
+    expect([b.text("b/HEAD.held"), output]).toEqual([
+      expect.stringMatching(/^ref/),
+      expect.stringContaining(".git.held"),
+    ]);
+    await b.run("mkdir .git");
+    expect(existsSync(join(b.cwd, ".git.2.held"))).toBe(true);
+  });
+
+  test("leaves alone a guarded name that appears between commands, or that the person saves during one", async () => {
+    const b = sandboxBench();
     await b.run("true");
-    b.put(".mcp.json", "from a process that was left running");
-    await b.run("true");
-    expect(b.notices.slice(1)).toEqual([expect.stringContaining(": .mcp.json. ")]);
+    b.put(".mcp.json", "the person's");
+    const command = b.run("touch started; until [ -e go ]; do sleep 0.02; done");
+    await expect.poll(() => existsSync(join(b.cwd, "started")), PATIENTLY).toBe(true);
+    b.put("saved", "saved again");
+    renameSync(join(b.cwd, "saved"), join(b.cwd, ".mcp.json"));
+    b.put("go", "");
+    await command;
+    expect(b.notices).toEqual([expect.stringContaining("New since the last command: .mcp.json. ")]);
+    expect(b.text(".mcp.json")).toBe("saved again");
+  });
+
+  test.each(["scripts/hooks", "not/yet"])(
+    "cannot change git's hooks in %s, or a file of its settings",
+    async (hooks) => {
+      const b = sandboxBench({
+        "scripts/hooks/pre-commit": "",
+        ".husky/pre-push": "",
+        "team.gitconfig": "[a]\nb = c\n",
+      });
+      for (const args of ["init -q", `config core.hooksPath ${hooks}`, "config include.path ../team.gitconfig"])
+        b.git(...args.split(" "));
+      const guarded = [`${hooks}/pre-commit`, ".husky/pre-push", "team.gitconfig"];
+      const blocked = [...guarded.map((path) => `echo x > ${path}`), `mv ${dirname(hooks)} old`];
+      expect(await b.passing("touch scripts/other", ...blocked)).toEqual(["touch scripts/other"]);
+      for (const path of guarded) {
+        const accesses = await b.accesses("write", { path, content: "" });
+        expect(await ruleOn({ tool: "write", accesses }, b.context)).toMatchObject({ verdict: "ask" });
+      }
+    },
+  );
+
+  test("finds no secret in the usual places, except where an allow rule names one", async () => {
+    const hidden = [
+      ".ssh/id",
+      ".aws/credentials",
+      ".netrc",
+      ".config/gh/hosts.yml",
+      ".codex/auth.json",
+      "moved/auth.json",
+    ];
+    const open = [".npmrc", ".kube/config", ".claude/skills/a/run.sh", "notes.txt"];
+    const files = [...hidden, ...open, ".kube/other", "dotfiles/docker.json"].map((path) => [
+      `../home/${path}`,
+      "s3cret",
+    ]);
+    const allow = ["read(~/**)", "read", "read(~/.npmrc)", "read(~/.kube/config)"];
+    const b = sandboxBench({ ...Object.fromEntries(files), "../home/.docker/keep": "" }, { permissions: { allow } });
+    b.context.env.CODEX_HOME = join(b.root, "home/moved");
+    symlinkSync("../dotfiles/docker.json", join(b.root, "home/.docker/config.json"));
+    const paths = [...hidden, ".kube/other", ".docker/config.json", "dotfiles/docker.json", ...open];
+    const finds = (path) => `grep s3cret ~/${path}`;
+    expect(await b.passing(...paths.map(finds))).toEqual(open.map(finds));
+    const isRead = async (path) =>
+      (await ruleOn({ tool: "read", accesses: await b.accesses("read", { path: `~/${path}` }) }, b.context)).verdict;
+    expect(await Promise.all([".ssh/id", ".netrc", ".npmrc", "notes.txt"].map(isRead))).toEqual([
+      "ask",
+      "ask",
+      "allow",
+      "allow",
+    ]);
   });
 
   test("gets no key, secret or agent's socket in its environment, and bwrap no library from the project", async () => {
@@ -184,6 +262,27 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     const b = sandboxBench({ "../home/.ssh/id": "", ".env": "", "conf/lock.json": "" }, { permissions });
     const blocked = ["cat ~/.ssh/id", "cat .env", "mv .env plain", "touch conf/lock.json", "mv conf old"];
     expect(await b.passing("cat conf/lock.json", ...blocked)).toEqual(["cat conf/lock.json"]);
+  });
+
+  test.each(["ask", "edit", "full"])("in %s mode is kept from what a wildcard denies, at any depth", async (mode) => {
+    const permissions = { deny: ["read(.env)", "read(keys/*.PEM)", "read(vault)", "edit(*.lock)"] };
+    const names = ["api/.env", "keys/a.pem", "a/b/vault/c", "api/x.lock", "keys/deep/b.pem"];
+    const b = sandboxBench(Object.fromEntries(names.map((name) => [name, "needle"])), { permissions });
+    b.context.mode = mode;
+    const { output } = await b.run("grep -rls needle . | sort; echo more 2>/dev/null >> api/x.lock; true");
+    expect([output, b.text("api/x.lock")]).toEqual(["./api/x.lock\n./keys/deep/b.pem\n", "needle"]);
+    const asked = await b.call("shell", { command: "cat api/.env", outsideSandbox: true });
+    expect(asked.output === "needle").toBe(mode !== "full");
+  });
+
+  test("is refused where nothing can hide a denied file, unless the sandbox is turned off", async () => {
+    const b = sandboxBench({ ".env": "" }, { permissions: { deny: ["read(.env)"] } });
+    b.context.mode = "full";
+    b.context.system.sandbox = { find: async () => ({ problem: "it is missing", fix: "Install it" }) };
+    expect((await b.run("touch ran")).output).toContain("held to read(.env) without a sandbox, and it is missing");
+    expect(readdirSync(b.cwd)).toEqual([".env"]);
+    b.context.settings.sandbox.enabled = false;
+    expect((await b.run("touch ran")).status).toBe("ok");
   });
 
   test("finds programs and their libraries through a link on PATH, where all of those lie under /tmp", async () => {
