@@ -5,7 +5,7 @@ import { choose, editor, FORMS, session, textOf } from "./support/editor.ts";
 import { ROOT, steps, world } from "./support/world.ts";
 
 const END = { stopReason: "end_turn" };
-const PEER = { driver: "acp", command: [process.execPath, join(ROOT, "test/support/acp-peer.cjs")] };
+const PEER = { driver: "acp", asksFirst: true, command: [process.execPath, join(ROOT, "test/support/acp-peer.cjs")] };
 const args = ["--agent", "peer"];
 
 const peerWorld = () => world(steps(), { settings: { agents: { peer: PEER } } });

@@ -107,7 +107,7 @@ test("an unknown session is -32602 in every method", async () => {
 });
 
 test("a missing key is -32000, and a missing program -32603 with its name", async () => {
-  const settings = { agents: { ghost: { driver: "acp", command: ["no-such-agent", "acp"] } } };
+  const settings = { agents: { ghost: { driver: "acp", asksFirst: true, command: ["no-such-agent", "acp"] } } };
   const w = await world(steps(), { settings, env: { TEST_KEY: "" } });
   const keyless = await (await editor(w)).open();
   expect(keyless.error).toMatchObject({ code: -32000, message: expect.stringContaining("TEST_KEY") });

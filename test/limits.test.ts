@@ -48,7 +48,7 @@ test("an agent's frame takes 32 MiB", async () => {
     }
     console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
   })`;
-  const entry = (size) => ({ driver: "acp", command: [process.execPath, "-e", agent(size)] });
+  const entry = (size) => ({ driver: "acp", asksFirst: true, command: [process.execPath, "-e", agent(size)] });
   const w = await world(steps(), { settings: { agents: { under: entry(32 * MB - 200), over: entry(256 * MB) } } });
   expect(await w.tiller("run", "--agent", "under", "go")).toMatchObject({ code: 0 });
   expect(await w.tiller("run", "--agent", "over", "go")).toMatchObject({

@@ -16,7 +16,12 @@ describe("an agent that cannot work fails the turn, names the fix, and keeps the
       2,
       /"codex" was not found\. Install it \(npm install --global @openai\/codex\)/,
     ],
-    ["is no program", { driver: "acp", command: ["/etc/passwd"] }, 1, /puppet cannot be started \(.*EACCES/],
+    [
+      "is no program",
+      { driver: "acp", asksFirst: true, command: ["/etc/passwd"] },
+      1,
+      /puppet cannot be started \(.*EACCES/,
+    ],
     ["exits at once", puppet(["broken"]), 1, /puppet exited with code 7\. Its last output:\npuppet: out of cheese/],
     ["never answers", puppet(["mute"], { idleTimeoutSeconds: 1 }), 1, /puppet did not answer within 1 s/],
     ["is not logged in", puppet(["logged-out"]), 1, /puppet is not logged in.*log in with its own program/],

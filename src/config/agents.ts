@@ -17,6 +17,8 @@ export interface AgentSpec {
   /** How long it may do nothing while no call runs and no request is open. */
   idleLimitMs: number;
   contextWindow?: number;
+  /** The person's word that an ACP agent which Tiller does not know asks before each call. */
+  asksFirst?: boolean;
 }
 
 interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
@@ -68,6 +70,7 @@ export function specOf(agent: string, { agents }: Settings): AgentSpec {
     env: entry?.env ?? {},
     idleLimitMs,
     contextWindow: entry?.contextWindow,
+    asksFirst: entry?.asksFirst,
   };
 }
 

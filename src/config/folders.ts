@@ -40,7 +40,11 @@ export async function usualFolders(place: SearchPlace, names: [Owner, string][])
   return [...inProject, ...personal];
 }
 
-function homeOf(owner: Owner, { home, env }: SearchPlace): string | undefined {
+/** The folder in which a program keeps the person's own settings. */
+export function homeOf(
+  owner: string | undefined,
+  { home, env }: Pick<SearchPlace, "home" | "env">,
+): string | undefined {
   const inHome = (path: string) => env.HOME && join(env.HOME, path);
   switch (owner) {
     case "tiller":
@@ -55,6 +59,12 @@ function homeOf(owner: Owner, { home, env }: SearchPlace): string | undefined {
       return env.XDG_CONFIG_HOME ? join(env.XDG_CONFIG_HOME, "opencode") : inHome(".config/opencode");
     case "pi":
       return env.PI_CODING_AGENT_DIR || inHome(".pi/agent");
+    case "qwen":
+      return env.QWEN_HOME || inHome(".qwen");
+    case "gemini":
+      return env.GEMINI_CLI_HOME ? join(env.GEMINI_CLI_HOME, ".gemini") : inHome(".gemini");
+    default:
+      return undefined;
   }
 }
 

@@ -50,6 +50,7 @@ const agent = z.strictObject({
   idleTimeoutSeconds: seconds.optional(),
   contextWindow: count.optional(),
   enabled: z.boolean().optional(),
+  asksFirst: z.boolean().optional(),
 });
 
 const search = z.discriminatedUnion("provider", [

@@ -29,7 +29,7 @@ export async function agentFilesOf(
   project: Project,
   agents: string[],
 ): Promise<JudgedFile[]> {
-  const { cwd, origin = cwd } = project;
+  const { cwd, origin = await originOf(files, home, cwd) } = project;
   const { root = cwd, mainCheckout } = await repositoryOf(files, cwd);
   const userHome = await files.realPath(project.userHome ?? homedir());
   const folders = [];
@@ -79,8 +79,7 @@ export async function revokeTrust(files: Files, home: Home, cwd: string): Promis
 }
 
 async function review(files: Files, home: Home, cwd: string): Promise<{ shown: TrustReview; found: JudgedFile[] }> {
-  const { root = cwd, mainCheckout } = await repositoryOf(files, cwd);
-  const origin = mainCheckout && isWorktree(home.folder, cwd) ? join(mainCheckout, relative(root, cwd)) : cwd;
+  const [{ root = cwd }, origin] = await Promise.all([repositoryOf(files, cwd), originOf(files, home, cwd)]);
   const { nearest: own } = await findTillerFiles(files, home, origin);
   if (own?.problem) throw own.problem;
   const all = [
@@ -91,4 +90,9 @@ async function review(files: Files, home: Home, cwd: string): Promise<{ shown: T
   const fingerprint = hashOf(JSON.stringify(found.map(({ path, hash }) => [path, hash])));
   const items = found.map(({ path, agents, isTrusted, allows, text }) => ({ path, agents, isTrusted, allows, text }));
   return { shown: { root, fingerprint, items }, found };
+}
+
+async function originOf(files: Files, home: Home, cwd: string): Promise<string> {
+  const { root, mainCheckout } = isWorktree(home.folder, cwd) ? await repositoryOf(files, cwd) : {};
+  return root && mainCheckout ? join(mainCheckout, relative(root, cwd)) : cwd;
 }

@@ -143,6 +143,7 @@ test("listing agents runs none of the project's programs", async () => {
     ".claude/settings.json",
     JSON.stringify({ hooks: { SessionStart: [{ hooks: [{ type: "command", command: `touch ${w.cwd}/hooked` }] }] } }),
   );
+  await w.json("trust");
   await w.json("agents", "claude");
   expect(w.text("hooked")).toBeUndefined();
   await w.run("ask", "hello");

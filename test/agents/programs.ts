@@ -1,6 +1,7 @@
 // The real agents, and the settings that make each of them work offline against the scripted model.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { rgPath } from "@vscode/ripgrep";
 
 const MODULES = join(import.meta.dirname, "programs/node_modules");
 const PLATFORM = `${process.platform}-${process.arch}`;
@@ -10,6 +11,8 @@ const PROGRAMS_PATH = [
   join(MODULES, `@anthropic-ai/claude-code-${PLATFORM}`),
   join(MODULES, `opencode-${PLATFORM}/bin`),
   join(MODULES, ".bin"),
+  // opencode and pi would otherwise download their own ripgrep.
+  dirname(rgPath),
   dirname(process.execPath),
   "/usr/bin:/bin",
 ].join(":");
@@ -35,6 +38,7 @@ const SETUPS = {
         defaultModel: "mock-a",
         enableInstallTelemetry: false,
         quietStartup: true,
+        defaultTools: ["read", "bash", "edit", "write", "grep"],
       },
     },
   }),

@@ -7,13 +7,22 @@ import { eventually, KEY, ofType, world } from "../support/world.ts";
 import { setUp } from "./programs.ts";
 
 const DIALECTS = {
-  native: { shell: (command) => ["shell", { command }] },
+  native: {
+    shell: (command) => ["shell", { command }],
+    write: (path, content) => ["write", { path, content }],
+    read: (path) => ["read", { path }],
+    grep: (pattern) => ["grep", { pattern }],
+  },
   pi: {
+    read: (path) => ["read", { path }],
+    grep: (pattern) => ["grep", { pattern }],
     shell: (command) => ["bash", { command }],
     write: (path, content) => ["write", { path, content }],
     otherModel: ["mock/mock-b", "mock-b"],
   },
   codex: {
+    read: (path) => ["exec_command", { cmd: `cat ${path}` }],
+    grep: (pattern) => ["exec_command", { cmd: `grep -r ${pattern} . || true` }],
     shell: (cmd) => ["exec_command", { cmd, yield_time_ms: 30_000 }],
     write: (path, content) => [
       "exec_command",
@@ -22,21 +31,29 @@ const DIALECTS = {
     otherModel: ["mock-b", "mock-b"],
   },
   claude: {
+    read: (path) => ["Read", { file_path: path }],
+    grep: (pattern) => ["Grep", { pattern, output_mode: "content" }],
     shell: (command) => ["Bash", { command }],
     write: (file_path, content) => ["Write", { file_path, content }],
     otherModel: ["claude-sonnet-5-5", "claude-sonnet-5-5"],
   },
   opencode: {
+    read: (path) => ["read", { filePath: path }],
+    grep: (pattern) => ["grep", { pattern }],
     shell: (command) => ["bash", { command, description: "Run it" }],
     write: (filePath, content) => ["write", { filePath, content }],
     otherModel: ["mock/mock-b", "mock-b"],
   },
   qwen: {
+    read: (path) => ["read_file", { file_path: path }],
+    grep: (pattern) => ["grep_search", { pattern }],
     shell: (command) => ["run_shell_command", { command, is_background: false }],
     write: (file_path, content) => ["write_file", { file_path, content }],
     otherModel: ["mock-b", "mock-b"],
   },
   gemini: {
+    read: (path) => ["read_file", { file_path: path }],
+    grep: (pattern) => ["grep_search", { pattern }],
     shell: (command) => ["run_shell_command", { command }],
     write: (file_path, content) => ["write_file", { file_path, content }],
     otherModel: ["gemini-3-flash-preview", "gemini-3-flash-preview"],
@@ -67,7 +84,7 @@ export async function agentWorld(agent) {
     },
     { files: { "wait.sh": WAITING } },
   );
-  Object.assign(w.env, setUp(agent, w.root, w.url, KEY));
+  if (agent !== "native") Object.assign(w.env, setUp(agent, w.root, w.url, KEY));
 
   const willCall = ([name, input], more = {}) => replies.push({ ...more, calls: [{ name, input }] });
   const lastRequest = () => w.requests.findLast(isMain);

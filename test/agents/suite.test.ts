@@ -90,7 +90,6 @@ describe.each(AGENTS)("%s", (agent) => {
     const id = await w.begin("ask", "do the work");
     const asked = await w.tiller("wait", id);
     expect(asked).toMatchObject({ code: 3, stderr: expect.stringContaining("$ echo yes >> effects") });
-    expect(asked.stderr.includes("cannot fully hold")).toBe(!says("Asks about every call"));
     expect(w.text("effects")).toBeUndefined();
 
     await w.json("approve", id);

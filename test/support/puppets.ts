@@ -4,6 +4,7 @@ import { parseLines, ROOT, steps, world } from "./world.ts";
 
 export const puppet = (traits = [], more = {}) => ({
   driver: "acp",
+  asksFirst: true,
   command: [process.execPath, join(ROOT, "test/support/puppet.cjs"), ...traits],
   ...more,
 });

@@ -22,6 +22,7 @@ export const callSchema = z.object({
   _meta: maybe(
     z.object({
       toolName: maybe(z.string()),
+      "gemini-cli": maybe(z.object({ mcp: z.object({ server_name: text, tool_name: text }) })),
       terminal_output: maybe(z.object({ data: text })),
       terminal_exit: maybe(z.object({ exit_code: maybe(z.number()) })),
     }),
@@ -29,13 +30,21 @@ export const callSchema = z.object({
 });
 
 type Update = z.infer<typeof callSchema>;
-type Known = Update & { firstTitle?: string; terminal: string; exitCode?: number; isSettled?: boolean };
+type Known = Update & {
+  firstTitle?: string;
+  terminal: string;
+  exitCode?: number;
+  isRequested?: boolean;
+  isSettled?: boolean;
+};
 
 const KINDS = new Map<string | undefined, ToolKind>([
   ...(["read", "search", "edit", "execute", "fetch"] as const).map((kind): [string, ToolKind] => [kind, kind]),
   ["delete", "edit"],
   ["move", "edit"],
 ]);
+/** They act only inside the agent. */
+const HARMLESS = /^(todowrite|skill)$/;
 const MAX_TERMINAL_CHARACTERS = 100_000;
 
 export class AcpCalls {
@@ -89,7 +98,7 @@ export class AcpCalls {
     return {
       diff: this.#diffOf(call),
       command: kind === "execute" ? commandOf(call) : undefined,
-      isRead: kind === "read" || kind === "search",
+      reads: kind === "read" ? pathsOf(call) : [],
     };
   }
 
@@ -114,9 +123,11 @@ export class AcpCalls {
   }
 
   async #request(call: Known): Promise<void> {
+    // An update can arrive while the call's denial is being recorded.
+    if (call.isRequested && !this.#recorder.calls.isOpen(call.toolCallId)) return;
+    call.isRequested = true;
     const kind = KINDS.get(call.kind) ?? "other";
-    const changed = call.content?.flatMap(({ type, path }) => (type === "diff" ? path : [])) ?? [];
-    const paths = kind === "execute" ? [] : [...(call.locations ?? []).map(({ path }) => path), ...changed];
+    const paths = pathsOf(call);
     // A first title of one word that comes with no arguments is the tool's name.
     const named = /^[a-z_][\w-]*$/.test(call.firstTitle ?? "") && kind !== "execute" ? call.firstTitle : undefined;
     const tool = call.name ?? named ?? (kind === "execute" ? "shell" : (call.kind ?? "tool"));
@@ -132,6 +143,8 @@ export class AcpCalls {
       input: call.rawInput ?? {},
       folder: kind === "execute" ? folderOf(call) : undefined,
       unguarded: true,
+      isHarmless: kind === "other" && HARMLESS.test(tool),
+      ruleNames: kind === "other" ? mcpNamesOf(call, tool) : undefined,
     });
   }
 
@@ -147,6 +160,24 @@ export class AcpCalls {
       undefined
     );
   }
+}
+
+/** A search that names no place is of the working folder. */
+function pathsOf({ kind, locations = [], content = [], rawInput = {} }: Known): string[] {
+  if (kind === "execute") return [];
+  const changed = content.flatMap(({ type, path }) => (type === "diff" ? path : []));
+  const paths = [...locations.map(({ path }) => path), ...changed];
+  if (paths.length > 0 || (kind !== "search" && kind !== "read")) return paths;
+  const named = ["path", "dir_path", "file_path", "filePath"].map((name) => text.parse(rawInput[name])).find(Boolean);
+  return named ? [named] : kind === "search" ? ["."] : [];
+}
+
+/** opencode joins a server's name and its tool's with one underscore, which either name may hold too. */
+function mcpNamesOf({ _meta: meta }: Known, tool: string): string[] | undefined {
+  const given = meta?.["gemini-cli"]?.mcp;
+  if (given) return [`mcp__${given.server_name}__${given.tool_name}`];
+  if (tool.startsWith("mcp__")) return undefined;
+  return [tool, ...[...tool.matchAll(/_/g)].map(({ index }) => `mcp__${tool.slice(0, index)}_${tool.slice(index)}`)];
 }
 
 function commandOf({ rawInput, title = "" }: Known): string {

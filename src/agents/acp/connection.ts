@@ -50,11 +50,7 @@ export const acp: Protocol = {
     switchModel: false,
     images: false,
   }),
-  loophole: (spec, mode) => (mode === "full" ? undefined : presetOf(spec).loophole),
-  environment: (spec, mode) => ({
-    ...presetOf(spec).errorLog?.environment,
-    ...(mode !== "full" && presetOf(spec).askingEnvironment),
-  }),
+  restrain: (terms) => presetOf(terms.spec).restrain(terms),
   connect: (link) => new AcpConnection(link),
 };
 
@@ -90,7 +86,7 @@ class AcpConnection implements Connection {
     const { spec, process, cwd, conversation, isProbe, system } = this.#link;
     const rpc = this.#rpc;
     process.onStderrLine = (line) => {
-      const words = presetOf(spec).errorLog?.pattern.exec(line)?.[1];
+      const words = presetOf(spec).errorLog?.exec(line)?.[1];
       return words === undefined ? undefined : this.#work?.updates.modelFailed(explain(spec, words));
     };
     rpc.start([], (incoming) => this.#take(incoming), await presetOf(spec).prepare?.(this.#link));

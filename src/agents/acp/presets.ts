@@ -2,46 +2,56 @@
 
 import { type AgentSpec, productOf } from "../../config/agents.ts";
 import type { Environment } from "../../system/environment.ts";
+import { Failure } from "../../thread/failure.ts";
+import { rulesOf } from "../../tools/rules/rules.ts";
 import type { Link } from "../outside/protocol.ts";
-import { ASKING_ENVIRONMENT, tightenRules } from "./opencode.ts";
+import type { Restraint, Terms } from "../outside/restraint.ts";
+import { restrainGemini } from "./gemini.ts";
+import { restrainOpencode, tightenRules } from "./opencode.ts";
+import { restrainQwen } from "./qwen.ts";
 
 /** How a message gets into a running turn: by the steering extension, as a second prompt, or when the agent polls. */
 export type Steering = "extension" | "prompt" | "poll";
 
 export interface Preset {
   steering?: Steering;
-  /** Set in every mode but `full`, so that a change between them starts it again. */
-  askingEnvironment?: Environment;
+  restrain(terms: Terms): Promise<Restraint>;
   /** Runs before it starts, and gives more variables for it. */
   prepare?(link: Link): Promise<Environment>;
-  /** It asks about a read only where a rule protects the file, such as `.env`, so the mode does not answer for the person. */
-  guardsFiles?: boolean;
-  loophole: string;
-  /** For an agent that retries its model without a word: what makes it log each error, and the error in such a line. */
-  errorLog?: { environment: Record<string, string>; pattern: RegExp };
+  /** The files that it asks about even when left to itself, so that the mode does not answer for the person. */
+  guardedFiles?: RegExp;
+  /** For an agent that retries its model without a word: the error in a line of its log. */
+  errorLog?: RegExp;
 }
-
-const TRUSTS_ITSELF = "it runs what its own settings allow, and commands that it holds to be harmless, without asking.";
 
 const PRESETS = new Map<string | undefined, Preset>([
   [
     "opencode",
     {
       steering: "prompt",
-      guardsFiles: true,
-      errorLog: {
-        environment: { OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
-        pattern: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
-      },
-      askingEnvironment: ASKING_ENVIRONMENT,
+      guardedFiles: /\.env(\.(?!example$)[^/]*)?$/,
+      errorLog: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
+      restrain: restrainOpencode,
       prepare: tightenRules,
-      loophole: "it runs the tools of its MCP servers and plugins without asking. Its subagents are off in this mode.",
     },
   ],
-  ["qwen", { steering: "poll", loophole: TRUSTS_ITSELF }],
-  ["gemini", { loophole: TRUSTS_ITSELF }],
+  ["qwen", { steering: "poll", restrain: restrainQwen }],
+  ["gemini", { restrain: restrainGemini }],
 ]);
 
 export function presetOf(spec: AgentSpec): Preset {
-  return PRESETS.get(productOf(spec)) ?? { loophole: "the agent decides for itself which calls it asks about." };
+  return PRESETS.get(productOf(spec)) ?? { restrain: restrainUnknown };
+}
+
+/** The protocol leaves it to an agent which calls it asks about, and no sandbox can keep it from its own tools. */
+async function restrainUnknown({ spec: { agent, asksFirst }, place }: Terms): Promise<Restraint> {
+  const rule = rulesOf("deny", place).find(({ tool, pattern }) => !(pattern && ["read", "edit"].includes(tool)));
+  if (asksFirst || (place.mode === "full" && rule === undefined)) return {};
+  const [what, way] =
+    place.mode === "full" ? [rule?.text, "Remove the rule"] : [`${place.mode} mode`, "Use --mode full"];
+  throw new Failure(
+    "settings",
+    `${agent} cannot be held to ${what}, since Tiller knows no way to make it ask. ${way}. Or, if you have set it up ` +
+      `to ask before each call, say so in the settings with "agents": { "${agent}": { "asksFirst": true } }.`,
+  );
 }

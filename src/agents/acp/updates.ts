@@ -50,14 +50,14 @@ export const CANCELLED = { outcome: { outcome: "cancelled" } };
 export class AcpUpdates {
   readonly #recorder: Recorder;
   readonly #calls: AcpCalls;
-  readonly #guardsFiles: boolean;
+  readonly #guardedFiles: RegExp | undefined;
   #speaking = "";
   #context: StepSummary["context"];
   #hasCounted = false;
   #failures = 0;
 
-  constructor(recorder: Recorder, { guardsFiles = false }: Preset) {
-    this.#guardsFiles = guardsFiles;
+  constructor(recorder: Recorder, { guardedFiles }: Preset) {
+    this.#guardedFiles = guardedFiles;
     this.#recorder = recorder;
     this.#calls = new AcpCalls(recorder);
   }
@@ -112,8 +112,8 @@ export class AcpUpdates {
       const optionId = options.find((option) => option.kind === kind)?.optionId;
       return optionId === undefined ? CANCELLED : { outcome: { outcome: "selected", optionId } };
     };
-    const { isRead, ...shown } = await this.#calls.petition(toolCall);
-    const petition = { ...shown, insists: isRead && this.#guardsFiles };
+    const { reads, ...shown } = await this.#calls.petition(toolCall);
+    const petition = { ...shown, insists: reads.some((path) => this.#guardedFiles?.test(path)) };
     const questions =
       toolCall._meta?.toolName === "ask_user_question" ? questionsSchema.parse(toolCall.rawInput?.questions) : [];
     return async () => {

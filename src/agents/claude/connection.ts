@@ -1,4 +1,5 @@
 // Claude Code, through its stream of JSON.
+
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
@@ -10,6 +11,7 @@ import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { explain, notOffered } from "../outside/trouble.ts";
 import { answerer, contextWindowIn, HOOKS } from "./control.ts";
 import { ClaudeMessages } from "./messages.ts";
+import { restrainClaude } from "./restraint.ts";
 
 const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 const FLAGS = [
@@ -37,8 +39,7 @@ const responseSchema = z
 
 export const claude: Protocol = {
   capabilities: () => CAPABILITIES,
-  // A background task would wake it between turns, where nothing is recorded and no call is allowed.
-  environment: () => ({ CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" }),
+  restrain: restrainClaude,
   connect: (link) => new ClaudeConnection(link),
 };
 
@@ -69,12 +70,14 @@ class ClaudeConnection implements Connection {
   }
 
   async start(): Promise<boolean> {
-    const { process, conversation, mcpServers, isProbe, spec } = this.#link;
+    const { process, conversation, mcpServers, isProbe, spec, restraint } = this.#link;
     this.conversation = conversation ?? this.#newUuid();
     process.start([...FLAGS, conversation ? "--resume" : "--session-id", this.conversation], (frame) =>
       this.#take(frame),
     );
     const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS }));
+    const { settings = {} } = restraint;
+    if (Object.keys(settings).length > 0) await this.#control("apply_flag_settings", { settings });
     // Not as a flag: anyone on the machine can read a command line, and a server's settings may hold keys.
     const servers = Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server]));
     if (mcpServers.length > 0) await this.#control("mcp_set_servers", { servers });
@@ -99,10 +102,8 @@ class ClaudeConnection implements Connection {
     return conversation !== undefined;
   }
 
-  async configure({ model, thinking, mode }: Setting): Promise<void> {
+  async configure({ model, thinking }: Setting): Promise<void> {
     const { spec, process } = this.#link;
-    // The commands in a skill's text run as it is loaded, and no hook sees them.
-    if (mode !== "full") await this.#control("apply_flag_settings", { settings: { disableSkillShellExecution: true } });
     if (model !== undefined && model !== this.offer.model) {
       await this.#control("set_model", { model }).catch((error) => {
         throw process.failure ?? notOffered(spec, "model", model, messageOf(error));

@@ -7,7 +7,12 @@ import type { Recorder } from "../outside/recorder.ts";
 import { anything, count, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import { claudeCall } from "./tools.ts";
 
-export const HOOKS = { PreToolUse: [{ hookCallbackIds: ["gate"], onFailure: "block" }] };
+const CHANGE_HOOK = "settings";
+export const HOOKS = {
+  PreToolUse: [{ hookCallbackIds: ["gate"], onFailure: "block" }],
+  // It would load a project's files as they change, as in a checkout. They wait for the next turn's look at trust.
+  ConfigChange: [{ hookCallbackIds: [CHANGE_HOOK], onFailure: "block" }],
+};
 
 const hookSchema = z.object({
   tool_use_id: text,
@@ -17,6 +22,7 @@ const hookSchema = z.object({
 });
 const requestSchema = z.object({
   subtype: text,
+  callback_id: text,
   tool_use_id: text,
   tool_name: text,
   input: jsonObject.catch({}),
@@ -40,6 +46,8 @@ export async function answerer(
   const { calls } = recorder;
   switch (request.subtype) {
     case "hook_callback": {
+      const isProjects = !["user_settings", "policy_settings"].includes(text.parse(request.input.source));
+      if (request.callback_id === CHANGE_HOOK) return async () => (isProjects ? { decision: "block" } : {});
       const { tool_use_id: id, tool_name: tool, tool_input: input } = hookSchema.parse(request.input);
       await calls.request(id, claudeCall(tool, input));
       return async () => {

@@ -1,20 +1,24 @@
 // Codex, through its app server.
 
+import { dirname } from "node:path";
 import * as z from "zod";
 import type { McpServer, Offer } from "../../api/api.ts";
 import type { Content, Ending } from "../../thread/events.ts";
+import { isRecord } from "../../thread/json.ts";
 import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
 import { endingFor, explain, failed, notOffered } from "../outside/trouble.ts";
+import { CodexGate } from "./gate.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { answerer } from "./requests.ts";
+import { restrainCodex } from "./restraint.ts";
 
 const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 
-// Codex reads files with commands, so in `read` mode they must run, and its sandbox is what holds them.
-// In every other mode it puts each command and edit to Tiller, which judges it by the mode of that moment.
-const READING = { approvalPolicy: "never", sandboxPolicy: { type: "readOnly", networkAccess: false } };
+const PROFILE = "tiller";
+const READING = { approvalPolicy: "never" };
+// Codex puts each patch to Tiller, and each command that its own rules do not allow.
 const ASKING = { approvalPolicy: "untrusted", approvalsReviewer: "user", sandboxPolicy: { type: "dangerFullAccess" } };
 
 const threadSchema = z.object({
@@ -33,13 +37,7 @@ const skillsSchema = z.object({ data: listOf(z.object({ skills: listOf(skill) })
 
 export const codex: Protocol = {
   capabilities: () => CAPABILITIES,
-  loophole(_, mode) {
-    if (mode === "read")
-      return "its commands run in its read-only sandbox, from which they can read outside the folder.";
-    return mode === "full"
-      ? undefined
-      : "without asking, it runs what its own rules allow and MCP tools that it trusts, and types into commands that you allowed.";
-  },
+  restrain: restrainCodex,
   connect: (link) => new CodexConnection(link),
 };
 
@@ -52,6 +50,7 @@ class CodexConnection implements Connection {
   readonly #notifications: CodexNotifications;
   readonly #openRequests = new Map<unknown, AbortController>();
   #skills: z.infer<typeof skill>[] = [];
+  #gate: CodexGate | undefined;
   #turnSettings = {};
   #work: { done: PromiseWithResolvers<Ending>; turn: Promise<string> } | undefined;
 
@@ -62,9 +61,10 @@ class CodexConnection implements Connection {
   }
 
   async start(): Promise<boolean> {
-    const { cwd, conversation, isProbe, mcpServers, spec } = this.#link;
+    const { cwd, conversation, isProbe, mcpServers, spec, restraint } = this.#link;
     const rpc = this.#rpc;
-    rpc.start(["app-server"], (incoming) => this.#take(incoming));
+    this.#gate = restraint.settings?.isGated ? await CodexGate.open(this.#link) : undefined;
+    rpc.start(["app-server", ...(this.#gate?.flags ?? [])], (incoming) => this.#take(incoming));
     const hello = { clientInfo: { name: "tiller", version: "1" }, capabilities: { experimentalApi: true } };
     const { userAgent } = await rpc.request("initialize", hello, z.object({ userAgent: text }));
     this.offer.version = /\/(\d\S*)/.exec(userAgent)?.[1];
@@ -72,12 +72,16 @@ class CodexConnection implements Connection {
     const login = await this.#optional("account/read", {}, accountSchema);
     if (login?.requiresOpenaiAuth && !login.account) throw explain(spec, "it has no account", { status: 401 });
 
-    const config = Object.fromEntries(
-      mcpServers.map((server) => [`mcp_servers.${server.name.replace(/[^\w-]/g, "_")}`, configOf(server)]),
-    );
+    const servers = mcpServers.map((server) => [
+      `mcp_servers.${server.name.replace(/[^\w-]/g, "_")}`,
+      configOf(server),
+    ]);
+    const profile = await this.#readingProfile();
+    const config = { ...Object.fromEntries(servers), ...(await this.#gate?.trust(rpc)), ...profile };
+    const place = { cwd, config, permissions: profile && PROFILE };
     const { thread, model, reasoningEffort } = conversation
-      ? await rpc.request("thread/resume", { cwd, config, threadId: conversation, excludeTurns: true }, threadSchema)
-      : await rpc.request("thread/start", { cwd, config, ephemeral: isProbe }, threadSchema);
+      ? await rpc.request("thread/resume", { ...place, threadId: conversation, excludeTurns: true }, threadSchema)
+      : await rpc.request("thread/start", { ...place, ephemeral: isProbe }, threadSchema);
     this.conversation = thread.id;
     Object.assign(this.offer, { model, thinking: reasoningEffort });
     this.#skills =
@@ -134,9 +138,11 @@ class CodexConnection implements Connection {
     if (id !== undefined) return this.#answer(incoming);
     const isOwnThread = (params.threadId ?? this.conversation) === this.conversation;
     if (method === "serverRequest/resolved") this.#openRequests.get(params.requestId)?.abort();
+    if (method === "item/started" && isRecord(params.item)) this.#gate?.started(params.item.id);
     const work = this.#work;
     if (work) await this.#notifications.take(method, params, isOwnThread);
     if (method !== "turn/completed" || !isOwnThread) return;
+    await this.#gate?.endTurn();
     const { spec } = this.#link;
     const { status, error } = turnSchema.safeParse(params).data?.turn ?? {};
     this.#work = undefined;
@@ -153,6 +159,7 @@ class CodexConnection implements Connection {
     const withdrawal = new AbortController();
     const work = answerer(incoming.method, incoming.params, {
       link: this.#link,
+      gate: this.#gate,
       withdrawn: withdrawal.signal,
       patchOf: (item) => this.#notifications.patchOf(item),
       tell: (words) => this.steer(undefined, { text: `[Tiller] ${words}` }).catch(() => false),
@@ -172,6 +179,17 @@ class CodexConnection implements Connection {
       ...images.map(({ mimeType, data }) => ({ type: "image", url: `data:${mimeType};base64,${data}` })),
       ...this.#skills.filter(({ name }) => name === command).map(({ name, path }) => ({ type: "skill", name, path })),
     ];
+  }
+
+  /** On Linux its sandbox starts Codex's own program again, so that must be readable. A launcher may hide where it is. */
+  async #readingProfile(): Promise<object | undefined> {
+    const readable = this.#link.restraint.settings?.readable;
+    if (!isRecord(readable)) return undefined;
+    const ask = { command: ["/bin/sh", "-c", "readlink /proc/$PPID/exe"], sandboxPolicy: ASKING.sandboxPolicy };
+    const program = (await this.#optional("command/exec", ask, z.object({ stdout: text })))?.stdout.trim();
+    // In its package, the programs that it brings along lie beside its own folder.
+    const own = program && (program.includes("/vendor/") ? dirname(dirname(program)) : program);
+    return { [`permissions.${PROFILE}`]: { filesystem: { ...(own && { [own]: "read" }), ...readable } } };
   }
 
   async #listModels(): Promise<void> {

@@ -1,15 +1,19 @@
 // What Codex asks of its client.
+
 import * as z from "zod";
 import type { JsonObject } from "../../thread/json.ts";
 import type { Link } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";
+import type { CodexGate } from "./gate.ts";
 import { withoutShell } from "./items.ts";
 
 const paramsSchema = z.object({
   itemId: text,
   reason: maybe(z.string()),
   command: maybe(z.string()),
+  cwd: maybe(z.string()),
+  approvalId: maybe(z.string()),
   questions: questionsSchema,
   permissions: jsonObject.catch({}),
   serverName: text,
@@ -20,6 +24,7 @@ const paramsSchema = z.object({
 
 export interface Asking {
   link: Link;
+  gate: CodexGate | undefined;
   withdrawn: AbortSignal;
   /** What an open item would change. */
   patchOf(item: string): string | undefined;
@@ -38,6 +43,8 @@ export function answerer(method: string, given: JsonObject, asking: Asking): (()
     case "item/fileChange/requestApproval":
       return async () => {
         const command = params.command && withoutShell(params.command);
+        // A request with an id of its own is about something that the command goes on to do.
+        if (command && !params.approvalId && asking.gate?.hasAllowed(itemId, params.cwd)) return { decision: "accept" };
         // A command that another one starts is asked about without an item of its own.
         if (command)
           await recorder.calls.request(itemId, { tool: "shell", kind: "execute", title: command, input: { command } });
@@ -69,7 +76,10 @@ export function answerer(method: string, given: JsonObject, asking: Asking): (()
         const { message, serverName, requestedSchema, _meta: meta } = params;
         if (!meta?.codex_approval_kind)
           return fillForm(recorder, `${serverName}: ${message}`, requestedSchema, withdrawn);
-        const isAllowed = await isApproved(asking, message, "it is a tool of an MCP server", meta.tool_params);
+        // The gate has been asked about the call already.
+        const hasPassed = asking.gate !== undefined && meta.codex_approval_kind === "mcp_tool_call";
+        const isAllowed =
+          hasPassed || (await isApproved(asking, message, "it is a tool of an MCP server", meta.tool_params));
         return isAllowed ? { action: "accept", content: {} } : { action: "decline" };
       };
     default:

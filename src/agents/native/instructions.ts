@@ -14,9 +14,19 @@ export async function instructionsFor(files: Files, home: string, cwd: string): 
   return (await Promise.all(folders.map((folder) => instructionsIn(files, folder)))).flat();
 }
 
-async function instructionsIn(files: Files, { path: folder, project }: Folder): Promise<string[]> {
+/** Only the project's, from the first of these files that each folder has. */
+export async function projectInstructions(files: Files, cwd: string, names: string[]): Promise<string[]> {
+  const folders = names.length > 0 ? (await projectFolders(files, cwd)).toReversed() : [];
+  return (await Promise.all(folders.map((folder) => instructionsIn(files, folder, names)))).flat();
+}
+
+async function instructionsIn(
+  files: Files,
+  { path: folder, project }: Folder,
+  names = INSTRUCTION_FILES,
+): Promise<string[]> {
   const heading = project ? "The project's instructions" : "The person's instructions for every project";
-  for (const path of INSTRUCTION_FILES.map((name) => join(folder, name))) {
+  for (const path of names.map((name) => join(folder, name))) {
     const found = await readMarkdown(files, { path, project }, MAX_INSTRUCTION_BYTES).catch((error: unknown) => ({
       text: `[The file cannot be read: ${messageOf(error)}. Tell the person.]`,
       isWhole: true,

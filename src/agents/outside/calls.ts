@@ -17,6 +17,10 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
   title?: string;
   /** It touches nothing outside the agent, or only through other calls. */
   isHarmless?: boolean;
+  /** A command that the agent's own sandbox lets do no more than read the folder. */
+  onlyReads?: boolean;
+  /** What a rule may call it, if not `tool`. An allow rule must name the first, and a deny rule any. */
+  ruleNames?: string[];
   /** Where a command runs. */
   folder?: string;
   /** What an edit will make of its file. */
@@ -63,6 +67,10 @@ export class Calls {
     return this.#open.size > 0;
   }
 
+  isOpen(id: string): boolean {
+    return this.#open.has(id);
+  }
+
   forget(): void {
     this.#open.clear();
     this.#changes = new Changes();
@@ -78,7 +86,7 @@ export class Calls {
     const paths = [...new Set(given.paths?.map(absolute))];
     const folder = absolute(given.folder ?? cwd) === cwd ? undefined : absolute(given.folder ?? cwd);
     const open = this.#open.get(id);
-    if (open) return widen(open, { kind, paths, folder });
+    if (open) return widen(open, { kind, paths, folder, ruleNames: given.ruleNames });
     const input = folder ? { ...given.input, cwd: folder } : given.input;
     const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
     if (kind === "edit") await this.#changes.before(turn, id, paths);
@@ -193,8 +201,12 @@ function lengthAlreadyShown(shown: string, soFar: string): number {
 }
 
 /** An agent may say more of a call when it asks about it than it did at first. Nothing that it has said is taken back. */
-function widen(call: OpenCall, { kind, paths, folder }: Pick<OpenCall, "kind" | "paths" | "folder">): void {
+function widen(
+  call: OpenCall,
+  { kind, paths, folder, ruleNames = [] }: Pick<OpenCall, "kind" | "paths" | "folder" | "ruleNames">,
+): void {
   if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
   call.paths = [...new Set([...call.paths, ...paths])];
   call.folder ??= folder;
+  call.ruleNames = [...new Set([...ruleNames, ...(call.ruleNames ?? [])])];
 }

@@ -1,14 +1,27 @@
 import { type AgentSpec, continuationKey } from "../../config/agents.ts";
+import { homeAt } from "../../config/home.ts";
+import { DEFAULT_SETTINGS } from "../../config/schema.ts";
+import type { Mode } from "../../thread/events.ts";
 import type { Driver, Workplace } from "../driver.ts";
 import { Attachment } from "./attachment.ts";
 import type { Protocol } from "./protocol.ts";
+import { restrain } from "./restraint.ts";
 import { OutsideSession } from "./session.ts";
 
 export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
   /** Starts the agent only to ask it something. */
-  async function probe<T>(place: Workplace, ask: (attachment: Attachment) => Promise<T> | T): Promise<T> {
+  async function probe<T>(
+    place: Workplace,
+    mode: Mode | undefined,
+    ask: (attachment: Attachment) => Promise<T> | T,
+  ): Promise<T> {
     const env = { ...place.env, ...spec.env };
-    const attachment = new Attachment(protocol, { ...place, spec, env, mcpServers: [], isProbe: true });
+    const home = homeAt(place.home);
+    // With no mode it is asked only what it offers, and makes no call that a rule could be about.
+    const settings = mode ? place.settings : DEFAULT_SETTINGS;
+    const court = { ...place, settings, env, home, mode: mode ?? "full", depth: 0, outputFolder: place.cwd };
+    const restraint = await restrain(spec, court, protocol.restrain);
+    const attachment = new Attachment(protocol, { ...place, spec, env, restraint, mcpServers: [], isProbe: true });
     try {
       await attachment.start();
       return await ask(attachment);
@@ -23,9 +36,9 @@ export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
     keyFor: (env) => continuationKey(spec, env),
     verdict: ({ switchModel }) => (switchModel ? "next_turn" : "reject"),
     check: (place, { model, thinking, mode = "ask" }) =>
-      probe(place, (attachment) => attachment.configure({ model, thinking, mode })),
+      probe(place, mode, (attachment) => attachment.configure({ model, thinking, mode })),
     open: (system) => new OutsideSession(spec.agent, protocol, system),
     describe: (place) =>
-      probe(place, ({ connection }) => ({ ...connection.offer, capabilities: connection.capabilities })),
+      probe(place, undefined, ({ connection }) => ({ ...connection.offer, capabilities: connection.capabilities })),
   };
 }

@@ -1,14 +1,19 @@
 // Judges an outside agent's call by the mode and the rules that Tiller's own tools are held to.
+
 import { within } from "../../system/clock.ts";
 import type { ToolCall } from "../../thread/events.ts";
 import { isPrivateAddress, looksPrivate } from "../../tools/addresses.ts";
+import { isInside } from "../../tools/paths.ts";
 import { type Ruling, ruleOn } from "../../tools/permissions.ts";
+import { knownSecretPathsOf } from "../../tools/protected.ts";
 import type { Access } from "../../tools/tool.ts";
 import type { TurnContext } from "../driver.ts";
 
 type Subject = Pick<ToolCall, "tool" | "kind" | "title" | "input"> & {
   paths: string[];
   isHarmless?: boolean;
+  onlyReads?: boolean;
+  ruleNames?: string[];
   folder?: string;
 };
 
@@ -29,41 +34,60 @@ const RULE_NAMES = new Map([
 ]);
 
 export async function judgeCall(turn: TurnContext, call: Subject, { insists, command }: Asking = {}): Promise<Ruling> {
-  const name = call.tool.startsWith("mcp__") ? call.tool : call.tool.toLowerCase();
+  const [given = call.tool, ...otherNames] = call.ruleNames ?? [];
+  const name = given.startsWith("mcp__") ? given : given.toLowerCase();
   const tool = RULE_NAMES.get(name) ?? name;
   const unknown: Access[] = [{ type: "other" }];
   const accesses = call.isHarmless ? [] : await accessesOf(turn, { ...call, tool }, command).catch(() => unknown);
   const doubt = insists ? "the agent's own rules ask for it" : undefined;
   const court = { ...turn.toolPlace(), mode: turn.mode(), outputFolder: turn.outputFolder };
+  // Where it is unclear what a call is, it must pass the deny rules for all that it may be.
+  const addresses = call.kind === "fetch" ? (call.title.match(/https?:\/\/[^\s"]+/g) ?? []).flatMap(fetchOf) : [];
+  const readings = [
+    ...otherNames.map((other) => ({ tool: other, accesses: [] })),
+    ...(addresses.length > 0 ? [{ tool: "webfetch", accesses: addresses }] : []),
+  ];
+  for (const reading of readings) {
+    const ruling = await ruleOn(reading, { ...court, mode: "full" });
+    if (ruling.verdict === "refuse") return ruling;
+  }
   const ruling = await ruleOn({ tool, accesses, doubt }, court);
   const [access] = accesses;
   if (ruling.verdict !== "allow" || court.mode === "full" || access?.type !== "fetch" || access.isPrivate)
     return ruling;
   // Only now, since a lookup already carries the name out of the machine.
-  const addresses = await within(
+  const resolved = await within(
     turn.system.clock,
     LOOKUP_LIMIT_MS,
     turn.system.resolve(new URL(access.url).hostname).catch(() => undefined),
   );
-  const isPrivate = addresses?.some(isPrivateAddress) ?? true;
+  const isPrivate = resolved?.some(isPrivateAddress) ?? true;
   return ruleOn({ tool, accesses: [{ ...access, isPrivate }], doubt }, court);
 }
 
-async function accessesOf({ system }: TurnContext, call: Subject, command = call.title): Promise<Access[]> {
+async function accessesOf(turn: TurnContext, call: Subject, command = call.title): Promise<Access[]> {
   const { kind, title, paths, input, folder } = call;
   if (kind === "execute") {
     // A title may be only a description, and the same words do something else in another folder.
     const isVague = folder !== undefined || (command === title && typeof input.command !== "string");
-    return [{ type: "command", command, isVague }];
+    return [{ type: "command", command, isVague, sandbox: call.onlyReads ? "read-only" : undefined }];
   }
-  const url = call.tool === "webfetch" && typeof input.url === "string" ? URL.parse(input.url) : null;
-  if (url) return [{ type: "fetch", url: url.href, host: url.host, isPrivate: looksPrivate(url) }];
+  const fetches = call.tool === "webfetch" && typeof input.url === "string" ? fetchOf(input.url) : [];
+  if (fetches.length > 0) return fetches;
   const isJudgedByPaths = paths.length > 0 && (kind === "read" || kind === "search" || kind === "edit");
   if (!isJudgedByPaths) return [{ type: "other" }];
-  return Promise.all(
-    paths.map(async (named): Promise<Access> => {
-      const path = await system.files.realPath(named);
-      return kind === "edit" ? { type: "edit", path, named } : { type: "read", path };
-    }),
-  );
+  // Tiller cannot make an agent's search pass over the places of secrets, so the search counts as reading them.
+  const secrets = kind === "search" ? [...(await knownSecretPathsOf(turn.toolPlace())), turn.home] : [];
+  const accesses = paths.map(async (named): Promise<Access[]> => {
+    const path = await turn.system.files.realPath(named);
+    if (kind === "edit") return [{ type: "edit", path, named }];
+    const below = secrets.filter((secret) => isInside(path, secret));
+    return [path, ...below].map((read) => ({ type: "read", path: read }));
+  });
+  return (await Promise.all(accesses)).flat();
+}
+
+function fetchOf(address: string): Access[] {
+  const url = URL.parse(address);
+  return url ? [{ type: "fetch", url: url.href, host: url.host, isPrivate: looksPrivate(url) }] : [];
 }

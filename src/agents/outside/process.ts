@@ -11,9 +11,11 @@ import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import type { JsonObject } from "../../thread/json.ts";
 import type { Workplace } from "../driver.ts";
 import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
+import type { Restrained } from "./restraint.ts";
 
 export interface Launch extends Omit<Workplace, "settings"> {
   spec: AgentSpec;
+  restraint: Restrained;
   mcpServers: McpServer[];
   /** The one to resume. */
   conversation?: string;
@@ -34,6 +36,7 @@ export class AgentProcess {
   readonly #waiting = new Set<(error: Error) => void>();
   readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
   readonly #errands: Child[] = [];
+  readonly #cleanUps: (() => Promise<void>)[] = [];
   #child: Child | undefined;
   #closed: Promise<void> | undefined;
   #handled: Promise<void> = Promise.resolve();
@@ -49,11 +52,13 @@ export class AgentProcess {
   /** The next frame waits for `onFrame`, and the agent waits too once its pipe is full. So it must not wait for the agent. */
   start(args: string[], onFrame: (frame: JsonObject) => unknown, moreEnv = {}): void {
     if (this.failure) throw this.failure;
-    const { system, spec, cwd, env } = this.#launch;
+    const { system, spec, cwd, env, restraint } = this.#launch;
     this.#child = system.processes.start({
-      command: [...spec.command, ...args],
-      cwd,
-      env: { ...env, PWD: cwd, ...moreEnv },
+      ...restraint.enclose({
+        command: [...spec.command, ...args, ...(restraint.args ?? [])],
+        cwd,
+        env: { ...env, ...restraint.env, PWD: cwd, ...moreEnv },
+      }),
       owner: spec.agent,
       takesInput: true,
       onOutput: (chunk, stream) => {
@@ -71,7 +76,8 @@ export class AgentProcess {
   /** What another command of the agent's program prints. It ends with this process. */
   async outputOf(command: ProcessSpec["command"]): Promise<string> {
     if (this.failure) throw this.failure;
-    const { system, spec, cwd, env } = this.#launch;
+    const { system, spec, cwd, restraint } = this.#launch;
+    const env = { ...this.#launch.env, ...restraint.env };
     const chunks: Buffer[] = [];
     let size = 0;
     const onOutput = (chunk: Buffer, stream: string) => {
@@ -115,6 +121,18 @@ export class AgentProcess {
     work().catch((error) => this.fail(error));
   }
 
+  /** For what reaches Tiller by another way than the frames, and must not overtake those that have arrived. */
+  inOrder(work: () => Promise<void>): Promise<void> {
+    this.#handled = this.#handled.then(work).catch((error) => this.fail(error));
+    return this.unlessOver(this.#handled);
+  }
+
+  /** For something that must not outlive the process. */
+  atClose(cleanUp: () => Promise<void>): void {
+    if (this.#closed) void cleanUp();
+    else this.#cleanUps.push(cleanUp);
+  }
+
   /** A failure of the agent's, with whatever it last wrote that was not a frame. */
   fault(what: string): Failure {
     const { agent } = this.#launch.spec;
@@ -137,6 +155,7 @@ export class AgentProcess {
       child?.input?.end();
       if (child) await within(this.#launch.system.clock, EXIT_LIMIT_MS, child.exited).catch(() => {});
       await Promise.all([child, ...this.#errands].map((started) => started?.end()));
+      await Promise.all(this.#cleanUps.map((cleanUp) => cleanUp()));
     });
     if (this.failure === undefined)
       this.fail(new Failure("agent_failed", `${this.#launch.spec.agent} has been released.`));

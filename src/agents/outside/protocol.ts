@@ -2,10 +2,10 @@
 
 import type { Offer } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import type { Environment } from "../../system/environment.ts";
 import type { Capabilities, Content, Ending, Mode, Target } from "../../thread/events.ts";
 import type { AgentProcess, Launch } from "./process.ts";
 import type { Recorder } from "./recorder.ts";
+import type { Restraint, Terms } from "./restraint.ts";
 
 export interface Link extends Launch {
   /** Not started yet. */
@@ -35,10 +35,8 @@ export interface Connection {
 
 export interface Protocol {
   capabilities(spec: AgentSpec): Capabilities;
-  /** What the agent may do in this mode beyond what the mode allows, as the end of a sentence about it. */
-  loophole?(spec: AgentSpec, mode: Mode): string | undefined;
-  /** Variables that it must be started with for this mode. */
-  environment?(spec: AgentSpec, mode: Mode): Environment;
+  /** Throws if the agent cannot be held to the terms. */
+  restrain(terms: Terms): Promise<Restraint>;
   connect(link: Link): Connection;
 }
 

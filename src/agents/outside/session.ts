@@ -4,15 +4,17 @@ import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
 import { Briefing } from "../../thread/briefing.ts";
 import type { Report } from "../../thread/commands.ts";
-import type { Ending, Mode, SessionRecord } from "../../thread/events.ts";
+import type { Ending, SessionRecord } from "../../thread/events.ts";
 import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
 import { brief } from "../handoff.ts";
+import { projectInstructions } from "../native/instructions.ts";
 import { Attachment } from "./attachment.ts";
 import { AgentDied, type Launch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
+import { restrain } from "./restraint.ts";
 
 /** Every shell has its own, and they mean nothing to an agent. */
 const SHELL_VARIABLES = ["_", "PWD", "OLDPWD", "SHLVL"];
@@ -23,7 +25,9 @@ export class OutsideSession implements Session {
   readonly #system: System;
   #briefing = new Briefing("");
   #attachment: Attachment | undefined;
-  #warnedOf: Mode | undefined;
+  #toldOfTrust: string | undefined;
+  /** Set while a new conversation has not been given the instructions that the agent does not read by itself. */
+  #owesInstructions = false;
 
   constructor(agent: string, protocol: Protocol, system: System) {
     this.#agent = agent;
@@ -65,10 +69,8 @@ export class OutsideSession implements Session {
     const mode = turn.mode();
     const own = defaults.agent === this.#agent ? defaults : {};
     const { model = own.model, thinking = own.thinking } = turn.state().target;
-    const loophole = this.#warnedOf === mode ? undefined : this.#protocol.loophole?.(launch.spec, mode);
-    const warning: Report[] = loophole
-      ? [{ type: "notice", text: `Tiller cannot fully hold ${this.#agent} to ${mode} mode: ${loophole}` }]
-      : [];
+    const { notice } = launch.restraint;
+    const warning: Report[] = notice && notice !== this.#toldOfTrust ? [{ type: "notice", text: notice }] : [];
     turn.signal.throwIfAborted();
     attachment.recorder.attach(turn);
     await attachment.configure({ model, thinking, mode }, turn.signal);
@@ -78,7 +80,7 @@ export class OutsideSession implements Session {
       ? []
       : [{ type: "thread.configured", model: asName(connection.offer.model) }];
     await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
-    this.#warnedOf = mode;
+    this.#toldOfTrust = notice;
 
     const key = continuationKey(launch.spec, launch.env);
     if (this.#briefing.key !== key) this.#briefing = new Briefing(key);
@@ -91,6 +93,11 @@ export class OutsideSession implements Session {
       await turn.report({ type: "notice", text: `${this.#agent} cannot take images, so it gets only the text.` });
       content = { text: `${content.text}\n\n[Tiller] The person sent an image, which you cannot be shown.`.trim() };
     }
+    if (this.#owesInstructions && !content.text.startsWith("/")) {
+      const sections = await projectInstructions(turn.system.files, launch.cwd, launch.restraint.instructions ?? []);
+      content = { ...content, text: [...sections.map((section) => `[Tiller] ${section}`), content.text].join("\n\n") };
+      this.#owesInstructions = false;
+    }
     turn.signal.throwIfAborted();
     const { conversation } = connection;
     const result = await attachment.prompt(turn, content, (id) => this.#briefed(turn).unread(id));
@@ -102,7 +109,7 @@ export class OutsideSession implements Session {
 
   /** The live process if it still fits the thread, else a new one, on the old conversation if that can be had. */
   async #attach(turn: TurnContext): Promise<Attachment> {
-    const launch = this.#launchFor(turn);
+    const launch = await this.#launchFor(turn);
     const old = this.#attachment;
     if (old && this.isLive && turn.state().session && identityOf(old.launch) === identityOf(launch)) return old;
     await this.#end(turn, old?.process.failure instanceof AgentDied ? reasonOf(old.process.failure) : undefined);
@@ -120,6 +127,7 @@ export class OutsideSession implements Session {
       return this.#start(turn, launch);
     });
     if (!resumed) attachment.recorder.meter.beginAt(0);
+    this.#owesInstructions ||= !resumed;
     const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${trouble}`;
     const notices: Report[] = earlier?.conversation && !resumed ? [{ type: "notice", text: lost }] : [];
     await turn.report(...notices, this.#started(attachment, resumed));
@@ -162,11 +170,21 @@ export class OutsideSession implements Session {
     };
   }
 
-  #launchFor(turn: TurnContext): Launch {
+  async #launchFor(turn: TurnContext): Promise<Launch> {
     const spec = specOf(this.#agent, turn.settings);
-    const env = { ...turn.env(), ...this.#protocol.environment?.(spec, turn.mode()), ...spec.env };
+    const env = { ...turn.env(), ...spec.env };
     turn.secrets.learn(env, turn.settings);
-    return { spec, env, system: this.#system, home: turn.home, cwd: turn.state().cwd, mcpServers: turn.mcpServers() };
+    const place = { ...turn.toolPlace(), env, mode: turn.mode(), outputFolder: turn.outputFolder };
+    const restraint = await restrain(spec, place, this.#protocol.restrain);
+    return {
+      spec,
+      env,
+      restraint,
+      system: this.#system,
+      home: turn.home,
+      cwd: place.cwd,
+      mcpServers: turn.mcpServers(),
+    };
   }
 
   #briefed(turn: TurnContext): Briefing {
@@ -176,7 +194,7 @@ export class OutsideSession implements Session {
 }
 
 /** What a process is given once and for all. */
-function identityOf({ spec, env, mcpServers }: Launch): string {
+function identityOf({ spec, env, restraint, mcpServers }: Launch): string {
   const variables = Object.entries(env).filter(([name]) => !SHELL_VARIABLES.includes(name));
-  return JSON.stringify([spec, variables.sort(), mcpServers]);
+  return JSON.stringify([spec, variables.sort(), restraint, mcpServers]);
 }

@@ -1,4 +1,5 @@
 // pi, through its RPC mode.
+
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
 import type { Content, Ending } from "../../thread/events.ts";
@@ -9,7 +10,8 @@ import { count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { endingFor, explain, notOffered } from "../outside/trouble.ts";
 import { takeDialog } from "./dialogs.ts";
 import { PiEvents } from "./events.ts";
-import { installExtension, serversVariable } from "./extension.ts";
+import { serversVariable } from "./extension.ts";
+import { restrainPi } from "./restraint.ts";
 
 const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 const USUAL_LEVELS = ["off", "minimal", "low", "medium", "high"];
@@ -32,7 +34,11 @@ const stateSchema = z.object({
 });
 const commandSchema = z.object({ name: z.string(), description: text });
 
-export const pi: Protocol = { capabilities: () => CAPABILITIES, connect: (link) => new PiConnection(link) };
+export const pi: Protocol = {
+  capabilities: () => CAPABILITIES,
+  restrain: restrainPi,
+  connect: (link) => new PiConnection(link),
+};
 
 interface Work {
   done: PromiseWithResolvers<Ending>;
@@ -64,7 +70,7 @@ class PiConnection implements Connection {
   async start(): Promise<boolean> {
     const { process, conversation, isProbe, mcpServers, spec } = this.#link;
     const session = isProbe ? ["--no-session"] : conversation ? ["--session", conversation] : [];
-    const args = ["--mode", "rpc", "--extension", await installExtension(this.#link), ...session];
+    const args = ["--mode", "rpc", ...session];
     process.start(args, (frame) => this.#take(frame), serversVariable(mcpServers));
     const state = stateSchema.parse(await this.#command("get_state"));
     this.conversation = state.sessionFile ?? state.sessionId;

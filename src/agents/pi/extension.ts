@@ -1,15 +1,12 @@
 // pi asks for no permissions itself. This extension makes it put every call to Tiller first.
-import { join } from "node:path";
 import type { McpServer } from "../../api/api.ts";
-import { hashOf } from "../../system/hash.ts";
-import type { Launch } from "../outside/process.ts";
 
 /** The title of the dialog that carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
 export const GATE = "tiller:call";
 export const ALLOW = "allow";
 const SERVERS_VARIABLE = "TILLER_MCP_SERVERS";
 
-const SOURCE = `// Written by Tiller, which loads it into pi.
+export const EXTENSION = `// Written by Tiller, which loads it into pi.
 const servers = JSON.parse(process.env.${SERVERS_VARIABLE} ?? "[]");
 delete process.env.${SERVERS_VARIABLE};
 
@@ -21,15 +18,6 @@ export default function (pi) {
   });
 }
 `;
-
-/** Returns its path. Its name holds its hash, so that hosts of two versions can share a home. */
-export async function installExtension({ system, home }: Launch): Promise<string> {
-  const path = join(home, "extensions", `pi-${hashOf(SOURCE).slice(0, 8)}.js`);
-  const source = Buffer.from(SOURCE);
-  const installed = await system.files.read(path, 0, source.length + 1).catch(() => undefined);
-  if (!installed?.equals(source)) await system.files.write(path, source, system.newId());
-  return path;
-}
 
 export function serversVariable(servers: McpServer[]): Record<string, string> {
   const named = servers.map((server) => ({ ...server, name: server.name.replace(/[^\w-]/g, "_") }));

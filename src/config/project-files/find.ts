@@ -21,6 +21,8 @@ export interface ProjectFile {
   /** None if it needs no trust. */
   allows: string[];
   text: string;
+  /** For a folder, its files. */
+  members?: string[];
   /** Its content, if that is JSON. */
   settings?: JsonObject;
   /** The agent has no switch that keeps it from being read. */
@@ -83,8 +85,18 @@ async function programsAt(files: Files, folder: string): Promise<ProjectFile[]> 
   const names = paths.map((path) => relative(folder, path));
   const hashes = [];
   for (const path of paths) hashes.push((await contentOf(files, path))?.hash);
-  const allows = [`Holds programs or rules that the agent loads: ${names.slice(0, 10).join(", ")}`];
-  return [{ path: folder, hash: hashOf(JSON.stringify([names, hashes])), allows, text: names.join("\n") }];
+  const allows = [
+    `Holds programs or rules that the agent loads: ${names.slice(0, 10).join(", ") || "too many to list"}`,
+  ];
+  return [
+    {
+      path: folder,
+      hash: hashOf(JSON.stringify([names, hashes])),
+      allows,
+      text: names.join("\n"),
+      members: isWhole ? paths : undefined,
+    },
+  ];
 }
 
 async function promptsAt(files: Files, folder: string, agent: string, root: string): Promise<ProjectFile[]> {

@@ -84,7 +84,9 @@ export function scenery(
       sim: { api, ...provider, models: { coder: { contextWindow: scenario.contextWindow } } },
       spare: { api: spare.api ?? api, ...provider, models: { second: { contextWindow } } },
     },
-    agents: { faulty: { driver: "acp", command, contextWindow, idleTimeoutSeconds: AGENT_IDLE_SECONDS } },
+    agents: {
+      faulty: { driver: "acp", asksFirst: true, command, contextWindow, idleTimeoutSeconds: AGENT_IDLE_SECONDS },
+    },
     fallback: fallback.map(({ worker, mode }) => ({ ...WORKERS[worker], mode })),
     search: { provider: "searxng", baseUrl: siteUrl },
     // In one, a command's pids are not those of the machine, and the two stages would ask different things.

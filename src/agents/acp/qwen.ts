@@ -1,0 +1,55 @@
+// Qwen Code trusts every folder by default, and runs what it holds to be harmless. Its system settings change both.
+import * as z from "zod";
+import { objectIn } from "../../config/project-files/effects.ts";
+import { readSettings } from "../../config/settings.ts";
+import { decodeText } from "../../system/text.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { JsonObject } from "../../thread/json.ts";
+import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
+import { jsonObject, listOf } from "../outside/tolerant.ts";
+
+const SYSTEM_FOLDER = process.platform === "darwin" ? "/Library/Application Support/QwenCode" : "/etc/qwen-code";
+/** Its rules have no wildcard for all tools. These are the ones that reach outside Qwen Code itself. */
+const ASKED = [
+  "run_shell_command read_file edit web_fetch web_search lsp save_memory mcp__* read_mcp_resource workflow artifact",
+  "enter_worktree exit_worktree cron_create loop_wakeup create_sub_session team_create image_gen zoom_image display_image",
+].flatMap((line) => line.split(" "));
+
+const part = jsonObject.catch({});
+const rules = listOf(z.string());
+
+export async function restrainQwen({ spec, place, isGated, files, withheld }: Terms): Promise<Restraint> {
+  const isWithheld = withheld.length > 0;
+  if (!isGated && !isWithheld) return {};
+  const { env, cwd } = place;
+  // Tiller's file takes the place of an administrator's, so it must hold all that theirs does.
+  const path = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || `${SYSTEM_FOLDER}/settings.json`;
+  const bytes = await readSettings(place.system.files, path);
+  const system = bytes ? objectIn(decodeText(bytes)) : {};
+  if (system === undefined)
+    throw new Failure("settings", `${spec.agent} cannot start, since ${path} is not valid JSON.`);
+
+  const permissions = part.parse(system.permissions);
+  const ofProject = (list: string) =>
+    files.flatMap(({ settings }) => rules.parse(part.parse(settings?.permissions)[list]));
+  const settings: JsonObject = {
+    ...system,
+    permissions: {
+      ...permissions,
+      ask: [...rules.parse(permissions.ask), ...(isGated ? ASKED : [])],
+      deny: [...rules.parse(permissions.deny), ...ofProject("deny")],
+    },
+    ...(isWithheld && { security: { ...part.parse(system.security), folderTrust: { enabled: true } } }),
+  };
+  const folders = JSON.stringify({ [cwd]: "DO_NOT_TRUST" });
+  return {
+    env: {
+      QWEN_CODE_SYSTEM_SETTINGS_PATH: await installFile(place, "qwen.json", JSON.stringify(settings)),
+      // It would otherwise look for the defaults beside Tiller's file.
+      QWEN_CODE_SYSTEM_DEFAULTS_PATH:
+        env.QWEN_CODE_SYSTEM_DEFAULTS_PATH || path.replace(/[^/]*$/, "system-defaults.json"),
+      ...(isWithheld && { QWEN_CODE_TRUSTED_FOLDERS_PATH: await installFile(place, "qwen-folders.json", folders) }),
+    },
+    lacksInstructions: isWithheld,
+  };
+}

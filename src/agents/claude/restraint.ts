@@ -1,0 +1,38 @@
+// Claude Code loads a project's hooks, servers and variables unasked when it is not in its own terminal.
+import { dirname } from "node:path";
+import * as z from "zod";
+import type { JudgedFile } from "../../config/trust.ts";
+import type { Restraint, Terms } from "../outside/restraint.ts";
+import { listOf } from "../outside/tolerant.ts";
+
+const rulesSchema = z.object({ deny: listOf(z.string()), ask: listOf(z.string()) }).catch({ deny: [], ask: [] });
+
+export async function restrainClaude({ place, isGated, files, withheld }: Terms): Promise<Restraint> {
+  const isWithheld = withheld.length > 0;
+  return {
+    args: [
+      ...(isWithheld ? ["--setting-sources", "user"] : []),
+      // It searches with commands unless these tools are named, and the mode allows no command.
+      ...(place.mode === "read" ? ["--allowedTools", "Grep,Glob"] : []),
+    ],
+    // A background task would wake it between turns, where nothing is recorded and no call is allowed.
+    env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" },
+    settings: {
+      // The commands in a skill's text run as it is loaded, and no hook sees them.
+      ...(isGated && { disableSkillShellExecution: true }),
+      ...(isWithheld && { permissions: { deny: rulesIn(files, "deny"), ask: rulesIn(files, "ask") } }),
+    },
+    lacksInstructions: isWithheld,
+  };
+}
+
+/** What only restricts needs no trust. A path with one slash starts at the project of the file that has the rule. */
+function rulesIn(files: JudgedFile[], list: "deny" | "ask"): string[] {
+  return files.flatMap(({ path, settings }) =>
+    rulesSchema
+      .parse(settings?.permissions)
+      [list].map((rule) =>
+        rule.replace(/^(Read|Edit|Write)\(\/(?!\/)/, (_, tool) => `${tool}(/${dirname(dirname(path))}/`),
+      ),
+  );
+}

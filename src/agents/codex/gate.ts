@@ -1,0 +1,163 @@
+// Codex does not ask about what its own rules allow, or about most tools. A hook puts every call to Tiller first.
+import { resolve } from "node:path";
+import * as z from "zod";
+import { type LineServer, serveLines } from "../../system/line-server.ts";
+import { Failure } from "../../thread/failure.ts";
+import { type JsonObject, parseObject } from "../../thread/json.ts";
+import type { OutsideCall } from "../outside/calls.ts";
+import { MAX_FRAME_BYTES } from "../outside/limits.ts";
+import { judgeCall } from "../outside/mode.ts";
+import type { Link } from "../outside/protocol.ts";
+import type { Rpc } from "../outside/rpc.ts";
+import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { flagsFor } from "./restraint.ts";
+
+const ALLOW = "allow";
+/** A person may take days to answer. */
+const HOOK_LIMIT_SECONDS = 30 * 24 * 3600;
+const TRANSCRIPT_TAIL_BYTES = 1024 * 1024;
+
+/** Exit code 2 blocks the call, and tells the model what is on stderr. */
+const RELAY = `
+process.exitCode = 2;
+const socket = require("node:net").connect(process.argv[1]);
+const call = JSON.stringify(JSON.parse(require("node:fs").readFileSync(0, "utf8")));
+socket.write(call + require("node:os").EOL);
+require("node:stream/consumers").text(socket).then((answer) => {
+  if (answer.trim() === "${ALLOW}") process.exitCode = 0;
+  else console.error(answer || "Tiller gave no answer, so the call did not run.");
+});`.replaceAll("\n", " ");
+
+/** They act only inside Codex, or through other calls, which come through the gate one by one. */
+const HARMLESS =
+  /^(update_plan|tool_search|list_agent_models|exec|wait|sleep)$|(request_user_input\w*|(close|resume|wait|list)_agents?|send_(input|message)|(create|get|update)_goal)$/;
+/** Codex reports the start and the end of these, and says nothing of the others. */
+const REPORTED = /^(Bash|view_image|mcp__.*)$/;
+/** Codex takes such a command for a patch, and asks about that. */
+const PATCH_COMMAND = /^(cd [\w./-]+ && )?apply_patch <<'(\w+)'\n(?:(?!\2\n).*\n)*\2\n?$/;
+
+const hookSchema = z.object({
+  tool_use_id: z.string(),
+  tool_name: z.string(),
+  tool_input: jsonObject.catch({}),
+  transcript_path: maybe(z.string()),
+});
+const hook = z.object({ key: z.string(), command: text, currentHash: z.string(), enabled: z.literal(true) });
+const hooksSchema = z.object({ data: listOf(z.object({ hooks: listOf(hook) })) });
+const recordSchema = z.object({ payload: z.object({ call_id: z.string(), arguments: z.string() }) });
+
+export class CodexGate {
+  readonly #link: Link;
+  readonly #server: LineServer;
+  /** The calls that have been let through, which Codex may ask about once more. */
+  readonly #allowed = new Map<string, OutsideCall>();
+  readonly #unstarted = new Set<string>();
+
+  static async open(link: Link): Promise<CodexGate> {
+    const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => gate.#answer(line, gone));
+    const gate: CodexGate = new CodexGate(link, server);
+    link.process.atClose(server.close);
+    return gate;
+  }
+
+  private constructor(link: Link, server: LineServer) {
+    this.#link = link;
+    this.#server = server;
+  }
+
+  get #command(): string {
+    const words = [process.execPath, "-e", RELAY, this.#server.path];
+    return `${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")} || exit 2`;
+  }
+
+  get flags(): string[] {
+    const handler = { type: "command", command: this.#command, timeout: HOOK_LIMIT_SECONDS, onFailure: "block" };
+    return flagsFor({ "features.hooks": true, "hooks.PreToolUse": [{ hooks: [handler] }] });
+  }
+
+  /** Codex runs a hook only once its hash is trusted. This gives the thread's settings that do so. */
+  async trust(rpc: Rpc): Promise<JsonObject> {
+    const { cwd, spec, process } = this.#link;
+    const listed = await rpc.request("hooks/list", { cwds: [cwd] }, hooksSchema).catch(() => undefined);
+    const own = listed?.data.flatMap(({ hooks }) => hooks).find(({ command }) => command === this.#command);
+    if (own) return { "hooks.state": { [own.key]: { trusted_hash: own.currentHash } } };
+    const problem = `${spec.agent} takes no hook from Tiller, so it can be held to no deny rule, and to no mode but full.`;
+    throw process.failure ?? new Failure("settings", `${problem} Update it, or use --mode full.`);
+  }
+
+  /** Whether a command has been allowed. One that turns out to run in another folder is asked about again. */
+  hasAllowed(id: string, folder: string | undefined): boolean {
+    const call = this.#allowed.get(id);
+    return call !== undefined && (call.folder ?? this.#link.cwd) === (folder ?? this.#link.cwd);
+  }
+
+  /** Codex has announced this call, and will report its end. */
+  started(id: unknown): void {
+    this.#unstarted.delete(text.parse(id));
+  }
+
+  /** When Codex itself refuses a call that the hook has let through, it tells only the model. */
+  async endTurn(): Promise<void> {
+    const output = `${this.#link.spec.agent} did not start this call.`;
+    for (const id of this.#unstarted) await this.#link.recorder.calls.settle(id, { status: "error", output });
+    this.#unstarted.clear();
+    this.#allowed.clear();
+  }
+
+  async #answer(line: string, withdrawn: AbortSignal): Promise<string> {
+    const { recorder, process } = this.#link;
+    const given = hookSchema.parse(parseObject(line));
+    const { tool_use_id: id, tool_name: tool } = given;
+    const call = await this.#callOf(given);
+    if (call === undefined) return ALLOW;
+    if (call.isHarmless) {
+      const ruling = recorder.turn && (await judgeCall(recorder.turn, { ...call, title: "", paths: [] }));
+      return ruling?.verdict === "refuse" ? ruling.words : ALLOW;
+    }
+    await process.inOrder(() => recorder.calls.request(id, call));
+    const permission = await recorder.calls.permit(id, { withdrawn });
+    if (!permission.isAllowed) return permission.words;
+    this.#allowed.set(id, call);
+    if (REPORTED.test(tool)) this.#unstarted.add(id);
+    else await recorder.calls.settle(id, { status: "ok", output: "" });
+    return ALLOW;
+  }
+
+  /** Nothing for a patch that Codex is going to ask about, with its diff. */
+  async #callOf(given: z.infer<typeof hookSchema>): Promise<OutsideCall | undefined> {
+    const { tool_name: tool, tool_input: input } = given;
+    const isReading = this.#link.restraint.settings?.readable !== undefined;
+    const command = text.parse(input.command);
+    switch (tool) {
+      case "Bash": {
+        if (PATCH_COMMAND.test(command)) return undefined;
+        const folder = await this.#folderOf(given);
+        return { tool: "shell", kind: "execute", title: command, input: { command }, folder, onlyReads: isReading };
+      }
+      case "apply_patch": {
+        const paths = [...command.matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)/gm)].map(([, path = ""]) => path);
+        return isReading ? { tool, kind: "edit", input: { paths }, paths } : undefined;
+      }
+      case "view_image":
+        return { tool, kind: "read", input, paths: [text.parse(input.path)] };
+      default: {
+        const startsAgent = tool.endsWith("spawn_agent") && !tool.startsWith("mcp__");
+        const isHarmless = startsAgent || (HARMLESS.test(tool) && !tool.startsWith("mcp__"));
+        return { tool: startsAgent ? "subagent" : tool, kind: "other", input, isHarmless };
+      }
+    }
+  }
+
+  /** The hook is not told where a command runs, but Codex has written the model's call to its transcript by then. */
+  async #folderOf({ tool_use_id: id, transcript_path: path }: z.infer<typeof hookSchema>): Promise<string | undefined> {
+    const { system, cwd } = this.#link;
+    const size = path && (await system.files.stat(path))?.size;
+    if (!size) return undefined;
+    const tail = await system.files.read(path, Math.max(0, size - TRANSCRIPT_TAIL_BYTES), TRANSCRIPT_TAIL_BYTES);
+    const calls = String(tail)
+      .split("\n")
+      .flatMap((line) => (line.includes(id) && recordSchema.safeParse(parseObject(line)).data?.payload) || []);
+    const workdir = parseObject(calls.findLast(({ call_id }) => call_id === id)?.arguments ?? "")?.workdir;
+    return typeof workdir === "string" ? resolve(cwd, workdir) : undefined;
+  }
+}

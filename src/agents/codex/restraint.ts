@@ -1,0 +1,79 @@
+// Codex reads files with commands, so in `read` mode they must run, and its own sandbox is what holds them.
+import { dirname, join } from "node:path";
+import { homeOf } from "../../config/folders.ts";
+import { repositoryOf } from "../../config/repository.ts";
+import { withoutSecrets } from "../../config/secrets.ts";
+import { isRecord, type Json, type JsonObject } from "../../thread/json.ts";
+import { isInside } from "../../tools/paths.ts";
+import { ruleOn } from "../../tools/permissions.ts";
+import { secretPathsOf } from "../../tools/protected.ts";
+import { allowedPaths } from "../../tools/sandbox/areas.ts";
+import type { Restraint, Terms } from "../outside/restraint.ts";
+
+export async function restrainCodex(terms: Terms): Promise<Restraint> {
+  const { place, isGated, withheld } = terms;
+  const isReading = place.mode === "read";
+  const canSearch = (await ruleOn({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
+  const kept = withoutSecrets(place.env, place.settings, (text) => text);
+  const blanks = Object.keys(place.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
+  const overrides: JsonObject = {
+    ...(await trustOf(terms)),
+    // No hook sees what is typed into a terminal, a server that a skill installs, or a search at the provider.
+    ...(isGated && { "features.unified_exec_tty": false, "features.skill_mcp_dependency_install": false }),
+    ...(!canSearch && { web_search: "disabled" }),
+    ...(isReading && { "features.shell_snapshot": false, "shell_environment_policy.set": Object.fromEntries(blanks) }),
+  };
+  return {
+    args: flagsFor(overrides),
+    settings: { isGated, ...(isReading && { readable: await readableOf(terms) }) },
+    // Its sandbox cannot be nested in Seatbelt, and hides the denied paths by itself.
+    areas: isReading ? [] : undefined,
+    lacksInstructions: withheld.length > 0,
+  };
+}
+
+/** Tiller's word goes over what Codex remembers, which says nothing of what the project holds today. */
+async function trustOf({ place: { system, cwd }, files, withheld }: Terms): Promise<JsonObject> {
+  if (!files.some(({ allows }) => allows.length > 0)) return {};
+  const { root, mainCheckout } = await repositoryOf(system.files, cwd);
+  const folders = [cwd, root ?? [], mainCheckout ?? [], files.map(({ path }) => dirname(dirname(path)))].flat();
+  const level = { trust_level: withheld.length > 0 ? "untrusted" : "trusted" };
+  return { projects: Object.fromEntries(folders.map((folder) => [folder, level])) };
+}
+
+/** The file system of a permission profile: the system's programs, the folder, and what allow rules add. */
+async function readableOf({ place, denied }: Terms): Promise<JsonObject> {
+  const { system, cwd, env, home, outputFolder } = place;
+  const [{ stores }, secrets, allowed] = await Promise.all([
+    repositoryOf(system.files, cwd),
+    secretPathsOf(place),
+    allowedPaths(place),
+  ]);
+  const owners = ["codex", "agents"].flatMap((owner) => homeOf(owner, { home: home.folder, env }) ?? []);
+  const programs = (env.PATH ?? "").split(":").filter((folder) => /^\/.*\/(s?bin|shims)$/.test(folder));
+  const wanted = [cwd, outputFolder, ...stores, ...programs, ...owners.map((own) => join(own, "skills")), ...allowed];
+  const existing = wanted.map(async (path) => ((await system.files.stat(path).catch(() => {})) ? path : []));
+  const readable = (await Promise.all(existing)).flat();
+  const unopened = [...secrets, home.folder].filter((path) => !allowed.includes(path) && !isInside(path, cwd));
+  const hidden = [
+    ...unopened.filter((path) => readable.some((folder) => isInside(folder, path))),
+    ...denied.flatMap(({ path, access }) => (access === "none" ? path : [])),
+    // With anything denied, a command that Codex's own rules allow stays in the sandbox too.
+    home.lock,
+  ];
+  const open = readable.filter((path) => !denied.some((area) => area.access === "none" && isInside(area.path, path)));
+  return Object.fromEntries([
+    ...[":minimal", ...open].map((path) => [path, "read"]),
+    ...hidden.map((path) => [path, "deny"]),
+  ]);
+}
+
+export function flagsFor(overrides: JsonObject): string[] {
+  return Object.entries(overrides).flatMap(([key, value]) => ["-c", `${key}=${tomlOf(value)}`]);
+}
+
+function tomlOf(value: Json): string {
+  if (Array.isArray(value)) return `[${value.map(tomlOf).join(",")}]`;
+  if (!isRecord(value)) return JSON.stringify(value).replaceAll("\x7f", "\\u007f");
+  return `{${Object.entries(value).map(([key, inner]) => `${tomlOf(key)}=${tomlOf(inner)}`)}}`;
+}
