@@ -1,7 +1,12 @@
 import { defineConfig } from "vitest/config";
 
-/** The simulator's own tests, and a real crash at every point of a turn. */
-const SLOW = ["src/sim/planted-faults.test.ts", "test/sim-*.test.ts", "test/crash-points.test.ts"];
+/** The simulator's own tests, a real crash at every point of a turn, and long stories in real repositories. */
+const SLOW = [
+  "src/sim/planted-faults.test.ts",
+  "test/sim-*.test.ts",
+  "test/crash-points.test.ts",
+  "test/slow/*.test.ts",
+];
 
 export default defineConfig({
   test: {
