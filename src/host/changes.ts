@@ -7,7 +7,7 @@ import { isHidden, type ThreadState } from "../thread/state.ts";
 import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../thread/timeline.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
-import { unapplied } from "./worktrees.ts";
+import { changesSinceBase } from "./worktrees.ts";
 
 export function readTimeline({ store }: Services, { id }: ThreadState): Timeline {
   return timelineOf(store.eventsOfType(id, TIMELINE_EVENTS));
@@ -45,11 +45,7 @@ async function spansFor(
 ): Promise<{ spans: Span[]; gaps: string[] }> {
   if (base) {
     if (number !== undefined) throw new Failure("usage", "Ask for a turn or for the whole branch, not both.");
-    const { span, skipped, worktree } = await unapplied(services, thread);
-    return {
-      spans: [{ from: worktree.tree, to: span.to }],
-      gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`),
-    };
+    return changesSinceBase(services, thread);
   }
   if (thread.state.turn === undefined) await thread.snapshots.close();
   const { cwd, snapshots } = thread.state;

@@ -3,13 +3,11 @@ import { join } from "node:path";
 import type { Removal, Removed } from "../api/api.ts";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../api/history.ts";
 import { stop } from "../thread/decide.ts";
-import { Failure, messageOf } from "../thread/failure.ts";
-import { shortId, type ThreadState } from "../thread/state.ts";
+import type { ThreadState } from "../thread/state.ts";
 import { type Confirmation, requireConfirmed } from "./confirmation.ts";
-import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
-import { unapplied } from "./worktrees.ts";
+import { requireApplied } from "./worktrees.ts";
 
 export async function removeThread(
   services: Services,
@@ -53,18 +51,4 @@ async function forgetTyped({ system, home, store, secrets }: Services, id: strin
   const entries = secrets.hide(parseHistory(content));
   const kept = formatHistory(entries.filter(({ text, thread }) => (thread ? thread !== id : !messages.has(text))));
   if (kept !== content) await system.files.write(path, Buffer.from(kept), system.newId());
-}
-
-async function requireApplied(services: Services, thread: LiveThread): Promise<void> {
-  const { id, worktree } = thread.state;
-  if (worktree === undefined || (await services.system.files.stat(worktree.root)) === undefined) return;
-  const advice = `Keep them with: tiller apply ${shortId(id)}   or drop them with: tiller rm --force ${shortId(id)}`;
-  const { span, skipped } = await unapplied(services, thread).catch((error) => {
-    throw new Failure("conflict", `Its worktree may have changes (${messageOf(error)}). ${advice}`);
-  });
-  const files = span.from === span.to ? [] : await services.workspace.changes(thread.snapshots.errand(), [span]);
-  const paths = [...files, ...skipped].map(({ path }) => path);
-  if (paths.length === 0) return;
-  const which = paths.length === 1 ? paths[0] : `${paths[0]} and ${paths.length - 1} more`;
-  throw new Failure("conflict", `Its worktree has changes that have not been applied (${which}). ${advice}`);
 }

@@ -6,12 +6,12 @@ import type { Span } from "../thread/folder-events.ts";
 import { isHidden } from "../thread/state.ts";
 import { gapsOf, turnNumbered } from "../thread/timeline.ts";
 import { endSession, requireIdle } from "../thread/turns.ts";
+import { apply } from "./apply.ts";
 import { readTimeline } from "./changes.ts";
 import { requireConfirmed } from "./confirmation.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Loaded } from "./threads.ts";
-import { originRoot, unapplied } from "./worktrees.ts";
 import { finishWriting, planWriting, writtenBy } from "./writing.ts";
 
 interface Decision {
@@ -113,18 +113,6 @@ async function undo(services: Services, thread: LiveThread): Promise<Decision> {
   return {
     event: { type: "rewind.undone", rewind: last.seq, to: last.to, writing },
     reply: { ...writtenBy(writing), to: last.to },
-  };
-}
-
-async function apply(services: Services, thread: LiveThread): Promise<Decision> {
-  const { span, skipped, worktree } = await unapplied(services, thread);
-  const folder = originRoot(worktree, thread.state.cwd);
-  const isNews = span.from !== span.to;
-  const writing = await planWriting(services, thread, "apply", folder, isNews ? [span] : []);
-  const gaps = skipped.map(({ path, why }) => `${path} is not brought along: ${why}.`);
-  return {
-    event: isNews ? { type: "worktree.applied", tree: span.to, writing } : undefined,
-    reply: { ...writtenBy(writing, gaps), folder },
   };
 }
 

@@ -1,7 +1,8 @@
 import { join, relative } from "node:path";
 import { settingsFor } from "../config/project.ts";
-import { Failure } from "../thread/failure.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
 import type { Skipped, Span, Worktree } from "../thread/folder-events.ts";
+import { shortId } from "../thread/state.ts";
 import type { Errand } from "../workspace/workspace.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
@@ -48,4 +49,29 @@ export async function unapplied(
 /** The top of the repository that the worktree came from. */
 export function originRoot({ origin, root }: Worktree, cwd: string): string {
   return join(origin, relative(cwd, root));
+}
+
+export async function requireApplied(services: Services, thread: LiveThread): Promise<void> {
+  const { id, worktree } = thread.state;
+  if (worktree === undefined || (await services.system.files.stat(worktree.root)) === undefined) return;
+  const advice = `Keep them with: tiller apply ${shortId(id)}   or drop them with: tiller rm --force ${shortId(id)}`;
+  const { span, skipped } = await unapplied(services, thread).catch((error) => {
+    throw new Failure("conflict", `Its worktree may have changes (${messageOf(error)}). ${advice}`);
+  });
+  const files = span.from === span.to ? [] : await services.workspace.changes(thread.snapshots.errand(), [span]);
+  const paths = [...files, ...skipped].map(({ path }) => path);
+  if (paths.length === 0) return;
+  const which = paths.length === 1 ? paths[0] : `${paths[0]} and ${paths.length - 1} more`;
+  throw new Failure("conflict", `Its worktree has changes that have not been applied (${which}). ${advice}`);
+}
+
+export async function changesSinceBase(
+  services: Services,
+  thread: LiveThread,
+): Promise<{ spans: Span[]; gaps: string[] }> {
+  const { span, skipped, worktree } = await unapplied(services, thread);
+  return {
+    spans: [{ from: worktree.tree, to: span.to }],
+    gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`),
+  };
 }
