@@ -1,0 +1,127 @@
+// Deletes, copies, moves and measures whole folders. Links are never followed, and names need not be UTF-8.
+import { constants } from "node:fs";
+import fs from "node:fs/promises";
+import { isMissing, unlessMissing } from "../system/files.ts";
+import { openGuarded, refuseLocked } from "../system/locked-files.ts";
+import { codeOf } from "../thread/failure.ts";
+import { inBatches, syncFolder } from "./disk.ts";
+
+export type DiskPath = string | Buffer;
+
+const SLASH = Buffer.from("/");
+const OWNER_ALL = 0o700;
+const BLOCK_BYTES = 512;
+
+export const childOf = (folder: DiskPath, name: DiskPath): Buffer =>
+  Buffer.concat([Buffer.from(folder), SLASH, Buffer.from(name)]);
+
+export function parentOf(path: DiskPath): Buffer {
+  const bytes = Buffer.from(path);
+  return bytes.subarray(0, Math.max(bytes.lastIndexOf(SLASH), 1));
+}
+
+export const exists = async (path: DiskPath) => (await unlessMissing(fs.lstat(path))) !== undefined;
+
+const isDenied = (error: unknown) => codeOf(error) === "EACCES" || codeOf(error) === "EPERM";
+
+/** Deletes a file or folder if it is there, also where folders inside are read-only, as in Go's module cache. */
+export async function removeTree(path: DiskPath): Promise<void> {
+  const remove = () => fs.rm(path, { recursive: true, force: true });
+  await remove().catch(async () => {
+    await unlockFolders(path);
+    await remove();
+  });
+}
+
+async function unlockFolders(path: DiskPath): Promise<void> {
+  const info = await unlessMissing(fs.lstat(path));
+  if (!info?.isDirectory()) return;
+  if ((info.mode & OWNER_ALL) !== OWNER_ALL) await unlessMissing(fs.chmod(path, info.mode | OWNER_ALL));
+  for (const entry of (await unlessMissing(fs.readdir(path, { encoding: "buffer", withFileTypes: true }))) ?? []) {
+    if (entry.isDirectory()) await unlockFolders(childOf(path, entry.name));
+  }
+}
+
+/** Copies durably, with modes and times, to a path that must not exist. Sockets, pipes and devices hold no data. */
+export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
+  const info = await fs.lstat(from);
+  if (info.isSymbolicLink()) return fs.symlink(await fs.readlink(from, "buffer"), to);
+  if (info.isDirectory()) {
+    await fs.mkdir(to, OWNER_ALL);
+    for (const name of await fs.readdir(from, "buffer")) await copyTree(childOf(from, name), childOf(to, name));
+    await syncFolder(to);
+    await fs.chmod(to, info.mode);
+  } else if (info.isFile()) {
+    await using source = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
+    // The descriptor has been checked, and the path could lead elsewhere by now.
+    const checked = process.platform === "linux" ? `/proc/self/fd/${source.fd}` : from;
+    await fs.copyFile(checked, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    await using copy = await fs.open(to, constants.O_RDONLY);
+    await copy.sync();
+  } else return;
+  await fs.utimes(to, info.atime, info.mtime);
+}
+
+/** Like `copyTree`, but `to` appears whole or not at all. `temporary` is a free name on the same file system. */
+export async function copyAtomically(from: DiskPath, to: DiskPath, temporary: DiskPath): Promise<void> {
+  try {
+    await removeTree(temporary);
+    await copyTree(from, temporary);
+    if (await exists(temporary)) await rename(temporary, to);
+    await syncFolder(parentOf(to));
+  } finally {
+    await removeTree(temporary);
+  }
+}
+
+/** Takes no room within one file system. Across two, the source is deleted only when its copy is on disk. */
+export async function moveTree(from: DiskPath, to: DiskPath, temporary: DiskPath): Promise<void> {
+  if ((await fs.lstat(from)).isFile()) await refuseLocked(from);
+  try {
+    await rename(from, to);
+  } catch (error) {
+    if (codeOf(error) !== "EXDEV") throw error;
+    await copyAtomically(from, to, temporary);
+    await whileWritable([parentOf(from)], () => removeTree(from));
+  }
+}
+
+/** A rename writes to the source's folder, and to the source itself if that is a folder. */
+async function rename(from: DiskPath, to: DiskPath): Promise<void> {
+  await fs.rename(from, to).catch(async (error: unknown) => {
+    if (!isDenied(error)) throw error;
+    const info = await fs.lstat(from);
+    await whileWritable([parentOf(from), ...(info.isDirectory() ? [from] : [])], () => fs.rename(from, to));
+    if (info.isDirectory()) await fs.chmod(to, info.mode);
+  });
+}
+
+async function whileWritable(folders: DiskPath[], work: () => Promise<void>): Promise<void> {
+  await using modes = new AsyncDisposableStack();
+  for (const folder of folders) {
+    const { mode } = await fs.stat(folder);
+    if ((mode & OWNER_ALL) === OWNER_ALL) continue;
+    await fs.chmod(folder, mode | OWNER_ALL);
+    modes.defer(() => unlessMissing(fs.chmod(folder, mode)));
+  }
+  await work();
+}
+
+/** The room that a file or folder takes on disk. What cannot be read counts as nothing. */
+export async function sizeOfTree(path: DiskPath): Promise<number> {
+  let bytes = 0;
+  for (let level: DiskPath[] = [path]; level.length > 0; ) {
+    const next: DiskPath[] = [];
+    await inBatches(level, undefined, async (place) => {
+      try {
+        const info = await fs.lstat(place);
+        bytes += info.blocks * BLOCK_BYTES;
+        if (info.isDirectory()) for (const name of await fs.readdir(place, "buffer")) next.push(childOf(place, name));
+      } catch (error) {
+        if (!isMissing(error) && !isDenied(error)) throw error;
+      }
+    });
+    level = next;
+  }
+  return bytes;
+}
