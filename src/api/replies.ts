@@ -89,6 +89,7 @@ const changedFile = z
   .object({
     path: z.string(),
     change: z.enum(["added", "changed", "deleted"]),
+    from: z.string().optional(),
     added: z.int().optional(),
     removed: z.int().optional(),
   })

@@ -55,8 +55,9 @@ const reason = z.object({
 const span = z.object({ from: tree, to: tree });
 const change = z.enum(["added", "changed", "deleted"]);
 const fileList = {
-  files: z.array(z.object({ path: text, change, ...optional({ added: count, removed: count }) })),
+  files: z.array(z.object({ path: text, change, ...optional({ from: text, added: count, removed: count }) })),
   count,
+  totals: z.object({ added: count, removed: count }).optional(),
 };
 const writing = z.object({ folder, span, ...fileList }).optional();
 const speech = z.object({ text, cut: flag, ...optional({ echo: json, images }) });

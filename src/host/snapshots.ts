@@ -4,6 +4,7 @@ import type { Environment } from "../system/environment.ts";
 import type { Draft } from "../thread/draft.ts";
 import type { EventBody } from "../thread/events.ts";
 import { reasonOf } from "../thread/failure.ts";
+import { totalsOf } from "../thread/file-lists.ts";
 import type { ChangedFile, FileList } from "../thread/folder-events.ts";
 import { MAX_LISTED_CHANGES } from "../thread/limits.ts";
 import type { ThreadState } from "../thread/state.ts";
@@ -22,7 +23,8 @@ const MAX_SKIPPED = 20;
 const LOST = "it was ignored or too large when the turn began, and has been moved, replaced or deleted";
 
 export function listed(files: ChangedFile[]): FileList {
-  return { files: files.slice(0, MAX_LISTED_CHANGES), count: files.length };
+  const list = { files: files.slice(0, MAX_LISTED_CHANGES), count: files.length };
+  return files.length > MAX_LISTED_CHANGES ? { ...list, totals: totalsOf({ files }) } : list;
 }
 
 export class Snapshots {
@@ -40,19 +42,22 @@ export class Snapshots {
   }
 
   /**
-   * Begins to take the start of a span, and returns what must be awaited before anything can change the folder. Only
-   * that records it, so a turn that merely talks and reads never waits.
+   * Returns what must be awaited before anything can change the folder. Only that takes and records the start of a
+   * span, so a turn that merely talks and reads never waits, and stores nothing.
    */
   open(number: number, signal: AbortSignal): () => Promise<void> {
-    const taking = this.close()
-      .then(() => this.#take(signal))
-      .then(
-        ({ tree }): EventBody => ({ type: "snapshot.started", number, tree }),
-        (error) => this.#missed(number, error),
-      );
+    const take = () =>
+      this.close()
+        .then(() => this.#take(signal))
+        .then(
+          ({ tree }): EventBody => ({ type: "snapshot.started", number, tree }),
+          (error) => this.#missed(number, error),
+        );
+    // A span that an earlier turn left open ends now, before the person's next edits can fall into it.
+    this.close().catch(() => {});
     let recording: Promise<void> | undefined;
     return () => {
-      recording ??= taking.then((event) =>
+      recording ??= take().then((event) =>
         this.#thread.commit((draft) => {
           signal.throwIfAborted();
           draft.emit(event);

@@ -4,6 +4,8 @@
 export interface ChangedFile {
   path: string;
   change: "added" | "changed" | "deleted";
+  /** The old path of a file that was renamed. Such a file is listed once, under its new path, as "changed". */
+  from?: string;
   /** Lines. A binary file has neither. */
   added?: number;
   removed?: number;
@@ -36,6 +38,8 @@ export interface Span {
 export interface FileList {
   files: ChangedFile[];
   count: number;
+  /** The lines of all the files. Only a list that is cut short has it. */
+  totals?: { added: number; removed: number };
 }
 
 export const REWIND_SCOPES = ["both", "files", "conversation"] as const;

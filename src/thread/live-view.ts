@@ -213,7 +213,7 @@ export class LiveView {
         break;
       case "snapshot.ended":
         // After a stop it may come later than the turn's end.
-        this.#changes = { files: event.files, count: event.count, skipped: event.skipped };
+        this.#changes = { files: event.files, count: event.count, totals: event.totals, skipped: event.skipped };
         this.#amend(`turn ${event.number}`, { changes: this.#changes });
         if (event.number !== this.state.turn?.number) this.#changes = undefined;
         break;

@@ -37,7 +37,9 @@ export class FolderNotes {
 }
 
 function named({ files, count }: FileList): string {
-  const lines = files.slice(0, NAMED_FILES).map(({ path, change }) => `${change} ${path}`);
+  const lines = files
+    .slice(0, NAMED_FILES)
+    .map(({ path, change, from }) => (from === undefined ? `${change} ${path}` : `renamed ${from} to ${path}`));
   return quote([...lines, ...(count > lines.length ? [`and ${count - lines.length} more`] : [])].join("\n"));
 }
 

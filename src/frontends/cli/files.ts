@@ -1,17 +1,21 @@
 import type { EventOf } from "../../thread/events.ts";
+import { kindOf } from "../../thread/file-lists.ts";
 import type { FileList, FolderEvent } from "../../thread/folder-events.ts";
 import { shortId } from "../../thread/state.ts";
 import { type Paint, plural, visible } from "./output.ts";
 
 const SHOWN_FILES = 10;
 const SHOWN_SKIPPED = 3;
-const SIGNS = { added: "A", changed: "M", deleted: "D" };
+const SIGNS = { added: "A", changed: "M", deleted: "D", renamed: "R" };
+
+const nameOf = (path: string) => visible(/[\n\t]/.test(path) ? JSON.stringify(path) : path);
 
 export function fileLines({ files, count }: FileList, paint: Paint, most = Infinity): string[] {
-  const lines = files.slice(0, most).map(({ path, change, added, removed }) => {
+  const lines = files.slice(0, most).map((file) => {
+    const { path, from, added, removed } = file;
     const counts = [added ? paint("green", `+${added}`) : "", removed ? paint("red", `-${removed}`) : ""];
-    const name = visible(/[\n\t]/.test(path) ? JSON.stringify(path) : path);
-    return [`  ${SIGNS[change]} ${name}`, ...counts].filter(Boolean).join(" ");
+    const name = from === undefined ? nameOf(path) : `${nameOf(from)} → ${nameOf(path)}`;
+    return [`  ${SIGNS[kindOf(file)]} ${name}`, ...counts].filter(Boolean).join(" ");
   });
   return count > lines.length ? [...lines, `  … and ${count - lines.length} more`] : lines;
 }

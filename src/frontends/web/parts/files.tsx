@@ -1,26 +1,27 @@
+import { kindOf, totalsOf } from "../../../thread/file-lists.ts";
 import type { ChangedFile, FileList } from "../../../thread/folder-events.ts";
 import { visible } from "../../words.ts";
 
-const LETTERS = { added: "A", changed: "M", deleted: "D" };
+const LETTERS = { added: "A", changed: "M", deleted: "D", renamed: "R" };
 
 export function FileName({ file }: { file: ChangedFile }) {
   return (
     <>
-      <abbr className={`change ${file.change}`} title={file.change}>
-        {LETTERS[file.change]}
+      <abbr className={`change ${file.change}`} title={kindOf(file)}>
+        {LETTERS[kindOf(file)]}
       </abbr>
-      <span className="path">{visible(file.path)}</span>
+      <span className="path">{visible(file.from === undefined ? file.path : `${file.from} → ${file.path}`)}</span>
       <LineCounts files={[file]} />
     </>
   );
 }
 
-export function LineCounts({ files }: { files: ChangedFile[] }) {
-  const sum = (side: "added" | "removed") => files.reduce((lines, file) => lines + (file[side] ?? 0), 0);
+export function LineCounts(list: Omit<FileList, "count">) {
+  const { added, removed } = totalsOf(list);
   return (
     <span className="counts">
-      {sum("added") > 0 && <span className="added">+{sum("added")}</span>}
-      {sum("removed") > 0 && <span className="deleted">−{sum("removed")}</span>}
+      {added > 0 && <span className="added">+{added}</span>}
+      {removed > 0 && <span className="deleted">−{removed}</span>}
     </span>
   );
 }

@@ -179,7 +179,7 @@ function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }:
         <div className="card changed-files">
           <header>
             <b>{plural(changes.count, "file")} changed</b>
-            <LineCounts files={changes.files} />
+            <LineCounts files={changes.files} totals={changes.totals} />
             <span className="spacer" />
             <Button aria-label={`Review turn ${turn}`} onClick={() => showChanges(turn)}>
               Review
