@@ -93,6 +93,8 @@ describe("a host that was started without the key", () => {
     await w.start(["host", "start"], { env: { TEST_KEY: "" } }).done;
     const run = w.start(["run", ...flags, "go"]);
     await reply.reached;
+    // A client that has not had its receipt yet would send the message again, with its environment.
+    if (flags.includes("--detach")) await run.done;
     await killWithWatcher(w);
     reply.open();
     return { w, run };

@@ -26,7 +26,7 @@ export async function readMarkdown(
     const isOutside = !real.startsWith(root + sep);
     if (isOutside && !/\.md$/i.test(real)) return undefined;
     // Nor to their notes: a file outside must show by its name that it was written for this purpose.
-    if (isOutside && basename(real) !== basename(path) && !INSTRUCTION_NAME.test(basename(real))) {
+    if (isOutside && !isMeantFor(path, real)) {
       throw new Error(`it links out of the project, to a file of another name. Name that file ${basename(path)} too`);
     }
   }
@@ -35,6 +35,11 @@ export async function readMarkdown(
   const parts = decodeText(bytes).split("\0");
   if (parts.length > MAX_STRAY_NULS + 1) return undefined;
   return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole: info.size <= limitBytes };
+}
+
+/** Whether the target of a link shows by its name that it was written to be read there. */
+export function isMeantFor(link: string, target: string): boolean {
+  return basename(target) === basename(link) || INSTRUCTION_NAME.test(basename(target));
 }
 
 export function splitFrontMatter(text: string): { head: string; body: string } {

@@ -30,6 +30,13 @@ const HOST = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/\\?#@*[\]]+)(?::(\d{1,5}))?$/i;
 const MAX_RULE_CHARACTERS = 4000;
 const MAX_PORT = 65_535;
 
+/** An edit of something with one of these names is as good as a command. */
+export const GUARDED_NAMES = [
+  ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
+  ...[".mcp.json", "opencode.json", "opencode.jsonc"],
+  ...[".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml"],
+];
+
 /** Stands for a wildcard in a command's pattern. No command can hold it. */
 export const WILDCARD = "\0";
 
@@ -86,6 +93,10 @@ export function escapeCommand(command: string): string {
 /** A star that could stretch over `&&` would allow anything, so each command of a line needs its own rule. */
 function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
   const marked = markWildcards(pattern);
+  const guarded = pattern.split("/").find((name) => GUARDED_NAMES.includes(name.toLowerCase()));
+  // In a full path, the name may lie above the thread's folder, where it does not count.
+  if (tool === "edit" && guarded && !/^[~/]/.test(pattern) && (marked.includes(WILDCARD) || pattern.endsWith("/")))
+    return `${guarded} is guarded, so no wildcard covers it. Write a rule for each file, such as edit(${guarded}/NAME)`;
   if (!COMMAND_RULES.includes(tool) || !marked.includes(WILDCARD)) return undefined;
   const line = readCommandLine(marked);
   return line?.isPlain && line.commands.length === 1

@@ -26,9 +26,13 @@ export interface TrustReview {
 
 export const OUTSIDE_AGENTS = ["claude", "codex", "pi", "opencode", "qwen", "gemini"];
 
-/** The items that an agent has to do without. An agent that Tiller does not know by name may read any of them. */
-export function untrustedFor({ items }: TrustReview, agent?: string): TrustItem[] {
+/**
+ * Whether an agent has to do without some of the settings. One that Tiller does not know by name may read any of them.
+ * Before an agent is chosen, a `.env` is no reason to ask, since most projects have one and few agents read it.
+ */
+export function isWorthOffering({ items }: TrustReview, agent: string | undefined): boolean {
   const isKnown = agent === NATIVE || OUTSIDE_AGENTS.includes(agent ?? "");
-  const reads = ({ agents }: TrustItem) => !isKnown || agents.some((name) => name === NATIVE || name === agent);
-  return items.filter((item) => !item.isTrusted && reads(item));
+  const reads = ({ path, agents }: TrustItem) =>
+    isKnown ? agents.includes(NATIVE) || agents.includes(agent ?? "") : agent !== undefined || !path.endsWith("/.env");
+  return items.some((item) => !item.isTrusted && reads(item));
 }

@@ -7,7 +7,6 @@ import type { Launch } from "../system/sandbox/walls.ts";
 import type { System } from "../system/system.ts";
 import { Capture } from "./capture.ts";
 import { KILLED_EXIT_WAIT_MS } from "./limits.ts";
-import type { ToolContext } from "./tool.ts";
 
 export const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 16;
@@ -41,10 +40,17 @@ export class Jobs {
   }
 }
 
+/** The call that reports on a command, through which the person can be told or asked. */
+export interface Reader {
+  operation: string;
+  notify?(text: string): Promise<void>;
+  permit(access: { type: "edit"; path: string; named: string }): Promise<string | undefined>;
+}
+
 export interface JobSpec {
   launch: Launch;
   /** What the model should know besides the output, whenever a call reports on the command. */
-  notes?(failedWith: string | undefined, reader: ToolContext): Promise<string[]>;
+  notes?(failedWith: string | undefined, reader: Reader): Promise<string[]>;
   limitSeconds?: number;
 }
 

@@ -3,11 +3,11 @@
 import { dirname, extname, relative, sep } from "node:path";
 import { rememberedRules } from "../config/approvals.ts";
 import { isWorktree, OUTSIDE_FOLDER } from "../config/home.ts";
-import type { Rule } from "../config/permissions.ts";
+import { GUARDED_NAMES, type Rule } from "../config/permissions.ts";
 import type { Mode } from "../thread/events.ts";
 import { messageOf } from "../thread/failure.ts";
 import { isInside } from "./paths.ts";
-import { GUARDED_NAMES, gitPathsOf, knownSecretPathsOf } from "./protected.ts";
+import { gitPathsOf, knownSecretPathsOf } from "./protected.ts";
 import type { Precision } from "./rules/paths.ts";
 import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules/rules.ts";
 import type { Access, ToolPlace } from "./tool.ts";

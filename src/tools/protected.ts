@@ -8,13 +8,6 @@ import type { System } from "../system/system.ts";
 import { isInside } from "./paths.ts";
 import type { ToolPlace } from "./tool.ts";
 
-/** An edit of something with one of these names is as good as a command. */
-export const GUARDED_NAMES = [
-  ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
-  ...[".mcp.json", "opencode.json", "opencode.jsonc"],
-  ...[".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml"],
-];
-
 const GIT_LIMIT_MS = 10_000;
 
 /** Each turn has a `System` of its own, so this looks once a turn. */

@@ -1,9 +1,11 @@
 // Finds what a project holds that would make an outside agent run a program, redirect a request or widen a rule.
+
 import { basename, join, relative } from "node:path";
 import type { Files } from "../../system/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { decodeText } from "../../system/text.ts";
 import type { JsonObject } from "../../thread/json.ts";
+import { isMeantFor } from "../markdown.ts";
 import {
   effectsOfPrompt,
   effectsOfSettings,
@@ -119,7 +121,7 @@ async function promptsAt(files: Files, folder: string, agent: string, root: stri
 async function linkAt(files: Files, path: string, root: string): Promise<ProjectFile[]> {
   if (!(await files.stat(path).catch(() => undefined))) return [];
   const target = await files.realPath(path);
-  if (target === path || /\.md$/i.test(target) || !relative(root, target).startsWith("../")) return [];
+  if (target === path || isMeantFor(path, target) || !relative(root, target).startsWith("../")) return [];
   const allows = [`Is a link that sends ${target} to the model`];
   return [{ path, hash: hashOf(target), allows, text: "", isUnavoidable: true }];
 }

@@ -36,7 +36,7 @@ export const TOOLS: Tool[] = [
   tool({
     name: "list_agents",
     description: "List the agents that a thread can run on, and the widest mode that you may give it.",
-    input: z.object({ agent: choice.describe("Start this one for a moment, to check it and list its models") }),
+    input: z.strictObject({ agent: choice.describe("Start this one for a moment, to check it and list its models") }),
     onlyReads: true,
     async run({ agent }, caller) {
       const api = await caller.api();
@@ -57,7 +57,7 @@ export const TOOLS: Tool[] = [
       "Hand a task to another coding agent, in a new thread. Returns the thread's id at once, while the work goes " +
       "on in the background, also after you exit. The agent works on the real files, and knows nothing of your " +
       "conversation, so put all that it needs in the task.",
-    input: z.object({
+    input: z.strictObject({
       task: z.string().describe("What to do, and what to report"),
       agent: choice.describe("One from list_agents, such as codex or claude. The default is the user's"),
       model: choice.describe("As that agent names it"),
@@ -83,7 +83,7 @@ export const TOOLS: Tool[] = [
     description:
       "Send a thread another message, and return at once. An idle thread starts a new turn, and remembers its " +
       "earlier ones. This does not answer a question or an approval that waits for a person.",
-    input: z.object({
+    input: z.strictObject({
       thread,
       text: z.string(),
       delivery: z
@@ -106,7 +106,7 @@ export const TOOLS: Tool[] = [
     description:
       "Wait until a thread is done or needs a person, and get its outcome and answer. It returns after " +
       `${MAX_WAIT_SECONDS} seconds at most: if the state is still running, call it again.`,
-    input: z.object({ thread, seconds: z.number().min(0).optional().describe("Wait less long; 0 only looks") }),
+    input: z.strictObject({ thread, seconds: z.number().min(0).optional().describe("Wait less long; 0 only looks") }),
     onlyReads: true,
     async run({ thread, seconds = MAX_WAIT_SECONDS }, caller, signal) {
       const late = new AbortController();
@@ -125,7 +125,7 @@ export const TOOLS: Tool[] = [
     description:
       "Read one page of a thread's transcript: its messages, tool calls and answers. The page is the characters " +
       "`from` to `to` of `length`, so pass `to` as `from` for the next one.",
-    input: z.object({
+    input: z.strictObject({
       thread,
       from: z.int().min(0).optional().describe("0 for the first page. Without it, you get the last"),
       full: z.boolean().optional().describe("Shorten no message or tool output. Positions differ with it"),
@@ -140,7 +140,7 @@ export const TOOLS: Tool[] = [
   tool({
     name: "list_threads",
     description: `List the project's latest ${MAX_LISTED_THREADS} threads, whoever started them.`,
-    input: z.object({}),
+    input: z.strictObject({}),
     onlyReads: true,
     async run(_, caller) {
       const latest = (await caller.threads()).slice(0, MAX_LISTED_THREADS);
@@ -156,7 +156,7 @@ export const TOOLS: Tool[] = [
     description:
       "Find text in the project's threads, old ones too: in titles, messages, replies, tool calls and their output. " +
       `Gives the latest ${MAX_LISTED_HITS} matches, each with a snippet. Call read_thread for what is around one.`,
-    input: z.object({
+    input: z.strictObject({
       text: z
         .string()
         .max(1000)
@@ -179,7 +179,7 @@ export const TOOLS: Tool[] = [
   tool({
     name: "stop_thread",
     description: "Stop a thread's turn and its processes. What it has changed stays, and send_message can go on.",
-    input: z.object({ thread }),
+    input: z.strictObject({ thread }),
     onlyReads: false,
     async run({ thread }, caller) {
       const { id } = await caller.toDrive(thread);

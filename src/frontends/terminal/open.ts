@@ -59,7 +59,7 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   const seat = await seatFor(ports, link, options);
   const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
   // It is known before the first key is read, so that the question cannot appear in the middle of a draft.
-  const review = await pendingReview(api, seat.cwd);
+  const review = await pendingReview(api, seat);
 
   const shown = new Screen(tui, ports, link, seat, history);
   screen = shown;

@@ -97,7 +97,7 @@ export class Screen implements Component, Desk {
     const next = thread
       ? await Seat.at(this.#link, thread)
       : new Seat(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
-    const review = await pendingReview(this.api, next.cwd);
+    const review = await pendingReview(this.api, next);
     this.seat.leave();
     if (next.id) this.#link.onVisit(next.id);
     this.seat = next;

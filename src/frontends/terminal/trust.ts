@@ -1,19 +1,21 @@
 // Offers to trust a project's settings. Declining is the default, and the thread then runs without them.
+
 import { appendFileSync, readFileSync } from "node:fs";
 import type { TrustReview } from "../../thread/trust.ts";
+import { isWorthOffering } from "../../thread/trust.ts";
 import { reviewLines } from "../cli/trust.ts";
 import { needsTrust, TRUST_WARNING, untrustedNote } from "../trust-words.ts";
 import type { Desk } from "./desk.ts";
-import type { Link } from "./seat.ts";
+import type { Link, Seat } from "./seat.ts";
 import { dim, paint, yellow } from "./theme.ts";
 
 /** In the home: the fingerprint of each review that was declined, so that the same question is not asked twice. */
 export const DECLINED_FILE = "declined-settings";
 
 /** Nothing unless the project needs trust. A mistake in its settings is left for a turn or `/trust` to report. */
-export async function pendingReview(api: Link["api"], cwd: string): Promise<TrustReview | undefined> {
+export async function pendingReview(api: Link["api"], { cwd, target }: Seat): Promise<TrustReview | undefined> {
   const review = await api.admin("reviewTrust", { cwd }).catch(() => undefined);
-  return review && needsTrust(review) ? review : undefined;
+  return review && isWorthOffering(review, target.agent) ? review : undefined;
 }
 
 /** At the start. Whoever comes back to a thread, or has said no before, only gets a note. */

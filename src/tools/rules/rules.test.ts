@@ -51,7 +51,7 @@ test.each([
   ["edit(docs/**)", edit("/p/docs/a", "/p/src/docs/a"), "refuse ask allow allow"],
   ["edit(*.md)", edit("/p/a/b.md"), UNLESS_READ],
   ["edit(**)", edit("/p/.git/config"), ASKS],
-  ["edit(.claude/**)", edit("/p/.claude/settings.json"), ASKS],
+  ["edit(/p/.claude/**)", edit("/p/.claude/settings.json"), ASKS],
   ["edit(/**)", edit("/other/.git/config"), ASKS],
   ["edit(~/**)", edit("/me/.tiller/config.json"), ASKS],
   ["edit(.mcp.json)", edit("/p/.mcp.json"), UNLESS_READ],

@@ -161,3 +161,8 @@ test.each([
   await remember(place.system.files, place.home, "/p", rule);
   expect([(await ruleOn(call, place)).verdict, (await ruleOn(other, place)).verdict]).toEqual(["allow", "ask"]);
 });
+
+test("an allow rule whose wildcard could only cover guarded paths is refused, and the same deny rule is taken", () => {
+  expect(() => settingsWith({ allow: ["edit(.claude/**)"] })).toThrow("Write a rule for each file");
+  expect(settingsWith({ deny: ["edit(.claude/**)"] }).permissions.deny).toEqual(["edit(.claude/**)"]);
+});

@@ -1,13 +1,15 @@
 // Puts one command in the sandbox.
+
 import { mkdir } from "node:fs/promises";
 import { isWorktree } from "../../config/home.ts";
+import { GUARDED_NAMES } from "../../config/permissions.ts";
 import { withoutSecrets } from "../../config/secrets.ts";
 import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
 import type { Launch } from "../../system/sandbox/walls.ts";
 import { messageOf } from "../../thread/failure.ts";
 import type { JobSpec } from "../jobs.ts";
 import { isInside } from "../paths.ts";
-import { GUARDED_NAMES, gitPathsOf } from "../protected.ts";
+import { gitPathsOf } from "../protected.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
 import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
 import { holdNew, lookBefore } from "./guarded.ts";
@@ -60,7 +62,7 @@ export async function confine(launch: Launch, context: ToolContext): Promise<Job
     launch: await enclosure.wrap(walls, { ...launch, env: { ...env, PATH } }),
     async notes(failedWith, reader) {
       // The command's result must not be lost over this.
-      const held = await holdNew(writable, reader).catch((error) => [messageOf(error)]);
+      const held = await holdNew(writable, { ...context, ...reader }).catch((error) => [messageOf(error)]);
       const hint = failedWith !== undefined && LOOKS_BLOCKED.test(failedWith) && hintFor(network, unixSockets);
       return [hint, ...held].flatMap((note) => note || []);
     },

@@ -1,8 +1,10 @@
 // Offers to trust a project's settings. Nothing waits for the answer: until then, threads run without them.
+
 import { ShieldAlert, X } from "lucide-react";
 import { useState } from "react";
 import type { TrustReview } from "../../../thread/trust.ts";
-import { asOneLine, needsTrust, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
+import { isWorthOffering } from "../../../thread/trust.ts";
+import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
 import { storedCell, useCell } from "../state/cell.ts";
 import { api, say, settingsVersion } from "../state/host.ts";
 import { useQuery } from "../state/query.ts";
@@ -15,7 +17,17 @@ const REMEMBERED_DISMISSALS = 100;
 const dismissed = storedCell<string[]>("dismissed trust", []);
 
 /** `turn` makes it look again, since a turn can change the settings. Only a note on a thread's page can be closed. */
-export function TrustOffer({ cwd, turn, canDismiss }: { cwd: string; turn?: string; canDismiss?: boolean }) {
+export function TrustOffer({
+  cwd,
+  agent,
+  turn,
+  canDismiss,
+}: {
+  cwd: string;
+  agent?: string;
+  turn?: string;
+  canDismiss?: boolean;
+}) {
   const key = JSON.stringify([cwd, turn, useCell(settingsVersion)]);
   const { value } = useQuery(key, async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }));
   const closed = useCell(dismissed);
@@ -23,7 +35,7 @@ export function TrustOffer({ cwd, turn, canDismiss }: { cwd: string; turn?: stri
   const [opened, open] = useState<TrustReview>();
   if (opened) return <TrustDialog cwd={cwd} review={opened} onChange={open} />;
   const review = value?.cwd === cwd ? value.review : undefined;
-  if (!review || !needsTrust(review) || (canDismiss && closed.includes(review.fingerprint))) return null;
+  if (!review || !isWorthOffering(review, agent) || (canDismiss && closed.includes(review.fingerprint))) return null;
   const dismiss = () => dismissed.set([...closed, review.fingerprint].slice(-REMEMBERED_DISMISSALS));
   return (
     <div className="row caution trust-offer">

@@ -16,7 +16,7 @@ export function Dock({ view }: { view: LiveView }) {
   const undo = () => attempt(command(state.id, { type: "rewind.undo", expectedSeq: state.seq }));
   return (
     <div className="dock">
-      <TrustOffer cwd={state.cwd} turn={state.last?.id} canDismiss />
+      <TrustOffer cwd={state.cwd} agent={state.target.agent} turn={state.last?.id} canDismiss />
       {state.turn && done < plan.length && !first && (
         <details className="progress">
           <summary>
