@@ -23,6 +23,7 @@ export type {
   ThreadView,
   TurnSummary,
 } from "./api/api.ts";
+export type { GcOptions, GcReport, TrashEntry, TrashRestored, TrashRestoring } from "./api/storage.ts";
 export type { Command, Receipt, Replies } from "./thread/commands.ts";
 export type { EventOf, ThreadEvent, Usage } from "./thread/events.ts";
 export { Failure } from "./thread/failure.ts";
@@ -43,6 +44,9 @@ export type Tiller = Pick<
   | "patch"
   | "fork"
   | "search"
+  | "trash"
+  | "restoreFromTrash"
+  | "gc"
 >;
 
 /** With no `url`, to this machine's host, which is started if none runs. `home` goes over TILLER_HOME. */
@@ -73,5 +77,8 @@ function publicPart(client: Client): Tiller {
     patch: (thread, query) => client.patch(thread, query),
     fork: (thread, fork, signal) => client.fork(thread, fork, signal),
     search: (query) => client.search(query),
+    trash: () => client.trash(),
+    restoreFromTrash: (restoring) => client.restoreFromTrash(restoring),
+    gc: (options) => client.gc(options),
   };
 }

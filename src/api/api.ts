@@ -6,6 +6,7 @@ import type { Reason } from "../thread/failure.ts";
 import type { ChangedFile } from "../thread/folder-events.ts";
 import type { Update } from "../thread/previews.ts";
 import type { Activity, Pending } from "../thread/state.ts";
+import type { Storage, TrashEntry } from "./storage.ts";
 
 export type ClientEnvironment = Record<string, string>;
 
@@ -26,7 +27,7 @@ export interface Fork extends Omit<NewThread, "cwd"> {
 }
 
 export interface Removal {
-  /** Also if its worktree has changes that have not been applied. */
+  /** Also if its worktree has unapplied changes or another thread works there. The worktree is deleted at once. */
   force?: boolean;
   /** The last `seq` that the person saw. If the thread has moved on since, it is not deleted. */
   expectedSeq?: number;
@@ -36,6 +37,10 @@ export interface Removed {
   thread: string;
   /** Its worktree's branch, when that has commits of its own. */
   keptBranch?: string;
+  /** What its worktree held that git cannot bring back. */
+  trashed?: TrashEntry;
+  /** Other threads that worked in its worktree, and now have no folder. */
+  stranded?: string[];
 }
 
 export interface TurnSummary {
@@ -256,7 +261,7 @@ export interface Imported {
 }
 
 /** Every `thread` may be a unique prefix of an id. Every method rejects with a `Failure`. */
-export interface Api {
+export interface Api extends Storage {
   create(thread: NewThread): Promise<ThreadSummary>;
   /**
    * `env` is for the turn that the command starts or queues. It is held in memory only. Once `signal` aborts, the

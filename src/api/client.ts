@@ -3,6 +3,7 @@ import { isEvent, type Update } from "../thread/previews.ts";
 import type { Admin, HostStatus } from "./admin.ts";
 import type * as api from "./api.ts";
 import { Connection, type Reconnecting } from "./connection.ts";
+import type * as storage from "./storage.ts";
 import type { Transport } from "./transport.ts";
 
 export interface ClientOptions extends Reconnecting {
@@ -88,6 +89,18 @@ export class Client implements api.Api {
       limitMs: SLOW_MS,
       signal,
     });
+  }
+
+  trash(): Promise<storage.TrashEntry[]> {
+    return this.#get("/v1/trash", {}, SLOW_MS);
+  }
+
+  restoreFromTrash(restoring: storage.TrashRestoring): Promise<storage.TrashRestored> {
+    return this.#post("/v1/trash/restores", restoring, SLOW_MS);
+  }
+
+  gc(options: storage.GcOptions = {}): Promise<storage.GcReport> {
+    return this.#post("/v1/gc", options, SLOW_MS);
   }
 
   turns(thread: string): Promise<api.TurnSummary[]> {

@@ -7,6 +7,7 @@ import { FAILURE_CODES, type Reason } from "../thread/failure.ts";
 import { REWIND_SCOPES } from "../thread/folder-events.ts";
 import type * as api from "./api.ts";
 import { target } from "./schemas.ts";
+import type * as storage from "./storage.ts";
 
 const time = z.number().describe("Milliseconds since 1970");
 const outcome = z.enum(["completed", "interrupted", "failed"]);
@@ -95,7 +96,29 @@ const changedFile = z
   })
   .meta({ id: "ChangedFile" });
 export const changes: z.ZodType<api.Changes> = z.object({ files: z.array(changedFile), gaps: strings });
-export const removed: z.ZodType<api.Removed> = z.object({ thread: z.string(), keptBranch: z.string().optional() });
+
+export const trashEntry: z.ZodType<storage.TrashEntry> = z
+  .object({
+    ...{ id: z.string(), at: time, expiresAt: time, thread: z.string(), reason: z.string() },
+    ...{ restoreTo: z.string(), files: strings, path: z.string() },
+  })
+  .meta({ id: "TrashEntry" });
+export const trashRestored: z.ZodType<storage.TrashRestored> = z.object({
+  folder: z.string(),
+  restored: strings,
+  skipped: strings,
+});
+export const gcReport: z.ZodType<storage.GcReport> = z.object({
+  ...{ dryRun: z.boolean(), olderThanDays: z.number(), threads: strings, trash: z.array(trashEntry) },
+  kept: z.array(z.object({ thread: z.string(), why: z.string() })),
+  bytes: z.object({ trash: z.int(), snapshots: z.int(), output: z.int() }),
+});
+export const removed: z.ZodType<api.Removed> = z.object({
+  thread: z.string(),
+  keptBranch: z.string().optional(),
+  trashed: trashEntry.optional(),
+  stranded: strings.optional(),
+});
 
 export const searchHit: z.ZodType<api.SearchHit> = z.object({
   ...{ thread: z.string(), title: z.string(), cwd: z.string(), seq: z.int(), at: time },

@@ -5,6 +5,7 @@ import type { Command } from "../thread/commands.ts";
 import { DELIVERIES, MODES } from "../thread/events.ts";
 import { REWIND_SCOPES } from "../thread/folder-events.ts";
 import type { AgentQuery, Fork, McpServer, NewThread } from "./api.ts";
+import type { GcOptions, TrashRestoring } from "./storage.ts";
 
 const id = z.string().min(1).max(200);
 const withoutNul = z.string().regex(/^[^\0]*$/, "must not hold a NUL character");
@@ -94,6 +95,15 @@ export const forkSchema: z.ZodType<Fork> = origin.extend({ at: z.int().min(1).op
 export const removalSchema = z.object({
   force: z.stringbool().optional(),
   expectedSeq: z.coerce.number().int().min(0).describe(EXPECTED_SEQ).optional(),
+});
+export const trashRestoringSchema: z.ZodType<TrashRestoring> = z.object({
+  entry: id,
+  files: z.array(withoutNul.min(1)).optional(),
+  to: folder.optional(),
+});
+export const gcSchema: z.ZodType<GcOptions> = z.object({
+  olderThanDays: z.number().min(0).optional(),
+  dryRun: z.boolean().optional(),
 });
 export const changesSchema = z.object({
   turn: number.optional(),

@@ -17,6 +17,7 @@ export interface Home {
   pid: string;
   reserve: string;
   output: string;
+  trash: string;
   /** A file for each project whose settings are trusted, which holds their hash. */
   trusted: string;
   /** The rules that were approved for good, in a folder for each project. */
@@ -42,6 +43,7 @@ export function homeAt(folder: string): Home {
     pid: join(folder, "host.pid"),
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
+    trash: join(folder, "trash"),
     trusted: join(folder, "trusted"),
     approvals: join(folder, "approvals"),
     standalone: join(folder, "standalone"),

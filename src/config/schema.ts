@@ -7,6 +7,8 @@ import { permissionsSchema, sandboxSchema } from "./permissions.ts";
 import { isPreset } from "./presets.ts";
 import { voiceSchema } from "./voice.ts";
 
+export const DEFAULT_GC_DAYS = 30;
+
 const count = z.int().positive();
 const target = {
   agent: z.string().min(1).optional(),
@@ -94,6 +96,9 @@ export const settingsSchema = z.strictObject({
       quotaWaitSeconds: z.number().min(0).default(300),
       maxDowntimeSeconds: z.number().min(0).default(600),
       keepAwake: z.boolean().default(true),
+      gcAfterDays: z
+        .union([z.number().positive(), z.literal(false)], "expected a number of days above 0, or false")
+        .default(DEFAULT_GC_DAYS),
     })
     .prefault({}),
 });

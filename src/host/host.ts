@@ -27,13 +27,16 @@ import type {
   TurnSummary,
   UsageQuery,
 } from "../api/api.ts";
+import type { GcOptions, GcReport, TrashEntry, TrashRestored, TrashRestoring } from "../api/storage.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { Failure } from "../thread/failure.ts";
 import type { Update } from "../thread/previews.ts";
+import { Sequence } from "../thread/sequence.ts";
 import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
 import { endTurn } from "../thread/turns.ts";
+import { Trash } from "../workspace/trash.ts";
 import { describeAgents } from "./agents.ts";
 import { changesOf, patchOf, turnsOf } from "./changes.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
@@ -41,6 +44,7 @@ import { createThread, forkThread } from "./creation.ts";
 import { exportThread } from "./export.ts";
 import { Feed } from "./feed.ts";
 import { listFolders } from "./folders.ts";
+import { collectGarbage, collectUnattended } from "./gc.ts";
 import { importConversation, listConversations } from "./import.ts";
 import { tieToParent } from "./kinship.ts";
 import { isNews, notify } from "./notify.ts";
@@ -64,6 +68,9 @@ export class Host implements Api {
   readonly #onWorkChange: () => void;
   readonly #feed = new Feed();
   readonly #commands = new Set<Promise<unknown>>();
+  /** Two commands must not empty the same entry of the trash at once. */
+  readonly #cleanups = new Sequence();
+  readonly #closing = new AbortController();
   #phase: "open" | "closing" | "closed" = "open";
 
   /** `onWorkChange` is called whenever `hasWork` may have changed, and before any work is committed. */
@@ -146,6 +153,22 @@ export class Host implements Api {
     return this.#track(async () =>
       removeThread(this.#services, this.#threads, this.#threads.find(prefix), { ...options, signal }),
     );
+  }
+
+  trash(): Promise<TrashEntry[]> {
+    return new Trash(this.#services.home.folder).list();
+  }
+
+  restoreFromTrash(restoring: TrashRestoring): Promise<TrashRestored> {
+    return this.#clean(() => new Trash(this.#services.home.folder).restore(restoring));
+  }
+
+  gc(options: GcOptions = {}): Promise<GcReport> {
+    return this.#clean(() => collectGarbage(this.#services, this.#threads, options, this.#closing.signal));
+  }
+
+  gcUnattended(): Promise<void> {
+    return this.#clean(() => collectUnattended(this.#services, this.#threads, this.#closing.signal));
   }
 
   async turns(prefix: string): Promise<TurnSummary[]> {
@@ -243,6 +266,7 @@ export class Host implements Api {
   /** Refuses new commands, and ends every turn. Subscribers then read to the end of their logs, and finish. */
   async close(): Promise<void> {
     this.#phase = "closing";
+    this.#closing.abort(new Failure("host_stopped", "The host was stopped. Run the command again."));
     await Promise.allSettled(this.#commands);
     const reason = { code: "host_stopped", message: "The host was stopped." } as const;
     await Promise.all([...this.#threads.loaded.values()].map(({ supervisor }) => supervisor.interrupt(reason)));
@@ -253,6 +277,10 @@ export class Host implements Api {
 
   #checkOpen(): void {
     if (this.#phase !== "open") throw new Failure("host_unreachable", "The host is stopping.");
+  }
+
+  #clean<T>(command: () => Promise<T>): Promise<T> {
+    return this.#track(() => this.#cleanups.run(command));
   }
 
   async #track<T>(command: () => Promise<T>): Promise<T> {

@@ -9,6 +9,7 @@ import { Client } from "../api/client.ts";
 import { socketTransport } from "../api/socket.ts";
 import type { Home } from "../config/home.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
+import { nextGcAt } from "../host/gc.ts";
 import { settingsIfValid } from "../host/settings.ts";
 import { tryLock } from "../store/lock.ts";
 import { wakefulness } from "../system/awake.ts";
@@ -32,6 +33,9 @@ const LAST_READS_LIMIT_MS = 1000;
 const MAX_RESTARTS = 5;
 /** A host that lives this long was not started in a crash loop. */
 const HEALTHY_AFTER_MS = 60_000;
+/** The host collects garbage only after such a pause, so that neither its start nor a command waits for that. */
+const QUIET_BEFORE_GC_MS = 10_000;
+const GC_CHECK_MS = 3_600_000;
 const MAX_LOG_BYTES = 1024 * 1024;
 
 /** Starts the host of a home in this process. Returns nothing when another one is there. */
@@ -89,6 +93,7 @@ export class Daemon {
   #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
   #requests = 0;
   #lastUsedAt = Date.now();
+  #nextGcCheckAt = 0;
   #review: NodeJS.Timeout | undefined;
   #isStopping = false;
 
@@ -198,10 +203,22 @@ export class Daemon {
     watcher.setRestart(restart ? this.#restarts + 1 : undefined);
   }
 
+  /** A host that is about to leave collects first, or one that never stays long would never do so. */
+  #collectIfDue(idleExitMs: number): void {
+    const { host, services } = this.#parts;
+    const now = Date.now();
+    const isQuiet = !host.hasWork && now - this.#lastUsedAt >= Math.min(QUIET_BEFORE_GC_MS, idleExitMs);
+    if (!isQuiet || now < this.#nextGcCheckAt || !existsSync(this.#home.lock)) return;
+    this.#nextGcCheckAt = now + GC_CHECK_MS;
+    if (now < nextGcAt(services)) return;
+    host.gcUnattended().catch((error) => this.#isStopping || services.log(error));
+  }
+
   async #reviewState(): Promise<void> {
     const { host, services, processes } = this.#parts;
     const settings = ((await settingsIfValid(services)) ?? DEFAULT_SETTINGS).host;
     if (this.#isStopping) return;
+    this.#collectIfDue(settings.idleExitSeconds * 1000);
 
     const isIdle =
       !host.hasWork &&

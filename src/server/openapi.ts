@@ -37,6 +37,13 @@ const ABOUT: Record<string, [id: string, summary: string, reply?: z.ZodType]> = 
   "GET /v1/threads/{id}/patch": ["getPatch", "Those changes, as `git apply` takes them"],
   "POST /v1/threads/{id}/forks": ["forkThread", "Copy it, as it was before a turn", replies.threadSummary],
   "GET /v1/search": ["search", "Search every thread", z.array(replies.searchHit)],
+  "GET /v1/trash": ["listTrash", "What has been set aside, latest first", z.array(replies.trashEntry)],
+  "POST /v1/trash/restores": [
+    "restoreFromTrash",
+    "Put an entry's files back. No existing file is replaced",
+    replies.trashRestored,
+  ],
+  "POST /v1/gc": ["gc", "Free old trash, and the snapshots and saved output of idle threads", replies.gcReport],
 };
 
 const THREAD = {

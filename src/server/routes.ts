@@ -74,6 +74,13 @@ function publicRoutes(api: Api): Route[] {
       json: ({ thread, input }) => api.fork(thread, input),
     }),
     route({ name: "GET /v1/search", input: schemas.searchSchema, json: ({ input }) => api.search(input) }),
+    route({ name: "GET /v1/trash", json: () => api.trash() }),
+    route({
+      name: "POST /v1/trash/restores",
+      input: schemas.trashRestoringSchema,
+      json: ({ input }) => api.restoreFromTrash(input),
+    }),
+    route({ name: "POST /v1/gc", input: schemas.gcSchema, json: ({ input }) => api.gc(input) }),
   ];
 }
 

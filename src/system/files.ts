@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../thread/failure.ts";
 import { findHardLinks } from "./hard-links.ts";
 import { openGuarded, refuseLocked } from "./locked-files.ts";
+import { removeTree } from "./remove-tree.ts";
 
 export interface FileInfo {
   kind: "file" | "folder" | "other";
@@ -65,7 +66,7 @@ export const realFiles: Files = {
 
   async remove(path) {
     await refuseLocked(path);
-    await fs.rm(path, { recursive: true, force: true });
+    await removeTree(path);
   },
 
   async write(path, content, tag, mode) {

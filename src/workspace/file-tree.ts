@@ -1,8 +1,9 @@
-// Deletes, copies, moves and measures whole folders. Links are never followed, and names need not be UTF-8.
+// Copies, moves and measures whole folders. Links are never followed, and names need not be UTF-8.
 import { constants } from "node:fs";
 import fs from "node:fs/promises";
 import { isMissing, unlessMissing } from "../system/files.ts";
 import { openGuarded, refuseLocked } from "../system/locked-files.ts";
+import { removeTree } from "../system/remove-tree.ts";
 import { codeOf } from "../thread/failure.ts";
 import { inBatches, syncFolder } from "./disk.ts";
 
@@ -23,24 +24,6 @@ export function parentOf(path: DiskPath): Buffer {
 export const exists = async (path: DiskPath) => (await unlessMissing(fs.lstat(path))) !== undefined;
 
 const isDenied = (error: unknown) => codeOf(error) === "EACCES" || codeOf(error) === "EPERM";
-
-/** Deletes a file or folder if it is there, also where folders inside are read-only, as in Go's module cache. */
-export async function removeTree(path: DiskPath): Promise<void> {
-  const remove = () => fs.rm(path, { recursive: true, force: true });
-  await remove().catch(async () => {
-    await unlockFolders(path);
-    await remove();
-  });
-}
-
-async function unlockFolders(path: DiskPath): Promise<void> {
-  const info = await unlessMissing(fs.lstat(path));
-  if (!info?.isDirectory()) return;
-  if ((info.mode & OWNER_ALL) !== OWNER_ALL) await unlessMissing(fs.chmod(path, info.mode | OWNER_ALL));
-  for (const entry of (await unlessMissing(fs.readdir(path, { encoding: "buffer", withFileTypes: true }))) ?? []) {
-    if (entry.isDirectory()) await unlockFolders(childOf(path, entry.name));
-  }
-}
 
 /** Copies durably, with modes and times, to a path that must not exist. Sockets, pipes and devices hold no data. */
 export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
@@ -96,7 +79,8 @@ async function rename(from: DiskPath, to: DiskPath): Promise<void> {
   });
 }
 
-async function whileWritable(folders: DiskPath[], work: () => Promise<void>): Promise<void> {
+/** Lets the owner write to read-only folders for as long as the work takes. */
+export async function whileWritable(folders: DiskPath[], work: () => Promise<void>): Promise<void> {
   await using modes = new AsyncDisposableStack();
   for (const folder of folders) {
     const { mode } = await fs.stat(folder);

@@ -4,6 +4,7 @@ import type { Processes } from "../system/processes.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { applySpan } from "./apply.ts";
 import { capture } from "./capture.ts";
+import { collectorOf } from "./collector.ts";
 import { changedFiles, lostFiles, writePatch } from "./diffs.ts";
 import { realFolder } from "./disk.ts";
 import { Git } from "./git.ts";
@@ -52,6 +53,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     merge: (errand, folder, spans) => work(errand, async (job) => planMerge(job, await realFolder(folder), spans)),
     apply: (errand, folder, span) => work(errand, async (job) => applySpan(job, await realFolder(folder), span)),
 
+    ...collectorOf(store),
     share: (errand, from) => work(errand, async () => store.keep(errand.thread, await store.kept(from))),
     pack: (errand) => spooled(errand, writePack),
     unpack: (errand, bytes) => explained(errand, () => unpack(store, errand, bytes)),

@@ -6,33 +6,71 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { unlessMissing } from "../system/files.ts";
 import { inBatches } from "./disk.ts";
+import { sizeOfTree } from "./file-tree.ts";
 import { isId } from "./objects.ts";
 import { recall } from "./shelf.ts";
-import type { Job } from "./store.ts";
+import type { Job, Store } from "./store.ts";
 
 /** In a pack's index, version 2: a header, 256 running counts, and then the ids. */
 const PACK_IDS_OFFSET = 8 + 256 * 4;
 const ID_BYTES = 20;
 
+/** What some threads are to keep, in place of what their lists say. */
+type Plan = ReadonlyMap<string, string[]>;
+
+/** This file exists from when a thread lets go of trees until a sweep has finished. */
+export const unsweptMarker = (store: Store) => join(store.root, "threads", ".unswept");
+
 /** The job must have the store to itself. The thread's list goes last, so that a crash leaves this to be done again. */
 export async function release(job: Job): Promise<void> {
-  const { store, errand } = job;
+  await sweep(job, new Map([[job.errand.thread, []]]));
+  await rm(job.store.listOf(job.errand.thread), { force: true });
+}
+
+/** The job must have the store to itself. */
+export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
+  const { trees, unusedShelves } = await rootsOf(job.store, plan);
+  for (const shelf of unusedShelves) await rm(shelf, { recursive: true, force: true });
+  await job.store.removeAbandoned();
+  const live = await reachable(job, trees);
+  await sweepLoose(job, live);
+  await sweepPacks(job, live);
+  await rm(unsweptMarker(job.store), { force: true });
+}
+
+export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
+  const { trees, unusedShelves } = await rootsOf(job.store, plan);
+  const live = await reachable(job, trees);
+  const outputFile = job.temporary();
+  const format = "--batch-check=%(objectname) %(objectsize:disk)";
+  await job.git(["cat-file", "--batch-all-objects", "--unordered", format], { outputFile });
+  let bytes = 0;
+  for await (const line of createInterface(createReadStream(outputFile))) {
+    const [id = "", size] = line.split(" ");
+    if (!live.has(id)) bytes += Number(size) || 0;
+  }
+  const abandoned = [];
+  for (const folder of [job.objects, join(job.objects, "pack")]) {
+    for (const name of await readdir(folder)) if (name.startsWith("tmp_")) abandoned.push(join(folder, name));
+  }
+  for (const path of [...unusedShelves, ...abandoned]) bytes += await sizeOfTree(path);
+  return bytes;
+}
+
+async function rootsOf(store: Store, plan: Plan): Promise<{ trees: string[]; unusedShelves: string[] }> {
   const kept = new Set<string>();
   for (const thread of await readdir(join(store.root, "threads"))) {
-    if (thread === errand.thread || thread.startsWith(".")) continue;
-    for (const name of await store.kept(thread)) kept.add(name);
+    if (thread.startsWith(".")) continue;
+    for (const name of plan.get(thread) ?? (await store.kept(thread))) kept.add(name);
   }
+  const unusedShelves = [];
   for (const name of await readdir(join(store.root, "folders"))) {
     const shelf = join(store.root, "folders", name);
     const memory = kept.has(name) ? await recall(shelf) : undefined;
     if (memory) kept.add(memory.head).add(memory.tree);
-    else await rm(shelf, { recursive: true, force: true });
+    else unusedShelves.push(shelf);
   }
-  const live = await reachable(job, [...kept].filter(isId));
-  await sweepLoose(job, live);
-  await sweepPacks(job, live);
-  await store.removeAbandoned();
-  await rm(store.listOf(errand.thread), { force: true });
+  return { trees: [...kept].filter(isId), unusedShelves };
 }
 
 async function reachable(job: Job, trees: string[]): Promise<Set<string>> {
@@ -58,23 +96,28 @@ async function sweepLoose({ objects, errand }: Job, live: Set<string>): Promise<
   }
 }
 
+/** Dead packs go first, and each of the others once it has been written again, so that little free room is needed. */
 async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
-  const packOf = (file: string) => file.replace(/\.\w+$/, "");
-  const needed = new Set<string>();
-  const files = await readdir(folder);
-  for (const pack of new Set(files.map(packOf))) {
+  const removeAll = (files: string[]) => Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
+  const partlyLive = [];
+  for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
     // Without both, it is what a killed git left.
-    if (!files.includes(`${pack}.pack`) || !files.includes(`${pack}.idx`)) continue;
-    const ids = idsIn(await readFile(join(folder, `${pack}.idx`)));
+    const isWhole = files.includes(`${pack}.pack`) && files.includes(`${pack}.idx`);
+    const ids = isWhole ? idsIn(await readFile(join(folder, `${pack}.idx`))) : [];
     const living = ids.filter((id) => live.has(id));
-    if (living.length === ids.length) needed.add(pack);
-    else if (living.length > 0) {
-      const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
-      needed.add(`pack-${(await job.git(args, { input: `${living.join("\n")}\n` })).stdout.toString().trim()}`);
-    }
+    if (living.length === 0) await removeAll(files);
+    else if (living.length < ids.length) partlyLive.push({ files, living });
   }
-  for (const file of files) if (!needed.has(packOf(file))) await unlessMissing(rm(join(folder, file)));
+  for (const { files, living } of partlyLive) {
+    const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
+    await job.git(args, { input: `${living.join("\n")}\n` }).catch(async (error) => {
+      // A half-written pack would hold the last room of a disk that is nearly full.
+      await removeAll((await readdir(folder)).filter((file) => file.startsWith("tmp_")));
+      throw error;
+    });
+    await removeAll(files);
+  }
 }
 
 function idsIn(index: Buffer): string[] {

@@ -1,16 +1,19 @@
-// Keeps what Tiller would otherwise destroy. Each entry is a folder `trash/TIME-ID/` that holds `entry.json`, which is
-// written first, and the files under `files/`. An entry lists only what has arrived, so a crash needs no recovery.
-import { mkdir, open, rename, rm } from "node:fs/promises";
+// Keeps what Tiller would otherwise destroy, until gc deletes it.
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import type { TrashEntry, TrashRestored, TrashRestoring } from "../api/storage.ts";
 import { homeAt } from "../config/home.ts";
 import { randomId } from "../system/ids.ts";
 import { releaseReserve } from "../system/reserve.ts";
 import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import { filterInBatches, syncFolder } from "./disk.ts";
-import { childOf, copyAtomically, type DiskPath, exists, moveTree, parentOf } from "./file-tree.ts";
+import { copyAtomically, type DiskPath, exists, moveTree, parentOf } from "./file-tree.ts";
 import { bytesOf, covers, parentsOf, type RawPath, textOf } from "./paths.ts";
+import { entryOf, PARTIAL, placesOf, readEntries, staysInside, writeRecord } from "./trash-entries.ts";
+import { restoreEntry } from "./trash-restore.ts";
 
-export { removeTree } from "./file-tree.ts";
+export type { TrashEntry } from "../api/storage.ts";
+export { removeTree } from "../system/remove-tree.ts";
 
 export interface TrashOptions {
   thread: string;
@@ -22,20 +25,6 @@ export interface TrashOptions {
   restoreTo?: string;
 }
 
-export interface TrashEntry {
-  id: string;
-  at: number;
-  thread: string;
-  reason: string;
-  /** The folder that the files go back to. */
-  restoreTo: string;
-  /** The files and folders, named from `restoreTo`. */
-  files: string[];
-  /** The entry's folder in the trash. */
-  path: string;
-}
-
-const RECORD = "entry.json";
 const ID_CHARACTERS = 8;
 
 export class Trash {
@@ -44,8 +33,9 @@ export class Trash {
 
   /** Touches nothing until it is first used. */
   constructor(homeFolder: string) {
-    this.folder = join(homeFolder, "trash");
-    this.#reserve = homeAt(homeFolder).reserve;
+    const home = homeAt(homeFolder);
+    this.folder = home.trash;
+    this.#reserve = home.reserve;
   }
 
   /** Moves files or folders, given by absolute paths, into one entry. Missing ones are left out. */
@@ -58,23 +48,32 @@ export class Trash {
     return this.#add([paths].flat(), options, copyAtomically);
   }
 
+  /** Latest first. */
+  async list(): Promise<TrashEntry[]> {
+    return (await readEntries(this.folder)).flatMap(({ entry }) => (entry.files.length > 0 ? [entry] : []));
+  }
+
+  restore(restoring: TrashRestoring): Promise<TrashRestored> {
+    return restoreEntry(this.folder, restoring);
+  }
+
   async #add(paths: DiskPath[], options: TrashOptions, transfer: typeof moveTree): Promise<TrashEntry> {
     const present = (await filterInBatches(paths, undefined, exists)).map(rawOf);
     const prefix = options.folder === undefined ? commonFolder(present) : rawOf(join(options.folder, "/"));
     const names = outermost(present.map((path) => nameIn(prefix, path)));
     const { thread, reason, restoreTo = textOf(prefix).replace(/(?<=.)\/$/, "") } = options;
-    const [at, id] = [Date.now(), randomId().slice(0, ID_CHARACTERS)];
-    const path = join(this.folder, `${at}-${id}`);
-    const entry = { id, at, thread, reason, restoreTo, files: names.map(textOf), path };
+    const record = { thread, reason, restoreTo, names };
+    const entry = entryOf(this.folder, Date.now(), randomId().slice(0, ID_CHARACTERS), record);
+    const { path } = entry;
     if (names.length === 0) return entry;
     try {
       await this.#withRoom(() => mkdir(path, { recursive: true, mode: 0o700 }));
       // Files without a record can still be listed and taken back, so a full disk need not stop the move.
-      await this.#withRoom(() => writeRecord(path, { thread, reason, restoreTo, names })).catch(ignoreFullDisk);
+      await this.#withRoom(() => writeRecord(path, record)).catch(ignoreFullDisk);
       const written = new Set([this.folder, path].map(rawOf));
       for (const [index, name] of names.entries()) {
         const target = await this.#makePlace(path, name, index);
-        await this.#withRoom(() => transfer(bytesOf(prefix + name), target, join(path, "partial")));
+        await this.#withRoom(() => transfer(bytesOf(prefix + name), target, join(path, PARTIAL)));
         for (const parent of parentsOf(rawOf(target))) if (parent.startsWith(rawOf(path))) written.add(parent);
       }
       for (const folder of written) await syncFolder(bytesOf(folder));
@@ -105,24 +104,6 @@ export class Trash {
   }
 }
 
-/** A file keeps its path under `files/`, unless the disk had no room for the folders above it. */
-function placesOf(entry: string, name: RawPath, index: number): { nested: Buffer; flat: Buffer } {
-  const base = name.slice(name.lastIndexOf("/") + 1).slice(-200);
-  return { nested: childOf(entry, bytesOf(`files/${name}`)), flat: childOf(entry, bytesOf(`${index}-${base}`)) };
-}
-
-async function writeRecord(entry: string, record: object): Promise<void> {
-  const temporary = join(entry, "partial");
-  try {
-    await using file = await open(temporary, "w", 0o600);
-    await file.writeFile(JSON.stringify(record));
-    await file.sync();
-    await rename(temporary, join(entry, RECORD));
-  } finally {
-    await rm(temporary, { force: true });
-  }
-}
-
 const rawOf = (path: DiskPath): RawPath => Buffer.from(path).toString("latin1");
 
 function commonFolder([first = "/", ...others]: RawPath[]): RawPath {
@@ -132,7 +113,7 @@ function commonFolder([first = "/", ...others]: RawPath[]): RawPath {
 
 function nameIn(prefix: RawPath, path: RawPath): RawPath {
   const name = path.slice(prefix.length).replace(/\/$/, "");
-  if (path.startsWith(prefix) && !/(^|\/)\.{0,2}(\/|$)/.test(name)) return name;
+  if (path.startsWith(prefix) && staysInside(name)) return name;
   throw new Failure("internal", `${textOf(path)} is not inside ${textOf(prefix)}.`);
 }
 

@@ -18,7 +18,7 @@ export interface Snapshot {
 export type Merge = { span: Span } | { conflicts: string[] };
 
 /** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
-export interface Workspace {
+export interface Workspace extends Collector {
   /** The thread keeps the tree. */
   snapshot(errand: Errand, folder: string): Promise<Snapshot>;
   /** The net change of spans that follow one another, without what happened between them. */
@@ -48,4 +48,23 @@ export interface Workspace {
   ): Promise<{ worktree: Worktree; cwd: string }>;
   /** Removes its folder, and its branch unless that has commits of its own. Says whether the branch is kept. */
   removeWorktree(errand: Errand, worktree: Worktree): Promise<boolean>;
+}
+
+/** A thread that keeps snapshots. `changedAt` is when it last gained one. */
+export interface Keeper {
+  thread: string;
+  trees: string[];
+  changedAt: number;
+}
+
+export interface Collector {
+  keepers(): Promise<Keeper[]>;
+  /** The thread lets go of every other tree. No space is freed until the next sweep. */
+  keepOnly(errand: Errand, trees: string[]): Promise<void>;
+  /** Returns the bytes that it freed. `ifDue` does nothing unless a thread has let go of something. */
+  sweep(errand: Errand, when: "always" | "ifDue"): Promise<number>;
+  /** About how many bytes a sweep would free, if these threads kept only these trees. */
+  sweepable(errand: Errand, plan: ReadonlyMap<string, string[]>): Promise<number>;
+  /** Those of a thread's trees that have been freed. */
+  freed(errand: Errand, trees: string[]): Promise<string[]>;
 }

@@ -1,12 +1,14 @@
 // Commands that find, name, move and delete threads.
 import { type Command, Option } from "commander";
 import { shortId } from "../../thread/state.ts";
+import { describeRemains } from "../storage-words.ts";
 import type { JsonOption } from "./flags.ts";
 import { dataCommand, exitWith, parseCount, withExpectedSeq } from "./flags.ts";
 import { importThreads } from "./import.ts";
 import { printResult } from "./output.ts";
 import type { Ports } from "./ports.ts";
 import { search } from "./search.ts";
+import { LISTED_FILES } from "./storage.ts";
 import { exportThread } from "./transfer.ts";
 
 const DEFAULT_HITS = 20;
@@ -43,7 +45,7 @@ export function addKeepingCommands(tiller: Command, ports: Ports): void {
   withExpectedSeq(
     dataCommand(tiller, "rm <id>", "Stop a thread and delete it, with its subagents, snapshots and worktree."),
   )
-    .option("-f, --force", "also if its worktree has changes that have not been applied")
+    .option("-f, --force", "also if its worktree has unapplied changes or other threads; skips the trash")
     .action((id, options) => remove(ports, id, options));
   tiller
     .command("export <id>")
@@ -71,6 +73,10 @@ async function remove(
   { json, force, expectSeq }: JsonOption & { force?: boolean; expectSeq?: number },
 ): Promise<void> {
   const removed = await (await ports.connect()).remove(id, { force, expectedSeq: expectSeq });
-  const branch = removed.keptBranch ? ` Its branch ${removed.keptBranch} has commits of its own, and stays.` : "";
-  printResult(json, removed, `Deleted thread ${shortId(removed.thread)}.${branch}`);
+  const { thread, trashed } = removed;
+  const words = [`Deleted thread ${shortId(thread)}.`, ...describeRemains(removed, LISTED_FILES)].join(" ");
+  const advice = trashed
+    ? `\nThey are in ${trashed.path}. To take them back, run: tiller trash restore ${trashed.id}`
+    : "";
+  printResult(json, removed, words + advice);
 }

@@ -28,6 +28,7 @@ import type { Ports } from "./ports.ts";
 import { queue } from "./queue.ts";
 import { run } from "./run.ts";
 import { targetOf } from "./sending.ts";
+import { addStorageCommands } from "./storage.ts";
 import { trust } from "./trust.ts";
 
 const FILE = "attach a text file or an image; may be repeated";
@@ -165,6 +166,7 @@ export function program(ports: Ports): Command {
 
   addChangeCommands(tiller, ports);
   addKeepingCommands(tiller, ports);
+  addStorageCommands(tiller, ports);
   command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
     (name, options) => exitWith(agents(ports, name, options)),
   );

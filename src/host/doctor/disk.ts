@@ -26,12 +26,13 @@ export function databaseFindings({ folder, database: path }: Home): Finding[] {
   ];
 }
 
-export async function diskFinding({ folder, database, output }: Home): Promise<Finding> {
+export async function diskFinding({ folder, database, output, trash }: Home): Promise<Finding> {
   const parts = {
     database: [database, `${database}-wal`, `${database}-shm`],
     snapshots: [join(folder, "snapshots")],
     worktrees: [join(folder, "worktrees")],
     output: [output],
+    trash: [trash],
   };
   const sizes = Object.entries(parts).map(async ([name, paths]) => `${name} ${await sizeOf(paths)}`);
   return { topic: "Disk", status: "ok", text: (await Promise.all(sizes)).join(", ") };

@@ -40,6 +40,10 @@ export function memoryWorkspace(disk: Files): Workspace {
     lost: async () => [],
     async share() {},
     async release() {},
+    async keepOnly() {},
+    freed: async () => [],
+    sweep: async () => 0,
+    ...{ keepers: unsupported, sweepable: unsupported },
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
     ...{ addWorktree: unsupported, removeWorktree: unsupported },
   };

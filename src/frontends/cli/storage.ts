@@ -1,0 +1,89 @@
+// Commands about what the home holds: the trash, gc, and backups.
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import type { GcReport, TrashEntry } from "../../api/storage.ts";
+import { shortId } from "../../thread/state.ts";
+import { describeRestored, someOf } from "../storage-words.ts";
+import { localTime, size } from "../words.ts";
+import { EXIT } from "./exit.ts";
+import { dataCommand, exitWith, type JsonOption } from "./flags.ts";
+import { plural, printResult, table } from "./output.ts";
+import type { Ports } from "./ports.ts";
+
+export const LISTED_FILES = 50;
+
+export function addStorageCommands(tiller: Command, ports: Ports): void {
+  const trash = tiller
+    .command("trash")
+    .description("List the files that rm and rewind have set aside, or take them back.");
+  trash
+    .command("ls", { isDefault: true })
+    .description("List them, latest first. So does tiller trash alone.")
+    .option("--json", "print JSON")
+    .action(async ({ json }) => {
+      const entries = await (await ports.connect()).trash();
+      printResult(json, entries, entries.length > 0 ? trashTable(entries) : "The trash is empty.");
+    });
+  dataCommand(trash, "restore <entry> [files...]", "Put an entry's files back. No existing file is replaced.")
+    .option("--to <folder>", "into this folder, not the one that they came from", parseFolder)
+    .action((entry, files, options) => exitWith(restoreFromTrash(ports, entry, files, options)));
+  dataCommand(tiller, "gc", "Free old trash, and the snapshots and saved output of idle threads.")
+    .option("--older-than <days>", "idle for this long (default: 30); under 7, it takes newer trash too", parseDays)
+    .option("--dry-run", "only say what would be freed")
+    .action(async ({ json, olderThan, dryRun }) => {
+      const report = await (await ports.connect()).gc({ olderThanDays: olderThan, dryRun });
+      printResult(json, report, describeGc(report));
+    });
+}
+
+function trashTable(entries: TrashEntry[]): string {
+  const rows = entries.map(({ id, at, reason, thread, restoreTo, files }) => [
+    ...[id, localTime(at), reason, shortId(thread), restoreTo, someOf(files)],
+  ]);
+  const listing = table([["ENTRY", "WHEN", "BY", "THREAD", "FOLDER", "FILES"], ...rows]);
+  return `${listing}\nTo take files back, run: tiller trash restore ENTRY [FILE...]`;
+}
+
+async function restoreFromTrash(
+  ports: Ports,
+  entry: string,
+  files: string[],
+  { json, to }: JsonOption & { to?: string },
+): Promise<number> {
+  // A path on another machine cannot be resolved here, and its host refuses a relative one.
+  const folder = to === undefined || ports.isRemote() ? to : resolve(to);
+  const result = await (await ports.connect()).restoreFromTrash({ entry, files, to: folder });
+  const advice =
+    result.skipped.length > 0 ? [`To put them elsewhere, run: tiller trash restore ${entry} --to FOLDER`] : [];
+  printResult(json, result, [...describeRestored(result, LISTED_FILES), ...advice].join("\n"));
+  return result.skipped.length > 0 ? EXIT.failed : EXIT.done;
+}
+
+function describeGc({ dryRun, olderThanDays, threads, trash, kept, bytes }: GcReport): string {
+  const total = bytes.trash + bytes.snapshots + bytes.output;
+  const idle = `idle for ${plural(olderThanDays, "day")}`;
+  const parts = `trash ${size(bytes.trash)}, snapshots ${size(bytes.snapshots)}, saved output ${size(bytes.output)}`;
+  const summary =
+    total + threads.length + trash.length === 0
+      ? `There is nothing to free in the trash, or in threads that have been ${idle}.`
+      : `${dryRun ? "Would free about" : "Freed"} ${size(total)}: ${parts}.`;
+  return [
+    summary,
+    ...trash.map(({ id, files }) => `  Trash entry ${id}: ${someOf(files)}`),
+    ...(threads.length > 0
+      ? [`  Threads ${idle}, whose logs stay: ${someOf(threads.map(shortId), LISTED_FILES)}`]
+      : []),
+    ...kept.map(({ thread, why }) => `Thread ${shortId(thread)} keeps snapshots: ${why}.`),
+  ].join("\n");
+}
+
+function parseDays(text: string): number {
+  const days = /^(\d{0,6}\.?\d{1,6})d?$/.exec(text)?.[1];
+  if (days === undefined) throw new InvalidArgumentError("Give a number of days, such as 30 or 0.");
+  return Number(days);
+}
+
+function parseFolder(text: string): string {
+  if (text === "") throw new InvalidArgumentError("The name is empty.");
+  return text;
+}

@@ -1,0 +1,27 @@
+// How every front end speaks of the trash.
+import type { Removed } from "../api/api.ts";
+import { TRASH_DAYS, type TrashRestored } from "../api/storage.ts";
+import { shortId } from "../thread/state.ts";
+
+const NAMED_FILES = 5;
+
+export function someOf(names: string[], most = NAMED_FILES): string {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+}
+
+/** What a deleted thread has left behind, in sentences. */
+export function describeRemains({ keptBranch, trashed, stranded }: Removed, most?: number): string[] {
+  return [
+    keptBranch && `Its branch ${keptBranch} has commits of its own, and stays.`,
+    stranded && `These threads worked in its worktree, and have no folder now: ${stranded.map(shortId).join(", ")}.`,
+    trashed && `Kept in the trash for ${TRASH_DAYS} days: ${someOf(trashed.files, most)}.`,
+  ].flatMap((sentence) => sentence || []);
+}
+
+export function describeRestored({ folder, restored, skipped }: TrashRestored, most?: number): string[] {
+  return [
+    restored.length > 0 && `Put back in ${folder}: ${someOf(restored, most)}.`,
+    skipped.length > 0 && `Still in the trash, since ${folder} has files in their place: ${someOf(skipped, most)}.`,
+  ].flatMap((sentence) => sentence || []);
+}

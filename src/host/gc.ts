@@ -1,0 +1,189 @@
+// Frees old trash, and the snapshots and saved output of idle threads. Each step leaves a home that is whole, so a gc
+// that was cut short needs no recovery: the next one does the rest.
+import { lstat, readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { type GcOptions, type GcReport, TRASH_DAYS } from "../api/storage.ts";
+import { DEFAULT_GC_DAYS } from "../config/schema.ts";
+import { loadSettings } from "../config/settings.ts";
+import { unlessMissing } from "../system/files.ts";
+import { removeTree } from "../system/remove-tree.ts";
+import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
+import type { ThreadState } from "../thread/state.ts";
+import { sizeOfTree } from "../workspace/file-tree.ts";
+import { DAY_MS, readEntries } from "../workspace/trash-entries.ts";
+import type { Keeper } from "../workspace/workspace.ts";
+import { readTimeline } from "./changes.ts";
+import type { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+import type { Threads } from "./threads.ts";
+import { requireApplied } from "./worktrees.ts";
+
+const LAST_GC_MEMO = "gc";
+const TREE_ID = /\b[0-9a-f]{40}\b/g;
+
+export async function collectGarbage(
+  services: Services,
+  threads: Threads,
+  { olderThanDays, dryRun = false }: GcOptions,
+  signal: AbortSignal,
+): Promise<GcReport> {
+  const days = olderThanDays ?? ((await gcDaysOf(services)) || DEFAULT_GC_DAYS);
+  const trashDays = Math.min(olderThanDays ?? TRASH_DAYS, TRASH_DAYS);
+  return new Collection(services, threads, days, dryRun, signal).run(trashDays, "always");
+}
+
+/** When the host should next collect by itself. */
+export function nextGcAt({ store }: Services): number {
+  return (store.memo<number>(LAST_GC_MEMO) ?? 0) + DAY_MS;
+}
+
+/** The host's own run. With a mistake in the settings it frees nothing, since they may have turned it off. */
+export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
+  const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
+  await new Collection(services, threads, days, false, signal).run(TRASH_DAYS, "ifDue");
+  services.store.saveMemo(LAST_GC_MEMO, services.system.clock.now());
+}
+
+async function gcDaysOf({ system, home }: Services): Promise<number | false> {
+  return (await loadSettings(system.files, home.settings)).host.gcAfterDays;
+}
+
+class Collection {
+  readonly #services: Services;
+  readonly #threads: Threads;
+  readonly #signal: AbortSignal;
+  readonly #now: number;
+  readonly #report: GcReport;
+  /** The trees that each thread is left with. */
+  readonly #plan = new Map<string, string[]>();
+  readonly #errors: unknown[] = [];
+
+  constructor(services: Services, threads: Threads, olderThanDays: number, dryRun: boolean, signal: AbortSignal) {
+    this.#services = services;
+    this.#threads = threads;
+    this.#signal = signal;
+    this.#now = services.system.clock.now();
+    const bytes = { trash: 0, snapshots: 0, output: 0 };
+    this.#report = { dryRun, olderThanDays, threads: [], trash: [], kept: [], bytes };
+  }
+
+  /** What needs no room to be freed goes first, so that a full disk has some for the sweep. */
+  async run(trashDays: number, sweeps: "always" | "ifDue"): Promise<GcReport> {
+    const { workspace, home, env } = this.#services;
+    const report = this.#report;
+    await this.#collectTrash(trashDays);
+    const keepers = new Map((await workspace.keepers()).map((keeper) => [keeper.thread, keeper]));
+    const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
+    for (const id of new Set([...keepers.keys(), ...withOutput])) {
+      await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
+    }
+    const errand = { thread: "gc", env, signal: this.#signal };
+    await this.#attempt(async () => {
+      report.bytes.snapshots = await (report.dryRun
+        ? workspace.sweepable(errand, this.#plan)
+        : withReserve(this.#services, () => workspace.sweep(errand, sweeps)));
+    });
+    if (this.#errors.length === 0) return report;
+    const [error] = this.#errors;
+    const rest = `What could not be freed is still in ${home.folder}, and tiller gc can be run again.`;
+    const code = reasonOf(error).code === "disk_full" ? "disk_full" : "conflict";
+    throw new Failure(code, `Not all could be freed (${messageOf(error)}). ${rest}`);
+  }
+
+  /** One folder that cannot be deleted must not keep all the others from being freed. */
+  async #attempt(step: () => Promise<void>): Promise<void> {
+    this.#signal.throwIfAborted();
+    await step().catch((error) => this.#errors.push(error));
+  }
+
+  async #collectTrash(days: number): Promise<void> {
+    for (const { entry } of await readEntries(this.#services.home.trash)) {
+      // An empty entry may be one that a command is just filling.
+      const keptDays = entry.files.length > 0 ? days : TRASH_DAYS;
+      if (entry.at > this.#now - keptDays * DAY_MS) continue;
+      await this.#attempt(async () => {
+        this.#report.bytes.trash += await this.#delete(entry.path);
+        if (entry.files.length > 0) this.#report.trash.push(entry);
+      });
+    }
+  }
+
+  async #collectThread(id: string, keeper: Keeper | undefined, hasOutput: boolean): Promise<void> {
+    const state = this.#services.store.find(id).find((found) => found.id === id);
+    if (state === undefined) return this.#collectOrphan(id, keeper);
+    if (!this.#isIdle(state)) return;
+    const needed = neededTrees(this.#services, state);
+    const retained = keeper?.trees.filter((tree) => needed.has(tree)) ?? [];
+    const hasSpareTrees = keeper !== undefined && retained.length < keeper.trees.length;
+    if (retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing)) {
+      this.#report.kept.push({ thread: id, why: "its last rewind can still be undone" });
+    }
+    if (!hasSpareTrees && !hasOutput) return;
+
+    using loaded = this.#threads.use(state);
+    const { thread, supervisor } = loaded;
+    await supervisor.inOrder(async () => {
+      if (thread.isRemoved || thread.state.seq !== state.seq || thread.jobs.isRunning) return;
+      if (hasOutput) this.#report.bytes.output += await this.#delete(join(this.#services.home.output, id));
+      const why = hasSpareTrees ? await whyAllTreesStay(this.#services, thread) : undefined;
+      if (why) this.#report.kept.push({ thread: id, why });
+      else if (hasSpareTrees) await this.#keepOnly(id, retained);
+      if (hasOutput || !why) this.#report.threads.push(id);
+    });
+  }
+
+  #isIdle({ id, seq, turn, writing, updatedAt }: ThreadState): boolean {
+    const cutoff = this.#now - this.#report.olderThanDays * DAY_MS;
+    if (turn || writing || updatedAt > cutoff) return false;
+    return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
+  }
+
+  /** A crash can leave files of a thread that has no log. So, for a while, does an import or a standalone run. */
+  async #collectOrphan(id: string, keeper: Keeper | undefined): Promise<void> {
+    const { home } = this.#services;
+    const output = join(home.output, id);
+    const changedAt = Math.max(keeper?.changedAt ?? 0, (await unlessMissing(lstat(output)))?.mtimeMs ?? 0);
+    if (changedAt > this.#now - Math.max(this.#report.olderThanDays, 1) * DAY_MS) return;
+    if ((await unlessMissing(readdir(home.standalone)))?.length) return;
+    this.#report.bytes.output += await this.#delete(output);
+    if (keeper) await this.#keepOnly(id, []);
+  }
+
+  async #keepOnly(thread: string, trees: string[]): Promise<void> {
+    const { workspace, env } = this.#services;
+    this.#plan.set(thread, trees);
+    if (!this.#report.dryRun) await withReserve(this.#services, () => workspace.keepOnly({ thread, env }, trees));
+  }
+
+  async #delete(path: string): Promise<number> {
+    const bytes = await sizeOfTree(path);
+    if (!this.#report.dryRun) await removeTree(path);
+    return bytes;
+  }
+}
+
+/** The trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
+function neededTrees(services: Services, state: ThreadState): Set<string> {
+  const { id, worktree, snapshots } = state;
+  const lastApply = worktree && services.store.lastEventOfType(id, ["worktree.applied"]);
+  const records = [worktree, lastApply, snapshots?.open, readTimeline(services, state).rewinds];
+  return new Set(JSON.stringify(records).match(TREE_ID));
+}
+
+async function whyAllTreesStay(services: Services, thread: LiveThread): Promise<string | undefined> {
+  const { worktree } = thread.state;
+  if (worktree === undefined) return undefined;
+  if (!(await services.system.files.stat(worktree.root))) return "its worktree is gone, so they may be the only copy";
+  return requireApplied(services, thread).then(
+    () => undefined,
+    () => "its worktree has changes that have not been applied",
+  );
+}
+
+async function withReserve<T>({ releaseReserve }: Services, work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
+    if (reasonOf(error).code !== "disk_full") throw error;
+    releaseReserve();
+    return work();
+  });
+}

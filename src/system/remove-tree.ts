@@ -1,0 +1,22 @@
+import { chmod, lstat, readdir, rm } from "node:fs/promises";
+
+const OWNER_ALL = 0o700;
+
+/** Deletes a file or folder if it is there, also where folders inside are read-only, as in Go's module cache. */
+export async function removeTree(path: string | Buffer): Promise<void> {
+  const remove = () => rm(path, { recursive: true, force: true });
+  await remove().catch(async () => {
+    await unlockFolders(Buffer.from(path));
+    await remove();
+  });
+}
+
+/** Whatever fails here is met again by the deletion, which reports it. */
+async function unlockFolders(path: Buffer): Promise<void> {
+  const info = await lstat(path).catch(() => undefined);
+  if (!info?.isDirectory()) return;
+  if ((info.mode & OWNER_ALL) !== OWNER_ALL) await chmod(path, info.mode | OWNER_ALL).catch(() => {});
+  for (const entry of await readdir(path, { encoding: "buffer", withFileTypes: true }).catch(() => [])) {
+    if (entry.isDirectory()) await unlockFolders(Buffer.concat([path, Buffer.from("/"), entry.name]));
+  }
+}
