@@ -5,6 +5,7 @@ import { titleOf } from "../thread/fold.ts";
 import type { Span } from "../thread/folder-events.ts";
 import { isHidden, type ThreadState } from "../thread/state.ts";
 import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../thread/timeline.ts";
+import { describeFreed, freedTurns } from "./freed.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { changesSinceBase } from "./worktrees.ts";
@@ -52,11 +53,15 @@ async function spansFor(
   const timeline = readTimeline(services, thread.state);
   const turns =
     number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
-  const spans = turns.flatMap((turn) => turn.spans);
+  const freed = await freedTurns(services, thread.snapshots.errand(), turns);
+  const spans = turns.flatMap((turn) => (freed.includes(turn) ? [] : turn.spans));
   // A running turn is shown as far as it has got.
   if (snapshots?.open !== undefined && turns.some((turn) => turn.number === snapshots.number)) {
     const { tree } = await services.workspace.snapshot(thread.snapshots.errand(), cwd);
     spans.push({ from: snapshots.open, to: tree });
   }
-  return { spans, gaps: gapsOf(turns) };
+  if (freed.length === 0) return { spans, gaps: gapsOf(turns) };
+  if (spans.length === 0)
+    throw new Failure("conflict", `${describeFreed(freed)} The log still names the changed files.`);
+  return { spans, gaps: [describeFreed(freed), ...gapsOf(turns)] };
 }

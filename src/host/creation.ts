@@ -12,6 +12,8 @@ import { turnNumbered } from "../thread/timeline.ts";
 import type { Errand } from "../workspace/workspace.ts";
 import { readTimeline } from "./changes.ts";
 import { realFolder } from "./folders.ts";
+import { inheritOutput } from "./fork-output.ts";
+import { requireForkPoint } from "./freed.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid, withDefaults } from "./settings.ts";
 import type { Threads } from "./threads.ts";
@@ -61,7 +63,7 @@ export async function forkThread(
   const errand = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
   const make = async (place: Place) => {
     if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(errand, state.id);
-    const log = store.events(state.id).take(endSeq).toArray();
+    const log = await inheritOutput(services, store.events(state.id).take(endSeq).toArray(), state.id, errand.thread);
     return commitNew(threads, errand.thread, key, (draft) =>
       writeFork(draft, log, { ...place, from: state, number, target }),
     );
@@ -69,6 +71,7 @@ export async function forkThread(
   // Sharing a worktree would leave the fork without a folder when its source is deleted.
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
 
+  if (worktree?.base === undefined) await requireForkPoint(services, { ...errand, thread: state.id }, endSeq);
   return inNewWorktree(services, errand, projectOf(state), worktree?.base ?? state.worktree?.base, async (place) => {
     if (worktree?.base !== undefined) return make(place);
     const [then] = store.eventsOfType(state.id, ["snapshot.started"]).filter((event) => event.seq > endSeq);

@@ -30,3 +30,12 @@ export async function requireSnapshots(
   const freed = await freedTurns(services, errand, turns);
   if (freed.length > 0) throw new Failure("conflict", `${describeFreed(freed)} ${consequence}`);
 }
+
+/** A fork's worktree gets the files of the first snapshot after the last event that it copies. */
+export async function requireForkPoint(services: Services, errand: Errand, endSeq: number): Promise<void> {
+  const next = services.store.eventsOfType(errand.thread, ["snapshot.started"]).find(({ seq }) => seq > endSeq);
+  if (next?.type !== "snapshot.started") return;
+  const turn = { number: next.number, spans: [{ from: next.tree, to: next.tree }] };
+  const advice = "A worktree cannot be given the files of that time. To begin one at a commit, add: --base REF";
+  await requireSnapshots(services, errand, [turn], advice);
+}

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import type { Removal, Removed } from "../api/api.ts";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../api/history.ts";
 import { stop } from "../thread/decide.ts";
-import type { ThreadState } from "../thread/state.ts";
+import { Failure, messageOf } from "../thread/failure.ts";
+import { shortId, type ThreadState } from "../thread/state.ts";
+import { isInside } from "../tools/paths.ts";
 import { type Confirmation, requireConfirmed } from "./confirmation.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
@@ -21,6 +23,9 @@ export async function removeThread(
   const { id, worktree } = state;
   return await supervisor.inOrder(async () => {
     requireConfirmed(services, thread.state, confirmation);
+    // Each step needs a little room before it frees any. The host takes the reserve again once there is some to spare.
+    services.releaseReserve();
+    if (!force) requireAlone(services, state);
     if (!force) await requireApplied(services, thread);
     // That can take seconds, in which the person may have cancelled.
     requireConfirmed(services, thread.state, confirmation);
@@ -29,16 +34,56 @@ export async function removeThread(
     await thread.snapshots.close().catch(() => {});
     if (!force && wasBusy) await requireApplied(services, thread);
 
+    if (!force) requireAlone(services, state);
+    const stranded = othersInWorktree(services, state);
+    for (const other of stranded) await interruptStranded(threads, other, id);
+
     for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
     const errand = thread.snapshots.errand();
     const keepsBranch = worktree !== undefined && (await workspace.removeWorktree(errand, worktree));
-    // Where git is missing, the thread could not be deleted at all otherwise.
-    await workspace.release(errand).catch(log);
-    await system.files.remove(join(home.output, id));
+    await system.files.remove(join(home.output, id)).catch((error) => {
+      const rest = `The thread and the rest of ${join(home.output, id)} stay, and rm can be run again.`;
+      throw new Failure("conflict", `Its saved output cannot be deleted (${messageOf(error)}). ${rest}`);
+    });
+    // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
+    const isSwept = await workspace.release(errand).then(
+      () => true,
+      () => workspace.keepOnly(errand, []).catch(log),
+    );
     await forgetTyped(services, id).catch(log);
     threads.remove(thread);
-    return { thread: id, keptBranch: keepsBranch ? worktree.branch : undefined };
+    // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
+    if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
+    return {
+      thread: id,
+      keptBranch: keepsBranch ? worktree.branch : undefined,
+      stranded: stranded.length > 0 ? stranded.map((other) => other.id) : undefined,
+    };
   });
+}
+
+/** The threads that work in this one's worktree, or would apply their own worktree to it. */
+function othersInWorktree({ store }: Services, { id, worktree }: ThreadState): ThreadState[] {
+  if (worktree === undefined) return [];
+  return [false, true]
+    .flatMap((archived) => store.list({ archived, subagents: false }))
+    .filter((other) => other.id !== id && isInside(worktree.root, other.worktree?.origin ?? other.cwd));
+}
+
+function requireAlone(services: Services, state: ThreadState): void {
+  const others = othersInWorktree(services, state).map(({ id }) => shortId(id));
+  if (others.length === 0) return;
+  const who = others.length === 1 ? `Thread ${others[0]} works` : `Threads ${others.join(", ")} work`;
+  const advice = `Delete ${others.length === 1 ? "it" : "them"} first, or go ahead with: tiller rm --force`;
+  throw new Failure("conflict", `${who} in its worktree, which would be deleted. ${advice} ${shortId(state.id)}`);
+}
+
+/** Its agent would otherwise write into the folder while that is being deleted. */
+async function interruptStranded(threads: Threads, state: ThreadState, owner: string): Promise<void> {
+  if (state.turn === undefined || state.worktree) return;
+  using loaded = threads.use(state);
+  const message = `Its folder was in the worktree of thread ${shortId(owner)}, which has been deleted.`;
+  await loaded.supervisor.interrupt({ code: "folder_missing", message });
 }
 
 /** Takes a thread's lines out of the terminal's history, and hides the keys in the lines that stay. */

@@ -9,6 +9,7 @@ import { endSession, requireIdle } from "../thread/turns.ts";
 import { apply } from "./apply.ts";
 import { readTimeline } from "./changes.ts";
 import { requireConfirmed } from "./confirmation.ts";
+import { requireSnapshots } from "./freed.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Loaded } from "./threads.ts";
@@ -77,6 +78,7 @@ async function rewind(
   if (reverted.length === 0 && hides === undefined) {
     throw new Failure("conflict", `The thread has been rewound to turn ${to} or earlier already.`);
   }
+  await requireSnapshots(services, thread.snapshots.errand(), reverted, "Only the conversation can be rewound so far.");
   const spans = reverted
     .flatMap((turn) => turn.spans)
     .map(reversed)

@@ -1,6 +1,7 @@
 import type { SQLInputValue } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
 import type { ThreadEvent, Usage } from "../thread/events.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { fold } from "../thread/fold.ts";
 import type { Preview } from "../thread/previews.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
@@ -222,8 +223,11 @@ export class Store {
     try {
       this.#sql.transaction(remove);
     } catch (error) {
-      this.index.recoverFrom(error);
-      this.#sql.transaction(remove);
+      if (this.#upkeep && reasonOf(error).code === "disk_full") this.#upkeep.deleteOnFullDisk(remove);
+      else {
+        this.index.recoverFrom(error);
+        this.#sql.transaction(remove);
+      }
     }
     this.#recent.forget(thread);
     this.#upkeep?.afterRemoval();

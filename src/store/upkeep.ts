@@ -9,6 +9,8 @@ const BETWEEN_BATCHES_MS = 10;
 const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
 const MAX_BATCHES_AT_REMOVAL = 20;
 const FREED_PAGES = 2000;
+/** Each page that moves is first written to the write-ahead log, so a nearly full disk takes only a few at a time. */
+const FREED_PAGES_ON_FULL_DISK = 16;
 
 export class Upkeep {
   readonly #sql: Sql;
@@ -40,6 +42,32 @@ export class Upkeep {
     });
     this.#attempt(() => this.#emptyJournal());
     this.wake();
+  }
+
+  /**
+   * Overwriting deleted pages needs as much room in the write-ahead log as they take. So this leaves them as they are,
+   * and then cuts them off the file, which destroys their text just as well.
+   */
+  deleteOnFullDisk(work: () => void): void {
+    const sql = this.#sql;
+    const reuseJournal = () => this.#attempt(() => sql.exec("PRAGMA wal_checkpoint(RESTART)"));
+    reuseJournal();
+    sql.exec("PRAGMA secure_delete = FAST");
+    try {
+      sql.transaction(work);
+    } finally {
+      sql.exec("PRAGMA secure_delete = ON");
+    }
+    this.#attempt(() => {
+      // The batches grow, since each gives room back to the disk.
+      let pages = FREED_PAGES_ON_FULL_DISK;
+      for (let left = sql.number("PRAGMA freelist_count"); left > 0; ) {
+        reuseJournal();
+        sql.exec(`PRAGMA incremental_vacuum(${pages})`);
+        left -= pages;
+        pages = Math.min(Math.ceil(pages * 1.25), FREED_PAGES);
+      }
+    });
   }
 
   close(): void {

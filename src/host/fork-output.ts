@@ -1,0 +1,32 @@
+// Gives a fork its own copies of the saved output that its log names, so that they outlive the source.
+import { join } from "node:path";
+import type { ThreadEvent } from "../thread/events.ts";
+import type { Services } from "./services.ts";
+
+/** Returns the log with the paths of the copies in place of the originals'. */
+export async function inheritOutput(
+  { system: { files }, home }: Services,
+  log: ThreadEvent[],
+  source: string,
+  fork: string,
+): Promise<ThreadEvent[]> {
+  const [from, to] = [join(home.output, source), join(home.output, fork)];
+  const names = new Set<string>();
+  const redirect = (text: string) =>
+    text.replace(new RegExp(`${RegExp.escape(from)}/(\\w[\\w-]*\\.txt)`, "g"), (_, name: string) => {
+      names.add(name);
+      return join(to, name);
+    });
+  // What the model wrote stays as it is, since a provider may have signed it.
+  const copy = log.map((event) => {
+    if (event.type === "tool.settled") return { ...event, output: redirect(event.output) };
+    if (event.type !== "context.compacted" || !event.summary) return event;
+    return { ...event, summary: { ...event.summary, text: redirect(event.summary.text) } };
+  });
+  for (const name of names) {
+    const info = await files.stat(join(from, name));
+    if (info?.kind === "file")
+      await files.write(join(to, name), await files.read(join(from, name), 0, info.size), "fork");
+  }
+  return copy;
+}
