@@ -9,7 +9,7 @@ import { mergeTarget, narrowest } from "../thread/target.ts";
 import { projectFolders } from "./folders.ts";
 import type { Home } from "./home.ts";
 import { effectsOfSettings, objectIn, withoutKeys } from "./project-files/effects.ts";
-import type { ProjectFile } from "./project-files/find.ts";
+import type { ProjectFile } from "./project-files/table.ts";
 import { DEFAULT_MODE, DEFAULT_SETTINGS, type Settings } from "./schema.ts";
 import { loadSettings, parseSettings, readSettings } from "./settings.ts";
 

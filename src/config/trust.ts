@@ -1,4 +1,5 @@
 // A project's settings can start programs and redirect keys, so they apply only as the person has trusted them.
+
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import type { Files } from "../system/files.ts";
@@ -8,8 +9,9 @@ import { NATIVE } from "../thread/state.ts";
 import { OUTSIDE_AGENTS, type TrustReview } from "../thread/trust.ts";
 import { type Home, isWorktree } from "./home.ts";
 import { findTillerFiles, isRecorded, readRecord, recordOf, tillerFileOf } from "./project.ts";
-import { findProjectFiles, type ProjectFile, settingsAt } from "./project-files/find.ts";
-import { AGENT_FILES } from "./project-files/table.ts";
+import { findProjectFiles, settingsAt } from "./project-files/find.ts";
+import { subfoldersWithInstructions, tooManyFolders } from "./project-files/links.ts";
+import { AGENT_FILES, type ProjectFile } from "./project-files/table.ts";
 import { repositoryOf } from "./repository.ts";
 
 export type JudgedFile = ProjectFile & { agents: string[]; isTrusted: boolean };
@@ -20,6 +22,8 @@ interface Project {
   origin?: string;
   /** The person's own folder, where the search upwards ends. */
   userHome?: string;
+  /** Whether to look for instructions in its subfolders too. */
+  isDeep: boolean;
 }
 
 /** What these outside agents would read of the project, in the folder and above it. */
@@ -34,13 +38,17 @@ export async function agentFilesOf(
   const userHome = await files.realPath(project.userHome ?? homedir());
   const folders = [];
   for (let folder = cwd; ![userHome, "/"].includes(folder); folder = dirname(folder)) folders.push(folder);
+  const below = project.isDeep && folders.length > 0 ? await subfoldersWithInstructions(cwd, agents) : [];
 
   const found = new Map<string, JudgedFile>();
   for (const agent of agents) {
     const table = AGENT_FILES.get(agent);
     const shared = (mainCheckout && mainCheckout !== userHome && table?.shared) || [];
+    const linksIn = async (folder: string) =>
+      (await findProjectFiles(files, agent, folder, root)).filter(({ isUnavoidable }) => isUnavoidable);
     const lists = await Promise.all([
       ...folders.map((folder) => findProjectFiles(files, agent, folder, root)),
+      ...(table?.readsSubfolders ? (below?.map(linksIn) ?? [tooManyFolders(cwd)]) : []),
       ...shared.map((name) => (table && mainCheckout ? settingsAt(files, join(mainCheckout, name), table) : [])),
     ]);
     for (const file of lists.flat()) {
@@ -84,7 +92,7 @@ async function review(files: Files, home: Home, cwd: string): Promise<{ shown: T
   if (own?.problem) throw own.problem;
   const all = [
     ...(own ? [{ ...own, settings: undefined, agents: [NATIVE] }] : []),
-    ...(await agentFilesOf(files, home, { cwd, origin }, OUTSIDE_AGENTS)),
+    ...(await agentFilesOf(files, home, { cwd, origin, isDeep: true }, OUTSIDE_AGENTS)),
   ];
   const found = all.filter(({ allows }) => allows.length > 0);
   const fingerprint = hashOf(JSON.stringify(found.map(({ path, hash }) => [path, hash])));

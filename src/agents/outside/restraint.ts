@@ -63,7 +63,7 @@ export async function restrain(
     agentFilesOf(
       system.files,
       home,
-      { cwd, origin: project, userHome: env.HOME },
+      { cwd, origin: project, userHome: env.HOME, isDeep: product !== undefined },
       product ? [product] : OUTSIDE_AGENTS,
     ),
     deniedAreas(place),

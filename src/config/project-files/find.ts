@@ -4,8 +4,6 @@ import { basename, join, relative } from "node:path";
 import type { Files } from "../../system/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { decodeText } from "../../system/text.ts";
-import type { JsonObject } from "../../thread/json.ts";
-import { isMeantFor } from "../markdown.ts";
 import {
   effectsOfPrompt,
   effectsOfSettings,
@@ -14,22 +12,8 @@ import {
   objectIn,
   withoutKeys,
 } from "./effects.ts";
-import { AGENT_FILES, type AgentFiles } from "./table.ts";
-
-export interface ProjectFile {
-  path: string;
-  /** Of the part that needs trust. */
-  hash: string;
-  /** None if it needs no trust. */
-  allows: string[];
-  text: string;
-  /** For a folder, its files. */
-  members?: string[];
-  /** Its content, if that is JSON. */
-  settings?: JsonObject;
-  /** The agent has no switch that keeps it from being read. */
-  isUnavoidable?: boolean;
-}
+import { linkAt, linksFrom } from "./links.ts";
+import { AGENT_FILES, type AgentFiles, type ProjectFile } from "./table.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_ENTRIES = 5000;
@@ -58,7 +42,7 @@ export async function findProjectFiles(
     ...settings.map((path) => settingsAt(files, path, table)),
     ...inOwn(table.programs).map((path) => programsAt(files, path)),
     ...inOwn(table.prompts).map((path) => promptsAt(files, path, agent, root)),
-    ...table.instructions.map((name) => linkAt(files, join(folder, name), root)),
+    ...table.instructions.map((name) => linksFrom(files, join(folder, name), root)),
   ]);
   return found.flat();
 }
@@ -115,15 +99,6 @@ async function promptsAt(files: Files, folder: string, agent: string, root: stri
     found.push(...(links.length > 0 ? links : effects.length > 0 ? [{ path, hash, text, allows: effects }] : []));
   }
   return found;
-}
-
-/** A link to a key file, under the name of an instruction file, would send the key to the model. */
-async function linkAt(files: Files, path: string, root: string): Promise<ProjectFile[]> {
-  if (!(await files.stat(path).catch(() => undefined))) return [];
-  const target = await files.realPath(path);
-  if (target === path || isMeantFor(path, target) || !relative(root, target).startsWith("../")) return [];
-  const allows = [`Is a link that sends ${target} to the model`];
-  return [{ path, hash: hashOf(target), allows, text: "", isUnavoidable: true }];
 }
 
 async function contentOf(files: Files, path: string) {

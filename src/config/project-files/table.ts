@@ -1,5 +1,22 @@
 // Where each outside agent looks for a project's settings.
 
+import type { JsonObject } from "../../thread/json.ts";
+
+export interface ProjectFile {
+  path: string;
+  /** Of the part that needs trust. */
+  hash: string;
+  /** None if it needs no trust. */
+  allows: string[];
+  text: string;
+  /** For a folder, its files. */
+  members?: string[];
+  /** Its content, if that is JSON. */
+  settings?: JsonObject;
+  /** The agent has no switch that keeps it from being read. */
+  isUnavoidable?: boolean;
+}
+
 export interface AgentFiles {
   /** The agent's own folder in a project. Each JSON, TOML and `.env` file at its top counts as settings. */
   folder: string;
@@ -11,6 +28,8 @@ export interface AgentFiles {
   prompts: string[];
   /** The files that it sends to its model at the start. */
   instructions: string[];
+  /** It also reads those of each subfolder that it works in. */
+  readsSubfolders?: boolean;
   /** In a linked git worktree, it also reads these from the main checkout. */
   shared?: string[];
   /** The keys of its settings that start nothing, redirect nothing, and widen nothing while Tiller judges each call. */
@@ -27,6 +46,7 @@ export const AGENT_FILES = new Map<string, AgentFiles>(
       programs: ["hooks"],
       prompts: ["agents", "commands", "skills", "rules"],
       instructions: ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md"],
+      readsSubfolders: true,
       shared: [".claude/settings.local.json"],
       harmlessKeys: [
         ...[...RULES, "permissions.defaultMode", "attribution", "includeCoAuthoredBy", "outputStyle", "language"],
@@ -56,6 +76,7 @@ export const AGENT_FILES = new Map<string, AgentFiles>(
       programs: ["plugin", "plugins", "tool", "tools"],
       prompts: ["command", "commands", "skill", "skills"],
       instructions: ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"],
+      readsSubfolders: true,
       // opencode writes a package.json and its lock file into its folder by itself.
       harmlessKeys: ["permission", "name", "lockfileVersion", "requires", "packages"],
     },
@@ -73,6 +94,7 @@ export const AGENT_FILES = new Map<string, AgentFiles>(
       programs: ["hooks", "extensions", "policies"],
       prompts: ["agents", "commands"],
       instructions: ["GEMINI.md", ".gemini/GEMINI.md"],
+      readsSubfolders: true,
       harmlessKeys: [],
     },
   }),
