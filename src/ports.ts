@@ -1,4 +1,5 @@
 // Gives the command line what it must not import, loading each part on use.
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Admin } from "./api/admin.ts";
 import { openHome } from "./config/home.ts";
@@ -10,6 +11,7 @@ import { Failure } from "./thread/failure.ts";
 
 const server = () => import("./server/index.ts");
 const keyHider = async () => (await server()).keyHider(process.env);
+const backups = async () => (await server()).backups();
 const simulator = () => import("./sim/index.ts");
 
 export function portsOf(installation: Installation): Ports {
@@ -44,6 +46,14 @@ export function portsOf(installation: Installation): Ports {
     installHost: async (isWanted) => (await server()).installService(home(), installation, isWanted),
     standalone: async () => (await server()).startStandalone(home()),
     serve: async (onReady, isService) => (await server()).serveInForeground(home(), installation, onReady, isService),
+    async backup(file) {
+      const own = home();
+      // A host finishes a restore that was cut off, and takes in the threads of standalone runs.
+      const hasRuns = existsSync(own.standalone) && readdirSync(own.standalone).length > 0;
+      if (hasRuns || existsSync(own.restoring)) await client();
+      return (await backups()).createBackup(own, file, process.env);
+    },
+    restoreBackup: async (file) => (await backups()).restoreBackup(home(), file, process.env),
     demo: async () => (await simulator()).runDemo(installation.command),
     sim: async (words) => (await simulator()).runSimulator(words, installation.command),
     keyHider,

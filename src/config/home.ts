@@ -18,6 +18,10 @@ export interface Home {
   reserve: string;
   output: string;
   trash: string;
+  /** Where backups are packed and unpacked. */
+  staging: string;
+  /** A checked backup. This exists only until it has taken the place of the home's data. */
+  restoring: string;
   /** A file for each project whose settings are trusted, which holds their hash. */
   trusted: string;
   /** The rules that were approved for good, in a folder for each project. */
@@ -44,6 +48,8 @@ export function homeAt(folder: string): Home {
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
     trash: join(folder, "trash"),
+    staging: join(folder, "staging"),
+    restoring: join(folder, "restoring"),
     trusted: join(folder, "trusted"),
     approvals: join(folder, "approvals"),
     standalone: join(folder, "standalone"),

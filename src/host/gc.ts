@@ -10,6 +10,7 @@ import { removeTree } from "../system/remove-tree.ts";
 import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import type { ThreadState } from "../thread/state.ts";
 import { sizeOfTree } from "../workspace/file-tree.ts";
+import { removeAbandonedStaging } from "../workspace/staging.ts";
 import { DAY_MS, readEntries } from "../workspace/trash-entries.ts";
 import type { Keeper } from "../workspace/workspace.ts";
 import { readTimeline } from "./changes.ts";
@@ -72,6 +73,7 @@ class Collection {
     const { workspace, home, env } = this.#services;
     const report = this.#report;
     await this.#collectTrash(trashDays);
+    if (!report.dryRun) await this.#attempt(() => removeAbandonedStaging(home));
     const keepers = new Map((await workspace.keepers()).map((keeper) => [keeper.thread, keeper]));
     const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
     for (const id of new Set([...keepers.keys(), ...withOutput])) {

@@ -51,6 +51,7 @@ export async function startDaemon(
   // A host that ends in good order ends its processes, and only then removes this link.
   if (lstatSync(home.pid, { throwIfNoEntry: false })) await killMarked(markOf(home));
   else notePid(home);
+  if (existsSync(home.restoring)) await (await import("./backup/swap.ts")).finishRestore(home, process.env);
   const daemon = new Daemon(home, installation, onDemand, unlock);
   await daemon.open();
   return daemon;

@@ -4,3 +4,6 @@ export { keyHider } from "./keys.ts";
 export { serveInBackground, serveInForeground } from "./serve.ts";
 export { installService } from "./service.ts";
 export { startStandalone } from "./standalone.ts";
+
+/** Loaded on use, since a host needs neither. */
+export const backups = () => import("./backup/index.ts");

@@ -62,6 +62,20 @@ export async function writeRecord(entry: string, record: EntryRecord): Promise<v
   }
 }
 
+/** For a home that has moved, whose entries may go back to its worktrees. */
+export async function redirectEntries(trash: string, relocate: (folder: string) => string): Promise<void> {
+  for (const name of (await unlessMissing(readdir(trash))) ?? []) {
+    const record = await readRecord(join(trash, name));
+    if (record === undefined || relocate(record.restoreTo) === record.restoreTo) continue;
+    await writeRecord(join(trash, name), { ...record, restoreTo: relocate(record.restoreTo) });
+  }
+}
+
+async function readRecord(entry: string): Promise<EntryRecord | undefined> {
+  const text = await unlessMissing(readFile(join(entry, RECORD), "utf8"));
+  return recordSchema.safeParse(parseObject(text ?? "")).data;
+}
+
 /** Latest first, and also those that hold nothing. */
 export async function readEntries(trash: string): Promise<StoredEntry[]> {
   const entries: StoredEntry[] = [];
@@ -69,8 +83,7 @@ export async function readEntries(trash: string): Promise<StoredEntry[]> {
     const [, at, id] = ENTRY_NAME.exec(name) ?? [];
     if (id === undefined) continue;
     const path = join(trash, name);
-    const text = await unlessMissing(readFile(join(path, RECORD), "utf8"));
-    const record = recordSchema.safeParse(parseObject(text ?? "")).data;
+    const record = await readRecord(path);
     const items = await (record ? recordedItems(path, record.names) : unrecordedItems(path));
     const known = { thread: "", reason: "", restoreTo: "", ...record, names: items.map((item) => item.name) };
     entries.push({ entry: entryOf(trash, Number(at), id, known), items });

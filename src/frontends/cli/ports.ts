@@ -1,5 +1,6 @@
 import type { Admin, HostStatus } from "../../api/admin.ts";
 import type { Api } from "../../api/api.ts";
+import type { BackupMade, BackupRestored } from "../../api/storage.ts";
 
 export interface Remote {
   url: string;
@@ -25,6 +26,9 @@ export interface Ports {
   /** Writes the unit of a service, or removes it. Returns its path and the commands that the person is to run next. */
   installHost(isWanted: boolean): Promise<{ path: string; next: string[] }>;
   serve(onReady: (socket: string) => void, isService: boolean): Promise<void>;
+  /** Both take an absolute path. */
+  backup(file: string): Promise<BackupMade>;
+  restoreBackup(file: string): Promise<BackupRestored>;
   /** Says whether it passed. */
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */

@@ -2,12 +2,13 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import type { GcReport, TrashEntry } from "../../api/storage.ts";
+import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
 import { describeRestored, someOf } from "../storage-words.ts";
 import { localTime, size } from "../words.ts";
 import { EXIT } from "./exit.ts";
 import { dataCommand, exitWith, type JsonOption } from "./flags.ts";
-import { plural, printResult, table } from "./output.ts";
+import { plural, printResult, table, tell } from "./output.ts";
 import type { Ports } from "./ports.ts";
 
 export const LISTED_FILES = 50;
@@ -34,6 +35,14 @@ export function addStorageCommands(tiller: Command, ports: Ports): void {
       const report = await (await ports.connect()).gc({ olderThanDays: olderThan, dryRun });
       printResult(json, report, describeGc(report));
     });
+  dataCommand(
+    tiller,
+    "backup <file>",
+    "Copy the home's data to one file, without keys. The host may keep running.",
+  ).action((file, options) => backup(ports, file, options));
+  dataCommand(tiller, "restore <file>", "Put a backup in the place of the home's data, which is moved aside.").action(
+    (file, options) => restore(ports, file, options),
+  );
 }
 
 function trashTable(entries: TrashEntry[]): string {
@@ -75,6 +84,30 @@ function describeGc({ dryRun, olderThanDays, threads, trash, kept, bytes }: GcRe
       : []),
     ...kept.map(({ thread, why }) => `Thread ${shortId(thread)} keeps snapshots: ${why}.`),
   ].join("\n");
+}
+
+async function backup(ports: Ports, file: string, { json }: JsonOption): Promise<void> {
+  const made = await ports.backup(fileNamed(file));
+  const contents = `${plural(made.threads, "thread")} and ${plural(made.worktrees, "worktree")}`;
+  printResult(json, made, `Wrote ${contents} to ${made.file} (${size(made.bytes)}).`);
+  if (!json) for (const gap of made.gaps) tell(`! ${gap}`);
+}
+
+async function restore(ports: Ports, file: string, { json }: JsonOption): Promise<void> {
+  const restored = await ports.restoreBackup(fileNamed(file));
+  const { threads, home, madeAt, movedAside, gaps } = restored;
+  const aside = movedAside ? `\nWhat the home held before is in ${movedAside}, and stays until you delete it.` : "";
+  printResult(
+    json,
+    restored,
+    `Restored ${home} as it was at ${localTime(madeAt)}: ${plural(threads, "thread")}.${aside}`,
+  );
+  if (!json) for (const gap of gaps) tell(`! ${gap}`);
+}
+
+function fileNamed(name: string): string {
+  if (name === "" || name === "-") throw new Failure("usage", "Give the name of a file. A backup cannot be piped.");
+  return resolve(name);
 }
 
 function parseDays(text: string): number {

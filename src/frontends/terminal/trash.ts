@@ -1,0 +1,27 @@
+// `/trash`: lists what rm and rewind have set aside, and puts it back.
+import { shortId } from "../../thread/state.ts";
+import { tilde } from "../cli/folders.ts";
+import { clockTime, visible } from "../cli/output.ts";
+import { describeRestored, someOf } from "../storage-words.ts";
+import type { Desk } from "./desk.ts";
+
+export async function openTrash({ api, pick, say }: Desk): Promise<void> {
+  const entries = await api.trash();
+  if (entries.length === 0) return say("The trash is empty.");
+  const entry = await pick(
+    "Trash",
+    entries.map((value) => ({
+      value,
+      label: someOf(value.files),
+      description: [clockTime(value.at), value.reason, shortId(value.thread), tilde(value.restoreTo)].join(" · "),
+    })),
+  );
+  if (entry === undefined) return;
+  const each = entry.files.map((file) => ({ value: [file], label: file }));
+  const all = each.length > 1 ? [{ value: entry.files, label: "All of them" }] : [];
+  const files = await pick(`Put back in ${visible(tilde(entry.restoreTo))}`, [...all, ...each]);
+  if (files === undefined) return;
+  const result = await api.restoreFromTrash({ entry: entry.id, files: files === entry.files ? undefined : files });
+  const advice = `To put them elsewhere, run: tiller trash restore ${entry.id} --to FOLDER`;
+  say(visible([...describeRestored(result), ...(result.skipped.length > 0 ? [advice] : [])].join("\n")));
+}

@@ -1,0 +1,83 @@
+import { Trash2, Undo2 } from "lucide-react";
+import { useState } from "react";
+import { TRASH_DAYS, type TrashEntry } from "../../../api/storage.ts";
+import { shortId } from "../../../thread/state.ts";
+import { describeRestored } from "../../storage-words.ts";
+import { localTime } from "../../words.ts";
+import { Blank, Button, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { PageHeader } from "../parts/page.tsx";
+import { api, say } from "../state/host.ts";
+import { useAction, useQuery } from "../state/query.ts";
+
+const SHOWN_FILES = 10;
+
+export function TrashPage() {
+  const [version, setVersion] = useState(0);
+  const { value: entries, problem } = useQuery(String(version), () => api.trash());
+  return (
+    <>
+      <PageHeader title="Trash" />
+      <div className="page">
+        <div className="sheet">
+          <Problem>{problem}</Problem>
+          {entries === undefined && !problem && <Loading what="Loading the trash" />}
+          {entries?.length === 0 && (
+            <Blank icon={Trash2} title="The trash is empty">
+              <p>Files that git cannot bring back stay here for {TRASH_DAYS} days after a deletion or a rewind.</p>
+            </Blank>
+          )}
+          {entries?.map((entry) => (
+            <Entry key={entry.id} entry={entry} onChange={() => setVersion((count) => count + 1)} />
+          ))}
+        </div>
+      </div>
+    </>
+  );
+}
+
+function Entry({ entry, onChange }: { entry: TrashEntry; onChange(): void }) {
+  const { id, at, expiresAt, reason, thread, files } = entry;
+  const [folder, setFolder] = useState(entry.restoreTo);
+  const [showsAll, setShowsAll] = useState(false);
+  const { run, isBusy, problem } = useAction();
+  const restore = (chosen?: string[]) =>
+    run(async () => {
+      const to = folder === entry.restoreTo ? undefined : folder;
+      const result = await api.restoreFromTrash({ entry: id, files: chosen, to }).finally(onChange);
+      say(describeRestored(result).join("\n"), result.skipped.length > 0);
+    });
+  const shown = showsAll ? files : files.slice(0, SHOWN_FILES);
+  return (
+    <section className="card trash-entry" aria-label={`Entry ${id}`}>
+      <header>
+        <h2>{thread ? `From ${reason === "rm" ? "deleting" : `the ${reason} of`} thread ${shortId(thread)}` : id}</h2>
+        <p className="hint">
+          {localTime(at)} · kept until {localTime(expiresAt)}
+        </p>
+      </header>
+      <ul>
+        {shown.map((file) => (
+          <li key={file} className="row">
+            <code>{file}</code>
+            <span className="spacer" />
+            <IconButton icon={Undo2} label={`Put back ${file}`} disabled={isBusy} onClick={() => restore([file])} />
+          </li>
+        ))}
+      </ul>
+      {shown.length < files.length && (
+        <Button look="quiet" onClick={() => setShowsAll(true)}>
+          {files.length - shown.length} more
+        </Button>
+      )}
+      <footer>
+        <Field label="Into the folder">
+          {(field) => <input id={field} value={folder} onChange={(event) => setFolder(event.target.value)} />}
+        </Field>
+        <Button icon={Undo2} disabled={isBusy} onClick={() => restore()}>
+          Put all back
+        </Button>
+      </footer>
+      <Problem>{problem}</Problem>
+    </section>
+  );
+}

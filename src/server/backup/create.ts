@@ -1,0 +1,119 @@
+// `tiller backup`. It runs in the client's process, so it needs no host, and never touches the locks of one that runs.
+import { existsSync } from "node:fs";
+import fs from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import type { BackupMade } from "../../api/storage.ts";
+import type { Home } from "../../config/home.ts";
+import { readSettings } from "../../config/settings.ts";
+import type { Environment } from "../../system/environment.ts";
+import { realFiles, unlessMissing } from "../../system/files.ts";
+import { decodeText } from "../../system/text.ts";
+import { Failure, messageOf, reasonOf } from "../../thread/failure.ts";
+import { isInside } from "../../tools/paths.ts";
+import { syncFolder } from "../../workspace/disk.ts";
+import { linkSnapshots } from "../../workspace/snapshot-copy.ts";
+import { stagingFolder } from "../../workspace/staging.ts";
+import { writeArchive } from "./archive.ts";
+import { copyDatabase, threadsIn } from "./database.ts";
+import { type GitLink, MANIFEST, type Manifest, OWN_FILES, VERSION } from "./format.ts";
+import { GitLinks } from "./git-links.ts";
+import { hiddenSettings, withoutKeys } from "./settings-keys.ts";
+
+const MAX_ATTEMPTS = 3;
+const NAMED_CHANGES = 10;
+
+/** An earlier file of that name is replaced only once the new one is complete. */
+export async function createBackup(home: Home, name: string, env: Environment): Promise<BackupMade> {
+  const file = await targetOf(home, name);
+  const temporary = join(dirname(file), `.${basename(file).slice(0, 50)}.${process.pid}.tmp`);
+  try {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      await fs.rm(temporary, { force: true });
+      const made = await writeBackup(home, temporary, env);
+      if (made === undefined) continue;
+      await fs.rename(temporary, file);
+      await syncFolder(dirname(file));
+      return { file, bytes: (await fs.stat(file)).size, ...made };
+    }
+    throw new Failure("conflict", "Threads keep being deleted while they are copied");
+  } catch (error) {
+    const { code } = reasonOf(error);
+    const cause = (code === "disk_full" ? reasonOf(error).message : messageOf(error)).replace(/\.$/, "");
+    const message = `No backup was written to ${file}: ${cause}. The data in ${home.folder} is unchanged.`;
+    throw new Failure(code === "internal" ? "conflict" : code, message);
+  } finally {
+    await fs.rm(temporary, { force: true }).catch(() => {});
+  }
+}
+
+async function targetOf(home: Home, name: string): Promise<string> {
+  const refusal = (cause: string) => new Failure("usage", `${name} cannot be written: ${cause}.`);
+  const file = await realFiles.realPath(name).catch((error) => Promise.reject(refusal(messageOf(error))));
+  if (isInside(home.folder, file)) throw refusal("it is inside the home that it is to be a copy of");
+  if ((await realFiles.stat(dirname(file)))?.kind !== "folder") throw refusal("its folder does not exist");
+  const kind = (await realFiles.stat(file))?.kind ?? "file";
+  if (kind !== "file") throw refusal(kind === "folder" ? "it is a folder" : "it is no ordinary file");
+  await fs.access(dirname(file), fs.constants.W_OK).catch(() => Promise.reject(refusal("its folder is read-only")));
+  return file;
+}
+
+/**
+ * The database is copied first, so all that it refers to exists when the rest is read. Only deleting a thread breaks
+ * that, and this then returns nothing.
+ */
+async function writeBackup(home: Home, file: string, env: Environment) {
+  await using stage = await stagingFolder(home);
+  const database = join(stage.path, "tiller.db");
+  const madeAt = Date.now();
+  if (existsSync(home.database)) copyDatabase(home.database, database);
+  const threads = existsSync(database) ? threadsIn(database) : [];
+  await linkSnapshots(home.folder, join(stage.path, "snapshots"));
+  const gaps = await stageSettings(home, join(stage.path, "config.json"), env);
+
+  const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
+  const places = threads.flatMap(({ worktree }) =>
+    worktree && dirname(worktree) === worktrees && existsSync(worktree) ? [basename(worktree)] : [],
+  );
+  const links = await stageGitLinks(worktrees, places, join(stage.path, "git"), env);
+  const manifest: Manifest = { version: VERSION, madeAt, worktrees, links };
+  const staged = await fs.readdir(stage.path);
+  await fs.writeFile(join(stage.path, MANIFEST), JSON.stringify(manifest));
+
+  // Files move from a worktree to the trash, so that comes last. The dot follows a folder that is a link to another disk.
+  const live = [...OWN_FILES, ...places.map((place) => `worktrees/${place}`), "output/.", "trash/."];
+  const present = live.filter((name) => existsSync(join(home.folder, name)));
+  const changed = await writeArchive(
+    file,
+    [
+      [stage.path, [MANIFEST, ...staged]],
+      [home.folder, present],
+    ],
+    env,
+  );
+  const remaining = new Set(threads.length > 0 ? threadsIn(home.database).map(({ id }) => id) : []);
+  if (threads.some(({ id }) => !remaining.has(id))) return undefined;
+  const unsettled = changed.filter((path) => path.startsWith("worktrees/"));
+  if (unsettled.length > 0) {
+    const more = unsettled.length > NAMED_CHANGES ? ` and ${unsettled.length - NAMED_CHANGES} more` : "";
+    gaps.push(`These changed while they were copied: ${unsettled.slice(0, NAMED_CHANGES).join(", ")}${more}.`);
+  }
+  return { threads: threads.length, worktrees: places.length, gaps };
+}
+
+async function stageSettings(home: Home, to: string, env: Environment): Promise<string[]> {
+  const bytes = await readSettings(realFiles, home.settings);
+  if (bytes === undefined) return [];
+  const text = withoutKeys(decodeText(bytes), env);
+  await fs.writeFile(to, text, { mode: 0o600 });
+  const hidden = hiddenSettings(text);
+  return hidden.length > 0 ? [`The keys in these settings are left out: ${hidden.join(", ")}.`] : [];
+}
+
+async function stageGitLinks(worktrees: string, places: string[], to: string, env: Environment): Promise<GitLink[]> {
+  await using git = new GitLinks(env);
+  const links: GitLink[] = [];
+  for (const place of places) links.push(...(await git.find(worktrees, place)));
+  // A worktree that is deleted meanwhile makes the whole backup start again.
+  for (const [position, link] of links.entries()) await unlessMissing(git.save(link, join(to, String(position))));
+  return links;
+}

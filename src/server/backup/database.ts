@@ -1,0 +1,89 @@
+// The database's part in a backup. Only SQLite ever opens the live file.
+import { DatabaseSync } from "node:sqlite";
+import { storageFailure } from "../../store/database.ts";
+import { Store } from "../../store/store.ts";
+import { Draft } from "../../thread/draft.ts";
+import { mapStrings } from "../../thread/json.ts";
+import { endSession, endTurn } from "../../thread/turns.ts";
+
+const BUSY_LIMIT_MS = 10_000;
+/** Who may reach the host over TCP, and where it listens. A restore must not bring back a token that was revoked. */
+const ACCESS_MEMOS = "'tokens', 'links', 'web'";
+
+function withDatabase<T>(path: string, readOnly: boolean, work: (database: DatabaseSync) => T): T {
+  try {
+    using database = new DatabaseSync(path, { readOnly, timeout: BUSY_LIMIT_MS });
+    return work(database);
+  } catch (error) {
+    throw storageFailure(error, path);
+  }
+}
+
+/** The copy is of one moment, and the host goes on committing meanwhile. */
+export function copyDatabase(from: string, to: string): void {
+  withDatabase(from, true, (database) => database.prepare("VACUUM INTO ?").run(to));
+  withDatabase(to, false, (copy) =>
+    copy.exec(`PRAGMA secure_delete = ON; DELETE FROM memos WHERE name IN (${ACCESS_MEMOS})`),
+  );
+}
+
+export function threadsIn(path: string): { id: string; worktree?: string }[] {
+  const query = "SELECT id, state ->> '$.worktree.root' AS root FROM threads";
+  return withDatabase(path, true, (database) => database.prepare(query).all()).map(({ id, root }) => ({
+    id: String(id),
+    worktree: typeof root === "string" ? root : undefined,
+  }));
+}
+
+/** Changes where threads work. Paths in earlier calls and their output are history, and stay. */
+export function relocateThreads(path: string, relocate: (path: string) => string): void {
+  withDatabase(path, false, (database) => {
+    database.function("relocate", (text) => relocate(String(text)));
+    database.function("relocate_json", (json) => JSON.stringify(mapStrings(JSON.parse(String(json)), relocate)));
+    database.exec(`BEGIN;
+      UPDATE events SET data = relocate_json(data) WHERE seq = 1;
+      UPDATE threads SET cwd = relocate(cwd), state = relocate_json(state);
+      UPDATE replies SET json = relocate_json(json);
+      COMMIT`);
+  });
+}
+
+export function renameBranch(path: string, root: string, from: string, to: string): void {
+  const update = (table: string, column: string, rows: string) =>
+    `UPDATE ${table} SET ${column} = json_set(${column}, '$.worktree.branch', ?3)
+      WHERE ${rows} AND ${column} ->> '$.worktree.root' = ?1 AND ${column} ->> '$.worktree.branch' = ?2`;
+  withDatabase(path, false, (database) => {
+    database.prepare(update("events", "data", "seq = 1")).run(root, from, to);
+    database.prepare(update("threads", "state", "true")).run(root, from, to);
+  });
+}
+
+/** The folders have moved on since the backup, so no turn or half-written rewind of that time may go on by itself. */
+export function endUnfinishedWork(path: string): void {
+  const store = new Store(path);
+  try {
+    const threads = [false, true].flatMap((archived) => store.list({ archived }));
+    const changes = threads.flatMap((state) => {
+      const { id, turn, writing, snapshots } = state;
+      const settlementOf = (operation: string) =>
+        store
+          .eventsOfType(id, ["tool.settled"])
+          .filter((event) => event.type === "tool.settled")
+          .find((event) => event.operation === operation);
+      const draft = new Draft(state, { now: Date.now(), previews: turn ? store.previews(id) : [], settlementOf });
+      const message = "The backup was made before this had ended.";
+      if (writing) draft.emit({ type: "files.written", untouched: [], error: message });
+      if (snapshots?.open !== undefined)
+        draft.emit({ type: "snapshot.missed", number: snapshots.number, why: message });
+      if (turn) {
+        endTurn(draft, { outcome: "interrupted", reason: { code: "host_stopped", message } });
+        endSession(draft);
+      }
+      const endedPreviews = draft.facts.previews.map(({ item }) => item);
+      return draft.events.length > 0 ? [{ state: draft.state, events: draft.events, endedPreviews }] : [];
+    });
+    store.commit(changes);
+  } finally {
+    store.close();
+  }
+}

@@ -1,0 +1,180 @@
+// A worktree's HEAD and index live in the person's repository, which points back at the worktree by its absolute path.
+// So a backup saves them too, and a restore registers the worktree with its repository afresh.
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import type { Environment } from "../../system/environment.ts";
+import { isMissing, unlessMissing } from "../../system/files.ts";
+import { randomId } from "../../system/ids.ts";
+import { RealProcesses } from "../../system/processes.ts";
+import { removeTree } from "../../system/remove-tree.ts";
+import { Failure } from "../../thread/failure.ts";
+import { isInside } from "../../tools/paths.ts";
+import { copyAtomically, copyTree, moveTree } from "../../workspace/file-tree.ts";
+import { Git } from "../../workspace/git.ts";
+import type { GitLink } from "./format.ts";
+
+type Registration = NonNullable<GitLink["worktree"]>;
+
+const SUBMODULE = /^160000 \w+ 0\t(.*)$/s;
+
+const readLine = (path: string) =>
+  readFile(path, "utf8").then(
+    (text) => text.replace(/\n$/, ""),
+    () => undefined,
+  );
+
+export class GitLinks implements AsyncDisposable {
+  readonly #processes = new RealProcesses(`backup-${randomId()}.`);
+  readonly #git = new Git(this.#processes);
+  readonly #env: Environment;
+
+  constructor(env: Environment) {
+    this.#env = env;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#processes.close();
+  }
+
+  /** A worktree's own link, and then its submodules'. `movedFrom` is where `worktrees` was when they were written. */
+  async find(worktrees: string, place: string, movedFrom = worktrees): Promise<GitLink[]> {
+    const target = /^gitdir: (.*)$/.exec((await readLine(join(worktrees, place, ".git"))) ?? "")?.[1];
+    if (target === undefined) return [];
+    const gitFolder = resolve(movedFrom, place, target);
+    const ask = (...args: string[]) => this.#ask(gitFolder, ["--work-tree", join(worktrees, place), ...args]);
+    const commit = existsSync(gitFolder) ? await ask("rev-parse", "--verify", "--quiet", "HEAD") : undefined;
+    if (commit === undefined) return [];
+    const common = await readLine(join(gitFolder, "commondir"));
+    const branch = (await ask("symbolic-ref", "--quiet", "HEAD"))?.replace(/^refs\/heads\//, "");
+    const worktree = common === undefined ? undefined : { repository: resolve(gitFolder, common), commit, branch };
+    const links: GitLink[] = [{ place, gitFolder, worktree }];
+    for (const record of (await ask("ls-files", "-z", "--stage"))?.split("\0") ?? []) {
+      const submodule = SUBMODULE.exec(record)?.[1];
+      if (submodule) links.push(...(await this.find(worktrees, join(place, submodule), movedFrom)));
+    }
+    return links;
+  }
+
+  /** Saves a worktree's git directory, and the commits that go when its branch is deleted. */
+  async save({ gitFolder, worktree }: GitLink, folder: string): Promise<void> {
+    if (worktree === undefined) return;
+    await mkdir(folder, { recursive: true });
+    const copy = join(folder, "git");
+    // A git that is at work there makes and renames lock files.
+    await copyTree(gitFolder, copy).catch(async (error) => {
+      if (!isMissing(error)) throw error;
+      await removeTree(copy);
+      await copyTree(gitFolder, copy);
+    });
+    for (const name of await readdir(copy)) if (name.endsWith(".lock")) await rm(join(copy, name));
+    const elsewhere = [
+      "--not",
+      ...(worktree.branch ? [`--exclude=${worktree.branch}`] : []),
+      "--branches",
+      "--remotes",
+    ];
+    if (await this.#ask(gitFolder, ["rev-list", "-1", "HEAD", ...elsewhere])) {
+      await this.#run(gitFolder, ["bundle", "create", "--quiet", join(folder, "commits.bundle"), "HEAD", ...elsewhere]);
+    }
+  }
+
+  /** Keeps the worktrees that a restore has moved aside usable, and keeps git from pruning their records. */
+  async followMove(from: string, to: string): Promise<void> {
+    for (const name of (await unlessMissing(readdir(to))) ?? []) {
+      for (const { place, gitFolder, worktree } of await this.find(to, name, from)) {
+        const isOurs = worktree === undefined || (await checkoutOf(gitFolder)) === join(from, place);
+        if (!isOurs) break;
+        await this.#connect(join(to, place), gitFolder, worktree !== undefined);
+      }
+    }
+  }
+
+  /** Can be repeated after a crash. Returns the worktree's git directory, and the branch that it is on now. */
+  async register(
+    worktree: Registration,
+    { saved, checkout, formerly, aside }: Record<"saved" | "checkout" | "formerly" | "aside", string>,
+  ): Promise<{ gitFolder: string; branch?: string }> {
+    const { repository, commit } = worktree;
+    if (!existsSync(repository)) throw new Failure("folder_missing", `its repository ${repository} is not here`);
+    const hasCommit = () => this.#ask(repository, ["rev-parse", "--verify", "--quiet", `${commit}^{commit}`]);
+    if (!(await hasCommit())) await this.#ask(repository, ["bundle", "unbundle", join(saved, "commits.bundle")]);
+    if (!(await hasCommit())) throw new Failure("conflict", `${repository} lacks its commit ${commit}`);
+
+    const records = join(repository, "worktrees");
+    const gitFolder = join(records, `${basename(checkout)}-${basename(aside).replace(/\D/g, "")}`);
+    for (const name of (await unlessMissing(readdir(records))) ?? []) {
+      const path = await checkoutOf(join(records, name));
+      const isStale = path === checkout || (path === formerly && !existsSync(formerly));
+      if (!isStale || name === basename(gitFolder)) continue;
+      await mkdir(join(aside, "git"), { recursive: true, mode: 0o700 });
+      await moveTree(join(records, name), join(aside, "git", `${name}-${randomId()}`), join(aside, "git", "partial"));
+    }
+    const branch = worktree.branch && (await this.#claimBranch(worktree, worktree.branch, checkout, aside));
+    if (!existsSync(gitFolder)) {
+      await writeFile(join(saved, "git", "commondir"), "../..\n");
+      await writeFile(join(saved, "git", "gitdir"), `${join(checkout, ".git")}\n`);
+      await mkdir(records, { recursive: true });
+      await copyAtomically(join(saved, "git"), gitFolder, join(repository, "tiller-restore.tmp"));
+    }
+    await this.#connect(checkout, gitFolder, true);
+    const head = branch
+      ? ["symbolic-ref", "HEAD", `refs/heads/${branch}`]
+      : ["update-ref", "--no-deref", "HEAD", commit];
+    await this.#run(gitFolder, head);
+    // What was staged is not in the backup, and another clone lacks it. The files themselves stay as they are.
+    if (!(await this.#ask(gitFolder, ["write-tree"]))) await this.#run(gitFolder, ["read-tree", "HEAD"]);
+    return { gitFolder, branch };
+  }
+
+  /** Points a submodule at its git directory, which has moved along with its worktree's. */
+  async reconnectSubmodule(link: GitLink, checkout: string, moves: Map<string, string>): Promise<void> {
+    for (const [from, to] of moves) {
+      if (isInside(from, link.gitFolder))
+        await this.#connect(checkout, join(to, relative(from, link.gitFolder)), false);
+    }
+  }
+
+  /** A branch that has moved on, or that another checkout is on, is left alone, and a new one is made beside it. */
+  async #claimBranch({ repository, commit }: Registration, wanted: string, checkout: string, aside: string) {
+    const listing = await this.#run(repository, ["worktree", "list", "--porcelain"]);
+    for (let count = 0; ; count++) {
+      const branch = count === 0 ? wanted : `${wanted}-restored${count > 1 ? `-${count}` : ""}`;
+      const ref = `refs/heads/${branch}`;
+      const tip = await this.#ask(repository, ["rev-parse", "--verify", "--quiet", ref]);
+      const holders = listing
+        .split("\n\n")
+        .filter((entry) => entry.split("\n").includes(`branch ${ref}`))
+        .map((entry) => /^worktree (.*)/.exec(entry)?.[1] ?? "")
+        .filter((path) => path !== checkout);
+      if ((tip && tip !== commit) || holders.some((path) => !isInside(aside, path))) continue;
+      if (tip === undefined) await this.#run(repository, ["update-ref", ref, commit, ""]);
+      for (const path of holders) await this.#run(join(path, ".git"), ["update-ref", "--no-deref", "HEAD", commit]);
+      return branch;
+    }
+  }
+
+  async #connect(checkout: string, gitFolder: string, isWorktree: boolean): Promise<void> {
+    await writeFile(join(checkout, ".git"), `gitdir: ${gitFolder}\n`);
+    if (isWorktree) await writeFile(join(gitFolder, "gitdir"), `${join(checkout, ".git")}\n`);
+    else await this.#run(gitFolder, ["--work-tree", checkout, "config", "core.worktree", checkout]);
+  }
+
+  async #run(gitFolder: string, args: string[]): Promise<string> {
+    const { stdout } = await this.#git.asUser({ thread: "", env: this.#env }, "/", ["--git-dir", gitFolder, ...args]);
+    return stdout.toString().replace(/\n$/, "");
+  }
+
+  /** Nothing when git says no. */
+  async #ask(gitFolder: string, args: string[]): Promise<string | undefined> {
+    const errand = { thread: "", env: this.#env };
+    const { code, stdout } = await this.#git.asUser(errand, "/", ["--git-dir", gitFolder, ...args], true);
+    return code === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
+  }
+}
+
+/** The checkout that a worktree's git directory points back at. */
+async function checkoutOf(gitFolder: string): Promise<string | undefined> {
+  const target = await readLine(join(gitFolder, "gitdir"));
+  return target && dirname(resolve(gitFolder, target));
+}

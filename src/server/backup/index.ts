@@ -1,0 +1,2 @@
+export { createBackup } from "./create.ts";
+export { restoreBackup } from "./restore.ts";
