@@ -91,7 +91,7 @@ export async function whileWritable(folders: DiskPath[], work: () => Promise<voi
   await work();
 }
 
-/** The room that a file or folder takes on disk. What cannot be read counts as nothing. */
+/** The room that deleting a file or folder frees. A file with a second name, or that cannot be read, counts as none. */
 export async function sizeOfTree(path: DiskPath): Promise<number> {
   let bytes = 0;
   for (let level: DiskPath[] = [path]; level.length > 0; ) {
@@ -99,7 +99,7 @@ export async function sizeOfTree(path: DiskPath): Promise<number> {
     await inBatches(level, undefined, async (place) => {
       try {
         const info = await fs.lstat(place);
-        bytes += info.blocks * BLOCK_BYTES;
+        if (info.isDirectory() || info.nlink === 1) bytes += info.blocks * BLOCK_BYTES;
         if (info.isDirectory()) for (const name of await fs.readdir(place, "buffer")) next.push(childOf(place, name));
       } catch (error) {
         if (!isMissing(error) && !isDenied(error)) throw error;

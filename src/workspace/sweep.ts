@@ -1,7 +1,7 @@
 // Frees what nobody keeps. Only packs that hold such objects are written again, so a large store stays cheap to sweep.
 
 import { createReadStream } from "node:fs";
-import { readdir, readFile, rm } from "node:fs/promises";
+import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { unlessMissing } from "../system/files.ts";
@@ -41,6 +41,7 @@ export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
 export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
   const { trees, unusedShelves } = await rootsOf(job.store, plan);
   const live = await reachable(job, trees);
+  for await (const { ids, isShared } of packsIn(job)) if (isShared) for (const id of ids) live.add(id);
   const outputFile = job.temporary();
   const format = "--batch-check=%(objectname) %(objectsize:disk)";
   await job.git(["cat-file", "--batch-all-objects", "--unordered", format], { outputFile });
@@ -101,13 +102,10 @@ async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
   const removeAll = (files: string[]) => Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
   const partlyLive = [];
-  for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
-    // Without both, it is what a killed git left.
-    const isWhole = files.includes(`${pack}.pack`) && files.includes(`${pack}.idx`);
-    const ids = isWhole ? idsIn(await readFile(join(folder, `${pack}.idx`))) : [];
+  for await (const { files, ids, isShared } of packsIn(job)) {
     const living = ids.filter((id) => live.has(id));
     if (living.length === 0) await removeAll(files);
-    else if (living.length < ids.length) partlyLive.push({ files, living });
+    else if (living.length < ids.length && !isShared) partlyLive.push({ files, living });
   }
   for (const { files, living } of partlyLive) {
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
@@ -117,6 +115,17 @@ async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
       throw error;
     });
     await removeAll(files);
+  }
+}
+
+/** A shared pack is a hard link to one of the user's repository, so writing it again would only take more room. */
+async function* packsIn(job: Job): AsyncIterable<{ files: string[]; ids: string[]; isShared: boolean }> {
+  const folder = join(job.objects, "pack");
+  for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
+    // Without both, it is what a killed git left.
+    const isWhole = files.includes(`${pack}.pack`) && files.includes(`${pack}.idx`);
+    const ids = isWhole ? idsIn(await readFile(join(folder, `${pack}.idx`))) : [];
+    yield { files, ids, isShared: isWhole && (await stat(join(folder, `${pack}.pack`))).nlink > 1 };
   }
 }
 

@@ -11,6 +11,7 @@ import { environment } from "../cli/sending.ts";
 import type { Desk } from "./desk.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
+import { openTrash } from "./trash.ts";
 import { reviewProject } from "./trust.ts";
 
 interface OwnCommand {
@@ -68,6 +69,7 @@ export const COMMANDS: OwnCommand[] = [
     description: "Give this thread a title",
     run: ({ seat }, title) => seat.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
   },
+  { name: "trash", description: "Put back files that a deletion or a rewind set aside", run: openTrash },
   { name: "trust", description: "Review this project's settings, and let them apply", run: reviewProject },
   { name: "help", description: "List the keys and commands", run: help },
   { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },

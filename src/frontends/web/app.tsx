@@ -4,6 +4,7 @@ import { messageOf } from "../../thread/failure.ts";
 import { NewThreadPage } from "./pages/new-thread.tsx";
 import { SearchDialog } from "./pages/search.tsx";
 import { Sidebar } from "./pages/sidebar.tsx";
+import { TrashPage } from "./pages/trash.tsx";
 import { UsagePage } from "./pages/usage.tsx";
 import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
 import { isListOpen } from "./parts/page.tsx";
@@ -63,6 +64,8 @@ export function App() {
             <ThreadPage id={thread} seq={Number(url.searchParams.get("seq")) || undefined} />
           ) : url.pathname === "/usage" ? (
             <UsagePage />
+          ) : url.pathname === "/trash" ? (
+            <TrashPage />
           ) : (
             <NewThreadPage folder={url.searchParams.get("folder")} />
           )}

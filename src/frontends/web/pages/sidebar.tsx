@@ -10,6 +10,7 @@ import {
   SquarePen,
   Sun,
   SunMoon,
+  Trash2,
   X,
 } from "lucide-react";
 import { useEffect, useState } from "react";
@@ -79,6 +80,7 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
           aria-pressed={showsArchive}
           onClick={() => setShowsArchive(!showsArchive)}
         />
+        <IconButton icon={Trash2} label="Trash" onClick={() => go("/trash")} />
         <Preferences />
       </footer>
     </nav>

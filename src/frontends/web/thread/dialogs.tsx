@@ -1,6 +1,7 @@
 // What is asked before a thread is changed. Where the host can say what would happen, that is shown first.
 
 import { useState } from "react";
+import { TRASH_DAYS } from "../../../api/storage.ts";
 import type { Written } from "../../../thread/commands.ts";
 import type { Mode, Target } from "../../../thread/events.ts";
 import type { RewindScope } from "../../../thread/folder-events.ts";
@@ -8,6 +9,7 @@ import type { LiveView } from "../../../thread/live-view.ts";
 import { projectOf, type ThreadState } from "../../../thread/state.ts";
 import { targetAfter } from "../../../thread/switching.ts";
 import { changeOf, resolveTarget } from "../../../thread/target.ts";
+import { describeRemains } from "../../storage-words.ts";
 import { plural } from "../../words.ts";
 import { Choices, Field, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
@@ -214,23 +216,27 @@ function Delete({ state, onClose }: Props) {
   // The dialog covers the thread, so the person saw it as it was on opening.
   const [expectedSeq, setExpectedSeq] = useState(state.seq);
   const remove = async (signal: AbortSignal) => {
-    const { keptBranch } = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {
+    const removed = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {
       // The refusal says what has happened since, so pressing Delete again confirms that too.
       if (!signal.aborted) setExpectedSeq((await api.view(state.id)).seq);
       throw error;
     });
-    go("/");
-    if (keptBranch) say(`Its branch ${keptBranch} has commits of its own, and stays.`);
+    go(removed.trashed ? "/trash" : "/");
+    const remains = describeRemains(removed);
+    if (remains.length > 0) say(remains.join("\n"));
   };
   return (
     <Form title="Delete this thread" verb="Delete" isDanger act={remove} onClose={onClose}>
       <p>
         Its log, its subagents and its snapshots are deleted for good
         {state.worktree ? ", and so is its worktree" : ". The files in its folder stay as they are"}.
+        {state.worktree &&
+          !force &&
+          ` Files there that git cannot bring back stay in the trash for ${TRASH_DAYS} days.`}
       </p>
       {state.worktree && (
         <Tick isOn={force} onChange={setForce}>
-          Also if the worktree has changes that were not applied
+          Also if the worktree has changes that were not applied, and skip the trash
         </Tick>
       )}
     </Form>
