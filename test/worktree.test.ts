@@ -44,7 +44,11 @@ test("a worktree is set up as the trusted project says, and its changes are appl
   expect(await w.json("apply", id)).toMatchObject({ count: 0 });
 
   const folder = await w.folderOf(id);
-  expect(await w.json("rm", id)).toEqual({ thread: id, keptBranch: `tiller/${id.slice(0, 8)}` });
+  expect(await w.json("rm", id)).toEqual({
+    thread: id,
+    keptBranch: `tiller/${id.slice(0, 8)}`,
+    trashed: expect.objectContaining({ files: ["built"], restoreTo: w.cwd }),
+  });
   expect([existsSync(folder), w.git("worktree", "list").trim().split("\n").length]).toEqual([false, 1]);
 });
 

@@ -37,6 +37,8 @@ export interface Removed {
   thread: string;
   /** Its worktree's branch, when that has commits of its own. */
   keptBranch?: string;
+  /** New branches, for commits and staged files that only its worktree had. `repository` is a folder. */
+  savedBranches?: { repository: string; branch: string }[];
   /** What its worktree held that git cannot bring back. */
   trashed?: TrashEntry;
   /** Other threads that worked in its worktree, and now have no folder. */
@@ -56,7 +58,7 @@ export interface TurnSummary {
 /** With neither, all of the thread's turns that have not been rewound. */
 export interface ChangesQuery {
   turn?: number;
-  /** All that its worktree has had since it was made, whoever changed it. */
+  /** All that its worktree has changed since its merge base with the checkout, whoever changed it. */
   base?: boolean;
 }
 

@@ -116,6 +116,7 @@ export const gcReport: z.ZodType<storage.GcReport> = z.object({
 export const removed: z.ZodType<api.Removed> = z.object({
   thread: z.string(),
   keptBranch: z.string().optional(),
+  savedBranches: z.array(z.object({ repository: z.string(), branch: z.string() })).optional(),
   trashed: trashEntry.optional(),
   stranded: strings.optional(),
 });
@@ -153,5 +154,5 @@ export const commandReply: z.ZodType<Reply> = z.union([
   z.object({ archived: z.boolean() }).describe("To archive"),
   z.object({ ...written, to: z.int(), scope: z.enum(REWIND_SCOPES), text: z.string() }).describe("To rewind"),
   z.object({ ...written, to: z.int() }).describe("To rewind.undo"),
-  z.object({ ...written, folder: z.string() }).describe("To apply"),
+  z.object({ ...written, folder: z.string(), branch: z.string().optional() }).describe("To apply"),
 ]);

@@ -11,9 +11,13 @@ export function someOf(names: string[], most = NAMED_FILES): string {
 }
 
 /** What a deleted thread has left behind, in sentences. */
-export function describeRemains({ keptBranch, trashed, stranded }: Removed, most?: number): string[] {
+export function describeRemains(
+  { keptBranch, savedBranches = [], trashed, stranded }: Removed,
+  most?: number,
+): string[] {
   return [
     keptBranch && `Its branch ${keptBranch} has commits of its own, and stays.`,
+    ...savedBranches.map(({ repository, branch }) => `Work that no branch had is now on ${branch} in ${repository}.`),
     stranded && `These threads worked in its worktree, and have no folder now: ${stranded.map(shortId).join(", ")}.`,
     trashed && `Kept in the trash for ${TRASH_DAYS} days: ${someOf(trashed.files, most)}.`,
   ].flatMap((sentence) => sentence || []);

@@ -5,9 +5,9 @@ import { settingsFor } from "../config/project.ts";
 import { withoutMark } from "../system/environment.ts";
 import type { Draft } from "../thread/draft.ts";
 import { Failure } from "../thread/failure.ts";
-import type { Worktree } from "../thread/folder-events.ts";
+import type { Span, Worktree } from "../thread/folder-events.ts";
 import { writeFork } from "../thread/fork.ts";
-import { EMPTY_THREAD, projectOf } from "../thread/state.ts";
+import { EMPTY_THREAD, projectOf, type ThreadState } from "../thread/state.ts";
 import { turnNumbered } from "../thread/timeline.ts";
 import type { Errand } from "../workspace/workspace.ts";
 import { readTimeline } from "./changes.ts";
@@ -18,12 +18,14 @@ import type { Services } from "./services.ts";
 import { settingsIfValid, withDefaults } from "./settings.ts";
 import type { Threads } from "./threads.ts";
 import { summaryOf } from "./views.ts";
-import { inNewWorktree } from "./worktrees.ts";
+import { appliedRecords, inNewWorktree } from "./worktrees.ts";
 
 interface Place {
   cwd: string;
   worktree?: Worktree;
 }
+
+const MAX_SEQUEL_SPANS = 50;
 
 export async function createThread(
   services: Services,
@@ -38,7 +40,7 @@ export async function createThread(
   const make = (place: Place) =>
     commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...place, ...target }));
   if (worktree === undefined || services.store.reply(key)) return make({ cwd: folder });
-  return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree.base, make);
+  return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree, make);
 }
 
 export async function forkThread(
@@ -72,17 +74,30 @@ export async function forkThread(
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
 
   if (worktree?.base === undefined) await requireForkPoint(services, { ...errand, thread: state.id }, endSeq);
-  return inNewWorktree(services, errand, projectOf(state), worktree?.base ?? state.worktree?.base, async (place) => {
-    if (worktree?.base !== undefined) return make(place);
-    const [then] = store.eventsOfType(state.id, ["snapshot.started"]).filter((event) => event.seq > endSeq);
+  if (worktree?.base !== undefined) return inNewWorktree(services, errand, projectOf(state), worktree, make);
+
+  const then = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
+  // On a later commit, the files of that time would revert whatever has been committed since.
+  const startLike = { folder: state.cwd, at: then?.at };
+  return inNewWorktree(services, errand, projectOf(state), { startLike }, async (place) => {
     const tree = then && "tree" in then ? then.tree : (await workspace.snapshot(errand, state.cwd)).tree;
     await restore(services, errand, place.cwd, tree);
-    // What the origin had already is no change of the fork's.
-    const start =
-      state.worktree?.applied ?? state.worktree?.tree ?? (await workspace.snapshot(errand, place.worktree.root)).tree;
     if (state.worktree) await workspace.share(errand, state.id);
-    return make({ ...place, worktree: { ...place.worktree, tree: start } });
+    const start =
+      inheritedRecord(services, state, endSeq) ?? (await workspace.compareWorktree(errand, place.worktree)).span;
+    const later = timeline.turns.slice(number - 1).flatMap(({ spans }) => spans.map(({ from, to }) => ({ from, to })));
+    const sequel = later.length > 0 ? later.slice(0, MAX_SEQUEL_SPANS) : undefined;
+    return make({ ...place, worktree: { ...place.worktree, baseTree: start.from, tree: start.to, sequel } });
   });
+}
+
+/**
+ * What the checkout has been given of a fork's files, to serve as a merge base. There is nothing to inherit if the source
+ * works in the checkout, or has applied since the fork's point. The checkout has then had all that the fork begins with.
+ */
+function inheritedRecord(services: Services, source: ThreadState, endSeq: number): Span | undefined {
+  const [latest] = source.worktree ? appliedRecords(services, source) : [];
+  return latest && latest.seq <= endSeq ? latest : undefined;
 }
 
 async function restore({ workspace }: Services, errand: Errand, folder: string, tree: string): Promise<void> {

@@ -69,7 +69,16 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   "thread.created": z.object({
     ...{ thread: threadId, cwd: folder, ...targetFields },
     parent: z.object({ thread: threadId, operation: name, depth: count, project: folder.optional() }).optional(),
-    worktree: z.object({ origin: folder, root: folder, branch: name, base: name, tree }).optional(),
+    worktree: z
+      .object({
+        origin: folder,
+        root: folder,
+        branch: name,
+        base: name,
+        tree,
+        ...optional({ originBranch: name, baseTree: tree, sequel: z.array(span) }),
+      })
+      .optional(),
   }),
   "thread.forked": z.object({ from: name, number: count }),
   "thread.renamed": z.object({ title: name }),
@@ -86,7 +95,7 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
     ...optional({ hides: count, retired: texts, reverts: z.array(count) }),
   }),
   "rewind.undone": z.object({ rewind: count, to: count, writing }),
-  "worktree.applied": z.object({ tree, writing }),
+  "worktree.applied": z.object({ tree, baseTree: tree.optional(), writing }),
   "files.written": z.object({ untouched: texts, error: text.optional() }),
   "snapshot.started": z.object({ number: count, tree }),
   "snapshot.ended": z.object({

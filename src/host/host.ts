@@ -59,6 +59,7 @@ import { subscribe } from "./subscription.ts";
 import { Threads } from "./threads.ts";
 import { dailyUsage } from "./usage.ts";
 import { queueOf, summaryOf, viewOf } from "./views.ts";
+import { removeAbandonedWorktrees } from "./worktrees.ts";
 import { finishWriting } from "./writing.ts";
 
 /** Runs threads behind the one interface. It knows nothing of sockets or signals, so the simulator runs it as it is. */
@@ -109,6 +110,7 @@ export class Host implements Api {
       if (state.writing) this.#track(finish).catch(this.#services.log);
       tieToParent(this.#services, this.#threads, state.id);
     }
+    removeAbandonedWorktrees(this.#services).catch(this.#services.log);
   }
 
   create(thread: NewThread): Promise<ThreadSummary> {

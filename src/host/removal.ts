@@ -40,7 +40,7 @@ export async function removeThread(
 
     for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
     const errand = thread.snapshots.errand();
-    const keepsBranch = worktree !== undefined && (await workspace.removeWorktree(errand, worktree));
+    const removed = worktree && (await workspace.removeWorktree(errand, worktree, { force }));
     await system.files.remove(join(home.output, id)).catch((error) => {
       const rest = `The thread and the rest of ${join(home.output, id)} stay, and rm can be run again.`;
       throw new Failure("conflict", `Its saved output cannot be deleted (${messageOf(error)}). ${rest}`);
@@ -56,7 +56,9 @@ export async function removeThread(
     if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
     return {
       thread: id,
-      keptBranch: keepsBranch ? worktree.branch : undefined,
+      keptBranch: removed?.keepsBranch ? worktree?.branch : undefined,
+      savedBranches: removed?.savedBranches.length ? removed.savedBranches : undefined,
+      trashed: removed?.trashed,
       stranded: stranded.length > 0 ? stranded.map((other) => other.id) : undefined,
     };
   });

@@ -90,7 +90,8 @@ export interface Replies {
   /** `text` is the message that began the turn, to be sent again in other words. */
   rewind: Written & { to: number; scope: RewindScope; text: string };
   "rewind.undo": Written & { to: number };
-  apply: Written & { folder: string };
+  /** `branch` is the one that the checkout is on. */
+  apply: Written & { folder: string; branch?: string };
 }
 
 export type Reply = Replies[Command["type"]];

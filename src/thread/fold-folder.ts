@@ -12,7 +12,7 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
       return {
         ...state,
         snapshots: undefined,
-        worktree: worktree && { ...worktree, applied: undefined, isSetUp: undefined },
+        worktree: worktree && { ...worktree, isSetUp: undefined },
       };
     case "tool.requested": {
       const isSetup = worktree && event.call === undefined && event.tool === SETUP_TOOL;
@@ -44,7 +44,7 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
     case "rewind.undone":
       return { ...state, hidden: hidden.filter(({ to }) => to !== event.rewind), writing: pending(event.writing) };
     case "worktree.applied":
-      return { ...state, worktree: worktree && { ...worktree, applied: event.tree }, writing: pending(event.writing) };
+      return { ...state, writing: pending(event.writing) };
     case "files.written":
       return { ...state, writing: undefined };
     default:

@@ -23,9 +23,15 @@ export interface Worktree {
   /** The worktree's top. The thread's folder is as far below it as `origin` is below its repository's. */
   root: string;
   branch: string;
-  /** The commit that the branch began at, and the snapshot of `root` as it began. */
+  /** The branch that the checkout was on when the worktree was made. */
+  originBranch?: string;
+  /** The commit that the branch began at. The base of a diff or an apply is worked out afresh, and may be another. */
   base: string;
+  /** From `baseTree` to `tree` are the uncommitted changes that it began with, which came from the checkout. */
   tree: string;
+  baseTree?: string;
+  /** For a fork: what its source changed in the turns that the fork leaves out. */
+  sequel?: Span[];
 }
 
 /** From one snapshot to another. */
@@ -73,6 +79,7 @@ export type FolderEvent =
   | ({ type: "thread.rewound" } & Rewind)
   // `rewind` is the `seq` of the `thread.rewound`.
   | { type: "rewind.undone"; rewind: number; to: number; writing?: Writing }
-  | { type: "worktree.applied"; tree: string; writing?: Writing }
+  // From `baseTree`, or else from the worktree's first `tree`, to `tree` is all that the checkout has been given.
+  | { type: "worktree.applied"; tree: string; baseTree?: string; writing?: Writing }
   // Ends a `writing`. `untouched` had been changed by somebody else meanwhile.
   | { type: "files.written"; untouched: string[]; error?: string };

@@ -94,7 +94,7 @@ export interface ThreadState {
   parent?: Parent;
   isArchived?: true;
   /** `applied` is the snapshot whose changes were last brought to the origin. */
-  worktree?: Worktree & { applied?: string; isSetUp?: true };
+  worktree?: Worktree & { isSetUp?: true };
   /** Of the latest turn that could change files: its finished spans, and the start of one that still lacks its end. */
   snapshots?: { number: number; spans: Span[]; open?: string };
   /** The stretches of the log that rewinds have taken back, each up to the `seq` of its rewind. */

@@ -14,7 +14,7 @@ import { checkedName, type Job, Store } from "./store.ts";
 import { release } from "./sweep.ts";
 import { unpack, writePack } from "./transfer.ts";
 import type { Errand, Snapshot, Workspace } from "./workspace.ts";
-import { addWorktree, removeWorktree } from "./worktrees.ts";
+import { gitWorktrees } from "./worktree/git-worktrees.ts";
 
 /** Touches nothing until it is first used. Several processes may use one home at once. */
 export function gitWorkspace(homeFolder: string, processes: Processes): Workspace {
@@ -62,11 +62,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
         if (existsSync(store.listOf(errand.thread))) await store.work(errand, release, "exclusive");
       }),
 
-    addWorktree: (errand, origin, options) =>
-      explained(errand, () =>
-        addWorktree(store, errand, origin, options, async (root) => (await snapshot(errand, root)).tree),
-      ),
-    removeWorktree: (errand, worktree) => explained(errand, () => removeWorktree(store, errand, worktree)),
+    ...gitWorktrees(store, explained),
   };
 }
 

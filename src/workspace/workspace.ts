@@ -1,6 +1,7 @@
 // Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
 import type { Environment } from "../system/environment.ts";
-import type { ChangedFile, Skipped, Span, Worktree } from "../thread/folder-events.ts";
+import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
+import type { Worktrees } from "./worktree/port.ts";
 
 /** For whom the work is done. `git` is looked for on the PATH of `env`. */
 export interface Errand {
@@ -18,7 +19,7 @@ export interface Snapshot {
 export type Merge = { span: Span } | { conflicts: string[] };
 
 /** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
-export interface Workspace extends Collector {
+export interface Workspace extends Worktrees, Collector {
   /** The thread keeps the tree. */
   snapshot(errand: Errand, folder: string): Promise<Snapshot>;
   /** The net change of spans that follow one another, without what happened between them. */
@@ -39,15 +40,6 @@ export interface Workspace extends Collector {
   unpack(errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void>;
   /** Frees the space of all that only this thread keeps. */
   release(errand: Errand): Promise<void>;
-
-  /** `copy` names files to take along from the origin, such as `.env`. `cwd` is the thread's folder in the worktree. */
-  addWorktree(
-    errand: Errand,
-    origin: string,
-    options: { base?: string; copy: string[] },
-  ): Promise<{ worktree: Worktree; cwd: string }>;
-  /** Removes its folder, and its branch unless that has commits of its own. Says whether the branch is kept. */
-  removeWorktree(errand: Errand, worktree: Worktree): Promise<boolean>;
 }
 
 /** A thread that keeps snapshots. `changedAt` is when it last gained one. */

@@ -27,7 +27,7 @@ const DRY_RUN = "only say what would happen";
 export function addChangeCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "diff <id>", "Print what a thread has changed, as a patch that git apply takes.")
     .option("--turn <number>", "only in this turn", parseCount)
-    .addOption(new Option("--base", "all that its worktree has had since it was made").conflicts("turn"))
+    .addOption(new Option("--base", "all that its worktree has changed since its merge base").conflicts("turn"))
     .option("--stat", "only list the files")
     .action(async (id, options) => diff(await ports.connect(), id, options));
   withExpectedSeq(
@@ -53,7 +53,7 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
         { type: "apply", key: ports.newKey(), dryRun, expectedSeq: expectSeq },
         environment(),
       );
-      const done = `${dryRun ? "This would change" : "Changed"} ${plural(reply.count, "file")} in ${reply.folder}. Nothing is committed.`;
+      const done = `${dryRun ? "This would change" : "Changed"} ${plural(reply.count, "file")} in ${reply.folder}${reply.branch ? `, on the branch ${reply.branch}` : ""}. Nothing is committed.`;
       report(json, reply, reply.count > 0 ? done : "There is nothing to apply.");
       if (!json && dryRun && reply.count > 0) tellHowToConfirm(`apply ${shortId(id)}`, reply);
     });

@@ -45,6 +45,8 @@ export function memoryWorkspace(disk: Files): Workspace {
     sweep: async () => 0,
     ...{ keepers: unsupported, sweepable: unsupported },
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
-    ...{ addWorktree: unsupported, removeWorktree: unsupported },
+    ...{ addWorktree: unsupported, keepWorktree: unsupported, removeWorktree: unsupported },
+    ...{ compareWorktree: unsupported, planApply: unsupported, unappliedFiles: unsupported },
+    removeAbandonedWorktrees: async () => [],
   };
 }

@@ -1,0 +1,163 @@
+// Makes a thread's worktree and branch.
+import { existsSync } from "node:fs";
+import { mkdir, readdir, realpath, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { unlessMissing } from "../../system/files.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Worktree } from "../../thread/folder-events.ts";
+import { realFolder } from "../disk.ts";
+import { complaintOf } from "../git.ts";
+import { joinRecords, placeIn, type RawPath, textOf } from "../paths.ts";
+import { findRepository, type Repository } from "../rules.ts";
+import { checkedName } from "../store.ts";
+import { cloneInto, type Filling, fillRepositories } from "./clones.ts";
+import { compareWorktree } from "./compare.ts";
+import { copyFiles, listFiles, listMatches, makeFolders } from "./copy.ts";
+import { looseGitFolder, repositoryAt } from "./parts.ts";
+import { markPending } from "./pending.ts";
+import type { WorktreeOptions } from "./port.ts";
+import { lockWorktrees, removeWorktree, worktreesOf } from "./remove.ts";
+import { type Context, commitNamed, currentBranch, TILLER_IDENTITY, userGit } from "./user-git.ts";
+
+const ID_CHARACTERS_IN_BRANCH = 8;
+/** How far below a folder that is no repository one must lie, for the folder to count as a project of several. */
+const MAX_REPOSITORY_DEPTH = 2;
+
+export async function addWorktree(context: Context, origin: string, options: WorktreeOptions) {
+  const { store, errand } = context;
+  const source = await realFolder(origin);
+  const repository = await findRepository(source);
+  const isUserHome = errand.env.HOME !== undefined && source === (await unlessMissing(realpath(errand.env.HOME)));
+  if (!repository && (isUserHome || source === "/" || !(await holdsRepository(source, MAX_REPOSITORY_DEPTH)))) {
+    throw new Failure("usage", `${origin} is not in a git repository and holds none, which a worktree needs.`);
+  }
+  const root = join(await worktreesOf(store), checkedName(errand.thread));
+  if (existsSync(root)) throw new Failure("conflict", `The worktree ${root} exists already.`);
+  const branch = await branchName(context, repository);
+  const base = repository && (await startingCommit(context, source, options));
+  const place = { origin, root, branch, base: base ?? "" };
+  await markPending(place);
+  try {
+    const filling: Filling = { ...context, root, branch, startOf: (prefix) => nestedStart(context, options, prefix) };
+    const made =
+      repository && base
+        ? await checkOut(filling, repository, source, base, options)
+        : await mirrorFolder(filling, source, options);
+    const { cwd, ...facts } = made;
+    const { span } = await store.work(errand, (job) => compareWorktree(job, { ...place, ...facts }));
+    const worktree: Worktree = { ...place, ...facts, baseTree: span.from, tree: span.to };
+    return { worktree, cwd };
+  } catch (error) {
+    const unstoppable = { store, errand: { ...errand, signal: undefined } };
+    await removeWorktree(unstoppable, place, { force: true }).catch(() => {});
+    throw error;
+  }
+}
+
+type Made = Pick<Worktree, "base" | "originBranch"> & { cwd: string };
+
+async function checkOut(
+  filling: Filling,
+  repository: Repository,
+  source: string,
+  base: string,
+  { copy }: WorktreeOptions,
+): Promise<Made> {
+  const { root, branch } = filling;
+  const git = userGit(filling, source);
+  const { files, repositories } = await listMatches(filling, git, source, copy);
+  {
+    using _turn = await lockWorktrees(filling);
+    await git.run(["worktree", "add", "--quiet", "-b", branch, root, base], { mayFetch: true });
+  }
+  const prefix = placeIn(repository.top, source) ?? "";
+  await fillRepositories(
+    filling,
+    repository,
+    "",
+    repositories.map((path) => prefix + path),
+  );
+  await makeFolders(root, prefix);
+  await copyFiles(filling, source, files, root, prefix);
+  return { base, originBranch: await currentBranch(git), cwd: join(root, textOf(prefix.slice(0, -1))) };
+}
+
+/** For a folder of several repositories. The files outside them are copied, and committed aside to serve as their base. */
+async function mirrorFolder(filling: Filling, source: string, { base, copy }: WorktreeOptions): Promise<Made> {
+  const { root } = filling;
+  const gitFolder = looseGitFolder(root);
+  await mkdir(root);
+  await userGit(filling, root).run(["init", "--quiet", "--bare", "--template=", gitFolder]);
+  const gitOn = (folder: string) => userGit(filling, folder, { GIT_DIR: gitFolder, GIT_WORK_TREE: folder });
+  const loose = await listFiles(filling, gitOn(source), source, ["--others", "--exclude-standard"]);
+  const named = await listMatches(filling, gitOn(source), source, copy);
+  const outer = { top: source, gitFolder, commonFolder: gitFolder };
+  for (const place of [...loose.repositories, ...named.repositories]) {
+    const commit = base === undefined ? undefined : await commitOf(filling, join(source, textOf(place)), base);
+    await cloneInto(filling, outer, "", place, commit);
+  }
+  await copyFiles(filling, source, [...new Set([...loose.files, ...named.files])], root, "");
+  const [git, inputFile] = [gitOn(root), join(gitFolder, "files")];
+  await writeFile(inputFile, joinRecords(loose.files));
+  await git.run(["update-index", "--add", "-z", "--stdin"], { inputFile, settings: ["core.safecrlf=false"] });
+  const commit = await git.text(["commit-tree", "-m", "Base", await git.text(["write-tree"])], {
+    settings: TILLER_IDENTITY,
+  });
+  await git.run(["update-ref", "HEAD", commit]);
+  return { base: commit, cwd: root };
+}
+
+async function holdsRepository(folder: string, depth: number): Promise<boolean> {
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  for (const inner of entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name))) {
+    if ((await repositoryAt(inner)) || (depth > 1 && (await holdsRepository(inner, depth - 1)))) return true;
+  }
+  return false;
+}
+
+/** Git cannot have both a branch `tiller` and branches below `tiller/`. */
+async function branchName(context: Context, repository: Repository | undefined): Promise<string> {
+  const id = context.errand.thread.slice(0, ID_CHARACTERS_IN_BRANCH);
+  const exists = (name: string) => repository && commitNamed(userGit(context, repository.top), `refs/heads/${name}`);
+  const branch = (await exists("tiller")) ? `tiller-${id}` : `tiller/${id}`;
+  if (await exists(branch)) throw new Failure("conflict", `The branch ${branch} exists already.`);
+  return branch;
+}
+
+async function startingCommit(context: Context, source: string, { base, startLike }: WorktreeOptions): Promise<string> {
+  if (base !== undefined || startLike === undefined) return commitOf(context, source, base);
+  const git = userGit(context, source);
+  const known = startLike.head && (await commitNamed(git, startLike.head));
+  const then = known || (await headAt(context, startLike.folder, startLike.at));
+  return (then && (await commitNamed(git, then))) || commitOf(context, source, undefined);
+}
+
+async function nestedStart(context: Context, { startLike }: WorktreeOptions, prefix: RawPath) {
+  if (startLike === undefined) return undefined;
+  const top = (await findRepository(startLike.folder))?.top ?? startLike.folder;
+  const nested = await repositoryAt(join(top, textOf(prefix.slice(0, -1))));
+  return nested && headAt(context, nested.top, startLike.at);
+}
+
+/**
+ * The reflog counts whole seconds, so a commit of that very second is taken to be later. Too old a start only repeats
+ * changes that the checkout has, while too new a one would make the fork revert them.
+ */
+async function headAt(context: Context, folder: string, at: number | undefined): Promise<string | undefined> {
+  if (!existsSync(folder)) return undefined;
+  const git = userGit(context, folder);
+  const then = at === undefined ? undefined : await commitNamed(git, `HEAD@{${Math.floor(at / 1000) - 1}}`);
+  return then ?? commitNamed(git, "HEAD");
+}
+
+async function commitOf(context: Context, origin: string, base: string | undefined): Promise<string> {
+  const unknown = new Failure("usage", `${JSON.stringify(base)} is not a branch, tag or commit of ${origin}.`);
+  if (base !== undefined && /^$|^[-^]|\0/.test(base)) throw unknown;
+  const args = ["rev-parse", "--verify", "--quiet", `${base ?? "HEAD"}^{commit}`];
+  const result = await userGit(context, origin).run(args, { mayFail: true });
+  if (result.code === 0) return result.stdout.toString().trim();
+  if (result.code !== 1) throw new Failure("usage", `git cannot work in ${origin}: ${complaintOf(result)}`);
+  throw base === undefined
+    ? new Failure("usage", `The repository of ${origin} has no commit yet. Make one first.`)
+    : unknown;
+}

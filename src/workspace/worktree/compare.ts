@@ -1,0 +1,108 @@
+// What a worktree has changed since its base, and which of that exists nowhere else.
+import type { Skipped, Worktree } from "../../thread/folder-events.ts";
+import { type RawPath, textOf } from "../paths.ts";
+import type { Job } from "../store.ts";
+import { hasChanges } from "./merge-file.ts";
+import {
+  differingPaths,
+  fileEntry,
+  isReachable,
+  type Location,
+  otherBranches,
+  type Part,
+  partHolding,
+  partsOf,
+} from "./parts.ts";
+import type { Comparison } from "./port.ts";
+import { SpanWriter } from "./span-writer.ts";
+import { type Context, isSameEntry, readTree } from "./user-git.ts";
+import { carriable, hasFile, notInCheckout, Versions } from "./versions.ts";
+
+/** How many of a file's versions in other commits are read, to find one that took in the worktree's changes. */
+export const MAX_VERSIONS = 20;
+
+export async function compareWorktree(job: Job, worktree: Location): Promise<Comparison> {
+  const parts = await partsOf(job, worktree);
+  const writer = new SpanWriter(job);
+  const skipped: Skipped[] = [];
+  for (const part of parts) {
+    const found = await carriable([part.work], await changedPaths(parts, part), job.errand.signal);
+    skipped.push(...namedIn(part, found.skipped));
+    if (found.paths.length === 0) continue;
+    await using versions = await Versions.open(job, part);
+    const work = await versions.inWorktree(found.paths);
+    const changes = found.paths
+      .map((path) => ({ path, before: fileEntry(part.baseFiles.get(path)), after: work.get(path) }))
+      .filter(({ before, after }) => !isSameEntry(before, after));
+    await versions.preload(changes.flatMap(({ before, after }) => [before, after]));
+    for (const { path, before, after } of changes) {
+      await writer.add(part.prefix + path, await versions.read(before), await versions.read(after));
+    }
+  }
+  return { span: await writer.finish(), skipped };
+}
+
+/** Where a repository has taken the place of a tracked folder, the files that it has there are its own. */
+export async function changedPaths(parts: Part[], part: Part, files = part.baseFiles): Promise<RawPath[]> {
+  const paths: RawPath[] = [];
+  for (const path of differingPaths(part, files)) {
+    if (partHolding(parts, part.prefix + path) === part || !(await hasFile(part.work, path))) paths.push(path);
+  }
+  return paths;
+}
+
+export function namedIn({ prefix }: Part, reasons: Iterable<[RawPath, string]>): Skipped[] {
+  return [...reasons].map(([path, why]) => ({ path: textOf(prefix + path), why }));
+}
+
+/** The usual cases are settled without writing anything, so that a thread can be removed from a full disk. */
+export async function unappliedFiles(context: Context, worktree: Worktree): Promise<string[]> {
+  const { store, errand } = context;
+  const parts = await partsOf(context, worktree);
+  const unapplied: RawPath[] = [];
+  for (const part of parts) {
+    const branches = await otherBranches(part, worktree.branch);
+    const isHeadKept = part.head !== part.base && part.head && (await isReachable(part.git, part.head, branches));
+    const kept = isHeadKept ? { ...part, base: part.head, baseFiles: await readTree(part.git, part.head) } : part;
+    const doubtful: RawPath[] = [];
+    for (const path of await notInCheckout(part, await changedPaths(parts, part, kept.baseFiles), errand.signal)) {
+      if (!(await isDeletedInBoth(part, path))) doubtful.push(path);
+    }
+    if (doubtful.length === 0) continue;
+    const paths = await store.work(errand, (job) => foundNowhereElse(job, kept, doubtful, branches));
+    unapplied.push(...paths.map((path) => part.prefix + path));
+  }
+  return unapplied.sort().map(textOf);
+}
+
+async function isDeletedInBoth({ work, checkout, index }: Part, path: RawPath): Promise<boolean> {
+  return !index.get(path)?.isSparse && !(await hasFile(work, path)) && !(await hasFile(checkout, path));
+}
+
+async function foundNowhereElse(job: Job, part: Part, doubtful: RawPath[], branches: string[]): Promise<RawPath[]> {
+  const { paths, skipped } = await carriable([part.work, part.checkout], doubtful, job.errand.signal);
+  await using versions = await Versions.open(job, part);
+  const [work, checkout] = [await versions.inWorktree(paths), await versions.inCheckout(paths)];
+  const history = await versions.history(paths, branches);
+  const missing = [...skipped.keys()];
+  for (const path of paths) {
+    const [base, own] = [fileEntry(part.baseFiles.get(path)), work.get(path)];
+    const committed = history.get(path) ?? [];
+    if ([base, checkout.get(path), ...committed].some((entry) => isSameEntry(entry, own))) continue;
+    const holders = [checkout.get(path), ...committed.slice(-MAX_VERSIONS)].filter(
+      (entry) => !isSameEntry(entry, base),
+    );
+    if (holders.length > 0) await versions.preload([base, own, ...holders]);
+    let isHeld = false;
+    for (const holder of holders) {
+      isHeld ||= await hasChanges(
+        job,
+        await versions.read(holder),
+        await versions.read(base),
+        await versions.read(own),
+      );
+    }
+    if (!isHeld) missing.push(path);
+  }
+  return missing;
+}

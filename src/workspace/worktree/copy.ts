@@ -1,0 +1,88 @@
+// Copies files from the checkout into a new worktree.
+import { constants } from "node:fs";
+import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import { openGuarded } from "../../system/locked-files.ts";
+import { Failure } from "../../thread/failure.ts";
+import { filterInBatches, isFolder, View } from "../disk.ts";
+import { MAX_COPIED_FILES } from "../limits.ts";
+import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../paths.ts";
+import type { Context, UserGit } from "./user-git.ts";
+
+/** A repository's path ends with a slash. */
+export interface Listing {
+  files: RawPath[];
+  repositories: RawPath[];
+}
+
+/** Git does the matching, so no link is followed and no `.git` is entered. */
+export async function listMatches(
+  context: Context,
+  git: UserGit,
+  origin: string,
+  patterns: string[],
+): Promise<Listing> {
+  if (patterns.length === 0) return { files: [], repositories: [] };
+  const outside = patterns.find(
+    (pattern) => pattern === "" || isAbsolute(pattern) || pattern.split("/").includes(".."),
+  );
+  if (outside !== undefined) {
+    throw new Failure(
+      "settings",
+      `${JSON.stringify(outside)} cannot be copied to a worktree: it is not inside ${origin}.`,
+    );
+  }
+  return listFiles(context, git, origin, [
+    "--cached",
+    "--others",
+    "--",
+    ...patterns.map((pattern) => `:(glob)${pattern}`),
+  ]);
+}
+
+/** What `git ls-files` lists in `origin` with these arguments, less Tiller's own home. */
+export async function listFiles(
+  { store, errand }: Context,
+  git: UserGit,
+  origin: string,
+  args: string[],
+): Promise<Listing> {
+  const home = new Set([placeIn(origin, await realpath(store.home)) ?? []].flat());
+  const paths = [...new Set(await git.records(["ls-files", "-z", ...args]))].filter((path) => !covers(home, path));
+  if (paths.length > MAX_COPIED_FILES) {
+    throw new Failure("too_large", `Over ${MAX_COPIED_FILES} files of ${origin} would be copied to the worktree.`);
+  }
+  const view = new View(origin);
+  const files = await filterInBatches(paths, errand.signal, async (path) => {
+    const sight = await view.at(path);
+    return typeof sight === "object" && (sight.isFile() || sight.isSymbolicLink());
+  });
+  return { files, repositories: paths.filter((path) => path.endsWith("/")) };
+}
+
+export async function copyFiles({ errand }: Context, origin: string, files: RawPath[], root: string, prefix: RawPath) {
+  for (const file of files) {
+    errand.signal?.throwIfAborted();
+    await makeFolders(root, prefix + file);
+    await copyEntry(onDisk(origin, file), onDisk(root, prefix + file));
+  }
+}
+
+/** The folders above a path. The commit may have a link in the place of one, which could lead anywhere. */
+export async function makeFolders(root: string, path: RawPath): Promise<void> {
+  for (const parent of parentsOf(path)) {
+    const sight = await new View(root).at(parent);
+    if (sight === "absent") await mkdir(onDisk(root, parent));
+    else if (!isFolder(sight))
+      throw new Failure("conflict", `${textOf(parent)} is not a folder in the worktree's base.`);
+  }
+}
+
+async function copyEntry(from: Buffer, to: Buffer): Promise<void> {
+  await rm(to, { force: true });
+  const target = await readlink(from, "buffer").catch(() => undefined);
+  if (target) return symlink(target, to);
+  await using file = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
+  // The descriptor has been checked, and the path could lead elsewhere by now.
+  await copyFile(process.platform === "linux" ? `/proc/self/fd/${file.fd}` : from, to);
+}

@@ -1,0 +1,81 @@
+// Three-way merges of one file, and the test of whether a version already has another's changes.
+import { writeFile } from "node:fs/promises";
+import { diffArrays } from "diff";
+import { LINK_MODE } from "../picture.ts";
+import type { Job } from "../store.ts";
+
+/** A file as git would commit it. The mode is git's. */
+export interface Content {
+  mode: string;
+  bytes: Buffer;
+}
+
+/** `undefined` means that there is no file. */
+export type Version = Content | undefined;
+
+/** The search is quadratic in this, and runs on the host's one thread. */
+const MAX_EDIT_DISTANCE = 1000;
+
+export function isSameVersion(a: Version, b: Version): boolean {
+  return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
+}
+
+/** Makes the change from `base` to `theirs` in `ours`. With `--ours`, our lines stay wherever the two conflict. */
+export async function mergeFile(
+  job: Job,
+  [base, ours, theirs]: [Version, Version, Version],
+  ...flags: "--ours"[]
+): Promise<Version | "conflict"> {
+  if (isSameVersion(ours, base)) return theirs;
+  if (isSameVersion(theirs, base) || isSameVersion(ours, theirs)) return ours;
+  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === LINK_MODE)) return "conflict";
+  const mode = ours.mode === base.mode ? theirs.mode : ours.mode;
+  if (ours.bytes.equals(base.bytes)) return { mode, bytes: theirs.bytes };
+  if (theirs.bytes.equals(base.bytes) || theirs.bytes.equals(ours.bytes)) return { mode, bytes: ours.bytes };
+  const files = [ours, base, theirs].map(({ bytes }) => ({ name: job.temporary(), bytes }));
+  await Promise.all(files.map(({ name, bytes }) => writeFile(name, bytes)));
+  // It fails on binary files too.
+  const merged = await job.git(["merge-file", "--stdout", ...flags, ...files.map(({ name }) => name)], {
+    mayFail: true,
+  });
+  return merged.code === 0 ? { mode, bytes: merged.stdout } : "conflict";
+}
+
+/** Whether `holder` has every change that leads from `base` to `changed`, whatever else it has. */
+export async function hasChanges(job: Job, holder: Version, base: Version, changed: Version): Promise<boolean> {
+  if (isSameVersion(holder, changed) || isSameVersion(base, changed)) return true;
+  if (isSameVersion(holder, base)) return false;
+  const merged = await mergeFile(job, [base, holder, changed]);
+  if (merged !== "conflict") return isSameVersion(merged, holder);
+  if (!holder || !changed || (holder.mode !== changed.mode && base?.mode !== changed.mode)) return false;
+  const isText = (file: Version) => !file || (file.mode !== LINK_MODE && !file.bytes.includes(0));
+  return [base, changed, holder].every(isText) && liesBetween(linesOf(base), linesOf(changed), linesOf(holder));
+}
+
+/**
+ * Git sees a conflict wherever two changes touch, even if one includes the other, as when the person adds a line below
+ * the agent's. One includes the other if a shortest edit from `first` to `last` passes through `middle`.
+ */
+function liesBetween(first: string[], middle: string[], last: string[]): boolean {
+  const toMiddle = editDistance(first, middle);
+  // A deletion alone lies on the way to any rewrite of those lines, and that is a real conflict.
+  const addsLines = toMiddle > first.length - middle.length;
+  return addsLines && toMiddle + editDistance(middle, last) === editDistance(first, last);
+}
+
+/** How many lines must be added or removed. It is NaN, which equals nothing, where that would take too long to find. */
+function editDistance(from: string[], to: string[]): number {
+  // A line that only one side has can match nothing, so leaving it out shortens the search and changes no result.
+  const shared = new Set(from).intersection(new Set(to));
+  const sharedIn = (lines: string[]) => lines.filter((line) => shared.has(line));
+  const runs = diffArrays(sharedIn(from), sharedIn(to), { maxEditLength: MAX_EDIT_DISTANCE });
+  const kept = runs?.reduce((sum, { added, removed, count }) => (added || removed ? sum : sum + count), 0);
+  return from.length + to.length - 2 * (kept ?? Number.NaN);
+}
+
+function linesOf(file: Version): string[] {
+  return file?.bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
+
+export const withLf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+export const withCrlf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replace(/\r?\n/g, "\r\n"), "latin1");

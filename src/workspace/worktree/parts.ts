@@ -1,0 +1,206 @@
+// Asks git how each repository in a worktree stands. Nothing is written, so this works on a full disk.
+import { existsSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Failure } from "../../thread/failure.ts";
+import type { Worktree } from "../../thread/folder-events.ts";
+import { filterInBatches, isFolder, View } from "../disk.ts";
+import type { Entry } from "../objects.ts";
+import { type RawPath, textOf } from "../paths.ts";
+import { findRepository, type Repository } from "../rules.ts";
+import {
+  type Context,
+  commitNamed,
+  GITLINK_MODE,
+  type IndexEntry,
+  isSameEntry,
+  readIndex,
+  readTree,
+  type UserGit,
+  userGit,
+} from "./user-git.ts";
+
+/** One repository of a worktree: the top one, a submodule or a nested one. Its paths are relative to its own top. */
+export interface Part {
+  /** Its place in the worktree, with a final slash. It is empty for the top one. */
+  prefix: RawPath;
+  /** Its files in the worktree, and those at the same place in the checkout. */
+  work: View;
+  checkout: View;
+  /** The worktree's repository, and the checkout's. Either side may have a plain folder, or nothing. */
+  own: Repository | undefined;
+  counterpart: Repository | undefined;
+  /** The git folder whose settings are used. An agent can write a nested repository's, and name a filter to run there. */
+  trustedFolder: string;
+  /** Git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
+  git: UserGit;
+  /** Git with the worktree's own refs and settings. It must be given only commands that read no file's content. */
+  ownGit: UserGit;
+  head: string | undefined;
+  checkoutHead: string | undefined;
+  /** The merge base of the two heads, and its files. */
+  base: string | undefined;
+  baseFiles: Map<RawPath, Entry>;
+  index: Map<RawPath, IndexEntry>;
+  /** The files that may differ from the index, untracked ones included. */
+  dirty: Set<RawPath>;
+  unmerged: RawPath[];
+  /** A folder's name ends with a slash. */
+  ignored: RawPath[];
+  /** It is a submodule that only the worktree has filled. */
+  isUnfilledInCheckout: boolean;
+}
+
+export type Location = Pick<Worktree, "origin" | "root" | "base">;
+
+/** Where a folder of several repositories keeps the base of the files that lie outside them. */
+export const looseGitFolder = (root: string) => `${root}.git`;
+
+export async function repositoryAt(folder: string): Promise<Repository | undefined> {
+  const repository = await findRepository(folder);
+  return repository?.top === folder ? repository : undefined;
+}
+
+/** The checkout's repository, whose `top` corresponds to the worktree's root. */
+export async function checkoutOf({ origin, root }: Location): Promise<Repository | undefined> {
+  const gitFolder = looseGitFolder(root);
+  return existsSync(gitFolder) ? { top: origin, gitFolder, commonFolder: gitFolder } : findRepository(origin);
+}
+
+/** The top part comes first. `folder` is where the worktree is now, if it has been moved aside. */
+export async function partsOf(
+  context: Context,
+  worktree: Location,
+  folder = worktree.root,
+): Promise<[Part, ...Part[]]> {
+  if (!existsSync(folder)) throw new Failure("folder_missing", `The worktree ${folder} does not exist.`);
+  const counterpart = await checkoutOf(worktree);
+  if (counterpart === undefined) {
+    throw new Failure("folder_missing", `The repository of ${worktree.origin} is gone. The work is in ${folder}.`);
+  }
+  const isLoose = counterpart.gitFolder === looseGitFolder(worktree.root);
+  const own = isLoose ? counterpart : await repositoryAt(folder);
+  const isLinked = own?.commonFolder === counterpart.commonFolder && basename(dirname(own.gitFolder)) === "worktrees";
+  if (own === undefined || !(isLoose || (isLinked && dirname(dirname(own.gitFolder)) === own.commonFolder))) {
+    throw new Failure("conflict", `${folder} is no longer a worktree of ${counterpart.top}.`);
+  }
+  const sides = { work: new View(folder), checkout: new View(counterpart.top), own, counterpart };
+  return readParts(context, { prefix: "", ...sides, trustedFolder: own.gitFolder }, worktree.base);
+}
+
+type Sides = Pick<Part, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
+
+/** `start` is the commit that it began at: for a submodule, the one that its parent's base names. */
+async function readParts(context: Context, sides: Sides, start: string | undefined): Promise<[Part, ...Part[]]> {
+  const { prefix, work, own, counterpart, trustedFolder } = sides;
+  const ownFolder = own?.gitFolder ?? join(work.folder, ".git");
+  const git = userGit(context, work.folder, {
+    GIT_DIR: trustedFolder,
+    GIT_WORK_TREE: work.folder,
+    GIT_INDEX_FILE: join(ownFolder, "index"),
+    ...(own && prefix ? { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(own.commonFolder, "objects")) } : {}),
+  });
+  const ownGit = userGit(context, work.folder, { GIT_DIR: ownFolder, GIT_WORK_TREE: work.folder });
+  const [head, checkoutHead, index, status] = await Promise.all([
+    own && commitNamed(ownGit, "HEAD"),
+    counterpart && commitNamed(checkoutGit(context, counterpart), "HEAD"),
+    readIndex(git),
+    readStatus(git),
+  ]);
+  // A merge whose conflicts are resolved counts, even before it is committed.
+  const merging = existsSync(join(ownFolder, "MERGE_HEAD")) ? await commitNamed(ownGit, "MERGE_HEAD") : undefined;
+  const heads = [head, merging].filter((commit) => commit !== undefined);
+  const known = start && head && (await commitNamed(git, start));
+  // The checkout's copy of a submodule may lag behind the commit that its parent names.
+  const others = [checkoutHead, prefix ? known : undefined].filter((commit) => commit !== undefined);
+  const base = (await mergeBase(git, heads, others)) ?? known;
+
+  const links = [...index].filter(([, { mode }]) => mode === GITLINK_MODE).map(([path]) => `${path}/`);
+  const overlooked = await filterInBatches(
+    index.entries().filter(([, { isSparse, isAssumedUnchanged }]) => isSparse || isAssumedUnchanged),
+    context.errand.signal,
+    async ([path, { isSparse }]) => !isSparse || (await work.at(path)) !== "absent",
+  );
+  const changed = [...status.changed, ...overlooked.map(([path]) => path)];
+  const cloned = await filterInBatches(status.ignored, context.errand.signal, async (path) => {
+    const places = [work, sides.checkout].map((view) => view.at(`${path}.git`));
+    return path.endsWith("/") && !(await Promise.all(places)).includes("absent");
+  });
+  const part: Part = {
+    ...{ ...sides, git, ownGit, head, checkoutHead, base, index, unmerged: status.unmerged },
+    baseFiles: await readTree(git, base),
+    dirty: new Set(changed.filter((path) => !path.endsWith("/"))),
+    ignored: status.ignored.filter((path) => !cloned.includes(path)),
+    isUnfilledInCheckout: start !== undefined && own !== undefined && counterpart === undefined,
+  };
+  const parts: [Part, ...Part[]] = [part];
+  for (const place of new Set([...links, ...changed.filter((path) => path.endsWith("/")), ...cloned])) {
+    const link = part.baseFiles.get(place.slice(0, -1));
+    const inner = await sidesAt(part, place);
+    if (inner) parts.push(...(await readParts(context, inner, link?.mode === GITLINK_MODE ? link.id : undefined)));
+  }
+  return parts;
+}
+
+async function sidesAt(outer: Part, place: RawPath): Promise<Sides | undefined> {
+  if (!isFolder(await outer.work.at(place))) return undefined;
+  const viewIn = ({ folder }: View) => new View(join(folder, textOf(place.slice(0, -1))));
+  const [work, checkout] = [viewIn(outer.work), viewIn(outer.checkout)];
+  const counterpart = isFolder(await outer.checkout.at(place)) ? await repositoryAt(checkout.folder) : undefined;
+  const trustedFolder = counterpart?.gitFolder ?? outer.trustedFolder;
+  const own = await repositoryAt(work.folder);
+  return { prefix: outer.prefix + place, work, checkout, own, counterpart, trustedFolder };
+}
+
+export function checkoutGit(context: Context, { gitFolder, top }: Repository): UserGit {
+  return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
+}
+
+/** Only the second column is used, since the first compares with the HEAD of the trusted repository. */
+async function readStatus(git: UserGit) {
+  const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
+  const records = await git.records(["status", "--porcelain", "-z", ...flags]);
+  const pathsOf = (states: RegExp) => records.filter((record) => states.test(record)).map((record) => record.slice(3));
+  return { changed: pathsOf(/^.[^ !]/), ignored: pathsOf(/^!!/), unmerged: pathsOf(/^(UU|AA)/) };
+}
+
+/** The newest commit that one of `heads` shares with one of `others`. */
+async function mergeBase(git: UserGit, heads: string[], others: string[]): Promise<string | undefined> {
+  if (others.length === 0) return undefined;
+  const found = await Promise.all(heads.map((head) => git.ask(["merge-base", head, ...others])));
+  const bases = found.filter((commit) => commit !== undefined);
+  return bases.length < 2 ? bases[0] : (await git.text(["merge-base", "--independent", ...bases])).split("\n")[0];
+}
+
+/** The files that may differ from `files`, which are those of a commit. */
+export function differingPaths({ index, dirty }: Part, files: Map<RawPath, Entry>): RawPath[] {
+  const paths = new Set(dirty);
+  for (const path of [...files.keys(), ...index.keys()]) {
+    if (!isSameEntry(fileEntry(files.get(path)), fileEntry(index.get(path)))) paths.add(path);
+  }
+  return [...paths].sort();
+}
+
+/** A submodule is a part of its own, so its entry in the parent stands for no file. */
+export function fileEntry(entry: Entry | undefined): Entry | undefined {
+  return entry?.mode === GITLINK_MODE ? undefined : entry;
+}
+
+/** The innermost part that holds a path of the worktree. */
+export function partHolding(parts: Part[], path: RawPath): Part | undefined {
+  return parts.findLast(({ prefix }) => path.startsWith(prefix));
+}
+
+export function isRebasing({ own }: Part): boolean {
+  return own !== undefined && ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(own.gitFolder, name)));
+}
+
+/** Arguments for `git rev-list` that stand for every place, other than the worktree, that keeps a commit. */
+export async function otherBranches(part: Part, ownBranch: string): Promise<string[]> {
+  const pushed = part.prefix && part.own ? await part.ownGit.ask(["rev-list", "--no-walk", "--remotes"]) : undefined;
+  const commits = [part.checkoutHead, ...(pushed?.split("\n") ?? [])].filter((commit) => commit !== undefined);
+  return [...commits, ...(part.prefix ? [] : [`--exclude=${ownBranch}`]), "--branches", "--remotes"];
+}
+
+export async function isReachable(git: UserGit, commit: string, from: string[]): Promise<boolean> {
+  return (await git.text(["rev-list", "-1", commit, "--not", ...from, "--"])) === "";
+}

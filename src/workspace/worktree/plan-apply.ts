@@ -1,0 +1,215 @@
+// Plans to bring a worktree's changes into the checkout. It only reads there.
+import { constants } from "node:fs";
+import { Failure } from "../../thread/failure.ts";
+import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
+import { stampOf, View } from "../disk.ts";
+import { type Edit, historiesOf, stepsOf } from "../edits.ts";
+import { type Entry, readAll } from "../objects.ts";
+import { parentsOf, placeIn, type RawPath, textOf } from "../paths.ts";
+import { EXECUTABLE_MODE, LINK_MODE } from "../picture.ts";
+import { fileAt } from "../standing.ts";
+import type { Job } from "../store.ts";
+import { changedPaths, MAX_VERSIONS, namedIn } from "./compare.ts";
+import { type Content, isSameVersion, type Version, withCrlf, withLf } from "./merge-file.ts";
+import { checkoutGit, fileEntry, isRebasing, looseGitFolder, type Part, partHolding, partsOf } from "./parts.ts";
+import type { ApplyPlan, Conflict } from "./port.ts";
+import { type Change, reconcile } from "./reconcile.ts";
+import { SpanWriter } from "./span-writer.ts";
+import { currentBranch, GITLINK_MODE, isSameEntry, readTree } from "./user-git.ts";
+import { carriable, notInCheckout, Versions } from "./versions.ts";
+
+interface Planning {
+  job: Job;
+  parts: Part[];
+  /** What earlier applies did to each path of the worktree, newest first. */
+  applied: Map<RawPath, Edit[]>;
+  /** For a fork, what its source went on to do to each path. */
+  sequels: Map<RawPath, Edit[]>;
+  writes: SpanWriter;
+  record: SpanWriter;
+  skipped: Skipped[];
+}
+
+const OVERRIDDEN = "the checkout has reworked some of its lines, and keeps its own version of those";
+
+export async function planApply(job: Job, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan> {
+  const parts = await partsOf(job, worktree);
+  const [top] = parts;
+  // A record that has been freed or damaged is only a merge base less.
+  const steps = await Promise.all(earlier.map((span) => stepsOf(job, [span]).catch(() => [])));
+  const edits = steps.flat().flatMap((step) => step.edits);
+  const applied = Map.groupBy(edits, ({ path }) => path);
+  const sequels = await sequelsOf(job, worktree, top);
+  const planning: Planning = {
+    job,
+    parts,
+    applied,
+    sequels,
+    writes: new SpanWriter(job),
+    record: new SpanWriter(job),
+    skipped: [],
+  };
+  const branchOf = async ({ counterpart }: Part) => counterpart && currentBranch(checkoutGit(job, counterpart));
+  const isLoose = top.trustedFolder === looseGitFolder(worktree.root);
+  const target = { folder: top.checkout.folder, branch: isLoose ? undefined : await branchOf(top) };
+
+  const conflicts: Conflict[] = [];
+  for (const part of parts) {
+    await requireSettled(part);
+    planning.skipped.push(...namedIn(part, await leftBehind(job, part)));
+    const found = await planPart(planning, part);
+    if (found.files.length === 0) continue;
+    const revision = isLoose && part === top ? undefined : ((await branchOf(part)) ?? part.checkoutHead);
+    conflicts.push({ repository: textOf(part.prefix), revision, ...found });
+  }
+  if (conflicts.length > 0) return { ...target, conflicts };
+  const [span, record] = [await planning.writes.finish(), await planning.record.finish()];
+  return { ...target, span, record, skipped: planning.skipped, inherited: await inheritedCommits(top, worktree) };
+}
+
+/** The source's snapshots are of the thread's folder, which may lie below the top. */
+async function sequelsOf(job: Job, { origin, sequel = [] }: Worktree, top: Part): Promise<Map<RawPath, Edit[]>> {
+  const prefix = placeIn(top.checkout.folder, origin) ?? "";
+  const histories = historiesOf(await stepsOf(job, sequel).catch(() => []));
+  return new Map(histories.entries().map(([path, edits]) => [prefix + path, edits.slice(0, 1)]));
+}
+
+async function planPart(planning: Planning, part: Part): Promise<Pick<Conflict, "files" | "uncommitted">> {
+  const { job, parts, applied, record } = planning;
+  const { prefix, baseFiles } = part;
+  const { signal } = job.errand;
+  // A file that is back at its base has no change, but the checkout may still have an earlier one.
+  const recorded = [...applied.keys()].filter((path) => partHolding(parts, path) === part);
+  const wanted = new Set([...(await changedPaths(parts, part)), ...recorded.map((path) => path.slice(prefix.length))]);
+  const { paths, skipped } = await carriable([part.work, part.checkout], [...wanted].sort(), signal);
+  const unequal = new Set(await notInCheckout(part, [...wanted], signal));
+  const skip = (path: RawPath, why: string) => planning.skipped.push(...namedIn(part, [[path, why]]));
+  for (const [path, why] of skipped) if (unequal.has(path)) skip(path, why);
+  if (part.isUnfilledInCheckout) for (const path of paths) skip(path, "the checkout has not filled its submodule");
+  if (paths.length === 0 || part.isUnfilledInCheckout) return { files: [], uncommitted: [] };
+
+  await using versions = await Versions.open(job, part);
+  const [inWork, inCheckout] = [
+    await versions.inWorktree(paths),
+    await versions.inCheckout([...unequal].filter((path) => !skipped.has(path))),
+  ];
+  const entriesAt = (path: RawPath) => [fileEntry(baseFiles.get(path)), inWork.get(path), inCheckout.get(path)];
+  await versions.preload(paths.flatMap(entriesAt));
+  const historyOf = (head: string | undefined, pick: (entries: (Entry | undefined)[]) => (Entry | undefined)[]) => {
+    let history: ReturnType<Versions["history"]> | undefined;
+    return async (path: RawPath) => {
+      history ??= versions.history(paths, head ? [head] : []);
+      const entries = pick((await history).get(path) ?? []);
+      await versions.preload(entries);
+      return Promise.all(entries.map((entry) => versions.read(entry)));
+    };
+  };
+  const workHistory = historyOf(part.head, (entries) => entries.slice(0, MAX_VERSIONS));
+  const checkoutHistory = historyOf(part.checkoutHead, (entries) => entries.slice(-MAX_VERSIONS));
+
+  const conflicts: RawPath[] = [];
+  for (const path of paths) {
+    signal?.throwIfAborted();
+    const [base, work, checkout] = await Promise.all(entriesAt(path).map((entry) => versions.read(entry)));
+    if (!isSameVersion(base, work)) await record.add(prefix + path, base, work);
+    if (!unequal.has(path)) continue;
+    const outcome = await reconcile(job, {
+      ...{ base, work, checkout, applied: await contentsOf(job, applied.get(prefix + path) ?? []) },
+      sequel: (await contentsOf(job, planning.sequels.get(prefix + path) ?? []))[0],
+      workHistory: () => workHistory(path),
+      checkoutHistory: () => checkoutHistory(path),
+    });
+    if (outcome === "conflict") conflicts.push(path);
+    else if (outcome.isOverridden) skip(path, OVERRIDDEN);
+    if (outcome === "conflict" || isSameVersion(outcome.version, checkout)) continue;
+    if (!outcome.version && (await part.checkout.at(path)) === "absent") {
+      skip(path, "it is deleted, but lies outside the checkout's sparse set");
+    } else await planWrite(planning, part, versions, path, { work, checkout, merged: outcome.version });
+  }
+  const committed = await readTree(part.git, conflicts.length > 0 ? part.checkoutHead : undefined);
+  const uncommitted = conflicts.filter((path) => !isSameEntry(committed.get(path), inCheckout.get(path)));
+  const named = (path: RawPath) => textOf(prefix + path);
+  return { files: conflicts.map(named), uncommitted: uncommitted.map(named) };
+}
+
+async function contentsOf(job: Job, edits: Edit[]): Promise<Change[]> {
+  const ids = edits.flatMap(({ before, after }) => [before, after]).flatMap((entry) => (entry ? [entry.id] : []));
+  const bytesOf = await readAll(job, ids);
+  const contentOf = (entry: Entry | undefined) => entry && { mode: entry.mode, bytes: bytesOf(entry.id) };
+  return edits.map(({ before, after }) => ({ before: contentOf(before), after: contentOf(after) }));
+}
+
+/** Turns a merged version back into bytes for the disk. */
+async function planWrite(
+  { writes }: Planning,
+  part: Part,
+  versions: Versions,
+  path: RawPath,
+  { work, checkout, merged }: Record<"work" | "checkout" | "merged", Version>,
+): Promise<void> {
+  const [source, current] = await Promise.all([fileAt(part.work, path), fileAt(part.checkout, path)]);
+  // The merge was made from the file as it was when the view first saw it.
+  const isStale = stampOf(await part.checkout.at(path)) !== stampOf(await new View(part.checkout.folder).at(path));
+  if (source === "other" || current === "other" || isStale) {
+    throw new Failure(
+      "conflict",
+      `Nothing was changed, since ${textOf(part.prefix + path)} is being written. Try again.`,
+    );
+  }
+  const before = current && { ...current, bytes: current.content };
+  if (merged === undefined) return writes.add(part.prefix + path, before, undefined);
+  if (merged.mode === LINK_MODE) return writes.add(part.prefix + path, before, merged);
+
+  const isWorkVersion = source && work?.bytes.equals(merged.bytes);
+  const natural = isWorkVersion ? source.content : await versions.checkedOut(path, merged.bytes);
+  const bytes = before && checkout ? withLineEndsOf(before.bytes, checkout, natural, merged) : natural;
+  const model = [current, source].find((file) => file && file.mode !== LINK_MODE)?.permissions ?? 0o644;
+  const isExecutable = merged.mode === EXECUTABLE_MODE;
+  const flipped = isExecutable ? model | ((model & 0o444) >> 2) : model & ~0o111;
+  const permissions = isExecutable === Boolean(model & constants.S_IXUSR) ? model : flipped;
+  await writes.add(part.prefix + path, before, { mode: merged.mode, bytes, permissions });
+  for (const parent of parentsOf(path)) {
+    const sight = await part.work.at(parent);
+    if (typeof sight === "object") writes.addFolder(part.prefix + parent, sight.mode & 0o777);
+  }
+}
+
+/** Where git converts line ends, two copies of one version can differ in them. The checkout's file keeps its own. */
+function withLineEndsOf(onDisk: Buffer, checkout: Content, natural: Buffer, merged: Content): Buffer {
+  if (merged.bytes.includes(0) || !withLf(natural).equals(merged.bytes)) return natural;
+  if (onDisk.equals(checkout.bytes)) return merged.bytes;
+  return withLf(onDisk).equals(checkout.bytes) ? withCrlf(merged.bytes) : natural;
+}
+
+/** Half-way through a rebase, or with conflict markers in its files, a worktree does not hold the agent's work. */
+async function requireSettled(part: Part): Promise<void> {
+  const refuse = (what: string) =>
+    new Failure("conflict", `Nothing was changed, since ${what}. Ask the agent to finish that, and apply again.`);
+  if (isRebasing(part)) throw refuse(`a rebase is under way in ${part.work.folder}`);
+  for (const path of part.unmerged) {
+    const file = await fileAt(part.work, path);
+    if (typeof file === "object" && /^<{7} /m.test(file.content.toString("latin1"))) {
+      throw refuse(`a merge has left conflict markers in the worktree's ${textOf(part.prefix + path)}`);
+    }
+  }
+}
+
+/** What an apply never brings: ignored files, and what only a repository can hold. */
+async function leftBehind(job: Job, part: Part): Promise<[RawPath, string][]> {
+  const found = (await notInCheckout(part, part.ignored, job.errand.signal)).map((path): [RawPath, string] => [
+    path,
+    "git ignores it",
+  ]);
+  if (part.prefix && part.head !== part.base) {
+    found.push([".git", "it has new commits, whose changes arrive as uncommitted files"]);
+  }
+  for (const [path, { mode }] of part.baseFiles) {
+    if (mode === GITLINK_MODE && !part.index.has(path)) found.push([path, "it is a submodule that has been removed"]);
+  }
+  return found;
+}
+
+async function inheritedCommits({ git, base, head }: Part, worktree: Worktree): Promise<number> {
+  const start = base !== worktree.base && head && (await git.ask(["merge-base", head, worktree.base]));
+  return start && base ? Number(await git.text(["rev-list", "--count", start, `^${base}`, "--"])) : 0;
+}

@@ -1,0 +1,103 @@
+// Decides what one file of the checkout becomes in an apply.
+import type { Job } from "../store.ts";
+import { hasChanges, isSameVersion, mergeFile, type Version, withLf } from "./merge-file.ts";
+
+export interface Change {
+  before: Version;
+  after: Version;
+}
+
+export interface FileFacts {
+  base: Version;
+  work: Version;
+  checkout: Version;
+  /** What earlier applies brought, newest first, each with the base that it had then. */
+  applied: Change[];
+  /** For a fork: what its source went on to do to the file. */
+  sequel?: Change;
+  /** The versions in the commits since the base, newest first: the worktree's, and the checkout's. */
+  workHistory(): Promise<Version[]>;
+  checkoutHistory(): Promise<Version[]>;
+}
+
+/** `isOverridden` means that the checkout has since rewritten lines of an earlier apply, and keeps its own. */
+export type Outcome = { version: Version; isOverridden?: boolean } | "conflict";
+
+/**
+ * An earlier version of the worktree's file is a better merge base than the commit, if the checkout has taken it in, by
+ * an apply or a squash. Whether it has is read from the checkout itself, so work that was discarded is brought again.
+ */
+export async function reconcile(job: Job, facts: FileFacts): Promise<Outcome> {
+  const { base, work, checkout } = facts;
+  if (isSameVersion(checkout, base) || isSameVersion(checkout, work)) return { version: work };
+  const applied = await onBase(job, facts);
+  const earlier = [...applied, ...(await facts.workHistory())].filter((version) => !isSameVersion(version, base));
+
+  const firstHeld = async (versions: Version[], holders: Version[]) => {
+    for (const version of versions) {
+      for (const holder of holders) if (await hasChanges(job, holder, base, version)) return { version };
+    }
+    return undefined;
+  };
+  const mergeFrom = (from: { version: Version } | undefined) =>
+    from ? mergeFile(job, [from.version, checkout, work]) : "conflict";
+  const held = await firstHeld(earlier, [checkout]);
+  let version = await mergeFrom(held);
+  if (version === "conflict") version = await mergeFrom({ version: base });
+  // The checkout may have committed a version, and changed the same lines afterwards.
+  if (version === "conflict") {
+    version = await mergeFrom(await firstHeld([work, ...earlier], [checkout, ...(await facts.checkoutHistory())]));
+  }
+  if (version !== "conflict") return { version };
+  // The agent may have resolved a conflict by hand.
+  if (await hasChanges(job, work, held ? held.version : base, checkout)) return { version: work };
+  return mergeOverRewrite(job, facts, applied, held ? held.version : base);
+}
+
+/**
+ * The person may have reworked what was applied, or discarded it and written something else in its place. Only the first
+ * makes the applied version a merge base, so the checkout must show a trace of it. `older` is a version that it has whole.
+ */
+async function mergeOverRewrite(job: Job, facts: FileFacts, applied: Version[], older: Version): Promise<Outcome> {
+  const { base, work, checkout, sequel } = facts;
+  const isContinued =
+    sequel !== undefined &&
+    applied.some((version) => isSameVersion(version, sequel.before)) &&
+    !isSameVersion(sequel.after, base) &&
+    (await hasChanges(job, checkout, base, sequel.after));
+  const reworked = isContinued ? [sequel.before] : applied.filter((version) => hasTrace(checkout, older, version));
+  if (reworked.length === 0) return "conflict";
+  const [from] = reworked;
+  // Other parts of it may have been discarded.
+  const restored = await mergeFile(job, [base, checkout, from], "--ours");
+  const version = await mergeFile(job, [from, restored === "conflict" ? checkout : restored, work]);
+  return version === "conflict" ? version : { version, isOverridden: true };
+}
+
+/** Whether `holder` has any of the words that `changed` added to `base`. */
+function hasTrace(holder: Version, base: Version, changed: Version): boolean {
+  const wordsOf = (file: Version) => {
+    const counts = new Map<string, number>();
+    const text = !file || file.bytes.includes(0) ? "" : file.bytes.toString("latin1");
+    for (const [word] of text.matchAll(/[\w\x80-\xff-]+/g)) counts.set(word, (counts.get(word) ?? 0) + 1);
+    return counts;
+  };
+  const [before, now] = [wordsOf(base), wordsOf(holder)];
+  return wordsOf(changed)
+    .entries()
+    .some(([word, count]) => Math.min(count, now.get(word) ?? 0) > (before.get(word) ?? 0));
+}
+
+/** A merge or a rebase moves the base, so what was applied is carried over to it. What the base has taken in drops out. */
+async function onBase(job: Job, { base, applied }: FileFacts): Promise<Version[]> {
+  const versions: Version[] = [];
+  for (const record of applied) {
+    // An older record has files as they were on disk, where git may have given them other line ends.
+    const convert = (file: Version) =>
+      file && !base?.bytes.includes("\r\n") ? { ...file, bytes: withLf(file.bytes) } : file;
+    const needsConversion = !isSameVersion(record.before, base) && isSameVersion(convert(record.before), base);
+    const version = needsConversion ? convert(record.after) : await mergeFile(job, [record.before, base, record.after]);
+    if (version !== "conflict" && !isSameVersion(version, base)) versions.push(version);
+  }
+  return versions;
+}

@@ -1,0 +1,112 @@
+// Removes a worktree. Every step can be done again, so a removal that was cut short is finished by the next one.
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
+import { basename, dirname, join, normalize, resolve } from "node:path";
+import { unlessMissing } from "../../system/files.ts";
+import { removeTree } from "../../system/remove-tree.ts";
+import { Failure, reasonOf } from "../../thread/failure.ts";
+import { moveTree } from "../file-tree.ts";
+import { lock } from "../lock.ts";
+import { onDisk } from "../paths.ts";
+import type { Repository } from "../rules.ts";
+import type { Store } from "../store.ts";
+import { Trash } from "../trash.ts";
+import { checkoutGit, checkoutOf, looseGitFolder, partsOf, repositoryAt } from "./parts.ts";
+import { type Place, pendingFile } from "./pending.ts";
+import type { RemovedWorktree } from "./port.ts";
+import { type Rescue, rescue, rescueHead } from "./rescue.ts";
+import { type Context, commitNamed } from "./user-git.ts";
+
+const MODULES = ".git-modules";
+
+export async function removeWorktree(
+  context: Context,
+  worktree: Place,
+  { force = false } = {},
+): Promise<RemovedWorktree> {
+  const { store, errand } = context;
+  const { root, branch } = worktree;
+  // An imported thread can name any folder and any branch.
+  if (normalize(root) !== root || dirname(root) !== (await worktreesOf(store))) {
+    return { keepsBranch: true, savedBranches: [] };
+  }
+  // A half-emptied worktree under its own name would look as if the agent had deleted those files.
+  const aside = `${root}.removing`;
+  const folder = [root, aside].find((path) => existsSync(path));
+  const checkout = await checkoutOf(worktree);
+  const repository = checkout ?? (folder === undefined ? undefined : await repositoryAt(folder));
+  const { savedBranches, leftovers } = await save(context, worktree, folder, force);
+  if (folder === root) {
+    await removeTree(aside);
+    await rename(root, aside);
+  }
+
+  const adminFolder = repository && (await adminFolderOf(repository, root));
+  // This is where git keeps the repositories of submodules that were filled from inside the worktree.
+  if (!force && adminFolder && existsSync(join(adminFolder, "modules"))) {
+    await mkdir(aside, { recursive: true });
+    await moveTree(join(adminFolder, "modules"), join(aside, MODULES), join(aside, `${MODULES}.partial`));
+  }
+  const paths = force ? [] : [...leftovers, MODULES].map((path) => onDisk(aside, path));
+  const options = { thread: errand.thread, reason: "rm", folder: aside, restoreTo: checkout?.top ?? worktree.origin };
+  const entry = await new Trash(store.home).put(paths, options);
+  await removeTree(aside);
+  await removeTree(looseGitFolder(root));
+  if (adminFolder) {
+    using _turn = await lockWorktrees(context);
+    await removeTree(adminFolder);
+  }
+  const isLoose = repository?.gitFolder === looseGitFolder(root);
+  const keepsBranch = repository !== undefined && !isLoose && !(await removeBranch(context, repository, branch));
+  await rm(pendingFile(root), { force: true });
+  return { keepsBranch, savedBranches, trashed: entry.files.length > 0 ? entry : undefined };
+}
+
+async function save(context: Context, worktree: Place, folder: string | undefined, force: boolean): Promise<Rescue> {
+  const nothing = { savedBranches: [], leftovers: [] };
+  if (folder === undefined) return nothing;
+  const parts = await partsOf(context, worktree, folder).catch(() => undefined);
+  if (force) return parts ? rescueHead(context, parts[0], worktree.branch).catch(() => nothing) : nothing;
+  // Where git cannot tell what it has, everything is kept.
+  if (parts === undefined) return { ...nothing, leftovers: await readdir(folder, "latin1") };
+  return rescue(context, parts, worktree.branch).catch((error: unknown) => {
+    const { code, message } = reasonOf(error);
+    throw new Failure(
+      code,
+      `The worktree ${folder} stays, since its commits or staged files could not be saved. ${message}`,
+    );
+  });
+}
+
+/** Git's own folder for the worktree. `git worktree remove` fails on a half-made one, and pruning would take others. */
+async function adminFolderOf({ commonFolder }: Repository, root: string): Promise<string | undefined> {
+  for (const name of (await unlessMissing(readdir(join(commonFolder, "worktrees")))) ?? []) {
+    const folder = join(commonFolder, "worktrees", name);
+    const pointer = name.startsWith(basename(root)) && (await unlessMissing(readFile(join(folder, "gitdir"), "utf8")));
+    if (pointer ? resolve(folder, pointer.trim()) === join(root, ".git") : name === basename(root)) return folder;
+  }
+  return undefined;
+}
+
+/** Returns whether the branch is gone. It stays if it has a commit that nothing else keeps. */
+async function removeBranch(context: Context, repository: Repository, branch: string): Promise<boolean> {
+  const git = checkoutGit(context, repository);
+  const tip = await commitNamed(git, `refs/heads/${branch}`);
+  if (tip === undefined) return true;
+  if (!/^tiller[/-][\w-]+$/.test(branch)) return false;
+  const others = ["HEAD", `--exclude=${branch}`, "--branches", "--remotes", "--tags"];
+  using _turn = await lockWorktrees(context);
+  const lone = await git.run(["rev-list", "-1", "--ignore-missing", tip, "--not", ...others, "--"], { mayFail: true });
+  if (lone.code !== 0 || lone.stdout.length > 0) return false;
+  return (await git.run(["branch", "-D", branch], { mayFail: true })).code === 0;
+}
+
+export async function worktreesOf(store: Store): Promise<string> {
+  await mkdir(join(store.home, "worktrees"), { recursive: true, mode: 0o700 });
+  return realpath(join(store.home, "worktrees"));
+}
+
+/** Git reads every worktree's files as it adds one or deletes a branch, and fails on those that are half written. */
+export function lockWorktrees({ store, errand }: Context): Promise<Disposable> {
+  return lock(join(store.home, "worktrees.lock"), "exclusive", errand.signal);
+}

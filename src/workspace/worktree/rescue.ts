@@ -1,0 +1,135 @@
+// Finds what only a worktree has, before it is removed. Commits are saved on branches, and files are listed for the trash.
+import { cp } from "node:fs/promises";
+import { join } from "node:path";
+import { unlessMissing } from "../../system/files.ts";
+import { filterInBatches, readGuarded } from "../disk.ts";
+import { parentsOf, type RawPath } from "../paths.ts";
+import { isReachable, otherBranches, type Part } from "./parts.ts";
+import type { RemovedWorktree } from "./port.ts";
+import { type Context, commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";
+import { hasFile, notInCheckout } from "./versions.ts";
+
+export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
+  /** The paths in the worktree that git could not bring back. */
+  leftovers: RawPath[];
+}
+
+const AUTOSTASHES = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+
+export async function rescue(context: Context, parts: Part[], branch: string): Promise<Rescue> {
+  const found: Rescue = { savedBranches: [], leftovers: [] };
+  for (const part of parts) {
+    const files = await loneFiles(context, part);
+    const hasStaged = await hasLoneStagedFiles(part);
+    const commits = await loneCommits(part, branch);
+    if (part.prefix === "") {
+      if (hasStaged) commits.push(await commitIndex(part));
+      await saveCommits(context, part, commits, branch, found);
+    } else if (hasStaged || commits.length > 0) {
+      const isSaved = await saveCommits(context, part, commits, branch, found).catch(() => false);
+      // The repository in the trash holds whatever no branch could take.
+      if (hasStaged || !isSaved) files.push(".git");
+    }
+    found.leftovers.push(...files.map((path) => part.prefix + path));
+  }
+  return found;
+}
+
+/** Even a forced removal keeps the commits of a detached HEAD, as it keeps those of the worktree's branch. */
+export async function rescueHead(context: Context, top: Part, branch: string): Promise<Rescue> {
+  const found: Rescue = { savedBranches: [], leftovers: [] };
+  await saveCommits(context, top, await loneCommits(top, branch), branch, found);
+  return found;
+}
+
+async function loneFiles({ errand: { signal } }: Context, part: Part): Promise<RawPath[]> {
+  const { work, dirty, ignored, index } = part;
+  const uncommitted = await filterInBatches(await uncommittedPaths(part), signal, (path) => hasFile(work, path));
+  // Git does not report a repository that was made in a folder which has tracked files.
+  const folders = new Set([...index.keys(), ...dirty].flatMap(parentsOf));
+  const hidden = await filterInBatches(
+    [...folders].map((folder) => `${folder}.git`),
+    signal,
+    async (path) => (await work.at(path)) !== "absent",
+  );
+  // The top of a folder of several repositories has no repository of its own, unless the agent made one.
+  const isForeign = part.own?.gitFolder === part.counterpart?.gitFolder && (await work.at(".git")) !== "absent";
+  return [
+    ...(await notInCheckout(part, [...ignored, ...uncommitted], signal)),
+    ...hidden,
+    ...(isForeign ? [".git"] : []),
+  ];
+}
+
+async function uncommittedPaths(part: Part): Promise<Set<RawPath>> {
+  return part.dirty.union(new Set(await stagedPaths(part)));
+}
+
+async function stagedPaths({ git, head, base, baseFiles, index }: Part): Promise<RawPath[]> {
+  const committed = head === base ? baseFiles : await readTree(git, head);
+  return [...index].filter(([path, entry]) => !isSameEntry(entry, committed.get(path))).map(([path]) => path);
+}
+
+/** Whether the index has a version that is neither committed nor on disk. `git add -N` stages no content. */
+async function hasLoneStagedFiles(part: Part): Promise<boolean> {
+  const paths = (await stagedPaths(part)).filter((path) => part.dirty.has(path) && !part.unmerged.includes(path));
+  if (paths.length === 0) return false;
+  const empty = await part.git.text(["hash-object", "--no-filters", "/dev/null"]);
+  return paths.some((path) => part.index.get(path)?.id !== empty);
+}
+
+async function commitIndex({ git, head }: Part): Promise<string> {
+  const args = ["commit-tree", "-m", "Staged files of a removed worktree", ...(head ? ["-p", head] : [])];
+  return git.text([...args, await git.text(["write-tree"])], { settings: TILLER_IDENTITY });
+}
+
+/** The newest commits of each line of work that no branch outside the worktree has. */
+async function loneCommits(part: Part, branch: string): Promise<string[]> {
+  const { prefix, own, git, ownGit, head, base } = part;
+  if (own === undefined) return [];
+  const linesOf = async (args: string[]) => (await ownGit.ask(args))?.split("\n") ?? [];
+  const reflog = await linesOf(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--"]);
+  const leftBehind = reflog.flatMap((line) => /^checkout: moving from ([0-9a-f]{40,}) to /.exec(line)?.[1] ?? []);
+  // The top part shares its branches, tags and stashes with the checkout.
+  const refs = await linesOf(["rev-list", "--no-walk", prefix ? "--all" : "--glob=refs/worktree"]);
+  const stashes = prefix ? await linesOf(["rev-list", "--walk-reflogs", "refs/stash", "--"]) : [];
+  // An unfinished rebase or merge holds the uncommitted changes that it put aside.
+  const files = await Promise.all(AUTOSTASHES.map((name) => unlessMissing(readGuarded(join(own.gitFolder, name)))));
+  const autostashes = files.flatMap((file) => /^[0-9a-f]{40,}/.exec(file?.toString() ?? "")?.[0] ?? []);
+  const kept = [...(await otherBranches(part, branch)), "--branches", "--tags", ...(base ? [base] : [])];
+  const lone: string[] = [];
+  const tips = [...new Set([...(head ? [head] : []), ...refs, ...stashes, ...autostashes, ...leftBehind])];
+  const unkept =
+    tips.length > 0 ? await git.text(["rev-list", "--ignore-missing", ...tips, "--not", ...kept, "--"]) : "";
+  for (const tip of tips) {
+    if (unkept.includes(tip) && !(lone.length > 0 && (await isReachable(git, tip, lone)))) lone.push(tip);
+  }
+  return lone;
+}
+
+/** Gives each commit a branch in the checkout's repository. Returns false if the checkout has none at that place. */
+async function saveCommits(
+  context: Context,
+  part: Part,
+  commits: string[],
+  branch: string,
+  found: Rescue,
+): Promise<boolean> {
+  const { prefix, own, counterpart } = part;
+  if (counterpart === undefined || own === undefined) return false;
+  if (commits.length === 0) return true;
+  const git = userGit(context, counterpart.gitFolder, { GIT_DIR: counterpart.gitFolder });
+  if (prefix) {
+    const lfsOf = ({ commonFolder }: typeof own) => join(commonFolder, "lfs/objects");
+    await unlessMissing(cp(lfsOf(own), lfsOf(counterpart), { recursive: true, force: false }));
+    const options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+    await git.run(["fetch", ...options, own.gitFolder, ...commits], { env: { GIT_ALLOW_PROTOCOL: "file" } });
+  }
+  const stem = (await commitNamed(git, "refs/heads/tiller")) ? branch.replace("/", "-") : branch;
+  for (const commit of commits) {
+    const name = `${stem}-${commit.slice(0, 7)}`;
+    await git.run(["update-ref", `refs/heads/${name}`, commit]);
+    found.savedBranches.push({ repository: counterpart.top, branch: name });
+  }
+  return true;
+}

@@ -1,0 +1,94 @@
+// Runs git in the person's repositories, with their settings and filters but without their hooks.
+import type { Environment } from "../../system/environment.ts";
+import { type GitCall, type GitResult, gitEnvironment } from "../git.ts";
+import type { Entry } from "../objects.ts";
+import { type RawPath, splitRecords } from "../paths.ts";
+import type { Store } from "../store.ts";
+import type { Errand } from "../workspace.ts";
+
+export interface Context {
+  store: Store;
+  errand: Errand;
+}
+
+interface Options extends Partial<GitCall> {
+  /** Lets git reach other repositories, as a partial clone must for the files that it lacks. */
+  mayFetch?: boolean;
+}
+
+export interface UserGit {
+  run(args: string[], options?: Options): Promise<GitResult>;
+  /** The output without its last newline. */
+  text(args: string[], options?: Options): Promise<string>;
+  /** The same, but nothing if git fails or prints nothing. */
+  ask(args: string[], options?: Options): Promise<string | undefined>;
+  /** The output of a command that was given `-z`. */
+  records(args: string[], options?: Options): Promise<string[]>;
+}
+
+export const GITLINK_MODE = "160000";
+
+/** For the commits that Tiller makes itself. The person may have set no name, or may sign with a key that prompts. */
+export const TILLER_IDENTITY = ["user.name=Tiller", "user.email=tiller@localhost", "commit.gpgSign=false"];
+
+const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=", "submodule.recurse=false", "maintenance.auto=false"];
+/** These say where the person's settings are and how to reach their remotes. The rest are meant for other commands. */
+const KEPT_VARIABLES = /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|SSH.*|ASKPASS|SSL_.*|PROXY_.*|LFS_.*)$/;
+
+export function userGit({ store, errand }: Context, cwd: string, variables: Environment = {}): UserGit {
+  const kept = Object.keys(errand.env).filter((name) => KEPT_VARIABLES.test(name));
+  const common = { ...gitEnvironment(errand.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+  const run: UserGit["run"] = (args, { mayFetch, settings = [], ...call } = {}) => {
+    // Unlike `protocol.allow`, the variable cannot be overridden by a repository's settings.
+    const env = { ...common, ...(mayFetch ? {} : { GIT_ALLOW_PROTOCOL: "none" }), ...variables, ...call.env };
+    return store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, errand.signal);
+  };
+  const textIn = ({ stdout }: GitResult) => stdout.toString().replace(/\n$/, "");
+  return {
+    run,
+    text: async (args, options) => textIn(await run(args, options)),
+    async ask(args, options) {
+      const result = await run(args, { ...options, mayFail: true });
+      return (result.code === 0 && textIn(result)) || undefined;
+    },
+    records: async (args, options) => splitRecords((await run(args, options)).stdout),
+  };
+}
+
+export function commitNamed(git: UserGit, name: string): Promise<string | undefined> {
+  return git.ask(["rev-parse", "--verify", "--quiet", `${name}^{commit}`]);
+}
+
+export function currentBranch(git: UserGit): Promise<string | undefined> {
+  return git.ask(["branch", "--show-current"]);
+}
+
+export interface IndexEntry extends Entry {
+  /** A sparse checkout leaves such a file off the disk. */
+  isSparse: boolean;
+  /** Git has been told not to look whether the file has changed. */
+  isAssumedUnchanged: boolean;
+}
+
+export async function readIndex(git: UserGit, options?: Options): Promise<Map<RawPath, IndexEntry>> {
+  const entries = new Map<RawPath, IndexEntry>();
+  for (const record of await git.records(["ls-files", "-z", "--stage", "-v"], options)) {
+    const [tag = "", mode = "", id = ""] = record.split(" ", 3);
+    const flags = { isSparse: tag.toUpperCase() === "S", isAssumedUnchanged: tag !== tag.toUpperCase() };
+    entries.set(record.slice(record.indexOf("\t") + 1), { mode, id, ...flags });
+  }
+  return entries;
+}
+
+export async function readTree(git: UserGit, commit: string | undefined): Promise<Map<RawPath, Entry>> {
+  const entries = new Map<RawPath, Entry>();
+  for (const record of commit ? await git.records(["ls-tree", "-r", "-z", commit], { mayFetch: true }) : []) {
+    const [mode = "", , id = ""] = record.split(/[ \t]/, 3);
+    entries.set(record.slice(record.indexOf("\t") + 1), { mode, id });
+  }
+  return entries;
+}
+
+export function isSameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.id === b?.id && a?.mode === b?.mode;
+}

@@ -1,0 +1,214 @@
+// The versions of a part's files, as git would commit them. Commits hold files after git's filters, such as Git LFS and
+// `autocrlf`, so the files on disk go through the same filters before they are compared with anything.
+import { constants } from "node:fs";
+import { access, type FileHandle, mkdir, open, readlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { openGuarded } from "../../system/locked-files.ts";
+import { Failure } from "../../thread/failure.ts";
+import { filterInBatches, inBatches, isFolder, type View } from "../disk.ts";
+import { MAX_FILES, MAX_GIT_OUTPUT_BYTES, MEGABYTE } from "../limits.ts";
+import type { Entry } from "../objects.ts";
+import { isSafe, joinRecords, onDisk, type RawPath, textOf } from "../paths.ts";
+import { modeOf } from "../picture.ts";
+import type { Job } from "../store.ts";
+import type { Content } from "./merge-file.ts";
+import { checkoutGit, fileEntry, type Part } from "./parts.ts";
+import { isSameEntry, readIndex } from "./user-git.ts";
+
+type Entries = Map<RawPath, Entry>;
+
+const MAX_HEADER_BYTES = 120;
+const MAX_HISTORY_COMMITS = 5000;
+const MAX_PATH_ARGUMENTS = 500;
+/** The index and the objects are thrown away afterwards. */
+const SCRATCH_SETTINGS = [
+  ...["core.safecrlf=false", "core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreStat=false"],
+  ...["core.fsync=none", "core.looseCompression=0"],
+];
+
+/** New objects go to the job's scratch folder, so the person's repository gains none. */
+export class Versions implements AsyncDisposable {
+  readonly #job: Job;
+  readonly #part: Part;
+  readonly #env: Record<string, string>;
+  readonly #spooled = new Map<string, { file: FileHandle; position: number; size: number }>();
+  readonly #files: FileHandle[] = [];
+
+  private constructor(job: Job, part: Part, objects: string) {
+    this.#job = job;
+    this.#part = part;
+    this.#env = { GIT_OBJECT_DIRECTORY: objects };
+  }
+
+  static async open(job: Job, part: Part): Promise<Versions> {
+    const objects = job.temporary();
+    const shared = await part.git.text(["rev-parse", "--path-format=absolute", "--git-path", "objects"]);
+    await mkdir(join(objects, "info"), { recursive: true });
+    await writeFile(join(objects, "info/alternates"), `${shared}\n`);
+    return new Versions(job, part, objects);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.all(this.#files.map((file) => file.close()));
+  }
+
+  async inWorktree(paths: RawPath[]): Promise<Entries> {
+    const { work, index, dirty } = this.#part;
+    const isClean = (path: RawPath) => !dirty.has(path) && fileEntry(index.get(path)) !== undefined;
+    const unknown = paths.filter((path) => !isClean(path));
+    const entries = await this.#hash(work, unknown, index);
+    for (const path of paths) {
+      const entry = index.get(path);
+      if (entry && isClean(path)) entries.set(path, entry);
+    }
+    return entries;
+  }
+
+  /** A file that a sparse checkout leaves off the disk has the version in its index. */
+  async inCheckout(paths: RawPath[]): Promise<Entries> {
+    const { checkout, counterpart, baseFiles } = this.#part;
+    const index = counterpart && (await readIndex(checkoutGit(this.#job, counterpart), { cwd: counterpart.top }));
+    const entries = await this.#hash(checkout, paths, index ?? baseFiles);
+    for (const path of paths) {
+      const entry = index?.get(path);
+      if (entry?.isSparse && fileEntry(entry) && !entries.has(path)) entries.set(path, entry);
+    }
+    return entries;
+  }
+
+  /** Git's index entries say how to treat a file's line ends and mode, so the scratch index starts with them. */
+  async #hash(view: View, paths: RawPath[], known: Entries): Promise<Entries> {
+    const present = await filterInBatches(paths, this.#job.errand.signal, (path) => hasFile(view, path));
+    if (present.length === 0) return new Map();
+    const env = { ...this.#env, GIT_WORK_TREE: view.folder, GIT_INDEX_FILE: this.#job.temporary() };
+    const call = { cwd: view.folder, env, settings: SCRATCH_SETTINGS };
+    const update = async (args: string[], records: string[]) =>
+      this.#part.git.run(["update-index", "-z", ...args], {
+        ...call,
+        inputFile: await this.#file(joinRecords(records)),
+      });
+    const seeds = present.flatMap((path) => {
+      const entry = fileEntry(known.get(path));
+      return entry ? [`${entry.mode} ${entry.id}\t${path}`] : [];
+    });
+    if (seeds.length > 0) await update(["--index-info"], seeds);
+    await update(["--add", "--remove", "--stdin"], present);
+    return readIndex(this.#part.git, call);
+  }
+
+  /** Fetches many contents with one run of git, so that `read` needs none. */
+  async preload(entries: (Entry | undefined)[]): Promise<void> {
+    const ids = new Set(entries.flatMap((entry) => (entry && !this.#spooled.has(entry.id) ? [entry.id] : [])));
+    if (ids.size === 0) return;
+    const [inputFile, outputFile] = [await this.#file(`${[...ids].join("\n")}\n`), this.#job.temporary()];
+    await this.#part.git.run(["cat-file", "--batch"], { env: this.#env, inputFile, outputFile, mayFetch: true });
+    const file = await open(outputFile);
+    this.#files.push(file);
+    let position = 0;
+    for (const id of ids) {
+      const header = /^\w+ blob (\d+)\n/.exec((await readAt(file, position, MAX_HEADER_BYTES)).toString("latin1"));
+      if (header === null) break;
+      const size = Number(header[1]);
+      this.#spooled.set(id, { file, position: position + header[0].length, size });
+      position += header[0].length + size + 1;
+    }
+  }
+
+  async read(entry: Entry | undefined): Promise<Content | undefined> {
+    if (entry === undefined) return undefined;
+    await this.preload([entry]);
+    const place = this.#spooled.get(entry.id);
+    if (!place) throw new Failure("conflict", `The repository of ${this.#part.work.folder} lacks object ${entry.id}.`);
+    return { mode: entry.mode, bytes: await readAt(place.file, place.position, place.size) };
+  }
+
+  /** The bytes that git would write for this content at this path. */
+  async checkedOut(path: RawPath, bytes: Buffer): Promise<Buffer> {
+    const [{ git }, env] = [this.#part, this.#env];
+    const id = await git.text(["hash-object", "-w", "--no-filters", await this.#file(bytes)], { env });
+    return (await git.run(["cat-file", "--filters", `--path=${textOf(path)}`, id], { env })).stdout;
+  }
+
+  /** The versions that the commits since the base gave to each path, newest first. A deletion is `undefined`. */
+  async history(paths: RawPath[], revisions: string[]): Promise<Map<RawPath, (Entry | undefined)[]>> {
+    const { git, base } = this.#part;
+    const versions = new Map<RawPath, (Entry | undefined)[]>(paths.map((path) => [path, []]));
+    if (revisions.length === 0) return versions;
+    const isNameable = paths.length <= MAX_PATH_ARGUMENTS && paths.every((path) => /^[ -~]*$/.test(path));
+    const format = ["--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-show-signature", "--no-follow"];
+    const commits = ["-m", "--root", "--full-history", `--max-count=${MAX_HISTORY_COMMITS}`, ...revisions];
+    const args = ["log", ...format, ...commits, ...(base ? [`^${base}`] : []), "--", ...(isNameable ? paths : [])];
+    const { stdout } = await git.run(args, { env: { GIT_LITERAL_PATHSPECS: "1" }, mayFetch: true });
+    const changes = stdout.toString("latin1").matchAll(/:\d+ (\d+) \w+ (\w+) \w\0([^\0]*)\0/g);
+    for (const [, mode = "", id = "", path = ""] of changes) {
+      const entry = Number(mode) === 0 ? undefined : fileEntry({ mode, id });
+      const known = versions.get(path);
+      if (known && !known.some((other) => isSameEntry(other, entry))) known.push(entry);
+    }
+    return versions;
+  }
+
+  async #file(content: Buffer | string): Promise<string> {
+    const name = this.#job.temporary();
+    await writeFile(name, content);
+    return name;
+  }
+}
+
+export async function hasFile(view: View, path: RawPath): Promise<boolean> {
+  const sight = await view.at(path);
+  return sight !== "absent" && !isFolder(sight);
+}
+
+/** Splits off the paths at which one of the folders has something that cannot be carried, with the reason for each. */
+export async function carriable(views: View[], paths: RawPath[], signal: AbortSignal | undefined) {
+  if (paths.length > MAX_FILES) {
+    throw new Failure("too_large", `The worktree has over ${MAX_FILES} changed files. Have git ignore some of them.`);
+  }
+  const skipped = new Map<RawPath, string>();
+  await inBatches(paths, signal, async (path) => {
+    for (const view of views) {
+      const why = await objectionTo(view, path);
+      if (why) skipped.set(path, why);
+    }
+  });
+  return { paths: paths.filter((path) => !skipped.has(path)), skipped };
+}
+
+async function objectionTo(view: View, path: RawPath): Promise<string | undefined> {
+  const sight = await view.at(path);
+  if (!isSafe(path)) return "git does not allow its name";
+  if (sight === "unreadable") return "it cannot be read";
+  if (sight === "absent" || sight.isDirectory() || sight.isSymbolicLink()) return undefined;
+  if (!sight.isFile()) return "it is not an ordinary file";
+  if (sight.size > MAX_GIT_OUTPUT_BYTES) return `it is over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB`;
+  return access(onDisk(view.folder, path), constants.R_OK).then(
+    () => undefined,
+    () => "it cannot be read",
+  );
+}
+
+/** The paths at which the checkout does not have the worktree's very bytes. This writes nothing. */
+export function notInCheckout(part: Part, paths: RawPath[], signal: AbortSignal | undefined): Promise<RawPath[]> {
+  return filterInBatches(paths, signal, async (path) => !(await isIdentical(part, path).catch(() => false)));
+}
+
+async function isIdentical({ work, checkout }: Part, path: RawPath): Promise<boolean> {
+  const [a, b] = await Promise.all([work.at(path), checkout.at(path)]);
+  if (typeof a === "string" || typeof b === "string" || a.size !== b.size || modeOf(a) !== modeOf(b)) return false;
+  const [first, second] = [onDisk(work.folder, path), onDisk(checkout.folder, path)];
+  if (a.isSymbolicLink()) return (await readlink(first, "latin1")) === (await readlink(second, "latin1"));
+  if (!a.isFile() || !b.isFile()) return false;
+  await using one = await openGuarded(first, constants.O_RDONLY | constants.O_NOFOLLOW);
+  await using other = await openGuarded(second, constants.O_RDONLY | constants.O_NOFOLLOW);
+  for (let position = 0; position < a.size; position += MEGABYTE) {
+    const size = Math.min(MEGABYTE, a.size - position);
+    if (!(await readAt(one, position, size)).equals(await readAt(other, position, size))) return false;
+  }
+  return true;
+}
+
+async function readAt(file: Pick<FileHandle, "read">, position: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
+  return buffer.subarray(0, bytesRead);
+}
