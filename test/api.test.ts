@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
+import { Trash } from "../src/workspace/trash.ts";
 import { webWorld } from "./support/web.ts";
 import { eventually, ROOT, shell, steps, world } from "./support/world.ts";
 
@@ -55,6 +56,11 @@ test("a thread is worked through /v1, and every answer fits the OpenAPI document
   expect(await call("get /v1/threads", { query: "?limit=1" })).toMatchObject([{ id: fork.id }]);
   expect(await call("get /v1/threads", { query: `?after=${fork.id}` })).toMatchObject([{ id }]);
   expect(await command({ type: "rewind", key: "r", to: 1 })).toMatchObject({ count: 1 });
+  w.put("old.txt", "old");
+  const entry = await new Trash(w.home).put(`${w.cwd}/old.txt`, { thread: id, reason: "rm" });
+  expect(await call("get /v1/trash")).toEqual([entry]);
+  expect(await call("post /v1/gc", { body: { olderThanDays: 0, dryRun: true } })).toMatchObject({ trash: [entry] });
+  expect(await call("post /v1/trash/restores", { body: { entry: entry.id } })).toMatchObject({ restored: ["old.txt"] });
 
   const { body: usage } = await w.ask("/internal/usage?since=0&timeZone=Asia/Tokyo");
   expect(usage, "a fork is not counted again").toMatchObject([

@@ -31,11 +31,16 @@ export async function requireSnapshots(
   if (freed.length > 0) throw new Failure("conflict", `${describeFreed(freed)} ${consequence}`);
 }
 
-/** A fork's worktree gets the files of the first snapshot after the last event that it copies. */
+/** A fork's worktree is made from the snapshots that come after the last event that it copies. */
 export async function requireForkPoint(services: Services, errand: Errand, endSeq: number): Promise<void> {
-  const next = services.store.eventsOfType(errand.thread, ["snapshot.started"]).find(({ seq }) => seq > endSeq);
-  if (next?.type !== "snapshot.started") return;
-  const turn = { number: next.number, spans: [{ from: next.tree, to: next.tree }] };
+  const later = services.store
+    .eventsOfType(errand.thread, ["snapshot.started", "snapshot.ended"])
+    .filter((event) => event.type === "snapshot.started" || event.type === "snapshot.ended")
+    .filter(({ seq }) => seq > endSeq);
+  const turns = [...Map.groupBy(later, ({ number }) => number)].map(([number, events]) => ({
+    number,
+    spans: events.map(({ tree }) => ({ from: tree, to: tree })),
+  }));
   const advice = "A worktree cannot be given the files of that time. To begin one at a commit, add: --base REF";
-  await requireSnapshots(services, errand, [turn], advice);
+  await requireSnapshots(services, errand, turns, advice);
 }

@@ -72,7 +72,12 @@ async function writeBackup(home: Home, file: string, env: Environment) {
 
   const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
   const places = threads.flatMap(({ worktree }) =>
-    worktree && dirname(worktree) === worktrees && existsSync(worktree) ? [basename(worktree)] : [],
+    worktree && dirname(worktree) === worktrees ? basename(worktree) : [],
+  );
+  // Beside a worktree may lie its own git directory, or what a removal that was cut short has left of it.
+  const owned = new Set(places);
+  const names = ((await unlessMissing(fs.readdir(worktrees))) ?? []).filter((name) =>
+    owned.has(name.replace(/\..*/, "")),
   );
   const links = await stageGitLinks(worktrees, places, join(stage.path, "git"), env);
   const manifest: Manifest = { version: VERSION, madeAt, worktrees, links };
@@ -80,7 +85,7 @@ async function writeBackup(home: Home, file: string, env: Environment) {
   await fs.writeFile(join(stage.path, MANIFEST), JSON.stringify(manifest));
 
   // Files move from a worktree to the trash, so that comes last. The dot follows a folder that is a link to another disk.
-  const live = [...OWN_FILES, ...places.map((place) => `worktrees/${place}`), "output/.", "trash/."];
+  const live = [...OWN_FILES, ...names.map((name) => `worktrees/${name}`), "output/.", "trash/."];
   const present = live.filter((name) => existsSync(join(home.folder, name)));
   const changed = await writeArchive(
     file,
@@ -97,7 +102,7 @@ async function writeBackup(home: Home, file: string, env: Environment) {
     const more = unsettled.length > NAMED_CHANGES ? ` and ${unsettled.length - NAMED_CHANGES} more` : "";
     gaps.push(`These changed while they were copied: ${unsettled.slice(0, NAMED_CHANGES).join(", ")}${more}.`);
   }
-  return { threads: threads.length, worktrees: places.length, gaps };
+  return { threads: threads.length, worktrees: names.filter((name) => owned.has(name)).length, gaps };
 }
 
 async function stageSettings(home: Home, to: string, env: Environment): Promise<string[]> {

@@ -1,7 +1,7 @@
 // A worktree's HEAD and index live in the person's repository, which points back at the worktree by its absolute path.
 // So a backup saves them too, and a restore registers the worktree with its repository afresh.
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { lstat, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Environment } from "../../system/environment.ts";
 import { isMissing, unlessMissing } from "../../system/files.ts";
@@ -39,19 +39,22 @@ export class GitLinks implements AsyncDisposable {
 
   /** A worktree's own link, and then its submodules'. `movedFrom` is where `worktrees` was when they were written. */
   async find(worktrees: string, place: string, movedFrom = worktrees): Promise<GitLink[]> {
-    const target = /^gitdir: (.*)$/.exec((await readLine(join(worktrees, place, ".git"))) ?? "")?.[1];
-    if (target === undefined) return [];
-    const gitFolder = resolve(movedFrom, place, target);
-    const ask = (...args: string[]) => this.#ask(gitFolder, ["--work-tree", join(worktrees, place), ...args]);
-    const commit = existsSync(gitFolder) ? await ask("rev-parse", "--verify", "--quiet", "HEAD") : undefined;
+    const gitFolder = await gitFolderOf(worktrees, place, movedFrom);
+    // An agent can write a `.git` file, so one counts only if the repository points back at it.
+    if (gitFolder === undefined || (await checkoutOf(gitFolder)) !== join(movedFrom, place)) return [];
+    const commit = await this.#ask(gitFolder, ["rev-parse", "--verify", "--quiet", "HEAD"]);
     if (commit === undefined) return [];
-    const common = await readLine(join(gitFolder, "commondir"));
-    const branch = (await ask("symbolic-ref", "--quiet", "HEAD"))?.replace(/^refs\/heads\//, "");
-    const worktree = common === undefined ? undefined : { repository: resolve(gitFolder, common), commit, branch };
-    const links: GitLink[] = [{ place, gitFolder, worktree }];
-    for (const record of (await ask("ls-files", "-z", "--stage"))?.split("\0") ?? []) {
-      const submodule = SUBMODULE.exec(record)?.[1];
-      if (submodule) links.push(...(await this.find(worktrees, join(place, submodule), movedFrom)));
+    const branch = (await this.#ask(gitFolder, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
+    const links: GitLink[] = [{ place, gitFolder, worktree: { repository: join(gitFolder, "../.."), commit, branch } }];
+    // The list grows while it is read, since submodules can have submodules.
+    for (const outer of links) {
+      const args = ["--work-tree", join(worktrees, outer.place), "ls-files", "-z", "--stage"];
+      for (const record of (await this.#ask(outer.gitFolder, args))?.split("\0") ?? []) {
+        const name = SUBMODULE.exec(record)?.[1];
+        const inner = name && (await gitFolderOf(worktrees, join(outer.place, name), movedFrom));
+        const isOwn = inner && isInside(join(outer.gitFolder, "modules"), inner) && existsSync(inner);
+        if (isOwn) links.push({ place: join(outer.place, name), gitFolder: inner });
+      }
     }
     return links;
   }
@@ -83,8 +86,6 @@ export class GitLinks implements AsyncDisposable {
   async followMove(from: string, to: string): Promise<void> {
     for (const name of (await unlessMissing(readdir(to))) ?? []) {
       for (const { place, gitFolder, worktree } of await this.find(to, name, from)) {
-        const isOurs = worktree === undefined || (await checkoutOf(gitFolder)) === join(from, place);
-        if (!isOurs) break;
         await this.#connect(join(to, place), gitFolder, worktree !== undefined);
       }
     }
@@ -171,6 +172,13 @@ export class GitLinks implements AsyncDisposable {
     const { code, stdout } = await this.#git.asUser(errand, "/", ["--git-dir", gitFolder, ...args], true);
     return code === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
   }
+}
+
+async function gitFolderOf(worktrees: string, place: string, movedFrom: string): Promise<string | undefined> {
+  const file = join(worktrees, place, ".git");
+  if (!(await unlessMissing(lstat(file)))?.isFile()) return undefined;
+  const target = /^gitdir: (.*)$/.exec((await readLine(file)) ?? "")?.[1];
+  return target && resolve(movedFrom, place, target);
 }
 
 /** The checkout that a worktree's git directory points back at. */
