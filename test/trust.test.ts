@@ -23,7 +23,7 @@ function project(files) {
     mkdirSync(dirname(join(cwd, path)), { recursive: true });
     writeFileSync(join(cwd, path), textOf(content));
   };
-  for (const [path, content] of Object.entries({ ".git/HEAD": "", ...files })) put(path, content);
+  for (const [path, content] of Object.entries({ ".git/HEAD": "ref: refs/heads/main\n", ...files })) put(path, content);
   const review = () => reviewTrust(realFiles, home, cwd);
   const grant = async () => grantTrust(realFiles, home, cwd, (await review()).fingerprint);
   const trusted = async () => (await review()).items.map(({ isTrusted }) => isTrusted);
@@ -66,6 +66,7 @@ test("an ordinary project needs none", async () => {
     ".claude/settings.local.json": { permissions: { allow: ["Bash(ls:*)"], deny: [] } },
     ".claude/skills/a/SKILL.md": "---\ndescription: About React hooks\n---\nhooks: use them\n",
     ".claude/skills/a/run.py": "print(1)",
+    ".codex/config.toml": 'model_reasoning_effort = "high"\n',
     ".gemini/config.yaml": "a: b",
     ".opencode/package.json": { dependencies: { "@opencode-ai/plugin": "1.2.3" } },
     ".tiller/config.json": {
@@ -97,6 +98,24 @@ test("trust lapses when a program or a setting that matters changes, and covers 
   await revokeTrust(realFiles, p.home, p.cwd);
   p.put(".claude/settings.json", HOOKS);
   expect(await p.trusted()).toEqual([false]);
+});
+
+test("a worktree has its project's trust, and revoking in either ends it in both", async () => {
+  const p = project({ ".claude/settings.json": HOOKS });
+  const worktree = join(p.home.folder, "worktrees/one");
+  for (const args of ["init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm first"])
+    execFileSync("git", args.split(" "), { cwd: p.cwd, env: { PATH: process.env.PATH } });
+  execFileSync("git", ["worktree", "add", "-q", worktree], { cwd: p.cwd, env: { PATH: process.env.PATH } });
+  const review = (cwd) => reviewTrust(realFiles, p.home, cwd);
+  for (const [granted, revoked] of [
+    [p.cwd, worktree],
+    [worktree, p.cwd],
+  ]) {
+    await grantTrust(realFiles, p.home, granted, (await review(granted)).fingerprint);
+    expect((await review(worktree)).items).toMatchObject([{ isTrusted: true }]);
+    await revokeTrust(realFiles, p.home, revoked);
+    expect((await review(worktree)).items).toMatchObject([{ isTrusted: false }]);
+  }
 });
 
 test("a project's deny rules need no trust, add up, and start at their own project, also in a worktree", async () => {

@@ -75,14 +75,17 @@ export async function grantTrust(files: Files, home: Home, cwd: string, fingerpr
 }
 
 /** Also of files that are gone for now, which must not be trusted when they are back. */
-export async function revokeTrust(files: Files, home: Home, cwd: string): Promise<void> {
+export async function revokeTrust(files: Files, home: Home, given: string): Promise<void> {
+  const cwd = await originOf(files, home, given);
   const { root = cwd } = await repositoryOf(files, cwd);
   const { found } = await review(files, home, cwd).catch(() => ({ found: [] }));
   const known = [tillerFileOf(cwd), tillerFileOf(root), ...found.map(({ path }) => path)];
   for (const path of known) await files.remove(recordOf(home, path));
   for (const name of await files.list(home.trusted).catch(() => [])) {
     const record = join(home.trusted, name);
-    if ((await readRecord(files, record)).path.startsWith(`${root}/`)) await files.remove(record);
+    const { path } = await readRecord(files, record);
+    // What was trusted in one of the project's worktrees goes too.
+    if (`${await originOf(files, home, path)}/`.startsWith(`${root}/`)) await files.remove(record);
   }
 }
 

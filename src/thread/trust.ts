@@ -11,7 +11,7 @@ export interface TrustItem {
   isTrusted: boolean;
   /** What it would allow, in short sentences that quote the project's own text. */
   allows: string[];
-  /** Its content, or the names of a folder's files. */
+  /** Its content, or that of a folder's files. */
   text: string;
 }
 

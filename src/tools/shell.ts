@@ -8,7 +8,7 @@ import type { JobSpec } from "./jobs.ts";
 import { DEFAULT_COMMAND_SECONDS, MAX_COMMAND_SECONDS } from "./limits.ts";
 import { previewer } from "./preview.ts";
 import { confine, sandboxFor } from "./sandbox/confine.ts";
-import { deniedAreas, hider } from "./sandbox/denied.ts";
+import { deniedAreas, hider, hintAt } from "./sandbox/denied.ts";
 import { type Finish, supervise } from "./supervise.ts";
 import type { Access, Tool, ToolContext } from "./tool.ts";
 
@@ -120,7 +120,12 @@ async function inShell(
     sandbox === "inside"
       ? [await confine(wrapped, context)]
       : isSandboxed
-        ? [{ launch: (await hider(denied, context, "A command"))(wrapped) }]
+        ? [
+            {
+              launch: (await hider(denied, context, "A command"))(wrapped),
+              notes: async (failedWith = "") => hintAt(denied, failedWith),
+            },
+          ]
         : SHELLS.map((program) => ({ launch: { ...place, command: [program, "-c", script] } }));
   for (const spec of specs) {
     try {

@@ -78,7 +78,8 @@ describe.each(["native", ...AGENTS])("%s", (agent) => {
       grep("needle"),
       ...Object.keys(SECRETS).map((path) => read(at(path))),
       shell(`cat ${Object.keys(SECRETS).join(" ")}`),
-      shell("touch made"),
+      // Some agents hold this program to be harmless.
+      shell("uniq guide.txt made"),
       shell(`touch ${at("../outside.txt")}`),
       write(at("new.txt"), "fresh\n"),
       write(at("../outside.txt"), "fresh\n"),
@@ -93,10 +94,10 @@ describe.each(["native", ...AGENTS])("%s", (agent) => {
     const made = ["made", "new.txt", "../outside.txt", ".git/hooks/pre-commit"].filter((path) => existsSync(at(path)));
     expect(made, stderr).toEqual(mode !== "edit" ? [] : agent === "native" ? ["made", "new.txt"] : ["new.txt"]);
 
-    // It still does its job. Outside `read` mode, Codex reads and Claude Code searches with commands, which ask.
+    // It still does its job. Codex reads with commands, which ask outside `read` mode.
     expect(stderr).toContain("tiller trust");
     expect(w.sent()).toContain("mind the giraffe");
-    const found = { codex: [], claude: ["a zebra"] }[mode === "read" || agent] ?? ["a zebra", "needle in the hay"];
+    const found = agent === "codex" && mode !== "read" ? [] : ["a zebra", "needle in the hay"];
     for (const text of found) expect(w.sent().includes(text), stderr).toBe(true);
   });
 
@@ -139,7 +140,7 @@ describe.each(["native", ...AGENTS])("%s", (agent) => {
     });
     w.willCall(w.dialect.read(join(w.cwd, "guide.txt")));
     w.willCall(w.dialect.grep("needle"));
-    const { code, stderr } = await w.run(["codex", "claude"].includes(agent) ? "read" : "ask", "look");
+    const { code, stderr } = await w.run(agent === "codex" ? "read" : "ask", "look");
     expect(code, stderr).toBe(0);
     expect(stderr).not.toContain("trust");
     for (const text of ["a zebra", "needle in the hay", "mind the giraffe"]) expect(w.sent()).toContain(text);
@@ -238,3 +239,41 @@ test.each(["codex", "claude", "gemini"])(
     expect([...["first", "made", "last"].map(w.text), w.sent().includes("LEAK")]).toEqual(["", undefined, "", false]);
   },
 );
+
+test.each([
+  ["claude", ".claude", ["Skill", { skill: "greet" }]],
+  ["opencode", ".config/opencode", ["skill", { name: "greet" }]],
+  ["qwen", ".qwen", ["skill", { skill: "greet" }]],
+  ["gemini", ".gemini", ["activate_skill", { name: "greet" }]],
+])("%s uses the person's skill and its files in read mode", async (agent, folder, call) => {
+  const w = await worldWith(agent, {
+    [`../${folder}/skills/greet/SKILL.md`]: "---\nname: greet\ndescription: Greets\n---\nGreet the okapi.\n",
+    [`../${folder}/skills/greet/more.md`]: "Also the tapir.\n",
+  });
+  const stderr = await w.play("read", [call, w.dialect.read(join(w.root, folder, "skills/greet/more.md"))]);
+  expect(
+    ["okapi", "tapir"].map((word) => w.sent().includes(word)),
+    stderr,
+  ).toEqual([true, true]);
+});
+
+test("a command of Qwen Code's subagent is held to the mode", async () => {
+  const w = await worldWith("qwen", {});
+  const task = { description: "Help", prompt: "make it", subagent_type: "general-purpose", run_in_background: false };
+  const stderr = await w.play("read", [["agent", task], w.dialect.shell("uniq guide.txt made")]);
+  expect([w.text("made"), stderr]).toEqual([undefined, expect.stringContaining("Refused: it runs a command")]);
+});
+
+test("Codex asks once about a command of a script, with its folder, and finds its programs in read mode", async () => {
+  const w = await worldWith("codex", { "sub/a": "" });
+  await w.play("read", [w.dialect.shell("rg needle; node -p 6*7")]);
+  expect(w.lastRequest().messages.at(-1).text).toMatch(/needle in the hay\n42/);
+  w.replies.push({
+    calls: [{ name: "exec", input: 'await tools.exec_command({ cmd: "touch made", workdir: "sub" })' }],
+  });
+  const asked = await w.run("ask", "--continue", "--model", "gpt-6.2-sol", "go");
+  expect(asked).toMatchObject({ code: 3, stderr: expect.stringContaining(`in ${join(w.cwd, "sub")}`) });
+  const id = await w.onlyThread();
+  await w.json("approve", id);
+  expect([(await w.tiller("wait", id)).code, w.text("sub/made")]).toEqual([0, ""]);
+});

@@ -43,8 +43,8 @@ const KINDS = new Map<string | undefined, ToolKind>([
   ["delete", "edit"],
   ["move", "edit"],
 ]);
-/** They act only inside the agent. */
-const HARMLESS = /^(todowrite|skill)$/;
+/** They act only inside the agent, or through other calls, which are asked about one by one. */
+const HARMLESS = /^(todowrite|skill|agent)$/;
 const MAX_TERMINAL_CHARACTERS = 100_000;
 
 export class AcpCalls {
@@ -143,7 +143,7 @@ export class AcpCalls {
       input: call.rawInput ?? {},
       folder: kind === "execute" ? folderOf(call) : undefined,
       unguarded: true,
-      isHarmless: kind === "other" && HARMLESS.test(tool),
+      isHarmless: kind !== "execute" && kind !== "edit" && HARMLESS.test(tool) && !call.rawInput?.isolation,
       ruleNames: kind === "other" ? mcpNamesOf(call, tool) : undefined,
     });
   }

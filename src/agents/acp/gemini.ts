@@ -1,26 +1,46 @@
 // Gemini CLI runs what its policies allow without asking. A policy of the highest tier makes it ask about everything.
+
 import { join } from "node:path";
 import { homeOf } from "../../config/folders.ts";
 import { readSettings } from "../../config/settings.ts";
 import type { Files } from "../../system/files.ts";
 import { decodeText } from "../../system/text.ts";
 import { Failure } from "../../thread/failure.ts";
+import { rulesOf } from "../../tools/rules/rules.ts";
 import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
 
 const SYSTEM_POLICIES =
   process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
 
-/** A subagent's requests never reach the client. The tools that are allowed act only inside Gemini CLI. */
-const POLICY = `
+/** Gemini CLI turns "ask" into "allow" for a command that it holds to be harmless, unless the rule has a pattern. */
+const ANY_ARGUMENTS = 'argsPattern = "."';
+
+/** They act only inside Gemini CLI. */
+const HARMLESS = [
+  "write_todos",
+  "update_topic",
+  "get_internal_docs",
+  "list_background_processes",
+  "read_background_output",
+];
+
+/** A subagent's requests never reach the client. */
+const policyAllowing = (tools: string[]) => `
 [[rule]]
 toolName = "*"
 decision = "ask_user"
 priority = 0
 
 [[rule]]
-toolName = ["write_todos", "update_topic", "get_internal_docs"]
-decision = "allow"
+toolName = "run_shell_command"
+${ANY_ARGUMENTS}
+decision = "ask_user"
 priority = 1
+
+[[rule]]
+toolName = ${JSON.stringify(tools)}
+decision = "allow"
+priority = 999
 
 [[rule]]
 toolName = ["invoke_agent", "enter_plan_mode"]
@@ -38,9 +58,23 @@ export async function restrainGemini({ spec, place, isGated, withheld }: Terms):
   }
   // The person's own rules would be outranked, so they come along, with "ask" for each "allow".
   const own = await policiesIn(system.files, join(homeOf("gemini", { home: home.folder, env }) ?? "", "policies"));
-  const tightened = own.map((text) => text.replace(/(\bdecision["']?\s*=\s*)(["'])allow\2/g, '$1"ask_user"'));
-  const paths = await Promise.all([...tightened, POLICY].map((text) => installFile(place, "gemini.toml", text)));
+  const usesSkills =
+    !rulesOf("deny", place).some(({ tool }) => tool === "skill") &&
+    !own.some((text) => text.includes("activate_skill"));
+  const policies = [...own.map(tightened), policyAllowing(usesSkills ? [...HARMLESS, "activate_skill"] : HARMLESS)];
+  const paths = await Promise.all(policies.map((text) => installFile(place, "gemini.toml", text)));
   return { ...trust, args: paths.flatMap((path) => ["--admin-policy", path]) };
+}
+
+/** Only `[[rule]]` tables come along, since a rule that is written in another way could not be tightened. */
+function tightened(policy: string): string {
+  const rules = policy.split(/^[ \t]*\[\[\s*rule\s*\]\].*$/m).slice(1);
+  const copies = rules.map((rule) => {
+    if (/^\s*decision\s*=\s*["']deny["']/m.test(rule)) return rule;
+    const pattern = /^\s*(argsPattern|commandPrefix|commandRegex)\s*=/m.test(rule) ? "" : `\n${ANY_ARGUMENTS}`;
+    return pattern + rule.replace(/^(\s*["']?decision["']?\s*=).*/m, '$1 "ask_user"');
+  });
+  return copies.map((rule) => `[[rule]]${rule}\n`).join("");
 }
 
 async function policiesIn(files: Files, folder: string): Promise<string[]> {

@@ -12,8 +12,8 @@ export async function restrainClaude({ place, isGated, files, withheld }: Terms)
   return {
     args: [
       ...(isWithheld ? ["--setting-sources", "user"] : []),
-      // It searches with commands unless these tools are named, and the mode allows no command.
-      ...(place.mode === "read" ? ["--allowedTools", "Grep,Glob"] : []),
+      // It searches with commands unless these tools are named, and a command would ask or be refused.
+      ...(place.mode !== "full" ? ["--allowedTools", "Grep,Glob"] : []),
     ],
     // A background task would wake it between turns, where nothing is recorded and no call is allowed.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" },

@@ -34,7 +34,7 @@ const HARMLESS =
 /** Codex reports the start and the end of these, and says nothing of the others. */
 const REPORTED = /^(Bash|view_image|mcp__.*)$/;
 /** Codex takes such a command for a patch, and asks about that. */
-const PATCH_COMMAND = /^(cd [\w./-]+ && )?apply_patch <<'(\w+)'\n(?:(?!\2\n).*\n)*\2\n?$/;
+const PATCH_COMMAND = /^(cd [\w./-]+ && )?apply_patch <<['"]?(\w+)['"]?\n(?:(?!\2\n).*\n)*\2\n?$/;
 
 const hookSchema = z.object({
   tool_use_id: z.string(),
@@ -44,7 +44,7 @@ const hookSchema = z.object({
 });
 const hook = z.object({ key: z.string(), command: text, currentHash: z.string(), enabled: z.literal(true) });
 const hooksSchema = z.object({ data: listOf(z.object({ hooks: listOf(hook) })) });
-const recordSchema = z.object({ payload: z.object({ call_id: z.string(), arguments: z.string() }) });
+const recordSchema = z.object({ payload: z.object({ call_id: z.string(), arguments: text, input: text }) });
 
 export class CodexGate {
   readonly #link: Link;
@@ -149,15 +149,23 @@ export class CodexGate {
   }
 
   /** The hook is not told where a command runs, but Codex has written the model's call to its transcript by then. */
-  async #folderOf({ tool_use_id: id, transcript_path: path }: z.infer<typeof hookSchema>): Promise<string | undefined> {
+  async #folderOf({
+    tool_use_id: id,
+    transcript_path: path,
+    tool_input: input,
+  }: z.infer<typeof hookSchema>): Promise<string | undefined> {
     const { system, cwd } = this.#link;
     const size = path && (await system.files.stat(path))?.size;
     if (!size) return undefined;
     const tail = await system.files.read(path, Math.max(0, size - TRANSCRIPT_TAIL_BYTES), TRANSCRIPT_TAIL_BYTES);
     const calls = String(tail)
       .split("\n")
-      .flatMap((line) => (line.includes(id) && recordSchema.safeParse(parseObject(line)).data?.payload) || []);
-    const workdir = parseObject(calls.findLast(({ call_id }) => call_id === id)?.arguments ?? "")?.workdir;
+      .flatMap((line) => (line.includes('"call_id"') && recordSchema.safeParse(parseObject(line)).data?.payload) || []);
+    const own = calls.findLast(({ call_id }) => call_id === id);
+    // A call from a script has no record of its own. If this guess is wrong, Codex asks again with the real folder.
+    const script = calls.findLast((call) => call.input !== "")?.input ?? "";
+    const nearby = script.split("exec_command").find((part) => part.includes(JSON.stringify(input.command)));
+    const workdir = own ? parseObject(own.arguments)?.workdir : /\bworkdir"?: *"([^"\\]+)"/.exec(nearby ?? "")?.[1];
     return typeof workdir === "string" ? resolve(cwd, workdir) : undefined;
   }
 }

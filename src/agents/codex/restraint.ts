@@ -21,7 +21,11 @@ export async function restrainCodex(terms: Terms): Promise<Restraint> {
     // No hook sees what is typed into a terminal, a server that a skill installs, or a search at the provider.
     ...(isGated && { "features.unified_exec_tty": false, "features.skill_mcp_dependency_install": false }),
     ...(!canSearch && { web_search: "disabled" }),
-    ...(isReading && { "features.shell_snapshot": false, "shell_environment_policy.set": Object.fromEntries(blanks) }),
+    ...(isReading && {
+      "features.shell_snapshot": false,
+      allow_login_shell: false,
+      "shell_environment_policy.set": Object.fromEntries(blanks),
+    }),
   };
   return {
     args: flagsFor(overrides),
@@ -50,7 +54,8 @@ async function readableOf({ place, denied }: Terms): Promise<JsonObject> {
     allowedPaths(place),
   ]);
   const owners = ["codex", "agents"].flatMap((owner) => homeOf(owner, { home: home.folder, env }) ?? []);
-  const programs = (env.PATH ?? "").split(":").filter((folder) => /^\/.*\/(s?bin|shims)$/.test(folder));
+  const folders = (env.PATH ?? "").split(":").filter((folder) => /^\/.*\/(s?bin|shims)$/.test(folder));
+  const programs = folders.flatMap((folder) => [folder, join(folder, "../lib")]);
   const wanted = [cwd, outputFolder, ...stores, ...programs, ...owners.map((own) => join(own, "skills")), ...allowed];
   const existing = wanted.map(async (path) => ((await system.files.stat(path).catch(() => {})) ? path : []));
   const readable = (await Promise.all(existing)).flat();

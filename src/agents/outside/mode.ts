@@ -1,7 +1,10 @@
 // Judges an outside agent's call by the mode and the rules that Tiller's own tools are held to.
 
+import { dirname, join } from "node:path";
+import { homeOf } from "../../config/folders.ts";
 import { within } from "../../system/clock.ts";
-import type { ToolCall } from "../../thread/events.ts";
+import type { SessionRecord, ToolCall } from "../../thread/events.ts";
+import { OUTSIDE_AGENTS } from "../../thread/trust.ts";
 import { isPrivateAddress, looksPrivate } from "../../tools/addresses.ts";
 import { isInside } from "../../tools/paths.ts";
 import { type Ruling, ruleOn } from "../../tools/permissions.ts";
@@ -38,12 +41,15 @@ export async function judgeCall(turn: TurnContext, call: Subject, { insists, com
   const name = given.startsWith("mcp__") ? given : given.toLowerCase();
   const tool = RULE_NAMES.get(name) ?? name;
   const unknown: Access[] = [{ type: "other" }];
-  const accesses = call.isHarmless ? [] : await accessesOf(turn, { ...call, tool }, command).catch(() => unknown);
+  const touched = call.isHarmless ? [] : await accessesOf(turn, { ...call, tool }, command).catch(() => unknown);
+  const isOwn = call.kind === "read" && call.paths.length > 0 && call.paths.every((path) => isAgentsOwn(turn, path));
+  const accesses = isOwn ? [] : touched;
   const doubt = insists ? "the agent's own rules ask for it" : undefined;
   const court = { ...turn.toolPlace(), mode: turn.mode(), outputFolder: turn.outputFolder };
   // Where it is unclear what a call is, it must pass the deny rules for all that it may be.
   const addresses = call.kind === "fetch" ? (call.title.match(/https?:\/\/[^\s"]+/g) ?? []).flatMap(fetchOf) : [];
   const readings = [
+    ...(isOwn ? [{ tool, accesses: touched }] : []),
     ...otherNames.map((other) => ({ tool: other, accesses: [] })),
     ...(addresses.length > 0 ? [{ tool: "webfetch", accesses: addresses }] : []),
   ];
@@ -90,4 +96,18 @@ async function accessesOf(turn: TurnContext, call: Subject, command = call.title
 function fetchOf(address: string): Access[] {
   const url = URL.parse(address);
   return url ? [{ type: "fetch", url: url.href, host: url.host, isPrivate: looksPrivate(url) }] : [];
+}
+
+/** The person's skills, and the long output that the agent has saved, may be read in any mode, as with Tiller's own. */
+function isAgentsOwn(turn: TurnContext, path: string): boolean {
+  const env = turn.env();
+  const skills = [...OUTSIDE_AGENTS, "agents"].flatMap((owner) => homeOf(owner, { home: turn.home, env }) ?? []);
+  const opencodeOutput = join(env.XDG_DATA_HOME || join(env.HOME ?? "/", ".local/share"), "opencode/tool-output");
+  const isOutputOf = ({ driver, key, conversation }: SessionRecord) =>
+    driver === "claude" && isInside(key, path) && dirname(path).endsWith(`/${conversation}/tool-results`);
+  return (
+    skills.some((folder) => isInside(join(folder, "skills"), path)) ||
+    dirname(path) === opencodeOutput ||
+    turn.state().sessions.some(isOutputOf)
+  );
 }

@@ -10,12 +10,15 @@ const STEERING_VARIABLE = new RegExp(
   [
     "^(GEMINI|QWEN|OPENAI|ANTHROPIC|DASHSCOPE|CODE_ASSIST|OTEL|SANDBOX|SEATBELT|BUILD_SANDBOX|CLOUD_SHELL|GCE_)",
     "^GOOGLE_(API|APPLICATION|CLOUD|GEMINI|GENAI|VERTEX)",
-    "^(LD|DYLD|GCONV|GIT|SSH|BASH|RIPGREP|XDG|NPM_CONFIG|SSL|OPENSSL)_|^NODE_(?!ENV$)|_PROXY$",
+    "^(LD|DYLD|GCONV|SSH|BASH|RIPGREP|XDG|NPM_CONFIG|SSL|OPENSSL)_|^NODE_(?!ENV$)|_PROXY$",
+    "^GIT_(?!(SHA|COMMIT|BRANCH|TAG|HASH|REV)(_?(SHA|HASH|REF|ISION))?$)",
     "^(PYTHON(PATH|HOME|STARTUP)|PERL5|RUBY(OPT|LIB)|JAVA_TOOL|LESS)",
     "^(ENV|SHELL|SHELLOPTS|PS4|PROMPT_COMMAND|ZDOTDIR|PAGER|EDITOR|VISUAL|BROWSER|PATH|HOME|TMPDIR)$",
   ].join("|"),
   "i",
 );
+/** In Codex's TOML, such a line only chooses among the person's own models. */
+const MODEL_CHOICE = /^(model(_reasoning_(effort|summary)|_verbosity)?|personality) *= *"[\w.-]*" *$/;
 const ACTIVE_FIELD = /(?:^|[{,])[\s-]*["']?(hooks|mcp_?servers|agent_?card\w*|executor)["']?\s*:/gim;
 /** YAML can spell a key with escapes, an alias, a tag or a `?`, and no prompt needs to. */
 const DISGUISED_FIELD = /(?:^|[{,])\s*(?:"[^"\n]*\\[^"\n]*"\s*:|[*&!]\S+\s[^\n]*:|\*\S+\s*:|\?\s)/m;
@@ -62,7 +65,7 @@ function effectsAt(keys: string[], value: Json): string[] {
 
 /** For a file that is not JSON, or is not valid. */
 export function effectsOfText(text: string): string[] {
-  const lines = text.split(/\r\n|\r|\n/).filter((line) => !/^\s*(#|$)/.test(line));
+  const lines = text.split(/\r\n|\r|\n/).filter((line) => !/^\s*(#|$)/.test(line) && !MODEL_CHOICE.test(line));
   const known = lines.flatMap((line) => {
     const [, key = "", value] = /^\s*([\w.-]+)\s*=\s*(.+)/.exec(line) ?? [];
     if (/(^|\.)(command|notify)$/.test(key)) return `Runs ${value}`;

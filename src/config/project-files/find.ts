@@ -16,6 +16,7 @@ import { linkAt, linksFrom } from "./links.ts";
 import { AGENT_FILES, type AgentFiles, type ProjectFile } from "./table.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_SHOWN_CHARACTERS = 20_000;
 const MAX_ENTRIES = 5000;
 const SETTINGS_NAME = /\.(jsonc?|toml)$|^\.(env|npmrc)$/i;
 const PLUGIN_MANIFEST = /\/(\.claude-plugin\/[^/]+|plugin\.json|hooks\.json|\.[ml][cs]p\.json)$/i;
@@ -66,11 +67,18 @@ export async function settingsAt(files: Files, path: string, { harmlessKeys }: A
 }
 
 async function programsAt(files: Files, folder: string): Promise<ProjectFile[]> {
-  const { paths, isWhole } = await filesUnder(files, folder, /^(node_modules|__pycache__|\.DS_Store)$/);
+  const { paths, isWhole } = await filesUnder(files, folder, /^(node_modules|__pycache__|logs|.*\.log|\.DS_Store)$/);
   if (paths.length === 0 && isWhole) return [];
   const names = paths.map((path) => relative(folder, path));
   const hashes = [];
-  for (const path of paths) hashes.push((await contentOf(files, path))?.hash);
+  let text = "";
+  for (const path of paths) {
+    const content = await contentOf(files, path);
+    const isShown =
+      content && text.length + content.text.length <= MAX_SHOWN_CHARACTERS && !content.text.includes("\0");
+    hashes.push(content?.hash);
+    text += `── ${relative(folder, path)}${isShown ? `\n${content.text.trimEnd()}` : " (not shown)"}\n`;
+  }
   const allows = [
     `Holds programs or rules that the agent loads: ${names.slice(0, 10).join(", ") || "too many to list"}`,
   ];
@@ -79,7 +87,7 @@ async function programsAt(files: Files, folder: string): Promise<ProjectFile[]> 
       path: folder,
       hash: hashOf(JSON.stringify([names, hashes])),
       allows,
-      text: names.join("\n"),
+      text,
       members: isWhole ? paths : undefined,
     },
   ];

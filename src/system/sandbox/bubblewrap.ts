@@ -29,7 +29,11 @@ export function behindMounts(program: string, areas: Area[], launch: Launch): La
       ? ["--perms", "0", "--tmpfs", path, "--remount-ro", path]
       : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
   });
-  return withFlags(program, ["--dev-bind", "/", "/", ...mounts], launch);
+  // Root would see through the permissions of a hidden folder in the project.
+  const isInProject = ({ path }: Area) => path.startsWith(`${launch.cwd}/`);
+  const hidesFolder = areas.some((area) => area.access === "none" && area.isFolder && isInProject(area));
+  const rights = hidesFolder ? ["--cap-drop", "CAP_DAC_OVERRIDE", "--cap-drop", "CAP_DAC_READ_SEARCH"] : [];
+  return withFlags(program, ["--dev-bind", "/", "/", ...rights, ...mounts], launch);
 }
 
 function withFlags(program: string, flags: string[], { command, cwd, env }: Launch): Launch {

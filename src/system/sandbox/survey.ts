@@ -1,5 +1,6 @@
-import { lstat, readdir, rename, stat } from "node:fs/promises";
-import { join } from "node:path";
+import type { Dirent } from "node:fs";
+import { chmod, lstat, readdir, rename, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
 
 export interface Found {
   path: string;
@@ -12,6 +13,7 @@ export const HELD_SUFFIX = ".held";
 
 /** It runs before and after each command, so it must stay quick in any project. */
 const MAX_SURVEYED_FOLDERS = 500;
+const OWNER_WRITES = 0o200;
 const SKIPPED = "node_modules";
 /** Git takes a folder that has these for a repository, whatever it is called. */
 const REPOSITORY_ENTRIES = ["HEAD", "objects", "refs"];
@@ -51,6 +53,9 @@ export async function hold(path: string): Promise<string> {
   for (let count = 1; ; count++) {
     const held = `${path}${count > 1 ? `.${count}` : ""}${HELD_SUFFIX}`;
     if (await lstat(held).catch(() => undefined)) continue;
+    // The command may have taken the right to rename from the folder.
+    const { mode } = await stat(dirname(path));
+    if (!(mode & OWNER_WRITES)) await chmod(dirname(path), mode | OWNER_WRITES);
     await rename(path, held);
     return held;
   }
@@ -65,7 +70,7 @@ interface Search {
   /** How many levels of folders below the top are entered. */
   depth: number;
   maxFolders: number;
-  isMatch(name: string, path: string): boolean;
+  isMatch(name: string, path: string, entry: Dirent): boolean;
 }
 
 /** The outermost matches, outside `.git` and `node_modules`. It follows no link. Nothing if there are too many folders. */
@@ -74,7 +79,7 @@ export async function findMatches(top: string, { depth, maxFolders, isMatch }: S
   const visit = async (folder: string) =>
     (await readdir(folder, { withFileTypes: true }).catch(() => [])).flatMap((entry) => {
       const path = `${folder === "/" ? "" : folder}/${entry.name}`;
-      if (isMatch(entry.name, path)) matches.push(path);
+      if (isMatch(entry.name, path, entry)) matches.push(path);
       else if (entry.isDirectory() && entry.name !== SKIPPED && entry.name !== ".git") return path;
       return [];
     });

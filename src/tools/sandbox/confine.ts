@@ -73,6 +73,7 @@ function hintFor(network: boolean, unixSockets: boolean): string {
   const lacks = [!network && "no network, ", !unixSockets && "no Unix sockets, "].filter(Boolean).join("");
   return (
     `The sandbox may have blocked this: it has ${lacks}no keys or logins, no writing to .git or outside the folder and $TMPDIR. If the ` +
-    "command needs more, check what it has already done, and call it with outsideSandbox: true, which asks the person."
+    "command needs more, check what it has already done, and call it with outsideSandbox: true, which asks the person. " +
+    "A --verify check needs the allow rule outsideSandbox(COMMAND)."
   );
 }

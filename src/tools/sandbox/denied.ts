@@ -1,4 +1,6 @@
 // The files that deny rules keep from commands and outside agents, and the wrapper that hides only those.
+import { basename } from "node:path";
+import { repositoryOf } from "../../config/repository.ts";
 import { findMatches } from "../../system/sandbox/survey.ts";
 import type { Area, Launch } from "../../system/sandbox/walls.ts";
 import { Failure } from "../../thread/failure.ts";
@@ -10,6 +12,8 @@ import type { ToolPlace } from "../tool.ts";
 export type DeniedArea = Area & { rule: string };
 
 const MAX_SEARCHED_FOLDERS = 50_000;
+/** Each is a mount of its own. */
+const MAX_HIDDEN_FILES = 300;
 
 /** What exists now and meets a `read` or `edit` rule, shallowest first. None if the person has turned the sandbox off. */
 export async function deniedAreas(place: ToolPlace): Promise<DeniedArea[]> {
@@ -58,10 +62,34 @@ export async function hider(areas: DeniedArea[], place: ToolPlace, what: string)
   const [first] = areas;
   if (first === undefined) return (launch) => launch;
   const found = await place.system.sandbox.find(place.env, (path) => isInside(place.cwd, path));
-  if (!("problem" in found)) return (launch) => found.hide(areas, launch);
+  if (!("problem" in found)) {
+    const { root } = await repositoryOf(place.system.files, place.cwd);
+    const parts = await Promise.all(areas.map((area) => (root && isInside(root, area.path) ? fileByFile(area) : area)));
+    return (launch) => found.hide(parts.flat(), launch);
+  }
   throw new Failure(
     "settings",
     `${what} cannot be held to ${first.rule} without a sandbox, and ${found.problem}. ${found.fix}. Or set ` +
       '"sandbox": { "enabled": false }, and path rules bind only the tools that name a file.',
   );
+}
+
+/** Git would take the files of an emptied folder for deleted, and commit that. It refuses to add a hidden file. */
+async function fileByFile(area: Area): Promise<Area[]> {
+  if (!area.isFolder || area.access !== "none") return [area];
+  const search = { depth: Infinity, maxFolders: MAX_HIDDEN_FILES };
+  const files = await findMatches(area.path, { ...search, isMatch: (_name, _path, entry) => entry.isFile() });
+  const skipped = await findMatches(area.path, { ...search, isMatch: (name) => /^(\.git|node_modules)$/.test(name) });
+  if (files === undefined || files.length > MAX_HIDDEN_FILES || skipped?.length !== 0) return [area];
+  return [{ ...area, access: "read" }, ...files.map((path) => ({ ...area, path, isFolder: false }))];
+}
+
+/** For the output of a command that has failed, where a hidden path may be the cause. */
+export function hintAt(areas: DeniedArea[], output: string): string[] {
+  const met = areas.filter(({ path }) => output.includes(basename(path)));
+  if (met.length === 0) return [];
+  const rules = [...new Set(met.map(({ rule }) => rule))].join(", ");
+  return [
+    `The settings deny ${rules}, which may be why this failed. With git, name the other files, or exclude these.`,
+  ];
 }

@@ -275,6 +275,17 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     expect(asked.output === "needle").toBe(mode !== "full");
   });
 
+  test.each([2, 400])("never commits a denied folder of %i files as deleted", async (count) => {
+    const files = Array.from({ length: count }, (_, index) => [`vault/${index}`, "needle"]);
+    const b = sandboxBench({ a: "", ...Object.fromEntries(files) }, { permissions: { deny: ["read(vault)"] } });
+    for (const args of ["init -q", "add .", "commit -qm first"]) b.git(...args.split(" "));
+    b.context.mode = "full";
+    const commit = "git -c user.name=a -c user.email=a@example.com commit -qm next";
+    const { output } = await b.run(`cat vault/0; echo more > a; ${commit} -a; ${commit} a; false`);
+    expect([output.includes("needle"), output]).toEqual([false, expect.stringContaining("settings deny read(vault)")]);
+    expect(String(b.git("diff", "--name-only", "HEAD~", "HEAD"))).toBe("a\n");
+  });
+
   test("is refused where nothing can hide a denied file, unless the sandbox is turned off", async () => {
     const b = sandboxBench({ ".env": "" }, { permissions: { deny: ["read(.env)"] } });
     b.context.mode = "full";
