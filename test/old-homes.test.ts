@@ -2,9 +2,11 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { IMAGES } from "./support/images.ts";
 import { puppetWorld } from "./support/puppets.ts";
+import { scribeWorld } from "./support/scribe.ts";
 import { call, eventually, ROOT, shell, steps, userTexts, world } from "./support/world.ts";
 
 const HOMES = join(ROOT, "test/homes");
@@ -20,7 +22,9 @@ async function contentsOf(w) {
   return { threads, each: await Promise.all(threads.map(each)), hits, tokens: await w.json("token", "list") };
 }
 
-test.each(readdirSync(HOMES))("the home in %s opens whole, and its work can go on", async (name) => {
+const FORMATS = readdirSync(HOMES).filter((name) => name.startsWith("format-"));
+
+test.each(FORMATS)("the home in %s opens whole, and its work can go on", async (name) => {
   const [w, other] = [await world(steps()), await world(() => ({ text: "Again" }))];
   execFileSync("tar", ["-xzf", join(HOMES, name), "--no-same-owner", "-C", w.home]);
   const { contents, first, receipt } = JSON.parse(readFileSync(join(w.home, "expected.json"), "utf8"));
@@ -32,6 +36,39 @@ test.each(readdirSync(HOMES))("the home in %s opens whole, and its work can go o
   await other.json("import", join(w.home, "export.jsonl"), "--cwd", other.cwd);
   expect((await other.tiller("run", "--thread", first, "--model", "test/coder", "Go on")).stdout).toBe("Again\n");
   expect(userTexts(other.requests.at(-1)).join()).toContain("Mind the café");
+});
+
+/**
+ * The archive holds a project and a home with three threads. `rewound` has a rewind that is not undone. `half` has
+ * applied one turn of two. `cut` has recorded an apply, and its host ended before it wrote any file.
+ */
+test("a home with half-applied worktrees and an open rewind goes on", async () => {
+  const w = await scribeWorld({});
+  execFileSync("tar", ["-xzf", join(HOMES, "worktrees-1.tar.gz"), "--no-same-owner", "-C", w.root]);
+  const { root, rewound, half, cut } = JSON.parse(readFileSync(join(w.root, "recorded.json"), "utf8"));
+  {
+    using database = new DatabaseSync(join(w.home, "tiller.db"));
+    for (const [table, column] of ["events.data", "threads.cwd", "threads.state"].map((name) => name.split(".")))
+      database.prepare(`UPDATE ${table} SET ${column} = replace(${column}, ?, ?)`).run(root, w.root);
+  }
+  const links = [half, cut].flatMap((id) => [`home/worktrees/${id}/.git`, `project/.git/worktrees/${id}/gitdir`]);
+  for (const link of links.map((path) => join(w.root, path)))
+    writeFileSync(link, readFileSync(link, "utf8").replace(root, w.root));
+  w.put("cut.txt", "cut\n");
+
+  expect(await w.json("apply", cut)).toMatchObject({ count: 0 });
+  expect(w.text("b.txt")).toMatch(/8\nnine\n$/);
+  await w.json("rewind", rewound, "--undo");
+  expect(w.text("notes.txt")).toBe("kept\nrewound\n");
+
+  expect((await w.tiller("rm", half)).stderr).toContain("not been applied (a.txt and 1 more)");
+  await w.tiller("run", "--thread", half, "$ echo newer >> new.txt");
+  expect(await w.json("apply", half)).toMatchObject({
+    files: [{ path: "a.txt" }, { path: "later.txt" }, { path: "new.txt" }],
+    gaps: ["run.log is not brought along: git ignores it."],
+  });
+  expect([w.text("a.txt"), w.text("new.txt")]).toEqual([expect.stringMatching(/^uno\n2/), "new\nnewer\n"]);
+  expect(await w.json("rm", half)).toMatchObject({ trashed: { files: ["run.log"] } });
 });
 
 test.runIf(process.env.RECORD_HOME)("a home is written for a new format", async () => {

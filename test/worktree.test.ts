@@ -1,9 +1,9 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { puppet } from "./support/puppets.ts";
 import { scribeWorld } from "./support/scribe.ts";
-import { ofType } from "./support/world.ts";
+import { eventually, ofType, ROOT } from "./support/world.ts";
 
 const POEM = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n";
 
@@ -82,6 +82,40 @@ test("a fork has the turns before its point, and with a worktree the files as th
   expect(JSON.stringify((await w.events(fork)).filter(({ type }) => type !== "thread.forked"))).not.toContain(
     `${id}-turn`,
   );
+});
+
+test.each([
+  ["committed", "commit -qam all", ["c.txt"]],
+  ["discarded", "checkout -q .", ["c.txt", "poem.txt"]],
+])("a fork brings only its own turns after its source's were %s", async (_, command, applied) => {
+  const w = await repository();
+  const id = await w.turns("$ sed -i s/one/ONE/ poem.txt", "$ sed -i s/seven/SEVEN/ poem.txt");
+  w.git(...command.split(" "));
+  const { id: fork, cwd } = await w.json("fork", id, "--at", "2", "--worktree");
+  writeFileSync(join(cwd, "c.txt"), "c\n");
+  expect((await w.json("apply", fork)).files.map(({ path }) => path)).toEqual(applied);
+  expect(w.text("poem.txt")).toMatch(applied.length === 1 ? /^ONE.*SEVEN/s : /^ONE.*seven/s);
+});
+
+test("apply names the checkout's branch, and a conflict says what to commit and to merge", async () => {
+  const w = await repository();
+  w.git("checkout", "-qb", "before");
+  const id = await w.turns(["--worktree", "$ echo agent >> poem.txt"]);
+  w.git("checkout", "-qb", "after");
+  const moved = "The checkout is on after now. It was on before when the worktree was made.";
+  expect(await w.json("apply", id, "--dry-run")).toMatchObject({ branch: "after", gaps: [moved] });
+  w.put("poem.txt", `${POEM}person\n`);
+  expect((await w.tiller("apply", id)).stderr).toMatch(/commit your own changes to poem.txt.*merge after \(or rebase/s);
+});
+
+test("a host that is killed while it makes a worktree's thread leaves no second worktree or branch", async () => {
+  const w = await repository();
+  const crash = { CRASH_AT: "before thread.created", CRASH_RECORD: join(w.root, "crashed") };
+  Object.assign(w.env, crash, { NODE_OPTIONS: `--require ${join(ROOT, "test/support/crash-hook.cjs")}` });
+  const id = await w.turns(["--worktree", "go"]);
+  expect(existsSync(crash.CRASH_RECORD)).toBe(true);
+  await eventually(() => expect(readdirSync(join(w.home, "worktrees"))).toEqual([id]));
+  expect(w.git("branch", "--list", "--format=%(refname:short)", "tiller/*")).toBe(`tiller/${id.slice(0, 8)}\n`);
 });
 
 test("a fork shares no conversation, and may go to another agent", async () => {

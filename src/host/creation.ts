@@ -78,7 +78,7 @@ export async function forkThread(
 
   const then = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
   // On a later commit, the files of that time would revert whatever has been committed since.
-  const startLike = { folder: state.cwd, at: then?.at };
+  const startLike = { folder: state.cwd, moment: then && { at: then.at } };
   return inNewWorktree(services, errand, projectOf(state), { startLike }, async (place) => {
     const tree = then && "tree" in then ? then.tree : (await workspace.snapshot(errand, state.cwd)).tree;
     await restore(services, errand, place.cwd, tree);

@@ -225,6 +225,20 @@ test("a message that the host refuses goes back into the editor", async () => {
   expect(await w.json("ls")).toEqual([]);
 });
 
+test("/apply previews a worktree's changes, and then makes them", async () => {
+  const w = await world(steps(shell("echo new > new.txt")), { files: { "a.txt": "a\n" } });
+  const commit = "git checkout -qb main; git add . && git -c user.name=t -c user.email=t@t commit -qm first";
+  await w.launch(["sh", "-c", commit]).done;
+  const t = await opened(w, "--worktree --mode full");
+  await t.enter("write it");
+  await t.shows("✓ completed");
+  await t.enter("/apply");
+  await t.shows(/Change 1 file in .*on the branch\s+main/s);
+  expect(w.text("new.txt")).toBeUndefined();
+  t.press("Enter");
+  await eventually(() => expect(w.text("new.txt")).toBe("new\n"));
+});
+
 test("a first run shows what it found, and keeps the choice", async () => {
   const w = await world(steps());
   const settings = join(w.home, "config.json");

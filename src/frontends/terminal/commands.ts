@@ -58,6 +58,7 @@ export const COMMANDS: OwnCommand[] = [
     run: async (desk) =>
       report(desk, await desk.seat.command({ type: "rewind.undo", expectedSeq: desk.seat.view.state.seq })),
   },
+  { name: "apply", description: "Bring this worktree's changes to your checkout", run: apply },
   {
     name: "fork",
     description: "Go on in a copy of this thread",
@@ -225,6 +226,20 @@ async function rewind(desk: Desk): Promise<void> {
   const reply = await desk.seat.command({ type: "rewind", to, scope, expectedSeq });
   report(desk, reply);
   if (scope !== "files") desk.offerDraft(reply.text);
+}
+
+async function apply(desk: Desk): Promise<void> {
+  const preview = await desk.seat.command({ type: "apply", dryRun: true });
+  report(desk, preview);
+  if (preview.count === 0) refuse("There is nothing to apply.");
+  const place = `${tilde(preview.folder)}${preview.branch ? `, on the branch ${preview.branch}` : ""}`;
+  const choices = [
+    { value: true, label: "Apply", description: "Nothing is committed" },
+    { value: false, label: "Cancel" },
+  ];
+  if (!(await desk.pick(`Change ${plural(preview.count, "file")} in ${place}?`, choices))) return;
+  const { untouched } = await desk.seat.command({ type: "apply", expectedSeq: preview.seq });
+  for (const path of untouched) desk.say(visible(`${path} changed meanwhile, and was left alone.`));
 }
 
 function report(desk: Desk, written: Written): void {

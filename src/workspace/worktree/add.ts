@@ -13,6 +13,7 @@ import { checkedName } from "../store.ts";
 import { cloneInto, type Filling, fillRepositories } from "./clones.ts";
 import { compareWorktree } from "./compare.ts";
 import { copyFiles, listFiles, listMatches, makeFolders } from "./copy.ts";
+import { headAt } from "./head-at.ts";
 import { looseGitFolder, repositoryAt } from "./parts.ts";
 import { markPending } from "./pending.ts";
 import type { WorktreeOptions } from "./port.ts";
@@ -127,8 +128,7 @@ async function branchName(context: Context, repository: Repository | undefined):
 async function startingCommit(context: Context, source: string, { base, startLike }: WorktreeOptions): Promise<string> {
   if (base !== undefined || startLike === undefined) return commitOf(context, source, base);
   const git = userGit(context, source);
-  const known = startLike.head && (await commitNamed(git, startLike.head));
-  const then = known || (await headAt(context, startLike.folder, startLike.at));
+  const then = await headAt(context, startLike.folder, startLike.moment);
   return (then && (await commitNamed(git, then))) || commitOf(context, source, undefined);
 }
 
@@ -136,18 +136,7 @@ async function nestedStart(context: Context, { startLike }: WorktreeOptions, pre
   if (startLike === undefined) return undefined;
   const top = (await findRepository(startLike.folder))?.top ?? startLike.folder;
   const nested = await repositoryAt(join(top, textOf(prefix.slice(0, -1))));
-  return nested && headAt(context, nested.top, startLike.at);
-}
-
-/**
- * The reflog counts whole seconds, so a commit of that very second is taken to be later. Too old a start only repeats
- * changes that the checkout has, while too new a one would make the fork revert them.
- */
-async function headAt(context: Context, folder: string, at: number | undefined): Promise<string | undefined> {
-  if (!existsSync(folder)) return undefined;
-  const git = userGit(context, folder);
-  const then = at === undefined ? undefined : await commitNamed(git, `HEAD@{${Math.floor(at / 1000) - 1}}`);
-  return then ?? commitNamed(git, "HEAD");
+  return nested && headAt(context, nested.top, startLike.moment && { at: startLike.moment.at });
 }
 
 async function commitOf(context: Context, origin: string, base: string | undefined): Promise<string> {

@@ -8,8 +8,14 @@ export interface WorktreeOptions {
   base?: string;
   /** Files to take along from the checkout, such as `.env`. */
   copy: string[];
-  /** Without a `base`, start where the HEAD of this folder was at the time `at`, or is now. `head` is that, if known. */
-  startLike?: { folder: string; at?: number; head?: string };
+  /** Without a `base`, start where the HEAD of this folder was at that moment, or else is now. */
+  startLike?: { folder: string; moment?: Moment };
+}
+
+/** `reflog` is the length that the reflog of the folder's HEAD had at the time `at`. */
+export interface Moment {
+  at: number;
+  reflog?: number;
 }
 
 export interface Comparison {

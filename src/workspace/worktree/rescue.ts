@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { unlessMissing } from "../../system/files.ts";
 import { filterInBatches, readGuarded } from "../disk.ts";
 import { parentsOf, type RawPath } from "../paths.ts";
+import type { Repository } from "../rules.ts";
 import { isReachable, otherBranches, type Part } from "./parts.ts";
 import type { RemovedWorktree } from "./port.ts";
 import { type Context, commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";
@@ -119,12 +120,7 @@ async function saveCommits(
   if (counterpart === undefined || own === undefined) return false;
   if (commits.length === 0) return true;
   const git = userGit(context, counterpart.gitFolder, { GIT_DIR: counterpart.gitFolder });
-  if (prefix) {
-    const lfsOf = ({ commonFolder }: typeof own) => join(commonFolder, "lfs/objects");
-    await unlessMissing(cp(lfsOf(own), lfsOf(counterpart), { recursive: true, force: false }));
-    const options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-    await git.run(["fetch", ...options, own.gitFolder, ...commits], { env: { GIT_ALLOW_PROTOCOL: "file" } });
-  }
+  if (prefix) await copyObjects(context, part, commits, { from: own, to: counterpart });
   const stem = (await commitNamed(git, "refs/heads/tiller")) ? branch.replace("/", "-") : branch;
   for (const commit of commits) {
     const name = `${stem}-${commit.slice(0, 7)}`;
@@ -132,4 +128,19 @@ async function saveCommits(
     found.savedBranches.push({ repository: counterpart.top, branch: name });
   }
   return true;
+}
+
+/** A fetch would run git with the nested repository's own settings, which the agent can write. */
+async function copyObjects(
+  { store }: Context,
+  { git }: Part,
+  commits: string[],
+  { from, to }: Record<"from" | "to", Repository>,
+) {
+  await using scratch = store.scratch();
+  const list = join(scratch.path, "objects-to-copy");
+  await git.run(["rev-list", "--objects", ...commits, "--not", "--branches", "--remotes", "--"], { outputFile: list });
+  await git.run(["pack-objects", "--quiet", join(to.commonFolder, "objects/pack/pack")], { inputFile: list });
+  const lfsOf = ({ commonFolder }: Repository) => join(commonFolder, "lfs/objects");
+  await unlessMissing(cp(lfsOf(from), lfsOf(to), { recursive: true, force: false }));
 }

@@ -42,7 +42,7 @@ export class Versions implements AsyncDisposable {
 
   static async open(job: Job, part: Part): Promise<Versions> {
     const objects = job.temporary();
-    const shared = await part.git.text(["rev-parse", "--path-format=absolute", "--git-path", "objects"]);
+    const shared = await part.git.text(["rev-parse", "--git-path", "objects"]);
     await mkdir(join(objects, "info"), { recursive: true });
     await writeFile(join(objects, "info/alternates"), `${shared}\n`);
     return new Versions(job, part, objects);

@@ -188,7 +188,8 @@ function Apply({ state, progress, onClose }: Props) {
   return (
     <Form title="Apply its changes" verb="Apply" isBlocked={!isShown(plan)} act={apply} onClose={onClose}>
       <p>
-        The worktree's changes are merged into <code>{state.worktree?.origin}</code>. Nothing is committed.
+        The worktree's changes are merged into <code>{plan.value?.folder ?? state.worktree?.origin}</code>
+        {plan.value?.branch && `, on the branch ${plan.value.branch}`}. Nothing is committed.
       </p>
       <Outcome plan={plan} />
     </Form>

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { gitWorkspace } from "../src/workspace/git-workspace.ts";
-import { checkoutRig, worktreeRig } from "./support/worktree-rig.ts";
+import { gitWorkspace } from "../../src/workspace/git-workspace.ts";
+import { checkoutRig, worktreeRig } from "../support/worktree-rig.ts";
 
 const REPOSITORY = "git init -q; seq 9 > a; echo '*.log' > .gitignore; commit";
 const repositoryIn = (folder: string, more = "") => `(mkdir -p ${folder}; cd ${folder}; ${REPOSITORY}; ${more})`;

@@ -1,0 +1,33 @@
+// Finds the commit that a folder had checked out at an earlier moment, for a fork of that moment to begin at.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { realFiles } from "../../system/files.ts";
+import { findRepository } from "../rules.ts";
+import type { Moment } from "./port.ts";
+import { type Context, commitNamed, userGit } from "./user-git.ts";
+
+const MAX_ENTRY_BYTES = 8192;
+const ENTRY = /^\w+ (\w+) [^\t\n]* (\d+) [+-]\d{4}(?:\t.*)?\n$/;
+
+export async function headAt(context: Context, folder: string, moment?: Moment): Promise<string | undefined> {
+  if (!existsSync(folder)) return undefined;
+  const git = userGit(context, folder);
+  // The reflog counts whole seconds, so a commit of that very second is taken to be later. Too old a start only repeats
+  // changes that the checkout has, while too new a one would make the fork revert them.
+  const name = moment && ((await headAtOffset(folder, moment)) ?? `HEAD@{${Math.floor(moment.at / 1000) - 1}}`);
+  return (name && (await commitNamed(git, name))) || commitNamed(git, "HEAD");
+}
+
+/** Nothing if git has pruned the reflog since, so that the offset no longer ends an entry of that time. */
+async function headAtOffset(folder: string, { at, reflog }: Moment): Promise<string | undefined> {
+  const repository = reflog ? await findRepository(folder) : undefined;
+  if (!reflog || !repository) return undefined;
+  const length = Math.min(reflog, MAX_ENTRY_BYTES);
+  const file = join(repository.gitFolder, "logs/HEAD");
+  const text = await realFiles.read(file, reflog - length, length).then(
+    (bytes) => bytes.toString("latin1"),
+    () => "",
+  );
+  const [, commit, seconds] = ENTRY.exec(text.slice(text.lastIndexOf("\n", length - 2) + 1)) ?? [];
+  return text.length === length && Number(seconds) * 1000 <= at ? commit : undefined;
+}
