@@ -17,7 +17,7 @@ import { readTimeline } from "./changes.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
-import { requireApplied } from "./worktrees.ts";
+import { appliedRecords, requireApplied } from "./worktrees.ts";
 
 const LAST_GC_MEMO = "gc";
 const TREE_ID = /\b[0-9a-f]{40}\b/g;
@@ -166,9 +166,9 @@ class Collection {
 
 /** The trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
 function neededTrees(services: Services, state: ThreadState): Set<string> {
-  const { id, worktree, snapshots } = state;
-  const lastApply = worktree && services.store.lastEventOfType(id, ["worktree.applied"]);
-  const records = [worktree, lastApply, snapshots?.open, readTimeline(services, state).rewinds];
+  const { worktree, snapshots } = state;
+  const applies = worktree && appliedRecords(services, state);
+  const records = [worktree, applies, snapshots?.open, readTimeline(services, state).rewinds];
   return new Set(JSON.stringify(records).match(TREE_ID));
 }
 

@@ -154,7 +154,7 @@ export class Host implements Api {
   remove(prefix: string, options: Removal = {}, signal?: AbortSignal): Promise<Removed> {
     return this.#track(async () =>
       removeThread(this.#services, this.#threads, this.#threads.find(prefix), { ...options, signal }),
-    );
+    ).finally(this.#services.retakeReserve);
   }
 
   trash(): Promise<TrashEntry[]> {
@@ -282,7 +282,7 @@ export class Host implements Api {
   }
 
   #clean<T>(command: () => Promise<T>): Promise<T> {
-    return this.#track(() => this.#cleanups.run(command));
+    return this.#track(() => this.#cleanups.run(command)).finally(this.#services.retakeReserve);
   }
 
   async #track<T>(command: () => Promise<T>): Promise<T> {

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import type { Removal, Removed } from "../api/api.ts";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../api/history.ts";
 import { stop } from "../thread/decide.ts";
-import { Failure, messageOf } from "../thread/failure.ts";
+import { Failure, reasonOf } from "../thread/failure.ts";
 import { shortId, type ThreadState } from "../thread/state.ts";
 import { isInside } from "../tools/paths.ts";
+import { Trash, type TrashEntry } from "../workspace/trash.ts";
 import { type Confirmation, requireConfirmed } from "./confirmation.ts";
+import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
 import { requireApplied } from "./worktrees.ts";
@@ -17,13 +19,13 @@ export async function removeThread(
   state: ThreadState,
   { force = false, ...confirmation }: Removal & Confirmation,
 ): Promise<Removed> {
-  const { system, home, store, workspace, log } = services;
+  const { store, workspace } = services;
   using loaded = threads.use(state);
   const { thread, supervisor } = loaded;
   const { id, worktree } = state;
   return await supervisor.inOrder(async () => {
     requireConfirmed(services, thread.state, confirmation);
-    // Each step needs a little room before it frees any. The host takes the reserve again once there is some to spare.
+    // Each step needs a little room before it frees any.
     services.releaseReserve();
     if (!force) requireAlone(services, state);
     if (!force) await requireApplied(services, thread);
@@ -40,28 +42,46 @@ export async function removeThread(
 
     for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
     const errand = thread.snapshots.errand();
-    const removed = worktree && (await workspace.removeWorktree(errand, worktree, { force }));
-    await system.files.remove(join(home.output, id)).catch((error) => {
-      const rest = `The thread and the rest of ${join(home.output, id)} stay, and rm can be run again.`;
-      throw new Failure("conflict", `Its saved output cannot be deleted (${messageOf(error)}). ${rest}`);
+    // Force speaks only for this thread's own work.
+    const removed =
+      worktree && (await workspace.removeWorktree(errand, worktree, { force: force && stranded.length === 0 }));
+    const trashed = removed && (removed.trashed ?? (await trashedBefore(services, id)));
+    await removeRecords(services, threads, thread).catch((error) => {
+      const { code, message } = reasonOf(error);
+      const files = trashed ? ` Its worktree's files are in ${trashed.path}.` : "";
+      const next = `The thread is only partly deleted, and the same command finishes that.${files}`;
+      throw new Failure(code === "internal" ? "conflict" : code, `${message.replace(/\.?$/, ".")} ${next}`);
     });
-    // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
-    const isSwept = await workspace.release(errand).then(
-      () => true,
-      () => workspace.keepOnly(errand, []).catch(log),
-    );
-    await forgetTyped(services, id).catch(log);
-    threads.remove(thread);
-    // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
-    if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
     return {
       thread: id,
       keptBranch: removed?.keepsBranch ? worktree?.branch : undefined,
       savedBranches: removed?.savedBranches.length ? removed.savedBranches : undefined,
-      trashed: removed?.trashed,
+      trashed,
       stranded: stranded.length > 0 ? stranded.map((other) => other.id) : undefined,
     };
   });
+}
+
+async function removeRecords(services: Services, threads: Threads, thread: LiveThread): Promise<void> {
+  const { system, home, workspace, log } = services;
+  const errand = thread.snapshots.errand();
+  await system.files.remove(join(home.output, errand.thread));
+  // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
+  const isSwept = await workspace.release(errand).then(
+    () => true,
+    () => workspace.keepOnly(errand, []).catch(log),
+  );
+  await forgetTyped(services, errand.thread).catch(log);
+  // Another command may have taken the reserve again meanwhile.
+  services.releaseReserve();
+  threads.remove(thread);
+  // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
+  if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
+}
+
+/** An earlier try that was cut short may have moved the files already, with nobody told. */
+async function trashedBefore({ home }: Services, id: string): Promise<TrashEntry | undefined> {
+  return (await new Trash(home.folder).list()).find(({ thread, reason }) => thread === id && reason === "rm");
 }
 
 /** The threads that work in this one's worktree, or would apply their own worktree to it. */

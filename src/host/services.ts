@@ -21,6 +21,8 @@ export interface Services {
   driverFor(agent: string, settings: Settings): Driver;
   /** Gives up the disk space that was set aside for ending turns. */
   releaseReserve(): void;
+  /** Sets aside as much of it as the disk can spare. */
+  retakeReserve?(): void;
   /** A thread's page, while the web app is served. */
   linkTo?(thread: string): string | undefined;
   /** For faults of our own. */

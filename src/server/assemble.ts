@@ -16,6 +16,7 @@ import { realSystem } from "../system/real.ts";
 import { keepReserve, releaseReserve } from "../system/reserve.ts";
 import { Spawner } from "../system/spawner.ts";
 import { startWatcher, type Watcher } from "../system/watcher.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { gitWorkspace } from "../workspace/git-workspace.ts";
 
 export interface Assembly {
@@ -41,7 +42,7 @@ interface Restart {
 }
 
 export function assemble(home: Home, restart?: Restart): Assembly {
-  const store = new Store(home.database);
+  const store = openStore(home);
   keepReserve(home.reserve);
   // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
@@ -61,6 +62,7 @@ export function assemble(home: Home, restart?: Restart): Assembly {
     keeper: restart && { inherited: restart.inherited, keep: watcher.keep },
     driverFor,
     releaseReserve: () => releaseReserve(home.reserve),
+    retakeReserve: () => keepReserve(home.reserve, true),
     log,
   };
   const host = new Host(services, restart?.onWorkChange);
@@ -70,6 +72,17 @@ export function assemble(home: Home, restart?: Restart): Assembly {
     watcher.dismiss();
   };
   return { host, services, watcher, processes, stopWork };
+}
+
+/** Opening takes a little room, and a host must start on a full disk, or `rm` and gc could free none. */
+function openStore(home: Home): Store {
+  try {
+    return new Store(home.database);
+  } catch (error) {
+    if (reasonOf(error).code !== "disk_full") throw error;
+    releaseReserve(home.reserve);
+    return new Store(home.database);
+  }
 }
 
 function writeLog(home: Home, text: string): void {

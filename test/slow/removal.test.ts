@@ -1,0 +1,97 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { backedUpWorld } from "../support/backups.ts";
+import { scribeWorld } from "../support/scribe.ts";
+import { eventually } from "../support/world.ts";
+
+const hasNamespaces = spawnSync("unshare", ["-rm", "true"]).status === 0;
+
+async function repository() {
+  const w = await scribeWorld({ "a.txt": "a\n", ".gitignore": "*.csv\ncache\n" });
+  w.git("add", ".");
+  w.git("commit", "-qm", "first");
+  return w;
+}
+
+/** Runs a script whose home is a small disk of its own. `fill` leaves no free block on it. */
+async function onSmallDisk(w, script) {
+  const disk = join(w.root, "disk");
+  mkdirSync(disk);
+  const prelude = `
+    mount -t tmpfs -o size=24m none ${disk}; export TILLER_HOME=${disk}/home
+    mkdir $TILLER_HOME; cp ${w.home}/config.json $TILLER_HOME
+    tiller() { node ${w.bin} "$@"; }
+    fill() { cat /dev/zero >> ${disk}/filler 2>/dev/null || true; }
+    start() { id=$(tiller run -d "$@"); tiller wait $id >/dev/null 2>&1; }
+    trap 'tiller host stop >/dev/null' EXIT`;
+  const { code, stdout, stderr } = await w.launch(["unshare", "-rm", "sh", "-ec", `${prelude}\n${script}`]).done;
+  expect(code, stderr).toBe(0);
+  return stdout;
+}
+
+test.runIf(hasNamespaces)("rm works on a full disk, keeps ignored files, and gives the room back", async () => {
+  const w = await repository();
+  const output = await onSmallDisk(
+    w,
+    `start --worktree '$ mkdir -p deep/er; echo 1,2 > deep/er/run.csv'; first=$id
+    head -c 2000000 /dev/urandom | base64 > ${w.root}/long.txt
+    start --file ${w.root}/long.txt 'a long log'; second=$id
+    start '$ head -c 3000000 /dev/urandom > big'; third=$id
+    fill; tiller rm $first
+    tiller host stop; fill; tiller rm $second
+    fill; tiller rm $third
+    echo "left: $(tiller ls --json) $(du -sm $TILLER_HOME | cut -f1) MB"
+    tiller trash restore $(ls $TILLER_HOME/trash | cut -d- -f2) --to .
+    cat $(find . -name run.csv)`,
+  );
+  expect(output).toMatch(/Kept in the trash.*left: \[\] 1 MB.*1,2\n$/s);
+});
+
+test.runIf(hasNamespaces)("on a full disk gc works, and backup and restore fail with nothing changed", async () => {
+  const w = await repository();
+  const output = await onSmallDisk(
+    w,
+    `start '$ head -c 3000000 /dev/urandom > big'
+    tiller backup ${w.root}/whole.tgz
+    fill
+    tiller backup ${w.root}/whole.tgz 2>&1 || tiller restore ${w.root}/whole.tgz 2>&1 || gzip -t ${w.root}/whole.tgz
+    tiller gc --older-than 0
+    tiller ls`,
+  );
+  expect(output).toMatch(
+    /No backup was written.*disk is full.*disk is full.*Nothing in .* changed.*Freed 3\.\d MB.*head/s,
+  );
+});
+
+test.runIf(hasNamespaces)("rm works for a user who is not root, with read-only folders inside", async () => {
+  const w = await repository();
+  const script = `
+    tiller() { node ${w.bin} "$@"; }
+    trap 'tiller host stop >/dev/null' EXIT
+    for force in "" --force; do
+      id=$(tiller run -d --worktree '$ mkdir -p cache/mod; echo a > cache/mod/a; chmod -R a-w cache'); tiller wait $id
+      mkdir -p ${w.home}/output/$id/tmp/mod; chmod -R a-w ${w.home}/output/$id/tmp
+      tiller rm $id $force
+    done
+    tiller gc --older-than 0
+    echo "left: $(find ${w.home}/worktrees ${w.home}/output ${w.home}/trash -mindepth 1)."`;
+  const { code, stdout, stderr } = await w.launch(["unshare", "--map-user=1000", "sh", "-ec", script]).done;
+  expect([code, stdout], stderr).toEqual([0, expect.stringMatching(/for 7 days: cache\..*Trash entry.*left: \.\n$/s)]);
+});
+
+test("rm names a thread that works in the worktree, and by force stops it and keeps its files", async () => {
+  const w = await backedUpWorld();
+  await w.json("apply", w.id);
+  const guest = await w.detach("--cwd", w.worktree, "$ echo mine > guest.txt; sleep 600");
+  await eventually(() => expect(existsSync(join(w.worktree, "guest.txt"))).toBe(true));
+  expect((await w.tiller("rm", w.id)).stderr).toContain(`Thread ${guest.slice(0, 8)} works in its worktree`);
+
+  const { stranded, trashed } = await w.json("rm", w.id, "--force");
+  expect([stranded, await w.json("ls")]).toMatchObject([[guest], [{ id: guest, outcome: "interrupted" }]]);
+  expect(await w.tiller("trash", "restore", trashed.id)).toMatchObject({
+    stdout: expect.stringContaining("guest.txt"),
+  });
+  expect([w.text("guest.txt"), readFileSync(join(w.cwd, ".env"), "utf8")]).toEqual(["mine\n", "A=1\n"]);
+});
