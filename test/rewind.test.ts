@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { crashAt } from "./support/crashes.ts";
@@ -161,5 +161,23 @@ test("a turn that takes away a file that no snapshot has says so, and so does it
   const [{ skipped }] = ofType(await w.events(id), "snapshot.ended");
   expect(skipped.map(({ path }) => path)).toEqual([".env", "big"]);
   const { gaps } = await w.json("rewind", id, "--to", "1", "--dry-run");
-  expect(gaps).toEqual([expect.stringContaining(".env"), expect.stringContaining("big")]);
+  expect(gaps).toEqual(
+    [".env", "big", "only copy: env.bak", "undone: logs/"].map((text) => expect.stringContaining(text)),
+  );
+});
+
+test("commits are said first, a fork says which files stay, and run --cwd follows a renamed project", async () => {
+  const w = await scribeWorld({});
+  const id = await w.turns("$ touch a; git add a; git commit -qm mine");
+  expect((await w.tiller("fork", id, "--at", "1")).stderr).toContain(
+    "The files that turn 1 changed stay in the folder",
+  );
+  const moved = join(w.root, "moved");
+  renameSync(w.cwd, moved);
+  mkdirSync(w.cwd);
+  expect((await w.tiller("run", "--thread", id, "--cwd", moved, "$ touch b")).code).toBe(0);
+  expect((await w.tiller("rewind", id, "--to", "1")).stdout).toMatch(
+    /^Commit \w{8} \("mine"\) is taken off its branch.\nRewound/,
+  );
+  expect([readdirSync(moved), readdirSync(w.cwd)]).toEqual([[".git"], []]);
 });

@@ -136,6 +136,14 @@ const written = {
   seq: z.int().describe("From a dry run: the `expectedSeq` for the real one").optional(),
 };
 
+const commits = z.array(
+  z.object({
+    ...{ id: z.string(), subject: z.string(), repository: z.string().optional() },
+    outcome: z.enum(["taken_back", "restored", "unchanged"]),
+    why: z.string().optional(),
+  }),
+);
+
 export const commandReply: z.ZodType<Reply> = z.union([
   z
     .object({ message: z.string(), turn: z.string(), status: z.enum(["started", "joined", "queued"]) })
@@ -151,8 +159,9 @@ export const commandReply: z.ZodType<Reply> = z.union([
     .describe("To switch"),
   z.object({ message: z.string() }).describe("To queue.edit, queue.move and queue.drop"),
   z.object({ title: z.string() }).describe("To rename"),
+  z.object({ cwd: z.string() }).describe("To relocate"),
   z.object({ archived: z.boolean() }).describe("To archive"),
-  z.object({ ...written, to: z.int(), scope: z.enum(REWIND_SCOPES), text: z.string() }).describe("To rewind"),
-  z.object({ ...written, to: z.int() }).describe("To rewind.undo"),
+  z.object({ ...written, to: z.int(), scope: z.enum(REWIND_SCOPES), text: z.string(), commits }).describe("To rewind"),
+  z.object({ ...written, to: z.int(), commits }).describe("To rewind.undo"),
   z.object({ ...written, folder: z.string(), branch: z.string().optional() }).describe("To apply"),
 ]);

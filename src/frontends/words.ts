@@ -1,3 +1,6 @@
+import type { TurnSummary } from "../api/api.ts";
+import type { CommitOutcome } from "../thread/commands.ts";
+
 export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
@@ -42,4 +45,21 @@ export function elapsed(ms: number): string {
 export function localTime(at: number): string {
   const shifted = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
   return (shifted.toJSON() ?? "").slice(0, 16).replace("T", " ");
+}
+
+/** What a rewind or its undo does about a commit, in a sentence. */
+export function describeCommit({ id, subject, repository, outcome, why }: CommitOutcome, isPreview = false): string {
+  const commit = `Commit ${id.slice(0, 8)} ("${subject}")${repository ? ` in ${repository}` : ""}`;
+  if (outcome === "unchanged") return `${commit} is left as it is: ${why}.`;
+  return `${commit} ${isPreview ? "would be" : "is"} ${outcome === "restored" ? "restored" : "taken off its branch"}.`;
+}
+
+/** For a fork from before the turn `at` that works in its source's folder. */
+export function laterFilesWarning(turns: TurnSummary[], at: number): string | undefined {
+  const later = turns.filter(
+    ({ number, changedFiles, filesRewound }) => number >= at && changedFiles > 0 && !filesRewound,
+  );
+  if (later.length === 0) return undefined;
+  const numbers = `${later.length === 1 ? "turn" : "turns"} ${later.map(({ number }) => number).join(", ")}`;
+  return `The files that ${numbers} changed stay in the folder, and the fork's agent does not know of that work.`;
 }

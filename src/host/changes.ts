@@ -5,6 +5,7 @@ import { titleOf } from "../thread/fold.ts";
 import type { Span } from "../thread/folder-events.ts";
 import { isHidden, type ThreadState } from "../thread/state.ts";
 import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../thread/timeline.ts";
+import { requireFolder } from "./folders.ts";
 import { describeFreed, freedTurns } from "./freed.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
@@ -49,7 +50,7 @@ async function spansFor(
     return changesSinceBase(services, thread);
   }
   if (thread.state.turn === undefined) await thread.snapshots.close();
-  const { cwd, snapshots } = thread.state;
+  const { snapshots } = thread.state;
   const timeline = readTimeline(services, thread.state);
   const turns =
     number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
@@ -57,8 +58,8 @@ async function spansFor(
   const spans = turns.flatMap((turn) => (freed.includes(turn) ? [] : turn.spans));
   // A running turn is shown as far as it has got.
   if (snapshots?.open !== undefined && turns.some((turn) => turn.number === snapshots.number)) {
-    const { tree } = await services.workspace.snapshot(thread.snapshots.errand(), cwd);
-    spans.push({ from: snapshots.open, to: tree });
+    if (thread.state.turn === undefined) await requireFolder(services.system.files, thread.state);
+    spans.push(...(await thread.snapshots.since(snapshots.spans.length)));
   }
   if (freed.length === 0) return { spans, gaps: gapsOf(turns) };
   if (spans.length === 0)

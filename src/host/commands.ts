@@ -18,6 +18,7 @@ import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.
 import { changeOf, nameOf, resolveTarget } from "../thread/target.ts";
 import type { LiveThread } from "./live-thread.ts";
 import { Quotas } from "./quotas.ts";
+import { runRelocation } from "./relocation.ts";
 import { rosterFor } from "./roster.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
@@ -29,10 +30,12 @@ const CHECK_LIMIT_MS = 25_000;
 
 export async function runCommand(
   services: Services,
-  { thread, supervisor }: Loaded,
+  loaded: Loaded,
   command: Exclude<Command, FolderCommand>,
   given?: ClientEnvironment,
 ): Promise<Reply> {
+  if (command.type === "relocate") return runRelocation(services, loaded, command);
+  const { thread, supervisor } = loaded;
   const { store, secrets, system, home } = services;
   const { id, cwd } = thread.state;
   const project = projectOf(thread.state);

@@ -59,7 +59,10 @@ const fileList = {
   count,
   totals: z.object({ added: count, removed: count }).optional(),
 };
-const writing = z.object({ folder, span, ...fileList }).optional();
+const mark = z.object({ at: time, reflog: count.optional() }).optional();
+const repository = text.regex(/^(?!(.*\/)?\.\.(\/|$))[^\0]+$/s, "expected a path inside the folder").optional();
+const heads = z.array(z.object({ repository, branch: name, from: tree, to: tree })).optional();
+const writing = z.object({ folder, span, heads, ...fileList }).optional();
 const speech = z.object({ text, cut: flag, ...optional({ echo: json, images }) });
 const request = { request: name, title: text, ...optional({ operation: name, fingerprint: text, input: json }) };
 
@@ -81,6 +84,7 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
       .optional(),
   }),
   "thread.forked": z.object({ from: name, number: count }),
+  "thread.relocated": z.object({ cwd: folder, origin: folder.optional() }),
   "thread.renamed": z.object({ title: name }),
   "thread.archived": z.object({ archived: z.boolean() }),
   "thread.configured": target,
@@ -97,9 +101,11 @@ const SCHEMAS: { [Type in EventBody["type"]]: z.ZodType<Fields<Type>> } = {
   "rewind.undone": z.object({ rewind: count, to: count, writing }),
   "worktree.applied": z.object({ tree, baseTree: tree.optional(), writing }),
   "files.written": z.object({ untouched: texts, error: text.optional() }),
-  "snapshot.started": z.object({ number: count, tree }),
+  "snapshot.started": z.object({ number: count, tree, mark, driver: name.optional() }),
   "snapshot.ended": z.object({
-    ...{ number: count, tree, ...fileList },
+    ...{ number: count, tree, next: mark, ...fileList },
+    ...optional({ spans: z.array(span.extend({ stays: flag })), doubts: texts, staying: texts }),
+    commits: z.array(z.object({ id: tree, before: tree, subject: text, repository })).optional(),
     skipped: z.array(z.object({ path: text, why: text })).optional(),
   }),
   "snapshot.missed": z.object({ number: count, why: text }),

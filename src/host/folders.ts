@@ -3,6 +3,7 @@ import type { FolderListing } from "../api/api.ts";
 import { expandHome } from "../system/environment.ts";
 import type { Files } from "../system/files.ts";
 import { Failure, messageOf } from "../thread/failure.ts";
+import { shortId, type ThreadState } from "../thread/state.ts";
 import type { Services } from "./services.ts";
 
 const MAX_LOOKED_AT = 2000;
@@ -20,6 +21,13 @@ export async function listFolders({ system: { files }, env }: Services, given: s
     folders: shown.filter((_, index) => kinds[index]?.kind === "folder"),
     isRepository: names.includes(".git"),
   };
+}
+
+/** Throws if the thread's folder has been renamed or deleted, so that no call makes it again. */
+export async function requireFolder(files: Files, { id, cwd }: ThreadState): Promise<void> {
+  if ((await files.stat(cwd))?.kind === "folder") return;
+  const advice = `If it was moved, follow it with: tiller run --thread ${shortId(id)} --cwd NEW_FOLDER TEXT`;
+  throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone. ${advice}`);
 }
 
 /** Where a folder that a person has named really is. `name` is how they wrote it. */

@@ -94,8 +94,9 @@ export class LiveThread implements Committable {
   committed(draft: Draft): void {
     for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
     if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
-    // A session has folded the log as it was.
-    if (draft.state.hidden.length !== this.state.hidden.length) void this.sessions.forget();
+    const hasMoved = this.state.seq > 0 && draft.state.cwd !== this.state.cwd;
+    // A session has folded the log as it was, and its processes work in the folder that it had.
+    if (draft.state.hidden.length !== this.state.hidden.length || hasMoved) void this.sessions.forget();
     this.state = draft.state;
     this.environments.committed(draft);
     const { turn, session } = this.state;

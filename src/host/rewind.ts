@@ -9,9 +9,13 @@ import { endSession, requireIdle } from "../thread/turns.ts";
 import { apply } from "./apply.ts";
 import { readTimeline } from "./changes.ts";
 import { requireConfirmed } from "./confirmation.ts";
+import { requireFolder } from "./folders.ts";
 import { requireSnapshots } from "./freed.ts";
 import type { LiveThread } from "./live-thread.ts";
+import { belongsToNeighbour, describeBorrowed, overlapWarnings } from "./overlap.ts";
+import { planCommits, planRestoring, withMoves } from "./rewind-commits.ts";
 import type { Services } from "./services.ts";
+import { LOST } from "./snapshots.ts";
 import type { Loaded } from "./threads.ts";
 import { finishWriting, planWriting, writtenBy } from "./writing.ts";
 
@@ -19,9 +23,12 @@ interface Decision {
   event?: EventBody;
   reply: Replies[FolderCommand["type"]];
   endsSession?: boolean;
+  /** Runs before the decision is recorded, and not in a dry run. */
+  prepare?(): Promise<void>;
 }
 
 const JOB_WARNING = "A background command is still running, and what it wrote between turns stays. Stop ends it.";
+const COPY_NOTE = "The files that the rewind deletes are kept in the trash, since they may be copies of what is gone.";
 
 export function runFolderCommand(
   services: Services,
@@ -40,8 +47,9 @@ export function runFolderCommand(
     requireConfirmed(services, thread.state, confirmation);
     requireIdle(thread.state, command.type === "apply" ? "applied" : "rewound");
     await thread.snapshots.close();
-    const { event, reply, endsSession } = await decideOn(services, thread, command);
+    const { event, reply, endsSession, prepare } = await decideOn(services, thread, command);
     if (isDry) return { ...reply, seq: thread.state.seq };
+    await prepare?.();
     // Planning can take seconds, in which the person may have cancelled.
     requireConfirmed(services, thread.state, confirmation);
     await thread.commit((draft) => {
@@ -67,24 +75,39 @@ function decideOn(services: Services, thread: LiveThread, command: FolderCommand
 async function rewind(
   services: Services,
   thread: LiveThread,
-  { to, scope = "both" }: CommandOf<"rewind">,
+  { to, scope = "both", keepCommits }: CommandOf<"rewind">,
 ): Promise<Decision> {
   const { state } = thread;
   const timeline = readTimeline(services, state);
   const { seq, text } = turnNumbered(timeline, to);
   const later = timeline.turns.slice(to - 1);
-  const reverted = scope === "conversation" ? [] : later.filter(({ isReverted }) => !isReverted);
+  const due = scope === "conversation" ? [] : later.filter(({ isReverted }) => !isReverted);
+  const borrowed = due.filter((turn) => belongsToNeighbour(services, state, turn));
+  const reverted = due.filter((turn) => !borrowed.includes(turn));
   const hides = scope !== "files" && later.some((turn) => !isHidden(state, turn.seq)) ? seq : undefined;
   if (reverted.length === 0 && hides === undefined) {
-    throw new Failure("conflict", `The thread has been rewound to turn ${to} or earlier already.`);
+    const done = `The thread has been rewound to turn ${to} or earlier already.`;
+    throw new Failure("conflict", describeBorrowed(borrowed).join(" ") || done);
   }
+  if (reverted.length > 0) await requireFolder(services.system.files, state);
   await requireSnapshots(services, thread.snapshots.errand(), reverted, "Only the conversation can be rewound so far.");
-  const spans = reverted
-    .flatMap((turn) => turn.spans)
-    .map(reversed)
-    .reverse();
-  const writing = await planWriting(services, thread, "rewind", state.cwd, spans);
+  const spans = reverted.flatMap((turn) => turn.spans).filter(({ stays }) => !stays);
+  const files = await planWriting(services, thread, "rewind", state.cwd, spans.map(reversed).reverse());
+  const made = reverted.flatMap((turn) => turn.commits);
+  const { moves, commits } = await planCommits(services, thread, made, keepCommits);
+  const writing = await withMoves(services, thread, files, moves);
   const witnesses = state.sessions.filter(({ endSeq = Infinity }) => hides !== undefined && endSeq > hides);
+  // A copy or an archive of an ignored file cannot be told from a new file.
+  const hasLoss = reverted.some(({ skipped }) => skipped.some(({ why }) => why === LOST));
+  const risky = hasLoss && files?.files.some(({ change }) => change === "deleted") ? files.span : undefined;
+  const gaps = [
+    ...describeBorrowed(borrowed),
+    ...overlapWarnings(services, state, reverted, writing),
+    ...gapsOf(reverted),
+    ...new Set(reverted.flatMap((turn) => turn.staying)),
+    ...(risky ? [COPY_NOTE] : []),
+    ...(thread.jobs.isRunning ? [JOB_WARNING] : []),
+  ];
   return {
     event: {
       type: "thread.rewound",
@@ -95,26 +118,26 @@ async function rewind(
       reverts: reverted.map(({ number }) => number),
       writing,
     },
-    reply: {
-      ...writtenBy(writing, [...gapsOf(reverted), ...(thread.jobs.isRunning ? [JOB_WARNING] : [])]),
-      to,
-      scope,
-      text,
-    },
+    reply: { commits, ...writtenBy(writing, gaps), to, scope, text },
     endsSession: hides !== undefined,
+    prepare: risky && (() => services.workspace.authorship.keepDeleted(thread.snapshots.errand(), state.cwd, risky)),
   };
 }
 
 async function undo(services: Services, thread: LiveThread): Promise<Decision> {
-  const last = readTimeline(services, thread.state).rewinds.at(-1);
+  const { turns, rewinds } = readTimeline(services, thread.state);
+  const last = rewinds.at(-1);
   if (last === undefined) {
     throw new Failure("conflict", "There is no rewind to undo. One can be undone only until the next turn begins.");
   }
   const spans = last.writing ? [reversed(last.writing.span)] : [];
-  const writing = await planWriting(services, thread, "rewind.undo", thread.state.cwd, spans);
+  const files = await planWriting(services, thread, "rewind.undo", thread.state.cwd, spans);
+  const made = turns.flatMap((turn) => (last.reverts?.includes(turn.number) ? turn.commits : []));
+  const { moves, commits } = await planRestoring(services, thread, made, last.writing?.heads ?? []);
+  const writing = await withMoves(services, thread, files, moves);
   return {
     event: { type: "rewind.undone", rewind: last.seq, to: last.to, writing },
-    reply: { ...writtenBy(writing), to: last.to },
+    reply: { commits, ...writtenBy(writing), to: last.to },
   };
 }
 

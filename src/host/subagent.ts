@@ -28,6 +28,8 @@ export async function runSubagent(
   const [state] = services.store.find(id);
   if (state === undefined) return unknownOutcome("The subagent's thread has been deleted");
   using child = threads.use(state);
+  using parent = threads.use(turn.state());
+  child.thread.snapshots.parent = parent.thread.snapshots;
   try {
     if (known === undefined) await turn.report({ type: "subagent.started", operation, thread: id });
     return await follow(services, child.thread, turn, operation, known ? child.thread.state.seq : 0);
@@ -37,6 +39,7 @@ export async function runSubagent(
     return { ...unknownOutcome(cause.replace(/\.$/, "")), ...child.thread.budgets.spentOnTask(child.thread.state) };
   } finally {
     await dismiss(child, turn.signal.aborted);
+    child.thread.snapshots.parent = undefined;
   }
 }
 

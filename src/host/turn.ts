@@ -8,12 +8,13 @@ import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { within } from "../system/clock.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Ending } from "../thread/events.ts";
-import { Failure, reasonOf } from "../thread/failure.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { activityOf, NATIVE, projectOf, shortId } from "../thread/state.ts";
 import { reasonToStayDown, recoverTurn, waitsThroughOutage } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
 import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
+import { requireFolder } from "./folders.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid, withDefaults } from "./settings.ts";
@@ -54,6 +55,8 @@ export async function runTurn(
     await fallback.choose();
     const ending = await work(services, thread, turn).catch(failed);
     if (!context.signal.aborted) await thread.snapshots.close().catch(() => {});
+    // A span cannot end while its folder is gone.
+    if (thread.state.snapshots?.open !== undefined) await requireFolder(services.system.files, thread.state);
     return context.signal.aborted ? ending : await fallback.after(ending);
   } catch (error) {
     return failed(error);
@@ -66,8 +69,11 @@ async function recover(
   context: TurnContext,
   downMs: number,
 ): Promise<Ending | undefined> {
+  const aliveAt = services.system.clock.now() - downMs;
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
   const { state, environments } = thread;
+  // Only the last host's watcher can have brought back the environment by now, and it starts the next host at once.
+  thread.snapshots.noteOutage({ aliveAt, isBrief: Boolean(environments.own) });
   let reason = reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000);
   // A turn that only waits keeps waiting, and needs its environment when the wait is over.
   if (reason === undefined && !waitsThroughOutage(state)) {
@@ -102,12 +108,11 @@ async function prepare(
   thread: LiveThread,
   context: TurnContext,
 ): Promise<Settings> {
-  const { cwd, target, turn } = thread.state;
-  const [settings, folder] = await Promise.all([
+  const { target, turn } = thread.state;
+  const [settings] = await Promise.all([
     settingsFor(system.files, home, projectOf(thread.state)),
-    system.files.stat(cwd),
+    requireFolder(system.files, thread.state),
   ]);
-  if (folder?.kind !== "folder") throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone.`);
   secrets.learn(context.env(), settings);
 
   const place = { system, settings, env: context.env() };
@@ -117,10 +122,11 @@ async function prepare(
   const model = needsModel ? await defaultModel(place).catch(() => undefined) : undefined;
   const reports: Report[] =
     !target.agent || !target.mode || model ? [{ type: "thread.configured", agent, model, mode }] : [];
-  const neighbour = turn?.leg === 0 && !thread.state.parent && store.busyBeside(thread.state);
+  const others = turn?.leg === 0 && !thread.state.parent ? store.neighbours(thread.state, system.clock.now()) : [];
+  const neighbour = others.find((other) => other.turn && !other.parent);
   const notices = [
     neighbour &&
-      `Thread ${shortId(neighbour)} is at work in this folder too, so each one's diff and rewind will take in the other's changes. To keep them apart, use --worktree.`,
+      `Thread ${shortId(neighbour.id)} is at work in ${neighbour.cwd === thread.state.cwd ? "this folder" : neighbour.cwd} too, so the two may change the same files. To keep them apart, use --worktree.`,
     thread.environments.isHosts && !toldOfEnvironment.has(thread) && HOST_ENVIRONMENT_NOTICE,
     agent !== NATIVE &&
       (turn?.options.maxCost ?? turn?.options.maxSteps) !== undefined &&
@@ -141,14 +147,11 @@ async function work({ driverFor }: Services, thread: LiveThread, turn: TurnConte
   // Nothing can hold back an outside agent's first request once it has started.
   const spent = agent !== NATIVE && thread.state.parent && thread.budgets.limitReached(thread.state);
   if (spent) return { outcome: "interrupted", reason: spent };
-  const session = await thread.sessions.open(
-    agent,
-    driverFor(agent, settings),
-    settings.host.idleSessionSeconds * 1000,
-  );
+  const driver = driverFor(agent, settings);
+  const session = await thread.sessions.open(agent, driver, settings.host.idleSessionSeconds * 1000);
   if (thread.state.session && thread.state.sessions.at(-1)?.agent !== agent)
     await turn.report({ type: "session.ended" });
   await setUpWorktree(turn);
-  const guarded = await watched(turn, thread.snapshots, agent !== NATIVE);
+  const guarded = await watched(turn, thread.snapshots, agent === NATIVE ? undefined : driver.name);
   return untilVerified(guarded, () => session.run(guarded));
 }

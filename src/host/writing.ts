@@ -11,7 +11,7 @@ const NAMED_CONFLICTS = 50;
 
 const CONFLICT_WORDS: Record<FolderCommand["type"], [what: string, advice: string]> = {
   rewind: [
-    "have been changed since in a way that clashes with the rewind",
+    "have been changed since in a way that clashes with the rewind, or are in a read-only folder",
     "Undo that by hand, or rewind only the conversation.",
   ],
   "rewind.undo": ["have been changed since in a way that clashes with the undo", "Take that back by hand first."],
@@ -53,6 +53,8 @@ export async function finishWriting({ workspace }: Services, thread: LiveThread)
   const { writing } = thread.state;
   if (writing === undefined) return [];
   try {
+    for (const move of writing.heads ?? [])
+      await workspace.authorship.moveHead(thread.snapshots.errand(), writing.folder, move);
     const untouched = (await workspace.apply(thread.snapshots.errand(), writing.folder, writing.span)).slice(
       0,
       MAX_LISTED_CHANGES,

@@ -154,15 +154,25 @@ export class Store {
     return this.#states("WHERE state ->> '$.parent.thread' = ?", thread);
   }
 
-  /** The id of another thread that a person has at work in the same folder. */
-  busyBeside({ id, cwd }: ThreadState): string | undefined {
-    const query = "SELECT id FROM threads WHERE busy AND cwd = ? AND id != ? AND state -> 'parent' IS NULL LIMIT 1";
-    return this.#sql.select(query, [cwd, id], (row) => String(row.id))[0];
+  /** The other threads in the same folder, or one above or below it, that are busy or have been since a time. */
+  neighbours({ id, cwd }: ThreadState, since: number): ThreadState[] {
+    const isRecent = "num IN (SELECT num FROM threads WHERE busy UNION SELECT num FROM threads WHERE updated_at >= ?3)";
+    const isNested = "(instr(?2 || '/', cwd || '/') = 1 OR instr(cwd, ?2 || '/') = 1)";
+    return this.#states(`WHERE ${isRecent} AND id != ?1 AND ${isNested}`, id, cwd, since);
   }
 
-  eventsOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent[] {
-    const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
-    return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event);
+  /** From the start of the turn that was the latest at a time. */
+  eventsSince(thread: string, types: ThreadEvent["type"][], time: number): ThreadEvent[] {
+    const turns = `SELECT seq FROM events WHERE thread = ${THREAD} AND type = 'turn.started' AND at <= ?`;
+    const [start = 0] = this.#sql.select(`${turns} ORDER BY seq DESC LIMIT 1`, [thread, time], (row) =>
+      Number(row.seq),
+    );
+    return this.eventsOfType(thread, types, start);
+  }
+
+  eventsOfType(thread: string, types: ThreadEvent["type"][], after = 0): ThreadEvent[] {
+    const query = `${EVENTS} AND seq > ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
+    return this.#sql.select(query, [thread, after, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event);
   }
 
   lastEventOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent | undefined {
@@ -244,7 +254,7 @@ export class Store {
     // The steps within a turn leave the indexes alone, which halves the pages that each of them has to sync.
     if (events.some(({ type }) => /^(thread|message|turn|rewind|worktree|files)\./.test(type))) {
       const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
-        ON CONFLICT DO UPDATE SET updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
+        ON CONFLICT DO UPDATE SET cwd = ?2, updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
       this.#sql.run(upsert, id, cwd, updatedAt, turn || writing ? 1 : 0, STATE_SHAPE, json);
     } else this.#sql.run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
   }

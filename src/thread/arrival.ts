@@ -50,6 +50,7 @@ export function writeArrival(
   for (const event of log.map((given) => restricted(given, exported, widest))) {
     // Deleting a thread deletes its worktree, so a file must never be able to name one.
     if (event.type === "thread.created") draft.emit({ ...event, ...berth, worktree: undefined });
+    else if (event.type === "thread.relocated") draft.emit({ ...event, cwd: berth.cwd, origin: undefined });
     // The conversation is on another machine, or belongs to the thread that was exported.
     else if (event.type === "session.started") draft.emit({ ...event, conversation: undefined });
     else draft.emit(event);

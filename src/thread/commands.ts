@@ -12,7 +12,7 @@ import type {
   TurnOptions,
 } from "./events.ts";
 import type { Reason } from "./failure.ts";
-import type { FileList, RewindScope } from "./folder-events.ts";
+import type { Commit, FileList, RewindScope } from "./folder-events.ts";
 
 /** Only the host sets this. */
 interface Expansion {
@@ -40,9 +40,11 @@ export type Command = { key: string } & (
   | { type: "queue.move"; message: string; position: number }
   | { type: "queue.drop"; message: string }
   | { type: "rename"; title: string }
+  // `cwd` is where the thread's project is now. No file is moved.
+  | { type: "relocate"; cwd: string }
   | { type: "archive"; archived: boolean }
   // `to` is a turn's number. The thread goes back to just before it.
-  | ({ type: "rewind"; to: number; scope?: RewindScope; dryRun?: boolean } & Previewed)
+  | ({ type: "rewind"; to: number; scope?: RewindScope; keepCommits?: boolean; dryRun?: boolean } & Previewed)
   | ({ type: "rewind.undo" } & Previewed)
   | ({ type: "apply"; dryRun?: boolean } & Previewed)
 );
@@ -61,6 +63,13 @@ export interface Written extends FileList {
   gaps: string[];
   /** Only from a dry run: what to send as `expectedSeq` to do just this. */
   seq?: number;
+}
+
+/** What a rewind or its undo does about a commit that a turn made. */
+export interface CommitOutcome extends Omit<Commit, "before"> {
+  outcome: "taken_back" | "restored" | "unchanged";
+  /** Why it is unchanged. */
+  why?: string;
 }
 
 export type CommandOf<Type extends Command["type"]> = Extract<Command, { type: Type }>;
@@ -86,10 +95,11 @@ export interface Replies {
   "queue.move": { message: string };
   "queue.drop": { message: string };
   rename: { title: string };
+  relocate: { cwd: string };
   archive: { archived: boolean };
   /** `text` is the message that began the turn, to be sent again in other words. */
-  rewind: Written & { to: number; scope: RewindScope; text: string };
-  "rewind.undo": Written & { to: number };
+  rewind: Written & { to: number; scope: RewindScope; text: string; commits: CommitOutcome[] };
+  "rewind.undo": Written & { to: number; commits: CommitOutcome[] };
   /** `branch` is the one that the checkout is on. */
   apply: Written & { folder: string; branch?: string };
 }

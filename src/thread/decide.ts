@@ -11,7 +11,11 @@ import { applySwitch, explainSwitch, type Roster, switchFor, targetAfter } from 
 import { changeOf, firstChoiceAfter } from "./target.ts";
 import { endSession, endTurn, requireIdle, startNextTurn, startTurn } from "./turns.ts";
 
-export function decide(draft: Draft, command: Exclude<Command, FolderCommand>, roster: Roster): Reply {
+export function decide(
+  draft: Draft,
+  command: Exclude<Command, FolderCommand | CommandOf<"relocate">>,
+  roster: Roster,
+): Reply {
   switch (command.type) {
     case "send":
       return send(draft, command, roster);
@@ -140,6 +144,15 @@ function rename(draft: Draft, command: CommandOf<"rename">): Replies["rename"] {
   }
   if (title !== draft.state.title) draft.emit({ type: "thread.renamed", title });
   return { title };
+}
+
+export function relocate(draft: Draft, { cwd }: CommandOf<"relocate">): Replies["relocate"] {
+  const { state } = draft;
+  if (cwd === state.cwd || cwd === state.worktree?.origin) return { cwd };
+  requireIdle(state, "given another folder");
+  endSession(draft);
+  draft.emit({ type: "thread.relocated", ...(state.worktree ? { cwd: state.cwd, origin: cwd } : { cwd }) });
+  return { cwd };
 }
 
 function archive(draft: Draft, { archived }: CommandOf<"archive">): Replies["archive"] {

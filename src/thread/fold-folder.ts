@@ -1,6 +1,6 @@
 // The part of the state that is about the thread's folder and its rewinds.
 import type { ThreadEvent } from "./events.ts";
-import type { Writing } from "./folder-events.ts";
+import { ownSpansOf, type Writing } from "./folder-events.ts";
 import { SETUP_TOOL, type ThreadState } from "./state.ts";
 
 export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState {
@@ -14,6 +14,19 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
         snapshots: undefined,
         worktree: worktree && { ...worktree, isSetUp: undefined },
       };
+    case "thread.relocated": {
+      const { cwd, origin } = event;
+      if (worktree && origin) return { ...state, worktree: { ...worktree, origin } };
+      const { writing, parent } = state;
+      return {
+        ...state,
+        cwd,
+        parent: parent && { ...parent, project: undefined },
+        // An outside agent files its conversations by folder, and may go on in the one that it began in.
+        sessions: state.sessions.map((record) => ({ ...record, conversation: undefined })),
+        writing: writing && { ...writing, folder: cwd },
+      };
+    }
     case "tool.requested": {
       const isSetup = worktree && event.call === undefined && event.tool === SETUP_TOOL;
       return isSetup ? { ...state, worktree: { ...worktree, isSetUp: true } } : state;
@@ -25,10 +38,8 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
     case "snapshot.ended": {
       if (snapshots?.open === undefined) return state;
       const { number, spans, open } = snapshots;
-      return {
-        ...state,
-        snapshots: { number, spans: open === event.tree ? spans : [...spans, { from: open, to: event.tree }] },
-      };
+      const next = event.next && { open: event.tree };
+      return { ...state, snapshots: { number, spans: [...spans, ...ownSpansOf(open, event)], ...next } };
     }
     case "snapshot.missed":
       return { ...state, snapshots: snapshots && { ...snapshots, open: undefined } };
@@ -53,5 +64,5 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
 }
 
 function pending(writing: Writing | undefined): ThreadState["writing"] {
-  return writing && { folder: writing.folder, span: writing.span };
+  return writing && { folder: writing.folder, span: writing.span, heads: writing.heads };
 }

@@ -40,6 +40,52 @@ export interface Span {
   to: string;
 }
 
+/** A part of a turn's work. One that `stays` holds the only copy of its files, so no rewind takes it back. */
+export interface OwnSpan extends Span {
+  stays?: true;
+}
+
+/** The moment just before a span's first snapshot, and the length that HEAD's reflog had then. */
+export interface Mark {
+  at: number;
+  reflog?: number;
+}
+
+/** A commit that a turn made. `before` is where the branch was, and is all zeros if it had no commit. */
+export interface Commit {
+  id: string;
+  before: string;
+  subject: string;
+  /** The way to a nested repository. Without it, the commit is in the one that holds the thread's folder. */
+  repository?: string;
+}
+
+/** A change of the commit that the checked-out branch points at. `branch` is "HEAD" if that is detached. */
+export interface HeadMove extends Pick<Commit, "repository"> {
+  branch: string;
+  from: string;
+  to: string;
+}
+
+/** Sentences about a span. */
+export interface Caveats {
+  /** Where it is unclear whose a change is. */
+  doubts?: string[];
+  /** What a rewind cannot take back. */
+  staying?: string[];
+}
+
+interface SpanEnd extends FileList, Caveats {
+  number: number;
+  tree: string;
+  /** The agent's part of the span. Without it, all of the span counts. */
+  spans?: OwnSpan[];
+  commits?: Commit[];
+  skipped?: Skipped[];
+  /** Set where a wait begins or ends: another span begins with the same snapshot. */
+  next?: Mark;
+}
+
 /** A list that may have been cut short. `count` is how many there are in all. */
 export interface FileList {
   files: ChangedFile[];
@@ -55,6 +101,8 @@ export type RewindScope = (typeof REWIND_SCOPES)[number];
 export interface Writing extends FileList {
   folder: string;
   span: Span;
+  /** They are made before the files are written. */
+  heads?: HeadMove[];
 }
 
 export interface Rewind {
@@ -71,11 +119,13 @@ export interface Rewind {
 }
 
 export type FolderEvent =
-  // Taken before the turn could change anything. A turn that changes nothing records none.
-  | { type: "snapshot.started"; number: number; tree: string }
+  // Taken before the turn could change anything. A turn that changes nothing records none. `driver` is an outside agent's.
+  | { type: "snapshot.started"; number: number; tree: string; mark?: Mark; driver?: string }
   // The list is of all that the turn has changed so far.
-  | ({ type: "snapshot.ended"; number: number; tree: string; skipped?: Skipped[] } & FileList)
+  | ({ type: "snapshot.ended" } & SpanEnd)
   | { type: "snapshot.missed"; number: number; why: string }
+  // The project was moved. A thread in a worktree keeps its `cwd`, and gets another `origin`.
+  | { type: "thread.relocated"; cwd: string; origin?: string }
   | ({ type: "thread.rewound" } & Rewind)
   // `rewind` is the `seq` of the `thread.rewound`.
   | { type: "rewind.undone"; rewind: number; to: number; writing?: Writing }
@@ -83,3 +133,8 @@ export type FolderEvent =
   | { type: "worktree.applied"; tree: string; baseTree?: string; writing?: Writing }
   // Ends a `writing`. `untouched` had been changed by somebody else meanwhile.
   | { type: "files.written"; untouched: string[]; error?: string };
+
+/** The agent's part of the span that began with the snapshot `from`. */
+export function ownSpansOf(from: string, { tree, spans }: SpanEnd): OwnSpan[] {
+  return spans ?? (from === tree ? [] : [{ from, to: tree }]);
+}

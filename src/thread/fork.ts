@@ -25,6 +25,7 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
     );
     const copy: ThreadEvent = { ...event, ...Object.fromEntries(ids) };
     if (copy.type === "thread.created") draft.emit({ ...copy, thread: id, cwd, worktree, parent: undefined });
+    else if (copy.type === "thread.relocated") draft.emit({ ...copy, cwd, origin: worktree?.origin });
     // Two threads must never write to one conversation.
     else if (copy.type === "session.started") draft.emit({ ...copy, conversation: undefined });
     // The source has paid for its turns.

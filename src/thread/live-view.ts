@@ -212,6 +212,7 @@ export class LiveView {
         this.context = this.context && { ...this.context, used: event.tokensAfter };
         break;
       case "snapshot.ended":
+        if (event.next) break;
         // After a stop it may come later than the turn's end.
         this.#changes = { files: event.files, count: event.count, totals: event.totals, skipped: event.skipped };
         this.#amend(`turn ${event.number}`, { changes: this.#changes });

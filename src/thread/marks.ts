@@ -88,6 +88,8 @@ export function markFor(event: ThreadEvent, before: ThreadState): Mark | undefin
     }
     case "thread.forked":
       return { topic: "rewind", text: `Forked from thread ${shortId(event.from)}` };
+    case "thread.relocated":
+      return { topic: "files", text: `The project is now in ${event.origin ?? event.cwd}` };
     case "thread.rewound": {
       const what = { both: "", files: "the files ", conversation: "the conversation " }[event.scope];
       return { topic: "rewind", text: `Rewound ${what}to just before turn ${event.to}` };

@@ -18,10 +18,15 @@ export class FolderNotes {
         this.#hasCrashed = event.type === "turn.recovered";
         return undefined;
       case "snapshot.ended": {
+        if (event.next) return undefined;
         const isNews = this.#hasCrashed && event.count > 0;
         this.#hasCrashed = false;
         return isNews ? `[Tiller] Before the crash, this turn had changed these files:\n${named(event)}` : undefined;
       }
+      case "thread.relocated":
+        return event.origin
+          ? undefined
+          : `[Tiller] The project has been moved. Its folder is now:\n${quote(event.cwd)}`;
       case "thread.rewound":
         // With the conversation gone too, the files are as the agent remembers them.
         if (event.scope !== "files" || !event.writing) return undefined;

@@ -8,7 +8,7 @@ import { Failure } from "./failure.ts";
  */
 export const PROGRESS_EVENTS: ThreadEvent["type"][] = [
   ...(["message.accepted", "message.edited", "turn.started", "turn.ended"] as const),
-  ...(["thread.rewound", "rewind.undone", "worktree.applied"] as const),
+  ...(["thread.rewound", "rewind.undone", "worktree.applied", "thread.relocated"] as const),
 ];
 
 /** `latest` is the thread's last event of those types, and `seq` that of its last event of any type. */
@@ -26,6 +26,7 @@ function describe({ type }: ThreadEvent): string {
   if (type === "turn.started") return "a turn has begun";
   if (type === "turn.ended") return "a turn has ended";
   if (type === "thread.rewound") return "it has been rewound";
+  if (type === "thread.relocated") return "it has another folder";
   if (type === "rewind.undone") return "a rewind has been undone";
   return type === "worktree.applied" ? "its changes have been applied" : "it has a new message";
 }

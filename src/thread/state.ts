@@ -100,7 +100,7 @@ export interface ThreadState {
   /** The stretches of the log that rewinds have taken back, each up to the `seq` of its rewind. */
   hidden: { from: number; to: number }[];
   /** Set from the record of a rewind or an apply until its files are written. */
-  writing?: Pick<Writing, "folder" | "span">;
+  writing?: Pick<Writing, "folder" | "span" | "heads">;
   /** Of the turns that have ended. */
   usage: Usage;
   inbox: Pending[];

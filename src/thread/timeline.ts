@@ -1,7 +1,7 @@
 // A thread turn by turn: what each one changed, and what has been taken back.
 import type { EventOf, ThreadEvent } from "./events.ts";
 import { Failure } from "./failure.ts";
-import type { FileList, Skipped, Span } from "./folder-events.ts";
+import { type Commit, type FileList, type OwnSpan, ownSpansOf, type Skipped } from "./folder-events.ts";
 import { isHidden, type ThreadState } from "./state.ts";
 
 export interface PastTurn extends FileList {
@@ -10,7 +10,13 @@ export interface PastTurn extends FileList {
   seq: number;
   /** Empty for a turn that resumed another. */
   text: string;
-  spans: Span[];
+  /** Only the agent's own changes. */
+  spans: OwnSpan[];
+  commits: Commit[];
+  doubts: string[];
+  staying: string[];
+  /** The thread that made it, if this one is a fork and has only a copy of it. */
+  madeBy?: string;
   skipped: Skipped[];
   /** Why its spans may not hold all that it changed. */
   gap?: string;
@@ -28,6 +34,7 @@ export interface Timeline {
 export const TIMELINE_EVENTS: ThreadEvent["type"][] = [
   ...(["message.accepted", "message.edited", "turn.started", "session.started", "session.ended"] as const),
   ...(["snapshot.started", "snapshot.ended", "snapshot.missed", "thread.rewound", "rewind.undone"] as const),
+  ...(["files.written", "thread.forked"] as const),
 ];
 
 const NOT_WATCHED = "it ran outside Tiller";
@@ -39,6 +46,8 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
   const watched = new Set<number>();
   let isAttached = false;
   let open = "";
+  /** Takes back the record of the rewind or undo that is being written, should not all of it be written. */
+  let retract = () => {};
   const amend = (numbers: number[] = [], change: Partial<PastTurn>) => {
     for (const number of numbers) Object.assign(turns[number - 1] ?? {}, change);
   };
@@ -52,7 +61,8 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
       case "turn.started": {
         const text = event.messages.map((id) => texts.get(id)).join("\n\n");
         const { number, seq } = event;
-        turns.push({ number, seq, text, spans: [], files: [], count: 0, skipped: [], isReverted: false });
+        const work = { spans: [], commits: [], doubts: [], staying: [], files: [], count: 0, skipped: [] };
+        turns.push({ number, seq, text, ...work, isReverted: false });
         if (isAttached) amend([number], { gap: NOT_WATCHED });
         rewinds = [];
         break;
@@ -68,9 +78,15 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
         watched.add(event.number);
         break;
       case "snapshot.ended": {
-        const { number, tree, files, count, skipped = [] } = event;
-        if (tree !== open) turns[number - 1]?.spans.push({ from: open, to: tree });
+        const { number, tree, files, count, skipped = [], commits = [], doubts = [], staying = [] } = event;
+        const turn = turns[number - 1];
+        if (turn === undefined) break;
+        turn.spans.push(...ownSpansOf(open, event));
+        turn.commits.push(...commits);
+        turn.doubts.push(...doubts);
+        turn.staying.push(...staying);
         amend([number], { files, count, skipped });
+        open = tree;
         break;
       }
       case "snapshot.missed":
@@ -80,9 +96,20 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
       case "thread.rewound":
         rewinds.push(event);
         amend(event.reverts, { isReverted: true });
+        retract = () => event.writing && amend(event.reverts, { isReverted: false });
         break;
-      case "rewind.undone":
-        amend(rewinds.pop()?.reverts, { isReverted: false });
+      case "rewind.undone": {
+        const undone = rewinds.pop();
+        amend(undone?.reverts, { isReverted: false });
+        retract = () => event.writing && undone && rewinds.push(undone);
+        break;
+      }
+      case "files.written":
+        if (event.error !== undefined || event.untouched.length > 0) retract();
+        retract = () => {};
+        break;
+      case "thread.forked":
+        for (const turn of turns) turn.madeBy ??= event.from;
         break;
     }
   }
@@ -96,14 +123,15 @@ export function turnNumbered({ turns }: Timeline, number: number): PastTurn {
   throw new Failure("usage", `There is no turn ${number}. The thread has ${has}.`);
 }
 
-/** What these turns may have changed unseen, in sentences. */
+/** What these turns may have changed unseen, and where it is unclear whose a change is, in sentences. */
 export function gapsOf(turns: PastTurn[]): string[] {
   const unseen = [...Map.groupBy(turns, ({ gap }) => gap)].flatMap(([gap, group]) => {
     const numbers = `${group.length === 1 ? "turn" : "turns"} ${group.map(({ number }) => number).join(", ")}`;
     return gap ? `What ${numbers} changed is not known: ${gap.replace(/\.$/, "")}.` : [];
   });
   const skipped = new Map(turns.flatMap((turn) => turn.skipped.map(({ path, why }) => [path, why])));
-  return [...unseen, ...[...skipped].map(([path, why]) => `${path} is not in the snapshots: ${why}.`)];
+  const doubts = new Set(turns.flatMap((turn) => turn.doubts));
+  return [...unseen, ...doubts, ...[...skipped].map(([path, why]) => `${path} is not in the snapshots: ${why}.`)];
 }
 
 /** Whether an agent is told of an event. What is queued, and who is attached, is true whatever has been rewound. */

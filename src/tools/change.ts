@@ -94,7 +94,7 @@ export function planChanges(changes: Change[], summary: string, context: ToolCon
     const writes = steps.filter(({ before, after }) => before !== after);
     if (writes.length === 0) return { status: "ok", output: `${names} already has this content.`, ...known };
     const output = [summary, ...changes.flatMap((change) => notesOnLinks(change, context.cwd))].join("\n");
-    return (await writeAll(files, writes, context.operation)) ?? { status: "ok", output, diff, ...known };
+    return (await writeAll(files, writes, context.operation, context.cwd)) ?? { status: "ok", output, diff, ...known };
   };
   const paths = hashes.map(({ path }) => path);
   return { diff, files: hashes, run: () => inTurn(files, paths, replace) };

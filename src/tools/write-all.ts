@@ -30,7 +30,12 @@ const WRITE_ERRORS: Record<string, string> = {
 };
 
 /** Returns only a failure. A stop does not break it off, since half a change is worse than all of it. */
-export async function writeAll(files: Files, writes: Write[], tag: string): Promise<ToolResult | undefined> {
+export async function writeAll(
+  files: Files,
+  writes: Write[],
+  tag: string,
+  cwd: string,
+): Promise<ToolResult | undefined> {
   const put = (path: string, bytes?: Buffer, mode?: number) =>
     bytes ? files.write(path, bytes, tag, mode) : files.remove(path);
   const oldModes = new Map<string, number | undefined>();
@@ -47,7 +52,9 @@ export async function writeAll(files: Files, writes: Write[], tag: string): Prom
   for (const write of writes) {
     const { path, name, bytes, old, source, links } = write;
     try {
-      if (old === undefined) newFolders.unshift(...(await missingFolders(files, path)));
+      const missing = old === undefined ? await missingFolders(files, path) : [];
+      if (missing.includes(cwd)) throw new Error(`the working folder, ${cwd}, has been moved or deleted`);
+      newFolders.unshift(...missing);
       if (source || !bytes) oldModes.set(path, (await files.stat(path))?.mode);
       await put(path, bytes, source ? (await files.stat(source))?.mode : undefined);
       done.push(write);

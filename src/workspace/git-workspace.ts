@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Processes } from "../system/processes.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { applySpan } from "./apply.ts";
+import { gitAuthorship } from "./authorship/index.ts";
 import { capture } from "./capture.ts";
 import { collectorOf } from "./collector.ts";
 import { changedFiles, lostFiles, writePatch } from "./diffs.ts";
@@ -15,6 +16,7 @@ import { release } from "./sweep.ts";
 import { unpack, writePack } from "./transfer.ts";
 import type { Errand, Snapshot, Workspace } from "./workspace.ts";
 import { gitWorktrees } from "./worktree/git-worktrees.ts";
+import { repairWorktree } from "./worktree/repair.ts";
 
 /** Touches nothing until it is first used. Several processes may use one home at once. */
 export function gitWorkspace(homeFolder: string, processes: Processes): Workspace {
@@ -52,6 +54,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     patch: (errand, spans, paths) => spooled(errand, (job, nameOf) => writePatch(job, spans, nameOf, paths)),
     merge: (errand, folder, spans) => work(errand, async (job) => planMerge(job, await realFolder(folder), spans)),
     apply: (errand, folder, span) => work(errand, async (job) => applySpan(job, await realFolder(folder), span)),
+    authorship: gitAuthorship(store, work),
 
     ...collectorOf(store),
     share: (errand, from) => work(errand, async () => store.keep(errand.thread, await store.kept(from))),
@@ -63,6 +66,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
       }),
 
     ...gitWorktrees(store, explained),
+    repairWorktree: (errand, root, origin) => explained(errand, () => repairWorktree(store.git, errand, root, origin)),
   };
 }
 

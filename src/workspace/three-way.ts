@@ -28,7 +28,7 @@ export async function redo(
 const isLink = ({ mode }: Version) => mode === LINK_MODE;
 
 /** Git may check a file out with other line ends than its twin in another worktree has. This converts to those of `model`. */
-function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
+export function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
   const hasCrlf = model.includes("\r\n");
   if (hasCrlf === original.includes("\r\n") || model.includes(0) || original.includes(0)) return (content) => content;
   return (content) => Buffer.from(content.toString("latin1").replace(/\r?\n/g, hasCrlf ? "\r\n" : "\n"), "latin1");

@@ -1,6 +1,7 @@
 // Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
 import type { Environment } from "../system/environment.ts";
 import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
+import type { Authorship } from "./authorship/port.ts";
 import type { Worktrees } from "./worktree/port.ts";
 
 /** For whom the work is done. `git` is looked for on the PATH of `env`. */
@@ -32,6 +33,7 @@ export interface Workspace extends Worktrees, Collector {
   merge(errand: Errand, folder: string, spans: Span[]): Promise<Merge>;
   /** Carries out a merge, also again after a crash. Returns the files at neither end of it, which it leaves alone. */
   apply(errand: Errand, folder: string, span: Span): Promise<string[]>;
+  authorship: Authorship;
 
   /** Has the thread keep all that another one keeps. */
   share(errand: Errand, from: string): Promise<void>;
@@ -40,6 +42,9 @@ export interface Workspace extends Worktrees, Collector {
   unpack(errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void>;
   /** Frees the space of all that only this thread keeps. */
   release(errand: Errand): Promise<void>;
+
+  /** Links a worktree to its repository again, which has been moved and now holds the folder `origin`. */
+  repairWorktree(errand: Errand, root: string, origin: string): Promise<void>;
 }
 
 /** A thread that keeps snapshots. `changedAt` is when it last gained one. */

@@ -57,6 +57,11 @@ const ACTS = {
     }));
     say((await ask("session/request_permission", { toolCall, options })).result.outcome.optionId);
   },
+  async scribble() {
+    appendFileSync("poem.txt", "eight\n");
+    await ACTS.approve();
+    appendFileSync("late.txt", "written before any word of it\n");
+  },
   async widen() {
     const edit = { toolCallId: "e", title: "edit", kind: "edit", locations: [{ path: "inside" }] };
     update({ sessionUpdate: "tool_call", ...edit });

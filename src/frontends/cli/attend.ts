@@ -120,7 +120,7 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
   not_logged_in: "After that, run",
   no_model: "Once there is one (--model names it), run",
   settings: "Correct that, then run",
-  folder_missing: "Bring the folder back, then run",
+  folder_missing: "If you bring the folder back instead, run",
   quota: "With another --agent, with --wait-for-quota, or later, run",
   cost_limit: "For as much again, run",
   step_limit: "For as many again, run",

@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { StringDecoder } from "node:string_decoder";
 import { type Command, Option } from "commander";
 import type { Api, ChangesQuery } from "../../api/api.ts";
-import type { Written } from "../../thread/commands.ts";
+import type { CommitOutcome, Written } from "../../thread/commands.ts";
 import type { Target } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
+import { describeCommit, laterFilesWarning } from "../words.ts";
 import { diffLine, fileLines } from "./files.ts";
 import type { JsonOption } from "./flags.ts";
 import { dataCommand, parseCount, withExpectedSeq, withTarget, withWorktree } from "./flags.ts";
@@ -18,6 +19,7 @@ interface RewindOptions extends JsonOption {
   undo?: boolean;
   files?: boolean;
   conversation?: boolean;
+  keepCommits?: boolean;
   dryRun?: boolean;
   expectSeq?: number;
 }
@@ -36,8 +38,17 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
     .option("--to <number>", "go back to just before this turn", parseCount)
     .option("--files", "take back only the changes to files")
     .option("--conversation", "take back only the conversation")
+    .option("--keep-commits", "leave the commits that those turns made on their branch")
     .option("--dry-run", DRY_RUN)
-    .addOption(new Option("--undo", "take back the last rewind").conflicts(["to", "files", "conversation", "dryRun"]))
+    .addOption(
+      new Option("--undo", "take back the last rewind").conflicts([
+        "to",
+        "files",
+        "conversation",
+        "keepCommits",
+        "dryRun",
+      ]),
+    )
     .action((id, options) => rewind(ports, id, options));
   withWorktree(withTarget(dataCommand(tiller, "fork <id>", "Copy a thread, and print the id of the copy.")))
     .option("--at <number>", "as it was just before this turn", parseCount)
@@ -95,22 +106,35 @@ async function* forTerminal(patch: AsyncIterable<Uint8Array>): AsyncIterable<str
 }
 
 async function rewind(ports: Ports, id: string, options: RewindOptions) {
-  const { json, to, undo, files, conversation, dryRun, expectSeq: expectedSeq } = options;
+  const { json, to, undo, files, conversation, keepCommits, dryRun, expectSeq: expectedSeq } = options;
   const api = await ports.connect();
   const key = ports.newKey();
   if (undo) {
     const reply = await api.command(id, { type: "rewind.undo", key, expectedSeq }, environment());
-    return report(json, reply, `The rewind to turn ${reply.to} is undone.`);
+    return report(json, reply, afterCommits(reply, `The rewind to turn ${reply.to} is undone.`));
   }
   if (to === undefined) return listTurns(api, id, json);
   const scope = Boolean(files) === Boolean(conversation) ? "both" : files ? "files" : "conversation";
-  const reply = await api.command(id, { type: "rewind", key, to, scope, dryRun, expectedSeq }, environment());
+  const reply = await api.command(
+    id,
+    { type: "rewind", key, to, scope, keepCommits, dryRun, expectedSeq },
+    environment(),
+  );
   const what = { both: "the files and the conversation", files: "the files", conversation: "the conversation" }[scope];
   const point = `${what} to just before turn ${to}${reply.text ? ` ("${oneLine(reply.text, 60)}")` : ""}.`;
-  report(json, reply, dryRun ? `This would rewind ${point}` : `Rewound ${point}`);
+  const verb = dryRun ? "This would rewind" : reply.untouched.length > 0 ? "Rewound only a part of" : "Rewound";
+  report(json, reply, afterCommits(reply, `${verb} ${point}`, dryRun));
   if (json) return;
-  if (dryRun) tellHowToConfirm(`rewind ${shortId(id)} --to ${to}${scope === "both" ? "" : ` --${scope}`}`, reply);
+  const flags = `${scope === "both" ? "" : ` --${scope}`}${keepCommits ? " --keep-commits" : ""}`;
+  const command = `rewind ${shortId(id)} --to ${to}${flags}`;
+  if (dryRun) tellHowToConfirm(command, reply);
+  else if (reply.untouched.length > 0) tell(`To try those files again, run: tiller ${command}`);
   else tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
+}
+
+/** A branch that moves matters most, so it is said first. A host of an earlier version gives no commits. */
+function afterCommits({ commits = [] }: { commits?: CommitOutcome[] }, words: string, isPreview = false): string {
+  return [...commits.map((commit) => describeCommit(commit, isPreview)), words].join("\n");
 }
 
 function tellHowToConfirm(command: string, { seq }: Written): void {
@@ -148,7 +172,12 @@ async function fork(
   options: JsonOption & Target & WorktreeOptions & { at?: number; to?: number },
 ) {
   const wanted = { key: ports.newKey(), at: options.at ?? options.to, ...targetOf(options), ...worktreeOf(options) };
-  const made = await (await ports.connect()).fork(id, wanted);
+  const api = await ports.connect();
+  const made = await api.fork(id, wanted);
+  if (wanted.at !== undefined && !made.worktree) {
+    const warning = laterFilesWarning(await api.turns(id), wanted.at);
+    if (warning) tell(`! ${warning} For the files as they were then, fork with --worktree.`);
+  }
   if (options.json) return printResult(true, made, "");
   print(made.id);
   const place = made.worktree

@@ -49,9 +49,16 @@ export function keepingLines(
       return [aside(event.archived ? "archived" : "no longer archived")];
     case "snapshot.started":
       return [];
+    case "thread.relocated":
+      return [aside(`the project is now in ${event.origin ?? event.cwd}`)];
     case "snapshot.ended": {
+      const commits = (event.commits ?? []).map(({ id, subject }) =>
+        aside(`turn ${event.number} made commit ${id.slice(0, 8)}: ${subject}`),
+      );
+      if (event.next) return commits;
       const skipped = (event.skipped ?? []).slice(0, full ? undefined : SHOWN_SKIPPED);
       return [
+        ...commits,
         ...(event.count > 0
           ? [aside(`turn ${event.number} has changed ${plural(event.count, "file")}`), ...files(event)]
           : []),

@@ -92,9 +92,9 @@ export function program(ports: Ports): Command {
       await exitWith(openTerminal(ports, { ...options, thread: id ?? options.thread }));
     });
   withWorktree(withTarget(command("run [text...]", "Run one turn and print the answer. Piped input is appended.")))
-    .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "cwd", "worktree"]))
+    .addOption(new Option("--thread <id>", "go on in this thread").conflicts(["continue", "worktree"]))
     .addOption(new Option("-c, --continue", "go on in the folder's latest thread").conflicts("worktree"))
-    .option("--cwd <folder>", "work in this folder")
+    .option("--cwd <folder>", "work in this folder; with --thread, where its project has been moved to")
     .option("-d, --detach", "print the thread's id and return")
     .option("-f, --file <path>", FILE, collect)
     .option("--no-stdin", "neither read piped input nor wait for it")

@@ -78,6 +78,8 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
 async function send(ports: Ports, api: Api, content: Content, options: RunOptions): Promise<Sent> {
   const target = targetOf(options);
   const existing = options.thread ?? (options.continue ? await threadToContinue(ports, api, options) : undefined);
+  if (options.thread !== undefined && options.cwd !== undefined)
+    await api.command(options.thread, { type: "relocate", key: ports.newKey(), cwd: folderOf(ports, options.cwd) });
   const { id, seq } =
     existing === undefined
       ? {

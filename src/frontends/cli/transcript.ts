@@ -156,6 +156,7 @@ export class Transcript {
         ];
       case "thread.forked":
       case "thread.renamed":
+      case "thread.relocated":
       case "thread.archived":
       case "snapshot.started":
       case "snapshot.ended":

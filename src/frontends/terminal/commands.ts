@@ -1,13 +1,17 @@
 // The slash commands of the terminal itself. Any other goes to the agent as a message.
+import { homedir } from "node:os";
+import { resolve } from "node:path";
 import type { AgentInfo, ThreadSummary } from "../../api/api.ts";
-import type { Written } from "../../thread/commands.ts";
+import { expandHome } from "../../system/environment.ts";
+import type { CommitOutcome, Written } from "../../thread/commands.ts";
 import { MODES } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
+import { Failure, messageOf } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
 import { diffLine, fileLines } from "../cli/files.ts";
 import { tilde } from "../cli/folders.ts";
 import { clockTime, plural, table, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
+import { describeCommit } from "../words.ts";
 import type { Desk } from "./desk.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
@@ -71,6 +75,7 @@ export const COMMANDS: OwnCommand[] = [
     run: ({ seat }, title) => seat.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
   },
   { name: "trash", description: "Put back files that a deletion or a rewind set aside", run: openTrash },
+  { name: "relocate", hint: "folder", description: "Follow a project that has been moved", run: relocate },
   { name: "trust", description: "Review this project's settings, and let them apply", run: reviewProject },
   { name: "help", description: "List the keys and commands", run: help },
   { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },
@@ -217,13 +222,22 @@ async function rewind(desk: Desk): Promise<void> {
   }));
   const to = choices.length > 0 ? await desk.pick("Go back to just before", choices) : refuse("There is no turn left.");
   if (to === undefined) return;
+  const commits = await previewRewind(desk, to);
   const scope = await desk.pick("Take back", [
     { value: "both" as const, label: "The files and the conversation" },
     { value: "files" as const, label: "Only the files" },
     { value: "conversation" as const, label: "Only the conversation" },
   ]);
   if (scope === undefined) return;
-  const reply = await desk.seat.command({ type: "rewind", to, scope, expectedSeq });
+  const hasChoice = scope !== "conversation" && commits.some(({ outcome }) => outcome === "taken_back");
+  const keepCommits =
+    hasChoice &&
+    (await desk.pick("The commits", [
+      { value: false, label: "Take them back too" },
+      { value: true, label: "Keep them on the branch" },
+    ]));
+  if (keepCommits === undefined) return;
+  const reply = await desk.seat.command({ type: "rewind", to, scope, keepCommits, expectedSeq });
   report(desk, reply);
   if (scope !== "files") desk.offerDraft(reply.text);
 }
@@ -242,9 +256,33 @@ async function apply(desk: Desk): Promise<void> {
   for (const path of untouched) desk.say(visible(`${path} changed meanwhile, and was left alone.`));
 }
 
-function report(desk: Desk, written: Written): void {
-  const lines = [...fileLines(written, paint), ...written.gaps.map(visible)];
+/** Shows what taking back the files would do. If that cannot be done, the conversation can still be rewound. */
+async function previewRewind(desk: Desk, to: number): Promise<CommitOutcome[]> {
+  try {
+    const plan = await desk.seat.command({ type: "rewind", to, scope: "files", dryRun: true });
+    const heading = plan.count > 0 ? `${plural(plan.count, "file")} would change:` : "No file would change.";
+    report(desk, plan, heading);
+    return plan.commits;
+  } catch (error) {
+    desk.say(paint("yellow", visible(messageOf(error))));
+    return [];
+  }
+}
+
+/** Only the preview of a rewind has a heading. */
+function report(desk: Desk, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
+  const lines = [
+    ...(written.commits ?? []).map((commit) => visible(describeCommit(commit, heading !== undefined))),
+    ...(heading ? [heading] : []),
+    ...fileLines(written, paint),
+    ...written.gaps.map((gap) => paint("yellow", `! ${visible(gap)}`)),
+  ];
   if (lines.length > 0) desk.say(lines.join("\n"));
+}
+
+function relocate({ seat }: Desk, path: string) {
+  const cwd = resolve(expandHome(path || refuse("Give it: /relocate FOLDER"), homedir()));
+  return seat.command({ type: "relocate", cwd });
 }
 
 function idOf({ seat }: Pick<Desk, "seat">): string {

@@ -38,6 +38,17 @@ export function memoryWorkspace(disk: Files): Workspace {
     },
     changes: async (_, spans) => [...new Map(spans.flatMap(differences).map((file) => [file.path, file])).values()],
     lost: async () => [],
+    // Only the agent writes to this disk.
+    authorship: {
+      reflogSize: async () => 0,
+      inspect: async () => undefined,
+      keepCopy: async () => undefined,
+      attribute: async (_, __, span) => ({
+        ...{ spans: span.from === span.to ? [] : [span], commits: [] },
+        ...{ included: [], excluded: [], fromGit: [], onlyCopies: [], unrecorded: [] },
+      }),
+      ...{ keepDeleted: unsupported, planUncommit: unsupported, objectionToMove: unsupported, moveHead: unsupported },
+    },
     async share() {},
     async release() {},
     async keepOnly() {},
@@ -45,7 +56,12 @@ export function memoryWorkspace(disk: Files): Workspace {
     sweep: async () => 0,
     ...{ keepers: unsupported, sweepable: unsupported },
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
-    ...{ addWorktree: unsupported, keepWorktree: unsupported, removeWorktree: unsupported },
+    ...{
+      addWorktree: unsupported,
+      keepWorktree: unsupported,
+      repairWorktree: unsupported,
+      removeWorktree: unsupported,
+    },
     ...{ compareWorktree: unsupported, planApply: unsupported, unappliedFiles: unsupported },
     removeAbandonedWorktrees: async () => [],
   };

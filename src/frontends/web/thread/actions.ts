@@ -1,7 +1,7 @@
 import { createContext, use, useState } from "react";
 
 export type Sheet =
-  | { kind: "switch" | "rename" | "delete" | "apply" }
+  | { kind: "switch" | "rename" | "relocate" | "delete" | "apply" }
   | { kind: "rewind"; turn: number }
   | { kind: "fork"; turn?: number };
 

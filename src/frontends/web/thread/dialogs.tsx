@@ -2,7 +2,7 @@
 
 import { useState } from "react";
 import { TRASH_DAYS } from "../../../api/storage.ts";
-import type { Written } from "../../../thread/commands.ts";
+import type { CommitOutcome, Written } from "../../../thread/commands.ts";
 import type { Mode, Target } from "../../../thread/events.ts";
 import type { RewindScope } from "../../../thread/folder-events.ts";
 import type { LiveView } from "../../../thread/live-view.ts";
@@ -10,7 +10,7 @@ import { projectOf, type ThreadState } from "../../../thread/state.ts";
 import { targetAfter } from "../../../thread/switching.ts";
 import { changeOf, resolveTarget } from "../../../thread/target.ts";
 import { describeRemains } from "../../storage-words.ts";
-import { plural } from "../../words.ts";
+import { describeCommit, laterFilesWarning, plural } from "../../words.ts";
 import { Choices, Field, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
 import { Files, Gaps } from "../parts/files.tsx";
@@ -51,6 +51,8 @@ export function SheetDialog({
       return <Apply {...props} />;
     case "rename":
       return <Rename {...props} />;
+    case "relocate":
+      return <Relocate {...props} />;
     case "delete":
       return <Delete {...props} />;
   }
@@ -101,12 +103,13 @@ function isShown({ isLoading, value }: Query<Written>): boolean {
   return !isLoading && value !== undefined;
 }
 
-function Outcome({ plan }: { plan: Query<Written> }) {
+function Outcome({ plan }: { plan: Query<Written & { commits?: CommitOutcome[] }> }) {
   if (plan.problem) return <Problem>{plan.problem}</Problem>;
   if (plan.isLoading || plan.value === undefined) return <Loading what="Working out what would change" />;
-  const { count, gaps } = plan.value;
+  const { count, gaps, commits = [] } = plan.value;
   return (
     <div>
+      <Gaps gaps={commits.map((commit) => describeCommit(commit, true))} />
       <p className="faint">{count > 0 ? `${plural(count, "file")} would change:` : "No file would change."}</p>
       <Files list={plan.value} most={SHOWN_FILES} />
       <Gaps gaps={gaps} />
@@ -116,10 +119,13 @@ function Outcome({ plan }: { plan: Query<Written> }) {
 
 function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
   const [scope, setScope] = useState<RewindScope>("both");
-  const wish = { type: "rewind", to: turn, scope } as const;
-  const plan = useQuery(`${scope} ${progress}`, () => command(state.id, { ...wish, dryRun: true }));
+  const [keepCommits, setKeepCommits] = useState(false);
+  const wish = { type: "rewind", to: turn, scope, keepCommits } as const;
+  const plan = useQuery(`${scope} ${keepCommits} ${progress}`, () => command(state.id, { ...wish, dryRun: true }));
   const rewind = async (signal: AbortSignal) => {
-    const { text } = await command(state.id, { ...wish, expectedSeq: plan.value?.seq }, signal);
+    const { text, untouched } = await command(state.id, { ...wish, expectedSeq: plan.value?.seq }, signal);
+    if (untouched.length > 0)
+      say(`${plural(untouched.length, "file")} could not be written. Rewind again to try them again.`);
     if (scope !== "files") restoreDraft(state.id, { text });
   };
   return (
@@ -130,7 +136,10 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
       act={rewind}
       onClose={onClose}
     >
-      <p>This takes back that turn and all after it. Your own edits stay, and you can undo it until the next turn.</p>
+      <p>
+        This takes back that turn and all after it. Your own edits stay, unless a warning below names them. You can undo
+        it until the next turn.
+      </p>
       <Choices<RewindScope>
         label="What to take back"
         value={scope}
@@ -141,16 +150,23 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
         ]}
         onChange={setScope}
       />
+      {(keepCommits || plan.value?.commits.some(({ outcome }) => outcome === "taken_back")) && (
+        <Tick isOn={keepCommits} onChange={setKeepCommits}>
+          Keep the commits on their branch
+        </Tick>
+      )}
       <Outcome plan={plan} />
     </Form>
   );
 }
 
-function Fork({ state, turn, onClose }: Props & { turn?: number }) {
+function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
   const { change, worker, setWorker, setMode } = useChoice(state);
   const usual = useDefaultMode(projectOf(state));
   const mode = change.mode ?? state.target.mode ?? usual;
   const [hasWorktree, setHasWorktree] = useState(false);
+  const turns = useQuery(String(progress), () => api.turns(state.id));
+  const warning = turn && turns.value && !hasWorktree && !state.worktree && laterFilesWarning(turns.value, turn);
   const fork = async (signal: AbortSignal) => {
     const { id } = await api.fork(
       state.id,
@@ -175,6 +191,7 @@ function Fork({ state, turn, onClose }: Props & { turn?: number }) {
           In a git worktree of its own, with the files as they were then
         </Tick>
       )}
+      {warning && <Gaps gaps={[warning]} />}
     </Form>
   );
 }
@@ -207,6 +224,19 @@ function Rename({ state, onClose }: Props) {
     >
       <Field label="Title">
         {(id) => <input id={id} value={title} onChange={(event) => setTitle(event.target.value)} />}
+      </Field>
+    </Form>
+  );
+}
+
+function Relocate({ state, onClose }: Props) {
+  const [cwd, setCwd] = useState(projectOf(state));
+  const act = (signal: AbortSignal) => command(state.id, { type: "relocate", cwd }, signal);
+  return (
+    <Form title="Follow a moved project" verb="Follow" act={act} onClose={onClose}>
+      <p>The thread goes on in the new folder, with its changes and rewinds. No file is moved.</p>
+      <Field label="Folder">
+        {(id) => <input id={id} value={cwd} onChange={(event) => setCwd(event.target.value)} />}
       </Field>
     </Form>
   );

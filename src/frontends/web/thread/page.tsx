@@ -1,4 +1,15 @@
-import { Archive, ArchiveRestore, Ellipsis, FileDiff, GitFork, GitMerge, Pencil, SearchX, Trash2 } from "lucide-react";
+import {
+  Archive,
+  ArchiveRestore,
+  Ellipsis,
+  FileDiff,
+  FolderInput,
+  GitFork,
+  GitMerge,
+  Pencil,
+  SearchX,
+  Trash2,
+} from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
 import type { LiveView } from "../../../thread/live-view.ts";
 import { projectOf } from "../../../thread/state.ts";
@@ -108,6 +119,9 @@ function Menu({ view: { state }, open }: { view: LiveView; open(sheet: Sheet): v
         </Button>
         <Button {...closing} icon={GitFork} onClick={() => open({ kind: "fork" })}>
           Fork
+        </Button>
+        <Button {...closing} icon={FolderInput} onClick={() => open({ kind: "relocate" })}>
+          Follow a moved project
         </Button>
         {state.worktree && (
           <Button {...closing} icon={GitMerge} onClick={() => open({ kind: "apply" })}>

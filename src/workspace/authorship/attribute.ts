@@ -1,0 +1,184 @@
+// Splits a span's changes by who made them. Each file's versions in between come from the looks around calls, and from git.
+import { join } from "node:path";
+import type { Span } from "../../thread/folder-events.ts";
+import { filterInBatches, inBatches, View } from "../disk.ts";
+import { type Edit, entriesAt, isSame, type Step, stepsOf, type Version, versionIn } from "../edits.ts";
+import { blobId } from "../objects.ts";
+import { covers, isSafe, placeIn, type RawPath, textOf } from "../paths.ts";
+import { EXECUTABLE_MODE, PLAIN_MODE, readPictures } from "../picture.ts";
+import type { Job } from "../store.ts";
+import { type Import, importsOf } from "./imports.ts";
+import { findOnlyCopies } from "./only-copies.ts";
+import { type Change, isAgents, ownSpans } from "./own-spans.ts";
+import { periodAt, periodWithoutTime, timeOfArrival } from "./periods.ts";
+import type { Attribution, Evidence, FileState } from "./port.ts";
+import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
+
+const MAX_CHECKED_UNSEEN = 5000;
+
+interface Scope extends Evidence {
+  view: View;
+  now: number;
+  /** What the calls saw of the files in the folder. */
+  seen: Map<RawPath, FileState[]>;
+  /** The content of the files that left their place during the span. */
+  departed: Set<string>;
+}
+
+export async function attribute(job: Job, folder: string, span: Span, evidence: Evidence): Promise<Attribution> {
+  const pictureOf = await readPictures(job, [span.from, span.to]);
+  const unchanged: Step = { from: pictureOf(span.from), to: pictureOf(span.to), edits: [], isWhole: true };
+  const [step = unchanged] = await stepsOf(job, [span]);
+  const seen = new Map<RawPath, FileState[]>();
+  for (const [path, states] of evidence.states) {
+    const name = placeIn(folder, path)?.slice(0, -1);
+    if (name && isSafe(name)) seen.set(name, states);
+  }
+  const edits = [...step.edits, ...(await roundTrips(job, step, seen))];
+  const departed = new Set(
+    edits
+      .filter(({ after }) => !after)
+      .flatMap(({ path, before }) => [before, ...(seen.get(path) ?? []).map(versionOf)])
+      .flatMap((version) => version?.id ?? []),
+  );
+  const view = new View(folder);
+  const scope: Scope = { ...evidence, view, now: Date.now(), seen, departed };
+  const logs = await readLogs(
+    view,
+    edits.map(({ path }) => path),
+    evidence.since,
+  );
+  const imports = await importsOf(job, folder, logs, edits);
+
+  const histories = new Map<RawPath, Change[]>(edits.map(({ path }) => [path, []]));
+  await inBatches(edits, job.errand.signal, async (edit) => {
+    const byGit = imports.get(edit.path);
+    histories.set(edit.path, await (byGit ? historyAroundGit(scope, edit, byGit) : historyOf(scope, edit)));
+  });
+  const changes = [...histories.values()].flat();
+  creditMoves(changes);
+  const onlyCopies = await findOnlyCopies(job, { ...scope, step, logs, histories });
+  const isWhole = changes.every(isAgents) && onlyCopies.size === 0;
+  const contents = [...seen.values()].flat().flatMap(({ file }) => file?.content ?? []);
+  const named = (author: Change["author"]) =>
+    namesOf(changes.filter((change) => change.author === author).map(({ path }) => path));
+  return {
+    spans: isWhole
+      ? [span].filter(({ from, to }) => from !== to)
+      : await ownSpans(job, step, histories, onlyCopies, contents),
+    commits: await ownCommits(folder, logs, evidence),
+    included: named("probably agent"),
+    excluded: named("probably other"),
+    fromGit: named("git"),
+    onlyCopies: namesOf(onlyCopies),
+    unrecorded: namesOf(await unrecordedChanges(scope, step)),
+  };
+}
+
+const namesOf = (paths: Iterable<RawPath>) => [...new Set(paths)].sort().map(textOf);
+
+function versionOf({ file }: FileState): Version | undefined {
+  if (file === undefined) return undefined;
+  const { content, permissions } = file;
+  return { id: blobId(content), mode: permissions & 0o100 ? EXECUTABLE_MODE : PLAIN_MODE, permissions };
+}
+
+/** Files that end as they began, such as one that the person made and the agent then moved. */
+async function roundTrips(job: Job, { from, to, edits }: Step, seen: Scope["seen"]): Promise<Edit[]> {
+  const paths = new Set([...seen].filter(([, states]) => states.length > 1).map(([path]) => path));
+  for (const path of paths) if (covers(from.unseen, path) || covers(to.unseen, path)) paths.delete(path);
+  for (const { path } of edits) paths.delete(path);
+  const entries = await entriesAt(job, to.files, paths);
+  return [...paths].map((path) => {
+    const version = versionIn(to, path, entries.get(path));
+    return { path, before: version, after: version };
+  });
+}
+
+async function historyOf(scope: Scope, edit: Edit): Promise<Change[]> {
+  const { view, since, judge } = scope;
+  const { path } = edit;
+  const history: Change[] = [];
+  let [before, after] = [edit.before, since.at];
+  for (const state of scope.seen.get(path) ?? []) {
+    const version = versionOf(state);
+    if (!isSame(before, version)) {
+      const bounds = { after, before: state.firstSeenAt };
+      const time =
+        state.file &&
+        (before ? state.file.changedAt : await arrival(scope, path, state.file.changedAt, version, bounds.before));
+      const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
+      history.push({ path, before, after: version, author: judge(join(view.folder, textOf(path)), period) });
+    }
+    [before, after] = [version, state.lastSeenAt];
+  }
+  return [...history, ...(await lastChange(scope, { ...edit, before }, after))];
+}
+
+/** The change that gave a file the version that it has now, if it had another before. */
+async function lastChange(scope: Scope, edit: Edit, after: number): Promise<Change[]> {
+  const { view, now, judge } = scope;
+  const { path } = edit;
+  if (isSame(edit.before, edit.after)) return [];
+  const bounds = { after, before: now };
+  const sight = edit.after && (await view.at(path));
+  const own = typeof sight === "object" ? sight.ctimeMs : undefined;
+  const time = own && (edit.before ? own : await arrival(scope, path, own, edit.after, now));
+  const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
+  // Nobody can have changed a new file before it was made.
+  const madeAt = typeof sight === "object" && !edit.before ? Math.min(sight.birthtimeMs, period.from) - 0.5 : after;
+  return [{ ...edit, author: judge(join(view.folder, textOf(path)), { ...period, after: Math.max(after, madeAt) }) }];
+}
+
+/** When a new file came to its path, which is later than its ctime if it came with its folder. */
+async function arrival(
+  { view, departed }: Scope,
+  path: RawPath,
+  ctime: number,
+  version: Version | undefined,
+  seenAt: number,
+) {
+  const time = await timeOfArrival(view, path, ctime, departed.has(version?.id ?? ""));
+  return time <= seenAt ? time : ctime;
+}
+
+/** What was changed on the way to an import had been committed or stashed by then, so it goes by the import's time. */
+async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Promise<Change[]> {
+  const { view, since, now, judge } = scope;
+  const { path } = edit;
+  const history: Change[] = [];
+  let version = edit.before;
+  for (const { before, after, entry } of imports) {
+    if (!isSame(version, before)) {
+      const period = periodOfEntry(entry, { after: since.at, before: now });
+      history.push({ path, before: version, after: before, author: judge(join(view.folder, textOf(path)), period) });
+    }
+    history.push({ path, before, after, author: "git" });
+    version = after;
+  }
+  return [...history, ...(await lastChange(scope, { ...edit, before: version }, since.at))];
+}
+
+/** A file that went at an unknown time, and that somebody else put down in another place, was moved by them. */
+function creditMoves(changes: Change[]): void {
+  const arrived = new Set(
+    changes.filter((change) => !change.before && !isAgents(change)).map(({ after }) => after?.id),
+  );
+  for (const change of changes) {
+    if (change.author === "probably agent" && !change.after && arrived.has(change.before?.id))
+      change.author = "probably other";
+  }
+}
+
+/** Of an ignored folder, only its own time and the files that the calls named are looked at. */
+function unrecordedChanges({ view, since, now, seen, judge }: Scope, { from, to }: Step): Promise<RawPath[]> {
+  const named = [...seen.keys()].filter((path) => covers(to.unseen, path));
+  const paths = new Set([...named, ...[...to.unseen].slice(0, MAX_CHECKED_UNSEEN)]);
+  return filterInBatches(paths, undefined, async (path) => {
+    const sight = await view.at(path);
+    const wasThere = seen.get(path)?.[0]?.file !== undefined && covers(from.unseen, path);
+    if (typeof sight !== "object") return sight === "absent" && wasThere;
+    const period = periodAt(sight.ctimeMs, { after: since.at, before: now });
+    return period !== undefined && judge(join(view.folder, textOf(path)), period).endsWith("agent");
+  });
+}

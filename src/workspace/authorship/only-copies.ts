@@ -1,0 +1,60 @@
+// Finds the files that the agent did not write but moved, from a place to which no rewind can bring them back.
+import { join } from "node:path";
+import { filterInBatches, type View } from "../disk.ts";
+import type { Step } from "../edits.ts";
+import { covers, parentsOf, type RawPath, textOf } from "../paths.ts";
+import type { Job } from "../store.ts";
+import { type Change, isAgents } from "./own-spans.ts";
+import { periodAt } from "./periods.ts";
+import type { Evidence } from "./port.ts";
+import type { RepositoryLog } from "./reflog.ts";
+
+interface Facts extends Evidence {
+  view: View;
+  now: number;
+  step: Step;
+  logs: RepositoryLog[];
+  histories: Map<RawPath, Change[]>;
+}
+
+export async function findOnlyCopies(job: Job, facts: Facts): Promise<Set<RawPath>> {
+  const { view, since, now, step, histories, judge } = facts;
+  const own = [...histories.values()].flat().filter(isAgents);
+  const comesBack = new Set(own.map(({ before }) => before?.id));
+  const stillUnseen = new Set([...step.to.unseen].flatMap(parentsOf));
+  const hasLoss = [...step.from.unseen].some((path) => !covers(step.to.unseen, path) && !stillUnseen.has(path));
+  const repositories = await movedRepositories(job, facts);
+  const latest = own.filter((change) => change.after && histories.get(change.path)?.at(-1) === change);
+
+  const found = await filterInBatches(latest, job.errand.signal, async ({ path, before, after }) => {
+    if (!before && covers(repositories, path)) return true;
+    const sight = await view.at(path);
+    if (typeof sight !== "object" || comesBack.has(after?.id)) return false;
+    const isNotAgents = (time: number) => {
+      const period = periodAt(time, { after: since.at, before: now });
+      return period ? judge(join(view.folder, textOf(path)), period).endsWith("other") : time < since.at;
+    };
+    const isOldContent =
+      sight.mtimeMs !== sight.ctimeMs || sight.ctimeMs < since.at ? isNotAgents(sight.mtimeMs) : false;
+    // A file that is unpacked or copied can be given an old mtime, but not an old time of birth.
+    const isOldFile = sight.birthtimeMs > 0 ? isNotAgents(sight.birthtimeMs) : isOldContent;
+    if (before) return isOldContent && (isOldFile || hasLoss);
+    return hasLoss ? isOldContent || isOldFile : isOldFile && isNotAgents(sight.mtimeMs);
+  });
+  return new Set(found.map(({ path }) => path));
+}
+
+/** No snapshot has a nested repository's `.git`, so its files must stay beside that. */
+async function movedRepositories(job: Job, { view, since, step, logs }: Facts): Promise<Set<RawPath>> {
+  const nested = logs.map(({ place }) => place).filter(Boolean);
+  const moved = await filterInBatches(nested, job.errand.signal, async (place) => {
+    const sight = await view.at(`${place}.git`);
+    if (
+      typeof sight !== "object" ||
+      periodAt(sight.birthtimeMs || sight.mtimeMs, { after: since.at, before: Infinity })
+    )
+      return false;
+    return (await job.git(["cat-file", "-e", `${step.from.files}:${textOf(place)}`], { mayFail: true })).code !== 0;
+  });
+  return new Set(moved);
+}

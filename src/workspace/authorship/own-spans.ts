@@ -1,0 +1,77 @@
+// Stores the agent's part of a span as spans of their own, so that diffs and rewinds need to know nothing of authors.
+import type { OwnSpan } from "../../thread/folder-events.ts";
+import { type Edit, isSame, type Step } from "../edits.ts";
+import { blobId, EMPTY_TREE, editTree, writeObject } from "../objects.ts";
+import type { RawPath } from "../paths.ts";
+import { emptyNotes, notePermissions, type Picture, writePicture } from "../picture.ts";
+import type { Job } from "../store.ts";
+import type { Author } from "./port.ts";
+
+export interface Change extends Edit {
+  author: Author | "git";
+}
+
+export const isAgents = ({ author }: Change) => author === "agent" || author === "probably agent";
+
+/**
+ * The first span has each file's first run of the agent's changes, the second its second, and so on. `contents` has the
+ * versions that are not in the store yet.
+ */
+export async function ownSpans(
+  job: Job,
+  step: Step,
+  histories: Map<RawPath, Change[]>,
+  onlyCopies: ReadonlySet<RawPath>,
+  contents: Buffer[],
+): Promise<OwnSpan[]> {
+  const rounds: Edit[][] = [];
+  const staying: Edit[] = [];
+  for (const [path, history] of histories) {
+    const runs = runsOf(history);
+    if (onlyCopies.has(path)) staying.push(...runs.splice(-1));
+    for (const [index, run] of runs.entries()) {
+      rounds[index] ??= [];
+      rounds[index].push(run);
+    }
+  }
+  const needed = new Set([...rounds.flat(), ...staying].flatMap(({ before, after }) => [before?.id, after?.id]));
+  for (const content of contents) if (needed.has(blobId(content))) await writeObject(job, "blob", content);
+
+  const spanOf = async (edits: Edit[]) => ({
+    from: await writeSide(job, step.from, edits, "before"),
+    to: await writeSide(job, step.to, edits, "after"),
+  });
+  const spans: OwnSpan[] = [];
+  for (const edits of rounds) spans.push(await spanOf(edits));
+  if (staying.length > 0) spans.push({ ...(await spanOf(staying)), stays: true });
+  await job.store.keep(
+    job.errand.thread,
+    spans.flatMap(({ from, to }) => [from, to]),
+  );
+  return spans;
+}
+
+function runsOf(history: Change[]): Edit[] {
+  const runs: Edit[] = [];
+  for (const change of history.filter(isAgents)) {
+    const last = runs.at(-1);
+    const run = last && isSame(last.after, change.before) ? { ...change, before: runs.pop()?.before } : change;
+    if (!isSame(run.before, run.after)) runs.push(run);
+  }
+  return runs;
+}
+
+/** A snapshot of only these files. It keeps the folders' permissions, for a private one that a rewind makes again. */
+async function writeSide(job: Job, whole: Picture, edits: Edit[], side: "before" | "after"): Promise<string> {
+  const present = edits.filter((edit) => edit[side]);
+  const files = await editTree(
+    job,
+    EMPTY_TREE,
+    present.map((edit) => [edit.path, edit[side]]),
+  );
+  const permissions = new Map([...whole.permissions].filter(([path]) => path.endsWith("/")));
+  const picture = { ...emptyNotes(), usual: whole.usual, permissions, files };
+  for (const { path, [side]: version } of present)
+    if (version) notePermissions(picture, path, version.mode, version.permissions);
+  return writePicture(job, picture);
+}

@@ -1,0 +1,98 @@
+// What git did in the folder's repositories during a span. It is read from HEAD's reflog, so it costs no process.
+import { stat } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { realFiles } from "../../system/files.ts";
+import type { Commit, Mark } from "../../thread/folder-events.ts";
+import { filterInBatches, type View } from "../disk.ts";
+import { MEGABYTE } from "../limits.ts";
+import { parentsOf, type RawPath, textOf } from "../paths.ts";
+import { findRepository, type Repository } from "../rules.ts";
+import { type Bounds, periodAt, periodWithin } from "./periods.ts";
+import type { Evidence, Period } from "./port.ts";
+
+export interface ReflogEntry {
+  from: string;
+  to: string;
+  /** In milliseconds, though git keeps only whole seconds. */
+  at: number;
+  message: string;
+}
+
+/** `place` is the way to a nested repository, with its final slash. It is empty for the folder's own. */
+export interface RepositoryLog {
+  place: RawPath;
+  repository: Repository;
+  entries: ReflogEntry[];
+}
+
+const MAX_READ_BYTES = MEGABYTE;
+const MAX_SUBJECT_CHARACTERS = 100;
+const ENTRY = /^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t\n]* (\d+) [+-]\d{4}\t(.*)$/gm;
+const COMMIT = /^commit(?: \((?:initial|amend)\))?: /;
+
+const reflogOf = ({ gitFolder }: Repository) => join(gitFolder, "logs/HEAD");
+const statOf = (path: string) => stat(path).catch(() => undefined);
+
+export async function reflogSize(folder: string): Promise<number> {
+  const repository = await findRepository(folder);
+  return (repository && (await statOf(reflogOf(repository)))?.size) ?? 0;
+}
+
+/** The folder's own repository, and the nested ones that hold any of the paths. Inner ones come last. */
+export async function readLogs(view: View, paths: RawPath[], since: Mark): Promise<RepositoryLog[]> {
+  const parents = [...new Set(paths.flatMap(parentsOf))].sort();
+  const nested = await filterInBatches(
+    parents,
+    undefined,
+    async (place) => (await view.at(`${place}.git`)) !== "absent",
+  );
+  const logs: RepositoryLog[] = [];
+  for (const place of ["", ...nested]) {
+    const folder = join(view.folder, textOf(place), ".").replace(/(?<=.)\/$/, "");
+    const repository = await findRepository(folder);
+    if (repository === undefined || (place !== "" && repository.top !== folder)) continue;
+    const entries = await entriesSince(repository, since.at, place === "" ? since.reflog : undefined);
+    logs.push({ place, repository, entries });
+  }
+  return logs;
+}
+
+/** Without a usable offset it goes by the entries' times. */
+async function entriesSince(repository: Repository, time: number, offset?: number): Promise<ReflogEntry[]> {
+  const file = reflogOf(repository);
+  const stats = await statOf(file);
+  if (!stats?.isFile() || stats.size === offset) return [];
+  const hasOffset = offset !== undefined && offset < stats.size;
+  if (!hasOffset && !periodAt(stats.mtimeMs, { after: time, before: Infinity })) return [];
+  const start = Math.max(hasOffset ? offset : 0, stats.size - MAX_READ_BYTES);
+  const text = await realFiles.read(file, start, stats.size - start).then(String, () => "");
+  return [...text.matchAll(ENTRY)]
+    .map(([, from = "", to = "", seconds, message = ""]) => ({ from, to, at: Number(seconds) * 1000, message }))
+    .filter(({ at }) => hasOffset || at + 1000 > time);
+}
+
+export function periodOfEntry({ at }: ReflogEntry, bounds: Bounds): Period {
+  const second = periodAt(at, { ...bounds, before: Math.min(bounds.before, at + 1000) });
+  return second ?? periodWithin(bounds);
+}
+
+/** The commits that the agent made, oldest first. */
+export async function ownCommits(folder: string, logs: RepositoryLog[], { since, judge }: Evidence): Promise<Commit[]> {
+  const bounds = { after: since.at, before: Date.now() };
+  const commits: Commit[] = [];
+  for (const { place, repository, entries } of logs) {
+    for (const entry of entries.filter(({ message }) => COMMIT.test(message))) {
+      const { from, to, message } = entry;
+      // The commit's own file has a finer time than the reflog, unless it has been packed since.
+      const object = await statOf(join(repository.commonFolder, "objects", to.slice(0, 2), to.slice(2)));
+      const period = object ? periodAt(object.ctimeMs, bounds) : periodOfEntry(entry, bounds);
+      if (!period || !judge(join(folder, textOf(place), ".git"), period).endsWith("agent")) continue;
+      const subject = message.replace(COMMIT, "").slice(0, MAX_SUBJECT_CHARACTERS);
+      commits.push({ id: to, before: from, subject, repository: place ? relative(folder, repository.top) : undefined });
+    }
+  }
+  return commits;
+}
+
+/** The id that git gives for a branch that has no commit. */
+export const isUnborn = (id: string) => /^0+$/.test(id);

@@ -1,0 +1,20 @@
+// A worktree names its repository by an absolute path, which goes stale when the repository is moved.
+import { realpath } from "node:fs/promises";
+import { unlessMissing } from "../../system/files.ts";
+import { Failure } from "../../thread/failure.ts";
+import type { Git } from "../git.ts";
+import { findRepository } from "../rules.ts";
+import type { Errand } from "../workspace.ts";
+
+export async function repairWorktree(git: Git, errand: Errand, root: string, origin: string): Promise<void> {
+  // With no path named, git mends only the worktrees that this repository knows as its own.
+  await git.asUser(errand, origin, ["worktree", "repair"], true);
+  const [linked, wanted] = await Promise.all(
+    [root, origin].map(async (folder) => {
+      const repository = await findRepository(folder);
+      return repository && unlessMissing(realpath(repository.commonFolder));
+    }),
+  );
+  if (linked === undefined || linked !== wanted)
+    throw new Failure("usage", `${origin} is not in the repository that the thread's worktree belongs to.`);
+}
