@@ -9,6 +9,7 @@ import { requireFolder } from "./folders.ts";
 import { describeFreed, freedTurns } from "./freed.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
+import { unreadableFiles } from "./unreadable.ts";
 import { changesSinceBase } from "./worktrees.ts";
 
 export function readTimeline({ store }: Services, { id }: ThreadState): Timeline {
@@ -28,7 +29,11 @@ export function turnsOf(services: Services, state: ThreadState): TurnSummary[] {
 
 export async function changesOf(services: Services, thread: LiveThread, query: ChangesQuery): Promise<Changes> {
   const { spans, gaps } = await spansFor(services, thread, query);
-  return { files: spans.length > 0 ? await services.workspace.changes(thread.snapshots.errand(), spans) : [], gaps };
+  const errand = thread.snapshots.errand();
+  const files = spans.length > 0 ? await services.workspace.changes(errand, spans) : [];
+  const hides = files.length > 0 ? await unreadableFiles(services, thread.state, errand.env) : undefined;
+  const hidden = files.flatMap(({ from, path }) => (from ? [from, path] : path)).filter((path) => hides?.(path));
+  return { files, gaps: [...gaps, ...hidden.map((path) => `The patch leaves out ${path}, which a read rule denies.`)] };
 }
 
 export async function* patchOf(
@@ -37,7 +42,11 @@ export async function* patchOf(
   { path, ...query }: ChangesQuery & { path?: string },
 ): AsyncIterable<Uint8Array> {
   const { spans } = await spansFor(services, thread, query);
-  if (spans.length > 0) yield* services.workspace.patch(thread.snapshots.errand(), spans, path ? [path] : undefined);
+  if (spans.length === 0) return;
+  // An agent can ask for a patch too, through the command line or MCP.
+  const errand = thread.snapshots.errand();
+  const hides = await unreadableFiles(services, thread.state, errand.env);
+  yield* services.workspace.patch(errand, spans, path ? [path] : undefined, hides);
 }
 
 async function spansFor(

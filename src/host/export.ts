@@ -7,6 +7,7 @@ import type { ThreadState } from "../thread/state.ts";
 import type { Attachment } from "./export-format.ts";
 import { type LiveThread, removed } from "./live-thread.ts";
 import type { Services } from "./services.ts";
+import { unreadableFiles } from "./unreadable.ts";
 
 const PIECE_BYTES = 192 * 1024;
 
@@ -30,23 +31,29 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
 /** The log goes as far as the state, so a running thread is exported as it was at one moment. */
 async function* recordsOf(
   services: Services,
-  { id, seq }: ThreadState,
+  state: ThreadState,
   env: Environment,
 ): AsyncIterable<ThreadEvent | Attachment> {
   const { store, workspace } = services;
+  const { id, seq } = state;
+  const errand = { thread: id, env };
   const children = store.childrenOf(id);
-  let hasSnapshots = false;
-  for (const event of store.events(id).take(seq)) {
-    hasSnapshots ||= event.type === "snapshot.started";
-    yield event;
-  }
+  const hasSnapshots = [...store.eventsOfType(id, ["snapshot.started"])].some((event) => event.seq <= seq);
+  const copies = hasSnapshots ? await workspace.redact(errand, await unreadableFiles(services, state, env)) : undefined;
+  const replaced = new Map([...(copies ?? [])].filter(([tree, copy]) => tree !== copy));
+  for (const event of store.events(id).take(seq)) yield replaced.size > 0 ? withTrees(event, replaced) : event;
   yield* outputOf(services, id);
-  for await (const bytes of hasSnapshots ? workspace.pack({ thread: id, env }) : []) {
+  for await (const bytes of copies ? workspace.pack(errand, [...new Set(copies.values())]) : []) {
     for (let start = 0; start < bytes.length; start += PIECE_BYTES)
       yield { type: "export.snapshots", data: bytes.toString("base64", start, start + PIECE_BYTES) };
   }
   if (store.find(id).length === 0) throw removed(id);
   for (const child of children) yield* recordsOf(services, child, env);
+}
+
+/** A snapshot's id is a hash of Tiller's own making, so a field that holds one means that snapshot. */
+function withTrees(event: ThreadEvent, replaced: ReadonlyMap<string, string>): ThreadEvent {
+  return JSON.parse(JSON.stringify(event), (_, value) => (typeof value === "string" && replaced.get(value)) || value);
 }
 
 async function* outputOf({ system: { files }, home }: Services, thread: string): AsyncIterable<Attachment> {

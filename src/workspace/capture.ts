@@ -6,6 +6,7 @@ import { basename, join } from "node:path";
 import { unlessMissing } from "../system/files.ts";
 import { randomId } from "../system/ids.ts";
 import { Failure } from "../thread/failure.ts";
+import { adopt } from "./adopt.ts";
 import { filterInBatches, inBatches, stampOf, View } from "./disk.ts";
 import { FolderIndex } from "./folder-index.ts";
 import { GitFailure } from "./git.ts";
@@ -22,9 +23,10 @@ import {
   writePicture,
 } from "./picture.ts";
 import { findRepository, rulesFor } from "./rules.ts";
+import type { Scene } from "./scene.ts";
 import { type Memory, recall, remember } from "./shelf.ts";
 import type { Job } from "./store.ts";
-import { type Scene, type Survey, survey } from "./survey.ts";
+import { type Survey, survey } from "./survey.ts";
 import type { Snapshot } from "./workspace.ts";
 
 export interface Capture extends Snapshot {
@@ -49,7 +51,8 @@ export async function capture(job: Job, folder: string, threads: string[]): Prom
   const unsteady = new Unsteady();
   for (let attempt = 1; ; attempt++) {
     try {
-      const result = await captureOnce(job, folder, attempt <= ATTEMPTS_WITH_INDEX ? known : undefined, unsteady);
+      const memory = attempt <= ATTEMPTS_WITH_INDEX ? known : undefined;
+      const result = await captureOnce(job, folder, { memory, mayAdopt: attempt === 1 }, unsteady);
       await inBatches(threads, undefined, (thread) => store.keep(thread, [result.tree]));
       return result;
     } catch (error) {
@@ -70,12 +73,24 @@ class Unsteady {
   }
 }
 
-async function captureOnce(job: Job, folder: string, memory: Memory | undefined, unsteady: Unsteady): Promise<Capture> {
+/** What an attempt may start from: our own index of the folder, or else the user's. */
+interface Start {
+  memory: Memory | undefined;
+  mayAdopt: boolean;
+}
+
+async function captureOnce(
+  job: Job,
+  folder: string,
+  { memory, mayAdopt }: Start,
+  unsteady: Unsteady,
+): Promise<Capture> {
   const { signal } = job.errand;
   const freshSince = Date.now() - FRESH_MS;
   const { scene, previous, stillHeavy } = await setScene(job, folder, memory);
   const { index, known, rules } = scene;
-  const found = await survey(scene);
+  const adoption = mayAdopt && !known ? await adopt(scene, freshSince) : undefined;
+  const found = await survey(scene, adoption);
   const chosen = await intake(scene, found, unsteady.twice);
   const wasEmpty = (await index.count()) === 0;
   await index.edit({ remove: chosen.remove });
@@ -83,10 +98,17 @@ async function captureOnce(job: Job, folder: string, memory: Memory | undefined,
     await unsteady.note(new View(folder), chosen.taken, signal);
     throw error;
   });
+  // Git calls a file ignored only until it is in the index, and the next snapshot must not take that for a change.
+  const ignored = new Set(found.ignored);
+  if (chosen.taken.keys().some((path) => covers(ignored, path))) found.ignored = (await index.status()).ignored;
+  const [oldFiles, oldHead] = known ? [previous?.files, known.head] : [adoption?.tree, adoption?.tree];
   const { files, head } =
-    known && previous && !index.isEdited ? { files: previous.files, head: known.head } : await index.writeTrees();
+    oldFiles && oldHead && !index.isEdited ? { files: oldFiles, head: oldHead } : await index.writeTrees();
 
-  const base = previous && !wasEmpty ? previous : { ...emptyNotes(), ...usualAmong(chosen.taken) };
+  const base = (wasEmpty ? undefined : (previous ?? adoption?.notes)) ?? {
+    ...emptyNotes(),
+    ...usualAmong(chosen.taken),
+  };
   const picture = { ...(await notesAfter(scene, base, found, chosen)), files };
   const tree = await writePicture(job, picture);
 
@@ -101,7 +123,8 @@ async function captureOnce(job: Job, folder: string, memory: Memory | undefined,
     rules,
     review: found.review,
     trackedAnyway: found.trackedAnyway,
-    fresh: await freshAfter(scene, found, chosen, freshSince),
+    repositories: found.repositories,
+    fresh: [...(adoption?.fresh ?? []), ...(await freshAfter(scene, found, chosen, freshSince))],
     heavy,
   };
   if (isReplaced || JSON.stringify(next) !== JSON.stringify(known)) {

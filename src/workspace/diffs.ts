@@ -2,26 +2,28 @@
 import type { ChangedFile, Span } from "../thread/folder-events.ts";
 import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
 import { EMPTY_TREE, editTree } from "./objects.ts";
-import { covers, parentsOf, type RawPath, splitRecords, textOf } from "./paths.ts";
+import { covers, parentsOf, type RawPath, textOf } from "./paths.ts";
 import { readPictures } from "./picture.ts";
 import type { Job } from "./store.ts";
 import { redo } from "./three-way.ts";
+import type { Hides } from "./workspace.ts";
+
+type Pair = [string, string];
+
+/** Git compares every deleted file with every added one, up to this many of each. Beyond that it pairs only equal files. */
+const FIND_RENAMES = ["--find-renames", "-l1000"];
 
 export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile[]> {
-  const { edits, pairs } = await netChange(job, spans);
-  const lines = new Map<RawPath, Pick<ChangedFile, "added" | "removed">>();
-  for (const pair of pairs) {
-    const { stdout } = await job.git(["diff-tree", "-r", "-z", "--no-renames", "--numstat", ...pair]);
-    for (const record of splitRecords(stdout)) {
-      const [, added, removed, path = ""] = /^(\S+)\t(\S+)\t(.*)$/s.exec(record) ?? [];
-      lines.set(path, added === "-" ? {} : { added: Number(added), removed: Number(removed) });
-    }
-  }
-  return edits.map(({ path, before, after }) => ({
-    path: textOf(path),
-    change: before && after ? "changed" : after ? "added" : "deleted",
-    ...(lines.get(path) ?? { added: 0, removed: 0 }),
-  }));
+  const { edits, whole } = await netChange(job, spans);
+  const found = await statsOf(job, whole ?? (await pairsOf(job, edits)));
+  const sources = new Set(found.values().map(({ from }) => from));
+  return edits
+    .filter(({ path }) => !sources.has(path))
+    .map(({ path, before, after }) => {
+      const { from, lines = { added: 0, removed: 0 } } = found.get(path) ?? {};
+      if (from !== undefined) return { path: textOf(path), change: "changed", from: textOf(from), ...lines };
+      return { path: textOf(path), change: before && after ? "changed" : after ? "added" : "deleted", ...lines };
+    });
 }
 
 export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]> {
@@ -32,41 +34,77 @@ export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]>
 }
 
 /** Writes the patch in parts, and returns their files. */
-export async function writePatch(job: Job, spans: Span[], nameOf: (part: number) => string, paths?: string[]) {
-  const { pairs } = await netChange(job, spans, paths);
+export async function writePatch(
+  job: Job,
+  spans: Span[],
+  nameOf: (part: number) => string,
+  paths: string[] = [],
+  hides?: Hides,
+): Promise<string[]> {
+  const { edits, whole } = await netChange(job, spans);
+  // They go before renames are looked for, or a visible file's patch could show the lines of a hidden one.
+  const visible = edits.filter(({ path }) => !hides?.(textOf(path)));
+  const wanted = paths.length > 0 ? await editsAt(job, visible, paths) : visible;
   const files: string[] = [];
-  for (const pair of pairs) {
+  for (const pair of whole && wanted.length === edits.length ? whole : await pairsOf(job, wanted)) {
     const outputFile = nameOf(files.length);
-    const args = ["diff-tree", "-r", "--patch", "--binary", "--no-renames", ...pair];
+    const args = ["diff-tree", "-r", "--patch", "--binary", ...FIND_RENAMES, ...pair];
     await job.git(args, { outputFile, settings: ["core.quotePath=false"] });
     files.push(outputFile);
   }
   return files;
 }
 
-/** The edits, and pairs of trees that differ by just those. */
-async function netChange(job: Job, spans: Span[], paths: string[] = []): Promise<{ edits: Edit[]; pairs: string[][] }> {
+/** The edits. `whole` is given where two snapshots differ by just those. */
+async function netChange(job: Job, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
   const steps = await stepsOf(job, spans);
   const edits: Edit[] = [];
   for (const [path, history] of historiesOf(steps)) {
-    const edit = isAmong(paths, textOf(path)) ? await netEdit(job, path, history) : undefined;
-    if (edit && !isSame(edit.before, edit.after)) edits.push(edit);
+    const edit = await netEdit(job, path, history);
+    if (!isSame(edit.before, edit.after)) edits.push(edit);
   }
   edits.sort((a, b) => (a.path < b.path ? -1 : 1));
-  if (edits.length === 0) return { edits, pairs: [] };
   const [only, ...others] = steps.filter((step) => step.edits.length > 0);
-  if (only?.isWhole && others.length === 0 && paths.length === 0)
-    return { edits, pairs: [[only.from.files, only.to.files]] };
+  return only?.isWhole && others.length === 0 ? { edits, whole: [[only.from.files, only.to.files]] } : { edits };
+}
+
+/** Pairs of trees that differ by just these edits. */
+async function pairsOf(job: Job, edits: Edit[]): Promise<Pair[]> {
   const treeOf = (group: Edit[], side: "before" | "after") =>
     editTree(
       job,
       EMPTY_TREE,
       group.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]]),
     );
-  const pairs: string[][] = [];
-  for (const group of withoutClashes(edits))
+  const pairs: Pair[] = [];
+  for (const group of edits.length > 0 ? withoutClashes(edits) : [])
     pairs.push(await Promise.all([treeOf(group, "before"), treeOf(group, "after")]));
-  return { edits, pairs };
+  return pairs;
+}
+
+/** For each path, its counts of lines, and its old path if it was renamed. */
+async function statsOf(job: Job, pairs: Pair[]) {
+  const found = new Map<RawPath, { from: RawPath | undefined; lines: Pick<ChangedFile, "added" | "removed"> }>();
+  for (const pair of pairs) {
+    const { stdout } = await job.git(["diff-tree", "-r", "-z", "--numstat", ...FIND_RENAMES, ...pair]);
+    const records = stdout.toString("latin1").matchAll(/(\S+)\t(\S+)\t(?:\0([^\0]+)\0)?([^\0]+)\0/gy);
+    for (const [, added, removed, from, path = ""] of records) {
+      found.set(path, { from, lines: added === "-" ? {} : { added: Number(added), removed: Number(removed) } });
+    }
+  }
+  return found;
+}
+
+/** The edits at or below some paths, and the other half of each rename among them. */
+async function editsAt(job: Job, edits: Edit[], paths: string[]): Promise<Edit[]> {
+  const named = new Set(paths.flatMap((path) => pathsAt(edits, path)));
+  const ends = edits.filter(({ before, after }) => !before || !after);
+  const mayBeRenamed =
+    ends.some(({ path }) => named.has(path)) && ends.some(({ before }) => before) && ends.some(({ after }) => after);
+  for (const [path, { from }] of mayBeRenamed ? await statsOf(job, await pairsOf(job, ends)) : []) {
+    if (from !== undefined && (named.has(path) || named.has(from))) named.add(path).add(from);
+  }
+  return edits.filter(({ path }) => named.has(path));
 }
 
 /** Replays the edits on the first version. Where one builds on lines that the person wrote, it brings theirs along. */
@@ -91,7 +129,11 @@ function withoutClashes(edits: Edit[]): Edit[][] {
   ];
 }
 
-function isAmong(paths: string[], file: string): boolean {
-  const names = paths.map((path) => path.replace(/^(\.\/)+|\/+$/g, ""));
-  return names.length === 0 || names.some((name) => ["", ".", file].includes(name) || file.startsWith(`${name}/`));
+/** Where a file and a folder have had one name, it means the file, and with a final slash the folder. */
+function pathsAt(edits: Edit[], given: string): RawPath[] {
+  const name = given.replace(/^(\.\/)+|\/+$/g, "");
+  const paths = edits.map(({ path }) => path);
+  const files = paths.filter((path) => textOf(path) === name);
+  const inside = paths.filter((path) => ["", "."].includes(name) || textOf(path).startsWith(`${name}/`));
+  return files.length > 0 && !(given.endsWith("/") && inside.length > 0) ? files : inside;
 }

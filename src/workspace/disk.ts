@@ -2,6 +2,7 @@
 
 import { constants, type PathLike, type Stats } from "node:fs";
 import { lstat, open, realpath, stat } from "node:fs/promises";
+import { setImmediate as nextLoop } from "node:timers/promises";
 import { isMissing, unlessMissing } from "../system/files.ts";
 import { openGuarded } from "../system/locked-files.ts";
 import { Failure } from "../thread/failure.ts";
@@ -10,6 +11,7 @@ import { onDisk, parentsOf, type RawPath } from "./paths.ts";
 export type Sight = Stats | "absent" | "unreadable";
 
 const CALLS_AT_ONCE = 32;
+const SLICE_MS = 2;
 
 export async function realFolder(folder: string): Promise<string> {
   const real = await unlessMissing(realpath(folder));
@@ -59,6 +61,19 @@ export async function inBatches<T>(
   for (let start = 0; start < all.length; start += CALLS_AT_ONCE) {
     signal?.throwIfAborted();
     await Promise.all(all.slice(start, start + CALLS_AT_ONCE).map(visit));
+  }
+}
+
+/** For calls that block. The event loop gets its turn every few milliseconds. */
+export async function inSlices<T>(items: T[], signal: AbortSignal | undefined, visit: (item: T) => void) {
+  let deadline = performance.now() + SLICE_MS;
+  let visited = 0;
+  for (const item of items) {
+    visit(item);
+    if (++visited % CALLS_AT_ONCE > 0 || performance.now() < deadline) continue;
+    await nextLoop();
+    signal?.throwIfAborted();
+    deadline = performance.now() + SLICE_MS;
   }
 }
 

@@ -1,13 +1,15 @@
 // A job's own copy of a folder's index, and the git commands that work on it. Paths are relative to the folder.
 
+import { closeSync, openSync, writeFileSync } from "node:fs";
 import { cp, link, open, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../system/files.ts";
-import { GitFailure } from "./git.ts";
+import { type GitCall, GitFailure, gitEnvironment } from "./git.ts";
 import { SCAN_TIMEOUT_MS } from "./limits.ts";
 import { blobId, FOLDER_MODE, indexInfo, writeTree } from "./objects.ts";
 import { bytesOf, joinRecords, type RawPath, splitRecords, textOf } from "./paths.ts";
 import { PLAIN_MODE } from "./picture.ts";
+import { quarantined } from "./quarantine.ts";
 import type { Rules } from "./rules.ts";
 import type { Job } from "./store.ts";
 
@@ -69,11 +71,30 @@ export class FolderIndex {
     return (await summaryOf(this.file))?.count ?? 0;
   }
 
-  async status(): Promise<Status> {
+  /** Replaces the entries with those of a whole index file. */
+  fill(parts: Buffer[]): void {
+    writeParts(this.file, parts);
+  }
+
+  status(): Promise<Status> {
+    return this.#status({}, !this.#isEdited);
+  }
+
+  /** What another index, whose entries are all assumed unchanged, does not have. `head` is a tree much like it. */
+  async untracked(parts: Buffer[], head: string | undefined): Promise<Status> {
+    const file = this.#job.temporary();
+    // These block, so that git has started before the caller goes on to its own work.
+    writeParts(file, parts);
+    if (head !== undefined) writeFileSync(join(this.#job.scratch, "HEAD"), `${head}\n`);
+    const env = { GIT_INDEX_FILE: file, GIT_OPTIONAL_LOCKS: "0" };
+    return this.#status({ env, settings: ["core.preloadIndex=false"] }, false);
+  }
+
+  async #status(call: Partial<GitCall>, holdsHead: boolean): Promise<Status> {
     const { prefix } = this.#rules;
     const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--no-renames"];
     const within = prefix === "" ? [] : ["--", `:(literal)${textOf(prefix)}`];
-    const { stdout, stderr } = await this.#git([...args, ...within], { timeoutMs: SCAN_TIMEOUT_MS });
+    const { stdout, stderr } = await this.#git([...args, ...within], { ...call, timeoutMs: SCAN_TIMEOUT_MS });
     const warnings = stderr.toString("latin1").matchAll(/^warning: could not open directory '(.*?)': [\w /]+$/gms);
     const closed = this.#inFolder([...warnings].map(([, path = ""]) => path));
     const status: Status = { changed: [], added: [], ignored: [], nested: [], closed };
@@ -82,7 +103,7 @@ export class FolderIndex {
       if (path === "" || !line.startsWith(prefix, 3)) continue;
       if (line[0] === "!") status.ignored.push(path);
       else if (line[0] === "?") status[path.endsWith("/") ? "nested" : "added"].push(path);
-      else if (line[0] !== " " && !this.#isEdited) throw new GitFailure("internal", "A folder's index is damaged.");
+      else if (line[0] !== " " && holdsHead) throw new GitFailure("internal", "A folder's index is damaged.");
       else if (line[1] !== " ") status.changed.push(path);
     }
     return status;
@@ -118,9 +139,12 @@ export class FolderIndex {
 
   async add(paths: RawPath[]): Promise<void> {
     if (paths.length === 0) return;
-    const inPack = paths.length >= MIN_FILES_FOR_PACK && (await this.#writesOnePack());
+    const { store, errand } = this.#job;
+    const inPack =
+      paths.length >= MIN_FILES_FOR_PACK &&
+      (await store.git.isAtLeast(MIN_MINOR_VERSION_FOR_PACK, gitEnvironment(errand.env), errand.signal));
     this.#isEdited = true;
-    await this.#git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], {
+    await this.#write(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], {
       input: joinRecords(paths.map((path) => this.#rules.prefix + path)),
       settings: inPack ? ["core.bigFileThreshold=1"] : [],
     });
@@ -130,7 +154,7 @@ export class FolderIndex {
   async writeTrees(): Promise<{ files: string; head: string }> {
     const { prefix } = this.#rules;
     const isEmpty = (await this.count()) === 0;
-    const { stdout } = await this.#git(["write-tree", ...(isEmpty || !prefix ? [] : [`--prefix=${textOf(prefix)}`])]);
+    const { stdout } = await this.#write(["write-tree", ...(isEmpty || !prefix ? [] : [`--prefix=${textOf(prefix)}`])]);
     // Git knows the empty tree without storing it.
     const files = isEmpty ? await writeTree(this.#job, []) : stdout.toString().trim();
     let head = files;
@@ -140,9 +164,8 @@ export class FolderIndex {
     return { files, head };
   }
 
-  async #writesOnePack(): Promise<boolean> {
-    const [, major, minor] = /(\d+)\.(\d+)/.exec((await this.#job.git(["version"])).stdout.toString()) ?? [];
-    return Number(major) > 2 || Number(minor) >= MIN_MINOR_VERSION_FOR_PACK;
+  #write(args: string[], call: Parameters<Job["git"]>[1] = {}) {
+    return quarantined(this.#job, (env) => this.#git(args, { ...call, env }));
   }
 
   async #list(args: string[], file = this.file): Promise<RawPath[]> {
@@ -162,6 +185,15 @@ export class FolderIndex {
       env: { GIT_WORK_TREE: top, GIT_INDEX_FILE: this.file, ...call.env },
       settings: [`core.excludesFile=${this.#excludes}`, `core.ignoreCase=${ignoresCase}`, ...(call.settings ?? [])],
     });
+  }
+}
+
+function writeParts(path: string, parts: Buffer[]): void {
+  const file = openSync(path, "wx");
+  try {
+    for (const part of parts) writeFileSync(file, part);
+  } finally {
+    closeSync(file);
   }
 }
 

@@ -10,6 +10,7 @@ import { changedFiles, lostFiles, writePatch } from "./diffs.ts";
 import { realFolder } from "./disk.ts";
 import { Git } from "./git.ts";
 import { planMerge } from "./merge.ts";
+import { redact } from "./redact.ts";
 import { Rounds } from "./rounds.ts";
 import { checkedName, type Job, Store } from "./store.ts";
 import { release } from "./sweep.ts";
@@ -51,14 +52,16 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     changes: async (errand, spans) =>
       spans.every(({ from, to }) => from === to) ? [] : work(errand, (job) => changedFiles(job, spans)),
     lost: (errand, span) => work(errand, (job) => lostFiles(job, span)),
-    patch: (errand, spans, paths) => spooled(errand, (job, nameOf) => writePatch(job, spans, nameOf, paths)),
+    patch: (errand, spans, paths, hides) =>
+      spooled(errand, (job, nameOf) => writePatch(job, spans, nameOf, paths, hides)),
     merge: (errand, folder, spans) => work(errand, async (job) => planMerge(job, await realFolder(folder), spans)),
     apply: (errand, folder, span) => work(errand, async (job) => applySpan(job, await realFolder(folder), span)),
     authorship: gitAuthorship(store, work),
 
     ...collectorOf(store),
     share: (errand, from) => work(errand, async () => store.keep(errand.thread, await store.kept(from))),
-    pack: (errand) => spooled(errand, writePack),
+    redact: (errand, hides) => work(errand, (job) => redact(job, hides)),
+    pack: (errand, trees) => spooled(errand, (job, nameOf) => writePack(job, trees, nameOf)),
     unpack: (errand, bytes) => explained(errand, () => unpack(store, errand, bytes)),
     release: (errand) =>
       explained(errand, async () => {

@@ -36,6 +36,7 @@ const USER_VARIABLES = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NO
 export class Git {
   readonly #processes: Processes;
   readonly #waiting = new Set<() => void>();
+  readonly #versions = new Map<string | undefined, number>();
   #running = 0;
 
   constructor(processes: Processes) {
@@ -54,6 +55,18 @@ export class Git {
       if (next) next();
       else this.#running--;
     }
+  }
+
+  /** Whether the git on the PATH is 2.`minor` or later. It is asked once. */
+  async isAtLeast(minor: number, env: Environment, signal: AbortSignal | undefined): Promise<boolean> {
+    let version = this.#versions.get(env.PATH);
+    if (version === undefined) {
+      const { stdout } = await this.run(["version"], { cwd: "/", env }, signal);
+      const [, first, second] = /(\d+)\.(\d+)/.exec(stdout.toString()) ?? [];
+      version = Number(first) > 2 ? Infinity : Number(second);
+      this.#versions.set(env.PATH, version);
+    }
+    return version >= minor;
   }
 
   /** In the user's own repository and with their settings, less those that run hooks or reach the network. */

@@ -5,8 +5,9 @@ import { Failure } from "../thread/failure.ts";
 import { filterInBatches, inBatches, stampOf } from "./disk.ts";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_NEW_BYTES, MEGABYTE } from "./limits.ts";
 import { covers, isSafe, onDisk, type RawPath } from "./paths.ts";
+import type { Scene } from "./scene.ts";
 import type { Memory } from "./shelf.ts";
-import type { Scene, Survey } from "./survey.ts";
+import type { Survey } from "./survey.ts";
 import { heaviest } from "./weight.ts";
 
 export interface Intake {

@@ -6,6 +6,8 @@ export const MAX_FILES = 100_000;
 export const MAX_NEW_BYTES = 500 * MEGABYTE;
 /** A folder that is still too large without this many of its parts gets no snapshot. */
 export const MAX_SKIPPED_PARTS = 100;
+/** A larger index of the user's is not read. */
+export const MAX_INDEX_BYTES = 32 * MEGABYTE;
 export const MAX_COPIED_FILES = 10_000;
 
 export const SCAN_TIMEOUT_MS = 60_000;

@@ -8,6 +8,7 @@ import { Failure } from "../thread/failure.ts";
 import { filterInBatches } from "./disk.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "./limits.ts";
 import { bytesOf, joinRecords, type RawPath } from "./paths.ts";
+import { quarantined } from "./quarantine.ts";
 import type { Job } from "./store.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -60,7 +61,8 @@ export async function editTree(job: Job, base: string, entries: [RawPath, Entry 
   const env = { GIT_INDEX_FILE: job.temporary() };
   if (base !== EMPTY_TREE) await job.git(["read-tree", base], { env });
   await job.git(["update-index", "-z", "--index-info"], { env, input: indexInfo(entries) });
-  return (await job.git(["write-tree"], { env })).stdout.toString().trim();
+  const { stdout } = await quarantined(job, (apart) => job.git(["write-tree"], { env: { ...env, ...apart } }));
+  return stdout.toString().trim();
 }
 
 /** Each object with its content, one at a time and in order, for at most one run of git. */
@@ -78,10 +80,13 @@ export async function* readObjects(job: Job, ids: string[]): AsyncGenerator<[str
       yield [id, await readLoose(job, id)];
       continue;
     }
-    const header = /^\w+ \w+ (\d+)\n/.exec((await readAt(batch, offset, MAX_HEADER_BYTES)).toString("latin1"));
-    const size = Number(header?.[1]);
+    const header = /^\w+ (\w+) (\d+)\n/.exec((await readAt(batch, offset, MAX_HEADER_BYTES)).toString("latin1"));
+    const size = Number(header?.[2]);
     if (header === null || size > MAX_GIT_OUTPUT_BYTES) throw lost(id);
-    yield [id, await readAt(batch, offset + header[0].length, size)];
+    const content = await readAt(batch, offset + header[0].length, size);
+    // Git does not check this, and a pack may be shared with the user's repository.
+    if (sha1(framed(header[1] ?? "", content)) !== id) throw lost(id);
+    yield [id, content];
     offset += header[0].length + size + 1;
   }
 }
@@ -101,7 +106,7 @@ export function lost(id: string): Failure {
 
 async function readLoose(job: Job, id: string): Promise<Buffer> {
   const bytes = await promisify(zlib().inflate)(await readFile(looseFile(job, id))).catch(() => undefined);
-  if (bytes === undefined) throw lost(id);
+  if (bytes === undefined || sha1(bytes) !== id) throw lost(id);
   return bytes.subarray(bytes.indexOf(0) + 1);
 }
 

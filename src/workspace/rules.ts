@@ -4,6 +4,7 @@ import { stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../system/environment.ts";
 import { readGuarded, stampOf } from "./disk.ts";
+import { type GitResult, gitEnvironment } from "./git.ts";
 import { MAX_FILE_BYTES } from "./limits.ts";
 import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
 import type { Job } from "./store.ts";
@@ -53,7 +54,7 @@ export async function rulesFor(job: Job, folder: string, repository?: Repository
 
   const top = repository?.top ?? folder;
   const prefix = placeIn(top, folder) ?? "";
-  const { origins, excludesFile } = await readSettings(job, top, settingsFiles);
+  const { origins, excludesFile } = await readSettings(job, top, repository, settingsFiles);
   const globalFile = resolve(
     top,
     excludesFile === undefined ? join(userFolder, "ignore") : expandHome(excludesFile, HOME),
@@ -70,10 +71,37 @@ export async function rulesFor(job: Job, folder: string, repository?: Repository
   return { ...common, top, prefix, excludes };
 }
 
+/**
+ * Runs a git command that only reads the index or the settings. The repository is named outright, since git refuses to
+ * discover one that another user owns. That refusal guards against the repository's programs, and none can run here.
+ */
+export function askRepository(
+  { store, errand }: Job,
+  { top, gitFolder }: Repository,
+  args: string[],
+  { cwd = top, mayFail = false } = {},
+): Promise<GitResult> {
+  const env = {
+    ...gitEnvironment(errand.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
+    ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_OPTIONAL_LOCKS: "0" },
+    // A partial clone fetches what it lacks, and its settings could name the program that does so.
+    ...{ GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" },
+  };
+  return store.git.run(
+    args,
+    { cwd, env, settings: ["core.hooksPath=/dev/null", "core.fsmonitor="], mayFail },
+    errand.signal,
+  );
+}
+
 /** Files in the folder that the user's repository tracks although its rules ignore them. */
-export async function trackedAnyway(job: Job, folder: string): Promise<RawPath[]> {
+export async function trackedAnyway(job: Job, repository: Repository, folder: string): Promise<RawPath[]> {
   const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-  return splitRecords((await job.store.git.asUser(job.errand, folder, args, true)).stdout);
+  return splitRecords((await askRepository(job, repository, args, { cwd: folder, mayFail: true })).stdout);
+}
+
+export async function trackedFiles(job: Job, repository: Repository): Promise<RawPath[]> {
+  return splitRecords((await askRepository(job, repository, ["ls-files", "-z"], { mayFail: true })).stdout);
 }
 
 export const stampFile = async (path: string): Promise<string> => stampOf(await sightOf(path));
@@ -83,11 +111,15 @@ const sightOf = (path: string) => stat(path).catch(() => "absent" as const);
 async function readSettings(
   job: Job,
   cwd: string,
+  repository: Repository | undefined,
   files: string[],
 ): Promise<{ origins: string[]; excludesFile?: string }> {
   const texts = await Promise.all(files.map(readSmall));
   if (!texts.some((text) => /excludesfile|\[include/i.test(text))) return { origins: [] };
-  const { stdout } = await job.store.git.asUser(job.errand, cwd, ["config", "-z", "--list", "--show-origin"], true);
+  const args = ["config", "-z", "--list", "--show-origin"];
+  const { stdout } = await (repository
+    ? askRepository(job, repository, args, { mayFail: true })
+    : job.store.git.asUser(job.errand, cwd, args, true));
   const settings = [...stdout.toString().matchAll(/file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)];
   return {
     origins: settings.map(([, origin = ""]) => resolve(cwd, origin)),
@@ -110,7 +142,7 @@ async function ignoresCase(folder: string): Promise<boolean> {
 }
 
 /** As bytes, without a byte order mark. Empty for what is not a readable file of a sane size. */
-async function readSmall(path: string): Promise<string> {
+export async function readSmall(path: string): Promise<string> {
   const sight = await sightOf(path);
   if (sight === "absent" || !sight.isFile() || sight.size > MAX_FILE_BYTES) return "";
   return (await readGuarded(path).catch(() => Buffer.of())).toString("latin1").replace(/^\xef\xbb\xbf/, "");

@@ -15,6 +15,8 @@ export interface Memory {
   /** How things were when the index was last cleared of what is ignored. */
   review: string;
   trackedAnyway: RawPath[];
+  /** Submodules and other repositories inside the folder. Git stops naming one once the index has a file of it. */
+  repositories?: RawPath[];
   /** The stamps of files so new that git, which counts in seconds, could miss their next change. */
   fresh: [RawPath, string][];
   /** What was skipped for its weight. It stays skipped until its stamp changes. */
@@ -22,7 +24,7 @@ export interface Memory {
 }
 
 const FILE = "memory";
-/** Raise it when `Memory` changes. */
+/** Raise it when an older `Memory` can no longer be used. */
 const SHAPE = 1;
 
 export async function recall(shelf: string): Promise<Memory | undefined> {

@@ -18,11 +18,15 @@ import type { Errand } from "./workspace.ts";
 const ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge\n";
 const SETTINGS = [
   "core.compression=1",
-  "core.fsync=loose-object,pack,pack-metadata",
-  "core.fsyncMethod=batch",
   // It refuses names that are ordinary here, such as one with a backslash. `isSafe` does its job.
   "core.protectNTFS=false",
 ];
+/** An older git ignores `core.fsync`, and a newer one warns of the setting that it replaced. */
+const MIN_MINOR_VERSION_FOR_FSYNC = 36;
+const SYNC = ["core.fsync=loose-object,pack,pack-metadata", "core.fsyncMethod=batch"];
+const OLD_SYNC = ["core.fsyncObjectFiles=true"];
+/** These write no object, so git's version need not be asked first. */
+const READERS = ["status", "cat-file", "ls-files", "ls-tree", "diff-tree", "diff-files", "rev-list", "check-ignore"];
 
 /** One piece of work in the store. Nothing is freed while it lasts. */
 export interface Job {
@@ -84,7 +88,9 @@ export class Store {
     const git: Job["git"] = async (args, { input, ...call } = {}) => {
       const inputFile = input === undefined ? call.inputFile : temporary();
       if (inputFile !== undefined && input !== undefined) await writeFile(inputFile, input);
-      const settings = [...SETTINGS, ...(call.settings ?? [])];
+      const isModern =
+        READERS.includes(args[0] ?? "") || (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, errand.signal));
+      const settings = [...SETTINGS, ...(isModern ? SYNC : OLD_SYNC), ...(call.settings ?? [])];
       return this.git.run(
         args,
         { cwd: scratch, ...call, env: { ...env, ...call.env }, settings, inputFile },

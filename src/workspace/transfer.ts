@@ -1,22 +1,20 @@
 // A thread's snapshots as bytes: a heading, the id of each tree on a line, an empty line, and a git pack.
 import { createWriteStream } from "node:fs";
-import { mkdir, readdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Failure } from "../thread/failure.ts";
-import { compareTrees } from "./edits.ts";
-import { EMPTY_TREE, isId } from "./objects.ts";
-import { readPictures } from "./picture.ts";
+import { isId } from "./objects.ts";
+import { admit } from "./quarantine.ts";
+import { pathsIn } from "./redact.ts";
 import type { Job, Store } from "./store.ts";
 import type { Errand } from "./workspace.ts";
 
 const HEADING = "tiller snapshots 1";
 const MAX_LIST_BYTES = 16 * 1024 * 1024;
-const TREES_AT_ONCE = 100;
 
 /** Returns the files that hold the bytes, in order. */
-export async function writePack(job: Job, nameOf: (part: number) => string): Promise<string[]> {
-  const trees = [...new Set(await job.store.kept(job.errand.thread))].filter(isId);
+export async function writePack(job: Job, trees: string[], nameOf: (part: number) => string): Promise<string[]> {
   if (trees.length === 0) return [];
   const input = `${trees.join("\n")}\n`;
   await writeFile(nameOf(0), `${HEADING}\n${input}\n`);
@@ -41,9 +39,7 @@ export async function unpack(store: Store, errand: Errand, bytes: AsyncIterable<
     throw error instanceof Failure && ["internal", "conflict"].includes(error.code) ? damaged(error.message) : error;
   });
   await store.work(errand, async (job) => {
-    // Git finds a pack by its index, so that comes last.
-    for (const name of (await readdir(packs)).sort().reverse())
-      await rename(join(packs, name), join(job.objects, "pack", name));
+    await admit(job, apart.objects);
     await store.keep(errand.thread, trees);
   });
 }
@@ -52,17 +48,7 @@ async function check(job: Job, inputFile: string, trees: string[]): Promise<void
   await job.git(["index-pack", "--stdin"], { inputFile });
   await job.git(["rev-list", "--objects", "--quiet", "--stdin"], { input: `${trees.join("\n")}\n` });
   // Every path shows in some difference, and comparing refuses those that must not be written.
-  let last = EMPTY_TREE;
-  for (let start = 0; start < trees.length; start += TREES_AT_ONCE) {
-    const some = trees.slice(start, start + TREES_AT_ONCE);
-    const pictureOf = await readPictures(job, some);
-    const files = some.map((tree) => pictureOf(tree).files);
-    await compareTrees(
-      job,
-      files.map((tree, position) => [files[position - 1] ?? last, tree]),
-    );
-    last = files.at(-1) ?? last;
-  }
+  for await (const _ of pathsIn(job, trees)) job.errand.signal?.throwIfAborted();
 }
 
 /** Puts the listed ids in `trees`, and passes on the rest. */

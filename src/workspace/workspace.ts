@@ -19,6 +19,9 @@ export interface Snapshot {
 /** `span` goes from the folder as it is to the folder as it should be. Nothing in the folder has been touched. */
 export type Merge = { span: Span } | { conflicts: string[] };
 
+/** Says whether a file's content must stay in this home. The path is relative to the snapshot's folder. */
+export type Hides = (path: string) => boolean;
+
 /** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
 export interface Workspace extends Worktrees, Collector {
   /** The thread keeps the tree. */
@@ -26,7 +29,7 @@ export interface Workspace extends Worktrees, Collector {
   /** The net change of spans that follow one another, without what happened between them. */
   changes(errand: Errand, spans: Span[]): Promise<ChangedFile[]>;
   /** The same as a patch that `git apply` takes, binary files included. */
-  patch(errand: Errand, spans: Span[], paths?: string[]): AsyncIterable<Buffer>;
+  patch(errand: Errand, spans: Span[], paths?: string[], hides?: Hides): AsyncIterable<Buffer>;
   /** What was ignored or skipped at the span's start, and is no longer there as such. No snapshot has what it held. */
   lost(errand: Errand, span: Span): Promise<string[]>;
   /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
@@ -37,8 +40,10 @@ export interface Workspace extends Worktrees, Collector {
 
   /** Has the thread keep all that another one keeps. */
   share(errand: Errand, from: string): Promise<void>;
-  /** All that the thread keeps, as bytes that `unpack` takes in another home. */
-  pack(errand: Errand): AsyncIterable<Buffer>;
+  /** For each tree that the thread keeps, one without the hidden files. The thread keeps those too. */
+  redact(errand: Errand, hides: Hides | undefined): Promise<Map<string, string>>;
+  /** Trees that the thread keeps, as bytes that `unpack` takes in another home. */
+  pack(errand: Errand, trees: string[]): AsyncIterable<Buffer>;
   unpack(errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void>;
   /** Frees the space of all that only this thread keeps. */
   release(errand: Errand): Promise<void>;

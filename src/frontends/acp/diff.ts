@@ -21,17 +21,21 @@ export function textContent(text: string): ToolCallContent {
 export function diffContent(diff: string, cwd: string, path?: string): ToolCallContent[] {
   // A gap may have swallowed a header, so what follows it belongs to no known file, and stays text.
   const gap = diff.search(GAP);
-  const pairs = hunksOf(gap === -1 ? diff : diff.slice(0, gap), cwd, path)
+  const { hunks, renames } = partsOf(gap === -1 ? diff : diff.slice(0, gap), cwd, path);
+  const pairs = hunks
     .filter(({ isNew, before, after }) => isNew || before !== after)
     .map(({ path, isNew, before, after }): ToolCallContent => {
       return { type: "diff", path, oldText: isNew ? null : before, newText: after };
     });
-  return gap === -1 ? pairs : [...pairs, textContent(diff.slice(gap).replace(/^/gm, "    "))];
+  // ACP's diff has one path, so a rename is said in words.
+  const whole = [...pairs, ...renames.map(textContent)];
+  return gap === -1 ? whole : [...whole, textContent(diff.slice(gap).replace(/^/gm, "    "))];
 }
 
-function hunksOf(diff: string, cwd: string, path: string | undefined): Hunk[] {
+function partsOf(diff: string, cwd: string, path: string | undefined): { hunks: Hunk[]; renames: string[] } {
   const lines = diff.replace(/\n$/, "").split("\n");
   const hunks: Hunk[] = [];
+  const renames: string[] = [];
   let file = path === undefined ? undefined : { path, isNew: false };
   // Only the counts tell a header from a removed line that begins with two dashes.
   let left = 0;
@@ -50,10 +54,11 @@ function hunksOf(diff: string, cwd: string, path: string | undefined): Hunk[] {
     } else if (line.startsWith("--- ") && next.startsWith("+++ ")) {
       const [from, to] = [nameIn(line, "a/"), nameIn(next, "b/")];
       file = { path: resolve(cwd, to === NO_FILE ? from : to), isNew: from === NO_FILE };
+      if (from !== to && ![from, to].includes(NO_FILE)) renames.push(`Renamed ${from} to ${to}.`);
       if (file.isNew && !HUNK.test(lines[index + 2] ?? "")) hunks.push({ ...file, before: "", after: "" });
     }
   }
-  return hunks;
+  return { hunks, renames };
 }
 
 function nameIn(header: string, prefix: string): string {

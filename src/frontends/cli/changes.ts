@@ -5,6 +5,7 @@ import { type Command, Option } from "commander";
 import type { Api, ChangesQuery } from "../../api/api.ts";
 import type { CommitOutcome, Written } from "../../thread/commands.ts";
 import type { Target } from "../../thread/events.ts";
+import { totalsOf } from "../../thread/file-lists.ts";
 import { shortId } from "../../thread/state.ts";
 import { describeCommit, laterFilesWarning } from "../words.ts";
 import { diffLine, fileLines } from "./files.ts";
@@ -82,9 +83,9 @@ async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption
     );
   else if (files.length === 0) tell("No file has changed.");
   else if (stat) {
-    const sum = (side: "added" | "removed") => files.reduce((lines, file) => lines + (file[side] ?? 0), 0);
+    const { added, removed } = totalsOf({ files });
     const lines = fileLines({ files, count: files.length }, paintFor(process.stdout));
-    process.stdout.write(`${lines.join("\n")}\n${plural(files.length, "file")}, +${sum("added")} -${sum("removed")}\n`);
+    process.stdout.write(`${lines.join("\n")}\n${plural(files.length, "file")}, +${added} -${removed}\n`);
   } else {
     for await (const part of process.stdout.isTTY ? forTerminal(patch()) : patch()) {
       if (!process.stdout.write(part)) await once(process.stdout, "drain");

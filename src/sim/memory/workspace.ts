@@ -49,6 +49,7 @@ export function memoryWorkspace(disk: Files): Workspace {
       }),
       ...{ keepDeleted: unsupported, planUncommit: unsupported, objectionToMove: unsupported, moveHead: unsupported },
     },
+    redact: unsupported,
     async share() {},
     async release() {},
     async keepOnly() {},

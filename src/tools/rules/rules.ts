@@ -48,14 +48,20 @@ export async function denyingRule(tool: string, accesses: Access[], place: ToolP
   return undefined;
 }
 
-/** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
-export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path: string) => boolean> {
+/** Says whether a `read` deny rule covers a path. Nothing if there is no such rule. */
+export async function deniedReads(place: ToolPlace): Promise<((path: string) => boolean) | undefined> {
   const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
   const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
+  return deniers.length === 0 ? undefined : (path) => deniers.some((denies) => denies(path));
+}
+
+/** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
+export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path: string) => boolean> {
+  const denies = await deniedReads(place);
   const secrets = [...(await knownSecretPathsOf(place)), place.home.folder].filter(
     (path) => !isInside(path, root) && isInside(root, path),
   );
-  return (path) => deniers.some((denies) => denies(path)) || secrets.some((secret) => isInside(secret, path));
+  return (path) => denies?.(path) || secrets.some((secret) => isInside(secret, path));
 }
 
 export async function isAllowed(

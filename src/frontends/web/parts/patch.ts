@@ -42,7 +42,7 @@ export function linesOf(patch: string): DiffLine[] {
       names.add(name);
       lines.push(name);
     } else if (row === "GIT binary patch") return [...lines, { kind: "note", text: "A binary file" }];
-    else if (row !== "" && !/^(diff --git|index|(new|deleted) file mode) /.test(row))
+    else if (row !== "" && !/^(diff --git|(similarity )?index|(new|deleted) file mode) /.test(row))
       lines.push({ kind: "note", text: row });
   }
   const shown = names.size > 1 ? lines : lines.filter((line) => !names.has(line));
