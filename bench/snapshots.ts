@@ -1,11 +1,12 @@
-// A snapshot of a large tree in which nothing has changed, beside `git status` there.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+// Snapshots of a large, clean repository, beside `git status` there. `--repository=FOLDER` keeps it for the next run.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { RealProcesses } from "../src/system/processes.ts";
 import { gitWorkspace } from "../src/workspace/git-workspace.ts";
 import { medians, row, timed } from "./figures.ts";
-import { repository, rig, scriptedModel } from "./rig.ts";
+import { rig, scriptedModel } from "./rig.ts";
 
 const FILES = 50_000;
 /** Git reads again whatever is as young as its index, which would flatter neither side. */
@@ -14,21 +15,62 @@ const AGEING_MS = 2500;
 export async function measure(): Promise<void> {
   await using model = await scriptedModel();
   await using place = rig(model.url);
-  const folder = join(place.root, "large");
+  const kept = process.argv.find((word) => word.startsWith("--repository="))?.slice("--repository=".length);
+  const folder = kept ? resolve(kept) : join(place.root, "large");
+  if (!existsSync(folder)) await build(folder, place.env);
+  const status = async () => (await place.launch("git", "-C", folder, "status", "--porcelain").done).ms;
+  const turn = async () => {
+    const { stdout } = await place.tiller("run", "--json", "--cwd", folder, "Go.").done;
+    const events = stdout.trim().split("\n");
+    return events.map((line) => JSON.parse(line));
+  };
+
+  await place.startHost();
+  const before = bytesBesideLog(place.home.folder);
+  await turn();
+  row("Left on disk beside the log by a turn that only talks", bytesBesideLog(place.home.folder) - before, "B", 0);
+
+  model.script = ({ messages }) =>
+    messages.at(-1)?.role === "user"
+      ? { calls: [{ name: "shell", input: { command: "touch .git/ran" } }] }
+      : { text: "done" };
+  const first = await medians(9, async () => {
+    const events = await turn();
+    const [requested, taken] = ["tool.requested", "snapshot.started"].map((name) =>
+      events.find(({ type }) => type === name),
+    );
+    // With the thread goes all that is known of the folder, so the next snapshot is a first one again.
+    await place.tiller("rm", taken.thread).done;
+    return { ours: taken.at - requested.at, git: await status() };
+  });
+  row(`The first command's wait for a snapshot of ${FILES.toLocaleString("en")} files`, first.ours, "ms");
+  row("Against git status", first.ours / first.git, "×", 2);
+
+  const workspace = gitWorkspace(place.home.folder, new RealProcesses(`bench-${process.pid}.`));
+  const { ours, git } = await medians(15, async () => ({
+    ours: await timed(() => workspace.snapshot({ thread: "bench", env: place.env }, folder)),
+    git: await status(),
+  }));
+  row("The next snapshot, with nothing changed", ours, "ms");
+  row("Against git status", ours / git, "×", 1.5);
+}
+
+/** The objects are packed, as in a clone. */
+async function build(folder: string, env: NodeJS.ProcessEnv): Promise<void> {
   for (let number = 0; number < FILES; number++) {
     const parent = join(folder, `package-${Math.floor(number / 500)}`, `module-${Math.floor(number / 20)}`);
     if (number % 20 === 0) mkdirSync(parent, { recursive: true });
     writeFileSync(join(parent, `file-${number}.js`), `export const value = ${number};\n`.repeat(20));
   }
-  repository(folder);
   await delay(AGEING_MS);
-  const workspace = gitWorkspace(place.home.folder, new RealProcesses(`bench-${process.pid}.`));
-  const snapshot = () => timed(() => workspace.snapshot({ thread: "bench", env: place.env }, folder));
-  row(`The first snapshot of ${FILES.toLocaleString("en")} files`, (await snapshot()) / 1000, "s");
-  const { ours, git } = await medians(15, async () => ({
-    ours: await snapshot(),
-    git: (await place.launch("git", "-C", folder, "status", "--porcelain").done).ms,
-  }));
-  row("The next, with nothing changed", ours, "ms");
-  row("Against git status", ours / git, "×", 1.5);
+  const settings = ["-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"];
+  for (const command of ["init -q", "add .", "commit -qm start", "gc -q"])
+    execFileSync("git", [...settings, ...command.split(" ")], { cwd: folder, env });
+}
+
+/** The cache holds compiled code, which no turn adds to. */
+function bytesBesideLog(home: string): number {
+  return readdirSync(home, { recursive: true, encoding: "utf8" })
+    .filter((name) => !/^(tiller\.db|host\.log|cache)/.test(name))
+    .reduce((bytes, name) => bytes + statSync(join(home, name)).size, 0);
 }
