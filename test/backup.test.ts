@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
@@ -39,20 +39,6 @@ test("a backup has no keys, and brings back a deleted thread with its worktree, 
   expect((await w.json("diff", w.id)).patch).toContain("+c");
   await w.json("apply", w.id);
   expect([w.text("a.txt"), w.text("c.txt")]).toEqual(["b\n", "c\n"]);
-});
-
-test("a home at another path gets worktrees of its own, and leaves the first home's alone", async () => {
-  const w = await backedUpWorld();
-  await w.json("backup", w.file);
-  const other = w.otherHome();
-  const restored = await other.json("restore", w.file);
-  expect([restored.movedAside, restored.gaps]).toEqual([undefined, [expect.stringContaining("new branch")]]);
-  expect(await other.json("ls")).toMatchObject([{ cwd: other.worktree, worktree: { branch: `${w.branch}-restored` } }]);
-  await other.tiller("run", "--thread", w.id, "$ echo d > d.txt; git add .; git commit -qm more");
-  await other.json("apply", w.id);
-  await other.json("rm", w.id);
-  expect([w.text("d.txt"), existsSync(other.worktree)]).toEqual(["d\n", false]);
-  expect(w.gitIn(w.worktree, ["status", "-sb"])).toBe(`## ${w.branch}\n?? c.txt\n`);
 });
 
 test("a file that is cut short, damaged or no backup is refused before anything changes", async () => {

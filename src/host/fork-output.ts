@@ -1,7 +1,9 @@
-// Gives a fork its own copies of the saved output that its log names, so that they outlive the source.
+// Lets the saved output that a fork's log names outlive the source, by giving the fork its own copies.
 import { join } from "node:path";
 import type { ThreadEvent } from "../thread/events.ts";
 import type { Services } from "./services.ts";
+
+const savedFilesIn = (folder: string) => new RegExp(`${RegExp.escape(folder)}/(\\w[\\w-]*\\.txt)`, "g");
 
 /** Returns the log with the paths of the copies in place of the originals'. */
 export async function inheritOutput(
@@ -13,7 +15,7 @@ export async function inheritOutput(
   const [from, to] = [join(home.output, source), join(home.output, fork)];
   const names = new Set<string>();
   const redirect = (text: string) =>
-    text.replace(new RegExp(`${RegExp.escape(from)}/(\\w[\\w-]*\\.txt)`, "g"), (_, name: string) => {
+    text.replace(savedFilesIn(from), (_, name: string) => {
       names.add(name);
       return join(to, name);
     });
@@ -29,4 +31,17 @@ export async function inheritOutput(
       await files.write(join(to, name), await files.read(join(from, name), 0, info.size), "fork");
   }
   return copy;
+}
+
+/** A fork that an earlier version made has no copies. The files that its log names stay, until gc frees them. */
+export async function removeOutput({ system: { files }, home, store }: Services, thread: string): Promise<void> {
+  const folder = join(home.output, thread);
+  if ((await files.stat(folder)) === undefined) return;
+  const results = store.forksOf(thread).flatMap((fork) => store.eventsOfType(fork, ["tool.settled"]));
+  const matches = results.flatMap((event) =>
+    "output" in event ? [...event.output.matchAll(savedFilesIn(folder))] : [],
+  );
+  const named = new Set(matches.map(([, name]) => name));
+  if (named.size === 0) return files.remove(folder);
+  for (const name of await files.list(folder)) if (!named.has(name)) await files.remove(join(folder, name));
 }

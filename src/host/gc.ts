@@ -19,7 +19,7 @@ import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
 import { appliedRecords, requireApplied } from "./worktrees.ts";
 
-const LAST_GC_MEMO = "gc";
+const NEXT_GC_MEMO = "next gc";
 const TREE_ID = /\b[0-9a-f]{40}\b/g;
 
 export async function collectGarbage(
@@ -30,46 +30,61 @@ export async function collectGarbage(
 ): Promise<GcReport> {
   const days = olderThanDays ?? ((await gcDaysOf(services)) || DEFAULT_GC_DAYS);
   const trashDays = Math.min(olderThanDays ?? TRASH_DAYS, TRASH_DAYS);
-  return new Collection(services, threads, days, dryRun, signal).run(trashDays, "always");
+  return new Collection(services, threads, { days, trashDays, dryRun, isUnattended: false, signal }).run();
 }
 
 /** When the host should next collect by itself. */
 export function nextGcAt({ store }: Services): number {
-  return (store.memo<number>(LAST_GC_MEMO) ?? 0) + DAY_MS;
+  return store.memo<number>(NEXT_GC_MEMO) ?? 0;
+}
+
+/** For a home that was restored, where all is old, and yet was just asked for. */
+export function postponeGc(store: Services["store"], now: number): void {
+  store.saveMemo(NEXT_GC_MEMO, now + TRASH_DAYS * DAY_MS);
 }
 
 /** The host's own run. With a mistake in the settings it frees nothing, since they may have turned it off. */
 export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
   const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
-  await new Collection(services, threads, days, false, signal).run(TRASH_DAYS, "ifDue");
-  services.store.saveMemo(LAST_GC_MEMO, services.system.clock.now());
+  const terms = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
+  await new Collection(services, threads, terms).run();
+  services.store.saveMemo(NEXT_GC_MEMO, services.system.clock.now() + DAY_MS);
 }
 
 async function gcDaysOf({ system, home }: Services): Promise<number | false> {
   return (await loadSettings(system.files, home.settings)).host.gcAfterDays;
 }
 
+interface Terms {
+  days: number;
+  trashDays: number;
+  dryRun: boolean;
+  isUnattended: boolean;
+  signal: AbortSignal;
+}
+
 class Collection {
   readonly #services: Services;
   readonly #threads: Threads;
-  readonly #signal: AbortSignal;
+  readonly #terms: Terms;
   readonly #now: number;
   readonly #report: GcReport;
   /** The trees that each thread is left with. */
   readonly #plan = new Map<string, string[]>();
   readonly #errors: unknown[] = [];
 
-  constructor(services: Services, threads: Threads, olderThanDays: number, dryRun: boolean, signal: AbortSignal) {
+  constructor(services: Services, threads: Threads, terms: Terms) {
     this.#services = services;
     this.#threads = threads;
-    this.#signal = signal;
+    this.#terms = terms;
     this.#now = services.system.clock.now();
     const bytes = { trash: 0, snapshots: 0, output: 0 };
-    this.#report = { dryRun, olderThanDays, threads: [], trash: [], kept: [], bytes };
+    this.#report = { dryRun: terms.dryRun, olderThanDays: terms.days, threads: [], trash: [], kept: [], bytes };
   }
 
   /** What needs no room to be freed goes first, so that a full disk has some for the sweep. */
-  async run(trashDays: number, sweeps: "always" | "ifDue"): Promise<GcReport> {
+  async run(): Promise<GcReport> {
+    const { trashDays, isUnattended, signal } = this.#terms;
     const { workspace, home, env } = this.#services;
     const report = this.#report;
     await this.#collectTrash(trashDays);
@@ -79,11 +94,11 @@ class Collection {
     for (const id of new Set([...keepers.keys(), ...withOutput])) {
       await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
     }
-    const errand = { thread: "gc", env, signal: this.#signal };
+    const errand = { thread: "gc", env, signal };
     await this.#attempt(async () => {
       report.bytes.snapshots = await (report.dryRun
         ? workspace.sweepable(errand, this.#plan)
-        : withReserve(this.#services, () => workspace.sweep(errand, sweeps)));
+        : withReserve(this.#services, () => workspace.sweep(errand, isUnattended ? "ifDue" : "always")));
     });
     if (this.#errors.length === 0) return report;
     const [error] = this.#errors;
@@ -94,7 +109,7 @@ class Collection {
 
   /** One folder that cannot be deleted must not keep all the others from being freed. */
   async #attempt(step: () => Promise<void>): Promise<void> {
-    this.#signal.throwIfAborted();
+    this.#terms.signal.throwIfAborted();
     await step().catch((error) => this.#errors.push(error));
   }
 
@@ -114,6 +129,8 @@ class Collection {
     const state = this.#services.store.find(id).find((found) => found.id === id);
     if (state === undefined) return this.#collectOrphan(id, keeper);
     if (!this.#isIdle(state)) return;
+    // An imported thread keeps the times of its events, and only its files show that it has just come.
+    if (this.#terms.isUnattended && (await this.#hasFilesNewerThan(this.#terms.days, id, keeper))) return;
     const needed = neededTrees(this.#services, state);
     const retained = keeper?.trees.filter((tree) => needed.has(tree)) ?? [];
     const hasSpareTrees = keeper !== undefined && retained.length < keeper.trees.length;
@@ -143,12 +160,15 @@ class Collection {
   /** A crash can leave files of a thread that has no log. So, for a while, does an import or a standalone run. */
   async #collectOrphan(id: string, keeper: Keeper | undefined): Promise<void> {
     const { home } = this.#services;
-    const output = join(home.output, id);
-    const changedAt = Math.max(keeper?.changedAt ?? 0, (await unlessMissing(lstat(output)))?.mtimeMs ?? 0);
-    if (changedAt > this.#now - Math.max(this.#report.olderThanDays, 1) * DAY_MS) return;
+    if (await this.#hasFilesNewerThan(Math.max(this.#terms.days, 1), id, keeper)) return;
     if ((await unlessMissing(readdir(home.standalone)))?.length) return;
-    this.#report.bytes.output += await this.#delete(output);
+    this.#report.bytes.output += await this.#delete(join(home.output, id));
     if (keeper) await this.#keepOnly(id, []);
+  }
+
+  async #hasFilesNewerThan(days: number, id: string, keeper: Keeper | undefined): Promise<boolean> {
+    const output = await unlessMissing(lstat(join(this.#services.home.output, id)));
+    return Math.max(keeper?.changedAt ?? 0, output?.mtimeMs ?? 0) > this.#now - days * DAY_MS;
   }
 
   async #keepOnly(thread: string, trees: string[]): Promise<void> {

@@ -6,8 +6,9 @@ import { stop } from "../thread/decide.ts";
 import { Failure, reasonOf } from "../thread/failure.ts";
 import { shortId, type ThreadState } from "../thread/state.ts";
 import { isInside } from "../tools/paths.ts";
-import { Trash, type TrashEntry } from "../workspace/trash.ts";
+import { Trash } from "../workspace/trash.ts";
 import { type Confirmation, requireConfirmed } from "./confirmation.ts";
+import { removeOutput } from "./fork-output.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import type { Threads } from "./threads.ts";
@@ -19,7 +20,7 @@ export async function removeThread(
   state: ThreadState,
   { force = false, ...confirmation }: Removal & Confirmation,
 ): Promise<Removed> {
-  const { store, workspace } = services;
+  const { home, store, workspace } = services;
   using loaded = threads.use(state);
   const { thread, supervisor } = loaded;
   const { id, worktree } = state;
@@ -45,7 +46,8 @@ export async function removeThread(
     // Force speaks only for this thread's own work.
     const removed =
       worktree && (await workspace.removeWorktree(errand, worktree, { force: force && stranded.length === 0 }));
-    const trashed = removed && (removed.trashed ?? (await trashedBefore(services, id)));
+    // An earlier try that was cut short may have moved some of the files, with nobody told.
+    const trashed = removed && (await new Trash(home.folder).gather(id, "rm").catch(() => removed.trashed));
     await removeRecords(services, threads, thread).catch((error) => {
       const { code, message } = reasonOf(error);
       const files = trashed ? ` Its worktree's files are in ${trashed.path}.` : "";
@@ -63,9 +65,9 @@ export async function removeThread(
 }
 
 async function removeRecords(services: Services, threads: Threads, thread: LiveThread): Promise<void> {
-  const { system, home, workspace, log } = services;
+  const { workspace, log } = services;
   const errand = thread.snapshots.errand();
-  await system.files.remove(join(home.output, errand.thread));
+  await removeOutput(services, errand.thread);
   // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
   const isSwept = await workspace.release(errand).then(
     () => true,
@@ -77,11 +79,6 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   threads.remove(thread);
   // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
   if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
-}
-
-/** An earlier try that was cut short may have moved the files already, with nobody told. */
-async function trashedBefore({ home }: Services, id: string): Promise<TrashEntry | undefined> {
-  return (await new Trash(home.folder).list()).find(({ thread, reason }) => thread === id && reason === "rm");
 }
 
 /** The threads that work in this one's worktree, or would apply their own worktree to it. */

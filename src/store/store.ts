@@ -150,6 +150,13 @@ export class Store {
     return this.#sql.select(query, [time], (row) => ({ at: Number(row.at), byAgent: parse(row.json) }));
   }
 
+  /** Their ids, and those of their forks in turn. */
+  forksOf(thread: string): string[] {
+    const query = `SELECT threads.id FROM events JOIN threads ON num = thread
+      WHERE type = 'thread.forked' AND data ->> 'from' = ?`;
+    return this.#sql.select(query, [thread], (row) => String(row.id));
+  }
+
   childrenOf(thread: string): ThreadState[] {
     return this.#states("WHERE state ->> '$.parent.thread' = ?", thread);
   }

@@ -71,6 +71,11 @@ export async function redirectEntries(trash: string, relocate: (folder: string) 
   }
 }
 
+/** Also those that have not arrived or have been taken back, since each name's position is part of its flat place. */
+export async function recordedNames(entry: string): Promise<RawPath[]> {
+  return (await readRecord(entry))?.names ?? [];
+}
+
 async function readRecord(entry: string): Promise<EntryRecord | undefined> {
   const text = await unlessMissing(readFile(join(entry, RECORD), "utf8"));
   return recordSchema.safeParse(parseObject(text ?? "")).data;

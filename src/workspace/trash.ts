@@ -9,7 +9,7 @@ import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 import { filterInBatches, syncFolder } from "./disk.ts";
 import { copyAtomically, type DiskPath, exists, moveTree, parentOf } from "./file-tree.ts";
 import { bytesOf, covers, parentsOf, type RawPath, textOf } from "./paths.ts";
-import { entryOf, PARTIAL, placesOf, readEntries, staysInside, writeRecord } from "./trash-entries.ts";
+import { entryOf, PARTIAL, placesOf, readEntries, recordedNames, staysInside, writeRecord } from "./trash-entries.ts";
 import { restoreEntry } from "./trash-restore.ts";
 
 export type { TrashEntry } from "../api/storage.ts";
@@ -46,6 +46,35 @@ export class Trash {
   /** The same as `put`, but the originals stay where they are. */
   putCopy(paths: DiskPath | DiskPath[], options: TrashOptions): Promise<TrashEntry> {
     return this.#add([paths].flat(), options, copyAtomically);
+  }
+
+  /** Gathers what a command that was cut short and then repeated has put in several entries. Nothing if there is none. */
+  async gather(thread: string, reason: string): Promise<TrashEntry | undefined> {
+    const find = async () =>
+      (await readEntries(this.folder)).filter(
+        ({ entry, items }) => entry.thread === thread && entry.reason === reason && items.length > 0,
+      );
+    const [latest, ...earlier] = await find();
+    if (latest === undefined || earlier.length === 0) return latest?.entry;
+    const { path, restoreTo } = latest.entry;
+    const names = await recordedNames(path);
+    const held = new Set(latest.items.map(({ name }) => name));
+    // Two files of one name stay in entries of their own.
+    const items = earlier.flatMap(({ items }) => items).filter(({ name }) => !held.has(name) && held.add(name));
+    await this.#withRoom(() =>
+      writeRecord(path, {
+        thread,
+        reason,
+        restoreTo,
+        names: [...new Set([...names, ...items.map(({ name }) => name)])],
+      }),
+    );
+    for (const { name, place } of items) {
+      const { nested } = placesOf(path, name, 0);
+      await mkdir(parentOf(nested), { recursive: true });
+      if (!(await exists(nested))) await moveTree(place, nested, join(path, PARTIAL));
+    }
+    return (await find())[0]?.entry;
   }
 
   /** Latest first. */

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { backedUpWorld } from "../support/backups.ts";
 import { scribeWorld } from "../support/scribe.ts";
-import { eventually } from "../support/world.ts";
+import { contentsOf } from "../support/workspace-rig.ts";
+import { eventually, ROOT } from "../support/world.ts";
 
 const hasNamespaces = spawnSync("unshare", ["-rm", "true"]).status === 0;
 
@@ -94,4 +95,24 @@ test("rm names a thread that works in the worktree, and by force stops it and ke
     stdout: expect.stringContaining("guest.txt"),
   });
   expect([w.text("guest.txt"), readFileSync(join(w.cwd, ".env"), "utf8")]).toEqual(["mine\n", "A=1\n"]);
+});
+
+test("an rm whose host is killed at any rename is finished by the next, and names every file that it kept", async () => {
+  const w = await repository();
+  let point = 0;
+  for (let hasCrashed = true; hasCrashed; ) {
+    const id = await w.turns(["--worktree", "$ echo 1 > one.csv; echo 2 > two.csv"]);
+    await w.json("host", "stop");
+    const record = join(w.root, `crash-${++point}`);
+    const hook = `--require ${ROOT}/test/support/rename-hook.cjs`;
+    const env = { NODE_OPTIONS: hook, CRASH_AT_RENAME: String(point), CRASH_RECORD: record };
+    const { code, stdout, stderr } = await w.start(["rm", id, "--json"], { env }).done;
+    expect(code, stderr).toBe(0);
+    const { trashed } = JSON.parse(stdout);
+    expect(trashed.files.toSorted(), `rename ${point}`).toEqual(["one.csv", "two.csv"]);
+    expect(contentsOf(join(trashed.path, "files"))).toEqual({ "one.csv": "644 1\n", "two.csv": "644 2\n" });
+    hasCrashed = existsSync(record);
+    await w.json("host", "stop");
+  }
+  expect([point > 3, await w.json("ls"), w.git("branch", "--list", "tiller/*")]).toEqual([true, [], ""]);
 });

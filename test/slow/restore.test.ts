@@ -98,3 +98,17 @@ test("a worktree of a folder of several repositories can be applied from a home 
     await w.start(words, { env }).done;
   expect([w.text("notes.txt"), w.text("api/a.txt")]).toEqual(["b\n", "b\n"]);
 });
+
+test("a home at another path gets worktrees of its own, and leaves the first home's alone", async () => {
+  const w = await backedUpWorld();
+  await w.json("backup", w.file);
+  const other = w.otherHome();
+  const restored = await other.json("restore", w.file);
+  expect([restored.movedAside, restored.gaps]).toEqual([undefined, [expect.stringContaining("new branch")]]);
+  expect(await other.json("ls")).toMatchObject([{ cwd: other.worktree, worktree: { branch: `${w.branch}-restored` } }]);
+  await other.tiller("run", "--thread", w.id, "$ echo d > d.txt; git add .; git commit -qm more");
+  await other.json("apply", w.id);
+  await other.json("rm", w.id);
+  expect([w.text("d.txt"), existsSync(other.worktree)]).toEqual(["d\n", false]);
+  expect(w.gitIn(w.worktree, ["status", "-sb"])).toBe(`## ${w.branch}\n?? c.txt\n`);
+});

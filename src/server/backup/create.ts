@@ -7,6 +7,7 @@ import type { Home } from "../../config/home.ts";
 import { readSettings } from "../../config/settings.ts";
 import type { Environment } from "../../system/environment.ts";
 import { realFiles, unlessMissing } from "../../system/files.ts";
+import { isAlive } from "../../system/marks.ts";
 import { decodeText } from "../../system/text.ts";
 import { Failure, messageOf, reasonOf } from "../../thread/failure.ts";
 import { isInside } from "../../tools/paths.ts";
@@ -21,12 +22,15 @@ import { hiddenSettings, withoutKeys } from "./settings-keys.ts";
 
 const MAX_ATTEMPTS = 3;
 const NAMED_CHANGES = 10;
+const UNFINISHED = ".tiller-partial";
 
 /** An earlier file of that name is replaced only once the new one is complete. */
 export async function createBackup(home: Home, name: string, env: Environment): Promise<BackupMade> {
   const file = await targetOf(home, name);
-  const temporary = join(dirname(file), `.${basename(file).slice(0, 50)}.${process.pid}.tmp`);
+  const prefix = `.${basename(file).slice(0, 50)}.`;
+  const temporary = join(dirname(file), `${prefix}${process.pid}${UNFINISHED}`);
   try {
+    await removeUnfinished(dirname(file), prefix);
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
       await fs.rm(temporary, { force: true });
       const made = await writeBackup(home, temporary, env);
@@ -43,6 +47,14 @@ export async function createBackup(home: Home, name: string, env: Environment): 
     throw new Failure(code === "internal" ? "conflict" : code, message);
   } finally {
     await fs.rm(temporary, { force: true }).catch(() => {});
+  }
+}
+
+/** A backup that was killed has left its half-written file, which can be large. */
+async function removeUnfinished(folder: string, prefix: string): Promise<void> {
+  for (const name of await fs.readdir(folder).catch(() => [])) {
+    const pid = name.startsWith(prefix) && name.endsWith(UNFINISHED) && name.slice(prefix.length, -UNFINISHED.length);
+    if (pid && /^\d+$/.test(pid) && !isAlive(Number(pid))) await fs.rm(join(folder, name), { force: true });
   }
 }
 

@@ -1,5 +1,6 @@
 // The database's part in a backup. Only SQLite ever opens the live file.
 import { DatabaseSync } from "node:sqlite";
+import { postponeGc } from "../../host/gc.ts";
 import { storageFailure } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { Draft } from "../../thread/draft.ts";
@@ -58,8 +59,8 @@ export function renameBranch(path: string, root: string, from: string, to: strin
   });
 }
 
-/** The folders have moved on since the backup, so no turn or half-written rewind of that time may go on by itself. */
-export function endUnfinishedWork(path: string): void {
+/** The folders have moved on since the backup, so no turn, half-written rewind or gc of that time may go on by itself. */
+export function haltAllWork(path: string): void {
   const store = new Store(path);
   try {
     const threads = [false, true].flatMap((archived) => store.list({ archived }));
@@ -83,6 +84,7 @@ export function endUnfinishedWork(path: string): void {
       return draft.events.length > 0 ? [{ state: draft.state, events: draft.events, endedPreviews }] : [];
     });
     store.commit(changes);
+    postponeGc(store, Date.now());
   } finally {
     store.close();
   }

@@ -18,7 +18,7 @@ import { stagingFolder } from "../../workspace/staging.ts";
 import { redirectEntries } from "../../workspace/trash-entries.ts";
 import { hostStatus, stopHost } from "../launch.ts";
 import { extractArchive, verifyArchive } from "./archive.ts";
-import { endUnfinishedWork, relocateThreads, threadsIn } from "./database.ts";
+import { haltAllWork, relocateThreads, threadsIn } from "./database.ts";
 import { MANIFEST, type Manifest, manifestSchema, VERSION } from "./format.ts";
 import { hiddenSettings, withKeysOf } from "./settings-keys.ts";
 import { finishRestore, planSwap } from "./swap.ts";
@@ -65,7 +65,7 @@ async function prepare(home: Home, file: string, stage: string, env: Environment
       const cause = /is from a newer.*/.exec(failure.message)?.[0] ?? `is damaged (${messageOf(failure.cause ?? "")})`;
       throw new Failure("usage", `The database in ${file} ${cause.replace(" ()", "")}`);
     }
-    endUnfinishedWork(staged.database);
+    haltAllWork(staged.database);
     if (worktrees !== manifest.worktrees) relocateThreads(staged.database, relocate);
     threads = threadsIn(staged.database).length;
   }

@@ -51,7 +51,7 @@ function Entry({ entry, onChange }: { entry: TrashEntry; onChange(): void }) {
     <section className="card trash-entry" aria-label={`Entry ${id}`}>
       <header>
         <h2>{thread ? `From ${reason === "rm" ? "deleting" : `the ${reason} of`} thread ${shortId(thread)}` : id}</h2>
-        <p className="hint">
+        <p className="faint">
           {localTime(at)} · kept until {localTime(expiresAt)}
         </p>
       </header>
