@@ -1,6 +1,6 @@
 // What a worktree has changed, and what of that the checkout lacks, follows from git at every call.
 import { describe, expect, test } from "vitest";
-import { worktreeRig } from "./support/worktree-rig.ts";
+import { checkoutRig, worktreeRig } from "./support/worktree-rig.ts";
 
 const REPOSITORY = "git init -q; seq 9 > a; seq 9 > b; echo '*.log' > .gitignore; commit";
 const lines = (text?: string) => text?.trim().split("\n").join(" ");
@@ -129,4 +129,20 @@ test("line ends that git converts are no change, and each of the checkout's file
   await r.apply();
   expect([r.text("a"), r.text("dos")]).toEqual([expect.stringMatching(/^one\n2\n/), "one\r\n2\r\n"]);
   expect([r.text("b"), await r.unapplied()]).toEqual([expect.stringMatching(/4\r\nfive\r\n.*10\r\n$/s), []]);
+});
+
+test.each([
+  ["the reflog's length", true, "second"],
+  ["the time alone, the earlier one within a second", false, "first"],
+])("a worktree begins at the commit of an earlier moment, by %s", async (_, hasLength, subject) => {
+  const commitAt = (seconds: number, name: string) =>
+    `GIT_COMMITTER_DATE='${seconds} +0000' git commit -q --allow-empty -m ${name}`;
+  const rig = checkoutRig(`git init -q; ${commitAt(1_700_000_000, "first")}; ${commitAt(1_700_000_009, "second")}`);
+  const moment = {
+    at: 1_700_000_009_500,
+    reflog: hasLength ? Number(rig.person("wc -c < .git/logs/HEAD")) : undefined,
+  };
+  rig.person(commitAt(1_700_000_009, "third"));
+  const { agent } = await rig.addWorktree({ startLike: { folder: rig.folder, moment } });
+  expect(agent("git log -1 --format=%s")).toBe(subject);
 });

@@ -73,14 +73,15 @@ export async function forkThread(
   // Sharing a worktree would leave the fork without a folder when its source is deleted.
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
 
-  if (worktree?.base === undefined) await requireForkPoint(services, { ...errand, thread: state.id }, endSeq);
   if (worktree?.base !== undefined) return inNewWorktree(services, errand, projectOf(state), worktree, make);
 
-  const then = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
+  await requireForkPoint(services, { ...errand, thread: state.id }, endSeq);
+  const next = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
+  const then = next?.type === "snapshot.started" ? next : undefined;
   // On a later commit, the files of that time would revert whatever has been committed since.
-  const startLike = { folder: state.cwd, moment: then && { at: then.at } };
+  const startLike = { folder: state.cwd, moment: then && (then.mark ?? { at: then.at }) };
   return inNewWorktree(services, errand, projectOf(state), { startLike }, async (place) => {
-    const tree = then && "tree" in then ? then.tree : (await workspace.snapshot(errand, state.cwd)).tree;
+    const tree = then?.tree ?? (await workspace.snapshot(errand, state.cwd)).tree;
     await restore(services, errand, place.cwd, tree);
     if (state.worktree) await workspace.share(errand, state.id);
     const start =

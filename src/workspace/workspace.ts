@@ -1,15 +1,11 @@
 // Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
-import type { Environment } from "../system/environment.ts";
+
 import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
 import type { Authorship } from "./authorship/port.ts";
+import type { Errand } from "./errand.ts";
 import type { Worktrees } from "./worktree/port.ts";
 
-/** For whom the work is done. `git` is looked for on the PATH of `env`. */
-export interface Errand {
-  thread: string;
-  env: Environment;
-  signal?: AbortSignal;
-}
+export type { Errand };
 
 export interface Snapshot {
   tree: string;
