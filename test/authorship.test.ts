@@ -115,6 +115,13 @@ test("where it cannot be told, the preview says so, and the person's version sta
   expect(r.text("poem.txt")).toContain("FOUR");
 });
 
+test("a command that names no file may have written over the person's edit, and the preview says so", async () => {
+  const r = await rewindRig({ "poem.txt": POEM });
+  const t = await r.thread();
+  await t.turn("true", () => r.replace("poem.txt", "four", "FOUR"), "sed -i s/one/ONE/ p*");
+  expect((await t.rewind({ dryRun: true })).gaps).toEqual([expect.stringMatching(/may hold your work: poem.txt\./)]);
+});
+
 test("a file of the person's that the agent moves or resets comes back as they left it", async () => {
   const r = await rewindRig({ "poem.txt": POEM });
   r.commit("first");

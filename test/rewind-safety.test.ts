@@ -170,6 +170,17 @@ test("a project that is renamed in mid-turn fails the turn, is not made again, a
   expect(r.git(["status", "--short"], moved)).toBe("?? poem.txt");
 });
 
+test("an outside agent's turn fails too once its project is gone", async () => {
+  const r = await rewindRig({ "poem.txt": POEM });
+  const t = await r.thread({ agent: "puppet", mode: "ask" });
+  await t.command({ type: "send", text: "approve" });
+  await t.approve(() => r.remove("."));
+  expect((await t.reaches("idle")).turn.ending).toMatchObject({
+    outcome: "failed",
+    reason: { code: "folder_missing" },
+  });
+});
+
 test("a thread in a worktree follows its renamed checkout, and no other repository", async () => {
   const r = await rewindRig({ "poem.txt": POEM });
   r.commit("first");

@@ -63,6 +63,8 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
     switch (event.type) {
       case "snapshot.started":
         [driver, lastEnd] = [event.driver, at];
+        // An outside agent thinks between the snapshot and its first call, just as between two calls.
+        if (driver) open(at, "edit", [], at);
         // The protocol does not oblige an agent to report its calls.
         if (driver === "acp") untilTurnEnds.push(open(at, "maybe"));
         break;

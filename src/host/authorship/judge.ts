@@ -10,23 +10,28 @@ export interface Worker {
 
 /** How well a window explains a change. A call that names the file explains it best. */
 const CLAIMS = { none: 0, maybe: 1, call: 2, named: 3 };
+/** While a command runs for longer than this, the person may well go on with their own work. */
+const LONG_CALL_MS = 10_000;
 
 export function judge(own: Worker, neighbours: Worker[], path: string, period: Period): Author {
   const during = own.windows.filter((window) => overlaps(window, period.from, period.to));
   const mine = bestClaim({ ...own, windows: during }, path, period);
   const theirs = Math.max(CLAIMS.none, ...neighbours.map((neighbour) => bestClaim(neighbour, path, period)));
-  if (mine > theirs) {
-    const calls = during.filter(({ kind }) => kind === "call");
-    const isInOneCall = calls.length === 1 && calls.every(({ to }) => period.to - TICK_MS <= to);
-    return mine === CLAIMS.named || (mine === CLAIMS.call && (period.isExact || isInOneCall))
-      ? "agent"
-      : "probably agent";
-  }
-  // Only the last change to a file has a time, so an earlier command may have changed it too.
-  const hadChance = own.windows.some(
-    (window) => window.kind !== "edit" && overlaps(window, period.after + 0.5, period.to),
-  );
+  if (mine > theirs) return isCertain(own.windows, during, mine, period) ? "agent" : "probably agent";
+  // Only the last change to a file has a time, so an earlier call may have changed it too.
+  const earlier = own.windows.filter((window) => overlaps(window, period.after + 0.5, period.to));
+  const hadChance = earlier.some(({ kind, names }) => kind !== "edit" || names.includes(path));
   return mine > CLAIMS.none || hadChance ? "probably other" : "other";
+}
+
+/** Whether nobody else can have had a hand in the change. `during` are the windows that it fell into. */
+function isCertain(windows: Window[], during: Window[], claim: number, { after, from, to, isExact }: Period): boolean {
+  // The model has thought since the file was last seen, and the person may have edited it meanwhile.
+  if (isExact && windows.some((window) => after < window.to && window.to < from)) return false;
+  if (claim !== CLAIMS.call) return claim === CLAIMS.named;
+  const calls = during.filter(({ kind }) => kind === "call");
+  if (calls.some((call) => to - call.from > LONG_CALL_MS)) return false;
+  return isExact || (calls.length === 1 && calls.every((call) => to - TICK_MS <= call.to));
 }
 
 const overlaps = (window: Window, from: number, to: number) => window.from < to && from <= window.to;

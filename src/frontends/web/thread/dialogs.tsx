@@ -21,8 +21,6 @@ import { go } from "../state/place.ts";
 import { type Query, useQuery } from "../state/query.ts";
 import type { Sheet } from "./actions.ts";
 
-const SHOWN_FILES = 10;
-
 interface Props {
   state: ThreadState;
   /** It changes whenever a preview becomes stale. */
@@ -110,9 +108,9 @@ function Outcome({ plan }: { plan: Query<Written & { commits?: CommitOutcome[] }
   return (
     <div>
       <Gaps gaps={commits.map((commit) => describeCommit(commit, true))} />
-      <p className="faint">{count > 0 ? `${plural(count, "file")} would change:` : "No file would change."}</p>
-      <Files list={plan.value} most={SHOWN_FILES} />
       <Gaps gaps={gaps} />
+      <p className="faint">{count > 0 ? `${plural(count, "file")} would change:` : "No file would change."}</p>
+      <Files list={plan.value} most={plan.value.files.length} />
     </div>
   );
 }

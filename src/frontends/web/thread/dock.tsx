@@ -1,9 +1,10 @@
 // Just above the composer: what waits for the person, and what waits for the agent.
 import { ListChecks, Play, Redo2 } from "lucide-react";
 import type { LiveView } from "../../../thread/live-view.ts";
+import { describeCommit } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
 import { TrustOffer } from "../parts/trust.tsx";
-import { attempt, command } from "../state/host.ts";
+import { attempt, command, say } from "../state/host.ts";
 import { Queue } from "./queue.tsx";
 import { RequestCard } from "./request.tsx";
 import { Plan } from "./rows.tsx";
@@ -13,7 +14,12 @@ export function Dock({ view }: { view: LiveView }) {
   const [first] = requests;
   const done = plan.filter(({ status }) => status === "completed").length;
   const resume = () => attempt(command(state.id, { type: "resume" }));
-  const undo = () => attempt(command(state.id, { type: "rewind.undo", expectedSeq: state.seq }));
+  const undo = () =>
+    attempt(
+      command(state.id, { type: "rewind.undo", expectedSeq: state.seq }).then(({ commits }) => {
+        if (commits.length > 0) say(commits.map((commit) => describeCommit(commit)).join(" "));
+      }),
+    );
   return (
     <div className="dock">
       <TrustOffer cwd={state.cwd} agent={state.target.agent} turn={state.last?.id} canDismiss />
