@@ -42,7 +42,7 @@ export function relocateThreads(path: string, relocate: (path: string) => string
     database.function("relocate", (text) => relocate(String(text)));
     database.function("relocate_json", (json) => JSON.stringify(mapStrings(JSON.parse(String(json)), relocate)));
     database.exec(`BEGIN;
-      UPDATE events SET data = relocate_json(data) WHERE seq = 1;
+      UPDATE events SET data = relocate_json(data) WHERE type IN ('thread.created', 'thread.relocated');
       UPDATE threads SET cwd = relocate(cwd), state = relocate_json(state);
       UPDATE replies SET json = relocate_json(json);
       COMMIT`);
