@@ -31,9 +31,7 @@ export async function measure(): Promise<void> {
   row("Left on disk beside the log by a turn that only talks", bytesBesideLog(place.home.folder) - before, "B", 0);
 
   model.script = ({ messages }) =>
-    messages.at(-1)?.role === "user"
-      ? { calls: [{ name: "shell", input: { command: "touch .git/ran" } }] }
-      : { text: "done" };
+    messages.at(-1)?.role === "user" ? { calls: [{ name: "shell", input: { command: "sleep 0" } }] } : { text: "done" };
   const first = await medians(9, async () => {
     const events = await turn();
     const [requested, taken] = ["tool.requested", "snapshot.started"].map((name) =>

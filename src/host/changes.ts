@@ -1,6 +1,7 @@
 // What a thread has changed: turn by turn, as a list of files, and as a patch.
 import type { Changes, ChangesQuery, TurnSummary } from "../api/api.ts";
 import { Failure } from "../thread/failure.ts";
+import { pathsOf } from "../thread/file-lists.ts";
 import { titleOf } from "../thread/fold.ts";
 import type { Span } from "../thread/folder-events.ts";
 import { isHidden, type ThreadState } from "../thread/state.ts";
@@ -32,7 +33,7 @@ export async function changesOf(services: Services, thread: LiveThread, query: C
   const errand = thread.snapshots.errand();
   const files = spans.length > 0 ? await services.workspace.changes(errand, spans) : [];
   const hides = files.length > 0 ? await unreadableFiles(services, thread.state, errand.env) : undefined;
-  const hidden = files.flatMap(({ from, path }) => (from ? [from, path] : path)).filter((path) => hides?.(path));
+  const hidden = files.flatMap(pathsOf).filter((path) => hides?.(path));
   return { files, gaps: [...gaps, ...hidden.map((path) => `The patch leaves out ${path}, which a read rule denies.`)] };
 }
 

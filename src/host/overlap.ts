@@ -1,5 +1,6 @@
 // What a rewind must leave alone or point out because other threads work in the same folders.
 import { join } from "node:path";
+import { pathsOf } from "../thread/file-lists.ts";
 import type { FileList } from "../thread/folder-events.ts";
 import { shortId, type ThreadState } from "../thread/state.ts";
 import type { PastTurn } from "../thread/timeline.ts";
@@ -32,8 +33,8 @@ export function overlapWarnings(
   const others = store.neighbours(state, start).filter(({ parent }) => parent === undefined);
   return others.flatMap((other) => {
     const turns = readTimeline(services, other).turns.filter(({ isReverted }) => !isReverted);
-    const theirs = new Set(turns.flatMap(({ files }) => files.map(({ path }) => join(other.cwd, path))));
-    const shared = writing.files.map(({ path }) => path).filter((path) => theirs.has(join(state.cwd, path)));
+    const theirs = new Set(turns.flatMap(({ files }) => files.flatMap(pathsOf).map((path) => join(other.cwd, path))));
+    const shared = writing.files.flatMap(pathsOf).filter((path) => theirs.has(join(state.cwd, path)));
     const name = `Thread ${shortId(other.id)}`;
     if (shared.length > 0)
       return `${name} has worked on these files too, and may rely on what is taken back: ${namesOf(shared)}.`;

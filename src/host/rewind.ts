@@ -99,7 +99,8 @@ async function rewind(
   const witnesses = state.sessions.filter(({ endSeq = Infinity }) => hides !== undefined && endSeq > hides);
   // A copy or an archive of an ignored file cannot be told from a new file.
   const hasLoss = reverted.some(({ skipped }) => skipped.some(({ why }) => why === LOST));
-  const risky = hasLoss && files?.files.some(({ change }) => change === "deleted") ? files.span : undefined;
+  const risky =
+    hasLoss && files?.files.some(({ change, from }) => change === "deleted" || from) ? files.span : undefined;
   const gaps = [
     ...describeBorrowed(borrowed),
     ...overlapWarnings(services, state, reverted, writing),

@@ -9,3 +9,8 @@ export function totalsOf({ files, totals }: Omit<FileList, "count">): { added: n
 export function kindOf({ change, from }: ChangedFile): ChangedFile["change"] | "renamed" {
   return from === undefined ? change : "renamed";
 }
+
+/** A renamed file has two. */
+export function pathsOf({ from, path }: ChangedFile): string[] {
+  return from === undefined ? [path] : [from, path];
+}

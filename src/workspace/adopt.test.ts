@@ -13,6 +13,7 @@ import {
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { contentsOf, workspaceRig } from "../../test/support/workspace-rig.ts";
+import { linkSnapshots } from "./snapshot-copy.ts";
 
 type Rig = ReturnType<typeof workspaceRig>;
 
@@ -202,6 +203,35 @@ test("a sweep leaves the repository as it was, and keeps what a rewind needs onc
   await rig.workspace.sweep(rig.errand, "always");
   await rig.rewind(turn);
   expect(rig.contents()).toEqual(files);
+});
+
+test("a backup has the snapshots of a shared pack, and none of the repository's history", async () => {
+  const rig = repository({ files: { "old.txt": "only in history\n" } });
+  rig.git(["rm", "-q", "old.txt"]);
+  rig.git(["commit", "-qm", "remove"]);
+  rig.git(["gc", "-q"]);
+  const before = rig.contents();
+  const turn = await rig.turn(() => rig.remove("src"));
+  const restored = workspaceRig();
+  await linkSnapshots(rig.home, join(restored.home, "snapshots"), rig.env);
+  const env = { ...rig.env, GIT_OBJECT_DIRECTORY: join(restored.home, "snapshots/objects") };
+  const objects = execFileSync("git", ["cat-file", "--batch-all-objects", "--batch"], { cwd: rig.folder, env });
+  expect(objects.toString()).not.toContain("only in history");
+  await restored.rewind(turn);
+  expect(restored.contents()).toEqual(before);
+});
+
+test("a sweep keeps the few objects of a large pack that a snapshot needs", async () => {
+  const rig = repository();
+  const [other, kept] = [{ ...rig.errand, thread: "other" }, join(rig.root, "kept")];
+  await rig.workspace.snapshot(other, rig.folder);
+  mkdirSync(kept);
+  renameSync(rig.at(ONE), join(kept, "one.txt"));
+  const turn = await rig.turn(() => rmSync(join(kept, "one.txt")), kept);
+  rig.remove(".git");
+  await rig.workspace.release(other);
+  await rig.bring([{ from: turn.to, to: turn.from }], kept);
+  expect(contentsOf(kept)).toEqual({ "one.txt": `644 ${FILES[ONE]}` });
 });
 
 test("a submodule's files are in the snapshot, also those that only the outer repository ignores", async () => {

@@ -8,12 +8,9 @@ import { unlessMissing } from "../system/files.ts";
 import { inBatches } from "./disk.ts";
 import { sizeOfTree } from "./file-tree.ts";
 import { isId } from "./objects.ts";
+import { countIn, idsAmong, idsIn } from "./pack-index.ts";
 import { recall } from "./shelf.ts";
 import type { Job, Store } from "./store.ts";
-
-/** In a pack's index, version 2: a header, 256 running counts, and then the ids. */
-const PACK_IDS_OFFSET = 8 + 256 * 4;
-const ID_BYTES = 20;
 
 /** What some threads are to keep, in place of what their lists say. */
 type Plan = ReadonlyMap<string, string[]>;
@@ -41,7 +38,8 @@ export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
 export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
   const { trees, unusedShelves } = await rootsOf(job.store, plan);
   const live = await reachable(job, trees);
-  for await (const { ids, isShared } of packsIn(job)) if (isShared) for (const id of ids) live.add(id);
+  for await (const { index, isShared } of packsIn(job))
+    if (index && isShared) for (const id of idsIn(index)) live.add(id);
   const outputFile = job.temporary();
   const format = "--batch-check=%(objectname) %(objectsize:disk)";
   await job.git(["cat-file", "--batch-all-objects", "--unordered", format], { outputFile });
@@ -56,6 +54,19 @@ export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
   }
   for (const path of [...unusedShelves, ...abandoned]) bytes += await sizeOfTree(path);
   return bytes;
+}
+
+/** The packs that hold objects which nobody keeps, each with the ids of its other objects. */
+export async function wastefulPacks(job: Job): Promise<{ files: string[]; living: string[] }[]> {
+  const packs = [];
+  let live: Set<string> | undefined;
+  for await (const { files, index } of packsIn(job)) {
+    if (index === undefined) continue;
+    live ??= await reachable(job, (await rootsOf(job.store, new Map())).trees);
+    const living = idsAmong(index, live);
+    if (living.length < countIn(index)) packs.push({ files, living });
+  }
+  return packs;
 }
 
 async function rootsOf(store: Store, plan: Plan): Promise<{ trees: string[]; unusedShelves: string[] }> {
@@ -102,10 +113,10 @@ async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
   const removeAll = (files: string[]) => Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
   const partlyLive = [];
-  for await (const { files, ids, isShared } of packsIn(job)) {
-    const living = ids.filter((id) => live.has(id));
-    if (living.length === 0) await removeAll(files);
-    else if (living.length < ids.length && !isShared) partlyLive.push({ files, living });
+  for await (const { files, index, isShared } of packsIn(job)) {
+    const living = index ? idsAmong(index, live) : [];
+    if (index === undefined || living.length === 0) await removeAll(files);
+    else if (living.length < countIn(index) && !isShared) partlyLive.push({ files, living });
   }
   for (const { files, living } of partlyLive) {
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
@@ -119,19 +130,12 @@ async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
 }
 
 /** A shared pack is a hard link to one of the user's repository, so writing it again would only take more room. */
-async function* packsIn(job: Job): AsyncIterable<{ files: string[]; ids: string[]; isShared: boolean }> {
+async function* packsIn(job: Job): AsyncIterable<{ files: string[]; index?: Buffer; isShared: boolean }> {
   const folder = join(job.objects, "pack");
   for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
     // Without both, it is what a killed git left.
     const isWhole = files.includes(`${pack}.pack`) && files.includes(`${pack}.idx`);
-    const ids = isWhole ? idsIn(await readFile(join(folder, `${pack}.idx`))) : [];
-    yield { files, ids, isShared: isWhole && (await stat(join(folder, `${pack}.pack`))).nlink > 1 };
+    const index = isWhole ? await readFile(join(folder, `${pack}.idx`)) : undefined;
+    yield { files, index, isShared: isWhole && (await stat(join(folder, `${pack}.pack`))).nlink > 1 };
   }
-}
-
-function idsIn(index: Buffer): string[] {
-  return Array.from({ length: index.readUInt32BE(PACK_IDS_OFFSET - 4) }, (_, position) => {
-    const start = PACK_IDS_OFFSET + position * ID_BYTES;
-    return index.toString("hex", start, start + ID_BYTES);
-  });
 }

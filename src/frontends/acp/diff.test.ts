@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { unifiedDiff } from "../../tools/diff.ts";
-import { diffContent } from "./diff.ts";
+import { diffContent, textContent } from "./diff.ts";
 
 const pair = (path, oldText, newText) => ({ type: "diff", path, oldText, newText });
 
@@ -17,6 +17,14 @@ test("a diff of several files becomes a pair for each, whatever their lines look
     pair("/p/gone", "bye\n", ""),
     pair("/else/empty", null, ""),
     pair("/p/b/end", "a\n\nb", "a\n\nb\n"),
+  ]);
+});
+
+test("a renamed file has only its changed lines, and its old name is said", () => {
+  expect(diffContent(unifiedDiff("old", "a\n", "b\n", "new") + unifiedDiff("x", "x\n", "x\n", "y"), "/p")).toEqual([
+    pair("/p/new", "a\n", "b\n"),
+    textContent("Renamed old to new."),
+    textContent("Renamed x to y."),
   ]);
 });
 

@@ -79,7 +79,7 @@ async function writeBackup(home: Home, file: string, env: Environment) {
   const madeAt = Date.now();
   if (existsSync(home.database)) copyDatabase(home.database, database);
   const threads = existsSync(database) ? threadsIn(database) : [];
-  await linkSnapshots(home.folder, join(stage.path, "snapshots"));
+  await linkSnapshots(home.folder, join(stage.path, "snapshots"), env);
   const gaps = await stageSettings(home, join(stage.path, "config.json"), env);
 
   const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
