@@ -1,6 +1,6 @@
 // Snapshots of a large, clean repository, beside `git status` there. `--repository=FOLDER` keeps it for the next run.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { RealProcesses } from "../src/system/processes.ts";
@@ -38,7 +38,7 @@ export async function measure(): Promise<void> {
       events.find(({ type }) => type === name),
     );
     // With the thread goes all that is known of the folder, so the next snapshot is a first one again.
-    await place.tiller("rm", taken.thread).done;
+    await place.tiller("rm", events.find(({ thread }) => thread).thread).done;
     return { ours: taken.at - requested.at, git: await status() };
   });
   row(`The first command's wait for a snapshot of ${FILES.toLocaleString("en")} files`, first.ours, "ms");
@@ -70,5 +70,5 @@ async function build(folder: string, env: NodeJS.ProcessEnv): Promise<void> {
 function bytesBesideLog(home: string): number {
   return readdirSync(home, { recursive: true, encoding: "utf8" })
     .filter((name) => !/^(tiller\.db|host\.log|cache)/.test(name))
-    .reduce((bytes, name) => bytes + statSync(join(home, name)).size, 0);
+    .reduce((bytes, name) => bytes + lstatSync(join(home, name)).size, 0);
 }
