@@ -16,7 +16,7 @@ export interface Memory {
   review: string;
   trackedAnyway: RawPath[];
   /** Submodules and other repositories inside the folder. Git stops naming one once the index has a file of it. */
-  repositories?: RawPath[];
+  repositories: RawPath[];
   /** The stamps of files so new that git, which counts in seconds, could miss their next change. */
   fresh: [RawPath, string][];
   /** What was skipped for its weight. It stays skipped until its stamp changes. */
@@ -24,8 +24,8 @@ export interface Memory {
 }
 
 const FILE = "memory";
-/** Raise it when an older `Memory` can no longer be used. */
-const SHAPE = 1;
+/** Raise it when `Memory` changes. */
+const SHAPE = 2;
 
 export async function recall(shelf: string): Promise<Memory | undefined> {
   const [check, json = ""] = (await readFile(join(shelf, FILE), "utf8").catch(() => "")).split("\n");

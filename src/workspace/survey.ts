@@ -10,8 +10,7 @@ import { findRepository, type Repository, stampFile, trackedAnyway, trackedFiles
 import type { Scene } from "./scene.ts";
 import type { Memory } from "./shelf.ts";
 
-export interface Survey extends Status, Pick<Memory, "review" | "trackedAnyway"> {
-  repositories: RawPath[];
+export interface Survey extends Status, Pick<Memory, "review" | "trackedAnyway" | "repositories"> {
   /** Taken out of the index on the way. */
   removed: Set<RawPath>;
 }
