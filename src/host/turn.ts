@@ -9,7 +9,7 @@ import { within } from "../system/clock.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Ending } from "../thread/events.ts";
 import { reasonOf } from "../thread/failure.ts";
-import { activityOf, NATIVE, projectOf, shortId } from "../thread/state.ts";
+import { activityOf, awaitsSubagent, NATIVE, projectOf, shortId } from "../thread/state.ts";
 import { reasonToStayDown, recoverTurn, waitsThroughOutage } from "../thread/turns.ts";
 import { reconcile } from "../tools/reconcile.ts";
 import { untilVerified } from "./check.ts";
@@ -84,7 +84,7 @@ async function recover(
   }
   if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft));
   await reconcile(context);
-  await thread.snapshots.close();
+  await (!reason && awaitsSubagent(thread.state) ? thread.snapshots.cut(context.signal) : thread.snapshots.close());
   if (reason) return { outcome: "interrupted", reason };
   if (!waitsThroughOutage(state)) return undefined;
 

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { TurnContext } from "../agents/driver.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Request, ToolCall, Verdict } from "../thread/events.ts";
+import { awaitsSubagent } from "../thread/state.ts";
 import { canChangeFiles, wordsOf } from "./authorship/activity.ts";
 import { requireFolder } from "./folders.ts";
 import type { CallFiles, Snapshots } from "./snapshots.ts";
@@ -14,7 +15,9 @@ const EXPIRED: Verdict = { decision: "expired" };
  */
 export async function watched(turn: TurnContext, snapshots: Snapshots, driver?: string): Promise<TurnContext> {
   const open = () => snapshots.open(turn.state().turn?.number ?? 0, turn.signal, driver);
-  let recorded = open();
+  // Recovery has left the span open for a subagent, whose call is not prepared a second time.
+  const goesOn = awaitsSubagent(turn.state()) && turn.state().snapshots?.open !== undefined;
+  let recorded = goesOn ? async () => {} : open();
   // An outside agent may start a call without a word.
   if (driver) await recorded();
   const running = new Map<string, CallFiles>();

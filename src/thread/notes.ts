@@ -18,7 +18,6 @@ export class FolderNotes {
         this.#hasCrashed = event.type === "turn.recovered";
         return undefined;
       case "snapshot.ended": {
-        if (event.next) return undefined;
         const isNews = this.#hasCrashed && event.count > 0;
         this.#hasCrashed = false;
         return isNews ? `[Tiller] Before the crash, this turn had changed these files:\n${named(event)}` : undefined;

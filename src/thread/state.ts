@@ -125,6 +125,11 @@ export function activityOf({ turn }: ThreadState): Activity {
   return turn.requests.length > 0 ? "waiting" : "running";
 }
 
+/** Whether a subagent is at work for the turn. After a crash it goes on by itself, ahead of its parent. */
+export function awaitsSubagent({ turn }: ThreadState): boolean {
+  return turn?.operations.some(({ prepared }) => prepared?.recovery === "rejoin") ?? false;
+}
+
 export function isHidden({ hidden }: ThreadState, seq: number): boolean {
   return hidden.some(({ from, to }) => from <= seq && seq < to);
 }

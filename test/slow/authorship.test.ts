@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Random } from "../../src/sim/scenario/random.ts";
 import { killWithWatcher } from "../support/reboot.ts";
 import { POEM, rewindRig } from "../support/rewind-rig.ts";
-import { call, gate, shell, steps, world } from "../support/world.ts";
+import { call, gate, shell, steps, userTexts, world } from "../support/world.ts";
 
 const FILES = ["a.txt", "src/b.txt", "src/deep/c.txt"];
 const SLOTS = 12;
@@ -65,4 +65,17 @@ test("what the person changes while the host is down is not the agent's", async 
   expect(w.text("poem.txt")).toContain("ONE");
   await w.json("rewind", id, "--to", "1");
   expect(["a.txt", "mine.txt", "poem.txt"].map(w.text)).toEqual([undefined, "mine\n", POEM.replace("four", "FOUR")]);
+});
+
+test("a subagent's work after a crash still counts for its parent", async () => {
+  const thinking = gate();
+  const child = steps(shell("touch early"), thinking.hold(shell("touch late")));
+  const parent = steps(call("subagent", { task: "the task" }));
+  const w = await world((request) => (userTexts(request)[0].includes("the task") ? child : parent)(request));
+  const id = await w.detach("--mode", "full", "go");
+  await thinking.reached;
+  await w.killHost();
+  thinking.open();
+  await w.tiller("wait", id);
+  expect((await w.json("diff", id, "--stat")).files.map(({ path }) => path)).toEqual(["early", "late"]);
 });

@@ -65,7 +65,8 @@ function workersIn(store: Store, state: ThreadState, since: Mark, seen?: Observa
 /** A call dies with its host. In the seconds in which that may have happened, it is credited only with files that it names. */
 function upToCrash(window: Window, { aliveAt, isBrief }: Outage): Window[] {
   const to = Math.min(window.to, aliveAt + MAX_UNRECORDED_LIFE_MS);
-  if (window.from >= to) return [];
+  // A later one is a subagent's, under the new host.
+  if (window.from >= to) return [window];
   if (isBrief || to <= aliveAt || window.kind === "edit" || window.kind === "unlikely") return [{ ...window, to }];
   const tail = { from: Math.max(window.from, aliveAt), to, names: window.names };
   const parts: Window[] = [
