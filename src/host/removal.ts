@@ -71,7 +71,14 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
   const isSwept = await workspace.release(errand).then(
     () => true,
-    () => workspace.keepOnly(errand, []).catch(log),
+    () =>
+      workspace
+        .keepOnly(errand, [])
+        .then(() => workspace.sweep(errand, "ifDue"))
+        .then(
+          () => true,
+          () => false,
+        ),
   );
   await forgetTyped(services, errand.thread).catch(log);
   // Another command may have taken the reserve again meanwhile.

@@ -49,7 +49,7 @@ export class Store {
     this.#sql = new Sql(path, database);
     this.index = new SearchIndex(this.#sql);
     // One in memory has no space to give back, and the simulator has no use for real timers.
-    if (database.location() !== null) this.#upkeep = new Upkeep(this.#sql, this.index);
+    if (database.location() !== null) this.#upkeep = new Upkeep(path, this.#sql, this.index);
   }
 
   /** Stores all of the changes, durably, or none. */

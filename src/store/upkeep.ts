@@ -1,4 +1,5 @@
 // What the database needs apart from commits: indexing, and giving back the room of deleted threads.
+import { statfsSync } from "node:fs";
 import type { SearchIndex } from "./search/index.ts";
 import type { Sql } from "./sql.ts";
 
@@ -13,12 +14,14 @@ const FREED_PAGES = 2000;
 const FREED_PAGES_ON_FULL_DISK = 16;
 
 export class Upkeep {
+  readonly #path: string;
   readonly #sql: Sql;
   readonly #index: SearchIndex;
   #timer: NodeJS.Timeout | undefined;
   #owesSpace = true;
 
-  constructor(sql: Sql, index: SearchIndex) {
+  constructor(path: string, sql: Sql, index: SearchIndex) {
+    this.#path = path;
     this.#sql = sql;
     this.#index = index;
     this.wake();
@@ -38,7 +41,10 @@ export class Upkeep {
     for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#tidy()); batches++);
     this.#attempt(() => {
       // Deleting overwrites a row, but not a stale copy that SQLite left when it once moved the row between pages.
-      if (sql.number("PRAGMA page_count") * sql.number("PRAGMA page_size") <= MAX_REWRITTEN_BYTES) sql.exec("VACUUM");
+      const pages = sql.number("PRAGMA page_count") - sql.number("PRAGMA freelist_count");
+      // A try that finds the disk full would leave the last of its room in the write-ahead log.
+      const { bavail, bsize } = statfsSync(this.#path);
+      if (pages * sql.number("PRAGMA page_size") <= Math.min(MAX_REWRITTEN_BYTES, bavail * bsize)) sql.exec("VACUUM");
     });
     this.#attempt(() => this.#emptyJournal());
     this.wake();

@@ -3,10 +3,11 @@ import { existsSync } from "node:fs";
 import { readdir, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { unlessMissing } from "../system/files.ts";
+import { reasonOf } from "../thread/failure.ts";
 import { sizeOfTree } from "./file-tree.ts";
 import { isId } from "./objects.ts";
 import type { Store } from "./store.ts";
-import { sweep, sweepableBytes, unsweptMarker } from "./sweep.ts";
+import { sweep, sweepableBytes, sweepWithoutRoom, unsweptMarker } from "./sweep.ts";
 import type { Collector, Keeper } from "./workspace.ts";
 
 export function collectorOf(store: Store): Collector {
@@ -40,7 +41,12 @@ export function collectorOf(store: Store): Collector {
     async sweep(errand, when) {
       if (!existsSync(when === "always" ? lists : unsweptMarker(store))) return 0;
       const before = await sizeOfTree(store.root);
-      await store.work(errand, (job) => sweep(job), "exclusive");
+      const attempt = () => store.work(errand, (job) => sweep(job), "exclusive");
+      await attempt().catch(async (error) => {
+        if (reasonOf(error).code !== "disk_full") throw error;
+        await sweepWithoutRoom(store, errand);
+        await attempt();
+      });
       return Math.max(0, before - (await sizeOfTree(store.root)));
     },
 

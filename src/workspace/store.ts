@@ -53,7 +53,7 @@ export class Store {
 
   async work<T>(errand: Errand, task: (job: Job) => Promise<T>, kind: "shared" | "exclusive" = "shared"): Promise<T> {
     await using scratch = this.scratch();
-    using _lock = await this.#lock(kind, errand.signal);
+    using _lock = await this.lock(kind, errand.signal);
     return await task(this.jobIn(scratch.path, errand, join(this.root, "objects")));
   }
 
@@ -135,7 +135,7 @@ export class Store {
     }
   }
 
-  async #lock(kind: "shared" | "exclusive", signal: AbortSignal | undefined): Promise<Disposable> {
+  async lock(kind: "shared" | "exclusive", signal: AbortSignal | undefined): Promise<Disposable> {
     // Whoever waits to be alone holds the gate, or a steady flow of snapshots would keep it waiting for ever.
     using _gate = await lock(join(this.root, "gate.lock"), kind, signal);
     return await lock(join(this.root, "store.lock"), kind, signal);

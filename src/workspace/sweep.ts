@@ -1,7 +1,7 @@
 // Frees what nobody keeps. Only packs that hold such objects are written again, so a large store stays cheap to sweep.
 
 import { createReadStream } from "node:fs";
-import { readdir, readFile, rm, stat } from "node:fs/promises";
+import { readdir, readFile, rm, stat, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { unlessMissing } from "../system/files.ts";
@@ -11,6 +11,11 @@ import { isId } from "./objects.ts";
 import { countIn, idsAmong, idsIn } from "./pack-index.ts";
 import { recall } from "./shelf.ts";
 import type { Job, Store } from "./store.ts";
+import type { Errand } from "./workspace.ts";
+
+const TREES_PER_COMMAND = 2000;
+/** One thread's damaged snapshot must not keep every other thread from being removed. */
+const LIST_OBJECTS = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"];
 
 /** What some threads are to keep, in place of what their lists say. */
 type Plan = ReadonlyMap<string, string[]>;
@@ -33,6 +38,25 @@ export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
   await sweepLoose(job, live);
   await sweepPacks(job, live);
   await rm(unsweptMarker(job.store), { force: true });
+}
+
+/** Deletes what can be deleted without writing a block, to make room for a real sweep on a disk that has none. */
+export async function sweepWithoutRoom(store: Store, errand: Errand): Promise<void> {
+  using _lock = await store.lock("exclusive", errand.signal);
+  // There is no room for a job's own git directory. The store is one too if it has a HEAD, and a link takes no block.
+  const head = join(store.root, "HEAD");
+  await rm(head, { force: true });
+  await symlink("refs/heads/none", head);
+  const job = store.jobIn(store.root, errand, join(store.root, "objects"));
+  const { trees, unusedShelves } = await rootsOf(store, new Map());
+  const live = new Set<string>();
+  for (let start = 0; start < trees.length; start += TREES_PER_COMMAND) {
+    const { stdout } = await job.git([...LIST_OBJECTS, ...trees.slice(start, start + TREES_PER_COMMAND)]);
+    for (const id of stdout.toString("latin1").split("\n")) live.add(id);
+  }
+  for (const path of [head, ...unusedShelves]) await rm(path, { recursive: true, force: true });
+  await sweepLoose(job, live);
+  await removeDeadPacks(job, live);
 }
 
 export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
@@ -89,9 +113,7 @@ async function reachable(job: Job, trees: string[]): Promise<Set<string>> {
   const live = new Set<string>();
   if (trees.length === 0) return live;
   const outputFile = job.temporary();
-  // One thread's damaged snapshot must not keep every other thread from being removed.
-  const args = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin"];
-  await job.git(args, { input: `${trees.join("\n")}\n`, outputFile });
+  await job.git([...LIST_OBJECTS, "--stdin"], { input: `${trees.join("\n")}\n`, outputFile });
   for await (const id of createInterface(createReadStream(outputFile))) live.add(id);
   return live;
 }
@@ -108,24 +130,34 @@ async function sweepLoose({ objects, errand }: Job, live: Set<string>): Promise<
   }
 }
 
-/** Dead packs go first, and each of the others once it has been written again, so that little free room is needed. */
-async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
-  const folder = join(job.objects, "pack");
-  const removeAll = (files: string[]) => Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
+const removeAll = (folder: string, files: string[]) =>
+  Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
+
+/** Returns the packs that are worth writing again without their dead objects. */
+async function removeDeadPacks(job: Job, live: Set<string>): Promise<{ files: string[]; living: string[] }[]> {
   const partlyLive = [];
   for await (const { files, index, isShared } of packsIn(job)) {
     const living = index ? idsAmong(index, live) : [];
-    if (index === undefined || living.length === 0) await removeAll(files);
+    if (index === undefined || living.length === 0) await removeAll(join(job.objects, "pack"), files);
     else if (living.length < countIn(index) && !isShared) partlyLive.push({ files, living });
   }
-  for (const { files, living } of partlyLive) {
+  return partlyLive;
+}
+
+/** Dead packs go first, and each of the others once it has been written again, so that little free room is needed. */
+async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
+  const folder = join(job.objects, "pack");
+  for (const { files, living } of await removeDeadPacks(job, live)) {
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
     await job.git(args, { input: `${living.join("\n")}\n` }).catch(async (error) => {
       // A half-written pack would hold the last room of a disk that is nearly full.
-      await removeAll((await readdir(folder)).filter((file) => file.startsWith("tmp_")));
+      await removeAll(
+        folder,
+        (await readdir(folder)).filter((file) => file.startsWith("tmp_")),
+      );
       throw error;
     });
-    await removeAll(files);
+    await removeAll(folder, files);
   }
 }
 

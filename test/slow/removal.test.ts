@@ -32,14 +32,18 @@ async function onSmallDisk(w, script) {
   return stdout;
 }
 
-test.runIf(hasNamespaces)("rm works on a full disk, keeps ignored files, and gives the room back", async () => {
+test.runIf(hasNamespaces).each([
+  ["is still in the write-ahead log", ""],
+  ["is in the database's file", "tiller host stop"],
+])("rm works on a full disk, keeps ignored files, and gives back the room of a log that %s", async (_, settle) => {
   const w = await repository();
   const output = await onSmallDisk(
     w,
     `start --worktree '$ mkdir -p deep/er; echo 1,2 > deep/er/run.csv'; first=$id
-    head -c 2000000 /dev/urandom | base64 > ${w.root}/long.txt
+    head -c 1200000 /dev/urandom | base64 > ${w.root}/long.txt
     start --file ${w.root}/long.txt 'a long log'; second=$id
     start '$ head -c 3000000 /dev/urandom > big'; third=$id
+    tiller search 'waits until all is indexed'; ${settle}
     fill; tiller rm $first
     tiller host stop; fill; tiller rm $second
     fill; tiller rm $third
@@ -54,15 +58,17 @@ test.runIf(hasNamespaces)("on a full disk gc works, and backup and restore fail 
   const w = await repository();
   const output = await onSmallDisk(
     w,
-    `start '$ head -c 3000000 /dev/urandom > big'
+    `start '$ echo kept > kept.txt'; tiller rewind $id --to 1; rewound=$id
+    start '$ head -c 3000000 /dev/urandom > big'
     tiller backup ${w.root}/whole.tgz
     fill
     tiller backup ${w.root}/whole.tgz 2>&1 || tiller restore ${w.root}/whole.tgz 2>&1 || gzip -t ${w.root}/whole.tgz
+    rm $TILLER_HOME/reserve; fill
     tiller gc --older-than 0
-    tiller ls`,
+    tiller rewind $rewound --undo; cat kept.txt`,
   );
   expect(output).toMatch(
-    /No backup was written.*disk is full.*disk is full.*Nothing in .* changed.*Freed 3\.\d MB.*head/s,
+    /No backup was written.*disk is full.*disk is full.*Nothing in .* changed.*Freed 3\.\d MB.*\nkept\n$/s,
   );
 });
 
