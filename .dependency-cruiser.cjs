@@ -31,7 +31,7 @@ module.exports = {
     rule("voice-uses-the-interface", "^src/voice/", { path: "^src/(host|store)/" }),
     rule("front-ends-use-the-interface", "^src/frontends/", {
       path: "^src/",
-      pathNot: "^src/(frontends|api|thread)/|^src/system/text",
+      pathNot: "^src/(frontends|api|thread)/|^src/system/(text|environment)",
     }),
     rule("no-cycles", "^src/", { circular: true }),
     rule("every-import-resolves", "^src/", { couldNotResolve: true }),
