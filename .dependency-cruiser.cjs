@@ -1,5 +1,6 @@
 // Imports point up this list only.
 const layers = [
+  "base",
   "thread",
   "api",
   "system",
@@ -26,12 +27,12 @@ module.exports = {
         pathNot: `^src/(${layers.slice(0, index + 1).join("|")})/`,
       }),
     ),
-    rule("thread-is-pure", "^src/thread/", { pathNot: "^src/thread/" }),
+    rule("thread-is-pure", "^src/thread/", { pathNot: "^src/(thread|base)/" }),
     rule("agents-have-no-way-into-the-store", "^src/(agents|tools|models)/", { path: "^src/store/" }),
     rule("voice-uses-the-interface", "^src/voice/", { path: "^src/(host|store)/" }),
     rule("front-ends-use-the-interface", "^src/frontends/", {
       path: "^src/",
-      pathNot: "^src/(frontends|api|thread)/|^src/system/(text|environment)",
+      pathNot: "^src/(frontends|api|thread|base)/",
     }),
     rule("no-cycles", "^src/", { circular: true }),
     rule("every-import-resolves", "^src/", { couldNotResolve: true }),

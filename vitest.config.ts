@@ -1,17 +1,19 @@
 import { defineConfig } from "vitest/config";
 
 /** The simulator's own tests, a real crash at every point of a turn, and long stories in real repositories. */
-const SLOW = [
-  "src/sim/planted-faults.test.ts",
-  "test/sim-*.test.ts",
-  "test/crash-points.test.ts",
-  "test/slow/*.test.ts",
-];
+const SLOW = ["src/sim/planted-faults.test.ts", "test/slow/*.test.ts"];
 
 export default defineConfig({
   test: {
     projects: [
-      { extends: true, test: { name: "quick", include: ["src/**/*.test.ts", "test/*.test.ts"], exclude: SLOW } },
+      {
+        extends: true,
+        test: {
+          name: "quick",
+          include: ["src/**/*.test.ts", "test/{files,frontends,host,tools,turns}/*.test.ts"],
+          exclude: SLOW,
+        },
+      },
       { extends: true, test: { name: "slow", include: SLOW, testTimeout: 180_000 } },
       { extends: true, test: { name: "faces", include: ["test/faces/*.test.ts"], testTimeout: 120_000 } },
       { extends: true, test: { name: "install", include: ["test/install/*.test.ts"], testTimeout: 600_000 } },

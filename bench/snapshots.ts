@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, lstatSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { RealProcesses } from "../src/system/processes.ts";
+import { RealProcesses } from "../src/system/processes/processes.ts";
 import { gitWorkspace } from "../src/workspace/git-workspace.ts";
 import { medians, row, timed } from "./figures.ts";
 import { rig, scriptedModel } from "./rig.ts";

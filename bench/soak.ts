@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Random } from "../src/sim/scenario/random.ts";
 import { checkDatabase } from "../src/store/database.ts";
-import { signalIfAlive } from "../src/system/marks.ts";
+import { signalIfAlive } from "../src/system/processes/marks.ts";
 import { setUp } from "../test/agents/programs.ts";
 import { flag, median, row } from "./figures.ts";
 import { descriptorsOf, megabytes, processesOf } from "./processes.ts";

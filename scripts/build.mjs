@@ -12,7 +12,7 @@ const PARTS = {
   main: "src/main.ts",
   host: "src/server/index.ts",
   sim: "src/sim/index.ts",
-  failure: "src/thread/failure.ts",
+  failure: "src/base/failure.ts",
 };
 
 const LIBRARIES = {

@@ -6,7 +6,7 @@ import type { Api } from "./api/api.ts";
 import { Client } from "./api/client.ts";
 import { socketTransport } from "./api/socket.ts";
 import { openHome } from "./config/home.ts";
-import { connectRemote, hostStatus } from "./server/launch.ts";
+import { connectRemote, hostStatus } from "./server/launch/launch.ts";
 
 export type {
   Changes,
@@ -24,10 +24,10 @@ export type {
   TurnSummary,
 } from "./api/api.ts";
 export type { GcOptions, GcReport, TrashEntry, TrashRestored, TrashRestoring } from "./api/storage.ts";
+export { Failure } from "./base/failure.ts";
 export type { Command, Receipt, Replies } from "./thread/commands.ts";
 export type { EventOf, ThreadEvent, Usage } from "./thread/events.ts";
-export { Failure } from "./thread/failure.ts";
-export type { Update } from "./thread/previews.ts";
+export type { Update } from "./thread/view/previews.ts";
 
 /** Every method rejects with a `Failure`. When the host goes away, each waits for it and goes on where it was. */
 export type Tiller = Pick<

@@ -1,5 +1,5 @@
 // Decides what this process is. The host and the simulator are bundles of their own, which a client never loads.
-import { HOST_ARGUMENT, type Installation, startEarly } from "./server/spawn.ts";
+import { HOST_ARGUMENT, type Installation, startEarly } from "./server/launch/spawn.ts";
 
 export async function main(args: string[], installation: Installation): Promise<void> {
   if (args[0] === HOST_ARGUMENT) {

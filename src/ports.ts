@@ -2,12 +2,12 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Admin } from "./api/admin.ts";
+import { Failure } from "./base/failure.ts";
 import { openHome } from "./config/home.ts";
 import type { Ports, Remote } from "./frontends/cli/ports.ts";
-import { connect, connectRemote, hostStatus, stopHost } from "./server/launch.ts";
-import type { Installation } from "./server/spawn.ts";
+import { connect, connectRemote, hostStatus, stopHost } from "./server/launch/launch.ts";
+import type { Installation } from "./server/launch/spawn.ts";
 import { randomId } from "./system/ids.ts";
-import { Failure } from "./thread/failure.ts";
 
 const server = () => import("./server/index.ts");
 const keyHider = async () => (await server()).keyHider(process.env);
@@ -63,6 +63,6 @@ export function portsOf(installation: Installation): Ports {
       return (await import("./config/unsent.ts")).keepUnsent(hide?.(text) ?? text, process.env);
     },
     pathInHome: (name) => join(openHome(process.env).folder, name),
-    filesIn: async (cwd) => (remote ? [] : (await import("./system/listing.ts")).listFiles(cwd)),
+    filesIn: async (cwd) => (remote ? [] : (await import("./system/files/listing.ts")).listFiles(cwd)),
   };
 }

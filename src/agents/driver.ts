@@ -1,13 +1,13 @@
 import type { McpServer, Offer, QuotaWindow } from "../api/api.ts";
+import type { Environment } from "../base/environment.ts";
+import type { Reason } from "../base/failure.ts";
 import type { Settings } from "../config/schema.ts";
-import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
 import type { Report } from "../thread/commands.ts";
 import type { Capabilities, Ending, Request, Target, ThreadEvent, Verdict } from "../thread/events.ts";
-import type { Reason } from "../thread/failure.ts";
-import type { ModelVerdict } from "../thread/planner.ts";
+import type { ModelVerdict } from "../thread/rules/planner.ts";
 import type { ThreadState } from "../thread/state.ts";
-import type { Journal } from "../tools/operations.ts";
+import type { Journal } from "../tools/journal.ts";
 import type { ToolPlace } from "../tools/tool.ts";
 
 /** A place in the turn's budget for one step. It is disposed of once the step has been reported. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { VirtualClock } from "../system/virtual-clock.ts";
-import { Briefing } from "../thread/briefing.ts";
+import { Briefing } from "../thread/context/catch-up.ts";
 import { brief } from "./handoff.ts";
 
 test.each([

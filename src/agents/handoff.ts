@@ -1,7 +1,7 @@
 // Hands a thread to an agent that has not seen all of it, and records that.
 import { join } from "node:path";
-import { lookUp } from "../config/prices.ts";
-import type { Briefing } from "../thread/briefing.ts";
+import { lookUp } from "../config/providers/prices.ts";
+import type { Briefing } from "../thread/context/catch-up.ts";
 import type { Content } from "../thread/events.ts";
 import type { TurnContext } from "./driver.ts";
 

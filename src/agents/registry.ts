@@ -1,5 +1,5 @@
 import { type AgentSpec, findAgents, specOf } from "../config/agents.ts";
-import { findModel } from "../config/discovery.ts";
+import { findModel } from "../config/providers/discovery.ts";
 import type { Settings } from "../config/schema.ts";
 import { NATIVE } from "../thread/state.ts";
 import { acp } from "./acp/connection.ts";

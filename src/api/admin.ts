@@ -1,6 +1,6 @@
 // What can be asked of the host itself, apart from its threads. Only Tiller's own clients use this.
 
-import type { TrustReview } from "../thread/trust.ts";
+import type { TrustReview } from "../thread/view/trust.ts";
 
 export interface HostStatus {
   pid: number;

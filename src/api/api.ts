@@ -1,11 +1,11 @@
 // The one interface between the host and every front end.
 
+import type { Reason } from "../base/failure.ts";
 import type { Command, Replies } from "../thread/commands.ts";
 import type { Capabilities, Ending, Mode, Outcome, Request, Target, Usage } from "../thread/events.ts";
-import type { Reason } from "../thread/failure.ts";
 import type { ChangedFile } from "../thread/folder-events.ts";
-import type { Update } from "../thread/previews.ts";
 import type { Activity, Pending } from "../thread/state.ts";
+import type { Update } from "../thread/view/previews.ts";
 import type { Storage, TrashEntry } from "./storage.ts";
 
 export type ClientEnvironment = Record<string, string>;

@@ -1,5 +1,5 @@
 import type { Command, Replies } from "../thread/commands.ts";
-import { isEvent, type Update } from "../thread/previews.ts";
+import { isEvent, type Update } from "../thread/view/previews.ts";
 import type { Admin, HostStatus } from "./admin.ts";
 import type * as api from "./api.ts";
 import { Connection, type Reconnecting } from "./connection.ts";

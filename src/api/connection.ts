@@ -1,6 +1,6 @@
 // Requests to a host that may go away. Each is sent again once `revive` says that another try is worth it.
-import { Failure, messageOf, type Reason } from "../thread/failure.ts";
-import { isRecord, parseObject } from "../thread/json.ts";
+import { Failure, messageOf, type Reason } from "../base/failure.ts";
+import { isRecord, parseObject } from "../base/json.ts";
 import type { Exchange, Transport } from "./transport.ts";
 
 export interface Reconnecting {

@@ -1,5 +1,5 @@
 // The file in the home in which the terminal keeps what was typed. The host takes a deleted thread's lines out of it.
-import { parseObject } from "../thread/json.ts";
+import { parseObject } from "../base/json.ts";
 
 export const HISTORY_FILE = "history.jsonl";
 

@@ -1,9 +1,9 @@
 // What the public routes answer, for the OpenAPI document. The type checker holds each to the interface.
 
 import * as z from "zod";
+import { FAILURE_CODES, type Reason } from "../base/failure.ts";
 import type { Reply } from "../thread/commands.ts";
 import { MODES } from "../thread/events.ts";
-import { FAILURE_CODES, type Reason } from "../thread/failure.ts";
 import { REWIND_SCOPES } from "../thread/folder-events.ts";
 import type * as api from "./api.ts";
 import { target } from "./schemas.ts";

@@ -1,5 +1,5 @@
 // How the client reaches a host. This one needs only `fetch`, so it works in a browser too.
-import { Failure } from "../thread/failure.ts";
+import { Failure } from "../base/failure.ts";
 
 export interface Exchange {
   method: "GET" | "POST" | "DELETE";

@@ -1,11 +1,11 @@
 // The outside agents that need no settings, and the way from an agent's name to its command.
 
 import { join, resolve } from "node:path";
-import type { Environment } from "../system/environment.ts";
-import { expandHome } from "../system/environment.ts";
-import type { Files } from "../system/files.ts";
+import type { Environment } from "../base/environment.ts";
+import { expandHome } from "../base/environment.ts";
+import { Failure } from "../base/failure.ts";
+import type { Files } from "../system/files/files.ts";
 import { hashOf } from "../system/hash.ts";
-import { Failure } from "../thread/failure.ts";
 import { NATIVE } from "../thread/state.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
 

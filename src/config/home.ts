@@ -1,9 +1,9 @@
 import { chmodSync, lstatSync, mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
-import type { Environment } from "../system/environment.ts";
+import type { Environment } from "../base/environment.ts";
+import { Failure, messageOf, reasonOf } from "../base/failure.ts";
 import { hashOf } from "../system/hash.ts";
-import { Failure, messageOf, reasonOf } from "../thread/failure.ts";
 
 /** Where everything of one host lives. */
 export interface Home {

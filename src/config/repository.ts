@@ -1,6 +1,6 @@
 // Where the git repository around a folder is, read from its files.
 import { basename, dirname, join, resolve } from "node:path";
-import type { Files } from "../system/files.ts";
+import type { Files } from "../system/files/files.ts";
 
 const MAX_POINTER_BYTES = 4096;
 

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { MODES, type Mode } from "../thread/events.ts";
-import { WIRE_FORMATS } from "./endpoint.ts";
 import { seconds, variable, withoutNul } from "./fields.ts";
 import { mcpServerEntry } from "./mcp-servers.ts";
-import { permissionsSchema, sandboxSchema } from "./permissions.ts";
-import { isPreset } from "./presets.ts";
+import { permissionsSchema, sandboxSchema } from "./permissions/syntax.ts";
+import { WIRE_FORMATS } from "./providers/endpoint.ts";
+import { isPreset } from "./providers/presets.ts";
 import { voiceSchema } from "./voice.ts";
 
 export const DEFAULT_GC_DAYS = 30;

@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../test/support/tool-context.ts";
-import { realFiles } from "../system/files.ts";
-import { endpointFor } from "./providers.ts";
+import { realFiles } from "../system/files/files.ts";
+import { endpointFor } from "./providers/providers.ts";
 import { DEFAULT_SETTINGS } from "./schema.ts";
-import { Secrets } from "./secrets.ts";
+import { Secrets } from "./secrets/secrets.ts";
 import { loadSettings } from "./settings.ts";
 
 function load(content) {

@@ -8,9 +8,9 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import type * as z from "zod";
-import type { Files } from "../system/files.ts";
-import { decodeText } from "../system/text.ts";
-import { Failure, messageOf } from "../thread/failure.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { decodeText } from "../base/text.ts";
+import type { Files } from "../system/files/files.ts";
 import { DEFAULT_SETTINGS, keysAt, type Settings, settingsSchema } from "./schema.ts";
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;

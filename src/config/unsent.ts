@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Environment } from "../system/environment.ts";
+import type { Environment } from "../base/environment.ts";
 import { randomId } from "../system/ids.ts";
 import { openHome } from "./home.ts";
 

@@ -1,6 +1,6 @@
 // A review of a project's settings in words, for every front end. All that the project wrote is made visible here.
 import { NATIVE } from "../thread/state.ts";
-import type { TrustReview } from "../thread/trust.ts";
+import type { TrustReview } from "../thread/view/trust.ts";
 import { escaped, visible } from "./words.ts";
 
 export interface ShownItem {

@@ -1,29 +1,29 @@
 // Takes a person's command through its checks to its commit.
 
 import type { ClientEnvironment } from "../api/api.ts";
-import { remember } from "../config/approvals.ts";
-import { settingsFor } from "../config/project.ts";
+import type { Environment } from "../base/environment.ts";
+import { withoutMark } from "../base/environment.ts";
+import { Failure, reasonOf } from "../base/failure.ts";
+import { expandCommand } from "../config/markdown/slash-commands.ts";
+import { remember } from "../config/permissions/approvals.ts";
+import { settingsFor } from "../config/project/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
-import { expandCommand } from "../config/slash-commands.ts";
 import { within } from "../system/clock.ts";
-import type { Environment } from "../system/environment.ts";
-import { withoutMark } from "../system/environment.ts";
 import { ownedBy } from "../system/system.ts";
 import type { Command, FolderCommand, Reply } from "../thread/commands.ts";
-import { decide, endsTurn } from "../thread/decide.ts";
-import type { Draft } from "../thread/draft.ts";
 import type { Target } from "../thread/events.ts";
-import { Failure, reasonOf } from "../thread/failure.ts";
+import { decide, endsTurn } from "../thread/rules/decide.ts";
+import type { Draft } from "../thread/rules/draft.ts";
+import { changeOf, nameOf, resolveTarget } from "../thread/rules/target.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
-import { changeOf, nameOf, resolveTarget } from "../thread/target.ts";
+import { rosterFor } from "./agent-catalog.ts";
+import { runRelocation } from "./files/relocation.ts";
+import { finishWriting } from "./files/writing.ts";
 import type { LiveThread } from "./live-thread.ts";
-import { Quotas } from "./quotas.ts";
-import { runRelocation } from "./relocation.ts";
-import { rosterFor } from "./roster.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
 import type { Loaded } from "./threads.ts";
-import { finishWriting } from "./writing.ts";
+import { Quotas } from "./turn/quotas.ts";
 
 /** Within the time that a client waits for a reply. */
 const CHECK_LIMIT_MS = 25_000;

@@ -1,5 +1,5 @@
 import type { Change } from "../store/store.ts";
-import type { Draft } from "../thread/draft.ts";
+import type { Draft } from "../thread/rules/draft.ts";
 import type { Services } from "./services.ts";
 
 /** A thread, as far as committing goes. */

@@ -1,24 +1,24 @@
 // New threads: empty ones, and forks.
 
 import type { Fork, NewThread, ThreadSummary } from "../api/api.ts";
-import { settingsFor } from "../config/project.ts";
-import { withoutMark } from "../system/environment.ts";
-import type { Draft } from "../thread/draft.ts";
-import { Failure } from "../thread/failure.ts";
+import { withoutMark } from "../base/environment.ts";
+import { Failure } from "../base/failure.ts";
+import { settingsFor } from "../config/project/project.ts";
 import type { Span, Worktree } from "../thread/folder-events.ts";
-import { writeFork } from "../thread/fork.ts";
+import type { Draft } from "../thread/rules/draft.ts";
+import { writeFork } from "../thread/rules/fork.ts";
 import { EMPTY_THREAD, projectOf, type ThreadState } from "../thread/state.ts";
-import { turnNumbered } from "../thread/timeline.ts";
+import { turnNumbered } from "../thread/view/timeline.ts";
 import type { Errand } from "../workspace/workspace.ts";
-import { readTimeline } from "./changes.ts";
-import { realFolder } from "./folders.ts";
-import { inheritOutput } from "./fork-output.ts";
-import { requireForkPoint } from "./freed.ts";
+import { readTimeline } from "./files/changes.ts";
+import { realFolder } from "./files/folders.ts";
+import { requireForkPoint } from "./files/freed.ts";
+import { appliedRecords, inNewWorktree } from "./files/worktrees.ts";
+import { summaryOf } from "./queries/views.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid, withDefaults } from "./settings.ts";
+import { inheritOutput } from "./storage/fork-output.ts";
 import type { Threads } from "./threads.ts";
-import { summaryOf } from "./views.ts";
-import { appliedRecords, inNewWorktree } from "./worktrees.ts";
 
 interface Place {
   cwd: string;

@@ -1,22 +1,22 @@
 import type { TurnContext } from "../agents/driver.ts";
 import type { McpServer } from "../api/api.ts";
-import type { Environment } from "../system/environment.ts";
-import { Draft } from "../thread/draft.ts";
+import type { Environment } from "../base/environment.ts";
+import { Failure, type Reason } from "../base/failure.ts";
 import type { EventOf, ToolResult } from "../thread/events.ts";
-import { Failure, type Reason } from "../thread/failure.ts";
-import { endsPreview, type Preview } from "../thread/previews.ts";
+import { Draft } from "../thread/rules/draft.ts";
+import { endSession } from "../thread/rules/turns.ts";
 import { NATIVE, type ThreadState } from "../thread/state.ts";
-import { endSession } from "../thread/turns.ts";
-import { Jobs } from "../tools/jobs.ts";
+import { endsPreview, type Preview } from "../thread/view/previews.ts";
+import { Jobs } from "../tools/shell/jobs.ts";
 import type { Task } from "../tools/tool.ts";
-import type { Budgets } from "./budgets.ts";
 import type { Committable, Committer } from "./committer.ts";
-import type { EnvironmentPool } from "./environment-pool.ts";
-import { Previews } from "./previews.ts";
+import type { EnvironmentPool } from "./environments/pool.ts";
+import { ThreadEnvironments } from "./environments/thread-environments.ts";
+import { Snapshots } from "./files/snapshots.ts";
 import type { Services } from "./services.ts";
-import { Sessions } from "./sessions.ts";
-import { Snapshots } from "./snapshots.ts";
-import { ThreadEnvironments } from "./thread-environments.ts";
+import type { Budgets } from "./subagents/budgets.ts";
+import { Previews } from "./turn/previews.ts";
+import { Sessions } from "./turn/sessions.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 

@@ -1,9 +1,9 @@
 import type { Driver } from "../agents/driver.ts";
+import type { Environment } from "../base/environment.ts";
 import type { Home } from "../config/home.ts";
 import type { Settings } from "../config/schema.ts";
-import type { Secrets } from "../config/secrets.ts";
+import type { Secrets } from "../config/secrets/secrets.ts";
 import type { Store } from "../store/store.ts";
-import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 

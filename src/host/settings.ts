@@ -1,9 +1,9 @@
-import { settingsFor } from "../config/project.ts";
+import { settingsFor } from "../config/project/project.ts";
 import { DEFAULT_MODE, type Settings } from "../config/schema.ts";
 import { loadSettings } from "../config/settings.ts";
 import type { Target } from "../thread/events.ts";
+import { mergeTarget } from "../thread/rules/target.ts";
 import { NATIVE } from "../thread/state.ts";
-import { mergeTarget } from "../thread/target.ts";
 import type { Services } from "./services.ts";
 
 /** The model is left to the agent, which knows where to look for one. With no model named, the agent may stay open too. */

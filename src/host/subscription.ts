@@ -1,9 +1,9 @@
 import type { Subscription } from "../api/api.ts";
+import { Failure } from "../base/failure.ts";
 import type { Store } from "../store/store.ts";
-import { Failure } from "../thread/failure.ts";
-import type { PreviewUpdate, Update } from "../thread/previews.ts";
+import type { PreviewUpdate, Update } from "../thread/view/previews.ts";
 import { type LiveThread, removed } from "./live-thread.ts";
-import type { LivePreview } from "./previews.ts";
+import type { LivePreview } from "./turn/previews.ts";
 
 /**
  * Reads every event back from the store, live ones too. So a subscriber sees only what is committed, a replay cannot

@@ -1,12 +1,12 @@
+import { Failure } from "../base/failure.ts";
 import type { Cancel } from "../system/clock.ts";
-import { Failure } from "../thread/failure.ts";
 import { activityOf, type ThreadState } from "../thread/state.ts";
-import { Budgets } from "./budgets.ts";
 import { Committer } from "./committer.ts";
-import { EnvironmentPool } from "./environment-pool.ts";
+import { EnvironmentPool } from "./environments/pool.ts";
 import { LiveThread, type Shared, type StartThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
-import { Supervisor } from "./supervisor.ts";
+import { Budgets } from "./subagents/budgets.ts";
+import { Supervisor } from "./turn/supervisor.ts";
 
 export interface Loaded {
   thread: LiveThread;

@@ -1,4 +1,4 @@
-import { argumentsItem } from "../thread/previews.ts";
+import { argumentsItem } from "../thread/view/previews.ts";
 
 /** Names the preview of each call in one reply. The names differ even when a server sends no id, or one id twice. */
 export function argumentItems(): (tool: string, id: string) => string {

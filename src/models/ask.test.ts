@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
-import { WIRE_FORMATS } from "../config/endpoint.ts";
+import { WIRE_FORMATS } from "../config/providers/endpoint.ts";
 import { FAULTS, QUIRKS, type ScriptedReply } from "../sim/model/script.ts";
-import { parseArgumentsItem } from "../thread/previews.ts";
+import { parseArgumentsItem } from "../thread/view/previews.ts";
 import { loadWire } from "./ask.ts";
 import { MAX_FRAME_CHARS, MAX_REPLY_CHARS } from "./limits.ts";
 import type { Reply } from "./model.ts";

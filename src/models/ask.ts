@@ -1,10 +1,11 @@
-import type { Endpoint, WireFormat } from "../config/endpoint.ts";
+import { Failure, type Reason } from "../base/failure.ts";
+import type { Endpoint, WireFormat } from "../config/providers/endpoint.ts";
 import { sleep } from "../system/clock.ts";
-import type { Http } from "../system/http.ts";
+import type { Http } from "../system/network/http.ts";
 import type { Usage } from "../thread/events.ts";
-import { Failure, type Reason } from "../thread/failure.ts";
 import { MAX_COUNT } from "../thread/limits.ts";
 import { attempt } from "./attempt.ts";
+import { openaiChat } from "./chat/openai-chat.ts";
 import { classify, ModelError } from "./errors.ts";
 import {
   CAUTIOUS_OUTPUT_TOKENS,
@@ -15,7 +16,6 @@ import {
 } from "./limits.ts";
 import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
 import { Omissions } from "./omissions.ts";
-import { openaiChat } from "./openai-chat.ts";
 
 interface Watcher {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
@@ -82,9 +82,9 @@ export async function askModel(
 
 const LOADERS: Record<WireFormat, () => Promise<Wire>> = {
   "openai-chat": async () => openaiChat,
-  "openai-responses": async () => (await import("./openai-responses.ts")).openaiResponses,
-  anthropic: async () => (await import("./anthropic.ts")).anthropic,
-  gemini: async () => (await import("./gemini.ts")).gemini,
+  "openai-responses": async () => (await import("./ai-sdk/openai-responses.ts")).openaiResponses,
+  anthropic: async () => (await import("./ai-sdk/anthropic.ts")).anthropic,
+  gemini: async () => (await import("./ai-sdk/gemini.ts")).gemini,
 };
 const wires: Partial<Record<WireFormat, Promise<Wire>>> = {};
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { literal, rig, scripted } from "../../test/support/model-rig.ts";
-import { WIRE_FORMATS } from "../config/endpoint.ts";
+import { WIRE_FORMATS } from "../config/providers/endpoint.ts";
 
 const error = (message: string, rest = {}) => JSON.stringify({ error: { message, ...rest } });
 

@@ -1,8 +1,8 @@
 // Everything that can go wrong with a model is given its meaning here.
 
-import type { Endpoint } from "../config/endpoint.ts";
-import { codeOf, type FailureCode, messageOf, type Reason } from "../thread/failure.ts";
-import { isRecord, parseObject } from "../thread/json.ts";
+import { codeOf, type FailureCode, messageOf, type Reason } from "../base/failure.ts";
+import { isRecord, parseObject } from "../base/json.ts";
+import type { Endpoint } from "../config/providers/endpoint.ts";
 import { MAX_RETRY_AFTER_MS } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 import { quote } from "./quote.ts";

@@ -2,9 +2,9 @@
 
 import { describe, expect, test } from "vitest";
 import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
-import { WIRE_FORMATS } from "../config/endpoint.ts";
-import { flatTariff } from "../config/prices.ts";
-import type { Entry } from "../thread/context.ts";
+import { WIRE_FORMATS } from "../config/providers/endpoint.ts";
+import { flatTariff } from "../config/providers/prices.ts";
+import type { Entry } from "../thread/context/context.ts";
 import { parametersOf } from "../tools/mcp/parameters.ts";
 
 const PNG = { mimeType: "image/png", data: "iVBORw0KGgo=" };

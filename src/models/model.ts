@@ -1,9 +1,9 @@
-import type { Endpoint } from "../config/endpoint.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Endpoint } from "../config/providers/endpoint.ts";
 import type { Clock } from "../system/clock.ts";
-import type { Http } from "../system/http.ts";
-import type { Entry } from "../thread/context.ts";
+import type { Http } from "../system/network/http.ts";
+import type { Entry } from "../thread/context/context.ts";
 import type { Finish, Usage } from "../thread/events.ts";
-import type { JsonObject } from "../thread/json.ts";
 
 export interface ToolSpec {
   name: string;

@@ -1,6 +1,6 @@
 // The history is sent again at every step, so one piece that a provider refuses would fail the thread for ever.
-import type { Endpoint } from "../config/endpoint.ts";
-import type { Entry } from "../thread/context.ts";
+import type { Endpoint } from "../config/providers/endpoint.ts";
+import type { Entry } from "../thread/context/context.ts";
 import type { ModelRequest } from "./model.ts";
 
 export type Omission = "images" | "echoes" | "summaries" | "thinking";

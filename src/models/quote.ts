@@ -1,5 +1,5 @@
 import { unescape as decodePercents } from "node:querystring";
-import type { Endpoint } from "../config/endpoint.ts";
+import type { Endpoint } from "../config/providers/endpoint.ts";
 import { MAX_QUOTE_CHARS } from "./limits.ts";
 
 const HIDDEN = "***";

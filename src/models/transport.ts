@@ -1,9 +1,9 @@
 // From an HTTP request to the JSON frames of its answer, for every wire format.
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { type Http, type HttpRequest, readText } from "../system/http.ts";
-import { messageOf } from "../thread/failure.ts";
-import { type JsonObject, parseObject } from "../thread/json.ts";
+import { messageOf } from "../base/failure.ts";
+import { type JsonObject, parseObject } from "../base/json.ts";
+import { type Http, type HttpRequest, readText } from "../system/network/http.ts";
 import { broken, ModelError } from "./errors.ts";
 import { MAX_ERROR_BODY_BYTES, MAX_FRAME_CHARS, MAX_STREAM_BYTES } from "./limits.ts";
 

@@ -1,12 +1,12 @@
 // What can be done to a home with no host: looking it over, and its trust and approvals. A host offers the same.
 import type { Admin } from "../api/admin.ts";
-import { forget, rememberedRules } from "../config/approvals.ts";
 import type { Home } from "../config/home.ts";
-import { findTillerFiles } from "../config/project.ts";
-import { grantTrust, reviewTrust, revokeTrust } from "../config/trust.ts";
+import { forget, rememberedRules } from "../config/permissions/approvals.ts";
+import { findTillerFiles } from "../config/project/project.ts";
+import { grantTrust, reviewTrust, revokeTrust } from "../config/project/trust.ts";
 import { examine } from "../host/doctor/examine.ts";
-import { realFolder } from "../host/folders.ts";
-import { realFiles } from "../system/files.ts";
+import { realFolder } from "../host/files/folders.ts";
+import { realFiles } from "../system/files/files.ts";
 
 export function homeAdmin(home: Home): Pick<Admin, "doctor" | "reviewTrust" | "trust" | "revokeTrust" | "approvals"> {
   const pathIn = async (folder: string) => (await findTillerFiles(realFiles, home, folder)).nearest?.path ?? folder;

@@ -1,9 +1,9 @@
+import type { Environment } from "../base/environment.ts";
 import { openHome } from "../config/home.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
-import { Secrets } from "../config/secrets.ts";
+import { Secrets } from "../config/secrets/secrets.ts";
 import { loadSettings } from "../config/settings.ts";
-import type { Environment } from "../system/environment.ts";
-import { realFiles } from "../system/files.ts";
+import { realFiles } from "../system/files/files.ts";
 
 /** For a client that writes a file of its own: hides the keys of its environment and settings, with no host. */
 export async function keyHider(env: Environment): Promise<(text: string) => string> {

@@ -3,9 +3,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { Failure } from "../base/failure.ts";
+import { plural, print, tell, visible } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
-import { plural, print, tell, visible } from "../frontends/cli/output.ts";
-import { Failure } from "../thread/failure.ts";
 import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
 import { type Failed, hunt, minimise } from "./hunt.ts";

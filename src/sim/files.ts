@@ -1,9 +1,9 @@
 // The JSON files that people hand to `tiller sim`.
 import { readFileSync } from "node:fs";
 import * as z from "zod";
-import { decodeText } from "../system/text.ts";
-import { Failure, messageOf } from "../thread/failure.ts";
-import { isRecord } from "../thread/json.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { isRecord } from "../base/json.ts";
+import { decodeText } from "../base/text.ts";
 import { replySchema } from "./scenario/scenario.ts";
 
 /** `schema` is that of the scenarios which the player takes. */

@@ -1,7 +1,7 @@
 // What must hold in every story. Each property yields a sentence for each way in which it is broken.
 import { isDeepStrictEqual } from "node:util";
+import { quote } from "../base/quoting.ts";
 import { type EventOf, MODES, type Mode, type ThreadEvent } from "../thread/events.ts";
-import { quote } from "../thread/quoting.ts";
 import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
 import { KEY } from "./play/stage.ts";

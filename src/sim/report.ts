@@ -1,6 +1,7 @@
 // What `tiller sim` prints while it plays and when it is done, whatever it plays against.
+
+import { duration, plural, printResult } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
-import { duration, plural, printResult } from "../frontends/cli/output.ts";
 import type { Result } from "./hunt.ts";
 import { describeCoverage } from "./play/coverage.ts";
 

@@ -1,4 +1,4 @@
-import { oneLine } from "../frontends/cli/output.ts";
+import { oneLine } from "../frontends/cli/display/output.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import type { Story } from "./play/story.ts";
 

@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
-import { guardDatabase } from "../system/locked-files.ts";
-import { Failure, messageOf } from "../thread/failure.ts";
+import { Failure, messageOf } from "../base/failure.ts";
+import { guardDatabase } from "../system/files/locked-files.ts";
 
 /** "Tllr", so that a database of some other program is never mistaken for an empty one of ours. */
 const APPLICATION_ID = 0x546c6c72;

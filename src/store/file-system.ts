@@ -1,7 +1,7 @@
 // SQLite's write-ahead log needs shared memory and locks that every process sees, which a network file system does not
 // give. A database there can lose commits with no error, and two machines can each believe that they hold its lock.
 import { readFileSync, statfsSync } from "node:fs";
-import { Failure } from "../thread/failure.ts";
+import { Failure } from "../base/failure.ts";
 
 /** By `f_type` of statfs(2), from Linux's `magic.h` and `gfs2_ondisk.h`, and for Lustre from coreutils' `stat.c`. */
 const NETWORK_TYPES = new Map([

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { guardDatabase } from "../system/locked-files.ts";
+import { guardDatabase } from "../system/files/locked-files.ts";
 import { isBusy, storageFailure } from "./database.ts";
 import { fileSystemFailure } from "./file-system.ts";
 

@@ -1,10 +1,10 @@
 import type { SQLInputValue } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
+import { reasonOf } from "../base/failure.ts";
 import type { ThreadEvent, Usage } from "../thread/events.ts";
-import { reasonOf } from "../thread/failure.ts";
 import { fold } from "../thread/fold.ts";
-import type { Preview } from "../thread/previews.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
+import type { Preview } from "../thread/view/previews.ts";
 import { openDatabase } from "./database.ts";
 import { appendEvent, deleteEvents, EVENT_COLUMNS, readEvent } from "./event-rows.ts";
 import { RecentEvents } from "./recent.ts";

@@ -1,5 +1,5 @@
 // Tells whether two environments are the same, and where they differ, without keeping any value.
-import type { Environment } from "./environment.ts";
+import type { Environment } from "../base/environment.ts";
 import { hashOf } from "./hash.ts";
 
 export interface Fingerprint {

@@ -1,9 +1,9 @@
 import { realClock } from "./clock.ts";
-import { realFiles } from "./files.ts";
-import { realHttp } from "./http.ts";
+import { realFiles } from "./files/files.ts";
+import { findRipgrep } from "./files/listing.ts";
 import { randomId } from "./ids.ts";
-import { findRipgrep } from "./listing.ts";
-import type { Processes } from "./processes.ts";
+import { realHttp } from "./network/http.ts";
+import type { Processes } from "./processes/processes.ts";
 import { realSandbox } from "./sandbox/sandbox.ts";
 import type { System } from "./system.ts";
 

@@ -1,7 +1,7 @@
 import type { Clock } from "./clock.ts";
-import type { Files } from "./files.ts";
-import type { Http } from "./http.ts";
-import type { Processes } from "./processes.ts";
+import type { Files } from "./files/files.ts";
+import type { Http } from "./network/http.ts";
+import type { Processes } from "./processes/processes.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 
 /** Everything outside the process that the host touches. The simulator replaces it whole. */

@@ -1,3 +1,4 @@
+import type { Reason } from "../base/failure.ts";
 import type {
   Content,
   Delivery,
@@ -11,7 +12,6 @@ import type {
   ToolCall,
   TurnOptions,
 } from "./events.ts";
-import type { Reason } from "./failure.ts";
 import type { Commit, FileList, RewindScope } from "./folder-events.ts";
 
 /** Only the host sets this. */

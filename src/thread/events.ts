@@ -1,8 +1,8 @@
 // The log's vocabulary. Stored events never change, so a field here may be added but not renamed or removed.
-import type { Reason } from "./failure.ts";
+import type { Reason } from "../base/failure.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Sighting } from "./context/sightings.ts";
 import type { FolderEvent, Worktree } from "./folder-events.ts";
-import type { JsonObject } from "./json.ts";
-import type { Sighting } from "./sightings.ts";
 
 export const MODES = ["read", "ask", "edit", "full"] as const;
 export type Mode = (typeof MODES)[number];

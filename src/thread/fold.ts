@@ -1,5 +1,6 @@
 import type { EventOf, Target, ThreadEvent } from "./events.ts";
 import { foldFolder } from "./fold-folder.ts";
+import { firstChoiceAfter, isSameWorker, mergeTarget } from "./rules/target.ts";
 import {
   addUsage,
   CHECK_TOOL,
@@ -11,7 +12,6 @@ import {
   type ThreadState,
   type Turn,
 } from "./state.ts";
-import { firstChoiceAfter, isSameWorker, mergeTarget } from "./target.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;

@@ -1,6 +1,6 @@
+import { Failure } from "../base/failure.ts";
+import { bytesOf } from "../base/quoting.ts";
 import type { Image } from "./events.ts";
-import { Failure } from "./failure.ts";
-import { bytesOf } from "./quoting.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;

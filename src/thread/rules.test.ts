@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { decide } from "./decide.ts";
-import { Draft } from "./draft.ts";
-import { record } from "./reports.ts";
+import { decide } from "./rules/decide.ts";
+import { Draft } from "./rules/draft.ts";
+import { record } from "./rules/reports.ts";
+import { reasonToStayDown } from "./rules/turns.ts";
 import { EMPTY_THREAD } from "./state.ts";
-import { reasonToStayDown } from "./turns.ts";
 
 function thread({ busy = true, canSteer = true } = {}) {
   const settlementOf = (id) => draft.events.find(({ type, operation }) => type === "tool.settled" && operation === id);

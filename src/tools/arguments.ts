@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { isRecord } from "../thread/json.ts";
-import { abridge } from "./excerpt.ts";
+import { isRecord } from "../base/json.ts";
+import { abridge } from "./output/excerpt.ts";
 
 /** Other agents' tools take these to say what a call is for. They cannot change what it does. */
 const LABELS = ["description", "explanation", "justification"];

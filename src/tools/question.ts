@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { argumentsOf } from "./arguments.ts";
-import { excerpt } from "./excerpt.ts";
 import { MAX_OUTPUT_BYTES } from "./limits.ts";
+import { excerpt } from "./output/excerpt.ts";
 import type { Tool } from "./tool.ts";
 
 const MAX_OPTIONS = 20;

@@ -1,17 +1,17 @@
-import { applyPatch } from "./apply-patch.ts";
-import { edit } from "./edit.ts";
-import { glob } from "./glob.ts";
-import { grep } from "./grep.ts";
+import { edit } from "./files/edit.ts";
+import { read } from "./files/read.ts";
+import { write } from "./files/write.ts";
+import { applyPatch } from "./patch/apply-patch.ts";
 import { question } from "./question.ts";
-import { read } from "./read.ts";
-import { shell } from "./shell.ts";
+import { glob } from "./search/glob.ts";
+import { grep } from "./search/grep.ts";
+import { shell } from "./shell/shell.ts";
 import { skill } from "./skill.ts";
 import { subagent } from "./subagent.ts";
 import { todowrite } from "./todowrite.ts";
 import type { Tool, ToolPlace } from "./tool.ts";
-import { webfetch } from "./webfetch.ts";
-import { websearch } from "./websearch.ts";
-import { write } from "./write.ts";
+import { webfetch } from "./web/webfetch.ts";
+import { websearch } from "./web/websearch.ts";
 
 /** The order is part of every request's prefix, and so of the provider's prompt cache. */
 export const TOOLS: ReadonlyMap<string, Tool> = new Map(

@@ -1,19 +1,19 @@
 import { basename, join } from "node:path";
 import * as z from "zod";
-import { visibleIn } from "../config/folders.ts";
-import { readMarkdown, splitFrontMatter } from "../config/markdown.ts";
-import { findSkills, type Skill } from "../config/skills.ts";
-import type { Files } from "../system/files.ts";
-import { decodeText, isBinary } from "../system/text.ts";
+import { decodeText, isBinary } from "../base/text.ts";
+import { visibleIn } from "../config/markdown/folders.ts";
+import { readMarkdown, splitFrontMatter } from "../config/markdown/markdown.ts";
+import { findSkills, type Skill } from "../config/markdown/skills.ts";
+import type { Files } from "../system/files/files.ts";
 import type { ToolResult } from "../thread/events.ts";
 import { argumentsOf } from "./arguments.ts";
-import { abridge, formatSize } from "./excerpt.ts";
+import { versionOf } from "./changes/versions.ts";
+import { read } from "./files/read.ts";
 import { MAX_OUTPUT_BYTES, MAX_SKILL_BYTES, MAX_SKILL_LIST_BYTES } from "./limits.ts";
-import { reportText } from "./long-text.ts";
+import { abridge, formatSize } from "./output/excerpt.ts";
+import { reportText } from "./output/long-text.ts";
 import { isInside, locate } from "./paths.ts";
-import { read } from "./read.ts";
 import type { Tool, ToolContext, ToolPlace } from "./tool.ts";
-import { versionOf } from "./versions.ts";
 
 const MAX_DESCRIPTION_BYTES = 1024;
 /** A shorter description would say nothing. */

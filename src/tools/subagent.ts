@@ -2,7 +2,7 @@ import * as z from "zod";
 import { findAgents } from "../config/agents.ts";
 import { MAX_SUBAGENT_DEPTH } from "../thread/limits.ts";
 import { argumentsOf } from "./arguments.ts";
-import { abridge } from "./excerpt.ts";
+import { abridge } from "./output/excerpt.ts";
 import type { Tool } from "./tool.ts";
 
 const TITLE_BYTES = 120;

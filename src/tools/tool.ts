@@ -1,8 +1,10 @@
 import type * as z from "zod";
+import type { Environment } from "../base/environment.ts";
+import type { JsonObject } from "../base/json.ts";
 import type { Home } from "../config/home.ts";
 import type { Settings } from "../config/schema.ts";
-import type { Environment } from "../system/environment.ts";
 import type { System } from "../system/system.ts";
+import type { FileVersion } from "../thread/context/sightings.ts";
 import type {
   FileChange,
   Mode,
@@ -13,9 +15,7 @@ import type {
   ToolResult,
   Verdict,
 } from "../thread/events.ts";
-import type { JsonObject } from "../thread/json.ts";
-import type { FileVersion } from "../thread/sightings.ts";
-import type { Jobs } from "./jobs.ts";
+import type { Jobs } from "./shell/jobs.ts";
 
 /** Where a thread's tools work. */
 export interface ToolPlace {

@@ -1,18 +1,18 @@
 import type { Api } from "../api/api.ts";
 import type { CallOptions, FromPage } from "../api/voice.ts";
+import { messageOf } from "../base/failure.ts";
 import type { Cancel, Clock } from "../system/clock.ts";
-import { messageOf } from "../thread/failure.ts";
-import { Announcer } from "./announcer.ts";
 import { Hearing, type Utterance } from "./hearing.ts";
 import { INSTRUCTIONS } from "./instructions.ts";
-import { Jobs, type Standing } from "./jobs.ts";
-import type { Job, Ledger } from "./ledger.ts";
-import { Line } from "./line.ts";
+import { Announcer } from "./jobs/announcer.ts";
+import { Jobs, type Standing } from "./jobs/jobs.ts";
+import type { Job, Ledger } from "./jobs/ledger.ts";
 import { type Page, Panel } from "./panel.ts";
 import { isAudible, Playback, type Reply, type Response } from "./playback.ts";
 import { answerCalls, MAX_ROUNDS } from "./receipts.ts";
-import type { OpenSpeech, Speech, SpeechCall, SpeechEvent } from "./speech.ts";
-import { Talk } from "./talk.ts";
+import { Line } from "./speech/connection.ts";
+import { Talk } from "./speech/recap.ts";
+import type { OpenSpeech, Speech, SpeechCall, SpeechEvent } from "./speech/speech.ts";
 import { type Desk, TOOL_SPECS } from "./tools.ts";
 import { quoted } from "./words.ts";
 

@@ -1,7 +1,8 @@
 // What the person has said in a call, and whether it can stand as their answer to a request.
+
+import { Failure } from "../base/failure.ts";
 import { type Clock, within } from "../system/clock.ts";
-import { Failure } from "../thread/failure.ts";
-import type { Announcement } from "./news.ts";
+import type { Announcement } from "./jobs/news.ts";
 import { isClearYes, isEcho } from "./words.ts";
 
 export interface Utterance {

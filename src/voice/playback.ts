@@ -2,7 +2,7 @@
 import { PLAYBACK_RATE } from "../api/voice.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Utterance } from "./hearing.ts";
-import type { Announcement } from "./news.ts";
+import type { Announcement } from "./jobs/news.ts";
 
 /** A response to the person. `round` counts those that follow receipts. */
 export interface Reply {

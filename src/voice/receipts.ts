@@ -1,9 +1,10 @@
 // Runs one response's calls, and gives each exactly one receipt.
-import type { Line } from "./line.ts";
+
 import type { Panel } from "./panel.ts";
 import type { Reply } from "./playback.ts";
-import { NOT_THE_PERSON, type SpeechCall } from "./speech.ts";
-import type { Talk } from "./talk.ts";
+import type { Line } from "./speech/connection.ts";
+import type { Talk } from "./speech/recap.ts";
+import { NOT_THE_PERSON, type SpeechCall } from "./speech/speech.ts";
 import { type Desk, runTool } from "./tools.ts";
 
 export const MAX_ROUNDS = 4;

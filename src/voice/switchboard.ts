@@ -1,10 +1,10 @@
 // Takes calls. There is one at a time, so that each result is spoken once; dictation does not count.
 import type { Api } from "../api/api.ts";
 import type { CallOptions } from "../api/voice.ts";
-import { type Means, speechFor } from "./backends.ts";
 import { Call } from "./call.ts";
-import { Ledger, type Shelf } from "./ledger.ts";
+import { Ledger, type Shelf } from "./jobs/ledger.ts";
 import type { Page } from "./panel.ts";
+import { type Means, speechFor } from "./speech/backends.ts";
 
 export class Switchboard {
   readonly #api: Api;

@@ -3,14 +3,14 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import type { Api, ThreadSummary } from "../api/api.ts";
 import type { CallOptions } from "../api/voice.ts";
+import { Failure, reasonOf } from "../base/failure.ts";
+import { parseObject } from "../base/json.ts";
 import type { ToolSpec } from "../models/model.ts";
-import { Failure, reasonOf } from "../thread/failure.ts";
-import { parseObject } from "../thread/json.ts";
 import { argumentsOf } from "../tools/arguments.ts";
-import type { Jobs } from "./jobs.ts";
-import type { Job } from "./ledger.ts";
-import { describe } from "./news.ts";
-import type { SpeechCall } from "./speech.ts";
+import type { Jobs } from "./jobs/jobs.ts";
+import type { Job } from "./jobs/ledger.ts";
+import { describe } from "./jobs/news.ts";
+import type { SpeechCall } from "./speech/speech.ts";
 import { quoted } from "./words.ts";
 
 /** What a tool works with. */

@@ -3,10 +3,10 @@
 import { constants, type PathLike, type Stats } from "node:fs";
 import { lstat, open, realpath, stat } from "node:fs/promises";
 import { setImmediate as nextLoop } from "node:timers/promises";
-import { isMissing, unlessMissing } from "../system/files.ts";
-import { openGuarded } from "../system/locked-files.ts";
-import { Failure } from "../thread/failure.ts";
-import { onDisk, parentsOf, type RawPath } from "./paths.ts";
+import { Failure } from "../base/failure.ts";
+import { isMissing, unlessMissing } from "../system/files/files.ts";
+import { openGuarded } from "../system/files/locked-files.ts";
+import { onDisk, parentsOf, type RawPath } from "./git/paths.ts";
 
 export type Sight = Stats | "absent" | "unreadable";
 

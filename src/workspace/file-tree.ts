@@ -1,10 +1,10 @@
 // Copies, moves and measures whole folders. Links are never followed, and names need not be UTF-8.
 import { constants } from "node:fs";
 import fs from "node:fs/promises";
-import { isMissing, unlessMissing } from "../system/files.ts";
-import { openGuarded, refuseLocked } from "../system/locked-files.ts";
-import { removeTree } from "../system/remove-tree.ts";
-import { codeOf } from "../thread/failure.ts";
+import { codeOf } from "../base/failure.ts";
+import { isMissing, unlessMissing } from "../system/files/files.ts";
+import { openGuarded, refuseLocked } from "../system/files/locked-files.ts";
+import { removeTree } from "../system/files/remove-tree.ts";
 import { inBatches, syncFolder } from "./disk.ts";
 
 export type DiskPath = string | Buffer;

@@ -2,9 +2,9 @@
 import { mkdir, mkdtemp, readdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Home } from "../config/home.ts";
-import { unlessMissing } from "../system/files.ts";
-import { isAlive } from "../system/marks.ts";
-import { removeTree } from "../system/remove-tree.ts";
+import { unlessMissing } from "../system/files/files.ts";
+import { removeTree } from "../system/files/remove-tree.ts";
+import { isAlive } from "../system/processes/marks.ts";
 
 export async function stagingFolder(home: Home): Promise<{ path: string } & AsyncDisposable> {
   await removeAbandonedStaging(home);

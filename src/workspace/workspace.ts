@@ -2,7 +2,7 @@
 
 import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
 import type { Authorship } from "./authorship/port.ts";
-import type { Errand } from "./errand.ts";
+import type { Errand } from "./git/context.ts";
 import type { Worktrees } from "./worktree/port.ts";
 
 export type { Errand };

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { isAlive } from "../../src/system/marks.ts";
+import { isAlive } from "../../src/system/processes/marks.ts";
 import { eventually, KEY, ofType, world } from "../support/world.ts";
 import { setUp } from "./programs.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Client } from "../../src/api/client.ts";
 import { socketTransport } from "../../src/api/socket.ts";
-import { isAlive } from "../../src/system/marks.ts";
+import { isAlive } from "../../src/system/processes/marks.ts";
 import { eventually, ofType, ROOT } from "../support/world.ts";
 import { AGENTS } from "./programs.ts";
 import { agentWorld, allEnd } from "./rig.ts";

@@ -1,13 +1,13 @@
 // Seeded damage to good input, and a host in this process to give it to.
 import { expect } from "vitest";
+import { Failure } from "../../src/base/failure.ts";
 import { homeAt } from "../../src/config/home.ts";
 import { MemoryFiles } from "../../src/sim/memory/files.ts";
 import { Life } from "../../src/sim/memory/life.ts";
 import { Random } from "../../src/sim/scenario/random.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
-import { Failure } from "../../src/thread/failure.ts";
-import { isEvent } from "../../src/thread/previews.ts";
+import { isEvent } from "../../src/thread/view/previews.ts";
 
 const nested = (depth) => JSON.parse(`${"[".repeat(depth)}${"]".repeat(depth)}`);
 const ODD_VALUES = [

@@ -1,7 +1,7 @@
 // What the tests of `tiller import` look at in a thread.
 import { expect } from "vitest";
+import { History } from "../../src/thread/context/history.ts";
 import { fold } from "../../src/thread/fold.ts";
-import { History } from "../../src/thread/history.ts";
 import { EMPTY_THREAD } from "../../src/thread/state.ts";
 import { ofType } from "./world.ts";
 

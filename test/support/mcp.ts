@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { mcpServerEntry } from "../../src/config/mcp-servers.ts";
-import { Secrets } from "../../src/config/secrets.ts";
+import { Secrets } from "../../src/config/secrets/secrets.ts";
 import { realClock } from "../../src/system/clock.ts";
 import { Servers } from "../../src/tools/mcp/servers.ts";
 import { toolBench } from "./tool-context.ts";

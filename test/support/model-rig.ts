@@ -1,15 +1,16 @@
 // Asks a model through the product's one door, on a virtual clock.
-import type { Endpoint, WireFormat } from "../../src/config/endpoint.ts";
+
+import type { Reason } from "../../src/base/failure.ts";
+import { parseObject } from "../../src/base/json.ts";
+import type { Endpoint, WireFormat } from "../../src/config/providers/endpoint.ts";
 import { askModel, loadWire } from "../../src/models/ask.ts";
 import type { ModelRequest, Reply } from "../../src/models/model.ts";
 import type { ScriptedReply, SeenRequest } from "../../src/sim/model/script.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "../../src/sim/model/scripted-model.ts";
-import type { Http, HttpRequest } from "../../src/system/http.ts";
+import type { Http, HttpRequest } from "../../src/system/network/http.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
-import type { Entry } from "../../src/thread/context.ts";
-import type { Reason } from "../../src/thread/failure.ts";
-import { parseObject } from "../../src/thread/json.ts";
-import { isSpeech } from "../../src/thread/previews.ts";
+import type { Entry } from "../../src/thread/context/context.ts";
+import { isSpeech } from "../../src/thread/view/previews.ts";
 
 const DAY_MS = 86_400_000;
 export const HELLO: Entry = { role: "user", text: "hello" };

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { driverFor } from "../../src/agents/registry.ts";
 import { homeAt } from "../../src/config/home.ts";
-import { Secrets } from "../../src/config/secrets.ts";
+import { Secrets } from "../../src/config/secrets/secrets.ts";
 import { Host } from "../../src/host/host.ts";
 import { serveModel } from "../../src/sim/model/server.ts";
 import { Store } from "../../src/store/store.ts";

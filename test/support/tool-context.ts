@@ -2,17 +2,17 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { messageOf } from "../../src/base/failure.ts";
 import { homeAt } from "../../src/config/home.ts";
 import { DEFAULT_SETTINGS } from "../../src/config/schema.ts";
 import { randomId } from "../../src/system/ids.ts";
-import { RealProcesses } from "../../src/system/processes.ts";
+import { RealProcesses } from "../../src/system/processes/processes.ts";
 import { realSystem } from "../../src/system/real.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
+import { firstUnseenLine, type Sighting } from "../../src/thread/context/sightings.ts";
 import type { ToolResult } from "../../src/thread/events.ts";
-import { messageOf } from "../../src/thread/failure.ts";
-import { firstUnseenLine, type Sighting } from "../../src/thread/sightings.ts";
-import { Jobs } from "../../src/tools/jobs.ts";
 import { TOOLS } from "../../src/tools/registry.ts";
+import { Jobs } from "../../src/tools/shell/jobs.ts";
 import type { Plan, Tool, ToolContext } from "../../src/tools/tool.ts";
 
 export const BARE_ENV = { PATH: "/usr/bin:/bin" };

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Processes, ProcessSpec } from "../../src/system/processes.ts";
+import type { Processes, ProcessSpec } from "../../src/system/processes/processes.ts";
 import { gitWorkspace } from "../../src/workspace/git-workspace.ts";
 import type { Errand, Span } from "../../src/workspace/workspace.ts";
 import { BARE_ENV, scratchFolder, scratchProcesses } from "./tool-context.ts";

@@ -1,7 +1,7 @@
 // An ACP agent's tool calls. Each update carries only what has changed, and the log wants a call whole.
 import * as z from "zod";
+import { isRecord } from "../../base/json.ts";
 import type { ToolKind } from "../../thread/events.ts";
-import { isRecord } from "../../thread/json.ts";
 import { diffOf } from "../outside/changes.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { anything, block, contentOf, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";

@@ -1,14 +1,14 @@
 // Any agent that speaks the Agent Client Protocol, version 1.
 import * as z from "zod";
 import type { McpServer, Offer } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
 import type { Capabilities, Content, Ending, Finish } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
+import { endingFor, explain, failed } from "../outside/errors.ts";
 import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
 import { fillForm } from "../outside/questions.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { Options, optionsSchema } from "./options.ts";
 import { presetOf, type Steering } from "./presets.ts";
 import { AcpSteering, blocksOf } from "./steering.ts";

@@ -1,12 +1,12 @@
 // Gemini CLI runs what its policies allow without asking. A policy of the highest tier makes it ask about everything.
 
 import { join } from "node:path";
-import { homeOf } from "../../config/folders.ts";
+import { Failure } from "../../base/failure.ts";
+import { decodeText } from "../../base/text.ts";
+import { homeOf } from "../../config/markdown/folders.ts";
 import { readSettings } from "../../config/settings.ts";
-import type { Files } from "../../system/files.ts";
-import { decodeText } from "../../system/text.ts";
-import { Failure } from "../../thread/failure.ts";
-import { rulesOf } from "../../tools/rules/rules.ts";
+import type { Files } from "../../system/files/files.ts";
+import { rulesOf } from "../../tools/permissions/rules.ts";
 import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
 
 const SYSTEM_POLICIES =

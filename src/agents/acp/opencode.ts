@@ -1,8 +1,8 @@
 // opencode allows nearly everything by default. This makes it ask, and leaves what its user has denied as it is.
 
-import type { Environment } from "../../system/environment.ts";
-import { Failure } from "../../thread/failure.ts";
-import { isRecord, type Json, type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { isInside } from "../../tools/paths.ts";
 import type { DeniedArea } from "../../tools/sandbox/denied.ts";
 import type { Link } from "../outside/protocol.ts";

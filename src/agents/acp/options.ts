@@ -1,10 +1,10 @@
 // An ACP session's model, thinking level and mode, whether it has config options or the older lists.
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
+import { notOffered } from "../outside/errors.ts";
 import type { Link, Setting } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
-import { notOffered } from "../outside/trouble.ts";
 
 const value = z.object({ value: z.string(), name: text });
 const values = listOf(z.union([value, z.object({ options: listOf(value) }).transform(({ options }) => options)]));

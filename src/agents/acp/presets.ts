@@ -1,9 +1,9 @@
 // What is known of particular ACP agents, beyond what they negotiate.
 
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
 import { type AgentSpec, productOf } from "../../config/agents.ts";
-import type { Environment } from "../../system/environment.ts";
-import { Failure } from "../../thread/failure.ts";
-import { rulesOf } from "../../tools/rules/rules.ts";
+import { rulesOf } from "../../tools/permissions/rules.ts";
 import type { Link } from "../outside/protocol.ts";
 import type { Restraint, Terms } from "../outside/restraint.ts";
 import { restrainGemini } from "./gemini.ts";

@@ -1,10 +1,10 @@
 // Qwen Code trusts every folder by default, and runs what it holds to be harmless. Its system settings change both.
 import * as z from "zod";
-import { objectIn } from "../../config/project-files/effects.ts";
+import { Failure } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { decodeText } from "../../base/text.ts";
+import { objectIn } from "../../config/project/effects.ts";
 import { readSettings } from "../../config/settings.ts";
-import { decodeText } from "../../system/text.ts";
-import { Failure } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
 import { jsonObject, listOf } from "../outside/tolerant.ts";
 

@@ -1,9 +1,9 @@
 // What an ACP agent sends during one prompt, as reports.
 
 import * as z from "zod";
+import type { Failure } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { StepSummary, Usage } from "../../thread/events.ts";
-import type { Failure } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import { askQuestions, questionsSchema } from "../outside/questions.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { block, contentOf, count, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";

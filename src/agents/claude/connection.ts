@@ -2,13 +2,13 @@
 
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
+import { Failure, messageOf } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { Content, Ending } from "../../thread/events.ts";
-import { Failure, messageOf } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
+import { explain, notOffered } from "../outside/errors.ts";
 import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { explain, notOffered } from "../outside/trouble.ts";
 import { answerer, contextWindowIn, HOOKS } from "./control.ts";
 import { ClaudeMessages } from "./messages.ts";
 import { restrainClaude } from "./restraint.ts";

@@ -1,11 +1,11 @@
 // Claude Code's messages, as reports.
 import * as z from "zod";
+import type { JsonObject } from "../../base/json.ts";
 import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import { NO_USAGE } from "../../thread/state.ts";
+import { endingFor, explain, failed } from "../outside/errors.ts";
 import type { Link } from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { claudeCall } from "./tools.ts";
 
 const image = z.object({ media_type: z.string(), data: z.string() });

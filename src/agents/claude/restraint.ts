@@ -1,7 +1,7 @@
 // Claude Code loads a project's hooks, servers and variables unasked when it is not in its own terminal.
 import { dirname } from "node:path";
 import * as z from "zod";
-import type { JudgedFile } from "../../config/trust.ts";
+import type { JudgedFile } from "../../config/project/trust.ts";
 import type { Restraint, Terms } from "../outside/restraint.ts";
 import { listOf } from "../outside/tolerant.ts";
 

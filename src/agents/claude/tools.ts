@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { replacing } from "../outside/changes.ts";
 import { maybe, text } from "../outside/tolerant.ts";

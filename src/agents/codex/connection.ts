@@ -3,12 +3,12 @@
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { McpServer, Offer } from "../../api/api.ts";
+import { isRecord } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
-import { isRecord } from "../../thread/json.ts";
+import { endingFor, explain, failed, notOffered } from "../outside/errors.ts";
 import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed, notOffered } from "../outside/trouble.ts";
 import { CodexGate } from "./gate.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { answerer } from "./requests.ts";

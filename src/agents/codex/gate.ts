@@ -1,9 +1,9 @@
 // Codex does not ask about what its own rules allow, or about most tools. A hook puts every call to Tiller first.
 import { resolve } from "node:path";
 import * as z from "zod";
-import { type LineServer, serveLines } from "../../system/line-server.ts";
-import { Failure } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { Failure } from "../../base/failure.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
+import { type LineServer, serveLines } from "../../system/network/line-server.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
 import { judgeCall } from "../outside/mode.ts";

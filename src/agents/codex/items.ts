@@ -1,7 +1,7 @@
 // The items of a Codex turn, as reports.
 import * as z from "zod";
+import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import { shownPath } from "../../tools/paths.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { diffOf } from "../outside/changes.ts";

@@ -2,13 +2,13 @@
 
 import * as z from "zod";
 import type { QuotaWindow } from "../../api/api.ts";
+import type { Failure } from "../../base/failure.ts";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { PlanEntry } from "../../thread/events.ts";
-import type { Failure } from "../../thread/failure.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { explain } from "../outside/errors.ts";
 import type { Link } from "../outside/protocol.ts";
 import { anything, count, listOf, maybe, text } from "../outside/tolerant.ts";
-import { explain } from "../outside/trouble.ts";
 import { callOf, type Item, itemSchema, patchOf, resultOf } from "./items.ts";
 
 const errorSchema = z.object({ message: text, additionalDetails: text, codexErrorInfo: anything.optional() });

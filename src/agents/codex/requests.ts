@@ -1,7 +1,7 @@
 // What Codex asks of its client.
 
 import * as z from "zod";
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Link } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";

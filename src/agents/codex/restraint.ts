@@ -1,12 +1,12 @@
 // Codex reads files with commands, so in `read` mode they must run, and its own sandbox is what holds them.
 import { dirname, join } from "node:path";
-import { homeOf } from "../../config/folders.ts";
+import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
+import { homeOf } from "../../config/markdown/folders.ts";
 import { repositoryOf } from "../../config/repository.ts";
-import { withoutSecrets } from "../../config/secrets.ts";
-import { isRecord, type Json, type JsonObject } from "../../thread/json.ts";
+import { withoutSecrets } from "../../config/secrets/secrets.ts";
 import { isInside } from "../../tools/paths.ts";
-import { ruleOn } from "../../tools/permissions.ts";
-import { secretPathsOf } from "../../tools/protected.ts";
+import { ruleOn } from "../../tools/permissions/policy.ts";
+import { secretPathsOf } from "../../tools/permissions/protected.ts";
 import { allowedPaths } from "../../tools/sandbox/areas.ts";
 import type { Restraint, Terms } from "../outside/restraint.ts";
 

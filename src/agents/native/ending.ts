@@ -1,8 +1,8 @@
-import type { Endpoint } from "../../config/endpoint.ts";
+import type { FailureCode } from "../../base/failure.ts";
+import { clip } from "../../base/quoting.ts";
+import type { Endpoint } from "../../config/providers/endpoint.ts";
+import type { History } from "../../thread/context/history.ts";
 import type { Ending } from "../../thread/events.ts";
-import type { FailureCode } from "../../thread/failure.ts";
-import type { History } from "../../thread/history.ts";
-import { clip } from "../../thread/quoting.ts";
 
 const MAX_CUT_STEPS = 3;
 const MAX_REPEATED_FAILURES = 5;

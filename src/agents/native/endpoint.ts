@@ -1,10 +1,10 @@
-import { factsOf, findModel } from "../../config/discovery.ts";
-import { type Endpoint, THINKING_LEVELS, type ThinkingLevel } from "../../config/endpoint.ts";
-import { Inquiry } from "../../config/inquiry.ts";
-import { endpointFor, resolveLabel } from "../../config/providers.ts";
+import { Failure } from "../../base/failure.ts";
+import { factsOf, findModel } from "../../config/providers/discovery.ts";
+import { type Endpoint, THINKING_LEVELS, type ThinkingLevel } from "../../config/providers/endpoint.ts";
+import { Inquiry } from "../../config/providers/probe.ts";
+import { endpointFor, resolveLabel } from "../../config/providers/providers.ts";
 import type { Settings } from "../../config/schema.ts";
 import type { Target } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { TurnContext, Workplace } from "../driver.ts";
 

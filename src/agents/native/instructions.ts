@@ -1,9 +1,9 @@
 // What people have written down for their agents: AGENTS.md, or else CLAUDE.md.
 import { join } from "node:path";
-import { type Folder, projectFolders } from "../../config/folders.ts";
-import { readMarkdown } from "../../config/markdown.ts";
-import type { Files } from "../../system/files.ts";
-import { messageOf } from "../../thread/failure.ts";
+import { messageOf } from "../../base/failure.ts";
+import { type Folder, projectFolders } from "../../config/markdown/folders.ts";
+import { readMarkdown } from "../../config/markdown/markdown.ts";
+import type { Files } from "../../system/files/files.ts";
 
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_BYTES = 64 * 1024;

@@ -1,11 +1,11 @@
 // Between the model's view of tools and the journal's.
 import * as z from "zod";
-import type { Endpoint } from "../../config/endpoint.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
+import type { Endpoint } from "../../config/providers/endpoint.ts";
 import type { Reply, ReplyPart, ToolSpec } from "../../models/model.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { ToolCall } from "../../thread/events.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
-import type { Tools } from "../../tools/operations.ts";
+import type { Tools } from "../../tools/journal.ts";
 import type { Tool } from "../../tools/tool.ts";
 
 type CallPart = Extract<ReplyPart, { type: "call" }>;

@@ -1,6 +1,6 @@
-import type { Endpoint } from "../../config/endpoint.ts";
-import { Briefing } from "../../thread/briefing.ts";
-import type { History } from "../../thread/history.ts";
+import type { Endpoint } from "../../config/providers/endpoint.ts";
+import { Briefing } from "../../thread/context/catch-up.ts";
+import type { History } from "../../thread/context/history.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
 import { brief, USUAL_CONTEXT_WINDOW } from "../handoff.ts";

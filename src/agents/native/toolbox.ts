@@ -1,7 +1,7 @@
 import type { System } from "../../system/system.ts";
 import type { Report } from "../../thread/commands.ts";
+import type { Tools } from "../../tools/journal.ts";
 import type { Entries, Servers } from "../../tools/mcp/servers.ts";
-import type { Tools } from "../../tools/operations.ts";
 import { builtInTools } from "../../tools/registry.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { TurnContext } from "../driver.ts";

@@ -1,8 +1,8 @@
 // One process of an outside agent, from its handshake through any number of prompts.
 
+import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
 import type { Content, Ending } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import { activityOf } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
 import { CALL_SILENCE_LIMIT_MS, CANCEL_LIMIT_MS, START_LIMIT_MS } from "./limits.ts";

@@ -1,12 +1,12 @@
 // An outside agent runs its own tools. This keeps their journal, and holds those that it asks about to the mode.
 
 import { resolve } from "node:path";
-import { expandHome } from "../../system/environment.ts";
+import { expandHome } from "../../base/environment.ts";
 import type { Approval, ToolCall, ToolResult } from "../../thread/events.ts";
-import { excerpt } from "../../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
+import { excerpt } from "../../tools/output/excerpt.ts";
 import { shownPath } from "../../tools/paths.ts";
-import { denial } from "../../tools/permissions.ts";
+import { denial } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
 import { Changes, type Prediction } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";

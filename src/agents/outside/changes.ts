@@ -1,8 +1,8 @@
 // Not every agent says how it changed a file, so the file is read before and after.
-import { decodeText, isBinary } from "../../system/text.ts";
-import { unifiedDiff } from "../../tools/diff.ts";
-import { excerpt } from "../../tools/excerpt.ts";
+import { decodeText, isBinary } from "../../base/text.ts";
+import { unifiedDiff } from "../../tools/changes/diff.ts";
 import { MAX_DIFF_BYTES } from "../../tools/limits.ts";
+import { excerpt } from "../../tools/output/excerpt.ts";
 import { shownPath } from "../../tools/paths.ts";
 import type { TurnContext } from "../driver.ts";
 import { MAX_COMPARED_FILE_BYTES } from "./limits.ts";

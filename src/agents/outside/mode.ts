@@ -1,15 +1,15 @@
 // Judges an outside agent's call by the mode and the rules that Tiller's own tools are held to.
 
 import { dirname, join } from "node:path";
-import { homeOf } from "../../config/folders.ts";
+import { homeOf } from "../../config/markdown/folders.ts";
 import { within } from "../../system/clock.ts";
 import type { SessionRecord, ToolCall } from "../../thread/events.ts";
-import { OUTSIDE_AGENTS } from "../../thread/trust.ts";
-import { isPrivateAddress, looksPrivate } from "../../tools/addresses.ts";
+import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside } from "../../tools/paths.ts";
-import { type Ruling, ruleOn } from "../../tools/permissions.ts";
-import { knownSecretPathsOf } from "../../tools/protected.ts";
+import { type Ruling, ruleOn } from "../../tools/permissions/policy.ts";
+import { knownSecretPathsOf } from "../../tools/permissions/protected.ts";
 import type { Access } from "../../tools/tool.ts";
+import { isPrivateAddress, looksPrivate } from "../../tools/web/addresses.ts";
 import type { TurnContext } from "../driver.ts";
 
 type Subject = Pick<ToolCall, "tool" | "kind" | "title" | "input"> & {

@@ -3,12 +3,12 @@
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
 import type { McpServer } from "../../api/api.ts";
+import { codeOf, Failure, messageOf } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { within } from "../../system/clock.ts";
-import { frameIn, Lines } from "../../system/frames.ts";
-import type { Child, Exit, ProcessSpec } from "../../system/processes.ts";
-import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
+import { frameIn, Lines } from "../../system/processes/frames.ts";
+import type { Child, Exit, ProcessSpec } from "../../system/processes/processes.ts";
 import type { Workplace } from "../driver.ts";
 import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
 import type { Restrained } from "./restraint.ts";

@@ -1,6 +1,6 @@
 // The two shapes in which agents ask several things at once. A person is asked them one by one.
 import * as z from "zod";
-import type { Json, JsonObject } from "../../thread/json.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
 import type { Recorder } from "./recorder.ts";
 import { listOf, maybe, text } from "./tolerant.ts";
 

@@ -1,16 +1,16 @@
 // Turns what an outside agent does into reports. Between turns it records nothing and allows nothing.
 
+import { Failure, reasonOf } from "../../base/failure.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import { lookUp } from "../../config/prices.ts";
+import { lookUp } from "../../config/providers/prices.ts";
 import { MAX_RETRIES, MAX_RETRY_AFTER_MS } from "../../models/limits.ts";
 import { resetIn } from "../../models/resets.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { Image, PlanEntry, Request, StepSummary, Usage, Verdict } from "../../thread/events.ts";
-import { Failure, reasonOf } from "../../thread/failure.ts";
-import { isOutage } from "../../thread/fallback.ts";
-import { argumentsItem } from "../../thread/previews.ts";
+import { isOutage } from "../../thread/rules/fallback.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { abridge } from "../../tools/excerpt.ts";
+import { argumentsItem } from "../../thread/view/previews.ts";
+import { abridge } from "../../tools/output/excerpt.ts";
 import type { TurnContext } from "../driver.ts";
 import { Calls } from "./calls.ts";
 import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } from "./limits.ts";

@@ -1,20 +1,20 @@
 // How an outside agent must be started, so that it keeps to the mode, the deny rules and the project's trust.
 
 import { join } from "node:path";
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { type AgentSpec, productOf } from "../../config/agents.ts";
-import { homeOf } from "../../config/folders.ts";
-import { AGENT_FILES } from "../../config/project-files/table.ts";
-import { agentFilesOf, type JudgedFile } from "../../config/trust.ts";
-import type { Environment } from "../../system/environment.ts";
+import { homeOf } from "../../config/markdown/folders.ts";
+import { AGENT_FILES } from "../../config/project/agent-files.ts";
+import { agentFilesOf, type JudgedFile } from "../../config/project/trust.ts";
 import { hashOf } from "../../system/hash.ts";
 import { identitiesOf } from "../../system/sandbox/survey.ts";
 import type { Launch } from "../../system/sandbox/walls.ts";
-import { Failure } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
-import { OUTSIDE_AGENTS } from "../../thread/trust.ts";
+import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside, shownPath } from "../../tools/paths.ts";
-import type { Court } from "../../tools/permissions.ts";
-import { rulesOf } from "../../tools/rules/rules.ts";
+import type { Court } from "../../tools/permissions/policy.ts";
+import { rulesOf } from "../../tools/permissions/rules.ts";
 import { type DeniedArea, deniedAreas, hider } from "../../tools/sandbox/denied.ts";
 
 /** What an agent is to be held to. The place's environment is the agent's. */

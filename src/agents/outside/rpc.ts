@@ -1,9 +1,9 @@
 // JSON-RPC over an agent's process, as Codex and ACP agents speak it.
 
 import * as z from "zod";
-import type { Environment } from "../../system/environment.ts";
-import type { Failure } from "../../thread/failure.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
+import type { Environment } from "../../base/environment.ts";
+import type { Failure } from "../../base/failure.ts";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentProcess } from "./process.ts";
 import { maybe } from "./tolerant.ts";
 

@@ -1,13 +1,13 @@
 // Runs turns on an outside agent: starts or resumes it when needed, tells it what it lacks, and outlives its crashes.
 
+import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
 import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
-import { Briefing } from "../../thread/briefing.ts";
 import type { Report } from "../../thread/commands.ts";
+import { Briefing } from "../../thread/context/catch-up.ts";
 import type { Ending, SessionRecord } from "../../thread/events.ts";
-import { Failure, type Reason, reasonOf } from "../../thread/failure.ts";
 import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
-import { unreadSteering } from "../../thread/reports.ts";
+import { unreadSteering } from "../../thread/rules/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
 import { brief } from "../handoff.ts";
 import { projectInstructions } from "../native/instructions.ts";

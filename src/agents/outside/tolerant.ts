@@ -1,7 +1,7 @@
 // Schemas for what other programs send: a field or an item that is not as expected counts as absent.
 import * as z from "zod";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { Image } from "../../thread/events.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
 
 import { MAX_COUNT } from "../../thread/limits.ts";
 

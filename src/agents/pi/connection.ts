@@ -2,12 +2,12 @@
 
 import * as z from "zod";
 import type { Offer } from "../../api/api.ts";
+import { messageOf } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
-import { messageOf } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
+import { endingFor, explain, notOffered } from "../outside/errors.ts";
 import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, notOffered } from "../outside/trouble.ts";
 import { takeDialog } from "./dialogs.ts";
 import { PiEvents } from "./events.ts";
 import { serversVariable } from "./extension.ts";

@@ -1,7 +1,7 @@
 // What pi's extensions ask of a person. Whatever cannot be put to one is cancelled, and never taken for a yes.
 
 import * as z from "zod";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Link } from "../outside/protocol.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";

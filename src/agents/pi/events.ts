@@ -1,10 +1,10 @@
 // pi's events, as reports.
 import * as z from "zod";
+import type { JsonObject } from "../../base/json.ts";
 import type { Ending } from "../../thread/events.ts";
-import type { JsonObject } from "../../thread/json.ts";
+import { endingFor, explain, failed } from "../outside/errors.ts";
 import { COMPLETED, type Link } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { callSchema, piCall } from "./tools.ts";
 
 const part = z.looseObject({ type: text, text, thinking: text, id: text, name: text });

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { replacing } from "../outside/changes.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";

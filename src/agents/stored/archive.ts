@@ -1,10 +1,10 @@
 // The conversations in one agent's store. Nothing here writes.
 import { basename, isAbsolute, join } from "node:path";
+import { Failure } from "../../base/failure.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import type { Secrets } from "../../config/secrets.ts";
-import type { Files } from "../../system/files.ts";
-import { Failure } from "../../thread/failure.ts";
-import { abridge } from "../../tools/excerpt.ts";
+import type { Secrets } from "../../config/secrets/secrets.ts";
+import type { Files } from "../../system/files/files.ts";
+import { abridge } from "../../tools/output/excerpt.ts";
 import { claudeFormat } from "./claude.ts";
 import { codexFormat } from "./codex.ts";
 import type { Format, Row } from "./format.ts";

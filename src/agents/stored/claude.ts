@@ -2,11 +2,11 @@
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
-import { unknownOutcome } from "../../thread/turns.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { FINISHES, tokens } from "../claude/messages.ts";
 import { claudeCall } from "../claude/tools.ts";
+import { endingFor, explain, failed } from "../outside/errors.ts";
 import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 

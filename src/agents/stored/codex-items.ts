@@ -1,8 +1,8 @@
 // What Codex and its model said to each other. Unlike the items of its app server, these are in files of every version.
 import * as z from "zod";
+import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
-import { unknownOutcome } from "../../thread/turns.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import type { Moment } from "./format.ts";

@@ -1,11 +1,11 @@
 // Codex's files: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl. Going back starts another, named ID_PART.
 import * as z from "zod";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
 import { failureOf } from "../codex/notifications.ts";
+import { failed } from "../outside/errors.ts";
 import { COMPLETED } from "../outside/protocol.ts";
 import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
-import { failed } from "../outside/trouble.ts";
 import { momentsOfItem } from "./codex-items.ts";
 import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
 

@@ -1,7 +1,8 @@
 // What each agent's reader supplies. Finding files, limits and the making of the log are shared.
+
+import type { JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Content, Ending, Finish, PlanEntry, ToolResult, Usage } from "../../thread/events.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 
 /** One thing that happened in a conversation, whichever agent held it. */

@@ -1,6 +1,7 @@
 // Reads a file of JSON lines a piece at a time, while its agent may be writing to it.
-import type { Files } from "../../system/files.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+
+import { type JsonObject, parseObject } from "../../base/json.ts";
+import type { Files } from "../../system/files/files.ts";
 import { MAX_LINE_BYTES } from "./limits.ts";
 
 const FIRST_PIECE_BYTES = 32 * 1024;

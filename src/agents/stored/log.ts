@@ -1,11 +1,11 @@
 // Writes a stored conversation as the log that Tiller would have kept, had it been there.
 
 import { resolve } from "node:path";
-import { expandHome } from "../../system/environment.ts";
-import type { Draft } from "../../thread/draft.ts";
+import { expandHome } from "../../base/environment.ts";
 import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
+import type { Draft } from "../../thread/rules/draft.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { unknownOutcome } from "../../thread/turns.ts";
 import { shownPath } from "../../tools/paths.ts";
 import type { Moment, Row } from "./format.ts";
 

@@ -2,10 +2,10 @@
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { ToolResult } from "../../thread/events.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { unknownOutcome } from "../../thread/turns.ts";
+import { endingFor, explain, failed } from "../outside/errors.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { endingFor, explain, failed } from "../outside/trouble.ts";
 import { piCall } from "../pi/tools.ts";
 import { type Format, type Moment, type Row, STOPPED } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";

@@ -1,12 +1,13 @@
 // One pass over a conversation's records, which keeps no key, and no more than the limits allow.
+
+import { Failure } from "../../base/failure.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import type { Secrets } from "../../config/secrets.ts";
+import type { Secrets } from "../../config/secrets/secrets.ts";
 import type { Image } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
-import type { JsonObject } from "../../thread/json.ts";
 import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
-import { excerpt } from "../../tools/excerpt.ts";
 import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
+import { excerpt } from "../../tools/output/excerpt.ts";
 import { MAX_IMAGE_CHARACTERS } from "../outside/limits.ts";
 import type { Format, Moment, Row } from "./format.ts";
 import { MAX_KEPT_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS, MAX_KEPT_MOMENTS, MAX_RECORDS } from "./limits.ts";

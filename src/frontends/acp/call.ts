@@ -1,6 +1,6 @@
 import type { ToolCall, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import { parseObject } from "../../base/json.ts";
 import type { Approval, ToolResult } from "../../thread/events.ts";
-import { parseObject } from "../../thread/json.ts";
 import { diffContent, textContent } from "./diff.ts";
 import type { Editor } from "./editor.ts";
 

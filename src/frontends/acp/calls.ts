@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { EventOf, ThreadEvent, ToolCall, ToolKind } from "../../thread/events.ts";
-import { type PreviewUpdate, parseArgumentsItem } from "../../thread/previews.ts";
+import { type PreviewUpdate, parseArgumentsItem } from "../../thread/view/previews.ts";
 import { Call, type Heading } from "./call.ts";
 import type { Editor } from "./editor.ts";
 

@@ -2,9 +2,9 @@
 
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
+import { Failure } from "../../base/failure.ts";
+import { quoteFile } from "../../base/quoting.ts";
 import type { Content, Image } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
-import { quoteFile } from "../../thread/quoting.ts";
 
 /** The SDK checks the blocks of a prompt, but not those of an extension, and does not export its schemas. */
 export const blockSchema = z.discriminatedUnion("type", [

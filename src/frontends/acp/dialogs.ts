@@ -6,9 +6,9 @@ import {
   type RequestPermissionRequest,
   type ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
+import { reasonOf } from "../../base/failure.ts";
 import type { CommandOf } from "../../thread/commands.ts";
 import type { Approval, EventOf, Question, ThreadEvent } from "../../thread/events.ts";
-import { reasonOf } from "../../thread/failure.ts";
 import { type Editor, wellFormed } from "./editor.ts";
 import type { Link } from "./link.ts";
 

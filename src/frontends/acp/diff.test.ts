@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { unifiedDiff } from "../../tools/diff.ts";
+import { unifiedDiff } from "../../tools/changes/diff.ts";
 import { diffContent, textContent } from "./diff.ts";
 
 const pair = (path, oldText, newText) => ({ type: "diff", path, oldText, newText });

@@ -1,6 +1,6 @@
 import type { AgentContext, ClientCapabilities, SessionUpdate } from "@agentclientprotocol/sdk";
+import { mapStrings } from "../../base/json.ts";
 import type { Content } from "../../thread/events.ts";
-import { mapStrings } from "../../thread/json.ts";
 
 type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 

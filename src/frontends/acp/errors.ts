@@ -1,7 +1,7 @@
 // Failures and endings in ACP's terms. It has no stop reason for a failure, so a failed turn is an error.
 import { RequestError, type StopReason } from "@agentclientprotocol/sdk";
+import { type FailureCode, type Reason, reasonOf } from "../../base/failure.ts";
 import type { Ending } from "../../thread/events.ts";
-import { type FailureCode, type Reason, reasonOf } from "../../thread/failure.ts";
 
 const AUTH_REQUIRED = -32000;
 const INVALID_PARAMS = -32602;

@@ -1,7 +1,7 @@
 import type { Api, McpServer } from "../../api/api.ts";
+import { reasonOf } from "../../base/failure.ts";
+import { Sequence } from "../../base/serial-queue.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
-import { reasonOf } from "../../thread/failure.ts";
-import { Sequence } from "../../thread/sequence.ts";
 import { EMPTY_THREAD, type ThreadState } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 

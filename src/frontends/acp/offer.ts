@@ -1,5 +1,5 @@
 import type { AgentInfo, Api, Offer } from "../../api/api.ts";
-import { reasonOf } from "../../thread/failure.ts";
+import { reasonOf } from "../../base/failure.ts";
 import { environment } from "../cli/sending.ts";
 
 /** `agents` are all that the thread could switch to. */

@@ -1,7 +1,7 @@
 // A thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
+import { Failure } from "../../base/failure.ts";
 import { MODES, type Mode, type Target } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import type { AgentOffer } from "./offer.ts";
 
 /** Stands for a choice that is left to the agent. */

@@ -4,7 +4,7 @@ import type { PromptResponse, RequestError, StopReason } from "@agentclientproto
 import type { Receipt } from "../../thread/commands.ts";
 import type { Content, Delivery, EventOf, ThreadEvent } from "../../thread/events.ts";
 import { checkMessage } from "../../thread/limits.ts";
-import { plural } from "../cli/output.ts";
+import { plural } from "../cli/display/output.ts";
 import type { Editor } from "./editor.ts";
 import { answerFor, heldError } from "./errors.ts";
 import type { Link } from "./link.ts";

@@ -9,8 +9,8 @@ import {
   PROTOCOL_VERSION,
 } from "@agentclientprotocol/sdk";
 import * as z from "zod";
+import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import type { Ports } from "../cli/ports.ts";
 import { blockSchema, contentOf } from "./content.ts";
 import { answering } from "./errors.ts";

@@ -1,12 +1,12 @@
 // One thread in one editor: reads its log, follows it, and hands each event to the part that shows or awaits it.
 import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
+import { reasonOf } from "../../base/failure.ts";
 import type { Content, Target, ThreadEvent } from "../../thread/events.ts";
-import { reasonOf } from "../../thread/failure.ts";
 import { fold } from "../../thread/fold.ts";
-import { isEvent, type Update } from "../../thread/previews.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
-import { plural } from "../cli/output.ts";
+import { isEvent, type Update } from "../../thread/view/previews.ts";
+import { plural } from "../cli/display/output.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Editor } from "./editor.ts";
 import { errorFor } from "./errors.ts";

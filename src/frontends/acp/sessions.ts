@@ -2,8 +2,8 @@
 import { realpath } from "node:fs/promises";
 import type * as acp from "@agentclientprotocol/sdk";
 import type { Api, McpServer } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import type { Ports } from "../cli/ports.ts";
 import { environment } from "../cli/sending.ts";
 import { Editor, wellFormed } from "./editor.ts";

@@ -1,7 +1,7 @@
 // Slash commands. The agent's are only text to Tiller; its own do what ACP has no method for.
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
 import type { Offer } from "../../api/api.ts";
-import { oneLine, plural } from "../cli/output.ts";
+import { oneLine, plural } from "../cli/display/output.ts";
 import type { Editor } from "./editor.ts";
 import type { Link } from "./link.ts";
 

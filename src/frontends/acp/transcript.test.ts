@@ -1,6 +1,6 @@
 // Orders of previews and events that real agents and a reconnecting client produce only by chance.
 import { expect, test } from "vitest";
-import { argumentsItem } from "../../thread/previews.ts";
+import { argumentsItem } from "../../thread/view/previews.ts";
 import { Editor } from "./editor.ts";
 import { Transcript } from "./transcript.ts";
 

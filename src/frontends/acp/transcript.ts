@@ -1,10 +1,10 @@
 // The log as session updates. A replay and the live view both go through here, so they read alike.
 
+import { Unread } from "../../thread/context/unread.ts";
 import type { EventOf, ThreadEvent } from "../../thread/events.ts";
-import { isSpeech, type PreviewUpdate } from "../../thread/previews.ts";
-import { nameOf } from "../../thread/target.ts";
-import { Unread } from "../../thread/unread.ts";
-import { clockTime } from "../cli/output.ts";
+import { nameOf } from "../../thread/rules/target.ts";
+import { isSpeech, type PreviewUpdate } from "../../thread/view/previews.ts";
+import { clockTime } from "../cli/display/output.ts";
 import { Calls } from "./calls.ts";
 import type { Editor } from "./editor.ts";
 import { SpeechStream } from "./speech.ts";

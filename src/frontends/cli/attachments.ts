@@ -1,9 +1,9 @@
 // `--file`
 
+import { codeOf, Failure, messageOf } from "../../base/failure.ts";
+import { quoteFile } from "../../base/quoting.ts";
 import type { Content, Image } from "../../thread/events.ts";
-import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
-import { quoteFile } from "../../thread/quoting.ts";
 
 /** As many as a message may have. */
 const MAX_FILES = 100;
@@ -25,8 +25,8 @@ async function load(path: string): Promise<string | Image> {
   // Loaded on use: most messages have no file.
   const { readFile, stat } = process.getBuiltinModule("node:fs/promises");
   const { resolve } = process.getBuiltinModule("node:path");
-  const { decodeText, isBinary } = await import("../../system/text.ts");
-  const { inspectImage } = await import("../../thread/images.ts");
+  const { decodeText, isBinary } = await import("../../base/text.ts");
+  const { inspectImage } = await import("../../thread/context/images.ts");
   const refusal = (problem: string) => new Failure("usage", `--file ${path} ${problem}`);
   const unreadable = (error: unknown): never => {
     throw refusal(codeOf(error) === "ENOENT" ? "does not exist." : `cannot be read: ${messageOf(error)}.`);

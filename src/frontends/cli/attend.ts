@@ -1,11 +1,11 @@
 import type { Api } from "../../api/api.ts";
+import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
 import type { Ending, EventOf, ThreadEvent } from "../../thread/events.ts";
-import { Failure, messageOf, reasonOf } from "../../thread/failure.ts";
-import { isEvent } from "../../thread/previews.ts";
 import { shortId } from "../../thread/state.ts";
+import { isEvent } from "../../thread/view/previews.ts";
+import { complain, tell } from "./display/output.ts";
+import type { Progress } from "./display/progress.ts";
 import { EXIT, exitForEnding } from "./exit.ts";
-import { complain, tell } from "./output.ts";
-import type { Progress } from "./progress.ts";
 
 type OpenRequest = EventOf<"request.opened">;
 

@@ -1,11 +1,11 @@
 // Which thread `--continue` means. The folder's latest may be a script's, with rights that the person never chose.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import type { Api, ThreadSummary } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Mode } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { isWider } from "../../thread/rules/switching.ts";
 import { shortId } from "../../thread/state.ts";
-import { isWider } from "../../thread/switching.ts";
 import { folderOf } from "./folders.ts";
 import type { Ports } from "./ports.ts";
 import { defaultMode } from "./sending.ts";

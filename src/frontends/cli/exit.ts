@@ -1,5 +1,5 @@
+import type { FailureCode } from "../../base/failure.ts";
 import type { Ending } from "../../thread/events.ts";
-import type { FailureCode } from "../../thread/failure.ts";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, waiting: 3, quota: 4, interrupted: 130 } as const;
 

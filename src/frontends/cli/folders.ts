@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Ports } from "./ports.ts";
 
 /** On another machine, only its host can tell whether the folder exists. */

@@ -1,11 +1,20 @@
 // The commands and their flags.
 
 import { Command, CommanderError, Option } from "commander";
-import { Failure, reasonOf } from "../../thread/failure.ts";
-import { agents } from "./agents.ts";
-import { approvals } from "./approvals.ts";
-import { addChangeCommands } from "./changes.ts";
-import { answer, respond, resume, send, stop, switchThread, wait } from "./control.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
+import { agents } from "./commands/agents.ts";
+import { approvals } from "./commands/approvals.ts";
+import { addChangeCommands } from "./commands/changes.ts";
+import { answer, respond, resume, send, stop, switchThread, wait } from "./commands/control.ts";
+import { addHostingCommands } from "./commands/hosting.ts";
+import { list, log } from "./commands/inspect.ts";
+import { models } from "./commands/models.ts";
+import { queue } from "./commands/queue.ts";
+import { run } from "./commands/run.ts";
+import { addStorageCommands } from "./commands/storage.ts";
+import { addKeepingCommands } from "./commands/threads.ts";
+import { trust } from "./commands/trust.ts";
+import { complain, visible } from "./display/output.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
 import {
   collect,
@@ -19,17 +28,8 @@ import {
   withTarget,
   withWorktree,
 } from "./flags.ts";
-import { addHostingCommands } from "./hosting.ts";
-import { list, log } from "./inspect.ts";
-import { addKeepingCommands } from "./keeping.ts";
-import { models } from "./models.ts";
-import { complain, visible } from "./output.ts";
 import type { Ports } from "./ports.ts";
-import { queue } from "./queue.ts";
-import { run } from "./run.ts";
 import { targetOf } from "./sending.ts";
-import { addStorageCommands } from "./storage.ts";
-import { trust } from "./trust.ts";
 
 const FILE = "attach a text file or an image; may be repeated";
 const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";

@@ -1,8 +1,8 @@
 import { constants, openSync, readSync } from "node:fs";
 import type { ReadStream } from "node:tty";
 import type { Request } from "../../thread/events.ts";
-import { findOption } from "../../thread/requests.ts";
-import { oneLine } from "./output.ts";
+import { findOption } from "../../thread/rules/requests.ts";
+import { oneLine } from "./display/output.ts";
 
 /** What a longer rule covers stands in full above the prompt. */
 const RULE_CHARACTERS = 40;

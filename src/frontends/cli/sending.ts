@@ -1,6 +1,6 @@
 import type { Api, ClientEnvironment, NewThread } from "../../api/api.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
 import type { Mode, Target } from "../../thread/events.ts";
-import { Failure, reasonOf } from "../../thread/failure.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { Ports } from "./ports.ts";
 

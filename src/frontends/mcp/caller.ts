@@ -1,13 +1,13 @@
 // What the agent at the other end may do. It is no person, so it gets no more than the person who set it up gave it.
 import { relative, resolve, sep } from "node:path";
 import type { Api, SearchHit, ThreadSummary, ThreadView } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Mode, Target, ThreadEvent } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import { fold } from "../../thread/fold.ts";
-import { isEvent } from "../../thread/previews.ts";
+import { isWider } from "../../thread/rules/switching.ts";
+import { mergeTarget } from "../../thread/rules/target.ts";
 import { EMPTY_THREAD, NATIVE, shortId } from "../../thread/state.ts";
-import { isWider } from "../../thread/switching.ts";
-import { mergeTarget } from "../../thread/target.ts";
+import { isEvent } from "../../thread/view/previews.ts";
 import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
 import { defaultMode } from "../cli/sending.ts";

@@ -1,6 +1,6 @@
 // A thread's transcript in pages. The log only grows, so a position in its text stays good.
 import type { ThreadEvent } from "../../thread/events.ts";
-import { Transcript } from "../cli/transcript.ts";
+import { Transcript } from "../cli/display/transcript.ts";
 import { MAX_PAGE_CHARACTERS } from "./limits.ts";
 
 interface Page {

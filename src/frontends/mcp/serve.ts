@@ -1,9 +1,9 @@
 // Tiller as an MCP server on stdio, through which any agent can delegate to any other.
 
 import { McpServer } from "@modelcontextprotocol/server";
+import { messageOf } from "../../base/failure.ts";
+import { Sequence } from "../../base/serial-queue.ts";
 import type { Target } from "../../thread/events.ts";
-import { messageOf } from "../../thread/failure.ts";
-import { Sequence } from "../../thread/sequence.ts";
 import type { Ports } from "../cli/ports.ts";
 import { Caller } from "./caller.ts";
 import { StdioTransport } from "./stdio.ts";

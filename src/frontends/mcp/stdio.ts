@@ -1,7 +1,7 @@
 // The SDK's own transport would bring a second copy of the SDK into the program that every command loads.
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/server";
-import { Failure } from "../../thread/failure.ts";
-import { complain } from "../cli/output.ts";
+import { Failure } from "../../base/failure.ts";
+import { complain } from "../cli/display/output.ts";
 import { MAX_FRAME_BYTES } from "./limits.ts";
 
 export class StdioTransport implements Transport {

@@ -1,8 +1,8 @@
 // The tools of `tiller mcp`. None of them approves, denies, answers or switches.
 import * as z from "zod";
 import type { NewThread, ThreadSummary } from "../../api/api.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
 import { DELIVERIES, MODES } from "../../thread/events.ts";
-import { Failure, reasonOf } from "../../thread/failure.ts";
 import { checkMessage } from "../../thread/limits.ts";
 import { shortId } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";

@@ -1,7 +1,7 @@
 // Waits for a thread, and says where it stands.
 import type { Api, ThreadView } from "../../api/api.ts";
 import { shortId } from "../../thread/state.ts";
-import { oneLine } from "../cli/output.ts";
+import { oneLine } from "../cli/display/output.ts";
 import type { Caller } from "./caller.ts";
 import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
 

@@ -2,14 +2,14 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { AgentInfo, ThreadSummary } from "../../api/api.ts";
-import { expandHome } from "../../system/environment.ts";
+import { expandHome } from "../../base/environment.ts";
+import { Failure, messageOf } from "../../base/failure.ts";
 import type { CommitOutcome, Written } from "../../thread/commands.ts";
 import { MODES } from "../../thread/events.ts";
-import { Failure, messageOf } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
-import { diffLine, fileLines } from "../cli/files.ts";
+import { diffLine, fileLines } from "../cli/display/files.ts";
+import { clockTime, plural, table, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { clockTime, plural, table, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
 import { describeCommit } from "../words.ts";
 import type { Desk } from "./desk.ts";

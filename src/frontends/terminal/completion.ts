@@ -1,7 +1,7 @@
 // Completes `/commands` at the start of a message, and `@files` anywhere in it.
 import { type AutocompleteItem, type AutocompleteProvider, fuzzyFilter } from "@earendil-works/pi-tui";
 import type { Offer } from "../../api/api.ts";
-import { oneLine, visible } from "../cli/output.ts";
+import { oneLine, visible } from "../cli/display/output.ts";
 
 const MAX_SUGGESTIONS = 50;
 const MENTION = /(?<=^|\s)@(?:"([^"\n]+)"|(\S+))/g;

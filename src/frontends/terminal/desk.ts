@@ -1,5 +1,5 @@
 import type { Choice, PickOptions } from "./picker.ts";
-import type { Link, Seat } from "./seat.ts";
+import type { Link, Seat } from "./thread-session.ts";
 
 /** What a command can do to the screen. */
 export interface Desk {

@@ -1,15 +1,15 @@
 // What stands around the editor: the work in hand above it, and the status line below.
 
 import { visibleWidth } from "@earendil-works/pi-tui";
-import type { LiveView } from "../../thread/live-view.ts";
 import { shortId } from "../../thread/state.ts";
+import type { LiveView } from "../../thread/view/live-view.ts";
+import { clockTime, dollars, oneLine, plural, SPINNER, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { clockTime, dollars, oneLine, plural, SPINNER, visible } from "../cli/output.ts";
 import { promptFor } from "../cli/prompt.ts";
 import { elapsed } from "../words.ts";
 import { requestLines } from "./items.ts";
-import type { Seat } from "./seat.ts";
 import { cyan, dim, fit, red, wrap, yellow } from "./theme.ts";
+import type { Seat } from "./thread-session.ts";
 
 export const SPIN_MS = 120;
 const SHOWN_QUEUE = 5;

@@ -1,7 +1,7 @@
 // What has been typed, kept between runs. It is a convenience, so a file that cannot be read or written fails nothing.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
-import { Sequence } from "../../thread/sequence.ts";
+import { Sequence } from "../../base/serial-queue.ts";
 import type { Ports } from "../cli/ports.ts";
 import { visible } from "../words.ts";
 

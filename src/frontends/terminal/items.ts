@@ -1,11 +1,11 @@
 // Each item of a thread as lines. All that an agent or a person wrote passes through `visible` or `plain` here.
 import { Markdown } from "@earendil-works/pi-tui";
 import type { PlanEntry, Request, Verdict } from "../../thread/events.ts";
-import type { CallStatus, Item, ItemOf, Stream } from "../../thread/live-view.ts";
 import { shortId } from "../../thread/state.ts";
-import { diffLine, fileLines, hunksOf } from "../cli/files.ts";
-import { clockTime, duration, oneLine, plain, plural, visible } from "../cli/output.ts";
-import { PLAN_SIGNS, tokens, withImages } from "../cli/transcript.ts";
+import type { CallStatus, Item, ItemOf, Stream } from "../../thread/view/live-view.ts";
+import { diffLine, fileLines, hunksOf } from "../cli/display/files.ts";
+import { clockTime, duration, oneLine, plain, plural, visible } from "../cli/display/output.ts";
+import { PLAN_SIGNS, tokens, withImages } from "../cli/display/transcript.ts";
 import { escaped } from "../words.ts";
 import { bold, cyan, dim, fit, green, MARKDOWN_THEME, paint, red, wrap, yellow } from "./theme.ts";
 

@@ -1,17 +1,17 @@
 // `tiller`, in a terminal.
 import { ProcessTerminal, setCapabilities, TuiMainScreen } from "@earendil-works/pi-tui";
+import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
-import { Failure } from "../../thread/failure.ts";
 import { shortId } from "../../thread/state.ts";
 import { recordVisit, threadToReopen } from "../cli/continue.ts";
+import { complain, tell } from "../cli/display/output.ts";
 import { EXIT } from "../cli/exit.ts";
 import { folderOf } from "../cli/folders.ts";
-import { complain, tell } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
 import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
 import { History } from "./history.ts";
 import { Screen } from "./screen.ts";
-import { type Link, Seat } from "./seat.ts";
+import { type Link, Seat } from "./thread-session.ts";
 import { DECLINED_FILE, offerTrust, pendingReview } from "./trust.ts";
 import { welcome } from "./welcome.ts";
 

@@ -8,7 +8,7 @@ import {
   type SelectItem,
   SelectList,
 } from "@earendil-works/pi-tui";
-import { oneLine } from "../cli/output.ts";
+import { oneLine } from "../cli/display/output.ts";
 import { bold, dim, EDITOR_THEME, fit } from "./theme.ts";
 
 export interface Choice<T> {

@@ -2,13 +2,13 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Component, Editor, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { Failure, messageOf } from "../../base/failure.ts";
 import type { Delivery } from "../../thread/events.ts";
-import { Failure, messageOf } from "../../thread/failure.ts";
-import type { ItemOf } from "../../thread/live-view.ts";
 import { projectOf } from "../../thread/state.ts";
+import type { ItemOf } from "../../thread/view/live-view.ts";
 import { withFiles } from "../cli/attachments.ts";
+import { oneLine, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { oneLine, visible } from "../cli/output.ts";
 import type { Ports } from "../cli/ports.ts";
 import { answerIn } from "../cli/prompt.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
@@ -17,8 +17,8 @@ import type { Desk } from "./desk.ts";
 import { SPIN_MS, statusLine, workLines } from "./dock.ts";
 import type { History } from "./history.ts";
 import { type Choice, Picker, type PickOptions } from "./picker.ts";
-import { type Link, Seat } from "./seat.ts";
 import { bold, dim, EDITOR_THEME, red, wrap, yellow } from "./theme.ts";
+import { type Link, Seat } from "./thread-session.ts";
 import { Transcript } from "./transcript.ts";
 import { noteUntrusted, pendingReview } from "./trust.ts";
 

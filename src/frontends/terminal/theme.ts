@@ -1,6 +1,6 @@
 // The terminal's own sixteen colours, so that it reads on any background.
 import { type EditorTheme, type MarkdownTheme, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { paintFor } from "../cli/output.ts";
+import { paintFor } from "../cli/display/output.ts";
 
 export const paint = paintFor(process.stdout);
 

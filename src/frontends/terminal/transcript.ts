@@ -1,6 +1,6 @@
 // The part of the screen that goes into the terminal's scrollback.
 import { type Component, stripTerminalSequences } from "@earendil-works/pi-tui";
-import type { Item, LiveView, Stream } from "../../thread/live-view.ts";
+import type { Item, LiveView, Stream } from "../../thread/view/live-view.ts";
 import { itemLines, type Look, streamLines } from "./items.ts";
 import { dim, wrap } from "./theme.ts";
 

@@ -1,7 +1,7 @@
 // `/trash`: lists what rm and rewind have set aside, and puts it back.
 import { shortId } from "../../thread/state.ts";
+import { clockTime, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { clockTime, visible } from "../cli/output.ts";
 import { describeRestored, someOf } from "../storage-words.ts";
 import type { Desk } from "./desk.ts";
 

@@ -1,13 +1,13 @@
 // Offers to trust a project's settings. Declining is the default, and the thread then runs without them.
 
 import { appendFileSync, readFileSync } from "node:fs";
-import type { TrustReview } from "../../thread/trust.ts";
-import { isWorthOffering } from "../../thread/trust.ts";
-import { reviewLines } from "../cli/trust.ts";
+import type { TrustReview } from "../../thread/view/trust.ts";
+import { isWorthOffering } from "../../thread/view/trust.ts";
+import { reviewLines } from "../cli/commands/trust.ts";
 import { needsTrust, TRUST_WARNING, untrustedNote } from "../trust-words.ts";
 import type { Desk } from "./desk.ts";
-import type { Link, Seat } from "./seat.ts";
 import { dim, paint, yellow } from "./theme.ts";
+import type { Link, Seat } from "./thread-session.ts";
 
 /** In the home: the fingerprint of each review that was declined, so that the same question is not asked twice. */
 export const DECLINED_FILE = "declined-settings";

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
+import { oneLine, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { oneLine, visible } from "../cli/output.ts";
 import { environment } from "../cli/sending.ts";
 import { agentChoice } from "./commands.ts";
 import type { Desk } from "./desk.ts";

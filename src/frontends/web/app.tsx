@@ -1,6 +1,6 @@
 import { KeyRound, TriangleAlert, X } from "lucide-react";
 import { Component, type ReactNode, useEffect, useState } from "react";
-import { messageOf } from "../../thread/failure.ts";
+import { messageOf } from "../../base/failure.ts";
 import { NewThreadPage } from "./pages/new-thread.tsx";
 import { SearchDialog } from "./pages/search.tsx";
 import { Sidebar } from "./pages/sidebar.tsx";
@@ -8,9 +8,9 @@ import { TrashPage } from "./pages/trash.tsx";
 import { UsagePage } from "./pages/usage.tsx";
 import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
 import { isListOpen } from "./parts/page.tsx";
-import { useCell } from "./state/cell.ts";
 import { connection, toast } from "./state/host.ts";
-import { go, place, threadIn } from "./state/place.ts";
+import { go, place, threadIn } from "./state/route.ts";
+import { useCell } from "./state/store.ts";
 import { needsPerson, seen, threads } from "./state/threads.ts";
 import { ThreadPage } from "./thread/page.tsx";
 

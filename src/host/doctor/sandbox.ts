@@ -1,8 +1,8 @@
 import type { Finding } from "../../api/admin.ts";
+import type { Environment } from "../../base/environment.ts";
 import type { Settings } from "../../config/schema.ts";
-import type { Environment } from "../../system/environment.ts";
 import { randomId } from "../../system/ids.ts";
-import { RealProcesses } from "../../system/processes.ts";
+import { RealProcesses } from "../../system/processes/processes.ts";
 import { realSandbox } from "../../system/sandbox/sandbox.ts";
 import { isInside } from "../../tools/paths.ts";
 import { TURNED_OFF } from "../../tools/sandbox/confine.ts";

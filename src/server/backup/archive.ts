@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
-import type { Environment } from "../../system/environment.ts";
-import { codeOf, Failure, messageOf } from "../../thread/failure.ts";
+import type { Environment } from "../../base/environment.ts";
+import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import { MANIFEST } from "./format.ts";
 
 /** Git objects are compressed already, so a higher level costs much and gains little. */

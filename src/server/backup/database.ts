@@ -1,11 +1,11 @@
 // The database's part in a backup. Only SQLite ever opens the live file.
 import { DatabaseSync } from "node:sqlite";
-import { postponeGc } from "../../host/gc.ts";
+import { mapStrings } from "../../base/json.ts";
+import { postponeGc } from "../../host/storage/gc.ts";
 import { storageFailure } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
-import { Draft } from "../../thread/draft.ts";
-import { mapStrings } from "../../thread/json.ts";
-import { endSession, endTurn } from "../../thread/turns.ts";
+import { Draft } from "../../thread/rules/draft.ts";
+import { endSession, endTurn } from "../../thread/rules/turns.ts";
 
 const BUSY_LIMIT_MS = 10_000;
 /** Who may reach the host over TCP, and where it listens. A restore must not bring back a token that was revoked. */

@@ -1,6 +1,6 @@
 // A backup is a gzipped tar file. The manifest comes first, then `git/`, and then the home's data under its own names.
 import * as z from "zod";
-import { staysInside } from "../../workspace/trash-entries.ts";
+import { staysInside } from "../../workspace/trash/entries.ts";
 
 export const MANIFEST = "tiller-backup.json";
 export const VERSION = 1;

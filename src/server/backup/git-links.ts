@@ -3,15 +3,15 @@
 import { existsSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import type { Environment } from "../../system/environment.ts";
-import { isMissing, unlessMissing } from "../../system/files.ts";
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import { isMissing, unlessMissing } from "../../system/files/files.ts";
+import { removeTree } from "../../system/files/remove-tree.ts";
 import { randomId } from "../../system/ids.ts";
-import { RealProcesses } from "../../system/processes.ts";
-import { removeTree } from "../../system/remove-tree.ts";
-import { Failure } from "../../thread/failure.ts";
+import { RealProcesses } from "../../system/processes/processes.ts";
 import { isInside } from "../../tools/paths.ts";
 import { copyAtomically, copyTree, moveTree } from "../../workspace/file-tree.ts";
-import { Git } from "../../workspace/git.ts";
+import { Git } from "../../workspace/git/git.ts";
 import type { GitLink } from "./format.ts";
 
 type Registration = NonNullable<GitLink["worktree"]>;

@@ -1,8 +1,8 @@
 // Keeps keys that are written in config.json out of a backup, and fills them in again from the home that is restored.
 import { findNodeAtLocation, getNodePath, type Node, parseTree } from "jsonc-parser";
+import type { Environment } from "../../base/environment.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
-import { Secrets } from "../../config/secrets.ts";
-import type { Environment } from "../../system/environment.ts";
+import { Secrets } from "../../config/secrets/secrets.ts";
 
 const MASK = /\[hidden \w+\]/;
 const SECRET_HEADER = /auth|key|token|secret|cookie/i;

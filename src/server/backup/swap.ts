@@ -3,10 +3,10 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Environment } from "../../base/environment.ts";
+import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
 import type { Home } from "../../config/home.ts";
-import type { Environment } from "../../system/environment.ts";
 import { randomId } from "../../system/ids.ts";
-import { Failure, messageOf, reasonOf } from "../../thread/failure.ts";
 import { syncFolder } from "../../workspace/disk.ts";
 import { exists, moveTree } from "../../workspace/file-tree.ts";
 import { stagingFolder } from "../../workspace/staging.ts";

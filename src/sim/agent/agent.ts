@@ -2,9 +2,9 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { listOf, text } from "../../agents/outside/tolerant.ts";
-import type { Entry } from "../../thread/context.ts";
-import { messageOf } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
+import { messageOf } from "../../base/failure.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
+import type { Entry } from "../../thread/context/context.ts";
 import { type Place, Prompt } from "./prompt.ts";
 
 const paramsSchema = z

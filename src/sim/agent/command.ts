@@ -1,7 +1,7 @@
 // The faulty agent as a real process, for `tiller sim --real`.
 import { once } from "node:events";
-import { MARK_VARIABLE } from "../../system/environment.ts";
-import { RealProcesses } from "../../system/processes.ts";
+import { MARK_VARIABLE } from "../../base/environment.ts";
+import { RealProcesses } from "../../system/processes/processes.ts";
 import { realSystem } from "../../system/real.ts";
 import { FaultyAgent } from "./agent.ts";
 

@@ -1,15 +1,16 @@
 // One prompt of the faulty agent. It asks before every call, and saves its history before it shows any of it.
+
+import type { Environment } from "../../base/environment.ts";
+import { messageOf } from "../../base/failure.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
 import { homeAt } from "../../config/home.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { askModel } from "../../models/ask.ts";
 import type { Reply } from "../../models/model.ts";
-import type { Environment } from "../../system/environment.ts";
 import type { System } from "../../system/system.ts";
-import type { Entry, Part } from "../../thread/context.ts";
-import { messageOf } from "../../thread/failure.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
-import { Jobs } from "../../tools/jobs.ts";
+import type { Entry, Part } from "../../thread/context/context.ts";
 import { TOOLS } from "../../tools/registry.ts";
+import { Jobs } from "../../tools/shell/jobs.ts";
 import type { ToolContext } from "../../tools/tool.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import type { AgentFault } from "../scenario/scenario.ts";

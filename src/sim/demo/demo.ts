@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
-import { isAlive } from "../../system/marks.ts";
+import { isAlive } from "../../system/processes/marks.ts";
 import type { SeenMessage } from "../model/script.ts";
 import { serveModel } from "../model/server.ts";
 import { demoScript, FILES, STEERING, TASK } from "./project.ts";

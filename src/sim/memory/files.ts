@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { FileInfo, Files } from "../../system/files.ts";
+import type { FileInfo, Files } from "../../system/files/files.ts";
 
 /** A disk in memory, with no links. */
 export class MemoryFiles implements Files {

@@ -3,14 +3,14 @@
 import type { DatabaseSync } from "node:sqlite";
 import { driverFor } from "../../agents/registry.ts";
 import type { CallOptions } from "../../api/voice.ts";
+import type { Environment } from "../../base/environment.ts";
 import type { Home } from "../../config/home.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
-import { Secrets } from "../../config/secrets.ts";
+import { Secrets } from "../../config/secrets/secrets.ts";
 import { Host } from "../../host/host.ts";
 import { storageFailure } from "../../store/database.ts";
 import { type Change, Store } from "../../store/store.ts";
-import type { Environment } from "../../system/environment.ts";
-import type { Dial } from "../../system/sockets.ts";
+import type { Dial } from "../../system/network/sockets.ts";
 import type { System } from "../../system/system.ts";
 import type { Call } from "../../voice/call.ts";
 import type { Page } from "../../voice/panel.ts";

@@ -1,7 +1,7 @@
 // A client's connection to hosts that come and go. Like the real client, it sends a lost request again.
 import type { Api, ClientEnvironment } from "../../api/api.ts";
 import { unlessAborted } from "../../system/clock.ts";
-import { isEvent } from "../../thread/previews.ts";
+import { isEvent } from "../../thread/view/previews.ts";
 import type { Life } from "./life.ts";
 
 /** `living` gives the host that is alive, once there is one. */

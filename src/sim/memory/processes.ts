@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { type Clock, sleep } from "../../system/clock.ts";
-import type { Child, Exit, Processes, ProcessSpec } from "../../system/processes.ts";
+import type { Child, Exit, Processes, ProcessSpec } from "../../system/processes/processes.ts";
 import type { System } from "../../system/system.ts";
 import { FaultyAgent } from "../agent/agent.ts";
 import { PID_FILE } from "../scenario/project.ts";

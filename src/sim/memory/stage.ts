@@ -1,11 +1,11 @@
 // The real host, rules, tools, store and wire decoders, on a virtual clock and a disk in memory.
 import type { Api } from "../../api/api.ts";
+import { messageOf } from "../../base/failure.ts";
 import { homeAt } from "../../config/home.ts";
 import { loadWire } from "../../models/ask.ts";
 import { openDatabase } from "../../store/database.ts";
 import { sleep } from "../../system/clock.ts";
 import { VirtualClock } from "../../system/virtual-clock.ts";
-import { messageOf } from "../../thread/failure.ts";
 import { ScriptedModel } from "../model/scripted-model.ts";
 import { KEY, type Stage, type Staging, scenery } from "../play/stage.ts";
 import type { Story } from "../play/story.ts";

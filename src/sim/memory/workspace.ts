@@ -1,7 +1,8 @@
 // Snapshots of the disk in memory. Files merge whole, and there are no worktrees.
-import type { Files } from "../../system/files.ts";
+
+import { Failure } from "../../base/failure.ts";
+import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
-import { Failure } from "../../thread/failure.ts";
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { MemoryFiles } from "./files.ts";

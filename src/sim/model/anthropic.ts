@@ -1,5 +1,5 @@
 // The Anthropic Messages format: its requests and its errors.
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
 import {
   blocksAt,

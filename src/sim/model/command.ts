@@ -1,7 +1,7 @@
 // `tiller sim model`: the strict scripted model by itself, for anyone's tests.
 import { once } from "node:events";
-import { oneLine, printResult, tell } from "../../frontends/cli/output.ts";
-import { codeOf, Failure } from "../../thread/failure.ts";
+import { codeOf, Failure } from "../../base/failure.ts";
+import { oneLine, printResult, tell } from "../../frontends/cli/display/output.ts";
 import { readReplies } from "../files.ts";
 import type { Script, ScriptedReply } from "./script.ts";
 import { serveModel } from "./server.ts";

@@ -1,5 +1,5 @@
 // The Gemini format: its requests and its errors.
-import type { Json, JsonObject } from "../../thread/json.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
 import {
   type Format,
   imageMessage,

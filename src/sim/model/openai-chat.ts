@@ -1,5 +1,5 @@
 // The OpenAI-compatible chat format: its requests and its errors.
-import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
+import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
 import {
   blocksAt,
   type Format,

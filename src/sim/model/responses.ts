@@ -1,5 +1,5 @@
 // The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
-import { type Json, type JsonObject, parseObject } from "../../thread/json.ts";
+import { type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import {
   type Format,
   imagesInUrl,

@@ -1,5 +1,5 @@
 // What every provider refuses, whatever its format.
-import { isRecord, type Json, parseObject } from "../../thread/json.ts";
+import { isRecord, type Json, parseObject } from "../../base/json.ts";
 import { type Answer, type Reading, Refusal } from "./format.ts";
 import type { SeenMessage } from "./script.ts";
 

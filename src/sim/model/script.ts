@@ -1,5 +1,5 @@
 // What a script sees and what it can answer, whatever the wire format.
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 
 export interface SeenImage {
   mimeType: string;

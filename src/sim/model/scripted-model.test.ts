@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { READ, scripted } from "../../../test/support/model-rig.ts";
 import { loadWire } from "../../models/ask.ts";
-import { readText } from "../../system/http.ts";
+import { readText } from "../../system/network/http.ts";
 import type { ScriptedReply } from "./script.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
 

@@ -1,7 +1,7 @@
+import { messageOf } from "../../base/failure.ts";
+import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
 import { type Clock, realClock, unlessAborted } from "../../system/clock.ts";
-import type { Http, HttpRequest, HttpResponse } from "../../system/http.ts";
-import { messageOf } from "../../thread/failure.ts";
-import { isRecord, type JsonObject, parseObject } from "../../thread/json.ts";
+import type { Http, HttpRequest, HttpResponse } from "../../system/network/http.ts";
 import { answerFor, countInput } from "./answer.ts";
 import { anthropic } from "./anthropic.ts";
 import { type Format, Refusal, type Route, stringAt } from "./format.ts";

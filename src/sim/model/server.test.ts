@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { READ, rig } from "../../../test/support/model-rig.ts";
-import { WIRE_FORMATS, type WireFormat } from "../../config/endpoint.ts";
-import { realHttp } from "../../system/http.ts";
+import { WIRE_FORMATS, type WireFormat } from "../../config/providers/endpoint.ts";
+import { realHttp } from "../../system/network/http.ts";
 import type { Script } from "./script.ts";
 import { serveModel } from "./server.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { unlessAborted } from "../../system/clock.ts";
-import { type Http, readText } from "../../system/http.ts";
+import { type Http, readText } from "../../system/network/http.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
 
 const MAX_REQUEST_BYTES = 256 * 1024 * 1024;

@@ -1,5 +1,5 @@
 // The model's side of a scenario. It finds its place from the history, so a request sent again gets the same reply.
-import { mapStrings } from "../../thread/json.ts";
+import { mapStrings } from "../../base/json.ts";
 import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
 import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
 import type { AgentFault, ModelFailure, PlannedTurn, Scenario, Step } from "../scenario/scenario.ts";

@@ -1,11 +1,11 @@
 // The person's screen: a live subscription, folded as a front end would.
 
+import { messageOf, reasonOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
-import { messageOf, reasonOf } from "../../thread/failure.ts";
 import { fold } from "../../thread/fold.ts";
-import { isEvent, type Update } from "../../thread/previews.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
+import { isEvent, type Update } from "../../thread/view/previews.ts";
 import type { Stage } from "./stage.ts";
 import type { Story } from "./story.ts";
 

@@ -1,11 +1,11 @@
 // The person's side of a scenario. They use only the one interface, so they play the same on any stage.
 
 import { join } from "node:path";
+import { messageOf, reasonOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
 import type { Delivery, ThreadEvent } from "../../thread/events.ts";
-import { messageOf, reasonOf } from "../../thread/failure.ts";
-import { isSameWorker } from "../../thread/target.ts";
+import { isSameWorker } from "../../thread/rules/target.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, Moment, PlannedTurn } from "../scenario/scenario.ts";
 import type { Director } from "./director.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
+import { messageOf } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
-import type { Files } from "../../system/files.ts";
-import { messageOf } from "../../thread/failure.ts";
-import { isEvent } from "../../thread/previews.ts";
+import type { Files } from "../../system/files/files.ts";
+import { isEvent } from "../../thread/view/previews.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { playCall } from "../voice/caller.ts";

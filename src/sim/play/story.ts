@@ -1,9 +1,9 @@
 // Everything that was seen while a scenario was played. The properties are judged on this alone.
 import type { ThreadView } from "../../api/api.ts";
+import type { FailureCode } from "../../base/failure.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import type { Receipt } from "../../thread/commands.ts";
 import type { Finish, Mode, ThreadEvent } from "../../thread/events.ts";
-import type { FailureCode } from "../../thread/failure.ts";
 import { MAX_RECOVERIES } from "../../thread/limits.ts";
 import type { SeenMessage } from "../model/script.ts";
 import type { CallRecord } from "../voice/properties.ts";

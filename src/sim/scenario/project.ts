@@ -1,5 +1,5 @@
 // The generated project, and plausible things to say and do in it.
-import type { JsonObject } from "../../thread/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { SITE } from "../site.ts";
 import type { Random } from "./random.ts";
 

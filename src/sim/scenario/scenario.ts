@@ -1,6 +1,6 @@
 // A scenario is a whole story as plain JSON: what the person does, what the model says, and what goes wrong.
 import * as z from "zod";
-import { WIRE_FORMATS } from "../../config/endpoint.ts";
+import { WIRE_FORMATS } from "../../config/providers/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
 import { FAULTS, QUIRKS } from "../model/script.ts";
 

@@ -1,4 +1,4 @@
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import { TOOLS } from "../../tools/registry.ts";
 import { INTERACTIONS, RESPONSES } from "./scenario.ts";
 

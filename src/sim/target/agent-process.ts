@@ -1,13 +1,13 @@
 // The target's process: its lines, its last words, and its end.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import { oneLine, plain } from "../../frontends/cli/output.ts";
+import type { Environment } from "../../base/environment.ts";
+import { MARK_VARIABLE } from "../../base/environment.ts";
+import { oneLine, plain } from "../../frontends/cli/display/output.ts";
 import { realClock, within } from "../../system/clock.ts";
-import type { Environment } from "../../system/environment.ts";
-import { MARK_VARIABLE } from "../../system/environment.ts";
 import { randomId } from "../../system/ids.ts";
-import { killMarked, signalIfAlive, signalMarked } from "../../system/marks.ts";
-import { startWatcher, type Watcher } from "../../system/watcher.ts";
+import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
+import { startWatcher, type Watcher } from "../../system/processes/watcher.ts";
 
 /** The SDK's own limit is 32 MiB, so an editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;

@@ -1,7 +1,8 @@
 // JSON-RPC with the target. Not the SDK's connection, which hides what is looked for: junk, second answers, order.
-import { oneLine } from "../../frontends/cli/output.ts";
-import type { Environment } from "../../system/environment.ts";
-import { isRecord, type Json, type JsonObject, parseObject } from "../../thread/json.ts";
+
+import type { Environment } from "../../base/environment.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { oneLine } from "../../frontends/cli/display/output.ts";
 import { AgentProcess } from "./agent-process.ts";
 import { misfitOf, type Shape } from "./schema.ts";
 import type { TargetStory } from "./story.ts";

@@ -1,5 +1,5 @@
 // The model's side of a scenario. No reply is sent whole twice, so an effect that happens twice is the agent's doing.
-import { mapStrings } from "../../thread/json.ts";
+import { mapStrings } from "../../base/json.ts";
 import type { Fault, ScriptedReply, SeenRequest } from "../model/script.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { ModelFailure, Step } from "../scenario/scenario.ts";

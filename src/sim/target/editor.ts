@@ -1,6 +1,6 @@
 // The editor's side of a scenario: it opens a session, prompts, cancels and waits, never for longer than a limit.
 import type { CancelNotification, InitializeRequest, NewSessionRequest, PromptRequest } from "@agentclientprotocol/sdk";
-import { duration } from "../../frontends/cli/output.ts";
+import { duration } from "../../frontends/cli/display/output.ts";
 import { realClock, sleep, within } from "../../system/clock.ts";
 import type { Moment, PlannedTurn, Step } from "../scenario/scenario.ts";
 import type { Answer, Connection } from "./connection.ts";

@@ -1,9 +1,9 @@
 // `tiller sim --target`: plays seeds against somebody else's agent, and shrinks each property that it breaks.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { plural, tell } from "../../frontends/cli/output.ts";
+import { Failure } from "../../base/failure.ts";
+import { plural, tell } from "../../frontends/cli/display/output.ts";
 import { hashOf } from "../../system/hash.ts";
-import { Failure } from "../../thread/failure.ts";
 import { readScenario } from "../files.ts";
 import type { Result } from "../hunt.ts";
 import { addCoverage } from "../play/coverage.ts";

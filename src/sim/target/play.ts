@@ -2,9 +2,9 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import type { Environment } from "../../base/environment.ts";
+import { codeOf, Failure } from "../../base/failure.ts";
 import { EXIT } from "../../frontends/cli/exit.ts";
-import type { Environment } from "../../system/environment.ts";
-import { codeOf, Failure } from "../../thread/failure.ts";
 import { serveModel } from "../model/server.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import { Connection } from "./connection.ts";

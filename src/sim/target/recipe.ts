@@ -1,6 +1,6 @@
 // Scenarios for somebody else's agent: the simulator's own, less what ACP has no word for or does not promise.
 import * as z from "zod";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Quirk } from "../model/script.ts";
 import { generate } from "../scenario/generate.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";

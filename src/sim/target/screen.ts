@@ -1,6 +1,6 @@
 // What an editor would show of the agent's updates, and what its user answers when asked.
 import type { RequestPermissionResponse } from "@agentclientprotocol/sdk";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Listener } from "./connection.ts";
 import type { TargetStory, Turn } from "./story.ts";

@@ -1,5 +1,5 @@
 // Every agent has its own name and arguments for running a command. Both are read from what it offers the model.
-import { isRecord, type Json, type JsonObject } from "../../thread/json.ts";
+import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { SeenRequest } from "../model/script.ts";
 
 const NAMES = /(^|\.|__)(bash|shell|terminal|(run|exec|execute|shell)_(shell_|terminal_)?(command|cmd))$/i;

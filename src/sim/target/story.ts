@@ -1,5 +1,5 @@
 // Everything that was seen of a target while a scenario was played. The properties are judged on this alone.
-import { oneLine } from "../../frontends/cli/output.ts";
+import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ScriptedReply } from "../model/script.ts";
 import { type Coverage, count, emptyCoverage, type Group } from "../play/coverage.ts";
 import { PLAYED_FAILURES, PLAYED_INTERACTIONS } from "./recipe.ts";

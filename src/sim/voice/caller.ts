@@ -1,8 +1,8 @@
 // The person and their page in a call, with the vendor at the other end. They answer yes to each question that they hear.
 import { PLAYBACK_RATE, type ToPage } from "../../api/voice.ts";
 import { sleep } from "../../system/clock.ts";
-import type { Dial } from "../../system/sockets.ts";
-import { isEvent } from "../../thread/previews.ts";
+import type { Dial } from "../../system/network/sockets.ts";
+import { isEvent } from "../../thread/view/previews.ts";
 import type { Call } from "../../voice/call.ts";
 import type { Stage } from "../play/stage.ts";
 import type { Story } from "../play/story.ts";

@@ -1,6 +1,7 @@
 // What must hold in every call.
+
+import { parseObject } from "../../base/json.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
-import { parseObject } from "../../thread/json.ts";
 import type { Vendor } from "./session.ts";
 
 export const SPOKEN_TASK = "Spoken task";

@@ -1,8 +1,8 @@
 // One connection to a scripted realtime vendor, as strict as the real ones. It hears no sound: a script says what was said.
 import type { RealtimeConversationItemFunctionCall, RealtimeServerEvent } from "openai/resources/realtime/realtime";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
+import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Cancel, Clock } from "../../system/clock.ts";
-import { type JsonObject, parseObject } from "../../thread/json.ts";
 import { CLIENT_EVENTS, CLIENT_FAULTS, type ClientEvent, ERRORS, type VoiceDialect } from "./rules.ts";
 
 /** A string is sent as the raw arguments, valid or not. */

@@ -1,8 +1,8 @@
 // What a search means: which text of an event counts, how a query is read, and when the two match.
 import { stripVTControlCharacters } from "node:util";
 import type { SearchHit } from "../../api/api.ts";
+import { mapStrings } from "../../base/json.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
-import { mapStrings } from "../../thread/json.ts";
 
 /** Of a longer text, half of this from each end is searched. */
 const MAX_SPEECH_CHARACTERS = 256_000;

@@ -1,11 +1,11 @@
 // Finds the system's sandbox, proves that it works, and wraps commands in it.
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf } from "../../thread/failure.ts";
+import type { Environment } from "../../base/environment.ts";
+import { messageOf } from "../../base/failure.ts";
 import { realClock, within } from "../clock.ts";
-import type { Environment } from "../environment.ts";
-import { realFiles } from "../files.ts";
-import type { Processes } from "../processes.ts";
+import { realFiles } from "../files/files.ts";
+import type { Processes } from "../processes/processes.ts";
 import { behindMounts, inBubblewrap } from "./bubblewrap.ts";
 import { behindRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";

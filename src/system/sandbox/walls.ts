@@ -1,4 +1,4 @@
-import type { ProcessSpec } from "../processes.ts";
+import type { ProcessSpec } from "../processes/processes.ts";
 
 /** What a command may do at a real path, and below it. */
 export interface Area {

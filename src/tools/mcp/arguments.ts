@@ -1,7 +1,7 @@
 // Many servers silently drop an argument that they do not know, so a call that has one is refused before it is sent.
 // No name counts as a mere label, since a `description` may be the point of the call. The server judges the values.
 import * as z from "zod";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import { unknownArguments } from "../arguments.ts";
 import { MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
 import { listOf, referenceIn } from "./parameters.ts";

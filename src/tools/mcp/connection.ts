@@ -9,9 +9,9 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import * as z from "zod";
+import { codeOf, messageOf } from "../../base/failure.ts";
+import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { System } from "../../system/system.ts";
-import { codeOf, messageOf } from "../../thread/failure.ts";
-import { isRecord, type JsonObject } from "../../thread/json.ts";
 import { httpTransport } from "./http.ts";
 import { MAX_LIST_PAGES, MAX_LISTED_TOOLS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";

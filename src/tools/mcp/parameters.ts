@@ -1,7 +1,7 @@
 // A provider refuses a whole request for one schema that it dislikes, so only what all of them take is passed on.
 // Nothing is checked against the result: the server judges its own arguments.
-import { isRecord, type Json, type JsonObject, mapStrings } from "../../thread/json.ts";
-import { abridge } from "../excerpt.ts";
+import { isRecord, type Json, type JsonObject, mapStrings } from "../../base/json.ts";
+import { abridge } from "../output/excerpt.ts";
 import { MAX_DESCRIPTION_BYTES, MAX_SCHEMA_BYTES, MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
 
 type Schema = Record<string, unknown>;

@@ -1,10 +1,10 @@
 // What a server's result says to the model.
 
 import { isDeepStrictEqual } from "node:util";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { inspectImage } from "../../thread/context/images.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
-import { inspectImage } from "../../thread/images.ts";
-import { isRecord, type Json, type JsonObject, parseObject } from "../../thread/json.ts";
-import { reportText } from "../long-text.ts";
+import { reportText } from "../output/long-text.ts";
 import type { ToolContext } from "../tool.ts";
 import { MAX_RESULT_IMAGES } from "./limits.ts";
 

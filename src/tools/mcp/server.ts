@@ -3,7 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import { within } from "../../system/clock.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { System } from "../../system/system.ts";
-import { abridge, lastBytes } from "../excerpt.ts";
+import { abridge, lastBytes } from "../output/excerpt.ts";
 import { Connection, type ListedTool, type Way } from "./connection.ts";
 import { MAX_REMEMBERED_SLOW_SERVERS, MAX_TROUBLE_BYTES, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";

@@ -1,9 +1,9 @@
 // The MCP servers of one thread, kept in step with its entries.
 import type { McpServer } from "../../api/api.ts";
+import { messageOf } from "../../base/failure.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
-import type { Secrets } from "../../config/secrets.ts";
+import type { Secrets } from "../../config/secrets/secrets.ts";
 import type { System } from "../../system/system.ts";
-import { messageOf } from "../../thread/failure.ts";
 import type { Tool, ToolPlace } from "../tool.ts";
 import type { ListedTool } from "./connection.ts";
 import { keysIn } from "./keys.ts";

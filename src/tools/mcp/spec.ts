@@ -3,11 +3,11 @@
 import { basename, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import type { McpServer } from "../../api/api.ts";
+import type { Environment } from "../../base/environment.ts";
+import { expandHome } from "../../base/environment.ts";
+import { decodeText } from "../../base/text.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
-import type { Environment } from "../../system/environment.ts";
-import { expandHome } from "../../system/environment.ts";
-import type { ProcessSpec } from "../../system/processes.ts";
-import { decodeText } from "../../system/text.ts";
+import type { ProcessSpec } from "../../system/processes/processes.ts";
 import type { ToolPlace } from "../tool.ts";
 import { DEFAULT_SILENCE_SECONDS, DEFAULT_START_SECONDS, MAX_ENV_FILE_BYTES } from "./limits.ts";
 

@@ -2,11 +2,11 @@
 
 import { StringDecoder } from "node:string_decoder";
 import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
+import { codeOf, messageOf } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
-import { frameIn, Lines } from "../../system/frames.ts";
-import type { Child } from "../../system/processes.ts";
+import { frameIn, Lines } from "../../system/processes/frames.ts";
+import type { Child } from "../../system/processes/processes.ts";
 import type { System } from "../../system/system.ts";
-import { codeOf, messageOf } from "../../thread/failure.ts";
 import { FAREWELL_LIMIT_MS, KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES } from "./limits.ts";
 import type { Launch } from "./spec.ts";
 

@@ -1,11 +1,11 @@
 // One tool of a server, as one of Tiller's.
 
+import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
-import type { JsonObject } from "../../thread/json.ts";
-import { unknownOutcome } from "../../thread/turns.ts";
-import { abridge } from "../excerpt.ts";
-import { reportText } from "../long-text.ts";
-import { previewer } from "../preview.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
+import { abridge } from "../output/excerpt.ts";
+import { reportText } from "../output/long-text.ts";
+import { previewer } from "../output/preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { argumentsFor } from "./arguments.ts";
 import type { Answer, Connection, ListedTool } from "./connection.ts";

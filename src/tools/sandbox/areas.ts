@@ -1,15 +1,15 @@
 // Which parts of the file system a sandboxed command can write, read, or not see at all.
 
 import { basename, dirname, join, resolve } from "node:path";
-import { rememberedRules } from "../../config/approvals.ts";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
+import { rememberedRules } from "../../config/permissions/approvals.ts";
 import { repositoryOf } from "../../config/repository.ts";
-import type { Files } from "../../system/files.ts";
+import type { Files } from "../../system/files/files.ts";
 import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
-import { gitPathsOf, secretPathsOf } from "../protected.ts";
-import { namedPaths } from "../rules/paths.ts";
-import { parseRules, rulesOf, startOf } from "../rules/rules.ts";
+import { namedPaths } from "../permissions/paths.ts";
+import { gitPathsOf, secretPathsOf } from "../permissions/protected.ts";
+import { parseRules, rulesOf, startOf } from "../permissions/rules.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
 import { deniedAreas } from "./denied.ts";
 

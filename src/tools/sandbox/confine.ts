@@ -1,15 +1,15 @@
 // Puts one command in the sandbox.
 
 import { mkdir } from "node:fs/promises";
+import { messageOf } from "../../base/failure.ts";
 import { isWorktree } from "../../config/home.ts";
-import { GUARDED_NAMES } from "../../config/permissions.ts";
-import { withoutSecrets } from "../../config/secrets.ts";
+import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
+import { withoutSecrets } from "../../config/secrets/secrets.ts";
 import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
 import type { Launch } from "../../system/sandbox/walls.ts";
-import { messageOf } from "../../thread/failure.ts";
-import type { JobSpec } from "../jobs.ts";
 import { isInside } from "../paths.ts";
-import { gitPathsOf } from "../protected.ts";
+import { gitPathsOf } from "../permissions/protected.ts";
+import type { JobSpec } from "../shell/jobs.ts";
 import type { ToolContext, ToolPlace } from "../tool.ts";
 import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
 import { holdNew, lookBefore } from "./guarded.ts";

@@ -1,12 +1,12 @@
 // The files that deny rules keep from commands and outside agents, and the wrapper that hides only those.
 import { basename } from "node:path";
+import { Failure } from "../../base/failure.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import { findMatches } from "../../system/sandbox/survey.ts";
 import type { Area, Launch } from "../../system/sandbox/walls.ts";
-import { Failure } from "../../thread/failure.ts";
 import { isInside } from "../paths.ts";
-import { namedPaths, pathDenier, searchesOf } from "../rules/paths.ts";
-import { type PlacedRule, rulesOf, startOf } from "../rules/rules.ts";
+import { namedPaths, pathDenier, searchesOf } from "../permissions/paths.ts";
+import { type PlacedRule, rulesOf, startOf } from "../permissions/rules.ts";
 import type { ToolPlace } from "../tool.ts";
 
 export type DeniedArea = Area & { rule: string };

@@ -1,7 +1,7 @@
 // Only what exists can be made read-only, short of leaving empty stand-ins in the project. So a guarded name that a
 // command makes is found afterwards, and is renamed until the person approves it.
 import { dirname, join } from "node:path";
-import { GUARDED_NAMES } from "../../config/permissions.ts";
+import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
 import { type Found, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/survey.ts";
 import { shownPath } from "../paths.ts";
 import type { ToolContext } from "../tool.ts";

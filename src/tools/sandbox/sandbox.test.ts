@@ -18,7 +18,7 @@ import { settingsSchema } from "../../config/schema.ts";
 import { sandboxFinding } from "../../host/doctor/sandbox.ts";
 import { realSandbox } from "../../system/sandbox/sandbox.ts";
 import { inSeatbelt } from "../../system/sandbox/seatbelt.ts";
-import { ruleOn } from "../permissions.ts";
+import { ruleOn } from "../permissions/policy.ts";
 
 const PATIENTLY = { timeout: 30_000 };
 

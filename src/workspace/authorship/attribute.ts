@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import type { Span } from "../../thread/folder-events.ts";
 import { filterInBatches, inBatches, View } from "../disk.ts";
-import { type Edit, entriesAt, isSame, type Step, stepsOf, type Version, versionIn } from "../edits.ts";
-import { blobId } from "../objects.ts";
-import { covers, isSafe, placeIn, type RawPath, textOf } from "../paths.ts";
-import { EXECUTABLE_MODE, PLAIN_MODE, readPictures } from "../picture.ts";
-import type { Job } from "../store.ts";
+import { blobId } from "../git/objects.ts";
+import { covers, isSafe, placeIn, type RawPath, textOf } from "../git/paths.ts";
+import { type Edit, entriesAt, isSame, type Step, stepsOf, type Version, versionIn } from "../merge/edits.ts";
+import { EXECUTABLE_MODE, PLAIN_MODE, readPictures } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 import { type Import, importsOf } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
 import { type Change, isAgents, ownSpans } from "./own-spans.ts";

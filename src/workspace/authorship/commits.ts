@@ -1,11 +1,11 @@
 // Takes back a turn's commits by moving the branch, as `git reset` does. The commits stay in the reflog.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Commit, HeadMove } from "../../thread/folder-events.ts";
-import { complaintOf, type Git } from "../git.ts";
-import { EMPTY_TREE } from "../objects.ts";
-import { findRepository } from "../rules.ts";
+import { complaintOf, type Git } from "../git/git.ts";
+import { findRepository } from "../git/ignore-rules.ts";
+import { EMPTY_TREE } from "../git/objects.ts";
 import type { Errand } from "../workspace.ts";
 import type { Uncommit } from "./port.ts";
 import { isUnborn } from "./reflog.ts";

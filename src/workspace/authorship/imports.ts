@@ -1,11 +1,11 @@
 // What a pull, merge, rebase, checkout or clone did to the files that changed in a span.
 import { join } from "node:path";
-import type { Edit, Version } from "../edits.ts";
-import { EMPTY_TREE, readAll, writeObject } from "../objects.ts";
-import { type RawPath, splitRecords, textOf } from "../paths.ts";
-import { EXECUTABLE_MODE, PLAIN_MODE } from "../picture.ts";
-import type { Job } from "../store.ts";
-import { endingLike } from "../three-way.ts";
+import { EMPTY_TREE, readAll, writeObject } from "../git/objects.ts";
+import { type RawPath, splitRecords, textOf } from "../git/paths.ts";
+import type { Edit, Version } from "../merge/edits.ts";
+import { endingLike } from "../merge/three-way.ts";
+import { EXECUTABLE_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 import { isUnborn, type ReflogEntry, type RepositoryLog } from "./reflog.ts";
 
 /** One change by git, with both versions as they were in the folder. */

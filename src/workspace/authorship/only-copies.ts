@@ -1,9 +1,9 @@
 // Finds the files that the agent did not write but moved, from a place to which no rewind can bring them back.
 import { join } from "node:path";
 import { filterInBatches, type View } from "../disk.ts";
-import type { Step } from "../edits.ts";
-import { covers, parentsOf, type RawPath, textOf } from "../paths.ts";
-import type { Job } from "../store.ts";
+import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import type { Step } from "../merge/edits.ts";
+import type { Job } from "../store/store.ts";
 import { type Change, isAgents } from "./own-spans.ts";
 import { periodAt } from "./periods.ts";
 import type { Evidence } from "./port.ts";

@@ -1,10 +1,10 @@
 // Stores the agent's part of a span as spans of their own, so that diffs and rewinds need to know nothing of authors.
 import type { OwnSpan } from "../../thread/folder-events.ts";
-import { type Edit, isSame, type Step } from "../edits.ts";
-import { blobId, EMPTY_TREE, editTree, writeObject } from "../objects.ts";
-import type { RawPath } from "../paths.ts";
-import { emptyNotes, notePermissions, type Picture, writePicture } from "../picture.ts";
-import type { Job } from "../store.ts";
+import { blobId, EMPTY_TREE, editTree, writeObject } from "../git/objects.ts";
+import type { RawPath } from "../git/paths.ts";
+import { type Edit, isSame, type Step } from "../merge/edits.ts";
+import { emptyNotes, notePermissions, type Picture, writePicture } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 import type { Author } from "./port.ts";
 
 export interface Change extends Edit {

@@ -1,7 +1,7 @@
 // When a file changed, as far as the file system's times can tell.
 import type { Stats } from "node:fs";
 import type { View } from "../disk.ts";
-import { parentsOf, type RawPath } from "../paths.ts";
+import { parentsOf, type RawPath } from "../git/paths.ts";
 import type { Period } from "./port.ts";
 
 /** The kernel stamps files from a clock that it advances only at each timer interrupt. */

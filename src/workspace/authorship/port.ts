@@ -1,6 +1,6 @@
 // The part of the workspace that tells the agent's changes from everybody else's, and takes back its commits.
 import type { Commit, HeadMove, Mark, OwnSpan, Span } from "../../thread/folder-events.ts";
-import type { Errand } from "../errand.ts";
+import type { Errand } from "../git/context.ts";
 
 /** A file as it was seen just before or after a call. With no `file`, there was none. */
 export interface FileState {

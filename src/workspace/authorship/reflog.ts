@@ -1,12 +1,12 @@
 // What git did in the folder's repositories during a span. It is read from HEAD's reflog, so it costs no process.
 import { stat } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { realFiles } from "../../system/files.ts";
+import { realFiles } from "../../system/files/files.ts";
 import type { Commit, Mark } from "../../thread/folder-events.ts";
 import { filterInBatches, type View } from "../disk.ts";
+import { findRepository, type Repository } from "../git/ignore-rules.ts";
+import { parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
-import { parentsOf, type RawPath, textOf } from "../paths.ts";
-import { findRepository, type Repository } from "../rules.ts";
 import { type Bounds, periodAt, periodWithin } from "./periods.ts";
 import type { Evidence, Period } from "./port.ts";
 

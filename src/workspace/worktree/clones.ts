@@ -2,10 +2,10 @@
 // worktree would share that copy's settings, and `git submodule update` in it would then redirect the person's submodule.
 import { copyFile, mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessMissing } from "../../system/files.ts";
+import { unlessMissing } from "../../system/files/files.ts";
 import { isFolder, View } from "../disk.ts";
-import { type RawPath, textOf } from "../paths.ts";
-import type { Repository } from "../rules.ts";
+import type { Repository } from "../git/ignore-rules.ts";
+import { type RawPath, textOf } from "../git/paths.ts";
 import { makeFolders } from "./copy.ts";
 import { repositoryAt } from "./parts.ts";
 import { type Context, commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit } from "./user-git.ts";

@@ -1,7 +1,7 @@
 // What a worktree has changed since its base, and which of that exists nowhere else.
 import type { Skipped, Worktree } from "../../thread/folder-events.ts";
-import { type RawPath, textOf } from "../paths.ts";
-import type { Job } from "../store.ts";
+import { type RawPath, textOf } from "../git/paths.ts";
+import type { Job } from "../store/store.ts";
 import { hasChanges } from "./merge-file.ts";
 import {
   differingPaths,

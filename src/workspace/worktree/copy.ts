@@ -2,11 +2,11 @@
 import { constants } from "node:fs";
 import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promises";
 import { isAbsolute } from "node:path";
-import { openGuarded } from "../../system/locked-files.ts";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
+import { openGuarded } from "../../system/files/locked-files.ts";
 import { filterInBatches, isFolder, View } from "../disk.ts";
+import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { MAX_COPIED_FILES } from "../limits.ts";
-import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../paths.ts";
 import type { Context, UserGit } from "./user-git.ts";
 
 /** A repository's path ends with a slash. */

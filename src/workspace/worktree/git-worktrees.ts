@@ -1,7 +1,7 @@
 // Worktrees, made with the person's own git. The base and what is unapplied are worked out afresh at each call.
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { checkedName, type Store } from "../store.ts";
+import { checkedName, type Store } from "../store/store.ts";
 import type { Errand } from "../workspace.ts";
 import { addWorktree } from "./add.ts";
 import { compareWorktree, unappliedFiles } from "./compare.ts";

@@ -1,8 +1,8 @@
 // Finds the commit that a folder had checked out at an earlier moment, for a fork of that moment to begin at.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { realFiles } from "../../system/files.ts";
-import { findRepository } from "../rules.ts";
+import { realFiles } from "../../system/files/files.ts";
+import { findRepository } from "../git/ignore-rules.ts";
 import type { Moment } from "./port.ts";
 import { type Context, commitNamed, userGit } from "./user-git.ts";
 

@@ -1,8 +1,8 @@
 // Three-way merges of one file, and the test of whether a version already has another's changes.
 import { writeFile } from "node:fs/promises";
 import { diffArrays } from "diff";
-import { LINK_MODE } from "../picture.ts";
-import type { Job } from "../store.ts";
+import { LINK_MODE } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 
 /** A file as git would commit it. The mode is git's. */
 export interface Content {

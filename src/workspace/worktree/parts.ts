@@ -1,12 +1,12 @@
 // Asks git how each repository in a worktree stands. Nothing is written, so this works on a full disk.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
 import { filterInBatches, isFolder, View } from "../disk.ts";
-import type { Entry } from "../objects.ts";
-import { type RawPath, textOf } from "../paths.ts";
-import { findRepository, type Repository } from "../rules.ts";
+import { findRepository, type Repository } from "../git/ignore-rules.ts";
+import type { Entry } from "../git/objects.ts";
+import { type RawPath, textOf } from "../git/paths.ts";
 import {
   type Context,
   commitNamed,

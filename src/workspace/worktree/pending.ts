@@ -2,7 +2,7 @@
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { unlessMissing } from "../../system/files.ts";
+import { unlessMissing } from "../../system/files/files.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
 
 export type Place = Pick<Worktree, "origin" | "root" | "branch" | "base">;

@@ -1,14 +1,14 @@
 // Plans to bring a worktree's changes into the checkout. It only reads there.
 import { constants } from "node:fs";
-import { Failure } from "../../thread/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
 import { stampOf, View } from "../disk.ts";
-import { type Edit, historiesOf, stepsOf } from "../edits.ts";
-import { type Entry, readAll } from "../objects.ts";
-import { parentsOf, placeIn, type RawPath, textOf } from "../paths.ts";
-import { EXECUTABLE_MODE, LINK_MODE } from "../picture.ts";
-import { fileAt } from "../standing.ts";
-import type { Job } from "../store.ts";
+import { type Entry, readAll } from "../git/objects.ts";
+import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
+import { type Edit, historiesOf, stepsOf } from "../merge/edits.ts";
+import { fileAt } from "../merge/file-on-disk.ts";
+import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 import { changedPaths, MAX_VERSIONS, namedIn } from "./compare.ts";
 import { type Content, isSameVersion, type Version, withCrlf, withLf } from "./merge-file.ts";
 import { checkoutGit, fileEntry, isRebasing, looseGitFolder, type Part, partHolding, partsOf } from "./parts.ts";

@@ -1,8 +1,8 @@
 // What the host can do with a thread's worktree. The "checkout" is the person's folder that the worktree came from.
-import type { Environment } from "../../system/environment.ts";
+import type { Environment } from "../../base/environment.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
-import type { Errand } from "../errand.ts";
-import type { TrashEntry } from "../trash.ts";
+import type { Errand } from "../git/context.ts";
+import type { TrashEntry } from "../trash/trash.ts";
 
 export interface WorktreeOptions {
   base?: string;

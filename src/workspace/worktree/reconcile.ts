@@ -1,5 +1,5 @@
 // Decides what one file of the checkout becomes in an apply.
-import type { Job } from "../store.ts";
+import type { Job } from "../store/store.ts";
 import { hasChanges, isSameVersion, mergeFile, type Version, withLf } from "./merge-file.ts";
 
 export interface Change {

@@ -1,9 +1,9 @@
 // A worktree names its repository by an absolute path, which goes stale when the repository is moved.
 import { realpath } from "node:fs/promises";
-import { unlessMissing } from "../../system/files.ts";
-import { Failure } from "../../thread/failure.ts";
-import type { Git } from "../git.ts";
-import { findRepository } from "../rules.ts";
+import { Failure } from "../../base/failure.ts";
+import { unlessMissing } from "../../system/files/files.ts";
+import type { Git } from "../git/git.ts";
+import { findRepository } from "../git/ignore-rules.ts";
 import type { Errand } from "../workspace.ts";
 
 export async function repairWorktree(git: Git, errand: Errand, root: string, origin: string): Promise<void> {

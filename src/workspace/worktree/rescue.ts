@@ -1,10 +1,10 @@
 // Finds what only a worktree has, before it is removed. Commits are saved on branches, and files are listed for the trash.
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessMissing } from "../../system/files.ts";
+import { unlessMissing } from "../../system/files/files.ts";
 import { filterInBatches, readGuarded } from "../disk.ts";
-import { parentsOf, type RawPath } from "../paths.ts";
-import type { Repository } from "../rules.ts";
+import type { Repository } from "../git/ignore-rules.ts";
+import { parentsOf, type RawPath } from "../git/paths.ts";
 import { isReachable, otherBranches, type Part } from "./parts.ts";
 import type { RemovedWorktree } from "./port.ts";
 import { type Context, commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";

@@ -1,10 +1,10 @@
 // Stores a list of changes as two snapshots that hold only those files, so that they can be shown or carried out.
 import { appendFile } from "node:fs/promises";
 import type { Span } from "../../thread/folder-events.ts";
-import { blobId, EMPTY_TREE, type Entry, editTree, FOLDER_MODE } from "../objects.ts";
-import type { RawPath } from "../paths.ts";
-import { emptyNotes, notePermissions, writePicture } from "../picture.ts";
-import type { Job } from "../store.ts";
+import { blobId, EMPTY_TREE, type Entry, editTree, FOLDER_MODE } from "../git/objects.ts";
+import type { RawPath } from "../git/paths.ts";
+import { emptyNotes, notePermissions, writePicture } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
 import type { Content } from "./merge-file.ts";
 
 type File = Content & { permissions?: number };

@@ -1,9 +1,9 @@
 // Runs git in the person's repositories, with their settings and filters but without their hooks.
-import type { Environment } from "../../system/environment.ts";
-import { type GitCall, type GitResult, gitEnvironment } from "../git.ts";
-import type { Entry } from "../objects.ts";
-import { type RawPath, splitRecords } from "../paths.ts";
-import type { Store } from "../store.ts";
+import type { Environment } from "../../base/environment.ts";
+import { type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
+import type { Entry } from "../git/objects.ts";
+import { type RawPath, splitRecords } from "../git/paths.ts";
+import type { Store } from "../store/store.ts";
 import type { Errand } from "../workspace.ts";
 
 export interface Context {

@@ -7,11 +7,11 @@ import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { TrustOffer } from "../parts/trust.tsx";
-import { useCell } from "../state/cell.ts";
 import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
-import { go } from "../state/place.ts";
 import { useAction, useQuery } from "../state/query.ts";
+import { go } from "../state/route.ts";
+import { useCell } from "../state/store.ts";
 import { projectOf, threads } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
 

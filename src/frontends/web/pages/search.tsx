@@ -3,8 +3,8 @@ import type { SearchHit } from "../../../api/api.ts";
 import { Dialog, Loading, Problem } from "../parts/controls.tsx";
 import { ago, lastName } from "../parts/format.ts";
 import { api } from "../state/host.ts";
-import { linkTo } from "../state/place.ts";
 import { useQuery } from "../state/query.ts";
+import { linkTo } from "../state/route.ts";
 
 const TYPING_PAUSE_MS = 150;
 const HITS = 50;

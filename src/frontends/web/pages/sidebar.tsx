@@ -18,11 +18,11 @@ import type { ThreadSummary } from "../../../api/api.ts";
 import { Button, IconButton, Loading, Problem, Spinner, useNow } from "../parts/controls.tsx";
 import { ago, lastName } from "../parts/format.ts";
 import { isListOpen } from "../parts/page.tsx";
-import { storedCell, useCell } from "../state/cell.ts";
 import { api, attempt } from "../state/host.ts";
 import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
-import { go, linkTo } from "../state/place.ts";
 import { useQuery } from "../state/query.ts";
+import { go, linkTo } from "../state/route.ts";
+import { storedCell, useCell } from "../state/store.ts";
 import { isUnseen, listProblem, listVersion, needsPerson, projectOf, seen, threads } from "../state/threads.ts";
 
 const SHOWN_THREADS = 8;

@@ -1,5 +1,5 @@
 import { memo, type ReactNode } from "react";
-import { Cell, useCell } from "../state/cell.ts";
+import { Cell, useCell } from "../state/store.ts";
 
 const MAX_COLOURED_CHARACTERS = 20_000;
 

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import type { Content, Image } from "../../../thread/events.ts";
-import { load, save } from "../state/cell.ts";
+import { load, save } from "../state/store.ts";
 
 const fillers = new Map<string, (content: Content) => void>();
 

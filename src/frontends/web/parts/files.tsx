@@ -1,5 +1,5 @@
-import { kindOf, totalsOf } from "../../../thread/file-lists.ts";
 import type { ChangedFile, FileList } from "../../../thread/folder-events.ts";
+import { kindOf, totalsOf } from "../../../thread/view/file-lists.ts";
 import { visible } from "../../words.ts";
 
 const LETTERS = { added: "A", changed: "M", deleted: "D", renamed: "R" };

@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { place } from "../state/place.ts";
 import { useAction } from "../state/query.ts";
+import { place } from "../state/route.ts";
 import { Button, Dialog, Problem, Spinner } from "./controls.tsx";
 
 interface Props {

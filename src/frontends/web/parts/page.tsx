@@ -1,6 +1,6 @@
 import { PanelLeft } from "lucide-react";
 import type { ReactNode } from "react";
-import { Cell } from "../state/cell.ts";
+import { Cell } from "../state/store.ts";
 import { IconButton } from "./controls.tsx";
 
 /** On a phone, the list of threads covers the page while it is open. */

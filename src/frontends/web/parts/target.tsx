@@ -2,11 +2,11 @@
 import { useState } from "react";
 import type { AgentInfo } from "../../../api/api.ts";
 import { MODES, type Mode, type Target } from "../../../thread/events.ts";
+import { narrowest } from "../../../thread/rules/target.ts";
 import { NATIVE } from "../../../thread/state.ts";
-import { narrowest } from "../../../thread/target.ts";
-import { useCell } from "../state/cell.ts";
 import { api, settingsVersion } from "../state/host.ts";
 import { type Query, useQuery } from "../state/query.ts";
+import { useCell } from "../state/store.ts";
 import { Field, focusOnce, Problem } from "./controls.tsx";
 
 const MODE_WORDS: Record<Mode, string> = {

@@ -2,12 +2,12 @@
 
 import { ShieldAlert, X } from "lucide-react";
 import { useState } from "react";
-import type { TrustReview } from "../../../thread/trust.ts";
-import { isWorthOffering } from "../../../thread/trust.ts";
+import type { TrustReview } from "../../../thread/view/trust.ts";
+import { isWorthOffering } from "../../../thread/view/trust.ts";
 import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
-import { storedCell, useCell } from "../state/cell.ts";
 import { api, say, settingsVersion } from "../state/host.ts";
 import { useQuery } from "../state/query.ts";
+import { storedCell, useCell } from "../state/store.ts";
 import { Button, IconButton, Scroller } from "./controls.tsx";
 import { Form } from "./form.tsx";
 

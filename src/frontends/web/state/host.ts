@@ -2,10 +2,10 @@
 import { Client } from "../../../api/client.ts";
 import { SECRET_HEADER } from "../../../api/page-secret.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
+import { messageOf } from "../../../base/failure.ts";
 import type { Keyless, Replies, Reply } from "../../../thread/commands.ts";
-import { messageOf } from "../../../thread/failure.ts";
-import { Cell } from "./cell.ts";
 import { pageSecret } from "./secret.ts";
+import { Cell } from "./store.ts";
 
 const FIRST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 2000;

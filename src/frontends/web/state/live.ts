@@ -1,7 +1,7 @@
 // One thread, followed for as long as its page is shown.
 import { useEffect, useState } from "react";
-import { type Reason, reasonOf } from "../../../thread/failure.ts";
-import { LiveView } from "../../../thread/live-view.ts";
+import { type Reason, reasonOf } from "../../../base/failure.ts";
+import { LiveView } from "../../../thread/view/live-view.ts";
 import { api, pause } from "./host.ts";
 
 /** However fast a stream is, it is drawn this often, and the time between belongs to the keyboard. */

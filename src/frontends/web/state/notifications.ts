@@ -1,7 +1,7 @@
 import type { ThreadSummary } from "../../../api/api.ts";
-import { storedCell } from "./cell.ts";
 import { say } from "./host.ts";
-import { go, place, threadIn } from "./place.ts";
+import { go, place, threadIn } from "./route.ts";
+import { storedCell } from "./store.ts";
 
 const OUTCOME_WORDS = { completed: "Done", failed: "Failed", interrupted: "Interrupted" };
 

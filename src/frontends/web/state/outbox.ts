@@ -1,8 +1,9 @@
 // Messages that have no receipt yet. Each keeps its id through a reload, so sending it again can never double it.
+
+import { messageOf, reasonOf } from "../../../base/failure.ts";
 import type { Content, Delivery } from "../../../thread/events.ts";
-import { messageOf, reasonOf } from "../../../thread/failure.ts";
-import { storedCell } from "./cell.ts";
 import { api, newKey } from "./host.ts";
+import { storedCell } from "./store.ts";
 
 export interface Outgoing extends Content {
   key: string;

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { messageOf } from "../../../thread/failure.ts";
+import { messageOf } from "../../../base/failure.ts";
 
 export interface Query<T> {
   /** The last answer stays while the next is on its way. */

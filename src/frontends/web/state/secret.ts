@@ -1,7 +1,7 @@
 // The page secret. A cookie goes to every port of a host name, but local storage belongs to one origin alone.
 import { SECRET_META } from "../../../api/page-secret.ts";
-import { load, save } from "./cell.ts";
-import { place } from "./place.ts";
+import { place } from "./route.ts";
+import { load, save } from "./store.ts";
 
 const STORED_NAME = "page secret";
 

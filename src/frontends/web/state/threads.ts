@@ -1,8 +1,8 @@
 import type { ListChange, ThreadSummary } from "../../../api/api.ts";
-import { messageOf } from "../../../thread/failure.ts";
-import { Cell, storedCell } from "./cell.ts";
+import { messageOf } from "../../../base/failure.ts";
 import { api, connection, pause } from "./host.ts";
 import { announce } from "./notifications.ts";
+import { Cell, storedCell } from "./store.ts";
 
 const LISTED_THREADS = 300;
 const REMEMBERED_THREADS = 500;

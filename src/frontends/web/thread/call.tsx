@@ -1,10 +1,10 @@
 import { Bot, ChevronRight, FilePen, FileText, Globe, Search, Terminal, Wrench } from "lucide-react";
-import type { CallStatus, ItemOf } from "../../../thread/live-view.ts";
+import type { CallStatus, ItemOf } from "../../../thread/view/live-view.ts";
 import { visible } from "../../words.ts";
 import { Pictures, Scroller, Spinner } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
 import { plainOutput } from "../parts/format.ts";
-import { linkTo } from "../state/place.ts";
+import { linkTo } from "../state/route.ts";
 import { useFold } from "./actions.ts";
 
 const KIND_ICONS = { read: FileText, search: Search, edit: FilePen, execute: Terminal, fetch: Globe, other: Wrench };

@@ -3,7 +3,7 @@ import { ChevronRight, FileDiff, X } from "lucide-react";
 import { use, useState } from "react";
 import type { ChangesQuery } from "../../../api/api.ts";
 import type { ChangedFile } from "../../../thread/folder-events.ts";
-import type { LiveView } from "../../../thread/live-view.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { plural } from "../../words.ts";
 import { Blank, Button, focusOnce, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";

@@ -1,8 +1,8 @@
 import { ArrowUp, ChevronDown, ListEnd, Square, Zap } from "lucide-react";
 import { type KeyboardEvent, use } from "react";
 import type { Delivery } from "../../../thread/events.ts";
-import type { LiveView } from "../../../thread/live-view.ts";
 import type { ThreadState } from "../../../thread/state.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { dollars } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";

@@ -5,10 +5,10 @@ import { TRASH_DAYS } from "../../../api/storage.ts";
 import type { CommitOutcome, Written } from "../../../thread/commands.ts";
 import type { Mode, Target } from "../../../thread/events.ts";
 import type { RewindScope } from "../../../thread/folder-events.ts";
-import type { LiveView } from "../../../thread/live-view.ts";
+import { targetAfter } from "../../../thread/rules/switching.ts";
+import { changeOf, resolveTarget } from "../../../thread/rules/target.ts";
 import { projectOf, type ThreadState } from "../../../thread/state.ts";
-import { targetAfter } from "../../../thread/switching.ts";
-import { changeOf, resolveTarget } from "../../../thread/target.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeRemains } from "../../storage-words.ts";
 import { describeCommit, laterFilesWarning, plural } from "../../words.ts";
 import { Choices, Field, Loading, Problem, Tick } from "../parts/controls.tsx";
@@ -17,8 +17,8 @@ import { Files, Gaps } from "../parts/files.tsx";
 import { Form } from "../parts/form.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { api, command, newKey, say } from "../state/host.ts";
-import { go } from "../state/place.ts";
 import { type Query, useQuery } from "../state/query.ts";
+import { go } from "../state/route.ts";
 import type { Sheet } from "./actions.ts";
 
 interface Props {

@@ -1,6 +1,6 @@
 // Just above the composer: what waits for the person, and what waits for the agent.
 import { ListChecks, Play, Redo2 } from "lucide-react";
-import type { LiveView } from "../../../thread/live-view.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeCommit } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
 import { TrustOffer } from "../parts/trust.tsx";

@@ -11,14 +11,14 @@ import {
   Trash2,
 } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
-import type { LiveView } from "../../../thread/live-view.ts";
 import { projectOf } from "../../../thread/state.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { Blank, Button, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { lastName } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { attempt, command } from "../state/host.ts";
 import { useLive } from "../state/live.ts";
-import { linkTo } from "../state/place.ts";
+import { linkTo } from "../state/route.ts";
 import { markSeen } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
 import { type Actions, ActionsContext, type Scope, type Sheet } from "./actions.ts";

@@ -1,13 +1,13 @@
 import { ArrowUp, Pencil, Undo2, X } from "lucide-react";
 import { useState } from "react";
-import type { LiveView } from "../../../thread/live-view.ts";
+import type { LiveView } from "../../../thread/view/live-view.ts";
 import { Button, focusOnce, IconButton, Problem } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
 import { focusEditor } from "../parts/editor.tsx";
-import { useCell } from "../state/cell.ts";
 import { attempt, command } from "../state/host.ts";
 import { type Outgoing, outbox, withdraw } from "../state/outbox.ts";
 import { useAction } from "../state/query.ts";
+import { useCell } from "../state/store.ts";
 
 const SHOWN_CHARACTERS = 300;
 

@@ -19,7 +19,7 @@ import {
 } from "lucide-react";
 import { memo, use } from "react";
 import type { PlanEntry } from "../../../thread/events.ts";
-import type { Item, ItemOf } from "../../../thread/live-view.ts";
+import type { Item, ItemOf } from "../../../thread/view/live-view.ts";
 import { clockTime, dollars, duration, plural, visible } from "../../words.ts";
 import { Button, IconButton, Pictures } from "../parts/controls.tsx";
 import { Files, Gaps, LineCounts } from "../parts/files.tsx";

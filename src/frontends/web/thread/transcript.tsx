@@ -3,7 +3,7 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, MessageSquare } from "lucide-react";
 import { type RefObject, useLayoutEffect, useRef, useState } from "react";
-import type { LiveView, Stream } from "../../../thread/live-view.ts";
+import type { LiveView, Stream } from "../../../thread/view/live-view.ts";
 import { clockTime, elapsed } from "../../words.ts";
 import { Blank, IconButton, Spinner, useNow } from "../parts/controls.tsx";
 import { compact } from "../parts/format.ts";

@@ -1,7 +1,7 @@
 // The page's one call. It goes on while the person moves between threads.
 import type { JobCard, ToPage } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
-import { Cell, storedCell } from "../state/cell.ts";
+import { Cell, storedCell } from "../state/store.ts";
 import { Line } from "./line.ts";
 
 export interface Call {

@@ -1,5 +1,5 @@
 // The microphone and the loudspeaker.
-import { messageOf } from "../../../thread/failure.ts";
+import { messageOf } from "../../../base/failure.ts";
 import type { FromWorklet, ToWorklet } from "./worklet.ts";
 
 export interface Handset {

@@ -1,10 +1,10 @@
 // Carries sound between the handset and the host, and calls again whenever the socket closes unasked.
 import { SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import type { FromPage, ToPage } from "../../../api/voice.ts";
-import { messageOf } from "../../../thread/failure.ts";
-import { Cell } from "../state/cell.ts";
+import { messageOf } from "../../../base/failure.ts";
 import { pause } from "../state/host.ts";
 import { pageSecret } from "../state/secret.ts";
+import { Cell } from "../state/store.ts";
 import { type Handset, pickUp } from "./handset.ts";
 
 export type Query = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;

@@ -3,9 +3,9 @@ import { type KeyboardEvent, useEffect, useRef } from "react";
 import type { JobCard } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
 import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
-import { useCell } from "../state/cell.ts";
 import { say } from "../state/host.ts";
-import { linkTo } from "../state/place.ts";
+import { linkTo } from "../state/route.ts";
+import { useCell } from "../state/store.ts";
 import { type Call, call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk } from "./call.ts";
 import { level } from "./line.ts";
 

@@ -1,0 +1,106 @@
+// Instructions, skills and commands: Markdown as people save it, with front matter as they type it.
+import { basename, sep } from "node:path";
+import { isRecord } from "../../base/json.ts";
+import { decodeText } from "../../base/text.ts";
+import type { Files } from "../../system/files/files.ts";
+
+/** As much of a file as is read to describe it. */
+export const MAX_HEAD_BYTES = 16_384;
+const MAX_STRAY_NULS = 10;
+
+const INSTRUCTION_NAME = /^(AGENTS|CLAUDE)\.md$/;
+const FENCE = /^(-{3,}|\.{3})\s*$/;
+const FIELD = /^(\s*)["']?([\w-]+)["']?\s*:(.*)/s;
+
+/** The start of a file, with LF. Nothing if there is no such text. `project` is the root of the one that it is in. */
+export async function readMarkdown(
+  files: Files,
+  { path, project }: { path: string; project?: string },
+  limitBytes: number,
+): Promise<{ text: string; isWhole: boolean } | undefined> {
+  const info = await files.stat(path);
+  if (info?.kind !== "file") return undefined;
+  if (project !== undefined) {
+    // This is read without asking, so a cloned project's link must not lead to the person's keys.
+    const [real, root] = await Promise.all([files.realPath(path), files.realPath(project)]);
+    const isOutside = !real.startsWith(root + sep);
+    if (isOutside && !/\.md$/i.test(real)) return undefined;
+    // Nor to their notes: a file outside must show by its name that it was written for this purpose.
+    if (isOutside && !isMeantFor(path, real)) {
+      throw new Error(`it links out of the project, to a file of another name. Name that file ${basename(path)} too`);
+    }
+  }
+  const bytes = await files.read(path, 0, Math.min(info.size, limitBytes));
+  // A stray NUL is no reason to ignore what the person wrote.
+  const parts = decodeText(bytes).split("\0");
+  if (parts.length > MAX_STRAY_NULS + 1) return undefined;
+  return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole: info.size <= limitBytes };
+}
+
+/** Whether the target of a link shows by its name that it was written to be read there. */
+export function isMeantFor(link: string, target: string): boolean {
+  return basename(target) === basename(link) || INSTRUCTION_NAME.test(basename(target));
+}
+
+export function splitFrontMatter(text: string): { head: string; body: string } {
+  const [first = "", ...lines] = text.trimStart().split("\n");
+  const opening = lines.find((line) => !/^\s*(#|$)/.test(line)) ?? "";
+  // A document may begin with a rule, too.
+  if (!FENCE.test(first) || !(FIELD.test(opening) || FENCE.test(opening))) return { head: "", body: text.trim() };
+  const fence = lines.findIndex((line) => FENCE.test(line));
+  // One that was never closed ends with its paragraph.
+  const end = fence >= 0 ? fence : [...lines, ""].findIndex((line) => line.trim() === "");
+  return {
+    head: lines.slice(0, end).join("\n"),
+    body: lines
+      .slice(end + 1)
+      .join("\n")
+      .trim(),
+  };
+}
+
+/** Each field as one line, under its name in lower case. Without a description, the body's first line is one. */
+export async function describeMarkdown(text: string): Promise<Map<string, string>> {
+  const { head, body } = splitFrontMatter(text);
+  const typed = plainFields(head);
+  const fields = new Map(typed);
+  for (const [key, value] of head === "" ? [] : await yamlFields(head)) {
+    // YAML reads `[file]` as a list, and takes `#12` for a comment. What was typed is what was meant.
+    if (typeof value !== "string" || typed.get(nameOf(key))?.match(/^(.*?) #\S/)?.[1] === value) continue;
+    fields.set(nameOf(key), oneLine(value).replace(/^“([^“”]*)”$/, "$1"));
+  }
+  if (!fields.get("description")) fields.set("description", oneLine(/^[#\s]*(.*)/.exec(body)?.[1] ?? ""));
+  return fields;
+}
+
+async function yamlFields(head: string): Promise<[string, unknown][]> {
+  const { parse } = await import("yaml");
+  try {
+    const fields: unknown = parse(head, { schema: "failsafe", logLevel: "error", uniqueKeys: false });
+    return isRecord(fields) ? Object.entries(fields) : [];
+  } catch {
+    return [];
+  }
+}
+
+/** `key: value` lines. What is indented further goes on from the line above. */
+function plainFields(head: string): Map<string, string> {
+  const fields: [string, string][] = [];
+  let margin: number | undefined;
+  for (const line of head.split("\n").filter((text) => !/^\s*#/.test(text))) {
+    const [, indent, key, value = ""] = FIELD.exec(line) ?? [];
+    margin ??= indent?.length;
+    const last = fields.at(-1);
+    if (key && indent?.length === margin) fields.push([nameOf(key), value.replace(/^\s*[|>][+-]?\s*$/, "")]);
+    else if (last) last[1] += ` ${line}`;
+  }
+  return new Map(fields.map(([key, value]) => [key, oneLine(value).replace(/^["'“‘](.*)["'”’]$/, "$1")]));
+}
+
+function nameOf(key: string): string {
+  return key.toLowerCase().replaceAll("_", "-");
+}
+
+function oneLine(text: string): string {
+  return text.toWellFormed().replace(/\s+/g, " ").trim();
+}

@@ -1,0 +1,58 @@
+// Finds skills: folders with a SKILL.md. This runs at the start of every turn.
+import { basename, join } from "node:path";
+import type { Files } from "../../system/files/files.ts";
+import { type Folder, type SearchPlace, usualFolders, visibleIn } from "./folders.ts";
+import { describeMarkdown, MAX_HEAD_BYTES, readMarkdown } from "./markdown.ts";
+
+export interface Skill {
+  name: string;
+  description: string;
+  folder: string;
+  /** Its SKILL.md. */
+  file: Folder;
+}
+
+/** Skills may be sorted into folders of their own. */
+const MAX_DEPTH = 3;
+/** How many folders are looked into under each of the usual ones. */
+const MAX_ENTRIES = 500;
+const NAME = /^[\p{L}\p{N}][\p{L}\p{N} ._:-]{0,63}$/u;
+
+/** Those that the model may use. Of two with one name, the nearer counts. */
+export async function findSkills(place: SearchPlace): Promise<Skill[]> {
+  const owners = ["tiller", "agents", "claude", "codex", "opencode", "pi"] as const;
+  const folders = await usualFolders(
+    place,
+    owners.map((owner) => [owner, "skills"]),
+  );
+  const found = (await Promise.all(folders.map((folder) => skillsIn(place.files, folder)))).flat();
+  return found.filter((skill) => found.find(({ name }) => name === skill.name) === skill);
+}
+
+async function skillsIn(files: Files, { path, project }: Folder): Promise<Skill[]> {
+  const skills: Promise<Skill[]>[] = [];
+  let left = MAX_ENTRIES;
+  let level = [path];
+  for (let depth = 0; depth <= MAX_DEPTH && level.length > 0; depth++) {
+    const listings = await Promise.all(
+      level.map(async (folder) => ({ folder, names: await visibleIn(files, folder) })),
+    );
+    level = [];
+    for (const { folder, names } of listings) {
+      const file = depth > 0 && names.find((name) => name.toLowerCase() === "skill.md");
+      if (file) skills.push(describe(files, folder, { path: join(folder, file), project }));
+      else level.push(...names.slice(0, left - level.length).map((name) => join(folder, name)));
+    }
+    left -= level.length;
+  }
+  return (await Promise.all(skills)).flat();
+}
+
+async function describe(files: Files, folder: string, file: Folder): Promise<Skill[]> {
+  const head = await readMarkdown(files, file, MAX_HEAD_BYTES).catch(() => undefined);
+  if (head === undefined || head.text.trim() === "") return [];
+  const fields = await describeMarkdown(head.text);
+  if (/^(true|yes)\b/i.test(fields.get("disable-model-invocation") ?? "")) return [];
+  const name = NAME.exec(fields.get("name") ?? "")?.[0] ?? basename(folder);
+  return [{ name, description: fields.get("description") ?? "", folder, file }];
+}

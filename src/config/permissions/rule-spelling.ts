@@ -1,0 +1,127 @@
+// A deny rule that matches nothing protects nothing. So a rule in the settings is respelled where it has only one
+// meaning, and refused where it cannot match. Stored approvals never pass through here, since they are exact.
+// No message quotes a pattern, which could hold a key.
+import { messageOf } from "../../base/failure.ts";
+import { alternativesOf } from "./braces.ts";
+import { readCommandLine } from "./shell-syntax.ts";
+
+type Mistakes = [sign: RegExp, problem: string][];
+
+const INVISIBLE = /[\u00a0\u00ad\u200b\u2060\ufeff]/;
+const BACKSLASH = "a backslash does not separate folders. Write / instead";
+
+/** Looked for outside plain quotes, since any text may stand inside them. */
+const COMMAND_MISTAKES: Mistakes = [
+  [/[“”„‘’]/, `a shell does not take curly quotes as quotes. Write plain " or '`],
+  [/(^|\s)-?[‐‑–—−]/, "an option cannot begin with a typographic dash. Write - or --"],
+  [/^\^/, "a pattern is not a regular expression. Write the command's first words, with * for any text"],
+  [/^[^\s=]*,/, "a rule names one command. Write a rule for each"],
+];
+
+/** Looked for in the pattern as it is written. */
+const SPELLING_MISTAKES: Mistakes = [
+  [/^[A-Za-z]:[\\/]/, "a path has no drive letter. Begin with /, ~/ or a name, and write / between folders"],
+  [/^[a-z]+:\/\//i, "expected a path, not a URL. Begin with /, ~/ or a name"],
+  [/^\^|^\.[*+]\\/, "a pattern is not a regular expression. Write * for any name and ** for any folders"],
+  // JSON has already turned the \n of "docs\notes" into a line break.
+  [/[\b\f\n\r\t]/, BACKSLASH],
+  // Approvals escape a star or a backslash too, but always in a path that has a slash.
+  [/^[^/]*\\[*\\][^/]*$/, `${BACKSLASH}, or [*] for a star`],
+  [/^["'“”‘’]|["“”]$/, "a path takes no quotes. Write it bare, spaces included"],
+];
+
+/** Looked for once each escaped character and each set has become a plain letter. */
+const SYNTAX_MISTAKES: Mistakes = [
+  [/\\/, BACKSLASH],
+  [/\[/, "a [ is not closed. Write a set such as [a-z], or \\\\[ for the character"],
+  [/\{,*\}/, "the braces are empty. Write a list such as {a,b}, or \\\\{\\\\} for the characters"],
+  [/\{\{[^{},]*\}\}/, "braces hold a list such as {a,b}. Write \\\\{ and \\\\} for the characters"],
+  [/\{\w+\.\.\w+\}/, "braces hold no range. Write a list such as {1,2,3}, or a set such as [1-3]"],
+  [/\$\{\w+\}/, "only $HOME and $PWD are expanded, at the start. Write the path itself"],
+];
+
+/** Looked for in each pattern that the braces stand for. */
+const PATH_MISTAKES: Mistakes = [
+  [/[{}]/, "a brace has no partner. Write a list such as {a,b}, or \\\\{ for the character"],
+  [/^$/, "one choice in the braces is empty. Take out its comma"],
+  [/^~[A-Za-z_][\w.-]*(\/|$)/, "~NAME is not expanded. Write ~/ for your own home, or the full path"],
+  [
+    /(^|\/)(\$[A-Z][A-Z\d_]+|%\w+%)(\/|$)/,
+    "only $HOME and $PWD are expanded, at the start. Write the path itself, or \\\\$ for a dollar sign",
+  ],
+  [/^!/, "a pattern cannot be negated. Name the paths that the rule is for"],
+  [/\||[!@+]\(.*\)/, "a pattern has no groups. Write a list such as {a,b}"],
+  [/,\s*[.~/*]|(\.\w+|[*/]),/, "a rule takes one pattern. Write a rule for each, or \\\\, for a comma"],
+  [/[*?].*\/\.\.(\/|$)/, "no path has .. after a wildcard. Write the folder that it leads to"],
+  [/:\*$/, "only a command takes :* at its end. Write FOLDER/** or NAME*"],
+];
+
+/** Without the spaces around it, except one that is escaped. */
+function trimmed(pattern: string): string {
+  const start = pattern.trimStart();
+  const inner = start.trimEnd();
+  return inner.endsWith("\\") && start[inner.length] === " " ? `${inner} ` : inner;
+}
+
+export function respellCommand(pattern: string): string {
+  // Quotes around a program's path are the shell's own. Around anything else they only mark where the pattern ends.
+  return trimmed(pattern).replace(/^(["'])([^\s"'/]+(?: [^"']*)?)\1$/, "$2");
+}
+
+export function respellPath(pattern: string): string {
+  return trimmed(pattern)
+    .replace(/^"([^"]+)"$|^'([^']+)'$|^“(.+)”$|^‘(.+)’$/, "$1$2$3$4")
+    .replace(/(?<!\\)\{[^{}]*\}/g, (list) => list.replace(/ *([{,}]) */g, "$1"))
+    .replace(/(?<=^|[{,])\$(?:(HOME|PWD)|\{(HOME|PWD)\})(?=[/,}]|$)/g, (name) => (name.includes("HOME") ? "~" : "."))
+    .replace(/(?<!:\/?)\/{2,}/g, "/");
+}
+
+export function respellHost(pattern: string): string {
+  return pattern.trim().replace(/^domain: */, "");
+}
+
+export function problemWithCommand(pattern: string): string | undefined {
+  const line = readCommandLine(pattern);
+  if (line?.hasOpenQuote) return "a quote is not closed. Close it, or write a backslash before it";
+  if (line?.isPlain && line.commands.length === 0) return "expected a command, such as git push";
+  const unquoted = pattern.replace(/\\.|'[^']*'|"(?:[^"\\]|\\.)*"/gs, "x");
+  return invisibleIn(unquoted, "a plain space") ?? firstOf(COMMAND_MISTAKES, unquoted);
+}
+
+export function problemWithPath(pattern: string): string | undefined {
+  const unescaped = pattern.replace(/\\[\\*?[\]{}(),|$!~"' ]/g, "x");
+  const plain = unescaped.replace(/\[[!^]?[^/][^\]/]*\]/g, "x");
+  const problem =
+    invisibleIn(pattern, "a plain space, or ? to match it") ??
+    firstOf(SPELLING_MISTAKES, pattern) ??
+    problemWithSets(unescaped) ??
+    firstOf(SYNTAX_MISTAKES, plain);
+  if (problem) return problem;
+  try {
+    return alternativesOf(plain)
+      .map((path) => firstOf(PATH_MISTAKES, path))
+      .find(Boolean);
+  } catch (error) {
+    return messageOf(error).replace(/^T(.*)\.$/, "t$1");
+  }
+}
+
+function problemWithSets(pattern: string): string | undefined {
+  if (/\[\[:\w+:\]/.test(pattern)) return "a set has no named classes. Write ranges such as [a-z0-9]";
+  // A set that is a whole name also matches that name, as in app/[user-id]/page.tsx.
+  const sets = pattern.split("/").flatMap((name) => (/^\[.*\]$/.test(name) ? [] : (name.match(/\[[^\]]*\]/g) ?? [])));
+  const isBackwards = (set: string) =>
+    [...set.slice(1, -1).matchAll(/(.)-(.)/gsu)].some(([, low = "", high = ""]) => low > high);
+  return sets.some(isBackwards)
+    ? "a range runs backwards. Write it as in [a-z], or \\\\[ for the character"
+    : undefined;
+}
+
+function invisibleIn(pattern: string, cure: string): string | undefined {
+  const code = INVISIBLE.exec(pattern)?.[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
+  return code && `it holds the invisible character U+${code}. Delete it, or write ${cure}`;
+}
+
+function firstOf(mistakes: Mistakes, text: string): string | undefined {
+  return mistakes.find(([sign]) => sign.test(text))?.[1];
+}

@@ -1,0 +1,137 @@
+// A project's `.tiller/config.json`, laid over the person's settings. What only restricts applies without trust.
+import { dirname, join } from "node:path";
+import { isRecord, type JsonObject } from "../../base/json.ts";
+import { decodeText } from "../../base/text.ts";
+import type { Files } from "../../system/files/files.ts";
+import { hashOf } from "../../system/hash.ts";
+import { mergeTarget, narrowest } from "../../thread/rules/target.ts";
+import { NATIVE } from "../../thread/state.ts";
+import type { Home } from "../home.ts";
+import { projectFolders } from "../markdown/folders.ts";
+import { DEFAULT_MODE, DEFAULT_SETTINGS, type Settings } from "../schema.ts";
+import { loadSettings, parseSettings, readSettings } from "../settings.ts";
+import type { ProjectFile } from "./agent-files.ts";
+import { effectsOfSettings, objectIn, withoutKeys } from "./effects.ts";
+
+interface TillerFile extends ProjectFile {
+  /** The folder that holds `.tiller`. */
+  folder: string;
+  isTrusted: boolean;
+  parsed: Settings;
+  /** Set for a file with a mistake in it. */
+  problem?: unknown;
+}
+
+const MAX_RECORD_BYTES = 8192;
+/** With these values, a key of the sandbox only takes something away. */
+const TIGHT_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
+
+/** `untrusted` is the path of a file that would do more if it were trusted. */
+export async function settingsFor(files: Files, home: Home, cwd: string): Promise<Settings & { untrusted?: string }> {
+  const [own, { nearest, all }] = await Promise.all([
+    loadSettings(files, home.settings),
+    findTillerFiles(files, home, cwd),
+  ]);
+  if (all.length === 0) return own;
+  // A mistake must not silently lift the deny rules beside it.
+  const broken = all.find(({ problem, isTrusted, text }) => problem && (isTrusted || text.includes("deny")));
+  if (broken) throw broken.problem;
+
+  const projectRules = all.map((file) => {
+    const { folder, isTrusted, parsed } = file;
+    const { allow, deny } = parsed.permissions;
+    return { folder, isTrusted, allow: isTrusted && file === nearest ? allow : [], deny };
+  });
+  if (nearest?.isTrusted) return { ...merged(own, nearest), projectRules };
+  const untrusted = nearest && nearest.allows.length > 0 ? nearest.path : undefined;
+  return { ...tightened(own, nearest?.parsed ?? DEFAULT_SETTINGS), projectRules, untrusted };
+}
+
+function merged(own: Settings, { parsed: project, settings }: TillerFile): Settings {
+  return {
+    ...own,
+    defaults: mergeTarget({ agent: own.defaults.model && NATIVE, ...own.defaults }, project.defaults),
+    providers: { ...own.providers, ...project.providers },
+    agents: { ...own.agents, ...project.agents },
+    mcpServers: { ...own.mcpServers, ...project.mcpServers },
+    search: project.search ?? own.search,
+    worktree: { ...own.worktree, ...project.worktree },
+    sandbox: {
+      ...own.sandbox,
+      ...project.sandbox,
+      writable: [...own.sandbox.writable, ...project.sandbox.writable],
+      keepEnv: [...own.sandbox.keepEnv, ...project.sandbox.keepEnv],
+    },
+    // An empty list replaces the person's too.
+    fallback: settings?.fallback ? project.fallback : own.fallback,
+  };
+}
+
+function tightened(own: Settings, { defaults: { mode }, sandbox }: Settings): Settings {
+  return {
+    ...own,
+    defaults: mode ? { ...own.defaults, mode: narrowest(mode, own.defaults.mode ?? DEFAULT_MODE) } : own.defaults,
+    sandbox: { ...own.sandbox, ...Object.fromEntries(tightKeysOf(sandbox)) },
+  };
+}
+
+function tightKeysOf(sandbox: Record<string, unknown>): [string, boolean][] {
+  return TIGHT_SANDBOX.filter(([key, value]) => sandbox[key] === value);
+}
+
+/** `all` are those in the folder and above it. `nearest` is the first of them, if it belongs to the folder's repository. */
+export async function findTillerFiles(
+  files: Files,
+  home: Home,
+  cwd: string,
+): Promise<{ nearest?: TillerFile; all: TillerFile[] }> {
+  const folders = [];
+  for (let folder = cwd; folder !== dirname(folder); folder = dirname(folder)) folders.push(folder);
+  const all = (await Promise.all(folders.map((folder) => tillerFileIn(files, home, folder)))).flat();
+  const [first] = all;
+  const isOwn = first && (await projectFolders(files, cwd)).some(({ path }) => path === first.folder);
+  return { nearest: isOwn ? first : undefined, all };
+}
+
+async function tillerFileIn(files: Files, home: Home, folder: string): Promise<TillerFile[]> {
+  const path = tillerFileOf(folder);
+  const bytes = path === home.settings ? undefined : await readIfFile(files, path);
+  if (bytes === undefined) return [];
+  const [text, hash] = [decodeText(bytes), hashOf(bytes)];
+  const file = { folder, path, hash, text, isTrusted: await isRecorded(files, home, path, hash) };
+  try {
+    const [parsed, settings = {}] = [parseSettings(text, path), objectIn(text)];
+    return [{ ...file, parsed, settings, allows: effectsOfSettings(withoutRestrictions(settings)) }];
+  } catch (problem) {
+    return [{ ...file, parsed: DEFAULT_SETTINGS, allows: ["Has a mistake"], problem }];
+  }
+}
+
+async function readIfFile(files: Files, path: string): Promise<Buffer | undefined> {
+  return (await files.stat(path).catch(() => undefined))?.kind === "file" ? readSettings(files, path) : undefined;
+}
+
+function withoutRestrictions(settings: JsonObject): JsonObject {
+  const { sandbox, defaults } = settings;
+  const tight = isRecord(sandbox) ? tightKeysOf(sandbox).map(([key]) => `sandbox.${key}`) : [];
+  const mode = isRecord(defaults) && defaults.mode === "read" ? ["defaults.mode"] : [];
+  return withoutKeys(settings, ["permissions.deny", ...tight, ...mode]);
+}
+
+export function tillerFileOf(folder: string): string {
+  return join(folder, ".tiller", "config.json");
+}
+
+/** The file that says that `path` is trusted. Its first line is the content's hash, and the rest is the path. */
+export function recordOf(home: Home, path: string): string {
+  return join(home.trusted, hashOf(path));
+}
+
+export async function readRecord(files: Files, record: string): Promise<{ hash?: string; path: string }> {
+  const [hash, ...path] = (await files.read(record, 0, MAX_RECORD_BYTES).then(String, () => "")).split("\n");
+  return { hash, path: path.join("\n") };
+}
+
+export async function isRecorded(files: Files, home: Home, path: string, hash: string): Promise<boolean> {
+  return (await readRecord(files, recordOf(home, path))).hash === hash;
+}

@@ -1,0 +1,67 @@
+// Finds what the settings leave out: a provider's models, a model's window and price, and a model to begin with.
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import type { Settings } from "../schema.ts";
+import { type Dialect, isLocal, LOCAL_SERVERS, VENDORS } from "./presets.ts";
+import { flatTariff, lookUp, type ModelFacts } from "./prices.ts";
+import { Inquiry, type Network } from "./probe.ts";
+import { keyOf, providersOf } from "./providers.ts";
+
+const FREE = flatTariff({ input: 0, output: 0 });
+
+/** The first of: a provider in the settings, a vendor's key or address in the environment, a local server. */
+export async function findModel(system: Network, settings: Settings, env: Environment): Promise<string> {
+  const providers = providersOf(settings, env);
+  const firstModel = async (name: string) => {
+    const provider = providers.get(name);
+    // With no key, a provider that the settings define is still meant, and its turn will name the variable.
+    if (!provider || (provider.vendor && provider.apiKeyEnv && !keyOf(provider, env))) return undefined;
+    const model = Object.keys(provider.models ?? {})[0] ?? (await modelsOf(new Inquiry(system, provider, env)))[0];
+    return model && `${name}/${model}`;
+  };
+  for (const name of new Set([...Object.keys(settings.providers), ...VENDORS.map((vendor) => vendor.name)])) {
+    const found = await firstModel(name);
+    if (found) return found;
+  }
+  const local = (await Promise.all(LOCAL_SERVERS.map(({ name }) => firstModel(name)))).find(Boolean);
+  if (local) return local;
+  const keys = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(VENDORS.map(({ keys: [key] }) => key));
+  throw new Failure(
+    "no_model",
+    `No model was found. Set ${keys}, or start a local server. For more, run: tiller doctor`,
+  );
+}
+
+/** The names of a provider's models, the best default first. */
+export async function modelsOf(inquiry: Inquiry): Promise<string[]> {
+  const { models = {}, vendor, baseUrl, dialect } = inquiry.provider;
+  const named = Object.keys(models);
+  if (named.length > 0 && vendor === undefined && !isLocal(dialect)) return named;
+  const usual: string[] = [...(vendor?.models ?? [])];
+  const isVendorsOwn = vendor?.host.test(URL.parse(baseUrl)?.hostname ?? "");
+  const listed = (isVendorsOwn ? undefined : await inquiry.models())?.map(({ id }) => id) ?? [];
+  const offered = listed.length > 0 ? [...usual.filter((model) => listed.includes(model)), ...listed] : usual;
+  return [...new Set([...named, ...offered])];
+}
+
+/** The settings come first, then a local server's own word, then the price list, then a remote server's list. */
+export async function factsOf(
+  inquiry: Inquiry,
+  model: string,
+  at: number,
+): Promise<ModelFacts & { dialect?: Dialect }> {
+  const { provider } = inquiry;
+  const { contextWindow: window, price } = provider.models?.[model] ?? {};
+  const tariff = price && flatTariff(price);
+  const { dialect } = provider;
+  if (window && tariff) return { dialect, contextWindow: window, tariff };
+
+  const known = isLocal(dialect) ? {} : await lookUp(model, at, provider);
+  const list = (window ?? known.contextWindow) ? undefined : await inquiry.models();
+  const listed = list?.find(({ id }) => id === model);
+  // llama.cpp answers to any name.
+  const server = isLocal(dialect) ? dialect : (listed ?? list?.[0])?.server;
+  const contextWindow =
+    window ?? known.contextWindow ?? listed?.contextWindow ?? (server && (await inquiry.runningWindow(server, model)));
+  return { dialect: server ?? dialect, contextWindow, tariff: tariff ?? (server ? FREE : known.tariff) };
+}

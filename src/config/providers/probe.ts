@@ -1,0 +1,133 @@
+// Asks a provider's server about its models. No answer, or a strange one, only means that less is known.
+import type { Environment } from "../../base/environment.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { readText } from "../../system/network/http.ts";
+import type { System } from "../../system/system.ts";
+import type { LocalServer } from "./presets.ts";
+import { keyOf, type Provider } from "./providers.ts";
+
+const PROBE_LIMIT_MS = 2000;
+const LOAD_LIMIT_MS = 300_000;
+const MAX_LIST_BYTES = 4 * 1024 * 1024;
+
+/** How local servers sign the models that they list. */
+const OWNERS = new Map<Json | undefined, LocalServer>([
+  ["library", "ollama"],
+  ["organization_owner", "lmstudio"],
+  ["llamacpp", "llamacpp"],
+  ["vllm", "vllm"],
+]);
+
+export type Network = Pick<System, "http" | "clock">;
+
+export interface ListedModel {
+  id: string;
+  contextWindow?: number;
+  server?: LocalServer;
+}
+
+/** It asks each thing once, however many models that is about. */
+export class Inquiry {
+  readonly provider: Provider;
+  readonly #system: Network;
+  readonly #env: Environment;
+  readonly #signal: AbortSignal | undefined;
+  readonly #answers = new Map<string, Promise<JsonObject | undefined>>();
+
+  /** `signal` is that of a turn that is about to use the model, which may then be loaded. */
+  constructor(system: Network, provider: Provider, env: Environment, signal?: AbortSignal) {
+    this.provider = provider;
+    this.#system = system;
+    this.#env = env;
+    this.#signal = signal;
+  }
+
+  /** The chat models that the server offers, or nothing when it does not answer with a list. */
+  async models(): Promise<ListedModel[] | undefined> {
+    const { api, baseUrl } = this.provider;
+    if (api !== "openai-chat" && api !== "openai-responses") return undefined;
+    const list = (await this.#get(baseUrl.replace(/\/*(\?|$)/, "/models$1")))?.data;
+    // Ollama with nothing pulled answers with null.
+    if (list !== null && !Array.isArray(list)) return undefined;
+    return recordsIn(list).flatMap(({ id, owned_by, context_length, context_window, max_model_len, meta }) => {
+      if (typeof id !== "string" || /embed|rerank/i.test(id)) return [];
+      const stated = context_length ?? context_window ?? max_model_len ?? (isRecord(meta) ? meta.n_ctx : undefined);
+      return [{ id, contextWindow: tokens(stated), server: OWNERS.get(owned_by) }];
+    });
+  }
+
+  /** The window that a model runs with, which is often a small part of the one that it was trained for. */
+  async runningWindow(server: LocalServer, model: string): Promise<number | undefined> {
+    const root = this.provider.baseUrl.replace(/\/v1$/, "");
+    switch (server) {
+      case "ollama":
+        return this.#ollamaWindow(root, model);
+      case "lmstudio": {
+        const listed = recordsIn((await this.#get(`${root}/api/v0/models`))?.data);
+        return tokens(listed.find(({ id }) => id === model)?.loaded_context_length);
+      }
+      case "llamacpp": {
+        const props = await this.#get(`${root}/props?${new URLSearchParams({ model, autoload: "false" })}`);
+        return isRecord(props?.default_generation_settings)
+          ? tokens(props.default_generation_settings.n_ctx)
+          : undefined;
+      }
+      case "vllm":
+        return undefined;
+    }
+  }
+
+  /** Ollama chooses a window as it loads a model, and then cuts a longer prompt without a word. */
+  async #ollamaWindow(root: string, model: string): Promise<number | undefined> {
+    const windowIn = (running: JsonObject | undefined) => {
+      const found = recordsIn(running?.models).find(({ name }) => name === model || name === `${model}:latest`);
+      return tokens(found?.context_length);
+    };
+    const running = await this.#get(`${root}/api/ps`);
+    if (running === undefined || this.#signal === undefined || windowIn(running)) return windowIn(running);
+    // A request with no prompt only loads the model.
+    await this.#ask(`${root}/api/generate`, LOAD_LIMIT_MS, { model, stream: false });
+    return windowIn(await this.#ask(`${root}/api/ps`, PROBE_LIMIT_MS));
+  }
+
+  #get(url: string): Promise<JsonObject | undefined> {
+    const answer = this.#answers.get(url) ?? this.#ask(url, PROBE_LIMIT_MS);
+    this.#answers.set(url, answer);
+    return answer;
+  }
+
+  async #ask(url: string, limitMs: number, body?: JsonObject): Promise<JsonObject | undefined> {
+    const { http, clock } = this.#system;
+    const key = keyOf(this.provider, this.#env);
+    const limit = new AbortController();
+    const cancel = clock.after(limitMs, () => limit.abort());
+    try {
+      const response = await http({
+        method: body ? "POST" : "GET",
+        url,
+        headers: {
+          ...(key && { authorization: `Bearer ${key}` }),
+          ...(body && { "content-type": "application/json" }),
+        },
+        body: body && JSON.stringify(body),
+        env: this.#env,
+        signal: this.#signal ? AbortSignal.any([limit.signal, this.#signal]) : limit.signal,
+      });
+      const text = await readText(response.body, MAX_LIST_BYTES);
+      return response.status === 200 ? parseObject(text) : undefined;
+    } catch {
+      this.#signal?.throwIfAborted();
+      return undefined;
+    } finally {
+      cancel();
+    }
+  }
+}
+
+function recordsIn(list: Json | undefined): JsonObject[] {
+  return Array.isArray(list) ? list.flatMap((item) => (isRecord(item) ? [item] : [])) : [];
+}
+
+function tokens(value: Json | undefined): number | undefined {
+  return typeof value === "number" && Number.isSafeInteger(value) && value > 0 ? value : undefined;
+}

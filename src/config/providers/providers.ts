@@ -1,0 +1,95 @@
+// From the settings and the environment to providers, and from a model's label to an endpoint.
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import type { ProviderEntry, Settings } from "../schema.ts";
+import type { Endpoint, WireFormat } from "./endpoint.ts";
+import { type Dialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
+
+// Long, because a local model can take minutes to read a large prompt.
+const DEFAULT_IDLE_SECONDS = 300;
+
+export interface Provider extends ProviderEntry {
+  api: WireFormat;
+  baseUrl: string;
+  dialect?: Dialect;
+  /** The preset that it is, unless the settings have put another in its place. */
+  vendor?: Vendor;
+}
+
+/** Every provider by name. An entry with an address replaces the preset of its name, and one without adds to it. */
+export function providersOf(settings: Settings, env: Environment): Map<string, Provider> {
+  const providers = new Map<string, Provider>(VENDORS.map((vendor) => [vendor.name, providerFor(vendor, env)]));
+  for (const { name, address, port } of LOCAL_SERVERS) {
+    const baseUrl = localAddress(env[address]?.trim() || "127.0.0.1", port);
+    providers.set(name, { api: "openai-chat", baseUrl, dialect: name });
+  }
+  for (const [name, entry] of Object.entries(settings.providers)) {
+    const { api, baseUrl } = entry;
+    const base = api && baseUrl ? { api, baseUrl, dialect: dialectAt(baseUrl) } : providers.get(name);
+    if (base) providers.set(name, { ...base, ...entry, baseUrl: base.baseUrl.replace(/\/+$/, "") });
+  }
+  return providers;
+}
+
+function providerFor(vendor: Vendor, env: Environment): Provider {
+  const address = env[vendor.address]?.trim();
+  const baseUrl = (address || vendor.url).replace(/\/+$/, "");
+  // A gateway or a local server at another address may need no key.
+  const apiKeyEnv = vendor.keys.find((key) => env[key]?.trim()) ?? (address ? undefined : vendor.keys[0]);
+  const dialect = dialectAt(baseUrl);
+  // Any server at all stands behind OPENAI_BASE_URL, and chat is what they have in common.
+  if (vendor.name === "openai" && dialect !== "openai")
+    return { api: "openai-chat", baseUrl, apiKeyEnv, dialect, vendor };
+  return { api: vendor.api, baseUrl, apiKeyEnv, dialect: dialect ?? vendor.name, vendor };
+}
+
+/** Takes what OLLAMA_HOST takes: a host, a host and port, or a whole address. */
+function localAddress(value: string, port: number): string {
+  const host = value
+    .replace(/\/+$/, "")
+    .replace(/\/v1$/, "")
+    .replace(/^(0\.0\.0\.0)?(?=:\d+$|$)/, "127.0.0.1");
+  if (host.includes("://")) return `${host}/v1`;
+  return /:\d+$/.test(host) ? `http://${host}/v1` : `http://${host}:${port}/v1`;
+}
+
+export function keyOf({ apiKeyEnv }: Provider, env: Environment): string | undefined {
+  return (apiKeyEnv && env[apiKeyEnv]?.trim()) || undefined;
+}
+
+export function resolveLabel(label: string, settings: Settings, env: Environment) {
+  const providers = providersOf(settings, env);
+  const [, name = "", model = ""] = /^([^/]+)\/(.+)$/s.exec(label) ?? [];
+  const provider = providers.get(name);
+  if (provider) return { name, provider, model };
+  const known = [...providers.keys()].join(", ");
+  throw new Failure("no_model", `The model "${label}" is unknown. Write PROVIDER/NAME, with one of: ${known}.`);
+}
+
+/** As far as the settings and the environment tell. Nothing is asked or loaded. */
+export function endpointFor(label: string, settings: Settings, env: Environment): Endpoint {
+  const { name, provider, model } = resolveLabel(label, settings, env);
+  const { api, baseUrl, dialect, apiKeyEnv: keyVariable, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS } = provider;
+  if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? "")) {
+    throw new Failure("settings", `The address of ${name} in the environment must begin with http:// or https://.`);
+  }
+  const key = keyOf(provider, env);
+  if (keyVariable !== undefined && !key) {
+    throw new Failure("missing_key", `${label} needs a key, and ${keyVariable} is not set.`);
+  }
+  const { contextWindow, maxOutputTokens } = provider.models?.[model] ?? {};
+  return {
+    label,
+    source: `${api}:${name}`,
+    api,
+    dialect,
+    baseUrl,
+    model,
+    keyVariable,
+    key,
+    env,
+    contextWindow,
+    maxOutputTokens,
+    idleLimitMs: idleTimeoutSeconds * 1000,
+  };
+}

@@ -1,0 +1,114 @@
+import type { Environment } from "../../base/environment.ts";
+import { mapStrings } from "../../base/json.ts";
+import type { Settings } from "../schema.ts";
+import { secretsIn } from "./values.ts";
+
+const KEY_VARIABLE = /(^|_)API_?KEY$|^(ANTHROPIC_AUTH|CLAUDE_CODE_OAUTH)_TOKEN$/;
+// Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
+const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
+const SECRET_VARIABLE =
+  /(^|_)(SECRETS?|CREDENTIALS?|PASSPHRASE)(_|$)|(TOKEN|PASSWORD|PASSWD|_(KEY|PASS|PWD|PAT|AUTH))$/i;
+/** These lead to programs that act with their owner's rights. */
+const AGENT_VARIABLE =
+  /^(SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_\w+|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|TMUX|WSL_INTEROP|VSCODE_\w*IPC\w*|OP_SESSION_\w+|BW_SESSION|AWS_ACCESS_KEY_ID)$/;
+const ADDRESS_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
+const MASK = /\[hidden (\w+)\]/g;
+/** A value that stands in one of these is a name, whatever else it is used as. */
+const NAMING_VARIABLES = ["PATH", "HOME", "PWD", "USER"];
+
+interface Known {
+  secret: string;
+  /** What stands in for it, with the text around it if that is part of `secret`. */
+  replacement: string;
+  mask: string;
+  isProviderKey: boolean;
+}
+
+/** Whether an environment variable is one that holds a provider's key. */
+function holdsKey(variable: string, { providers, search, voice }: Settings): boolean {
+  const users = [...Object.values(providers), search, voice, voice?.transcription, voice?.speech];
+  return (
+    KEY_VARIABLE.test(variable) || users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable)
+  );
+}
+
+/** For a sandboxed command. `hide` knows the secrets that the host has met, under whatever name they stand here. */
+export function withoutSecrets(env: Environment, settings: Settings, hide: (text: string) => string): Environment {
+  const isKept = ([name, value = ""]: [string, string | undefined]) => {
+    const hidden = hide(value);
+    const sources = hidden === value ? [] : [...hidden.matchAll(MASK)].map(([, source = ""]) => source);
+    if ([name, ...sources].some((variable) => holdsKey(variable, settings))) return false;
+    // With the network on, nothing is reached without the proxy.
+    if (settings.sandbox.keepEnv.includes(name) || (settings.sandbox.network && /_proxy$/i.test(name))) return true;
+    if (hidden !== value) return false;
+    return !SECRET_VARIABLE.test(name) && !AGENT_VARIABLE.test(name) && !ADDRESS_WITH_PASSWORD.test(value);
+  };
+  return Object.fromEntries(Object.entries(env).filter(isKept));
+}
+
+/** The keys, tokens and passwords that the host has met, so that none is ever stored or shown. */
+export class Secrets {
+  /** The longest comes first, since one secret may hold another. */
+  #known: Known[] = [];
+
+  learn(env: Environment, settings: Settings): void {
+    const isName = (text: string) => NAMING_VARIABLES.some((variable) => env[variable]?.includes(text));
+    for (const [name, given = ""] of Object.entries(env)) {
+      const [value, mask] = [given.trim(), `[hidden ${name}]`];
+      if (holdsKey(name, settings)) {
+        if (!PLACEHOLDER.test(value)) this.#add({ secret: value, replacement: mask, mask, isProviderKey: true });
+        continue;
+      }
+      for (const { text, between: [before, after] = ["", ""] } of secretsIn(name, value)) {
+        const secret = before + text + after;
+        if (!isName(secret)) this.#add({ secret, replacement: before + mask + after, mask, isProviderKey: false });
+      }
+    }
+  }
+
+  #add(known: Known): void {
+    const earlier = this.#known.find(({ secret }) => secret === known.secret);
+    // The sandbox tells a provider's key by its mask, so that name wins over any other for the same value.
+    if (earlier && (earlier.isProviderKey || !known.isProviderKey)) return;
+    const others = this.#known.filter((other) => other !== earlier);
+    this.#known = [...others, known].sort((a, b) => b.secret.length - a.secret.length);
+  }
+
+  /** Also from the variables that the settings give to each agent. */
+  learnWithAgents(env: Environment, settings: Settings): void {
+    this.learn(env, settings);
+    for (const agent of Object.values(settings.agents)) this.learn(agent.env ?? {}, settings);
+  }
+
+  hide<T>(value: T): T {
+    if (this.#known.length === 0 || !this.#holdsKey(value)) return value;
+    return mapStrings(value, (text) =>
+      this.#known.reduce((rest, { secret, replacement }) => rest.replaceAll(secret, () => replacement), text),
+    );
+  }
+
+  /** Nearly nothing does, and looking costs far less than copying. */
+  #holdsKey(value: unknown): boolean {
+    if (typeof value === "string") return this.#known.some(({ secret }) => value.includes(secret));
+    if (typeof value !== "object" || value === null) return false;
+    for (const name in value) if (this.#holdsKey(name) || this.#holdsKey(Reflect.get(value, name))) return true;
+    return false;
+  }
+
+  /** The stand-in that a text holds, if any. */
+  maskIn(text: string): string | undefined {
+    return this.#known.find(({ mask }) => text.includes(mask))?.mask;
+  }
+
+  /** How many characters at the end of streaming text could be the start of a key, and so must wait. */
+  unsafeTail(text: string): number {
+    let longest = 0;
+    for (const { secret } of this.#known) {
+      const first = secret.charAt(0);
+      let at = text.indexOf(first, text.length - secret.length + 1);
+      while (at !== -1 && !secret.startsWith(text.slice(at))) at = text.indexOf(first, at + 1);
+      if (at !== -1) longest = Math.max(longest, text.length - at);
+    }
+    return longest;
+  }
+}

@@ -1,0 +1,114 @@
+// Commands about the host itself, and about who can reach it.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { WebOptions } from "../../../api/admin.ts";
+import { oneLine, plural, print, printResult, table, tell } from "../display/output.ts";
+import type { JsonOption } from "../flags.ts";
+import { dataCommand, exitWith } from "../flags.ts";
+import type { Ports } from "../ports.ts";
+import { doctor, hostStatus } from "./health.ts";
+
+export function addHostingCommands(tiller: Command, ports: Ports): void {
+  dataCommand(tiller, "web", "Serve the web app and the API, and print a sign-in link.")
+    .option("--port <number>", "listen on this port; 0 is any that is free", parsePort)
+    .option("--listen <address>", "listen on this IP address, not on loopback")
+    .option("--url <address>", "where a proxy serves it; also shows a QR code for a phone")
+    .option("--no-open", "do not open a browser")
+    .addOption(new Option("--off", "stop listening").conflicts(["port", "listen", "url"]))
+    .action((options) => web(ports, options));
+
+  const token = tiller.command("token").description("Make, list or revoke the tokens of browsers and programs.");
+  dataCommand(token, "create [name...]", "Print a new token. It is shown only this once.").action(
+    async (words, { json }) => {
+      const made = await ports.admin("createToken", { name: words.join(" ") || "unnamed" });
+      printResult(json, made, made.token);
+    },
+  );
+  dataCommand(token, "list", "List them.").action(async ({ json }) => {
+    const tokens = await ports.admin("tokens", {});
+    const rows = tokens.map(({ id, name, createdAt }) => [
+      id,
+      new Date(createdAt).toISOString().slice(0, 10),
+      oneLine(name, 80),
+    ]);
+    printResult(json, tokens, rows.length > 0 ? table([["ID", "MADE", "NAME"], ...rows]) : "There are no tokens.");
+  });
+  dataCommand(token, "revoke [id]", "Revoke one, which also ends its connections.")
+    .option("-a, --all", "all of them, and every sign-in link")
+    .action(async (id, { json, all }, command) => {
+      if (Boolean(id) === Boolean(all)) command.error("error: Give a token's id, or --all.");
+      const revoked = await ports.admin("revokeTokens", { id });
+      printResult(json, revoked, `Revoked ${plural(revoked.length, "token")}.`);
+    });
+
+  const host = tiller.command("host").description("Start, stop, install or look at the background host.");
+  dataCommand(host, "start", "Start the host, unless it runs.").action(async (options) => {
+    await ports.connect();
+    await hostStatus(ports, options);
+  });
+  dataCommand(host, "stop", "Stop the host. Its turns end as interrupted, and can be resumed.").action(
+    async ({ json }) => {
+      await ports.stopHost();
+      printResult(json, { running: false, pid: null }, "No host is running now.");
+    },
+  );
+  dataCommand(host, "status", "Say whether the host runs.").action((options) => hostStatus(ports, options));
+  dataCommand(host, "install", "Write a systemd or launchd unit that starts the host when you log in.")
+    .option("--remove", "delete that unit")
+    .action(async ({ json, remove }) => {
+      const unit = await ports.installHost(!remove);
+      const words = remove
+        ? `Deleted ${unit.path}. To stop the service, run:`
+        : `Wrote ${unit.path}. To start the service, run:`;
+      printResult(json, unit, [words, ...unit.next].join("\n  "));
+    });
+  tiller
+    .command("serve")
+    .description("Run the host in the foreground.")
+    .option("--service", "take the environment from the login shell")
+    .action(({ service = false }) =>
+      ports.serve((socket) => tell(`The host (pid ${process.pid}) is listening on ${socket}`), service),
+    );
+  dataCommand(tiller, "doctor", "Say which keys, local servers and agents there are, and what is missing.").action(
+    (options) => exitWith(doctor(ports, options)),
+  );
+}
+
+async function web(
+  ports: Ports,
+  { json, open, off, port, listen, url }: JsonOption & WebOptions & { open: boolean; off?: boolean },
+) {
+  if (off) {
+    const reply = await ports.admin("closeWeb", {});
+    return printResult(json, reply, "The host does not listen on TCP now.");
+  }
+  const signIn = await ports.admin("openWeb", { port, listen, url });
+  const { link, remoteLink, isLoopback } = signIn;
+  printResult(json, signIn, link);
+  if (!isLoopback) tell("! It listens beyond this machine without TLS, so use it only on a network that you trust.");
+  if (json) return;
+  if (remoteLink) {
+    print(remoteLink);
+    const { renderUnicodeCompact } = await import("uqr");
+    // Light on dark whatever the theme, since not every camera reads the reverse.
+    const rows = renderUnicodeCompact(remoteLink, { border: 2 }).split("\n");
+    process.stderr.write(
+      `${rows.map((row) => (process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n")}\n`,
+    );
+  }
+  tell("A link signs in one browser, within 10 minutes. To stop serving, run: tiller web --off");
+  if (open && process.stdout.isTTY && !process.env.SSH_CONNECTION) await openBrowser(link);
+}
+
+async function openBrowser(link: string): Promise<void> {
+  const { spawn } = await import("node:child_process");
+  const usual = process.platform === "darwin" ? "open" : process.env.WSL_DISTRO_NAME ? "wslview" : "xdg-open";
+  // Where there is none, the link has been printed.
+  spawn(process.env.BROWSER || usual, [link], { detached: true, stdio: "ignore" })
+    .on("error", () => {})
+    .unref();
+}
+
+function parsePort(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError("Give a number up to 65535.");
+  return Number(text);
+}

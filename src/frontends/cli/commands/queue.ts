@@ -1,0 +1,48 @@
+import { Failure } from "../../../base/failure.ts";
+import type { Command } from "../../../thread/commands.ts";
+import { oneLine, printResult, table } from "../display/output.ts";
+import type { JsonOption } from "../flags.ts";
+import { readMessage } from "../input.ts";
+import type { Ports } from "../ports.ts";
+
+const USAGE = "Use: tiller queue ID [edit MESSAGE TEXT | move MESSAGE PLACE | drop MESSAGE]";
+
+/** Lists the queue, after changing it if `words` say so. A message is named by its place or its id. */
+export async function queue(ports: Ports, id: string, words: string[], { json }: JsonOption): Promise<void> {
+  const api = await ports.connect();
+  const [action, name, ...rest] = words;
+  let messages = await api.queue(id);
+  if (action !== undefined) {
+    if (name === undefined) throw new Failure("usage", USAGE);
+    const byPlace = /^\d{1,3}$/.test(name) ? messages[Number(name) - 1] : undefined;
+    if (/^\d{1,3}$/.test(name) && !byPlace && !messages.some((message) => message.id === name)) {
+      throw new Failure("usage", `The queue has no place ${name}; it holds ${messages.length}.`);
+    }
+    await api.command(id, await changeOf(ports, action, { key: ports.newKey(), message: byPlace?.id ?? name }, rest));
+    messages = await api.queue(id);
+  }
+  const rows = messages.map(({ id, status, text }, index) => [
+    String(index + 1),
+    oneLine(id, 24),
+    status,
+    oneLine(text, 80),
+  ]);
+  printResult(
+    json,
+    messages,
+    rows.length > 0 ? table([["#", "ID", "STATUS", "MESSAGE"], ...rows]) : "The queue is empty.",
+  );
+}
+
+async function changeOf(
+  ports: Ports,
+  action: string,
+  base: { key: string; message: string },
+  rest: string[],
+): Promise<Command> {
+  if (action === "edit") return { type: "queue.edit", ...base, text: await readMessage(ports, rest, "unless-words") };
+  if (action === "move" && /^[1-9]\d{0,8}$/.test(rest.join(" ")))
+    return { type: "queue.move", ...base, position: Number(rest[0]) };
+  if (action === "drop" && rest.length === 0) return { type: "queue.drop", ...base };
+  throw new Failure("usage", USAGE);
+}

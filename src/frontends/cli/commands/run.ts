@@ -1,0 +1,140 @@
+import type { Api } from "../../../api/api.ts";
+import { Failure } from "../../../base/failure.ts";
+import type { Receipt } from "../../../thread/commands.ts";
+import type { Content, Ending, Target, ThreadEvent, TurnOptions } from "../../../thread/events.ts";
+import { attend, onInterrupt } from "../attend.ts";
+import { recordVisit, threadToContinue } from "../continue.ts";
+import { printResult } from "../display/output.ts";
+import { answerProgress, jsonProgress } from "../display/progress.ts";
+import { EXIT } from "../exit.ts";
+import { folderOf } from "../folders.ts";
+import { readContent } from "../input.ts";
+import type { Ports } from "../ports.ts";
+import { environment, keepingUnsent, targetOf, type WorktreeOptions, worktreeOf } from "../sending.ts";
+
+export interface RunOptions extends Target, WorktreeOptions {
+  thread?: string;
+  continue?: boolean;
+  cwd?: string;
+  detach?: boolean;
+  json?: boolean;
+  previews?: boolean;
+  timeout?: number;
+  onRequest?: "wait" | "deny";
+  standalone?: boolean;
+  verify?: string;
+  file?: string[];
+  maxCost?: number;
+  maxSteps?: number;
+  waitForQuota?: boolean;
+  stdin?: boolean;
+}
+
+interface Sent {
+  api: Api;
+  thread: string;
+  /** The log's end before the message. */
+  after: number;
+  receipt: Receipt;
+}
+
+export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
+  if (options.stdin === false && words.includes("-")) throw new Failure("usage", "Give - or --no-stdin, not both.");
+  const content = await readContent(ports, words, options.stdin === false ? "never" : "append", options.file);
+  let closeHost: (() => Promise<void>) | undefined;
+  const open = async () => {
+    if (!options.standalone) return ports.connect();
+    const { api, close } = await ports.standalone();
+    closeHost = close;
+    return api;
+  };
+  const sending = keepingUnsent(ports, content.text, async () => send(ports, await open(), content, options));
+  if (options.detach) {
+    const { thread, receipt } = await sending;
+    printResult(options.json, { thread, ...receipt }, thread);
+    return EXIT.done;
+  }
+  onInterrupt(options.standalone ? ["SIGINT", "SIGTERM", "SIGHUP"] : ["SIGINT"], () =>
+    sending.then(
+      (sent) => withdraw(ports, sent),
+      () => {},
+    ),
+  );
+  try {
+    const { receipt, ...sent } = await sending;
+    return await attend({
+      ...sent,
+      progress: options.json ? jsonProgress(options.previews ?? false) : answerProgress(),
+      newKey: ports.newKey,
+      waitForAnswers: options.onRequest === "wait" && !options.standalone,
+      isPrivate: options.standalone,
+      endingAt: endingOf(receipt.message),
+    });
+  } finally {
+    await closeHost?.();
+  }
+}
+
+async function send(ports: Ports, api: Api, content: Content, options: RunOptions): Promise<Sent> {
+  const target = targetOf(options);
+  const existing = options.thread ?? (options.continue ? await threadToContinue(ports, api, options) : undefined);
+  if (options.thread !== undefined && options.cwd !== undefined)
+    await api.command(options.thread, { type: "relocate", key: ports.newKey(), cwd: folderOf(ports, options.cwd) });
+  const { id, seq } =
+    existing === undefined
+      ? {
+          ...(await api.create({
+            key: ports.newKey(),
+            cwd: folderOf(ports, options.cwd),
+            ...target,
+            ...worktreeOf(options),
+          })),
+          seq: 0,
+        }
+      : await api.view(existing);
+  if (process.stderr.isTTY) recordVisit(ports, id, "run");
+  const terms: TurnOptions = {
+    verify: options.verify,
+    maxCost: options.maxCost,
+    maxSteps: options.maxSteps,
+    waitForQuota: options.waitForQuota,
+    timeoutSeconds: options.timeout,
+    denyRequests: options.onRequest === "deny" || undefined,
+  };
+  const hasTerms = Object.values(terms).some((term) => term !== undefined);
+  const command = {
+    type: "send",
+    key: ports.newKey(),
+    ...content,
+    target,
+    options: hasTerms ? terms : undefined,
+  } as const;
+  return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
+}
+
+/** Follows a message to the end of whichever turn reads it. */
+function endingOf(message: string): (event: ThreadEvent) => Ending | undefined {
+  let place: "unsent" | "unread" | "held" | "read" = "unsent";
+  return (event) => {
+    if (event.type === "message.accepted" && event.message === message) place = "unread";
+    if (event.type === "queue.held" && place === "unread") place = "held";
+    if (event.type === "message.delivered" && event.message === message) place = "read";
+    if (event.type === "turn.started" && event.messages.includes(message)) place = "read";
+    if (event.type === "message.dropped" && event.message === message) {
+      return {
+        outcome: "interrupted",
+        reason: { code: "superseded", message: "The message was dropped before it was read." },
+      };
+    }
+    return event.type === "turn.ended" && (place === "read" || place === "held") ? event : undefined;
+  };
+}
+
+/** Stops the message's turn. A message that only waits behind somebody else's turn is dropped instead. */
+async function withdraw({ newKey }: Ports, { api, thread, receipt: { message } }: Sent): Promise<void> {
+  const isQueued = (await api.queue(thread)).some(({ id, status }) => id === message && status === "queued");
+  await api.command(
+    thread,
+    isQueued ? { type: "queue.drop", key: newKey(), message } : { type: "stop", key: newKey() },
+  );
+}

@@ -1,0 +1,206 @@
+// The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
+
+import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
+import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
+import { Sequence } from "../../base/serial-queue.ts";
+import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
+import type { Content, Delivery, Target } from "../../thread/events.ts";
+import { LiveView } from "../../thread/view/live-view.ts";
+import type { Ports } from "../cli/ports.ts";
+import { environment } from "../cli/sending.ts";
+
+export type Start = Omit<NewThread, "key">;
+
+export interface Link {
+  api: Api & Pick<Ports, "admin">;
+  newKey(): string;
+  onChange(): void;
+  /** Called on coming to a thread and on leaving it, since the process may not live to do the latter. */
+  onVisit(thread: string): void;
+  /** A message from this terminal as the log has it, and so with every key hidden that the host knows. */
+  onAccepted(text: string, thread: string): void;
+}
+
+const RETRY_MS = 1000;
+
+export class Seat {
+  readonly view = new LiveView();
+  /** Messages that the log does not show yet, by their ids. */
+  readonly sending = new Map<string, string>();
+  /** Why the thread cannot be started, or followed just now. */
+  problem: Reason | undefined;
+  /** What the thread's agent offers, once it has said. */
+  offer: AgentInfo | undefined;
+  readonly #link: Link;
+  /** The ids of this terminal's messages that the log has not shown yet, though their receipts may have come. */
+  readonly #unlogged = new Set<string>();
+  readonly #left = new AbortController();
+  #start: Start;
+  #id: string | undefined;
+  #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
+  readonly #sequence = new Sequence();
+  /** The rewinds and undos that have no answer yet. */
+  readonly #cancellable = new Set<AbortController>();
+
+  constructor(link: Link, start: Start) {
+    this.#link = link;
+    this.#start = start;
+  }
+
+  static async at(link: Link, thread: string): Promise<Seat> {
+    const { id, cwd } = await link.api.view(thread);
+    const seat = new Seat(link, { cwd });
+    await link.api.offerEnvironment(id, environment());
+    for await (const updates of link.api.subscribe(id, { after: 0, follow: false }))
+      for (const update of updates) seat.view.apply(update);
+    seat.#attach(id);
+    return seat;
+  }
+
+  get id(): string | undefined {
+    return this.#id;
+  }
+
+  get cwd(): string {
+    return this.view.state.cwd || this.#start.cwd;
+  }
+
+  /** What has been chosen. The settings fill the rest. */
+  get chosen(): Target {
+    const { agent, model, thinking, mode } = this.view.state.seq > 0 ? this.view.state.target : this.#start;
+    return { agent, model, thinking, mode };
+  }
+
+  get target(): Target {
+    const { chosen, offer } = this;
+    const usual = (chosen.agent ?? offer?.agent) === offer?.agent ? offer : undefined;
+    return {
+      agent: chosen.agent ?? usual?.agent,
+      model: chosen.model ?? usual?.model,
+      thinking: chosen.thinking,
+      mode: chosen.mode ?? offer?.mode,
+    };
+  }
+
+  /** Asks the agent once, and again when it is another or when the last answer may be stale. */
+  describe(isAfresh = false): Promise<AgentInfo | undefined> {
+    if (isAfresh) this.#asked = undefined;
+    const agent = this.chosen.agent ?? this.offer?.agent;
+    if (this.#asked && (this.#asked.agent ?? this.offer?.agent) === agent) return this.#asked.answer;
+    const ask = async () => {
+      const [offer] = await this.#link.api.agents({ cwd: this.cwd, env: environment(), agent: agent ?? null });
+      if (this.#asked?.agent === agent) this.offer = offer;
+      this.#noteBeforeThread(offer?.problem);
+      return offer;
+    };
+    this.#asked = { agent, answer: ask() };
+    this.#asked.answer.catch((error) => this.#noteBeforeThread(reasonOf(error)));
+    return this.#asked.answer;
+  }
+
+  /** For when the settings have changed, and may name another default agent, model or mode. */
+  forgetOffer(): void {
+    this.offer = this.#asked = undefined;
+  }
+
+  async choose(target: Target): Promise<void> {
+    if (this.#id) await this.command({ type: "switch", target });
+    else this.#start = { ...this.#start, ...(target.agent && { model: undefined, thinking: undefined }), ...target };
+  }
+
+  async send(content: Content, delivery: Delivery): Promise<void> {
+    const { api, newKey, onChange } = this.#link;
+    const key = newKey();
+    // The thread gets the mode in the status line, even if the settings have changed since that was read.
+    const { mode } = this.target;
+    this.sending.set(key, content.text);
+    this.#unlogged.add(key);
+    try {
+      await this.#sequence.run(async () => {
+        const id = this.#id ?? this.#attach((await api.create({ ...this.#start, mode, key: newKey() })).id);
+        await api.command(id, { type: "send", key, ...content, delivery }, environment());
+      });
+    } finally {
+      this.sending.delete(key);
+      onChange();
+    }
+  }
+
+  /** After the messages that were typed before it. */
+  command<C extends Keyless>(command: C): Promise<Replies[C["type"]]>;
+  command(command: Keyless): Promise<Reply> {
+    const cancel = new AbortController();
+    if ("expectedSeq" in command) this.#cancellable.add(cancel);
+    const send = async () => {
+      if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
+      return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment(), cancel.signal);
+    };
+    return this.#sequence.run(send).finally(() => this.#cancellable.delete(cancel));
+  }
+
+  /** Says whether a rewind or an undo was on its way. */
+  cancelPending(): boolean {
+    const wasPending = this.#cancellable.size > 0;
+    for (const cancel of this.#cancellable) cancel.abort();
+    this.#cancellable.clear();
+    return wasPending;
+  }
+
+  /** Settles once all that was sent has been answered. */
+  get delivered(): Promise<unknown> {
+    return this.#sequence.last;
+  }
+
+  leave(): void {
+    this.#left.abort();
+    if (this.#id) this.#link.onVisit(this.#id);
+  }
+
+  /** A thread's turn says for itself why it cannot work. */
+  #noteBeforeThread(problem: Reason | undefined): void {
+    if (this.#id === undefined) this.problem = problem;
+    this.#link.onChange();
+  }
+
+  #attach(id: string): string {
+    this.#id = id;
+    this.problem = undefined;
+    this.#link.onVisit(id);
+    void this.#follow(id);
+    return id;
+  }
+
+  async #follow(id: string): Promise<void> {
+    const { view } = this;
+    const { signal } = this.#left;
+    while (!signal.aborted && this.problem?.code !== "unknown_thread") {
+      try {
+        for await (const updates of this.#link.api.subscribe(id, { after: view.state.seq, follow: true, signal })) {
+          this.problem = undefined;
+          for (const update of updates) {
+            if (update.type === "message.accepted") {
+              this.sending.delete(update.message);
+              if (this.#unlogged.delete(update.message)) this.#link.onAccepted(update.text, id);
+            }
+            view.apply(update);
+          }
+          this.#link.onChange();
+        }
+        // Only a host that was told to stop ends the stream. The next command starts another.
+        this.problem = { code: "conflict", message: "The host has been stopped. Your next message starts it again." };
+        this.#link.onChange();
+        const last = this.#sequence.last;
+        while (this.#sequence.last === last && !signal.aborted) await pause();
+      } catch (error) {
+        this.problem = reasonOf(error);
+        this.#link.onChange();
+        await pause();
+      }
+      view.endPreviews();
+    }
+  }
+}
+
+function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS).unref());
+}

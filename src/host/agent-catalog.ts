@@ -1,0 +1,24 @@
+import type { Environment } from "../base/environment.ts";
+import { Failure } from "../base/failure.ts";
+import type { Settings } from "../config/schema.ts";
+import type { Roster } from "../thread/rules/switching.ts";
+import type { LiveThread } from "./live-thread.ts";
+import type { Services } from "./services.ts";
+
+/** The agents as these settings and this environment make them. */
+export function rosterFor({ driverFor }: Services, thread: LiveThread, settings: Settings, env: Environment): Roster {
+  return {
+    factsOf(agent) {
+      try {
+        const { name, keyFor, capabilities, verdict } = driverFor(agent, settings);
+        return { driver: name, key: keyFor(env), capabilities, verdict };
+      } catch (error) {
+        if (error instanceof Failure) return error;
+        throw error;
+      }
+    },
+    get isSessionLive() {
+      return thread.sessions.isLive;
+    },
+  };
+}

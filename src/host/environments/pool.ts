@@ -1,0 +1,61 @@
+import type { Environment } from "../../base/environment.ts";
+import { exactHashOf } from "../../system/fingerprint.ts";
+import type { Services } from "../services.ts";
+
+/** Beyond those that threads in memory use. */
+const MAX_SPARE_ENVIRONMENTS = 64;
+
+/** Every environment that the host has in memory. The watcher is given a copy of each, for the host after a crash. */
+export class EnvironmentPool {
+  readonly #services: Services;
+  readonly #inUse: () => Iterable<Environment>;
+  /** By hash, the least recently given first. */
+  readonly #entries = new Map<string, { env: Environment; slot: number }>();
+  readonly #freeSlots: number[] = [];
+  /** Rises with each new environment, so that a search which found nothing need not be repeated until then. */
+  version = 0;
+
+  constructor(services: Services, inUse: () => Iterable<Environment>) {
+    this.#services = services;
+    this.#inUse = inUse;
+    // None is evicted yet, since no thread has had the chance to claim its own.
+    for (const env of services.keeper?.inherited ?? []) this.#insert(env);
+  }
+
+  /** Returns the pool's own copy. */
+  add(env: Environment): Environment {
+    const kept = this.#insert(env);
+    if (this.#entries.size > MAX_SPARE_ENVIRONMENTS) this.#evict();
+    return kept;
+  }
+
+  /** The latest that passes the test, or else the host's own if that does. */
+  find(isWanted: (env: Environment) => boolean): Environment | undefined {
+    const found = [this.#services.env, ...this.#entries.values().map(({ env }) => env)].findLast(isWanted);
+    // The next host may have another environment than this one.
+    return found === this.#services.env ? this.#insert(found) : found;
+  }
+
+  #insert(env: Environment): Environment {
+    const hash = exactHashOf(env, "");
+    let entry = this.#entries.get(hash);
+    if (entry === undefined) {
+      entry = { env, slot: this.#freeSlots.pop() ?? this.#entries.size };
+      this.#services.keeper?.keep(entry.slot, env);
+      this.version++;
+    }
+    this.#entries.delete(hash);
+    this.#entries.set(hash, entry);
+    return entry.env;
+  }
+
+  #evict(): void {
+    const used = new Set(this.#inUse());
+    const spare = [...this.#entries].filter(([, { env }]) => !used.has(env));
+    for (const [hash, { slot }] of spare.slice(0, -MAX_SPARE_ENVIRONMENTS)) {
+      this.#entries.delete(hash);
+      this.#freeSlots.push(slot);
+      this.#services.keeper?.keep(slot, undefined);
+    }
+  }
+}

@@ -1,0 +1,78 @@
+// Gathers what the journals say about a span: its own thread's, its subagents', and those of threads in the same folders.
+import type { Store } from "../../../store/store.ts";
+import type { Mark } from "../../../thread/folder-events.ts";
+import type { ThreadState } from "../../../thread/state.ts";
+import type { Evidence } from "../../../workspace/authorship/port.ts";
+import { ACTIVITY_EVENTS, type Interval, type Window, windowsOf } from "./activity.ts";
+import { judge, type Worker } from "./judge.ts";
+
+/** What a host knows of a span only if it began the span itself. */
+export interface Observations {
+  states: Evidence["states"];
+  jobs: Interval[];
+}
+
+/** The host that left the span open was last known to be alive at `aliveAt`. */
+export interface Outage {
+  aliveAt: number;
+  /** The next host was started at once, so nobody had time to do much in between. */
+  isBrief: boolean;
+}
+
+/** Somewhat more than the time between two heartbeats. */
+const MAX_UNRECORDED_LIFE_MS = 6000;
+
+export function evidenceFor(
+  store: Store,
+  state: ThreadState,
+  since: Mark,
+  seen?: Observations,
+  outage?: Outage,
+): Evidence {
+  let workers: { own: Worker; neighbours: Worker[] } | undefined;
+  return {
+    since,
+    states: seen?.states ?? new Map(),
+    judge(path, period) {
+      // Most turns that only run tests change nothing, and need no journal read.
+      workers ??= workersIn(store, state, since, seen, outage);
+      const author = judge(workers.own, workers.neighbours, path, period);
+      const isBlind = seen === undefined && workers.own.windows.length > 1;
+      return author === "agent" && isBlind ? "probably agent" : author;
+    },
+  };
+}
+
+function workersIn(store: Store, state: ThreadState, since: Mark, seen?: Observations, outage?: Outage) {
+  const family = new Set<string>();
+  const windowsIn = (id: string, jobs?: Interval[]): Window[] => {
+    family.add(id);
+    const events = store.eventsSince(id, ACTIVITY_EVENTS, since.at);
+    const children = events.flatMap((event) =>
+      event.type === "subagent.started" && !family.has(event.thread) ? event.thread : [],
+    );
+    return [...windowsOf(events, state.cwd, jobs), ...children.flatMap((child) => windowsIn(child, jobs && []))];
+  };
+  const windows = windowsIn(state.id, seen?.jobs).filter(({ to }) => to >= since.at);
+  const neighbours = store
+    .neighbours(state, since.at)
+    .filter(({ id }) => !family.has(id))
+    .map(({ id, cwd }) => ({ folder: cwd, windows: windowsOf(store.eventsSince(id, ACTIVITY_EVENTS, since.at), cwd) }));
+  const own = { folder: state.cwd, windows: outage ? windows.flatMap((window) => upToCrash(window, outage)) : windows };
+  return { own, neighbours };
+}
+
+/** A call dies with its host. In the seconds in which that may have happened, it is credited only with files that it names. */
+function upToCrash(window: Window, { aliveAt, isBrief }: Outage): Window[] {
+  const to = Math.min(window.to, aliveAt + MAX_UNRECORDED_LIFE_MS);
+  // A later one is a subagent's, under the new host.
+  if (window.from >= to) return [window];
+  if (isBrief || to <= aliveAt || window.kind === "edit" || window.kind === "unlikely") return [{ ...window, to }];
+  const tail = { from: Math.max(window.from, aliveAt), to, names: window.names };
+  const parts: Window[] = [
+    { ...window, to: aliveAt },
+    { ...tail, kind: "edit" },
+    { ...tail, kind: "unlikely" },
+  ];
+  return parts.filter((part) => part.from < part.to);
+}

@@ -1,0 +1,56 @@
+// Whose change it is, from when it was made and who was at work then.
+import { TICK_MS } from "../../../workspace/authorship/periods.ts";
+import type { Author, Period } from "../../../workspace/authorship/port.ts";
+import type { Window } from "./activity.ts";
+
+export interface Worker {
+  folder: string;
+  windows: Window[];
+}
+
+/** How well a window explains a change. A call that names the file explains it best. */
+const CLAIMS = { none: 0, maybe: 1, call: 2, named: 3 };
+/** While a command runs for longer than this, the person may well go on with their own work. */
+const LONG_CALL_MS = 10_000;
+
+export function judge(own: Worker, neighbours: Worker[], path: string, period: Period): Author {
+  const during = own.windows.filter((window) => overlaps(window, period.from, period.to));
+  const mine = bestClaim({ ...own, windows: during }, path, period);
+  const theirs = Math.max(CLAIMS.none, ...neighbours.map((neighbour) => bestClaim(neighbour, path, period)));
+  if (mine > theirs) return isCertain(own.windows, during, mine, period) ? "agent" : "probably agent";
+  // Only the last change to a file has a time, so an earlier call may have changed it too.
+  const earlier = own.windows.filter((window) => overlaps(window, period.after + 0.5, period.to));
+  const hadChance = earlier.some(({ kind, names }) => kind !== "edit" || names.includes(path));
+  return mine > CLAIMS.none || hadChance ? "probably other" : "other";
+}
+
+/** Whether nobody else can have had a hand in the change. `during` are the windows that it fell into. */
+function isCertain(windows: Window[], during: Window[], claim: number, { after, from, to, isExact }: Period): boolean {
+  // The model has thought since the file was last seen, and the person may have edited it meanwhile.
+  if (isExact && windows.some((window) => after < window.to && window.to < from)) return false;
+  if (claim !== CLAIMS.call) return claim === CLAIMS.named;
+  const calls = during.filter(({ kind }) => kind === "call");
+  if (calls.some((call) => to - call.from > LONG_CALL_MS)) return false;
+  return isExact || (calls.length === 1 && calls.every((call) => to - TICK_MS <= call.to));
+}
+
+const overlaps = (window: Window, from: number, to: number) => window.from < to && from <= window.to;
+
+function bestClaim({ folder, windows }: Worker, path: string, { from, to, isExact }: Period): number {
+  let best = CLAIMS.none;
+  for (const window of windows) {
+    if (window.kind === "unlikely" || !overlaps(window, from, to)) continue;
+    if (window.names.some((name) => isNamedBy(name, path, folder, isExact))) return CLAIMS.named;
+    if (window.kind !== "edit" && path.startsWith(`${folder}/`)) best = Math.max(best, CLAIMS[window.kind]);
+  }
+  return best;
+}
+
+/**
+ * A folder names all that is in it, unless it is the thread's own or lies above that. A bare word may be a name
+ * after a `cd`, or mere text, so it counts only if the time is exact.
+ */
+function isNamedBy(name: string, path: string, folder: string, isExact: boolean): boolean {
+  if (!name.startsWith("/")) return isExact && path.startsWith(`${folder}/`) && path.endsWith(`/${name}`);
+  return path === name || (name.startsWith(`${folder}/`) && path.startsWith(`${name}/`));
+}

@@ -1,0 +1,78 @@
+// What a thread has changed: turn by turn, as a list of files, and as a patch.
+import type { Changes, ChangesQuery, TurnSummary } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
+import { titleOf } from "../../thread/fold.ts";
+import type { Span } from "../../thread/folder-events.ts";
+import { isHidden, type ThreadState } from "../../thread/state.ts";
+import { pathsOf } from "../../thread/view/file-lists.ts";
+import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../../thread/view/timeline.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import { requireFolder } from "./folders.ts";
+import { describeFreed, freedTurns } from "./freed.ts";
+import { unreadableFiles } from "./unreadable.ts";
+import { changesSinceBase } from "./worktrees.ts";
+
+export function readTimeline({ store }: Services, { id }: ThreadState): Timeline {
+  return timelineOf(store.eventsOfType(id, TIMELINE_EVENTS));
+}
+
+export function turnsOf(services: Services, state: ThreadState): TurnSummary[] {
+  return readTimeline(services, state).turns.map(({ number, seq, text, count, isReverted }) => ({
+    number,
+    seq,
+    title: titleOf(text),
+    changedFiles: count,
+    filesRewound: isReverted,
+    conversationRewound: isHidden(state, seq),
+  }));
+}
+
+export async function changesOf(services: Services, thread: LiveThread, query: ChangesQuery): Promise<Changes> {
+  const { spans, gaps } = await spansFor(services, thread, query);
+  const errand = thread.snapshots.errand();
+  const files = spans.length > 0 ? await services.workspace.changes(errand, spans) : [];
+  const hides = files.length > 0 ? await unreadableFiles(services, thread.state, errand.env) : undefined;
+  const hidden = files.flatMap(pathsOf).filter((path) => hides?.(path));
+  return { files, gaps: [...gaps, ...hidden.map((path) => `The patch leaves out ${path}, which a read rule denies.`)] };
+}
+
+export async function* patchOf(
+  services: Services,
+  thread: LiveThread,
+  { path, ...query }: ChangesQuery & { path?: string },
+): AsyncIterable<Uint8Array> {
+  const { spans } = await spansFor(services, thread, query);
+  if (spans.length === 0) return;
+  // An agent can ask for a patch too, through the command line or MCP.
+  const errand = thread.snapshots.errand();
+  const hides = await unreadableFiles(services, thread.state, errand.env);
+  yield* services.workspace.patch(errand, spans, path ? [path] : undefined, hides);
+}
+
+async function spansFor(
+  services: Services,
+  thread: LiveThread,
+  { turn: number, base }: ChangesQuery,
+): Promise<{ spans: Span[]; gaps: string[] }> {
+  if (base) {
+    if (number !== undefined) throw new Failure("usage", "Ask for a turn or for the whole branch, not both.");
+    return changesSinceBase(services, thread);
+  }
+  if (thread.state.turn === undefined) await thread.snapshots.close();
+  const { snapshots } = thread.state;
+  const timeline = readTimeline(services, thread.state);
+  const turns =
+    number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
+  const freed = await freedTurns(services, thread.snapshots.errand(), turns);
+  const spans = turns.flatMap((turn) => (freed.includes(turn) ? [] : turn.spans));
+  // A running turn is shown as far as it has got.
+  if (snapshots?.open !== undefined && turns.some((turn) => turn.number === snapshots.number)) {
+    if (thread.state.turn === undefined) await requireFolder(services.system.files, thread.state);
+    spans.push(...(await thread.snapshots.since(snapshots.spans.length)));
+  }
+  if (freed.length === 0) return { spans, gaps: gapsOf(turns) };
+  if (spans.length === 0)
+    throw new Failure("conflict", `${describeFreed(freed)} The log still names the changed files.`);
+  return { spans, gaps: [describeFreed(freed), ...gapsOf(turns)] };
+}

@@ -1,0 +1,62 @@
+// What a rewind and its undo do about the commits that the turns made.
+import type { CommitOutcome } from "../../thread/commands.ts";
+import type { Commit, HeadMove, Writing } from "../../thread/folder-events.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+
+interface Plan {
+  moves: HeadMove[];
+  commits: CommitOutcome[];
+}
+
+const outcomeOf = ({ before: _, ...commit }: Commit, outcome: CommitOutcome["outcome"], why?: string): CommitOutcome =>
+  why === undefined ? { ...commit, outcome } : { ...commit, outcome: "unchanged", why };
+
+export async function planCommits(
+  { workspace }: Services,
+  thread: LiveThread,
+  made: Commit[],
+  keeps = false,
+): Promise<Plan> {
+  if (keeps || made.length === 0)
+    return { moves: [], commits: made.map((commit) => outcomeOf(commit, "unchanged", "you chose to keep it")) };
+  const { moves, kept } = await workspace.authorship.planUncommit(thread.snapshots.errand(), thread.state.cwd, made);
+  const reasons = new Map(kept.map(({ commit, why }) => [commit, why]));
+  return { moves, commits: made.map((commit) => outcomeOf(commit, "taken_back", reasons.get(commit))) };
+}
+
+/** `done` are the moves of the rewind that is undone. */
+export async function planRestoring(
+  { workspace }: Services,
+  thread: LiveThread,
+  made: Commit[],
+  done: HeadMove[],
+): Promise<Plan> {
+  const plan: Plan = { moves: [], commits: [] };
+  for (const { from, to, ...place } of done) {
+    const move = { ...place, from: to, to: from };
+    const why = await workspace.authorship.objectionToMove(thread.snapshots.errand(), thread.state.cwd, move);
+    if (why === undefined) plan.moves.push(move);
+    const own = made.filter(({ repository }) => repository === move.repository);
+    const taken = own.slice(
+      own.findLastIndex(({ before }) => before === to),
+      own.findLastIndex(({ id }) => id === from) + 1,
+    );
+    plan.commits.push(...taken.map((commit) => outcomeOf(commit, "restored", why)));
+  }
+  return plan;
+}
+
+/** A branch may have to move although no file does. */
+export async function withMoves(
+  { workspace }: Services,
+  thread: LiveThread,
+  writing: Writing | undefined,
+  heads: HeadMove[],
+) {
+  if (heads.length === 0) return writing;
+  if (writing) return { ...writing, heads };
+  const folder = thread.state.cwd;
+  const { tree } = await workspace.snapshot(thread.snapshots.errand(), folder);
+  return { folder, span: { from: tree, to: tree }, files: [], count: 0, heads };
+}

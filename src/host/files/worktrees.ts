@@ -1,0 +1,84 @@
+// The host's rules for worktrees. What a worktree has changed is asked of git each time, and never read from the log.
+
+import { Failure, messageOf } from "../../base/failure.ts";
+import { settingsFor } from "../../config/project/project.ts";
+import type { Span, Worktree } from "../../thread/folder-events.ts";
+import { shortId, type ThreadState } from "../../thread/state.ts";
+import type { Errand } from "../../workspace/workspace.ts";
+import type { WorktreeOptions } from "../../workspace/worktree/port.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+
+/** How many earlier applies are tried as merge bases. */
+const MAX_RECORDS = 10;
+
+/** Makes a worktree, and keeps it only if `use` makes the errand's thread of it. `use` returns that thread. */
+export async function inNewWorktree<Made extends { id: string }>(
+  { workspace, system, home, log }: Services,
+  errand: Errand,
+  origin: string,
+  start: Omit<WorktreeOptions, "copy">,
+  use: (place: { worktree: Worktree; cwd: string }) => Promise<Made>,
+): Promise<Made> {
+  const { worktree: wishes } = await settingsFor(system.files, home, origin);
+  const place = await workspace.addWorktree(errand, origin, { ...start, copy: wishes.copy ?? [] });
+  let made: Made | undefined;
+  try {
+    made = await use(place);
+    return made;
+  } finally {
+    if (made?.id === errand.thread) await workspace.keepWorktree(errand).catch(log);
+    else {
+      await workspace
+        .removeWorktree(errand, place.worktree, { force: true })
+        .then(() => workspace.release(errand))
+        .catch(log);
+    }
+  }
+}
+
+/** For a host that starts after a crash in the middle of `inNewWorktree`. */
+export async function removeAbandonedWorktrees({ workspace, store, env }: Services): Promise<void> {
+  const isStored = (thread: string) => store.lastEventOfType(thread, ["thread.created"]) !== undefined;
+  for (const thread of await workspace.removeAbandonedWorktrees(env, isStored))
+    await workspace.release({ thread, env });
+}
+
+export function worktreeOf({ worktree }: ThreadState): Worktree {
+  if (worktree) return worktree;
+  throw new Failure("usage", "This thread has no worktree of its own. Start one that has with: tiller run --worktree");
+}
+
+/** What the checkout has been given, newest first, down to the uncommitted files that the worktree began with. */
+export function appliedRecords({ store }: Services, state: ThreadState): (Span & { seq: number })[] {
+  const { tree: start, baseTree = start } = worktreeOf(state);
+  const events = store.eventsOfType(state.id, ["worktree.applied", "thread.forked"]);
+  // A fork's log begins with its source's, whose applies were of another worktree.
+  const own = events.slice(events.findLastIndex(({ type }) => type === "thread.forked") + 1);
+  const applies = own.flatMap((event) =>
+    event.type === "worktree.applied" ? [{ from: event.baseTree ?? start, to: event.tree, seq: event.seq }] : [],
+  );
+  return [{ from: baseTree, to: start, seq: 0 }, ...applies].slice(-MAX_RECORDS).reverse();
+}
+
+export async function requireApplied({ system, workspace }: Services, thread: LiveThread): Promise<void> {
+  const { id, worktree } = thread.state;
+  if (worktree === undefined || (await system.files.stat(worktree.root)) === undefined) return;
+  const drop = `drop them with: tiller rm --force ${shortId(id)}`;
+  const paths = await workspace.unappliedFiles(thread.snapshots.errand(), worktree).catch((error) => {
+    const advice = `Copy what you need from ${worktree.root}, and ${drop}`;
+    throw new Failure("conflict", `Its worktree may have changes (${messageOf(error)}). ${advice}`);
+  });
+  if (paths.length === 0) return;
+  const which = paths.length === 1 ? paths[0] : `${paths[0]} and ${paths.length - 1} more`;
+  const advice = `Keep them with: tiller apply ${shortId(id)}   or merge or push its branch, or ${drop}`;
+  throw new Failure("conflict", `Its worktree has changes that have not been applied (${which}). ${advice}`);
+}
+
+export async function changesSinceBase(
+  { workspace }: Services,
+  thread: LiveThread,
+): Promise<{ spans: Span[]; gaps: string[] }> {
+  const { span, skipped } = await workspace.compareWorktree(thread.snapshots.errand(), worktreeOf(thread.state));
+  return { spans: [span], gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`) };
+}

@@ -1,0 +1,211 @@
+// Frees old trash, and the snapshots and saved output of idle threads. Each step leaves a home that is whole, so a gc
+// that was cut short needs no recovery: the next one does the rest.
+import { lstat, readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { type GcOptions, type GcReport, TRASH_DAYS } from "../../api/storage.ts";
+import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
+import { DEFAULT_GC_DAYS } from "../../config/schema.ts";
+import { loadSettings } from "../../config/settings.ts";
+import { unlessMissing } from "../../system/files/files.ts";
+import { removeTree } from "../../system/files/remove-tree.ts";
+import type { ThreadState } from "../../thread/state.ts";
+import { sizeOfTree } from "../../workspace/file-tree.ts";
+import { removeAbandonedStaging } from "../../workspace/staging.ts";
+import { DAY_MS, readEntries } from "../../workspace/trash/entries.ts";
+import type { Keeper } from "../../workspace/workspace.ts";
+import { readTimeline } from "../files/changes.ts";
+import { appliedRecords, requireApplied } from "../files/worktrees.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import type { Threads } from "../threads.ts";
+
+const NEXT_GC_MEMO = "next gc";
+const TREE_ID = /\b[0-9a-f]{40}\b/g;
+
+export async function collectGarbage(
+  services: Services,
+  threads: Threads,
+  { olderThanDays, dryRun = false }: GcOptions,
+  signal: AbortSignal,
+): Promise<GcReport> {
+  const days = olderThanDays ?? ((await gcDaysOf(services)) || DEFAULT_GC_DAYS);
+  const trashDays = Math.min(olderThanDays ?? TRASH_DAYS, TRASH_DAYS);
+  return new Collection(services, threads, { days, trashDays, dryRun, isUnattended: false, signal }).run();
+}
+
+/** When the host should next collect by itself. */
+export function nextGcAt({ store }: Services): number {
+  return store.memo<number>(NEXT_GC_MEMO) ?? 0;
+}
+
+/** For a home that was restored, where all is old, and yet was just asked for. */
+export function postponeGc(store: Services["store"], now: number): void {
+  store.saveMemo(NEXT_GC_MEMO, now + TRASH_DAYS * DAY_MS);
+}
+
+/** The host's own run. With a mistake in the settings it frees nothing, since they may have turned it off. */
+export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
+  const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
+  const terms = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
+  await new Collection(services, threads, terms).run();
+  services.store.saveMemo(NEXT_GC_MEMO, services.system.clock.now() + DAY_MS);
+}
+
+async function gcDaysOf({ system, home }: Services): Promise<number | false> {
+  return (await loadSettings(system.files, home.settings)).host.gcAfterDays;
+}
+
+interface Terms {
+  days: number;
+  trashDays: number;
+  dryRun: boolean;
+  isUnattended: boolean;
+  signal: AbortSignal;
+}
+
+class Collection {
+  readonly #services: Services;
+  readonly #threads: Threads;
+  readonly #terms: Terms;
+  readonly #now: number;
+  readonly #report: GcReport;
+  /** The trees that each thread is left with. */
+  readonly #plan = new Map<string, string[]>();
+  readonly #errors: unknown[] = [];
+
+  constructor(services: Services, threads: Threads, terms: Terms) {
+    this.#services = services;
+    this.#threads = threads;
+    this.#terms = terms;
+    this.#now = services.system.clock.now();
+    const bytes = { trash: 0, snapshots: 0, output: 0 };
+    this.#report = { dryRun: terms.dryRun, olderThanDays: terms.days, threads: [], trash: [], kept: [], bytes };
+  }
+
+  /** What needs no room to be freed goes first, so that a full disk has some for the sweep. */
+  async run(): Promise<GcReport> {
+    const { trashDays, isUnattended, signal } = this.#terms;
+    const { workspace, home, env } = this.#services;
+    const report = this.#report;
+    await this.#collectTrash(trashDays);
+    if (!report.dryRun) await this.#attempt(() => removeAbandonedStaging(home));
+    const keepers = new Map((await workspace.keepers()).map((keeper) => [keeper.thread, keeper]));
+    const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
+    for (const id of new Set([...keepers.keys(), ...withOutput])) {
+      await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
+    }
+    const errand = { thread: "gc", env, signal };
+    await this.#attempt(async () => {
+      report.bytes.snapshots = await (report.dryRun
+        ? workspace.sweepable(errand, this.#plan)
+        : withReserve(this.#services, () => workspace.sweep(errand, isUnattended ? "ifDue" : "always")));
+    });
+    if (this.#errors.length === 0) return report;
+    const [error] = this.#errors;
+    const rest = `What could not be freed is still in ${home.folder}, and tiller gc can be run again.`;
+    const code = reasonOf(error).code === "disk_full" ? "disk_full" : "conflict";
+    throw new Failure(code, `Not all could be freed (${messageOf(error)}). ${rest}`);
+  }
+
+  /** One folder that cannot be deleted must not keep all the others from being freed. */
+  async #attempt(step: () => Promise<void>): Promise<void> {
+    this.#terms.signal.throwIfAborted();
+    await step().catch((error) => this.#errors.push(error));
+  }
+
+  async #collectTrash(days: number): Promise<void> {
+    for (const { entry } of await readEntries(this.#services.home.trash)) {
+      // An empty entry may be one that a command is just filling.
+      const keptDays = entry.files.length > 0 ? days : TRASH_DAYS;
+      if (entry.at > this.#now - keptDays * DAY_MS) continue;
+      await this.#attempt(async () => {
+        this.#report.bytes.trash += await this.#delete(entry.path);
+        if (entry.files.length > 0) this.#report.trash.push(entry);
+      });
+    }
+  }
+
+  async #collectThread(id: string, keeper: Keeper | undefined, hasOutput: boolean): Promise<void> {
+    const state = this.#services.store.find(id).find((found) => found.id === id);
+    if (state === undefined) return this.#collectOrphan(id, keeper);
+    if (!this.#isIdle(state)) return;
+    // An imported thread keeps the times of its events, and only its files show that it has just come.
+    if (this.#terms.isUnattended && (await this.#hasFilesNewerThan(this.#terms.days, id, keeper))) return;
+    const needed = neededTrees(this.#services, state);
+    const retained = keeper?.trees.filter((tree) => needed.has(tree)) ?? [];
+    const hasSpareTrees = keeper !== undefined && retained.length < keeper.trees.length;
+    if (retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing)) {
+      this.#report.kept.push({ thread: id, why: "its last rewind can still be undone" });
+    }
+    if (!hasSpareTrees && !hasOutput) return;
+
+    using loaded = this.#threads.use(state);
+    const { thread, supervisor } = loaded;
+    await supervisor.inOrder(async () => {
+      if (thread.isRemoved || thread.state.seq !== state.seq || thread.jobs.isRunning) return;
+      if (hasOutput) this.#report.bytes.output += await this.#delete(join(this.#services.home.output, id));
+      const why = hasSpareTrees ? await whyAllTreesStay(this.#services, thread) : undefined;
+      if (why) this.#report.kept.push({ thread: id, why });
+      else if (hasSpareTrees) await this.#keepOnly(id, retained);
+      if (hasOutput || !why) this.#report.threads.push(id);
+    });
+  }
+
+  #isIdle({ id, seq, turn, writing, updatedAt }: ThreadState): boolean {
+    const cutoff = this.#now - this.#report.olderThanDays * DAY_MS;
+    if (turn || writing || updatedAt > cutoff) return false;
+    return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
+  }
+
+  /** A crash can leave files of a thread that has no log. So, for a while, does an import or a standalone run. */
+  async #collectOrphan(id: string, keeper: Keeper | undefined): Promise<void> {
+    const { home } = this.#services;
+    if (await this.#hasFilesNewerThan(Math.max(this.#terms.days, 1), id, keeper)) return;
+    if ((await unlessMissing(readdir(home.standalone)))?.length) return;
+    this.#report.bytes.output += await this.#delete(join(home.output, id));
+    if (keeper) await this.#keepOnly(id, []);
+  }
+
+  async #hasFilesNewerThan(days: number, id: string, keeper: Keeper | undefined): Promise<boolean> {
+    const output = await unlessMissing(lstat(join(this.#services.home.output, id)));
+    return Math.max(keeper?.changedAt ?? 0, output?.mtimeMs ?? 0) > this.#now - days * DAY_MS;
+  }
+
+  async #keepOnly(thread: string, trees: string[]): Promise<void> {
+    const { workspace, env } = this.#services;
+    this.#plan.set(thread, trees);
+    if (!this.#report.dryRun) await withReserve(this.#services, () => workspace.keepOnly({ thread, env }, trees));
+  }
+
+  async #delete(path: string): Promise<number> {
+    const bytes = await sizeOfTree(path);
+    if (!this.#report.dryRun) await removeTree(path);
+    return bytes;
+  }
+}
+
+/** The trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
+function neededTrees(services: Services, state: ThreadState): Set<string> {
+  const { worktree, snapshots } = state;
+  const applies = worktree && appliedRecords(services, state);
+  const records = [worktree, applies, snapshots?.open, readTimeline(services, state).rewinds];
+  return new Set(JSON.stringify(records).match(TREE_ID));
+}
+
+async function whyAllTreesStay(services: Services, thread: LiveThread): Promise<string | undefined> {
+  const { worktree } = thread.state;
+  if (worktree === undefined) return undefined;
+  if (!(await services.system.files.stat(worktree.root))) return "its worktree is gone, so they may be the only copy";
+  return requireApplied(services, thread).then(
+    () => undefined,
+    () => "its worktree has changes that have not been applied",
+  );
+}
+
+async function withReserve<T>({ releaseReserve }: Services, work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
+    if (reasonOf(error).code !== "disk_full") throw error;
+    releaseReserve();
+    return work();
+  });
+}

@@ -1,0 +1,125 @@
+// Deletes a thread with all that it holds. The log goes last, so that after a crash the command can be given again.
+import { join } from "node:path";
+import type { Removal, Removed } from "../../api/api.ts";
+import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
+import { stop } from "../../thread/rules/decide.ts";
+import { shortId, type ThreadState } from "../../thread/state.ts";
+import { isInside } from "../../tools/paths.ts";
+import { Trash } from "../../workspace/trash/trash.ts";
+import { type Confirmation, requireConfirmed } from "../files/confirmation.ts";
+import { requireApplied } from "../files/worktrees.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import type { Threads } from "../threads.ts";
+import { removeOutput } from "./fork-output.ts";
+
+export async function removeThread(
+  services: Services,
+  threads: Threads,
+  state: ThreadState,
+  { force = false, ...confirmation }: Removal & Confirmation,
+): Promise<Removed> {
+  const { home, store, workspace } = services;
+  using loaded = threads.use(state);
+  const { thread, supervisor } = loaded;
+  const { id, worktree } = state;
+  return await supervisor.inOrder(async () => {
+    requireConfirmed(services, thread.state, confirmation);
+    // Each step needs a little room before it frees any.
+    services.releaseReserve();
+    if (!force) requireAlone(services, state);
+    if (!force) await requireApplied(services, thread);
+    // That can take seconds, in which the person may have cancelled.
+    requireConfirmed(services, thread.state, confirmation);
+    const wasBusy = thread.state.turn !== undefined;
+    await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
+    await thread.snapshots.close().catch(() => {});
+    if (!force && wasBusy) await requireApplied(services, thread);
+
+    if (!force) requireAlone(services, state);
+    const stranded = othersInWorktree(services, state);
+    for (const other of stranded) await interruptStranded(threads, other, id);
+
+    for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
+    const errand = thread.snapshots.errand();
+    // Force speaks only for this thread's own work.
+    const removed =
+      worktree && (await workspace.removeWorktree(errand, worktree, { force: force && stranded.length === 0 }));
+    // An earlier try that was cut short may have moved some of the files, with nobody told.
+    const trashed = removed && (await new Trash(home.folder).gather(id, "rm").catch(() => removed.trashed));
+    await removeRecords(services, threads, thread).catch((error) => {
+      const { code, message } = reasonOf(error);
+      const files = trashed ? ` Its worktree's files are in ${trashed.path}.` : "";
+      const next = `The thread is only partly deleted, and the same command finishes that.${files}`;
+      throw new Failure(code === "internal" ? "conflict" : code, `${message.replace(/\.?$/, ".")} ${next}`);
+    });
+    return {
+      thread: id,
+      keptBranch: removed?.keepsBranch ? worktree?.branch : undefined,
+      savedBranches: removed?.savedBranches.length ? removed.savedBranches : undefined,
+      trashed,
+      stranded: stranded.length > 0 ? stranded.map((other) => other.id) : undefined,
+    };
+  });
+}
+
+async function removeRecords(services: Services, threads: Threads, thread: LiveThread): Promise<void> {
+  const { workspace, log } = services;
+  const errand = thread.snapshots.errand();
+  await removeOutput(services, errand.thread);
+  // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
+  const isSwept = await workspace.release(errand).then(
+    () => true,
+    () =>
+      workspace
+        .keepOnly(errand, [])
+        .then(() => workspace.sweep(errand, "ifDue"))
+        .then(
+          () => true,
+          () => false,
+        ),
+  );
+  await forgetTyped(services, errand.thread).catch(log);
+  // Another command may have taken the reserve again meanwhile.
+  services.releaseReserve();
+  threads.remove(thread);
+  // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
+  if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
+}
+
+/** The threads that work in this one's worktree, or would apply their own worktree to it. */
+function othersInWorktree({ store }: Services, { id, worktree }: ThreadState): ThreadState[] {
+  if (worktree === undefined) return [];
+  return [false, true]
+    .flatMap((archived) => store.list({ archived, subagents: false }))
+    .filter((other) => other.id !== id && isInside(worktree.root, other.worktree?.origin ?? other.cwd));
+}
+
+function requireAlone(services: Services, state: ThreadState): void {
+  const others = othersInWorktree(services, state).map(({ id }) => shortId(id));
+  if (others.length === 0) return;
+  const who = others.length === 1 ? `Thread ${others[0]} works` : `Threads ${others.join(", ")} work`;
+  const advice = `Delete ${others.length === 1 ? "it" : "them"} first, or go ahead with: tiller rm --force`;
+  throw new Failure("conflict", `${who} in its worktree, which would be deleted. ${advice} ${shortId(state.id)}`);
+}
+
+/** Its agent would otherwise write into the folder while that is being deleted. */
+async function interruptStranded(threads: Threads, state: ThreadState, owner: string): Promise<void> {
+  if (state.turn === undefined || state.worktree) return;
+  using loaded = threads.use(state);
+  const message = `Its folder was in the worktree of thread ${shortId(owner)}, which has been deleted.`;
+  await loaded.supervisor.interrupt({ code: "folder_missing", message });
+}
+
+/** Takes a thread's lines out of the terminal's history, and hides the keys in the lines that stay. */
+async function forgetTyped({ system, home, store, secrets }: Services, id: string): Promise<void> {
+  const path = join(home.folder, HISTORY_FILE);
+  const info = await system.files.stat(path);
+  if (info?.kind !== "file") return;
+  const content = (await system.files.read(path, 0, info.size)).toString();
+  const messages = new Set(store.eventsOfType(id, ["message.accepted"]).map((event) => "text" in event && event.text));
+  const entries = secrets.hide(parseHistory(content));
+  const kept = formatHistory(entries.filter(({ text, thread }) => (thread ? thread !== id : !messages.has(text))));
+  if (kept !== content) await system.files.write(path, Buffer.from(kept), system.newId());
+}

@@ -1,0 +1,103 @@
+// The child's side of a subagent. Each pass compares the two threads as they are, so a crash anywhere is made good.
+
+import { reasonOf } from "../../base/failure.ts";
+import { sleep } from "../../system/clock.ts";
+import type { Report } from "../../thread/commands.ts";
+import type { Parent, Request } from "../../thread/events.ts";
+import { stop } from "../../thread/rules/decide.ts";
+import { record } from "../../thread/rules/reports.ts";
+import { shortId } from "../../thread/state.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import type { Loaded, Threads } from "../threads.ts";
+
+/** After a commit that the disk refused. */
+const RETRY_MS = 1000;
+const MAX_RETRIES = 3600;
+
+/**
+ * While a subagent works on its task, its requests show in its parent too, where the person is looking, and it is
+ * stopped once its parent no longer waits for it.
+ */
+export function tieToParent(services: Services, threads: Threads, id: string): void {
+  const { parent, turn } = threads.find(id);
+  if (parent && turn?.number === 1) keepTied(services, threads, id, parent).catch(services.log);
+}
+
+/** Ends all that the thread has running. Unless `isUrgent`, a turn that a person has started there since is spared. */
+export function dismiss({ thread, supervisor }: Loaded, isUrgent: boolean): Promise<unknown> {
+  return supervisor
+    .inOrder(async () => {
+      if (!isUrgent && (thread.state.turn?.number ?? 1) > 1) return;
+      await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "" }));
+    })
+    .catch(() => {
+      // The work has been halted, and the supervisor keeps trying to record that.
+    });
+}
+
+async function keepTied(services: Services, threads: Threads, id: string, origin: Parent): Promise<void> {
+  using child = threads.use(threads.find(id));
+  const [state] = services.store.find(origin.thread);
+  if (state === undefined) return void (await dismiss(child, true));
+  using loaded = threads.use(state);
+  const parent = loaded.thread;
+
+  let changed = Promise.withResolvers<void>();
+  const stops = [parent, child.thread].map((thread) => thread.onChange(() => changed.resolve()));
+  try {
+    for (let failures = 0; failures < MAX_RETRIES && threads.loaded.has(id); changed = Promise.withResolvers()) {
+      const isAtWork = child.thread.state.turn?.number === 1;
+      const isAwaited = parent.state.turn?.operations.some((open) => open.id === origin.operation);
+      if (!isAwaited) return void (isAtWork && (await dismiss(child, true)));
+      if (child.thread.mcpServers.length === 0 && parent.mcpServers.length > 0) {
+        child.thread.mcpServers = parent.mcpServers;
+        child.thread.notify();
+      }
+      const work = relay(services, parent, child.thread, origin.operation);
+      if (work === undefined && !isAtWork) return;
+      await (work ?? changed.promise).catch(async (error) => {
+        failures++;
+        // Nobody would ever see the request that it waits for.
+        if (isAtWork && reasonOf(error).code === "disk_full") await child.supervisor.interrupt(reasonOf(error));
+        await sleep(services.system.clock, RETRY_MS);
+      });
+    }
+  } finally {
+    for (const stopListening of stops) stopListening();
+  }
+}
+
+/** The next commit that brings the parent's copy of a request in line with the child's, if one is needed. */
+function relay(
+  { store }: Services,
+  parent: LiveThread,
+  child: LiveThread,
+  operation: string,
+): Promise<void> | undefined {
+  const { id: turn = "", requests = [], operations = [] } = parent.state.turn ?? {};
+  const tell = (report: Report) => parent.commit((draft) => record(draft, turn, report));
+  const [open] = child.state.turn?.number === 1 ? child.state.turn.requests : [];
+  const copy = requests.find((request) => request.operation === operation);
+  if (copy) return copy.fingerprint === open?.id ? undefined : tell({ type: "request.withdrawn", request: copy.id });
+  if (open === undefined) return undefined;
+
+  const answer = operations.find(({ id }) => id === operation)?.answer;
+  const closed = answer?.fingerprint === open.id ? store.event(parent.state.id, answer.seq) : undefined;
+  if (closed?.type === "request.closed") {
+    const { decision, note, remembered } = closed;
+    return child.commit((draft) => {
+      if (!draft.state.turn?.requests.some(({ id }) => id === open.id)) return;
+      draft.emit({ type: "request.closed", request: open.id, decision, note, answer: closed.answer, remembered });
+    });
+  }
+  const opened = store.event(child.state.id, open.seq);
+  if (opened?.type !== "request.opened") return undefined;
+  const { seq: _, at: __, request: ___, ...asked } = opened;
+  const who = `subagent ${shortId(child.state.id)}`;
+  const request: Request =
+    asked.kind === "approval"
+      ? { ...asked, why: `${asked.why} (${who})` }
+      : { ...asked, title: `${asked.title} (${who})` };
+  return tell({ ...request, type: "request.opened", operation, fingerprint: open.id });
+}

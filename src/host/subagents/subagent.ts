@@ -1,0 +1,124 @@
+// The parent's side of a subagent: starting its thread exactly once, and waiting for its answer.
+import type { TurnContext } from "../../agents/driver.ts";
+import { Failure } from "../../base/failure.ts";
+import type { EventOf, Target, ToolResult, TurnOptions } from "../../thread/events.ts";
+import { decide } from "../../thread/rules/decide.ts";
+import { unknownOutcome } from "../../thread/rules/turns.ts";
+import { EMPTY_THREAD, NATIVE, projectOf, shortId } from "../../thread/state.ts";
+import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
+import { abridge, excerpt } from "../../tools/output/excerpt.ts";
+import type { Task } from "../../tools/tool.ts";
+import { rosterFor } from "../agent-catalog.ts";
+import type { LiveThread } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import type { Threads } from "../threads.ts";
+import { dismiss, tieToParent } from "./reconciler.ts";
+
+const PROGRESS_LINE_BYTES = 200;
+
+export async function runSubagent(
+  services: Services,
+  threads: Threads,
+  turn: TurnContext,
+  operation: string,
+  task: Task,
+): Promise<ToolResult> {
+  const known = turn.state().turn?.operations.find(({ id }) => id === operation)?.child;
+  const id = known ?? (await start(services, threads, turn, operation, task));
+  const [state] = services.store.find(id);
+  if (state === undefined) return unknownOutcome("The subagent's thread has been deleted");
+  using child = threads.use(state);
+  using parent = threads.use(turn.state());
+  child.thread.snapshots.parent = parent.thread.snapshots;
+  try {
+    if (known === undefined) await turn.report({ type: "subagent.started", operation, thread: id });
+    return await follow(services, child.thread, turn, operation, known ? child.thread.state.seq : 0);
+  } catch (error) {
+    const cause =
+      turn.signal.aborted || !(error instanceof Failure) ? "The subagent was stopped part-way" : error.message;
+    return { ...unknownOutcome(cause.replace(/\.$/, "")), ...child.thread.budgets.spentOnTask(child.thread.state) };
+  } finally {
+    await dismiss(child, turn.signal.aborted);
+    child.thread.snapshots.parent = undefined;
+  }
+}
+
+/** The thread and its task are one commit, under a key that a second try after a crash finds. */
+async function start(
+  services: Services,
+  threads: Threads,
+  turn: TurnContext,
+  operation: string,
+  { task, agent = NATIVE, model }: Task,
+): Promise<string> {
+  const { id: parent, cwd, target: own, turn: current } = turn.state();
+  const { env, depth } = turn.toolPlace();
+  const project = projectOf(turn.state());
+  // Throws for an agent that is unknown or disabled.
+  services.driverFor(agent, turn.settings);
+  const worker = current?.worker ?? own;
+  const inherited = agent === NATIVE && !model ? { model: worker.model, thinking: worker.thinking } : { model };
+  const target: Target = { agent, ...inherited, mode: turn.mode() };
+  const { denyRequests, waitForQuota, maxSteps, maxCost } = current?.options ?? {};
+  const options: TurnOptions = { denyRequests, waitForQuota, maxSteps, maxCost };
+
+  const id = services.system.newId();
+  using child = threads.use({ ...EMPTY_THREAD, id });
+  using source = threads.use(turn.state());
+  child.thread.mcpServers = turn.mcpServers();
+  const made = await child.thread.commit((draft) => {
+    turn.signal.throwIfAborted();
+    const origin = { thread: parent, operation, depth: depth + 1, project: project === cwd ? undefined : project };
+    draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
+    const roster = rosterFor(services, child.thread, turn.settings, env);
+    decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);
+    child.thread.environments.bindLike(draft, source.thread.environments);
+    return id;
+  }, `subagent ${operation}`);
+  if (made === id) tieToParent(services, threads, id);
+  return made;
+}
+
+/** Reads the child's first turn to its end. The parent is shown what happens after `shownSeq`. */
+async function follow(
+  { store }: Services,
+  child: LiveThread,
+  turn: TurnContext,
+  operation: string,
+  shownSeq: number,
+): Promise<ToolResult> {
+  const { id } = child.state;
+  let answer: string[] = [];
+  for (let seq = 0; ; ) {
+    await child.until(() => child.state.seq > seq || child.isRemoved || child.trouble, turn.signal);
+    // Only the child's own clients hear that its end cannot be stored, and the person is watching the parent.
+    if (child.trouble) throw new Failure(child.trouble.code, child.trouble.message);
+    if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
+    for (const event of store.page(id, seq)) {
+      seq = event.seq;
+      if (event.type === "agent.text" && !event.cut) answer.push(event.text);
+      if (event.type === "tool.requested") answer = [];
+      if (event.type === "turn.ended") return resultOf(id, event, answer.join("\n").trim());
+      if (seq <= shownSeq) continue;
+      if (event.type === "tool.requested") {
+        turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);
+      }
+      // Such as that the agent cannot be held to the mode. The person is watching the parent.
+      if (event.type === "notice" && child.state.target.agent !== NATIVE) {
+        await turn.report({ type: "notice", text: `Subagent ${shortId(id)}: ${event.text}` });
+      }
+    }
+  }
+}
+
+function resultOf(
+  thread: string,
+  { outcome, reason, usage, steps }: EventOf<"turn.ended">,
+  answer: string,
+): ToolResult {
+  const output = excerpt(answer, MAX_OUTPUT_BYTES);
+  if (outcome === "completed") return { status: "ok", output: output || "The subagent gave no answer.", usage, steps };
+  const what = outcome === "failed" ? "failed" : "was interrupted";
+  const warning = `The subagent (thread ${shortId(thread)}) ${what}, and may have done a part of the task. ${reason?.message ?? ""}`;
+  return { status: "error", output: output ? `${warning}\nIts last words:\n${output}` : warning, usage, steps };
+}

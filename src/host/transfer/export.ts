@@ -1,0 +1,70 @@
+// A thread with all that it holds: its log, saved output, snapshots, and its subagents' threads.
+import { join } from "node:path";
+import type { Environment } from "../../base/environment.ts";
+import { sleep } from "../../system/clock.ts";
+import type { ThreadEvent } from "../../thread/events.ts";
+import type { ThreadState } from "../../thread/state.ts";
+import { unreadableFiles } from "../files/unreadable.ts";
+import { type LiveThread, removed } from "../live-thread.ts";
+import type { Services } from "../services.ts";
+import type { Attachment } from "./export-format.ts";
+
+const PIECE_BYTES = 192 * 1024;
+
+export async function* exportThread(services: Services, thread: LiveThread): AsyncIterable<Uint8Array> {
+  const { writeLines } = await import("./export-format.ts");
+  if (thread.state.turn === undefined) await thread.snapshots.close();
+  let batch = "";
+  for await (const line of writeLines(
+    thread.state.id,
+    recordsOf(services, thread.state, thread.snapshots.errand().env),
+  )) {
+    batch += line;
+    if (batch.length < PIECE_BYTES) continue;
+    yield Buffer.from(batch);
+    batch = "";
+    await sleep(services.system.clock, 0);
+  }
+  yield Buffer.from(batch);
+}
+
+/** The log goes as far as the state, so a running thread is exported as it was at one moment. */
+async function* recordsOf(
+  services: Services,
+  state: ThreadState,
+  env: Environment,
+): AsyncIterable<ThreadEvent | Attachment> {
+  const { store, workspace } = services;
+  const { id, seq } = state;
+  const errand = { thread: id, env };
+  const children = store.childrenOf(id);
+  const hasSnapshots = [...store.eventsOfType(id, ["snapshot.started"])].some((event) => event.seq <= seq);
+  const copies = hasSnapshots ? await workspace.redact(errand, await unreadableFiles(services, state, env)) : undefined;
+  const replaced = new Map([...(copies ?? [])].filter(([tree, copy]) => tree !== copy));
+  for (const event of store.events(id).take(seq)) yield replaced.size > 0 ? withTrees(event, replaced) : event;
+  yield* outputOf(services, id);
+  for await (const bytes of copies ? workspace.pack(errand, [...new Set(copies.values())]) : []) {
+    for (let start = 0; start < bytes.length; start += PIECE_BYTES)
+      yield { type: "export.snapshots", data: bytes.toString("base64", start, start + PIECE_BYTES) };
+  }
+  if (store.find(id).length === 0) throw removed(id);
+  for (const child of children) yield* recordsOf(services, child, env);
+}
+
+/** A snapshot's id is a hash of Tiller's own making, so a field that holds one means that snapshot. */
+function withTrees(event: ThreadEvent, replaced: ReadonlyMap<string, string>): ThreadEvent {
+  return JSON.parse(JSON.stringify(event), (_, value) => (typeof value === "string" && replaced.get(value)) || value);
+}
+
+async function* outputOf({ system: { files }, home }: Services, thread: string): AsyncIterable<Attachment> {
+  const folder = join(home.output, thread);
+  for (const name of (await files.stat(folder)) ? await files.list(folder) : []) {
+    const info = await files.stat(join(folder, name));
+    // A hidden one is a write that has not finished.
+    if (info?.kind !== "file" || name.startsWith(".")) continue;
+    for (let offset = 0; offset === 0 || offset < info.size; offset += PIECE_BYTES) {
+      const bytes = await files.read(join(folder, name), offset, PIECE_BYTES);
+      yield { type: "export.output", name, data: bytes.toString("base64") };
+    }
+  }
+}

@@ -1,0 +1,112 @@
+// Makes threads of the conversations in outside agents' own files.
+import { basename } from "node:path";
+import type { Archive, Glance } from "../../agents/stored/archive.ts";
+import type { Api, ConversationQuery, Imported, StoredConversation } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
+import { continuationKey, findAgents, specOf } from "../../config/agents.ts";
+import type { Settings } from "../../config/schema.ts";
+import { loadSettings } from "../../config/settings.ts";
+import { EMPTY_THREAD, NATIVE } from "../../thread/state.ts";
+import type { Services } from "../services.ts";
+import { withDefaults } from "../settings.ts";
+import type { Threads } from "../threads.ts";
+
+const READABLE = ["claude", "codex", "pi"];
+
+type Found = Glance & { archive: Archive };
+
+export async function listConversations(services: Services, query: ConversationQuery): Promise<StoredConversation[]> {
+  const { files } = services.system;
+  const realFolder = (folder: string) => files.realPath(folder).catch(() => folder);
+  const settings = await loadSettings(files, services.home.settings);
+  const found = await find(await archivesFor(services, settings, query));
+  const wanted = query.cwd && (await realFolder(query.cwd));
+  const threadOf = threadFinder(services);
+  const listed: StoredConversation[] = [];
+  for (const { archive, id, conversation, cwd: folder, title, updatedAt } of found) {
+    const cwd = await realFolder(folder);
+    const thread = threadOf(conversation) ?? null;
+    if (!wanted || cwd === wanted) listed.push({ agent: archive.spec.agent, id, cwd, title, updatedAt, thread });
+  }
+  return listed;
+}
+
+export async function importConversation(
+  services: Services,
+  threads: Threads,
+  { env: given, agent, id }: Parameters<Api["import"]>[0],
+): Promise<Imported> {
+  const { system, home, driverFor } = services;
+  const env = given ?? services.env;
+  const settings = await loadSettings(system.files, home.settings);
+  const [found] = await find(await archivesFor(services, settings, { env: given, agent }), id);
+  if (found === undefined) throw new Failure("usage", `${agent} has no conversation "${id}" that can be read.`);
+  const { archive, conversation } = found;
+  const existing = (thread: string) => {
+    const { turn, last } = threads.find(thread);
+    return { thread, isNew: false, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
+  };
+  const earlier = threadFinder(services)(conversation);
+  if (earlier !== undefined) return existing(earlier);
+
+  const [{ rows, skipped }, { writeLog }] = await Promise.all([
+    archive.read(found),
+    import("../../agents/stored/log.ts"),
+  ]);
+  const { name: driver, capabilities } = driverFor(agent, settings);
+  const model = rows.flatMap(({ moments }) => moments).findLast((moment) => moment.kind === "model")?.model;
+  const origin = {
+    cwd: await system.files.realPath(found.cwd).catch(() => found.cwd),
+    target: withDefaults({ agent, model }, settings),
+    session: { agent, driver, key: archive.key, capabilities, conversation, resumed: false },
+    home: env.HOME,
+  };
+  const thread = system.newId();
+  using loaded = threads.use({ ...EMPTY_THREAD, id: thread });
+  // Of two imports at once, the key lets one commit, and gives the other its reply.
+  const made = await loaded.thread.commit((draft) => {
+    writeLog(draft, origin, rows);
+    return { thread, isNew: true, turns: draft.state.last?.number ?? 0, skipped };
+  }, `import ${driver} ${id}`);
+  return made.thread === thread ? made : existing(made.thread);
+}
+
+/** Each store once, under the agent that most likely wrote to it. */
+async function archivesFor(
+  { system, secrets, env: own }: Services,
+  settings: Settings,
+  { env: given, agent }: ConversationQuery,
+): Promise<Archive[]> {
+  const env = given ?? own;
+  if (agent === NATIVE) throw new Failure("usage", "The native agent's conversations are threads already.");
+  const { Archive } = await import("../../agents/stored/archive.ts");
+  secrets.learnWithAgents(env, settings);
+  const usable = await findAgents(system.files, settings, env);
+  const known = [...READABLE.filter((name) => usable.includes(name)), ...usable, ...READABLE];
+  const isReadable = (name: string) =>
+    settings.agents[name]?.enabled !== false && READABLE.includes(settings.agents[name]?.driver ?? name);
+  const names = agent ? [agent] : known.filter(isReadable);
+  const archives = new Map<string, Archive>();
+  for (const name of new Set(names)) {
+    const spec = specOf(name, settings);
+    const key = continuationKey(spec, env);
+    const store = `${spec.driver} ${await system.files.realPath(key).catch(() => key)}`;
+    if (!archives.has(store)) archives.set(store, new Archive(spec, key, system.files, secrets));
+  }
+  return [...archives.values()];
+}
+
+/** Latest first. Of several files with one id, the latest counts. */
+async function find(archives: Archive[], id?: string): Promise<Found[]> {
+  const each = archives.map(async (archive) => (await archive.glances(id)).map((glance) => ({ ...glance, archive })));
+  const all = (await Promise.all(each)).flat().sort((a, b) => b.updatedAt - a.updatedAt);
+  return [...Map.groupBy(all, (found) => `${found.archive.spec.driver} ${found.id}`).values()].flatMap((copies) =>
+    copies.slice(0, 1),
+  );
+}
+
+/** pi names a conversation by its path, which a link or a move changes. The file's name stays. */
+function threadFinder({ store }: Services): (conversation: string) => string | undefined {
+  const threads = new Map([...store.conversations()].map(([conversation, thread]) => [basename(conversation), thread]));
+  return (conversation) => threads.get(basename(conversation));
+}

@@ -1,0 +1,202 @@
+// Takes in an export. Output and snapshots are stored as they arrive, and the logs only once the file has proved whole.
+
+import { join } from "node:path";
+import type { Imported, Restoring } from "../../api/api.ts";
+import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
+import { DEFAULT_MODE } from "../../config/schema.ts";
+import type { EventOf, Mode, ThreadEvent } from "../../thread/events.ts";
+import { fold } from "../../thread/fold.ts";
+import { type Berth, objectionTo, writeArrival } from "../../thread/rules/import.ts";
+import { narrowest } from "../../thread/rules/target.ts";
+import { EMPTY_THREAD, shortId, type ThreadState } from "../../thread/state.ts";
+import { realFolder } from "../files/folders.ts";
+import type { Services } from "../services.ts";
+import { settingsIfValid } from "../settings.ts";
+import type { Threads } from "../threads.ts";
+import type { ExportReader } from "./export-format.ts";
+
+/** These two are held in memory. */
+const MAX_LOG_CHARACTERS = 512 * 1024 * 1024;
+const MAX_OUTPUT_FILE_BYTES = 256 * 1024 * 1024;
+const MAX_THREADS = 10_000;
+const FILE_NAME = /^[^./\0][^/\0]{0,200}$/;
+const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+
+/** The threads that are arriving in each host. */
+const underWay = new WeakMap<Threads, Set<string>>();
+
+interface Arrival {
+  log: ThreadEvent[];
+  state: ThreadState;
+  berth: Berth;
+  /** False when it is only read, since the home has it already. */
+  isNew: boolean;
+}
+
+export async function restoreThread(
+  services: Services,
+  threads: Threads,
+  bytes: AsyncIterable<Uint8Array>,
+  { cwd }: Restoring,
+): Promise<Imported> {
+  const folder = cwd && (await realFolder(services.system.files, cwd));
+  const reader = await (await import("./export-format.ts")).ExportReader.open(bytes);
+  await using restoration = new Restoration(services, threads, reader, folder);
+  return await restoration.run();
+}
+
+/** The home's default mode, or the project's where that is narrower. Settings with a mistake in them allow nothing. */
+async function widestMode(services: Services, cwd: string): Promise<Mode> {
+  const [own, project] = await Promise.all([settingsIfValid(services), settingsIfValid(services, cwd)]);
+  return (own && narrowest(own.defaults.mode ?? DEFAULT_MODE, project?.defaults.mode)) ?? "read";
+}
+
+class Restoration implements AsyncDisposable {
+  readonly #services: Services;
+  readonly #threads: Threads;
+  readonly #reader: ExportReader;
+  readonly #folder: string | undefined;
+  readonly #underWay: Set<string>;
+  /** The exported thread first, and each parent before its subagents. */
+  readonly #arrivals = new Map<string, Arrival>();
+  #characters = 0;
+
+  constructor(services: Services, threads: Threads, reader: ExportReader, folder: string | undefined) {
+    this.#services = services;
+    this.#threads = threads;
+    this.#reader = reader;
+    this.#folder = folder;
+    this.#underWay = underWay.get(threads) ?? new Set();
+    underWay.set(threads, this.#underWay);
+  }
+
+  async run(): Promise<Imported> {
+    while (this.#reader.record) {
+      const arrival = await this.#readLog();
+      await this.#readOutput(arrival);
+      await this.#readSnapshots(arrival);
+    }
+    const [first] = this.#arrivals.values();
+    if (first === undefined) throw this.#reader.refusal("the file holds no thread");
+    const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.berth.cwd));
+    const { id, turn, last } = this.#threads.find(first.state.id);
+    return {
+      thread: id,
+      isNew: first.isNew,
+      turns: (turn ?? last)?.number ?? 0,
+      skipped: 0,
+      ...(restrictions.length > 0 && { restrictions }),
+    };
+  }
+
+  /** Takes away what was stored for threads that did not arrive. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    const { store, workspace, system, home, env, log } = this.#services;
+    await this.#reader.close();
+    for (const [id, { isNew }] of this.#arrivals) {
+      if (!isNew) continue;
+      if (store.find(id).length === 0) {
+        await workspace.release({ thread: id, env }).catch(log);
+        await system.files.remove(join(home.output, id)).catch(log);
+      }
+      this.#underWay.delete(id);
+    }
+  }
+
+  async #readLog(): Promise<Arrival> {
+    const schema: typeof import("./event-schema.ts") = await import("./event-schema.ts");
+    const reader = this.#reader;
+    const eventAfter = (state: ThreadState): ThreadEvent => {
+      const event: unknown = reader.record;
+      schema.assertEvent(event, (cause) => reader.refusal(cause));
+      const objection = objectionTo(event, state);
+      if (objection) throw reader.refusal(objection);
+      this.#characters += reader.characters;
+      if (this.#characters <= MAX_LOG_CHARACTERS) return event;
+      throw reader.refusal(`the events are over the limit of ${MAX_LOG_CHARACTERS / 2 ** 20} MB`);
+    };
+    const created = eventAfter(EMPTY_THREAD);
+    if (created.type !== "thread.created") throw reader.refusal("a thread begins with thread.created");
+    const arrival = this.#begin(created);
+    const isOver = (type = reader.record?.type) =>
+      typeof type === "string" && /^(export\.|thread\.created$)/.test(type);
+    for (await reader.next(); reader.record && !isOver(); await reader.next()) {
+      const event = eventAfter(arrival.state);
+      arrival.state = fold(arrival.state, event);
+      if (arrival.isNew) arrival.log.push(event);
+    }
+    return arrival;
+  }
+
+  #begin(created: EventOf<"thread.created">): Arrival {
+    const { thread: id, parent, worktree, cwd } = created;
+    const above = parent && this.#arrivals.get(parent.thread);
+    if (this.#arrivals.has(id)) throw this.#reader.refusal(`thread ${shortId(id)} is in the file twice`);
+    if (this.#arrivals.size > 0 && !above) throw this.#reader.refusal("a second thread is no subagent of the first");
+    if (this.#arrivals.size >= MAX_THREADS) throw this.#reader.refusal(`there are over ${MAX_THREADS} threads`);
+    if (this.#underWay.has(id)) throw new Failure("conflict", `Thread ${shortId(id)} is being imported just now.`);
+
+    // A subagent that was exported alone becomes a thread like any other.
+    const berth = above
+      ? { cwd: above.berth.cwd, parent: { ...parent, project: parent.project && above.berth.cwd } }
+      : { cwd: this.#folder ?? worktree?.origin ?? parent?.project ?? cwd, parent: undefined };
+    const isNew = above?.isNew !== false && this.#services.store.find(id).length === 0;
+    const arrival = { log: [created], state: fold(EMPTY_THREAD, created), berth, isNew };
+    this.#arrivals.set(id, arrival);
+    if (isNew) this.#underWay.add(id);
+    return arrival;
+  }
+
+  async #readOutput({ state: { id }, isNew }: Arrival): Promise<void> {
+    const { system, home } = this.#services;
+    const reader = this.#reader;
+    while (reader.record?.type === "export.output") {
+      const { name } = reader.record;
+      if (typeof name !== "string" || !FILE_NAME.test(name)) throw reader.refusal('its "name" is no plain file name');
+      const pieces: Buffer[] = [];
+      let size = 0;
+      for await (const piece of this.#pieces("export.output", name)) {
+        size += piece.length;
+        if (size > MAX_OUTPUT_FILE_BYTES)
+          throw reader.refusal(`${name} is over the limit of ${MAX_OUTPUT_FILE_BYTES / 2 ** 20} MB`);
+        pieces.push(piece);
+      }
+      if (isNew) await system.files.write(join(home.output, id, name), Buffer.concat(pieces), "import");
+    }
+  }
+
+  async #readSnapshots({ state: { id }, isNew }: Arrival): Promise<void> {
+    const { workspace, env } = this.#services;
+    const reader = this.#reader;
+    if (isNew && reader.record?.type === "export.snapshots") {
+      await workspace.unpack({ thread: id, env }, this.#pieces("export.snapshots")).catch((error) => {
+        if (/^Line \d/.test(messageOf(error)) || reasonOf(error).code === "disk_full") throw error;
+        throw reader.refusal(`the snapshots before it cannot be restored. ${messageOf(error).replace(/\.$/, "")}`);
+      });
+    }
+    while (reader.record?.type === "export.snapshots") await reader.next();
+  }
+
+  async *#pieces(type: string, name?: string): AsyncIterable<Buffer> {
+    const reader = this.#reader;
+    for (; reader.record?.type === type && (!name || reader.record.name === name); await reader.next()) {
+      const { data } = reader.record;
+      if (typeof data !== "string" || !BASE64.test(data)) throw reader.refusal('its "data" is not base64');
+      yield Buffer.from(data, "base64");
+    }
+  }
+
+  /** Commits that are ready together share a transaction. Should that fail, each is tried alone, and taken back here. */
+  async #commit(widest: Mode): Promise<string[][]> {
+    using held = new DisposableStack();
+    const arrivals = [...this.#arrivals.values()].filter(({ isNew }) => isNew);
+    const commits = arrivals.map(({ state, log, berth }) => {
+      const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id: state.id }));
+      return { thread, done: thread.commit((draft) => writeArrival(draft, log, state, berth, widest)) };
+    });
+    const failed = (await Promise.allSettled(commits.map(({ done }) => done))).find((end) => end.status === "rejected");
+    if (failed === undefined) return await Promise.all(commits.map(({ done }) => done));
+    for (const { thread } of commits) this.#threads.remove(thread);
+    throw failed.reason;
+  }
+}

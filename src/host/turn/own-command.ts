@@ -1,0 +1,41 @@
+// Runs a command that the person wrote, such as a check or a worktree's set-up.
+import type { TurnContext } from "../../agents/driver.ts";
+import type { ToolResult } from "../../thread/events.ts";
+import { contextFor, runPlan } from "../../tools/journal.ts";
+import { ruleOn } from "../../tools/permissions/policy.ts";
+import { shell } from "../../tools/shell/shell.ts";
+import type { Access, ToolContext } from "../../tools/tool.ts";
+
+const LIMIT_SECONDS = 1800;
+
+/**
+ * Says whether it passed. It needs no approval, unless `mayRunEdits` says that it can run files which the agent has
+ * changed without asking. Then it is treated as one of the agent's own commands.
+ */
+export async function runOwnCommand(
+  turn: TurnContext,
+  tool: string,
+  command: string,
+  mayRunEdits = false,
+): Promise<boolean> {
+  await turn.report({ type: "tool.started", tool, kind: "execute", title: command, input: { command } });
+  const operation = turn.state().turn?.operations.at(-1)?.id;
+  if (operation === undefined) return false;
+  const result = await run(command, mayRunEdits, contextFor(turn, operation));
+  // Short of a stop, one that did not pass has failed, also when it ran out of time.
+  const status = result.status === "ok" || turn.signal.aborted ? result.status : "error";
+  await turn.report({ type: "tool.settled", operation, ...result, status });
+  return status === "ok";
+}
+
+async function run(command: string, mayRunEdits: boolean, context: ToolContext): Promise<ToolResult> {
+  const input = { command, timeoutSeconds: LIMIT_SECONDS };
+  const bare: Access[] = [{ type: "command", command, sandbox: "declined" }];
+  const isFree = !mayRunEdits || (await ruleOn({ tool: "shell", accesses: bare }, context)).verdict === "allow";
+  const accesses = isFree ? bare : await shell.access(input, context);
+  for (const access of accesses) {
+    const refusal = access.type === "command" && access.whyBare ? await context.permit(access) : undefined;
+    if (refusal !== undefined) return { status: "error", output: refusal };
+  }
+  return runPlan(await shell.plan(input, context, accesses), context.signal);
+}

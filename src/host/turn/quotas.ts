@@ -1,0 +1,69 @@
+// What the host remembers of each agent's quota. It is a courtesy, so a disk that refuses it fails nothing.
+import type { QuotaWindow } from "../../api/api.ts";
+import type { Reason } from "../../base/failure.ts";
+import type { Target } from "../../thread/events.ts";
+import { covers, type Limit } from "../../thread/rules/fallback.ts";
+import type { Services } from "../services.ts";
+
+/** How long to keep away from an agent that has not said when it can work again. */
+const UNSTATED_MS = { quota: 30 * 60_000, outage: 5 * 60_000 };
+/** A limit that is said to lift at once has just been met all the same. */
+const LEAST_LIMIT_MS = 1000;
+
+export class Quotas {
+  readonly #services: Services;
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  /** The limit on an entry that lifts last. */
+  limitOn(entry: Target): Limit | undefined {
+    const limits = this.#limitsOf(entry).filter(({ model }) => covers(entry, { agent: entry.agent, model }));
+    return limits.toSorted((a, b) => b.until - a.until)[0];
+  }
+
+  remember(worker: Target, { code, resetsAt }: Reason): Limit {
+    const now = this.#services.system.clock.now();
+    const isQuota = code === "quota" || resetsAt !== undefined;
+    const until = Math.max(now + LEAST_LIMIT_MS, resetsAt ?? now + UNSTATED_MS[isQuota ? "quota" : "outage"]);
+    const limit = { model: worker.model, until, isStated: resetsAt !== undefined, isQuota };
+    this.#save(`limits ${worker.agent}`, [
+      ...this.#limitsOf(worker).filter(({ model }) => model !== worker.model),
+      limit,
+    ]);
+    return limit;
+  }
+
+  forget(entry: Target): void {
+    const limits = this.#limitsOf(entry);
+    const others = limits.filter(({ model }) => !covers(entry, { agent: entry.agent, model }));
+    if (others.length < limits.length) this.#save(`limits ${entry.agent}`, others);
+  }
+
+  /** As last reported, less those that have begun anew since. */
+  windowsOf(agent: string): QuotaWindow[] {
+    const { store, system } = this.#services;
+    return (store.memo<QuotaWindow[]>(`windows ${agent}`) ?? []).filter(
+      ({ resetsAt = Infinity }) => resetsAt > system.clock.now(),
+    );
+  }
+
+  note(agent: string, windows: QuotaWindow[]): void {
+    if (windows.length > 0 && JSON.stringify(windows) !== JSON.stringify(this.windowsOf(agent)))
+      this.#save(`windows ${agent}`, windows);
+  }
+
+  #limitsOf({ agent }: Target): Limit[] {
+    const { store, system } = this.#services;
+    return (store.memo<Limit[]>(`limits ${agent}`) ?? []).filter(({ until }) => until > system.clock.now());
+  }
+
+  #save(name: string, value: unknown): void {
+    try {
+      this.#services.store.saveMemo(name, value);
+    } catch {
+      // The agent is merely tried again sooner.
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import type { Driver, Session } from "../../agents/driver.ts";
+import type { Cancel } from "../../system/clock.ts";
+import { ownedBy } from "../../system/system.ts";
+import type { Services } from "../services.ts";
+
+/** One thread's session: opened when a turn needs it, and released when it has been idle for a while. */
+export class Sessions {
+  readonly #services: Services;
+  readonly #thread: string;
+  readonly #onIdleRelease: () => void;
+  #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
+  #cancelRelease: Cancel | undefined;
+  /** Its processes have the same owner as the next session's, so they must be gone first. */
+  #forgotten: Promise<void> | undefined;
+
+  constructor(services: Services, thread: string, onIdleRelease: () => void) {
+    this.#services = services;
+    this.#thread = thread;
+    this.#onIdleRelease = onIdleRelease;
+  }
+
+  get isLive(): boolean {
+    return this.#current?.session.isLive ?? false;
+  }
+
+  get driver(): string | undefined {
+    return this.#current?.driver;
+  }
+
+  async open(agent: string, driver: Driver, idleMs: number): Promise<Session> {
+    const key = `${driver.name} ${agent}`;
+    await this.#forgotten;
+    if (this.#current?.key !== key) await this.release();
+    // Not within the thread's owner: a stop asks the agent to cancel before it ends the process.
+    const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
+    const session = this.#current?.key === key ? this.#current.session : driver.open(system);
+    this.#current = { key, driver: driver.name, session, idleMs };
+    return session;
+  }
+
+  setIdle(isIdle: boolean): void {
+    if (isIdle && this.#current?.session.isLive) {
+      const release = () => void this.release().then(this.#onIdleRelease);
+      this.#cancelRelease ??= this.#services.system.clock.after(this.#current.idleMs, release);
+    } else if (!isIdle) this.#keep();
+  }
+
+  async release(): Promise<void> {
+    this.#keep();
+    await this.#current?.session.release().catch(this.#services.log);
+  }
+
+  /** The next turn opens another. */
+  forget(): Promise<void> {
+    const released = this.release();
+    this.#current = undefined;
+    this.#forgotten = released;
+    return released;
+  }
+
+  #keep(): void {
+    this.#cancelRelease?.();
+    this.#cancelRelease = undefined;
+  }
+}

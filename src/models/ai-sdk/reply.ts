@@ -1,0 +1,114 @@
+import type {
+  LanguageModelV4FinishReason,
+  LanguageModelV4StreamPart,
+  LanguageModelV4Usage,
+  SharedV4ProviderMetadata,
+} from "@ai-sdk/provider";
+import { messageOf } from "../../base/failure.ts";
+import { parseObject } from "../../base/json.ts";
+import type { Finish, Usage } from "../../thread/events.ts";
+import { argumentItems } from "../argument-items.ts";
+import { broken } from "../errors.ts";
+import type { OnDelta, Reply, ReplyPart } from "../model.ts";
+
+type Speech = Extract<ReplyPart, { text: string }>;
+type Call = Extract<ReplyPart, { type: "call" }>;
+
+/** A part's echo is the SDK's provider metadata, which it takes back as provider options. */
+export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>, onDelta: OnDelta): Promise<Reply> {
+  const parts: ReplyPart[] = [];
+  const speeches = new Map<string, Speech>();
+  const openCalls = new Map<string, { part: Call; item: string }>();
+  const newItem = argumentItems();
+  const speech = (type: Speech["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
+    let part = speeches.get(type + id);
+    if (part === undefined) {
+      part = { type, text: "" };
+      speeches.set(type + id, part);
+      parts.push(part);
+    }
+    keepEcho(part, metadata);
+    return part;
+  };
+  const call = (id: string, name: string) => {
+    const part: Call = { type: "call", id, name, arguments: "" };
+    parts.push(part);
+    onDelta(undefined, name);
+    return part;
+  };
+
+  let ending: { reason: LanguageModelV4FinishReason; usage: Usage } | undefined;
+  for await (const event of stream) {
+    switch (event.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end": {
+        const part = speech(event.type.startsWith("text") ? "text" : "reasoning", event.id, event.providerMetadata);
+        if ("delta" in event) {
+          part.text += event.delta;
+          onDelta(part.type, event.delta);
+        }
+        if (event.type.endsWith("end")) speeches.delete(part.type + event.id);
+        break;
+      }
+      // A call is listed from its start: at the output limit it may never end, and the model has to be told.
+      case "tool-input-start":
+        openCalls.set(event.id, { part: call(event.id, event.toolName), item: newItem(event.toolName, event.id) });
+        break;
+      case "tool-input-delta": {
+        const open = openCalls.get(event.id);
+        if (open) open.part.arguments += event.delta;
+        onDelta(open?.item, event.delta);
+        break;
+      }
+      case "tool-call": {
+        const part = openCalls.get(event.toolCallId)?.part ?? call(event.toolCallId, event.toolName);
+        openCalls.delete(event.toolCallId);
+        part.arguments = event.input;
+        keepEcho(part, event.providerMetadata);
+        break;
+      }
+      case "finish":
+        ending = { reason: event.finishReason, usage: usageOf(event.usage) };
+        break;
+      case "error":
+        throw broken(`an event is not valid: ${messageOf(event.error)}`);
+    }
+  }
+  const finish = ending && finishFor(ending.reason);
+  if (!ending || !finish) throw broken("the stream ended before the model finished");
+  const said = parts.filter(
+    (part) => part.type === "call" || part.text !== "" || (part.type === "reasoning" && part.echo),
+  );
+  return { parts: said, finish, usage: ending.usage };
+}
+
+function keepEcho(part: ReplyPart, metadata: SharedV4ProviderMetadata | undefined): void {
+  if (metadata) part.echo = { ...part.echo, ...parseObject(JSON.stringify(metadata)) };
+}
+
+/** The SDK reports a finish for a broken stream too, with no reason from the provider. */
+function finishFor({ unified, raw }: LanguageModelV4FinishReason): Finish | undefined {
+  switch (unified) {
+    case "stop":
+    case "tool-calls":
+      return "stop";
+    case "length":
+      return "length";
+    case "content-filter":
+      return "content_filter";
+    case "other":
+      return raw ? "stop" : undefined;
+    case "error":
+    case "interrupted":
+      return undefined;
+  }
+}
+
+function usageOf({ inputTokens, outputTokens }: LanguageModelV4Usage): Usage {
+  const { total = 0, cacheRead = 0, cacheWrite = 0 } = inputTokens;
+  return { input: total, output: outputTokens.total ?? 0, cacheRead, cacheWrite };
+}

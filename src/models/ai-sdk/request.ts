@@ -1,0 +1,104 @@
+import type {
+  LanguageModelV4FilePart,
+  LanguageModelV4FunctionTool,
+  LanguageModelV4Message,
+  LanguageModelV4ToolResultOutput,
+  SharedV4ProviderOptions,
+} from "@ai-sdk/provider";
+import { isRecord, type JsonObject } from "../../base/json.ts";
+import type { Endpoint } from "../../config/providers/endpoint.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { Entry, Part } from "../../thread/context/context.ts";
+import type { Content, Image } from "../../thread/events.ts";
+import type { ModelRequest } from "../model.ts";
+
+type AssistantPart = Extract<LanguageModelV4Message, { role: "assistant" }>["content"][number];
+type UserPart = Extract<LanguageModelV4Message, { role: "user" }>["content"][number];
+
+const MAX_NAME_CHARS = 64;
+
+/** A request in the SDK's terms, with no blank text in it: providers refuse that. The objects are all new. */
+export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelRequest, { source, thinking }: Endpoint) {
+  const prompt: LanguageModelV4Message[] = [];
+  for (const entry of history) {
+    const [last, message] = [prompt.at(-1), messageFor(entry, source)];
+    // Gemini wants the results of a step in one message, and no call straight after another message of the model's.
+    if (last?.role === "tool" && message?.role === "tool") last.content.push(...message.content);
+    else if (last?.role === "assistant" && message?.role === "assistant") last.content.push(...message.content);
+    else if (message) prompt.push(message);
+  }
+  if (system.trim() !== "") prompt.unshift({ role: "system", content: system });
+  const functions = tools.map(
+    ({ name, description, parameters }): LanguageModelV4FunctionTool => ({
+      type: "function",
+      name,
+      description,
+      inputSchema: parameters,
+    }),
+  );
+  // The SDK knows which levels each model has, and takes the nearest.
+  return { prompt, tools: functions, maxOutputTokens, reasoning: thinking === "off" ? ("none" as const) : thinking };
+}
+
+function messageFor(entry: Entry, source: string): LanguageModelV4Message | undefined {
+  switch (entry.role) {
+    case "user":
+      return { role: "user", content: userContent(entry) };
+    case "tool": {
+      const call = { toolCallId: legalId(entry.call), toolName: legalName(entry.name) };
+      return { role: "tool", content: [{ type: "tool-result", ...call, output: outputOf(entry) }] };
+    }
+    case "assistant": {
+      const content = entry.parts.flatMap((part) => partFor(part, entry.source === source) ?? []);
+      return content.some(({ type }) => type !== "reasoning") ? { role: "assistant", content } : undefined;
+    }
+  }
+}
+
+function fileFor({ mimeType, data }: Image) {
+  return { type: "file", mediaType: mimeType, data: { type: "data", data } } satisfies LanguageModelV4FilePart;
+}
+
+function outputOf({ output, failed, images = [] }: Extract<Entry, { role: "tool" }>): LanguageModelV4ToolResultOutput {
+  const text = output.trim() === "" ? "(empty)" : output;
+  if (images.length === 0) return { type: failed ? "error-text" : "text", value: text };
+  return { type: "content", value: [{ type: "text", text }, ...images.map(fileFor)] };
+}
+
+function userContent({ text, images = [] }: Content): UserPart[] {
+  const pictures = images.map(fileFor);
+  if (text.trim() !== "") return [{ type: "text", text }, ...pictures];
+  return pictures.length > 0 ? pictures : [{ type: "text", text: "(empty)" }];
+}
+
+function partFor(part: Part, own: boolean): AssistantPart | undefined {
+  const providerOptions = own && part.echo ? optionsIn(part.echo) : undefined;
+  switch (part.type) {
+    case "text":
+      return part.text.trim() ? { type: "text", text: part.text, providerOptions } : undefined;
+    case "reasoning":
+      // With no echo it is another provider's, or was never finished and signed.
+      return providerOptions && { type: "reasoning", text: part.text, providerOptions };
+    case "call": {
+      const toolName = legalName(part.name);
+      return { type: "tool-call", toolCallId: legalId(part.id), toolName, input: part.input, providerOptions };
+    }
+  }
+}
+
+/** Other providers' ids may be long, and hold any character. The hash keeps apart two that differ only there. */
+function legalId(id: string): string {
+  if (/^[\w-]+$/.test(id) && id.length <= MAX_NAME_CHARS) return id;
+  return `${id.replace(/[^\w-]/g, "_").slice(0, 40)}_${hashOf(id).slice(0, 12)}`;
+}
+
+/** A model may call a tool by any name at all, and that call is then in the history. */
+function legalName(name: string): string {
+  return name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARS) || "unnamed";
+}
+
+function optionsIn(echo: JsonObject): SharedV4ProviderOptions {
+  const options: SharedV4ProviderOptions = {};
+  for (const [provider, value] of Object.entries(echo)) if (isRecord(value)) options[provider] = value;
+  return options;
+}

@@ -1,0 +1,84 @@
+// Reasoning in the chat format, there and back. The echo says where the text goes, and never holds a copy of it:
+// `field` names the message's field, and in `details` (OpenRouter) a text is a [start, end] span of the part's text.
+
+import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
+import type { Part } from "../../thread/context/context.ts";
+
+const FIELDS = ["reasoning_content", "reasoning"];
+const textKeyOf = (detail: JsonObject) => (detail.type === "reasoning.summary" ? "summary" : "text");
+
+export class ChatReasoning {
+  text = "";
+  #field: string | undefined;
+  readonly #details: JsonObject[] = [];
+
+  /** Takes a delta, and returns its new reasoning. Servers repeat that in up to three places; one counts. */
+  add(delta: JsonObject): string {
+    let fresh = "";
+    for (const field of FIELDS) {
+      const value = delta[field];
+      if (typeof value !== "string" || fresh !== "") continue;
+      if (this.#field === undefined || (this.text === "" && value !== "")) this.#field = field;
+      fresh = value;
+    }
+    if (Array.isArray(delta.reasoning_details)) {
+      const detailed = delta.reasoning_details.map((detail) => this.#addDetail(detail)).join("");
+      fresh ||= detailed;
+    }
+    this.text += fresh;
+    return fresh;
+  }
+
+  /** A block is streamed in fragments, but its signature is good only for the whole. */
+  #addDetail(fragment: Json): string {
+    if (!isRecord(fragment)) return "";
+    const key = textKeyOf(fragment);
+    const text = typeof fragment[key] === "string" ? fragment[key] : "";
+    const last = this.#details.at(-1);
+    const sameBlock = last !== undefined && last.type === fragment.type && last.index === fragment.index;
+    if (!sameBlock || fragment.type === "reasoning.encrypted" || (last.signature && text !== "")) {
+      this.#details.push({ ...fragment });
+    } else {
+      const joined = `${last[key] ?? ""}${text}`;
+      for (const [name, value] of Object.entries(fragment)) if (value) last[name] = value;
+      last[key] = joined;
+    }
+    return text;
+  }
+
+  get hasPart(): boolean {
+    return this.text !== "" || this.#details.length > 0;
+  }
+
+  echo(): JsonObject | undefined {
+    const details = this.#details.map((detail) => {
+      const key = textKeyOf(detail);
+      const text = detail[key];
+      if (typeof text !== "string") return detail;
+      const start = this.text.indexOf(text);
+      return start < 0 ? detail : { ...detail, [key]: [start, start + text.length] };
+    });
+    if (this.#field === undefined && details.length === 0) return undefined;
+    return { ...(this.#field && { field: this.#field }), ...(details.length > 0 && { details }) };
+  }
+}
+
+/** The fields that give a provider its own reasoning back. */
+export function reasoningFields(parts: Part[]): JsonObject {
+  const fields: JsonObject = {};
+  for (const part of parts) {
+    const text = part.type === "reasoning" ? part.text : "";
+    const { field, details } = part.echo ?? {};
+    if (typeof field === "string" && FIELDS.includes(field)) fields[field] = `${fields[field] ?? ""}${text}`;
+    if (Array.isArray(details)) fields.reasoning_details = details.map((detail) => withText(detail, text));
+  }
+  return fields;
+}
+
+function withText(detail: Json, text: string): Json {
+  if (!isRecord(detail)) return detail;
+  const key = textKeyOf(detail);
+  const span = detail[key];
+  if (!Array.isArray(span)) return detail;
+  return { ...detail, [key]: text.slice(Number(span[0]), Number(span[1])).toWellFormed() };
+}

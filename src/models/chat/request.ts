@@ -1,0 +1,107 @@
+import type { Endpoint } from "../../config/providers/endpoint.ts";
+import type { Entry, Part } from "../../thread/context/context.ts";
+import type { Content } from "../../thread/events.ts";
+import type { ModelRequest } from "../model.ts";
+import { dialectFields } from "./dialects.ts";
+import { reasoningFields } from "./reasoning.ts";
+
+interface Encoding {
+  source: string;
+  json: string;
+  /** A result's images, as items of a list. */
+  images?: string;
+}
+
+/** Each step sends the whole history again, so each entry is serialised once. An entry with nothing to say is "". */
+const encoded = new WeakMap<Entry, Encoding>();
+const encodedTools = new WeakMap<ModelRequest["tools"], string>();
+
+export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
+  const messages: string[] = [];
+  // A tool's message cannot hold an image, and nothing may come between the results of one step.
+  let shown: string[] = [];
+  for (const [index, entry] of history.entries()) {
+    const { json, images } = encode(entry, endpoint);
+    messages.push(json);
+    if (images) shown.push(images);
+    if (shown.length === 0 || history[index + 1]?.role === "tool") continue;
+    messages.push(`{"role":"user","content":[${shown.join(",")}]}`);
+    shown = [];
+  }
+  if (system !== "") messages.unshift(JSON.stringify({ role: "system", content: system }));
+  // OpenAI's reasoning models refuse the older name, and many other servers know no other.
+  const isOpenAi = /(^|\.)(api\.openai|openai\.azure)\.com$/.test(URL.parse(endpoint.baseUrl)?.hostname ?? "");
+  const head = JSON.stringify({
+    model: endpoint.model,
+    stream: true,
+    stream_options: { include_usage: true },
+    [isOpenAi ? "max_completion_tokens" : "max_tokens"]: maxOutputTokens,
+    ...dialectFields(endpoint),
+  });
+  return `${head.slice(0, -1)}${encodeTools(tools)},"messages":[${messages.filter(Boolean).join(",")}]}`;
+}
+
+function encodeTools(tools: ModelRequest["tools"]): string {
+  const known = encodedTools.get(tools);
+  if (known !== undefined) return known;
+  const functions = tools.map(({ name, description, parameters }) => ({
+    type: "function",
+    function: { name, description, parameters },
+  }));
+  const json = functions.length > 0 ? `,"tools":${JSON.stringify(functions)}` : "";
+  encodedTools.set(tools, json);
+  return json;
+}
+
+function encode(entry: Entry, endpoint: Endpoint): Encoding {
+  const known = encoded.get(entry);
+  if (known?.source === endpoint.source) return known;
+  const message = messageFor(entry, endpoint);
+  const encoding: Encoding = { source: endpoint.source, json: message ? JSON.stringify(message) : "" };
+  if (entry.role === "tool" && entry.images?.length) {
+    const text = `[Tiller] The images in the result of ${entry.name} (${entry.call}):`;
+    encoding.images = JSON.stringify(userContent({ text, images: entry.images })).slice(1, -1);
+  }
+  encoded.set(entry, encoding);
+  return encoding;
+}
+
+function messageFor(entry: Entry, { source, dialect }: Endpoint): object | undefined {
+  switch (entry.role) {
+    case "user":
+      return { role: "user", content: userContent(entry) };
+    case "tool":
+      return { role: "tool", tool_call_id: entry.call, content: entry.output };
+    case "assistant": {
+      const message = assistantMessage(entry.parts, entry.source === source);
+      // DeepSeek demands the field even in a message that another model wrote.
+      return message && dialect === "deepseek" ? { reasoning_content: "", ...message } : message;
+    }
+  }
+}
+
+/** A plain string where that will do: not every server takes a list. */
+function userContent({ text, images = [] }: Content): string | object[] {
+  if (images.length === 0) return text;
+  const pictures = images.map(({ mimeType, data }) => ({
+    type: "image_url",
+    image_url: { url: `data:${mimeType};base64,${data}` },
+  }));
+  return text.trim() === "" ? pictures : [{ type: "text", text }, ...pictures];
+}
+
+function assistantMessage(parts: Part[], own: boolean): object | undefined {
+  const text = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
+  const content = text.trim() === "" ? null : text;
+  const calls = parts
+    .filter((part) => part.type === "call")
+    .map(({ id, name, input, echo }) => ({
+      id,
+      type: "function",
+      function: { name: name || "unnamed", arguments: JSON.stringify(input) },
+      extra_content: own ? echo?.extra_content : undefined,
+    }));
+  if (content === null && calls.length === 0) return undefined;
+  const tool_calls = calls.length > 0 ? calls : undefined;
+  return { role: "assistant", content, ...(own && reasoningFields(parts)), tool_calls };
+}

@@ -1,0 +1,94 @@
+// Builds a host from real parts.
+
+import { appendFileSync } from "node:fs";
+import { driverFor } from "../../agents/registry.ts";
+import { type Environment, withoutMark } from "../../base/environment.ts";
+import { reasonOf } from "../../base/failure.ts";
+import type { Home } from "../../config/home.ts";
+import { DEFAULT_SETTINGS } from "../../config/schema.ts";
+import { Secrets } from "../../config/secrets/secrets.ts";
+import { Host } from "../../host/host.ts";
+import type { Services } from "../../host/services.ts";
+import { Store } from "../../store/store.ts";
+import { keepReserve, releaseReserve } from "../../system/files/reserve.ts";
+import { hashOf } from "../../system/hash.ts";
+import { randomId } from "../../system/ids.ts";
+import { RealProcesses } from "../../system/processes/processes.ts";
+import { Spawner } from "../../system/processes/spawner.ts";
+import { startWatcher, type Watcher } from "../../system/processes/watcher.ts";
+import { realSystem } from "../../system/real.ts";
+import { gitWorkspace } from "../../workspace/git-workspace.ts";
+
+export interface Assembly {
+  host: Host;
+  services: Services;
+  watcher: Watcher;
+  processes: RealProcesses;
+  /** Ends every turn and process. The store stays open for those who are still reading. */
+  stopWork(): Promise<void>;
+}
+
+/** How the mark of every process that works for this database begins. */
+export function markOf(home: Home): string {
+  return `${hashOf(home.database).slice(0, 16)}.`;
+}
+
+/** For a host that is started again after a crash. */
+interface Restart {
+  command: readonly string[];
+  /** What the last host's watcher held. */
+  inherited: Environment[];
+  onWorkChange(): void;
+}
+
+export function assemble(home: Home, restart?: Restart): Assembly {
+  const store = openStore(home);
+  keepReserve(home.reserve);
+  // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
+  const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
+  const watcher = startWatcher(mark, restart?.command ?? []);
+  const processes = new RealProcesses(mark, watcher.setGroups, new Spawner(mark));
+  const secrets = new Secrets();
+  for (const env of [process.env, ...(restart?.inherited ?? [])]) secrets.learn(env, DEFAULT_SETTINGS);
+  const log = (error: unknown) =>
+    writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
+  const services = {
+    system: realSystem(processes),
+    workspace: gitWorkspace(home.folder, processes),
+    store,
+    home,
+    secrets,
+    env: withoutMark(process.env),
+    keeper: restart && { inherited: restart.inherited, keep: watcher.keep },
+    driverFor,
+    releaseReserve: () => releaseReserve(home.reserve),
+    retakeReserve: () => keepReserve(home.reserve, true),
+    log,
+  };
+  const host = new Host(services, restart?.onWorkChange);
+  const stopWork = async () => {
+    await host.close();
+    await processes.close();
+    watcher.dismiss();
+  };
+  return { host, services, watcher, processes, stopWork };
+}
+
+/** Opening takes a little room, and a host must start on a full disk, or `rm` and gc could free none. */
+function openStore(home: Home): Store {
+  try {
+    return new Store(home.database);
+  } catch (error) {
+    if (reasonOf(error).code !== "disk_full") throw error;
+    releaseReserve(home.reserve);
+    return new Store(home.database);
+  }
+}
+
+function writeLog(home: Home, text: string): void {
+  try {
+    appendFileSync(home.log, `${new Date().toISOString()} [${process.pid}] ${text}\n`, { mode: 0o600 });
+  } catch {
+    // There is nowhere left to say it.
+  }
+}

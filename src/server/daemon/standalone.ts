@@ -1,0 +1,53 @@
+// A private host inside one `tiller run`. It has a database of its own, which the home's host takes in afterwards.
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Api } from "../../api/api.ts";
+import { type Home, homeAt } from "../../config/home.ts";
+import { tryLock } from "../../store/lock.ts";
+import { Store } from "../../store/store.ts";
+import { randomId } from "../../system/ids.ts";
+import { killMarked } from "../../system/processes/marks.ts";
+import { type Assembly, assemble, markOf } from "./assemble.ts";
+
+export function startStandalone(home: Home): { api: Api; close(): Promise<void> } {
+  const own = homeAt(join(home.standalone, randomId()));
+  mkdirSync(own.folder, { recursive: true });
+  const unlock = tryLock(own.lock);
+  const { host, services, stopWork } = assemble({ ...home, database: own.database });
+  const close = async () => {
+    await stopWork();
+    services.store.close();
+    unlock?.();
+  };
+  return { api: host, close };
+}
+
+export async function adoptStandaloneRuns(home: Home, parts: Assembly): Promise<void> {
+  for (const name of existsSync(home.standalone) ? readdirSync(home.standalone) : []) {
+    const run = homeAt(join(home.standalone, name));
+    // A run takes its lock before it makes its database, so a free lock beside a database means that it is over.
+    const unlock = existsSync(run.database) ? tryLock(run.lock) : undefined;
+    if (unlock === undefined) continue;
+    try {
+      await killMarked(markOf(run));
+      await copyThreads(run, parts);
+      rmSync(run.folder, { recursive: true });
+    } finally {
+      unlock();
+    }
+  }
+}
+
+async function copyThreads(run: Home, { host, services }: Assembly): Promise<void> {
+  const store = new Store(run.database);
+  try {
+    for (const { id } of store.list({})) {
+      const environments = store.environments(id);
+      // They come first, since a thread that is already there is not adopted again.
+      if (environments && services.store.find(id).length === 0) services.store.saveEnvironments(id, environments);
+      await host.adopt(id, store.events(id));
+    }
+  } finally {
+    store.close();
+  }
+}

@@ -1,0 +1,255 @@
+// The host on TCP. It is off until it is asked for, and comes back by itself after a crash.
+
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from "node:http";
+import { networkInterfaces } from "node:os";
+import type { Duplex } from "node:stream";
+import type { SignIn, TokenInfo, WebOptions } from "../../api/admin.ts";
+import type { Api } from "../../api/api.ts";
+import { codeOf, Failure, messageOf, reasonOf } from "../../base/failure.ts";
+import { Sequence } from "../../base/serial-queue.ts";
+import type { Services } from "../../host/services.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { Upgrade } from "./calls.ts";
+import { checkOrigin, credentialsIn, isLoopback } from "./guard.ts";
+import { SAFETY_HEADERS, serveApp, serveSignedIn, serveSignInHint } from "./pages.ts";
+import { refuse, refuseUpgrade } from "./route.ts";
+import { Tokens } from "./tokens.ts";
+
+interface Address {
+  port: number;
+  listen: string;
+  url?: string;
+}
+
+const USUAL_PORT = 7453;
+/** The most that browsers allow. */
+const COOKIE_SECONDS = 400 * 86_400;
+
+export class Web {
+  readonly tokens: Tokens;
+  readonly #services: Services;
+  readonly #appFolder: string;
+  readonly #routes: RequestListener;
+  readonly #api: Api;
+  #calls: Promise<Upgrade> | undefined;
+  /** Answers that are under way, by their token's id, so that revoking it ends them. */
+  readonly #answers = new Map<ServerResponse | Duplex, string>();
+  #open: (Address & { server: Server }) | undefined;
+  readonly #sequence = new Sequence();
+
+  constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
+    this.#api = api;
+    this.tokens = new Tokens(services.store, services.system.clock);
+    this.#services = services;
+    this.#appFolder = appFolder;
+    this.#routes = routes;
+  }
+
+  get isOpen(): boolean {
+    return this.#open !== undefined;
+  }
+
+  linkTo(thread: string): string | undefined {
+    return this.#open && `${remoteUrlOf(this.#open) ?? localUrlOf(this.#open)}/threads/${thread}`;
+  }
+
+  /** Listens where the last host did, if it did. */
+  async reopen(): Promise<void> {
+    const address = this.#services.store.memo<Address | null>("web");
+    if (address) await this.#listen(address);
+  }
+
+  /** What is not given stays as it is. */
+  open(wanted: WebOptions): Promise<SignIn> {
+    return this.#sequence.run(async () => {
+      const url = wanted.url && new URL(wanted.url);
+      if (url && url.href !== `${url.origin}/`)
+        throw new Failure("usage", `--url takes only a scheme, a name and a port, such as ${url.origin}`);
+      const { port = USUAL_PORT, listen = "127.0.0.1", url: earlierUrl } = this.#open ?? {};
+      const address = {
+        port: wanted.port ?? port,
+        listen: wanted.listen ?? listen,
+        url: url ? url.origin : earlierUrl,
+      };
+      const open = await this.#listen(address).catch((error) => {
+        // Another home's host may have the usual port.
+        if (wanted.port === undefined && !this.#open && codeOf(error) === "EADDRINUSE")
+          return this.#listen({ ...address, port: 0 });
+        throw new Failure(
+          "usage",
+          `The host cannot listen on ${address.listen}, port ${address.port}: ${messageOf(error)}.`,
+        );
+      });
+      this.#services.store.saveMemo("web", open);
+      const link = (origin: string) => `${origin}/sign-in?code=${this.tokens.invite()}`;
+      const [local, remote] = [localUrlOf(open), remoteUrlOf(open)];
+      return {
+        link: link(local),
+        remoteLink: remote && link(remote),
+        url: local,
+        port: open.port,
+        isLoopback: isLoopback(open.listen),
+      };
+    });
+  }
+
+  /** So that the next host does not listen either. */
+  forget(): void {
+    if (this.#services.store.memo("web")) this.#services.store.saveMemo("web", null);
+  }
+
+  /** Answers that are under way get until the next turn of the event loop. */
+  close(): void {
+    const server = this.#open?.server.close();
+    this.#open = undefined;
+    const calls = [...this.#answers.keys()].filter((answer) => !("req" in answer));
+    setImmediate(() => {
+      server?.closeAllConnections();
+      for (const socket of calls) socket.destroy();
+    });
+  }
+
+  revoke(prefix?: string): TokenInfo[] {
+    const revoked = this.tokens.revoke(prefix);
+    // Not at once: one of them may be the answer to this very request.
+    setImmediate(() => {
+      for (const [response, token] of this.#answers) if (revoked.some(({ id }) => id === token)) response.destroy();
+    });
+    return revoked;
+  }
+
+  async #listen(address: Address): Promise<Address> {
+    const old = this.#open;
+    if (old?.port === address.port && old.listen === address.listen) {
+      this.#open = { ...address, server: old.server };
+      return address;
+    }
+    // The old one may be in the way of the new.
+    if (old?.port === address.port) this.close();
+    const server = createServer((request, response) => {
+      this.#serve(request, response.setHeaders(SAFETY_HEADERS)).catch((error) => refuse(response, reasonOf(error)));
+    });
+    server.on("upgrade", (request, socket, head) => {
+      socket.on("error", () => {});
+      this.#upgrade(request, socket, head).catch((error) => refuseUpgrade(socket, reasonOf(error)));
+    });
+    try {
+      await once(server.listen(address.port, address.listen), "listening");
+    } catch (error) {
+      if (old && !this.#open) await this.#listen({ port: old.port, listen: old.listen, url: old.url });
+      throw error;
+    }
+    this.close();
+    const bound = server.on("error", this.#services.log).address();
+    const open = { ...address, port: typeof bound === "object" && bound ? bound.port : address.port };
+    this.#open = { ...open, server };
+    return open;
+  }
+
+  /** Cookies know no ports, so each home has a name of its own. */
+  get #cookie(): string {
+    return `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
+  }
+
+  /** The id of the request's token. A cookie without its page secret gets only the app's files, which hold no data. */
+  #tokenOf(request: IncomingMessage, wanted: "api" | "files"): string | undefined {
+    const { bearer, cookies, pageSecret = "" } = credentialsIn(request, this.#cookie);
+    if (bearer !== undefined) return this.tokens.check(bearer, "program");
+    return this.#browsersOf(cookies).find((id) => wanted === "files" || this.tokens.hasPageSecret(id, pageSecret));
+  }
+
+  #browsersOf(cookies: string[]): string[] {
+    return cookies.flatMap((cookie) => this.tokens.check(cookie, "browser") ?? []);
+  }
+
+  /** Only an unused link gets a page secret, since a cookie may have come from any server on this host name. */
+  async #signIn(request: IncomingMessage, response: ServerResponse, origin: string, code: string): Promise<void> {
+    let [id] = this.#browsersOf(credentialsIn(request, this.#cookie).cookies);
+    if (!this.tokens.spend(code)) {
+      if (id === undefined) return serveSignInHint(response, "This link has been used, or is too old");
+      return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
+    }
+    if (id === undefined) {
+      const isSecure = origin.startsWith("https:") || request.headers["x-forwarded-proto"] === "https";
+      const created = this.tokens.create(browserOf(request), "browser");
+      id = created.id;
+      // Lax, so that a link in a notification opens its thread. No GET changes anything.
+      response.setHeader(
+        "set-cookie",
+        `${this.#cookie}=${created.token}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
+      );
+    }
+    await serveSignedIn(this.#appFolder, this.tokens.addPageSecret(id), response);
+  }
+
+  async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    checkOrigin(request, this.#open?.url);
+    const token = this.#tokenOf(request, "api");
+    if (token === undefined) throw unauthorized();
+    if (!/^\/v1\/voice(\?|$)/.test(request.url ?? ""))
+      throw new Failure("unknown_route", "The only WebSocket is /v1/voice.");
+    this.#answers.set(socket, token);
+    socket.on("close", () => this.#answers.delete(socket));
+    this.#calls ??= import("./calls.ts").then(({ takeCalls }) => takeCalls(this.#api, this.#services));
+    (await this.#calls)(request, socket, head);
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const origin = checkOrigin(request, this.#open?.url);
+    const url = URL.parse(request.url ?? "", "http://host");
+    const path = url?.pathname ?? "";
+    if (path === "/sign-in" && request.method === "GET")
+      return this.#signIn(request, response, origin, url?.searchParams.get("code") ?? "");
+
+    const isRoute = /^\/(v1|internal)\//.test(path);
+    const token = this.#tokenOf(request, isRoute ? "api" : "files");
+    if (token === undefined) {
+      if (!isRoute && request.headers.accept?.includes("text/html"))
+        return serveSignInHint(response, "You are not signed in");
+      response.setHeader("www-authenticate", "Bearer");
+      throw unauthorized();
+    }
+    this.#answers.set(response, token);
+    response.on("close", () => this.#answers.delete(response));
+    if (isRoute) this.#routes(request, response);
+    else await serveApp(this.#appFolder, path, request, response);
+  }
+}
+
+function unauthorized(): Failure {
+  return new Failure(
+    "unauthorized",
+    "The token is missing, wrong or revoked. For a new one, run on the host's machine: tiller token create",
+  );
+}
+
+function urlOf(address: string, port: number): string {
+  return `http://${address.includes(":") ? `[${address}]` : address}:${port}`;
+}
+
+function isEveryAddress(listen: string): boolean {
+  return listen === "0.0.0.0" || listen === "::";
+}
+
+function localUrlOf({ listen, port }: Address): string {
+  return urlOf(isEveryAddress(listen) ? "127.0.0.1" : listen, port);
+}
+
+function remoteUrlOf({ listen, port, url }: Address): string | undefined {
+  if (url !== undefined || isLoopback(listen)) return url;
+  const outward = () =>
+    Object.values(networkInterfaces())
+      .flat()
+      .find((entry) => entry?.family === "IPv4" && !entry.internal)?.address;
+  const address = isEveryAddress(listen) ? outward() : listen;
+  return address && urlOf(address, port);
+}
+
+/** Enough to tell one's devices apart in the list of tokens. */
+function browserOf({ headers }: IncomingMessage): string {
+  const has = (word: string) => headers["user-agent"]?.includes(word);
+  const browser = ["Firefox", "Edg", "Chrome", "Safari"].find(has)?.replace("Edg", "Edge") ?? "A browser";
+  const system = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"].find(has);
+  return system ? `${browser} on ${system}` : browser;
+}

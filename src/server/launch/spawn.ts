@@ -1,0 +1,73 @@
+// Starts a host in the background. It comes before all else in a cold start, so it imports next to nothing.
+import { once } from "node:events";
+import { closeSync, lstatSync, openSync } from "node:fs";
+import { withoutMark } from "../../base/environment.ts";
+import { Failure, type Reason } from "../../base/failure.ts";
+import { type Home, openHome } from "../../config/home.ts";
+
+export interface Installation {
+  /** What runs this copy of Tiller. */
+  command: readonly [string, ...string[]];
+  version: string;
+  /** Where the web app's files are. */
+  appFolder: string;
+}
+
+/** The argument that makes the program a background host. It is not for people. */
+export const HOST_ARGUMENT = "--as-host";
+
+/** What a starting host prints for the client that started it. */
+export interface StartReport {
+  error?: Reason;
+}
+
+const START_LIMIT_MS = 30_000;
+
+let early: Promise<void> | undefined;
+
+/** Lets a host load while this client does. Whatever goes wrong shows again when the client connects. */
+export function startEarly(installation: Installation): void {
+  const start = async () => {
+    const home = openHome(process.env);
+    if (!lstatSync(home.pid, { throwIfNoEntry: false })) await startHost(home, installation);
+  };
+  early = start().catch(() => {});
+}
+
+export function earlyStart(): Promise<void> | undefined {
+  return early;
+}
+
+/** Returns when the new process serves, has found that another does, or has died. */
+export async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  const log = openLog(home);
+  const child = spawn(program, [...args, HOST_ARGUMENT], {
+    cwd: "/",
+    env: { ...withoutMark(process.env), TILLER_HOME: home.folder },
+    detached: true,
+    stdio: ["ignore", "pipe", log ?? "ignore"],
+  });
+  if (log !== undefined) closeSync(log);
+  child.unref();
+  let line = "";
+  const limit = setTimeout(() => child.stdout?.destroy(), START_LIMIT_MS);
+  child.stdout?.setEncoding("utf8").on("data", (text) => {
+    line += text;
+    if (line.endsWith("}\n")) child.stdout?.destroy();
+  });
+  await Promise.all([once(child, "spawn"), child.stdout && once(child.stdout, "close")]).finally(() =>
+    clearTimeout(limit),
+  );
+  const { error }: StartReport = JSON.parse(/^\{.*\}$/m.exec(line)?.[0] ?? "{}");
+  if (error) throw new Failure(error.code, error.message);
+}
+
+function openLog(home: Home): number | undefined {
+  try {
+    return openSync(home.log, "a", 0o600);
+  } catch {
+    // On a full disk the host still has something to say, and says it on the pipe.
+    return undefined;
+  }
+}

@@ -1,0 +1,144 @@
+import { constants } from "node:fs";
+import fs from "node:fs/promises";
+import { basename, dirname, isAbsolute, join } from "node:path";
+import { codeOf } from "../../base/failure.ts";
+import { findHardLinks } from "./hard-links.ts";
+import { openGuarded, refuseLocked } from "./locked-files.ts";
+import { removeTree } from "./remove-tree.ts";
+
+export interface FileInfo {
+  kind: "file" | "folder" | "other";
+  size: number;
+  /** Its permission bits. */
+  mode?: number;
+  /** How many names it has, which is more than one for a hard-linked file. */
+  links?: number;
+}
+
+export interface Files {
+  /** Follows links. Nothing when the path does not exist. */
+  stat(path: string): Promise<FileInfo | undefined>;
+  /** Where an absolute path really leads, also when its end does not exist yet. */
+  realPath(path: string): Promise<string>;
+  /** At most `length` bytes from `offset`; fewer only at the end of the file. */
+  read(path: string, offset: number, length: number): Promise<Buffer>;
+  list(folder: string): Promise<string[]>;
+  /**
+   * Replaces the file at a real path in one step, keeping its mode and owner, and makes missing folders.
+   * `tag` names the temporary file, so that repeating a write after a crash also clears what the first left.
+   * `mode` is for a file that is to have other permission bits than it had, or than a new one gets.
+   */
+  write(path: string, content: Uint8Array, tag: string, mode?: number): Promise<void>;
+  /** The other real paths of a hard-linked file that lie in a folder. */
+  hardLinks(path: string, folder: string): Promise<string[]>;
+  /** Replaces the file at `path` by a hard link to `existing`, in one step. `tag` is as for a write. */
+  link(existing: string, path: string, tag: string): Promise<void>;
+  /** Deletes a file or a whole folder, if it is there. */
+  remove(path: string): Promise<void>;
+}
+
+const MAX_LINK_HOPS = 40;
+
+export const realFiles: Files = {
+  async stat(path) {
+    const info = await unlessMissing(fs.stat(path));
+    if (info === undefined) return undefined;
+    const kind = info.isFile() ? "file" : info.isDirectory() ? "folder" : "other";
+    return { kind, size: info.size, mode: info.mode & 0o777, links: info.nlink };
+  },
+
+  realPath: (path) => follow(path, MAX_LINK_HOPS),
+
+  async read(path, offset, length) {
+    // Without O_NONBLOCK, opening a FIFO would hold one of Node's four I/O threads for ever.
+    await using file = await openGuarded(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const buffer = Buffer.allocUnsafe(length);
+    let filled = 0;
+    while (filled < length) {
+      const { bytesRead } = await file.read(buffer, filled, length - filled, offset + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return buffer.subarray(0, filled);
+  },
+
+  list: async (folder) => (await fs.readdir(folder)).sort(),
+
+  async remove(path) {
+    await refuseLocked(path);
+    await removeTree(path);
+  },
+
+  async write(path, content, tag, mode) {
+    const old = await unlessMissing(fs.stat(path));
+    // A rename needs no right to the file itself, and would silently replace a read-only one.
+    if (old) await Promise.all([fs.access(path, constants.W_OK), refuseLocked(path)]);
+    else await fs.mkdir(dirname(path), { recursive: true });
+    const temporary = temporaryBeside(path, tag);
+    try {
+      await fs.rm(temporary, { force: true });
+      await using file = await fs.open(temporary, "wx", old || mode !== undefined ? 0o600 : 0o666);
+      await file.writeFile(content);
+      if (old) {
+        // Only root may give a file away; for anyone else the file becomes theirs, as with any editor.
+        await file.chown(old.uid, old.gid).catch(() => {});
+        await file.chmod(old.mode);
+      }
+      if (mode !== undefined) await file.chmod(mode);
+      await file.sync();
+      await fs.rename(temporary, path);
+    } catch (error) {
+      await fs.rm(temporary, { force: true });
+      throw error;
+    }
+    await syncFolderOf(path);
+  },
+
+  hardLinks: findHardLinks,
+
+  async link(existing, path, tag) {
+    await refuseLocked(path);
+    const temporary = temporaryBeside(path, tag);
+    try {
+      await fs.rm(temporary, { force: true });
+      await fs.link(existing, temporary);
+      await fs.rename(temporary, path);
+    } finally {
+      // Also after a rename that succeeded, which does nothing if both names are one file already.
+      await fs.rm(temporary, { force: true });
+    }
+    await syncFolderOf(path);
+  },
+};
+
+const temporaryBeside = (path: string, tag: string) => join(dirname(path), `.tiller-${tag}.tmp`);
+
+/** The log is about to say that the write happened, so the rename must survive a power cut too. */
+async function syncFolderOf(path: string): Promise<void> {
+  await using folder = await fs.open(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
+  await folder.sync().catch(() => {});
+}
+
+async function follow(path: string, hopsLeft: number): Promise<string> {
+  const real = await unlessMissing(fs.realpath(path));
+  if (real !== undefined) return real;
+  const parent = await follow(dirname(path), hopsLeft);
+  const candidate = join(parent, basename(path));
+  // A link to a file that does not exist yet still decides where a write lands.
+  const target = await fs.readlink(candidate).catch(() => undefined);
+  if (target === undefined) return candidate;
+  if (hopsLeft === 0) throw new Error(`Too many symbolic links in ${path}`);
+  // Not normalised: `..` after another link means the parent of where that link leads.
+  return follow(isAbsolute(target) ? target : `${parent}/${target}`, hopsLeft - 1);
+}
+
+export const isMissing = (error: unknown) => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
+
+export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}

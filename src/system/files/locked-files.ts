@@ -1,0 +1,71 @@
+// Closing any descriptor of a file cancels all of the process's POSIX locks on it ("How To Corrupt An SQLite Database
+// File", 2.2). So the files that SQLite has open here are noted by device and inode, which every path to them shares,
+// and a path that a person, a project or a model chose is opened only through this module.
+import { type BigIntStats, fstatSync, type PathLike, statSync } from "node:fs";
+import { type FileHandle, open, stat } from "node:fs/promises";
+import { Failure } from "../../base/failure.ts";
+
+interface Connection {
+  readonly isOpen: boolean;
+}
+
+/** An open file that is not one of SQLite's. Only leaving its scope closes it. */
+type GuardedFile = AsyncDisposable & Pick<FileHandle, "fd" | "read" | "readFile">;
+
+/** The files of each connection, and descriptors of those files that must stay open for as long as it does. */
+const connections = new Map<Connection, { files: string[]; parked: FileHandle[] }>();
+
+const identityOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`;
+
+/** Guards a database's files until its connection closes. Its write-ahead log, if it has one, must exist by now. */
+export function guardDatabase(path: string, connection: Connection): void {
+  const found = ["", "-wal", "-shm"].flatMap(
+    (suffix) => statSync(path + suffix, { bigint: true, throwIfNoEntry: false }) ?? [],
+  );
+  connections.set(connection, { files: found.map(identityOf), parked: [] });
+  forgetClosed();
+}
+
+export function lockedFileFailure(path: PathLike): Failure {
+  const risk = "Opening or changing it from inside Tiller could lose threads";
+  return new Failure("usage", `${path} is one of the database and lock files of Tiller itself. ${risk}.`);
+}
+
+export async function refuseLocked(path: PathLike): Promise<void> {
+  if (connections.size === 0) return;
+  const info = await stat(path, { bigint: true }).catch(() => undefined);
+  if (info && holderOf(identityOf(info))) throw lockedFileFailure(path);
+}
+
+export async function openGuarded(path: PathLike, flags: number): Promise<GuardedFile> {
+  await refuseLocked(path);
+  const file = await open(path, flags);
+  // The path may have been pointed at another file since the check, and a lock may be taken while the file is open.
+  const identity = identityOf(fstatSync(file.fd, { bigint: true }));
+  if (holderOf(identity)) {
+    await release(file, identity);
+    throw lockedFileFailure(path);
+  }
+  const close = () => release(file, identity);
+  return Object.assign(file, { [Symbol.asyncDispose]: close });
+}
+
+async function release(file: FileHandle, identity: string): Promise<void> {
+  const holder = holderOf(identity);
+  if (holder) holder.parked.push(file);
+  else await file.close();
+}
+
+function holderOf(identity: string): { parked: FileHandle[] } | undefined {
+  for (const [connection, held] of connections) if (connection.isOpen && held.files.includes(identity)) return held;
+  return undefined;
+}
+
+function forgetClosed(): void {
+  for (const [connection, { parked }] of connections) {
+    if (connection.isOpen) continue;
+    connections.delete(connection);
+    // Another connection may still have the same file open.
+    for (const file of parked) release(file, identityOf(fstatSync(file.fd, { bigint: true }))).catch(() => {});
+  }
+}

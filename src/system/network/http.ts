@@ -1,0 +1,105 @@
+import type { IncomingMessage } from "node:http";
+import type { RequestOptions } from "node:https";
+import type { LookupFunction } from "node:net";
+import type { Environment } from "../../base/environment.ts";
+import { failedAt, proxyFor, refusedBy, secured, towards, tunnel } from "./proxy.ts";
+
+export interface HttpRequest {
+  method: "GET" | "POST" | "DELETE";
+  url: string;
+  headers: Record<string, string>;
+  body?: string | Uint8Array;
+  /** Connects to one of these, so that the name cannot lead elsewhere than when it was judged. A proxy ignores them. */
+  addresses?: string[];
+  /** Where HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read. */
+  env?: Environment;
+  signal: AbortSignal;
+}
+
+export interface HttpResponse {
+  status: number;
+  /** Names are in lower case. */
+  headers: Record<string, string | undefined>;
+  /** Throws when the connection breaks or the signal aborts. Leaving the loop early lets the connection go. */
+  body: AsyncIterable<Uint8Array>;
+}
+
+/** Follows no redirect, so a key goes only to the address that it was meant for. */
+export type Http = (request: HttpRequest) => Promise<HttpResponse>;
+
+// A stream's last event usually comes just before its end. Waiting for the end keeps the connection for the next step.
+const DRAIN_GRACE_MS = 500;
+
+export const realHttp: Http = async (request) => {
+  const { headers, addresses, env = {}, signal } = request;
+  signal.throwIfAborted();
+  const url = new URL(request.url);
+  const proxy = proxyFor(url, env);
+  if (proxy === undefined) return send(url, request, addresses && { agent: false, lookup: lookupIn(addresses) });
+  if (url.protocol === "https:") {
+    const socket = await tunnel(proxy, url, signal);
+    const createConnection = () => secured(socket, url);
+    return send(url, request, { createConnection, defaultPort: 443 }).catch((error) => {
+      socket.destroy();
+      throw error;
+    });
+  }
+  // Plain HTTP is not tunnelled: the proxy is asked for the whole address.
+  const response = await send(new URL(proxy.origin), request, {
+    ...towards(proxy),
+    path: url.origin + url.pathname + url.search,
+    auth: process.getBuiltinModule("node:url").urlToHttpOptions(url).auth,
+    headers: { ...headers, host: url.host, ...proxy.headers },
+  }).catch((error) => Promise.reject(failedAt(proxy, error)));
+  if (response.status !== 407) return response;
+  await readText(response.body, 0).catch(() => {});
+  throw refusedBy(proxy, response.status);
+};
+
+function send(url: URL, { method, headers, body, signal }: HttpRequest, route?: RequestOptions): Promise<HttpResponse> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    // Loaded on use: TLS costs start-up time and memory that a local model never needs.
+    const client = process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
+    let answer: IncomingMessage | undefined;
+    const request = client.request(url, { method, headers, ...route }, (response) => {
+      answer = response.on("error", () => {});
+      const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
+      resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
+    });
+    // A complete answer's socket may be back in the pool, where an error has no listener and would end the process.
+    const abort = () => answer?.complete || request.destroy(new Error("aborted"));
+    signal.addEventListener("abort", abort, { once: true });
+    request.on("close", () => signal.removeEventListener("abort", abort));
+    request.on("error", reject).end(body);
+  });
+}
+
+function lookupIn(addresses: string[]): LookupFunction {
+  const found = addresses.map((address) => ({ address, family: address.includes(":") ? 6 : 4 }));
+  return (_, { all }, done) => (all ? done(null, found) : done(null, found[0]?.address ?? "", found[0]?.family));
+}
+
+async function* read(response: IncomingMessage): AsyncIterable<Uint8Array> {
+  try {
+    yield* response.iterator({ destroyOnReturn: false });
+  } finally {
+    if (!response.closed) {
+      const timer = setTimeout(() => response.destroy(), DRAIN_GRACE_MS).unref();
+      response.once("close", () => clearTimeout(timer));
+      response.resume();
+    }
+  }
+}
+
+/** The start of a body as text, for answers that are meant to be small. */
+export async function readText(body: AsyncIterable<Uint8Array>, limitBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size >= limitBytes) break;
+  }
+  return Buffer.concat(chunks).toString("utf8", 0, limitBytes);
+}

@@ -1,0 +1,117 @@
+// Goes through the proxy that an environment names.
+// Node's own `proxyEnv` cannot abort a tunnel that is being set up, and puts the proxy's password in its errors.
+import type { ClientRequestArgs } from "node:http";
+import type { Duplex } from "node:stream";
+import type { Environment } from "../../base/environment.ts";
+
+const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|::1?|::ffff:7f..:.*)$/;
+
+export interface ProxyServer {
+  /** With no login in it, so it can be shown. */
+  origin: string;
+  headers: Record<string, string>;
+}
+
+/** A name or an address as sockets take it: with no brackets, and no final dot. */
+const hostOf = (url: URL) => url.hostname.replace(/^\[|[\].]$/g, "");
+const portOf = (url: URL) => url.port || (url.protocol === "https:" ? "443" : "80");
+
+/** Throws when the variable holds something other than an HTTP proxy. Going direct instead could leak the request. */
+export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
+  const usual = url.protocol === "https:" ? "https_proxy" : "http_proxy";
+  const variable = env[usual]?.trim() ? usual : usual.toUpperCase();
+  const value = env[variable]?.trim();
+  const exceptions = (env.no_proxy || env.NO_PROXY || "").toLowerCase().match(/[^\s,]+/g) ?? [];
+  if (!value || LOOPBACK.test(hostOf(url)) || exceptions.some((entry) => covers(entry, url))) return undefined;
+
+  const proxy = URL.parse(value.includes("://") ? value : `http://${value}`);
+  // A password with a bare "/", "?" or "#" would be read as a port and a path.
+  if (
+    proxy === null ||
+    !/^https?:$/.test(proxy.protocol) ||
+    `${proxy.pathname}${proxy.search}${proxy.hash}`.includes("@")
+  ) {
+    const message = `${variable} must be an http:// or https:// address, with its password percent-encoded`;
+    throw Object.assign(new Error(message), { code: "ERR_INVALID_PROXY" });
+  }
+  const login = process.getBuiltinModule("node:querystring").unescape(`${proxy.username}:${proxy.password}`);
+  const authorization = `Basic ${Buffer.from(login).toString("base64")}`;
+  return { origin: proxy.origin, headers: login === ":" ? {} : { "proxy-authorization": authorization } };
+}
+
+/** An entry of NO_PROXY is `*`, a range of addresses, or an address or a domain with or without a port. */
+function covers(entry: string, url: URL): boolean {
+  const host = hostOf(url);
+  if (entry === "*" || entry === host) return true;
+  if (entry.includes("/")) return isInRange(host, entry);
+  const [, name = "", port = portOf(url)] = /^(?:\*?\.)?\[?(.*?)\]?(?::(\d+))?$/.exec(entry) ?? [];
+  return port === portOf(url) && (host === name || host.endsWith(`.${name}`));
+}
+
+function isInRange(host: string, range: string): boolean {
+  const { BlockList, isIP } = process.getBuiltinModule("node:net");
+  const [network = "", bits = ""] = range.split("/");
+  const version = isIP(host);
+  if (version === 0 || version !== isIP(network) || !/^\d+$/.test(bits)) return false;
+  const [family, maxBits] = version === 6 ? (["ipv6", 128] as const) : (["ipv4", 32] as const);
+  const list = new BlockList();
+  list.addSubnet(network, Math.min(Number(bits), maxBits), family);
+  return list.check(host, family);
+}
+
+/** A connection to the address's host and port, through the proxy. */
+export function tunnel(proxy: ProxyServer, url: URL, signal: AbortSignal): Promise<Duplex> {
+  const client = process.getBuiltinModule(proxy.origin.startsWith("https:") ? "node:https" : "node:http");
+  const path = `${url.hostname}:${portOf(url)}`;
+  return new Promise((resolve, reject) => {
+    const headers = { host: path, ...proxy.headers };
+    const request = client.request(proxy.origin, { method: "CONNECT", path, headers, ...towards(proxy), signal });
+    request.on("connect", ({ statusCode = 0 }, socket) => {
+      if (statusCode >= 200 && statusCode < 300) return resolve(socket);
+      socket.destroy();
+      reject(refusedBy(proxy, statusCode));
+    });
+    request.on("error", (error) => reject(failedAt(proxy, error))).end();
+  });
+}
+
+/** Starts TLS with the address's host, inside a tunnel. */
+export function secured(socket: Duplex, url: URL): Duplex {
+  return process.getBuiltinModule("node:tls").connect({ socket, host: hostOf(url), servername: serverNameOf(url) });
+}
+
+/** The options that send a WebSocket's handshake through a tunnel, if the environment names a proxy for it. */
+export function routeFor(url: URL, env: Environment, signal: AbortSignal): Pick<ClientRequestArgs, "createConnection"> {
+  const proxy = proxyFor(url, env);
+  if (proxy === undefined) return {};
+  return {
+    createConnection(_, done) {
+      tunnel(proxy, url, signal).then(
+        (socket) => done(null, url.protocol === "https:" ? secured(socket, url) : socket),
+        // The callback's type demands a socket beside the error.
+        (error) => done(error, new (process.getBuiltinModule("node:stream").PassThrough)()),
+      );
+      return undefined;
+    },
+  };
+}
+
+/** Node would check a proxy's certificate against the Host header, which names the destination. */
+export function towards({ origin }: ProxyServer): { agent: false; servername: string } {
+  return { agent: false, servername: serverNameOf(new URL(origin)) };
+}
+
+/** TLS may not be told an IP address as a name. */
+function serverNameOf(url: URL): string {
+  return process.getBuiltinModule("node:net").isIP(hostOf(url)) ? "" : hostOf(url);
+}
+
+export function refusedBy({ origin }: ProxyServer, status: number): Error {
+  const what = status === 407 ? "wants a valid user name and password" : "refused the connection";
+  const code = status >= 500 ? "ERR_PROXY_FAILED" : "ERR_PROXY_REFUSED";
+  return Object.assign(new Error(`the proxy ${origin} ${what}: ${status}`), { code });
+}
+
+export function failedAt({ origin }: ProxyServer, error: NodeJS.ErrnoException): Error {
+  return Object.assign(new Error(`the proxy ${origin} failed: ${error.message || error.code}`), { code: error.code });
+}

@@ -1,0 +1,37 @@
+// JSON Lines from a child process.
+import { type JsonObject, parseObject } from "../../base/json.ts";
+
+const LF = 0x0a;
+
+export class Lines {
+  /** A line has gone over the limit, and nothing more is read. */
+  isOverLimit = false;
+  readonly #limitBytes: number;
+  #partial: Buffer[] = [];
+  #partialBytes = 0;
+
+  constructor(limitBytes: number) {
+    this.#limitBytes = limitBytes;
+  }
+
+  /** Only LF ends a line. Bytes are joined before they are decoded, since a read may end inside a character. */
+  *endedBy(chunk: Buffer): Generator<string> {
+    for (let start = 0; start < chunk.length && !this.isOverLimit; ) {
+      const end = chunk.indexOf(LF, start);
+      const piece = chunk.subarray(start, end === -1 ? undefined : end);
+      this.#partialBytes += piece.length;
+      this.isOverLimit = this.#partialBytes > this.#limitBytes;
+      if (this.isOverLimit) this.#partial = [];
+      else this.#partial.push(piece);
+      if (end === -1 || this.isOverLimit) return;
+      start = end + 1;
+      this.#partialBytes = 0;
+      yield Buffer.concat(this.#partial.splice(0)).toString();
+    }
+  }
+}
+
+/** A terminal code or a byte order mark may stand before the frame. */
+export function frameIn(line: string): JsonObject | undefined {
+  return parseObject(line.slice(Math.max(0, line.indexOf("{"))));
+}

@@ -1,0 +1,63 @@
+// A process can leave its group, but it keeps its environment. The mark there says whose it is.
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { readdir, readFile } from "node:fs/promises";
+import { MARK_VARIABLE } from "../../base/environment.ts";
+
+// Each round kills what the last one's victims started while it was looking.
+const MAX_KILL_ROUNDS = 50;
+const READERS = 64;
+const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
+
+export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** A zombie counts as dead: in a container there may be nobody to collect it. */
+export function isAlive(pid: number): boolean {
+  try {
+    return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+  } catch {
+    return signalIfAlive(pid, 0);
+  }
+}
+
+export async function killMarked(prefix: string): Promise<void> {
+  for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
+    if ((await signalMarked(prefix, "SIGKILL")) === 0) return;
+  }
+}
+
+/** Signals each process as its mark is read, which leaves no time for its pid to be reused. */
+export async function signalMarked(prefix: string, signal: NodeJS.Signals | 0): Promise<number> {
+  let count = 0;
+  await forEachEnvironment((pid, environment) => {
+    if (pid !== process.pid && environment.includes(`${MARK_VARIABLE}=${prefix}`) && signalIfAlive(pid, signal))
+      count++;
+  });
+  return count;
+}
+
+async function forEachEnvironment(visit: (pid: number, environment: string) => void): Promise<void> {
+  if (process.platform !== "linux") {
+    const list = await new Promise<string>((resolve) =>
+      execFile("/bin/ps", ["-axwwE", "-o", "pid=,command="], { maxBuffer: MAX_PROCESS_LIST_BYTES }, (_, out) =>
+        resolve(out),
+      ),
+    );
+    for (const [line, pid] of list.matchAll(/^ *(\d+) .*$/gm)) visit(Number(pid), line);
+    return;
+  }
+  const pids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name));
+  const reader = async () => {
+    for (let pid = pids.pop(); pid !== undefined; pid = pids.pop()) {
+      visit(Number(pid), await readFile(`/proc/${pid}/environ`, "latin1").catch(() => ""));
+    }
+  };
+  // Each read takes several turns of the event loop, which are long in a busy host.
+  await Promise.all(Array.from({ length: READERS }, reader));
+}

@@ -1,0 +1,193 @@
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { closeSync } from "node:fs";
+import { Socket } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Environment } from "../../base/environment.ts";
+import { MARK_VARIABLE } from "../../base/environment.ts";
+import { isGroupAlive } from "./groups.ts";
+import { killMarked, signalIfAlive, signalMarked } from "./marks.ts";
+import { readOutput, type Streams } from "./output.ts";
+import { openPipe } from "./pipes.ts";
+import type { Spawner } from "./spawner.ts";
+
+export interface ProcessSpec {
+  command: readonly [string, ...string[]];
+  cwd: string;
+  env: Environment;
+  /** The thread that it works for. */
+  owner: string;
+  /** Gives it a pipe to read. Otherwise it has no input. */
+  takesInput?: boolean;
+  /** What it can read on descriptor 3. */
+  sideInput?: Uint8Array;
+  /** When it returns a promise, that stream is not read again until the promise settles or the process exits. */
+  onOutput(chunk: Buffer, stream: "stdout" | "stderr"): unknown;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: string | null;
+}
+
+export interface Child {
+  /** Settles after the last `onOutput`. Rejects when the program cannot be started. */
+  exited: Promise<Exit>;
+  input?: { write(text: string): void; end(): void };
+  /** Ends it and everything that it started. */
+  end(): Promise<void>;
+}
+
+export interface Processes {
+  /** The child has no terminal. */
+  start(spec: ProcessSpec): Child;
+  /** Ends every process that works for a thread, including those left behind by finished commands. */
+  endAll(owner: string): Promise<void>;
+}
+
+/** Told which process groups exist, so that they can be ended even if this process is killed. */
+export type GroupObserver = (groups: number[]) => void;
+
+/** How long a process has to tidy up, such as git removing its lock, before it is killed. */
+const TERM_GRACE_MS = 500;
+const EXIT_POLL_MS = 20;
+const GROUP_POLL_MS = 500;
+
+interface Started {
+  streams: Streams;
+  input?: Child["input"];
+  exit: Promise<Exit>;
+}
+
+export class RealProcesses implements Processes {
+  readonly #mark: string;
+  readonly #observe: GroupObserver;
+  /** Live process groups and their marks. A group's id cannot be reused while it has a member. */
+  readonly #groups = new Map<number, string>();
+  readonly #spawner: Spawner | undefined;
+  /** The marks of those that the spawner is about to start. */
+  readonly #ordered = new Map<Promise<void>, string>();
+  #started = 0;
+
+  constructor(mark: string, observe: GroupObserver = () => {}, spawner?: Spawner) {
+    this.#mark = mark;
+    this.#observe = observe;
+    this.#spawner = spawner;
+  }
+
+  start(spec: ProcessSpec): Child {
+    const mark = `${this.#mark}${spec.owner}.${++this.#started}.`;
+    const marked = { ...spec, env: { ...spec.env, [MARK_VARIABLE]: mark } };
+    const end = () => this.#end(mark);
+    try {
+      const { streams, input, exit } = this.#order(marked, mark) ?? this.#fork(marked, mark);
+      return { exited: readOutput(streams, spec.onOutput, exit), input, end };
+    } catch (error) {
+      return { exited: Promise.reject(error), end };
+    }
+  }
+
+  #fork({ command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec, mark: string): Started {
+    const startedAt = performance.now();
+    const pipe = openPipe();
+    let child: ChildProcess;
+    try {
+      const stdio: StdioOptions = [takesInput ? "pipe" : "ignore", pipe?.writeEnd ?? "pipe", "pipe"];
+      if (sideInput) stdio.push("pipe");
+      child = spawn(program, args, { cwd, env, detached: true, stdio });
+    } finally {
+      if (pipe) closeSync(pipe.writeEnd);
+    }
+    this.#spawner?.note(performance.now() - startedAt, this.#groups.size);
+    const { pid } = child;
+    if (pid !== undefined) this.#track(pid, mark);
+    const side = child.stdio?.[3];
+    if (sideInput && side instanceof Socket) side.on("error", () => {}).end(sideInput, () => side.destroy());
+    const exit = new Promise<Exit>((resolve, reject) => {
+      child.on("error", reject).on("exit", (code, signal) => {
+        if (pid !== undefined) this.#forgetWhenEmpty(pid);
+        resolve({ code, signal });
+      });
+    });
+    // A child that has stopped reading is about to be seen to exit.
+    const input = child.stdin?.on("error", () => {});
+    return { streams: { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr }, input, exit };
+  }
+
+  #order(
+    { command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec,
+    mark: string,
+  ): Started | undefined {
+    const spawner = this.#spawner;
+    if (!spawner?.isReady || takesInput || sideInput) return undefined;
+    const pipes = [openPipe(), openPipe()].filter((pipe) => pipe !== undefined);
+    const [stdout, stderr] = pipes;
+    const { promise: answered, resolve: answer } = Promise.withResolvers<void>();
+    void answered.then(() => {
+      this.#ordered.delete(answered);
+      for (const { writeEnd } of pipes) closeSync(writeEnd);
+    });
+    if (stdout === undefined || stderr === undefined) return void answer();
+    this.#ordered.set(answered, mark);
+
+    const outputs = pipes.map(({ writeEnd }) => `/proc/${process.pid}/fd/${writeEnd}`);
+    let group: number | undefined;
+    const exit = new Promise<Exit>((resolve, reject) => {
+      const onStart = (pid: number) => {
+        group = pid;
+        this.#track(pid, mark);
+        answer();
+      };
+      const onExit = (code: number | null, signal: string | null) => {
+        if (group !== undefined) this.#forgetWhenEmpty(group);
+        resolve({ code, signal });
+      };
+      const onLost = () => {
+        answer();
+        void this.#end(mark).finally(() => onExit(null, "SIGKILL"));
+      };
+      spawner.order({ program, args, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
+    });
+    return { streams: { stdout: stdout.reader, stderr: stderr.reader }, exit: exit.finally(answer) };
+  }
+
+  #track(group: number, mark: string): void {
+    this.#groups.set(group, mark);
+    this.#observe([...this.#groups.keys()]);
+  }
+
+  /** Whether a command, or something that it left in the background, is still running. */
+  get hasLeftovers(): boolean {
+    return this.#groups.size + this.#ordered.size > 0;
+  }
+
+  endAll(owner: string): Promise<void> {
+    return this.#end(`${this.#mark}${owner}.`);
+  }
+
+  async close(): Promise<void> {
+    if (this.#started > 0) await this.#end(this.#mark);
+  }
+
+  async #end(prefix: string): Promise<void> {
+    for (const [answered, mark] of this.#ordered) if (mark.startsWith(prefix)) await answered;
+    const groups = () => [...this.#groups].flatMap(([group, mark]) => (mark.startsWith(prefix) ? group : []));
+    const signalled = groups().filter((group) => signalIfAlive(-group, "SIGTERM"));
+    let areLeft = signalled.length + (await signalMarked(prefix, "SIGTERM")) > 0;
+    for (const deadline = Date.now() + TERM_GRACE_MS; areLeft && Date.now() < deadline; ) {
+      await delay(EXIT_POLL_MS);
+      areLeft = groups().some(isGroupAlive) || (await signalMarked(prefix, 0)) > 0;
+    }
+    // Also those that seem to hold only zombies: a member may have been born behind the search.
+    for (const group of groups()) if (areLeft || signalled.includes(group)) signalIfAlive(-group, "SIGKILL");
+    if (areLeft) await killMarked(prefix);
+  }
+
+  #forgetWhenEmpty(group: number, isAlive = signalIfAlive(-group, 0)): void {
+    if (isAlive) {
+      setTimeout(() => this.#forgetWhenEmpty(group, isGroupAlive(group)), GROUP_POLL_MS).unref();
+      return;
+    }
+    this.#groups.delete(group);
+    this.#observe([...this.#groups.keys()]);
+  }
+}

@@ -1,0 +1,108 @@
+// A host that is killed cannot clean up after itself. This small shell on a pipe sees the pipe close, and does.
+// It also holds the threads' environments, in variables that it never exports, and pipes them to the next host.
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { Socket } from "node:net";
+import * as z from "zod";
+import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
+import { parseObject } from "../../base/json.ts";
+import { signalMarked } from "./marks.ts";
+
+/** Tells a restarted host how many restarts in a row led to it. */
+export const RESTARTS_VARIABLE = "TILLER_RESTARTS";
+
+// The script's variables have a prefix, since one that shared a name with the person's would change the next host's.
+// printf is built into every shell, so no value is on a command line. A here-document could be a file.
+const SCRIPT = `
+set +a
+unset ${MARK_VARIABLE}
+tiller_mark=$1 tiller_path=$PATH tiller_groups= tiller_restarts= tiller_slots=0
+shift
+while read -r tiller_word tiller_rest; do
+  case $tiller_word in
+    groups) tiller_groups=$tiller_rest ;;
+    restart) tiller_restarts=$tiller_rest ;;
+    keep)
+      read -r "tiller_kept_$tiller_rest"
+      [ "$tiller_rest" -lt "$tiller_slots" ] || tiller_slots=$((tiller_rest + 1)) ;;
+    done) exit ;;
+  esac
+done
+PATH=/usr/bin:/bin:$PATH
+for tiller_group in $tiller_groups; do kill -s KILL -- "-$tiller_group"; done
+for tiller_round in 1 2 3 4 5 6 7 8; do
+  if [ -r /proc/self/environ ]; then
+    tiller_pids=$(printf '%s\\n' /proc/[0-9]*/environ | xargs grep -lsaF "${MARK_VARIABLE}=$tiller_mark" | cut -d/ -f3)
+  else
+    tiller_pids=$(ps -axwwE -o pid=,command= |
+      awk -v mark="$tiller_mark" 'index($0, "${MARK_VARIABLE}" "=" mark) { print $1 }')
+  fi
+  [ -n "$tiller_pids" ] || break
+  kill -s KILL $tiller_pids
+done
+[ -n "$tiller_restarts" ] || exit
+export PATH="$tiller_path" ${RESTARTS_VARIABLE}="$tiller_restarts"
+tiller_slot=0
+while [ "$tiller_slot" -lt "$tiller_slots" ]; do
+  eval 'tiller_rest=$tiller_kept_'"$tiller_slot"
+  printf '%s\\n' "$tiller_rest"
+  tiller_slot=$((tiller_slot + 1))
+done | "$@"
+`;
+
+export interface Watcher {
+  /** The process groups to kill. Marked processes outside them are killed too. */
+  setGroups(groups: number[]): void;
+  /** With a count, the watcher goes on to run its restart command. */
+  setRestart(count: number | undefined): void;
+  /** Holds an environment for the restart command, in place of what the slot held. Slots are numbered from 0. */
+  keep(slot: number, env: Environment | undefined): void;
+  /** This process is ending in good order. */
+  dismiss(): void;
+}
+
+export function startWatcher(mark: string, restartCommand: readonly string[]): Watcher {
+  const watcher = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
+    cwd: "/",
+    env: { ...process.env, [MARK_VARIABLE]: watcherMark(mark) },
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  // Without a watcher, the next start still sweeps.
+  watcher.on("error", () => {}).unref();
+  const { stdin } = watcher;
+  if (stdin instanceof Socket) stdin.unref();
+  stdin.on("error", () => {});
+  let restart: number | undefined;
+  return {
+    setGroups: (groups) => stdin.write(`groups ${groups.join(" ")}\n`),
+    setRestart(count) {
+      if (count !== restart) stdin.write(`restart ${count ?? ""}\n`);
+      restart = count;
+    },
+    keep(slot, env) {
+      // Base64 passes through a shell unchanged in every locale.
+      stdin.write(`keep ${slot}\n${env ? Buffer.from(JSON.stringify(env)).toString("base64") : ""}\n`);
+    },
+    dismiss: () => stdin.end("done\n"),
+  };
+}
+
+/** Whether a watcher is alive whose host's mark begins so. */
+export async function isWatched(prefix: string): Promise<boolean> {
+  return (await signalMarked(watcherMark(prefix), 0)) > 0;
+}
+
+/** For a host that a watcher has started. A line that the crash cut short is passed over. */
+export function readKeptEnvironments(): Environment[] {
+  const schema = z.record(z.string(), z.string());
+  return readFileSync(0, "latin1")
+    .split("\n")
+    .map((line) => schema.safeParse(parseObject(Buffer.from(line, "base64").toString())).data)
+    .filter((env) => env !== undefined);
+}
+
+/** It begins unlike any host's mark, so no sweep kills a watcher. */
+function watcherMark(mark: string): string {
+  return `watcher.${mark}`;
+}

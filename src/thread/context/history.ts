@@ -1,0 +1,261 @@
+import { mapStrings } from "../../base/json.ts";
+import type { Content, EventOf, Finish, ThreadEvent } from "../events.ts";
+import { CHECK_TOOL, NATIVE } from "../state.ts";
+import type { Essentials } from "./compaction.ts";
+import { Context, type Entry, type Part, sightingsOf } from "./context.ts";
+import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
+import { type FileVersion, firstUnseenLine, withoutReads } from "./sightings.ts";
+import { Unread } from "./unread.ts";
+
+type Requested = EventOf<"tool.requested">;
+
+const MAX_TOOL_NAME_CHARACTERS = 64;
+const COMPACT_COMMAND = /^\/compact(?:\s+|$)/;
+const REPEATS_TO_WARN = 3;
+const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or the turn will be ended.";
+
+/** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
+export class History {
+  readonly context = new Context();
+  readonly essentials: Essentials = { messages: [], workStart: 0, facts: [] };
+  /** The hash that each file had when the model last saw it. */
+  readonly seen = new Map<string, string>();
+  readonly callIds = new Set<string>();
+  seq = 0;
+  /** How the model finished, while its last word stands unanswered. */
+  finish: Finish | undefined;
+  /** How many steps in a row ran into the output limit. */
+  cutSteps = 0;
+  /** The call that has failed most often since anything worked, or the person spoke. */
+  repeated: { title: string; times: number } | undefined;
+  /** Set while a `/compact` waits. `isAll` when the turn has nothing else to do. */
+  compactCommand: { focus: string; isAll: boolean } | undefined;
+  /** What the provider counted for the last request, and the context's size then. */
+  counted: { tokens: number; bytes: number } | undefined;
+  /** What has changed since the native agent last worked, if the thread had a history then. */
+  switched: "agent" | "model" | undefined;
+
+  readonly #unread = new Unread();
+  readonly #notes = new FolderNotes();
+  /** The current step's calls, in order, by operation. Their results may come in any order. */
+  readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: Entry }>();
+  readonly #failures = new Map<string, number>();
+  /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
+  #parts: Part[] = [];
+  #steering: Entry[] = [];
+  #source = "";
+  #cutText = "";
+  #check: { operation: string; command: string } | undefined;
+  #wasStopped = false;
+  #isOutside = false;
+  /** The model has changed, and the running turn keeps its own. */
+  #willSwitch = false;
+  #lastRole: Entry["role"] | undefined;
+
+  apply(event: ThreadEvent): void {
+    this.seq = event.seq;
+    switch (event.type) {
+      case "turn.started":
+        this.#startTurn(event.messages);
+        break;
+      case "agent.text":
+        if (event.cut) this.#cutText = event.text.toWellFormed();
+        else this.#parts.push({ type: "text", text: event.text.toWellFormed(), echo: event.echo });
+        break;
+      case "agent.reasoning":
+        // Providers refuse reasoning that they did not finish.
+        if (!event.cut) this.#parts.push({ type: "reasoning", text: event.text.toWellFormed(), echo: event.echo });
+        break;
+      case "tool.requested":
+        this.#request(event);
+        break;
+      case "step.ended":
+        this.#endStep(event);
+        break;
+      case "tool.settled":
+        this.#settle(event);
+        break;
+      case "session.started":
+      case "session.ended":
+        this.#isOutside = event.type === "session.started";
+        if (this.#isOutside) this.switched = "agent";
+        break;
+      case "thread.configured":
+        if (event.model && this.#source !== "") this.switched ??= "model";
+        break;
+      case "thread.switched":
+      case "turn.continued":
+        if (event.type === "thread.switched" && event.from.model !== event.to.model)
+          this.#willSwitch = this.#source !== "";
+        if (event.type === "turn.continued" || event.stops) this.#goOn();
+        break;
+      case "handoff.given":
+        if (event.agent !== NATIVE) break;
+        this.switched = undefined;
+        this.context.handOff(event.seq, event.text);
+        break;
+      case "context.compacted":
+        this.context.compact(event.seq, event);
+        if (event.cause === "person") this.endCommand();
+        break;
+      case "plan.updated":
+        this.essentials.facts.push({ kind: "plan", entries: event.entries });
+        break;
+      case "turn.recovered":
+        // The same request is sent again, and its answer takes the place of this one.
+        this.#cutText = "";
+        break;
+      case "turn.ended":
+        this.#flush();
+        if (this.#cutText.trim() !== "") {
+          this.#add([{ role: "assistant", source: "", parts: [{ type: "text", text: this.#cutText }] }]);
+        }
+        this.#cutText = "";
+        this.#wasStopped = event.reason?.code === "stopped";
+        // A resumed turn takes it up again.
+        if (event.outcome === "completed") this.compactCommand = undefined;
+        break;
+    }
+    const note = this.#notes.apply(event);
+    // A model that had answered before the crash is not asked again.
+    if (note && !(this.finish && event.type === "snapshot.ended")) this.#say(note);
+    const read = this.#unread.apply(event);
+    for (const { text, images } of read) this.#read(text, images, event.type === "turn.started" && read.length === 1);
+  }
+
+  /** The `/compact` has been carried out, or had nothing to work on. */
+  endCommand(): void {
+    if (this.compactCommand?.isAll) this.finish = "stop";
+    this.compactCommand = undefined;
+  }
+
+  /** Judged by what the model was sent. It made this step's calls before it had the output of any of them. */
+  firstUnseenLine(version: FileVersion): number | undefined {
+    const thisStep = sightingsOf([...this.#calls.values()].flatMap(({ result }) => result ?? []));
+    return firstUnseenLine([...sightingsOf(this.context.entries), ...withoutReads(thisStep)], version);
+  }
+
+  #beginLeg(): void {
+    if (this.#willSwitch) this.switched ??= "model";
+    this.#willSwitch = false;
+    this.finish = undefined;
+  }
+
+  #startTurn(messages: string[]): void {
+    this.#beginLeg();
+    this.cutSteps = 0;
+    this.#forgetFailures();
+    if (messages.length > 0) {
+      this.essentials.workStart = this.seq;
+      this.compactCommand = undefined;
+    }
+    const awaitsAnswer = this.compactCommand?.isAll || this.#lastRole === "user";
+    if (messages.length === 0 && !awaitsAnswer) this.#say(RESUME_NOTE);
+    if (messages.length > 0 && this.#wasStopped) this.#say(STOP_NOTE);
+  }
+
+  /** The turn has a new leg. A model goes on by itself from a result or a message, but not from an agent's own words. */
+  #goOn(): void {
+    this.#beginLeg();
+    this.#flush();
+    this.#cutText = "";
+    if (this.#lastRole === "assistant") this.#say(TAKE_OVER_NOTE);
+  }
+
+  #read(text: string, images: Content["images"], isAlone: boolean): void {
+    if (COMPACT_COMMAND.test(text) && !images) {
+      this.compactCommand = { focus: text.replace(COMPACT_COMMAND, ""), isAll: isAlone };
+      return;
+    }
+    if (this.compactCommand) this.compactCommand.isAll = false;
+    this.#forgetFailures();
+    this.essentials.messages.push({ seq: this.seq, text });
+    this.#say(text, images);
+  }
+
+  #forgetFailures(): void {
+    this.#failures.clear();
+    this.repeated = undefined;
+  }
+
+  #countFailure({ tool, title, input }: Requested): void {
+    const key = tool + JSON.stringify(input);
+    const times = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, times);
+    if (times > (this.repeated?.times ?? 0)) this.repeated = { title: `${tool} ${title}`.trim(), times };
+    if (times === REPEATS_TO_WARN) this.#steering.push({ role: "user", text: REPEAT_NOTE });
+  }
+
+  #add(entries: Entry[]): void {
+    if (entries.length > 0) this.context.add({ seq: this.seq, entries });
+    this.#lastRole = entries.at(-1)?.role ?? this.#lastRole;
+  }
+
+  #say(text: string, images?: Content["images"]): void {
+    this.#steering.push({ role: "user", text: text.toWellFormed(), ...(images && { images }) });
+    this.#flush();
+    this.finish = undefined;
+  }
+
+  #request(event: Requested): void {
+    const { seq, operation, call, tool, title, input, echo } = event;
+    if (call === undefined) {
+      if (tool === CHECK_TOOL) this.#check = { operation, command: title };
+      return;
+    }
+    // An outside agent's ids may repeat, and its ids and names may be ones that a provider refuses.
+    const name = this.#isOutside
+      ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_TOOL_NAME_CHARACTERS)
+      : tool.toWellFormed();
+    const id = this.#isOutside ? `call_o${seq}` : call;
+    this.callIds.add(id);
+    this.#calls.set(operation, { call: id, name, event });
+    this.#parts.push({ type: "call", id, name, input: mapStrings(input, (text) => text.toWellFormed()), echo });
+  }
+
+  #endStep({ source, finish, usage }: EventOf<"step.ended">): void {
+    this.#source = source;
+    this.counted = this.#isOutside ? undefined : { tokens: usage.input, bytes: this.context.size };
+    if (!this.#isOutside) this.switched = undefined;
+    this.#flush();
+    this.finish = this.#calls.size === 0 ? finish : undefined;
+    this.cutSteps = finish === "length" ? this.cutSteps + 1 : 0;
+  }
+
+  #settle({ operation, status, output, images, seen = {}, sightings }: EventOf<"tool.settled">): void {
+    for (const [path, hash] of Object.entries(seen)) this.seen.set(path, hash);
+    if (this.#check?.operation === operation && status === "error") {
+      this.#say(failedCheckNote(this.#check.command, output));
+    }
+    const open = this.#calls.get(operation);
+    if (open === undefined) return;
+    const { tool, title, kind } = open.event;
+    const changed = kind === "edit" && status === "ok" ? [title] : undefined;
+    if (changed || status === "unknown")
+      this.essentials.facts.push({ kind: "call", tool, title, status, output: "", changed });
+    if (status === "ok" || this.#isOutside) this.#forgetFailures();
+    else if (status === "error" || status === "denied") this.#countFailure(open.event);
+    open.result = {
+      role: "tool",
+      call: open.call,
+      name: open.name,
+      output: output.toWellFormed(),
+      failed: status !== "ok",
+      ...(status === "unknown" && { isUnknown: true }),
+      ...(images?.length && { images }),
+      ...(sightings && { sightings }),
+    };
+    this.#flush();
+  }
+
+  /** Adds what is waiting, once every call has its result. */
+  #flush(): void {
+    const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
+    if (results.length < this.#calls.size) return;
+    const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
+    const reply: Entry[] = said ? [{ role: "assistant", source: this.#source, parts: this.#parts }] : [];
+    this.#add([...reply, ...results, ...this.#steering.splice(0)]);
+    this.#parts = [];
+    this.#calls.clear();
+  }
+}

@@ -1,0 +1,26 @@
+import type { Content, ThreadEvent } from "../events.ts";
+
+/** The messages that no agent has read. One takes its place in a conversation when it is read, not when it is sent. */
+export class Unread {
+  readonly #contents = new Map<string, Content>();
+
+  get(message: string): Content | undefined {
+    return this.#contents.get(message);
+  }
+
+  /** Returns the messages that are read with this event. */
+  apply(event: ThreadEvent): (Content & { id: string })[] {
+    if (event.type === "message.accepted")
+      this.#contents.set(event.message, { text: event.prompt ?? event.text, images: event.images });
+    if (event.type === "message.edited")
+      this.#contents.set(event.message, { ...this.get(event.message), text: event.prompt ?? event.text });
+    if (event.type === "message.dropped") this.#contents.delete(event.message);
+    const read =
+      event.type === "turn.started" ? event.messages : event.type === "message.delivered" ? [event.message] : [];
+    return read.flatMap((id) => {
+      const content = this.get(id);
+      this.#contents.delete(id);
+      return content ? [{ ...content, id }] : [];
+    });
+  }
+}

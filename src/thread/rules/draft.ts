@@ -1,0 +1,36 @@
+import type { EventBody, EventOf, ThreadEvent } from "../events.ts";
+import { fold } from "../fold.ts";
+import { idAt, type ThreadState } from "../state.ts";
+import type { Preview } from "../view/previews.ts";
+
+/** What the rules need to know beyond the state. */
+export interface Facts {
+  now: number;
+  /** What is streaming now, or had been saved when the host died. */
+  previews: readonly Preview[];
+  /** How an operation that is no longer open was settled. */
+  settlementOf(operation: string): EventOf<"tool.settled"> | undefined;
+}
+
+/** A decision in the making: the events so far, and the state that they lead to. Nothing here is stored yet. */
+export class Draft {
+  state: ThreadState;
+  readonly facts: Facts;
+  readonly events: ThreadEvent[] = [];
+
+  constructor(state: ThreadState, facts: Facts) {
+    this.state = state;
+    this.facts = facts;
+  }
+
+  emit(body: EventBody): void {
+    const event = { seq: this.state.seq + 1, at: this.facts.now, ...body };
+    this.events.push(event);
+    this.state = fold(this.state, event);
+  }
+
+  /** The id of what the next event begins. */
+  nextId(kind: Parameters<typeof idAt>[1]): string {
+    return idAt(this.state.id, kind, this.state.seq + 1);
+  }
+}

@@ -1,0 +1,42 @@
+import type { Target, ThreadEvent } from "../events.ts";
+import type { Worktree } from "../folder-events.ts";
+import type { ThreadState } from "../state.ts";
+import type { Draft } from "./draft.ts";
+import { narrowest } from "./target.ts";
+import { configure, endSession } from "./turns.ts";
+
+interface Origin {
+  from: ThreadState;
+  number: number;
+  cwd: string;
+  worktree?: Worktree;
+  target: Target;
+}
+
+/** The fields that hold an id which begins with the thread's. */
+const ID_FIELDS = ["turn", "operation", "request", "session"];
+
+/** Copies a log that ends between two turns. Every event keeps its `seq`, since later ones point at it by that. */
+export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: Origin): void {
+  const { id } = draft.state;
+  for (const event of log) {
+    const ids = Object.entries(event).flatMap(([field, value]) =>
+      ID_FIELDS.includes(field) && typeof value === "string" ? [[field, value.replace(from.id, id)]] : [],
+    );
+    const copy: ThreadEvent = { ...event, ...Object.fromEntries(ids) };
+    if (copy.type === "thread.created") draft.emit({ ...copy, thread: id, cwd, worktree, parent: undefined });
+    else if (copy.type === "thread.relocated") draft.emit({ ...copy, cwd, origin: worktree?.origin });
+    // Two threads must never write to one conversation.
+    else if (copy.type === "session.started") draft.emit({ ...copy, conversation: undefined });
+    // The source has paid for its turns.
+    else if (copy.type === "turn.ended") draft.emit({ ...copy, byAgent: undefined });
+    else draft.emit(copy);
+  }
+  if (draft.state.writing) draft.emit({ type: "files.written", untouched: [] });
+  endSession(draft);
+  for (const { id: message } of draft.state.inbox) draft.emit({ type: "message.dropped", message });
+  draft.emit({ type: "thread.forked", from: from.id, number });
+  // The fork has no wider rights than its source has now, unless the person says so.
+  const mode = target.mode ?? narrowest(draft.state.target.mode, from.target.mode);
+  configure(draft, { ...target, mode });
+}

@@ -1,0 +1,60 @@
+// Plans a change of agent, model, mode or folder. The first rule that matches wins.
+import type { Capabilities, Mode, SwitchPlan } from "../events.ts";
+
+/** How a driver can change its model. */
+export type ModelVerdict = "next_turn" | "restart" | "handoff" | "reject";
+
+export interface Placement {
+  agent: string;
+  model?: string;
+  mode?: Mode;
+  cwd: string;
+}
+
+export interface AgentFacts {
+  driver: string;
+  /** Names the store that its conversations live in. */
+  key: string;
+  /** What its driver knows before any session. */
+  capabilities: Capabilities;
+  verdict(capabilities: Capabilities): ModelVerdict;
+}
+
+export interface SessionFacts {
+  id: string;
+  agent: string;
+  status: "live" | "stopped" | "failed";
+  capabilities: Capabilities;
+}
+
+export interface Situation {
+  current: Placement & Pick<AgentFacts, "driver" | "key"> & { hasConversation: boolean };
+  /** Its facts are missing when the agent is unknown or disabled. */
+  target: Placement & { facts?: AgentFacts };
+  /** Oldest first. */
+  sessions: SessionFacts[];
+}
+
+export type Planned = { plan: SwitchPlan; release: string[] } | { error: "unknown_agent" | "model_is_fixed" };
+
+export function planSwitch({ current, target, sessions }: Situation): Planned {
+  const { facts } = target;
+  const live = sessions.filter(({ status }) => status === "live");
+  const newestLive = live.findLast(({ agent }) => agent === current.agent);
+  const handoff: Planned = { plan: "create_with_handoff", release: live.map(({ id }) => id) };
+  const restart: Planned = { plan: "restart_and_resume", release: newestLive ? [newestLive.id] : [] };
+
+  if (facts === undefined) return { error: "unknown_agent" };
+  if (newestLive === undefined && !current.hasConversation) return handoff;
+  if (facts.driver !== current.driver || facts.key !== current.key) return handoff;
+
+  const isSameAgent = target.agent === current.agent;
+  const negotiated = newestLive ?? sessions.findLast(({ agent }) => agent === current.agent);
+  const verdict = target.model === current.model ? undefined : facts.verdict((negotiated ?? facts).capabilities);
+  if (isSameAgent && verdict === "handoff") return handoff;
+  if (isSameAgent && verdict === "reject") return { error: "model_is_fixed" };
+  if (!isSameAgent || target.mode !== current.mode || target.cwd !== current.cwd) return restart;
+  if (verdict === "next_turn") return { plan: "switch_model_in_session", release: [] };
+  if (verdict === "restart") return restart;
+  return { plan: "reuse", release: [] };
+}

@@ -1,0 +1,119 @@
+// Carries out the planner's plan on a thread.
+
+import { Failure } from "../../base/failure.ts";
+import { MODES, type Mode, type Switch, type Target } from "../events.ts";
+import { NATIVE, shortId, type ThreadState } from "../state.ts";
+import type { Draft } from "./draft.ts";
+import { type AgentFacts, planSwitch, type SessionFacts } from "./planner.ts";
+import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./target.ts";
+import { closeOpenWork, endSession } from "./turns.ts";
+
+/** What the rules need to know of the agents. */
+export interface Roster {
+  /** The `Failure` says why an agent is unknown or disabled. */
+  factsOf(agent: string): AgentFacts | Failure;
+  /** Whether the session that the log has open still has its process. */
+  isSessionLive: boolean;
+}
+
+export type Intent = Pick<Switch, "cause" | "reason" | "firstChoice"> & { handoff?: boolean };
+
+export function isWider(mode: Mode | null | undefined, than: Mode): boolean {
+  return MODES.indexOf(mode ?? than) > MODES.indexOf(than);
+}
+
+/** The whole target that a person's switch leads to. Naming the first choice again brings its mode back too. */
+export function targetAfter(state: ThreadState, wanted: Target | undefined): Target {
+  const { firstChoice } = state;
+  const named = resolveTarget(state, wanted);
+  const isReturn = firstChoice && !firstChoiceAfter(firstChoice, wanted) && isSameWorker(named, firstChoice);
+  return isReturn ? { ...named, mode: wanted?.mode ?? firstChoice.mode } : named;
+}
+
+/** `to` is a whole target. Throws when the switch cannot be made. */
+export function switchFor(state: ThreadState, to: Target, roster: Roster, { handoff, ...intent }: Intent): Switch {
+  const { target: from, cwd, turn } = state;
+  const [agent, targetAgent] = [from.agent ?? NATIVE, to.agent ?? NATIVE];
+  const facts = roster.factsOf(targetAgent);
+  const known = facts instanceof Failure ? undefined : facts;
+  const sessions = state.sessions.map(
+    (record): SessionFacts => ({
+      ...record,
+      status: record.id === state.session && roster.isSessionLive ? "live" : "stopped",
+    }),
+  );
+  const planned = planSwitch({
+    // Asking for a handoff is giving up the conversation.
+    current: { ...from, agent, cwd, ...storeOf(state, agent, roster), ...(handoff && { key: "" }) },
+    target: { ...to, agent: targetAgent, cwd, facts: known },
+    sessions,
+  });
+  if ("error" in planned) {
+    const offer = `To start it afresh with the thread's history, run: tiller switch ${shortId(state.id)} --model ${to.model} --handoff`;
+    throw facts instanceof Failure
+      ? facts
+      : new Failure("conflict", `${agent} cannot change the model of its conversation. ${offer}`);
+  }
+  const isHandoff = planned.plan === "create_with_handoff";
+  const startsAfresh =
+    isHandoff && (handoff || (agent === targetAgent && sessions.some(({ status }) => status === "live")));
+  // Only a switch that a person has just asked for finds the turn at work. Any other comes when its work has ended.
+  const stops =
+    turn &&
+    (isHandoff ||
+      planned.plan === "restart_and_resume" ||
+      intent.cause !== "person" ||
+      intent.reason !== undefined ||
+      turn.pausedUntil !== undefined);
+  return {
+    ...planned,
+    ...intent,
+    from,
+    to,
+    stops: stops || undefined,
+    forgets: startsAfresh ? known?.key : undefined,
+  };
+}
+
+export function applySwitch(draft: Draft, change: Switch): void {
+  const { plan, from, to, stops } = change;
+  if (stops) closeOpenWork(draft, "The agent was stopped for a switch");
+  if (plan === "create_with_handoff" || plan === "restart_and_resume") endSession(draft);
+  // Before any turn there is nothing to switch from.
+  if (draft.state.turn ?? draft.state.last) draft.emit({ type: "thread.switched", ...change });
+  const configured = changeOf(from, to);
+  if (configured) draft.emit({ type: "thread.configured", ...configured });
+}
+
+/** The plan in a sentence. */
+export function explainSwitch(
+  { sessions, turn }: ThreadState,
+  { plan, to, stops, forgets }: Switch,
+  roster: Roster,
+): string {
+  const agent = to.agent ?? NATIVE;
+  const facts = roster.factsOf(agent);
+  const returns =
+    !forgets && sessions.some(({ key, conversation }) => conversation && "key" in facts && key === facts.key);
+  const during = stops ? "; the work in hand is stopped first, and the same turn goes on." : ".";
+  switch (plan) {
+    case "reuse":
+      return `${agent} keeps its session as it is.`;
+    case "switch_model_in_session":
+      return `${agent} keeps its conversation, and uses ${to.model}${turn && !stops ? " from the next turn" : ""}.`;
+    case "restart_and_resume":
+      return `${agent} starts again${to.mode ? ` in ${to.mode} mode` : ""} and resumes the conversation${during}`;
+    case "create_with_handoff":
+      return `${agent} ${returns ? "resumes its own conversation and is given what it missed" : "takes over and is given the thread's history"}${during}`;
+  }
+}
+
+/** Where the current agent's conversation lives. The native agent's is the log. */
+function storeOf({ sessions, target }: ThreadState, agent: string, roster: Roster) {
+  const facts = roster.factsOf(agent);
+  const { driver = "", key = "" } =
+    sessions.find((record) => record.agent === agent) ?? (facts instanceof Failure ? {} : facts);
+  const record = sessions.findLast((other) => other.driver === driver && other.key === key);
+  const canResume = record?.conversation !== undefined && record.capabilities.resume;
+  return { driver, key, hasConversation: target.agent === NATIVE || canResume };
+}

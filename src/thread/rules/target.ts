@@ -1,0 +1,57 @@
+// Who works on a thread: how a wish changes its target.
+
+import type { Target } from "../events.ts";
+import { MODES, type Mode } from "../events.ts";
+import type { ThreadState } from "../state.ts";
+
+export function mergeTarget(base: Target, over: Target): Target {
+  const agent = over.agent ?? base.agent;
+  const kept = base.agent === undefined || base.agent === agent ? base : {};
+  return {
+    agent,
+    model: over.model ?? kept.model,
+    thinking: over.thinking ?? kept.thinking,
+    mode: over.mode ?? base.mode,
+  };
+}
+
+/** Whether the same agent would work with the same model. */
+export function isSameWorker(a: Target, b: Target): boolean {
+  return a.agent === b.agent && a.model === b.model;
+}
+
+/** What the person asks for on a fallback: an agent or a model ends the fallback, and a mode holds for the return too. */
+export function firstChoiceAfter(
+  firstChoice: Target | undefined,
+  { agent, model, mode }: Target = {},
+): Target | undefined {
+  return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
+}
+
+/** The whole target that a wish leads to. An agent that returns gets back its model. */
+export function resolveTarget({ target, earlierTargets }: ThreadState, wanted: Target = {}): Target {
+  const earlier =
+    wanted.agent === target.agent ? undefined : earlierTargets.find(({ agent }) => agent === wanted.agent);
+  return mergeTarget(earlier ? { ...earlier, mode: target.mode } : target, wanted);
+}
+
+/** What `thread.configured` says of a change, if there is one. */
+export function changeOf(from: Target, to: Target): Target | undefined {
+  const kept = mergeTarget(from, { agent: to.agent });
+  const differs = <T>(value: T | undefined, old: T) => (value === old ? undefined : value);
+  const change = {
+    agent: differs(to.agent, from.agent),
+    model: differs(to.model, kept.model),
+    thinking: differs(to.thinking, kept.thinking),
+    mode: differs(to.mode, from.mode),
+  };
+  return Object.values(change).some(Boolean) ? change : undefined;
+}
+
+export function narrowest(...modes: (Mode | undefined)[]): Mode | undefined {
+  return MODES.find((mode) => modes.includes(mode));
+}
+
+export function nameOf({ agent, model }: Target): string {
+  return [agent, model].filter(Boolean).join(" ");
+}

@@ -1,0 +1,269 @@
+// A thread as a person sees it. The terminal and the browser both draw this, so neither has rules of its own.
+
+import type {
+  Content,
+  Ending,
+  EventOf,
+  PlanEntry,
+  Request,
+  Speech,
+  StepSummary,
+  ThreadEvent,
+  ToolCall,
+  ToolResult,
+  Usage,
+  Verdict,
+} from "../events.ts";
+import { fold } from "../fold.ts";
+import type { FileList, Skipped } from "../folder-events.ts";
+import { PROGRESS_EVENTS } from "../rules/progress.ts";
+import {
+  type Activity,
+  activityOf,
+  addUsage,
+  EMPTY_THREAD,
+  isHidden,
+  isUnfinished,
+  type Pending,
+  type ThreadState,
+} from "../state.ts";
+import { type Mark, markFor } from "./marks.ts";
+import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
+
+/** `pending` has not started, `waiting` needs a person, and the others but `running` are final. */
+export type CallStatus = "pending" | "waiting" | "running" | ToolResult["status"];
+
+type Body =
+  // It stands where an agent read it. `isSteering` when that was in the middle of a turn.
+  | ({ kind: "message"; message: string; isSteering: boolean } & Content)
+  | ({ kind: "text" | "reasoning" } & Omit<Speech, "echo">)
+  // While it runs, `output` is the end of what it has printed. `child` is its subagent's thread.
+  | { kind: "call"; call: ToolCall; status: CallStatus; output: string; result?: ToolResult; child?: string }
+  // It is open until it has a verdict.
+  | { kind: "request"; request: Request & { request: string }; verdict?: Verdict }
+  | { kind: "plan"; entries: PlanEntry[] }
+  | ({ kind: "mark" } & Mark)
+  | ({ kind: "ending"; usage: Usage; durationMs: number; changes?: Changes } & Ending);
+
+type Changes = FileList & { skipped?: Skipped[] };
+
+/** An item never changes: a new object with the same `id` takes its place. `turn` is a turn's number. */
+export type Item = Body & { id: string; seq: number; at: number; turn: number };
+export type ItemOf<Kind extends Item["kind"]> = Item & { kind: Kind };
+
+/** What is still arriving. For `arguments`, `tool` says whose they are. */
+export interface Stream {
+  kind: "text" | "reasoning" | "summary" | "arguments";
+  text: string;
+  tool?: string;
+}
+
+const MAX_LIVE_OUTPUT_CHARACTERS = 32 * 1024;
+
+export class LiveView {
+  state: ThreadState = EMPTY_THREAD;
+  /** It only grows. */
+  readonly items: Item[] = [];
+  /** By preview item. They belong after the items. */
+  readonly streams = new Map<string, Stream>();
+  plan: PlanEntry[] = [];
+  context: StepSummary["context"];
+  /** The `seq` of the last event that makes a preview of a rewind, an apply or a deletion stale. */
+  progress = 0;
+  /** Where each item that may yet change is, by the id of its operation, request or turn. */
+  readonly #places = new Map<string, number>();
+  readonly #unread = new Map<string, Content>();
+  #changes: Changes | undefined;
+  #undoableRewinds = 0;
+
+  get activity(): Activity {
+    return activityOf(this.state);
+  }
+
+  /** The messages that no agent has read, in their order. */
+  get queue(): (Pending & Content)[] {
+    return this.state.inbox.map((pending) => ({ text: "", ...this.#unread.get(pending.id), ...pending }));
+  }
+
+  get requests(): ItemOf<"request">[] {
+    return (this.state.turn?.requests ?? []).flatMap(({ id }) => {
+      const item = this.#find(id);
+      return item?.kind === "request" ? item : [];
+    });
+  }
+
+  /** The whole thread's, with its running turn. */
+  get usage(): Usage {
+    return addUsage(this.state.usage, this.state.turn?.usage);
+  }
+
+  /** Whether `resume` would do anything. */
+  get canResume(): boolean {
+    const { turn, inbox } = this.state;
+    return isUnfinished(this.state) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
+  }
+
+  get canUndo(): boolean {
+    return this.#undoableRewinds > 0;
+  }
+
+  /** Whether the log has a message, which its sender may see here before its receipt arrives. */
+  hasMessage(id: string): boolean {
+    return (
+      this.#unread.has(id) ||
+      this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined
+    );
+  }
+
+  /** Whether a rewind has taken it out of the conversation. */
+  isRewound({ seq }: Item): boolean {
+    return isHidden(this.state, seq);
+  }
+
+  apply(update: Update): void {
+    if (!isEvent(update)) this.#preview(update);
+    else if (update.seq > this.state.seq) {
+      const before = this.state;
+      this.state = fold(before, update);
+      for (const item of this.streams.keys()) if (endsPreview(update, item)) this.streams.delete(item);
+      this.#take(update, before);
+      if (PROGRESS_EVENTS.includes(update.type)) this.progress = update.seq;
+      const mark = markFor(update, before);
+      if (mark) this.#add(update, { kind: "mark", ...mark });
+    }
+  }
+
+  /** Before a new subscription, which begins with the whole of whatever is still arriving. */
+  endPreviews(): void {
+    this.streams.clear();
+    for (const { id } of this.state.turn?.operations ?? []) this.#amend(id, { output: "" });
+  }
+
+  #preview(update: PreviewUpdate): void {
+    const { item } = update;
+    const call = this.#find(item);
+    if (call?.kind === "call") {
+      const output = update.type === "preview" ? (call.output + update.text).slice(-MAX_LIVE_OUTPUT_CHARACTERS) : "";
+      this.#amend(item, { output });
+    } else if (update.type === "preview.ended") this.streams.delete(item);
+    else {
+      const tool = parseArgumentsItem(item)?.tool;
+      const kind = isSpeech(item) || item === "summary" ? item : tool === undefined ? undefined : "arguments";
+      if (kind) this.streams.set(item, { kind, tool, text: (this.streams.get(item)?.text ?? "") + update.text });
+    }
+  }
+
+  #take(event: ThreadEvent, before: ThreadState): void {
+    switch (event.type) {
+      case "message.accepted":
+        this.#unread.set(event.message, { text: event.text, images: event.images });
+        break;
+      case "message.edited":
+        this.#unread.set(event.message, { ...this.#unread.get(event.message), text: event.text });
+        break;
+      case "message.dropped":
+        this.#unread.delete(event.message);
+        break;
+      case "message.delivered":
+        this.#read(event, event.message);
+        break;
+      case "turn.started":
+        this.#changes = undefined;
+        this.#undoableRewinds = 0;
+        for (const message of event.messages) this.#read(event, message);
+        break;
+      case "agent.text":
+      case "agent.reasoning": {
+        const { text, images, cut } = event;
+        const kind = event.type === "agent.text" ? "text" : "reasoning";
+        if (text.trim() !== "" || images?.length) this.#add(event, { kind, text, images, cut });
+        break;
+      }
+      case "tool.requested":
+        this.#add(event, { kind: "call", call: event, status: "pending", output: "" }, event.operation);
+        break;
+      case "tool.prepared":
+        this.#amend(event.operation, { status: "running" });
+        break;
+      case "subagent.started":
+        this.#amend(event.operation, { child: event.thread });
+        break;
+      case "tool.settled":
+        this.#amend(event.operation, { status: event.status, output: event.output, result: event });
+        this.#places.delete(event.operation);
+        break;
+      case "request.opened": {
+        const title = event.title.replaceAll(` ${before.cwd}/`, " ./");
+        this.#add(event, { kind: "request", request: { ...event, title } }, event.request);
+        this.#amend(event.operation, { status: "waiting" });
+        break;
+      }
+      case "request.closed":
+        this.#close(event, before);
+        break;
+      case "plan.updated":
+        this.plan = event.entries;
+        this.#add(event, { kind: "plan", entries: event.entries });
+        break;
+      case "step.ended":
+        this.context = event.context ?? this.context;
+        break;
+      case "context.compacted":
+        this.context = this.context && { ...this.context, used: event.tokensAfter };
+        break;
+      case "snapshot.ended":
+        if (event.next) break;
+        // After a stop it may come later than the turn's end.
+        this.#changes = { files: event.files, count: event.count, totals: event.totals, skipped: event.skipped };
+        this.#amend(`turn ${event.number}`, { changes: this.#changes });
+        if (event.number !== this.state.turn?.number) this.#changes = undefined;
+        break;
+      case "turn.ended": {
+        const { outcome, reason, usage, at } = event;
+        const durationMs = at - (before.turn?.startedAt ?? at);
+        this.#add(
+          event,
+          { kind: "ending", outcome, reason, usage, durationMs, changes: this.#changes },
+          `turn ${before.turn?.number}`,
+        );
+        break;
+      }
+      case "thread.rewound":
+      case "rewind.undone":
+        this.#undoableRewinds += event.type === "thread.rewound" ? 1 : -1;
+        this.plan =
+          this.items.findLast((item): item is ItemOf<"plan"> => item.kind === "plan" && !this.isRewound(item))
+            ?.entries ?? [];
+        break;
+    }
+  }
+
+  #read(event: ThreadEvent, message: string): void {
+    const content = this.#unread.get(message);
+    this.#unread.delete(message);
+    if (content) this.#add(event, { kind: "message", message, isSteering: event.type !== "turn.started", ...content });
+  }
+
+  #close(event: EventOf<"request.closed">, { turn }: ThreadState): void {
+    this.#amend(event.request, { verdict: event });
+    this.#places.delete(event.request);
+    const id = turn?.requests.find((request) => request.id === event.request)?.operation;
+    const operation = turn?.operations.find((open) => open.id === id);
+    this.#amend(id, { status: operation?.prepared ? "running" : "pending" });
+  }
+
+  #add({ seq, at }: ThreadEvent, body: Body, key?: string): void {
+    const turn = (this.state.turn ?? this.state.last)?.number ?? 0;
+    if (key !== undefined) this.#places.set(key, this.items.length);
+    this.items.push({ ...body, id: String(this.items.length), seq, at, turn });
+  }
+
+  #find(key: string | undefined): Item | undefined {
+    return this.items[this.#places.get(key ?? "") ?? -1];
+  }
+
+  #amend(key: string | undefined, change: Partial<ItemOf<"call"> | ItemOf<"request"> | ItemOf<"ending">>): void {
+    const item = this.#find(key);
+    if (item) this.items[Number(item.id)] = Object.assign({ ...item }, change);
+  }
+}

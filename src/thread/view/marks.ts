@@ -1,0 +1,119 @@
+// What happened to a thread, as opposed to what was said in it, in a sentence.
+
+import type { Switch, Target, ThreadEvent } from "../events.ts";
+import { isSameWorker, mergeTarget, nameOf } from "../rules/target.ts";
+import { shortId, type ThreadState } from "../state.ts";
+
+export interface Mark {
+  topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
+  text: string;
+  /** Why, in the words of whoever caused it. */
+  detail?: string;
+  isWarning?: boolean;
+  /** For a pause. The screen knows the time zone. */
+  until?: number;
+}
+
+const SWITCH_WORDS = {
+  person: "Switched",
+  fallback: "Fell back",
+  skip: "Fell back",
+  return: "Went back",
+  undo: "Went back",
+};
+
+/** Names each part that differs, or is empty. */
+function describeChange(from: Target, to: Target, cause: Switch["cause"]): string {
+  const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${nameOf(to)}`;
+  const terms = [
+    from.mode !== to.mode && to.mode && `in ${to.mode} mode`,
+    from.thinking !== to.thinking && `with ${to.thinking ?? "default"} thinking`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+  if (terms === "") return worker;
+  return worker ? `${worker}, now ${terms}` : `Now ${terms}`;
+}
+
+export function markFor(event: ThreadEvent, before: ThreadState): Mark | undefined {
+  switch (event.type) {
+    case "thread.switched": {
+      const { from, to, cause, reason } = event;
+      const text = describeChange(from, to, cause);
+      return text ? { topic: "switch", text, detail: reason?.message, isWarning: cause !== "person" } : undefined;
+    }
+    // After a switch this changes nothing more. It stands alone for a queued message's target, a fork and an import.
+    case "thread.configured": {
+      const { target: from, turn, last } = before;
+      const to = mergeTarget(from, event);
+      // Filling in what was left to the settings or the agent is no change.
+      const known = {
+        ...from,
+        agent: from.agent ?? to.agent,
+        model: from.model ?? to.model,
+        mode: from.mode ?? to.mode,
+      };
+      const text = (turn ?? last) && describeChange(known, to, "person");
+      return text ? { topic: "switch", text } : undefined;
+    }
+    case "session.started":
+      return (
+        event.cleared && {
+          topic: "switch",
+          text: `${event.agent} has begun a new conversation, and no longer knows the above`,
+        }
+      );
+    case "handoff.given":
+      return event.leftOut > 0 ? { topic: "switch", text: `${event.agent} is given a shortened history` } : undefined;
+    case "step.retried":
+      return { topic: "retry", text: `Retry ${event.attempt}`, detail: event.reason.message, isWarning: true };
+    case "turn.recovered":
+      return { topic: "recovery", text: `The ${event.died} died and is back; the turn goes on`, isWarning: true };
+    case "turn.started":
+      return event.messages.length === 0 ? { topic: "recovery", text: "Resumed the unfinished work" } : undefined;
+    case "turn.paused":
+      return {
+        topic: "pause",
+        text: "Waiting for quota",
+        detail: event.reason.message,
+        until: event.until,
+        isWarning: true,
+      };
+    case "turn.continued":
+      return { topic: "pause", text: "The wait is over; the turn goes on" };
+    case "context.compacted": {
+      const [from, to] = [event.tokensBefore, event.tokensAfter].map((tokens) => `${Math.round(tokens / 100) / 10}k`);
+      const what = event.summary ? "Summarised earlier work" : "Left out tool output";
+      return { topic: "compaction", text: `${what} to make room: from ${from} tokens to ${to}` };
+    }
+    case "thread.forked":
+      return { topic: "rewind", text: `Forked from thread ${shortId(event.from)}` };
+    case "thread.relocated":
+      return { topic: "files", text: `The project is now in ${event.origin ?? event.cwd}` };
+    case "thread.rewound": {
+      const what = { both: "", files: "the files ", conversation: "the conversation " }[event.scope];
+      return { topic: "rewind", text: `Rewound ${what}to just before turn ${event.to}` };
+    }
+    case "rewind.undone":
+      return { topic: "rewind", text: `Undid the rewind to turn ${event.to}` };
+    case "worktree.applied":
+      return { topic: "files", text: `Applied the changes to ${before.worktree?.origin}` };
+    case "snapshot.missed":
+      return {
+        topic: "files",
+        text: "What this turn changes cannot be shown or undone",
+        detail: event.why,
+        isWarning: true,
+      };
+    case "files.written": {
+      const detail = event.error ?? (event.untouched.length > 0 ? event.untouched.join(", ") : undefined);
+      return detail === undefined
+        ? undefined
+        : { topic: "files", text: "Some files were left as they are", detail, isWarning: true };
+    }
+    case "notice":
+      return { topic: "notice", text: event.text, isWarning: true };
+    default:
+      return undefined;
+  }
+}

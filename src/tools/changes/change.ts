@@ -1,0 +1,156 @@
+// What the editing tools share: opening a file to change it, and the plan that replaces it only if nobody else has.
+
+import { decodeText, isBinary } from "../../base/text.ts";
+import { isStoreFile } from "../../config/home.ts";
+import type { Files } from "../../system/files/files.ts";
+import { lockedFileFailure } from "../../system/files/locked-files.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { FileChange, ToolResult } from "../../thread/events.ts";
+import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
+import { formatSize } from "../output/excerpt.ts";
+import { hardLinksOf, locate, shownPath } from "../paths.ts";
+import type { Plan, ToolContext } from "../tool.ts";
+import { joinDiffs, unifiedDiff } from "./diff.ts";
+import { refuseUnseen } from "./unseen.ts";
+import { hashOfFile, knownAfter, versionOf } from "./versions.ts";
+import { writeAll } from "./write-all.ts";
+
+export interface Subject {
+  path: string;
+  name: string;
+  /** Absent for a new file. A binary one has no `text`. */
+  old?: { bytes: Buffer; hash: string; text?: string };
+  links?: { inside: string[]; outside: number };
+}
+
+export interface Change {
+  subject: Subject;
+  /** Absent to delete it. */
+  bytes?: Buffer;
+  /** The file whose content is edited or moved to make `bytes`. Absent when the model gave all of them. */
+  source?: Subject;
+}
+
+export async function openForChange(given: string, context: ToolContext): Promise<Subject> {
+  const path = await locate(given, context);
+  const name = shownPath(path, context.cwd);
+  // The guard on opening knows only this process's own, and a standalone run works beside the host.
+  if (isStoreFile(context.home, path)) throw lockedFileFailure(name);
+  const version = await versionOf(context.system.files, path);
+  switch (version.kind) {
+    // Even if the model once read it: it could never read it again, and there is nothing left to overwrite.
+    case "missing":
+      return { path, name };
+    case "folder":
+      throw new Error(`${name} is a folder. Give the path of a file.`);
+    case "other":
+      throw new Error(`${name} is a pipe, socket or device, not a regular file.`);
+    case "large":
+      throw tooLarge(name);
+    case "file": {
+      const { bytes, hash } = version;
+      if ((context.seen(path) ?? hash) !== hash) throw changedSince(name, "you last read it");
+      const old = { bytes, hash, text: isBinary(bytes) ? undefined : decodeText(bytes) };
+      return { path, name, old, links: await hardLinksOf(path, context) };
+    }
+  }
+}
+
+export function tooLarge(name: string): Error {
+  const limit = formatSize(MAX_EDITED_FILE_BYTES);
+  return new Error(`${name} is or would be over the ${limit} limit for an edited file. Change it with shell instead.`);
+}
+
+function changedSince(name: string, when: string): Error {
+  return new Error(`${name} has changed since ${when}, so nothing was written. Read it again, then redo the change.`);
+}
+
+/** The changes are made in their order: all of them, or none. */
+export function planChanges(changes: Change[], summary: string, context: ToolContext): Plan {
+  const { files } = context.system;
+  for (const change of changes) checkChange(change, changes, context);
+  const steps = changes.map((change) => {
+    const { subject, bytes } = change;
+    const { path, name, old } = subject;
+    if (bytes && bytes.length > MAX_EDITED_FILE_BYTES) throw tooLarge(name);
+    const hashes = { before: old?.hash ?? null, after: bytes ? hashOf(bytes) : null };
+    const links = bytes ? (subject.links?.inside ?? []) : [];
+    return { path, name, bytes, old: old?.bytes, source: movedFrom(change)?.path, links, ...hashes };
+  });
+  const hashes = steps.flatMap(({ path, before, after, links }): FileChange[] => [
+    { path, before, after },
+    ...links.map((link) => ({ path: link, before, after, linkOf: path })),
+  ]);
+  const names = steps.map(({ name }) => name).join(", ");
+  const diff = joinDiffs(changes.flatMap((change) => diffsOf(change, changes)));
+
+  const replace = async (): Promise<ToolResult> => {
+    // An approval can take hours, in which a file may be edited or a folder above it become a link.
+    for (const { path, before } of hashes) {
+      const [real, current] = await Promise.all([files.realPath(path), hashOfFile(files, path)]);
+      if (real !== path || current !== before) throw changedSince(shownPath(path, context.cwd), "this call was made");
+    }
+    if (context.signal.aborted) return { status: "cancelled", output: `Stopped before ${names} was changed.` };
+    const known = knownAfter(hashes, (path) => changes.find(({ subject }) => subject.path === path)?.source?.path);
+    const writes = steps.filter(({ before, after }) => before !== after);
+    if (writes.length === 0) return { status: "ok", output: `${names} already has this content.`, ...known };
+    const output = [summary, ...changes.flatMap((change) => notesOnLinks(change, context.cwd))].join("\n");
+    return (await writeAll(files, writes, context.operation, context.cwd)) ?? { status: "ok", output, diff, ...known };
+  };
+  const paths = hashes.map(({ path }) => path);
+  return { diff, files: hashes, run: () => inTurn(files, paths, replace) };
+}
+
+export function movedFrom({ subject, source }: Change): Subject | undefined {
+  return source === subject ? undefined : source;
+}
+
+function checkChange({ subject, bytes }: Change, all: Change[], context: ToolContext): void {
+  const { name, old, links } = subject;
+  const isKept = all.some(({ source }) => source === subject) || (bytes && old?.bytes.equals(bytes));
+  if (!isKept) refuseUnseen(subject, context);
+  const twin = all.find((other) => links?.inside.includes(other.subject.path))?.subject;
+  if (twin && bytes) throw new Error(`${name} and ${twin.name} are hard links to one file. Name only one of them.`);
+  if (links?.inside.length && all.some((other) => movedFrom(other) === subject)) {
+    throw new Error(`${name} is a hard link, which a move would break. Move it with shell.`);
+  }
+}
+
+/** A name outside the folder is left alone: it may be in a package manager's store, which other projects share. */
+function notesOnLinks({ subject: { name, old, links }, bytes }: Change, cwd: string): string[] {
+  if (links === undefined || bytes === undefined || old?.bytes.equals(bytes)) return [];
+  const inside = links.inside.map((path) => shownPath(path, cwd)).join(", ");
+  const kept = `${name} is one file with ${inside}, by a hard link, and the change shows there too.`;
+  const left = `${name} was hard-linked to a file that was not found in the working folder, which keeps the old content.`;
+  return [...(inside ? [kept] : []), ...(links.outside > 0 ? [left] : [])];
+}
+
+/** A moved file is compared with its source, so that only what changes on the way is shown. */
+function diffsOf(change: Change, all: Change[]): string[] {
+  const { subject, bytes } = change;
+  const origin = movedFrom(change);
+  const shown = ({ old }: Subject) => old && (old.text ?? `[${formatSize(old.bytes.length)} of binary data]\n`);
+  const before = all.some((other) => movedFrom(other) === subject) ? undefined : shown(subject);
+  if (origin === undefined) {
+    return before === undefined && !bytes ? [] : [unifiedDiff(subject.name, before, bytes && decodeText(bytes))];
+  }
+  const after = bytes && bytes !== origin.old?.bytes ? decodeText(bytes) : shown(origin);
+  const moved = unifiedDiff(origin.name, shown(origin), after, subject.name);
+  return before === undefined ? [moved] : [unifiedDiff(subject.name, before, undefined), moved];
+}
+
+/** The last writer in line for each path. */
+const writers = new WeakMap<Files, Map<string, Promise<unknown>>>();
+
+/** One writer at a time, or two threads could both find a file unchanged and one would undo the other. */
+async function inTurn<T>(files: Files, paths: string[], work: () => Promise<T>): Promise<T> {
+  const lines = writers.get(files) ?? new Map<string, Promise<unknown>>();
+  writers.set(files, lines);
+  const turn = Promise.allSettled(paths.map((path) => lines.get(path))).then(work);
+  for (const path of paths) lines.set(path, turn);
+  try {
+    return await turn;
+  } finally {
+    for (const path of paths) if (lines.get(path) === turn) lines.delete(path);
+  }
+}

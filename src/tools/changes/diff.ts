@@ -1,0 +1,84 @@
+import { isAbsolute } from "node:path";
+import { formatPatch, OMIT_HEADERS, structuredPatch } from "diff";
+import { countBreaks, lineBreakOf, withLf } from "../files/lines.ts";
+import { MAX_DIFF_BYTES } from "../limits.ts";
+import { excerpt } from "../output/excerpt.ts";
+import { overlap } from "./overlap.ts";
+
+const CONTEXT_LINES = 3;
+// Work is bounded by counts, not by a clock: an approval names its diff, which must come out the same after a restart.
+const MAX_COMPARED_LINES = 200_000;
+const MAX_CHANGED_LINES = 2000;
+const MAX_COMPARISONS = 50_000_000;
+/** Enough for the header and a few lines. */
+const MIN_SHARE_BYTES = 1000;
+
+/** A text is undefined where there is no file. */
+export function unifiedDiff(name: string, before: string | undefined, after: string | undefined, to = name): string {
+  const label = (prefix: string, path: string, text?: string) =>
+    text === undefined ? "/dev/null" : isAbsolute(path) ? path : prefix + path;
+  const header = `--- ${label("a/", name, before)}\n+++ ${label("b/", to, after)}\n`;
+  return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? "")), MAX_DIFF_BYTES);
+}
+
+/** The long ones are shortened and none is left out, so that whoever approves sees every file. */
+export function joinDiffs(diffs: string[]): string {
+  let room = MAX_DIFF_BYTES;
+  let share = room;
+  for (const [index, size] of diffs
+    .map((diff) => Buffer.byteLength(diff))
+    .sort((a, b) => a - b)
+    .entries()) {
+    share = Math.floor(room / (diffs.length - index));
+    if (size > share) break;
+    room -= size;
+  }
+  return diffs.map((diff) => excerpt(diff, Math.max(share, MIN_SHARE_BYTES))).join("");
+}
+
+function comparable(text: string): string {
+  return lineBreakOf(text) === "\r" ? withLf(text) : text;
+}
+
+function hunks(before: string, after: string): string {
+  if (before === after) return "";
+  const { start, kept } = unchangedEnds(before, after);
+  const removed = before.slice(start, before.length - kept);
+  const added = after.slice(start, after.length - kept);
+  const skipped = countBreaks(before, 0, start);
+  const lines = countLines(removed) + countLines(added);
+  const options = { context: CONTEXT_LINES, maxEditLength: Math.min(MAX_CHANGED_LINES, MAX_COMPARISONS / lines) };
+  const patch = lines <= MAX_COMPARED_LINES && structuredPatch("", "", removed, added, "", "", options);
+  if (!patch) {
+    const range = (text: string) => `${text === "" ? skipped : skipped + 1},${countLines(text)}`;
+    return `@@ -${range(removed)} +${range(added)} @@\n${signed("-", removed)}${signed("+", added)}`;
+  }
+  for (const hunk of patch.hunks) {
+    hunk.oldStart += skipped;
+    hunk.newStart += skipped;
+  }
+  return formatPatch(patch, OMIT_HEADERS);
+}
+
+/** The whole lines at each end that need no comparing, so that a small edit of a large file costs little. */
+function unchangedEnds(before: string, after: string): { start: number; kept: number } {
+  const { prefix, suffix } = overlap(before, after);
+  let start = prefix;
+  let end = before.length - suffix;
+  for (let line = 0; line <= CONTEXT_LINES; line++) {
+    start = start > 0 ? before.lastIndexOf("\n", start - 1) : -1;
+    end = before.indexOf("\n", end) + 1 || before.length;
+  }
+  return { start: start + 1, kept: before.length - end };
+}
+
+function countLines(text: string): number {
+  return countBreaks(text) + (text === "" || text.endsWith("\n") ? 0 : 1);
+}
+
+function signed(sign: string, text: string): string {
+  if (text === "") return "";
+  const lines = excerpt(text, MAX_DIFF_BYTES * 0.45).replace(/\n$/, "");
+  const ending = text.endsWith("\n") ? "\n" : "\n\\ No newline at end of file\n";
+  return sign + lines.replaceAll("\n", `\n${sign}`) + ending;
+}

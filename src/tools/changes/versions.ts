@@ -1,0 +1,43 @@
+import type { Files } from "../../system/files/files.ts";
+import { hashOf } from "../../system/hash.ts";
+import type { Sighting } from "../../thread/context/sightings.ts";
+import type { FileChange, ToolResult } from "../../thread/events.ts";
+import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
+
+/** What is at a path now. Only a file that is small enough to edit is loaded. */
+export type Version =
+  | { kind: "file"; bytes: Buffer; hash: string }
+  | { kind: "large"; size: number }
+  | { kind: "missing" | "folder" | "other" };
+
+export async function versionOf(files: Files, path: string): Promise<Version> {
+  const info = await files.stat(path);
+  if (info === undefined) return { kind: "missing" };
+  if (info.kind !== "file") return { kind: info.kind };
+  if (info.size > MAX_EDITED_FILE_BYTES) return { kind: "large", size: info.size };
+  let bytes = await files.read(path, 0, info.size + 1);
+  // It is growing, or is one of those system files that claim to be empty.
+  if (bytes.length > info.size) bytes = await files.read(path, 0, MAX_EDITED_FILE_BYTES + 1);
+  if (bytes.length > MAX_EDITED_FILE_BYTES) return { kind: "large", size: bytes.length };
+  return { kind: "file", bytes, hash: hashOf(bytes) };
+}
+
+/** Null when nothing is there. What no tool could have written, such as a folder, gets a word that equals no hash. */
+export async function hashOfFile(files: Files, path: string): Promise<string | null> {
+  const version = await versionOf(files, path);
+  if (version.kind === "missing") return null;
+  return version.kind === "file" ? version.hash : version.kind;
+}
+
+/** What the model knows once these changes are made. `sourceOf` gives the path that a file's content is edited from. */
+export function knownAfter(
+  changes: FileChange[],
+  sourceOf: (path: string) => string | undefined,
+): Pick<ToolResult, "seen" | "sightings"> {
+  const sightings = changes.flatMap(({ path, after: hash, linkOf }): Sighting[] => {
+    if (hash === null) return [];
+    const source = changes.find((change) => change.path === sourceOf(linkOf ?? path));
+    return [{ type: "wrote", path, hash, ...(source?.before && { base: { path: source.path, hash: source.before } }) }];
+  });
+  return { seen: Object.fromEntries(sightings.map(({ path, hash }) => [path, hash])), sightings };
+}

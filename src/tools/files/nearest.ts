@@ -1,0 +1,73 @@
+// Finds what the model probably meant by quoted text that is not in the file, so that its next try can succeed.
+import { abridge } from "../output/excerpt.ts";
+import { numbered } from "./lines.ts";
+
+const MAX_SEARCHED_CHARS = 4_000_000;
+const MAX_SEARCHED_LINES = 200_000;
+const MAX_SHOWN_LINES = 40;
+const MAX_LINE_BYTES = 500;
+/** The share of a line's trigrams that another must have to be worth showing. */
+const MIN_LIKENESS = 0.3;
+
+export function describeNearest(text: string, wanted: string): string {
+  if (/^\d+\t/.test(wanted) && text.includes(wanted.replace(/^\d+\t/gm, ""))) {
+    return "Leave out the line numbers that read puts before each line.";
+  }
+  const lines = text.slice(0, MAX_SEARCHED_CHARS).split("\n", MAX_SEARCHED_LINES);
+  const have = lines.map(withoutSpace);
+  const want = wanted.replace(/\n$/, "").split("\n", MAX_SEARCHED_LINES).map(withoutSpace);
+  const start = bySharedLines(have, want) ?? byLongestLine(have, want);
+  if (start === undefined) return "Nothing like it was found either. Read the file to see what it holds now.";
+
+  const differing = want.findIndex((line, index) => line !== have[start + index]);
+  // A long quotation is shown from just before the place where it goes wrong.
+  const skipped = want.length > MAX_SHOWN_LINES ? Math.max(0, differing - 3) : 0;
+  const first = Math.max(0, start + skipped);
+  const shown = lines
+    .slice(first, Math.min(start + want.length, first + MAX_SHOWN_LINES))
+    .map((line, index) => numbered(first + index + 1, abridge(line, MAX_LINE_BYTES)));
+  const hint = differing < 0 ? " differs only in whitespace" : " is";
+  return `The nearest match${hint}:\n${shown.join("\n")}\nCopy the text exactly, without the line numbers.`;
+}
+
+function withoutSpace(line: string): string {
+  return line.replace(/\s+/g, "");
+}
+
+/** Each line that both have votes, with its length, for the start that would align them. */
+function bySharedLines(have: string[], want: string[]): number | undefined {
+  const places = new Map(want.map((line, index) => [line, index]));
+  const votes = new Map<number, number>();
+  // Closing brackets alone match everywhere, and say nothing.
+  let best = { start: Number.NaN, votes: want.join("").length / 4 };
+  for (const [index, line] of have.entries()) {
+    const place = places.get(line);
+    if (place === undefined) continue;
+    const start = index - place;
+    const total = (votes.get(start) ?? 0) + line.length;
+    votes.set(start, total);
+    if (total > best.votes) best = { start, votes: total };
+  }
+  return Number.isNaN(best.start) ? undefined : best.start;
+}
+
+function byLongestLine(have: string[], want: string[]): number | undefined {
+  const longest = want.reduce((one, other) => (other.length > one.length ? other : one), "");
+  const sought = trigrams(longest);
+  let best: { index?: number; score: number } = { score: 0 };
+  for (const [index, line] of have.entries()) {
+    const found = trigrams(line);
+    const shared = sought.intersection(found).size;
+    // Between lines that share as much, the one with less besides wins.
+    const score = shared + shared / (found.size + 1);
+    if (shared >= sought.size * MIN_LIKENESS && score > best.score) best = { index, score };
+  }
+  return best.index === undefined ? undefined : best.index - want.indexOf(longest);
+}
+
+function trigrams(line: string): Set<string> {
+  const lower = line.slice(0, MAX_LINE_BYTES).toLowerCase();
+  const found = new Set<string>();
+  for (let index = 0; index + 3 <= lower.length; index++) found.add(lower.slice(index, index + 3));
+  return found;
+}

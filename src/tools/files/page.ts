@@ -1,0 +1,76 @@
+import { MAX_OUTPUT_BYTES, MAX_READ_LINE_CHARS } from "../limits.ts";
+import { firstBytes, lastBytes } from "../output/excerpt.ts";
+import { lineBreakOf, numbered } from "./lines.ts";
+
+const KEPT_END_BYTES = MAX_READ_LINE_CHARS / 2;
+
+/** Picks numbered lines out of text that arrives in pieces, holding no more than it will show. */
+export class Page {
+  readonly lines: string[] = [];
+  /** How many lines have gone by, shown or not. */
+  counted = 0;
+  full = false;
+  /** Whether one of `lines` has been shortened. */
+  isClipped = false;
+  readonly #first: number;
+  readonly #limit: number;
+  #size = 0;
+  #lineBreak: string | undefined;
+  /** The unfinished line: its length, and both of its ends. */
+  #length = 0;
+  #head = "";
+  #tail = "";
+
+  constructor(first: number, limit: number) {
+    this.#first = first;
+    this.#limit = limit;
+  }
+
+  add(text: string): void {
+    this.#lineBreak ??= lineBreakOf(text);
+    for (let start = 0; start < text.length; ) {
+      const found = text.indexOf(this.#lineBreak, start);
+      const end = found < 0 ? text.length : found;
+      if (this.#wanted) this.#keep(text.slice(start, end));
+      this.#length += end - start;
+      if (found >= 0) this.#endLine();
+      start = end + 1;
+    }
+  }
+
+  end(): void {
+    if (this.#length > 0) this.#endLine();
+  }
+
+  get #wanted(): boolean {
+    return !this.full && this.counted + 1 >= this.#first;
+  }
+
+  #keep(piece: string): void {
+    this.#head += piece.slice(0, MAX_READ_LINE_CHARS - this.#head.length);
+    this.#tail = (this.#tail + piece.slice(-MAX_READ_LINE_CHARS)).slice(-MAX_READ_LINE_CHARS);
+  }
+
+  #endLine(): void {
+    if (this.#wanted) {
+      const line = numbered(this.counted + 1, this.#shortened().replace(/\r$/, ""));
+      this.#size += Buffer.byteLength(line) + 1;
+      if (this.#size <= MAX_OUTPUT_BYTES) {
+        this.lines.push(line);
+        this.isClipped ||= this.#length > MAX_READ_LINE_CHARS;
+      }
+      this.full = this.#size > MAX_OUTPUT_BYTES || this.lines.length >= this.#limit;
+      this.#head = "";
+      this.#tail = "";
+    }
+    this.counted++;
+    this.#length = 0;
+  }
+
+  #shortened(): string {
+    if (this.#length <= MAX_READ_LINE_CHARS) return this.#head;
+    const head = firstBytes(this.#head, KEPT_END_BYTES);
+    const tail = lastBytes(this.#tail, KEPT_END_BYTES);
+    return `${head}[... ${this.#length - head.length - tail.length} characters dropped ...]${tail}`;
+  }
+}

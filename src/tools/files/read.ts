@@ -1,0 +1,166 @@
+import * as z from "zod";
+import {
+  type Charset,
+  decodeAs,
+  decodeText,
+  detectEncoding,
+  isBinary,
+  isContinuation,
+  isForeign,
+  isLegacy,
+} from "../../base/text.ts";
+import type { Sighting } from "../../thread/context/sightings.ts";
+import type { ToolResult } from "../../thread/events.ts";
+import { argumentsOf, filePath } from "../arguments.ts";
+import { FOREIGN_ENCODING } from "../changes/saving.ts";
+import { versionOf } from "../changes/versions.ts";
+import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "../limits.ts";
+import { formatSize } from "../output/excerpt.ts";
+import { locate, readAccess, shownPath } from "../paths.ts";
+import type { Tool, ToolContext } from "../tool.ts";
+import { imageResult } from "./image.ts";
+import { Page } from "./page.ts";
+
+const CHUNK_BYTES = 1024 * 1024;
+
+const schema = argumentsOf({
+  path: filePath,
+  offset: z.int().min(0).optional().describe("The first line to show, counting from 1"),
+  limit: z.int().min(1).optional().describe(`How many lines to show (default ${DEFAULT_READ_LINES})`),
+});
+
+export const read: Tool<z.infer<typeof schema>> = {
+  name: "read",
+  description:
+    "Read a text file, look at an image, or list a folder. Each line comes after its number and a tab, which are " +
+    `not part of the file. Shows up to ${formatSize(MAX_OUTPUT_BYTES)} at a time, and says how to get the rest.`,
+  kind: "read",
+  recovery: "replay",
+  schema,
+  title: ({ path }) => path,
+  access: readAccess,
+
+  async plan({ path: given, offset, limit = DEFAULT_READ_LINES }, context) {
+    const path = await locate(given, context);
+    return { run: () => show(path, offset || 1, limit, context) };
+  },
+};
+
+async function show(path: string, first: number, limit: number, context: ToolContext): Promise<ToolResult> {
+  const { files } = context.system;
+  const name = shownPath(path, context.cwd);
+  const version = await versionOf(files, path);
+  switch (version.kind) {
+    case "missing":
+      throw new Error(`${name} does not exist. Find the right path with glob.`);
+    case "other":
+      throw new Error(`${name} is a pipe, socket or device, not a regular file, and reading it might never end.`);
+    case "folder":
+      return showFolder(name, await files.list(path), first, limit);
+    case "large":
+      return showLarge(path, version.size, first, limit, context);
+    case "file": {
+      const { bytes, hash } = version;
+      const seen = { [path]: hash };
+      const lines = (first: number, last: number, total: number): Sighting[] => [
+        { type: "read", path, hash, first, last, total },
+      ];
+      if (isBinary(bytes)) {
+        const result = binary(name, bytes, bytes.length);
+        return { ...result, seen, ...(result.images && { sightings: lines(1, 1, 1) }) };
+      }
+      const page = new Page(first, limit);
+      page.add(decodeText(bytes));
+      page.end();
+      if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
+      const { status, output } = present(name, page, first);
+      // A hidden key is noted now, since a later host may not know it.
+      const isExact = status === "ok" && !page.isClipped && !isForeign(bytes) && context.redact(output) === output;
+      const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
+      return { status, output: output + encodingNote(name, bytes), seen, sightings };
+    }
+  }
+}
+
+/** Nothing for Unicode, which holds whatever the model may write. */
+function encodingNote(name: string, bytes: Buffer): string {
+  if (!isForeign(bytes)) return isLegacy(bytes) ? `\n[${name} is not UTF-8, and is shown as Windows-1252.]` : "";
+  return `\n[${name} is in ${FOREIGN_ENCODING}. Only its ASCII is shown correctly. See the rest with iconv in shell.]`;
+}
+
+function showFolder(name: string, entries: string[], first: number, limit: number): ToolResult {
+  if (entries.length === 0) return { status: "ok", output: `${name} is an empty folder.` };
+  if (first > entries.length)
+    return { status: "error", output: `${name} ends at entry ${entries.length}, before offset ${first}.` };
+  let room = MAX_OUTPUT_BYTES;
+  const shown = entries.slice(first - 1, first - 1 + limit).filter((entry) => {
+    room -= Buffer.byteLength(entry) + 1;
+    return room >= 0;
+  });
+  const next = first + shown.length;
+  const more =
+    next <= entries.length
+      ? `\n[Entries ${first}-${next - 1} of ${entries.length}. Continue with offset ${next}.]`
+      : "";
+  return { status: "ok", output: `${name} is a folder with:\n${shown.join("\n")}${more}` };
+}
+
+async function showLarge(path: string, size: number, first: number, limit: number, context: ToolContext) {
+  const name = shownPath(path, context.cwd);
+  const page = new Page(first, limit);
+  let charset: Charset | undefined;
+  let offset = 0;
+  let note = "";
+  while (!page.full && offset < MAX_READ_SCAN_BYTES) {
+    context.signal.throwIfAborted();
+    const chunk = await context.system.files.read(path, offset, CHUNK_BYTES);
+    if (charset === undefined && isBinary(chunk)) return binary(name, chunk, size);
+    const start = charset === undefined ? detectEncoding(chunk).bomBytes : 0;
+    charset ??= detectEncoding(chunk).charset;
+    const last = chunk.length < CHUNK_BYTES;
+    const end = last ? chunk.length : lastBoundary(charset, chunk);
+    page.add(decodeAs(charset, chunk.subarray(start, end)));
+    if (charset === "utf-8") note ||= encodingNote(name, chunk.subarray(0, end));
+    offset += end;
+    if (last) {
+      page.end();
+      const { status, output } = present(name, page, first);
+      return { status, output: output + note };
+    }
+  }
+  const next = first + page.lines.length;
+  const finished = page.full;
+  page.end();
+  const advice = finished
+    ? `Continue with offset ${next}, or use grep, or tail in shell`
+    : `read looks only at the first ${formatSize(MAX_READ_SCAN_BYTES)}: use grep, or tail or sed in shell`;
+  const output = [...page.lines, `[${name} is ${formatSize(size)}, and the rest is not shown. ${advice}.]`].join("\n");
+  return { status: page.lines.length > 0 ? "ok" : "error", output: output + note } satisfies ToolResult;
+}
+
+/** Where to end a chunk so that a character which may be incomplete is left for the next one. */
+function lastBoundary(charset: Charset, chunk: Buffer): number {
+  let end = chunk.length;
+  if (charset !== "utf-8") {
+    const unit = charset === "utf-16le" ? chunk.readUInt16LE(end - 2) : chunk.readUInt16BE(end - 2);
+    return unit >= 0xd800 && unit < 0xdc00 ? end - 2 : end;
+  }
+  do end--;
+  while (end > chunk.length - 4 && isContinuation(chunk[end]));
+  return end;
+}
+
+/** For a page that has seen the whole file. */
+function present(name: string, { lines, counted }: Page, first: number): ToolResult {
+  if (lines.length === 0)
+    return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };
+  const last = first + lines.length - 1;
+  const more = last < counted ? `\n[Lines ${first}-${last} of ${counted}. Continue with offset ${last + 1}.]` : "";
+  return { status: "ok", output: lines.join("\n") + more };
+}
+
+function binary(name: string, start: Buffer, size: number): ToolResult {
+  const shows = "read shows only text and PNG, JPEG, GIF and WebP images";
+  const output = `${name} is a binary file (${formatSize(size)}), and ${shows}. Inspect it with shell.`;
+  return imageResult(name, start, size) ?? { status: "error", output };
+}

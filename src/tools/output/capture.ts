@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { messageOf } from "../../base/failure.ts";
+import { decodeAs } from "../../base/text.ts";
+import type { System } from "../../system/system.ts";
+import { MAX_OUTPUT_BYTES, MAX_SAVED_OUTPUT_BYTES } from "../limits.ts";
+import { formatSize, joinEnds } from "./excerpt.ts";
+
+/** The part of a tool's context that output needs. */
+interface Keeper {
+  system: System;
+  operation: string;
+  outputFolder: string;
+  redact(text: string): string;
+}
+
+// Each half keeps more than is saved, so a key that the gap cuts in two, and that redaction misses, is left out.
+const MARGIN_BYTES = 64_000;
+
+/** A command's output, however long: the first half of one buffer holds its start, the second is a ring for its end. */
+export class Capture {
+  readonly #savedBytes: number;
+  readonly #half: number;
+  #buffer = Buffer.alloc(0);
+  #total = 0;
+
+  constructor(savedBytes = MAX_SAVED_OUTPUT_BYTES) {
+    this.#savedBytes = savedBytes;
+    this.#half = savedBytes / 2 + MARGIN_BYTES;
+  }
+
+  get isDropping(): boolean {
+    return this.#total > 2 * this.#half;
+  }
+
+  add(chunk: Buffer): void {
+    const needed = Math.min(this.#total + chunk.length, 2 * this.#half);
+    if (needed > this.#buffer.length) {
+      const larger = Buffer.allocUnsafe(needed > MAX_OUTPUT_BYTES ? 2 * this.#half : needed * 2);
+      this.#buffer.copy(larger);
+      this.#buffer = larger;
+    }
+    for (let copied = 0; copied < chunk.length; ) {
+      const count = chunk.copy(this.#buffer, this.#position, copied);
+      copied += count;
+      this.#total += count;
+    }
+  }
+
+  get #position(): number {
+    return this.#total < this.#half ? this.#total : this.#half + (this.#total % this.#half);
+  }
+
+  /** What the model is told. Output that does not fit is saved, and the model is told where. */
+  async report(context: Keeper): Promise<string> {
+    const { start, end, size } = this.#ends(context);
+    if (size <= MAX_OUTPUT_BYTES) return start;
+
+    const whole = !this.isDropping && size <= this.#savedBytes;
+    const saved = Buffer.from(whole ? start : joinEnds(start, end, size, this.#savedBytes));
+    const path = join(context.outputFolder, `${context.operation}.txt`);
+    const kept = whole ? "All of it is" : `${formatSize(this.#savedBytes)} from its start and end are`;
+    const where = await context.system.files.write(path, saved, context.operation).then(
+      () => `${kept} in ${path} for read or grep.`,
+      (error: unknown) => `It could not be saved: ${messageOf(error)}`,
+    );
+    return withNotes(
+      joinEnds(start, end, size, MAX_OUTPUT_BYTES),
+      `The output was ${formatSize(this.#total)}. ${where}`,
+    );
+  }
+
+  /** As much as the model is told, with nothing saved. */
+  excerpt(context: Keeper): string {
+    const { start, end, size } = this.#ends(context);
+    return size <= MAX_OUTPUT_BYTES ? start : joinEnds(start, end, size, MAX_OUTPUT_BYTES);
+  }
+
+  #ends({ redact }: Keeper): { start: string; end: string; size: number } {
+    // Redact first: a key that had been cut in two would no longer be recognised.
+    const text = (bytes: Buffer) => redact(decodeAs("utf-8", bytes));
+    const [buffer, half] = [this.#buffer, this.#half];
+    const lost = Math.max(0, this.#total - 2 * half);
+    const start = text(buffer.subarray(0, lost > 0 ? half : this.#total));
+    const ring = () => Buffer.concat([buffer.subarray(this.#position), buffer.subarray(half, this.#position)]);
+    const end = lost > 0 ? text(ring()) : start;
+    return { start, end, size: Buffer.byteLength(start) + (lost > 0 ? lost + Buffer.byteLength(end) : 0) };
+  }
+}
+
+/** Tiller's own words follow a command's in brackets, each on a line. */
+export function withNotes(output: string, ...notes: string[]): string {
+  return notes.reduce((text, note) => `${text}${text === "" || text.endsWith("\n") ? "" : "\n"}[${note}]`, output);
+}

@@ -1,0 +1,189 @@
+import * as z from "zod";
+import { messageOf } from "../../base/failure.ts";
+import { isBinary } from "../../base/text.ts";
+import { argumentsOf } from "../arguments.ts";
+import { type Change, movedFrom, openForChange, planChanges, type Subject } from "../changes/change.ts";
+import { savedLike } from "../changes/saving.ts";
+import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "../limits.ts";
+import { formatSize } from "../output/excerpt.ts";
+import { editAccess, isLink, locate } from "../paths.ts";
+import type { Plan, Tool, ToolContext } from "../tool.ts";
+import { type Hunk, parsePatch, type Section } from "./format.ts";
+import { applyHunks } from "./hunks.ts";
+
+const MAX_TITLED_FILES = 5;
+
+const schema = argumentsOf({ patch: z.string().describe("The whole patch") });
+
+export const applyPatch: Tool<z.infer<typeof schema>> = {
+  name: "apply_patch",
+  description: `Change, add, move and delete several files at once: all of them, or none. The format:
+*** Begin Patch
+*** Update File: path
+*** Move to: new/path (optional)
+@@ a line above the change, such as its function's first (optional)
+ about three unchanged lines on each side
+-removed line
++added line
+*** Add File: path
++each line
+*** Delete File: path
+*** End Patch
+Each hunk begins with @@, and hunks go in the file's order. To delete or replace a file, first read it whole.`,
+  kind: "edit",
+  recovery: "reconcile",
+  schema,
+  title: ({ patch }) => titleOf(patch),
+
+  async access({ patch }, context) {
+    const paths = pathsIn(parsePatch(patch));
+    return (await Promise.all(paths.map((path) => editAccess({ path }, context)))).flat();
+  },
+
+  plan: ({ patch }, context) => planPatch(patch, context),
+};
+
+function titleOf(patch: string): string {
+  try {
+    const names = parsePatch(patch).map((section) => {
+      if (section.type === "delete") return `delete ${section.path}`;
+      return section.type === "update" && section.moveTo ? `${section.path} → ${section.moveTo}` : section.path;
+    });
+    const more = names.length - MAX_TITLED_FILES;
+    return names.slice(0, MAX_TITLED_FILES).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  } catch {
+    return "";
+  }
+}
+
+function pathsIn(sections: Section[]): string[] {
+  const moved = sections.flatMap((section) => (section.type === "update" ? (section.moveTo ?? []) : []));
+  const paths = new Set([...sections.map(({ path }) => path), ...moved]);
+  if (paths.size > MAX_PATCHED_FILES) throw new Error(`A patch may name at most ${MAX_PATCHED_FILES} files.`);
+  return [...paths];
+}
+
+/** What all the sections of a patch make of one file. */
+interface Fate {
+  given: string;
+  /** Whether the first section that names it takes it to be there. */
+  existed: boolean;
+  /** Absent when it ends up deleted. */
+  content?: Recipe;
+}
+
+/** New text, or what is in the file at a real path; then each section's hunks in turn. */
+type Recipe = ({ text: string } | { source: string }) & { updates: Hunk[][] };
+
+/** `done` has the files that a crash left already changed. Each of the others can still be made from what is there. */
+export async function planPatch(patch: string, context: ToolContext, done = new Set<string>()): Promise<Plan> {
+  try {
+    const all = await fatesOf(parsePatch(patch), context);
+    const fates = [...all].filter(([path]) => !done.has(path));
+    const subjects = new Map<string, Subject>();
+    let size = 0;
+    for (const [path, fate] of all) {
+      if (!fates.some(([other, { content }]) => other === path || sourceOf(content) === path)) continue;
+      const subject = await open(fate, context);
+      subjects.set(path, subject);
+      size += subject.old?.bytes.length ?? 0;
+      if (size > MAX_PATCHED_BYTES) throw new Error(`Its files are over ${formatSize(MAX_PATCHED_BYTES)} together.`);
+    }
+    const changes = fates.map(([path, fate]) => changeOf(path, fate, subjects));
+    const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
+    // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
+    const rank = (change: Change) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
+    return planChanges(
+      changes.toSorted((one, other) => rank(one) - rank(other)),
+      summary,
+      context,
+    );
+  } catch (error) {
+    throw new Error(`${messageOf(error)}\nNo file was changed.`);
+  }
+}
+
+/** By real path. A section sees what the ones before it did, and no file is read yet. */
+async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<string, Fate>> {
+  const fates = new Map<string, Fate>();
+  const create = async (given: string, content: Recipe) => {
+    if (given.endsWith("/")) throw new Error(`${given} names a folder. Give the path of a file in it.`);
+    const path = await locate(given, context);
+    const earlier = fates.get(path);
+    if (earlier?.content) throw new Error(`The patch would replace ${given}, which it has just written.`);
+    fates.set(path, { given, existed: false, ...earlier, content });
+  };
+
+  for (const section of sections) {
+    const given = section.path;
+    if (section.type === "add") {
+      await create(given, { text: section.content, updates: [] });
+      continue;
+    }
+    const path = await locate(given, context);
+    const fate = fates.get(path) ?? { given, existed: true, content: { source: path, updates: [] } };
+    const { content } = fate;
+    if (content === undefined) throw new Error(`The patch names ${given} after it has deleted or moved it.`);
+    fates.set(path, fate);
+    if (section.type === "update") content.updates.push(section.hunks);
+    const moveTo = section.type === "update" ? section.moveTo : undefined;
+    if (section.type === "update" && (moveTo ?? given) === given) continue;
+    if (await isLink(given, context)) throw new Error(`${given} is a symbolic link. Delete or move it with shell.`);
+    fate.content = undefined;
+    if (moveTo !== undefined) await create(moveTo, content);
+  }
+
+  // In a swap, no order of writes would keep both contents through a crash.
+  const moves = [...fates].filter(([path, { content }]) => (sourceOf(content) ?? path) !== path);
+  for (const [path, { given }] of moves) {
+    if (moves.some(([, { content }]) => sourceOf(content) === path)) {
+      throw new Error(`The patch moves ${given} away and another file to its place. Use two patches.`);
+    }
+  }
+  return fates;
+}
+
+/** For each real path that a patch writes, the path that its content is edited or moved from, if any. */
+export async function sourcesIn(patch: string, context: ToolContext): Promise<Map<string, string | undefined>> {
+  const fates = await fatesOf(parsePatch(patch), context);
+  return new Map([...fates].map(([path, { content }]) => [path, sourceOf(content)]));
+}
+
+function sourceOf(content: Recipe | undefined): string | undefined {
+  return content && "source" in content ? content.source : undefined;
+}
+
+async function open({ given, existed }: Fate, context: ToolContext): Promise<Subject> {
+  const subject = await openForChange(given, context);
+  if (existed && !subject.old) throw new Error(`${subject.name} does not exist. Check the path with glob.`);
+  return subject;
+}
+
+type Noted = Change & { note: string };
+
+function changeOf(path: string, fate: Fate, subjects: Map<string, Subject>): Noted {
+  const { content } = fate;
+  const subject = subjects.get(path);
+  const source = subjects.get(sourceOf(content) ?? path);
+  if (subject === undefined || source === undefined) throw new Error(`${fate.given} was not opened.`);
+  if (content === undefined) return { subject, note: "" };
+
+  const isNew = "text" in content;
+  const start = isNew ? savedLike(subject.name, subject.old, content.text) : source.old?.bytes;
+  let made = { bytes: start ?? Buffer.of(), note: "" };
+  for (const hunks of content.updates.filter(({ length }) => length > 0)) {
+    if (isBinary(made.bytes)) throw new Error(`${source.name} is a binary file, and hunks change only text.`);
+    const { bytes, note } = applyHunks(source.name, made.bytes, hunks);
+    made = { bytes, note: note || made.note };
+  }
+  return { subject, ...made, source: isNew ? undefined : source };
+}
+
+function describe(change: Noted, all: Change[]): string[] {
+  const { subject, bytes, note } = change;
+  const origin = movedFrom(change);
+  if (origin) return [`Moved ${origin.name} to ${subject.name}.${note}`];
+  const isMoved = all.some((other) => movedFrom(other) === subject);
+  if (bytes) return [`${subject.old && !isMoved ? "Changed" : "Created"} ${subject.name}.${note}`];
+  return isMoved ? [] : [`Deleted ${subject.name}.`];
+}

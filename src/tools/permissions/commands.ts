@@ -1,0 +1,133 @@
+// Holds a command line against patterns. What allows reads it strictly, and what denies reads it broadly.
+import { basename } from "node:path";
+import { isAssignment, readCommandLine, type SimpleCommand, type Word } from "../../config/permissions/shell-syntax.ts";
+import { markWildcards, WILDCARD } from "../../config/permissions/syntax.ts";
+import { hasArguments, matches } from "./command-words.ts";
+
+/** How much text may be looked at in one command, counting what is read again inside its wrappers. */
+const MAX_EXAMINED_CHARACTERS = 4_000_000;
+
+const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "do", "while", "until"]);
+/** These run a command that begins at one of their arguments. */
+const WRAPPERS = new Set([
+  ...["builtin", "command", "coproc", "exec", "function", "time", "env", "nice", "ionice", "nohup", "setsid", "stdbuf"],
+  ...["timeout", "sudo", "doas", "xargs", "find", "parallel", "watch", "flock", "busybox", "strace", "npx", "bunx"],
+]);
+/** These read an argument, or their input, as a command line. */
+const INTERPRETERS = new Set(["sh", "bash", "dash", "zsh", "ksh", "fish", "su", "eval", "trap", "watch", "flock"]);
+
+interface Runs {
+  lines: string[];
+  words: string[][];
+}
+
+/** Whether one pattern is the whole line, or each command of a plain line has a pattern. */
+export function allowsCommand(patterns: string[], command: string): boolean {
+  const marked = patterns.flatMap(readingsOf);
+  if (marked.some((pattern) => pattern === WILDCARD || pattern === command)) return true;
+  const line = readCommandLine(command);
+  if (!line?.isPlain || line.commands.length === 0) return false;
+  const singles = marked.flatMap((pattern) => onlyCommandIn(pattern) ?? []);
+  // With its quotes, since `rm '*'` is not `rm *`.
+  const written = ({ words }: SimpleCommand) => words.map(({ raw }) => raw.normalize()).join(" ");
+  return line.commands.every((part) =>
+    singles.some(
+      (single) =>
+        part.words.slice(0, programIndex(part.words)).every(({ raw }, index) => raw === single.words[index]?.raw) &&
+        matches(written(single), written(part)),
+    ),
+  );
+}
+
+/** Says whether a pattern names the start of anything that the line runs. A line too involved to read meets them all. */
+export function commandDenier(command: string): (pattern: string) => boolean {
+  const runs = runsOf(command);
+  const denies = (marked: string) => {
+    const single = onlyCommandIn(marked);
+    if (single === undefined) return matches(`${WILDCARD}${compact(marked)}${WILDCARD}`, compact(command));
+    if (runs === undefined) return true;
+    const [wanted = "", ...wantedArgs] = textsOf(single.words);
+    const start = [wanted, ...wantedArgs, WILDCARD].join(" ");
+    return (
+      runs.lines.some((line) => matches(start, line)) ||
+      runs.words.some(
+        ([program = "", ...args]) =>
+          (matches(wanted, program) || matches(wanted, basename(program))) &&
+          hasArguments(basename(program), wantedArgs, args),
+      )
+    );
+  };
+  return (pattern) => readingsOf(pattern).some(denies);
+}
+
+/** Claude Code writes `mkdir:*` for `mkdir *`. The colon may also be meant, as in `npm run test:*`. */
+function readingsOf(pattern: string): string[] {
+  const marked = markWildcards(pattern);
+  const prefix = marked.endsWith(`:${WILDCARD}`) ? marked.slice(0, -2).trimEnd() : "";
+  return prefix ? [marked, `${prefix} ${WILDCARD}`] : [marked];
+}
+
+/** Without the spaces that mean nothing to the shell. */
+function compact(line: string): string {
+  return line
+    .replace(/[ \t]+/g, " ")
+    .replace(/ ?([;&|<>()]) ?/g, "$1")
+    .normalize();
+}
+
+/** Accents are composed only after parsing, since composing can make or unmake an operator. */
+function textsOf(words: Word[]): string[] {
+  return words.map(({ text }) => text.normalize());
+}
+
+function onlyCommandIn(pattern: string): SimpleCommand | undefined {
+  const line = readCommandLine(pattern);
+  return line?.isPlain && line.commands.length === 1 ? line.commands[0] : undefined;
+}
+
+function programIndex(words: Word[]): number {
+  const index = words.findIndex((word) => !isAssignment(word) && !KEYWORDS.has(word.raw));
+  return index === -1 ? words.length : index;
+}
+
+/** Every way in which the line may start a program, without quotes: as text, and word by word. */
+function runsOf(command: string): Runs | undefined {
+  const runs: Runs = { lines: [], words: [] };
+  const lines = new Set([command]);
+  let left = MAX_EXAMINED_CHARACTERS;
+  for (const text of lines) {
+    left -= text.length;
+    const line = left < 0 ? undefined : readCommandLine(text);
+    if (line === undefined) return undefined;
+    for (const { words, input } of line.commands) {
+      for (const [program = "", ...args] of startsOf(words)) {
+        const name = basename(program);
+        runs.words.push([program, ...args]);
+        for (const rest of pastOptions(args)) {
+          const run = [name, ...rest].join(" ");
+          left -= run.length + 1;
+          if (left < 0) return undefined;
+          runs.lines.push(run, program + run.slice(name.length));
+        }
+        if (INTERPRETERS.has(name)) for (const inner of [...args, ...input]) lines.add(inner);
+        if (name === "eval") lines.add(args.join(" "));
+      }
+    }
+  }
+  return runs;
+}
+
+function* startsOf(words: Word[]): Generator<string[]> {
+  const texts = textsOf(words);
+  const first = programIndex(words);
+  const last = WRAPPERS.has(basename(texts[first] ?? "")) ? texts.length - 1 : first;
+  for (let start = 0; start <= last; start++) yield texts.slice(start);
+}
+
+/** So that `git -C sub push` counts as `git push`. A word that follows an option may be its value. */
+function* pastOptions(args: string[]): Generator<string[]> {
+  yield args;
+  for (let count = 1; args[count - 1]?.startsWith("-") || args[count - 2]?.startsWith("-"); count++) {
+    yield args.slice(count);
+  }
+}

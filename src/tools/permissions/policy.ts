@@ -1,0 +1,170 @@
+// Whether a call runs, asks or is refused: deny rules first, then the mode, then allow rules and remembered approvals.
+
+import { dirname, extname, relative, sep } from "node:path";
+import { messageOf } from "../../base/failure.ts";
+import { isWorktree, OUTSIDE_FOLDER } from "../../config/home.ts";
+import { rememberedRules } from "../../config/permissions/approvals.ts";
+import { GUARDED_NAMES, type Rule } from "../../config/permissions/syntax.ts";
+import type { Mode } from "../../thread/events.ts";
+import { isInside } from "../paths.ts";
+import type { Access, ToolPlace } from "../tool.ts";
+import type { Precision } from "./paths.ts";
+import { gitPathsOf, knownSecretPathsOf } from "./protected.ts";
+import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules.ts";
+
+/** Every path is real. `home` is Tiller's. */
+interface Scope {
+  mode: Mode;
+  cwd: string;
+  home: string;
+  outputFolder: string;
+  /** The places of keys and logins. */
+  secrets?: string[];
+  /** Git's hooks and settings, where they lie outside `.git`. */
+  gitPaths?: string[];
+}
+
+export type Court = ToolPlace & Pick<Scope, "mode" | "outputFolder">;
+
+interface Call {
+  /** As a rule would name it. */
+  tool: string;
+  accesses: Access[];
+  /** A reason to ask about what the mode covers, short of `full`. */
+  doubt?: string;
+}
+
+type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
+
+export type Ruling =
+  | { verdict: "allow" }
+  // `words` are for the agent.
+  | { verdict: "refuse"; words: string }
+  // `accesses` are those that need approval, and `rule` would allow them all.
+  | { verdict: "ask"; why: string; accesses: Access[]; rule?: string };
+
+const OUTSIDE = "it is outside the thread's folder";
+const SECRET = "it is where keys or logins are kept";
+
+export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
+  const { mode, cwd, project = cwd, system, home } = court;
+  const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
+  if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
+
+  const scope = await scopeOf(court, accesses);
+  const objections = accesses.flatMap((access) => {
+    const judgement = judge(access, scope);
+    if (judgement.verdict !== "allow") return [{ access, ...judgement }];
+    return doubt && mode !== "full" ? [{ access, verdict: "ask", why: doubt }] : [];
+  });
+  if (accesses.length === 0 && doubt && mode !== "full") {
+    objections.push({ access: { type: "other" }, verdict: "ask", why: doubt });
+  }
+  if (objections.length === 0) return { verdict: "allow" };
+
+  // Read for each call, so that an approval counts at once in every thread of the folder.
+  const remembered = await rememberedRules(system.files, home, project).catch(() => []);
+  const rules = [...rulesOf("allow", court), ...parseRules(remembered)];
+  const covers = (given: Rule[], access: Access) =>
+    (mode !== "read" || changesNothing(tool, access)) &&
+    isAllowed(given, { tool, access, precision: precisionFor(access, scope) }, court).catch(() => false);
+  const standing = [];
+  for (const objection of objections) if (!(await covers(rules, objection.access))) standing.push(objection);
+
+  const [first] = standing;
+  if (first === undefined) return { verdict: "allow" };
+  const refused = standing.find(({ verdict }) => verdict === "refuse");
+  if (refused) return { verdict: "refuse", words: `Refused: ${refused.why}, which the ${mode} mode does not allow.` };
+  const asked = standing.map(({ access }) => access);
+  const rule = exactRule(tool, first.access, cwd);
+  const isEnough = rule && (await Promise.all(asked.map((access) => covers([rule], access)))).every(Boolean);
+  const why = [...new Set(standing.map((objection) => objection.why))].join(", and ");
+  return { verdict: "ask", why, accesses: asked, rule: isEnough ? rule.text : undefined };
+}
+
+async function scopeOf(court: Court, accesses: Access[]): Promise<Scope> {
+  const needs = (...types: Access["type"][]) =>
+    court.mode !== "full" && accesses.some(({ type }) => types.includes(type));
+  const [secrets, git] = await Promise.all([
+    needs("read", "edit") ? knownSecretPathsOf(court) : undefined,
+    needs("edit") ? gitPathsOf(court) : undefined,
+  ]);
+  return { ...court, home: court.home.folder, secrets, gitPaths: git?.all };
+}
+
+/** What the mode alone says. */
+export function judge(access: Access, scope: Scope): Judgement {
+  const why = scope.mode === "full" ? undefined : objection(access, scope);
+  if (why === undefined) return { verdict: "allow" };
+  return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
+}
+
+/** What the agent is told of a call that a person denied. */
+export function denial(note: string | undefined): string {
+  return `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
+}
+
+function ruleRefusal(cause: Rule | { error: unknown }): string {
+  if ("error" in cause)
+    return `Refused: the deny rules in the settings could not be checked. ${messageOf(cause.error)}`;
+  return `Refused: the settings deny ${cause.text}. Do not try it another way.`;
+}
+
+function changesNothing(tool: string, { type }: Access): boolean {
+  return type === "read" || type === "fetch" || (type === "other" && tool === "websearch");
+}
+
+function objection(access: Access, scope: Scope): string | undefined {
+  const { mode, cwd, outputFolder } = scope;
+  switch (access.type) {
+    case "command":
+      if ((access.sandbox === "inside" && mode === "edit") || access.sandbox === "read-only") return undefined;
+      if (access.sandbox === "declined") return "it asks to run outside the sandbox, with all of your rights";
+      return access.whyBare ? `it would run with no sandbox: ${access.whyBare}` : "it runs a command";
+    case "fetch":
+      // After a redirect, the call's own title names another host.
+      return `${access.isPrivate ? "its address is a private one" : "it uses the network"} (${access.host})`;
+    case "other":
+      return "it may do more than read the thread's folder";
+    case "read":
+      if (isInside(outputFolder, access.path)) return undefined;
+      if (secretOf(access, scope)) return SECRET;
+      if (!isInside(cwd, access.path)) return OUTSIDE;
+      return guardOf(access, scope) && "it reads Tiller's own files";
+    case "edit": {
+      const guard = guardOf(access, scope);
+      if (guard !== undefined) return `it changes ${guard}`;
+      if (secretOf(access, scope)) return SECRET;
+      if (!isInside(cwd, access.path)) return OUTSIDE;
+      return mode === "edit" ? undefined : "it changes a file";
+    }
+  }
+}
+
+function secretOf(access: Access, { secrets = [] }: Scope): string | undefined {
+  return "path" in access ? secrets.find((secret) => isInside(secret, access.path)) : undefined;
+}
+
+/** A wide rule, such as `read(~/**)`, is not meant for what needs special care. */
+function precisionFor(access: Access, scope: Scope): Precision {
+  const secret = secretOf(access, scope);
+  return guardOf(access, scope) !== undefined ? "exact" : secret ? { inside: secret } : "any";
+}
+
+/** The guarded thing that an access touches, if any. */
+function guardOf(access: Access, { cwd, home, gitPaths = [] }: Scope): string | undefined {
+  if (!("path" in access)) return undefined;
+  const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
+  const isOwn = (path: string) => isWorktree(home, cwd) && isInside(cwd, path);
+  if (paths.some((path) => (isInside(home, path) && !isOwn(path)) || isInside(OUTSIDE_FOLDER, path)))
+    return "Tiller's own files";
+  if (access.type === "read") return undefined;
+  const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
+  // Where the hooks lie at the top of the folder, not every file there is one.
+  const isGits = (path: string) =>
+    gitPaths.some((other) =>
+      isInside(other, cwd) ? dirname(path) === other && !extname(path) : isInside(other, path),
+    );
+  const named = GUARDED_NAMES.find((name) => segments.includes(name));
+  return named ?? (paths.some(isGits) ? "git's hooks or settings" : undefined);
+}

@@ -1,0 +1,170 @@
+// Which allow and deny rules speak of which access.
+
+import { relative, resolve } from "node:path";
+import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions/syntax.ts";
+import { isInside } from "../paths.ts";
+import type { Access, ToolPlace } from "../tool.ts";
+import { allowsCommand, commandDenier } from "./commands.ts";
+import { allowsPath, exactPattern, type Precision, pathDenier } from "./paths.ts";
+import { knownSecretPathsOf } from "./protected.ts";
+
+type AccessOf<Type> = Extract<Access, { type: Type }>;
+
+export function parseRules(texts: string[]): Rule[] {
+  return texts.map(parseRule).filter((rule) => typeof rule !== "string");
+}
+
+/** A rule of the settings. A project's has the folder at which its paths start. */
+export interface PlacedRule extends Rule {
+  start?: string;
+  /** It comes from a project that is not trusted. */
+  isUntrusted?: boolean;
+}
+
+export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolPlace): PlacedRule[] {
+  const ofProjects = (settings.projectRules ?? []).flatMap(({ folder, isTrusted, [list]: texts }) => {
+    // A thread in a worktree has its own copy of the project. A deny rule covers the original too.
+    const copy = resolve(cwd, relative(project, folder));
+    const starts = list === "deny" && copy !== folder ? [copy, folder] : [copy];
+    return starts.flatMap((start) => parseRules(texts).map((rule) => ({ ...rule, start, isUntrusted: !isTrusted })));
+  });
+  return [...parseRules(settings.permissions[list]), ...ofProjects];
+}
+
+/** The place as a rule's pattern sees it. */
+export function startOf({ start }: PlacedRule, place: ToolPlace): ToolPlace {
+  return start === undefined ? place : { ...place, cwd: start };
+}
+
+/** The first deny rule that a call meets. */
+export async function denyingRule(tool: string, accesses: Access[], place: ToolPlace): Promise<Rule | undefined> {
+  const rules = rulesOf("deny", place);
+  const named = rules.find((rule) => namesTool(rule, tool));
+  if (named) return named;
+  for (const access of accesses) {
+    const denies = denierOf(tool, access, place);
+    for (const rule of rules) if (await denies(rule)) return rule;
+  }
+  return undefined;
+}
+
+/** Says whether a `read` deny rule covers a path. Nothing if there is no such rule. */
+export async function deniedReads(place: ToolPlace): Promise<((path: string) => boolean) | undefined> {
+  const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
+  const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
+  return deniers.length === 0 ? undefined : (path) => deniers.some((denies) => denies(path));
+}
+
+/** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
+export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path: string) => boolean> {
+  const denies = await deniedReads(place);
+  const secrets = [...(await knownSecretPathsOf(place)), place.home.folder].filter(
+    (path) => !isInside(path, root) && isInside(root, path),
+  );
+  return (path) => denies?.(path) || secrets.some((secret) => isInside(secret, path));
+}
+
+export async function isAllowed(
+  rules: PlacedRule[],
+  { tool, access, precision }: { tool: string; access: Access; precision: Precision },
+  place: ToolPlace,
+): Promise<boolean> {
+  switch (access.type) {
+    case "command": {
+      const kinds = access.sandbox === "declined" ? ["outsideSandbox"] : COMMAND_RULES;
+      const patterns = rules.flatMap((rule) => (kinds.includes(rule.tool) ? (rule.pattern ?? "*") : []));
+      return !access.isVague && allowsCommand(patterns, access.command);
+    }
+    case "read":
+    case "edit": {
+      const isBareEnough = precision === "any" && (access.type === "read" || isInside(place.cwd, access.path));
+      for (const rule of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
+        const { pattern } = rule;
+        if (
+          pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, precision, startOf(rule, place))
+        )
+          return true;
+      }
+      return false;
+    }
+    case "fetch":
+      if (tool === "websearch") break;
+      return rules.some((rule) => rule.tool === "webfetch" && allowsHost(rule.pattern, access));
+    case "other":
+      // The name of such a rule promises a limit that cannot be checked here.
+      if (["read", "edit", "write", "apply_patch", "webfetch", ...COMMAND_RULES].includes(tool)) return false;
+  }
+  return rules.some((rule) => namesTool(rule, tool));
+}
+
+/** The narrowest rule that allows an access, if one can be written. */
+export function exactRule(tool: string, access: Access, cwd: string): Rule | undefined {
+  return parseRules([ruleText(tool, access, cwd)]).find((rule) => !rule.tool.includes("*"));
+}
+
+function ruleText(tool: string, access: Access, cwd: string): string {
+  switch (access.type) {
+    case "command":
+      return `${access.sandbox === "declined" ? "outsideSandbox" : "shell"}(${escapeCommand(access.command)})`;
+    case "read":
+    case "edit":
+      return `${access.type}(${exactPattern(access.path, cwd)})`;
+    case "fetch": {
+      if (tool === "websearch") return tool;
+      const { name, port, isUsualPort } = addressOf(access);
+      return name.includes("*") ? "" : `webfetch(${isUsualPort && !access.isPrivate ? name : `${name}:${port}`})`;
+    }
+    case "other":
+      return tool.includes("(") ? "" : tool;
+  }
+}
+
+function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
+  return pattern === undefined && (name.endsWith("*") ? tool.startsWith(name.slice(0, -1)) : name === tool);
+}
+
+function denierOf(tool: string, access: Access, place: ToolPlace): (rule: PlacedRule) => boolean | Promise<boolean> {
+  switch (access.type) {
+    case "command": {
+      const kinds = access.sandbox === "declined" ? COMMAND_RULES : ["shell"];
+      let denies: ((pattern: string) => boolean) | undefined;
+      return ({ tool: kind, pattern }) => {
+        if (!kinds.includes(kind)) return false;
+        denies ??= commandDenier(access.command);
+        return pattern === undefined || denies(pattern);
+      };
+    }
+    case "read":
+    case "edit": {
+      const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
+      // An edit shows what is in the file, so what may not be read may not be edited.
+      return async (rule) =>
+        (rule.tool === "read" || rule.tool === access.type) &&
+        paths.some(await pathDenier(rule.pattern ?? "/", startOf(rule, place)));
+    }
+    case "fetch":
+      return ({ tool: kind, pattern }) => kind === "webfetch" && tool !== "websearch" && deniesHost(pattern, access);
+    case "other":
+      return () => false;
+  }
+}
+
+function allowsHost(pattern: string | undefined, access: AccessOf<"fetch">): boolean {
+  const host = pattern === undefined ? undefined : hostIn(pattern);
+  if (host === undefined) return !access.isPrivate;
+  const { name, port } = addressOf(access);
+  const isNamed = host.hasSubdomains ? !access.isPrivate && name.endsWith(`.${host.name}`) : name === host.name;
+  return isNamed && port === (host.port ?? port);
+}
+
+function deniesHost(pattern: string | undefined, access: AccessOf<"fetch">): boolean {
+  const host = pattern === undefined ? undefined : hostIn(pattern);
+  const { name, port } = addressOf(access);
+  return host === undefined || (`.${name}`.endsWith(`.${host.name}`) && port === (host.port ?? port));
+}
+
+function addressOf({ url }: AccessOf<"fetch">): { name: string; port: number; isUsualPort: boolean } {
+  const { hostname = "", port = "", protocol } = URL.parse(url) ?? {};
+  const usual = protocol === "http:" ? 80 : 443;
+  return { name: hostname.replace(/\.$/, ""), port: port ? Number(port) : usual, isUsualPort: port === "" };
+}

@@ -1,0 +1,45 @@
+import * as z from "zod";
+import { argumentsOf } from "../arguments.ts";
+import { MAX_LISTED_FILES } from "../limits.ts";
+import { locate, readAccess } from "../paths.ts";
+import type { Tool } from "../tool.ts";
+import { search } from "./search.ts";
+
+const schema = argumentsOf({
+  pattern: z
+    .string()
+    .min(1)
+    .describe("Such as src/**/*.{ts,tsx}. One with no slash, such as *.md, matches at any depth"),
+  path: z.string().optional().describe("The folder to search (default: the working folder)"),
+});
+
+export const glob: Tool<z.infer<typeof schema>> = {
+  name: "glob",
+  description:
+    `Find files by name. Lists up to ${MAX_LISTED_FILES} paths, sorted. ` +
+    "Includes dotfiles, and skips .git and what .gitignore names.",
+  kind: "search",
+  recovery: "replay",
+  schema,
+  title: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
+  access: readAccess,
+
+  async plan({ pattern, path = "." }, context) {
+    const root = await locate(path, context);
+    return {
+      run: () =>
+        search(
+          {
+            root,
+            flags: ["--files"],
+            glob: pattern,
+            separator: "\0",
+            parse: (file) => ({ file, detail: "" }),
+            limit: MAX_LISTED_FILES,
+            whenEmpty: "No files match",
+          },
+          context,
+        ),
+    };
+  },
+};

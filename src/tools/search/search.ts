@@ -1,0 +1,133 @@
+// What glob and grep share: one walk by ripgrep, in order, which ends as soon as there are enough results.
+import { basename, dirname, join } from "node:path";
+import { decodeAs } from "../../base/text.ts";
+import type { Files } from "../../system/files/files.ts";
+import type { ToolResult } from "../../thread/events.ts";
+import { MAX_OUTPUT_BYTES, MAX_SEARCH_SECONDS } from "../limits.ts";
+import { abridge } from "../output/excerpt.ts";
+import { shownPath } from "../paths.ts";
+import { hiddenFiles } from "../permissions/rules.ts";
+import { supervise } from "../shell/supervise.ts";
+import type { ToolContext } from "../tool.ts";
+import { alternativesOf, pathMatcher } from "./wildcards.ts";
+
+interface Search {
+  /** The real path that was judged. */
+  root: string;
+  flags: string[];
+  /** Only files that match this are reported. */
+  glob?: string;
+  /** What ends each record that ripgrep prints. */
+  separator: "\0" | "\n";
+  /** The file that a record is about, as ripgrep named it, and what to show after its name. */
+  parse(record: string): { file: string; detail: string } | undefined;
+  limit: number;
+  whenEmpty: string;
+}
+
+const WALK_FLAGS = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--sort=path", "--null"];
+const MAX_ERROR_BYTES = 2000;
+
+export async function search(query: Search, context: ToolContext): Promise<ToolResult> {
+  const { root, limit } = query;
+  const { files } = context.system;
+  const name = shownPath(root, context.cwd);
+  const info = await files.stat(root);
+  if (info === undefined) throw new Error(`${name} does not exist. Leave out path to search the working folder.`);
+  if (info.kind === "other") throw new Error(`${name} is a pipe, socket or device, and cannot be searched.`);
+  const [folder, target] = info.kind === "folder" ? [root, "./"] : [dirname(root), `./${basename(root)}`];
+  const filter = fileFilter(query.glob || "*", folder, context.cwd);
+  const isHidden = await hiddenFiles(context, root);
+
+  const results: string[] = [];
+  const enough = Promise.withResolvers<"enough">();
+  let more = false;
+  let size = 0;
+  let errors = "";
+  const onRecords = splitter(query.separator, (record) => {
+    const found = more ? undefined : query.parse(record);
+    if (found === undefined || !filter.accepts(found.file) || isHidden(join(folder, found.file))) return;
+    const file = shownPath(join(folder, found.file), context.cwd);
+    const line = (file.includes("\n") ? JSON.stringify(file) : file) + found.detail;
+    size += Buffer.byteLength(line) + 1;
+    more = results.length === limit || size > MAX_OUTPUT_BYTES;
+    if (more) enough.resolve("enough");
+    else results.push(line);
+  });
+
+  const rgPath = await context.system.ripgrep();
+  // Inside a repository this flag would also apply ignore files from above it, which git does not.
+  const ignoreFlags = (await inRepository(files, folder)) ? [] : ["--no-require-git"];
+  const finish = await supervise(
+    {
+      command: [rgPath, ...WALK_FLAGS, ...ignoreFlags, ...filter.flags, ...query.flags, "--", target],
+      cwd: folder,
+      env: context.env,
+      limitSeconds: MAX_SEARCH_SECONDS,
+      enough: enough.promise,
+      onOutput(chunk, stream) {
+        if (stream === "stdout") onRecords(chunk);
+        else if (errors.length < MAX_ERROR_BYTES) errors += chunk.toString();
+      },
+    },
+    context,
+  );
+
+  const withNote = (note: string) => [...results, `[${note}]`].join("\n");
+  if (finish === "stopped") return { status: "cancelled", output: "The search was stopped." };
+  if (more || finish === "enough") {
+    return {
+      status: "ok",
+      output: withNote(`Only the first ${results.length} are shown. Narrow the pattern or path.`),
+    };
+  }
+  if (finish === "timeout") {
+    return {
+      status: "error",
+      output: withNote(`The search timed out after ${MAX_SEARCH_SECONDS} s. Narrow the path.`),
+    };
+  }
+  if (finish.code === null) return { status: "error", output: withNote(`The search was killed by ${finish.signal}.`) };
+  if (finish.code > 1 && errors !== "") throw new Error(abridge(errors.trim(), MAX_ERROR_BYTES));
+  const output = results.join("\n") || `${query.whenEmpty} in ${name} (files that .gitignore names are skipped).`;
+  return { status: "ok", output: finish.code > 1 ? `${output}\n[Some files could not be read.]` : output };
+}
+
+/** ripgrep's own --glob would bring back files that .gitignore leaves out, so names are matched here. */
+function fileFilter(glob: string, folder: string, cwd: string): { flags: string[]; accepts(file: string): boolean } {
+  const negated = glob.startsWith("!");
+  const patterns = alternativesOf(negated ? glob.slice(1) : glob);
+  if (patterns.some((pattern) => /^~\/|(^|\/)\.\.(\/|$)/.test(pattern))) {
+    throw new Error("A glob cannot lead out of the folder that is searched. Name that other folder in path.");
+  }
+  const matchers = patterns.map(pathMatcher);
+  // A file type does leave .gitignore in force, and saves opening files that cannot match.
+  const names = patterns.map((pattern) => pattern.slice(pattern.lastIndexOf("/") + 1));
+  const plain = !negated && names.every((name) => /^[\w.*-]+$/.test(name) && !name.includes("**"));
+  return {
+    flags: plain ? [...names.map((name) => `--type-add=wanted:${name}`), "--type=wanted"] : [],
+    accepts(file) {
+      // Models write globs from the searched folder, from the working folder and from the root.
+      const path = join(folder, file);
+      const fromCwd = folder === cwd ? [] : [shownPath(path, cwd)].filter((shown) => shown !== path);
+      const forms = glob.startsWith("/") ? [path] : [file.slice("./".length), ...fromCwd];
+      return matchers.some((matches) => forms.some(matches)) !== negated;
+    },
+  };
+}
+
+async function inRepository(files: Files, folder: string): Promise<boolean> {
+  if (await files.stat(join(folder, ".git")).catch(() => undefined)) return true;
+  return dirname(folder) !== folder && inRepository(files, dirname(folder));
+}
+
+/** Splits before decoding, so that a character which straddles two chunks stays whole. */
+function splitter(separator: string, onRecord: (record: string) => void): (chunk: Buffer) => void {
+  let rest = Buffer.alloc(0);
+  return (chunk) => {
+    const bytes = Buffer.concat([rest, chunk]);
+    const end = bytes.lastIndexOf(separator);
+    rest = bytes.subarray(end + 1);
+    if (end >= 0) for (const record of decodeAs("utf-8", bytes.subarray(0, end)).split(separator)) onRecord(record);
+  };
+}

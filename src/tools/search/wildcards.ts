@@ -1,0 +1,50 @@
+// Glob matching. Not by regular expression, with which a few stars and a long name could hold up the whole host.
+export { alternativesOf } from "../../config/permissions/braces.ts";
+
+/** One step of a pattern: a test for a single item, or any number of items. */
+type Step = ((item: string) => boolean) | "any";
+
+/** For a pattern without braces. As in .gitignore, one with no slash matches at any depth, and `*` matches dotfiles. */
+export function pathMatcher(pattern: string): (path: string) => boolean {
+  const whole = (pattern.includes("/") ? pattern : `**/${pattern}`).replace(/\/$/, "/**");
+  // The same accent may be one code point or two, depending on the program that made the name.
+  const steps = whole
+    .normalize()
+    .split("/")
+    .filter((segment) => segment !== ".")
+    .map(nameStep);
+  return (path) => matches(steps, path.normalize().split("/"));
+}
+
+function nameStep(segment: string): Step {
+  if (segment === "**") return "any";
+  const steps = (segment.match(/\\.|\[[!^]?.[^\]]*\]|./gsu) ?? []).map(characterStep);
+  // Some frameworks give folders names such as [id].
+  return (name) => name === segment || matches(steps, [...name]);
+}
+
+function characterStep(token: string): Step {
+  if (token === "*") return "any";
+  if (token === "?") return () => true;
+  const set = /^\[([!^]?)(.+)\]$/su.exec(token);
+  if (set === null) {
+    const literal = token.replace(/^\\(?=.)/s, "");
+    return (character) => character === literal;
+  }
+  const ranges = [...(set[2] ?? "").matchAll(/(.)(?:-(.))?/gsu)];
+  return (character) => ranges.some(([, low = "", high = low]) => character >= low && character <= high) === !set[1];
+}
+
+function matches(steps: Step[], items: string[]): boolean {
+  // Only the latest "any" ever needs to take one more item.
+  let retry: { step: number; item: number } | undefined;
+  let step = 0;
+  for (let item = 0; item < items.length; ) {
+    const current = steps[step];
+    if (current === "any") retry = { step: ++step, item };
+    else if (current?.(items[item] ?? "")) [step, item] = [step + 1, item + 1];
+    else if (retry) [step, item] = [retry.step, ++retry.item];
+    else return false;
+  }
+  return steps.slice(step).every((rest) => rest === "any");
+}

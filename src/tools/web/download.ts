@@ -1,0 +1,85 @@
+// One GET for the web tools, bounded in time and size.
+
+import { codeOf, messageOf } from "../../base/failure.ts";
+import { type HttpRequest, type HttpResponse, readText } from "../../system/network/http.ts";
+import { MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS } from "../limits.ts";
+import { formatSize } from "../output/excerpt.ts";
+import type { ToolContext } from "../tool.ts";
+
+type Head = Omit<HttpResponse, "body">;
+export type Download = Head & { bytes: Buffer };
+
+const NETWORK_ERRORS: Record<string, string> = {
+  ENOTFOUND: "no host has that name",
+  EAI_AGAIN: "the name could not be looked up",
+  ECONNREFUSED: "nothing is listening there",
+  ECONNRESET: "the connection broke",
+};
+
+/** The body is left unread, and `bytes` empty, unless it is wanted. */
+export function download(
+  { url, headers, addresses }: Pick<HttpRequest, "url" | "headers" | "addresses">,
+  context: ToolContext,
+  isWanted: (head: Head) => boolean = () => true,
+): Promise<Download> {
+  const { system, env } = context;
+  return inTime(new URL(url), context, async (signal) => {
+    const all = { "user-agent": "Tiller", "accept-encoding": "gzip, br", ...headers };
+    const { body, ...head } = await system.http({ method: "GET", url, headers: all, addresses, env, signal });
+    if (isWanted(head))
+      return { ...head, bytes: await unpacked(await bytesOf(body), head.headers["content-encoding"]) };
+    // Only starting to read lets the connection go.
+    readText(body, 0).catch(() => {});
+    return { ...head, bytes: Buffer.of() };
+  });
+}
+
+/** Ends at a stop or the time limit even if the work cannot be aborted, as a DNS lookup cannot. */
+export async function inTime<T>(url: URL, context: ToolContext, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const abort = new AbortController();
+  const cut = Promise.withResolvers<never>();
+  const stop = () => cut.reject(new Error("the turn was stopped"));
+  const late = () => cut.reject(new Error(`it took over the limit of ${MAX_DOWNLOAD_SECONDS} s`));
+  context.signal.throwIfAborted();
+  context.signal.addEventListener("abort", stop);
+  const cancel = context.system.clock.after(MAX_DOWNLOAD_SECONDS * 1000, late);
+  try {
+    return await Promise.race([cut.promise, work(abort.signal)]);
+  } catch (error) {
+    const code = codeOf(error) ?? "";
+    const known = messageOf(error).startsWith("the proxy") ? undefined : NETWORK_ERRORS[code];
+    throw new Error(`Could not fetch from ${url.host}: ${known ?? (messageOf(error) || code)}.`);
+  } finally {
+    cancel();
+    context.signal.removeEventListener("abort", stop);
+    abort.abort();
+  }
+}
+
+function tooLarge(): Error {
+  return new Error(`the answer is over the limit of ${formatSize(MAX_DOWNLOAD_BYTES)}`);
+}
+
+async function bytesOf(body: HttpResponse["body"]): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > MAX_DOWNLOAD_BYTES) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function unpacked(bytes: Buffer, header = ""): Promise<Buffer> {
+  const encoding = header.trim().toLowerCase();
+  if (bytes.length === 0 || !/gzip|deflate|br/.test(encoding)) return bytes;
+  const { brotliDecompress, unzip } = process.getBuiltinModule("node:zlib");
+  const unpack: typeof unzip = encoding === "br" ? brotliDecompress : unzip;
+  return new Promise((resolve, reject) => {
+    unpack(bytes, { maxOutputLength: MAX_DOWNLOAD_BYTES }, (error, result) => {
+      if (error === null) resolve(result);
+      else reject(codeOf(error) === "ERR_BUFFER_TOO_LARGE" ? tooLarge() : new Error("its compression is damaged"));
+    });
+  });
+}

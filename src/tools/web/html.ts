@@ -1,0 +1,61 @@
+// HTML as Markdown. The library's time grows with the square of its input, or worse, so it gets a page in pieces.
+import { sleep } from "../../system/clock.ts";
+import type { ToolContext } from "../tool.ts";
+import { piecesOf, plainText } from "./html-pieces.ts";
+
+const MAX_HTML_CHARACTERS = 3_000_000;
+const MAX_PIECE_MS = 500;
+const MAX_PAGE_MS = 10_000;
+/** How long to work before the host's other work has its turn. */
+const SLICE_MS = 50;
+const NOTHING = [/(?!)/g, ""] as const;
+
+/** A piece that takes too long, and all that is left when the page has, comes as plain text. */
+export async function markdownOf(html: string, { system: { clock }, signal }: ToolContext): Promise<string> {
+  const { NodeHtmlMarkdown } = await import("node-html-markdown");
+  // A model needs no escapes, and would copy them into code.
+  const converter = new NodeHtmlMarkdown(
+    { bulletMarker: "-", maxConsecutiveNewlines: 2, globalEscape: NOTHING, lineStartEscape: NOTHING },
+    {
+      pre: ({ node }) =>
+        node.childNodes.length === 1 && node.innerHTML.startsWith("<code") ? {} : { postprocess: fenced },
+    },
+  );
+  // Only this can break off a regular expression that runs away.
+  const { createContext, runInContext } = process.getBuiltinModule("node:vm");
+  const scope = createContext({ convert: (piece: string) => tidied(converter.translate(piece)) });
+  const convert = (piece: string) => {
+    try {
+      return String(runInContext("convert(piece)", Object.assign(scope, { piece }), { timeout: MAX_PIECE_MS }));
+    } catch {
+      return plainText(piece);
+    }
+  };
+
+  const title = plainText(/<title[^<>]{0,200}>([^<]{1,500})/i.exec(html.split(/<svg/i, 1)[0] ?? "")?.[1] ?? "");
+  const parts = title === "" ? [] : [`Title: ${title}`];
+  const start = clock.now();
+  let rested = start;
+  for (const piece of piecesOf(html.slice(0, MAX_HTML_CHARACTERS).replace(/\r\n?/g, "\n"))) {
+    parts.push(clock.now() - start < MAX_PAGE_MS ? convert(piece) : plainText(piece));
+    if (clock.now() - rested < SLICE_MS) continue;
+    await sleep(clock, 0, signal);
+    rested = clock.now();
+  }
+  if (html.length > MAX_HTML_CHARACTERS)
+    parts.push(`[Only the first ${MAX_HTML_CHARACTERS} characters of HTML are read.]`);
+  return parts.filter(Boolean).join("\n\n");
+}
+
+/** The library fences only a `code` that is all of its `pre`. */
+function fenced({ content }: { content: string }): string {
+  return `\`\`\`\n${content.replace(/^\n+/, "").trimEnd()}\n\`\`\``;
+}
+
+/** Every cell is padded to the widest of its column, and a link's underscores are encoded. Both only cost tokens. */
+function tidied(markdown: string): string {
+  return markdown
+    .replace(/^\| .*\|$/gm, (row) => row.replace(/ {2,}/g, " ").replace(/ -{4,} /g, " --- "))
+    .replace(/(\]\(|<http)[^\s)>]+/g, (link) => link.replaceAll("%5F", "_"))
+    .trim();
+}

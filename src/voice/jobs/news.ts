@@ -1,0 +1,71 @@
+// What the person is told, and what the speech model is told beside it.
+import type { Approval } from "../../thread/events.ts";
+import { ended, gistOf, quoted } from "../words.ts";
+import type { OpenRequest, Standing } from "./jobs.ts";
+import type { Job } from "./ledger.ts";
+
+export interface Announcement {
+  context: string[];
+  line: string;
+  /** The handles of the jobs that count as announced once it has been played. */
+  jobs: string[];
+  request?: string;
+}
+
+const CONTEXT_CHARACTERS = 3000;
+const SPOKEN_CHARACTERS = 700;
+const SUBJECT_CHARACTERS = 160;
+const RESULTS_AT_ONCE = 4;
+const VERBS = { completed: "is done", failed: "failed", interrupted: "was interrupted" };
+
+const spoken = (handle: string) => handle.replace("job_", "Job ");
+
+/** Requests come first, one at a time and alone, so that a yes can mean only one thing. */
+export function announcementOf(requests: OpenRequest[], results: (Job & Standing)[]): Announcement | undefined {
+  const [request] = requests;
+  if (request) {
+    const { handle, job } = request;
+    return {
+      context: [`[BACKEND] [PERMISSION ${handle}] For ${job}: ${describe(request, CONTEXT_CHARACTERS)}`],
+      line: questionOf(request),
+      jobs: [],
+      request: handle,
+    };
+  }
+  if (results.length === 0) return undefined;
+  const told = results.slice(0, RESULTS_AT_ONCE);
+  const lines = told.map(({ handle, state, result = "" }) => {
+    const verb = state === "completed" || state === "failed" ? VERBS[state] : VERBS.interrupted;
+    return `${spoken(handle)} ${verb}. ${quoted(gistOf(result.slice(0, 100_000)), SPOKEN_CHARACTERS)}`.trim();
+  });
+  return {
+    context: told.map(
+      ({ handle, state, result = "" }) =>
+        `[BACKEND] [${state === "completed" ? "COMPLETE" : "ERROR"} ${handle}] ${quoted(result, CONTEXT_CHARACTERS)}`,
+    ),
+    line: lines.join(" "),
+    jobs: told.map(({ handle }) => handle),
+  };
+}
+
+export function describe(request: OpenRequest, limit: number): string {
+  if (request.kind === "question") {
+    return quoted(
+      `${ended(request.title)}${request.options?.length ? ` The options: ${request.options.join(", ")}.` : ""}`,
+      limit,
+    );
+  }
+  return quoted(subjectOf(request), limit);
+}
+
+function subjectOf({ title, command }: Approval): string {
+  return command === undefined ? title : `run ${command}`;
+}
+
+function questionOf(request: OpenRequest): string {
+  if (request.kind === "question") return `${spoken(request.job)} asks: ${describe(request, SPOKEN_CHARACTERS)}`;
+  const isLong = subjectOf(request).length > SUBJECT_CHARACTERS;
+  const rest = isLong ? " That is only a part of it; the whole is on the screen." : "";
+  // It ends in no word that its own echo could turn into a yes.
+  return `${spoken(request.job)} needs permission to ${request.command === undefined ? "use " : ""}${ended(describe(request, SUBJECT_CHARACTERS))}${rest} What do you say?`;
+}

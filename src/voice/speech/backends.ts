@@ -1,0 +1,111 @@
+// From the settings to a speech model.
+import { endpointOf } from "../../agents/native/endpoint.ts";
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import { dialectAt, VENDORS } from "../../config/providers/presets.ts";
+import { providersOf } from "../../config/providers/providers.ts";
+import type { Settings } from "../../config/schema.ts";
+import type { VoiceSettings } from "../../config/voice.ts";
+import { askModel } from "../../models/ask.ts";
+import { proxyFor } from "../../system/network/proxy.ts";
+import type { Dial } from "../../system/network/sockets.ts";
+import type { System } from "../../system/system.ts";
+import { Cascade, type Stages } from "./cascade.ts";
+import { DIALECTS } from "./dialects.ts";
+import { Realtime } from "./realtime.ts";
+import { type Service, synthesise, transcribe } from "./services.ts";
+import type { OpenSpeech } from "./speech.ts";
+
+export interface Means {
+  system: System;
+  dial: Dial;
+  settings: Settings;
+  /** The host's. Keys never leave it for the page. */
+  env: Environment;
+}
+
+const QUIET_WATCHER = { onDelta() {}, async onRetry() {} };
+
+/** Throws when it is not set up, or lacks its key. */
+export function speechFor(means: Means): OpenSpeech {
+  const { dial, env } = means;
+  const found = (["openai", "dashscope"] as const).find((name) => env[DIALECTS[name].keyVariable]?.trim());
+  const settings = means.settings.voice ?? (found && { backend: found });
+  if (settings === undefined) {
+    throw new Failure(
+      "settings",
+      'Voice is not set up. Start the host with OPENAI_API_KEY or DASHSCOPE_API_KEY, or add "voice" to the settings.',
+    );
+  }
+  if (settings.backend === "cascade") {
+    const stages = stagesOf(means, settings);
+    return (briefing, tell) => new Cascade(stages, briefing, tell);
+  }
+  const dialect = DIALECTS[settings.backend];
+  // The vendor's key goes to another address only if the settings name it.
+  const key = keyIn(env, settings.apiKeyEnv ?? (settings.url ? undefined : dialect.keyVariable));
+  const url = settings.url ?? addressFor(settings.apiKeyEnv ?? dialect.keyVariable, settings.backend, means);
+  // A proxy variable that cannot be used is reported now, rather than as a connection that keeps failing.
+  proxyFor(new URL(url.replace(/^ws/, "http")), env);
+  return (briefing, tell) => new Realtime({ dial, dialect, settings: { ...settings, url }, key }, briefing, tell);
+}
+
+/** The realtime socket of whoever a key belongs to. The vendor's usual variable may hold a gateway's key. */
+function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { settings, env }: Means): string {
+  const users = [...providersOf(settings, env)].filter(([, { apiKeyEnv }]) => apiKeyEnv === keyVariable);
+  const [, owner] = users.find(([name]) => settings.providers[name]?.baseUrl) ?? users[0] ?? [];
+  const vendor = VENDORS.find(({ keys }) => keys.some((name) => name === keyVariable));
+  const base = owner?.baseUrl ?? (vendor && env[vendor.address]?.trim());
+  if (!base) return DIALECTS[backend].url;
+  const url = URL.parse(base);
+  if (url === null || !/^https?:$/.test(url.protocol))
+    throw new Failure("settings", `The address that ${keyVariable} is for must begin with http:// or https://.`);
+  // A vendor has one path in every region. A gateway's is below its base, as in OpenAI's own client.
+  url.pathname =
+    dialectAt(base) === backend
+      ? new URL(DIALECTS[backend].url).pathname
+      : `${url.pathname.replace(/\/+$/, "")}/realtime`;
+  return url.href;
+}
+
+function stagesOf({ system, settings: all, env }: Means, settings: VoiceSettings): Stages {
+  const serviceOf = (own: VoiceSettings["speech"]): Service | undefined => {
+    const keyVariable = own?.apiKeyEnv ?? (own?.url ? undefined : settings.apiKeyEnv);
+    const url = own?.url ?? settings.url;
+    return url === undefined
+      ? undefined
+      : { system, env, url, model: own?.model, keyVariable, key: keyIn(env, keyVariable) };
+  };
+  const listener = serviceOf(settings.transcription);
+  if (listener === undefined)
+    throw new Failure(
+      "settings",
+      'The cascade needs a server that turns speech into text: set "voice.transcription.url".',
+    );
+  const speaker = settings.speech && serviceOf(settings.speech);
+  const { http, clock, random } = system;
+  return {
+    transcribe: (sound, rate, signal) => transcribe(listener, sound, rate, signal),
+    synthesise: speaker && ((text, signal) => synthesise(speaker, text, settings.voice, signal)),
+    async think(request, signal) {
+      const endpoint = await endpointOf({ system, settings: all, env }, { model: settings.model });
+      return {
+        ...(await askModel({ endpoint, http, clock, random }, request, QUIET_WATCHER, signal)),
+        source: endpoint.source,
+      };
+    },
+  };
+}
+
+function keyIn(env: Environment, variable: string | undefined): string | undefined {
+  const key = variable && env[variable]?.trim();
+  if (variable !== undefined && !key) {
+    throw new Failure(
+      "missing_key",
+      `Voice needs a key, and the host was started without ${variable}. Set it, then run: tiller host stop; tiller web`,
+    );
+  }
+  if (key && !/^[ -~]+$/.test(key))
+    throw new Failure("refused_key", `The key in ${variable} holds a character that cannot go in a header.`);
+  return key;
+}

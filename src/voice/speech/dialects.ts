@@ -1,0 +1,88 @@
+// Where the two realtime protocols differ.
+import type { RealtimeSessionCreateRequest, ResponseCreateEvent } from "openai/resources/realtime/realtime";
+import { PLAYBACK_RATE } from "../../api/voice.ts";
+import type { VoiceSettings } from "../../config/voice.ts";
+import type { Briefing } from "./speech.ts";
+
+export interface Dialect {
+  title: string;
+  url: string;
+  model: string;
+  keyVariable: string;
+  inputRate: number;
+  canTruncate: boolean;
+  session(briefing: Briefing, settings: VoiceSettings): object;
+  /** For a response that is to call nothing. */
+  announcement: Pick<ResponseCreateEvent, "response">;
+}
+
+/** The host asks for each response, so that it knows what every one answers. */
+const turnsOf = ({ isManual }: Briefing) =>
+  isManual ? null : ({ type: "semantic_vad", create_response: false, interrupt_response: true } as const);
+
+export const DIALECTS = {
+  openai: {
+    title: "OpenAI",
+    url: "wss://api.openai.com/v1/realtime",
+    model: "gpt-realtime-2.1",
+    keyVariable: "OPENAI_API_KEY",
+    inputRate: 24_000,
+    canTruncate: true,
+    session: (briefing, { voice = "marin", transcription }): RealtimeSessionCreateRequest => ({
+      type: "realtime",
+      output_modalities: ["audio"],
+      instructions: briefing.instructions,
+      audio: {
+        input: {
+          format: { type: "audio/pcm", rate: 24_000 },
+          transcription: { model: transcription?.model ?? "gpt-transcribe" },
+          turn_detection: turnsOf(briefing),
+        },
+        output: { format: { type: "audio/pcm", rate: PLAYBACK_RATE }, voice },
+      },
+      tools: briefing.tools.map((tool) => ({ type: "function", ...tool })),
+      tool_choice: "auto",
+    }),
+    announcement: { response: { tool_choice: "none" } },
+  },
+  dashscope: {
+    title: "DashScope",
+    url: "wss://dashscope-intl.aliyuncs.com/api-ws/v1/realtime",
+    model: "qwen3.8-omni-flash-realtime",
+    keyVariable: "DASHSCOPE_API_KEY",
+    inputRate: 16_000,
+    canTruncate: false,
+    session: (briefing, { voice = "Tina", transcription }) => ({
+      modalities: ["text", "audio"],
+      instructions: briefing.instructions,
+      voice,
+      audio: {
+        input: { format: { type: "pcm", sample_rate: 16_000 } },
+        output: { format: { type: "pcm", sample_rate: PLAYBACK_RATE } },
+      },
+      input_audio_transcription: { model: transcription?.model ?? "qwen3-asr-flash-realtime" },
+      turn_detection: turnsOf(briefing),
+      tools: briefing.tools.map((tool) => ({ type: "function", function: tool })),
+      tool_choice: "auto",
+    }),
+    announcement: {},
+  },
+} satisfies Record<string, Dialect>;
+
+export type Remedy =
+  "await_response" | "refuse_response" | "discard_speech" | "resend_receipt" | "ignore" | "reconnect" | "stop";
+
+/** DashScope may give no code, so the words count too. */
+const REMEDIES: [RegExp, Remedy][] = [
+  [/already[ _]has[ _](an )?active[ _]response|another response is in progress/i, "await_response"],
+  [/while user is speaking/i, "refuse_response"],
+  [/not accepted by semantic turn detection|input_audio_buffer_commit_empty|buffer (is )?too small/i, "discard_speech"],
+  [/unknown function call id|invalid_tool_call_id/i, "resend_receipt"],
+  [/none active response|response_cancel_not_active|is already shorter than/i, "ignore"],
+  [/response_idle_timeout|session_expired/i, "reconnect"],
+  [/insufficient_quota|invalid_?api_?key|model_not_found|access_?denied|arrearage/i, "stop"],
+];
+
+export function remedyFor(words: string): Remedy | undefined {
+  return REMEDIES.find(([wording]) => wording.test(words))?.[1];
+}

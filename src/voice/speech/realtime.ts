@@ -1,0 +1,312 @@
+// OpenAI's and DashScope's realtime protocols, as one connection.
+import type { RealtimeClientEvent } from "openai/resources/realtime/realtime";
+import { PLAYBACK_RATE } from "../../api/voice.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import type { VoiceSettings } from "../../config/voice.ts";
+import type { Dial, Socket } from "../../system/network/sockets.ts";
+import { type Dialect, remedyFor } from "./dialects.ts";
+import { type Briefing, NOT_THE_PERSON, type Speech, type SpeechEvent } from "./speech.ts";
+
+interface Vendor {
+  dial: Dial;
+  dialect: Dialect;
+  settings: VoiceSettings;
+  key: string | undefined;
+}
+
+const MAX_APPEND_BYTES = 32 * 1024;
+const REMEMBERED_IDS = 2000;
+const BYTES_PER_MS = (PLAYBACK_RATE * 2) / 1000;
+const HOPELESS_STATUSES = [400, 401, 402, 403, 404];
+
+const textOf = (value: Json | undefined) => (typeof value === "string" ? value : "");
+const recordOf = (value: Json | undefined): JsonObject => (isRecord(value) ? value : {});
+
+export class Realtime implements Speech {
+  readonly inputRate: number;
+  readonly #vendor: Vendor;
+  readonly #briefing: Briefing;
+  readonly #tell: (event: SpeechEvent) => void;
+  readonly #socket: Socket;
+  #isReady = false;
+  #isClosed = false;
+  #sent = 0;
+  /** Of events and calls, since either may come twice. */
+  readonly #seen = new Set<string>();
+  /** A `response.create` that has not been answered. It `waits` while another response is in its way. */
+  #asked: { fields: object; event: string; waits?: boolean; isUnwanted?: boolean } | undefined;
+  #active: { id: string; words: string; calls: JsonObject[]; isCut?: boolean; isForeign?: boolean } | undefined;
+  #lastSound: { item: string; bytes: number } | undefined;
+  readonly #partials = new Map<string, string>();
+  /** Receipts that the server may yet refuse, by the event that carried them. */
+  readonly #receipts = new Map<string, string>();
+  #talk: string | undefined;
+  /** With push-to-talk an utterance begins before the server has named it. */
+  readonly #unnamed: string[] = [];
+  readonly #names = new Map<string, string>();
+
+  constructor(vendor: Vendor, briefing: Briefing, tell: (event: SpeechEvent) => void) {
+    const { dial, dialect, settings, key } = vendor;
+    this.inputRate = dialect.inputRate;
+    this.#vendor = vendor;
+    this.#briefing = briefing;
+    this.#tell = (event) => this.#isClosed || tell(event);
+    const url = new URL((settings.url ?? dialect.url).replace(/^http/, "ws"));
+    if (settings.model || !url.searchParams.has("model"))
+      url.searchParams.set("model", settings.model ?? dialect.model);
+    const [name, value] = url.hostname.endsWith(".azure.com") ? ["api-key", key] : ["authorization", `Bearer ${key}`];
+    this.#socket = dial(url.href, key ? { [name]: String(value) } : {}, {
+      onText: (text) => this.#take(parseObject(text) ?? {}),
+      onClose: ({ status = 0, detail }) => {
+        const variable = settings.apiKeyEnv ?? dialect.keyVariable;
+        const refusal =
+          status === 401 || status === 403
+            ? `refused the key in ${variable} (${status})`
+            : `refused the call (${status}). Check its address and model`;
+        const isRefused = HOPELESS_STATUSES.includes(status);
+        this.#end(isRefused ? refusal : `closed the connection (${detail})`, isRefused || remedyFor(detail) === "stop");
+      },
+    });
+  }
+
+  hear(sound: Buffer): void {
+    if (this.#briefing.isManual && this.#talk === undefined) return;
+    for (let at = 0; at < sound.length; at += MAX_APPEND_BYTES) {
+      this.#send({ type: "input_audio_buffer.append", audio: sound.toString("base64", at, at + MAX_APPEND_BYTES) });
+    }
+  }
+
+  startTalk(): void {
+    if (this.#talk !== undefined) return;
+    this.#talk = `talk ${this.#send({ type: "input_audio_buffer.clear" })}`;
+    this.#tell({ type: "speech.started", utterance: this.#talk });
+  }
+
+  endTalk(): void {
+    if (this.#talk === undefined) return;
+    this.#unnamed.push(this.#talk);
+    this.#talk = undefined;
+    this.#send({ type: "input_audio_buffer.commit" });
+  }
+
+  addContext(text: string): void {
+    this.#send({
+      type: "conversation.item.create",
+      item: { type: "message", role: "user", content: [{ type: "input_text", text: text.toWellFormed() }] },
+    });
+  }
+
+  answerCall(call: string, receipt: string): void {
+    const item = { type: "function_call_output", call_id: call, output: receipt } as const;
+    this.#receipts.set(this.#send({ type: "conversation.item.create", item }), receipt);
+  }
+
+  respond(): void {
+    this.#ask({});
+  }
+
+  say(line: string): void {
+    this.addContext(`[SPEAK_TO_USER] ${line}`);
+    this.#ask(this.#vendor.dialect.announcement);
+  }
+
+  interrupt(playedMs: number): void {
+    if (this.#asked) this.#asked.isUnwanted = true;
+    this.#cut();
+    const sound = this.#lastSound;
+    this.#lastSound = undefined;
+    if (sound === undefined || !this.#vendor.dialect.canTruncate) return;
+    const audio_end_ms = Math.floor(Math.max(0, Math.min(playedMs, sound.bytes / BYTES_PER_MS)));
+    this.#send({ type: "conversation.item.truncate", item_id: sound.item, content_index: 0, audio_end_ms });
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#socket.close();
+  }
+
+  #ask(fields: object): void {
+    this.#asked = { fields, event: "", waits: true };
+    if (this.#active === undefined) this.#sendAsked();
+    else this.#active.isForeign = true;
+  }
+
+  #sendAsked(): void {
+    const asked = this.#asked;
+    if (asked?.isUnwanted) this.#refuse();
+    else if (asked)
+      this.#asked = { fields: asked.fields, event: this.#send({ type: "response.create", ...asked.fields }) };
+  }
+
+  #refuse(status: "refused" | "failed" | "cancelled" = "refused"): void {
+    if (this.#asked === undefined) return;
+    this.#asked = undefined;
+    this.#tell({ type: "response.ended", status, calls: [] });
+  }
+
+  #cut(): void {
+    if (this.#active === undefined || this.#active.isCut) return;
+    this.#active.isCut = true;
+    this.#send({ type: "response.cancel" });
+  }
+
+  /** But for the session, DashScope takes what OpenAI does. */
+  #send(frame: RealtimeClientEvent | { type: "session.update"; session: object }): string {
+    const event_id = `tiller_${++this.#sent}`;
+    this.#socket.send(JSON.stringify({ event_id, ...frame }));
+    return event_id;
+  }
+
+  #end(what: string, isFatal: boolean): void {
+    this.#tell({ type: "closed", message: `${this.#vendor.dialect.title} ${what}.`, isFatal });
+    this.close();
+  }
+
+  #isNew(id: string): boolean {
+    if (this.#seen.has(id)) return false;
+    const [oldest] = this.#seen.add(id);
+    if (oldest !== undefined && this.#seen.size > REMEMBERED_IDS) this.#seen.delete(oldest);
+    return true;
+  }
+
+  #take(frame: JsonObject): void {
+    if (typeof frame.event_id === "string" && !this.#isNew(`event ${frame.event_id}`)) return;
+    const type = textOf(frame.type).replace("response.output_", "response.");
+    if (type === "error") this.#onError(recordOf(frame.error));
+    else if (type === "session.created") {
+      this.#send({
+        type: "session.update",
+        session: this.#vendor.dialect.session(this.#briefing, this.#vendor.settings),
+      });
+    } else if (type === "session.updated" && !this.#isReady) {
+      this.#isReady = true;
+      this.#tell({ type: "ready" });
+    } else if (type.startsWith("response.")) this.#onResponse(type, frame);
+    else this.#onInput(type.replace("conversation.item.input_audio_", ""), frame);
+  }
+
+  #onInput(type: string, frame: JsonObject): void {
+    const item = textOf(frame.item_id);
+    const named = type === "input_audio_buffer.committed" ? this.#unnamed.shift() : undefined;
+    if (named) this.#names.set(item, named);
+    const utterance = this.#names.get(item) ?? item;
+    switch (type) {
+      case "input_audio_buffer.speech_started":
+        this.#tell({ type: "speech.started", utterance });
+        break;
+      case "input_audio_buffer.committed":
+        this.#tell({ type: "speech.committed", utterance });
+        break;
+      case "transcription.delta":
+      case "transcription.text": {
+        const text =
+          "delta" in frame
+            ? (this.#partials.get(item) ?? "") + textOf(frame.delta)
+            : textOf(frame.text) + textOf(frame.stash);
+        this.#partials.set(item, text);
+        this.#tell({ type: "heard", utterance, text, isFinal: false });
+        break;
+      }
+      case "transcription.completed":
+      case "transcription.failed":
+        this.#partials.delete(item);
+        this.#tell({ type: "heard", utterance, text: textOf(frame.transcript).trim(), isFinal: true });
+        break;
+    }
+  }
+
+  #onResponse(type: string, frame: JsonObject): void {
+    const response = recordOf(frame.response);
+    const id = textOf(frame.response_id ?? response.id);
+    if (type === "response.created") {
+      this.#onStart(id);
+      return;
+    }
+    const active = this.#active;
+    // What comes late for an earlier response is dropped.
+    if (active === undefined || (id !== "" && id !== active.id)) {
+      if (type === "response.done" && active === undefined && this.#asked?.waits) this.#sendAsked();
+      return;
+    }
+    if (type === "response.done") this.#onDone(active, response);
+    else if (type === "response.item.done") active.calls.push(recordOf(frame.item));
+    else if (active.isCut || active.isForeign) return;
+    else if (type === "response.audio.delta") {
+      const bytes = Buffer.from(textOf(frame.delta), "base64");
+      const item = textOf(frame.item_id);
+      this.#lastSound = { item, bytes: bytes.length + (this.#lastSound?.item === item ? this.#lastSound.bytes : 0) };
+      this.#tell({ type: "sound", bytes });
+    } else if (/^response\.(audio_transcript|text)\.(delta|done)$/.test(type)) {
+      active.words = textOf(frame.transcript ?? frame.text) || active.words + textOf(frame.delta);
+      this.#tell({ type: "said", text: active.words });
+    }
+  }
+
+  #onStart(id: string): void {
+    const asked = this.#asked;
+    this.#active = { id, words: "", calls: [], isForeign: asked?.waits };
+    if (asked?.waits) return;
+    this.#asked = undefined;
+    this.#receipts.clear();
+    this.#tell({ type: "response.started" });
+    if (asked?.isUnwanted) this.#cut();
+  }
+
+  #onDone(active: { calls: JsonObject[]; isCut?: boolean; isForeign?: boolean }, response: JsonObject): void {
+    this.#active = undefined;
+    // One that ended before the cancel reached it has made its calls all the same.
+    const status = response.status === "failed" || response.status === "completed" ? response.status : "cancelled";
+    const items = [...(Array.isArray(response.output) ? response.output.map(recordOf) : []), ...active.calls];
+    const calls = items
+      .filter(
+        (item) =>
+          status === "completed" && item.type === "function_call" && this.#isNew(`call ${textOf(item.call_id)}`),
+      )
+      .map((item) => ({ id: textOf(item.call_id), name: textOf(item.name), arguments: textOf(item.arguments) }));
+    if (active.isForeign) {
+      for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_THE_PERSON));
+      this.#sendAsked();
+      return;
+    }
+    if (status === "failed") this.#onError(recordOf(recordOf(response.status_details).error));
+    this.#tell({ type: "response.ended", status, calls });
+  }
+
+  #onError(error: JsonObject): void {
+    const message = textOf(error.message).slice(0, 300).replace(/\.$/, "") || textOf(error.code) || "no reason given";
+    const cause = textOf(error.event_id);
+    const kind = `${textOf(error.code)} ${textOf(error.type)}`;
+    switch (remedyFor(`${kind} ${message}`)) {
+      case "await_response":
+        // If a response began after the request, it was another's, and has been taken for ours.
+        if (this.#asked) this.#asked.waits = true;
+        break;
+      case "refuse_response":
+        this.#refuse();
+        break;
+      case "discard_speech":
+        this.#unnamed.shift();
+        this.#tell({ type: "speech.discarded" });
+        this.#refuse("cancelled");
+        break;
+      case "resend_receipt": {
+        const [event, receipt] = [...this.#receipts].find(([id]) => id === cause) ?? [...this.#receipts][0] ?? [];
+        if (event !== undefined && this.#receipts.delete(event))
+          this.addContext(`[BACKEND] The receipt of your last call: ${receipt}`);
+        break;
+      }
+      case "ignore":
+        break;
+      case "reconnect":
+        this.#end(`ended the session (${message})`, false);
+        break;
+      case "stop":
+        this.#end(`refuses to go on (${message})`, true);
+        break;
+      case undefined:
+        if (!this.#isReady) this.#end(`refused the session (${message})`, !/server_error|rate_limit/.test(kind));
+        this.#tell({ type: "trouble", message: `${this.#vendor.dialect.title} reports: ${message}.` });
+        if (cause === this.#asked?.event) this.#refuse("failed");
+    }
+  }
+}

@@ -1,8 +1,0 @@
-import type { Environment } from "../system/environment.ts";
-
-/** For whom the work is done. `git` is looked for on the PATH of `env`. */
-export interface Errand {
-  thread: string;
-  env: Environment;
-  signal?: AbortSignal;
-}

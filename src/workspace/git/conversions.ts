@@ -1,0 +1,34 @@
+// Finds the files that git may have converted on their way into the user's repository without changing their size.
+// Line ends and `ident` always change the size, so only filters and encodings are looked for.
+import { join } from "node:path";
+import type { Job } from "../store/store.ts";
+import { askRepository, type Repository, type Rules, readSmall } from "./ignore-rules.ts";
+import { type RawPath, splitRecords, textOf } from "./paths.ts";
+
+export const isAttributesFile = (path: RawPath) => path === ".gitattributes" || path.endsWith("/.gitattributes");
+
+/** Paths are relative to the repository's top. `attributeFiles` are all its .gitattributes that can matter. */
+export async function convertedFiles(
+  job: Job,
+  repository: Repository,
+  rules: Rules,
+  attributeFiles: RawPath[],
+): Promise<Set<RawPath>> {
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME } = job.errand.env;
+  const files = [
+    ...attributeFiles.map((path) => join(repository.top, textOf(path))),
+    join(repository.commonFolder, "info/attributes"),
+    join(XDG_CONFIG_HOME || join(HOME, ".config"), "git/attributes"),
+    "/etc/gitattributes",
+  ];
+  const mention = async (paths: string[], words: RegExp) =>
+    (await Promise.all(paths.map(readSmall))).some((text) => words.test(text));
+  // Asking git takes about as long as `git status`, and most repositories give no reason to.
+  const isPossible =
+    attributeFiles.some((path) => /[\x80-\xff]/.test(path)) ||
+    (await mention(files, /filter|working-tree-encoding/)) ||
+    (await mention(rules.sources, /attributesfile|\[attr\]/i));
+  if (!isPossible) return new Set();
+  const args = ["ls-files", "-z", "--", ":(exclude,attr:!filter !working-tree-encoding)"];
+  return new Set(splitRecords((await askRepository(job, repository, args)).stdout));
+}

@@ -1,0 +1,172 @@
+// Runs git. Through `Processes`, so that it ends with the host.
+import type { Environment } from "../../base/environment.ts";
+import { codeOf, Failure, messageOf } from "../../base/failure.ts";
+import type { Processes } from "../../system/processes/processes.ts";
+import { GIT_TIMEOUT_MS, MAX_GIT_OUTPUT_BYTES, MAX_GIT_PROCESSES, MEGABYTE } from "../limits.ts";
+import type { Errand } from "../workspace.ts";
+
+export interface GitCall {
+  cwd: string;
+  env: Environment;
+  /** Each is `name=value`, and overrides every file of settings. */
+  settings?: string[];
+  inputFile?: string;
+  outputFile?: string;
+  timeoutMs?: number;
+  /** Gives back an exit code other than 0, where it would throw. */
+  mayFail?: boolean;
+}
+
+export interface GitResult {
+  code: number | null;
+  stdout: Buffer;
+  stderr: Buffer;
+}
+
+/** Git ran and gave up, which another try may cure. */
+export class GitFailure extends Failure {}
+
+/** Not the thread: others may be waiting for the same process when that thread is stopped. */
+const OWNER = "workspace";
+const NOT_FOUND = 127;
+const MAX_QUOTED_CHARACTERS = 500;
+/** Where the user's settings are. Every other GIT_ variable is meant for some other command. */
+const USER_VARIABLES = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
+
+export class Git {
+  readonly #processes: Processes;
+  readonly #waiting = new Set<() => void>();
+  readonly #versions = new Map<string | undefined, number>();
+  #running = 0;
+
+  constructor(processes: Processes) {
+    this.#processes = processes;
+  }
+
+  async run(args: string[], call: GitCall, signal: AbortSignal | undefined): Promise<GitResult> {
+    await this.#takeSlot(signal);
+    try {
+      const result = await this.#spawn(args, call, signal);
+      if (result.code === NOT_FOUND) throw missingGit();
+      if (result.code !== 0 && !call.mayFail) throw failureOf(args, result);
+      return result;
+    } finally {
+      const [next] = this.#waiting;
+      if (next) next();
+      else this.#running--;
+    }
+  }
+
+  /** Whether the git on the PATH is 2.`minor` or later. It is asked once. */
+  async isAtLeast(minor: number, env: Environment, signal: AbortSignal | undefined): Promise<boolean> {
+    let version = this.#versions.get(env.PATH);
+    if (version === undefined) {
+      const { stdout } = await this.run(["version"], { cwd: "/", env }, signal);
+      const [, first, second] = /(\d+)\.(\d+)/.exec(stdout.toString()) ?? [];
+      version = Number(first) > 2 ? Infinity : Number(second);
+      this.#versions.set(env.PATH, version);
+    }
+    return version >= minor;
+  }
+
+  /** In the user's own repository and with their settings, less those that run hooks or reach the network. */
+  asUser({ env, signal }: Errand, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
+    const settings = ["core.hooksPath=/dev/null", "core.fsmonitor=", "protocol.allow=never", "submodule.recurse=false"];
+    const quiet = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+    return this.run(
+      args,
+      { cwd, env: { ...gitEnvironment(env, USER_VARIABLES), ...quiet }, settings, mayFail },
+      signal,
+    );
+  }
+
+  async #takeSlot(signal: AbortSignal | undefined): Promise<void> {
+    signal?.throwIfAborted();
+    if (this.#running < MAX_GIT_PROCESSES) {
+      this.#running++;
+      return;
+    }
+    await new Promise<void>((resolve, reject) => {
+      const leave = () => {
+        this.#waiting.delete(leave);
+        signal?.removeEventListener("abort", leave);
+        if (signal?.aborted) reject(signal.reason);
+        else resolve();
+      };
+      this.#waiting.add(leave);
+      signal?.addEventListener("abort", leave);
+    });
+  }
+
+  async #spawn(args: string[], call: GitCall, signal: AbortSignal | undefined): Promise<GitResult> {
+    signal?.throwIfAborted();
+    const { cwd, env, timeoutMs = GIT_TIMEOUT_MS } = call;
+    const chunks: Record<"stdout" | "stderr", Buffer[]> = { stdout: [], stderr: [] };
+    let size = 0;
+    let ending: { reason: unknown } | undefined;
+    const end = (reason: unknown) => {
+      if (ending) return;
+      ending = { reason };
+      void child.end();
+    };
+    const child = this.#processes.start({
+      command: commandOf(args, call),
+      cwd,
+      env,
+      owner: OWNER,
+      onOutput(chunk, stream) {
+        size += chunk.length;
+        if (size <= MAX_GIT_OUTPUT_BYTES) chunks[stream].push(chunk);
+        else
+          end(new Failure("too_large", `git ${args[0]} listed over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB of names.`));
+      },
+    });
+    const timer = setTimeout(
+      () => end(new Failure("timeout", `git ${args[0]} took over ${timeoutMs / 1000} s.`)),
+      timeoutMs,
+    );
+    const onAbort = () => end(signal?.reason);
+    signal?.addEventListener("abort", onAbort);
+    try {
+      const { code } = await child.exited.catch((error: unknown) => {
+        throw codeOf(error) === "ENOENT"
+          ? missingGit()
+          : new Failure("internal", `git did not start: ${messageOf(error)}`);
+      });
+      if (ending) throw ending.reason;
+      return { code, stdout: Buffer.concat(chunks.stdout), stderr: Buffer.concat(chunks.stderr) };
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", onAbort);
+    }
+  }
+}
+
+/** Without the variables that steer git, and in English, since some of its messages are read. */
+export function gitEnvironment(env: Environment, kept: string[] = []): Environment {
+  const entries = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || kept.includes(name));
+  return { ...Object.fromEntries(entries), LC_ALL: "C" };
+}
+
+export function complaintOf({ stderr }: GitResult): string {
+  return stderr.toString().trim().slice(-MAX_QUOTED_CHARACTERS);
+}
+
+function commandOf(args: string[], { settings = [], inputFile, outputFile }: GitCall): [string, ...string[]] {
+  const rest = [...settings.flatMap((setting) => ["-c", setting]), ...args];
+  if (inputFile === undefined && outputFile === undefined) return ["git", ...rest];
+  const script = `from=$1 to=$2; shift 2; exec git "$@" <"$from"${outputFile === undefined ? "" : ' >"$to"'}`;
+  return ["/bin/sh", "-c", script, "sh", inputFile ?? "/dev/null", outputFile ?? "", ...rest];
+}
+
+function failureOf(args: string[], result: GitResult): Failure {
+  const complaint = complaintOf(result) || "it was killed";
+  if (/No space left on device|Disk quota exceeded|Out of diskspace/.test(complaint)) {
+    return new Failure("disk_full", "The disk is full. Free some space.");
+  }
+  return new GitFailure("internal", `git ${args[0]} failed: ${complaint}`);
+}
+
+function missingGit(): Failure {
+  return new Failure("usage", "git is not on the PATH. Install it to have diffs, rewind and worktrees.");
+}

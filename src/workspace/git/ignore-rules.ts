@@ -1,0 +1,149 @@
+// What the user's git would ignore in a folder, by rules that lie outside it. Git is asked only when a file has changed.
+
+import { stat, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { expandHome } from "../../base/environment.ts";
+import { readGuarded, stampOf } from "../disk.ts";
+import { MAX_FILE_BYTES } from "../limits.ts";
+import type { Job } from "../store/store.ts";
+import { type GitResult, gitEnvironment } from "./git.ts";
+import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
+
+export interface Repository {
+  top: string;
+  gitFolder: string;
+  /** What the worktrees of one repository share. */
+  commonFolder: string;
+}
+
+export interface Rules {
+  /** Where git is to start reading .gitignore files, and the way from there to the folder. */
+  top: string;
+  prefix: RawPath;
+  /** The global excludes and the repository's, as the lines of one file. */
+  excludes: string;
+  ignoresCase: boolean;
+  /** The files that all this came from, and how they were. */
+  sources: string[];
+  stamp: string;
+}
+
+export async function findRepository(folder: string): Promise<Repository | undefined> {
+  for (let top = folder; ; top = dirname(top)) {
+    const pointer = /^gitdir: (.+)/.exec(textOf(await readSmall(join(top, ".git"))))?.[1];
+    const gitFolder = resolve(top, pointer ?? ".git");
+    if ((await sightOf(join(gitFolder, "HEAD"))) !== "absent") {
+      const common = textOf(await readSmall(join(gitFolder, "commondir"))).trim();
+      return { top, gitFolder, commonFolder: resolve(gitFolder, common) };
+    }
+    if (top === dirname(top)) return undefined;
+  }
+}
+
+export async function rulesFor(job: Job, folder: string, repository?: Repository, known?: Rules): Promise<Rules> {
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM } = job.errand.env;
+  const userFolder = join(XDG_CONFIG_HOME || join(HOME, ".config"), "git");
+  const settingsFiles = [
+    GIT_CONFIG_SYSTEM || "/etc/gitconfig",
+    ...(GIT_CONFIG_GLOBAL ? [GIT_CONFIG_GLOBAL] : [join(userFolder, "config"), join(HOME, ".gitconfig")]),
+    ...(repository ? [join(repository.commonFolder, "config"), join(repository.gitFolder, "config.worktree")] : []),
+  ];
+  const stampAll = async (files: string[]) =>
+    JSON.stringify([repository, settingsFiles, await Promise.all(files.map(stampFile))]);
+  if (known && known.stamp === (await stampAll(known.sources))) return known;
+
+  const top = repository?.top ?? folder;
+  const prefix = placeIn(top, folder) ?? "";
+  const { origins, excludesFile } = await readSettings(job, top, repository, settingsFiles);
+  const globalFile = resolve(
+    top,
+    excludesFile === undefined ? join(userFolder, "ignore") : expandHome(excludesFile, HOME),
+  );
+  const localFiles = repository ? [join(repository.commonFolder, "info/exclude")] : [];
+  const above = ["", ...parentsOf(prefix)].slice(0, -1).map((parent) => join(top, textOf(parent), ".gitignore"));
+  const sources = [...new Set([...settingsFiles, ...origins, globalFile, ...localFiles, ...above])];
+  const common = { sources, stamp: await stampAll(sources), ignoresCase: await ignoresCase(folder) };
+  const excludes = (await Promise.all([globalFile, ...localFiles].map(readSmall))).join("\n");
+  // A folder that the repository ignores is no part of it, like a project below a home folder that is kept in git.
+  if (prefix !== "" && (await isIgnored(job, top, prefix, excludes))) {
+    return { ...common, top: folder, prefix: "", excludes: await readSmall(globalFile) };
+  }
+  return { ...common, top, prefix, excludes };
+}
+
+/**
+ * Runs a git command that only reads the index or the settings. The repository is named outright, since git refuses to
+ * discover one that another user owns. That refusal guards against the repository's programs, and none can run here.
+ */
+export function askRepository(
+  { store, errand }: Job,
+  { top, gitFolder }: Repository,
+  args: string[],
+  { cwd = top, mayFail = false } = {},
+): Promise<GitResult> {
+  const env = {
+    ...gitEnvironment(errand.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
+    ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_OPTIONAL_LOCKS: "0" },
+    // A partial clone fetches what it lacks, and its settings could name the program that does so.
+    ...{ GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" },
+  };
+  return store.git.run(
+    args,
+    { cwd, env, settings: ["core.hooksPath=/dev/null", "core.fsmonitor="], mayFail },
+    errand.signal,
+  );
+}
+
+/** Files in the folder that the user's repository tracks although its rules ignore them. */
+export async function trackedAnyway(job: Job, repository: Repository, folder: string): Promise<RawPath[]> {
+  const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+  return splitRecords((await askRepository(job, repository, args, { cwd: folder, mayFail: true })).stdout);
+}
+
+export async function trackedFiles(job: Job, repository: Repository): Promise<RawPath[]> {
+  return splitRecords((await askRepository(job, repository, ["ls-files", "-z"], { mayFail: true })).stdout);
+}
+
+export const stampFile = async (path: string): Promise<string> => stampOf(await sightOf(path));
+
+const sightOf = (path: string) => stat(path).catch(() => "absent" as const);
+
+async function readSettings(
+  job: Job,
+  cwd: string,
+  repository: Repository | undefined,
+  files: string[],
+): Promise<{ origins: string[]; excludesFile?: string }> {
+  const texts = await Promise.all(files.map(readSmall));
+  if (!texts.some((text) => /excludesfile|\[include/i.test(text))) return { origins: [] };
+  const args = ["config", "-z", "--list", "--show-origin"];
+  const { stdout } = await (repository
+    ? askRepository(job, repository, args, { mayFail: true })
+    : job.store.git.asUser(job.errand, cwd, args, true));
+  const settings = [...stdout.toString().matchAll(/file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)];
+  return {
+    origins: settings.map(([, origin = ""]) => resolve(cwd, origin)),
+    excludesFile: settings.findLast(([, , name]) => name === "core.excludesfile")?.[3],
+  };
+}
+
+async function isIgnored(job: Job, top: string, prefix: RawPath, excludes: string): Promise<boolean> {
+  const file = job.temporary();
+  await writeFile(file, bytesOf(excludes));
+  const call = { cwd: top, env: { GIT_WORK_TREE: top }, settings: [`core.excludesFile=${file}`], mayFail: true };
+  return (await job.git(["check-ignore", "-q", "--no-index", `./${textOf(prefix.slice(0, -1))}`], call)).code === 0;
+}
+
+/** Where it does, git must know: a file renamed from `a` to `A` would seem added, and a rewind would delete it. */
+async function ignoresCase(folder: string): Promise<boolean> {
+  const swap = (letter: string) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase());
+  const other = folder.replace(/[a-z](?=[^a-z]*$)/i, swap);
+  return other !== folder && (await stampFile(other)) === (await stampFile(folder));
+}
+
+/** As bytes, without a byte order mark. Empty for what is not a readable file of a sane size. */
+export async function readSmall(path: string): Promise<string> {
+  const sight = await sightOf(path);
+  if (sight === "absent" || !sight.isFile() || sight.size > MAX_FILE_BYTES) return "";
+  return (await readGuarded(path).catch(() => Buffer.of())).toString("latin1").replace(/^\xef\xbb\xbf/, "");
+}

@@ -1,0 +1,125 @@
+// The index of the user's repository, and whether each file is still as it says.
+import { constants, lstatSync, type Stats } from "node:fs";
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
+import { inSlices, readGuarded, stampOf } from "../disk.ts";
+import { MAX_INDEX_BYTES } from "../limits.ts";
+import { type Repository, readSmall } from "./ignore-rules.ts";
+import { FIELD, type IndexEntry, IndexFile } from "./index-file.ts";
+import { onDisk, type RawPath } from "./paths.ts";
+
+/** Paths are relative to `top`. */
+export interface UserIndex {
+  top: string;
+  file: IndexFile;
+  writtenMs: number;
+}
+
+export interface Inspection {
+  /** For each entry, its file's `st_mode`, or 0 if the file is not as git recorded it. */
+  modes: Uint16Array;
+  /** The `st_mode` of each folder above the entries, or 0 if it is no folder. */
+  folders: Map<RawPath, number>;
+  /** The stamps of the files that changed at or after the given time. */
+  fresh: [RawPath, string][];
+}
+
+const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, S_IXUSR } = constants;
+const SAMPLES = 16;
+
+export const isAscii = (path: RawPath) => !/[\x80-\xff]/.test(path);
+export const folderOf = (path: RawPath) => path.slice(0, path.lastIndexOf("/") + 1);
+
+export async function readUserIndex(
+  { top, gitFolder, commonFolder }: Repository,
+  minEntries: number,
+): Promise<UserIndex | undefined> {
+  const path = join(gitFolder, "index");
+  // The time comes first, so that an index that is replaced meanwhile only seems older than it is.
+  const stats = await stat(path).catch(() => undefined);
+  if (!stats?.isFile() || stats.size > MAX_INDEX_BYTES || stats.size < minEntries * FIELD.path) return undefined;
+  const [settings, bytes] = await Promise.all([
+    readSmall(join(commonFolder, "config")),
+    readGuarded(path).catch(() => Buffer.of()),
+  ]);
+  const file = /objectformat\s*=\s*"?sha256/i.test(settings) ? undefined : IndexFile.parse(bytes);
+  return file && { top, file, writtenMs: stats.mtimeMs };
+}
+
+/** An index that was copied or downloaded matches no file here, and the objects beside it are not to be trusted. */
+export function wasMadeHere(index: UserIndex, entries: IndexEntry[]): boolean {
+  const samples = Array.from({ length: SAMPLES }, (_, at) => entries[Math.floor((at * entries.length) / SAMPLES)]);
+  return samples.some((entry) => entry && isAsRecorded(index, entry, look(index.top, index.file.pathOf(entry))));
+}
+
+/** Looks at each entry's file once. */
+export async function inspect(
+  index: UserIndex,
+  entries: IndexEntry[],
+  freshSince: number,
+  signal: AbortSignal | undefined,
+): Promise<Inspection> {
+  const { top, file } = index;
+  const found: Inspection = { modes: new Uint16Array(entries.length), folders: new Map(), fresh: [] };
+  // What lies behind a link to a folder is not in the snapshot.
+  const isFolder = (path: RawPath): boolean => {
+    if (path === "") return true;
+    let mode = found.folders.get(path);
+    if (mode === undefined) {
+      const name = path.slice(0, -1);
+      const seen = (isFolder(folderOf(name)) && look(top, name)?.mode) || 0;
+      mode = (seen & S_IFMT) === S_IFDIR ? seen : 0;
+      found.folders.set(path, mode);
+    }
+    return mode !== 0;
+  };
+  let [position, folder, isReachable] = [0, "", true];
+  await inSlices(entries, signal, (entry) => {
+    const path = file.pathOf(entry);
+    if (!path.startsWith(folder) || path.includes("/", folder.length)) {
+      folder = folderOf(path);
+      isReachable = isFolder(folder);
+    }
+    const stats = isReachable ? look(top, path) : undefined;
+    if (stats && isAsRecorded(index, entry, stats)) {
+      found.modes[position] = stats.mode;
+      if (stats.ctimeMs >= freshSince) found.fresh.push([path, stampOf(stats)]);
+    }
+    position++;
+  });
+  return found;
+}
+
+const QUIETLY = { throwIfNoEntry: false };
+
+/** It blocks, since a promise for each file would take several times as long. */
+function look(top: string, path: RawPath): Stats | undefined {
+  try {
+    return lstatSync(isAscii(path) ? `${top}/${path}` : onDisk(top, path), QUIETLY);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Git itself may compare whole seconds, or fewer fields. This is stricter, whatever the user's settings are. */
+function isAsRecorded({ file, writtenMs }: UserIndex, entry: IndexEntry, stats: Stats | undefined): boolean {
+  return (
+    stats !== undefined &&
+    // A file that is as young as the index may have changed again within the same tick of the clock.
+    stats.ctimeMs < writtenMs &&
+    isTime(file, entry, FIELD.ctime, stats.ctimeMs) &&
+    isTime(file, entry, FIELD.mtime, stats.mtimeMs) &&
+    file.number(entry, FIELD.inode) === stats.ino % 2 ** 32 &&
+    file.number(entry, FIELD.size) === stats.size &&
+    file.number(entry, FIELD.mode) === gitModeOf(stats.mode)
+  );
+}
+
+function isTime(file: IndexFile, entry: IndexEntry, field: number, ms: number): boolean {
+  return Math.abs(file.number(entry, field) * 1e3 + file.number(entry, field + 4) / 1e6 - ms) < 1e-3;
+}
+
+function gitModeOf(mode: number): number | undefined {
+  if ((mode & S_IFMT) === S_IFLNK) return S_IFLNK;
+  return (mode & S_IFMT) === S_IFREG ? S_IFREG | (mode & S_IXUSR ? 0o755 : 0o644) : undefined;
+}

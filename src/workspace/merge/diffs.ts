@@ -1,0 +1,139 @@
+// The net change of several spans, as a list of files or as a patch.
+import type { ChangedFile, Span } from "../../thread/folder-events.ts";
+import { EMPTY_TREE, editTree } from "../git/objects.ts";
+import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import { readPictures } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
+import type { Hides } from "../workspace.ts";
+import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
+import { redo } from "./three-way.ts";
+
+type Pair = [string, string];
+
+/** Git compares every deleted file with every added one, up to this many of each. Beyond that it pairs only equal files. */
+const FIND_RENAMES = ["--find-renames", "-l1000"];
+
+export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile[]> {
+  const { edits, whole } = await netChange(job, spans);
+  const found = await statsOf(job, whole ?? (await pairsOf(job, edits)));
+  const sources = new Set(found.values().map(({ from }) => from));
+  return edits
+    .filter(({ path }) => !sources.has(path))
+    .map(({ path, before, after }) => {
+      const { from, lines = { added: 0, removed: 0 } } = found.get(path) ?? {};
+      if (from !== undefined) return { path: textOf(path), change: "changed", from: textOf(from), ...lines };
+      return { path: textOf(path), change: before && after ? "changed" : after ? "added" : "deleted", ...lines };
+    });
+}
+
+export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]> {
+  const pictureOf = await readPictures(job, [from, to]);
+  const { unseen } = pictureOf(to);
+  const parents = new Set([...unseen].flatMap(parentsOf));
+  return [...pictureOf(from).unseen].filter((path) => !covers(unseen, path) && !parents.has(path)).map(textOf);
+}
+
+/** Writes the patch in parts, and returns their files. */
+export async function writePatch(
+  job: Job,
+  spans: Span[],
+  nameOf: (part: number) => string,
+  paths: string[] = [],
+  hides?: Hides,
+): Promise<string[]> {
+  const { edits, whole } = await netChange(job, spans);
+  // They go before renames are looked for, or a visible file's patch could show the lines of a hidden one.
+  const visible = edits.filter(({ path }) => !hides?.(textOf(path)));
+  const wanted = paths.length > 0 ? await editsAt(job, visible, paths) : visible;
+  const files: string[] = [];
+  for (const pair of whole && wanted.length === edits.length ? whole : await pairsOf(job, wanted)) {
+    const outputFile = nameOf(files.length);
+    const args = ["diff-tree", "-r", "--patch", "--binary", ...FIND_RENAMES, ...pair];
+    await job.git(args, { outputFile, settings: ["core.quotePath=false"] });
+    files.push(outputFile);
+  }
+  return files;
+}
+
+/** The edits. `whole` is given where two snapshots differ by just those. */
+async function netChange(job: Job, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
+  const steps = await stepsOf(job, spans);
+  const edits: Edit[] = [];
+  for (const [path, history] of historiesOf(steps)) {
+    const edit = await netEdit(job, path, history);
+    if (!isSame(edit.before, edit.after)) edits.push(edit);
+  }
+  edits.sort((a, b) => (a.path < b.path ? -1 : 1));
+  const [only, ...others] = steps.filter((step) => step.edits.length > 0);
+  return only?.isWhole && others.length === 0 ? { edits, whole: [[only.from.files, only.to.files]] } : { edits };
+}
+
+/** Pairs of trees that differ by just these edits. */
+async function pairsOf(job: Job, edits: Edit[]): Promise<Pair[]> {
+  const treeOf = (group: Edit[], side: "before" | "after") =>
+    editTree(
+      job,
+      EMPTY_TREE,
+      group.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]]),
+    );
+  const pairs: Pair[] = [];
+  for (const group of edits.length > 0 ? withoutClashes(edits) : [])
+    pairs.push(await Promise.all([treeOf(group, "before"), treeOf(group, "after")]));
+  return pairs;
+}
+
+/** For each path, its counts of lines, and its old path if it was renamed. */
+async function statsOf(job: Job, pairs: Pair[]) {
+  const found = new Map<RawPath, { from: RawPath | undefined; lines: Pick<ChangedFile, "added" | "removed"> }>();
+  for (const pair of pairs) {
+    const { stdout } = await job.git(["diff-tree", "-r", "-z", "--numstat", ...FIND_RENAMES, ...pair]);
+    const records = stdout.toString("latin1").matchAll(/(\S+)\t(\S+)\t(?:\0([^\0]+)\0)?([^\0]+)\0/gy);
+    for (const [, added, removed, from, path = ""] of records) {
+      found.set(path, { from, lines: added === "-" ? {} : { added: Number(added), removed: Number(removed) } });
+    }
+  }
+  return found;
+}
+
+/** The edits at or below some paths, and the other half of each rename among them. */
+async function editsAt(job: Job, edits: Edit[], paths: string[]): Promise<Edit[]> {
+  const named = new Set(paths.flatMap((path) => pathsAt(edits, path)));
+  const ends = edits.filter(({ before, after }) => !before || !after);
+  const mayBeRenamed =
+    ends.some(({ path }) => named.has(path)) && ends.some(({ before }) => before) && ends.some(({ after }) => after);
+  for (const [path, { from }] of mayBeRenamed ? await statsOf(job, await pairsOf(job, ends)) : []) {
+    if (from !== undefined && (named.has(path) || named.has(from))) named.add(path).add(from);
+  }
+  return edits.filter(({ path }) => named.has(path));
+}
+
+/** Replays the edits on the first version. Where one builds on lines that the person wrote, it brings theirs along. */
+async function netEdit(job: Job, path: RawPath, history: Edit[]): Promise<Edit> {
+  const before = history[0]?.before;
+  let after = before;
+  for (const edit of history) {
+    const next = await redo(job, edit, after);
+    after = next === "conflict" ? edit.after : next;
+  }
+  return { path, before, after };
+}
+
+/** Between spans, the person may have put a folder in a file's place. One tree cannot hold both. */
+function withoutClashes(edits: Edit[]): Edit[][] {
+  const on = (side: "before" | "after") => clashesIn(edits.filter((edit) => edit[side]).map(({ path }) => path));
+  const clashes = on("before").union(on("after"));
+  if (clashes.size === 0) return [edits];
+  return [
+    ...withoutClashes(edits.filter(({ path }) => clashes.has(path))),
+    edits.filter(({ path }) => !clashes.has(path)),
+  ];
+}
+
+/** Where a file and a folder have had one name, it means the file, and with a final slash the folder. */
+function pathsAt(edits: Edit[], given: string): RawPath[] {
+  const name = given.replace(/^(\.\/)+|\/+$/g, "");
+  const paths = edits.map(({ path }) => path);
+  const files = paths.filter((path) => textOf(path) === name);
+  const inside = paths.filter((path) => ["", "."].includes(name) || textOf(path).startsWith(`${name}/`));
+  return files.length > 0 && !(given.endsWith("/") && inside.length > 0) ? files : inside;
+}

@@ -1,0 +1,155 @@
+// What spans did to each file.
+import { Failure } from "../../base/failure.ts";
+import type { Span } from "../../thread/folder-events.ts";
+import type { Entry } from "../git/objects.ts";
+import { isSafe, parentsOf, type RawPath, splitRecords, textOf } from "../git/paths.ts";
+import {
+  EXECUTABLE_MODE,
+  isUnseen,
+  LINK_MODE,
+  type Picture,
+  PLAIN_MODE,
+  permissionsOf,
+  readPictures,
+} from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
+
+export interface Version extends Entry {
+  permissions: number;
+}
+
+/** A side without a version has no file at the path. */
+export interface Edit {
+  path: RawPath;
+  before: Version | undefined;
+  after: Version | undefined;
+}
+
+export interface Step {
+  from: Picture;
+  to: Picture;
+  edits: Edit[];
+  /** Whether the trees differ in nothing else. */
+  isWhole: boolean;
+}
+
+type Difference = [RawPath, Entry | undefined, Entry | undefined];
+
+export function isSame(a: Version | undefined, b: Version | undefined): boolean {
+  return a?.id === b?.id && a?.mode === b?.mode && a?.permissions === b?.permissions;
+}
+
+export function versionIn(picture: Picture, path: RawPath, entry: Entry | undefined): Version | undefined {
+  return entry && { ...entry, permissions: permissionsOf(picture, path, entry.mode) };
+}
+
+/** A file that either end of a span did not see has no edit: it may have been there all along. */
+export async function stepsOf(job: Job, spans: Span[]): Promise<Step[]> {
+  const real = spans.filter(({ from, to }) => from !== to);
+  const pictureOf = await readPictures(
+    job,
+    real.flatMap(({ from, to }) => [from, to]),
+  );
+  const pairs = real.map(({ from, to }) => ({ from: pictureOf(from), to: pictureOf(to) }));
+  const differences = await compareTrees(
+    job,
+    pairs.map(({ from, to }) => [from.files, to.files]),
+  );
+  const steps: Step[] = [];
+  for (const [position, { from, to }] of pairs.entries()) {
+    const inTrees = differences[position] ?? [];
+    const seen = inTrees.filter(
+      ([path, before, after]) => (before || !isUnseen(from, path)) && (after || !isUnseen(to, path)),
+    );
+    const edits = [...seen, ...(await chmodded(job, from, to, inTrees))]
+      .map(([path, before, after]) => ({
+        path,
+        before: versionIn(from, path, before),
+        after: versionIn(to, path, after),
+      }))
+      .filter(({ before, after }) => !isSame(before, after));
+    steps.push({ from, to, edits, isWhole: seen.length === inTrees.length });
+  }
+  return steps;
+}
+
+/** Each file's edits in order. Where one begins as the last one ended, the two are one. */
+export function historiesOf(steps: Step[]): Map<RawPath, Edit[]> {
+  const histories = new Map<RawPath, Edit[]>();
+  for (const edit of steps.flatMap(({ edits }) => edits)) {
+    const history = histories.get(edit.path) ?? [];
+    const last = history.at(-1);
+    const joined = last && isSame(last.after, edit.before) ? { ...edit, before: history.pop()?.before } : edit;
+    if (!isSame(joined.before, joined.after)) history.push(joined);
+    if (history.length > 0) histories.set(edit.path, history);
+    else histories.delete(edit.path);
+  }
+  return histories;
+}
+
+/** The entries of a tree at these paths. */
+export async function entriesAt(job: Job, tree: string, paths: ReadonlySet<RawPath>): Promise<Map<RawPath, Entry>> {
+  const entries = new Map<RawPath, Entry>();
+  if (paths.size === 0) return entries;
+  for (const line of splitRecords((await job.git(["ls-tree", "-r", "-z", tree])).stdout)) {
+    const path = line.slice(line.indexOf("\t") + 1);
+    if (!paths.has(path)) continue;
+    const [mode = "", , id = ""] = line.split(/[ \t]/, 3);
+    const entry = checkedEntry(path, mode, id);
+    if (entry) entries.set(path, entry);
+  }
+  return entries;
+}
+
+/** For each pair of trees, the paths at which they differ. */
+export async function compareTrees(job: Job, pairs: [string, string][]): Promise<Difference[][]> {
+  const lines = [...new Set(pairs.filter(([from, to]) => from !== to).map((pair) => `${pair.join(" ")}\n`))];
+  if (lines.length === 0) return pairs.map(() => []);
+  const { stdout, stderr } = await job.git(["diff-tree", "--stdin", "-r", "-z", "--no-renames"], {
+    input: lines.join(""),
+  });
+  const found = new Map<string, Difference[]>();
+  let current: Difference[] = [];
+  const records = /(\w{40} \w{40}\n)|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/gy;
+  for (const match of stdout.toString("latin1").matchAll(records)) {
+    const [, line, oldMode = "", newMode = "", oldId = "", newId = "", path = ""] = match;
+    if (line === undefined)
+      current.push([path, checkedEntry(path, oldMode, oldId), checkedEntry(path, newMode, newId)]);
+    else {
+      current = [];
+      found.set(line, current);
+    }
+  }
+  // Git passes over a pair that it cannot read, and still succeeds.
+  if (found.size < lines.length) throw new Failure("conflict", `A snapshot is missing or damaged. ${stderr}`.trim());
+  return pairs.map((pair) => found.get(`${pair.join(" ")}\n`) ?? []);
+}
+
+/** The paths at which a file would have to be a folder too. */
+export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
+  const all = new Set(paths);
+  const clashes = new Set<RawPath>();
+  for (const path of all) {
+    for (const parent of parentsOf(path)) {
+      if (all.has(parent.slice(0, -1))) clashes.add(parent.slice(0, -1));
+    }
+  }
+  return clashes;
+}
+
+/** Files that are the same in both trees, though their notes may differ. */
+async function chmodded(job: Job, from: Picture, to: Picture, inTrees: Difference[]): Promise<Difference[]> {
+  const paths = new Set([...from.permissions.keys(), ...to.permissions.keys()]);
+  for (const path of paths) {
+    if (path.endsWith("/") || from.permissions.get(path) === to.permissions.get(path)) paths.delete(path);
+  }
+  for (const [path] of inTrees) paths.delete(path);
+  return [...(await entriesAt(job, to.files, paths))].map(([path, entry]) => [path, entry, entry]);
+}
+
+// Every path that is ever written comes through here, and a snapshot may have been imported from anywhere.
+function checkedEntry(path: RawPath, mode: string, id: string): Entry | undefined {
+  if (Number(mode) === 0) return undefined;
+  if (isSafe(path) && [PLAIN_MODE, EXECUTABLE_MODE, LINK_MODE].includes(mode)) return { mode, id };
+  throw new Failure("usage", `A snapshot holds ${JSON.stringify(textOf(path))}, which Tiller would never write.`);
+}

@@ -1,0 +1,117 @@
+// Plans to make the changes of spans in a folder. It only reads there.
+import { constants } from "node:fs";
+import { access } from "node:fs/promises";
+import type { Span } from "../../thread/folder-events.ts";
+import { filterInBatches, isFolder, View } from "../disk.ts";
+import { editTree, FOLDER_MODE, writeObject } from "../git/objects.ts";
+import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import { capture, homeIn } from "../snapshot/capture.ts";
+import { notePermissions, type Picture, permissionsOf, writePicture } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
+import type { Merge } from "../workspace.ts";
+import {
+  clashesIn,
+  type Edit,
+  entriesAt,
+  historiesOf,
+  isSame,
+  type Step,
+  stepsOf,
+  type Version,
+  versionIn,
+} from "./edits.ts";
+import { fileAt, hollowFolders } from "./file-on-disk.ts";
+import { redo } from "./three-way.ts";
+
+export async function planMerge(job: Job, folder: string, spans: Span[]): Promise<Merge> {
+  const { thread, signal } = job.errand;
+  const steps = await stepsOf(job, spans);
+  const { picture: now } = await capture(job, folder, [thread]);
+  const histories = historiesOf(steps);
+  const entries = await entriesAt(job, now.files, new Set(histories.keys()));
+  const [view, home] = [new View(folder), await homeIn(job, folder)];
+  const conflicts: RawPath[] = [];
+  const edits: Edit[] = [];
+  for (const [path, history] of histories) {
+    signal?.throwIfAborted();
+    const before = versionIn(now, path, entries.get(path)) ?? (await unseenVersion(job, view, path, history));
+    let after = before;
+    for (const edit of history) if (after !== "conflict") after = await redo(job, edit, after);
+    if (before === "conflict" || after === "conflict" || covers(home, path)) conflicts.push(path);
+    else if (!isSame(before, after)) edits.push({ path, before, after });
+  }
+  const leaving = new Set(edits.filter(({ after }) => !after).map(({ path }) => path));
+  const blocked = await filterInBatches(edits, signal, (edit) => isBlocked(view, edit, leaving));
+  const clashes = clashesIn(edits.filter(({ after }) => after).map(({ path }) => path));
+  const stuck = new Set([...conflicts, ...blocked.map(({ path }) => path), ...clashes]);
+  if (stuck.size > 0) return { conflicts: [...stuck].sort().map(textOf) };
+
+  const unseen = edits.filter(({ path, before }) => !before || !entries.has(path));
+  const from = await pictureWith(
+    job,
+    now,
+    unseen.map(({ path, before }) => [path, before]),
+  );
+  const to = await pictureWith(
+    job,
+    from,
+    edits.map(({ path, after }) => [path, after]),
+  );
+  await noteNewFolders(view, to, steps, edits);
+  const span = { from: await writePicture(job, from), to: await writePicture(job, to) };
+  await job.store.keep(thread, [span.from, span.to]);
+  return { span };
+}
+
+/** A file that is ignored or skipped now may be touched only if it is just as the spans know it, so nothing is lost. */
+async function unseenVersion(
+  job: Job,
+  view: View,
+  path: RawPath,
+  history: Edit[],
+): Promise<Version | undefined | "conflict"> {
+  const file = await fileAt(view, path);
+  if (file === undefined) return undefined;
+  if (file === "other" || !history.some(({ before, after }) => isSame(file, before) || isSame(file, after)))
+    return "conflict";
+  await writeObject(job, "blob", file.content);
+  return { id: file.id, mode: file.mode, permissions: file.permissions };
+}
+
+async function isBlocked(view: View, { path, after }: Edit, leaving: ReadonlySet<RawPath>): Promise<boolean> {
+  let nearest = "";
+  for (const parent of parentsOf(path)) {
+    const sight = await view.at(parent);
+    if (isFolder(sight)) nearest = parent;
+    else if (sight !== "absent" && !leaving.has(parent.slice(0, -1))) return true;
+  }
+  if (after && isFolder(await view.at(path)) && !(await hollowFolders(view, path, leaving))) return true;
+  return access(onDisk(view.folder, nearest), constants.W_OK).then(
+    () => false,
+    () => true,
+  );
+}
+
+async function pictureWith(job: Job, base: Picture, versions: [RawPath, Version | undefined][]): Promise<Picture> {
+  const removalsFirst = versions.toSorted(([, a], [, b]) => Number(Boolean(a)) - Number(Boolean(b)));
+  const files = await editTree(job, base.files, removalsFirst);
+  const picture = { ...base, files, permissions: new Map(base.permissions), absent: new Set(base.absent) };
+  for (const [path, version] of versions) {
+    picture.absent.delete(path);
+    picture.permissions.delete(path);
+    if (version) notePermissions(picture, path, version.mode, version.permissions);
+    else if (covers(picture.unseen, path)) picture.absent.add(path);
+  }
+  return picture;
+}
+
+/** A private folder that comes back must be private again. */
+async function noteNewFolders(view: View, picture: Picture, steps: Step[], edits: Edit[]): Promise<void> {
+  const needed = new Set(edits.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)));
+  for (const { to, edits: made } of steps) {
+    for (const folder of new Set(made.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)))) {
+      if (!needed.has(folder) || isFolder(await view.at(folder))) continue;
+      notePermissions(picture, folder, FOLDER_MODE, permissionsOf(to, folder, FOLDER_MODE));
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import { constants } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { readAll, writeObject } from "../git/objects.ts";
+import { EXECUTABLE_MODE, LINK_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
+import type { Job } from "../store/store.ts";
+import { type Edit, isSame, type Version } from "./edits.ts";
+
+/** What a file becomes when an edit is made to a version that may not be the one that the edit began with. */
+export async function redo(
+  job: Job,
+  edit: Edit,
+  current: Version | undefined,
+): Promise<Version | undefined | "conflict"> {
+  const { before, after } = edit;
+  if (isSame(current, before)) return after;
+  if (isSame(current, after)) return current;
+  if (!current) return "conflict";
+  if (!after) return before && (await differOnlyInLineEnds(job, before, current)) ? undefined : "conflict";
+  if (!before) return current.id === after.id && isLink(current) === isLink(after) ? current : "conflict";
+  if ([before, current, after].some(isLink)) return "conflict";
+  const id = await mergeContent(job, before.id, current.id, after.id);
+  if (id === undefined) return "conflict";
+  const flipped = before.permissions ^ after.permissions;
+  const permissions = (current.permissions & ~flipped) | (after.permissions & flipped);
+  return { id, permissions, mode: permissions & constants.S_IXUSR ? EXECUTABLE_MODE : PLAIN_MODE };
+}
+
+const isLink = ({ mode }: Version) => mode === LINK_MODE;
+
+/** Git may check a file out with other line ends than its twin in another worktree has. This converts to those of `model`. */
+export function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
+  const hasCrlf = model.includes("\r\n");
+  if (hasCrlf === original.includes("\r\n") || model.includes(0) || original.includes(0)) return (content) => content;
+  return (content) => Buffer.from(content.toString("latin1").replace(/\r?\n/g, hasCrlf ? "\r\n" : "\n"), "latin1");
+}
+
+async function differOnlyInLineEnds(job: Job, before: Version, current: Version): Promise<boolean> {
+  if (before.id === current.id || before.mode !== current.mode || isLink(before)) return false;
+  const contentOf = await readAll(job, [before.id, current.id]);
+  const [old, now] = [contentOf(before.id), contentOf(current.id)];
+  return endingLike(now, old)(old).equals(now);
+}
+
+async function mergeContent(job: Job, before: string, current: string, after: string): Promise<string | undefined> {
+  if (current === before) return after;
+  if (after === before || after === current) return current;
+  const ids = [current, before, after];
+  const contentOf = await readAll(job, ids);
+  const fitted = endingLike(contentOf(current), contentOf(before));
+  const files = ids.map((id) => ({
+    name: job.temporary(),
+    content: id === current ? contentOf(id) : fitted(contentOf(id)),
+  }));
+  await Promise.all(files.map(({ name, content }) => writeFile(name, content)));
+  // It fails on binary files too.
+  const merged = await job.git(["merge-file", "--stdout", ...files.map(({ name }) => name)], { mayFail: true });
+  return merged.code === 0 ? writeObject(job, "blob", merged.stdout) : undefined;
+}

@@ -1,0 +1,102 @@
+// What a snapshot's id stands for: a tree that holds `files`, and in `notes` all that git's trees cannot say.
+import { constants, type Stats } from "node:fs";
+import { FOLDER_MODE, lost, readAll, writeObject, writeTree } from "../git/objects.ts";
+import { covers, joinRecords, type RawPath, splitRecords } from "../git/paths.ts";
+import type { Job } from "../store/store.ts";
+
+export interface Notes {
+  /** The permissions of most files here. `permissions` has only those that do not follow from it. */
+  usual: number;
+  /** A folder's name ends with a slash, here and in `unseen`. */
+  permissions: Map<RawPath, number>;
+  /** What was there but ignored or skipped. That it is not in `files` says nothing about it. */
+  unseen: Set<RawPath>;
+  /** Files in `unseen` places that are known not to exist. */
+  absent: Set<RawPath>;
+}
+
+export interface Picture extends Notes {
+  files: string;
+}
+
+export const LINK_MODE = "120000";
+export const EXECUTABLE_MODE = "100755";
+export const PLAIN_MODE = "100644";
+const DEFAULT_PERMISSIONS = 0o644;
+
+const LAYOUT = /^40000 files\0(.{20})100644 notes\0(.{20})$/s;
+
+export function modeOf(stats: Stats): string {
+  if (stats.isSymbolicLink()) return LINK_MODE;
+  return stats.mode & constants.S_IXUSR ? EXECUTABLE_MODE : PLAIN_MODE;
+}
+
+export function isUnseen({ unseen, absent }: Notes, path: RawPath): boolean {
+  return covers(unseen, path) && !absent.has(path);
+}
+
+export function permissionsOf(notes: Notes, path: RawPath, mode: string): number {
+  return mode === LINK_MODE ? 0 : (notes.permissions.get(path) ?? usualFor(notes, mode));
+}
+
+export function notePermissions(notes: Notes, path: RawPath, mode: string, permissions: number): void {
+  if (mode === LINK_MODE || permissions === usualFor(notes, mode)) notes.permissions.delete(path);
+  else notes.permissions.set(path, permissions);
+}
+
+function usualFor({ usual }: Notes, mode: string): number {
+  return mode === PLAIN_MODE ? usual : usual | ((usual & 0o444) >> 2);
+}
+
+export async function writePicture(job: Job, picture: Picture): Promise<string> {
+  const octal = (permissions: number) => permissions.toString(8).padStart(3, "0");
+  const records = [
+    `usual ${octal(picture.usual)}`,
+    ...[...picture.permissions].map(([path, permissions]) => `${octal(permissions)} ${path}`),
+    ...[...picture.unseen].map((path) => `unseen ${path}`),
+    ...[...picture.absent].map((path) => `absent ${path}`),
+  ];
+  return writeTree(job, [
+    ["files", { mode: FOLDER_MODE, id: picture.files }],
+    ["notes", { mode: PLAIN_MODE, id: await writeObject(job, "blob", joinRecords(records.sort())) }],
+  ]);
+}
+
+/** Reads several at once, and gives a way to look each up. */
+export async function readPictures(job: Job, trees: string[]): Promise<(tree: string) => Picture> {
+  const treeOf = await readAll(job, trees);
+  const partsOf = (tree: string) => {
+    const parts = LAYOUT.exec(treeOf(tree).toString("latin1"));
+    const [, files, notes] = parts?.map((id) => Buffer.from(id, "latin1").toString("hex")) ?? [];
+    if (files === undefined || notes === undefined) throw lost(tree);
+    return { files, notes };
+  };
+  const blobOf = await readAll(
+    job,
+    trees.map((tree) => partsOf(tree).notes),
+  );
+  const parsed = new Map<string, Notes>();
+  return (tree) => {
+    const { files, notes: id } = partsOf(tree);
+    const notes = parsed.get(id) ?? parseNotes(blobOf(id));
+    parsed.set(id, notes);
+    return { files, ...notes };
+  };
+}
+
+export function emptyNotes(): Notes {
+  return { usual: DEFAULT_PERMISSIONS, permissions: new Map(), unseen: new Set(), absent: new Set() };
+}
+
+function parseNotes(bytes: Buffer): Notes {
+  const notes = emptyNotes();
+  const bitsOf = (octal: string) => Number.parseInt(octal, 8) & 0o777;
+  for (const record of splitRecords(bytes)) {
+    const space = record.indexOf(" ");
+    const [word, rest] = [record.slice(0, space), record.slice(space + 1)];
+    if (word === "usual") notes.usual = bitsOf(rest);
+    else if (word === "unseen" || word === "absent") notes[word].add(rest);
+    else notes.permissions.set(rest, bitsOf(word));
+  }
+  return notes;
+}

@@ -1,0 +1,58 @@
+// Chooses what to skip when a folder brings more than a snapshot takes.
+import { setImmediate as nextLoop } from "node:timers/promises";
+import { parentsOf, type RawPath } from "../git/paths.ts";
+import { MAX_SKIPPED_PARTS } from "../limits.ts";
+
+interface Part {
+  path: RawPath;
+  weight: number;
+  parts?: Map<RawPath, Part>;
+}
+
+const FILES_PER_LOOP = 5000;
+/** A part with this share of its folder's weight is skipped in place of the whole. */
+const DOMINANT_SHARE = 1 / 4;
+
+/** A few folders or files without which the rest weighs at most `room`. Nothing if a few are not enough. */
+export async function heaviest(
+  files: RawPath[],
+  weightOf: (path: RawPath) => number,
+  room: number,
+): Promise<RawPath[] | undefined> {
+  if (files.reduce((sum, path) => sum + weightOf(path), 0) <= room) return [];
+  const root: Part = { path: "", weight: 0 };
+  for (const [position, file] of files.entries()) {
+    if (position % FILES_PER_LOOP === 0) await nextLoop();
+    let part = root;
+    root.weight += weightOf(file);
+    for (const path of [...parentsOf(file), file]) {
+      part.parts ??= new Map();
+      const inner = part.parts.get(path) ?? { path, weight: 0 };
+      part.parts.set(path, inner);
+      inner.weight += weightOf(file);
+      part = inner;
+    }
+  }
+  let skipped: RawPath[] = [];
+  for (let round = 0; root.weight > room; round++) {
+    if (round === MAX_SKIPPED_PARTS) return undefined;
+    const trail = trailToSkip(root, root.weight - room);
+    const { path, weight } = trail.at(-1) ?? root;
+    for (const part of trail) part.weight -= weight;
+    skipped = [...skipped.filter((earlier) => !parentsOf(earlier).includes(path)), path];
+    await nextLoop();
+  }
+  return skipped;
+}
+
+function trailToSkip(root: Part, excess: number): Part[] {
+  const trail = [root];
+  for (let part = root; part.parts; ) {
+    const inner = part.parts.values().reduce((best, next) => (next.weight > best.weight ? next : best));
+    const isEnough = inner.parts !== undefined && inner.weight >= excess;
+    if (part !== root && !isEnough && inner.weight < part.weight * DOMINANT_SHARE) break;
+    trail.push(inner);
+    part = inner;
+  }
+  return trail;
+}

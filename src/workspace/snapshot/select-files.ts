@@ -1,0 +1,77 @@
+// Decides, of the files that a survey found, which go into the snapshot and which are skipped.
+import { constants, type Stats } from "node:fs";
+import { access } from "node:fs/promises";
+import { Failure } from "../../base/failure.ts";
+import { filterInBatches, inBatches, stampOf } from "../disk.ts";
+import { covers, isSafe, onDisk, type RawPath } from "../git/paths.ts";
+import { MAX_FILE_BYTES, MAX_FILES, MAX_NEW_BYTES, MEGABYTE } from "../limits.ts";
+import type { Scene } from "./attempt.ts";
+import type { Memory } from "./index-cache.ts";
+import { heaviest } from "./oversize.ts";
+import type { Survey } from "./status.ts";
+
+export interface Intake {
+  taken: Map<RawPath, Stats>;
+  /** To take out of the index, before `taken` goes in. */
+  remove: RawPath[];
+  /** With the reason for each. */
+  skipped: Map<RawPath, string>;
+  heavy: Memory["heavy"];
+}
+
+const UNREADABLE = "it cannot be read";
+const TOO_MANY = `a snapshot holds at most ${MAX_FILES / 1000},000 files`;
+const TOO_MUCH = `a snapshot takes at most ${MAX_NEW_BYTES / MEGABYTE} MB of new files`;
+
+/** `restless` files changed while git read them, more than once. */
+export async function intake(scene: Scene, found: Survey, restless: ReadonlySet<RawPath>): Promise<Intake> {
+  const { job, view, index, known, leftOut } = scene;
+  const { signal } = job.errand;
+  const taken = new Map<RawPath, Stats>();
+  const skipped = new Map<RawPath, string>();
+  const heavy: Memory["heavy"] = [];
+  for (const folder of found.closed) skipped.set(folder, UNREADABLE);
+  for (const folder of found.nested) if (!covers(leftOut, folder)) skipped.set(folder, "git could not look into it");
+
+  const ignored = new Set(found.ignored);
+  let added = [...found.added, ...found.trackedAnyway.filter((path) => covers(ignored, path))];
+  added = added.filter((path) => !covers(leftOut, path));
+  const lighten = async (why: string, room: number, weightOf: (path: RawPath) => number) => {
+    const parts = await heaviest(added, weightOf, Math.max(0, room));
+    if (parts === undefined) throw new Failure("too_large", `${view.folder} is too large: ${why}.`);
+    for (const path of parts) heavy.push({ path, why, stamp: stampOf(await view.at(path)) });
+    const places = new Set(parts);
+    for (const path of added) if (covers(places, path)) taken.delete(path);
+    added = added.filter((path) => !covers(places, path));
+  };
+  await lighten(TOO_MANY, MAX_FILES - (await index.count()), () => 1);
+
+  const missed = await filterInBatches(known?.fresh ?? [], signal, async ([path, stamp]) => {
+    return !found.removed.has(path) && stamp !== stampOf(await view.at(path));
+  });
+  const changed = new Set(found.changed);
+  // Git believes these unchanged, and reads them again only if they are new to it.
+  const unnoticed = missed.map(([path]) => path).filter((path) => !changed.has(path));
+  await inBatches([...changed, ...unnoticed, ...added], signal, async (path) => {
+    const sight = await view.at(path);
+    if (sight === "absent" || (sight !== "unreadable" && sight.isDirectory())) return;
+    if (sight === "unreadable") return skipped.set(path, UNREADABLE);
+    const why = restless.has(path) ? "it kept changing" : await objectionTo(view.folder, path, sight);
+    return why === undefined ? taken.set(path, sight) : skipped.set(path, why);
+  });
+  await lighten(TOO_MUCH, MAX_NEW_BYTES, (path) => taken.get(path)?.size ?? 0);
+  return { taken, remove: [...unnoticed, ...found.changed.filter((path) => !taken.has(path))], skipped, heavy };
+}
+
+async function objectionTo(folder: string, path: RawPath, stats: Stats): Promise<string | undefined> {
+  const isLink = stats.isSymbolicLink();
+  if (!isSafe(path) || (isLink && /(^|\/)\.gitmodules(\/|$)/i.test(path))) return "git does not allow its name";
+  if (isLink) return undefined;
+  if (!stats.isFile()) return "it is not an ordinary file";
+  if (stats.size > MAX_FILE_BYTES) return `it is over ${MAX_FILE_BYTES / MEGABYTE} MB`;
+  if (stats.uid === process.getuid?.() && stats.mode & constants.S_IRUSR) return undefined;
+  return access(onDisk(folder, path), constants.R_OK).then(
+    () => undefined,
+    () => UNREADABLE,
+  );
+}

@@ -1,0 +1,55 @@
+// Makes copies of snapshots without the files that may not be read. The originals stay, so a rewind still has them.
+import { inSlices } from "../disk.ts";
+import { EMPTY_TREE, editTree, isId } from "../git/objects.ts";
+import { type RawPath, textOf } from "../git/paths.ts";
+import { compareTrees } from "../merge/edits.ts";
+import { readPictures, writePicture } from "../snapshot/manifest.ts";
+import type { Hides } from "../workspace.ts";
+import type { Job } from "./store.ts";
+
+const TREES_AT_ONCE = 100;
+
+/** Every path in any of these snapshots, at least once. A path that must never be written is refused. */
+export async function* pathsIn(job: Job, trees: string[]): AsyncIterable<RawPath[]> {
+  let last = EMPTY_TREE;
+  for (let start = 0; start < trees.length; start += TREES_AT_ONCE) {
+    const some = trees.slice(start, start + TREES_AT_ONCE);
+    const pictureOf = await readPictures(job, some);
+    const files = some.map((tree) => pictureOf(tree).files);
+    const differences = await compareTrees(
+      job,
+      files.map((tree, position) => [files[position - 1] ?? last, tree]),
+    );
+    for (const found of differences) yield found.map(([path]) => path);
+    last = files.at(-1) ?? last;
+  }
+}
+
+/** Maps each snapshot that the thread keeps to its copy, or to itself if nothing is hidden. The thread keeps both. */
+export async function redact(job: Job, hides: Hides | undefined): Promise<Map<string, string>> {
+  const { store, errand } = job;
+  const trees = [...new Set(await store.kept(errand.thread))].filter(isId);
+  const hidden = new Set<RawPath>();
+  for await (const paths of hides ? pathsIn(job, trees) : []) {
+    await inSlices(paths, errand.signal, (path) => hides?.(textOf(path)) && hidden.add(path));
+  }
+  if (hidden.size === 0) return new Map(trees.map((tree) => [tree, tree]));
+
+  const removals = [...hidden].map((path): [RawPath, undefined] => [path, undefined]);
+  const copies = new Map<string, string>();
+  const pictureOf = await readPictures(job, trees);
+  for (const tree of trees) {
+    const picture = pictureOf(tree);
+    const copy = {
+      usual: picture.usual,
+      files: await editTree(job, picture.files, removals),
+      permissions: new Map([...picture.permissions].filter(([path]) => !hidden.has(path))),
+      // As with an ignored file, nobody who has the copy may conclude that the file was not there.
+      unseen: picture.unseen.union(hidden),
+      absent: picture.absent.difference(hidden),
+    };
+    copies.set(tree, await writePicture(job, copy));
+  }
+  await store.keep(errand.thread, [...copies.values()]);
+  return copies;
+}

@@ -1,0 +1,149 @@
+// The repository under `snapshots/`. It has no refs: `threads/` lists what each thread keeps, `folders/` has an index for
+// each folder, and each piece of work is a git directory of its own under `scratch/`. So whatever a killed git leaves,
+// its locks included, is in nobody's way.
+
+import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from "node:fs";
+import { appendFile, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Environment } from "../../base/environment.ts";
+import { Failure } from "../../base/failure.ts";
+import { unlessMissing } from "../../system/files/files.ts";
+import { hashOf } from "../../system/hash.ts";
+import { isAlive } from "../../system/processes/marks.ts";
+import { type Git, type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
+import type { Errand } from "../workspace.ts";
+import { lock } from "./lock.ts";
+
+/** This file outranks every .gitattributes, so git converts nothing. */
+const ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge\n";
+const SETTINGS = [
+  "core.compression=1",
+  // It refuses names that are ordinary here, such as one with a backslash. `isSafe` does its job.
+  "core.protectNTFS=false",
+];
+/** An older git ignores `core.fsync`, and a newer one warns of the setting that it replaced. */
+const MIN_MINOR_VERSION_FOR_FSYNC = 36;
+const SYNC = ["core.fsync=loose-object,pack,pack-metadata", "core.fsyncMethod=batch"];
+const OLD_SYNC = ["core.fsyncObjectFiles=true"];
+/** These write no object, so git's version need not be asked first. */
+const READERS = ["status", "cat-file", "ls-files", "ls-tree", "diff-tree", "diff-files", "rev-list", "check-ignore"];
+
+/** One piece of work in the store. Nothing is freed while it lasts. */
+export interface Job {
+  store: Store;
+  errand: Errand;
+  scratch: string;
+  objects: string;
+  git(args: string[], call?: Partial<GitCall> & { input?: Buffer | string }): Promise<GitResult>;
+  /** A new name in `scratch`. */
+  temporary(): string;
+}
+
+export class Store {
+  readonly home: string;
+  readonly root: string;
+  readonly git: Git;
+  #tidied: Promise<void> | undefined;
+
+  constructor(home: string, git: Git) {
+    this.home = home;
+    this.root = join(home, "snapshots");
+    this.git = git;
+  }
+
+  async work<T>(errand: Errand, task: (job: Job) => Promise<T>, kind: "shared" | "exclusive" = "shared"): Promise<T> {
+    await using scratch = this.scratch();
+    using _lock = await this.lock(kind, errand.signal);
+    return await task(this.jobIn(scratch.path, errand, join(this.root, "objects")));
+  }
+
+  scratch(): { path: string } & AsyncDisposable {
+    const isNew = !existsSync(join(this.root, "info/attributes"));
+    for (const folder of ["scratch", "objects/pack", "refs", "info", "threads", "folders"]) {
+      mkdirSync(join(this.root, folder), { recursive: true, mode: 0o700 });
+    }
+    const path = mkdtempSync(join(this.root, "scratch", `${process.pid}-`));
+    if (isNew) {
+      writeFileSync(join(path, "attributes"), ATTRIBUTES, { flush: true });
+      renameSync(join(path, "attributes"), join(this.root, "info/attributes"));
+    }
+    writeFileSync(join(path, "HEAD"), "ref: refs/heads/none\n");
+    writeFileSync(join(path, "commondir"), "../..\n");
+    this.#tidied ??= this.removeAbandoned().catch(() => {});
+    return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
+  }
+
+  jobIn(scratch: string, errand: Errand, objects: string): Job {
+    const env: Environment = {
+      ...gitEnvironment(errand.env),
+      HOME: scratch,
+      XDG_CONFIG_HOME: scratch,
+      GIT_CONFIG_NOSYSTEM: "1",
+      GIT_ATTR_NOSYSTEM: "1",
+      GIT_DIR: scratch,
+      GIT_OBJECT_DIRECTORY: objects,
+    };
+    let names = 0;
+    const temporary = () => join(scratch, `file-${++names}`);
+    const git: Job["git"] = async (args, { input, ...call } = {}) => {
+      const inputFile = input === undefined ? call.inputFile : temporary();
+      if (inputFile !== undefined && input !== undefined) await writeFile(inputFile, input);
+      const isModern =
+        READERS.includes(args[0] ?? "") || (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, errand.signal));
+      const settings = [...SETTINGS, ...(isModern ? SYNC : OLD_SYNC), ...(call.settings ?? [])];
+      return this.git.run(
+        args,
+        { cwd: scratch, ...call, env: { ...env, ...call.env }, settings, inputFile },
+        errand.signal,
+      );
+    };
+    return { store: this, errand, scratch, objects, git, temporary };
+  }
+
+  /** Where a folder's index is. */
+  shelfOf(folder: string): string {
+    return join(this.root, "folders", hashOf(folder));
+  }
+
+  /** Work on one folder takes turns. Only within a job. */
+  lockFolder(folder: string, signal: AbortSignal | undefined): Promise<Disposable> {
+    mkdirSync(this.shelfOf(folder), { recursive: true });
+    return lock(join(this.shelfOf(folder), "lock"), "exclusive", signal);
+  }
+
+  listOf(thread: string): string {
+    return join(this.root, "threads", checkedName(thread));
+  }
+
+  /** The ids of trees, and the names of shelves. */
+  async kept(thread: string): Promise<string[]> {
+    return ((await unlessMissing(readFile(this.listOf(thread), "latin1"))) ?? "").split("\n").filter(Boolean);
+  }
+
+  async keep(thread: string, names: string[], { flush = true } = {}): Promise<void> {
+    const kept = new Set(await this.kept(thread));
+    const added = names.filter((name) => !kept.has(name));
+    // The first newline ends a line that a crash cut short.
+    if (added.length > 0) await appendFile(this.listOf(thread), `\n${added.join("\n")}\n`, { flush });
+  }
+
+  /** The scratch folders of processes that were killed. */
+  async removeAbandoned(): Promise<void> {
+    for (const name of await readdir(join(this.root, "scratch"))) {
+      if (!isAlive(Number.parseInt(name, 10)))
+        await rm(join(this.root, "scratch", name), { recursive: true, force: true });
+    }
+  }
+
+  async lock(kind: "shared" | "exclusive", signal: AbortSignal | undefined): Promise<Disposable> {
+    // Whoever waits to be alone holds the gate, or a steady flow of snapshots would keep it waiting for ever.
+    using _gate = await lock(join(this.root, "gate.lock"), kind, signal);
+    return await lock(join(this.root, "store.lock"), kind, signal);
+  }
+}
+
+/** A thread's id becomes the name of a file, and an imported one could be anything. */
+export function checkedName(thread: string): string {
+  if (/^\w[\w-]*$/.test(thread)) return thread;
+  throw new Failure("usage", `${JSON.stringify(thread)} is not a thread's id.`);
+}

@@ -1,0 +1,73 @@
+// A thread's snapshots as bytes: a heading, the id of each tree on a line, an empty line, and a git pack.
+import { createWriteStream } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { Failure } from "../../base/failure.ts";
+import { isId } from "../git/objects.ts";
+import type { Errand } from "../workspace.ts";
+import { admit } from "./quarantine.ts";
+import { pathsIn } from "./redact.ts";
+import type { Job, Store } from "./store.ts";
+
+const HEADING = "tiller snapshots 1";
+const MAX_LIST_BYTES = 16 * 1024 * 1024;
+
+/** Returns the files that hold the bytes, in order. */
+export async function writePack(job: Job, trees: string[], nameOf: (part: number) => string): Promise<string[]> {
+  if (trees.length === 0) return [];
+  const input = `${trees.join("\n")}\n`;
+  await writeFile(nameOf(0), `${HEADING}\n${input}\n`);
+  await job.git(["pack-objects", "--revs", "--quiet", "--delta-base-offset", "--stdout"], {
+    input,
+    outputFile: nameOf(1),
+  });
+  return [nameOf(0), nameOf(1)];
+}
+
+/** Nothing enters the store until all of it has been checked. */
+export async function unpack(store: Store, errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void> {
+  await using scratch = store.scratch();
+  const apart = store.jobIn(scratch.path, errand, join(scratch.path, "incoming"));
+  const inputFile = apart.temporary();
+  const trees: string[] = [];
+  await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: errand.signal });
+  if (trees.length === 0) return;
+  const packs = join(apart.objects, "pack");
+  await mkdir(packs, { recursive: true });
+  await check(apart, inputFile, trees).catch((error: unknown) => {
+    throw error instanceof Failure && ["internal", "conflict"].includes(error.code) ? damaged(error.message) : error;
+  });
+  await store.work(errand, async (job) => {
+    await admit(job, apart.objects);
+    await store.keep(errand.thread, trees);
+  });
+}
+
+async function check(job: Job, inputFile: string, trees: string[]): Promise<void> {
+  await job.git(["index-pack", "--stdin"], { inputFile });
+  await job.git(["rev-list", "--objects", "--quiet", "--stdin"], { input: `${trees.join("\n")}\n` });
+  // Every path shows in some difference, and comparing refuses those that must not be written.
+  for await (const _ of pathsIn(job, trees)) job.errand.signal?.throwIfAborted();
+}
+
+/** Puts the listed ids in `trees`, and passes on the rest. */
+async function* afterList(bytes: AsyncIterable<Buffer>, trees: string[]): AsyncGenerator<Buffer> {
+  let start = Buffer.alloc(0);
+  for await (const chunk of bytes) {
+    if (trees.length > 0) {
+      yield chunk;
+      continue;
+    }
+    start = Buffer.concat([start, chunk]);
+    const end = start.indexOf("\n\n");
+    if (end < 0 && start.length <= MAX_LIST_BYTES) continue;
+    const [heading, ...ids] = start.toString("latin1", 0, Math.max(0, end)).split("\n");
+    if (heading !== HEADING || ids.length === 0 || !ids.every(isId)) throw damaged("They do not begin as Tiller's do.");
+    for (const id of ids) trees.push(id);
+    yield start.subarray(end + 2);
+  }
+  if (trees.length === 0 && start.length > 0) throw damaged("They end too soon.");
+}
+
+const damaged = (why: string) => new Failure("usage", `The snapshots to import are damaged. ${why}`);

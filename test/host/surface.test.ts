@@ -1,0 +1,96 @@
+// What a release offers keeps working in every later one. surface.txt lists it, and only ever gains lines.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import * as z from "zod";
+import { settingsSchema } from "../../src/config/schema.ts";
+import { EXIT } from "../../src/frontends/cli/exit.ts";
+import { program } from "../../src/frontends/cli/program.ts";
+import { TOOLS as MCP_TOOLS } from "../../src/frontends/mcp/tools.ts";
+import { EVENT_SCHEMAS } from "../../src/host/transfer/event-schema.ts";
+import { TOOLS } from "../../src/tools/registry.ts";
+import { TOOL_SPECS as VOICE_TOOLS } from "../../src/voice/tools.ts";
+import { webWorld } from "../support/web.ts";
+import { ROOT, steps } from "../support/world.ts";
+
+const FILE = join(ROOT, "test/surface.txt");
+
+function commandsUnder(command, parent = "command") {
+  const name = `${parent} ${command.name()}`;
+  const flags = command.options.flatMap(({ short, long }) => [short, long].filter(Boolean));
+  return [
+    name,
+    ...flags.map((flag) => `${name} ${flag}`),
+    ...command.commands.flatMap((child) => commandsUnder(child, name)),
+  ];
+}
+
+/** Every key that a JSON Schema names, and every word that it allows. */
+function keysOf(schema, path) {
+  if (typeof schema !== "object") return [];
+  const { properties = {}, items, additionalProperties, anyOf = [], oneOf = [], allOf = [] } = schema;
+  const words = (schema.enum ?? [schema.const]).filter((word) => typeof word === "string");
+  return [
+    path,
+    ...words.map((word) => `${path}=${word}`),
+    ...Object.entries(properties).flatMap(([key, value]) => keysOf(value, `${path}.${key}`)),
+    ...keysOf(items, path),
+    ...keysOf(additionalProperties, `${path}.*`),
+    ...[...anyOf, ...oneOf, ...allOf].flatMap((choice) => keysOf(choice, path)),
+  ];
+}
+
+/** The codes of failures stand once, and not under each field that holds one. */
+const isRepeat = (line) => /\.code=/.test(line) && !line.startsWith("event turn.ended");
+const keysIn = (schema, path) => keysOf(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), path);
+
+function routesIn({ paths, components = {} }) {
+  const bodyOf = (part, path) => Object.values(part?.content ?? {}).flatMap(({ schema }) => keysOf(schema, path));
+  const routes = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).flatMap(([method, { parameters = [], requestBody, responses }]) => {
+      const route = `route ${method.toUpperCase()} ${path}`;
+      const given = parameters.map(({ name }) => `${route} ${name}`);
+      return [route, ...given, ...bodyOf(requestBody, `${route} body`), ...bodyOf(responses[200], `${route} reply`)];
+    }),
+  );
+  return [
+    ...routes,
+    ...Object.entries(components.schemas ?? {}).flatMap(([name, schema]) => keysOf(schema, `schema ${name}`)),
+  ];
+}
+
+test("the public surface has lost nothing, and what it has gained is on record", async () => {
+  const w = await webWorld(steps());
+  const exported = await import(join(ROOT, "dist/index.js"));
+  const types = readFileSync(join(ROOT, "dist/types/index.d.ts"), "utf8").matchAll(
+    /export type (?:\{([^}]*)\}|(\w+))/g,
+  );
+  const simulator = ["", "generate", "replay", "model"].map(async (name) => {
+    const words = ["sim", name].filter(Boolean);
+    const { stdout } = await w.tiller(...words, "--help");
+    return [...stdout.matchAll(/^ {2}(--[a-z-]+) /gm)].map(([, flag]) => `command tiller ${words.join(" ")} ${flag}`);
+  });
+  const now = new Set(
+    [
+      commandsUnder(program({ version: "0" })),
+      ...(await Promise.all(simulator)),
+      Object.entries(EXIT).map(([name, code]) => `exit ${name}=${code}`),
+      routesIn((await w.ask("/v1/openapi.json")).body),
+      Object.keys(exported).map((name) => `export ${name}`),
+      Object.keys(await exported.connect({ url: w.url, token: w.token })).map((name) => `export connect().${name}`),
+      [...types].flatMap(([, list, one]) => (list ?? one).match(/\w+/g)).map((name) => `export type ${name}`),
+      keysIn(settingsSchema, "settings"),
+      [...EVENT_SCHEMAS].flatMap(([type, schema]) => keysIn(schema, `event ${type} `)),
+      [...TOOLS].flatMap(([name, { schema }]) => keysIn(schema, `tool ${name}`)),
+      MCP_TOOLS.flatMap(({ name, input }) => keysIn(input, `mcp ${name}`)),
+      VOICE_TOOLS.flatMap(({ name, parameters }) => keysOf(parameters, `voice ${name}`)),
+    ]
+      .flat()
+      .map((line) => line.trim())
+      .filter((line) => !isRepeat(line)),
+  );
+  const recorded = () => new Set(readFileSync(FILE, "utf8").split("\n").filter(Boolean));
+  if (process.env.RECORD_SURFACE) writeFileSync(FILE, `${[...now.union(recorded())].sort().join("\n")}\n`);
+  expect([...recorded().difference(now)], "These were promised").toEqual([]);
+  expect([...now.difference(recorded())], "To promise these, run: RECORD_SURFACE=1 npm test -- surface").toEqual([]);
+});
