@@ -1,4 +1,4 @@
-import type { McpServer, Offer, QuotaWindow } from "../api/api.ts";
+import type { AgentOptions, McpServer, QuotaWindow } from "../api/api.ts";
 import type { Environment } from "../base/environment.ts";
 import type { Reason } from "../base/failure.ts";
 import type { Settings } from "../config/schema.ts";
@@ -8,7 +8,7 @@ import type { Capabilities, Ending, Request, Target, ThreadEvent, Verdict } from
 import type { ModelVerdict } from "../thread/rules/planner.ts";
 import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/journal.ts";
-import type { ToolPlace } from "../tools/tool.ts";
+import type { ToolEnvironment } from "../tools/tool.ts";
 
 /** A place in the turn's budget for one step. It is disposed of once the step has been reported. */
 export interface Reservation extends Disposable {
@@ -26,7 +26,7 @@ export interface TurnContext extends Journal {
   state(): ThreadState;
   env(): Environment;
   mcpServers(): McpServer[];
-  toolPlace(): ToolPlace;
+  toolPlace(): ToolEnvironment;
   /** Where the thread keeps what is too long for the model. An agent may read it in any mode. */
   outputFolder: string;
   /** Keeps what the agent says of its quota. */
@@ -58,7 +58,7 @@ export interface Session {
 }
 
 /** Where an agent would work. */
-export interface Workplace {
+export interface AgentEnvironment {
   system: System;
   settings: Settings;
   /** Tiller's. */
@@ -75,9 +75,9 @@ export interface Driver {
   keyFor(env: Environment): string;
   verdict(capabilities: Capabilities): ModelVerdict;
   /** Throws unless the agent can start, and takes the target's model and thinking level. */
-  check(place: Workplace, target: Target): Promise<void>;
+  check(place: AgentEnvironment, target: Target): Promise<void>;
   /** The processes that the session starts through `system` outlive its turns. */
   open(system: System): Session;
   /** Asks the agent what it offers, and leaves nothing running. */
-  describe(place: Workplace): Promise<Offer & { capabilities: Capabilities }>;
+  describe(place: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;
 }

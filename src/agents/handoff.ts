@@ -1,7 +1,7 @@
 // Hands a thread to an agent that has not seen all of it, and records that.
 import { join } from "node:path";
 import { lookUp } from "../config/providers/prices.ts";
-import type { Briefing } from "../thread/context/catch-up.ts";
+import type { CatchUp } from "../thread/context/catch-up.ts";
 import type { Content } from "../thread/events.ts";
 import type { TurnContext } from "./driver.ts";
 
@@ -11,7 +11,7 @@ export const USUAL_CONTEXT_WINDOW = 128_000;
 /** What to send the agent now. When a handoff leaves something out, the whole is put where the agent may read it. */
 export async function brief(
   turn: TurnContext,
-  briefing: Briefing,
+  briefing: CatchUp,
   statedWindow: number | undefined,
   model?: string,
 ): Promise<Content & { leftOut?: number }> {

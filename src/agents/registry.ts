@@ -5,7 +5,7 @@ import { NATIVE } from "../thread/state.ts";
 import { acp } from "./acp/connection.ts";
 import { claude } from "./claude/connection.ts";
 import { codex } from "./codex/connection.ts";
-import type { Driver, Workplace } from "./driver.ts";
+import type { AgentEnvironment, Driver } from "./driver.ts";
 import { nativeDriver } from "./native/agent.ts";
 import { outsideDriver } from "./outside/driver.ts";
 import type { Protocol } from "./outside/protocol.ts";
@@ -24,7 +24,7 @@ export async function defaultAgent({
   system,
   settings,
   env,
-}: Pick<Workplace, "system" | "settings" | "env">): Promise<string> {
+}: Pick<AgentEnvironment, "system" | "settings" | "env">): Promise<string> {
   const { agent, model } = settings.defaults;
   if (agent ?? model) return agent ?? NATIVE;
   const [installed] = await findAgents(system.files, settings, env);

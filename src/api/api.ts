@@ -198,7 +198,7 @@ export interface ModelInfo {
 }
 
 /** What a person can choose from. */
-export interface Offer {
+export interface AgentOptions {
   version?: string;
   /** What it uses unless it is told otherwise. */
   model?: string;
@@ -209,7 +209,7 @@ export interface Offer {
   commands: { name: string; description: string; hint?: string }[];
 }
 
-export interface AgentInfo extends Offer {
+export interface AgentInfo extends AgentOptions {
   agent: string;
   driver: string;
   capabilities: Capabilities;

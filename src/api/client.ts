@@ -2,7 +2,7 @@ import type { Command, Replies } from "../thread/commands.ts";
 import { isEvent, type Update } from "../thread/view/previews.ts";
 import type { Admin, HostStatus } from "./admin.ts";
 import type * as api from "./api.ts";
-import { Connection, type Reconnecting } from "./connection.ts";
+import { HostConnection, type Reconnecting } from "./connection.ts";
 import type * as storage from "./storage.ts";
 import type { Transport } from "./transport.ts";
 
@@ -18,14 +18,14 @@ const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
 /** The interface over HTTP. A request whose answer is lost is sent again, and its key keeps it from counting twice. */
 export class Client implements api.Api {
-  readonly #connection: Connection;
+  readonly #connection: HostConnection;
   readonly #isRemote: boolean;
   /** What this client gave each thread, to give it again to a new host. */
   readonly #environments = new Map<string, api.ClientEnvironment>();
   readonly #mcpServers = new Map<string, api.McpServer[]>();
 
   constructor(transport: Transport, { isRemote = false, ...reconnecting }: ClientOptions = {}) {
-    this.#connection = new Connection(transport, reconnecting);
+    this.#connection = new HostConnection(transport, reconnecting);
     this.#isRemote = isRemote;
   }
 

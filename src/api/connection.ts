@@ -18,9 +18,9 @@ const QUIET_LIMIT_MS = 45_000;
 /** What a proxy says when the host behind it is away. */
 const GATEWAY_FAILURES = [502, 503, 504];
 
-type Ask = Omit<Exchange, "limitMs"> & { limitMs?: number };
+type RequestOptions = Omit<Exchange, "limitMs"> & { limitMs?: number };
 
-export class Connection {
+export class HostConnection {
   readonly #transport: Transport;
   readonly #options: Reconnecting;
 
@@ -29,7 +29,7 @@ export class Connection {
     this.#options = options;
   }
 
-  async call<T>(ask: Ask): Promise<T> {
+  async call<T>(ask: RequestOptions): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
         ask.signal?.throwIfAborted();
@@ -97,7 +97,7 @@ export class Connection {
     await revive(failures);
   }
 
-  async open({ limitMs = REPLY_LIMIT_MS, ...exchange }: Ask): Promise<AsyncIterable<Uint8Array>> {
+  async open({ limitMs = REPLY_LIMIT_MS, ...exchange }: RequestOptions): Promise<AsyncIterable<Uint8Array>> {
     const { status, body } = await this.#transport({ ...exchange, limitMs });
     if (!GATEWAY_FAILURES.includes(status)) this.#options.onReached?.();
     if (status === 200) return body;

@@ -1,5 +1,5 @@
 /** Runs one piece of work at a time, in the order given. One that fails does not hold up the next. */
-export class Sequence {
+export class SerialQueue {
   #last: Promise<unknown> = Promise.resolve();
 
   /** Settles once all that has been given so far is over. */

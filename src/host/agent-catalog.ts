@@ -1,12 +1,17 @@
 import type { Environment } from "../base/environment.ts";
 import { Failure } from "../base/failure.ts";
 import type { Settings } from "../config/schema.ts";
-import type { Roster } from "../thread/rules/switching.ts";
+import type { AgentCatalog } from "../thread/rules/switching.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 
 /** The agents as these settings and this environment make them. */
-export function rosterFor({ driverFor }: Services, thread: LiveThread, settings: Settings, env: Environment): Roster {
+export function agentCatalogFor(
+  { driverFor }: Services,
+  thread: LiveThread,
+  settings: Settings,
+  env: Environment,
+): AgentCatalog {
   return {
     factsOf(agent) {
       try {

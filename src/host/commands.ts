@@ -16,7 +16,7 @@ import { decide, endsTurn } from "../thread/rules/decide.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import { changeOf, nameOf, resolveTarget } from "../thread/rules/target.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
-import { rosterFor } from "./agent-catalog.ts";
+import { agentCatalogFor } from "./agent-catalog.ts";
 import { runRelocation } from "./files/relocation.ts";
 import { finishWriting } from "./files/writing.ts";
 import type { LiveThread } from "./live-thread.ts";
@@ -62,7 +62,7 @@ export async function runCommand(
   const isMessage = command.type === "send" || command.type === "queue.edit";
   const place = { files: system.files, home: home.folder, cwd, env, agent };
   const whole = isMessage ? { ...command, prompt: await expandCommand(place, command.text) } : command;
-  const rule = (draft: Draft) => decide(draft, secrets.hide(whole), rosterFor(services, thread, settings, env));
+  const rule = (draft: Draft) => decide(draft, secrets.hide(whole), agentCatalogFor(services, thread, settings, env));
   if (command.type === "switch" && command.dryRun) return rule(thread.draft());
   if (choosesWorker && store.reply(key) === undefined) {
     rule(thread.draft());

@@ -1,4 +1,4 @@
-import type { Change } from "../store/store.ts";
+import type { ThreadCommit } from "../store/store.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import type { Services } from "./services.ts";
 
@@ -13,17 +13,17 @@ export interface Committable {
   committed(draft: Draft): void;
 }
 
-interface Job {
+interface PendingCommit {
   thread: Committable;
   /** Nothing when there is nothing to store, because the job is already answered. */
-  decide(): { draft: Draft; change: Change; succeed(): void } | undefined;
+  decide(): { draft: Draft; change: ThreadCommit; succeed(): void } | undefined;
   fail(error: unknown): void;
 }
 
 /** The one way into the log. Decisions that are ready together share a transaction, and so one sync of the disk. */
 export class Committer {
   readonly #services: Services;
-  #waiting: Job[] = [];
+  #waiting: PendingCommit[] = [];
 
   constructor(services: Services) {
     this.#services = services;
@@ -62,7 +62,7 @@ export class Committer {
     });
   }
 
-  #flush(jobs: Job[]): void {
+  #flush(jobs: PendingCommit[]): void {
     const decided = jobs.flatMap((job) => {
       try {
         const decision = job.decide();

@@ -9,7 +9,7 @@ import type { Draft } from "../thread/rules/draft.ts";
 import { writeFork } from "../thread/rules/fork.ts";
 import { EMPTY_THREAD, projectOf, type ThreadState } from "../thread/state.ts";
 import { turnNumbered } from "../thread/view/timeline.ts";
-import type { Errand } from "../workspace/workspace.ts";
+import type { GitContext } from "../workspace/workspace.ts";
 import { readTimeline } from "./files/changes.ts";
 import { realFolder } from "./files/folders.ts";
 import { requireForkPoint } from "./files/freed.ts";
@@ -20,7 +20,7 @@ import { settingsIfValid, withDefaults } from "./settings.ts";
 import { inheritOutput } from "./storage/fork-output.ts";
 import type { Threads } from "./threads.ts";
 
-interface Place {
+interface ThreadLocation {
   cwd: string;
   worktree?: Worktree;
 }
@@ -37,7 +37,7 @@ export async function createThread(
   const settings = await settingsIfValid(services, folder);
   const target = settings ? withDefaults(wanted, settings) : wanted;
   const [id, key] = [newId(), `create ${given}`];
-  const make = (place: Place) =>
+  const make = (place: ThreadLocation) =>
     commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...place, ...target }));
   if (worktree === undefined || services.store.reply(key)) return make({ cwd: folder });
   return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree, make);
@@ -62,30 +62,35 @@ export async function forkThread(
   const timeline = readTimeline(services, state);
   const number = at ?? state.turn?.number ?? timeline.turns.length + 1;
   const endSeq = at === undefined && state.turn === undefined ? state.seq : turnNumbered(timeline, number).seq - 1;
-  const errand = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
-  const make = async (place: Place) => {
-    if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(errand, state.id);
-    const log = await inheritOutput(services, store.events(state.id).take(endSeq).toArray(), state.id, errand.thread);
-    return commitNew(threads, errand.thread, key, (draft) =>
+  const gitContext = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
+  const make = async (place: ThreadLocation) => {
+    if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(gitContext, state.id);
+    const log = await inheritOutput(
+      services,
+      store.events(state.id).take(endSeq).toArray(),
+      state.id,
+      gitContext.thread,
+    );
+    return commitNew(threads, gitContext.thread, key, (draft) =>
       writeFork(draft, log, { ...place, from: state, number, target }),
     );
   };
   // Sharing a worktree would leave the fork without a folder when its source is deleted.
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
 
-  if (worktree?.base !== undefined) return inNewWorktree(services, errand, projectOf(state), worktree, make);
+  if (worktree?.base !== undefined) return inNewWorktree(services, gitContext, projectOf(state), worktree, make);
 
-  await requireForkPoint(services, { ...errand, thread: state.id }, endSeq);
+  await requireForkPoint(services, { ...gitContext, thread: state.id }, endSeq);
   const next = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
   const then = next?.type === "snapshot.started" ? next : undefined;
   // On a later commit, the files of that time would revert whatever has been committed since.
   const startLike = { folder: state.cwd, moment: then && (then.mark ?? { at: then.at }) };
-  return inNewWorktree(services, errand, projectOf(state), { startLike }, async (place) => {
-    const tree = then?.tree ?? (await workspace.snapshot(errand, state.cwd)).tree;
-    await restore(services, errand, place.cwd, tree);
-    if (state.worktree) await workspace.share(errand, state.id);
+  return inNewWorktree(services, gitContext, projectOf(state), { startLike }, async (place) => {
+    const tree = then?.tree ?? (await workspace.snapshot(gitContext, state.cwd)).tree;
+    await restore(services, gitContext, place.cwd, tree);
+    if (state.worktree) await workspace.share(gitContext, state.id);
     const start =
-      inheritedRecord(services, state, endSeq) ?? (await workspace.compareWorktree(errand, place.worktree)).span;
+      inheritedRecord(services, state, endSeq) ?? (await workspace.compareWorktree(gitContext, place.worktree)).span;
     const later = timeline.turns.slice(number - 1).flatMap(({ spans }) => spans.map(({ from, to }) => ({ from, to })));
     const sequel = later.length > 0 ? later.slice(0, MAX_SEQUEL_SPANS) : undefined;
     return make({ ...place, worktree: { ...place.worktree, baseTree: start.from, tree: start.to, sequel } });
@@ -101,10 +106,10 @@ function inheritedRecord(services: Services, source: ThreadState, endSeq: number
   return latest && latest.seq <= endSeq ? latest : undefined;
 }
 
-async function restore({ workspace }: Services, errand: Errand, folder: string, tree: string): Promise<void> {
-  const { tree: fresh } = await workspace.snapshot(errand, folder);
-  const merge = await workspace.merge(errand, folder, [{ from: fresh, to: tree }]);
-  if ("span" in merge) await workspace.apply(errand, folder, merge.span);
+async function restore({ workspace }: Services, gitContext: GitContext, folder: string, tree: string): Promise<void> {
+  const { tree: fresh } = await workspace.snapshot(gitContext, folder);
+  const merge = await workspace.merge(gitContext, folder, [{ from: fresh, to: tree }]);
+  if ("span" in merge) await workspace.apply(gitContext, folder, merge.span);
   else throw new Failure("conflict", `The new worktree cannot be given these files: ${merge.conflicts.join(", ")}`);
 }
 

@@ -29,7 +29,7 @@ import type {
 } from "../api/api.ts";
 import type { GcOptions, GcReport, TrashEntry, TrashRestored, TrashRestoring } from "../api/storage.ts";
 import { Failure } from "../base/failure.ts";
-import { Sequence } from "../base/serial-queue.ts";
+import { SerialQueue } from "../base/serial-queue.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
 import type { Command, Replies, Reply } from "../thread/commands.ts";
 import type { ThreadEvent } from "../thread/events.ts";
@@ -54,7 +54,7 @@ import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
 import { collectGarbage, collectUnattended } from "./storage/gc.ts";
 import { removeThread } from "./storage/removal.ts";
-import { tieToParent } from "./subagents/reconciler.ts";
+import { reconcileWithParent } from "./subagents/reconciler.ts";
 import { runSubagent } from "./subagents/subagent.ts";
 import { subscribe } from "./subscription.ts";
 import { Threads } from "./threads.ts";
@@ -62,7 +62,7 @@ import { exportThread } from "./transfer/export.ts";
 import { importConversation, listConversations } from "./transfer/import-conversation.ts";
 import { restoreThread } from "./transfer/import-export.ts";
 
-/** Runs threads behind the one interface. It knows nothing of sockets or signals, so the simulator runs it as it is. */
+/** Runs threads behind the one interface. It knows nothing of sockets or signals, so the simulator runs it is. */
 export class Host implements Api {
   readonly #services: Services;
   readonly #threads: Threads;
@@ -70,7 +70,7 @@ export class Host implements Api {
   readonly #feed = new Feed();
   readonly #commands = new Set<Promise<unknown>>();
   /** Two commands must not empty the same entry of the trash at once. */
-  readonly #cleanups = new Sequence();
+  readonly #cleanups = new SerialQueue();
   readonly #closing = new AbortController();
   #phase: "open" | "closing" | "closed" = "open";
 
@@ -108,7 +108,7 @@ export class Host implements Api {
       using loaded = this.#threads.use(state);
       const finish = () => loaded.supervisor.inOrder(() => finishWriting(this.#services, loaded.thread));
       if (state.writing) this.#track(finish).catch(this.#services.log);
-      tieToParent(this.#services, this.#threads, state.id);
+      reconcileWithParent(this.#services, this.#threads, state.id);
     }
     removeAbandonedWorktrees(this.#services).catch(this.#services.log);
   }

@@ -7,7 +7,7 @@ import { Draft } from "../thread/rules/draft.ts";
 import { endSession } from "../thread/rules/turns.ts";
 import { NATIVE, type ThreadState } from "../thread/state.ts";
 import { endsPreview, type Preview } from "../thread/view/previews.ts";
-import { Jobs } from "../tools/shell/jobs.ts";
+import { BackgroundJobs } from "../tools/shell/jobs.ts";
 import type { Task } from "../tools/tool.ts";
 import type { Committable, Committer } from "./committer.ts";
 import type { EnvironmentPool } from "./environments/pool.ts";
@@ -42,7 +42,7 @@ export class LiveThread implements Committable {
   trouble: Reason | undefined;
   readonly previews: Previews;
   readonly sessions: Sessions;
-  readonly jobs = new Jobs();
+  readonly jobs = new BackgroundJobs();
   readonly snapshots: Snapshots;
   readonly #services: Services;
   readonly #committer: Committer;

@@ -6,11 +6,11 @@ import { FAULTS, QUIRKS, type ScriptedReply } from "../sim/model/script.ts";
 import { parseArgumentsItem } from "../thread/view/previews.ts";
 import { loadWire } from "./ask.ts";
 import { MAX_FRAME_CHARS, MAX_REPLY_CHARS } from "./limits.ts";
-import type { Reply } from "./model.ts";
+import type { ModelReply } from "./model.ts";
 
 const FULL = { reasoning: "Let me think 🤔.", text: "Reading é\u2028😀 now.", calls: [READ, READ] };
 
-const substance = ({ parts, finish }: Reply) => ({
+const substance = ({ parts, finish }: ModelReply) => ({
   finish,
   reasoning: parts.map((part) => (part.type === "reasoning" ? part.text : "")).join(""),
   text: parts.map((part) => (part.type === "text" ? part.text : "")).join(""),

@@ -14,10 +14,10 @@ import {
   MAX_RETRIES,
   MIN_OUTPUT_TOKENS,
 } from "./limits.ts";
-import type { Connection, ModelRequest, Reply, Wire } from "./model.ts";
+import type { ModelReply, ModelRequest, ProviderConnection, Wire } from "./model.ts";
 import { Omissions } from "./omissions.ts";
 
-interface Watcher {
+interface ReplyListener {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
   onDelta(item: string, text: string): void;
   /** The deltas so far are void. `attempt` is the one that failed, from 1. */
@@ -26,11 +26,11 @@ interface Watcher {
 
 /** One whole reply, after as many attempts as it is worth. Fails with a `Failure`, or with the signal's reason. */
 export async function askModel(
-  connection: Connection & { random(): number },
+  connection: ProviderConnection & { random(): number },
   request: ModelRequest,
-  watcher: Watcher,
+  watcher: ReplyListener,
   signal: AbortSignal,
-): Promise<Reply> {
+): Promise<ModelReply> {
   const { clock } = connection;
   const endpoint = withUsableKey(connection.endpoint);
   const http: Http = (sent) => connection.http({ ...sent, env: endpoint.env });

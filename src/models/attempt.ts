@@ -1,15 +1,15 @@
 import { ModelError } from "./errors.ts";
 import { MAX_REPLY_CHARS } from "./limits.ts";
-import type { Connection, ModelRequest, OnDelta, Reply, Wire } from "./model.ts";
+import type { ModelReply, ModelRequest, OnDelta, ProviderConnection, Wire } from "./model.ts";
 
 /** One request, held to the idle limit and the size limit. When it fails, its connection is gone. */
 export async function attempt(
   wire: Wire,
-  connection: Connection,
+  connection: ProviderConnection,
   request: ModelRequest,
   show: (item: string, text: string) => void,
   signal: AbortSignal,
-): Promise<Reply> {
+): Promise<ModelReply> {
   signal.throwIfAborted();
   const { clock, endpoint } = connection;
   const own = new AbortController();

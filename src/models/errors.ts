@@ -36,7 +36,7 @@ export class ModelError extends Error {
 export const broken = (detail: string) => new ModelError({ type: "broken", detail });
 
 /** `omit` is what the request could do without, which is tried ahead of the remedy. */
-export type Verdict = { reason: Reason; omit?: Omission } & (
+export type ErrorVerdict = { reason: Reason; omit?: Omission } & (
   | { remedy: "none" }
   | { remedy: "wait"; atLeastMs: number }
   | { remedy: "shrink"; roomTokens?: number }
@@ -100,9 +100,9 @@ export function isOverflow(words: string): boolean {
   return [INPUT_OVERFLOW, ...OVERFLOW].some((wording) => wording.test(words));
 }
 
-export function classify({ trouble }: ModelError, endpoint: Endpoint, now: number): Verdict {
+export function classify({ trouble }: ModelError, endpoint: Endpoint, now: number): ErrorVerdict {
   const reason = (what: string): Reason => ({ code: "model_unavailable", message: `${endpoint.label} ${what}` });
-  const passing = (what: string): Verdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
+  const passing = (what: string): ErrorVerdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
   switch (trouble.type) {
     case "refused": {
       const verdict = classifyRefusal(trouble, endpoint, now);
@@ -125,12 +125,12 @@ export function classify({ trouble }: ModelError, endpoint: Endpoint, now: numbe
   }
 }
 
-function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Verdict {
+function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): ErrorVerdict {
   const { status, words, names } = readRefusal(refusal);
   const text = `${names} ${words}`;
   const said = `(${[status, quote(words || names, endpoint)].filter(Boolean).join(": ") || "no reason given"})`;
   const reason = (code: FailureCode, what: string): Reason => ({ code, message: `${endpoint.label} ${what}` });
-  const final = (code: FailureCode, what: string): Verdict => {
+  const final = (code: FailureCode, what: string): ErrorVerdict => {
     const afterMs = retryAfterMs(refusal.headers ?? {}, now);
     const resetsAt =
       code === "quota" || code === "rate_limit"
@@ -138,7 +138,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Ver
         : undefined;
     return { remedy: "none", reason: { ...reason(code, what), ...(resetsAt && { resetsAt }) } };
   };
-  const passing = (code: FailureCode, what: string): Verdict => {
+  const passing = (code: FailureCode, what: string): ErrorVerdict => {
     // Gemini sends no header, and says how long in its message.
     const stated = endpoint.api === "gemini" && status === 429 ? resetIn(words, now) : undefined;
     const atLeastMs = retryAfterMs(refusal.headers ?? {}, now) || (stated ?? now) - now;

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { events, HELLO, historyAfter, literal, READ, rig, scripted } from "../../test/support/model-rig.ts";
 import { WIRE_FORMATS } from "../config/providers/endpoint.ts";
 import { flatTariff } from "../config/providers/prices.ts";
-import type { Entry } from "../thread/context/context.ts";
+import type { ContextEntry } from "../thread/context/context.ts";
 import { parametersOf } from "../tools/mcp/parameters.ts";
 
 const PNG = { mimeType: "image/png", data: "iVBORw0KGgo=" };
@@ -50,7 +50,7 @@ describe.each(WIRE_FORMATS)("over %s", (api) => {
     refusal("content must be a string"),
     refusal("Request too large", 413),
   ])("after $error.message, a word stands for the image from then on", async (refused) => {
-    const history: Entry[] = [HELLO, said(call("a")), result("a", { images: [PNG] })];
+    const history: ContextEntry[] = [HELLO, said(call("a")), result("a", { images: [PNG] })];
     const { ask, seen, retries, elapsedMs } = scripted(api, [refused, { text: "ok" }]);
     await ask({ history });
     await ask({ history: [...history, HELLO] });

@@ -2,7 +2,7 @@ import type { JsonObject } from "../base/json.ts";
 import type { Endpoint } from "../config/providers/endpoint.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Http } from "../system/network/http.ts";
-import type { Entry } from "../thread/context/context.ts";
+import type { ContextEntry } from "../thread/context/context.ts";
 import type { Finish, Usage } from "../thread/events.ts";
 
 export interface ToolSpec {
@@ -15,7 +15,7 @@ export interface ToolSpec {
 export interface ModelRequest {
   system: string;
   /** An entry never changes once it is in a request, so a wire format may cache its encoding by identity. */
-  history: readonly Entry[];
+  history: readonly ContextEntry[];
   tools: readonly ToolSpec[];
   maxOutputTokens?: number;
   /** Do not ask for summaries of the model's thinking, which some accounts and models are refused. */
@@ -28,7 +28,7 @@ export type ReplyPart =
   | { type: "call"; id: string; name: string; arguments: string; echo?: JsonObject };
 
 /** One whole answer. A stream that breaks never becomes one. */
-export interface Reply {
+export interface ModelReply {
   parts: ReplyPart[];
   finish: Finish;
   usage: Usage;
@@ -37,7 +37,7 @@ export interface Reply {
 /** `item` names a preview. Without one, the text only shows that the model is still at work. */
 export type OnDelta = (item: string | undefined, text: string) => void;
 
-export interface Connection {
+export interface ProviderConnection {
   endpoint: Endpoint;
   http: Http;
   clock: Clock;
@@ -45,8 +45,8 @@ export interface Connection {
 
 /** One request in one wire format. */
 export type Wire = (
-  connection: Connection,
+  connection: ProviderConnection,
   request: ModelRequest,
   onDelta: OnDelta,
   signal: AbortSignal,
-) => Promise<Reply>;
+) => Promise<ModelReply>;

@@ -1,6 +1,6 @@
 // The history is sent again at every step, so one piece that a provider refuses would fail the thread for ever.
 import type { Endpoint } from "../config/providers/endpoint.ts";
-import type { Entry } from "../thread/context/context.ts";
+import type { ContextEntry } from "../thread/context/context.ts";
 import type { ModelRequest } from "./model.ts";
 
 export type Omission = "images" | "echoes" | "summaries" | "thinking";
@@ -8,18 +8,18 @@ export type Omission = "images" | "echoes" | "summaries" | "thinking";
 type Options = Pick<ModelRequest, "withoutSummaries"> & { withoutThinking?: boolean };
 
 /** What took an entry's place in a request that the model then answered. */
-const standIns = new WeakMap<Entry, { label: string; entry: Entry }>();
+const standIns = new WeakMap<ContextEntry, { label: string; entry: ContextEntry }>();
 const refusedOptions = new WeakMap<Endpoint, Options>();
 
 /** What one request leaves out. It begins with what earlier ones had to. */
 export class Omissions {
-  history: readonly Entry[];
+  history: readonly ContextEntry[];
   options: Options;
   readonly #endpoint: Endpoint;
-  readonly #whole: readonly Entry[];
+  readonly #whole: readonly ContextEntry[];
   #hasGrown = false;
 
-  constructor(endpoint: Endpoint, whole: readonly Entry[]) {
+  constructor(endpoint: Endpoint, whole: readonly ContextEntry[]) {
     this.#endpoint = endpoint;
     this.#whole = whole;
     this.history = whole.map((entry) => {
@@ -42,7 +42,7 @@ export class Omissions {
         return this.#replace(holders, "images");
       }
       case "echoes": {
-        const isSigned = (entry: Entry) =>
+        const isSigned = (entry: ContextEntry) =>
           entry.role === "assistant" && entry.source === source && entry.parts.some(({ echo }) => echo);
         return this.#replace(history.filter(isSigned), "its earlier reasoning");
       }
@@ -65,7 +65,7 @@ export class Omissions {
     }
   }
 
-  #replace(entries: Entry[], words: string): string | undefined {
+  #replace(entries: ContextEntry[], words: string): string | undefined {
     if (entries.length === 0) return undefined;
     const refused = new Set(entries);
     this.history = this.history.map((entry) => (refused.has(entry) ? standInFor(entry) : entry));
@@ -74,7 +74,7 @@ export class Omissions {
   }
 }
 
-function standInFor(entry: Entry): Entry {
+function standInFor(entry: ContextEntry): ContextEntry {
   // With no source it is sent as another provider's would be.
   if (entry.role === "assistant") return { ...entry, source: "" };
   const { images = [], ...rest } = entry;

@@ -14,10 +14,10 @@ import { serveModelCommand } from "./model/command.ts";
 import type { Staging } from "./play/stage.ts";
 import { withRealProcesses } from "./real-stage.ts";
 import { printOutcome, progressLine, summaryOf } from "./report.ts";
-import { generate, type Recipe } from "./scenario/generate.ts";
+import { generate, type ScenarioOptions } from "./scenario/generate.ts";
 import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
-import type { Target } from "./target/play.ts";
+import type { TargetProgram } from "./target/play.ts";
 import { generateForTarget, targetWeights } from "./target/recipe.ts";
 import { timelineOf } from "./timeline.ts";
 
@@ -42,7 +42,7 @@ const MAX_PATIENCE_SECONDS = 500;
 /** `tiller` is what runs the built program, for `--real`. */
 export async function runSimulator(args: string[], tiller: readonly [string, ...string[]]): Promise<number> {
   const { weights, rest } = takeWeights(args);
-  const recipeOf = ({ turns, tools }: Options): Recipe => ({ turns, weights: weightsFrom(weights, tools) });
+  const recipeOf = ({ turns, tools }: Options): ScenarioOptions => ({ turns, weights: weightsFrom(weights, tools) });
   const stagingOf = ({ real }: Options) => (real ? withRealProcesses(tiller) : inProcess);
   const withRecipe = (command: Command) =>
     command
@@ -126,13 +126,13 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
 /** It brings the protocol's schema with it, which is large. */
 const loadTargetHunt = () => import("./target/hunt.ts");
 
-function targetOf({ target: command, modelPort, patience }: Options): Target | undefined {
+function targetOf({ target: command, modelPort, patience }: Options): TargetProgram | undefined {
   if (command?.trim()) return { command, modelPort, patienceMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };
   if (command === undefined && modelPort === undefined && patience === undefined) return undefined;
   throw new Failure("usage", 'Give the command that starts an ACP agent, such as --target "opencode acp".');
 }
 
-async function searchAgainst(target: Target, options: Options, changes: [string, string][]): Promise<number> {
+async function searchAgainst(target: TargetProgram, options: Options, changes: [string, string][]): Promise<number> {
   const { seed, turns, runs = DEFAULT_RUNS.target } = options;
   const weights = targetWeights(changes);
   function* scenarios() {
@@ -141,7 +141,7 @@ async function searchAgainst(target: Target, options: Options, changes: [string,
   return (await loadTargetHunt()).searchTarget(scenarios(), target, { ...options, runs });
 }
 
-async function search(options: Options, recipe: Recipe, staging: Staging): Promise<number> {
+async function search(options: Options, recipe: ScenarioOptions, staging: Staging): Promise<number> {
   const { seed, real, json, runs = real ? DEFAULT_RUNS.real : DEFAULT_RUNS.inProcess } = options;
   const startedAt = performance.now();
   const progress = progressLine(runs);

@@ -17,7 +17,7 @@ export interface Failed {
   violation: Violation;
 }
 
-export interface Result {
+export interface HuntResult {
   runs: number;
   failures: number;
   /** Of every timeline and log. In process, the same seeds always give the same one. */
@@ -29,8 +29,8 @@ export interface Result {
 export async function hunt(
   scenarios: Iterable<Scenario>,
   staging: Staging,
-  onRun: (played: Omit<Failed, "violation"> & Partial<Failed>, soFar: Result) => unknown,
-): Promise<Result> {
+  onRun: (played: Omit<Failed, "violation"> & Partial<Failed>, soFar: HuntResult) => unknown,
+): Promise<HuntResult> {
   const result = { runs: 0, failures: 0, traceHash: "", coverage: emptyCoverage() };
   for (const scenario of scenarios) {
     const story = await play(scenario, staging);

@@ -9,15 +9,15 @@ import { LiveThread } from "../host/live-thread.ts";
 import { Supervisor } from "../host/turn/supervisor.ts";
 import { ChatReply } from "../models/chat/reply.ts";
 import { Store } from "../store/store.ts";
-import { Briefing } from "../thread/context/catch-up.ts";
+import { CatchUp } from "../thread/context/catch-up.ts";
 import { History } from "../thread/context/history.ts";
 import { Draft } from "../thread/rules/draft.ts";
 import { edit } from "../tools/files/edit.ts";
 import { shell } from "../tools/shell/shell.ts";
 import { Hearing } from "../voice/hearing.ts";
 import { Announcer } from "../voice/jobs/announcer.ts";
-import { Jobs } from "../voice/jobs/jobs.ts";
-import { Ledger } from "../voice/jobs/ledger.ts";
+import { VoiceJobs } from "../voice/jobs/jobs.ts";
+import { JobLedger } from "../voice/jobs/ledger.ts";
 import { Realtime } from "../voice/speech/realtime.ts";
 import { minimise } from "./hunt.ts";
 import { MemoryFiles } from "./memory/files.ts";
@@ -169,7 +169,7 @@ const FAULTS = {
     breaks: "a call's outcome is told truthfully",
     weights: OUTSIDE,
     plant: () =>
-      around(Briefing, "apply", (apply, _, event) =>
+      around(CatchUp, "apply", (apply, _, event) =>
         apply(event.status === "unknown" ? { ...event, status: "ok" } : event),
       ),
   },
@@ -177,7 +177,7 @@ const FAULTS = {
     breaks: "the working agent has every message, or is told what is left out",
     weights: OUTSIDE,
     plant: () =>
-      around(Briefing, "prompt", (prompt, _, room) => {
+      around(CatchUp, "prompt", (prompt, _, room) => {
         const { handoff, text } = prompt(room);
         return { text: text.replace(handoff?.text ?? "", "") || "Go on." };
       }),
@@ -186,7 +186,7 @@ const FAULTS = {
     breaks: "nothing accepted is lost",
     weights: weightsFrom(Object.entries({ faultyAgent: "100", steer: "40", interrupt: "20", agentDies: "20" })),
     plant: () =>
-      around(Briefing, "apply", (apply, _, event) =>
+      around(CatchUp, "apply", (apply, _, event) =>
         apply(event.type === "message.sent" ? { ...event, type: "notice" } : event),
       ),
   },
@@ -206,7 +206,7 @@ const FAULTS = {
   "an announcement that is not remembered": {
     breaks: "each result is spoken once",
     weights: CALLS,
-    plant: () => around(Ledger, "markAnnounced", () => {}),
+    plant: () => around(JobLedger, "markAnnounced", () => {}),
   },
   "a result that counts as told once it is begun": {
     breaks: "each result is spoken once",
@@ -222,7 +222,7 @@ const FAULTS = {
     breaks: "a spoken task is handed off once",
     weights: CALLS,
     plant: () =>
-      around(Jobs, "handOff", async (handOff, _, thread, message, text) => {
+      around(VoiceJobs, "handOff", async (handOff, _, thread, message, text) => {
         await handOff(thread, `${message}-first`, text);
         return handOff(thread, message, text);
       }),

@@ -2,12 +2,12 @@
 
 import { duration, plural, printResult } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
-import type { Result } from "./hunt.ts";
+import type { HuntResult } from "./hunt.ts";
 import { describeCoverage } from "./play/coverage.ts";
 
 const PROGRESS_MS = { terminal: 200, log: 10_000 };
 
-export function summaryOf({ runs, failures, coverage, traceHash }: Result, tookMs: number): string {
+export function summaryOf({ runs, failures, coverage, traceHash }: HuntResult, tookMs: number): string {
   const { turns, modelRequests } = coverage;
   return [
     `${plural(runs, "run")}, ${plural(failures, "failure")}: ${plural(turns, "turn")} and ${plural(modelRequests, "model request")} in ${duration(tookMs)}.`,
@@ -17,7 +17,7 @@ export function summaryOf({ runs, failures, coverage, traceHash }: Result, tookM
 }
 
 /** Returns the exit code. */
-export function printOutcome(json: boolean | undefined, result: Result, failed: object[], words: string): number {
+export function printOutcome(json: boolean | undefined, result: HuntResult, failed: object[], words: string): number {
   printResult(json, failed.length > 0 ? { ...result, failed } : result, words);
   return result.failures > 0 ? EXIT.failed : EXIT.done;
 }
@@ -26,7 +26,7 @@ export function progressLine(runs: number) {
   const { isTTY } = process.stderr;
   let shownAt = performance.now();
   const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
-  const show = ({ runs: done, failures, coverage }: Result) => {
+  const show = ({ runs: done, failures, coverage }: HuntResult) => {
     if (performance.now() - shownAt < (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log)) return;
     shownAt = performance.now();
     clear();

@@ -13,7 +13,7 @@ import { parse, Sql, THREAD } from "./sql.ts";
 import { Upkeep } from "./upkeep.ts";
 
 /** Everything that one decision stores. */
-export interface Change {
+export interface ThreadCommit {
   /** The state after the events. */
   state: ThreadState;
   events: readonly ThreadEvent[];
@@ -53,7 +53,7 @@ export class Store {
   }
 
   /** Stores all of the changes, durably, or none. */
-  commit(changes: readonly Change[]): void {
+  commit(changes: readonly ThreadCommit[]): void {
     const written: [thread: string, json: string[]][] = [];
     this.#sql.transaction(() => {
       for (const { state, events, reply, endedPreviews = [], environments } of changes) {

@@ -46,7 +46,7 @@ export interface OwnSpan extends Span {
 }
 
 /** The moment just before a span's first snapshot, and the length that HEAD's reflog had then. */
-export interface Mark {
+export interface SpanMark {
   at: number;
   reflog?: number;
 }
@@ -83,7 +83,7 @@ interface SpanEnd extends FileList, Caveats {
   commits?: Commit[];
   skipped?: Skipped[];
   /** Set where a wait begins or ends: another span begins with the same snapshot. */
-  next?: Mark;
+  next?: SpanMark;
 }
 
 /** A list that may have been cut short. `count` is how many there are in all. */
@@ -120,7 +120,7 @@ export interface Rewind {
 
 export type FolderEvent =
   // Taken before the turn could change anything. A turn that changes nothing records none. `driver` is an outside agent's.
-  | { type: "snapshot.started"; number: number; tree: string; mark?: Mark; driver?: string }
+  | { type: "snapshot.started"; number: number; tree: string; mark?: SpanMark; driver?: string }
   // The list is of all that the turn has changed so far.
   | ({ type: "snapshot.ended" } & SpanEnd)
   | { type: "snapshot.missed"; number: number; why: string }

@@ -7,7 +7,7 @@ import type { Report } from "../thread/commands.ts";
 import type { EventOf, Mode, RecoveryMode, ToolResult } from "../thread/events.ts";
 import type { Operation } from "../thread/state.ts";
 import { standInRefusal } from "./changes/stand-ins.ts";
-import { denial, type Ruling, ruleOn } from "./permissions/policy.ts";
+import { denial, type PermissionDecision, ruleOn } from "./permissions/policy.ts";
 import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
@@ -145,7 +145,7 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: 
 /** Nothing once it is approved, and otherwise what to tell the model. */
 async function askPerson(
   { tool, input }: OpenCall["call"],
-  { why, accesses, rule }: Extract<Ruling, { verdict: "ask" }>,
+  { why, accesses, rule }: Extract<PermissionDecision, { verdict: "ask" }>,
   context: ToolContext,
   plan?: Plan,
 ): Promise<string | undefined> {

@@ -9,7 +9,7 @@ import { shell } from "./shell/shell.ts";
 import { skill } from "./skill.ts";
 import { subagent } from "./subagent.ts";
 import { todowrite } from "./todowrite.ts";
-import type { Tool, ToolPlace } from "./tool.ts";
+import type { Tool, ToolEnvironment } from "./tool.ts";
 import { webfetch } from "./web/webfetch.ts";
 import { websearch } from "./web/websearch.ts";
 
@@ -21,7 +21,7 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
 );
 
 /** Those that can work in this place, as the model is to see them. */
-export async function builtInTools(place: ToolPlace): Promise<Tool[]> {
+export async function builtInTools(place: ToolEnvironment): Promise<Tool[]> {
   const offers = [...TOOLS.values()].map(async (tool) => {
     if (tool.offer === undefined) return [tool];
     const more = await tool.offer(place);

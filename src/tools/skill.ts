@@ -13,7 +13,7 @@ import { MAX_OUTPUT_BYTES, MAX_SKILL_BYTES, MAX_SKILL_LIST_BYTES } from "./limit
 import { abridge, formatSize } from "./output/excerpt.ts";
 import { reportText } from "./output/long-text.ts";
 import { isInside, locate } from "./paths.ts";
-import type { Tool, ToolContext, ToolPlace } from "./tool.ts";
+import type { Tool, ToolContext, ToolEnvironment } from "./tool.ts";
 
 const MAX_DESCRIPTION_BYTES = 1024;
 /** A shorter description would say nothing. */
@@ -51,7 +51,7 @@ export const skill: Tool<z.infer<typeof schema>> = {
   },
 };
 
-function skillsOf({ system, home, cwd, env }: ToolPlace): Promise<Skill[]> {
+function skillsOf({ system, home, cwd, env }: ToolEnvironment): Promise<Skill[]> {
   return findSkills({ files: system.files, home: home.folder, cwd, env });
 }
 

@@ -15,10 +15,10 @@ import type {
   ToolResult,
   Verdict,
 } from "../thread/events.ts";
-import type { Jobs } from "./shell/jobs.ts";
+import type { BackgroundJobs } from "./shell/jobs.ts";
 
 /** Where a thread's tools work. */
-export interface ToolPlace {
+export interface ToolEnvironment {
   system: System;
   settings: Settings;
   /** Tiller's. */
@@ -32,12 +32,12 @@ export interface ToolPlace {
   depth: number;
 }
 
-export interface ToolContext extends ToolPlace {
+export interface ToolContext extends ToolEnvironment {
   thread: string;
   operation: string;
   mode: Mode;
   /** The thread's background commands. */
-  jobs: Jobs;
+  jobs: BackgroundJobs;
   /** Where this thread keeps output that is too long for the model. It may not exist yet. */
   outputFolder: string;
   signal: AbortSignal;
@@ -106,7 +106,7 @@ export interface Tool<Input = unknown> {
   /** The JSON Schema that the model is shown, where it does not come from `schema`. */
   parameters?: JsonObject;
   /** For a tool that is not always there: nothing where it is not, and otherwise more for its description. */
-  offer?(place: ToolPlace): Promise<string | undefined>;
+  offer?(place: ToolEnvironment): Promise<string | undefined>;
   /** The call's subject in a few words, without the tool's name: a path, a pattern, a command. */
   title(input: Input): string;
   /** All that the call would touch. One that touches nothing runs in any mode. */

@@ -5,23 +5,23 @@ import type { Cancel, Clock } from "../system/clock.ts";
 import { Hearing, type Utterance } from "./hearing.ts";
 import { INSTRUCTIONS } from "./instructions.ts";
 import { Announcer } from "./jobs/announcer.ts";
-import { Jobs, type Standing } from "./jobs/jobs.ts";
-import type { Job, Ledger } from "./jobs/ledger.ts";
-import { type Page, Panel } from "./panel.ts";
-import { isAudible, Playback, type Reply, type Response } from "./playback.ts";
+import { type JobStatus, VoiceJobs } from "./jobs/jobs.ts";
+import type { JobLedger, VoiceJob } from "./jobs/ledger.ts";
+import { type PageSocket, Panel } from "./panel.ts";
+import { isAudible, Playback, type SpeechResponse, type SpokenReply } from "./playback.ts";
 import { answerCalls, MAX_ROUNDS } from "./receipts.ts";
-import { Line } from "./speech/connection.ts";
-import { Talk } from "./speech/recap.ts";
-import type { OpenSpeech, Speech, SpeechCall, SpeechEvent } from "./speech/speech.ts";
-import { type Desk, TOOL_SPECS } from "./tools.ts";
+import { SpeechConnection } from "./speech/connection.ts";
+import { Recap } from "./speech/recap.ts";
+import type { OpenSpeechModel, SpeechCall, SpeechEvent, SpeechModel } from "./speech/speech.ts";
+import { TOOL_SPECS, type VoiceToolContext } from "./tools.ts";
 import { quoted } from "./words.ts";
 
-export interface Setting {
+export interface VoiceCallOptions {
   api: Api;
-  ledger: Ledger;
+  ledger: JobLedger;
   clock: Clock;
   newId(): string;
-  open: OpenSpeech;
+  open: OpenSpeechModel;
 }
 
 const QUIET_MS = 800;
@@ -29,28 +29,28 @@ const QUIET_MS = 800;
 const LIMITS_MS = { speech: 150_000, response: 90_000 };
 const PROGRESS_CHARACTERS = 300;
 
-export class Call {
-  readonly #setting: Setting;
+export class VoiceCall {
+  readonly #setting: VoiceCallOptions;
   readonly #options: CallOptions;
   readonly #panel: Panel;
-  readonly #line: Line;
-  readonly #jobs: Jobs;
+  readonly #line: SpeechConnection;
+  readonly #jobs: VoiceJobs;
   readonly #announcer: Announcer;
   readonly #playback: Playback;
-  readonly #talk = new Talk();
+  readonly #talk = new Recap();
   readonly #ended = new AbortController();
   #hearing: Hearing;
 
   #speaking: Utterance | undefined;
-  #response: Response | undefined;
+  #response: SpeechResponse | undefined;
   #tasks = 0;
   /** The reply that is owed, once the floor is free. */
-  #owed: Reply | undefined;
+  #owed: SpokenReply | undefined;
   #quietSince: number;
   #cancelTimer: Cancel | undefined;
   #counts = { responses: 0, connections: 0 };
 
-  constructor(setting: Setting, options: CallOptions, page: Page) {
+  constructor(setting: VoiceCallOptions, options: CallOptions, page: PageSocket) {
     const { api, ledger, clock, open } = setting;
     const { isDictation, isManual } = options;
     this.#setting = setting;
@@ -59,10 +59,10 @@ export class Call {
     this.#quietSince = clock.now();
     this.#hearing = new Hearing(clock);
     this.#playback = new Playback(clock);
-    this.#jobs = new Jobs(api, ledger, (job, standing) => this.#onJob(job, standing));
+    this.#jobs = new VoiceJobs(api, ledger, (job, standing) => this.#onJob(job, standing));
     this.#announcer = new Announcer(this.#jobs);
     const briefing = { instructions: INSTRUCTIONS, tools: isDictation ? [] : TOOL_SPECS, isManual };
-    this.#line = new Line(open, briefing, clock, (event) => {
+    this.#line = new SpeechConnection(open, briefing, clock, (event) => {
       this.#take(event);
       this.#next();
     });
@@ -140,7 +140,7 @@ export class Call {
       });
   }
 
-  #announce(speech: Speech): void {
+  #announce(speech: SpeechModel): void {
     const news = this.#announcer.due;
     if (news === undefined) return;
     this.#announcer.begun(news);
@@ -150,7 +150,7 @@ export class Call {
     this.#next();
   }
 
-  #begin(purpose: Pick<Response, "reply" | "news">): void {
+  #begin(purpose: Pick<SpeechResponse, "reply" | "news">): void {
     this.#owed = undefined;
     this.#response = { id: `response ${++this.#counts.responses}`, ...purpose, words: "", soundBytes: 0 };
   }
@@ -236,7 +236,7 @@ export class Call {
     this.#line.speech?.interrupt(now - (cut.findLast(({ soundSince }) => soundSince)?.soundSince ?? now));
   }
 
-  #cutOff(): Response[] {
+  #cutOff(): SpeechResponse[] {
     const cut = [...this.#playback.playing.splice(0), ...(this.#response ? [this.#response] : [])];
     if (this.#response) this.#response.isCut = true;
     this.#panel.page.send({ type: "playback.clear" });
@@ -266,7 +266,7 @@ export class Call {
     this.#talk.add("The person", text);
   }
 
-  #onResponseEnd(response: Response, status: string, calls: SpeechCall[]): void {
+  #onResponseEnd(response: SpeechResponse, status: string, calls: SpeechCall[]): void {
     const { id, reply, words, needsVoice, isCut } = response;
     this.#response = undefined;
     this.#quietSince = this.#setting.clock.now();
@@ -297,7 +297,7 @@ export class Call {
     });
   }
 
-  #deskFor({ reply }: Response): Desk {
+  #deskFor({ reply }: SpeechResponse): VoiceToolContext {
     const { api, newId } = this.#setting;
     const [options, hearing] = [this.#options, this.#hearing];
     return {
@@ -316,7 +316,7 @@ export class Call {
     };
   }
 
-  #onPlayed(response: Response | undefined): void {
+  #onPlayed(response: SpeechResponse | undefined): void {
     if (response === undefined) return;
     const { news } = response;
     this.#playback.finish(response);
@@ -324,7 +324,7 @@ export class Call {
     if (news) this.#meanwhile(async () => this.#announcer.played(news));
   }
 
-  #onJob({ handle: job, thread, task }: Job, { state, progress }: Standing): void {
+  #onJob({ handle: job, thread, task }: VoiceJob, { state, progress }: JobStatus): void {
     this.#panel.update(job, { type: "job", job, session: this.#setting.ledger.sessionOf(thread), thread, task, state });
     // An agent's words must not come between the person's and the reply to them.
     if (state !== "running" || !progress || !["listening", "speaking"].includes(this.#state) || this.#response) return;

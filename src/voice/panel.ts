@@ -1,16 +1,16 @@
 // What the page is shown of a call.
 import type { ToPage } from "../api/voice.ts";
 
-export interface Page {
+export interface PageSocket {
   send(frame: ToPage | Buffer): void;
   close(): void;
 }
 
 export class Panel {
-  readonly page: Page;
+  readonly page: PageSocket;
   readonly #shown = new Map<string, string>();
 
-  constructor(page: Page) {
+  constructor(page: PageSocket) {
     this.page = page;
   }
 

@@ -1,20 +1,20 @@
 // Runs one response's calls, and gives each exactly one receipt.
 
 import type { Panel } from "./panel.ts";
-import type { Reply } from "./playback.ts";
-import type { Line } from "./speech/connection.ts";
-import type { Talk } from "./speech/recap.ts";
+import type { SpokenReply } from "./playback.ts";
+import type { SpeechConnection } from "./speech/connection.ts";
+import type { Recap } from "./speech/recap.ts";
 import { NOT_THE_PERSON, type SpeechCall } from "./speech/speech.ts";
-import { type Desk, runTool } from "./tools.ts";
+import { runTool, type VoiceToolContext } from "./tools.ts";
 
 export const MAX_ROUNDS = 4;
 
 /** Returns the reply that is owed to the receipts, if one is. */
 export async function answerCalls(
   calls: SpeechCall[],
-  reply: Reply | undefined,
-  { desk, line, talk, panel }: { desk: Desk; line: Line; talk: Talk; panel: Panel },
-): Promise<Reply | undefined> {
+  reply: SpokenReply | undefined,
+  { desk, line, talk, panel }: { desk: VoiceToolContext; line: SpeechConnection; talk: Recap; panel: Panel },
+): Promise<SpokenReply | undefined> {
   const { speech } = line;
   let [isWorthAWord, hasQuoted] = [false, false];
   for (const call of calls) {

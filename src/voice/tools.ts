@@ -7,16 +7,16 @@ import { Failure, reasonOf } from "../base/failure.ts";
 import { parseObject } from "../base/json.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { argumentsOf } from "../tools/arguments.ts";
-import type { Jobs } from "./jobs/jobs.ts";
-import type { Job } from "./jobs/ledger.ts";
+import type { VoiceJobs } from "./jobs/jobs.ts";
+import type { VoiceJob } from "./jobs/ledger.ts";
 import { describe } from "./jobs/news.ts";
 import type { SpeechCall } from "./speech/speech.ts";
 import { quoted } from "./words.ts";
 
 /** What a tool works with. */
-export interface Desk {
+export interface VoiceToolContext {
   api: Api;
-  jobs: Jobs;
+  jobs: VoiceJobs;
   /** The call's folder, and its default thread if it has one yet. */
   options: CallOptions;
   newId(): string;
@@ -25,14 +25,14 @@ export interface Desk {
   answerTo(request: string, mustBeYes: boolean): Promise<string>;
 }
 
-export type Receipt = Record<string, unknown>;
+export type VoiceToolResult = Record<string, unknown>;
 
 interface VoiceTool<Input = unknown> {
   description: string;
   schema: z.ZodType<Input>;
   /** It changes nothing, so it may also follow an agent's output. */
   onlyLooks?: true;
-  run(input: Input, desk: Desk): Promise<Receipt | undefined>;
+  run(input: Input, desk: VoiceToolContext): Promise<VoiceToolResult | undefined>;
 }
 
 const LISTED_SESSIONS = 15;
@@ -222,10 +222,10 @@ export const TOOL_SPECS: ToolSpec[] = [...TOOLS].map(([name, { description, sche
  */
 export async function runTool(
   { name, arguments: given }: SpeechCall,
-  desk: Desk,
+  desk: VoiceToolContext,
   mayAct: boolean,
-  deeds: Map<string, Receipt>,
-): Promise<Receipt | undefined> {
+  deeds: Map<string, VoiceToolResult>,
+): Promise<VoiceToolResult | undefined> {
   try {
     const found = TOOLS.get(name);
     if (found === undefined)
@@ -246,11 +246,14 @@ export async function runTool(
   }
 }
 
-function threadOf(session: string, { jobs }: Desk): string {
+function threadOf(session: string, { jobs }: VoiceToolContext): string {
   return jobs.ledger.find("sessions", session).thread;
 }
 
-function subjectOf({ session, job: handle }: z.infer<typeof subject>, desk: Desk): { thread: string; job?: Job } {
+function subjectOf(
+  { session, job: handle }: z.infer<typeof subject>,
+  desk: VoiceToolContext,
+): { thread: string; job?: VoiceJob } {
   const job = handle ? desk.jobs.ledger.find("jobs", handle) : undefined;
   const thread =
     job?.thread ?? (session ? threadOf(session, desk) : (desk.options.thread ?? desk.jobs.ledger.jobs.at(-1)?.thread));
@@ -259,7 +262,7 @@ function subjectOf({ session, job: handle }: z.infer<typeof subject>, desk: Desk
   return { thread, job };
 }
 
-async function ownThread(desk: Desk): Promise<string> {
+async function ownThread(desk: VoiceToolContext): Promise<string> {
   const { api } = desk;
   const { thread, cwd, threadMode } = desk.options;
   const known = thread === undefined ? undefined : await api.view(thread).catch(() => undefined);

@@ -8,7 +8,7 @@ import { isMissing, unlessMissing } from "../system/files/files.ts";
 import { openGuarded } from "../system/files/locked-files.ts";
 import { onDisk, parentsOf, type RawPath } from "./git/paths.ts";
 
-export type Sight = Stats | "absent" | "unreadable";
+export type StatResult = Stats | "absent" | "unreadable";
 
 const CALLS_AT_ONCE = 32;
 const SLICE_MS = 2;
@@ -19,31 +19,31 @@ export async function realFolder(folder: string): Promise<string> {
   throw new Failure("folder_missing", `The folder ${folder} does not exist.`);
 }
 
-export const isFolder = (sight: Sight | undefined) => typeof sight === "object" && sight.isDirectory();
+export const isFolder = (sight: StatResult | undefined) => typeof sight === "object" && sight.isDirectory();
 
 /** Differs once anything about the file has changed. */
-export function stampOf(sight: Sight): string {
+export function stampOf(sight: StatResult): string {
   return typeof sight === "string" ? sight : [sight.ino, sight.size, sight.mode, sight.mtimeMs, sight.ctimeMs].join();
 }
 
 /** A folder at one moment: each path is looked at once. */
-export class View {
+export class FolderView {
   readonly folder: string;
-  readonly #sights = new Map<RawPath, Promise<Sight>>();
+  readonly #sights = new Map<RawPath, Promise<StatResult>>();
 
   constructor(folder: string) {
     this.folder = folder;
   }
 
   /** What lies behind a link to a folder is absent. A final slash makes no difference. */
-  at(place: RawPath): Promise<Sight> {
+  at(place: RawPath): Promise<StatResult> {
     const path = place.endsWith("/") ? place.slice(0, -1) : place;
     const sight = this.#sights.get(path) ?? this.#look(path);
     this.#sights.set(path, sight);
     return sight;
   }
 
-  async #look(path: RawPath): Promise<Sight> {
+  async #look(path: RawPath): Promise<StatResult> {
     const parent = parentsOf(path).at(-1);
     const above = parent && (await this.at(parent));
     if (above && !isFolder(above)) return above === "unreadable" ? above : "absent";

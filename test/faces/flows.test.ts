@@ -1,6 +1,6 @@
 // The simulator's generated flows, with the page as the person's only door, and its properties held against the page.
 import { expect, test } from "vitest";
-import { Director } from "../../src/sim/play/director.ts";
+import { ScenarioModel } from "../../src/sim/play/director.ts";
 import { Story } from "../../src/sim/play/story.ts";
 import { generate } from "../../src/sim/scenario/generate.ts";
 import type { PlannedTurn } from "../../src/sim/scenario/scenario.ts";
@@ -23,7 +23,7 @@ const LABEL = /\((?:task|note|turn|reply) [\d.]+\)/g;
 
 test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s size", async (seed, size) => {
   const scenario = generate(seed, { weights, turns: 7 });
-  const director = new Director(scenario, new Story());
+  const director = new ScenarioModel(scenario, new Story());
   const w = await app(director.script, { size, api: scenario.api, files: scenario.files });
   const { tab } = w;
   const { id } = (await w.post("/v1/threads", { key: "flow", cwd: w.cwd })).body;

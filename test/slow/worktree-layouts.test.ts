@@ -148,10 +148,10 @@ describe("removal", () => {
     "of a worktree that a crash has left follows whether its thread is stored: %s",
     async (isStored) => {
       const r = checkoutRig(REPOSITORY);
-      await r.workspace.addWorktree(r.errand, r.folder, { copy: [] });
+      await r.workspace.addWorktree(r.gitContext, r.folder, { copy: [] });
       expect(await r.workspace.removeAbandonedWorktrees(r.env, () => false)).toEqual([]);
       await gitWorkspace(r.home, r.processes).removeAbandonedWorktrees(r.env, () => isStored);
-      expect(readdirSync(join(r.home, "worktrees"))).toEqual(isStored ? [r.errand.thread] : []);
+      expect(readdirSync(join(r.home, "worktrees"))).toEqual(isStored ? [r.gitContext.thread] : []);
       expect(r.person("git branch --list 'tiller/*'") !== "").toBe(isStored);
     },
   );

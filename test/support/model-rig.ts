@@ -4,16 +4,16 @@ import type { Reason } from "../../src/base/failure.ts";
 import { parseObject } from "../../src/base/json.ts";
 import type { Endpoint, WireFormat } from "../../src/config/providers/endpoint.ts";
 import { askModel, loadWire } from "../../src/models/ask.ts";
-import type { ModelRequest, Reply } from "../../src/models/model.ts";
+import type { ModelReply, ModelRequest } from "../../src/models/model.ts";
 import type { ScriptedReply, SeenRequest } from "../../src/sim/model/script.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "../../src/sim/model/scripted-model.ts";
 import type { Http, HttpRequest } from "../../src/system/network/http.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
-import type { Entry } from "../../src/thread/context/context.ts";
+import type { ContextEntry } from "../../src/thread/context/context.ts";
 import { isSpeech } from "../../src/thread/view/previews.ts";
 
 const DAY_MS = 86_400_000;
-export const HELLO: Entry = { role: "user", text: "hello" };
+export const HELLO: ContextEntry = { role: "user", text: "hello" };
 export const READ = { name: "read", input: { path: "a.txt" } };
 
 export function rig(api: WireFormat, http: Http, settings: Partial<Endpoint> = {}, clock = new VirtualClock()) {
@@ -50,7 +50,7 @@ export function rig(api: WireFormat, http: Http, settings: Partial<Endpoint> = {
   /** Leaves the clock alone. */
   const start = (request: Partial<ModelRequest> = {}) =>
     askModel(connection, { system: "Be brief.", history: [HELLO], tools: [], ...request }, watcher, stop.signal);
-  async function ask(request: Partial<ModelRequest> = {}): Promise<Reply> {
+  async function ask(request: Partial<ModelRequest> = {}): Promise<ModelReply> {
     await loadWire(api);
     let done = false;
     const reply = start(request);
@@ -94,7 +94,7 @@ export function literal(text: string, { status = 200, headers = {}, open = false
 export const events = (...frames: string[]) => frames.map((frame) => `data: ${frame}\n\n`).join("");
 
 /** The history after a reply and its results, as it would come back from the log. */
-export function historyAfter({ parts }: Reply, source = "local"): Entry[] {
+export function historyAfter({ parts }: ModelReply, source = "local"): ContextEntry[] {
   const stored = parts.map((part, index) => {
     if (part.type !== "call") return part;
     const { arguments: raw, ...call } = part;

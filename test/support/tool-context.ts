@@ -12,7 +12,7 @@ import { VirtualClock } from "../../src/system/virtual-clock.ts";
 import { firstUnseenLine, type Sighting } from "../../src/thread/context/sightings.ts";
 import type { ToolResult } from "../../src/thread/events.ts";
 import { TOOLS } from "../../src/tools/registry.ts";
-import { Jobs } from "../../src/tools/shell/jobs.ts";
+import { BackgroundJobs } from "../../src/tools/shell/jobs.ts";
 import type { Plan, Tool, ToolContext } from "../../src/tools/tool.ts";
 
 export const BARE_ENV = { PATH: "/usr/bin:/bin" };
@@ -65,7 +65,7 @@ export function toolBench(files: Record<string, string | Uint8Array> = {}) {
     home: homeAt(join(root, "home/.tiller")),
     depth: 0,
     mode: "full",
-    jobs: new Jobs(),
+    jobs: new BackgroundJobs(),
     permit: async () => undefined,
     cwd,
     env: { ...BARE_ENV, HOME: join(root, "home") },

@@ -14,7 +14,7 @@ import {
 import { dirname, join } from "node:path";
 import type { Processes, ProcessSpec } from "../../src/system/processes/processes.ts";
 import { gitWorkspace } from "../../src/workspace/git-workspace.ts";
-import type { Errand, Span } from "../../src/workspace/workspace.ts";
+import type { GitContext, Span } from "../../src/workspace/workspace.ts";
 import { BARE_ENV, scratchFolder, scratchProcesses } from "./tool-context.ts";
 
 /** To try another version of git, name its folder in TILLER_TEST_GIT. */
@@ -58,19 +58,19 @@ export function workspaceRig({ project = "project", tiller = "tiller" } = {}) {
     endAll: (owner) => real.endAll(owner),
   };
   const workspace = gitWorkspace(home, processes);
-  const errand: Errand = { thread: "7f3a0c91d2e4", env };
-  const snapshot = async (of = folder) => (await workspace.snapshot(errand, of)).tree;
+  const gitContext: GitContext = { thread: "7f3a0c91d2e4", env };
+  const snapshot = async (of = folder) => (await workspace.snapshot(gitContext, of)).tree;
 
   async function bring(spans: Span[], to = folder): Promise<Span> {
-    const merge = await workspace.merge(errand, to, spans);
+    const merge = await workspace.merge(gitContext, to, spans);
     if ("conflicts" in merge) throw new Error(`Conflicts: ${merge.conflicts.join(", ")}`);
-    const left = await workspace.apply(errand, to, merge.span);
+    const left = await workspace.apply(gitContext, to, merge.span);
     if (left.length > 0) throw new Error(`Left: ${left.join(", ")}`);
     return merge.span;
   }
 
   return {
-    ...{ root, folder, home, user, env, spy, processes, workspace, errand, snapshot, bring },
+    ...{ root, folder, home, user, env, spy, processes, workspace, gitContext, snapshot, bring },
     at: (path: string) => join(folder, path),
     write(files: Record<string, string | Buffer>, permissions = 0o644) {
       for (const [path, content] of Object.entries(files)) {
@@ -91,11 +91,11 @@ export function workspaceRig({ project = "project", tiller = "tiller" } = {}) {
     },
     /** As lines such as "added a.txt". */
     changed: async (...spans: Span[]) =>
-      (await workspace.changes(errand, spans)).map(({ change, path }) => `${change} ${path}`),
+      (await workspace.changes(gitContext, spans)).map(({ change, path }) => `${change} ${path}`),
     patch: async (spans: Span[], paths?: string[]) =>
-      Buffer.concat(await Array.fromAsync(workspace.patch(errand, spans, paths))),
+      Buffer.concat(await Array.fromAsync(workspace.patch(gitContext, spans, paths))),
     rewind: (...turns: Span[]) => bring(backwards(turns)),
-    plan: (...turns: Span[]) => workspace.merge(errand, folder, backwards(turns)),
+    plan: (...turns: Span[]) => workspace.merge(gitContext, folder, backwards(turns)),
   };
 }
 

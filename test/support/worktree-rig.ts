@@ -18,7 +18,7 @@ allow = always
 /** `setUp` is a shell script that makes the checkout. Scripts can call `commit`, which commits everything. */
 export function checkoutRig(setUp: string) {
   const rig = workspaceRig();
-  const { workspace, errand, folder, env } = rig;
+  const { workspace, gitContext, folder, env } = rig;
   writeFileSync(join(rig.user, ".gitconfig"), SETTINGS);
   const shIn = (cwd: string) => (script: string) => {
     const whole = `set -e; commit() { git add -A; git commit -qm work; }; ${script}`;
@@ -29,15 +29,15 @@ export function checkoutRig(setUp: string) {
   shIn(folder)(setUp);
 
   async function addWorktree(options: Partial<WorktreeOptions> = {}) {
-    const { worktree } = await workspace.addWorktree(errand, folder, { copy: [], ...options });
-    await workspace.keepWorktree(errand);
+    const { worktree } = await workspace.addWorktree(gitContext, folder, { copy: [], ...options });
+    await workspace.keepWorktree(gitContext);
     const records: Span[] = [{ from: worktree.baseTree ?? worktree.tree, to: worktree.tree }];
-    const plan = () => workspace.planApply(errand, worktree, records);
+    const plan = () => workspace.planApply(gitContext, worktree, records);
     return {
       ...{ worktree, plan, agent: shIn(worktree.root), agentText: textIn(worktree.root) },
-      diff: async () => rig.changed((await workspace.compareWorktree(errand, worktree)).span),
-      unapplied: () => workspace.unappliedFiles(errand, worktree),
-      remove: (force = false) => workspace.removeWorktree(errand, worktree, { force }),
+      diff: async () => rig.changed((await workspace.compareWorktree(gitContext, worktree)).span),
+      unapplied: () => workspace.unappliedFiles(gitContext, worktree),
+      remove: (force = false) => workspace.removeWorktree(gitContext, worktree, { force }),
       /** Returns the changes that it made in the checkout. */
       async apply() {
         const planned = await plan();

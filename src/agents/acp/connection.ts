@@ -1,15 +1,15 @@
 // Any agent that speaks the Agent Client Protocol, version 1.
 import * as z from "zod";
-import type { McpServer, Offer } from "../../api/api.ts";
+import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
 import type { Capabilities, Content, Ending, Finish } from "../../thread/events.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
-import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
+import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { fillForm } from "../outside/questions.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { Options, optionsSchema } from "./options.ts";
+import { AcpOptions, optionsSchema } from "./options.ts";
 import { presetOf, type Steering } from "./presets.ts";
 import { AcpSteering, blocksOf } from "./steering.ts";
 import { AcpUpdates, CANCELLED, totalSchema, usageSchema } from "./updates.ts";
@@ -54,20 +54,20 @@ export const acp: Protocol = {
   connect: (link) => new AcpConnection(link),
 };
 
-class AcpConnection implements Connection {
+class AcpConnection implements AgentConnection {
   capabilities: Capabilities;
   conversation: string | undefined;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #rpc: Rpc;
-  readonly #options: Options;
+  readonly #options: AcpOptions;
   readonly #listed = Promise.withResolvers<void>();
-  #commands: Offer["commands"] = [];
+  #commands: AgentOptions["commands"] = [];
   #version: string | undefined;
   #steering: Steering | undefined;
   /** Outside a prompt, updates are the agent's replay of its history, which the log has already. */
   #work: { updates: AcpUpdates; steering: AcpSteering<z.infer<typeof answerSchema>> } | undefined;
 
-  constructor(link: Link) {
+  constructor(link: AgentLink) {
     this.#link = link;
     this.capabilities = acp.capabilities(link.spec);
     this.#rpc = new Rpc(link.process, (words, code = 0) => {
@@ -75,10 +75,10 @@ class AcpConnection implements Connection {
       const name = code === AUTH_REQUIRED && /auth|key|log.?in|credential/i.test(words) ? "auth_required" : "";
       return explain(link.spec, words, { name, status: code >= 400 && code < 600 ? code : undefined });
     });
-    this.#options = new Options(link, this.#rpc);
+    this.#options = new AcpOptions(link, this.#rpc);
   }
 
-  get offer(): Offer {
+  get offer(): AgentOptions {
     return { ...this.#options.offer, version: this.#version, commands: this.#commands };
   }
 
@@ -121,7 +121,7 @@ class AcpConnection implements Connection {
     return Boolean(conversation && resume);
   }
 
-  configure(setting: Setting): Promise<void> {
+  configure(setting: PromptSettings): Promise<void> {
     return this.#options.apply(this.conversation, setting);
   }
 

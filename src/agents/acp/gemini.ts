@@ -7,7 +7,7 @@ import { homeOf } from "../../config/markdown/folders.ts";
 import { readSettings } from "../../config/settings.ts";
 import type { Files } from "../../system/files/files.ts";
 import { rulesOf } from "../../tools/permissions/rules.ts";
-import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
+import { installFile, type Restraint, type RestraintTerms } from "../outside/restraint.ts";
 
 const SYSTEM_POLICIES =
   process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
@@ -48,7 +48,7 @@ decision = "deny"
 priority = 999
 `;
 
-export async function restrainGemini({ spec, place, isGated, withheld }: Terms): Promise<Restraint> {
+export async function restrainGemini({ spec, place, isGated, withheld }: RestraintTerms): Promise<Restraint> {
   const { system, home, env } = place;
   const trust = withheld.length > 0 ? { env: { GEMINI_CLI_TRUST_WORKSPACE: "false" }, lacksInstructions: true } : {};
   if (!isGated) return trust;

@@ -5,8 +5,8 @@ import { Failure } from "../../base/failure.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { isInside } from "../../tools/paths.ts";
 import type { DeniedArea } from "../../tools/sandbox/denied.ts";
-import type { Link } from "../outside/protocol.ts";
-import type { Restraint, Terms } from "../outside/restraint.ts";
+import type { AgentLink } from "../outside/protocol.ts";
+import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 
 /** A permission's name, a pattern and an action. The last rule that matches wins. */
 type Rule = [name: string, pattern: string, action: Json];
@@ -20,7 +20,7 @@ const ASK_ALWAYS: Rule[] = [
 /** A subagent's request never reaches the client, and would wait for ever. */
 const NO_SUBAGENTS: Rule = ["task", "*", "deny"];
 
-export async function restrainOpencode(terms: Terms): Promise<Restraint> {
+export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint> {
   const { isGated, files, withheld, denied } = terms;
   const isWithheld = withheld.length > 0;
   const denials = files.flatMap(({ settings }) => rulesIn(settings?.permission)).filter((rule) => rule[2] === "deny");
@@ -37,7 +37,7 @@ export async function restrainOpencode(terms: Terms): Promise<Restraint> {
 }
 
 /** One of its two loaders of settings ignores the switch and imports a project's plugins, so the files are hidden too. */
-async function masksFor({ spec, place: { system, env, cwd }, withheld }: Terms): Promise<DeniedArea[]> {
+async function masksFor({ spec, place: { system, env, cwd }, withheld }: RestraintTerms): Promise<DeniedArea[]> {
   if (withheld.length === 0) return [];
   const found = await system.sandbox.find(env, (path) => isInside(cwd, path));
   if ("problem" in found) {
@@ -56,7 +56,7 @@ async function masksFor({ spec, place: { system, env, cwd }, withheld }: Terms):
 }
 
 /** An agent's rules come after the global ones, so each set gets a tighter copy at its end. */
-export async function tightenRules({ process, spec, env, restraint }: Link): Promise<Environment> {
+export async function tightenRules({ process, spec, env, restraint }: AgentLink): Promise<Environment> {
   const denials = rulesIn(restraint.settings?.denials);
   const withGlobal = (rules: Rule[]) =>
     JSON.stringify({ ...parseObject(env.OPENCODE_PERMISSION ?? ""), ...permissionOf([...rules, ...denials]) });

@@ -1,8 +1,8 @@
 // An ACP session's model, thinking level and mode, whether it has config options or the older lists.
 import * as z from "zod";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { notOffered } from "../outside/errors.ts";
-import type { Link, Setting } from "../outside/protocol.ts";
+import type { AgentLink, PromptSettings } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
 
@@ -29,12 +29,12 @@ interface Choice {
   change(to: string): [method: string, params: object];
 }
 
-export class Options {
-  readonly #link: Link;
+export class AcpOptions {
+  readonly #link: AgentLink;
   readonly #rpc: Rpc;
   readonly #choices = new Map<string, Choice>();
 
-  constructor(link: Link, rpc: Rpc) {
+  constructor(link: AgentLink, rpc: Rpc) {
     this.#link = link;
     this.#rpc = rpc;
   }
@@ -43,7 +43,7 @@ export class Options {
     return this.#choices.has("model");
   }
 
-  get offer(): Omit<Offer, "commands"> {
+  get offer(): Omit<AgentOptions, "commands"> {
     const [model, thinking] = [this.#choices.get("model"), this.#choices.get("thought_level")];
     const thinkingLevels = thinking?.values.map((level) => level.value) ?? [];
     const models = model?.values.map(({ value: id, name }) => ({ id, name: name || id, thinkingLevels })) ?? [];
@@ -78,7 +78,7 @@ export class Options {
     Object.assign(this.#choices.get("mode") ?? {}, { current });
   }
 
-  async apply(sessionId: string | undefined, { model, thinking, mode }: Setting): Promise<void> {
+  async apply(sessionId: string | undefined, { model, thinking, mode }: PromptSettings): Promise<void> {
     const { spec, recorder } = this.#link;
     if (model && !this.canSwitchModel) {
       await recorder.notice(

@@ -4,8 +4,8 @@ import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
 import { type AgentSpec, productOf } from "../../config/agents.ts";
 import { rulesOf } from "../../tools/permissions/rules.ts";
-import type { Link } from "../outside/protocol.ts";
-import type { Restraint, Terms } from "../outside/restraint.ts";
+import type { AgentLink } from "../outside/protocol.ts";
+import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 import { restrainGemini } from "./gemini.ts";
 import { restrainOpencode, tightenRules } from "./opencode.ts";
 import { restrainQwen } from "./qwen.ts";
@@ -15,9 +15,9 @@ export type Steering = "extension" | "prompt" | "poll";
 
 export interface Preset {
   steering?: Steering;
-  restrain(terms: Terms): Promise<Restraint>;
+  restrain(terms: RestraintTerms): Promise<Restraint>;
   /** Runs before it starts, and gives more variables for it. */
-  prepare?(link: Link): Promise<Environment>;
+  prepare?(link: AgentLink): Promise<Environment>;
   /** The files that it asks about even when left to itself, so that the mode does not answer for the person. */
   guardedFiles?: RegExp;
   /** For an agent that retries its model without a word: the error in a line of its log. */
@@ -44,7 +44,7 @@ export function presetOf(spec: AgentSpec): Preset {
 }
 
 /** The protocol leaves it to an agent which calls it asks about, and no sandbox can keep it from its own tools. */
-async function restrainUnknown({ spec: { agent, asksFirst }, place }: Terms): Promise<Restraint> {
+async function restrainUnknown({ spec: { agent, asksFirst }, place }: RestraintTerms): Promise<Restraint> {
   const rule = rulesOf("deny", place).find(({ tool, pattern }) => !(pattern && ["read", "edit"].includes(tool)));
   if (asksFirst || (place.mode === "full" && rule === undefined)) return {};
   const [what, way] =

@@ -5,7 +5,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
 import { objectIn } from "../../config/project/effects.ts";
 import { readSettings } from "../../config/settings.ts";
-import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
+import { installFile, type Restraint, type RestraintTerms } from "../outside/restraint.ts";
 import { jsonObject, listOf } from "../outside/tolerant.ts";
 
 const SYSTEM_FOLDER = process.platform === "darwin" ? "/Library/Application Support/QwenCode" : "/etc/qwen-code";
@@ -18,7 +18,7 @@ const ASKED = [
 const part = jsonObject.catch({});
 const rules = listOf(z.string());
 
-export async function restrainQwen({ spec, place, isGated, files, withheld }: Terms): Promise<Restraint> {
+export async function restrainQwen({ spec, place, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
   const isWithheld = withheld.length > 0;
   if (!isGated && !isWithheld) return {};
   const { env, cwd } = place;

@@ -1,13 +1,13 @@
 // Claude Code, through its stream of JSON.
 
 import * as z from "zod";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { Failure, messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { explain, notOffered } from "../outside/errors.ts";
-import type { Connection, Link, Protocol, Setting } from "../outside/protocol.ts";
+import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { answerer, contextWindowIn, HOOKS } from "./control.ts";
 import { ClaudeMessages } from "./messages.ts";
@@ -49,16 +49,16 @@ interface Work {
   unstarted: Map<unknown, string | undefined>;
 }
 
-class ClaudeConnection implements Connection {
+class ClaudeConnection implements AgentConnection {
   readonly capabilities = CAPABILITIES;
-  readonly offer: Offer = { models: [], commands: [] };
+  readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #messages: ClaudeMessages;
   readonly #openRequests = new Map<unknown, AbortController>();
   #work: Work | undefined;
 
-  constructor(link: Link) {
+  constructor(link: AgentLink) {
     this.#link = link;
     this.#messages = new ClaudeMessages(link, () =>
       link.process.send({
@@ -102,7 +102,7 @@ class ClaudeConnection implements Connection {
     return conversation !== undefined;
   }
 
-  async configure({ model, thinking }: Setting): Promise<void> {
+  async configure({ model, thinking }: PromptSettings): Promise<void> {
     const { spec, process } = this.#link;
     if (model !== undefined && model !== this.offer.model) {
       await this.#control("set_model", { model }).catch((error) => {

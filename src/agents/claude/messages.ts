@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/json.ts";
 import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
 import { NO_USAGE } from "../../thread/state.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import { claudeCall } from "./tools.ts";
 
@@ -75,17 +75,17 @@ export const FINISHES = new Map<string, "length" | "content_filter">([
 
 export class ClaudeMessages {
   contextWindow = 0;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #askCost: () => void;
   readonly #tasks = new Map<string, PlanEntry>();
   #usage: Usage = NO_USAGE;
   #streamingCall: { id: string; name: string } | undefined;
   /** A step that is over, and waits for word of its cost. */
-  #endedStep: Parameters<Link["recorder"]["endStep"]>[0];
+  #endedStep: Parameters<AgentLink["recorder"]["endStep"]>[0];
   #errorName = "";
   #resetsAt: number | undefined;
 
-  constructor(link: Link, askCost: () => void) {
+  constructor(link: AgentLink, askCost: () => void) {
     this.#link = link;
     this.#askCost = askCost;
   }

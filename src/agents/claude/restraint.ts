@@ -2,12 +2,12 @@
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { JudgedFile } from "../../config/project/trust.ts";
-import type { Restraint, Terms } from "../outside/restraint.ts";
+import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 import { listOf } from "../outside/tolerant.ts";
 
 const rulesSchema = z.object({ deny: listOf(z.string()), ask: listOf(z.string()) }).catch({ deny: [], ask: [] });
 
-export async function restrainClaude({ place, isGated, files, withheld }: Terms): Promise<Restraint> {
+export async function restrainClaude({ place, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
   const isWithheld = withheld.length > 0;
   return {
     args: [

@@ -2,11 +2,17 @@
 
 import { dirname } from "node:path";
 import * as z from "zod";
-import type { McpServer, Offer } from "../../api/api.ts";
+import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { isRecord } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { endingFor, explain, failed, notOffered } from "../outside/errors.ts";
-import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
+import {
+  type AgentConnection,
+  type AgentLink,
+  COMPLETED,
+  type PromptSettings,
+  type Protocol,
+} from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
 import { CodexGate } from "./gate.ts";
@@ -41,11 +47,11 @@ export const codex: Protocol = {
   connect: (link) => new CodexConnection(link),
 };
 
-class CodexConnection implements Connection {
+class CodexConnection implements AgentConnection {
   readonly capabilities = CAPABILITIES;
-  readonly offer: Offer = { models: [], commands: [] };
+  readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #rpc: Rpc;
   readonly #notifications: CodexNotifications;
   readonly #openRequests = new Map<unknown, AbortController>();
@@ -54,7 +60,7 @@ class CodexConnection implements Connection {
   #turnSettings = {};
   #work: { done: PromiseWithResolvers<Ending>; turn: Promise<string> } | undefined;
 
-  constructor(link: Link) {
+  constructor(link: AgentLink) {
     this.#link = link;
     this.#rpc = new Rpc(link.process, (words) => explain(link.spec, words));
     this.#notifications = new CodexNotifications(link);
@@ -95,7 +101,7 @@ class CodexConnection implements Connection {
     return conversation !== undefined;
   }
 
-  async configure({ model = this.offer.model, thinking, mode }: Setting): Promise<void> {
+  async configure({ model = this.offer.model, thinking, mode }: PromptSettings): Promise<void> {
     const levels = this.offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
     if (thinking !== undefined && levels.length > 0 && !levels.includes(thinking))
       throw notOffered(this.#link.spec, "thinking level", thinking);

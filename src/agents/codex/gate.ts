@@ -7,7 +7,7 @@ import { type LineServer, serveLines } from "../../system/network/line-server.ts
 import type { OutsideCall } from "../outside/calls.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
 import { judgeCall } from "../outside/mode.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { flagsFor } from "./restraint.ts";
@@ -47,20 +47,20 @@ const hooksSchema = z.object({ data: listOf(z.object({ hooks: listOf(hook) })) }
 const recordSchema = z.object({ payload: z.object({ call_id: z.string(), arguments: text, input: text }) });
 
 export class CodexGate {
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #server: LineServer;
   /** The calls that have been let through, which Codex may ask about once more. */
   readonly #allowed = new Map<string, OutsideCall>();
   readonly #unstarted = new Set<string>();
 
-  static async open(link: Link): Promise<CodexGate> {
+  static async open(link: AgentLink): Promise<CodexGate> {
     const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => gate.#answer(line, gone));
     const gate: CodexGate = new CodexGate(link, server);
     link.process.atClose(server.close);
     return gate;
   }
 
-  private constructor(link: Link, server: LineServer) {
+  private constructor(link: AgentLink, server: LineServer) {
     this.#link = link;
     this.#server = server;
   }

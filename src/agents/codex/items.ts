@@ -5,7 +5,7 @@ import type { ToolResult } from "../../thread/events.ts";
 import { shownPath } from "../../tools/paths.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { diffOf } from "../outside/changes.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import { block, contentOf, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 
 const change = z.object({ path: z.string(), kind: z.object({ type: text, move_path: maybe(z.string()) }), diff: text });
@@ -33,10 +33,10 @@ export const itemSchema = z.object({
   prompt: text,
 });
 
-export type Item = z.infer<typeof itemSchema>;
+export type CodexItem = z.infer<typeof itemSchema>;
 
 /** Nothing for an item that is not a call. */
-export function callOf(item: Item): OutsideCall | undefined {
+export function callOf(item: CodexItem): OutsideCall | undefined {
   const call = (
     tool: string,
     kind: OutsideCall["kind"],
@@ -71,7 +71,7 @@ export function callOf(item: Item): OutsideCall | undefined {
   }
 }
 
-export function resultOf(link: Link, item: Item): ToolResult {
+export function resultOf(link: AgentLink, item: CodexItem): ToolResult {
   const { text: words, images } = contentOf(item.result?.content ?? []);
   const status = item.status === "declined" ? "denied" : item.status === "failed" ? "error" : "ok";
   const output = item.aggregatedOutput || item.error?.message || words;
@@ -79,7 +79,7 @@ export function resultOf(link: Link, item: Item): ToolResult {
 }
 
 /** Codex gives the hunks of a changed file, and the whole text of one that is added or deleted. */
-export function patchOf({ recorder, cwd }: Link, { changes }: Item): string | undefined {
+export function patchOf({ recorder, cwd }: AgentLink, { changes }: CodexItem): string | undefined {
   const diffs = changes.map(({ path, kind, diff }) => {
     if (kind.type === "add") return diffOf(recorder.turn, path, null, diff);
     if (kind.type === "delete") return diffOf(recorder.turn, path, diff, null);

@@ -7,9 +7,9 @@ import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { PlanEntry } from "../../thread/events.ts";
 import { explain } from "../outside/errors.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import { anything, count, listOf, maybe, text } from "../outside/tolerant.ts";
-import { callOf, type Item, itemSchema, patchOf, resultOf } from "./items.ts";
+import { type CodexItem, callOf, itemSchema, patchOf, resultOf } from "./items.ts";
 
 const errorSchema = z.object({ message: text, additionalDetails: text, codexErrorInfo: anything.optional() });
 const usageSchema = z.object({
@@ -51,11 +51,11 @@ export function failureOf(spec: AgentSpec, error: unknown, quota: QuotaWindow[])
 
 export class CodexNotifications {
   quota: QuotaWindow[] = [];
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #patches = new Map<string, string | undefined>();
   #attempts = 0;
 
-  constructor(link: Link) {
+  constructor(link: AgentLink) {
     this.#link = link;
   }
 
@@ -102,7 +102,7 @@ export class CodexNotifications {
     }
   }
 
-  async #start(item: Item): Promise<void> {
+  async #start(item: CodexItem): Promise<void> {
     const { recorder, spec } = this.#link;
     const call = callOf(item);
     if (item.type === "contextCompaction") await recorder.notice(`${spec.agent} is compacting its conversation.`);
@@ -114,7 +114,7 @@ export class CodexNotifications {
     if (!willAsk) await recorder.calls.start(item.id);
   }
 
-  async #complete(item: Item, isOwnThread: boolean): Promise<void> {
+  async #complete(item: CodexItem, isOwnThread: boolean): Promise<void> {
     const { recorder } = this.#link;
     const call = callOf(item);
     this.#patches.delete(item.id);

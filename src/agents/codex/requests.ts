@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import type { CodexGate } from "./gate.ts";
@@ -22,8 +22,8 @@ const paramsSchema = z.object({
   _meta: maybe(z.object({ codex_approval_kind: text, tool_params: maybe(jsonObject) })),
 });
 
-export interface Asking {
-  link: Link;
+export interface CodexRequestContext {
+  link: AgentLink;
   gate: CodexGate | undefined;
   withdrawn: AbortSignal;
   /** What an open item would change. */
@@ -33,7 +33,11 @@ export interface Asking {
 }
 
 /** Nothing for a request that Tiller does not know. */
-export function answerer(method: string, given: JsonObject, asking: Asking): (() => Promise<object>) | undefined {
+export function answerer(
+  method: string,
+  given: JsonObject,
+  asking: CodexRequestContext,
+): (() => Promise<object>) | undefined {
   const { link, withdrawn } = asking;
   const { recorder } = link;
   const params = paramsSchema.parse(given);
@@ -88,7 +92,7 @@ export function answerer(method: string, given: JsonObject, asking: Asking): (()
 }
 
 async function isApproved(
-  { link: { recorder }, withdrawn }: Asking,
+  { link: { recorder }, withdrawn }: CodexRequestContext,
   title: string,
   why: string,
   input?: JsonObject,

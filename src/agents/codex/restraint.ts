@@ -8,9 +8,9 @@ import { isInside } from "../../tools/paths.ts";
 import { ruleOn } from "../../tools/permissions/policy.ts";
 import { secretPathsOf } from "../../tools/permissions/protected.ts";
 import { allowedPaths } from "../../tools/sandbox/areas.ts";
-import type { Restraint, Terms } from "../outside/restraint.ts";
+import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 
-export async function restrainCodex(terms: Terms): Promise<Restraint> {
+export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   const { place, isGated, withheld } = terms;
   const isReading = place.mode === "read";
   const canSearch = (await ruleOn({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
@@ -37,7 +37,7 @@ export async function restrainCodex(terms: Terms): Promise<Restraint> {
 }
 
 /** Tiller's word goes over what Codex remembers, which says nothing of what the project holds today. */
-async function trustOf({ place: { system, cwd }, files, withheld }: Terms): Promise<JsonObject> {
+async function trustOf({ place: { system, cwd }, files, withheld }: RestraintTerms): Promise<JsonObject> {
   if (!files.some(({ allows }) => allows.length > 0)) return {};
   const { root, mainCheckout } = await repositoryOf(system.files, cwd);
   const folders = [cwd, root ?? [], mainCheckout ?? [], files.map(({ path }) => dirname(dirname(path)))].flat();
@@ -46,7 +46,7 @@ async function trustOf({ place: { system, cwd }, files, withheld }: Terms): Prom
 }
 
 /** The file system of a permission profile: the system's programs, the folder, and what allow rules add. */
-async function readableOf({ place, denied }: Terms): Promise<JsonObject> {
+async function readableOf({ place, denied }: RestraintTerms): Promise<JsonObject> {
   const { system, cwd, env, home, outputFolder } = place;
   const [{ stores }, secrets, allowed] = await Promise.all([
     repositoryOf(system.files, cwd),

@@ -6,12 +6,12 @@ import { unreadSteering } from "../../thread/rules/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { type Knowledge, runOpenCalls } from "../../tools/journal.ts";
 import type { Driver, TurnContext } from "../driver.ts";
-import { type Ask, Room } from "./context-budget.ts";
-import { endingOf } from "./ending.ts";
+import { type AskModel, ContextBudget } from "./context-budget.ts";
+import { decideTurnEnding } from "./ending.ts";
 import { chooseEndpoint, endpointOf } from "./endpoint.ts";
-import { nativeOffer } from "./options.ts";
+import { nativeOptions } from "./options.ts";
 import { systemPrompt } from "./prompt.ts";
-import { reportsOf, specsOf } from "./step.ts";
+import { specsOf, stepReports } from "./step.ts";
 import { takeOver } from "./take-over.ts";
 import { Toolbox } from "./toolbox.ts";
 
@@ -39,7 +39,7 @@ export const nativeDriver: Driver = {
   async check(place, target) {
     await endpointOf(place, target);
   },
-  describe: async (place) => ({ ...(await nativeOffer(place)), capabilities }),
+  describe: async (place) => ({ ...(await nativeOptions(place)), capabilities }),
 };
 
 /** Each pass starts from the log alone, so the same loop begins a turn and takes one up after a crash. */
@@ -64,12 +64,12 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   ]);
   const specs = specsOf(tools);
   const overheadBytes = Buffer.byteLength(system + JSON.stringify(specs));
-  const room = new Room(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
+  const room = new ContextBudget(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
 
   while (true) {
     await runOpenCalls(turn, tools, knowledge);
     catchUp();
-    const ending = endingOf(history, endpoint);
+    const ending = decideTurnEnding(history, endpoint);
     // Subagents that ran out of budget look like one call that keeps failing, so the budget is asked first.
     if (ending && ending.reason?.code !== "repeated_failure") return ending;
     using step = await turn.reserveStep(estimateCost(endpoint, overheadBytes + history.context.size));
@@ -79,9 +79,9 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     await turn.report(...unreadSteering(turn.state()));
     catchUp();
     if (history.switched && (await takeOver(turn, history, endpoint, overheadBytes))) continue;
-    if (await room.make()) continue;
-    const reply = await room.ask({ system, history: history.context.entries, tools: specs });
-    if (reply) await turn.report(...reportsOf(reply, endpoint, tools, history.callIds));
+    if (await room.fit()) continue;
+    const reply = await room.askWithinWindow({ system, history: history.context.entries, tools: specs });
+    if (reply) await turn.report(...stepReports(reply, endpoint, tools, history.callIds));
   }
 }
 
@@ -91,7 +91,7 @@ function estimateCost({ tariff, maxOutputTokens = LONG_REPLY_TOKENS }: Endpoint,
   return ((requestBytes / BYTES_PER_TOKEN) * input + Math.min(maxOutputTokens, LONG_REPLY_TOKENS) * output) / 1e6;
 }
 
-function askerFor(turn: TurnContext, endpoint: Endpoint): Ask {
+function askerFor(turn: TurnContext, endpoint: Endpoint): AskModel {
   const { http, clock, random } = turn.system;
   return (request, item) =>
     askModel(

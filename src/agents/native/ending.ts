@@ -9,7 +9,7 @@ const MAX_REPEATED_FAILURES = 5;
 const TITLE_BYTES = 200;
 
 /** How the turn ends, unless the model is to be asked again. */
-export function endingOf({ finish, cutSteps, repeated }: History, { label }: Endpoint): Ending | undefined {
+export function decideTurnEnding({ finish, cutSteps, repeated }: History, { label }: Endpoint): Ending | undefined {
   const failed = (code: FailureCode, what: string): Ending => ({
     outcome: "failed",
     reason: { code, message: `${label} ${what}.` },

@@ -1,16 +1,16 @@
 import { Failure } from "../../base/failure.ts";
 import { factsOf, findModel } from "../../config/providers/discovery.ts";
 import { type Endpoint, THINKING_LEVELS, type ThinkingLevel } from "../../config/providers/endpoint.ts";
-import { Inquiry } from "../../config/providers/probe.ts";
+import { ProviderProbe } from "../../config/providers/probe.ts";
 import { endpointFor, resolveLabel } from "../../config/providers/providers.ts";
 import type { Settings } from "../../config/schema.ts";
 import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
-import type { TurnContext, Workplace } from "../driver.ts";
+import type { AgentEnvironment, TurnContext } from "../driver.ts";
 
-export type Place = Pick<Workplace, "system" | "settings" | "env">;
+export type EndpointContext = Pick<AgentEnvironment, "system" | "settings" | "env">;
 
-export async function defaultModel({ system, settings, env }: Place): Promise<string> {
+export async function defaultModel({ system, settings, env }: EndpointContext): Promise<string> {
   const { agent = NATIVE, model } = settings.defaults;
   return (agent === NATIVE ? model : undefined) ?? findModel(system, settings, env);
 }
@@ -19,12 +19,12 @@ export async function defaultModel({ system, settings, env }: Place): Promise<st
  * Throws unless the target's model can be called, at the target's thinking level.
  * A turn passes its signal, and a local server may then be made to load the model, to learn its window.
  */
-export async function endpointOf(place: Place, target: Target, signal?: AbortSignal): Promise<Endpoint> {
+export async function endpointOf(place: EndpointContext, target: Target, signal?: AbortSignal): Promise<Endpoint> {
   const { system, settings, env } = place;
   const thinking = thinkingOf(target, settings);
   const label = target.model ?? (await defaultModel(place));
   const endpoint = endpointFor(label, settings, env);
-  const inquiry = new Inquiry(system, resolveLabel(label, settings, env).provider, env, signal);
+  const inquiry = new ProviderProbe(system, resolveLabel(label, settings, env).provider, env, signal);
   const facts = await factsOf(inquiry, endpoint.model, system.clock.now());
   // OpenRouter states the cost of each reply.
   return { ...endpoint, ...facts, thinking, isPriced: facts.tariff !== undefined || facts.dialect === "openrouter" };

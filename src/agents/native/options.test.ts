@@ -4,7 +4,7 @@ import { VENDORS } from "../../config/providers/presets.ts";
 import { parseSettings } from "../../config/settings.ts";
 import { VirtualClock } from "../../system/virtual-clock.ts";
 import { endpointOf } from "./endpoint.ts";
-import { nativeOffer } from "./options.ts";
+import { nativeOptions } from "./options.ts";
 
 const USAGE = { input: 100_000, output: 10_000, cacheRead: 80_000, cacheWrite: 10_000 };
 
@@ -30,7 +30,7 @@ describe.each(VENDORS)("with only a key for $name", ({ name, keys, models, url, 
   });
 
   test("the price list knows each of the models that are offered", async () => {
-    const offer = await nativeOffer(place({ env: { [keys[0]]: "k" } }));
+    const offer = await nativeOptions(place({ env: { [keys[0]]: "k" } }));
     expect(offer.models.map(({ id }) => id)).toEqual(models.map((model) => `${name}/${model}`));
     for (const { contextWindow, price } of offer.models) {
       expect(contextWindow).toBeGreaterThanOrEqual(200_000);
@@ -119,7 +119,7 @@ test("only a turn has Ollama load a model to learn its window, and a stop ends t
 
 test("at another address, a vendor's default stays the default if the server lists it", async () => {
   const answers = { "9/models": { data: [{ id: "other" }, { id: "text-embedding" }, { id: "qwen3.7-plus" }] } };
-  const offer = await nativeOffer(place({ env: { DASHSCOPE_BASE_URL: "http://127.0.0.1:9" }, answers }));
+  const offer = await nativeOptions(place({ env: { DASHSCOPE_BASE_URL: "http://127.0.0.1:9" }, answers }));
   expect(offer.models.map(({ id }) => id)).toEqual(["dashscope/qwen3.7-plus", "dashscope/other"]);
 });
 

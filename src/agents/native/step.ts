@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
-import type { Reply, ReplyPart, ToolSpec } from "../../models/model.ts";
+import type { ModelReply, ReplyPart, ToolSpec } from "../../models/model.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { ToolCall } from "../../thread/events.ts";
 import type { Tools } from "../../tools/journal.ts";
@@ -33,8 +33,8 @@ function parametersOf(schema: Tool["schema"]): JsonObject {
 }
 
 /** A whole reply as reports, which are committed together: the log never holds half a step. */
-export function reportsOf(
-  { parts, finish, usage }: Reply,
+export function stepReports(
+  { parts, finish, usage }: ModelReply,
   { source, contextWindow }: Endpoint,
   tools: Tools,
   earlierIds: ReadonlySet<string>,

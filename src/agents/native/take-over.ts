@@ -1,5 +1,5 @@
 import type { Endpoint } from "../../config/providers/endpoint.ts";
-import { Briefing } from "../../thread/context/catch-up.ts";
+import { CatchUp } from "../../thread/context/catch-up.ts";
 import type { History } from "../../thread/context/history.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
@@ -19,7 +19,7 @@ export async function takeOver(
   // A model that the thread's own agent moves to is not second-guessed on a window that is only assumed.
   const window = contextWindow ?? (history.switched === "agent" ? USUAL_CONTEXT_WINDOW : Infinity);
   if (!history.compactCommand && context.realSize + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
-    const { text, leftOut = 0 } = await brief(turn, new Briefing(NATIVE), window);
+    const { text, leftOut = 0 } = await brief(turn, new CatchUp(NATIVE), window);
     await turn.report({ type: "handoff.given", agent: NATIVE, text, leftOut });
     return true;
   }

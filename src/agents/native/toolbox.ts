@@ -1,7 +1,7 @@
 import type { System } from "../../system/system.ts";
 import type { Report } from "../../thread/commands.ts";
 import type { Tools } from "../../tools/journal.ts";
-import type { Entries, Servers } from "../../tools/mcp/servers.ts";
+import type { McpServerEntries, Servers } from "../../tools/mcp/servers.ts";
 import { builtInTools } from "../../tools/registry.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { TurnContext } from "../driver.ts";
@@ -50,7 +50,7 @@ export class Toolbox {
 }
 
 /** An editor's server takes the place of one of the same name in the settings. */
-function entriesOf(turn: TurnContext): Entries {
+function entriesOf(turn: TurnContext): McpServerEntries {
   const configured = Object.entries(turn.settings.mcpServers);
   const entries = [...configured, ...turn.mcpServers().map((server) => [server.name, server] as const)];
   return new Map(entries.flatMap(([name, entry]) => (entry.type === "disabled" ? [] : [[name, entry] as const])));

@@ -6,17 +6,17 @@ import type { Content, Ending } from "../../thread/events.ts";
 import { activityOf } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
 import { CALL_SILENCE_LIMIT_MS, CANCEL_LIMIT_MS, START_LIMIT_MS } from "./limits.ts";
-import { AgentProcess, type Launch } from "./process.ts";
-import type { Connection, Protocol, Setting } from "./protocol.ts";
+import { type AgentLaunch, AgentProcess } from "./process.ts";
+import type { AgentConnection, PromptSettings, Protocol } from "./protocol.ts";
 import { Recorder } from "./recorder.ts";
 
-export class Attachment {
-  readonly launch: Launch;
+export class AgentAttachment {
+  readonly launch: AgentLaunch;
   readonly process: AgentProcess;
   readonly recorder: Recorder;
-  readonly connection: Connection;
+  readonly connection: AgentConnection;
 
-  constructor(protocol: Protocol, launch: Launch) {
+  constructor(protocol: Protocol, launch: AgentLaunch) {
     this.launch = launch;
     this.process = new AgentProcess(launch);
     this.recorder = new Recorder(launch.spec);
@@ -30,7 +30,7 @@ export class Attachment {
     return this.#bounded(this.connection.start(), signal, advice);
   }
 
-  configure(setting: Setting, signal?: AbortSignal): Promise<void> {
+  configure(setting: PromptSettings, signal?: AbortSignal): Promise<void> {
     return this.#bounded(this.connection.configure(setting), signal, "It was being given its model and mode.");
   }
 

@@ -8,7 +8,7 @@ import { excerpt } from "../../tools/output/excerpt.ts";
 import { shownPath } from "../../tools/paths.ts";
 import { denial } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
-import { Changes, type Prediction } from "./changes.ts";
+import { FileWatcher, type Prediction } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 import { judgeCall } from "./mode.ts";
 
@@ -27,7 +27,7 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
   predict?: Prediction;
 };
 
-export interface Petition extends Partial<Pick<Approval, "why" | "diff" | "command">> {
+export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff" | "command">> {
   /** The agent has a reason of its own to ask, so only `full` mode or a rule answers for the person. */
   insists?: boolean;
   withdrawn?: AbortSignal;
@@ -36,14 +36,14 @@ export interface Petition extends Partial<Pick<Approval, "why" | "diff" | "comma
 export type Permission = { isAllowed: true } | { isAllowed: false; words: string; note?: string };
 
 /** The part of the recorder that calls go through. */
-interface Recorder {
+interface CallRecorder {
   readonly turn: TurnContext | undefined;
   work: TurnContext["record"];
   ask: TurnContext["request"];
   touch(): void;
 }
 
-interface OpenCall extends OutsideCall {
+interface OpenOutsideCall extends OutsideCall {
   operation: string;
   title: string;
   paths: string[];
@@ -54,12 +54,12 @@ interface OpenCall extends OutsideCall {
 
 const NO_TURN: Permission = { isAllowed: false, words: "This call is not part of a running turn, so it did not run." };
 
-export class Calls {
-  readonly #recorder: Recorder;
-  readonly #open = new Map<string, OpenCall>();
-  #changes = new Changes();
+export class OutsideCalls {
+  readonly #recorder: CallRecorder;
+  readonly #open = new Map<string, OpenOutsideCall>();
+  #changes = new FileWatcher();
 
-  constructor(recorder: Recorder) {
+  constructor(recorder: CallRecorder) {
     this.#recorder = recorder;
   }
 
@@ -73,7 +73,7 @@ export class Calls {
 
   forget(): void {
     this.#open.clear();
-    this.#changes = new Changes();
+    this.#changes = new FileWatcher();
   }
 
   /** For a call that is open, only adds to what it is judged by. */
@@ -119,7 +119,7 @@ export class Calls {
   }
 
   /** May wait for a person. A call that is allowed is in the journal as started, and one that is not is settled. */
-  async permit(id: string, { insists, withdrawn, ...shown }: Petition = {}): Promise<Permission> {
+  async permit(id: string, { insists, withdrawn, ...shown }: PermissionRequest = {}): Promise<Permission> {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     if (turn === undefined || call === undefined) return NO_TURN;
     const mode = turn.mode();
@@ -202,8 +202,8 @@ function lengthAlreadyShown(shown: string, soFar: string): number {
 
 /** An agent may say more of a call when it asks about it than it did at first. Nothing that it has said is taken back. */
 function widen(
-  call: OpenCall,
-  { kind, paths, folder, ruleNames = [] }: Pick<OpenCall, "kind" | "paths" | "folder" | "ruleNames">,
+  call: OpenOutsideCall,
+  { kind, paths, folder, ruleNames = [] }: Pick<OpenOutsideCall, "kind" | "paths" | "folder" | "ruleNames">,
 ): void {
   if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
   call.paths = [...new Set([...call.paths, ...paths])];

@@ -11,10 +11,10 @@ import { MAX_COMPARED_FILE_BYTES } from "./limits.ts";
 export type Prediction = (before: string) => string | undefined;
 
 /** `null` is a file that does not exist, and `undefined` one that cannot be compared. */
-type Version = string | null | undefined;
+type FileText = string | null | undefined;
 
-export class Changes {
-  readonly #calls = new Map<string, { versions: Map<string, Version>; isSure: boolean }>();
+export class FileWatcher {
+  readonly #calls = new Map<string, { versions: Map<string, FileText>; isSure: boolean }>();
 
   /** `isSure` says that the agent is waiting, and so cannot have begun. */
   async before(turn: TurnContext, call: string, paths: string[], isSure = false): Promise<void> {
@@ -30,7 +30,7 @@ export class Changes {
 
   /** `reported` is the agent's own diff, which stands unless both versions were surely seen. */
   async after(turn: TurnContext, call: string, reported: string | undefined): Promise<string | undefined> {
-    const { versions = new Map<string, Version>(), isSure } = this.#calls.get(call) ?? {};
+    const { versions = new Map<string, FileText>(), isSure } = this.#calls.get(call) ?? {};
     this.#calls.delete(call);
     const diffs: (string | undefined)[] = [];
     for (const [path, before] of versions) {
@@ -47,8 +47,8 @@ export class Changes {
 export function diffOf(
   turn: TurnContext | undefined,
   path: string,
-  before: Version,
-  after: Version,
+  before: FileText,
+  after: FileText,
 ): string | undefined {
   if (before === undefined || after === undefined) return undefined;
   return before === after
@@ -66,7 +66,7 @@ export function replacing(edits: { oldText: string; newText: string; all?: boole
     );
 }
 
-async function versionOf({ system: { files } }: TurnContext, path: string): Promise<Version> {
+async function versionOf({ system: { files } }: TurnContext, path: string): Promise<FileText> {
   try {
     const info = await files.stat(path);
     if (info === undefined) return null;

@@ -2,8 +2,8 @@ import { type AgentSpec, continuationKey } from "../../config/agents.ts";
 import { homeAt } from "../../config/home.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import type { Mode } from "../../thread/events.ts";
-import type { Driver, Workplace } from "../driver.ts";
-import { Attachment } from "./attachment.ts";
+import type { AgentEnvironment, Driver } from "../driver.ts";
+import { AgentAttachment } from "./attachment.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";
 import { OutsideSession } from "./session.ts";
@@ -11,9 +11,9 @@ import { OutsideSession } from "./session.ts";
 export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
   /** Starts the agent only to ask it something. */
   async function probe<T>(
-    place: Workplace,
+    place: AgentEnvironment,
     mode: Mode | undefined,
-    ask: (attachment: Attachment) => Promise<T> | T,
+    ask: (attachment: AgentAttachment) => Promise<T> | T,
   ): Promise<T> {
     const env = { ...place.env, ...spec.env };
     const home = homeAt(place.home);
@@ -21,7 +21,7 @@ export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
     const settings = mode ? place.settings : DEFAULT_SETTINGS;
     const court = { ...place, settings, env, home, mode: mode ?? "full", depth: 0, outputFolder: place.cwd };
     const restraint = await restrain(spec, court, protocol.restrain);
-    const attachment = new Attachment(protocol, { ...place, spec, env, restraint, mcpServers: [], isProbe: true });
+    const attachment = new AgentAttachment(protocol, { ...place, spec, env, restraint, mcpServers: [], isProbe: true });
     try {
       await attachment.start();
       return await ask(attachment);

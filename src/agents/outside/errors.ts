@@ -9,7 +9,7 @@ import { MAX_ERROR_CHARACTERS } from "./limits.ts";
 import { COMPLETED } from "./protocol.ts";
 
 /** What the agent says of an error beside its words. */
-export interface Clues {
+export interface ErrorDetails {
   status?: number;
   /** Its own name for the kind of error. */
   name?: string;
@@ -24,7 +24,7 @@ const RATE_LIMIT = /rate.?limit|too many requests/i;
 const OVERFLOW = /contextWindowExceeded|prompt_too_long/;
 const UNAVAILABLE = /overloaded|server.?error|disconnected|connection|terminated|fetch failed/i;
 
-export function explain(spec: AgentSpec, words: string, { status, name = "", resetsAt }: Clues = {}): Failure {
+export function explain(spec: AgentSpec, words: string, { status, name = "", resetsAt }: ErrorDetails = {}): Failure {
   const code = status ?? Number(/(?:^|status:? |"code": ?|error:? |\()([45]\d\d)\b/i.exec(words)?.[1]);
   const text = `${name} ${words}`;
   const said = `(${abridge(words.trim(), MAX_ERROR_CHARACTERS) || name || "no reason given"})`;

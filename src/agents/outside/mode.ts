@@ -6,7 +6,7 @@ import { within } from "../../system/clock.ts";
 import type { SessionRecord, ToolCall } from "../../thread/events.ts";
 import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside } from "../../tools/paths.ts";
-import { type Ruling, ruleOn } from "../../tools/permissions/policy.ts";
+import { type PermissionDecision, ruleOn } from "../../tools/permissions/policy.ts";
 import { knownSecretPathsOf } from "../../tools/permissions/protected.ts";
 import type { Access } from "../../tools/tool.ts";
 import { isPrivateAddress, looksPrivate } from "../../tools/web/addresses.ts";
@@ -36,7 +36,11 @@ const RULE_NAMES = new Map([
   ["web_search", "websearch"],
 ]);
 
-export async function judgeCall(turn: TurnContext, call: Subject, { insists, command }: Asking = {}): Promise<Ruling> {
+export async function judgeCall(
+  turn: TurnContext,
+  call: Subject,
+  { insists, command }: Asking = {},
+): Promise<PermissionDecision> {
   const [given = call.tool, ...otherNames] = call.ruleNames ?? [];
   const name = given.startsWith("mcp__") ? given : given.toLowerCase();
   const tool = RULE_NAMES.get(name) ?? name;

@@ -9,11 +9,11 @@ import { type AgentSpec, adviceFor } from "../../config/agents.ts";
 import { within } from "../../system/clock.ts";
 import { frameIn, Lines } from "../../system/processes/frames.ts";
 import type { Child, Exit, ProcessSpec } from "../../system/processes/processes.ts";
-import type { Workplace } from "../driver.ts";
+import type { AgentEnvironment } from "../driver.ts";
 import { EXIT_LIMIT_MS, MAX_FRAME_BYTES, MAX_STDERR_CHARACTERS } from "./limits.ts";
 import type { Restrained } from "./restraint.ts";
 
-export interface Launch extends Omit<Workplace, "settings"> {
+export interface AgentLaunch extends Omit<AgentEnvironment, "settings"> {
   spec: AgentSpec;
   restraint: Restrained;
   mcpServers: McpServer[];
@@ -31,7 +31,7 @@ export class AgentProcess {
   failure: Error | undefined;
   /** It is called in order with the frames. */
   onStderrLine: ((line: string) => unknown) | undefined;
-  readonly #launch: Launch;
+  readonly #launch: AgentLaunch;
   /** Everything that waits for it, to be told when it is over. */
   readonly #waiting = new Set<(error: Error) => void>();
   readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
@@ -45,7 +45,7 @@ export class AgentProcess {
   readonly #decoder = new StringDecoder();
   #lastId = 0;
 
-  constructor(launch: Launch) {
+  constructor(launch: AgentLaunch) {
     this.#launch = launch;
   }
 

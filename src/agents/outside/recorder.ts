@@ -12,14 +12,14 @@ import { NO_USAGE } from "../../thread/state.ts";
 import { argumentsItem } from "../../thread/view/previews.ts";
 import { abridge } from "../../tools/output/excerpt.ts";
 import type { TurnContext } from "../driver.ts";
-import { Calls } from "./calls.ts";
+import { OutsideCalls } from "./calls.ts";
 import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } from "./limits.ts";
 import { CostMeter, loggedCost } from "./meter.ts";
 
 type SpeechKind = "text" | "reasoning";
 
 export class Recorder {
-  readonly calls: Calls = new Calls(this);
+  readonly calls: OutsideCalls = new OutsideCalls(this);
   readonly meter = new CostMeter();
   /** The model at work, as the agent names it. */
   model: string | undefined;

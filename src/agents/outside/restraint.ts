@@ -10,17 +10,17 @@ import { AGENT_FILES } from "../../config/project/agent-files.ts";
 import { agentFilesOf, type JudgedFile } from "../../config/project/trust.ts";
 import { hashOf } from "../../system/hash.ts";
 import { identitiesOf } from "../../system/sandbox/survey.ts";
-import type { Launch } from "../../system/sandbox/walls.ts";
+import type { SandboxLaunch } from "../../system/sandbox/walls.ts";
 import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside, shownPath } from "../../tools/paths.ts";
-import type { Court } from "../../tools/permissions/policy.ts";
+import type { PermissionContext } from "../../tools/permissions/policy.ts";
 import { rulesOf } from "../../tools/permissions/rules.ts";
 import { type DeniedArea, deniedAreas, hider } from "../../tools/sandbox/denied.ts";
 
 /** What an agent is to be held to. The place's environment is the agent's. */
-export interface Terms {
+export interface RestraintTerms {
   spec: AgentSpec;
-  place: Court;
+  place: PermissionContext;
   /** Whether every call must be put to Tiller: in `full` mode, only a deny rule gives a reason to. */
   isGated: boolean;
   /** The project's settings that it reads. */
@@ -48,14 +48,14 @@ export interface Restrained extends Restraint {
   instructions?: string[];
   /** Stands for the project's settings that it has read, and the very files that are hidden from it. */
   version: string;
-  enclose(launch: Launch): Launch;
+  enclose(launch: SandboxLaunch): SandboxLaunch;
 }
 
 /** Throws for an agent that cannot be held to the terms. */
 export async function restrain(
   spec: AgentSpec,
-  place: Court,
-  method: (terms: Terms) => Promise<Restraint>,
+  place: PermissionContext,
+  method: (terms: RestraintTerms) => Promise<Restraint>,
 ): Promise<Restrained> {
   const { system, home, cwd, project, env, mode } = place;
   const product = productOf(spec);
@@ -92,7 +92,7 @@ export async function restrain(
 }
 
 /** An agent needs its own login and settings, and what Tiller loads into it. Its file tools still keep to the rules. */
-async function apartFromOwn(areas: DeniedArea[], spec: AgentSpec, place: Court): Promise<DeniedArea[]> {
+async function apartFromOwn(areas: DeniedArea[], spec: AgentSpec, place: PermissionContext): Promise<DeniedArea[]> {
   if (areas.length === 0) return areas;
   const { system, home, env } = place;
   const folders = [homeOf(productOf(spec), { home: home.folder, env }) ?? [], join(home.folder, "extensions")].flat();
@@ -108,7 +108,7 @@ async function apartFromOwn(areas: DeniedArea[], spec: AgentSpec, place: Court):
 }
 
 /** Puts a file where an agent can load it. Its name holds its hash, so that hosts of two versions can share a home. */
-export async function installFile({ system, home }: Court, name: string, text: string): Promise<string> {
+export async function installFile({ system, home }: PermissionContext, name: string, text: string): Promise<string> {
   const path = join(home.folder, "extensions", name.replace(".", `-${hashOf(text).slice(0, 8)}.`));
   const bytes = Buffer.from(text);
   const installed = await system.files.read(path, 0, bytes.length + 1).catch(() => undefined);

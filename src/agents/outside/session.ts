@@ -4,15 +4,15 @@ import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
 import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
 import type { Report } from "../../thread/commands.ts";
-import { Briefing } from "../../thread/context/catch-up.ts";
+import { CatchUp } from "../../thread/context/catch-up.ts";
 import type { Ending, SessionRecord } from "../../thread/events.ts";
 import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/rules/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
 import { brief } from "../handoff.ts";
 import { projectInstructions } from "../native/instructions.ts";
-import { Attachment } from "./attachment.ts";
-import { AgentDied, type Launch } from "./process.ts";
+import { AgentAttachment } from "./attachment.ts";
+import { AgentDied, type AgentLaunch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";
 
@@ -23,8 +23,8 @@ export class OutsideSession implements Session {
   readonly #agent: string;
   readonly #protocol: Protocol;
   readonly #system: System;
-  #briefing = new Briefing("");
-  #attachment: Attachment | undefined;
+  #briefing = new CatchUp("");
+  #attachment: AgentAttachment | undefined;
   #toldOfTrust: string | undefined;
   /** Set while a new conversation has not been given the instructions that the agent does not read by itself. */
   #owesInstructions = false;
@@ -63,7 +63,7 @@ export class OutsideSession implements Session {
     }
   }
 
-  async #prompt(turn: TurnContext, attachment: Attachment) {
+  async #prompt(turn: TurnContext, attachment: AgentAttachment) {
     const { connection, launch } = attachment;
     const { defaults } = turn.settings;
     const mode = turn.mode();
@@ -83,7 +83,7 @@ export class OutsideSession implements Session {
     this.#toldOfTrust = notice;
 
     const key = continuationKey(launch.spec, launch.env);
-    if (this.#briefing.key !== key) this.#briefing = new Briefing(key);
+    if (this.#briefing.key !== key) this.#briefing = new CatchUp(key);
     const window = launch.spec.contextWindow ?? connection.contextWindow;
     const { leftOut, ...briefed } = await brief(turn, this.#briefing, window, attachment.recorder.model);
     if (leftOut !== undefined)
@@ -108,7 +108,7 @@ export class OutsideSession implements Session {
   }
 
   /** The live process if it still fits the thread, else a new one, on the old conversation if that can be had. */
-  async #attach(turn: TurnContext): Promise<Attachment> {
+  async #attach(turn: TurnContext): Promise<AgentAttachment> {
     const launch = await this.#launchFor(turn);
     const old = this.#attachment;
     if (old && this.isLive && turn.state().session && identityOf(old.launch) === identityOf(launch)) return old;
@@ -134,9 +134,9 @@ export class OutsideSession implements Session {
     return attachment;
   }
 
-  async #start(turn: TurnContext, launch: Launch): Promise<{ attachment: Attachment; resumed: boolean }> {
+  async #start(turn: TurnContext, launch: AgentLaunch): Promise<{ attachment: AgentAttachment; resumed: boolean }> {
     turn.signal.throwIfAborted();
-    const attachment = new Attachment(this.#protocol, launch);
+    const attachment = new AgentAttachment(this.#protocol, launch);
     this.#attachment = attachment;
 
     attachment.recorder.attach(turn);
@@ -156,7 +156,7 @@ export class OutsideSession implements Session {
   }
 
   #started(
-    { launch, connection: { capabilities, conversation } }: Attachment,
+    { launch, connection: { capabilities, conversation } }: AgentAttachment,
     resumed: boolean,
   ): { type: "session.started" } & SessionRecord {
     return {
@@ -170,7 +170,7 @@ export class OutsideSession implements Session {
     };
   }
 
-  async #launchFor(turn: TurnContext): Promise<Launch> {
+  async #launchFor(turn: TurnContext): Promise<AgentLaunch> {
     const spec = specOf(this.#agent, turn.settings);
     const env = { ...turn.env(), ...spec.env };
     turn.secrets.learn(env, turn.settings);
@@ -187,14 +187,14 @@ export class OutsideSession implements Session {
     };
   }
 
-  #briefed(turn: TurnContext): Briefing {
+  #briefed(turn: TurnContext): CatchUp {
     for (const event of turn.events(this.#briefing.seq)) this.#briefing.apply(event);
     return this.#briefing;
   }
 }
 
 /** What a process is given once and for all. */
-function identityOf({ spec, env, restraint, mcpServers }: Launch): string {
+function identityOf({ spec, env, restraint, mcpServers }: AgentLaunch): string {
   const variables = Object.entries(env).filter(([name]) => !SHELL_VARIABLES.includes(name));
   return JSON.stringify([spec, variables.sort(), restraint, mcpServers]);
 }

@@ -1,12 +1,18 @@
 // pi, through its RPC mode.
 
 import * as z from "zod";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { endingFor, explain, notOffered } from "../outside/errors.ts";
-import { COMPLETED, type Connection, type Link, type Protocol, type Setting } from "../outside/protocol.ts";
+import {
+  type AgentConnection,
+  type AgentLink,
+  COMPLETED,
+  type PromptSettings,
+  type Protocol,
+} from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { takeDialog } from "./dialogs.ts";
 import { PiEvents } from "./events.ts";
@@ -50,15 +56,15 @@ interface Work {
   steering: { message: string; text: string }[];
 }
 
-class PiConnection implements Connection {
+class PiConnection implements AgentConnection {
   readonly capabilities = CAPABILITIES;
-  readonly offer: Offer = { models: [], commands: [] };
+  readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #events: PiEvents;
   #work: Work | undefined;
 
-  constructor(link: Link) {
+  constructor(link: AgentLink) {
     this.#link = link;
     this.#events = new PiEvents(link, (words) => this.#takeEcho(words));
   }
@@ -90,7 +96,7 @@ class PiConnection implements Connection {
     return conversation !== undefined && state.messageCount !== 0;
   }
 
-  async configure({ model, thinking }: Setting): Promise<void> {
+  async configure({ model, thinking }: PromptSettings): Promise<void> {
     const { spec, process } = this.#link;
     const switches = model !== undefined && model !== this.offer.model;
     if (switches) {

@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import type { Link } from "../outside/protocol.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
 import { ALLOW, GATE } from "./extension.ts";
@@ -22,7 +22,7 @@ const dialogSchema = z.object({
   timeout: maybe(z.number().positive()),
 });
 
-export async function takeDialog({ process, recorder, system }: Link, frame: JsonObject): Promise<void> {
+export async function takeDialog({ process, recorder, system }: AgentLink, frame: JsonObject): Promise<void> {
   const dialog = dialogSchema.safeParse(frame).data;
   if (dialog === undefined) return;
   const answer = (work: () => Promise<object>) =>

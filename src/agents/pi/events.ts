@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { Ending } from "../../thread/events.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
-import { COMPLETED, type Link } from "../outside/protocol.ts";
+import { type AgentLink, COMPLETED } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { callSchema, piCall } from "./tools.ts";
 
@@ -44,13 +44,13 @@ export class PiEvents {
   /** How the turn would end if pi settled now. Its last event says nothing of errors. */
   ending: Ending = COMPLETED;
   contextWindow: number | undefined;
-  readonly #link: Link;
+  readonly #link: AgentLink;
   readonly #onEcho: (text: string) => Promise<void>;
   /** The calls that are streaming, by their place in the message. */
   readonly #streaming = new Map<number, { id: string; name: string }>();
 
   /** `onEcho` is told of each message of the person's as pi puts it before the model. */
-  constructor(link: Link, onEcho: (text: string) => Promise<void>) {
+  constructor(link: AgentLink, onEcho: (text: string) => Promise<void>) {
     this.#link = link;
     this.#onEcho = onEcho;
   }

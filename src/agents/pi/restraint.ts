@@ -1,14 +1,14 @@
 import { join } from "node:path";
 import { continuationKey } from "../../config/agents.ts";
-import { installFile, type Restraint, type Terms } from "../outside/restraint.ts";
+import { installFile, type Restraint, type RestraintTerms } from "../outside/restraint.ts";
 import { EXTENSION } from "./extension.ts";
 
-export async function restrainPi(terms: Terms): Promise<Restraint> {
+export async function restrainPi(terms: RestraintTerms): Promise<Restraint> {
   // Its search fails as a whole at the first file that it cannot open.
   return { args: await argumentsFor(terms), areas: terms.denied.map((area) => ({ ...area, isBlank: true })) };
 }
 
-async function argumentsFor({ spec, place, files, withheld }: Terms): Promise<string[]> {
+async function argumentsFor({ spec, place, files, withheld }: RestraintTerms): Promise<string[]> {
   const extension = ["--extension", await installFile(place, "pi.js", EXTENSION)];
   if (withheld.length === 0) return [...extension, ...(files.some(({ isTrusted }) => isTrusted) ? ["--approve"] : [])];
   // pi takes this one setting from a project before it looks at trust.

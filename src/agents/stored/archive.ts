@@ -7,20 +7,20 @@ import type { Files } from "../../system/files/files.ts";
 import { abridge } from "../../tools/output/excerpt.ts";
 import { claudeFormat } from "./claude.ts";
 import { codexFormat } from "./codex.ts";
-import type { Format, Row } from "./format.ts";
+import type { StoredFormat, StoredRecord } from "./format.ts";
 import { MAX_BASE_FILES, MAX_FILE_BYTES, MAX_HEAD_BYTES, MAX_TITLE_BYTES, TAIL_BYTES } from "./limits.ts";
 import { recordsIn, timeOf } from "./lines.ts";
 import { piFormat } from "./pi.ts";
-import { Reading, tooLarge } from "./reading.ts";
+import { ConversationScan, tooLarge } from "./reading.ts";
 
-const FORMATS: Record<Exclude<AgentSpec["driver"], "acp">, Format> = {
+const FORMATS: Record<Exclude<AgentSpec["driver"], "acp">, StoredFormat> = {
   claude: claudeFormat,
   codex: codexFormat,
   pi: piFormat,
 };
 
 /** What the two ends of a conversation's file say. */
-export interface Glance {
+export interface ConversationSummary {
   id: string;
   path: string;
   /** What the agent's driver resumes it by. */
@@ -39,7 +39,7 @@ export class Archive {
   readonly spec: AgentSpec;
   /** The store's folder. */
   readonly key: string;
-  readonly #format: Format;
+  readonly #format: StoredFormat;
   readonly #files: Files;
   readonly #secrets: Secrets;
   #paths: Promise<string[]> | undefined;
@@ -59,8 +59,8 @@ export class Archive {
   }
 
   /** One for each file that can be read and holds a message. Several files may have one id. */
-  async glances(wanted?: string): Promise<Glance[]> {
-    const found: Glance[] = [];
+  async glances(wanted?: string): Promise<ConversationSummary[]> {
+    const found: ConversationSummary[] = [];
     for (const path of await this.#allPaths()) {
       const id = this.#format.idOf(basename(path));
       if (id === undefined || id !== (wanted ?? id)) continue;
@@ -70,7 +70,7 @@ export class Archive {
     return found;
   }
 
-  async read({ path }: Glance): Promise<{ rows: Row[]; skipped: number }> {
+  async read({ path }: ConversationSummary): Promise<{ rows: StoredRecord[]; skipped: number }> {
     const { stretches } = await this.#layout(path);
     if (stretches.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_FILE_BYTES)
       throw tooLarge(`${MAX_FILE_BYTES / 1024 ** 3} GB on disk`);
@@ -81,7 +81,7 @@ export class Archive {
     return { rows: this.#format.select(reading.rows), skipped: reading.skipped };
   }
 
-  async #glance(id: string, path: string): Promise<Glance | undefined> {
+  async #glance(id: string, path: string): Promise<ConversationSummary | undefined> {
     const { header, stretches } = await this.#layout(path);
     if (header?.cwd === undefined || !isAbsolute(header.cwd) || header.cwd.includes("\0") || header.isSubagent) return;
     const reading = this.#newReading();
@@ -107,7 +107,7 @@ export class Archive {
   }
 
   /** The parts of files that a conversation is made of, in order. One that is gone is done without. */
-  async #layout(path: string): Promise<{ header: Row | undefined; stretches: Stretch[] }> {
+  async #layout(path: string): Promise<{ header: StoredRecord | undefined; stretches: Stretch[] }> {
     const stretches = [{ path, bytes: await this.#sizeOf(path) }];
     const header = await this.#headerOf(path);
     for (let base = header?.base; base && stretches.length < MAX_BASE_FILES; ) {
@@ -121,7 +121,7 @@ export class Archive {
   }
 
   /** The first record that names the folder. Later ones follow the agent's shell about. */
-  async #headerOf(path: string): Promise<Row | undefined> {
+  async #headerOf(path: string): Promise<StoredRecord | undefined> {
     for await (const records of recordsIn(this.#files, path, 0, Math.min(await this.#sizeOf(path), MAX_HEAD_BYTES))) {
       for (const record of records) {
         const row = record && this.#format.rowOf(record, this.spec);
@@ -161,7 +161,7 @@ export class Archive {
     return (await Promise.all(below)).flat();
   }
 
-  #newReading(): Reading {
-    return new Reading(this.#format, this.spec, this.#secrets);
+  #newReading(): ConversationScan {
+    return new ConversationScan(this.#format, this.spec, this.#secrets);
   }
 }

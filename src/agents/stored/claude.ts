@@ -7,7 +7,7 @@ import { FINISHES, tokens } from "../claude/messages.ts";
 import { claudeCall } from "../claude/tools.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
 import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
-import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
+import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 
 /** Records that are known to hold nothing of the conversation. */
@@ -60,14 +60,14 @@ const recordSchema = z.object({
 type Part = z.infer<typeof part>;
 type Entry = z.infer<typeof recordSchema>;
 
-interface ClaudeRow extends Row, TreeNode {
+interface ClaudeRow extends StoredRecord, TreeNode {
   isMessage?: boolean;
   isCommand?: boolean;
   /** The model's reply that it is a block of. */
   reply?: string;
 }
 
-export const claudeFormat: Format<ClaudeRow> = {
+export const claudeFormat: StoredFormat<ClaudeRow> = {
   folder: "projects",
   depth: 1,
   idOf: (name) => /^([0-9a-f-]{36})\.jsonl$/i.exec(name)?.[1],
@@ -111,7 +111,7 @@ export const claudeFormat: Format<ClaudeRow> = {
 };
 
 /** Every block repeats its reply's usage. And a command that the model never answered was for the program alone. */
-function tidied(rows: ClaudeRow[]): Row[] {
+function tidied(rows: ClaudeRow[]): StoredRecord[] {
   const lastBlocks = new Map(rows.map((row) => [row.reply, row]));
   const spoken = rows.filter(({ moments }) => moments.some(({ kind }) => kind !== "model"));
   const local = new Set(spoken.filter((row, index) => row.isCommand && !spoken[index + 1]?.moments.some(isWork)));
@@ -123,7 +123,7 @@ function tidied(rows: ClaudeRow[]): Row[] {
     }));
 }
 
-function attached({ attachment }: Entry): Moment[] {
+function attached({ attachment }: Entry): StoredItem[] {
   if (attachment?.type === "model" && attachment.identity)
     return [{ kind: "model", model: attachment.identity.modelId }];
   if (attachment?.type !== "queued_command" || attachment.isMeta || !/^(prompt)?$/.test(attachment.commandMode))
@@ -134,7 +134,7 @@ function attached({ attachment }: Entry): Moment[] {
 }
 
 function fromUser(entry: Entry, blocks: z.infer<typeof block>[]): Pick<ClaudeRow, "moments" | "isCommand"> {
-  const moments = blocks.flatMap((item): Moment[] =>
+  const moments = blocks.flatMap((item): StoredItem[] =>
     item.type === "tool_result" ? [{ kind: "result", id: item.tool_use_id, result: resultOf(entry, item) }] : [],
   );
   const words = personsWords(blocks);
@@ -143,7 +143,7 @@ function fromUser(entry: Entry, blocks: z.infer<typeof block>[]): Pick<ClaudeRow
   const tag = (name: string) => new RegExp(`<command-${name}>(.*?)</command-${name}>`, "s").exec(words)?.[1] ?? "";
   const isCommand = /^<command-(name|message)>/.test(words);
   const said = isCommand ? `${tag("name")} ${tag("args")}`.trim() : words;
-  const message: Moment = { kind: "message", text: said, images: imagesIn(blocks), steers: moments.length > 0 };
+  const message: StoredItem = { kind: "message", text: said, images: imagesIn(blocks), steers: moments.length > 0 };
   return { isCommand, moments: [...moments, message] };
 }
 
@@ -159,7 +159,7 @@ function resultOf({ toolCallEnded, toolDenialKind }: Entry, item: z.infer<typeof
   return { status: toolDenialKind ? "denied" : "error", output, exitCode: stated ? Number(stated) : undefined };
 }
 
-function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: AgentSpec): Moment[] {
+function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: AgentSpec): StoredItem[] {
   const { content, stop_reason: stop, usage } = message;
   if (entry.isApiErrorMessage) {
     const words = content.map((item) => item.text).join(" ");
@@ -168,11 +168,11 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
   }
   // Claude Code's own filler, after a turn that was cut off.
   if (message.model === "<synthetic>") return [];
-  const moments = content.flatMap((item): Moment[] => {
+  const moments = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text }];
     if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
     if (item.type !== "tool_use") return [];
-    const call: Moment = { kind: "call", id: item.id, call: claudeCall(item.name, item.input) };
+    const call: StoredItem = { kind: "call", id: item.id, call: claudeCall(item.name, item.input) };
     return item.name === "TodoWrite" ? [call, { kind: "plan", entries: planEntries.parse(item.input.todos) }] : [call];
   });
   const finish = FINISHES.get(stop);

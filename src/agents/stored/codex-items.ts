@@ -5,7 +5,7 @@ import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import type { OutsideCall } from "../outside/calls.ts";
 import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
-import type { Moment } from "./format.ts";
+import type { StoredItem } from "./format.ts";
 
 const BOOKKEEPING = /^(ghost_snapshot|compaction.*|context_compaction|tool_search_(call|output))$/;
 /** For files that do not say where each part of a message came from. */
@@ -46,7 +46,7 @@ const oldOutputSchema = z.object({ output: z.string(), metadata: z.object({ exit
 type Item = z.infer<typeof itemSchema>;
 
 /** Nothing for an item that is not understood. */
-export function momentsOfItem(payload: JsonObject): Moment[] | undefined {
+export function momentsOfItem(payload: JsonObject): StoredItem[] | undefined {
   const item = itemSchema.parse(payload);
   const id = item.call_id || item.id;
   switch (item.type) {
@@ -81,7 +81,7 @@ export function momentsOfItem(payload: JsonObject): Moment[] | undefined {
   }
 }
 
-function fromUser({ content, internal_chat_message_metadata_passthrough: origins }: Item): Moment {
+function fromUser({ content, internal_chat_message_metadata_passthrough: origins }: Item): StoredItem {
   const own = content.filter((piece, index) => {
     const origin = origins?.content_item_kinds[index] ?? "unknown";
     const isInjected = origin === "unknown" ? INJECTED.test(piece.text) : !origin.startsWith("user.");

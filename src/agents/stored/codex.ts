@@ -7,7 +7,7 @@ import { failed } from "../outside/errors.ts";
 import { COMPLETED } from "../outside/protocol.ts";
 import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import { momentsOfItem } from "./codex-items.ts";
-import { type Format, isWork, type Moment, type Row, STOPPED } from "./format.ts";
+import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 
 const tokens = z.object({
   input_tokens: count,
@@ -26,14 +26,14 @@ const eventSchema = z.object({
   error: maybe(jsonObject),
 });
 
-interface CodexRow extends Row {
+interface CodexRow extends StoredRecord {
   /** Older files do not mark their turns. */
   edge?: "start" | "end";
   /** How many turns the person took back. */
   undoes?: number;
 }
 
-export const codexFormat: Format<CodexRow> = {
+export const codexFormat: StoredFormat<CodexRow> = {
   folder: "sessions",
   depth: 3,
   idOf: (name) => /^rollout-[^_]*-([0-9a-f-]{36})(_[0-9a-f-]{36})?\.jsonl$/i.exec(name)?.[1],
@@ -71,7 +71,7 @@ export const codexFormat: Format<CodexRow> = {
   },
 
   select(rows) {
-    const kept: Row[] = [];
+    const kept: StoredRecord[] = [];
     const turnStarts: number[] = [];
     let phase: "unmarked" | "starting" | "working" | "ended" = "unmarked";
     for (const { at, edge, undoes, moments } of rows) {
@@ -114,7 +114,7 @@ function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
   }
 }
 
-function stepOf(given: z.infer<typeof tokens> | undefined): Moment[] {
+function stepOf(given: z.infer<typeof tokens> | undefined): StoredItem[] {
   if (given === undefined) return [];
   const { input_tokens: input, output_tokens: output, cached_input_tokens: cacheRead } = given;
   return [{ kind: "step", usage: { input, output, cacheRead, cacheWrite: given.cache_write_input_tokens } }];

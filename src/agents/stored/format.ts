@@ -6,7 +6,7 @@ import type { Content, Ending, Finish, PlanEntry, ToolResult, Usage } from "../.
 import type { OutsideCall } from "../outside/calls.ts";
 
 /** One thing that happened in a conversation, whichever agent held it. */
-export type Moment =
+export type StoredItem =
   | ({ kind: "message"; steers?: boolean } & Content)
   | { kind: "text" | "reasoning"; text: string; cut?: true }
   | { kind: "call"; id: string; call: OutsideCall }
@@ -20,8 +20,8 @@ export type Moment =
   | { kind: "model"; model: string };
 
 /** What one record holds. */
-export interface Row {
-  moments: Moment[];
+export interface StoredRecord {
+  moments: StoredItem[];
   at?: number;
   cwd?: string;
   /** The whole file is a subagent's. */
@@ -30,7 +30,7 @@ export interface Row {
   base?: { nameEnd: string; bytes: number };
 }
 
-export interface Format<Own extends Row = Row> {
+export interface StoredFormat<Own extends StoredRecord = StoredRecord> {
   /** Where in the store the files are, and how many folders deep at most. */
   folder: string;
   depth: number;
@@ -41,7 +41,7 @@ export interface Format<Own extends Row = Row> {
   /** Nothing for a record that is not understood. */
   rowOf(record: JsonObject, spec: AgentSpec): Own | undefined;
   /** The rows that make up the conversation as it stands, in order. It leaves the given ones unchanged. */
-  select(rows: Own[]): Row[];
+  select(rows: Own[]): StoredRecord[];
 }
 
 export const STOPPED: Ending = {
@@ -49,6 +49,6 @@ export const STOPPED: Ending = {
   reason: { code: "stopped", message: "It was stopped in the agent's own program." },
 };
 
-export function isWork({ kind }: Moment): boolean {
+export function isWork({ kind }: StoredItem): boolean {
   return kind === "text" || kind === "reasoning" || kind === "call";
 }

@@ -7,9 +7,9 @@ import type { Draft } from "../../thread/rules/draft.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
 import { shownPath } from "../../tools/paths.ts";
-import type { Moment, Row } from "./format.ts";
+import type { StoredItem, StoredRecord } from "./format.ts";
 
-export interface Origin {
+export interface ImportOrigin {
   cwd: string;
   target: Target;
   session: SessionRecord;
@@ -17,9 +17,9 @@ export interface Origin {
   home: string | undefined;
 }
 
-type MomentOf<Kind> = Extract<Moment, { kind: Kind }>;
+type MomentOf<Kind> = Extract<StoredItem, { kind: Kind }>;
 
-export function writeLog(draft: Draft, origin: Origin, rows: Row[]): void {
+export function writeLog(draft: Draft, origin: ImportOrigin, rows: StoredRecord[]): void {
   const log = new Log(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
   for (const { at, moments } of rows) for (const moment of moments) log.add(moment, at);
   log.close();
@@ -27,7 +27,7 @@ export function writeLog(draft: Draft, origin: Origin, rows: Row[]): void {
 
 class Log {
   readonly #draft: Draft;
-  readonly #origin: Origin;
+  readonly #origin: ImportOrigin;
   readonly #session: string;
   /** The operation of each call that has no result yet. */
   readonly #open = new Map<string, string>();
@@ -35,7 +35,7 @@ class Log {
   #ending: Ending | undefined;
   #isStepOpen = false;
 
-  constructor(draft: Draft, origin: Origin, startedAt = draft.facts.now) {
+  constructor(draft: Draft, origin: ImportOrigin, startedAt = draft.facts.now) {
     this.#draft = draft;
     this.#origin = origin;
     this.#advance(startedAt);
@@ -44,7 +44,7 @@ class Log {
     this.#emit({ type: "session.started", session: this.#session, ...origin.session });
   }
 
-  add(moment: Moment, at = this.#at): void {
+  add(moment: StoredItem, at = this.#at): void {
     if (moment.kind === "model") return;
     // A turn ends when its work did, and not when the person came back.
     if (moment.kind === "message" && (!moment.steers || this.#ending)) this.#endTurn();

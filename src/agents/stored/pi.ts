@@ -7,7 +7,7 @@ import { NO_USAGE } from "../../thread/state.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { piCall } from "../pi/tools.ts";
-import { type Format, type Moment, type Row, STOPPED } from "./format.ts";
+import { STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 
 /** Entries and roles that are known to hold nothing that the person or the model said to the other. */
@@ -39,12 +39,12 @@ const entrySchema = z.object({
 
 type Message = z.infer<typeof messageSchema>;
 
-interface PiRow extends Row, TreeNode {
+interface PiRow extends StoredRecord, TreeNode {
   /** When the person sent the message, which may be long before the model was given it. */
   sentAt?: number;
 }
 
-export const piFormat: Format<PiRow> = {
+export const piFormat: StoredFormat<PiRow> = {
   folder: "",
   depth: 1,
   // An id that a person chose may be used again in another folder, so it keeps its time.
@@ -74,7 +74,7 @@ export const piFormat: Format<PiRow> = {
   },
 };
 
-function momentsOf(message: Message, spec: AgentSpec): Moment[] | undefined {
+function momentsOf(message: Message, spec: AgentSpec): StoredItem[] | undefined {
   switch (message.role) {
     case "user":
       return [{ kind: "message", ...contentOf(message.content) }];
@@ -87,7 +87,7 @@ function momentsOf(message: Message, spec: AgentSpec): Moment[] | undefined {
   }
 }
 
-function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Message, spec: AgentSpec): Moment[] {
+function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Message, spec: AgentSpec): StoredItem[] {
   // pi runs none of the calls of such a reply.
   if (stopReason === "error") return [{ kind: "ending", ending: failed(explain(spec, errorMessage)) }];
   if (stopReason === "aborted") {
@@ -96,7 +96,7 @@ function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Mess
       { kind: "ending", ending: STOPPED },
     ];
   }
-  const moments = content.flatMap((item): Moment[] => {
+  const moments = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text ?? "" }];
     if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
     return item.type === "toolCall" ? [{ kind: "call", id: item.id, call: piCall(item.name, item.arguments) }] : [];

@@ -9,21 +9,21 @@ import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
 import { excerpt } from "../../tools/output/excerpt.ts";
 import { MAX_IMAGE_CHARACTERS } from "../outside/limits.ts";
-import type { Format, Moment, Row } from "./format.ts";
+import type { StoredFormat, StoredItem, StoredRecord } from "./format.ts";
 import { MAX_KEPT_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS, MAX_KEPT_MOMENTS, MAX_RECORDS } from "./limits.ts";
 import { timeOf } from "./lines.ts";
 
 const IMAGES_LEFT_OUT = "[An image was too large to import.]";
 
-export class Reading {
-  readonly rows: Row[] = [];
+export class ConversationScan {
+  readonly rows: StoredRecord[] = [];
   skipped = 0;
-  readonly #format: Format;
+  readonly #format: StoredFormat;
   readonly #spec: AgentSpec;
   readonly #secrets: Secrets;
   readonly #kept = { characters: 0, moments: 0, imageCharacters: 0 };
 
-  constructor(format: Format, spec: AgentSpec, secrets: Secrets) {
+  constructor(format: StoredFormat, spec: AgentSpec, secrets: Secrets) {
     this.#format = format;
     this.#spec = spec;
     this.#secrets = secrets;
@@ -39,7 +39,7 @@ export class Reading {
     }
   }
 
-  #keep(given: Moment): Moment[] {
+  #keep(given: StoredItem): StoredItem[] {
     const moment = this.#bounded(given);
     if ("text" in moment && moment.text.trim() === "" && !("images" in moment && moment.images)) return [];
     const kept = this.#kept;
@@ -49,7 +49,7 @@ export class Reading {
     return [moment];
   }
 
-  #bounded(moment: Moment): Moment {
+  #bounded(moment: StoredItem): StoredItem {
     if (moment.kind === "message") return { ...moment, ...this.#fit(moment.text, MAX_MESSAGE_BYTES, moment.images) };
     if (moment.kind !== "result") return moment;
     const { text: output, images } = this.#fit(moment.result.output, MAX_OUTPUT_BYTES, moment.result.images);

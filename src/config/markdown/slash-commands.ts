@@ -1,7 +1,7 @@
 // Markdown commands: `/name words` stands for the text of name.md. Nothing in one is ever run.
 
 import { join } from "node:path";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { Failure, messageOf } from "../../base/failure.ts";
 import { ATTACHMENTS } from "../../base/quoting.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
@@ -23,7 +23,7 @@ const RESERVED = /^(compact$|tiller-)/;
 const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|@|[1-9](?!\d))/g;
 const WORD = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g;
 
-export async function listCommands(place: CommandPlace): Promise<Offer["commands"]> {
+export async function listCommands(place: CommandPlace): Promise<AgentOptions["commands"]> {
   const described = [...(await findCommands(place))].map(async ([name, file]) => {
     const head = await readMarkdown(place.files, file, MAX_HEAD_BYTES).catch(() => undefined);
     if (head === undefined) return [];

@@ -2,9 +2,9 @@
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
 import type { Settings } from "../schema.ts";
-import { type Dialect, isLocal, LOCAL_SERVERS, VENDORS } from "./presets.ts";
+import { type ChatDialect, isLocal, LOCAL_SERVERS, VENDORS } from "./presets.ts";
 import { flatTariff, lookUp, type ModelFacts } from "./prices.ts";
-import { Inquiry, type Network } from "./probe.ts";
+import { type Network, ProviderProbe } from "./probe.ts";
 import { keyOf, providersOf } from "./providers.ts";
 
 const FREE = flatTariff({ input: 0, output: 0 });
@@ -16,7 +16,8 @@ export async function findModel(system: Network, settings: Settings, env: Enviro
     const provider = providers.get(name);
     // With no key, a provider that the settings define is still meant, and its turn will name the variable.
     if (!provider || (provider.vendor && provider.apiKeyEnv && !keyOf(provider, env))) return undefined;
-    const model = Object.keys(provider.models ?? {})[0] ?? (await modelsOf(new Inquiry(system, provider, env)))[0];
+    const model =
+      Object.keys(provider.models ?? {})[0] ?? (await modelsOf(new ProviderProbe(system, provider, env)))[0];
     return model && `${name}/${model}`;
   };
   for (const name of new Set([...Object.keys(settings.providers), ...VENDORS.map((vendor) => vendor.name)])) {
@@ -33,7 +34,7 @@ export async function findModel(system: Network, settings: Settings, env: Enviro
 }
 
 /** The names of a provider's models, the best default first. */
-export async function modelsOf(inquiry: Inquiry): Promise<string[]> {
+export async function modelsOf(inquiry: ProviderProbe): Promise<string[]> {
   const { models = {}, vendor, baseUrl, dialect } = inquiry.provider;
   const named = Object.keys(models);
   if (named.length > 0 && vendor === undefined && !isLocal(dialect)) return named;
@@ -46,10 +47,10 @@ export async function modelsOf(inquiry: Inquiry): Promise<string[]> {
 
 /** The settings come first, then a local server's own word, then the price list, then a remote server's list. */
 export async function factsOf(
-  inquiry: Inquiry,
+  inquiry: ProviderProbe,
   model: string,
   at: number,
-): Promise<ModelFacts & { dialect?: Dialect }> {
+): Promise<ModelFacts & { dialect?: ChatDialect }> {
   const { provider } = inquiry;
   const { contextWindow: window, price } = provider.models?.[model] ?? {};
   const tariff = price && flatTariff(price);

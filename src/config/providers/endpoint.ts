@@ -1,5 +1,5 @@
 import type { Environment } from "../../base/environment.ts";
-import type { Dialect } from "./presets.ts";
+import type { ChatDialect } from "./presets.ts";
 import type { Tariff } from "./prices.ts";
 
 export const WIRE_FORMATS = ["openai-chat", "openai-responses", "anthropic", "gemini"] as const;
@@ -17,7 +17,7 @@ export interface Endpoint {
   source: string;
   api: WireFormat;
   /** Whose server it is, where that is known. */
-  dialect?: Dialect;
+  dialect?: ChatDialect;
   /** As configured, without a trailing slash. An Anthropic or Gemini address may or may not end in a version. */
   baseUrl: string;
   model: string;

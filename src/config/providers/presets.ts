@@ -75,18 +75,18 @@ export const LOCAL_SERVERS = [
 export type Vendor = (typeof VENDORS)[number];
 export type LocalServer = (typeof LOCAL_SERVERS)[number]["name"] | "vllm";
 /** Servers that share a format still differ in how they are asked to think, and in what they tell. */
-export type Dialect = Vendor["name"] | LocalServer;
+export type ChatDialect = Vendor["name"] | LocalServer;
 
 export function isPreset(name: string): boolean {
   return [...VENDORS, ...LOCAL_SERVERS].some((preset) => preset.name === name);
 }
 
-export function isLocal(dialect: Dialect | undefined): dialect is LocalServer {
+export function isLocal(dialect: ChatDialect | undefined): dialect is LocalServer {
   return dialect !== undefined && !VENDORS.some(({ name }) => name === dialect);
 }
 
 /** Whose server an address gives away. Too much else listens on llama.cpp's port for that to tell. */
-export function dialectAt(baseUrl: string): Dialect | undefined {
+export function dialectAt(baseUrl: string): ChatDialect | undefined {
   const { hostname = "", port } = URL.parse(baseUrl) ?? {};
   const local = LOCAL_SERVERS.find((server) => server.name !== "llamacpp" && String(server.port) === port);
   return (VENDORS.find(({ host }) => host.test(hostname)) ?? local)?.name;

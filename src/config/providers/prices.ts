@@ -1,7 +1,7 @@
 // What models cost and how much they hold, from the list that is built in. It is never updated over the network.
 import type { PriceOptions } from "@pydantic/genai-prices";
 import type { Usage } from "../../thread/events.ts";
-import type { Dialect } from "./presets.ts";
+import type { ChatDialect } from "./presets.ts";
 
 const MILLION = 1_000_000;
 /** Few enough tokens to be in every model's lowest tier. */
@@ -10,7 +10,7 @@ const SAMPLE_TOKENS = 1000;
 const PROPRIETARY = /^(claude|gemini|grok|gpt-\d|o\d)/i;
 
 /** The list's name for a vendor, and OpenRouter's for its models. */
-const LISTED_AS: Partial<Record<Dialect, { providerId?: string; maker?: string }>> = {
+const LISTED_AS: Partial<Record<ChatDialect, { providerId?: string; maker?: string }>> = {
   anthropic: { providerId: "anthropic" },
   openai: { providerId: "openai" },
   gemini: { providerId: "google", maker: "google" },
@@ -53,7 +53,7 @@ export function flatTariff({ input, output, cacheRead = input, cacheWrite = inpu
 export async function lookUp(
   model: string,
   at: number,
-  { dialect, baseUrl }: { dialect?: Dialect; baseUrl?: string } = {},
+  { dialect, baseUrl }: { dialect?: ChatDialect; baseUrl?: string } = {},
 ): Promise<ModelFacts> {
   const { providerId, maker } = (dialect && LISTED_AS[dialect]) ?? {};
   // Gateways put a maker in front of the name, and Claude Code a window behind it.

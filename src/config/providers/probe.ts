@@ -27,7 +27,7 @@ export interface ListedModel {
 }
 
 /** It asks each thing once, however many models that is about. */
-export class Inquiry {
+export class ProviderProbe {
   readonly provider: Provider;
   readonly #system: Network;
   readonly #env: Environment;

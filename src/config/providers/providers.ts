@@ -3,7 +3,7 @@ import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
 import type { ProviderEntry, Settings } from "../schema.ts";
 import type { Endpoint, WireFormat } from "./endpoint.ts";
-import { type Dialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
+import { type ChatDialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
 
 // Long, because a local model can take minutes to read a large prompt.
 const DEFAULT_IDLE_SECONDS = 300;
@@ -11,7 +11,7 @@ const DEFAULT_IDLE_SECONDS = 300;
 export interface Provider extends ProviderEntry {
   api: WireFormat;
   baseUrl: string;
-  dialect?: Dialect;
+  dialect?: ChatDialect;
   /** The preset that it is, unless the settings have put another in its place. */
   vendor?: Vendor;
 }

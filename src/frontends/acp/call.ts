@@ -9,22 +9,22 @@ const MAX_PROGRESS_CHARACTERS = 8192;
 /** How much of the output's end is looked for in a result that has been shortened. */
 const ANCHOR_CHARACTERS = 200;
 
-export type Heading = Pick<ToolCall, "title" | "name" | "kind" | "locations" | "rawInput">;
+export type CallHeading = Pick<ToolCall, "title" | "name" | "kind" | "locations" | "rawInput">;
 
 /** One tool call as the editor shows it. */
-export class Call {
+export class EditorToolCall {
   readonly #editor: Editor;
   readonly #id: string;
   readonly #cwd: string;
   /** Decided at once, because editors look for a terminal only in a call's first update. */
   readonly #hasTerminal: boolean;
-  #heading: Heading;
+  #heading: CallHeading;
   #status: "pending" | "in_progress" | "completed" | "failed" = "pending";
   #isAnnounced = false;
   #arguments = "";
   #output = { length: 0, tail: "", isOver: false };
 
-  constructor(editor: Editor, id: string, cwd: string, heading: Heading) {
+  constructor(editor: Editor, id: string, cwd: string, heading: CallHeading) {
     this.#editor = editor;
     this.#id = id;
     this.#cwd = cwd;
@@ -32,7 +32,7 @@ export class Call {
     this.#hasTerminal = editor.showsTerminals && heading.kind === "execute";
   }
 
-  describe(heading: Heading): void {
+  describe(heading: CallHeading): void {
     this.#heading = heading;
     this.#send(heading);
   }

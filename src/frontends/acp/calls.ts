@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk";
 import type { EventOf, ThreadEvent, ToolCall, ToolKind } from "../../thread/events.ts";
 import { type PreviewUpdate, parseArgumentsItem } from "../../thread/view/previews.ts";
-import { Call, type Heading } from "./call.ts";
+import { type CallHeading, EditorToolCall } from "./call.ts";
 import type { Editor } from "./editor.ts";
 
 /** A preview has only its tool's name. The call's event corrects the guess. */
@@ -18,14 +18,14 @@ const KINDS_BY_NAME: [RegExp, ToolKind][] = [
 
 const NEVER_MADE = "The model did not finish this call, so it did not run.";
 
-export class Calls {
+export class EditorToolCalls {
   readonly #editor: Editor;
   readonly #cwd: string;
   readonly #newId: () => string;
   /** Calls whose arguments still stream, by item, oldest first. */
-  readonly #drafts = new Map<string, { tool: string; call: string; shown: Call }>();
+  readonly #drafts = new Map<string, { tool: string; call: string; shown: EditorToolCall }>();
   /** By operation, or by request for a dialog that is about no operation. */
-  readonly #open = new Map<string, { call?: string; shown: Call }>();
+  readonly #open = new Map<string, { call?: string; shown: EditorToolCall }>();
   /** The model's ids in this step. The next step may use them again. */
   readonly #requested = new Set<string | undefined>();
 
@@ -80,14 +80,18 @@ export class Calls {
     return subject ?? { toolCallId: request.request, title: request.title, rawInput: request.input };
   }
 
-  #draftFor(item: string): Call | undefined {
+  #draftFor(item: string): EditorToolCall | undefined {
     const known = this.#drafts.get(item);
     const named = parseArgumentsItem(item);
     if (known || named === undefined) return known?.shown;
     const isLate = this.#requested.has(named.call) || this.#open.values().some(({ call }) => call === named.call);
     if (isLate) return undefined;
     const kind = KINDS_BY_NAME.find(([pattern]) => pattern.test(named.tool))?.[1] ?? "other";
-    const shown = new Call(this.#editor, this.#newId(), this.#cwd, { title: named.tool, name: named.tool, kind });
+    const shown = new EditorToolCall(this.#editor, this.#newId(), this.#cwd, {
+      title: named.tool,
+      name: named.tool,
+      kind,
+    });
     this.#drafts.set(item, { ...named, shown });
     return shown;
   }
@@ -102,19 +106,24 @@ export class Calls {
     this.#show(event.operation, headingOf(event, this.#cwd), event.call, draft?.shown);
   }
 
-  #show(id: string, heading: Heading, call?: string, shown = new Call(this.#editor, id, this.#cwd, heading)): void {
+  #show(
+    id: string,
+    heading: CallHeading,
+    call?: string,
+    shown = new EditorToolCall(this.#editor, id, this.#cwd, heading),
+  ): void {
     this.#open.set(id, { call, shown });
     shown.describe(heading);
   }
 
-  #close(id: string): Call | undefined {
+  #close(id: string): EditorToolCall | undefined {
     const open = this.#open.get(id);
     this.#open.delete(id);
     return open?.shown;
   }
 }
 
-function headingOf({ tool, kind, title, input, paths }: ToolCall, cwd: string): Heading {
+function headingOf({ tool, kind, title, input, paths }: ToolCall, cwd: string): CallHeading {
   const named = typeof input.path === "string" ? [input.path.replace(/^~(?=\/|$)/, homedir)] : [];
   const line = typeof input.offset === "number" && input.offset >= 1 ? Math.floor(input.offset) : undefined;
   const locations = (paths ?? named).map((path) => ({ path: resolve(cwd, path), line }));

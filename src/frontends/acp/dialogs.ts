@@ -10,7 +10,7 @@ import { reasonOf } from "../../base/failure.ts";
 import type { CommandOf } from "../../thread/commands.ts";
 import type { Approval, EventOf, Question, ThreadEvent } from "../../thread/events.ts";
 import { type Editor, wellFormed } from "./editor.ts";
-import type { Link } from "./link.ts";
+import type { ThreadLink } from "./link.ts";
 
 type Opened = EventOf<"request.opened">;
 type Response = CommandOf<"approve" | "deny" | "answer">;
@@ -24,12 +24,12 @@ interface Dialog {
 }
 
 export class Dialogs {
-  readonly #link: Link;
+  readonly #link: ThreadLink;
   readonly #editor: Editor;
   readonly #subjectOf: (request: Opened) => ToolCallUpdate;
   readonly #open = new Map<string, Dialog>();
 
-  constructor(link: Link, editor: Editor, subjectOf: (request: Opened) => ToolCallUpdate) {
+  constructor(link: ThreadLink, editor: Editor, subjectOf: (request: Opened) => ToolCallUpdate) {
     this.#link = link;
     this.#editor = editor;
     this.#subjectOf = subjectOf;

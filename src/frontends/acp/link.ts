@@ -1,19 +1,19 @@
 import type { Api, McpServer } from "../../api/api.ts";
 import { reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Command, Replies } from "../../thread/commands.ts";
 import { EMPTY_THREAD, type ThreadState } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 
 /** A session's way to its thread. */
-export class Link {
+export class ThreadLink {
   readonly api: Api;
   readonly id: string;
   readonly newKey: () => string;
   /** As far as the session has read the log. */
   state: ThreadState = EMPTY_THREAD;
   mcpServers: McpServer[] = [];
-  readonly #sequence = new Sequence();
+  readonly #sequence = new SerialQueue();
 
   constructor(api: Api, id: string, newKey: () => string) {
     this.api = api;

@@ -2,7 +2,7 @@
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
 import { Failure } from "../../base/failure.ts";
 import { MODES, type Mode, type Target } from "../../thread/events.ts";
-import type { AgentOffer } from "./offer.ts";
+import type { EditorAgentOptions } from "./offer.ts";
 
 /** Stands for a choice that is left to the agent. */
 const UNSET = "(default)";
@@ -22,7 +22,7 @@ interface Picker {
   options: SessionConfigSelectOption[];
 }
 
-function pickersFor(target: Target, offer: AgentOffer): Picker[] {
+function pickersFor(target: Target, offer: EditorAgentOptions): Picker[] {
   const model = target.model ?? offer.model;
   const levels = offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   const thinking = target.thinking ?? levels.find((level) => level === offer.thinking);
@@ -39,7 +39,7 @@ function pickersFor(target: Target, offer: AgentOffer): Picker[] {
   return pickers.filter(({ id, options }) => options.length > 0 || (id === "model" && model !== undefined));
 }
 
-export function configOptionsFor(target: Target, offer: AgentOffer): SessionConfigOption[] {
+export function configOptionsFor(target: Target, offer: EditorAgentOptions): SessionConfigOption[] {
   return pickersFor(target, offer).map(({ current = UNSET, options, ...picker }) => ({
     ...picker,
     type: "select",
@@ -49,7 +49,7 @@ export function configOptionsFor(target: Target, offer: AgentOffer): SessionConf
 }
 
 /** A thread that was made while the settings held a mistake has no mode, and its first turn gets the default. */
-export function modesFor(target: Target, offer: AgentOffer): SessionModeState {
+export function modesFor(target: Target, offer: EditorAgentOptions): SessionModeState {
   return {
     currentModeId: target.mode ?? offer.mode ?? "ask",
     availableModes: MODES.map((id) => ({ id, ...MODE_WORDS[id] })),
@@ -57,7 +57,7 @@ export function modesFor(target: Target, offer: AgentOffer): SessionModeState {
 }
 
 /** The change of target that a choice stands for. */
-export function changeFor(target: Target, offer: AgentOffer, id: string, choice: string | boolean): Target {
+export function changeFor(target: Target, offer: EditorAgentOptions, id: string, choice: string | boolean): Target {
   const picker = pickersFor(target, offer).find((candidate) => candidate.id === id);
   if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);
   const values = picker.options.map(({ value }) => value);

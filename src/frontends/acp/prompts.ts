@@ -7,7 +7,7 @@ import { checkMessage } from "../../thread/limits.ts";
 import { plural } from "../cli/display/output.ts";
 import type { Editor } from "./editor.ts";
 import { answerFor, heldError } from "./errors.ts";
-import type { Link } from "./link.ts";
+import type { ThreadLink } from "./link.ts";
 
 export const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tiller-clear.";
 
@@ -20,7 +20,7 @@ interface Waiter {
 }
 
 export class Prompts {
-  readonly #link: Link;
+  readonly #link: ThreadLink;
   readonly #editor: Editor;
   readonly #waiters = new Set<Waiter>();
   /** This editor's messages that no agent has read. */
@@ -28,7 +28,7 @@ export class Prompts {
   /** The turns that this editor's messages began or will begin, until they end. */
   readonly #turns = new Set<string>();
 
-  constructor(link: Link, editor: Editor) {
+  constructor(link: ThreadLink, editor: Editor) {
     this.#link = link;
     this.#editor = editor;
   }

@@ -14,7 +14,7 @@ import type { Target } from "../../thread/events.ts";
 import type { Ports } from "../cli/ports.ts";
 import { blockSchema, contentOf } from "./content.ts";
 import { answering } from "./errors.ts";
-import { Sessions } from "./sessions.ts";
+import { EditorSessions } from "./sessions.ts";
 
 /** Far above the limit for a message: the SDK meets a larger frame by closing the connection, with no answer. */
 const MAX_FRAME_BYTES = 128 * 1024 * 1024;
@@ -29,7 +29,7 @@ const steeringSchema = z.object({
 
 /** Returns when the editor has gone. Its threads go on without it. */
 export async function serveAcp(ports: Ports, target: Target): Promise<void> {
-  const sessions = new Sessions(ports, target, () => connection);
+  const sessions = new EditorSessions(ports, target, () => connection);
   const stream = ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin), {
     maxMessageBytes: MAX_FRAME_BYTES,
   });
@@ -105,7 +105,7 @@ function introduction(version: string): InitializeResponse {
   };
 }
 
-async function steer(sessions: Sessions, { sessionId, prompt, _meta }: z.infer<typeof steeringSchema>) {
+async function steer(sessions: EditorSessions, { sessionId, prompt, _meta }: z.infer<typeof steeringSchema>) {
   const session = sessions.get(sessionId);
   const isIdle = session.link.state.turn === undefined && !session.prompts.isWaiting;
   if (isIdle && _meta?.steering?.idleBehavior === "promptRequired") {

@@ -10,12 +10,12 @@ import { plural } from "../cli/display/output.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Editor } from "./editor.ts";
 import { errorFor } from "./errors.ts";
-import type { Link } from "./link.ts";
-import { type AgentOffer, askAgent } from "./offer.ts";
+import type { ThreadLink } from "./link.ts";
+import { askAgent, type EditorAgentOptions } from "./offer.ts";
 import { changeFor, configOptionsFor, modesFor } from "./options.ts";
 import { HELD_ADVICE, Prompts } from "./prompts.ts";
 import { availableCommands, ownCommandIn } from "./slash.ts";
-import { Transcript } from "./transcript.ts";
+import { EditorTranscript } from "./transcript.ts";
 
 export interface Choices {
   modes: SessionModeState;
@@ -24,26 +24,26 @@ export interface Choices {
 
 /** What the editor has been shown since it last opened the session. */
 interface View {
-  transcript: Transcript;
+  transcript: EditorTranscript;
   dialogs: Dialogs;
   left: AbortController;
   signal: AbortSignal;
   isFollowing: boolean;
 }
 
-export class Session {
-  readonly link: Link;
+export class EditorSession {
+  readonly link: ThreadLink;
   readonly prompts: Prompts;
   readonly #editor: Editor;
   readonly #cwd: string;
   readonly #connection: AbortSignal;
-  #offer: AgentOffer;
+  #offer: EditorAgentOptions;
   #asking: { agent: string; done: Promise<void> } | undefined;
   #view: View;
   /** The prompts have seen the log this far. Opening the session again reads it from the start. */
   #newest = 0;
 
-  constructor(link: Link, editor: Editor, cwd: string, offer: AgentOffer, connection: AbortSignal) {
+  constructor(link: ThreadLink, editor: Editor, cwd: string, offer: EditorAgentOptions, connection: AbortSignal) {
     this.link = link;
     this.prompts = new Prompts(link, editor);
     this.#editor = editor;
@@ -133,7 +133,7 @@ export class Session {
 
   #newView(): View {
     const { link } = this;
-    const transcript = new Transcript(this.#editor, this.#cwd, link.newKey, (id) => this.prompts.isOwn(id));
+    const transcript = new EditorTranscript(this.#editor, this.#cwd, link.newKey, (id) => this.prompts.isOwn(id));
     const dialogs = new Dialogs(link, this.#editor, (request) => transcript.calls.subjectOf(request));
     const left = new AbortController();
     return { transcript, dialogs, left, signal: AbortSignal.any([left.signal, this.#connection]), isFollowing: false };

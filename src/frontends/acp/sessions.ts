@@ -8,18 +8,18 @@ import type { Ports } from "../cli/ports.ts";
 import { environment } from "../cli/sending.ts";
 import { Editor, wellFormed } from "./editor.ts";
 import { errorFor } from "./errors.ts";
-import { Link } from "./link.ts";
-import { type AgentOffer, askAgent } from "./offer.ts";
-import { type Choices, Session } from "./session.ts";
+import { ThreadLink } from "./link.ts";
+import { askAgent, type EditorAgentOptions } from "./offer.ts";
+import { type Choices, EditorSession } from "./session.ts";
 
 const SESSIONS_PER_PAGE = 100;
 
-export class Sessions {
+export class EditorSessions {
   capabilities: acp.ClientCapabilities = {};
   readonly #ports: Ports;
   readonly #target: Target;
   readonly #connection: () => acp.AgentConnection;
-  readonly #open = new Map<string, Session>();
+  readonly #open = new Map<string, EditorSession>();
   /** The `updatedAt` that the editor was last given for each session that it does not follow. */
   readonly #listed = new Map<string, number>();
   #api: Promise<Api> | undefined;
@@ -30,11 +30,11 @@ export class Sessions {
     this.#connection = connection;
   }
 
-  find(id: string): Session | undefined {
+  find(id: string): EditorSession | undefined {
     return this.#open.get(id);
   }
 
-  get(id: string): Session {
+  get(id: string): EditorSession {
     const session = this.#open.get(id);
     if (session === undefined) throw new Failure("unknown_thread", `No session ${id} is open. Load it first.`);
     return session;
@@ -102,12 +102,12 @@ export class Sessions {
     await api.remove(id);
   }
 
-  #add(api: Api, sessionId: string, { id, cwd }: { id: string; cwd: string }, offer: AgentOffer): void {
+  #add(api: Api, sessionId: string, { id, cwd }: { id: string; cwd: string }, offer: EditorAgentOptions): void {
     // Two loads of one session can overlap.
     if (this.#open.has(sessionId)) return;
     const { client, signal } = this.#connection();
     const editor = new Editor(client, this.capabilities, sessionId);
-    const session = new Session(new Link(api, id, this.#ports.newKey), editor, cwd, offer, signal);
+    const session = new EditorSession(new ThreadLink(api, id, this.#ports.newKey), editor, cwd, offer, signal);
     this.#open.set(sessionId, session);
   }
 

@@ -1,9 +1,9 @@
 // Slash commands. The agent's are only text to Tiller; its own do what ACP has no method for.
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { oneLine, plural } from "../cli/display/output.ts";
 import type { Editor } from "./editor.ts";
-import type { Link } from "./link.ts";
+import type { ThreadLink } from "./link.ts";
 
 const QUOTED_CHARACTERS = 200;
 
@@ -11,7 +11,7 @@ interface OwnCommand {
   name: string;
   description: string;
   /** Says whether it set a turn going. */
-  run(link: Link, editor: Editor): Promise<boolean>;
+  run(link: ThreadLink, editor: Editor): Promise<boolean>;
 }
 
 /** The prefix keeps them from hiding an agent's. */
@@ -61,7 +61,7 @@ export function ownCommandIn(text: string): OwnCommand | undefined {
   return OWN_COMMANDS.find(({ name }) => text.trim() === `/${name}`);
 }
 
-export function availableCommands({ commands }: Offer): AvailableCommand[] {
+export function availableCommands({ commands }: AgentOptions): AvailableCommand[] {
   return [
     ...commands.map(({ name, description, hint }) => ({ name, description, input: hint ? { hint } : undefined })),
     ...OWN_COMMANDS.map(({ name, description }) => ({ name, description })),

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { argumentsItem } from "../../thread/view/previews.ts";
 import { Editor } from "./editor.ts";
-import { Transcript } from "./transcript.ts";
+import { EditorTranscript } from "./transcript.ts";
 
 const preview = (item, text) => ({ type: "preview", item, text });
 const ended = (item) => ({ type: "preview.ended", item });
@@ -12,7 +12,7 @@ function shown(...updates) {
   const sent = [];
   const editor = new Editor({ notify: async (_, { update }) => void sent.push(update) }, {}, "s");
   editor.phase = "live";
-  const transcript = new Transcript(
+  const transcript = new EditorTranscript(
     editor,
     "/p",
     () => `id${sent.length}`,

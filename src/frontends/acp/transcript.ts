@@ -5,12 +5,12 @@ import type { EventOf, ThreadEvent } from "../../thread/events.ts";
 import { nameOf } from "../../thread/rules/target.ts";
 import { isSpeech, type PreviewUpdate } from "../../thread/view/previews.ts";
 import { clockTime } from "../cli/display/output.ts";
-import { Calls } from "./calls.ts";
+import { EditorToolCalls } from "./calls.ts";
 import type { Editor } from "./editor.ts";
 import { SpeechStream } from "./speech.ts";
 
-export class Transcript {
-  readonly calls: Calls;
+export class EditorTranscript {
+  readonly calls: EditorToolCalls;
   readonly #editor: Editor;
   readonly #isOwn: (message: string) => boolean;
   readonly #speech: Record<"text" | "reasoning", SpeechStream>;
@@ -18,7 +18,7 @@ export class Transcript {
 
   /** `isOwn` picks out the messages that the editor shows by itself, having sent them. */
   constructor(editor: Editor, cwd: string, newId: () => string, isOwn: (message: string) => boolean) {
-    this.calls = new Calls(editor, cwd, newId);
+    this.calls = new EditorToolCalls(editor, cwd, newId);
     this.#editor = editor;
     this.#isOwn = isOwn;
     this.#speech = {

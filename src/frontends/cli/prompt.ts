@@ -7,11 +7,11 @@ import { oneLine } from "./display/output.ts";
 /** What a longer rule covers stands in full above the prompt. */
 const RULE_CHARACTERS = 40;
 
-export type Answer =
+export type KeyboardAnswer =
   { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
 /** Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
-export function askAtKeyboard(request: Request, signal: AbortSignal): Promise<Answer | undefined> {
+export function askAtKeyboard(request: Request, signal: AbortSignal): Promise<KeyboardAnswer | undefined> {
   return readAnswer(`  ${promptFor(request)}: `, (line) => answerIn(line, request), signal);
 }
 
@@ -60,7 +60,7 @@ export function promptFor(request: Request): string {
 }
 
 /** Only a clear yes approves. */
-export function answerIn(text: string, request: Request): Answer | undefined {
+export function answerIn(text: string, request: Request): KeyboardAnswer | undefined {
   if (text === "") return undefined;
   if (request.kind === "question") {
     return request.onlyOptions && findOption(request.options ?? [], text) === undefined

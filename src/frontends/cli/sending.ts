@@ -33,11 +33,11 @@ export async function keepingUnsent<T>(ports: Ports, text: string, send: () => P
   }
 }
 
-export interface WorktreeOptions {
+export interface WorktreeFlags {
   worktree?: boolean;
   base?: string;
 }
 
-export function worktreeOf({ worktree, base }: WorktreeOptions): Pick<NewThread, "worktree" | "env"> {
+export function worktreeOf({ worktree, base }: WorktreeFlags): Pick<NewThread, "worktree" | "env"> {
   return worktree ? { worktree: { base }, env: environment() } : {};
 }

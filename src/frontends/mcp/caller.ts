@@ -15,7 +15,7 @@ import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
-export class Caller {
+export class McpCaller {
   /** The server's own. */
   readonly folder: string;
   readonly newKey: () => string;

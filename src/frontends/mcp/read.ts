@@ -1,6 +1,6 @@
 // A thread's transcript in pages. The log only grows, so a position in its text stays good.
 import type { ThreadEvent } from "../../thread/events.ts";
-import { Transcript } from "../cli/display/transcript.ts";
+import { TextTranscript } from "../cli/display/transcript.ts";
 import { MAX_PAGE_CHARACTERS } from "./limits.ts";
 
 interface Page {
@@ -16,7 +16,7 @@ export async function pageOf(
   from: number | undefined,
   full = false,
 ): Promise<Page> {
-  const transcript = new Transcript((_, text) => text, full);
+  const transcript = new TextTranscript((_, text) => text, full);
   let text = "";
   let length = 0;
   for await (const event of events) {

@@ -2,11 +2,11 @@
 
 import { McpServer } from "@modelcontextprotocol/server";
 import { messageOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Target } from "../../thread/events.ts";
 import type { Ports } from "../cli/ports.ts";
-import { Caller } from "./caller.ts";
-import { StdioTransport } from "./stdio.ts";
+import { McpCaller } from "./caller.ts";
+import { StdioServerTransport } from "./stdio.ts";
 import { TOOLS } from "./tools.ts";
 
 const INSTRUCTIONS =
@@ -15,11 +15,11 @@ const INSTRUCTIONS =
 
 /** Returns when the client has gone. Its threads go on without it. */
 export async function serveMcp(ports: Ports, target: Target): Promise<void> {
-  const caller = new Caller(ports, target);
+  const caller = new McpCaller(ports, target);
   const gone = new AbortController();
   const server = new McpServer({ name: "tiller", version: ports.version }, { instructions: INSTRUCTIONS });
   // The SDK runs calls side by side. This keeps messages in their order, and a stop behind the message before it.
-  const changes = new Sequence();
+  const changes = new SerialQueue();
   for (const { name, description, input, onlyReads, run } of TOOLS) {
     const annotations = { readOnlyHint: onlyReads };
     server.registerTool(name, { description, inputSchema: input, annotations }, async (given, { mcpReq }) => {
@@ -33,7 +33,7 @@ export async function serveMcp(ports: Ports, target: Target): Promise<void> {
       }
     });
   }
-  const transport = new StdioTransport();
+  const transport = new StdioServerTransport();
   await server.connect(transport);
   await transport.read().finally(() => gone.abort());
 }

@@ -4,7 +4,7 @@ import { Failure } from "../../base/failure.ts";
 import { complain } from "../cli/display/output.ts";
 import { MAX_FRAME_BYTES } from "./limits.ts";
 
-export class StdioTransport implements Transport {
+export class StdioServerTransport implements Transport {
   onmessage: Transport["onmessage"];
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_FRAME_BYTES });
 

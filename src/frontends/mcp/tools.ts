@@ -6,7 +6,7 @@ import { DELIVERIES, MODES } from "../../thread/events.ts";
 import { checkMessage } from "../../thread/limits.ts";
 import { shortId } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
-import type { Caller } from "./caller.ts";
+import type { McpCaller } from "./caller.ts";
 import {
   MAX_BUSY_THREADS,
   MAX_LISTED_HITS,
@@ -23,7 +23,7 @@ interface Tool<Input extends z.ZodObject = z.ZodObject> {
   input: Input;
   onlyReads: boolean;
   /** What it throws is the call's error. The signal aborts when nobody wants the result any more. */
-  run(input: z.infer<Input>, caller: Caller, signal: AbortSignal): Promise<object>;
+  run(input: z.infer<Input>, caller: McpCaller, signal: AbortSignal): Promise<object>;
 }
 
 const tool = <Input extends z.ZodObject>(definition: Tool<Input>): Tool => definition;
@@ -189,7 +189,7 @@ export const TOOLS: Tool[] = [
   }),
 ];
 
-async function start(caller: Caller, place: Omit<NewThread, "key">, task: string): Promise<ThreadSummary> {
+async function start(caller: McpCaller, place: Omit<NewThread, "key">, task: string): Promise<ThreadSummary> {
   const [api, env] = [await caller.api(), environment()];
   // Fails for an agent that is unknown, and for a mistake in the settings.
   await api.agents({ cwd: place.cwd, env, agent: place.agent ?? null, quick: true });

@@ -2,7 +2,7 @@
 import type { Api, ThreadView } from "../../api/api.ts";
 import { shortId } from "../../thread/state.ts";
 import { oneLine } from "../cli/display/output.ts";
-import type { Caller } from "./caller.ts";
+import type { McpCaller } from "./caller.ts";
 import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
 
 /** The thread once it no longer runs, or as it is when the signal aborts. */
@@ -17,7 +17,7 @@ export async function untilAtRest(api: Api, first: ThreadView, signal: AbortSign
   return api.view(first.id);
 }
 
-export async function standingOf(view: ThreadView, caller: Caller): Promise<object> {
+export async function standingOf(view: ThreadView, caller: McpCaller): Promise<object> {
   const { state, turn, pausedUntil, queued, agent } = view;
   const thread = shortId(view.id);
   const known = { thread, agent, state };
@@ -71,7 +71,7 @@ function requestOf(request: ThreadView["requests"][number], thread: string): obj
 }
 
 /** What the agent said in the turn's last step, after its last call. */
-async function lastWords(caller: Caller, thread: string, turnSeq: number): Promise<string> {
+async function lastWords(caller: McpCaller, thread: string, turnSeq: number): Promise<string> {
   let said: string[] = [];
   let isNewStep = false;
   for await (const event of caller.events(thread, turnSeq)) {

@@ -12,7 +12,7 @@ import { clockTime, plural, table, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { environment } from "../cli/sending.ts";
 import { describeCommit } from "../words.ts";
-import type { Desk } from "./desk.ts";
+import type { CommandContext } from "./desk.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
 import { openTrash } from "./trash.ts";
@@ -22,7 +22,7 @@ interface OwnCommand {
   name: string;
   hint?: string;
   description: string;
-  run(desk: Desk, argument: string): unknown;
+  run(desk: CommandContext, argument: string): unknown;
 }
 
 const LISTED_THREADS = 200;
@@ -81,7 +81,7 @@ export const COMMANDS: OwnCommand[] = [
   { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },
 ];
 
-export function commandIn(text: string): ((desk: Desk) => unknown) | undefined {
+export function commandIn(text: string): ((desk: CommandContext) => unknown) | undefined {
   const [, word, argument = ""] = /^\/(\w+)(?: +(.*))?$/.exec(text) ?? [];
   const command = COMMANDS.find(({ name }) => name === (word === "exit" ? "quit" : word));
   if (command === undefined) return undefined;
@@ -97,12 +97,12 @@ export function agentChoice({ agent, model, version, problem }: AgentInfo): Choi
   return { value: agent, label: agent, description: problem?.message ?? [name, model].filter(Boolean).join(" · ") };
 }
 
-function help(desk: Desk): void {
+function help(desk: CommandContext): void {
   const commands = COMMANDS.map(({ name, hint = "", description }) => [`/${name} ${hint}`, description]);
   desk.say(table([...KEYS, ["", ""], ...commands]));
 }
 
-async function openThread(desk: Desk, given: string): Promise<void> {
+async function openThread(desk: CommandContext, given: string): Promise<void> {
   if (given) return desk.open(given);
   const threads = await desk.api.list({ limit: LISTED_THREADS, subagents: false });
   const rank = ({ state, cwd }: ThreadSummary) => (state === "waiting" ? 0 : cwd === desk.seat.cwd ? 1 : 2);
@@ -122,14 +122,14 @@ async function openThread(desk: Desk, given: string): Promise<void> {
   if (id !== undefined && id !== desk.seat.id) await desk.open(id);
 }
 
-async function chooseAgent({ api, seat, pick }: Desk, given: string): Promise<void> {
+async function chooseAgent({ api, seat, pick }: CommandContext, given: string): Promise<void> {
   const found = await api.agents({ cwd: seat.cwd, env: environment(), agent: given || undefined, quick: given !== "" });
   const choices = found.map((info) => ({ ...agentChoice(info), isCurrent: info.agent === seat.target.agent }));
   const agent = given || (await pick("Agent", choices));
   if (agent) await seat.choose({ agent });
 }
 
-async function chooseModel({ seat, pick }: Desk, given: string): Promise<void> {
+async function chooseModel({ seat, pick }: CommandContext, given: string): Promise<void> {
   const choose = async () => {
     const { models = [], problem } = (await seat.describe(true)) ?? {};
     if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
@@ -151,7 +151,7 @@ async function chooseModel({ seat, pick }: Desk, given: string): Promise<void> {
   if (model) await seat.choose({ model });
 }
 
-async function chooseThinking({ seat, pick }: Desk, given: string): Promise<void> {
+async function chooseThinking({ seat, pick }: CommandContext, given: string): Promise<void> {
   const levels = (await seat.describe())?.models.find(({ id }) => id === seat.target.model)?.thinkingLevels ?? [];
   if (!given && levels.length === 0) refuse("This model lists no thinking levels.");
   const choices = levels.map((level) => ({ value: level, label: level, isCurrent: level === seat.target.thinking }));
@@ -159,7 +159,7 @@ async function chooseThinking({ seat, pick }: Desk, given: string): Promise<void
   if (thinking) await seat.choose({ thinking });
 }
 
-async function chooseMode({ seat, pick }: Desk, given: string): Promise<void> {
+async function chooseMode({ seat, pick }: CommandContext, given: string): Promise<void> {
   const choices = MODES.map((value) => ({
     value,
     label: value,
@@ -172,12 +172,12 @@ async function chooseMode({ seat, pick }: Desk, given: string): Promise<void> {
   if (mode) await seat.choose({ mode });
 }
 
-async function resume({ seat }: Desk): Promise<void> {
+async function resume({ seat }: CommandContext): Promise<void> {
   const { resumed, released } = await seat.command({ type: "resume" });
   if (!resumed && released === 0) refuse("There is nothing to resume. To open another thread, use /threads.");
 }
 
-async function takeBack({ seat, pick, offerDraft }: Desk): Promise<void> {
+async function takeBack({ seat, pick, offerDraft }: CommandContext): Promise<void> {
   const choices = seat.view.queue.map((message) => ({
     value: message,
     label: message.text,
@@ -192,7 +192,7 @@ async function takeBack({ seat, pick, offerDraft }: Desk): Promise<void> {
   offerDraft(message.text);
 }
 
-async function showDiff(desk: Desk, given: string): Promise<void> {
+async function showDiff(desk: CommandContext, given: string): Promise<void> {
   if (!/^\d*$/.test(given)) refuse("Give a turn's number, or nothing for the whole thread.");
   const chunks: Uint8Array[] = [];
   let bytes = 0;
@@ -211,7 +211,7 @@ async function showDiff(desk: Desk, given: string): Promise<void> {
   desk.say(lines.join("\n"));
 }
 
-async function rewind(desk: Desk): Promise<void> {
+async function rewind(desk: CommandContext): Promise<void> {
   // It is read before the turns, so that none can be taken back without having been in the list.
   const { seq: expectedSeq } = await desk.api.view(idOf(desk));
   const turns = (await desk.api.turns(idOf(desk))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
@@ -242,7 +242,7 @@ async function rewind(desk: Desk): Promise<void> {
   if (scope !== "files") desk.offerDraft(reply.text);
 }
 
-async function apply(desk: Desk): Promise<void> {
+async function apply(desk: CommandContext): Promise<void> {
   const preview = await desk.seat.command({ type: "apply", dryRun: true });
   report(desk, preview);
   if (preview.count === 0) refuse("There is nothing to apply.");
@@ -257,7 +257,7 @@ async function apply(desk: Desk): Promise<void> {
 }
 
 /** Shows what taking back the files would do. If that cannot be done, the conversation can still be rewound. */
-async function previewRewind(desk: Desk, to: number): Promise<CommitOutcome[]> {
+async function previewRewind(desk: CommandContext, to: number): Promise<CommitOutcome[]> {
   try {
     const plan = await desk.seat.command({ type: "rewind", to, scope: "files", dryRun: true });
     const heading = plan.count > 0 ? `${plural(plan.count, "file")} would change:` : "No file would change.";
@@ -270,7 +270,7 @@ async function previewRewind(desk: Desk, to: number): Promise<CommitOutcome[]> {
 }
 
 /** Only the preview of a rewind has a heading. */
-function report(desk: Desk, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
+function report(desk: CommandContext, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
   const lines = [
     ...(written.commits ?? []).map((commit) => visible(describeCommit(commit, heading !== undefined))),
     ...(heading ? [heading] : []),
@@ -280,12 +280,12 @@ function report(desk: Desk, written: Written & { commits?: CommitOutcome[] }, he
   if (lines.length > 0) desk.say(lines.join("\n"));
 }
 
-function relocate({ seat }: Desk, path: string) {
+function relocate({ seat }: CommandContext, path: string) {
   const cwd = resolve(expandHome(path || refuse("Give it: /relocate FOLDER"), homedir()));
   return seat.command({ type: "relocate", cwd });
 }
 
-function idOf({ seat }: Pick<Desk, "seat">): string {
+function idOf({ seat }: Pick<CommandContext, "seat">): string {
   return seat.id ?? refuse("There is no thread yet. Send a message first.");
 }
 

@@ -1,17 +1,17 @@
 // Completes `/commands` at the start of a message, and `@files` anywhere in it.
 import { type AutocompleteItem, type AutocompleteProvider, fuzzyFilter } from "@earendil-works/pi-tui";
-import type { Offer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import { oneLine, visible } from "../cli/display/output.ts";
 
 const MAX_SUGGESTIONS = 50;
 const MENTION = /(?<=^|\s)@(?:"([^"\n]+)"|(\S+))/g;
 
-export interface Sources {
-  commands(): Offer["commands"];
+export interface CompletionSources {
+  commands(): AgentOptions["commands"];
   files(): Promise<string[]>;
 }
 
-export function completion({ commands, files }: Sources): AutocompleteProvider {
+export function completion({ commands, files }: CompletionSources): AutocompleteProvider {
   let listing: Promise<string[]> | undefined;
 
   async function itemsFor(prefix: string): Promise<AutocompleteItem[]> {

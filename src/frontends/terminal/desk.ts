@@ -1,10 +1,10 @@
 import type { Choice, PickOptions } from "./picker.ts";
-import type { Link, Seat } from "./thread-session.ts";
+import type { HostLink, ThreadSession } from "./thread-session.ts";
 
 /** What a command can do to the screen. */
-export interface Desk {
-  readonly api: Link["api"];
-  readonly seat: Seat;
+export interface CommandContext {
+  readonly api: HostLink["api"];
+  readonly seat: ThreadSession;
   newKey(): string;
   say(styledText: string): void;
   pick<T>(title: string, choices: Choice<T>[], options?: PickOptions): Promise<T | undefined>;

@@ -9,13 +9,13 @@ import { promptFor } from "../cli/prompt.ts";
 import { elapsed } from "../words.ts";
 import { requestLines } from "./items.ts";
 import { cyan, dim, fit, red, wrap, yellow } from "./theme.ts";
-import type { Seat } from "./thread-session.ts";
+import type { ThreadSession } from "./thread-session.ts";
 
 export const SPIN_MS = 120;
 const SHOWN_QUEUE = 5;
 const FULL_CONTEXT = 0.8;
 
-export function workLines({ view, sending, problem }: Seat, width: number): string[] {
+export function workLines({ view, sending, problem }: ThreadSession, width: number): string[] {
   const [open, ...others] = view.requests;
   const more = others.length > 0 ? ` (${plural(others.length, "more request")} after this)` : "";
   const waiting = [
@@ -45,7 +45,7 @@ function activityLines({ state: { turn }, canResume, plan }: LiveView, width: nu
   return [fit(`${spinner} ${what} ${dim(`· ${time} · Esc stops · Enter steers · Alt+Enter queues`)}`, width)];
 }
 
-export function statusLine({ view, target, id, cwd }: Seat, width: number): string {
+export function statusLine({ view, target, id, cwd }: ThreadSession, width: number): string {
   const { agent, model, thinking, mode } = target;
   const { context, usage, state } = view;
   const share = context && context.size > 0 ? context.used / context.size : undefined;

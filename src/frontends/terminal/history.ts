@@ -1,17 +1,17 @@
 // What has been typed, kept between runs. It is a convenience, so a file that cannot be read or written fails nothing.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Ports } from "../cli/ports.ts";
 import { visible } from "../words.ts";
 
 const KEPT = 100;
 const MAX_CHARACTERS = 10_000;
 
-export class History {
+export class InputHistory {
   readonly #ports: Ports;
   readonly #path: string;
-  readonly #writes = new Sequence();
+  readonly #writes = new SerialQueue();
 
   constructor(ports: Ports) {
     this.#ports = ports;

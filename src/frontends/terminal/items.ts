@@ -9,7 +9,7 @@ import { PLAN_SIGNS, tokens, withImages } from "../cli/display/transcript.ts";
 import { escaped } from "../words.ts";
 import { bold, cyan, dim, fit, green, MARKDOWN_THEME, paint, red, wrap, yellow } from "./theme.ts";
 
-export interface Look {
+export interface RenderOptions {
   width: number;
   isUnfolded: boolean;
 }
@@ -32,7 +32,7 @@ const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
   unknown: [yellow, "outcome unknown"],
 };
 
-export function itemLines(item: Item, look: Look): string[] {
+export function itemLines(item: Item, look: RenderOptions): string[] {
   const { width } = look;
   switch (item.kind) {
     case "message": {
@@ -66,7 +66,7 @@ export function itemLines(item: Item, look: Look): string[] {
   }
 }
 
-export function streamLines({ kind, text, tool = "" }: Stream, look: Look): string[] {
+export function streamLines({ kind, text, tool = "" }: Stream, look: RenderOptions): string[] {
   if (text.trim() === "") return [];
   if (kind === "text") return ["", ...markdownLines(text, look.width)];
   if (kind === "reasoning") return reasoningLines(text, look, "tail");
@@ -106,7 +106,7 @@ function markdownLines(text: string, width: number): string[] {
   ];
 }
 
-function reasoningLines(text: string, { width, isUnfolded }: Look, keep: "head" | "tail"): string[] {
+function reasoningLines(text: string, { width, isUnfolded }: RenderOptions, keep: "head" | "tail"): string[] {
   const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES.reasoning;
   const [start, end] = keep === "head" ? [0, most * width] : [-most * width, undefined];
   const part = visible(text.trim().slice(start, end).toWellFormed());
@@ -115,7 +115,7 @@ function reasoningLines(text: string, { width, isUnfolded }: Look, keep: "head" 
   return ["", ...kept.map((line, index) => fit(dim(`${index === 0 ? "∴" : " "} ${line}`), width))];
 }
 
-function callLines({ call, status, output, result, child }: ItemOf<"call">, look: Look): string[] {
+function callLines({ call, status, output, result, child }: ItemOf<"call">, look: RenderOptions): string[] {
   // The plan that it set stands right below it.
   if (call.tool === "todowrite" && status === "ok") return [];
   const { width, isUnfolded } = look;
@@ -154,7 +154,10 @@ function planLines({ text, status }: PlanEntry, width: number): string[] {
   return wrap(colour(oneLine(text, 400)), width, colour(`  ${PLAN_SIGNS[status]} `), "    ");
 }
 
-function endingLines({ outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">, look: Look): string[] {
+function endingLines(
+  { outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">,
+  look: RenderOptions,
+): string[] {
   const sign = { completed: green("✓"), interrupted: yellow("■"), failed: red("✗") }[outcome];
   const facts = dim(`· turn ${turn} · ${duration(durationMs)} · ${tokens(usage)}`);
   const files = changes ? fileLines(changes, paint, look.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
@@ -170,7 +173,12 @@ function endingLines({ outcome, reason, usage, durationMs, changes, turn }: Item
   ];
 }
 
-function clip(text: string, { isUnfolded }: Look, what: keyof typeof FOLDED_LINES, keep: "head" | "tail"): string[] {
+function clip(
+  text: string,
+  { isUnfolded }: RenderOptions,
+  what: keyof typeof FOLDED_LINES,
+  keep: "head" | "tail",
+): string[] {
   const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES[what];
   const lines = text === "" ? [] : text.split("\n");
   const short = (line: string) =>

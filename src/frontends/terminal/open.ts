@@ -8,14 +8,14 @@ import { complain, tell } from "../cli/display/output.ts";
 import { EXIT } from "../cli/exit.ts";
 import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
-import { targetOf, type WorktreeOptions, worktreeOf } from "../cli/sending.ts";
-import { History } from "./history.ts";
+import { targetOf, type WorktreeFlags, worktreeOf } from "../cli/sending.ts";
+import { InputHistory } from "./history.ts";
 import { Screen } from "./screen.ts";
-import { type Link, Seat } from "./thread-session.ts";
+import { type HostLink, ThreadSession } from "./thread-session.ts";
 import { DECLINED_FILE, offerTrust, pendingReview } from "./trust.ts";
 import { welcome } from "./welcome.ts";
 
-export interface TerminalOptions extends Target, WorktreeOptions {
+export interface TerminalOptions extends Target, WorktreeFlags {
   thread?: string;
   continue?: boolean;
   cwd?: string;
@@ -48,8 +48,8 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
     onChange();
   };
   const api = await ports.connect({ onAway: setAway(true), onReached: setAway(false) });
-  const history = new History(ports);
-  const link: Link = {
+  const history = new InputHistory(ports);
+  const link: HostLink = {
     api,
     newKey: ports.newKey,
     onChange,
@@ -83,17 +83,17 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   process.exit(ending === "demo" && !(await ports.demo()) ? EXIT.failed : EXIT.done);
 }
 
-async function seatFor(ports: Ports, link: Link, options: TerminalOptions): Promise<Seat> {
+async function seatFor(ports: Ports, link: HostLink, options: TerminalOptions): Promise<ThreadSession> {
   const target = targetOf(options);
   const thread = options.thread ?? (options.continue ? await threadToReopen(ports, link.api, options) : undefined);
   if (thread === undefined)
-    return new Seat(link, { cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
-  const seat = await Seat.at(link, thread);
+    return new ThreadSession(link, { cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
+  const seat = await ThreadSession.at(link, thread);
   if (Object.values(target).some(Boolean)) await seat.choose(target);
   return seat;
 }
 
-async function sayGoodbye(ports: Ports, seat: Seat): Promise<void> {
+async function sayGoodbye(ports: Ports, seat: ThreadSession): Promise<void> {
   const wasSending = seat.sending.size > 0;
   await Promise.race([seat.delivered, new Promise((resolve) => setTimeout(resolve, LAST_MESSAGES_MS))]);
   seat.leave();

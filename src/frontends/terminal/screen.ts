@@ -13,30 +13,30 @@ import type { Ports } from "../cli/ports.ts";
 import { answerIn } from "../cli/prompt.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
 import { completion, mentionsIn } from "./completion.ts";
-import type { Desk } from "./desk.ts";
+import type { CommandContext } from "./desk.ts";
 import { SPIN_MS, statusLine, workLines } from "./dock.ts";
-import type { History } from "./history.ts";
+import type { InputHistory } from "./history.ts";
 import { type Choice, Picker, type PickOptions } from "./picker.ts";
 import { bold, dim, EDITOR_THEME, red, wrap, yellow } from "./theme.ts";
-import { type Link, Seat } from "./thread-session.ts";
-import { Transcript } from "./transcript.ts";
+import { type HostLink, ThreadSession } from "./thread-session.ts";
+import { Scrollback } from "./transcript.ts";
 import { noteUntrusted, pendingReview } from "./trust.ts";
 
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i;
 const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 
-export class Screen implements Component, Desk {
-  readonly api: Link["api"];
-  seat: Seat;
+export class Screen implements Component, CommandContext {
+  readonly api: HostLink["api"];
+  seat: ThreadSession;
   isHostAway = false;
   readonly #closed = Promise.withResolvers<void>();
   readonly #tui: TUI;
   readonly #ports: Ports;
-  readonly #link: Link;
-  readonly #history: History;
+  readonly #link: HostLink;
+  readonly #history: InputHistory;
   readonly #editor: Editor;
   readonly #spinner = setInterval(() => this.seat.view.activity === "running" && this.#tui.requestRender(), SPIN_MS);
-  #transcript: Transcript;
+  #transcript: Scrollback;
   #picker: Component | undefined;
   /** Shown until the next key. */
   #hint: { text: string; colour: typeof dim } | undefined;
@@ -45,7 +45,7 @@ export class Screen implements Component, Desk {
   #answering: ItemOf<"request"> | undefined;
   #title = "";
 
-  constructor(tui: TUI, ports: Ports, link: Link, seat: Seat, history: History) {
+  constructor(tui: TUI, ports: Ports, link: HostLink, seat: ThreadSession, history: InputHistory) {
     this.#history = history;
     this.#tui = tui;
     this.#ports = ports;
@@ -95,8 +95,8 @@ export class Screen implements Component, Desk {
   async open(thread?: string): Promise<void> {
     const { view, cwd, chosen } = this.seat;
     const next = thread
-      ? await Seat.at(this.#link, thread)
-      : new Seat(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
+      ? await ThreadSession.at(this.#link, thread)
+      : new ThreadSession(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
     const review = await pendingReview(this.api, next);
     this.seat.leave();
     if (next.id) this.#link.onVisit(next.id);
@@ -235,8 +235,8 @@ export class Screen implements Component, Desk {
     this.#tui.requestRender(true);
   }
 
-  #transcriptFor({ view, cwd }: Seat): Transcript {
-    const transcript = new Transcript(view);
+  #transcriptFor({ view, cwd }: ThreadSession): Scrollback {
+    const transcript = new Scrollback(view);
     transcript.say(`${bold("Tiller")} ${dim(`· ${visible(tilde(cwd))} · /help lists the keys`)}`, 0);
     return transcript;
   }

@@ -2,16 +2,16 @@
 
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
 import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
 import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { LiveView } from "../../thread/view/live-view.ts";
 import type { Ports } from "../cli/ports.ts";
 import { environment } from "../cli/sending.ts";
 
-export type Start = Omit<NewThread, "key">;
+export type NewThreadOptions = Omit<NewThread, "key">;
 
-export interface Link {
+export interface HostLink {
   api: Api & Pick<Ports, "admin">;
   newKey(): string;
   onChange(): void;
@@ -23,7 +23,7 @@ export interface Link {
 
 const RETRY_MS = 1000;
 
-export class Seat {
+export class ThreadSession {
   readonly view = new LiveView();
   /** Messages that the log does not show yet, by their ids. */
   readonly sending = new Map<string, string>();
@@ -31,25 +31,25 @@ export class Seat {
   problem: Reason | undefined;
   /** What the thread's agent offers, once it has said. */
   offer: AgentInfo | undefined;
-  readonly #link: Link;
+  readonly #link: HostLink;
   /** The ids of this terminal's messages that the log has not shown yet, though their receipts may have come. */
   readonly #unlogged = new Set<string>();
   readonly #left = new AbortController();
-  #start: Start;
+  #start: NewThreadOptions;
   #id: string | undefined;
   #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
-  readonly #sequence = new Sequence();
+  readonly #sequence = new SerialQueue();
   /** The rewinds and undos that have no answer yet. */
   readonly #cancellable = new Set<AbortController>();
 
-  constructor(link: Link, start: Start) {
+  constructor(link: HostLink, start: NewThreadOptions) {
     this.#link = link;
     this.#start = start;
   }
 
-  static async at(link: Link, thread: string): Promise<Seat> {
+  static async at(link: HostLink, thread: string): Promise<ThreadSession> {
     const { id, cwd } = await link.api.view(thread);
-    const seat = new Seat(link, { cwd });
+    const seat = new ThreadSession(link, { cwd });
     await link.api.offerEnvironment(id, environment());
     for await (const updates of link.api.subscribe(id, { after: 0, follow: false }))
       for (const update of updates) seat.view.apply(update);

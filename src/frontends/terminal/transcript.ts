@@ -1,19 +1,19 @@
 // The part of the screen that goes into the terminal's scrollback.
 import { type Component, stripTerminalSequences } from "@earendil-works/pi-tui";
 import type { Item, LiveView, Stream } from "../../thread/view/live-view.ts";
-import { itemLines, type Look, streamLines } from "./items.ts";
+import { itemLines, type RenderOptions, streamLines } from "./items.ts";
 import { dim, wrap } from "./theme.ts";
 
 /** Of a thread that is opened. Drawing all of a long one would take seconds, and overflow any scrollback. */
 const OPENING_ITEMS = 400;
 
-export class Transcript implements Component {
+export class Scrollback implements Component {
   readonly #view: LiveView;
   readonly #first: number;
   /** What this screen alone has said, by the number of items before it. */
   readonly #asides = new Map<number, { text: string }[]>();
   #drawn = new WeakMap<object, string[]>();
-  #look: Look = { width: 0, isUnfolded: false };
+  #look: RenderOptions = { width: 0, isUnfolded: false };
 
   constructor(view: LiveView) {
     this.#view = view;

@@ -3,9 +3,9 @@ import { shortId } from "../../thread/state.ts";
 import { clockTime, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { describeRestored, someOf } from "../storage-words.ts";
-import type { Desk } from "./desk.ts";
+import type { CommandContext } from "./desk.ts";
 
-export async function openTrash({ api, pick, say }: Desk): Promise<void> {
+export async function openTrash({ api, pick, say }: CommandContext): Promise<void> {
   const entries = await api.trash();
   if (entries.length === 0) return say("The trash is empty.");
   const entry = await pick(

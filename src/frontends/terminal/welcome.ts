@@ -6,7 +6,7 @@ import { oneLine, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { environment } from "../cli/sending.ts";
 import { agentChoice } from "./commands.ts";
-import type { Desk } from "./desk.ts";
+import type { CommandContext } from "./desk.ts";
 import { bold, dim, green, yellow } from "./theme.ts";
 
 const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:
@@ -15,7 +15,10 @@ const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:
   · Claude Code, Codex, pi or opencode on your PATH`;
 
 /** `settingsFile` is where the choice is kept, unless there are settings already. */
-export async function welcome(desk: Desk, settingsFile: string | undefined): Promise<"demo" | "quit" | undefined> {
+export async function welcome(
+  desk: CommandContext,
+  settingsFile: string | undefined,
+): Promise<"demo" | "quit" | undefined> {
   const { api, seat } = desk;
   const found = await api.agents({ cwd: seat.cwd, env: environment() });
   const usable = found.filter(({ problem }) => !problem);

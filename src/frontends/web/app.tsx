@@ -9,17 +9,17 @@ import { UsagePage } from "./pages/usage.tsx";
 import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
 import { isListOpen } from "./parts/page.tsx";
 import { connection, toast } from "./state/host.ts";
-import { go, place, threadIn } from "./state/route.ts";
-import { useCell } from "./state/store.ts";
+import { go, route, threadIn } from "./state/route.ts";
+import { useStore } from "./state/store.ts";
 import { needsPerson, seen, threads } from "./state/threads.ts";
 import { ThreadPage } from "./thread/page.tsx";
 
 import { CallPanel } from "./voice/panel.tsx";
 
 export function App() {
-  const url = useCell(place);
-  const status = useCell(connection);
-  const showsList = useCell(isListOpen);
+  const url = useStore(route);
+  const status = useStore(connection);
+  const showsList = useStore(isListOpen);
   const [isSearching, setSearching] = useState(false);
   const thread = threadIn(url);
 
@@ -30,7 +30,7 @@ export function App() {
       action?.();
     };
     addEventListener("keydown", onKey);
-    const stop = place.subscribe(() => isListOpen.set(false));
+    const stop = route.subscribe(() => isListOpen.set(false));
     return () => {
       removeEventListener("keydown", onKey);
       stop();
@@ -59,7 +59,7 @@ export function App() {
           </p>
         )}
         <CallPanel />
-        <Fuse key={url.href}>
+        <ErrorBoundary key={url.href}>
           {thread ? (
             <ThreadPage id={thread} seq={Number(url.searchParams.get("seq")) || undefined} />
           ) : url.pathname === "/usage" ? (
@@ -69,7 +69,7 @@ export function App() {
           ) : (
             <NewThreadPage folder={url.searchParams.get("folder")} />
           )}
-        </Fuse>
+        </ErrorBoundary>
       </main>
       {isSearching && <SearchDialog onClose={() => setSearching(false)} />}
       <Toast />
@@ -86,8 +86,8 @@ function shortcutFor({ key, code, ctrlKey, metaKey, altKey, shiftKey }: Keyboard
 }
 
 function Title({ thread }: { thread?: string }) {
-  const list = useCell(threads) ?? [];
-  useCell(seen);
+  const list = useStore(threads) ?? [];
+  useStore(seen);
   const count = list.filter(needsPerson).length;
   const name = list.find(({ id }) => id === thread)?.title;
   useEffect(() => {
@@ -97,7 +97,7 @@ function Title({ thread }: { thread?: string }) {
 }
 
 function Toast() {
-  const shown = useCell(toast);
+  const shown = useStore(toast);
   return (
     <div role="status">
       {shown && (
@@ -111,7 +111,7 @@ function Toast() {
 }
 
 /** A page that cannot be drawn must not take the list of threads with it. */
-class Fuse extends Component<{ children: ReactNode }, { problem?: string }> {
+class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: string }> {
   override state: { problem?: string } = {};
 
   static getDerivedStateFromError(error: unknown) {

@@ -7,7 +7,7 @@ import { findAgents } from "../../config/agents.ts";
 import type { Home } from "../../config/home.ts";
 import { findModel } from "../../config/providers/discovery.ts";
 import { LOCAL_SERVERS } from "../../config/providers/presets.ts";
-import { Inquiry, type Network } from "../../config/providers/probe.ts";
+import { type Network, ProviderProbe } from "../../config/providers/probe.ts";
 import { endpointFor, keyOf, providersOf } from "../../config/providers/providers.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../../config/schema.ts";
 import { loadSettings } from "../../config/settings.ts";
@@ -73,7 +73,7 @@ function localServers(system: Network, settings: Settings, env: Environment): Pr
   return Promise.all(
     LOCAL_SERVERS.map(async ({ name, title, address }): Promise<Finding> => {
       const provider = providers.get(name);
-      const models = provider && (await new Inquiry(system, provider, env).models());
+      const models = provider && (await new ProviderProbe(system, provider, env).models());
       const place = `${title} at ${URL.parse(provider?.baseUrl ?? "")?.host}`;
       if (models === undefined)
         return { topic, status: "gap", text: `no ${place}`, fix: `Start it, or set ${address}.` };

@@ -11,17 +11,17 @@ import type { Services } from "../services.ts";
 import { appliedRecords, worktreeOf } from "./worktrees.ts";
 import { planWriting, writtenBy } from "./writing.ts";
 
-interface Decision {
+interface ApplyDecision {
   event?: EventBody;
   reply: Replies["apply"];
 }
 
 const MAX_NAMED = 50;
 
-export async function apply(services: Services, thread: LiveThread): Promise<Decision> {
+export async function apply(services: Services, thread: LiveThread): Promise<ApplyDecision> {
   const worktree = worktreeOf(thread.state);
   const earlier = appliedRecords(services, thread.state);
-  const plan = await services.workspace.planApply(thread.snapshots.errand(), worktree, earlier);
+  const plan = await services.workspace.planApply(thread.snapshots.gitContext(), worktree, earlier);
   const { folder, branch } = plan;
   const moved = branchChange(worktree, branch);
   if ("conflicts" in plan) throw conflictFailure(plan.conflicts, folder, moved);

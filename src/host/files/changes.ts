@@ -30,9 +30,9 @@ export function turnsOf(services: Services, state: ThreadState): TurnSummary[] {
 
 export async function changesOf(services: Services, thread: LiveThread, query: ChangesQuery): Promise<Changes> {
   const { spans, gaps } = await spansFor(services, thread, query);
-  const errand = thread.snapshots.errand();
-  const files = spans.length > 0 ? await services.workspace.changes(errand, spans) : [];
-  const hides = files.length > 0 ? await unreadableFiles(services, thread.state, errand.env) : undefined;
+  const gitContext = thread.snapshots.gitContext();
+  const files = spans.length > 0 ? await services.workspace.changes(gitContext, spans) : [];
+  const hides = files.length > 0 ? await unreadableFiles(services, thread.state, gitContext.env) : undefined;
   const hidden = files.flatMap(pathsOf).filter((path) => hides?.(path));
   return { files, gaps: [...gaps, ...hidden.map((path) => `The patch leaves out ${path}, which a read rule denies.`)] };
 }
@@ -45,9 +45,9 @@ export async function* patchOf(
   const { spans } = await spansFor(services, thread, query);
   if (spans.length === 0) return;
   // An agent can ask for a patch too, through the command line or MCP.
-  const errand = thread.snapshots.errand();
-  const hides = await unreadableFiles(services, thread.state, errand.env);
-  yield* services.workspace.patch(errand, spans, path ? [path] : undefined, hides);
+  const gitContext = thread.snapshots.gitContext();
+  const hides = await unreadableFiles(services, thread.state, gitContext.env);
+  yield* services.workspace.patch(gitContext, spans, path ? [path] : undefined, hides);
 }
 
 async function spansFor(
@@ -64,7 +64,7 @@ async function spansFor(
   const timeline = readTimeline(services, thread.state);
   const turns =
     number === undefined ? timeline.turns.filter(({ isReverted }) => !isReverted) : [turnNumbered(timeline, number)];
-  const freed = await freedTurns(services, thread.snapshots.errand(), turns);
+  const freed = await freedTurns(services, thread.snapshots.gitContext(), turns);
   const spans = turns.flatMap((turn) => (freed.includes(turn) ? [] : turn.spans));
   // A running turn is shown as far as it has got.
   if (snapshots?.open !== undefined && turns.some((turn) => turn.number === snapshots.number)) {

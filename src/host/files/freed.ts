@@ -1,7 +1,7 @@
 // What a thread can no longer do once gc has freed its snapshots.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
-import type { Errand } from "../../workspace/workspace.ts";
+import type { GitContext } from "../../workspace/workspace.ts";
 import type { Services } from "../services.ts";
 
 interface Turn {
@@ -9,9 +9,13 @@ interface Turn {
   spans: Span[];
 }
 
-export async function freedTurns<T extends Turn>({ workspace }: Services, errand: Errand, turns: T[]): Promise<T[]> {
+export async function freedTurns<T extends Turn>(
+  { workspace }: Services,
+  gitContext: GitContext,
+  turns: T[],
+): Promise<T[]> {
   const treesOf = ({ spans }: Turn) => spans.flatMap(({ from, to }) => [from, to]);
-  const freed = new Set(await workspace.freed(errand, turns.flatMap(treesOf)));
+  const freed = new Set(await workspace.freed(gitContext, turns.flatMap(treesOf)));
   return turns.filter((turn) => treesOf(turn).some((tree) => freed.has(tree)));
 }
 
@@ -23,18 +27,18 @@ export function describeFreed(turns: Pick<Turn, "number">[]): string {
 /** `consequence` says what cannot be done without them, and what can. */
 export async function requireSnapshots(
   services: Services,
-  errand: Errand,
+  gitContext: GitContext,
   turns: Turn[],
   consequence: string,
 ): Promise<void> {
-  const freed = await freedTurns(services, errand, turns);
+  const freed = await freedTurns(services, gitContext, turns);
   if (freed.length > 0) throw new Failure("conflict", `${describeFreed(freed)} ${consequence}`);
 }
 
 /** A fork's worktree is made from the snapshots that come after the last event that it copies. */
-export async function requireForkPoint(services: Services, errand: Errand, endSeq: number): Promise<void> {
+export async function requireForkPoint(services: Services, gitContext: GitContext, endSeq: number): Promise<void> {
   const later = services.store
-    .eventsOfType(errand.thread, ["snapshot.started", "snapshot.ended"])
+    .eventsOfType(gitContext.thread, ["snapshot.started", "snapshot.ended"])
     .filter((event) => event.type === "snapshot.started" || event.type === "snapshot.ended")
     .filter(({ seq }) => seq > endSeq);
   const turns = [...Map.groupBy(later, ({ number }) => number)].map(([number, events]) => ({
@@ -42,5 +46,5 @@ export async function requireForkPoint(services: Services, errand: Errand, endSe
     spans: events.map(({ tree }) => ({ from: tree, to: tree })),
   }));
   const advice = "A worktree cannot be given the files of that time. To begin one at a commit, add: --base REF";
-  await requireSnapshots(services, errand, turns, advice);
+  await requireSnapshots(services, gitContext, turns, advice);
 }

@@ -21,7 +21,7 @@ export async function runRelocation(
     const unchanged = rule(trial);
     if (trial.events.length === 0) return unchanged;
     const { worktree } = thread.state;
-    if (worktree) await workspace.repairWorktree(thread.snapshots.errand(), worktree.root, cwd);
+    if (worktree) await workspace.repairWorktree(thread.snapshots.gitContext(), worktree.root, cwd);
     const reply = await thread.commit(rule, key);
     // The turn that lost its folder may have left its span open.
     await thread.snapshots.close();

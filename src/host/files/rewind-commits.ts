@@ -20,7 +20,11 @@ export async function planCommits(
 ): Promise<Plan> {
   if (keeps || made.length === 0)
     return { moves: [], commits: made.map((commit) => outcomeOf(commit, "unchanged", "you chose to keep it")) };
-  const { moves, kept } = await workspace.authorship.planUncommit(thread.snapshots.errand(), thread.state.cwd, made);
+  const { moves, kept } = await workspace.authorship.planUncommit(
+    thread.snapshots.gitContext(),
+    thread.state.cwd,
+    made,
+  );
   const reasons = new Map(kept.map(({ commit, why }) => [commit, why]));
   return { moves, commits: made.map((commit) => outcomeOf(commit, "taken_back", reasons.get(commit))) };
 }
@@ -35,7 +39,7 @@ export async function planRestoring(
   const plan: Plan = { moves: [], commits: [] };
   for (const { from, to, ...place } of done) {
     const move = { ...place, from: to, to: from };
-    const why = await workspace.authorship.objectionToMove(thread.snapshots.errand(), thread.state.cwd, move);
+    const why = await workspace.authorship.objectionToMove(thread.snapshots.gitContext(), thread.state.cwd, move);
     if (why === undefined) plan.moves.push(move);
     const own = made.filter(({ repository }) => repository === move.repository);
     const taken = own.slice(
@@ -57,6 +61,6 @@ export async function withMoves(
   if (heads.length === 0) return writing;
   if (writing) return { ...writing, heads };
   const folder = thread.state.cwd;
-  const { tree } = await workspace.snapshot(thread.snapshots.errand(), folder);
+  const { tree } = await workspace.snapshot(thread.snapshots.gitContext(), folder);
   return { folder, span: { from: tree, to: tree }, files: [], count: 0, heads };
 }

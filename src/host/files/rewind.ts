@@ -20,7 +20,7 @@ import { planCommits, planRestoring, withMoves } from "./rewind-commits.ts";
 import { LOST } from "./snapshots.ts";
 import { finishWriting, planWriting, writtenBy } from "./writing.ts";
 
-interface Decision {
+interface RewindDecision {
   event?: EventBody;
   reply: Replies[FolderCommand["type"]];
   endsSession?: boolean;
@@ -41,7 +41,7 @@ export function runFolderCommand(
     const key = `${thread.state.id} ${command.type} ${command.key}`;
     const isDry = "dryRun" in command && command.dryRun;
     const leftAlone = await finishWriting(services, thread);
-    const earlier = isDry ? undefined : services.store.reply<Decision["reply"]>(key);
+    const earlier = isDry ? undefined : services.store.reply<RewindDecision["reply"]>(key);
     if (earlier) return { ...earlier, untouched: leftAlone };
 
     const confirmation = { expectedSeq: command.expectedSeq, signal };
@@ -62,7 +62,7 @@ export function runFolderCommand(
   });
 }
 
-function decideOn(services: Services, thread: LiveThread, command: FolderCommand): Promise<Decision> {
+function decideOn(services: Services, thread: LiveThread, command: FolderCommand): Promise<RewindDecision> {
   switch (command.type) {
     case "rewind":
       return rewind(services, thread, command);
@@ -77,7 +77,7 @@ async function rewind(
   services: Services,
   thread: LiveThread,
   { to, scope = "both", keepCommits }: CommandOf<"rewind">,
-): Promise<Decision> {
+): Promise<RewindDecision> {
   const { state } = thread;
   const timeline = readTimeline(services, state);
   const { seq, text } = turnNumbered(timeline, to);
@@ -91,7 +91,12 @@ async function rewind(
     throw new Failure("conflict", describeBorrowed(borrowed).join(" ") || done);
   }
   if (reverted.length > 0) await requireFolder(services.system.files, state);
-  await requireSnapshots(services, thread.snapshots.errand(), reverted, "Only the conversation can be rewound so far.");
+  await requireSnapshots(
+    services,
+    thread.snapshots.gitContext(),
+    reverted,
+    "Only the conversation can be rewound so far.",
+  );
   const spans = reverted.flatMap((turn) => turn.spans).filter(({ stays }) => !stays);
   const files = await planWriting(services, thread, "rewind", state.cwd, spans.map(reversed).reverse());
   const made = reverted.flatMap((turn) => turn.commits);
@@ -122,11 +127,12 @@ async function rewind(
     },
     reply: { commits, ...writtenBy(writing, gaps), to, scope, text },
     endsSession: hides !== undefined,
-    prepare: risky && (() => services.workspace.authorship.keepDeleted(thread.snapshots.errand(), state.cwd, risky)),
+    prepare:
+      risky && (() => services.workspace.authorship.keepDeleted(thread.snapshots.gitContext(), state.cwd, risky)),
   };
 }
 
-async function undo(services: Services, thread: LiveThread): Promise<Decision> {
+async function undo(services: Services, thread: LiveThread): Promise<RewindDecision> {
   const { turns, rewinds } = readTimeline(services, thread.state);
   const last = rewinds.at(-1);
   if (last === undefined) {

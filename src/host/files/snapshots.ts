@@ -2,17 +2,17 @@
 
 import type { Environment } from "../../base/environment.ts";
 import { reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import { within } from "../../system/clock.ts";
 import type { EventBody } from "../../thread/events.ts";
-import type { ChangedFile, FileList, Mark, Span } from "../../thread/folder-events.ts";
+import type { ChangedFile, FileList, Span, SpanMark } from "../../thread/folder-events.ts";
 import { MAX_LISTED_CHANGES } from "../../thread/limits.ts";
 import type { Draft } from "../../thread/rules/draft.ts";
 import type { ThreadState } from "../../thread/state.ts";
 import { totalsOf } from "../../thread/view/file-lists.ts";
-import type { Job, Jobs } from "../../tools/shell/jobs.ts";
+import type { BackgroundJob, BackgroundJobs } from "../../tools/shell/jobs.ts";
 import type { Attribution } from "../../workspace/authorship/port.ts";
-import type { Errand, Snapshot } from "../../workspace/workspace.ts";
+import type { GitContext, Snapshot } from "../../workspace/workspace.ts";
 import type { Services } from "../services.ts";
 import type { Interval } from "./authorship/activity.ts";
 import { caveatsOf } from "./authorship/caveats.ts";
@@ -23,7 +23,7 @@ import { Observer } from "./authorship/observer.ts";
 interface Subject {
   state: ThreadState;
   env: Environment | undefined;
-  jobs: Jobs;
+  jobs: BackgroundJobs;
   commit<T>(rule: (draft: Draft) => T): Promise<T>;
 }
 
@@ -49,8 +49,8 @@ export class Snapshots {
   readonly #services: Services;
   readonly #thread: Subject;
   /** A look at a file must not fall between a snapshot and its record. */
-  readonly #sequence = new Sequence();
-  readonly #jobs = new Map<Job, Interval>();
+  readonly #sequence = new SerialQueue();
+  readonly #jobs = new Map<BackgroundJob, Interval>();
   /** Unset for a span that an earlier host began. */
   #observer: Observer | undefined;
   #outage: Outage | undefined;
@@ -60,7 +60,7 @@ export class Snapshots {
     this.#thread = thread;
   }
 
-  errand(signal?: AbortSignal): Errand {
+  gitContext(signal?: AbortSignal): GitContext {
     return { thread: this.#thread.state.id, env: this.#thread.env ?? this.#services.env, signal };
   }
 
@@ -112,7 +112,7 @@ export class Snapshots {
     const { cwd, snapshots } = this.#thread.state;
     for (const path of files.isEdit && keepsCopies ? files.paths : []) {
       if (this.#observer?.isAsWritten(path)) continue;
-      const entry = await this.#services.workspace.authorship.keepCopy(this.errand(), path, cwd, snapshots?.open);
+      const entry = await this.#services.workspace.authorship.keepCopy(this.gitContext(), path, cwd, snapshots?.open);
       if (entry) for (const each of this.#lineage()) each.#observer?.copies.push({ path, entry });
     }
   }
@@ -174,8 +174,8 @@ export class Snapshots {
     const found = await this.#attribute({ from, to: tree });
     const all = [...earlier, ...found.spans];
     const [files, lost] = await Promise.all([
-      all.length > 0 ? workspace.changes(this.errand(), all) : [],
-      tree === from ? [] : workspace.lost(this.errand(), { from, to: tree }),
+      all.length > 0 ? workspace.changes(this.gitContext(), all) : [],
+      tree === from ? [] : workspace.lost(this.gitContext(), { from, to: tree }),
     ]);
     const last = store.lastEventOfType(this.#thread.state.id, ["snapshot.ended"]);
     const before = last?.type === "snapshot.ended" && last.number === number ? last.skipped : undefined;
@@ -200,10 +200,10 @@ export class Snapshots {
       start?.type === "snapshot.started" ? start.mark : start?.type === "snapshot.ended" ? start.next : undefined;
     const seen = this.#observer && { states: this.#observer.states, jobs: [...this.#jobs.values()] };
     const evidence = evidenceFor(store, state, mark ?? { at: start?.at ?? 0 }, seen, this.#outage);
-    return workspace.authorship.attribute(this.errand(), state.cwd, span, evidence);
+    return workspace.authorship.attribute(this.gitContext(), state.cwd, span, evidence);
   }
 
-  async #mark(): Promise<Mark> {
+  async #mark(): Promise<SpanMark> {
     const { workspace, system } = this.#services;
     return { at: system.clock.now(), reflog: await workspace.authorship.reflogSize(this.#thread.state.cwd) };
   }
@@ -211,8 +211,12 @@ export class Snapshots {
   async #take(signal?: AbortSignal): Promise<Snapshot> {
     const { workspace, system } = this.#services;
     const limit = new AbortController();
-    const errand = this.errand(signal ? AbortSignal.any([signal, limit.signal]) : limit.signal);
-    const snapshot = await within(system.clock, SNAPSHOT_LIMIT_MS, workspace.snapshot(errand, this.#thread.state.cwd));
+    const gitContext = this.gitContext(signal ? AbortSignal.any([signal, limit.signal]) : limit.signal);
+    const snapshot = await within(
+      system.clock,
+      SNAPSHOT_LIMIT_MS,
+      workspace.snapshot(gitContext, this.#thread.state.cwd),
+    );
     if (snapshot) return snapshot;
     limit.abort();
     throw new Error(`A snapshot took over ${SNAPSHOT_LIMIT_MS / 1000} s.`);

@@ -13,7 +13,7 @@ const EXPIRED: Verdict = { decision: "expired" };
  * The same turn, in which nothing can change the folder until a snapshot of it has been recorded, and in which each call
  * and each wait is shown to the snapshots. `driver` is that of an outside agent.
  */
-export async function watched(turn: TurnContext, snapshots: Snapshots, driver?: string): Promise<TurnContext> {
+export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driver?: string): Promise<TurnContext> {
   const open = () => snapshots.open(turn.state().turn?.number ?? 0, turn.signal, driver);
   // Recovery has left the span open for a subagent, whose call is not prepared a second time.
   const goesOn = awaitsSubagent(turn.state()) && turn.state().snapshots?.open !== undefined;

@@ -4,7 +4,7 @@ import { Failure, messageOf } from "../../base/failure.ts";
 import { settingsFor } from "../../config/project/project.ts";
 import type { Span, Worktree } from "../../thread/folder-events.ts";
 import { shortId, type ThreadState } from "../../thread/state.ts";
-import type { Errand } from "../../workspace/workspace.ts";
+import type { GitContext } from "../../workspace/workspace.ts";
 import type { WorktreeOptions } from "../../workspace/worktree/port.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
@@ -12,26 +12,26 @@ import type { Services } from "../services.ts";
 /** How many earlier applies are tried as merge bases. */
 const MAX_RECORDS = 10;
 
-/** Makes a worktree, and keeps it only if `use` makes the errand's thread of it. `use` returns that thread. */
+/** Makes a worktree, and keeps it only if `use` creates its thread. `use` returns that thread. */
 export async function inNewWorktree<Made extends { id: string }>(
   { workspace, system, home, log }: Services,
-  errand: Errand,
+  gitContext: GitContext,
   origin: string,
   start: Omit<WorktreeOptions, "copy">,
   use: (place: { worktree: Worktree; cwd: string }) => Promise<Made>,
 ): Promise<Made> {
   const { worktree: wishes } = await settingsFor(system.files, home, origin);
-  const place = await workspace.addWorktree(errand, origin, { ...start, copy: wishes.copy ?? [] });
+  const place = await workspace.addWorktree(gitContext, origin, { ...start, copy: wishes.copy ?? [] });
   let made: Made | undefined;
   try {
     made = await use(place);
     return made;
   } finally {
-    if (made?.id === errand.thread) await workspace.keepWorktree(errand).catch(log);
+    if (made?.id === gitContext.thread) await workspace.keepWorktree(gitContext).catch(log);
     else {
       await workspace
-        .removeWorktree(errand, place.worktree, { force: true })
-        .then(() => workspace.release(errand))
+        .removeWorktree(gitContext, place.worktree, { force: true })
+        .then(() => workspace.release(gitContext))
         .catch(log);
     }
   }
@@ -65,7 +65,7 @@ export async function requireApplied({ system, workspace }: Services, thread: Li
   const { id, worktree } = thread.state;
   if (worktree === undefined || (await system.files.stat(worktree.root)) === undefined) return;
   const drop = `drop them with: tiller rm --force ${shortId(id)}`;
-  const paths = await workspace.unappliedFiles(thread.snapshots.errand(), worktree).catch((error) => {
+  const paths = await workspace.unappliedFiles(thread.snapshots.gitContext(), worktree).catch((error) => {
     const advice = `Copy what you need from ${worktree.root}, and ${drop}`;
     throw new Failure("conflict", `Its worktree may have changes (${messageOf(error)}). ${advice}`);
   });
@@ -79,6 +79,6 @@ export async function changesSinceBase(
   { workspace }: Services,
   thread: LiveThread,
 ): Promise<{ spans: Span[]; gaps: string[] }> {
-  const { span, skipped } = await workspace.compareWorktree(thread.snapshots.errand(), worktreeOf(thread.state));
+  const { span, skipped } = await workspace.compareWorktree(thread.snapshots.gitContext(), worktreeOf(thread.state));
   return { spans: [span], gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`) };
 }

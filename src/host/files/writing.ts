@@ -28,7 +28,7 @@ export async function planWriting(
   spans: Span[],
 ): Promise<Writing | undefined> {
   if (spans.length === 0) return undefined;
-  const merge = await workspace.merge(snapshots.errand(), folder, spans);
+  const merge = await workspace.merge(snapshots.gitContext(), folder, spans);
   if ("conflicts" in merge) {
     const { conflicts } = merge;
     const [what, advice] = CONFLICT_WORDS[command];
@@ -42,7 +42,7 @@ export async function planWriting(
   const { span } = merge;
   return span.from === span.to
     ? undefined
-    : { folder, span, ...listed(await workspace.changes(snapshots.errand(), [span])) };
+    : { folder, span, ...listed(await workspace.changes(snapshots.gitContext(), [span])) };
 }
 
 export function writtenBy({ files = [], count = 0 }: Partial<Writing> = {}, gaps: string[] = []): Written {
@@ -55,8 +55,8 @@ export async function finishWriting({ workspace }: Services, thread: LiveThread)
   if (writing === undefined) return [];
   try {
     for (const move of writing.heads ?? [])
-      await workspace.authorship.moveHead(thread.snapshots.errand(), writing.folder, move);
-    const untouched = (await workspace.apply(thread.snapshots.errand(), writing.folder, writing.span)).slice(
+      await workspace.authorship.moveHead(thread.snapshots.gitContext(), writing.folder, move);
+    const untouched = (await workspace.apply(thread.snapshots.gitContext(), writing.folder, writing.span)).slice(
       0,
       MAX_LISTED_CHANGES,
     );

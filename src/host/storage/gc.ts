@@ -12,7 +12,7 @@ import type { ThreadState } from "../../thread/state.ts";
 import { sizeOfTree } from "../../workspace/file-tree.ts";
 import { removeAbandonedStaging } from "../../workspace/staging.ts";
 import { DAY_MS, readEntries } from "../../workspace/trash/entries.ts";
-import type { Keeper } from "../../workspace/workspace.ts";
+import type { RetainedSnapshots } from "../../workspace/workspace.ts";
 import { readTimeline } from "../files/changes.ts";
 import { appliedRecords, requireApplied } from "../files/worktrees.ts";
 import type { LiveThread } from "../live-thread.ts";
@@ -94,11 +94,11 @@ class Collection {
     for (const id of new Set([...keepers.keys(), ...withOutput])) {
       await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
     }
-    const errand = { thread: "gc", env, signal };
+    const gitContext = { thread: "gc", env, signal };
     await this.#attempt(async () => {
       report.bytes.snapshots = await (report.dryRun
-        ? workspace.sweepable(errand, this.#plan)
-        : withReserve(this.#services, () => workspace.sweep(errand, isUnattended ? "ifDue" : "always")));
+        ? workspace.sweepable(gitContext, this.#plan)
+        : withReserve(this.#services, () => workspace.sweep(gitContext, isUnattended ? "ifDue" : "always")));
     });
     if (this.#errors.length === 0) return report;
     const [error] = this.#errors;
@@ -125,7 +125,7 @@ class Collection {
     }
   }
 
-  async #collectThread(id: string, keeper: Keeper | undefined, hasOutput: boolean): Promise<void> {
+  async #collectThread(id: string, keeper: RetainedSnapshots | undefined, hasOutput: boolean): Promise<void> {
     const state = this.#services.store.find(id).find((found) => found.id === id);
     if (state === undefined) return this.#collectOrphan(id, keeper);
     if (!this.#isIdle(state)) return;
@@ -158,7 +158,7 @@ class Collection {
   }
 
   /** A crash can leave files of a thread that has no log. So, for a while, does an import or a standalone run. */
-  async #collectOrphan(id: string, keeper: Keeper | undefined): Promise<void> {
+  async #collectOrphan(id: string, keeper: RetainedSnapshots | undefined): Promise<void> {
     const { home } = this.#services;
     if (await this.#hasFilesNewerThan(Math.max(this.#terms.days, 1), id, keeper)) return;
     if ((await unlessMissing(readdir(home.standalone)))?.length) return;
@@ -166,7 +166,7 @@ class Collection {
     if (keeper) await this.#keepOnly(id, []);
   }
 
-  async #hasFilesNewerThan(days: number, id: string, keeper: Keeper | undefined): Promise<boolean> {
+  async #hasFilesNewerThan(days: number, id: string, keeper: RetainedSnapshots | undefined): Promise<boolean> {
     const output = await unlessMissing(lstat(join(this.#services.home.output, id)));
     return Math.max(keeper?.changedAt ?? 0, output?.mtimeMs ?? 0) > this.#now - days * DAY_MS;
   }

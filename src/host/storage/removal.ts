@@ -42,10 +42,10 @@ export async function removeThread(
     for (const other of stranded) await interruptStranded(threads, other, id);
 
     for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
-    const errand = thread.snapshots.errand();
+    const gitContext = thread.snapshots.gitContext();
     // Force speaks only for this thread's own work.
     const removed =
-      worktree && (await workspace.removeWorktree(errand, worktree, { force: force && stranded.length === 0 }));
+      worktree && (await workspace.removeWorktree(gitContext, worktree, { force: force && stranded.length === 0 }));
     // An earlier try that was cut short may have moved some of the files, with nobody told.
     const trashed = removed && (await new Trash(home.folder).gather(id, "rm").catch(() => removed.trashed));
     await removeRecords(services, threads, thread).catch((error) => {
@@ -66,26 +66,26 @@ export async function removeThread(
 
 async function removeRecords(services: Services, threads: Threads, thread: LiveThread): Promise<void> {
   const { workspace, log } = services;
-  const errand = thread.snapshots.errand();
-  await removeOutput(services, errand.thread);
+  const gitContext = thread.snapshots.gitContext();
+  await removeOutput(services, gitContext.thread);
   // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
-  const isSwept = await workspace.release(errand).then(
+  const isSwept = await workspace.release(gitContext).then(
     () => true,
     () =>
       workspace
-        .keepOnly(errand, [])
-        .then(() => workspace.sweep(errand, "ifDue"))
+        .keepOnly(gitContext, [])
+        .then(() => workspace.sweep(gitContext, "ifDue"))
         .then(
           () => true,
           () => false,
         ),
   );
-  await forgetTyped(services, errand.thread).catch(log);
+  await forgetTyped(services, gitContext.thread).catch(log);
   // Another command may have taken the reserve again meanwhile.
   services.releaseReserve();
   threads.remove(thread);
   // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
-  if (!isSwept) await workspace.sweep(errand, "ifDue").catch(log);
+  if (!isSwept) await workspace.sweep(gitContext, "ifDue").catch(log);
 }
 
 /** The threads that work in this one's worktree, or would apply their own worktree to it. */

@@ -19,7 +19,7 @@ const MAX_RETRIES = 3600;
  * While a subagent works on its task, its requests show in its parent too, where the person is looking, and it is
  * stopped once its parent no longer waits for it.
  */
-export function tieToParent(services: Services, threads: Threads, id: string): void {
+export function reconcileWithParent(services: Services, threads: Threads, id: string): void {
   const { parent, turn } = threads.find(id);
   if (parent && turn?.number === 1) keepTied(services, threads, id, parent).catch(services.log);
 }

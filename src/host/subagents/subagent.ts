@@ -8,11 +8,11 @@ import { EMPTY_THREAD, NATIVE, projectOf, shortId } from "../../thread/state.ts"
 import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
 import { abridge, excerpt } from "../../tools/output/excerpt.ts";
 import type { Task } from "../../tools/tool.ts";
-import { rosterFor } from "../agent-catalog.ts";
+import { agentCatalogFor } from "../agent-catalog.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import type { Threads } from "../threads.ts";
-import { dismiss, tieToParent } from "./reconciler.ts";
+import { dismiss, reconcileWithParent } from "./reconciler.ts";
 
 const PROGRESS_LINE_BYTES = 200;
 
@@ -70,12 +70,12 @@ async function start(
     turn.signal.throwIfAborted();
     const origin = { thread: parent, operation, depth: depth + 1, project: project === cwd ? undefined : project };
     draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
-    const roster = rosterFor(services, child.thread, turn.settings, env);
+    const roster = agentCatalogFor(services, child.thread, turn.settings, env);
     decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);
     child.thread.environments.bindLike(draft, source.thread.environments);
     return id;
   }, `subagent ${operation}`);
-  if (made === id) tieToParent(services, threads, id);
+  if (made === id) reconcileWithParent(services, threads, id);
   return made;
 }
 

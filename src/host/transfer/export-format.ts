@@ -14,7 +14,7 @@ const ENCODING_SAMPLE_BYTES = 4;
 const MAX_DISCARDED_BYTES = 2 ** 31;
 
 /** The lines that are not events. `data` is base64, and goes on in the next line of the same kind and name. */
-export type Attachment =
+export type ExportAttachment =
   { type: "export.output"; name: string; data: string } | { type: "export.snapshots"; data: string };
 
 /** Wraps the records in a header and an end line. */

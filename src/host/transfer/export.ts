@@ -7,7 +7,7 @@ import type { ThreadState } from "../../thread/state.ts";
 import { unreadableFiles } from "../files/unreadable.ts";
 import { type LiveThread, removed } from "../live-thread.ts";
 import type { Services } from "../services.ts";
-import type { Attachment } from "./export-format.ts";
+import type { ExportAttachment } from "./export-format.ts";
 
 const PIECE_BYTES = 192 * 1024;
 
@@ -17,7 +17,7 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
   let batch = "";
   for await (const line of writeLines(
     thread.state.id,
-    recordsOf(services, thread.state, thread.snapshots.errand().env),
+    recordsOf(services, thread.state, thread.snapshots.gitContext().env),
   )) {
     batch += line;
     if (batch.length < PIECE_BYTES) continue;
@@ -33,17 +33,19 @@ async function* recordsOf(
   services: Services,
   state: ThreadState,
   env: Environment,
-): AsyncIterable<ThreadEvent | Attachment> {
+): AsyncIterable<ThreadEvent | ExportAttachment> {
   const { store, workspace } = services;
   const { id, seq } = state;
-  const errand = { thread: id, env };
+  const gitContext = { thread: id, env };
   const children = store.childrenOf(id);
   const hasSnapshots = [...store.eventsOfType(id, ["snapshot.started"])].some((event) => event.seq <= seq);
-  const copies = hasSnapshots ? await workspace.redact(errand, await unreadableFiles(services, state, env)) : undefined;
+  const copies = hasSnapshots
+    ? await workspace.redact(gitContext, await unreadableFiles(services, state, env))
+    : undefined;
   const replaced = new Map([...(copies ?? [])].filter(([tree, copy]) => tree !== copy));
   for (const event of store.events(id).take(seq)) yield replaced.size > 0 ? withTrees(event, replaced) : event;
   yield* outputOf(services, id);
-  for await (const bytes of copies ? workspace.pack(errand, [...new Set(copies.values())]) : []) {
+  for await (const bytes of copies ? workspace.pack(gitContext, [...new Set(copies.values())]) : []) {
     for (let start = 0; start < bytes.length; start += PIECE_BYTES)
       yield { type: "export.snapshots", data: bytes.toString("base64", start, start + PIECE_BYTES) };
   }
@@ -56,7 +58,7 @@ function withTrees(event: ThreadEvent, replaced: ReadonlyMap<string, string>): T
   return JSON.parse(JSON.stringify(event), (_, value) => (typeof value === "string" && replaced.get(value)) || value);
 }
 
-async function* outputOf({ system: { files }, home }: Services, thread: string): AsyncIterable<Attachment> {
+async function* outputOf({ system: { files }, home }: Services, thread: string): AsyncIterable<ExportAttachment> {
   const folder = join(home.output, thread);
   for (const name of (await files.stat(folder)) ? await files.list(folder) : []) {
     const info = await files.stat(join(folder, name));

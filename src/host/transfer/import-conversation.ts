@@ -1,6 +1,6 @@
 // Makes threads of the conversations in outside agents' own files.
 import { basename } from "node:path";
-import type { Archive, Glance } from "../../agents/stored/archive.ts";
+import type { Archive, ConversationSummary } from "../../agents/stored/archive.ts";
 import type { Api, ConversationQuery, Imported, StoredConversation } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { continuationKey, findAgents, specOf } from "../../config/agents.ts";
@@ -13,7 +13,7 @@ import type { Threads } from "../threads.ts";
 
 const READABLE = ["claude", "codex", "pi"];
 
-type Found = Glance & { archive: Archive };
+type Found = ConversationSummary & { archive: Archive };
 
 export async function listConversations(services: Services, query: ConversationQuery): Promise<StoredConversation[]> {
   const { files } = services.system;

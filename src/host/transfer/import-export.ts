@@ -6,7 +6,7 @@ import { Failure, messageOf, reasonOf } from "../../base/failure.ts";
 import { DEFAULT_MODE } from "../../config/schema.ts";
 import type { EventOf, Mode, ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
-import { type Berth, objectionTo, writeArrival } from "../../thread/rules/import.ts";
+import { type ImportDestination, objectionTo, writeImport } from "../../thread/rules/import.ts";
 import { narrowest } from "../../thread/rules/target.ts";
 import { EMPTY_THREAD, shortId, type ThreadState } from "../../thread/state.ts";
 import { realFolder } from "../files/folders.ts";
@@ -28,7 +28,7 @@ const underWay = new WeakMap<Threads, Set<string>>();
 interface Arrival {
   log: ThreadEvent[];
   state: ThreadState;
-  berth: Berth;
+  berth: ImportDestination;
   /** False when it is only read, since the home has it already. */
   isNew: boolean;
 }
@@ -192,7 +192,7 @@ class Restoration implements AsyncDisposable {
     const arrivals = [...this.#arrivals.values()].filter(({ isNew }) => isNew);
     const commits = arrivals.map(({ state, log, berth }) => {
       const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id: state.id }));
-      return { thread, done: thread.commit((draft) => writeArrival(draft, log, state, berth, widest)) };
+      return { thread, done: thread.commit((draft) => writeImport(draft, log, state, berth, widest)) };
     });
     const failed = (await Promise.allSettled(commits.map(({ done }) => done))).find((end) => end.status === "rejected");
     if (failed === undefined) return await Promise.all(commits.map(({ done }) => done));

@@ -9,7 +9,7 @@ import { chainOf, covers, isOutage, type Limit } from "../../thread/rules/fallba
 import { applySwitch, type Intent, switchFor } from "../../thread/rules/switching.ts";
 import { isSameWorker, nameOf, narrowest } from "../../thread/rules/target.ts";
 import type { Turn } from "../../thread/state.ts";
-import { rosterFor } from "../agent-catalog.ts";
+import { agentCatalogFor } from "../agent-catalog.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { Quotas } from "./quotas.ts";
@@ -132,7 +132,7 @@ export class Fallback {
   }
 
   #roster() {
-    return rosterFor(this.#services, this.#thread, this.#turn.settings, this.#turn.env());
+    return agentCatalogFor(this.#services, this.#thread, this.#turn.settings, this.#turn.env());
   }
 
   /** Never returns. */

@@ -1,5 +1,5 @@
 import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Settings } from "../../config/schema.ts";
 import { type Cancel, sleep, within } from "../../system/clock.ts";
 import type { Ending } from "../../thread/events.ts";
@@ -36,7 +36,7 @@ export class Supervisor {
   readonly #closed = new AbortController();
   #run: Run | undefined;
   #isHalting = false;
-  readonly #sequence = new Sequence();
+  readonly #sequence = new SerialQueue();
 
   /** `downMs` is how long ago the host that left the thread's turn unfinished was last alive. */
   constructor(services: Services, thread: LiveThread, downMs: number) {

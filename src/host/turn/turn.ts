@@ -13,7 +13,7 @@ import { reasonToStayDown, recoverTurn, waitsThroughOutage } from "../../thread/
 import { activityOf, awaitsSubagent, NATIVE, projectOf, shortId } from "../../thread/state.ts";
 import { reconcile } from "../../tools/changes/reconcile.ts";
 import { requireFolder } from "../files/folders.ts";
-import { watched } from "../files/with-snapshot.ts";
+import { withSnapshot } from "../files/with-snapshot.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { settingsIfValid, withDefaults } from "../settings.ts";
@@ -133,7 +133,7 @@ async function prepare(
       `The limit on cost or steps holds only as far as ${agent} reports them while it works.`,
     settings.untrusted &&
       turn?.leg === 0 &&
-      `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
+      `${settings.untrusted} is ignored until you trust it is now, with: tiller trust`,
   ];
   await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
   if (thread.environments.isHosts) toldOfEnvironment.add(thread);
@@ -152,6 +152,6 @@ async function work({ driverFor }: Services, thread: LiveThread, turn: TurnConte
   if (thread.state.session && thread.state.sessions.at(-1)?.agent !== agent)
     await turn.report({ type: "session.ended" });
   await setUpWorktree(turn);
-  const guarded = await watched(turn, thread.snapshots, agent === NATIVE ? undefined : driver.name);
+  const guarded = await withSnapshot(turn, thread.snapshots, agent === NATIVE ? undefined : driver.name);
   return untilVerified(guarded, () => session.run(guarded));
 }

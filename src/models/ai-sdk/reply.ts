@@ -9,18 +9,21 @@ import { parseObject } from "../../base/json.ts";
 import type { Finish, Usage } from "../../thread/events.ts";
 import { argumentItems } from "../argument-items.ts";
 import { broken } from "../errors.ts";
-import type { OnDelta, Reply, ReplyPart } from "../model.ts";
+import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
 
-type Speech = Extract<ReplyPart, { text: string }>;
-type Call = Extract<ReplyPart, { type: "call" }>;
+type StreamedText = Extract<ReplyPart, { text: string }>;
+type StreamedCall = Extract<ReplyPart, { type: "call" }>;
 
 /** A part's echo is the SDK's provider metadata, which it takes back as provider options. */
-export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>, onDelta: OnDelta): Promise<Reply> {
+export async function readReply(
+  stream: AsyncIterable<LanguageModelV4StreamPart>,
+  onDelta: OnDelta,
+): Promise<ModelReply> {
   const parts: ReplyPart[] = [];
-  const speeches = new Map<string, Speech>();
-  const openCalls = new Map<string, { part: Call; item: string }>();
+  const speeches = new Map<string, StreamedText>();
+  const openCalls = new Map<string, { part: StreamedCall; item: string }>();
   const newItem = argumentItems();
-  const speech = (type: Speech["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
+  const speech = (type: StreamedText["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
     let part = speeches.get(type + id);
     if (part === undefined) {
       part = { type, text: "" };
@@ -31,7 +34,7 @@ export async function readReply(stream: AsyncIterable<LanguageModelV4StreamPart>
     return part;
   };
   const call = (id: string, name: string) => {
-    const part: Call = { type: "call", id, name, arguments: "" };
+    const part: StreamedCall = { type: "call", id, name, arguments: "" };
     parts.push(part);
     onDelta(undefined, name);
     return part;

@@ -8,7 +8,7 @@ import type {
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
 import { hashOf } from "../../system/hash.ts";
-import type { Entry, Part } from "../../thread/context/context.ts";
+import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
 import type { Content, Image } from "../../thread/events.ts";
 import type { ModelRequest } from "../model.ts";
 
@@ -40,7 +40,7 @@ export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelReq
   return { prompt, tools: functions, maxOutputTokens, reasoning: thinking === "off" ? ("none" as const) : thinking };
 }
 
-function messageFor(entry: Entry, source: string): LanguageModelV4Message | undefined {
+function messageFor(entry: ContextEntry, source: string): LanguageModelV4Message | undefined {
   switch (entry.role) {
     case "user":
       return { role: "user", content: userContent(entry) };
@@ -59,7 +59,11 @@ function fileFor({ mimeType, data }: Image) {
   return { type: "file", mediaType: mimeType, data: { type: "data", data } } satisfies LanguageModelV4FilePart;
 }
 
-function outputOf({ output, failed, images = [] }: Extract<Entry, { role: "tool" }>): LanguageModelV4ToolResultOutput {
+function outputOf({
+  output,
+  failed,
+  images = [],
+}: Extract<ContextEntry, { role: "tool" }>): LanguageModelV4ToolResultOutput {
   const text = output.trim() === "" ? "(empty)" : output;
   if (images.length === 0) return { type: failed ? "error-text" : "text", value: text };
   return { type: "content", value: [{ type: "text", text }, ...images.map(fileFor)] };
@@ -71,7 +75,7 @@ function userContent({ text, images = [] }: Content): UserPart[] {
   return pictures.length > 0 ? pictures : [{ type: "text", text: "(empty)" }];
 }
 
-function partFor(part: Part, own: boolean): AssistantPart | undefined {
+function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {
   const providerOptions = own && part.echo ? optionsIn(part.echo) : undefined;
   switch (part.type) {
     case "text":

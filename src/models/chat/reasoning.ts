@@ -2,7 +2,7 @@
 // `field` names the message's field, and in `details` (OpenRouter) a text is a [start, end] span of the part's text.
 
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
-import type { Part } from "../../thread/context/context.ts";
+import type { ContextPart } from "../../thread/context/context.ts";
 
 const FIELDS = ["reasoning_content", "reasoning"];
 const textKeyOf = (detail: JsonObject) => (detail.type === "reasoning.summary" ? "summary" : "text");
@@ -64,7 +64,7 @@ export class ChatReasoning {
 }
 
 /** The fields that give a provider its own reasoning back. */
-export function reasoningFields(parts: Part[]): JsonObject {
+export function reasoningFields(parts: ContextPart[]): JsonObject {
   const fields: JsonObject = {};
   for (const part of parts) {
     const text = part.type === "reasoning" ? part.text : "";

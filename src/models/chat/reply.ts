@@ -2,7 +2,7 @@ import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { Finish, Usage } from "../../thread/events.ts";
 import { argumentItems } from "../argument-items.ts";
 import { broken, ModelError } from "../errors.ts";
-import type { OnDelta, Reply, ReplyPart } from "../model.ts";
+import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
 import { addCalls, type ChatCall } from "./calls.ts";
 import { ChatReasoning } from "./reasoning.ts";
 
@@ -77,7 +77,7 @@ export class ChatReply {
     this.#onDelta(item, call.arguments);
   };
 
-  whole(): Reply {
+  whole(): ModelReply {
     if (this.state === "open") throw broken("the stream ended before the model finished");
     const parts: ReplyPart[] = [];
     const echo = this.#reasoning.echo();

@@ -1,5 +1,5 @@
 import type { Endpoint } from "../../config/providers/endpoint.ts";
-import type { Entry, Part } from "../../thread/context/context.ts";
+import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
 import type { Content } from "../../thread/events.ts";
 import type { ModelRequest } from "../model.ts";
 import { dialectFields } from "./dialects.ts";
@@ -13,7 +13,7 @@ interface Encoding {
 }
 
 /** Each step sends the whole history again, so each entry is serialised once. An entry with nothing to say is "". */
-const encoded = new WeakMap<Entry, Encoding>();
+const encoded = new WeakMap<ContextEntry, Encoding>();
 const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
 export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
@@ -53,7 +53,7 @@ function encodeTools(tools: ModelRequest["tools"]): string {
   return json;
 }
 
-function encode(entry: Entry, endpoint: Endpoint): Encoding {
+function encode(entry: ContextEntry, endpoint: Endpoint): Encoding {
   const known = encoded.get(entry);
   if (known?.source === endpoint.source) return known;
   const message = messageFor(entry, endpoint);
@@ -66,7 +66,7 @@ function encode(entry: Entry, endpoint: Endpoint): Encoding {
   return encoding;
 }
 
-function messageFor(entry: Entry, { source, dialect }: Endpoint): object | undefined {
+function messageFor(entry: ContextEntry, { source, dialect }: Endpoint): object | undefined {
   switch (entry.role) {
     case "user":
       return { role: "user", content: userContent(entry) };
@@ -90,7 +90,7 @@ function userContent({ text, images = [] }: Content): string | object[] {
   return text.trim() === "" ? pictures : [{ type: "text", text }, ...pictures];
 }
 
-function assistantMessage(parts: Part[], own: boolean): object | undefined {
+function assistantMessage(parts: ContextPart[], own: boolean): object | undefined {
   const text = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n\n");
   const content = text.trim() === "" ? null : text;
   const calls = parts

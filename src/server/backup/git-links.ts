@@ -168,8 +168,8 @@ export class GitLinks implements AsyncDisposable {
 
   /** Nothing when git says no. */
   async #ask(gitFolder: string, args: string[]): Promise<string | undefined> {
-    const errand = { thread: "", env: this.#env };
-    const { code, stdout } = await this.#git.asUser(errand, "/", ["--git-dir", gitFolder, ...args], true);
+    const gitContext = { thread: "", env: this.#env };
+    const { code, stdout } = await this.#git.asUser(gitContext, "/", ["--git-dir", gitFolder, ...args], true);
     return code === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
   }
 }

@@ -15,14 +15,14 @@ import { hashOf } from "../../system/hash.ts";
 import { randomId } from "../../system/ids.ts";
 import { RealProcesses } from "../../system/processes/processes.ts";
 import { Spawner } from "../../system/processes/spawner.ts";
-import { startWatcher, type Watcher } from "../../system/processes/watcher.ts";
+import { startWatcher, type Watchdog } from "../../system/processes/watcher.ts";
 import { realSystem } from "../../system/real.ts";
 import { gitWorkspace } from "../../workspace/git-workspace.ts";
 
 export interface Assembly {
   host: Host;
   services: Services;
-  watcher: Watcher;
+  watcher: Watchdog;
   processes: RealProcesses;
   /** Ends every turn and process. The store stays open for those who are still reading. */
   stopWork(): Promise<void>;

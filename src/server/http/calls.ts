@@ -13,8 +13,8 @@ import type { Services } from "../../host/services.ts";
 import { routeFor } from "../../system/network/proxy.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import { MODES } from "../../thread/events.ts";
-import type { Call } from "../../voice/call.ts";
-import type { Page } from "../../voice/panel.ts";
+import type { VoiceCall } from "../../voice/call.ts";
+import type { PageSocket } from "../../voice/panel.ts";
 import { Switchboard } from "../../voice/switchboard.ts";
 import { validate } from "./route.ts";
 
@@ -42,7 +42,7 @@ export function takeCalls(api: Api, services: Services): Upgrade {
     saveMemo: (name, value) => store.saveMemo(name, secrets.hide(value)),
   });
 
-  async function answer(query: URLSearchParams, page: Page): Promise<Call> {
+  async function answer(query: URLSearchParams, page: PageSocket): Promise<VoiceCall> {
     const settings = await loadSettings(system.files, home.settings);
     secrets.learn(env, settings);
     const options: CallOptions = {
@@ -57,7 +57,7 @@ export function takeCalls(api: Api, services: Services): Upgrade {
 
   return (request, connection, head) =>
     server.handleUpgrade(request, connection, head, (socket) => {
-      const page: Page = {
+      const page: PageSocket = {
         send: (frame) => send(socket, frame instanceof Uint8Array ? frame : JSON.stringify(secrets.hide(frame))),
         close: () => socket.close(1000),
       };

@@ -8,7 +8,7 @@ import { Failure, type FailureCode, type Reason, reasonOf } from "../../base/fai
 import { parseObject } from "../../base/json.ts";
 import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 
-export interface Call<Input> {
+export interface RouteRequest<Input> {
   /** The `{id}` in the path. */
   thread: string;
   /** The body of a POST, and otherwise the query. */
@@ -30,10 +30,10 @@ interface Shape<Input> {
 
 export type Route<Input = unknown> = Shape<Input> &
   (
-    | { json(call: Call<Input>): Promise<unknown> }
+    | { json(call: RouteRequest<Input>): Promise<unknown> }
     // Server-sent events, a batch at a time.
-    | { frames(call: Call<Input>): AsyncIterable<object[]> }
-    | { type: string; bytes(call: Call<Input>): AsyncIterable<Uint8Array> }
+    | { frames(call: RouteRequest<Input>): AsyncIterable<object[]> }
+    | { type: string; bytes(call: RouteRequest<Input>): AsyncIterable<Uint8Array> }
   );
 
 /** Only infers the type of the input. */

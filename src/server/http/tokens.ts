@@ -20,7 +20,7 @@ const BROWSER_NAME = /^(Firefox|Edge|Chrome|Safari|A browser)( on (iPhone|iPad|A
  */
 type Kind = "program" | "browser";
 type Stored = TokenInfo & { hash: string; kind?: Kind; secretHashes?: string[] };
-type Link = { hash: string; expiresAt: number };
+type SignInLink = { hash: string; expiresAt: number };
 
 export class Tokens {
   readonly #store: Store;
@@ -109,8 +109,8 @@ export class Tokens {
     return this.#store.memo<Stored[]>("tokens") ?? [];
   }
 
-  #links(): Link[] {
-    return (this.#store.memo<Link[]>("links") ?? []).filter(({ expiresAt }) => expiresAt > this.#clock.now());
+  #links(): SignInLink[] {
+    return (this.#store.memo<SignInLink[]>("links") ?? []).filter(({ expiresAt }) => expiresAt > this.#clock.now());
   }
 }
 

@@ -7,7 +7,7 @@ import type { Duplex } from "node:stream";
 import type { SignIn, TokenInfo, WebOptions } from "../../api/admin.ts";
 import type { Api } from "../../api/api.ts";
 import { codeOf, Failure, messageOf, reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Services } from "../../host/services.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { Upgrade } from "./calls.ts";
@@ -16,7 +16,7 @@ import { SAFETY_HEADERS, serveApp, serveSignedIn, serveSignInHint } from "./page
 import { refuse, refuseUpgrade } from "./route.ts";
 import { Tokens } from "./tokens.ts";
 
-interface Address {
+interface ListenAddress {
   port: number;
   listen: string;
   url?: string;
@@ -35,8 +35,8 @@ export class Web {
   #calls: Promise<Upgrade> | undefined;
   /** Answers that are under way, by their token's id, so that revoking it ends them. */
   readonly #answers = new Map<ServerResponse | Duplex, string>();
-  #open: (Address & { server: Server }) | undefined;
-  readonly #sequence = new Sequence();
+  #open: (ListenAddress & { server: Server }) | undefined;
+  readonly #sequence = new SerialQueue();
 
   constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
     this.#api = api;
@@ -56,7 +56,7 @@ export class Web {
 
   /** Listens where the last host did, if it did. */
   async reopen(): Promise<void> {
-    const address = this.#services.store.memo<Address | null>("web");
+    const address = this.#services.store.memo<ListenAddress | null>("web");
     if (address) await this.#listen(address);
   }
 
@@ -119,7 +119,7 @@ export class Web {
     return revoked;
   }
 
-  async #listen(address: Address): Promise<Address> {
+  async #listen(address: ListenAddress): Promise<ListenAddress> {
     const old = this.#open;
     if (old?.port === address.port && old.listen === address.listen) {
       this.#open = { ...address, server: old.server };
@@ -232,11 +232,11 @@ function isEveryAddress(listen: string): boolean {
   return listen === "0.0.0.0" || listen === "::";
 }
 
-function localUrlOf({ listen, port }: Address): string {
+function localUrlOf({ listen, port }: ListenAddress): string {
   return urlOf(isEveryAddress(listen) ? "127.0.0.1" : listen, port);
 }
 
-function remoteUrlOf({ listen, port, url }: Address): string | undefined {
+function remoteUrlOf({ listen, port, url }: ListenAddress): string | undefined {
   if (url !== undefined || isLoopback(listen)) return url;
   const outward = () =>
     Object.values(networkInterfaces())

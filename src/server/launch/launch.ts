@@ -10,7 +10,7 @@ import type { Home } from "../../config/home.ts";
 import { earlyStart, type Installation, startHost } from "./spawn.ts";
 
 /** For a client that stays open, and so waits for its host however long that is away. */
-interface Patience {
+interface ReconnectListener {
   onAway(): void;
   onReached(): void;
 }
@@ -35,7 +35,7 @@ export async function connect(
   home: Home,
   installation: Installation,
   warn: (text: string) => void,
-  patience?: Patience,
+  patience?: ReconnectListener,
 ): Promise<Client> {
   const ensureHost = async () => {
     for (let attempt = 0; attempt < MAX_START_ATTEMPTS; attempt++) {
@@ -62,7 +62,7 @@ export async function connect(
 }
 
 /** A client of another machine's host, which it cannot start, but can wait for. */
-export function connectRemote({ url, token }: { url: string; token?: string }, patience?: Patience): Client {
+export function connectRemote({ url, token }: { url: string; token?: string }, patience?: ReconnectListener): Client {
   let wasReached = false;
   const onReached = () => {
     wasReached = true;
@@ -78,7 +78,7 @@ export function connectRemote({ url, token }: { url: string; token?: string }, p
   return new Client(fetchTransport(url, token), { revive, ...termsOf(patience), onReached, isRemote: true });
 }
 
-function termsOf(patience: Patience | undefined) {
+function termsOf(patience: ReconnectListener | undefined) {
   return patience && { maxReconnects: Infinity, onReached: patience.onReached };
 }
 

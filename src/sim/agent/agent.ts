@@ -4,8 +4,8 @@ import * as z from "zod";
 import { listOf, text } from "../../agents/outside/tolerant.ts";
 import { messageOf } from "../../base/failure.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import type { Entry } from "../../thread/context/context.ts";
-import { type Place, Prompt } from "./prompt.ts";
+import type { ContextEntry } from "../../thread/context/context.ts";
+import { type AgentContext, PromptRun } from "./prompt.ts";
 
 const paramsSchema = z
   .object({ sessionId: text, prompt: listOf(z.object({ text })) })
@@ -13,15 +13,15 @@ const paramsSchema = z
 
 /** `args` are the model's address, the folder for its conversations, and any of `steers` and `replays`. */
 export class FaultyAgent {
-  readonly #place: Place;
+  readonly #place: AgentContext;
   readonly #args: readonly string[];
   readonly #waiting = new Map<unknown, (result: unknown) => void>();
   #sessionId = "";
-  #history: Entry[] = [];
-  #prompt: Prompt | undefined;
+  #history: ContextEntry[] = [];
+  #prompt: PromptRun | undefined;
   #unread = "";
 
-  constructor(place: Place, args: readonly string[]) {
+  constructor(place: AgentContext, args: readonly string[]) {
     this.#place = place;
     this.#args = args;
   }
@@ -89,7 +89,7 @@ export class FaultyAgent {
 
   async #work(words: string): Promise<string> {
     const { files, newId } = this.#place.system;
-    this.#prompt = new Prompt(this.#place, String(this.#args[0]), this.#history, {
+    this.#prompt = new PromptRun(this.#place, String(this.#args[0]), this.#history, {
       update: (update) => this.#update(update),
       ask: (method, params) =>
         new Promise((resolve) => {

@@ -6,18 +6,18 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 import { homeAt } from "../../config/home.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { askModel } from "../../models/ask.ts";
-import type { Reply } from "../../models/model.ts";
+import type { ModelReply } from "../../models/model.ts";
 import type { System } from "../../system/system.ts";
-import type { Entry, Part } from "../../thread/context/context.ts";
+import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
 import { TOOLS } from "../../tools/registry.ts";
-import { Jobs } from "../../tools/shell/jobs.ts";
+import { BackgroundJobs } from "../../tools/shell/jobs.ts";
 import type { ToolContext } from "../../tools/tool.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import type { AgentFault } from "../scenario/scenario.ts";
 import { AGENT_MODEL, faultIn, JUNK } from "./faults.ts";
 
 /** The agent's process, real or simulated. */
-export interface Place {
+export interface AgentContext {
   system: System;
   cwd: string;
   env: Environment;
@@ -25,30 +25,30 @@ export interface Place {
   die(): void;
 }
 
-interface Session {
+interface AgentSession {
   update(update: JsonObject): void;
   ask(method: string, params: object): Promise<unknown>;
   save(): Promise<void>;
   forget(): Promise<void>;
 }
 
-type Call = Extract<Part, { type: "call" }>;
+type ScriptedCall = Extract<ContextPart, { type: "call" }>;
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
 const FLOOD = { chunks: 500, characters: 200 };
 
-export class Prompt {
-  readonly #place: Place;
+export class PromptRun {
+  readonly #place: AgentContext;
   readonly #baseUrl: string;
-  readonly #history: Entry[];
-  readonly #session: Session;
+  readonly #history: ContextEntry[];
+  readonly #session: AgentSession;
   readonly #cancelled = new AbortController();
   readonly #steering: string[] = [];
   #fault: AgentFault | undefined;
   #ignoresCancel = false;
   #isOver = false;
 
-  constructor(place: Place, baseUrl: string, history: Entry[], session: Session) {
+  constructor(place: AgentContext, baseUrl: string, history: ContextEntry[], session: AgentSession) {
     this.#place = place;
     this.#baseUrl = baseUrl;
     this.#history = history;
@@ -67,7 +67,7 @@ export class Prompt {
     this.#steering.push(text);
     try {
       while (true) {
-        this.#history.push(...this.#steering.splice(0).map((words): Entry => ({ role: "user", text: words })));
+        this.#history.push(...this.#steering.splice(0).map((words): ContextEntry => ({ role: "user", text: words })));
         await this.#session.save();
         const { finish, calls } = await this.#step();
         for (const call of calls) await this.#call(call);
@@ -81,7 +81,7 @@ export class Prompt {
     }
   }
 
-  async #step(): Promise<Pick<Reply, "finish"> & { calls: Call[] }> {
+  async #step(): Promise<Pick<ModelReply, "finish"> & { calls: ScriptedCall[] }> {
     const { system, env } = this.#place;
     const endpoint = {
       api: "openai-chat",
@@ -105,14 +105,14 @@ export class Prompt {
       this.#ignoresCancel ||= this.#fault === "agentIgnoresCancel";
       return this.#step();
     }
-    const parts = given.flatMap((part): Part[] => {
+    const parts = given.flatMap((part): ContextPart[] => {
       if (part.type !== "call") return [part];
       const input = finish === "stop" ? parseObject(part.arguments) : undefined;
       return input ? [{ ...part, id: `call_${system.newId()}`, input }] : [];
     });
     const calls = parts.filter((part) => part.type === "call");
     const results = calls.map(
-      ({ id, name }): Entry => ({ role: "tool", call: id, name, output: "No result.", failed: true }),
+      ({ id, name }): ContextEntry => ({ role: "tool", call: id, name, output: "No result.", failed: true }),
     );
     if (text !== "" || calls.length > 0) this.#history.push({ role: "assistant", source: "", parts }, ...results);
     await this.#session.save();
@@ -127,7 +127,7 @@ export class Prompt {
     return { finish, calls };
   }
 
-  async #call({ id: toolCallId, name, input: rawInput }: Call): Promise<void> {
+  async #call({ id: toolCallId, name, input: rawInput }: ScriptedCall): Promise<void> {
     const { system, cwd, env } = this.#place;
     const { signal } = this.#cancelled;
     const tool = TOOLS.get(name);
@@ -162,7 +162,7 @@ export class Prompt {
       home: homeAt(cwd),
       depth: 0,
       mode: "full",
-      jobs: new Jobs(),
+      jobs: new BackgroundJobs(),
       permit: async () => undefined,
       ask: refuse,
       setPlan: refuse,

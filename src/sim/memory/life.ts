@@ -9,11 +9,11 @@ import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { Secrets } from "../../config/secrets/secrets.ts";
 import { Host } from "../../host/host.ts";
 import { storageFailure } from "../../store/database.ts";
-import { type Change, Store } from "../../store/store.ts";
+import { Store, type ThreadCommit } from "../../store/store.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import type { System } from "../../system/system.ts";
-import type { Call } from "../../voice/call.ts";
-import type { Page } from "../../voice/panel.ts";
+import type { VoiceCall } from "../../voice/call.ts";
+import type { PageSocket } from "../../voice/panel.ts";
 import { Switchboard } from "../../voice/switchboard.ts";
 import type { VoiceDialect } from "../voice/rules.ts";
 import { memoryWorkspace } from "./workspace.ts";
@@ -68,7 +68,7 @@ export class Life {
     this.#switchboard = new Switchboard(this.host, store);
   }
 
-  takeCall(backend: VoiceDialect, dial: Dial, options: CallOptions, page: Page): Call {
+  takeCall(backend: VoiceDialect, dial: Dial, options: CallOptions, page: PageSocket): VoiceCall {
     const settings = { ...DEFAULT_SETTINGS, voice: { backend, url: "ws://voice.invalid" } };
     const call = this.#switchboard.take({ system: this.#ownSystem, dial, settings, env: {} }, options, page);
     this.signal.addEventListener("abort", () => call.end());
@@ -104,7 +104,7 @@ export class Life {
       passes(`after ${what}`);
     };
     return new (class extends Store {
-      override commit(changes: readonly Change[]): void {
+      override commit(changes: readonly ThreadCommit[]): void {
         const types = changes.flatMap(({ events }) => events.map(({ type }) => type));
         write(`the commit of ${types.join(", ") || "a reply"}`, () => super.commit(changes));
       }

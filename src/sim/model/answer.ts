@@ -1,4 +1,4 @@
-import type { Answer, Reading } from "./format.ts";
+import type { ParsedRequest, ScriptedAnswer } from "./format.ts";
 import type { Quirk, ScriptedReply } from "./script.ts";
 
 const CHARS_PER_TOKEN = 4;
@@ -6,7 +6,7 @@ const DEFAULT_CHUNK_CHARS = 64;
 
 const tokensIn = (texts: string[]) => Math.ceil(texts.reduce((sum, text) => sum + text.length, 0) / CHARS_PER_TOKEN);
 
-export function countInput({ system, messages }: Reading, toolsJson: string): number {
+export function countInput({ system, messages }: ParsedRequest, toolsJson: string): number {
   const texts = messages.flatMap((message) =>
     message.role === "assistant"
       ? [message.text, message.reasoning ?? "", ...message.calls.map(({ name, input }) => name + JSON.stringify(input))]
@@ -17,9 +17,9 @@ export function countInput({ system, messages }: Reading, toolsJson: string): nu
 
 export function answerFor(
   reply: ScriptedReply,
-  known: Pick<Answer, "serial" | "model" | "inputTokens" | "tools">,
+  known: Pick<ScriptedAnswer, "serial" | "model" | "inputTokens" | "tools">,
   nextCallId: () => string,
-): Answer {
+): ScriptedAnswer {
   const { text = "", reasoning = "", finish = "stop", quirks = [] } = reply;
   const has = (quirk: Quirk) => quirks.includes(quirk);
   const calls = (reply.calls ?? []).map(({ id = nextCallId(), name, input }) => ({

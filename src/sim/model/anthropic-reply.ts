@@ -1,18 +1,18 @@
 // Replies in the Anthropic Messages format.
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import type { Answer, Frame, Sections } from "./format.ts";
+import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
 
-const signatureOf = ({ serial }: Answer) => `Er+${serial}/sig==`;
-const redactedOf = ({ serial }: Answer) => ({ type: "redacted_thinking", data: `Em+${serial}/data==` });
+const signatureOf = ({ serial }: ScriptedAnswer) => `Er+${serial}/sig==`;
+const redactedOf = ({ serial }: ScriptedAnswer) => ({ type: "redacted_thinking", data: `Em+${serial}/data==` });
 
-export function thinkingBlocks(answer: Answer): JsonObject[] {
+export function thinkingBlocks(answer: ScriptedAnswer): JsonObject[] {
   const thinking = { type: "thinking", thinking: answer.reasoning, signature: signatureOf(answer) };
   return [...(answer.reasoning ? [thinking] : []), ...(answer.has("redactedThinking") ? [redactedOf(answer)] : [])];
 }
 
-export function anthropicWhole(answer: Answer): JsonObject {
+export function anthropicWhole(answer: ScriptedAnswer): JsonObject {
   const content = thinkingBlocks(answer);
   if (answer.text) content.push({ type: "text", text: answer.text });
   for (const { id, name, arguments: raw } of answer.calls) {
@@ -22,7 +22,7 @@ export function anthropicWhole(answer: Answer): JsonObject {
   return { ...envelope(answer), content, stop_reason: stopReasonOf(answer), usage };
 }
 
-export function anthropicStream(answer: Answer): Sections {
+export function anthropicStream(answer: ScriptedAnswer): Sections {
   const frame = (kind: string, event: string, fields: JsonObject = {}): Frame => ({
     kind,
     event,
@@ -62,11 +62,11 @@ export function anthropicStream(answer: Answer): Sections {
   return { opening, reasoning, text, calls, closing };
 }
 
-function envelope({ serial, model, has }: Answer): JsonObject {
+function envelope({ serial, model, has }: ScriptedAnswer): JsonObject {
   const id = `msg_${serial}${has("lineSeparator") ? "\u2028\u2029" : ""}`;
   return { id, type: "message", role: "assistant", model, stop_sequence: null };
 }
 
-function stopReasonOf({ finish, calls, has }: Answer): string {
+function stopReasonOf({ finish, calls, has }: ScriptedAnswer): string {
   return finish === "stop" && calls.length > 0 && !has("stopAfterCalls") ? "tool_use" : STOP_REASONS[finish];
 }

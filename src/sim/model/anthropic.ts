@@ -3,18 +3,18 @@ import type { JsonObject } from "../../base/json.ts";
 import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
 import {
   blocksAt,
-  type Format,
   imageMessage,
   limitAt,
   objectAt,
   objectsAt,
-  type Reading,
-  Refusal,
-  type Route,
+  type ParsedRequest,
   resultMessage,
   rootSchemaAt,
   stringAt,
   textsAt,
+  type VendorFormat,
+  VendorRefusal,
+  type VendorRoute,
 } from "./format.ts";
 import type { SeenMessage } from "./script.ts";
 
@@ -30,7 +30,7 @@ const ERROR_TYPES: Record<number, string> = {
   529: "overloaded_error",
 };
 
-export const anthropic: Format = {
+export const anthropic: VendorFormat = {
   name: "anthropic",
   route(path) {
     if (path.endsWith("/messages/count_tokens")) return { counted: (input_tokens) => ({ input_tokens }) };
@@ -39,9 +39,9 @@ export const anthropic: Format = {
   keyHeader: "x-api-key",
   callIdPrefix: "toolu_",
   read,
-  wrongKey: () => new Refusal("invalid x-api-key", 401),
+  wrongKey: () => new VendorRefusal("invalid x-api-key", 401),
   overflow: (input, maxTokens, window) =>
-    new Refusal(
+    new VendorRefusal(
       input > window
         ? `prompt is too long: ${input} tokens > ${window} maximum`
         : `input length and \`max_tokens\` exceed context limit: ${input} + ${maxTokens} > ${window}`,
@@ -64,17 +64,17 @@ export const anthropic: Format = {
   },
 };
 
-function read(body: JsonObject, { counted }: Route): Reading {
+function read(body: JsonObject, { counted }: VendorRoute): ParsedRequest {
   const tools = objectsAt(body.tools ?? [], "tools");
   const system = blocksAt(body.system || [], "system");
   const cacheable = [body, ...tools, ...system];
   const messages: SeenMessage[] = [];
-  const echoes: Reading["echoes"] = new Map();
+  const echoes: ParsedRequest["echoes"] = new Map();
   for (const [index, { role, content }] of objectsAt(body.messages, "messages").entries()) {
     const where = `messages.${index}.content`;
     const blocks = blocksAt(content, where);
     // A system message may do no more than change a setting.
-    if (blocks.length === 0 && role !== "system") throw new Refusal(`${where}: must not be empty`);
+    if (blocks.length === 0 && role !== "system") throw new VendorRefusal(`${where}: must not be empty`);
     cacheable.push(...blocks);
     if (role === "user") {
       messages.push(...blocks.flatMap((block) => readUserBlock(block, where)));
@@ -85,15 +85,15 @@ function read(body: JsonObject, { counted }: Route): Reading {
     } else if (role === "system") {
       system.push(...blocks);
     } else {
-      throw new Refusal(`messages.${index}.role: must be user, assistant or system`);
+      throw new VendorRefusal(`messages.${index}.role: must be user, assistant or system`);
     }
   }
   if (textsAt(cacheable, "text").some((text) => text.trim() === "")) {
-    throw new Refusal("text content blocks must not be empty or only whitespace");
+    throw new VendorRefusal("text content blocks must not be empty or only whitespace");
   }
   const breakpoints = cacheable.filter((block) => block.cache_control).length;
   if (breakpoints > MAX_CACHE_BREAKPOINTS) {
-    throw new Refusal(`At most ${MAX_CACHE_BREAKPOINTS} blocks may have cache_control. Found ${breakpoints}.`);
+    throw new VendorRefusal(`At most ${MAX_CACHE_BREAKPOINTS} blocks may have cache_control. Found ${breakpoints}.`);
   }
   return {
     system: textsAt(system, "system").join("\n"),
@@ -114,7 +114,7 @@ function readUserBlock(block: JsonObject, where: string): SeenMessage[] {
   }
   if (block.type !== "tool_result") return textsAt([block], where).map((text) => ({ role: "user", text }));
   const text = textsAt(block.content ?? [], where).join("");
-  if (block.is_error && text === "") throw new Refusal(`${where}: a result that is an error must not be empty`);
+  if (block.is_error && text === "") throw new VendorRefusal(`${where}: a result that is an error must not be empty`);
   const shown = blocksAt(block.content ?? [], where).flatMap((inner) => readUserBlock(inner, where));
   return [resultMessage(stringAt(block.tool_use_id, `${where}.tool_use_id`), text, shown)];
 }
@@ -124,11 +124,11 @@ function readAssistant(blocks: JsonObject[], where: string): SeenMessage {
     .filter(({ type }) => type === "tool_use")
     .map((block) => {
       const id = stringAt(block.id, `${where}.id`);
-      if (!/^[a-zA-Z0-9_-]+$/.test(id)) throw new Refusal(`${where}.id: must match ^[a-zA-Z0-9_-]+$`);
+      if (!/^[a-zA-Z0-9_-]+$/.test(id)) throw new VendorRefusal(`${where}.id: must match ^[a-zA-Z0-9_-]+$`);
       return { id, name: stringAt(block.name, `${where}.name`), input: objectAt(block.input, `${where}.input`) };
     });
-  if (isThinking(blocks.at(-1))) throw new Refusal(`${where}: the final block must not be thinking`);
-  if (blocks.some(isThinking) && !isThinking(blocks[0])) throw new Refusal(`${where}: thinking must come first`);
+  if (isThinking(blocks.at(-1))) throw new VendorRefusal(`${where}: the final block must not be thinking`);
+  if (blocks.some(isThinking) && !isThinking(blocks[0])) throw new VendorRefusal(`${where}: thinking must come first`);
   const reasoning = blocks.map(({ thinking }) => thinking ?? "").join("");
   return { role: "assistant", text: textsAt(blocks, where).join(""), ...(reasoning && { reasoning }), calls };
 }

@@ -3,7 +3,7 @@ import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { Quirk, ScriptedReply, SeenMessage, SeenRequest } from "./script.ts";
 
 /** A request that a real provider would refuse. */
-export class Refusal extends Error {
+export class VendorRefusal extends Error {
   readonly status: number;
   readonly code: string | undefined;
 
@@ -15,7 +15,7 @@ export class Refusal extends Error {
 }
 
 /** What a path asks for. The body says the rest. */
-export interface Route {
+export interface VendorRoute {
   model?: string;
   stream?: boolean;
   /** Makes the answer, where the request only asks for its own size. */
@@ -31,7 +31,7 @@ export interface OfferedTool {
   isFreeform?: boolean;
 }
 
-export interface Reading {
+export interface ParsedRequest {
   system: string;
   tools: OfferedTool[];
   messages: SeenMessage[];
@@ -43,7 +43,7 @@ export interface Reading {
 }
 
 /** A scripted reply with every gap filled. */
-export interface Answer {
+export interface ScriptedAnswer {
   /** Counts the model's replies, and so makes ids and signatures distinct. */
   serial: number;
   model: string;
@@ -68,43 +68,43 @@ export interface Frame {
 
 export type Sections = Record<"opening" | "reasoning" | "text" | "calls" | "closing", Frame[]>;
 
-export interface Format {
+export interface VendorFormat {
   name: SeenRequest["format"];
   /** Nothing for a path that is not this format's. */
-  route(path: string): Route | undefined;
+  route(path: string): VendorRoute | undefined;
   /** The header that may hold the key, in place of a bearer token. */
   keyHeader?: string;
   callIdPrefix: string;
   /** Throws a `Refusal` for what only this format forbids. */
-  read(body: JsonObject, route: Route): Reading;
-  wrongKey(): Refusal;
-  overflow(inputTokens: number, maxTokens: number, window: number): Refusal;
-  errorBody(refusal: Refusal): JsonObject;
+  read(body: JsonObject, route: VendorRoute): ParsedRequest;
+  wrongKey(): VendorRefusal;
+  overflow(inputTokens: number, maxTokens: number, window: number): VendorRefusal;
+  errorBody(refusal: VendorRefusal): JsonObject;
   /** The private data in an answer, each piece as one string to compare. */
-  echoes(answer: Answer): string[];
-  stream(answer: Answer): Sections;
-  whole(answer: Answer): JsonObject;
+  echoes(answer: ScriptedAnswer): string[];
+  stream(answer: ScriptedAnswer): Sections;
+  whole(answer: ScriptedAnswer): JsonObject;
   frames: Record<"keepAlive" | "invalid" | "error", Frame>;
 }
 
 export function objectAt(value: Json | undefined, where: string): JsonObject {
-  if (!isRecord(value)) throw new Refusal(`${where}: must be an object`);
+  if (!isRecord(value)) throw new VendorRefusal(`${where}: must be an object`);
   return value;
 }
 
 export function objectsAt(value: Json | undefined, where: string): JsonObject[] {
-  if (!Array.isArray(value)) throw new Refusal(`${where}: must be a list`);
+  if (!Array.isArray(value)) throw new VendorRefusal(`${where}: must be a list`);
   return value.map((item, index) => objectAt(item, `${where}.${index}`));
 }
 
 export function stringAt(value: Json | undefined, where: string): string {
-  if (typeof value !== "string") throw new Refusal(`${where}: must be a string`);
+  if (typeof value !== "string") throw new VendorRefusal(`${where}: must be a string`);
   return value;
 }
 
 export function limitAt(value: Json | undefined, where: string): number {
   if (typeof value === "number" && Number.isInteger(value) && value > 0) return value;
-  throw new Refusal(`${where}: must be a positive integer`);
+  throw new VendorRefusal(`${where}: must be a positive integer`);
 }
 
 /** Most formats take text as a string or as a list of blocks. */
@@ -118,7 +118,7 @@ export function textsAt(value: Json | undefined, where: string): string[] {
 
 export function imageMessage(mimeType: Json | undefined, data: Json | undefined, where: string): SeenMessage {
   const image = { mimeType: stringAt(mimeType, where), data: stringAt(data, where) };
-  if (!/^[\w+/-]+=*$/.test(image.data)) throw new Refusal(`${where}: an image must be in base64, and not empty`);
+  if (!/^[\w+/-]+=*$/.test(image.data)) throw new VendorRefusal(`${where}: an image must be in base64, and not empty`);
   return { role: "user", text: "", image };
 }
 
@@ -131,9 +131,9 @@ export function resultMessage(call: string, text: string, shown: SeenMessage[]):
 /** Anthropic and OpenAI take only a plain object at the root of a tool's schema. */
 export function rootSchemaAt(value: Json | undefined, where: string): JsonObject {
   const schema = objectAt(value, where);
-  if (schema.type !== "object") throw new Refusal(`${where}: must have the type "object"`);
+  if (schema.type !== "object") throw new VendorRefusal(`${where}: must have the type "object"`);
   if (schema.oneOf || schema.allOf || schema.anyOf) {
-    throw new Refusal(`${where}: does not support oneOf, allOf, or anyOf at the top level`);
+    throw new VendorRefusal(`${where}: does not support oneOf, allOf, or anyOf at the top level`);
   }
   return schema;
 }
@@ -143,6 +143,6 @@ export function imagesInUrl(value: Json | undefined, where: string): SeenMessage
   const url = stringAt(value, where);
   if (/^https?:/.test(url)) return [];
   const [head, mimeType] = /^data:(image\/[\w.+-]+);base64,/.exec(url) ?? [];
-  if (head === undefined) throw new Refusal(`${where}: must be a link, or a data URL of an image in base64`);
+  if (head === undefined) throw new VendorRefusal(`${where}: must be a link, or a data URL of an image in base64`);
   return [imageMessage(mimeType, url.slice(head.length), where)];
 }

@@ -1,15 +1,15 @@
 // Replies in the Gemini format. It has no opening frame, and a call's arguments come whole.
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import type { Answer, Frame, Sections } from "./format.ts";
+import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const FINISH_REASONS = { stop: "STOP", length: "MAX_TOKENS", content_filter: "SAFETY" };
 
 /** The field that signs a reply, if it is signed. */
-export function signatureOf({ serial, reasoning, has }: Answer): JsonObject {
+export function signatureOf({ serial, reasoning, has }: ScriptedAnswer): JsonObject {
   return reasoning || has("thoughtSignature") ? { thoughtSignature: btoa(`thought ${serial}`) } : {};
 }
 
-export function geminiWhole(answer: Answer): JsonObject {
+export function geminiWhole(answer: ScriptedAnswer): JsonObject {
   const { reasoning, text } = answer;
   const calls = callParts(answer);
   const parts: JsonObject[] = reasoning ? [{ text: reasoning, thought: true }] : [];
@@ -18,7 +18,7 @@ export function geminiWhole(answer: Answer): JsonObject {
   return last(answer, [...parts, ...calls]);
 }
 
-export function geminiStream(answer: Answer): Sections {
+export function geminiStream(answer: ScriptedAnswer): Sections {
   const frame = (kind: string, part: JsonObject): Frame => ({ kind, data: JSON.stringify(chunk(answer, [part])) });
   const calls = callParts(answer);
   const end = last(answer, [{ text: "", ...(calls.length === 0 && signatureOf(answer)) }]);
@@ -32,7 +32,7 @@ export function geminiStream(answer: Answer): Sections {
 }
 
 /** A call whose arguments do not parse is never sent. Of the others, only the first is signed. */
-function callParts(answer: Answer): JsonObject[] {
+function callParts(answer: ScriptedAnswer): JsonObject[] {
   const calls = answer.calls.flatMap(({ id, name, arguments: raw }) => {
     const args = parseObject(raw);
     return args ? { ...(!answer.has("noCallId") && { id }), name, args } : [];
@@ -40,7 +40,7 @@ function callParts(answer: Answer): JsonObject[] {
   return calls.map((functionCall, index) => ({ functionCall, ...(index === 0 && signatureOf(answer)) }));
 }
 
-function last(answer: Answer, parts: JsonObject[]): JsonObject {
+function last(answer: ScriptedAnswer, parts: JsonObject[]): JsonObject {
   const { finish, calls, inputTokens, outputTokens } = answer;
   const isMalformed = finish === "stop" && calls.some((call) => parseObject(call.arguments) === undefined);
   return {
@@ -53,7 +53,7 @@ function last(answer: Answer, parts: JsonObject[]): JsonObject {
   };
 }
 
-function chunk({ serial, model }: Answer, parts: JsonObject[], rest: JsonObject = {}): JsonObject {
+function chunk({ serial, model }: ScriptedAnswer, parts: JsonObject[], rest: JsonObject = {}): JsonObject {
   const candidates = [{ content: { role: "model", parts }, index: 0, ...rest }];
   return { candidates, modelVersion: model, responseId: `response-${serial}` };
 }

@@ -1,15 +1,15 @@
 // The Gemini format: its requests and its errors.
 import type { Json, JsonObject } from "../../base/json.ts";
 import {
-  type Format,
   imageMessage,
   limitAt,
   objectAt,
   objectsAt,
-  type Reading,
-  Refusal,
+  type ParsedRequest,
   resultMessage,
   stringAt,
+  type VendorFormat,
+  VendorRefusal,
 } from "./format.ts";
 import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
 import type { SeenMessage } from "./script.ts";
@@ -28,7 +28,7 @@ const STATUSES: Record<number, string> = {
   504: "DEADLINE_EXCEEDED",
 };
 
-export const gemini: Format = {
+export const gemini: VendorFormat = {
   name: "gemini",
   route(path) {
     const [, model, method] = /\/models\/([^:]+):(streamGenerateContent|generateContent|countTokens)$/.exec(path) ?? [];
@@ -40,9 +40,9 @@ export const gemini: Format = {
   read: (body, { counted }) =>
     read(counted ? objectAt(body.generateContentRequest ?? body, "generateContentRequest") : body),
   // This provider answers a wrong key with 400, not 401.
-  wrongKey: () => new Refusal("API key not valid. Please pass a valid API key.", 400, "API_KEY_INVALID"),
+  wrongKey: () => new VendorRefusal("API key not valid. Please pass a valid API key.", 400, "API_KEY_INVALID"),
   overflow: (input, maxTokens, window) =>
-    new Refusal(
+    new VendorRefusal(
       `The input token count (${input + maxTokens}) exceeds the maximum number of tokens allowed (${window}).`,
     ),
   errorBody({ status, code, message }) {
@@ -63,9 +63,9 @@ export const gemini: Format = {
   },
 };
 
-function read(body: JsonObject): Reading {
+function read(body: JsonObject): ParsedRequest {
   const messages: SeenMessage[] = [];
-  const echoes: Reading["echoes"] = new Map();
+  const echoes: ParsedRequest["echoes"] = new Map();
   /** Signatures are demanded only since the user last spoke. */
   const mustBeSigned = new Set<SeenMessage>();
   let waiting: Assistant["calls"] = [];
@@ -73,7 +73,8 @@ function read(body: JsonObject): Reading {
     const where = `contents.${index}`;
     if (isModel) {
       const seen = readModel(parts, where);
-      if (index === 0 && seen.calls.length > 0) throw new Refusal("A function call turn must come after a user turn");
+      if (index === 0 && seen.calls.length > 0)
+        throw new VendorRefusal("A function call turn must come after a user turn");
       messages.push(seen);
       echoes.set(seen, echoesIn(parts));
       if (!parts.some(({ thoughtSignature }) => thoughtSignature === SKIP_SIGNATURE)) mustBeSigned.add(seen);
@@ -83,7 +84,7 @@ function read(body: JsonObject): Reading {
         functionResponse ? readResult(functionResponse, waiting, where) : [],
       );
       if (results.length === 0) mustBeSigned.clear();
-      else if (waiting.length > 0) throw new Refusal(`${where}: a call of the turn before it has no result here`);
+      else if (waiting.length > 0) throw new VendorRefusal(`${where}: a call of the turn before it has no result here`);
       messages.push(...results, ...parts.flatMap((part) => readUserPart(part, where)));
     }
   }
@@ -110,8 +111,8 @@ function turnsIn(contents: Json | undefined): { isModel: boolean; parts: JsonObj
   const turns: ReturnType<typeof turnsIn> = [];
   for (const [index, { role = "user", parts: value }] of objectsAt(contents, "contents").entries()) {
     const parts = objectsAt(value, `contents.${index}.parts`);
-    if (role !== "user" && role !== "model") throw new Refusal(`contents.${index}.role: must be user or model`);
-    if (parts.length === 0) throw new Refusal(`contents.${index}.parts: must not be empty`);
+    if (role !== "user" && role !== "model") throw new VendorRefusal(`contents.${index}.role: must be user or model`);
+    if (parts.length === 0) throw new VendorRefusal(`contents.${index}.parts: must not be empty`);
     const last = turns.at(-1);
     if (role === "model" && last?.isModel) last.parts.push(...parts);
     else turns.push({ isModel: role === "model", parts });

@@ -1,12 +1,12 @@
 // Replies in the OpenAI-compatible chat format, with the quirks of the servers that speak it.
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import type { Answer, Frame, Sections } from "./format.ts";
+import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
-type Call = Answer["calls"][number];
+type AnswerCall = ScriptedAnswer["calls"][number];
 
-export function chatMessage(answer: Answer): JsonObject {
+export function chatMessage(answer: ScriptedAnswer): JsonObject {
   const { text, reasoning, calls } = answer;
-  const whole = (call: Call, index: number) => ({
+  const whole = (call: AnswerCall, index: number) => ({
     ...callHead(answer, call, index),
     function: functionOf(answer, call),
   });
@@ -18,12 +18,12 @@ export function chatMessage(answer: Answer): JsonObject {
   };
 }
 
-export function chatWhole(answer: Answer): JsonObject {
+export function chatWhole(answer: ScriptedAnswer): JsonObject {
   const choices = [{ index: 0, message: chatMessage(answer), finish_reason: finishOf(answer) }];
   return { ...envelope(answer, "chat.completion"), choices, usage: usageOf(answer) };
 }
 
-export function chatStream(answer: Answer): Sections {
+export function chatStream(answer: ScriptedAnswer): Sections {
   const { has, chunks } = answer;
   const head = JSON.stringify(envelope(answer, "chat.completion.chunk")).slice(0, -1);
   const frame = (kind: string, fields: JsonObject): Frame => ({
@@ -56,11 +56,11 @@ export function chatStream(answer: Answer): Sections {
   return { opening, reasoning, text, calls, closing };
 }
 
-function callDeltas(answer: Answer): [kind: string, calls: JsonObject[]][] {
+function callDeltas(answer: ScriptedAnswer): [kind: string, calls: JsonObject[]][] {
   const { has, calls } = answer;
   const indexOf = (index: number): JsonObject =>
     has("noCallIndex") ? {} : { index: has("sameCallIndex") ? 0 : index };
-  const head = (call: Call, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
+  const head = (call: AnswerCall, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
   const whole = calls.map((call, index) => ({ ...head(call, index), function: functionOf(answer, call) }));
   // With neither an id nor an index, pieces could not be told apart, so such servers send all calls at once.
   const faceless = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
@@ -80,7 +80,7 @@ function callDeltas(answer: Answer): [kind: string, calls: JsonObject[]][] {
   });
 }
 
-function callHead(answer: Answer, { id }: Call, index: number): JsonObject {
+function callHead(answer: ScriptedAnswer, { id }: AnswerCall, index: number): JsonObject {
   // Gemini signs only the first of several calls.
   const signed = answer.has("thoughtSignature") && index === 0;
   return {
@@ -90,28 +90,28 @@ function callHead(answer: Answer, { id }: Call, index: number): JsonObject {
   };
 }
 
-function functionOf({ has }: Answer, call: Call): JsonObject {
+function functionOf({ has }: ScriptedAnswer, call: AnswerCall): JsonObject {
   return { name: call.name, arguments: (has("objectArguments") && parseObject(call.arguments)) || call.arguments };
 }
 
 const DETAIL = { type: "reasoning.text", format: "scripted-v1", index: 0 };
 
-function reasoningDelta({ has }: Answer, text: string, signature?: string): JsonObject {
+function reasoningDelta({ has }: ScriptedAnswer, text: string, signature?: string): JsonObject {
   if (!has("reasoningDetails")) return { reasoning_content: text };
   return { reasoning: text, reasoning_details: [{ ...DETAIL, text, ...(signature && { signature }) }] };
 }
 
-function envelope({ serial, model, has }: Answer, object: string): JsonObject {
+function envelope({ serial, model, has }: ScriptedAnswer, object: string): JsonObject {
   const odd = has("lineSeparator") && { system_fingerprint: "one\u2028two\u2029three" };
   return { id: `chatcmpl-${serial}`, object, created: 0, model, ...odd };
 }
 
-const signatureOf = ({ serial }: Answer) => `Ch+${serial}/sig==`;
+const signatureOf = ({ serial }: ScriptedAnswer) => `Ch+${serial}/sig==`;
 
-function finishOf({ finish, calls, has }: Answer): string {
+function finishOf({ finish, calls, has }: ScriptedAnswer): string {
   return finish === "stop" && calls.length > 0 && !has("stopAfterCalls") ? "tool_calls" : finish;
 }
 
-function usageOf({ inputTokens, outputTokens }: Answer): JsonObject {
+function usageOf({ inputTokens, outputTokens }: ScriptedAnswer): JsonObject {
   return { prompt_tokens: inputTokens, completion_tokens: outputTokens, total_tokens: inputTokens + outputTokens };
 }

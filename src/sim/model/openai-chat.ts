@@ -2,33 +2,33 @@
 import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
 import {
   blocksAt,
-  type Format,
   imagesInUrl,
   limitAt,
   objectAt,
   objectsAt,
-  type Reading,
-  Refusal,
+  type ParsedRequest,
   stringAt,
   textsAt,
+  type VendorFormat,
+  VendorRefusal,
 } from "./format.ts";
 import { chatMessage, chatStream, chatWhole } from "./openai-chat-reply.ts";
 import { checkUnicode } from "./rules.ts";
 import type { SeenMessage } from "./script.ts";
 
-export const openaiChat: Format = {
+export const openaiChat: VendorFormat = {
   name: "openai-chat",
   route: (path) => (path.endsWith("/chat/completions") ? {} : undefined),
   callIdPrefix: "call_",
   read,
-  wrongKey: () => new Refusal("Incorrect API key provided.", 401, "invalid_api_key"),
+  wrongKey: () => new VendorRefusal("Incorrect API key provided.", 401, "invalid_api_key"),
   overflow(input, maxTokens, window) {
     const used =
       input > window
         ? `your messages resulted in ${input} tokens`
         : `you requested ${input + maxTokens} tokens (${input} in the messages, ${maxTokens} in the completion)`;
     const message = `This model's maximum context length is ${window} tokens. However, ${used}.`;
-    return new Refusal(message, 400, "context_length_exceeded");
+    return new VendorRefusal(message, 400, "context_length_exceeded");
   },
   errorBody({ status, code, message }) {
     const type = status >= 500 ? "server_error" : status === 429 ? (code ?? "requests") : "invalid_request_error";
@@ -44,13 +44,13 @@ export const openaiChat: Format = {
   },
 };
 
-function read(body: JsonObject): Reading {
+function read(body: JsonObject): ParsedRequest {
   const tools = body.tools === undefined ? undefined : objectsAt(body.tools, "tools");
-  if (tools?.length === 0) throw new Refusal("tools: must not be an empty list");
+  if (tools?.length === 0) throw new VendorRefusal("tools: must not be an empty list");
   const limit = body.max_completion_tokens ?? body.max_tokens ?? undefined;
   const system: string[] = [];
   const messages: SeenMessage[] = [];
-  const echoes: Reading["echoes"] = new Map();
+  const echoes: ParsedRequest["echoes"] = new Map();
   for (const [index, message] of objectsAt(body.messages, "messages").entries()) {
     const where = `messages.${index}`;
     const texts = () => textsAt(message.content, `${where}.content`);
@@ -64,7 +64,7 @@ function read(body: JsonObject): Reading {
     } else if (message.role === "tool") {
       const call = stringAt(message.tool_call_id, `${where}.tool_call_id`);
       if (blocksAt(message.content, where).some(({ type }) => type === "image_url")) {
-        throw new Refusal(`${where}: image URLs are only allowed for messages with the role "user"`);
+        throw new VendorRefusal(`${where}: image URLs are only allowed for messages with the role "user"`);
       }
       messages.push({ role: "tool", call, text: texts().join("") });
     } else if (message.role === "assistant") {
@@ -72,7 +72,7 @@ function read(body: JsonObject): Reading {
       messages.push(seen);
       echoes.set(seen, echoesIn(message));
     } else {
-      throw new Refusal(`${where}.role: is not a known role`);
+      throw new VendorRefusal(`${where}.role: is not a known role`);
     }
   }
   return {
@@ -92,12 +92,13 @@ function readAssistant(message: JsonObject, where: string): SeenMessage {
   const calls = objectsAt(message.tool_calls ?? [], `${where}.tool_calls`).map((call) => {
     const { name, arguments: raw } = objectAt(call.function, `${where}.function`);
     const input = parseObject(stringAt(raw, `${where}.function.arguments`));
-    if (input === undefined) throw new Refusal(`${where}.function.arguments: must hold a JSON object`);
+    if (input === undefined) throw new VendorRefusal(`${where}.function.arguments: must hold a JSON object`);
     checkUnicode(input);
     return { id: stringAt(call.id, `${where}.id`), name: stringAt(name, `${where}.function.name`), input };
   });
-  if (calls.length === 0 && message.tool_calls) throw new Refusal(`${where}.tool_calls: must not be an empty list`);
-  if (calls.length === 0 && text === "") throw new Refusal(`${where}: an assistant message must not be empty`);
+  if (calls.length === 0 && message.tool_calls)
+    throw new VendorRefusal(`${where}.tool_calls: must not be an empty list`);
+  if (calls.length === 0 && text === "") throw new VendorRefusal(`${where}: an assistant message must not be empty`);
   const reasoning = message.reasoning_content ?? message.reasoning;
   return { role: "assistant", text, ...(typeof reasoning === "string" && { reasoning }), calls };
 }

@@ -1,6 +1,6 @@
 // Turns a reply's frames into bytes over time: the pace, the hold, the cuts and the fault.
 import { type Clock, sleep, unlessAborted } from "../../system/clock.ts";
-import type { Format, Frame, Sections } from "./format.ts";
+import type { Frame, Sections, VendorFormat } from "./format.ts";
 import type { Fault, ScriptedReply } from "./script.ts";
 
 const BATCH_CHARS = 64 * 1024;
@@ -8,7 +8,7 @@ const LONGEST_PIECE_BYTES = 96;
 const KEEP_ALIVE_MS = 10_000;
 const DELTAS = new Set(["text", "reasoning", "arguments"]);
 
-export interface Stage {
+export interface PlaybackContext {
   clock: Clock;
   signal: AbortSignal;
   onFrame: ((kind: string) => void) | undefined;
@@ -18,7 +18,7 @@ export interface Stage {
 
 export const dropped = () => Object.assign(new Error("socket hang up"), { code: "ECONNRESET" });
 
-export async function* play(format: Format, sections: Sections, reply: ScriptedReply, stage: Stage) {
+export async function* play(format: VendorFormat, sections: Sections, reply: ScriptedReply, stage: PlaybackContext) {
   const { clock, signal } = stage;
   const { fault, hold, chunkDelayMs, quirks = [] } = reply;
   const newline = quirks.includes("crlf") ? "\r\n" : "\n";

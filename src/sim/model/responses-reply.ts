@@ -1,13 +1,13 @@
 // Replies in the OpenAI Responses format.
 import { type Json, type JsonObject, parseObject } from "../../base/json.ts";
-import type { Answer, Frame, Sections } from "./format.ts";
+import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const INCOMPLETE_REASONS = { length: "max_output_tokens", content_filter: "content_filter" };
 
-export const encryptedOf = ({ serial }: Answer) => `gAAA+${serial}/enc==`;
+export const encryptedOf = ({ serial }: ScriptedAnswer) => `gAAA+${serial}/enc==`;
 
 /** A provider remembers which items followed reasoning. Here their ids say so. */
-const itemId = (prefix: string, { serial, reasoning }: Answer, index = 0) =>
+const itemId = (prefix: string, { serial, reasoning }: ScriptedAnswer, index = 0) =>
   `${prefix}_${index}_${reasoning ? "after" : "in"}_${serial}`;
 
 /** The id of the reasoning that an item must come back with. */
@@ -16,7 +16,7 @@ export function reasoningNeededBy(id: Json | undefined): string | undefined {
   return serial && `rs_${serial}`;
 }
 
-export function responsesWhole(answer: Answer): JsonObject {
+export function responsesWhole(answer: ScriptedAnswer): JsonObject {
   const { finish, inputTokens, outputTokens } = answer;
   return {
     ...envelope(answer),
@@ -37,7 +37,7 @@ export function responsesWhole(answer: Answer): JsonObject {
   };
 }
 
-export function responsesStream(answer: Answer): Sections {
+export function responsesStream(answer: ScriptedAnswer): Sections {
   let frames = 0;
   let items = 0;
   const frame = (kind: string, name: string, fields: JsonObject): Frame => {
@@ -86,17 +86,17 @@ export function responsesStream(answer: Answer): Sections {
 const summaryPart = (text: string) => ({ type: "summary_text", text });
 const textPart = (text: string) => ({ type: "output_text", text, annotations: [] });
 
-function reasoningItem(answer: Answer): JsonObject {
+function reasoningItem(answer: ScriptedAnswer): JsonObject {
   const summary = [summaryPart(answer.reasoning)];
   return { type: "reasoning", id: `rs_${answer.serial}`, summary, encrypted_content: encryptedOf(answer) };
 }
 
-function messageItem(answer: Answer): JsonObject {
+function messageItem(answer: ScriptedAnswer): JsonObject {
   const status = answer.finish === "stop" || answer.calls.length > 0 ? "completed" : "incomplete";
   return { type: "message", id: itemId("msg", answer), status, role: "assistant", content: [textPart(answer.text)] };
 }
 
-function callItems(answer: Answer): { item: JsonObject; field: string; raw: string }[] {
+function callItems(answer: ScriptedAnswer): { item: JsonObject; field: string; raw: string }[] {
   const { tools, calls, finish } = answer;
   return calls.map((call, index) => {
     // A script may leave out the namespace.
@@ -120,7 +120,7 @@ function callItems(answer: Answer): { item: JsonObject; field: string; raw: stri
   });
 }
 
-function envelope({ serial, model, has }: Answer): JsonObject {
+function envelope({ serial, model, has }: ScriptedAnswer): JsonObject {
   const metadata: JsonObject = has("lineSeparator") ? { note: "one\u2028two\u2029three" } : {};
   return { id: `resp_${serial}`, object: "response", created_at: 0, model, error: null, metadata };
 }

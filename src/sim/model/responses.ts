@@ -1,16 +1,16 @@
 // The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
 import { type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import {
-  type Format,
   imagesInUrl,
   limitAt,
   type OfferedTool,
   objectsAt,
-  type Reading,
-  Refusal,
+  type ParsedRequest,
   resultMessage,
   rootSchemaAt,
   stringAt,
+  type VendorFormat,
+  VendorRefusal,
 } from "./format.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from "./responses-reply.ts";
@@ -26,13 +26,14 @@ const frame = (kind: string, event: string, fields: JsonObject) => ({
   data: JSON.stringify({ type: event, ...fields }),
 });
 
-export const responses: Format = {
+export const responses: VendorFormat = {
   name: "responses",
   route: (path) => (path.endsWith("/responses") ? {} : undefined),
   callIdPrefix: "call_",
   read,
   wrongKey: openaiChat.wrongKey,
-  overflow: () => new Refusal("Your input exceeds the context window of this model.", 400, "context_length_exceeded"),
+  overflow: () =>
+    new VendorRefusal("Your input exceeds the context window of this model.", 400, "context_length_exceeded"),
   errorBody: openaiChat.errorBody,
   echoes: (answer) => (answer.reasoning ? [`encrypted_content ${encryptedOf(answer)}`] : []),
   stream: responsesStream,
@@ -46,8 +47,8 @@ export const responses: Format = {
   },
 };
 
-function read(body: JsonObject): Reading {
-  if (body.previous_response_id) throw new Refusal("The previous response was not found: none is stored here");
+function read(body: JsonObject): ParsedRequest {
+  if (body.previous_response_id) throw new VendorRefusal("The previous response was not found: none is stored here");
   const items = typeof body.input === "string" ? [{ role: "user", content: body.input }] : body.input;
   const tools = readTools(body.tools ?? []);
   const system = body.instructions ? [stringAt(body.instructions, "instructions")] : [];
@@ -88,19 +89,19 @@ function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
 /** Gathers the items of each reply into one message. */
 class History {
   readonly messages: SeenMessage[] = [];
-  readonly echoes: Reading["echoes"] = new Map();
+  readonly echoes: ParsedRequest["echoes"] = new Map();
   readonly #reasoningIds = new Set<Json | undefined>();
 
   add(item: JsonObject, where: string): void {
     const needed = reasoningNeededBy(item.id);
     if (needed !== undefined && !this.#reasoningIds.has(needed)) {
-      throw new Refusal(`Item '${item.id}' was provided without its required 'reasoning' item: '${needed}'.`);
+      throw new VendorRefusal(`Item '${item.id}' was provided without its required 'reasoning' item: '${needed}'.`);
     }
     switch (item.type ?? "message") {
       case "message":
         if (item.role === "user") this.messages.push(...readUser(item.content, where));
         else if (item.role === "assistant") this.#reply().text += textIn(item.content, where);
-        else throw new Refusal(`${where}.role: is not a known role`);
+        else throw new VendorRefusal(`${where}.role: is not a known role`);
         break;
       case "reasoning":
         this.#addReasoning(item, where);
@@ -114,7 +115,7 @@ class History {
         this.#addResult(stringAt(item.call_id, `${where}.call_id`), item.output, `${where}.output`);
         break;
       case "item_reference":
-        throw new Refusal(`Item with id '${item.id}' not found: none is stored here`, 404);
+        throw new VendorRefusal(`Item with id '${item.id}' not found: none is stored here`, 404);
     }
   }
 
@@ -151,7 +152,7 @@ function readUser(content: Json | undefined, where: string): SeenMessage[] {
     if (type === "input_text") return { role: "user", text: stringAt(text, where) };
     if (type === "input_image") return image_url ? imagesInUrl(image_url, where) : [];
     if (type === "input_file") return [];
-    throw new Refusal(`${where}: a user's content must be input_text, input_image or input_file`);
+    throw new VendorRefusal(`${where}: a user's content must be input_text, input_image or input_file`);
   });
 }
 
@@ -163,8 +164,8 @@ function readCall(item: JsonObject, where: string): Assistant["calls"][number] {
       : (parseObject(stringAt(item.arguments, `${where}.arguments`)) ?? {});
   const name = qualified(item.namespace, stringAt(item.name, `${where}.name`));
   const id = stringAt(item.call_id, `${where}.call_id`);
-  if (id.length > MAX_CALL_ID_CHARS) throw new Refusal(`${where}.call_id: string too long`);
-  if (!/^[\w-]+$/.test(String(item.name))) throw new Refusal(`${where}.name: must match ^[a-zA-Z0-9_-]+$`);
+  if (id.length > MAX_CALL_ID_CHARS) throw new VendorRefusal(`${where}.call_id: string too long`);
+  if (!/^[\w-]+$/.test(String(item.name))) throw new VendorRefusal(`${where}.name: must match ^[a-zA-Z0-9_-]+$`);
   return { id, name, input };
 }
 

@@ -1,11 +1,11 @@
 // What every provider refuses, whatever its format.
 import { isRecord, type Json, parseObject } from "../../base/json.ts";
-import { type Answer, type Reading, Refusal } from "./format.ts";
+import { type ParsedRequest, type ScriptedAnswer, VendorRefusal } from "./format.ts";
 import type { SeenMessage } from "./script.ts";
 
 export function checkUnicode(value: Json): void {
   if (typeof value === "string" && !value.isWellFormed()) {
-    throw new Refusal("The request body is not valid JSON: a string holds a lone surrogate");
+    throw new VendorRefusal("The request body is not valid JSON: a string holds a lone surrogate");
   }
   if (Array.isArray(value)) value.forEach(checkUnicode);
   else if (isRecord(value)) Object.entries(value).forEach(checkUnicode);
@@ -13,21 +13,23 @@ export function checkUnicode(value: Json): void {
 
 /** Returns the ids of the calls. */
 export function checkPairing(messages: SeenMessage[]): Set<string> {
-  if (messages.length === 0) throw new Refusal("messages: at least one message is required");
+  if (messages.length === 0) throw new VendorRefusal("messages: at least one message is required");
   const ids = new Set<string>();
   const waiting = new Set<string>();
   const requireResults = () => {
-    if (waiting.size > 0) throw new Refusal(`These calls have no result right after them: ${[...waiting].join(", ")}`);
+    if (waiting.size > 0)
+      throw new VendorRefusal(`These calls have no result right after them: ${[...waiting].join(", ")}`);
   };
   for (const message of messages) {
     if (message.role === "tool") {
-      if (!waiting.delete(message.call)) throw new Refusal(`The result for ${message.call} does not follow its call`);
+      if (!waiting.delete(message.call))
+        throw new VendorRefusal(`The result for ${message.call} does not follow its call`);
       continue;
     }
     requireResults();
     for (const { id, name } of message.role === "assistant" ? message.calls : []) {
-      if (id === "" || name === "") throw new Refusal("A call's id and name must not be empty");
-      if (ids.has(id)) throw new Refusal(`Call ids must be unique, and ${id} is repeated`);
+      if (id === "" || name === "") throw new VendorRefusal("A call's id and name must not be empty");
+      if (ids.has(id)) throw new VendorRefusal(`Call ids must be unique, and ${id} is repeated`);
       ids.add(id);
       waiting.add(id);
     }
@@ -37,12 +39,12 @@ export function checkPairing(messages: SeenMessage[]): Set<string> {
 }
 
 /** Remembers the reasoning and signatures that were handed out, to check them when they come back. */
-export class Ledger {
+export class IssuedEchoes {
   readonly #issued = new Set<string>();
   /** A script may give the same call twice, so a call can have several sets of echoes that are right. */
   readonly #owed = new Map<string, Set<string>>();
 
-  record(format: string, { model, calls }: Answer, echoes: string[]): void {
+  record(format: string, { model, calls }: ScriptedAnswer, echoes: string[]): void {
     for (const echo of echoes) this.#issued.add(echo);
     for (const call of calls) {
       const key = JSON.stringify([format, model, call.id, call.name, parseObject(call.arguments) ?? {}]);
@@ -50,18 +52,18 @@ export class Ledger {
     }
   }
 
-  check(format: string, model: string, { messages, echoes, mayOmitEchoes }: Reading): void {
+  check(format: string, model: string, { messages, echoes, mayOmitEchoes }: ParsedRequest): void {
     for (const message of messages) {
       if (message.role !== "assistant") continue;
       const returned = echoes.get(message) ?? [];
       const foreign = returned.find((echo) => !this.#issued.has(echo));
       if (foreign !== undefined) {
-        throw new Refusal(`Invalid ${foreign.split(" ", 1)[0]}: it was changed, or was not issued here`);
+        throw new VendorRefusal(`Invalid ${foreign.split(" ", 1)[0]}: it was changed, or was not issued here`);
       }
       if (mayOmitEchoes?.(message)) continue;
       for (const { id, name, input } of this.#issued.size > 0 ? message.calls : []) {
         if (this.#owed.get(JSON.stringify([format, model, id, name, input]))?.has(JSON.stringify(returned)) === false) {
-          throw new Refusal(`The reasoning and signatures that came with ${id} must be passed back unchanged`);
+          throw new VendorRefusal(`The reasoning and signatures that came with ${id} must be passed back unchanged`);
         }
       }
     }

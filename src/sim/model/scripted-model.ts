@@ -4,12 +4,12 @@ import { type Clock, realClock, unlessAborted } from "../../system/clock.ts";
 import type { Http, HttpRequest, HttpResponse } from "../../system/network/http.ts";
 import { answerFor, countInput } from "./answer.ts";
 import { anthropic } from "./anthropic.ts";
-import { type Format, Refusal, type Route, stringAt } from "./format.ts";
+import { stringAt, type VendorFormat, VendorRefusal, type VendorRoute } from "./format.ts";
 import { gemini } from "./gemini.ts";
 import { openaiChat } from "./openai-chat.ts";
-import { dropped, play, type Stage } from "./playback.ts";
+import { dropped, type PlaybackContext, play } from "./playback.ts";
 import { responses } from "./responses.ts";
-import { checkPairing, checkUnicode, Ledger } from "./rules.ts";
+import { checkPairing, checkUnicode, IssuedEchoes } from "./rules.ts";
 import type { Script } from "./script.ts";
 
 const FORMATS = [openaiChat, anthropic, responses, gemini];
@@ -31,7 +31,7 @@ export class ScriptedModel {
   /** Why each refused request was refused. A script that throws counts; an `error` that it asks for does not. */
   readonly refusals: string[] = [];
   readonly #options: ScriptedModelOptions;
-  readonly #ledger = new Ledger();
+  readonly #ledger = new IssuedEchoes();
   readonly #open = new Set<AbortController>();
   #replies = 0;
   #calls = 0;
@@ -80,7 +80,7 @@ export class ScriptedModel {
     return response;
   };
 
-  async #route({ method, url, headers, body: sent = "" }: HttpRequest, stage: Stage): Promise<HttpResponse> {
+  async #route({ method, url, headers, body: sent = "" }: HttpRequest, stage: PlaybackContext): Promise<HttpResponse> {
     const body = String(sent);
     const path = url.replace(/\?.*/, "");
     const routed = FORMATS.find((format) => format.route(path));
@@ -88,21 +88,22 @@ export class ScriptedModel {
     const key = (format.keyHeader && headers[format.keyHeader]) || headers.authorization?.replace(/^Bearer /, "");
     const listsModels = method === "GET" && path.endsWith("/models");
     // Agents probe the address to warm a connection or to look for a feature. That is no mistake of theirs.
-    if (method === "GET" && !listsModels) return json(404, format.errorBody(new Refusal("Not found", 404)));
+    if (method === "GET" && !listsModels) return json(404, format.errorBody(new VendorRefusal("Not found", 404)));
     try {
       if (this.#options.key !== undefined && key !== this.#options.key) throw format.wrongKey();
       if (listsModels) return json(200, MODEL_LIST);
       const route = routed?.route(path);
-      if (route === undefined) throw new Refusal(`There is no route for ${method} ${path}`, 404);
+      if (route === undefined) throw new VendorRefusal(`There is no route for ${method} ${path}`, 404);
       const parsed = parseObject(body);
-      if (parsed === undefined) throw new Refusal("The request body is not a JSON object");
+      if (parsed === undefined) throw new VendorRefusal("The request body is not a JSON object");
       // In JSON that has come through UTF-8, only an escape can hold half a character.
       if (/\\ud[89a-f]/i.test(body) || !body.isWellFormed()) checkUnicode(parsed);
       return await this.#answer(format, route, parsed, key, stage);
     } catch (error) {
       stage.signal.throwIfAborted();
       // Not a 500, which would be retried and hide the mistake.
-      const refusal = error instanceof Refusal ? error : new Refusal(`The script failed: ${messageOf(error)}`);
+      const refusal =
+        error instanceof VendorRefusal ? error : new VendorRefusal(`The script failed: ${messageOf(error)}`);
       this.refusals.push(refusal.message);
       this.#options.onRefusal?.(refusal.message);
       return json(refusal.status, format.errorBody(refusal));
@@ -110,11 +111,11 @@ export class ScriptedModel {
   }
 
   async #answer(
-    format: Format,
-    route: Route,
+    format: VendorFormat,
+    route: VendorRoute,
     body: JsonObject,
     key: string | undefined,
-    stage: Stage,
+    stage: PlaybackContext,
   ): Promise<HttpResponse> {
     const { script, contextWindow = Number.POSITIVE_INFINITY } = this.#options;
     const { signal } = stage;
@@ -139,7 +140,7 @@ export class ScriptedModel {
     if (reply.error) {
       const { status, code, message, retryAfterSeconds, fields } = reply.error;
       const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
-      const refusal = format.errorBody(new Refusal(message, status, code));
+      const refusal = format.errorBody(new VendorRefusal(message, status, code));
       if (isRecord(refusal.error)) Object.assign(refusal.error, fields);
       return json(status, refusal, { ...headers, ...reply.error.headers });
     }

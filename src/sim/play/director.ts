@@ -2,7 +2,7 @@
 import { mapStrings } from "../../base/json.ts";
 import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
 import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
-import type { AgentFault, ModelFailure, PlannedTurn, Scenario, Step } from "../scenario/scenario.ts";
+import type { AgentFault, ModelFailure, PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.ts";
 import { SITE } from "../site.ts";
 import { replyAside } from "./asides.ts";
 import type { Story } from "./story.ts";
@@ -20,7 +20,7 @@ const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit" | "quota" | "overf
   stall: ["stall"],
 };
 
-export class Director {
+export class ScenarioModel {
   /** Looks at the thread while a request is open. */
   onRequest: (request: SeenRequest) => Promise<void> = async () => {};
   /** Holds one step's reply, once, for as long as the person acts. */
@@ -30,8 +30,8 @@ export class Director {
   siteUrl = SITE;
   readonly #scenario: Scenario;
   readonly #story: Story;
-  readonly #failed = new Set<Step>();
-  readonly #misled = new Set<Step>();
+  readonly #failed = new Set<ScenarioStep>();
+  readonly #misled = new Set<ScenarioStep>();
   /** How many of each turn's steps have had their calls sent. */
   readonly #called = new Map<PlannedTurn, number>();
 
@@ -65,7 +65,7 @@ export class Director {
     return { ...reply, hold: hold.whileHeld() };
   };
 
-  #placeOf(messages: SeenMessage[]): { turn?: PlannedTurn; index: number; step?: Step } {
+  #placeOf(messages: SeenMessage[]): { turn?: PlannedTurn; index: number; step?: ScenarioStep } {
     // A note or a handoff quotes the prompt.
     const turnOf = ({ role, text }: SeenMessage) =>
       role === "user" ? this.#scenario.turns.findLast(({ prompt }) => text.includes(prompt)) : undefined;
@@ -82,7 +82,7 @@ export class Director {
     return { turn, index, step: hasAnswered ? undefined : step };
   }
 
-  #perform(turn: PlannedTurn, index: number, step: Step): ScriptedReply {
+  #perform(turn: PlannedTurn, index: number, step: ScenarioStep): ScriptedReply {
     const { outage } = this;
     const story = this.#story;
     if (outage?.turn === turn && index >= outage.step) {
@@ -127,7 +127,7 @@ export class Director {
     return { ...reply, calls: mapStrings(reply.calls, (text) => text.replaceAll(SITE, this.siteUrl)) };
   }
 
-  #mislead(step: Step, fault: AgentFault): ScriptedReply {
+  #mislead(step: ScenarioStep, fault: AgentFault): ScriptedReply {
     const story = this.#story;
     this.#misled.add(step);
     story.fired("failures", fault);
@@ -138,7 +138,7 @@ export class Director {
   }
 
   /** Its calls are marked, so that it shows if one of them runs. */
-  #broken({ reply }: Step, fault: Fault): ScriptedReply {
+  #broken({ reply }: ScenarioStep, fault: Fault): ScriptedReply {
     this.#story.tell("model", `sends a reply that breaks: ${fault}`);
     return { ...reply, calls: mapStrings(reply.calls, (text) => text.replaceAll("fx-", "doomed-")), fault };
   }

@@ -7,8 +7,8 @@ import type { Command, Replies } from "../../thread/commands.ts";
 import type { Delivery, ThreadEvent } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/rules/target.ts";
 import { PID_FILE } from "../scenario/project.ts";
-import type { Interaction, Moment, PlannedTurn } from "../scenario/scenario.ts";
-import type { Director } from "./director.ts";
+import type { Interaction, PlannedTurn, ScenarioMoment } from "../scenario/scenario.ts";
+import type { ScenarioModel } from "./director.ts";
 import { Follower } from "./follower.ts";
 import { type Stage, WORKERS } from "./stage.ts";
 import type { Story } from "./story.ts";
@@ -25,13 +25,13 @@ const MAX_PID_FILE_BYTES = 65_536;
 export class Person {
   readonly #stage: Stage;
   readonly #story: Story;
-  readonly #director: Director;
+  readonly #director: ScenarioModel;
   readonly #thread: string;
   readonly #screen: Follower;
   #keys = 0;
   #denies = false;
 
-  constructor(stage: Stage, story: Story, director: Director, thread: string) {
+  constructor(stage: Stage, story: Story, director: ScenarioModel, thread: string) {
     this.#stage = stage;
     this.#story = story;
     this.#director = director;
@@ -87,7 +87,7 @@ export class Person {
     this.#screen.close();
   }
 
-  async #momentOf(turn: PlannedTurn, moment: Moment, acted: Promise<void>): Promise<void> {
+  async #momentOf(turn: PlannedTurn, moment: ScenarioMoment, acted: Promise<void>): Promise<void> {
     if ("heldStep" in moment) {
       return new Promise((reached) => {
         const whileHeld = () => {

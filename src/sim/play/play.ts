@@ -6,7 +6,7 @@ import { isEvent } from "../../thread/view/previews.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { playCall } from "../voice/caller.ts";
-import { Director } from "./director.ts";
+import { ScenarioModel } from "./director.ts";
 import { Person } from "./person.ts";
 import type { Stage, Staging } from "./stage.ts";
 import { Story } from "./story.ts";
@@ -14,7 +14,7 @@ import { Story } from "./story.ts";
 /** Plays a scenario to its end, or until something is stuck, and returns all that was seen. */
 export async function play(scenario: Scenario, staging: Staging): Promise<Story> {
   const story = new Story();
-  const director = new Director(scenario, story);
+  const director = new ScenarioModel(scenario, story);
   const stage = await staging(scenario, story, {
     script: director.script,
     onFrame: (kind) => story.fired("chunks", kind),

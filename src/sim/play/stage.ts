@@ -6,11 +6,11 @@ import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files/files.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import type { Target, ThreadEvent } from "../../thread/events.ts";
-import type { Call } from "../../voice/call.ts";
-import type { Page } from "../../voice/panel.ts";
+import type { VoiceCall } from "../../voice/call.ts";
+import type { PageSocket } from "../../voice/panel.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
 import { KEY_VARIABLE, OUTSIDE_FILE, SKILL } from "../scenario/project.ts";
-import type { HostFault, Scenario, Worker } from "../scenario/scenario.ts";
+import type { HostFault, Scenario, ScenarioWorker } from "../scenario/scenario.ts";
 import type { VoiceDialect } from "../voice/rules.ts";
 import type { Story } from "./story.ts";
 
@@ -23,7 +23,7 @@ export const WORKERS = {
   native: { agent: "native", model: "sim/coder" },
   spare: { agent: "native", model: "spare/second" },
   faulty: { agent: "faulty" },
-} satisfies Record<Worker, Target>;
+} satisfies Record<ScenarioWorker, Target>;
 
 /** Where a scenario is played: in this process on a virtual clock, or against real processes. */
 export interface Stage {
@@ -54,8 +54,8 @@ export interface Stage {
     dialect: VoiceDialect,
     dial: Dial,
     options: CallOptions,
-    page: Page,
-  ): Promise<{ call: Call; death: AbortSignal }>;
+    page: PageSocket,
+  ): Promise<{ call: VoiceCall; death: AbortSignal }>;
   close(): Promise<void>;
 }
 

@@ -13,7 +13,7 @@ export type Actor = "person" | "host" | "agent" | "model" | "disk";
 
 export const WRITES_SUMMARY = "writes a summary";
 
-export interface Line {
+export interface StoryLine {
   atMs: number;
   actor: Actor;
   what: string | ThreadEvent;
@@ -21,7 +21,7 @@ export interface Line {
 
 export class Story {
   now = () => 0;
-  readonly timeline: Line[] = [];
+  readonly timeline: StoryLine[] = [];
   readonly coverage = emptyCoverage();
 
   /** Each message that got a receipt, with every receipt that it got, and the thread as shown just after the first. */
@@ -59,7 +59,7 @@ export class Story {
   stuck: string | undefined;
   isCalm = false;
 
-  tell(actor: Actor, what: Line["what"]): void {
+  tell(actor: Actor, what: StoryLine["what"]): void {
     this.timeline.push({ atMs: this.now(), actor, what });
   }
 

@@ -1,7 +1,7 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { planCall } from "../voice/plan.ts";
-import { OUTSIDE_FILE, Project } from "./project.ts";
+import { OUTSIDE_FILE, ScenarioProject } from "./project.ts";
 import { Random } from "./random.ts";
 import {
   HOST_FAILURES,
@@ -9,11 +9,11 @@ import {
   INTERACTIONS,
   type Interaction,
   MODEL_FAILURES,
-  type Moment,
   type PlannedTurn,
   RESPONSES,
   type Scenario,
-  type Step,
+  type ScenarioMoment,
+  type ScenarioStep,
 } from "./scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
 import { anyFormat, withOtherWorkers } from "./workers.ts";
@@ -22,16 +22,16 @@ const MAX_TOOL_STEPS = 5;
 const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
 const LONG_OUTAGE_MS = 11 * 60_000;
 
-export interface Recipe {
+export interface ScenarioOptions {
   weights?: Weights;
   turns?: number;
 }
 
 /** The same seed and recipe always give the same scenario. */
-export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Recipe = {}): Scenario {
+export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: ScenarioOptions = {}): Scenario {
   const random = new Random(seed);
-  const project = new Project(random);
-  const author = new Author(random, project, (key) => weights.get(key) ?? 0);
+  const project = new ScenarioProject(random);
+  const author = new ScenarioWriter(random, project, (key) => weights.get(key) ?? 0);
   const api = anyFormat(random);
   const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
@@ -43,12 +43,12 @@ export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: Rec
   );
 }
 
-class Author {
+class ScenarioWriter {
   readonly #random: Random;
-  readonly #project: Project;
+  readonly #project: ScenarioProject;
   readonly #weightOf: (key: string) => number;
 
-  constructor(random: Random, project: Project, weightOf: (key: string) => number) {
+  constructor(random: Random, project: ScenarioProject, weightOf: (key: string) => number) {
     this.#random = random;
     this.#project = project;
     this.#weightOf = weightOf;
@@ -58,7 +58,7 @@ class Author {
     const random = this.#random;
     const kind = random.weighted(INTERACTIONS, this.#weightOf) ?? "normal";
     const asks = kind === "approve" || kind === "deny";
-    const steps: Step[] = asks && this.#weightOf("tool") > 0 ? [this.#step("tool", `${label}.1`, true)] : [];
+    const steps: ScenarioStep[] = asks && this.#weightOf("tool") > 0 ? [this.#step("tool", `${label}.1`, true)] : [];
     while (steps.length === 0 || steps.at(-1)?.reply.calls) {
       const mayCall = steps.length < MAX_TOOL_STEPS;
       const next = random.weighted(RESPONSES, (key) => (key === "tool" && !mayCall ? 0 : this.#weightOf(key)));
@@ -80,7 +80,7 @@ class Author {
 
   #interaction(kind: Interaction["kind"], label: string, steps: number): Interaction {
     const random = this.#random;
-    const moment = (): Moment =>
+    const moment = (): ScenarioMoment =>
       random.chance(0.4)
         ? { heldStep: random.int(0, steps - 1) }
         : { afterEvents: random.int(0, steps * 4), delayMs: random.pick([0, 0, 5, 40]) };
@@ -124,13 +124,13 @@ class Author {
     return { kind, point, forMs: random.chance(0.08) ? LONG_OUTAGE_MS : 50, again };
   }
 
-  #step(kind: Step["kind"], label: string, needsApproval: boolean, mayCall = true): Step {
+  #step(kind: ScenarioStep["kind"], label: string, needsApproval: boolean, mayCall = true): ScenarioStep {
     const reply = this.#reply(kind, label, needsApproval, mayCall && this.#weightOf("tool") > 0);
     const weightOf = (key: string) => (key.includes("Tool") && !reply.calls ? 0 : this.#weightOf(key));
     return { kind, reply, failure: this.#random.weighted(MODEL_FAILURES, weightOf, NO_FAILURE_WEIGHT.step) };
   }
 
-  #reply(kind: Step["kind"], label: string, needsApproval: boolean, mayCall: boolean): Step["reply"] {
+  #reply(kind: ScenarioStep["kind"], label: string, needsApproval: boolean, mayCall: boolean): ScenarioStep["reply"] {
     const [random, project] = [this.#random, this.#project];
     const text = project.prose(`reply ${label}`);
     const reasoning = (chance: number) =>
@@ -171,7 +171,7 @@ class Author {
     }
   }
 
-  #calls(label: string, needsApproval: boolean): NonNullable<Step["reply"]["calls"]> {
+  #calls(label: string, needsApproval: boolean): NonNullable<ScenarioStep["reply"]["calls"]> {
     return Array.from({ length: this.#random.pick([1, 1, 1, 2, 3]) }, (_, index) => {
       const name = this.#random.weighted([...TOOLS.keys()], this.#weightOf) ?? "read";
       const input = this.#project.input(name, `${label}.${index + 1}`);

@@ -33,7 +33,7 @@ const SENTENCES = [
 ] as const;
 const ANCHOR = "// end of module";
 
-export class Project {
+export class ScenarioProject {
   readonly files: Record<string, string> = {};
   readonly #random: Random;
   readonly #sources: [string, ...string[]];

@@ -149,10 +149,10 @@ export const scenarioSchema = z.strictObject({
 
 export type Scenario = z.infer<typeof scenarioSchema>;
 export type PlannedTurn = z.infer<typeof turn>;
-export type Step = z.infer<typeof step>;
-export type Moment = z.infer<typeof moment>;
+export type ScenarioStep = z.infer<typeof step>;
+export type ScenarioMoment = z.infer<typeof moment>;
 export type Interaction = z.infer<typeof interaction>;
 export type HostFault = z.infer<typeof fault>;
 export type ModelFailure = (typeof MODEL_FAILURES)[number];
-export type Worker = z.infer<typeof worker>;
+export type ScenarioWorker = z.infer<typeof worker>;
 export type AgentFault = (typeof AGENT_FAULTS)[number];

@@ -1,4 +1,4 @@
-import type { PlannedTurn, Scenario, Step } from "./scenario.ts";
+import type { PlannedTurn, Scenario, ScenarioStep } from "./scenario.ts";
 
 /** Takes every simplification that still fails, until none does or the attempts are used up. */
 export async function shrink(
@@ -63,9 +63,9 @@ function* simplerTurns(turn: PlannedTurn): Generator<PlannedTurn> {
     for (const texts of simplerLists(interaction.texts)) yield { ...turn, interaction: { ...interaction, texts } };
 }
 
-function* simplerSteps(step: Step): Generator<Step> {
+function* simplerSteps(step: ScenarioStep): Generator<ScenarioStep> {
   const { reply } = step;
-  const withReply = (change: Step["reply"]) => ({ ...step, reply: { ...reply, ...change } });
+  const withReply = (change: ScenarioStep["reply"]) => ({ ...step, reply: { ...reply, ...change } });
   yield { ...step, failure: undefined };
   yield { ...step, agentFault: undefined };
   for (const key of Object.keys(reply)) if (key !== "calls") yield withReply({ [key]: undefined });

@@ -1,6 +1,6 @@
 // Gives a scenario others who can work on its thread: a spare provider, the faulty agent, and a list to fall back on.
 import { Random } from "./random.ts";
-import { AGENT_FAULTS, type PlannedTurn, type Scenario, type Worker } from "./scenario.ts";
+import { AGENT_FAULTS, type PlannedTurn, type Scenario, type ScenarioWorker } from "./scenario.ts";
 import type { Weights } from "./weights.ts";
 
 const NO_FAULT_WEIGHT = 79;
@@ -20,14 +20,14 @@ export function withOtherWorkers(scenario: Scenario, weights: Weights): Scenario
   const hasSwitch = scenario.turns.some(({ interaction }) => interaction.kind === "switch");
   if (!hasAgent && !hasQuota && !hasSwitch) return scenario;
 
-  const anyWorker = (): Worker => random.pick(["faulty", "faulty", "faulty", "native", "spare"]);
+  const anyWorker = (): ScenarioWorker => random.pick(["faulty", "faulty", "faulty", "native", "spare"]);
   const withAgent = ({ interaction, steps, ...turn }: PlannedTurn, index: number): PlannedTurn => ({
     ...turn,
     worker: index === 0 ? "faulty" : weightOf("switch") > 0 && random.chance(0.3) ? anyWorker() : undefined,
     steps: steps.map((step) => ({ ...step, agentFault: random.weighted(AGENT_FAULTS, weightOf, NO_FAULT_WEIGHT) })),
     interaction: interaction.kind === "switch" ? { ...interaction, to: anyWorker() } : interaction,
   });
-  const others: Worker[] = hasAgent ? ["faulty", "native", "spare"] : ["spare"];
+  const others: ScenarioWorker[] = hasAgent ? ["faulty", "native", "spare"] : ["spare"];
   const fallback = others.map((worker) => ({
     worker,
     mode: random.chance(0.3) ? random.pick(["read", "full"] as const) : undefined,

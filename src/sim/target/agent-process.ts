@@ -7,7 +7,7 @@ import { oneLine, plain } from "../../frontends/cli/display/output.ts";
 import { realClock, within } from "../../system/clock.ts";
 import { randomId } from "../../system/ids.ts";
 import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
-import { startWatcher, type Watcher } from "../../system/processes/watcher.ts";
+import { startWatcher, type Watchdog } from "../../system/processes/watcher.ts";
 
 /** The SDK's own limit is 32 MiB, so an editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;
@@ -17,13 +17,13 @@ const DRAIN_MS = 500;
 const EXIT_GRACE_MS = 1000;
 const LINGER_SECONDS = 600;
 
-export class AgentProcess {
+export class TargetProcess {
   /** Settles with what happened, once nothing more can be read from it. */
   readonly gone: Promise<string>;
   readonly #mark = `sim-${randomId()}.`;
   readonly #child: ChildProcessWithoutNullStreams;
   /** Ends everything even if the simulator is killed. */
-  readonly #watcher: Watcher;
+  readonly #watcher: Watchdog;
   #stderr = "";
 
   constructor(command: string, env: Environment, onLine: (line: string) => void) {

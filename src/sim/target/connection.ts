@@ -3,38 +3,43 @@
 import type { Environment } from "../../base/environment.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { oneLine } from "../../frontends/cli/display/output.ts";
-import { AgentProcess } from "./agent-process.ts";
-import { misfitOf, type Shape } from "./schema.ts";
+import { TargetProcess } from "./agent-process.ts";
+import { misfitOf, type SchemaName } from "./schema.ts";
 import type { TargetStory } from "./story.ts";
 
 const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 const QUOTED_CHARACTERS = 120;
 
-export type Answer = { result: JsonObject; error?: undefined } | { result?: undefined; error: string };
+export type RpcOutcome = { result: JsonObject; error?: undefined } | { result?: undefined; error: string };
 
 export interface Listener {
   onUpdate(update: JsonObject): void;
   onPermission(request: JsonObject): object;
 }
 
-export class Connection {
-  readonly process: AgentProcess;
+export class TargetConnection {
+  readonly process: TargetProcess;
   readonly #story: TargetStory;
   readonly #listener: Listener;
   /** Kept after the answer, to see a second one. */
-  readonly #asked = new Map<Json | undefined, { shape: Shape | undefined; onAnswer(answer: Answer): void }>();
+  readonly #asked = new Map<Json | undefined, { shape: SchemaName | undefined; onAnswer(answer: RpcOutcome): void }>();
 
   constructor(command: string, env: Environment, story: TargetStory, listener: Listener) {
     this.#story = story;
     this.#listener = listener;
-    this.process = new AgentProcess(command, env, (line) => this.#receive(line));
+    this.process = new TargetProcess(command, env, (line) => this.#receive(line));
   }
 
   /** Settles with the first answer, if one ever comes. `onEach` is told of every one, in the order of the frames. */
-  request(method: string, params: object, shape?: Shape, onEach?: (answer: Answer) => void): Promise<Answer> {
+  request(
+    method: string,
+    params: object,
+    shape?: SchemaName,
+    onEach?: (answer: RpcOutcome) => void,
+  ): Promise<RpcOutcome> {
     const id = this.#asked.size + 1;
     return new Promise((resolve) => {
-      const onAnswer = (answer: Answer) => {
+      const onAnswer = (answer: RpcOutcome) => {
         onEach?.(answer);
         resolve(answer);
       };
@@ -56,7 +61,7 @@ export class Connection {
     if (frame?.jsonrpc !== "2.0") this.#misfit("A line on stdout is not JSON-RPC", line);
     if (frame === undefined) return;
     const { id, method, params, result, error } = frame;
-    const check = (shape: Shape | undefined, value: Json | undefined): JsonObject => {
+    const check = (shape: SchemaName | undefined, value: Json | undefined): JsonObject => {
       const misfit = shape && misfitOf(shape, value);
       if (misfit) this.#misfit(misfit, line);
       return isRecord(value) ? value : {};

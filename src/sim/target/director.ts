@@ -2,15 +2,15 @@
 import { mapStrings } from "../../base/json.ts";
 import type { Fault, ScriptedReply, SeenRequest } from "../model/script.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
-import type { ModelFailure, Step } from "../scenario/scenario.ts";
+import type { ModelFailure, ScenarioStep } from "../scenario/scenario.ts";
 import { quoted } from "./quote.ts";
 import { type ShellTool, shellToolIn } from "./shell-tool.ts";
-import type { TargetStory, Turn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./story.ts";
 
 /** Where commands leave their tags. */
 export const EFFECTS_FILE = "build.log";
 
-const PLAIN_STEP: Step = { kind: "text", reply: { text: "Noted." } };
+const PLAIN_STEP: ScenarioStep = { kind: "text", reply: { text: "Noted." } };
 const REFUSED_KEY = { status: 401, code: "invalid_api_key", message: "Incorrect API key provided." };
 const RATE_LIMIT = { status: 429, message: "Rate limit reached", retryAfterSeconds: 1 };
 
@@ -23,15 +23,15 @@ const STREAM_FAULTS: Partial<Record<ModelFailure, [Fault, ...Fault[]]>> = {
 
 /** What the model is to do in one turn. */
 export interface Cue {
-  turn: Turn;
-  steps: Step[];
+  turn: TargetTurn;
+  steps: ScenarioStep[];
   /** From this step on, every request fails. */
   outage?: { step: number; isRefusal: boolean; onBegun(): void };
   /** From this step on, replies wait for `until`. With `command`, that is run in the step, and the later ones wait. */
   pause?: { step: number; command?: string; onHeld(): void; until: Promise<unknown> };
 }
 
-export class Director {
+export class TargetModel {
   /** Whether any request has held a prompt of the editor's. */
   isReached = false;
   readonly #story: TargetStory;

@@ -2,12 +2,12 @@
 import type { CancelNotification, InitializeRequest, NewSessionRequest, PromptRequest } from "@agentclientprotocol/sdk";
 import { duration } from "../../frontends/cli/display/output.ts";
 import { realClock, sleep, within } from "../../system/clock.ts";
-import type { Moment, PlannedTurn, Step } from "../scenario/scenario.ts";
-import type { Answer, Connection } from "./connection.ts";
-import type { Cue, Director } from "./director.ts";
-import type { Shape } from "./schema.ts";
-import type { Screen } from "./screen.ts";
-import type { Prompt, TargetStory, Turn } from "./story.ts";
+import type { PlannedTurn, ScenarioMoment, ScenarioStep } from "../scenario/scenario.ts";
+import type { RpcOutcome, TargetConnection } from "./connection.ts";
+import type { Cue, TargetModel } from "./director.ts";
+import type { SchemaName } from "./schema.ts";
+import type { EditorScreen } from "./screen.ts";
+import type { TargetPrompt, TargetStory, TargetTurn } from "./story.ts";
 
 const CANCEL_LIMIT_MS = 10_000;
 /** An agent may retry for ever. That is no fault, so after this long the editor cancels, as its user would. */
@@ -19,14 +19,14 @@ const PROCESS_POLL_MS = 50;
 export class Stuck extends Error {}
 
 interface Parts {
-  connection: Connection;
-  director: Director;
-  screen: Screen;
+  connection: TargetConnection;
+  director: TargetModel;
+  screen: EditorScreen;
   story: TargetStory;
   patienceMs: number;
 }
 
-export class Editor {
+export class ScriptedEditor {
   readonly #parts: Parts;
   #sessionId = "";
 
@@ -35,7 +35,7 @@ export class Editor {
   }
 
   async open(cwd: string): Promise<void> {
-    const ask = async (method: string, params: InitializeRequest | NewSessionRequest, shape: Shape) => {
+    const ask = async (method: string, params: InitializeRequest | NewSessionRequest, shape: SchemaName) => {
       const { result, error } = await this.#await(method, this.#parts.connection.request(method, params, shape));
       if (error !== undefined) throw new Stuck(`answered ${method} with an error: ${error}`);
       return result;
@@ -52,7 +52,7 @@ export class Editor {
   }
 
   /** A turn in which nothing goes wrong. */
-  async chat(text: string): Promise<Answer> {
+  async chat(text: string): Promise<RpcOutcome> {
     const answer = await this.#await(`"${text}"`, this.#begin(text, { steps: [] }).answered);
     await this.#ping();
     return answer;
@@ -70,7 +70,7 @@ export class Editor {
     await this.#ping();
   }
 
-  async #interrupt(text: string, steps: Step[], moment: Moment): Promise<void> {
+  async #interrupt(text: string, steps: ScenarioStep[], moment: ScenarioMoment): Promise<void> {
     const { story, connection, patienceMs } = this.#parts;
     const { process } = connection;
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
@@ -101,14 +101,14 @@ export class Editor {
   }
 
   /** Agents queue, steer, refuse or cancel for a second prompt. Any of these will do, if each is answered. */
-  async #queue(text: string, steps: Step[], moment: Moment, texts: string[]): Promise<void> {
+  async #queue(text: string, steps: ScenarioStep[], moment: ScenarioMoment, texts: string[]): Promise<void> {
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
     const pause = { step: stepOf(moment, steps), onHeld: held.resolve, until: release.promise };
     const { turn, answered } = this.#begin(text, { steps, pause });
     await this.#await(`"${text}"`, Promise.race([answered, held.promise]));
     if (turn.prompts[0].answers.length > 0) return;
     this.#parts.story.fired("interactions", "queue");
-    const more = texts.map((text): Prompt => ({ text, answers: [] }));
+    const more = texts.map((text): TargetPrompt => ({ text, answers: [] }));
     turn.prompts.push(...more);
     const all = Promise.all([answered, ...more.map((prompt) => this.#send(prompt))]);
     await this.#ping();
@@ -116,7 +116,7 @@ export class Editor {
     await this.#await(`"${text}" and the prompts sent during it`, all);
   }
 
-  async #outage(text: string, steps: Step[], from: number, isRefusal: boolean): Promise<void> {
+  async #outage(text: string, steps: ScenarioStep[], from: number, isRefusal: boolean): Promise<void> {
     const { story, connection, patienceMs } = this.#parts;
     const begun = Promise.withResolvers<void>();
     const onBegun = () => {
@@ -138,14 +138,14 @@ export class Editor {
     await this.#await(`"${text}"`, answered);
   }
 
-  #begin(text: string, cue: Omit<Cue, "turn">): { turn: Turn; answered: Promise<Answer> } {
-    const turn: Turn = { prompts: [{ text, answers: [] }], shown: "", calls: new Map() };
+  #begin(text: string, cue: Omit<Cue, "turn">): { turn: TargetTurn; answered: Promise<RpcOutcome> } {
+    const turn: TargetTurn = { prompts: [{ text, answers: [] }], shown: "", calls: new Map() };
     this.#parts.story.turns.push(turn);
     this.#parts.director.follow({ ...cue, turn });
     return { turn, answered: this.#send(turn.prompts[0]) };
   }
 
-  #send({ text, answers }: Prompt): Promise<Answer> {
+  #send({ text, answers }: TargetPrompt): Promise<RpcOutcome> {
     const { story, connection } = this.#parts;
     const params: PromptRequest = { sessionId: this.#sessionId, prompt: [{ type: "text", text }] };
     story.tell("editor", `prompts "${text}"`);
@@ -200,7 +200,7 @@ export class Editor {
 }
 
 /** Always a step that the turn reaches, even after shrinking. */
-function stepOf(moment: Moment, steps: Step[]): number {
+function stepOf(moment: ScenarioMoment, steps: ScenarioStep[]): number {
   const count = Math.max(1, steps.length);
   return "heldStep" in moment ? Math.min(moment.heldStep, count - 1) : moment.afterEvents % count;
 }

@@ -5,13 +5,13 @@ import { Failure } from "../../base/failure.ts";
 import { plural, tell } from "../../frontends/cli/display/output.ts";
 import { hashOf } from "../../system/hash.ts";
 import { readScenario } from "../files.ts";
-import type { Result } from "../hunt.ts";
+import type { HuntResult } from "../hunt.ts";
 import { addCoverage } from "../play/coverage.ts";
 import type { Violation } from "../properties.ts";
 import { printOutcome, progressLine, summaryOf } from "../report.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { shrink } from "../scenario/shrink.ts";
-import { playTarget, type Target } from "./play.ts";
+import { playTarget, type TargetProgram } from "./play.ts";
 import { violationsOf } from "./properties.ts";
 import { quoted } from "./quote.ts";
 import type { TargetScenario } from "./recipe.ts";
@@ -29,7 +29,7 @@ interface Failed {
 
 export async function searchTarget(
   scenarios: Iterable<TargetScenario>,
-  target: Target,
+  target: TargetProgram,
   { runs, out, json }: { runs: number; out: string; json?: boolean },
 ): Promise<number> {
   const startedAt = performance.now();
@@ -59,7 +59,7 @@ export async function searchTarget(
   return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt) + broken.join(""));
 }
 
-export async function replayTarget(file: string, target: Target, json: boolean | undefined): Promise<number> {
+export async function replayTarget(file: string, target: TargetProgram, json: boolean | undefined): Promise<number> {
   const scenario = readScenario(file, targetScenarioSchema);
   const result = emptyResult();
   const story = await playTarget(scenario, target);
@@ -69,10 +69,10 @@ export async function replayTarget(file: string, target: Target, json: boolean |
   return printOutcome(json, result, failed, `${story.timeline}\n\n${verdict || "Every property holds."}`);
 }
 
-const emptyResult = (): Result => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
+const emptyResult = (): HuntResult => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
 
 /** Adds a play to the result. Real time differs in every play, so the hash is of the answers and the effects alone. */
-function judge(story: TargetStory, result: Result): Violation[] {
+function judge(story: TargetStory, result: HuntResult): Violation[] {
   const violations = violationsOf(story);
   const trace = [story.turns.map(({ prompts }) => prompts), [...story.effects].toSorted()];
   result.runs++;
@@ -82,7 +82,7 @@ function judge(story: TargetStory, result: Result): Violation[] {
   return violations;
 }
 
-async function minimise(failed: Failed, target: Target): Promise<Failed> {
+async function minimise(failed: Failed, target: TargetProgram): Promise<Failed> {
   const deadline = performance.now() + SHRINK_LIMIT.ms;
   let smallest = failed;
   const stillFails = async (candidate: Scenario) => {
@@ -106,7 +106,7 @@ async function minimise(failed: Failed, target: Target): Promise<Failed> {
   return smallest;
 }
 
-function save({ scenario, story, violation }: Failed, target: Target, out: string): string {
+function save({ scenario, story, violation }: Failed, target: TargetProgram, out: string): string {
   const file = join(out, `tiller-sim-${scenario.seed}-${violation.property.replace(/\W+/g, "-")}.json`);
   tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${story.timeline}\n\n${violation.detail}`);
   mkdirSync(out, { recursive: true });

@@ -7,14 +7,14 @@ import { codeOf, Failure } from "../../base/failure.ts";
 import { EXIT } from "../../frontends/cli/exit.ts";
 import { serveModel } from "../model/server.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
-import { Connection } from "./connection.ts";
-import { Director, EFFECTS_FILE } from "./director.ts";
-import { Editor, Stuck } from "./editor.ts";
+import { TargetConnection } from "./connection.ts";
+import { EFFECTS_FILE, TargetModel } from "./director.ts";
+import { ScriptedEditor, Stuck } from "./editor.ts";
 import type { TargetScenario } from "./recipe.ts";
-import { Screen } from "./screen.ts";
+import { EditorScreen } from "./screen.ts";
 import { TargetStory } from "./story.ts";
 
-export interface Target {
+export interface TargetProgram {
   /** A line for `sh`. */
   command: string;
   modelPort: number | undefined;
@@ -28,7 +28,7 @@ const DUMMY_KEY = "sk-sim-dummy";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** Throws a `Failure` when the target cannot be played against at all. */
-export async function playTarget(scenario: TargetScenario, target: Target): Promise<TargetStory> {
+export async function playTarget(scenario: TargetScenario, target: TargetProgram): Promise<TargetStory> {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "tiller-sim-")));
   const removeProject = () => rmSync(cwd, { recursive: true, force: true });
   // The agent's watcher ends its processes once this one is gone.
@@ -52,11 +52,11 @@ export async function playTarget(scenario: TargetScenario, target: Target): Prom
 async function playIn(
   cwd: string,
   scenario: TargetScenario,
-  { command, modelPort, patienceMs }: Target,
+  { command, modelPort, patienceMs }: TargetProgram,
 ): Promise<TargetStory> {
   const story = new TargetStory();
   const effectsPath = join(cwd, EFFECTS_FILE);
-  const director = new Director(story, effectsPath);
+  const director = new TargetModel(story, effectsPath);
   const server = await serveModel({
     port: modelPort,
     script: director.script,
@@ -66,9 +66,9 @@ async function playIn(
     if (codeOf(error) !== "EADDRINUSE" && codeOf(error) !== "EACCES") throw error;
     throw new Failure("usage", `Port ${modelPort} is taken or not allowed. Choose another --model-port.`);
   });
-  const screen = new Screen(story);
-  const connection = new Connection(command, environmentFor(server.url), story, screen);
-  const editor = new Editor({ connection, director, screen, story, patienceMs });
+  const screen = new EditorScreen(story);
+  const connection = new TargetConnection(command, environmentFor(server.url), story, screen);
+  const editor = new ScriptedEditor({ connection, director, screen, story, patienceMs });
   const { refusals } = server.model;
   try {
     await editor.open(cwd);

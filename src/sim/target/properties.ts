@@ -2,7 +2,7 @@
 
 import type { Violation } from "../properties.ts";
 import { breaches } from "../properties.ts";
-import type { TargetStory, Turn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./story.ts";
 
 const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
   *"every prompt gets one answer"({ turns, stuck }) {
@@ -115,7 +115,7 @@ export function violationsOf(story: TargetStory): Violation[] {
 }
 
 /** The turns whose end was up to the model alone. After a cancel, a denial or a second prompt, agents rightly differ. */
-function* undisturbed(turns: Turn[]) {
+function* undisturbed(turns: TargetTurn[]) {
   for (const { prompts, cancel, calls, lastReply: reply, shown } of turns) {
     const [{ text, answers }] = prompts;
     const isDisturbed = prompts.length > 1 || cancel || calls.values().some(({ isDenied }) => isDenied);

@@ -5,7 +5,7 @@ import type { Quirk } from "../model/script.ts";
 import { generate } from "../scenario/generate.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
-import { type Interaction, RESPONSES, type Step, scenarioSchema } from "../scenario/scenario.ts";
+import { type Interaction, RESPONSES, type ScenarioStep, scenarioSchema } from "../scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights, weightsFrom } from "../scenario/weights.ts";
 
 export const targetScenarioSchema = scenarioSchema.extend({
@@ -57,7 +57,7 @@ export function generateForTarget(seed: number, weights: Weights, turns = DEFAUL
   const random = new Random(seed);
   const outages = scenario.turns.filter(({ interaction }) => interaction.kind === "provider-drop");
   const refusedKey = outages.filter(() => random.chance(REFUSED_SHARE_OF_OUTAGES)).map(({ prompt }) => prompt);
-  const limited = (step: Step): Step =>
+  const limited = (step: ScenarioStep): ScenarioStep =>
     step.kind === "raw" && !step.reply.calls && random.chance(OUTPUT_LIMIT_CHANCE)
       ? { ...step, reply: { ...step.reply, finish: "length" } }
       : step;
@@ -74,7 +74,7 @@ function plain(interaction: Interaction): Interaction {
   return interaction.kind === "interrupt" ? { kind: "interrupt", moment: interaction.moment, texts: [] } : interaction;
 }
 
-function fairStep(step: Step): Step {
+function fairStep(step: ScenarioStep): ScenarioStep {
   const quirks = step.reply.quirks?.filter((quirk) => FAIR_QUIRKS.includes(quirk));
   const calls = step.reply.calls?.map(({ name, input }) => {
     if (typeof input === "string" || typeof input.command !== "string") return { name, input };

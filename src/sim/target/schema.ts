@@ -2,7 +2,7 @@
 import published from "@agentclientprotocol/sdk/schema/v1/schema.unstable.json" with { type: "json" };
 import * as z from "zod";
 
-export type Shape =
+export type SchemaName =
   | "InitializeResponse"
   | "NewSessionResponse"
   | "PromptResponse"
@@ -17,10 +17,10 @@ const TAG_FIELDS = new Set<unknown>(["sessionUpdate", "type"]);
 const definitions = JSON.parse(JSON.stringify(published.$defs).replaceAll('"oneOf":', '"anyOf":'), (key, value) =>
   UNREADABLE.has(key) ? undefined : value,
 );
-const compiled = new Map<Shape, z.ZodType>();
+const compiled = new Map<SchemaName, z.ZodType>();
 
 /** Says where a value leaves its shape, if it does. */
-export function misfitOf(shape: Shape, value: unknown): string | undefined {
+export function misfitOf(shape: SchemaName, value: unknown): string | undefined {
   const schema = compiled.get(shape) ?? z.fromJSONSchema({ $defs: definitions, $ref: `#/$defs/${shape}` });
   compiled.set(shape, schema);
   const issue = schema.safeParse(value).error?.issues[0];

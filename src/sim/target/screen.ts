@@ -3,7 +3,7 @@ import type { RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Listener } from "./connection.ts";
-import type { TargetStory, Turn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./story.ts";
 
 const MAX_SHOWN_CHARACTERS = 1024 * 1024;
 const MAX_CALLS_IN_TURN = 1000;
@@ -11,7 +11,7 @@ const RANKS: Record<string, number> = { pending: 0, in_progress: 1, completed: 2
 /** Other updates, such as titles, commands and usage, may come at any time. */
 const TURN_UPDATES = new Set(["agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"]);
 
-export class Screen implements Listener {
+export class EditorScreen implements Listener {
   decision: "approve" | "deny" | "cancel" = "approve";
   readonly #story: TargetStory;
 
@@ -51,13 +51,13 @@ export class Screen implements Listener {
     };
   }
 
-  #showChunk(turn: Turn, kind: string, text: string): void {
+  #showChunk(turn: TargetTurn, kind: string, text: string): void {
     const isMessage = kind === "agent_message_chunk";
     if (isMessage && turn.shown.length < MAX_SHOWN_CHARACTERS) turn.shown += text;
     this.#story.tellChunk(isMessage ? "says: " : "thinks: ", text);
   }
 
-  #showCall(turn: Turn, update: JsonObject): void {
+  #showCall(turn: TargetTurn, update: JsonObject): void {
     const isNew = !turn.calls.has(String(update.toolCallId));
     const call = callIn(turn, update);
     const status = String(update.status ?? call.status);
@@ -70,7 +70,7 @@ export class Screen implements Listener {
   }
 }
 
-function callIn({ calls }: Turn, { toolCallId, title, rawInput }: JsonObject) {
+function callIn({ calls }: TargetTurn, { toolCallId, title, rawInput }: JsonObject) {
   const call = calls.get(String(toolCallId)) ?? { status: "pending", tags: new Set<string>() };
   if (calls.size < MAX_CALLS_IN_TURN) calls.set(String(toolCallId), call);
   // Only the latest count: while arguments stream, a tag may be cut short and so look like another.

@@ -8,22 +8,22 @@ const MAX_TIMELINE_LINES = 2000;
 const LINE_CHARACTERS = 140;
 const KEPT_CHARACTERS = 4 * LINE_CHARACTERS;
 
-interface Line {
+interface TargetStoryLine {
   atMs: number;
   actor: "editor" | "agent" | "model";
   what: string;
 }
 
-export interface Prompt {
+export interface TargetPrompt {
   text: string;
   /** Each a stop reason, or `error`. */
   answers: string[];
 }
 
 /** One prompt, and all that followed until the agent was idle again. */
-export interface Turn {
+export interface TargetTurn {
   /** With those that were sent while the first was running. */
-  prompts: [Prompt, ...Prompt[]];
+  prompts: [TargetPrompt, ...TargetPrompt[]];
   /** The agent's message chunks, joined. */
   shown: string;
   /** The model's last word before the answer. */
@@ -47,7 +47,7 @@ export function emptyTargetCoverage(): Coverage {
 
 export class TargetStory {
   readonly coverage = emptyTargetCoverage();
-  readonly turns: Turn[] = [];
+  readonly turns: TargetTurn[] = [];
   /** The first of each kind of frame that should not have been sent. */
   readonly slips: { misfit?: string; late?: string; backward?: string } = {};
   /** The effects whose calls came back to the model in a history. */
@@ -63,7 +63,7 @@ export class TargetStory {
   stuck: string | undefined;
 
   readonly #startedAt = performance.now();
-  readonly #lines: Line[] = [];
+  readonly #lines: TargetStoryLine[] = [];
 
   get timeline(): string {
     const lines = this.#lines.map(
@@ -73,7 +73,7 @@ export class TargetStory {
     return lines.join("\n") + (lines.length === MAX_TIMELINE_LINES ? "\n(the rest is left out)" : "");
   }
 
-  tell(actor: Line["actor"], what: string): void {
+  tell(actor: TargetStoryLine["actor"], what: string): void {
     if (this.#lines.length === MAX_TIMELINE_LINES) return;
     this.#lines.push({ atMs: performance.now() - this.#startedAt, actor, what: what.slice(0, KEPT_CHARACTERS) });
   }

@@ -3,12 +3,12 @@ import { PLAYBACK_RATE, type ToPage } from "../../api/voice.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import { isEvent } from "../../thread/view/previews.ts";
-import type { Call } from "../../voice/call.ts";
+import type { VoiceCall } from "../../voice/call.ts";
 import type { Stage } from "../play/stage.ts";
 import type { Story } from "../play/story.ts";
 import type { CallPlan } from "./plan.ts";
 import { type CallRecord, INJECTED, SPOKEN_TASK } from "./properties.ts";
-import { type PlannedCall, type Vendor, VendorSession } from "./session.ts";
+import { type PlannedCall, type VendorScript, VendorSession } from "./session.ts";
 
 const SPEECH_MS = 300;
 const LOOK_MS = 100;
@@ -27,11 +27,11 @@ class Caller {
   readonly #plan: CallPlan;
   readonly #stage: Stage;
   readonly #story: Story;
-  readonly #vendor: Vendor;
+  readonly #vendor: VendorScript;
   readonly #played: CallRecord["played"] = [];
   readonly #jobs = new Map<string, string>();
   #session: VendorSession | undefined;
-  #line: { call: Call; death: AbortSignal; hungUp: AbortController } | undefined;
+  #line: { call: VoiceCall; death: AbortSignal; hungUp: AbortController } | undefined;
   #thread: string | undefined;
   #playback = { bytes: 0, cut: new AbortController(), count: 0 };
   /** The request that they have heard and not answered. */

@@ -4,10 +4,10 @@ import type { IncomingMessage } from "node:http";
 import { WebSocketServer } from "ws";
 import { realClock } from "../../system/clock.ts";
 import type { VoiceDialect } from "./rules.ts";
-import { type Vendor, VendorSession } from "./session.ts";
+import { type VendorScript, VendorSession } from "./session.ts";
 
 export async function serveVendor(dialect: VoiceDialect, key: string) {
-  const vendor: Vendor = {
+  const vendor: VendorScript = {
     dialect,
     clock: realClock,
     responseMs: 5,

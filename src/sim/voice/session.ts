@@ -8,7 +8,7 @@ import { CLIENT_EVENTS, CLIENT_FAULTS, type ClientEvent, ERRORS, type VoiceDiale
 /** A string is sent as the raw arguments, valid or not. */
 export type PlannedCall = { name: string; input: JsonObject | string };
 
-export interface Vendor {
+export interface VendorScript {
   dialect: VoiceDialect;
   clock: Clock;
   responseMs: number;
@@ -21,7 +21,7 @@ export interface Vendor {
   misled: PlannedCall[];
 }
 
-export interface Wire {
+export interface VendorSocket {
   send(text: string): void;
   close(code: number, reason: string): void;
 }
@@ -35,8 +35,8 @@ export class VendorSession {
   isClosed = false;
   /** Since the last commit. */
   soundBytes = 0;
-  readonly #vendor: Vendor;
-  readonly #wire: Wire;
+  readonly #vendor: VendorScript;
+  readonly #wire: VendorSocket;
   #ids = 0;
   #speaking: string | undefined;
   /** What the next response does, and the words of the next commit that the client makes. */
@@ -46,7 +46,7 @@ export class VendorSession {
   readonly #openCalls = new Map<string, PlannedCall>();
   readonly #soundMs = new Map<string, number>();
 
-  constructor(vendor: Vendor, wire: Wire) {
+  constructor(vendor: VendorScript, wire: VendorSocket) {
     this.#vendor = vendor;
     this.#wire = wire;
     this.#send({ type: "session.created", event_id: this.#id(), session: { type: "realtime" } });

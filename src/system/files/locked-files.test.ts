@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../test/support/tool-context.ts";
 import { tryLock } from "../../store/lock.ts";
-import { View } from "../../workspace/disk.ts";
+import { FolderView } from "../../workspace/disk.ts";
 import { fileAt } from "../../workspace/merge/file-on-disk.ts";
 import { lock } from "../../workspace/store/lock.ts";
 import { realFiles } from "./files.ts";
@@ -26,7 +26,7 @@ test("a locked file is not read, replaced or removed under any name, until its l
     await expect(realFiles.write(name, Buffer.from("x"), "tag")).rejects.toThrow("database and lock files");
     await expect(realFiles.remove(name)).rejects.toThrow("database and lock files");
   }
-  expect(await fileAt(new View(folder), "link")).toBe("other");
+  expect(await fileAt(new FolderView(folder), "link")).toBe("other");
   expect(isLocked(path)).toBe(true);
   held[Symbol.dispose]();
   expect(isLocked(path)).toBe(false);

@@ -5,7 +5,7 @@ import { type BigIntStats, fstatSync, type PathLike, statSync } from "node:fs";
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { Failure } from "../../base/failure.ts";
 
-interface Connection {
+interface OpenDatabase {
   readonly isOpen: boolean;
 }
 
@@ -13,12 +13,12 @@ interface Connection {
 type GuardedFile = AsyncDisposable & Pick<FileHandle, "fd" | "read" | "readFile">;
 
 /** The files of each connection, and descriptors of those files that must stay open for as long as it does. */
-const connections = new Map<Connection, { files: string[]; parked: FileHandle[] }>();
+const connections = new Map<OpenDatabase, { files: string[]; parked: FileHandle[] }>();
 
 const identityOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`;
 
 /** Guards a database's files until its connection closes. Its write-ahead log, if it has one, must exist by now. */
-export function guardDatabase(path: string, connection: Connection): void {
+export function guardDatabase(path: string, connection: OpenDatabase): void {
   const found = ["", "-wal", "-shm"].flatMap(
     (suffix) => statSync(path + suffix, { bigint: true, throwIfNoEntry: false }) ?? [],
   );

@@ -50,7 +50,7 @@ while [ "$tiller_slot" -lt "$tiller_slots" ]; do
 done | "$@"
 `;
 
-export interface Watcher {
+export interface Watchdog {
   /** The process groups to kill. Marked processes outside them are killed too. */
   setGroups(groups: number[]): void;
   /** With a count, the watcher goes on to run its restart command. */
@@ -61,7 +61,7 @@ export interface Watcher {
   dismiss(): void;
 }
 
-export function startWatcher(mark: string, restartCommand: readonly string[]): Watcher {
+export function startWatcher(mark: string, restartCommand: readonly string[]): Watchdog {
   const watcher = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
     cwd: "/",
     env: { ...process.env, [MARK_VARIABLE]: watcherMark(mark) },

@@ -1,5 +1,5 @@
 import { seccompFilter } from "./seccomp.ts";
-import type { Area, Launch, Walls } from "./walls.ts";
+import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
 /** bwrap itself runs outside, so these must not make it load code that a command has written. */
 const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
@@ -8,7 +8,7 @@ const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
  * It stays in the caller's process group and keeps the mark, so it is ended like any command, and the kernel then ends
  * all in its pid namespace. It has no terminal to type into, and so needs no `--new-session`.
  */
-export function inBubblewrap(program: string, walls: Walls, launch: Launch): Launch {
+export function inBubblewrap(program: string, walls: SandboxBackend, launch: SandboxLaunch): SandboxLaunch {
   const flags = [
     ...["--unshare-all", ...(walls.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
     ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
@@ -21,7 +21,7 @@ export function inBubblewrap(program: string, walls: Walls, launch: Launch): Lau
 }
 
 /** Leaves the program the whole machine, except for the areas. */
-export function behindMounts(program: string, areas: Area[], launch: Launch): Launch {
+export function behindMounts(program: string, areas: Area[], launch: SandboxLaunch): SandboxLaunch {
   const mounts = areas.flatMap(({ path, access, isFolder, isBlank }) => {
     if (access !== "none") return ["--ro-bind", path, path];
     // Git would take the files of a folder that is merely empty for deleted.
@@ -36,7 +36,7 @@ export function behindMounts(program: string, areas: Area[], launch: Launch): La
   return withFlags(program, ["--dev-bind", "/", "/", ...rights, ...mounts], launch);
 }
 
-function withFlags(program: string, flags: string[], { command, cwd, env }: Launch): Launch {
+function withFlags(program: string, flags: string[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
   const variables = Object.entries(env);
   const loader = variables.flatMap(([name, value]) =>
     LOADER_VARIABLE.test(name) && value ? ["--setenv", name, value] : [],
@@ -48,7 +48,7 @@ function withFlags(program: string, flags: string[], { command, cwd, env }: Laun
   };
 }
 
-function mountsFor({ areas, temporary }: Walls): string[] {
+function mountsFor({ areas, temporary }: SandboxBackend): string[] {
   const isOwnTmp = ({ path, access }: Area) => path === "/tmp" && access === "none";
   const all = areas.some(isOwnTmp) ? withFootings(areas) : areas;
   const mount = (area: Area) => {

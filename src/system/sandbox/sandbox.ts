@@ -9,7 +9,7 @@ import type { Processes } from "../processes/processes.ts";
 import { behindMounts, inBubblewrap } from "./bubblewrap.ts";
 import { behindRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";
-import type { Area, Launch, Walls } from "./walls.ts";
+import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
 export interface Sandbox {
   /** A program that `isWritable` says a command could have put there is passed over. */
@@ -24,9 +24,9 @@ export interface NoSandbox {
 export interface Enclosure {
   program: string;
   /** Makes the writable folders that are missing. */
-  wrap(walls: Walls, launch: Launch): Promise<Launch>;
+  wrap(walls: SandboxBackend, launch: SandboxLaunch): Promise<SandboxLaunch>;
   /** Takes only these areas away, and leaves the network and all else. */
-  hide(areas: Area[], launch: Launch): Launch;
+  hide(areas: Area[], launch: SandboxLaunch): SandboxLaunch;
 }
 
 const PROBE_LIMIT_MS = 10_000;
@@ -62,7 +62,7 @@ export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "
       const folders = [...systemFolders, ...(env.PATH ?? "").split(":")];
       const program = await findProgram(KIND.name, folders, isWritable);
       if (program === undefined) return KIND.missing;
-      const enclose = (walls: Walls, launch: Launch) => KIND.enclose(program, walls, launch);
+      const enclose = (walls: SandboxBackend, launch: SandboxLaunch) => KIND.enclose(program, walls, launch);
       const failure = proven.has(program) ? undefined : await probe(processes, enclose);
       if (failure !== undefined) return { problem: `${program} does not work here (${failure})`, fix: KIND.whenBroken };
       proven.add(program);
@@ -98,7 +98,7 @@ async function findProgram(
 /** Runs a command that does nothing, and says what went wrong. */
 async function probe(
   processes: Processes,
-  enclose: (walls: Walls, launch: Launch) => Launch,
+  enclose: (walls: SandboxBackend, launch: SandboxLaunch) => SandboxLaunch,
 ): Promise<string | undefined> {
   const walls = { areas: [], temporary: "/tmp", guardedNames: [], network: false, unixSockets: false };
   let output = "";

@@ -1,5 +1,5 @@
 // The macOS sandbox. Of the rules for one operation, the last that matches decides.
-import type { Area, Launch, Walls } from "./walls.ts";
+import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
 const services = (...names: string[]) =>
   `(allow mach-lookup ${names.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`;
@@ -25,7 +25,11 @@ const NETWORK = [
 ];
 
 /** Paths go in as parameters, so that no name can become part of the profile. */
-export function inSeatbelt(program: string, walls: Walls, { command, cwd, env }: Launch): Launch {
+export function inSeatbelt(
+  program: string,
+  walls: SandboxBackend,
+  { command, cwd, env }: SandboxLaunch,
+): SandboxLaunch {
   const { areas, temporary, guardedNames } = walls;
   const names = guardedNames.map((name) =>
     name.replaceAll(".", "\\.").replace(/[a-z]/g, (c) => `[${c}${c.toUpperCase()}]`),
@@ -66,7 +70,7 @@ function socketRules(access: Area["access"], below: string): string[] {
 }
 
 /** Leaves the program the whole machine, except for the areas. */
-export function behindRules(program: string, areas: Area[], { command, cwd, env }: Launch): Launch {
+export function behindRules(program: string, areas: Area[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
   const rules = areas.map(
     ({ access }, index) =>
       `(deny file-write* ${access === "none" ? "file-read-data " : ""}(subpath (param "AREA_${index}")))`,

@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { chmod, lstat, readdir, rename, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 
-export interface Found {
+export interface FoundPath {
   path: string;
   /** Changes when something else takes its place. */
   identity: string;
@@ -19,7 +19,7 @@ const SKIPPED = "node_modules";
 const REPOSITORY_ENTRIES = ["HEAD", "objects", "refs"];
 
 /** What has one of the lower-case names, nearest first, down to `depth` folders below. It follows no link. */
-export async function survey(root: string, names: string[], depth: number): Promise<Found[]> {
+export async function survey(root: string, names: string[], depth: number): Promise<FoundPath[]> {
   const paths: string[] = [];
   const visit = async (folder: string) => {
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);

@@ -9,7 +9,7 @@ export interface Area {
   isBlank?: boolean;
 }
 
-export interface Walls {
+export interface SandboxBackend {
   /** Shallowest first: a deeper one overrides. What none of them holds can be read. */
   areas: Area[];
   /** The command's own temporary folder, which is among the writable areas. */
@@ -20,4 +20,4 @@ export interface Walls {
   unixSockets: boolean;
 }
 
-export type Launch = Pick<ProcessSpec, "command" | "cwd" | "env" | "sideInput">;
+export type SandboxLaunch = Pick<ProcessSpec, "command" | "cwd" | "env" | "sideInput">;

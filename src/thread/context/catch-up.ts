@@ -2,7 +2,7 @@
 
 import type { Content, EventOf, ThreadEvent } from "../events.ts";
 import { CHECK_TOOL } from "../state.ts";
-import { type Handoff, type Happening, type Room, renderHandoff, renderWhole } from "./handoff.ts";
+import { type Handoff, type HandoffBudget, type HistoryItem, renderHandoff, renderWhole } from "./handoff.ts";
 import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
 import { Unread } from "./unread.ts";
 
@@ -13,10 +13,10 @@ const RECOVERY_NOTES = {
 const GO_ON = "Go on with the work. Do not redo what is finished.";
 
 /** Folds the log for the conversation under one continuation key, one event at a time. */
-export class Briefing {
+export class CatchUp {
   seq = 0;
   readonly key: string;
-  readonly #happenings: Happening[] = [];
+  readonly #happenings: HistoryItem[] = [];
   /** How many happenings the agent has shown that it knows, by going on from them. */
   #known = 0;
   /** Up to here they may have reached it just before its turn was cut off. */
@@ -33,7 +33,7 @@ export class Briefing {
   readonly #maySeen = new Set<string>();
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
   /** Those that this conversation made. When one is cut off, it needs a note, and no history around it. */
-  #ownCalls = new WeakSet<Happening>();
+  #ownCalls = new WeakSet<HistoryItem>();
 
   constructor(key: string) {
     this.key = key;
@@ -106,7 +106,7 @@ export class Briefing {
   }
 
   /** What to send the agent now, so that it knows all and has the work in hand. */
-  prompt(room: Room): Content & { handoff?: Handoff } {
+  prompt(room: HandoffBudget): Content & { handoff?: Handoff } {
     const happenings = this.#happenings;
     const lastWork =
       happenings.findLastIndex(
@@ -116,7 +116,7 @@ export class Briefing {
     const workEnd = lastWork > this.#known ? Math.max(lastWork, this.#workStart) : this.#known;
     const missed = happenings.slice(this.#known, workEnd);
     const fresh: Content[] = [];
-    const quoted: Happening[] = [];
+    const quoted: HistoryItem[] = [];
     for (const [offset, happening] of happenings.slice(workEnd).entries()) {
       const index = workEnd + offset;
       if (happening.kind !== "message") quoted.push(happening);
@@ -187,7 +187,7 @@ export class Briefing {
 }
 
 /** Something that an agent did, as opposed to what it is told. Tiller alone settles a call as unknown or cancelled. */
-function isWork(happening: Happening): boolean {
+function isWork(happening: HistoryItem): boolean {
   return (
     happening.kind === "said" ||
     happening.kind === "plan" ||

@@ -1,8 +1,8 @@
 // Decides what leaves the model's context to make room, and words the summary that takes its place.
 
 import { bytesOf, clip, quote } from "../../base/quoting.ts";
-import { type Context, type Entry, type Stretch, sizeOf, type Trim, trimmed } from "./context.ts";
-import { type Happening, listsOf } from "./handoff.ts";
+import { type ContextEntry, type ModelContext, type Segment, sizeOf, type Trim, trimmed } from "./context.ts";
+import { type HistoryItem, listsOf } from "./handoff.ts";
 
 /** What a summary must carry over, whatever the model writes. */
 export interface Essentials {
@@ -10,12 +10,12 @@ export interface Essentials {
   /** The `seq` from which the messages are the work in hand. */
   workStart: number;
   /** The plan, and the calls that changed a file or have no known outcome. */
-  facts: Happening[];
+  facts: HistoryItem[];
 }
 
 export interface CompactionPlan extends Trim {
   /** Set when a summary is needed: it stands for the head and these. */
-  summarised?: { through: number; stretches: Stretch[] };
+  summarised?: { through: number; stretches: Segment[] };
   /** Of all that stays beside the head. */
   keptBytes: number;
 }
@@ -34,7 +34,7 @@ const NOTES_HEADING = "\n\nNotes on the work so far:\n";
 
 /** Old tool output goes first, and only then earlier steps. Nothing when no plan would change anything. */
 export function planCompaction(
-  context: Context,
+  context: ModelContext,
   { workStart }: Essentials,
   roomBytes: number,
   mustSummarise: boolean,
@@ -66,7 +66,7 @@ export function planCompaction(
 }
 
 /** How far each output of a step must be cut for the step to fit. */
-function limitFor(step: Stretch | undefined, bytes: number): number | undefined {
+function limitFor(step: Segment | undefined, bytes: number): number | undefined {
   if (step === undefined || sizeOf(step.entries) <= bytes) return undefined;
   let outputLimit = Math.floor(bytes / 2) * 2;
   while (outputLimit > LEAST_EXCERPT && sizeOf(trimmed(step, { outputLimit })) > bytes) {
@@ -80,7 +80,7 @@ export function notesBytes(roomBytes: number): number {
 }
 
 /** The work as a text of at most `limitBytes`. Each part is shortened alike, and only then are the oldest dropped. */
-export function renderWork(stretches: Stretch[], limitBytes: number): string {
+export function renderWork(stretches: Segment[], limitBytes: number): string {
   const whole = stretches.flatMap(({ entries }) => entries.flatMap(describe));
   for (let excerpt = LONGEST_EXCERPT; ; excerpt /= 2) {
     const parts = whole.map((text) => clip(text, excerpt));
@@ -93,7 +93,7 @@ export function renderWork(stretches: Stretch[], limitBytes: number): string {
   }
 }
 
-function describe(entry: Entry): string[] {
+function describe(entry: ContextEntry): string[] {
   switch (entry.role) {
     case "user":
       return [`Message:\n${quote(entry.text)}`];
@@ -108,7 +108,7 @@ function describe(entry: Entry): string[] {
 }
 
 /** For when the model writes none: the last notes, and the latest work in brief. */
-export function plainNotes(head: string | undefined, stretches: Stretch[], limitBytes: number): string {
+export function plainNotes(head: string | undefined, stretches: Segment[], limitBytes: number): string {
   const earlier = clip(head?.split(NOTES_HEADING)[1]?.replace(/^> /gm, "") ?? "", limitBytes / 2);
   return `${earlier}\n${renderWork(stretches, limitBytes * 0.9 - bytesOf(earlier))}`.trim();
 }

@@ -5,7 +5,7 @@ import { bytesOf } from "../../base/quoting.ts";
 import type { Compaction, Content, Image } from "../events.ts";
 import { type Sighting, withoutReads } from "./sightings.ts";
 
-export type Part =
+export type ContextPart =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
   | { type: "call"; id: string; name: string; input: JsonObject; echo?: JsonObject };
 
@@ -13,9 +13,9 @@ export type Part =
  * The conversation as a model sees it. Every call is followed by its result, in order and ahead of any user text;
  * call ids are unique and not empty; no string holds a lone surrogate. Two user entries may follow each other.
  */
-export type Entry =
+export type ContextEntry =
   | ({ role: "user" } & Content)
-  | { role: "assistant"; source: string; parts: Part[] }
+  | { role: "assistant"; source: string; parts: ContextPart[] }
   | {
       role: "tool";
       call: string;
@@ -29,9 +29,9 @@ export type Entry =
     };
 
 /** Entries that are kept or dropped together, so that no call loses its result. `seq` completed them. */
-export interface Stretch {
+export interface Segment {
   seq: number;
-  entries: Entry[];
+  entries: ContextEntry[];
 }
 
 /** How much of its tools' output a stretch keeps. */
@@ -40,7 +40,7 @@ export type Trim = Pick<Compaction, "clearedThrough" | "outputLimit">;
 /** A text that stands for the log up to a `seq`. */
 interface Head {
   through: number;
-  entry: Entry & { role: "user" };
+  entry: ContextEntry & { role: "user" };
 }
 
 const CLEARED = "[This output was left out to make room. Make the call again if you need it, and it changes nothing.]";
@@ -49,14 +49,14 @@ const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check w
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
 
-const sizes = new WeakMap<Entry, number>();
+const sizes = new WeakMap<ContextEntry, number>();
 
-export class Context {
+export class ModelContext {
   /** In bytes. */
   size = 0;
-  entries: Entry[] = [];
+  entries: ContextEntry[] = [];
   /** Those since the summary, as they happened. */
-  #stretches: Stretch[] = [];
+  #stretches: Segment[] = [];
   #summary: Head | undefined;
   #handoff: Head | undefined;
   #trim: Trim & { through: number } = { through: 0 };
@@ -66,7 +66,7 @@ export class Context {
   }
 
   /** Those after the head. */
-  get stretches(): Stretch[] {
+  get stretches(): Segment[] {
     const through = this.#handoff?.through ?? 0;
     return this.#stretches.filter(({ seq }) => seq > through);
   }
@@ -84,7 +84,7 @@ export class Context {
     return this.#trim.clearedThrough ?? 0;
   }
 
-  add(stretch: Stretch): void {
+  add(stretch: Segment): void {
     this.#stretches.push(stretch);
     this.entries.push(...stretch.entries);
     this.size += sizeOf(stretch.entries);
@@ -113,7 +113,7 @@ export class Context {
     this.size = sizeOf(this.entries);
   }
 
-  #compose(head: Head | undefined): Entry[] {
+  #compose(head: Head | undefined): ContextEntry[] {
     const rest = this.#stretches
       .filter(({ seq }) => seq > (head?.through ?? 0))
       .flatMap((stretch) => (stretch.seq > this.#trim.through ? stretch.entries : trimmed(stretch, this.#trim)));
@@ -121,7 +121,10 @@ export class Context {
   }
 }
 
-export function trimmed({ seq, entries }: Stretch, { clearedThrough = 0, outputLimit = Infinity }: Trim): Entry[] {
+export function trimmed(
+  { seq, entries }: Segment,
+  { clearedThrough = 0, outputLimit = Infinity }: Trim,
+): ContextEntry[] {
   return entries.map((entry) => {
     if (entry.role !== "tool") return entry;
     const { output, sightings } = entry;
@@ -136,11 +139,11 @@ export function trimmed({ seq, entries }: Stretch, { clearedThrough = 0, outputL
   });
 }
 
-export function sightingsOf(entries: readonly Entry[]): Sighting[] {
+export function sightingsOf(entries: readonly ContextEntry[]): Sighting[] {
   return entries.flatMap((entry) => (entry.role === "tool" ? (entry.sightings ?? []) : []));
 }
 
-export function sizeOf(entries: readonly Entry[]): number {
+export function sizeOf(entries: readonly ContextEntry[]): number {
   let total = 0;
   for (const entry of entries) {
     const size = sizes.get(entry) ?? measure(entry);
@@ -150,7 +153,7 @@ export function sizeOf(entries: readonly Entry[]): number {
   return total;
 }
 
-function measure(entry: Entry): number {
+function measure(entry: ContextEntry): number {
   const texts =
     entry.role === "assistant"
       ? entry.parts.map((part) => (part.type === "call" ? part.id + part.name + JSON.stringify(part.input) : part.text))

@@ -3,13 +3,13 @@
 import { bytesOf, clip, GAP, quote } from "../../base/quoting.ts";
 import type { Content, PlanEntry, ToolStatus } from "../events.ts";
 
-export type Happening =
+export type HistoryItem =
   | ({ kind: "message"; maySeen?: boolean } & Content)
   | { kind: "said" | "note"; text: string }
   | { kind: "plan"; entries: PlanEntry[] }
   | { kind: "call"; tool: string; title: string; status: ToolStatus; output: string; changed?: string[] };
 
-export interface Room {
+export interface HandoffBudget {
   /** Of the agent that is to read it, in tokens. */
   contextWindow: number;
   /** The end of a sentence that says how to read the whole thread. */
@@ -37,8 +37,8 @@ const END = "[Tiller] That is the end of the history.";
  * The messages from `workStart` on are the task in hand, which is cut last of all.
  */
 export function renderHandoff(
-  happenings: Happening[],
-  { contextWindow, source }: Room,
+  happenings: HistoryItem[],
+  { contextWindow, source }: HandoffBudget,
   workStart = happenings.length,
 ): Handoff {
   const budget = Math.min(contextWindow, MAX_HANDOFF_BYTES);
@@ -96,12 +96,12 @@ export function renderHandoff(
 }
 
 /** All of it, with nothing shortened. */
-export function renderWhole(happenings: Happening[]): string {
+export function renderWhole(happenings: HistoryItem[]): string {
   return happenings.map(describe).join("\n\n");
 }
 
 /** What must be known whatever is left out. */
-export function listsOf(happenings: Happening[], limit: number): string[] {
+export function listsOf(happenings: HistoryItem[], limit: number): string[] {
   const plan = happenings.findLast(({ kind }) => kind === "plan");
   const calls = happenings.filter((happening) => happening.kind === "call").reverse();
   const files = [...new Set(calls.flatMap(({ changed }) => changed ?? []))];
@@ -119,7 +119,7 @@ export function listsOf(happenings: Happening[], limit: number): string[] {
     .map((list) => clip(list, limit));
 }
 
-function describe(happening: Happening): string {
+function describe(happening: HistoryItem): string {
   switch (happening.kind) {
     case "note":
       return happening.text;

@@ -2,7 +2,7 @@ import { mapStrings } from "../../base/json.ts";
 import type { Content, EventOf, Finish, ThreadEvent } from "../events.ts";
 import { CHECK_TOOL, NATIVE } from "../state.ts";
 import type { Essentials } from "./compaction.ts";
-import { Context, type Entry, type Part, sightingsOf } from "./context.ts";
+import { type ContextEntry, type ContextPart, ModelContext, sightingsOf } from "./context.ts";
 import { FolderNotes, failedCheckNote, RESUME_NOTE, STOP_NOTE, TAKE_OVER_NOTE } from "./notes.ts";
 import { type FileVersion, firstUnseenLine, withoutReads } from "./sightings.ts";
 import { Unread } from "./unread.ts";
@@ -16,7 +16,7 @@ const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or
 
 /** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
 export class History {
-  readonly context = new Context();
+  readonly context = new ModelContext();
   readonly essentials: Essentials = { messages: [], workStart: 0, facts: [] };
   /** The hash that each file had when the model last saw it. */
   readonly seen = new Map<string, string>();
@@ -38,11 +38,11 @@ export class History {
   readonly #unread = new Unread();
   readonly #notes = new FolderNotes();
   /** The current step's calls, in order, by operation. Their results may come in any order. */
-  readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: Entry }>();
+  readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: ContextEntry }>();
   readonly #failures = new Map<string, number>();
   /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
-  #parts: Part[] = [];
-  #steering: Entry[] = [];
+  #parts: ContextPart[] = [];
+  #steering: ContextEntry[] = [];
   #source = "";
   #cutText = "";
   #check: { operation: string; command: string } | undefined;
@@ -50,7 +50,7 @@ export class History {
   #isOutside = false;
   /** The model has changed, and the running turn keeps its own. */
   #willSwitch = false;
-  #lastRole: Entry["role"] | undefined;
+  #lastRole: ContextEntry["role"] | undefined;
 
   apply(event: ThreadEvent): void {
     this.seq = event.seq;
@@ -186,7 +186,7 @@ export class History {
     if (times === REPEATS_TO_WARN) this.#steering.push({ role: "user", text: REPEAT_NOTE });
   }
 
-  #add(entries: Entry[]): void {
+  #add(entries: ContextEntry[]): void {
     if (entries.length > 0) this.context.add({ seq: this.seq, entries });
     this.#lastRole = entries.at(-1)?.role ?? this.#lastRole;
   }
@@ -253,7 +253,7 @@ export class History {
     const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
     if (results.length < this.#calls.size) return;
     const said = this.#parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim() !== ""));
-    const reply: Entry[] = said ? [{ role: "assistant", source: this.#source, parts: this.#parts }] : [];
+    const reply: ContextEntry[] = said ? [{ role: "assistant", source: this.#source, parts: this.#parts }] : [];
     this.#add([...reply, ...results, ...this.#steering.splice(0)]);
     this.#parts = [];
     this.#calls.clear();

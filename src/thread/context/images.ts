@@ -4,7 +4,7 @@
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_IMAGE_SIDE_PIXELS = 8000;
 
-interface Picture {
+interface ImageSize {
   width: number;
   height: number;
   /** Where it is not all of the file. */
@@ -12,7 +12,7 @@ interface Picture {
 }
 
 /** A `problem` goes on from the file's name. */
-export type Inspection = (Required<Picture> & { mimeType: string }) | { problem: string };
+export type ImageInspection = (Required<ImageSize> & { mimeType: string }) | { problem: string };
 
 /** Each `measure` walks the whole structure. It returns nothing, or reads out of range, when that is broken. */
 const FORMATS = [
@@ -23,14 +23,14 @@ const FORMATS = [
 ];
 
 /** Nothing when it is in none of the formats. Of a file over the limit, the start and `size` are enough. */
-export function inspectImage(bytes: Uint8Array, size = bytes.length): Inspection | undefined {
+export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspection | undefined {
   const format = FORMATS.find(({ start }) => start.test(lettersAt(bytes, 0, 12)));
   if (format === undefined) return undefined;
   const { name, measure } = format;
   if (size > MAX_IMAGE_BYTES) {
     return { problem: `is a ${name} image over the limit of ${MAX_IMAGE_BYTES / 1e6} MB. Make a smaller copy.` };
   }
-  let picture: Picture | undefined;
+  let picture: ImageSize | undefined;
   try {
     picture = measure(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), bytes);
   } catch (error) {
@@ -49,7 +49,7 @@ function lettersAt(bytes: Uint8Array, at: number, length: number): string {
   return String.fromCharCode(...bytes.subarray(at, at + length));
 }
 
-function measurePng(view: DataView, bytes: Uint8Array): Picture | undefined {
+function measurePng(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   if (lettersAt(bytes, 12, 4) !== "IHDR") return undefined;
   const table = Uint32Array.from({ length: 256 }, (_, byte) => {
     let sum = byte;
@@ -69,8 +69,8 @@ function measurePng(view: DataView, bytes: Uint8Array): Picture | undefined {
   }
 }
 
-function measureJpeg(view: DataView, bytes: Uint8Array): Picture | undefined {
-  let picture: Picture | undefined;
+function measureJpeg(view: DataView, bytes: Uint8Array): ImageSize | undefined {
+  let picture: ImageSize | undefined;
   let hasPixels = false;
   for (let at = 2; ; ) {
     // The pixels state no length, and end at the next marker.
@@ -88,7 +88,7 @@ function measureJpeg(view: DataView, bytes: Uint8Array): Picture | undefined {
 }
 
 /** Only the first frame is kept: OpenAI takes no animation, and the others look no further. */
-function measureGif(view: DataView, bytes: Uint8Array): Picture | undefined {
+function measureGif(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   const colours = (flags: number) => (flags & 0x80 ? 6 << (flags & 7) : 0);
   for (let at = 13 + colours(view.getUint8(10)); ; at++) {
     const isFrame = view.getUint8(at) === 0x2c;
@@ -102,7 +102,7 @@ function measureGif(view: DataView, bytes: Uint8Array): Picture | undefined {
   }
 }
 
-function measureWebp(view: DataView, bytes: Uint8Array): Picture | undefined {
+function measureWebp(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   const end = 8 + view.getUint32(4, true);
   const types = new Set<string>();
   for (let at = 12; at < end; at += at % 2) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Context, sightingsOf } from "./context.ts";
+import { ModelContext, sightingsOf } from "./context.ts";
 import { firstUnseenLine } from "./sightings.ts";
 
 const [READ, EDITED, WRITTEN] = ["read", "edited", "written"].map((hash) => ({ path: "/a", hash }));
@@ -13,7 +13,7 @@ test.each([
   ["a summary is made", (context) => context.compact(9, { summary: { through: 3, text: "Notes" } }), []],
   ["a handoff replaces the history", (context) => context.handOff(9, "Notes"), []],
 ])("the versions that the model has whole when %s", (_, change, expected) => {
-  const context = new Context();
+  const context = new ModelContext();
   context.add({ seq: 1, entries: [result({ type: "read", ...READ, first: 1, last: 2, total: 2 })] });
   context.add({ seq: 2, entries: [result({ type: "wrote", ...EDITED, base: READ })] });
   context.add({ seq: 3, entries: [result({ type: "wrote", ...WRITTEN })] });

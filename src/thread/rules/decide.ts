@@ -7,14 +7,14 @@ import { checkMessage, MAX_QUEUED_MESSAGES, MAX_TITLE_CHARACTERS } from "../limi
 import { isUnfinished, NATIVE, type Pending, shortId, type ThreadState } from "../state.ts";
 import type { Draft } from "./draft.ts";
 import { closeRequest } from "./requests.ts";
-import { applySwitch, explainSwitch, type Roster, switchFor, targetAfter } from "./switching.ts";
+import { type AgentCatalog, applySwitch, explainSwitch, switchFor, targetAfter } from "./switching.ts";
 import { changeOf, firstChoiceAfter } from "./target.ts";
 import { endSession, endTurn, requireIdle, startNextTurn, startTurn } from "./turns.ts";
 
 export function decide(
   draft: Draft,
   command: Exclude<Command, FolderCommand | CommandOf<"relocate">>,
-  roster: Roster,
+  roster: AgentCatalog,
 ): Reply {
   switch (command.type) {
     case "send":
@@ -53,13 +53,13 @@ function receiptFor(thread: ThreadState, delivery: Delivery, mayJoin: boolean): 
 }
 
 /** As its last session negotiated, or else as its driver knows. */
-function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster: Roster): boolean {
+function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster: AgentCatalog): boolean {
   const known = sessions.find((record) => record.agent === agent) ?? roster.factsOf(agent);
   return "capabilities" in known && known.capabilities.steer;
 }
 
 /** The switch that a command's target asks for, and whether it changes anything. */
-function switchTo(state: ThreadState, wanted: Target | undefined, roster: Roster, handoff?: boolean) {
+function switchTo(state: ThreadState, wanted: Target | undefined, roster: AgentCatalog, handoff?: boolean) {
   const to = targetAfter(state, wanted);
   const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
   const endsPause = state.turn?.pausedUntil !== undefined && (wanted?.agent ?? wanted?.model) !== undefined;
@@ -68,7 +68,7 @@ function switchTo(state: ThreadState, wanted: Target | undefined, roster: Roster
   return { isNeeded, plan: () => switchFor(state, to, roster, { cause: "person", firstChoice, handoff }) };
 }
 
-function neededSwitch(state: ThreadState, wanted: Target | undefined, roster: Roster): Switch | undefined {
+function neededSwitch(state: ThreadState, wanted: Target | undefined, roster: AgentCatalog): Switch | undefined {
   const { isNeeded, plan } = switchTo(state, wanted, roster);
   return isNeeded ? plan() : undefined;
 }
@@ -76,7 +76,7 @@ function neededSwitch(state: ThreadState, wanted: Target | undefined, roster: Ro
 function switchThread(
   draft: Draft,
   { target, handoff, dryRun }: CommandOf<"switch">,
-  roster: Roster,
+  roster: AgentCatalog,
 ): Replies["switch"] {
   const { state } = draft;
   const { isNeeded, plan } = switchTo(state, target, roster, handoff);
@@ -85,7 +85,7 @@ function switchThread(
   return { plan: change.plan, release: change.release, why: explainSwitch(state, change, roster), target: change.to };
 }
 
-function send(draft: Draft, command: CommandOf<"send">, roster: Roster): Receipt {
+function send(draft: Draft, command: CommandOf<"send">, roster: AgentCatalog): Receipt {
   const { key: message, text, prompt, delivery = "steer", options } = command;
   const images = command.images?.length ? command.images : undefined;
   checkMessage(text, images);
@@ -122,7 +122,7 @@ export function stop(draft: Draft, command: CommandOf<"stop">): Replies["stop"] 
   return { stopped: turn !== undefined, held: draft.state.inbox.length, dropped: clear ? inbox.length : 0 };
 }
 
-function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: Roster): Replies["resume"] {
+function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: AgentCatalog): Replies["resume"] {
   const { turn, last, inbox } = draft.state;
   const resumed = isUnfinished(draft.state);
   const released = inbox.filter(({ place }) => place === "held").length;

@@ -5,7 +5,7 @@ import type { Draft } from "./draft.ts";
 import { narrowest } from "./target.ts";
 import { configure, endSession } from "./turns.ts";
 
-interface Origin {
+interface ForkOrigin {
   from: ThreadState;
   number: number;
   cwd: string;
@@ -17,7 +17,7 @@ interface Origin {
 const ID_FIELDS = ["turn", "operation", "request", "session"];
 
 /** Copies a log that ends between two turns. Every event keeps its `seq`, since later ones point at it by that. */
-export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: Origin): void {
+export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: ForkOrigin): void {
   const { id } = draft.state;
   for (const event of log) {
     const ids = Object.entries(event).flatMap(([field, value]) =>

@@ -34,18 +34,18 @@ export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: Thre
 }
 
 /** Where a thread is to work, and under which other. */
-export type Berth = Pick<EventOf<"thread.created">, "cwd" | "parent">;
+export type ImportDestination = Pick<EventOf<"thread.created">, "cwd" | "parent">;
 
 /**
  * Copies the log without its claims on anything outside the home, and leaves nothing in it that would go on. The
  * thread keeps no rights beyond the mode `widest`. Returns what it has lost by that, in sentences. `exported` is the
  * state that the log folds to.
  */
-export function writeArrival(
+export function writeImport(
   draft: Draft,
   log: ThreadEvent[],
   exported: ThreadState,
-  berth: Berth,
+  berth: ImportDestination,
   widest: Mode,
 ): string[] {
   for (const event of log.map((given) => restricted(given, exported, widest))) {

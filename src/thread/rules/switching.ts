@@ -9,7 +9,7 @@ import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./targe
 import { closeOpenWork, endSession } from "./turns.ts";
 
 /** What the rules need to know of the agents. */
-export interface Roster {
+export interface AgentCatalog {
   /** The `Failure` says why an agent is unknown or disabled. */
   factsOf(agent: string): AgentFacts | Failure;
   /** Whether the session that the log has open still has its process. */
@@ -31,7 +31,12 @@ export function targetAfter(state: ThreadState, wanted: Target | undefined): Tar
 }
 
 /** `to` is a whole target. Throws when the switch cannot be made. */
-export function switchFor(state: ThreadState, to: Target, roster: Roster, { handoff, ...intent }: Intent): Switch {
+export function switchFor(
+  state: ThreadState,
+  to: Target,
+  roster: AgentCatalog,
+  { handoff, ...intent }: Intent,
+): Switch {
   const { target: from, cwd, turn } = state;
   const [agent, targetAgent] = [from.agent ?? NATIVE, to.agent ?? NATIVE];
   const facts = roster.factsOf(targetAgent);
@@ -89,7 +94,7 @@ export function applySwitch(draft: Draft, change: Switch): void {
 export function explainSwitch(
   { sessions, turn }: ThreadState,
   { plan, to, stops, forgets }: Switch,
-  roster: Roster,
+  roster: AgentCatalog,
 ): string {
   const agent = to.agent ?? NATIVE;
   const facts = roster.factsOf(agent);
@@ -109,7 +114,7 @@ export function explainSwitch(
 }
 
 /** Where the current agent's conversation lives. The native agent's is the log. */
-function storeOf({ sessions, target }: ThreadState, agent: string, roster: Roster) {
+function storeOf({ sessions, target }: ThreadState, agent: string, roster: AgentCatalog) {
   const facts = roster.factsOf(agent);
   const { driver = "", key = "" } =
     sessions.find((record) => record.agent === agent) ?? (facts instanceof Failure ? {} : facts);

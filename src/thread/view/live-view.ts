@@ -27,7 +27,7 @@ import {
   type Pending,
   type ThreadState,
 } from "../state.ts";
-import { type Mark, markFor } from "./marks.ts";
+import { markFor, type ThreadMark } from "./marks.ts";
 import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
 
 /** `pending` has not started, `waiting` needs a person, and the others but `running` are final. */
@@ -42,10 +42,10 @@ type Body =
   // It is open until it has a verdict.
   | { kind: "request"; request: Request & { request: string }; verdict?: Verdict }
   | { kind: "plan"; entries: PlanEntry[] }
-  | ({ kind: "mark" } & Mark)
-  | ({ kind: "ending"; usage: Usage; durationMs: number; changes?: Changes } & Ending);
+  | ({ kind: "mark" } & ThreadMark)
+  | ({ kind: "ending"; usage: Usage; durationMs: number; changes?: TurnChanges } & Ending);
 
-type Changes = FileList & { skipped?: Skipped[] };
+type TurnChanges = FileList & { skipped?: Skipped[] };
 
 /** An item never changes: a new object with the same `id` takes its place. `turn` is a turn's number. */
 export type Item = Body & { id: string; seq: number; at: number; turn: number };
@@ -73,7 +73,7 @@ export class LiveView {
   /** Where each item that may yet change is, by the id of its operation, request or turn. */
   readonly #places = new Map<string, number>();
   readonly #unread = new Map<string, Content>();
-  #changes: Changes | undefined;
+  #changes: TurnChanges | undefined;
   #undoableRewinds = 0;
 
   get activity(): Activity {

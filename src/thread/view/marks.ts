@@ -4,7 +4,7 @@ import type { Switch, Target, ThreadEvent } from "../events.ts";
 import { isSameWorker, mergeTarget, nameOf } from "../rules/target.ts";
 import { shortId, type ThreadState } from "../state.ts";
 
-export interface Mark {
+export interface ThreadMark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
   text: string;
   /** Why, in the words of whoever caused it. */
@@ -35,7 +35,7 @@ function describeChange(from: Target, to: Target, cause: Switch["cause"]): strin
   return worker ? `${worker}, now ${terms}` : `Now ${terms}`;
 }
 
-export function markFor(event: ThreadEvent, before: ThreadState): Mark | undefined {
+export function markFor(event: ThreadEvent, before: ThreadState): ThreadMark | undefined {
   switch (event.type) {
     case "thread.switched": {
       const { from, to, cause, reason } = event;

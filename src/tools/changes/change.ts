@@ -15,7 +15,7 @@ import { refuseUnseen } from "./unseen.ts";
 import { hashOfFile, knownAfter, versionOf } from "./versions.ts";
 import { writeAll } from "./write-all.ts";
 
-export interface Subject {
+export interface EditedFile {
   path: string;
   name: string;
   /** Absent for a new file. A binary one has no `text`. */
@@ -23,15 +23,15 @@ export interface Subject {
   links?: { inside: string[]; outside: number };
 }
 
-export interface Change {
-  subject: Subject;
+export interface PlannedChange {
+  subject: EditedFile;
   /** Absent to delete it. */
   bytes?: Buffer;
   /** The file whose content is edited or moved to make `bytes`. Absent when the model gave all of them. */
-  source?: Subject;
+  source?: EditedFile;
 }
 
-export async function openForChange(given: string, context: ToolContext): Promise<Subject> {
+export async function openForChange(given: string, context: ToolContext): Promise<EditedFile> {
   const path = await locate(given, context);
   const name = shownPath(path, context.cwd);
   // The guard on opening knows only this process's own, and a standalone run works beside the host.
@@ -66,7 +66,7 @@ function changedSince(name: string, when: string): Error {
 }
 
 /** The changes are made in their order: all of them, or none. */
-export function planChanges(changes: Change[], summary: string, context: ToolContext): Plan {
+export function planChanges(changes: PlannedChange[], summary: string, context: ToolContext): Plan {
   const { files } = context.system;
   for (const change of changes) checkChange(change, changes, context);
   const steps = changes.map((change) => {
@@ -101,11 +101,11 @@ export function planChanges(changes: Change[], summary: string, context: ToolCon
   return { diff, files: hashes, run: () => inTurn(files, paths, replace) };
 }
 
-export function movedFrom({ subject, source }: Change): Subject | undefined {
+export function movedFrom({ subject, source }: PlannedChange): EditedFile | undefined {
   return source === subject ? undefined : source;
 }
 
-function checkChange({ subject, bytes }: Change, all: Change[], context: ToolContext): void {
+function checkChange({ subject, bytes }: PlannedChange, all: PlannedChange[], context: ToolContext): void {
   const { name, old, links } = subject;
   const isKept = all.some(({ source }) => source === subject) || (bytes && old?.bytes.equals(bytes));
   if (!isKept) refuseUnseen(subject, context);
@@ -117,7 +117,7 @@ function checkChange({ subject, bytes }: Change, all: Change[], context: ToolCon
 }
 
 /** A name outside the folder is left alone: it may be in a package manager's store, which other projects share. */
-function notesOnLinks({ subject: { name, old, links }, bytes }: Change, cwd: string): string[] {
+function notesOnLinks({ subject: { name, old, links }, bytes }: PlannedChange, cwd: string): string[] {
   if (links === undefined || bytes === undefined || old?.bytes.equals(bytes)) return [];
   const inside = links.inside.map((path) => shownPath(path, cwd)).join(", ");
   const kept = `${name} is one file with ${inside}, by a hard link, and the change shows there too.`;
@@ -126,10 +126,10 @@ function notesOnLinks({ subject: { name, old, links }, bytes }: Change, cwd: str
 }
 
 /** A moved file is compared with its source, so that only what changes on the way is shown. */
-function diffsOf(change: Change, all: Change[]): string[] {
+function diffsOf(change: PlannedChange, all: PlannedChange[]): string[] {
   const { subject, bytes } = change;
   const origin = movedFrom(change);
-  const shown = ({ old }: Subject) => old && (old.text ?? `[${formatSize(old.bytes.length)} of binary data]\n`);
+  const shown = ({ old }: EditedFile) => old && (old.text ?? `[${formatSize(old.bytes.length)} of binary data]\n`);
   const before = all.some((other) => movedFrom(other) === subject) ? undefined : shown(subject);
   if (origin === undefined) {
     return before === undefined && !bytes ? [] : [unifiedDiff(subject.name, before, bytes && decodeText(bytes))];

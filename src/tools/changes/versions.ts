@@ -5,12 +5,12 @@ import type { FileChange, ToolResult } from "../../thread/events.ts";
 import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
 
 /** What is at a path now. Only a file that is small enough to edit is loaded. */
-export type Version =
+export type DiskVersion =
   | { kind: "file"; bytes: Buffer; hash: string }
   | { kind: "large"; size: number }
   | { kind: "missing" | "folder" | "other" };
 
-export async function versionOf(files: Files, path: string): Promise<Version> {
+export async function versionOf(files: Files, path: string): Promise<DiskVersion> {
   const info = await files.stat(path);
   if (info === undefined) return { kind: "missing" };
   if (info.kind !== "file") return { kind: info.kind };

@@ -5,7 +5,7 @@ import { lineBreakOf, numbered } from "./lines.ts";
 const KEPT_END_BYTES = MAX_READ_LINE_CHARS / 2;
 
 /** Picks numbered lines out of text that arrives in pieces, holding no more than it will show. */
-export class Page {
+export class LinePage {
   readonly lines: string[] = [];
   /** How many lines have gone by, shown or not. */
   counted = 0;

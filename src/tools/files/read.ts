@@ -19,7 +19,7 @@ import { formatSize } from "../output/excerpt.ts";
 import { locate, readAccess, shownPath } from "../paths.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { imageResult } from "./image.ts";
-import { Page } from "./page.ts";
+import { LinePage } from "./page.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
 
@@ -69,7 +69,7 @@ async function show(path: string, first: number, limit: number, context: ToolCon
         const result = binary(name, bytes, bytes.length);
         return { ...result, seen, ...(result.images && { sightings: lines(1, 1, 1) }) };
       }
-      const page = new Page(first, limit);
+      const page = new LinePage(first, limit);
       page.add(decodeText(bytes));
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
@@ -107,7 +107,7 @@ function showFolder(name: string, entries: string[], first: number, limit: numbe
 
 async function showLarge(path: string, size: number, first: number, limit: number, context: ToolContext) {
   const name = shownPath(path, context.cwd);
-  const page = new Page(first, limit);
+  const page = new LinePage(first, limit);
   let charset: Charset | undefined;
   let offset = 0;
   let note = "";
@@ -151,7 +151,7 @@ function lastBoundary(charset: Charset, chunk: Buffer): number {
 }
 
 /** For a page that has seen the whole file. */
-function present(name: string, { lines, counted }: Page, first: number): ToolResult {
+function present(name: string, { lines, counted }: LinePage, first: number): ToolResult {
   if (lines.length === 0)
     return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };
   const last = first + lines.length - 1;

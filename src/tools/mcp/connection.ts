@@ -26,7 +26,7 @@ export interface ListedTool {
   inputSchema: unknown;
 }
 
-export type Answer =
+export type McpOutcome =
   | { result: JsonObject }
   // The server said no, or never got the call.
   | { refusal: string }
@@ -50,7 +50,7 @@ const listedTool = z.object({
   execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
 });
 
-export class Connection {
+export class McpConnection {
   /** Why it is over, once it is. */
   trouble: string | undefined;
   readonly #way: Way;
@@ -123,8 +123,8 @@ export class Connection {
         onprogress,
       })
       .then(
-        (result): Answer => ({ result }),
-        (error): Answer => (signal.aborted ? { loss: messageOf(signal.reason) } : this.#failed(error)),
+        (result): McpOutcome => ({ result }),
+        (error): McpOutcome => (signal.aborted ? { loss: messageOf(signal.reason) } : this.#failed(error)),
       );
   }
 
@@ -135,7 +135,7 @@ export class Connection {
     return this.#closed;
   }
 
-  #failed(error: unknown): Answer {
+  #failed(error: unknown): McpOutcome {
     if (error instanceof ProtocolError) return { refusal: error.message };
     const why = this.trouble ?? describe(error);
     if (hasStatus(error, NO_SUCH_SESSION) || isNetworkError(error)) void this.close(why);

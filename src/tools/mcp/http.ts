@@ -12,7 +12,7 @@ import {
 import { within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
 import { FAREWELL_LIMIT_MS, MAX_FRAME_BYTES, MIN_RECONNECT_DELAY_MS } from "./limits.ts";
-import type { Address } from "./spec.ts";
+import type { HttpServerSpec } from "./spec.ts";
 import { FRAME_TOO_LARGE } from "./stdio.ts";
 
 type OnLost = (why: string) => void;
@@ -21,7 +21,7 @@ const BROKEN = "the connection to it broke.";
 const WITHOUT_BODY = [204, 205, 304];
 const EVENT_END = /\n\r?\n|\r\r/;
 
-export function httpTransport(address: Address, system: System, onLost: OnLost): Transport {
+export function httpTransport(address: HttpServerSpec, system: System, onLost: OnLost): Transport {
   const url = new URL(address.url);
   const options = { requestInit: { headers: address.headers }, fetch: fetchThrough(address, system, onLost) };
   if (address.type === "sse") {
@@ -52,7 +52,7 @@ export function httpTransport(address: Address, system: System, onLost: OnLost):
   return transport;
 }
 
-function fetchThrough({ env }: Address, { http }: System, onLost: OnLost): FetchLike {
+function fetchThrough({ env }: HttpServerSpec, { http }: System, onLost: OnLost): FetchLike {
   return async (url, { method, headers, body, signal } = {}) => {
     const response = await http({
       method: method === "POST" || method === "DELETE" ? method : "GET",

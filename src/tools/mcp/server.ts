@@ -4,7 +4,7 @@ import { within } from "../../system/clock.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { System } from "../../system/system.ts";
 import { abridge, lastBytes } from "../output/excerpt.ts";
-import { Connection, type ListedTool, type Way } from "./connection.ts";
+import { type ListedTool, McpConnection, type Way } from "./connection.ts";
 import { MAX_REMEMBERED_SLOW_SERVERS, MAX_TROUBLE_BYTES, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";
 
@@ -21,7 +21,7 @@ export class Server {
   readonly identity: string;
   readonly #system: System;
   readonly #hide: (text: string) => string;
-  #connection: Connection | undefined;
+  #connection: McpConnection | undefined;
   /** Of the current connection, once it has listed them. */
   #tools: ListedTool[] | undefined;
   #starting: Promise<void> | undefined;
@@ -61,7 +61,7 @@ export class Server {
   }
 
   /** A connection for a call, or why there is none. */
-  async connect(signal: AbortSignal): Promise<Connection | string> {
+  async connect(signal: AbortSignal): Promise<McpConnection | string> {
     if (!this.#ready) await within(this.#system.clock, this.spec.startSeconds * 1000, this.#start(), signal);
     return this.#ready ?? this.#whyNotReady();
   }
@@ -78,7 +78,7 @@ export class Server {
     await this.#connection?.close();
   }
 
-  get #ready(): Connection | undefined {
+  get #ready(): McpConnection | undefined {
     return this.#tools && this.#connection?.trouble === undefined ? this.#connection : undefined;
   }
 
@@ -110,7 +110,7 @@ export class Server {
     // Two of one server may not be able to run side by side.
     await this.#connection?.close();
     if (this.#isClosed) return;
-    const connection = new Connection(way, this.#system);
+    const connection = new McpConnection(way, this.#system);
     [this.#connection, this.#tools, this.#listing] = [connection, undefined, undefined];
     const otherWay = await connection.open();
     if (otherWay === undefined) return this.#list(connection);
@@ -119,7 +119,7 @@ export class Server {
     if (!this.#ready && !this.#isClosed && !otherWay.isModern) this.#connection = connection;
   }
 
-  async #list(connection: Connection): Promise<void> {
+  async #list(connection: McpConnection): Promise<void> {
     const tools = await connection.list();
     if (connection === this.#connection) this.#tools = tools;
   }

@@ -4,7 +4,7 @@ import { messageOf } from "../../base/failure.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
 import type { Secrets } from "../../config/secrets/secrets.ts";
 import type { System } from "../../system/system.ts";
-import type { Tool, ToolPlace } from "../tool.ts";
+import type { Tool, ToolEnvironment } from "../tool.ts";
 import type { ListedTool } from "./connection.ts";
 import { keysIn } from "./keys.ts";
 import { MAX_TOOLS } from "./limits.ts";
@@ -13,10 +13,10 @@ import { identityOf, Server } from "./server.ts";
 import { specOf } from "./spec.ts";
 import { toolOf } from "./tool.ts";
 
-export type Entries = ReadonlyMap<string, McpServerEntry | McpServer>;
+export type McpServerEntries = ReadonlyMap<string, McpServerEntry | McpServer>;
 
 interface Occasion {
-  place: ToolPlace;
+  place: ToolEnvironment;
   secrets: Secrets;
   signal: AbortSignal;
   /** How many other tools the model is offered. */
@@ -40,7 +40,7 @@ export class Servers {
   }
 
   /** Never fails for a server's sake: one that cannot be used costs a notice. */
-  async toolsFor(entries: Entries, occasion: Occasion): Promise<{ tools: Tool[]; notices: string[] }> {
+  async toolsFor(entries: McpServerEntries, occasion: Occasion): Promise<{ tools: Tool[]; notices: string[] }> {
     for (const name of this.#servers.keys()) if (!entries.has(name)) void this.#close(name);
     const answers = await Promise.all(
       [...entries].map(async ([name, entry]) => {

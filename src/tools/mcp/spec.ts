@@ -8,14 +8,14 @@ import { expandHome } from "../../base/environment.ts";
 import { decodeText } from "../../base/text.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
 import type { ProcessSpec } from "../../system/processes/processes.ts";
-import type { ToolPlace } from "../tool.ts";
+import type { ToolEnvironment } from "../tool.ts";
 import { DEFAULT_SILENCE_SECONDS, DEFAULT_START_SECONDS, MAX_ENV_FILE_BYTES } from "./limits.ts";
 
-export type Launch = { type: "stdio" } & Pick<ProcessSpec, "command" | "cwd" | "env">;
-export type Address = { type: "http" | "sse"; url: string; headers: Record<string, string>; env: Environment };
+export type StdioServerSpec = { type: "stdio" } & Pick<ProcessSpec, "command" | "cwd" | "env">;
+export type HttpServerSpec = { type: "http" | "sse"; url: string; headers: Record<string, string>; env: Environment };
 
 export interface ServerSpec {
-  route: Launch | Address;
+  route: StdioServerSpec | HttpServerSpec;
   startSeconds: number;
   silenceSeconds: number;
   includeTools?: string[];
@@ -24,7 +24,7 @@ export interface ServerSpec {
   given: [name: string, value: string][];
 }
 
-type Place = Pick<ToolPlace, "system" | "cwd" | "env">;
+type SpecContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 type Values = Record<string, string | null>;
 
 /** What programs need to be found and to reach the network. Nothing here differs between two terminals. */
@@ -38,7 +38,7 @@ const INHERITED = new RegExp(
 const VARIABLE = /\$\{(?:(env|input):)?([\w-]+|\/)(?::-([^}]*))?\}/g;
 
 /** Throws what is wrong with the entry, quoting none of its values. An editor's entry is taken as it stands. */
-export async function specOf(entry: McpServerEntry | McpServer, place: Place): Promise<ServerSpec> {
+export async function specOf(entry: McpServerEntry | McpServer, place: SpecContext): Promise<ServerSpec> {
   const given: ServerSpec["given"] = [];
   const terms = "name" in entry ? undefined : entry;
   const fill = (text: string) => (terms ? expand(text, place, given) : text);
@@ -84,7 +84,7 @@ export async function specOf(entry: McpServerEntry | McpServer, place: Place): P
   };
 }
 
-function expand(text: string, { cwd, env }: Place, given: ServerSpec["given"]): string {
+function expand(text: string, { cwd, env }: SpecContext, given: ServerSpec["given"]): string {
   const editors = new Map([
     ["workspaceFolder", cwd],
     ["workspaceFolderBasename", basename(cwd)],
@@ -108,7 +108,7 @@ function optionOf(word: string, before = ""): [name: string, value: string] {
   return [name ?? (before.startsWith("-") && !word.startsWith("-") ? before : ""), value];
 }
 
-async function readEnvFile(path: string, { system: { files } }: Place): Promise<Record<string, string>> {
+async function readEnvFile(path: string, { system: { files } }: SpecContext): Promise<Record<string, string>> {
   const info = await files.stat(path);
   if (info?.kind !== "file" || info.size > MAX_ENV_FILE_BYTES)
     throw new Error(`its "envFile", ${path}, is not a file of at most 1 MB.`);

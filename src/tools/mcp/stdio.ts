@@ -8,7 +8,7 @@ import { frameIn, Lines } from "../../system/processes/frames.ts";
 import type { Child } from "../../system/processes/processes.ts";
 import type { System } from "../../system/system.ts";
 import { FAREWELL_LIMIT_MS, KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES } from "./limits.ts";
-import type { Launch } from "./spec.ts";
+import type { StdioServerSpec } from "./spec.ts";
 
 const FRAME_KEYS = ["id", "method", "params", "result", "error"];
 
@@ -19,7 +19,7 @@ export class StdioTransport implements Transport {
   onclose: Transport["onclose"];
   /** The end of its stderr, and of the lines on its stdout that were no frames. */
   lastOutput = "";
-  readonly #launch: Launch;
+  readonly #launch: StdioServerSpec;
   readonly #system: System;
   readonly #onLost: (why: string) => void;
   readonly #decoder = new StringDecoder();
@@ -27,7 +27,7 @@ export class StdioTransport implements Transport {
   #closed: Promise<void> | undefined;
   readonly #lines = new Lines(MAX_FRAME_BYTES);
 
-  constructor(launch: Launch, system: System, onLost: (why: string) => void) {
+  constructor(launch: StdioServerSpec, system: System, onLost: (why: string) => void) {
     this.#launch = launch;
     this.#system = system;
     this.#onLost = (why) => this.#closed ?? onLost(why);

@@ -8,7 +8,7 @@ import { reportText } from "../output/long-text.ts";
 import { previewer } from "../output/preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { argumentsFor } from "./arguments.ts";
-import type { Answer, Connection, ListedTool } from "./connection.ts";
+import type { ListedTool, McpConnection, McpOutcome } from "./connection.ts";
 import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_TITLE_BYTES } from "./limits.ts";
 import { parametersOf } from "./parameters.ts";
 import { resultOf } from "./result.ts";
@@ -46,12 +46,12 @@ async function run(name: string, input: JsonObject, server: Server, context: Too
 }
 
 async function callInTime(
-  connection: Connection,
+  connection: McpConnection,
   name: string,
   input: JsonObject,
   silenceSeconds: number,
   context: ToolContext,
-): Promise<Answer> {
+): Promise<McpOutcome> {
   const late = new AbortController();
   const after = (seconds: number, why: string) => context.system.clock.after(seconds * 1000, () => late.abort(why));
   const watchSilence = () => after(silenceSeconds, `it was silent for ${silenceSeconds} s, its "timeoutSeconds".`);

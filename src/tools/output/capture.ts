@@ -6,7 +6,7 @@ import { MAX_OUTPUT_BYTES, MAX_SAVED_OUTPUT_BYTES } from "../limits.ts";
 import { formatSize, joinEnds } from "./excerpt.ts";
 
 /** The part of a tool's context that output needs. */
-interface Keeper {
+interface OutputContext {
   system: System;
   operation: string;
   outputFolder: string;
@@ -17,7 +17,7 @@ interface Keeper {
 const MARGIN_BYTES = 64_000;
 
 /** A command's output, however long: the first half of one buffer holds its start, the second is a ring for its end. */
-export class Capture {
+export class OutputCapture {
   readonly #savedBytes: number;
   readonly #half: number;
   #buffer = Buffer.alloc(0);
@@ -51,7 +51,7 @@ export class Capture {
   }
 
   /** What the model is told. Output that does not fit is saved, and the model is told where. */
-  async report(context: Keeper): Promise<string> {
+  async report(context: OutputContext): Promise<string> {
     const { start, end, size } = this.#ends(context);
     if (size <= MAX_OUTPUT_BYTES) return start;
 
@@ -70,12 +70,12 @@ export class Capture {
   }
 
   /** As much as the model is told, with nothing saved. */
-  excerpt(context: Keeper): string {
+  excerpt(context: OutputContext): string {
     const { start, end, size } = this.#ends(context);
     return size <= MAX_OUTPUT_BYTES ? start : joinEnds(start, end, size, MAX_OUTPUT_BYTES);
   }
 
-  #ends({ redact }: Keeper): { start: string; end: string; size: number } {
+  #ends({ redact }: OutputContext): { start: string; end: string; size: number } {
     // Redact first: a key that had been cut in two would no longer be recognised.
     const text = (bytes: Buffer) => redact(decodeAs("utf-8", bytes));
     const [buffer, half] = [this.#buffer, this.#half];

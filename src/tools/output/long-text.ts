@@ -1,9 +1,9 @@
 import type { ToolContext } from "../tool.ts";
-import { Capture } from "./capture.ts";
+import { OutputCapture } from "./capture.ts";
 
 /** A text as the model is told it. One that is too long is cut and saved, as a command's output is. */
 export function reportText(text: string, context: ToolContext): Promise<string> {
-  const capture = new Capture();
+  const capture = new OutputCapture();
   capture.add(Buffer.from(text));
   return capture.report(context);
 }

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { messageOf } from "../../base/failure.ts";
 import { isBinary } from "../../base/text.ts";
 import { argumentsOf } from "../arguments.ts";
-import { type Change, movedFrom, openForChange, planChanges, type Subject } from "../changes/change.ts";
+import { type EditedFile, movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
 import { savedLike } from "../changes/saving.ts";
 import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
@@ -80,7 +80,7 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
   try {
     const all = await fatesOf(parsePatch(patch), context);
     const fates = [...all].filter(([path]) => !done.has(path));
-    const subjects = new Map<string, Subject>();
+    const subjects = new Map<string, EditedFile>();
     let size = 0;
     for (const [path, fate] of all) {
       if (!fates.some(([other, { content }]) => other === path || sourceOf(content) === path)) continue;
@@ -92,7 +92,7 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
     const changes = fates.map(([path, fate]) => changeOf(path, fate, subjects));
     const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
     // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
-    const rank = (change: Change) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
+    const rank = (change: PlannedChange) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
     return planChanges(
       changes.toSorted((one, other) => rank(one) - rank(other)),
       summary,
@@ -153,15 +153,15 @@ function sourceOf(content: Recipe | undefined): string | undefined {
   return content && "source" in content ? content.source : undefined;
 }
 
-async function open({ given, existed }: Fate, context: ToolContext): Promise<Subject> {
+async function open({ given, existed }: Fate, context: ToolContext): Promise<EditedFile> {
   const subject = await openForChange(given, context);
   if (existed && !subject.old) throw new Error(`${subject.name} does not exist. Check the path with glob.`);
   return subject;
 }
 
-type Noted = Change & { note: string };
+type Noted = PlannedChange & { note: string };
 
-function changeOf(path: string, fate: Fate, subjects: Map<string, Subject>): Noted {
+function changeOf(path: string, fate: Fate, subjects: Map<string, EditedFile>): Noted {
   const { content } = fate;
   const subject = subjects.get(path);
   const source = subjects.get(sourceOf(content) ?? path);
@@ -179,7 +179,7 @@ function changeOf(path: string, fate: Fate, subjects: Map<string, Subject>): Not
   return { subject, ...made, source: isNew ? undefined : source };
 }
 
-function describe(change: Noted, all: Change[]): string[] {
+function describe(change: Noted, all: PlannedChange[]): string[] {
   const { subject, bytes, note } = change;
   const origin = movedFrom(change);
   if (origin) return [`Moved ${origin.name} to ${subject.name}.${note}`];

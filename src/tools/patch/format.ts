@@ -20,7 +20,7 @@ export type Section =
   | { type: "delete"; path: string }
   | { type: "update"; path: string; moveTo?: string; hunks: Hunk[] };
 
-interface Line {
+interface PatchLine {
   number: number;
   text: string;
 }
@@ -37,7 +37,7 @@ const LINE_NUMBERS = /^-\d+(,\d+)? \+\d+(,\d+)?( @@|$)/;
 const MAX_QUOTED_BYTES = 200;
 
 export function parsePatch(patch: string): Section[] {
-  const groups: { heading: Line; kind: string; path: string; body: Line[] }[] = [];
+  const groups: { heading: PatchLine; kind: string; path: string; body: PatchLine[] }[] = [];
   for (const line of insideMarkers(patch)) {
     const open = groups.at(-1);
     // Among hunks, a line that begins with a space is context, whatever it says.
@@ -57,7 +57,7 @@ export function parsePatch(patch: string): Section[] {
   });
 }
 
-function insideMarkers(patch: string): Line[] {
+function insideMarkers(patch: string): PatchLine[] {
   const lines = patch
     .toWellFormed()
     .split(/\r?\n/)
@@ -72,14 +72,14 @@ function insideMarkers(patch: string): Line[] {
   return lines.slice(first.number, last.number - 1);
 }
 
-function contentOf(body: Line[]): string {
+function contentOf(body: PatchLine[]): string {
   const lines = body.slice(0, body.findLastIndex((line) => !isBlank(line) && line.text.trim() !== END_OF_FILE) + 1);
   const stray = lines.find(({ text }) => text !== "" && !text.startsWith("+"));
   if (stray) throw mistake(stray, 'each line of a new file must begin with "+"');
   return lines.map(({ text }) => `${text.slice(1)}\n`).join("");
 }
 
-function updateOf(heading: Line, path: string, body: Line[]): Section {
+function updateOf(heading: PatchLine, path: string, body: PatchLine[]): Section {
   const move = body.find(({ text }) => text !== "");
   const moveTo = move?.text.startsWith(MOVE) ? move.text.slice(MOVE.length).trim() : undefined;
   if (move && moveTo === "") throw mistake(move, "the path is missing");
@@ -89,10 +89,10 @@ function updateOf(heading: Line, path: string, body: Line[]): Section {
   return { type: "update", path, moveTo, hunks };
 }
 
-function hunksOf(body: Line[]): Hunk[] {
+function hunksOf(body: PatchLine[]): Hunk[] {
   const hunks: Hunk[] = [];
   let open: Hunk | undefined;
-  const begin = ({ number }: Line): Hunk => {
+  const begin = ({ number }: PatchLine): Hunk => {
     const hunk = { line: number, headers: [], lines: [], atEnd: false };
     hunks.push(hunk);
     return hunk;
@@ -117,10 +117,10 @@ function hunksOf(body: Line[]): Hunk[] {
   return hunks.filter(({ lines }) => lines.length > 0);
 }
 
-function isBlank({ text }: Line): boolean {
+function isBlank({ text }: PatchLine): boolean {
   return text.trim() === "";
 }
 
-function mistake({ number, text }: Line, problem: string): Error {
+function mistake({ number, text }: PatchLine, problem: string): Error {
   return new Error(`Line ${number} of the patch, ${JSON.stringify(abridge(text, MAX_QUOTED_BYTES))}: ${problem}.`);
 }

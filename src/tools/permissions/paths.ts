@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { isInside } from "../paths.ts";
 import { alternativesOf, pathMatcher } from "../search/wildcards.ts";
-import type { ToolPlace } from "../tool.ts";
+import type { ToolEnvironment } from "../tool.ts";
 
-type Place = Pick<ToolPlace, "system" | "cwd" | "env">;
+type PathContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 
 /** A path with no wildcard, and the pattern for what is below it, if there is one. */
 interface Anchored {
@@ -16,7 +16,12 @@ interface Anchored {
 /** How closely a rule must name a path: in any way, with no wildcard, or from a start inside this folder. */
 export type Precision = "any" | "exact" | { inside: string };
 
-export async function allowsPath(pattern: string, path: string, precision: Precision, place: Place): Promise<boolean> {
+export async function allowsPath(
+  pattern: string,
+  path: string,
+  precision: Precision,
+  place: PathContext,
+): Promise<boolean> {
   for (const { base, below } of anchorsOf(pattern, place)) {
     if (precision === "exact" && below !== "") continue;
     // A link in the folder may be the agent's own work, and must not carry a rule to somewhere else.
@@ -28,7 +33,7 @@ export async function allowsPath(pattern: string, path: string, precision: Preci
 }
 
 /** Denying a folder denies what is in it, a bare name is denied everywhere, and case does not count. */
-export async function pathDenier(pattern: string, place: Place): Promise<(path: string) => boolean> {
+export async function pathDenier(pattern: string, place: PathContext): Promise<(path: string) => boolean> {
   const anchors = anchorsOf(pattern, place);
   const linked = await Promise.all(
     anchors.map(async ({ base, below }) => ({ base: await realOf(base, place), below })),
@@ -43,12 +48,12 @@ export async function pathDenier(pattern: string, place: Place): Promise<(path: 
 }
 
 /** The files and whole folders that a pattern names outright. */
-export function namedPaths(pattern: string, place: Place): string[] {
+export function namedPaths(pattern: string, place: PathContext): string[] {
   return anchorsOf(pattern, place).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
 }
 
 /** Where to look for what a pattern's wildcards cover. `mayMatch` is a quick test of a name alone. */
-export function searchesOf(pattern: string, place: Place) {
+export function searchesOf(pattern: string, place: PathContext) {
   return anchorsOf(pattern, place).flatMap(({ base, below }) => {
     const segments = below.replace(/(^|\/)\*\*$/, "").split("/");
     const last = segments.at(-1);
@@ -66,7 +71,7 @@ export function exactPattern(path: string, cwd: string): string {
     .replace(/^\.\/$/, "./.");
 }
 
-function anchorsOf(pattern: string, { cwd, env }: Place): Anchored[] {
+function anchorsOf(pattern: string, { cwd, env }: PathContext): Anchored[] {
   // A link is followed, and the sandbox hides a file, only under the very bytes of its name.
   const spellings = new Set([pattern, pattern.normalize("NFC"), pattern.normalize("NFD")]);
   return [...spellings].flatMap(alternativesOf).flatMap((whole) => {
@@ -99,6 +104,6 @@ function matcherFor({ base, below }: Anchored): (path: string) => boolean {
   return (path) => isInside(folder, path.normalize()) && matches(relative(folder, path.normalize()));
 }
 
-function realOf(path: string, { system }: Place): Promise<string> {
+function realOf(path: string, { system }: PathContext): Promise<string> {
   return system.files.realPath(path).catch(() => path);
 }

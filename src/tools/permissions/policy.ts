@@ -7,13 +7,13 @@ import { rememberedRules } from "../../config/permissions/approvals.ts";
 import { GUARDED_NAMES, type Rule } from "../../config/permissions/syntax.ts";
 import type { Mode } from "../../thread/events.ts";
 import { isInside } from "../paths.ts";
-import type { Access, ToolPlace } from "../tool.ts";
+import type { Access, ToolEnvironment } from "../tool.ts";
 import type { Precision } from "./paths.ts";
 import { gitPathsOf, knownSecretPathsOf } from "./protected.ts";
 import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules.ts";
 
 /** Every path is real. `home` is Tiller's. */
-interface Scope {
+interface PolicyScope {
   mode: Mode;
   cwd: string;
   home: string;
@@ -24,9 +24,9 @@ interface Scope {
   gitPaths?: string[];
 }
 
-export type Court = ToolPlace & Pick<Scope, "mode" | "outputFolder">;
+export type PermissionContext = ToolEnvironment & Pick<PolicyScope, "mode" | "outputFolder">;
 
-interface Call {
+interface JudgedCall {
   /** As a rule would name it. */
   tool: string;
   accesses: Access[];
@@ -36,7 +36,7 @@ interface Call {
 
 type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
 
-export type Ruling =
+export type PermissionDecision =
   | { verdict: "allow" }
   // `words` are for the agent.
   | { verdict: "refuse"; words: string }
@@ -46,7 +46,10 @@ export type Ruling =
 const OUTSIDE = "it is outside the thread's folder";
 const SECRET = "it is where keys or logins are kept";
 
-export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Promise<Ruling> {
+export async function ruleOn(
+  { tool, accesses, doubt }: JudgedCall,
+  court: PermissionContext,
+): Promise<PermissionDecision> {
   const { mode, cwd, project = cwd, system, home } = court;
   const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
   if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
@@ -82,7 +85,7 @@ export async function ruleOn({ tool, accesses, doubt }: Call, court: Court): Pro
   return { verdict: "ask", why, accesses: asked, rule: isEnough ? rule.text : undefined };
 }
 
-async function scopeOf(court: Court, accesses: Access[]): Promise<Scope> {
+async function scopeOf(court: PermissionContext, accesses: Access[]): Promise<PolicyScope> {
   const needs = (...types: Access["type"][]) =>
     court.mode !== "full" && accesses.some(({ type }) => types.includes(type));
   const [secrets, git] = await Promise.all([
@@ -93,7 +96,7 @@ async function scopeOf(court: Court, accesses: Access[]): Promise<Scope> {
 }
 
 /** What the mode alone says. */
-export function judge(access: Access, scope: Scope): Judgement {
+export function judge(access: Access, scope: PolicyScope): Judgement {
   const why = scope.mode === "full" ? undefined : objection(access, scope);
   if (why === undefined) return { verdict: "allow" };
   return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
@@ -114,7 +117,7 @@ function changesNothing(tool: string, { type }: Access): boolean {
   return type === "read" || type === "fetch" || (type === "other" && tool === "websearch");
 }
 
-function objection(access: Access, scope: Scope): string | undefined {
+function objection(access: Access, scope: PolicyScope): string | undefined {
   const { mode, cwd, outputFolder } = scope;
   switch (access.type) {
     case "command":
@@ -141,18 +144,18 @@ function objection(access: Access, scope: Scope): string | undefined {
   }
 }
 
-function secretOf(access: Access, { secrets = [] }: Scope): string | undefined {
+function secretOf(access: Access, { secrets = [] }: PolicyScope): string | undefined {
   return "path" in access ? secrets.find((secret) => isInside(secret, access.path)) : undefined;
 }
 
 /** A wide rule, such as `read(~/**)`, is not meant for what needs special care. */
-function precisionFor(access: Access, scope: Scope): Precision {
+function precisionFor(access: Access, scope: PolicyScope): Precision {
   const secret = secretOf(access, scope);
   return guardOf(access, scope) !== undefined ? "exact" : secret ? { inside: secret } : "any";
 }
 
 /** The guarded thing that an access touches, if any. */
-function guardOf(access: Access, { cwd, home, gitPaths = [] }: Scope): string | undefined {
+function guardOf(access: Access, { cwd, home, gitPaths = [] }: PolicyScope): string | undefined {
   if (!("path" in access)) return undefined;
   const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
   const isOwn = (path: string) => isWorktree(home, cwd) && isInside(cwd, path);

@@ -6,12 +6,12 @@ import { secretPlaces } from "../../config/secrets/places.ts";
 import { within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
 import { isInside } from "../paths.ts";
-import type { ToolPlace } from "../tool.ts";
+import type { ToolEnvironment } from "../tool.ts";
 
 const GIT_LIMIT_MS = 10_000;
 
 /** Each turn has a `System` of its own, so this looks once a turn. */
-function oncePerTurn<T>(look: (place: ToolPlace) => Promise<T>): (place: ToolPlace) => Promise<T> {
+function oncePerTurn<T>(look: (place: ToolEnvironment) => Promise<T>): (place: ToolEnvironment) => Promise<T> {
   const latest = new WeakMap<System, { cwd: string; found: Promise<T> }>();
   return (place) => {
     const known = latest.get(place.system);
@@ -22,7 +22,7 @@ function oncePerTurn<T>(look: (place: ToolPlace) => Promise<T>): (place: ToolPla
 }
 
 /** The real paths of those that exist. One that holds the thread's own folder is left out, since the person chose it. */
-export async function secretPathsOf({ system: { files }, env, cwd }: ToolPlace): Promise<string[]> {
+export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnvironment): Promise<string[]> {
   const found = secretPlaces(env).map(async (path) =>
     (await files.stat(path).catch(() => undefined)) ? files.realPath(path) : [],
   );
@@ -48,7 +48,7 @@ export const gitPathsOf = oncePerTurn(async (place): Promise<{ hooks?: string; a
 });
 
 /** Nothing where git is missing, since it then runs no hooks either. */
-async function gitConfig({ system, env, cwd }: ToolPlace, root: string, args: string[]): Promise<string[]> {
+async function gitConfig({ system, env, cwd }: ToolEnvironment, root: string, args: string[]): Promise<string[]> {
   // This runs outside the sandbox, so it must not be a program that a command has put into the folder.
   const PATH = (env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder) && !isInside(cwd, folder));
   const chunks: Buffer[] = [];

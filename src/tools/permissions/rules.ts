@@ -3,7 +3,7 @@
 import { relative, resolve } from "node:path";
 import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions/syntax.ts";
 import { isInside } from "../paths.ts";
-import type { Access, ToolPlace } from "../tool.ts";
+import type { Access, ToolEnvironment } from "../tool.ts";
 import { allowsCommand, commandDenier } from "./commands.ts";
 import { allowsPath, exactPattern, type Precision, pathDenier } from "./paths.ts";
 import { knownSecretPathsOf } from "./protected.ts";
@@ -21,7 +21,7 @@ export interface PlacedRule extends Rule {
   isUntrusted?: boolean;
 }
 
-export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolPlace): PlacedRule[] {
+export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolEnvironment): PlacedRule[] {
   const ofProjects = (settings.projectRules ?? []).flatMap(({ folder, isTrusted, [list]: texts }) => {
     // A thread in a worktree has its own copy of the project. A deny rule covers the original too.
     const copy = resolve(cwd, relative(project, folder));
@@ -32,12 +32,12 @@ export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }
 }
 
 /** The place as a rule's pattern sees it. */
-export function startOf({ start }: PlacedRule, place: ToolPlace): ToolPlace {
+export function startOf({ start }: PlacedRule, place: ToolEnvironment): ToolEnvironment {
   return start === undefined ? place : { ...place, cwd: start };
 }
 
 /** The first deny rule that a call meets. */
-export async function denyingRule(tool: string, accesses: Access[], place: ToolPlace): Promise<Rule | undefined> {
+export async function denyingRule(tool: string, accesses: Access[], place: ToolEnvironment): Promise<Rule | undefined> {
   const rules = rulesOf("deny", place);
   const named = rules.find((rule) => namesTool(rule, tool));
   if (named) return named;
@@ -49,14 +49,14 @@ export async function denyingRule(tool: string, accesses: Access[], place: ToolP
 }
 
 /** Says whether a `read` deny rule covers a path. Nothing if there is no such rule. */
-export async function deniedReads(place: ToolPlace): Promise<((path: string) => boolean) | undefined> {
+export async function deniedReads(place: ToolEnvironment): Promise<((path: string) => boolean) | undefined> {
   const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
   const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
   return deniers.length === 0 ? undefined : (path) => deniers.some((denies) => denies(path));
 }
 
 /** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
-export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path: string) => boolean> {
+export async function hiddenFiles(place: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
   const denies = await deniedReads(place);
   const secrets = [...(await knownSecretPathsOf(place)), place.home.folder].filter(
     (path) => !isInside(path, root) && isInside(root, path),
@@ -67,7 +67,7 @@ export async function hiddenFiles(place: ToolPlace, root: string): Promise<(path
 export async function isAllowed(
   rules: PlacedRule[],
   { tool, access, precision }: { tool: string; access: Access; precision: Precision },
-  place: ToolPlace,
+  place: ToolEnvironment,
 ): Promise<boolean> {
   switch (access.type) {
     case "command": {
@@ -123,7 +123,11 @@ function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
   return pattern === undefined && (name.endsWith("*") ? tool.startsWith(name.slice(0, -1)) : name === tool);
 }
 
-function denierOf(tool: string, access: Access, place: ToolPlace): (rule: PlacedRule) => boolean | Promise<boolean> {
+function denierOf(
+  tool: string,
+  access: Access,
+  place: ToolEnvironment,
+): (rule: PlacedRule) => boolean | Promise<boolean> {
   switch (access.type) {
     case "command": {
       const kinds = access.sandbox === "declined" ? COMMAND_RULES : ["shell"];

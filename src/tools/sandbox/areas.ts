@@ -10,7 +10,7 @@ import { isInside } from "../paths.ts";
 import { namedPaths } from "../permissions/paths.ts";
 import { gitPathsOf, secretPathsOf } from "../permissions/protected.ts";
 import { parseRules, rulesOf, startOf } from "../permissions/rules.ts";
-import type { ToolContext, ToolPlace } from "../tool.ts";
+import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { deniedAreas } from "./denied.ts";
 
 /** Other programs keep their sockets and scratch files here. */
@@ -28,7 +28,7 @@ export function temporaryFolder({ outputFolder }: ToolContext): string {
 }
 
 /** The folder, and those that the settings add. */
-export async function writableFolders({ system, settings, home, cwd, env }: ToolPlace): Promise<string[]> {
+export async function writableFolders({ system, settings, home, cwd, env }: ToolEnvironment): Promise<string[]> {
   const named = settings.sandbox.writable.flatMap((given) => {
     if (!given.startsWith("~")) return resolve(cwd, given);
     return env.HOME ? resolve(join(env.HOME, given.slice(1))) : [];
@@ -76,7 +76,7 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
 }
 
 /** An allow rule that names such a place opens it. Skills and programs that lie in one are no secret. */
-async function hideSecrets(layout: Layout, place: ToolPlace, needed: string[]): Promise<void> {
+async function hideSecrets(layout: Layout, place: ToolEnvironment, needed: string[]): Promise<void> {
   const [secrets, allowed] = await Promise.all([secretPathsOf(place), allowedPaths(place)]);
   for (const secret of secrets.filter((path) => !allowed.includes(path))) {
     await layout.narrow(secret, "blank", true);
@@ -87,7 +87,7 @@ async function hideSecrets(layout: Layout, place: ToolPlace, needed: string[]): 
 }
 
 /** The files and whole folders that a `read` rule or a remembered approval names outright. */
-export async function allowedPaths(place: ToolPlace): Promise<string[]> {
+export async function allowedPaths(place: ToolEnvironment): Promise<string[]> {
   const { system, home, cwd, project = cwd } = place;
   const remembered = parseRules(await rememberedRules(system.files, home, project).catch(() => []));
   const named = [...rulesOf("allow", place), ...remembered].flatMap((rule) =>

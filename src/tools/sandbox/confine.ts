@@ -6,11 +6,11 @@ import { isWorktree } from "../../config/home.ts";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
 import { withoutSecrets } from "../../config/secrets/secrets.ts";
 import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
-import type { Launch } from "../../system/sandbox/walls.ts";
+import type { SandboxLaunch } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { gitPathsOf } from "../permissions/protected.ts";
 import type { JobSpec } from "../shell/jobs.ts";
-import type { ToolContext, ToolPlace } from "../tool.ts";
+import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
 import { holdNew, lookBefore } from "./guarded.ts";
 
@@ -29,7 +29,7 @@ export const TURNED_OFF: NoSandbox = {
 };
 
 /** The sandbox for a thread's folder, or why it has none. */
-export async function sandboxFor(place: ToolPlace): Promise<Enclosure | NoSandbox> {
+export async function sandboxFor(place: ToolEnvironment): Promise<Enclosure | NoSandbox> {
   const { system, settings, home, cwd, env } = place;
   if (settings.sandbox.enabled === false) return TURNED_OFF;
   const fix = "Start the thread in a project's folder";
@@ -43,7 +43,7 @@ export async function sandboxFor(place: ToolPlace): Promise<Enclosure | NoSandbo
 }
 
 /** Throws where there is no sandbox: a command that was let through for being in one never runs bare. */
-export async function confine(launch: Launch, context: ToolContext): Promise<JobSpec> {
+export async function confine(launch: SandboxLaunch, context: ToolContext): Promise<JobSpec> {
   const { settings, system } = context;
   const enclosure = await sandboxFor(context);
   if ("problem" in enclosure) throw new Error(`The command did not run, for want of a sandbox: ${enclosure.problem}.`);

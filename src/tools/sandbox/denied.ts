@@ -3,11 +3,11 @@ import { basename } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import { findMatches } from "../../system/sandbox/survey.ts";
-import type { Area, Launch } from "../../system/sandbox/walls.ts";
+import type { Area, SandboxLaunch } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths, pathDenier, searchesOf } from "../permissions/paths.ts";
 import { type PlacedRule, rulesOf, startOf } from "../permissions/rules.ts";
-import type { ToolPlace } from "../tool.ts";
+import type { ToolEnvironment } from "../tool.ts";
 
 export type DeniedArea = Area & { rule: string };
 
@@ -16,7 +16,7 @@ const MAX_SEARCHED_FOLDERS = 50_000;
 const MAX_HIDDEN_FILES = 300;
 
 /** What exists now and meets a `read` or `edit` rule, shallowest first. None if the person has turned the sandbox off. */
-export async function deniedAreas(place: ToolPlace): Promise<DeniedArea[]> {
+export async function deniedAreas(place: ToolEnvironment): Promise<DeniedArea[]> {
   if (place.settings.sandbox.enabled === false) return [];
   const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read" || tool === "edit");
   const found = (await Promise.all(rules.map((rule) => areasOf(rule, place)))).flat();
@@ -29,7 +29,7 @@ export async function deniedAreas(place: ToolPlace): Promise<DeniedArea[]> {
   return kept;
 }
 
-async function areasOf(rule: PlacedRule, thread: ToolPlace): Promise<DeniedArea[]> {
+async function areasOf(rule: PlacedRule, thread: ToolEnvironment): Promise<DeniedArea[]> {
   const { pattern, text, isUntrusted } = rule;
   if (pattern === undefined) return [];
   const place = startOf(rule, thread);
@@ -58,7 +58,11 @@ async function areasOf(rule: PlacedRule, thread: ToolPlace): Promise<DeniedArea[
 }
 
 /** The same program with all of the person's rights, except to these areas. `what` names it in the refusal. */
-export async function hider(areas: DeniedArea[], place: ToolPlace, what: string): Promise<(launch: Launch) => Launch> {
+export async function hider(
+  areas: DeniedArea[],
+  place: ToolEnvironment,
+  what: string,
+): Promise<(launch: SandboxLaunch) => SandboxLaunch> {
   const [first] = areas;
   if (first === undefined) return (launch) => launch;
   const found = await place.system.sandbox.find(place.env, (path) => isInside(place.cwd, path));

@@ -2,7 +2,7 @@
 // command makes is found afterwards, and is renamed until the person approves it.
 import { dirname, join } from "node:path";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
-import { type Found, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/survey.ts";
+import { type FoundPath, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/survey.ts";
 import { shownPath } from "../paths.ts";
 import type { ToolContext } from "../tool.ts";
 
@@ -11,7 +11,7 @@ const MAX_RECORD_BYTES = 1_000_000;
 const MAX_NAMED_PATHS = 10;
 
 /** The other writable folders are mostly caches, and are looked at only at their top. */
-async function findGuarded([cwd, ...others]: string[]): Promise<Found[]> {
+async function findGuarded([cwd, ...others]: string[]): Promise<FoundPath[]> {
   const surveys = others.map((folder) => survey(folder, GUARDED_NAMES, 0));
   return (await Promise.all([cwd ? survey(cwd, GUARDED_NAMES, SURVEY_DEPTH) : [], ...surveys])).flat();
 }
@@ -52,11 +52,11 @@ export async function holdNew(writable: string[], context: ToolContext): Promise
   return notes;
 }
 
-async function newSinceLastLook(found: Found[], context: ToolContext): Promise<Found[]> {
+async function newSinceLastLook(found: FoundPath[], context: ToolContext): Promise<FoundPath[]> {
   const last = await lastLook(context);
   if (last === undefined) return [];
   // What is at the top is a mount point, which no command can replace. The person's editor can, with each save.
-  const isFixed = ({ path, isLink }: Found) =>
+  const isFixed = ({ path, isLink }: FoundPath) =>
     !isLink && dirname(path) === context.cwd && last.includes(`,${JSON.stringify(path)}]`);
   return found.filter((entry) => !last.includes(`[${JSON.stringify(entry.identity)},`) && !isFixed(entry));
 }
@@ -68,13 +68,13 @@ async function lastLook({ system: { files }, outputFolder }: ToolContext): Promi
   return info && String(await files.read(path, 0, Math.min(info.size, MAX_RECORD_BYTES)));
 }
 
-async function keep(found: Found[], context: ToolContext): Promise<void> {
+async function keep(found: FoundPath[], context: ToolContext): Promise<void> {
   const now = found.map(({ identity, path }) => JSON.stringify([identity, path])).join("\n");
   if (now === (await lastLook(context))) return;
   await context.system.files.write(join(context.outputFolder, "guarded.txt"), Buffer.from(now), context.operation);
 }
 
-function listOf(found: Found[], { cwd }: ToolContext): string {
+function listOf(found: FoundPath[], { cwd }: ToolContext): string {
   const names = found.slice(0, MAX_NAMED_PATHS).map(({ path }) => shownPath(path, cwd));
   return names.join(", ") + (found.length > names.length ? ` and ${found.length - names.length} more` : "");
 }

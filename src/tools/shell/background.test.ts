@@ -7,7 +7,7 @@ import { Secrets } from "../../config/secrets/secrets.ts";
 import { realClock } from "../../system/clock.ts";
 import { MAX_OUTPUT_BYTES } from "../limits.ts";
 import { FIRST_MOMENT_MS } from "./background.ts";
-import { Jobs, MAX_RUNNING_JOBS, MAX_UNREAD_BYTES } from "./jobs.ts";
+import { BackgroundJobs, MAX_RUNNING_JOBS, MAX_UNREAD_BYTES } from "./jobs.ts";
 
 const PATIENTLY = { timeout: 30_000 };
 const after = (name: string) => `until [ -e ${name} ]; do sleep 0.01; done`;
@@ -105,7 +105,7 @@ test("a thread that has left memory still knows how its job exited", async () =>
   const bench = toolBench();
   const { job } = await start(bench, `echo one; ${after("go")}; echo built`, "one");
   bench.put("go", "");
-  bench.context.jobs = new Jobs();
+  bench.context.jobs = new BackgroundJobs();
   const read = async () => (await bench.call("shell", { job })).output;
   await expect.poll(read, PATIENTLY).toBe(`built\n[${job} exited with code 0.]`);
 });

@@ -6,7 +6,7 @@ import type { ToolResult } from "../../thread/events.ts";
 import { withNotes } from "../output/capture.ts";
 import { previewer } from "../output/preview.ts";
 import type { ToolContext } from "../tool.ts";
-import { Job, type JobSpec, MAX_RUNNING_JOBS } from "./jobs.ts";
+import { BackgroundJob, type JobSpec, MAX_RUNNING_JOBS } from "./jobs.ts";
 
 /** Long enough to see a command fail at once, or a server name its port. */
 export const FIRST_MOMENT_MS = 1000;
@@ -20,7 +20,7 @@ export function checkRoom({ jobs }: ToolContext): void {
 }
 
 export async function startJob(spec: JobSpec, context: ToolContext): Promise<ToolResult> {
-  const job = new Job(spec, context);
+  const job = new BackgroundJob(spec, context);
   await waitFor(job, FIRST_MOMENT_MS, context);
   context.jobs.add(job);
   const result = await reportOn(job, context);
@@ -44,7 +44,7 @@ export async function readJob(
   return kill && job.exit ? { status: "ok", output: result.output } : result;
 }
 
-async function waitFor(job: Job, limitMs: number, context: ToolContext): Promise<void> {
+async function waitFor(job: BackgroundJob, limitMs: number, context: ToolContext): Promise<void> {
   job.watcher = previewer(context);
   try {
     await within(context.system.clock, limitMs, job.exited, context.signal);
@@ -53,7 +53,7 @@ async function waitFor(job: Job, limitMs: number, context: ToolContext): Promise
   }
 }
 
-async function reportOn(job: Job, context: ToolContext): Promise<ToolResult> {
+async function reportOn(job: BackgroundJob, context: ToolContext): Promise<ToolResult> {
   // Taken together, so that a job is never said to be over ahead of its last output.
   const [{ exit }, state, unread] = [job, stateOf(job), job.read()];
   const output = await unread.report(context);
@@ -70,14 +70,14 @@ async function reportOn(job: Job, context: ToolContext): Promise<ToolResult> {
   };
 }
 
-function stateOf({ id, exit, timedOutAfter }: Job): string {
+function stateOf({ id, exit, timedOutAfter }: BackgroundJob): string {
   if (exit === undefined) return `${id} is running. Read more with {"job": "${id}"}, and add "kill": true to end it.`;
   if (timedOutAfter !== undefined) return `${id} timed out after ${timedOutAfter} s and was killed.`;
   return exit.code === null ? `${id} was ended by ${exit.signal}.` : `${id} exited with code ${exit.code}.`;
 }
 
 /** An idle thread soon leaves memory, and someone may ask about its build an hour later. */
-async function recordEnding(job: Job, context: ToolContext): Promise<void> {
+async function recordEnding(job: BackgroundJob, context: ToolContext): Promise<void> {
   // A thread that is being deleted kills its jobs, and its folder must not come back.
   if (job.exit?.code === null && job.timedOutAfter === undefined) return;
   if ((await loadRecord(job.id, context)) === undefined) return;

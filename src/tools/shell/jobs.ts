@@ -3,10 +3,10 @@
 import { StringDecoder } from "node:string_decoder";
 import { type Clock, sleep, within } from "../../system/clock.ts";
 import type { Child, Exit } from "../../system/processes/processes.ts";
-import type { Launch } from "../../system/sandbox/walls.ts";
+import type { SandboxLaunch } from "../../system/sandbox/walls.ts";
 import type { System } from "../../system/system.ts";
 import { KILLED_EXIT_WAIT_MS } from "../limits.ts";
-import { Capture } from "../output/capture.ts";
+import { OutputCapture } from "../output/capture.ts";
 
 export const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 16;
@@ -17,23 +17,23 @@ const FLOOD_PAUSE_MS = 5;
 const MAX_KEY_CHARACTERS = 1024;
 
 /** One thread's background commands. */
-export class Jobs {
-  readonly #jobs = new Map<string, Job>();
+export class BackgroundJobs {
+  readonly #jobs = new Map<string, BackgroundJob>();
 
   /** While it is, the thread stays in memory. */
   get isRunning(): boolean {
     return this.running.length > 0;
   }
 
-  get running(): Job[] {
+  get running(): BackgroundJob[] {
     return [...this.#jobs.values()].filter(({ exit }) => exit === undefined);
   }
 
-  get(id: string): Job | undefined {
+  get(id: string): BackgroundJob | undefined {
     return this.#jobs.get(id);
   }
 
-  add(job: Job): void {
+  add(job: BackgroundJob): void {
     const ended = [...this.#jobs.values()].filter(({ exit }) => exit !== undefined);
     for (const { id } of ended.slice(0, -MAX_ENDED_JOBS)) this.#jobs.delete(id);
     this.#jobs.set(job.id, job);
@@ -41,16 +41,16 @@ export class Jobs {
 }
 
 /** The call that reports on a command, through which the person can be told or asked. */
-export interface Reader {
+export interface JobReader {
   operation: string;
   notify?(text: string): Promise<void>;
   permit(access: { type: "edit"; path: string; named: string }): Promise<string | undefined>;
 }
 
 export interface JobSpec {
-  launch: Launch;
+  launch: SandboxLaunch;
   /** What the model should know besides the output, whenever a call reports on the command. */
-  notes?(failedWith: string | undefined, reader: Reader): Promise<string[]>;
+  notes?(failedWith: string | undefined, reader: JobReader): Promise<string[]>;
   limitSeconds?: number;
 }
 
@@ -61,7 +61,7 @@ interface Starter {
   unsafeTail?(text: string): number;
 }
 
-export class Job {
+export class BackgroundJob {
   /** Random, so that no later host gives it to another job. */
   readonly id: string;
   readonly notes: JobSpec["notes"];
@@ -76,7 +76,7 @@ export class Job {
   readonly #clock: Clock;
   readonly #decoder = new StringDecoder("utf8");
   readonly #unsafeTail: Starter["unsafeTail"];
-  #unread = new Capture(MAX_UNREAD_BYTES);
+  #unread = new OutputCapture(MAX_UNREAD_BYTES);
   /** What may be the start of a key, which no read may cut in two. */
   #held = "";
 
@@ -99,14 +99,14 @@ export class Job {
   }
 
   /** What it has printed since the last read. */
-  read(): Capture {
+  read(): OutputCapture {
     const unread = this.#unread;
-    this.#unread = new Capture(MAX_UNREAD_BYTES);
+    this.#unread = new OutputCapture(MAX_UNREAD_BYTES);
     return unread;
   }
 
   /** The same, and left to be read. */
-  peek(): Capture {
+  peek(): OutputCapture {
     return this.#unread;
   }
 

@@ -3,14 +3,14 @@ import { codeOf } from "../../base/failure.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { argumentsOf } from "../arguments.ts";
 import { DEFAULT_COMMAND_SECONDS, MAX_COMMAND_SECONDS } from "../limits.ts";
-import { Capture, withNotes } from "../output/capture.ts";
+import { OutputCapture, withNotes } from "../output/capture.ts";
 import { previewer } from "../output/preview.ts";
 import { confine, sandboxFor } from "../sandbox/confine.ts";
 import { deniedAreas, hider, hintAt } from "../sandbox/denied.ts";
 import type { Access, Tool, ToolContext } from "../tool.ts";
 import { checkRoom, readJob, startJob } from "./background.ts";
 import type { JobSpec } from "./jobs.ts";
-import { type Finish, supervise } from "./supervise.ts";
+import { type CommandEnd, supervise } from "./supervise.ts";
 
 /** Tried in order. Starting one is the cheapest way to learn whether it exists. */
 const SHELLS = ["bash", "/bin/bash", "/bin/sh"];
@@ -140,7 +140,7 @@ async function inShell(
 
 async function runToEnd(spec: JobSpec, context: ToolContext): Promise<ToolResult> {
   const { launch, limitSeconds = DEFAULT_COMMAND_SECONDS } = spec;
-  const capture = new Capture();
+  const capture = new OutputCapture();
   const preview = previewer(context);
   const onOutput = (chunk: Buffer) => {
     capture.add(chunk);
@@ -153,7 +153,7 @@ async function runToEnd(spec: JobSpec, context: ToolContext): Promise<ToolResult
   return { ...result, output: withNotes(result.output, ...notes) };
 }
 
-function resultOf(finish: Finish, output: string, limitSeconds: number): ToolResult {
+function resultOf(finish: CommandEnd, output: string, limitSeconds: number): ToolResult {
   const withNote = (note: string) => withNotes(output, note);
   if (finish === "timeout") {
     const advice =

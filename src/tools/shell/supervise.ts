@@ -3,19 +3,22 @@ import type { Exit, ProcessSpec } from "../../system/processes/processes.ts";
 import { KILLED_EXIT_WAIT_MS } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";
 
-export type Finish = Exit | "timeout" | "stopped" | "enough";
+export type CommandEnd = Exit | "timeout" | "stopped" | "enough";
 
-interface Job extends Omit<ProcessSpec, "owner"> {
+interface SupervisedCommand extends Omit<ProcessSpec, "owner"> {
   limitSeconds: number;
   /** Settles when the rest of the output is not needed. */
   enough?: Promise<"enough">;
 }
 
 /** Runs a program until it exits. If time runs out or the turn stops first, ends it and all that it started. */
-export async function supervise({ limitSeconds, enough, ...spec }: Job, context: ToolContext): Promise<Finish> {
+export async function supervise(
+  { limitSeconds, enough, ...spec }: SupervisedCommand,
+  context: ToolContext,
+): Promise<CommandEnd> {
   const { signal, system } = context;
   if (signal.aborted) return "stopped";
-  const cut = Promise.withResolvers<Finish>();
+  const cut = Promise.withResolvers<CommandEnd>();
   const stop = () => cut.resolve("stopped");
   signal.addEventListener("abort", stop);
   const cancel = system.clock.after(limitSeconds * 1000, () => cut.resolve("timeout"));

@@ -1,5 +1,5 @@
 // Which news is due in a call, and which the person has heard.
-import type { Jobs } from "./jobs.ts";
+import type { VoiceJobs } from "./jobs.ts";
 import { type Announcement, announcementOf } from "./news.ts";
 
 const MAX_TRIES = 3;
@@ -9,11 +9,11 @@ const handlesIn = ({ request, jobs }: Announcement) => (request ? [request, ...j
 export class Announcer {
   /** The request whose question was the last to be played to its end. */
   asked: string | undefined;
-  readonly #jobs: Jobs;
+  readonly #jobs: VoiceJobs;
   /** How often each has been begun. What a page cannot play waits for the next call. */
   readonly #tries = new Map<string, number>();
 
-  constructor(jobs: Jobs) {
+  constructor(jobs: VoiceJobs) {
     this.#jobs = jobs;
   }
 

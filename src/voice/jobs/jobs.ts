@@ -3,13 +3,13 @@
 import type { Api, ThreadView } from "../../api/api.ts";
 import type { JobState } from "../../api/voice.ts";
 import { reasonOf } from "../../base/failure.ts";
-import { Sequence } from "../../base/serial-queue.ts";
+import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Receipt } from "../../thread/commands.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
 import { isEvent } from "../../thread/view/previews.ts";
-import type { Job, Ledger, Rider } from "./ledger.ts";
+import type { JobLedger, PendingMessage, VoiceJob } from "./ledger.ts";
 
-export interface Standing {
+export interface JobStatus {
   state: JobState;
   /** Its answer, or why it did not complete. */
   result?: string;
@@ -19,31 +19,31 @@ export interface Standing {
   isWithdrawn?: true;
 }
 
-export type OpenRequest = ThreadView["requests"][number] & { handle: string; job: string };
+export type JobRequest = ThreadView["requests"][number] & { handle: string; job: string };
 
 const TASK_CHARACTERS = 200;
 
-export class Jobs {
-  readonly ledger: Ledger;
+export class VoiceJobs {
+  readonly ledger: JobLedger;
   readonly #api: Api;
-  readonly #onChange: (job: Job, standing: Standing) => void;
-  readonly #readings = new Map<string, Standing & { seq: number; words: string[] }>();
+  readonly #onChange: (job: VoiceJob, standing: JobStatus) => void;
+  readonly #readings = new Map<string, JobStatus & { seq: number; words: string[] }>();
   /** By thread, for those with a job that waits. */
-  readonly #requests = new Map<string, OpenRequest[]>();
-  readonly #sequence = new Sequence();
+  readonly #requests = new Map<string, JobRequest[]>();
+  readonly #sequence = new SerialQueue();
 
-  constructor(api: Api, ledger: Ledger, onChange: (job: Job, standing: Standing) => void) {
+  constructor(api: Api, ledger: JobLedger, onChange: (job: VoiceJob, standing: JobStatus) => void) {
     this.#api = api;
     this.ledger = ledger;
     this.#onChange = onChange;
   }
 
-  get requests(): OpenRequest[] {
+  get requests(): JobRequest[] {
     return [...this.#requests.values()].flat();
   }
 
   /** Those that have ended, and that the person has not heard of. */
-  get results(): (Job & Standing)[] {
+  get results(): (VoiceJob & JobStatus)[] {
     return this.ledger.jobs.flatMap((job) => {
       const standing = this.#readings.get(job.handle);
       return !job.isAnnounced && standing?.result !== undefined ? { ...job, ...standing } : [];
@@ -89,11 +89,11 @@ export class Jobs {
     return this.#sequence.run(() => this.#refresh(thread));
   }
 
-  standingOf(job: Job): Promise<Standing> {
+  standingOf(job: VoiceJob): Promise<JobStatus> {
     return this.#sequence.run(async () => this.#read(job, await this.#api.view(job.thread)));
   }
 
-  #jobFor({ thread, after, task, message }: Rider, turn: string, isQueued = false): string {
+  #jobFor({ thread, after, task, message }: PendingMessage, turn: string, isQueued = false): string {
     return this.ledger.jobOf({ thread, turn, after, task, message: isQueued ? message : undefined });
   }
 
@@ -106,7 +106,7 @@ export class Jobs {
     }
     const jobs = this.ledger.jobs.filter((job) => job.thread === thread && !job.isAnnounced);
     for (const job of jobs) {
-      const standing: Standing = view ? await this.#read(job, view) : { state: "interrupted", isWithdrawn: true };
+      const standing: JobStatus = view ? await this.#read(job, view) : { state: "interrupted", isWithdrawn: true };
       if (standing.isWithdrawn) this.ledger.markAnnounced([job.handle]);
       this.#onChange(job, standing);
     }
@@ -124,7 +124,7 @@ export class Jobs {
   }
 
   /** Gives a job to each turn that the message has joined, is to start, or was read in. Says whether that is final. */
-  async #hasArrived(rider: Rider): Promise<boolean> {
+  async #hasArrived(rider: PendingMessage): Promise<boolean> {
     const { message } = rider;
     let isAccepted = false;
     for await (const event of this.#events(rider.thread, rider.after)) {
@@ -141,7 +141,7 @@ export class Jobs {
     return !isAccepted;
   }
 
-  async #read(job: Job, view: ThreadView): Promise<Standing> {
+  async #read(job: VoiceJob, view: ThreadView): Promise<JobStatus> {
     const reading = this.#readings.get(job.handle) ?? { state: "queued", seq: job.after, words: [] };
     this.#readings.set(job.handle, reading);
     for await (const event of reading.result === undefined ? this.#events(job.thread, reading.seq) : []) {

@@ -1,7 +1,7 @@
 // Handles that are short enough to say, and which results the person has yet to hear. It outlives calls and hosts.
 import { Failure } from "../../base/failure.ts";
 
-export interface Job {
+export interface VoiceJob {
   handle: string;
   thread: string;
   turn: string;
@@ -14,7 +14,7 @@ export interface Job {
 }
 
 /** A message from the moment before it is sent until it is known which turn reads it. */
-export interface Rider {
+export interface PendingMessage {
   thread: string;
   message: string;
   after: number;
@@ -24,12 +24,12 @@ export interface Rider {
 interface Pages {
   counts: { session: number; job: number; req: number };
   sessions: { handle: string; thread: string }[];
-  jobs: Job[];
-  riders: Rider[];
+  jobs: VoiceJob[];
+  riders: PendingMessage[];
   requests: { handle: string; thread: string; request: string }[];
 }
 
-export interface Shelf {
+export interface LedgerStorage {
   memo<T>(name: string): T | undefined;
   /** Durably, or it throws. */
   saveMemo(name: string, value: unknown): void;
@@ -39,20 +39,20 @@ export interface Shelf {
 const KEPT_HANDLES = 300;
 const EMPTY: Pages = { counts: { session: 0, job: 0, req: 0 }, sessions: [], jobs: [], riders: [], requests: [] };
 
-export class Ledger {
-  readonly #shelf: Shelf;
+export class JobLedger {
+  readonly #shelf: LedgerStorage;
   #pages: Pages;
 
-  constructor(shelf: Shelf) {
+  constructor(shelf: LedgerStorage) {
     this.#shelf = shelf;
     this.#pages = shelf.memo<Pages>("voice") ?? EMPTY;
   }
 
-  get jobs(): readonly Job[] {
+  get jobs(): readonly VoiceJob[] {
     return this.#pages.jobs;
   }
 
-  get riders(): readonly Rider[] {
+  get riders(): readonly PendingMessage[] {
     return this.#pages.riders;
   }
 
@@ -75,7 +75,7 @@ export class Ledger {
   }
 
   /** A turn has one job, however many messages join it. */
-  jobOf(job: Omit<Job, "handle">): string {
+  jobOf(job: Omit<VoiceJob, "handle">): string {
     const { jobs } = this.#pages;
     const kept = jobs.filter(({ isAnnounced }, place) => !isAnnounced || place >= jobs.length - KEPT_HANDLES);
     return (
@@ -96,7 +96,7 @@ export class Ledger {
     return entry;
   }
 
-  addRider(rider: Rider): void {
+  addRider(rider: PendingMessage): void {
     this.#write({ riders: [...this.#pages.riders, rider] });
   }
 

@@ -1,8 +1,8 @@
 // What the person is told, and what the speech model is told beside it.
 import type { Approval } from "../../thread/events.ts";
 import { ended, gistOf, quoted } from "../words.ts";
-import type { OpenRequest, Standing } from "./jobs.ts";
-import type { Job } from "./ledger.ts";
+import type { JobRequest, JobStatus } from "./jobs.ts";
+import type { VoiceJob } from "./ledger.ts";
 
 export interface Announcement {
   context: string[];
@@ -21,7 +21,7 @@ const VERBS = { completed: "is done", failed: "failed", interrupted: "was interr
 const spoken = (handle: string) => handle.replace("job_", "Job ");
 
 /** Requests come first, one at a time and alone, so that a yes can mean only one thing. */
-export function announcementOf(requests: OpenRequest[], results: (Job & Standing)[]): Announcement | undefined {
+export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobStatus)[]): Announcement | undefined {
   const [request] = requests;
   if (request) {
     const { handle, job } = request;
@@ -48,7 +48,7 @@ export function announcementOf(requests: OpenRequest[], results: (Job & Standing
   };
 }
 
-export function describe(request: OpenRequest, limit: number): string {
+export function describe(request: JobRequest, limit: number): string {
   if (request.kind === "question") {
     return quoted(
       `${ended(request.title)}${request.options?.length ? ` The options: ${request.options.join(", ")}.` : ""}`,
@@ -62,7 +62,7 @@ function subjectOf({ title, command }: Approval): string {
   return command === undefined ? title : `run ${command}`;
 }
 
-function questionOf(request: OpenRequest): string {
+function questionOf(request: JobRequest): string {
   if (request.kind === "question") return `${spoken(request.job)} asks: ${describe(request, SPOKEN_CHARACTERS)}`;
   const isLong = subjectOf(request).length > SUBJECT_CHARACTERS;
   const rest = isLong ? " That is only a part of it; the whole is on the screen." : "";

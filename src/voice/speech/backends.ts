@@ -14,9 +14,9 @@ import { Cascade, type Stages } from "./cascade.ts";
 import { DIALECTS } from "./dialects.ts";
 import { Realtime } from "./realtime.ts";
 import { type Service, synthesise, transcribe } from "./services.ts";
-import type { OpenSpeech } from "./speech.ts";
+import type { OpenSpeechModel } from "./speech.ts";
 
-export interface Means {
+export interface BackendContext {
   system: System;
   dial: Dial;
   settings: Settings;
@@ -27,7 +27,7 @@ export interface Means {
 const QUIET_WATCHER = { onDelta() {}, async onRetry() {} };
 
 /** Throws when it is not set up, or lacks its key. */
-export function speechFor(means: Means): OpenSpeech {
+export function speechFor(means: BackendContext): OpenSpeechModel {
   const { dial, env } = means;
   const found = (["openai", "dashscope"] as const).find((name) => env[DIALECTS[name].keyVariable]?.trim());
   const settings = means.settings.voice ?? (found && { backend: found });
@@ -51,7 +51,7 @@ export function speechFor(means: Means): OpenSpeech {
 }
 
 /** The realtime socket of whoever a key belongs to. The vendor's usual variable may hold a gateway's key. */
-function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { settings, env }: Means): string {
+function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { settings, env }: BackendContext): string {
   const users = [...providersOf(settings, env)].filter(([, { apiKeyEnv }]) => apiKeyEnv === keyVariable);
   const [, owner] = users.find(([name]) => settings.providers[name]?.baseUrl) ?? users[0] ?? [];
   const vendor = VENDORS.find(({ keys }) => keys.some((name) => name === keyVariable));
@@ -68,7 +68,7 @@ function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { setti
   return url.href;
 }
 
-function stagesOf({ system, settings: all, env }: Means, settings: VoiceSettings): Stages {
+function stagesOf({ system, settings: all, env }: BackendContext, settings: VoiceSettings): Stages {
   const serviceOf = (own: VoiceSettings["speech"]): Service | undefined => {
     const keyVariable = own?.apiKeyEnv ?? (own?.url ? undefined : settings.apiKeyEnv);
     const url = own?.url ?? settings.url;

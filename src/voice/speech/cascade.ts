@@ -2,14 +2,14 @@
 
 import { reasonOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
-import type { ModelRequest, Reply } from "../../models/model.ts";
-import type { Entry, Part } from "../../thread/context/context.ts";
+import type { ModelReply, ModelRequest } from "../../models/model.ts";
+import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
 import { MAX_UTTERANCE_MS, Utterances } from "./sound.ts";
-import type { Briefing, Speech, SpeechCall, SpeechEvent } from "./speech.ts";
+import type { SpeechCall, SpeechEvent, SpeechModel, SpeechSetup } from "./speech.ts";
 
 export interface Stages {
   transcribe(sound: Buffer, rate: number, signal: AbortSignal): Promise<string>;
-  think(request: ModelRequest, signal: AbortSignal): Promise<Reply & { source: string }>;
+  think(request: ModelRequest, signal: AbortSignal): Promise<ModelReply & { source: string }>;
   /** Without it, the page speaks. */
   synthesise?(text: string, signal: AbortSignal): Promise<Buffer>;
 }
@@ -19,23 +19,23 @@ const BYTES_PER_MS = (RATE * 2) / 1000;
 const LEAST_TALK_MS = 150;
 const KEPT_ENTRIES = 60;
 
-export class Cascade implements Speech {
+export class Cascade implements SpeechModel {
   readonly inputRate = RATE;
   readonly #stages: Stages;
-  readonly #briefing: Briefing;
+  readonly #briefing: SpeechSetup;
   readonly #tell: (event: SpeechEvent) => void;
   readonly #closed = new AbortController();
   readonly #utterances = new Utterances(RATE);
-  #history: Entry[] = [];
+  #history: ContextEntry[] = [];
   /** The calls that have no receipt yet, with their tools, and what was said meanwhile, which must come after those. */
   readonly #open = new Map<string, string>();
-  readonly #waiting: Entry[] = [];
+  readonly #waiting: ContextEntry[] = [];
   #talk: { chunks: Buffer[]; bytes: number } | undefined;
   #response: AbortController | undefined;
   #transcribing = Promise.resolve();
   #counts = { utterances: 0, calls: 0 };
 
-  constructor(stages: Stages, briefing: Briefing, tell: (event: SpeechEvent) => void) {
+  constructor(stages: Stages, briefing: SpeechSetup, tell: (event: SpeechEvent) => void) {
     this.#stages = stages;
     this.#briefing = briefing;
     this.#tell = (event) => this.#closed.signal.aborted || tell(event);
@@ -83,7 +83,7 @@ export class Cascade implements Speech {
       const { instructions: system, tools } = this.#briefing;
       const { parts, source, finish } = await this.#stages.think({ system, tools, history: this.#recent() }, signal);
       const calls: SpeechCall[] = [];
-      const kept = parts.flatMap((part): Part[] => {
+      const kept = parts.flatMap((part): ContextPart[] => {
         if (part.type !== "call") return [part];
         if (finish !== "stop") return [];
         const id = `call_v${++this.#counts.calls}`;
@@ -171,7 +171,7 @@ export class Cascade implements Speech {
   }
 
   /** It begins at a user's entry, so that no call loses its receipt. A seed, if the call began with one, stays. */
-  #recent(): Entry[] {
+  #recent(): ContextEntry[] {
     const start = this.#history.findIndex(
       ({ role }, place) => role === "user" && place >= this.#history.length - KEPT_ENTRIES,
     );

@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../base/failure.ts";
 import type { Cancel, Clock } from "../../system/clock.ts";
-import type { Briefing, OpenSpeech, Speech, SpeechEvent } from "./speech.ts";
+import type { OpenSpeechModel, SpeechEvent, SpeechModel, SpeechSetup } from "./speech.ts";
 
 const OPEN_LIMIT_MS = 15_000;
 const MAX_FAILURES = 8;
@@ -11,19 +11,19 @@ const LONGEST_PAUSE_MS = 8000;
 /** A connection that lasts this long was no failure, however it ends. */
 const STEADY_MS = 20_000;
 
-export class Line {
+export class SpeechConnection {
   /** Only while it is ready. */
-  speech: Speech | undefined;
-  readonly #open: OpenSpeech;
-  readonly #briefing: Briefing;
+  speech: SpeechModel | undefined;
+  readonly #open: OpenSpeechModel;
+  readonly #briefing: SpeechSetup;
   readonly #clock: Clock;
   readonly #tell: (event: SpeechEvent) => void;
-  #current: Speech | undefined;
+  #current: SpeechModel | undefined;
   #cancel: Cancel | undefined;
   #failures = 0;
   #readyAt = Infinity;
 
-  constructor(open: OpenSpeech, briefing: Briefing, clock: Clock, tell: (event: SpeechEvent) => void) {
+  constructor(open: OpenSpeechModel, briefing: SpeechSetup, clock: Clock, tell: (event: SpeechEvent) => void) {
     this.#open = open;
     this.#briefing = briefing;
     this.#clock = clock;

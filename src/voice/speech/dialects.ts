@@ -2,22 +2,22 @@
 import type { RealtimeSessionCreateRequest, ResponseCreateEvent } from "openai/resources/realtime/realtime";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 import type { VoiceSettings } from "../../config/voice.ts";
-import type { Briefing } from "./speech.ts";
+import type { SpeechSetup } from "./speech.ts";
 
-export interface Dialect {
+export interface RealtimeDialect {
   title: string;
   url: string;
   model: string;
   keyVariable: string;
   inputRate: number;
   canTruncate: boolean;
-  session(briefing: Briefing, settings: VoiceSettings): object;
+  session(briefing: SpeechSetup, settings: VoiceSettings): object;
   /** For a response that is to call nothing. */
   announcement: Pick<ResponseCreateEvent, "response">;
 }
 
 /** The host asks for each response, so that it knows what every one answers. */
-const turnsOf = ({ isManual }: Briefing) =>
+const turnsOf = ({ isManual }: SpeechSetup) =>
   isManual ? null : ({ type: "semantic_vad", create_response: false, interrupt_response: true } as const);
 
 export const DIALECTS = {
@@ -67,7 +67,7 @@ export const DIALECTS = {
     }),
     announcement: {},
   },
-} satisfies Record<string, Dialect>;
+} satisfies Record<string, RealtimeDialect>;
 
 export type Remedy =
   "await_response" | "refuse_response" | "discard_speech" | "resend_receipt" | "ignore" | "reconnect" | "stop";

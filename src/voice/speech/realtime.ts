@@ -4,12 +4,12 @@ import { PLAYBACK_RATE } from "../../api/voice.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import type { VoiceSettings } from "../../config/voice.ts";
 import type { Dial, Socket } from "../../system/network/sockets.ts";
-import { type Dialect, remedyFor } from "./dialects.ts";
-import { type Briefing, NOT_THE_PERSON, type Speech, type SpeechEvent } from "./speech.ts";
+import { type RealtimeDialect, remedyFor } from "./dialects.ts";
+import { NOT_THE_PERSON, type SpeechEvent, type SpeechModel, type SpeechSetup } from "./speech.ts";
 
 interface Vendor {
   dial: Dial;
-  dialect: Dialect;
+  dialect: RealtimeDialect;
   settings: VoiceSettings;
   key: string | undefined;
 }
@@ -22,10 +22,10 @@ const HOPELESS_STATUSES = [400, 401, 402, 403, 404];
 const textOf = (value: Json | undefined) => (typeof value === "string" ? value : "");
 const recordOf = (value: Json | undefined): JsonObject => (isRecord(value) ? value : {});
 
-export class Realtime implements Speech {
+export class Realtime implements SpeechModel {
   readonly inputRate: number;
   readonly #vendor: Vendor;
-  readonly #briefing: Briefing;
+  readonly #briefing: SpeechSetup;
   readonly #tell: (event: SpeechEvent) => void;
   readonly #socket: Socket;
   #isReady = false;
@@ -45,7 +45,7 @@ export class Realtime implements Speech {
   readonly #unnamed: string[] = [];
   readonly #names = new Map<string, string>();
 
-  constructor(vendor: Vendor, briefing: Briefing, tell: (event: SpeechEvent) => void) {
+  constructor(vendor: Vendor, briefing: SpeechSetup, tell: (event: SpeechEvent) => void) {
     const { dial, dialect, settings, key } = vendor;
     this.inputRate = dialect.inputRate;
     this.#vendor = vendor;

@@ -1,6 +1,6 @@
 // What a new connection must know, since no vendor resumes one.
-import type { OpenRequest } from "../jobs/jobs.ts";
-import type { Ledger } from "../jobs/ledger.ts";
+import type { JobRequest } from "../jobs/jobs.ts";
+import type { JobLedger } from "../jobs/ledger.ts";
 import { describe } from "../jobs/news.ts";
 import { quoted } from "../words.ts";
 
@@ -8,14 +8,14 @@ const KEPT_LINES = 16;
 const NAMED_JOBS = 8;
 const LINE_CHARACTERS = 600;
 
-export class Talk {
+export class Recap {
   #lines: string[] = [];
 
   add(who: string, text: string): void {
     if (text !== "") this.#lines = [...this.#lines, `${who}: ${quoted(text, LINE_CHARACTERS)}`].slice(-KEPT_LINES);
   }
 
-  seed(ledger: Ledger, requests: OpenRequest[]): string | undefined {
+  seed(ledger: JobLedger, requests: JobRequest[]): string | undefined {
     const jobs = ledger.jobs
       .slice(-NAMED_JOBS)
       .map(({ handle, thread, task }) => `${handle} in ${ledger.sessionOf(thread)}: ${quoted(task, LINE_CHARACTERS)}`);

@@ -28,7 +28,7 @@ export type SpeechEvent =
   | { type: "closed"; message: string; isFatal: boolean };
 
 /** One connection. It has one response at a time, and each that is asked for ends with `response.ended`. */
-export interface Speech {
+export interface SpeechModel {
   readonly inputRate: number;
   hear(sound: Buffer): void;
   /** For push-to-talk. */
@@ -46,10 +46,10 @@ export interface Speech {
   close(): void;
 }
 
-export interface Briefing {
+export interface SpeechSetup {
   instructions: string;
   tools: ToolSpec[];
   isManual: boolean;
 }
 
-export type OpenSpeech = (briefing: Briefing, tell: (event: SpeechEvent) => void) => Speech;
+export type OpenSpeechModel = (briefing: SpeechSetup, tell: (event: SpeechEvent) => void) => SpeechModel;

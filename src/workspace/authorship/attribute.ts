@@ -1,15 +1,15 @@
 // Splits a span's changes by who made them. Each file's versions in between come from the looks around calls, and from git.
 import { join } from "node:path";
 import type { Span } from "../../thread/folder-events.ts";
-import { filterInBatches, inBatches, View } from "../disk.ts";
+import { FolderView, filterInBatches, inBatches } from "../disk.ts";
 import { blobId } from "../git/objects.ts";
 import { covers, isSafe, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import { type Edit, entriesAt, isSame, type Step, stepsOf, type Version, versionIn } from "../merge/edits.ts";
-import { EXECUTABLE_MODE, PLAIN_MODE, readPictures } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import { type Edit, entriesAt, isSame, type SnapshotFile, type SpanEdits, stepsOf, versionIn } from "../merge/edits.ts";
+import { EXECUTABLE_MODE, PLAIN_MODE, readManifests } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
 import { type Import, importsOf } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
-import { type Change, isAgents, ownSpans } from "./own-spans.ts";
+import { type AttributedChange, isAgents, ownSpans } from "./own-spans.ts";
 import { periodAt, periodWithoutTime, timeOfArrival } from "./periods.ts";
 import type { Attribution, Evidence, FileState } from "./port.ts";
 import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
@@ -17,7 +17,7 @@ import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
 const MAX_CHECKED_UNSEEN = 5000;
 
 interface Scope extends Evidence {
-  view: View;
+  view: FolderView;
   now: number;
   /** What the calls saw of the files in the folder. */
   seen: Map<RawPath, FileState[]>;
@@ -25,9 +25,9 @@ interface Scope extends Evidence {
   departed: Set<string>;
 }
 
-export async function attribute(job: Job, folder: string, span: Span, evidence: Evidence): Promise<Attribution> {
-  const pictureOf = await readPictures(job, [span.from, span.to]);
-  const unchanged: Step = { from: pictureOf(span.from), to: pictureOf(span.to), edits: [], isWhole: true };
+export async function attribute(job: GitJob, folder: string, span: Span, evidence: Evidence): Promise<Attribution> {
+  const pictureOf = await readManifests(job, [span.from, span.to]);
+  const unchanged: SpanEdits = { from: pictureOf(span.from), to: pictureOf(span.to), edits: [], isWhole: true };
   const [step = unchanged] = await stepsOf(job, [span]);
   const seen = new Map<RawPath, FileState[]>();
   for (const [path, states] of evidence.states) {
@@ -41,7 +41,7 @@ export async function attribute(job: Job, folder: string, span: Span, evidence: 
       .flatMap(({ path, before }) => [before, ...(seen.get(path) ?? []).map(versionOf)])
       .flatMap((version) => version?.id ?? []),
   );
-  const view = new View(folder);
+  const view = new FolderView(folder);
   const scope: Scope = { ...evidence, view, now: Date.now(), seen, departed };
   const logs = await readLogs(
     view,
@@ -50,8 +50,8 @@ export async function attribute(job: Job, folder: string, span: Span, evidence: 
   );
   const imports = await importsOf(job, folder, logs, edits);
 
-  const histories = new Map<RawPath, Change[]>(edits.map(({ path }) => [path, []]));
-  await inBatches(edits, job.errand.signal, async (edit) => {
+  const histories = new Map<RawPath, AttributedChange[]>(edits.map(({ path }) => [path, []]));
+  await inBatches(edits, job.gitContext.signal, async (edit) => {
     const byGit = imports.get(edit.path);
     histories.set(edit.path, await (byGit ? historyAroundGit(scope, edit, byGit) : historyOf(scope, edit)));
   });
@@ -60,7 +60,7 @@ export async function attribute(job: Job, folder: string, span: Span, evidence: 
   const onlyCopies = await findOnlyCopies(job, { ...scope, step, logs, histories });
   const isWhole = changes.every(isAgents) && onlyCopies.size === 0;
   const contents = [...seen.values()].flat().flatMap(({ file }) => file?.content ?? []);
-  const named = (author: Change["author"]) =>
+  const named = (author: AttributedChange["author"]) =>
     namesOf(changes.filter((change) => change.author === author).map(({ path }) => path));
   return {
     spans: isWhole
@@ -77,14 +77,14 @@ export async function attribute(job: Job, folder: string, span: Span, evidence: 
 
 const namesOf = (paths: Iterable<RawPath>) => [...new Set(paths)].sort().map(textOf);
 
-function versionOf({ file }: FileState): Version | undefined {
+function versionOf({ file }: FileState): SnapshotFile | undefined {
   if (file === undefined) return undefined;
   const { content, permissions } = file;
   return { id: blobId(content), mode: permissions & 0o100 ? EXECUTABLE_MODE : PLAIN_MODE, permissions };
 }
 
 /** Files that end as they began, such as one that the person made and the agent then moved. */
-async function roundTrips(job: Job, { from, to, edits }: Step, seen: Scope["seen"]): Promise<Edit[]> {
+async function roundTrips(job: GitJob, { from, to, edits }: SpanEdits, seen: Scope["seen"]): Promise<Edit[]> {
   const paths = new Set([...seen].filter(([, states]) => states.length > 1).map(([path]) => path));
   for (const path of paths) if (covers(from.unseen, path) || covers(to.unseen, path)) paths.delete(path);
   for (const { path } of edits) paths.delete(path);
@@ -95,10 +95,10 @@ async function roundTrips(job: Job, { from, to, edits }: Step, seen: Scope["seen
   });
 }
 
-async function historyOf(scope: Scope, edit: Edit): Promise<Change[]> {
+async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> {
   const { view, since, judge } = scope;
   const { path } = edit;
-  const history: Change[] = [];
+  const history: AttributedChange[] = [];
   let [before, after] = [edit.before, since.at];
   for (const state of scope.seen.get(path) ?? []) {
     const version = versionOf(state);
@@ -116,7 +116,7 @@ async function historyOf(scope: Scope, edit: Edit): Promise<Change[]> {
 }
 
 /** The change that gave a file the version that it has now, if it had another before. */
-async function lastChange(scope: Scope, edit: Edit, after: number): Promise<Change[]> {
+async function lastChange(scope: Scope, edit: Edit, after: number): Promise<AttributedChange[]> {
   const { view, now, judge } = scope;
   const { path } = edit;
   if (isSame(edit.before, edit.after)) return [];
@@ -135,7 +135,7 @@ async function arrival(
   { view, departed }: Scope,
   path: RawPath,
   ctime: number,
-  version: Version | undefined,
+  version: SnapshotFile | undefined,
   seenAt: number,
 ) {
   const time = await timeOfArrival(view, path, ctime, departed.has(version?.id ?? ""));
@@ -143,10 +143,10 @@ async function arrival(
 }
 
 /** What was changed on the way to an import had been committed or stashed by then, so it goes by the import's time. */
-async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Promise<Change[]> {
+async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Promise<AttributedChange[]> {
   const { view, since, now, judge } = scope;
   const { path } = edit;
-  const history: Change[] = [];
+  const history: AttributedChange[] = [];
   let version = edit.before;
   for (const { before, after, entry } of imports) {
     if (!isSame(version, before)) {
@@ -160,7 +160,7 @@ async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Pr
 }
 
 /** A file that went at an unknown time, and that somebody else put down in another place, was moved by them. */
-function creditMoves(changes: Change[]): void {
+function creditMoves(changes: AttributedChange[]): void {
   const arrived = new Set(
     changes.filter((change) => !change.before && !isAgents(change)).map(({ after }) => after?.id),
   );
@@ -171,7 +171,7 @@ function creditMoves(changes: Change[]): void {
 }
 
 /** Of an ignored folder, only its own time and the files that the calls named are looked at. */
-function unrecordedChanges({ view, since, now, seen, judge }: Scope, { from, to }: Step): Promise<RawPath[]> {
+function unrecordedChanges({ view, since, now, seen, judge }: Scope, { from, to }: SpanEdits): Promise<RawPath[]> {
   const named = [...seen.keys()].filter((path) => covers(to.unseen, path));
   const paths = new Set([...named, ...[...to.unseen].slice(0, MAX_CHECKED_UNSEEN)]);
   return filterInBatches(paths, undefined, async (path) => {

@@ -6,7 +6,7 @@ import type { Commit, HeadMove } from "../../thread/folder-events.ts";
 import { complaintOf, type Git } from "../git/git.ts";
 import { findRepository } from "../git/ignore-rules.ts";
 import { EMPTY_TREE } from "../git/objects.ts";
-import type { Errand } from "../workspace.ts";
+import type { GitContext } from "../workspace.ts";
 import type { Uncommit } from "./port.ts";
 import { isUnborn } from "./reflog.ts";
 
@@ -14,9 +14,9 @@ const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-mer
 const MOVED_ON = "the branch has moved on, or another is checked out";
 
 /** The person's repository at a place in the thread's folder. */
-function open(git: Git, errand: Errand, folder: string, repository = ".") {
+function open(git: Git, gitContext: GitContext, folder: string, repository = ".") {
   const cwd = join(folder, repository);
-  const run = (...args: string[]) => git.asUser(errand, cwd, args, true);
+  const run = (...args: string[]) => git.asUser(gitContext, cwd, args, true);
   const ask = async (...args: string[]) => (existsSync(cwd) ? String((await run(...args)).stdout).trim() : "");
   const head = async () => ({
     branch: (await ask("symbolic-ref", "-q", "HEAD")) || "HEAD",
@@ -30,10 +30,15 @@ function open(git: Git, errand: Errand, folder: string, repository = ".") {
 
 const isAt = (head: string, id: string) => head === (isUnborn(id) ? "" : id);
 
-export async function planUncommit(git: Git, errand: Errand, folder: string, commits: Commit[]): Promise<Uncommit> {
+export async function planUncommit(
+  git: Git,
+  gitContext: GitContext,
+  folder: string,
+  commits: Commit[],
+): Promise<Uncommit> {
   const plan: Uncommit = { moves: [], kept: [] };
   for (const [repository, own] of Map.groupBy(commits, (commit) => commit.repository)) {
-    const { run, head } = open(git, errand, folder, repository);
+    const { run, head } = open(git, gitContext, folder, repository);
     const { branch, id: from } = await head();
     const taken: Commit[] = [];
     let why = MOVED_ON;
@@ -50,7 +55,7 @@ export async function planUncommit(git: Git, errand: Errand, folder: string, com
       taken.unshift(commit);
     }
     const move = taken[0] && { repository, branch, from, to: taken[0].before };
-    const objection = move && (await objectionToMove(git, errand, folder, move));
+    const objection = move && (await objectionToMove(git, gitContext, folder, move));
     if (move && !objection) plan.moves.push(move);
     const kept = own.filter((commit) => objection || !taken.includes(commit));
     plan.kept.push(...kept.map((commit) => ({ commit, why: objection ?? why })));
@@ -58,8 +63,8 @@ export async function planUncommit(git: Git, errand: Errand, folder: string, com
   return plan;
 }
 
-export async function objectionToMove(git: Git, errand: Errand, folder: string, move: HeadMove) {
-  const { cwd, head, moveIndex } = open(git, errand, folder, move.repository);
+export async function objectionToMove(git: Git, gitContext: GitContext, folder: string, move: HeadMove) {
+  const { cwd, head, moveIndex } = open(git, gitContext, folder, move.repository);
   const { branch, id } = await head();
   const repository = await findRepository(cwd);
   if (!repository || branch !== move.branch || !isAt(id, move.from)) return MOVED_ON;
@@ -68,8 +73,8 @@ export async function objectionToMove(git: Git, errand: Errand, folder: string, 
   return trial.code === 0 ? undefined : `git cannot change the index (${complaintOf(trial).split("\n")[0]})`;
 }
 
-export async function moveHead(git: Git, errand: Errand, folder: string, move: HeadMove): Promise<void> {
-  const { cwd, run, head, moveIndex } = open(git, errand, folder, move.repository);
+export async function moveHead(git: Git, gitContext: GitContext, folder: string, move: HeadMove): Promise<void> {
+  const { cwd, run, head, moveIndex } = open(git, gitContext, folder, move.repository);
   const { branch, id } = await head();
   if (branch === move.branch && isAt(id, move.to)) return;
   const failure = (why: string) => new Failure("conflict", `${shortRef(move.branch)} in ${cwd} was not moved: ${why}.`);

@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { EMPTY_TREE, readAll, writeObject } from "../git/objects.ts";
 import { type RawPath, splitRecords, textOf } from "../git/paths.ts";
-import type { Edit, Version } from "../merge/edits.ts";
+import type { Edit, SnapshotFile } from "../merge/edits.ts";
 import { endingLike } from "../merge/three-way.ts";
 import { EXECUTABLE_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { isUnborn, type ReflogEntry, type RepositoryLog } from "./reflog.ts";
 
 /** One change by git, with both versions as they were in the folder. */
@@ -20,7 +20,7 @@ const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/g;
 const MAX_MIXED_FILES = 100;
 
 /** Each file's imports, in order. */
-export async function importsOf(job: Job, folder: string, logs: RepositoryLog[], edits: Edit[]) {
+export async function importsOf(job: GitJob, folder: string, logs: RepositoryLog[], edits: Edit[]) {
   const imports = new Map<RawPath, Import[]>();
   let mixed = 0;
   for (const { place, entries } of logs) {
@@ -41,7 +41,7 @@ export async function importsOf(job: Job, folder: string, logs: RepositoryLog[],
 }
 
 /** The versions are the repository's blobs, whose permissions are not known yet. */
-async function differencesIn(job: Job, cwd: string, place: RawPath, entries: ReflogEntry[]): Promise<Import[]> {
+async function differencesIn(job: GitJob, cwd: string, place: RawPath, entries: ReflogEntry[]): Promise<Import[]> {
   const moves: ReflogEntry[] = [];
   for (const entry of entries.filter(({ message }) => IMPORT.test(message))) {
     // A rebase leaves many entries, of which only the two ends matter.
@@ -53,7 +53,7 @@ async function differencesIn(job: Job, cwd: string, place: RawPath, entries: Ref
   for (const entry of moves.filter(({ from, to }) => from !== to)) {
     const from = isUnborn(entry.from) ? EMPTY_TREE : entry.from;
     const args = ["diff-tree", "-r", "-z", "--no-renames", "--relative", from, entry.to];
-    const { stdout } = await job.store.git.asUser(job.errand, cwd, args, true);
+    const { stdout } = await job.store.git.asUser(job.gitContext, cwd, args, true);
     found.push(
       [...stdout.toString("latin1").matchAll(DIFFERENCE)].map(([, oldMode, newMode, oldId, newId, path]) => ({
         path: place + path,
@@ -67,22 +67,22 @@ async function differencesIn(job: Job, cwd: string, place: RawPath, entries: Ref
 }
 
 /** What such a file looked like when it was checked out cannot be known without running the person's filters. */
-async function isFiltered(job: Job, cwd: string, path: RawPath): Promise<boolean> {
+async function isFiltered(job: GitJob, cwd: string, path: RawPath): Promise<boolean> {
   const args = ["check-attr", "-z", "filter", "ident", "working-tree-encoding", "--", textOf(path)];
-  const fields = splitRecords((await job.store.git.asUser(job.errand, cwd, args, true)).stdout);
+  const fields = splitRecords((await job.store.git.asUser(job.gitContext, cwd, args, true)).stdout);
   return fields.some((field, index) => index % 3 === 2 && field !== "unspecified" && field !== "unset");
 }
 
 /** Copies git's versions into the store, with the line ends and permissions that the file has in the folder. */
-async function asCheckedOut(job: Job, cwd: string, edit: Edit, steps: Import[]): Promise<Import[] | undefined> {
+async function asCheckedOut(job: GitJob, cwd: string, edit: Edit, steps: Import[]): Promise<Import[] | undefined> {
   const model = edit.after ?? edit.before;
   const all = [edit, ...steps].flatMap(({ before, after }) => [before, after]).filter((each) => each !== undefined);
   if (model === undefined || all.some(({ mode }) => mode !== PLAIN_MODE && mode !== EXECUTABLE_MODE)) return undefined;
   const sample = (await readAll(job, [model.id]))(model.id);
-  const copies = new Map<Version | undefined, Version>();
+  const copies = new Map<SnapshotFile | undefined, SnapshotFile>();
   for (const blob of steps.flatMap(({ before, after }) => [before, after])) {
     if (blob === undefined) continue;
-    const { code, stdout } = await job.store.git.asUser(job.errand, cwd, ["cat-file", "blob", blob.id], true);
+    const { code, stdout } = await job.store.git.asUser(job.gitContext, cwd, ["cat-file", "blob", blob.id], true);
     if (code !== 0) return undefined;
     const id = await writeObject(job, "blob", endingLike(sample, stdout)(stdout));
     const twin = [edit.before, edit.after].find((known) => known?.id === id && known.mode === blob.mode);

@@ -1,23 +1,23 @@
 // Finds the files that the agent did not write but moved, from a place to which no rewind can bring them back.
 import { join } from "node:path";
-import { filterInBatches, type View } from "../disk.ts";
+import { type FolderView, filterInBatches } from "../disk.ts";
 import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
-import type { Step } from "../merge/edits.ts";
-import type { Job } from "../store/store.ts";
-import { type Change, isAgents } from "./own-spans.ts";
+import type { SpanEdits } from "../merge/edits.ts";
+import type { GitJob } from "../store/store.ts";
+import { type AttributedChange, isAgents } from "./own-spans.ts";
 import { periodAt } from "./periods.ts";
 import type { Evidence } from "./port.ts";
 import type { RepositoryLog } from "./reflog.ts";
 
 interface Facts extends Evidence {
-  view: View;
+  view: FolderView;
   now: number;
-  step: Step;
+  step: SpanEdits;
   logs: RepositoryLog[];
-  histories: Map<RawPath, Change[]>;
+  histories: Map<RawPath, AttributedChange[]>;
 }
 
-export async function findOnlyCopies(job: Job, facts: Facts): Promise<Set<RawPath>> {
+export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<RawPath>> {
   const { view, since, now, step, histories, judge } = facts;
   const own = [...histories.values()].flat().filter(isAgents);
   const comesBack = new Set(own.map(({ before }) => before?.id));
@@ -26,7 +26,7 @@ export async function findOnlyCopies(job: Job, facts: Facts): Promise<Set<RawPat
   const repositories = await movedRepositories(job, facts);
   const latest = own.filter((change) => change.after && histories.get(change.path)?.at(-1) === change);
 
-  const found = await filterInBatches(latest, job.errand.signal, async ({ path, before, after }) => {
+  const found = await filterInBatches(latest, job.gitContext.signal, async ({ path, before, after }) => {
     if (!before && covers(repositories, path)) return true;
     const sight = await view.at(path);
     if (typeof sight !== "object" || comesBack.has(after?.id)) return false;
@@ -45,9 +45,9 @@ export async function findOnlyCopies(job: Job, facts: Facts): Promise<Set<RawPat
 }
 
 /** No snapshot has a nested repository's `.git`, so its files must stay beside that. */
-async function movedRepositories(job: Job, { view, since, step, logs }: Facts): Promise<Set<RawPath>> {
+async function movedRepositories(job: GitJob, { view, since, step, logs }: Facts): Promise<Set<RawPath>> {
   const nested = logs.map(({ place }) => place).filter(Boolean);
-  const moved = await filterInBatches(nested, job.errand.signal, async (place) => {
+  const moved = await filterInBatches(nested, job.gitContext.signal, async (place) => {
     const sight = await view.at(`${place}.git`);
     if (
       typeof sight !== "object" ||

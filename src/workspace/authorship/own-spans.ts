@@ -2,25 +2,25 @@
 import type { OwnSpan } from "../../thread/folder-events.ts";
 import { blobId, EMPTY_TREE, editTree, writeObject } from "../git/objects.ts";
 import type { RawPath } from "../git/paths.ts";
-import { type Edit, isSame, type Step } from "../merge/edits.ts";
-import { emptyNotes, notePermissions, type Picture, writePicture } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import { type Edit, isSame, type SpanEdits } from "../merge/edits.ts";
+import { emptyNotes, notePermissions, type SnapshotManifest, writeManifest } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
 import type { Author } from "./port.ts";
 
-export interface Change extends Edit {
+export interface AttributedChange extends Edit {
   author: Author | "git";
 }
 
-export const isAgents = ({ author }: Change) => author === "agent" || author === "probably agent";
+export const isAgents = ({ author }: AttributedChange) => author === "agent" || author === "probably agent";
 
 /**
  * The first span has each file's first run of the agent's changes, the second its second, and so on. `contents` has the
  * versions that are not in the store yet.
  */
 export async function ownSpans(
-  job: Job,
-  step: Step,
-  histories: Map<RawPath, Change[]>,
+  job: GitJob,
+  step: SpanEdits,
+  histories: Map<RawPath, AttributedChange[]>,
   onlyCopies: ReadonlySet<RawPath>,
   contents: Buffer[],
 ): Promise<OwnSpan[]> {
@@ -45,13 +45,13 @@ export async function ownSpans(
   for (const edits of rounds) spans.push(await spanOf(edits));
   if (staying.length > 0) spans.push({ ...(await spanOf(staying)), stays: true });
   await job.store.keep(
-    job.errand.thread,
+    job.gitContext.thread,
     spans.flatMap(({ from, to }) => [from, to]),
   );
   return spans;
 }
 
-function runsOf(history: Change[]): Edit[] {
+function runsOf(history: AttributedChange[]): Edit[] {
   const runs: Edit[] = [];
   for (const change of history.filter(isAgents)) {
     const last = runs.at(-1);
@@ -62,7 +62,12 @@ function runsOf(history: Change[]): Edit[] {
 }
 
 /** A snapshot of only these files. It keeps the folders' permissions, for a private one that a rewind makes again. */
-async function writeSide(job: Job, whole: Picture, edits: Edit[], side: "before" | "after"): Promise<string> {
+async function writeSide(
+  job: GitJob,
+  whole: SnapshotManifest,
+  edits: Edit[],
+  side: "before" | "after",
+): Promise<string> {
   const present = edits.filter((edit) => edit[side]);
   const files = await editTree(
     job,
@@ -73,5 +78,5 @@ async function writeSide(job: Job, whole: Picture, edits: Edit[], side: "before"
   const picture = { ...emptyNotes(), usual: whole.usual, permissions, files };
   for (const { path, [side]: version } of present)
     if (version) notePermissions(picture, path, version.mode, version.permissions);
-  return writePicture(job, picture);
+  return writeManifest(job, picture);
 }

@@ -1,6 +1,6 @@
 // When a file changed, as far as the file system's times can tell.
 import type { Stats } from "node:fs";
-import type { View } from "../disk.ts";
+import type { FolderView } from "../disk.ts";
 import { parentsOf, type RawPath } from "../git/paths.ts";
 import type { Period } from "./port.ts";
 
@@ -32,7 +32,7 @@ export function periodWithin({ after, before }: Bounds): Period {
 }
 
 /** A deleted file has no time of its own, but it went no later than the last change to its folder. */
-export async function periodWithoutTime(view: View, path: RawPath, bounds: Bounds): Promise<Period> {
+export async function periodWithoutTime(view: FolderView, path: RawPath, bounds: Bounds): Promise<Period> {
   const last = (await foldersAbove(view, path)).map(({ ctimeMs }) => periodAt(ctimeMs, bounds)).find(Boolean);
   return periodWithin({ ...bounds, before: last?.to ?? bounds.before });
 }
@@ -41,14 +41,19 @@ export async function periodWithoutTime(view: View, path: RawPath, bounds: Bound
  * A file keeps its ctime when a folder above it is renamed, and only that folder gets a new one, with no new mtime.
  * Later work in the folder hides that sign, so `isKnownMove` lets any later change to a folder count.
  */
-export async function timeOfArrival(view: View, path: RawPath, own: number, isKnownMove: boolean): Promise<number> {
+export async function timeOfArrival(
+  view: FolderView,
+  path: RawPath,
+  own: number,
+  isKnownMove: boolean,
+): Promise<number> {
   const folders = (await foldersAbove(view, path)).slice(0, -1);
   const moved = folders.find(({ ctimeMs, mtimeMs }) => ctimeMs > own && (isKnownMove || ctimeMs !== mtimeMs));
   return moved?.ctimeMs ?? own;
 }
 
 /** Those that exist, innermost first. The last is the view's own. */
-async function foldersAbove(view: View, path: RawPath): Promise<Stats[]> {
+async function foldersAbove(view: FolderView, path: RawPath): Promise<Stats[]> {
   const sights = await Promise.all(["", ...parentsOf(path)].reverse().map((parent) => view.at(parent)));
   return sights.filter((sight) => typeof sight === "object");
 }

@@ -1,6 +1,6 @@
 // The part of the workspace that tells the agent's changes from everybody else's, and takes back its commits.
-import type { Commit, HeadMove, Mark, OwnSpan, Span } from "../../thread/folder-events.ts";
-import type { Errand } from "../git/context.ts";
+import type { Commit, HeadMove, OwnSpan, Span, SpanMark } from "../../thread/folder-events.ts";
+import type { GitContext } from "../git/context.ts";
 
 /** A file as it was seen just before or after a call. With no `file`, there was none. */
 export interface FileState {
@@ -24,7 +24,7 @@ export interface Period {
 export type Author = "agent" | "probably agent" | "probably other" | "other";
 
 export interface Evidence {
-  since: Mark;
+  since: SpanMark;
   /** Oldest first, by absolute path. */
   states: ReadonlyMap<string, FileState[]>;
   /** Who changed the file at this absolute path then. */
@@ -60,15 +60,15 @@ export interface Authorship {
   /** Nothing for what is not a small, ordinary file. It returns `known` if that still holds. */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
   /** Call it right after the span's last snapshot. The thread keeps the trees of the result. */
-  attribute(errand: Errand, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
+  attribute(gitContext: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
   /** Copies a file to the trash, unless the folder's snapshot `tree` covers it. Returns the id of the entry. */
-  keepCopy(errand: Errand, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
+  keepCopy(gitContext: GitContext, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
   /** Copies the files that the span would delete from the folder to the trash. */
-  keepDeleted(errand: Errand, folder: string, span: Span): Promise<void>;
+  keepDeleted(gitContext: GitContext, folder: string, span: Span): Promise<void>;
   /** Plans to take back as many of the commits, given oldest first, as no other branch, tag or remote has. */
-  planUncommit(errand: Errand, folder: string, commits: Commit[]): Promise<Uncommit>;
+  planUncommit(gitContext: GitContext, folder: string, commits: Commit[]): Promise<Uncommit>;
   /** Why the move cannot be made now, if there is a reason. */
-  objectionToMove(errand: Errand, folder: string, move: HeadMove): Promise<string | undefined>;
+  objectionToMove(gitContext: GitContext, folder: string, move: HeadMove): Promise<string | undefined>;
   /** Moves the branch and the index, and no file. It can be repeated after a crash. */
-  moveHead(errand: Errand, folder: string, move: HeadMove): Promise<void>;
+  moveHead(gitContext: GitContext, folder: string, move: HeadMove): Promise<void>;
 }

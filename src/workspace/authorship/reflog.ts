@@ -2,9 +2,9 @@
 import { stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { realFiles } from "../../system/files/files.ts";
-import type { Commit, Mark } from "../../thread/folder-events.ts";
-import { filterInBatches, type View } from "../disk.ts";
-import { findRepository, type Repository } from "../git/ignore-rules.ts";
+import type { Commit, SpanMark } from "../../thread/folder-events.ts";
+import { type FolderView, filterInBatches } from "../disk.ts";
+import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
 import { parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
 import { type Bounds, periodAt, periodWithin } from "./periods.ts";
@@ -21,7 +21,7 @@ export interface ReflogEntry {
 /** `place` is the way to a nested repository, with its final slash. It is empty for the folder's own. */
 export interface RepositoryLog {
   place: RawPath;
-  repository: Repository;
+  repository: GitFolders;
   entries: ReflogEntry[];
 }
 
@@ -30,7 +30,7 @@ const MAX_SUBJECT_CHARACTERS = 100;
 const ENTRY = /^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t\n]* (\d+) [+-]\d{4}\t(.*)$/gm;
 const COMMIT = /^commit(?: \((?:initial|amend)\))?: /;
 
-const reflogOf = ({ gitFolder }: Repository) => join(gitFolder, "logs/HEAD");
+const reflogOf = ({ gitFolder }: GitFolders) => join(gitFolder, "logs/HEAD");
 const statOf = (path: string) => stat(path).catch(() => undefined);
 
 export async function reflogSize(folder: string): Promise<number> {
@@ -39,7 +39,7 @@ export async function reflogSize(folder: string): Promise<number> {
 }
 
 /** The folder's own repository, and the nested ones that hold any of the paths. Inner ones come last. */
-export async function readLogs(view: View, paths: RawPath[], since: Mark): Promise<RepositoryLog[]> {
+export async function readLogs(view: FolderView, paths: RawPath[], since: SpanMark): Promise<RepositoryLog[]> {
   const parents = [...new Set(paths.flatMap(parentsOf))].sort();
   const nested = await filterInBatches(
     parents,
@@ -58,7 +58,7 @@ export async function readLogs(view: View, paths: RawPath[], since: Mark): Promi
 }
 
 /** Without a usable offset it goes by the entries' times. */
-async function entriesSince(repository: Repository, time: number, offset?: number): Promise<ReflogEntry[]> {
+async function entriesSince(repository: GitFolders, time: number, offset?: number): Promise<ReflogEntry[]> {
   const file = reflogOf(repository);
   const stats = await statOf(file);
   if (!stats?.isFile() || stats.size === offset) return [];

@@ -1,7 +1,7 @@
 import type { Environment } from "../../base/environment.ts";
 
 /** For whom the work is done. `git` is looked for on the PATH of `env`. */
-export interface Errand {
+export interface GitContext {
   thread: string;
   env: Environment;
   signal?: AbortSignal;

@@ -1,20 +1,20 @@
 // Finds the files that git may have converted on their way into the user's repository without changing their size.
 // Line ends and `ident` always change the size, so only filters and encodings are looked for.
 import { join } from "node:path";
-import type { Job } from "../store/store.ts";
-import { askRepository, type Repository, type Rules, readSmall } from "./ignore-rules.ts";
+import type { GitJob } from "../store/store.ts";
+import { askRepository, type GitFolders, type IgnoreRules, readSmall } from "./ignore-rules.ts";
 import { type RawPath, splitRecords, textOf } from "./paths.ts";
 
 export const isAttributesFile = (path: RawPath) => path === ".gitattributes" || path.endsWith("/.gitattributes");
 
 /** Paths are relative to the repository's top. `attributeFiles` are all its .gitattributes that can matter. */
 export async function convertedFiles(
-  job: Job,
-  repository: Repository,
-  rules: Rules,
+  job: GitJob,
+  repository: GitFolders,
+  rules: IgnoreRules,
   attributeFiles: RawPath[],
 ): Promise<Set<RawPath>> {
-  const { HOME = "/nonexistent", XDG_CONFIG_HOME } = job.errand.env;
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME } = job.gitContext.env;
   const files = [
     ...attributeFiles.map((path) => join(repository.top, textOf(path))),
     join(repository.commonFolder, "info/attributes"),

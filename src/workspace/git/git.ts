@@ -3,7 +3,7 @@ import type { Environment } from "../../base/environment.ts";
 import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import type { Processes } from "../../system/processes/processes.ts";
 import { GIT_TIMEOUT_MS, MAX_GIT_OUTPUT_BYTES, MAX_GIT_PROCESSES, MEGABYTE } from "../limits.ts";
-import type { Errand } from "../workspace.ts";
+import type { GitContext } from "../workspace.ts";
 
 export interface GitCall {
   cwd: string;
@@ -70,7 +70,7 @@ export class Git {
   }
 
   /** In the user's own repository and with their settings, less those that run hooks or reach the network. */
-  asUser({ env, signal }: Errand, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
+  asUser({ env, signal }: GitContext, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
     const settings = ["core.hooksPath=/dev/null", "core.fsmonitor=", "protocol.allow=never", "submodule.recurse=false"];
     const quiet = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
     return this.run(

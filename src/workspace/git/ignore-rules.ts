@@ -5,18 +5,18 @@ import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
 import { readGuarded, stampOf } from "../disk.ts";
 import { MAX_FILE_BYTES } from "../limits.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { type GitResult, gitEnvironment } from "./git.ts";
 import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
 
-export interface Repository {
+export interface GitFolders {
   top: string;
   gitFolder: string;
   /** What the worktrees of one repository share. */
   commonFolder: string;
 }
 
-export interface Rules {
+export interface IgnoreRules {
   /** Where git is to start reading .gitignore files, and the way from there to the folder. */
   top: string;
   prefix: RawPath;
@@ -28,7 +28,7 @@ export interface Rules {
   stamp: string;
 }
 
-export async function findRepository(folder: string): Promise<Repository | undefined> {
+export async function findRepository(folder: string): Promise<GitFolders | undefined> {
   for (let top = folder; ; top = dirname(top)) {
     const pointer = /^gitdir: (.+)/.exec(textOf(await readSmall(join(top, ".git"))))?.[1];
     const gitFolder = resolve(top, pointer ?? ".git");
@@ -40,8 +40,13 @@ export async function findRepository(folder: string): Promise<Repository | undef
   }
 }
 
-export async function rulesFor(job: Job, folder: string, repository?: Repository, known?: Rules): Promise<Rules> {
-  const { HOME = "/nonexistent", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM } = job.errand.env;
+export async function rulesFor(
+  job: GitJob,
+  folder: string,
+  repository?: GitFolders,
+  known?: IgnoreRules,
+): Promise<IgnoreRules> {
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM } = job.gitContext.env;
   const userFolder = join(XDG_CONFIG_HOME || join(HOME, ".config"), "git");
   const settingsFiles = [
     GIT_CONFIG_SYSTEM || "/etc/gitconfig",
@@ -76,13 +81,13 @@ export async function rulesFor(job: Job, folder: string, repository?: Repository
  * discover one that another user owns. That refusal guards against the repository's programs, and none can run here.
  */
 export function askRepository(
-  { store, errand }: Job,
-  { top, gitFolder }: Repository,
+  { store, gitContext }: GitJob,
+  { top, gitFolder }: GitFolders,
   args: string[],
   { cwd = top, mayFail = false } = {},
 ): Promise<GitResult> {
   const env = {
-    ...gitEnvironment(errand.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
+    ...gitEnvironment(gitContext.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
     ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_OPTIONAL_LOCKS: "0" },
     // A partial clone fetches what it lacks, and its settings could name the program that does so.
     ...{ GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" },
@@ -90,17 +95,17 @@ export function askRepository(
   return store.git.run(
     args,
     { cwd, env, settings: ["core.hooksPath=/dev/null", "core.fsmonitor="], mayFail },
-    errand.signal,
+    gitContext.signal,
   );
 }
 
 /** Files in the folder that the user's repository tracks although its rules ignore them. */
-export async function trackedAnyway(job: Job, repository: Repository, folder: string): Promise<RawPath[]> {
+export async function trackedAnyway(job: GitJob, repository: GitFolders, folder: string): Promise<RawPath[]> {
   const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
   return splitRecords((await askRepository(job, repository, args, { cwd: folder, mayFail: true })).stdout);
 }
 
-export async function trackedFiles(job: Job, repository: Repository): Promise<RawPath[]> {
+export async function trackedFiles(job: GitJob, repository: GitFolders): Promise<RawPath[]> {
   return splitRecords((await askRepository(job, repository, ["ls-files", "-z"], { mayFail: true })).stdout);
 }
 
@@ -109,9 +114,9 @@ export const stampFile = async (path: string): Promise<string> => stampOf(await 
 const sightOf = (path: string) => stat(path).catch(() => "absent" as const);
 
 async function readSettings(
-  job: Job,
+  job: GitJob,
   cwd: string,
-  repository: Repository | undefined,
+  repository: GitFolders | undefined,
   files: string[],
 ): Promise<{ origins: string[]; excludesFile?: string }> {
   const texts = await Promise.all(files.map(readSmall));
@@ -119,7 +124,7 @@ async function readSettings(
   const args = ["config", "-z", "--list", "--show-origin"];
   const { stdout } = await (repository
     ? askRepository(job, repository, args, { mayFail: true })
-    : job.store.git.asUser(job.errand, cwd, args, true));
+    : job.store.git.asUser(job.gitContext, cwd, args, true));
   const settings = [...stdout.toString().matchAll(/file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)];
   return {
     origins: settings.map(([, origin = ""]) => resolve(cwd, origin)),
@@ -127,7 +132,7 @@ async function readSettings(
   };
 }
 
-async function isIgnored(job: Job, top: string, prefix: RawPath, excludes: string): Promise<boolean> {
+async function isIgnored(job: GitJob, top: string, prefix: RawPath, excludes: string): Promise<boolean> {
   const file = job.temporary();
   await writeFile(file, bytesOf(excludes));
   const call = { cwd: top, env: { GIT_WORK_TREE: top }, settings: [`core.excludesFile=${file}`], mayFail: true };

@@ -8,7 +8,7 @@ import { unlessMissing } from "../../system/files/files.ts";
 import { filterInBatches } from "../disk.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "../limits.ts";
 import { quarantined } from "../store/quarantine.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { bytesOf, joinRecords, type RawPath } from "./paths.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -16,7 +16,7 @@ export const FOLDER_MODE = "40000";
 const MAX_HEADER_BYTES = 80;
 
 /** A line of a tree. The mode is git's: 100644, 100755, or 120000 for a link. */
-export interface Entry {
+export interface TreeEntry {
   mode: string;
   id: string;
 }
@@ -28,12 +28,12 @@ const zlib = () => process.getBuiltinModule("node:zlib");
 const sha1 = (bytes: Buffer) => process.getBuiltinModule("node:crypto").hash("sha1", bytes, "hex");
 
 const framed = (type: string, content: Buffer) => Buffer.concat([bytesOf(`${type} ${content.length}\0`), content]);
-const looseFile = (job: Job, id: string) => join(job.objects, id.slice(0, 2), id.slice(2));
-const isLoose = async (job: Job, id: string) => ((await unlessMissing(stat(looseFile(job, id))))?.size ?? 0) > 0;
+const looseFile = (job: GitJob, id: string) => join(job.objects, id.slice(0, 2), id.slice(2));
+const isLoose = async (job: GitJob, id: string) => ((await unlessMissing(stat(looseFile(job, id))))?.size ?? 0) > 0;
 
 export const blobId = (content: Buffer): string => sha1(framed("blob", content));
 
-export async function writeObject(job: Job, type: "blob" | "tree", content: Buffer): Promise<string> {
+export async function writeObject(job: GitJob, type: "blob" | "tree", content: Buffer): Promise<string> {
   const bytes = framed(type, content);
   const id = sha1(bytes);
   if (await isLoose(job, id)) return id;
@@ -45,18 +45,22 @@ export async function writeObject(job: Job, type: "blob" | "tree", content: Buff
 }
 
 /** The entries must be in git's order. */
-export function writeTree(job: Job, entries: [RawPath, Entry][]): Promise<string> {
+export function writeTree(job: GitJob, entries: [RawPath, TreeEntry][]): Promise<string> {
   const parts = entries.flatMap(([name, { mode, id }]) => [bytesOf(`${mode} ${name}\0`), Buffer.from(id, "hex")]);
   return writeObject(job, "tree", Buffer.concat(parts));
 }
 
 /** For `git update-index --index-info`. A path without an entry is removed. */
-export function indexInfo(entries: (readonly [RawPath, Entry | undefined])[]): Buffer {
+export function indexInfo(entries: (readonly [RawPath, TreeEntry | undefined])[]): Buffer {
   return joinRecords(entries.map(([path, entry]) => `${entry?.mode ?? 0} ${entry?.id ?? "0".repeat(40)}\t${path}`));
 }
 
 /** The tree that `base` becomes with these entries, in their order. */
-export async function editTree(job: Job, base: string, entries: [RawPath, Entry | undefined][]): Promise<string> {
+export async function editTree(
+  job: GitJob,
+  base: string,
+  entries: [RawPath, TreeEntry | undefined][],
+): Promise<string> {
   if (entries.length === 0) return base;
   const env = { GIT_INDEX_FILE: job.temporary() };
   if (base !== EMPTY_TREE) await job.git(["read-tree", base], { env });
@@ -66,10 +70,10 @@ export async function editTree(job: Job, base: string, entries: [RawPath, Entry 
 }
 
 /** Each object with its content, one at a time and in order, for at most one run of git. */
-export async function* readObjects(job: Job, ids: string[]): AsyncGenerator<[string, Buffer], void> {
+export async function* readObjects(job: GitJob, ids: string[]): AsyncGenerator<[string, Buffer], void> {
   const stranger = ids.find((id) => !isId(id));
   if (stranger !== undefined) throw lost(stranger);
-  const loose = new Set(await filterInBatches(ids, job.errand.signal, (id) => isLoose(job, id)));
+  const loose = new Set(await filterInBatches(ids, job.gitContext.signal, (id) => isLoose(job, id)));
   const packed = ids.filter((id) => !loose.has(id));
   const outputFile = job.temporary();
   if (packed.length > 0) await job.git(["cat-file", "--batch"], { input: `${packed.join("\n")}\n`, outputFile });
@@ -91,7 +95,7 @@ export async function* readObjects(job: Job, ids: string[]): AsyncGenerator<[str
   }
 }
 
-export async function readAll(job: Job, ids: string[]): Promise<(id: string) => Buffer> {
+export async function readAll(job: GitJob, ids: string[]): Promise<(id: string) => Buffer> {
   const contents = new Map(await Array.fromAsync(readObjects(job, [...new Set(ids)])));
   return (id) => {
     const content = contents.get(id);
@@ -104,7 +108,7 @@ export function lost(id: string): Failure {
   return new Failure("conflict", `A snapshot is missing or damaged (object ${id.slice(0, 12)}).`);
 }
 
-async function readLoose(job: Job, id: string): Promise<Buffer> {
+async function readLoose(job: GitJob, id: string): Promise<Buffer> {
   const bytes = await promisify(zlib().inflate)(await readFile(looseFile(job, id))).catch(() => undefined);
   if (bytes === undefined || sha1(bytes) !== id) throw lost(id);
   return bytes.subarray(bytes.indexOf(0) + 1);

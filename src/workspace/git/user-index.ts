@@ -4,7 +4,7 @@ import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { inSlices, readGuarded, stampOf } from "../disk.ts";
 import { MAX_INDEX_BYTES } from "../limits.ts";
-import { type Repository, readSmall } from "./ignore-rules.ts";
+import { type GitFolders, readSmall } from "./ignore-rules.ts";
 import { FIELD, type IndexEntry, IndexFile } from "./index-file.ts";
 import { onDisk, type RawPath } from "./paths.ts";
 
@@ -15,7 +15,7 @@ export interface UserIndex {
   writtenMs: number;
 }
 
-export interface Inspection {
+export interface IndexInspection {
   /** For each entry, its file's `st_mode`, or 0 if the file is not as git recorded it. */
   modes: Uint16Array;
   /** The `st_mode` of each folder above the entries, or 0 if it is no folder. */
@@ -31,7 +31,7 @@ export const isAscii = (path: RawPath) => !/[\x80-\xff]/.test(path);
 export const folderOf = (path: RawPath) => path.slice(0, path.lastIndexOf("/") + 1);
 
 export async function readUserIndex(
-  { top, gitFolder, commonFolder }: Repository,
+  { top, gitFolder, commonFolder }: GitFolders,
   minEntries: number,
 ): Promise<UserIndex | undefined> {
   const path = join(gitFolder, "index");
@@ -58,9 +58,9 @@ export async function inspect(
   entries: IndexEntry[],
   freshSince: number,
   signal: AbortSignal | undefined,
-): Promise<Inspection> {
+): Promise<IndexInspection> {
   const { top, file } = index;
-  const found: Inspection = { modes: new Uint16Array(entries.length), folders: new Map(), fresh: [] };
+  const found: IndexInspection = { modes: new Uint16Array(entries.length), folders: new Map(), fresh: [] };
   // What lies behind a link to a folder is not in the snapshot.
   const isFolder = (path: RawPath): boolean => {
     if (path === "") return true;

@@ -3,20 +3,20 @@ import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { codeOf } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
-import { inBatches, isFolder, type Sight, syncFolder, View } from "../disk.ts";
+import { FolderView, inBatches, isFolder, type StatResult, syncFolder } from "../disk.ts";
 import { FOLDER_MODE, readObjects } from "../git/objects.ts";
 import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { homeIn } from "../snapshot/capture.ts";
-import { LINK_MODE, type Picture, permissionsOf } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
-import { type Edit, isSame, stepsOf, type Version } from "./edits.ts";
+import { LINK_MODE, permissionsOf, type SnapshotManifest } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
+import { type Edit, isSame, type SnapshotFile, stepsOf } from "./edits.ts";
 import { fileAt, hollowFolders } from "./file-on-disk.ts";
 
 /** Trouble with one file, which need not stop the others. */
 const REFUSALS = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];
 
-export async function applySpan(job: Job, folder: string, span: Span): Promise<string[]> {
-  const { signal } = job.errand;
+export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
+  const { signal } = job.gitContext;
   const [step] = await stepsOf(job, [span]);
   if (step === undefined) return [];
   using _turn = await job.store.lockFolder(folder, signal);
@@ -44,7 +44,7 @@ export async function applySpan(job: Job, folder: string, span: Span): Promise<s
   }
 
   const foldersOf = (edits: Edit[]) => new Set(edits.flatMap(({ path }) => parentsOf(path)));
-  const view = new View(folder);
+  const view = new FolderView(folder);
   for (const parent of [...foldersOf(removals)].sort().reverse()) {
     // This fails unless the folder is empty.
     if (isFolder(await view.at(parent))) await rmdir(onDisk(folder, parent)).catch(() => {});
@@ -53,14 +53,14 @@ export async function applySpan(job: Job, folder: string, span: Span): Promise<s
   return left.sort().map(textOf);
 }
 
-async function progressOf(view: View, { path, before, after }: Edit): Promise<"done" | "due" | "neither"> {
+async function progressOf(view: FolderView, { path, before, after }: Edit): Promise<"done" | "due" | "neither"> {
   const file = await fileAt(view, path);
   if (file === "other") return "neither";
   return isSame(file, after) ? "done" : isSame(file, before) ? "due" : "neither";
 }
 
 async function remove(folder: string, edit: Edit): Promise<boolean> {
-  const progress = await progressOf(new View(folder), edit);
+  const progress = await progressOf(new FolderView(folder), edit);
   if (progress === "due") await unlink(onDisk(folder, edit.path));
   return progress !== "neither";
 }
@@ -68,10 +68,10 @@ async function remove(folder: string, edit: Edit): Promise<boolean> {
 async function write(
   folder: string,
   edit: Edit,
-  { content, picture, temporaryName }: { content: Buffer; picture: Picture; temporaryName: string },
+  { content, picture, temporaryName }: { content: Buffer; picture: SnapshotManifest; temporaryName: string },
 ): Promise<boolean> {
   const { path, after } = edit;
-  const view = new View(folder);
+  const view = new FolderView(folder);
   const parent = parentsOf(path).at(-1) ?? "";
   const temporary = onDisk(folder, parent + temporaryName);
   if ((await view.at(parent + temporaryName)) !== "absent") await rm(temporary, { force: true });
@@ -81,7 +81,7 @@ async function write(
   try {
     await writeNew(temporary, content, after, await view.at(path));
     // Writing took a while.
-    if ((await progressOf(new View(folder), edit)) !== "due") return false;
+    if ((await progressOf(new FolderView(folder), edit)) !== "due") return false;
     await rename(temporary, onDisk(folder, path));
     return true;
   } finally {
@@ -90,7 +90,7 @@ async function write(
 }
 
 /** Makes the folders above a path, and removes empty ones at it. A link is never taken for a folder. */
-async function makeWay(view: View, path: RawPath, picture: Picture): Promise<boolean> {
+async function makeWay(view: FolderView, path: RawPath, picture: SnapshotManifest): Promise<boolean> {
   for (const parent of parentsOf(path)) {
     const sight = await view.at(parent);
     const mode = permissionsOf(picture, parent, FOLDER_MODE) | 0o700;
@@ -102,7 +102,12 @@ async function makeWay(view: View, path: RawPath, picture: Picture): Promise<boo
   return hollow !== undefined;
 }
 
-async function writeNew(path: Buffer, content: Buffer, { mode, permissions }: Version, old: Sight): Promise<void> {
+async function writeNew(
+  path: Buffer,
+  content: Buffer,
+  { mode, permissions }: SnapshotFile,
+  old: StatResult,
+): Promise<void> {
   if (mode === LINK_MODE) return symlink(content, path);
   await using file = await open(path, "wx", 0o600);
   await file.writeFile(content);
@@ -112,4 +117,4 @@ async function writeNew(path: Buffer, content: Buffer, { mode, permissions }: Ve
   await file.sync();
 }
 
-const isFile = (sight: Sight): sight is Stats => typeof sight === "object" && sight.isFile();
+const isFile = (sight: StatResult): sight is Stats => typeof sight === "object" && sight.isFile();

@@ -2,8 +2,8 @@
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import { EMPTY_TREE, editTree } from "../git/objects.ts";
 import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
-import { readPictures } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import { readManifests } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
 import type { Hides } from "../workspace.ts";
 import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
 import { redo } from "./three-way.ts";
@@ -13,7 +13,7 @@ type Pair = [string, string];
 /** Git compares every deleted file with every added one, up to this many of each. Beyond that it pairs only equal files. */
 const FIND_RENAMES = ["--find-renames", "-l1000"];
 
-export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile[]> {
+export async function changedFiles(job: GitJob, spans: Span[]): Promise<ChangedFile[]> {
   const { edits, whole } = await netChange(job, spans);
   const found = await statsOf(job, whole ?? (await pairsOf(job, edits)));
   const sources = new Set(found.values().map(({ from }) => from));
@@ -26,8 +26,8 @@ export async function changedFiles(job: Job, spans: Span[]): Promise<ChangedFile
     });
 }
 
-export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]> {
-  const pictureOf = await readPictures(job, [from, to]);
+export async function lostFiles(job: GitJob, { from, to }: Span): Promise<string[]> {
+  const pictureOf = await readManifests(job, [from, to]);
   const { unseen } = pictureOf(to);
   const parents = new Set([...unseen].flatMap(parentsOf));
   return [...pictureOf(from).unseen].filter((path) => !covers(unseen, path) && !parents.has(path)).map(textOf);
@@ -35,7 +35,7 @@ export async function lostFiles(job: Job, { from, to }: Span): Promise<string[]>
 
 /** Writes the patch in parts, and returns their files. */
 export async function writePatch(
-  job: Job,
+  job: GitJob,
   spans: Span[],
   nameOf: (part: number) => string,
   paths: string[] = [],
@@ -56,7 +56,7 @@ export async function writePatch(
 }
 
 /** The edits. `whole` is given where two snapshots differ by just those. */
-async function netChange(job: Job, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
+async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
   const steps = await stepsOf(job, spans);
   const edits: Edit[] = [];
   for (const [path, history] of historiesOf(steps)) {
@@ -69,7 +69,7 @@ async function netChange(job: Job, spans: Span[]): Promise<{ edits: Edit[]; whol
 }
 
 /** Pairs of trees that differ by just these edits. */
-async function pairsOf(job: Job, edits: Edit[]): Promise<Pair[]> {
+async function pairsOf(job: GitJob, edits: Edit[]): Promise<Pair[]> {
   const treeOf = (group: Edit[], side: "before" | "after") =>
     editTree(
       job,
@@ -83,7 +83,7 @@ async function pairsOf(job: Job, edits: Edit[]): Promise<Pair[]> {
 }
 
 /** For each path, its counts of lines, and its old path if it was renamed. */
-async function statsOf(job: Job, pairs: Pair[]) {
+async function statsOf(job: GitJob, pairs: Pair[]) {
   const found = new Map<RawPath, { from: RawPath | undefined; lines: Pick<ChangedFile, "added" | "removed"> }>();
   for (const pair of pairs) {
     const { stdout } = await job.git(["diff-tree", "-r", "-z", "--numstat", ...FIND_RENAMES, ...pair]);
@@ -96,7 +96,7 @@ async function statsOf(job: Job, pairs: Pair[]) {
 }
 
 /** The edits at or below some paths, and the other half of each rename among them. */
-async function editsAt(job: Job, edits: Edit[], paths: string[]): Promise<Edit[]> {
+async function editsAt(job: GitJob, edits: Edit[], paths: string[]): Promise<Edit[]> {
   const named = new Set(paths.flatMap((path) => pathsAt(edits, path)));
   const ends = edits.filter(({ before, after }) => !before || !after);
   const mayBeRenamed =
@@ -108,7 +108,7 @@ async function editsAt(job: Job, edits: Edit[], paths: string[]): Promise<Edit[]
 }
 
 /** Replays the edits on the first version. Where one builds on lines that the person wrote, it brings theirs along. */
-async function netEdit(job: Job, path: RawPath, history: Edit[]): Promise<Edit> {
+async function netEdit(job: GitJob, path: RawPath, history: Edit[]): Promise<Edit> {
   const before = history[0]?.before;
   let after = before;
   for (const edit of history) {

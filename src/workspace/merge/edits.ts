@@ -1,52 +1,56 @@
 // What spans did to each file.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
-import type { Entry } from "../git/objects.ts";
+import type { TreeEntry } from "../git/objects.ts";
 import { isSafe, parentsOf, type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import {
   EXECUTABLE_MODE,
   isUnseen,
   LINK_MODE,
-  type Picture,
   PLAIN_MODE,
   permissionsOf,
-  readPictures,
+  readManifests,
+  type SnapshotManifest,
 } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 
-export interface Version extends Entry {
+export interface SnapshotFile extends TreeEntry {
   permissions: number;
 }
 
 /** A side without a version has no file at the path. */
 export interface Edit {
   path: RawPath;
-  before: Version | undefined;
-  after: Version | undefined;
+  before: SnapshotFile | undefined;
+  after: SnapshotFile | undefined;
 }
 
-export interface Step {
-  from: Picture;
-  to: Picture;
+export interface SpanEdits {
+  from: SnapshotManifest;
+  to: SnapshotManifest;
   edits: Edit[];
   /** Whether the trees differ in nothing else. */
   isWhole: boolean;
 }
 
-type Difference = [RawPath, Entry | undefined, Entry | undefined];
+type Difference = [RawPath, TreeEntry | undefined, TreeEntry | undefined];
 
-export function isSame(a: Version | undefined, b: Version | undefined): boolean {
+export function isSame(a: SnapshotFile | undefined, b: SnapshotFile | undefined): boolean {
   return a?.id === b?.id && a?.mode === b?.mode && a?.permissions === b?.permissions;
 }
 
-export function versionIn(picture: Picture, path: RawPath, entry: Entry | undefined): Version | undefined {
+export function versionIn(
+  picture: SnapshotManifest,
+  path: RawPath,
+  entry: TreeEntry | undefined,
+): SnapshotFile | undefined {
   return entry && { ...entry, permissions: permissionsOf(picture, path, entry.mode) };
 }
 
 /** A file that either end of a span did not see has no edit: it may have been there all along. */
-export async function stepsOf(job: Job, spans: Span[]): Promise<Step[]> {
+export async function stepsOf(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
-  const pictureOf = await readPictures(
+  const pictureOf = await readManifests(
     job,
     real.flatMap(({ from, to }) => [from, to]),
   );
@@ -55,7 +59,7 @@ export async function stepsOf(job: Job, spans: Span[]): Promise<Step[]> {
     job,
     pairs.map(({ from, to }) => [from.files, to.files]),
   );
-  const steps: Step[] = [];
+  const steps: SpanEdits[] = [];
   for (const [position, { from, to }] of pairs.entries()) {
     const inTrees = differences[position] ?? [];
     const seen = inTrees.filter(
@@ -74,7 +78,7 @@ export async function stepsOf(job: Job, spans: Span[]): Promise<Step[]> {
 }
 
 /** Each file's edits in order. Where one begins as the last one ended, the two are one. */
-export function historiesOf(steps: Step[]): Map<RawPath, Edit[]> {
+export function historiesOf(steps: SpanEdits[]): Map<RawPath, Edit[]> {
   const histories = new Map<RawPath, Edit[]>();
   for (const edit of steps.flatMap(({ edits }) => edits)) {
     const history = histories.get(edit.path) ?? [];
@@ -88,8 +92,12 @@ export function historiesOf(steps: Step[]): Map<RawPath, Edit[]> {
 }
 
 /** The entries of a tree at these paths. */
-export async function entriesAt(job: Job, tree: string, paths: ReadonlySet<RawPath>): Promise<Map<RawPath, Entry>> {
-  const entries = new Map<RawPath, Entry>();
+export async function entriesAt(
+  job: GitJob,
+  tree: string,
+  paths: ReadonlySet<RawPath>,
+): Promise<Map<RawPath, TreeEntry>> {
+  const entries = new Map<RawPath, TreeEntry>();
   if (paths.size === 0) return entries;
   for (const line of splitRecords((await job.git(["ls-tree", "-r", "-z", tree])).stdout)) {
     const path = line.slice(line.indexOf("\t") + 1);
@@ -102,7 +110,7 @@ export async function entriesAt(job: Job, tree: string, paths: ReadonlySet<RawPa
 }
 
 /** For each pair of trees, the paths at which they differ. */
-export async function compareTrees(job: Job, pairs: [string, string][]): Promise<Difference[][]> {
+export async function compareTrees(job: GitJob, pairs: [string, string][]): Promise<Difference[][]> {
   const lines = [...new Set(pairs.filter(([from, to]) => from !== to).map((pair) => `${pair.join(" ")}\n`))];
   if (lines.length === 0) return pairs.map(() => []);
   const { stdout, stderr } = await job.git(["diff-tree", "--stdin", "-r", "-z", "--no-renames"], {
@@ -138,7 +146,12 @@ export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
 }
 
 /** Files that are the same in both trees, though their notes may differ. */
-async function chmodded(job: Job, from: Picture, to: Picture, inTrees: Difference[]): Promise<Difference[]> {
+async function chmodded(
+  job: GitJob,
+  from: SnapshotManifest,
+  to: SnapshotManifest,
+  inTrees: Difference[],
+): Promise<Difference[]> {
   const paths = new Set([...from.permissions.keys(), ...to.permissions.keys()]);
   for (const path of paths) {
     if (path.endsWith("/") || from.permissions.get(path) === to.permissions.get(path)) paths.delete(path);
@@ -148,7 +161,7 @@ async function chmodded(job: Job, from: Picture, to: Picture, inTrees: Differenc
 }
 
 // Every path that is ever written comes through here, and a snapshot may have been imported from anywhere.
-function checkedEntry(path: RawPath, mode: string, id: string): Entry | undefined {
+function checkedEntry(path: RawPath, mode: string, id: string): TreeEntry | undefined {
   if (Number(mode) === 0) return undefined;
   if (isSafe(path) && [PLAIN_MODE, EXECUTABLE_MODE, LINK_MODE].includes(mode)) return { mode, id };
   throw new Failure("usage", `A snapshot holds ${JSON.stringify(textOf(path))}, which Tiller would never write.`);

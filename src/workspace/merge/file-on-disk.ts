@@ -1,18 +1,18 @@
 // What stands at a path in a folder, for a merge or its application.
 import { constants } from "node:fs";
 import { readdir, readlink } from "node:fs/promises";
-import { readGuarded, type View } from "../disk.ts";
+import { type FolderView, readGuarded } from "../disk.ts";
 import { blobId } from "../git/objects.ts";
 import { onDisk, type RawPath } from "../git/paths.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "../limits.ts";
 import { modeOf } from "../snapshot/manifest.ts";
-import type { Version } from "./edits.ts";
+import type { SnapshotFile } from "./edits.ts";
 
 /** Nothing where there is no file: also where there is a folder. "other" is what no snapshot could hold. */
 export async function fileAt(
-  view: View,
+  view: FolderView,
   path: RawPath,
-): Promise<(Version & { content: Buffer }) | "other" | undefined> {
+): Promise<(SnapshotFile & { content: Buffer }) | "other" | undefined> {
   const sight = await view.at(path);
   if (sight === "absent" || (sight !== "unreadable" && sight.isDirectory())) return undefined;
   if (sight === "unreadable" || sight.size > MAX_GIT_OUTPUT_BYTES) return "other";
@@ -27,7 +27,7 @@ export async function fileAt(
 
 /** A folder and those in it, innermost first, if they hold no files but ones that are `leaving`. */
 export async function hollowFolders(
-  view: View,
+  view: FolderView,
   path: RawPath,
   leaving: ReadonlySet<RawPath> = new Set(),
 ): Promise<RawPath[] | undefined> {

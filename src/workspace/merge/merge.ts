@@ -2,12 +2,12 @@
 import { constants } from "node:fs";
 import { access } from "node:fs/promises";
 import type { Span } from "../../thread/folder-events.ts";
-import { filterInBatches, isFolder, View } from "../disk.ts";
+import { FolderView, filterInBatches, isFolder } from "../disk.ts";
 import { editTree, FOLDER_MODE, writeObject } from "../git/objects.ts";
 import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { capture, homeIn } from "../snapshot/capture.ts";
-import { notePermissions, type Picture, permissionsOf, writePicture } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import { notePermissions, permissionsOf, type SnapshotManifest, writeManifest } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
 import type { Merge } from "../workspace.ts";
 import {
   clashesIn,
@@ -15,21 +15,21 @@ import {
   entriesAt,
   historiesOf,
   isSame,
-  type Step,
+  type SnapshotFile,
+  type SpanEdits,
   stepsOf,
-  type Version,
   versionIn,
 } from "./edits.ts";
 import { fileAt, hollowFolders } from "./file-on-disk.ts";
 import { redo } from "./three-way.ts";
 
-export async function planMerge(job: Job, folder: string, spans: Span[]): Promise<Merge> {
-  const { thread, signal } = job.errand;
+export async function planMerge(job: GitJob, folder: string, spans: Span[]): Promise<Merge> {
+  const { thread, signal } = job.gitContext;
   const steps = await stepsOf(job, spans);
   const { picture: now } = await capture(job, folder, [thread]);
   const histories = historiesOf(steps);
   const entries = await entriesAt(job, now.files, new Set(histories.keys()));
-  const [view, home] = [new View(folder), await homeIn(job, folder)];
+  const [view, home] = [new FolderView(folder), await homeIn(job, folder)];
   const conflicts: RawPath[] = [];
   const edits: Edit[] = [];
   for (const [path, history] of histories) {
@@ -58,18 +58,18 @@ export async function planMerge(job: Job, folder: string, spans: Span[]): Promis
     edits.map(({ path, after }) => [path, after]),
   );
   await noteNewFolders(view, to, steps, edits);
-  const span = { from: await writePicture(job, from), to: await writePicture(job, to) };
+  const span = { from: await writeManifest(job, from), to: await writeManifest(job, to) };
   await job.store.keep(thread, [span.from, span.to]);
   return { span };
 }
 
 /** A file that is ignored or skipped now may be touched only if it is just as the spans know it, so nothing is lost. */
 async function unseenVersion(
-  job: Job,
-  view: View,
+  job: GitJob,
+  view: FolderView,
   path: RawPath,
   history: Edit[],
-): Promise<Version | undefined | "conflict"> {
+): Promise<SnapshotFile | undefined | "conflict"> {
   const file = await fileAt(view, path);
   if (file === undefined) return undefined;
   if (file === "other" || !history.some(({ before, after }) => isSame(file, before) || isSame(file, after)))
@@ -78,7 +78,7 @@ async function unseenVersion(
   return { id: file.id, mode: file.mode, permissions: file.permissions };
 }
 
-async function isBlocked(view: View, { path, after }: Edit, leaving: ReadonlySet<RawPath>): Promise<boolean> {
+async function isBlocked(view: FolderView, { path, after }: Edit, leaving: ReadonlySet<RawPath>): Promise<boolean> {
   let nearest = "";
   for (const parent of parentsOf(path)) {
     const sight = await view.at(parent);
@@ -92,7 +92,11 @@ async function isBlocked(view: View, { path, after }: Edit, leaving: ReadonlySet
   );
 }
 
-async function pictureWith(job: Job, base: Picture, versions: [RawPath, Version | undefined][]): Promise<Picture> {
+async function pictureWith(
+  job: GitJob,
+  base: SnapshotManifest,
+  versions: [RawPath, SnapshotFile | undefined][],
+): Promise<SnapshotManifest> {
   const removalsFirst = versions.toSorted(([, a], [, b]) => Number(Boolean(a)) - Number(Boolean(b)));
   const files = await editTree(job, base.files, removalsFirst);
   const picture = { ...base, files, permissions: new Map(base.permissions), absent: new Set(base.absent) };
@@ -106,7 +110,12 @@ async function pictureWith(job: Job, base: Picture, versions: [RawPath, Version 
 }
 
 /** A private folder that comes back must be private again. */
-async function noteNewFolders(view: View, picture: Picture, steps: Step[], edits: Edit[]): Promise<void> {
+async function noteNewFolders(
+  view: FolderView,
+  picture: SnapshotManifest,
+  steps: SpanEdits[],
+  edits: Edit[],
+): Promise<void> {
   const needed = new Set(edits.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)));
   for (const { to, edits: made } of steps) {
     for (const folder of new Set(made.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)))) {

@@ -157,7 +157,7 @@ test.for(Array.from({ length: SEEDS }, (_, seed) => seed))(
   async (seed) => {
     const random = new Random(seed);
     const rig = workspaceRig({ project: random.pick(["repository", "repository/sub folder"]) });
-    const { workspace, errand, folder } = rig;
+    const { workspace, gitContext, folder } = rig;
     const top = `${rig.root}/repository`;
     rig.git(["init", "--template=", top]);
     rig.git(["init", "--template=", "nested"]);
@@ -182,13 +182,13 @@ test.for(Array.from({ length: SEEDS }, (_, seed) => seed))(
 
     async function bring(spans: Span[], changes: Edit[]): Promise<Span | undefined> {
       const { tree, conflicts, isClean } = model(hands.tree, changes);
-      const merge = await workspace.merge(errand, folder, spans);
+      const merge = await workspace.merge(gitContext, folder, spans);
       expect(rig.contents()).toEqual(expected(hands.tree));
       expect(merge).toEqual(isClean ? { span: expect.anything() } : { conflicts: expect.arrayContaining(conflicts) });
       outcomes[isClean ? "merged" : "refused"]++;
       if ("conflicts" in merge) return undefined;
       for (let left = random.int(1, 2); left > 0; left--)
-        expect(await workspace.apply(errand, folder, merge.span)).toEqual([]);
+        expect(await workspace.apply(gitContext, folder, merge.span)).toEqual([]);
       expect(rig.contents()).toEqual(expected(tree));
       hands.tree = tree;
       return merge.span;

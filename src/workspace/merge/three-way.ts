@@ -2,15 +2,15 @@ import { constants } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { readAll, writeObject } from "../git/objects.ts";
 import { EXECUTABLE_MODE, LINK_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
-import { type Edit, isSame, type Version } from "./edits.ts";
+import type { GitJob } from "../store/store.ts";
+import { type Edit, isSame, type SnapshotFile } from "./edits.ts";
 
 /** What a file becomes when an edit is made to a version that may not be the one that the edit began with. */
 export async function redo(
-  job: Job,
+  job: GitJob,
   edit: Edit,
-  current: Version | undefined,
-): Promise<Version | undefined | "conflict"> {
+  current: SnapshotFile | undefined,
+): Promise<SnapshotFile | undefined | "conflict"> {
   const { before, after } = edit;
   if (isSame(current, before)) return after;
   if (isSame(current, after)) return current;
@@ -25,7 +25,7 @@ export async function redo(
   return { id, permissions, mode: permissions & constants.S_IXUSR ? EXECUTABLE_MODE : PLAIN_MODE };
 }
 
-const isLink = ({ mode }: Version) => mode === LINK_MODE;
+const isLink = ({ mode }: SnapshotFile) => mode === LINK_MODE;
 
 /** Git may check a file out with other line ends than its twin in another worktree has. This converts to those of `model`. */
 export function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
@@ -34,14 +34,14 @@ export function endingLike(model: Buffer, original: Buffer): (content: Buffer) =
   return (content) => Buffer.from(content.toString("latin1").replace(/\r?\n/g, hasCrlf ? "\r\n" : "\n"), "latin1");
 }
 
-async function differOnlyInLineEnds(job: Job, before: Version, current: Version): Promise<boolean> {
+async function differOnlyInLineEnds(job: GitJob, before: SnapshotFile, current: SnapshotFile): Promise<boolean> {
   if (before.id === current.id || before.mode !== current.mode || isLink(before)) return false;
   const contentOf = await readAll(job, [before.id, current.id]);
   const [old, now] = [contentOf(before.id), contentOf(current.id)];
   return endingLike(now, old)(old).equals(now);
 }
 
-async function mergeContent(job: Job, before: string, current: string, after: string): Promise<string | undefined> {
+async function mergeContent(job: GitJob, before: string, current: string, after: string): Promise<string | undefined> {
   if (current === before) return after;
   if (after === before || after === current) return current;
   const ids = [current, before, after];

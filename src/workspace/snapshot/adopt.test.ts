@@ -197,10 +197,10 @@ test("a sweep leaves the repository as it was, and keeps what a rewind needs onc
   const rig = repository();
   const [files, git] = [rig.contents(), contentsOf(rig.at(".git"))];
   const turn = await rig.turn(() => rig.remove("src"));
-  await rig.workspace.sweep(rig.errand, "always");
+  await rig.workspace.sweep(rig.gitContext, "always");
   expect(contentsOf(rig.at(".git"))).toEqual(git);
   rig.remove(".git");
-  await rig.workspace.sweep(rig.errand, "always");
+  await rig.workspace.sweep(rig.gitContext, "always");
   await rig.rewind(turn);
   expect(rig.contents()).toEqual(files);
 });
@@ -223,7 +223,7 @@ test("a backup has the snapshots of a shared pack, and none of the repository's 
 
 test("a sweep keeps the few objects of a large pack that a snapshot needs", async () => {
   const rig = repository();
-  const [other, kept] = [{ ...rig.errand, thread: "other" }, join(rig.root, "kept")];
+  const [other, kept] = [{ ...rig.gitContext, thread: "other" }, join(rig.root, "kept")];
   await rig.workspace.snapshot(other, rig.folder);
   mkdirSync(kept);
   renameSync(rig.at(ONE), join(kept, "one.txt"));

@@ -11,12 +11,12 @@ import { convertedFiles, isAttributesFile } from "../git/conversions.ts";
 import { FIELD, type IndexEntry, type IndexFile } from "../git/index-file.ts";
 import { FOLDER_MODE } from "../git/objects.ts";
 import { bytesOf, covers, isSafe, parentsOf, type RawPath } from "../git/paths.ts";
-import { folderOf, type Inspection, inspect, isAscii, readUserIndex, wasMadeHere } from "../git/user-index.ts";
+import { folderOf, type IndexInspection, inspect, isAscii, readUserIndex, wasMadeHere } from "../git/user-index.ts";
 import { MAX_FILE_BYTES, MAX_FILES } from "../limits.ts";
-import type { Scene } from "./attempt.ts";
+import type { SnapshotAttempt } from "./attempt.ts";
 import { borrowObjects, sizesOf, toLines } from "./borrow.ts";
 import type { Status } from "./folder-index.ts";
-import type { Memory } from "./index-cache.ts";
+import type { IndexCache } from "./index-cache.ts";
 import { emptyNotes, type Notes, notePermissions } from "./manifest.ts";
 
 /** Paths are relative to the folder. */
@@ -26,7 +26,7 @@ export interface Adoption {
   /** The entries that were no candidates. Their files count as new. */
   passedOver: RawPath[];
   notes: Notes;
-  fresh: Memory["fresh"];
+  fresh: IndexCache["fresh"];
   /** The tree of the adopted entries, if the user's index knew it. */
   tree: string | undefined;
 }
@@ -44,7 +44,7 @@ class StaleTrees extends Set<RawPath> {
 }
 
 /** Fills the scene's empty index. Gives nothing, and leaves it empty, where the user's index is of no use. */
-export async function adopt(scene: Scene, freshSince: number): Promise<Adoption | undefined> {
+export async function adopt(scene: SnapshotAttempt, freshSince: number): Promise<Adoption | undefined> {
   const { job, index, rules, repository } = scene;
   const { prefix, top } = rules;
   const source = repository?.top === top ? await readUserIndex(repository, MIN_FILES) : undefined;
@@ -63,7 +63,7 @@ export async function adopt(scene: Scene, freshSince: number): Promise<Adoption 
   const [status, sizes, seen] = await Promise.all([
     index.untracked(file.write(candidates, stale, { assumeUnchanged: true }), root),
     sizesOf(job, ids),
-    inspect(source, candidates, freshSince, job.errand.signal),
+    inspect(source, candidates, freshSince, job.gitContext.signal),
     syncFolder(join(job.objects, "pack")),
   ]);
 
@@ -96,7 +96,7 @@ export async function adopt(scene: Scene, freshSince: number): Promise<Adoption 
 }
 
 /** The entries that could be adopted, as far as the index itself tells. */
-function select({ rules: { prefix }, leftOut }: Scene, file: IndexFile) {
+function select({ rules: { prefix }, leftOut }: SnapshotAttempt, file: IndexFile) {
   const stale = new StaleTrees();
   const passedOver: RawPath[] = [];
   const attributeFiles: IndexEntry[] = [];
@@ -117,7 +117,7 @@ function select({ rules: { prefix }, leftOut }: Scene, file: IndexFile) {
 }
 
 /** Git records only whether a file is executable, so the permissions come from the disk. */
-function notesOf(file: IndexFile, entries: IndexEntry[], { modes, folders }: Inspection, prefix: RawPath): Notes {
+function notesOf(file: IndexFile, entries: IndexEntry[], { modes, folders }: IndexInspection, prefix: RawPath): Notes {
   const { S_IFMT, S_IFREG, S_IXUSR } = constants;
   const counts = new Uint32Array(0o1000);
   for (const mode of modes) {

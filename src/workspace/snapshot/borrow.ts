@@ -9,7 +9,7 @@ import { inSlices } from "../disk.ts";
 import { GitFailure } from "../git/git.ts";
 import { MAX_NEW_BYTES } from "../limits.ts";
 import { alternates, quarantined } from "../store/quarantine.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 
 /** A sweep reads only pack indexes of version 2. */
 const PACK_INDEX_HEADER = "ff744f6300000002";
@@ -20,14 +20,14 @@ export const toLines = (ids: string[]): Buffer => Buffer.from(ids.map((id) => `$
 const fromLines = (ids: Buffer) => ids.toString("latin1").split("\n").slice(0, -1);
 
 /** `ids` has one on each line. Some may still be missing afterwards, as in a partial clone. `sizesOf` tells which. */
-export async function borrowObjects(job: Job, source: string, ids: Buffer): Promise<void> {
+export async function borrowObjects(job: GitJob, source: string, ids: Buffer): Promise<void> {
   // Links fail across file systems, for one.
   const isLinked = await linkObjects(job, source, ids).catch(() => false);
   if (!isLinked || existsSync(join(source, "info/alternates"))) await copyObjects(job, source, ids);
 }
 
 /** The size of each object, or NaN if it is not in the store. */
-export async function sizesOf(job: Job, ids: Buffer, env?: Environment): Promise<number[]> {
+export async function sizesOf(job: GitJob, ids: Buffer, env?: Environment): Promise<number[]> {
   if (ids.length === 0) return [];
   const args = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];
   const { stdout } = await job.git(args, { input: ids, env });
@@ -45,7 +45,7 @@ export async function sizesOf(job: Job, ids: Buffer, env?: Environment): Promise
   return sizes;
 }
 
-async function linkObjects(job: Job, source: string, ids: Buffer): Promise<boolean> {
+async function linkObjects(job: GitJob, source: string, ids: Buffer): Promise<boolean> {
   const names = readdirSync(join(source, "pack"));
   const files: string[] = [];
   for (const name of names.filter((name) => /^pack-[0-9a-f]{40}\.idx$/.test(name))) {
@@ -54,7 +54,7 @@ async function linkObjects(job: Job, source: string, ids: Buffer): Promise<boole
   }
   let wanted: Set<string> | undefined;
   const groups = readdirSync(source).filter((name) => /^[0-9a-f]{2}$/.test(name));
-  await inSlices(groups, job.errand.signal, (group) => {
+  await inSlices(groups, job.gitContext.signal, (group) => {
     const loose = readdirSync(join(source, group)).filter((name) => {
       wanted ??= new Set(fromLines(ids));
       return wanted.has(group + name);
@@ -62,7 +62,7 @@ async function linkObjects(job: Job, source: string, ids: Buffer): Promise<boole
     if (loose.length > 0) mkdirSync(join(job.objects, group), { recursive: true });
     for (const name of loose) files.push(`${group}/${name}`);
   });
-  await inSlices(files, job.errand.signal, (file) => linkOwn(join(source, file), join(job.objects, file)));
+  await inSlices(files, job.gitContext.signal, (file) => linkOwn(join(source, file), join(job.objects, file)));
   return true;
 }
 
@@ -83,7 +83,7 @@ async function headerOf(path: string): Promise<string> {
 }
 
 /** Git copies packed objects as they are, which is far quicker than to read and compress the files. */
-async function copyObjects(job: Job, source: string, ids: Buffer): Promise<void> {
+async function copyObjects(job: GitJob, source: string, ids: Buffer): Promise<void> {
   const stored = await sizesOf(job, ids);
   const missing = fromLines(ids).filter((_, position) => Number.isNaN(stored[position]));
   const sizes = await sizesOf(job, toLines(missing), alternates(source));

@@ -6,31 +6,31 @@ import { basename, join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { randomId } from "../../system/ids.ts";
-import { filterInBatches, inBatches, stampOf, View } from "../disk.ts";
+import { FolderView, filterInBatches, inBatches, stampOf } from "../disk.ts";
 import { GitFailure } from "../git/git.ts";
 import { findRepository, rulesFor } from "../git/ignore-rules.ts";
 import { FOLDER_MODE } from "../git/objects.ts";
 import { covers, parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import type { Snapshot } from "../workspace.ts";
 import { adopt } from "./adopt.ts";
-import type { Scene } from "./attempt.ts";
+import type { SnapshotAttempt } from "./attempt.ts";
 import { FolderIndex } from "./folder-index.ts";
-import { type Memory, recall, remember } from "./index-cache.ts";
+import { type IndexCache, readIndexCache, writeIndexCache } from "./index-cache.ts";
 import {
   emptyNotes,
   modeOf,
   type Notes,
   notePermissions,
-  type Picture,
-  readPictures,
-  writePicture,
+  readManifests,
+  type SnapshotManifest,
+  writeManifest,
 } from "./manifest.ts";
-import { type Intake, intake } from "./select-files.ts";
-import { type Survey, survey } from "./status.ts";
+import { type FileSelection, selectFiles } from "./select-files.ts";
+import { type FolderStatus, readStatus } from "./status.ts";
 
-export interface Capture extends Snapshot {
-  picture: Picture;
+export interface CapturedSnapshot extends Snapshot {
+  picture: SnapshotManifest;
 }
 
 /** Files can change under git's hands, and an index can be damaged. The later attempts start without the index. */
@@ -40,14 +40,14 @@ const ATTEMPTS_WITH_INDEX = 3;
 const FRESH_MS = 2000;
 
 /** `folder` is a real path. Each of `threads` keeps the result. */
-export async function capture(job: Job, folder: string, threads: string[]): Promise<Capture> {
-  const { store, errand } = job;
+export async function capture(job: GitJob, folder: string, threads: string[]): Promise<CapturedSnapshot> {
+  const { store, gitContext } = job;
   await refuseWholeHomes(job, folder);
-  using _turn = await store.lockFolder(folder, errand.signal);
+  using _turn = await store.lockFolder(folder, gitContext.signal);
   const shelf = store.shelfOf(folder);
   // First, so that releasing a thread also frees what its failed snapshot left.
   await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(shelf)], { flush: false }));
-  const known = await recall(shelf);
+  const known = await readIndexCache(shelf);
   const unsteady = new Unsteady();
   for (let attempt = 1; ; attempt++) {
     try {
@@ -66,7 +66,7 @@ class Unsteady {
   readonly twice = new Set<RawPath>();
   readonly #once = new Set<RawPath>();
 
-  async note(view: View, taken: Intake["taken"], signal: AbortSignal | undefined): Promise<void> {
+  async note(view: FolderView, taken: FileSelection["taken"], signal: AbortSignal | undefined): Promise<void> {
     await inBatches(taken, signal, async ([path, stats]) => {
       if (stampOf(await view.at(path)) !== stampOf(stats)) (this.#once.has(path) ? this.twice : this.#once).add(path);
     });
@@ -74,28 +74,28 @@ class Unsteady {
 }
 
 /** What an attempt may start from: our own index of the folder, or else the user's. */
-interface Start {
-  memory: Memory | undefined;
+interface CaptureStart {
+  memory: IndexCache | undefined;
   mayAdopt: boolean;
 }
 
 async function captureOnce(
-  job: Job,
+  job: GitJob,
   folder: string,
-  { memory, mayAdopt }: Start,
+  { memory, mayAdopt }: CaptureStart,
   unsteady: Unsteady,
-): Promise<Capture> {
-  const { signal } = job.errand;
+): Promise<CapturedSnapshot> {
+  const { signal } = job.gitContext;
   const freshSince = Date.now() - FRESH_MS;
   const { scene, previous, stillHeavy } = await setScene(job, folder, memory);
   const { index, known, rules } = scene;
   const adoption = mayAdopt && !known ? await adopt(scene, freshSince) : undefined;
-  const found = await survey(scene, adoption);
-  const chosen = await intake(scene, found, unsteady.twice);
+  const found = await readStatus(scene, adoption);
+  const chosen = await selectFiles(scene, found, unsteady.twice);
   const wasEmpty = (await index.count()) === 0;
   await index.edit({ remove: chosen.remove });
   await index.add([...chosen.taken.keys()]).catch(async (error: unknown) => {
-    await unsteady.note(new View(folder), chosen.taken, signal);
+    await unsteady.note(new FolderView(folder), chosen.taken, signal);
     throw error;
   });
   // Git calls a file ignored only until it is in the index, and the next snapshot must not take that for a change.
@@ -110,13 +110,13 @@ async function captureOnce(
     ...usualAmong(chosen.taken),
   };
   const picture = { ...(await notesAfter(scene, base, found, chosen)), files };
-  const tree = await writePicture(job, picture);
+  const tree = await writeManifest(job, picture);
 
   const isReplaced = await index.isReplaced();
   // Git compares the content of every file that is no older than the index.
   if (isReplaced) await utimes(index.file, freshSince / 1000, freshSince / 1000);
   const heavy = [...stillHeavy, ...chosen.heavy];
-  const next: Memory = {
+  const next: IndexCache = {
     index: known && !isReplaced ? known.index : `index-${randomId()}`,
     head,
     tree,
@@ -128,47 +128,47 @@ async function captureOnce(
     heavy,
   };
   if (isReplaced || JSON.stringify(next) !== JSON.stringify(known)) {
-    await remember(job.store.shelfOf(folder), next, isReplaced ? index.file : undefined);
+    await writeIndexCache(job.store.shelfOf(folder), next, isReplaced ? index.file : undefined);
   }
   const reasons = new Map([...chosen.skipped, ...heavy.map(({ path, why }) => [path, why] as const)]);
   const skipped = [...reasons].map(([path, why]) => ({ path: textOf(path), why }));
   return { tree, picture, skipped: skipped.sort((a, b) => (a.path < b.path ? -1 : 1)) };
 }
 
-async function setScene(job: Job, folder: string, memory: Memory | undefined) {
-  const view = new View(folder);
+async function setScene(job: GitJob, folder: string, memory: IndexCache | undefined) {
+  const view = new FolderView(folder);
   const repository = await findRepository(folder);
   const rules = await rulesFor(job, folder, repository, memory?.rules);
-  const shelf = new View(job.store.shelfOf(folder));
+  const shelf = new FolderView(job.store.shelfOf(folder));
   const fits = memory?.rules.prefix === rules.prefix && (await shelf.at(memory.index)) !== "absent";
   const previous = fits ? await pictureOf(job, memory) : undefined;
   const known = previous && memory;
-  const stillHeavy = await filterInBatches(known?.heavy ?? [], job.errand.signal, async ({ path, stamp }) => {
+  const stillHeavy = await filterInBatches(known?.heavy ?? [], job.gitContext.signal, async ({ path, stamp }) => {
     return stamp === stampOf(await view.at(path));
   });
   const leftOut = new Set([...(await homeIn(job, folder)), ...stillHeavy.map(({ path }) => path)]);
   const index = new FolderIndex(job, rules);
   await index.open([...leftOut], known && { file: join(shelf.folder, known.index), head: known.head });
-  const scene: Scene = { job, view, index, rules, repository, known, leftOut };
+  const scene: SnapshotAttempt = { job, view, index, rules, repository, known, leftOut };
   return { scene, previous, stillHeavy };
 }
 
-function pictureOf(job: Job, { tree }: Memory): Promise<Picture | undefined> {
-  return readPictures(job, [tree]).then(
+function pictureOf(job: GitJob, { tree }: IndexCache): Promise<SnapshotManifest | undefined> {
+  return readManifests(job, [tree]).then(
     (read) => read(tree),
     () => undefined,
   );
 }
 
 /** Tiller's own home, if it is in the folder. */
-export async function homeIn(job: Job, folder: string): Promise<Set<RawPath>> {
+export async function homeIn(job: GitJob, folder: string): Promise<Set<RawPath>> {
   const place = placeIn(folder, await realpath(job.store.home));
   return new Set(place === undefined ? [] : [place]);
 }
 
-async function refuseWholeHomes({ store, errand }: Job, folder: string): Promise<void> {
+async function refuseWholeHomes({ store, gitContext }: GitJob, folder: string): Promise<void> {
   const real = (path: string | undefined) => path && unlessMissing(realpath(path));
-  const [user, tiller] = await Promise.all([real(errand.env.HOME), real(store.home)]);
+  const [user, tiller] = await Promise.all([real(gitContext.env.HOME), real(store.home)]);
   const refuse = (what: string) =>
     new Failure("usage", `${folder} is ${what}. Start the thread in a project's folder.`);
   if (folder === "/") throw refuse("the whole file system");
@@ -176,8 +176,13 @@ async function refuseWholeHomes({ store, errand }: Job, folder: string): Promise
   if (folder === tiller || `${folder}/`.startsWith(`${tiller}/snapshots/`)) throw refuse("Tiller's own");
 }
 
-async function notesAfter({ job, view, leftOut }: Scene, before: Notes, found: Survey, chosen: Intake): Promise<Notes> {
-  const { signal } = job.errand;
+async function notesAfter(
+  { job, view, leftOut }: SnapshotAttempt,
+  before: Notes,
+  found: FolderStatus,
+  chosen: FileSelection,
+): Promise<Notes> {
+  const { signal } = job.gitContext;
   const unseen = new Set([
     ...found.ignored,
     ...leftOut,
@@ -210,11 +215,16 @@ function usualAmong(files: Map<RawPath, Stats>): Partial<Notes> {
   return commonest ? { usual: commonest[0] } : {};
 }
 
-async function freshAfter({ job, view, known }: Scene, found: Survey, chosen: Intake, since: number) {
+async function freshAfter(
+  { job, view, known }: SnapshotAttempt,
+  found: FolderStatus,
+  chosen: FileSelection,
+  since: number,
+) {
   const gone = new Set([...found.removed, ...chosen.remove]);
   const stayed = (known?.fresh ?? []).map(([path]) => path).filter((path) => !gone.has(path));
-  const fresh: Memory["fresh"] = [];
-  await inBatches(new Set([...stayed, ...chosen.taken.keys()]), job.errand.signal, async (path) => {
+  const fresh: IndexCache["fresh"] = [];
+  await inBatches(new Set([...stayed, ...chosen.taken.keys()]), job.gitContext.signal, async (path) => {
     const sight = await view.at(path);
     if (typeof sight === "object" && sight.ctimeMs >= since) fresh.push([path, stampOf(sight)]);
   });

@@ -5,12 +5,12 @@ import { cp, link, open, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
 import { type GitCall, GitFailure, gitEnvironment } from "../git/git.ts";
-import type { Rules } from "../git/ignore-rules.ts";
+import type { IgnoreRules } from "../git/ignore-rules.ts";
 import { blobId, FOLDER_MODE, indexInfo, writeTree } from "../git/objects.ts";
 import { bytesOf, joinRecords, type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import { SCAN_TIMEOUT_MS } from "../limits.ts";
 import { quarantined } from "../store/quarantine.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { PLAIN_MODE } from "./manifest.ts";
 
 export interface Status {
@@ -34,13 +34,13 @@ const CHECKSUM_BYTES = 20;
 
 export class FolderIndex {
   readonly file: string;
-  readonly #job: Job;
-  readonly #rules: Rules;
+  readonly #job: GitJob;
+  readonly #rules: IgnoreRules;
   readonly #excludes: string;
   #original: string | undefined;
   #isEdited = false;
 
-  constructor(job: Job, rules: Rules) {
+  constructor(job: GitJob, rules: IgnoreRules) {
     this.#job = job;
     this.#rules = rules;
     this.file = job.temporary();
@@ -139,10 +139,10 @@ export class FolderIndex {
 
   async add(paths: RawPath[]): Promise<void> {
     if (paths.length === 0) return;
-    const { store, errand } = this.#job;
+    const { store, gitContext } = this.#job;
     const inPack =
       paths.length >= MIN_FILES_FOR_PACK &&
-      (await store.git.isAtLeast(MIN_MINOR_VERSION_FOR_PACK, gitEnvironment(errand.env), errand.signal));
+      (await store.git.isAtLeast(MIN_MINOR_VERSION_FOR_PACK, gitEnvironment(gitContext.env), gitContext.signal));
     this.#isEdited = true;
     await this.#write(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], {
       input: joinRecords(paths.map((path) => this.#rules.prefix + path)),
@@ -164,7 +164,7 @@ export class FolderIndex {
     return { files, head };
   }
 
-  #write(args: string[], call: Parameters<Job["git"]>[1] = {}) {
+  #write(args: string[], call: Parameters<GitJob["git"]>[1] = {}) {
     return quarantined(this.#job, (env) => this.#git(args, { ...call, env }));
   }
 
@@ -177,7 +177,7 @@ export class FolderIndex {
     return paths.filter((path) => path.startsWith(prefix)).map((path) => path.slice(prefix.length));
   }
 
-  #git(args: string[], call: Parameters<Job["git"]>[1] = {}) {
+  #git(args: string[], call: Parameters<GitJob["git"]>[1] = {}) {
     const { top, ignoresCase } = this.#rules;
     return this.#job.git(args, {
       ...call,

@@ -2,16 +2,16 @@
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hashOf } from "../../system/hash.ts";
-import type { Rules } from "../git/ignore-rules.ts";
+import type { IgnoreRules } from "../git/ignore-rules.ts";
 import type { RawPath } from "../git/paths.ts";
 
-export interface Memory {
+export interface IndexCache {
   /** The name of the index, on the shelf. */
   index: string;
   /** The tree that the index holds, and the snapshot that was made of it. */
   head: string;
   tree: string;
-  rules: Rules;
+  rules: IgnoreRules;
   /** How things were when the index was last cleared of what is ignored. */
   review: string;
   trackedAnyway: RawPath[];
@@ -27,13 +27,13 @@ const FILE = "memory";
 /** Raise it when `Memory` changes. */
 const SHAPE = 2;
 
-export async function recall(shelf: string): Promise<Memory | undefined> {
+export async function readIndexCache(shelf: string): Promise<IndexCache | undefined> {
   const [check, json = ""] = (await readFile(join(shelf, FILE), "utf8").catch(() => "")).split("\n");
   return check === checkOf(json) ? JSON.parse(json) : undefined;
 }
 
 /** `newIndex` is moved to the shelf, if there is one. A crash leaves the old memory and index, or the new. */
-export async function remember(shelf: string, memory: Memory, newIndex: string | undefined): Promise<void> {
+export async function writeIndexCache(shelf: string, memory: IndexCache, newIndex: string | undefined): Promise<void> {
   const json = JSON.stringify(memory);
   await mkdir(shelf, { recursive: true });
   if (newIndex !== undefined) await rename(newIndex, join(shelf, memory.index));

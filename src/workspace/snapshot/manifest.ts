@@ -2,7 +2,7 @@
 import { constants, type Stats } from "node:fs";
 import { FOLDER_MODE, lost, readAll, writeObject, writeTree } from "../git/objects.ts";
 import { covers, joinRecords, type RawPath, splitRecords } from "../git/paths.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 
 export interface Notes {
   /** The permissions of most files here. `permissions` has only those that do not follow from it. */
@@ -15,7 +15,7 @@ export interface Notes {
   absent: Set<RawPath>;
 }
 
-export interface Picture extends Notes {
+export interface SnapshotManifest extends Notes {
   files: string;
 }
 
@@ -48,7 +48,7 @@ function usualFor({ usual }: Notes, mode: string): number {
   return mode === PLAIN_MODE ? usual : usual | ((usual & 0o444) >> 2);
 }
 
-export async function writePicture(job: Job, picture: Picture): Promise<string> {
+export async function writeManifest(job: GitJob, picture: SnapshotManifest): Promise<string> {
   const octal = (permissions: number) => permissions.toString(8).padStart(3, "0");
   const records = [
     `usual ${octal(picture.usual)}`,
@@ -63,7 +63,7 @@ export async function writePicture(job: Job, picture: Picture): Promise<string> 
 }
 
 /** Reads several at once, and gives a way to look each up. */
-export async function readPictures(job: Job, trees: string[]): Promise<(tree: string) => Picture> {
+export async function readManifests(job: GitJob, trees: string[]): Promise<(tree: string) => SnapshotManifest> {
   const treeOf = await readAll(job, trees);
   const partsOf = (tree: string) => {
     const parts = LAYOUT.exec(treeOf(tree).toString("latin1"));

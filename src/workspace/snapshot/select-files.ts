@@ -5,18 +5,18 @@ import { Failure } from "../../base/failure.ts";
 import { filterInBatches, inBatches, stampOf } from "../disk.ts";
 import { covers, isSafe, onDisk, type RawPath } from "../git/paths.ts";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_NEW_BYTES, MEGABYTE } from "../limits.ts";
-import type { Scene } from "./attempt.ts";
-import type { Memory } from "./index-cache.ts";
+import type { SnapshotAttempt } from "./attempt.ts";
+import type { IndexCache } from "./index-cache.ts";
 import { heaviest } from "./oversize.ts";
-import type { Survey } from "./status.ts";
+import type { FolderStatus } from "./status.ts";
 
-export interface Intake {
+export interface FileSelection {
   taken: Map<RawPath, Stats>;
   /** To take out of the index, before `taken` goes in. */
   remove: RawPath[];
   /** With the reason for each. */
   skipped: Map<RawPath, string>;
-  heavy: Memory["heavy"];
+  heavy: IndexCache["heavy"];
 }
 
 const UNREADABLE = "it cannot be read";
@@ -24,12 +24,16 @@ const TOO_MANY = `a snapshot holds at most ${MAX_FILES / 1000},000 files`;
 const TOO_MUCH = `a snapshot takes at most ${MAX_NEW_BYTES / MEGABYTE} MB of new files`;
 
 /** `restless` files changed while git read them, more than once. */
-export async function intake(scene: Scene, found: Survey, restless: ReadonlySet<RawPath>): Promise<Intake> {
+export async function selectFiles(
+  scene: SnapshotAttempt,
+  found: FolderStatus,
+  restless: ReadonlySet<RawPath>,
+): Promise<FileSelection> {
   const { job, view, index, known, leftOut } = scene;
-  const { signal } = job.errand;
+  const { signal } = job.gitContext;
   const taken = new Map<RawPath, Stats>();
   const skipped = new Map<RawPath, string>();
-  const heavy: Memory["heavy"] = [];
+  const heavy: IndexCache["heavy"] = [];
   for (const folder of found.closed) skipped.set(folder, UNREADABLE);
   for (const folder of found.nested) if (!covers(leftOut, folder)) skipped.set(folder, "git could not look into it");
 

@@ -18,7 +18,7 @@ test("a renamed file is listed once, and its patch is a rename that git applies"
   rig.write({ "mine.txt": "the person's\n" });
   const second = await rig.turn(() => rig.write({ "new.txt": LINES.replace("line 7\n", "seven\n"), "other.txt": "" }));
 
-  expect(await rig.workspace.changes(rig.errand, [first, second])).toEqual([
+  expect(await rig.workspace.changes(rig.gitContext, [first, second])).toEqual([
     { path: "d", change: "changed", from: "d/f", added: 0, removed: 0 },
     { path: "new.txt", change: "changed", from: "old.txt", added: 1, removed: 1 },
     { path: "other.txt", change: "changed", added: 0, removed: 1 },
@@ -52,7 +52,9 @@ test("a hidden file's lines are in no patch, even as the source of a rename", as
     rig.remove(".env");
     rig.write({ "example.env": LINES });
   });
-  const parts = await Array.fromAsync(rig.workspace.patch(rig.errand, [turn], undefined, (path) => path === ".env"));
+  const parts = await Array.fromAsync(
+    rig.workspace.patch(rig.gitContext, [turn], undefined, (path) => path === ".env"),
+  );
   expect(parts.join("")).toContain("+++ b/example.env");
   expect(parts.join("")).not.toContain("hunter2");
 });
@@ -89,7 +91,7 @@ test("a tracked, ignored file is seen in a repository that git takes for another
   rig.spy.onStart = (spec) => ({ ...spec, env: { ...spec.env, ...foreign } });
   const turn = await rig.turn(() => rig.write({ "kept.log": "new\n" }));
   expect(await rig.changed(turn)).toEqual(["changed kept.log"]);
-  expect(await rig.workspace.lost(rig.errand, turn)).toEqual([]);
+  expect(await rig.workspace.lost(rig.gitContext, turn)).toEqual([]);
 });
 
 test.each([

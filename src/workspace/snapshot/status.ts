@@ -2,15 +2,15 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { hashOf } from "../../system/hash.ts";
-import { filterInBatches, isFolder, stampOf, type View } from "../disk.ts";
-import { findRepository, type Repository, stampFile, trackedAnyway, trackedFiles } from "../git/ignore-rules.ts";
+import { type FolderView, filterInBatches, isFolder, stampOf } from "../disk.ts";
+import { findRepository, type GitFolders, stampFile, trackedAnyway, trackedFiles } from "../git/ignore-rules.ts";
 import { covers, onDisk, type RawPath, textOf } from "../git/paths.ts";
 import type { Adoption } from "./adopt.ts";
-import type { Scene } from "./attempt.ts";
+import type { SnapshotAttempt } from "./attempt.ts";
 import type { FolderIndex, Status } from "./folder-index.ts";
-import type { Memory } from "./index-cache.ts";
+import type { IndexCache } from "./index-cache.ts";
 
-export interface Survey extends Status, Pick<Memory, "review" | "trackedAnyway" | "repositories"> {
+export interface FolderStatus extends Status, Pick<IndexCache, "review" | "trackedAnyway" | "repositories"> {
   /** Taken out of the index on the way. */
   removed: Set<RawPath>;
 }
@@ -20,9 +20,9 @@ const MAX_ROUNDS = 8;
 
 const isIgnoreFile = (path: RawPath) => path === ".gitignore" || path.endsWith("/.gitignore");
 
-export async function survey(scene: Scene, adoption: Adoption | undefined): Promise<Survey> {
+export async function readStatus(scene: SnapshotAttempt, adoption: Adoption | undefined): Promise<FolderStatus> {
   const { job, view, index, known, leftOut } = scene;
-  const { signal } = job.errand;
+  const { signal } = job.gitContext;
   let status = adoption?.status ?? (await index.status());
   const touched = adoption?.status.changed ?? (await index.touched());
   let repositories = known?.repositories ?? [];
@@ -58,7 +58,7 @@ export async function survey(scene: Scene, adoption: Adoption | undefined): Prom
 }
 
 /** All that was adopted is tracked, so nothing need be asked of the user's repository until the next snapshot. */
-async function reviewAdopted({ index }: Scene, { status, passedOver }: Adoption) {
+async function reviewAdopted({ index }: SnapshotAttempt, { status, passedOver }: Adoption) {
   const ignored = new Set(status.ignored);
   const trackedAnyway = passedOver.filter((path) => covers(ignored, path));
   return { review: "", trackedAnyway, stale: await unreachable(index, status) };
@@ -66,7 +66,7 @@ async function reviewAdopted({ index }: Scene, { status, passedOver }: Adoption)
 
 /** When the rules may have changed: which entries of the index are now ignored, or out of reach. */
 async function review(
-  { job, view, index, rules, repository, known, leftOut }: Scene,
+  { job, view, index, rules, repository, known, leftOut }: SnapshotAttempt,
   status: Status,
   inner: RawPath[],
 ) {
@@ -108,7 +108,7 @@ async function unreachable(index: FolderIndex, status: Status): Promise<RawPath[
 }
 
 /** Those of the places that are still the top of a repository. */
-async function nestedRepositories({ folder }: View, places: RawPath[]): Promise<Map<RawPath, Repository>> {
+async function nestedRepositories({ folder }: FolderView, places: RawPath[]): Promise<Map<RawPath, GitFolders>> {
   const found = await Promise.all(
     places.map(async (place) => {
       const top = join(folder, textOf(place.slice(0, -1)));
@@ -119,7 +119,7 @@ async function nestedRepositories({ folder }: View, places: RawPath[]): Promise<
   return new Map(found.flat());
 }
 
-async function hasFiles(view: View, repository: RawPath): Promise<boolean> {
+async function hasFiles(view: FolderView, repository: RawPath): Promise<boolean> {
   const names = await readdir(onDisk(view.folder, repository)).catch(() => [""]);
   return names.some((name) => name !== ".git");
 }

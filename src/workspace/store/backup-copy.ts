@@ -10,11 +10,11 @@ import { inBatches } from "../disk.ts";
 import { Git } from "../git/git.ts";
 import { wastefulPacks } from "./gc.ts";
 import { alternates } from "./quarantine.ts";
-import { type Job, Store } from "./store.ts";
+import { type GitJob, SnapshotStore } from "./store.ts";
 
 /** Objects never change, so hard links copy them at no cost, and no sweep is held up for long. */
 export async function linkSnapshots(homeFolder: string, to: string, env: Environment): Promise<void> {
-  const store = new Store(homeFolder, new Git(new RealProcesses(`backup-${randomId()}.`)));
+  const store = new SnapshotStore(homeFolder, new Git(new RealProcesses(`backup-${randomId()}.`)));
   if (!existsSync(store.root)) return;
   await store.work({ thread: "backup", env }, async (job) => {
     // The lists come first, so every tree that they name has its objects by the time that those are read.
@@ -27,7 +27,7 @@ export async function linkSnapshots(homeFolder: string, to: string, env: Environ
 }
 
 /** A pack that came from the user's repository has all of its history, which is large and is not ours to hand on. */
-async function dropHistory(job: Job, objects: string): Promise<void> {
+async function dropHistory(job: GitJob, objects: string): Promise<void> {
   const folder = join(objects, "pack");
   const env = { GIT_OBJECT_DIRECTORY: objects, ...alternates(job.objects) };
   const packs = await wastefulPacks(job);

@@ -6,15 +6,15 @@ import { reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { sizeOfTree } from "../file-tree.ts";
 import { isId } from "../git/objects.ts";
-import type { Collector, Keeper } from "../workspace.ts";
+import type { Collector, RetainedSnapshots } from "../workspace.ts";
 import { sweep, sweepableBytes, sweepWithoutRoom, unsweptMarker } from "./gc.ts";
-import type { Store } from "./store.ts";
+import type { SnapshotStore } from "./store.ts";
 
-export function collectorOf(store: Store): Collector {
+export function collectorOf(store: SnapshotStore): Collector {
   const lists = dirname(unsweptMarker(store));
   return {
     async keepers() {
-      const keepers: Keeper[] = [];
+      const keepers: RetainedSnapshots[] = [];
       for (const thread of (await unlessMissing(readdir(lists))) ?? []) {
         const info = thread.startsWith(".") ? undefined : await unlessMissing(stat(join(lists, thread)));
         if (info) keepers.push({ thread, trees: (await store.kept(thread)).filter(isId), changedAt: info.mtimeMs });
@@ -22,12 +22,12 @@ export function collectorOf(store: Store): Collector {
       return keepers;
     },
 
-    async keepOnly(errand, trees) {
-      const list = store.listOf(errand.thread);
+    async keepOnly(gitContext, trees) {
+      const list = store.listOf(gitContext.thread);
       // This takes no room, so it works on a full disk.
       if (trees.length === 0) return await unlessMissing(rename(list, unsweptMarker(store)));
       await store.work(
-        errand,
+        gitContext,
         async (job) => {
           const shorter = job.temporary();
           await writeFile(shorter, `${trees.join("\n")}\n`, { flush: true });
@@ -38,27 +38,28 @@ export function collectorOf(store: Store): Collector {
       );
     },
 
-    async sweep(errand, when) {
+    async sweep(gitContext, when) {
       if (!existsSync(when === "always" ? lists : unsweptMarker(store))) return 0;
       const before = await sizeOfTree(store.root);
-      const attempt = () => store.work(errand, (job) => sweep(job), "exclusive");
+      const attempt = () => store.work(gitContext, (job) => sweep(job), "exclusive");
       await attempt().catch(async (error) => {
         if (reasonOf(error).code !== "disk_full") throw error;
-        await sweepWithoutRoom(store, errand);
+        await sweepWithoutRoom(store, gitContext);
         await attempt();
       });
       return Math.max(0, before - (await sizeOfTree(store.root)));
     },
 
-    sweepable: async (errand, plan) => (existsSync(lists) ? store.work(errand, (job) => sweepableBytes(job, plan)) : 0),
+    sweepable: async (gitContext, plan) =>
+      existsSync(lists) ? store.work(gitContext, (job) => sweepableBytes(job, plan)) : 0,
 
-    async freed(errand, trees) {
-      const kept = new Set(await store.kept(errand.thread));
+    async freed(gitContext, trees) {
+      const kept = new Set(await store.kept(gitContext.thread));
       const others = trees.filter((tree) => isId(tree) && !kept.has(tree));
       if (others.length === 0) return [];
       // Another thread may still keep the same tree.
       const input = `${others.join("\n")}\n`;
-      const { stdout } = await store.work(errand, (job) => job.git(["cat-file", "--batch-check"], { input }));
+      const { stdout } = await store.work(gitContext, (job) => job.git(["cat-file", "--batch-check"], { input }));
       return stdout.toString().match(/^\w+(?= missing$)/gm) ?? [];
     },
   };

@@ -9,9 +9,9 @@ import { inBatches } from "../disk.ts";
 import { sizeOfTree } from "../file-tree.ts";
 import { isId } from "../git/objects.ts";
 import { countIn, idsAmong, idsIn } from "../git/pack-index.ts";
-import { recall } from "../snapshot/index-cache.ts";
-import type { Errand } from "../workspace.ts";
-import type { Job, Store } from "./store.ts";
+import { readIndexCache } from "../snapshot/index-cache.ts";
+import type { GitContext } from "../workspace.ts";
+import type { GitJob, SnapshotStore } from "./store.ts";
 
 const TREES_PER_COMMAND = 2000;
 /** One thread's damaged snapshot must not keep every other thread from being removed. */
@@ -21,16 +21,16 @@ const LIST_OBJECTS = ["rev-list", "--objects", "--no-object-names", "--missing=a
 type Plan = ReadonlyMap<string, string[]>;
 
 /** This file exists from when a thread lets go of trees until a sweep has finished. */
-export const unsweptMarker = (store: Store) => join(store.root, "threads", ".unswept");
+export const unsweptMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
 
 /** The job must have the store to itself. The thread's list goes last, so that a crash leaves this to be done again. */
-export async function release(job: Job): Promise<void> {
-  await sweep(job, new Map([[job.errand.thread, []]]));
-  await rm(job.store.listOf(job.errand.thread), { force: true });
+export async function release(job: GitJob): Promise<void> {
+  await sweep(job, new Map([[job.gitContext.thread, []]]));
+  await rm(job.store.listOf(job.gitContext.thread), { force: true });
 }
 
 /** The job must have the store to itself. */
-export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
+export async function sweep(job: GitJob, plan: Plan = new Map()): Promise<void> {
   const { trees, unusedShelves } = await rootsOf(job.store, plan);
   for (const shelf of unusedShelves) await rm(shelf, { recursive: true, force: true });
   await job.store.removeAbandoned();
@@ -41,13 +41,13 @@ export async function sweep(job: Job, plan: Plan = new Map()): Promise<void> {
 }
 
 /** Deletes what can be deleted without writing a block, to make room for a real sweep on a disk that has none. */
-export async function sweepWithoutRoom(store: Store, errand: Errand): Promise<void> {
-  using _lock = await store.lock("exclusive", errand.signal);
+export async function sweepWithoutRoom(store: SnapshotStore, gitContext: GitContext): Promise<void> {
+  using _lock = await store.lock("exclusive", gitContext.signal);
   // There is no room for a job's own git directory. The store is one too if it has a HEAD, and a link takes no block.
   const head = join(store.root, "HEAD");
   await rm(head, { force: true });
   await symlink("refs/heads/none", head);
-  const job = store.jobIn(store.root, errand, join(store.root, "objects"));
+  const job = store.jobIn(store.root, gitContext, join(store.root, "objects"));
   const { trees, unusedShelves } = await rootsOf(store, new Map());
   const live = new Set<string>();
   for (let start = 0; start < trees.length; start += TREES_PER_COMMAND) {
@@ -59,7 +59,7 @@ export async function sweepWithoutRoom(store: Store, errand: Errand): Promise<vo
   await removeDeadPacks(job, live);
 }
 
-export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
+export async function sweepableBytes(job: GitJob, plan: Plan): Promise<number> {
   const { trees, unusedShelves } = await rootsOf(job.store, plan);
   const live = await reachable(job, trees);
   for await (const { index, isShared } of packsIn(job))
@@ -81,7 +81,7 @@ export async function sweepableBytes(job: Job, plan: Plan): Promise<number> {
 }
 
 /** The packs that hold objects which nobody keeps, each with the ids of its other objects. */
-export async function wastefulPacks(job: Job): Promise<{ files: string[]; living: string[] }[]> {
+export async function wastefulPacks(job: GitJob): Promise<{ files: string[]; living: string[] }[]> {
   const packs = [];
   let live: Set<string> | undefined;
   for await (const { files, index } of packsIn(job)) {
@@ -93,7 +93,7 @@ export async function wastefulPacks(job: Job): Promise<{ files: string[]; living
   return packs;
 }
 
-async function rootsOf(store: Store, plan: Plan): Promise<{ trees: string[]; unusedShelves: string[] }> {
+async function rootsOf(store: SnapshotStore, plan: Plan): Promise<{ trees: string[]; unusedShelves: string[] }> {
   const kept = new Set<string>();
   for (const thread of await readdir(join(store.root, "threads"))) {
     if (thread.startsWith(".")) continue;
@@ -102,14 +102,14 @@ async function rootsOf(store: Store, plan: Plan): Promise<{ trees: string[]; unu
   const unusedShelves = [];
   for (const name of await readdir(join(store.root, "folders"))) {
     const shelf = join(store.root, "folders", name);
-    const memory = kept.has(name) ? await recall(shelf) : undefined;
+    const memory = kept.has(name) ? await readIndexCache(shelf) : undefined;
     if (memory) kept.add(memory.head).add(memory.tree);
     else unusedShelves.push(shelf);
   }
   return { trees: [...kept].filter(isId), unusedShelves };
 }
 
-async function reachable(job: Job, trees: string[]): Promise<Set<string>> {
+async function reachable(job: GitJob, trees: string[]): Promise<Set<string>> {
   const live = new Set<string>();
   if (trees.length === 0) return live;
   const outputFile = job.temporary();
@@ -118,14 +118,14 @@ async function reachable(job: Job, trees: string[]): Promise<Set<string>> {
   return live;
 }
 
-async function sweepLoose({ objects, errand }: Job, live: Set<string>): Promise<void> {
+async function sweepLoose({ objects, gitContext }: GitJob, live: Set<string>): Promise<void> {
   for (const name of await readdir(objects)) {
     const folder = join(objects, name);
     if (name.startsWith("tmp_")) await rm(folder, { recursive: true, force: true });
     if (!/^[0-9a-f]{2}$/.test(name)) continue;
     const files = await readdir(folder);
     const dead = files.filter((file) => !live.has(name + file));
-    await inBatches(dead, errand.signal, (file) => rm(join(folder, file), { force: true }));
+    await inBatches(dead, gitContext.signal, (file) => rm(join(folder, file), { force: true }));
     if (dead.length === files.length) await rm(folder, { recursive: true });
   }
 }
@@ -134,7 +134,7 @@ const removeAll = (folder: string, files: string[]) =>
   Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
 
 /** Returns the packs that are worth writing again without their dead objects. */
-async function removeDeadPacks(job: Job, live: Set<string>): Promise<{ files: string[]; living: string[] }[]> {
+async function removeDeadPacks(job: GitJob, live: Set<string>): Promise<{ files: string[]; living: string[] }[]> {
   const partlyLive = [];
   for await (const { files, index, isShared } of packsIn(job)) {
     const living = index ? idsAmong(index, live) : [];
@@ -145,7 +145,7 @@ async function removeDeadPacks(job: Job, live: Set<string>): Promise<{ files: st
 }
 
 /** Dead packs go first, and each of the others once it has been written again, so that little free room is needed. */
-async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
+async function sweepPacks(job: GitJob, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
   for (const { files, living } of await removeDeadPacks(job, live)) {
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
@@ -162,7 +162,7 @@ async function sweepPacks(job: Job, live: Set<string>): Promise<void> {
 }
 
 /** A shared pack is a hard link to one of the user's repository, so writing it again would only take more room. */
-async function* packsIn(job: Job): AsyncIterable<{ files: string[]; index?: Buffer; isShared: boolean }> {
+async function* packsIn(job: GitJob): AsyncIterable<{ files: string[]; index?: Buffer; isShared: boolean }> {
   const folder = join(job.objects, "pack");
   for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
     // Without both, it is what a killed git left.

@@ -4,7 +4,7 @@ import { mkdir, readdir, rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import { inBatches, syncFolder } from "../disk.ts";
-import type { Job } from "./store.ts";
+import type { GitJob } from "./store.ts";
 
 /** Lets git read the objects in these folders too. They are quoted, since a name may hold a colon. */
 export function alternates(...folders: string[]): Environment {
@@ -13,7 +13,7 @@ export function alternates(...folders: string[]): Environment {
 }
 
 /** `write` gets the variables that send git's objects to `folder`. */
-export async function quarantined<T>(job: Job, write: (env: Environment, folder: string) => Promise<T>): Promise<T> {
+export async function quarantined<T>(job: GitJob, write: (env: Environment, folder: string) => Promise<T>): Promise<T> {
   const folder = job.temporary();
   await mkdir(join(folder, "pack"), { recursive: true });
   const result = await write({ GIT_OBJECT_DIRECTORY: folder, ...alternates(job.objects) }, folder);
@@ -22,7 +22,7 @@ export async function quarantined<T>(job: Job, write: (env: Environment, folder:
 }
 
 /** Moves the objects of a folder into the store. */
-export async function admit(job: Job, folder: string): Promise<void> {
+export async function admit(job: GitJob, folder: string): Promise<void> {
   const groups = (await readdir(folder)).filter((name) => /^([0-9a-f]{2}|pack)$/.test(name));
   await inBatches(groups, undefined, async (group) => {
     const [from, to] = [join(folder, group), join(job.objects, group)];

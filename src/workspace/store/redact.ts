@@ -3,18 +3,18 @@ import { inSlices } from "../disk.ts";
 import { EMPTY_TREE, editTree, isId } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
 import { compareTrees } from "../merge/edits.ts";
-import { readPictures, writePicture } from "../snapshot/manifest.ts";
+import { readManifests, writeManifest } from "../snapshot/manifest.ts";
 import type { Hides } from "../workspace.ts";
-import type { Job } from "./store.ts";
+import type { GitJob } from "./store.ts";
 
 const TREES_AT_ONCE = 100;
 
 /** Every path in any of these snapshots, at least once. A path that must never be written is refused. */
-export async function* pathsIn(job: Job, trees: string[]): AsyncIterable<RawPath[]> {
+export async function* pathsIn(job: GitJob, trees: string[]): AsyncIterable<RawPath[]> {
   let last = EMPTY_TREE;
   for (let start = 0; start < trees.length; start += TREES_AT_ONCE) {
     const some = trees.slice(start, start + TREES_AT_ONCE);
-    const pictureOf = await readPictures(job, some);
+    const pictureOf = await readManifests(job, some);
     const files = some.map((tree) => pictureOf(tree).files);
     const differences = await compareTrees(
       job,
@@ -26,18 +26,18 @@ export async function* pathsIn(job: Job, trees: string[]): AsyncIterable<RawPath
 }
 
 /** Maps each snapshot that the thread keeps to its copy, or to itself if nothing is hidden. The thread keeps both. */
-export async function redact(job: Job, hides: Hides | undefined): Promise<Map<string, string>> {
-  const { store, errand } = job;
-  const trees = [...new Set(await store.kept(errand.thread))].filter(isId);
+export async function redact(job: GitJob, hides: Hides | undefined): Promise<Map<string, string>> {
+  const { store, gitContext } = job;
+  const trees = [...new Set(await store.kept(gitContext.thread))].filter(isId);
   const hidden = new Set<RawPath>();
   for await (const paths of hides ? pathsIn(job, trees) : []) {
-    await inSlices(paths, errand.signal, (path) => hides?.(textOf(path)) && hidden.add(path));
+    await inSlices(paths, gitContext.signal, (path) => hides?.(textOf(path)) && hidden.add(path));
   }
   if (hidden.size === 0) return new Map(trees.map((tree) => [tree, tree]));
 
   const removals = [...hidden].map((path): [RawPath, undefined] => [path, undefined]);
   const copies = new Map<string, string>();
-  const pictureOf = await readPictures(job, trees);
+  const pictureOf = await readManifests(job, trees);
   for (const tree of trees) {
     const picture = pictureOf(tree);
     const copy = {
@@ -48,8 +48,8 @@ export async function redact(job: Job, hides: Hides | undefined): Promise<Map<st
       unseen: picture.unseen.union(hidden),
       absent: picture.absent.difference(hidden),
     };
-    copies.set(tree, await writePicture(job, copy));
+    copies.set(tree, await writeManifest(job, copy));
   }
-  await store.keep(errand.thread, [...copies.values()]);
+  await store.keep(gitContext.thread, [...copies.values()]);
   return copies;
 }

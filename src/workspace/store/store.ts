@@ -11,7 +11,7 @@ import { unlessMissing } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { isAlive } from "../../system/processes/marks.ts";
 import { type Git, type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
-import type { Errand } from "../workspace.ts";
+import type { GitContext } from "../workspace.ts";
 import { lock } from "./lock.ts";
 
 /** This file outranks every .gitattributes, so git converts nothing. */
@@ -29,9 +29,9 @@ const OLD_SYNC = ["core.fsyncObjectFiles=true"];
 const READERS = ["status", "cat-file", "ls-files", "ls-tree", "diff-tree", "diff-files", "rev-list", "check-ignore"];
 
 /** One piece of work in the store. Nothing is freed while it lasts. */
-export interface Job {
-  store: Store;
-  errand: Errand;
+export interface GitJob {
+  store: SnapshotStore;
+  gitContext: GitContext;
   scratch: string;
   objects: string;
   git(args: string[], call?: Partial<GitCall> & { input?: Buffer | string }): Promise<GitResult>;
@@ -39,7 +39,7 @@ export interface Job {
   temporary(): string;
 }
 
-export class Store {
+export class SnapshotStore {
   readonly home: string;
   readonly root: string;
   readonly git: Git;
@@ -51,10 +51,14 @@ export class Store {
     this.git = git;
   }
 
-  async work<T>(errand: Errand, task: (job: Job) => Promise<T>, kind: "shared" | "exclusive" = "shared"): Promise<T> {
+  async work<T>(
+    gitContext: GitContext,
+    task: (job: GitJob) => Promise<T>,
+    kind: "shared" | "exclusive" = "shared",
+  ): Promise<T> {
     await using scratch = this.scratch();
-    using _lock = await this.lock(kind, errand.signal);
-    return await task(this.jobIn(scratch.path, errand, join(this.root, "objects")));
+    using _lock = await this.lock(kind, gitContext.signal);
+    return await task(this.jobIn(scratch.path, gitContext, join(this.root, "objects")));
   }
 
   scratch(): { path: string } & AsyncDisposable {
@@ -73,9 +77,9 @@ export class Store {
     return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
   }
 
-  jobIn(scratch: string, errand: Errand, objects: string): Job {
+  jobIn(scratch: string, gitContext: GitContext, objects: string): GitJob {
     const env: Environment = {
-      ...gitEnvironment(errand.env),
+      ...gitEnvironment(gitContext.env),
       HOME: scratch,
       XDG_CONFIG_HOME: scratch,
       GIT_CONFIG_NOSYSTEM: "1",
@@ -85,19 +89,20 @@ export class Store {
     };
     let names = 0;
     const temporary = () => join(scratch, `file-${++names}`);
-    const git: Job["git"] = async (args, { input, ...call } = {}) => {
+    const git: GitJob["git"] = async (args, { input, ...call } = {}) => {
       const inputFile = input === undefined ? call.inputFile : temporary();
       if (inputFile !== undefined && input !== undefined) await writeFile(inputFile, input);
       const isModern =
-        READERS.includes(args[0] ?? "") || (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, errand.signal));
+        READERS.includes(args[0] ?? "") ||
+        (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, gitContext.signal));
       const settings = [...SETTINGS, ...(isModern ? SYNC : OLD_SYNC), ...(call.settings ?? [])];
       return this.git.run(
         args,
         { cwd: scratch, ...call, env: { ...env, ...call.env }, settings, inputFile },
-        errand.signal,
+        gitContext.signal,
       );
     };
-    return { store: this, errand, scratch, objects, git, temporary };
+    return { store: this, gitContext, scratch, objects, git, temporary };
   }
 
   /** Where a folder's index is. */

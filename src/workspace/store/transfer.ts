@@ -5,16 +5,16 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Failure } from "../../base/failure.ts";
 import { isId } from "../git/objects.ts";
-import type { Errand } from "../workspace.ts";
+import type { GitContext } from "../workspace.ts";
 import { admit } from "./quarantine.ts";
 import { pathsIn } from "./redact.ts";
-import type { Job, Store } from "./store.ts";
+import type { GitJob, SnapshotStore } from "./store.ts";
 
 const HEADING = "tiller snapshots 1";
 const MAX_LIST_BYTES = 16 * 1024 * 1024;
 
 /** Returns the files that hold the bytes, in order. */
-export async function writePack(job: Job, trees: string[], nameOf: (part: number) => string): Promise<string[]> {
+export async function writePack(job: GitJob, trees: string[], nameOf: (part: number) => string): Promise<string[]> {
   if (trees.length === 0) return [];
   const input = `${trees.join("\n")}\n`;
   await writeFile(nameOf(0), `${HEADING}\n${input}\n`);
@@ -26,29 +26,33 @@ export async function writePack(job: Job, trees: string[], nameOf: (part: number
 }
 
 /** Nothing enters the store until all of it has been checked. */
-export async function unpack(store: Store, errand: Errand, bytes: AsyncIterable<Buffer>): Promise<void> {
+export async function unpack(
+  store: SnapshotStore,
+  gitContext: GitContext,
+  bytes: AsyncIterable<Buffer>,
+): Promise<void> {
   await using scratch = store.scratch();
-  const apart = store.jobIn(scratch.path, errand, join(scratch.path, "incoming"));
+  const apart = store.jobIn(scratch.path, gitContext, join(scratch.path, "incoming"));
   const inputFile = apart.temporary();
   const trees: string[] = [];
-  await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: errand.signal });
+  await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: gitContext.signal });
   if (trees.length === 0) return;
   const packs = join(apart.objects, "pack");
   await mkdir(packs, { recursive: true });
   await check(apart, inputFile, trees).catch((error: unknown) => {
     throw error instanceof Failure && ["internal", "conflict"].includes(error.code) ? damaged(error.message) : error;
   });
-  await store.work(errand, async (job) => {
+  await store.work(gitContext, async (job) => {
     await admit(job, apart.objects);
-    await store.keep(errand.thread, trees);
+    await store.keep(gitContext.thread, trees);
   });
 }
 
-async function check(job: Job, inputFile: string, trees: string[]): Promise<void> {
+async function check(job: GitJob, inputFile: string, trees: string[]): Promise<void> {
   await job.git(["index-pack", "--stdin"], { inputFile });
   await job.git(["rev-list", "--objects", "--quiet", "--stdin"], { input: `${trees.join("\n")}\n` });
   // Every path shows in some difference, and comparing refuses those that must not be written.
-  for await (const _ of pathsIn(job, trees)) job.errand.signal?.throwIfAborted();
+  for await (const _ of pathsIn(job, trees)) job.gitContext.signal?.throwIfAborted();
 }
 
 /** Puts the listed ids in `trees`, and passes on the rest. */

@@ -5,7 +5,7 @@ import type { TrashRestored, TrashRestoring } from "../../api/storage.ts";
 import { codeOf, Failure, messageOf, reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { removeTree } from "../../system/files/remove-tree.ts";
-import { syncFolder, View } from "../disk.ts";
+import { FolderView, syncFolder } from "../disk.ts";
 import { childOf, exists, moveTree, parentOf, whileWritable } from "../file-tree.ts";
 import { bytesOf, onDisk, textOf } from "../git/paths.ts";
 import { readEntries, type StoredEntry, staysInside, type TrashItem } from "./entries.ts";
@@ -53,7 +53,7 @@ async function chosenItems({ entry, items }: StoredEntry, files: string[]): Prom
     const above = staysInside(name) ? items.find((item) => name.startsWith(`${item.name}/`)) : undefined;
     if (above && (await lstat(above.place)).isDirectory()) {
       const rest = name.slice(above.name.length + 1);
-      const isThere = typeof (await new View(above.place.toString()).at(rest)) === "object";
+      const isThere = typeof (await new FolderView(above.place.toString()).at(rest)) === "object";
       if (isThere) found.push({ name, place: childOf(above.place, bytesOf(rest)) });
     }
     if (found.length === 0) throw new Failure("usage", `Entry ${entry.id} of the trash does not hold ${file}.`);

@@ -7,7 +7,7 @@ import { unlessMissing } from "../../system/files/files.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
 import { realFolder } from "../disk.ts";
 import { complaintOf } from "../git/git.ts";
-import { findRepository, type Repository } from "../git/ignore-rules.ts";
+import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
 import { joinRecords, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { checkedName } from "../store/store.ts";
 import { cloneInto, type Filling, fillRepositories } from "./clones.ts";
@@ -18,21 +18,22 @@ import { looseGitFolder, repositoryAt } from "./parts.ts";
 import { markPending } from "./pending.ts";
 import type { WorktreeOptions } from "./port.ts";
 import { lockWorktrees, removeWorktree, worktreesOf } from "./remove.ts";
-import { type Context, commitNamed, currentBranch, TILLER_IDENTITY, userGit } from "./user-git.ts";
+import { commitNamed, currentBranch, TILLER_IDENTITY, userGit, type WorktreeContext } from "./user-git.ts";
 
 const ID_CHARACTERS_IN_BRANCH = 8;
 /** How far below a folder that is no repository one must lie, for the folder to count as a project of several. */
 const MAX_REPOSITORY_DEPTH = 2;
 
-export async function addWorktree(context: Context, origin: string, options: WorktreeOptions) {
-  const { store, errand } = context;
+export async function addWorktree(context: WorktreeContext, origin: string, options: WorktreeOptions) {
+  const { store, gitContext } = context;
   const source = await realFolder(origin);
   const repository = await findRepository(source);
-  const isUserHome = errand.env.HOME !== undefined && source === (await unlessMissing(realpath(errand.env.HOME)));
+  const isUserHome =
+    gitContext.env.HOME !== undefined && source === (await unlessMissing(realpath(gitContext.env.HOME)));
   if (!repository && (isUserHome || source === "/" || !(await holdsRepository(source, MAX_REPOSITORY_DEPTH)))) {
     throw new Failure("usage", `${origin} is not in a git repository and holds none, which a worktree needs.`);
   }
-  const root = join(await worktreesOf(store), checkedName(errand.thread));
+  const root = join(await worktreesOf(store), checkedName(gitContext.thread));
   if (existsSync(root)) throw new Failure("conflict", `The worktree ${root} exists already.`);
   const branch = await branchName(context, repository);
   const base = repository && (await startingCommit(context, source, options));
@@ -45,11 +46,11 @@ export async function addWorktree(context: Context, origin: string, options: Wor
         ? await checkOut(filling, repository, source, base, options)
         : await mirrorFolder(filling, source, options);
     const { cwd, ...facts } = made;
-    const { span } = await store.work(errand, (job) => compareWorktree(job, { ...place, ...facts }));
+    const { span } = await store.work(gitContext, (job) => compareWorktree(job, { ...place, ...facts }));
     const worktree: Worktree = { ...place, ...facts, baseTree: span.from, tree: span.to };
     return { worktree, cwd };
   } catch (error) {
-    const unstoppable = { store, errand: { ...errand, signal: undefined } };
+    const unstoppable = { store, gitContext: { ...gitContext, signal: undefined } };
     await removeWorktree(unstoppable, place, { force: true }).catch(() => {});
     throw error;
   }
@@ -59,7 +60,7 @@ type Made = Pick<Worktree, "base" | "originBranch"> & { cwd: string };
 
 async function checkOut(
   filling: Filling,
-  repository: Repository,
+  repository: GitFolders,
   source: string,
   base: string,
   { copy }: WorktreeOptions,
@@ -117,29 +118,33 @@ async function holdsRepository(folder: string, depth: number): Promise<boolean> 
 }
 
 /** Git cannot have both a branch `tiller` and branches below `tiller/`. */
-async function branchName(context: Context, repository: Repository | undefined): Promise<string> {
-  const id = context.errand.thread.slice(0, ID_CHARACTERS_IN_BRANCH);
+async function branchName(context: WorktreeContext, repository: GitFolders | undefined): Promise<string> {
+  const id = context.gitContext.thread.slice(0, ID_CHARACTERS_IN_BRANCH);
   const exists = (name: string) => repository && commitNamed(userGit(context, repository.top), `refs/heads/${name}`);
   const branch = (await exists("tiller")) ? `tiller-${id}` : `tiller/${id}`;
   if (await exists(branch)) throw new Failure("conflict", `The branch ${branch} exists already.`);
   return branch;
 }
 
-async function startingCommit(context: Context, source: string, { base, startLike }: WorktreeOptions): Promise<string> {
+async function startingCommit(
+  context: WorktreeContext,
+  source: string,
+  { base, startLike }: WorktreeOptions,
+): Promise<string> {
   if (base !== undefined || startLike === undefined) return commitOf(context, source, base);
   const git = userGit(context, source);
   const then = await headAt(context, startLike.folder, startLike.moment);
   return (then && (await commitNamed(git, then))) || commitOf(context, source, undefined);
 }
 
-async function nestedStart(context: Context, { startLike }: WorktreeOptions, prefix: RawPath) {
+async function nestedStart(context: WorktreeContext, { startLike }: WorktreeOptions, prefix: RawPath) {
   if (startLike === undefined) return undefined;
   const top = (await findRepository(startLike.folder))?.top ?? startLike.folder;
   const nested = await repositoryAt(join(top, textOf(prefix.slice(0, -1))));
   return nested && headAt(context, nested.top, startLike.moment && { at: startLike.moment.at });
 }
 
-async function commitOf(context: Context, origin: string, base: string | undefined): Promise<string> {
+async function commitOf(context: WorktreeContext, origin: string, base: string | undefined): Promise<string> {
   const unknown = new Failure("usage", `${JSON.stringify(base)} is not a branch, tag or commit of ${origin}.`);
   if (base !== undefined && /^$|^[-^]|\0/.test(base)) throw unknown;
   const args = ["rev-parse", "--verify", "--quiet", `${base ?? "HEAD"}^{commit}`];

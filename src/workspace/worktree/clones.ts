@@ -3,14 +3,14 @@
 import { copyFile, mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
-import { isFolder, View } from "../disk.ts";
-import type { Repository } from "../git/ignore-rules.ts";
+import { FolderView, isFolder } from "../disk.ts";
+import type { GitFolders } from "../git/ignore-rules.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
 import { makeFolders } from "./copy.ts";
 import { repositoryAt } from "./parts.ts";
-import { type Context, commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit } from "./user-git.ts";
+import { commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit, type WorktreeContext } from "./user-git.ts";
 
-export interface Filling extends Context {
+export interface Filling extends WorktreeContext {
   root: string;
   branch: string;
   /** The commit to start a nested repository at, given its place in the worktree, if not the checkout's HEAD. */
@@ -24,7 +24,7 @@ const COPIED_FILES = ["exclude", "attributes", "sparse-checkout"];
 const TEMPORARY_REMOTE = "tiller-checkout";
 
 /** Fills the repository at `prefix`, whose copy in the checkout is `source`. `named` are further places to clone. */
-export async function fillRepositories(filling: Filling, source: Repository, prefix: RawPath, named: RawPath[] = []) {
+export async function fillRepositories(filling: Filling, source: GitFolders, prefix: RawPath, named: RawPath[] = []) {
   const target = join(filling.root, textOf(prefix));
   const index = await readIndex(userGit(filling, target));
   const links = [...index].filter(([, { mode, isSparse }]) => mode === GITLINK_MODE && !isSparse);
@@ -36,9 +36,9 @@ export async function fillRepositories(filling: Filling, source: Repository, pre
 }
 
 /** What the checkout has not filled stays empty in the worktree too. */
-export async function cloneInto(filling: Filling, outer: Repository, prefix: RawPath, place: RawPath, commit?: string) {
+export async function cloneInto(filling: Filling, outer: GitFolders, prefix: RawPath, place: RawPath, commit?: string) {
   const { root, branch } = filling;
-  const isThere = isFolder(await new View(outer.top).at(place));
+  const isThere = isFolder(await new FolderView(outer.top).at(place));
   const source = isThere ? await repositoryAt(join(outer.top, textOf(place.slice(0, -1)))) : undefined;
   // People keep other worktrees of a repository inside it, and those are not part of the project.
   if (source === undefined || source.commonFolder === outer.commonFolder) return;
@@ -59,7 +59,7 @@ export async function cloneInto(filling: Filling, outer: Repository, prefix: Raw
   await fillRepositories(filling, source, prefix + place);
 }
 
-async function clone(context: Context, from: UserGit, source: Repository, target: string): Promise<UserGit> {
+async function clone(context: WorktreeContext, from: UserGit, source: GitFolders, target: string): Promise<UserGit> {
   const listed = await from.ask(["config", "-z", "--local", "--includes", "--get-regexp", COPIED_SETTINGS]);
   const settings = [
     ...(listed?.split("\0").slice(0, -1) ?? []).map((setting) => setting.replace("\n", "=")),

@@ -1,7 +1,7 @@
 // What a worktree has changed since its base, and which of that exists nowhere else.
 import type { Skipped, Worktree } from "../../thread/folder-events.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { hasChanges } from "./merge-file.ts";
 import {
   differingPaths,
@@ -9,24 +9,24 @@ import {
   isReachable,
   type Location,
   otherBranches,
-  type Part,
   partHolding,
   partsOf,
+  type WorktreePart,
 } from "./parts.ts";
 import type { Comparison } from "./port.ts";
 import { SpanWriter } from "./span-writer.ts";
-import { type Context, isSameEntry, readTree } from "./user-git.ts";
+import { isSameEntry, readTree, type WorktreeContext } from "./user-git.ts";
 import { carriable, hasFile, notInCheckout, Versions } from "./versions.ts";
 
 /** How many of a file's versions in other commits are read, to find one that took in the worktree's changes. */
 export const MAX_VERSIONS = 20;
 
-export async function compareWorktree(job: Job, worktree: Location): Promise<Comparison> {
+export async function compareWorktree(job: GitJob, worktree: Location): Promise<Comparison> {
   const parts = await partsOf(job, worktree);
   const writer = new SpanWriter(job);
   const skipped: Skipped[] = [];
   for (const part of parts) {
-    const found = await carriable([part.work], await changedPaths(parts, part), job.errand.signal);
+    const found = await carriable([part.work], await changedPaths(parts, part), job.gitContext.signal);
     skipped.push(...namedIn(part, found.skipped));
     if (found.paths.length === 0) continue;
     await using versions = await Versions.open(job, part);
@@ -43,7 +43,11 @@ export async function compareWorktree(job: Job, worktree: Location): Promise<Com
 }
 
 /** Where a repository has taken the place of a tracked folder, the files that it has there are its own. */
-export async function changedPaths(parts: Part[], part: Part, files = part.baseFiles): Promise<RawPath[]> {
+export async function changedPaths(
+  parts: WorktreePart[],
+  part: WorktreePart,
+  files = part.baseFiles,
+): Promise<RawPath[]> {
   const paths: RawPath[] = [];
   for (const path of differingPaths(part, files)) {
     if (partHolding(parts, part.prefix + path) === part || !(await hasFile(part.work, path))) paths.push(path);
@@ -51,13 +55,13 @@ export async function changedPaths(parts: Part[], part: Part, files = part.baseF
   return paths;
 }
 
-export function namedIn({ prefix }: Part, reasons: Iterable<[RawPath, string]>): Skipped[] {
+export function namedIn({ prefix }: WorktreePart, reasons: Iterable<[RawPath, string]>): Skipped[] {
   return [...reasons].map(([path, why]) => ({ path: textOf(prefix + path), why }));
 }
 
 /** The usual cases are settled without writing anything, so that a thread can be removed from a full disk. */
-export async function unappliedFiles(context: Context, worktree: Worktree): Promise<string[]> {
-  const { store, errand } = context;
+export async function unappliedFiles(context: WorktreeContext, worktree: Worktree): Promise<string[]> {
+  const { store, gitContext } = context;
   const parts = await partsOf(context, worktree);
   const unapplied: RawPath[] = [];
   for (const part of parts) {
@@ -65,22 +69,27 @@ export async function unappliedFiles(context: Context, worktree: Worktree): Prom
     const isHeadKept = part.head !== part.base && part.head && (await isReachable(part.git, part.head, branches));
     const kept = isHeadKept ? { ...part, base: part.head, baseFiles: await readTree(part.git, part.head) } : part;
     const doubtful: RawPath[] = [];
-    for (const path of await notInCheckout(part, await changedPaths(parts, part, kept.baseFiles), errand.signal)) {
+    for (const path of await notInCheckout(part, await changedPaths(parts, part, kept.baseFiles), gitContext.signal)) {
       if (!(await isDeletedInBoth(part, path))) doubtful.push(path);
     }
     if (doubtful.length === 0) continue;
-    const paths = await store.work(errand, (job) => foundNowhereElse(job, kept, doubtful, branches));
+    const paths = await store.work(gitContext, (job) => foundNowhereElse(job, kept, doubtful, branches));
     unapplied.push(...paths.map((path) => part.prefix + path));
   }
   return unapplied.sort().map(textOf);
 }
 
-async function isDeletedInBoth({ work, checkout, index }: Part, path: RawPath): Promise<boolean> {
+async function isDeletedInBoth({ work, checkout, index }: WorktreePart, path: RawPath): Promise<boolean> {
   return !index.get(path)?.isSparse && !(await hasFile(work, path)) && !(await hasFile(checkout, path));
 }
 
-async function foundNowhereElse(job: Job, part: Part, doubtful: RawPath[], branches: string[]): Promise<RawPath[]> {
-  const { paths, skipped } = await carriable([part.work, part.checkout], doubtful, job.errand.signal);
+async function foundNowhereElse(
+  job: GitJob,
+  part: WorktreePart,
+  doubtful: RawPath[],
+  branches: string[],
+): Promise<RawPath[]> {
+  const { paths, skipped } = await carriable([part.work, part.checkout], doubtful, job.gitContext.signal);
   await using versions = await Versions.open(job, part);
   const [work, checkout] = [await versions.inWorktree(paths), await versions.inCheckout(paths)];
   const history = await versions.history(paths, branches);

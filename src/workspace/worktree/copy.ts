@@ -4,10 +4,10 @@ import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promis
 import { isAbsolute } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { openGuarded } from "../../system/files/locked-files.ts";
-import { filterInBatches, isFolder, View } from "../disk.ts";
+import { FolderView, filterInBatches, isFolder } from "../disk.ts";
 import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { MAX_COPIED_FILES } from "../limits.ts";
-import type { Context, UserGit } from "./user-git.ts";
+import type { UserGit, WorktreeContext } from "./user-git.ts";
 
 /** A repository's path ends with a slash. */
 export interface Listing {
@@ -17,7 +17,7 @@ export interface Listing {
 
 /** Git does the matching, so no link is followed and no `.git` is entered. */
 export async function listMatches(
-  context: Context,
+  context: WorktreeContext,
   git: UserGit,
   origin: string,
   patterns: string[],
@@ -42,7 +42,7 @@ export async function listMatches(
 
 /** What `git ls-files` lists in `origin` with these arguments, less Tiller's own home. */
 export async function listFiles(
-  { store, errand }: Context,
+  { store, gitContext }: WorktreeContext,
   git: UserGit,
   origin: string,
   args: string[],
@@ -52,17 +52,23 @@ export async function listFiles(
   if (paths.length > MAX_COPIED_FILES) {
     throw new Failure("too_large", `Over ${MAX_COPIED_FILES} files of ${origin} would be copied to the worktree.`);
   }
-  const view = new View(origin);
-  const files = await filterInBatches(paths, errand.signal, async (path) => {
+  const view = new FolderView(origin);
+  const files = await filterInBatches(paths, gitContext.signal, async (path) => {
     const sight = await view.at(path);
     return typeof sight === "object" && (sight.isFile() || sight.isSymbolicLink());
   });
   return { files, repositories: paths.filter((path) => path.endsWith("/")) };
 }
 
-export async function copyFiles({ errand }: Context, origin: string, files: RawPath[], root: string, prefix: RawPath) {
+export async function copyFiles(
+  { gitContext }: WorktreeContext,
+  origin: string,
+  files: RawPath[],
+  root: string,
+  prefix: RawPath,
+) {
   for (const file of files) {
-    errand.signal?.throwIfAborted();
+    gitContext.signal?.throwIfAborted();
     await makeFolders(root, prefix + file);
     await copyEntry(onDisk(origin, file), onDisk(root, prefix + file));
   }
@@ -71,7 +77,7 @@ export async function copyFiles({ errand }: Context, origin: string, files: RawP
 /** The folders above a path. The commit may have a link in the place of one, which could lead anywhere. */
 export async function makeFolders(root: string, path: RawPath): Promise<void> {
   for (const parent of parentsOf(path)) {
-    const sight = await new View(root).at(parent);
+    const sight = await new FolderView(root).at(parent);
     if (sight === "absent") await mkdir(onDisk(root, parent));
     else if (!isFolder(sight))
       throw new Failure("conflict", `${textOf(parent)} is not a folder in the worktree's base.`);

@@ -1,8 +1,8 @@
 // Worktrees, made with the person's own git. The base and what is unapplied are worked out afresh at each call.
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { checkedName, type Store } from "../store/store.ts";
-import type { Errand } from "../workspace.ts";
+import { checkedName, type SnapshotStore } from "../store/store.ts";
+import type { GitContext } from "../workspace.ts";
 import { addWorktree } from "./add.ts";
 import { compareWorktree, unappliedFiles } from "./compare.ts";
 import { pendingFile, pendingThreads, readPending } from "./pending.ts";
@@ -12,8 +12,8 @@ import { removeWorktree, worktreesOf } from "./remove.ts";
 
 /** `explained` turns whatever a task throws into a `Failure`. */
 export function gitWorktrees(
-  store: Store,
-  explained: <T>(errand: Errand, task: () => Promise<T>) => Promise<T>,
+  store: SnapshotStore,
+  explained: <T>(gitContext: GitContext, task: () => Promise<T>) => Promise<T>,
 ): Worktrees {
   /** The threads that this host has made a worktree for, whose marks are therefore not left from a crash. */
   const begun = new Set<string>();
@@ -21,11 +21,11 @@ export function gitWorktrees(
   const unmark = async (thread: string) => rm(pendingFile(await rootOf(thread)), { force: true });
 
   return {
-    addWorktree(errand, origin, options) {
-      begun.add(errand.thread);
-      return explained(errand, () => addWorktree({ store, errand }, origin, options));
+    addWorktree(gitContext, origin, options) {
+      begun.add(gitContext.thread);
+      return explained(gitContext, () => addWorktree({ store, gitContext }, origin, options));
     },
-    keepWorktree: (errand) => explained(errand, () => unmark(errand.thread)),
+    keepWorktree: (gitContext) => explained(gitContext, () => unmark(gitContext.thread)),
     async removeAbandonedWorktrees(env, isStored) {
       const removed: string[] = [];
       for (const thread of await pendingThreads(store.home)) {
@@ -33,18 +33,19 @@ export function gitWorktrees(
         const place = isStored(thread) ? undefined : await readPending(await rootOf(thread));
         if (place) {
           // No agent has worked there, so it holds only copies of the files in the checkout.
-          await removeWorktree({ store, errand: { thread, env } }, place, { force: true });
+          await removeWorktree({ store, gitContext: { thread, env } }, place, { force: true });
           removed.push(thread);
         } else await unmark(thread);
       }
       return removed;
     },
-    compareWorktree: (errand, worktree) =>
-      explained(errand, () => store.work(errand, (job) => compareWorktree(job, worktree))),
-    planApply: (errand, worktree, earlier) =>
-      explained(errand, () => store.work(errand, (job) => planApply(job, worktree, earlier))),
-    unappliedFiles: (errand, worktree) => explained(errand, () => unappliedFiles({ store, errand }, worktree)),
-    removeWorktree: (errand, worktree, options) =>
-      explained(errand, () => removeWorktree({ store, errand }, worktree, options)),
+    compareWorktree: (gitContext, worktree) =>
+      explained(gitContext, () => store.work(gitContext, (job) => compareWorktree(job, worktree))),
+    planApply: (gitContext, worktree, earlier) =>
+      explained(gitContext, () => store.work(gitContext, (job) => planApply(job, worktree, earlier))),
+    unappliedFiles: (gitContext, worktree) =>
+      explained(gitContext, () => unappliedFiles({ store, gitContext }, worktree)),
+    removeWorktree: (gitContext, worktree, options) =>
+      explained(gitContext, () => removeWorktree({ store, gitContext }, worktree, options)),
   };
 }

@@ -3,13 +3,17 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { realFiles } from "../../system/files/files.ts";
 import { findRepository } from "../git/ignore-rules.ts";
-import type { Moment } from "./port.ts";
-import { type Context, commitNamed, userGit } from "./user-git.ts";
+import type { PointInTime } from "./port.ts";
+import { commitNamed, userGit, type WorktreeContext } from "./user-git.ts";
 
 const MAX_ENTRY_BYTES = 8192;
 const ENTRY = /^\w+ (\w+) [^\t\n]* (\d+) [+-]\d{4}(?:\t.*)?\n$/;
 
-export async function headAt(context: Context, folder: string, moment?: Moment): Promise<string | undefined> {
+export async function headAt(
+  context: WorktreeContext,
+  folder: string,
+  moment?: PointInTime,
+): Promise<string | undefined> {
   if (!existsSync(folder)) return undefined;
   const git = userGit(context, folder);
   // The reflog counts whole seconds, so a commit of that very second is taken to be later. Too old a start only repeats
@@ -19,7 +23,7 @@ export async function headAt(context: Context, folder: string, moment?: Moment):
 }
 
 /** Nothing if git has pruned the reflog since, so that the offset no longer ends an entry of that time. */
-async function headAtOffset(folder: string, { at, reflog }: Moment): Promise<string | undefined> {
+async function headAtOffset(folder: string, { at, reflog }: PointInTime): Promise<string | undefined> {
   const repository = reflog ? await findRepository(folder) : undefined;
   if (!reflog || !repository) return undefined;
   const length = Math.min(reflog, MAX_ENTRY_BYTES);

@@ -2,30 +2,30 @@
 import { writeFile } from "node:fs/promises";
 import { diffArrays } from "diff";
 import { LINK_MODE } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 
 /** A file as git would commit it. The mode is git's. */
-export interface Content {
+export interface FileContent {
   mode: string;
   bytes: Buffer;
 }
 
 /** `undefined` means that there is no file. */
-export type Version = Content | undefined;
+export type OptionalContent = FileContent | undefined;
 
 /** The search is quadratic in this, and runs on the host's one thread. */
 const MAX_EDIT_DISTANCE = 1000;
 
-export function isSameVersion(a: Version, b: Version): boolean {
+export function isSameVersion(a: OptionalContent, b: OptionalContent): boolean {
   return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
 }
 
 /** Makes the change from `base` to `theirs` in `ours`. With `--ours`, our lines stay wherever the two conflict. */
 export async function mergeFile(
-  job: Job,
-  [base, ours, theirs]: [Version, Version, Version],
+  job: GitJob,
+  [base, ours, theirs]: [OptionalContent, OptionalContent, OptionalContent],
   ...flags: "--ours"[]
-): Promise<Version | "conflict"> {
+): Promise<OptionalContent | "conflict"> {
   if (isSameVersion(ours, base)) return theirs;
   if (isSameVersion(theirs, base) || isSameVersion(ours, theirs)) return ours;
   if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === LINK_MODE)) return "conflict";
@@ -42,13 +42,18 @@ export async function mergeFile(
 }
 
 /** Whether `holder` has every change that leads from `base` to `changed`, whatever else it has. */
-export async function hasChanges(job: Job, holder: Version, base: Version, changed: Version): Promise<boolean> {
+export async function hasChanges(
+  job: GitJob,
+  holder: OptionalContent,
+  base: OptionalContent,
+  changed: OptionalContent,
+): Promise<boolean> {
   if (isSameVersion(holder, changed) || isSameVersion(base, changed)) return true;
   if (isSameVersion(holder, base)) return false;
   const merged = await mergeFile(job, [base, holder, changed]);
   if (merged !== "conflict") return isSameVersion(merged, holder);
   if (!holder || !changed || (holder.mode !== changed.mode && base?.mode !== changed.mode)) return false;
-  const isText = (file: Version) => !file || (file.mode !== LINK_MODE && !file.bytes.includes(0));
+  const isText = (file: OptionalContent) => !file || (file.mode !== LINK_MODE && !file.bytes.includes(0));
   return [base, changed, holder].every(isText) && liesBetween(linesOf(base), linesOf(changed), linesOf(holder));
 }
 
@@ -73,7 +78,7 @@ function editDistance(from: string[], to: string[]): number {
   return from.length + to.length - 2 * (kept ?? Number.NaN);
 }
 
-function linesOf(file: Version): string[] {
+function linesOf(file: OptionalContent): string[] {
   return file?.bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 

@@ -3,32 +3,32 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
-import { filterInBatches, isFolder, View } from "../disk.ts";
-import { findRepository, type Repository } from "../git/ignore-rules.ts";
-import type { Entry } from "../git/objects.ts";
+import { FolderView, filterInBatches, isFolder } from "../disk.ts";
+import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
+import type { TreeEntry } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
 import {
-  type Context,
   commitNamed,
   GITLINK_MODE,
-  type IndexEntry,
   isSameEntry,
   readIndex,
   readTree,
   type UserGit,
+  type UserIndexEntry,
   userGit,
+  type WorktreeContext,
 } from "./user-git.ts";
 
 /** One repository of a worktree: the top one, a submodule or a nested one. Its paths are relative to its own top. */
-export interface Part {
+export interface WorktreePart {
   /** Its place in the worktree, with a final slash. It is empty for the top one. */
   prefix: RawPath;
   /** Its files in the worktree, and those at the same place in the checkout. */
-  work: View;
-  checkout: View;
+  work: FolderView;
+  checkout: FolderView;
   /** The worktree's repository, and the checkout's. Either side may have a plain folder, or nothing. */
-  own: Repository | undefined;
-  counterpart: Repository | undefined;
+  own: GitFolders | undefined;
+  counterpart: GitFolders | undefined;
   /** The git folder whose settings are used. An agent can write a nested repository's, and name a filter to run there. */
   trustedFolder: string;
   /** Git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
@@ -39,8 +39,8 @@ export interface Part {
   checkoutHead: string | undefined;
   /** The merge base of the two heads, and its files. */
   base: string | undefined;
-  baseFiles: Map<RawPath, Entry>;
-  index: Map<RawPath, IndexEntry>;
+  baseFiles: Map<RawPath, TreeEntry>;
+  index: Map<RawPath, UserIndexEntry>;
   /** The files that may differ from the index, untracked ones included. */
   dirty: Set<RawPath>;
   unmerged: RawPath[];
@@ -55,23 +55,23 @@ export type Location = Pick<Worktree, "origin" | "root" | "base">;
 /** Where a folder of several repositories keeps the base of the files that lie outside them. */
 export const looseGitFolder = (root: string) => `${root}.git`;
 
-export async function repositoryAt(folder: string): Promise<Repository | undefined> {
+export async function repositoryAt(folder: string): Promise<GitFolders | undefined> {
   const repository = await findRepository(folder);
   return repository?.top === folder ? repository : undefined;
 }
 
 /** The checkout's repository, whose `top` corresponds to the worktree's root. */
-export async function checkoutOf({ origin, root }: Location): Promise<Repository | undefined> {
+export async function checkoutOf({ origin, root }: Location): Promise<GitFolders | undefined> {
   const gitFolder = looseGitFolder(root);
   return existsSync(gitFolder) ? { top: origin, gitFolder, commonFolder: gitFolder } : findRepository(origin);
 }
 
 /** The top part comes first. `folder` is where the worktree is now, if it has been moved aside. */
 export async function partsOf(
-  context: Context,
+  context: WorktreeContext,
   worktree: Location,
   folder = worktree.root,
-): Promise<[Part, ...Part[]]> {
+): Promise<[WorktreePart, ...WorktreePart[]]> {
   if (!existsSync(folder)) throw new Failure("folder_missing", `The worktree ${folder} does not exist.`);
   const counterpart = await checkoutOf(worktree);
   if (counterpart === undefined) {
@@ -83,14 +83,18 @@ export async function partsOf(
   if (own === undefined || !(isLoose || (isLinked && dirname(dirname(own.gitFolder)) === own.commonFolder))) {
     throw new Failure("conflict", `${folder} is no longer a worktree of ${counterpart.top}.`);
   }
-  const sides = { work: new View(folder), checkout: new View(counterpart.top), own, counterpart };
+  const sides = { work: new FolderView(folder), checkout: new FolderView(counterpart.top), own, counterpart };
   return readParts(context, { prefix: "", ...sides, trustedFolder: own.gitFolder }, worktree.base);
 }
 
-type Sides = Pick<Part, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
+type Sides = Pick<WorktreePart, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
 
 /** `start` is the commit that it began at: for a submodule, the one that its parent's base names. */
-async function readParts(context: Context, sides: Sides, start: string | undefined): Promise<[Part, ...Part[]]> {
+async function readParts(
+  context: WorktreeContext,
+  sides: Sides,
+  start: string | undefined,
+): Promise<[WorktreePart, ...WorktreePart[]]> {
   const { prefix, work, own, counterpart, trustedFolder } = sides;
   const ownFolder = own?.gitFolder ?? join(work.folder, ".git");
   const git = userGit(context, work.folder, {
@@ -117,22 +121,22 @@ async function readParts(context: Context, sides: Sides, start: string | undefin
   const links = [...index].filter(([, { mode }]) => mode === GITLINK_MODE).map(([path]) => `${path}/`);
   const overlooked = await filterInBatches(
     index.entries().filter(([, { isSparse, isAssumedUnchanged }]) => isSparse || isAssumedUnchanged),
-    context.errand.signal,
+    context.gitContext.signal,
     async ([path, { isSparse }]) => !isSparse || (await work.at(path)) !== "absent",
   );
   const changed = [...status.changed, ...overlooked.map(([path]) => path)];
-  const cloned = await filterInBatches(status.ignored, context.errand.signal, async (path) => {
+  const cloned = await filterInBatches(status.ignored, context.gitContext.signal, async (path) => {
     const places = [work, sides.checkout].map((view) => view.at(`${path}.git`));
     return path.endsWith("/") && !(await Promise.all(places)).includes("absent");
   });
-  const part: Part = {
+  const part: WorktreePart = {
     ...{ ...sides, git, ownGit, head, checkoutHead, base, index, unmerged: status.unmerged },
     baseFiles: await readTree(git, base),
     dirty: new Set(changed.filter((path) => !path.endsWith("/"))),
     ignored: status.ignored.filter((path) => !cloned.includes(path)),
     isUnfilledInCheckout: start !== undefined && own !== undefined && counterpart === undefined,
   };
-  const parts: [Part, ...Part[]] = [part];
+  const parts: [WorktreePart, ...WorktreePart[]] = [part];
   for (const place of new Set([...links, ...changed.filter((path) => path.endsWith("/")), ...cloned])) {
     const link = part.baseFiles.get(place.slice(0, -1));
     const inner = await sidesAt(part, place);
@@ -141,9 +145,9 @@ async function readParts(context: Context, sides: Sides, start: string | undefin
   return parts;
 }
 
-async function sidesAt(outer: Part, place: RawPath): Promise<Sides | undefined> {
+async function sidesAt(outer: WorktreePart, place: RawPath): Promise<Sides | undefined> {
   if (!isFolder(await outer.work.at(place))) return undefined;
-  const viewIn = ({ folder }: View) => new View(join(folder, textOf(place.slice(0, -1))));
+  const viewIn = ({ folder }: FolderView) => new FolderView(join(folder, textOf(place.slice(0, -1))));
   const [work, checkout] = [viewIn(outer.work), viewIn(outer.checkout)];
   const counterpart = isFolder(await outer.checkout.at(place)) ? await repositoryAt(checkout.folder) : undefined;
   const trustedFolder = counterpart?.gitFolder ?? outer.trustedFolder;
@@ -151,7 +155,7 @@ async function sidesAt(outer: Part, place: RawPath): Promise<Sides | undefined> 
   return { prefix: outer.prefix + place, work, checkout, own, counterpart, trustedFolder };
 }
 
-export function checkoutGit(context: Context, { gitFolder, top }: Repository): UserGit {
+export function checkoutGit(context: WorktreeContext, { gitFolder, top }: GitFolders): UserGit {
   return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
 }
 
@@ -172,7 +176,7 @@ async function mergeBase(git: UserGit, heads: string[], others: string[]): Promi
 }
 
 /** The files that may differ from `files`, which are those of a commit. */
-export function differingPaths({ index, dirty }: Part, files: Map<RawPath, Entry>): RawPath[] {
+export function differingPaths({ index, dirty }: WorktreePart, files: Map<RawPath, TreeEntry>): RawPath[] {
   const paths = new Set(dirty);
   for (const path of [...files.keys(), ...index.keys()]) {
     if (!isSameEntry(fileEntry(files.get(path)), fileEntry(index.get(path)))) paths.add(path);
@@ -181,21 +185,21 @@ export function differingPaths({ index, dirty }: Part, files: Map<RawPath, Entry
 }
 
 /** A submodule is a part of its own, so its entry in the parent stands for no file. */
-export function fileEntry(entry: Entry | undefined): Entry | undefined {
+export function fileEntry(entry: TreeEntry | undefined): TreeEntry | undefined {
   return entry?.mode === GITLINK_MODE ? undefined : entry;
 }
 
 /** The innermost part that holds a path of the worktree. */
-export function partHolding(parts: Part[], path: RawPath): Part | undefined {
+export function partHolding(parts: WorktreePart[], path: RawPath): WorktreePart | undefined {
   return parts.findLast(({ prefix }) => path.startsWith(prefix));
 }
 
-export function isRebasing({ own }: Part): boolean {
+export function isRebasing({ own }: WorktreePart): boolean {
   return own !== undefined && ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(own.gitFolder, name)));
 }
 
 /** Arguments for `git rev-list` that stand for every place, other than the worktree, that keeps a commit. */
-export async function otherBranches(part: Part, ownBranch: string): Promise<string[]> {
+export async function otherBranches(part: WorktreePart, ownBranch: string): Promise<string[]> {
   const pushed = part.prefix && part.own ? await part.ownGit.ask(["rev-list", "--no-walk", "--remotes"]) : undefined;
   const commits = [part.checkoutHead, ...(pushed?.split("\n") ?? [])].filter((commit) => commit !== undefined);
   return [...commits, ...(part.prefix ? [] : [`--exclude=${ownBranch}`]), "--branches", "--remotes"];

@@ -5,13 +5,13 @@ import { z } from "zod";
 import { unlessMissing } from "../../system/files/files.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
 
-export type Place = Pick<Worktree, "origin" | "root" | "branch" | "base">;
+export type PendingWorktree = Pick<Worktree, "origin" | "root" | "branch" | "base">;
 
 const SUFFIX = ".pending";
 
 export const pendingFile = (root: string) => root + SUFFIX;
 
-export function markPending(place: Place): Promise<void> {
+export function markPending(place: PendingWorktree): Promise<void> {
   return writeFile(pendingFile(place.root), JSON.stringify(place), { flush: true });
 }
 
@@ -21,7 +21,7 @@ export async function pendingThreads(home: string): Promise<string[]> {
 }
 
 /** Nothing if the crash cut the mark itself short, in which case nothing else was made. */
-export async function readPending(root: string): Promise<Place | undefined> {
+export async function readPending(root: string): Promise<PendingWorktree | undefined> {
   const schema = z.object({ origin: z.string(), root: z.literal(root), branch: z.string(), base: z.string() });
   const text = await readFile(pendingFile(root), "utf8");
   try {

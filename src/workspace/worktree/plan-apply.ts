@@ -2,25 +2,33 @@
 import { constants } from "node:fs";
 import { Failure } from "../../base/failure.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
-import { stampOf, View } from "../disk.ts";
-import { type Entry, readAll } from "../git/objects.ts";
+import { FolderView, stampOf } from "../disk.ts";
+import { readAll, type TreeEntry } from "../git/objects.ts";
 import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { type Edit, historiesOf, stepsOf } from "../merge/edits.ts";
 import { fileAt } from "../merge/file-on-disk.ts";
 import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
+import type { GitJob } from "../store/store.ts";
 import { changedPaths, MAX_VERSIONS, namedIn } from "./compare.ts";
-import { type Content, isSameVersion, type Version, withCrlf, withLf } from "./merge-file.ts";
-import { checkoutGit, fileEntry, isRebasing, looseGitFolder, type Part, partHolding, partsOf } from "./parts.ts";
+import { type FileContent, isSameVersion, type OptionalContent, withCrlf, withLf } from "./merge-file.ts";
+import {
+  checkoutGit,
+  fileEntry,
+  isRebasing,
+  looseGitFolder,
+  partHolding,
+  partsOf,
+  type WorktreePart,
+} from "./parts.ts";
 import type { ApplyPlan, Conflict } from "./port.ts";
-import { type Change, reconcile } from "./reconcile.ts";
+import { reconcile, type VersionChange } from "./reconcile.ts";
 import { SpanWriter } from "./span-writer.ts";
 import { currentBranch, GITLINK_MODE, isSameEntry, readTree } from "./user-git.ts";
 import { carriable, notInCheckout, Versions } from "./versions.ts";
 
 interface Planning {
-  job: Job;
-  parts: Part[];
+  job: GitJob;
+  parts: WorktreePart[];
   /** What earlier applies did to each path of the worktree, newest first. */
   applied: Map<RawPath, Edit[]>;
   /** For a fork, what its source went on to do to each path. */
@@ -32,7 +40,7 @@ interface Planning {
 
 const OVERRIDDEN = "the checkout has reworked some of its lines, and keeps its own version of those";
 
-export async function planApply(job: Job, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan> {
+export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan> {
   const parts = await partsOf(job, worktree);
   const [top] = parts;
   // A record that has been freed or damaged is only a merge base less.
@@ -49,7 +57,7 @@ export async function planApply(job: Job, worktree: Worktree, earlier: Span[]): 
     record: new SpanWriter(job),
     skipped: [],
   };
-  const branchOf = async ({ counterpart }: Part) => counterpart && currentBranch(checkoutGit(job, counterpart));
+  const branchOf = async ({ counterpart }: WorktreePart) => counterpart && currentBranch(checkoutGit(job, counterpart));
   const isLoose = top.trustedFolder === looseGitFolder(worktree.root);
   const target = { folder: top.checkout.folder, branch: isLoose ? undefined : await branchOf(top) };
 
@@ -68,16 +76,20 @@ export async function planApply(job: Job, worktree: Worktree, earlier: Span[]): 
 }
 
 /** The source's snapshots are of the thread's folder, which may lie below the top. */
-async function sequelsOf(job: Job, { origin, sequel = [] }: Worktree, top: Part): Promise<Map<RawPath, Edit[]>> {
+async function sequelsOf(
+  job: GitJob,
+  { origin, sequel = [] }: Worktree,
+  top: WorktreePart,
+): Promise<Map<RawPath, Edit[]>> {
   const prefix = placeIn(top.checkout.folder, origin) ?? "";
   const histories = historiesOf(await stepsOf(job, sequel).catch(() => []));
   return new Map(histories.entries().map(([path, edits]) => [prefix + path, edits.slice(0, 1)]));
 }
 
-async function planPart(planning: Planning, part: Part): Promise<Pick<Conflict, "files" | "uncommitted">> {
+async function planPart(planning: Planning, part: WorktreePart): Promise<Pick<Conflict, "files" | "uncommitted">> {
   const { job, parts, applied, record } = planning;
   const { prefix, baseFiles } = part;
-  const { signal } = job.errand;
+  const { signal } = job.gitContext;
   // A file that is back at its base has no change, but the checkout may still have an earlier one.
   const recorded = [...applied.keys()].filter((path) => partHolding(parts, path) === part);
   const wanted = new Set([...(await changedPaths(parts, part)), ...recorded.map((path) => path.slice(prefix.length))]);
@@ -95,7 +107,10 @@ async function planPart(planning: Planning, part: Part): Promise<Pick<Conflict, 
   ];
   const entriesAt = (path: RawPath) => [fileEntry(baseFiles.get(path)), inWork.get(path), inCheckout.get(path)];
   await versions.preload(paths.flatMap(entriesAt));
-  const historyOf = (head: string | undefined, pick: (entries: (Entry | undefined)[]) => (Entry | undefined)[]) => {
+  const historyOf = (
+    head: string | undefined,
+    pick: (entries: (TreeEntry | undefined)[]) => (TreeEntry | undefined)[],
+  ) => {
     let history: ReturnType<Versions["history"]> | undefined;
     return async (path: RawPath) => {
       history ??= versions.history(paths, head ? [head] : []);
@@ -132,24 +147,25 @@ async function planPart(planning: Planning, part: Part): Promise<Pick<Conflict, 
   return { files: conflicts.map(named), uncommitted: uncommitted.map(named) };
 }
 
-async function contentsOf(job: Job, edits: Edit[]): Promise<Change[]> {
+async function contentsOf(job: GitJob, edits: Edit[]): Promise<VersionChange[]> {
   const ids = edits.flatMap(({ before, after }) => [before, after]).flatMap((entry) => (entry ? [entry.id] : []));
   const bytesOf = await readAll(job, ids);
-  const contentOf = (entry: Entry | undefined) => entry && { mode: entry.mode, bytes: bytesOf(entry.id) };
+  const contentOf = (entry: TreeEntry | undefined) => entry && { mode: entry.mode, bytes: bytesOf(entry.id) };
   return edits.map(({ before, after }) => ({ before: contentOf(before), after: contentOf(after) }));
 }
 
 /** Turns a merged version back into bytes for the disk. */
 async function planWrite(
   { writes }: Planning,
-  part: Part,
+  part: WorktreePart,
   versions: Versions,
   path: RawPath,
-  { work, checkout, merged }: Record<"work" | "checkout" | "merged", Version>,
+  { work, checkout, merged }: Record<"work" | "checkout" | "merged", OptionalContent>,
 ): Promise<void> {
   const [source, current] = await Promise.all([fileAt(part.work, path), fileAt(part.checkout, path)]);
   // The merge was made from the file as it was when the view first saw it.
-  const isStale = stampOf(await part.checkout.at(path)) !== stampOf(await new View(part.checkout.folder).at(path));
+  const isStale =
+    stampOf(await part.checkout.at(path)) !== stampOf(await new FolderView(part.checkout.folder).at(path));
   if (source === "other" || current === "other" || isStale) {
     throw new Failure(
       "conflict",
@@ -175,14 +191,14 @@ async function planWrite(
 }
 
 /** Where git converts line ends, two copies of one version can differ in them. The checkout's file keeps its own. */
-function withLineEndsOf(onDisk: Buffer, checkout: Content, natural: Buffer, merged: Content): Buffer {
+function withLineEndsOf(onDisk: Buffer, checkout: FileContent, natural: Buffer, merged: FileContent): Buffer {
   if (merged.bytes.includes(0) || !withLf(natural).equals(merged.bytes)) return natural;
   if (onDisk.equals(checkout.bytes)) return merged.bytes;
   return withLf(onDisk).equals(checkout.bytes) ? withCrlf(merged.bytes) : natural;
 }
 
 /** Half-way through a rebase, or with conflict markers in its files, a worktree does not hold the agent's work. */
-async function requireSettled(part: Part): Promise<void> {
+async function requireSettled(part: WorktreePart): Promise<void> {
   const refuse = (what: string) =>
     new Failure("conflict", `Nothing was changed, since ${what}. Ask the agent to finish that, and apply again.`);
   if (isRebasing(part)) throw refuse(`a rebase is under way in ${part.work.folder}`);
@@ -195,8 +211,8 @@ async function requireSettled(part: Part): Promise<void> {
 }
 
 /** What an apply never brings: ignored files, and what only a repository can hold. */
-async function leftBehind(job: Job, part: Part): Promise<[RawPath, string][]> {
-  const found = (await notInCheckout(part, part.ignored, job.errand.signal)).map((path): [RawPath, string] => [
+async function leftBehind(job: GitJob, part: WorktreePart): Promise<[RawPath, string][]> {
+  const found = (await notInCheckout(part, part.ignored, job.gitContext.signal)).map((path): [RawPath, string] => [
     path,
     "git ignores it",
   ]);
@@ -209,7 +225,7 @@ async function leftBehind(job: Job, part: Part): Promise<[RawPath, string][]> {
   return found;
 }
 
-async function inheritedCommits({ git, base, head }: Part, worktree: Worktree): Promise<number> {
+async function inheritedCommits({ git, base, head }: WorktreePart, worktree: Worktree): Promise<number> {
   const start = base !== worktree.base && head && (await git.ask(["merge-base", head, worktree.base]));
   return start && base ? Number(await git.text(["rev-list", "--count", start, `^${base}`, "--"])) : 0;
 }

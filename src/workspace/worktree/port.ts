@@ -1,7 +1,7 @@
 // What the host can do with a thread's worktree. The "checkout" is the person's folder that the worktree came from.
 import type { Environment } from "../../base/environment.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
-import type { Errand } from "../git/context.ts";
+import type { GitContext } from "../git/context.ts";
 import type { TrashEntry } from "../trash/trash.ts";
 
 export interface WorktreeOptions {
@@ -9,11 +9,11 @@ export interface WorktreeOptions {
   /** Files to take along from the checkout, such as `.env`. */
   copy: string[];
   /** Without a `base`, start where the HEAD of this folder was at that moment, or else is now. */
-  startLike?: { folder: string; moment?: Moment };
+  startLike?: { folder: string; moment?: PointInTime };
 }
 
 /** `reflog` is the length that the reflog of the folder's HEAD had at the time `at`. */
-export interface Moment {
+export interface PointInTime {
   at: number;
   reflog?: number;
 }
@@ -59,15 +59,19 @@ export interface RemovedWorktree {
 
 export interface Worktrees {
   /** `cwd` is the thread's folder in the worktree. Until `keepWorktree`, a crash leaves the worktree abandoned. */
-  addWorktree(errand: Errand, origin: string, options: WorktreeOptions): Promise<{ worktree: Worktree; cwd: string }>;
-  keepWorktree(errand: Errand): Promise<void>;
+  addWorktree(
+    gitContext: GitContext,
+    origin: string,
+    options: WorktreeOptions,
+  ): Promise<{ worktree: Worktree; cwd: string }>;
+  keepWorktree(gitContext: GitContext): Promise<void>;
   /** Removes the worktrees that an earlier host made for threads that it never stored, and returns those ids. */
   removeAbandonedWorktrees(env: Environment, isStored: (thread: string) => boolean): Promise<string[]>;
-  compareWorktree(errand: Errand, worktree: Worktree): Promise<Comparison>;
+  compareWorktree(gitContext: GitContext, worktree: Worktree): Promise<Comparison>;
   /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
-  planApply(errand: Errand, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
+  planApply(gitContext: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
   /** The files whose changes are neither in the checkout nor on another branch, local or remote. */
-  unappliedFiles(errand: Errand, worktree: Worktree): Promise<string[]>;
+  unappliedFiles(gitContext: GitContext, worktree: Worktree): Promise<string[]>;
   /** Unless `force` is set, all that git cannot bring back goes to a branch or to the trash first. */
-  removeWorktree(errand: Errand, worktree: Worktree, options?: { force?: boolean }): Promise<RemovedWorktree>;
+  removeWorktree(gitContext: GitContext, worktree: Worktree, options?: { force?: boolean }): Promise<RemovedWorktree>;
 }

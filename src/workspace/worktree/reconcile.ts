@@ -1,45 +1,45 @@
 // Decides what one file of the checkout becomes in an apply.
-import type { Job } from "../store/store.ts";
-import { hasChanges, isSameVersion, mergeFile, type Version, withLf } from "./merge-file.ts";
+import type { GitJob } from "../store/store.ts";
+import { hasChanges, isSameVersion, mergeFile, type OptionalContent, withLf } from "./merge-file.ts";
 
-export interface Change {
-  before: Version;
-  after: Version;
+export interface VersionChange {
+  before: OptionalContent;
+  after: OptionalContent;
 }
 
 export interface FileFacts {
-  base: Version;
-  work: Version;
-  checkout: Version;
+  base: OptionalContent;
+  work: OptionalContent;
+  checkout: OptionalContent;
   /** What earlier applies brought, newest first, each with the base that it had then. */
-  applied: Change[];
+  applied: VersionChange[];
   /** For a fork: what its source went on to do to the file. */
-  sequel?: Change;
+  sequel?: VersionChange;
   /** The versions in the commits since the base, newest first: the worktree's, and the checkout's. */
-  workHistory(): Promise<Version[]>;
-  checkoutHistory(): Promise<Version[]>;
+  workHistory(): Promise<OptionalContent[]>;
+  checkoutHistory(): Promise<OptionalContent[]>;
 }
 
 /** `isOverridden` means that the checkout has since rewritten lines of an earlier apply, and keeps its own. */
-export type Outcome = { version: Version; isOverridden?: boolean } | "conflict";
+export type ReconciledFile = { version: OptionalContent; isOverridden?: boolean } | "conflict";
 
 /**
  * An earlier version of the worktree's file is a better merge base than the commit, if the checkout has taken it in, by
  * an apply or a squash. Whether it has is read from the checkout itself, so work that was discarded is brought again.
  */
-export async function reconcile(job: Job, facts: FileFacts): Promise<Outcome> {
+export async function reconcile(job: GitJob, facts: FileFacts): Promise<ReconciledFile> {
   const { base, work, checkout } = facts;
   if (isSameVersion(checkout, base) || isSameVersion(checkout, work)) return { version: work };
   const applied = await onBase(job, facts);
   const earlier = [...applied, ...(await facts.workHistory())].filter((version) => !isSameVersion(version, base));
 
-  const firstHeld = async (versions: Version[], holders: Version[]) => {
+  const firstHeld = async (versions: OptionalContent[], holders: OptionalContent[]) => {
     for (const version of versions) {
       for (const holder of holders) if (await hasChanges(job, holder, base, version)) return { version };
     }
     return undefined;
   };
-  const mergeFrom = (from: { version: Version } | undefined) =>
+  const mergeFrom = (from: { version: OptionalContent } | undefined) =>
     from ? mergeFile(job, [from.version, checkout, work]) : "conflict";
   const held = await firstHeld(earlier, [checkout]);
   let version = await mergeFrom(held);
@@ -58,7 +58,12 @@ export async function reconcile(job: Job, facts: FileFacts): Promise<Outcome> {
  * The person may have reworked what was applied, or discarded it and written something else in its place. Only the first
  * makes the applied version a merge base, so the checkout must show a trace of it. `older` is a version that it has whole.
  */
-async function mergeOverRewrite(job: Job, facts: FileFacts, applied: Version[], older: Version): Promise<Outcome> {
+async function mergeOverRewrite(
+  job: GitJob,
+  facts: FileFacts,
+  applied: OptionalContent[],
+  older: OptionalContent,
+): Promise<ReconciledFile> {
   const { base, work, checkout, sequel } = facts;
   const isContinued =
     sequel !== undefined &&
@@ -75,8 +80,8 @@ async function mergeOverRewrite(job: Job, facts: FileFacts, applied: Version[], 
 }
 
 /** Whether `holder` has any of the words that `changed` added to `base`. */
-function hasTrace(holder: Version, base: Version, changed: Version): boolean {
-  const wordsOf = (file: Version) => {
+function hasTrace(holder: OptionalContent, base: OptionalContent, changed: OptionalContent): boolean {
+  const wordsOf = (file: OptionalContent) => {
     const counts = new Map<string, number>();
     const text = !file || file.bytes.includes(0) ? "" : file.bytes.toString("latin1");
     for (const [word] of text.matchAll(/[\w\x80-\xff-]+/g)) counts.set(word, (counts.get(word) ?? 0) + 1);
@@ -89,11 +94,11 @@ function hasTrace(holder: Version, base: Version, changed: Version): boolean {
 }
 
 /** A merge or a rebase moves the base, so what was applied is carried over to it. What the base has taken in drops out. */
-async function onBase(job: Job, { base, applied }: FileFacts): Promise<Version[]> {
-  const versions: Version[] = [];
+async function onBase(job: GitJob, { base, applied }: FileFacts): Promise<OptionalContent[]> {
+  const versions: OptionalContent[] = [];
   for (const record of applied) {
     // An older record has files as they were on disk, where git may have given them other line ends.
-    const convert = (file: Version) =>
+    const convert = (file: OptionalContent) =>
       file && !base?.bytes.includes("\r\n") ? { ...file, bytes: withLf(file.bytes) } : file;
     const needsConversion = !isSameVersion(record.before, base) && isSameVersion(convert(record.before), base);
     const version = needsConversion ? convert(record.after) : await mergeFile(job, [record.before, base, record.after]);

@@ -6,25 +6,25 @@ import { Failure, reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { removeTree } from "../../system/files/remove-tree.ts";
 import { moveTree } from "../file-tree.ts";
-import type { Repository } from "../git/ignore-rules.ts";
+import type { GitFolders } from "../git/ignore-rules.ts";
 import { onDisk } from "../git/paths.ts";
 import { lock } from "../store/lock.ts";
-import type { Store } from "../store/store.ts";
+import type { SnapshotStore } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
 import { checkoutGit, checkoutOf, looseGitFolder, partsOf, repositoryAt } from "./parts.ts";
-import { type Place, pendingFile } from "./pending.ts";
+import { type PendingWorktree, pendingFile } from "./pending.ts";
 import type { RemovedWorktree } from "./port.ts";
 import { type Rescue, rescue, rescueHead } from "./rescue.ts";
-import { type Context, commitNamed } from "./user-git.ts";
+import { commitNamed, type WorktreeContext } from "./user-git.ts";
 
 const MODULES = ".git-modules";
 
 export async function removeWorktree(
-  context: Context,
-  worktree: Place,
+  context: WorktreeContext,
+  worktree: PendingWorktree,
   { force = false } = {},
 ): Promise<RemovedWorktree> {
-  const { store, errand } = context;
+  const { store, gitContext } = context;
   const { root, branch } = worktree;
   // An imported thread can name any folder and any branch.
   if (normalize(root) !== root || dirname(root) !== (await worktreesOf(store))) {
@@ -48,7 +48,12 @@ export async function removeWorktree(
     await moveTree(join(adminFolder, "modules"), join(aside, MODULES), join(aside, `${MODULES}.partial`));
   }
   const paths = force ? [] : [...leftovers, MODULES].map((path) => onDisk(aside, path));
-  const options = { thread: errand.thread, reason: "rm", folder: aside, restoreTo: checkout?.top ?? worktree.origin };
+  const options = {
+    thread: gitContext.thread,
+    reason: "rm",
+    folder: aside,
+    restoreTo: checkout?.top ?? worktree.origin,
+  };
   const entry = await new Trash(store.home).put(paths, options);
   await removeTree(aside);
   await removeTree(looseGitFolder(root));
@@ -62,7 +67,12 @@ export async function removeWorktree(
   return { keepsBranch, savedBranches, trashed: entry.files.length > 0 ? entry : undefined };
 }
 
-async function save(context: Context, worktree: Place, folder: string | undefined, force: boolean): Promise<Rescue> {
+async function save(
+  context: WorktreeContext,
+  worktree: PendingWorktree,
+  folder: string | undefined,
+  force: boolean,
+): Promise<Rescue> {
   const nothing = { savedBranches: [], leftovers: [] };
   if (folder === undefined) return nothing;
   const parts = await partsOf(context, worktree, folder).catch(() => undefined);
@@ -79,7 +89,7 @@ async function save(context: Context, worktree: Place, folder: string | undefine
 }
 
 /** Git's own folder for the worktree. `git worktree remove` fails on a half-made one, and pruning would take others. */
-async function adminFolderOf({ commonFolder }: Repository, root: string): Promise<string | undefined> {
+async function adminFolderOf({ commonFolder }: GitFolders, root: string): Promise<string | undefined> {
   for (const name of (await unlessMissing(readdir(join(commonFolder, "worktrees")))) ?? []) {
     const folder = join(commonFolder, "worktrees", name);
     const pointer = name.startsWith(basename(root)) && (await unlessMissing(readFile(join(folder, "gitdir"), "utf8")));
@@ -89,7 +99,7 @@ async function adminFolderOf({ commonFolder }: Repository, root: string): Promis
 }
 
 /** Returns whether the branch is gone. It stays if it has a commit that nothing else keeps. */
-async function removeBranch(context: Context, repository: Repository, branch: string): Promise<boolean> {
+async function removeBranch(context: WorktreeContext, repository: GitFolders, branch: string): Promise<boolean> {
   const git = checkoutGit(context, repository);
   const tip = await commitNamed(git, `refs/heads/${branch}`);
   if (tip === undefined) return true;
@@ -101,12 +111,12 @@ async function removeBranch(context: Context, repository: Repository, branch: st
   return (await git.run(["branch", "-D", branch], { mayFail: true })).code === 0;
 }
 
-export async function worktreesOf(store: Store): Promise<string> {
+export async function worktreesOf(store: SnapshotStore): Promise<string> {
   await mkdir(join(store.home, "worktrees"), { recursive: true, mode: 0o700 });
   return realpath(join(store.home, "worktrees"));
 }
 
 /** Git reads every worktree's files as it adds one or deletes a branch, and fails on those that are half written. */
-export function lockWorktrees({ store, errand }: Context): Promise<Disposable> {
-  return lock(join(store.home, "worktrees.lock"), "exclusive", errand.signal);
+export function lockWorktrees({ store, gitContext }: WorktreeContext): Promise<Disposable> {
+  return lock(join(store.home, "worktrees.lock"), "exclusive", gitContext.signal);
 }

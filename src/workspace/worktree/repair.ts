@@ -4,11 +4,11 @@ import { Failure } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import type { Git } from "../git/git.ts";
 import { findRepository } from "../git/ignore-rules.ts";
-import type { Errand } from "../workspace.ts";
+import type { GitContext } from "../workspace.ts";
 
-export async function repairWorktree(git: Git, errand: Errand, root: string, origin: string): Promise<void> {
+export async function repairWorktree(git: Git, gitContext: GitContext, root: string, origin: string): Promise<void> {
   // With no path named, git mends only the worktrees that this repository knows as its own.
-  await git.asUser(errand, origin, ["worktree", "repair"], true);
+  await git.asUser(gitContext, origin, ["worktree", "repair"], true);
   const [linked, wanted] = await Promise.all(
     [root, origin].map(async (folder) => {
       const repository = await findRepository(folder);

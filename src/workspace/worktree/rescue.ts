@@ -3,11 +3,11 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
 import { filterInBatches, readGuarded } from "../disk.ts";
-import type { Repository } from "../git/ignore-rules.ts";
+import type { GitFolders } from "../git/ignore-rules.ts";
 import { parentsOf, type RawPath } from "../git/paths.ts";
-import { isReachable, otherBranches, type Part } from "./parts.ts";
+import { isReachable, otherBranches, type WorktreePart } from "./parts.ts";
 import type { RemovedWorktree } from "./port.ts";
-import { type Context, commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";
+import { commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit, type WorktreeContext } from "./user-git.ts";
 import { hasFile, notInCheckout } from "./versions.ts";
 
 export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
@@ -17,7 +17,7 @@ export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
 
 const AUTOSTASHES = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
-export async function rescue(context: Context, parts: Part[], branch: string): Promise<Rescue> {
+export async function rescue(context: WorktreeContext, parts: WorktreePart[], branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   for (const part of parts) {
     const files = await loneFiles(context, part);
@@ -37,13 +37,13 @@ export async function rescue(context: Context, parts: Part[], branch: string): P
 }
 
 /** Even a forced removal keeps the commits of a detached HEAD, as it keeps those of the worktree's branch. */
-export async function rescueHead(context: Context, top: Part, branch: string): Promise<Rescue> {
+export async function rescueHead(context: WorktreeContext, top: WorktreePart, branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   await saveCommits(context, top, await loneCommits(top, branch), branch, found);
   return found;
 }
 
-async function loneFiles({ errand: { signal } }: Context, part: Part): Promise<RawPath[]> {
+async function loneFiles({ gitContext: { signal } }: WorktreeContext, part: WorktreePart): Promise<RawPath[]> {
   const { work, dirty, ignored, index } = part;
   const uncommitted = await filterInBatches(await uncommittedPaths(part), signal, (path) => hasFile(work, path));
   // Git does not report a repository that was made in a folder which has tracked files.
@@ -62,30 +62,30 @@ async function loneFiles({ errand: { signal } }: Context, part: Part): Promise<R
   ];
 }
 
-async function uncommittedPaths(part: Part): Promise<Set<RawPath>> {
+async function uncommittedPaths(part: WorktreePart): Promise<Set<RawPath>> {
   return part.dirty.union(new Set(await stagedPaths(part)));
 }
 
-async function stagedPaths({ git, head, base, baseFiles, index }: Part): Promise<RawPath[]> {
+async function stagedPaths({ git, head, base, baseFiles, index }: WorktreePart): Promise<RawPath[]> {
   const committed = head === base ? baseFiles : await readTree(git, head);
   return [...index].filter(([path, entry]) => !isSameEntry(entry, committed.get(path))).map(([path]) => path);
 }
 
 /** Whether the index has a version that is neither committed nor on disk. `git add -N` stages no content. */
-async function hasLoneStagedFiles(part: Part): Promise<boolean> {
+async function hasLoneStagedFiles(part: WorktreePart): Promise<boolean> {
   const paths = (await stagedPaths(part)).filter((path) => part.dirty.has(path) && !part.unmerged.includes(path));
   if (paths.length === 0) return false;
   const empty = await part.git.text(["hash-object", "--no-filters", "/dev/null"]);
   return paths.some((path) => part.index.get(path)?.id !== empty);
 }
 
-async function commitIndex({ git, head }: Part): Promise<string> {
+async function commitIndex({ git, head }: WorktreePart): Promise<string> {
   const args = ["commit-tree", "-m", "Staged files of a removed worktree", ...(head ? ["-p", head] : [])];
   return git.text([...args, await git.text(["write-tree"])], { settings: TILLER_IDENTITY });
 }
 
 /** The newest commits of each line of work that no branch outside the worktree has. */
-async function loneCommits(part: Part, branch: string): Promise<string[]> {
+async function loneCommits(part: WorktreePart, branch: string): Promise<string[]> {
   const { prefix, own, git, ownGit, head, base } = part;
   if (own === undefined) return [];
   const linesOf = async (args: string[]) => (await ownGit.ask(args))?.split("\n") ?? [];
@@ -110,8 +110,8 @@ async function loneCommits(part: Part, branch: string): Promise<string[]> {
 
 /** Gives each commit a branch in the checkout's repository. Returns false if the checkout has none at that place. */
 async function saveCommits(
-  context: Context,
-  part: Part,
+  context: WorktreeContext,
+  part: WorktreePart,
   commits: string[],
   branch: string,
   found: Rescue,
@@ -132,15 +132,15 @@ async function saveCommits(
 
 /** A fetch would run git with the nested repository's own settings, which the agent can write. */
 async function copyObjects(
-  { store }: Context,
-  { git }: Part,
+  { store }: WorktreeContext,
+  { git }: WorktreePart,
   commits: string[],
-  { from, to }: Record<"from" | "to", Repository>,
+  { from, to }: Record<"from" | "to", GitFolders>,
 ) {
   await using scratch = store.scratch();
   const list = join(scratch.path, "objects-to-copy");
   await git.run(["rev-list", "--objects", ...commits, "--not", "--branches", "--remotes", "--"], { outputFile: list });
   await git.run(["pack-objects", "--quiet", join(to.commonFolder, "objects/pack/pack")], { inputFile: list });
-  const lfsOf = ({ commonFolder }: Repository) => join(commonFolder, "lfs/objects");
+  const lfsOf = ({ commonFolder }: GitFolders) => join(commonFolder, "lfs/objects");
   await unlessMissing(cp(lfsOf(from), lfsOf(to), { recursive: true, force: false }));
 }

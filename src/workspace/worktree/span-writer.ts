@@ -1,23 +1,23 @@
 // Stores a list of changes as two snapshots that hold only those files, so that they can be shown or carried out.
 import { appendFile } from "node:fs/promises";
 import type { Span } from "../../thread/folder-events.ts";
-import { blobId, EMPTY_TREE, type Entry, editTree, FOLDER_MODE } from "../git/objects.ts";
+import { blobId, EMPTY_TREE, editTree, FOLDER_MODE, type TreeEntry } from "../git/objects.ts";
 import type { RawPath } from "../git/paths.ts";
-import { emptyNotes, notePermissions, writePicture } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
-import type { Content } from "./merge-file.ts";
+import { emptyNotes, notePermissions, writeManifest } from "../snapshot/manifest.ts";
+import type { GitJob } from "../store/store.ts";
+import type { FileContent } from "./merge-file.ts";
 
-type File = Content & { permissions?: number };
+type File = FileContent & { permissions?: number };
 
 export class SpanWriter {
-  readonly #job: Job;
+  readonly #job: GitJob;
   /** The input of `git fast-import`, which stores any number of files with one sync. */
   readonly #spool: string;
   readonly #spooled = new Set<string>();
   readonly #from = emptySide();
   readonly #to = emptySide();
 
-  constructor(job: Job) {
+  constructor(job: GitJob) {
     this.#job = job;
     this.#spool = job.temporary();
   }
@@ -37,9 +37,9 @@ export class SpanWriter {
     const job = this.#job;
     if (this.#spooled.size > 0) await job.git(["fast-import", "--quiet"], { inputFile: this.#spool });
     const write = async ({ notes, entries }: Side) =>
-      writePicture(job, { ...notes, files: await editTree(job, EMPTY_TREE, entries) });
+      writeManifest(job, { ...notes, files: await editTree(job, EMPTY_TREE, entries) });
     const span = { from: await write(this.#from), to: await write(this.#to) };
-    await job.store.keep(job.errand.thread, [span.from, span.to]);
+    await job.store.keep(job.gitContext.thread, [span.from, span.to]);
     return span;
   }
 
@@ -56,6 +56,6 @@ export class SpanWriter {
 type Side = ReturnType<typeof emptySide>;
 
 function emptySide() {
-  const entries: [RawPath, Entry][] = [];
+  const entries: [RawPath, TreeEntry][] = [];
   return { notes: emptyNotes(), entries };
 }

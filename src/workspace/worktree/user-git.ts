@@ -1,14 +1,14 @@
 // Runs git in the person's repositories, with their settings and filters but without their hooks.
 import type { Environment } from "../../base/environment.ts";
 import { type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
-import type { Entry } from "../git/objects.ts";
+import type { TreeEntry } from "../git/objects.ts";
 import { type RawPath, splitRecords } from "../git/paths.ts";
-import type { Store } from "../store/store.ts";
-import type { Errand } from "../workspace.ts";
+import type { SnapshotStore } from "../store/store.ts";
+import type { GitContext } from "../workspace.ts";
 
-export interface Context {
-  store: Store;
-  errand: Errand;
+export interface WorktreeContext {
+  store: SnapshotStore;
+  gitContext: GitContext;
 }
 
 interface Options extends Partial<GitCall> {
@@ -35,13 +35,13 @@ const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=", "submodule.recu
 /** These say where the person's settings are and how to reach their remotes. The rest are meant for other commands. */
 const KEPT_VARIABLES = /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|SSH.*|ASKPASS|SSL_.*|PROXY_.*|LFS_.*)$/;
 
-export function userGit({ store, errand }: Context, cwd: string, variables: Environment = {}): UserGit {
-  const kept = Object.keys(errand.env).filter((name) => KEPT_VARIABLES.test(name));
-  const common = { ...gitEnvironment(errand.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+export function userGit({ store, gitContext }: WorktreeContext, cwd: string, variables: Environment = {}): UserGit {
+  const kept = Object.keys(gitContext.env).filter((name) => KEPT_VARIABLES.test(name));
+  const common = { ...gitEnvironment(gitContext.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
   const run: UserGit["run"] = (args, { mayFetch, settings = [], ...call } = {}) => {
     // Unlike `protocol.allow`, the variable cannot be overridden by a repository's settings.
     const env = { ...common, ...(mayFetch ? {} : { GIT_ALLOW_PROTOCOL: "none" }), ...variables, ...call.env };
-    return store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, errand.signal);
+    return store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, gitContext.signal);
   };
   const textIn = ({ stdout }: GitResult) => stdout.toString().replace(/\n$/, "");
   return {
@@ -63,15 +63,15 @@ export function currentBranch(git: UserGit): Promise<string | undefined> {
   return git.ask(["branch", "--show-current"]);
 }
 
-export interface IndexEntry extends Entry {
+export interface UserIndexEntry extends TreeEntry {
   /** A sparse checkout leaves such a file off the disk. */
   isSparse: boolean;
   /** Git has been told not to look whether the file has changed. */
   isAssumedUnchanged: boolean;
 }
 
-export async function readIndex(git: UserGit, options?: Options): Promise<Map<RawPath, IndexEntry>> {
-  const entries = new Map<RawPath, IndexEntry>();
+export async function readIndex(git: UserGit, options?: Options): Promise<Map<RawPath, UserIndexEntry>> {
+  const entries = new Map<RawPath, UserIndexEntry>();
   for (const record of await git.records(["ls-files", "-z", "--stage", "-v"], options)) {
     const [tag = "", mode = "", id = ""] = record.split(" ", 3);
     const flags = { isSparse: tag.toUpperCase() === "S", isAssumedUnchanged: tag !== tag.toUpperCase() };
@@ -80,8 +80,8 @@ export async function readIndex(git: UserGit, options?: Options): Promise<Map<Ra
   return entries;
 }
 
-export async function readTree(git: UserGit, commit: string | undefined): Promise<Map<RawPath, Entry>> {
-  const entries = new Map<RawPath, Entry>();
+export async function readTree(git: UserGit, commit: string | undefined): Promise<Map<RawPath, TreeEntry>> {
+  const entries = new Map<RawPath, TreeEntry>();
   for (const record of commit ? await git.records(["ls-tree", "-r", "-z", commit], { mayFetch: true }) : []) {
     const [mode = "", , id = ""] = record.split(/[ \t]/, 3);
     entries.set(record.slice(record.indexOf("\t") + 1), { mode, id });
@@ -89,6 +89,6 @@ export async function readTree(git: UserGit, commit: string | undefined): Promis
   return entries;
 }
 
-export function isSameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+export function isSameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
   return a?.id === b?.id && a?.mode === b?.mode;
 }

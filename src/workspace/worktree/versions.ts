@@ -5,17 +5,17 @@ import { access, type FileHandle, mkdir, open, readlink, writeFile } from "node:
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { openGuarded } from "../../system/files/locked-files.ts";
-import { filterInBatches, inBatches, isFolder, type View } from "../disk.ts";
-import type { Entry } from "../git/objects.ts";
+import { type FolderView, filterInBatches, inBatches, isFolder } from "../disk.ts";
+import type { TreeEntry } from "../git/objects.ts";
 import { isSafe, joinRecords, onDisk, type RawPath, textOf } from "../git/paths.ts";
 import { MAX_FILES, MAX_GIT_OUTPUT_BYTES, MEGABYTE } from "../limits.ts";
 import { modeOf } from "../snapshot/manifest.ts";
-import type { Job } from "../store/store.ts";
-import type { Content } from "./merge-file.ts";
-import { checkoutGit, fileEntry, type Part } from "./parts.ts";
+import type { GitJob } from "../store/store.ts";
+import type { FileContent } from "./merge-file.ts";
+import { checkoutGit, fileEntry, type WorktreePart } from "./parts.ts";
 import { isSameEntry, readIndex } from "./user-git.ts";
 
-type Entries = Map<RawPath, Entry>;
+type Entries = Map<RawPath, TreeEntry>;
 
 const MAX_HEADER_BYTES = 120;
 const MAX_HISTORY_COMMITS = 5000;
@@ -28,19 +28,19 @@ const SCRATCH_SETTINGS = [
 
 /** New objects go to the job's scratch folder, so the person's repository gains none. */
 export class Versions implements AsyncDisposable {
-  readonly #job: Job;
-  readonly #part: Part;
+  readonly #job: GitJob;
+  readonly #part: WorktreePart;
   readonly #env: Record<string, string>;
   readonly #spooled = new Map<string, { file: FileHandle; position: number; size: number }>();
   readonly #files: FileHandle[] = [];
 
-  private constructor(job: Job, part: Part, objects: string) {
+  private constructor(job: GitJob, part: WorktreePart, objects: string) {
     this.#job = job;
     this.#part = part;
     this.#env = { GIT_OBJECT_DIRECTORY: objects };
   }
 
-  static async open(job: Job, part: Part): Promise<Versions> {
+  static async open(job: GitJob, part: WorktreePart): Promise<Versions> {
     const objects = job.temporary();
     const shared = await part.git.text(["rev-parse", "--git-path", "objects"]);
     await mkdir(join(objects, "info"), { recursive: true });
@@ -77,8 +77,8 @@ export class Versions implements AsyncDisposable {
   }
 
   /** Git's index entries say how to treat a file's line ends and mode, so the scratch index starts with them. */
-  async #hash(view: View, paths: RawPath[], known: Entries): Promise<Entries> {
-    const present = await filterInBatches(paths, this.#job.errand.signal, (path) => hasFile(view, path));
+  async #hash(view: FolderView, paths: RawPath[], known: Entries): Promise<Entries> {
+    const present = await filterInBatches(paths, this.#job.gitContext.signal, (path) => hasFile(view, path));
     if (present.length === 0) return new Map();
     const env = { ...this.#env, GIT_WORK_TREE: view.folder, GIT_INDEX_FILE: this.#job.temporary() };
     const call = { cwd: view.folder, env, settings: SCRATCH_SETTINGS };
@@ -97,7 +97,7 @@ export class Versions implements AsyncDisposable {
   }
 
   /** Fetches many contents with one run of git, so that `read` needs none. */
-  async preload(entries: (Entry | undefined)[]): Promise<void> {
+  async preload(entries: (TreeEntry | undefined)[]): Promise<void> {
     const ids = new Set(entries.flatMap((entry) => (entry && !this.#spooled.has(entry.id) ? [entry.id] : [])));
     if (ids.size === 0) return;
     const [inputFile, outputFile] = [await this.#file(`${[...ids].join("\n")}\n`), this.#job.temporary()];
@@ -114,7 +114,7 @@ export class Versions implements AsyncDisposable {
     }
   }
 
-  async read(entry: Entry | undefined): Promise<Content | undefined> {
+  async read(entry: TreeEntry | undefined): Promise<FileContent | undefined> {
     if (entry === undefined) return undefined;
     await this.preload([entry]);
     const place = this.#spooled.get(entry.id);
@@ -130,9 +130,9 @@ export class Versions implements AsyncDisposable {
   }
 
   /** The versions that the commits since the base gave to each path, newest first. A deletion is `undefined`. */
-  async history(paths: RawPath[], revisions: string[]): Promise<Map<RawPath, (Entry | undefined)[]>> {
+  async history(paths: RawPath[], revisions: string[]): Promise<Map<RawPath, (TreeEntry | undefined)[]>> {
     const { git, base } = this.#part;
-    const versions = new Map<RawPath, (Entry | undefined)[]>(paths.map((path) => [path, []]));
+    const versions = new Map<RawPath, (TreeEntry | undefined)[]>(paths.map((path) => [path, []]));
     if (revisions.length === 0) return versions;
     const isNameable = paths.length <= MAX_PATH_ARGUMENTS && paths.every((path) => /^[ -~]*$/.test(path));
     const format = ["--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-show-signature", "--no-follow"];
@@ -155,13 +155,13 @@ export class Versions implements AsyncDisposable {
   }
 }
 
-export async function hasFile(view: View, path: RawPath): Promise<boolean> {
+export async function hasFile(view: FolderView, path: RawPath): Promise<boolean> {
   const sight = await view.at(path);
   return sight !== "absent" && !isFolder(sight);
 }
 
 /** Splits off the paths at which one of the folders has something that cannot be carried, with the reason for each. */
-export async function carriable(views: View[], paths: RawPath[], signal: AbortSignal | undefined) {
+export async function carriable(views: FolderView[], paths: RawPath[], signal: AbortSignal | undefined) {
   if (paths.length > MAX_FILES) {
     throw new Failure("too_large", `The worktree has over ${MAX_FILES} changed files. Have git ignore some of them.`);
   }
@@ -175,7 +175,7 @@ export async function carriable(views: View[], paths: RawPath[], signal: AbortSi
   return { paths: paths.filter((path) => !skipped.has(path)), skipped };
 }
 
-async function objectionTo(view: View, path: RawPath): Promise<string | undefined> {
+async function objectionTo(view: FolderView, path: RawPath): Promise<string | undefined> {
   const sight = await view.at(path);
   if (!isSafe(path)) return "git does not allow its name";
   if (sight === "unreadable") return "it cannot be read";
@@ -189,11 +189,15 @@ async function objectionTo(view: View, path: RawPath): Promise<string | undefine
 }
 
 /** The paths at which the checkout does not have the worktree's very bytes. This writes nothing. */
-export function notInCheckout(part: Part, paths: RawPath[], signal: AbortSignal | undefined): Promise<RawPath[]> {
+export function notInCheckout(
+  part: WorktreePart,
+  paths: RawPath[],
+  signal: AbortSignal | undefined,
+): Promise<RawPath[]> {
   return filterInBatches(paths, signal, async (path) => !(await isIdentical(part, path).catch(() => false)));
 }
 
-async function isIdentical({ work, checkout }: Part, path: RawPath): Promise<boolean> {
+async function isIdentical({ work, checkout }: WorktreePart, path: RawPath): Promise<boolean> {
   const [a, b] = await Promise.all([work.at(path), checkout.at(path)]);
   if (typeof a === "string" || typeof b === "string" || a.size !== b.size || modeOf(a) !== modeOf(b)) return false;
   const [first, second] = [onDisk(work.folder, path), onDisk(checkout.folder, path)];

@@ -13,7 +13,7 @@ import { oneLine, paintFor, plural, print, printResult, table, tell, visible } f
 import type { JsonOption } from "../flags.ts";
 import { dataCommand, parseCount, withExpectedSeq, withTarget, withWorktree } from "../flags.ts";
 import type { Ports } from "../ports.ts";
-import { environment, targetOf, type WorktreeOptions, worktreeOf } from "../sending.ts";
+import { environment, targetOf, type WorktreeFlags, worktreeOf } from "../sending.ts";
 
 interface RewindOptions extends JsonOption {
   to?: number;
@@ -170,7 +170,7 @@ function report(json: boolean | undefined, written: Written, words: string): voi
 async function fork(
   ports: Ports,
   id: string,
-  options: JsonOption & Target & WorktreeOptions & { at?: number; to?: number },
+  options: JsonOption & Target & WorktreeFlags & { at?: number; to?: number },
 ) {
   const wanted = { key: ports.newKey(), at: options.at ?? options.to, ...targetOf(options), ...worktreeOf(options) };
   const api = await ports.connect();

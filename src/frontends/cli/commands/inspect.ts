@@ -5,8 +5,8 @@ import { shortId } from "../../../thread/state.ts";
 import { isEvent } from "../../../thread/view/previews.ts";
 import { clockTime, dollars, oneLine, plural, printResult, table, tell } from "../display/output.ts";
 import { jsonProgress, type Progress } from "../display/progress.ts";
-import { Screen } from "../display/screen.ts";
-import { Transcript } from "../display/transcript.ts";
+import { LiveOutput } from "../display/screen.ts";
+import { TextTranscript } from "../display/transcript.ts";
 import type { JsonOption } from "../flags.ts";
 import { tilde } from "../folders.ts";
 import type { Ports } from "../ports.ts";
@@ -67,8 +67,8 @@ export async function log(
 }
 
 function transcriptProgress(full?: boolean): Progress {
-  const screen = new Screen(process.stdout);
-  const transcript = new Transcript(screen.paint, full);
+  const screen = new LiveOutput(process.stdout);
+  const transcript = new TextTranscript(screen.paint, full);
   return {
     show(update) {
       screen.track(update);

@@ -10,9 +10,9 @@ import { EXIT } from "../exit.ts";
 import { folderOf } from "../folders.ts";
 import { readContent } from "../input.ts";
 import type { Ports } from "../ports.ts";
-import { environment, keepingUnsent, targetOf, type WorktreeOptions, worktreeOf } from "../sending.ts";
+import { environment, keepingUnsent, targetOf, type WorktreeFlags, worktreeOf } from "../sending.ts";
 
-export interface RunOptions extends Target, WorktreeOptions {
+export interface RunOptions extends Target, WorktreeFlags {
   thread?: string;
   continue?: boolean;
   cwd?: string;

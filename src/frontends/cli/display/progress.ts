@@ -1,8 +1,8 @@
 import type { ThreadEvent } from "../../../thread/events.ts";
 import { isEvent, type Update } from "../../../thread/view/previews.ts";
 import { jsonLine, print } from "./output.ts";
-import { Screen } from "./screen.ts";
-import { Transcript } from "./transcript.ts";
+import { LiveOutput } from "./screen.ts";
+import { TextTranscript } from "./transcript.ts";
 
 export interface Progress {
   /** `isLast` marks the end of the turn whose answer is wanted. */
@@ -21,8 +21,8 @@ export function jsonProgress(withPreviews: boolean): Progress {
 
 /** The work on stderr, and the answer on stdout. */
 export function answerProgress(): Progress {
-  const screen = new Screen(process.stderr);
-  const transcript = new Transcript(screen.paint);
+  const screen = new LiveOutput(process.stderr);
+  const transcript = new TextTranscript(screen.paint);
   const shareTerminal = process.stdout.isTTY && process.stderr.isTTY;
   /** What the agent said in its latest step. Only the next event tells whether that was the answer. */
   let said: { text: string; lines: string[] }[] = [];

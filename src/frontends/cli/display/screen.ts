@@ -10,7 +10,7 @@ const PREVIEW_CHARACTERS = 2000;
 const REDRAW_MS = 100;
 
 /** Lines that stay, and below them, on a terminal, a few that are redrawn: what is streaming, the time, the tokens. */
-export class Screen {
+export class LiveOutput {
   readonly paint: Paint;
   readonly #stream: NodeJS.WriteStream;
   readonly #isLive: boolean;

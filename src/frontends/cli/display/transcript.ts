@@ -11,7 +11,7 @@ const LINE_CHARACTERS = 200;
 export const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
 const STATUS_WORDS = { error: "failed", denied: "denied", cancelled: "cancelled", unknown: "outcome unknown" };
 
-export class Transcript {
+export class TextTranscript {
   readonly #paint: Paint;
   readonly #full: boolean;
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isShown?: true }>();

@@ -11,14 +11,14 @@ import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
 import { useAction, useQuery } from "../state/query.ts";
 import { go } from "../state/route.ts";
-import { useCell } from "../state/store.ts";
+import { useStore } from "../state/store.ts";
 import { projectOf, threads } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
 
 const TYPING_PAUSE_MS = 200;
 
 export function NewThreadPage({ folder: given }: { folder: string | null }) {
-  const list = useCell(threads);
+  const list = useStore(threads);
   const recent = [...new Set(list?.map(projectOf))];
   const [typed, setTyped] = useState(given);
   // Fixed once, so that another thread's news cannot move this one to another folder.

@@ -22,7 +22,7 @@ import { api, attempt } from "../state/host.ts";
 import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
 import { useQuery } from "../state/query.ts";
 import { go, linkTo } from "../state/route.ts";
-import { storedCell, useCell } from "../state/store.ts";
+import { persistentStore, useStore } from "../state/store.ts";
 import { isUnseen, listProblem, listVersion, needsPerson, projectOf, seen, threads } from "../state/threads.ts";
 
 const SHOWN_THREADS = 8;
@@ -32,13 +32,13 @@ const THEMES = {
   dark: { icon: Moon, next: "system" },
 } as const;
 
-const theme = storedCell<keyof typeof THEMES>("theme", "system");
+const theme = persistentStore<keyof typeof THEMES>("theme", "system");
 
 export function Sidebar({ current, onSearch }: { current?: string; onSearch(): void }) {
-  const list = useCell(threads);
-  const problem = useCell(listProblem);
+  const list = useStore(threads);
+  const problem = useStore(listProblem);
   const [showsArchive, setShowsArchive] = useState(false);
-  useCell(seen);
+  useStore(seen);
   const urgent = list?.filter(needsPerson) ?? [];
   const projects = Map.groupBy(list?.filter((thread) => !needsPerson(thread)) ?? [], projectOf);
   return (
@@ -88,8 +88,8 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
 }
 
 function Preferences() {
-  const notifies = useCell(wantsNotifications);
-  const chosen = useCell(theme);
+  const notifies = useStore(wantsNotifications);
+  const chosen = useStore(theme);
   useEffect(() => {
     document.documentElement.dataset.theme = chosen;
   }, [chosen]);
@@ -111,7 +111,7 @@ function Preferences() {
 }
 
 function Archived({ current }: { current?: string }) {
-  const version = useCell(listVersion);
+  const version = useStore(listVersion);
   const { value, problem } = useQuery(String(version), () => api.list({ archived: true }));
   if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Loading threads" />;
   return value.length > 0 ? (

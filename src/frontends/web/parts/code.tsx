@@ -1,13 +1,13 @@
 import { memo, type ReactNode } from "react";
-import { Cell, useCell } from "../state/store.ts";
+import { useStore, ValueStore } from "../state/store.ts";
 
 const MAX_COLOURED_CHARACTERS = 20_000;
 
-const highlighter = new Cell<((language: string, code: string) => ReactNode) | undefined>(undefined);
+const highlighter = new ValueStore<((language: string, code: string) => ReactNode) | undefined>(undefined);
 let isAskedFor = false;
 
 export const Code = memo(({ language, text }: { language?: string; text: string }) => {
-  const highlight = useCell(highlighter);
+  const highlight = useStore(highlighter);
   if (!language || text.length > MAX_COLOURED_CHARACTERS) return text;
   // If the grammars cannot be fetched, the code stays plain.
   if (!isAskedFor) import("./highlight.tsx").then((loaded) => highlighter.set(loaded.highlight)).catch(() => {});

@@ -26,7 +26,7 @@ export function useDraft(name: string) {
   return { text, setText, images, setImages, clear, isEmpty: text.trim() === "" && images.length === 0 };
 }
 
-export type Draft = ReturnType<typeof useDraft>;
+export type MessageDraft = ReturnType<typeof useDraft>;
 
 /** Puts a message back into the composer, ahead of what is there. */
 export function restoreDraft(name: string, content: Content): void {

@@ -4,7 +4,7 @@ import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef 
 import { attempt } from "../state/host.ts";
 import { Dictation } from "../voice/dictation.tsx";
 import { IconButton, sourceOf } from "./controls.tsx";
-import type { Draft } from "./draft.ts";
+import type { MessageDraft } from "./draft.ts";
 import { imageOf } from "./images.ts";
 
 /** A touch keyboard has no Shift, so there Enter only breaks the line. */
@@ -16,7 +16,7 @@ export function focusEditor(): void {
 }
 
 interface Props {
-  draft: Draft;
+  draft: MessageDraft;
   placeholder: string;
   /** Enter was pressed, perhaps with a modifier. */
   onEnter(event: KeyboardEvent): void;

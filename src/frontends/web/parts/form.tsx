@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { useAction } from "../state/query.ts";
-import { place } from "../state/route.ts";
+import { route } from "../state/route.ts";
 import { Button, Dialog, Problem, Spinner } from "./controls.tsx";
 
 interface Props {
@@ -19,7 +19,7 @@ export function Form({ title, verb, isDanger, isBlocked, act, onClose, children 
   const action = useAction();
   const [cancellation] = useState(() => new AbortController());
   // Unmounting is no sign of a cancel: a deletion takes the thread's page away before its answer arrives.
-  useEffect(() => place.subscribe(() => cancellation.abort()), []);
+  useEffect(() => route.subscribe(() => cancellation.abort()), []);
   const cancel = () => {
     cancellation.abort();
     onClose();

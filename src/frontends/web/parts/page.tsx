@@ -1,10 +1,10 @@
 import { PanelLeft } from "lucide-react";
 import type { ReactNode } from "react";
-import { Cell } from "../state/store.ts";
+import { ValueStore } from "../state/store.ts";
 import { IconButton } from "./controls.tsx";
 
 /** On a phone, the list of threads covers the page while it is open. */
-export const isListOpen = new Cell(false);
+export const isListOpen = new ValueStore(false);
 
 export function PageHeader({
   title,

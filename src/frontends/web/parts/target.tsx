@@ -6,7 +6,7 @@ import { narrowest } from "../../../thread/rules/target.ts";
 import { NATIVE } from "../../../thread/state.ts";
 import { api, settingsVersion } from "../state/host.ts";
 import { type Query, useQuery } from "../state/query.ts";
-import { useCell } from "../state/store.ts";
+import { useStore } from "../state/store.ts";
 import { Field, focusOnce, Problem } from "./controls.tsx";
 
 const MODE_WORDS: Record<Mode, string> = {
@@ -22,7 +22,7 @@ const offers = new Map<string, Promise<AgentInfo[]>>();
 
 /** With no agent, of the one that a new thread would get. Asking starts the agent, so the answer is kept for a while. */
 export function useOffer(cwd: string, agent: string | undefined, inProject = false): Query<AgentInfo | undefined> {
-  const key = JSON.stringify([cwd, agent, inProject, useCell(settingsVersion)]);
+  const key = JSON.stringify([cwd, agent, inProject, useStore(settingsVersion)]);
   return useQuery(key, async () => {
     if (!offers.has(key)) {
       offers.set(key, api.agents({ cwd, agent: agent ?? null, inProject }));
@@ -37,7 +37,7 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
  * sends what it shows, so the guess cannot turn out wrong. `cwd` is undefined while the folder is being looked up.
  */
 export function useDefaultMode(cwd: string | undefined): Mode {
-  const { value, isLoading } = useQuery(`${cwd} ${useCell(settingsVersion)}`, async () =>
+  const { value, isLoading } = useQuery(`${cwd} ${useStore(settingsVersion)}`, async () =>
     cwd === undefined ? undefined : (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode,
   );
   return (isLoading ? narrowest(value, "ask") : value) ?? "ask";
@@ -59,7 +59,7 @@ export function TargetFields({
   onWorker(worker: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;
 }) {
-  const all = useQuery(`${cwd} ${useCell(settingsVersion)}`, () => api.agents({ cwd, quick: true }));
+  const all = useQuery(`${cwd} ${useStore(settingsVersion)}`, () => api.agents({ cwd, quick: true }));
   const asked = useOffer(cwd, worker.agent);
   const offer = asked.isLoading ? undefined : asked.value;
   const [isTyping, setTyping] = useState(false);

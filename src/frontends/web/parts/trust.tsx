@@ -7,14 +7,14 @@ import { isWorthOffering } from "../../../thread/view/trust.ts";
 import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
 import { api, say, settingsVersion } from "../state/host.ts";
 import { useQuery } from "../state/query.ts";
-import { storedCell, useCell } from "../state/store.ts";
+import { persistentStore, useStore } from "../state/store.ts";
 import { Button, IconButton, Scroller } from "./controls.tsx";
 import { Form } from "./form.tsx";
 
 const REMEMBERED_DISMISSALS = 100;
 
 /** The fingerprints of the reviews whose note has been closed. */
-const dismissed = storedCell<string[]>("dismissed trust", []);
+const dismissed = persistentStore<string[]>("dismissed trust", []);
 
 /** `turn` makes it look again, since a turn can change the settings. Only a note on a thread's page can be closed. */
 export function TrustOffer({
@@ -28,9 +28,9 @@ export function TrustOffer({
   turn?: string;
   canDismiss?: boolean;
 }) {
-  const key = JSON.stringify([cwd, turn, useCell(settingsVersion)]);
+  const key = JSON.stringify([cwd, turn, useStore(settingsVersion)]);
   const { value } = useQuery(key, async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }));
-  const closed = useCell(dismissed);
+  const closed = useStore(dismissed);
   // The dialog keeps the review that it was opened with, whatever is found later.
   const [opened, open] = useState<TrustReview>();
   if (opened) return <TrustDialog cwd={cwd} review={opened} onChange={open} />;

@@ -5,16 +5,16 @@ import { fetchTransport, type Transport } from "../../../api/transport.ts";
 import { messageOf } from "../../../base/failure.ts";
 import type { Keyless, Replies, Reply } from "../../../thread/commands.ts";
 import { pageSecret } from "./secret.ts";
-import { Cell } from "./store.ts";
+import { ValueStore } from "./store.ts";
 
 const FIRST_PAUSE_MS = 150;
 const LONGEST_PAUSE_MS = 2000;
 const TOAST_MS = 8000;
 
-export const connection = new Cell<"connected" | "away" | "signed-out">("connected");
+export const connection = new ValueStore<"connected" | "away" | "signed-out">("connected");
 /** Rises when this page has changed which settings apply, so that the defaults are asked for again. */
-export const settingsVersion = new Cell(0);
-export const toast = new Cell<{ text: string; isError?: boolean } | undefined>(undefined);
+export const settingsVersion = new ValueStore(0);
+export const toast = new ValueStore<{ text: string; isError?: boolean } | undefined>(undefined);
 
 const overFetch = fetchTransport(location.origin, undefined, () => ({ [SECRET_HEADER]: pageSecret() }));
 const transport: Transport = async (exchange) => {

@@ -1,11 +1,11 @@
 import type { ThreadSummary } from "../../../api/api.ts";
 import { say } from "./host.ts";
-import { go, place, threadIn } from "./route.ts";
-import { storedCell } from "./store.ts";
+import { go, route, threadIn } from "./route.ts";
+import { persistentStore } from "./store.ts";
 
 const OUTCOME_WORDS = { completed: "Done", failed: "Failed", interrupted: "Interrupted" };
 
-export const wantsNotifications = storedCell("notifications", false);
+export const wantsNotifications = persistentStore("notifications", false);
 
 export async function toggleNotifications(): Promise<void> {
   if (wantsNotifications.get()) return wantsNotifications.set(false);
@@ -17,7 +17,7 @@ export async function toggleNotifications(): Promise<void> {
 
 /** For a thread that has just ended or begun to wait. */
 export function announce({ id, title, state, outcome = "completed" }: ThreadSummary): void {
-  const isWatched = document.hasFocus() && threadIn(place.get()) === id;
+  const isWatched = document.hasFocus() && threadIn(route.get()) === id;
   if (isWatched || !wantsNotifications.get()) return;
   try {
     const body = state === "waiting" ? "Needs you" : OUTCOME_WORDS[outcome];

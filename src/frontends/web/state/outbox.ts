@@ -3,7 +3,7 @@
 import { messageOf, reasonOf } from "../../../base/failure.ts";
 import type { Content, Delivery } from "../../../thread/events.ts";
 import { api, newKey } from "./host.ts";
-import { storedCell } from "./store.ts";
+import { persistentStore } from "./store.ts";
 
 export interface Outgoing extends Content {
   key: string;
@@ -13,7 +13,7 @@ export interface Outgoing extends Content {
   problem?: string;
 }
 
-export const outbox = storedCell<Outgoing[]>("outbox", []);
+export const outbox = persistentStore<Outgoing[]>("outbox", []);
 
 let last = Promise.resolve();
 

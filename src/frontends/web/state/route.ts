@@ -1,13 +1,13 @@
 // Which page is shown. Each has an address, so that it can be linked to and reloaded.
 import type { MouseEvent } from "react";
-import { Cell } from "./store.ts";
+import { ValueStore } from "./store.ts";
 
-export const place = new Cell(new URL(location.href));
-addEventListener("popstate", () => place.set(new URL(location.href)));
+export const route = new ValueStore(new URL(location.href));
+addEventListener("popstate", () => route.set(new URL(location.href)));
 
 export function go(path: string): void {
   history.pushState(null, "", path);
-  place.set(new URL(location.href));
+  route.set(new URL(location.href));
 }
 
 export function threadIn({ pathname }: URL): string | undefined {

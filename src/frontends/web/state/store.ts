@@ -1,7 +1,7 @@
 import { useSyncExternalStore } from "react";
 
 /** A value that lives outside React, and that components can follow. */
-export class Cell<T> {
+export class ValueStore<T> {
   #value: T;
   readonly #listeners = new Set<() => void>();
 
@@ -22,7 +22,7 @@ export class Cell<T> {
   };
 }
 
-export function useCell<T>(cell: Cell<T>): T {
+export function useStore<T>(cell: ValueStore<T>): T {
   return useSyncExternalStore(cell.subscribe, cell.get);
 }
 
@@ -46,8 +46,8 @@ export function save(name: string, value: unknown): boolean {
 }
 
 /** One that survives a reload, and is the same in every tab. */
-export function storedCell<T>(name: string, initial: T): Cell<T> {
-  const cell = new Cell(load<T>(name) ?? initial);
+export function persistentStore<T>(name: string, initial: T): ValueStore<T> {
+  const cell = new ValueStore(load<T>(name) ?? initial);
   let isEcho = false;
   cell.subscribe(() => isEcho || save(name, cell.get()));
   addEventListener("storage", ({ key }) => {

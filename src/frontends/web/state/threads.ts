@@ -2,17 +2,20 @@ import type { ListChange, ThreadSummary } from "../../../api/api.ts";
 import { messageOf } from "../../../base/failure.ts";
 import { api, connection, pause } from "./host.ts";
 import { announce } from "./notifications.ts";
-import { Cell, storedCell } from "./store.ts";
+import { persistentStore, ValueStore } from "./store.ts";
 
 const LISTED_THREADS = 300;
 const REMEMBERED_THREADS = 500;
 
-export const threads = new Cell<ThreadSummary[] | undefined>(undefined);
+export const threads = new ValueStore<ThreadSummary[] | undefined>(undefined);
 /** Rises with each change to any thread, also to an archived one. */
-export const listVersion = new Cell(0);
-export const listProblem = new Cell<string | undefined>(undefined);
+export const listVersion = new ValueStore(0);
+export const listProblem = new ValueStore<string | undefined>(undefined);
 /** When the person last looked at each thread. What had ended before this browser first came counts as seen. */
-export const seen = storedCell<{ since: number; at: Record<string, number> }>("seen", { since: Date.now(), at: {} });
+export const seen = persistentStore<{ since: number; at: Record<string, number> }>("seen", {
+  since: Date.now(),
+  at: {},
+});
 
 const otherTabs = new BroadcastChannel("tiller threads");
 

@@ -1,18 +1,18 @@
 import { createContext, use, useState } from "react";
 
-export type Sheet =
+export type OpenDialog =
   | { kind: "switch" | "rename" | "relocate" | "delete" | "apply" }
   | { kind: "rewind"; turn: number }
   | { kind: "fork"; turn?: number };
 
 /** Whose changes the panel shows: a turn's, the thread's, or its worktree's. */
-export type Scope = number | "thread" | "branch";
+export type ChangesScope = number | "thread" | "branch";
 
 /** What any part of a thread's page can ask of the whole. */
 export interface Actions {
   thread: string;
-  open(sheet: Sheet): void;
-  showChanges(scope: Scope | undefined): void;
+  open(sheet: OpenDialog): void;
+  showChanges(scope: ChangesScope | undefined): void;
   /** What the person has folded or unfolded, by item. A row forgets it when it scrolls out of sight. */
   unfolded: Map<string, boolean>;
 }

@@ -12,7 +12,7 @@ import type { DiffLine } from "../parts/patch.ts";
 import { api, say } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
 import { useQuery } from "../state/query.ts";
-import { ActionsContext, type Scope } from "./actions.ts";
+import { ActionsContext, type ChangesScope } from "./actions.ts";
 
 const OPEN_FILES = 6;
 const FILES_AT_ONCE = 200;
@@ -20,7 +20,7 @@ const MAX_PATCH_CHARACTERS = 2_000_000;
 /** While the agent is at work, its calls are let settle before the folder is looked at again. */
 const REFRESH_MS = 400;
 
-export function ChangesPanel({ view, scope }: { view: LiveView; scope: Scope }) {
+export function ChangesPanel({ view, scope }: { view: LiveView; scope: ChangesScope }) {
   const { thread, showChanges } = use(ActionsContext);
   const { turn, seq, worktree } = view.state;
   const lastChange = view.items.findLast(

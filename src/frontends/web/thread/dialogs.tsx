@@ -19,7 +19,7 @@ import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { api, command, newKey, say } from "../state/host.ts";
 import { type Query, useQuery } from "../state/query.ts";
 import { go } from "../state/route.ts";
-import type { Sheet } from "./actions.ts";
+import type { OpenDialog } from "./actions.ts";
 
 interface Props {
   state: ThreadState;
@@ -33,7 +33,7 @@ export function SheetDialog({
   view: { state, progress },
   onClose,
 }: {
-  sheet: Sheet;
+  sheet: OpenDialog;
   view: LiveView;
   onClose(): void;
 }) {
@@ -242,7 +242,7 @@ function Relocate({ state, onClose }: Props) {
 
 function Delete({ state, onClose }: Props) {
   const [force, setForce] = useState(false);
-  // The dialog covers the thread, so the person saw it as it was on opening.
+  // The dialog covers the thread, so the person saw it was on opening.
   const [expectedSeq, setExpectedSeq] = useState(state.seq);
   const remove = async (signal: AbortSignal) => {
     const removed = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {

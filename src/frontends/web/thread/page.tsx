@@ -21,7 +21,7 @@ import { useLive } from "../state/live.ts";
 import { linkTo } from "../state/route.ts";
 import { markSeen } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
-import { type Actions, ActionsContext, type Scope, type Sheet } from "./actions.ts";
+import { type Actions, ActionsContext, type ChangesScope, type OpenDialog } from "./actions.ts";
 import { ChangesPanel } from "./changes.tsx";
 import { Composer } from "./composer.tsx";
 import { SheetDialog } from "./dialogs.tsx";
@@ -53,8 +53,8 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
 function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?: number }) {
   const { id, title, worktree, parent, updatedAt } = view.state;
   const { activity } = view;
-  const [sheet, open] = useState<Sheet>();
-  const [scope, showChanges] = useState<Scope>();
+  const [sheet, open] = useState<OpenDialog>();
+  const [scope, showChanges] = useState<ChangesScope>();
   const actions = useMemo((): Actions => ({ thread: id, open, showChanges, unfolded: new Map() }), [id]);
   const restingAt = activity === "running" ? 0 : updatedAt;
   useEffect(() => {
@@ -107,7 +107,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
   );
 }
 
-function Menu({ view: { state }, open }: { view: LiveView; open(sheet: Sheet): void }) {
+function Menu({ view: { state }, open }: { view: LiveView; open(sheet: OpenDialog): void }) {
   const closing = { look: "quiet", popoverTarget: "thread-menu", popoverTargetAction: "hide" } as const;
   const archive = () => attempt(command(state.id, { type: "archive", archived: !state.isArchived }));
   return (

@@ -7,7 +7,7 @@ import { focusEditor } from "../parts/editor.tsx";
 import { attempt, command } from "../state/host.ts";
 import { type Outgoing, outbox, withdraw } from "../state/outbox.ts";
 import { useAction } from "../state/query.ts";
-import { useCell } from "../state/store.ts";
+import { useStore } from "../state/store.ts";
 
 const SHOWN_CHARACTERS = 300;
 
@@ -15,7 +15,7 @@ export function Queue({ view }: { view: LiveView }) {
   const { queue, state } = view;
   // The copy is kept here, so that the words are not lost if the agent reads the message meanwhile.
   const [editing, setEditing] = useState<{ id: string; text: string }>();
-  const unsent = useCell(outbox).filter(({ thread, key }) => thread === state.id && !view.hasMessage(key));
+  const unsent = useStore(outbox).filter(({ thread, key }) => thread === state.id && !view.hasMessage(key));
   const stopEditing = () => {
     setEditing(undefined);
     focusEditor();

@@ -1,11 +1,11 @@
 // The page's one call. It goes on while the person moves between threads.
 import type { JobCard, ToPage } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
-import { Cell, storedCell } from "../state/store.ts";
-import { Line } from "./line.ts";
+import { persistentStore, ValueStore } from "../state/store.ts";
+import { VoiceSocket } from "./line.ts";
 
-export interface Call {
-  line: Line;
+export interface VoiceCallState {
+  line: VoiceSocket;
   state: Extract<ToPage, { type: "state" }>["state"] | "ended";
   said: { id: string; who: "person" | "tiller"; text: string }[];
   jobs: JobCard[];
@@ -15,8 +15,8 @@ export interface Call {
 
 const KEPT = { said: 50, jobs: 6 };
 
-export const call = new Cell<Call | undefined>(undefined);
-export const isPushToTalk = storedCell("push to talk", false);
+export const call = new ValueStore<VoiceCallState | undefined>(undefined);
+export const isPushToTalk = persistentStore("push to talk", false);
 
 const turns = () => (isPushToTalk.get() ? "manual" : undefined);
 
@@ -24,7 +24,7 @@ export function startCall(cwd: string, thread?: string, threadMode?: Mode): void
   hangUp();
   // A transcript's id is its own only within one socket.
   let connections = 0;
-  const line = new Line({ cwd, thread, threadMode, turns: turns() }, (frame) => {
+  const line = new VoiceSocket({ cwd, thread, threadMode, turns: turns() }, (frame) => {
     if (frame.type === "ready") connections++;
     const now = call.get();
     if (now?.line === line) call.set({ ...now, ...changeBy(frame, now, connections) });
@@ -49,7 +49,7 @@ export function togglePushToTalk(): void {
   call.get()?.line.redial({ turns: turns() });
 }
 
-function changeBy(frame: ToPage, { said, jobs, problem }: Call, connection: number): Partial<Call> {
+function changeBy(frame: ToPage, { said, jobs, problem }: VoiceCallState, connection: number): Partial<VoiceCallState> {
   switch (frame.type) {
     case "state":
       return { state: frame.state, problem: frame.state === "hearing" ? undefined : problem };

@@ -4,9 +4,9 @@ import { useEffect, useRef, useState } from "react";
 import type { ToPage } from "../../../api/voice.ts";
 import { IconButton } from "../parts/controls.tsx";
 import { say } from "../state/host.ts";
-import { useCell } from "../state/store.ts";
+import { useStore } from "../state/store.ts";
 import { call } from "./call.ts";
-import { Line } from "./line.ts";
+import { VoiceSocket } from "./line.ts";
 import { Level } from "./panel.tsx";
 
 /** A vendor's transcript comes some time after it has taken the sound. */
@@ -14,8 +14,8 @@ const WORDS_LIMIT_MS = 6000;
 
 export function Dictation({ onWords }: { onWords(words: string): void }) {
   const [phase, setPhase] = useState<"off" | "busy" | "recording">("off");
-  const current = useRef<Line>(undefined);
-  const isCalling = (useCell(call)?.state ?? "ended") !== "ended";
+  const current = useRef<VoiceSocket>(undefined);
+  const isCalling = (useStore(call)?.state ?? "ended") !== "ended";
   useEffect(() => () => current.current?.close(), []);
 
   const start = () => {
@@ -41,7 +41,7 @@ export function Dictation({ onWords }: { onWords(words: string): void }) {
       } else if (hasBegun && frame.state === "connecting") end("The connection broke, so the words were lost.");
       else if (hasBegun) timer = setTimeout(() => end("No words were heard."), WORDS_LIMIT_MS);
     };
-    const line = new Line({ mode: "dictation", turns: "manual" }, onFrame);
+    const line = new VoiceSocket({ mode: "dictation", turns: "manual" }, onFrame);
     current.current = line;
     setPhase("busy");
   };

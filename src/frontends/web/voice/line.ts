@@ -4,20 +4,20 @@ import type { FromPage, ToPage } from "../../../api/voice.ts";
 import { messageOf } from "../../../base/failure.ts";
 import { pause } from "../state/host.ts";
 import { pageSecret } from "../state/secret.ts";
-import { Cell } from "../state/store.ts";
+import { ValueStore } from "../state/store.ts";
 import { type Handset, pickUp } from "./handset.ts";
 
-export type Query = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;
+export type VoiceQuery = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;
 
 /** Of the microphone, from 0 to 1. */
-export const level = new Cell(0);
+export const level = new ValueStore(0);
 
 /** A second or two. Speech that would arrive later than that is better dropped. */
 const MAX_UNSENT_BYTES = 64 * 1024;
 
-export class Line {
+export class VoiceSocket {
   readonly #onFrame: (frame: ToPage) => void;
-  #query: Query;
+  #query: VoiceQuery;
   #handset: Handset | undefined;
   #socket: WebSocket | undefined;
   #isReady = false;
@@ -25,7 +25,7 @@ export class Line {
   #isClosed = false;
   #failures = 0;
 
-  constructor(query: Query, onFrame: (frame: ToPage) => void) {
+  constructor(query: VoiceQuery, onFrame: (frame: ToPage) => void) {
     this.#query = query;
     this.#onFrame = onFrame;
     const fail = (message: string) => this.#take({ type: "problem", message, isFatal: true });
@@ -42,7 +42,7 @@ export class Line {
     );
   }
 
-  redial(change: Query = {}): void {
+  redial(change: VoiceQuery = {}): void {
     this.#query = { ...this.#query, ...change };
     if (this.#isClosed || this.#handset === undefined) return;
     this.#drop();

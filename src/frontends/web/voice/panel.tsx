@@ -5,8 +5,8 @@ import type { Mode } from "../../../thread/events.ts";
 import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
 import { say } from "../state/host.ts";
 import { linkTo } from "../state/route.ts";
-import { useCell } from "../state/store.ts";
-import { type Call, call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk } from "./call.ts";
+import { useStore } from "../state/store.ts";
+import { call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk, type VoiceCallState } from "./call.ts";
 import { level } from "./line.ts";
 
 const STATE_WORDS = {
@@ -28,7 +28,7 @@ const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
 
 /** With a thread, that is where tasks go unless the person names another. */
 export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: string; mode?: Mode }) {
-  const state = useCell(call)?.state ?? "ended";
+  const state = useStore(call)?.state ?? "ended";
   const start = () => (cwd ? startCall(cwd, thread, mode) : say("Choose the folder to work in first.", true));
   return (
     <Button
@@ -45,8 +45,8 @@ export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: strin
 }
 
 export function CallPanel() {
-  const now = useCell(call);
-  const isManual = useCell(isPushToTalk);
+  const now = useStore(call);
+  const isManual = useStore(isPushToTalk);
   if (now === undefined) return null;
   const { state, said, jobs, problem, isMuted } = now;
   const quiet = isMuted ? "Muted" : isManual ? "Ready" : undefined;
@@ -80,8 +80,8 @@ export function CallPanel() {
   );
 }
 
-function Controls({ line, state, isMuted }: Call) {
-  const isManual = useCell(isPushToTalk);
+function Controls({ line, state, isMuted }: VoiceCallState) {
+  const isManual = useStore(isPushToTalk);
   const onKey = (event: KeyboardEvent) => [" ", "Enter"].includes(event.key) && line.talk(event.type === "keydown");
   return (
     <>
@@ -120,10 +120,10 @@ function Controls({ line, state, isMuted }: Call) {
 }
 
 export function Level() {
-  return <meter className="level" aria-label="The microphone's level" value={useCell(level)} />;
+  return <meter className="level" aria-label="The microphone's level" value={useStore(level)} />;
 }
 
-function Said({ said }: Pick<Call, "said">) {
+function Said({ said }: Pick<VoiceCallState, "said">) {
   const list = useRef<HTMLDListElement>(null);
   useEffect(() => {
     if (said.length > 0) list.current?.parentElement?.scrollTo({ top: list.current.scrollHeight });

@@ -1,10 +1,10 @@
 // Gathers what the journals say about a span: its own thread's, its subagents', and those of threads in the same folders.
 import type { Store } from "../../../store/store.ts";
-import type { Mark } from "../../../thread/folder-events.ts";
+import type { SpanMark } from "../../../thread/folder-events.ts";
 import type { ThreadState } from "../../../thread/state.ts";
 import type { Evidence } from "../../../workspace/authorship/port.ts";
 import { ACTIVITY_EVENTS, type Interval, type Window, windowsOf } from "./activity.ts";
-import { judge, type Worker } from "./judge.ts";
+import { judge, type ThreadActivity } from "./judge.ts";
 
 /** What a host knows of a span only if it began the span itself. */
 export interface Observations {
@@ -25,11 +25,11 @@ const MAX_UNRECORDED_LIFE_MS = 6000;
 export function evidenceFor(
   store: Store,
   state: ThreadState,
-  since: Mark,
+  since: SpanMark,
   seen?: Observations,
   outage?: Outage,
 ): Evidence {
-  let workers: { own: Worker; neighbours: Worker[] } | undefined;
+  let workers: { own: ThreadActivity; neighbours: ThreadActivity[] } | undefined;
   return {
     since,
     states: seen?.states ?? new Map(),
@@ -43,7 +43,7 @@ export function evidenceFor(
   };
 }
 
-function workersIn(store: Store, state: ThreadState, since: Mark, seen?: Observations, outage?: Outage) {
+function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Observations, outage?: Outage) {
   const family = new Set<string>();
   const windowsIn = (id: string, jobs?: Interval[]): Window[] => {
     family.add(id);

@@ -3,7 +3,7 @@ import { TICK_MS } from "../../../workspace/authorship/periods.ts";
 import type { Author, Period } from "../../../workspace/authorship/port.ts";
 import type { Window } from "./activity.ts";
 
-export interface Worker {
+export interface ThreadActivity {
   folder: string;
   windows: Window[];
 }
@@ -13,7 +13,7 @@ const CLAIMS = { none: 0, maybe: 1, call: 2, named: 3 };
 /** While a command runs for longer than this, the person may well go on with their own work. */
 const LONG_CALL_MS = 10_000;
 
-export function judge(own: Worker, neighbours: Worker[], path: string, period: Period): Author {
+export function judge(own: ThreadActivity, neighbours: ThreadActivity[], path: string, period: Period): Author {
   const during = own.windows.filter((window) => overlaps(window, period.from, period.to));
   const mine = bestClaim({ ...own, windows: during }, path, period);
   const theirs = Math.max(CLAIMS.none, ...neighbours.map((neighbour) => bestClaim(neighbour, path, period)));
@@ -36,7 +36,7 @@ function isCertain(windows: Window[], during: Window[], claim: number, { after, 
 
 const overlaps = (window: Window, from: number, to: number) => window.from < to && from <= window.to;
 
-function bestClaim({ folder, windows }: Worker, path: string, { from, to, isExact }: Period): number {
+function bestClaim({ folder, windows }: ThreadActivity, path: string, { from, to, isExact }: Period): number {
   let best = CLAIMS.none;
   for (const window of windows) {
     if (window.kind === "unlikely" || !overlaps(window, from, to)) continue;
