@@ -12,6 +12,8 @@ export default defineConfig({
           name: "quick",
           include: ["src/**/*.test.ts", "test/{files,frontends,host,tools,turns}/*.test.ts"],
           exclude: SLOW,
+          // These spend half of their time waiting for processes, so two workers leave two cores half idle.
+          maxWorkers: 3,
         },
       },
       { extends: true, test: { name: "slow", include: SLOW, testTimeout: 180_000 } },
