@@ -89,8 +89,11 @@ test("a caller is told what a person must run, and the true outcome of a turn th
   expect(asking.requests).toMatchObject([
     { title: "Which?", userRuns: [expect.stringMatching(/^tiller answer /), {}] },
   ]);
-  expect(await use("stop_thread", asking)).toMatchObject({ stopped: true });
-  expect(await use("wait_for_thread", asking)).toMatchObject({ outcome: "interrupted", reason: { code: "stopped" } });
+  expect(await use("stop_thread", { thread: asking.thread })).toMatchObject({ stopped: true });
+  expect(await use("wait_for_thread", { thread: asking.thread })).toMatchObject({
+    outcome: "interrupted",
+    reason: { code: "stopped" },
+  });
   const failed = await delegate("fail");
   expect([failed.outcome, failed.reason.code, failed.answer]).toEqual(["failed", "refused_key", undefined]);
 });
@@ -120,12 +123,12 @@ test("a caller gets no wider mode than the settings give, and no folder outside 
   const widening = await api.create({ key: "widening", cwd: w.cwd, mode: "read" });
   await api.command(widening.id, { type: "send", key: "1", text: "hold" }, w.env);
   await api.command(widening.id, { type: "send", key: "2", text: "x", delivery: "queue", target: { mode: "full" } });
+  const useOn = (tool, thread) => use(tool, { thread, ...(tool === "send_message" && { text: "go" }) });
   for (const tool of ["send_message", "stop_thread"]) {
-    for (const { id } of [wide, widening])
-      expect(await use(tool, { thread: id, text: "go" })).toEqual(refused("has the full mode"));
+    for (const { id } of [wide, widening]) expect(await useOn(tool, id)).toEqual(refused("has the full mode"));
   }
   for (const tool of ["send_message", "stop_thread", "read_thread", "wait_for_thread"])
-    expect(await use(tool, { thread: far.id, text: "go" })).toEqual(refused("your reach"));
+    expect(await useOn(tool, far.id)).toEqual(refused("your reach"));
   expect((await use("read_thread", { thread: wide.id })).text).toContain("full mode");
   expect((await use("list_threads")).threads).toHaveLength(3);
 
