@@ -2,7 +2,8 @@
 
 import type { QueuedMessage, ThreadSummary, ThreadView } from "../../api/api.ts";
 import type { Store } from "../../store/store.ts";
-import { activityOf, addUsage, type ThreadState } from "../../thread/state.ts";
+import { addUsage, type ThreadState } from "../../thread/state.ts";
+import { statusOf } from "../../thread/view/news.ts";
 
 export function summaryOf(state: ThreadState): ThreadSummary {
   const { id, title, cwd, target, inbox, updatedAt } = state;
@@ -15,12 +16,10 @@ export function summaryOf(state: ThreadState): ThreadSummary {
     model,
     thinking,
     mode,
-    state: activityOf(state),
+    ...statusOf(state),
     pausedUntil: state.turn?.pausedUntil,
     queued: inbox.length,
     usage: addUsage(state.usage, state.turn?.usage),
-    parent: state.parent?.thread,
-    outcome: state.turn ? undefined : state.last?.outcome,
     archived: state.isArchived ?? false,
     worktree: state.worktree && { origin: state.worktree.origin, branch: state.worktree.branch },
     updatedAt,

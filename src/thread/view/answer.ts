@@ -1,0 +1,54 @@
+// A projection of a turn's answer: the text of the last step in which the agent spoke, unless it called a tool after it.
+
+import type { ThreadEvent } from "../events.ts";
+
+export interface Answer {
+  parts: string[];
+  /** The step that gave these parts is over, so any further text replaces them. */
+  isStepOver: boolean;
+}
+
+export const NO_ANSWER: Answer = { parts: [], isStepOver: false };
+
+/** Returns the answer so far after one more event. It is final at the turn's `turn.ended`. */
+export function foldAnswer(answer: Answer, event: ThreadEvent): Answer {
+  switch (event.type) {
+    case "turn.started":
+      return NO_ANSWER;
+    // Text before the model's own call was only a remark. Tiller's calls, such as `--verify`, follow a real answer.
+    case "tool.requested":
+      return event.call === undefined ? answer : NO_ANSWER;
+    // Text that was cut off is never part of an answer.
+    case "agent.text":
+      return event.cut
+        ? answer
+        : { parts: [...(answer.isStepOver ? [] : answer.parts), event.text], isStepOver: false };
+    // A crash, a switch or a wait for quota can end an outside agent's step with no `step.ended`.
+    case "step.ended":
+    case "turn.recovered":
+    case "turn.continued":
+      return { ...answer, isStepOver: true };
+    case "thread.switched":
+      return event.stops ? { ...answer, isStepOver: true } : answer;
+    default:
+      return answer;
+  }
+}
+
+/** Keeps the indentation of the first line, since the answer may be code. */
+export function answerText({ parts }: Answer): string {
+  return parts
+    .join("\n")
+    .trimEnd()
+    .replace(/^\s*\n/, "");
+}
+
+/** Returns the answer of the first turn that ends in these events, or the answer so far if none does. */
+export function answerOf(events: Iterable<ThreadEvent>): string {
+  let answer = NO_ANSWER;
+  for (const event of events) {
+    if (event.type === "turn.ended") break;
+    answer = foldAnswer(answer, event);
+  }
+  return answerText(answer);
+}
