@@ -1,4 +1,4 @@
-// Looks at files as they are, never through a link.
+// Inspects files without following symbolic links.
 
 import { constants, type PathLike, type Stats } from "node:fs";
 import { lstat, open, realpath, stat } from "node:fs/promises";
@@ -19,28 +19,28 @@ export async function realFolder(folder: string): Promise<string> {
   throw new Failure("folder_missing", `The folder ${folder} does not exist.`);
 }
 
-export const isFolder = (sight: StatResult | undefined) => typeof sight === "object" && sight.isDirectory();
+export const isFolder = (stats: StatResult | undefined) => typeof stats === "object" && stats.isDirectory();
 
-/** Differs once anything about the file has changed. */
-export function stampOf(sight: StatResult): string {
-  return typeof sight === "string" ? sight : [sight.ino, sight.size, sight.mode, sight.mtimeMs, sight.ctimeMs].join();
+/** Returns a string that changes whenever the file or its metadata does. */
+export function stampOf(stats: StatResult): string {
+  return typeof stats === "string" ? stats : [stats.ino, stats.size, stats.mode, stats.mtimeMs, stats.ctimeMs].join();
 }
 
-/** A folder at one moment: each path is looked at once. */
+/** Caches lstat results, so that all users see each path in the folder in the same state. */
 export class FolderView {
   readonly folder: string;
-  readonly #sights = new Map<RawPath, Promise<StatResult>>();
+  readonly #results = new Map<RawPath, Promise<StatResult>>();
 
   constructor(folder: string) {
     this.folder = folder;
   }
 
-  /** What lies behind a link to a folder is absent. A final slash makes no difference. */
+  /** A path behind a link to a folder counts as absent. A final slash makes no difference. */
   at(place: RawPath): Promise<StatResult> {
     const path = place.endsWith("/") ? place.slice(0, -1) : place;
-    const sight = this.#sights.get(path) ?? this.#look(path);
-    this.#sights.set(path, sight);
-    return sight;
+    const stats = this.#results.get(path) ?? this.#look(path);
+    this.#results.set(path, stats);
+    return stats;
   }
 
   async #look(path: RawPath): Promise<StatResult> {
@@ -51,7 +51,7 @@ export class FolderView {
   }
 }
 
-/** A few at a time, which leaves Node's I/O threads and its event loop to others too. */
+/** Visits a few items at a time, which leaves Node's I/O threads and event loop free for other work. */
 export async function inBatches<T>(
   items: Iterable<T>,
   signal: AbortSignal | undefined,
@@ -64,7 +64,7 @@ export async function inBatches<T>(
   }
 }
 
-/** For calls that block. The event loop gets its turn every few milliseconds. */
+/** Runs a synchronous `visit` on each item, and yields to the event loop every few milliseconds. */
 export async function inSlices<T>(items: T[], signal: AbortSignal | undefined, visit: (item: T) => void) {
   let deadline = performance.now() + SLICE_MS;
   let visited = 0;
@@ -88,7 +88,7 @@ export async function filterInBatches<T>(
   return all.filter((item) => passed.has(item));
 }
 
-/** For a file of the project's or the person's, which may be a link to one that the host holds a lock on. */
+/** Reads a user's file, and refuses a link to one of the files that the host holds a lock on. */
 export async function readGuarded(path: PathLike, flags = 0): Promise<Buffer> {
   await using file = await openGuarded(path, constants.O_RDONLY | constants.O_NONBLOCK | flags);
   return await file.readFile();

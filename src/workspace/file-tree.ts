@@ -25,7 +25,7 @@ export const exists = async (path: DiskPath) => (await unlessMissing(fs.lstat(pa
 
 const isDenied = (error: unknown) => codeOf(error) === "EACCES" || codeOf(error) === "EPERM";
 
-/** Copies durably, with modes and times, to a path that must not exist. Sockets, pipes and devices hold no data. */
+/** Copies durably, with modes and times, to a path that must not exist. Sockets, pipes and devices are skipped. */
 export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
   const info = await fs.lstat(from);
   if (info.isSymbolicLink()) return fs.symlink(await fs.readlink(from, "buffer"), to);
@@ -36,7 +36,7 @@ export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
     await fs.chmod(to, info.mode);
   } else if (info.isFile()) {
     await using source = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
-    // The descriptor has been checked, and the path could lead elsewhere by now.
+    // The copy reads from the descriptor, since that has been checked and the path could lead elsewhere by now.
     const checked = process.platform === "linux" ? `/proc/self/fd/${source.fd}` : from;
     await fs.copyFile(checked, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
     await using copy = await fs.open(to, constants.O_RDONLY);
@@ -45,7 +45,7 @@ export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
   await fs.utimes(to, info.atime, info.mtime);
 }
 
-/** Like `copyTree`, but `to` appears whole or not at all. `temporary` is a free name on the same file system. */
+/** Copies so that `to` appears whole or not at all. `temporary` is an unused name on the same file system. */
 export async function copyAtomically(from: DiskPath, to: DiskPath, temporary: DiskPath): Promise<void> {
   try {
     await removeTree(temporary);
@@ -57,7 +57,7 @@ export async function copyAtomically(from: DiskPath, to: DiskPath, temporary: Di
   }
 }
 
-/** Takes no room within one file system. Across two, the source is deleted only when its copy is on disk. */
+/** A move within one file system needs no free space. Across two, the source is deleted once its copy is on disk. */
 export async function moveTree(from: DiskPath, to: DiskPath, temporary: DiskPath): Promise<void> {
   if ((await fs.lstat(from)).isFile()) await refuseLocked(from);
   try {
@@ -91,7 +91,7 @@ export async function whileWritable(folders: DiskPath[], work: () => Promise<voi
   await work();
 }
 
-/** The room that deleting a file or folder frees. A file with a second name, or that cannot be read, counts as none. */
+/** Returns the bytes that deleting a path would free. A hard-linked or unreadable file counts as none. */
 export async function sizeOfTree(path: DiskPath): Promise<number> {
   let bytes = 0;
   for (let level: DiskPath[] = [path]; level.length > 0; ) {

@@ -19,25 +19,25 @@ import type { GitContext, Snapshot, Workspace } from "./workspace.ts";
 import { gitWorktrees } from "./worktree/git-worktrees.ts";
 import { repairWorktree } from "./worktree/repair.ts";
 
-/** Touches nothing until it is first used. Several processes may use one home at once. */
+/** Nothing is written until the first use. Several processes may use one home at once. */
 export function gitWorkspace(homeFolder: string, processes: Processes): Workspace {
   const store = new SnapshotStore(homeFolder, new Git(processes));
-  const rounds = new SingleFlight();
+  const flights = new SingleFlight();
   const work = <T>(gitContext: GitContext, task: (job: GitJob) => Promise<T>) =>
-    explained(gitContext, () => store.work(gitContext, task));
+    withFailures(gitContext, () => store.work(gitContext, task));
 
   async function snapshot(gitContext: GitContext, path: string): Promise<Snapshot> {
     checkedName(gitContext.thread);
     const folder = await realFolder(path);
     const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = gitContext.env;
     const key = JSON.stringify([folder, PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL]);
-    return rounds.join(key, gitContext, async (shared, threads) => {
+    return flights.join(key, gitContext, async (shared, threads) => {
       const { tree, skipped } = await store.work(shared, (job) => capture(job, folder, threads));
       return { tree, skipped };
     });
   }
 
-  /** By way of files, so that a slow reader holds no lock. */
+  /** The output goes through temporary files, so that a slow reader holds no lock. */
   async function* spooled(
     gitContext: GitContext,
     write: (job: GitJob, nameOf: (part: number) => string) => Promise<string[]>,
@@ -52,7 +52,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
   }
 
   return {
-    snapshot: (gitContext, folder) => explained(gitContext, () => snapshot(gitContext, folder)),
+    snapshot: (gitContext, folder) => withFailures(gitContext, () => snapshot(gitContext, folder)),
     changes: async (gitContext, spans) =>
       spans.every(({ from, to }) => from === to) ? [] : work(gitContext, (job) => changedFiles(job, spans)),
     lost: (gitContext, span) => work(gitContext, (job) => lostFiles(job, span)),
@@ -68,19 +68,19 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     share: (gitContext, from) => work(gitContext, async () => store.keep(gitContext.thread, await store.kept(from))),
     redact: (gitContext, hides) => work(gitContext, (job) => redact(job, hides)),
     pack: (gitContext, trees) => spooled(gitContext, (job, nameOf) => writePack(job, trees, nameOf)),
-    unpack: (gitContext, bytes) => explained(gitContext, () => unpack(store, gitContext, bytes)),
+    unpack: (gitContext, bytes) => withFailures(gitContext, () => unpack(store, gitContext, bytes)),
     release: (gitContext) =>
-      explained(gitContext, async () => {
+      withFailures(gitContext, async () => {
         if (existsSync(store.listOf(gitContext.thread))) await store.work(gitContext, release, "exclusive");
       }),
 
-    ...gitWorktrees(store, explained),
+    ...gitWorktrees(store, withFailures),
     repairWorktree: (gitContext, root, origin) =>
-      explained(gitContext, () => repairWorktree(store.git, gitContext, root, origin)),
+      withFailures(gitContext, () => repairWorktree(store.git, gitContext, root, origin)),
   };
 }
 
-async function explained<T>(gitContext: GitContext, task: () => Promise<T>): Promise<T> {
+async function withFailures<T>(gitContext: GitContext, task: () => Promise<T>): Promise<T> {
   try {
     return await task();
   } catch (error) {

@@ -4,9 +4,9 @@ export const MAX_FILE_BYTES = 20 * MEGABYTE;
 /** Past either of these, a snapshot skips the folders that bring the most new files. */
 export const MAX_FILES = 100_000;
 export const MAX_NEW_BYTES = 500 * MEGABYTE;
-/** A folder that is still too large without this many of its parts gets no snapshot. */
+/** A folder gets no snapshot if it is still too large after this many paths are skipped. */
 export const MAX_SKIPPED_PARTS = 100;
-/** A larger index of the user's is not read. */
+/** If the user's index is larger than this, it is not read. */
 export const MAX_INDEX_BYTES = 32 * MEGABYTE;
 export const MAX_COPIED_FILES = 10_000;
 

@@ -1,4 +1,4 @@
-// Folders in the home for a backup that is being packed or unpacked. They hold only copies.
+// Makes temporary folders in the home for a backup that is being packed or unpacked. They hold only copies.
 import { mkdir, mkdtemp, readdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Home } from "../config/home.ts";
@@ -15,7 +15,7 @@ export async function stagingFolder(home: Home): Promise<{ path: string } & Asyn
   return { path, [Symbol.asyncDispose]: () => remove().catch(() => {}) };
 }
 
-/** Those of processes that were killed. */
+/** Deletes the staging folders of processes that were killed. */
 export async function removeAbandonedStaging({ staging }: Home): Promise<void> {
   for (const name of (await unlessMissing(readdir(staging))) ?? []) {
     if (!isAlive(Number.parseInt(name, 10))) await removeTree(join(staging, name));

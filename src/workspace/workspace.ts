@@ -1,4 +1,4 @@
-// Snapshots of folders, and what can be done with two of them. A `tree` is a snapshot's id.
+// Declares what the host can do with snapshots of folders. A `tree` is a snapshot's id.
 
 import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
 import type { Authorship } from "./authorship/port.ts";
@@ -20,35 +20,38 @@ export type Hides = (path: string) => boolean;
 
 /** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
 export interface Workspace extends Worktrees, Collector {
-  /** The thread keeps the tree. */
+  /** Takes a snapshot, which the thread then keeps. */
   snapshot(gitContext: GitContext, folder: string): Promise<Snapshot>;
-  /** The net change of spans that follow one another, without what happened between them. */
+  /** Returns the net change of consecutive spans, without what happened between them. */
   changes(gitContext: GitContext, spans: Span[]): Promise<ChangedFile[]>;
-  /** The same as a patch that `git apply` takes, binary files included. */
+  /** Returns that change as a patch that `git apply` takes, binary files included. */
   patch(gitContext: GitContext, spans: Span[], paths?: string[], hides?: Hides): AsyncIterable<Buffer>;
-  /** What was ignored or skipped at the span's start, and is no longer there as such. No snapshot has what it held. */
+  /** Lists the ignored or skipped files that vanished during the span. No snapshot has their content. */
   lost(gitContext: GitContext, span: Span): Promise<string[]>;
   /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
   merge(gitContext: GitContext, folder: string, spans: Span[]): Promise<Merge>;
-  /** Carries out a merge, also again after a crash. Returns the files at neither end of it, which it leaves alone. */
+  /**
+   * Writes a planned merge, and can be repeated after a crash. A file that matches neither end of the span is left
+   * alone, and returned.
+   */
   apply(gitContext: GitContext, folder: string, span: Span): Promise<string[]>;
   authorship: Authorship;
 
-  /** Has the thread keep all that another one keeps. */
+  /** Makes the thread keep every tree that the thread `from` keeps. */
   share(gitContext: GitContext, from: string): Promise<void>;
-  /** For each tree that the thread keeps, one without the hidden files. The thread keeps those too. */
+  /** Maps each tree that the thread keeps to a copy without the hidden files. The thread keeps the copies too. */
   redact(gitContext: GitContext, hides: Hides | undefined): Promise<Map<string, string>>;
-  /** Trees that the thread keeps, as bytes that `unpack` takes in another home. */
+  /** Serialises trees that the thread keeps, for `unpack` in another home. */
   pack(gitContext: GitContext, trees: string[]): AsyncIterable<Buffer>;
   unpack(gitContext: GitContext, bytes: AsyncIterable<Buffer>): Promise<void>;
-  /** Frees the space of all that only this thread keeps. */
+  /** Frees the space of everything that only this thread keeps. */
   release(gitContext: GitContext): Promise<void>;
 
-  /** Links a worktree to its repository again, which has been moved and now holds the folder `origin`. */
+  /** Links a worktree to its repository again after that has moved. `origin` is the checkout's new path. */
   repairWorktree(gitContext: GitContext, root: string, origin: string): Promise<void>;
 }
 
-/** A thread that keeps snapshots. `changedAt` is when it last gained one. */
+/** Lists the trees that a thread keeps. `changedAt` is when it last gained one. */
 export interface RetainedSnapshots {
   thread: string;
   trees: string[];
@@ -57,12 +60,12 @@ export interface RetainedSnapshots {
 
 export interface Collector {
   keepers(): Promise<RetainedSnapshots[]>;
-  /** The thread lets go of every other tree. No space is freed until the next sweep. */
+  /** The thread stops keeping every other tree. No space is freed until garbage is collected. */
   keepOnly(gitContext: GitContext, trees: string[]): Promise<void>;
-  /** Returns the bytes that it freed. `ifDue` does nothing unless a thread has let go of something. */
+  /** Collects garbage, and returns the bytes freed. `ifDue` does nothing unless a thread has dropped a tree. */
   sweep(gitContext: GitContext, when: "always" | "ifDue"): Promise<number>;
-  /** About how many bytes a sweep would free, if these threads kept only these trees. */
+  /** Estimates the bytes that would be freed if these threads kept only these trees. */
   sweepable(gitContext: GitContext, plan: ReadonlyMap<string, string[]>): Promise<number>;
-  /** Those of a thread's trees that have been freed. */
+  /** Returns which of the given trees have been freed. */
   freed(gitContext: GitContext, trees: string[]): Promise<string[]>;
 }

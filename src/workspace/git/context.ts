@@ -1,6 +1,6 @@
 import type { Environment } from "../../base/environment.ts";
 
-/** For whom the work is done. `git` is looked for on the PATH of `env`. */
+/** Names the thread that git work is done for. `git` is looked up on the PATH of `env`. */
 export interface GitContext {
   thread: string;
   env: Environment;

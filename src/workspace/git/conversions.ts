@@ -7,7 +7,7 @@ import { type RawPath, splitRecords, textOf } from "./paths.ts";
 
 export const isAttributesFile = (path: RawPath) => path === ".gitattributes" || path.endsWith("/.gitattributes");
 
-/** Paths are relative to the repository's top. `attributeFiles` are all its .gitattributes that can matter. */
+/** Paths are relative to the repository's top. `attributeFiles` must list every .gitattributes that applies. */
 export async function convertedFiles(
   job: GitJob,
   repository: GitFolders,

@@ -1,4 +1,4 @@
-// Runs git. Through `Processes`, so that it ends with the host.
+// Runs git through `Processes`, so that it ends with the host.
 import type { Environment } from "../../base/environment.ts";
 import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import type { Processes } from "../../system/processes/processes.ts";
@@ -8,12 +8,12 @@ import type { GitContext } from "../workspace.ts";
 export interface GitCall {
   cwd: string;
   env: Environment;
-  /** Each is `name=value`, and overrides every file of settings. */
+  /** Each is `name=value`, and overrides git's configuration files. */
   settings?: string[];
   inputFile?: string;
   outputFile?: string;
   timeoutMs?: number;
-  /** Gives back an exit code other than 0, where it would throw. */
+  /** If this is set, a non-zero exit code is returned instead of thrown. */
   mayFail?: boolean;
 }
 
@@ -23,14 +23,14 @@ export interface GitResult {
   stderr: Buffer;
 }
 
-/** Git ran and gave up, which another try may cure. */
+/** Git ran and failed, so a retry may succeed. */
 export class GitFailure extends Failure {}
 
-/** Not the thread: others may be waiting for the same process when that thread is stopped. */
+/** No thread owns a git process, since others may be waiting for it when that thread is stopped. */
 const OWNER = "workspace";
 const NOT_FOUND = 127;
 const MAX_QUOTED_CHARACTERS = 500;
-/** Where the user's settings are. Every other GIT_ variable is meant for some other command. */
+/** These locate the user's configuration. Any other GIT_ variable was meant for some other command. */
 const USER_VARIABLES = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
 
 export class Git {
@@ -57,7 +57,7 @@ export class Git {
     }
   }
 
-  /** Whether the git on the PATH is 2.`minor` or later. It is asked once. */
+  /** Checks that the git on the PATH is 2.`minor` or later. The version is cached. */
   async isAtLeast(minor: number, env: Environment, signal: AbortSignal | undefined): Promise<boolean> {
     let version = this.#versions.get(env.PATH);
     if (version === undefined) {
@@ -69,7 +69,7 @@ export class Git {
     return version >= minor;
   }
 
-  /** In the user's own repository and with their settings, less those that run hooks or reach the network. */
+  /** Runs git in the user's repository with their configuration, but with hooks and the network turned off. */
   asUser({ env, signal }: GitContext, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
     const settings = ["core.hooksPath=/dev/null", "core.fsmonitor=", "protocol.allow=never", "submodule.recurse=false"];
     const quiet = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
@@ -142,7 +142,7 @@ export class Git {
   }
 }
 
-/** Without the variables that steer git, and in English, since some of its messages are read. */
+/** Drops the variables that steer git, and forces English, since some of git's messages are parsed. */
 export function gitEnvironment(env: Environment, kept: string[] = []): Environment {
   const entries = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || kept.includes(name));
   return { ...Object.fromEntries(entries), LC_ALL: "C" };

@@ -1,4 +1,5 @@
-// What the user's git would ignore in a folder, by rules that lie outside it. Git is asked only when a file has changed.
+// Collects the ignore rules that apply to a folder but are stored outside it. Git is asked again only when one of their
+// files has changed.
 
 import { stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
@@ -12,18 +13,18 @@ import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from 
 export interface GitFolders {
   top: string;
   gitFolder: string;
-  /** What the worktrees of one repository share. */
+  /** All worktrees of one repository share this folder. */
   commonFolder: string;
 }
 
 export interface IgnoreRules {
-  /** Where git is to start reading .gitignore files, and the way from there to the folder. */
+  /** Git starts reading .gitignore files at `top`. `prefix` is the path from there to the folder. */
   top: string;
   prefix: RawPath;
-  /** The global excludes and the repository's, as the lines of one file. */
+  /** This joins the global excludes file and the repository's own. */
   excludes: string;
   ignoresCase: boolean;
-  /** The files that all this came from, and how they were. */
+  /** `sources` lists the files that the rules came from, and `stamp` changes when one of them does. */
   sources: string[];
   stamp: string;
 }
@@ -32,7 +33,7 @@ export async function findRepository(folder: string): Promise<GitFolders | undef
   for (let top = folder; ; top = dirname(top)) {
     const pointer = /^gitdir: (.+)/.exec(textOf(await readSmall(join(top, ".git"))))?.[1];
     const gitFolder = resolve(top, pointer ?? ".git");
-    if ((await sightOf(join(gitFolder, "HEAD"))) !== "absent") {
+    if ((await statOrAbsent(join(gitFolder, "HEAD"))) !== "absent") {
       const common = textOf(await readSmall(join(gitFolder, "commondir"))).trim();
       return { top, gitFolder, commonFolder: resolve(gitFolder, common) };
     }
@@ -69,7 +70,8 @@ export async function rulesFor(
   const sources = [...new Set([...settingsFiles, ...origins, globalFile, ...localFiles, ...above])];
   const common = { sources, stamp: await stampAll(sources), ignoresCase: await ignoresCase(folder) };
   const excludes = (await Promise.all([globalFile, ...localFiles].map(readSmall))).join("\n");
-  // A folder that the repository ignores is no part of it, like a project below a home folder that is kept in git.
+  // An ignored folder does not belong to the repository. An example is a project inside a home folder that is kept in
+  // git.
   if (prefix !== "" && (await isIgnored(job, top, prefix, excludes))) {
     return { ...common, top: folder, prefix: "", excludes: await readSmall(globalFile) };
   }
@@ -99,7 +101,7 @@ export function askRepository(
   );
 }
 
-/** Files in the folder that the user's repository tracks although its rules ignore them. */
+/** Lists the files in the folder that the user's repository tracks although its rules ignore them. */
 export async function trackedAnyway(job: GitJob, repository: GitFolders, folder: string): Promise<RawPath[]> {
   const args = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
   return splitRecords((await askRepository(job, repository, args, { cwd: folder, mayFail: true })).stdout);
@@ -109,9 +111,9 @@ export async function trackedFiles(job: GitJob, repository: GitFolders): Promise
   return splitRecords((await askRepository(job, repository, ["ls-files", "-z"], { mayFail: true })).stdout);
 }
 
-export const stampFile = async (path: string): Promise<string> => stampOf(await sightOf(path));
+export const stampFile = async (path: string): Promise<string> => stampOf(await statOrAbsent(path));
 
-const sightOf = (path: string) => stat(path).catch(() => "absent" as const);
+const statOrAbsent = (path: string) => stat(path).catch(() => "absent" as const);
 
 async function readSettings(
   job: GitJob,
@@ -139,16 +141,21 @@ async function isIgnored(job: GitJob, top: string, prefix: RawPath, excludes: st
   return (await job.git(["check-ignore", "-q", "--no-index", `./${textOf(prefix.slice(0, -1))}`], call)).code === 0;
 }
 
-/** Where it does, git must know: a file renamed from `a` to `A` would seem added, and a rewind would delete it. */
+/**
+ * If the file system ignores case, git must be told. Otherwise a file renamed from `a` to `A` would seem added, and a
+ * rewind would delete it.
+ */
 async function ignoresCase(folder: string): Promise<boolean> {
   const swap = (letter: string) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase());
   const other = folder.replace(/[a-z](?=[^a-z]*$)/i, swap);
   return other !== folder && (await stampFile(other)) === (await stampFile(folder));
 }
 
-/** As bytes, without a byte order mark. Empty for what is not a readable file of a sane size. */
+/**
+ * Reads a file as one character for each byte, without a byte order mark. An unreadable or huge file reads as empty.
+ */
 export async function readSmall(path: string): Promise<string> {
-  const sight = await sightOf(path);
-  if (sight === "absent" || !sight.isFile() || sight.size > MAX_FILE_BYTES) return "";
+  const stats = await statOrAbsent(path);
+  if (stats === "absent" || !stats.isFile() || stats.size > MAX_FILE_BYTES) return "";
   return (await readGuarded(path).catch(() => Buffer.of())).toString("latin1").replace(/^\xef\xbb\xbf/, "");
 }

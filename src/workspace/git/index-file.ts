@@ -2,21 +2,21 @@
 import { MAX_INDEX_BYTES } from "../limits.ts";
 import { bytesOf, type RawPath } from "./paths.ts";
 
-/** The offset at which an entry starts. An object for each of 100,000 entries would keep the garbage collector busy. */
+/** An entry is its offset in the file, since 100,000 objects would keep the garbage collector busy. */
 export type IndexEntry = number;
 
-/** One folder of the cache tree, which saves git from hashing trees again. It has no id if it is out of date. */
+/** This is one folder of the cache tree, which saves git from hashing trees again. */
 interface CachedTree {
-  /** With a final slash, or empty for the top. */
+  /** The path ends with a slash, and is empty for the top folder. */
   path: RawPath;
   name: RawPath;
   entries: number;
   subtrees: number;
-  /** As bytes. */
+  /** The id is raw bytes, not hex. It is undefined if the cached tree is out of date. */
   id: string | undefined;
 }
 
-/** The offsets of an entry's fields. A time is seconds and then nanoseconds. */
+/** These are the offsets of an entry's fields. A time is stored as seconds and then nanoseconds. */
 export const FIELD = { ctime: 0, mtime: 8, inode: 20, mode: 24, size: 36, id: 40, flags: 60, path: 62 };
 
 const HEADER_BYTES = 12;
@@ -24,7 +24,7 @@ const ID_BYTES = 20;
 const ASSUME_UNCHANGED = 0x8000;
 const EXTENDED = 0x4000;
 const STAGE = 0x3000;
-/** A longer path has this length too. */
+/** The length field saturates: a longer path also has this value. */
 const PATH_LENGTH = 0x0fff;
 const GITLINK = 0o160000;
 const HEX_PAIRS = new DataView(Uint8Array.from(hexOfEveryByte()).buffer);
@@ -44,7 +44,7 @@ export class IndexFile {
     this.#text = bytes.toString("latin1");
   }
 
-  /** Gives nothing for a damaged index, or for one that lacks some entries, as a split or sparse index does. */
+  /** Returns undefined for a damaged index, or for one that lacks some entries, as a split or sparse index does. */
   static parse(bytes: Buffer): IndexFile | undefined {
     const heading = bytes.toString("hex", 0, 8);
     if (!/^444952430000000[234]$/.test(heading)) return undefined;
@@ -65,7 +65,7 @@ export class IndexFile {
     return this.#text.slice(entry + pathOffset(this.#flagsOf(entry)), this.#endOfPath(entry));
   }
 
-  /** The id of each entry's blob, on a line of its own. */
+  /** Returns the id of each entry's blob, one on each line. */
   idLines(entries: IndexEntry[]): Buffer {
     const lines = Buffer.alloc(entries.length * (2 * ID_BYTES + 1), "\n");
     const view = new DataView(lines.buffer, lines.byteOffset, lines.length);
@@ -78,7 +78,7 @@ export class IndexFile {
     return lines;
   }
 
-  /** False for a submodule, a side of a conflict, and an entry that is skip-worktree or intent-to-add. */
+  /** Returns false for a submodule, a side of a conflict, and an entry that is skip-worktree or intent-to-add. */
   isOrdinary(entry: IndexEntry): boolean {
     return (this.#flagsOf(entry) & (EXTENDED | STAGE)) === 0 && this.number(entry, FIELD.mode) !== GITLINK;
   }
@@ -157,7 +157,7 @@ function counted(heading: string, count: number): Buffer {
   return bytes;
 }
 
-/** Spells out the paths of a version 4 index, which gives it the layout of version 3. */
+/** Expands the compressed paths of a version 4 index, which gives it the layout of version 3. */
 function expand(bytes: Buffer): Buffer {
   const text = bytes.toString("latin1");
   const parts = [text.slice(0, HEADER_BYTES)];

@@ -1,4 +1,4 @@
-// Git's objects. The few small ones that every snapshot needs are read and written here, which saves starting git.
+// Reads and writes git objects. The few small ones that every snapshot needs are handled without starting git.
 
 import { type FileHandle, mkdir, open, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -15,7 +15,7 @@ export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 export const FOLDER_MODE = "40000";
 const MAX_HEADER_BYTES = 80;
 
-/** A line of a tree. The mode is git's: 100644, 100755, or 120000 for a link. */
+/** The mode is git's: 100644, 100755, or 120000 for a link. */
 export interface TreeEntry {
   mode: string;
   id: string;
@@ -23,7 +23,7 @@ export interface TreeEntry {
 
 export const isId = (text: string) => /^[0-9a-f]{40}$/.test(text);
 
-// Loaded on use, as a host that takes no snapshot needs neither.
+// These load on use, since a host that takes no snapshot needs neither.
 const zlib = () => process.getBuiltinModule("node:zlib");
 const sha1 = (bytes: Buffer) => process.getBuiltinModule("node:crypto").hash("sha1", bytes, "hex");
 
@@ -50,12 +50,12 @@ export function writeTree(job: GitJob, entries: [RawPath, TreeEntry][]): Promise
   return writeObject(job, "tree", Buffer.concat(parts));
 }
 
-/** For `git update-index --index-info`. A path without an entry is removed. */
+/** Formats the input of `git update-index --index-info`. A path without an entry is removed. */
 export function indexInfo(entries: (readonly [RawPath, TreeEntry | undefined])[]): Buffer {
   return joinRecords(entries.map(([path, entry]) => `${entry?.mode ?? 0} ${entry?.id ?? "0".repeat(40)}\t${path}`));
 }
 
-/** The tree that `base` becomes with these entries, in their order. */
+/** Applies the entries to the tree `base`, in order, and returns the new tree's id. */
 export async function editTree(
   job: GitJob,
   base: string,
@@ -69,10 +69,10 @@ export async function editTree(
   return stdout.toString().trim();
 }
 
-/** Each object with its content, one at a time and in order, for at most one run of git. */
+/** Yields each object with its content, in order. Git is started at most once. */
 export async function* readObjects(job: GitJob, ids: string[]): AsyncGenerator<[string, Buffer], void> {
-  const stranger = ids.find((id) => !isId(id));
-  if (stranger !== undefined) throw lost(stranger);
+  const invalid = ids.find((id) => !isId(id));
+  if (invalid !== undefined) throw lost(invalid);
   const loose = new Set(await filterInBatches(ids, job.gitContext.signal, (id) => isLoose(job, id)));
   const packed = ids.filter((id) => !loose.has(id));
   const outputFile = job.temporary();
@@ -88,7 +88,7 @@ export async function* readObjects(job: GitJob, ids: string[]): AsyncGenerator<[
     const size = Number(header?.[2]);
     if (header === null || size > MAX_GIT_OUTPUT_BYTES) throw lost(id);
     const content = await readAt(batch, offset + header[0].length, size);
-    // Git does not check this, and a pack may be shared with the user's repository.
+    // Git does not verify the hash, and the user's repository may share this pack and damage it.
     if (sha1(framed(header[1] ?? "", content)) !== id) throw lost(id);
     yield [id, content];
     offset += header[0].length + size + 1;

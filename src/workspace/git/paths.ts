@@ -10,7 +10,7 @@ export const onDisk = (folder: string, path: RawPath): Buffer => bytesOf(`${rawO
 export const splitRecords = (bytes: Buffer): string[] => bytes.toString("latin1").split("\0").slice(0, -1);
 export const joinRecords = (records: string[]): Buffer => bytesOf(records.map((record) => `${record}\0`).join(""));
 
-/** The folders above a path, outermost first, each with its final slash. */
+/** Returns the folders above a path, outermost first, each with its final slash. */
 export function parentsOf(path: RawPath): RawPath[] {
   const parents: RawPath[] = [];
   for (let slash = path.indexOf("/"); slash >= 0; slash = path.indexOf("/", slash + 1)) {
@@ -19,18 +19,18 @@ export function parentsOf(path: RawPath): RawPath[] {
   return parents;
 }
 
-/** In `places`, a folder ends with a slash and stands for all that is in it. */
-export function covers(places: ReadonlySet<RawPath>, path: RawPath): boolean {
-  return places.size > 0 && (places.has(path) || parentsOf(path).some((parent) => places.has(parent)));
+/** In `paths`, a folder ends with a slash and covers everything in it. */
+export function covers(paths: ReadonlySet<RawPath>, path: RawPath): boolean {
+  return paths.size > 0 && (paths.has(path) || parentsOf(path).some((parent) => paths.has(parent)));
 }
 
-/** Whether a path stays inside its folder and outside `.git`, however macOS or Windows may spell that. */
+/** Checks that a path stays inside its folder and outside `.git`, however macOS or Windows may spell that. */
 export function isSafe(path: RawPath): boolean {
   const text = /[\x80-\xff]/.test(path) ? textOf(path).replace(/\p{Cf}/gu, "") : path;
   return !/(^|\/)(\.{0,2}|\.git[. ]*|git~1)(\/|$)/i.test(text);
 }
 
-/** Where `inner` lies in `folder`, with a final slash. Both are real paths. */
+/** Returns `inner` relative to `folder`, with a final slash, if it lies inside. Both must be real paths. */
 export function placeIn(folder: string, inner: string): RawPath | undefined {
   const start = folder === "/" ? folder : `${folder}/`;
   return inner.startsWith(start) ? `${rawOf(inner.slice(start.length))}/` : undefined;

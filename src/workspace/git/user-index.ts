@@ -1,4 +1,4 @@
-// The index of the user's repository, and whether each file is still as it says.
+// Reads the index of the user's repository, and checks whether each file still matches its entry.
 import { constants, lstatSync, type Stats } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -16,11 +16,11 @@ export interface UserIndex {
 }
 
 export interface IndexInspection {
-  /** For each entry, its file's `st_mode`, or 0 if the file is not as git recorded it. */
+  /** Holds each entry's `st_mode`, or 0 if its file differs from what git recorded. */
   modes: Uint16Array;
-  /** The `st_mode` of each folder above the entries, or 0 if it is no folder. */
+  /** Holds the `st_mode` of each folder above the entries, or 0 if it is no longer a folder. */
   folders: Map<RawPath, number>;
-  /** The stamps of the files that changed at or after the given time. */
+  /** Holds the stamps of the files that changed at or after `freshSince`. */
   fresh: [RawPath, string][];
 }
 
@@ -35,7 +35,7 @@ export async function readUserIndex(
   minEntries: number,
 ): Promise<UserIndex | undefined> {
   const path = join(gitFolder, "index");
-  // The time comes first, so that an index that is replaced meanwhile only seems older than it is.
+  // The time is read first, so that an index that is replaced meanwhile can only seem older than it is.
   const stats = await stat(path).catch(() => undefined);
   if (!stats?.isFile() || stats.size > MAX_INDEX_BYTES || stats.size < minEntries * FIELD.path) return undefined;
   const [settings, bytes] = await Promise.all([
@@ -49,10 +49,12 @@ export async function readUserIndex(
 /** An index that was copied or downloaded matches no file here, and the objects beside it are not to be trusted. */
 export function wasMadeHere(index: UserIndex, entries: IndexEntry[]): boolean {
   const samples = Array.from({ length: SAMPLES }, (_, at) => entries[Math.floor((at * entries.length) / SAMPLES)]);
-  return samples.some((entry) => entry && isAsRecorded(index, entry, look(index.top, index.file.pathOf(entry))));
+  return samples.some(
+    (entry) => entry && isAsRecorded(index, entry, lstatQuietly(index.top, index.file.pathOf(entry))),
+  );
 }
 
-/** Looks at each entry's file once. */
+/** Calls lstat once for each entry's file. */
 export async function inspect(
   index: UserIndex,
   entries: IndexEntry[],
@@ -67,7 +69,7 @@ export async function inspect(
     let mode = found.folders.get(path);
     if (mode === undefined) {
       const name = path.slice(0, -1);
-      const seen = (isFolder(folderOf(name)) && look(top, name)?.mode) || 0;
+      const seen = (isFolder(folderOf(name)) && lstatQuietly(top, name)?.mode) || 0;
       mode = (seen & S_IFMT) === S_IFDIR ? seen : 0;
       found.folders.set(path, mode);
     }
@@ -80,7 +82,7 @@ export async function inspect(
       folder = folderOf(path);
       isReachable = isFolder(folder);
     }
-    const stats = isReachable ? look(top, path) : undefined;
+    const stats = isReachable ? lstatQuietly(top, path) : undefined;
     if (stats && isAsRecorded(index, entry, stats)) {
       found.modes[position] = stats.mode;
       if (stats.ctimeMs >= freshSince) found.fresh.push([path, stampOf(stats)]);
@@ -92,8 +94,8 @@ export async function inspect(
 
 const QUIETLY = { throwIfNoEntry: false };
 
-/** It blocks, since a promise for each file would take several times as long. */
-function look(top: string, path: RawPath): Stats | undefined {
+/** This is synchronous, since a promise for each file would take several times as long. */
+function lstatQuietly(top: string, path: RawPath): Stats | undefined {
   try {
     return lstatSync(isAscii(path) ? `${top}/${path}` : onDisk(top, path), QUIETLY);
   } catch {
@@ -105,7 +107,7 @@ function look(top: string, path: RawPath): Stats | undefined {
 function isAsRecorded({ file, writtenMs }: UserIndex, entry: IndexEntry, stats: Stats | undefined): boolean {
   return (
     stats !== undefined &&
-    // A file that is as young as the index may have changed again within the same tick of the clock.
+    // A file with the same time as the index may have changed again within that tick of the clock.
     stats.ctimeMs < writtenMs &&
     isTime(file, entry, FIELD.ctime, stats.ctimeMs) &&
     isTime(file, entry, FIELD.mtime, stats.mtimeMs) &&

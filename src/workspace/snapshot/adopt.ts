@@ -21,36 +21,36 @@ import { emptyNotes, type Notes, notePermissions } from "./manifest.ts";
 
 /** Paths are relative to the folder. */
 export interface Adoption {
-  /** `changed` has the candidates that were not adopted. */
+  /** `changed` lists the candidates that were not adopted. */
   status: Status;
-  /** The entries that were no candidates. Their files count as new. */
+  /** These index entries could never be adopted, so their files count as new. */
   passedOver: RawPath[];
   notes: Notes;
   fresh: IndexCache["fresh"];
-  /** The tree of the adopted entries, if the user's index knew it. */
+  /** This is the id of the adopted entries' tree, if the user's index had it cached. */
   tree: string | undefined;
 }
 
 /** Fewer files are hashed in a moment, which is not worth holding on to the repository's packs. */
 const MIN_FILES = 200;
-/** Only such a path needs a closer look. */
+/** Only a path that matches this needs the slower checks of its name. */
 const UNUSUAL = /[\x80-\xff]|git|\.\//i;
 
-/** The folders whose cached trees hold something that is not adopted. */
+/** Holds the folders whose cached tree ids are wrong for us, because an entry in them is not adopted. */
 class StaleTrees extends Set<RawPath> {
   above(path: RawPath): void {
     if (!this.has(folderOf(path))) for (const folder of ["", ...parentsOf(path)]) this.add(folder);
   }
 }
 
-/** Fills the scene's empty index. Gives nothing, and leaves it empty, where the user's index is of no use. */
-export async function adopt(scene: SnapshotAttempt, freshSince: number): Promise<Adoption | undefined> {
-  const { job, index, rules, repository } = scene;
+/** Fills the attempt's empty index. Returns undefined, and leaves it empty, if the user's index is of no use. */
+export async function adopt(attempt: SnapshotAttempt, freshSince: number): Promise<Adoption | undefined> {
+  const { job, index, rules, repository } = attempt;
   const { prefix, top } = rules;
   const source = repository?.top === top ? await readUserIndex(repository, MIN_FILES) : undefined;
   if (repository === undefined || source === undefined) return undefined;
   const { file } = source;
-  const { candidates, passedOver, attributeFiles, stale } = select(scene, file);
+  const { candidates, passedOver, attributeFiles, stale } = select(attempt, file);
   if (candidates.length < MIN_FILES || candidates.length > MAX_FILES || !wasMadeHere(source, candidates))
     return undefined;
 
@@ -72,7 +72,7 @@ export async function adopt(scene: SnapshotAttempt, freshSince: number): Promise
     ...attributeFiles.map((entry) => file.pathOf(entry)),
     ...[...status.added, ...status.ignored].filter(isAttributesFile).map((path) => prefix + path),
   ]);
-  // Where a .gitattributes has changed, nothing says what held when git read the files below it.
+  // If a .gitattributes has changed, we cannot know which rules applied when git read the files below it.
   for (const entry of attributeFiles) {
     if (seen.modes[candidates.indexOf(entry)] === 0) converted.add(folderOf(file.pathOf(entry)));
   }
@@ -95,7 +95,7 @@ export async function adopt(scene: SnapshotAttempt, freshSince: number): Promise
   return { status: { ...status, changed }, passedOver, notes, fresh, tree: stale.has("") ? undefined : root };
 }
 
-/** The entries that could be adopted, as far as the index itself tells. */
+/** Picks the entries that could be adopted, judging only by the index. */
 function select({ rules: { prefix }, leftOut }: SnapshotAttempt, file: IndexFile) {
   const stale = new StaleTrees();
   const passedOver: RawPath[] = [];

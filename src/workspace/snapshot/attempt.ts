@@ -1,4 +1,4 @@
-// What the steps of one attempt at a snapshot share.
+// The steps of one attempt at a snapshot share this state.
 import type { FolderView } from "../disk.ts";
 import type { GitFolders, IgnoreRules } from "../git/ignore-rules.ts";
 import type { RawPath } from "../git/paths.ts";
@@ -13,6 +13,6 @@ export interface SnapshotAttempt {
   rules: IgnoreRules;
   repository: GitFolders | undefined;
   known: IndexCache | undefined;
-  /** Places where no new file is taken. */
+  /** No new file is taken from these paths. */
   leftOut: Set<RawPath>;
 }

@@ -11,7 +11,7 @@ import { MAX_NEW_BYTES } from "../limits.ts";
 import { alternates, quarantined } from "../store/quarantine.ts";
 import type { GitJob } from "../store/store.ts";
 
-/** A sweep reads only pack indexes of version 2. */
+/** Garbage collection can read only pack indexes of version 2. */
 const PACK_INDEX_HEADER = "ff744f6300000002";
 const DIGIT_ZERO = 0x30;
 const NEWLINE = 0x0a;
@@ -19,14 +19,14 @@ const NEWLINE = 0x0a;
 export const toLines = (ids: string[]): Buffer => Buffer.from(ids.map((id) => `${id}\n`).join(""));
 const fromLines = (ids: Buffer) => ids.toString("latin1").split("\n").slice(0, -1);
 
-/** `ids` has one on each line. Some may still be missing afterwards, as in a partial clone. `sizesOf` tells which. */
+/** `ids` has one id on each line. Some objects may still be missing afterwards, as in a partial clone. */
 export async function borrowObjects(job: GitJob, source: string, ids: Buffer): Promise<void> {
-  // Links fail across file systems, for one.
+  // A hard link can fail, for example across file systems.
   const isLinked = await linkObjects(job, source, ids).catch(() => false);
   if (!isLinked || existsSync(join(source, "info/alternates"))) await copyObjects(job, source, ids);
 }
 
-/** The size of each object, or NaN if it is not in the store. */
+/** Returns the size of each object, or NaN for one that is not in the store. */
 export async function sizesOf(job: GitJob, ids: Buffer, env?: Environment): Promise<number[]> {
   if (ids.length === 0) return [];
   const args = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];

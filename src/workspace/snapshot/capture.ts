@@ -33,36 +33,36 @@ export interface CapturedSnapshot extends Snapshot {
   picture: SnapshotManifest;
 }
 
-/** Files can change under git's hands, and an index can be damaged. The later attempts start without the index. */
+/** Files can change while git reads them, and an index can be damaged, so the last attempts ignore the cache. */
 const MAX_ATTEMPTS = 5;
 const ATTEMPTS_WITH_INDEX = 3;
-/** The coarsest clock of a file system. */
+/** The coarsest file system stores times in steps of two seconds. */
 const FRESH_MS = 2000;
 
-/** `folder` is a real path. Each of `threads` keeps the result. */
+/** `folder` must be a real path. Each of `threads` retains the snapshot. */
 export async function capture(job: GitJob, folder: string, threads: string[]): Promise<CapturedSnapshot> {
   const { store, gitContext } = job;
   await refuseWholeHomes(job, folder);
   using _turn = await store.lockFolder(folder, gitContext.signal);
-  const shelf = store.shelfOf(folder);
-  // First, so that releasing a thread also frees what its failed snapshot left.
-  await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(shelf)], { flush: false }));
-  const known = await readIndexCache(shelf);
-  const unsteady = new Unsteady();
-  for (let attempt = 1; ; attempt++) {
+  const cacheFolder = store.shelfOf(folder);
+  // This comes first, so that deleting a thread also frees what its failed snapshot left.
+  await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(cacheFolder)], { flush: false }));
+  const known = await readIndexCache(cacheFolder);
+  const unstable = new UnstableFiles();
+  for (let tries = 1; ; tries++) {
     try {
-      const memory = attempt <= ATTEMPTS_WITH_INDEX ? known : undefined;
-      const result = await captureOnce(job, folder, { memory, mayAdopt: attempt === 1 }, unsteady);
+      const cache = tries <= ATTEMPTS_WITH_INDEX ? known : undefined;
+      const result = await captureOnce(job, folder, { cache, mayAdopt: tries === 1 }, unstable);
       await inBatches(threads, undefined, (thread) => store.keep(thread, [result.tree]));
       return result;
     } catch (error) {
-      if (!(error instanceof GitFailure) || attempt === MAX_ATTEMPTS) throw error;
+      if (!(error instanceof GitFailure) || tries === MAX_ATTEMPTS) throw error;
     }
   }
 }
 
-/** The files that changed while git was reading them and failing. */
-class Unsteady {
+/** Tracks the files that changed while a failed git command was reading them. */
+class UnstableFiles {
   readonly twice = new Set<RawPath>();
   readonly #once = new Set<RawPath>();
 
@@ -73,29 +73,29 @@ class Unsteady {
   }
 }
 
-/** What an attempt may start from: our own index of the folder, or else the user's. */
+/** An attempt starts from our cached index of the folder, or else may start from the user's. */
 interface CaptureStart {
-  memory: IndexCache | undefined;
+  cache: IndexCache | undefined;
   mayAdopt: boolean;
 }
 
 async function captureOnce(
   job: GitJob,
   folder: string,
-  { memory, mayAdopt }: CaptureStart,
-  unsteady: Unsteady,
+  { cache, mayAdopt }: CaptureStart,
+  unstable: UnstableFiles,
 ): Promise<CapturedSnapshot> {
   const { signal } = job.gitContext;
   const freshSince = Date.now() - FRESH_MS;
-  const { scene, previous, stillHeavy } = await setScene(job, folder, memory);
-  const { index, known, rules } = scene;
-  const adoption = mayAdopt && !known ? await adopt(scene, freshSince) : undefined;
-  const found = await readStatus(scene, adoption);
-  const chosen = await selectFiles(scene, found, unsteady.twice);
+  const { attempt, previous, stillHeavy } = await startAttempt(job, folder, cache);
+  const { index, known, rules } = attempt;
+  const adoption = mayAdopt && !known ? await adopt(attempt, freshSince) : undefined;
+  const found = await readStatus(attempt, adoption);
+  const chosen = await selectFiles(attempt, found, unstable.twice);
   const wasEmpty = (await index.count()) === 0;
   await index.edit({ remove: chosen.remove });
   await index.add([...chosen.taken.keys()]).catch(async (error: unknown) => {
-    await unsteady.note(new FolderView(folder), chosen.taken, signal);
+    await unstable.note(new FolderView(folder), chosen.taken, signal);
     throw error;
   });
   // Git calls a file ignored only until it is in the index, and the next snapshot must not take that for a change.
@@ -109,7 +109,7 @@ async function captureOnce(
     ...emptyNotes(),
     ...usualAmong(chosen.taken),
   };
-  const picture = { ...(await notesAfter(scene, base, found, chosen)), files };
+  const picture = { ...(await notesAfter(attempt, base, found, chosen)), files };
   const tree = await writeManifest(job, picture);
 
   const isReplaced = await index.isReplaced();
@@ -124,7 +124,7 @@ async function captureOnce(
     review: found.review,
     trackedAnyway: found.trackedAnyway,
     repositories: found.repositories,
-    fresh: [...(adoption?.fresh ?? []), ...(await freshAfter(scene, found, chosen, freshSince))],
+    fresh: [...(adoption?.fresh ?? []), ...(await freshAfter(attempt, found, chosen, freshSince))],
     heavy,
   };
   if (isReplaced || JSON.stringify(next) !== JSON.stringify(known)) {
@@ -135,32 +135,32 @@ async function captureOnce(
   return { tree, picture, skipped: skipped.sort((a, b) => (a.path < b.path ? -1 : 1)) };
 }
 
-async function setScene(job: GitJob, folder: string, memory: IndexCache | undefined) {
+async function startAttempt(job: GitJob, folder: string, cache: IndexCache | undefined) {
   const view = new FolderView(folder);
   const repository = await findRepository(folder);
-  const rules = await rulesFor(job, folder, repository, memory?.rules);
-  const shelf = new FolderView(job.store.shelfOf(folder));
-  const fits = memory?.rules.prefix === rules.prefix && (await shelf.at(memory.index)) !== "absent";
-  const previous = fits ? await pictureOf(job, memory) : undefined;
-  const known = previous && memory;
+  const rules = await rulesFor(job, folder, repository, cache?.rules);
+  const cacheFolder = new FolderView(job.store.shelfOf(folder));
+  const fits = cache?.rules.prefix === rules.prefix && (await cacheFolder.at(cache.index)) !== "absent";
+  const previous = fits ? await readCachedManifest(job, cache) : undefined;
+  const known = previous && cache;
   const stillHeavy = await filterInBatches(known?.heavy ?? [], job.gitContext.signal, async ({ path, stamp }) => {
     return stamp === stampOf(await view.at(path));
   });
   const leftOut = new Set([...(await homeIn(job, folder)), ...stillHeavy.map(({ path }) => path)]);
   const index = new FolderIndex(job, rules);
-  await index.open([...leftOut], known && { file: join(shelf.folder, known.index), head: known.head });
-  const scene: SnapshotAttempt = { job, view, index, rules, repository, known, leftOut };
-  return { scene, previous, stillHeavy };
+  await index.open([...leftOut], known && { file: join(cacheFolder.folder, known.index), head: known.head });
+  const attempt: SnapshotAttempt = { job, view, index, rules, repository, known, leftOut };
+  return { attempt, previous, stillHeavy };
 }
 
-function pictureOf(job: GitJob, { tree }: IndexCache): Promise<SnapshotManifest | undefined> {
+function readCachedManifest(job: GitJob, { tree }: IndexCache): Promise<SnapshotManifest | undefined> {
   return readManifests(job, [tree]).then(
     (read) => read(tree),
     () => undefined,
   );
 }
 
-/** Tiller's own home, if it is in the folder. */
+/** Returns the path of Tiller's home if it lies inside the folder, since it must stay out of snapshots. */
 export async function homeIn(job: GitJob, folder: string): Promise<Set<RawPath>> {
   const place = placeIn(folder, await realpath(job.store.home));
   return new Set(place === undefined ? [] : [place]);
@@ -201,9 +201,9 @@ async function notesAfter(
     for (const parent of parentsOf(path)) folders.add(parent);
   });
   await inBatches(folders, signal, async (folder) => {
-    const sight = await view.at(folder);
-    if (typeof sight === "object" && sight.isDirectory())
-      notePermissions(notes, folder, FOLDER_MODE, sight.mode & 0o777);
+    const stats = await view.at(folder);
+    if (typeof stats === "object" && stats.isDirectory())
+      notePermissions(notes, folder, FOLDER_MODE, stats.mode & 0o777);
     else notes.permissions.delete(folder);
   });
   return notes;
@@ -225,8 +225,8 @@ async function freshAfter(
   const stayed = (known?.fresh ?? []).map(([path]) => path).filter((path) => !gone.has(path));
   const fresh: IndexCache["fresh"] = [];
   await inBatches(new Set([...stayed, ...chosen.taken.keys()]), job.gitContext.signal, async (path) => {
-    const sight = await view.at(path);
-    if (typeof sight === "object" && sight.ctimeMs >= since) fresh.push([path, stampOf(sight)]);
+    const stats = await view.at(path);
+    if (typeof stats === "object" && stats.ctimeMs >= since) fresh.push([path, stampOf(stats)]);
   });
   return fresh;
 }

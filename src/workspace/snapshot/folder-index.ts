@@ -1,4 +1,4 @@
-// A job's own copy of a folder's index, and the git commands that work on it. Paths are relative to the folder.
+// Runs git commands on a job's private copy of a folder's index. Paths are relative to the folder.
 
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { cp, link, open, stat, writeFile } from "node:fs/promises";
@@ -14,11 +14,11 @@ import type { GitJob } from "../store/store.ts";
 import { PLAIN_MODE } from "./manifest.ts";
 
 export interface Status {
-  /** In the index, and different or gone. */
+  /** These files are in the index, and have changed or been deleted. */
   changed: RawPath[];
   added: RawPath[];
   ignored: RawPath[];
-  /** Repositories that git did not enter, and folders that it could not. */
+  /** `nested` has the repositories that git did not enter, and `closed` the folders that it could not read. */
   nested: RawPath[];
   closed: RawPath[];
 }
@@ -47,14 +47,14 @@ export class FolderIndex {
     this.#excludes = job.temporary();
   }
 
-  /** Starts from an index that holds the tree `head`, or from nothing. Git need not search the places `leftOut`. */
+  /** Starts from an index that holds the tree `head`, or from an empty one. Git skips the paths in `leftOut`. */
   async open(leftOut: RawPath[], from?: { file: string; head: string }): Promise<void> {
     const patternOf = (path: RawPath) => `/${(this.#rules.prefix + path).replace(/[\\*?[ ]/g, "\\$&")}`;
     const patterns = leftOut.map(patternOf).filter((pattern) => !/[\r\n]/.test(pattern));
     await writeFile(this.#excludes, bytesOf([this.#rules.excludes, ...patterns, ""].join("\n")));
     await writeFile(join(this.#job.scratch, "HEAD"), `${from?.head ?? "ref: refs/heads/none"}\n`);
     if (from === undefined) return;
-    // Git never writes into an index, but replaces it.
+    // A hard link is safe, because git replaces an index and never writes into it.
     await link(from.file, this.file).catch(() => cp(from.file, this.file, { preserveTimestamps: true }));
     this.#original = from.file;
   }
@@ -80,10 +80,13 @@ export class FolderIndex {
     return this.#status({}, !this.#isEdited);
   }
 
-  /** What another index, whose entries are all assumed unchanged, does not have. `head` is a tree much like it. */
+  /**
+   * Lists the files that the given index lacks. Its entries must be marked as unchanged, and `head` is a tree close to
+   * it.
+   */
   async untracked(parts: Buffer[], head: string | undefined): Promise<Status> {
     const file = this.#job.temporary();
-    // These block, so that git has started before the caller goes on to its own work.
+    // These writes are synchronous, so that git has started before the caller goes on to its own work.
     writeParts(file, parts);
     if (head !== undefined) writeFileSync(join(this.#job.scratch, "HEAD"), `${head}\n`);
     const env = { GIT_INDEX_FILE: file, GIT_OPTIONAL_LOCKS: "0" };
@@ -109,7 +112,7 @@ export class FolderIndex {
     return status;
   }
 
-  /** Files that `status` found touched, and kept quiet about if their content was the same: after a chmod, say. */
+  /** Lists the files whose metadata changed but whose content did not, as after a chmod. `status` omits those. */
   async touched(): Promise<RawPath[]> {
     if (this.#original === undefined) return [];
     const [before, after] = await Promise.all([summaryOf(this.#original), summaryOf(this.file)]);

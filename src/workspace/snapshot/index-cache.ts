@@ -1,4 +1,4 @@
-// What is remembered of a folder between snapshots. It only saves time: without it, the next snapshot starts afresh.
+// Caches a folder's index between snapshots. It only saves time: without it, the next snapshot starts afresh.
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hashOf } from "../../system/hash.ts";
@@ -6,41 +6,45 @@ import type { IgnoreRules } from "../git/ignore-rules.ts";
 import type { RawPath } from "../git/paths.ts";
 
 export interface IndexCache {
-  /** The name of the index, on the shelf. */
+  /** This is the name of the index file in the cache's folder. */
   index: string;
-  /** The tree that the index holds, and the snapshot that was made of it. */
+  /** `head` is the tree that the index holds, and `tree` is the snapshot that was made from it. */
   head: string;
   tree: string;
   rules: IgnoreRules;
-  /** How things were when the index was last cleared of what is ignored. */
+  /** This hashes the ignore rules as they were when ignored files were last removed from the index. */
   review: string;
   trackedAnyway: RawPath[];
-  /** Submodules and other repositories inside the folder. Git stops naming one once the index has a file of it. */
+  /** Git stops reporting a nested repository once the index has one of its files, so they are kept here. */
   repositories: RawPath[];
-  /** The stamps of files so new that git, which counts in seconds, could miss their next change. */
+  /** These files are so new that git, which counts in seconds, could miss their next change. */
   fresh: [RawPath, string][];
-  /** What was skipped for its weight. It stays skipped until its stamp changes. */
+  /** These paths were skipped for their size. Each stays skipped until its stamp changes. */
   heavy: { path: RawPath; why: string; stamp: string }[];
 }
 
 const FILE = "memory";
-/** Raise it when `Memory` changes. */
+/** Raise this when `IndexCache` changes, so that older caches are discarded. */
 const SHAPE = 2;
 
-export async function readIndexCache(shelf: string): Promise<IndexCache | undefined> {
-  const [check, json = ""] = (await readFile(join(shelf, FILE), "utf8").catch(() => "")).split("\n");
+export async function readIndexCache(cacheFolder: string): Promise<IndexCache | undefined> {
+  const [check, json = ""] = (await readFile(join(cacheFolder, FILE), "utf8").catch(() => "")).split("\n");
   return check === checkOf(json) ? JSON.parse(json) : undefined;
 }
 
-/** `newIndex` is moved to the shelf, if there is one. A crash leaves the old memory and index, or the new. */
-export async function writeIndexCache(shelf: string, memory: IndexCache, newIndex: string | undefined): Promise<void> {
-  const json = JSON.stringify(memory);
-  await mkdir(shelf, { recursive: true });
-  if (newIndex !== undefined) await rename(newIndex, join(shelf, memory.index));
-  await writeFile(join(shelf, `${FILE}.new`), `${checkOf(json)}\n${json}`);
-  await rename(join(shelf, `${FILE}.new`), join(shelf, FILE));
-  for (const name of await readdir(shelf)) {
-    if (name.startsWith("index") && name !== memory.index) await rm(join(shelf, name));
+/** Moves `newIndex`, if given, into the cache's folder. A crash leaves either the old cache and index or the new. */
+export async function writeIndexCache(
+  cacheFolder: string,
+  cache: IndexCache,
+  newIndex: string | undefined,
+): Promise<void> {
+  const json = JSON.stringify(cache);
+  await mkdir(cacheFolder, { recursive: true });
+  if (newIndex !== undefined) await rename(newIndex, join(cacheFolder, cache.index));
+  await writeFile(join(cacheFolder, `${FILE}.new`), `${checkOf(json)}\n${json}`);
+  await rename(join(cacheFolder, `${FILE}.new`), join(cacheFolder, FILE));
+  for (const name of await readdir(cacheFolder)) {
+    if (name.startsWith("index") && name !== cache.index) await rm(join(cacheFolder, name));
   }
 }
 

@@ -1,17 +1,17 @@
-// What a snapshot's id stands for: a tree that holds `files`, and in `notes` all that git's trees cannot say.
+// A snapshot's id names a git tree with two entries: `files`, and `notes` for what a git tree cannot store.
 import { constants, type Stats } from "node:fs";
 import { FOLDER_MODE, lost, readAll, writeObject, writeTree } from "../git/objects.ts";
 import { covers, joinRecords, type RawPath, splitRecords } from "../git/paths.ts";
 import type { GitJob } from "../store/store.ts";
 
 export interface Notes {
-  /** The permissions of most files here. `permissions` has only those that do not follow from it. */
+  /** Most files have these permissions. `permissions` lists only the exceptions. */
   usual: number;
   /** A folder's name ends with a slash, here and in `unseen`. */
   permissions: Map<RawPath, number>;
-  /** What was there but ignored or skipped. That it is not in `files` says nothing about it. */
+  /** These paths existed but were ignored or skipped, so their absence from `files` does not mean a deletion. */
   unseen: Set<RawPath>;
-  /** Files in `unseen` places that are known not to exist. */
+  /** These files lie under an `unseen` path, but are known not to exist. */
   absent: Set<RawPath>;
 }
 
@@ -48,21 +48,21 @@ function usualFor({ usual }: Notes, mode: string): number {
   return mode === PLAIN_MODE ? usual : usual | ((usual & 0o444) >> 2);
 }
 
-export async function writeManifest(job: GitJob, picture: SnapshotManifest): Promise<string> {
+export async function writeManifest(job: GitJob, manifest: SnapshotManifest): Promise<string> {
   const octal = (permissions: number) => permissions.toString(8).padStart(3, "0");
   const records = [
-    `usual ${octal(picture.usual)}`,
-    ...[...picture.permissions].map(([path, permissions]) => `${octal(permissions)} ${path}`),
-    ...[...picture.unseen].map((path) => `unseen ${path}`),
-    ...[...picture.absent].map((path) => `absent ${path}`),
+    `usual ${octal(manifest.usual)}`,
+    ...[...manifest.permissions].map(([path, permissions]) => `${octal(permissions)} ${path}`),
+    ...[...manifest.unseen].map((path) => `unseen ${path}`),
+    ...[...manifest.absent].map((path) => `absent ${path}`),
   ];
   return writeTree(job, [
-    ["files", { mode: FOLDER_MODE, id: picture.files }],
+    ["files", { mode: FOLDER_MODE, id: manifest.files }],
     ["notes", { mode: PLAIN_MODE, id: await writeObject(job, "blob", joinRecords(records.sort())) }],
   ]);
 }
 
-/** Reads several at once, and gives a way to look each up. */
+/** Reads several manifests with two git calls at most, and returns a function that looks one up. */
 export async function readManifests(job: GitJob, trees: string[]): Promise<(tree: string) => SnapshotManifest> {
   const treeOf = await readAll(job, trees);
   const partsOf = (tree: string) => {

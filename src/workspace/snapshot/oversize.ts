@@ -1,4 +1,4 @@
-// Chooses what to skip when a folder brings more than a snapshot takes.
+// Chooses what to skip when a folder is too large for a snapshot.
 import { setImmediate as nextLoop } from "node:timers/promises";
 import { parentsOf, type RawPath } from "../git/paths.ts";
 import { MAX_SKIPPED_PARTS } from "../limits.ts";
@@ -10,16 +10,16 @@ interface Part {
 }
 
 const FILES_PER_LOOP = 5000;
-/** A part with this share of its folder's weight is skipped in place of the whole. */
+/** A subfolder or file with this share of its folder's weight is skipped instead of the whole folder. */
 const DOMINANT_SHARE = 1 / 4;
 
-/** A few folders or files without which the rest weighs at most `room`. Nothing if a few are not enough. */
+/** Returns a few paths without which the rest weighs at most `limit`, or undefined if a few are not enough. */
 export async function heaviest(
   files: RawPath[],
   weightOf: (path: RawPath) => number,
-  room: number,
+  limit: number,
 ): Promise<RawPath[] | undefined> {
-  if (files.reduce((sum, path) => sum + weightOf(path), 0) <= room) return [];
+  if (files.reduce((sum, path) => sum + weightOf(path), 0) <= limit) return [];
   const root: Part = { path: "", weight: 0 };
   for (const [position, file] of files.entries()) {
     if (position % FILES_PER_LOOP === 0) await nextLoop();
@@ -34,9 +34,9 @@ export async function heaviest(
     }
   }
   let skipped: RawPath[] = [];
-  for (let round = 0; root.weight > room; round++) {
-    if (round === MAX_SKIPPED_PARTS) return undefined;
-    const trail = trailToSkip(root, root.weight - room);
+  for (let pass = 0; root.weight > limit; pass++) {
+    if (pass === MAX_SKIPPED_PARTS) return undefined;
+    const trail = trailToSkip(root, root.weight - limit);
     const { path, weight } = trail.at(-1) ?? root;
     for (const part of trail) part.weight -= weight;
     skipped = [...skipped.filter((earlier) => !parentsOf(earlier).includes(path)), path];

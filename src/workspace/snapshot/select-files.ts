@@ -1,4 +1,4 @@
-// Decides, of the files that a survey found, which go into the snapshot and which are skipped.
+// Decides which of the new and changed files go into the snapshot, and which are skipped.
 import { constants, type Stats } from "node:fs";
 import { access } from "node:fs/promises";
 import { Failure } from "../../base/failure.ts";
@@ -12,9 +12,9 @@ import type { FolderStatus } from "./status.ts";
 
 export interface FileSelection {
   taken: Map<RawPath, Stats>;
-  /** To take out of the index, before `taken` goes in. */
+  /** These paths must leave the index before `taken` is added. */
   remove: RawPath[];
-  /** With the reason for each. */
+  /** Maps each skipped path to the reason. */
   skipped: Map<RawPath, string>;
   heavy: IndexCache["heavy"];
 }
@@ -23,13 +23,13 @@ const UNREADABLE = "it cannot be read";
 const TOO_MANY = `a snapshot holds at most ${MAX_FILES / 1000},000 files`;
 const TOO_MUCH = `a snapshot takes at most ${MAX_NEW_BYTES / MEGABYTE} MB of new files`;
 
-/** `restless` files changed while git read them, more than once. */
+/** `unstable` has the files that changed more than once while git was reading them. */
 export async function selectFiles(
-  scene: SnapshotAttempt,
+  attempt: SnapshotAttempt,
   found: FolderStatus,
-  restless: ReadonlySet<RawPath>,
+  unstable: ReadonlySet<RawPath>,
 ): Promise<FileSelection> {
-  const { job, view, index, known, leftOut } = scene;
+  const { job, view, index, known, leftOut } = attempt;
   const { signal } = job.gitContext;
   const taken = new Map<RawPath, Stats>();
   const skipped = new Map<RawPath, string>();
@@ -40,34 +40,34 @@ export async function selectFiles(
   const ignored = new Set(found.ignored);
   let added = [...found.added, ...found.trackedAnyway.filter((path) => covers(ignored, path))];
   added = added.filter((path) => !covers(leftOut, path));
-  const lighten = async (why: string, room: number, weightOf: (path: RawPath) => number) => {
-    const parts = await heaviest(added, weightOf, Math.max(0, room));
+  const skipHeaviest = async (why: string, limit: number, weightOf: (path: RawPath) => number) => {
+    const parts = await heaviest(added, weightOf, Math.max(0, limit));
     if (parts === undefined) throw new Failure("too_large", `${view.folder} is too large: ${why}.`);
     for (const path of parts) heavy.push({ path, why, stamp: stampOf(await view.at(path)) });
-    const places = new Set(parts);
-    for (const path of added) if (covers(places, path)) taken.delete(path);
-    added = added.filter((path) => !covers(places, path));
+    const paths = new Set(parts);
+    for (const path of added) if (covers(paths, path)) taken.delete(path);
+    added = added.filter((path) => !covers(paths, path));
   };
-  await lighten(TOO_MANY, MAX_FILES - (await index.count()), () => 1);
+  await skipHeaviest(TOO_MANY, MAX_FILES - (await index.count()), () => 1);
 
   const missed = await filterInBatches(known?.fresh ?? [], signal, async ([path, stamp]) => {
     return !found.removed.has(path) && stamp !== stampOf(await view.at(path));
   });
   const changed = new Set(found.changed);
-  // Git believes these unchanged, and reads them again only if they are new to it.
+  // Git believes that these are unchanged, so they must leave the index for git to read them again.
   const unnoticed = missed.map(([path]) => path).filter((path) => !changed.has(path));
   await inBatches([...changed, ...unnoticed, ...added], signal, async (path) => {
-    const sight = await view.at(path);
-    if (sight === "absent" || (sight !== "unreadable" && sight.isDirectory())) return;
-    if (sight === "unreadable") return skipped.set(path, UNREADABLE);
-    const why = restless.has(path) ? "it kept changing" : await objectionTo(view.folder, path, sight);
-    return why === undefined ? taken.set(path, sight) : skipped.set(path, why);
+    const stats = await view.at(path);
+    if (stats === "absent" || (stats !== "unreadable" && stats.isDirectory())) return;
+    if (stats === "unreadable") return skipped.set(path, UNREADABLE);
+    const why = unstable.has(path) ? "it kept changing" : await reasonToSkip(view.folder, path, stats);
+    return why === undefined ? taken.set(path, stats) : skipped.set(path, why);
   });
-  await lighten(TOO_MUCH, MAX_NEW_BYTES, (path) => taken.get(path)?.size ?? 0);
+  await skipHeaviest(TOO_MUCH, MAX_NEW_BYTES, (path) => taken.get(path)?.size ?? 0);
   return { taken, remove: [...unnoticed, ...found.changed.filter((path) => !taken.has(path))], skipped, heavy };
 }
 
-async function objectionTo(folder: string, path: RawPath, stats: Stats): Promise<string | undefined> {
+async function reasonToSkip(folder: string, path: RawPath, stats: Stats): Promise<string | undefined> {
   const isLink = stats.isSymbolicLink();
   if (!isSafe(path) || (isLink && /(^|\/)\.gitmodules(\/|$)/i.test(path))) return "git does not allow its name";
   if (isLink) return undefined;

@@ -1,4 +1,4 @@
-// Snapshots of one folder take turns, and all who ask while one is being taken share the next.
+// Only one snapshot of a folder runs at a time, and all callers that arrive meanwhile share the next one.
 import type { GitContext, Snapshot } from "../workspace.ts";
 
 interface Waiter {
@@ -11,10 +11,10 @@ interface Waiter {
 type Take = (gitContext: GitContext, threads: string[]) => Promise<Snapshot>;
 
 export class SingleFlight {
-  /** For each key with a round under way: who waits for the next. */
+  /** For each key with a snapshot in flight, this holds the callers that wait for the next one. */
   readonly #waiting = new Map<string, Waiter[]>();
 
-  /** For one key, every `take` must do the same. */
+  /** All callers with the same key must pass an equivalent `take`, since only one of them runs. */
   async join(key: string, gitContext: GitContext, take: Take): Promise<Snapshot> {
     const { signal } = gitContext;
     signal?.throwIfAborted();
@@ -30,8 +30,8 @@ export class SingleFlight {
   async #serve(key: string, first: Waiter[], take: Take): Promise<void> {
     const next: Waiter[] = [];
     this.#waiting.set(key, next);
-    for (let guests = first; guests.length > 0; guests = next.splice(0)) {
-      await round(guests.filter(isWaiting), take);
+    for (let waiters = first; waiters.length > 0; waiters = next.splice(0)) {
+      await runOnce(waiters.filter(isWaiting), take);
     }
     this.#waiting.delete(key);
   }
@@ -39,18 +39,18 @@ export class SingleFlight {
 
 const isWaiting = ({ gitContext }: Waiter) => !gitContext.signal?.aborted;
 
-async function round(guests: Waiter[], take: Take): Promise<void> {
-  if (guests[0] === undefined) return;
+async function runOnce(waiters: Waiter[], take: Take): Promise<void> {
+  if (waiters[0] === undefined) return;
   const abort = new AbortController();
-  const check = () => guests.some(isWaiting) || abort.abort();
-  for (const { gitContext } of guests) gitContext.signal?.addEventListener("abort", check);
+  const check = () => waiters.some(isWaiting) || abort.abort();
+  for (const { gitContext } of waiters) gitContext.signal?.addEventListener("abort", check);
   try {
-    const threads = new Set(guests.map(({ gitContext }) => gitContext.thread));
-    const snapshot = await take({ ...guests[0].gitContext, signal: abort.signal }, [...threads]);
-    for (const guest of guests) guest.resolve(snapshot);
+    const threads = new Set(waiters.map(({ gitContext }) => gitContext.thread));
+    const snapshot = await take({ ...waiters[0].gitContext, signal: abort.signal }, [...threads]);
+    for (const waiter of waiters) waiter.resolve(snapshot);
   } catch (error) {
-    for (const guest of guests) guest.reject(error);
+    for (const waiter of waiters) waiter.reject(error);
   } finally {
-    for (const { gitContext } of guests) gitContext.signal?.removeEventListener("abort", check);
+    for (const { gitContext } of waiters) gitContext.signal?.removeEventListener("abort", check);
   }
 }

@@ -11,29 +11,29 @@ import type { FolderIndex, Status } from "./folder-index.ts";
 import type { IndexCache } from "./index-cache.ts";
 
 export interface FolderStatus extends Status, Pick<IndexCache, "review" | "trackedAnyway" | "repositories"> {
-  /** Taken out of the index on the way. */
+  /** These paths were removed from the index while the status was read. */
   removed: Set<RawPath>;
 }
 
-/** Each round enters one more level of repositories within repositories. */
-const MAX_ROUNDS = 8;
+/** Each pass enters one more level of nested repositories. */
+const MAX_PASSES = 8;
 
 const isIgnoreFile = (path: RawPath) => path === ".gitignore" || path.endsWith("/.gitignore");
 
-export async function readStatus(scene: SnapshotAttempt, adoption: Adoption | undefined): Promise<FolderStatus> {
-  const { job, view, index, known, leftOut } = scene;
+export async function readStatus(attempt: SnapshotAttempt, adoption: Adoption | undefined): Promise<FolderStatus> {
+  const { job, view, index, known, leftOut } = attempt;
   const { signal } = job.gitContext;
   let status = adoption?.status ?? (await index.status());
   const touched = adoption?.status.changed ?? (await index.touched());
   let repositories = known?.repositories ?? [];
-  let reviewed = adoption ? await reviewAdopted(scene, adoption) : await review(scene, status, repositories);
+  let reviewed = adoption ? await reviewAdopted(attempt, adoption) : await review(attempt, status, repositories);
   const { stale } = reviewed;
   const removed = new Set<RawPath>();
   const entered = new Set<RawPath>();
-  for (let round = 0; round < MAX_ROUNDS; round++) {
+  for (let pass = 0; pass < MAX_PASSES; pass++) {
     // While a file is in the index, git says nothing of a repository or an ignored folder that has taken its place.
     const nowFolders = await filterInBatches(status.changed, signal, async (path) => isFolder(await view.at(path)));
-    const remove = round === 0 ? [...stale, ...nowFolders] : nowFolders;
+    const remove = pass === 0 ? [...stale, ...nowFolders] : nowFolders;
     const closed = status.nested.filter((folder) => !entered.has(folder) && !covers(leftOut, folder));
     const enter = await filterInBatches(closed, signal, (folder) => hasFiles(view, folder));
     for (const folder of closed) entered.add(folder);
@@ -44,7 +44,7 @@ export async function readStatus(scene: SnapshotAttempt, adoption: Adoption | un
   }
   if (entered.difference(new Set(repositories)).size > 0) {
     repositories = [...entered.union(new Set(repositories))];
-    reviewed = await review(scene, status, repositories);
+    reviewed = await review(attempt, status, repositories);
   }
   return {
     ...status,
@@ -57,14 +57,14 @@ export async function readStatus(scene: SnapshotAttempt, adoption: Adoption | un
   };
 }
 
-/** All that was adopted is tracked, so nothing need be asked of the user's repository until the next snapshot. */
+/** Every adopted file is tracked, so git need not be asked about ignored entries until the next snapshot. */
 async function reviewAdopted({ index }: SnapshotAttempt, { status, passedOver }: Adoption) {
   const ignored = new Set(status.ignored);
   const trackedAnyway = passedOver.filter((path) => covers(ignored, path));
   return { review: "", trackedAnyway, stale: await unreachable(index, status) };
 }
 
-/** When the rules may have changed: which entries of the index are now ignored, or out of reach. */
+/** If the ignore rules may have changed, finds the index entries that are now ignored or unreadable. */
 async function review(
   { job, view, index, rules, repository, known, leftOut }: SnapshotAttempt,
   status: Status,
@@ -77,9 +77,9 @@ async function review(
   // With nothing ignored, what the user's repository tracks makes no difference.
   const userIndex = repository && !isQuiet ? await stampFile(join(repository.gitFolder, "index")) : "";
   const nested = await nestedRepositories(view, isQuiet ? [] : inner);
-  const places = new Set(nested.keys());
+  const paths = new Set(nested.keys());
   const nestedIndexes = await Promise.all(nested.values().map(({ gitFolder }) => stampFile(join(gitFolder, "index"))));
-  const ignoredInside = status.ignored.filter((path) => covers(places, path));
+  const ignoredInside = status.ignored.filter((path) => covers(paths, path));
   const review = hashOf(JSON.stringify([rules.stamp, stamps, status.closed, userIndex, nestedIndexes, ignoredInside]));
   if (review === known?.review && !status.changed.some(isIgnoreFile) && !status.added.some(isIgnoreFile)) {
     return { review, trackedAnyway: known.trackedAnyway, stale: [] };
@@ -107,10 +107,10 @@ async function unreachable(index: FolderIndex, status: Status): Promise<RawPath[
   return closed.size === 0 ? [] : (await index.entries()).filter((path) => covers(closed, path));
 }
 
-/** Those of the places that are still the top of a repository. */
-async function nestedRepositories({ folder }: FolderView, places: RawPath[]): Promise<Map<RawPath, GitFolders>> {
+/** Returns the paths that are still the top of a repository. */
+async function nestedRepositories({ folder }: FolderView, paths: RawPath[]): Promise<Map<RawPath, GitFolders>> {
   const found = await Promise.all(
-    places.map(async (place) => {
+    paths.map(async (place) => {
       const top = join(folder, textOf(place.slice(0, -1)));
       const repository = await findRepository(top);
       return repository?.top === top ? [[place, repository] as const] : [];
