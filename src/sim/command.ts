@@ -8,18 +8,18 @@ import { plural, print, tell, visible } from "../frontends/cli/display/output.ts
 import { EXIT } from "../frontends/cli/exit.ts";
 import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
-import { type Failed, hunt, minimise } from "./hunt.ts";
 import { inProcess } from "./memory/stage.ts";
 import { serveModelCommand } from "./model/command.ts";
-import type { Staging } from "./play/stage.ts";
-import { withRealProcesses } from "./real-stage.ts";
+import type { Staging } from "./play/testbed.ts";
+import { timelineOf } from "./play/timeline.ts";
+import { withRealProcesses } from "./real-testbed.ts";
 import { printOutcome, progressLine, summaryOf } from "./report.ts";
 import { generate, type ScenarioOptions } from "./scenario/generate.ts";
 import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
+import { type Failed, hunt, minimise } from "./search.ts";
+import { generateForTarget, targetWeights } from "./target/generate.ts";
 import type { TargetProgram } from "./target/play.ts";
-import { generateForTarget, targetWeights } from "./target/recipe.ts";
-import { timelineOf } from "./timeline.ts";
 
 interface Options {
   seed: number;
@@ -124,7 +124,7 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
 }
 
 /** It brings the protocol's schema with it, which is large. */
-const loadTargetHunt = () => import("./target/hunt.ts");
+const loadTargetHunt = () => import("./target/search.ts");
 
 function targetOf({ target: command, modelPort, patience }: Options): TargetProgram | undefined {
   if (command?.trim()) return { command, modelPort, patienceMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };

@@ -19,7 +19,6 @@ import { Announcer } from "../voice/jobs/announcer.ts";
 import { VoiceJobs } from "../voice/jobs/jobs.ts";
 import { JobLedger } from "../voice/jobs/ledger.ts";
 import { Realtime } from "../voice/speech/realtime.ts";
-import { minimise } from "./hunt.ts";
 import { MemoryFiles } from "./memory/files.ts";
 import { Life } from "./memory/life.ts";
 import { inProcess } from "./memory/stage.ts";
@@ -27,6 +26,7 @@ import { play } from "./play/play.ts";
 import { violationsOf } from "./properties.ts";
 import { generate } from "./scenario/generate.ts";
 import { weightsFrom } from "./scenario/weights.ts";
+import { minimise } from "./search.ts";
 
 const MAX_SEEDS = 150;
 const OUTSIDE = weightsFrom(Object.entries({ faultyAgent: "100", switch: "4", quota: "5", steer: "8" }));

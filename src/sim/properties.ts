@@ -4,8 +4,8 @@ import { quote } from "../base/quoting.ts";
 import { type EventOf, MODES, type Mode, type ThreadEvent } from "../thread/events.ts";
 import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
-import { KEY } from "./play/stage.ts";
 import type { Story } from "./play/story.ts";
+import { KEY } from "./play/testbed.ts";
 import { EFFECT_TAG } from "./scenario/project.ts";
 
 import { CALL_PROPERTIES } from "./voice/properties.ts";

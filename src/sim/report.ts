@@ -2,8 +2,8 @@
 
 import { duration, plural, printResult } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
-import type { HuntResult } from "./hunt.ts";
 import { describeCoverage } from "./play/coverage.ts";
+import type { HuntResult } from "./search.ts";
 
 const PROGRESS_MS = { terminal: 200, log: 10_000 };
 

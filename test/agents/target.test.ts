@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, test } from "vitest";
-import { generateForTarget, targetWeights } from "../../src/sim/target/recipe.ts";
+import { generateForTarget, targetWeights } from "../../src/sim/target/generate.ts";
 import { steps, world } from "../support/world.ts";
 import { setUp } from "./programs.ts";
 

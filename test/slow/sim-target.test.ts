@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { generateForTarget, PLAYED_FAILURES, targetWeights } from "../../src/sim/target/recipe.ts";
+import { generateForTarget, PLAYED_FAILURES, targetWeights } from "../../src/sim/target/generate.ts";
 import { isAlive } from "../../src/system/processes/marks.ts";
 import { eventually, LINGERING, lingeringPids, ROOT, steps, world } from "../support/world.ts";
 

@@ -1,4 +1,4 @@
-import type { ParsedRequest, ScriptedAnswer } from "./format.ts";
+import type { ParsedRequest, ScriptedAnswer } from "./formats/format.ts";
 import type { Quirk, ScriptedReply } from "./script.ts";
 
 const CHARS_PER_TOKEN = 4;

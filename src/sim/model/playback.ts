@@ -1,6 +1,6 @@
 // Turns a reply's frames into bytes over time: the pace, the hold, the cuts and the fault.
 import { type Clock, sleep, unlessAborted } from "../../system/clock.ts";
-import type { Frame, Sections, VendorFormat } from "./format.ts";
+import type { Frame, Sections, VendorFormat } from "./formats/format.ts";
 import type { Fault, ScriptedReply } from "./script.ts";
 
 const BATCH_CHARS = 64 * 1024;

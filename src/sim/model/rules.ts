@@ -1,6 +1,6 @@
 // What every provider refuses, whatever its format.
 import { isRecord, type Json, parseObject } from "../../base/json.ts";
-import { type ParsedRequest, type ScriptedAnswer, VendorRefusal } from "./format.ts";
+import { type ParsedRequest, type ScriptedAnswer, VendorRefusal } from "./formats/format.ts";
 import type { SeenMessage } from "./script.ts";
 
 export function checkUnicode(value: Json): void {

@@ -3,12 +3,12 @@ import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
 import { type Clock, realClock, unlessAborted } from "../../system/clock.ts";
 import type { Http, HttpRequest, HttpResponse } from "../../system/network/http.ts";
 import { answerFor, countInput } from "./answer.ts";
-import { anthropic } from "./anthropic.ts";
-import { stringAt, type VendorFormat, VendorRefusal, type VendorRoute } from "./format.ts";
-import { gemini } from "./gemini.ts";
-import { openaiChat } from "./openai-chat.ts";
+import { anthropic } from "./formats/anthropic.ts";
+import { stringAt, type VendorFormat, VendorRefusal, type VendorRoute } from "./formats/format.ts";
+import { gemini } from "./formats/gemini.ts";
+import { openaiChat } from "./formats/openai-chat.ts";
+import { responses } from "./formats/responses.ts";
 import { dropped, type PlaybackContext, play } from "./playback.ts";
-import { responses } from "./responses.ts";
 import { checkPairing, checkUnicode, IssuedEchoes } from "./rules.ts";
 import type { Script } from "./script.ts";
 

@@ -3,8 +3,8 @@ import { mapStrings } from "../../base/json.ts";
 import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
 import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
 import type { AgentFault, ModelFailure, PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.ts";
-import { SITE } from "../site.ts";
-import { replyAside } from "./asides.ts";
+import { SITE } from "../scenario/site.ts";
+import { replyAside } from "./side-requests.ts";
 import type { Story } from "./story.ts";
 
 const PLAIN_REPLY = { text: "Noted." };

@@ -9,9 +9,9 @@ import { isSameWorker } from "../../thread/rules/target.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, PlannedTurn, ScenarioMoment } from "../scenario/scenario.ts";
 import type { ScenarioModel } from "./director.ts";
-import { Follower } from "./follower.ts";
-import { type Stage, WORKERS } from "./stage.ts";
 import type { Story } from "./story.ts";
+import { Follower } from "./subscriber.ts";
+import { type Stage, WORKERS } from "./testbed.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
 

@@ -8,8 +8,8 @@ import type { Scenario } from "../scenario/scenario.ts";
 import { playCall } from "../voice/caller.ts";
 import { ScenarioModel } from "./director.ts";
 import { Person } from "./person.ts";
-import type { Stage, Staging } from "./stage.ts";
 import { Story } from "./story.ts";
+import type { Stage, Staging } from "./testbed.ts";
 
 /** Plays a scenario to its end, or until something is stuck, and returns all that was seen. */
 export async function play(scenario: Scenario, staging: Staging): Promise<Story> {

@@ -1,7 +1,7 @@
 // The generated project, and plausible things to say and do in it.
 import type { JsonObject } from "../../base/json.ts";
-import { SITE } from "../site.ts";
 import type { Random } from "./random.ts";
+import { SITE } from "./site.ts";
 
 /** Every effect leaves its own tag in a file, so the files alone show what ran and how often. */
 export const EFFECT_TAG = /\b(?:fx|doomed)-[\d-]+\b/g;

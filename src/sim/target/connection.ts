@@ -5,7 +5,7 @@ import { isRecord, type Json, type JsonObject, parseObject } from "../../base/js
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import { TargetProcess } from "./agent-process.ts";
 import { misfitOf, type SchemaName } from "./schema.ts";
-import type { TargetStory } from "./story.ts";
+import type { TargetStory } from "./trace.ts";
 
 const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 const QUOTED_CHARACTERS = 120;

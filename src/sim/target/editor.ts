@@ -4,10 +4,10 @@ import { duration } from "../../frontends/cli/display/output.ts";
 import { realClock, sleep, within } from "../../system/clock.ts";
 import type { PlannedTurn, ScenarioMoment, ScenarioStep } from "../scenario/scenario.ts";
 import type { RpcOutcome, TargetConnection } from "./connection.ts";
-import type { Cue, TargetModel } from "./director.ts";
+import type { Cue, TargetModel } from "./model.ts";
 import type { SchemaName } from "./schema.ts";
 import type { EditorScreen } from "./screen.ts";
-import type { TargetPrompt, TargetStory, TargetTurn } from "./story.ts";
+import type { TargetPrompt, TargetStory, TargetTurn } from "./trace.ts";
 
 const CANCEL_LIMIT_MS = 10_000;
 /** An agent may retry for ever. That is no fault, so after this long the editor cancels, as its user would. */

@@ -8,11 +8,11 @@ import { EXIT } from "../../frontends/cli/exit.ts";
 import { serveModel } from "../model/server.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import { TargetConnection } from "./connection.ts";
-import { EFFECTS_FILE, TargetModel } from "./director.ts";
 import { ScriptedEditor, Stuck } from "./editor.ts";
-import type { TargetScenario } from "./recipe.ts";
+import type { TargetScenario } from "./generate.ts";
+import { EFFECTS_FILE, TargetModel } from "./model.ts";
 import { EditorScreen } from "./screen.ts";
-import { TargetStory } from "./story.ts";
+import { TargetStory } from "./trace.ts";
 
 export interface TargetProgram {
   /** A line for `sh`. */

@@ -2,7 +2,7 @@
 
 import type { Violation } from "../properties.ts";
 import { breaches } from "../properties.ts";
-import type { TargetStory, TargetTurn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./trace.ts";
 
 const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
   *"every prompt gets one answer"({ turns, stuck }) {

@@ -3,7 +3,7 @@ import type { RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Listener } from "./connection.ts";
-import type { TargetStory, TargetTurn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./trace.ts";
 
 const MAX_SHOWN_CHARACTERS = 1024 * 1024;
 const MAX_CALLS_IN_TURN = 1000;

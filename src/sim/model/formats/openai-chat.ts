@@ -1,5 +1,7 @@
 // The OpenAI-compatible chat format: its requests and its errors.
-import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
+import { isRecord, type JsonObject, parseObject } from "../../../base/json.ts";
+import { checkUnicode } from "../rules.ts";
+import type { SeenMessage } from "../script.ts";
 import {
   blocksAt,
   imagesInUrl,
@@ -13,8 +15,6 @@ import {
   VendorRefusal,
 } from "./format.ts";
 import { chatMessage, chatStream, chatWhole } from "./openai-chat-reply.ts";
-import { checkUnicode } from "./rules.ts";
-import type { SeenMessage } from "./script.ts";
 
 export const openaiChat: VendorFormat = {
   name: "openai-chat",

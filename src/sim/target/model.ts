@@ -5,7 +5,7 @@ import { EFFECT_TAG } from "../scenario/project.ts";
 import type { ModelFailure, ScenarioStep } from "../scenario/scenario.ts";
 import { quoted } from "./quote.ts";
 import { type ShellTool, shellToolIn } from "./shell-tool.ts";
-import type { TargetStory, TargetTurn } from "./story.ts";
+import type { TargetStory, TargetTurn } from "./trace.ts";
 
 /** Where commands leave their tags. */
 export const EFFECTS_FILE = "build.log";

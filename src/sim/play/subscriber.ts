@@ -6,8 +6,8 @@ import type { ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
 import { isEvent, type Update } from "../../thread/view/previews.ts";
-import type { Stage } from "./stage.ts";
 import type { Story } from "./story.ts";
+import type { Stage } from "./testbed.ts";
 
 const RESUBSCRIBE_MS = 250;
 

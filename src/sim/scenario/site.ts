@@ -1,5 +1,5 @@
 // The web, as far as scenarios reach it: two pages, a redirect, and a SearXNG server.
-import type { Http, HttpResponse } from "../system/network/http.ts";
+import type { Http, HttpResponse } from "../../system/network/http.ts";
 
 /** How a scenario writes the site's address. The stage puts the real one in its place. */
 export const SITE = "http://docs.example/site";

@@ -13,11 +13,11 @@ import { realClock, sleep } from "../system/clock.ts";
 import { realFiles } from "../system/files/files.ts";
 import { isAlive, signalIfAlive } from "../system/processes/marks.ts";
 import { serveModel } from "./model/server.ts";
-import { KEY, type Staging, scenery } from "./play/stage.ts";
+import { KEY, type Staging, scenery } from "./play/testbed.ts";
 import { KEY_VARIABLE } from "./scenario/project.ts";
 import type { HostFault } from "./scenario/scenario.ts";
 
-import { withSite } from "./site.ts";
+import { withSite } from "./scenario/site.ts";
 
 const PATIENCE_MS = 180_000;
 const POLL = { everyMs: 10, times: 1000 };

@@ -1,6 +1,6 @@
 // What a wire format gives the scripted model. Nothing here is shared with the product, so their mistakes differ.
-import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
-import type { Quirk, ScriptedReply, SeenMessage, SeenRequest } from "./script.ts";
+import { isRecord, type Json, type JsonObject } from "../../../base/json.ts";
+import type { Quirk, ScriptedReply, SeenMessage, SeenRequest } from "../script.ts";
 
 /** A request that a real provider would refuse. */
 export class VendorRefusal extends Error {

@@ -1,8 +1,8 @@
 // The formats that only other agents speak, and what those agents add to the other two.
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { FAULTS } from "./script.ts";
-import { ScriptedModel } from "./scripted-model.ts";
+import { FAULTS } from "../script.ts";
+import { ScriptedModel } from "../scripted-model.ts";
 
 const CALL = { name: "read", input: { path: "a.txt" } };
 const IMAGE = { mimeType: "image/png", data: "AAAA" };

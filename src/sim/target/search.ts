@@ -5,18 +5,18 @@ import { Failure } from "../../base/failure.ts";
 import { plural, tell } from "../../frontends/cli/display/output.ts";
 import { hashOf } from "../../system/hash.ts";
 import { readScenario } from "../files.ts";
-import type { HuntResult } from "../hunt.ts";
 import { addCoverage } from "../play/coverage.ts";
 import type { Violation } from "../properties.ts";
 import { printOutcome, progressLine, summaryOf } from "../report.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { shrink } from "../scenario/shrink.ts";
+import type { HuntResult } from "../search.ts";
+import type { TargetScenario } from "./generate.ts";
+import { targetScenarioSchema } from "./generate.ts";
 import { playTarget, type TargetProgram } from "./play.ts";
 import { violationsOf } from "./properties.ts";
 import { quoted } from "./quote.ts";
-import type { TargetScenario } from "./recipe.ts";
-import { targetScenarioSchema } from "./recipe.ts";
-import { emptyTargetCoverage, type TargetStory } from "./story.ts";
+import { emptyTargetCoverage, type TargetStory } from "./trace.ts";
 
 /** Each attempt starts the agent anew, and may have to sit through its retries. */
 const SHRINK_LIMIT = { attempts: 10, ms: 30_000 };

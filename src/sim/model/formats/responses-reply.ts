@@ -1,5 +1,5 @@
 // Replies in the OpenAI Responses format.
-import { type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const INCOMPLETE_REASONS = { length: "max_output_tokens", content_filter: "content_filter" };

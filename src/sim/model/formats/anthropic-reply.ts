@@ -1,5 +1,5 @@
 // Replies in the Anthropic Messages format.
-import { type JsonObject, parseObject } from "../../base/json.ts";
+import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };

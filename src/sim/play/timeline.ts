@@ -1,6 +1,6 @@
-import { oneLine } from "../frontends/cli/display/output.ts";
-import type { ThreadEvent } from "../thread/events.ts";
-import type { Story } from "./play/story.ts";
+import { oneLine } from "../../frontends/cli/display/output.ts";
+import type { ThreadEvent } from "../../thread/events.ts";
+import type { Story } from "./story.ts";
 
 const DETAIL_CHARACTERS = 100;
 

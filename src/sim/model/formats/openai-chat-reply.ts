@@ -1,5 +1,5 @@
 // Replies in the OpenAI-compatible chat format, with the quirks of the servers that speak it.
-import { type JsonObject, parseObject } from "../../base/json.ts";
+import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 type AnswerCall = ScriptedAnswer["calls"][number];

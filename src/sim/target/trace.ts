@@ -2,7 +2,7 @@
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ScriptedReply } from "../model/script.ts";
 import { type Coverage, count, emptyCoverage, type Group } from "../play/coverage.ts";
-import { PLAYED_FAILURES, PLAYED_INTERACTIONS } from "./recipe.ts";
+import { PLAYED_FAILURES, PLAYED_INTERACTIONS } from "./generate.ts";
 
 const MAX_TIMELINE_LINES = 2000;
 const LINE_CHARACTERS = 140;

@@ -1,5 +1,6 @@
 // The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
-import { type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
+import type { SeenMessage } from "../script.ts";
 import {
   imagesInUrl,
   limitAt,
@@ -14,7 +15,6 @@ import {
 } from "./format.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from "./responses-reply.ts";
-import type { SeenMessage } from "./script.ts";
 
 type Assistant = Extract<SeenMessage, { role: "assistant" }>;
 

@@ -1,5 +1,6 @@
 // The Gemini format: its requests and its errors.
-import type { Json, JsonObject } from "../../base/json.ts";
+import type { Json, JsonObject } from "../../../base/json.ts";
+import type { SeenMessage } from "../script.ts";
 import {
   imageMessage,
   limitAt,
@@ -12,7 +13,6 @@ import {
   VendorRefusal,
 } from "./format.ts";
 import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
-import type { SeenMessage } from "./script.ts";
 
 type Assistant = Extract<SeenMessage, { role: "assistant" }>;
 

@@ -1,5 +1,5 @@
 // Replies in the Gemini format. It has no opening frame, and a call's arguments come whole.
-import { type JsonObject, parseObject } from "../../base/json.ts";
+import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const FINISH_REASONS = { stop: "STOP", length: "MAX_TOKENS", content_filter: "SAFETY" };

@@ -1,5 +1,6 @@
 // The Anthropic Messages format: its requests and its errors.
-import type { JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import type { SeenMessage } from "../script.ts";
 import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
 import {
   blocksAt,
@@ -16,7 +17,6 @@ import {
   VendorRefusal,
   type VendorRoute,
 } from "./format.ts";
-import type { SeenMessage } from "./script.ts";
 
 const MAX_CACHE_BREAKPOINTS = 4;
 
