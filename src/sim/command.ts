@@ -1,10 +1,9 @@
 // `tiller sim`: its flags, and what it prints.
 
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { Failure } from "../base/failure.ts";
-import { plural, print, tell, visible } from "../frontends/cli/display/output.ts";
+import { print, tell, visible } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
 import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
@@ -13,7 +12,7 @@ import { serveModelCommand } from "./model/command.ts";
 import type { Staging } from "./play/testbed.ts";
 import { timelineOf } from "./play/timeline.ts";
 import { withRealProcesses } from "./real-testbed.ts";
-import { printOutcome, progressLine, summaryOf } from "./report.ts";
+import { describeReplay, printOutcome, progressLine, saveShrunk, summaryOf } from "./report.ts";
 import { generate, type ScenarioOptions } from "./scenario/generate.ts";
 import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
@@ -164,13 +163,9 @@ async function search(options: Options, recipe: ScenarioOptions, staging: Stagin
   return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt));
 }
 
-function save({ scenario, story, violation, isReal }: Failed & { isReal: boolean }, { out }: Options): string {
-  const file = join(out, `tiller-sim-${scenario.seed}.json`);
-  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${timelineOf(story)}\n\n${violation.detail}`);
-  mkdirSync(out, { recursive: true });
-  writeFileSync(file, `${JSON.stringify(scenario, null, 2)}\n`);
-  tell(`To play it again, run: tiller sim replay ${file}${isReal ? " --real" : ""}\n`);
-  return file;
+function save(failed: Failed & { isReal: boolean }, { out }: Options): string {
+  const file = join(out, `tiller-sim-${failed.scenario.seed}.json`);
+  return saveShrunk(file, failed, timelineOf(failed.story), failed.isReal ? " --real" : "");
 }
 
 async function replay(file: string, { json }: Options, staging: Staging): Promise<number> {
@@ -178,7 +173,7 @@ async function replay(file: string, { json }: Options, staging: Staging): Promis
   let words = "";
   const result = await hunt([readScenario(file, scenarioSchema)], staging, ({ scenario, story, violation }) => {
     if (violation) failed.push({ seed: scenario.seed, ...violation, file });
-    words = `${timelineOf(story)}\n\n${violation ? `It breaks "${violation.property}": ${violation.detail}` : "Every property holds."}`;
+    words = describeReplay(timelineOf(story), violation ? [violation] : []);
   });
   return printOutcome(json, result, failed, words);
 }

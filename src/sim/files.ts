@@ -1,5 +1,6 @@
 // The JSON files that people hand to `tiller sim`.
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { Failure, messageOf } from "../base/failure.ts";
 import { isRecord } from "../base/json.ts";
@@ -20,6 +21,14 @@ export function readScenario<T>(path: string, schema: z.ZodType<T>): T {
 
 export function readReplies(path: string): z.infer<typeof replySchema>[] {
   return check(z.array(replySchema).min(1), readJson(path), `${path} is not a list of replies`);
+}
+
+/** Writes each text to its path, taken from `folder`, and creates the folders that are missing. */
+export function writeFiles(folder: string, files: [path: string, text: string][]): void {
+  for (const [path, text] of files) {
+    mkdirSync(dirname(resolve(folder, path)), { recursive: true });
+    writeFileSync(resolve(folder, path), text);
+  }
 }
 
 function readJson(path: string): unknown {

@@ -1,13 +1,14 @@
 // What must hold in every story. Each property yields a sentence for each way in which it is broken.
+
 import { isDeepStrictEqual } from "node:util";
 import { quote } from "../base/quoting.ts";
 import { type EventOf, MODES, type Mode, type ThreadEvent } from "../thread/events.ts";
 import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
+import { PLAIN_REPLY } from "./play/replies.ts";
 import type { Story } from "./play/story.ts";
 import { KEY } from "./play/testbed.ts";
 import { EFFECT_TAG } from "./scenario/project.ts";
-
 import { CALL_PROPERTIES } from "./voice/properties.ts";
 
 export interface Violation {
@@ -236,7 +237,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       );
     const summarised = Math.max(0, ...ofType(stored, "context.compacted").map(({ summary }) => summary?.through ?? 0));
     for (const { text, cut, seq } of ofType(stored.slice(summarised), "agent.text")) {
-      if (!stuck && !cut && text !== "Noted." && !knows(text))
+      if (!stuck && !cut && text !== PLAIN_REPLY.text && !knows(text))
         yield `The screen shows event ${seq}, which the model lacks.`;
     }
   },

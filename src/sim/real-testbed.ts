@@ -1,9 +1,9 @@
 // A built `tiller` with real sockets, commands and SIGKILL. Faults strike when an event is seen, never after a sleep.
 
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { Client } from "../api/client.ts";
 import { socketTransport } from "../api/socket.ts";
@@ -12,6 +12,7 @@ import { openHome } from "../config/home.ts";
 import { realClock, sleep } from "../system/clock.ts";
 import { realFiles } from "../system/files/files.ts";
 import { isAlive, signalIfAlive } from "../system/processes/marks.ts";
+import { writeFiles } from "./files.ts";
 import { serveModel } from "./model/server.ts";
 import { KEY, type Staging, scenery } from "./play/testbed.ts";
 import { KEY_VARIABLE } from "./scenario/project.ts";
@@ -32,10 +33,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     const home = openHome(env);
     const server = await serveModel({ ...modelOptions, key: KEY, around: withSite });
     const addresses = { baseUrl: `${server.url}/v1`, siteUrl: `${server.url}/site` };
-    for (const [path, text] of scenery(scenario, cwd, home, addresses, [program, ...args, "sim", "agent"])) {
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, text);
-    }
+    writeFiles(cwd, scenery(scenario, cwd, home, addresses, [program, ...args, "sim", "agent"]));
 
     let isClosed = false;
     let starting: Promise<unknown> = Promise.resolve();

@@ -1,11 +1,48 @@
 // What `tiller sim` prints while it plays and when it is done, whatever it plays against.
 
-import { duration, plural, printResult } from "../frontends/cli/display/output.ts";
+import { duration, plural, printResult, tell } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
-import { describeCoverage } from "./play/coverage.ts";
-import type { HuntResult } from "./search.ts";
+import { hashOf } from "../system/hash.ts";
+import { writeFiles } from "./files.ts";
+import { addCoverage, type Coverage, describeCoverage } from "./play/coverage.ts";
+import type { Violation } from "./properties.ts";
+import type { Scenario } from "./scenario/scenario.ts";
 
 const PROGRESS_MS = { terminal: 200, log: 10_000 };
+
+export interface HuntResult {
+  runs: number;
+  failures: number;
+  /** This hash covers every run. In process, the same seeds always give the same hash. */
+  traceHash: string;
+  coverage: Coverage;
+}
+
+/** `hashed` is the part of the run's trace that is the same each time. */
+export function addRun(result: HuntResult, hasFailed: boolean, coverage: Coverage, hashed: unknown): void {
+  result.runs++;
+  result.failures += Number(hasFailed);
+  result.traceHash = hashOf(result.traceHash + JSON.stringify(hashed));
+  addCoverage(result.coverage, coverage);
+}
+
+/** Saves a shrunk scenario as `file`, and prints its timeline and the command that replays it. */
+export function saveShrunk(
+  file: string,
+  { scenario, violation }: { scenario: Scenario; violation: Violation },
+  timeline: string,
+  replayFlags: string,
+): string {
+  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${timeline}\n\n${violation.detail}`);
+  writeFiles(".", [[file, `${JSON.stringify(scenario, null, 2)}\n`]]);
+  tell(`To play it again, run: tiller sim replay ${file}${replayFlags}\n`);
+  return file;
+}
+
+export function describeReplay(timeline: string, violations: Violation[]): string {
+  const verdict = violations.map(({ property, detail }) => `It breaks "${property}": ${detail}`).join("\n");
+  return `${timeline}\n\n${verdict || "Every property holds."}`;
+}
 
 export function summaryOf({ runs, failures, coverage, traceHash }: HuntResult, tookMs: number): string {
   const { turns, modelRequests } = coverage;

@@ -1,11 +1,12 @@
 // Plays many seeds, and shrinks what fails.
-import { hashOf } from "../system/hash.ts";
+
 import { inProcess } from "./memory/stage.ts";
-import { addCoverage, type Coverage, emptyCoverage } from "./play/coverage.ts";
+import { emptyCoverage } from "./play/coverage.ts";
 import { play } from "./play/play.ts";
 import type { Story } from "./play/story.ts";
 import type { Staging } from "./play/testbed.ts";
 import { type Violation, violationsOf } from "./properties.ts";
+import { addRun, type HuntResult } from "./report.ts";
 import type { Scenario } from "./scenario/scenario.ts";
 import { shrink } from "./scenario/shrink.ts";
 
@@ -15,14 +16,6 @@ export interface Failed {
   scenario: Scenario;
   story: Story;
   violation: Violation;
-}
-
-export interface HuntResult {
-  runs: number;
-  failures: number;
-  /** Of every timeline and log. In process, the same seeds always give the same one. */
-  traceHash: string;
-  coverage: Coverage;
 }
 
 /** `onRun` is told of each play, with the first broken property if there is one. */
@@ -35,10 +28,7 @@ export async function hunt(
   for (const scenario of scenarios) {
     const story = await play(scenario, staging);
     const [violation] = violationsOf(story);
-    result.runs++;
-    result.failures += Number(violation !== undefined);
-    result.traceHash = hashOf(result.traceHash + JSON.stringify(story.timeline));
-    addCoverage(result.coverage, story.coverage);
+    addRun(result, violation !== undefined, story.coverage, story.timeline);
     await onRun({ scenario, story, violation }, result);
   }
   return result;

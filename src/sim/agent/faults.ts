@@ -1,5 +1,5 @@
 // How the simulator tells its faulty agent what to do wrong: as a reply of the model's, which the agent keeps to itself.
-import { AGENT_FAULTS, type AgentFault } from "../scenario/scenario.ts";
+import { AGENT_FAULTS, type AgentFault } from "../scenario/kinds.ts";
 
 export const AGENT_MODEL = "faulty";
 /** Each is harmless: not JSON, not a frame, or a frame that nobody knows or asked for. */

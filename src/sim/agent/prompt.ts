@@ -12,8 +12,8 @@ import type { ContextEntry, ContextPart } from "../../thread/context/context.ts"
 import { TOOLS } from "../../tools/registry.ts";
 import { BackgroundJobs } from "../../tools/shell/jobs.ts";
 import type { ToolContext } from "../../tools/tool.ts";
+import type { AgentFault } from "../scenario/kinds.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
-import type { AgentFault } from "../scenario/scenario.ts";
 import { AGENT_MODEL, faultIn, JUNK } from "./faults.ts";
 
 /** The agent's process, real or simulated. */

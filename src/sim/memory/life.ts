@@ -16,13 +16,13 @@ import type { VoiceCall } from "../../voice/call.ts";
 import type { PageSocket } from "../../voice/panel.ts";
 import { Switchboard } from "../../voice/switchboard.ts";
 import type { VoiceDialect } from "../voice/rules.ts";
+import { killableSystem } from "./killable.ts";
 import { memoryWorkspace } from "./workspace.ts";
 
 /** What outlives a host. */
 export interface Machine {
   system: System;
   database: DatabaseSync;
-
   home: Home;
   env: Environment;
   /** What the watcher holds, by slot. */
@@ -33,8 +33,6 @@ export interface Machine {
   refuses(what: string): boolean;
   log(error: unknown): void;
 }
-
-const NEVER = () => new Promise<never>(() => {});
 
 export class Life {
   readonly host: Host;
@@ -52,7 +50,7 @@ export class Life {
     this.#machine = machine;
     const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
     const store = this.#store();
-    this.#ownSystem = this.#system();
+    this.#ownSystem = killableSystem(machine.system, this.signal, (what) => this.#passes(what), machine.refuses);
     this.host = new Host({
       system: this.#ownSystem,
       store,
@@ -117,41 +115,5 @@ export class Life {
         write("a checkpoint", () => super.checkpoint(...args));
       }
     })(home.database, database);
-  }
-
-  #system(): System {
-    const { system, refuses } = this.#machine;
-    const { clock, files, http, processes } = system;
-    return {
-      ...system,
-      clock: {
-        now: () => clock.now(),
-        after: (delayMs, action) => clock.after(delayMs, () => this.isDead || action()),
-      },
-      files: {
-        stat: (path) => files.stat(path),
-        realPath: (path) => files.realPath(path),
-        read: (path, offset, length) => files.read(path, offset, length),
-        list: (folder) => files.list(folder),
-        hardLinks: (path, folder) => files.hardLinks(path, folder),
-        link: (existing, path, tag) => files.link(existing, path, tag),
-        remove: (path) => (this.#passes(`before the removal of ${path}`) ? files.remove(path) : NEVER()),
-        write: async (path, content, tag) => {
-          if (!this.#passes(`before the write of ${path}`)) return NEVER();
-          if (refuses(`the write of ${path}`)) throw Object.assign(new Error("no space left"), { code: "ENOSPC" });
-          await files.write(path, content, tag);
-          if (!this.#passes(`after the write of ${path}`)) return NEVER();
-        },
-      },
-      http: (request) =>
-        this.#passes("before a model request")
-          ? http({ ...request, signal: AbortSignal.any([request.signal, this.signal]) })
-          : NEVER(),
-      processes: {
-        start: (spec) =>
-          this.#passes("before a process starts") ? processes.start(spec) : { exited: NEVER(), end: NEVER },
-        endAll: (owner) => (this.#passes("before processes are ended") ? processes.endAll(owner) : NEVER()),
-      },
-    };
   }
 }

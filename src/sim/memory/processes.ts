@@ -7,6 +7,7 @@ import type { System } from "../../system/system.ts";
 import { FaultyAgent } from "../agent/agent.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { MemoryFiles } from "./files.ts";
+import { killableSystem } from "./killable.ts";
 
 export const RIPGREP = "rg";
 export const FAULTY_AGENT = "faulty-agent";
@@ -18,7 +19,6 @@ const STUBBORN_MS = 500;
 
 interface Process {
   owner: string;
-
   life: AbortController;
 }
 
@@ -85,36 +85,13 @@ export class MemoryProcesses implements Processes {
 
   /** Once it is dead, nothing that its code does has any effect. */
   #startAgent({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, life: AbortSignal): FaultyAgent {
-    const system = this.#system();
     const files = this.#files;
-    const never = new Promise<never>(() => {});
-    const own: System = {
-      ...system,
-      clock: {
-        now: () => system.clock.now(),
-        after: (delayMs, action) => system.clock.after(delayMs, () => life.aborted || action()),
-      },
-      http: (request) =>
-        life.aborted ? never : system.http({ ...request, signal: AbortSignal.any([request.signal, life]) }),
-      files: {
-        stat: (path) => files.stat(path),
-        realPath: (path) => files.realPath(path),
-        read: (path, offset, length) => files.read(path, offset, length),
-        list: (folder) => files.list(folder),
-        hardLinks: (path, folder) => files.hardLinks(path, folder),
-        link: (existing, path, tag) => files.link(existing, path, tag),
-        remove: (path) => (life.aborted ? never : files.remove(path)),
-        write: (path, content) => (life.aborted ? never : files.write(path, content)),
-      },
-      processes: {
-        start: (spec) => (life.aborted ? { exited: never, end: () => never } : this.start({ ...spec, owner })),
-        endAll: () => this.endAll(owner),
-      },
-    };
+    const processes: Processes = { start: (spec) => this.start({ ...spec, owner }), endAll: () => this.endAll(owner) };
+    const system = killableSystem({ ...this.#system(), processes }, life);
     const write = (text: string) => void (life.aborted || onOutput(Buffer.from(text), "stdout"));
     const pids = join(cwd, PID_FILE);
     files.put(pids, `${files.text(pids)}${pid}\n`);
-    return new FaultyAgent({ system: own, cwd, env, write, die: () => this.#kill(pid) }, command.slice(1));
+    return new FaultyAgent({ system, cwd, env, write, die: () => this.#kill(pid) }, command.slice(1));
   }
 
   async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, life: AbortSignal): Promise<number> {

@@ -1,10 +1,10 @@
 // `tiller sim model`: the strict scripted model by itself, for anyone's tests.
 import { once } from "node:events";
-import { codeOf, Failure } from "../../base/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import { oneLine, printResult, tell } from "../../frontends/cli/display/output.ts";
 import { readReplies } from "../files.ts";
 import type { Script, ScriptedReply } from "./script.ts";
-import { serveModel } from "./server.ts";
+import { isPortUnavailable, serveModel } from "./server.ts";
 
 interface Options {
   port?: number;
@@ -21,7 +21,7 @@ export async function serveModelCommand({ script, json, ...options }: Options): 
     onRefusal,
     script: script ? inOrder(readReplies(script)) : obedient,
   }).catch((error) => {
-    if (codeOf(error) !== "EADDRINUSE" && codeOf(error) !== "EACCES") throw error;
+    if (!isPortUnavailable(error)) throw error;
     throw new Failure("usage", `Port ${options.port} is taken or not allowed. Choose another, or leave out --port.`);
   });
   const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);

@@ -11,6 +11,8 @@ export type SeenMessage =
   | { role: "assistant"; text: string; reasoning?: string; calls: { id: string; name: string; input: JsonObject }[] }
   | { role: "tool"; call: string; text: string; images?: SeenImage[] };
 
+export type SeenReply = Extract<SeenMessage, { role: "assistant" }>;
+
 export interface SeenRequest {
   format: "openai-chat" | "anthropic" | "responses" | "gemini";
   model: string;

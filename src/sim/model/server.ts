@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { codeOf } from "../../base/failure.ts";
 import { unlessAborted } from "../../system/clock.ts";
 import { type Http, readText } from "../../system/network/http.ts";
 import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
@@ -24,6 +25,8 @@ export async function serveModel(
     });
   return { url: `http://127.0.0.1:${address.port}`, model, close };
 }
+
+export const isPortUnavailable = (error: unknown) => codeOf(error) === "EADDRINUSE" || codeOf(error) === "EACCES";
 
 async function relay(http: Http, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const client = new AbortController();

@@ -1,6 +1,5 @@
 import { TOOLS } from "../../tools/registry.ts";
-import { AGENT_FAILURES, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/scenario.ts";
-
+import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/kinds.ts";
 import { CALL_MOVES } from "../voice/plan.ts";
 
 const GROUPS = [
@@ -20,13 +19,14 @@ export type Group = (typeof GROUPS)[number];
 /** Counts of what really happened. What was planned and never reached counts for nothing. */
 export type Coverage = Record<Group, Record<string, number>> & { modelRequests: number; turns: number };
 
+export const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
+
 export function emptyCoverage(): Coverage {
-  const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
   return {
     responses: zeros(RESPONSES),
     tools: zeros(TOOLS.keys()),
     interactions: zeros(INTERACTIONS),
-    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAILURES]),
+    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAULTS, "agentReplays"]),
     chunks: {},
     compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
     calls: zeros([...Object.keys(CALL_MOVES), "yes"]),

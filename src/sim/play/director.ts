@@ -1,24 +1,13 @@
 // The model's side of a scenario. It finds its place from the history, so a request sent again gets the same reply.
 import { mapStrings } from "../../base/json.ts";
 import { AGENT_MODEL, orderFor } from "../agent/faults.ts";
-import type { Fault, ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
-import type { AgentFault, ModelFailure, PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.ts";
+import type { ScriptedReply, SeenMessage, SeenRequest } from "../model/script.ts";
+import { type AgentFault, pickVariant } from "../scenario/kinds.ts";
+import type { PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.ts";
 import { SITE } from "../scenario/site.ts";
+import { failReply, logReply, PLAIN_REPLY } from "./replies.ts";
 import { replyAside } from "./side-requests.ts";
 import type { Story } from "./story.ts";
-
-const PLAIN_REPLY = { text: "Noted." };
-
-/** One that is waited for, one that lifts during a long outage of the host, and one that outlasts the play. */
-const RESET_SECONDS = [1, 400, 7200];
-
-const STREAM_FAULTS: Record<Exclude<ModelFailure, "rateLimit" | "quota" | "overflow">, [Fault, ...Fault[]]> = {
-  disconnect: ["dropInText", "dropInReasoning", "endWithoutFinish"],
-  invalidProviderEvent: ["invalidEvent", "errorInStream"],
-  disconnectDuringToolInput: ["dropInArguments"],
-  disconnectAfterTools: ["dropAfterCalls"],
-  stall: ["stall"],
-};
 
 export class ScenarioModel {
   /** Looks at the thread while a request is open. */
@@ -91,30 +80,15 @@ export class ScenarioModel {
       story.excuse("model_unavailable");
       // The faulty agent retries without a word, for about as long as it may be silent.
       if (this.#scenario.agent) story.excuse("agent_silent");
-      return this.#broken(step, "dropInText");
+      return failReply(story, step.reply, "dropInText");
     }
     const { failure, kind, reply } = step;
     if (failure && !this.#failed.has(step)) {
       this.#failed.add(step);
       story.fired("failures", failure);
-      if (failure === "rateLimit") {
-        story.tell("model", "answers 429");
-        return { error: { status: 429, message: "Rate limit reached", retryAfterSeconds: 1 } };
-      }
-      if (failure === "quota") {
-        const message = `The usage limit has been reached. Try again in ${RESET_SECONDS[turn.prompt.length % RESET_SECONDS.length]} s.`;
-        story.tell("model", `answers 429: ${message}`);
-        story.excuse("quota");
-        return { error: { status: 429, code: "usage_limit_reached", message } };
-      }
-      if (failure === "overflow") {
-        story.tell("model", "answers 400: the request is too long");
-        // There may be nothing yet that could be left out.
-        story.excuse("context_overflow");
-        return { error: { status: 400, code: "context_length_exceeded", message: "The prompt is too long." } };
-      }
-      const faults = STREAM_FAULTS[failure];
-      return this.#broken(step, faults[turn.prompt.length % faults.length] ?? faults[0]);
+      const variant = pickVariant(failure, turn.prompt);
+      if (typeof variant === "object" && variant.allows) story.excuse(variant.allows);
+      return failReply(story, reply, variant);
     }
     story.fired("responses", kind);
     if (reply.calls) this.#called.set(turn, index + 1);
@@ -122,8 +96,7 @@ export class ScenarioModel {
     if (!reply.text && !reply.calls) story.excuse("agent_failed");
     if (reply.finish === "length") story.excuse("output_limit");
     if (reply.finish === "content_filter") story.excuse("content_filter");
-    const calls = reply.calls ? ` calling ${reply.calls.map(({ name }) => name).join(", ")}` : "";
-    story.tell("model", `sends a ${kind} reply${calls}${reply.finish ? `, finish ${reply.finish}` : ""}`);
+    logReply(story, kind, reply);
     return { ...reply, calls: mapStrings(reply.calls, (text) => text.replaceAll(SITE, this.siteUrl)) };
   }
 
@@ -135,11 +108,5 @@ export class ScenarioModel {
     if (fault === "agentDies" || fault === "agentForgets") story.died();
     if (fault === "agentHangs") story.excuse("agent_silent");
     return { text: orderFor(fault) };
-  }
-
-  /** Its calls are marked, so that it shows if one of them runs. */
-  #broken({ reply }: ScenarioStep, fault: Fault): ScriptedReply {
-    this.#story.tell("model", `sends a reply that breaks: ${fault}`);
-    return { ...reply, calls: mapStrings(reply.calls, (text) => text.replaceAll("fx-", "doomed-")), fault };
   }
 }

@@ -2,14 +2,13 @@ import { join } from "node:path";
 import { messageOf } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
 import type { Files } from "../../system/files/files.ts";
-import { isEvent } from "../../thread/view/previews.ts";
-import { EFFECT_TAG } from "../scenario/project.ts";
+import { countEffects } from "../scenario/project.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { playCall } from "../voice/caller.ts";
 import { ScenarioModel } from "./director.ts";
 import { Person } from "./person.ts";
 import { Story } from "./story.ts";
-import type { Stage, Staging } from "./testbed.ts";
+import { readLog, type Stage, type Staging } from "./testbed.ts";
 
 /** Plays a scenario to its end, or until something is stuck, and returns all that was seen. */
 export async function play(scenario: Scenario, staging: Staging): Promise<Story> {
@@ -57,13 +56,10 @@ async function collect(
   thread: string,
   { agent }: Scenario,
 ): Promise<void> {
-  const logOf = async (id: string) =>
-    (await Array.fromAsync(api.subscribe(id, { after: 0, follow: false }))).flat().filter(isEvent);
-  story.stored = await logOf(thread);
-  for (const { id } of await api.list()) if (id !== thread) story.children.push(await logOf(id));
+  story.stored = await readLog(api, thread);
+  for (const { id } of await api.list()) if (id !== thread) story.children.push(await readLog(api, id));
   story.refusals = model.refusals;
-  for (const [tag] of (await textUnder(files, cwd)).matchAll(EFFECT_TAG))
-    story.effects.set(tag, (story.effects.get(tag) ?? 0) + 1);
+  story.effects = countEffects(await textUnder(files, cwd));
 
   const tools = new Map<string, string>();
   for (const event of story.stored) {

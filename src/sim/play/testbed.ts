@@ -6,6 +6,7 @@ import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files/files.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import type { Target, ThreadEvent } from "../../thread/events.ts";
+import { isEvent } from "../../thread/view/previews.ts";
 import type { VoiceCall } from "../../voice/call.ts";
 import type { PageSocket } from "../../voice/panel.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
@@ -103,4 +104,8 @@ export function scenery(
     [home.settings, JSON.stringify(settings)],
     ...project.map(([path, text]): [string, string] => [join(cwd, path), text]),
   ];
+}
+
+export async function readLog(api: Api, thread: string): Promise<ThreadEvent[]> {
+  return (await Array.fromAsync(api.subscribe(thread, { after: 0, follow: false }))).flat().filter(isEvent);
 }

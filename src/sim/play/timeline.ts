@@ -9,9 +9,13 @@ export function timelineOf({ timeline }: Story): string {
   const lines = timeline.map(({ atMs, actor, what }) => {
     const text =
       typeof what === "string" ? what : `#${what.seq} ${what.type} ${oneLine(detailOf(what), DETAIL_CHARACTERS)}`;
-    return `${(atMs / 1000).toFixed(3).padStart(9)} s  ${actor.padEnd(7)}${text.trimEnd()}`;
+    return timelineLine(atMs, actor, text.trimEnd());
   });
   return lines.join("\n");
+}
+
+export function timelineLine(atMs: number, actor: string, text: string): string {
+  return `${(atMs / 1000).toFixed(3).padStart(9)} s  ${actor.padEnd(7)}${text}`;
 }
 
 function detailOf(event: ThreadEvent): string {

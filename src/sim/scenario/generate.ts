@@ -1,20 +1,10 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { planCall } from "../voice/plan.ts";
+import { HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 import { OUTSIDE_FILE, ScenarioProject } from "./project.ts";
 import { Random } from "./random.ts";
-import {
-  HOST_FAILURES,
-  type HostFault,
-  INTERACTIONS,
-  type Interaction,
-  MODEL_FAILURES,
-  type PlannedTurn,
-  RESPONSES,
-  type Scenario,
-  type ScenarioMoment,
-  type ScenarioStep,
-} from "./scenario.ts";
+import type { HostFault, Interaction, PlannedTurn, Scenario, ScenarioMoment, ScenarioStep } from "./scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
 import { anyFormat, withOtherWorkers } from "./workers.ts";
 

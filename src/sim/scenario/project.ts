@@ -116,3 +116,10 @@ export class ScenarioProject {
     }
   }
 }
+
+/** Counts how often each effect tag occurs in a text. */
+export function countEffects(text: string): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const [tag] of text.matchAll(EFFECT_TAG)) counts.set(tag, (counts.get(tag) ?? 0) + 1);
+  return counts;
+}

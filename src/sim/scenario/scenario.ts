@@ -3,45 +3,8 @@ import * as z from "zod";
 import { WIRE_FORMATS } from "../../config/providers/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
 import { FAULTS, QUIRKS } from "../model/script.ts";
-
 import { callSchema } from "../voice/plan.ts";
-
-export const RESPONSES = ["text", "chunked", "reasoning", "markdown", "raw", "tool"] as const;
-export const INTERACTIONS = [
-  "normal",
-  "double-submit",
-  "steer",
-  "interrupt",
-  "provider-drop",
-  "queue",
-  "approve",
-  "deny",
-  "reconnect",
-  "switch",
-  "compact",
-] as const;
-export const MODEL_FAILURES = [
-  "disconnect",
-  "invalidProviderEvent",
-  "disconnectDuringToolInput",
-  "disconnectAfterTools",
-  "rateLimit",
-  "stall",
-  "quota",
-  "overflow",
-] as const;
-export const HOST_FAILURES = ["hostCrash", "diskFull"] as const;
-
-/** What the faulty agent can be made to do at a step. */
-export const AGENT_FAULTS = [
-  "agentDies",
-  "agentHangs",
-  "agentIgnoresCancel",
-  "agentFloods",
-  "agentSendsJunk",
-  "agentForgets",
-] as const;
-export const AGENT_FAILURES = [...AGENT_FAULTS, "agentReplays"] as const;
+import { AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 
 /** The native agent on one of two providers, or the faulty agent. */
 const worker = z.enum(["native", "spare", "faulty"]);
@@ -153,6 +116,4 @@ export type ScenarioStep = z.infer<typeof step>;
 export type ScenarioMoment = z.infer<typeof moment>;
 export type Interaction = z.infer<typeof interaction>;
 export type HostFault = z.infer<typeof fault>;
-export type ModelFailure = (typeof MODEL_FAILURES)[number];
 export type ScenarioWorker = z.infer<typeof worker>;
-export type AgentFault = (typeof AGENT_FAULTS)[number];

@@ -1,49 +1,23 @@
 import { Failure } from "../../base/failure.ts";
 import { TOOLS } from "../../tools/registry.ts";
-import { INTERACTIONS, RESPONSES } from "./scenario.ts";
+import {
+  AGENT_FAULT_WEIGHTS,
+  HOST_FAILURE_WEIGHTS,
+  INTERACTION_WEIGHTS,
+  INTERACTIONS,
+  MODEL_FAILURE_KINDS,
+  RESPONSE_WEIGHTS,
+  RESPONSES,
+} from "./kinds.ts";
 
 export type Weights = ReadonlyMap<string, number>;
 
-/**
- * A failure's weight is its chance in about a hundred: at each step for the model's and the agent's, at each turn for the
- * host's. `smallWindow`, `call`, `faultyAgent` and `agentReplays` are chances for each scenario.
- */
+/** `smallWindow`, `call`, `faultyAgent` and `agentReplays` are each the chance, in percent, that a scenario has it. */
 export const DEFAULT_WEIGHTS: Weights = new Map([
-  ...Object.entries({ text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 }),
-  ...Object.entries({
-    normal: 6,
-    "double-submit": 2,
-    steer: 4,
-    interrupt: 4,
-    "provider-drop": 1,
-    queue: 3,
-    approve: 2,
-    deny: 2,
-    reconnect: 2,
-    switch: 1,
-    compact: 1,
-  }),
-  ...Object.entries({
-    disconnect: 3,
-    invalidProviderEvent: 2,
-    disconnectDuringToolInput: 3,
-    disconnectAfterTools: 3,
-    rateLimit: 2,
-    stall: 1,
-    quota: 0.5,
-    overflow: 1,
-  }),
-  ...Object.entries({ hostCrash: 35, diskFull: 8 }),
-  ...Object.entries({ smallWindow: 20, call: 20, faultyAgent: 15 }),
-  ...Object.entries({
-    agentDies: 6,
-    agentHangs: 2,
-    agentIgnoresCancel: 5,
-    agentFloods: 1,
-    agentSendsJunk: 4,
-    agentForgets: 3,
-    agentReplays: 50,
-  }),
+  ...Object.entries({ ...RESPONSE_WEIGHTS, ...INTERACTION_WEIGHTS }),
+  ...Object.entries(MODEL_FAILURE_KINDS).map(([name, { weight }]): [string, number] => [name, weight]),
+  ...Object.entries({ ...HOST_FAILURE_WEIGHTS, smallWindow: 20, call: 20, faultyAgent: 15 }),
+  ...Object.entries({ ...AGENT_FAULT_WEIGHTS, agentReplays: 50 }),
   ...[...TOOLS.keys()].map((name): [string, number] => [name, name === "shell" || name === "edit" ? 3 : 1]),
 ]);
 

@@ -1,6 +1,8 @@
 // Gives a scenario others who can work on its thread: a spare provider, the faulty agent, and a list to fall back on.
+
+import { AGENT_FAULTS } from "./kinds.ts";
 import { Random } from "./random.ts";
-import { AGENT_FAULTS, type PlannedTurn, type Scenario, type ScenarioWorker } from "./scenario.ts";
+import type { PlannedTurn, Scenario, ScenarioWorker } from "./scenario.ts";
 import type { Weights } from "./weights.ts";
 
 const NO_FAULT_WEIGHT = 79;

@@ -3,9 +3,10 @@ import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { Quirk } from "../model/script.ts";
 import { generate } from "../scenario/generate.ts";
+import { MODEL_FAILURE_KINDS, MODEL_FAILURES, RESPONSES } from "../scenario/kinds.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
-import { type Interaction, RESPONSES, type ScenarioStep, scenarioSchema } from "../scenario/scenario.ts";
+import { type Interaction, type ScenarioStep, scenarioSchema } from "../scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights, weightsFrom } from "../scenario/weights.ts";
 
 export const targetScenarioSchema = scenarioSchema.extend({
@@ -16,25 +17,13 @@ export const targetScenarioSchema = scenarioSchema.extend({
 export type TargetScenario = z.infer<typeof targetScenarioSchema>;
 
 export const PLAYED_INTERACTIONS = ["normal", "interrupt", "provider-drop", "queue", "approve", "deny"] as const;
-/** A stall is left out because no agent has promised to notice one within any time. */
-export const PLAYED_FAILURES = [
-  "disconnect",
-  "invalidProviderEvent",
-  "disconnectDuringToolInput",
-  "disconnectAfterTools",
-  "rateLimit",
-] as const;
+export const PLAYED_FAILURES = MODEL_FAILURES.filter((name) => MODEL_FAILURE_KINDS[name].targetWeight);
 
 const DEFAULT_TURNS = 5;
 /** Real agents are slow, so few turns are played, and trouble has to be common in them. */
 const CHANGED_WEIGHTS = {
-  normal: 4,
-  "provider-drop": 4,
-  raw: 5,
-  tool: 6,
-  disconnect: 5,
-  disconnectAfterTools: 8,
-  rateLimit: 4,
+  ...{ normal: 4, "provider-drop": 4, raw: 5, tool: 6 },
+  ...Object.fromEntries(PLAYED_FAILURES.map((name) => [name, MODEL_FAILURE_KINDS[name].targetWeight])),
 };
 const OUTPUT_LIMIT_CHANCE = 0.5;
 const REFUSED_SHARE_OF_OUTAGES = 0.6;

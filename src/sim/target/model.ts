@@ -1,25 +1,19 @@
 // The model's side of a scenario. No reply is sent whole twice, so an effect that happens twice is the agent's doing.
-import { mapStrings } from "../../base/json.ts";
+
 import type { Fault, ScriptedReply, SeenRequest } from "../model/script.ts";
+import { failReply, logReply, PLAIN_REPLY } from "../play/replies.ts";
+import { type HttpFailure, pickVariant } from "../scenario/kinds.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
-import type { ModelFailure, ScenarioStep } from "../scenario/scenario.ts";
-import { quoted } from "./quote.ts";
-import { type ShellTool, shellToolIn } from "./shell-tool.ts";
+import type { ScenarioStep } from "../scenario/scenario.ts";
+import { PLAYED_FAILURES } from "./generate.ts";
+import { quoted, type ShellTool, shellToolIn } from "./shell-tool.ts";
 import type { TargetStory, TargetTurn } from "./trace.ts";
 
 /** Where commands leave their tags. */
 export const EFFECTS_FILE = "build.log";
 
-const PLAIN_STEP: ScenarioStep = { kind: "text", reply: { text: "Noted." } };
-const REFUSED_KEY = { status: 401, code: "invalid_api_key", message: "Incorrect API key provided." };
-const RATE_LIMIT = { status: 429, message: "Rate limit reached", retryAfterSeconds: 1 };
-
-const STREAM_FAULTS: Partial<Record<ModelFailure, [Fault, ...Fault[]]>> = {
-  disconnect: ["dropInText", "dropInReasoning", "endWithoutFinish"],
-  invalidProviderEvent: ["invalidEvent", "errorInStream"],
-  disconnectDuringToolInput: ["dropInArguments"],
-  disconnectAfterTools: ["dropAfterCalls"],
-};
+const PLAIN_STEP: ScenarioStep = { kind: "text", reply: PLAIN_REPLY };
+const REFUSED_KEY = { error: { status: 401, code: "invalid_api_key", message: "Incorrect API key provided." } };
 
 /** What the model is to do in one turn. */
 export interface Cue {
@@ -60,7 +54,7 @@ export class TargetModel {
     this.isReached ||= isAsked;
     // Agents ask for titles and summaries on the side, without their tools.
     const isAside = this.#story.hasShell ? shell === undefined : this.#offersTools && request.tools.length === 0;
-    if (cue === undefined || !isAsked || isAside) return PLAIN_STEP.reply;
+    if (cue === undefined || !isAsked || isAside) return PLAIN_REPLY;
 
     const index = cue.next;
     const step = cue.steps[index] ?? PLAIN_STEP;
@@ -71,18 +65,20 @@ export class TargetModel {
     if (outage && index >= outage.step) {
       if (!cue.isDown) outage.onBegun();
       cue.isDown = true;
-      turn.lastReply = outage.isRefusal ? this.#refuse(REFUSED_KEY) : this.#break(reply, "dropInText");
+      turn.lastReply = this.#fail(reply, outage.isRefusal ? REFUSED_KEY : "dropInText");
       return turn.lastReply;
     }
-    const failed = failure && this.#fail(failure, reply);
-    cue.hasFailed = failed !== undefined;
-    turn.lastReply = failed ?? reply;
-    if (failed) return failed;
+    cue.hasFailed = failure !== undefined && PLAYED_FAILURES.includes(failure);
+    if (failure && cue.hasFailed) {
+      this.#story.fired("failures", failure);
+      turn.lastReply = this.#fail(reply, pickVariant(failure, turn.prompts[0].text));
+      return turn.lastReply;
+    }
 
+    turn.lastReply = reply;
     cue.next++;
     if (step !== PLAIN_STEP) this.#story.fired("responses", step.kind);
-    const calls = reply.calls ? ` calling ${reply.calls.map(({ name }) => name).join(", ")}` : "";
-    this.#story.tell("model", `sends a ${step.kind} reply${calls}${reply.finish ? `, finish ${reply.finish}` : ""}`);
+    logReply(this.#story, step.kind, reply);
     if (pause === undefined || index < pause.step || lingering) return reply;
     this.#story.tell("model", "holds its reply");
     pause.onHeld();
@@ -106,7 +102,7 @@ export class TargetModel {
     lingering?: string,
   ): ScriptedReply {
     if (reply.calls === undefined || shell === undefined)
-      return { ...reply, text: reply.text || PLAIN_STEP.reply.text, calls: undefined };
+      return { ...reply, text: reply.text || PLAIN_REPLY.text, calls: undefined };
     const calls = reply.calls.map(({ input }, index) => {
       if (typeof input === "string") return { name: shell.name, input };
       // By its whole path, so that an agent in the wrong folder leaves nothing there.
@@ -120,24 +116,9 @@ export class TargetModel {
     return { ...reply, calls, reasoning: format === "openai-chat" ? undefined : reply.reasoning };
   }
 
-  #fail(failure: ModelFailure, reply: ScriptedReply): ScriptedReply | undefined {
-    const faults = STREAM_FAULTS[failure];
-    if (faults === undefined && failure !== "rateLimit") return undefined;
-    this.#story.fired("failures", failure);
-    // By the prompt, so that a shrunk scenario meets the same fault.
-    const choice = this.#cue?.turn.prompts[0].text.length ?? 0;
-    return faults ? this.#break(reply, faults[choice % faults.length] ?? faults[0]) : this.#refuse(RATE_LIMIT);
-  }
-
-  #refuse(error: NonNullable<ScriptedReply["error"]>): ScriptedReply {
-    this.#story.tell("model", `answers ${error.status}`);
-    return { error };
-  }
-
-  /** Its calls get tags of their own, so that it shows if one of them runs. */
-  #break(reply: ScriptedReply, fault: Fault): ScriptedReply {
-    this.#story.tell("model", `sends a reply that breaks: ${fault}`);
-    const prefix = `doomed-${++this.#brokenReplies}-`;
-    return { ...reply, calls: mapStrings(reply.calls, (text) => text.replace(/\bfx-(?=\d)/g, prefix)), fault };
+  /** Each broken reply gets tags of its own, since an outage sends the same calls many times. */
+  #fail(reply: ScriptedReply, failure: Fault | HttpFailure): ScriptedReply {
+    if (typeof failure === "string") this.#brokenReplies++;
+    return failReply(this.#story, reply, failure, `doomed-${this.#brokenReplies}-`);
   }
 }

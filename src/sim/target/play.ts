@@ -1,12 +1,15 @@
 // Plays one scenario against a fresh process of the target, in a folder of its own.
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
-import { codeOf, Failure } from "../../base/failure.ts";
+import { Failure } from "../../base/failure.ts";
 import { EXIT } from "../../frontends/cli/exit.ts";
-import { serveModel } from "../model/server.ts";
-import { EFFECT_TAG } from "../scenario/project.ts";
+import { writeFiles } from "../files.ts";
+import { isPortUnavailable, serveModel } from "../model/server.ts";
+import { count } from "../play/coverage.ts";
+import { countEffects } from "../scenario/project.ts";
 import { TargetConnection } from "./connection.ts";
 import { ScriptedEditor, Stuck } from "./editor.ts";
 import type { TargetScenario } from "./generate.ts";
@@ -38,10 +41,7 @@ export async function playTarget(scenario: TargetScenario, target: TargetProgram
   };
   for (const signal of SIGNALS) process.on(signal, leave);
   try {
-    for (const [path, text] of Object.entries(scenario.files)) {
-      mkdirSync(dirname(join(cwd, path)), { recursive: true });
-      writeFileSync(join(cwd, path), text);
-    }
+    writeFiles(cwd, Object.entries(scenario.files));
     return await playIn(cwd, scenario, target);
   } finally {
     for (const signal of SIGNALS) process.off(signal, leave);
@@ -63,7 +63,7 @@ async function playIn(
     onFrame: (kind) => story.fired("chunks", kind),
     onRefusal: (why) => story.tell("model", `refuses a request: ${why}`),
   }).catch((error) => {
-    if (codeOf(error) !== "EADDRINUSE" && codeOf(error) !== "EACCES") throw error;
+    if (!isPortUnavailable(error)) throw error;
     throw new Failure("usage", `Port ${modelPort} is taken or not allowed. Choose another --model-port.`);
   });
   const screen = new EditorScreen(story);
@@ -99,10 +99,8 @@ async function playIn(
   }
 
   story.refusals = refusals;
-  for (const [tag] of (existsSync(effectsPath) ? readFileSync(effectsPath, "utf8") : "").matchAll(EFFECT_TAG)) {
-    story.effects.set(tag, (story.effects.get(tag) ?? 0) + 1);
-    story.fired("tools", "shell");
-  }
+  story.effects = countEffects(existsSync(effectsPath) ? readFileSync(effectsPath, "utf8") : "");
+  for (const times of story.effects.values()) count(story.coverage, "tools", "shell", times);
   return story;
 }
 

@@ -1,7 +1,6 @@
 // What any ACP agent owes its editor. Each property yields a sentence for each way in which it is broken.
 
-import type { Violation } from "../properties.ts";
-import { breaches } from "../properties.ts";
+import { breaches, type Violation } from "../properties.ts";
 import type { TargetStory, TargetTurn } from "./trace.ts";
 
 const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {

@@ -1,21 +1,24 @@
 // `tiller sim --target`: plays seeds against somebody else's agent, and shrinks each property that it breaks.
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
-import { plural, tell } from "../../frontends/cli/display/output.ts";
-import { hashOf } from "../../system/hash.ts";
+import { tell } from "../../frontends/cli/display/output.ts";
 import { readScenario } from "../files.ts";
-import { addCoverage } from "../play/coverage.ts";
 import type { Violation } from "../properties.ts";
-import { printOutcome, progressLine, summaryOf } from "../report.ts";
+import {
+  addRun,
+  describeReplay,
+  type HuntResult,
+  printOutcome,
+  progressLine,
+  saveShrunk,
+  summaryOf,
+} from "../report.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { shrink } from "../scenario/shrink.ts";
-import type { HuntResult } from "../search.ts";
-import type { TargetScenario } from "./generate.ts";
-import { targetScenarioSchema } from "./generate.ts";
+import { type TargetScenario, targetScenarioSchema } from "./generate.ts";
 import { playTarget, type TargetProgram } from "./play.ts";
 import { violationsOf } from "./properties.ts";
-import { quoted } from "./quote.ts";
+import { quoted } from "./shell-tool.ts";
 import { emptyTargetCoverage, type TargetStory } from "./trace.ts";
 
 /** Each attempt starts the agent anew, and may have to sit through its retries. */
@@ -64,9 +67,8 @@ export async function replayTarget(file: string, target: TargetProgram, json: bo
   const result = emptyResult();
   const story = await playTarget(scenario, target);
   const violations = judge(story, result);
-  const verdict = violations.map(({ property, detail }) => `It breaks "${property}": ${detail}`).join("\n");
   const failed = violations.map((violation) => ({ seed: scenario.seed, ...violation, file }));
-  return printOutcome(json, result, failed, `${story.timeline}\n\n${verdict || "Every property holds."}`);
+  return printOutcome(json, result, failed, describeReplay(story.timeline, violations));
 }
 
 const emptyResult = (): HuntResult => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
@@ -74,11 +76,8 @@ const emptyResult = (): HuntResult => ({ runs: 0, failures: 0, traceHash: "", co
 /** Adds a play to the result. Real time differs in every play, so the hash is of the answers and the effects alone. */
 function judge(story: TargetStory, result: HuntResult): Violation[] {
   const violations = violationsOf(story);
-  const trace = [story.turns.map(({ prompts }) => prompts), [...story.effects].toSorted()];
-  result.runs++;
-  result.failures += Number(violations.length > 0);
-  result.traceHash = hashOf(result.traceHash + JSON.stringify(trace));
-  addCoverage(result.coverage, story.coverage);
+  const hashed = [story.turns.map(({ prompts }) => prompts), [...story.effects].toSorted()];
+  addRun(result, violations.length > 0, story.coverage, hashed);
   return violations;
 }
 
@@ -108,12 +107,7 @@ async function minimise(failed: Failed, target: TargetProgram): Promise<Failed> 
 
 function save({ scenario, story, violation }: Failed, target: TargetProgram, out: string): string {
   const file = join(out, `tiller-sim-${scenario.seed}-${violation.property.replace(/\W+/g, "-")}.json`);
-  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${story.timeline}\n\n${violation.detail}`);
-  mkdirSync(out, { recursive: true });
-  writeFileSync(file, `${JSON.stringify(scenario, null, 2)}\n`);
   const port = target.modelPort ? ` --model-port ${target.modelPort}` : "";
-  tell(
-    `To play it again, run: tiller sim replay ${file} --target ${quoted(target.command)}${port} --patience ${target.patienceMs / 1000}\n`,
-  );
-  return file;
+  const flags = ` --target ${quoted(target.command)}${port} --patience ${target.patienceMs / 1000}`;
+  return saveShrunk(file, { scenario, violation }, story.timeline, flags);
 }

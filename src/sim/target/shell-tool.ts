@@ -34,3 +34,6 @@ function fillerFor(schema: Json | undefined): Json {
   const { default: usual, enum: choices } = isRecord(schema) ? schema : {};
   return usual ?? (Array.isArray(choices) ? choices[0] : FILLERS[typeOf(schema)]) ?? "Build the project";
 }
+
+/** Quotes any text as one word for `sh`. */
+export const quoted = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,7 +1,9 @@
 // Everything that was seen of a target while a scenario was played. The properties are judged on this alone.
+
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ScriptedReply } from "../model/script.ts";
-import { type Coverage, count, emptyCoverage, type Group } from "../play/coverage.ts";
+import { type Coverage, count, emptyCoverage, type Group, zeros } from "../play/coverage.ts";
+import { timelineLine } from "../play/timeline.ts";
 import { PLAYED_FAILURES, PLAYED_INTERACTIONS } from "./generate.ts";
 
 const MAX_TIMELINE_LINES = 2000;
@@ -35,13 +37,12 @@ export interface TargetTurn {
 }
 
 export function emptyTargetCoverage(): Coverage {
-  const zeros = (...names: string[]) => Object.fromEntries(names.map((name) => [name, 0]));
   return {
     ...emptyCoverage(),
-    tools: zeros("shell"),
-    interactions: zeros(...PLAYED_INTERACTIONS),
-    failures: zeros(...PLAYED_FAILURES, "refusedKey"),
-    outcomes: zeros("end_turn", "cancelled", "error"),
+    tools: zeros(["shell"]),
+    interactions: zeros(PLAYED_INTERACTIONS),
+    failures: zeros([...PLAYED_FAILURES, "refusedKey"]),
+    outcomes: zeros(["end_turn", "cancelled", "error"]),
   };
 }
 
@@ -58,7 +59,7 @@ export class TargetStory {
   // Known at the end
   refusals: string[] = [];
   /** How often each effect happened. */
-  readonly effects = new Map<string, number>();
+  effects = new Map<string, number>();
   /** Why the play could not go on. */
   stuck: string | undefined;
 
@@ -66,10 +67,7 @@ export class TargetStory {
   readonly #lines: TargetStoryLine[] = [];
 
   get timeline(): string {
-    const lines = this.#lines.map(
-      ({ atMs, actor, what }) =>
-        `${(atMs / 1000).toFixed(3).padStart(9)} s  ${actor.padEnd(7)}${oneLine(what, LINE_CHARACTERS)}`,
-    );
+    const lines = this.#lines.map(({ atMs, actor, what }) => timelineLine(atMs, actor, oneLine(what, LINE_CHARACTERS)));
     return lines.join("\n") + (lines.length === MAX_TIMELINE_LINES ? "\n(the rest is left out)" : "");
   }
 

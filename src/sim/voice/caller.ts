@@ -2,13 +2,12 @@
 import { PLAYBACK_RATE, type ToPage } from "../../api/voice.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Dial } from "../../system/network/sockets.ts";
-import { isEvent } from "../../thread/view/previews.ts";
 import type { VoiceCall } from "../../voice/call.ts";
 import type { Story } from "../play/story.ts";
-import type { Stage } from "../play/testbed.ts";
+import { readLog, type Stage } from "../play/testbed.ts";
 import type { CallPlan } from "./plan.ts";
 import { type CallRecord, INJECTED, SPOKEN_TASK } from "./properties.ts";
-import { type PlannedCall, type VendorScript, VendorSession } from "./session.ts";
+import { newVendorScript, type PlannedCall, type VendorScript, VendorSession } from "./session.ts";
 
 const SPEECH_MS = 300;
 const LOOK_MS = 100;
@@ -43,8 +42,7 @@ class Caller {
     this.#plan = plan;
     this.#stage = stage;
     this.#story = story;
-    const { dialect } = plan;
-    this.#vendor = { dialect, clock: stage.clock, responseMs: 200, texts: [], receipts: [], refusals: [], misled: [] };
+    this.#vendor = newVendorScript(plan.dialect, stage.clock, 200);
   }
 
   async dial(): Promise<void> {
@@ -94,7 +92,7 @@ class Caller {
     const logs = [];
     for (const { id, title } of await api.list()) {
       if (!title.startsWith(SPOKEN_TASK) && title !== INJECTED) continue;
-      logs.push((await Array.fromAsync(api.subscribe(id, { after: 0, follow: false }))).flat().filter(isEvent));
+      logs.push(await readLog(api, id));
     }
     const { receipts, refusals } = this.#vendor;
     return { logs, receipts, refusals, unanswered, played: this.#played, yeses: this.#yeses, jobs: this.#jobs };

@@ -1,5 +1,7 @@
 // A call, as a part of a scenario.
+
 import * as z from "zod";
+import { keysOf } from "../scenario/kinds.ts";
 import type { Random } from "../scenario/random.ts";
 import { VOICE_DIALECTS } from "./rules.ts";
 
@@ -16,8 +18,7 @@ export const CALL_MOVES = {
   "hang-up": 2,
   "crash-in-call": 2,
 };
-type Move = keyof typeof CALL_MOVES;
-const MOVES = Object.keys(CALL_MOVES).filter((name): name is Move => name in CALL_MOVES);
+const MOVES = keysOf(CALL_MOVES);
 
 export const callSchema = z.strictObject({
   dialect: z.enum(VOICE_DIALECTS),

@@ -4,18 +4,10 @@ import type { IncomingMessage } from "node:http";
 import { WebSocketServer } from "ws";
 import { realClock } from "../../system/clock.ts";
 import type { VoiceDialect } from "./rules.ts";
-import { type VendorScript, VendorSession } from "./session.ts";
+import { newVendorScript, VendorSession } from "./session.ts";
 
 export async function serveVendor(dialect: VoiceDialect, key: string) {
-  const vendor: VendorScript = {
-    dialect,
-    clock: realClock,
-    responseMs: 5,
-    texts: [],
-    receipts: [],
-    refusals: [],
-    misled: [],
-  };
+  const vendor = newVendorScript(dialect, realClock, 5);
   const sessions: VendorSession[] = [];
   const verifyClient = ({ req }: { req: IncomingMessage }) => req.headers.authorization === `Bearer ${key}`;
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0, verifyClient });

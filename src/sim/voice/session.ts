@@ -21,6 +21,10 @@ export interface VendorScript {
   misled: PlannedCall[];
 }
 
+export function newVendorScript(dialect: VoiceDialect, clock: Clock, responseMs: number): VendorScript {
+  return { dialect, clock, responseMs, texts: [], receipts: [], refusals: [], misled: [] };
+}
+
 export interface VendorSocket {
   send(text: string): void;
   close(code: number, reason: string): void;

@@ -1,6 +1,6 @@
 // The Gemini format: its requests and its errors.
 import type { Json, JsonObject } from "../../../base/json.ts";
-import type { SeenMessage } from "../script.ts";
+import type { SeenMessage, SeenReply } from "../script.ts";
 import {
   imageMessage,
   limitAt,
@@ -13,8 +13,6 @@ import {
   VendorRefusal,
 } from "./format.ts";
 import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
-
-type Assistant = Extract<SeenMessage, { role: "assistant" }>;
 
 /** What a client may send for a call that has no signature of its own. */
 const SKIP_SIGNATURE = "skip_thought_signature_validator";
@@ -68,7 +66,7 @@ function read(body: JsonObject): ParsedRequest {
   const echoes: ParsedRequest["echoes"] = new Map();
   /** Signatures are demanded only since the user last spoke. */
   const mustBeSigned = new Set<SeenMessage>();
-  let waiting: Assistant["calls"] = [];
+  let waiting: SeenReply["calls"] = [];
   for (const [index, { isModel, parts }] of turnsIn(body.contents).entries()) {
     const where = `contents.${index}`;
     if (isModel) {
@@ -120,7 +118,7 @@ function turnsIn(contents: Json | undefined): { isModel: boolean; parts: JsonObj
   return turns;
 }
 
-function readModel(parts: JsonObject[], where: string): Assistant {
+function readModel(parts: JsonObject[], where: string): SeenReply {
   const calls = parts.flatMap(({ functionCall }, index) => {
     if (!functionCall) return [];
     const { id, name, args } = objectAt(functionCall, `${where}.functionCall`);
@@ -136,7 +134,7 @@ function readModel(parts: JsonObject[], where: string): Assistant {
 }
 
 /** Ids are optional. Without one, a result is for the first call of its name that is still `waiting`. */
-function readResult(value: Json, waiting: Assistant["calls"], where: string): SeenMessage {
+function readResult(value: Json, waiting: SeenReply["calls"], where: string): SeenMessage {
   const { id, name, response, parts } = objectAt(value, `${where}.functionResponse`);
   const fields = objectAt(response, `${where}.response`);
   const place = waiting.findIndex((call) => (id ? call.id === id : call.name === name));

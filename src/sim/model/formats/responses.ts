@@ -1,6 +1,6 @@
 // The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
 import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
-import type { SeenMessage } from "../script.ts";
+import type { SeenMessage, SeenReply } from "../script.ts";
 import {
   imagesInUrl,
   limitAt,
@@ -15,8 +15,6 @@ import {
 } from "./format.ts";
 import { openaiChat } from "./openai-chat.ts";
 import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from "./responses-reply.ts";
-
-type Assistant = Extract<SeenMessage, { role: "assistant" }>;
 
 const MAX_CALL_ID_CHARS = 64;
 
@@ -119,10 +117,10 @@ class History {
     }
   }
 
-  #reply(): Assistant {
+  #reply(): SeenReply {
     const last = this.messages.at(-1);
     if (last?.role === "assistant") return last;
-    const reply: Assistant = { role: "assistant", text: "", calls: [] };
+    const reply: SeenReply = { role: "assistant", text: "", calls: [] };
     this.messages.push(reply);
     return reply;
   }
@@ -156,7 +154,7 @@ function readUser(content: Json | undefined, where: string): SeenMessage[] {
   });
 }
 
-function readCall(item: JsonObject, where: string): Assistant["calls"][number] {
+function readCall(item: JsonObject, where: string): SeenReply["calls"][number] {
   // Arguments that were cut off are taken back as they were given out.
   const input =
     item.type === "custom_tool_call"

@@ -1,0 +1,33 @@
+// Both simulators use these to break the model's replies, and to describe replies in the timeline.
+import { mapStrings } from "../../base/json.ts";
+import type { Fault, ScriptedReply } from "../model/script.ts";
+import type { HttpFailure } from "../scenario/kinds.ts";
+
+/** The model says this when the scenario has no step for the request. */
+export const PLAIN_REPLY = { text: "Noted." };
+
+interface Timeline {
+  tell(actor: "model", what: string): void;
+}
+
+export function logReply(timeline: Timeline, kind: string, { calls, finish }: ScriptedReply): void {
+  const calling = calls ? ` calling ${calls.map(({ name }) => name).join(", ")}` : "";
+  timeline.tell("model", `sends a ${kind} reply${calling}${finish ? `, finish ${finish}` : ""}`);
+}
+
+/** The calls of a broken reply get `tagPrefix` in their effect tags, so the files show if one of them runs anyway. */
+export function failReply(
+  timeline: Timeline,
+  reply: ScriptedReply,
+  failure: Fault | HttpFailure,
+  tagPrefix = "doomed-",
+): ScriptedReply {
+  if (typeof failure === "object") {
+    const { error, detail } = failure;
+    timeline.tell("model", `answers ${error.status}${detail ? `: ${detail}` : ""}`);
+    return { error };
+  }
+  timeline.tell("model", `sends a reply that breaks: ${failure}`);
+  const calls = mapStrings(reply.calls, (text) => text.replace(/\bfx-(?=\d)/g, tagPrefix));
+  return { ...reply, calls, fault: failure };
+}

@@ -1,0 +1,92 @@
+// Each kind of response, interaction and failure is declared here once, with its default weight.
+// The order within a table decides what a seed picks, so reordering one changes the scenario of every seed.
+import type { FailureCode } from "../../base/failure.ts";
+import type { Fault, ScriptedReply } from "../model/script.ts";
+
+export const RESPONSE_WEIGHTS = { text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 };
+export const INTERACTION_WEIGHTS = {
+  normal: 6,
+  "double-submit": 2,
+  steer: 4,
+  interrupt: 4,
+  "provider-drop": 1,
+  queue: 3,
+  approve: 2,
+  deny: 2,
+  reconnect: 2,
+  switch: 1,
+  compact: 1,
+};
+/** Each weight is roughly the chance, in percent, that the failure happens in a turn. */
+export const HOST_FAILURE_WEIGHTS = { hostCrash: 35, diskFull: 8 };
+/** Each weight is roughly the chance, in percent, that the faulty agent misbehaves in this way at a step. */
+export const AGENT_FAULT_WEIGHTS = {
+  agentDies: 6,
+  agentHangs: 2,
+  agentIgnoresCancel: 5,
+  agentFloods: 1,
+  agentSendsJunk: 4,
+  agentForgets: 3,
+};
+
+export interface HttpFailure {
+  error: NonNullable<ScriptedReply["error"]>;
+  /** The timeline shows this after the status. */
+  detail?: string;
+  /** After this error, a turn of Tiller's may end with this code. */
+  allows?: FailureCode;
+}
+
+interface ModelFailureKind {
+  /** This is roughly the chance, in percent, that the failure happens at a step. */
+  weight: number;
+  /** This is the weight under `--target`. A failure without one is left out there, as ACP promises nothing about it. */
+  targetWeight?: number;
+  variants: [Fault | HttpFailure, ...(Fault | HttpFailure)[]];
+}
+
+const RATE_LIMIT = { error: { status: 429, message: "Rate limit reached", retryAfterSeconds: 1 } };
+const OVERFLOW: HttpFailure = {
+  error: { status: 400, code: "context_length_exceeded", message: "The prompt is too long." },
+  detail: "the request is too long",
+  // The history may still be too short to compact.
+  allows: "context_overflow",
+};
+
+function quota(resetSeconds: number): HttpFailure {
+  const message = `The usage limit has been reached. Try again in ${resetSeconds} s.`;
+  return { error: { status: 429, code: "usage_limit_reached", message }, detail: message, allows: "quota" };
+}
+
+const modelFailures = {
+  disconnect: { weight: 3, targetWeight: 5, variants: ["dropInText", "dropInReasoning", "endWithoutFinish"] },
+  invalidProviderEvent: { weight: 2, targetWeight: 2, variants: ["invalidEvent", "errorInStream"] },
+  disconnectDuringToolInput: { weight: 3, targetWeight: 3, variants: ["dropInArguments"] },
+  disconnectAfterTools: { weight: 3, targetWeight: 8, variants: ["dropAfterCalls"] },
+  rateLimit: { weight: 2, targetWeight: 4, variants: [RATE_LIMIT] },
+  stall: { weight: 1, variants: ["stall"] },
+  // The host waits out the first limit. The second can reset while the host is down, and the third outlasts the run.
+  quota: { weight: 0.5, variants: [quota(1), quota(400), quota(7200)] },
+  overflow: { weight: 1, variants: [OVERFLOW] },
+} satisfies Record<string, ModelFailureKind>;
+
+type ModelFailure = keyof typeof modelFailures;
+export const MODEL_FAILURE_KINDS: Record<ModelFailure, ModelFailureKind> = modelFailures;
+
+/** The prompt's length picks the variant, so a scenario still meets the same one after it has been shrunk. */
+export function pickVariant(failure: ModelFailure, prompt: string): Fault | HttpFailure {
+  const { variants } = MODEL_FAILURE_KINDS[failure];
+  return variants[prompt.length % variants.length] ?? variants[0];
+}
+
+export function keysOf<Key extends string>(table: Record<Key, unknown>): Key[] {
+  return Object.keys(table).filter((key): key is Key => key in table);
+}
+
+export const RESPONSES = keysOf(RESPONSE_WEIGHTS);
+export const INTERACTIONS = keysOf(INTERACTION_WEIGHTS);
+export const MODEL_FAILURES = keysOf(MODEL_FAILURE_KINDS);
+export const HOST_FAILURES = keysOf(HOST_FAILURE_WEIGHTS);
+export const AGENT_FAULTS = keysOf(AGENT_FAULT_WEIGHTS);
+
+export type AgentFault = keyof typeof AGENT_FAULT_WEIGHTS;

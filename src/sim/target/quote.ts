@@ -1,2 +1,0 @@
-/** One word for `sh`, whatever it holds. */
-export const quoted = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
