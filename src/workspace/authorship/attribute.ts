@@ -11,7 +11,7 @@ import { type Import, importsOf } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
 import { type AttributedChange, isAgents, ownSpans } from "./own-spans.ts";
 import { periodAt, periodWithoutTime, timeOfArrival } from "./periods.ts";
-import type { Attribution, Evidence, FileState } from "./port.ts";
+import type { Attribution, Author, Evidence, FileState, Period } from "./port.ts";
 import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
 
 const MAX_CHECKED_UNSEEN = 5000;
@@ -19,6 +19,7 @@ const MAX_CHECKED_UNSEEN = 5000;
 interface Scope extends Evidence {
   view: FolderView;
   now: number;
+  authorOf(path: RawPath, period: Period): Author;
   /** What the calls saw of the files in the folder. */
   seen: Map<RawPath, FileState[]>;
   /** The content of the files that left their place during the span. */
@@ -42,7 +43,8 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
       .flatMap((version) => version?.id ?? []),
   );
   const view = new FolderView(folder);
-  const scope: Scope = { ...evidence, view, now: Date.now(), seen, departed };
+  const authorOf: Scope["authorOf"] = (path, period) => evidence.judge(join(folder, textOf(path)), period);
+  const scope: Scope = { ...evidence, view, now: Date.now(), authorOf, seen, departed };
   const logs = await readLogs(
     view,
     edits.map(({ path }) => path),
@@ -96,7 +98,7 @@ async function roundTrips(job: GitJob, { from, to, edits }: SpanEdits, seen: Sco
 }
 
 async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> {
-  const { view, since, judge } = scope;
+  const { view, since, authorOf } = scope;
   const { path } = edit;
   const history: AttributedChange[] = [];
   let [before, after] = [edit.before, since.at];
@@ -108,7 +110,7 @@ async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> 
         state.file &&
         (before ? state.file.changedAt : await arrival(scope, path, state.file.changedAt, version, bounds.before));
       const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
-      history.push({ path, before, after: version, author: judge(join(view.folder, textOf(path)), period) });
+      history.push({ path, before, after: version, author: authorOf(path, period) });
     }
     [before, after] = [version, state.lastSeenAt];
   }
@@ -117,7 +119,7 @@ async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> 
 
 /** The change that gave a file the version that it has now, if it had another before. */
 async function lastChange(scope: Scope, edit: Edit, after: number): Promise<AttributedChange[]> {
-  const { view, now, judge } = scope;
+  const { view, now, authorOf } = scope;
   const { path } = edit;
   if (isSame(edit.before, edit.after)) return [];
   const bounds = { after, before: now };
@@ -127,7 +129,7 @@ async function lastChange(scope: Scope, edit: Edit, after: number): Promise<Attr
   const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
   // Nobody can have changed a new file before it was made.
   const madeAt = typeof sight === "object" && !edit.before ? Math.min(sight.birthtimeMs, period.from) - 0.5 : after;
-  return [{ ...edit, author: judge(join(view.folder, textOf(path)), { ...period, after: Math.max(after, madeAt) }) }];
+  return [{ ...edit, author: authorOf(path, { ...period, after: Math.max(after, madeAt) }) }];
 }
 
 /** When a new file came to its path, which is later than its ctime if it came with its folder. */
@@ -144,14 +146,14 @@ async function arrival(
 
 /** What was changed on the way to an import had been committed or stashed by then, so it goes by the import's time. */
 async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Promise<AttributedChange[]> {
-  const { view, since, now, judge } = scope;
+  const { since, now, authorOf } = scope;
   const { path } = edit;
   const history: AttributedChange[] = [];
   let version = edit.before;
   for (const { before, after, entry } of imports) {
     if (!isSame(version, before)) {
       const period = periodOfEntry(entry, { after: since.at, before: now });
-      history.push({ path, before: version, after: before, author: judge(join(view.folder, textOf(path)), period) });
+      history.push({ path, before: version, after: before, author: authorOf(path, period) });
     }
     history.push({ path, before, after, author: "git" });
     version = after;
@@ -171,7 +173,7 @@ function creditMoves(changes: AttributedChange[]): void {
 }
 
 /** Of an ignored folder, only its own time and the files that the calls named are looked at. */
-function unrecordedChanges({ view, since, now, seen, judge }: Scope, { from, to }: SpanEdits): Promise<RawPath[]> {
+function unrecordedChanges({ view, since, now, seen, authorOf }: Scope, { from, to }: SpanEdits): Promise<RawPath[]> {
   const named = [...seen.keys()].filter((path) => covers(to.unseen, path));
   const paths = new Set([...named, ...[...to.unseen].slice(0, MAX_CHECKED_UNSEEN)]);
   return filterInBatches(paths, undefined, async (path) => {
@@ -179,6 +181,6 @@ function unrecordedChanges({ view, since, now, seen, judge }: Scope, { from, to 
     const wasThere = seen.get(path)?.[0]?.file !== undefined && covers(from.unseen, path);
     if (typeof sight !== "object") return sight === "absent" && wasThere;
     const period = periodAt(sight.ctimeMs, { after: since.at, before: now });
-    return period !== undefined && judge(join(view.folder, textOf(path)), period).endsWith("agent");
+    return period !== undefined && authorOf(path, period).endsWith("agent");
   });
 }

@@ -1,28 +1,27 @@
 // Finds the files that the agent did not write but moved, from a place to which no rewind can bring them back.
-import { join } from "node:path";
 import { type FolderView, filterInBatches } from "../disk.ts";
-import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
-import type { SpanEdits } from "../merge/edits.ts";
+import { covers, type RawPath, textOf } from "../git/paths.ts";
+import { lostPaths, type SpanEdits } from "../merge/edits.ts";
 import type { GitJob } from "../store/store.ts";
 import { type AttributedChange, isAgents } from "./own-spans.ts";
 import { periodAt } from "./periods.ts";
-import type { Evidence } from "./port.ts";
+import type { Author, Evidence, Period } from "./port.ts";
 import type { RepositoryLog } from "./reflog.ts";
 
 interface Facts extends Evidence {
   view: FolderView;
   now: number;
+  authorOf(path: RawPath, period: Period): Author;
   step: SpanEdits;
   logs: RepositoryLog[];
   histories: Map<RawPath, AttributedChange[]>;
 }
 
 export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<RawPath>> {
-  const { view, since, now, step, histories, judge } = facts;
+  const { view, since, now, step, histories, authorOf } = facts;
   const own = [...histories.values()].flat().filter(isAgents);
   const comesBack = new Set(own.map(({ before }) => before?.id));
-  const stillUnseen = new Set([...step.to.unseen].flatMap(parentsOf));
-  const hasLoss = [...step.from.unseen].some((path) => !covers(step.to.unseen, path) && !stillUnseen.has(path));
+  const hasLoss = lostPaths(step.from, step.to).length > 0;
   const repositories = await movedRepositories(job, facts);
   const latest = own.filter((change) => change.after && histories.get(change.path)?.at(-1) === change);
 
@@ -32,7 +31,7 @@ export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<Raw
     if (typeof sight !== "object" || comesBack.has(after?.id)) return false;
     const isNotAgents = (time: number) => {
       const period = periodAt(time, { after: since.at, before: now });
-      return period ? judge(join(view.folder, textOf(path)), period).endsWith("other") : time < since.at;
+      return period ? authorOf(path, period).endsWith("other") : time < since.at;
     };
     const isOldContent =
       sight.mtimeMs !== sight.ctimeMs || sight.ctimeMs < since.at ? isNotAgents(sight.mtimeMs) : false;

@@ -1,8 +1,8 @@
 // Stores the agent's part of a span as spans of their own, so that diffs and rewinds need to know nothing of authors.
 import type { OwnSpan } from "../../thread/folder-events.ts";
-import { blobId, EMPTY_TREE, editTree, writeObject } from "../git/objects.ts";
+import { blobId, writeObject } from "../git/objects.ts";
 import type { RawPath } from "../git/paths.ts";
-import { type Edit, isSame, type SpanEdits } from "../merge/edits.ts";
+import { type Edit, joinEdits, type SpanEdits, writeSideTree } from "../merge/edits.ts";
 import { emptyNotes, notePermissions, type SnapshotManifest, writeManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Author } from "./port.ts";
@@ -27,7 +27,7 @@ export async function ownSpans(
   const rounds: Edit[][] = [];
   const staying: Edit[] = [];
   for (const [path, history] of histories) {
-    const runs = runsOf(history);
+    const runs = joinEdits(history.filter(isAgents));
     if (onlyCopies.has(path)) staying.push(...runs.splice(-1));
     for (const [index, run] of runs.entries()) {
       rounds[index] ??= [];
@@ -51,16 +51,6 @@ export async function ownSpans(
   return spans;
 }
 
-function runsOf(history: AttributedChange[]): Edit[] {
-  const runs: Edit[] = [];
-  for (const change of history.filter(isAgents)) {
-    const last = runs.at(-1);
-    const run = last && isSame(last.after, change.before) ? { ...change, before: runs.pop()?.before } : change;
-    if (!isSame(run.before, run.after)) runs.push(run);
-  }
-  return runs;
-}
-
 /** A snapshot of only these files. It keeps the folders' permissions, for a private one that a rewind makes again. */
 async function writeSide(
   job: GitJob,
@@ -68,15 +58,10 @@ async function writeSide(
   edits: Edit[],
   side: "before" | "after",
 ): Promise<string> {
-  const present = edits.filter((edit) => edit[side]);
-  const files = await editTree(
-    job,
-    EMPTY_TREE,
-    present.map((edit) => [edit.path, edit[side]]),
-  );
+  const files = await writeSideTree(job, edits, side);
   const permissions = new Map([...whole.permissions].filter(([path]) => path.endsWith("/")));
   const picture = { ...emptyNotes(), usual: whole.usual, permissions, files };
-  for (const { path, [side]: version } of present)
+  for (const { path, [side]: version } of edits)
     if (version) notePermissions(picture, path, version.mode, version.permissions);
   return writeManifest(job, picture);
 }

@@ -30,7 +30,7 @@ const MAX_SUBJECT_CHARACTERS = 100;
 const ENTRY = /^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t\n]* (\d+) [+-]\d{4}\t(.*)$/gm;
 const COMMIT = /^commit(?: \((?:initial|amend)\))?: /;
 
-const reflogOf = ({ gitFolder }: GitFolders) => join(gitFolder, "logs/HEAD");
+export const reflogOf = ({ gitFolder }: GitFolders) => join(gitFolder, "logs/HEAD");
 const statOf = (path: string) => stat(path).catch(() => undefined);
 
 export async function reflogSize(folder: string): Promise<number> {

@@ -1,11 +1,10 @@
 // The net change of several spans, as a list of files or as a patch.
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
-import { EMPTY_TREE, editTree } from "../git/objects.ts";
-import { covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import { type RawPath, textOf } from "../git/paths.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Hides } from "../workspace.ts";
-import { clashesIn, type Edit, historiesOf, isSame, stepsOf } from "./edits.ts";
+import { clashesIn, type Edit, historiesOf, isSame, lostPaths, stepsOf, writeSideTree } from "./edits.ts";
 import { redo } from "./three-way.ts";
 
 type Pair = [string, string];
@@ -28,9 +27,7 @@ export async function changedFiles(job: GitJob, spans: Span[]): Promise<ChangedF
 
 export async function lostFiles(job: GitJob, { from, to }: Span): Promise<string[]> {
   const pictureOf = await readManifests(job, [from, to]);
-  const { unseen } = pictureOf(to);
-  const parents = new Set([...unseen].flatMap(parentsOf));
-  return [...pictureOf(from).unseen].filter((path) => !covers(unseen, path) && !parents.has(path)).map(textOf);
+  return lostPaths(pictureOf(from), pictureOf(to)).map(textOf);
 }
 
 /** Writes the patch in parts, and returns their files. */
@@ -70,15 +67,9 @@ async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; w
 
 /** Pairs of trees that differ by just these edits. */
 async function pairsOf(job: GitJob, edits: Edit[]): Promise<Pair[]> {
-  const treeOf = (group: Edit[], side: "before" | "after") =>
-    editTree(
-      job,
-      EMPTY_TREE,
-      group.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]]),
-    );
   const pairs: Pair[] = [];
   for (const group of edits.length > 0 ? withoutClashes(edits) : [])
-    pairs.push(await Promise.all([treeOf(group, "before"), treeOf(group, "after")]));
+    pairs.push(await Promise.all([writeSideTree(job, group, "before"), writeSideTree(job, group, "after")]));
   return pairs;
 }
 

@@ -1,8 +1,8 @@
 // What spans did to each file.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
-import type { TreeEntry } from "../git/objects.ts";
-import { isSafe, parentsOf, type RawPath, splitRecords, textOf } from "../git/paths.ts";
+import { EMPTY_TREE, editTree, type TreeEntry } from "../git/objects.ts";
+import { covers, isSafe, parentsOf, type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import {
   EXECUTABLE_MODE,
   isUnseen,
@@ -77,18 +77,41 @@ export async function stepsOf(job: GitJob, spans: Span[]): Promise<SpanEdits[]> 
   return steps;
 }
 
-/** Each file's edits in order. Where one begins as the last one ended, the two are one. */
+/** Returns each file's edits in order, joined by `joinEdits`. A file with no net change is left out. */
 export function historiesOf(steps: SpanEdits[]): Map<RawPath, Edit[]> {
   const histories = new Map<RawPath, Edit[]>();
-  for (const edit of steps.flatMap(({ edits }) => edits)) {
-    const history = histories.get(edit.path) ?? [];
+  const all = steps.flatMap(({ edits }) => edits);
+  for (const [path, edits] of Map.groupBy(all, ({ path }) => path)) {
+    const history = joinEdits(edits);
+    if (history.length > 0) histories.set(path, history);
+  }
+  return histories;
+}
+
+/** Joins each edit of a file to the one before, if it starts from that one's result. Edits that cancel out are dropped. */
+export function joinEdits(edits: Edit[]): Edit[] {
+  const history: Edit[] = [];
+  for (const edit of edits) {
     const last = history.at(-1);
     const joined = last && isSame(last.after, edit.before) ? { ...edit, before: history.pop()?.before } : edit;
     if (!isSame(joined.before, joined.after)) history.push(joined);
-    if (history.length > 0) histories.set(edit.path, history);
-    else histories.delete(edit.path);
   }
-  return histories;
+  return history;
+}
+
+/** Writes a tree that holds only one side of these edits, and returns its id. */
+export function writeSideTree(job: GitJob, edits: Edit[], side: "before" | "after"): Promise<string> {
+  return editTree(
+    job,
+    EMPTY_TREE,
+    edits.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]]),
+  );
+}
+
+/** Returns the paths that `from` ignored or skipped and that `to` no longer lists so. No snapshot has their content. */
+export function lostPaths(from: SnapshotManifest, { unseen }: SnapshotManifest): RawPath[] {
+  const parents = new Set([...unseen].flatMap(parentsOf));
+  return [...from.unseen].filter((path) => !covers(unseen, path) && !parents.has(path));
 }
 
 /** The entries of a tree at these paths. */

@@ -31,8 +31,11 @@ const isLink = ({ mode }: SnapshotFile) => mode === LINK_MODE;
 export function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
   const hasCrlf = model.includes("\r\n");
   if (hasCrlf === original.includes("\r\n") || model.includes(0) || original.includes(0)) return (content) => content;
-  return (content) => Buffer.from(content.toString("latin1").replace(/\r?\n/g, hasCrlf ? "\r\n" : "\n"), "latin1");
+  return hasCrlf ? withCrlf : withLf;
 }
+
+export const withLf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
+export const withCrlf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replace(/\r?\n/g, "\r\n"), "latin1");
 
 async function differOnlyInLineEnds(job: GitJob, before: SnapshotFile, current: SnapshotFile): Promise<boolean> {
   if (before.id === current.id || before.mode !== current.mode || isLink(before)) return false;
@@ -44,15 +47,22 @@ async function differOnlyInLineEnds(job: GitJob, before: SnapshotFile, current: 
 async function mergeContent(job: GitJob, before: string, current: string, after: string): Promise<string | undefined> {
   if (current === before) return after;
   if (after === before || after === current) return current;
-  const ids = [current, before, after];
-  const contentOf = await readAll(job, ids);
+  const contentOf = await readAll(job, [current, before, after]);
   const fitted = endingLike(contentOf(current), contentOf(before));
-  const files = ids.map((id) => ({
-    name: job.temporary(),
-    content: id === current ? contentOf(id) : fitted(contentOf(id)),
-  }));
+  const merged = await mergeText(job, [contentOf(current), fitted(contentOf(before)), fitted(contentOf(after))]);
+  return merged && writeObject(job, "blob", merged);
+}
+
+/** Runs `git merge-file`. Returns undefined on a conflict, and for binary files. */
+export async function mergeText(
+  job: GitJob,
+  contents: [ours: Buffer, base: Buffer, theirs: Buffer],
+  ...flags: string[]
+): Promise<Buffer | undefined> {
+  const files = contents.map((content) => ({ name: job.temporary(), content }));
   await Promise.all(files.map(({ name, content }) => writeFile(name, content)));
-  // It fails on binary files too.
-  const merged = await job.git(["merge-file", "--stdout", ...files.map(({ name }) => name)], { mayFail: true });
-  return merged.code === 0 ? writeObject(job, "blob", merged.stdout) : undefined;
+  const merged = await job.git(["merge-file", "--stdout", ...flags, ...files.map(({ name }) => name)], {
+    mayFail: true,
+  });
+  return merged.code === 0 ? merged.stdout : undefined;
 }

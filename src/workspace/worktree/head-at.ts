@@ -1,7 +1,7 @@
 // Finds the commit that a folder had checked out at an earlier moment, for a fork of that moment to begin at.
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { realFiles } from "../../system/files/files.ts";
+import { reflogOf } from "../authorship/reflog.ts";
 import { findRepository } from "../git/ignore-rules.ts";
 import type { PointInTime } from "./port.ts";
 import { commitNamed, userGit, type WorktreeContext } from "./user-git.ts";
@@ -27,8 +27,7 @@ async function headAtOffset(folder: string, { at, reflog }: PointInTime): Promis
   const repository = reflog ? await findRepository(folder) : undefined;
   if (!reflog || !repository) return undefined;
   const length = Math.min(reflog, MAX_ENTRY_BYTES);
-  const file = join(repository.gitFolder, "logs/HEAD");
-  const text = await realFiles.read(file, reflog - length, length).then(
+  const text = await realFiles.read(reflogOf(repository), reflog - length, length).then(
     (bytes) => bytes.toString("latin1"),
     () => "",
   );

@@ -1,6 +1,7 @@
 // Three-way merges of one file, and the test of whether a version already has another's changes.
-import { writeFile } from "node:fs/promises";
+
 import { diffArrays } from "diff";
+import { mergeText } from "../merge/three-way.ts";
 import { LINK_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 
@@ -32,13 +33,8 @@ export async function mergeFile(
   const mode = ours.mode === base.mode ? theirs.mode : ours.mode;
   if (ours.bytes.equals(base.bytes)) return { mode, bytes: theirs.bytes };
   if (theirs.bytes.equals(base.bytes) || theirs.bytes.equals(ours.bytes)) return { mode, bytes: ours.bytes };
-  const files = [ours, base, theirs].map(({ bytes }) => ({ name: job.temporary(), bytes }));
-  await Promise.all(files.map(({ name, bytes }) => writeFile(name, bytes)));
-  // It fails on binary files too.
-  const merged = await job.git(["merge-file", "--stdout", ...flags, ...files.map(({ name }) => name)], {
-    mayFail: true,
-  });
-  return merged.code === 0 ? { mode, bytes: merged.stdout } : "conflict";
+  const bytes = await mergeText(job, [ours.bytes, base.bytes, theirs.bytes], ...flags);
+  return bytes ? { mode, bytes } : "conflict";
 }
 
 /** Whether `holder` has every change that leads from `base` to `changed`, whatever else it has. */
@@ -81,6 +77,3 @@ function editDistance(from: string[], to: string[]): number {
 function linesOf(file: OptionalContent): string[] {
   return file?.bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
-
-export const withLf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
-export const withCrlf = (bytes: Buffer) => Buffer.from(bytes.toString("latin1").replace(/\r?\n/g, "\r\n"), "latin1");

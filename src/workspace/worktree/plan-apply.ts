@@ -1,4 +1,5 @@
 // Plans to bring a worktree's changes into the checkout. It only reads there.
+
 import { constants } from "node:fs";
 import { Failure } from "../../base/failure.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
@@ -7,10 +8,11 @@ import { readAll, type TreeEntry } from "../git/objects.ts";
 import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { type Edit, historiesOf, stepsOf } from "../merge/edits.ts";
 import { fileAt } from "../merge/file-on-disk.ts";
+import { withCrlf, withLf } from "../merge/three-way.ts";
 import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import { changedPaths, MAX_VERSIONS, namedIn } from "./compare.ts";
-import { type FileContent, isSameVersion, type OptionalContent, withCrlf, withLf } from "./merge-file.ts";
+import { type FileContent, isSameVersion, type OptionalContent } from "./merge-file.ts";
 import {
   checkoutGit,
   fileEntry,

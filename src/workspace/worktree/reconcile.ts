@@ -1,6 +1,7 @@
 // Decides what one file of the checkout becomes in an apply.
+import { withLf } from "../merge/three-way.ts";
 import type { GitJob } from "../store/store.ts";
-import { hasChanges, isSameVersion, mergeFile, type OptionalContent, withLf } from "./merge-file.ts";
+import { hasChanges, isSameVersion, mergeFile, type OptionalContent } from "./merge-file.ts";
 
 export interface VersionChange {
   before: OptionalContent;
