@@ -17,6 +17,8 @@ const layers = [
   "sim",
 ];
 
+const schemas = "^src/(base/reason\\.ts|(thread|api)/schemas/|api/(schemas|replies)\\.ts)";
+
 const rule = (name, from, to) => ({ name, severity: "error", from: { path: from }, to });
 
 module.exports = {
@@ -27,14 +29,22 @@ module.exports = {
         pathNot: `^src/(${layers.slice(0, index + 1).join("|")})/`,
       }),
     ),
-    rule("thread-is-pure", "^src/thread/", { pathNot: "^src/(thread|base)/" }),
+    rule("thread-is-pure", "^src/thread/", { pathNot: "^(src/(thread|base)|.*node_modules/zod)/" }),
+    {
+      // Loading zod would double a client's start-up time, so what a client shares takes only types from a schema.
+      name: "shared-code-loads-no-zod",
+      severity: "error",
+      from: { path: "^src/(base|thread|api)/", pathNot: schemas },
+      to: { path: `${schemas}|node_modules/zod/`, dependencyTypesNot: ["type-only"] },
+    },
     rule("agents-have-no-way-into-the-store", "^src/(agents|tools|models)/", { path: "^src/store/" }),
     rule("voice-uses-the-interface", "^src/voice/", { path: "^src/(host|store)/" }),
     rule("front-ends-use-the-interface", "^src/frontends/", {
       path: "^src/",
       pathNot: "^src/(frontends|api|thread|base)/",
     }),
-    rule("no-cycles", "^src/", { circular: true }),
+    // The schemas use a constant from limits.ts, which imports only a type from them.
+    rule("no-cycles", "^src/", { circular: true, viaOnly: { pathNot: "^src/thread/limits\\.ts$" } }),
     rule("every-import-resolves", "^src/", { couldNotResolve: true }),
   ],
   options: {

@@ -1,10 +1,10 @@
 // What the public routes answer, for the OpenAPI document. The type checker holds each to the interface.
 
 import * as z from "zod";
-import { FAILURE_CODES, type Reason } from "../base/failure.ts";
+import { FailureCode, type Reason } from "../base/reason.ts";
 import type { Reply } from "../thread/commands.ts";
 import { MODES } from "../thread/events.ts";
-import { REWIND_SCOPES } from "../thread/folder-events.ts";
+import { RewindScope } from "../thread/schemas/shared.ts";
 import type * as api from "./api.ts";
 import { target } from "./schemas.ts";
 import type * as storage from "./storage.ts";
@@ -14,7 +14,7 @@ const outcome = z.enum(["completed", "interrupted", "failed"]);
 const strings = z.array(z.string());
 
 const reason: z.ZodType<Reason> = z
-  .object({ code: z.enum(FAILURE_CODES), message: z.string(), resetsAt: time.optional(), files: strings.optional() })
+  .object({ code: FailureCode, message: z.string(), resetsAt: time.optional(), files: strings.optional() })
   .meta({ id: "Reason" });
 export const failure = z.object({ error: reason }).meta({ id: "Failure" });
 
@@ -161,7 +161,7 @@ export const commandReply: z.ZodType<Reply> = z.union([
   z.object({ title: z.string() }).describe("To rename"),
   z.object({ cwd: z.string() }).describe("To relocate"),
   z.object({ archived: z.boolean() }).describe("To archive"),
-  z.object({ ...written, to: z.int(), scope: z.enum(REWIND_SCOPES), text: z.string(), commits }).describe("To rewind"),
+  z.object({ ...written, to: z.int(), scope: RewindScope, text: z.string(), commits }).describe("To rewind"),
   z.object({ ...written, to: z.int(), commits }).describe("To rewind.undo"),
   z.object({ ...written, folder: z.string(), branch: z.string().optional() }).describe("To apply"),
 ]);

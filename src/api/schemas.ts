@@ -3,7 +3,7 @@
 import * as z from "zod";
 import type { Command } from "../thread/commands.ts";
 import { DELIVERIES, MODES } from "../thread/events.ts";
-import { REWIND_SCOPES } from "../thread/folder-events.ts";
+import { RewindScope } from "../thread/schemas/shared.ts";
 import type { AgentQuery, Fork, McpServer, NewThread } from "./api.ts";
 import type { GcOptions, TrashRestoring } from "./storage.ts";
 
@@ -76,7 +76,7 @@ const command = z.discriminatedUnion("type", [
     type: z.literal("rewind"),
     key: id,
     to: z.int().min(1),
-    scope: z.enum(REWIND_SCOPES).optional(),
+    scope: RewindScope.optional(),
     keepCommits: z.boolean().describe("Leave the turns' commits on their branch").optional(),
     dryRun: z.boolean().optional(),
     expectedSeq,

@@ -5,7 +5,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The object that `text` holds, or nothing when it holds anything else. */
+/** Returns undefined unless `text` is valid JSON for an object. */
 export function parseObject(text: string): JsonObject | undefined {
   try {
     const value: Json = JSON.parse(text);
@@ -15,7 +15,7 @@ export function parseObject(text: string): JsonObject | undefined {
   }
 }
 
-/** A copy of plain data with every string rewritten, keys included. */
+/** Copies plain data and rewrites every string in it, including the keys. */
 export function mapStrings<T>(value: T, rewrite: (text: string) => string): T;
 export function mapStrings(value: unknown, rewrite: (text: string) => string): unknown {
   if (typeof value === "string") return rewrite(value);

@@ -7,7 +7,7 @@ import { settingsSchema } from "../../src/config/schema.ts";
 import { EXIT } from "../../src/frontends/cli/exit.ts";
 import { program } from "../../src/frontends/cli/program.ts";
 import { TOOLS as MCP_TOOLS } from "../../src/frontends/mcp/tools.ts";
-import { EVENT_SCHEMAS } from "../../src/host/transfer/event-schema.ts";
+import { EventBody } from "../../src/thread/schemas/events.ts";
 import { TOOLS } from "../../src/tools/registry.ts";
 import { TOOL_SPECS as VOICE_TOOLS } from "../../src/voice/tools.ts";
 import { webWorld } from "../support/web.ts";
@@ -43,6 +43,11 @@ function keysOf(schema, path) {
 /** The codes of failures stand once, and not under each field that holds one. */
 const isRepeat = (line) => /\.code=/.test(line) && !line.startsWith("event turn.ended");
 const keysIn = (schema, path) => keysOf(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), path);
+
+function eventsIn(schema) {
+  if (schema.options) return schema.options.flatMap(eventsIn);
+  return keysIn(schema.omit({ type: true }), `event ${schema.shape.type.value} `);
+}
 
 function routesIn({ paths, components = {} }) {
   const bodyOf = (part, path) => Object.values(part?.content ?? {}).flatMap(({ schema }) => keysOf(schema, path));
@@ -80,7 +85,7 @@ test("the public surface has lost nothing, and what it has gained is on record",
       Object.keys(await exported.connect({ url: w.url, token: w.token })).map((name) => `export connect().${name}`),
       [...types].flatMap(([, list, one]) => (list ?? one).match(/\w+/g)).map((name) => `export type ${name}`),
       keysIn(settingsSchema, "settings"),
-      [...EVENT_SCHEMAS].flatMap(([type, schema]) => keysIn(schema, `event ${type} `)),
+      eventsIn(EventBody),
       [...TOOLS].flatMap(([name, { schema }]) => keysIn(schema, `tool ${name}`)),
       MCP_TOOLS.flatMap(({ name, input }) => keysIn(input, `mcp ${name}`)),
       VOICE_TOOLS.flatMap(({ name, parameters }) => keysOf(parameters, `voice ${name}`)),
