@@ -26,7 +26,7 @@ async function load(path: string): Promise<string | Image> {
   const { readFile, stat } = process.getBuiltinModule("node:fs/promises");
   const { resolve } = process.getBuiltinModule("node:path");
   const { decodeText, isBinary } = await import("../../base/text.ts");
-  const { inspectImage } = await import("../../thread/context/images.ts");
+  const { inspectImage } = await import("../../base/images.ts");
   const refusal = (problem: string) => new Failure("usage", `--file ${path} ${problem}`);
   const unreadable = (error: unknown): never => {
     throw refusal(codeOf(error) === "ENOENT" ? "does not exist." : `cannot be read: ${messageOf(error)}.`);

@@ -1,6 +1,7 @@
 // What the model has not seen whole is not replaced or deleted, since it cannot know what would be lost.
+
+import { inspectImage } from "../../base/images.ts";
 import { isForeign } from "../../base/text.ts";
-import { inspectImage } from "../../thread/context/images.ts";
 import { lineBreakOf } from "../files/lines.ts";
 import { MAX_READ_LINE_CHARS } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";

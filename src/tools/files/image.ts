@@ -1,4 +1,4 @@
-import { inspectImage } from "../../thread/context/images.ts";
+import { inspectImage } from "../../base/images.ts";
 import type { ToolResult } from "../../thread/events.ts";
 
 /** The image in binary data, or why it cannot be shown. Nothing if it holds none. */

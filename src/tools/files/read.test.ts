@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { IMAGES } from "../../../test/support/images.ts";
 import { toolBench } from "../../../test/support/tool-context.ts";
-import { inspectImage } from "../../thread/context/images.ts";
+import { inspectImage } from "../../base/images.ts";
 
 test.each([
   ["CRLF and a byte order mark", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n")],

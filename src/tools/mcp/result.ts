@@ -1,8 +1,8 @@
 // What a server's result says to the model.
 
 import { isDeepStrictEqual } from "node:util";
+import { inspectImage } from "../../base/images.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
-import { inspectImage } from "../../thread/context/images.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
 import { reportText } from "../output/long-text.ts";
 import type { ToolContext } from "../tool.ts";
