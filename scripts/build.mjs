@@ -28,6 +28,8 @@ const LIBRARIES = {
   yaml: "yaml",
   tui: "@earendil-works/pi-tui",
   ws: "ws",
+  "http-proxy": "http-proxy-agent",
+  "https-proxy": "https-proxy-agent",
   acp: "@agentclientprotocol/sdk",
   "acp-schema": "@agentclientprotocol/sdk/schema/v1/schema.unstable.json",
 };
@@ -77,7 +79,8 @@ const { outputFiles, metafile } = await build({
   minifySyntax: true,
   minifyWhitespace: true,
   lineLimit: 200,
-  external: ["@vscode/ripgrep"],
+  // The proxy agents load kerberos only for a kind of login that Tiller never asks for.
+  external: ["@vscode/ripgrep", "kerberos"],
   plugins: [startUp],
   metafile: true,
   write: false,
@@ -94,7 +97,6 @@ files.set("main.cjs", `${files.get("main.cjs")}module.exports.build = "${id}";\n
 files.set("LICENSES.txt", licences());
 
 // Files are replaced one by one, and only when they differ: a running host may be about to load one.
-
 for (const [name, text] of files) {
   const path = join("dist", name);
   if (existsSync(path) && readFileSync(path, "utf8") === text) continue;

@@ -10,7 +10,8 @@ import { messageOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import { loadSettings } from "../../config/settings.ts";
 import type { Services } from "../../host/services.ts";
-import { routeFor } from "../../system/network/proxy.ts";
+import { proxyFor } from "../../system/network/proxy.ts";
+import { TunnelAgent } from "../../system/network/proxy-agent.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import { MODES } from "../../thread/events.ts";
 import type { VoiceCall } from "../../voice/call.ts";
@@ -82,12 +83,12 @@ const dialWith =
   (env: Environment): Dial =>
   (url, headers, { onText, onClose }) => {
     const abandoned = new AbortController();
-    const route = routeFor(new URL(url.replace(/^ws/, "http")), env, abandoned.signal);
+    const proxy = proxyFor(new URL(url.replace(/^ws/, "http")), env);
     const socket = new WebSocket(url, {
       headers,
       maxPayload: MAX_VENDOR_FRAME_BYTES,
       perMessageDeflate: false,
-      ...route,
+      agent: proxy && new TunnelAgent(proxy, abandoned.signal),
     });
     let isOver = false;
     const end = (cause?: Parameters<typeof onClose>[0]) => {

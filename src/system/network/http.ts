@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 import type { LookupFunction } from "node:net";
 import type { Environment } from "../../base/environment.ts";
-import { failedAt, proxyFor, refusedBy, secured, towards, tunnel } from "./proxy.ts";
+import { proxyFailure, proxyFor, proxyRefusal } from "./proxy.ts";
 
 export interface HttpRequest {
   method: "GET" | "POST" | "DELETE";
@@ -31,29 +31,19 @@ export type Http = (request: HttpRequest) => Promise<HttpResponse>;
 const DRAIN_GRACE_MS = 500;
 
 export const realHttp: Http = async (request) => {
-  const { headers, addresses, env = {}, signal } = request;
+  const { addresses, env = {}, signal } = request;
   signal.throwIfAborted();
   const url = new URL(request.url);
   const proxy = proxyFor(url, env);
   if (proxy === undefined) return send(url, request, addresses && { agent: false, lookup: lookupIn(addresses) });
-  if (url.protocol === "https:") {
-    const socket = await tunnel(proxy, url, signal);
-    const createConnection = () => secured(socket, url);
-    return send(url, request, { createConnection, defaultPort: 443 }).catch((error) => {
-      socket.destroy();
-      throw error;
-    });
-  }
-  // Plain HTTP is not tunnelled: the proxy is asked for the whole address.
-  const response = await send(new URL(proxy.origin), request, {
-    ...towards(proxy),
-    path: url.origin + url.pathname + url.search,
-    auth: process.getBuiltinModule("node:url").urlToHttpOptions(url).auth,
-    headers: { ...headers, host: url.host, ...proxy.headers },
-  }).catch((error) => Promise.reject(failedAt(proxy, error)));
+  const { relayAgent, TunnelAgent } = await import("./proxy-agent.ts");
+  if (url.protocol === "https:") return send(url, request, { agent: new TunnelAgent(proxy, signal) });
+  const response = await send(url, request, { agent: relayAgent(proxy, signal) }).catch((error) => {
+    throw proxyFailure(proxy, error);
+  });
   if (response.status !== 407) return response;
   await readText(response.body, 0).catch(() => {});
-  throw refusedBy(proxy, response.status);
+  throw proxyRefusal(proxy, response.status);
 };
 
 function send(url: URL, { method, headers, body, signal }: HttpRequest, route?: RequestOptions): Promise<HttpResponse> {

@@ -39,7 +39,8 @@ function trusted(names) {
 async function network(scheme = "http") {
   const describe = (request, response) =>
     response.end(`${request.headers.host} ${request.url} ${request.headers["proxy-authorization"] ?? "-"}`);
-  const port = await listen(https.createServer(trusted("DNS:model.invalid"), describe));
+  const server = https.createServer(trusted("DNS:model.invalid"), describe);
+  const port = await listen(server);
   const asked = [];
   const proxy = scheme === "https" ? https.createServer(trusted("IP:127.0.0.1")) : http.createServer();
   proxy.on("request", (request, response) => {
@@ -51,11 +52,11 @@ async function network(scheme = "http") {
     client.on("error", () => {});
     if (request.url.startsWith("silent")) return client.resume().on("end", () => client.end());
     if (request.headers["proxy-authorization"] !== AUTHORIZATION) return client.end("HTTP/1.1 407 No\r\n\r\n");
-    const server = connect(port, "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
-    client.pipe(server.on("error", () => client.destroy())).pipe(client);
+    const upstream = connect(port, "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
+    client.pipe(upstream.on("error", () => client.destroy())).pipe(client);
   });
   const host = `127.0.0.1:${await listen(proxy)}`;
-  return { port, proxy, asked, host, address: `${scheme}://${LOGIN}@${host}` };
+  return { port, server, proxy, asked, host, address: `${scheme}://${LOGIN}@${host}` };
 }
 
 async function get(url, env, more = {}) {
@@ -81,6 +82,34 @@ test.each(["http", "https"])("through an %s proxy, TLS is tunnelled and plain HT
     code: "ERR_TLS_CERT_ALTNAME_INVALID",
   });
   expect(asked).toEqual(["model.invalid:443", "other.invalid:443"]);
+});
+
+test("a relayed request keeps its body and the login in its address", async () => {
+  const relay = http.createServer(async (request, response) =>
+    response.end(`${request.url} ${request.headers.authorization} ${await readText(request, 100)}`),
+  );
+  const env = { HTTP_PROXY: `127.0.0.1:${await listen(relay)}` };
+  for (const body of ["é", Buffer.from("é")]) {
+    const answer = await get(`http://${LOGIN}@model.invalid/v1`, env, { method: "POST", body });
+    expect(answer).toBe(`http://model.invalid/v1 ${AUTHORIZATION} é`);
+  }
+});
+
+test.each(["https", "http"])("an abort in the middle of an %s answer fails only that answer", async (scheme) => {
+  const stall = (_, response) => response.write("start");
+  const { address, proxy, server } = await network();
+  for (const listener of [proxy, server]) listener.removeAllListeners("request").on("request", stall);
+  const stop = new AbortController();
+  const env = { HTTPS_PROXY: address, HTTP_PROXY: address };
+  const { body } = await realHttp({
+    method: "GET",
+    url: `${scheme}://model.invalid`,
+    headers: {},
+    env,
+    signal: stop.signal,
+  });
+  stop.abort();
+  await expect(readText(body, 100)).rejects.toThrow("aborted");
 });
 
 test("an exception goes direct, to its pinned address", async () => {

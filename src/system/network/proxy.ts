@@ -1,7 +1,5 @@
-// Goes through the proxy that an environment names.
-// Node's own `proxyEnv` cannot abort a tunnel that is being set up, and puts the proxy's password in its errors.
-import type { ClientRequestArgs } from "node:http";
-import type { Duplex } from "node:stream";
+// Chooses the proxy for a request. The package proxy-from-env cannot do this: it reads only `process.env`, while each
+// thread has an environment of its own, and it knows neither address ranges nor the subdomains of a bare domain.
 import type { Environment } from "../../base/environment.ts";
 
 const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|::1?|::ffff:7f..:.*)$/;
@@ -59,59 +57,12 @@ function isInRange(host: string, range: string): boolean {
   return list.check(host, family);
 }
 
-/** A connection to the address's host and port, through the proxy. */
-export function tunnel(proxy: ProxyServer, url: URL, signal: AbortSignal): Promise<Duplex> {
-  const client = process.getBuiltinModule(proxy.origin.startsWith("https:") ? "node:https" : "node:http");
-  const path = `${url.hostname}:${portOf(url)}`;
-  return new Promise((resolve, reject) => {
-    const headers = { host: path, ...proxy.headers };
-    const request = client.request(proxy.origin, { method: "CONNECT", path, headers, ...towards(proxy), signal });
-    request.on("connect", ({ statusCode = 0 }, socket) => {
-      if (statusCode >= 200 && statusCode < 300) return resolve(socket);
-      socket.destroy();
-      reject(refusedBy(proxy, statusCode));
-    });
-    request.on("error", (error) => reject(failedAt(proxy, error))).end();
-  });
-}
-
-/** Starts TLS with the address's host, inside a tunnel. */
-export function secured(socket: Duplex, url: URL): Duplex {
-  return process.getBuiltinModule("node:tls").connect({ socket, host: hostOf(url), servername: serverNameOf(url) });
-}
-
-/** The options that send a WebSocket's handshake through a tunnel, if the environment names a proxy for it. */
-export function routeFor(url: URL, env: Environment, signal: AbortSignal): Pick<ClientRequestArgs, "createConnection"> {
-  const proxy = proxyFor(url, env);
-  if (proxy === undefined) return {};
-  return {
-    createConnection(_, done) {
-      tunnel(proxy, url, signal).then(
-        (socket) => done(null, url.protocol === "https:" ? secured(socket, url) : socket),
-        // The callback's type demands a socket beside the error.
-        (error) => done(error, new (process.getBuiltinModule("node:stream").PassThrough)()),
-      );
-      return undefined;
-    },
-  };
-}
-
-/** Node would check a proxy's certificate against the Host header, which names the destination. */
-export function towards({ origin }: ProxyServer): { agent: false; servername: string } {
-  return { agent: false, servername: serverNameOf(new URL(origin)) };
-}
-
-/** TLS may not be told an IP address as a name. */
-function serverNameOf(url: URL): string {
-  return process.getBuiltinModule("node:net").isIP(hostOf(url)) ? "" : hostOf(url);
-}
-
-export function refusedBy({ origin }: ProxyServer, status: number): Error {
+export function proxyRefusal({ origin }: ProxyServer, status: number): Error {
   const what = status === 407 ? "wants a valid user name and password" : "refused the connection";
   const code = status >= 500 ? "ERR_PROXY_FAILED" : "ERR_PROXY_REFUSED";
   return Object.assign(new Error(`the proxy ${origin} ${what}: ${status}`), { code });
 }
 
-export function failedAt({ origin }: ProxyServer, error: NodeJS.ErrnoException): Error {
+export function proxyFailure({ origin }: ProxyServer, error: NodeJS.ErrnoException): Error {
   return Object.assign(new Error(`the proxy ${origin} failed: ${error.message || error.code}`), { code: error.code });
 }
