@@ -1,4 +1,5 @@
-// Knows an image by its bytes. One that a provider refuses would stay in the history, so it is checked to its end.
+// Recognises an image by its bytes, and checks it to its end: an image that a provider refuses would stay in the history.
+// The package image-size cannot do this. It reads only the header, and so accepts a file that is cut short or damaged.
 
 /** Anthropic's limits, which are the strictest. The bytes make 5 MB of base64. */
 const MAX_IMAGE_BYTES = 3_750_000;
@@ -24,45 +25,40 @@ const FORMATS = [
 
 /** Nothing when it is in none of the formats. Of a file over the limit, the start and `size` are enough. */
 export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspection | undefined {
-  const format = FORMATS.find(({ start }) => start.test(lettersAt(bytes, 0, 12)));
+  const format = FORMATS.find(({ start }) => start.test(asciiAt(bytes, 0, 12)));
   if (format === undefined) return undefined;
   const { name, measure } = format;
   if (size > MAX_IMAGE_BYTES) {
     return { problem: `is a ${name} image over the limit of ${MAX_IMAGE_BYTES / 1e6} MB. Make a smaller copy.` };
   }
-  let picture: ImageSize | undefined;
+  let image: ImageSize | undefined;
   try {
-    picture = measure(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), bytes);
+    image = measure(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), bytes);
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
   }
-  if (!picture?.width || !picture.height) return { problem: `is a ${name} image that is cut short or damaged.` };
-  const { width, height } = picture;
+  if (!image?.width || !image.height) return { problem: `is a ${name} image that is cut short or damaged.` };
+  const { width, height } = image;
   if (Math.max(width, height) > MAX_IMAGE_SIDE_PIXELS) {
     const limit = `over the limit of ${MAX_IMAGE_SIDE_PIXELS} a side`;
     return { problem: `is an image of ${width}x${height} pixels, ${limit}. Make a smaller copy.` };
   }
-  return { mimeType: `image/${name.toLowerCase()}`, width, height, bytes: picture.bytes ?? bytes };
+  return { mimeType: `image/${name.toLowerCase()}`, width, height, bytes: image.bytes ?? bytes };
 }
 
-function lettersAt(bytes: Uint8Array, at: number, length: number): string {
+function asciiAt(bytes: Uint8Array, at: number, length: number): string {
   return String.fromCharCode(...bytes.subarray(at, at + length));
 }
 
 function measurePng(view: DataView, bytes: Uint8Array): ImageSize | undefined {
-  if (lettersAt(bytes, 12, 4) !== "IHDR") return undefined;
-  const table = Uint32Array.from({ length: 256 }, (_, byte) => {
-    let sum = byte;
-    for (let bit = 0; bit < 8; bit++) sum = (sum >>> 1) ^ (sum & 1 ? 0xedb88320 : 0);
-    return sum;
-  });
-  const crcOf = (part: Uint8Array) => ~part.reduce((sum, byte) => (table[(sum ^ byte) & 0xff] ?? 0) ^ (sum >>> 8), -1);
+  if (asciiAt(bytes, 12, 4) !== "IHDR") return undefined;
+  const { crc32 } = process.getBuiltinModule("node:zlib");
   let hasPixels = false;
   for (let at = 8; ; ) {
-    const [type, end] = [lettersAt(bytes, at + 4, 4), at + 8 + view.getUint32(at)];
-    const checksum = view.getInt32(end);
+    const [type, end] = [asciiAt(bytes, at + 4, 4), at + 8 + view.getUint32(at)];
+    const checksum = view.getUint32(end);
     // Decoders skip a damaged chunk that they can do without, whose name begins in lower case.
-    if (!/^[a-z]/.test(type) && checksum !== crcOf(bytes.subarray(at + 4, end))) return undefined;
+    if (!/^[a-z]/.test(type) && checksum !== crc32(bytes.subarray(at + 4, end))) return undefined;
     if (type === "IEND") return hasPixels ? { width: view.getUint32(16), height: view.getUint32(20) } : undefined;
     hasPixels ||= type === "IDAT";
     at = end + 4;
@@ -70,18 +66,18 @@ function measurePng(view: DataView, bytes: Uint8Array): ImageSize | undefined {
 }
 
 function measureJpeg(view: DataView, bytes: Uint8Array): ImageSize | undefined {
-  let picture: ImageSize | undefined;
+  let image: ImageSize | undefined;
   let hasPixels = false;
   for (let at = 2; ; ) {
     // The pixels state no length, and end at the next marker.
     at = bytes.indexOf(0xff, at) + 1;
     if (at === 0) return undefined;
     const marker = view.getUint8(at);
-    if (marker === 0xd9) return hasPixels ? picture : undefined;
+    if (marker === 0xd9) return hasPixels ? image : undefined;
     const hasSegment = marker >= 0xc0 && marker < 0xff && (marker < 0xd0 || marker > 0xd8);
     if (!hasSegment) continue;
     // Baseline, extended or progressive: few decoders know the other kinds of frame.
-    if (marker <= 0xc2) picture = { height: view.getUint16(at + 4), width: view.getUint16(at + 6) };
+    if (marker <= 0xc2) image = { height: view.getUint16(at + 4), width: view.getUint16(at + 6) };
     hasPixels ||= marker === 0xda;
     at += 1 + view.getUint16(at + 1);
   }
@@ -106,12 +102,12 @@ function measureWebp(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   const end = 8 + view.getUint32(4, true);
   const types = new Set<string>();
   for (let at = 12; at < end; at += at % 2) {
-    types.add(lettersAt(bytes, at, 4));
+    types.add(asciiAt(bytes, at, 4));
     at += 8 + view.getUint32(at + 4, true);
     if (at > bytes.length) return undefined;
   }
   if (!["VP8 ", "VP8L", "ANMF"].some((type) => types.has(type))) return undefined;
-  switch (lettersAt(bytes, 12, 4)) {
+  switch (asciiAt(bytes, 12, 4)) {
     case "VP8 ":
       return { width: view.getUint16(26, true) & 0x3fff, height: view.getUint16(28, true) & 0x3fff };
     case "VP8L": {

@@ -32,6 +32,8 @@ export function diffContent(diff: string, cwd: string, path?: string): ToolCallC
   return gap === -1 ? whole : [...whole, textContent(diff.slice(gap).replace(/^/gm, "    "))];
 }
 
+// The `parsePatch` of the package diff cannot be used here. It throws on a hunk with fewer lines than its header
+// states, and the log holds such hunks wherever a long diff was shortened.
 function partsOf(diff: string, cwd: string, path: string | undefined): { hunks: Hunk[]; renames: string[] } {
   const lines = diff.replace(/\n$/, "").split("\n");
   const hunks: Hunk[] = [];

@@ -1,4 +1,5 @@
-// Which addresses belong to this machine or its networks, and not to the public web.
+// Tells the addresses of this machine and its networks from those of the public web.
+import { BlockList, isIP } from "node:net";
 
 /** IANA's special-purpose ranges, with multicast and all above it. */
 const PRIVATE_V4 = [
@@ -8,23 +9,21 @@ const PRIVATE_V4 = [
   // Azure's machines reach their host here.
   "168.63.129.16/32",
 ];
+/** These are reserved for protocols such as Teredo, and for documentation. */
+const PRIVATE_V6 = ["2001::/23", "2001:db8::/32", "3fff::/16"];
+/** Only global unicast, IPv4-mapped and NAT64 addresses can be public. A BlockList counts IPv4 as IPv4-mapped. */
+const ROUTABLE = ["2000::/3", "::ffff:0:0/96", "64:ff9b::/96"];
 
-/** Whether an IP address is private. What is no address at all counts as private too. */
+let lists: { routable: BlockList; reserved: BlockList } | undefined;
+
+/** Text that is not an IP address counts as private too. */
 export function isPrivateAddress(address: string): boolean {
-  if (/^\d+(\.\d+){3}$/.test(address)) return isPrivateV4(numberOf(address));
-  const groups = groupsOf(address);
-  if (groups === undefined) return true;
-  const [first = 0, second = 0, third = 0] = groups;
-  const [high = 0, low = 0] = groups.slice(6);
-  // IPv4-mapped, NAT64 and 6to4 lead to the IPv4 address within them.
-  const prefix = groups
-    .slice(0, 6)
-    .map((group) => group.toString(16))
-    .join(":");
-  if (prefix === "0:0:0:0:0:ffff" || prefix === "64:ff9b:0:0:0:0") return isPrivateV4(high * 0x10000 + low);
-  if (first === 0x2002) return isPrivateV4(second * 0x10000 + third);
-  // Only 2000::/3 is public, less what is kept for protocols such as Teredo, and for documentation.
-  return first < 0x2000 || first >= 0x3fff || (first === 0x2001 && (second < 0x200 || second === 0xdb8));
+  lists ??= {
+    routable: blockListOf(ROUTABLE),
+    reserved: blockListOf([...PRIVATE_V4, ...PRIVATE_V4.flatMap(embeddedInV6), ...PRIVATE_V6]),
+  };
+  const family = familyOf(address);
+  return !lists.routable.check(address, family) || lists.reserved.check(address, family);
 }
 
 /** The address that a URL's host is, unless it is a name. URLs write every form of IPv4 address in the usual one. */
@@ -39,22 +38,23 @@ export function looksPrivate(url: URL): boolean {
   return /^[^.]*$|\.(localhost|local|internal|home\.arpa)$/.test(url.hostname.replace(/\.$/, ""));
 }
 
-function isPrivateV4(address: number): boolean {
-  return PRIVATE_V4.some((range) => {
-    const [start = "", bits] = range.split("/");
-    return address >>> (32 - Number(bits)) === numberOf(start) >>> (32 - Number(bits));
-  });
+/** Returns the NAT64 and 6to4 ranges that lead to an IPv4 range. */
+function embeddedInV6(range: string): string[] {
+  const [address = "", bits] = range.split("/");
+  const hex = Buffer.from(address.split(".").map(Number)).toString("hex");
+  const groups = `${hex.slice(0, 4)}:${hex.slice(4)}`;
+  return [`64:ff9b::${groups}/${96 + Number(bits)}`, `2002:${groups}::/${16 + Number(bits)}`];
 }
 
-function numberOf(address: string): number {
-  return address.split(".").reduce((sum, part) => sum * 256 + Number(part), 0);
+function blockListOf(ranges: string[]): BlockList {
+  const list = new BlockList();
+  for (const range of ranges) {
+    const [address = "", bits] = range.split("/");
+    list.addSubnet(address, Number(bits), familyOf(address));
+  }
+  return list;
 }
 
-/** The eight groups of an IPv6 address. */
-function groupsOf(address: string): number[] | undefined {
-  const written = URL.parse(`http://[${address}]/`)?.hostname.slice(1, -1);
-  if (written === undefined) return undefined;
-  const [head = [], tail = []] = written.split("::").map((half) => half.match(/\w+/g) ?? []);
-  const zeros = Array.from({ length: 8 - head.length - tail.length }, () => "0");
-  return [...head, ...zeros, ...tail].map((group) => Number.parseInt(group, 16));
+function familyOf(address: string): "ipv4" | "ipv6" {
+  return isIP(address) === 4 ? "ipv4" : "ipv6";
 }
