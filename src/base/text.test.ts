@@ -1,32 +1,35 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText, encodeLegacy, isBinary } from "./text.ts";
+import { decodeText, isBinary, isUnicode } from "./text.ts";
 
 const le = (text: string) => Buffer.from(text, "utf16le");
 
 test.each(['{"a":1}', "naïve 😀\r\nline\n", "Привет, мир\n", "一つ目の行です。\n二つ目の行です。\n"])(
-  "reads %j in every Unicode form, with or without a byte order mark",
+  "reads %j as UTF-8, and in every Unicode form that has a byte order mark",
   (text) => {
-    for (const saved of [text, `\uFEFF${text}`]) {
-      for (const bytes of [Buffer.from(saved), le(saved), le(saved).swap16()]) {
-        expect(decodeText(bytes)).toBe(text);
-        expect(isBinary(bytes)).toBe(false);
-      }
+    const marked = `\uFEFF${text}`;
+    for (const bytes of [Buffer.from(text), Buffer.from(marked), le(marked), le(marked).swap16()]) {
+      expect(decodeText(bytes)).toBe(text);
+      expect([isBinary(bytes), isUnicode(bytes)]).toEqual([false, true]);
     }
   },
 );
 
-test("reads stray bytes as Windows-1252 and the UTF-8 around them as UTF-8", () => {
-  const bytes = Buffer.concat([Buffer.from("\x93caf\xe9\x94 \x80 ", "latin1"), Buffer.from("→😀")]);
-  expect(decodeText(bytes)).toBe("“café” € →😀");
+test("reads text that is not Unicode as Windows-1252, with a character of its own for each byte", () => {
+  expect(decodeText(Buffer.from("\x93ok\x94 \x80 caf\xe9", "latin1"))).toBe("“ok” € café");
+  expect(new Set(decodeText(Uint8Array.from({ length: 256 }, (_, byte) => byte))).size).toBe(256);
 });
 
-test("encodes every legacy byte back to itself", () => {
-  for (let byte = 1; byte < 256; byte++) expect(encodeLegacy(decodeText(Buffer.of(byte)))).toEqual(Buffer.of(byte));
-  expect(encodeLegacy("→")).toBeUndefined();
+test("the start of a text is read in the text's encoding, wherever it is cut", () => {
+  for (const bytes of [Buffer.from("é😀漢é"), le("\uFEFFé😀漢é")]) {
+    for (let length = 4; length < bytes.length; length++) {
+      expect(["é", "é😀", "é😀漢"]).toContain(decodeText(bytes.subarray(0, length), false));
+    }
+  }
 });
 
-test("does not mistake binary data for UTF-16", () => {
+test("takes data with NULs and no byte order mark for binary", () => {
+  expect(isBinary(le("one two\n"))).toBe(true);
   expect(isBinary(Buffer.from("89504e470d0a1a0a0000000d49484452", "hex"))).toBe(true);
   expect(isBinary(Buffer.alloc(64))).toBe(true);
   expect(isBinary(Buffer.from("one\0three\0four\0five\0"))).toBe(true);

@@ -12,20 +12,35 @@ export interface Repository {
   mainCheckout?: string;
 }
 
+/** Returns the folder and each one above it, the nearest first. */
+export function foldersUpFrom(folder: string): string[] {
+  return folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
+}
+
+/** Returns the nearest folder that holds a `.git`, starting with this one. */
+export async function findRepositoryRoot(files: Files, start: string): Promise<string | undefined> {
+  const folders = foldersUpFrom(start);
+  // Every turn waits for this, so all the folders are checked at once.
+  const entries = await Promise.all(folders.map((folder) => files.stat(join(folder, ".git")).catch(() => undefined)));
+  return folders.find((_, index) => entries[index]);
+}
+
 export async function repositoryOf(files: Files, folder: string): Promise<Repository> {
-  const entry = join(folder, ".git");
-  const info = await files.stat(entry).catch(() => undefined);
-  if (info === undefined) return folder === "/" ? { stores: [] } : repositoryOf(files, dirname(folder));
-  const pointer = (path: string) =>
+  const root = await findRepositoryRoot(files, folder);
+  if (root === undefined) return { stores: [] };
+  const entry = join(root, ".git");
+  const followPointer = (path: string) =>
     files.read(path, 0, MAX_POINTER_BYTES).then(
       (bytes) => resolve(dirname(path), String(bytes).replace(/^gitdir: |[\r\n]+$/g, "")),
       () => undefined,
     );
-  const own = info.kind === "file" ? await pointer(entry) : entry;
+  // In a linked worktree or a submodule, `.git` is a file that points to the git folder.
+  const isPointer = (await files.stat(entry).catch(() => undefined))?.kind === "file";
+  const own = isPointer ? await followPointer(entry) : entry;
   const stores = [];
-  for (const store of [own, own && (await pointer(join(own, "commondir")))]) {
+  for (const store of [own, own && (await followPointer(join(own, "commondir")))]) {
     if (store && (await files.stat(join(store, "HEAD")).catch(() => undefined))) stores.push(store);
   }
   const [, common] = stores;
-  return { root: folder, stores, mainCheckout: common && basename(common) === ".git" ? dirname(common) : undefined };
+  return { root, stores, mainCheckout: common && basename(common) === ".git" ? dirname(common) : undefined };
 }

@@ -54,6 +54,7 @@ test.each([
     "A=1\nexport OPENAI_BASE_URL=https://me:pw@a.invalid/v1",
     "Sets OPENAI_BASE_URL to an address at https://a.invalid",
   ],
+  [".env", Buffer.from("# \xe9\n\xc2\xa0NODE_OPTIONS=x", "latin1"), "Sets NODE_OPTIONS"],
   [".tiller/config.json", { permissions: { allow: ["shell"] } }, "Allows shell"],
 ])("%s with %j needs trust, and says what it allows", async (path, content, words) => {
   const { items } = await project({ [path]: content }).review();

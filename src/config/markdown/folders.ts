@@ -1,7 +1,8 @@
 // Where people keep what they write for their agents, Tiller's or another's.
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import type { Files } from "../../system/files/files.ts";
+import { findRepositoryRoot, foldersUpFrom } from "../repository.ts";
 
 export interface SearchPlace {
   files: Files;
@@ -21,11 +22,9 @@ type Owner = "tiller" | "agents" | "claude" | "codex" | "opencode" | "pi";
 
 /** From the folder up to the root of its repository. Outside a repository, only the folder. */
 export async function projectFolders(files: Files, cwd: string): Promise<Folder[]> {
-  const above = [cwd];
-  for (let folder = cwd; folder !== dirname(folder); folder = dirname(folder)) above.push(dirname(folder));
-  const marks = await Promise.all(above.map((folder) => files.stat(join(folder, ".git")).catch(() => undefined)));
-  const paths = above.slice(0, Math.max(marks.findIndex(Boolean), 0) + 1);
-  return paths.map((path) => ({ path, project: paths.at(-1) }));
+  const project = (await findRepositoryRoot(files, cwd)) ?? cwd;
+  const paths = foldersUpFrom(cwd);
+  return paths.slice(0, paths.indexOf(project) + 1).map((path) => ({ path, project }));
 }
 
 /** Each owner's folder of that name: the project's from the nearest, and then the person's. They may not exist. */

@@ -17,6 +17,7 @@ export async function readMarkdown(
   files: Files,
   { path, project }: { path: string; project?: string },
   limitBytes: number,
+  decode = decodeText,
 ): Promise<{ text: string; isWhole: boolean } | undefined> {
   const info = await files.stat(path);
   if (info?.kind !== "file") return undefined;
@@ -31,10 +32,11 @@ export async function readMarkdown(
     }
   }
   const bytes = await files.read(path, 0, Math.min(info.size, limitBytes));
+  const isWhole = info.size <= limitBytes;
   // A stray NUL is no reason to ignore what the person wrote.
-  const parts = decodeText(bytes).split("\0");
+  const parts = decode(bytes, isWhole).split("\0");
   if (parts.length > MAX_STRAY_NULS + 1) return undefined;
-  return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole: info.size <= limitBytes };
+  return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole };
 }
 
 /** Whether the target of a link shows by its name that it was written to be read there. */

@@ -1,7 +1,7 @@
 // Finds what a project holds that would make an outside agent run a program, redirect a request or widen a rule.
 
 import { basename, join, relative } from "node:path";
-import { decodeText } from "../../base/text.ts";
+import { decodeUnicode } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { AGENT_FILES, type AgentFiles, type ProjectFile } from "./agent-files.ts";
@@ -114,7 +114,7 @@ async function contentOf(files: Files, path: string) {
   if (info?.kind !== "file") return undefined;
   const bytes = await files.read(path, 0, Math.min(info.size, MAX_FILE_BYTES)).catch(() => undefined);
   return (
-    bytes && { text: decodeText(bytes), hash: `${hashOf(bytes)} ${info.size}`, isWhole: info.size <= MAX_FILE_BYTES }
+    bytes && { text: decodeUnicode(bytes), hash: `${hashOf(bytes)} ${info.size}`, isWhole: info.size <= MAX_FILE_BYTES }
   );
 }
 

@@ -1,5 +1,6 @@
 // An agent reads instructions without asking, so a link to a key file in their place would send the key to the model.
 import { basename, dirname, relative, resolve } from "node:path";
+import { decodeUnicode } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { findMatches } from "../../system/sandbox/survey.ts";
@@ -25,7 +26,7 @@ export async function linksFrom(files: Files, start: string, root: string): Prom
   for (const path of paths) {
     const links = await linkAt(files, path, root);
     if (links.length > 0) return links;
-    const read = await readMarkdown(files, { path }, MAX_INSTRUCTION_BYTES).catch(() => undefined);
+    const read = await readMarkdown(files, { path }, MAX_INSTRUCTION_BYTES, decodeUnicode).catch(() => undefined);
     for (const [, name = ""] of read?.text.matchAll(/(?:^|\s)@([\w./]\S*)/g) ?? []) {
       const imported = resolve(dirname(path), name);
       if (!isOutside(root, imported) && (await files.stat(imported).catch(() => undefined))) paths.add(imported);

@@ -1,5 +1,5 @@
 // A project's `.tiller/config.json`, laid over the person's settings. What only restricts applies without trust.
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -8,6 +8,7 @@ import { mergeTarget, narrowest } from "../../thread/rules/target.ts";
 import { NATIVE } from "../../thread/state.ts";
 import type { Home } from "../home.ts";
 import { projectFolders } from "../markdown/folders.ts";
+import { foldersUpFrom } from "../repository.ts";
 import { DEFAULT_MODE, DEFAULT_SETTINGS, type Settings } from "../schema.ts";
 import { loadSettings, parseSettings, readSettings } from "../settings.ts";
 import type { ProjectFile } from "./agent-files.ts";
@@ -34,7 +35,8 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
   ]);
   if (all.length === 0) return own;
   // A mistake must not silently lift the deny rules beside it.
-  const broken = all.find(({ problem, isTrusted, text }) => problem && (isTrusted || text.includes("deny")));
+  const mayDeny = (text: string) => text.replaceAll("\0", "").includes("deny");
+  const broken = all.find(({ problem, isTrusted, text }) => problem && (isTrusted || mayDeny(text)));
   if (broken) throw broken.problem;
 
   const projectRules = all.map((file) => {
@@ -85,8 +87,7 @@ export async function findTillerFiles(
   home: Home,
   cwd: string,
 ): Promise<{ nearest?: TillerFile; all: TillerFile[] }> {
-  const folders = [];
-  for (let folder = cwd; folder !== dirname(folder); folder = dirname(folder)) folders.push(folder);
+  const folders = foldersUpFrom(cwd).slice(0, -1);
   const all = (await Promise.all(folders.map((folder) => tillerFileIn(files, home, folder)))).flat();
   const [first] = all;
   const isOwn = first && (await projectFolders(files, cwd)).some(({ path }) => path === first.folder);

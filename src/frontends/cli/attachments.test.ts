@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { IMAGES } from "../../../test/support/images.ts";
 import { toolBench } from "../../../test/support/tool-context.ts";
 import { withFiles } from "./attachments.ts";
@@ -13,6 +13,14 @@ test("attaches images by their bytes, and texts in a tag that they cannot close"
     text: `Look\n\n<file path="${cwd}/notes">\ncafé\nb\n</file>\n\n<file2 path="${cwd}/xml">\n</file>\n</file2>`,
     images: [{ mimeType: "image/jpeg", data: IMAGES.jpeg.data }],
   });
+});
+
+test("attaches a file that is not Unicode as Windows-1252, and says so", async () => {
+  const path = join(toolBench({ a: Buffer.from("café", "latin1") }).cwd, "a");
+  const stderr = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => stderr.mockRestore());
+  expect((await withFiles("", [path])).text).toContain("\ncafé\n");
+  expect(stderr.mock.calls.join()).toContain(`--file ${path} is not UTF-8, so it is read as Windows-1252`);
 });
 
 test.each([

@@ -4,6 +4,7 @@ import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import { quoteFile } from "../../base/quoting.ts";
 import type { Content, Image } from "../../thread/events.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
+import { complain } from "./display/output.ts";
 
 /** As many as a message may have. */
 const MAX_FILES = 100;
@@ -25,7 +26,7 @@ async function load(path: string): Promise<string | Image> {
   // Loaded on use: most messages have no file.
   const { readFile, stat } = process.getBuiltinModule("node:fs/promises");
   const { resolve } = process.getBuiltinModule("node:path");
-  const { decodeText, isBinary } = await import("../../base/text.ts");
+  const { isBinary } = await import("../../base/text.ts");
   const { inspectImage } = await import("../../base/images.ts");
   const refusal = (problem: string) => new Failure("usage", `--file ${path} ${problem}`);
   const unreadable = (error: unknown): never => {
@@ -41,6 +42,14 @@ async function load(path: string): Promise<string | Image> {
   if (image && "bytes" in image) return { mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") };
   if (isBinary(bytes)) throw refusal(image?.problem ?? "is neither text nor a PNG, JPEG, GIF or WebP image.");
 
-  const text = decodeText(bytes).replace(/\r\n?/g, "\n").replace(/\n$/, "");
+  const text = (await decodeInput(`--file ${path}`, bytes)).replace(/\r\n?/g, "\n").replace(/\n$/, "");
   return quoteFile(resolve(path), text);
+}
+
+/** Decodes text that the person gave, and tells them if its encoding is unknown. */
+export async function decodeInput(source: string, bytes: Uint8Array, isWhole = true): Promise<string> {
+  const { decodeText, isUnicode } = await import("../../base/text.ts");
+  if (!isUnicode(bytes, isWhole))
+    complain(`${source} is not UTF-8, so it is read as Windows-1252. If that is wrong, convert it with iconv.`);
+  return decodeText(bytes, isWhole);
 }

@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { Failure } from "../../base/failure.ts";
 import type { Content } from "../../thread/events.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
-import { withFiles } from "./attachments.ts";
+import { decodeInput, withFiles } from "./attachments.ts";
 import { duration, tell } from "./display/output.ts";
 import type { Ports } from "./ports.ts";
 import { keepingUnsent } from "./sending.ts";
@@ -37,7 +37,7 @@ export async function readMessage(ports: Ports, words: string[], piped: Piped): 
   const source = isAskedFor ? undefined : info.isSocket() ? "socket" : "pipe";
   const { bytes, failure } =
     isAskedFor || (piped === "append" && isPiped) ? await readInput(process.stdin, source) : {};
-  const input = bytes?.length ? (await import("../../base/text.ts")).decodeText(bytes) : "";
+  const input = bytes?.length ? await decodeInput("The piped input", bytes, !failure) : "";
   const text = words.filter((word) => word !== "-").join(" ");
   const message = [text, input.trimEnd()].filter((part) => part !== "").join("\n\n");
   if (failure)

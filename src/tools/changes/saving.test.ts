@@ -10,10 +10,11 @@ test.each([
   ["gbk", "\xc4\xe3\xba\xc3\xca\xc0\xbd\xe7", "你好世界"],
   ["euc-kr", "\xc7\xd1\xb1\xdb", "한글"],
   ["windows-1251", "\xcf\xf0\xe8\xe2\xe5\xf2", "Привет"],
-])("a file in %s is named as such, and takes only ASCII", async (encoding, bytes, words) => {
+  ["windows-1252", "Gr\xfc\xdfe, caf\xe9", "Grüße, café"],
+])("a file in %s takes only ASCII, and read says that its encoding is unknown", async (encoding, bytes, words) => {
   const before = raw(`# ${bytes}\nx = 1\n`);
   const bench = toolBench({ a: before });
-  expect((await bench.call("read", { path: "a" })).output).toContain("Only its ASCII is shown correctly");
+  expect((await bench.call("read", { path: "a" })).output).toContain("only its ASCII is certain");
   for (const text of ["日本語", "é"]) {
     const edited = await bench.call("edit", { path: "a", oldText: "1", newText: text });
     const patched = await bench.call("apply_patch", patch("*** Update File: a", `+${text}`));
@@ -33,12 +34,19 @@ test("the second byte of a Shift-JIS character is not edited as the letter that 
   expect(bench.bytes("a")).toEqual(before);
 });
 
-test("a Windows-1252 file takes what it can hold, and a refusal names the character that it cannot", async () => {
-  const bench = toolBench({ a: raw("Gr\xfc\xdfe, caf\xe9 \xe0 x, \x93ok\x94") });
+test("a refusal names the encodings that the file could be in, and the way out", async () => {
+  const before = raw("Gr\xfc\xdfe, caf\xe9 \xe0 x, \x93ok\x94");
+  const bench = toolBench({ a: before });
   await bench.call("read", { path: "a" });
-  const edited = await bench.call("edit", { path: "a", oldText: "x", newText: "é→" });
-  const written = await bench.call("write", { path: "a", content: "é→" });
-  for (const { output } of [edited, written]) expect(output).toContain('a is in Windows-1252, and that has no "→"');
-  await bench.call("edit", { path: "a", oldText: "x", newText: "é" });
-  expect(bench.bytes("a")).toEqual(raw("Gr\xfc\xdfe, caf\xe9 \xe0 \xe9, \x93ok\x94"));
+  const edited = await bench.call("edit", { path: "a", oldText: "x", newText: "é" });
+  const written = await bench.call("write", { path: "a", content: "é" });
+  for (const { output } of [edited, written]) expect(output).toMatch(/could be in Windows-1252, Shift-JIS.*iconv/);
+  expect(bench.bytes("a")).toEqual(before);
+});
+
+test("text that is added to UTF-16 with a stray last byte goes before that byte", async () => {
+  const withStrayByte = (text: string) => Buffer.concat([Buffer.from(text, "utf16le"), raw("!")]);
+  const bench = toolBench({ a: withStrayByte("\uFEFFa") });
+  await bench.call("apply_patch", patch("*** Update File: a", "+b"));
+  expect(bench.bytes("a")).toEqual(withStrayByte("\uFEFFa\nb"));
 });

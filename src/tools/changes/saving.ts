@@ -1,37 +1,38 @@
-// New text as bytes. The model is not shown a file's encoding or line endings, so it cannot be asking to change them.
-import { byteOffsets, detectEncoding, encodeAs, encodeLegacy, isForeign, isLegacy } from "../../base/text.ts";
+// Encodes new text as its file is encoded. The model sees neither a file's encoding nor its line endings, so an edit
+// keeps both.
+import { charsetOf, decodeText, detectEncoding, isUnicode } from "../../base/text.ts";
 import { uniformEnding } from "../files/lines.ts";
 
-/** `text` takes the place of what lies between two indexes into the file's decoded text. */
+/** `text` replaces what lies between two indexes into the file's decoded text. */
 export interface Splice {
   start: number;
   end: number;
   text: string;
 }
 
-export const FOREIGN_ENCODING = "an encoding other than UTF-8, UTF-16 and Windows-1252, such as Shift-JIS or GBK";
+export const UNKNOWN_ENCODING = "is not UTF-8, and could be in Windows-1252, Shift-JIS, GBK or another encoding";
 
-/** In Shift-JIS, GBK and Big5 a character's second byte may be any from here up, ASCII letters included. */
+/** In Shift-JIS, GBK and Big5, the second byte of a character can have any value from this one up, even a letter's. */
 const LEAST_TRAIL_BYTE = 0x40;
 
-/** A whole content, saved as the old one was if that was text. */
-export function savedLike(name: string, old: { bytes: Buffer; text?: string } | undefined, content: string): Buffer {
+/** Encodes a file's whole new content, with the encoding and line endings of the old content if that was text. */
+export function encodeLike(name: string, old: { bytes: Buffer; text?: string } | undefined, content: string): Buffer {
   if (old?.text === undefined) return Buffer.from(content);
   const bom = old.bytes.subarray(0, detectEncoding(old.bytes).bomBytes);
   const ending = uniformEnding(old.text) ?? "\n";
   const body = bom.length > 0 ? content.replace(/^\uFEFF/, "") : content;
-  return Buffer.concat([bom, encoderLike(name, old.bytes)(ending === "\n" ? body : body.replace(/\r?\n/g, ending))]);
+  return Buffer.concat([bom, encoderFor(name, old.bytes)(ending === "\n" ? body : body.replace(/\r?\n/g, ending))]);
 }
 
-/** Copies the old bytes around each splice and never encodes them again, so even undecodable ones survive. */
-export function spliced(name: string, bytes: Buffer, splices: Splice[]): Buffer {
-  const encode = encoderLike(name, bytes);
+/** The bytes around each splice are copied and never encoded again, so even invalid ones survive. */
+export function applySplices(name: string, bytes: Buffer, splices: Splice[]): Buffer {
+  const encode = encoderFor(name, bytes);
   const offsetOf = byteOffsets(bytes);
-  const mayHaveWideCharacters = isForeign(bytes);
+  const isEncodingKnown = isUnicode(bytes);
   const cutAt = (index: number) => {
     const offset = offsetOf(index);
-    if (mayHaveWideCharacters && (bytes[offset - 1] ?? 0) >= 0x80 && (bytes[offset] ?? 0) >= LEAST_TRAIL_BYTE) {
-      throw misfit(name, FOREIGN_ENCODING, "this change could cut one of its characters in two");
+    if (!isEncodingKnown && (bytes[offset - 1] ?? 0) >= 0x80 && (bytes[offset] ?? 0) >= LEAST_TRAIL_BYTE) {
+      throw encodingError(name, "this change could cut one of its characters in two");
     }
     return offset;
   };
@@ -44,25 +45,39 @@ export function spliced(name: string, bytes: Buffer, splices: Splice[]): Buffer 
   return Buffer.concat([...parts, bytes.subarray(copied)]);
 }
 
-/** It refuses text that the file's encoding cannot hold, since no program could read a file that is in two. */
-function encoderLike(name: string, old: Buffer): (text: string) => Buffer {
-  const { charset } = detectEncoding(old);
-  if (isForeign(old)) {
-    return (text) => {
-      if (/\P{ASCII}/u.test(text)) throw misfit(name, FOREIGN_ENCODING, "only ASCII can be written to it");
-      return Buffer.from(text);
-    };
-  }
-  if (!isLegacy(old)) return (text) => encodeAs(charset, text);
-  return (text) => {
-    const bytes = encodeLegacy(text);
-    if (bytes) return bytes;
-    const lacking = [...text].find((character) => encodeLegacy(character) === undefined);
-    throw misfit(name, "Windows-1252", `that has no ${JSON.stringify(lacking)}`);
+/** Returns a function that turns indexes into `decodeText(bytes)` into offsets in `bytes`. Call it in rising order. */
+function byteOffsets(bytes: Buffer): (index: number) => number {
+  const charset = charsetOf(bytes);
+  const { bomBytes } = detectEncoding(bytes);
+  if (charset === "windows-1252") return (index) => index;
+  // A stray last byte stays last, or it would shift every code unit that is added after it.
+  if (charset !== "utf-8") return (index) => Math.min(bomBytes + index * 2, bytes.length - (bytes.length % 2));
+  const text = decodeText(bytes);
+  let [reached, offset] = [0, bomBytes];
+  return (index) => {
+    for (const part of text.slice(reached, index).split(/(\uFFFD)/)) {
+      // The decoder puts one U+FFFD in the place of one, two or three invalid bytes.
+      const isWidth = (width: number) => bytes.toString("utf8", offset, offset + width) === part;
+      offset += part === "\uFFFD" ? ([3, 2].find(isWidth) ?? 1) : Buffer.byteLength(part);
+    }
+    reached = index;
+    return offset;
   };
 }
 
-function misfit(name: string, encoding: string, why: string): Error {
+function encoderFor(name: string, old: Buffer): (text: string) => Buffer {
+  const charset = charsetOf(old);
+  return (text) => {
+    // ASCII is the only text that has the same bytes in all the encodings that such a file could be in.
+    if (charset === "windows-1252" && /\P{ASCII}/u.test(text))
+      throw encodingError(name, "only ASCII can be written to it");
+    if (!charset.startsWith("utf-16")) return Buffer.from(text);
+    const units = Buffer.from(text.toWellFormed(), "utf16le");
+    return charset === "utf-16le" ? units : units.swap16();
+  };
+}
+
+function encodingError(name: string, consequence: string): Error {
   const advice = "Write the change another way, or convert the file with iconv in shell";
-  return new Error(`${name} is in ${encoding}, and ${why}, so it was left as it is. ${advice}.`);
+  return new Error(`${name} ${UNKNOWN_ENCODING}, so ${consequence}. It was left as it is. ${advice}.`);
 }

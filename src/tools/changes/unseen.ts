@@ -1,7 +1,7 @@
 // What the model has not seen whole is not replaced or deleted, since it cannot know what would be lost.
 
 import { inspectImage } from "../../base/images.ts";
-import { isForeign } from "../../base/text.ts";
+import { isUnicode } from "../../base/text.ts";
 import { lineBreakOf } from "../files/lines.ts";
 import { MAX_READ_LINE_CHARS } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";
@@ -31,7 +31,7 @@ export function refuseUnseen({ path, name, old }: Replaced, context: ToolContext
     throw refusal("it is a binary file that you have not seen", advice);
   }
   const inPart = `Change a part of it with edit. ${BY_SHELL}`;
-  if (isForeign(bytes)) throw refusal("it is in an encoding that read cannot show", inPart);
+  if (!isUnicode(bytes)) throw refusal("it is in an encoding that read cannot show for certain", inPart);
   if (new RegExp(`^[^${lineBreakOf(text)}]{${MAX_READ_LINE_CHARS + 1}}`, "m").test(text)) {
     throw refusal("it has lines that are too long for read to show whole", inPart);
   }

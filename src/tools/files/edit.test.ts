@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { toolBench } from "../../../test/support/tool-context.ts";
-import { isForeign } from "../../base/text.ts";
+import { isUnicode } from "../../base/text.ts";
 import { hashOf } from "../../system/hash.ts";
 
 const raw = (text: string) => Buffer.from(text, "latin1");
@@ -21,10 +21,10 @@ test.each<[string, string | Buffer, string, string, string | Buffer]>([
   ["takes the previous ending on an unfinished line", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
   ["handles a file with only CR", "a\rb\r", "a\nb", "a\nx\nb", "a\rx\rb\r"],
   ["keeps a byte order mark", "\uFEFFa\n", "a", "é", "\uFEFFé\n"],
-  ["keeps a stray byte", raw("\xc3\xa9 \xe9 a"), "a", "é", raw("\xc3\xa9 \xe9 \xc3\xa9")],
-  ["matches and writes Latin-1", raw("un caf\xe9\n"), "café", "thé €", raw("un th\xe9 \x80\n")],
+  ["keeps a stray byte", raw("\xc3\xa9 \xe9 a"), "a", "b", raw("\xc3\xa9 \xe9 b")],
+  ["matches Latin-1, and keeps it", raw("un caf\xe9\n"), "café", "thé", raw("un th\xe9\n")],
   ["edits UTF-16 LE", le("\uFEFFa\r\nb\r\n"), "b", "😀\nc", le("\uFEFFa\r\n😀\r\nc\r\n")],
-  ["edits UTF-16 BE with no mark", be("one\ntwo\n"), "two", "três", be("one\ntrês\n")],
+  ["edits UTF-16 BE", be("\uFEFFone\ntwo\n"), "two", "três", be("\uFEFFone\ntrês\n")],
   ["swaps emoji that share a half", "😀 \u{1F400}", "😀 \u{1F400}", "😁 \u{1F800}", "😁 \u{1F800}"],
 ])("%s", async (_, before, oldText, newText, after) => {
   const bench = toolBench({ a: before });
@@ -37,7 +37,11 @@ test("leaves every byte outside the match alone", async () => {
   const words = ["a", " ", "\n", "\r\n", "\r", "é", "漢", "😀", "\u2028", "\uFEFF"];
   const formats = [
     { bom: raw(""), encode: Buffer.from, junk: ["\xe9", "\x81", "\xf0\x9f", "\xed\xa0\x80", "\xc0\xaf"].map(raw) },
-    { bom: raw("\xef\xbb\xbf"), encode: Buffer.from, junk: [raw("\xff")] },
+    {
+      bom: raw("\xef\xbb\xbf"),
+      encode: Buffer.from,
+      junk: ["\xff", "\xf0\x9f", "\xf0\x9f\x98", "\xef\xbf\xbd"].map(raw),
+    },
     { bom: le("\uFEFF"), encode: le, junk: [le("\ud83d"), le("\ude00")] },
     { bom: be("\uFEFF"), encode: be, junk: [be("\ud83d")] },
   ];
@@ -49,8 +53,8 @@ test("leaves every byte outside the match alone", async () => {
     });
   });
   const property = fc.asyncProperty(files, fc.stringMatching(/^[a-zO$&]{0,6}$/), async (file, newText) => {
-    // So much junk reads as another encoding, in which a change next to it is refused.
-    fc.pre(!isForeign(file("OLD")));
+    // In an unknown encoding, a change that could cut a character of two bytes is refused.
+    fc.pre(isUnicode(file("OLD")) || !/[\x80-\xff]OLD/.test(file("OLD").toString("latin1")));
     bench.put("a", file("OLD"));
     const plan = await bench.plan("edit", { path: "a", oldText: "OLD", newText, all: true });
     expect(plan.files?.[0]?.after).toBe(hashOf(file(newText)));

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { argumentsOf, filePath } from "../arguments.ts";
 import { openForChange, planChanges, tooLarge } from "../changes/change.ts";
 import { overlap } from "../changes/overlap.ts";
-import { type Splice, spliced } from "../changes/saving.ts";
+import { applySplices, type Splice } from "../changes/saving.ts";
 import { MAX_EDITED_FILE_BYTES, MAX_REPLACEMENTS } from "../limits.ts";
 import { editAccess } from "../paths.ts";
 import type { Tool } from "../tool.ts";
@@ -56,7 +56,7 @@ export const edit: Tool<z.infer<typeof schema>> = {
     if (text.length + matches.length * (replacement.length - wanted.length) > MAX_EDITED_FILE_BYTES) {
       throw tooLarge(name);
     }
-    const bytes = spliced(name, old.bytes, splicesOf(old.text, matches, wanted, replacement));
+    const bytes = applySplices(name, old.bytes, splicesOf(old.text, matches, wanted, replacement));
     const count = matches.length === 1 ? "" : ` in ${matches.length} places`;
     const summary = `Edited ${name}${count}, at ${nameLines(text, matches)}.`;
     return planChanges([{ subject, bytes, source: subject }], summary, context);

@@ -9,14 +9,17 @@ import { inspectImage } from "../../base/images.ts";
 test.each([
   ["CRLF and a byte order mark", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n")],
   ["CR and no last line break", Buffer.from("café\r\rb")],
-  ["UTF-16", Buffer.from("café\r\n\r\nb\r\n", "utf16le")],
+  ["UTF-16", Buffer.from("\uFEFFcafé\r\n\r\nb\r\n", "utf16le")],
 ])("numbers the lines of a file saved with %s", async (_, bytes) => {
   expect((await toolBench({ a: bytes }).call("read", { path: "a" })).output).toBe("1\tcafé\n2\t\n3\tb");
 });
 
-test("names the encoding of a file that is not Unicode", async () => {
+test("shows a file that is not Unicode as Windows-1252, and says that this is not certain", async () => {
   const { output } = await toolBench({ a: Buffer.from("café\n\nb\n", "latin1") }).call("read", { path: "a" });
-  expect(output).toBe("1\tcafé\n2\t\n3\tb\n[a is not UTF-8, and is shown as Windows-1252.]");
+  expect(output).toBe(
+    "1\tcafé\n2\t\n3\tb\n[a is not UTF-8, and could be in Windows-1252, Shift-JIS, GBK or another encoding. " +
+      "It is shown as Windows-1252, so only its ASCII is certain. For another, use iconv in shell.]",
+  );
 });
 
 test("shows a range, and says how to go on", async () => {

@@ -1,18 +1,9 @@
 import * as z from "zod";
-import {
-  type Charset,
-  decodeAs,
-  decodeText,
-  detectEncoding,
-  isBinary,
-  isContinuation,
-  isForeign,
-  isLegacy,
-} from "../../base/text.ts";
+import { charsetOf, decodeText, isBinary, isUnicode } from "../../base/text.ts";
 import type { Sighting } from "../../thread/context/sightings.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { argumentsOf, filePath } from "../arguments.ts";
-import { FOREIGN_ENCODING } from "../changes/saving.ts";
+import { UNKNOWN_ENCODING } from "../changes/saving.ts";
 import { versionOf } from "../changes/versions.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
@@ -75,17 +66,16 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
       const { status, output } = present(name, page, first);
       // A hidden key is noted now, since a later host may not know it.
-      const isExact = status === "ok" && !page.isClipped && !isForeign(bytes) && context.redact(output) === output;
+      const isExact = status === "ok" && !page.isClipped && isUnicode(bytes) && context.redact(output) === output;
       const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
-      return { status, output: output + encodingNote(name, bytes), seen, sightings };
+      return { status, output: output + encodingNote(name, isUnicode(bytes)), seen, sightings };
     }
   }
 }
 
-/** Nothing for Unicode, which holds whatever the model may write. */
-function encodingNote(name: string, bytes: Buffer): string {
-  if (!isForeign(bytes)) return isLegacy(bytes) ? `\n[${name} is not UTF-8, and is shown as Windows-1252.]` : "";
-  return `\n[${name} is in ${FOREIGN_ENCODING}. Only its ASCII is shown correctly. See the rest with iconv in shell.]`;
+function encodingNote(name: string, isEncodingKnown: boolean): string {
+  const shown = "It is shown as Windows-1252, so only its ASCII is certain. For another, use iconv in shell";
+  return isEncodingKnown ? "" : `\n[${name} ${UNKNOWN_ENCODING}. ${shown}.]`;
 }
 
 function showFolder(name: string, entries: string[], first: number, limit: number): ToolResult {
@@ -108,21 +98,17 @@ function showFolder(name: string, entries: string[], first: number, limit: numbe
 async function showLarge(path: string, size: number, first: number, limit: number, context: ToolContext) {
   const name = shownPath(path, context.cwd);
   const page = new LinePage(first, limit);
-  let charset: Charset | undefined;
-  let offset = 0;
-  let note = "";
-  while (!page.full && offset < MAX_READ_SCAN_BYTES) {
+  const { files } = context.system;
+  const start = await files.read(path, 0, CHUNK_BYTES);
+  if (isBinary(start)) return binary(name, start, size);
+  const decoder = new TextDecoder(charsetOf(start, false));
+  const note = encodingNote(name, isUnicode(start, false));
+  for (let offset = 0; !page.full && offset < MAX_READ_SCAN_BYTES; offset += CHUNK_BYTES) {
     context.signal.throwIfAborted();
-    const chunk = await context.system.files.read(path, offset, CHUNK_BYTES);
-    if (charset === undefined && isBinary(chunk)) return binary(name, chunk, size);
-    const start = charset === undefined ? detectEncoding(chunk).bomBytes : 0;
-    charset ??= detectEncoding(chunk).charset;
-    const last = chunk.length < CHUNK_BYTES;
-    const end = last ? chunk.length : lastBoundary(charset, chunk);
-    page.add(decodeAs(charset, chunk.subarray(start, end)));
-    if (charset === "utf-8") note ||= encodingNote(name, chunk.subarray(0, end));
-    offset += end;
-    if (last) {
+    const chunk = offset === 0 ? start : await files.read(path, offset, CHUNK_BYTES);
+    const isLast = chunk.length < CHUNK_BYTES;
+    page.add(decoder.decode(chunk, { stream: !isLast }));
+    if (isLast) {
       page.end();
       const { status, output } = present(name, page, first);
       return { status, output: output + note };
@@ -136,18 +122,6 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
     : `read looks only at the first ${formatSize(MAX_READ_SCAN_BYTES)}: use grep, or tail or sed in shell`;
   const output = [...page.lines, `[${name} is ${formatSize(size)}, and the rest is not shown. ${advice}.]`].join("\n");
   return { status: page.lines.length > 0 ? "ok" : "error", output: output + note } satisfies ToolResult;
-}
-
-/** Where to end a chunk so that a character which may be incomplete is left for the next one. */
-function lastBoundary(charset: Charset, chunk: Buffer): number {
-  let end = chunk.length;
-  if (charset !== "utf-8") {
-    const unit = charset === "utf-16le" ? chunk.readUInt16LE(end - 2) : chunk.readUInt16BE(end - 2);
-    return unit >= 0xd800 && unit < 0xdc00 ? end - 2 : end;
-  }
-  do end--;
-  while (end > chunk.length - 4 && isContinuation(chunk[end]));
-  return end;
 }
 
 /** For a page that has seen the whole file. */

@@ -23,7 +23,6 @@ test.each<[string, BufferEncoding, string, string]>([
   ["uniform CRLF", "utf8", "a\r\nb\r\n", "é\r\nx\r\n"],
   ["a byte order mark", "utf8", "\uFEFFa\n", "\uFEFFé\nx\n"],
   ["UTF-16", "utf16le", "\uFEFFa\r\n", "\uFEFFé\r\nx\r\n"],
-  ["Latin-1", "latin1", "à\n", "é\nx\n"],
   ["nothing of mixed endings", "utf8", "a\r\nb\n", "é\nx\n"],
 ])("overwriting keeps %s", async (_, encoding, before, after) => {
   const bench = toolBench({ a: Buffer.from(before, encoding) });

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { argumentsOf, filePath } from "../arguments.ts";
 import { openForChange, planChanges } from "../changes/change.ts";
-import { savedLike } from "../changes/saving.ts";
+import { encodeLike } from "../changes/saving.ts";
 import { formatSize } from "../output/excerpt.ts";
 import { editAccess } from "../paths.ts";
 import type { Tool } from "../tool.ts";
@@ -26,7 +26,7 @@ export const write: Tool<z.infer<typeof schema>> = {
     if (path.endsWith("/")) throw new Error(`${path} names a folder. Give the path of a file in it.`);
     const subject = await openForChange(path, context);
     const { name, old } = subject;
-    const bytes = savedLike(name, old, content);
+    const bytes = encodeLike(name, old, content);
     const summary = `${old ? "Replaced" : "Created"} ${name} (${formatSize(bytes.length)}).`;
     return planChanges([{ subject, bytes }], summary, context);
   },

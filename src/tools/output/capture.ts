@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/failure.ts";
-import { decodeAs } from "../../base/text.ts";
 import type { System } from "../../system/system.ts";
 import { MAX_OUTPUT_BYTES, MAX_SAVED_OUTPUT_BYTES } from "../limits.ts";
 import { formatSize, joinEnds } from "./excerpt.ts";
@@ -77,7 +76,7 @@ export class OutputCapture {
 
   #ends({ redact }: OutputContext): { start: string; end: string; size: number } {
     // Redact first: a key that had been cut in two would no longer be recognised.
-    const text = (bytes: Buffer) => redact(decodeAs("utf-8", bytes));
+    const text = (bytes: Buffer) => redact(bytes.toString());
     const [buffer, half] = [this.#buffer, this.#half];
     const lost = Math.max(0, this.#total - 2 * half);
     const start = text(buffer.subarray(0, lost > 0 ? half : this.#total));

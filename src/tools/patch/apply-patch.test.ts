@@ -105,11 +105,16 @@ test.each<[string, BufferEncoding, string, string]>([
   ["mixed endings", "utf8", "a\r\nb\nc\rd\n", "a\r\né\nB\nc\rd\n"],
   ["CR", "utf8", "a\rb\rz", "a\ré\rB\rz"],
   ["UTF-16", "utf16le", "\uFEFFa\r\nb", "\uFEFFa\r\né\r\nB"],
-  ["Latin-1", "latin1", "à\nb\n", "à\né\nB\n"],
 ])("keeps %s, also through a move", async (_, encoding, before, after) => {
   const bench = toolBench({ a: Buffer.from(before, encoding) });
   await bench.call("apply_patch", update("*** Move to: b", "-b", "+é", "+B"));
   expect(bench.bytes("b")).toEqual(Buffer.from(after, encoding));
+});
+
+test("keeps the bytes of a file that is not Unicode, also through a move", async () => {
+  const bench = toolBench({ a: Buffer.from("à\nb\n", "latin1") });
+  await bench.call("apply_patch", update("*** Move to: b", " à", "-b", "+B"));
+  expect(bench.bytes("b")).toEqual(Buffer.from("à\nB\n", "latin1"));
 });
 
 test("changes an executable through a link and keeps both, but does not delete or move a link", async () => {

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/failure.ts";
 import { isBinary } from "../../base/text.ts";
 import { argumentsOf } from "../arguments.ts";
 import { type EditedFile, movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
-import { savedLike } from "../changes/saving.ts";
+import { encodeLike } from "../changes/saving.ts";
 import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
 import { editAccess, isLink, locate } from "../paths.ts";
@@ -169,7 +169,7 @@ function changeOf(path: string, fate: Fate, subjects: Map<string, EditedFile>): 
   if (content === undefined) return { subject, note: "" };
 
   const isNew = "text" in content;
-  const start = isNew ? savedLike(subject.name, subject.old, content.text) : source.old?.bytes;
+  const start = isNew ? encodeLike(subject.name, subject.old, content.text) : source.old?.bytes;
   let made = { bytes: start ?? Buffer.of(), note: "" };
   for (const hunks of content.updates.filter(({ length }) => length > 0)) {
     if (isBinary(made.bytes)) throw new Error(`${source.name} is a binary file, and hunks change only text.`);

@@ -3,7 +3,7 @@
 import { messageOf } from "../../base/failure.ts";
 import { decodeText } from "../../base/text.ts";
 import { overlap } from "../changes/overlap.ts";
-import { type Splice, spliced } from "../changes/saving.ts";
+import { applySplices, type Splice } from "../changes/saving.ts";
 import { reindented } from "../files/indentation.ts";
 import { lineBreakOf, localEndings, numbered, withLf } from "../files/lines.ts";
 import { describeNearest } from "../files/nearest.ts";
@@ -62,7 +62,7 @@ export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes:
   }
   for (const line of appended) replace(search.lines.length, 0, [line]);
 
-  return { bytes: spliced(name, bytes, splicesOf(text, replacements)), note: isExact ? "" : LOOSE_NOTE };
+  return { bytes: applySplices(name, bytes, splicesOf(text, replacements)), note: isExact ? "" : LOOSE_NOTE };
 }
 
 function place({ headers, lines, atEnd }: Hunk, search: LineSearch, next: number): Placed {

@@ -1,7 +1,7 @@
 // What glob and grep share: one walk by ripgrep, in order, which ends as soon as there are enough results.
 import { basename, dirname, join } from "node:path";
-import { decodeAs } from "../../base/text.ts";
-import type { Files } from "../../system/files/files.ts";
+import { decodeText } from "../../base/text.ts";
+import { findRepositoryRoot } from "../../config/repository.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { MAX_OUTPUT_BYTES, MAX_SEARCH_SECONDS } from "../limits.ts";
 import { abridge } from "../output/excerpt.ts";
@@ -57,7 +57,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
 
   const rgPath = await context.system.ripgrep();
   // Inside a repository this flag would also apply ignore files from above it, which git does not.
-  const ignoreFlags = (await inRepository(files, folder)) ? [] : ["--no-require-git"];
+  const ignoreFlags = (await findRepositoryRoot(files, folder)) ? [] : ["--no-require-git"];
   const finish = await supervise(
     {
       command: [rgPath, ...WALK_FLAGS, ...ignoreFlags, ...filter.flags, ...query.flags, "--", target],
@@ -116,18 +116,17 @@ function fileFilter(glob: string, folder: string, cwd: string): { flags: string[
   };
 }
 
-async function inRepository(files: Files, folder: string): Promise<boolean> {
-  if (await files.stat(join(folder, ".git")).catch(() => undefined)) return true;
-  return dirname(folder) !== folder && inRepository(files, dirname(folder));
-}
-
 /** Splits before decoding, so that a character which straddles two chunks stays whole. */
 function splitter(separator: string, onRecord: (record: string) => void): (chunk: Buffer) => void {
   let rest = Buffer.alloc(0);
   return (chunk) => {
-    const bytes = Buffer.concat([rest, chunk]);
-    const end = bytes.lastIndexOf(separator);
-    rest = bytes.subarray(end + 1);
-    if (end >= 0) for (const record of decodeAs("utf-8", bytes.subarray(0, end)).split(separator)) onRecord(record);
+    rest = Buffer.concat([rest, chunk]);
+    for (let end = rest.indexOf(separator); end >= 0; end = rest.indexOf(separator)) {
+      const record = rest.subarray(0, end);
+      // A NUL ends the file's name. The line after it is in the file's own encoding.
+      const nameEnd = record.indexOf(0) + 1 || end;
+      onRecord(record.toString("utf8", 0, nameEnd) + (nameEnd < end ? decodeText(record.subarray(nameEnd)) : ""));
+      rest = rest.subarray(end + 1);
+    }
   };
 }

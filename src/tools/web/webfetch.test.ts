@@ -80,6 +80,8 @@ test.each([
   ["the page's charset", ["text/html", Buffer.concat([Buffer.from("<meta charset=sjis>"), SHIFT_JIS])], "日本"],
   ["Windows-1252", ["text/plain; charset=iso-8859-1", Buffer.from([0x80, 0xe9])], "€é"],
   ["a mark over a charset", ["text/plain; charset=koi8-r", Buffer.from("\uFEFFé", "utf16le")], "é"],
+  ["UTF-16 that only the header names", ["text/plain; charset=utf-16le", Buffer.from("a é", "utf16le")], "a é"],
+  ["a page that wrongly says it is UTF-16", ["text/html", "<meta charset=utf-16>é"], "é"],
   ["an unknown charset", ["text/plain; charset=none", "é"], "é"],
 ])("reads %s", async (_, answer, text) => {
   expect(await shown(...answer)).toBe(text);

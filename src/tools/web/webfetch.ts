@@ -104,7 +104,9 @@ function typeOf({ headers }: Omit<Download, "bytes">): string {
 async function present(url: URL, answer: Download, context: ToolContext): Promise<ToolResult> {
   const { status, bytes } = answer;
   const type = typeOf(answer);
-  const text = NEVER_TEXT.test(type) || isBinary(bytes) ? undefined : textOf(answer);
+  // UTF-16 without a byte order mark looks binary, so there the header decides.
+  const isText = !isBinary(bytes) || /charset=["']?utf-16/i.test(answer.headers["content-type"] ?? "");
+  const text = isText && !NEVER_TEXT.test(type) ? textOf(answer) : undefined;
   const isHtml =
     /^(text\/html|application\/xhtml\+xml)$/.test(type) || (!type && /^\s*<(!doctype )?html/i.test(text ?? ""));
   const shown = text !== undefined && isHtml ? await markdownOf(text, context) : text;
@@ -126,14 +128,16 @@ async function present(url: URL, answer: Download, context: ToolContext): Promis
 /** As in a browser, a byte order mark counts first, then the header, then what the page says of itself. */
 function textOf({ headers, bytes }: Download): string {
   const start = bytes.toString("latin1", 0, CHARSET_SAMPLE_BYTES);
-  const charset =
-    /charset=["']?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
-    /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)/i.exec(start)?.[1];
-  // What is said to be Latin-1 is often UTF-8, and decodeText reads both.
-  const isUsual = charset === undefined || /^(utf|(us-)?ascii|latin1|iso-8859-1$|windows-1252)/i.test(charset);
+  const inPage = /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)/i.exec(start)?.[1];
+  const charset = /charset=["']?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ?? inPage;
+  // A page whose own tag can be read as ASCII is not in UTF-16, whatever the tag says.
+  const isDeclared = charset !== undefined && !(charset === inPage && /^utf-16/i.test(charset));
   try {
-    return isUsual || detectEncoding(bytes).bomBytes > 0 ? decodeText(bytes) : new TextDecoder(charset).decode(bytes);
+    return isDeclared && detectEncoding(bytes).bomBytes === 0
+      ? new TextDecoder(charset).decode(bytes)
+      : decodeText(bytes);
   } catch {
+    // TextDecoder does not know the declared charset.
     return decodeText(bytes);
   }
 }
