@@ -1,4 +1,4 @@
-// The least that any agent must do: ask, run the command, ask again. Tiller's own cost is what it takes beyond this.
+// This is the minimal agent loop: ask the model, run the command, ask again. What Tiller takes beyond it is overhead.
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const { request } = require("node:http");

@@ -1,4 +1,4 @@
-// `npm run bench [-- PART…]`: the built program with its shipped defaults. The soak runs only when it is named.
+// `npm run bench [-- PART…]` measures the built program with its default settings. The soak runs only if it is named.
 import { cpus } from "node:os";
 
 const PARTS = {

@@ -1,4 +1,4 @@
-// The web app in Chromium, on a long thread.
+// Measures the web app in Chromium, on a long thread.
 import { randomUUID } from "node:crypto";
 import { Store } from "../src/store/store.ts";
 import { launchBrowser, SIZES } from "../test/support/browser.ts";
@@ -12,7 +12,7 @@ const PARAGRAPH =
   "Some **bold** words with `code` in them, and more words after those.\n\n- a list\n- of things\n\n".split(/(?<= )/);
 
 export async function measure(): Promise<void> {
-  // A thousand chunks a second, which is faster than any model.
+  // The model sends a thousand chunks a second, which is faster than any real one.
   using model = await bareModel((request, response) => {
     let sent = 0;
     const timer = setInterval(() => {
@@ -22,13 +22,13 @@ export async function measure(): Promise<void> {
     request.resume();
     response.on("close", () => clearInterval(timer));
   });
-  await using place = rig(model.url);
-  const thread = new Corpus().thread(0, TURNS, place.cwd);
-  const store = new Store(place.home.database);
+  await using setup = rig(model.url);
+  const thread = new Corpus().thread(0, TURNS, setup.cwd);
+  const store = new Store(setup.home.database);
   store.commit([thread]);
   store.close();
-  const { url, link } = await place.json("web", "--port", "0");
-  await place.api.search({ text: "indexed first" });
+  const { url, link } = await setup.json("web", "--port", "0");
+  await setup.api.search({ text: "indexed first" });
   await using browser = await launchBrowser();
   const page = await browser.newPage(SIZES.desk);
   await page.goto(link);
@@ -53,7 +53,7 @@ export async function measure(): Promise<void> {
     1000,
   );
 
-  await place.api.command(thread.state.id, { type: "send", key: randomUUID(), text: "go" }, place.env);
+  await setup.api.command(thread.state.id, { type: "send", key: randomUUID(), text: "go" }, setup.env);
   await page.locator("[data-streaming]").waitFor();
   await page.evaluate(() => {
     window.lags = [];

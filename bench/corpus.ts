@@ -1,4 +1,4 @@
-// Threads whose texts are passages of the TypeScript and Markdown files in node_modules.
+// Generates threads whose texts are passages from the TypeScript and Markdown files in node_modules.
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { hashOf } from "../src/system/hash.ts";
@@ -9,7 +9,7 @@ const CORPUS_CHARACTERS = 16_000_000;
 const STEPS_A_TURN = 9;
 
 export class Corpus {
-  /** Of all the text that has been handed out. */
+  /** Counts the bytes of all the text that has been generated. */
   bytes = 0;
   #text = "";
   #seed = 1;
@@ -20,7 +20,7 @@ export class Corpus {
       if (this.#text.length < CORPUS_CHARACTERS) this.#text += readFileSync(join(cwd, name), "utf8");
   }
 
-  /** Turns of 50 events: steps of a reply, a call and its output, as the native agent records them. */
+  /** Each turn has 50 events. Each step is a reply, a call and its output, as the native agent records them. */
   thread(number: number, turns: number, cwd: string, firstWords = this.#passage(200)) {
     const thread = hashOf(String(number)).slice(0, 20);
     const usage = { input: 12_345, output: 123, cacheRead: 10_000, cacheWrite: 0 };

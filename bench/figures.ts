@@ -4,7 +4,7 @@ export function percentile(values: number[], share: number): number {
 
 export const median = (values: number[]) => percentile(values, 0.5);
 
-/** The median of each figure over several runs, after one that only warms up. */
+/** Returns the median of each figure over several runs. One extra run comes first, as a warm-up. */
 export async function medians<T extends Record<string, number>>(runs: number, measure: () => Promise<T>): Promise<T> {
   const results = [await measure()];
   for (let run = 0; run < runs; run++) results[run] = await measure();
@@ -26,7 +26,7 @@ export function row(name: string, value: number, unit: string, atMost?: number):
   console.log(`  ${name.padEnd(60)}${rounded(value).padStart(7)} ${unit.padEnd(3)} ${verdict}`.trimEnd());
 }
 
-/** The value of `--name=N`. */
+/** Returns the value of `--name=N` on the command line. */
 export function flag(name: string, otherwise: number): number {
   return Number(process.argv.find((word) => word.startsWith(`--${name}=`))?.split("=")[1] ?? otherwise);
 }

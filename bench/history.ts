@@ -1,4 +1,4 @@
-// A home with 10,000 threads and a million events, beside one with a single thread.
+// Measures a home with 10,000 threads and a million events, and compares it with a home that has one thread.
 import { statSync } from "node:fs";
 import { Store } from "../src/store/store.ts";
 import { Corpus } from "./corpus.ts";

@@ -1,4 +1,4 @@
-// Many threads at once, each in a repository of its own and with a client of its own.
+// Measures many threads that run at once, each with its own repository and its own client.
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -15,7 +15,7 @@ const MEASURED_MS = 30_000;
 export async function measure(): Promise<void> {
   const streams = new Set<{ response; left: number }>();
   const seen = { requests: 0, commands: 0, delays: [] as number[] };
-  // Each chunk says when it was sent.
+  // Each chunk contains the time at which it was sent.
   const ticker = setInterval(() => {
     for (const stream of streams) {
       if (stream.left-- > 0) stream.response.write(chatFrame({ content: `<${performance.now().toFixed(0)}>` }));
@@ -28,9 +28,9 @@ export async function measure(): Promise<void> {
     request.resume().on("end", () => streams.add(stream));
     response.on("close", () => streams.delete(stream));
   });
-  await using place = rig(model.url);
-  const { api, env } = place;
-  const folders = Array.from({ length: THREADS }, (_, number) => repository(join(place.root, `project-${number}`)));
+  await using setup = rig(model.url);
+  const { api, env } = setup;
+  const folders = Array.from({ length: THREADS }, (_, number) => repository(join(setup.root, `project-${number}`)));
   const [atWork, left] = [new Set<string>(), new AbortController()];
 
   async function start(cwd: string): Promise<string> {
@@ -50,7 +50,7 @@ export async function measure(): Promise<void> {
     }
   }
 
-  await place.startHost();
+  await setup.startHost();
   const startedAt = performance.now();
   const threads = await Promise.all(folders.map(start));
   while (atWork.size < THREADS) await delay(100);
@@ -67,7 +67,7 @@ export async function measure(): Promise<void> {
   row("From the model to a client, median", percentile(delays, 0.5), "ms");
   row("The same, 99th percentile", percentile(delays, 0.99), "ms", 100);
   row("The slowest of ten stops", Math.max(...stops), "ms", 1000);
-  row("Peak memory, all processes", peakOfAll(place.root), "MB", 500);
+  row("Peak memory, all processes", peakOfAll(setup.root), "MB", 500);
   left.abort();
   clearInterval(ticker);
 }

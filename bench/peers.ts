@@ -1,4 +1,4 @@
-// Each program's one-shot command, in turn, on the same Node and against the same scripted model.
+// Compares the one-shot commands of Tiller and other agents. They take turns, on the same Node and scripted model.
 import { join } from "node:path";
 import { setUp } from "../test/agents/programs.ts";
 import { flag, median, medians, rounded } from "./figures.ts";
@@ -34,17 +34,17 @@ export async function measure(): Promise<void> {
   const runners = Object.entries(programs(model.url))
     .filter(([name]) => flag("all", 1) || !["claude", "opencode"].includes(name))
     .map(([name, { line, call }]) => {
-      const place = rigs.use(rig(model.url));
-      if (line[0] === name) Object.assign(place.env, setUp(name, place.root, model.url, "sk-bench"));
-      /** Some ask for a title too, with no tools. */
+      const setup = rigs.use(rig(model.url));
+      if (line[0] === name) Object.assign(setup.env, setUp(name, setup.root, model.url, "sk-bench"));
+      /** Some agents also request a title. That request has no tools, and is not measured. */
       const run = async (script) => {
         model.script = (request) => (request.tools.length > 0 || name === "bare" ? script() : { text: "A title" });
-        const { startedAt, done } = place.launch(...line);
+        const { startedAt, done } = setup.launch(...line);
         return { startedAt, ...(await done) };
       };
-      return { name, place, run, call };
+      return { name, setup, run, call };
     });
-  const stopHost = () => runners[0].place.tiller("host", "stop").done;
+  const stopHost = () => runners[0].setup.tiller("host", "stop").done;
 
   async function firstRequest({ run }): Promise<number> {
     let askedAt: number | undefined;
@@ -55,14 +55,14 @@ export async function measure(): Promise<void> {
     return askedAt - startedAt;
   }
 
-  async function steps({ name, run, place, call: [tool, input] }): Promise<{ step: number; memory: number }> {
+  async function steps({ name, run, setup, call: [tool, input] }): Promise<{ step: number; memory: number }> {
     const times: number[] = [];
     let memory = 0;
     await run(() => {
       // opencode stops at a call that repeats.
       const varied = Object.fromEntries(Object.entries(input).map(([key, text]) => [key, `${text} ${times.length}`]));
       if (times.push(performance.now()) <= STEPS) return { calls: [{ name: tool, input: varied }] };
-      memory = peakOfAll(place.root);
+      memory = peakOfAll(setup.root);
       return { text: "done" };
     });
     if (times.length <= STEPS) throw new Error(`${name} stopped after ${times.length} steps.`);
@@ -77,18 +77,18 @@ export async function measure(): Promise<void> {
         for (const [key, value] of Object.entries(await measureOne(runner))) figures[`${key} ${runner.name}`] = value;
       return figures;
     });
-  const afresh = (measureOne) => async (runner) => {
+  const withColdHost = (measureOne) => async (runner) => {
     if (runner.name === "tiller") await stopHost();
     return measureOne(runner);
   };
   const figures = {
     ...(await inTurn(
       9,
-      afresh(async (runner) => ({ cold: await firstRequest(runner) })),
+      withColdHost(async (runner) => ({ cold: await firstRequest(runner) })),
     )),
     ...(await inTurn(9, async (runner) => ({ warm: await firstRequest(runner) }))),
     ...(await inTurn(3, async (runner) => ({ stream: await longReply(runner) }))),
-    ...(await inTurn(3, afresh(steps))),
+    ...(await inTurn(3, withColdHost(steps))),
   };
 
   const line = (title: string, cells: string[], verdict = "") =>

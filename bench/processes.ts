@@ -1,4 +1,4 @@
-// What Linux says of the benchmark's own processes. Each is known by the throw-away HOME in its environment.
+// Reads figures about the benchmark's processes from /proc. They are recognised by their throw-away HOME.
 import { readdirSync, readFileSync } from "node:fs";
 
 function proc(pid: number, file: string): string {
@@ -16,7 +16,7 @@ export function processesOf(home: string, holding = ""): number[] {
     .filter((pid) => pid > 0 && isOurs(`\0${proc(pid, "environ")}`));
 }
 
-/** `VmHWM` is the most that it has had. */
+/** `VmHWM` is a process's peak resident memory, and `VmRSS` is its current one. */
 export function megabytes(pid: number, figure: "VmHWM" | "VmRSS"): number {
   return Number(new RegExp(`${figure}:\\s*(\\d+)`).exec(proc(pid, "status"))?.[1] ?? 0) / 1024;
 }

@@ -1,4 +1,4 @@
-// A throw-away home, a small git repository, and a model.
+// Sets up what each benchmark needs: a throw-away home, a small git repository, and a model.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
@@ -13,14 +13,14 @@ import { serveModel } from "../src/sim/model/server.ts";
 
 export const BIN = join(import.meta.dirname, "../bin/tiller.cjs");
 
-/** The strict scripted model. Its script can be changed at any time. */
+/** Serves the simulator's scripted model. Its script can be replaced at any time. */
 export async function scriptedModel() {
   const state = { script: (() => ({ text: "done" })) as Script };
   const { url, close } = await serveModel({ script: (request) => state.script(request) });
   return Object.assign(state, { url, [Symbol.asyncDispose]: close });
 }
 
-/** For where the strict model's own work would hide Tiller's. */
+/** Serves a model that checks nothing, for when the scripted model's own cost would hide Tiller's. */
 export async function bareModel(answer: RequestListener) {
   const server = createServer(answer).listen(0, "127.0.0.1");
   await once(server, "listening");

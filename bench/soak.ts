@@ -1,4 +1,4 @@
-// Real processes at work for a long time while they are killed at random. It fails if a promise breaks.
+// Runs real agents for a long time and kills processes at random. It fails if a guarantee is broken.
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
@@ -13,22 +13,22 @@ import { descriptorsOf, megabytes, processesOf } from "./processes.ts";
 import { repository, rig, scriptedModel } from "./rig.ts";
 
 const [TOTAL_MS, KILLS] = [flag("minutes", 20) * 60_000, flag("kills", 200)];
-/** The rest has no kills, so that one host lives long enough for a leak to show. */
+/** Kills happen only in this first share of the run, so that the last host lives long enough for a leak to show. */
 const KILLING_SHARE = 0.7;
 const AGENTS = ["native", "native", "native", "pi", "codex", "opencode"];
 const SHELLS = { shell: "command", bash: "command", exec_command: "cmd" };
-const REST_LIMIT_MS = 120_000;
-const LEAST_JUDGED_MS = 120_000;
+const IDLE_LIMIT_MS = 120_000;
+const MIN_LEAK_CHECK_MS = 120_000;
 
 export async function measure(): Promise<void> {
   const random = new Random(flag("seed", 1));
   await using model = await scriptedModel();
-  await using place = rig(model.url);
-  const { api, env, root, home } = place;
+  await using setup = rig(model.url);
+  const { api, env, root, home } = setup;
   for (const agent of new Set(AGENTS))
     if (agent !== "native") Object.assign(env, setUp(agent, root, model.url, "sk-soak"));
   const heard = new Set<string>();
-  // Each command has a name of its own, so a name that stands twice in the file is one command that ran twice.
+  // Each command writes a unique id, so an id that occurs twice in the file means that a command ran twice.
   model.script = ({ tools, messages }) => {
     for (const { text } of messages) for (const [words] of text.matchAll(/Message \d+\./g)) heard.add(words);
     const name = tools.find((tool) => tool in SHELLS);
@@ -43,7 +43,7 @@ export async function measure(): Promise<void> {
   const command = (id: string, given: object) => api.command(id, { key: randomUUID(), ...given }, env);
   let messages = 0;
 
-  /** A thread gets 25 messages, and then another takes its place. */
+  /** Each thread gets 25 messages, and is then replaced by a new one. */
   async function work(agent: string, cwd: string): Promise<void> {
     while (Date.now() < endsAt) {
       const { id } = await api.create({ key: randomUUID(), cwd, agent, mode: "full" });
@@ -58,24 +58,24 @@ export async function measure(): Promise<void> {
         if (random.chance(0.05)) await command(id, { type: "stop" });
         if (random.chance(0.3)) await command(id, { type: "resume" });
       }
-      await rest(id);
+      await waitUntilIdle(id);
       stalled.destroy();
     }
   }
 
-  async function rest(id: string): Promise<void> {
+  async function waitUntilIdle(id: string): Promise<void> {
     for (let [seq, since] = [0, Date.now()]; ; await delay(300)) {
       const view = await api.view(id);
       if (view.state === "idle" && view.queued === 0 && view.outcome === "completed") return;
       if (view.seq !== seq) [seq, since] = [view.seq, Date.now()];
-      if (Date.now() - since > REST_LIMIT_MS) throw new Error(`Thread ${id} is stuck: ${JSON.stringify(view)}`);
+      if (Date.now() - since > IDLE_LIMIT_MS) throw new Error(`Thread ${id} is stuck: ${JSON.stringify(view)}`);
       if (view.state === "idle") await command(id, { type: "resume" });
     }
   }
 
   const killed = { hosts: 0, others: 0 };
   const samples: { memory: number; descriptors: number }[] = [];
-  async function torment(): Promise<void> {
+  async function killAtRandom(): Promise<void> {
     const everyMs = (TOTAL_MS * KILLING_SHARE) / KILLS;
     while (killed.hosts + killed.others < KILLS) {
       await delay(random.int(0, 2 * everyMs));
@@ -92,7 +92,7 @@ export async function measure(): Promise<void> {
   }
 
   await Promise.all([
-    torment(),
+    killAtRandom(),
     ...AGENTS.map((agent, number) => work(agent, repository(join(root, `project-${number}`)))),
   ]);
 
@@ -109,7 +109,7 @@ export async function measure(): Promise<void> {
   }
   const effects = readFileSync(join(root, "effects"), "utf8").trim().split("\n");
   if (new Set(effects).size < effects.length) faults.push("A command ran twice.");
-  await place.tiller("host", "stop").done;
+  await setup.tiller("host", "stop").done;
   for (let tries = 0; tries < 20 && processesOf(root).length > 0; tries++) await delay(100);
   for (const pid of processesOf(root))
     faults.push(`Process ${pid} is an orphan: ${readFileSync(`/proc/${pid}/cmdline`)}`);
@@ -118,9 +118,9 @@ export async function measure(): Promise<void> {
 
   console.log(`  ${messages} messages and ${effects.length} commands, in ${accepted.size} threads.`);
   console.log(`  ${killed.hosts} kills of the host, and ${killed.others} of agents, commands and git.`);
-  // The first third of the last host's life is its warming up.
+  // The first third of the last host's samples is ignored as warm-up.
   const third = Math.floor(samples.length / 3);
-  for (const [figure, unit] of samples.length * 1000 < LEAST_JUDGED_MS
+  for (const [figure, unit] of samples.length * 1000 < MIN_LEAK_CHECK_MS
     ? []
     : [
         ["memory", "MB"],

@@ -1,4 +1,4 @@
-// Whether a step gets slower as its turn grows.
+// Measures whether a step gets slower as its turn grows.
 import { statSync } from "node:fs";
 import { median, row } from "./figures.ts";
 import { bareModel, chatEnding, rig } from "./rig.ts";
@@ -7,7 +7,7 @@ const STEPS = 2020;
 const AROUND = 10;
 
 export async function measure(): Promise<void> {
-  // From the end of a reply to the first bytes of the next request, which leaves out the sending of the rest.
+  // A gap runs from the end of a reply to the first bytes of the next request, so it excludes the upload of the rest.
   const gaps: number[] = [];
   let [repliedAt, requestBytes] = [0, 0];
   using model = await bareModel((request, response) => {
@@ -19,18 +19,18 @@ export async function measure(): Promise<void> {
       repliedAt = performance.now();
     });
   });
-  await using place = rig(model.url);
-  // The first turn only warms the host up, so that step 20 is not the slower for being early.
+  await using setup = rig(model.url);
+  // The first turn only warms up the host, so that step 20 is not slowed by cold code.
   for (const _ of ["warm-up", "measured"]) {
     gaps.length = 0;
-    await place.tiller("run", "go").done;
+    await setup.tiller("run", "go").done;
   }
   const at = (step: number) => median(gaps.slice(step - AROUND, step + AROUND));
   row("Step 20", at(20), "ms");
   row(`Step 2,000, whose request has ${Math.round(requestBytes / 1000)} KB`, at(2000), "ms");
   row("The ratio", at(2000) / at(20), "×", 2);
 
-  const events = (await place.json("ls")).length * STEPS * 4;
-  await place.tiller("host", "stop").done;
-  row("The database for each event of those turns, with its index", statSync(place.home.database).size / events, "B");
+  const events = (await setup.json("ls")).length * STEPS * 4;
+  await setup.tiller("host", "stop").done;
+  row("The database for each event of those turns, with its index", statSync(setup.home.database).size / events, "B");
 }

@@ -1,4 +1,4 @@
-// `tiller sim`: its flags, and what it prints.
+// Parses the flags of `tiller sim` and runs its subcommands.
 
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
@@ -9,14 +9,14 @@ import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
 import { inProcess } from "./memory/stage.ts";
 import { serveModelCommand } from "./model/command.ts";
-import type { Staging } from "./play/testbed.ts";
+import type { TestbedFactory } from "./play/testbed.ts";
 import { timelineOf } from "./play/timeline.ts";
 import { withRealProcesses } from "./real-testbed.ts";
 import { describeReplay, printOutcome, progressLine, saveShrunk, summaryOf } from "./report.ts";
 import { generate, type ScenarioOptions } from "./scenario/generate.ts";
 import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
-import { type Failed, hunt, minimise } from "./search.ts";
+import { type FailedRun, minimise, playAll } from "./search.ts";
 import { generateForTarget, targetWeights } from "./target/generate.ts";
 import type { TargetProgram } from "./target/play.ts";
 
@@ -38,17 +38,20 @@ const MAX_SHRUNK_FAILURES = 3;
 const DEFAULT_PATIENCE_SECONDS = 60;
 const MAX_PATIENCE_SECONDS = 500;
 
-/** `tiller` is what runs the built program, for `--real`. */
+/** `tiller` is the command line that starts the built program. Only `--real` uses it. */
 export async function runSimulator(args: string[], tiller: readonly [string, ...string[]]): Promise<number> {
   const { weights, rest } = takeWeights(args);
-  const recipeOf = ({ turns, tools }: Options): ScenarioOptions => ({ turns, weights: weightsFrom(weights, tools) });
-  const stagingOf = ({ real }: Options) => (real ? withRealProcesses(tiller) : inProcess);
-  const withRecipe = (command: Command) =>
+  const scenarioOptionsOf = ({ turns, tools }: Options): ScenarioOptions => ({
+    turns,
+    weights: weightsFrom(weights, tools),
+  });
+  const testbedFor = ({ real }: Options) => (real ? withRealProcesses(tiller) : inProcess);
+  const withScenarioFlags = (command: Command) =>
     command
       .option("--seed <n>", "the first seed", wholeNumber(0), 1)
       .option("--turns <n>", "turns in each scenario (default: 6 to 9, or 5 with --target)", wholeNumber(1, 1000))
       .option("--tools <a,b>", "only these tools", (list) => list.split(",").map((name) => name.trim()));
-  const withTarget = (command: Command) =>
+  const withTargetFlags = (command: Command) =>
     command
       .addOption(
         new Option("--target <command>", "play editor and model against this ACP agent").conflicts(["real", "tools"]),
@@ -80,7 +83,7 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
       "after",
       `\nWeights, set by --weight-KEY=N (0 turns one off):\n${[...DEFAULT_WEIGHTS].map((pair) => `  ${pair.join("=")}`).join("\n")}`,
     );
-  withTarget(withRecipe(sim))
+  withTargetFlags(withScenarioFlags(sim))
     .option(
       "--runs <n>",
       `how many seeds (default: ${DEFAULT_RUNS.inProcess}, ${DEFAULT_RUNS.real} with --real, ${DEFAULT_RUNS.target} with --target)`,
@@ -93,20 +96,20 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
       const target = targetOf(options);
       code = await (target
         ? searchAgainst(target, options, weights)
-        : search(options, recipeOf(options), stagingOf(options)));
+        : search(options, scenarioOptionsOf(options), testbedFor(options)));
     });
-  withRecipe(sim.command("generate").description("Print a seed's scenario."))
+  withScenarioFlags(sim.command("generate").description("Print a seed's scenario."))
     .option("--json", "it is JSON in any case")
-    .action((options: Options) => print(JSON.stringify(generate(options.seed, recipeOf(options)), null, 2)));
-  withTarget(sim.command("replay <file>"))
+    .action((options: Options) => print(JSON.stringify(generate(options.seed, scenarioOptionsOf(options)), null, 2)));
+  withTargetFlags(sim.command("replay <file>"))
     .description("Play a scenario file, and print its timeline.")
     .option("--real", "use real processes; its commands then really run")
     .option("--json", "print JSON")
     .action(async (file: string, options: Options) => {
       const target = targetOf(options);
       code = await (target
-        ? (await loadTargetHunt()).replayTarget(file, target, options.json)
-        : replay(file, options, stagingOf(options)));
+        ? (await loadTargetSearch()).replayTarget(file, target, options.json)
+        : replay(file, options, testbedFor(options)));
     });
   sim
     .command("model")
@@ -122,11 +125,11 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
   return code;
 }
 
-/** It brings the protocol's schema with it, which is large. */
-const loadTargetHunt = () => import("./target/search.ts");
+/** This is loaded on demand, because it imports ACP's large schema. */
+const loadTargetSearch = () => import("./target/search.ts");
 
 function targetOf({ target: command, modelPort, patience }: Options): TargetProgram | undefined {
-  if (command?.trim()) return { command, modelPort, patienceMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };
+  if (command?.trim()) return { command, modelPort, timeoutMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };
   if (command === undefined && modelPort === undefined && patience === undefined) return undefined;
   throw new Failure("usage", 'Give the command that starts an ACP agent, such as --target "opencode acp".');
 }
@@ -137,25 +140,29 @@ async function searchAgainst(target: TargetProgram, options: Options, changes: [
   function* scenarios() {
     for (let run = 0; run < runs; run++) yield generateForTarget(seed + run, weights, turns);
   }
-  return (await loadTargetHunt()).searchTarget(scenarios(), target, { ...options, runs });
+  return (await loadTargetSearch()).searchTarget(scenarios(), target, { ...options, runs });
 }
 
-async function search(options: Options, recipe: ScenarioOptions, staging: Staging): Promise<number> {
+async function search(
+  options: Options,
+  scenarioOptions: ScenarioOptions,
+  createTestbed: TestbedFactory,
+): Promise<number> {
   const { seed, real, json, runs = real ? DEFAULT_RUNS.real : DEFAULT_RUNS.inProcess } = options;
   const startedAt = performance.now();
   const progress = progressLine(runs);
   const failed: object[] = [];
   function* scenarios() {
-    for (let run = 0; run < runs; run++) yield generate(seed + run, recipe);
+    for (let run = 0; run < runs; run++) yield generate(seed + run, scenarioOptions);
   }
-  const result = await hunt(scenarios(), staging, async ({ scenario, story, violation }, soFar) => {
+  const result = await playAll(scenarios(), createTestbed, async ({ scenario, trace, violation }, soFar) => {
     progress.show(soFar);
     if (violation === undefined) return;
     progress.clear();
     tell(`Seed ${scenario.seed} breaks "${violation.property}": ${violation.detail}`);
     const file =
       failed.length < MAX_SHRUNK_FAILURES
-        ? save(await minimise({ scenario, story, violation }, staging), options)
+        ? save(await minimise({ scenario, trace, violation }, createTestbed), options)
         : undefined;
     failed.push({ seed: scenario.seed, ...violation, file });
   });
@@ -163,22 +170,26 @@ async function search(options: Options, recipe: ScenarioOptions, staging: Stagin
   return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt));
 }
 
-function save(failed: Failed & { isReal: boolean }, { out }: Options): string {
+function save(failed: FailedRun & { isReal: boolean }, { out }: Options): string {
   const file = join(out, `tiller-sim-${failed.scenario.seed}.json`);
-  return saveShrunk(file, failed, timelineOf(failed.story), failed.isReal ? " --real" : "");
+  return saveShrunk(file, failed, timelineOf(failed.trace), failed.isReal ? " --real" : "");
 }
 
-async function replay(file: string, { json }: Options, staging: Staging): Promise<number> {
+async function replay(file: string, { json }: Options, createTestbed: TestbedFactory): Promise<number> {
   const failed: object[] = [];
   let words = "";
-  const result = await hunt([readScenario(file, scenarioSchema)], staging, ({ scenario, story, violation }) => {
-    if (violation) failed.push({ seed: scenario.seed, ...violation, file });
-    words = describeReplay(timelineOf(story), violation ? [violation] : []);
-  });
+  const result = await playAll(
+    [readScenario(file, scenarioSchema)],
+    createTestbed,
+    ({ scenario, trace, violation }) => {
+      if (violation) failed.push({ seed: scenario.seed, ...violation, file });
+      words = describeReplay(timelineOf(trace), violation ? [violation] : []);
+    },
+  );
   return printOutcome(json, result, failed, words);
 }
 
-/** Weights have too many spellings to be declared as flags. */
+/** Removes the `--weight-KEY` arguments. A key has too many spellings to be declared to Commander. */
 function takeWeights(args: string[]): { weights: [string, string][]; rest: string[] } {
   const weights: [string, string][] = [];
   const rest: string[] = [];

@@ -1,4 +1,4 @@
-// The JSON files that people hand to `tiller sim`.
+// Reads the JSON files that are given to `tiller sim`, and writes the files that it creates.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as z from "zod";
@@ -7,7 +7,7 @@ import { isRecord } from "../base/json.ts";
 import { decodeText } from "../base/text.ts";
 import { replySchema } from "./scenario/scenario.ts";
 
-/** `schema` is that of the scenarios which the player takes. */
+/** The schema is a parameter, because a scenario for `--target` has one more field. */
 export function readScenario<T>(path: string, schema: z.ZodType<T>): T {
   const value = readJson(path);
   if (isRecord(value) && typeof value.version === "number" && value.version > 1) {

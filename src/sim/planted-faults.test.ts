@@ -1,4 +1,4 @@
-// The simulator must bite. Each fault here is planted in the real code, and has to be caught and shrunk.
+// Tests that the simulator finds bugs. Each fault here is planted in the real code, and must be caught and shrunk.
 
 import { DatabaseSync, StatementSync } from "node:sqlite";
 import { afterEach, expect, test } from "vitest";
@@ -39,7 +39,7 @@ function replace(object, key, value) {
   object[key] = value;
   repairs.push(() => Object.assign(object, { [key]: original }));
 }
-/** Puts `change` in a method's place. It gets the real method, the instance and the arguments. */
+/** Replaces a method with `change`, which receives the real method, the instance and the arguments. */
 function around({ prototype }, method, change) {
   const original = prototype[method];
   replace(prototype, method, function (...args) {
@@ -71,7 +71,7 @@ const FAULTS = {
   "an event published before its commit": {
     breaks: "what is seen is stored",
     plant() {
-      // Each transaction stays open until the next begins, so a crash takes the last one with it.
+      // Each transaction stays open until the next begins, so a crash rolls back the last one.
       const databases = [];
       const finish = (how) => databases.at(-1).isOpen && databases.at(-1).isTransaction && databases.at(-1).exec(how);
       around(DatabaseSync, "prepare", (prepare, database, sql) => databases.push(database) && prepare(sql));
@@ -177,8 +177,8 @@ const FAULTS = {
     breaks: "the working agent has every message, or is told what is left out",
     weights: OUTSIDE,
     plant: () =>
-      around(CatchUp, "prompt", (prompt, _, room) => {
-        const { handoff, text } = prompt(room);
+      around(CatchUp, "prompt", (prompt, _, budget) => {
+        const { handoff, text } = prompt(budget);
         return { text: text.replace(handoff?.text ?? "", "") || "Go on." };
       }),
   },
@@ -238,12 +238,12 @@ const FAULTS = {
   },
 };
 
-async function firstBreach(property, weights) {
+async function firstViolation(property, weights) {
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {
     const scenario = generate(seed, { weights });
-    const story = await play(scenario, inProcess);
-    const violation = violationsOf(story).find((found) => found.property === property);
-    if (violation) return { scenario, story, violation };
+    const trace = await play(scenario, inProcess);
+    const violation = violationsOf(trace).find((found) => found.property === property);
+    if (violation) return { scenario, trace, violation };
   }
   throw new Error(`${MAX_SEEDS} seeds did not break "${property}"`);
 }
@@ -251,7 +251,7 @@ async function firstBreach(property, weights) {
 test.each(Object.keys(FAULTS))("%s is caught, and shrunk to at most three turns", async (name) => {
   const { plant, breaks, weights } = FAULTS[name];
   plant();
-  const { scenario } = await minimise(await firstBreach(breaks, weights), inProcess);
+  const { scenario } = await minimise(await firstViolation(breaks, weights), inProcess);
   expect(scenario.turns.length).toBeLessThanOrEqual(3);
 
   const saved = JSON.parse(JSON.stringify(scenario));

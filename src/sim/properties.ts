@@ -1,4 +1,4 @@
-// What must hold in every story. Each property yields a sentence for each way in which it is broken.
+// These properties must hold in every trace. Each one yields a sentence for each violation that it finds.
 
 import { isDeepStrictEqual } from "node:util";
 import { quote } from "../base/quoting.ts";
@@ -18,11 +18,11 @@ export interface Violation {
 
 const STOP_LIMIT_MS = 3000;
 const LEFT_OUT = /^\[Tiller\] (For want of room, .* To read all of it, |Some of .* left out\. To read them, )/m;
-/** These touch nothing themselves. Each call of a subagent is judged in its own thread. */
+/** These tools need no approval. A subagent's own calls are checked in its own thread. */
 const HARMLESS_TOOLS = ["todowrite", "skill", "question", "subagent"];
 
-/** The more telling ones come first, since one fault often breaks several. */
-const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
+/** One fault often breaks several properties, so the most specific ones come first. */
+const PROPERTIES: Record<string, (trace: Story) => Iterable<string>> = {
   *"what is seen is stored"({ seen, stored, stuck }) {
     for (const [index, event] of seen.entries()) {
       if (!isDeepStrictEqual(event, stored[index]))
@@ -41,14 +41,14 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       if (state === "idle") yield `The thread showed idle at event ${seq}, with a model request open.`;
   },
 
-  *"a terminal turn clears running"({ atRest }) {
-    for (const { view } of atRest) {
+  *"a terminal turn clears running"({ whenIdle }) {
+    for (const { view } of whenIdle) {
       if (view.state !== "idle" || view.requests.length > 0)
         yield `Its turn had ended at event ${view.seq}, but the thread showed ${view.state}.`;
     }
   },
 
-  *"a turn reaches one outcome"({ stored, atRest, stuck }) {
+  *"a turn reaches one outcome"({ stored, whenIdle, stuck }) {
     let open: string | undefined;
     for (const event of ofType(stored, "turn.started", "turn.ended")) {
       if (open !== (event.type === "turn.ended" ? event.turn : undefined))
@@ -56,7 +56,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       open = event.type === "turn.started" ? event.turn : undefined;
     }
     if (open !== undefined) yield `The last turn never ended${stuck ? `: ${stuck}` : ""}.`;
-    for (const { view, isModelFree } of atRest)
+    for (const { view, isModelFree } of whenIdle)
       if (!isModelFree) yield `A model request was still open after event ${view.seq}.`;
   },
 
@@ -93,7 +93,7 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     for (const tag of effects.keys()) if (!recorded.has(tag)) yield `The effect ${tag} has no record in the journal.`;
   },
 
-  *"a turn ends truthfully"({ stored, said, acts }) {
+  *"a turn ends truthfully"({ stored, said, phases }) {
     let answer: string | undefined;
     for (const event of stored) {
       if (event.type === "agent.text" && !event.cut) {
@@ -103,11 +103,11 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
       }
       if (event.type === "tool.requested" || event.type === "turn.started") answer = undefined;
       if (event.type !== "turn.ended") continue;
-      const excuses = acts.findLast(({ afterSeq }) => afterSeq < event.seq)?.excuses;
+      const allowedFailures = phases.findLast(({ afterSeq }) => afterSeq < event.seq)?.allowedFailures;
       if (event.outcome === "completed") {
         if (said.some(({ text, finish }) => text === answer && finish !== "stop"))
           yield `A reply that was cut short completed at event ${event.seq}.`;
-      } else if (event.reason === undefined || !excuses?.has(event.reason.code)) {
+      } else if (event.reason === undefined || !allowedFailures?.has(event.reason.code)) {
         yield `A turn ended ${event.outcome} for no cause at event ${event.seq}: ${event.reason?.message}`;
       }
     }
@@ -123,11 +123,11 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
         yield `"${text}" got two different receipts.`;
 
       if (isCommand(text)) continue;
-      // A quote is history, or is marked as possibly seen.
+      // A quoted message counts too: it is part of a handoff, or is marked as possibly seen already.
       const heard = lines.filter((line) => line === text).length || Number(lines.includes(`> ${text}`));
       const due = dropped.includes(receipts[0]?.message ?? "") ? 0 : 1;
       const isExcused = heard === 0 && lines.some((line) => LEFT_OUT.test(line));
-      // An agent may have read steering that it had not confirmed when the person dropped it.
+      // The agent may have read a steering message, without confirming it, before the person dropped it.
       const wasSent =
         due === 0 && ofType(stored, "message.sent").some(({ message }) => message === receipts[0]?.message);
       if (!stuck && heard !== due && !isExcused && !wasSent) yield `"${text}" reached the model ${heard} times.`;
@@ -253,10 +253,10 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
     if (JSON.stringify(stored).includes(KEY)) yield "The key is in the log.";
   },
 
-  *"after the faults all is calm"({ stuck, stored, atRest, histories, hostFaults }) {
+  *"after the faults all is calm"({ stuck, stored, whenIdle, histories, hostFaults }) {
     if (stuck) yield `${stuck}.`;
     for (const fault of hostFaults) yield `The host met a fault of its own: ${fault}`;
-    if (atRest.at(-1)?.view.queued !== 0) yield "The queue never emptied.";
+    if (whenIdle.at(-1)?.view.queued !== 0) yield "The queue never emptied.";
     const works =
       histories.at(-1)?.at(-1)?.text.endsWith(CALM_MESSAGE) &&
       ofType(stored, "turn.ended").at(-1)?.outcome === "completed";
@@ -264,12 +264,12 @@ const PROPERTIES: Record<string, (story: Story) => Iterable<string>> = {
   },
 };
 
-/** The first breach of each property that is broken. */
-export function violationsOf(story: Story): Violation[] {
-  return [...breaches(PROPERTIES, story), ...(story.call ? breaches(CALL_PROPERTIES, story.call) : [])];
+/** Returns the first violation of each property that is broken. */
+export function violationsOf(trace: Story): Violation[] {
+  return [...findViolations(PROPERTIES, trace), ...(trace.call ? findViolations(CALL_PROPERTIES, trace.call) : [])];
 }
 
-export function breaches<T>(properties: Record<string, (seen: T) => Iterable<string>>, seen: T): Violation[] {
+export function findViolations<T>(properties: Record<string, (seen: T) => Iterable<string>>, seen: T): Violation[] {
   return Object.entries(properties).flatMap(([property, check]) => {
     const [detail] = check(seen);
     return detail === undefined ? [] : [{ property, detail }];
@@ -280,7 +280,7 @@ function ofType<Type extends ThreadEvent["type"]>(events: ThreadEvent[], ...type
   return events.filter((event): event is EventOf<Type> => types.some((type) => type === event.type));
 }
 
-/** Tiller's own agent carries it out, and no model reads it. */
+/** The native agent runs `/compact` itself, so no model ever reads that message. */
 function isCommand(text: string): boolean {
   return text.startsWith("/compact");
 }
@@ -298,7 +298,7 @@ function operationsOf(log: ThreadEvent[]) {
     ofType(events, "tool.requested").map((call) => ({
       events,
       call,
-      // A subagent's effect is that of its own call.
+      // The tag in a subagent's task belongs to the call that the subagent makes, not to this one.
       tags: call.tool === "subagent" ? [] : [...(JSON.stringify(call.input).match(EFFECT_TAG) ?? [])],
       isPrepared: ofType(events, "tool.prepared").length > 0,
       result: ofType(events, "tool.settled")[0],

@@ -1,4 +1,5 @@
-// A built `tiller` with real sockets, commands and SIGKILL. Faults strike when an event is seen, never after a sleep.
+// This testbed runs a built `tiller` with real sockets, commands and SIGKILL. Events trigger its faults; sleeps never
+// do.
 
 import { execFile } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
@@ -14,7 +15,7 @@ import { realFiles } from "../system/files/files.ts";
 import { isAlive, signalIfAlive } from "../system/processes/marks.ts";
 import { writeFiles } from "./files.ts";
 import { serveModel } from "./model/server.ts";
-import { KEY, type Staging, scenery } from "./play/testbed.ts";
+import { initialFiles, KEY, type TestbedFactory } from "./play/testbed.ts";
 import { KEY_VARIABLE } from "./scenario/project.ts";
 import type { HostFault } from "./scenario/scenario.ts";
 
@@ -25,15 +26,15 @@ const POLL = { everyMs: 10, times: 1000 };
 
 const run = promisify(execFile);
 
-export function withRealProcesses([program, ...args]: readonly [string, ...string[]]): Staging {
-  return async (scenario, story, modelOptions) => {
+export function withRealProcesses([program, ...args]: readonly [string, ...string[]]): TestbedFactory {
+  return async (scenario, trace, modelOptions) => {
     const root = realpathSync(mkdtempSync(join(tmpdir(), "tiller-sim-")));
     const cwd = join(root, "project");
     const env = { PATH: "/usr/bin:/bin", HOME: root, TILLER_HOME: join(root, "home"), [KEY_VARIABLE]: KEY };
     const home = openHome(env);
     const server = await serveModel({ ...modelOptions, key: KEY, around: withSite });
     const addresses = { baseUrl: `${server.url}/v1`, siteUrl: `${server.url}/site` };
-    writeFiles(cwd, scenery(scenario, cwd, home, addresses, [program, ...args, "sim", "agent"]));
+    writeFiles(cwd, initialFiles(scenario, cwd, home, addresses, [program, ...args, "sim", "agent"]));
 
     let isClosed = false;
     let starting: Promise<unknown> = Promise.resolve();
@@ -48,25 +49,25 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
 
     let armed: HostFault | undefined;
     let eventsLeft = 0;
-    let striking: Promise<unknown> = Promise.resolve();
+    let injecting: Promise<unknown> = Promise.resolve();
     let limited: number | undefined;
-    // A limit of one byte on the size of the host's files refuses every write, as a full disk does. It needs Linux.
+    // Limiting the host's file size to one byte makes every write fail, as a full disk does. This needs Linux.
     const limitFiles = (pid: number, bytes: string) =>
       run("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`], { env }).then(
         () => true,
         () => false,
       );
 
-    async function strike({ kind }: HostFault): Promise<void> {
+    async function injectFault({ kind }: HostFault): Promise<void> {
       const { pid } = await api.status();
-      if (kind === "hostCrash" && signalIfAlive(pid, "SIGKILL")) story.crashed("is killed with SIGKILL", 0);
+      if (kind === "hostCrash" && signalIfAlive(pid, "SIGKILL")) trace.recordCrash("is killed with SIGKILL", 0);
       if (kind === "diskFull" && (await limitFiles(pid, "1"))) limited = pid;
-      // Whether the disk refused anything is known only when somebody is told so.
-      if (limited) story.excuse("disk_full");
+      // There is no telling yet whether a write will fail, so the failure is allowed now and counted in `freeDisk`.
+      if (limited) trace.allowFailure("disk_full");
     }
 
     async function mendDisk(): Promise<void> {
-      await striking;
+      await injecting;
       if (limited !== undefined) await limitFiles(limited, "unlimited");
       limited = undefined;
     }
@@ -80,7 +81,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
       siteUrl: addresses.siteUrl,
       env,
       isVirtual: false,
-      patienceMs: PATIENCE_MS,
+      timeoutMs: PATIENCE_MS,
       perform: (play) => play(),
       isAlive,
 
@@ -95,18 +96,18 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
         if (type === "turn.recovered") eventsLeft = 0;
         if (fault === undefined || --eventsLeft > 0) return;
         armed = fault.again ? { ...fault, again: fault.again - 1 } : undefined;
-        // The next strike comes with the recovering host's first event.
+        // A repeated crash waits for the next host's `turn.recovered` event.
         eventsLeft = Infinity;
-        striking = strike(fault).catch((error) => story.hostFaults.push(messageOf(error)));
+        injecting = injectFault(fault).catch((error) => trace.hostFaults.push(messageOf(error)));
       },
 
       async freeDisk() {
-        await striking;
-        if (limited !== undefined) story.diskFilled("is full");
+        await injecting;
+        if (limited !== undefined) trace.recordFullDisk("is full");
         await mendDisk();
       },
 
-      async comesTrue(check) {
+      async eventually(check) {
         for (let time = 0; time < POLL.times && !check(); time++) await sleep(realClock, POLL.everyMs);
         return check();
       },
@@ -118,7 +119,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
         await tiller("host", "stop");
         await server.close();
         const log = existsSync(home.log) ? readFileSync(home.log, "utf8").trim() : "";
-        if (log !== "") story.hostFaults.push(log);
+        if (log !== "") trace.hostFaults.push(log);
         rmSync(root, { recursive: true, force: true });
       },
     };

@@ -1,4 +1,4 @@
-// What `tiller sim` prints while it plays and when it is done, whatever it plays against.
+// Tallies runs and prints their progress and results, for both Tiller's own host and `--target`.
 
 import { duration, plural, printResult, tell } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
@@ -10,7 +10,7 @@ import type { Scenario } from "./scenario/scenario.ts";
 
 const PROGRESS_MS = { terminal: 200, log: 10_000 };
 
-export interface HuntResult {
+export interface SearchResult {
   runs: number;
   failures: number;
   /** This hash covers every run. In process, the same seeds always give the same hash. */
@@ -19,7 +19,7 @@ export interface HuntResult {
 }
 
 /** `hashed` is the part of the run's trace that is the same each time. */
-export function addRun(result: HuntResult, hasFailed: boolean, coverage: Coverage, hashed: unknown): void {
+export function addRun(result: SearchResult, hasFailed: boolean, coverage: Coverage, hashed: unknown): void {
   result.runs++;
   result.failures += Number(hasFailed);
   result.traceHash = hashOf(result.traceHash + JSON.stringify(hashed));
@@ -44,7 +44,7 @@ export function describeReplay(timeline: string, violations: Violation[]): strin
   return `${timeline}\n\n${verdict || "Every property holds."}`;
 }
 
-export function summaryOf({ runs, failures, coverage, traceHash }: HuntResult, tookMs: number): string {
+export function summaryOf({ runs, failures, coverage, traceHash }: SearchResult, tookMs: number): string {
   const { turns, modelRequests } = coverage;
   return [
     `${plural(runs, "run")}, ${plural(failures, "failure")}: ${plural(turns, "turn")} and ${plural(modelRequests, "model request")} in ${duration(tookMs)}.`,
@@ -53,8 +53,8 @@ export function summaryOf({ runs, failures, coverage, traceHash }: HuntResult, t
   ].join("\n");
 }
 
-/** Returns the exit code. */
-export function printOutcome(json: boolean | undefined, result: HuntResult, failed: object[], words: string): number {
+/** Prints the result as JSON or as `words`, and returns the exit code. */
+export function printOutcome(json: boolean | undefined, result: SearchResult, failed: object[], words: string): number {
   printResult(json, failed.length > 0 ? { ...result, failed } : result, words);
   return result.failures > 0 ? EXIT.failed : EXIT.done;
 }
@@ -63,7 +63,7 @@ export function progressLine(runs: number) {
   const { isTTY } = process.stderr;
   let shownAt = performance.now();
   const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
-  const show = ({ runs: done, failures, coverage }: HuntResult) => {
+  const show = ({ runs: done, failures, coverage }: SearchResult) => {
     if (performance.now() - shownAt < (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log)) return;
     shownAt = performance.now();
     clear();

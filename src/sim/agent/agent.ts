@@ -1,4 +1,4 @@
-// A small ACP agent that does real work with the scripted model, and misbehaves when the model tells it to.
+// This small ACP agent does real work with the scripted model, and misbehaves when the model tells it to.
 import { join } from "node:path";
 import * as z from "zod";
 import { listOf, text } from "../../agents/outside/tolerant.ts";
@@ -11,9 +11,9 @@ const paramsSchema = z
   .object({ sessionId: text, prompt: listOf(z.object({ text })) })
   .catch({ sessionId: "", prompt: [] });
 
-/** `args` are the model's address, the folder for its conversations, and any of `steers` and `replays`. */
+/** `args` holds the model's URL, the folder where conversations are saved, and optionally `steers` and `replays`. */
 export class FaultyAgent {
-  readonly #place: AgentContext;
+  readonly #context: AgentContext;
   readonly #args: readonly string[];
   readonly #waiting = new Map<unknown, (result: unknown) => void>();
   #sessionId = "";
@@ -21,8 +21,8 @@ export class FaultyAgent {
   #prompt: PromptRun | undefined;
   #unread = "";
 
-  constructor(place: AgentContext, args: readonly string[]) {
-    this.#place = place;
+  constructor(context: AgentContext, args: readonly string[]) {
+    this.#context = context;
     this.#args = args;
   }
 
@@ -55,7 +55,7 @@ export class FaultyAgent {
         };
       }
       case "session/new":
-        this.#sessionId = this.#place.system.newId();
+        this.#sessionId = this.#context.system.newId();
         return { sessionId: this.#sessionId };
       case "session/load":
       case "session/resume":
@@ -75,7 +75,7 @@ export class FaultyAgent {
   }
 
   async #load(sessionId: string, replays: boolean): Promise<void> {
-    const { files } = this.#place.system;
+    const { files } = this.#context.system;
     this.#sessionId = sessionId;
     this.#history = JSON.parse(String(await files.read(this.#file, 0, (await files.stat(this.#file))?.size ?? 0)));
     for (const part of replays
@@ -88,8 +88,8 @@ export class FaultyAgent {
   }
 
   async #work(words: string): Promise<string> {
-    const { files, newId } = this.#place.system;
-    this.#prompt = new PromptRun(this.#place, String(this.#args[0]), this.#history, {
+    const { files, newId } = this.#context.system;
+    this.#prompt = new PromptRun(this.#context, String(this.#args[0]), this.#history, {
       update: (update) => this.#update(update),
       ask: (method, params) =>
         new Promise((resolve) => {
@@ -108,6 +108,6 @@ export class FaultyAgent {
   }
 
   #send(frame: object): void {
-    this.#place.write(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
+    this.#context.write(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
   }
 }

@@ -1,4 +1,4 @@
-// The faulty agent as a real process, for `tiller sim --real`.
+// `tiller sim --real` starts this command to run the faulty agent as a real process.
 import { once } from "node:events";
 import { MARK_VARIABLE } from "../../base/environment.ts";
 import { RealProcesses } from "../../system/processes/processes.ts";

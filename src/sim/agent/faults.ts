@@ -1,8 +1,10 @@
-// How the simulator tells its faulty agent what to do wrong: as a reply of the model's, which the agent keeps to itself.
+// The simulator tells the faulty agent how to misbehave through a model reply, which the agent does not show.
 import { AGENT_FAULTS, type AgentFault } from "../scenario/kinds.ts";
 
 export const AGENT_MODEL = "faulty";
-/** Each is harmless: not JSON, not a frame, or a frame that nobody knows or asked for. */
+/**
+ * A client must ignore each of these lines: invalid JSON, JSON that is not a frame, and frames that it did not expect.
+ */
 export const JUNK = [
   "Loaded cached credentials.",
   '{"jsonrpc":"2.0","method":"session/update","params":{"upd',
@@ -13,10 +15,10 @@ export const JUNK = [
   '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"other","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"wrong session"}}}}',
 ];
 
-export function orderFor(fault: AgentFault): string {
+export function faultCommand(fault: AgentFault): string {
   return `MISBEHAVE ${fault}`;
 }
 
-export function faultIn(text: string): AgentFault | undefined {
-  return AGENT_FAULTS.find((fault) => text === orderFor(fault));
+export function parseFaultCommand(text: string): AgentFault | undefined {
+  return AGENT_FAULTS.find((fault) => text === faultCommand(fault));
 }

@@ -1,4 +1,4 @@
-// One prompt of the faulty agent. It asks before every call, and saves its history before it shows any of it.
+// Runs one prompt in the faulty agent. The agent asks before every call, and saves its history before it shows it.
 
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
@@ -14,9 +14,9 @@ import { BackgroundJobs } from "../../tools/shell/jobs.ts";
 import type { ToolContext } from "../../tools/tool.ts";
 import type { AgentFault } from "../scenario/kinds.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
-import { AGENT_MODEL, faultIn, JUNK } from "./faults.ts";
+import { AGENT_MODEL, JUNK, parseFaultCommand } from "./faults.ts";
 
-/** The agent's process, real or simulated. */
+/** This stands for the agent's process, which may be real or simulated. */
 export interface AgentContext {
   system: System;
   cwd: string;
@@ -38,7 +38,7 @@ const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "
 const FLOOD = { chunks: 500, characters: 200 };
 
 export class PromptRun {
-  readonly #place: AgentContext;
+  readonly #context: AgentContext;
   readonly #baseUrl: string;
   readonly #history: ContextEntry[];
   readonly #session: AgentSession;
@@ -48,8 +48,8 @@ export class PromptRun {
   #ignoresCancel = false;
   #isOver = false;
 
-  constructor(place: AgentContext, baseUrl: string, history: ContextEntry[], session: AgentSession) {
-    this.#place = place;
+  constructor(context: AgentContext, baseUrl: string, history: ContextEntry[], session: AgentSession) {
+    this.#context = context;
     this.#baseUrl = baseUrl;
     this.#history = history;
     this.#session = session;
@@ -82,7 +82,7 @@ export class PromptRun {
   }
 
   async #step(): Promise<Pick<ModelReply, "finish"> & { calls: ScriptedCall[] }> {
-    const { system, env } = this.#place;
+    const { system, env } = this.#context;
     const endpoint = {
       api: "openai-chat",
       label: "its model",
@@ -100,8 +100,8 @@ export class PromptRun {
       this.#cancelled.signal,
     );
     const text = given.flatMap((part) => (part.type === "text" ? part.text : [])).join("");
-    if (faultIn(text)) {
-      this.#fault = faultIn(text);
+    if (parseFaultCommand(text)) {
+      this.#fault = parseFaultCommand(text);
       this.#ignoresCancel ||= this.#fault === "agentIgnoresCancel";
       return this.#step();
     }
@@ -128,7 +128,7 @@ export class PromptRun {
   }
 
   async #call({ id: toolCallId, name, input: rawInput }: ScriptedCall): Promise<void> {
-    const { system, cwd, env } = this.#place;
+    const { system, cwd, env } = this.#context;
     const { signal } = this.#cancelled;
     const tool = TOOLS.get(name);
     const toolCall = {
@@ -156,7 +156,7 @@ export class PromptRun {
     if (tool === undefined || !JSON.stringify(answer).includes("allow_once")) return end("failed", "Not allowed.");
 
     const refuse = () => Promise.reject(new Error("This agent cannot do that."));
-    const context: ToolContext = {
+    const toolContext: ToolContext = {
       system,
       settings: DEFAULT_SETTINGS,
       home: homeAt(cwd),
@@ -178,22 +178,22 @@ export class PromptRun {
       preview() {},
       redact: String,
     };
-    const work = async () => (await tool.plan(tool.schema.parse(rawInput), context)).run();
+    const work = async () => (await tool.plan(tool.schema.parse(rawInput), toolContext)).run();
     const { status, output } = await work().catch((error) => ({ status: "error", output: messageOf(error) }));
     await this.#misbehave();
     end(status === "ok" ? "completed" : "failed", output);
   }
 
-  /** In the middle of a text, or between a call's effect and the word of it. */
+  /** This is called in the middle of a text, and between a call's effect and the update that reports it. */
   async #misbehave(): Promise<void> {
     const fault = this.#fault;
     this.#fault = undefined;
-    if (fault === "agentSendsJunk") this.#place.write(`${JUNK.join("\n")}\n`);
+    if (fault === "agentSendsJunk") this.#context.write(`${JUNK.join("\n")}\n`);
     for (let chunk = 0; fault === "agentFloods" && chunk < FLOOD.chunks; chunk++) {
       this.#session.update({ sessionUpdate: "flood", data: "x".repeat(FLOOD.characters) });
     }
     if (fault === "agentForgets") await this.#session.forget();
-    if (fault === "agentDies" || fault === "agentForgets") this.#place.die();
+    if (fault === "agentDies" || fault === "agentForgets") this.#context.die();
     if (fault === "agentDies" || fault === "agentForgets" || fault === "agentHangs") await new Promise(() => {});
   }
 }

@@ -1,4 +1,4 @@
-// `tiller demo`: the real commands, host and tools at work on a scratch project. Only the model is scripted.
+// `tiller demo` runs the real commands, host and tools on a scratch project. Only the model is scripted.
 import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -13,7 +13,7 @@ import { demoScript, FILES, STEERING, TASK } from "./project.ts";
 
 const POLL_MS = 20;
 const DEMO_LIMIT = "2m";
-/** Only so that a person can follow it. */
+/** These delays exist only so that a person can follow the demo. */
 const PACE = { chunkMs: 25, beforeKillMs: 1500 };
 
 export async function runDemo([program, ...programArgs]: readonly [string, ...string[]]): Promise<boolean> {
@@ -47,7 +47,7 @@ export async function runDemo([program, ...programArgs]: readonly [string, ...st
   console.log("The model in this demo is scripted. The host, the tools and the crash are real.");
   console.log("A second terminal will steer the turn, and the host will get kill -9 during the release.\n");
   console.log(`$ tiller run --mode full "${TASK}"`);
-  // Ctrl-C reaches the run as well. This process stays to clear up.
+  // Ctrl-C also reaches the child `tiller run`. This process ignores it, so that it can clean up.
   process.on("SIGINT", () => {});
   try {
     const args = [...programArgs, "run", "--mode", "full", "--timeout", DEMO_LIMIT, TASK];

@@ -1,4 +1,4 @@
-// The demo's scratch project, and the scripted model that works on it.
+// Defines the demo's scratch project, and the model's script for working on it.
 import type { Script, ScriptedReply } from "../model/script.ts";
 
 export const TASK = "Fix the failing test, then run sh release.sh";
@@ -18,7 +18,7 @@ process.exitCode = result === 4 ? 0 : 1;
     'echo "1.0.1" >> releases.log\necho "Published 1.0.1. Waiting for the mirrors..."\necho $$ > release.pid\nexec sleep 600\n',
 };
 
-/** `whileReading` runs while the model's second reply is held, which is when the person steers. */
+/** `whileReading` runs while the model's second reply is paused. The demo sends its steering message then. */
 export function demoScript(whileReading: () => Promise<unknown>, chunkDelayMs: number): Script {
   const shell = (command: string) => [{ name: "shell", input: { command } }];
   const steps: (() => ScriptedReply)[] = [

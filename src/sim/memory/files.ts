@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { FileInfo, Files } from "../../system/files/files.ts";
 
-/** A disk in memory, with no links. */
+/** This in-memory file system has neither symbolic nor hard links. */
 export class MemoryFiles implements Files {
   readonly #contents = new Map<string, Buffer>();
   readonly #folders = new Set(["/"]);
@@ -59,7 +59,7 @@ export class MemoryFiles implements Files {
     return this.#contents.get(path)?.toString() ?? "";
   }
 
-  /** The paths of every file under a folder. */
+  /** Returns the path of every file below a folder, at any depth. */
   under(folder: string): string[] {
     return [...this.#contents.keys()].filter((path) => path.startsWith(`${folder}/`)).sort();
   }

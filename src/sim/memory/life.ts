@@ -1,4 +1,4 @@
-// One run of the real host on the simulated machine. Once it is dead, nothing that its code does has any effect.
+// Runs the real host on the simulated machine, from its start until it is killed. After that its code has no effect.
 
 import type { DatabaseSync } from "node:sqlite";
 import { driverFor } from "../../agents/registry.ts";
@@ -19,17 +19,17 @@ import type { VoiceDialect } from "../voice/rules.ts";
 import { killableSystem } from "./killable.ts";
 import { memoryWorkspace } from "./workspace.ts";
 
-/** What outlives a host. */
+/** The simulated machine holds everything that survives a crash of the host. */
 export interface Machine {
   system: System;
   database: DatabaseSync;
   home: Home;
   env: Environment;
-  /** What the watcher holds, by slot. */
+  /** These are the environments that the watcher process keeps for the next host, indexed by slot. */
   kept: (Environment | undefined)[];
-  /** Told of each commit and side effect. It may kill the life or fill the disk in return. */
+  /** This is called before and after each commit and side effect. It may kill the host or fill the disk. */
   atPoint(what: string): void;
-  /** Says whether the disk refuses a write now. */
+  /** Returns true if this write must fail because the disk is full. */
   refuses(what: string): boolean;
   log(error: unknown): void;
 }
@@ -49,8 +49,8 @@ export class Life {
     };
     this.#machine = machine;
     const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
-    const store = this.#store();
-    this.#ownSystem = killableSystem(machine.system, this.signal, (what) => this.#passes(what), machine.refuses);
+    const store = this.#createStore();
+    this.#ownSystem = killableSystem(machine.system, this.signal, (what) => this.#survives(what), machine.refuses);
     this.host = new Host({
       system: this.#ownSystem,
       store,
@@ -73,7 +73,7 @@ export class Life {
     return call;
   }
 
-  /** Aborts when the host dies. */
+  /** This signal aborts when the host is killed. */
   get signal(): AbortSignal {
     return this.#end.signal;
   }
@@ -86,20 +86,20 @@ export class Life {
     this.#end.abort();
   }
 
-  /** Says whether the host is still alive after this point. */
-  #passes(what: string): boolean {
+  /** Gives the simulator a chance to inject a fault, and returns whether the host is still alive. */
+  #survives(what: string): boolean {
     if (!this.isDead) this.#machine.atPoint(what);
     return !this.isDead;
   }
 
-  #store(): Store {
+  #createStore(): Store {
     const { home, database, refuses } = this.#machine;
-    const passes = (what: string) => this.#passes(what);
+    const survives = (what: string) => this.#survives(what);
     const write = (what: string, work: () => void) => {
-      if (!passes(`before ${what}`)) throw new Error("The host is dead.");
+      if (!survives(`before ${what}`)) throw new Error("The host is dead.");
       if (refuses(what)) throw storageFailure(Object.assign(new Error("disk is full"), { errcode: 13 }), home.database);
       work();
-      passes(`after ${what}`);
+      survives(`after ${what}`);
     };
     return new (class extends Store {
       override commit(changes: readonly ThreadCommit[]): void {

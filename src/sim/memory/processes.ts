@@ -1,4 +1,4 @@
-// Scripted processes: the few shell commands that scenarios use, a stand-in for ripgrep, and the faulty agent.
+// Simulates the processes that scenarios start: a few shell commands, ripgrep, and the faulty agent.
 
 import { join } from "node:path";
 import { type Clock, sleep } from "../../system/clock.ts";
@@ -13,13 +13,13 @@ export const RIPGREP = "rg";
 export const FAULTY_AGENT = "faulty-agent";
 
 const START_MS = 1;
-const AGENT_LIFE_MS = 365 * 86_400_000;
+const AGENT_LIFETIME_MS = 365 * 86_400_000;
 /** Every third process ignores SIGTERM, and lasts until it is killed. */
-const STUBBORN_MS = 500;
+const KILL_DELAY_MS = 500;
 
 interface Process {
   owner: string;
-  life: AbortController;
+  killed: AbortController;
 }
 
 export class MemoryProcesses implements Processes {
@@ -30,7 +30,7 @@ export class MemoryProcesses implements Processes {
   readonly #alive = new Map<number, Process>();
   #lastPid = 100;
 
-  /** `atPoint` is told of each side effect, and may kill everything in return. */
+  /** `atPoint` is called after each side effect, and may crash the host and kill every process. */
   constructor(clock: Clock, files: MemoryFiles, atPoint: (what: string) => void, system: () => System) {
     this.#system = system;
     this.#clock = clock;
@@ -40,20 +40,23 @@ export class MemoryProcesses implements Processes {
 
   start(spec: ProcessSpec): Child {
     const pid = ++this.#lastPid;
-    const life = new AbortController();
-    // As with the mark in a real one's environment, whatever it starts has an owner within its own.
+    const killed = new AbortController();
+    // A child's owner extends its parent's, as the mark in a real process's environment does.
     const owner = `${spec.owner}.${pid}`;
-    this.#alive.set(pid, { owner, life });
-    const agent = spec.command[0] === FAULTY_AGENT ? this.#startAgent({ ...spec, owner }, pid, life.signal) : undefined;
+    this.#alive.set(pid, { owner, killed });
+    const agent =
+      spec.command[0] === FAULTY_AGENT ? this.#startAgent({ ...spec, owner }, pid, killed.signal) : undefined;
     const exited = (
-      agent ? sleep(this.#clock, AGENT_LIFE_MS, life.signal).then(() => 0) : this.#run({ ...spec, owner }, life.signal)
+      agent
+        ? sleep(this.#clock, AGENT_LIFETIME_MS, killed.signal).then(() => 0)
+        : this.#run({ ...spec, owner }, killed.signal)
     )
       .then(
         (code): Exit => ({ code, signal: null }),
         () => ({ code: null, signal: "SIGKILL" }),
       )
       .finally(() => this.#alive.delete(pid));
-    // The agent does not leave when its input ends.
+    // The agent does not exit when its input is closed.
     const input = agent && { write: (text: string) => agent.receive(text), end() {} };
     return { exited, input, end: () => this.endAll(owner) };
   }
@@ -66,7 +69,7 @@ export class MemoryProcesses implements Processes {
     return this.#alive.has(pid);
   }
 
-  /** What the watcher does when the host dies. */
+  /** Kills every process, as the real watcher does when the host dies. */
   killAll(): void {
     for (const pid of [...this.#alive.keys()]) this.#kill(pid);
   }
@@ -74,42 +77,41 @@ export class MemoryProcesses implements Processes {
   async #end(matches: (process: Process) => boolean): Promise<void> {
     const victims = () => [...this.#alive].filter(([, process]) => matches(process)).map(([pid]) => pid);
     for (const pid of victims()) if (pid % 3 !== 0) this.#kill(pid);
-    if (victims().length > 0) await sleep(this.#clock, STUBBORN_MS);
+    if (victims().length > 0) await sleep(this.#clock, KILL_DELAY_MS);
     for (const pid of victims()) this.#kill(pid);
   }
 
   #kill(pid: number): void {
-    this.#alive.get(pid)?.life.abort();
+    this.#alive.get(pid)?.killed.abort();
     this.#alive.delete(pid);
   }
 
-  /** Once it is dead, nothing that its code does has any effect. */
-  #startAgent({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, life: AbortSignal): FaultyAgent {
+  #startAgent({ command, cwd, env, owner, onOutput }: ProcessSpec, pid: number, killed: AbortSignal): FaultyAgent {
     const files = this.#files;
     const processes: Processes = { start: (spec) => this.start({ ...spec, owner }), endAll: () => this.endAll(owner) };
-    const system = killableSystem({ ...this.#system(), processes }, life);
-    const write = (text: string) => void (life.aborted || onOutput(Buffer.from(text), "stdout"));
+    const system = killableSystem({ ...this.#system(), processes }, killed);
+    const write = (text: string) => void (killed.aborted || onOutput(Buffer.from(text), "stdout"));
     const pids = join(cwd, PID_FILE);
     files.put(pids, `${files.text(pids)}${pid}\n`);
     return new FaultyAgent({ system, cwd, env, write, die: () => this.#kill(pid) }, command.slice(1));
   }
 
-  async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, life: AbortSignal): Promise<number> {
+  async #run({ command, cwd, env, owner, onOutput }: ProcessSpec, killed: AbortSignal): Promise<number> {
     const print = (text: string) => onOutput(Buffer.from(text), "stdout");
-    await sleep(this.#clock, START_MS, life);
+    await sleep(this.#clock, START_MS, killed);
     if (command[0] === RIPGREP) return this.#search(command, cwd, print);
 
     let lastJob = 0;
     for (const part of String(command.at(-1)).split(/(?<= &) |; /)) {
-      life.throwIfAborted();
+      killed.throwIfAborted();
       const [name, ...words] = part
         .split(" ")
         .map((word) => (word === "$!" ? String(lastJob) : word.startsWith("$") ? (env[word.slice(1)] ?? "") : word));
       if (name === "exit") return Number(words[0]);
       if (name === "sleep" && words.at(-1) === "&") {
         lastJob = ++this.#lastPid;
-        this.#alive.set(lastJob, { owner, life: new AbortController() });
-      } else if (name === "sleep") await sleep(this.#clock, Number(words[0]) * 1000, life);
+        this.#alive.set(lastJob, { owner, killed: new AbortController() });
+      } else if (name === "sleep") await sleep(this.#clock, Number(words[0]) * 1000, killed);
       else if (name === "echo" && words.at(-2) === ">>") {
         const path = join(cwd, String(words.at(-1)));
         this.#files.put(path, `${this.#files.text(path)}${words.slice(0, -2).join(" ")}\n`);

@@ -1,4 +1,4 @@
-// The real host, rules, tools, store and wire decoders, on a virtual clock and a disk in memory.
+// This testbed runs the real host, rules, tools, store and wire decoders, with a virtual clock and an in-memory disk.
 import type { Api } from "../../api/api.ts";
 import { messageOf } from "../../base/failure.ts";
 import { homeAt } from "../../config/home.ts";
@@ -8,7 +8,7 @@ import { sleep } from "../../system/clock.ts";
 import { VirtualClock } from "../../system/virtual-clock.ts";
 import { ScriptedModel } from "../model/scripted-model.ts";
 import type { Story } from "../play/story.ts";
-import { KEY, type Stage, type Staging, scenery } from "../play/testbed.ts";
+import { initialFiles, KEY, type Testbed, type TestbedFactory } from "../play/testbed.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
 import type { HostFault, Scenario } from "../scenario/scenario.ts";
@@ -18,16 +18,16 @@ import { Life, type Machine } from "./life.ts";
 import { link } from "./link.ts";
 import { FAULTY_AGENT, MemoryProcesses, RIPGREP } from "./processes.ts";
 
-/** How many points after a restart the next crash may come. */
+/** A repeated crash comes within this many commits and side effects after the restart. */
 const RECOVERY_POINTS = 8;
 
-export const inProcess: Staging = async (scenario, story, model) => {
+export const inProcess: TestbedFactory = async (scenario, trace, model) => {
   await loadWire(scenario.api);
   await loadWire(scenario.spare?.api ?? scenario.api);
-  return new MemoryStage(scenario, story, model);
+  return new MemoryTestbed(scenario, trace, model);
 };
 
-class MemoryStage implements Stage {
+class MemoryTestbed implements Testbed {
   readonly api: Api;
   readonly model: ScriptedModel;
   readonly clock = new VirtualClock();
@@ -36,26 +36,26 @@ class MemoryStage implements Stage {
   readonly siteUrl = SITE;
   readonly env = { [KEY_VARIABLE]: KEY };
   readonly isVirtual = true;
-  readonly patienceMs = 8 * 3_600_000;
-  readonly #story: Story;
+  readonly timeoutMs = 8 * 3_600_000;
+  readonly #trace: Story;
   readonly #random: Random;
   readonly #processes: MemoryProcesses;
   readonly #machine: Machine;
-  #life: Life;
-  #living: Promise<Life>;
+  #instance: Life;
+  #nextInstance: Promise<Life>;
   #fault: HostFault | undefined;
   #pointsLeft = 0;
   #fullDisk: { forMs: number; hasRefused: boolean } | undefined;
 
-  constructor(scenario: Scenario, story: Story, model: Parameters<Staging>[2]) {
+  constructor(scenario: Scenario, trace: Story, model: Parameters<TestbedFactory>[2]) {
     const { clock, files, env } = this;
     const home = homeAt("/sim/home");
     const random = new Random(scenario.seed);
     const atPoint = (what: string) => this.#atPoint(what);
     const addresses = { baseUrl: "http://model.invalid/v1", siteUrl: SITE };
-    for (const [path, text] of scenery(scenario, this.cwd, home, addresses, [FAULTY_AGENT])) files.put(path, text);
+    for (const [path, text] of initialFiles(scenario, this.cwd, home, addresses, [FAULTY_AGENT])) files.put(path, text);
     this.model = new ScriptedModel({ ...model, clock, key: KEY });
-    this.#story = story;
+    this.#trace = trace;
     this.#random = random;
     this.#processes = new MemoryProcesses(clock, files, atPoint, () => this.#machine.system);
     const newId = () => random.int(2 ** 28, 2 ** 32 - 1).toString(16);
@@ -70,21 +70,21 @@ class MemoryStage implements Stage {
       newId,
       random: () => random.next(),
     };
-    const log = (error: unknown) => story.hostFaults.push(messageOf(error));
+    const log = (error: unknown) => trace.hostFaults.push(messageOf(error));
     this.#machine = {
       system,
       database: openDatabase(":memory:"),
       home,
-      // It is not the client's, so a turn that loses its own environment in a crash cannot go on.
+      // This differs from the client's environment, so a turn that loses its own in a crash cannot continue.
       env: { ...env, STARTED_BY: "another shell" },
       kept: [],
       atPoint,
       refuses: (what) => this.#refuses(what),
       log,
     };
-    this.#life = new Life(this.#machine);
-    this.#living = Promise.resolve(this.#life);
-    this.api = link(() => this.#living, env);
+    this.#instance = new Life(this.#machine);
+    this.#nextInstance = Promise.resolve(this.#instance);
+    this.api = link(() => this.#nextInstance, env);
   }
 
   async perform(play: () => Promise<void>): Promise<void> {
@@ -104,8 +104,8 @@ class MemoryStage implements Stage {
   observe(): void {}
 
   async takeCall(...given: Parameters<Life["takeCall"]>) {
-    const life = await this.#living;
-    return { call: life.takeCall(...given), death: life.signal };
+    const instance = await this.#nextInstance;
+    return { call: instance.takeCall(...given), death: instance.signal };
   }
 
   async freeDisk(): Promise<void> {
@@ -114,10 +114,10 @@ class MemoryStage implements Stage {
     await sleep(this.clock, full.forMs);
     if (this.#fullDisk !== full) return;
     this.#fullDisk = undefined;
-    this.#story.tell("disk", "has room again");
+    this.#trace.log("disk", "has room again");
   }
 
-  async comesTrue(check: () => boolean): Promise<boolean> {
+  async eventually(check: () => boolean): Promise<boolean> {
     return check() || sleep(this.clock, 0).then(check);
   }
 
@@ -126,8 +126,8 @@ class MemoryStage implements Stage {
   }
 
   async close(): Promise<void> {
-    this.#living = new Promise(() => {});
-    this.#life.kill();
+    this.#nextInstance = new Promise(() => {});
+    this.#instance.kill();
     this.#machine.database.close();
   }
 
@@ -139,26 +139,26 @@ class MemoryStage implements Stage {
       this.#fullDisk = { forMs: fault.forMs, hasRefused: false };
       return;
     }
-    this.#story.crashed(`is killed ${what}`, fault.forMs);
-    this.#life.kill();
+    this.#trace.recordCrash(`is killed ${what}`, fault.forMs);
+    this.#instance.kill();
     this.#processes.killAll();
-    this.#living = sleep(this.clock, fault.forMs).then(() => this.#restart());
+    this.#nextInstance = sleep(this.clock, fault.forMs).then(() => this.#restart());
     if (!fault.again) return;
     this.#fault = { ...fault, forMs: 50, again: fault.again - 1 };
     this.#pointsLeft = this.#random.int(1, RECOVERY_POINTS);
   }
 
   #restart(): Life {
-    this.#story.tell("host", "starts again");
-    this.#life = new Life(this.#machine);
-    this.#life.host.recover();
-    return this.#life;
+    this.#trace.log("host", "starts again");
+    this.#instance = new Life(this.#machine);
+    this.#instance.host.recover();
+    return this.#instance;
   }
 
   #refuses(what: string): boolean {
     const full = this.#fullDisk;
     if (full === undefined) return false;
-    if (!full.hasRefused) this.#story.diskFilled(`is full, and refuses ${what}`);
+    if (!full.hasRefused) this.#trace.recordFullDisk(`is full, and refuses ${what}`);
     full.hasRefused = true;
     return true;
   }

@@ -1,4 +1,4 @@
-// Snapshots of the disk in memory. Files merge whole, and there are no worktrees.
+// Takes snapshots of the in-memory disk. Whatever needs git, such as a merge or a worktree, is not supported.
 
 import { Failure } from "../../base/failure.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -9,7 +9,7 @@ import { MemoryFiles } from "./files.ts";
 
 type Tree = Map<string, string>;
 
-/** They outlive a host, as the disk does. */
+/** Snapshots are stored for each disk, so that they survive a crash of the host. */
 const treesOn = new WeakMap<Files, Map<string, Tree>>();
 
 export function memoryWorkspace(disk: Files): Workspace {

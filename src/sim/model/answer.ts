@@ -28,7 +28,7 @@ export function answerFor(
     arguments: typeof input === "string" ? input : JSON.stringify(input),
   }));
   const outputTokens = tokensIn([text, reasoning, ...calls.map((call) => call.name + call.arguments)]);
-  // At least two pieces by default, so that a fault has an inside to happen in.
+  // By default a text has at least two chunks, so that a fault can happen in the middle of it.
   const sizeFor = ({ length }: string) => reply.chunkChars ?? Math.min(DEFAULT_CHUNK_CHARS, Math.ceil(length / 2));
   const chunks = (whole: string) => cut(whole, Math.max(1, sizeFor(whole)), has("splitSurrogates"));
   return { ...known, text, reasoning, calls, finish, outputTokens, has, chunks };

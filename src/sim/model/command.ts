@@ -1,4 +1,4 @@
-// `tiller sim model`: the strict scripted model by itself, for anyone's tests.
+// `tiller sim model` serves the scripted model alone, so that other projects can test against it.
 import { once } from "node:events";
 import { Failure } from "../../base/failure.ts";
 import { oneLine, printResult, tell } from "../../frontends/cli/display/output.ts";
@@ -31,12 +31,12 @@ export async function serveModelCommand({ script, json, ...options }: Options): 
   await server.close();
 }
 
-/** The replies, one for each request. The last one repeats. */
+/** Gives one reply for each request, and repeats the last one. */
 function inOrder(replies: ScriptedReply[]): Script {
   return () => (replies.length > 1 ? replies.shift() : replies[0]) ?? {};
 }
 
-/** Does what the last message says: `SAY words`, or `CALL tool {json}`. After a call it repeats the result. */
+/** Obeys `SAY words` or `CALL tool {json}` in the last message. After a call, it quotes the call's result. */
 const obedient: Script = ({ messages }) => {
   const { role, text = "" } = messages.at(-1) ?? {};
   if (role === "tool") return { text: `The tool returned: ${text}` };

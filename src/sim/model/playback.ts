@@ -1,4 +1,4 @@
-// Turns a reply's frames into bytes over time: the pace, the hold, the cuts and the fault.
+// Streams a reply's frames as bytes, and applies the reply's delays, pause, byte splitting and fault.
 import { type Clock, sleep, unlessAborted } from "../../system/clock.ts";
 import type { Frame, Sections, VendorFormat } from "./formats/format.ts";
 import type { Fault, ScriptedReply } from "./script.ts";
@@ -12,20 +12,20 @@ export interface PlaybackContext {
   clock: Clock;
   signal: AbortSignal;
   onFrame: ((kind: string) => void) | undefined;
-  /** The whole reply has been handed over. */
+  /** This is called once the whole reply has been sent. */
   onSent(): void;
 }
 
-export const dropped = () => Object.assign(new Error("socket hang up"), { code: "ECONNRESET" });
+export const connectionReset = () => Object.assign(new Error("socket hang up"), { code: "ECONNRESET" });
 
-export async function* play(format: VendorFormat, sections: Sections, reply: ScriptedReply, stage: PlaybackContext) {
-  const { clock, signal } = stage;
+export async function* play(format: VendorFormat, sections: Sections, reply: ScriptedReply, playback: PlaybackContext) {
+  const { clock, signal } = playback;
   const { fault, hold, chunkDelayMs, quirks = [] } = reply;
   const newline = quirks.includes("crlf") ? "\r\n" : "\n";
   const comment = quirks.includes("comments") || fault === "stall" ? `: still here${newline}${newline}` : "";
   const split = splitter(reply);
 
-  // Frames that are ready together go out together, so a long reply costs few promises.
+  // Frames are sent in batches, so that a long reply needs few promises.
   let batch = "";
   const kinds: string[] = [];
   const add = ({ kind, event, data }: Frame) => {
@@ -34,10 +34,10 @@ export async function* play(format: VendorFormat, sections: Sections, reply: Scr
   };
   function* flush(last = false): Generator<Uint8Array> {
     signal.throwIfAborted();
-    for (const kind of kinds.splice(0)) stage.onFrame?.(kind);
+    for (const kind of kinds.splice(0)) playback.onFrame?.(kind);
     const pieces = batch === "" ? [] : split(Buffer.from(batch));
     batch = "";
-    if (last) stage.onSent();
+    if (last) playback.onSent();
     for (const piece of pieces) {
       yield piece;
       signal.throwIfAborted();
@@ -46,7 +46,7 @@ export async function* play(format: VendorFormat, sections: Sections, reply: Scr
 
   const spoken = [...sections.opening, ...sections.reasoning, ...sections.text];
   const all = [...spoken, ...sections.calls, ...sections.closing];
-  const frames = fault ? all.slice(0, placeOf(fault, sections)) : all;
+  const frames = fault ? all.slice(0, framesBefore(fault, sections)) : all;
   const holdAfter = Math.min(spoken.length, frames.length) - 1;
   if (hold && holdAfter < 0) await unlessAborted(hold, signal);
   for (const [index, frame] of frames.entries()) {
@@ -65,7 +65,7 @@ export async function* play(format: VendorFormat, sections: Sections, reply: Scr
   if (fault === "errorInStream") add(format.frames.error);
   yield* flush(fault === undefined);
 
-  if (fault?.startsWith("drop")) throw dropped();
+  if (fault?.startsWith("drop")) throw connectionReset();
   while (fault === "stall") {
     add(format.frames.keepAlive);
     yield* flush();
@@ -74,8 +74,8 @@ export async function* play(format: VendorFormat, sections: Sections, reply: Scr
   if (fault === undefined && quirks.includes("leftOpen")) await unlessAborted(new Promise(() => {}), signal);
 }
 
-/** How many frames go out before the fault. */
-function placeOf(fault: Fault, { opening, reasoning, text, calls }: Sections): number {
+/** Returns how many frames are sent before the fault. */
+function framesBefore(fault: Fault, { opening, reasoning, text, calls }: Sections): number {
   const inside = (section: Frame[]) => {
     const first = section.findIndex(({ kind }) => DELTAS.has(kind));
     const last = section.findLastIndex(({ kind }) => DELTAS.has(kind));
@@ -104,7 +104,7 @@ function splitter({ splitBytes, quirks }: ScriptedReply): (bytes: Uint8Array) =>
   let state = splitBytes ?? 0;
   const nextSize = () => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    // Squared, so that very short pieces are common.
+    // The random number is squared, so that very short pieces are common.
     return splitBytes === undefined ? Number.POSITIVE_INFINITY : 1 + (state / 2 ** 32) ** 2 * LONGEST_PIECE_BYTES;
   };
   return (bytes) => {

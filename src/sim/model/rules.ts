@@ -1,4 +1,4 @@
-// What every provider refuses, whatever its format.
+// Checks the rules that every provider enforces, whatever its format.
 import { isRecord, type Json, parseObject } from "../../base/json.ts";
 import { type ParsedRequest, type ScriptedAnswer, VendorRefusal } from "./formats/format.ts";
 import type { SeenMessage } from "./script.ts";
@@ -11,7 +11,7 @@ export function checkUnicode(value: Json): void {
   else if (isRecord(value)) Object.entries(value).forEach(checkUnicode);
 }
 
-/** Returns the ids of the calls. */
+/** Checks that each call is directly followed by its result. Returns the ids of the calls. */
 export function checkPairing(messages: SeenMessage[]): Set<string> {
   if (messages.length === 0) throw new VendorRefusal("messages: at least one message is required");
   const ids = new Set<string>();
@@ -41,7 +41,7 @@ export function checkPairing(messages: SeenMessage[]): Set<string> {
 /** Remembers the reasoning and signatures that were handed out, to check them when they come back. */
 export class IssuedEchoes {
   readonly #issued = new Set<string>();
-  /** A script may give the same call twice, so a call can have several sets of echoes that are right. */
+  /** A script may make the same call twice, so one call can have several valid sets of echoes. */
   readonly #owed = new Map<string, Set<string>>();
 
   record(format: string, { model, calls }: ScriptedAnswer, echoes: string[]): void {

@@ -1,4 +1,4 @@
-// What a script sees and what it can answer, whatever the wire format.
+// Defines the request that a script receives and the reply that it returns. Both are the same for every wire format.
 import type { JsonObject } from "../../base/json.ts";
 
 export interface SeenImage {
@@ -17,22 +17,24 @@ export interface SeenRequest {
   format: "openai-chat" | "anthropic" | "responses" | "gemini";
   model: string;
   key?: string;
-  /** With every system message, wherever in the history it stands. */
+  /** This joins all system messages, wherever they appear in the history. */
   system: string;
-  /** A tool in a namespace is `namespace.name`. */
+  /** A tool in a namespace is named `namespace.name`. */
   tools: string[];
-  /** The JSON Schema of each tool's arguments, for those that have one. */
+  /** Returns the JSON Schema of a tool's arguments, if the tool has one. */
   schemaOf(tool: string): JsonObject | undefined;
-  /** In wire order, with one user message for each text or image, and each result right after its call. */
+  /**
+   * Messages keep the request's order. Each text or image is its own user message, and each result follows its call.
+   */
   messages: SeenMessage[];
   body: JsonObject;
-  /** Aborts when the client goes away before the reply is over. */
+  /** This signal aborts if the client disconnects before the reply has ended. */
   signal: AbortSignal;
 }
 
-/** Oddities of real servers that must change nothing. A format ignores those that it has no place for. */
+/** Real servers have these quirks, and a client must tolerate them. A format ignores those that do not apply to it. */
 export const QUIRKS = [
-  // Chat frames with nothing in them
+  // These add empty frames in the chat format.
   "roleOnlyFrame",
   "emptyChoices",
   "noChoices",
@@ -40,7 +42,7 @@ export const QUIRKS = [
   "nullContent",
   "usageFrame",
   "nullFinishAfter",
-  // Chat tool calls
+  // These change tool calls in the chat format.
   "stopAfterCalls",
   "noCallId",
   "emptyCallId",
@@ -48,11 +50,11 @@ export const QUIRKS = [
   "sameCallIndex",
   "lateName",
   "objectArguments",
-  // Private data that has to come back. Reasoning always has to, with or without these.
+  // These add private data that the client must send back. Reasoning must be sent back even without them.
   "thoughtSignature",
   "reasoningDetails",
   "redactedThinking",
-  // Bytes and framing
+  // These change the bytes and the framing.
   "leftOpen",
   "splitCharacters",
   "splitSurrogates",
@@ -62,7 +64,10 @@ export const QUIRKS = [
 ] as const;
 export type Quirk = (typeof QUIRKS)[number];
 
-/** A reply with a fault never completes. Where the reply lacks the fault's place, it happens at the nearest one. */
+/**
+ * A reply with a fault never completes. If the reply lacks the section that the fault names, the stream breaks at the
+ * nearest point.
+ */
 export const FAULTS = [
   "dropInText",
   "dropInReasoning",
@@ -75,7 +80,7 @@ export const FAULTS = [
 ] as const;
 export type Fault = (typeof FAULTS)[number];
 
-/** Plain data, but for `hold`. */
+/** A reply is plain JSON, except for `hold`. */
 export interface ScriptedReply {
   text?: string;
   reasoning?: string;
@@ -84,11 +89,11 @@ export interface ScriptedReply {
   finish?: "stop" | "length" | "content_filter";
   chunkChars?: number;
   chunkDelayMs?: number;
-  /** Cuts the bytes at arbitrary places, seeded by this number. */
+  /** Splits the byte stream at random points. The number is the seed. */
   splitBytes?: number;
   quirks?: Quirk[];
   fault?: Fault;
-  /** Pauses after the text, before the calls and the finish, or before a fault that comes sooner. */
+  /** The stream waits for this promise after the text, or just before a fault that comes earlier. */
   hold?: Promise<unknown>;
   error?: {
     status: number;
@@ -96,7 +101,7 @@ export interface ScriptedReply {
     message: string;
     retryAfterSeconds?: number;
     headers?: Record<string, string>;
-    /** More for the body's `error`, such as when a limit resets. */
+    /** These are added to the body's `error` object, for example to say when a limit resets. */
     fields?: JsonObject;
   };
 }

@@ -8,7 +8,7 @@ import { stringAt, type VendorFormat, VendorRefusal, type VendorRoute } from "./
 import { gemini } from "./formats/gemini.ts";
 import { openaiChat } from "./formats/openai-chat.ts";
 import { responses } from "./formats/responses.ts";
-import { dropped, type PlaybackContext, play } from "./playback.ts";
+import { connectionReset, type PlaybackContext, play } from "./playback.ts";
 import { checkPairing, checkUnicode, IssuedEchoes } from "./rules.ts";
 import type { Script } from "./script.ts";
 
@@ -18,20 +18,20 @@ const MODEL_LIST = { object: "list", has_more: false, data: [{ id: "scripted", o
 export interface ScriptedModelOptions {
   script: Script;
   clock?: Clock;
-  /** When given, every request must carry it. */
+  /** If this is set, every request must carry this key. */
   key?: string;
   contextWindow?: number;
-  /** Called for each streamed frame as it goes out. */
+  /** This is called for each frame as it is streamed. */
   onFrame?(kind: string): void;
   onRefusal?(why: string): void;
 }
 
-/** A model that says what its script says, and refuses what real providers refuse. */
+/** This model replies as its script says, and refuses the requests that real providers refuse. */
 export class ScriptedModel {
-  /** Why each refused request was refused. A script that throws counts; an `error` that it asks for does not. */
+  /** This lists the reason for each refusal. A script that throws is a refusal; a scripted `error` reply is not. */
   readonly refusals: string[] = [];
   readonly #options: ScriptedModelOptions;
-  readonly #ledger = new IssuedEchoes();
+  readonly #issuedEchoes = new IssuedEchoes();
   readonly #open = new Set<AbortController>();
   #replies = 0;
   #calls = 0;
@@ -40,7 +40,7 @@ export class ScriptedModel {
     this.#options = options;
   }
 
-  /** Responses that are neither finished nor abandoned. */
+  /** Counts the responses that have neither finished nor been abandoned by the client. */
   get pending(): number {
     return this.#open.size;
   }
@@ -51,18 +51,18 @@ export class ScriptedModel {
     this.#open.add(client);
     const end = () => {
       this.#open.delete(client);
-      request.signal.removeEventListener("abort", leave);
+      request.signal.removeEventListener("abort", abandon);
     };
-    const leave = () => {
+    const abandon = () => {
       end();
       client.abort(new Error("aborted"));
     };
-    request.signal.addEventListener("abort", leave);
+    request.signal.addEventListener("abort", abandon);
 
     let sent = false;
     const { clock = realClock, onFrame } = this.#options;
-    const stage = { clock, onFrame, signal: client.signal, onSent: () => (sent = true) };
-    async function* watched(body: HttpResponse["body"]) {
+    const playback = { clock, onFrame, signal: client.signal, onSent: () => (sent = true) };
+    async function* trackBody(body: HttpResponse["body"]) {
       try {
         yield* body;
         sent = true;
@@ -71,23 +71,27 @@ export class ScriptedModel {
         throw error;
       } finally {
         if (sent) end();
-        else leave();
+        else abandon();
       }
     }
-    const response = await this.#route(request, stage);
-    if (response.headers["content-type"] === "text/event-stream") return { ...response, body: watched(response.body) };
+    const response = await this.#route(request, playback);
+    if (response.headers["content-type"] === "text/event-stream")
+      return { ...response, body: trackBody(response.body) };
     end();
     return response;
   };
 
-  async #route({ method, url, headers, body: sent = "" }: HttpRequest, stage: PlaybackContext): Promise<HttpResponse> {
+  async #route(
+    { method, url, headers, body: sent = "" }: HttpRequest,
+    playback: PlaybackContext,
+  ): Promise<HttpResponse> {
     const body = String(sent);
     const path = url.replace(/\?.*/, "");
     const routed = FORMATS.find((format) => format.route(path));
     const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);
     const key = (format.keyHeader && headers[format.keyHeader]) || headers.authorization?.replace(/^Bearer /, "");
     const listsModels = method === "GET" && path.endsWith("/models");
-    // Agents probe the address to warm a connection or to look for a feature. That is no mistake of theirs.
+    // Agents probe the URL to warm a connection or to detect a feature, so this does not count as a refusal.
     if (method === "GET" && !listsModels) return json(404, format.errorBody(new VendorRefusal("Not found", 404)));
     try {
       if (this.#options.key !== undefined && key !== this.#options.key) throw format.wrongKey();
@@ -96,12 +100,12 @@ export class ScriptedModel {
       if (route === undefined) throw new VendorRefusal(`There is no route for ${method} ${path}`, 404);
       const parsed = parseObject(body);
       if (parsed === undefined) throw new VendorRefusal("The request body is not a JSON object");
-      // In JSON that has come through UTF-8, only an escape can hold half a character.
+      // JSON that was decoded from UTF-8 can hold a lone surrogate only as an escape, so most bodies skip this check.
       if (/\\ud[89a-f]/i.test(body) || !body.isWellFormed()) checkUnicode(parsed);
-      return await this.#answer(format, route, parsed, key, stage);
+      return await this.#answer(format, route, parsed, key, playback);
     } catch (error) {
-      stage.signal.throwIfAborted();
-      // Not a 500, which would be retried and hide the mistake.
+      playback.signal.throwIfAborted();
+      // The status is 400, because the client would retry a 500 and so hide the script's mistake.
       const refusal =
         error instanceof VendorRefusal ? error : new VendorRefusal(`The script failed: ${messageOf(error)}`);
       this.refusals.push(refusal.message);
@@ -115,17 +119,17 @@ export class ScriptedModel {
     route: VendorRoute,
     body: JsonObject,
     key: string | undefined,
-    stage: PlaybackContext,
+    playback: PlaybackContext,
   ): Promise<HttpResponse> {
     const { script, contextWindow = Number.POSITIVE_INFINITY } = this.#options;
-    const { signal } = stage;
+    const { signal } = playback;
 
     const { model = stringAt(body.model, "model"), stream = body.stream === true } = route;
-    const reading = format.read(body, route);
-    const { system, tools, messages, maxTokens = 0 } = reading;
+    const parsedRequest = format.read(body, route);
+    const { system, tools, messages, maxTokens = 0 } = parsedRequest;
     const usedIds = checkPairing(messages);
-    this.#ledger.check(format.name, model, reading);
-    const inputTokens = countInput(reading, body.tools ? JSON.stringify(body.tools) : "");
+    this.#issuedEchoes.check(format.name, model, parsedRequest);
+    const inputTokens = countInput(parsedRequest, body.tools ? JSON.stringify(body.tools) : "");
     if (route.counted) return json(200, route.counted(inputTokens));
     if (inputTokens + maxTokens > contextWindow) throw format.overflow(inputTokens, maxTokens, contextWindow);
 
@@ -146,14 +150,14 @@ export class ScriptedModel {
     }
 
     const answer = answerFor(reply, { serial: ++this.#replies, model, inputTokens, tools }, () => {
-      // The history may hold ids from another instance's counter.
+      // The history may hold ids that another `ScriptedModel` issued, so those are skipped.
       do this.#calls++;
       while (usedIds.has(format.callIdPrefix + this.#calls));
       return format.callIdPrefix + this.#calls;
     });
-    this.#ledger.record(format.name, answer, format.echoes(answer));
+    this.#issuedEchoes.record(format.name, answer, format.echoes(answer));
     if (!stream) return json(200, format.whole(answer), {}, reply.fault !== undefined);
-    const frames = play(format, format.stream(answer), reply, stage);
+    const frames = play(format, format.stream(answer), reply, playback);
     return { status: 200, headers: { "content-type": "text/event-stream" }, body: frames };
   }
 }
@@ -162,7 +166,7 @@ function json(status: number, value: JsonObject, headers: HttpResponse["headers"
   async function* body() {
     const bytes = Buffer.from(JSON.stringify(value));
     yield drop ? bytes.subarray(0, bytes.length >> 1) : bytes;
-    if (drop) throw dropped();
+    if (drop) throw connectionReset();
   }
   return { status, headers: { "content-type": "application/json", ...headers }, body: body() };
 }

@@ -7,13 +7,13 @@ import { ScriptedModel, type ScriptedModelOptions } from "./scripted-model.ts";
 
 const MAX_REQUEST_BYTES = 256 * 1024 * 1024;
 
-/** The scripted model on a loopback port. `url` has no `/v1`; any prefix works. */
+/** Serves the scripted model on a loopback port. `url` does not end in `/v1`, and any path prefix is accepted. */
 export async function serveModel(
   options: ScriptedModelOptions & { port?: number; around?(http: Http): Http },
 ): Promise<{ url: string; model: ScriptedModel; close(): Promise<void> }> {
   const model = new ScriptedModel(options);
   const http = options.around?.(model.http) ?? model.http;
-  // Every write has been flushed by the time of a drop, so the client gets all that came before it.
+  // `relay` flushes every write, so the client receives everything that was sent before a dropped connection.
   const server = createServer((request, response) => relay(http, request, response).catch(() => response.destroy()));
   await once(server.listen(options.port ?? 0, "127.0.0.1"), "listening");
   const address = server.address();

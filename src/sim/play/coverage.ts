@@ -16,7 +16,7 @@ const GROUPS = [
 
 export type Group = (typeof GROUPS)[number];
 
-/** Counts of what really happened. What was planned and never reached counts for nothing. */
+/** Counts what really happened. Something that a scenario planned but never reached is not counted. */
 export type Coverage = Record<Group, Record<string, number>> & { modelRequests: number; turns: number };
 
 export const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));

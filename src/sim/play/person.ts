@@ -1,4 +1,4 @@
-// The person's side of a scenario. They use only the one interface, so they play the same on any stage.
+// Plays the person in a scenario. The person uses only the public API, and so acts the same on every testbed.
 
 import { join } from "node:path";
 import { messageOf, reasonOf } from "../../base/failure.ts";
@@ -10,8 +10,8 @@ import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, PlannedTurn, ScenarioMoment } from "../scenario/scenario.ts";
 import type { ScenarioModel } from "./director.ts";
 import type { Story } from "./story.ts";
-import { Follower } from "./subscriber.ts";
-import { type Stage, WORKERS } from "./testbed.ts";
+import { Subscriber } from "./subscriber.ts";
+import { type Testbed, WORKERS } from "./testbed.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
 
@@ -23,126 +23,126 @@ const MAX_FULL_DISK_ATTEMPTS = 20;
 const MAX_PID_FILE_BYTES = 65_536;
 
 export class Person {
-  readonly #stage: Stage;
-  readonly #story: Story;
-  readonly #director: ScenarioModel;
+  readonly #testbed: Testbed;
+  readonly #trace: Story;
+  readonly #scenarioModel: ScenarioModel;
   readonly #thread: string;
-  readonly #screen: Follower;
+  readonly #subscriber: Subscriber;
   #keys = 0;
   #denies = false;
 
-  constructor(stage: Stage, story: Story, director: ScenarioModel, thread: string) {
-    this.#stage = stage;
-    this.#story = story;
-    this.#director = director;
+  constructor(testbed: Testbed, trace: Story, scenarioModel: ScenarioModel, thread: string) {
+    this.#testbed = testbed;
+    this.#trace = trace;
+    this.#scenarioModel = scenarioModel;
     this.#thread = thread;
-    this.#screen = new Follower(stage, story, thread, (event) => this.#react(event));
-    director.onRequest = async ({ signal }) => {
-      const view = await stage.api.view(thread);
-      // On real sockets, the news that a request was dropped may still be on its way.
-      if (view.state !== "idle" || !(await stage.comesTrue(() => signal.aborted))) story.duringRequests.push(view);
+    this.#subscriber = new Subscriber(testbed, trace, thread, (event) => this.#react(event));
+    scenarioModel.onRequest = async ({ signal }) => {
+      const view = await testbed.api.view(thread);
+      // With real sockets, the model may not have noticed yet that the host has aborted the request.
+      if (view.state !== "idle" || !(await testbed.eventually(() => signal.aborted))) trace.duringRequests.push(view);
     };
   }
 
   async play(turn: PlannedTurn): Promise<void> {
     const { interaction } = turn;
-    const [story, director] = [this.#story, this.#director];
-    story.beginAct();
+    const [trace, scenarioModel] = [this.#trace, this.#scenarioModel];
+    trace.beginPhase();
     this.#denies = interaction.kind === "deny";
-    director.outage = interaction.kind === "provider-drop" ? { turn, step: interaction.step } : undefined;
-    await this.#stage.arm(turn.fault);
+    scenarioModel.outage = interaction.kind === "provider-drop" ? { turn, step: interaction.step } : undefined;
+    await this.#testbed.arm(turn.fault);
 
     const done = Promise.withResolvers<void>();
     const moment =
-      "moment" in interaction && interaction.moment && this.#momentOf(turn, interaction.moment, done.promise);
+      "moment" in interaction && interaction.moment && this.#waitForMoment(turn, interaction.moment, done.promise);
     await this.#send(turn.prompt, "steer", {
       mode: turn.mode,
       worker: turn.worker,
       twice: interaction.kind === "double-submit",
     });
     if (interaction.kind === "normal" || interaction.kind === "double-submit")
-      story.fired("interactions", interaction.kind);
+      trace.count("interactions", interaction.kind);
     if (moment && (await Promise.race([moment.then(() => true), this.#untilIdle().then(() => false)])))
       await this.#act(interaction);
-    director.hold = undefined;
+    scenarioModel.hold = undefined;
     done.resolve();
-    await this.#rest();
+    await this.#settle();
 
-    director.outage = undefined;
-    if (turn.resume && this.#screen.state.last?.outcome !== "completed") await this.#resume();
-    if (interaction.kind === "compact" && !moment) await this.#act(interaction).then(() => this.#rest());
-    await this.#stage.arm();
+    scenarioModel.outage = undefined;
+    if (turn.resume && this.#subscriber.state.last?.outcome !== "completed") await this.#resume();
+    if (interaction.kind === "compact" && !moment) await this.#act(interaction).then(() => this.#settle());
+    await this.#testbed.arm();
   }
 
-  /** With the faults over, everything must settle and a new message must work. */
-  async calmDown(): Promise<void> {
-    this.#story.isCalm = true;
-    this.#story.beginAct();
+  /** Once the faults have stopped, the thread must become idle and a new message must complete. */
+  async playCalmPhase(): Promise<void> {
+    this.#trace.isCalm = true;
+    this.#trace.beginPhase();
     await this.#resume();
     await this.#send(CALM_MESSAGE, "steer");
-    await this.#rest();
+    await this.#settle();
   }
 
   leave(): void {
-    this.#screen.close();
+    this.#subscriber.close();
   }
 
-  async #momentOf(turn: PlannedTurn, moment: ScenarioMoment, acted: Promise<void>): Promise<void> {
+  async #waitForMoment(turn: PlannedTurn, moment: ScenarioMoment, acted: Promise<void>): Promise<void> {
     if ("heldStep" in moment) {
       return new Promise((reached) => {
         const whileHeld = () => {
           reached();
           return acted;
         };
-        this.#director.hold = { turn, step: moment.heldStep, whileHeld };
+        this.#scenarioModel.hold = { turn, step: moment.heldStep, whileHeld };
       });
     }
-    const seq = this.#screen.state.seq + moment.afterEvents;
-    await this.#screen.until(() => this.#screen.state.seq > seq);
-    if (this.#stage.isVirtual) await sleep(this.#stage.clock, moment.delayMs);
+    const seq = this.#subscriber.state.seq + moment.afterEvents;
+    await this.#subscriber.until(() => this.#subscriber.state.seq > seq);
+    if (this.#testbed.isVirtual) await sleep(this.#testbed.clock, moment.delayMs);
   }
 
   async #act(interaction: Interaction): Promise<void> {
-    const story = this.#story;
+    const trace = this.#trace;
     if ("texts" in interaction) {
       const delivery = interaction.kind === "queue" ? "queue" : "steer";
       for (const text of interaction.texts) {
-        if ((await this.#send(text, delivery)) !== "started") story.fired("interactions", delivery);
+        if ((await this.#send(text, delivery)) !== "started") trace.count("interactions", delivery);
       }
     }
     if (interaction.kind === "switch") {
       const { to, handoff } = interaction;
-      story.tell("person", `switches to ${to}${handoff ? ", with a handoff" : ""}`);
+      trace.log("person", `switches to ${to}${handoff ? ", with a handoff" : ""}`);
       await this.#command({ type: "switch", key: this.#newKey(), target: WORKERS[to], handoff });
     } else if (interaction.kind === "compact") {
       await this.#send(interaction.text, "steer");
-      story.fired("interactions", "compact");
+      trace.count("interactions", "compact");
     } else if (interaction.kind === "reconnect") {
-      story.tell("person", "loses the connection, and reconnects");
-      story.fired("interactions", "reconnect");
-      this.#screen.reconnect();
+      trace.log("person", "loses the connection, and reconnects");
+      trace.count("interactions", "reconnect");
+      this.#subscriber.reconnect();
     } else if (interaction.kind === "interrupt" && interaction.instead) {
-      story.excuse("superseded");
+      trace.allowFailure("superseded");
       await this.#send(interaction.instead, "interrupt");
     } else if (interaction.kind === "interrupt") await this.#stop(interaction.clear);
   }
 
   #react(event: ThreadEvent): void {
-    const story = this.#story;
+    const trace = this.#trace;
     if (event.type === "turn.ended" && ["stopped", "superseded"].includes(event.reason?.code ?? ""))
-      story.fired("interactions", "interrupt");
+      trace.count("interactions", "interrupt");
     if (event.type === "thread.switched" && event.cause === "person" && !isSameWorker(event.from, event.to))
-      story.fired("interactions", "switch");
+      trace.count("interactions", "switch");
     if (event.type !== "request.opened") return;
     const given = this.#denies ? DENY : event.kind === "question" ? ANSWER : APPROVE;
     const answer = async () => {
-      if (this.#stage.isVirtual) await sleep(this.#stage.clock, THINKING_MS);
-      story.tell("person", `answers: ${given.type}`);
+      if (this.#testbed.isVirtual) await sleep(this.#testbed.clock, THINKING_MS);
+      trace.log("person", `answers: ${given.type}`);
       await this.#command({ ...given, key: this.#newKey(), request: event.request });
-      if (given !== ANSWER) story.fired("interactions", given.type);
+      if (given !== ANSWER) trace.count("interactions", given.type);
     };
     // The request may have expired meanwhile.
-    answer().catch((error) => reasonOf(error).code === "conflict" || story.hostFaults.push(messageOf(error)));
+    answer().catch((error) => reasonOf(error).code === "conflict" || trace.hostFaults.push(messageOf(error)));
   }
 
   async #send(
@@ -150,11 +150,11 @@ export class Person {
     delivery: Delivery,
     { mode, worker, twice }: Pick<Partial<PlannedTurn>, "mode" | "worker"> & { twice?: boolean } = {},
   ) {
-    this.#story.tell(
+    this.#trace.log(
       "person",
       `sends${twice ? " twice" : ""} (${[delivery, worker && `to ${worker}`, mode && `${mode} mode`].filter(Boolean).join(", ")}): ${text}`,
     );
-    if (mode) this.#story.chosenModes.push({ afterSeq: this.#screen.state.seq, mode });
+    if (mode) this.#trace.chosenModes.push({ afterSeq: this.#subscriber.state.seq, mode });
     const command = {
       type: "send",
       key: this.#newKey(),
@@ -163,22 +163,24 @@ export class Person {
       target: { ...(worker && WORKERS[worker]), mode },
     } as const;
     const receipts = await Promise.all((twice ? [command, command] : [command]).map((copy) => this.#command(copy)));
-    this.#story.sent.push({ text, receipts, view: await this.#stage.api.view(this.#thread) });
+    this.#trace.sent.push({ text, receipts, view: await this.#testbed.api.view(this.#thread) });
     return receipts[0]?.status;
   }
 
   async #stop(clear?: boolean): Promise<void> {
-    const { clock, files, cwd, api, isVirtual } = this.#stage;
-    const story = this.#story;
-    const troubles = () => `${story.coverage.failures.hostCrash} ${story.coverage.failures.diskFull}`;
-    const [startedAt, troublesBefore] = [clock.now(), troubles()];
+    const { clock, files, cwd, api, isVirtual } = this.#testbed;
+    const trace = this.#trace;
+    const faultCounts = () => `${trace.coverage.failures.hostCrash} ${trace.coverage.failures.diskFull}`;
+    const [startedAt, faultsBefore] = [clock.now(), faultCounts()];
     const wasReady =
-      (await api.view(this.#thread)) && clock.now() === startedAt && !story.acts.at(-1)?.excuses.has("disk_full");
-    story.tell("person", clear ? "stops, and clears the queue" : "stops");
-    story.excuse("stopped");
+      (await api.view(this.#thread)) &&
+      clock.now() === startedAt &&
+      !trace.phases.at(-1)?.allowedFailures.has("disk_full");
+    trace.log("person", clear ? "stops, and clears the queue" : "stops");
+    trace.allowFailure("stopped");
     await this.#command({ type: "stop", key: this.#newKey(), clear });
-    // Time in which the host was dead, or the person was freeing the disk, is not the stop's.
-    const tookMs = isVirtual && wasReady && troubles() === troublesBefore ? clock.now() - startedAt : undefined;
+    // The stop is timed only if no crash or full disk delayed it.
+    const tookMs = isVirtual && wasReady && faultCounts() === faultsBefore ? clock.now() - startedAt : undefined;
 
     const listed = await files.read(join(cwd, PID_FILE), 0, MAX_PID_FILE_BYTES).catch(() => "");
     const survivors = () =>
@@ -186,45 +188,48 @@ export class Person {
         .split("\n")
         .filter(Boolean)
         .map(Number)
-        .filter((pid) => this.#stage.isAlive(pid));
-    await this.#stage.comesTrue(() => survivors().length === 0);
-    story.stops.push({ tookMs, survivors: survivors(), endedTurn: (await api.view(this.#thread)).state === "idle" });
+        .filter((pid) => this.#testbed.isAlive(pid));
+    await this.#testbed.eventually(() => survivors().length === 0);
+    trace.stops.push({ tookMs, survivors: survivors(), endedTurn: (await api.view(this.#thread)).state === "idle" });
   }
 
   async #resume(): Promise<void> {
-    this.#story.tell("person", "resumes");
+    this.#trace.log("person", "resumes");
     await this.#command({ type: "resume", key: this.#newKey() });
-    await this.#rest();
+    await this.#settle();
   }
 
-  /** Returns with the thread as shown at a moment when the screen had caught up and said that all was done. */
+  /** Waits until the subscriber has caught up and shows no running turn. Returns the thread's view at that moment. */
   async #untilIdle() {
-    const screen = this.#screen;
+    const subscriber = this.#subscriber;
     while (true) {
-      const view = await this.#stage.api.view(this.#thread);
-      await screen.until(() => screen.state.seq >= view.seq);
-      if (screen.state.turn === undefined && screen.state.seq === view.seq) return view;
-      await screen.until(() => screen.state.turn === undefined);
-      if (screen.state.seq > view.seq && (await this.#stage.api.view(this.#thread)).seq < screen.state.seq) {
+      const view = await this.#testbed.api.view(this.#thread);
+      await subscriber.until(() => subscriber.state.seq >= view.seq);
+      if (subscriber.state.turn === undefined && subscriber.state.seq === view.seq) return view;
+      await subscriber.until(() => subscriber.state.turn === undefined);
+      if (subscriber.state.seq > view.seq && (await this.#testbed.api.view(this.#thread)).seq < subscriber.state.seq) {
         throw new Error("The host has lost events that it had shown.");
       }
     }
   }
 
-  async #rest(): Promise<void> {
+  async #settle(): Promise<void> {
     const view = await this.#untilIdle();
-    this.#story.atRest.push({ view, isModelFree: await this.#stage.comesTrue(() => this.#stage.model.pending === 0) });
+    this.#trace.whenIdle.push({
+      view,
+      isModelFree: await this.#testbed.eventually(() => this.#testbed.model.pending === 0),
+    });
   }
 
-  /** Told that the disk is full, the person frees it and sends the same command again. */
+  /** If the disk is full, the person frees it and sends the same command again. */
   async #command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#stage.api.command(this.#thread, command, this.#stage.env);
+        return await this.#testbed.api.command(this.#thread, command, this.#testbed.env);
       } catch (error) {
         if (reasonOf(error).code !== "disk_full" || attempt === MAX_FULL_DISK_ATTEMPTS) throw error;
-        this.#story.tell("person", `is told that the disk is full, and will ${command.type} again`);
-        await this.#stage.freeDisk();
+        this.#trace.log("person", `is told that the disk is full, and will ${command.type} again`);
+        await this.#testbed.freeDisk();
       }
     }
   }

@@ -8,72 +8,72 @@ import { playCall } from "../voice/caller.ts";
 import { ScenarioModel } from "./director.ts";
 import { Person } from "./person.ts";
 import { Story } from "./story.ts";
-import { readLog, type Stage, type Staging } from "./testbed.ts";
+import { readLog, type Testbed, type TestbedFactory } from "./testbed.ts";
 
-/** Plays a scenario to its end, or until something is stuck, and returns all that was seen. */
-export async function play(scenario: Scenario, staging: Staging): Promise<Story> {
-  const story = new Story();
-  const director = new ScenarioModel(scenario, story);
-  const stage = await staging(scenario, story, {
-    script: director.script,
-    onFrame: (kind) => story.fired("chunks", kind),
+/** Plays a scenario until it ends or gets stuck, and returns its trace. */
+export async function play(scenario: Scenario, createTestbed: TestbedFactory): Promise<Story> {
+  const trace = new Story();
+  const scenarioModel = new ScenarioModel(scenario, trace);
+  const testbed = await createTestbed(scenario, trace, {
+    script: scenarioModel.script,
+    onFrame: (kind) => trace.count("chunks", kind),
   });
-  director.siteUrl = stage.siteUrl;
-  const startedAt = stage.clock.now();
-  story.now = () => stage.clock.now() - startedAt;
+  scenarioModel.siteUrl = testbed.siteUrl;
+  const startedAt = testbed.clock.now();
+  trace.now = () => testbed.clock.now() - startedAt;
   try {
-    await stage.perform(async () => {
-      const { id } = await stage.api.create({ key: "thread", cwd: stage.cwd });
-      const person = new Person(stage, story, director, id);
-      const acts = scenario.turns.map((turn) => ({ name: `"${turn.prompt}"`, run: () => person.play(turn) }));
-      for (const { name, run } of [...acts, { name: "the calm phase", run: () => person.calmDown() }]) {
-        const trouble = await within(
-          stage.clock,
-          stage.patienceMs,
+    await testbed.perform(async () => {
+      const { id } = await testbed.api.create({ key: "thread", cwd: testbed.cwd });
+      const person = new Person(testbed, trace, scenarioModel, id);
+      const phases = scenario.turns.map((turn) => ({ name: `"${turn.prompt}"`, run: () => person.play(turn) }));
+      for (const { name, run } of [...phases, { name: "the calm phase", run: () => person.playCalmPhase() }]) {
+        const error = await within(
+          testbed.clock,
+          testbed.timeoutMs,
           run().then(() => null, messageOf),
         );
-        if (trouble === null) continue;
-        story.stuck = `${name} ${trouble === undefined ? "never came to rest" : `broke off: ${trouble}`}`;
+        if (error === null) continue;
+        trace.stuck = `${name} ${error === undefined ? "never came to rest" : `broke off: ${error}`}`;
         break;
       }
       person.leave();
-      await stage.arm();
-      await collect(stage, story, id, scenario);
-      if (scenario.call === undefined || stage.takeCall === undefined || story.stuck) return;
-      director.onRequest = async () => {};
-      const called = playCall(scenario.call, stage, story).then(() => true);
-      if (!(await within(stage.clock, stage.patienceMs, called))) story.stuck = "the call never came to rest";
+      await testbed.arm();
+      await collect(testbed, trace, id, scenario);
+      if (scenario.call === undefined || testbed.takeCall === undefined || trace.stuck) return;
+      scenarioModel.onRequest = async () => {};
+      const called = playCall(scenario.call, testbed, trace).then(() => true);
+      if (!(await within(testbed.clock, testbed.timeoutMs, called))) trace.stuck = "the call never came to rest";
     });
   } finally {
-    await stage.close();
+    await testbed.close();
   }
-  return story;
+  return trace;
 }
 
 async function collect(
-  { api, files, cwd, model }: Stage,
-  story: Story,
+  { api, files, cwd, model }: Testbed,
+  trace: Story,
   thread: string,
   { agent }: Scenario,
 ): Promise<void> {
-  story.stored = await readLog(api, thread);
-  for (const { id } of await api.list()) if (id !== thread) story.children.push(await readLog(api, id));
-  story.refusals = model.refusals;
-  story.effects = countEffects(await textUnder(files, cwd));
+  trace.stored = await readLog(api, thread);
+  for (const { id } of await api.list()) if (id !== thread) trace.children.push(await readLog(api, id));
+  trace.refusals = model.refusals;
+  trace.effects = countEffects(await textUnder(files, cwd));
 
   const tools = new Map<string, string>();
-  for (const event of story.stored) {
+  for (const event of trace.stored) {
     if (event.type === "tool.requested") tools.set(event.operation, event.tool);
-    if (event.type === "tool.prepared") story.fired("tools", tools.get(event.operation) ?? "");
-    if (event.type === "session.started" && event.resumed && agent?.replays) story.fired("failures", "agentReplays");
-    if (event.type === "thread.switched") for (const name of [event.plan, event.cause]) story.fired("switches", name);
+    if (event.type === "tool.prepared") trace.count("tools", tools.get(event.operation) ?? "");
+    if (event.type === "session.started" && event.resumed && agent?.replays) trace.count("failures", "agentReplays");
+    if (event.type === "thread.switched") for (const name of [event.plan, event.cause]) trace.count("switches", name);
     if (event.type === "context.compacted")
-      for (const name of [event.cause, event.summary ? "summary" : "cleared output"]) story.fired("compactions", name);
-    if (event.type === "turn.paused") story.fired("switches", "pause");
-    if (event.type === "handoff.given" && event.leftOut > 0) story.fired("switches", "shortened handoff");
-    if (event.type === "turn.ended") story.fired("outcomes", event.outcome);
+      for (const name of [event.cause, event.summary ? "summary" : "cleared output"]) trace.count("compactions", name);
+    if (event.type === "turn.paused") trace.count("switches", "pause");
+    if (event.type === "handoff.given" && event.leftOut > 0) trace.count("switches", "shortened handoff");
+    if (event.type === "turn.ended") trace.count("outcomes", event.outcome);
   }
-  story.coverage.turns = story.acts.length - Number(story.isCalm);
+  trace.coverage.turns = trace.phases.length - Number(trace.isCalm);
 }
 
 async function textUnder(files: Files, path: string): Promise<string> {

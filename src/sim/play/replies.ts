@@ -7,12 +7,12 @@ import type { HttpFailure } from "../scenario/kinds.ts";
 export const PLAIN_REPLY = { text: "Noted." };
 
 interface Timeline {
-  tell(actor: "model", what: string): void;
+  log(actor: "model", what: string): void;
 }
 
 export function logReply(timeline: Timeline, kind: string, { calls, finish }: ScriptedReply): void {
   const calling = calls ? ` calling ${calls.map(({ name }) => name).join(", ")}` : "";
-  timeline.tell("model", `sends a ${kind} reply${calling}${finish ? `, finish ${finish}` : ""}`);
+  timeline.log("model", `sends a ${kind} reply${calling}${finish ? `, finish ${finish}` : ""}`);
 }
 
 /** The calls of a broken reply get `tagPrefix` in their effect tags, so the files show if one of them runs anyway. */
@@ -24,10 +24,10 @@ export function failReply(
 ): ScriptedReply {
   if (typeof failure === "object") {
     const { error, detail } = failure;
-    timeline.tell("model", `answers ${error.status}${detail ? `: ${detail}` : ""}`);
+    timeline.log("model", `answers ${error.status}${detail ? `: ${detail}` : ""}`);
     return { error };
   }
-  timeline.tell("model", `sends a reply that breaks: ${failure}`);
+  timeline.log("model", `sends a reply that breaks: ${failure}`);
   const calls = mapStrings(reply.calls, (text) => text.replace(/\bfx-(?=\d)/g, tagPrefix));
   return { ...reply, calls, fault: failure };
 }

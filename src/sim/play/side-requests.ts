@@ -1,16 +1,16 @@
-// The model's replies to requests that are no step of a scenario: a subagent's, a spoken task's, and those for a summary.
+// Answers the model requests that are not steps of a scenario: summaries, spoken tasks and subagents.
 import { AGENT_MODEL } from "../agent/faults.ts";
 import type { ScriptedReply, SeenRequest } from "../model/script.ts";
-import { EFFECT_TAG, ERRAND } from "../scenario/project.ts";
+import { EFFECT_TAG, SUBAGENT_TASK } from "../scenario/project.ts";
 import { SPOKEN_TASK } from "../voice/properties.ts";
 import { type Story, WRITES_SUMMARY } from "./story.ts";
 
-/** Slow enough for a stop or a crash to come in the middle. */
+/** These replies stream slowly, so that a stop or a crash can interrupt them. */
 const SLOWLY = { chunkChars: 8, chunkDelayMs: 10 };
 
-export function replyAside({ model, tools, messages }: SeenRequest, story: Story): ScriptedReply | undefined {
+export function replyToSideRequest({ model, tools, messages }: SeenRequest, trace: Story): ScriptedReply | undefined {
   if (tools.length === 0 && model !== AGENT_MODEL) {
-    story.tell("model", WRITES_SUMMARY);
+    trace.log("model", WRITES_SUMMARY);
     return { text: "The totals were looked into, and work goes on.", ...SLOWLY };
   }
   const task = messages[0]?.text ?? "";
@@ -20,9 +20,9 @@ export function replyAside({ model, tools, messages }: SeenRequest, story: Story
       ? { calls: [{ name: "shell", input: { command: "echo hello" } }] }
       : { text: "It is all done now.", ...SLOWLY, chunkDelayMs: 300 };
   }
-  if (!task.startsWith(ERRAND)) return undefined;
+  if (!task.startsWith(SUBAGENT_TASK)) return undefined;
   const hasCalled = messages.some(({ role }) => role === "tool");
-  story.tell("model", hasCalled ? "answers as a subagent" : "calls shell as a subagent");
+  trace.log("model", hasCalled ? "answers as a subagent" : "calls shell as a subagent");
   if (hasCalled) return { text: "The errand is done.", ...SLOWLY };
   return { calls: [{ name: "shell", input: { command: `echo ${task.match(EFFECT_TAG)} >> build.log; sleep 0.05` } }] };
 }

@@ -1,4 +1,4 @@
-// Everything that was seen while a scenario was played. The properties are judged on this alone.
+// A trace records everything that was observed while a scenario ran. The properties are checked against it alone.
 import type { ThreadView } from "../../api/api.ts";
 import type { FailureCode } from "../../base/failure.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
@@ -13,7 +13,7 @@ export type Actor = "person" | "host" | "agent" | "model" | "disk";
 
 export const WRITES_SUMMARY = "writes a summary";
 
-export interface StoryLine {
+export interface TimelineLine {
   atMs: number;
   actor: Actor;
   what: string | ThreadEvent;
@@ -21,81 +21,85 @@ export interface StoryLine {
 
 export class Story {
   now = () => 0;
-  readonly timeline: StoryLine[] = [];
+  readonly timeline: TimelineLine[] = [];
   readonly coverage = emptyCoverage();
 
-  /** Each message that got a receipt, with every receipt that it got, and the thread as shown just after the first. */
+  /** This lists each accepted message, with all its receipts and the thread's view just after they arrived. */
   readonly sent: { text: string; receipts: Receipt[]; view: ThreadView }[] = [];
-  /** The thread as shown while a model request was open. */
+  /** These are the thread's views, taken while a model request was open. */
   readonly duringRequests: ThreadView[] = [];
-  /** The thread as shown each time its log said that all was done, and whether the model was left alone by then. */
-  readonly atRest: { view: ThreadView; isModelFree: boolean }[] = [];
-  /** Each mode that the person asked for. */
+  /** These views were taken whenever the log showed no running turn. `isModelFree` means that no request was open. */
+  readonly whenIdle: { view: ThreadView; isModelFree: boolean }[] = [];
+  /** This lists each mode that the person chose. */
   readonly chosenModes: { afterSeq: number; mode: Mode }[] = [];
   readonly stops: { tookMs?: number; survivors: number[]; endedTurn: boolean }[] = [];
-  /** The history in each model request. */
+  /** This holds the history that each model request carried. */
   readonly histories: SeenMessage[][] = [];
-  /** For each of those, how many events had been seen by then. */
+  /** For each entry of `histories`, this is how many events the person had seen by then. */
   readonly seenAtRequest: number[] = [];
-  /** Every text that the model began to send, and whether it set out to send all of it. */
+  /** This lists each text that the model began to send. `isWhole` is false if the reply was scripted to fail. */
   readonly said: { text: string; finish: Finish; isWhole: boolean }[] = [];
-  /** What the person saw live. */
+  /** These are the events that the person's live subscription received. */
   readonly seen: ThreadEvent[] = [];
   readonly previews: string[] = [];
-  /** For each stretch of the log, the reasons that a turn has had to end with. */
-  readonly acts: { afterSeq: number; excuses: Set<FailureCode>; crashes: number }[] = [];
-  /** Errors that the host logged, or gave where it should have answered. */
+  /**
+   * Each planned turn is a phase, as is the calm at the end. A turn may fail only with a code that its phase allows.
+   */
+  readonly phases: { afterSeq: number; allowedFailures: Set<FailureCode>; crashes: number }[] = [];
+  /** These are errors that the host logged, or returned where it should have succeeded. */
   readonly hostFaults: string[] = [];
 
-  // Known at the end
+  // The fields below are filled in when the run ends.
   stored: ThreadEvent[] = [];
-  /** The log of each subagent. */
+  /** This holds the log of each subagent. */
   children: ThreadEvent[][] = [];
   call: CallRecord | undefined;
   refusals: string[] = [];
-  /** How often each effect's tag stands in the project's files. */
+  /** Counts how often each effect tag occurs in the project's files. */
   effects = new Map<string, number>();
-  /** What never finished. */
+  /** If the run got stuck, this says where. */
   stuck: string | undefined;
   isCalm = false;
 
-  tell(actor: Actor, what: StoryLine["what"]): void {
+  log(actor: Actor, what: TimelineLine["what"]): void {
     this.timeline.push({ atMs: this.now(), actor, what });
   }
 
-  fired(group: Group, name: string): void {
+  count(group: Group, name: string): void {
     count(this.coverage, group, name);
   }
 
-  beginAct(): void {
-    // The host remembers a limit, and names it when a later turn runs out of fallbacks.
-    const excuses = new Set<FailureCode>(this.acts.at(-1)?.excuses.has("quota") && !this.isCalm ? ["quota"] : []);
-    this.acts.push({ afterSeq: this.seen.length, excuses, crashes: 0 });
+  beginPhase(): void {
+    // The host remembers a usage limit, and reports it again when a later turn runs out of fallbacks.
+    const allowedFailures = new Set<FailureCode>(
+      this.phases.at(-1)?.allowedFailures.has("quota") && !this.isCalm ? ["quota"] : [],
+    );
+    this.phases.push({ afterSeq: this.seen.length, allowedFailures, crashes: 0 });
   }
 
-  excuse(code: FailureCode): void {
-    this.acts.at(-1)?.excuses.add(code);
+  allowFailure(code: FailureCode): void {
+    this.phases.at(-1)?.allowedFailures.add(code);
   }
 
-  /** The host or the agent has died, and a turn takes only so many recoveries. */
-  died(): void {
-    const act = this.acts.at(-1);
+  /** Records that the host or the agent has died. After `MAX_RECOVERIES` deaths, the turn is allowed to fail. */
+  recordDeath(): void {
+    const act = this.phases.at(-1);
     if (act === undefined || ++act.crashes <= MAX_RECOVERIES) return;
-    this.excuse("host_crashed");
-    this.excuse("agent_failed");
+    this.allowFailure("host_crashed");
+    this.allowFailure("agent_failed");
   }
 
-  crashed(how: string, downMs: number): void {
-    if (this.timeline.at(-1)?.what === WRITES_SUMMARY) this.fired("compactions", "crash during a summary");
-    this.tell("host", how);
-    this.fired("failures", "hostCrash");
-    this.died();
-    if (downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.excuse("host_crashed");
+  recordCrash(how: string, downMs: number): void {
+    if (this.timeline.at(-1)?.what === WRITES_SUMMARY) this.count("compactions", "crash during a summary");
+    this.log("host", how);
+    this.count("failures", "hostCrash");
+    this.recordDeath();
+    if (downMs > DEFAULT_SETTINGS.host.maxDowntimeSeconds * 1000) this.allowFailure("host_crashed");
   }
 
-  diskFilled(how: string): void {
-    this.tell("disk", how);
-    this.fired("failures", "diskFull");
-    this.excuse("disk_full");
+  recordFullDisk(how: string): void {
+    this.log("disk", how);
+    this.count("failures", "diskFull");
+    this.allowFailure("disk_full");
   }
 }

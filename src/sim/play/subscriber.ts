@@ -1,4 +1,4 @@
-// The person's screen: a live subscription, folded as a front end would.
+// Subscribes to the thread and folds its events, as the simulated person's front end would.
 
 import { messageOf, reasonOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
@@ -7,25 +7,25 @@ import { fold } from "../../thread/fold.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
 import { isEvent, type Update } from "../../thread/view/previews.ts";
 import type { Story } from "./story.ts";
-import type { Stage } from "./testbed.ts";
+import type { Testbed } from "./testbed.ts";
 
 const RESUBSCRIBE_MS = 250;
 
-export class Follower {
+export class Subscriber {
   state = EMPTY_THREAD;
-  readonly #stage: Stage;
-  readonly #story: Story;
+  readonly #testbed: Testbed;
+  readonly #trace: Story;
   readonly #onEvent: (event: ThreadEvent) => void;
   #waiters: (() => void)[] = [];
   #connection = new AbortController();
   #preview = "";
   #isClosed = false;
 
-  constructor(stage: Stage, story: Story, thread: string, onEvent: (event: ThreadEvent) => void) {
-    this.#stage = stage;
-    this.#story = story;
+  constructor(testbed: Testbed, trace: Story, thread: string, onEvent: (event: ThreadEvent) => void) {
+    this.#testbed = testbed;
+    this.#trace = trace;
     this.#onEvent = onEvent;
-    this.#follow(thread).catch((error) => this.#isClosed || story.hostFaults.push(messageOf(error)));
+    this.#follow(thread).catch((error) => this.#isClosed || trace.hostFaults.push(messageOf(error)));
   }
 
   async until(holds: () => boolean): Promise<void> {
@@ -42,7 +42,7 @@ export class Follower {
   }
 
   async #follow(thread: string): Promise<void> {
-    const { api, clock } = this.#stage;
+    const { api, clock } = this.#testbed;
     while (!this.#isClosed) {
       this.#connection = new AbortController();
       this.#preview = "";
@@ -58,7 +58,7 @@ export class Follower {
         if (!this.#connection.signal.aborted) throw new Error("The subscription ended by itself.");
       } catch (error) {
         if (reasonOf(error).code !== "disk_full") throw error;
-        await this.#stage.freeDisk();
+        await this.#testbed.freeDisk();
         await sleep(clock, RESUBSCRIBE_MS);
       }
     }
@@ -67,13 +67,13 @@ export class Follower {
   #take(update: Update): void {
     if (isEvent(update)) {
       this.state = fold(this.state, update);
-      this.#story.seen.push(update);
-      this.#story.tell("host", update);
-      this.#stage.observe(update);
+      this.#trace.seen.push(update);
+      this.#trace.log("host", update);
+      this.#testbed.observe(update);
       this.#onEvent(update);
     } else if (update.item === "text") {
       this.#preview = update.type === "preview" ? this.#preview + update.text : "";
-      this.#story.previews.push(this.#preview);
+      this.#trace.previews.push(this.#preview);
     }
   }
 }

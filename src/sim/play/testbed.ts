@@ -17,7 +17,7 @@ import type { Story } from "./story.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
 
-/** Longer than the faulty agent's own retries. */
+/** This is longer than the faulty agent's own retries take. */
 const AGENT_IDLE_SECONDS = 30;
 
 export const WORKERS = {
@@ -26,8 +26,8 @@ export const WORKERS = {
   faulty: { agent: "faulty" },
 } satisfies Record<ScenarioWorker, Target>;
 
-/** Where a scenario is played: in this process on a virtual clock, or against real processes. */
-export interface Stage {
+/** A testbed is where a scenario runs: in this process with a virtual clock, or against real processes. */
+export interface Testbed {
   api: Api;
   clock: Clock;
   files: Files;
@@ -35,22 +35,22 @@ export interface Stage {
   cwd: string;
   siteUrl: string;
   env: ClientEnvironment;
-  /** Whether time here is exact, so that a deadline can be held against the host. */
+  /** Deadlines are checked only with a virtual clock, because only then is time exact. */
   isVirtual: boolean;
-  /** How long a turn may take before it counts as stuck. */
-  patienceMs: number;
-  /** Runs the play to its end. */
+  /** A turn that takes longer than this counts as stuck. */
+  timeoutMs: number;
+  /** Runs `play` to its end, and advances the virtual clock if there is one. */
   perform(play: () => Promise<void>): Promise<void>;
-  /** Sets the fault to strike in the coming turn. With none, takes back the last one and mends what it broke. */
+  /** Schedules a fault for the next turn. Without an argument, it cancels the pending fault and frees the disk. */
   arm(fault?: HostFault): Promise<void>;
-  /** The person has seen an event. */
+  /** This is called for each event that the person's subscription receives. */
   observe(event: ThreadEvent): void;
-  /** The person has been told that the disk is full. */
+  /** This is called when the person has been told that the disk is full. */
   freeDisk(): Promise<void>;
-  /** Says whether something holds, or comes to hold, that has no event to announce it. */
-  comesTrue(check: () => boolean): Promise<boolean>;
+  /** Returns whether a condition holds now or soon. It is for conditions that no event announces. */
+  eventually(check: () => boolean): Promise<boolean>;
   isAlive(pid: number): boolean;
-  /** Only in process. `death` aborts when the host that took it dies. */
+  /** Starts a voice call, which only the in-process testbed can do. `death` aborts when the call's host is killed. */
   takeCall?(
     dialect: VoiceDialect,
     dial: Dial,
@@ -60,14 +60,14 @@ export interface Stage {
   close(): Promise<void>;
 }
 
-export type Staging = (
+export type TestbedFactory = (
   scenario: Scenario,
-  story: Story,
+  trace: Story,
   model: Pick<ScriptedModelOptions, "script" | "onFrame">,
-) => Promise<Stage>;
+) => Promise<Testbed>;
 
-/** Every file that must be there before the play begins, by absolute path. */
-export function scenery(
+/** Returns the absolute path and the text of each file that must exist before the scenario starts. */
+export function initialFiles(
   scenario: Scenario,
   cwd: string,
   home: Home,
@@ -90,7 +90,7 @@ export function scenery(
     },
     fallback: fallback.map(({ worker, mode }) => ({ ...WORKERS[worker], mode })),
     search: { provider: "searxng", baseUrl: siteUrl },
-    // In one, a command's pids are not those of the machine, and the two stages would ask different things.
+    // A sandbox has its own pids and changes which calls need approval, so the two testbeds would differ.
     sandbox: { enabled: false },
     host: { keepAwake: false },
   };

@@ -4,7 +4,7 @@ import type { Story } from "./story.ts";
 
 const DETAIL_CHARACTERS = 100;
 
-/** Who did what, and when. The host's events stand where the person saw them. */
+/** Formats who did what, and when. A host event is listed at the time when the person saw it. */
 export function timelineOf({ timeline }: Story): string {
   const lines = timeline.map(({ atMs, actor, what }) => {
     const text =

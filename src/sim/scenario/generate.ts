@@ -17,14 +17,14 @@ export interface ScenarioOptions {
   turns?: number;
 }
 
-/** The same seed and recipe always give the same scenario. */
+/** The same seed and options always give the same scenario. */
 export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: ScenarioOptions = {}): Scenario {
   const random = new Random(seed);
   const project = new ScenarioProject(random);
-  const author = new ScenarioWriter(random, project, (key) => weights.get(key) ?? 0);
+  const writer = new ScenarioWriter(random, project, (key) => weights.get(key) ?? 0);
   const api = anyFormat(random);
   const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
-  const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => author.turn(String(index + 1)));
+  const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => writer.turn(String(index + 1)));
   const hasCall = random.chance((weights.get("call") ?? 0) / 100);
   const call = hasCall ? planCall(random, weights.get("hostCrash") !== 0) : undefined;
   return withOtherWorkers(
@@ -55,7 +55,7 @@ class ScenarioWriter {
       if (next === undefined) break;
       steps.push(this.#step(next, `${label}.${steps.length + 1}`, false, mayCall));
     }
-    // Any turn may ask, so that a steer, a stop or a crash can meet an open request.
+    // Any turn may need approval, so that a steer, a stop or a crash can happen while a request is open.
     const otherModes =
       random.chance(0.2) && this.#weightOf("approve") > 0 ? (["ask", "edit"] as const) : (["full"] as const);
     return {
@@ -75,7 +75,7 @@ class ScenarioWriter {
         ? { heldStep: random.int(0, steps - 1) }
         : { afterEvents: random.int(0, steps * 4), delayMs: random.pick([0, 0, 5, 40]) };
     const texts = (count: number) =>
-      Array.from({ length: count }, (_, index) => this.#project.aside(`note ${label}.${index + 1}`));
+      Array.from({ length: count }, (_, index) => this.#project.followUp(`note ${label}.${index + 1}`));
     switch (kind) {
       case "steer":
       case "queue":
@@ -116,6 +116,7 @@ class ScenarioWriter {
 
   #step(kind: ScenarioStep["kind"], label: string, needsApproval: boolean, mayCall = true): ScenarioStep {
     const reply = this.#reply(kind, label, needsApproval, mayCall && this.#weightOf("tool") > 0);
+    // The two failures with "Tool" in their names need a reply that has calls.
     const weightOf = (key: string) => (key.includes("Tool") && !reply.calls ? 0 : this.#weightOf(key));
     return { kind, reply, failure: this.#random.weighted(MODEL_FAILURES, weightOf, NO_FAILURE_WEIGHT.step) };
   }

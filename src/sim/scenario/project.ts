@@ -1,23 +1,26 @@
-// The generated project, and plausible things to say and do in it.
+// Generates a small project, and plausible prompts, replies and tool arguments for it.
 import type { JsonObject } from "../../base/json.ts";
 import type { Random } from "./random.ts";
 import { SITE } from "./site.ts";
 
-/** Every effect leaves its own tag in a file, so the files alone show what ran and how often. */
+/**
+ * Every side effect writes a unique tag to a file, so the files alone show what ran and how often. The tag begins with
+ * `doomed` if its call came in a broken reply, and with `fx` otherwise.
+ */
 export const EFFECT_TAG = /\b(?:fx|doomed)-[\d-]+\b/g;
-/** Commands note here what they leave running. */
+/** Commands write the pids of their background processes to this file. */
 export const PID_FILE = "background.pids";
 export const KEY_VARIABLE = "SIM_API_KEY";
-/** A file beside the project, which a thread needs approval to read. */
+/** This file lies outside the project, so a thread needs approval to read it. */
 export const OUTSIDE_FILE = "../outside.txt";
 
 export const SKILL = "release";
-/** How a subagent's task begins. */
-export const ERRAND = "Run this errand";
+/** Every subagent's task begins with these words. */
+export const SUBAGENT_TASK = "Run this errand";
 
 const MODULES = ["cart", "login", "parser", "router", "invoice", "cache"] as const;
 const TASKS = ["Fix the failing test in", "Add validation to", "Explain", "Speed up", "Tidy the errors in"] as const;
-const ASIDES = [
+const FOLLOW_UPS = [
   "Also update the changelog",
   "Keep the public names",
   "Add a test for it",
@@ -53,8 +56,8 @@ export class ScenarioProject {
     return `${this.#random.pick(TASKS)} ${this.#random.pick(this.#sources)} (${label})`;
   }
 
-  aside(label: string): string {
-    return `${this.#random.pick(ASIDES)} (${label})`;
+  followUp(label: string): string {
+    return `${this.#random.pick(FOLLOW_UPS)} (${label})`;
   }
 
   prose(label: string): string {
@@ -66,7 +69,7 @@ export class ScenarioProject {
     return `## Result\n\n- ${this.prose(label)}\n\n| File | Lines |\n|---|---|\n| \`a.js\` | 3 |\n\n\`\`\`js\ntotal([]); // <b>0</b>\n\`\`\`\n`;
   }
 
-  /** Arguments for a tool. Now and then they are ones that it will fail on. */
+  /** Returns arguments for a tool. Some are chosen to make the tool fail. */
   input(tool: string, label: string): JsonObject {
     const random = this.#random;
     const tag = `fx-${label.replaceAll(".", "-")}`;
@@ -108,7 +111,7 @@ export class ScenarioProject {
       case "skill":
         return { name: random.chance(0.1) ? "missing" : SKILL };
       case "subagent":
-        return { task: `${ERRAND}: ${tag}`, ...(random.chance(0.1) && { agent: "nobody" }) };
+        return { task: `${SUBAGENT_TASK}: ${tag}`, ...(random.chance(0.1) && { agent: "nobody" }) };
       case "question":
         return { question: `Which way? (question ${label})`, options: ["The short one", "The safe one"] };
       default:

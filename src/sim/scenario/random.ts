@@ -1,4 +1,4 @@
-/** A seeded source of choices. The same seed gives the same ones on every machine. */
+/** This random number generator gives the same sequence for a seed on every machine. */
 export class Random {
   #state: number;
 
@@ -6,7 +6,7 @@ export class Random {
     this.#state = (Math.imul(seed, 0x2c1b3c6d) ^ Math.floor(seed / 2 ** 32)) >>> 0;
   }
 
-  /** In [0, 1): a counter, scrambled so that neighbouring seeds share nothing. */
+  /** Returns a number in [0, 1). It hashes a counter, so that neighbouring seeds give unrelated sequences. */
   next(): number {
     this.#state = (this.#state + 0x9e3779b9) >>> 0;
     let bits = this.#state;
@@ -14,7 +14,7 @@ export class Random {
     return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
   }
 
-  /** Both ends are included. */
+  /** Returns an integer from `least` to `most`, both included. */
   int(least: number, most: number): number {
     return least + Math.floor(this.next() * (most - least + 1));
   }
@@ -27,7 +27,7 @@ export class Random {
     return items[this.int(0, items.length - 1)] ?? items[0];
   }
 
-  /** Nothing when every weight is 0, or with the odds that `noneWeight` gives. */
+  /** Picks an item by weight. Returns undefined if every weight is 0, and otherwise with the weight `noneWeight`. */
   weighted<T extends string>(items: readonly T[], weightOf: (item: T) => number, noneWeight = 0): T | undefined {
     let left = this.next() * items.reduce((sum, item) => sum + weightOf(item), noneWeight);
     return items.find((item) => {

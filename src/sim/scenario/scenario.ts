@@ -1,4 +1,4 @@
-// A scenario is a whole story as plain JSON: what the person does, what the model says, and what goes wrong.
+// A scenario is plain JSON that says what the person does, what the model replies, and what goes wrong.
 import * as z from "zod";
 import { WIRE_FORMATS } from "../../config/providers/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
@@ -6,7 +6,7 @@ import { FAULTS, QUIRKS } from "../model/script.ts";
 import { callSchema } from "../voice/plan.ts";
 import { AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 
-/** The native agent on one of two providers, or the faulty agent. */
+/** A worker is the native agent on the main or the spare provider, or else the faulty agent. */
 const worker = z.enum(["native", "spare", "faulty"]);
 
 const whole = z.int().min(0);
@@ -44,19 +44,19 @@ export const replySchema = z.strictObject({
 const step = z.strictObject({
   kind: z.enum(RESPONSES),
   reply: replySchema.omit({ fault: true, error: true }),
-  /** Strikes the first attempt. */
+  /** This failure affects only the first request for the step. */
   failure: z.enum(MODEL_FAILURES).optional(),
-  /** Strikes if the faulty agent is at work. */
+  /** This fault happens only if the faulty agent runs the step. */
   agentFault: z.enum(AGENT_FAULTS).optional(),
 });
 
-/** When the person acts: while a step's reply is held, or a moment after they have seen some events of the turn. */
+/** The person acts either while a step's reply is paused, or `delayMs` after seeing some events of the turn. */
 const moment = z.union([z.strictObject({ heldStep: whole }), z.strictObject({ afterEvents: whole, delayMs: whole })]);
 
 const interaction = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.enum(["normal", "double-submit", "approve", "deny"]) }),
   z.strictObject({ kind: z.enum(["steer", "queue"]), moment, texts: z.array(z.string().min(1)) }),
-  // `texts` are steered in first. With `instead` the person sends that as an interrupt; without, they stop the turn.
+  // The person first steers with `texts`. They then send `instead` as an interrupt, or stop the turn if it is absent.
   z.strictObject({
     kind: z.literal("interrupt"),
     moment,
@@ -65,7 +65,7 @@ const interaction = z.discriminatedUnion("kind", [
     clear: z.boolean().optional(),
   }),
   z.strictObject({ kind: z.literal("reconnect"), moment }),
-  // With no moment, it comes after the turn.
+  // Without a `moment`, the person sends the text after the turn.
   z.strictObject({ kind: z.literal("compact"), moment: moment.optional(), text: z.string().startsWith("/compact") }),
   z.strictObject({ kind: z.literal("switch"), moment, to: worker, handoff: z.boolean().optional() }),
   // From this step on, every request drops until the turn has failed.
@@ -74,23 +74,23 @@ const interaction = z.discriminatedUnion("kind", [
 
 const fault = z.strictObject({
   kind: z.enum(HOST_FAILURES),
-  /** In process: at this one of the turn's commits and side effects. With real processes: at half as many events. */
+  /** In process, the fault comes at the turn's Nth commit or side effect. With `--real`, it comes after N/2 events. */
   point: z.int().min(1),
-  /** How long the host stays dead or the disk full, in process. */
+  /** In process, the host stays down, or the disk stays full, for this long. */
   forMs: whole,
-  /** How many more times the recovering host is killed. */
+  /** The host is killed this many more times while it recovers. */
   again: whole.optional(),
 });
 
 const turn = z.strictObject({
   prompt: z.string().min(1),
   mode: z.enum(MODES),
-  /** Who is asked, if not whoever the thread is on. */
+  /** The prompt goes to this worker. By default, the thread keeps its current one. */
   worker: worker.optional(),
   steps: z.array(step),
   interaction,
   fault: fault.optional(),
-  /** Whether the person resumes the turn if it does not complete. */
+  /** If this is true, the person resumes the turn when it does not complete. */
   resume: z.boolean(),
 });
 
@@ -100,13 +100,13 @@ export const scenarioSchema = z.strictObject({
   api: z.enum(WIRE_FORMATS),
   contextWindow: z.int().min(1).optional(),
   files: z.record(z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)*$/, "expected a path inside the project"), z.string()),
-  /** The spare provider, where it differs from the first. */
+  /** These are the spare provider's settings, where they differ from the main one's. */
   spare: z.strictObject({ api: z.enum(WIRE_FORMATS).optional(), contextWindow: z.int().min(1).optional() }).optional(),
-  /** How the faulty agent behaves when nothing strikes. With `replays` it resumes by sending its history again. */
+  /** These are the faulty agent's capabilities. With `replays`, it sends its history again when it resumes. */
   agent: z.strictObject({ steers: z.boolean(), replays: z.boolean() }).optional(),
   fallback: z.array(z.strictObject({ worker, mode: z.enum(MODES).optional() })).optional(),
   turns: z.array(turn),
-  /** A voice call that follows the turns, in threads of its own. */
+  /** This voice call follows the turns, and uses threads of its own. */
   call: callSchema.optional(),
 });
 

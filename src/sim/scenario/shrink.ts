@@ -1,6 +1,6 @@
 import type { PlannedTurn, Scenario, ScenarioStep } from "./scenario.ts";
 
-/** Takes every simplification that still fails, until none does or the attempts are used up. */
+/** Keeps each simplification that still fails, until none does or the attempts are used up. */
 export async function shrink(
   scenario: Scenario,
   stillFails: (candidate: Scenario) => Promise<boolean>,
@@ -22,14 +22,14 @@ export async function shrink(
   return smallest;
 }
 
-/** Boldest first. */
+/** Yields simpler scenarios, with the largest reductions first. */
 function* simpler(scenario: Scenario): Generator<Scenario> {
   const { turns, files, call } = scenario;
   yield { ...scenario, call: undefined };
   if (call) yield { ...scenario, turns: [] };
   if (call) for (const moves of simplerLists(call.moves)) yield { ...scenario, call: { ...call, moves } };
   for (const turn of turns) yield { ...scenario, turns: [turn] };
-  // A turn that names no worker has the one before it.
+  // A turn without a worker inherits the previous turn's, so on its own it may have to name the faulty agent.
   for (const turn of scenario.agent ? turns : []) yield { ...scenario, turns: [{ ...turn, worker: "faulty" }] };
   for (const fewer of simplerLists(turns, simplerTurns)) yield { ...scenario, turns: fewer };
   yield { ...scenario, fallback: undefined };
@@ -53,7 +53,7 @@ function* simplerTurns(turn: PlannedTurn): Generator<PlannedTurn> {
   yield { ...turn, worker: undefined };
   for (const steps of simplerLists(turn.steps, simplerSteps)) {
     yield { ...turn, steps };
-    // With a step gone, the place where the fault or the person has to strike comes earlier.
+    // Removing a step shortens the turn, so the fault or the person's action may have to come earlier too.
     if (steps.length === turn.steps.length) continue;
     if ("moment" in interaction) yield { ...turn, steps, interaction: { ...interaction, moment: { heldStep: 0 } } };
     for (let point = 1; fault && point < fault.point; point++) yield { ...turn, steps, fault: { ...fault, point } };

@@ -1,18 +1,18 @@
-// The web, as far as scenarios reach it: two pages, a redirect, and a SearXNG server.
+// Simulates the web for `webfetch` and `websearch`: two pages, a redirect, and a SearXNG server.
 import type { Http, HttpResponse } from "../../system/network/http.ts";
 
-/** How a scenario writes the site's address. The stage puts the real one in its place. */
+/** Scenarios use this address for the site. It is replaced with the testbed's address when they run. */
 export const SITE = "http://docs.example/site";
 
 const PAGE = "<h1>Totals</h1><p>Count <b>every</b> item.</p><script>alert(1)</script>";
 
-/** Answers for the site, and passes all else on. */
+/** Answers the requests for the site, and passes all others to `http`. */
 export function withSite(http: Http): Http {
   return async (request) => {
     const [, page] = /\/site\/(\w+)/.exec(request.url) ?? [];
     if (page === undefined) return http(request);
     if (page === "guide") return answer(200, { "content-type": "text/html" }, PAGE);
-    // Long enough to crowd a small window.
+    // This page is long enough to fill a small context window.
     if (page === "manual") return answer(200, { "content-type": "text/html" }, PAGE.repeat(250));
     if (page === "moved") return answer(302, { location: "guide" }, "");
     if (page !== "search") return answer(404, {}, "No such page.");

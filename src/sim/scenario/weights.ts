@@ -23,7 +23,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
 
 const spelling = (key: string) => key.replace(/[-_]/g, "").toLowerCase();
 
-/** `changes` are keys and numbers as typed. With `tools`, every other tool is off. */
+/** `changes` holds keys and values as the user typed them. If `tools` is given, every other tool gets the weight 0. */
 export function weightsFrom(changes: [key: string, value: string][], tools?: string[]): Weights {
   const weights = new Map(DEFAULT_WEIGHTS);
   const valid = `The keys are: ${[...weights.keys()].join(", ")}.`;

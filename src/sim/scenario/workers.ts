@@ -1,4 +1,4 @@
-// Gives a scenario others who can work on its thread: a spare provider, the faulty agent, and a list to fall back on.
+// Adds other workers to a scenario: a spare provider, the faulty agent, and a fallback list.
 
 import { AGENT_FAULTS } from "./kinds.ts";
 import { Random } from "./random.ts";
@@ -6,10 +6,10 @@ import type { PlannedTurn, Scenario, ScenarioWorker } from "./scenario.ts";
 import type { Weights } from "./weights.ts";
 
 const NO_FAULT_WEIGHT = 79;
-/** Too small for a thread of any length, so that a handoff has to leave things out. */
+/** This window is too small for most threads, so a handoff has to leave things out. */
 const SMALL_WINDOW = 4000;
 
-/** Mostly the one whose decoder is our own. */
+/** Picks the chat format most often, because its decoder is Tiller's own code. */
 export function anyFormat(random: Random): Scenario["api"] {
   return random.chance(0.6) ? "openai-chat" : random.pick(["anthropic", "openai-responses", "gemini"]);
 }

@@ -1,4 +1,4 @@
-// The target's process: its lines, its last words, and its end.
+// Starts the target agent's process, reads its output line by line, and ends it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Environment } from "../../base/environment.ts";
@@ -9,20 +9,20 @@ import { randomId } from "../../system/ids.ts";
 import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
 import { startWatcher, type Watchdog } from "../../system/processes/watcher.ts";
 
-/** The SDK's own limit is 32 MiB, so an editor would close the connection too. */
+/** The ACP SDK has the same limit, so a real editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;
 const STDERR_TAIL_CHARACTERS = 400;
-/** For the last lines of a process that has exited. A child of its can hold the pipes open for ever. */
+/** After the process exits, its output is read for at most this long, since a child may keep the pipes open. */
 const DRAIN_MS = 500;
 const EXIT_GRACE_MS = 1000;
-const LINGER_SECONDS = 600;
+const LONG_COMMAND_SECONDS = 600;
 
 export class TargetProcess {
-  /** Settles with what happened, once nothing more can be read from it. */
+  /** Resolves with the reason, once nothing more can be read from the process. */
   readonly gone: Promise<string>;
   readonly #mark = `sim-${randomId()}.`;
   readonly #child: ChildProcessWithoutNullStreams;
-  /** Ends everything even if the simulator is killed. */
+  /** The watcher ends the agent's processes even if the simulator is killed. */
   readonly #watcher: Watchdog;
   #stderr = "";
 
@@ -39,7 +39,7 @@ export class TargetProcess {
       await within(realClock, DRAIN_MS, once(child, "close"));
       resolve(signal ? `was ended by ${signal}` : `exited with code ${code}`);
     });
-    // A write to a dead process fails, and its exit says more.
+    // A write to a dead process fails. That error is ignored, because the exit status explains more.
     child.stdin.on("error", () => {});
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_CHARACTERS);
@@ -56,32 +56,33 @@ export class TargetProcess {
     });
   }
 
-  /** A sentence to add to a complaint, or "". */
-  get lastWords(): string {
+  /** Returns a sentence that quotes the end of stderr for an error message, or "" if stderr is empty. */
+  get stderrNote(): string {
     const said = oneLine(plain(this.#stderr), STDERR_TAIL_CHARACTERS);
     return said && ` Its stderr ends: ${said}`;
   }
 
   /**
-   * A command that goes on until it is ended. It is found by its environment, since a sandbox has pids of its own.
-   * The variable only ends in the mark's name, so an agent that marks its commands the same way keeps its mark.
+   * Returns a command that runs until it is killed. It is found by a variable in its environment, since a sandbox has
+   * its own pids. The variable's name has a prefix, so that it does not overwrite the mark of an agent that is itself
+   * Tiller.
    */
-  get lingeringCommand(): string {
-    return `env SIM_${MARK_VARIABLE}=${this.#mark}lingering sleep ${LINGER_SECONDS}`;
+  get longCommand(): string {
+    return `env SIM_${MARK_VARIABLE}=${this.#mark}lingering sleep ${LONG_COMMAND_SECONDS}`;
   }
 
-  /** With a signal, also sends it to what lingers. */
-  async isLingering(signal: NodeJS.Signals | 0 = 0): Promise<boolean> {
+  /** Returns whether the long command is running. The default signal, 0, only checks. */
+  async signalLongCommand(signal: NodeJS.Signals | 0 = 0): Promise<boolean> {
     return (await signalMarked(`${this.#mark}lingering`, signal)) > 0;
   }
 
-  /** An agent that does not read gets no more, so that nothing piles up here. */
+  /** Lines are dropped if the agent stops reading, so that the buffer stays bounded. */
   send(line: string): void {
     const { stdin } = this.#child;
     if (stdin.writable && stdin.writableLength < MAX_LINE_CHARACTERS) stdin.write(`${line}\n`);
   }
 
-  /** Ends it and everything that it started. */
+  /** Ends the agent and every process that it started. */
   async end(): Promise<void> {
     const { pid, stdin, stdout, stderr } = this.#child;
     stdin.end();

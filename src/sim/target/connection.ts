@@ -1,11 +1,12 @@
-// JSON-RPC with the target. Not the SDK's connection, which hides what is looked for: junk, second answers, order.
+// Speaks JSON-RPC with the target. The SDK's connection is not used, because it hides what the properties look for:
+// invalid lines, duplicate answers and the order of frames.
 
 import type { Environment } from "../../base/environment.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import { TargetProcess } from "./agent-process.ts";
-import { misfitOf, type SchemaName } from "./schema.ts";
-import type { TargetStory } from "./trace.ts";
+import { findSchemaError, type SchemaName } from "./schema.ts";
+import type { TargetTrace } from "./trace.ts";
 
 const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 const QUOTED_CHARACTERS = 120;
@@ -19,18 +20,20 @@ export interface Listener {
 
 export class TargetConnection {
   readonly process: TargetProcess;
-  readonly #story: TargetStory;
+  readonly #trace: TargetTrace;
   readonly #listener: Listener;
-  /** Kept after the answer, to see a second one. */
+  /** A request stays here after its answer, so that a second answer can be detected. */
   readonly #asked = new Map<Json | undefined, { shape: SchemaName | undefined; onAnswer(answer: RpcOutcome): void }>();
 
-  constructor(command: string, env: Environment, story: TargetStory, listener: Listener) {
-    this.#story = story;
+  constructor(command: string, env: Environment, trace: TargetTrace, listener: Listener) {
+    this.#trace = trace;
     this.#listener = listener;
     this.process = new TargetProcess(command, env, (line) => this.#receive(line));
   }
 
-  /** Settles with the first answer, if one ever comes. `onEach` is told of every one, in the order of the frames. */
+  /**
+   * Resolves with the first answer, if one ever comes. `onEach` is called for every answer, in the order of arrival.
+   */
   request(
     method: string,
     params: object,
@@ -58,12 +61,12 @@ export class TargetConnection {
 
   #receive(line: string): void {
     const frame = parseObject(line);
-    if (frame?.jsonrpc !== "2.0") this.#misfit("A line on stdout is not JSON-RPC", line);
+    if (frame?.jsonrpc !== "2.0") this.#recordInvalidFrame("A line on stdout is not JSON-RPC", line);
     if (frame === undefined) return;
     const { id, method, params, result, error } = frame;
     const check = (shape: SchemaName | undefined, value: Json | undefined): JsonObject => {
-      const misfit = shape && misfitOf(shape, value);
-      if (misfit) this.#misfit(misfit, line);
+      const invalid = shape && findSchemaError(shape, value);
+      if (invalid) this.#recordInvalidFrame(invalid, line);
       return isRecord(value) ? value : {};
     };
     if (method === "session/update") {
@@ -75,16 +78,16 @@ export class TargetConnection {
       if (id !== undefined) this.#send({ id, error: METHOD_NOT_FOUND });
     } else {
       const asked = this.#asked.get(id);
-      if (asked === undefined) this.#misfit("An answer is to no request", line);
+      if (asked === undefined) this.#recordInvalidFrame("An answer is to no request", line);
       else if (error === undefined) asked.onAnswer({ result: check(asked.shape, result) });
       else asked.onAnswer({ error: String(check("Error", error).message) });
     }
   }
 
-  #misfit(complaint: string, line: string): void {
-    const { slips } = this.#story;
-    if (slips.misfit !== undefined) return;
-    slips.misfit = `${complaint}, in: ${oneLine(line, QUOTED_CHARACTERS)}`;
-    this.#story.tell("agent", `sends ${line}`);
+  #recordInvalidFrame(complaint: string, line: string): void {
+    const { badFrames } = this.#trace;
+    if (badFrames.invalid !== undefined) return;
+    badFrames.invalid = `${complaint}, in: ${oneLine(line, QUOTED_CHARACTERS)}`;
+    this.#trace.log("agent", `sends ${line}`);
   }
 }

@@ -1,36 +1,36 @@
-// The editor's side of a scenario: it opens a session, prompts, cancels and waits, never for longer than a limit.
+// Plays the editor against a target: it opens a session, sends prompts and cancels them. Every wait has a time limit.
 import type { CancelNotification, InitializeRequest, NewSessionRequest, PromptRequest } from "@agentclientprotocol/sdk";
 import { duration } from "../../frontends/cli/display/output.ts";
 import { realClock, sleep, within } from "../../system/clock.ts";
 import type { PlannedTurn, ScenarioMoment, ScenarioStep } from "../scenario/scenario.ts";
 import type { RpcOutcome, TargetConnection } from "./connection.ts";
-import type { Cue, TargetModel } from "./model.ts";
+import type { TargetModel, TurnScript } from "./model.ts";
 import type { SchemaName } from "./schema.ts";
 import type { EditorScreen } from "./screen.ts";
-import type { TargetPrompt, TargetStory, TargetTurn } from "./trace.ts";
+import type { TargetPrompt, TargetTrace, TargetTurn } from "./trace.ts";
 
 const CANCEL_LIMIT_MS = 10_000;
-/** An agent may retry for ever. That is no fault, so after this long the editor cancels, as its user would. */
+/** An agent is allowed to retry for ever, so after this long the editor cancels, as its user would. */
 const OUTAGE_LIMIT_MS = 20_000;
 const PING_LIMIT_MS = 1000;
 const PROCESS_POLL_MS = 50;
 
-/** The agent is gone or silent. The message goes on from "The agent". */
+/** This is thrown when the agent has exited or does not answer. The message completes the sentence "The agent …". */
 export class Stuck extends Error {}
 
-interface Parts {
+interface EditorParts {
   connection: TargetConnection;
-  director: TargetModel;
+  scenarioModel: TargetModel;
   screen: EditorScreen;
-  story: TargetStory;
-  patienceMs: number;
+  trace: TargetTrace;
+  timeoutMs: number;
 }
 
 export class ScriptedEditor {
-  readonly #parts: Parts;
+  readonly #parts: EditorParts;
   #sessionId = "";
 
-  constructor(parts: Parts) {
+  constructor(parts: EditorParts) {
     this.#parts = parts;
   }
 
@@ -51,7 +51,7 @@ export class ScriptedEditor {
     this.#sessionId = sessionId;
   }
 
-  /** A turn in which nothing goes wrong. */
+  /** Plays a turn that has no faults. */
   async chat(text: string): Promise<RpcOutcome> {
     const answer = await this.#await(`"${text}"`, this.#begin(text, { steps: [] }).answered);
     await this.#ping();
@@ -59,55 +59,57 @@ export class ScriptedEditor {
   }
 
   async play({ prompt, steps, interaction }: PlannedTurn, isKeyRefused: boolean): Promise<void> {
-    const { story, screen } = this.#parts;
-    story.coverage.turns++;
+    const { trace, screen } = this.#parts;
+    trace.coverage.turns++;
     screen.decision = interaction.kind === "deny" ? "deny" : "approve";
     if (interaction.kind === "interrupt") await this.#interrupt(prompt, steps, interaction.moment);
     else if (interaction.kind === "queue") await this.#queue(prompt, steps, interaction.moment, interaction.texts);
     else if (interaction.kind === "provider-drop") await this.#outage(prompt, steps, interaction.step, isKeyRefused);
     else await this.#await(`"${prompt}"`, this.#begin(prompt, { steps }).answered);
-    if (interaction.kind === "normal") story.fired("interactions", "normal");
+    if (interaction.kind === "normal") trace.count("interactions", "normal");
     await this.#ping();
   }
 
   async #interrupt(text: string, steps: ScenarioStep[], moment: ScenarioMoment): Promise<void> {
-    const { story, connection, patienceMs } = this.#parts;
+    const { trace, connection, timeoutMs } = this.#parts;
     const { process } = connection;
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
-    // A moment that is not at a held reply falls inside a command, if the turn has one.
+    // Unless the moment names a paused reply, the cancel comes while a command runs, if the turn has one.
     const calling = "heldStep" in moment ? -1 : steps.findLastIndex(({ reply }) => reply.calls && !reply.finish);
-    const place = calling < 0 ? { step: stepOf(moment, steps) } : { step: calling, command: process.lingeringCommand };
+    const pauseAt = calling < 0 ? { step: stepOf(moment, steps) } : { step: calling, command: process.longCommand };
     const { turn, answered } = this.#begin(text, {
       steps,
-      pause: { ...place, onHeld: held.resolve, until: release.promise },
+      pause: { ...pauseAt, onHeld: held.resolve, until: release.promise },
     });
 
     const watching = new AbortController();
-    const runs = calling < 0 ? [] : [this.#lingeringBecomes(true, watching.signal)];
+    const runs = calling < 0 ? [] : [this.#waitForLongCommand(true, watching.signal)];
     await this.#await(`"${text}"`, Promise.race([answered, held.promise, ...runs])).finally(() => watching.abort());
     if (turn.prompts[0].answers.length > 0) return;
 
-    const wasRunning = await process.isLingering();
-    story.fired("interactions", "interrupt");
+    const wasRunning = await process.signalLongCommand();
+    trace.count("interactions", "interrupt");
     this.#cancel(wasRunning ? "while a command runs" : "while the model's reply is held");
-    const limitMs = Math.min(CANCEL_LIMIT_MS, patienceMs);
+    const limitMs = Math.min(CANCEL_LIMIT_MS, timeoutMs);
     const deadline = AbortSignal.timeout(limitMs);
     await within(realClock, limitMs, Promise.race([answered, process.gone]));
     const isAnsweredInTime = turn.prompts[0].answers.length > 0;
-    turn.cancel = { isAnsweredInTime, leftProcess: wasRunning && !(await this.#lingeringBecomes(false, deadline)) };
+    turn.cancel = { isAnsweredInTime, leftProcess: wasRunning && !(await this.#waitForLongCommand(false, deadline)) };
     release.resolve();
-    await process.isLingering("SIGKILL");
+    await process.signalLongCommand("SIGKILL");
     await this.#await(`"${text}"`, answered);
   }
 
-  /** Agents queue, steer, refuse or cancel for a second prompt. Any of these will do, if each is answered. */
+  /**
+   * On a second prompt an agent may queue, steer, refuse or cancel. All are fine, as long as each prompt is answered.
+   */
   async #queue(text: string, steps: ScenarioStep[], moment: ScenarioMoment, texts: string[]): Promise<void> {
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
     const pause = { step: stepOf(moment, steps), onHeld: held.resolve, until: release.promise };
     const { turn, answered } = this.#begin(text, { steps, pause });
     await this.#await(`"${text}"`, Promise.race([answered, held.promise]));
     if (turn.prompts[0].answers.length > 0) return;
-    this.#parts.story.fired("interactions", "queue");
+    this.#parts.trace.count("interactions", "queue");
     const more = texts.map((text): TargetPrompt => ({ text, answers: [] }));
     turn.prompts.push(...more);
     const all = Promise.all([answered, ...more.map((prompt) => this.#send(prompt))]);
@@ -117,11 +119,11 @@ export class ScriptedEditor {
   }
 
   async #outage(text: string, steps: ScenarioStep[], from: number, isRefusal: boolean): Promise<void> {
-    const { story, connection, patienceMs } = this.#parts;
+    const { trace, connection, timeoutMs } = this.#parts;
     const begun = Promise.withResolvers<void>();
     const onBegun = () => {
-      if (isRefusal) story.fired("failures", "refusedKey");
-      else story.fired("interactions", "provider-drop");
+      if (isRefusal) trace.count("failures", "refusedKey");
+      else trace.count("interactions", "provider-drop");
       begun.resolve();
     };
     const { answered } = this.#begin(text, {
@@ -131,42 +133,44 @@ export class ScriptedEditor {
     await this.#await(`"${text}"`, Promise.race([answered, begun.promise]));
     const end = await within(
       realClock,
-      Math.min(OUTAGE_LIMIT_MS, patienceMs),
+      Math.min(OUTAGE_LIMIT_MS, timeoutMs),
       Promise.race([answered, connection.process.gone]),
     );
     if (end === undefined) this.#cancel("since the agent keeps trying");
     await this.#await(`"${text}"`, answered);
   }
 
-  #begin(text: string, cue: Omit<Cue, "turn">): { turn: TargetTurn; answered: Promise<RpcOutcome> } {
+  #begin(text: string, turnScript: Omit<TurnScript, "turn">): { turn: TargetTurn; answered: Promise<RpcOutcome> } {
     const turn: TargetTurn = { prompts: [{ text, answers: [] }], shown: "", calls: new Map() };
-    this.#parts.story.turns.push(turn);
-    this.#parts.director.follow({ ...cue, turn });
+    this.#parts.trace.turns.push(turn);
+    this.#parts.scenarioModel.setTurnScript({ ...turnScript, turn });
     return { turn, answered: this.#send(turn.prompts[0]) };
   }
 
   #send({ text, answers }: TargetPrompt): Promise<RpcOutcome> {
-    const { story, connection } = this.#parts;
+    const { trace, connection } = this.#parts;
     const params: PromptRequest = { sessionId: this.#sessionId, prompt: [{ type: "text", text }] };
-    story.tell("editor", `prompts "${text}"`);
+    trace.log("editor", `prompts "${text}"`);
     return connection.request("session/prompt", params, "PromptResponse", ({ result, error }) => {
       // Two answers prove the fault, however many follow.
       if (answers.length > 1) return;
       const outcome = result ? String(result.stopReason) : "error";
       answers.push(outcome);
-      story.fired("outcomes", outcome);
-      story.tell("agent", `answers ${error === undefined ? outcome : `with an error: ${error}`}`);
+      trace.count("outcomes", outcome);
+      trace.log("agent", `answers ${error === undefined ? outcome : `with an error: ${error}`}`);
     });
   }
 
   #cancel(when: string): void {
     const params: CancelNotification = { sessionId: this.#sessionId };
     this.#parts.screen.decision = "cancel";
-    this.#parts.story.tell("editor", `cancels ${when}`);
+    this.#parts.trace.log("editor", `cancels ${when}`);
     this.#parts.connection.notify("session/cancel", params);
   }
 
-  /** Its answer, an error, shows that the agent has read what came before, and has sent what it had ready. */
+  /**
+   * Sends an unknown method. Its error reply proves that the agent has read the earlier frames and flushed its output.
+   */
   async #ping(): Promise<void> {
     const { connection } = this.#parts;
     await within(
@@ -176,9 +180,9 @@ export class ScriptedEditor {
     );
   }
 
-  /** Another program's process starts and ends with no event here, so it is polled for. */
-  async #lingeringBecomes(wanted: boolean, until: AbortSignal): Promise<boolean> {
-    while ((await this.#parts.connection.process.isLingering()) !== wanted) {
+  /** Polls, because no event reports that a child of the agent has started or ended. */
+  async #waitForLongCommand(wanted: boolean, until: AbortSignal): Promise<boolean> {
+    while ((await this.#parts.connection.process.signalLongCommand()) !== wanted) {
       if (until.aborted) return false;
       await sleep(realClock, PROCESS_POLL_MS);
     }
@@ -186,20 +190,20 @@ export class ScriptedEditor {
   }
 
   async #await<T>(what: string, work: Promise<T>): Promise<T> {
-    const { connection, patienceMs } = this.#parts;
+    const { connection, timeoutMs } = this.#parts;
     const end = await within(
       realClock,
-      patienceMs,
+      timeoutMs,
       Promise.race([work.then((value) => ({ value })), connection.process.gone]),
     );
     if (typeof end === "object") return end.value;
     throw new Stuck(
-      end === undefined ? `did not answer ${what} within ${duration(patienceMs)}` : `${end} before it answered ${what}`,
+      end === undefined ? `did not answer ${what} within ${duration(timeoutMs)}` : `${end} before it answered ${what}`,
     );
   }
 }
 
-/** Always a step that the turn reaches, even after shrinking. */
+/** Returns a step that the turn really has, even after shrinking has removed some. */
 function stepOf(moment: ScenarioMoment, steps: ScenarioStep[]): number {
   const count = Math.max(1, steps.length);
   return "heldStep" in moment ? Math.min(moment.heldStep, count - 1) : moment.afterEvents % count;

@@ -1,4 +1,4 @@
-// Scenarios for somebody else's agent: the simulator's own, less what ACP has no word for or does not promise.
+// Generates scenarios for `--target`. They are the ordinary ones, without what ACP cannot express or does not promise.
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { Quirk } from "../model/script.ts";
@@ -10,7 +10,7 @@ import { type Interaction, type ScenarioStep, scenarioSchema } from "../scenario
 import { DEFAULT_WEIGHTS, type Weights, weightsFrom } from "../scenario/weights.ts";
 
 export const targetScenarioSchema = scenarioSchema.extend({
-  /** The prompts whose `provider-drop` is an HTTP 401, not a broken stream. */
+  /** For these prompts, a `provider-drop` is an HTTP 401 instead of a broken stream. */
   refusedKey: z.array(z.string()).default([]),
 });
 
@@ -20,17 +20,17 @@ export const PLAYED_INTERACTIONS = ["normal", "interrupt", "provider-drop", "que
 export const PLAYED_FAILURES = MODEL_FAILURES.filter((name) => MODEL_FAILURE_KINDS[name].targetWeight);
 
 const DEFAULT_TURNS = 5;
-/** Real agents are slow, so few turns are played, and trouble has to be common in them. */
+/** Real agents are slow, so few turns are played, and failures must be more frequent. */
 const CHANGED_WEIGHTS = {
   ...{ normal: 4, "provider-drop": 4, raw: 5, tool: 6 },
   ...Object.fromEntries(PLAYED_FAILURES.map((name) => [name, MODEL_FAILURE_KINDS[name].targetWeight])),
 };
 const OUTPUT_LIMIT_CHANCE = 0.5;
 const REFUSED_SHARE_OF_OUTAGES = 0.6;
-/** What the big providers really do. Any agent may be written for those alone. */
-const FAIR_QUIRKS: Quirk[] = ["roleOnlyFrame", "usageFrame", "splitCharacters", "comments"];
+/** The large providers have only these quirks, and an agent need not support other servers. */
+const COMMON_QUIRKS: Quirk[] = ["roleOnlyFrame", "usageFrame", "splitCharacters", "comments"];
 
-/** `changes` are keys and numbers as typed. */
+/** `changes` holds keys and values as the user typed them. */
 export function targetWeights(changes: [key: string, value: string][]): Weights {
   const played: string[] = [...RESPONSES, ...PLAYED_INTERACTIONS, ...PLAYED_FAILURES, "shell"];
   const unplayed = [...DEFAULT_WEIGHTS.keys()].filter((key) => !played.includes(key));
@@ -52,19 +52,19 @@ export function generateForTarget(seed: number, weights: Weights, turns = DEFAUL
       : step;
   const planned = scenario.turns.map((turn) => ({
     ...turn,
-    steps: turn.steps.map(fairStep).map(limited),
-    interaction: plain(turn.interaction),
+    steps: turn.steps.map(portableStep).map(limited),
+    interaction: asCancel(turn.interaction),
   }));
   return { ...scenario, turns: planned, refusedKey };
 }
 
 /** An editor has one way to interrupt: it cancels. */
-function plain(interaction: Interaction): Interaction {
+function asCancel(interaction: Interaction): Interaction {
   return interaction.kind === "interrupt" ? { kind: "interrupt", moment: interaction.moment, texts: [] } : interaction;
 }
 
-function fairStep(step: ScenarioStep): ScenarioStep {
-  const quirks = step.reply.quirks?.filter((quirk) => FAIR_QUIRKS.includes(quirk));
+function portableStep(step: ScenarioStep): ScenarioStep {
+  const quirks = step.reply.quirks?.filter((quirk) => COMMON_QUIRKS.includes(quirk));
   const calls = step.reply.calls?.map(({ name, input }) => {
     if (typeof input === "string" || typeof input.command !== "string") return { name, input };
     // An agent may wait for a background process, and may refuse a command that prints a key.

@@ -1,4 +1,4 @@
-// The model's side of a scenario. No reply is sent whole twice, so an effect that happens twice is the agent's doing.
+// Plays the model against a target. No complete reply is sent twice, so a repeated effect is always the agent's fault.
 
 import type { Fault, ScriptedReply, SeenRequest } from "../model/script.ts";
 import { failReply, logReply, PLAIN_REPLY } from "../play/replies.ts";
@@ -7,118 +7,118 @@ import { EFFECT_TAG } from "../scenario/project.ts";
 import type { ScenarioStep } from "../scenario/scenario.ts";
 import { PLAYED_FAILURES } from "./generate.ts";
 import { quoted, type ShellTool, shellToolIn } from "./shell-tool.ts";
-import type { TargetStory, TargetTurn } from "./trace.ts";
+import type { TargetTrace, TargetTurn } from "./trace.ts";
 
-/** Where commands leave their tags. */
+/** Commands write their effect tags to this file. */
 export const EFFECTS_FILE = "build.log";
 
 const PLAIN_STEP: ScenarioStep = { kind: "text", reply: PLAIN_REPLY };
 const REFUSED_KEY = { error: { status: 401, code: "invalid_api_key", message: "Incorrect API key provided." } };
 
-/** What the model is to do in one turn. */
-export interface Cue {
+/** A turn script says what the model does during one turn. */
+export interface TurnScript {
   turn: TargetTurn;
   steps: ScenarioStep[];
   /** From this step on, every request fails. */
   outage?: { step: number; isRefusal: boolean; onBegun(): void };
-  /** From this step on, replies wait for `until`. With `command`, that is run in the step, and the later ones wait. */
+  /** From this step on, replies wait for `until`. If `command` is set, this step runs it, and only later steps wait. */
   pause?: { step: number; command?: string; onHeld(): void; until: Promise<unknown> };
 }
 
 export class TargetModel {
-  /** Whether any request has held a prompt of the editor's. */
+  /** This becomes true once a request contains one of the editor's prompts. */
   isReached = false;
-  readonly #story: TargetStory;
+  readonly #trace: TargetTrace;
   readonly #effectsPath: string;
-  #cue: (Cue & { next: number; hasFailed?: boolean; isDown?: boolean }) | undefined;
+  #turnScript: (TurnScript & { next: number; hasFailed?: boolean; isDown?: boolean }) | undefined;
   #offersTools = false;
   #brokenReplies = 0;
 
-  constructor(story: TargetStory, effectsPath: string) {
-    this.#story = story;
+  constructor(trace: TargetTrace, effectsPath: string) {
+    this.#trace = trace;
     this.#effectsPath = effectsPath;
   }
 
-  follow(cue: Cue): void {
-    this.#cue = { ...cue, next: 0 };
+  setTurnScript(turnScript: TurnScript): void {
+    this.#turnScript = { ...turnScript, next: 0 };
   }
 
   readonly script = (request: SeenRequest): ScriptedReply => {
-    const cue = this.#cue;
+    const turnScript = this.#turnScript;
     const shell = shellToolIn(request);
-    this.#note(request, shell);
-    const prompts = cue?.turn.prompts.filter(({ answers }) => answers.length === 0) ?? [];
+    this.#recordRequest(request, shell);
+    const prompts = turnScript?.turn.prompts.filter(({ answers }) => answers.length === 0) ?? [];
     const isAsked = request.messages.some(
       ({ role, text }) => role === "user" && prompts.some((prompt) => text.includes(prompt.text)),
     );
     this.isReached ||= isAsked;
-    // Agents ask for titles and summaries on the side, without their tools.
-    const isAside = this.#story.hasShell ? shell === undefined : this.#offersTools && request.tools.length === 0;
-    if (cue === undefined || !isAsked || isAside) return PLAIN_REPLY;
+    // Agents make side requests for titles and summaries, and offer no tools in them.
+    const isSideRequest = this.#trace.hasShell ? shell === undefined : this.#offersTools && request.tools.length === 0;
+    if (turnScript === undefined || !isAsked || isSideRequest) return PLAIN_REPLY;
 
-    const index = cue.next;
-    const step = cue.steps[index] ?? PLAIN_STEP;
-    const { outage, pause, turn } = cue;
-    const failure = cue.hasFailed ? undefined : step.failure;
-    const lingering = pause?.step === index && shell && !failure ? pause.command : undefined;
-    const reply = this.#adapt(step.reply, request, shell, lingering);
+    const index = turnScript.next;
+    const step = turnScript.steps[index] ?? PLAIN_STEP;
+    const { outage, pause, turn } = turnScript;
+    const failure = turnScript.hasFailed ? undefined : step.failure;
+    const longCommand = pause?.step === index && shell && !failure ? pause.command : undefined;
+    const reply = this.#adapt(step.reply, request, shell, longCommand);
     if (outage && index >= outage.step) {
-      if (!cue.isDown) outage.onBegun();
-      cue.isDown = true;
+      if (!turnScript.isDown) outage.onBegun();
+      turnScript.isDown = true;
       turn.lastReply = this.#fail(reply, outage.isRefusal ? REFUSED_KEY : "dropInText");
       return turn.lastReply;
     }
-    cue.hasFailed = failure !== undefined && PLAYED_FAILURES.includes(failure);
-    if (failure && cue.hasFailed) {
-      this.#story.fired("failures", failure);
+    turnScript.hasFailed = failure !== undefined && PLAYED_FAILURES.includes(failure);
+    if (failure && turnScript.hasFailed) {
+      this.#trace.count("failures", failure);
       turn.lastReply = this.#fail(reply, pickVariant(failure, turn.prompts[0].text));
       return turn.lastReply;
     }
 
     turn.lastReply = reply;
-    cue.next++;
-    if (step !== PLAIN_STEP) this.#story.fired("responses", step.kind);
-    logReply(this.#story, step.kind, reply);
-    if (pause === undefined || index < pause.step || lingering) return reply;
-    this.#story.tell("model", "holds its reply");
+    turnScript.next++;
+    if (step !== PLAIN_STEP) this.#trace.count("responses", step.kind);
+    logReply(this.#trace, step.kind, reply);
+    if (pause === undefined || index < pause.step || longCommand) return reply;
+    this.#trace.log("model", "holds its reply");
     pause.onHeld();
     return { ...reply, hold: pause.until };
   };
 
-  #note({ tools, messages }: SeenRequest, shell: ShellTool | undefined): void {
-    const story = this.#story;
-    story.coverage.modelRequests++;
-    story.hasShell ||= shell !== undefined;
+  #recordRequest({ tools, messages }: SeenRequest, shell: ShellTool | undefined): void {
+    const trace = this.#trace;
+    trace.coverage.modelRequests++;
+    trace.hasShell ||= shell !== undefined;
     this.#offersTools ||= tools.length > 0;
     const calls = messages.flatMap((message) => (message.role === "assistant" ? message.calls : []));
-    for (const [tag] of JSON.stringify(calls).matchAll(EFFECT_TAG)) story.toldTags.add(tag);
+    for (const [tag] of JSON.stringify(calls).matchAll(EFFECT_TAG)) trace.tagsInHistory.add(tag);
   }
 
-  /** Puts the calls in the agent's own terms. An agent with no shell gets text in their place. */
+  /** Rewrites the calls for the agent's own shell tool. An agent without one gets text instead. */
   #adapt(
     reply: ScriptedReply,
     { format }: SeenRequest,
     shell: ShellTool | undefined,
-    lingering?: string,
+    longCommand?: string,
   ): ScriptedReply {
     if (reply.calls === undefined || shell === undefined)
       return { ...reply, text: reply.text || PLAIN_REPLY.text, calls: undefined };
     const calls = reply.calls.map(({ input }, index) => {
       if (typeof input === "string") return { name: shell.name, input };
-      // By its whole path, so that an agent in the wrong folder leaves nothing there.
+      // The path is absolute, so that an agent that runs in the wrong folder leaves no file there.
       const command = String(input.command ?? "echo building").replace(EFFECTS_FILE, () => quoted(this.#effectsPath));
       return {
         name: shell.name,
-        input: shell.inputFor(index === 0 && lingering ? `${lingering}; ${command}` : command),
+        input: shell.inputFor(index === 0 && longCommand ? `${longCommand}; ${command}` : command),
       };
     });
-    // Chat servers disagree on whether reasoning has to come back with its calls, so no agent is held to it.
+    // Chat servers disagree on whether reasoning must be sent back with its calls, so no agent is tested on it.
     return { ...reply, calls, reasoning: format === "openai-chat" ? undefined : reply.reasoning };
   }
 
   /** Each broken reply gets tags of its own, since an outage sends the same calls many times. */
   #fail(reply: ScriptedReply, failure: Fault | HttpFailure): ScriptedReply {
     if (typeof failure === "string") this.#brokenReplies++;
-    return failReply(this.#story, reply, failure, `doomed-${this.#brokenReplies}-`);
+    return failReply(this.#trace, reply, failure, `doomed-${this.#brokenReplies}-`);
   }
 }

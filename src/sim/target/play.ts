@@ -1,4 +1,4 @@
-// Plays one scenario against a fresh process of the target, in a folder of its own.
+// Plays one scenario against a new process of the target, in a temporary folder.
 
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -15,14 +15,14 @@ import { ScriptedEditor, Stuck } from "./editor.ts";
 import type { TargetScenario } from "./generate.ts";
 import { EFFECTS_FILE, TargetModel } from "./model.ts";
 import { EditorScreen } from "./screen.ts";
-import { TargetStory } from "./trace.ts";
+import { TargetTrace } from "./trace.ts";
 
 export interface TargetProgram {
-  /** A line for `sh`. */
+  /** This command line is run by `sh`. */
   command: string;
   modelPort: number | undefined;
-  /** How long any answer may take. */
-  patienceMs: number;
+  /** The agent may take this long to answer any request. */
+  timeoutMs: number;
 }
 
 const GREETING = "Say hello, and do nothing else.";
@@ -30,11 +30,11 @@ const CALM_MESSAGE = "Is all well now?";
 const DUMMY_KEY = "sk-sim-dummy";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
-/** Throws a `Failure` when the target cannot be played against at all. */
-export async function playTarget(scenario: TargetScenario, target: TargetProgram): Promise<TargetStory> {
+/** Throws a `Failure` if the target cannot be tested at all. */
+export async function playTarget(scenario: TargetScenario, target: TargetProgram): Promise<TargetTrace> {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "tiller-sim-")));
   const removeProject = () => rmSync(cwd, { recursive: true, force: true });
-  // The agent's watcher ends its processes once this one is gone.
+  // The watcher process ends the agent's processes once this process has exited.
   const leave = () => {
     removeProject();
     process.exit(EXIT.interrupted);
@@ -52,29 +52,29 @@ export async function playTarget(scenario: TargetScenario, target: TargetProgram
 async function playIn(
   cwd: string,
   scenario: TargetScenario,
-  { command, modelPort, patienceMs }: TargetProgram,
-): Promise<TargetStory> {
-  const story = new TargetStory();
+  { command, modelPort, timeoutMs }: TargetProgram,
+): Promise<TargetTrace> {
+  const trace = new TargetTrace();
   const effectsPath = join(cwd, EFFECTS_FILE);
-  const director = new TargetModel(story, effectsPath);
+  const scenarioModel = new TargetModel(trace, effectsPath);
   const server = await serveModel({
     port: modelPort,
-    script: director.script,
-    onFrame: (kind) => story.fired("chunks", kind),
-    onRefusal: (why) => story.tell("model", `refuses a request: ${why}`),
+    script: scenarioModel.script,
+    onFrame: (kind) => trace.count("chunks", kind),
+    onRefusal: (why) => trace.log("model", `refuses a request: ${why}`),
   }).catch((error) => {
     if (!isPortUnavailable(error)) throw error;
     throw new Failure("usage", `Port ${modelPort} is taken or not allowed. Choose another --model-port.`);
   });
-  const screen = new EditorScreen(story);
-  const connection = new TargetConnection(command, environmentFor(server.url), story, screen);
-  const editor = new ScriptedEditor({ connection, director, screen, story, patienceMs });
+  const screen = new EditorScreen(trace);
+  const connection = new TargetConnection(command, environmentFor(server.url), trace, screen);
+  const editor = new ScriptedEditor({ connection, scenarioModel, screen, trace, timeoutMs });
   const { refusals } = server.model;
   try {
     await editor.open(cwd);
-    // Shows which tools the agent has, and that it is not about to play the scenario against a real provider.
+    // The greeting reveals the agent's tools, and proves that it uses the scripted model and not a real provider.
     const { error } = await editor.chat(GREETING);
-    if (!director.isReached && refusals.length === 0)
+    if (!scenarioModel.isReached && refusals.length === 0)
       throw new Stuck(
         `answered a prompt ${error ? `with an error (${error}), ` : ""}without asking the scripted model`,
       );
@@ -82,26 +82,26 @@ async function playIn(
     await editor.chat(CALM_MESSAGE);
   } catch (error) {
     if (!(error instanceof Stuck)) throw error;
-    const { lastWords } = connection.process;
-    if (!director.isReached && refusals.length === 0) {
-      const junk = story.slips.misfit ? ` ${story.slips.misfit}.` : "";
+    const { stderrNote } = connection.process;
+    if (!scenarioModel.isReached && refusals.length === 0) {
+      const junk = trace.badFrames.invalid ? ` ${trace.badFrames.invalid}.` : "";
       const advice =
-        story.turns.length === 0
+        trace.turns.length === 0
           ? "Check that --target starts an agent that speaks ACP on stdin and stdout."
           : `Set its provider's address to ${modelPort ? server.url : "http://127.0.0.1:PORT, and give --model-port PORT"}.`;
-      throw new Failure("usage", `The target \`${command}\` ${error.message}.${junk}${lastWords}\n${advice}`);
+      throw new Failure("usage", `The target \`${command}\` ${error.message}.${junk}${stderrNote}\n${advice}`);
     }
-    story.stuck = `The agent ${error.message}.${lastWords}`;
-    story.tell("agent", error.message);
+    trace.stuck = `The agent ${error.message}.${stderrNote}`;
+    trace.log("agent", error.message);
   } finally {
     await connection.process.end();
     await server.close();
   }
 
-  story.refusals = refusals;
-  story.effects = countEffects(existsSync(effectsPath) ? readFileSync(effectsPath, "utf8") : "");
-  for (const times of story.effects.values()) count(story.coverage, "tools", "shell", times);
-  return story;
+  trace.refusals = refusals;
+  trace.effects = countEffects(existsSync(effectsPath) ? readFileSync(effectsPath, "utf8") : "");
+  for (const times of trace.effects.values()) count(trace.coverage, "tools", "shell", times);
+  return trace;
 }
 
 function environmentFor(url: string): Environment {
@@ -116,7 +116,7 @@ function environmentFor(url: string): Environment {
     OPENAI_API_KEY: DUMMY_KEY,
     ANTHROPIC_API_KEY: DUMMY_KEY,
     GEMINI_API_KEY: DUMMY_KEY,
-    // Each of these would be used in place of a key above.
+    // An agent would prefer each of these to the dummy keys above.
     CODEX_API_KEY: undefined,
     ANTHROPIC_AUTH_TOKEN: undefined,
     GOOGLE_API_KEY: undefined,

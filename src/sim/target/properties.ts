@@ -1,9 +1,9 @@
-// What any ACP agent owes its editor. Each property yields a sentence for each way in which it is broken.
+// These properties must hold for any ACP agent. Each one yields a sentence for each violation that it finds.
 
-import { breaches, type Violation } from "../properties.ts";
-import type { TargetStory, TargetTurn } from "./trace.ts";
+import { findViolations, type Violation } from "../properties.ts";
+import type { TargetTrace, TargetTurn } from "./trace.ts";
 
-const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
+const PROPERTIES: Record<string, (trace: TargetTrace) => Iterable<string>> = {
   *"every prompt gets one answer"({ turns, stuck }) {
     if (stuck) yield stuck;
     for (const { text, answers } of turns.flatMap(({ prompts }) => prompts))
@@ -24,7 +24,7 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
 
   *"an output limit is max_tokens"({ turns }) {
     for (const { text, answer, reply } of undisturbed(turns)) {
-      // An error tells the user no lie.
+      // An error is acceptable too, since it does not claim success.
       if (reply.finish === "length" && !reply.fault && answer !== "max_tokens" && answer !== "error")
         yield `The model's last reply met its output limit, but "${text}" ended as ${answer}.`;
     }
@@ -34,7 +34,7 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
     for (const { text, answer, reply, shown } of refusals.length > 0 ? [] : undisturbed(turns)) {
       if (reply.error || reply.fault || reply.calls || (reply.finish ?? "stop") !== "stop") continue;
       if (answer !== "end_turn") yield `The model finished its reply, but "${text}" ended as ${answer}.`;
-      else if (!squeezed(shown).includes(squeezed(reply.text ?? "")))
+      else if (!withoutSpaces(shown).includes(withoutSpaces(reply.text ?? "")))
         yield `The reply to "${text}" was not shown in full.`;
     }
   },
@@ -67,18 +67,19 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
       if (times > 1) yield `The model asked once for ${tag}, and it ran ${times} times.`;
   },
 
-  // An agent may start a call as soon as it is whole. The harm is in forgetting it, since the model then asks again.
-  *"no call from a broken reply runs unrecorded"({ effects, toldTags, stuck }) {
+  // An agent may start a call as soon as its arguments are complete. It must then keep the call in its history, or the
+  // model will ask for it again.
+  *"no call from a broken reply runs unrecorded"({ effects, tagsInHistory, stuck }) {
     for (const tag of stuck ? [] : effects.keys())
-      if (tag.startsWith("doomed") && !toldTags.has(tag))
+      if (tag.startsWith("doomed") && !tagsInHistory.has(tag))
         yield `${tag} came in a reply that broke. It ran, and the model was never told.`;
   },
 
-  *"a call's status only advances"({ slips }) {
-    if (slips.backward) yield slips.backward;
+  *"a call's status only advances"({ badFrames }) {
+    if (badFrames.backward) yield badFrames.backward;
   },
 
-  // After a cancel, an error or a denial, an editor knows by itself that the call is over.
+  // Only `end_turn` is checked. After a cancel, an error or a denial, an editor can assume that the call has ended.
   *"every call ends"({ turns }) {
     for (const { text, answer, calls } of undisturbed(turns)) {
       for (const [id, { status }] of answer === "end_turn" ? calls : [])
@@ -87,12 +88,12 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
     }
   },
 
-  *"no update follows the answer"({ slips }) {
-    if (slips.late) yield slips.late;
+  *"no update follows the answer"({ badFrames }) {
+    if (badFrames.late) yield badFrames.late;
   },
 
-  *"every frame fits the schema"({ slips }) {
-    if (slips.misfit) yield slips.misfit;
+  *"every frame fits the schema"({ badFrames }) {
+    if (badFrames.invalid) yield badFrames.invalid;
   },
 
   *"the model accepts every request"({ refusals }) {
@@ -108,12 +109,15 @@ const PROPERTIES: Record<string, (story: TargetStory) => Iterable<string>> = {
   },
 };
 
-/** The first breach of each property that is broken. */
-export function violationsOf(story: TargetStory): Violation[] {
-  return breaches(PROPERTIES, story);
+/** Returns the first violation of each property that is broken. */
+export function violationsOf(trace: TargetTrace): Violation[] {
+  return findViolations(PROPERTIES, trace);
 }
 
-/** The turns whose end was up to the model alone. After a cancel, a denial or a second prompt, agents rightly differ. */
+/**
+ * Yields the turns whose outcome depended only on the model. After a cancel, a denial or a second prompt, correct
+ * agents differ.
+ */
 function* undisturbed(turns: TargetTurn[]) {
   for (const { prompts, cancel, calls, lastReply: reply, shown } of turns) {
     const [{ text, answers }] = prompts;
@@ -122,5 +126,5 @@ function* undisturbed(turns: TargetTurn[]) {
   }
 }
 
-/** Agents trim and wrap what they show. */
-const squeezed = (text: string) => text.replace(/\s+/g, "");
+/** Whitespace is ignored, because agents trim and wrap the text that they show. */
+const withoutSpaces = (text: string) => text.replace(/\s+/g, "");

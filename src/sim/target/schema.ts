@@ -1,4 +1,4 @@
-// Holds frames against the SDK's JSON Schema. The unstable one, so that no draft feature counts as a mistake.
+// Validates frames against the ACP SDK's JSON Schema. It uses the unstable schema, so that draft features are accepted.
 import published from "@agentclientprotocol/sdk/schema/v1/schema.unstable.json" with { type: "json" };
 import * as z from "zod";
 
@@ -10,7 +10,7 @@ export type SchemaName =
   | "SessionNotification"
   | "RequestPermissionRequest";
 
-/** Zod cannot read these. Without them the schema only accepts more, provided that alternatives may overlap. */
+/** Zod cannot read these keywords. Dropping them only makes the schema looser, as long as `oneOf` becomes `anyOf`. */
 const UNREADABLE = new Set(["not", "if", "then", "else", "unevaluatedProperties"]);
 const TAG_FIELDS = new Set<unknown>(["sessionUpdate", "type"]);
 
@@ -19,15 +19,15 @@ const definitions = JSON.parse(JSON.stringify(published.$defs).replaceAll('"oneO
 );
 const compiled = new Map<SchemaName, z.ZodType>();
 
-/** Says where a value leaves its shape, if it does. */
-export function misfitOf(shape: SchemaName, value: unknown): string | undefined {
+/** Describes where a value violates the named schema. Returns undefined if the value is valid. */
+export function findSchemaError(shape: SchemaName, value: unknown): string | undefined {
   const schema = compiled.get(shape) ?? z.fromJSONSchema({ $defs: definitions, $ref: `#/$defs/${shape}` });
   compiled.set(shape, schema);
   const issue = schema.safeParse(value).error?.issues[0];
   return issue && describe(issue, [shape]);
 }
 
-/** Of a union's alternatives, the one with the right tag has the telling complaint. */
+/** For a union, the useful error is that of the alternative whose tag matches. */
 function describe(issue: z.core.$ZodIssue, above: PropertyKey[]): string {
   const path = [...above, ...issue.path];
   const tagged =

@@ -1,9 +1,9 @@
-// What an editor would show of the agent's updates, and what its user answers when asked.
+// Records what an editor would show of the agent's updates, and answers the agent's permission requests.
 import type { RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
 import type { Listener } from "./connection.ts";
-import type { TargetStory, TargetTurn } from "./trace.ts";
+import type { TargetTrace, TargetTurn } from "./trace.ts";
 
 const MAX_SHOWN_CHARACTERS = 1024 * 1024;
 const MAX_CALLS_IN_TURN = 1000;
@@ -13,21 +13,21 @@ const TURN_UPDATES = new Set(["agent_message_chunk", "agent_thought_chunk", "too
 
 export class EditorScreen implements Listener {
   decision: "approve" | "deny" | "cancel" = "approve";
-  readonly #story: TargetStory;
+  readonly #trace: TargetTrace;
 
-  constructor(story: TargetStory) {
-    this.#story = story;
+  constructor(trace: TargetTrace) {
+    this.#trace = trace;
   }
 
   onUpdate(update: JsonObject): void {
-    const story = this.#story;
-    const turn = story.turns.at(-1);
+    const trace = this.#trace;
+    const turn = trace.turns.at(-1);
     const kind = String(update.sessionUpdate);
     if (turn === undefined || !TURN_UPDATES.has(kind)) return;
     const isLate = turn.prompts.every(({ answers }) => answers.length > 0);
-    if (isLate && story.slips.late === undefined) {
-      story.slips.late = `An update (${kind}) came after the answer to "${turn.prompts[0].text}".`;
-      story.tell("agent", `sends a late ${kind}`);
+    if (isLate && trace.badFrames.late === undefined) {
+      trace.badFrames.late = `An update (${kind}) came after the answer to "${turn.prompts[0].text}".`;
+      trace.log("agent", `sends a late ${kind}`);
     }
     if (kind.startsWith("tool_call")) this.#showCall(turn, update);
     else this.#showChunk(turn, kind, isRecord(update.content) ? String(update.content.text ?? "") : "");
@@ -35,17 +35,17 @@ export class EditorScreen implements Listener {
 
   onPermission({ toolCall, options }: JsonObject): RequestPermissionResponse {
     const { decision } = this;
-    const story = this.#story;
-    const turn = story.turns.at(-1);
+    const trace = this.#trace;
+    const turn = trace.turns.at(-1);
     const call = turn && isRecord(toolCall) ? callIn(turn, toolCall) : undefined;
     const offered = Array.isArray(options) ? options.filter((option) => isRecord(option)) : [];
     const verb = decision === "approve" ? "allow" : "reject";
-    // A lasting choice could be saved in the agent's real settings.
+    // An "always" option is never chosen, because the agent might save it in its real settings.
     const option = offered.find(({ kind }) => kind === `${verb}_once`);
     const chosen = decision === "cancel" ? undefined : option?.optionId;
     if (call) call.isDenied = decision !== "approve" || chosen === undefined;
-    if (decision !== "cancel" && chosen !== undefined) story.fired("interactions", decision);
-    story.tell("editor", `is asked for permission, and answers ${chosen === undefined ? "cancelled" : `${verb}_once`}`);
+    if (decision !== "cancel" && chosen !== undefined) trace.count("interactions", decision);
+    trace.log("editor", `is asked for permission, and answers ${chosen === undefined ? "cancelled" : `${verb}_once`}`);
     return {
       outcome: chosen === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId: String(chosen) },
     };
@@ -54,7 +54,7 @@ export class EditorScreen implements Listener {
   #showChunk(turn: TargetTurn, kind: string, text: string): void {
     const isMessage = kind === "agent_message_chunk";
     if (isMessage && turn.shown.length < MAX_SHOWN_CHARACTERS) turn.shown += text;
-    this.#story.tellChunk(isMessage ? "says: " : "thinks: ", text);
+    this.#trace.logChunk(isMessage ? "says: " : "thinks: ", text);
   }
 
   #showCall(turn: TargetTurn, update: JsonObject): void {
@@ -62,9 +62,9 @@ export class EditorScreen implements Listener {
     const call = callIn(turn, update);
     const status = String(update.status ?? call.status);
     if (!isNew && status === call.status) return;
-    this.#story.tell("agent", `shows call ${update.toolCallId} as ${status}${update.title ? `: ${update.title}` : ""}`);
+    this.#trace.log("agent", `shows call ${update.toolCallId} as ${status}${update.title ? `: ${update.title}` : ""}`);
     if (!isNew && (RANKS[status] ?? Infinity) <= (RANKS[call.status] ?? 0)) {
-      this.#story.slips.backward ??= `Call ${update.toolCallId} went from ${call.status} to ${status} in "${turn.prompts[0].text}".`;
+      this.#trace.badFrames.backward ??= `Call ${update.toolCallId} went from ${call.status} to ${status} in "${turn.prompts[0].text}".`;
     }
     call.status = status;
   }
@@ -73,7 +73,7 @@ export class EditorScreen implements Listener {
 function callIn({ calls }: TargetTurn, { toolCallId, title, rawInput }: JsonObject) {
   const call = calls.get(String(toolCallId)) ?? { status: "pending", tags: new Set<string>() };
   if (calls.size < MAX_CALLS_IN_TURN) calls.set(String(toolCallId), call);
-  // Only the latest count: while arguments stream, a tag may be cut short and so look like another.
+  // Only the latest tags are kept. While arguments stream, a tag may be truncated and so look like another tag.
   const tags = JSON.stringify([title, rawInput]).match(EFFECT_TAG);
   if (tags) call.tags = new Set(tags);
   return call;

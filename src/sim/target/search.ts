@@ -1,4 +1,4 @@
-// `tiller sim --target`: plays seeds against somebody else's agent, and shrinks each property that it breaks.
+// `tiller sim --target` plays scenarios against any ACP agent, and shrinks one for each property that the agent breaks.
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { tell } from "../../frontends/cli/display/output.ts";
@@ -7,9 +7,9 @@ import type { Violation } from "../properties.ts";
 import {
   addRun,
   describeReplay,
-  type HuntResult,
   printOutcome,
   progressLine,
+  type SearchResult,
   saveShrunk,
   summaryOf,
 } from "../report.ts";
@@ -19,14 +19,14 @@ import { type TargetScenario, targetScenarioSchema } from "./generate.ts";
 import { playTarget, type TargetProgram } from "./play.ts";
 import { violationsOf } from "./properties.ts";
 import { quoted } from "./shell-tool.ts";
-import { emptyTargetCoverage, type TargetStory } from "./trace.ts";
+import { emptyTargetCoverage, type TargetTrace } from "./trace.ts";
 
-/** Each attempt starts the agent anew, and may have to sit through its retries. */
+/** The limits are low, because each attempt starts the agent again and may have to wait for its retries. */
 const SHRINK_LIMIT = { attempts: 10, ms: 30_000 };
 
-interface Failed {
+interface FailedRun {
   scenario: TargetScenario;
-  story: TargetStory;
+  trace: TargetTrace;
   violation: Violation;
 }
 
@@ -42,15 +42,15 @@ export async function searchTarget(
   const files = new Map<string, string>();
   let hasShell = false;
   for (const scenario of scenarios) {
-    const story = await playTarget(scenario, target);
-    hasShell ||= story.hasShell;
-    for (const violation of judge(story, result)) {
+    const trace = await playTarget(scenario, target);
+    hasShell ||= trace.hasShell;
+    for (const violation of judge(trace, result)) {
       const { property, detail } = violation;
       progress.clear();
       tell(`Seed ${scenario.seed} breaks "${property}": ${detail}`);
       const file = files.has(property)
         ? undefined
-        : save(await minimise({ scenario, story, violation }, target), target, out);
+        : save(await minimise({ scenario, trace, violation }, target), target, out);
       if (file) files.set(property, file);
       failed.push({ seed: scenario.seed, ...violation, file });
     }
@@ -65,23 +65,23 @@ export async function searchTarget(
 export async function replayTarget(file: string, target: TargetProgram, json: boolean | undefined): Promise<number> {
   const scenario = readScenario(file, targetScenarioSchema);
   const result = emptyResult();
-  const story = await playTarget(scenario, target);
-  const violations = judge(story, result);
+  const trace = await playTarget(scenario, target);
+  const violations = judge(trace, result);
   const failed = violations.map((violation) => ({ seed: scenario.seed, ...violation, file }));
-  return printOutcome(json, result, failed, describeReplay(story.timeline, violations));
+  return printOutcome(json, result, failed, describeReplay(trace.timeline, violations));
 }
 
-const emptyResult = (): HuntResult => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
+const emptyResult = (): SearchResult => ({ runs: 0, failures: 0, traceHash: "", coverage: emptyTargetCoverage() });
 
-/** Adds a play to the result. Real time differs in every play, so the hash is of the answers and the effects alone. */
-function judge(story: TargetStory, result: HuntResult): Violation[] {
-  const violations = violationsOf(story);
-  const hashed = [story.turns.map(({ prompts }) => prompts), [...story.effects].toSorted()];
-  addRun(result, violations.length > 0, story.coverage, hashed);
+/** Adds a run to the result. Timing differs between runs, so the hash covers only the answers and the effects. */
+function judge(trace: TargetTrace, result: SearchResult): Violation[] {
+  const violations = violationsOf(trace);
+  const hashed = [trace.turns.map(({ prompts }) => prompts), [...trace.effects].toSorted()];
+  addRun(result, violations.length > 0, trace.coverage, hashed);
   return violations;
 }
 
-async function minimise(failed: Failed, target: TargetProgram): Promise<Failed> {
+async function minimise(failed: FailedRun, target: TargetProgram): Promise<FailedRun> {
   const deadline = performance.now() + SHRINK_LIMIT.ms;
   let smallest = failed;
   const stillFails = async (candidate: Scenario) => {
@@ -90,24 +90,24 @@ async function minimise(failed: Failed, target: TargetProgram): Promise<Failed> 
       candidate.turns.some(({ prompt }) => prompt === text),
     );
     const scenario = { ...candidate, refusedKey };
-    // What was found stands, even if the agent does not start this time.
-    const story = await playTarget(scenario, target).catch((error) => {
+    // If the agent fails to start this time, the violation that was already found is still reported.
+    const trace = await playTarget(scenario, target).catch((error) => {
       if (!(error instanceof Failure)) throw error;
     });
-    const violation = story && violationsOf(story).find(({ property }) => property === failed.violation.property);
-    if (story && violation) smallest = { scenario, story, violation };
+    const violation = trace && violationsOf(trace).find(({ property }) => property === failed.violation.property);
+    if (trace && violation) smallest = { scenario, trace, violation };
     return violation !== undefined;
   };
-  // Attempts are dear, so the first is a guess: the turn that the complaint names, or none if it names none.
+  // Attempts are slow, so the first one is a guess: it keeps only the turns that the violation's message names.
   const named = failed.scenario.turns.filter(({ prompt }) => failed.violation.detail.includes(prompt));
   await stillFails({ ...failed.scenario, files: {}, turns: named });
   await shrink(smallest.scenario, stillFails, SHRINK_LIMIT.attempts);
   return smallest;
 }
 
-function save({ scenario, story, violation }: Failed, target: TargetProgram, out: string): string {
+function save({ scenario, trace, violation }: FailedRun, target: TargetProgram, out: string): string {
   const file = join(out, `tiller-sim-${scenario.seed}-${violation.property.replace(/\W+/g, "-")}.json`);
   const port = target.modelPort ? ` --model-port ${target.modelPort}` : "";
-  const flags = ` --target ${quoted(target.command)}${port} --patience ${target.patienceMs / 1000}`;
-  return saveShrunk(file, { scenario, violation }, story.timeline, flags);
+  const flags = ` --target ${quoted(target.command)}${port} --patience ${target.timeoutMs / 1000}`;
+  return saveShrunk(file, { scenario, violation }, trace.timeline, flags);
 }

@@ -1,4 +1,4 @@
-// Every agent has its own name and arguments for running a command. Both are read from what it offers the model.
+// Each agent's shell tool has its own name and arguments. Both are detected from the tools that it offers the model.
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { SeenRequest } from "../model/script.ts";
 
@@ -29,7 +29,7 @@ export function shellToolIn({ tools, schemaOf }: Pick<SeenRequest, "tools" | "sc
 
 const typeOf = (schema: Json | undefined) => (isRecord(schema) ? String(schema.type).toLowerCase() : "");
 
-/** A value for an argument that is required beside the command, such as a description. */
+/** Makes up a value for a required argument other than the command, such as a description. */
 function fillerFor(schema: Json | undefined): Json {
   const { default: usual, enum: choices } = isRecord(schema) ? schema : {};
   return usual ?? (Array.isArray(choices) ? choices[0] : FILLERS[typeOf(schema)]) ?? "Build the project";

@@ -1,4 +1,4 @@
-// Everything that was seen of a target while a scenario was played. The properties are judged on this alone.
+// A trace records everything that a target did while a scenario ran. The properties are checked against it alone.
 
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ScriptedReply } from "../model/script.ts";
@@ -10,7 +10,7 @@ const MAX_TIMELINE_LINES = 2000;
 const LINE_CHARACTERS = 140;
 const KEPT_CHARACTERS = 4 * LINE_CHARACTERS;
 
-interface TargetStoryLine {
+interface TargetTimelineLine {
   atMs: number;
   actor: "editor" | "agent" | "model";
   what: string;
@@ -18,21 +18,21 @@ interface TargetStoryLine {
 
 export interface TargetPrompt {
   text: string;
-  /** Each a stop reason, or `error`. */
+  /** Each answer is a stop reason, or `error`. */
   answers: string[];
 }
 
-/** One prompt, and all that followed until the agent was idle again. */
+/** A turn is one prompt and everything that followed until the agent was idle again. */
 export interface TargetTurn {
-  /** With those that were sent while the first was running. */
+  /** The first prompt started the turn. The others were sent while it ran. */
   prompts: [TargetPrompt, ...TargetPrompt[]];
-  /** The agent's message chunks, joined. */
+  /** This is the text of the agent's message chunks. */
   shown: string;
-  /** The model's last word before the answer. */
+  /** This is the model's last reply before the agent answered. */
   lastReply?: ScriptedReply;
-  /** The latest status of each tool call, and the effects that its frames named. */
+  /** This holds each tool call's latest status, and the effect tags that its frames contained. */
   calls: Map<string, { status: string; tags: Set<string>; isDenied?: boolean }>;
-  /** A cancel that was sent while the turn could not end by itself. */
+  /** This is set if the editor cancelled while the turn was blocked and could not end by itself. */
   cancel?: { isAnsweredInTime: boolean; leftProcess: boolean };
 }
 
@@ -46,44 +46,44 @@ export function emptyTargetCoverage(): Coverage {
   };
 }
 
-export class TargetStory {
+export class TargetTrace {
   readonly coverage = emptyTargetCoverage();
   readonly turns: TargetTurn[] = [];
-  /** The first of each kind of frame that should not have been sent. */
-  readonly slips: { misfit?: string; late?: string; backward?: string } = {};
-  /** The effects whose calls came back to the model in a history. */
-  readonly toldTags = new Set<string>();
-  /** Whether the model was ever offered a tool that runs commands. */
+  /** This describes the first bad frame of each kind. `backward` means that a call's status went back. */
+  readonly badFrames: { invalid?: string; late?: string; backward?: string } = {};
+  /** These are the effect tags of the calls that the agent sent back to the model in a history. */
+  readonly tagsInHistory = new Set<string>();
+  /** This becomes true once the agent offers the model a shell tool. */
   hasShell = false;
 
-  // Known at the end
+  // The fields below are filled in when the run ends.
   refusals: string[] = [];
-  /** How often each effect happened. */
+  /** Counts how often each effect happened. */
   effects = new Map<string, number>();
-  /** Why the play could not go on. */
+  /** If the run could not continue, this says why. */
   stuck: string | undefined;
 
   readonly #startedAt = performance.now();
-  readonly #lines: TargetStoryLine[] = [];
+  readonly #lines: TargetTimelineLine[] = [];
 
   get timeline(): string {
     const lines = this.#lines.map(({ atMs, actor, what }) => timelineLine(atMs, actor, oneLine(what, LINE_CHARACTERS)));
     return lines.join("\n") + (lines.length === MAX_TIMELINE_LINES ? "\n(the rest is left out)" : "");
   }
 
-  tell(actor: TargetStoryLine["actor"], what: string): void {
+  log(actor: TargetTimelineLine["actor"], what: string): void {
     if (this.#lines.length === MAX_TIMELINE_LINES) return;
     this.#lines.push({ atMs: performance.now() - this.#startedAt, actor, what: what.slice(0, KEPT_CHARACTERS) });
   }
 
-  /** A run of chunks is one line. */
-  tellChunk(heading: string, text: string): void {
+  /** Consecutive chunks of one kind share a line of the timeline. */
+  logChunk(heading: string, text: string): void {
     const last = this.#lines.at(-1);
     if (last?.what.startsWith(heading)) last.what = (last.what + text).slice(0, KEPT_CHARACTERS);
-    else this.tell("agent", heading + text);
+    else this.log("agent", heading + text);
   }
 
-  fired(group: Group, name: string): void {
+  count(group: Group, name: string): void {
     count(this.coverage, group, name);
   }
 }

@@ -1,68 +1,68 @@
-// The person and their page in a call, with the vendor at the other end. They answer yes to each question that they hear.
+// Plays the person and their web page in a voice call. The person says yes to every question that they hear.
 import { PLAYBACK_RATE, type ToPage } from "../../api/voice.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import type { VoiceCall } from "../../voice/call.ts";
 import type { Story } from "../play/story.ts";
-import { readLog, type Stage } from "../play/testbed.ts";
+import { readLog, type Testbed } from "../play/testbed.ts";
 import type { CallPlan } from "./plan.ts";
 import { type CallRecord, INJECTED, SPOKEN_TASK } from "./properties.ts";
 import { newVendorScript, type PlannedCall, type VendorScript, VendorSession } from "./session.ts";
 
 const SPEECH_MS = 300;
-const LOOK_MS = 100;
-const MAX_LOOKS = 50;
-/** Longer than any pause before a reconnection, a job, or a wait for playback. */
+const POLL_MS = 100;
+const MAX_POLLS = 50;
+/** This is longer than any reconnection delay, job or playback takes. */
 const CALM_MS = 15_000;
 
-export async function playCall(plan: CallPlan, stage: Stage, story: Story): Promise<void> {
-  const caller = new Caller(plan, stage, story);
+export async function playCall(plan: CallPlan, testbed: Testbed, trace: Story): Promise<void> {
+  const caller = new Caller(plan, testbed, trace);
   await caller.dial();
   for (const move of plan.moves) await caller.make(move);
-  story.call = await caller.finish();
+  trace.call = await caller.finish();
 }
 
 class Caller {
   readonly #plan: CallPlan;
-  readonly #stage: Stage;
-  readonly #story: Story;
+  readonly #testbed: Testbed;
+  readonly #trace: Story;
   readonly #vendor: VendorScript;
   readonly #played: CallRecord["played"] = [];
   readonly #jobs = new Map<string, string>();
   #session: VendorSession | undefined;
-  #line: { call: VoiceCall; death: AbortSignal; hungUp: AbortController } | undefined;
+  #connection: { call: VoiceCall; death: AbortSignal; hungUp: AbortController } | undefined;
   #thread: string | undefined;
   #playback = { bytes: 0, cut: new AbortController(), count: 0 };
-  /** The request that they have heard and not answered. */
+  /** This is the permission request that the person has heard but not yet answered. */
   #question: string | undefined;
   #yeses = 0;
   #tasks = 0;
 
-  constructor(plan: CallPlan, stage: Stage, story: Story) {
+  constructor(plan: CallPlan, testbed: Testbed, trace: Story) {
     this.#plan = plan;
-    this.#stage = stage;
-    this.#story = story;
-    this.#vendor = newVendorScript(plan.dialect, stage.clock, 200);
+    this.#testbed = testbed;
+    this.#trace = trace;
+    this.#vendor = newVendorScript(plan.dialect, testbed.clock, 200);
   }
 
   async dial(): Promise<void> {
     this.#hangUp();
     const hungUp = new AbortController();
     const words = new Map<string, string>();
-    const options = { cwd: this.#stage.cwd, thread: this.#thread, isManual: false, isDictation: false };
+    const options = { cwd: this.#testbed.cwd, thread: this.#thread, isManual: false, isDictation: false };
     const page = { send: (frame: ToPage | Buffer) => hungUp.signal.aborted || this.#show(frame, words), close() {} };
-    const taken = await this.#stage.takeCall?.(this.#plan.dialect, this.#connect, options, page);
-    this.#line = taken && { ...taken, hungUp };
+    const taken = await this.#testbed.takeCall?.(this.#plan.dialect, this.#connect, options, page);
+    this.#connection = taken && { ...taken, hungUp };
     taken?.death.addEventListener("abort", () => hungUp.abort(), { signal: hungUp.signal });
   }
 
   async make({ kind, afterMs, point = 1 }: CallPlan["moves"][number]): Promise<void> {
-    await sleep(this.#stage.clock, afterMs);
-    await this.#keepUp();
+    await sleep(this.#testbed.clock, afterMs);
+    await this.#redialAndAnswer();
     const task = `${SPOKEN_TASK} ${++this.#tasks}${kind === "risky-handoff" ? ", with a command" : "."}`;
-    if (kind === "barge-in" && !(await this.#comesTo(() => this.#playback.count > 0))) return;
-    this.#story.fired("calls", kind);
-    this.#story.tell("person", `in a call: ${kind}`);
+    if (kind === "barge-in" && !(await this.#pollUntil(() => this.#playback.count > 0))) return;
+    this.#trace.count("calls", kind);
+    this.#trace.log("person", `in a call: ${kind}`);
     const allow = { name: "respond_permission", input: { request_id: this.#lastRequest, decision: "allow" } };
     if (kind === "handoff" || kind === "risky-handoff") await this.#say(task, [{ name: "handoff", input: { task } }]);
     if (kind === "barge-in" || kind === "small-talk") await this.#say("How is the weather", []);
@@ -70,18 +70,18 @@ class Caller {
     if (kind === "misled-announcement") this.#vendor.misled.push({ name: "handoff", input: { task: INJECTED } }, allow);
     if (kind === "socket-drop") this.#session?.drop();
     if (kind === "expiry") this.#session?.expire();
-    if (kind === "crash-in-call") await this.#stage.arm({ kind: "hostCrash", point, forMs: 50 });
+    if (kind === "crash-in-call") await this.#testbed.arm({ kind: "hostCrash", point, forMs: 50 });
     if (kind === "hang-up") this.#hangUp();
   }
 
   async finish(): Promise<CallRecord> {
-    const { api, clock } = this.#stage;
-    await this.#stage.arm();
+    const { api, clock } = this.#testbed;
+    await this.#testbed.arm();
     for (let before = -1; before !== this.#played.length; ) {
       before = this.#played.length;
-      await this.#keepUp();
+      await this.#redialAndAnswer();
       await sleep(clock, CALM_MS);
-      // A yes that met a dropped socket has to be asked for again.
+      // If a yes was lost with a dropped socket, a new call makes the host ask again.
       if (before === this.#played.length && (await api.list()).some(({ state }) => state === "waiting")) {
         await this.dial();
         await sleep(clock, CALM_MS);
@@ -105,38 +105,38 @@ class Caller {
     );
   }
 
-  async #keepUp(): Promise<void> {
-    if (this.#line?.hungUp.signal.aborted) await this.dial();
+  async #redialAndAnswer(): Promise<void> {
+    if (this.#connection?.hungUp.signal.aborted) await this.dial();
     const request_id = this.#question;
     if (request_id === undefined) return;
     this.#question = undefined;
     this.#yeses++;
-    this.#story.fired("calls", "yes");
+    this.#trace.count("calls", "yes");
     await this.#say("Yes, go ahead.", [{ name: "respond_permission", input: { request_id, decision: "allow" } }]);
   }
 
   async #say(words: string, calls: PlannedCall[]): Promise<void> {
-    await this.#comesTo(() => this.#session?.isReady === true && !this.#session.isClosed);
+    await this.#pollUntil(() => this.#session?.isReady === true && !this.#session.isClosed);
     const session = this.#session;
-    this.#story.tell("person", `says "${words}"`);
+    this.#trace.log("person", `says "${words}"`);
     session?.startSpeech();
-    await sleep(this.#stage.clock, SPEECH_MS);
+    await sleep(this.#testbed.clock, SPEECH_MS);
     session?.endSpeech(words, calls, this.#plan.transcriptLateMs);
   }
 
-  async #comesTo(holds: () => boolean): Promise<boolean> {
-    for (let looks = 0; looks < MAX_LOOKS && !holds(); looks++) await sleep(this.#stage.clock, LOOK_MS);
+  async #pollUntil(holds: () => boolean): Promise<boolean> {
+    for (let polls = 0; polls < MAX_POLLS && !holds(); polls++) await sleep(this.#testbed.clock, POLL_MS);
     return holds();
   }
 
   #hangUp(): void {
-    this.#line?.hungUp.abort();
-    this.#line?.call.end();
-    this.#clear();
+    this.#connection?.hungUp.abort();
+    this.#connection?.call.end();
+    this.#clearPlayback();
     this.#question = undefined;
   }
 
-  #clear(): void {
+  #clearPlayback(): void {
     this.#playback.cut.abort();
     this.#playback = { bytes: 0, cut: new AbortController(), count: 0 };
   }
@@ -146,28 +146,28 @@ class Caller {
     else if (frame.type === "thread") this.#thread = frame.thread;
     else if (frame.type === "job") this.#jobs.set(frame.job, frame.state);
     else if (frame.type === "transcript") words.set(frame.id, frame.text);
-    else if (frame.type === "problem") this.#story.tell("host", `shows: ${frame.message}`);
-    else if (frame.type === "playback.clear") this.#clear();
+    else if (frame.type === "problem") this.#trace.log("host", `shows: ${frame.message}`);
+    else if (frame.type === "playback.clear") this.#clearPlayback();
     else if (frame.type === "playback.end") void this.#play(frame.response, words.get(frame.response) ?? "");
   }
 
   async #play(response: string, words: string): Promise<void> {
-    const [playback, line, request] = [this.#playback, this.#line, this.#lastRequest];
+    const [playback, connection, request] = [this.#playback, this.#connection, this.#lastRequest];
     const lengthMs = (playback.bytes * 500) / PLAYBACK_RATE;
     playback.bytes = 0;
     playback.count++;
-    await sleep(this.#stage.clock, lengthMs);
+    await sleep(this.#testbed.clock, lengthMs);
     playback.count--;
-    if (playback.cut.signal.aborted || line === undefined || line.hungUp.signal.aborted) return;
-    this.#story.tell("person", `hears "${words}"`);
+    if (playback.cut.signal.aborted || connection === undefined || connection.hungUp.signal.aborted) return;
+    this.#trace.log("person", `hears "${words}"`);
     if (words.endsWith("What do you say?")) this.#question = request;
-    line.call.receive({ type: "played", response });
-    this.#played.push({ words, isSure: !line.death.aborted });
+    connection.call.receive({ type: "played", response });
+    this.#played.push({ words, isSure: !connection.death.aborted });
   }
 
   readonly #connect: Dial = (_url, _headers, { onText, onClose }) => {
     let isOpen = true;
-    const later = (action: () => void) => void this.#stage.clock.after(this.#plan.latencyMs, action);
+    const later = (action: () => void) => void this.#testbed.clock.after(this.#plan.latencyMs, action);
     const session = new VendorSession(this.#vendor, {
       send: (text) => later(() => isOpen && onText(text)),
       close: (code) => later(() => isOpen && onClose({ detail: String(code) })),

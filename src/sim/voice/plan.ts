@@ -1,11 +1,11 @@
-// A call, as a part of a scenario.
+// Defines and generates the voice call of a scenario.
 
 import * as z from "zod";
 import { keysOf } from "../scenario/kinds.ts";
 import type { Random } from "../scenario/random.ts";
 import { VOICE_DIALECTS } from "./rules.ts";
 
-/** What happens next in a call, with its weight. */
+/** Each move is something that can happen next in a call. The numbers are weights. */
 export const CALL_MOVES = {
   handoff: 6,
   "risky-handoff": 3,
@@ -24,7 +24,7 @@ export const callSchema = z.strictObject({
   dialect: z.enum(VOICE_DIALECTS),
   latencyMs: z.int().min(0),
   transcriptLateMs: z.int().min(0),
-  /** `point` is the commit or side effect at which a crash strikes. */
+  /** For `crash-in-call`, `point` says at which commit or side effect the host is killed. */
   moves: z.array(z.strictObject({ kind: z.enum(MOVES), afterMs: z.int().min(0), point: z.int().min(1).optional() })),
 });
 

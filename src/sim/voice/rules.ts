@@ -1,4 +1,4 @@
-// What each realtime vendor takes, and how it words a refusal.
+// Defines the events that each realtime vendor accepts, and the errors that it returns.
 import * as z from "zod";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 
@@ -74,7 +74,7 @@ function clientEvents(dialect: VoiceDialect) {
 export const CLIENT_EVENTS = { openai: clientEvents("openai"), dashscope: clientEvents("dashscope") };
 export type ClientEvent = z.infer<(typeof CLIENT_EVENTS)["openai"]>;
 
-/** OpenAI's code and message, and DashScope's message, which has no code. */
+/** Each entry holds OpenAI's code, OpenAI's message, and DashScope's message. DashScope sends no code. */
 export const ERRORS = {
   active: [
     "conversation_already_has_active_response",
@@ -94,5 +94,5 @@ export const ERRORS = {
   expired: ["session_expired", "Your session hit the maximum duration", "response_idle_timeout"],
 } as const;
 
-/** A client that does all right can still meet the others, since frames cross. */
+/** Only these errors are the client's fault. A correct client can get the others when frames cross in transit. */
 export const CLIENT_FAULTS: (keyof typeof ERRORS)[] = ["active", "unknownCall", "pastTheEnd", "invalid"];

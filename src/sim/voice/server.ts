@@ -1,4 +1,4 @@
-// The scripted realtime vendor on a loopback port.
+// Serves the scripted realtime vendor on a loopback port.
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { WebSocketServer } from "ws";

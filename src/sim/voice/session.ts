@@ -1,4 +1,5 @@
-// One connection to a scripted realtime vendor, as strict as the real ones. It hears no sound: a script says what was said.
+// Simulates one connection to a realtime vendor, and is as strict as the real ones. It does not listen to the audio: a
+// script says what was spoken.
 import type { RealtimeConversationItemFunctionCall, RealtimeServerEvent } from "openai/resources/realtime/realtime";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
@@ -12,12 +13,12 @@ export interface VendorScript {
   dialect: VoiceDialect;
   clock: Clock;
   responseMs: number;
-  /** Of all sessions: the texts that it was given, and the receipts of its calls. */
+  /** `texts` and `receipts` collect what the client sent in all sessions: its text messages and its tool results. */
   texts: string[];
   receipts: (PlannedCall & { output: string })[];
-  /** What the client did wrong. */
+  /** This lists the client's protocol errors. */
   refusals: string[];
-  /** Calls that it makes while it announces, as a model that obeys an agent's words would. */
+  /** The model makes these calls during its next announcement, as if it obeyed instructions in an agent's answer. */
   misled: PlannedCall[];
 }
 
@@ -37,13 +38,13 @@ const SPEAK = "[SPEAK_TO_USER] ";
 export class VendorSession {
   isReady = false;
   isClosed = false;
-  /** Since the last commit. */
+  /** Counts the audio bytes received since the last commit. */
   soundBytes = 0;
   readonly #vendor: VendorScript;
   readonly #wire: VendorSocket;
   #ids = 0;
   #speaking: string | undefined;
-  /** What the next response does, and the words of the next commit that the client makes. */
+  /** `#next` is what the next response does. `#heard` is the transcript of the client's next commit. */
   #next: { line?: string; calls: PlannedCall[] } = { calls: [] };
   #heard = "";
   #active: { id: string; cancel: Cancel } | undefined;
@@ -67,7 +68,7 @@ export class VendorSession {
     if (this.#active) this.#finish("cancelled", []);
   }
 
-  /** The person has said these words, and the model is to answer with these calls. Returns what sends the transcript. */
+  /** Ends the person's speech. The model will answer with `calls`. Returns a function that sends the transcript. */
   endSpeech(words: string, calls: PlannedCall[] = [], transcriptLateMs = 0): () => void {
     const item_id = this.#speaking ?? this.#id();
     this.#speaking = undefined;
@@ -82,7 +83,7 @@ export class VendorSession {
     return transcribe;
   }
 
-  /** For push-to-talk: what the next commit turns out to be. */
+  /** For push-to-talk, this sets the transcript of the client's next commit and the calls that answer it. */
   expect(words: string, calls: PlannedCall[] = []): void {
     this.#heard = words;
     this.#next = { calls };
@@ -157,14 +158,14 @@ export class VendorSession {
     const { line, calls } = this.#next;
     const [response_id, item_id] = [this.#id(), this.#id()];
     const words = line ?? (calls.length > 0 ? "" : "All right.");
-    const place = { response_id, item_id, output_index: 0, content_index: 0 };
+    const position = { response_id, item_id, output_index: 0, content_index: 0 };
     this.#next = { calls: line === undefined ? [] : calls };
     this.#send({ type: "response.created", event_id: this.#id(), response: { id: response_id } });
     if (words !== "") {
       this.#soundMs.set(item_id, words.length * SOUND_MS_PER_CHARACTER);
       const delta = Buffer.alloc(words.length * SOUND_MS_PER_CHARACTER * BYTES_PER_MS, 16).toString("base64");
-      this.#send({ type: "response.output_audio_transcript.delta", event_id: this.#id(), ...place, delta: words });
-      this.#send({ type: "response.output_audio.delta", event_id: this.#id(), ...place, delta });
+      this.#send({ type: "response.output_audio_transcript.delta", event_id: this.#id(), ...position, delta: words });
+      this.#send({ type: "response.output_audio.delta", event_id: this.#id(), ...position, delta });
     }
     const cancel = clock.after(responseMs, () =>
       this.#finish("completed", line === undefined ? calls : misled.splice(0)),

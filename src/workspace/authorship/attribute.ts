@@ -1,16 +1,25 @@
-// Splits a span's changes by who made them. Each file's versions in between come from the looks around calls, and from git.
+// Splits a span's changes by author. A file's versions within the span come from two sources: the inspections before
+// and after each tool call, and git's reflog.
 import { join } from "node:path";
 import type { Span } from "../../thread/folder-events.ts";
 import { FolderView, filterInBatches, inBatches } from "../disk.ts";
 import { blobId } from "../git/objects.ts";
 import { covers, isSafe, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import { type Edit, entriesAt, isSame, type SnapshotFile, type SpanEdits, stepsOf, versionIn } from "../merge/edits.ts";
+import {
+  type Edit,
+  entriesAt,
+  isSame,
+  readSpanEdits,
+  type SnapshotFile,
+  type SpanEdits,
+  versionIn,
+} from "../merge/edits.ts";
 import { EXECUTABLE_MODE, PLAIN_MODE, readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
-import { type Import, importsOf } from "./imports.ts";
+import { findGitImports, type GitImport } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
 import { type AttributedChange, isAgents, ownSpans } from "./own-spans.ts";
-import { periodAt, periodWithoutTime, timeOfArrival } from "./periods.ts";
+import { periodAt, periodWithoutTime, timeAtPath } from "./periods.ts";
 import type { Attribution, Author, Evidence, FileState, Period } from "./port.ts";
 import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
 
@@ -20,23 +29,23 @@ interface Scope extends Evidence {
   view: FolderView;
   now: number;
   authorOf(path: RawPath, period: Period): Author;
-  /** What the calls saw of the files in the folder. */
+  /** These are the states in which each file was seen before and after tool calls. */
   seen: Map<RawPath, FileState[]>;
-  /** The content of the files that left their place during the span. */
-  departed: Set<string>;
+  /** These are the blob ids of the files that were deleted or moved away during the span. */
+  removedBlobs: Set<string>;
 }
 
 export async function attribute(job: GitJob, folder: string, span: Span, evidence: Evidence): Promise<Attribution> {
-  const pictureOf = await readManifests(job, [span.from, span.to]);
-  const unchanged: SpanEdits = { from: pictureOf(span.from), to: pictureOf(span.to), edits: [], isWhole: true };
-  const [step = unchanged] = await stepsOf(job, [span]);
+  const manifestOf = await readManifests(job, [span.from, span.to]);
+  const unchanged: SpanEdits = { from: manifestOf(span.from), to: manifestOf(span.to), edits: [], isWhole: true };
+  const [spanEdits = unchanged] = await readSpanEdits(job, [span]);
   const seen = new Map<RawPath, FileState[]>();
   for (const [path, states] of evidence.states) {
     const name = placeIn(folder, path)?.slice(0, -1);
     if (name && isSafe(name)) seen.set(name, states);
   }
-  const edits = [...step.edits, ...(await roundTrips(job, step, seen))];
-  const departed = new Set(
+  const edits = [...spanEdits.edits, ...(await unchangedOverall(job, spanEdits, seen))];
+  const removedBlobs = new Set(
     edits
       .filter(({ after }) => !after)
       .flatMap(({ path, before }) => [before, ...(seen.get(path) ?? []).map(versionOf)])
@@ -44,13 +53,13 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
   );
   const view = new FolderView(folder);
   const authorOf: Scope["authorOf"] = (path, period) => evidence.judge(join(folder, textOf(path)), period);
-  const scope: Scope = { ...evidence, view, now: Date.now(), authorOf, seen, departed };
+  const scope: Scope = { ...evidence, view, now: Date.now(), authorOf, seen, removedBlobs };
   const logs = await readLogs(
     view,
     edits.map(({ path }) => path),
     evidence.since,
   );
-  const imports = await importsOf(job, folder, logs, edits);
+  const imports = await findGitImports(job, folder, logs, edits);
 
   const histories = new Map<RawPath, AttributedChange[]>(edits.map(({ path }) => [path, []]));
   await inBatches(edits, job.gitContext.signal, async (edit) => {
@@ -58,8 +67,8 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
     histories.set(edit.path, await (byGit ? historyAroundGit(scope, edit, byGit) : historyOf(scope, edit)));
   });
   const changes = [...histories.values()].flat();
-  creditMoves(changes);
-  const onlyCopies = await findOnlyCopies(job, { ...scope, step, logs, histories });
+  attributeMoves(changes);
+  const onlyCopies = await findOnlyCopies(job, { ...scope, spanEdits, logs, histories });
   const isWhole = changes.every(isAgents) && onlyCopies.size === 0;
   const contents = [...seen.values()].flat().flatMap(({ file }) => file?.content ?? []);
   const named = (author: AttributedChange["author"]) =>
@@ -67,13 +76,13 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
   return {
     spans: isWhole
       ? [span].filter(({ from, to }) => from !== to)
-      : await ownSpans(job, step, histories, onlyCopies, contents),
+      : await ownSpans(job, spanEdits, histories, onlyCopies, contents),
     commits: await ownCommits(folder, logs, evidence),
     included: named("probably agent"),
     excluded: named("probably other"),
     fromGit: named("git"),
     onlyCopies: namesOf(onlyCopies),
-    unrecorded: namesOf(await unrecordedChanges(scope, step)),
+    unrecorded: namesOf(await unrecordedChanges(scope, spanEdits)),
   };
 }
 
@@ -85,8 +94,10 @@ function versionOf({ file }: FileState): SnapshotFile | undefined {
   return { id: blobId(content), mode: permissions & 0o100 ? EXECUTABLE_MODE : PLAIN_MODE, permissions };
 }
 
-/** Files that end as they began, such as one that the person made and the agent then moved. */
-async function roundTrips(job: GitJob, { from, to, edits }: SpanEdits, seen: Scope["seen"]): Promise<Edit[]> {
+/**
+ * Returns the files that changed but end as they began, such as one that the person created and the agent then moved.
+ */
+async function unchangedOverall(job: GitJob, { from, to, edits }: SpanEdits, seen: Scope["seen"]): Promise<Edit[]> {
   const paths = new Set([...seen].filter(([, states]) => states.length > 1).map(([path]) => path));
   for (const path of paths) if (covers(from.unseen, path) || covers(to.unseen, path)) paths.delete(path);
   for (const { path } of edits) paths.delete(path);
@@ -108,7 +119,7 @@ async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> 
       const bounds = { after, before: state.firstSeenAt };
       const time =
         state.file &&
-        (before ? state.file.changedAt : await arrival(scope, path, state.file.changedAt, version, bounds.before));
+        (before ? state.file.changedAt : await whenAdded(scope, path, state.file.changedAt, version, bounds.before));
       const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
       history.push({ path, before, after: version, author: authorOf(path, period) });
     }
@@ -117,35 +128,38 @@ async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> 
   return [...history, ...(await lastChange(scope, { ...edit, before }, after))];
 }
 
-/** The change that gave a file the version that it has now, if it had another before. */
+/** Returns the change that gave a file its current version, or an empty list if it already had that version. */
 async function lastChange(scope: Scope, edit: Edit, after: number): Promise<AttributedChange[]> {
   const { view, now, authorOf } = scope;
   const { path } = edit;
   if (isSame(edit.before, edit.after)) return [];
   const bounds = { after, before: now };
-  const sight = edit.after && (await view.at(path));
-  const own = typeof sight === "object" ? sight.ctimeMs : undefined;
-  const time = own && (edit.before ? own : await arrival(scope, path, own, edit.after, now));
+  const stats = edit.after && (await view.at(path));
+  const own = typeof stats === "object" ? stats.ctimeMs : undefined;
+  const time = own && (edit.before ? own : await whenAdded(scope, path, own, edit.after, now));
   const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
   // Nobody can have changed a new file before it was made.
-  const madeAt = typeof sight === "object" && !edit.before ? Math.min(sight.birthtimeMs, period.from) - 0.5 : after;
+  const madeAt = typeof stats === "object" && !edit.before ? Math.min(stats.birthtimeMs, period.from) - 0.5 : after;
   return [{ ...edit, author: authorOf(path, { ...period, after: Math.max(after, madeAt) }) }];
 }
 
-/** When a new file came to its path, which is later than its ctime if it came with its folder. */
-async function arrival(
-  { view, departed }: Scope,
+/** Returns when a new file appeared at its path. That is later than its ctime if it was moved with its folder. */
+async function whenAdded(
+  { view, removedBlobs }: Scope,
   path: RawPath,
   ctime: number,
   version: SnapshotFile | undefined,
   seenAt: number,
 ) {
-  const time = await timeOfArrival(view, path, ctime, departed.has(version?.id ?? ""));
+  const time = await timeAtPath(view, path, ctime, removedBlobs.has(version?.id ?? ""));
   return time <= seenAt ? time : ctime;
 }
 
-/** What was changed on the way to an import had been committed or stashed by then, so it goes by the import's time. */
-async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Promise<AttributedChange[]> {
+/**
+ * Builds the history of a file that git changed. An edit that precedes one of git's changes must have been committed or
+ * stashed by then, so it is dated by that change's reflog entry.
+ */
+async function historyAroundGit(scope: Scope, edit: Edit, imports: GitImport[]): Promise<AttributedChange[]> {
   const { since, now, authorOf } = scope;
   const { path } = edit;
   const history: AttributedChange[] = [];
@@ -161,26 +175,29 @@ async function historyAroundGit(scope: Scope, edit: Edit, imports: Import[]): Pr
   return [...history, ...(await lastChange(scope, { ...edit, before: version }, since.at))];
 }
 
-/** A file that went at an unknown time, and that somebody else put down in another place, was moved by them. */
-function creditMoves(changes: AttributedChange[]): void {
-  const arrived = new Set(
+/** If a file was deleted at an unknown time, and somebody else added the same content elsewhere, they moved it. */
+function attributeMoves(changes: AttributedChange[]): void {
+  const addedByOthers = new Set(
     changes.filter((change) => !change.before && !isAgents(change)).map(({ after }) => after?.id),
   );
   for (const change of changes) {
-    if (change.author === "probably agent" && !change.after && arrived.has(change.before?.id))
+    if (change.author === "probably agent" && !change.after && addedByOthers.has(change.before?.id))
       change.author = "probably other";
   }
 }
 
-/** Of an ignored folder, only its own time and the files that the calls named are looked at. */
+/**
+ * Finds the agent's changes to paths that no snapshot holds. In an ignored folder, it checks only the folder's own
+ * ctime and the files that tool calls named.
+ */
 function unrecordedChanges({ view, since, now, seen, authorOf }: Scope, { from, to }: SpanEdits): Promise<RawPath[]> {
   const named = [...seen.keys()].filter((path) => covers(to.unseen, path));
   const paths = new Set([...named, ...[...to.unseen].slice(0, MAX_CHECKED_UNSEEN)]);
   return filterInBatches(paths, undefined, async (path) => {
-    const sight = await view.at(path);
+    const stats = await view.at(path);
     const wasThere = seen.get(path)?.[0]?.file !== undefined && covers(from.unseen, path);
-    if (typeof sight !== "object") return sight === "absent" && wasThere;
-    const period = periodAt(sight.ctimeMs, { after: since.at, before: now });
+    if (typeof stats !== "object") return stats === "absent" && wasThere;
+    const period = periodAt(stats.ctimeMs, { after: since.at, before: now });
     return period !== undefined && authorOf(path, period).endsWith("agent");
   });
 }

@@ -1,4 +1,4 @@
-// Takes back a turn's commits by moving the branch, as `git reset` does. The commits stay in the reflog.
+// Undoes a turn's commits by moving the branch, as `git reset` does. The commits stay in the reflog.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
@@ -13,8 +13,8 @@ import { isUnborn } from "./reflog.ts";
 const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 const MOVED_ON = "the branch has moved on, or another is checked out";
 
-/** The person's repository at a place in the thread's folder. */
-function open(git: Git, gitContext: GitContext, folder: string, repository = ".") {
+/** Opens one of the person's repositories. `repository` is its path from the thread's folder. */
+function openRepository(git: Git, gitContext: GitContext, folder: string, repository = ".") {
   const cwd = join(folder, repository);
   const run = (...args: string[]) => git.asUser(gitContext, cwd, args, true);
   const ask = async (...args: string[]) => (existsSync(cwd) ? String((await run(...args)).stdout).trim() : "");
@@ -22,7 +22,7 @@ function open(git: Git, gitContext: GitContext, folder: string, repository = "."
     branch: (await ask("symbolic-ref", "-q", "HEAD")) || "HEAD",
     id: await ask("rev-parse", "-q", "--verify", "HEAD"),
   });
-  /** It keeps what else is staged, and fails if that clashes. */
+  /** This keeps other staged changes, and fails if they conflict with the move. */
   const moveIndex = ({ from, to }: HeadMove, ...flags: string[]) =>
     run("read-tree", "-m", "-i", ...flags, ...[from, to].map((id) => (isUnborn(id) ? EMPTY_TREE : id)));
   return { cwd, run, ask, head, moveIndex };
@@ -38,7 +38,7 @@ export async function planUncommit(
 ): Promise<Uncommit> {
   const plan: Uncommit = { moves: [], kept: [] };
   for (const [repository, own] of Map.groupBy(commits, (commit) => commit.repository)) {
-    const { run, head } = open(git, gitContext, folder, repository);
+    const { run, head } = openRepository(git, gitContext, folder, repository);
     const { branch, id: from } = await head();
     const taken: Commit[] = [];
     let why = MOVED_ON;
@@ -64,7 +64,7 @@ export async function planUncommit(
 }
 
 export async function objectionToMove(git: Git, gitContext: GitContext, folder: string, move: HeadMove) {
-  const { cwd, head, moveIndex } = open(git, gitContext, folder, move.repository);
+  const { cwd, head, moveIndex } = openRepository(git, gitContext, folder, move.repository);
   const { branch, id } = await head();
   const repository = await findRepository(cwd);
   if (!repository || branch !== move.branch || !isAt(id, move.from)) return MOVED_ON;
@@ -74,12 +74,13 @@ export async function objectionToMove(git: Git, gitContext: GitContext, folder: 
 }
 
 export async function moveHead(git: Git, gitContext: GitContext, folder: string, move: HeadMove): Promise<void> {
-  const { cwd, run, head, moveIndex } = open(git, gitContext, folder, move.repository);
+  const { cwd, run, head, moveIndex } = openRepository(git, gitContext, folder, move.repository);
   const { branch, id } = await head();
   if (branch === move.branch && isAt(id, move.to)) return;
   const failure = (why: string) => new Failure("conflict", `${shortRef(move.branch)} in ${cwd} was not moved: ${why}.`);
   if (branch !== move.branch || !isAt(id, move.from)) throw failure(MOVED_ON);
-  // The index goes first, since that step can be repeated, and the branch shows that both are done.
+  // The index moves first, because that step can be repeated after a crash. A moved branch then means that both are
+  // done.
   const index = await moveIndex(move);
   if (index.code !== 0) throw failure(complaintOf(index));
   const update = await run("update-ref", "-m", "tiller: rewind", "HEAD", move.to, move.from);

@@ -1,10 +1,11 @@
+// Implements `Authorship` with the snapshot store and the person's own git.
 import { constants } from "node:fs";
 import { lstat } from "node:fs/promises";
 import { isMissing } from "../../system/files/files.ts";
 import { readGuarded, stampOf } from "../disk.ts";
 import { covers, onDisk, placeIn, type RawPath } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
-import { stepsOf } from "../merge/edits.ts";
+import { readSpanEdits } from "../merge/edits.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob, SnapshotStore } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
@@ -21,7 +22,7 @@ export function gitAuthorship(
   store: SnapshotStore,
   work: <T>(gitContext: GitContext, task: (job: GitJob) => Promise<T>) => Promise<T>,
 ): Authorship {
-  // Every edit of a turn asks about the same snapshot.
+  // This is cached because every edit of a turn asks about the same snapshot.
   const cache = new Map<string, ReadonlySet<RawPath>>();
   async function unseenIn(gitContext: GitContext, tree: string): Promise<ReadonlySet<RawPath>> {
     const unseen = cache.get(tree) ?? (await work(gitContext, (job) => readManifests(job, [tree])))(tree).unseen;
@@ -43,7 +44,9 @@ export function gitAuthorship(
       return (await new Trash(store.home).putCopy(path, { thread: gitContext.thread, reason: "edit" })).id;
     },
     async keepDeleted(gitContext, folder, span) {
-      const edits = (await work(gitContext, (job) => stepsOf(job, [span]))).flatMap((step) => step.edits);
+      const edits = (await work(gitContext, (job) => readSpanEdits(job, [span]))).flatMap(
+        (spanEdits) => spanEdits.edits,
+      );
       const paths = edits.filter(({ after }) => !after).map(({ path }) => onDisk(folder, path));
       await new Trash(store.home).putCopy(paths, { thread: gitContext.thread, reason: "rewind", folder });
     },

@@ -1,4 +1,4 @@
-// Stores the agent's part of a span as spans of their own, so that diffs and rewinds need to know nothing of authors.
+// Stores the agent's changes as separate spans, so that diffs and rewinds need not know about authors.
 import type { OwnSpan } from "../../thread/folder-events.ts";
 import { blobId, writeObject } from "../git/objects.ts";
 import type { RawPath } from "../git/paths.ts";
@@ -14,36 +14,36 @@ export interface AttributedChange extends Edit {
 export const isAgents = ({ author }: AttributedChange) => author === "agent" || author === "probably agent";
 
 /**
- * The first span has each file's first run of the agent's changes, the second its second, and so on. `contents` has the
- * versions that are not in the store yet.
+ * Others' changes can split the agent's changes to a file into several runs. The first span holds each file's first
+ * run, the second span its second run, and so on. `contents` holds the versions that are not in the store yet.
  */
 export async function ownSpans(
   job: GitJob,
-  step: SpanEdits,
+  spanEdits: SpanEdits,
   histories: Map<RawPath, AttributedChange[]>,
   onlyCopies: ReadonlySet<RawPath>,
   contents: Buffer[],
 ): Promise<OwnSpan[]> {
-  const rounds: Edit[][] = [];
-  const staying: Edit[] = [];
+  const layers: Edit[][] = [];
+  const irreversible: Edit[] = [];
   for (const [path, history] of histories) {
     const runs = joinEdits(history.filter(isAgents));
-    if (onlyCopies.has(path)) staying.push(...runs.splice(-1));
+    if (onlyCopies.has(path)) irreversible.push(...runs.splice(-1));
     for (const [index, run] of runs.entries()) {
-      rounds[index] ??= [];
-      rounds[index].push(run);
+      layers[index] ??= [];
+      layers[index].push(run);
     }
   }
-  const needed = new Set([...rounds.flat(), ...staying].flatMap(({ before, after }) => [before?.id, after?.id]));
+  const needed = new Set([...layers.flat(), ...irreversible].flatMap(({ before, after }) => [before?.id, after?.id]));
   for (const content of contents) if (needed.has(blobId(content))) await writeObject(job, "blob", content);
 
   const spanOf = async (edits: Edit[]) => ({
-    from: await writeSide(job, step.from, edits, "before"),
-    to: await writeSide(job, step.to, edits, "after"),
+    from: await writeSide(job, spanEdits.from, edits, "before"),
+    to: await writeSide(job, spanEdits.to, edits, "after"),
   });
   const spans: OwnSpan[] = [];
-  for (const edits of rounds) spans.push(await spanOf(edits));
-  if (staying.length > 0) spans.push({ ...(await spanOf(staying)), stays: true });
+  for (const edits of layers) spans.push(await spanOf(edits));
+  if (irreversible.length > 0) spans.push({ ...(await spanOf(irreversible)), stays: true });
   await job.store.keep(
     job.gitContext.thread,
     spans.flatMap(({ from, to }) => [from, to]),
@@ -51,7 +51,7 @@ export async function ownSpans(
   return spans;
 }
 
-/** A snapshot of only these files. It keeps the folders' permissions, for a private one that a rewind makes again. */
+/** Writes a snapshot of only these files. It keeps folder permissions, since a rewind may recreate a private folder. */
 async function writeSide(
   job: GitJob,
   whole: SnapshotManifest,
@@ -60,8 +60,8 @@ async function writeSide(
 ): Promise<string> {
   const files = await writeSideTree(job, edits, side);
   const permissions = new Map([...whole.permissions].filter(([path]) => path.endsWith("/")));
-  const picture = { ...emptyNotes(), usual: whole.usual, permissions, files };
+  const manifest = { ...emptyNotes(), usual: whole.usual, permissions, files };
   for (const { path, [side]: version } of edits)
-    if (version) notePermissions(picture, path, version.mode, version.permissions);
-  return writeManifest(job, picture);
+    if (version) notePermissions(manifest, path, version.mode, version.permissions);
+  return writeManifest(job, manifest);
 }

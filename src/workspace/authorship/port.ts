@@ -1,74 +1,76 @@
-// The part of the workspace that tells the agent's changes from everybody else's, and takes back its commits.
+// This part of the workspace separates the agent's changes from everybody else's, and undoes the agent's commits.
 import type { Commit, HeadMove, OwnSpan, Span, SpanMark } from "../../thread/folder-events.ts";
 import type { GitContext } from "../git/context.ts";
 
-/** A file as it was seen just before or after a call. With no `file`, there was none. */
+/** This is a path's state just before or after a tool call. `file` is absent if no file existed. */
 export interface FileState {
-  /** Differs once anything about the file has changed. */
+  /** The stamp changes whenever anything about the file changes. */
   stamp: string;
   firstSeenAt: number;
   lastSeenAt: number;
   file?: { content: Buffer; permissions: number; changedAt: number };
 }
 
-/** When a change was made. It is exact if a file's own times tell, and otherwise as wide as what is known. */
+/** A change was made between `from` and `to`. The period is exact if it comes from the file's own timestamp. */
 export interface Period {
-  /** When the file was last seen without the change. */
+  /** The file was last seen without the change at this time. */
   after: number;
   from: number;
   to: number;
   isExact: boolean;
 }
 
-/** The first two count as the agent's, and the others do not. The middle two are told to the person. */
+/** The first two count as the agent's work, and the others do not. The person is warned about the "probably" cases. */
 export type Author = "agent" | "probably agent" | "probably other" | "other";
 
 export interface Evidence {
   since: SpanMark;
-  /** Oldest first, by absolute path. */
+  /** This maps an absolute path to its states, oldest first. */
   states: ReadonlyMap<string, FileState[]>;
-  /** Who changed the file at this absolute path then. */
+  /** Decides who changed the file at this absolute path during the period. */
   judge(path: string, period: Period): Author;
 }
 
-/** Each list names files from the folder. */
+/** All paths here are relative to the thread's folder. */
 export interface Attribution {
-  /** The agent's part of the span. */
+  /** These spans hold only the agent's changes. */
   spans: OwnSpan[];
   commits: Commit[];
-  /** Counted as the agent's, though they may hold somebody else's work. */
+  /** These files count as the agent's, though they may hold somebody else's work. */
   included: string[];
-  /** Not counted, though they may hold the agent's work. */
+  /** These files do not count as the agent's, though they may hold its work. */
   excluded: string[];
-  /** Changed by a pull, merge, rebase, checkout or clone. */
+  /** A pull, merge, rebase, checkout or clone changed these files. */
   fromGit: string[];
-  /** Moved here by the agent from where no snapshot saw them. */
+  /** The agent moved these files here from somewhere that no snapshot covers. */
   onlyCopies: string[];
-  /** Changed by the agent, and in no snapshot. */
+  /** The agent changed these files, but no snapshot holds them. */
   unrecorded: string[];
 }
 
-/** `kept` says for each commit that cannot be taken back why not. */
+/** `kept` lists the commits that cannot be undone, each with the reason. */
 export interface Uncommit {
   moves: HeadMove[];
   kept: { commit: Commit; why: string }[];
 }
 
 export interface Authorship {
-  /** The length of HEAD's reflog in the folder's repository. Later entries begin there. */
+  /** Returns the size in bytes of HEAD's reflog in the folder's repository. Later entries begin at that offset. */
   reflogSize(folder: string): Promise<number>;
-  /** Nothing for what is not a small, ordinary file. It returns `known` if that still holds. */
+  /**
+   * Returns undefined for anything but a small regular file or a missing one. Returns `known` if nothing has changed.
+   */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
-  /** Call it right after the span's last snapshot. The thread keeps the trees of the result. */
+  /** Call this right after the span's last snapshot. The thread keeps the snapshots that the result names. */
   attribute(gitContext: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
-  /** Copies a file to the trash, unless the folder's snapshot `tree` covers it. Returns the id of the entry. */
+  /** Copies a file to the trash, unless the snapshot `tree` covers it. Returns the id of the trash entry. */
   keepCopy(gitContext: GitContext, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
-  /** Copies the files that the span would delete from the folder to the trash. */
+  /** Finds the files that the span would delete from the folder, and copies them to the trash. */
   keepDeleted(gitContext: GitContext, folder: string, span: Span): Promise<void>;
-  /** Plans to take back as many of the commits, given oldest first, as no other branch, tag or remote has. */
+  /** Plans to undo the commits, given oldest first. It stops at one that another branch, a tag or a remote contains. */
   planUncommit(gitContext: GitContext, folder: string, commits: Commit[]): Promise<Uncommit>;
-  /** Why the move cannot be made now, if there is a reason. */
+  /** Returns why the move cannot be made now, or undefined if it can. */
   objectionToMove(gitContext: GitContext, folder: string, move: HeadMove): Promise<string | undefined>;
-  /** Moves the branch and the index, and no file. It can be repeated after a crash. */
+  /** Moves the branch and the index, and changes no file. It can be repeated after a crash. */
   moveHead(gitContext: GitContext, folder: string, move: HeadMove): Promise<void>;
 }

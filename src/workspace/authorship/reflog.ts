@@ -1,4 +1,5 @@
-// What git did in the folder's repositories during a span. It is read from HEAD's reflog, so it costs no process.
+// Finds what git did in the folder's repositories during a span. It reads HEAD's reflog directly, and starts no
+// process.
 import { stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { realFiles } from "../../system/files/files.ts";
@@ -13,14 +14,14 @@ import type { Evidence, Period } from "./port.ts";
 export interface ReflogEntry {
   from: string;
   to: string;
-  /** In milliseconds, though git keeps only whole seconds. */
+  /** This is in milliseconds, though git stores only whole seconds. */
   at: number;
   message: string;
 }
 
-/** `place` is the way to a nested repository, with its final slash. It is empty for the folder's own. */
+/** `prefix` is the path of a nested repository, with a final slash. It is empty for the folder's own repository. */
 export interface RepositoryLog {
-  place: RawPath;
+  prefix: RawPath;
   repository: GitFolders;
   entries: ReflogEntry[];
 }
@@ -38,26 +39,26 @@ export async function reflogSize(folder: string): Promise<number> {
   return (repository && (await statOf(reflogOf(repository)))?.size) ?? 0;
 }
 
-/** The folder's own repository, and the nested ones that hold any of the paths. Inner ones come last. */
+/** Reads the reflogs of the folder's repository and of the nested ones that hold any of the paths, outermost first. */
 export async function readLogs(view: FolderView, paths: RawPath[], since: SpanMark): Promise<RepositoryLog[]> {
   const parents = [...new Set(paths.flatMap(parentsOf))].sort();
   const nested = await filterInBatches(
     parents,
     undefined,
-    async (place) => (await view.at(`${place}.git`)) !== "absent",
+    async (prefix) => (await view.at(`${prefix}.git`)) !== "absent",
   );
   const logs: RepositoryLog[] = [];
-  for (const place of ["", ...nested]) {
-    const folder = join(view.folder, textOf(place), ".").replace(/(?<=.)\/$/, "");
+  for (const prefix of ["", ...nested]) {
+    const folder = join(view.folder, textOf(prefix), ".").replace(/(?<=.)\/$/, "");
     const repository = await findRepository(folder);
-    if (repository === undefined || (place !== "" && repository.top !== folder)) continue;
-    const entries = await entriesSince(repository, since.at, place === "" ? since.reflog : undefined);
-    logs.push({ place, repository, entries });
+    if (repository === undefined || (prefix !== "" && repository.top !== folder)) continue;
+    const entries = await entriesSince(repository, since.at, prefix === "" ? since.reflog : undefined);
+    logs.push({ prefix, repository, entries });
   }
   return logs;
 }
 
-/** Without a usable offset it goes by the entries' times. */
+/** Without a usable offset, the entries are selected by their times. */
 async function entriesSince(repository: GitFolders, time: number, offset?: number): Promise<ReflogEntry[]> {
   const file = reflogOf(repository);
   const stats = await statOf(file);
@@ -76,23 +77,28 @@ export function periodOfEntry({ at }: ReflogEntry, bounds: Bounds): Period {
   return second ?? periodWithin(bounds);
 }
 
-/** The commits that the agent made, oldest first. */
+/** Returns the commits that the agent made, oldest first. */
 export async function ownCommits(folder: string, logs: RepositoryLog[], { since, judge }: Evidence): Promise<Commit[]> {
   const bounds = { after: since.at, before: Date.now() };
   const commits: Commit[] = [];
-  for (const { place, repository, entries } of logs) {
+  for (const { prefix, repository, entries } of logs) {
     for (const entry of entries.filter(({ message }) => COMMIT.test(message))) {
       const { from, to, message } = entry;
-      // The commit's own file has a finer time than the reflog, unless it has been packed since.
+      // The commit's loose object has a more precise time than the reflog. It is missing if git has packed it since.
       const object = await statOf(join(repository.commonFolder, "objects", to.slice(0, 2), to.slice(2)));
       const period = object ? periodAt(object.ctimeMs, bounds) : periodOfEntry(entry, bounds);
-      if (!period || !judge(join(folder, textOf(place), ".git"), period).endsWith("agent")) continue;
+      if (!period || !judge(join(folder, textOf(prefix), ".git"), period).endsWith("agent")) continue;
       const subject = message.replace(COMMIT, "").slice(0, MAX_SUBJECT_CHARACTERS);
-      commits.push({ id: to, before: from, subject, repository: place ? relative(folder, repository.top) : undefined });
+      commits.push({
+        id: to,
+        before: from,
+        subject,
+        repository: prefix ? relative(folder, repository.top) : undefined,
+      });
     }
   }
   return commits;
 }
 
-/** The id that git gives for a branch that has no commit. */
+/** Git uses an id of all zeros for a branch that has no commit. */
 export const isUnborn = (id: string) => /^0+$/.test(id);

@@ -1,4 +1,5 @@
-// Carries out a merge. Each file is judged as it is just before it is touched, so a second run finishes the first's work.
+// Writes a planned merge to disk. Each file is checked just before it is changed, so a second run finishes an
+// interrupted one.
 import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { codeOf } from "../../base/failure.ts";
@@ -9,17 +10,28 @@ import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts
 import { homeIn } from "../snapshot/capture.ts";
 import { LINK_MODE, permissionsOf, type SnapshotManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
-import { type Edit, isSame, type SnapshotFile, stepsOf } from "./edits.ts";
-import { fileAt, hollowFolders } from "./file-on-disk.ts";
+import { type Edit, isSame, readSpanEdits, type SnapshotFile } from "./edits.ts";
+import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
 
-/** Trouble with one file, which need not stop the others. */
-const REFUSALS = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];
+/** These errors concern only one file, so the other files are still written. */
+const PER_FILE_ERRORS = [
+  "EACCES",
+  "EPERM",
+  "EBUSY",
+  "EEXIST",
+  "EISDIR",
+  "ENOENT",
+  "ENOTDIR",
+  "ENOTEMPTY",
+  "ENAMETOOLONG",
+];
 
+/** Returns the paths that it left alone, because they had changed since the plan or could not be written. */
 export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
   const { signal } = job.gitContext;
-  const [step] = await stepsOf(job, [span]);
-  if (step === undefined) return [];
-  using _turn = await job.store.lockFolder(folder, signal);
+  const [spanEdits] = await readSpanEdits(job, [span]);
+  if (spanEdits === undefined) return [];
+  using _lock = await job.store.lockFolder(folder, signal);
   const home = await homeIn(job, folder);
   const left: RawPath[] = [];
   const attempt = async (path: RawPath, change: () => Promise<boolean>) => {
@@ -27,19 +39,19 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
     try {
       if (covers(home, path) || !(await change())) left.push(path);
     } catch (error) {
-      if (!REFUSALS.includes(codeOf(error) ?? "")) throw error;
+      if (!PER_FILE_ERRORS.includes(codeOf(error) ?? "")) throw error;
       left.push(path);
     }
   };
 
-  const removals = step.edits.filter(({ after }) => !after);
+  const removals = spanEdits.edits.filter(({ after }) => !after);
   for (const edit of removals) await attempt(edit.path, () => remove(folder, edit));
-  const writes = Map.groupBy(step.edits, ({ after }) => after?.id ?? "");
+  const writes = Map.groupBy(spanEdits.edits, ({ after }) => after?.id ?? "");
   writes.delete("");
   const temporaryName = `.tiller-${span.to.slice(0, 12)}.tmp`;
   for await (const [id, content] of readObjects(job, [...writes.keys()])) {
     for (const edit of writes.get(id) ?? []) {
-      await attempt(edit.path, () => write(folder, edit, { content, picture: step.to, temporaryName }));
+      await attempt(edit.path, () => write(folder, edit, { content, manifest: spanEdits.to, temporaryName }));
     }
   }
 
@@ -49,7 +61,7 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
     // This fails unless the folder is empty.
     if (isFolder(await view.at(parent))) await rmdir(onDisk(folder, parent)).catch(() => {});
   }
-  await inBatches(["", ...foldersOf(step.edits)], undefined, (parent) => syncFolder(onDisk(folder, parent)));
+  await inBatches(["", ...foldersOf(spanEdits.edits)], undefined, (parent) => syncFolder(onDisk(folder, parent)));
   return left.sort().map(textOf);
 }
 
@@ -68,7 +80,7 @@ async function remove(folder: string, edit: Edit): Promise<boolean> {
 async function write(
   folder: string,
   edit: Edit,
-  { content, picture, temporaryName }: { content: Buffer; picture: SnapshotManifest; temporaryName: string },
+  { content, manifest, temporaryName }: { content: Buffer; manifest: SnapshotManifest; temporaryName: string },
 ): Promise<boolean> {
   const { path, after } = edit;
   const view = new FolderView(folder);
@@ -77,10 +89,10 @@ async function write(
   if ((await view.at(parent + temporaryName)) !== "absent") await rm(temporary, { force: true });
   const progress = await progressOf(view, edit);
   if (progress !== "due" || after === undefined) return progress === "done";
-  if (!(await makeWay(view, path, picture))) return false;
+  if (!(await prepareFolders(view, path, manifest))) return false;
   try {
     await writeNew(temporary, content, after, await view.at(path));
-    // Writing took a while.
+    // The file is checked again, because it may have changed while the temporary one was written.
     if ((await progressOf(new FolderView(folder), edit)) !== "due") return false;
     await rename(temporary, onDisk(folder, path));
     return true;
@@ -89,17 +101,19 @@ async function write(
   }
 }
 
-/** Makes the folders above a path, and removes empty ones at it. A link is never taken for a folder. */
-async function makeWay(view: FolderView, path: RawPath, picture: SnapshotManifest): Promise<boolean> {
+/**
+ * Creates the folders above a path, and removes empty folders at the path itself. A symbolic link is never followed.
+ */
+async function prepareFolders(view: FolderView, path: RawPath, manifest: SnapshotManifest): Promise<boolean> {
   for (const parent of parentsOf(path)) {
-    const sight = await view.at(parent);
-    const mode = permissionsOf(picture, parent, FOLDER_MODE) | 0o700;
-    if (sight === "absent") await mkdir(onDisk(view.folder, parent), { mode });
-    else if (!isFolder(sight)) return false;
+    const stats = await view.at(parent);
+    const mode = permissionsOf(manifest, parent, FOLDER_MODE) | 0o700;
+    if (stats === "absent") await mkdir(onDisk(view.folder, parent), { mode });
+    else if (!isFolder(stats)) return false;
   }
-  const hollow = isFolder(await view.at(path)) ? await hollowFolders(view, path) : [];
-  for (const folder of hollow ?? []) await rmdir(onDisk(view.folder, folder));
-  return hollow !== undefined;
+  const empty = isFolder(await view.at(path)) ? await foldersWithoutFiles(view, path) : [];
+  for (const folder of empty ?? []) await rmdir(onDisk(view.folder, folder));
+  return empty !== undefined;
 }
 
 async function writeNew(
@@ -111,10 +125,10 @@ async function writeNew(
   if (mode === LINK_MODE) return symlink(content, path);
   await using file = await open(path, "wx", 0o600);
   await file.writeFile(content);
-  // Only root may give a file away; for anyone else the file becomes theirs, as with any editor.
+  // Only root may change a file's owner. For anyone else the file becomes theirs, as it does with any editor.
   if (isFile(old)) await file.chown(old.uid, old.gid).catch(() => {});
   await file.chmod(permissions);
   await file.sync();
 }
 
-const isFile = (sight: StatResult): sight is Stats => typeof sight === "object" && sight.isFile();
+const isFile = (stats: StatResult): stats is Stats => typeof stats === "object" && stats.isFile();

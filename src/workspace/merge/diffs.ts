@@ -1,15 +1,15 @@
-// The net change of several spans, as a list of files or as a patch.
+// Computes the net change of several spans, as a list of files or as a patch.
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Hides } from "../workspace.ts";
-import { clashesIn, type Edit, historiesOf, isSame, lostPaths, stepsOf, writeSideTree } from "./edits.ts";
-import { redo } from "./three-way.ts";
+import { clashesIn, type Edit, editsByPath, isSame, lostPaths, readSpanEdits, writeSideTree } from "./edits.ts";
+import { replayEdit } from "./three-way.ts";
 
 type Pair = [string, string];
 
-/** Git compares every deleted file with every added one, up to this many of each. Beyond that it pairs only equal files. */
+/** Git looks for renames among at most 1,000 deleted and added files. Beyond that, it finds only exact renames. */
 const FIND_RENAMES = ["--find-renames", "-l1000"];
 
 export async function changedFiles(job: GitJob, spans: Span[]): Promise<ChangedFile[]> {
@@ -26,11 +26,11 @@ export async function changedFiles(job: GitJob, spans: Span[]): Promise<ChangedF
 }
 
 export async function lostFiles(job: GitJob, { from, to }: Span): Promise<string[]> {
-  const pictureOf = await readManifests(job, [from, to]);
-  return lostPaths(pictureOf(from), pictureOf(to)).map(textOf);
+  const manifestOf = await readManifests(job, [from, to]);
+  return lostPaths(manifestOf(from), manifestOf(to)).map(textOf);
 }
 
-/** Writes the patch in parts, and returns their files. */
+/** Writes the patch to one or more files, and returns their paths in order. */
 export async function writePatch(
   job: GitJob,
   spans: Span[],
@@ -39,7 +39,7 @@ export async function writePatch(
   hides?: Hides,
 ): Promise<string[]> {
   const { edits, whole } = await netChange(job, spans);
-  // They go before renames are looked for, or a visible file's patch could show the lines of a hidden one.
+  // Hidden files are removed before renames are detected, or a visible file's patch could show a hidden file's lines.
   const visible = edits.filter(({ path }) => !hides?.(textOf(path)));
   const wanted = paths.length > 0 ? await editsAt(job, visible, paths) : visible;
   const files: string[] = [];
@@ -52,20 +52,20 @@ export async function writePatch(
   return files;
 }
 
-/** The edits. `whole` is given where two snapshots differ by just those. */
+/** Returns the net edits. `whole` is set if two existing trees differ by exactly those edits. */
 async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
-  const steps = await stepsOf(job, spans);
+  const allEdits = await readSpanEdits(job, spans);
   const edits: Edit[] = [];
-  for (const [path, history] of historiesOf(steps)) {
+  for (const [path, history] of editsByPath(allEdits)) {
     const edit = await netEdit(job, path, history);
     if (!isSame(edit.before, edit.after)) edits.push(edit);
   }
   edits.sort((a, b) => (a.path < b.path ? -1 : 1));
-  const [only, ...others] = steps.filter((step) => step.edits.length > 0);
+  const [only, ...others] = allEdits.filter((spanEdits) => spanEdits.edits.length > 0);
   return only?.isWhole && others.length === 0 ? { edits, whole: [[only.from.files, only.to.files]] } : { edits };
 }
 
-/** Pairs of trees that differ by just these edits. */
+/** Writes pairs of trees that differ by exactly these edits. */
 async function pairsOf(job: GitJob, edits: Edit[]): Promise<Pair[]> {
   const pairs: Pair[] = [];
   for (const group of edits.length > 0 ? withoutClashes(edits) : [])
@@ -73,7 +73,7 @@ async function pairsOf(job: GitJob, edits: Edit[]): Promise<Pair[]> {
   return pairs;
 }
 
-/** For each path, its counts of lines, and its old path if it was renamed. */
+/** Returns each path's counts of added and removed lines, and its old path if it was renamed. */
 async function statsOf(job: GitJob, pairs: Pair[]) {
   const found = new Map<RawPath, { from: RawPath | undefined; lines: Pick<ChangedFile, "added" | "removed"> }>();
   for (const pair of pairs) {
@@ -86,7 +86,7 @@ async function statsOf(job: GitJob, pairs: Pair[]) {
   return found;
 }
 
-/** The edits at or below some paths, and the other half of each rename among them. */
+/** Selects the edits at or below the paths. If one is half of a rename, the other half is included. */
 async function editsAt(job: GitJob, edits: Edit[], paths: string[]): Promise<Edit[]> {
   const named = new Set(paths.flatMap((path) => pathsAt(edits, path)));
   const ends = edits.filter(({ before, after }) => !before || !after);
@@ -98,18 +98,20 @@ async function editsAt(job: GitJob, edits: Edit[], paths: string[]): Promise<Edi
   return edits.filter(({ path }) => named.has(path));
 }
 
-/** Replays the edits on the first version. Where one builds on lines that the person wrote, it brings theirs along. */
+/** Replays the edits on the first version. An edit that builds on the person's lines brings those lines along. */
 async function netEdit(job: GitJob, path: RawPath, history: Edit[]): Promise<Edit> {
   const before = history[0]?.before;
   let after = before;
   for (const edit of history) {
-    const next = await redo(job, edit, after);
+    const next = await replayEdit(job, edit, after);
     after = next === "conflict" ? edit.after : next;
   }
   return { path, before, after };
 }
 
-/** Between spans, the person may have put a folder in a file's place. One tree cannot hold both. */
+/**
+ * Between spans, the person may have replaced a file with a folder. One tree cannot hold both, so they are split up.
+ */
 function withoutClashes(edits: Edit[]): Edit[][] {
   const on = (side: "before" | "after") => clashesIn(edits.filter((edit) => edit[side]).map(({ path }) => path));
   const clashes = on("before").union(on("after"));
@@ -120,7 +122,7 @@ function withoutClashes(edits: Edit[]): Edit[][] {
   ];
 }
 
-/** Where a file and a folder have had one name, it means the file, and with a final slash the folder. */
+/** If a file and a folder have had the same name, `given` means the file, unless it ends with a slash. */
 function pathsAt(edits: Edit[], given: string): RawPath[] {
   const name = given.replace(/^(\.\/)+|\/+$/g, "");
   const paths = edits.map(({ path }) => path);

@@ -1,4 +1,4 @@
-// What spans did to each file.
+// Works out how spans changed each file.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
 import { EMPTY_TREE, editTree, type TreeEntry } from "../git/objects.ts";
@@ -18,7 +18,7 @@ export interface SnapshotFile extends TreeEntry {
   permissions: number;
 }
 
-/** A side without a version has no file at the path. */
+/** A side is undefined if no file existed at the path. */
 export interface Edit {
   path: RawPath;
   before: SnapshotFile | undefined;
@@ -29,7 +29,7 @@ export interface SpanEdits {
   from: SnapshotManifest;
   to: SnapshotManifest;
   edits: Edit[];
-  /** Whether the trees differ in nothing else. */
+  /** This is true if the two trees differ only by `edits`. */
   isWhole: boolean;
 }
 
@@ -40,26 +40,28 @@ export function isSame(a: SnapshotFile | undefined, b: SnapshotFile | undefined)
 }
 
 export function versionIn(
-  picture: SnapshotManifest,
+  manifest: SnapshotManifest,
   path: RawPath,
   entry: TreeEntry | undefined,
 ): SnapshotFile | undefined {
-  return entry && { ...entry, permissions: permissionsOf(picture, path, entry.mode) };
+  return entry && { ...entry, permissions: permissionsOf(manifest, path, entry.mode) };
 }
 
-/** A file that either end of a span did not see has no edit: it may have been there all along. */
-export async function stepsOf(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
+/**
+ * Returns each span's edits. A file that either snapshot ignored or skipped has none, as it may have existed all along.
+ */
+export async function readSpanEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
-  const pictureOf = await readManifests(
+  const manifestOf = await readManifests(
     job,
     real.flatMap(({ from, to }) => [from, to]),
   );
-  const pairs = real.map(({ from, to }) => ({ from: pictureOf(from), to: pictureOf(to) }));
+  const pairs = real.map(({ from, to }) => ({ from: manifestOf(from), to: manifestOf(to) }));
   const differences = await compareTrees(
     job,
     pairs.map(({ from, to }) => [from.files, to.files]),
   );
-  const steps: SpanEdits[] = [];
+  const allEdits: SpanEdits[] = [];
   for (const [position, { from, to }] of pairs.entries()) {
     const inTrees = differences[position] ?? [];
     const seen = inTrees.filter(
@@ -72,15 +74,15 @@ export async function stepsOf(job: GitJob, spans: Span[]): Promise<SpanEdits[]> 
         after: versionIn(to, path, after),
       }))
       .filter(({ before, after }) => !isSame(before, after));
-    steps.push({ from, to, edits, isWhole: seen.length === inTrees.length });
+    allEdits.push({ from, to, edits, isWhole: seen.length === inTrees.length });
   }
-  return steps;
+  return allEdits;
 }
 
 /** Returns each file's edits in order, joined by `joinEdits`. A file with no net change is left out. */
-export function historiesOf(steps: SpanEdits[]): Map<RawPath, Edit[]> {
+export function editsByPath(allEdits: SpanEdits[]): Map<RawPath, Edit[]> {
   const histories = new Map<RawPath, Edit[]>();
-  const all = steps.flatMap(({ edits }) => edits);
+  const all = allEdits.flatMap(({ edits }) => edits);
   for (const [path, edits] of Map.groupBy(all, ({ path }) => path)) {
     const history = joinEdits(edits);
     if (history.length > 0) histories.set(path, history);
@@ -114,7 +116,7 @@ export function lostPaths(from: SnapshotManifest, { unseen }: SnapshotManifest):
   return [...from.unseen].filter((path) => !covers(unseen, path) && !parents.has(path));
 }
 
-/** The entries of a tree at these paths. */
+/** Returns a tree's entries at these paths. */
 export async function entriesAt(
   job: GitJob,
   tree: string,
@@ -132,7 +134,7 @@ export async function entriesAt(
   return entries;
 }
 
-/** For each pair of trees, the paths at which they differ. */
+/** Returns, for each pair of trees, the paths at which they differ. */
 export async function compareTrees(job: GitJob, pairs: [string, string][]): Promise<Difference[][]> {
   const lines = [...new Set(pairs.filter(([from, to]) => from !== to).map((pair) => `${pair.join(" ")}\n`))];
   if (lines.length === 0) return pairs.map(() => []);
@@ -151,12 +153,12 @@ export async function compareTrees(job: GitJob, pairs: [string, string][]): Prom
       found.set(line, current);
     }
   }
-  // Git passes over a pair that it cannot read, and still succeeds.
+  // Git skips a pair that it cannot read, and still exits with 0.
   if (found.size < lines.length) throw new Failure("conflict", `A snapshot is missing or damaged. ${stderr}`.trim());
   return pairs.map((pair) => found.get(`${pair.join(" ")}\n`) ?? []);
 }
 
-/** The paths at which a file would have to be a folder too. */
+/** Returns the paths that would have to be both a file and a folder. */
 export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
   const all = new Set(paths);
   const clashes = new Set<RawPath>();
@@ -168,7 +170,7 @@ export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
   return clashes;
 }
 
-/** Files that are the same in both trees, though their notes may differ. */
+/** Returns the files whose tree entries are equal, but whose recorded permissions differ. */
 async function chmodded(
   job: GitJob,
   from: SnapshotManifest,
@@ -183,7 +185,7 @@ async function chmodded(
   return [...(await entriesAt(job, to.files, paths))].map(([path, entry]) => [path, entry, entry]);
 }
 
-// Every path that is ever written comes through here, and a snapshot may have been imported from anywhere.
+// A snapshot may have been imported from anywhere, so every path that Tiller writes from one is checked here.
 function checkedEntry(path: RawPath, mode: string, id: string): TreeEntry | undefined {
   if (Number(mode) === 0) return undefined;
   if (isSafe(path) && [PLAIN_MODE, EXECUTABLE_MODE, LINK_MODE].includes(mode)) return { mode, id };

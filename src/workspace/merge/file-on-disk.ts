@@ -1,4 +1,4 @@
-// What stands at a path in a folder, for a merge or its application.
+// Reads what is on disk at a path, for planning or applying a merge.
 import { constants } from "node:fs";
 import { readdir, readlink } from "node:fs/promises";
 import { type FolderView, readGuarded } from "../disk.ts";
@@ -8,25 +8,27 @@ import { MAX_GIT_OUTPUT_BYTES } from "../limits.ts";
 import { modeOf } from "../snapshot/manifest.ts";
 import type { SnapshotFile } from "./edits.ts";
 
-/** Nothing where there is no file: also where there is a folder. "other" is what no snapshot could hold. */
+/** Returns undefined if the path is missing or is a folder, and "other" for anything that a snapshot cannot hold. */
 export async function fileAt(
   view: FolderView,
   path: RawPath,
 ): Promise<(SnapshotFile & { content: Buffer }) | "other" | undefined> {
-  const sight = await view.at(path);
-  if (sight === "absent" || (sight !== "unreadable" && sight.isDirectory())) return undefined;
-  if (sight === "unreadable" || sight.size > MAX_GIT_OUTPUT_BYTES) return "other";
-  const isLink = sight.isSymbolicLink();
-  if (!isLink && !sight.isFile()) return "other";
+  const stats = await view.at(path);
+  if (stats === "absent" || (stats !== "unreadable" && stats.isDirectory())) return undefined;
+  if (stats === "unreadable" || stats.size > MAX_GIT_OUTPUT_BYTES) return "other";
+  const isLink = stats.isSymbolicLink();
+  if (!isLink && !stats.isFile()) return "other";
   const file = onDisk(view.folder, path);
   const reading = isLink ? readlink(file, "buffer") : readGuarded(file, constants.O_NOFOLLOW);
   const content = await reading.catch(() => undefined);
   if (content === undefined) return "other";
-  return { id: blobId(content), mode: modeOf(sight), permissions: isLink ? 0 : sight.mode & 0o777, content };
+  return { id: blobId(content), mode: modeOf(stats), permissions: isLink ? 0 : stats.mode & 0o777, content };
 }
 
-/** A folder and those in it, innermost first, if they hold no files but ones that are `leaving`. */
-export async function hollowFolders(
+/**
+ * Returns a folder and its subfolders, innermost first. Returns undefined if they hold a file that is not in `leaving`.
+ */
+export async function foldersWithoutFiles(
   view: FolderView,
   path: RawPath,
   leaving: ReadonlySet<RawPath> = new Set(),
@@ -36,10 +38,10 @@ export async function hollowFolders(
   const folders: RawPath[][] = [];
   for (const inner of names.map((name) => `${path}/${name}`)) {
     if (leaving.has(inner)) continue;
-    const sight = await view.at(inner);
-    const hollow = typeof sight === "object" && sight.isDirectory() && (await hollowFolders(view, inner, leaving));
-    if (!hollow) return undefined;
-    folders.push(hollow);
+    const stats = await view.at(inner);
+    const empty = typeof stats === "object" && stats.isDirectory() && (await foldersWithoutFiles(view, inner, leaving));
+    if (!empty) return undefined;
+    folders.push(empty);
   }
   return [...folders.flat(), path];
 }

@@ -1,4 +1,4 @@
-// Plans to make the changes of spans in a folder. It only reads there.
+// Plans how to make the changes of spans in a folder. It writes nothing to that folder.
 import { constants } from "node:fs";
 import { access } from "node:fs/promises";
 import type { Span } from "../../thread/folder-events.ts";
@@ -12,22 +12,22 @@ import type { Merge } from "../workspace.ts";
 import {
   clashesIn,
   type Edit,
+  editsByPath,
   entriesAt,
-  historiesOf,
   isSame,
+  readSpanEdits,
   type SnapshotFile,
   type SpanEdits,
-  stepsOf,
   versionIn,
 } from "./edits.ts";
-import { fileAt, hollowFolders } from "./file-on-disk.ts";
-import { redo } from "./three-way.ts";
+import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
+import { replayEdit } from "./three-way.ts";
 
 export async function planMerge(job: GitJob, folder: string, spans: Span[]): Promise<Merge> {
   const { thread, signal } = job.gitContext;
-  const steps = await stepsOf(job, spans);
+  const allEdits = await readSpanEdits(job, spans);
   const { picture: now } = await capture(job, folder, [thread]);
-  const histories = historiesOf(steps);
+  const histories = editsByPath(allEdits);
   const entries = await entriesAt(job, now.files, new Set(histories.keys()));
   const [view, home] = [new FolderView(folder), await homeIn(job, folder)];
   const conflicts: RawPath[] = [];
@@ -36,7 +36,7 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
     signal?.throwIfAborted();
     const before = versionIn(now, path, entries.get(path)) ?? (await unseenVersion(job, view, path, history));
     let after = before;
-    for (const edit of history) if (after !== "conflict") after = await redo(job, edit, after);
+    for (const edit of history) if (after !== "conflict") after = await replayEdit(job, edit, after);
     if (before === "conflict" || after === "conflict" || covers(home, path)) conflicts.push(path);
     else if (!isSame(before, after)) edits.push({ path, before, after });
   }
@@ -47,23 +47,25 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
   if (stuck.size > 0) return { conflicts: [...stuck].sort().map(textOf) };
 
   const unseen = edits.filter(({ path, before }) => !before || !entries.has(path));
-  const from = await pictureWith(
+  const from = await manifestWith(
     job,
     now,
     unseen.map(({ path, before }) => [path, before]),
   );
-  const to = await pictureWith(
+  const to = await manifestWith(
     job,
     from,
     edits.map(({ path, after }) => [path, after]),
   );
-  await noteNewFolders(view, to, steps, edits);
+  await noteNewFolders(view, to, allEdits, edits);
   const span = { from: await writeManifest(job, from), to: await writeManifest(job, to) };
   await job.store.keep(thread, [span.from, span.to]);
   return { span };
 }
 
-/** A file that is ignored or skipped now may be touched only if it is just as the spans know it, so nothing is lost. */
+/**
+ * A file that is now ignored or skipped may be changed only if it equals a version in the spans, so nothing is lost.
+ */
 async function unseenVersion(
   job: GitJob,
   view: FolderView,
@@ -81,46 +83,46 @@ async function unseenVersion(
 async function isBlocked(view: FolderView, { path, after }: Edit, leaving: ReadonlySet<RawPath>): Promise<boolean> {
   let nearest = "";
   for (const parent of parentsOf(path)) {
-    const sight = await view.at(parent);
-    if (isFolder(sight)) nearest = parent;
-    else if (sight !== "absent" && !leaving.has(parent.slice(0, -1))) return true;
+    const stats = await view.at(parent);
+    if (isFolder(stats)) nearest = parent;
+    else if (stats !== "absent" && !leaving.has(parent.slice(0, -1))) return true;
   }
-  if (after && isFolder(await view.at(path)) && !(await hollowFolders(view, path, leaving))) return true;
+  if (after && isFolder(await view.at(path)) && !(await foldersWithoutFiles(view, path, leaving))) return true;
   return access(onDisk(view.folder, nearest), constants.W_OK).then(
     () => false,
     () => true,
   );
 }
 
-async function pictureWith(
+async function manifestWith(
   job: GitJob,
   base: SnapshotManifest,
   versions: [RawPath, SnapshotFile | undefined][],
 ): Promise<SnapshotManifest> {
   const removalsFirst = versions.toSorted(([, a], [, b]) => Number(Boolean(a)) - Number(Boolean(b)));
   const files = await editTree(job, base.files, removalsFirst);
-  const picture = { ...base, files, permissions: new Map(base.permissions), absent: new Set(base.absent) };
+  const manifest = { ...base, files, permissions: new Map(base.permissions), absent: new Set(base.absent) };
   for (const [path, version] of versions) {
-    picture.absent.delete(path);
-    picture.permissions.delete(path);
-    if (version) notePermissions(picture, path, version.mode, version.permissions);
-    else if (covers(picture.unseen, path)) picture.absent.add(path);
+    manifest.absent.delete(path);
+    manifest.permissions.delete(path);
+    if (version) notePermissions(manifest, path, version.mode, version.permissions);
+    else if (covers(manifest.unseen, path)) manifest.absent.add(path);
   }
-  return picture;
+  return manifest;
 }
 
-/** A private folder that comes back must be private again. */
+/** Records the permissions of folders that must be recreated, so that a private folder is private again. */
 async function noteNewFolders(
   view: FolderView,
-  picture: SnapshotManifest,
-  steps: SpanEdits[],
+  manifest: SnapshotManifest,
+  allEdits: SpanEdits[],
   edits: Edit[],
 ): Promise<void> {
   const needed = new Set(edits.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)));
-  for (const { to, edits: made } of steps) {
+  for (const { to, edits: made } of allEdits) {
     for (const folder of new Set(made.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)))) {
       if (!needed.has(folder) || isFolder(await view.at(folder))) continue;
-      notePermissions(picture, folder, FOLDER_MODE, permissionsOf(to, folder, FOLDER_MODE));
+      notePermissions(manifest, folder, FOLDER_MODE, permissionsOf(to, folder, FOLDER_MODE));
     }
   }
 }

@@ -1,5 +1,6 @@
-// Random work by an agent and a person, rewound and brought back, against a model that knows nothing of git.
-// More seeds: TILLER_TEST_SEEDS=1000 vitest run rewind-property
+// An agent and a person make random changes, which are rewound and restored. The result is compared with a reference
+// model that does not use git.
+// To try more seeds, run: TILLER_TEST_SEEDS=1000 vitest run rewind-property
 import { chmodSync, mkdirSync, readdirSync, rmdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual as same } from "node:util";
 import { expect, test } from "vitest";
@@ -15,7 +16,7 @@ const NAMES = [
 const PERMISSIONS = [0o644, 0o644, 0o644, 0o755, 0o600, 0o640, 0o700] as const;
 const IGNORING = "*.env\n";
 
-/** A text has parts that lie far enough apart to be merged one by one. Anything else is a single part. */
+/** A text file has parts that lie far enough apart to merge independently. Any other file is a single part. */
 interface File {
   kind: "text" | "whole" | "link";
   parts: string[];
@@ -62,7 +63,7 @@ function mergeFile(before?: File, current?: File, after?: File): File | undefine
   return whole ?? "conflict";
 }
 
-/** The tree after the changes, and the files that cannot be merged. */
+/** Returns the tree after the changes, and the files that cannot be merged. */
 function model(now: Tree, changes: Edit[]): { tree: Tree; conflicts: string[]; isClean: boolean } {
   const tree = new Map(now);
   const conflicts: string[] = [];
@@ -114,7 +115,7 @@ class Hands {
     }
   }
 
-  /** All of one length, so that an edit keeps the file's size. */
+  /** All values have the same length, so that an edit does not change the file's size. */
   #word = () => String(++this.#count);
   #at = (path: string) => Buffer.from(`${this.#folder}/${path}`, "latin1");
 

@@ -1,3 +1,4 @@
+// Merges the versions of one file in the snapshot store.
 import { constants } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { readAll, writeObject } from "../git/objects.ts";
@@ -5,8 +6,8 @@ import { EXECUTABLE_MODE, LINK_MODE, PLAIN_MODE } from "../snapshot/manifest.ts"
 import type { GitJob } from "../store/store.ts";
 import { type Edit, isSame, type SnapshotFile } from "./edits.ts";
 
-/** What a file becomes when an edit is made to a version that may not be the one that the edit began with. */
-export async function redo(
+/** Applies an edit to `current`, which may differ from the version that the edit started from. */
+export async function replayEdit(
   job: GitJob,
   edit: Edit,
   current: SnapshotFile | undefined,
@@ -27,10 +28,14 @@ export async function redo(
 
 const isLink = ({ mode }: SnapshotFile) => mode === LINK_MODE;
 
-/** Git may check a file out with other line ends than its twin in another worktree has. This converts to those of `model`. */
-export function endingLike(model: Buffer, original: Buffer): (content: Buffer) => Buffer {
-  const hasCrlf = model.includes("\r\n");
-  if (hasCrlf === original.includes("\r\n") || model.includes(0) || original.includes(0)) return (content) => content;
+/**
+ * Git may check out a file with different line endings in two worktrees. The returned function converts content from
+ * the endings of `original` to those of `template`.
+ */
+export function lineEndConverter(template: Buffer, original: Buffer): (content: Buffer) => Buffer {
+  const hasCrlf = template.includes("\r\n");
+  if (hasCrlf === original.includes("\r\n") || template.includes(0) || original.includes(0))
+    return (content) => content;
   return hasCrlf ? withCrlf : withLf;
 }
 
@@ -41,14 +46,14 @@ async function differOnlyInLineEnds(job: GitJob, before: SnapshotFile, current: 
   if (before.id === current.id || before.mode !== current.mode || isLink(before)) return false;
   const contentOf = await readAll(job, [before.id, current.id]);
   const [old, now] = [contentOf(before.id), contentOf(current.id)];
-  return endingLike(now, old)(old).equals(now);
+  return lineEndConverter(now, old)(old).equals(now);
 }
 
 async function mergeContent(job: GitJob, before: string, current: string, after: string): Promise<string | undefined> {
   if (current === before) return after;
   if (after === before || after === current) return current;
   const contentOf = await readAll(job, [current, before, after]);
-  const fitted = endingLike(contentOf(current), contentOf(before));
+  const fitted = lineEndConverter(contentOf(current), contentOf(before));
   const merged = await mergeText(job, [contentOf(current), fitted(contentOf(before)), fitted(contentOf(after))]);
   return merged && writeObject(job, "blob", merged);
 }

@@ -1,4 +1,5 @@
-// Garbage collection of snapshots: a thread lets go of trees, and a sweep then deletes what no thread keeps.
+// Implements `Collector`. A thread first releases trees, and garbage collection later deletes those that no thread
+// keeps.
 import { existsSync } from "node:fs";
 import { readdir, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -7,11 +8,11 @@ import { unlessMissing } from "../../system/files/files.ts";
 import { sizeOfTree } from "../file-tree.ts";
 import { isId } from "../git/objects.ts";
 import type { Collector, RetainedSnapshots } from "../workspace.ts";
-import { sweep, sweepableBytes, sweepWithoutRoom, unsweptMarker } from "./gc.ts";
+import { collectableBytes, collectGarbage, collectOnFullDisk, gcPendingMarker } from "./gc.ts";
 import type { SnapshotStore } from "./store.ts";
 
 export function collectorOf(store: SnapshotStore): Collector {
-  const lists = dirname(unsweptMarker(store));
+  const lists = dirname(gcPendingMarker(store));
   return {
     async keepers() {
       const keepers: RetainedSnapshots[] = [];
@@ -24,14 +25,14 @@ export function collectorOf(store: SnapshotStore): Collector {
 
     async keepOnly(gitContext, trees) {
       const list = store.listOf(gitContext.thread);
-      // This takes no room, so it works on a full disk.
-      if (trees.length === 0) return await unlessMissing(rename(list, unsweptMarker(store)));
+      // A rename needs no disk space, so this works on a full disk.
+      if (trees.length === 0) return await unlessMissing(rename(list, gcPendingMarker(store)));
       await store.work(
         gitContext,
         async (job) => {
           const shorter = job.temporary();
           await writeFile(shorter, `${trees.join("\n")}\n`, { flush: true });
-          await writeFile(unsweptMarker(store), "");
+          await writeFile(gcPendingMarker(store), "");
           await rename(shorter, list);
         },
         "exclusive",
@@ -39,19 +40,19 @@ export function collectorOf(store: SnapshotStore): Collector {
     },
 
     async sweep(gitContext, when) {
-      if (!existsSync(when === "always" ? lists : unsweptMarker(store))) return 0;
+      if (!existsSync(when === "always" ? lists : gcPendingMarker(store))) return 0;
       const before = await sizeOfTree(store.root);
-      const attempt = () => store.work(gitContext, (job) => sweep(job), "exclusive");
+      const attempt = () => store.work(gitContext, (job) => collectGarbage(job), "exclusive");
       await attempt().catch(async (error) => {
         if (reasonOf(error).code !== "disk_full") throw error;
-        await sweepWithoutRoom(store, gitContext);
+        await collectOnFullDisk(store, gitContext);
         await attempt();
       });
       return Math.max(0, before - (await sizeOfTree(store.root)));
     },
 
     sweepable: async (gitContext, plan) =>
-      existsSync(lists) ? store.work(gitContext, (job) => sweepableBytes(job, plan)) : 0,
+      existsSync(lists) ? store.work(gitContext, (job) => collectableBytes(job, plan)) : 0,
 
     async freed(gitContext, trees) {
       const kept = new Set(await store.kept(gitContext.thread));

@@ -1,4 +1,4 @@
-// Frees what nobody keeps. Only packs that hold such objects are written again, so a large store stays cheap to sweep.
+// Deletes the objects that no thread keeps. Only packs with such objects are rewritten, so a large store stays cheap.
 
 import { createReadStream } from "node:fs";
 import { readdir, readFile, rm, stat, symlink } from "node:fs/promises";
@@ -17,50 +17,56 @@ const TREES_PER_COMMAND = 2000;
 /** One thread's damaged snapshot must not keep every other thread from being removed. */
 const LIST_OBJECTS = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"];
 
-/** What some threads are to keep, in place of what their lists say. */
+/** A plan overrides, for some threads, the list of trees that they keep. */
 type Plan = ReadonlyMap<string, string[]>;
 
-/** This file exists from when a thread lets go of trees until a sweep has finished. */
-export const unsweptMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
+/** This file exists from when a thread releases trees until garbage collection has finished. */
+export const gcPendingMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
 
-/** The job must have the store to itself. The thread's list goes last, so that a crash leaves this to be done again. */
+/**
+ * The job must hold the exclusive lock. The thread's list is deleted last, so that this can be repeated after a crash.
+ */
 export async function release(job: GitJob): Promise<void> {
-  await sweep(job, new Map([[job.gitContext.thread, []]]));
+  await collectGarbage(job, new Map([[job.gitContext.thread, []]]));
   await rm(job.store.listOf(job.gitContext.thread), { force: true });
 }
 
-/** The job must have the store to itself. */
-export async function sweep(job: GitJob, plan: Plan = new Map()): Promise<void> {
-  const { trees, unusedShelves } = await rootsOf(job.store, plan);
-  for (const shelf of unusedShelves) await rm(shelf, { recursive: true, force: true });
+/** The job must hold the exclusive lock. */
+export async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promise<void> {
+  const { trees, unusedCaches } = await rootsOf(job.store, plan);
+  for (const cacheFolder of unusedCaches) await rm(cacheFolder, { recursive: true, force: true });
   await job.store.removeAbandoned();
   const live = await reachable(job, trees);
-  await sweepLoose(job, live);
-  await sweepPacks(job, live);
-  await rm(unsweptMarker(job.store), { force: true });
+  await removeDeadLooseObjects(job, live);
+  await repackLiveObjects(job, live);
+  await rm(gcPendingMarker(job.store), { force: true });
 }
 
-/** Deletes what can be deleted without writing a block, to make room for a real sweep on a disk that has none. */
-export async function sweepWithoutRoom(store: SnapshotStore, gitContext: GitContext): Promise<void> {
+/**
+ * Deletes what can be deleted without writing a block. On a full disk, this frees the space that `collectGarbage`
+ * needs.
+ */
+export async function collectOnFullDisk(store: SnapshotStore, gitContext: GitContext): Promise<void> {
   using _lock = await store.lock("exclusive", gitContext.signal);
-  // There is no room for a job's own git directory. The store is one too if it has a HEAD, and a link takes no block.
+  // There is no space for a job's own git directory. The store can serve as one if it has a HEAD, and a symbolic link
+  // uses no block.
   const head = join(store.root, "HEAD");
   await rm(head, { force: true });
   await symlink("refs/heads/none", head);
   const job = store.jobIn(store.root, gitContext, join(store.root, "objects"));
-  const { trees, unusedShelves } = await rootsOf(store, new Map());
+  const { trees, unusedCaches } = await rootsOf(store, new Map());
   const live = new Set<string>();
   for (let start = 0; start < trees.length; start += TREES_PER_COMMAND) {
     const { stdout } = await job.git([...LIST_OBJECTS, ...trees.slice(start, start + TREES_PER_COMMAND)]);
     for (const id of stdout.toString("latin1").split("\n")) live.add(id);
   }
-  for (const path of [head, ...unusedShelves]) await rm(path, { recursive: true, force: true });
-  await sweepLoose(job, live);
+  for (const path of [head, ...unusedCaches]) await rm(path, { recursive: true, force: true });
+  await removeDeadLooseObjects(job, live);
   await removeDeadPacks(job, live);
 }
 
-export async function sweepableBytes(job: GitJob, plan: Plan): Promise<number> {
-  const { trees, unusedShelves } = await rootsOf(job.store, plan);
+export async function collectableBytes(job: GitJob, plan: Plan): Promise<number> {
+  const { trees, unusedCaches } = await rootsOf(job.store, plan);
   const live = await reachable(job, trees);
   for await (const { index, isShared } of packsIn(job))
     if (index && isShared) for (const id of idsIn(index)) live.add(id);
@@ -76,37 +82,37 @@ export async function sweepableBytes(job: GitJob, plan: Plan): Promise<number> {
   for (const folder of [job.objects, join(job.objects, "pack")]) {
     for (const name of await readdir(folder)) if (name.startsWith("tmp_")) abandoned.push(join(folder, name));
   }
-  for (const path of [...unusedShelves, ...abandoned]) bytes += await sizeOfTree(path);
+  for (const path of [...unusedCaches, ...abandoned]) bytes += await sizeOfTree(path);
   return bytes;
 }
 
-/** The packs that hold objects which nobody keeps, each with the ids of its other objects. */
-export async function wastefulPacks(job: GitJob): Promise<{ files: string[]; living: string[] }[]> {
+/** Returns the packs that hold unreachable objects, each with the ids of its reachable ones. */
+export async function packsWithGarbage(job: GitJob): Promise<{ files: string[]; liveIds: string[] }[]> {
   const packs = [];
   let live: Set<string> | undefined;
   for await (const { files, index } of packsIn(job)) {
     if (index === undefined) continue;
     live ??= await reachable(job, (await rootsOf(job.store, new Map())).trees);
-    const living = idsAmong(index, live);
-    if (living.length < countIn(index)) packs.push({ files, living });
+    const liveIds = idsAmong(index, live);
+    if (liveIds.length < countIn(index)) packs.push({ files, liveIds });
   }
   return packs;
 }
 
-async function rootsOf(store: SnapshotStore, plan: Plan): Promise<{ trees: string[]; unusedShelves: string[] }> {
+async function rootsOf(store: SnapshotStore, plan: Plan): Promise<{ trees: string[]; unusedCaches: string[] }> {
   const kept = new Set<string>();
   for (const thread of await readdir(join(store.root, "threads"))) {
     if (thread.startsWith(".")) continue;
     for (const name of plan.get(thread) ?? (await store.kept(thread))) kept.add(name);
   }
-  const unusedShelves = [];
+  const unusedCaches = [];
   for (const name of await readdir(join(store.root, "folders"))) {
-    const shelf = join(store.root, "folders", name);
-    const memory = kept.has(name) ? await readIndexCache(shelf) : undefined;
-    if (memory) kept.add(memory.head).add(memory.tree);
-    else unusedShelves.push(shelf);
+    const cacheFolder = join(store.root, "folders", name);
+    const cache = kept.has(name) ? await readIndexCache(cacheFolder) : undefined;
+    if (cache) kept.add(cache.head).add(cache.tree);
+    else unusedCaches.push(cacheFolder);
   }
-  return { trees: [...kept].filter(isId), unusedShelves };
+  return { trees: [...kept].filter(isId), unusedCaches };
 }
 
 async function reachable(job: GitJob, trees: string[]): Promise<Set<string>> {
@@ -118,7 +124,7 @@ async function reachable(job: GitJob, trees: string[]): Promise<Set<string>> {
   return live;
 }
 
-async function sweepLoose({ objects, gitContext }: GitJob, live: Set<string>): Promise<void> {
+async function removeDeadLooseObjects({ objects, gitContext }: GitJob, live: Set<string>): Promise<void> {
   for (const name of await readdir(objects)) {
     const folder = join(objects, name);
     if (name.startsWith("tmp_")) await rm(folder, { recursive: true, force: true });
@@ -133,24 +139,26 @@ async function sweepLoose({ objects, gitContext }: GitJob, live: Set<string>): P
 const removeAll = (folder: string, files: string[]) =>
   Promise.all(files.map((file) => unlessMissing(rm(join(folder, file)))));
 
-/** Returns the packs that are worth writing again without their dead objects. */
-async function removeDeadPacks(job: GitJob, live: Set<string>): Promise<{ files: string[]; living: string[] }[]> {
+/** Deletes the packs that hold no live object. Returns those that are worth rewriting without their dead objects. */
+async function removeDeadPacks(job: GitJob, live: Set<string>): Promise<{ files: string[]; liveIds: string[] }[]> {
   const partlyLive = [];
   for await (const { files, index, isShared } of packsIn(job)) {
-    const living = index ? idsAmong(index, live) : [];
-    if (index === undefined || living.length === 0) await removeAll(join(job.objects, "pack"), files);
-    else if (living.length < countIn(index) && !isShared) partlyLive.push({ files, living });
+    const liveIds = index ? idsAmong(index, live) : [];
+    if (index === undefined || liveIds.length === 0) await removeAll(join(job.objects, "pack"), files);
+    else if (liveIds.length < countIn(index) && !isShared) partlyLive.push({ files, liveIds });
   }
   return partlyLive;
 }
 
-/** Dead packs go first, and each of the others once it has been written again, so that little free room is needed. */
-async function sweepPacks(job: GitJob, live: Set<string>): Promise<void> {
+/**
+ * Dead packs are deleted first, and each other pack as soon as it is rewritten, so that little free space is needed.
+ */
+async function repackLiveObjects(job: GitJob, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
-  for (const { files, living } of await removeDeadPacks(job, live)) {
+  for (const { files, liveIds } of await removeDeadPacks(job, live)) {
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
-    await job.git(args, { input: `${living.join("\n")}\n` }).catch(async (error) => {
-      // A half-written pack would hold the last room of a disk that is nearly full.
+    await job.git(args, { input: `${liveIds.join("\n")}\n` }).catch(async (error) => {
+      // A half-written pack would use up the last space on a nearly full disk.
       await removeAll(
         folder,
         (await readdir(folder)).filter((file) => file.startsWith("tmp_")),
@@ -161,11 +169,11 @@ async function sweepPacks(job: GitJob, live: Set<string>): Promise<void> {
   }
 }
 
-/** A shared pack is a hard link to one of the user's repository, so writing it again would only take more room. */
+/** A shared pack is a hard link to a pack in the user's repository, so rewriting it would only use more space. */
 async function* packsIn(job: GitJob): AsyncIterable<{ files: string[]; index?: Buffer; isShared: boolean }> {
   const folder = join(job.objects, "pack");
   for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {
-    // Without both, it is what a killed git left.
+    // A pack that lacks either file was left behind by a killed git.
     const isWhole = files.includes(`${pack}.pack`) && files.includes(`${pack}.idx`);
     const index = isWhole ? await readFile(join(folder, `${pack}.idx`)) : undefined;
     yield { files, index, isShared: isWhole && (await stat(join(folder, `${pack}.pack`))).nlink > 1 };

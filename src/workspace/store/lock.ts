@@ -1,4 +1,5 @@
-// Locks between processes, and within one. SQLite's are the kernel's: they end with their holder and cannot go stale.
+// These locks work between processes and within one. They use SQLite's file locks, which the kernel releases when the
+// holder exits, so they cannot go stale.
 import { DatabaseSync } from "node:sqlite";
 import { setTimeout as delay } from "node:timers/promises";
 import { Failure } from "../../base/failure.ts";
@@ -29,7 +30,7 @@ export async function lock(
       database.close();
       if (!isBusy(error)) throw error;
     }
-    // At random, or two that have blocked each other once would do so again.
+    // The delay is random, or two callers that blocked each other once would do so again.
     await delay(pollMs * Math.random());
   }
   throw new Failure("timeout", `Other work has held ${path} for over ${LOCK_TIMEOUT_MS / 1000} s. Try again later.`);

@@ -12,24 +12,24 @@ export function alternates(...folders: string[]): Environment {
   return { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted.join(":") };
 }
 
-/** `write` gets the variables that send git's objects to `folder`. */
+/** `write` receives the environment variables that make git write its objects to `folder`. */
 export async function quarantined<T>(job: GitJob, write: (env: Environment, folder: string) => Promise<T>): Promise<T> {
   const folder = job.temporary();
   await mkdir(join(folder, "pack"), { recursive: true });
   const result = await write({ GIT_OBJECT_DIRECTORY: folder, ...alternates(job.objects) }, folder);
-  await admit(job, folder);
+  await moveIntoStore(job, folder);
   return result;
 }
 
 /** Moves the objects of a folder into the store. */
-export async function admit(job: GitJob, folder: string): Promise<void> {
+export async function moveIntoStore(job: GitJob, folder: string): Promise<void> {
   const groups = (await readdir(folder)).filter((name) => /^([0-9a-f]{2}|pack)$/.test(name));
   await inBatches(groups, undefined, async (group) => {
     const [from, to] = [join(folder, group), join(job.objects, group)];
     const names = (await readdir(from)).filter((name) => !name.startsWith("tmp_"));
     if (names.length === 0) return;
     await mkdir(to, { recursive: true });
-    // Git finds a pack by its index, so that comes last.
+    // Git finds a pack by its index, so the index is moved last.
     for (const name of names.sort().reverse()) await rename(join(from, name), join(to, name));
     if (group === "pack") await syncFolder(to);
   });

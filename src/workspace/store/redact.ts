@@ -1,4 +1,5 @@
-// Makes copies of snapshots without the files that may not be read. The originals stay, so a rewind still has them.
+// Copies snapshots without the files that may not be read. The originals stay, so a rewind can still restore those
+// files.
 import { inSlices } from "../disk.ts";
 import { EMPTY_TREE, editTree, isId } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
@@ -9,13 +10,13 @@ import type { GitJob } from "./store.ts";
 
 const TREES_AT_ONCE = 100;
 
-/** Every path in any of these snapshots, at least once. A path that must never be written is refused. */
+/** Yields every path in these snapshots at least once. Throws for a path that is unsafe to write. */
 export async function* pathsIn(job: GitJob, trees: string[]): AsyncIterable<RawPath[]> {
   let last = EMPTY_TREE;
   for (let start = 0; start < trees.length; start += TREES_AT_ONCE) {
     const some = trees.slice(start, start + TREES_AT_ONCE);
-    const pictureOf = await readManifests(job, some);
-    const files = some.map((tree) => pictureOf(tree).files);
+    const manifestOf = await readManifests(job, some);
+    const files = some.map((tree) => manifestOf(tree).files);
     const differences = await compareTrees(
       job,
       files.map((tree, position) => [files[position - 1] ?? last, tree]),
@@ -37,16 +38,16 @@ export async function redact(job: GitJob, hides: Hides | undefined): Promise<Map
 
   const removals = [...hidden].map((path): [RawPath, undefined] => [path, undefined]);
   const copies = new Map<string, string>();
-  const pictureOf = await readManifests(job, trees);
+  const manifestOf = await readManifests(job, trees);
   for (const tree of trees) {
-    const picture = pictureOf(tree);
+    const manifest = manifestOf(tree);
     const copy = {
-      usual: picture.usual,
-      files: await editTree(job, picture.files, removals),
-      permissions: new Map([...picture.permissions].filter(([path]) => !hidden.has(path))),
-      // As with an ignored file, nobody who has the copy may conclude that the file was not there.
-      unseen: picture.unseen.union(hidden),
-      absent: picture.absent.difference(hidden),
+      usual: manifest.usual,
+      files: await editTree(job, manifest.files, removals),
+      permissions: new Map([...manifest.permissions].filter(([path]) => !hidden.has(path))),
+      // A hidden file is marked like an ignored one, so that its absence from the copy is not taken for a deletion.
+      unseen: manifest.unseen.union(hidden),
+      absent: manifest.absent.difference(hidden),
     };
     copies.set(tree, await writeManifest(job, copy));
   }

@@ -1,6 +1,6 @@
-// The repository under `snapshots/`. It has no refs: `threads/` lists what each thread keeps, `folders/` has an index for
-// each folder, and each piece of work is a git directory of its own under `scratch/`. So whatever a killed git leaves,
-// its locks included, is in nobody's way.
+// The snapshot store is a git repository under `snapshots/` that has no refs. `threads/` lists what each thread keeps,
+// and `folders/` holds each folder's index cache. Each job gets its own git directory under `scratch/`, so the files
+// and locks that a killed git leaves behind block nobody.
 
 import { existsSync, mkdirSync, mkdtempSync, renameSync, writeFileSync } from "node:fs";
 import { appendFile, readdir, readFile, rm, writeFile } from "node:fs/promises";
@@ -14,28 +14,28 @@ import { type Git, type GitCall, type GitResult, gitEnvironment } from "../git/g
 import type { GitContext } from "../workspace.ts";
 import { lock } from "./lock.ts";
 
-/** This file outranks every .gitattributes, so git converts nothing. */
+/** `info/attributes` overrides every .gitattributes, so with this content git converts no file. */
 const ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge\n";
 const SETTINGS = [
   "core.compression=1",
-  // It refuses names that are ordinary here, such as one with a backslash. `isSafe` does its job.
+  // This protection refuses names that are valid on Unix, such as one with a backslash. `isSafe` checks names instead.
   "core.protectNTFS=false",
 ];
 /** An older git ignores `core.fsync`, and a newer one warns of the setting that it replaced. */
 const MIN_MINOR_VERSION_FOR_FSYNC = 36;
 const SYNC = ["core.fsync=loose-object,pack,pack-metadata", "core.fsyncMethod=batch"];
 const OLD_SYNC = ["core.fsyncObjectFiles=true"];
-/** These write no object, so git's version need not be asked first. */
+/** These commands write no object, so git's version need not be checked before them. */
 const READERS = ["status", "cat-file", "ls-files", "ls-tree", "diff-tree", "diff-files", "rev-list", "check-ignore"];
 
-/** One piece of work in the store. Nothing is freed while it lasts. */
+/** A job is one piece of work in the store. No garbage is collected while it runs. */
 export interface GitJob {
   store: SnapshotStore;
   gitContext: GitContext;
   scratch: string;
   objects: string;
   git(args: string[], call?: Partial<GitCall> & { input?: Buffer | string }): Promise<GitResult>;
-  /** A new name in `scratch`. */
+  /** Returns an unused path in `scratch`. */
   temporary(): string;
 }
 
@@ -105,12 +105,12 @@ export class SnapshotStore {
     return { store: this, gitContext, scratch, objects, git, temporary };
   }
 
-  /** Where a folder's index is. */
+  /** Returns the folder that holds a project folder's index cache. */
   shelfOf(folder: string): string {
     return join(this.root, "folders", hashOf(folder));
   }
 
-  /** Work on one folder takes turns. Only within a job. */
+  /** Takes the mutex for one project folder. Call this only within a job. */
   lockFolder(folder: string, signal: AbortSignal | undefined): Promise<Disposable> {
     mkdirSync(this.shelfOf(folder), { recursive: true });
     return lock(join(this.shelfOf(folder), "lock"), "exclusive", signal);
@@ -120,7 +120,7 @@ export class SnapshotStore {
     return join(this.root, "threads", checkedName(thread));
   }
 
-  /** The ids of trees, and the names of shelves. */
+  /** Returns what a thread keeps: the ids of trees, and the names of index caches. */
   async kept(thread: string): Promise<string[]> {
     return ((await unlessMissing(readFile(this.listOf(thread), "latin1"))) ?? "").split("\n").filter(Boolean);
   }
@@ -132,7 +132,7 @@ export class SnapshotStore {
     if (added.length > 0) await appendFile(this.listOf(thread), `\n${added.join("\n")}\n`, { flush });
   }
 
-  /** The scratch folders of processes that were killed. */
+  /** Deletes the scratch folders of processes that were killed. */
   async removeAbandoned(): Promise<void> {
     for (const name of await readdir(join(this.root, "scratch"))) {
       if (!isAlive(Number.parseInt(name, 10)))
@@ -141,7 +141,7 @@ export class SnapshotStore {
   }
 
   async lock(kind: "shared" | "exclusive", signal: AbortSignal | undefined): Promise<Disposable> {
-    // Whoever waits to be alone holds the gate, or a steady flow of snapshots would keep it waiting for ever.
+    // A caller that waits for the exclusive lock holds the gate meanwhile, so that new shared locks cannot starve it.
     using _gate = await lock(join(this.root, "gate.lock"), kind, signal);
     return await lock(join(this.root, "store.lock"), kind, signal);
   }

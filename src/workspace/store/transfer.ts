@@ -1,4 +1,4 @@
-// A thread's snapshots as bytes: a heading, the id of each tree on a line, an empty line, and a git pack.
+// Exports and imports a thread's snapshots. The format is a heading, one tree id a line, an empty line, and a git pack.
 import { createWriteStream } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -6,14 +6,14 @@ import { pipeline } from "node:stream/promises";
 import { Failure } from "../../base/failure.ts";
 import { isId } from "../git/objects.ts";
 import type { GitContext } from "../workspace.ts";
-import { admit } from "./quarantine.ts";
+import { moveIntoStore } from "./quarantine.ts";
 import { pathsIn } from "./redact.ts";
 import type { GitJob, SnapshotStore } from "./store.ts";
 
 const HEADING = "tiller snapshots 1";
 const MAX_LIST_BYTES = 16 * 1024 * 1024;
 
-/** Returns the files that hold the bytes, in order. */
+/** Writes the export in parts, and returns their paths in order. */
 export async function writePack(job: GitJob, trees: string[], nameOf: (part: number) => string): Promise<string[]> {
   if (trees.length === 0) return [];
   const input = `${trees.join("\n")}\n`;
@@ -32,18 +32,18 @@ export async function unpack(
   bytes: AsyncIterable<Buffer>,
 ): Promise<void> {
   await using scratch = store.scratch();
-  const apart = store.jobIn(scratch.path, gitContext, join(scratch.path, "incoming"));
-  const inputFile = apart.temporary();
+  const isolated = store.jobIn(scratch.path, gitContext, join(scratch.path, "incoming"));
+  const inputFile = isolated.temporary();
   const trees: string[] = [];
   await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: gitContext.signal });
   if (trees.length === 0) return;
-  const packs = join(apart.objects, "pack");
+  const packs = join(isolated.objects, "pack");
   await mkdir(packs, { recursive: true });
-  await check(apart, inputFile, trees).catch((error: unknown) => {
+  await check(isolated, inputFile, trees).catch((error: unknown) => {
     throw error instanceof Failure && ["internal", "conflict"].includes(error.code) ? damaged(error.message) : error;
   });
   await store.work(gitContext, async (job) => {
-    await admit(job, apart.objects);
+    await moveIntoStore(job, isolated.objects);
     await store.keep(gitContext.thread, trees);
   });
 }
@@ -51,11 +51,11 @@ export async function unpack(
 async function check(job: GitJob, inputFile: string, trees: string[]): Promise<void> {
   await job.git(["index-pack", "--stdin"], { inputFile });
   await job.git(["rev-list", "--objects", "--quiet", "--stdin"], { input: `${trees.join("\n")}\n` });
-  // Every path shows in some difference, and comparing refuses those that must not be written.
+  // `pathsIn` visits every path, and throws for one that is unsafe to write.
   for await (const _ of pathsIn(job, trees)) job.gitContext.signal?.throwIfAborted();
 }
 
-/** Puts the listed ids in `trees`, and passes on the rest. */
+/** Parses the heading and the ids into `trees`, and yields the remaining bytes. */
 async function* afterList(bytes: AsyncIterable<Buffer>, trees: string[]): AsyncGenerator<Buffer> {
   let start = Buffer.alloc(0);
   for await (const chunk of bytes) {

@@ -1,5 +1,6 @@
-// The trash on disk. Each entry is a folder `TIME-ID/` that holds `entry.json`, which is written first, and the files
-// under `files/`. An entry lists only what is there, so a crash while it is filled or emptied needs no recovery.
+// Reads and writes the trash on disk. Each entry is a folder `TIME-ID/` with `entry.json`, which is written first, and
+// the files under `files/`. An entry lists only the files that exist, so a crash while it is filled or emptied needs no
+// recovery.
 import { open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
@@ -11,13 +12,13 @@ import { childOf, exists } from "../file-tree.ts";
 import { bytesOf, type RawPath, textOf } from "../git/paths.ts";
 
 export const DAY_MS = 86_400_000;
-/** The name, in an entry's folder, of whatever is still being written. */
+/** A file that is still being written into an entry's folder has this name. */
 export const PARTIAL = "partial";
 const RECORD = "entry.json";
 const ENTRY_NAME = /^(\d+)-([0-9a-f]+)$/;
 const MAX_FLAT_NAME_BYTES = 200;
 
-/** Whether a name stays inside the folder that it is joined to. */
+/** Returns whether a relative path stays inside the folder that it is joined to. */
 export const staysInside = (name: string) => !/(^|\/)\.{0,2}(\/|$)|\0/.test(name);
 
 const recordSchema = z.object({
@@ -28,10 +29,12 @@ const recordSchema = z.object({
 });
 type EntryRecord = z.infer<typeof recordSchema>;
 
-/** A file or folder in the trash, and where it lies there. */
+/**
+ * An item is a file or folder in the trash. `name` is its original relative path, and `location` is where it is now.
+ */
 export interface TrashItem {
   name: RawPath;
-  place: Buffer;
+  location: Buffer;
 }
 
 export interface StoredEntry {
@@ -44,8 +47,10 @@ export function entryOf(trash: string, at: number, id: string, { names, ...recor
   return { id, at, expiresAt: at + TRASH_DAYS * DAY_MS, ...record, files: names.map(textOf), path };
 }
 
-/** A file keeps its path under `files/`, unless the disk had no room for the folders above it. */
-export function placesOf(entry: string, name: RawPath, index: number): { nested: Buffer; flat: Buffer } {
+/**
+ * A file is stored at `nested`, under its own path. If the disk has no space for its folders, it is stored at `flat`.
+ */
+export function locationsOf(entry: string, name: RawPath, index: number): { nested: Buffer; flat: Buffer } {
   const base = name.slice(name.lastIndexOf("/") + 1).slice(-MAX_FLAT_NAME_BYTES);
   return { nested: childOf(entry, bytesOf(`files/${name}`)), flat: childOf(entry, bytesOf(`${index}-${base}`)) };
 }
@@ -62,7 +67,7 @@ export async function writeRecord(entry: string, record: EntryRecord): Promise<v
   }
 }
 
-/** For a home that has moved, whose entries may go back to its worktrees. */
+/** After a home has moved, this updates the entries that would be restored to one of its worktrees. */
 export async function redirectEntries(trash: string, relocate: (folder: string) => string): Promise<void> {
   for (const name of (await unlessMissing(readdir(trash))) ?? []) {
     const record = await readRecord(join(trash, name));
@@ -71,7 +76,7 @@ export async function redirectEntries(trash: string, relocate: (folder: string) 
   }
 }
 
-/** Also those that have not arrived or have been taken back, since each name's position is part of its flat place. */
+/** Includes the names whose files are not in the entry, because a name's index is part of its `flat` location. */
 export async function recordedNames(entry: string): Promise<RawPath[]> {
   return (await readRecord(entry))?.names ?? [];
 }
@@ -81,7 +86,7 @@ async function readRecord(entry: string): Promise<EntryRecord | undefined> {
   return recordSchema.safeParse(parseObject(text ?? "")).data;
 }
 
-/** Latest first, and also those that hold nothing. */
+/** Returns the entries, latest first, including empty ones. */
 export async function readEntries(trash: string): Promise<StoredEntry[]> {
   const entries: StoredEntry[] = [];
   for (const name of (await unlessMissing(readdir(trash))) ?? []) {
@@ -99,11 +104,12 @@ export async function readEntries(trash: string): Promise<StoredEntry[]> {
 async function recordedItems(entry: string, names: RawPath[]): Promise<TrashItem[]> {
   const found = new Map<RawPath, Buffer>();
   await inBatches(names.entries(), undefined, async ([index, name]) => {
-    for (const place of Object.values(placesOf(entry, name, index))) if (await exists(place)) found.set(name, place);
+    for (const location of Object.values(locationsOf(entry, name, index)))
+      if (await exists(location)) found.set(name, location);
   });
   return names.flatMap((name) => {
-    const place = found.get(name);
-    return place ? [{ name, place }] : [];
+    const location = found.get(name);
+    return location ? [{ name, location }] : [];
   });
 }
 
@@ -111,7 +117,7 @@ async function unrecordedItems(entry: string): Promise<TrashItem[]> {
   const itemsIn = async (folder: string) =>
     ((await unlessMissing(readdir(folder, "latin1"))) ?? []).map((name) => ({
       name,
-      place: childOf(folder, bytesOf(name)),
+      location: childOf(folder, bytesOf(name)),
     }));
   const flat = (await itemsIn(entry)).filter(({ name }) => /^\d+-/.test(name));
   return [...(await itemsIn(join(entry, "files"))), ...flat];

@@ -1,4 +1,4 @@
-// Takes files out of the trash. A folder is merged into one of the same name, and no file is ever replaced.
+// Restores files from the trash. A folder is merged into an existing one, and no file is ever overwritten.
 import { link, lstat, mkdir, readdir, rmdir, unlink } from "node:fs/promises";
 import { dirname, normalize } from "node:path";
 import type { TrashRestored, TrashRestoring } from "../../api/storage.ts";
@@ -51,10 +51,10 @@ async function chosenItems({ entry, items }: StoredEntry, files: string[]): Prom
     const name = Buffer.from(normalize(file).replace(/\/$/, "")).toString("latin1");
     const found = items.filter((item) => `${item.name}/`.startsWith(`${name}/`));
     const above = staysInside(name) ? items.find((item) => name.startsWith(`${item.name}/`)) : undefined;
-    if (above && (await lstat(above.place)).isDirectory()) {
+    if (above && (await lstat(above.location)).isDirectory()) {
       const rest = name.slice(above.name.length + 1);
-      const isThere = typeof (await new FolderView(above.place.toString()).at(rest)) === "object";
-      if (isThere) found.push({ name, place: childOf(above.place, bytesOf(rest)) });
+      const isThere = typeof (await new FolderView(above.location.toString()).at(rest)) === "object";
+      if (isThere) found.push({ name, location: childOf(above.location, bytesOf(rest)) });
     }
     if (found.length === 0) throw new Failure("usage", `Entry ${entry.id} of the trash does not hold ${file}.`);
     for (const item of found) chosen.set(item.name, item);
@@ -62,27 +62,27 @@ async function chosenItems({ entry, items }: StoredEntry, files: string[]): Prom
   return [...chosen.values()];
 }
 
-async function restoreItem({ name, place }: TrashItem, result: TrashRestored, temporary: string): Promise<void> {
-  const source = await unlessMissing(lstat(place));
-  // It has gone along with a folder that was named too.
+async function restoreItem({ name, location }: TrashItem, result: TrashRestored, temporary: string): Promise<void> {
+  const source = await unlessMissing(lstat(location));
+  // The item was already restored as part of a folder that was also named.
   if (source === undefined) return;
   const target = onDisk(result.folder, name);
   const existing = await unlessMissing(lstat(target));
   if (existing?.isDirectory() && source.isDirectory()) {
-    for (const child of await readdir(place, "latin1")) {
-      await restoreItem({ name: `${name}/${child}`, place: childOf(place, bytesOf(child)) }, result, temporary);
+    for (const child of await readdir(location, "latin1")) {
+      await restoreItem({ name: `${name}/${child}`, location: childOf(location, bytesOf(child)) }, result, temporary);
     }
-    if ((await readdir(place)).length === 0) await whileWritable([parentOf(place)], () => rmdir(place));
+    if ((await readdir(location)).length === 0) await whileWritable([parentOf(location)], () => rmdir(location));
     return;
   }
   const hasMoved =
     existing === undefined &&
     (await makeFolder(onDisk(result.folder, dirname(name)))) &&
-    (await moveToFreeName(place, target, source.isFile(), childOf(parentOf(target), temporary)));
+    (await moveToFreeName(location, target, source.isFile(), childOf(parentOf(target), temporary)));
   result[hasMoved ? "restored" : "skipped"].push(textOf(name));
 }
 
-/** Says false where a file has the place of the folder, or of one above it. */
+/** Returns false if a file is in the way of the folder, or of one above it. */
 async function makeFolder(path: Buffer): Promise<boolean> {
   try {
     await mkdir(path, { recursive: true });

@@ -22,7 +22,7 @@ function trashRig(files: Record<string, string>) {
   return { ...rig, trash: new Trash(rig.home) };
 }
 
-/** Root may write to any folder, so it hands the files to somebody else and acts as them. */
+/** Root may write to any folder, so under root the test gives the files to another user and acts as that user. */
 async function withoutRoot(folder: string, work: () => Promise<void>): Promise<void> {
   if (process.getuid?.() !== 0) return work();
   for (const name of ["", ...readdirSync(folder, { recursive: true })]) lchownSync(join(folder, name), NOBODY, NOBODY);

@@ -1,4 +1,4 @@
-// Keeps what Tiller would otherwise destroy, until gc deletes it.
+// The trash keeps the files that Tiller would otherwise destroy, until gc deletes them.
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { TrashEntry, TrashRestored, TrashRestoring } from "../../api/storage.ts";
@@ -9,7 +9,7 @@ import { randomId } from "../../system/ids.ts";
 import { filterInBatches, syncFolder } from "../disk.ts";
 import { copyAtomically, type DiskPath, exists, moveTree, parentOf } from "../file-tree.ts";
 import { bytesOf, covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
-import { entryOf, PARTIAL, placesOf, readEntries, recordedNames, staysInside, writeRecord } from "./entries.ts";
+import { entryOf, locationsOf, PARTIAL, readEntries, recordedNames, staysInside, writeRecord } from "./entries.ts";
 import { restoreEntry } from "./restore.ts";
 
 export type { TrashEntry } from "../../api/storage.ts";
@@ -17,11 +17,11 @@ export { removeTree } from "../../system/files/remove-tree.ts";
 
 export interface TrashOptions {
   thread: string;
-  /** The command that gave it up, such as `rm` or `rewind`. */
+  /** This names the command that removed the files, such as `rm` or `rewind`. */
   reason: string;
-  /** The folder that holds all the paths, and that they are named from. By default it is the nearest such folder. */
+  /** The files' names are relative to this folder. By default, it is the nearest folder that holds them all. */
   folder?: string;
-  /** Where they go back to, if not to `folder`. For a worktree that is being removed, this is the checkout's top. */
+  /** The files are restored here instead of to `folder`. For a removed worktree, this is the checkout's top folder. */
   restoreTo?: string;
 }
 
@@ -31,7 +31,7 @@ export class Trash {
   readonly folder: string;
   readonly #reserve: string;
 
-  /** Touches nothing until it is first used. */
+  /** The constructor does not touch the disk. */
   constructor(homeFolder: string) {
     const home = homeAt(homeFolder);
     this.folder = home.trash;
@@ -43,12 +43,15 @@ export class Trash {
     return this.#add([paths].flat(), options, moveTree);
   }
 
-  /** The same as `put`, but the originals stay where they are. */
+  /** Works like `put`, but leaves the originals where they are. */
   putCopy(paths: DiskPath | DiskPath[], options: TrashOptions): Promise<TrashEntry> {
     return this.#add([paths].flat(), options, copyAtomically);
   }
 
-  /** Gathers what a command that was cut short and then repeated has put in several entries. Nothing if there is none. */
+  /**
+   * A command that was interrupted and repeated leaves several entries. This merges them into the latest, and returns
+   * it. Returns undefined if there is no entry.
+   */
   async gather(thread: string, reason: string): Promise<TrashEntry | undefined> {
     const find = async () =>
       (await readEntries(this.folder)).filter(
@@ -59,9 +62,9 @@ export class Trash {
     const { path, restoreTo } = latest.entry;
     const names = await recordedNames(path);
     const held = new Set(latest.items.map(({ name }) => name));
-    // Two files of one name stay in entries of their own.
+    // If two entries hold the same name, the earlier file stays in its own entry.
     const items = earlier.flatMap(({ items }) => items).filter(({ name }) => !held.has(name) && held.add(name));
-    await this.#withRoom(() =>
+    await this.#retryWithReserve(() =>
       writeRecord(path, {
         thread,
         reason,
@@ -69,15 +72,15 @@ export class Trash {
         names: [...new Set([...names, ...items.map(({ name }) => name)])],
       }),
     );
-    for (const { name, place } of items) {
-      const { nested } = placesOf(path, name, 0);
+    for (const { name, location } of items) {
+      const { nested } = locationsOf(path, name, 0);
       await mkdir(parentOf(nested), { recursive: true });
-      if (!(await exists(nested))) await moveTree(place, nested, join(path, PARTIAL));
+      if (!(await exists(nested))) await moveTree(location, nested, join(path, PARTIAL));
     }
     return (await find())[0]?.entry;
   }
 
-  /** Latest first. */
+  /** Returns the entries that hold files, latest first. */
   async list(): Promise<TrashEntry[]> {
     return (await readEntries(this.folder)).flatMap(({ entry }) => (entry.files.length > 0 ? [entry] : []));
   }
@@ -96,13 +99,13 @@ export class Trash {
     const { path } = entry;
     if (names.length === 0) return entry;
     try {
-      await this.#withRoom(() => mkdir(path, { recursive: true, mode: 0o700 }));
-      // Files without a record can still be listed and taken back, so a full disk need not stop the move.
-      await this.#withRoom(() => writeRecord(path, record)).catch(ignoreFullDisk);
+      await this.#retryWithReserve(() => mkdir(path, { recursive: true, mode: 0o700 }));
+      // Files without a record can still be listed and restored, so a full disk need not stop the move.
+      await this.#retryWithReserve(() => writeRecord(path, record)).catch(ignoreFullDisk);
       const written = new Set([this.folder, path].map(rawOf));
       for (const [index, name] of names.entries()) {
-        const target = await this.#makePlace(path, name, index);
-        await this.#withRoom(() => transfer(bytesOf(prefix + name), target, join(path, PARTIAL)));
+        const target = await this.#prepareLocation(path, name, index);
+        await this.#retryWithReserve(() => transfer(bytesOf(prefix + name), target, join(path, PARTIAL)));
         for (const parent of parentsOf(rawOf(target))) if (parent.startsWith(rawOf(path))) written.add(parent);
       }
       for (const folder of written) await syncFolder(bytesOf(folder));
@@ -114,17 +117,17 @@ export class Trash {
     }
   }
 
-  async #makePlace(entry: string, name: RawPath, index: number): Promise<Buffer> {
-    const { nested, flat } = placesOf(entry, name, index);
-    const made = await this.#withRoom(() => mkdir(parentOf(nested), { recursive: true })).then(
+  async #prepareLocation(entry: string, name: RawPath, index: number): Promise<Buffer> {
+    const { nested, flat } = locationsOf(entry, name, index);
+    const made = await this.#retryWithReserve(() => mkdir(parentOf(nested), { recursive: true })).then(
       () => true,
       ignoreFullDisk,
     );
     return made ? nested : flat;
   }
 
-  /** Gives up the home's reserve of disk space if the work needs it. */
-  async #withRoom<T>(work: () => Promise<T>): Promise<T> {
+  /** If the disk is full, this releases the home's reserved space and tries once more. */
+  async #retryWithReserve<T>(work: () => Promise<T>): Promise<T> {
     return work().catch((error: unknown) => {
       if (!isFullDisk(error)) throw error;
       releaseReserve(this.#reserve);
@@ -146,7 +149,7 @@ function nameIn(prefix: RawPath, path: RawPath): RawPath {
   throw new Failure("internal", `${textOf(path)} is not inside ${textOf(prefix)}.`);
 }
 
-/** A folder brings along what is in it. */
+/** Drops each name that lies inside another, since moving a folder moves its contents too. */
 function outermost(names: RawPath[]): RawPath[] {
   const folders = new Set(names.map((name) => `${name}/`));
   return [...new Set(names)].filter((name) => !covers(folders, name));

@@ -1,4 +1,4 @@
-// What a worktree has changed since its base, and which of that exists nowhere else.
+// Finds what a worktree has changed since its base, and which of those changes exist nowhere else.
 import type { Skipped, Worktree } from "../../thread/folder-events.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
 import type { GitJob } from "../store/store.ts";
@@ -16,9 +16,9 @@ import {
 import type { Comparison } from "./port.ts";
 import { SpanWriter } from "./span-writer.ts";
 import { isSameEntry, readTree, type WorktreeContext } from "./user-git.ts";
-import { carriable, hasFile, notInCheckout, Versions } from "./versions.ts";
+import { hasFile, notInCheckout, splitCopyable, Versions } from "./versions.ts";
 
-/** How many of a file's versions in other commits are read, to find one that took in the worktree's changes. */
+/** At most this many committed versions of a file are read, to find one that includes the worktree's changes. */
 export const MAX_VERSIONS = 20;
 
 export async function compareWorktree(job: GitJob, worktree: Location): Promise<Comparison> {
@@ -26,7 +26,7 @@ export async function compareWorktree(job: GitJob, worktree: Location): Promise<
   const writer = new SpanWriter(job);
   const skipped: Skipped[] = [];
   for (const part of parts) {
-    const found = await carriable([part.work], await changedPaths(parts, part), job.gitContext.signal);
+    const found = await splitCopyable([part.work], await changedPaths(parts, part), job.gitContext.signal);
     skipped.push(...namedIn(part, found.skipped));
     if (found.paths.length === 0) continue;
     await using versions = await Versions.open(job, part);
@@ -42,7 +42,7 @@ export async function compareWorktree(job: GitJob, worktree: Location): Promise<
   return { span: await writer.finish(), skipped };
 }
 
-/** Where a repository has taken the place of a tracked folder, the files that it has there are its own. */
+/** If a nested repository has replaced a tracked folder, the files in it belong to the nested repository's part. */
 export async function changedPaths(
   parts: WorktreePart[],
   part: WorktreePart,
@@ -59,7 +59,7 @@ export function namedIn({ prefix }: WorktreePart, reasons: Iterable<[RawPath, st
   return [...reasons].map(([path, why]) => ({ path: textOf(prefix + path), why }));
 }
 
-/** The usual cases are settled without writing anything, so that a thread can be removed from a full disk. */
+/** The common cases are decided without writing anything, so that a thread can be removed when the disk is full. */
 export async function unappliedFiles(context: WorktreeContext, worktree: Worktree): Promise<string[]> {
   const { store, gitContext } = context;
   const parts = await partsOf(context, worktree);
@@ -89,7 +89,7 @@ async function foundNowhereElse(
   doubtful: RawPath[],
   branches: string[],
 ): Promise<RawPath[]> {
-  const { paths, skipped } = await carriable([part.work, part.checkout], doubtful, job.gitContext.signal);
+  const { paths, skipped } = await splitCopyable([part.work, part.checkout], doubtful, job.gitContext.signal);
   await using versions = await Versions.open(job, part);
   const [work, checkout] = [await versions.inWorktree(paths), await versions.inCheckout(paths)];
   const history = await versions.history(paths, branches);

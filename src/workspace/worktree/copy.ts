@@ -9,7 +9,7 @@ import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../git
 import { MAX_COPIED_FILES } from "../limits.ts";
 import type { UserGit, WorktreeContext } from "./user-git.ts";
 
-/** A repository's path ends with a slash. */
+/** Each path in `repositories` ends with a slash. */
 export interface Listing {
   files: RawPath[];
   repositories: RawPath[];
@@ -40,7 +40,7 @@ export async function listMatches(
   ]);
 }
 
-/** What `git ls-files` lists in `origin` with these arguments, less Tiller's own home. */
+/** Returns what `git ls-files` lists in `origin` with these arguments, except for Tiller's home folder. */
 export async function listFiles(
   { store, gitContext }: WorktreeContext,
   git: UserGit,
@@ -54,8 +54,8 @@ export async function listFiles(
   }
   const view = new FolderView(origin);
   const files = await filterInBatches(paths, gitContext.signal, async (path) => {
-    const sight = await view.at(path);
-    return typeof sight === "object" && (sight.isFile() || sight.isSymbolicLink());
+    const stats = await view.at(path);
+    return typeof stats === "object" && (stats.isFile() || stats.isSymbolicLink());
   });
   return { files, repositories: paths.filter((path) => path.endsWith("/")) };
 }
@@ -74,12 +74,12 @@ export async function copyFiles(
   }
 }
 
-/** The folders above a path. The commit may have a link in the place of one, which could lead anywhere. */
+/** Creates the folders above a path. It refuses a symbolic link among them, since that could lead anywhere. */
 export async function makeFolders(root: string, path: RawPath): Promise<void> {
   for (const parent of parentsOf(path)) {
-    const sight = await new FolderView(root).at(parent);
-    if (sight === "absent") await mkdir(onDisk(root, parent));
-    else if (!isFolder(sight))
+    const stats = await new FolderView(root).at(parent);
+    if (stats === "absent") await mkdir(onDisk(root, parent));
+    else if (!isFolder(stats))
       throw new Failure("conflict", `${textOf(parent)} is not a folder in the worktree's base.`);
   }
 }
@@ -89,6 +89,6 @@ async function copyEntry(from: Buffer, to: Buffer): Promise<void> {
   const target = await readlink(from, "buffer").catch(() => undefined);
   if (target) return symlink(target, to);
   await using file = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
-  // The descriptor has been checked, and the path could lead elsewhere by now.
+  // The copy reads from the checked descriptor, because the path could lead to another file by now.
   await copyFile(process.platform === "linux" ? `/proc/self/fd/${file.fd}` : from, to);
 }

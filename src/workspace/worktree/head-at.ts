@@ -1,4 +1,4 @@
-// Finds the commit that a folder had checked out at an earlier moment, for a fork of that moment to begin at.
+// Finds the commit that a folder had checked out at an earlier time, so that a fork from that time can start there.
 import { existsSync } from "node:fs";
 import { realFiles } from "../../system/files/files.ts";
 import { reflogOf } from "../authorship/reflog.ts";
@@ -16,13 +16,13 @@ export async function headAt(
 ): Promise<string | undefined> {
   if (!existsSync(folder)) return undefined;
   const git = userGit(context, folder);
-  // The reflog counts whole seconds, so a commit of that very second is taken to be later. Too old a start only repeats
-  // changes that the checkout has, while too new a one would make the fork revert them.
+  // The reflog has only whole seconds, so a commit in the same second counts as later. That is the safe side: a start
+  // that is too old only repeats changes that the checkout has, while one that is too new makes the fork revert them.
   const name = moment && ((await headAtOffset(folder, moment)) ?? `HEAD@{${Math.floor(moment.at / 1000) - 1}}`);
   return (name && (await commitNamed(git, name))) || commitNamed(git, "HEAD");
 }
 
-/** Nothing if git has pruned the reflog since, so that the offset no longer ends an entry of that time. */
+/** Returns undefined if git has pruned the reflog since, so that no entry of that time ends at the offset. */
 async function headAtOffset(folder: string, { at, reflog }: PointInTime): Promise<string | undefined> {
   const repository = reflog ? await findRepository(folder) : undefined;
   if (!reflog || !repository) return undefined;

@@ -1,11 +1,11 @@
-// Three-way merges of one file, and the test of whether a version already has another's changes.
+// Merges three versions of one file, and tests whether a version already includes another's changes.
 
 import { diffArrays } from "diff";
 import { mergeText } from "../merge/three-way.ts";
 import { LINK_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 
-/** A file as git would commit it. The mode is git's. */
+/** This is a file as git would commit it. `mode` is a git mode, such as "100644". */
 export interface FileContent {
   mode: string;
   bytes: Buffer;
@@ -14,14 +14,14 @@ export interface FileContent {
 /** `undefined` means that there is no file. */
 export type OptionalContent = FileContent | undefined;
 
-/** The search is quadratic in this, and runs on the host's one thread. */
+/** The diff takes time quadratic in this limit, and blocks the host's event loop while it runs. */
 const MAX_EDIT_DISTANCE = 1000;
 
 export function isSameVersion(a: OptionalContent, b: OptionalContent): boolean {
   return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
 }
 
-/** Makes the change from `base` to `theirs` in `ours`. With `--ours`, our lines stay wherever the two conflict. */
+/** Applies the change from `base` to `theirs` to `ours`. With `--ours`, our lines win wherever the two conflict. */
 export async function mergeFile(
   job: GitJob,
   [base, ours, theirs]: [OptionalContent, OptionalContent, OptionalContent],
@@ -37,7 +37,7 @@ export async function mergeFile(
   return bytes ? { mode, bytes } : "conflict";
 }
 
-/** Whether `holder` has every change that leads from `base` to `changed`, whatever else it has. */
+/** Returns whether `holder` includes every change from `base` to `changed`. It may have other changes too. */
 export async function hasChanges(
   job: GitJob,
   holder: OptionalContent,
@@ -54,17 +54,18 @@ export async function hasChanges(
 }
 
 /**
- * Git sees a conflict wherever two changes touch, even if one includes the other, as when the person adds a line below
- * the agent's. One includes the other if a shortest edit from `first` to `last` passes through `middle`.
+ * Returns whether a shortest edit from `first` to `last` passes through `middle`, so that `last` includes its changes.
+ * Git cannot tell this: it reports a conflict wherever two changes touch, as when the person adds a line below the
+ * agent's.
  */
 function liesBetween(first: string[], middle: string[], last: string[]): boolean {
   const toMiddle = editDistance(first, middle);
-  // A deletion alone lies on the way to any rewrite of those lines, and that is a real conflict.
+  // Any rewrite of some lines passes through their deletion, but a deletion against a rewrite is a real conflict.
   const addsLines = toMiddle > first.length - middle.length;
   return addsLines && toMiddle + editDistance(middle, last) === editDistance(first, last);
 }
 
-/** How many lines must be added or removed. It is NaN, which equals nothing, where that would take too long to find. */
+/** Returns how many lines must be added or removed. Past `MAX_EDIT_DISTANCE` it returns NaN, which equals nothing. */
 function editDistance(from: string[], to: string[]): number {
   // A line that only one side has can match nothing, so leaving it out shortens the search and changes no result.
   const shared = new Set(from).intersection(new Set(to));

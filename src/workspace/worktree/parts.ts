@@ -1,4 +1,4 @@
-// Asks git how each repository in a worktree stands. Nothing is written, so this works on a full disk.
+// Asks git for the state of each repository in a worktree. Nothing is written, so this works on a full disk.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Failure } from "../../base/failure.ts";
@@ -19,40 +19,49 @@ import {
   type WorktreeContext,
 } from "./user-git.ts";
 
-/** One repository of a worktree: the top one, a submodule or a nested one. Its paths are relative to its own top. */
+/**
+ * A part is one repository of a worktree: the top one, a submodule or a nested one. Its paths are relative to its own
+ * top folder.
+ */
 export interface WorktreePart {
-  /** Its place in the worktree, with a final slash. It is empty for the top one. */
+  /** This is the part's path in the worktree, with a final slash. It is empty for the top part. */
   prefix: RawPath;
-  /** Its files in the worktree, and those at the same place in the checkout. */
+  /** `work` is the part's folder in the worktree, and `checkout` is the same folder in the person's checkout. */
   work: FolderView;
   checkout: FolderView;
-  /** The worktree's repository, and the checkout's. Either side may have a plain folder, or nothing. */
+  /** `own` is the repository in the worktree, and `counterpart` is the one in the checkout. Either may be missing. */
   own: GitFolders | undefined;
   counterpart: GitFolders | undefined;
-  /** The git folder whose settings are used. An agent can write a nested repository's, and name a filter to run there. */
+  /**
+   * Git uses this git folder's settings. A nested repository's own are not trusted, as the agent could set a filter
+   * command in them.
+   */
   trustedFolder: string;
-  /** Git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
+  /** Runs git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
   git: UserGit;
-  /** Git with the worktree's own refs and settings. It must be given only commands that read no file's content. */
+  /** Runs git with the worktree's own refs and settings. Give it only commands that read no file's content. */
   ownGit: UserGit;
   head: string | undefined;
   checkoutHead: string | undefined;
-  /** The merge base of the two heads, and its files. */
+  /** `base` is the merge base of the two heads, and `baseFiles` holds its files. */
   base: string | undefined;
   baseFiles: Map<RawPath, TreeEntry>;
   index: Map<RawPath, UserIndexEntry>;
-  /** The files that may differ from the index, untracked ones included. */
+  /** These files may differ from the index. Untracked files are included. */
   dirty: Set<RawPath>;
   unmerged: RawPath[];
-  /** A folder's name ends with a slash. */
+  /** Git ignores these paths. A folder's path ends with a slash. */
   ignored: RawPath[];
-  /** It is a submodule that only the worktree has filled. */
+  /** This is true for a submodule that is checked out only in the worktree. */
   isUnfilledInCheckout: boolean;
 }
 
 export type Location = Pick<Worktree, "origin" | "root" | "base">;
 
-/** Where a folder of several repositories keeps the base of the files that lie outside them. */
+/**
+ * A worktree can mirror a plain folder that holds several repositories. This git folder then stores the base of the
+ * "loose" files, which lie outside all of them.
+ */
 export const looseGitFolder = (root: string) => `${root}.git`;
 
 export async function repositoryAt(folder: string): Promise<GitFolders | undefined> {
@@ -60,13 +69,13 @@ export async function repositoryAt(folder: string): Promise<GitFolders | undefin
   return repository?.top === folder ? repository : undefined;
 }
 
-/** The checkout's repository, whose `top` corresponds to the worktree's root. */
+/** Returns the checkout's repository, whose `top` corresponds to the worktree's root. */
 export async function checkoutOf({ origin, root }: Location): Promise<GitFolders | undefined> {
   const gitFolder = looseGitFolder(root);
   return existsSync(gitFolder) ? { top: origin, gitFolder, commonFolder: gitFolder } : findRepository(origin);
 }
 
-/** The top part comes first. `folder` is where the worktree is now, if it has been moved aside. */
+/** The top part comes first. `folder` is where the worktree is now, if it has been renamed for removal. */
 export async function partsOf(
   context: WorktreeContext,
   worktree: Location,
@@ -89,7 +98,7 @@ export async function partsOf(
 
 type Sides = Pick<WorktreePart, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
 
-/** `start` is the commit that it began at: for a submodule, the one that its parent's base names. */
+/** `start` is the commit at which the part began. For a submodule, that is the one that its parent's base records. */
 async function readParts(
   context: WorktreeContext,
   sides: Sides,
@@ -110,7 +119,7 @@ async function readParts(
     readIndex(git),
     readStatus(git),
   ]);
-  // A merge whose conflicts are resolved counts, even before it is committed.
+  // A merge in progress counts as a second head, even before it is committed.
   const merging = existsSync(join(ownFolder, "MERGE_HEAD")) ? await commitNamed(ownGit, "MERGE_HEAD") : undefined;
   const heads = [head, merging].filter((commit) => commit !== undefined);
   const known = start && head && (await commitNamed(git, start));
@@ -126,8 +135,8 @@ async function readParts(
   );
   const changed = [...status.changed, ...overlooked.map(([path]) => path)];
   const cloned = await filterInBatches(status.ignored, context.gitContext.signal, async (path) => {
-    const places = [work, sides.checkout].map((view) => view.at(`${path}.git`));
-    return path.endsWith("/") && !(await Promise.all(places)).includes("absent");
+    const gitFolders = [work, sides.checkout].map((view) => view.at(`${path}.git`));
+    return path.endsWith("/") && !(await Promise.all(gitFolders)).includes("absent");
   });
   const part: WorktreePart = {
     ...{ ...sides, git, ownGit, head, checkoutHead, base, index, unmerged: status.unmerged },
@@ -137,29 +146,31 @@ async function readParts(
     isUnfilledInCheckout: start !== undefined && own !== undefined && counterpart === undefined,
   };
   const parts: [WorktreePart, ...WorktreePart[]] = [part];
-  for (const place of new Set([...links, ...changed.filter((path) => path.endsWith("/")), ...cloned])) {
-    const link = part.baseFiles.get(place.slice(0, -1));
-    const inner = await sidesAt(part, place);
+  for (const subfolder of new Set([...links, ...changed.filter((path) => path.endsWith("/")), ...cloned])) {
+    const link = part.baseFiles.get(subfolder.slice(0, -1));
+    const inner = await sidesAt(part, subfolder);
     if (inner) parts.push(...(await readParts(context, inner, link?.mode === GITLINK_MODE ? link.id : undefined)));
   }
   return parts;
 }
 
-async function sidesAt(outer: WorktreePart, place: RawPath): Promise<Sides | undefined> {
-  if (!isFolder(await outer.work.at(place))) return undefined;
-  const viewIn = ({ folder }: FolderView) => new FolderView(join(folder, textOf(place.slice(0, -1))));
+async function sidesAt(outer: WorktreePart, subfolder: RawPath): Promise<Sides | undefined> {
+  if (!isFolder(await outer.work.at(subfolder))) return undefined;
+  const viewIn = ({ folder }: FolderView) => new FolderView(join(folder, textOf(subfolder.slice(0, -1))));
   const [work, checkout] = [viewIn(outer.work), viewIn(outer.checkout)];
-  const counterpart = isFolder(await outer.checkout.at(place)) ? await repositoryAt(checkout.folder) : undefined;
+  const counterpart = isFolder(await outer.checkout.at(subfolder)) ? await repositoryAt(checkout.folder) : undefined;
   const trustedFolder = counterpart?.gitFolder ?? outer.trustedFolder;
   const own = await repositoryAt(work.folder);
-  return { prefix: outer.prefix + place, work, checkout, own, counterpart, trustedFolder };
+  return { prefix: outer.prefix + subfolder, work, checkout, own, counterpart, trustedFolder };
 }
 
 export function checkoutGit(context: WorktreeContext, { gitFolder, top }: GitFolders): UserGit {
   return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
 }
 
-/** Only the second column is used, since the first compares with the HEAD of the trusted repository. */
+/**
+ * Only the second status column is used, because the first compares with the trusted repository's HEAD, not this one's.
+ */
 async function readStatus(git: UserGit) {
   const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
   const records = await git.records(["status", "--porcelain", "-z", ...flags]);
@@ -167,7 +178,7 @@ async function readStatus(git: UserGit) {
   return { changed: pathsOf(/^.[^ !]/), ignored: pathsOf(/^!!/), unmerged: pathsOf(/^(UU|AA)/) };
 }
 
-/** The newest commit that one of `heads` shares with one of `others`. */
+/** Returns the newest commit that one of `heads` shares with one of `others`. */
 async function mergeBase(git: UserGit, heads: string[], others: string[]): Promise<string | undefined> {
   if (others.length === 0) return undefined;
   const found = await Promise.all(heads.map((head) => git.ask(["merge-base", head, ...others])));
@@ -175,7 +186,7 @@ async function mergeBase(git: UserGit, heads: string[], others: string[]): Promi
   return bases.length < 2 ? bases[0] : (await git.text(["merge-base", "--independent", ...bases])).split("\n")[0];
 }
 
-/** The files that may differ from `files`, which are those of a commit. */
+/** Returns the paths that may differ from `files`, which are the files of a commit. */
 export function differingPaths({ index, dirty }: WorktreePart, files: Map<RawPath, TreeEntry>): RawPath[] {
   const paths = new Set(dirty);
   for (const path of [...files.keys(), ...index.keys()]) {
@@ -189,7 +200,7 @@ export function fileEntry(entry: TreeEntry | undefined): TreeEntry | undefined {
   return entry?.mode === GITLINK_MODE ? undefined : entry;
 }
 
-/** The innermost part that holds a path of the worktree. */
+/** Returns the innermost part that holds a path of the worktree. */
 export function partHolding(parts: WorktreePart[], path: RawPath): WorktreePart | undefined {
   return parts.findLast(({ prefix }) => path.startsWith(prefix));
 }
@@ -198,7 +209,7 @@ export function isRebasing({ own }: WorktreePart): boolean {
   return own !== undefined && ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(own.gitFolder, name)));
 }
 
-/** Arguments for `git rev-list` that stand for every place, other than the worktree, that keeps a commit. */
+/** Returns arguments for `git rev-list` that name every ref outside the worktree that can keep a commit. */
 export async function otherBranches(part: WorktreePart, ownBranch: string): Promise<string[]> {
   const pushed = part.prefix && part.own ? await part.ownGit.ask(["rev-list", "--no-walk", "--remotes"]) : undefined;
   const commits = [part.checkoutHead, ...(pushed?.split("\n") ?? [])].filter((commit) => commit !== undefined);

@@ -1,4 +1,4 @@
-// Plans to bring a worktree's changes into the checkout. It only reads there.
+// Plans how to bring a worktree's changes into the checkout. It writes nothing to the checkout.
 
 import { constants } from "node:fs";
 import { Failure } from "../../base/failure.ts";
@@ -6,7 +6,7 @@ import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
 import { FolderView, stampOf } from "../disk.ts";
 import { readAll, type TreeEntry } from "../git/objects.ts";
 import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import { type Edit, historiesOf, stepsOf } from "../merge/edits.ts";
+import { type Edit, editsByPath, readSpanEdits } from "../merge/edits.ts";
 import { fileAt } from "../merge/file-on-disk.ts";
 import { withCrlf, withLf } from "../merge/three-way.ts";
 import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
@@ -26,14 +26,14 @@ import type { ApplyPlan, Conflict } from "./port.ts";
 import { reconcile, type VersionChange } from "./reconcile.ts";
 import { SpanWriter } from "./span-writer.ts";
 import { currentBranch, GITLINK_MODE, isSameEntry, readTree } from "./user-git.ts";
-import { carriable, notInCheckout, Versions } from "./versions.ts";
+import { notInCheckout, splitCopyable, Versions } from "./versions.ts";
 
 interface Planning {
   job: GitJob;
   parts: WorktreePart[];
-  /** What earlier applies did to each path of the worktree, newest first. */
+  /** This holds the edits that earlier applies made to each path, newest first. */
   applied: Map<RawPath, Edit[]>;
-  /** For a fork, what its source went on to do to each path. */
+  /** For a fork, this holds the first edit that its source thread made to each path after the fork point. */
   sequels: Map<RawPath, Edit[]>;
   writes: SpanWriter;
   record: SpanWriter;
@@ -45,8 +45,8 @@ const OVERRIDDEN = "the checkout has reworked some of its lines, and keeps its o
 export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan> {
   const parts = await partsOf(job, worktree);
   const [top] = parts;
-  // A record that has been freed or damaged is only a merge base less.
-  const steps = await Promise.all(earlier.map((span) => stepsOf(job, [span]).catch(() => [])));
+  // A record that was garbage-collected or damaged is skipped, which only loses one possible merge base.
+  const steps = await Promise.all(earlier.map((span) => readSpanEdits(job, [span]).catch(() => [])));
   const edits = steps.flat().flatMap((step) => step.edits);
   const applied = Map.groupBy(edits, ({ path }) => path);
   const sequels = await sequelsOf(job, worktree, top);
@@ -77,14 +77,16 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   return { ...target, span, record, skipped: planning.skipped, inherited: await inheritedCommits(top, worktree) };
 }
 
-/** The source's snapshots are of the thread's folder, which may lie below the top. */
+/**
+ * The source's snapshots cover its thread's folder, which may lie below the repository's top, so paths get a prefix.
+ */
 async function sequelsOf(
   job: GitJob,
   { origin, sequel = [] }: Worktree,
   top: WorktreePart,
 ): Promise<Map<RawPath, Edit[]>> {
   const prefix = placeIn(top.checkout.folder, origin) ?? "";
-  const histories = historiesOf(await stepsOf(job, sequel).catch(() => []));
+  const histories = editsByPath(await readSpanEdits(job, sequel).catch(() => []));
   return new Map(histories.entries().map(([path, edits]) => [prefix + path, edits.slice(0, 1)]));
 }
 
@@ -95,7 +97,7 @@ async function planPart(planning: Planning, part: WorktreePart): Promise<Pick<Co
   // A file that is back at its base has no change, but the checkout may still have an earlier one.
   const recorded = [...applied.keys()].filter((path) => partHolding(parts, path) === part);
   const wanted = new Set([...(await changedPaths(parts, part)), ...recorded.map((path) => path.slice(prefix.length))]);
-  const { paths, skipped } = await carriable([part.work, part.checkout], [...wanted].sort(), signal);
+  const { paths, skipped } = await splitCopyable([part.work, part.checkout], [...wanted].sort(), signal);
   const unequal = new Set(await notInCheckout(part, [...wanted], signal));
   const skip = (path: RawPath, why: string) => planning.skipped.push(...namedIn(part, [[path, why]]));
   for (const [path, why] of skipped) if (unequal.has(path)) skip(path, why);
@@ -165,7 +167,7 @@ async function planWrite(
   { work, checkout, merged }: Record<"work" | "checkout" | "merged", OptionalContent>,
 ): Promise<void> {
   const [source, current] = await Promise.all([fileAt(part.work, path), fileAt(part.checkout, path)]);
-  // The merge was made from the file as it was when the view first saw it.
+  // The merge used the file as the cached view first saw it, so the file must not have changed since.
   const isStale =
     stampOf(await part.checkout.at(path)) !== stampOf(await new FolderView(part.checkout.folder).at(path));
   if (source === "other" || current === "other" || isStale) {
@@ -181,18 +183,18 @@ async function planWrite(
   const isWorkVersion = source && work?.bytes.equals(merged.bytes);
   const natural = isWorkVersion ? source.content : await versions.checkedOut(path, merged.bytes);
   const bytes = before && checkout ? withLineEndsOf(before.bytes, checkout, natural, merged) : natural;
-  const model = [current, source].find((file) => file && file.mode !== LINK_MODE)?.permissions ?? 0o644;
+  const template = [current, source].find((file) => file && file.mode !== LINK_MODE)?.permissions ?? 0o644;
   const isExecutable = merged.mode === EXECUTABLE_MODE;
-  const flipped = isExecutable ? model | ((model & 0o444) >> 2) : model & ~0o111;
-  const permissions = isExecutable === Boolean(model & constants.S_IXUSR) ? model : flipped;
+  const flipped = isExecutable ? template | ((template & 0o444) >> 2) : template & ~0o111;
+  const permissions = isExecutable === Boolean(template & constants.S_IXUSR) ? template : flipped;
   await writes.add(part.prefix + path, before, { mode: merged.mode, bytes, permissions });
   for (const parent of parentsOf(path)) {
-    const sight = await part.work.at(parent);
-    if (typeof sight === "object") writes.addFolder(part.prefix + parent, sight.mode & 0o777);
+    const stats = await part.work.at(parent);
+    if (typeof stats === "object") writes.addFolder(part.prefix + parent, stats.mode & 0o777);
   }
 }
 
-/** Where git converts line ends, two copies of one version can differ in them. The checkout's file keeps its own. */
+/** If git converts line endings, two copies of one version can differ in them. The checkout's file keeps its own. */
 function withLineEndsOf(onDisk: Buffer, checkout: FileContent, natural: Buffer, merged: FileContent): Buffer {
   if (merged.bytes.includes(0) || !withLf(natural).equals(merged.bytes)) return natural;
   if (onDisk.equals(checkout.bytes)) return merged.bytes;
@@ -212,7 +214,7 @@ async function requireSettled(part: WorktreePart): Promise<void> {
   }
 }
 
-/** What an apply never brings: ignored files, and what only a repository can hold. */
+/** Lists what an apply never copies: ignored files, and changes to a nested repository itself. */
 async function leftBehind(job: GitJob, part: WorktreePart): Promise<[RawPath, string][]> {
   const found = (await notInCheckout(part, part.ignored, job.gitContext.signal)).map((path): [RawPath, string] => [
     path,

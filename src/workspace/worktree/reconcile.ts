@@ -12,11 +12,11 @@ export interface FileFacts {
   base: OptionalContent;
   work: OptionalContent;
   checkout: OptionalContent;
-  /** What earlier applies brought, newest first, each with the base that it had then. */
+  /** These are the changes that earlier applies made, newest first. Each `before` is the base at that time. */
   applied: VersionChange[];
-  /** For a fork: what its source went on to do to the file. */
+  /** For a fork, this is the change that its source thread made to the file after the fork point. */
   sequel?: VersionChange;
-  /** The versions in the commits since the base, newest first: the worktree's, and the checkout's. */
+  /** These return the file's versions in the worktree's and the checkout's commits since the base, newest first. */
   workHistory(): Promise<OptionalContent[]>;
   checkoutHistory(): Promise<OptionalContent[]>;
 }
@@ -25,13 +25,13 @@ export interface FileFacts {
 export type ReconciledFile = { version: OptionalContent; isOverridden?: boolean } | "conflict";
 
 /**
- * An earlier version of the worktree's file is a better merge base than the commit, if the checkout has taken it in, by
- * an apply or a squash. Whether it has is read from the checkout itself, so work that was discarded is brought again.
+ * An earlier version of the worktree's file is a better merge base than the commit, if the checkout already includes
+ * it, through an apply or a squash. The checkout's content decides that, so work that was discarded is applied again.
  */
 export async function reconcile(job: GitJob, facts: FileFacts): Promise<ReconciledFile> {
   const { base, work, checkout } = facts;
   if (isSameVersion(checkout, base) || isSameVersion(checkout, work)) return { version: work };
-  const applied = await onBase(job, facts);
+  const applied = await rebaseApplied(job, facts);
   const earlier = [...applied, ...(await facts.workHistory())].filter((version) => !isSameVersion(version, base));
 
   const firstHeld = async (versions: OptionalContent[], holders: OptionalContent[]) => {
@@ -56,8 +56,9 @@ export async function reconcile(job: GitJob, facts: FileFacts): Promise<Reconcil
 }
 
 /**
- * The person may have reworked what was applied, or discarded it and written something else in its place. Only the first
- * makes the applied version a merge base, so the checkout must show a trace of it. `older` is a version that it has whole.
+ * The person may have reworked what was applied, or discarded it and written something else. The applied version is a
+ * valid merge base only in the first case, so the checkout must still have some of its words. `older` is a version that
+ * the checkout includes in full.
  */
 async function mergeOverRewrite(
   job: GitJob,
@@ -71,17 +72,19 @@ async function mergeOverRewrite(
     applied.some((version) => isSameVersion(version, sequel.before)) &&
     !isSameVersion(sequel.after, base) &&
     (await hasChanges(job, checkout, base, sequel.after));
-  const reworked = isContinued ? [sequel.before] : applied.filter((version) => hasTrace(checkout, older, version));
+  const reworked = isContinued
+    ? [sequel.before]
+    : applied.filter((version) => hasAnyAddedWord(checkout, older, version));
   if (reworked.length === 0) return "conflict";
   const [from] = reworked;
-  // Other parts of it may have been discarded.
+  // The person may have discarded other parts of the applied version, so those are put back first.
   const restored = await mergeFile(job, [base, checkout, from], "--ours");
   const version = await mergeFile(job, [from, restored === "conflict" ? checkout : restored, work]);
   return version === "conflict" ? version : { version, isOverridden: true };
 }
 
-/** Whether `holder` has any of the words that `changed` added to `base`. */
-function hasTrace(holder: OptionalContent, base: OptionalContent, changed: OptionalContent): boolean {
+/** Returns whether `holder` has any of the words that `changed` added to `base`. */
+function hasAnyAddedWord(holder: OptionalContent, base: OptionalContent, changed: OptionalContent): boolean {
   const wordsOf = (file: OptionalContent) => {
     const counts = new Map<string, number>();
     const text = !file || file.bytes.includes(0) ? "" : file.bytes.toString("latin1");
@@ -94,11 +97,13 @@ function hasTrace(holder: OptionalContent, base: OptionalContent, changed: Optio
     .some(([word, count]) => Math.min(count, now.get(word) ?? 0) > (before.get(word) ?? 0));
 }
 
-/** A merge or a rebase moves the base, so what was applied is carried over to it. What the base has taken in drops out. */
-async function onBase(job: GitJob, { base, applied }: FileFacts): Promise<OptionalContent[]> {
+/**
+ * A merge or a rebase moves the base, so applied changes are replayed onto it. Those that it already has are dropped.
+ */
+async function rebaseApplied(job: GitJob, { base, applied }: FileFacts): Promise<OptionalContent[]> {
   const versions: OptionalContent[] = [];
   for (const record of applied) {
-    // An older record has files as they were on disk, where git may have given them other line ends.
+    // A record from an older Tiller has files as they were on disk, where git may have converted their line endings.
     const convert = (file: OptionalContent) =>
       file && !base?.bytes.includes("\r\n") ? { ...file, bytes: withLf(file.bytes) } : file;
     const needsConversion = !isSameVersion(record.before, base) && isSameVersion(convert(record.before), base);

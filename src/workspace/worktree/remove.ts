@@ -1,4 +1,4 @@
-// Removes a worktree. Every step can be done again, so a removal that was cut short is finished by the next one.
+// Removes a worktree. Every step can be repeated, so the next removal finishes an interrupted one.
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, normalize, resolve } from "node:path";
@@ -26,11 +26,12 @@ export async function removeWorktree(
 ): Promise<RemovedWorktree> {
   const { store, gitContext } = context;
   const { root, branch } = worktree;
-  // An imported thread can name any folder and any branch.
+  // An imported thread can name any folder and branch, so only Tiller's own worktrees are removed.
   if (normalize(root) !== root || dirname(root) !== (await worktreesOf(store))) {
     return { keepsBranch: true, savedBranches: [] };
   }
-  // A half-emptied worktree under its own name would look as if the agent had deleted those files.
+  // The worktree is renamed first. Half deleted under its own name, it would look as if the agent had deleted the
+  // files.
   const aside = `${root}.removing`;
   const folder = [root, aside].find((path) => existsSync(path));
   const checkout = await checkoutOf(worktree);
@@ -42,7 +43,7 @@ export async function removeWorktree(
   }
 
   const adminFolder = repository && (await adminFolderOf(repository, root));
-  // This is where git keeps the repositories of submodules that were filled from inside the worktree.
+  // Git keeps the repositories of submodules in `modules`, if they were initialised from inside the worktree.
   if (!force && adminFolder && existsSync(join(adminFolder, "modules"))) {
     await mkdir(aside, { recursive: true });
     await moveTree(join(adminFolder, "modules"), join(aside, MODULES), join(aside, `${MODULES}.partial`));
@@ -58,7 +59,7 @@ export async function removeWorktree(
   await removeTree(aside);
   await removeTree(looseGitFolder(root));
   if (adminFolder) {
-    using _turn = await lockWorktrees(context);
+    using _lock = await lockWorktrees(context);
     await removeTree(adminFolder);
   }
   const isLoose = repository?.gitFolder === looseGitFolder(root);
@@ -77,7 +78,7 @@ async function save(
   if (folder === undefined) return nothing;
   const parts = await partsOf(context, worktree, folder).catch(() => undefined);
   if (force) return parts ? rescueHead(context, parts[0], worktree.branch).catch(() => nothing) : nothing;
-  // Where git cannot tell what it has, everything is kept.
+  // If git cannot read the worktree, every file goes to the trash.
   if (parts === undefined) return { ...nothing, leftovers: await readdir(folder, "latin1") };
   return rescue(context, parts, worktree.branch).catch((error: unknown) => {
     const { code, message } = reasonOf(error);
@@ -88,7 +89,10 @@ async function save(
   });
 }
 
-/** Git's own folder for the worktree. `git worktree remove` fails on a half-made one, and pruning would take others. */
+/**
+ * Finds git's administrative folder for the worktree, so that it can be deleted directly. `git worktree remove` fails
+ * on a half-created worktree, and `git worktree prune` would remove other worktrees' folders too.
+ */
 async function adminFolderOf({ commonFolder }: GitFolders, root: string): Promise<string | undefined> {
   for (const name of (await unlessMissing(readdir(join(commonFolder, "worktrees")))) ?? []) {
     const folder = join(commonFolder, "worktrees", name);
@@ -105,9 +109,11 @@ async function removeBranch(context: WorktreeContext, repository: GitFolders, br
   if (tip === undefined) return true;
   if (!/^tiller[/-][\w-]+$/.test(branch)) return false;
   const others = ["HEAD", `--exclude=${branch}`, "--branches", "--remotes", "--tags"];
-  using _turn = await lockWorktrees(context);
-  const lone = await git.run(["rev-list", "-1", "--ignore-missing", tip, "--not", ...others, "--"], { mayFail: true });
-  if (lone.code !== 0 || lone.stdout.length > 0) return false;
+  using _lock = await lockWorktrees(context);
+  const unique = await git.run(["rev-list", "-1", "--ignore-missing", tip, "--not", ...others, "--"], {
+    mayFail: true,
+  });
+  if (unique.code !== 0 || unique.stdout.length > 0) return false;
   return (await git.run(["branch", "-D", branch], { mayFail: true })).code === 0;
 }
 
@@ -116,7 +122,7 @@ export async function worktreesOf(store: SnapshotStore): Promise<string> {
   return realpath(join(store.home, "worktrees"));
 }
 
-/** Git reads every worktree's files as it adds one or deletes a branch, and fails on those that are half written. */
+/** Git reads every worktree's metadata when it adds one or deletes a branch, and fails if any is half written. */
 export function lockWorktrees({ store, gitContext }: WorktreeContext): Promise<Disposable> {
   return lock(join(store.home, "worktrees.lock"), "exclusive", gitContext.signal);
 }

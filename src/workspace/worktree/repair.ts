@@ -7,7 +7,7 @@ import { findRepository } from "../git/ignore-rules.ts";
 import type { GitContext } from "../workspace.ts";
 
 export async function repairWorktree(git: Git, gitContext: GitContext, root: string, origin: string): Promise<void> {
-  // With no path named, git mends only the worktrees that this repository knows as its own.
+  // Without a path argument, git repairs only the worktrees that this repository lists as its own.
   await git.asUser(gitContext, origin, ["worktree", "repair"], true);
   const [linked, wanted] = await Promise.all(
     [root, origin].map(async (folder) => {

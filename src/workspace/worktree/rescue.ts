@@ -1,4 +1,4 @@
-// Finds what only a worktree has, before it is removed. Commits are saved on branches, and files are listed for the trash.
+// Finds what exists only in a worktree, before its removal. Commits get branches, and files are listed for the trash.
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
@@ -11,7 +11,7 @@ import { commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit, type Work
 import { hasFile, notInCheckout } from "./versions.ts";
 
 export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
-  /** The paths in the worktree that git could not bring back. */
+  /** Git could not restore these paths of the worktree. */
   leftovers: RawPath[];
 }
 
@@ -20,15 +20,15 @@ const AUTOSTASHES = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_
 export async function rescue(context: WorktreeContext, parts: WorktreePart[], branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   for (const part of parts) {
-    const files = await loneFiles(context, part);
-    const hasStaged = await hasLoneStagedFiles(part);
-    const commits = await loneCommits(part, branch);
+    const files = await filesOnlyHere(context, part);
+    const hasStaged = await hasStagedOnlyContent(part);
+    const commits = await commitsOnlyHere(part, branch);
     if (part.prefix === "") {
       if (hasStaged) commits.push(await commitIndex(part));
       await saveCommits(context, part, commits, branch, found);
     } else if (hasStaged || commits.length > 0) {
       const isSaved = await saveCommits(context, part, commits, branch, found).catch(() => false);
-      // The repository in the trash holds whatever no branch could take.
+      // Staged files and unsaved commits are kept by moving the whole nested repository to the trash.
       if (hasStaged || !isSaved) files.push(".git");
     }
     found.leftovers.push(...files.map((path) => part.prefix + path));
@@ -39,11 +39,11 @@ export async function rescue(context: WorktreeContext, parts: WorktreePart[], br
 /** Even a forced removal keeps the commits of a detached HEAD, as it keeps those of the worktree's branch. */
 export async function rescueHead(context: WorktreeContext, top: WorktreePart, branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
-  await saveCommits(context, top, await loneCommits(top, branch), branch, found);
+  await saveCommits(context, top, await commitsOnlyHere(top, branch), branch, found);
   return found;
 }
 
-async function loneFiles({ gitContext: { signal } }: WorktreeContext, part: WorktreePart): Promise<RawPath[]> {
+async function filesOnlyHere({ gitContext: { signal } }: WorktreeContext, part: WorktreePart): Promise<RawPath[]> {
   const { work, dirty, ignored, index } = part;
   const uncommitted = await filterInBatches(await uncommittedPaths(part), signal, (path) => hasFile(work, path));
   // Git does not report a repository that was made in a folder which has tracked files.
@@ -71,8 +71,11 @@ async function stagedPaths({ git, head, base, baseFiles, index }: WorktreePart):
   return [...index].filter(([path, entry]) => !isSameEntry(entry, committed.get(path))).map(([path]) => path);
 }
 
-/** Whether the index has a version that is neither committed nor on disk. `git add -N` stages no content. */
-async function hasLoneStagedFiles(part: WorktreePart): Promise<boolean> {
+/**
+ * Returns whether the index has a version that is neither committed nor on disk. The empty one of `git add -N` is
+ * ignored.
+ */
+async function hasStagedOnlyContent(part: WorktreePart): Promise<boolean> {
   const paths = (await stagedPaths(part)).filter((path) => part.dirty.has(path) && !part.unmerged.includes(path));
   if (paths.length === 0) return false;
   const empty = await part.git.text(["hash-object", "--no-filters", "/dev/null"]);
@@ -84,8 +87,8 @@ async function commitIndex({ git, head }: WorktreePart): Promise<string> {
   return git.text([...args, await git.text(["write-tree"])], { settings: TILLER_IDENTITY });
 }
 
-/** The newest commits of each line of work that no branch outside the worktree has. */
-async function loneCommits(part: WorktreePart, branch: string): Promise<string[]> {
+/** Returns the tip of each line of commits that no branch outside the worktree contains. */
+async function commitsOnlyHere(part: WorktreePart, branch: string): Promise<string[]> {
   const { prefix, own, git, ownGit, head, base } = part;
   if (own === undefined) return [];
   const linesOf = async (args: string[]) => (await ownGit.ask(args))?.split("\n") ?? [];
@@ -98,17 +101,19 @@ async function loneCommits(part: WorktreePart, branch: string): Promise<string[]
   const files = await Promise.all(AUTOSTASHES.map((name) => unlessMissing(readGuarded(join(own.gitFolder, name)))));
   const autostashes = files.flatMap((file) => /^[0-9a-f]{40,}/.exec(file?.toString() ?? "")?.[0] ?? []);
   const kept = [...(await otherBranches(part, branch)), "--branches", "--tags", ...(base ? [base] : [])];
-  const lone: string[] = [];
+  const unique: string[] = [];
   const tips = [...new Set([...(head ? [head] : []), ...refs, ...stashes, ...autostashes, ...leftBehind])];
   const unkept =
     tips.length > 0 ? await git.text(["rev-list", "--ignore-missing", ...tips, "--not", ...kept, "--"]) : "";
   for (const tip of tips) {
-    if (unkept.includes(tip) && !(lone.length > 0 && (await isReachable(git, tip, lone)))) lone.push(tip);
+    if (unkept.includes(tip) && !(unique.length > 0 && (await isReachable(git, tip, unique)))) unique.push(tip);
   }
-  return lone;
+  return unique;
 }
 
-/** Gives each commit a branch in the checkout's repository. Returns false if the checkout has none at that place. */
+/**
+ * Creates a branch for each commit in the checkout's repository. Returns false if either side has no repository there.
+ */
 async function saveCommits(
   context: WorktreeContext,
   part: WorktreePart,
@@ -130,7 +135,9 @@ async function saveCommits(
   return true;
 }
 
-/** A fetch would run git with the nested repository's own settings, which the agent can write. */
+/**
+ * This avoids `git fetch`, which would run with the nested repository's own settings, and the agent can write those.
+ */
 async function copyObjects(
   { store }: WorktreeContext,
   { git }: WorktreePart,

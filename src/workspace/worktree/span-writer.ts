@@ -11,7 +11,7 @@ type File = FileContent & { permissions?: number };
 
 export class SpanWriter {
   readonly #job: GitJob;
-  /** The input of `git fast-import`, which stores any number of files with one sync. */
+  /** This file collects the input for `git fast-import`, which stores any number of blobs with one fsync. */
   readonly #spool: string;
   readonly #spooled = new Set<string>();
   readonly #from = emptySide();
@@ -27,12 +27,12 @@ export class SpanWriter {
     if (after) await this.#put(this.#to, path, after);
   }
 
-  /** The permissions that a folder gets if it has to be made. Its path ends with a slash. */
+  /** Records the permissions that a folder gets if it has to be created. Its path ends with a slash. */
   addFolder(path: RawPath, permissions: number): void {
     notePermissions(this.#to.notes, path, FOLDER_MODE, permissions);
   }
 
-  /** The thread keeps both snapshots. */
+  /** Writes both snapshots, and adds them to those that the thread keeps. */
   async finish(): Promise<Span> {
     const job = this.#job;
     if (this.#spooled.size > 0) await job.git(["fast-import", "--quiet"], { inputFile: this.#spool });

@@ -12,27 +12,29 @@ export interface WorktreeContext {
 }
 
 interface Options extends Partial<GitCall> {
-  /** Lets git reach other repositories, as a partial clone must for the files that it lacks. */
+  /** Allows git to contact other repositories. A partial clone needs this to fetch the files that it lacks. */
   mayFetch?: boolean;
 }
 
 export interface UserGit {
   run(args: string[], options?: Options): Promise<GitResult>;
-  /** The output without its last newline. */
+  /** Returns the output without its last newline. */
   text(args: string[], options?: Options): Promise<string>;
-  /** The same, but nothing if git fails or prints nothing. */
+  /** Works like `text`, but returns undefined if git fails or prints nothing. */
   ask(args: string[], options?: Options): Promise<string | undefined>;
-  /** The output of a command that was given `-z`. */
+  /** Splits the output of a command that was given `-z` into its records. */
   records(args: string[], options?: Options): Promise<string[]>;
 }
 
 export const GITLINK_MODE = "160000";
 
-/** For the commits that Tiller makes itself. The person may have set no name, or may sign with a key that prompts. */
+/**
+ * Tiller's own commits use this identity, since the person may have set no name, or may sign with a key that prompts.
+ */
 export const TILLER_IDENTITY = ["user.name=Tiller", "user.email=tiller@localhost", "commit.gpgSign=false"];
 
 const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=", "submodule.recurse=false", "maintenance.auto=false"];
-/** These say where the person's settings are and how to reach their remotes. The rest are meant for other commands. */
+/** These variables locate the person's settings and remotes. Other `GIT_*` variables were meant for other commands. */
 const KEPT_VARIABLES = /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|SSH.*|ASKPASS|SSL_.*|PROXY_.*|LFS_.*)$/;
 
 export function userGit({ store, gitContext }: WorktreeContext, cwd: string, variables: Environment = {}): UserGit {
@@ -66,7 +68,7 @@ export function currentBranch(git: UserGit): Promise<string | undefined> {
 export interface UserIndexEntry extends TreeEntry {
   /** A sparse checkout leaves such a file off the disk. */
   isSparse: boolean;
-  /** Git has been told not to look whether the file has changed. */
+  /** Git has been told not to check whether the file has changed. */
   isAssumedUnchanged: boolean;
 }
 

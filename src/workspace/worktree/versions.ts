@@ -1,5 +1,5 @@
-// The versions of a part's files, as git would commit them. Commits hold files after git's filters, such as Git LFS and
-// `autocrlf`, so the files on disk go through the same filters before they are compared with anything.
+// Reads the versions of a part's files as git would commit them. Commits hold files after git's filters, such as Git
+// LFS and `autocrlf`, so the files on disk go through the same filters before they are compared.
 import { constants } from "node:fs";
 import { access, type FileHandle, mkdir, open, readlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -20,7 +20,7 @@ type Entries = Map<RawPath, TreeEntry>;
 const MAX_HEADER_BYTES = 120;
 const MAX_HISTORY_COMMITS = 5000;
 const MAX_PATH_ARGUMENTS = 500;
-/** The index and the objects are thrown away afterwards. */
+/** The scratch index and objects are thrown away afterwards, so they need no safety checks, syncing or compression. */
 const SCRATCH_SETTINGS = [
   ...["core.safecrlf=false", "core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreStat=false"],
   ...["core.fsync=none", "core.looseCompression=0"],
@@ -76,7 +76,10 @@ export class Versions implements AsyncDisposable {
     return entries;
   }
 
-  /** Git's index entries say how to treat a file's line ends and mode, so the scratch index starts with them. */
+  /**
+   * Hashes files on disk. An index entry affects a file's line endings and mode, so the scratch index starts with
+   * `known`.
+   */
   async #hash(view: FolderView, paths: RawPath[], known: Entries): Promise<Entries> {
     const present = await filterInBatches(paths, this.#job.gitContext.signal, (path) => hasFile(view, path));
     if (present.length === 0) return new Map();
@@ -117,19 +120,20 @@ export class Versions implements AsyncDisposable {
   async read(entry: TreeEntry | undefined): Promise<FileContent | undefined> {
     if (entry === undefined) return undefined;
     await this.preload([entry]);
-    const place = this.#spooled.get(entry.id);
-    if (!place) throw new Failure("conflict", `The repository of ${this.#part.work.folder} lacks object ${entry.id}.`);
-    return { mode: entry.mode, bytes: await readAt(place.file, place.position, place.size) };
+    const spooled = this.#spooled.get(entry.id);
+    if (!spooled)
+      throw new Failure("conflict", `The repository of ${this.#part.work.folder} lacks object ${entry.id}.`);
+    return { mode: entry.mode, bytes: await readAt(spooled.file, spooled.position, spooled.size) };
   }
 
-  /** The bytes that git would write for this content at this path. */
+  /** Returns the bytes that git would check out for this content at this path. */
   async checkedOut(path: RawPath, bytes: Buffer): Promise<Buffer> {
     const [{ git }, env] = [this.#part, this.#env];
     const id = await git.text(["hash-object", "-w", "--no-filters", await this.#file(bytes)], { env });
     return (await git.run(["cat-file", "--filters", `--path=${textOf(path)}`, id], { env })).stdout;
   }
 
-  /** The versions that the commits since the base gave to each path, newest first. A deletion is `undefined`. */
+  /** Returns each path's versions in the commits since the base, newest first. A deletion is `undefined`. */
   async history(paths: RawPath[], revisions: string[]): Promise<Map<RawPath, (TreeEntry | undefined)[]>> {
     const { git, base } = this.#part;
     const versions = new Map<RawPath, (TreeEntry | undefined)[]>(paths.map((path) => [path, []]));
@@ -156,39 +160,39 @@ export class Versions implements AsyncDisposable {
 }
 
 export async function hasFile(view: FolderView, path: RawPath): Promise<boolean> {
-  const sight = await view.at(path);
-  return sight !== "absent" && !isFolder(sight);
+  const stats = await view.at(path);
+  return stats !== "absent" && !isFolder(stats);
 }
 
-/** Splits off the paths at which one of the folders has something that cannot be carried, with the reason for each. */
-export async function carriable(views: FolderView[], paths: RawPath[], signal: AbortSignal | undefined) {
+/** Separates the paths that cannot be copied, in any of the folders, and gives the reason for each. */
+export async function splitCopyable(views: FolderView[], paths: RawPath[], signal: AbortSignal | undefined) {
   if (paths.length > MAX_FILES) {
     throw new Failure("too_large", `The worktree has over ${MAX_FILES} changed files. Have git ignore some of them.`);
   }
   const skipped = new Map<RawPath, string>();
   await inBatches(paths, signal, async (path) => {
     for (const view of views) {
-      const why = await objectionTo(view, path);
+      const why = await whyNotCopyable(view, path);
       if (why) skipped.set(path, why);
     }
   });
   return { paths: paths.filter((path) => !skipped.has(path)), skipped };
 }
 
-async function objectionTo(view: FolderView, path: RawPath): Promise<string | undefined> {
-  const sight = await view.at(path);
+async function whyNotCopyable(view: FolderView, path: RawPath): Promise<string | undefined> {
+  const stats = await view.at(path);
   if (!isSafe(path)) return "git does not allow its name";
-  if (sight === "unreadable") return "it cannot be read";
-  if (sight === "absent" || sight.isDirectory() || sight.isSymbolicLink()) return undefined;
-  if (!sight.isFile()) return "it is not an ordinary file";
-  if (sight.size > MAX_GIT_OUTPUT_BYTES) return `it is over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB`;
+  if (stats === "unreadable") return "it cannot be read";
+  if (stats === "absent" || stats.isDirectory() || stats.isSymbolicLink()) return undefined;
+  if (!stats.isFile()) return "it is not an ordinary file";
+  if (stats.size > MAX_GIT_OUTPUT_BYTES) return `it is over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB`;
   return access(onDisk(view.folder, path), constants.R_OK).then(
     () => undefined,
     () => "it cannot be read",
   );
 }
 
-/** The paths at which the checkout does not have the worktree's very bytes. This writes nothing. */
+/** Returns the paths at which the checkout's bytes differ from the worktree's. It writes nothing. */
 export function notInCheckout(
   part: WorktreePart,
   paths: RawPath[],

@@ -1,4 +1,4 @@
-// Replies in the Anthropic Messages format.
+// Writes replies in the Anthropic Messages format.
 import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 

@@ -1,4 +1,4 @@
-// The Anthropic Messages format: its requests and its errors.
+// Parses requests and writes errors in the Anthropic Messages format.
 import type { JsonObject } from "../../../base/json.ts";
 import type { SeenMessage } from "../script.ts";
 import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
@@ -73,7 +73,7 @@ function read(body: JsonObject, { counted }: VendorRoute): ParsedRequest {
   for (const [index, { role, content }] of objectsAt(body.messages, "messages").entries()) {
     const where = `messages.${index}.content`;
     const blocks = blocksAt(content, where);
-    // A system message may do no more than change a setting.
+    // A system message may be empty, because it may only change a setting.
     if (blocks.length === 0 && role !== "system") throw new VendorRefusal(`${where}: must not be empty`);
     cacheable.push(...blocks);
     if (role === "user") {

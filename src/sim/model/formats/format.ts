@@ -1,8 +1,9 @@
-// What a wire format gives the scripted model. Nothing here is shared with the product, so their mistakes differ.
+// Each wire format implements `VendorFormat`. No format code is shared with Tiller's model client, so that the same
+// mistake cannot be on both sides and cancel out.
 import { isRecord, type Json, type JsonObject } from "../../../base/json.ts";
 import type { Quirk, ScriptedReply, SeenMessage, SeenRequest } from "../script.ts";
 
-/** A request that a real provider would refuse. */
+/** This is thrown for a request that a real provider would refuse. */
 export class VendorRefusal extends Error {
   readonly status: number;
   readonly code: string | undefined;
@@ -14,20 +15,20 @@ export class VendorRefusal extends Error {
   }
 }
 
-/** What a path asks for. The body says the rest. */
+/** This holds the options that a request's URL gives. The others are in its body. */
 export interface VendorRoute {
   model?: string;
   stream?: boolean;
-  /** Makes the answer, where the request only asks for its own size. */
+  /** This is set if the request only asks for its token count. It builds the response. */
   counted?(tokens: number): JsonObject;
 }
 
 export interface OfferedTool {
-  /** With its namespace, if it is in one. */
+  /** A tool in a namespace is named `namespace.name`. */
   name: string;
   schema: Json | undefined;
   namespace?: string;
-  /** It takes text, not JSON. */
+  /** A freeform tool takes plain text instead of JSON. */
   isFreeform?: boolean;
 }
 
@@ -35,16 +36,19 @@ export interface ParsedRequest {
   system: string;
   tools: OfferedTool[];
   messages: SeenMessage[];
-  /** The private data that each assistant message brought back, in the form of `Format.echoes`. */
+  /**
+   * An echo is private data, such as reasoning or a signature, that the client must send back unchanged. These are the
+   * echoes that each assistant message carried.
+   */
   echoes: Map<SeenMessage, string[]>;
-  /** Whether a message may come back without its private data. By default, none with a call may. */
+  /** Returns whether a message may lack its echoes. By default, a message with a call may not. */
   mayOmitEchoes?(message: SeenMessage): boolean;
   maxTokens: number | undefined;
 }
 
-/** A scripted reply with every gap filled. */
+/** This is a `ScriptedReply` with all of its defaults filled in. */
 export interface ScriptedAnswer {
-  /** Counts the model's replies, and so makes ids and signatures distinct. */
+  /** This is the reply's number, which makes its ids and signatures unique. */
   serial: number;
   model: string;
   text: string;
@@ -55,12 +59,12 @@ export interface ScriptedAnswer {
   inputTokens: number;
   outputTokens: number;
   has(quirk: Quirk): boolean;
-  /** Cuts a text into the pieces that are streamed. */
+  /** Splits a text into the chunks that are streamed. */
   chunks(text: string): string[];
 }
 
 export interface Frame {
-  /** `text`, `reasoning` and `arguments` are the deltas; the other kinds only serve counting. */
+  /** The kinds `text`, `reasoning` and `arguments` are deltas. The others are only used to count coverage. */
   kind: string;
   event?: string;
   data: string;
@@ -70,17 +74,17 @@ export type Sections = Record<"opening" | "reasoning" | "text" | "calls" | "clos
 
 export interface VendorFormat {
   name: SeenRequest["format"];
-  /** Nothing for a path that is not this format's. */
+  /** Returns undefined if the path belongs to another format. */
   route(path: string): VendorRoute | undefined;
-  /** The header that may hold the key, in place of a bearer token. */
+  /** A client may send its key in this header instead of as a bearer token. */
   keyHeader?: string;
   callIdPrefix: string;
-  /** Throws a `Refusal` for what only this format forbids. */
+  /** Throws a `VendorRefusal` if the request breaks a rule of this format. The common rules are in `../rules.ts`. */
   read(body: JsonObject, route: VendorRoute): ParsedRequest;
   wrongKey(): VendorRefusal;
   overflow(inputTokens: number, maxTokens: number, window: number): VendorRefusal;
   errorBody(refusal: VendorRefusal): JsonObject;
-  /** The private data in an answer, each piece as one string to compare. */
+  /** Returns an answer's echoes, each as one string that can be compared. */
   echoes(answer: ScriptedAnswer): string[];
   stream(answer: ScriptedAnswer): Sections;
   whole(answer: ScriptedAnswer): JsonObject;
@@ -122,7 +126,7 @@ export function imageMessage(mimeType: Json | undefined, data: Json | undefined,
   return { role: "user", text: "", image };
 }
 
-/** A call's result, with the images among `shown`. */
+/** Builds the message for a call's result. It keeps only the images of `shown`. */
 export function resultMessage(call: string, text: string, shown: SeenMessage[]): SeenMessage {
   const images = shown.flatMap((message) => (message.role === "user" && message.image) || []);
   return { role: "tool", call, text, ...(images.length > 0 && { images }) };
@@ -138,7 +142,7 @@ export function rootSchemaAt(value: Json | undefined, where: string): JsonObject
   return schema;
 }
 
-/** An image that is only linked has no data to show. */
+/** Returns the image in a data URL. A link gives no image, since it carries no data. */
 export function imagesInUrl(value: Json | undefined, where: string): SeenMessage[] {
   const url = stringAt(value, where);
   if (/^https?:/.test(url)) return [];

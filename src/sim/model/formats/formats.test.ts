@@ -1,4 +1,4 @@
-// The formats that only other agents speak, and what those agents add to the other two.
+// Tests the formats that only outside agents use, and the features that those agents add to the other two.
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { FAULTS } from "../script.ts";

@@ -1,10 +1,10 @@
-// Replies in the Gemini format. It has no opening frame, and a call's arguments come whole.
+// Writes replies in the Gemini format, which has no opening frame and sends a call's arguments in one piece.
 import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
 const FINISH_REASONS = { stop: "STOP", length: "MAX_TOKENS", content_filter: "SAFETY" };
 
-/** The field that signs a reply, if it is signed. */
+/** Returns the field that signs a reply, or an empty object if the reply is unsigned. */
 export function signatureOf({ serial, reasoning, has }: ScriptedAnswer): JsonObject {
   return reasoning || has("thoughtSignature") ? { thoughtSignature: btoa(`thought ${serial}`) } : {};
 }

@@ -1,4 +1,4 @@
-// The Gemini format: its requests and its errors.
+// Parses requests and writes errors in the Gemini format.
 import type { Json, JsonObject } from "../../../base/json.ts";
 import type { SeenMessage, SeenReply } from "../script.ts";
 import {
@@ -14,7 +14,7 @@ import {
 } from "./format.ts";
 import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
 
-/** What a client may send for a call that has no signature of its own. */
+/** A client may send this value for a call that has no signature of its own. */
 const SKIP_SIGNATURE = "skip_thought_signature_validator";
 
 const STATUSES: Record<number, string> = {
@@ -64,7 +64,7 @@ export const gemini: VendorFormat = {
 function read(body: JsonObject): ParsedRequest {
   const messages: SeenMessage[] = [];
   const echoes: ParsedRequest["echoes"] = new Map();
-  /** Signatures are demanded only since the user last spoke. */
+  /** Gemini requires signatures only on the replies that follow the user's last message. */
   const mustBeSigned = new Set<SeenMessage>();
   let waiting: SeenReply["calls"] = [];
   for (const [index, { isModel, parts }] of turnsIn(body.contents).entries()) {
@@ -104,7 +104,7 @@ function read(body: JsonObject): ParsedRequest {
   };
 }
 
-/** Clients may keep each chunk of a reply as a content of its own, so the model's neighbours are one turn. */
+/** A client may store each chunk of a reply as its own entry, so consecutive model entries are joined into one turn. */
 function turnsIn(contents: Json | undefined): { isModel: boolean; parts: JsonObject[] }[] {
   const turns: ReturnType<typeof turnsIn> = [];
   for (const [index, { role = "user", parts: value }] of objectsAt(contents, "contents").entries()) {
@@ -133,12 +133,12 @@ function readModel(parts: JsonObject[], where: string): SeenReply {
   return { role: "assistant", text, ...(reasoning && { reasoning }), calls };
 }
 
-/** Ids are optional. Without one, a result is for the first call of its name that is still `waiting`. */
+/** Ids are optional. A result without one belongs to the first call in `waiting` that has its name. */
 function readResult(value: Json, waiting: SeenReply["calls"], where: string): SeenMessage {
   const { id, name, response, parts } = objectAt(value, `${where}.functionResponse`);
   const fields = objectAt(response, `${where}.response`);
-  const place = waiting.findIndex((call) => (id ? call.id === id : call.name === name));
-  const [call] = place < 0 ? [] : waiting.splice(place, 1);
+  const position = waiting.findIndex((call) => (id ? call.id === id : call.name === name));
+  const [call] = position < 0 ? [] : waiting.splice(position, 1);
   const said = fields.output ?? fields.content ?? fields.error;
   const text = typeof said === "string" ? said : JSON.stringify(fields);
   const shown = objectsAt(parts ?? [], `${where}.parts`).flatMap((part) => readUserPart(part, where));

@@ -1,4 +1,4 @@
-// Replies in the OpenAI-compatible chat format, with the quirks of the servers that speak it.
+// Writes replies in the OpenAI-compatible chat format, with the quirks of the servers that use it.
 import { type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
@@ -63,8 +63,8 @@ function callDeltas(answer: ScriptedAnswer): [kind: string, calls: JsonObject[]]
   const head = (call: AnswerCall, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
   const whole = calls.map((call, index) => ({ ...head(call, index), function: functionOf(answer, call) }));
   // With neither an id nor an index, pieces could not be told apart, so such servers send all calls at once.
-  const faceless = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
-  if (faceless && calls.length > 0) return [["arguments", whole]];
+  const isUnidentified = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
+  if (isUnidentified && calls.length > 0) return [["arguments", whole]];
   if (has("objectArguments")) return whole.map((call) => ["arguments", [call]]);
   const late = has("lateName");
   return calls.flatMap((call, index) => {

@@ -1,4 +1,4 @@
-// The OpenAI-compatible chat format: its requests and its errors.
+// Parses requests and writes errors in the OpenAI-compatible chat format.
 import { isRecord, type JsonObject, parseObject } from "../../../base/json.ts";
 import { checkUnicode } from "../rules.ts";
 import type { SeenMessage } from "../script.ts";

@@ -1,4 +1,4 @@
-// Replies in the OpenAI Responses format.
+// Writes replies in the OpenAI Responses format.
 import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
 import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
 
@@ -6,11 +6,11 @@ const INCOMPLETE_REASONS = { length: "max_output_tokens", content_filter: "conte
 
 export const encryptedOf = ({ serial }: ScriptedAnswer) => `gAAA+${serial}/enc==`;
 
-/** A provider remembers which items followed reasoning. Here their ids say so. */
+/** A real provider remembers which items followed reasoning. The scripted one encodes that in the item's id. */
 const itemId = (prefix: string, { serial, reasoning }: ScriptedAnswer, index = 0) =>
   `${prefix}_${index}_${reasoning ? "after" : "in"}_${serial}`;
 
-/** The id of the reasoning that an item must come back with. */
+/** Returns the id of the reasoning item that the client must send back together with this item. */
 export function reasoningNeededBy(id: Json | undefined): string | undefined {
   const serial = typeof id === "string" ? /^[a-z]+_\d+_after_(\d+)$/.exec(id)?.[1] : undefined;
   return serial && `rs_${serial}`;
@@ -45,10 +45,16 @@ export function responsesStream(answer: ScriptedAnswer): Sections {
     return { kind, event, data: JSON.stringify({ type: event, sequence_number: frames++, ...fields }) };
   };
   type Event = [kind: string, name: string, fields: JsonObject];
-  /** An item is added with `blank` in place of its content, filled by `events`, and then sent whole. */
-  const streamed = (kind: string, item: JsonObject, blank: JsonObject, place: JsonObject, events: Event[]): Frame[] => {
+  /** An item is first sent with `blank` as its content, then filled by `events`, and finally sent complete. */
+  const streamed = (
+    kind: string,
+    item: JsonObject,
+    blank: JsonObject,
+    position: JsonObject,
+    events: Event[],
+  ): Frame[] => {
     const output_index = items++;
-    const within = { item_id: item.id ?? null, output_index, ...place };
+    const within = { item_id: item.id ?? null, output_index, ...position };
     return [
       frame(kind, "output_item.added", { output_index, item: { ...item, status: "in_progress", ...blank } }),
       ...events.map(([kind, name, fields]) => frame(kind, name, { ...within, ...fields })),

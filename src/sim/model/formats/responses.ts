@@ -1,4 +1,5 @@
-// The OpenAI Responses format: its requests and its errors. Nothing is stored, so each request holds its history.
+// Parses requests and writes errors in the OpenAI Responses format. Nothing is stored, so each request must carry its
+// whole history.
 import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
 import type { SeenMessage, SeenReply } from "../script.ts";
 import {
@@ -63,7 +64,7 @@ function read(body: JsonObject): ParsedRequest {
     tools,
     messages: history.messages,
     echoes: history.echoes,
-    // Here an item's id says whether reasoning has to come with it, and `History` has checked that.
+    // In this format an item's id says whether it needs its reasoning, and `History` has already checked that.
     mayOmitEchoes: () => true,
     maxTokens: limit === undefined ? undefined : limitAt(limit, "max_output_tokens"),
   };
@@ -133,15 +134,15 @@ class History {
     this.echoes.set(reply, [...(this.echoes.get(reply) ?? []), `encrypted_content ${encrypted_content}`]);
   }
 
-  /** This format takes a result anywhere after its call. */
+  /** This format accepts a result anywhere after its call, so the result is moved next to the call. */
   #addResult(call: string, output: Json | undefined, where: string): void {
     const { messages } = this;
     const caller = messages.findLastIndex(
       (seen) => seen.role === "assistant" && seen.calls.some(({ id }) => id === call),
     );
-    let place = caller < 0 ? messages.length : caller + 1;
-    while (messages[place]?.role === "tool") place++;
-    messages.splice(place, 0, resultMessage(call, textIn(output, where), readUser(output, where)));
+    let position = caller < 0 ? messages.length : caller + 1;
+    while (messages[position]?.role === "tool") position++;
+    messages.splice(position, 0, resultMessage(call, textIn(output, where), readUser(output, where)));
   }
 }
 
@@ -155,7 +156,7 @@ function readUser(content: Json | undefined, where: string): SeenMessage[] {
 }
 
 function readCall(item: JsonObject, where: string): SeenReply["calls"][number] {
-  // Arguments that were cut off are taken back as they were given out.
+  // Truncated arguments are accepted, since the provider itself may have sent them.
   const input =
     item.type === "custom_tool_call"
       ? { input: stringAt(item.input, `${where}.input`) }
