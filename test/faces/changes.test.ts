@@ -114,3 +114,40 @@ test("a comment stays about its line while the agent changes the file above it",
   await tab.rests(2);
   expect(userTexts(w.requests.at(-1)).at(-1)).toBe("About a.js, line 2:\n> const b = 3;\n\nWhy three?");
 });
+
+test("an approval shows both ends of a diff that is too long to keep whole, and says what is missing", async () => {
+  const content = Array.from({ length: 300 }, (_, line) => `line ${line} ${"x".repeat(1000)}\n`).join("");
+  const w = await app(steps(call("write", { path: "long.txt", content })));
+  await w.begin("Write it", "ask");
+  const diff = w.tab.page.getByRole("region", { name: "Approval" }).locator(".diff");
+  await diff.waitFor();
+  expect(await diff.textContent()).toMatch(/line 0 x.*bytes dropped.*line 299 x/);
+});
+
+test("a rewind that is answered after its thread was left adds its message to the draft that is there", async () => {
+  const w = await app(steps());
+  const { tab } = w;
+  await w.begin("Raise b");
+  await tab.rests(1);
+  await tab.composer.fill("Half a thought");
+  await tab.button("Rewind to before turn 1").click();
+  await tab.button("Rewind").click({ trial: true });
+  // A browser cannot take back an answer that has arrived, so this one ignores the cancellation.
+  await tab.page.evaluate(() => {
+    const send = fetch;
+    const held = new Promise((release) => Object.assign(window, { release }));
+    window.fetch = async (url, init) => {
+      if (!String(init.body).includes("expectedSeq")) return send(url, init);
+      const answer = await send(url, { ...init, signal: undefined });
+      await held;
+      return answer;
+    };
+  });
+  await Promise.all([tab.page.waitForResponse("**/commands"), tab.button("Rewind").click()]);
+  await tab.page.evaluate("history.pushState(null, '', '/usage')");
+  await tab.composer.waitFor({ state: "detached" });
+  await tab.page.evaluate("release()");
+  await tab.page.waitForFunction(() => Object.values(localStorage).some((value) => value.includes("Raise b")));
+  await tab.page.goBack();
+  expect(await tab.composer.inputValue()).toBe("Raise b\n\nHalf a thought");
+});

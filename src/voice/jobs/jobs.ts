@@ -6,6 +6,8 @@ import { reasonOf } from "../../base/failure.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
 import type { Receipt } from "../../thread/commands.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
+import { type Answer, answerText, foldAnswer, NO_ANSWER } from "../../thread/view/answer.ts";
+import { foldMessageStatus, UNSENT } from "../../thread/view/message-status.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import type { JobLedger, PendingMessage, VoiceJob } from "./ledger.ts";
 
@@ -27,7 +29,7 @@ export class VoiceJobs {
   readonly ledger: JobLedger;
   readonly #api: Api;
   readonly #onChange: (job: VoiceJob, standing: JobStatus) => void;
-  readonly #readings = new Map<string, JobStatus & { seq: number; words: string[] }>();
+  readonly #readings = new Map<string, JobStatus & { seq: number; answer: Answer }>();
   /** By thread, for those with a job that waits. */
   readonly #requests = new Map<string, JobRequest[]>();
   readonly #sequence = new SerialQueue();
@@ -125,24 +127,19 @@ export class VoiceJobs {
 
   /** Gives a job to each turn that the message has joined, is to start, or was read in. Says whether that is final. */
   async #hasArrived(rider: PendingMessage): Promise<boolean> {
-    const { message } = rider;
-    let isAccepted = false;
+    let status = UNSENT;
     for await (const event of this.#events(rider.thread, rider.after)) {
-      if (event.type === "message.accepted" && event.message === message) {
-        isAccepted = true;
-        this.#jobFor(rider, event.turn, event.status === "queued");
-      }
-      const isRead =
-        (event.type === "turn.started" && event.messages.includes(message)) ||
-        (event.type === "message.delivered" && event.message === message);
-      if (isRead) this.#jobFor(rider, event.turn);
-      if (isRead || (event.type === "message.dropped" && event.message === message)) return true;
+      const before = status;
+      status = foldMessageStatus(rider.message, before, event);
+      if (status.kind === "unread" && before.kind === "unsent") this.#jobFor(rider, status.turn, status.isQueued);
+      if (status.kind === "read") this.#jobFor(rider, status.turn);
+      if (status.kind === "read" || status.kind === "dropped") return true;
     }
-    return !isAccepted;
+    return status.kind === "unsent";
   }
 
   async #read(job: VoiceJob, view: ThreadView): Promise<JobStatus> {
-    const reading = this.#readings.get(job.handle) ?? { state: "queued", seq: job.after, words: [] };
+    const reading = this.#readings.get(job.handle) ?? { state: "queued", seq: job.after, answer: NO_ANSWER };
     this.#readings.set(job.handle, reading);
     for await (const event of reading.result === undefined ? this.#events(job.thread, reading.seq) : []) {
       reading.seq = event.seq;
@@ -151,15 +148,14 @@ export class VoiceJobs {
       }
       if (event.type === "turn.started" && event.turn === job.turn) reading.state = "running";
       if (reading.state === "queued") continue;
-      if (event.type === "agent.text" && !event.cut) reading.words.push(event.text);
-      if (event.type === "tool.requested" && event.call !== undefined) reading.words = [];
+      reading.answer = foldAnswer(reading.answer, event);
       if (event.type === "plan.updated")
         reading.progress = event.entries.find(({ status }) => status === "in_progress")?.text;
       if (event.type === "turn.paused") reading.progress = "It waits for quota.";
       if (event.type === "turn.continued") reading.progress = undefined;
       if (event.type === "turn.ended") {
         reading.state = event.outcome;
-        reading.result = event.reason?.message ?? reading.words.join("\n").trim();
+        reading.result = event.reason?.message ?? answerText(reading.answer);
       }
       if (reading.result !== undefined) break;
     }
