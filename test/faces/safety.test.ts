@@ -122,3 +122,20 @@ test("the switch dialog follows a mode that is lowered elsewhere, and the transc
   await tab.button("Switch").click();
   await tab.sees("Switched from native test/second to native test/third, now in edit mode");
 });
+
+test("going back while the host is away cancels what the dialog was about to send", async () => {
+  const w = await afterOneTurn();
+  const { tab } = w;
+  await tab.page.getByRole("link", { name: "Usage" }).click();
+  await tab.page.getByRole("link", { name: "one" }).click();
+  await tab.page.clock.install();
+  await OPENERS.Rewind(tab);
+  const before = await w.events(w.id);
+  await confirmOffline(w, "Rewind");
+  await tab.page.goBack();
+  await tab.dialog.waitFor({ state: "detached" });
+  await w.context.setOffline(false);
+  await tab.page.clock.runFor(5000);
+  await tab.page.getByRole("table").waitFor();
+  expect(await w.events(w.id)).toEqual(before);
+});

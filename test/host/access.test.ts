@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -79,6 +80,31 @@ test("a cookie opens no route without its own page secret, and gets no secret wi
     expect((await w.ask("/v1/threads", { headers })).status).toBe(200);
   expect(await w.json("token", "list")).toHaveLength(3);
   expect(JSON.stringify(w.query("SELECT * FROM memos"))).not.toContain(secret);
+});
+
+test("the web app's socket is let in by the same checks as a request, and closes when its token is revoked", async () => {
+  const w = await webWorld(steps());
+  const { cookie, "x-tiller-page-secret": secret } = browserOf(await w.ask(pathOf(w.link), { headers: {} }));
+  const other = browserOf(await w.ask(pathOf((await w.json("web")).link), { headers: {} }));
+  const open = (headers, pageSecret = secret, path = "/internal/live") =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(w.url.replace("http", "ws") + path, ["tiller", `page-secret.${pageSecret}`], {
+        headers,
+      });
+      socket.on("open", () => resolve(socket)).on("error", ({ message }) => resolve(message));
+    });
+  const page = { cookie, origin: w.url };
+  expect(await open({ origin: w.url })).toContain("401");
+  expect(await open(page, "")).toContain("401");
+  expect(await open(page, other["x-tiller-page-secret"])).toContain("401");
+  expect(await open({ ...page, origin: "http://127.0.0.1:1" })).toContain("403");
+  expect(await open({ cookie, host: "evil.example" })).toContain("403");
+  expect(await open(page, secret, "/internal/other")).toContain("404");
+
+  const closed = once(await open(page), "close");
+  await w.json("token", "revoke", "--all");
+  await closed;
+  expect(await open(page)).toContain("401");
 });
 
 test("of the tokens that version 0.1 stored, a browser's opens nothing and a program's still works", async () => {

@@ -1,5 +1,7 @@
 import { KeyRound, TriangleAlert, X } from "lucide-react";
 import { Component, type ReactNode, useEffect, useState } from "react";
+import { Route, Switch, useRoute } from "wouter";
+import { navigate, usePathname, useSearch } from "wouter/use-browser-location";
 import { messageOf } from "../../base/failure.ts";
 import { NewThreadPage } from "./pages/new-thread.tsx";
 import { SearchDialog } from "./pages/search.tsx";
@@ -9,19 +11,22 @@ import { UsagePage } from "./pages/usage.tsx";
 import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
 import { isListOpen } from "./parts/page.tsx";
 import { connection, toast } from "./state/host.ts";
-import { go, route, threadIn } from "./state/route.ts";
+import { isSocketBlocked } from "./state/socket.ts";
 import { useStore } from "./state/store.ts";
 import { needsPerson, seen, threads } from "./state/threads.ts";
 import { ThreadPage } from "./thread/page.tsx";
-
 import { CallPanel } from "./voice/panel.tsx";
 
 export function App() {
-  const url = useStore(route);
+  const path = usePathname();
+  // The `useSearchParams` of wouter decodes twice, which would spoil a folder that has `%` in its name.
+  const search = useSearch();
+  const query = new URLSearchParams(search);
+  const thread = useRoute("/threads/:id")[1]?.id;
+  const isBlocked = useStore(isSocketBlocked);
   const status = useStore(connection);
   const showsList = useStore(isListOpen);
   const [isSearching, setSearching] = useState(false);
-  const thread = threadIn(url);
 
   useEffect(() => {
     const onKey = (event: KeyboardEvent) => {
@@ -29,12 +34,12 @@ export function App() {
       if (action) event.preventDefault();
       action?.();
     };
-    addEventListener("keydown", onKey);
-    const stop = route.subscribe(() => isListOpen.set(false));
-    return () => {
-      removeEventListener("keydown", onKey);
-      stop();
-    };
+    const listening = new AbortController();
+    const { signal } = listening;
+    addEventListener("keydown", onKey, { signal });
+    // The router sends `pushState` for every link, so the list also closes when the current thread is picked again.
+    for (const type of ["pushState", "popstate"]) addEventListener(type, () => isListOpen.set(false), { signal });
+    return () => listening.abort();
   }, []);
 
   if (status === "signed-out") {
@@ -58,17 +63,23 @@ export function App() {
             <Spinner /> The host is away. Reconnecting; nothing that you send is lost.
           </p>
         )}
+        {status === "connected" && isBlocked && (
+          <p className="banner" role="status">
+            Threads cannot be shown, because the WebSocket to the host fails. A proxy in between must pass it on.
+          </p>
+        )}
         <CallPanel />
-        <ErrorBoundary key={url.href}>
-          {thread ? (
-            <ThreadPage id={thread} seq={Number(url.searchParams.get("seq")) || undefined} />
-          ) : url.pathname === "/usage" ? (
-            <UsagePage />
-          ) : url.pathname === "/trash" ? (
-            <TrashPage />
-          ) : (
-            <NewThreadPage folder={url.searchParams.get("folder")} />
-          )}
+        <ErrorBoundary key={path + search}>
+          <Switch>
+            <Route path="/threads/:id">
+              {({ id }) => <ThreadPage id={id} seq={Number(query.get("seq")) || undefined} />}
+            </Route>
+            <Route path="/usage" component={UsagePage} />
+            <Route path="/trash" component={TrashPage} />
+            <Route>
+              <NewThreadPage folder={query.get("folder")} />
+            </Route>
+          </Switch>
         </ErrorBoundary>
       </main>
       {isSearching && <SearchDialog onClose={() => setSearching(false)} />}
@@ -78,7 +89,7 @@ export function App() {
 }
 
 function shortcutFor({ key, code, ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent, search: () => void) {
-  if (ctrlKey || metaKey) return key === "k" ? search : code === "KeyO" && shiftKey ? () => go("/") : undefined;
+  if (ctrlKey || metaKey) return key === "k" ? search : code === "KeyO" && shiftKey ? () => navigate("/") : undefined;
   const step = altKey && shiftKey ? { ArrowDown: 1, ArrowUp: -1 }[key] : undefined;
   if (step === undefined) return undefined;
   const links = [...document.querySelectorAll<HTMLElement>("nav .thread-link")];
@@ -123,7 +134,7 @@ class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: strin
     return (
       <Blank icon={TriangleAlert} title="This page cannot be shown">
         <p>{this.state.problem}</p>
-        <Button onClick={() => go("/")}>Leave it</Button>
+        <Button onClick={() => navigate("/")}>Leave it</Button>
       </Blank>
     );
   }

@@ -32,7 +32,8 @@ export class Web {
   readonly #appFolder: string;
   readonly #routes: RequestListener;
   readonly #api: Api;
-  #calls: Promise<Upgrade> | undefined;
+  /** The WebSocket servers by path. Each is loaded on first use. */
+  readonly #socketServers = new Map<string, Promise<Upgrade>>();
   /** Answers that are under way, by their token's id, so that revoking it ends them. */
   readonly #answers = new Map<ServerResponse | Duplex, string>();
   #open: (ListenAddress & { server: Server }) | undefined;
@@ -187,12 +188,19 @@ export class Web {
     checkOrigin(request, this.#open?.url);
     const token = this.#tokenOf(request, "api");
     if (token === undefined) throw unauthorized();
-    if (!/^\/v1\/voice(\?|$)/.test(request.url ?? ""))
-      throw new Failure("unknown_route", "The only WebSocket is /v1/voice.");
+    const [path = ""] = (request.url ?? "").split("?");
+    const server = this.#socketServers.get(path) ?? this.#loadSocketServer(path);
+    this.#socketServers.set(path, server);
     this.#answers.set(socket, token);
     socket.on("close", () => this.#answers.delete(socket));
-    this.#calls ??= import("./calls.ts").then(({ takeCalls }) => takeCalls(this.#api, this.#services));
-    (await this.#calls)(request, socket, head);
+    (await server)(request, socket, head);
+  }
+
+  #loadSocketServer(path: string): Promise<Upgrade> {
+    if (path === "/v1/voice") return import("./calls.ts").then(({ takeCalls }) => takeCalls(this.#api, this.#services));
+    if (path === "/internal/live")
+      return import("./live-socket.ts").then(({ serveLiveSockets }) => serveLiveSockets(this.#api, this.#services.log));
+    throw new Failure("unknown_route", `The host has no WebSocket at ${path}. The one for calls is /v1/voice.`);
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -1,5 +1,7 @@
+import { useQuery } from "@tanstack/react-query";
 import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
 import { useState } from "react";
+import { navigate } from "wouter/use-browser-location";
 import type { Mode, Target } from "../../../thread/events.ts";
 import { Button, Dialog, Field, IconButton, Loading, Problem, Tick } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
@@ -9,8 +11,7 @@ import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { TrustOffer } from "../parts/trust.tsx";
 import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
-import { useAction, useQuery } from "../state/query.ts";
-import { go } from "../state/route.ts";
+import { debounce, useAction } from "../state/query.ts";
 import { useStore } from "../state/store.ts";
 import { projectOf, threads } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
@@ -24,10 +25,13 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   // Fixed once, so that another thread's news cannot move this one to another folder.
   if (typed === null && list !== undefined) setTyped(recent[0] ?? "");
   const folder = typed ?? "";
-  const found = useQuery(folder, async () => (folder.trim() ? api.folders(folder) : undefined), TYPING_PAUSE_MS);
+  const found = useQuery({
+    queryKey: ["typed folder", folder],
+    queryFn: ({ signal }) => debounce(TYPING_PAUSE_MS, signal).then(() => (folder.trim() ? api.folders(folder) : null)),
+  });
   const [worker, setWorker] = useState<Target>({});
   const [chosenMode, setMode] = useState<Mode>();
-  const usualMode = useDefaultMode(found.isLoading ? undefined : (found.value?.path ?? "/"));
+  const usualMode = useDefaultMode(found.isFetching ? undefined : (found.data?.path ?? "/"));
   const mode = chosenMode ?? usualMode;
   const [hasWorktree, setHasWorktree] = useState(false);
   const [base, setBase] = useState("");
@@ -44,7 +48,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
     const { id } = await api.create({ key: newKey(), cwd, worktree, ...worker, mode });
     send(id, { text: draft.text, images: draft.images });
     draft.clear();
-    go(`/threads/${id}`);
+    navigate(`/threads/${id}`);
   };
   const submit = () => draft.isEmpty || action.run(start);
 
@@ -62,7 +66,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
               Start
             </Button>
           </Editor>
-          <Problem>{action.problem === found.problem ? undefined : action.problem}</Problem>
+          <Problem>{action.problem === found.error?.message ? undefined : action.problem}</Problem>
           <Field label="Folder">
             {(id) => (
               <div className="row">
@@ -86,10 +90,10 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
               </div>
             )}
           </Field>
-          <Problem>{found.problem}</Problem>
-          {found.value && <TrustOffer cwd={found.value.path} />}
+          <Problem>{found.error?.message}</Problem>
+          {found.data && <TrustOffer cwd={found.data.path} />}
           <TargetFields
-            cwd={found.value?.path ?? "/"}
+            cwd={found.data?.path ?? "/"}
             worker={worker}
             mode={mode}
             onWorker={setWorker}
@@ -114,7 +118,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
         </div>
       </div>
       {isBrowsing && (
-        <FolderDialog start={found.value?.path ?? "~"} onChoose={setTyped} onClose={() => setBrowsing(false)} />
+        <FolderDialog start={found.data?.path ?? "~"} onChoose={setTyped} onClose={() => setBrowsing(false)} />
       )}
     </>
   );
@@ -122,36 +126,36 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
 
 function FolderDialog({ start, onChoose, onClose }: { start: string; onChoose(path: string): void; onClose(): void }) {
   const [wanted, setWanted] = useState(start);
-  const { value, problem } = useQuery(wanted, () => api.folders(wanted));
-  const path = value?.path ?? wanted;
+  const { data: listing, error } = useQuery({ queryKey: ["folder", wanted], queryFn: () => api.folders(wanted) });
+  const path = listing?.path ?? wanted;
   return (
     <Dialog title="Choose a folder" onClose={onClose}>
       <div className="row">
         <IconButton icon={CornerLeftUp} label="Up" disabled={path === "/"} onClick={() => setWanted(`${path}/..`)} />
         <code className="path">{path}</code>
       </div>
-      <Problem>{problem}</Problem>
+      <Problem>{error?.message}</Problem>
       <ul className="picks">
-        {value?.folders.map((name) => (
+        {listing?.folders.map((name) => (
           <li key={name}>
             <Button look="quiet" icon={Folder} onClick={() => setWanted(`${path}/${name}`)}>
               {name}
             </Button>
           </li>
         ))}
-        {value?.folders.length === 0 && <li className="hint">It holds no folders.</li>}
+        {listing?.folders.length === 0 && <li className="hint">It holds no folders.</li>}
       </ul>
-      {!value && !problem && <Loading what="Reading the folder" />}
+      {!listing && !error && <Loading what="Reading the folder" />}
       <footer>
         <Button
           look="primary"
-          disabled={!value}
+          disabled={!listing}
           onClick={() => {
             onChoose(path);
             onClose();
           }}
         >
-          Use this {value?.isRepository ? "repository" : "folder"}
+          Use this {listing?.isRepository ? "repository" : "folder"}
         </Button>
       </footer>
     </Dialog>

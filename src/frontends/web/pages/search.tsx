@@ -1,10 +1,11 @@
+import { useQuery } from "@tanstack/react-query";
 import { type KeyboardEvent, useState } from "react";
+import { Link } from "wouter";
 import type { SearchHit } from "../../../api/api.ts";
 import { Dialog, Loading, Problem } from "../parts/controls.tsx";
 import { ago, lastName } from "../parts/format.ts";
 import { api } from "../state/host.ts";
-import { useQuery } from "../state/query.ts";
-import { linkTo } from "../state/route.ts";
+import { debounce } from "../state/query.ts";
 
 const TYPING_PAUSE_MS = 150;
 const HITS = 50;
@@ -12,11 +13,12 @@ const HITS = 50;
 export function SearchDialog({ onClose }: { onClose(): void }) {
   const [text, setText] = useState("");
   const isEmpty = text.trim() === "";
-  const {
-    value: hits = [],
-    problem,
-    isLoading,
-  } = useQuery(text, async () => (isEmpty ? [] : api.search({ text, limit: HITS })), TYPING_PAUSE_MS);
+  const { data, error, isFetching } = useQuery({
+    queryKey: ["search", text],
+    queryFn: ({ signal }) =>
+      isEmpty ? [] : debounce(TYPING_PAUSE_MS, signal).then(() => api.search({ text, limit: HITS })),
+  });
+  const hits = data ?? [];
   return (
     <Dialog title="Search every thread" onClose={onClose}>
       <input
@@ -26,20 +28,13 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
         onChange={(event) => setText(event.target.value)}
         onKeyDown={move}
       />
-      <Problem>{problem}</Problem>
+      <Problem>{error?.message}</Problem>
       <ul className="picks hits">
         {hits.map((hit) => {
-          const { href, onClick } = linkTo(`/threads/${hit.thread}?seq=${hit.seq}`);
+          const href = `/threads/${hit.thread}?seq=${hit.seq}`;
           return (
             <li key={href + hit.kind}>
-              <a
-                href={href}
-                onKeyDown={move}
-                onClick={(event) => {
-                  onClick(event);
-                  if (event.defaultPrevented) onClose();
-                }}
-              >
+              <Link href={href} onKeyDown={move} onClick={onClose}>
                 <span className="row">
                   <b className="name">{hit.title || "New thread"}</b>
                   <span className="faint">
@@ -47,16 +42,16 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
                   </span>
                 </span>
                 <Snippet hit={hit} />
-              </a>
+              </Link>
             </li>
           );
         })}
       </ul>
       {hits.length === 0 &&
-        !problem &&
+        !error &&
         (isEmpty ? (
           <p className="hint">Titles, messages, replies, calls and their output are searched.</p>
-        ) : isLoading ? (
+        ) : isFetching ? (
           <Loading what="Searching" />
         ) : (
           <p className="hint">Nothing matches.</p>

@@ -1,3 +1,4 @@
+import { useQuery } from "@tanstack/react-query";
 import {
   Archive,
   Bell,
@@ -14,16 +15,16 @@ import {
   X,
 } from "lucide-react";
 import { useEffect, useState } from "react";
+import { Link } from "wouter";
+import { navigate } from "wouter/use-browser-location";
 import type { ThreadSummary } from "../../../api/api.ts";
 import { Button, IconButton, Loading, Problem, Spinner, useNow } from "../parts/controls.tsx";
 import { ago, lastName } from "../parts/format.ts";
 import { isListOpen } from "../parts/page.tsx";
 import { api, attempt } from "../state/host.ts";
 import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
-import { useQuery } from "../state/query.ts";
-import { go, linkTo } from "../state/route.ts";
 import { persistentStore, useStore } from "../state/store.ts";
-import { isUnseen, listProblem, listVersion, needsPerson, projectOf, seen, threads } from "../state/threads.ts";
+import { isUnseen, listProblem, needsPerson, projectOf, seen, threads } from "../state/threads.ts";
 
 const SHOWN_THREADS = 8;
 const THEMES = {
@@ -44,11 +45,11 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
   return (
     <nav className="sidebar" aria-label="Threads">
       <header>
-        <a className="brand" {...linkTo("/")}>
+        <Link className="brand" href="/">
           <img src="/icon.svg" alt="" /> Tiller
-        </a>
+        </Link>
         <IconButton icon={Search} label="Search" aria-keyshortcuts="Control+K Meta+K" onClick={onSearch} />
-        <IconButton icon={SquarePen} label="New thread" onClick={() => go("/")} />
+        <IconButton icon={SquarePen} label="New thread" onClick={() => navigate("/")} />
         <IconButton icon={X} label="Close the list" className="phone-only" onClick={() => isListOpen.set(false)} />
       </header>
       <div className="groups">
@@ -71,16 +72,16 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
         )}
       </div>
       <footer>
-        <a className="button quiet" {...linkTo("/usage")}>
+        <Link className="button quiet" href="/usage">
           <ChartColumn aria-hidden /> Usage
-        </a>
+        </Link>
         <IconButton
           icon={Archive}
           label="Archived threads"
           aria-pressed={showsArchive}
           onClick={() => setShowsArchive(!showsArchive)}
         />
-        <IconButton icon={Trash2} label="Trash" onClick={() => go("/trash")} />
+        <IconButton icon={Trash2} label="Trash" onClick={() => navigate("/trash")} />
         <Preferences />
       </footer>
     </nav>
@@ -111,11 +112,11 @@ function Preferences() {
 }
 
 function Archived({ current }: { current?: string }) {
-  const version = useStore(listVersion);
-  const { value, problem } = useQuery(String(version), () => api.list({ archived: true }));
-  if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Loading threads" />;
-  return value.length > 0 ? (
-    <Group title="Archived" list={value} current={current} />
+  const { data: list, error } = useQuery({ queryKey: ["archived"], queryFn: () => api.list({ archived: true }) });
+  if (error) return <Problem>{error.message}</Problem>;
+  if (list === undefined) return <Loading what="Loading threads" />;
+  return list.length > 0 ? (
+    <Group title="Archived" list={list} current={current} />
   ) : (
     <p className="hint">No thread is archived.</p>
   );
@@ -145,23 +146,23 @@ function Group({
           <IconButton
             icon={Plus}
             label={`New thread in ${title}`}
-            onClick={() => go(`/?${new URLSearchParams({ folder })}`)}
+            onClick={() => navigate(`/?${new URLSearchParams({ folder })}`)}
           />
         )}
       </header>
       <ul>
         {shown.map((thread) => (
           <li key={thread.id}>
-            <a
+            <Link
               className="thread-link"
               aria-current={thread.id === current ? "page" : undefined}
-              {...linkTo(`/threads/${thread.id}`)}
+              href={`/threads/${thread.id}`}
             >
               <Status thread={thread} />
               <span className="name">{thread.title || "New thread"}</span>
               {thread.worktree && <GitBranch role="img" aria-label="In a worktree" />}
               <span className="age">{folder ? ago(thread.updatedAt, now) : lastName(projectOf(thread))}</span>
-            </a>
+            </Link>
           </li>
         ))}
       </ul>

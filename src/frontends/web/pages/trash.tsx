@@ -1,3 +1,4 @@
+import { useQuery } from "@tanstack/react-query";
 import { Trash2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { TRASH_DAYS, type TrashEntry } from "../../../api/storage.ts";
@@ -6,28 +7,27 @@ import { describeRestored } from "../../storage-words.ts";
 import { localTime } from "../../words.ts";
 import { Blank, Button, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { PageHeader } from "../parts/page.tsx";
-import { api, say } from "../state/host.ts";
-import { useAction, useQuery } from "../state/query.ts";
+import { api, showToast } from "../state/host.ts";
+import { refetch, useAction } from "../state/query.ts";
 
 const SHOWN_FILES = 10;
 
 export function TrashPage() {
-  const [version, setVersion] = useState(0);
-  const { value: entries, problem } = useQuery(String(version), () => api.trash());
+  const { data: entries, error } = useQuery({ queryKey: ["trash"], queryFn: () => api.trash() });
   return (
     <>
       <PageHeader title="Trash" />
       <div className="page">
         <div className="sheet">
-          <Problem>{problem}</Problem>
-          {entries === undefined && !problem && <Loading what="Loading the trash" />}
+          <Problem>{error?.message}</Problem>
+          {entries === undefined && !error && <Loading what="Loading the trash" />}
           {entries?.length === 0 && (
             <Blank icon={Trash2} title="The trash is empty">
               <p>Files that git cannot bring back stay here for {TRASH_DAYS} days after a deletion or a rewind.</p>
             </Blank>
           )}
           {entries?.map((entry) => (
-            <Entry key={entry.id} entry={entry} onChange={() => setVersion((count) => count + 1)} />
+            <Entry key={entry.id} entry={entry} />
           ))}
         </div>
       </div>
@@ -35,7 +35,7 @@ export function TrashPage() {
   );
 }
 
-function Entry({ entry, onChange }: { entry: TrashEntry; onChange(): void }) {
+function Entry({ entry }: { entry: TrashEntry }) {
   const { id, at, expiresAt, reason, thread, files } = entry;
   const [folder, setFolder] = useState(entry.restoreTo);
   const [showsAll, setShowsAll] = useState(false);
@@ -43,8 +43,8 @@ function Entry({ entry, onChange }: { entry: TrashEntry; onChange(): void }) {
   const restore = (chosen?: string[]) =>
     run(async () => {
       const to = folder === entry.restoreTo ? undefined : folder;
-      const result = await api.restoreFromTrash({ entry: id, files: chosen, to }).finally(onChange);
-      say(describeRestored(result).join("\n"), result.skipped.length > 0);
+      const result = await api.restoreFromTrash({ entry: id, files: chosen, to }).finally(() => refetch("trash"));
+      showToast(describeRestored(result).join("\n"), result.skipped.length > 0);
     });
   const shown = showsAll ? files : files.slice(0, SHOWN_FILES);
   return (

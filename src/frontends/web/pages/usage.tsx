@@ -1,3 +1,4 @@
+import { useQuery } from "@tanstack/react-query";
 import { ChartColumn } from "lucide-react";
 import { useState } from "react";
 import type { DailyUsage } from "../../../api/api.ts";
@@ -7,7 +8,6 @@ import { Blank, Choices, Loading, Problem, Scroller } from "../parts/controls.ts
 import { compact } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { api } from "../state/host.ts";
-import { useQuery } from "../state/query.ts";
 
 type Measure = "cost" | "tokens";
 
@@ -25,7 +25,10 @@ export function UsagePage() {
     return day;
   });
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-  const { value: rows, problem } = useQuery(String(count), () => api.usage({ since: Number(days[0]), timeZone }));
+  const { data: rows, error } = useQuery({
+    queryKey: ["usage", count],
+    queryFn: () => api.usage({ since: Number(days[0]), timeZone }),
+  });
   const measure = chosen ?? (rows?.some(({ cost }) => cost) ? "cost" : "tokens");
   const agents = [...Map.groupBy(rows ?? [], ({ agent }) => agent)].toSorted(([a], [b]) => a.localeCompare(b));
   return (
@@ -51,8 +54,8 @@ export function UsagePage() {
               onChange={setCount}
             />
           </div>
-          <Problem>{problem}</Problem>
-          {rows === undefined && !problem && <Loading what="Adding it up" />}
+          <Problem>{error?.message}</Problem>
+          {rows === undefined && !error && <Loading what="Adding it up" />}
           {rows?.length === 0 && (
             <Blank icon={ChartColumn} title="Nothing in these days">
               <p>Each turn is counted here when it ends.</p>

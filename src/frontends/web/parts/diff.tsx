@@ -1,3 +1,4 @@
+// Draws a unified diff. @pierre/diffs cannot do it here: its inline styles break the Content Security Policy.
 import { Fragment, type KeyboardEvent, type ReactNode, useMemo, useState } from "react";
 import { plural, visible } from "../../words.ts";
 import { Code } from "./code.tsx";

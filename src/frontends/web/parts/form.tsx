@@ -1,6 +1,5 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { useAction } from "../state/query.ts";
-import { route } from "../state/route.ts";
 import { Button, Dialog, Problem, Spinner } from "./controls.tsx";
 
 interface Props {
@@ -18,8 +17,13 @@ interface Props {
 export function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: Props) {
   const action = useAction();
   const [cancellation] = useState(() => new AbortController());
-  // Unmounting is no sign of a cancel: a deletion takes the thread's page away before its answer arrives.
-  useEffect(() => route.subscribe(() => cancellation.abort()), []);
+  useEffect(() => {
+    const openedAt = location.href;
+    // Only a change of address cancels. A deletion also unmounts the dialog, before its answer arrives.
+    return () => {
+      if (location.href !== openedAt) cancellation.abort();
+    };
+  }, [cancellation]);
   const cancel = () => {
     cancellation.abort();
     onClose();

@@ -1,3 +1,6 @@
+// Parses a unified diff. The `parsePatch` of the `diff` package cannot be used: the host drops the middle of a long
+// diff, and `parsePatch` throws on the hunk that is left. It also skips unknown lines, which an approval must show.
+
 export interface DiffLine {
   kind: "added" | "removed" | "same" | "hunk" | "note";
   text: string;

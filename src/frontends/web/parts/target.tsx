@@ -1,12 +1,11 @@
 // Choosing who works on a thread, and with what rights.
+
+import { skipToken, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import type { AgentInfo } from "../../../api/api.ts";
 import { MODES, type Mode, type Target } from "../../../thread/events.ts";
 import { narrowest } from "../../../thread/rules/target.ts";
 import { NATIVE } from "../../../thread/state.ts";
-import { api, settingsVersion } from "../state/host.ts";
-import { type Query, useQuery } from "../state/query.ts";
-import { useStore } from "../state/store.ts";
+import { api } from "../state/host.ts";
 import { Field, focusOnce, Problem } from "./controls.tsx";
 
 const MODE_WORDS: Record<Mode, string> = {
@@ -16,19 +15,18 @@ const MODE_WORDS: Record<Mode, string> = {
   full: "Full: it never asks",
 };
 const OTHER = " other";
-const OFFER_KEPT_MS = 60_000;
+const AGENT_INFO_CACHE_MS = 60_000;
 
-const offers = new Map<string, Promise<AgentInfo[]>>();
-
-/** With no agent, of the one that a new thread would get. Asking starts the agent, so the answer is kept for a while. */
-export function useOffer(cwd: string, agent: string | undefined, inProject = false): Query<AgentInfo | undefined> {
-  const key = JSON.stringify([cwd, agent, inProject, useStore(settingsVersion)]);
-  return useQuery(key, async () => {
-    if (!offers.has(key)) {
-      offers.set(key, api.agents({ cwd, agent: agent ?? null, inProject }));
-      setTimeout(() => offers.delete(key), OFFER_KEPT_MS);
-    }
-    return (await offers.get(key))?.[0];
+/**
+ * Asks what an agent supports. With no `agent`, it asks about the one that a new thread would get. The host has to
+ * start the agent to find out, so the answer is cached.
+ */
+export function useAgentInfo(cwd: string, agent: string | undefined, inProject = false) {
+  return useQuery({
+    queryKey: ["settings", "agent", cwd, agent, inProject],
+    queryFn: async () => (await api.agents({ cwd, agent: agent ?? null, inProject }))[0] ?? null,
+    staleTime: AGENT_INFO_CACHE_MS,
+    gcTime: AGENT_INFO_CACHE_MS,
   });
 }
 
@@ -37,10 +35,19 @@ export function useOffer(cwd: string, agent: string | undefined, inProject = fal
  * sends what it shows, so the guess cannot turn out wrong. `cwd` is undefined while the folder is being looked up.
  */
 export function useDefaultMode(cwd: string | undefined): Mode {
-  const { value, isLoading } = useQuery(`${cwd} ${useStore(settingsVersion)}`, async () =>
-    cwd === undefined ? undefined : (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode,
-  );
-  return (isLoading ? narrowest(value, "ask") : value) ?? "ask";
+  const {
+    data: mode,
+    isFetching,
+    isPlaceholderData,
+    isError,
+  } = useQuery({
+    queryKey: ["settings", "mode", cwd],
+    queryFn:
+      cwd === undefined
+        ? skipToken
+        : async () => (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode ?? "ask",
+  });
+  return (isFetching || isPlaceholderData || isError ? narrowest(mode, "ask") : mode) ?? "ask";
 }
 
 export function TargetFields({
@@ -59,15 +66,18 @@ export function TargetFields({
   onWorker(worker: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;
 }) {
-  const all = useQuery(`${cwd} ${useStore(settingsVersion)}`, () => api.agents({ cwd, quick: true }));
-  const asked = useOffer(cwd, worker.agent);
-  const offer = asked.isLoading ? undefined : asked.value;
+  const installed = useQuery({
+    queryKey: ["settings", "agents", cwd],
+    queryFn: () => api.agents({ cwd, quick: true }),
+  });
+  const chosen = useAgentInfo(cwd, worker.agent);
+  const info = chosen.isPlaceholderData ? undefined : chosen.data;
   const [isTyping, setTyping] = useState(false);
-  const agent = worker.agent ?? offer?.agent ?? "";
-  const agents = new Set([...(all.value ?? []).map((info) => info.agent), agent]);
-  const model = worker.model ?? offer?.model ?? "";
-  const models = new Set([model, ...(offer?.models ?? []).map(({ id }) => id)]);
-  const levels = offer?.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+  const agent = worker.agent ?? info?.agent ?? "";
+  const agents = new Set([...(installed.data ?? []).map((entry) => entry.agent), agent]);
+  const model = worker.model ?? info?.model ?? "";
+  const models = new Set([model, ...(info?.models ?? []).map(({ id }) => id)]);
+  const levels = info?.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   return (
     <>
       <div className="fields">
@@ -102,7 +112,7 @@ export function TargetFields({
               >
                 {[...models].map((name) => (
                   <option key={name} value={name}>
-                    {name || (asked.isLoading ? "Looking…" : "Its own choice")}
+                    {name || (chosen.isFetching ? "Looking…" : "Its own choice")}
                   </option>
                 ))}
                 <option value={OTHER}>Another…</option>
@@ -138,7 +148,9 @@ export function TargetFields({
           )}
         </Field>
       </div>
-      <Problem>{all.problem ?? asked.problem ?? (worker.model ? undefined : offer?.problem?.message)}</Problem>
+      <Problem>
+        {(installed.error ?? chosen.error)?.message ?? (worker.model ? undefined : info?.problem?.message)}
+      </Problem>
     </>
   );
 }

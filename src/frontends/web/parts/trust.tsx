@@ -1,12 +1,13 @@
 // Offers to trust a project's settings. Nothing waits for the answer: until then, threads run without them.
 
+import { useQuery } from "@tanstack/react-query";
 import { ShieldAlert, X } from "lucide-react";
 import { useState } from "react";
 import type { TrustReview } from "../../../thread/view/trust.ts";
 import { isWorthOffering } from "../../../thread/view/trust.ts";
 import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
-import { api, say, settingsVersion } from "../state/host.ts";
-import { useQuery } from "../state/query.ts";
+import { api, showToast } from "../state/host.ts";
+import { refetch } from "../state/query.ts";
 import { persistentStore, useStore } from "../state/store.ts";
 import { Button, IconButton, Scroller } from "./controls.tsx";
 import { Form } from "./form.tsx";
@@ -28,13 +29,15 @@ export function TrustOffer({
   turn?: string;
   canDismiss?: boolean;
 }) {
-  const key = JSON.stringify([cwd, turn, useStore(settingsVersion)]);
-  const { value } = useQuery(key, async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }));
+  const { data } = useQuery({
+    queryKey: ["settings", "trust", cwd, turn],
+    queryFn: async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }),
+  });
   const closed = useStore(dismissed);
   // The dialog keeps the review that it was opened with, whatever is found later.
   const [opened, open] = useState<TrustReview>();
   if (opened) return <TrustDialog cwd={cwd} review={opened} onChange={open} />;
-  const review = value?.cwd === cwd ? value.review : undefined;
+  const review = data?.cwd === cwd ? data.review : undefined;
   if (!review || !isWorthOffering(review, agent) || (canDismiss && closed.includes(review.fingerprint))) return null;
   const dismiss = () => dismissed.set([...closed, review.fingerprint].slice(-REMEMBERED_DISMISSALS));
   return (
@@ -58,13 +61,13 @@ function TrustDialog({ cwd, review, onChange }: DialogProps) {
   const grant = async (signal: AbortSignal) => {
     try {
       await api.admin("trust", { cwd, fingerprint: review.fingerprint }, signal);
-      say("These settings now apply, until they change.");
+      showToast("These settings now apply, until they change.");
     } catch (error) {
       // They may have changed, and are then shown as they are now, beside the refusal.
       if (!signal.aborted) onChange(await api.admin("reviewTrust", { cwd }, signal));
       throw error;
     } finally {
-      settingsVersion.set(settingsVersion.get() + 1);
+      void refetch("settings");
     }
   };
   return (

@@ -1,6 +1,6 @@
 // The page's one way to the host. A request waits for as long as the host is away, and is then sent again unchanged.
 import { Client } from "../../../api/client.ts";
-import { SECRET_HEADER } from "../../../api/page-secret.ts";
+import { SECRET_HEADER, SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
 import { messageOf } from "../../../base/failure.ts";
 import type { Keyless, Replies, Reply } from "../../../thread/commands.ts";
@@ -12,8 +12,6 @@ const LONGEST_PAUSE_MS = 2000;
 const TOAST_MS = 8000;
 
 export const connection = new ValueStore<"connected" | "away" | "signed-out">("connected");
-/** Rises when this page has changed which settings apply, so that the defaults are asked for again. */
-export const settingsVersion = new ValueStore(0);
 export const toast = new ValueStore<{ text: string; isError?: boolean } | undefined>(undefined);
 
 const overFetch = fetchTransport(location.origin, undefined, () => ({ [SECRET_HEADER]: pageSecret() }));
@@ -27,13 +25,26 @@ export const api = new Client(transport, {
   maxReconnects: Infinity,
   onReached: () => connection.get() === "away" && connection.set("connected"),
   revive(failures) {
-    if (connection.get() === "connected") connection.set("away");
-    return pause(failures);
+    reportAway();
+    return backOff(failures);
   },
 });
 
-export function pause(failures: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)));
+export function reportAway(): void {
+  if (connection.get() === "connected") connection.set("away");
+}
+
+export function openSocket(path: string): WebSocket {
+  // The host's answer repeats the first subprotocol, so the secret goes second.
+  return new WebSocket(location.origin.replace(/^http/, "ws") + path, ["tiller", SECRET_PROTOCOL + pageSecret()]);
+}
+
+export function delay(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+export function backOff(failures: number): Promise<void> {
+  return delay(Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
 }
 
 /** Not `randomUUID`, which a page that is served without TLS lacks. */
@@ -46,7 +57,7 @@ export function command(thread: string, given: Keyless, signal?: AbortSignal): P
   return api.command(thread, { ...given, key: newKey() }, undefined, signal);
 }
 
-export function say(text: string, isError = false): void {
+export function showToast(text: string, isError = false): void {
   const shown = { text, isError };
   toast.set(shown);
   setTimeout(() => toast.get() === shown && toast.set(undefined), TOAST_MS);
@@ -54,5 +65,5 @@ export function say(text: string, isError = false): void {
 
 /** For an action that has no place of its own to show its failure. */
 export function attempt(action: Promise<unknown>): void {
-  action.catch((error) => say(messageOf(error), true));
+  action.catch((error) => showToast(messageOf(error), true));
 }

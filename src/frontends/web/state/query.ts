@@ -1,43 +1,40 @@
-import { useEffect, useState } from "react";
-import { messageOf } from "../../../base/failure.ts";
+// How the app uses TanStack Query.
+import { keepPreviousData, notifyManager, QueryClient, useMutation } from "@tanstack/react-query";
+import { delay } from "./host.ts";
 
-export interface Query<T> {
-  /** The last answer stays while the next is on its way. */
-  value?: T;
-  problem?: string;
-  isLoading: boolean;
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    // The API client already waits for an absent host and retries, and a host on loopback needs no network.
+    // Answers are not cached once nothing shows them, so a dialog never opens with an old preview.
+    queries: {
+      networkMode: "always",
+      retry: false,
+      gcTime: 0,
+      refetchOnWindowFocus: false,
+      placeholderData: keepPreviousData,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+// With the default timer, a second click could arrive before the first has disabled its button.
+notifyManager.setScheduler((callback) => queueMicrotask(callback));
+
+/** Fetches again every query whose key begins with `name`. */
+export async function refetch(name: "archived" | "settings" | "trash"): Promise<void> {
+  // Invalidating alone would let a first fetch that is under way deliver its outdated answer.
+  await queryClient.cancelQueries({ queryKey: [name] });
+  void queryClient.invalidateQueries({ queryKey: [name] });
 }
 
-/** Asks whenever `key` changes. The key stands for all that `ask` depends on. */
-export function useQuery<T>(key: string, ask: () => Promise<T>, delayMs = 0): Query<T> {
-  const [answer, setAnswer] = useState<{ key?: string; value?: T; problem?: string }>({});
-  useEffect(() => {
-    let isWanted = true;
-    const start = () =>
-      ask().then(
-        (value) => isWanted && setAnswer({ key, value }),
-        (error) => isWanted && setAnswer({ key, problem: messageOf(error) }),
-      );
-    const timer = setTimeout(start, delayMs);
-    return () => {
-      isWanted = false;
-      clearTimeout(timer);
-    };
-  }, [key]);
-  const isLoading = answer.key !== key;
-  return { value: answer.value, problem: isLoading ? undefined : answer.problem, isLoading };
+/** A query function awaits this first, so that it sends no request if its key changes within `ms`. */
+export async function debounce(ms: number, signal: AbortSignal): Promise<void> {
+  await delay(ms);
+  signal.throwIfAborted();
 }
 
-/** Runs what a form submits, once at a time, and keeps its failure to be shown. */
+/** Runs what a form submits, one action at a time, and keeps its error to be shown. */
 export function useAction(): { run(action: () => Promise<unknown>): void; isBusy: boolean; problem?: string } {
-  const [{ isBusy, problem }, setStatus] = useState<{ isBusy: boolean; problem?: string }>({ isBusy: false });
-  const run = (action: () => Promise<unknown>) => {
-    if (isBusy) return;
-    setStatus({ isBusy: true });
-    action().then(
-      () => setStatus({ isBusy: false }),
-      (error) => setStatus({ isBusy: false, problem: messageOf(error) }),
-    );
-  };
-  return { run, isBusy, problem };
+  const { mutate, isPending, error } = useMutation({ mutationFn: (action: () => Promise<unknown>) => action() });
+  return { run: (action) => isPending || mutate(action), isBusy: isPending, problem: error?.message };
 }

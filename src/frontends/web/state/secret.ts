@@ -1,6 +1,5 @@
 // The page secret. A cookie goes to every port of a host name, but local storage belongs to one origin alone.
 import { SECRET_META } from "../../../api/page-secret.ts";
-import { route } from "./route.ts";
 import { load, save } from "./store.ts";
 
 const STORED_NAME = "page secret";
@@ -15,7 +14,6 @@ export function finishSignIn(): void {
   if (!save(STORED_NAME, meta.content)) unstored = meta.content;
   meta.remove();
   history.replaceState(null, "", "/");
-  route.set(new URL(location.href));
 }
 
 /** It is read at each use, since another tab may have signed in since. */

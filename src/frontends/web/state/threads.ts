@@ -1,23 +1,20 @@
 import type { ListChange, ThreadSummary } from "../../../api/api.ts";
-import { messageOf } from "../../../base/failure.ts";
-import { api, connection, pause } from "./host.ts";
-import { announce } from "./notifications.ts";
+import { isNews } from "../../../thread/view/news.ts";
+import { notifyOnce } from "./notifications.ts";
+import { refetch } from "./query.ts";
+import { subscribe } from "./socket.ts";
 import { persistentStore, ValueStore } from "./store.ts";
 
 const LISTED_THREADS = 300;
 const REMEMBERED_THREADS = 500;
 
 export const threads = new ValueStore<ThreadSummary[] | undefined>(undefined);
-/** Rises with each change to any thread, also to an archived one. */
-export const listVersion = new ValueStore(0);
 export const listProblem = new ValueStore<string | undefined>(undefined);
 /** When the person last looked at each thread. What had ended before this browser first came counts as seen. */
 export const seen = persistentStore<{ since: number; at: Record<string, number> }>("seen", {
   since: Date.now(),
   at: {},
 });
-
-const otherTabs = new BroadcastChannel("tiller threads");
 
 export function isUnseen({ id, state, updatedAt, outcome }: ThreadSummary): boolean {
   const { since, at } = seen.get();
@@ -36,53 +33,19 @@ export function markSeen(thread: string, time: number): void {
 }
 
 export function followThreads(): void {
+  // This stores `since` on the browser's first visit.
   seen.set(seen.get());
-  otherTabs.onmessage = ({ data }) => take(data);
-  if (!("locks" in navigator)) {
-    void listen(new AbortController().signal);
-    return;
-  }
-  let isLeader = false;
-  let waiting = new AbortController();
-  const lead = (steal: boolean) => {
-    waiting.abort();
-    waiting = new AbortController();
-    const lost = new AbortController();
-    let hasLed = false;
-    const work = () => {
-      isLeader = hasLed = true;
-      return listen(lost.signal);
-    };
-    navigator.locks.request("tiller threads", steal ? { steal } : { signal: waiting.signal }, work).catch(() => {
-      lost.abort();
-      if (!hasLed) return;
-      isLeader = false;
-      lead(false);
-    });
-  };
-  // The tab in use takes over, since a phone freezes the others.
-  addEventListener("focus", () => isLeader || lead(true));
-  lead(true);
+  subscribe(
+    () => ({ type: "list", limit: LISTED_THREADS }),
+    (message) => {
+      if (message.type === "threads") showList(message.threads);
+      else if (message.type === "changes") showList(applyChanges(threads.get() ?? [], message.changes));
+      else if (message.type === "failed") listProblem.set(message.reason.message);
+    },
+  );
 }
 
-async function listen(signal: AbortSignal): Promise<void> {
-  for (let failures = 0; !signal.aborted && connection.get() !== "signed-out"; await pause(failures++)) {
-    try {
-      for await (const changes of api.watch(signal)) {
-        failures = 0;
-        show(
-          changes.length > 0
-            ? changed(threads.get() ?? [], changes)
-            : await api.list({ limit: LISTED_THREADS, subagents: false }),
-        );
-      }
-    } catch (error) {
-      listProblem.set(messageOf(error));
-    }
-  }
-}
-
-function changed(list: ThreadSummary[], changes: ListChange[]): ThreadSummary[] {
+function applyChanges(list: ThreadSummary[], changes: ListChange[]): ThreadSummary[] {
   const ids = new Set(changes.map((change) => ("thread" in change ? change.thread.id : change.removed)));
   const fresh = changes
     .flatMap((change) => ("thread" in change ? change.thread : []))
@@ -90,20 +53,16 @@ function changed(list: ThreadSummary[], changes: ListChange[]): ThreadSummary[] 
   return [...fresh, ...list.filter(({ id }) => !ids.has(id))].toSorted((a, b) => b.updatedAt - a.updatedAt);
 }
 
-function show(list: ThreadSummary[]): void {
-  const before = new Map(threads.get()?.map((thread) => [thread.id, thread]));
+function showList(list: ThreadSummary[]): void {
+  const earlierStates = new Map(threads.get()?.map(({ id, state }) => [id, state]));
   for (const thread of list) {
-    const was = before.get(thread.id)?.state;
-    if (was !== undefined && was !== thread.state && thread.state !== "running") announce(thread);
+    const before = earlierStates.get(thread.id);
+    if (before !== undefined && isNews(before, thread)) notifyOnce(thread);
   }
   listProblem.set(undefined);
-  take(list);
-  otherTabs.postMessage(list);
-}
-
-function take(list: ThreadSummary[]): void {
   threads.set(list);
-  listVersion.set(listVersion.get() + 1);
+  // The change may be to an archived thread, which this list leaves out.
+  void refetch("archived");
 }
 
 export function projectOf({ worktree, cwd }: ThreadSummary): string {

@@ -1,10 +1,10 @@
 import { Bot, ChevronRight, FilePen, FileText, Globe, Search, Terminal, Wrench } from "lucide-react";
+import { Link } from "wouter";
 import type { CallStatus, ItemOf } from "../../../thread/view/live-view.ts";
 import { visible } from "../../words.ts";
 import { Pictures, Scroller, Spinner } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
 import { plainOutput } from "../parts/format.ts";
-import { linkTo } from "../state/route.ts";
 import { useFold } from "./actions.ts";
 
 const KIND_ICONS = { read: FileText, search: Search, edit: FilePen, execute: Terminal, fetch: Globe, other: Wrench };
@@ -44,9 +44,9 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
           <ChevronRight className="chevron" aria-hidden />
         </button>
         {child && (
-          <a className="aside" {...linkTo(`/threads/${child}`)}>
+          <Link className="aside" href={`/threads/${child}`}>
             Its thread
-          </a>
+          </Link>
         )}
       </div>
       {isOpen ? (

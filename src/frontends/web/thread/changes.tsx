@@ -1,4 +1,5 @@
 // What the thread has changed. A comment on a line goes to the agent as a message.
+import { useQuery } from "@tanstack/react-query";
 import { ChevronRight, FileDiff, X } from "lucide-react";
 import { use, useState } from "react";
 import type { ChangesQuery } from "../../../api/api.ts";
@@ -9,9 +10,9 @@ import { Blank, Button, focusOnce, IconButton, Loading, Problem } from "../parts
 import { Diff } from "../parts/diff.tsx";
 import { FileName, Gaps, LineCounts } from "../parts/files.tsx";
 import type { DiffLine } from "../parts/patch.ts";
-import { api, say } from "../state/host.ts";
+import { api, showToast } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
-import { useQuery } from "../state/query.ts";
+import { debounce } from "../state/query.ts";
 import { ActionsContext, type ChangesScope } from "./actions.ts";
 
 const OPEN_FILES = 6;
@@ -27,7 +28,10 @@ export function ChangesPanel({ view, scope }: { view: LiveView; scope: ChangesSc
     (item) => item.kind === "call" && item.result && !["read", "search"].includes(item.call.kind),
   );
   const version = turn ? `${turn.id} ${lastChange?.id}` : String(seq);
-  const { value: turns = [] } = useQuery(turn?.id ?? version, () => api.turns(thread));
+  const { data: turns = [] } = useQuery({
+    queryKey: ["turns", thread, turn?.id ?? version],
+    queryFn: () => api.turns(thread),
+  });
   const listed = turns.filter(
     ({ number, changedFiles }) => changedFiles > 0 || number === turn?.number || number === scope,
   );
@@ -65,13 +69,15 @@ export function ChangesPanel({ view, scope }: { view: LiveView; scope: ChangesSc
 function FileDiffs({ query, version, isLive }: { query: ChangesQuery; version: string; isLive: boolean }) {
   const { thread } = use(ActionsContext);
   const [limit, setLimit] = useState(FILES_AT_ONCE);
-  const { value, problem } = useQuery(
-    version,
-    async () => ({ ...(await api.changes(thread, query)), version }),
-    isLive ? REFRESH_MS : 0,
-  );
-  if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Comparing" />;
-  const { files, gaps } = value;
+  const { data, error } = useQuery({
+    queryKey: ["changes", thread, query, version],
+    async queryFn({ signal }) {
+      if (isLive) await debounce(REFRESH_MS, signal);
+      return { ...(await api.changes(thread, query)), version };
+    },
+  });
+  if (data === undefined) return error ? <Problem>{error.message}</Problem> : <Loading what="Comparing" />;
+  const { files, gaps } = data;
   return (
     <div className="file-diffs">
       <Gaps gaps={gaps} />
@@ -84,7 +90,7 @@ function FileDiffs({ query, version, isLive }: { query: ChangesQuery; version: s
         </p>
       )}
       {files.slice(0, limit).map((file, place) => (
-        <OneFile key={file.path} file={file} query={query} version={value.version} isOpenAtFirst={place < OPEN_FILES} />
+        <OneFile key={file.path} file={file} query={query} version={data.version} isOpenAtFirst={place < OPEN_FILES} />
       ))}
       {files.length > limit && (
         <Button look="quiet" onClick={() => setLimit(limit * 4)}>
@@ -116,18 +122,23 @@ function OneFile({ isOpenAtFirst, ...props }: FileProps & { isOpenAtFirst: boole
 
 function Patch({ file: { path }, query, version }: FileProps) {
   const { thread } = use(ActionsContext);
-  const { value, problem } = useQuery(version, async () => {
-    const decoder = new TextDecoder();
-    let patch = "";
-    for await (const chunk of api.patch(thread, { ...query, path })) {
-      patch += decoder.decode(chunk, { stream: true });
-      if (patch.length > MAX_PATCH_CHARACTERS)
-        return `${patch}\nThe rest is too long to show here. See it with: tiller diff`;
-    }
-    return patch;
+  const { data, error } = useQuery({
+    queryKey: ["patch", thread, query, path, version],
+    queryFn: () => readPatch(api.patch(thread, { ...query, path })),
   });
-  if (value === undefined) return problem ? <Problem>{problem}</Problem> : <Loading what="Reading" />;
-  return <Diff patch={value} commentOn={(line, close) => <Comment path={path} line={line} onClose={close} />} />;
+  if (data === undefined) return error ? <Problem>{error.message}</Problem> : <Loading what="Reading" />;
+  return <Diff patch={data} commentOn={(line, close) => <Comment path={path} line={line} onClose={close} />} />;
+}
+
+async function readPatch(chunks: AsyncIterable<Uint8Array>): Promise<string> {
+  const decoder = new TextDecoder();
+  let patch = "";
+  for await (const chunk of chunks) {
+    patch += decoder.decode(chunk, { stream: true });
+    if (patch.length > MAX_PATCH_CHARACTERS)
+      return `${patch}\nThe rest is too long to show here. See it with: tiller diff`;
+  }
+  return patch;
 }
 
 function Comment({ path, line, onClose }: { path: string; line: DiffLine; onClose(): void }) {
@@ -137,7 +148,7 @@ function Comment({ path, line, onClose }: { path: string; line: DiffLine; onClos
     if (text.trim() === "") return;
     const where = line.new === undefined ? `the removed line ${line.old}` : `line ${line.new}`;
     send(thread, { text: `About ${path}, ${where}:\n> ${line.text.trim()}\n\n${text.trim()}` });
-    say("Your comment is on its way to the agent.");
+    showToast("Your comment is on its way to the agent.");
     onClose();
   };
   return (

@@ -8,7 +8,7 @@ import { Button } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor, focusEditor } from "../parts/editor.tsx";
 import { compact } from "../parts/format.ts";
-import { useOffer } from "../parts/target.tsx";
+import { useAgentInfo } from "../parts/target.tsx";
 import { attempt, command } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
 import { ActionsContext } from "./actions.ts";
@@ -113,8 +113,8 @@ function Meters({ view: { context, usage } }: { view: LiveView }) {
 }
 
 function Commands({ state, typed, onChoose }: { state: ThreadState; typed: string; onChoose(text: string): void }) {
-  const { value } = useOffer(state.cwd, state.target.agent, true);
-  const fitting = value?.commands.filter(({ name }) => name.startsWith(typed)).slice(0, SHOWN_COMMANDS) ?? [];
+  const { data } = useAgentInfo(state.cwd, state.target.agent, true);
+  const fitting = data?.commands.filter(({ name }) => name.startsWith(typed)).slice(0, SHOWN_COMMANDS) ?? [];
   if (fitting.length === 0) return null;
   const choose = (name: string) => {
     onChoose(`/${name} `);

@@ -1,6 +1,8 @@
 // What is asked before a thread is changed. Where the host can say what would happen, that is shown first.
 
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { navigate } from "wouter/use-browser-location";
 import { TRASH_DAYS } from "../../../api/storage.ts";
 import type { CommitOutcome, Written } from "../../../thread/commands.ts";
 import type { Mode, Target } from "../../../thread/events.ts";
@@ -16,9 +18,7 @@ import { restoreDraft } from "../parts/draft.ts";
 import { Files, Gaps } from "../parts/files.tsx";
 import { Form } from "../parts/form.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
-import { api, command, newKey, say } from "../state/host.ts";
-import { type Query, useQuery } from "../state/query.ts";
-import { go } from "../state/route.ts";
+import { api, command, newKey, showToast } from "../state/host.ts";
 import type { OpenDialog } from "./actions.ts";
 
 interface Props {
@@ -70,7 +70,10 @@ function Switch({ state, onClose }: Props) {
   const [handoff, setHandoff] = useState(false);
   const wish = { type: "switch", target: change, handoff } as const;
   const { thinking: keptLevel } = resolveTarget(state, { agent: worker.agent });
-  const plan = useQuery(JSON.stringify([wish, state.target]), () => command(state.id, { ...wish, dryRun: true }));
+  const plan = useQuery({
+    queryKey: ["preview", state.id, wish, state.target],
+    queryFn: () => command(state.id, { ...wish, dryRun: true }),
+  });
   const usual = useDefaultMode(projectOf(state));
   const mode = targetAfter(state, change).mode ?? usual;
   // A thread that has no mode yet would get the default of the day, which need not be the one shown.
@@ -86,31 +89,31 @@ function Switch({ state, onClose }: Props) {
         onWorker={setWorker}
         onMode={setMode}
       />
-      {(handoff || plan.problem) && (
+      {(handoff || plan.error) && (
         <Tick isOn={handoff} onChange={setHandoff}>
           Start a new conversation, with the thread's history
         </Tick>
       )}
-      {plan.problem ? <Problem>{plan.problem}</Problem> : <p className="faint">{plan.value?.why ?? "…"}</p>}
+      {plan.error ? <Problem>{plan.error.message}</Problem> : <p className="faint">{plan.data?.why ?? "…"}</p>}
     </Form>
   );
 }
 
 /** Nothing can be confirmed before its preview is on the screen. */
-function isShown({ isLoading, value }: Query<Written>): boolean {
-  return !isLoading && value !== undefined;
+function isShown({ isFetching, isSuccess }: UseQueryResult<Written>): boolean {
+  return isSuccess && !isFetching;
 }
 
-function Outcome({ plan }: { plan: Query<Written & { commits?: CommitOutcome[] }> }) {
-  if (plan.problem) return <Problem>{plan.problem}</Problem>;
-  if (plan.isLoading || plan.value === undefined) return <Loading what="Working out what would change" />;
-  const { count, gaps, commits = [] } = plan.value;
+function Outcome({ plan }: { plan: UseQueryResult<Written & { commits?: CommitOutcome[] }> }) {
+  if (plan.error) return <Problem>{plan.error.message}</Problem>;
+  if (plan.isFetching || plan.data === undefined) return <Loading what="Working out what would change" />;
+  const { count, gaps, commits = [] } = plan.data;
   return (
     <div>
       <Gaps gaps={commits.map((commit) => describeCommit(commit, true))} />
       <Gaps gaps={gaps} />
       <p className="faint">{count > 0 ? `${plural(count, "file")} would change:` : "No file would change."}</p>
-      <Files list={plan.value} most={plan.value.files.length} />
+      <Files list={plan.data} most={plan.data.files.length} />
     </div>
   );
 }
@@ -119,11 +122,14 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
   const [scope, setScope] = useState<RewindScope>("both");
   const [keepCommits, setKeepCommits] = useState(false);
   const wish = { type: "rewind", to: turn, scope, keepCommits } as const;
-  const plan = useQuery(`${scope} ${keepCommits} ${progress}`, () => command(state.id, { ...wish, dryRun: true }));
+  const plan = useQuery({
+    queryKey: ["preview", state.id, wish, progress],
+    queryFn: () => command(state.id, { ...wish, dryRun: true }),
+  });
   const rewind = async (signal: AbortSignal) => {
-    const { text, untouched } = await command(state.id, { ...wish, expectedSeq: plan.value?.seq }, signal);
+    const { text, untouched } = await command(state.id, { ...wish, expectedSeq: plan.data?.seq }, signal);
     if (untouched.length > 0)
-      say(`${plural(untouched.length, "file")} could not be written. Rewind again to try them again.`);
+      showToast(`${plural(untouched.length, "file")} could not be written. Rewind again to try them again.`);
     if (scope !== "files") restoreDraft(state.id, { text });
   };
   return (
@@ -148,7 +154,7 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
         ]}
         onChange={setScope}
       />
-      {(keepCommits || plan.value?.commits.some(({ outcome }) => outcome === "taken_back")) && (
+      {(keepCommits || plan.data?.commits.some(({ outcome }) => outcome === "taken_back")) && (
         <Tick isOn={keepCommits} onChange={setKeepCommits}>
           Keep the commits on their branch
         </Tick>
@@ -163,8 +169,8 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
   const usual = useDefaultMode(projectOf(state));
   const mode = change.mode ?? state.target.mode ?? usual;
   const [hasWorktree, setHasWorktree] = useState(false);
-  const turns = useQuery(String(progress), () => api.turns(state.id));
-  const warning = turn && turns.value && !hasWorktree && !state.worktree && laterFilesWarning(turns.value, turn);
+  const turns = useQuery({ queryKey: ["turns", state.id, progress], queryFn: () => api.turns(state.id) });
+  const warning = turn && turns.data && !hasWorktree && !state.worktree && laterFilesWarning(turns.data, turn);
   const fork = async (signal: AbortSignal) => {
     const { id } = await api.fork(
       state.id,
@@ -177,7 +183,7 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
       },
       signal,
     );
-    go(`/threads/${id}`);
+    navigate(`/threads/${id}`);
   };
   return (
     <Form title={turn ? `Fork from before turn ${turn}` : "Fork this thread"} verb="Fork" act={fork} onClose={onClose}>
@@ -195,16 +201,19 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
 }
 
 function Apply({ state, progress, onClose }: Props) {
-  const plan = useQuery(String(progress), () => command(state.id, { type: "apply", dryRun: true }));
+  const plan = useQuery({
+    queryKey: ["preview", state.id, "apply", progress],
+    queryFn: () => command(state.id, { type: "apply", dryRun: true }),
+  });
   const apply = async (signal: AbortSignal) => {
-    const { count, folder } = await command(state.id, { type: "apply", expectedSeq: plan.value?.seq }, signal);
-    say(`Changed ${plural(count, "file")} in ${folder}.`);
+    const { count, folder } = await command(state.id, { type: "apply", expectedSeq: plan.data?.seq }, signal);
+    showToast(`Changed ${plural(count, "file")} in ${folder}.`);
   };
   return (
     <Form title="Apply its changes" verb="Apply" isBlocked={!isShown(plan)} act={apply} onClose={onClose}>
       <p>
-        The worktree's changes are merged into <code>{plan.value?.folder ?? state.worktree?.origin}</code>
-        {plan.value?.branch && `, on the branch ${plan.value.branch}`}. Nothing is committed.
+        The worktree's changes are merged into <code>{plan.data?.folder ?? state.worktree?.origin}</code>
+        {plan.data?.branch && `, on the branch ${plan.data.branch}`}. Nothing is committed.
       </p>
       <Outcome plan={plan} />
     </Form>
@@ -250,9 +259,9 @@ function Delete({ state, onClose }: Props) {
       if (!signal.aborted) setExpectedSeq((await api.view(state.id)).seq);
       throw error;
     });
-    go(removed.trashed ? "/trash" : "/");
+    navigate(removed.trashed ? "/trash" : "/");
     const remains = describeRemains(removed);
-    if (remains.length > 0) say(remains.join("\n"));
+    if (remains.length > 0) showToast(remains.join("\n"));
   };
   return (
     <Form title="Delete this thread" verb="Delete" isDanger act={remove} onClose={onClose}>

@@ -4,7 +4,7 @@ import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeCommit } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
 import { TrustOffer } from "../parts/trust.tsx";
-import { attempt, command, say } from "../state/host.ts";
+import { attempt, command, showToast } from "../state/host.ts";
 import { Queue } from "./queue.tsx";
 import { RequestCard } from "./request.tsx";
 import { Plan } from "./rows.tsx";
@@ -17,7 +17,7 @@ export function Dock({ view }: { view: LiveView }) {
   const undo = () =>
     attempt(
       command(state.id, { type: "rewind.undo", expectedSeq: state.seq }).then(({ commits }) => {
-        if (commits.length > 0) say(commits.map((commit) => describeCommit(commit)).join(" "));
+        if (commits.length > 0) showToast(commits.map((commit) => describeCommit(commit)).join(" "));
       }),
     );
   return (

@@ -11,14 +11,15 @@ import {
   Trash2,
 } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
+import { Link } from "wouter";
 import { projectOf } from "../../../thread/state.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
 import { Blank, Button, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { lastName } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { attempt, command } from "../state/host.ts";
-import { useLive } from "../state/live.ts";
-import { linkTo } from "../state/route.ts";
+import { useLiveThread } from "../state/live.ts";
+import { muteWhileFocused } from "../state/notifications.ts";
 import { markSeen } from "../state/threads.ts";
 import { CallButton } from "../voice/panel.tsx";
 import { type Actions, ActionsContext, type ChangesScope, type OpenDialog } from "./actions.ts";
@@ -29,7 +30,7 @@ import { Dock } from "./dock.tsx";
 import { Transcript } from "./transcript.tsx";
 
 export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
-  const { view, problem } = useLive(id);
+  const { view, problem } = useLiveThread(id);
   if (view) return <Thread view={view} problem={problem?.message} seq={seq} />;
   return (
     <>
@@ -41,9 +42,9 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
           title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}
         >
           <p>{problem.code === "unknown_thread" ? "It may have been deleted." : problem.message}</p>
-          <a className="button" {...linkTo("/")}>
+          <Link className="button" href="/">
             Start a new one
-          </a>
+          </Link>
         </Blank>
       )}
     </>
@@ -63,6 +64,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
     document.addEventListener("visibilitychange", look);
     return () => document.removeEventListener("visibilitychange", look);
   }, [id, restingAt]);
+  useEffect(() => muteWhileFocused(id), [id]);
 
   const project = projectOf(view.state);
   const subtitle = (
@@ -73,7 +75,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
       <span title={view.state.cwd}>{lastName(project)}</span>
       {worktree && <span>{worktree.branch}</span>}
       {view.state.isArchived && <span>archived</span>}
-      {parent && <a {...linkTo(`/threads/${parent.thread}`)}>Back to its parent</a>}
+      {parent && <Link href={`/threads/${parent.thread}`}>Back to its parent</Link>}
     </>
   );
   return (

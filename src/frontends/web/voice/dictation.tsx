@@ -3,7 +3,7 @@ import { Check, LoaderCircle, Mic } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import type { ToPage } from "../../../api/voice.ts";
 import { IconButton } from "../parts/controls.tsx";
-import { say } from "../state/host.ts";
+import { showToast } from "../state/host.ts";
 import { useStore } from "../state/store.ts";
 import { call } from "./call.ts";
 import { VoiceSocket } from "./line.ts";
@@ -26,7 +26,7 @@ export function Dictation({ onWords }: { onWords(words: string): void }) {
       line.close();
       if (current.current !== line) return;
       setPhase("off");
-      if (problem) say(problem, true);
+      if (problem) showToast(problem, true);
     };
     const onFrame = (frame: ToPage) => {
       if (frame.type === "problem") end(frame.message);

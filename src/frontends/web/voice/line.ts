@@ -1,9 +1,7 @@
 // Carries sound between the handset and the host, and calls again whenever the socket closes unasked.
-import { SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import type { FromPage, ToPage } from "../../../api/voice.ts";
 import { messageOf } from "../../../base/failure.ts";
-import { pause } from "../state/host.ts";
-import { pageSecret } from "../state/secret.ts";
+import { backOff, openSocket } from "../state/host.ts";
 import { ValueStore } from "../state/store.ts";
 import { type Handset, pickUp } from "./handset.ts";
 
@@ -47,9 +45,7 @@ export class VoiceSocket {
     if (this.#isClosed || this.#handset === undefined) return;
     this.#drop();
     const given = Object.entries(this.#query).filter(([, value]) => value);
-    const address = `${location.origin.replace(/^http/, "ws")}/v1/voice?${new URLSearchParams(given)}`;
-    // The host's answer repeats the first subprotocol, so the secret is the second.
-    const socket = new WebSocket(address, ["tiller", SECRET_PROTOCOL + pageSecret()]);
+    const socket = openSocket(`/v1/voice?${new URLSearchParams(given)}`);
     this.#socket = socket;
     socket.binaryType = "arraybuffer";
     socket.onmessage = ({ data }) =>
@@ -57,7 +53,7 @@ export class VoiceSocket {
     socket.onclose = async () => {
       this.#drop();
       this.#onFrame({ type: "state", state: "connecting" });
-      await pause(this.#failures++);
+      await backOff(this.#failures++);
       if (this.#socket === undefined) this.redial();
     };
   }

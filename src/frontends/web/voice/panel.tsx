@@ -1,10 +1,10 @@
 import { Hand, Mic, MicOff, Phone, PhoneOff, X } from "lucide-react";
 import { type KeyboardEvent, useEffect, useRef } from "react";
+import { Link } from "wouter";
 import type { JobCard } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
 import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
-import { say } from "../state/host.ts";
-import { linkTo } from "../state/route.ts";
+import { showToast } from "../state/host.ts";
 import { useStore } from "../state/store.ts";
 import { call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk, type VoiceCallState } from "./call.ts";
 import { level } from "./line.ts";
@@ -29,7 +29,7 @@ const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
 /** With a thread, that is where tasks go unless the person names another. */
 export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: string; mode?: Mode }) {
   const state = useStore(call)?.state ?? "ended";
-  const start = () => (cwd ? startCall(cwd, thread, mode) : say("Choose the folder to work in first.", true));
+  const start = () => (cwd ? startCall(cwd, thread, mode) : showToast("Choose the folder to work in first.", true));
   return (
     <Button
       look="quiet"
@@ -67,11 +67,11 @@ export function CallPanel() {
         <ul className="jobs" aria-label="Jobs">
           {jobs.map(({ job, thread, task, state: standing }) => (
             <li key={job}>
-              <a className="card" {...linkTo(`/threads/${thread}`)}>
+              <Link className="card" href={`/threads/${thread}`}>
                 <b>{job.replace("job_", "Job ")}</b>
                 <span className="name">{task}</span>
                 <span className={`tag ${JOB_TAGS[standing][1]}`}>{JOB_TAGS[standing][0]}</span>
-              </a>
+              </Link>
             </li>
           ))}
         </ul>
