@@ -4,10 +4,11 @@ import { messageOf } from "../base/failure.ts";
 import type { Secrets } from "../config/secrets/secrets.ts";
 import { hashOf } from "../system/hash.ts";
 import type { Report } from "../thread/commands.ts";
-import type { EventOf, Mode, RecoveryMode, ToolResult } from "../thread/events.ts";
+import type { EventOf, Mode, RecoveryMode, ToolResult, Verdict } from "../thread/events.ts";
 import type { Operation } from "../thread/state.ts";
 import { standInRefusal } from "./changes/stand-ins.ts";
-import { denial, type PermissionDecision, ruleOn } from "./permissions/policy.ts";
+import { passGate } from "./permissions/gate.ts";
+import { type ApprovalNeeded, decidePermission } from "./permissions/policy.ts";
 import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
@@ -33,13 +34,14 @@ type Admission =
   | { tool: Tool; plan: Plan }
   // It never started: the arguments were wrong, or it was not allowed.
   | { refusal: ToolResult }
-  // It started, and failed before it could change anything.
-  | { tool: Tool; failure: ToolResult };
+  // The call started, and failed before it could change anything.
+  | { tool: Tool; failure: ToolResult; mayQuoteFiles?: boolean };
 
 const MAX_PARALLEL_CALLS = 8;
 /** Such calls may run side by side, and be run again after a crash. */
 const REPEATABLE: (RecoveryMode | undefined)[] = ["replay", "rejoin"];
 
+const NOT_OPEN = "This call is no longer open.";
 const NO_KNOWLEDGE: Knowledge = { seen: () => undefined, firstUnseenLine: () => 1 };
 
 export function contextFor(journal: Journal, operation: string, knowledge = NO_KNOWLEDGE): ToolContext {
@@ -50,12 +52,14 @@ export function contextFor(journal: Journal, operation: string, knowledge = NO_K
     notify: (text) => journal.report({ type: "notice", text }),
     async permit(access) {
       const call = journal.openCalls(MAX_PARALLEL_CALLS).find(({ id }) => id === operation)?.call;
-      if (call === undefined) return "This call is no longer open.";
-      const mode = journal.mode();
-      const ruling = await ruleOn({ tool: call.tool, accesses: [access] }, { ...context, mode });
-      if (ruling.verdict !== "ask") return ruling.verdict === "refuse" ? ruling.words : undefined;
-      const denied = await askPerson(call, ruling, context);
-      return denied ?? (journal.mode() === mode ? undefined : context.permit(access));
+      if (call === undefined) return NOT_OPEN;
+      const result = await passGate(
+        { tool: call.tool, accesses: [access] },
+        { ...context, mode: journal.mode() },
+        { mode: () => journal.mode(), ask: (needed) => askPerson(call, needed, context) },
+      );
+      if (result.outcome === "allowed") return undefined;
+      return result.outcome === "denied" ? result.words : NOT_OPEN;
     },
   };
   return context;
@@ -114,43 +118,52 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: 
   const valid = validate(open.call, tools);
   if (typeof valid === "string") return { refusal: { status: "error", output: valid } };
   const { tool, input } = valid;
-  const failed = (error: unknown) => ({ tool, failure: errorResult(error) });
-
-  const target = await tool.access(input, context).then((accesses) => ({ accesses }), failed);
-  if ("failure" in target) return target;
-  const { accesses } = target;
-  const ruling = await ruleOn({ tool: tool.name, accesses }, context);
-  if (ruling.verdict === "refuse") return { refusal: { status: "denied", output: ruling.words } };
-  const standIn = await standInRefusal({ tool, input: open.call.input, accesses }, journal.secrets, context);
-  if (standIn !== undefined) return { refusal: { status: "error", output: standIn } };
-
-  const admission = await tool.plan(input, context, accesses).then((plan) => ({ tool, plan }), failed);
+  const accesses = await tool.access(input, context).catch(errorResult);
+  if (!Array.isArray(accesses)) return { tool, failure: accesses };
   const paths = accesses.flatMap((access) => ("path" in access ? access.path : []));
-  if ("plan" in admission && admission.plan.files?.some(({ path }) => !paths.includes(path))) {
-    return failed("A link in the path changed while the call was being checked. Try again.");
-  }
-  if (ruling.verdict === "allow") return admission;
-  // Nobody need approve a call that has already failed, unless its error would quote a file that the model may not read.
-  const reads = paths.map((path): Access => ({ type: "read", path }));
-  if ("failure" in admission && (await ruleOn({ tool: tool.name, accesses: reads }, context)).verdict === "allow") {
-    return admission;
-  }
 
-  const denied = await askPerson(open.call, ruling, context, "plan" in admission ? admission.plan : undefined);
-  if (denied !== undefined) return { refusal: { status: "denied", output: denied } };
-  // The mode may have been narrowed while the request was open.
-  return journal.mode() === context.mode ? admission : admit(journal, tools, open, knowledge);
+  // Planning reads files, so it waits until the gate has found no reason to refuse the call.
+  const planCall = async (): Promise<Admission> => {
+    const standIn = await standInRefusal({ tool, input: open.call.input, accesses }, journal.secrets, context);
+    if (standIn !== undefined) return { refusal: errorResult(standIn) };
+    try {
+      const plan = await tool.plan(input, context, accesses);
+      if (!plan.files?.some(({ path }) => !paths.includes(path))) return { tool, plan };
+      return { tool, failure: errorResult("A link in the path changed while the call was being checked. Try again.") };
+    } catch (error) {
+      return { tool, failure: errorResult(error), mayQuoteFiles: true };
+    }
+  };
+
+  let planned: Admission | undefined;
+  const result = await passGate({ tool: tool.name, accesses }, context, {
+    mode: () => journal.mode(),
+    async ask(needed) {
+      planned = await planCall();
+      if ("plan" in planned) return askPerson(open.call, needed, context, planned.plan);
+      // A call that has already failed needs approval only if its error could quote a file that the model may not read.
+      if (!("failure" in planned && planned.mayQuoteFiles)) return undefined;
+      const reads = paths.map((path): Access => ({ type: "read", path }));
+      const { verdict } = await decidePermission({ tool: tool.name, accesses: reads }, context);
+      return verdict === "allow" ? undefined : askPerson(open.call, needed, context);
+    },
+  });
+  if (result.outcome === "denied") return { refusal: { status: "denied", output: result.words } };
+  if (planned === undefined) return planCall();
+  // The mode decides whether a command is sandboxed, so a call that was approved under another mode is checked again.
+  return result.outcome === "allowed" && journal.mode() !== context.mode
+    ? admit(journal, tools, open, knowledge)
+    : planned;
 }
 
-/** Nothing once it is approved, and otherwise what to tell the model. */
-async function askPerson(
+function askPerson(
   { tool, input }: OpenCall["call"],
-  { why, accesses, rule }: Extract<PermissionDecision, { verdict: "ask" }>,
+  { why, accesses, rule }: ApprovalNeeded,
   context: ToolContext,
   plan?: Plan,
-): Promise<string | undefined> {
+): Promise<Verdict> {
   const subjects = accesses.flatMap((access) => ("path" in access ? access.path : "url" in access ? access.url : []));
-  const { decision, note } = await context.ask({
+  return context.ask({
     kind: "approval",
     title: `${tool} ${[...new Set(subjects)].join(", ")}`.trimEnd(),
     why,
@@ -160,7 +173,6 @@ async function askPerson(
     fingerprint: hashOf(JSON.stringify([accesses, plan?.files])),
     rule,
   });
-  return decision === "approved" ? undefined : denial(note);
 }
 
 /** The tool and its parsed input, or what to tell the model. */

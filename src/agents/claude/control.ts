@@ -1,7 +1,7 @@
 // What Claude Code asks of its host. A hook puts every call to Tiller, whatever Claude Code's own settings allow.
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import { denial } from "../../tools/permissions/policy.ts";
+import { denial } from "../../tools/permissions/gate.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { anything, count, jsonObject, maybe, text } from "../outside/tolerant.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { replacing } from "../outside/changes.ts";
 import { maybe, text } from "../outside/tolerant.ts";
 

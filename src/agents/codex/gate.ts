@@ -4,9 +4,8 @@ import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import { type LineServer, serveLines } from "../../system/network/line-server.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
-import { judgeCall } from "../outside/mode.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
@@ -110,10 +109,7 @@ export class CodexGate {
     const { tool_use_id: id, tool_name: tool } = given;
     const call = await this.#callOf(given);
     if (call === undefined) return ALLOW;
-    if (call.isHarmless) {
-      const ruling = recorder.turn && (await judgeCall(recorder.turn, { ...call, title: "", paths: [] }));
-      return ruling?.verdict === "refuse" ? ruling.words : ALLOW;
-    }
+    if (call.isHarmless) return (await recorder.calls.refusalOfHarmless(call)) ?? ALLOW;
     await process.inOrder(() => recorder.calls.request(id, call));
     const permission = await recorder.calls.permit(id, { withdrawn });
     if (!permission.isAllowed) return permission.words;

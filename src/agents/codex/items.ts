@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { shownPath } from "../../tools/paths.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { diffOf } from "../outside/changes.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { block, contentOf, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";

@@ -42,6 +42,8 @@ export function answerer(
   const { recorder } = link;
   const params = paramsSchema.parse(given);
   const { itemId, reason: why } = params;
+  const permit = (title: string, reason: string, input?: JsonObject) =>
+    recorder.calls.permitUnnamed({ kind: "approval", title, why: reason, input }, withdrawn);
   switch (method) {
     case "item/commandExecution/requestApproval":
     case "item/fileChange/requestApproval":
@@ -63,7 +65,7 @@ export function answerer(
       };
     case "item/permissions/requestApproval":
       return async () => {
-        const isGranted = await isApproved(asking, "Wider permissions", why ?? "the agent asks", params.permissions);
+        const isGranted = await permit("Wider permissions", why ?? "the agent asks", params.permissions);
         return { permissions: isGranted ? params.permissions : {}, scope: "turn" };
       };
     case "item/tool/requestUserInput":
@@ -83,21 +85,10 @@ export function answerer(
         // The gate has been asked about the call already.
         const hasPassed = asking.gate !== undefined && meta.codex_approval_kind === "mcp_tool_call";
         const isAllowed =
-          hasPassed || (await isApproved(asking, message, "it is a tool of an MCP server", meta.tool_params));
+          hasPassed || (await permit(message, "it is a tool of an MCP server", meta.tool_params));
         return isAllowed ? { action: "accept", content: {} } : { action: "decline" };
       };
     default:
       return undefined;
   }
-}
-
-async function isApproved(
-  { link: { recorder }, withdrawn }: CodexRequestContext,
-  title: string,
-  why: string,
-  input?: JsonObject,
-): Promise<boolean> {
-  const mode = recorder.turn?.mode() ?? "read";
-  if (mode === "full" || mode === "read") return mode === "full";
-  return (await recorder.ask({ kind: "approval", title, why, input }, withdrawn)).decision === "approved";
 }

@@ -5,7 +5,7 @@ import { homeOf } from "../../config/markdown/folders.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import { withoutSecrets } from "../../config/secrets/secrets.ts";
 import { isInside } from "../../tools/paths.ts";
-import { ruleOn } from "../../tools/permissions/policy.ts";
+import { decidePermission } from "../../tools/permissions/policy.ts";
 import { secretPathsOf } from "../../tools/permissions/protected.ts";
 import { allowedPaths } from "../../tools/sandbox/areas.ts";
 import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
@@ -13,7 +13,7 @@ import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   const { place, isGated, withheld } = terms;
   const isReading = place.mode === "read";
-  const canSearch = (await ruleOn({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
+  const canSearch = (await decidePermission({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
   const kept = withoutSecrets(place.env, place.settings, (text) => text);
   const blanks = Object.keys(place.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
   const overrides: JsonObject = {

@@ -1,31 +1,14 @@
 // An outside agent runs its own tools. This keeps their journal, and holds those that it asks about to the mode.
 
-import { resolve } from "node:path";
-import { expandHome } from "../../base/environment.ts";
-import type { Approval, ToolCall, ToolResult } from "../../thread/events.ts";
+import type { Approval, ToolResult } from "../../thread/events.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
 import { excerpt } from "../../tools/output/excerpt.ts";
-import { shownPath } from "../../tools/paths.ts";
-import { denial } from "../../tools/permissions/policy.ts";
+import { type GateResult, passGate } from "../../tools/permissions/gate.ts";
+import { type ApprovalNeeded, decidePermission, type JudgedCall } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
-import { FileWatcher, type Prediction } from "./changes.ts";
+import { FileWatcher } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
-import { judgeCall } from "./mode.ts";
-
-/** `paths` may be relative. With no `title`, they are the title. */
-export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
-  title?: string;
-  /** It touches nothing outside the agent, or only through other calls. */
-  isHarmless?: boolean;
-  /** A command that the agent's own sandbox lets do no more than read the folder. */
-  onlyReads?: boolean;
-  /** What a rule may call it, if not `tool`. An allow rule must name the first, and a deny rule any. */
-  ruleNames?: string[];
-  /** Where a command runs. */
-  folder?: string;
-  /** What an edit will make of its file. */
-  predict?: Prediction;
-};
+import { describeCall, type LocatedCall, locateCall, type OutsideCall, permissionContextOf } from "./mode.ts";
 
 export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff" | "command">> {
   /** The agent has a reason of its own to ask, so only `full` mode or a rule answers for the person. */
@@ -43,10 +26,8 @@ interface CallRecorder {
   touch(): void;
 }
 
-interface OpenOutsideCall extends OutsideCall {
+interface OpenOutsideCall extends LocatedCall {
   operation: string;
-  title: string;
-  paths: string[];
   isPrepared: boolean;
   shown: string;
   shownCharacters: number;
@@ -80,29 +61,16 @@ export class OutsideCalls {
   async request(id: string, given: OutsideCall): Promise<void> {
     const { turn } = this.#recorder;
     if (turn === undefined) return;
-    const { cwd } = turn.state();
-    const { tool, kind, unguarded } = given;
-    const absolute = (path: string) => resolve(cwd, expandHome(path, turn.env().HOME));
-    const paths = [...new Set(given.paths?.map(absolute))];
-    const folder = absolute(given.folder ?? cwd) === cwd ? undefined : absolute(given.folder ?? cwd);
+    const located = locateCall(given, turn.state().cwd, turn.env().HOME);
     const open = this.#open.get(id);
-    if (open) return widen(open, { kind, paths, folder, ruleNames: given.ruleNames });
+    if (open) return widen(open, located);
+    const { tool, kind, title, paths, folder, unguarded } = located;
     const input = folder ? { ...given.input, cwd: folder } : given.input;
-    const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
     if (kind === "edit") await this.#changes.before(turn, id, paths);
     const call = { call: id, tool, kind, title, input, paths: paths.length > 0 ? paths : undefined, unguarded };
     const event = (await this.#recorder.work({ type: "tool.requested", ...call })).at(-1);
     if (event?.type !== "tool.requested" || this.#recorder.turn !== turn) return;
-    this.#open.set(id, {
-      ...given,
-      operation: event.operation,
-      folder,
-      title,
-      paths,
-      isPrepared: false,
-      shown: "",
-      shownCharacters: 0,
-    });
+    this.#open.set(id, { ...located, operation: event.operation, isPrepared: false, shown: "", shownCharacters: 0 });
   }
 
   async start(id: string): Promise<void> {
@@ -115,34 +83,49 @@ export class OutsideCalls {
   /** Whether the mode or a rule covers a call with no need to ask or refuse. */
   async isCovered(id: string): Promise<boolean> {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
-    return turn !== undefined && call !== undefined && (await judgeCall(turn, call)).verdict === "allow";
+    if (turn === undefined || call === undefined) return false;
+    return (await decidePermission(await describeCall(turn, call), permissionContextOf(turn))).verdict === "allow";
   }
 
-  /** May wait for a person. A call that is allowed is in the journal as started, and one that is not is settled. */
+  /** Passes an open call through the gate. An allowed call is then recorded as started, and a denied one as settled. */
   async permit(id: string, { insists, withdrawn, ...shown }: PermissionRequest = {}): Promise<Permission> {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     if (turn === undefined || call === undefined) return NO_TURN;
-    const mode = turn.mode();
-    const ruling = await judgeCall(turn, call, { insists, command: shown.command });
-    if (ruling.verdict === "refuse") return this.#deny(id, ruling.words);
     if (call.kind === "edit") await this.#changes.before(turn, id, call.paths, true);
-
-    if (ruling.verdict === "ask") {
-      if (this.#open.get(id) !== call) return NO_TURN;
-      const why = [`${ruling.why}${call.folder ? `, in ${call.folder}` : ""}`, shown.why].filter(Boolean).join(". ");
+    const judged = await describeCall(turn, call, { insists, command: shown.command });
+    const requestFor = ({ why: reason, rule }: ApprovalNeeded): Approval | undefined => {
+      if (this.#open.get(id) !== call) return undefined;
+      const why = [`${reason}${call.folder ? `, in ${call.folder}` : ""}`, shown.why].filter(Boolean).join(". ");
       const command = shown.command ?? (call.kind === "execute" ? call.title : undefined);
       const diff = shown.diff ?? this.#changes.predicted(turn, id, call.predict);
       const title = command === undefined ? `${call.tool} ${call.title}`.trim() : call.tool;
       const input = (command ?? diff) === undefined ? call.input : undefined;
-      const approval = { kind: "approval", operation: call.operation, title, why, command, diff, input } as const;
-      const { decision, note } = await this.#recorder.ask({ ...approval, rule: ruling.rule }, withdrawn);
-      // Its agent has moved on, and says itself what became of the call.
-      if (decision === "expired") return NO_TURN;
-      if (decision !== "approved") return this.#deny(id, denial(note), note);
-      if (turn.mode() === "read" && mode !== "read") return this.permit(id, { withdrawn, ...shown });
+      return { kind: "approval", operation: call.operation, title, why, command, diff, input, rule };
+    };
+    const result = await this.#passGate(turn, judged, requestFor, withdrawn);
+    // The agent has moved on, and reports by itself what became of the call.
+    if (result.outcome === "abandoned") return NO_TURN;
+    if (result.outcome === "denied") {
+      await this.settle(id, { status: "denied", output: result.words });
+      return { isAllowed: false, words: result.words, note: result.note };
     }
     await this.start(id);
     return this.#recorder.turn === turn && this.#open.get(id) === call ? { isAllowed: true } : NO_TURN;
+  }
+
+  /** Passes a harmless call through the gate without recording it. Returns the refusal, if there is one. */
+  async refusalOfHarmless(call: OutsideCall): Promise<string | undefined> {
+    const { turn } = this.#recorder;
+    if (turn === undefined) return undefined;
+    const result = await this.#passGate(turn, await describeCall(turn, { ...call, title: "", paths: [] }));
+    return result.outcome === "denied" ? result.words : undefined;
+  }
+
+  /** Passes something that no rule can name through the gate, so only the mode or the person can allow it. */
+  async permitUnnamed(request: Approval, withdrawn: AbortSignal): Promise<boolean> {
+    const { turn } = this.#recorder;
+    const unnamed: JudgedCall = { tool: "", accesses: [{ type: "other" }] };
+    return turn !== undefined && (await this.#passGate(turn, unnamed, () => request, withdrawn)).outcome === "allowed";
   }
 
   output(id: string, delta: string): void {
@@ -184,9 +167,20 @@ export class OutsideCalls {
     );
   }
 
-  async #deny(id: string, words: string, note?: string): Promise<Permission> {
-    await this.settle(id, { status: "denied", output: words });
-    return { isAllowed: false, words, note };
+  #passGate(
+    turn: TurnContext,
+    call: JudgedCall,
+    requestFor?: (needed: ApprovalNeeded) => Approval | undefined,
+    withdrawn?: AbortSignal,
+  ): Promise<GateResult> {
+    return passGate(call, permissionContextOf(turn), {
+      mode: () => turn.mode(),
+      ask: async (needed) => {
+        const request = requestFor?.(needed);
+        const answer = request && (await this.#recorder.ask(request, withdrawn));
+        return answer?.decision === "expired" ? undefined : answer;
+      },
+    });
   }
 }
 
@@ -201,10 +195,7 @@ function lengthAlreadyShown(shown: string, soFar: string): number {
 }
 
 /** An agent may say more of a call when it asks about it than it did at first. Nothing that it has said is taken back. */
-function widen(
-  call: OpenOutsideCall,
-  { kind, paths, folder, ruleNames = [] }: Pick<OpenOutsideCall, "kind" | "paths" | "folder" | "ruleNames">,
-): void {
+function widen(call: OpenOutsideCall, { kind, paths, folder, ruleNames = [] }: LocatedCall): void {
   if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
   call.paths = [...new Set([...call.paths, ...paths])];
   call.folder ??= folder;

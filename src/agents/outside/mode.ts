@@ -1,27 +1,39 @@
 // Judges an outside agent's call by the mode and the rules that Tiller's own tools are held to.
 
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
+import { expandHome } from "../../base/environment.ts";
 import { homeOf } from "../../config/markdown/folders.ts";
 import { within } from "../../system/clock.ts";
 import type { SessionRecord, ToolCall } from "../../thread/events.ts";
 import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
-import { isInside } from "../../tools/paths.ts";
-import { type PermissionDecision, ruleOn } from "../../tools/permissions/policy.ts";
+import { isInside, shownPath } from "../../tools/paths.ts";
+import type { JudgedCall, PermissionContext } from "../../tools/permissions/policy.ts";
 import { knownSecretPathsOf } from "../../tools/permissions/protected.ts";
 import type { Access } from "../../tools/tool.ts";
 import { isPrivateAddress, looksPrivate } from "../../tools/web/addresses.ts";
 import type { TurnContext } from "../driver.ts";
+import type { Prediction } from "./changes.ts";
 
-type Subject = Pick<ToolCall, "tool" | "kind" | "title" | "input"> & {
-  paths: string[];
+/** `paths` may be relative. If there is no `title`, the paths become the title. */
+export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
+  title?: string;
+  /** The call touches nothing outside the agent, or does so only through other calls. */
   isHarmless?: boolean;
+  /** The call is a command, and the agent's own sandbox lets it do no more than read the folder. */
   onlyReads?: boolean;
+  /** The names that rules may use in place of `tool`. An allow rule must use the first. A deny rule may use any. */
   ruleNames?: string[];
+  /** The folder in which a command runs. */
   folder?: string;
+  /** Computes what an edit will make of its file. */
+  predict?: Prediction;
 };
 
+/** A call whose paths are absolute and whose title is known. */
+export type LocatedCall = OutsideCall & { title: string; paths: string[] };
+
 /** What the agent adds when it asks. Its `command` may be one that the call's own command starts. */
-interface Asking {
+interface RequestFacts {
   insists?: boolean;
   command?: string;
 }
@@ -36,46 +48,56 @@ const RULE_NAMES = new Map([
   ["web_search", "websearch"],
 ]);
 
-export async function judgeCall(
+/** `home` is the person's home folder, for paths that begin with `~`. */
+export function locateCall(call: OutsideCall, cwd: string, home: string | undefined): LocatedCall {
+  const absolute = (path: string) => resolve(cwd, expandHome(path, home));
+  const paths = [...new Set(call.paths?.map(absolute))];
+  const folder = absolute(call.folder ?? cwd);
+  const title = call.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
+  return { ...call, paths, title, folder: folder === cwd ? undefined : folder };
+}
+
+export function permissionContextOf(turn: TurnContext): PermissionContext {
+  return { ...turn.toolPlace(), mode: turn.mode(), outputFolder: turn.outputFolder };
+}
+
+export async function describeCall(
   turn: TurnContext,
-  call: Subject,
-  { insists, command }: Asking = {},
-): Promise<PermissionDecision> {
+  call: LocatedCall,
+  { insists, command }: RequestFacts = {},
+): Promise<JudgedCall> {
   const [given = call.tool, ...otherNames] = call.ruleNames ?? [];
   const name = given.startsWith("mcp__") ? given : given.toLowerCase();
   const tool = RULE_NAMES.get(name) ?? name;
   const unknown: Access[] = [{ type: "other" }];
   const touched = call.isHarmless ? [] : await accessesOf(turn, { ...call, tool }, command).catch(() => unknown);
   const isOwn = call.kind === "read" && call.paths.length > 0 && call.paths.every((path) => isAgentsOwn(turn, path));
-  const accesses = isOwn ? [] : touched;
-  const doubt = insists ? "the agent's own rules ask for it" : undefined;
-  const court = { ...turn.toolPlace(), mode: turn.mode(), outputFolder: turn.outputFolder };
-  // Where it is unclear what a call is, it must pass the deny rules for all that it may be.
   const addresses = call.kind === "fetch" ? (call.title.match(/https?:\/\/[^\s"]+/g) ?? []).flatMap(fetchOf) : [];
-  const readings = [
-    ...(isOwn ? [{ tool, accesses: touched }] : []),
-    ...otherNames.map((other) => ({ tool: other, accesses: [] })),
-    ...(addresses.length > 0 ? [{ tool: "webfetch", accesses: addresses }] : []),
-  ];
-  for (const reading of readings) {
-    const ruling = await ruleOn(reading, { ...court, mode: "full" });
-    if (ruling.verdict === "refuse") return ruling;
-  }
-  const ruling = await ruleOn({ tool, accesses, doubt }, court);
-  const [access] = accesses;
-  if (ruling.verdict !== "allow" || court.mode === "full" || access?.type !== "fetch" || access.isPrivate)
-    return ruling;
-  // Only now, since a lookup already carries the name out of the machine.
-  const resolved = await within(
-    turn.system.clock,
-    LOOKUP_LIMIT_MS,
-    turn.system.resolve(new URL(access.url).hostname).catch(() => undefined),
-  );
-  const isPrivate = resolved?.some(isPrivateAddress) ?? true;
-  return ruleOn({ tool, accesses: [{ ...access, isPrivate }], doubt }, court);
+  const accesses = isOwn ? [] : touched;
+  const [first] = accesses;
+  return {
+    tool,
+    accesses,
+    doubt: insists ? "the agent's own rules ask for it" : undefined,
+    alternatives: [
+      ...(isOwn ? [{ tool, accesses: touched }] : []),
+      ...otherNames.map((other) => ({ tool: other, accesses: [] })),
+      ...(addresses.length > 0 ? [{ tool: "webfetch", accesses: addresses }] : []),
+    ],
+    resolveHosts:
+      first?.type === "fetch" && !first.isPrivate
+        ? async () => [{ ...first, isPrivate: await resolvesToPrivate(turn, first.url) }]
+        : undefined,
+  };
 }
 
-async function accessesOf(turn: TurnContext, call: Subject, command = call.title): Promise<Access[]> {
+/** A host that cannot be resolved in time counts as private. */
+async function resolvesToPrivate({ system }: TurnContext, url: string): Promise<boolean> {
+  const lookup = system.resolve(new URL(url).hostname).catch(() => undefined);
+  return (await within(system.clock, LOOKUP_LIMIT_MS, lookup))?.some(isPrivateAddress) ?? true;
+}
+
+async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.title): Promise<Access[]> {
   const { kind, title, paths, input, folder } = call;
   if (kind === "execute") {
     // A title may be only a description, and the same words do something else in another folder.

@@ -12,6 +12,7 @@ import type { Session, TurnContext } from "../driver.ts";
 import { brief } from "../handoff.ts";
 import { projectInstructions } from "../native/instructions.ts";
 import { AgentAttachment } from "./attachment.ts";
+import { permissionContextOf } from "./mode.ts";
 import { AgentDied, type AgentLaunch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";
@@ -174,7 +175,7 @@ export class OutsideSession implements Session {
     const spec = specOf(this.#agent, turn.settings);
     const env = { ...turn.env(), ...spec.env };
     turn.secrets.learn(env, turn.settings);
-    const place = { ...turn.toolPlace(), env, mode: turn.mode(), outputFolder: turn.outputFolder };
+    const place = { ...permissionContextOf(turn), env };
     const restraint = await restrain(spec, place, this.#protocol.restrain);
     return {
       spec,

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { replacing } from "../outside/changes.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 

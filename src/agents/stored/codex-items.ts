@@ -3,7 +3,7 @@ import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import type { StoredItem } from "./format.ts";
 

@@ -3,7 +3,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Content, Ending, Finish, PlanEntry, ToolResult, Usage } from "../../thread/events.ts";
-import type { OutsideCall } from "../outside/calls.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 
 /** One thing that happened in a conversation, whichever agent held it. */
 export type StoredItem =

@@ -1,12 +1,10 @@
 // Writes a stored conversation as the log that Tiller would have kept, had it been there.
 
-import { resolve } from "node:path";
-import { expandHome } from "../../base/environment.ts";
 import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
 import type { Draft } from "../../thread/rules/draft.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { shownPath } from "../../tools/paths.ts";
+import { locateCall } from "../outside/mode.ts";
 import type { StoredItem, StoredRecord } from "./format.ts";
 
 export interface ImportOrigin {
@@ -107,12 +105,10 @@ class Log {
     this.#isStepOpen = true;
   }
 
-  #call({ id, call: { tool, kind, input, ...given } }: MomentOf<"call">): void {
+  #call({ id, call: given }: MomentOf<"call">): void {
     this.#work();
     this.#abandon(id);
-    const { cwd, home } = this.#origin;
-    const paths = [...new Set(given.paths?.map((path) => resolve(cwd, expandHome(path, home))))];
-    const title = given.title ?? paths.map((path) => shownPath(path, cwd)).join(", ");
+    const { tool, kind, title, input, paths } = locateCall(given, this.#origin.cwd, this.#origin.home);
     const operation = this.#draft.nextId("op");
     this.#open.set(id, operation);
     const call = { call: id || operation, tool: tool || "unknown", kind, title, input };

@@ -2,7 +2,7 @@
 import type { TurnContext } from "../../agents/driver.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { contextFor, runPlan } from "../../tools/journal.ts";
-import { ruleOn } from "../../tools/permissions/policy.ts";
+import { decidePermission } from "../../tools/permissions/policy.ts";
 import { shell } from "../../tools/shell/shell.ts";
 import type { Access, ToolContext } from "../../tools/tool.ts";
 
@@ -30,12 +30,13 @@ export async function runOwnCommand(
 
 async function run(command: string, mayRunEdits: boolean, context: ToolContext): Promise<ToolResult> {
   const input = { command, timeoutSeconds: LIMIT_SECONDS };
-  const bare: Access[] = [{ type: "command", command, sandbox: "declined" }];
-  const isFree = !mayRunEdits || (await ruleOn({ tool: "shell", accesses: bare }, context)).verdict === "allow";
-  const accesses = isFree ? bare : await shell.access(input, context);
-  for (const access of accesses) {
-    const refusal = access.type === "command" && access.whyBare ? await context.permit(access) : undefined;
-    if (refusal !== undefined) return { status: "error", output: refusal };
-  }
+  const unsandboxed: Access[] = [{ type: "command", command, sandbox: "declined" }];
+  const needsSandbox =
+    mayRunEdits && (await decidePermission({ tool: "shell", accesses: unsandboxed }, context)).verdict !== "allow";
+  const accesses = needsSandbox ? await shell.access(input, context) : unsandboxed;
+  // The command goes to the gate only if it needs a sandbox and there is none.
+  const unconfined = accesses.find((access) => access.type === "command" && access.whyBare);
+  const refusal = unconfined && (await context.permit(unconfined));
+  if (refusal !== undefined) return { status: "error", output: refusal };
   return runPlan(await shell.plan(input, context, accesses), context.signal);
 }

@@ -26,35 +26,64 @@ interface PolicyScope {
 
 export type PermissionContext = ToolEnvironment & Pick<PolicyScope, "mode" | "outputFolder">;
 
-interface JudgedCall {
-  /** As a rule would name it. */
+export interface JudgedCall {
+  /** The tool's name as a rule would write it. */
   tool: string;
   accesses: Access[];
-  /** A reason to ask about what the mode covers, short of `full`. */
+  /** A reason to ask even about accesses that the mode covers. The `full` mode ignores it. */
   doubt?: string;
+  /** Other calls that this one might be, when an agent is unclear. The deny rules must pass each of them too. */
+  alternatives?: Pick<JudgedCall, "tool" | "accesses">[];
+  /** Returns the accesses after a DNS lookup. A lookup sends the name out, so it waits until the call is allowed. */
+  resolveHosts?(): Promise<Access[]>;
 }
 
 type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
 
-export type PermissionDecision =
-  | { verdict: "allow" }
-  // `words` are for the agent.
-  | { verdict: "refuse"; words: string }
-  // `accesses` are those that need approval, and `rule` would allow them all.
-  | { verdict: "ask"; why: string; accesses: Access[]; rule?: string };
+/** `words` are for the agent. */
+type Refusal = { verdict: "refuse"; words: string };
+
+/** `accesses` are the ones that need approval, and `rule` would allow them all. */
+export type ApprovalNeeded = { verdict: "ask"; why: string; accesses: Access[]; rule?: string };
+
+type PermissionDecision = { verdict: "allow" } | Refusal | ApprovalNeeded;
 
 const OUTSIDE = "it is outside the thread's folder";
 const SECRET = "it is where keys or logins are kept";
 
-export async function ruleOn(
-  { tool, accesses, doubt }: JudgedCall,
-  court: PermissionContext,
-): Promise<PermissionDecision> {
-  const { mode, cwd, project = cwd, system, home } = court;
-  const denying = await denyingRule(tool, accesses, court).catch((error: unknown) => ({ error }));
-  if (denying) return { verdict: "refuse", words: ruleRefusal(denying) };
+/** Says what the rules and the mode would make of a call. It has no effects: a call that is to run uses `passGate`. */
+export async function decidePermission(call: JudgedCall, context: PermissionContext): Promise<PermissionDecision> {
+  return (await checkDenyRules(call, context)) ?? checkModeAndAllowRules(call, context);
+}
 
-  const scope = await scopeOf(court, accesses);
+export async function checkDenyRules(call: JudgedCall, context: PermissionContext): Promise<Refusal | undefined> {
+  const refuse = (why: string): Refusal => ({ verdict: "refuse", words: `Refused: ${why}` });
+  try {
+    for (const { tool, accesses } of [...(call.alternatives ?? []), call]) {
+      const rule = await denyingRule(tool, accesses, context);
+      if (rule) return refuse(`the settings deny ${rule.text}. Do not try it another way.`);
+    }
+    return undefined;
+  } catch (error) {
+    return refuse(`the deny rules in the settings could not be checked. ${messageOf(error)}`);
+  }
+}
+
+export async function checkModeAndAllowRules(
+  call: JudgedCall,
+  context: PermissionContext,
+): Promise<PermissionDecision> {
+  const decision = await judgeAccesses(call, context);
+  if (decision.verdict !== "allow" || context.mode === "full" || !call.resolveHosts) return decision;
+  return judgeAccesses({ ...call, accesses: await call.resolveHosts() }, context);
+}
+
+async function judgeAccesses(
+  { tool, accesses, doubt }: JudgedCall,
+  context: PermissionContext,
+): Promise<PermissionDecision> {
+  const { mode, cwd, project = cwd, system, home } = context;
+  const scope = await scopeOf(context, accesses);
   const objections = accesses.flatMap((access) => {
     const judgement = judge(access, scope);
     if (judgement.verdict !== "allow") return [{ access, ...judgement }];
@@ -65,34 +94,34 @@ export async function ruleOn(
   }
   if (objections.length === 0) return { verdict: "allow" };
 
-  // Read for each call, so that an approval counts at once in every thread of the folder.
+  // The approvals are read for each call, so that a new one counts at once in every thread of the folder.
   const remembered = await rememberedRules(system.files, home, project).catch(() => []);
-  const rules = [...rulesOf("allow", court), ...parseRules(remembered)];
+  const rules = [...rulesOf("allow", context), ...parseRules(remembered)];
   const covers = (given: Rule[], access: Access) =>
     (mode !== "read" || changesNothing(tool, access)) &&
-    isAllowed(given, { tool, access, precision: precisionFor(access, scope) }, court).catch(() => false);
-  const standing = [];
-  for (const objection of objections) if (!(await covers(rules, objection.access))) standing.push(objection);
+    isAllowed(given, { tool, access, precision: precisionFor(access, scope) }, context).catch(() => false);
+  const uncovered = [];
+  for (const objection of objections) if (!(await covers(rules, objection.access))) uncovered.push(objection);
 
-  const [first] = standing;
+  const [first] = uncovered;
   if (first === undefined) return { verdict: "allow" };
-  const refused = standing.find(({ verdict }) => verdict === "refuse");
+  const refused = uncovered.find(({ verdict }) => verdict === "refuse");
   if (refused) return { verdict: "refuse", words: `Refused: ${refused.why}, which the ${mode} mode does not allow.` };
-  const asked = standing.map(({ access }) => access);
+  const asked = uncovered.map(({ access }) => access);
   const rule = exactRule(tool, first.access, cwd);
   const isEnough = rule && (await Promise.all(asked.map((access) => covers([rule], access)))).every(Boolean);
-  const why = [...new Set(standing.map((objection) => objection.why))].join(", and ");
+  const why = [...new Set(uncovered.map((objection) => objection.why))].join(", and ");
   return { verdict: "ask", why, accesses: asked, rule: isEnough ? rule.text : undefined };
 }
 
-async function scopeOf(court: PermissionContext, accesses: Access[]): Promise<PolicyScope> {
+async function scopeOf(context: PermissionContext, accesses: Access[]): Promise<PolicyScope> {
   const needs = (...types: Access["type"][]) =>
-    court.mode !== "full" && accesses.some(({ type }) => types.includes(type));
+    context.mode !== "full" && accesses.some(({ type }) => types.includes(type));
   const [secrets, git] = await Promise.all([
-    needs("read", "edit") ? knownSecretPathsOf(court) : undefined,
-    needs("edit") ? gitPathsOf(court) : undefined,
+    needs("read", "edit") ? knownSecretPathsOf(context) : undefined,
+    needs("edit") ? gitPathsOf(context) : undefined,
   ]);
-  return { ...court, home: court.home.folder, secrets, gitPaths: git?.all };
+  return { ...context, home: context.home.folder, secrets, gitPaths: git?.all };
 }
 
 /** What the mode alone says. */
@@ -100,17 +129,6 @@ export function judge(access: Access, scope: PolicyScope): Judgement {
   const why = scope.mode === "full" ? undefined : objection(access, scope);
   if (why === undefined) return { verdict: "allow" };
   return { verdict: scope.mode === "read" ? "refuse" : "ask", why };
-}
-
-/** What the agent is told of a call that a person denied. */
-export function denial(note: string | undefined): string {
-  return `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
-}
-
-function ruleRefusal(cause: Rule | { error: unknown }): string {
-  if ("error" in cause)
-    return `Refused: the deny rules in the settings could not be checked. ${messageOf(cause.error)}`;
-  return `Refused: the settings deny ${cause.text}. Do not try it another way.`;
 }
 
 function changesNothing(tool: string, { type }: Access): boolean {

@@ -7,7 +7,7 @@ import { forget, remember, rememberedRules } from "../../config/permissions/appr
 import { settingsSchema } from "../../config/schema.ts";
 import { parseSettings } from "../../config/settings.ts";
 import { MODES } from "../../thread/events.ts";
-import { ruleOn } from "./policy.ts";
+import { decidePermission } from "./policy.ts";
 import { hiddenFiles } from "./rules.ts";
 
 const read = (path, tool = "read") => ({ tool, accesses: [{ type: "read", path }] });
@@ -21,7 +21,7 @@ function courtWith(permissions, place = { cwd: "/p", env: { HOME: "/me" }, home:
 }
 async function verdicts(call, permissions) {
   const court = courtWith(permissions);
-  return (await Promise.all(MODES.map((mode) => ruleOn(call, { ...court, mode }))))
+  return (await Promise.all(MODES.map((mode) => decidePermission(call, { ...court, mode }))))
     .map(({ verdict }) => verdict)
     .join(" ");
 }
@@ -122,15 +122,15 @@ test("a link carries a rule to its target, but not an allow rule from inside the
   for (const link of ["home/notes", "project/docs"]) symlinkSync(join(root, "real"), join(root, link));
   const court = (permissions) => courtWith(permissions, { cwd, env: context.env, home: context.home });
   const path = join(root, "real/a");
-  expect((await ruleOn(edit(path), court({ allow: ["edit(~/notes/**)"] }))).verdict).toBe("allow");
-  expect((await ruleOn(edit(path), court({ allow: ["edit(docs/**)"] }))).verdict).toBe("ask");
+  expect((await decidePermission(edit(path), court({ allow: ["edit(~/notes/**)"] }))).verdict).toBe("allow");
+  expect((await decidePermission(edit(path), court({ allow: ["edit(docs/**)"] }))).verdict).toBe("ask");
   expect([path, join(cwd, "a")].map(await hiddenFiles(court({ deny: ["read(docs/**)"] }), cwd))).toEqual([true, false]);
 });
 
 test("a worktree in Tiller's home is its thread's to edit", async () => {
   const court = { ...courtWith({}), cwd: "/me/.tiller/worktrees/a", mode: "edit" };
   const paths = ["a/x", "a/.git", "b/x"].map((path) => `/me/.tiller/worktrees/${path}`);
-  const rulings = await Promise.all(paths.map((path) => ruleOn(edit(path), court)));
+  const rulings = await Promise.all(paths.map((path) => decidePermission(edit(path), court)));
   expect(rulings.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
 });
 
@@ -147,9 +147,9 @@ test.each([
 ])("%j is remembered as %s, which does not cover %j", async (call, rule, near) => {
   const { home } = toolBench().context;
   const court = { ...courtWith({}), home };
-  expect(await ruleOn(call, court)).toMatchObject({ verdict: "ask", rule });
+  expect(await decidePermission(call, court)).toMatchObject({ verdict: "ask", rule });
   await remember(court.system.files, home, "/p", rule);
-  const rulings = [await ruleOn(call, court), await ruleOn(near, court), await ruleOn(call, { ...court, cwd: "/q" })];
+  const rulings = [await decidePermission(call, court), await decidePermission(near, court), await decidePermission(call, { ...court, cwd: "/q" })];
   expect(rulings.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
 });
 
@@ -160,7 +160,7 @@ test.each([
   other("CronCreate"),
   other("mcp__a__*"),
 ])("no rule is offered where none says just that (%#)", async (call) =>
-  expect(await ruleOn(call, courtWith({}))).toMatchObject({ verdict: "ask", rule: undefined }),
+  expect(await decidePermission(call, courtWith({}))).toMatchObject({ verdict: "ask", rule: undefined }),
 );
 
 test("approvals that are given at once all count, and a damaged one allows nothing", async () => {

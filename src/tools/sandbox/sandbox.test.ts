@@ -18,7 +18,7 @@ import { settingsSchema } from "../../config/schema.ts";
 import { sandboxFinding } from "../../host/doctor/sandbox.ts";
 import { realSandbox } from "../../system/sandbox/sandbox.ts";
 import { inSeatbelt } from "../../system/sandbox/seatbelt.ts";
-import { ruleOn } from "../permissions/policy.ts";
+import { decidePermission } from "../permissions/policy.ts";
 
 const PATIENTLY = { timeout: 30_000 };
 
@@ -55,7 +55,7 @@ function sandboxBench(files = {}, settings = {}) {
         stdio: "pipe",
       }),
     ruling: async () =>
-      ruleOn({ tool: "shell", accesses: await bench.accesses("shell", { command: "touch ran" }) }, context),
+      decidePermission({ tool: "shell", accesses: await bench.accesses("shell", { command: "touch ran" }) }, context),
   };
 }
 
@@ -165,7 +165,7 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
       expect(await b.passing("touch scripts/other", ...blocked)).toEqual(["touch scripts/other"]);
       for (const path of guarded) {
         const accesses = await b.accesses("write", { path, content: "" });
-        expect(await ruleOn({ tool: "write", accesses }, b.context)).toMatchObject({ verdict: "ask" });
+        expect(await decidePermission({ tool: "write", accesses }, b.context)).toMatchObject({ verdict: "ask" });
       }
     },
   );
@@ -192,7 +192,7 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     const finds = (path) => `grep s3cret ~/${path}`;
     expect(await b.passing(...paths.map(finds))).toEqual(open.map(finds));
     const isRead = async (path) =>
-      (await ruleOn({ tool: "read", accesses: await b.accesses("read", { path: `~/${path}` }) }, b.context)).verdict;
+      (await decidePermission({ tool: "read", accesses: await b.accesses("read", { path: `~/${path}` }) }, b.context)).verdict;
     expect(await Promise.all([".ssh/id", ".netrc", ".npmrc", "notes.txt"].map(isRead))).toEqual([
       "ask",
       "ask",

@@ -1,0 +1,56 @@
+// The gate decides whether a call may run. The native agent's calls, outside agents' calls and the person's own
+// commands all ask for permission here.
+
+import type { Mode, Verdict } from "../../thread/events.ts";
+import {
+  type ApprovalNeeded,
+  checkDenyRules,
+  checkModeAndAllowRules,
+  decidePermission,
+  type JudgedCall,
+  type PermissionContext,
+} from "./policy.ts";
+
+/** What the gate needs from the code that makes a call. */
+export interface GateCaller {
+  /** Returns the thread's current mode, which the person can change while a request is open. */
+  mode(): Mode;
+  /**
+   * Shows the call to the person and waits for the answer. Returns undefined if the call will not run anyway.
+   *
+   * This is where callers differ. A native request outlives a crash, and its answer is found again by fingerprint. An
+   * outside agent's request ends with the agent's process.
+   */
+  ask(needed: ApprovalNeeded): Promise<Verdict | undefined>;
+}
+
+export type GateResult =
+  | { outcome: "allowed" }
+  // `words` are for the agent. `note` is the reason that the person gave.
+  | { outcome: "denied"; words: string; note?: string }
+  // The caller gave the call up before anyone answered.
+  | { outcome: "abandoned" };
+
+/** Checks the deny rules, then the mode, then the allow rules, and last asks the person. */
+export async function passGate(call: JudgedCall, context: PermissionContext, caller: GateCaller): Promise<GateResult> {
+  const denied = await checkDenyRules(call, context);
+  if (denied) return { outcome: "denied", words: denied.words };
+
+  const decision = await checkModeAndAllowRules(call, context);
+  if (decision.verdict === "allow") return { outcome: "allowed" };
+  if (decision.verdict === "refuse") return { outcome: "denied", words: decision.words };
+
+  const answer = await caller.ask(decision);
+  if (answer === undefined) return { outcome: "abandoned" };
+  if (answer.decision !== "approved") return { outcome: "denied", words: denial(answer.note), note: answer.note };
+
+  // An approval does not override a mode that was narrowed while the request was open.
+  const mode = caller.mode();
+  const latest = mode === context.mode ? decision : await decidePermission(call, { ...context, mode });
+  return latest.verdict === "refuse" ? { outcome: "denied", words: latest.words } : { outcome: "allowed" };
+}
+
+/** Returns what the agent is told about a call that the person denied. */
+export function denial(note: string | undefined): string {
+  return `This call was denied, and did not run. ${note ? `The reason given: ${note}` : "Do not try it another way."}`;
+}
