@@ -10,6 +10,8 @@ import type { ThreadState } from "../thread/state.ts";
 import type { Journal } from "../tools/journal.ts";
 import type { ToolEnvironment } from "../tools/tool.ts";
 
+export const ALL_CAPABILITIES: Capabilities = { steer: true, resume: true, switchModel: true, images: true };
+
 /** A place in the turn's budget for one step. It is disposed of once the step has been reported. */
 export interface Reservation extends Disposable {
   /** Set if the budget is spent, and the step must not be taken. */

@@ -6,6 +6,7 @@ import { Failure, messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { Content, Ending } from "../../thread/events.ts";
+import { ALL_CAPABILITIES } from "../driver.ts";
 import { explain, notOffered } from "../outside/errors.ts";
 import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
@@ -13,7 +14,6 @@ import { answerer, contextWindowIn, HOOKS } from "./control.ts";
 import { ClaudeMessages } from "./messages.ts";
 import { restrainClaude } from "./restraint.ts";
 
-const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 const FLAGS = [
   ["--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"],
   ["--include-partial-messages", "--replay-user-messages"],
@@ -38,7 +38,7 @@ const responseSchema = z
   });
 
 export const claude: Protocol = {
-  capabilities: () => CAPABILITIES,
+  capabilities: () => ALL_CAPABILITIES,
   restrain: restrainClaude,
   connect: (link) => new ClaudeConnection(link),
 };
@@ -50,7 +50,7 @@ interface Work {
 }
 
 class ClaudeConnection implements AgentConnection {
-  readonly capabilities = CAPABILITIES;
+  readonly capabilities = ALL_CAPABILITIES;
   readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;

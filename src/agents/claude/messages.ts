@@ -5,33 +5,15 @@ import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
 import { NO_USAGE } from "../../thread/state.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
 import type { AgentLink } from "../outside/protocol.ts";
-import { count, jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { count, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { block, FINISHES, resultOf, usageSchema } from "./content.ts";
 import { claudeCall } from "./tools.ts";
 
-const image = z.object({ media_type: z.string(), data: z.string() });
-const resultBlock = z.object({ text: maybe(z.string()), source: maybe(image) });
-const block = z.object({
-  type: text,
-  text,
-  thinking: text,
-  id: text,
-  name: text,
-  input: jsonObject.catch({}),
-  tool_use_id: text,
-  is_error: maybe(z.boolean()),
-  content: z.union([z.string().transform((words) => [resultBlock.parse({ text: words })]), listOf(resultBlock)]),
-});
 const blocksSchema = z.object({ content: listOf(block) }).catch({ content: [] });
-export const tokens = z.object({
-  input_tokens: count,
-  output_tokens: count,
-  cache_read_input_tokens: count,
-  cache_creation_input_tokens: count,
-});
 const streamSchema = z.object({
   type: text,
-  message: maybe(z.object({ usage: tokens })),
-  usage: maybe(tokens),
+  message: maybe(z.object({ usage: usageSchema })),
+  usage: maybe(usageSchema),
   content_block: maybe(block),
   delta: maybe(z.object({ text, thinking: text, partial_json: text, stop_reason: text })),
 });
@@ -67,11 +49,6 @@ const limitsSchema = z.object({
   resetsAt: count,
   unifiedWindows: z.record(z.string(), z.object({ utilization: count, resetsAt: count })).catch({}),
 });
-
-export const FINISHES = new Map<string, "length" | "content_filter">([
-  ["max_tokens", "length"],
-  ["refusal", "content_filter"],
-]);
 
 export class ClaudeMessages {
   contextWindow = 0;
@@ -165,7 +142,7 @@ export class ClaudeMessages {
     const { type, delta, content_block: started } = event ?? {};
     if (type === "message_start") {
       await this.closeStep();
-      this.#usage = usageOf(event?.message?.usage, NO_USAGE);
+      this.#usage = event?.message?.usage ?? NO_USAGE;
     }
     if (type === "content_block_start") this.#streamingCall = started?.type === "tool_use" ? started : undefined;
     if (type === "content_block_delta" && delta) {
@@ -175,7 +152,9 @@ export class ClaudeMessages {
       if (call) recorder.streamArguments(call.name, call.id, delta.partial_json);
     }
     if (type !== "message_delta") return;
-    const usage = usageOf(event?.usage, this.#usage);
+    const last = event?.usage ?? this.#usage;
+    // A message's last count may leave out the input tokens that its first count gave.
+    const usage = last.input >= this.#usage.input ? last : { ...this.#usage, output: last.output };
     const context = this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;
     this.#endedStep = { usage, context, finish: FINISHES.get(delta?.stop_reason ?? "") };
     // The last step's cost comes with the result.
@@ -200,19 +179,8 @@ export class ClaudeMessages {
   }
 
   async #results(frame: JsonObject): Promise<void> {
-    for (const { type, tool_use_id: id, content, is_error: isError } of blocksSchema.parse(frame.message).content) {
-      if (type !== "tool_result") continue;
-      const output = content.flatMap((part) => part.text ?? []).join("\n");
-      const images = content.flatMap(({ source }) =>
-        source ? [{ mimeType: source.media_type, data: source.data }] : [],
-      );
-      const stated = isError ? /^Exit code (\d+)/.exec(output)?.[1] : undefined;
-      await this.#link.recorder.calls.settle(id, {
-        status: isError ? "error" : "ok",
-        output,
-        images,
-        exitCode: stated ? Number(stated) : undefined,
-      });
+    for (const item of blocksSchema.parse(frame.message).content) {
+      if (item.type === "tool_result") await this.#link.recorder.calls.settle(item.tool_use_id, resultOf(item));
     }
     const task = createdSchema.safeParse(frame.tool_use_result).data?.task;
     if (task === undefined || this.#tasks.has(task.id)) return;
@@ -227,19 +195,6 @@ export class ClaudeMessages {
     else this.#tasks.set(taskId, { text: subject || task.text, status: status ?? task.status });
     await this.#link.recorder.plan([...this.#tasks.values()]);
   }
-}
-
-/** A message's last count may leave out what its first one gave. */
-function usageOf(given: z.infer<typeof tokens> | undefined, earlier: Usage): Usage {
-  if (given === undefined) return earlier;
-  const {
-    input_tokens: fresh,
-    output_tokens: output,
-    cache_read_input_tokens: cacheRead,
-    cache_creation_input_tokens: cacheWrite,
-  } = given;
-  const input = fresh + cacheRead + cacheWrite;
-  return input >= earlier.input ? { input, output, cacheRead, cacheWrite } : { ...earlier, output };
 }
 
 function windowName(name: string): string {

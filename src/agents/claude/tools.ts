@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import type { OutsideCall } from "../outside/mode.ts";
 import { replacing } from "../outside/changes.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import { maybe, text } from "../outside/tolerant.ts";
 
 /** They act only inside Claude Code, or through other calls, which come through the gate one by one. */

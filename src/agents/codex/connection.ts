@@ -5,6 +5,7 @@ import * as z from "zod";
 import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { isRecord } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
+import { ALL_CAPABILITIES } from "../driver.ts";
 import { endingFor, explain, failed, notOffered } from "../outside/errors.ts";
 import {
   type AgentConnection,
@@ -19,8 +20,6 @@ import { CodexGate } from "./gate.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { answerer } from "./requests.ts";
 import { restrainCodex } from "./restraint.ts";
-
-const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 
 const PROFILE = "tiller";
 const READING = { approvalPolicy: "never" };
@@ -42,13 +41,13 @@ const skill = z.object({ name: z.string(), description: text, path: z.string(), 
 const skillsSchema = z.object({ data: listOf(z.object({ skills: listOf(skill) })) });
 
 export const codex: Protocol = {
-  capabilities: () => CAPABILITIES,
+  capabilities: () => ALL_CAPABILITIES,
   restrain: restrainCodex,
   connect: (link) => new CodexConnection(link),
 };
 
 class CodexConnection implements AgentConnection {
-  readonly capabilities = CAPABILITIES;
+  readonly capabilities = ALL_CAPABILITIES;
   readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;

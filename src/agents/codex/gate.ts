@@ -4,11 +4,12 @@ import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import { type LineServer, serveLines } from "../../system/network/line-server.ts";
-import type { OutsideCall } from "../outside/mode.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { pathsInPatch } from "./items.ts";
 import { flagsFor } from "./restraint.ts";
 
 const ALLOW = "allow";
@@ -131,7 +132,7 @@ export class CodexGate {
         return { tool: "shell", kind: "execute", title: command, input: { command }, folder, onlyReads: isReading };
       }
       case "apply_patch": {
-        const paths = [...command.matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)/gm)].map(([, path = ""]) => path);
+        const paths = pathsInPatch(command);
         return isReading ? { tool, kind: "edit", input: { paths }, paths } : undefined;
       }
       case "view_image":

@@ -3,8 +3,8 @@ import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { shownPath } from "../../tools/paths.ts";
-import type { OutsideCall } from "../outside/mode.ts";
 import { diffOf } from "../outside/changes.ts";
+import type { OutsideCall } from "../outside/mode.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { block, contentOf, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 
@@ -88,6 +88,10 @@ export function patchOf({ recorder, cwd }: AgentLink, { changes }: CodexItem): s
     return `--- ${name("a", path)}\n+++ ${name("b", kind.move_path ?? path)}\n${diff.replace(/\n*$/, "\n")}`;
   });
   return diffs.join("") || undefined;
+}
+
+export function pathsInPatch(patch: string): string[] {
+  return [...patch.matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)/gm)].map(([, path = ""]) => path);
 }
 
 /** Only a wrapper that is sure to add nothing is taken off: a person approves what is left. */

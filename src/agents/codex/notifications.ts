@@ -12,16 +12,20 @@ import { anything, count, listOf, maybe, text } from "../outside/tolerant.ts";
 import { type CodexItem, callOf, itemSchema, patchOf, resultOf } from "./items.ts";
 
 const errorSchema = z.object({ message: text, additionalDetails: text, codexErrorInfo: anything.optional() });
-const usageSchema = z.object({
-  last: z.object({
+/** Codex counts cached tokens as part of the input, as Tiller does. */
+export const tokensSchema = z
+  .object({
     inputTokens: count,
     cachedInputTokens: count,
     cacheWriteInputTokens: count,
     outputTokens: count,
     totalTokens: count,
-  }),
-  modelContextWindow: count,
-});
+  })
+  .transform((given) => {
+    const { inputTokens: input, outputTokens: output, cachedInputTokens: cacheRead } = given;
+    return { usage: { input, output, cacheRead, cacheWrite: given.cacheWriteInputTokens }, total: given.totalTokens };
+  });
+const usageSchema = z.object({ last: tokensSchema, modelContextWindow: count });
 const planSchema = listOf(z.object({ step: z.string(), status: text }));
 
 const windowSchema = z.object({ usedPercent: z.number(), windowDurationMins: count, resetsAt: count });
@@ -140,14 +144,8 @@ export class CodexNotifications {
     // A resumed thread repeats its last count, before any work.
     if (tokens === undefined || !recorder.hasWorked) return;
     const { last, modelContextWindow: size } = tokens;
-    const usage = {
-      input: last.inputTokens,
-      output: last.outputTokens,
-      cacheRead: last.cachedInputTokens,
-      cacheWrite: last.cacheWriteInputTokens,
-    };
     this.#attempts = 0;
-    await recorder.endStep({ usage, context: size ? { used: last.totalTokens, size } : undefined });
+    await recorder.endStep({ usage: last.usage, context: size ? { used: last.total, size } : undefined });
   }
 }
 

@@ -84,8 +84,7 @@ export function answerer(
           return fillForm(recorder, `${serverName}: ${message}`, requestedSchema, withdrawn);
         // The gate has been asked about the call already.
         const hasPassed = asking.gate !== undefined && meta.codex_approval_kind === "mcp_tool_call";
-        const isAllowed =
-          hasPassed || (await permit(message, "it is a tool of an MCP server", meta.tool_params));
+        const isAllowed = hasPassed || (await permit(message, "it is a tool of an MCP server", meta.tool_params));
         return isAllowed ? { action: "accept", content: {} } : { action: "decline" };
       };
     default:

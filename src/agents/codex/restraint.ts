@@ -13,7 +13,8 @@ import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   const { place, isGated, withheld } = terms;
   const isReading = place.mode === "read";
-  const canSearch = (await decidePermission({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
+  const canSearch =
+    (await decidePermission({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
   const kept = withoutSecrets(place.env, place.settings, (text) => text);
   const blanks = Object.keys(place.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
   const overrides: JsonObject = {

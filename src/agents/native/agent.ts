@@ -5,7 +5,7 @@ import type { Ending } from "../../thread/events.ts";
 import { unreadSteering } from "../../thread/rules/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { type Knowledge, runOpenCalls } from "../../tools/journal.ts";
-import type { Driver, TurnContext } from "../driver.ts";
+import { ALL_CAPABILITIES, type Driver, type TurnContext } from "../driver.ts";
 import { type AskModel, ContextBudget } from "./context-budget.ts";
 import { decideTurnEnding } from "./ending.ts";
 import { chooseEndpoint, endpointOf } from "./endpoint.ts";
@@ -18,11 +18,9 @@ import { Toolbox } from "./toolbox.ts";
 const BYTES_PER_TOKEN = 3;
 const LONG_REPLY_TOKENS = 8000;
 
-const capabilities = { steer: true, resume: true, switchModel: true, images: true };
-
 export const nativeDriver: Driver = {
   name: "native",
-  capabilities,
+  capabilities: ALL_CAPABILITIES,
   open(system) {
     const toolbox = new Toolbox(system);
     const history = new History();
@@ -39,7 +37,7 @@ export const nativeDriver: Driver = {
   async check(place, target) {
     await endpointOf(place, target);
   },
-  describe: async (place) => ({ ...(await nativeOptions(place)), capabilities }),
+  describe: async (place) => ({ ...(await nativeOptions(place)), capabilities: ALL_CAPABILITIES }),
 };
 
 /** Each pass starts from the log alone, so the same loop begins a turn and takes one up after a crash. */

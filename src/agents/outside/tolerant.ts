@@ -2,7 +2,6 @@
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { Image } from "../../thread/events.ts";
-
 import { MAX_COUNT } from "../../thread/limits.ts";
 
 export function maybe<T>(schema: z.ZodType<T>) {
@@ -14,6 +13,17 @@ export function listOf<T>(schema: z.ZodType<T>) {
     .array(maybe(schema))
     .catch([])
     .transform((items) => items.filter((item) => item !== undefined));
+}
+
+/** Parses a message's content, where a plain string stands for a single text block. */
+export function textOrListOf<T>(schema: z.ZodType<T>) {
+  return z.union([z.string().transform((words) => [schema.parse({ type: "text", text: words })]), listOf(schema)]);
+}
+
+/** Returns the number in the pattern's first group, or undefined if the pattern does not match. */
+export function numberIn(words: string, pattern: RegExp): number | undefined {
+  const digits = pattern.exec(words)?.[1];
+  return digits === undefined ? undefined : Number(digits);
 }
 
 export const text = z.string().catch("");

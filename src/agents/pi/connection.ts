@@ -5,6 +5,7 @@ import type { AgentOptions } from "../../api/api.ts";
 import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
+import { ALL_CAPABILITIES } from "../driver.ts";
 import { endingFor, explain, notOffered } from "../outside/errors.ts";
 import {
   type AgentConnection,
@@ -19,7 +20,6 @@ import { PiEvents } from "./events.ts";
 import { serversVariable } from "./extension.ts";
 import { restrainPi } from "./restraint.ts";
 
-const CAPABILITIES = { steer: true, resume: true, switchModel: true, images: true };
 const USUAL_LEVELS = ["off", "minimal", "low", "medium", "high"];
 const COMMAND_RUN_LIMIT_MS = 750;
 
@@ -41,7 +41,7 @@ const stateSchema = z.object({
 const commandSchema = z.object({ name: z.string(), description: text });
 
 export const pi: Protocol = {
-  capabilities: () => CAPABILITIES,
+  capabilities: () => ALL_CAPABILITIES,
   restrain: restrainPi,
   connect: (link) => new PiConnection(link),
 };
@@ -57,7 +57,7 @@ interface Work {
 }
 
 class PiConnection implements AgentConnection {
-  readonly capabilities = CAPABILITIES;
+  readonly capabilities = ALL_CAPABILITIES;
   readonly offer: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;

@@ -4,13 +4,14 @@ import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Recorder } from "../outside/recorder.ts";
-import { listOf, maybe, text } from "../outside/tolerant.ts";
+import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { ALLOW, GATE } from "./extension.ts";
-import { callSchema, piCall } from "./tools.ts";
+import { piCall } from "./tools.ts";
 
 const SHOWN_FIELDS = ["method", "title", "message", "options", "placeholder", "prefill"];
 const CANCELLED = { cancelled: true };
 
+const callSchema = z.object({ id: z.string().min(1), name: text, arguments: jsonObject.catch({}) });
 const dialogSchema = z.object({
   id: z.string().min(1),
   method: text,

@@ -5,18 +5,9 @@ import type { Ending } from "../../thread/events.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
 import { type AgentLink, COMPLETED } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { callSchema, piCall } from "./tools.ts";
+import { messageSchema, type PiMessage, part, resultOf } from "./content.ts";
+import { piCall } from "./tools.ts";
 
-const part = z.looseObject({ type: text, text, thinking: text, id: text, name: text });
-/** It says zero for a model whose price it does not know. */
-const cost = maybe(z.object({ total: count })).transform((stated) => stated?.total || undefined);
-const messageSchema = z.object({
-  role: text,
-  content: z.union([z.string().transform((words) => [part.parse({ type: "text", text: words })]), listOf(part)]),
-  stopReason: text,
-  errorMessage: text,
-  usage: maybe(z.object({ input: count, output: count, cacheRead: count, cacheWrite: count, cost })),
-});
 const streamSchema = z.object({
   type: text,
   delta: text,
@@ -91,7 +82,7 @@ export class PiEvents {
     recorder.streamArguments(call.name, call.id, event.delta);
   }
 
-  async #message(message: z.infer<typeof messageSchema> | undefined): Promise<void> {
+  async #message(message: PiMessage | undefined): Promise<void> {
     const { recorder, spec } = this.#link;
     if (message?.role === "user") return this.#onEcho(message.content.map((item) => item.text).join(""));
     if (message?.role !== "assistant") return;
@@ -104,15 +95,13 @@ export class PiEvents {
     const finish = stopReason === "length" ? "length" : "stop";
     this.ending = endingFor(spec, finish);
     for (const item of content) {
-      const call = item.type === "toolCall" ? callSchema.safeParse(item).data : undefined;
-      if (call) await recorder.calls.request(call.id, piCall(call.name, call.arguments));
-      if (item.type === "text") await recorder.say("text", item.text);
+      if (item.type === "toolCall" && item.id) await recorder.calls.request(item.id, piCall(item.name, item.arguments));
+      if (item.type === "text") await recorder.say("text", item.text ?? "");
       if (item.type === "thinking") await recorder.say("reasoning", item.thinking);
     }
-    const tokens = usage && { ...usage, input: usage.input + usage.cacheRead + usage.cacheWrite };
     const context =
-      tokens && this.contextWindow ? { used: tokens.input + tokens.output, size: this.contextWindow } : undefined;
-    await recorder.endStep({ finish, usage: tokens, context });
+      usage && this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;
+    await recorder.endStep({ finish, usage, context });
   }
 
   async #execution(type: string, event: z.infer<typeof executionSchema> | undefined): Promise<void> {
@@ -124,10 +113,8 @@ export class PiEvents {
       if (turn?.mode() === "full") await calls.start(id);
     } else if (type === "tool_execution_update") calls.progress(id, contentOf(partialResult?.content ?? []).text);
     else {
-      const { text: output, images } = contentOf(outcome?.content ?? []);
-      const stated = /exited with code (\d+)\s*$/.exec(event.isError ? output : "")?.[1];
-      const exitCode = outcome?.structuredContent?.exit_code ?? (stated ? Number(stated) : undefined);
-      await calls.settle(id, { status: event.isError ? "error" : "ok", output, images, exitCode });
+      const settled = resultOf(outcome?.content ?? [], event.isError);
+      await calls.settle(id, { ...settled, exitCode: outcome?.structuredContent?.exit_code ?? settled.exitCode });
     }
   }
 }

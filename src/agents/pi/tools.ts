@@ -1,9 +1,9 @@
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
-import type { OutsideCall } from "../outside/mode.ts";
 import { replacing } from "../outside/changes.ts";
-import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import type { OutsideCall } from "../outside/mode.ts";
+import { listOf, maybe, text } from "../outside/tolerant.ts";
 
 const edit = z.object({ oldText: z.string(), newText: z.string() });
 const argumentsSchema = z.object({
@@ -45,5 +45,3 @@ function asPiReadsIt(path: string): string {
     return "/";
   }
 }
-
-export const callSchema = z.object({ id: z.string().min(1), name: text, arguments: jsonObject.catch({}) });

@@ -1,12 +1,22 @@
 // Claude Code's files: projects/FOLDER/ID.jsonl, a tree with one record for each block of a message.
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
-import type { Image, ToolResult } from "../../thread/events.ts";
+import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
-import { FINISHES, tokens } from "../claude/messages.ts";
+import { NO_USAGE } from "../../thread/state.ts";
+import {
+  block,
+  type ClaudeBlock,
+  type ClaudePart,
+  FINISHES,
+  imagesIn,
+  part,
+  resultOf,
+  usageSchema,
+} from "../claude/content.ts";
 import { claudeCall } from "../claude/tools.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
-import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { maybe, planEntries, text, textOrListOf } from "../outside/tolerant.ts";
 import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 
@@ -18,18 +28,6 @@ const INJECTED =
   /^\s*<(local-command-\w+|bash-(input|stdout|stderr)|task-notification|ide_\w+|user-prompt-submit-hook)>/;
 const INTERRUPTION = /^\[Request interrupted by user[^\]]*\]$/;
 
-const part = z.object({ type: text, text, source: maybe(z.object({ media_type: z.string(), data: z.string() })) });
-const partsOf = <T>(schema: z.ZodType<T>) =>
-  z.union([z.string().transform((words) => [schema.parse({ type: "text", text: words })]), listOf(schema)]);
-const block = part.extend({
-  thinking: text,
-  id: text,
-  name: text,
-  input: jsonObject.catch({}),
-  tool_use_id: text,
-  is_error: maybe(z.boolean()),
-  content: partsOf(part).catch([]),
-});
 const recordSchema = z.object({
   type: text,
   subtype: text,
@@ -45,19 +43,20 @@ const recordSchema = z.object({
   error: text,
   toolDenialKind: text,
   toolCallEnded: text,
-  message: maybe(z.object({ id: text, model: text, stop_reason: text, content: partsOf(block), usage: maybe(tokens) })),
+  message: maybe(
+    z.object({ id: text, model: text, stop_reason: text, content: textOrListOf(block), usage: maybe(usageSchema) }),
+  ),
   attachment: maybe(
     z.object({
       type: text,
       commandMode: text,
       isMeta: maybe(z.boolean()),
-      prompt: partsOf(part).catch([]),
+      prompt: textOrListOf(part),
       identity: maybe(z.object({ modelId: z.string().min(1) })),
     }),
   ),
 });
 
-type Part = z.infer<typeof part>;
 type Entry = z.infer<typeof recordSchema>;
 
 interface ClaudeRow extends StoredRecord, TreeNode {
@@ -133,9 +132,9 @@ function attached({ attachment }: Entry): StoredItem[] {
   ];
 }
 
-function fromUser(entry: Entry, blocks: z.infer<typeof block>[]): Pick<ClaudeRow, "moments" | "isCommand"> {
+function fromUser(entry: Entry, blocks: ClaudeBlock[]): Pick<ClaudeRow, "moments" | "isCommand"> {
   const moments = blocks.flatMap((item): StoredItem[] =>
-    item.type === "tool_result" ? [{ kind: "result", id: item.tool_use_id, result: resultOf(entry, item) }] : [],
+    item.type === "tool_result" ? [{ kind: "result", id: item.tool_use_id, result: storedResultOf(entry, item) }] : [],
   );
   const words = personsWords(blocks);
   if (INTERRUPTION.test(words)) return { moments: [...moments, { kind: "ending", ending: STOPPED }] };
@@ -147,20 +146,20 @@ function fromUser(entry: Entry, blocks: z.infer<typeof block>[]): Pick<ClaudeRow
   return { isCommand, moments: [...moments, message] };
 }
 
-function resultOf({ toolCallEnded, toolDenialKind }: Entry, item: z.infer<typeof block>): ToolResult {
-  const output = item.content.flatMap((piece) => piece.text || []).join("\n");
-  if (!item.is_error) return { status: "ok", output, images: imagesIn(item.content) };
+function storedResultOf({ toolCallEnded, toolDenialKind }: Entry, item: ClaudeBlock): ToolResult {
+  const result = resultOf(item);
+  if (!item.is_error) return result;
+  const { output, exitCode } = result;
   // It tells its model that a call was rejected also when it was stopped half done. Only newer files say which.
   const mayHaveRun = toolDenialKind
     ? toolDenialKind === "interrupted" || /unknown|during_run/.test(toolCallEnded)
     : /^(The user doesn't want to proceed|\[(Request|Tool call) interrupted)/.test(output);
   if (mayHaveRun) return unknownOutcome("This call was interrupted");
-  const stated = /^Exit code (\d+)/.exec(output)?.[1];
-  return { status: toolDenialKind ? "denied" : "error", output, exitCode: stated ? Number(stated) : undefined };
+  return { status: toolDenialKind ? "denied" : "error", output, exitCode };
 }
 
 function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: AgentSpec): StoredItem[] {
-  const { content, stop_reason: stop, usage } = message;
+  const { content, stop_reason: stop, usage = NO_USAGE } = message;
   if (entry.isApiErrorMessage) {
     const words = content.map((item) => item.text).join(" ");
     const failure = explain(spec, words, { name: entry.error, status: entry.apiErrorStatus });
@@ -176,27 +175,15 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
     return item.name === "TodoWrite" ? [call, { kind: "plan", entries: planEntries.parse(item.input.todos) }] : [call];
   });
   const finish = FINISHES.get(stop);
-  const { input_tokens: fresh, output_tokens: output, ...cache } = usage ?? tokens.parse({});
-  const { cache_read_input_tokens: cacheRead, cache_creation_input_tokens: cacheWrite } = cache;
-  moments.push({
-    kind: "step",
-    finish,
-    usage: { input: fresh + cacheRead + cacheWrite, output, cacheRead, cacheWrite },
-  });
+  moments.push({ kind: "step", finish, usage });
   // Older versions give no reason for the stop.
   const isLastWord = stop === "" ? content.at(-1)?.type === "text" : stop !== "tool_use" && stop !== "pause_turn";
   return isLastWord ? [...moments, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : moments;
 }
 
-function personsWords(parts: Part[]): string {
+function personsWords(parts: ClaudePart[]): string {
   return parts
     .map((item) => item.text.replace(REMINDERS, ""))
     .filter((words) => words !== "" && !INJECTED.test(words))
     .join("\n");
-}
-
-function imagesIn(parts: Part[]): Image[] {
-  return parts.flatMap(({ type, source }) =>
-    type === "image" && source ? [{ mimeType: source.media_type, data: source.data }] : [],
-  );
 }

@@ -3,8 +3,9 @@ import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
+import { pathsInPatch } from "../codex/items.ts";
 import type { OutsideCall } from "../outside/mode.ts";
-import { jsonObject, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
+import { jsonObject, listOf, maybe, numberIn, planEntries, text, textOrListOf } from "../outside/tolerant.ts";
 import type { StoredItem } from "./format.ts";
 
 const BOOKKEEPING = /^(ghost_snapshot|compaction.*|context_compaction|tool_search_(call|output))$/;
@@ -17,8 +18,7 @@ const SHELLS = /^(exec_command|shell|shell_command|local_shell|container\.exec)$
 const PREAMBLE =
   /^(?:(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):|Process exited) .*\n)+Output:\n/;
 
-const part = z.object({ text, image_url: text });
-const parts = z.union([z.string().transform((words) => [part.parse({ text: words })]), listOf(part)]).catch([]);
+const parts = textOrListOf(z.object({ text, image_url: text }));
 const itemSchema = z.object({
   type: text,
   role: text,
@@ -104,8 +104,7 @@ function callOf(tool: string, input: JsonObject): OutsideCall {
 }
 
 function patching(patch: string): OutsideCall {
-  const headers = patch.matchAll(/^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm);
-  return { tool: "apply_patch", kind: "edit", input: { patch }, paths: [...headers].flatMap(([, path]) => path ?? []) };
+  return { tool: "apply_patch", kind: "edit", input: { patch }, paths: pathsInPatch(patch) };
 }
 
 function resultOf(content: Item["output"]): ToolResult {
@@ -116,8 +115,7 @@ function resultOf(content: Item["output"]): ToolResult {
     return { status: "error", output: whole };
   const old = whole.startsWith('{"output"') ? oldOutputSchema.safeParse(parseObject(whole)).data : undefined;
   const [preamble = ""] = PREAMBLE.exec(whole) ?? [];
-  const stated = /^(?:Process exited with code|Exit code:) (-?\d+)/m.exec(preamble)?.[1];
-  const exitCode = old?.metadata.exit_code ?? (stated ? Number(stated) : undefined);
+  const exitCode = old?.metadata.exit_code ?? numberIn(preamble, /^(?:Process exited with code|Exit code:) (-?\d+)/m);
   const output = old?.output ?? whole.slice(preamble.length);
   return { status: exitCode ? "error" : "ok", output, exitCode, images: imagesIn(content) };
 }

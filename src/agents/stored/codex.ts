@@ -2,18 +2,18 @@
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
-import { failureOf } from "../codex/notifications.ts";
+import type { Usage } from "../../thread/events.ts";
+import { failureOf, tokensSchema } from "../codex/notifications.ts";
 import { failed } from "../outside/errors.ts";
 import { COMPLETED } from "../outside/protocol.ts";
 import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import { momentsOfItem } from "./codex-items.ts";
 import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 
-const tokens = z.object({
-  input_tokens: count,
-  cached_input_tokens: count,
-  cache_write_input_tokens: count,
-  output_tokens: count,
+/** The files have the same counts as the app server, with names in snake case. */
+const tokens = jsonObject.transform((given) => {
+  const camelCased = (name: string) => name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
+  return tokensSchema.parse(Object.fromEntries(Object.entries(given).map(([name, n]) => [camelCased(name), n]))).usage;
 });
 const metaSchema = z.object({
   cwd: maybe(z.string()),
@@ -114,8 +114,6 @@ function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
   }
 }
 
-function stepOf(given: z.infer<typeof tokens> | undefined): StoredItem[] {
-  if (given === undefined) return [];
-  const { input_tokens: input, output_tokens: output, cached_input_tokens: cacheRead } = given;
-  return [{ kind: "step", usage: { input, output, cacheRead, cacheWrite: given.cache_write_input_tokens } }];
+function stepOf(usage: Usage | undefined): StoredItem[] {
+  return usage ? [{ kind: "step", usage }] : [];
 }

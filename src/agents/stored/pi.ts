@@ -5,7 +5,8 @@ import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
 import { endingFor, explain, failed } from "../outside/errors.ts";
-import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
+import { contentOf, maybe, text } from "../outside/tolerant.ts";
+import { messageSchema, type PiMessage, resultOf } from "../pi/content.ts";
 import { piCall } from "../pi/tools.ts";
 import { STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
@@ -14,19 +15,6 @@ import { liveBranch, type TreeNode } from "./tree.ts";
 const BOOKKEEPING = /^(thinking_level_change|usage|context_edit|branch_summary|custom(_message)?|label|session_info)$/;
 const OTHER_ROLES = /^(system|custom|hookMessage|bashExecution|branchSummary|compactionSummary)$/;
 
-const part = block.extend({ thinking: text, id: text, name: text, arguments: jsonObject.catch({}) });
-const messageSchema = z.object({
-  role: text,
-  content: z
-    .union([z.string().transform((words) => [part.parse({ type: "text", text: words })]), listOf(part)])
-    .catch([]),
-  timestamp: maybe(z.number()),
-  stopReason: text,
-  errorMessage: text,
-  usage: maybe(z.object({ input: count, output: count, cacheRead: count, cacheWrite: count })),
-  toolCallId: text,
-  isError: maybe(z.boolean()),
-});
 const entrySchema = z.object({
   type: text,
   id: maybe(z.string()),
@@ -36,8 +24,6 @@ const entrySchema = z.object({
   modelId: text,
   message: maybe(messageSchema),
 });
-
-type Message = z.infer<typeof messageSchema>;
 
 interface PiRow extends StoredRecord, TreeNode {
   /** When the person sent the message, which may be long before the model was given it. */
@@ -74,20 +60,20 @@ export const piFormat: StoredFormat<PiRow> = {
   },
 };
 
-function momentsOf(message: Message, spec: AgentSpec): StoredItem[] | undefined {
+function momentsOf(message: PiMessage, spec: AgentSpec): StoredItem[] | undefined {
   switch (message.role) {
     case "user":
       return [{ kind: "message", ...contentOf(message.content) }];
     case "assistant":
       return fromModel(message, spec);
     case "toolResult":
-      return [{ kind: "result", id: message.toolCallId, result: resultOf(message) }];
+      return [{ kind: "result", id: message.toolCallId, result: storedResultOf(message) }];
     default:
       return OTHER_ROLES.test(message.role) ? [] : undefined;
   }
 }
 
-function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Message, spec: AgentSpec): StoredItem[] {
+function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: PiMessage, spec: AgentSpec): StoredItem[] {
   // pi runs none of the calls of such a reply.
   if (stopReason === "error") return [{ kind: "ending", ending: failed(explain(spec, errorMessage)) }];
   if (stopReason === "aborted") {
@@ -103,14 +89,15 @@ function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: Mess
   });
   const finish = stopReason === "length" ? "length" : "stop";
   const goesOn = moments.some(({ kind }) => kind === "call");
-  moments.push({ kind: "step", finish, usage: { ...usage, input: usage.input + usage.cacheRead + usage.cacheWrite } });
+  const { cost: _, ...tokens } = usage;
+  moments.push({ kind: "step", finish, usage: tokens });
   return goesOn ? moments : [...moments, { kind: "ending", ending: endingFor(spec, finish) }];
 }
 
-function resultOf({ content, isError }: Message): ToolResult {
-  const { text: output, images } = contentOf(content);
-  if (!isError) return { status: "ok", output, images };
+function storedResultOf({ content, isError }: PiMessage): ToolResult {
+  const result = resultOf(content, isError);
+  if (!isError) return result;
+  const { output, exitCode } = result;
   if (/(^|\n)(Command|Operation) aborted$/.test(output)) return unknownOutcome("This call was interrupted", output);
-  const stated = /exited with code (\d+)\s*$/.exec(output)?.[1];
-  return { status: "error", output, exitCode: stated ? Number(stated) : undefined };
+  return { status: "error", output, exitCode };
 }

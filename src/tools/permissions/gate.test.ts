@@ -26,7 +26,12 @@ test.each([
   ["the person denies", { mode: "ask", answer: { decision: "denied" } }, "denied", 1],
   ["an expired request is no approval", { mode: "ask", answer: { decision: "expired" } }, "denied", 1],
   ["the caller gives the call up", { mode: "ask" }, "abandoned", 1],
-  ["a mode narrowed during the wait beats the approval", { mode: "ask", answer: APPROVED, laterMode: "read" }, "denied", 1],
+  [
+    "a mode narrowed during the wait beats the approval",
+    { mode: "ask", answer: APPROVED, laterMode: "read" },
+    "denied",
+    1,
+  ],
   ["any other change of mode keeps the approval", { mode: "edit", answer: APPROVED, laterMode: "ask" }, "allowed", 1],
 ])("%s", async (_, given, outcome, asked) => {
   expect(await pass(DEPLOY, given)).toMatchObject({ outcome, asked });

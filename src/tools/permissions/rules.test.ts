@@ -149,7 +149,11 @@ test.each([
   const court = { ...courtWith({}), home };
   expect(await decidePermission(call, court)).toMatchObject({ verdict: "ask", rule });
   await remember(court.system.files, home, "/p", rule);
-  const rulings = [await decidePermission(call, court), await decidePermission(near, court), await decidePermission(call, { ...court, cwd: "/q" })];
+  const rulings = [
+    await decidePermission(call, court),
+    await decidePermission(near, court),
+    await decidePermission(call, { ...court, cwd: "/q" }),
+  ];
   expect(rulings.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
 });
 

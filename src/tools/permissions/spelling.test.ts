@@ -17,8 +17,10 @@ const settingsWith = (permissions) => parseSettings(JSON.stringify({ permissions
 const placeWith = (permissions, mode) => {
   return { ...toolBench().context, cwd: "/p", env: { HOME: "/me" }, mode, settings: settingsWith(permissions) };
 };
-const isDenied = async (rule, call) => (await decidePermission(call, placeWith({ deny: [rule] }, "full"))).verdict === "refuse";
-const isAllowed = async (rule, call) => (await decidePermission(call, placeWith({ allow: [rule] }, "ask"))).verdict === "allow";
+const isDenied = async (rule, call) =>
+  (await decidePermission(call, placeWith({ deny: [rule] }, "full"))).verdict === "refuse";
+const isAllowed = async (rule, call) =>
+  (await decidePermission(call, placeWith({ allow: [rule] }, "ask"))).verdict === "allow";
 
 test.each([
   ["shell(mkdir:*)", run("mkdir -p a"), run("mkdirs a")],
@@ -159,7 +161,10 @@ test.each([
 ])("the stored approval %j is taken literally", async (rule, call, other) => {
   const place = placeWith({}, "ask");
   await remember(place.system.files, place.home, "/p", rule);
-  expect([(await decidePermission(call, place)).verdict, (await decidePermission(other, place)).verdict]).toEqual(["allow", "ask"]);
+  expect([(await decidePermission(call, place)).verdict, (await decidePermission(other, place)).verdict]).toEqual([
+    "allow",
+    "ask",
+  ]);
 });
 
 test("an allow rule whose wildcard could only cover guarded paths is refused, and the same deny rule is taken", () => {

@@ -192,7 +192,8 @@ describe.skipIf(LACKS_BUBBLEWRAP)("in bubblewrap, a command", () => {
     const finds = (path) => `grep s3cret ~/${path}`;
     expect(await b.passing(...paths.map(finds))).toEqual(open.map(finds));
     const isRead = async (path) =>
-      (await decidePermission({ tool: "read", accesses: await b.accesses("read", { path: `~/${path}` }) }, b.context)).verdict;
+      (await decidePermission({ tool: "read", accesses: await b.accesses("read", { path: `~/${path}` }) }, b.context))
+        .verdict;
     expect(await Promise.all([".ssh/id", ".netrc", ".npmrc", "notes.txt"].map(isRead))).toEqual([
       "ask",
       "ask",
