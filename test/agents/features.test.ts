@@ -62,6 +62,19 @@ test.each([
   expect(levelIn(w.requests.at(-1).body)).toBe(level);
 });
 
+test("a switch to a thinking level that Codex's model lacks is refused, and changes nothing", async () => {
+  const w = await agentWorld("codex");
+  const model = (await w.json("agents", "codex"))[0].models[1].id;
+  await w.run("ask", "--model", model, "--thinking", "high", "think");
+  const id = await w.onlyThread();
+  expect(await w.tiller("switch", id, "--thinking", "furious")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('codex has no thinking level "furious"'),
+  });
+  expect((await w.tiller("run", "--thread", id, "again")).code).toBe(0);
+  expect(w.lastRequest().body.reasoning.effort).toBe("high");
+});
+
 test("Claude Code's own hooks run, and its own allow rules do not widen the mode", async () => {
   const w = await agentWorld("claude");
   const hooks = { UserPromptSubmit: [{ hooks: [{ type: "command", command: "touch hooked" }] }] };
