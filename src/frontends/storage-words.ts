@@ -23,6 +23,10 @@ export function describeRemains(
   ].flatMap((sentence) => sentence || []);
 }
 
+export function restoreElsewhereAdvice(entry: string, { skipped }: TrashRestored): string[] {
+  return skipped.length > 0 ? [`To put them elsewhere, run: tiller trash restore ${entry} --to FOLDER`] : [];
+}
+
 export function describeRestored({ folder, restored, skipped }: TrashRestored, most?: number): string[] {
   return [
     restored.length > 0 && `Put back in ${folder}: ${someOf(restored, most)}.`,

@@ -1,5 +1,14 @@
 import type { TurnSummary } from "../api/api.ts";
 import type { CommitOutcome } from "../thread/commands.ts";
+import type { Mode } from "../thread/events.ts";
+import type { ThreadMark } from "../thread/view/marks.ts";
+
+export const MODE_DESCRIPTIONS: Record<Mode, string> = {
+  read: "Reads inside the folder, and refuses the rest",
+  ask: "Asks before each edit and command",
+  edit: "Edits the folder, and runs commands in a sandbox, without asking",
+  full: "Runs everything without asking",
+};
 
 export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -37,6 +46,11 @@ export function clockTime(at: number): string {
   return day + date.toTimeString().slice(0, 5);
 }
 
+/** Returns a mark's text, with the local time at which a pause ends. */
+export function markText({ text, until }: ThreadMark): string {
+  return until ? `${text} until ${clockTime(until)}` : text;
+}
+
 /** For a time that is still running, in whole seconds. */
 export function elapsed(ms: number): string {
   return ms < 60_000 ? `${Math.max(0, Math.floor(ms / 1000))} s` : duration(ms - (ms % 1000));
@@ -62,4 +76,8 @@ export function laterFilesWarning(turns: TurnSummary[], at: number): string | un
   if (later.length === 0) return undefined;
   const numbers = `${later.length === 1 ? "turn" : "turns"} ${later.map(({ number }) => number).join(", ")}`;
   return `The files that ${numbers} changed stay in the folder, and the fork's agent does not know of that work.`;
+}
+
+export function describeUntouched(path: string): string {
+  return `${path} changed meanwhile, and was left alone.`;
 }

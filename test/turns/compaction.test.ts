@@ -77,7 +77,7 @@ test("/compact summarises with the person's focus, asks nothing else, and surviv
   summary.open();
   expect(await compacting.done).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining("earlier work is summarised"),
+    stderr: expect.stringContaining("Summarised earlier work"),
   });
   expect(allText(w.requests.at(-1))).toMatch(/line 40:.*attend to this: the line numbers/s);
   expect(ofType(await w.events(id), "context.compacted")).toHaveLength(1);

@@ -26,7 +26,7 @@ test("a quota error after a command moves the same turn on, and the command runs
   expect(result).toMatchObject({
     code: 0,
     stdout: "puppet is done\n",
-    stderr: expect.stringMatching(/out of quota.*falling back/s),
+    stderr: expect.stringMatching(/out of quota.*Fell back/s),
   });
   expect([w.text("effects"), w.prompts()]).toEqual([
     "ran\n",
@@ -53,7 +53,7 @@ test("after the reset a later turn goes back to the first choice, in the mode th
   limits.coder = undefined;
   await eventually(async () => expect((await w.json("agents", "native"))[0].spentUntil).toBeUndefined());
   expect((await w.tiller("run", "--continue", "--mode", "read", "two")).stderr).toContain(
-    "going back to the first choice",
+    "Went back from native test/spare to the first choice, native test/coder",
   );
   expect([w.models(), await w.json("ls")]).toMatchObject([
     ["coder", "spare", "coder"],
@@ -135,7 +135,7 @@ test("a reset that is only moments away is waited for", async () => {
   );
   expect(await w.tiller("run", "go")).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining("waiting for quota until"),
+    stderr: expect.stringContaining("Waiting for quota until"),
   });
   expect(w.models()).toEqual(["coder", "coder"]);
 });
@@ -164,7 +164,7 @@ describe("with every entry spent", () => {
     const w = await limited(limits, settings);
     const { pid } = await w.json("host", "start");
     const attached = w.start(["run", "--wait-for-quota", "go"]);
-    await eventually(() => expect(attached.output.stderr).toContain("waiting for quota"));
+    await eventually(() => expect(attached.output.stderr).toContain("Waiting for quota"));
     process.kill(pid, "SIGKILL");
     limits.spare = undefined;
     expect(await attached.done).toMatchObject({ code: 0, stdout: "done\n" });
@@ -180,7 +180,7 @@ describe("with every entry spent", () => {
     const limits = allSpent(HOUR);
     const w = await limited(limits, settings);
     const attached = w.start(["run", "--wait-for-quota", "go"]);
-    await eventually(() => expect(attached.output.stderr).toContain("waiting for quota"));
+    await eventually(() => expect(attached.output.stderr).toContain("Waiting for quota"));
     expect((await w.tiller("ls")).stdout).toContain("no quota until");
     limits.last = undefined;
     await w.json(command, await w.onlyThread(), ...flags);

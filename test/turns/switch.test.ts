@@ -144,7 +144,7 @@ test("a switch whose agent fails at its first prompt is taken back, and the turn
   expect(await w.tiller("wait", id)).toMatchObject({
     code: 0,
     stdout: "puppet is done\n",
-    stderr: expect.stringMatching(/401 bad key.*going back/s),
+    stderr: expect.stringMatching(/401 bad key.*Went back/s),
   });
 });
 

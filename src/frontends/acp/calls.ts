@@ -1,7 +1,9 @@
 // Finds the call that each preview and event belongs to.
+
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk";
+import { expandHome } from "../../base/environment.ts";
 import type { EventOf, ThreadEvent, ToolCall, ToolKind } from "../../thread/events.ts";
 import { type PreviewUpdate, parseArgumentsItem } from "../../thread/view/previews.ts";
 import { type CallHeading, EditorToolCall } from "./call.ts";
@@ -124,7 +126,7 @@ export class EditorToolCalls {
 }
 
 function headingOf({ tool, kind, title, input, paths }: ToolCall, cwd: string): CallHeading {
-  const named = typeof input.path === "string" ? [input.path.replace(/^~(?=\/|$)/, homedir)] : [];
+  const named = typeof input.path === "string" ? [expandHome(input.path, homedir())] : [];
   const line = typeof input.offset === "number" && input.offset >= 1 ? Math.floor(input.offset) : undefined;
   const locations = (paths ?? named).map((path) => ({ path: resolve(cwd, path), line }));
   const standsAlone = kind === "execute" || `${title} `.toLowerCase().startsWith(`${tool.toLowerCase()} `);

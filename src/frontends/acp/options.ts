@@ -1,18 +1,16 @@
 // A thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
-import { Failure } from "../../base/failure.ts";
+import type { AgentInfo, AgentOptions, Api } from "../../api/api.ts";
+import { Failure, reasonOf } from "../../base/failure.ts";
 import { MODES, type Mode, type Target } from "../../thread/events.ts";
-import type { EditorAgentOptions } from "./offer.ts";
+import { environment } from "../cli/sending.ts";
+import { MODE_DESCRIPTIONS } from "../words.ts";
 
 /** Stands for a choice that is left to the agent. */
 const UNSET = "(default)";
 
-const MODE_WORDS: Record<Mode, { name: string; description: string }> = {
-  read: { name: "Read", description: "Reads inside the folder, and refuses the rest" },
-  ask: { name: "Ask", description: "Asks before each edit and command" },
-  edit: { name: "Edit", description: "Edits the folder, and runs commands in a sandbox, without asking" },
-  full: { name: "Full", description: "Runs everything without asking" },
-};
+const MODE_NAMES: Record<Mode, string> = { read: "Read", ask: "Ask", edit: "Edit", full: "Full" };
+const AVAILABLE_MODES = MODES.map((id) => ({ id, name: MODE_NAMES[id], description: MODE_DESCRIPTIONS[id] }));
 
 interface Picker {
   id: keyof Target;
@@ -22,11 +20,27 @@ interface Picker {
   options: SessionConfigSelectOption[];
 }
 
+/** `agents` are all that the thread could switch to. */
+export type EditorAgentOptions = AgentOptions &
+  Partial<Pick<AgentInfo, "agent" | "mode" | "problem">> & { agents: string[] };
+
+/** Never fails: a thread can be read without its agent. `null` is the agent that a new thread would get. */
+export async function askAgent(api: Api, cwd: string, agent: string | null): Promise<EditorAgentOptions> {
+  const query = { cwd, env: environment() };
+  const all = await api.agents({ ...query, quick: true }).catch(() => []);
+  const nothing = { models: [], commands: [], mode: all[0]?.mode, agents: all.map((other) => other.agent) };
+  try {
+    return { ...nothing, ...(await api.agents({ ...query, agent, inProject: true }))[0] };
+  } catch (error) {
+    return { ...nothing, agent: agent ?? undefined, problem: reasonOf(error) };
+  }
+}
+
 function pickersFor(target: Target, offer: EditorAgentOptions): Picker[] {
   const model = target.model ?? offer.model;
   const levels = offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   const thinking = target.thinking ?? levels.find((level) => level === offer.thinking);
-  const modes = MODES.map((value) => ({ value, ...MODE_WORDS[value] }));
+  const modes = AVAILABLE_MODES.map(({ id, ...words }) => ({ value: id, ...words }));
   const models = offer.models.map(({ id, name }) => ({ value: id, name }));
   const thoughts = levels.map((level) => ({ value: level, name: level }));
   const agents = offer.agents.length > 1 ? offer.agents.map((agent) => ({ value: agent, name: agent })) : [];
@@ -52,7 +66,7 @@ export function configOptionsFor(target: Target, offer: EditorAgentOptions): Ses
 export function modesFor(target: Target, offer: EditorAgentOptions): SessionModeState {
   return {
     currentModeId: target.mode ?? offer.mode ?? "ask",
-    availableModes: MODES.map((id) => ({ id, ...MODE_WORDS[id] })),
+    availableModes: AVAILABLE_MODES,
   };
 }
 

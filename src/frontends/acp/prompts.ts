@@ -4,12 +4,13 @@ import type { PromptResponse, RequestError, StopReason } from "@agentclientproto
 import type { Receipt } from "../../thread/commands.ts";
 import type { Content, Delivery, EventOf, ThreadEvent } from "../../thread/events.ts";
 import { checkMessage } from "../../thread/limits.ts";
-import { plural } from "../cli/display/output.ts";
+import { foldMessageStatus, type MessageStatus, UNSENT } from "../../thread/view/message-status.ts";
+import { plural } from "../words.ts";
 import type { Editor } from "./editor.ts";
 import { answerFor, heldError } from "./errors.ts";
 import type { ThreadLink } from "./link.ts";
 
-export const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tiller-clear.";
+const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tiller-clear.";
 
 /** A `session/prompt` that has no answer yet. */
 interface Waiter {
@@ -24,7 +25,7 @@ export class Prompts {
   readonly #editor: Editor;
   readonly #waiters = new Set<Waiter>();
   /** This editor's messages that no agent has read. */
-  readonly #own = new Map<string, { wasQueued: boolean; isHeld: boolean }>();
+  readonly #own = new Map<string, MessageStatus>();
   /** The turns that this editor's messages began or will begin, until they end. */
   readonly #turns = new Set<string>();
 
@@ -67,7 +68,7 @@ export class Prompts {
     const link = this.#link;
     const waiters = [...this.#waiters];
     for (const waiter of waiters) waiter.isCancelled = true;
-    const unread = [...this.#own].flatMap(([message, { isHeld }]) => (isHeld ? [] : message));
+    const unread = [...this.#own].flatMap(([message, { kind }]) => (kind === "held" ? [] : message));
     const isAttending = waiters.some((waiter) => waiter.unread === undefined);
     const seen = anyTurn || isAttending ? link.state.turn?.id : undefined;
     await link.inOrder(async () => {
@@ -78,7 +79,7 @@ export class Prompts {
       const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (isAttending && seen === undefined));
       if (state === "idle" || !isMeant) return;
       const { held } = await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
-      if (held > 0) this.#editor.notice("info", `The thread holds ${plural(held, "message")}. ${HELD_ADVICE}`);
+      if (held > 0) this.#editor.notice("info", heldNotice(held));
     });
     await Promise.all(waiters.map(({ answer }) => answer.promise));
   }
@@ -90,32 +91,11 @@ export class Prompts {
   /** Says whether a prompt got its answer. */
   take(event: ThreadEvent): boolean {
     const waiting = this.#waiters.size;
-    switch (event.type) {
-      case "message.accepted":
-        if (event.status === "queued") this.#announceQueued(event.message);
-        break;
-      case "message.dropped":
-        this.#dropped(event.message);
-        break;
-      case "message.delivered":
-        this.#read(event.message);
-        break;
-      case "turn.started":
-        if (event.messages.some((message) => this.#own.get(message)?.wasQueued)) {
-          this.#editor.notice("info", `Starting a queued prompt (${this.#queue().length} more in the queue).`);
-        }
-        for (const message of event.messages) this.#read(message);
-        break;
-      case "queue.held":
-      case "queue.released":
-        for (const { id, place } of this.#link.state.inbox) {
-          if (this.#own.has(id)) this.#own.set(id, { wasQueued: true, isHeld: place === "held" });
-        }
-        break;
-      case "turn.ended":
-        this.#end(event);
-        break;
+    for (const [message, before] of this.#own) {
+      const status = foldMessageStatus(message, before, event);
+      if (status !== before) this.#onStatusChange(message, before, status);
     }
+    if (event.type === "turn.ended") this.#end(event);
     return this.#waiters.size < waiting;
   }
 
@@ -136,7 +116,7 @@ export class Prompts {
 
   async #send(key: string, content: Content, delivery: Delivery): Promise<Receipt> {
     checkMessage(content.text, content.images);
-    this.#own.set(key, { wasQueued: false, isHeld: false });
+    this.#own.set(key, UNSENT);
     return this.#link.inOrder(async () => {
       try {
         const receipt = await this.#link.command({ type: "send", key, ...content, delivery });
@@ -149,26 +129,22 @@ export class Prompts {
     });
   }
 
-  #queue() {
-    return this.#link.state.inbox.filter(({ place }) => place === "queued");
-  }
-
-  #announceQueued(message: string): void {
-    const own = this.#own.get(message);
-    if (own === undefined) return;
-    own.wasQueued = true;
-    this.#editor.notice("info", `Queued at position ${this.#queue().length}.`);
-  }
-
-  #read(message: string): void {
-    this.#own.delete(message);
-    for (const waiter of this.#waiters) if (waiter.unread === message) waiter.unread = undefined;
-  }
-
-  #dropped(message: string): void {
-    if (this.#own.get(message)?.isHeld === false) this.#editor.notice("info", "Dropped a queued prompt.");
-    this.#own.delete(message);
-    for (const waiter of this.#waiters) if (waiter.unread === message) this.#answer(waiter, "cancelled");
+  #onStatusChange(message: string, before: MessageStatus, status: MessageStatus): void {
+    const inform = (text: string) => this.#editor.notice("info", text);
+    const queued = this.#link.state.inbox.filter(({ place }) => place === "queued").length;
+    const waiter = this.#waiters.values().find(({ unread }) => unread === message);
+    if (status.kind === "read") {
+      this.#own.delete(message);
+      if (isQueued(before)) inform(`Starting a queued prompt (${queued} more in the queue).`);
+      if (waiter) waiter.unread = undefined;
+    } else if (status.kind === "dropped") {
+      this.#own.delete(message);
+      if (before.kind !== "held") inform("Dropped a queued prompt.");
+      if (waiter) this.#answer(waiter, "cancelled");
+    } else {
+      this.#own.set(message, status);
+      if (before.kind === "unsent" && isQueued(status)) inform(`Queued at position ${queued}.`);
+    }
   }
 
   #end(event: EventOf<"turn.ended">): void {
@@ -183,7 +159,7 @@ export class Prompts {
     for (const waiter of answered) this.#answer(waiter, answerFor(event));
     const why = event.outcome === "failed" ? "failed" : "was interrupted";
     for (const waiter of this.#waiters) {
-      if (!this.#own.get(waiter.unread ?? "")?.isHeld) continue;
+      if (this.#own.get(waiter.unread ?? "")?.kind !== "held") continue;
       this.#answer(waiter, heldError(`This prompt is held, because the turn before it ${why}. ${HELD_ADVICE}`));
     }
   }
@@ -192,4 +168,12 @@ export class Prompts {
     this.#waiters.delete(waiter);
     waiter.answer.resolve(waiter.isCancelled ? "cancelled" : answer);
   }
+}
+
+function isQueued(status: MessageStatus): boolean {
+  return status.kind === "unread" && status.isQueued;
+}
+
+export function heldNotice(count: number): string {
+  return `The thread holds ${plural(count, "message")}. ${HELD_ADVICE}`;
 }

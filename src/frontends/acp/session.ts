@@ -6,14 +6,12 @@ import type { Content, Target, ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
 import { isEvent, type Update } from "../../thread/view/previews.ts";
-import { plural } from "../cli/display/output.ts";
 import { Dialogs } from "./dialogs.ts";
 import type { Editor } from "./editor.ts";
 import { errorFor } from "./errors.ts";
 import type { ThreadLink } from "./link.ts";
-import { askAgent, type EditorAgentOptions } from "./offer.ts";
-import { changeFor, configOptionsFor, modesFor } from "./options.ts";
-import { HELD_ADVICE, Prompts } from "./prompts.ts";
+import { askAgent, changeFor, configOptionsFor, type EditorAgentOptions, modesFor } from "./options.ts";
+import { heldNotice, Prompts } from "./prompts.ts";
 import { availableCommands, ownCommandIn } from "./slash.ts";
 import { EditorTranscript } from "./transcript.ts";
 
@@ -148,7 +146,7 @@ export class EditorSession {
     if (title !== "") this.#showActivity();
     if (this.#offer.problem) editor.notice("warning", this.#offer.problem.message);
     const held = inbox.filter(({ place }) => place === "held").length;
-    if (held > 0) editor.notice("info", `The thread holds ${plural(held, "message")}. ${HELD_ADVICE}`);
+    if (held > 0) editor.notice("info", heldNotice(held));
     this.#raiseDialogs(view);
     this.follow();
   }

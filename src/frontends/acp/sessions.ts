@@ -5,11 +5,11 @@ import type { Api, McpServer } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
 import type { Ports } from "../cli/ports.ts";
-import { environment } from "../cli/sending.ts";
+import { connectLazily, environment } from "../cli/sending.ts";
 import { Editor, wellFormed } from "./editor.ts";
 import { errorFor } from "./errors.ts";
 import { ThreadLink } from "./link.ts";
-import { askAgent, type EditorAgentOptions } from "./offer.ts";
+import { askAgent, type EditorAgentOptions } from "./options.ts";
 import { type Choices, EditorSession } from "./session.ts";
 
 const SESSIONS_PER_PAGE = 100;
@@ -22,10 +22,12 @@ export class EditorSessions {
   readonly #open = new Map<string, EditorSession>();
   /** The `updatedAt` that the editor was last given for each session that it does not follow. */
   readonly #listed = new Map<string, number>();
-  #api: Promise<Api> | undefined;
+  /** It connects on first use, so that the editor shows an error if the host cannot start. */
+  readonly #connect: () => Promise<Api>;
 
   constructor(ports: Ports, target: Target, connection: () => acp.AgentConnection) {
     this.#ports = ports;
+    this.#connect = connectLazily(ports);
     this.#target = target;
     this.#connection = connection;
   }
@@ -131,15 +133,6 @@ export class EditorSessions {
     this.#listed.delete(id);
     session?.leave();
     session?.prompts.answerAll("cancelled");
-  }
-
-  /** On first use, so that a host that cannot start is an error that the editor shows. */
-  #connect(): Promise<Api> {
-    this.#api ??= this.#ports.connect().catch((error) => {
-      this.#api = undefined;
-      throw error;
-    });
-    return this.#api;
   }
 }
 

@@ -2,9 +2,9 @@
 
 import { Unread } from "../../thread/context/unread.ts";
 import type { EventOf, ThreadEvent } from "../../thread/events.ts";
-import { nameOf } from "../../thread/rules/target.ts";
+import { markFor } from "../../thread/view/marks.ts";
 import { isSpeech, type PreviewUpdate } from "../../thread/view/previews.ts";
-import { clockTime } from "../cli/display/output.ts";
+import { markText } from "../words.ts";
 import { EditorToolCalls } from "./calls.ts";
 import type { Editor } from "./editor.ts";
 import { SpeechStream } from "./speech.ts";
@@ -60,19 +60,12 @@ export class EditorTranscript {
         if (event.context) editor.update({ sessionUpdate: "usage_update", ...wholeTokens(event.context) });
         break;
       case "step.retried":
-        this.#startOver(`${event.reason.message} Retry ${event.attempt} in ${Math.ceil(event.delayMs / 1000)} s.`);
-        break;
       case "turn.recovered":
-        this.#startOver(`The ${event.died} died and is back, and the turn goes on.`);
-        break;
-      case "thread.switched": {
-        const worker = nameOf(event.to);
-        if (event.stops || event.reason)
-          this.#startOver(`${event.reason?.message ?? ""} The turn goes on with ${worker}.`.trim());
-        break;
-      }
       case "turn.paused":
-        this.#startOver(`${event.reason.message} Waiting for quota until ${clockTime(event.until)}.`);
+        this.#startOver(event);
+        break;
+      case "thread.switched":
+        if (event.stops || event.reason) this.#startOver(event);
         break;
       case "turn.ended":
         this.#endSpeech();
@@ -90,7 +83,9 @@ export class EditorTranscript {
   }
 
   /** Text that will come twice needs its explanation between the two, and a notice may be shown elsewhere. */
-  #startOver(why: string): void {
+  #startOver(event: ThreadEvent): void {
+    const mark = markFor(event);
+    const why = mark ? `${mark.detail ?? ""} ${markText(mark)}.`.trim() : "The turn goes on.";
     if (this.#endSpeech()) this.#editor.say(`(${why} The reply above broke off, and starts again.)`);
     else this.#editor.notice("warning", why);
   }

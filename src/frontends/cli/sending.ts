@@ -41,3 +41,15 @@ export interface WorktreeFlags {
 export function worktreeOf({ worktree, base }: WorktreeFlags): Pick<NewThread, "worktree" | "env"> {
   return worktree ? { worktree: { base }, env: environment() } : {};
 }
+
+/** Connects on first use, and tries again on the next use if that failed. */
+export function connectLazily(ports: Ports): () => Promise<Api> {
+  let api: Promise<Api> | undefined;
+  return () => {
+    api ??= ports.connect().catch((error) => {
+      api = undefined;
+      throw error;
+    });
+    return api;
+  };
+}

@@ -10,7 +10,7 @@ import { EMPTY_THREAD, NATIVE, shortId } from "../../thread/state.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
-import { defaultMode } from "../cli/sending.ts";
+import { connectLazily, defaultMode } from "../cli/sending.ts";
 import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
@@ -19,24 +19,17 @@ export class McpCaller {
   /** The server's own. */
   readonly folder: string;
   readonly newKey: () => string;
+  /** Most clients start their servers for every session, so no host is started until a tool is called. */
+  readonly api: () => Promise<Api>;
   readonly #ports: Ports;
   readonly #target: Target;
-  #api: Promise<Api> | undefined;
 
   constructor(ports: Ports, target: Target) {
     this.#ports = ports;
+    this.api = connectLazily(ports);
     this.#target = target;
     this.newKey = ports.newKey;
     this.folder = folderOf(ports);
-  }
-
-  /** Most clients start their servers for every session, so no host is started until a tool is called. */
-  api(): Promise<Api> {
-    this.#api ??= this.#ports.connect().catch((error) => {
-      this.#api = undefined;
-      throw error;
-    });
-    return this.#api;
   }
 
   /** The widest mode that it may use. */

@@ -1,6 +1,8 @@
 // Waits for a thread, and says where it stands.
+
 import type { Api, ThreadView } from "../../api/api.ts";
 import { shortId } from "../../thread/state.ts";
+import { answerText, foldAnswer, NO_ANSWER } from "../../thread/view/answer.ts";
 import { oneLine } from "../cli/display/output.ts";
 import type { McpCaller } from "./caller.ts";
 import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
@@ -33,7 +35,7 @@ export async function standingOf(view: ThreadView, caller: McpCaller): Promise<o
   if (turn?.ending === undefined) return { ...known, next: "It has had no message yet." };
 
   const { outcome, reason } = turn.ending;
-  const words = await lastWords(caller, view.id, turn.seq);
+  const words = await readAnswer(caller, view.id, turn.seq);
   const shown = words.slice(0, MAX_PAGE_CHARACTERS).toWellFormed();
   const advice = [
     outcome !== "completed" && "The work is not finished. See how far it got with read_thread; send_message goes on.",
@@ -70,19 +72,11 @@ function requestOf(request: ThreadView["requests"][number], thread: string): obj
       };
 }
 
-/** What the agent said in the turn's last step, after its last call. */
-async function lastWords(caller: McpCaller, thread: string, turnSeq: number): Promise<string> {
-  let said: string[] = [];
-  let isNewStep = false;
+async function readAnswer(caller: McpCaller, thread: string, turnSeq: number): Promise<string> {
+  let answer = NO_ANSWER;
   for await (const event of caller.events(thread, turnSeq)) {
     if (event.type === "turn.ended") break;
-    if (event.type === "step.ended" || event.type === "turn.recovered" || event.type === "thread.switched")
-      isNewStep = true;
-    if (event.type === "tool.requested" && event.call !== undefined) said = [];
-    if (event.type !== "agent.text") continue;
-    if (isNewStep) said = [];
-    isNewStep = false;
-    said.push(event.text);
+    answer = foldAnswer(answer, event);
   }
-  return said.join("\n").trim();
+  return answerText(answer);
 }

@@ -1,4 +1,5 @@
 // The slash commands of the terminal itself. Any other goes to the agent as a message.
+
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { AgentInfo, ThreadSummary } from "../../api/api.ts";
@@ -11,10 +12,11 @@ import { diffLine, fileLines } from "../cli/display/files.ts";
 import { clockTime, plural, table, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { environment } from "../cli/sending.ts";
-import { describeCommit } from "../words.ts";
+import { describeCommit, describeUntouched, MODE_DESCRIPTIONS } from "../words.ts";
 import type { CommandContext } from "./desk.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
+import { NO_THREAD_YET } from "./thread-session.ts";
 import { openTrash } from "./trash.ts";
 import { reviewProject } from "./trust.ts";
 
@@ -27,12 +29,6 @@ interface OwnCommand {
 
 const LISTED_THREADS = 200;
 const MAX_PATCH_BYTES = 200_000;
-const MODE_WORDS = {
-  read: "Only reads",
-  ask: "Asks before each edit and command",
-  edit: "Edits the folder, and runs commands in a sandbox",
-  full: "Does anything, and never asks",
-};
 const KEYS = [
   ["Enter", "Send; it steers a running turn"],
   ["Alt+Enter, Ctrl+Q", "Queue for after the turn"],
@@ -163,7 +159,7 @@ async function chooseMode({ seat, pick }: CommandContext, given: string): Promis
   const choices = MODES.map((value) => ({
     value,
     label: value,
-    description: MODE_WORDS[value],
+    description: MODE_DESCRIPTIONS[value],
     isCurrent: value === seat.target.mode,
   }));
   const mode = given
@@ -253,7 +249,7 @@ async function apply(desk: CommandContext): Promise<void> {
   ];
   if (!(await desk.pick(`Change ${plural(preview.count, "file")} in ${place}?`, choices))) return;
   const { untouched } = await desk.seat.command({ type: "apply", expectedSeq: preview.seq });
-  for (const path of untouched) desk.say(visible(`${path} changed meanwhile, and was left alone.`));
+  for (const path of untouched) desk.say(visible(describeUntouched(path)));
 }
 
 /** Shows what taking back the files would do. If that cannot be done, the conversation can still be rewound. */
@@ -286,7 +282,7 @@ function relocate({ seat }: CommandContext, path: string) {
 }
 
 function idOf({ seat }: Pick<CommandContext, "seat">): string {
-  return seat.id ?? refuse("There is no thread yet. Send a message first.");
+  return seat.id ?? refuse(NO_THREAD_YET);
 }
 
 function refuse(why: string): never {

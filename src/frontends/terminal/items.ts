@@ -4,9 +4,17 @@ import type { PlanEntry, Request, Verdict } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
 import type { CallStatus, Item, ItemOf, Stream } from "../../thread/view/live-view.ts";
 import { diffLine, fileLines, hunksOf } from "../cli/display/files.ts";
-import { clockTime, duration, oneLine, plain, plural, visible } from "../cli/display/output.ts";
-import { PLAN_SIGNS, tokens, withImages } from "../cli/display/transcript.ts";
-import { escaped } from "../words.ts";
+import {
+  clipLines,
+  markSign,
+  OUTCOME_SIGNS,
+  PLAN_SIGNS,
+  tokens,
+  verdictText,
+  withImages,
+} from "../cli/display/lines.ts";
+import { duration, oneLine, plain, plural, visible } from "../cli/display/output.ts";
+import { escaped, markText } from "../words.ts";
 import { bold, cyan, dim, fit, green, MARKDOWN_THEME, paint, red, wrap, yellow } from "./theme.ts";
 
 export interface RenderOptions {
@@ -20,7 +28,6 @@ const MAX_LINE_CHARACTERS = 4000;
 /** Markdown is parsed again with each piece that arrives. */
 const MAX_MARKDOWN_CHARACTERS = 100_000;
 
-const MARK_SIGNS = { switch: "⇄", retry: "↻", recovery: "↻", pause: "‖", rewind: "↶" };
 const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
   pending: [dim],
   waiting: [yellow],
@@ -50,14 +57,11 @@ export function itemLines(item: Item, look: RenderOptions): string[] {
     case "plan":
       return ["", ...item.entries.flatMap((entry) => planLines(entry, width))];
     case "mark": {
-      const sign =
-        Object.entries(MARK_SIGNS).find(([topic]) => topic === item.topic)?.[1] ?? (item.isWarning ? "!" : "·");
       const colour = item.isWarning ? yellow : dim;
-      const until = item.until ? ` until ${clockTime(item.until)}` : "";
       const detail = clip(visible(item.detail ?? ""), look, "output", "head");
       return [
         "",
-        ...wrap(colour(visible(item.text) + until), width, colour(`${sign} `), "  "),
+        ...wrap(colour(visible(markText(item))), width, colour(`${markSign(item)} `), "  "),
         ...detail.flatMap((line) => wrap(dim(line), width, "  ", "  ")),
       ];
     }
@@ -141,12 +145,11 @@ function callLines({ call, status, output, result, child }: ItemOf<"call">, look
 }
 
 /** A plain yes or no shows in its call. */
-function verdictLines(request: Request, { decision, answer, note, remembered }: Verdict, width: number): string[] {
-  const said = answer ?? note ?? remembered;
-  if (request.operation && said === undefined && decision !== "expired") return [];
+function verdictLines(request: Request, verdict: Verdict, width: number): string[] {
+  const { decision, answer, note, remembered } = verdict;
+  if (request.operation && (answer ?? note ?? remembered) === undefined && decision !== "expired") return [];
   const subject = request.operation ? "" : `${oneLine(request.title, 200)}: `;
-  const words = [remembered ? "approved from now on" : decision, said].filter(Boolean).join(": ");
-  return wrap(dim(subject + visible(words)), width, "  ", "  ");
+  return wrap(dim(subject + verdictText(verdict)), width, "  ", "  ");
 }
 
 function planLines({ text, status }: PlanEntry, width: number): string[] {
@@ -158,7 +161,7 @@ function endingLines(
   { outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">,
   look: RenderOptions,
 ): string[] {
-  const sign = { completed: green("✓"), interrupted: yellow("■"), failed: red("✗") }[outcome];
+  const sign = paint(...OUTCOME_SIGNS[outcome]);
   const facts = dim(`· turn ${turn} · ${duration(durationMs)} · ${tokens(usage)}`);
   const files = changes ? fileLines(changes, paint, look.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
   const skipped = (changes?.skipped ?? []).slice(0, look.isUnfolded ? undefined : 2);
@@ -179,11 +182,6 @@ function clip(
   what: keyof typeof FOLDED_LINES,
   keep: "head" | "tail",
 ): string[] {
-  const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES[what];
-  const lines = text === "" ? [] : text.split("\n");
-  const short = (line: string) =>
-    line.length > MAX_LINE_CHARACTERS ? `${line.slice(0, MAX_LINE_CHARACTERS).toWellFormed()}…` : line;
-  if (lines.length <= most + 1) return lines.map(short);
-  const more = `… ${plural(lines.length - most, keep === "head" ? "more line" : "earlier line")}${isUnfolded ? "" : " (Ctrl+O)"}`;
-  return keep === "head" ? [...lines.slice(0, most).map(short), more] : [more, ...lines.slice(-most).map(short)];
+  const maxLines = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES[what];
+  return clipLines(text, { maxLines, maxCharacters: MAX_LINE_CHARACTERS, keep, hint: isUnfolded ? "" : " (Ctrl+O)" });
 }

@@ -7,7 +7,7 @@ import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
 import type { Content, Delivery, Target } from "../../thread/events.ts";
 import { LiveView } from "../../thread/view/live-view.ts";
 import type { Ports } from "../cli/ports.ts";
-import { environment } from "../cli/sending.ts";
+import { environment, targetOf } from "../cli/sending.ts";
 
 export type NewThreadOptions = Omit<NewThread, "key">;
 
@@ -21,6 +21,7 @@ export interface HostLink {
   onAccepted(text: string, thread: string): void;
 }
 
+export const NO_THREAD_YET = "There is no thread yet. Send a message first.";
 const RETRY_MS = 1000;
 
 export class ThreadSession {
@@ -67,8 +68,7 @@ export class ThreadSession {
 
   /** What has been chosen. The settings fill the rest. */
   get chosen(): Target {
-    const { agent, model, thinking, mode } = this.view.state.seq > 0 ? this.view.state.target : this.#start;
-    return { agent, model, thinking, mode };
+    return targetOf(this.view.state.seq > 0 ? this.view.state.target : this.#start);
   }
 
   get target(): Target {
@@ -132,7 +132,7 @@ export class ThreadSession {
     const cancel = new AbortController();
     if ("expectedSeq" in command) this.#cancellable.add(cancel);
     const send = async () => {
-      if (this.#id === undefined) throw new Failure("usage", "There is no thread yet. Send a message first.");
+      if (this.#id === undefined) throw new Failure("usage", NO_THREAD_YET);
       return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment(), cancel.signal);
     };
     return this.#sequence.run(send).finally(() => this.#cancellable.delete(cancel));

@@ -2,7 +2,7 @@
 import { shortId } from "../../thread/state.ts";
 import { clockTime, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
-import { describeRestored, someOf } from "../storage-words.ts";
+import { describeRestored, restoreElsewhereAdvice, someOf } from "../storage-words.ts";
 import type { CommandContext } from "./desk.ts";
 
 export async function openTrash({ api, pick, say }: CommandContext): Promise<void> {
@@ -22,6 +22,5 @@ export async function openTrash({ api, pick, say }: CommandContext): Promise<voi
   const files = await pick(`Put back in ${visible(tilde(entry.restoreTo))}`, [...all, ...each]);
   if (files === undefined) return;
   const result = await api.restoreFromTrash({ entry: entry.id, files: files === entry.files ? undefined : files });
-  const advice = `To put them elsewhere, run: tiller trash restore ${entry.id} --to FOLDER`;
-  say(visible([...describeRestored(result), ...(result.skipped.length > 0 ? [advice] : [])].join("\n")));
+  say(visible([...describeRestored(result), ...restoreElsewhereAdvice(entry.id, result)].join("\n")));
 }

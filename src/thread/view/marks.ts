@@ -2,7 +2,7 @@
 
 import type { Switch, Target, ThreadEvent } from "../events.ts";
 import { isSameWorker, mergeTarget, nameOf } from "../rules/target.ts";
-import { shortId, type ThreadState } from "../state.ts";
+import { EMPTY_THREAD, shortId } from "../state.ts";
 
 export interface ThreadMark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
@@ -24,7 +24,8 @@ const SWITCH_WORDS = {
 
 /** Names each part that differs, or is empty. */
 function describeChange(from: Target, to: Target, cause: Switch["cause"]): string {
-  const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${nameOf(to)}`;
+  const destination = cause === "return" ? `the first choice, ${nameOf(to)}` : nameOf(to);
+  const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${destination}`;
   const terms = [
     from.mode !== to.mode && to.mode && `in ${to.mode} mode`,
     from.thinking !== to.thinking && `with ${to.thinking ?? "default"} thinking`,
@@ -35,7 +36,8 @@ function describeChange(from: Target, to: Target, cause: Switch["cause"]): strin
   return worker ? `${worker}, now ${terms}` : `Now ${terms}`;
 }
 
-export function markFor(event: ThreadEvent, before: ThreadState): ThreadMark | undefined {
+/** Without the state from before the event, a `thread.configured` gets no mark. */
+export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark | undefined {
   switch (event.type) {
     case "thread.switched": {
       const { from, to, cause, reason } = event;
@@ -65,8 +67,10 @@ export function markFor(event: ThreadEvent, before: ThreadState): ThreadMark | u
       );
     case "handoff.given":
       return event.leftOut > 0 ? { topic: "switch", text: `${event.agent} is given a shortened history` } : undefined;
-    case "step.retried":
-      return { topic: "retry", text: `Retry ${event.attempt}`, detail: event.reason.message, isWarning: true };
+    case "step.retried": {
+      const delay = event.delayMs > 0 ? ` in ${Math.ceil(event.delayMs / 1000)} s` : "";
+      return { topic: "retry", text: `Retry ${event.attempt}${delay}`, detail: event.reason.message, isWarning: true };
+    }
     case "turn.recovered":
       return { topic: "recovery", text: `The ${event.died} died and is back; the turn goes on`, isWarning: true };
     case "turn.started":
@@ -87,7 +91,7 @@ export function markFor(event: ThreadEvent, before: ThreadState): ThreadMark | u
       return { topic: "compaction", text: `${what} to make room: from ${from} tokens to ${to}` };
     }
     case "thread.forked":
-      return { topic: "rewind", text: `Forked from thread ${shortId(event.from)}` };
+      return { topic: "rewind", text: `Forked from thread ${shortId(event.from)}, before its turn ${event.number}` };
     case "thread.relocated":
       return { topic: "files", text: `The project is now in ${event.origin ?? event.cwd}` };
     case "thread.rewound": {
@@ -97,7 +101,10 @@ export function markFor(event: ThreadEvent, before: ThreadState): ThreadMark | u
     case "rewind.undone":
       return { topic: "rewind", text: `Undid the rewind to turn ${event.to}` };
     case "worktree.applied":
-      return { topic: "files", text: `Applied the changes to ${before.worktree?.origin}` };
+      return {
+        topic: "files",
+        text: `Applied the changes to ${event.writing?.folder ?? before.worktree?.origin ?? "the checkout"}`,
+      };
     case "snapshot.missed":
       return {
         topic: "files",

@@ -7,7 +7,7 @@ import type { CommitOutcome, Written } from "../../../thread/commands.ts";
 import type { Target } from "../../../thread/events.ts";
 import { shortId } from "../../../thread/state.ts";
 import { totalsOf } from "../../../thread/view/file-lists.ts";
-import { describeCommit, laterFilesWarning } from "../../words.ts";
+import { describeCommit, describeUntouched, laterFilesWarning } from "../../words.ts";
 import { diffLine, fileLines } from "../display/files.ts";
 import { oneLine, paintFor, plural, print, printResult, table, tell, visible } from "../display/output.ts";
 import type { JsonOption } from "../flags.ts";
@@ -134,13 +134,12 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
 }
 
 /** A branch that moves matters most, so it is said first. A host of an earlier version gives no commits. */
-function afterCommits({ commits = [] }: { commits?: CommitOutcome[] }, words: string, isPreview = false): string {
+function afterCommits({ commits }: { commits: CommitOutcome[] }, words: string, isPreview = false): string {
   return [...commits.map((commit) => describeCommit(commit, isPreview)), words].join("\n");
 }
 
 function tellHowToConfirm(command: string, { seq }: Written): void {
-  // A host of an earlier version gives no `seq`.
-  if (seq !== undefined) tell(`To do just this, run: tiller ${command} --expect-seq ${seq}`);
+  tell(`To do just this, run: tiller ${command} --expect-seq ${seq}`);
 }
 
 async function listTurns(api: Api, id: string, json?: boolean): Promise<void> {
@@ -163,7 +162,7 @@ function report(json: boolean | undefined, written: Written, words: string): voi
   printResult(json, written, words);
   if (json) return;
   if (written.count > 0) process.stdout.write(`${fileLines(written, paintFor(process.stdout)).join("\n")}\n`);
-  for (const path of written.untouched) tell(`! ${path} changed meanwhile, and was left alone.`);
+  for (const path of written.untouched) tell(`! ${describeUntouched(path)}`);
   for (const gap of written.gaps) tell(`! ${gap}`);
 }
 

@@ -2,6 +2,7 @@ import type { Api } from "../../../api/api.ts";
 import { Failure } from "../../../base/failure.ts";
 import type { Receipt } from "../../../thread/commands.ts";
 import type { Content, Ending, Target, ThreadEvent, TurnOptions } from "../../../thread/events.ts";
+import { foldMessageStatus, UNSENT } from "../../../thread/view/message-status.ts";
 import { attend, onInterrupt } from "../attend.ts";
 import { recordVisit, threadToContinue } from "../continue.ts";
 import { printResult } from "../display/output.ts";
@@ -38,6 +39,11 @@ interface Sent {
   receipt: Receipt;
 }
 
+const DROPPED: Ending = {
+  outcome: "interrupted",
+  reason: { code: "superseded", message: "The message was dropped before it was read." },
+};
+
 export async function run(ports: Ports, words: string[], options: RunOptions): Promise<number> {
   if (options.stdin === false && words.includes("-")) throw new Failure("usage", "Give - or --no-stdin, not both.");
   const content = await readContent(ports, words, options.stdin === false ? "never" : "append", options.file);
@@ -68,7 +74,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
       newKey: ports.newKey,
       waitForAnswers: options.onRequest === "wait" && !options.standalone,
       isPrivate: options.standalone,
-      endingAt: endingOf(receipt.message),
+      endingAt: followMessage(receipt.message),
     });
   } finally {
     await closeHost?.();
@@ -112,21 +118,13 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
 }
 
-/** Follows a message to the end of whichever turn reads it. */
-function endingOf(message: string): (event: ThreadEvent) => Ending | undefined {
-  let place: "unsent" | "unread" | "held" | "read" = "unsent";
+/** Follows a message to the end of the turn that reads it, or of the turn that leaves it held. */
+function followMessage(message: string): (event: ThreadEvent) => Ending | undefined {
+  let status = UNSENT;
   return (event) => {
-    if (event.type === "message.accepted" && event.message === message) place = "unread";
-    if (event.type === "queue.held" && place === "unread") place = "held";
-    if (event.type === "message.delivered" && event.message === message) place = "read";
-    if (event.type === "turn.started" && event.messages.includes(message)) place = "read";
-    if (event.type === "message.dropped" && event.message === message) {
-      return {
-        outcome: "interrupted",
-        reason: { code: "superseded", message: "The message was dropped before it was read." },
-      };
-    }
-    return event.type === "turn.ended" && (place === "read" || place === "held") ? event : undefined;
+    status = foldMessageStatus(message, status, event);
+    if (status.kind === "dropped") return DROPPED;
+    return "ending" in status ? status.ending : undefined;
   };
 }
 

@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { GcReport, TrashEntry } from "../../../api/storage.ts";
 import { Failure } from "../../../base/failure.ts";
 import { shortId } from "../../../thread/state.ts";
-import { describeRestored, someOf } from "../../storage-words.ts";
+import { describeRestored, restoreElsewhereAdvice, someOf } from "../../storage-words.ts";
 import { localTime, size } from "../../words.ts";
 import { plural, printResult, table, tell } from "../display/output.ts";
 import { EXIT } from "../exit.ts";
@@ -62,8 +62,7 @@ async function restoreFromTrash(
   // A path on another machine cannot be resolved here, and its host refuses a relative one.
   const folder = to === undefined || ports.isRemote() ? to : resolve(to);
   const result = await (await ports.connect()).restoreFromTrash({ entry, files, to: folder });
-  const advice =
-    result.skipped.length > 0 ? [`To put them elsewhere, run: tiller trash restore ${entry} --to FOLDER`] : [];
+  const advice = restoreElsewhereAdvice(entry, result);
   printResult(json, result, [...describeRestored(result, LISTED_FILES), ...advice].join("\n"));
   return result.skipped.length > 0 ? EXIT.failed : EXIT.done;
 }

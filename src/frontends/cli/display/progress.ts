@@ -1,4 +1,5 @@
 import type { ThreadEvent } from "../../../thread/events.ts";
+import { answerText, foldAnswer, NO_ANSWER } from "../../../thread/view/answer.ts";
 import { isEvent, type Update } from "../../../thread/view/previews.ts";
 import { jsonLine, print } from "./output.ts";
 import { LiveOutput } from "./screen.ts";
@@ -24,42 +25,24 @@ export function answerProgress(): Progress {
   const screen = new LiveOutput(process.stderr);
   const transcript = new TextTranscript(screen.paint);
   const shareTerminal = process.stdout.isTTY && process.stderr.isTTY;
-  /** What the agent said in its latest step. Only the next event tells whether that was the answer. */
-  let said: { text: string; lines: string[] }[] = [];
-  let isNewStep = true;
-  /** The changed files come between the answer and the turn's end, and must not make it look like a mere remark. */
-  const changes: string[] = [];
+  let answer = NO_ANSWER;
+  /** Lines that may be the answer are held back, so that the answer is not shown on both streams. */
+  const heldText: string[] = [];
+  /** The changed files come between the answer and the turn's end, so they are held back with it. */
+  const heldChanges: string[] = [];
 
   const showEvent = (event: ThreadEvent, isLast = false) => {
     const lines = transcript.lines(event);
-    if (event.type === "agent.text" && !event.cut) {
-      if (isNewStep) said = [];
-      isNewStep = false;
-      said.push({ text: event.text, lines });
-      return;
-    }
-    if (event.type === "step.ended") isNewStep = true;
-    if (event.type === "snapshot.ended" && said.some((speech) => speech.lines.length > 0)) {
-      changes.push(...lines);
-      return;
-    }
-    if (isLast && event.type === "turn.ended" && event.outcome !== "interrupted" && !shareTerminal) {
-      screen.write([...changes.splice(0), ...lines.slice(0, 1)]);
-      const answer = said
-        .map(({ text }) => text)
-        .join("\n")
-        .replace(/^\n+|\n+$/g, "");
-      if (answer !== "") print(answer);
+    answer = foldAnswer(answer, event);
+    if (event.type === "agent.text" && !event.cut) heldText.push(...lines);
+    else if (event.type === "snapshot.ended" && heldText.length > 0) heldChanges.push(...lines);
+    else if (isLast && event.type === "turn.ended" && event.outcome !== "interrupted" && !shareTerminal) {
+      screen.write([...heldChanges.splice(0), ...lines.slice(0, 1)]);
+      const text = answerText(answer);
+      if (text !== "") print(text);
     } else if (lines.length > 0) {
-      // The last reason is left to the caller, which knows what the person can do about it.
-      screen.write([
-        ...said.flatMap((speech) => speech.lines.splice(0)),
-        ...changes.splice(0),
-        ...(isLast ? lines.slice(0, 1) : lines),
-      ]);
-    }
-    if (event.type === "turn.ended" || (event.type === "tool.requested" && event.call !== undefined)) {
-      for (const speech of said) speech.text = "";
+      // The caller prints the last turn's reason, since it knows what the person can do about it.
+      screen.write([...heldText.splice(0), ...heldChanges.splice(0), ...(isLast ? lines.slice(0, 1) : lines)]);
     }
   };
 

@@ -2,8 +2,8 @@ import type { Usage } from "../../../thread/events.ts";
 import { addUsage, NO_USAGE } from "../../../thread/state.ts";
 import { parseArgumentsItem, type Update } from "../../../thread/view/previews.ts";
 import { EXIT } from "../exit.ts";
+import { tokens } from "./lines.ts";
 import { duration, type Paint, paintFor, plain, SPINNER } from "./output.ts";
-import { tokens } from "./transcript.ts";
 
 const PREVIEW_ROWS = 6;
 const PREVIEW_CHARACTERS = 2000;

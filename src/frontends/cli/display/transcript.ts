@@ -1,14 +1,16 @@
 // Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
 
-import type { Approval, Content, EventOf, Question, ThreadEvent, Usage } from "../../../thread/events.ts";
-import { isSameWorker, nameOf } from "../../../thread/rules/target.ts";
+import type { Approval, EventOf, Question, Target, ThreadEvent } from "../../../thread/events.ts";
+import type { FileList } from "../../../thread/folder-events.ts";
 import { shortId } from "../../../thread/state.ts";
-import { diffLine, hunksOf, keepingLines } from "./files.ts";
-import { clockTime, dollars, duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
+import { markFor } from "../../../thread/view/marks.ts";
+import { markText } from "../../words.ts";
+import { diffLine, fileLines, hunksOf } from "./files.ts";
+import { clipLines, markSign, OUTCOME_SIGNS, PLAN_SIGNS, tokens, verdictText, withImages } from "./lines.ts";
+import { duration, oneLine, type Paint, plain, plural, visible } from "./output.ts";
 
-const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6 };
+const SHOWN_LINES = { message: 12, reasoning: 3, diff: 40, output: 6, files: 10, skipped: 3 };
 const LINE_CHARACTERS = 200;
-export const PLAN_SIGNS = { pending: "○", in_progress: "◐", completed: "✓" };
 const STATUS_WORDS = { error: "failed", denied: "denied", cancelled: "cancelled", unknown: "outcome unknown" };
 
 export class TextTranscript {
@@ -20,7 +22,8 @@ export class TextTranscript {
   #lastHeading: string | undefined;
   #lastDiff: string | undefined;
   #startedAt: number | undefined;
-  #sessionTrouble: string | undefined;
+  #lastType: ThreadEvent["type"] | undefined;
+  #sessionError: string | undefined;
 
   /** With `full`, nothing is shortened. */
   constructor(paint: Paint, full = false) {
@@ -29,25 +32,26 @@ export class TextTranscript {
   }
 
   lines(event: ThreadEvent): string[] {
+    const lines = this.#render(event);
+    this.#lastType = event.type;
+    return lines;
+  }
+
+  #render(event: ThreadEvent): string[] {
     const paint = this.#paint;
-    const aside = (text: string) => [paint("dim", `· ${visible(text)}`)];
+    const aside = (text: string) => this.#aside(text);
     switch (event.type) {
-      case "thread.created":
-      case "thread.configured": {
-        const target = [
-          event.agent,
-          event.model,
-          event.thinking && `${event.thinking} thinking`,
-          event.mode && `${event.mode} mode`,
-        ]
-          .filter(Boolean)
-          .join(", ");
-        return aside(
-          event.type === "thread.created"
-            ? [`thread ${event.thread} in ${event.cwd}`, event.worktree?.branch, target].filter(Boolean).join(" · ")
-            : `using ${target}`,
-        );
+      case "thread.created": {
+        const parts = [`thread ${event.thread} in ${event.cwd}`, event.worktree?.branch, describeTarget(event)];
+        return aside(parts.filter(Boolean).join(" · "));
       }
+      case "thread.configured":
+        // The switch's own line has said it.
+        return this.#lastType === "thread.switched" ? [] : aside(`using ${describeTarget(event)}`);
+      case "thread.renamed":
+        return aside(`the title is now: ${event.title}`);
+      case "thread.archived":
+        return aside(event.archived ? "archived" : "no longer archived");
       case "message.accepted": {
         this.#messages.set(event.message, oneLine(event.text, 60));
         const lines = this.#clip(visible(withImages(event)), SHOWN_LINES.message, "head").map((line) =>
@@ -74,32 +78,10 @@ export class TextTranscript {
         const subject = event.messages.map((id) => this.#quote(id)).join(", ") || "resuming the unfinished work";
         return event.number === 1 ? [] : aside(`turn ${event.number}: ${subject}`);
       }
-      case "turn.recovered":
-        return event.died === "host"
-          ? [paint("yellow", "↻ the host died and is back; the turn goes on")]
-          : [
-              ...this.#clip(visible(this.#sessionTrouble ?? ""), SHOWN_LINES.output, "head").map((line) =>
-                paint("dim", `  ${line}`),
-              ),
-              paint("yellow", "↻ the agent died, and is started again; the turn goes on"),
-            ];
-      case "thread.switched": {
-        const words = {
-          person: "switching",
-          fallback: "falling back",
-          skip: "falling back",
-          return: "going back to the first choice",
-          undo: "going back",
-        };
-        const line = `⇄ ${words[event.cause]}: ${nameOf(event.from)} → ${nameOf(event.to)}`;
-        const why = event.reason
-          ? this.#clip(visible(event.reason.message), SHOWN_LINES.output, "head").map((part) =>
-              paint("yellow", `! ${part}`),
-            )
-          : [];
-        return isSameWorker(event.from, event.to)
-          ? why
-          : [...why, paint(event.cause === "person" ? "dim" : "yellow", visible(line))];
+      case "turn.recovered": {
+        const error = (event.died === "agent" && this.#sessionError) || "";
+        const lines = this.#clip(visible(error), SHOWN_LINES.output, "head").map((line) => paint("dim", `  ${line}`));
+        return [...lines, ...this.#mark(event)];
       }
       case "handoff.given": {
         const lacking = event.leftOut > 0 ? `, with ${plural(event.leftOut, "part")} left out or shortened` : "";
@@ -111,30 +93,17 @@ export class TextTranscript {
             : [];
         return [...aside(`${event.agent} is given the history that it lacks${lacking}`), ...given];
       }
-      case "turn.paused":
-        return [
-          paint("yellow", `! ${visible(event.reason.message)}`),
-          paint("yellow", `⏸ waiting for quota until ${clockTime(event.until)}`),
-        ];
-      case "turn.continued":
-        return aside("the wait is over; the turn goes on");
       case "session.started":
-        if (event.cleared) return aside(`${event.agent} has begun a new conversation, and no longer knows the above`);
+        if (event.cleared) return this.#mark(event);
         return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
       case "session.ended":
         // The turn's ending says why, if it is the end of the turn too.
-        this.#sessionTrouble = event.reason?.code === "agent_failed" ? event.reason.message : undefined;
+        this.#sessionError = event.reason?.code === "agent_failed" ? event.reason.message : undefined;
         return [];
       case "plan.updated":
         return event.entries.map(({ text, status }) =>
           paint(status === "in_progress" ? "cyan" : "dim", `  ${PLAN_SIGNS[status]} ${oneLine(text, LINE_CHARACTERS)}`),
         );
-      case "context.compacted": {
-        const what = event.summary ? "earlier work is summarised" : "tool output is left out";
-        return aside(
-          `to make room, ${what}: from about ${count(event.tokensBefore)} tokens to ${count(event.tokensAfter)}`,
-        );
-      }
       case "subagent.started":
         return [...this.#heading(event.operation), paint("dim", `  in thread ${shortId(event.thread)}`)];
       case "turn.ended":
@@ -147,28 +116,12 @@ export class TextTranscript {
         return this.#clip(visible(event.text.trim()), SHOWN_LINES.reasoning, "head").map((line) =>
           paint("dim", `∴ ${line}`),
         );
-      case "step.retried":
-        return [
-          paint(
-            "yellow",
-            `↻ ${visible(event.reason.message)} Retry ${event.attempt}${event.delayMs > 0 ? ` in ${duration(event.delayMs)}` : ""}.`,
-          ),
-        ];
-      case "thread.forked":
-      case "thread.renamed":
-      case "thread.relocated":
-      case "thread.archived":
-      case "snapshot.started":
       case "snapshot.ended":
-      case "snapshot.missed":
+        return this.#changes(event);
       case "thread.rewound":
       case "rewind.undone":
       case "worktree.applied":
-      case "files.written":
-        return keepingLines(event, paint, this.#full);
-      case "message.sent":
-      case "step.ended":
-        return [];
+        return [...this.#mark(event), ...this.#files(event.writing)];
       case "tool.requested":
         this.#calls.set(event.operation, event);
         return [];
@@ -179,19 +132,42 @@ export class TextTranscript {
       case "request.opened":
         return event.kind === "question" ? this.#question(event) : this.#approval(event);
       case "request.closed":
-        return [
-          paint(
-            "dim",
-            `  ${[event.remembered ? "approved from now on" : event.decision, visible(event.answer ?? event.note ?? event.remembered ?? "")].filter(Boolean).join(": ")}`,
-          ),
-        ];
-      case "notice":
-        return [paint("yellow", `! ${visible(event.text)}`)];
+        return [paint("dim", `  ${verdictText(event)}`)];
       default:
-        // From a newer host.
-        event satisfies never;
-        return [];
+        return this.#mark(event);
     }
+  }
+
+  #aside(text: string): string[] {
+    return [this.#paint("dim", `· ${visible(text)}`)];
+  }
+
+  /** A mark's detail is the cause, so it comes first. A mark about files has it on the same line. */
+  #mark(event: ThreadEvent): string[] {
+    const mark = markFor(event);
+    if (mark === undefined) return [];
+    const { topic, detail = "", isWarning } = mark;
+    const line = `${markSign(mark)} ${markText(mark)}`;
+    const cause = this.#clip(detail, SHOWN_LINES.output, "head").map((part) => `! ${part}`);
+    const lines = topic === "files" && detail ? [`${line}: ${detail}`] : [...cause, line];
+    return lines.map((text) => this.#paint(isWarning ? "yellow" : "dim", visible(text)));
+  }
+
+  #files(list: FileList | undefined): string[] {
+    return list ? fileLines(list, this.#paint, this.#full ? Infinity : SHOWN_LINES.files) : [];
+  }
+
+  #changes(event: EventOf<"snapshot.ended">): string[] {
+    const { number, count, next, commits = [], skipped = [] } = event;
+    const lines = commits.flatMap(({ id, subject }) =>
+      this.#aside(`turn ${number} made commit ${id.slice(0, 8)}: ${subject}`),
+    );
+    if (next) return lines;
+    if (count > 0)
+      lines.push(...this.#aside(`turn ${number} has changed ${plural(count, "file")}`), ...this.#files(event));
+    for (const { path, why } of skipped.slice(0, this.#full ? undefined : SHOWN_LINES.skipped))
+      lines.push(...this.#aside(`a change to ${path} would not show, and cannot be undone: ${why}`));
+    return lines;
   }
 
   #quote(message: string): string {
@@ -260,33 +236,18 @@ export class TextTranscript {
   }
 
   #ending({ at, outcome, reason, usage }: EventOf<"turn.ended">): string[] {
-    const [style, sign] = ({ completed: ["green", "✓"], interrupted: ["yellow", "■"], failed: ["red", "✗"] } as const)[
-      outcome
-    ];
+    const [style, sign] = OUTCOME_SIGNS[outcome];
     const line = `${this.#paint(style, `${sign} ${outcome}`)} ${this.#paint("dim", `· ${duration(at - (this.#startedAt ?? at))} · ${tokens(usage)}`)}`;
     return reason ? [line, `  ${visible(reason.message)}`] : [line];
   }
 
-  #clip(text: string, most: number, keep: "head" | "tail"): string[] {
-    const lines = text === "" ? [] : text.split("\n");
-    if (this.#full || most === Infinity) return lines;
-    const short = (line: string) =>
-      line.length > LINE_CHARACTERS * 5 ? `${line.slice(0, LINE_CHARACTERS * 5).toWellFormed()}…` : line;
-    if (lines.length <= most + 1) return lines.map(short);
-    const more = `… ${plural(lines.length - most, keep === "head" ? "more line" : "earlier line")}`;
-    return keep === "head" ? [...lines.slice(0, most).map(short), more] : [more, ...lines.slice(-most).map(short)];
+  #clip(text: string, maxLines: number, keep: "head" | "tail"): string[] {
+    return this.#full || maxLines === Infinity
+      ? clipLines(text, { maxLines: Infinity, maxCharacters: Infinity, keep })
+      : clipLines(text, { maxLines, maxCharacters: LINE_CHARACTERS * 5, keep });
   }
 }
 
-function count(number: number): string {
-  return number < 10_000 ? String(number) : `${(number / 1000).toFixed(1)}k`;
-}
-
-export function tokens({ input, output, cacheRead, cost }: Usage): string {
-  const cached = cacheRead > 0 ? ` (${count(cacheRead)} cached)` : "";
-  return `${count(input)} tokens in${cached}, ${count(output)} out${cost ? ` · ${dollars(cost)}` : ""}`;
-}
-
-export function withImages({ text, images = [] }: Content): string {
-  return `${text.trim()}${images.length > 0 ? ` [${plural(images.length, "image")}]` : ""}`.trim();
+function describeTarget({ agent, model, thinking, mode }: Target): string {
+  return [agent, model, thinking && `${thinking} thinking`, mode && `${mode} mode`].filter(Boolean).join(", ");
 }
