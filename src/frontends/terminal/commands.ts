@@ -13,7 +13,7 @@ import { clockTime, plural, table, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { environment } from "../cli/sending.ts";
 import { describeCommit, describeUntouched, MODE_DESCRIPTIONS } from "../words.ts";
-import type { CommandContext } from "./desk.ts";
+import type { CommandContext } from "./command-context.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
 import { NO_THREAD_YET } from "./thread-session.ts";

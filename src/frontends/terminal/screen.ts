@@ -11,15 +11,15 @@ import { oneLine, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
 import { answerIn } from "../cli/prompt.ts";
+import type { CommandContext } from "./command-context.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
 import { completion, mentionsIn } from "./completion.ts";
-import type { CommandContext } from "./desk.ts";
-import { SPIN_MS, statusLine, workLines } from "./dock.ts";
 import type { InputHistory } from "./history.ts";
 import { type Choice, Picker, type PickOptions } from "./picker.ts";
+import { Scrollback } from "./scrollback.ts";
+import { SPIN_MS, statusLine, workLines } from "./status.ts";
 import { bold, dim, EDITOR_THEME, red, wrap, yellow } from "./theme.ts";
 import { type HostLink, ThreadSession } from "./thread-session.ts";
-import { Scrollback } from "./transcript.ts";
 import { noteUntrusted, pendingReview } from "./trust.ts";
 
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i;

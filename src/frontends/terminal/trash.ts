@@ -3,7 +3,7 @@ import { shortId } from "../../thread/state.ts";
 import { clockTime, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { describeRestored, restoreElsewhereAdvice, someOf } from "../storage-words.ts";
-import type { CommandContext } from "./desk.ts";
+import type { CommandContext } from "./command-context.ts";
 
 export async function openTrash({ api, pick, say }: CommandContext): Promise<void> {
   const entries = await api.trash();

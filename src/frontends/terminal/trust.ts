@@ -5,7 +5,7 @@ import type { TrustReview } from "../../thread/view/trust.ts";
 import { isWorthOffering } from "../../thread/view/trust.ts";
 import { reviewLines } from "../cli/commands/trust.ts";
 import { needsTrust, TRUST_WARNING, untrustedNote } from "../trust-words.ts";
-import type { CommandContext } from "./desk.ts";
+import type { CommandContext } from "./command-context.ts";
 import { dim, paint, yellow } from "./theme.ts";
 import type { HostLink, ThreadSession } from "./thread-session.ts";
 

@@ -5,8 +5,8 @@ import { NATIVE } from "../../thread/state.ts";
 import { oneLine, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";
 import { environment } from "../cli/sending.ts";
+import type { CommandContext } from "./command-context.ts";
 import { agentChoice } from "./commands.ts";
-import type { CommandContext } from "./desk.ts";
 import { bold, dim, green, yellow } from "./theme.ts";
 
 const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:

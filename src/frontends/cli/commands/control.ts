@@ -3,11 +3,11 @@
 import type { Api } from "../../../api/api.ts";
 import type { Target } from "../../../thread/events.ts";
 import { shortId } from "../../../thread/state.ts";
-import { attend, onInterrupt } from "../attend.ts";
 import { plural, printResult, tell } from "../display/output.ts";
 import { answerProgress, jsonProgress } from "../display/progress.ts";
 import { EXIT } from "../exit.ts";
 import type { JsonOption } from "../flags.ts";
+import { attend, onInterrupt } from "../follow.ts";
 import { readContent, readMessage } from "../input.ts";
 import type { Ports } from "../ports.ts";
 import { environment, keepingUnsent, targetOf } from "../sending.ts";

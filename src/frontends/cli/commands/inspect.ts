@@ -3,9 +3,9 @@
 import { once } from "node:events";
 import { shortId } from "../../../thread/state.ts";
 import { isEvent } from "../../../thread/view/previews.ts";
+import { LiveOutput } from "../display/live-output.ts";
 import { clockTime, dollars, oneLine, plural, printResult, table, tell } from "../display/output.ts";
 import { jsonProgress, type Progress } from "../display/progress.ts";
-import { LiveOutput } from "../display/screen.ts";
 import { TextTranscript } from "../display/transcript.ts";
 import type { JsonOption } from "../flags.ts";
 import { tilde } from "../folders.ts";

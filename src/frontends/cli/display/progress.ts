@@ -1,8 +1,8 @@
 import type { ThreadEvent } from "../../../thread/events.ts";
 import { answerText, foldAnswer, NO_ANSWER } from "../../../thread/view/answer.ts";
 import { isEvent, type Update } from "../../../thread/view/previews.ts";
+import { LiveOutput } from "./live-output.ts";
 import { jsonLine, print } from "./output.ts";
-import { LiveOutput } from "./screen.ts";
 import { TextTranscript } from "./transcript.ts";
 
 export interface Progress {
