@@ -1,4 +1,4 @@
-// How every front end speaks of the trash.
+// Every front end describes the trash with these sentences.
 import type { Removed } from "../api/api.ts";
 import { TRASH_DAYS, type TrashRestored } from "../api/storage.ts";
 import { shortId } from "../thread/state.ts";
@@ -10,7 +10,7 @@ export function someOf(names: string[], most = NAMED_FILES): string {
   return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }
 
-/** What a deleted thread has left behind, in sentences. */
+/** Returns sentences that say what a deleted thread has left behind. */
 export function describeRemains(
   { keptBranch, savedBranches = [], trashed, stranded }: Removed,
   most?: number,

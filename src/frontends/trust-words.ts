@@ -1,13 +1,13 @@
-// A review of a project's settings in words, for every front end. All that the project wrote is made visible here.
+// Puts a trust review into words, for every front end. Control characters in the project's text are escaped here.
 import { NATIVE } from "../thread/state.ts";
 import type { TrustReview } from "../thread/view/trust.ts";
 import { escaped, visible } from "./words.ts";
 
 export interface ShownItem {
-  /** Relative to the project, unless it is outside. */
+  /** The name is relative to the project, unless the file is outside it. */
   name: string;
   isTrusted: boolean;
-  /** Whether it is trusted, and who reads it. */
+  /** This says whether it is trusted, and which agents read it. */
   status: string;
   allows: string[];
   text: string;
@@ -30,14 +30,14 @@ export function needsTrust({ items }: TrustReview): boolean {
   return items.some(({ isTrusted }) => !isTrusted);
 }
 
-/** For a project that needs trust. */
+/** Call this only for a project that needs trust. */
 export function untrustedNote(review: TrustReview): string {
   const [first, ...others] = shownItems(review).filter(({ isTrusted }) => !isTrusted);
   const more = others.length > 0 ? ` and ${others.length} more` : "";
   return `This project's settings are left out until you trust them: ${first?.name}${more}.`;
 }
 
-/** A line break in a name or a command could pass for a line of the review's own. */
+/** Escapes line breaks too, since text after one could pass for a line that Tiller wrote. */
 export function asOneLine(text: string): string {
   return visible(text).replace(/[\n\t\u2028\u2029]/g, escaped);
 }

@@ -14,7 +14,7 @@ export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** Shows control and direction characters instead of obeying them. For text that a person must see exactly. */
+/** Escapes control and direction characters, so that a person sees the text exactly and a terminal cannot obey it. */
 export function visible(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
 }
@@ -39,7 +39,7 @@ export function dollars(amount: number): string {
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`;
 }
 
-/** In local time, with the day unless it is today. */
+/** Formats a time in the local zone, with the day unless it is today. */
 export function clockTime(at: number): string {
   const date = new Date(at);
   const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toDateString().slice(0, 10)} `;
@@ -51,7 +51,7 @@ export function markText({ text, until }: ThreadMark): string {
   return until ? `${text} until ${clockTime(until)}` : text;
 }
 
-/** For a time that is still running, in whole seconds. */
+/** Formats a duration that is still growing, in whole seconds. */
 export function elapsed(ms: number): string {
   return ms < 60_000 ? `${Math.max(0, Math.floor(ms / 1000))} s` : duration(ms - (ms % 1000));
 }
@@ -61,14 +61,14 @@ export function localTime(at: number): string {
   return (shifted.toJSON() ?? "").slice(0, 16).replace("T", " ");
 }
 
-/** What a rewind or its undo does about a commit, in a sentence. */
+/** Returns a sentence that says what a rewind, or its undo, does with a commit. */
 export function describeCommit({ id, subject, repository, outcome, why }: CommitOutcome, isPreview = false): string {
   const commit = `Commit ${id.slice(0, 8)} ("${subject}")${repository ? ` in ${repository}` : ""}`;
   if (outcome === "unchanged") return `${commit} is left as it is: ${why}.`;
   return `${commit} ${isPreview ? "would be" : "is"} ${outcome === "restored" ? "restored" : "taken off its branch"}.`;
 }
 
-/** For a fork from before the turn `at` that works in its source's folder. */
+/** Warns that a fork from before turn `at`, in its source's folder, finds the files of the later turns there. */
 export function laterFilesWarning(turns: TurnSummary[], at: number): string | undefined {
   const later = turns.filter(
     ({ number, changedFiles, filesRewound }) => number >= at && changedFiles > 0 && !filesRewound,

@@ -6,17 +6,17 @@ import type { Editor } from "./editor.ts";
 
 /** Each update replaces the last, so without a limit the traffic would grow with the square of the text. */
 const MAX_PROGRESS_CHARACTERS = 8192;
-/** How much of the output's end is looked for in a result that has been shortened. */
+/** If a result has been shortened, this much of the streamed output's end is searched for in it. */
 const ANCHOR_CHARACTERS = 200;
 
 export type CallHeading = Pick<ToolCall, "title" | "name" | "kind" | "locations" | "rawInput">;
 
-/** One tool call as the editor shows it. */
+/** Shows one tool call in the editor. */
 export class EditorToolCall {
   readonly #editor: Editor;
   readonly #id: string;
   readonly #cwd: string;
-  /** Decided at once, because editors look for a terminal only in a call's first update. */
+  /** This is decided at once, because editors look for a terminal only in a call's first update. */
   readonly #hasTerminal: boolean;
   #heading: CallHeading;
   #status: "pending" | "in_progress" | "completed" | "failed" = "pending";
@@ -46,7 +46,9 @@ export class EditorToolCall {
     this.describe({ ...this.#heading, title: command || this.#heading.title, rawInput });
   }
 
-  /** If the preview comes again, it comes from its start. The result brings whatever output is then missed. */
+  /**
+   * A preview that is sent again starts from its beginning, so it is ignored. The result supplies the missed output.
+   */
   previewEnded(): void {
     this.#arguments = "";
     this.#output.isOver = this.#output.length > 0;
@@ -71,11 +73,11 @@ export class EditorToolCall {
     const rawOutput = { status, output, exitCode };
     if (!this.#hasTerminal) {
       const changes = status === "ok" ? this.#changes(diff) : [];
-      const pictures = images.map(
+      const imageBlocks = images.map(
         (image): ToolCallContent => ({ type: "content", content: { type: "image", ...image } }),
       );
       this.#status = ending;
-      this.#send({ content: changes.length > 0 ? changes : [textContent(output), ...pictures], rawOutput });
+      this.#send({ content: changes.length > 0 ? changes : [textContent(output), ...imageBlocks], rawOutput });
       return;
     }
     const rest = this.#unsentPartOf(output);
@@ -87,7 +89,7 @@ export class EditorToolCall {
     this.#send({ content, rawOutput, _meta: { terminal_exit: exit } });
   }
 
-  /** What a permission dialog shows. It has no status: an outside agent may ask after its call has started. */
+  /** Returns what a permission dialog shows. It has no status, since an outside agent may ask after the call starts. */
   subject({ why, command, diff }: Partial<Approval>): ToolCallUpdate {
     if (!this.#isAnnounced) this.#send({});
     const details = [...(why ? [textContent(why)] : []), ...this.#changes(diff)];

@@ -9,7 +9,7 @@ import { type PreviewUpdate, parseArgumentsItem } from "../../thread/view/previe
 import { type CallHeading, EditorToolCall } from "./call.ts";
 import type { Editor } from "./editor.ts";
 
-/** A preview has only its tool's name. The call's event corrects the guess. */
+/** A preview has only the tool's name, so the kind is guessed from that. The call's event corrects the guess. */
 const KINDS_BY_NAME: [RegExp, ToolKind][] = [
   [/^read(_file)?$/i, "read"],
   [/^(write(_file)?|(multi)?edit|apply_patch)$/i, "edit"],
@@ -24,11 +24,11 @@ export class EditorToolCalls {
   readonly #editor: Editor;
   readonly #cwd: string;
   readonly #newId: () => string;
-  /** Calls whose arguments still stream, by item, oldest first. */
+  /** These calls' arguments are still streaming. The key is the preview's item, and the oldest comes first. */
   readonly #drafts = new Map<string, { tool: string; call: string; shown: EditorToolCall }>();
-  /** By operation, or by request for a dialog that is about no operation. */
+  /** The key is the operation's id, or the request's id if a request is not about an operation. */
   readonly #open = new Map<string, { call?: string; shown: EditorToolCall }>();
-  /** The model's ids in this step. The next step may use them again. */
+  /** The model has used these call ids in this step. The next step may use them again. */
   readonly #requested = new Set<string | undefined>();
 
   constructor(editor: Editor, cwd: string, newId: () => string) {
@@ -44,7 +44,7 @@ export class EditorToolCalls {
     else this.#draftFor(item)?.addArguments(update.text);
   }
 
-  take(event: ThreadEvent): void {
+  apply(event: ThreadEvent): void {
     switch (event.type) {
       case "tool.requested":
         this.#request(event);

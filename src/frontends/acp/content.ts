@@ -1,4 +1,4 @@
-// From a prompt's blocks to a message, which is one text and its images.
+// Converts a prompt's blocks to a message, which is one text and its images.
 
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
@@ -56,7 +56,7 @@ export function contentOf(blocks: z.infer<typeof blockSchema>[]): Content {
   return { text: [text, ...quoted].join("\n\n"), images };
 }
 
-/** Tools take paths, not addresses. The fragment is an editor's range of lines. */
+/** Converts a file URI to a path, which is what tools take. The fragment is kept, since it is a range of lines. */
 function nameOf(uri: string): string {
   try {
     return fileURLToPath(uri) + new URL(uri).hash;

@@ -1,4 +1,4 @@
-// Puts the thread's open requests to the person, and takes back those that are closed elsewhere.
+// Shows the thread's open requests to the person, and withdraws those that another client closes.
 import {
   type CreateElicitationRequest,
   CreateElicitationResponse,
@@ -19,7 +19,7 @@ type Choice = [PermissionOption, Response];
 interface Dialog {
   opened: Opened;
   withdrawn: AbortController;
-  place?: "dialog" | "chat";
+  shownIn?: "dialog" | "chat";
   isAnsweredHere?: boolean;
 }
 
@@ -35,38 +35,38 @@ export class Dialogs {
     this.#subjectOf = subjectOf;
   }
 
-  take(event: ThreadEvent): void {
+  apply(event: ThreadEvent): void {
     if (event.type === "request.opened") {
       this.#open.set(event.request, { opened: event, withdrawn: new AbortController() });
     } else if (event.type === "request.closed") {
       const dialog = this.#open.get(event.request);
       this.#open.delete(event.request);
       dialog?.withdrawn.abort();
-      if (dialog && isFreeQuestion(dialog.opened) && !dialog.isAnsweredHere) this.#retell(dialog, event);
+      if (dialog && isFreeQuestion(dialog.opened) && !dialog.isAnsweredHere) this.#showAnswer(dialog, event);
     }
   }
 
-  /** Raises what is open and not yet shown. Says whether it asked a question in the chat. */
-  raise(signal: AbortSignal): boolean {
+  /** Shows the open requests that are not shown yet. Returns true if it asked a question in the chat. */
+  showPending(signal: AbortSignal): boolean {
     let hasAsked = false;
     for (const dialog of this.#open.values()) {
       const { opened } = dialog;
-      if (dialog.place) continue;
+      if (dialog.shownIn) continue;
       if (!isFreeQuestion(opened) || this.#editor.showsForms) {
-        dialog.place = "dialog";
+        dialog.shownIn = "dialog";
         void this.#ask(dialog, AbortSignal.any([signal, dialog.withdrawn.signal]));
-      } else if (!this.#open.values().some(({ place }) => place === "chat")) {
-        dialog.place = "chat";
-        this.#editor.say(`${wordsOf(opened)}\n\n(Your next message is the answer.)`);
+      } else if (!this.#open.values().some(({ shownIn }) => shownIn === "chat")) {
+        dialog.shownIn = "chat";
+        this.#editor.say(`${questionText(opened)}\n\n(Your next message is the answer.)`);
         hasAsked = true;
       }
     }
     return hasAsked;
   }
 
-  /** If a question waits in the chat, what gives it this answer. */
+  /** If a question is waiting in the chat, returns a function that answers it with this text. */
   answerInChat(text: string): (() => Promise<boolean>) | undefined {
-    const dialog = this.#open.values().find(({ place, isAnsweredHere }) => place === "chat" && !isAnsweredHere);
+    const dialog = this.#open.values().find(({ shownIn, isAnsweredHere }) => shownIn === "chat" && !isAnsweredHere);
     if (dialog === undefined) return undefined;
     dialog.isAnsweredHere = true;
     return async () => {
@@ -80,8 +80,8 @@ export class Dialogs {
     };
   }
 
-  #retell({ opened, place }: Dialog, { request, decision, answer }: EventOf<"request.closed">): void {
-    if (place !== "chat") this.#editor.say(opened.title);
+  #showAnswer({ opened, shownIn }: Dialog, { request, decision, answer }: EventOf<"request.closed">): void {
+    if (shownIn !== "chat") this.#editor.say(opened.title);
     if (answer === undefined) this.#editor.say(`(The question was ${decision}.)`);
     else this.#editor.chunk("user_message_chunk", { text: answer }, request);
   }
@@ -97,7 +97,7 @@ export class Dialogs {
     dialog.isAnsweredHere = true;
     for (const command of response ? [response, dismissal] : [dismissal]) {
       const reason = await link.inOrder(() => link.command(command)).then(() => undefined, reasonOf);
-      // In a conflict, another client was quicker.
+      // A conflict means that another client answered first.
       if (reason === undefined || reason.code === "conflict") return;
       this.#editor.notice("error", reason.message);
     }
@@ -135,7 +135,7 @@ export class Dialogs {
     const requestedSchema = { type: "object" as const, properties: { answer }, required: ["answer"] };
     const response = await client.request(
       "elicitation/create",
-      wellFormed<CreateElicitationRequest>({ mode: "form", sessionId, message: wordsOf(opened), requestedSchema }),
+      wellFormed<CreateElicitationRequest>({ mode: "form", sessionId, message: questionText(opened), requestedSchema }),
       { cancellationSignal, stopWaitingOnCancel: true },
     );
     const text = CreateElicitationResponse.isAccept(response) ? response.content?.answer : undefined;
@@ -144,7 +144,7 @@ export class Dialogs {
   }
 }
 
-/** A call that is shown as a terminal has no other place to say that it would leave the sandbox. */
+/** A call that is shown as a terminal cannot show why it needs approval, so the button's label says that. */
 function approvalChoices({ rule, why }: Approval, showsWhy: boolean, to: { key: string; request: string }): Choice[] {
   const choice = (optionId: string, name: string, kind: PermissionOption["kind"], response: Response): Choice => [
     { optionId, name, kind },
@@ -162,6 +162,6 @@ function isFreeQuestion(request: Opened): request is Opened & Question {
   return request.kind === "question" && !request.onlyOptions;
 }
 
-function wordsOf({ title, options = [] }: Question): string {
+function questionText({ title, options = [] }: Question): string {
   return [title, options.map((option, index) => `${index + 1}. ${option}`).join("\n")].join("\n\n").trim();
 }

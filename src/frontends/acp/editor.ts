@@ -9,15 +9,15 @@ export function wellFormed<T>(value: T): T {
   return mapStrings(value, (text) => text.toWellFormed());
 }
 
-/** One session's window in the editor. Updates leave in the order in which they are given. */
+/** Sends one session's updates to the editor, in the order in which they are given. */
 export class Editor {
   readonly client: AgentContext;
   readonly sessionId: string;
   readonly showsTerminals: boolean;
   readonly showsForms: boolean;
-  /** `silent` is while the log is read for a session that the editor already shows. */
+  /** The phase is `silent` while the log is read for a session that the editor already shows. */
   phase: "silent" | "replay" | "live" = "silent";
-  /** Settles when all that was given so far is written. */
+  /** This settles when every update so far has been written. */
   written: Promise<void> = Promise.resolve();
   readonly #showsNotices: boolean;
   #isMidParagraph = false;
@@ -46,12 +46,12 @@ export class Editor {
     for (const image of images) this.update({ sessionUpdate, messageId, content: { type: "image", ...image } });
   }
 
-  /** A paragraph of Tiller's own in the chat. */
+  /** Adds a paragraph from Tiller itself to the chat. */
   say(text: string): void {
     this.chunk("agent_message_chunk", { text: `${this.#isMidParagraph ? "\n\n" : ""}${text}\n\n` });
   }
 
-  /** A notice is for the moment, so one from the past goes into the chat, where it has its place. */
+  /** An editor shows a notice only briefly, so a notice from a replay goes into the chat instead. */
   notice(severity: "info" | "warning" | "error", text: string): void {
     if (text.trim() === "") return;
     if (this.#showsNotices && this.phase === "live") this.update({ sessionUpdate: "notice", severity, title: text });

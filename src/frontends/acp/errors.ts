@@ -1,4 +1,4 @@
-// Failures and endings in ACP's terms. It has no stop reason for a failure, so a failed turn is an error.
+// Translates failures and endings to ACP. It has no stop reason for a failure, so a failed turn is an error.
 import { RequestError, type StopReason } from "@agentclientprotocol/sdk";
 import { type FailureCode, type Reason, reasonOf } from "../../base/failure.ts";
 import type { Ending } from "../../thread/events.ts";
@@ -38,8 +38,8 @@ export function answerFor({ outcome, reason }: Ending): StopReason | RequestErro
   return (reason && STOP_REASONS[reason.code]) ?? errorFor(reason ?? { code: "internal", message: "The turn failed." });
 }
 
-/** The SDK would answer any other error with the bare words "Internal error". */
-export function answering<Params, Result>(handle: (params: Params) => Promise<Result>) {
+/** Turns a handler's errors into `RequestError`s. The SDK reports any other error only as "Internal error". */
+export function withAcpErrors<Params, Result>(handle: (params: Params) => Promise<Result>) {
   return ({ params }: { params: Params }): Promise<Result> =>
     handle(params).catch((error) => {
       throw error instanceof RequestError ? error : errorFor(reasonOf(error));

@@ -5,15 +5,15 @@ import type { Command, Replies } from "../../thread/commands.ts";
 import { EMPTY_THREAD, type ThreadState } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 
-/** A session's way to its thread. */
+/** Sends a session's commands to its thread. */
 export class ThreadLink {
   readonly api: Api;
   readonly id: string;
   readonly newKey: () => string;
-  /** As far as the session has read the log. */
+  /** This is the thread's state as far as the session has read the log. */
   state: ThreadState = EMPTY_THREAD;
   mcpServers: McpServer[] = [];
-  readonly #sequence = new SerialQueue();
+  readonly #queue = new SerialQueue();
 
   constructor(api: Api, id: string, newKey: () => string) {
     this.api = api;
@@ -23,21 +23,21 @@ export class ThreadLink {
 
   /** The SDK runs handlers side by side. This keeps a cancel behind the prompt before it, and ahead of the next. */
   inOrder<T>(work: () => Promise<T>): Promise<T> {
-    return this.#sequence.run(work);
+    return this.#queue.run(work);
   }
 
   async command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
-    // The host keeps them in memory only, and may be a new one.
+    // The host keeps MCP servers only in memory, and it may have restarted since it was last given them.
     if (command.type === "send" || command.type === "resume") await this.offerMcpServers();
     return this.api.command(this.id, command, environment());
   }
 
-  /** An editor with none leaves those of another editor alone. */
+  /** An editor that has no servers sends nothing, so that it does not remove those of another editor. */
   async offerMcpServers(): Promise<void> {
     if (this.mcpServers.length > 0) await this.api.offerMcpServers(this.id, this.mcpServers);
   }
 
-  /** Says whether the message was still there to drop. */
+  /** Returns false if the message is no longer in the queue. */
   drop(message: string): Promise<boolean> {
     return this.command({ type: "queue.drop", key: this.newKey(), message }).then(
       () => true,

@@ -1,4 +1,4 @@
-// A thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
+// Shows a thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
 import type { AgentInfo, AgentOptions, Api } from "../../api/api.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -6,7 +6,7 @@ import { MODES, type Mode, type Target } from "../../thread/events.ts";
 import { environment } from "../cli/sending.ts";
 import { MODE_DESCRIPTIONS } from "../words.ts";
 
-/** Stands for a choice that is left to the agent. */
+/** A picker shows this value when the choice is left to the agent. */
 const UNSET = "(default)";
 
 const MODE_NAMES: Record<Mode, string> = { read: "Read", ask: "Ask", edit: "Edit", full: "Full" };
@@ -20,11 +20,11 @@ interface Picker {
   options: SessionConfigSelectOption[];
 }
 
-/** `agents` are all that the thread could switch to. */
+/** `agents` lists every agent that the thread could switch to. */
 export type EditorAgentOptions = AgentOptions &
   Partial<Pick<AgentInfo, "agent" | "mode" | "problem">> & { agents: string[] };
 
-/** Never fails: a thread can be read without its agent. `null` is the agent that a new thread would get. */
+/** This never fails, since a thread can be read without its agent. `null` means the default agent. */
 export async function askAgent(api: Api, cwd: string, agent: string | null): Promise<EditorAgentOptions> {
   const query = { cwd, env: environment() };
   const all = await api.agents({ ...query, quick: true }).catch(() => []);
@@ -36,25 +36,32 @@ export async function askAgent(api: Api, cwd: string, agent: string | null): Pro
   }
 }
 
-function pickersFor(target: Target, offer: EditorAgentOptions): Picker[] {
-  const model = target.model ?? offer.model;
-  const levels = offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
-  const thinking = target.thinking ?? levels.find((level) => level === offer.thinking);
+function pickersFor(target: Target, agentOptions: EditorAgentOptions): Picker[] {
+  const model = target.model ?? agentOptions.model;
+  const levels = agentOptions.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+  const thinking = target.thinking ?? levels.find((level) => level === agentOptions.thinking);
   const modes = AVAILABLE_MODES.map(({ id, ...words }) => ({ value: id, ...words }));
-  const models = offer.models.map(({ id, name }) => ({ value: id, name }));
+  const models = agentOptions.models.map(({ id, name }) => ({ value: id, name }));
   const thoughts = levels.map((level) => ({ value: level, name: level }));
-  const agents = offer.agents.length > 1 ? offer.agents.map((agent) => ({ value: agent, name: agent })) : [];
+  const agents =
+    agentOptions.agents.length > 1 ? agentOptions.agents.map((agent) => ({ value: agent, name: agent })) : [];
   const pickers: Picker[] = [
-    { id: "mode", name: "Mode", category: "mode", current: modesFor(target, offer).currentModeId, options: modes },
+    {
+      id: "mode",
+      name: "Mode",
+      category: "mode",
+      current: modesFor(target, agentOptions).currentModeId,
+      options: modes,
+    },
     { id: "model", name: "Model", category: "model", current: model, options: models },
     { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
-    { id: "agent", name: "Agent", category: "_agent", current: target.agent ?? offer.agent, options: agents },
+    { id: "agent", name: "Agent", category: "_agent", current: target.agent ?? agentOptions.agent, options: agents },
   ];
   return pickers.filter(({ id, options }) => options.length > 0 || (id === "model" && model !== undefined));
 }
 
-export function configOptionsFor(target: Target, offer: EditorAgentOptions): SessionConfigOption[] {
-  return pickersFor(target, offer).map(({ current = UNSET, options, ...picker }) => ({
+export function configOptionsFor(target: Target, agentOptions: EditorAgentOptions): SessionConfigOption[] {
+  return pickersFor(target, agentOptions).map(({ current = UNSET, options, ...picker }) => ({
     ...picker,
     type: "select",
     currentValue: current,
@@ -62,17 +69,22 @@ export function configOptionsFor(target: Target, offer: EditorAgentOptions): Ses
   }));
 }
 
-/** A thread that was made while the settings held a mistake has no mode, and its first turn gets the default. */
-export function modesFor(target: Target, offer: EditorAgentOptions): SessionModeState {
+/** A thread has no mode if the settings were invalid when it was made. Its first turn then gets the default. */
+export function modesFor(target: Target, agentOptions: EditorAgentOptions): SessionModeState {
   return {
-    currentModeId: target.mode ?? offer.mode ?? "ask",
+    currentModeId: target.mode ?? agentOptions.mode ?? "ask",
     availableModes: AVAILABLE_MODES,
   };
 }
 
-/** The change of target that a choice stands for. */
-export function changeFor(target: Target, offer: EditorAgentOptions, id: string, choice: string | boolean): Target {
-  const picker = pickersFor(target, offer).find((candidate) => candidate.id === id);
+/** Returns the change of target that a choice in a picker means. */
+export function changeFor(
+  target: Target,
+  agentOptions: EditorAgentOptions,
+  id: string,
+  choice: string | boolean,
+): Target {
+  const picker = pickersFor(target, agentOptions).find((candidate) => candidate.id === id);
   if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);
   const values = picker.options.map(({ value }) => value);
   if (typeof choice === "string" && values.includes(choice)) return { [picker.id]: choice };

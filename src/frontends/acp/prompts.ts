@@ -1,4 +1,4 @@
-// The editor's prompts, from sending to the one answer that each gets.
+// Follows each of the editor's prompts until it is answered. Each gets exactly one answer.
 
 import type { PromptResponse, RequestError, StopReason } from "@agentclientprotocol/sdk";
 import type { Receipt } from "../../thread/commands.ts";
@@ -12,9 +12,9 @@ import type { ThreadLink } from "./link.ts";
 
 const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tiller-clear.";
 
-/** A `session/prompt` that has no answer yet. */
+/** A waiter is a `session/prompt` that has no answer yet. */
 interface Waiter {
-  /** Until an agent reads it. With none, the next end of a turn is the answer. */
+  /** This is the message's id until an agent reads it. Once it is unset, the next `turn.ended` answers the prompt. */
   unread?: string;
   isCancelled: boolean;
   answer: PromiseWithResolvers<StopReason | RequestError>;
@@ -24,9 +24,9 @@ export class Prompts {
   readonly #link: ThreadLink;
   readonly #editor: Editor;
   readonly #waiters = new Set<Waiter>();
-  /** This editor's messages that no agent has read. */
+  /** This editor sent these messages, and no agent has read them. */
   readonly #own = new Map<string, MessageStatus>();
-  /** The turns that this editor's messages began or will begin, until they end. */
+  /** This editor's messages began these turns, or will begin them. A turn is removed when it ends. */
   readonly #turns = new Set<string>();
 
   constructor(link: ThreadLink, editor: Editor) {
@@ -51,32 +51,32 @@ export class Prompts {
     return this.#send(this.#link.newKey(), content, "steer");
   }
 
-  /** For a prompt that is no message. `act` says whether it set a turn going, whose end is then the answer. */
-  attend(act: () => Promise<boolean>): Promise<PromptResponse> {
+  /** Runs a prompt that sends no message. If `act` returns true, a turn is running, and its end answers the prompt. */
+  runAsPrompt(act: () => Promise<boolean>): Promise<PromptResponse> {
     return this.#wait(undefined, () => this.#link.inOrder(act));
   }
 
   /** Many editors send one prompt at a time, so one has to end before a person can type an answer. */
-  makeWayForAnswer(): void {
+  endOneForAnswer(): void {
     const waiters = [...this.#waiters];
     const waiter = waiters.find(({ unread }) => unread === undefined) ?? waiters[0];
     if (waiter) this.#answer(waiter, "end_turn");
   }
 
-  /** `anyTurn` also stops a running turn that is not this editor's. Settles when the prompts have their answers. */
+  /** With `anyTurn`, it also stops a turn that another client began. It settles when the prompts are answered. */
   async cancel(anyTurn: boolean): Promise<void> {
     const link = this.#link;
     const waiters = [...this.#waiters];
     for (const waiter of waiters) waiter.isCancelled = true;
     const unread = [...this.#own].flatMap(([message, { kind }]) => (kind === "held" ? [] : message));
-    const isAttending = waiters.some((waiter) => waiter.unread === undefined);
-    const seen = anyTurn || isAttending ? link.state.turn?.id : undefined;
+    const awaitsTurn = waiters.some((waiter) => waiter.unread === undefined);
+    const seen = anyTurn || awaitsTurn ? link.state.turn?.id : undefined;
     await link.inOrder(async () => {
-      // Dropped first, or the stop would hold them.
+      // The messages are dropped first, or the stop would hold them.
       for (const message of unread) await link.drop(message);
       const { state, turn } = await link.api.view(link.id);
-      // The turn that was meant may be over, and the next one somebody else's.
-      const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (isAttending && seen === undefined));
+      // The turn that the person meant to stop may be over, and the next one may be another client's.
+      const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (awaitsTurn && seen === undefined));
       if (state === "idle" || !isMeant) return;
       const { held } = await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
       if (held > 0) this.#editor.notice("info", heldNotice(held));
@@ -88,8 +88,8 @@ export class Prompts {
     for (const waiter of this.#waiters) this.#answer(waiter, answer);
   }
 
-  /** Says whether a prompt got its answer. */
-  take(event: ThreadEvent): boolean {
+  /** Returns true if the event answered a prompt. */
+  apply(event: ThreadEvent): boolean {
     const waiting = this.#waiters.size;
     for (const [message, before] of this.#own) {
       const status = foldMessageStatus(message, before, event);
@@ -100,14 +100,14 @@ export class Prompts {
   }
 
   async #wait(unread: string | undefined, act: () => Promise<boolean>): Promise<PromptResponse> {
-    // Listed first: its events can overtake the command's reply.
+    // The waiter is added first, since the message's events can arrive before the command's reply.
     const waiter: Waiter = { unread, isCancelled: false, answer: Promise.withResolvers() };
     this.#waiters.add(waiter);
-    let goesOn = false;
+    let startedTurn = false;
     try {
-      goesOn = await act();
+      startedTurn = await act();
     } finally {
-      if (!goesOn) this.#answer(waiter, "end_turn");
+      if (!startedTurn) this.#answer(waiter, "end_turn");
     }
     const answer = await waiter.answer.promise;
     if (typeof answer !== "string") throw answer;

@@ -1,4 +1,4 @@
-// Tiller as an ACP agent on stdio. A session's id is its thread's.
+// Serves Tiller as an ACP agent on stdio. A session has the same id as its thread.
 import { Readable, Writable } from "node:stream";
 import {
   type AgentConnection,
@@ -13,10 +13,10 @@ import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
 import type { Ports } from "../cli/ports.ts";
 import { blockSchema, contentOf } from "./content.ts";
-import { answering } from "./errors.ts";
+import { withAcpErrors } from "./errors.ts";
 import { EditorSessions } from "./sessions.ts";
 
-/** Far above the limit for a message: the SDK meets a larger frame by closing the connection, with no answer. */
+/** This is far above the limit for a message, since the SDK closes the connection on a larger frame with no answer. */
 const MAX_FRAME_BYTES = 128 * 1024 * 1024;
 
 const STEERING_OUTCOMES = { joined: "injected", started: "startedNewTurn", queued: "queued" } as const;
@@ -40,46 +40,46 @@ export async function serveAcp(ports: Ports, target: Target): Promise<void> {
     })
     .onRequest(
       "session/new",
-      answering((params) => sessions.create(params)),
+      withAcpErrors((params) => sessions.create(params)),
     )
     .onRequest(
       "session/load",
-      answering((params) => sessions.reopen(params, "replay")),
+      withAcpErrors((params) => sessions.reopen(params, "replay")),
     )
     .onRequest(
       "session/resume",
-      answering((params) => sessions.reopen(params, "silent")),
+      withAcpErrors((params) => sessions.reopen(params, "silent")),
     )
     .onRequest(
       "session/list",
-      answering((params) => sessions.list(params)),
+      withAcpErrors((params) => sessions.list(params)),
     )
     .onRequest(
       "session/close",
-      answering(({ sessionId }) => sessions.close(sessionId)),
+      withAcpErrors(({ sessionId }) => sessions.close(sessionId)),
     )
     .onRequest(
       "session/delete",
-      answering(({ sessionId }) => sessions.delete(sessionId)),
+      withAcpErrors(({ sessionId }) => sessions.delete(sessionId)),
     )
     .onRequest(
       "session/prompt",
-      answering(async ({ sessionId, prompt }) => sessions.get(sessionId).prompt(contentOf(prompt))),
+      withAcpErrors(async ({ sessionId, prompt }) => sessions.get(sessionId).prompt(contentOf(prompt))),
     )
     .onRequest(
       "session/set_mode",
-      answering(async ({ sessionId, modeId }) => void (await sessions.get(sessionId).choose("mode", modeId))),
+      withAcpErrors(async ({ sessionId, modeId }) => void (await sessions.get(sessionId).choose("mode", modeId))),
     )
     .onRequest(
       "session/set_config_option",
-      answering(async ({ sessionId, configId, value }) => ({
+      withAcpErrors(async ({ sessionId, configId, value }) => ({
         configOptions: await sessions.get(sessionId).choose(configId, value),
       })),
     )
     .onRequest(
       "_session/steering",
       steeringSchema,
-      answering((params) => steer(sessions, params)),
+      withAcpErrors((params) => steer(sessions, params)),
     )
     .onNotification("session/cancel", ({ params }) => sessions.find(params.sessionId)?.cancel())
     .connect(stream);

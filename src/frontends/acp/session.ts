@@ -1,4 +1,5 @@
-// One thread in one editor: reads its log, follows it, and hands each event to the part that shows or awaits it.
+// A session is one thread in one editor. It follows the log, and gives each event to the transcript, dialogs and
+// prompts.
 import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
 import { reasonOf } from "../../base/failure.ts";
@@ -20,7 +21,7 @@ export interface Choices {
   configOptions: SessionConfigOption[];
 }
 
-/** What the editor has been shown since it last opened the session. */
+/** A view holds what the editor has been shown since it last opened the session. */
 interface View {
   transcript: EditorTranscript;
   dialogs: Dialogs;
@@ -35,23 +36,31 @@ export class EditorSession {
   readonly #editor: Editor;
   readonly #cwd: string;
   readonly #connection: AbortSignal;
-  #offer: EditorAgentOptions;
+  #agentOptions: EditorAgentOptions;
   #asking: { agent: string; done: Promise<void> } | undefined;
   #view: View;
   /** The prompts have seen the log this far. Opening the session again reads it from the start. */
   #newest = 0;
 
-  constructor(link: ThreadLink, editor: Editor, cwd: string, offer: EditorAgentOptions, connection: AbortSignal) {
+  constructor(
+    link: ThreadLink,
+    editor: Editor,
+    cwd: string,
+    agentOptions: EditorAgentOptions,
+    connection: AbortSignal,
+  ) {
     this.link = link;
     this.prompts = new Prompts(link, editor);
     this.#editor = editor;
     this.#cwd = cwd;
-    this.#offer = offer;
+    this.#agentOptions = agentOptions;
     this.#connection = connection;
     this.#view = this.#newView();
   }
 
-  /** Reads the log so far. What follows is sent after the caller's answer, since only then is the session known. */
+  /**
+   * Reads the log so far. Live updates begin after the caller has answered, since the editor needs the session's id.
+   */
   async open(phase: "silent" | "replay"): Promise<Choices> {
     const { link } = this;
     if (phase === "silent" && this.#editor.phase === "live") this.follow();
@@ -65,15 +74,15 @@ export class EditorSession {
       void setImmediate().then(() => this.#goLive(view));
     }
     return {
-      modes: modesFor(link.state.target, this.#offer),
-      configOptions: configOptionsFor(link.state.target, this.#offer),
+      modes: modesFor(link.state.target, this.#agentOptions),
+      configOptions: configOptionsFor(link.state.target, this.#agentOptions),
     };
   }
 
   prompt(content: Content): Promise<PromptResponse> {
     const command = ownCommandIn(content.text);
     const act = command ? () => command.run(this.link, this.#editor) : this.#view.dialogs.answerInChat(content.text);
-    const answer = act ? this.prompts.attend(act) : this.prompts.prompt(content);
+    const answer = act ? this.prompts.runAsPrompt(act) : this.prompts.prompt(content);
     this.follow();
     return answer;
   }
@@ -81,7 +90,8 @@ export class EditorSession {
   async choose(id: string, value: string | boolean): Promise<SessionConfigOption[]> {
     const { link } = this;
     const { target } = await link.inOrder(async () => {
-      // The log may not have brought the last choice back yet, and the levels of thinking depend on the model.
+      // The host is asked, since the last choice may not be in `link.state` yet, and thinking levels depend on the
+      // model.
       const { agent, model, thinking, mode } = await link.api.view(link.id);
       const current: Target = {
         agent: agent ?? undefined,
@@ -92,13 +102,16 @@ export class EditorSession {
       return link.command({
         type: "switch",
         key: link.newKey(),
-        // A thread that has not run yet may have no agent, and the choice was made among this one's.
-        target: { agent: agent ? undefined : this.#offer.agent, ...changeFor(current, this.#offer, id, value) },
+        // A thread that has not run may have no agent yet. It gets the agent whose options the person chose from.
+        target: {
+          agent: agent ? undefined : this.#agentOptions.agent,
+          ...changeFor(current, this.#agentOptions, id, value),
+        },
       });
     });
-    if (target.agent) await this.#offerOf(target.agent);
+    if (target.agent) await this.#loadOptions(target.agent);
     this.follow();
-    return configOptionsFor(target, this.#offer);
+    return configOptionsFor(target, this.#agentOptions);
   }
 
   async cancel(): Promise<void> {
@@ -110,7 +123,9 @@ export class EditorSession {
     this.#view.left.abort();
   }
 
-  /** A host that was stopped on purpose is not started again until the person does something. */
+  /**
+   * Follows the log again if that has ended. A host that was stopped on purpose is not restarted until the person acts.
+   */
   follow(): void {
     const view = this.#view;
     if (view.isFollowing || this.#editor.phase !== "live") return;
@@ -142,12 +157,15 @@ export class EditorSession {
     const editor = this.#editor;
     const { title, inbox } = this.link.state;
     editor.phase = "live";
-    editor.update({ sessionUpdate: "available_commands_update", availableCommands: availableCommands(this.#offer) });
+    editor.update({
+      sessionUpdate: "available_commands_update",
+      availableCommands: availableCommands(this.#agentOptions),
+    });
     if (title !== "") this.#showActivity();
-    if (this.#offer.problem) editor.notice("warning", this.#offer.problem.message);
+    if (this.#agentOptions.problem) editor.notice("warning", this.#agentOptions.problem.message);
     const held = inbox.filter(({ place }) => place === "held").length;
     if (held > 0) editor.notice("info", heldNotice(held));
-    this.#raiseDialogs(view);
+    this.#showDialogs(view);
     this.follow();
   }
 
@@ -157,53 +175,53 @@ export class EditorSession {
     for await (const updates of link.api.subscribe(link.id, { after: link.state.seq, follow, signal })) {
       for (const update of updates) {
         if (signal.aborted) return;
-        // The SDK writes an answer some promises later, and it must come before the next turn's updates.
-        if (this.#take(view, update)) await setImmediate();
+        // The SDK writes an answer a few microtasks later, and it must come before the next turn's updates.
+        if (this.#apply(view, update)) await setImmediate();
       }
-      if (follow && !signal.aborted) this.#raiseDialogs(view);
-      // An editor that reads slowly leaves the rest in the log, not in this process.
+      if (follow && !signal.aborted) this.#showDialogs(view);
+      // This is back-pressure: with a slow editor, unsent updates stay in the log and not in this process's memory.
       await this.#editor.written;
     }
   }
 
-  /** Says whether a prompt got its answer. */
-  #take({ transcript, dialogs }: View, update: Update): boolean {
+  /** Returns true if the update answered a prompt. */
+  #apply({ transcript, dialogs }: View, update: Update): boolean {
     if (!isEvent(update)) {
       transcript.preview(update);
       return false;
     }
     this.link.state = fold(this.link.state, update);
-    transcript.take(update);
-    dialogs.take(update);
+    transcript.apply(update);
+    dialogs.apply(update);
     if (this.#editor.phase === "live") this.#showChange(update);
     if (update.seq <= this.#newest) return false;
     this.#newest = update.seq;
-    return this.prompts.take(update);
+    return this.prompts.apply(update);
   }
 
-  #raiseDialogs({ dialogs, signal }: View): void {
-    if (dialogs.raise(signal)) this.prompts.makeWayForAnswer();
+  #showDialogs({ dialogs, signal }: View): void {
+    if (dialogs.showPending(signal)) this.prompts.endOneForAnswer();
   }
 
   #showChange(event: ThreadEvent): void {
     if (event.type === "turn.started" || event.type === "turn.ended") this.#showActivity();
     if (event.type !== "thread.configured") return;
     if (event.mode) this.#editor.update({ sessionUpdate: "current_mode_update", currentModeId: event.mode });
-    if (event.agent !== undefined && event.agent !== this.#offer.agent)
-      void this.#offerOf(event.agent).then(() => this.#showOptions());
+    if (event.agent !== undefined && event.agent !== this.#agentOptions.agent)
+      void this.#loadOptions(event.agent).then(() => this.#showOptions());
     else this.#showOptions();
   }
 
-  /** Asks a new agent once, though both the choice and its event lead here. */
-  #offerOf(agent: string): Promise<void> {
-    if (agent === (this.#asking?.agent ?? this.#offer.agent)) return this.#asking?.done ?? Promise.resolve();
-    const done = askAgent(this.link.api, this.#cwd, agent).then((offer) => {
+  /** Asks a new agent for its options only once, though both the person's choice and its event call this. */
+  #loadOptions(agent: string): Promise<void> {
+    if (agent === (this.#asking?.agent ?? this.#agentOptions.agent)) return this.#asking?.done ?? Promise.resolve();
+    const done = askAgent(this.link.api, this.#cwd, agent).then((agentOptions) => {
       if (this.#asking?.done !== done) return;
-      this.#offer = offer;
+      this.#agentOptions = agentOptions;
       if (!this.#view.signal.aborted)
         this.#editor.update({
           sessionUpdate: "available_commands_update",
-          availableCommands: availableCommands(offer),
+          availableCommands: availableCommands(agentOptions),
         });
     });
     this.#asking = { agent, done };
@@ -211,7 +229,7 @@ export class EditorSession {
   }
 
   #showOptions(): void {
-    const configOptions = configOptionsFor(this.link.state.target, this.#offer);
+    const configOptions = configOptionsFor(this.link.state.target, this.#agentOptions);
     this.#editor.update({ sessionUpdate: "config_option_update", configOptions });
   }
 

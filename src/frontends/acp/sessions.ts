@@ -1,4 +1,4 @@
-// The sessions of one connection, from their opening to their end.
+// Opens, lists and closes the sessions of one connection.
 import { realpath } from "node:fs/promises";
 import type * as acp from "@agentclientprotocol/sdk";
 import type { Api, McpServer } from "../../api/api.ts";
@@ -20,7 +20,7 @@ export class EditorSessions {
   readonly #target: Target;
   readonly #connection: () => acp.AgentConnection;
   readonly #open = new Map<string, EditorSession>();
-  /** The `updatedAt` that the editor was last given for each session that it does not follow. */
+  /** This holds the `updatedAt` that the editor last saw in a list, for each session that it does not follow. */
   readonly #listed = new Map<string, number>();
   /** It connects on first use, so that the editor shows an error if the host cannot start. */
   readonly #connect: () => Promise<Api>;
@@ -45,18 +45,18 @@ export class EditorSessions {
   async create({ cwd, mcpServers }: acp.NewSessionRequest): Promise<acp.NewSessionResponse> {
     const api = await this.#connect();
     const { agent = null, model } = this.#target;
-    const { problem, ...offer } = await askAgent(api, cwd, agent);
-    // These are about the default model, and say nothing of the one that was asked for.
-    const isMoot = model !== undefined && (problem?.code === "no_model" || problem?.code === "missing_key");
-    if (problem && !isMoot) throw errorFor(problem);
+    const { problem, ...agentOptions } = await askAgent(api, cwd, agent);
+    // These problems concern the default model, so they do not matter if another model was named.
+    const isIrrelevant = model !== undefined && (problem?.code === "no_model" || problem?.code === "missing_key");
+    if (problem && !isIrrelevant) throw errorFor(problem);
     const thread = await api.create({ key: this.#ports.newKey(), cwd, ...this.#target });
-    this.#add(api, thread.id, thread, offer);
+    this.#add(api, thread.id, thread, agentOptions);
     return { sessionId: thread.id, ...(await this.#show(thread.id, mcpServers, "silent")) };
   }
 
   async reopen({ sessionId, mcpServers = [] }: acp.ResumeSessionRequest, phase: "silent" | "replay"): Promise<Choices> {
     const api = await this.#connect();
-    const thread = await api.view(checked(sessionId));
+    const thread = await api.view(checkedId(sessionId));
     if (!this.#open.has(sessionId)) this.#add(api, sessionId, thread, await askAgent(api, thread.cwd, thread.agent));
     return this.#show(sessionId, mcpServers, phase);
   }
@@ -78,7 +78,7 @@ export class EditorSessions {
     return wellFormed({ sessions, nextCursor: threads.length > end ? String(end) : undefined });
   }
 
-  /** ACP has a close cancel the session's work. What other clients asked for is not that. */
+  /** ACP requires a close to cancel the session's work. Work that other clients began goes on. */
   async close(id: string): Promise<void> {
     const session = this.get(id);
     try {
@@ -90,8 +90,8 @@ export class EditorSessions {
 
   async delete(id: string): Promise<void> {
     const api = await this.#connect();
-    const thread = await api.view(checked(id));
-    // Elsewhere a prefix is enough, but a slip here would destroy another thread.
+    const thread = await api.view(checkedId(id));
+    // Other commands accept a prefix of the id, but here a mistake would delete another thread.
     if (thread.id !== id) throw new Failure("unknown_thread", `There is no session ${id}.`);
     // An open session is shown live. Of any other, the person saw only its row in the list.
     const isStale = !this.#open.has(id) && thread.updatedAt > (this.#listed.get(id) ?? Infinity);
@@ -104,12 +104,12 @@ export class EditorSessions {
     await api.remove(id);
   }
 
-  #add(api: Api, sessionId: string, { id, cwd }: { id: string; cwd: string }, offer: EditorAgentOptions): void {
+  #add(api: Api, sessionId: string, { id, cwd }: { id: string; cwd: string }, agentOptions: EditorAgentOptions): void {
     // Two loads of one session can overlap.
     if (this.#open.has(sessionId)) return;
     const { client, signal } = this.#connection();
     const editor = new Editor(client, this.capabilities, sessionId);
-    const session = new EditorSession(new ThreadLink(api, id, this.#ports.newKey), editor, cwd, offer, signal);
+    const session = new EditorSession(new ThreadLink(api, id, this.#ports.newKey), editor, cwd, agentOptions, signal);
     this.#open.set(sessionId, session);
   }
 
@@ -136,7 +136,7 @@ export class EditorSessions {
   }
 }
 
-function checked(sessionId: string): string {
+function checkedId(sessionId: string): string {
   if (!/^[\w-]+$/.test(sessionId)) throw new Failure("unknown_thread", `There is no session "${sessionId}".`);
   return sessionId;
 }

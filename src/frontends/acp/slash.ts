@@ -1,4 +1,4 @@
-// Slash commands. The agent's are only text to Tiller; its own do what ACP has no method for.
+// Tiller's own slash commands do what ACP has no method for. An agent's slash commands are sent on as plain text.
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
 import type { AgentOptions } from "../../api/api.ts";
 import { oneLine, plural } from "../cli/display/output.ts";
@@ -10,11 +10,11 @@ const QUOTED_CHARACTERS = 200;
 interface OwnCommand {
   name: string;
   description: string;
-  /** Says whether it set a turn going. */
+  /** Returns true if it started a turn. */
   run(link: ThreadLink, editor: Editor): Promise<boolean>;
 }
 
-/** The prefix keeps them from hiding an agent's. */
+/** The `tiller-` prefix keeps them from hiding an agent's commands. */
 const OWN_COMMANDS: OwnCommand[] = [
   {
     name: "tiller-resume",

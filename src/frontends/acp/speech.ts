@@ -3,13 +3,15 @@ import type { Editor } from "./editor.ts";
 
 const CORRECTION = "(The agent has changed the text above. It now reads as follows.)";
 
-/** The agent's text or its reasoning. ACP cannot take text back, so this sends only what the editor lacks. */
+/** Streams the agent's text or reasoning. ACP cannot take text back, so this sends only what the editor lacks. */
 export class SpeechStream {
   readonly #editor: Editor;
   readonly #chunk: "agent_message_chunk" | "agent_thought_chunk";
-  /** What the editor has from previews, and no event has confirmed yet. */
+  /** The editor has this text from previews, and no event has confirmed it yet. */
   #shown = "";
-  /** How much of that the current preview has repeated. It lags only when a preview is sent again from its start. */
+  /**
+   * The current preview has reached this offset in `#shown`. It lags only when a preview is sent again from its start.
+   */
   #position = 0;
   #lastEvent: Speech | undefined;
 
@@ -35,7 +37,7 @@ export class SpeechStream {
     this.#position = this.#shown.length;
   }
 
-  /** Whether the text was confirmed or withdrawn shows only in the events, which may come before or after this. */
+  /** Only the events tell whether the text was confirmed or withdrawn, and they may come before or after this call. */
   previewEnded(): void {
     this.#position = 0;
   }
@@ -52,7 +54,7 @@ export class SpeechStream {
     this.#editor.chunk(this.#chunk, { text: "", images });
   }
 
-  /** Says whether the editor is left with text that broke off. */
+  /** Returns true if the editor is left with text that was cut off. */
   end(): boolean {
     const isCut = this.#shown.trim() !== "" || this.#lastEvent?.cut === true;
     this.#shown = "";

@@ -18,7 +18,7 @@ function shown(...updates) {
     () => `id${sent.length}`,
     () => false,
   );
-  for (const update of updates) transcript[update.item ? "preview" : "take"](update);
+  for (const update of updates) transcript[update.item ? "preview" : "apply"](update);
   return sent;
 }
 

@@ -1,4 +1,4 @@
-// The log as session updates. A replay and the live view both go through here, so they read alike.
+// Turns the log into session updates. A replay and the live view both use this, so they look the same.
 
 import { Unread } from "../../thread/context/unread.ts";
 import type { EventOf, ThreadEvent } from "../../thread/events.ts";
@@ -33,9 +33,9 @@ export class EditorTranscript {
     else this.#speech[update.item].previewEnded();
   }
 
-  take(event: ThreadEvent): void {
+  apply(event: ThreadEvent): void {
     const editor = this.#editor;
-    this.calls.take(event);
+    this.calls.apply(event);
     for (const { id, ...content } of this.#unread.apply(event)) {
       if (editor.phase !== "live" || !this.#isOwn(id)) editor.chunk("user_message_chunk", content, id);
     }
@@ -69,7 +69,7 @@ export class EditorTranscript {
         break;
       case "turn.ended":
         this.#endSpeech();
-        // Live, the reason may go into the answer to a prompt instead.
+        // In the live phase, `Prompts` shows the reason, since it may belong in the answer to a prompt.
         if (event.reason && editor.phase === "replay") editor.say(event.reason.message);
         break;
       case "notice":
@@ -82,7 +82,9 @@ export class EditorTranscript {
     return [this.#speech.text.end(), this.#speech.reasoning.end()].includes(true);
   }
 
-  /** Text that will come twice needs its explanation between the two, and a notice may be shown elsewhere. */
+  /**
+   * Explains why the step starts again. After cut-off text, that goes in the chat, since a notice may show elsewhere.
+   */
   #startOver(event: ThreadEvent): void {
     const mark = markFor(event);
     const why = mark ? `${mark.detail ?? ""} ${markText(mark)}.`.trim() : "The turn goes on.";

@@ -1,4 +1,5 @@
-// Which thread `--continue` means. The folder's latest may be a script's, with rights that the person never chose.
+// Decides which thread `--continue` means. The folder's latest may be a script's, with rights that the person never
+// chose.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import type { Api, ThreadSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
@@ -22,7 +23,7 @@ interface Options {
   mode?: Mode;
 }
 
-/** Notes that a thread was on this person's terminal. Without the note `--continue` is only more careful. */
+/** Records that a thread was shown on this person's terminal. If that fails, `--continue` is only more cautious. */
 export function recordVisit(ports: Ports, thread: string, by: FrontEnd): void {
   try {
     const path = ports.pathInHome(VISITS_FILE);
@@ -34,7 +35,9 @@ export function recordVisit(ports: Ports, thread: string, by: FrontEnd): void {
   }
 }
 
-/** For the interface: the thread that the person left last, or else the latest that has no more than the usual rights. */
+/**
+ * Chooses for the terminal interface: the thread that the person left last, or else the latest within the default mode.
+ */
 export async function threadToReopen(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const threads = await threadsIn(api, cwd, LISTED_THREADS);
@@ -44,7 +47,7 @@ export async function threadToReopen(ports: Ports, api: Api, options: Options): 
     return summary ? { ...summary, by } : [];
   });
   const last = visited.at(-1);
-  // A mode that is named replaces the thread's own.
+  // `--mode` replaces the thread's own mode, so any thread is safe to open.
   if (last?.by === "interface" || options.mode) return (last ?? threads[0]).id;
   const usual = await defaultMode(api, cwd);
   const isUsual = ({ mode }: ThreadSummary) => !isWider(mode, usual);
@@ -53,7 +56,10 @@ export async function threadToReopen(ports: Ports, api: Api, options: Options): 
   throw tooWide(threads[0], `To open it, run: tiller open ${shortId(threads[0].id)}`);
 }
 
-/** For `run`: the folder's latest thread. On a terminal, a wider one that another program started has to be named. */
+/**
+ * Chooses the folder's latest thread for `run`. On a terminal, it refuses one in a wider mode that was never shown
+ * there.
+ */
 export async function threadToContinue(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const [latest] = await threadsIn(api, cwd, 1);
@@ -64,14 +70,14 @@ export async function threadToContinue(ports: Ports, api: Api, options: Options)
   return latest.id;
 }
 
-/** Latest first, with those in the folder's worktrees. */
+/** Returns the threads of the folder and its worktrees, latest first. */
 async function threadsIn(api: Api, cwd: string, limit: number): Promise<[ThreadSummary, ...ThreadSummary[]]> {
   const [latest, ...others] = await api.list({ cwd, limit, subagents: false, worktrees: true });
   if (latest === undefined) throw new Failure("unknown_thread", `There is no thread to continue in ${cwd}.`);
   return [latest, ...others];
 }
 
-/** Oldest first. */
+/** Returns the oldest visit first. */
 function visits(ports: Ports): JsonObject[] {
   try {
     return readFileSync(ports.pathInHome(VISITS_FILE), "utf8")

@@ -54,7 +54,7 @@ export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-/** An empty one, as from a variable that has been cleared, is none. */
+/** An empty address is accepted and means none, so that `TILLER_HOST=` turns the variable off. */
 export function parseAddress(text: string): string {
   if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
   throw new InvalidArgumentError("Give an address that begins with http:// or https://.");

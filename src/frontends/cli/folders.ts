@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { Ports } from "./ports.ts";
 
-/** On another machine, only its host can tell whether the folder exists. */
+/** Returns the folder's real path. With a remote host it checks nothing, since the folder is on that machine. */
 export function folderOf(ports: Ports, cwd = "."): string {
   if (ports.isRemote()) return resolve(cwd);
   try {

@@ -9,36 +9,36 @@ import { EXIT, exitForEnding } from "./exit.ts";
 
 type OpenRequest = EventOf<"request.opened">;
 
-export interface Attendance {
+export interface FollowOptions {
   api: Api;
   thread: string;
   after: number;
   progress: Progress;
   newKey(): string;
-  /** With no terminal to ask in, stay until another client answers, instead of exiting. */
+  /** If there is no terminal to ask in, this waits for another client to answer instead of exiting. */
   waitForAnswers?: boolean;
   /** The thread's host ends with this command. */
   isPrivate?: boolean;
-  /** The ending to exit with, once the event that settles the matter has come. */
+  /** It is called for each event, and returns the ending to exit with once the awaited work is over. */
   endingAt(event: ThreadEvent): Ending | undefined | Promise<Ending | undefined>;
 }
 
-export async function attend(attendance: Attendance): Promise<number> {
-  const { api, thread, after, progress, endingAt } = attendance;
+export async function followThread(options: FollowOptions): Promise<number> {
+  const { api, thread, after, progress, endingAt } = options;
   const leave = new AbortController();
   const questions = new Map<string, AbortController>();
   let ending: Ending | undefined;
-  let fault: unknown;
+  let askError: unknown;
 
   let unanswered: OpenRequest | undefined;
   // An agent may open several at once, and there is one keyboard.
   let asking = Promise.resolve();
 
-  const raise = async (request: OpenRequest, signal: AbortSignal) => {
-    // In a replay, it may have been answered long ago.
+  const ask = async (request: OpenRequest, signal: AbortSignal) => {
+    // In a replay, the request may have been answered long ago.
     if (!(await api.view(thread)).requests.some((open) => open.request === request.request)) return;
-    const answered = await askPerson(attendance, request, signal);
-    if (answered || signal.aborted || attendance.waitForAnswers) return;
+    const answered = await askPerson(options, request, signal);
+    if (answered || signal.aborted || options.waitForAnswers) return;
     unanswered ??= request;
     leave.abort();
   };
@@ -53,9 +53,9 @@ export async function attend(attendance: Attendance): Promise<number> {
           const question = new AbortController();
           questions.set(update.request, question);
           asking = asking
-            .then(() => raise(update, question.signal))
+            .then(() => ask(update, question.signal))
             .catch((error) => {
-              fault = error;
+              askError = error;
               leave.abort();
             });
         }
@@ -66,15 +66,15 @@ export async function attend(attendance: Attendance): Promise<number> {
     for (const question of questions.values()) question.abort();
     progress.close();
   }
-  if (ending) return conclude(thread, ending);
-  if (fault) throw fault;
+  if (ending) return reportEnding(thread, ending);
+  if (askError) throw askError;
   if (!leave.signal.aborted)
     throw new Failure("host_stopped", `The host was stopped. See: tiller log ${shortId(thread)}`);
-  return leaveWaiting(thread, unanswered?.kind === "question", attendance.isPrivate);
+  return leaveWaiting(thread, unanswered?.kind === "question", options.isPrivate);
 }
 
 async function askPerson(
-  { api, thread, newKey }: Attendance,
+  { api, thread, newKey }: FollowOptions,
   open: OpenRequest,
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -102,7 +102,7 @@ function leaveWaiting(thread: string, isQuestion: boolean, isPrivate = false): n
   return EXIT.waiting;
 }
 
-function conclude(thread: string, ending: Ending): number {
+function reportEnding(thread: string, ending: Ending): number {
   const { reason } = ending;
   if (reason) {
     complain(reason.message);
@@ -128,17 +128,20 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
 };
 
 /** A second Ctrl-C after this long leaves at once. One that comes sooner is the launcher passing on the first. */
-const IMPATIENCE_MS = 1000;
+const FORCE_EXIT_AFTER_MS = 1000;
 
 export function onInterrupt(signals: string[], stop: () => Promise<unknown>): void {
   let firstAt: number | undefined;
   const handle = () => {
     if (firstAt !== undefined) {
-      if (Date.now() - firstAt > IMPATIENCE_MS) process.exit(EXIT.interrupted);
+      if (Date.now() - firstAt > FORCE_EXIT_AFTER_MS) process.exit(EXIT.interrupted);
       return;
     }
     firstAt = Date.now();
-    const slow = setTimeout(() => complain("Still stopping. Ctrl-C again leaves without waiting."), 2 * IMPATIENCE_MS);
+    const slow = setTimeout(
+      () => complain("Still stopping. Ctrl-C again leaves without waiting."),
+      2 * FORCE_EXIT_AFTER_MS,
+    );
     stop()
       .catch((error) => complain(messageOf(error)))
       .finally(() => clearTimeout(slow));

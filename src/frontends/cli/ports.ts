@@ -7,14 +7,14 @@ export interface Remote {
   token?: string;
 }
 
-/** What the command line needs and must not import. `src/ports.ts` supplies it. */
+/** The command line needs these, but must not import the layers that have them. `src/ports.ts` supplies them. */
 export interface Ports {
   version: string;
   newKey(): string;
   /** From now on, everything goes to another machine's host. */
   useRemote(remote: Remote): void;
   isRemote(): boolean;
-  /** The home's host, started if none runs. `patience` keeps trying for as long as the host is away. */
+  /** Connects to the home's host, and starts one if none runs. With `patience`, it retries while the host is away. */
   connect(patience?: { onAway(): void; onReached(): void }): Promise<Api & Pick<Ports, "admin">>;
   admin<Name extends keyof Admin>(
     name: Name,
@@ -26,19 +26,19 @@ export interface Ports {
   /** Writes the unit of a service, or removes it. Returns its path and the commands that the person is to run next. */
   installHost(isWanted: boolean): Promise<{ path: string; next: string[] }>;
   serve(onReady: (socket: string) => void, isService: boolean): Promise<void>;
-  /** Both take an absolute path. */
+  /** `backup` and `restoreBackup` take an absolute path. */
   backup(file: string): Promise<BackupMade>;
   restoreBackup(file: string): Promise<BackupRestored>;
-  /** Says whether it passed. */
+  /** Returns true if the demo passed. */
   demo(): Promise<boolean>;
   /** Parses its own flags, and returns the exit code. */
   sim(args: string[]): Promise<number>;
-  /** Replaces each key of this client's environment and settings with its name. Whatever it writes goes through this. */
+  /** Returns a function that replaces each known key with its name. All text that this client saves goes through it. */
   keyHider(): Promise<(text: string) => string>;
-  /** Saves a message that no host took, with its keys hidden, and says where. */
+  /** Saves a message that no host took, with its keys hidden, and returns the file's path. */
   keepUnsent(text: string): Promise<string | undefined>;
-  /** A file of this client's own in the home, such as the history of what was typed. */
+  /** Returns the path of one of this client's own files in the home, such as the input history. */
   pathInHome(name: string): string;
-  /** For completing a path. None of another machine's. */
+  /** Lists files for completing a path. It lists none if the host is on another machine. */
   filesIn(cwd: string): Promise<string[]>;
 }

@@ -1,4 +1,4 @@
-// The commands and their flags.
+// Declares the commands and their flags.
 
 import { Command, CommanderError, Option } from "commander";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -12,7 +12,7 @@ import { models } from "./commands/models.ts";
 import { queue } from "./commands/queue.ts";
 import { run } from "./commands/run.ts";
 import { addStorageCommands } from "./commands/storage.ts";
-import { addKeepingCommands } from "./commands/threads.ts";
+import { addThreadCommands } from "./commands/threads.ts";
 import { trust } from "./commands/trust.ts";
 import { complain, visible } from "./display/output.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
@@ -36,7 +36,7 @@ const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
 export async function runCommandLine(args: string[], ports: Ports): Promise<void> {
-  // Whoever reads the results has seen enough. The thread does not depend on this process, and goes on.
+  // EPIPE means that the reader has closed the pipe, which is no error. The thread goes on without this process.
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") complain(`The output cannot be written: ${error.message}`);
     process.exit(error.code === "EPIPE" ? undefined : EXIT.failed);
@@ -53,7 +53,7 @@ export async function runCommandLine(args: string[], ports: Ports): Promise<void
   }
 }
 
-/** With no command, a person at a terminal gets the interface, and anybody else the help. */
+/** Adds the default command: `open` on a terminal, and `--help` anywhere else. */
 function withCommand(args: string[]): string[] {
   const own = args.filter(
     (word, index) =>
@@ -165,7 +165,7 @@ export function program(ports: Ports): Command {
     .action((id, options) => log(ports, id, options));
 
   addChangeCommands(tiller, ports);
-  addKeepingCommands(tiller, ports);
+  addThreadCommands(tiller, ports);
   addStorageCommands(tiller, ports);
   command("agents [name]", "List the installed agents and what each can do, or one agent's models.").action(
     (name, options) => exitWith(agents(ports, name, options)),

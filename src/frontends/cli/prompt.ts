@@ -4,13 +4,13 @@ import type { Request } from "../../thread/events.ts";
 import { findOption } from "../../thread/rules/requests.ts";
 import { oneLine } from "./display/output.ts";
 
-/** What a longer rule covers stands in full above the prompt. */
+/** A longer rule is shortened in the prompt. The request above the prompt shows in full what it covers. */
 const RULE_CHARACTERS = 40;
 
 export type KeyboardAnswer =
   { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
-/** Returns nothing when there is no keyboard, it is closed, or the signal aborts. */
+/** Returns undefined if there is no keyboard, if it is closed, or if the signal aborts. */
 export function askAtKeyboard(request: Request, signal: AbortSignal): Promise<KeyboardAnswer | undefined> {
   return readAnswer(`  ${promptFor(request)}: `, (line) => answerIn(line, request), signal);
 }
@@ -21,7 +21,7 @@ export async function confirmAtKeyboard(question: string): Promise<boolean> {
   return (await readAnswer(`${question} y or n: `, isYes, new AbortController().signal)) ?? false;
 }
 
-/** Asks again for as long as `parse` returns nothing. */
+/** Asks again for as long as `parse` returns undefined. */
 async function readAnswer<T>(
   prompt: string,
   parse: (line: string) => T | undefined,
@@ -67,18 +67,18 @@ export function answerIn(text: string, request: Request): KeyboardAnswer | undef
       ? undefined
       : { type: "answer", text };
   }
-  // Where it is not on offer, it is no denial either.
+  // If "always" is not offered, the person is asked again. It must not count as a denial.
   if (/^a(lways)?$/i.test(text)) return request.rule ? { type: "approve", always: true } : undefined;
   return /^y(es)?$/i.test(text) ? { type: "approve" } : { type: "deny", note: /^no?$/i.test(text) ? undefined : text };
 }
 
-/** The terminal, also when standard input is a pipe, with nothing left of what was typed before the question. */
+/** Opens the terminal, even if stdin is a pipe, and discards whatever was typed before the question. */
 function openKeyboard(): ReadStream | undefined {
   for (const path of ["/dev/tty", "/dev/stderr"]) {
     try {
       const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       const keyboard = new (process.getBuiltinModule("node:tty").ReadStream)(descriptor);
-      // Only raw mode gives up a line that is half typed.
+      // A half-typed line can be read, and so discarded, only in raw mode.
       keyboard.setRawMode(true);
       while (hasRead(descriptor));
       return keyboard.setRawMode(false);

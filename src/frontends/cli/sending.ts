@@ -10,18 +10,18 @@ export function environment(): ClientEnvironment {
   );
 }
 
-/** The mode that the settings give a new thread in a folder. */
+/** Returns the mode that the settings give a new thread in a folder. */
 export async function defaultMode(api: Api, cwd: string): Promise<Mode> {
   const [agent] = await api.agents({ cwd, env: environment(), agent: NATIVE, quick: true });
   return agent?.mode ?? "read";
 }
 
-/** The flags that name a target, without the others. */
+/** Picks the target's fields out of a larger object, such as a command's flags. */
 export function targetOf({ agent, model, thinking, mode }: Target): Target {
   return { agent, model, thinking, mode };
 }
 
-/** A message that gets no receipt is saved to a file: it may have come from a pipe, and exist nowhere else. */
+/** Saves the message to a file if `send` fails, since it may have come from a pipe and exist nowhere else. */
 export async function keepingUnsent<T>(ports: Ports, text: string, send: () => Promise<T>): Promise<T> {
   try {
     return await send();

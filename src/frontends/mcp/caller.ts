@@ -1,4 +1,4 @@
-// What the agent at the other end may do. It is no person, so it gets no more than the person who set it up gave it.
+// Decides what the calling agent may do. It gets no more rights than the person who set up the server gave it.
 import { relative, resolve, sep } from "node:path";
 import type { Api, SearchHit, ThreadSummary, ThreadView } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
@@ -16,7 +16,7 @@ import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
 export class McpCaller {
-  /** The server's own. */
+  /** The server was started in this folder. */
   readonly folder: string;
   readonly newKey: () => string;
   /** Most clients start their servers for every session, so no host is started until a tool is called. */
@@ -32,62 +32,62 @@ export class McpCaller {
     this.folder = folderOf(ports);
   }
 
-  /** The widest mode that it may use. */
-  async ceiling(): Promise<Mode> {
+  /** Returns the widest mode that the caller may use. */
+  async widestMode(): Promise<Mode> {
     return this.#target.mode ?? defaultMode(await this.api(), this.folder);
   }
 
-  /** Where and how a new thread works, if it may. */
-  async placeFor(wanted: Target, folder = "."): Promise<Target & { cwd: string }> {
-    const ceiling = await this.ceiling();
-    const { mode = ceiling } = wanted;
-    if (isWider(mode, ceiling)) throw refusal(`The widest mode that you may use is ${ceiling}. ${ONLY_A_PERSON}`);
+  /** Returns the folder and target of a new thread. Throws if the caller may not have them. */
+  async checkNewThread(wanted: Target, folder = "."): Promise<Target & { cwd: string }> {
+    const widestMode = await this.widestMode();
+    const { mode = widestMode } = wanted;
+    if (isWider(mode, widestMode)) throw refusal(`The widest mode that you may use is ${widestMode}. ${ONLY_A_PERSON}`);
     const cwd = folderOf(this.#ports, resolve(this.folder, folder));
-    if (ceiling !== "full" && !this.#reaches(cwd)) throw this.#outOfReach(cwd);
+    if (widestMode !== "full" && !this.#reaches(cwd)) throw this.#outOfReach(cwd);
     const { agent, model } = this.#target;
-    // The server's model is for the server's agent.
+    // The server's `--model` applies only to the server's own agent.
     const base = wanted.agent ? { ...this.#target, agent: agent ?? (model && NATIVE) } : this.#target;
     return { ...mergeTarget(base, wanted), mode, cwd };
   }
 
-  /** Those that it may read, latest first. */
+  /** Returns the threads that the caller may read, latest first. */
   async threads(): Promise<ThreadSummary[]> {
     const all = await (await this.api()).list({ limit: MAX_SCANNED_THREADS, subagents: false });
-    const near = all.filter(({ cwd }) => this.#reaches(cwd));
-    return near.length < all.length && (await this.ceiling()) === "full" ? all : near;
+    const reachable = all.filter(({ cwd }) => this.#reaches(cwd));
+    return reachable.length < all.length && (await this.widestMode()) === "full" ? all : reachable;
   }
 
-  /** In the threads that it may read, latest first. */
+  /** Searches the threads that the caller may read. The latest hit comes first. */
   async search(text: string, thread?: string): Promise<SearchHit[]> {
-    const query = { text, thread: thread && (await this.toRead(thread)).id, limit: MAX_SCANNED_HITS };
+    const query = { text, thread: thread && (await this.readableThread(thread)).id, limit: MAX_SCANNED_HITS };
     const api = await this.api();
-    if ((await this.ceiling()) === "full") return api.search(query);
+    if ((await this.widestMode()) === "full") return api.search(query);
     return (await api.search({ ...query, cwd: this.folder })).filter(({ cwd }) => this.#reaches(cwd));
   }
 
-  async toRead(thread: string): Promise<ThreadView> {
+  async readableThread(thread: string): Promise<ThreadView> {
     const view = await (await this.api()).view(thread);
-    if (this.#reaches(view.cwd) || (await this.ceiling()) === "full") return view;
+    if (this.#reaches(view.cwd) || (await this.widestMode()) === "full") return view;
     throw this.#outOfReach(`Thread ${shortId(view.id)}`);
   }
 
-  /** A thread that it may send to and stop, and the target that its messages need. */
-  async toDrive(thread: string): Promise<{ id: string; target?: Target }> {
-    const [{ id }, ceiling] = [await this.toRead(thread), await this.ceiling()];
+  /** Throws unless the caller may send to the thread and stop it. Returns the target that its messages must carry. */
+  async controllableThread(thread: string): Promise<{ id: string; target?: Target }> {
+    const [{ id }, widestMode] = [await this.readableThread(thread), await this.widestMode()];
     let state = EMPTY_THREAD;
     for await (const event of this.events(id)) state = fold(state, event);
     // A thread on a fallback goes back to its first choice, and a queued message may bring a mode of its own.
     const targets = [state.target, state.firstChoice, ...state.inbox.map(({ target }) => target)];
-    const wider = targets.find((target) => isWider(target?.mode, ceiling))?.mode;
+    const wider = targets.find((target) => isWider(target?.mode, widestMode))?.mode;
     if (wider) {
-      const why = `Thread ${shortId(id)} has the ${wider} mode, and the widest that you may use is ${ceiling}.`;
+      const why = `Thread ${shortId(id)} has the ${wider} mode, and the widest that you may use is ${widestMode}.`;
       throw refusal(`${why} You can only read it. ${ONLY_A_PERSON}`);
     }
-    // With no mode yet it would get that of the settings.
-    return { id, target: state.target.mode ? undefined : { mode: ceiling } };
+    // A thread with no mode yet would get the mode from the settings, which may be wider.
+    return { id, target: state.target.mode ? undefined : { mode: widestMode } };
   }
 
-  /** The log as it is now. */
+  /** Yields the log as it is now, without following it. */
   async *events(thread: string, after = 0): AsyncIterable<ThreadEvent> {
     for await (const updates of (await this.api()).subscribe(thread, { after, follow: false })) {
       yield* updates.filter(isEvent);
@@ -95,8 +95,9 @@ export class McpCaller {
   }
 
   /**
-   * A mode guards a thread's folder from the rest, so the choice of folder is a choice of rights. Hidden folders are
-   * out too: a thread in `.git` could edit hooks without asking. Desktop programs start their servers in `/`.
+   * A mode confines a thread to its folder, so choosing the folder is choosing rights. Hidden folders are refused too,
+   * since a thread in `.git` could edit hooks without asking. `/` reaches nothing, since desktop programs start their
+   * servers there.
    */
   #reaches(folder: string): boolean {
     const steps = relative(this.folder, folder).split(sep);

@@ -1,4 +1,4 @@
-// A thread's transcript in pages. The log only grows, so a position in its text stays good.
+// Splits a thread's transcript into pages. The log only grows, so a position in its text stays valid.
 import type { ThreadEvent } from "../../thread/events.ts";
 import { TextTranscript } from "../cli/display/transcript.ts";
 import { MAX_PAGE_CHARACTERS } from "./limits.ts";
@@ -10,7 +10,7 @@ interface Page {
   length: number;
 }
 
-/** The page that begins at `from`, or else the last one. No more than a page and an event is ever held. */
+/** Returns the page that begins at `from`, or else the last page. It holds at most one page and one event in memory. */
 export async function pageOf(
   events: AsyncIterable<ThreadEvent>,
   from: number | undefined,
@@ -28,7 +28,7 @@ export async function pageOf(
     }
   }
   const start = from === undefined ? length - text.length : Math.min(from, length);
-  // Half of a character at either end belongs to the neighbouring page.
+  // Half of a surrogate pair at either end is left to the neighbouring page.
   const [, head = "", whole = ""] = /^([\udc00-\udfff]?)(.*?)[\ud800-\udbff]?$/s.exec(text) ?? [];
   return { text: whole.toWellFormed(), from: start + head.length, to: start + head.length + whole.length, length };
 }

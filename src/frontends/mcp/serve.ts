@@ -1,4 +1,4 @@
-// Tiller as an MCP server on stdio, through which any agent can delegate to any other.
+// Serves Tiller as an MCP server on stdio, through which any agent can delegate to any other.
 
 import { McpServer } from "@modelcontextprotocol/server";
 import { messageOf } from "../../base/failure.ts";
@@ -26,7 +26,7 @@ export async function serveMcp(ports: Ports, target: Target): Promise<void> {
       try {
         const call = () => run(given, caller, AbortSignal.any([mcpReq.signal, gone.signal]));
         const result = await (onlyReads ? call() : changes.run(call));
-        // As JSON, what an agent wrote cannot pass for what Tiller says of it.
+        // The result is JSON, so that an agent's text cannot pass for Tiller's own.
         return { content: [{ type: "text", text: JSON.stringify(result) }] };
       } catch (error) {
         return { content: [{ type: "text", text: messageOf(error) }], isError: true };

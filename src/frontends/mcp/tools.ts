@@ -1,4 +1,4 @@
-// The tools of `tiller mcp`. None of them approves, denies, answers or switches.
+// These are the tools of `tiller mcp`. None of them approves, denies, answers or switches.
 import * as z from "zod";
 import type { NewThread, ThreadSummary } from "../../api/api.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -15,7 +15,7 @@ import {
   MAX_WAIT_SECONDS,
 } from "./limits.ts";
 import { pageOf } from "./read.ts";
-import { standingOf, untilAtRest } from "./wait.ts";
+import { describeThread, waitWhileRunning } from "./wait.ts";
 
 interface Tool<Input extends z.ZodObject = z.ZodObject> {
   name: string;
@@ -47,7 +47,7 @@ export const TOOLS: Tool[] = [
         models: models.length > 0 ? models.slice(0, MAX_LISTED_MODELS).map(({ id }) => id) : undefined,
         problem: problem?.message,
       }));
-      return { agents, widestMode: await caller.ceiling(), folder: caller.folder };
+      return { agents, widestMode: await caller.widestMode(), folder: caller.folder };
     },
   }),
 
@@ -73,7 +73,7 @@ export const TOOLS: Tool[] = [
     onlyReads: false,
     async run({ task, folder, ...wanted }, caller) {
       checkText(task);
-      const { id, mode, cwd } = await start(caller, await caller.placeFor(wanted, folder), task);
+      const { id, mode, cwd } = await start(caller, await caller.checkNewThread(wanted, folder), task);
       return { thread: shortId(id), mode, folder: cwd, next: THEN_WAIT };
     },
   }),
@@ -94,7 +94,7 @@ export const TOOLS: Tool[] = [
     onlyReads: false,
     async run({ thread, text, delivery }, caller) {
       checkText(text);
-      const { id, target } = await caller.toDrive(thread);
+      const { id, target } = await caller.controllableThread(thread);
       const command = { type: "send", key: caller.newKey(), text, delivery, target } as const;
       const { status } = await (await caller.api()).command(id, command, environment());
       return { thread: shortId(id), status, next: THEN_WAIT };
@@ -112,8 +112,8 @@ export const TOOLS: Tool[] = [
       const late = new AbortController();
       const timer = setTimeout(() => late.abort(), Math.min(seconds, MAX_WAIT_SECONDS) * 1000);
       try {
-        const [api, view] = [await caller.api(), await caller.toRead(thread)];
-        return await standingOf(await untilAtRest(api, view, AbortSignal.any([signal, late.signal])), caller);
+        const [api, view] = [await caller.api(), await caller.readableThread(thread)];
+        return await describeThread(await waitWhileRunning(api, view, AbortSignal.any([signal, late.signal])), caller);
       } finally {
         clearTimeout(timer);
       }
@@ -132,7 +132,7 @@ export const TOOLS: Tool[] = [
     }),
     onlyReads: true,
     async run({ thread, from, full }, caller) {
-      const { id, state } = await caller.toRead(thread);
+      const { id, state } = await caller.readableThread(thread);
       return { thread: shortId(id), state, ...(await pageOf(caller.events(id), from, full)) };
     },
   }),
@@ -182,21 +182,21 @@ export const TOOLS: Tool[] = [
     input: z.strictObject({ thread }),
     onlyReads: false,
     async run({ thread }, caller) {
-      const { id } = await caller.toDrive(thread);
+      const { id } = await caller.controllableThread(thread);
       const { stopped, held } = await (await caller.api()).command(id, { type: "stop", key: caller.newKey() });
       return { thread: shortId(id), stopped, heldMessages: held };
     },
   }),
 ];
 
-async function start(caller: McpCaller, place: Omit<NewThread, "key">, task: string): Promise<ThreadSummary> {
+async function start(caller: McpCaller, options: Omit<NewThread, "key">, task: string): Promise<ThreadSummary> {
   const [api, env] = [await caller.api(), environment()];
-  // Fails for an agent that is unknown, and for a mistake in the settings.
-  await api.agents({ cwd: place.cwd, env, agent: place.agent ?? null, quick: true });
+  // This throws if the agent is unknown or the settings are invalid, before any thread is made.
+  await api.agents({ cwd: options.cwd, env, agent: options.agent ?? null, quick: true });
   if ((await caller.threads()).filter(({ state }) => state !== "idle").length >= MAX_BUSY_THREADS) {
     throw new Failure("queue_full", `${MAX_BUSY_THREADS} threads are at work, the limit. Wait for one, or stop it.`);
   }
-  const created = await api.create({ key: caller.newKey(), ...place });
+  const created = await api.create({ key: caller.newKey(), ...options });
   await api.command(created.id, { type: "send", key: caller.newKey(), text: task }, env).catch((error) => {
     const { code, message } = reasonOf(error);
     throw new Failure(code, `${message}\nThread ${shortId(created.id)} was made, but the task got no receipt.`);

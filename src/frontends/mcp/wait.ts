@@ -1,4 +1,4 @@
-// Waits for a thread, and says where it stands.
+// Waits for a thread, and describes its state to the calling agent.
 
 import type { Api, ThreadView } from "../../api/api.ts";
 import { shortId } from "../../thread/state.ts";
@@ -7,8 +7,8 @@ import { oneLine } from "../cli/display/output.ts";
 import type { McpCaller } from "./caller.ts";
 import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
 
-/** The thread once it no longer runs, or as it is when the signal aborts. */
-export async function untilAtRest(api: Api, first: ThreadView, signal: AbortSignal): Promise<ThreadView> {
+/** Returns the thread once it is idle or waiting, or as it is when the signal aborts. */
+export async function waitWhileRunning(api: Api, first: ThreadView, signal: AbortSignal): Promise<ThreadView> {
   if (first.state !== "running") return first;
   for await (const updates of api.subscribe(first.id, { after: first.seq, follow: true, signal })) {
     if (!updates.some(({ type }) => type === "turn.ended" || type === "request.opened")) continue;
@@ -19,7 +19,7 @@ export async function untilAtRest(api: Api, first: ThreadView, signal: AbortSign
   return api.view(first.id);
 }
 
-export async function standingOf(view: ThreadView, caller: McpCaller): Promise<object> {
+export async function describeThread(view: ThreadView, caller: McpCaller): Promise<object> {
   const { state, turn, pausedUntil, queued, agent } = view;
   const thread = shortId(view.id);
   const known = { thread, agent, state };

@@ -1,4 +1,4 @@
-// The slash commands of the terminal itself. Any other goes to the agent as a message.
+// These are the terminal's own slash commands. Any other goes to the agent as a message.
 
 import { homedir } from "node:os";
 import { resolve } from "node:path";
@@ -24,7 +24,7 @@ interface OwnCommand {
   name: string;
   hint?: string;
   description: string;
-  run(desk: CommandContext, argument: string): unknown;
+  run(ui: CommandContext, argument: string): unknown;
 }
 
 const LISTED_THREADS = 200;
@@ -42,7 +42,7 @@ const KEYS = [
 ];
 
 export const COMMANDS: OwnCommand[] = [
-  { name: "new", description: "Start a new thread", run: (desk) => desk.open() },
+  { name: "new", description: "Start a new thread", run: (ui) => ui.open() },
   { name: "threads", hint: "[id]", description: "Open another thread", run: openThread },
   { name: "agent", hint: "[name]", description: "Choose who works on this thread", run: chooseAgent },
   { name: "model", hint: "[name]", description: "Choose the model", run: chooseModel },
@@ -55,35 +55,35 @@ export const COMMANDS: OwnCommand[] = [
   {
     name: "undo",
     description: "Take back the last rewind",
-    run: async (desk) =>
-      report(desk, await desk.seat.command({ type: "rewind.undo", expectedSeq: desk.seat.view.state.seq })),
+    run: async (ui) =>
+      report(ui, await ui.session.command({ type: "rewind.undo", expectedSeq: ui.session.view.state.seq })),
   },
   { name: "apply", description: "Bring this worktree's changes to your checkout", run: apply },
   {
     name: "fork",
     description: "Go on in a copy of this thread",
-    run: async (desk) => desk.open((await desk.api.fork(idOf(desk), { key: desk.newKey() })).id),
+    run: async (ui) => ui.open((await ui.api.fork(idOf(ui), { key: ui.newKey() })).id),
   },
   {
     name: "rename",
     hint: "title",
     description: "Give this thread a title",
-    run: ({ seat }, title) => seat.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
+    run: ({ session }, title) => session.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
   },
   { name: "trash", description: "Put back files that a deletion or a rewind set aside", run: openTrash },
   { name: "relocate", hint: "folder", description: "Follow a project that has been moved", run: relocate },
   { name: "trust", description: "Review this project's settings, and let them apply", run: reviewProject },
   { name: "help", description: "List the keys and commands", run: help },
-  { name: "quit", description: "Leave; the work goes on", run: (desk) => desk.quit() },
+  { name: "quit", description: "Leave; the work goes on", run: (ui) => ui.quit() },
 ];
 
-export function commandIn(text: string): ((desk: CommandContext) => unknown) | undefined {
+export function commandIn(text: string): ((ui: CommandContext) => unknown) | undefined {
   const [, word, argument = ""] = /^\/(\w+)(?: +(.*))?$/.exec(text) ?? [];
   const command = COMMANDS.find(({ name }) => name === (word === "exit" ? "quit" : word));
   if (command === undefined) return undefined;
-  return (desk) => {
-    if (argument === "" || command.hint) return command.run(desk, argument);
-    desk.offerDraft(text);
+  return (ui) => {
+    if (argument === "" || command.hint) return command.run(ui, argument);
+    ui.prependDraft(text);
     refuse(`/${word} takes nothing after it.`);
   };
 }
@@ -93,15 +93,15 @@ export function agentChoice({ agent, model, version, problem }: AgentInfo): Choi
   return { value: agent, label: agent, description: problem?.message ?? [name, model].filter(Boolean).join(" · ") };
 }
 
-function help(desk: CommandContext): void {
+function help(ui: CommandContext): void {
   const commands = COMMANDS.map(({ name, hint = "", description }) => [`/${name} ${hint}`, description]);
-  desk.say(table([...KEYS, ["", ""], ...commands]));
+  ui.say(table([...KEYS, ["", ""], ...commands]));
 }
 
-async function openThread(desk: CommandContext, given: string): Promise<void> {
-  if (given) return desk.open(given);
-  const threads = await desk.api.list({ limit: LISTED_THREADS, subagents: false });
-  const rank = ({ state, cwd }: ThreadSummary) => (state === "waiting" ? 0 : cwd === desk.seat.cwd ? 1 : 2);
+async function openThread(ui: CommandContext, given: string): Promise<void> {
+  if (given) return ui.open(given);
+  const threads = await ui.api.list({ limit: LISTED_THREADS, subagents: false });
+  const rank = ({ state, cwd }: ThreadSummary) => (state === "waiting" ? 0 : cwd === ui.session.cwd ? 1 : 2);
   const choices = threads
     .toSorted((a, b) => rank(a) - rank(b))
     .map(({ id, title, state, cwd, updatedAt, worktree }) => ({
@@ -112,22 +112,27 @@ async function openThread(desk: CommandContext, given: string): Promise<void> {
         shortId(id),
         tilde(worktree?.origin ?? cwd),
       ].join(" · "),
-      isCurrent: id === desk.seat.id,
+      isCurrent: id === ui.session.id,
     }));
-  const id = choices.length > 0 ? await desk.pick("Thread", choices) : refuse("There are no threads yet.");
-  if (id !== undefined && id !== desk.seat.id) await desk.open(id);
+  const id = choices.length > 0 ? await ui.pick("Thread", choices) : refuse("There are no threads yet.");
+  if (id !== undefined && id !== ui.session.id) await ui.open(id);
 }
 
-async function chooseAgent({ api, seat, pick }: CommandContext, given: string): Promise<void> {
-  const found = await api.agents({ cwd: seat.cwd, env: environment(), agent: given || undefined, quick: given !== "" });
-  const choices = found.map((info) => ({ ...agentChoice(info), isCurrent: info.agent === seat.target.agent }));
+async function chooseAgent({ api, session, pick }: CommandContext, given: string): Promise<void> {
+  const found = await api.agents({
+    cwd: session.cwd,
+    env: environment(),
+    agent: given || undefined,
+    quick: given !== "",
+  });
+  const choices = found.map((info) => ({ ...agentChoice(info), isCurrent: info.agent === session.target.agent }));
   const agent = given || (await pick("Agent", choices));
-  if (agent) await seat.choose({ agent });
+  if (agent) await session.choose({ agent });
 }
 
-async function chooseModel({ seat, pick }: CommandContext, given: string): Promise<void> {
+async function chooseModel({ session, pick }: CommandContext, given: string): Promise<void> {
   const choose = async () => {
-    const { models = [], problem } = (await seat.describe(true)) ?? {};
+    const { models = [], problem } = (await session.describe(true)) ?? {};
     if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
     const choices = models.map(({ id, name, contextWindow, price }) => ({
       value: id,
@@ -139,42 +144,42 @@ async function chooseModel({ seat, pick }: CommandContext, given: string): Promi
       ]
         .filter(Boolean)
         .join(" · "),
-      isCurrent: id === seat.target.model,
+      isCurrent: id === session.target.model,
     }));
     return pick("Model", choices);
   };
   const model = given || (await choose());
-  if (model) await seat.choose({ model });
+  if (model) await session.choose({ model });
 }
 
-async function chooseThinking({ seat, pick }: CommandContext, given: string): Promise<void> {
-  const levels = (await seat.describe())?.models.find(({ id }) => id === seat.target.model)?.thinkingLevels ?? [];
+async function chooseThinking({ session, pick }: CommandContext, given: string): Promise<void> {
+  const levels = (await session.describe())?.models.find(({ id }) => id === session.target.model)?.thinkingLevels ?? [];
   if (!given && levels.length === 0) refuse("This model lists no thinking levels.");
-  const choices = levels.map((level) => ({ value: level, label: level, isCurrent: level === seat.target.thinking }));
+  const choices = levels.map((level) => ({ value: level, label: level, isCurrent: level === session.target.thinking }));
   const thinking = given || (await pick("Thinking", choices));
-  if (thinking) await seat.choose({ thinking });
+  if (thinking) await session.choose({ thinking });
 }
 
-async function chooseMode({ seat, pick }: CommandContext, given: string): Promise<void> {
+async function chooseMode({ session, pick }: CommandContext, given: string): Promise<void> {
   const choices = MODES.map((value) => ({
     value,
     label: value,
     description: MODE_DESCRIPTIONS[value],
-    isCurrent: value === seat.target.mode,
+    isCurrent: value === session.target.mode,
   }));
   const mode = given
     ? (MODES.find((name) => name === given) ?? refuse(`The modes are: ${MODES.join(", ")}.`))
     : await pick("Mode", choices);
-  if (mode) await seat.choose({ mode });
+  if (mode) await session.choose({ mode });
 }
 
-async function resume({ seat }: CommandContext): Promise<void> {
-  const { resumed, released } = await seat.command({ type: "resume" });
+async function resume({ session }: CommandContext): Promise<void> {
+  const { resumed, released } = await session.command({ type: "resume" });
   if (!resumed && released === 0) refuse("There is nothing to resume. To open another thread, use /threads.");
 }
 
-async function takeBack({ seat, pick, offerDraft }: CommandContext): Promise<void> {
-  const choices = seat.view.queue.map((message) => ({
+async function takeBack({ session, pick, prependDraft }: CommandContext): Promise<void> {
+  const choices = session.view.queue.map((message) => ({
     value: message,
     label: message.text,
     description: message.place,
@@ -182,17 +187,17 @@ async function takeBack({ seat, pick, offerDraft }: CommandContext): Promise<voi
   const message = choices.length > 0 ? await pick("Take back", choices) : refuse("No message is waiting.");
   if (message === undefined) return;
   if (message.images?.length) {
-    refuse(`The editor cannot hold its images. To change its words, run: tiller queue ${shortId(idOf({ seat }))}`);
+    refuse(`The editor cannot hold its images. To change its words, run: tiller queue ${shortId(idOf({ session }))}`);
   }
-  await seat.command({ type: "queue.drop", message: message.id });
-  offerDraft(message.text);
+  await session.command({ type: "queue.drop", message: message.id });
+  prependDraft(message.text);
 }
 
-async function showDiff(desk: CommandContext, given: string): Promise<void> {
+async function showDiff(ui: CommandContext, given: string): Promise<void> {
   if (!/^\d*$/.test(given)) refuse("Give a turn's number, or nothing for the whole thread.");
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of desk.api.patch(idOf(desk), { turn: given ? Number(given) : undefined })) {
+  for await (const chunk of ui.api.patch(idOf(ui), { turn: given ? Number(given) : undefined })) {
     chunks.push(chunk);
     bytes += chunk.length;
     if (bytes > MAX_PATCH_BYTES) break;
@@ -203,23 +208,23 @@ async function showDiff(desk: CommandContext, given: string): Promise<void> {
     .split("\n")
     .filter((line) => !line.startsWith("index "))
     .map((line) => (line.startsWith("diff ") ? bold(line) : diffLine(line, paint)));
-  if (bytes > MAX_PATCH_BYTES) lines.push(dim(`… For all of it, run: tiller diff ${shortId(idOf(desk))}`));
-  desk.say(lines.join("\n"));
+  if (bytes > MAX_PATCH_BYTES) lines.push(dim(`… For all of it, run: tiller diff ${shortId(idOf(ui))}`));
+  ui.say(lines.join("\n"));
 }
 
-async function rewind(desk: CommandContext): Promise<void> {
-  // It is read before the turns, so that none can be taken back without having been in the list.
-  const { seq: expectedSeq } = await desk.api.view(idOf(desk));
-  const turns = (await desk.api.turns(idOf(desk))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
+async function rewind(ui: CommandContext): Promise<void> {
+  // The `seq` is read before the turns, so that no turn can be rewound without having been in the list.
+  const { seq: expectedSeq } = await ui.api.view(idOf(ui));
+  const turns = (await ui.api.turns(idOf(ui))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
   const choices = turns.toReversed().map(({ number, title, changedFiles }) => ({
     value: number,
     label: `${number}. ${title}`,
     description: changedFiles > 0 ? `changed ${plural(changedFiles, "file")}` : "",
   }));
-  const to = choices.length > 0 ? await desk.pick("Go back to just before", choices) : refuse("There is no turn left.");
+  const to = choices.length > 0 ? await ui.pick("Go back to just before", choices) : refuse("There is no turn left.");
   if (to === undefined) return;
-  const commits = await previewRewind(desk, to);
-  const scope = await desk.pick("Take back", [
+  const commits = await previewRewind(ui, to);
+  const scope = await ui.pick("Take back", [
     { value: "both" as const, label: "The files and the conversation" },
     { value: "files" as const, label: "Only the files" },
     { value: "conversation" as const, label: "Only the conversation" },
@@ -228,61 +233,61 @@ async function rewind(desk: CommandContext): Promise<void> {
   const hasChoice = scope !== "conversation" && commits.some(({ outcome }) => outcome === "taken_back");
   const keepCommits =
     hasChoice &&
-    (await desk.pick("The commits", [
+    (await ui.pick("The commits", [
       { value: false, label: "Take them back too" },
       { value: true, label: "Keep them on the branch" },
     ]));
   if (keepCommits === undefined) return;
-  const reply = await desk.seat.command({ type: "rewind", to, scope, keepCommits, expectedSeq });
-  report(desk, reply);
-  if (scope !== "files") desk.offerDraft(reply.text);
+  const reply = await ui.session.command({ type: "rewind", to, scope, keepCommits, expectedSeq });
+  report(ui, reply);
+  if (scope !== "files") ui.prependDraft(reply.text);
 }
 
-async function apply(desk: CommandContext): Promise<void> {
-  const preview = await desk.seat.command({ type: "apply", dryRun: true });
-  report(desk, preview);
+async function apply(ui: CommandContext): Promise<void> {
+  const preview = await ui.session.command({ type: "apply", dryRun: true });
+  report(ui, preview);
   if (preview.count === 0) refuse("There is nothing to apply.");
-  const place = `${tilde(preview.folder)}${preview.branch ? `, on the branch ${preview.branch}` : ""}`;
+  const where = `${tilde(preview.folder)}${preview.branch ? `, on the branch ${preview.branch}` : ""}`;
   const choices = [
     { value: true, label: "Apply", description: "Nothing is committed" },
     { value: false, label: "Cancel" },
   ];
-  if (!(await desk.pick(`Change ${plural(preview.count, "file")} in ${place}?`, choices))) return;
-  const { untouched } = await desk.seat.command({ type: "apply", expectedSeq: preview.seq });
-  for (const path of untouched) desk.say(visible(describeUntouched(path)));
+  if (!(await ui.pick(`Change ${plural(preview.count, "file")} in ${where}?`, choices))) return;
+  const { untouched } = await ui.session.command({ type: "apply", expectedSeq: preview.seq });
+  for (const path of untouched) ui.say(visible(describeUntouched(path)));
 }
 
 /** Shows what taking back the files would do. If that cannot be done, the conversation can still be rewound. */
-async function previewRewind(desk: CommandContext, to: number): Promise<CommitOutcome[]> {
+async function previewRewind(ui: CommandContext, to: number): Promise<CommitOutcome[]> {
   try {
-    const plan = await desk.seat.command({ type: "rewind", to, scope: "files", dryRun: true });
+    const plan = await ui.session.command({ type: "rewind", to, scope: "files", dryRun: true });
     const heading = plan.count > 0 ? `${plural(plan.count, "file")} would change:` : "No file would change.";
-    report(desk, plan, heading);
+    report(ui, plan, heading);
     return plan.commits;
   } catch (error) {
-    desk.say(paint("yellow", visible(messageOf(error))));
+    ui.say(paint("yellow", visible(messageOf(error))));
     return [];
   }
 }
 
 /** Only the preview of a rewind has a heading. */
-function report(desk: CommandContext, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
+function report(ui: CommandContext, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
   const lines = [
     ...(written.commits ?? []).map((commit) => visible(describeCommit(commit, heading !== undefined))),
     ...(heading ? [heading] : []),
     ...fileLines(written, paint),
     ...written.gaps.map((gap) => paint("yellow", `! ${visible(gap)}`)),
   ];
-  if (lines.length > 0) desk.say(lines.join("\n"));
+  if (lines.length > 0) ui.say(lines.join("\n"));
 }
 
-function relocate({ seat }: CommandContext, path: string) {
+function relocate({ session }: CommandContext, path: string) {
   const cwd = resolve(expandHome(path || refuse("Give it: /relocate FOLDER"), homedir()));
-  return seat.command({ type: "relocate", cwd });
+  return session.command({ type: "relocate", cwd });
 }
 
-function idOf({ seat }: Pick<CommandContext, "seat">): string {
-  return seat.id ?? refuse(NO_THREAD_YET);
+function idOf({ session }: Pick<CommandContext, "session">): string {
+  return session.id ?? refuse(NO_THREAD_YET);
 }
 
 function refuse(why: string): never {

@@ -27,7 +27,7 @@ export function completion({ commands, files }: CompletionSources): Autocomplete
         description: oneLine(description, 200),
       }));
     }
-    // Each new mention sees the folder as it is by then.
+    // The folder is listed again for each new mention, since its files may have changed.
     if (query === "" || listing === undefined)
       listing = files().then((paths) => paths.filter(isPlain).toSorted(byDepth));
     return fuzzyFilter(await listing, query, (path) => path)
@@ -55,7 +55,7 @@ export function mentionsIn(text: string): string[] {
   return [...text.matchAll(MENTION)].map(([, quoted, bare = ""]) => quoted ?? bare.replace(/[.,;:!?)]+$/, ""));
 }
 
-/** The editor prints what it holds as it is. */
+/** The editor does not escape its text, so a completion must hold no control character. */
 function isPlain(text: string): boolean {
   return visible(text) === text && !/[\n\t]/.test(text);
 }

@@ -1,4 +1,4 @@
-// What has been typed, kept between runs. It is a convenience, so a file that cannot be read or written fails nothing.
+// Keeps what was typed between runs. It is only a convenience, so errors in reading or writing the file are ignored.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
@@ -23,7 +23,7 @@ export class InputHistory {
     return this.#writes.last;
   }
 
-  /** Oldest first. */
+  /** Returns the oldest entry first. */
   load(): string[] {
     return parseHistory(this.#read())
       .slice(-KEPT)

@@ -1,4 +1,4 @@
-// Each item of a thread as lines. All that an agent or a person wrote passes through `visible` or `plain` here.
+// Draws each item of a thread as lines. All text from an agent or a person passes through `visible` or `plain` here.
 import { Markdown } from "@earendil-works/pi-tui";
 import type { PlanEntry, Request, Verdict } from "../../thread/events.ts";
 import { shortId } from "../../thread/state.ts";
@@ -25,7 +25,7 @@ export interface RenderOptions {
 const FOLDED_LINES = { message: 20, reasoning: 2, output: 5, diff: 16, files: 8 };
 const UNFOLDED_LINES = 2000;
 const MAX_LINE_CHARACTERS = 4000;
-/** Markdown is parsed again with each piece that arrives. */
+/** Markdown is parsed again each time that more text arrives, so its length is limited. */
 const MAX_MARKDOWN_CHARACTERS = 100_000;
 
 const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
@@ -39,26 +39,26 @@ const STATUS: Record<CallStatus, [colour: typeof dim, words?: string]> = {
   unknown: [yellow, "outcome unknown"],
 };
 
-export function itemLines(item: Item, look: RenderOptions): string[] {
-  const { width } = look;
+export function itemLines(item: Item, options: RenderOptions): string[] {
+  const { width } = options;
   switch (item.kind) {
     case "message": {
-      const lines = clip(visible(withImages(item)), look, "message", "head").map(bold);
+      const lines = clip(visible(withImages(item)), options, "message", "head").map(bold);
       return ["", ...wrap(lines.join("\n") + (item.isSteering ? dim(" (steering)") : ""), width, cyan("› "), "  ")];
     }
     case "text":
       return ["", ...markdownLines(withImages(item), width), ...(item.cut ? [dim("  [cut off]")] : [])];
     case "reasoning":
-      return reasoningLines(item.text, look, "head");
+      return reasoningLines(item.text, options, "head");
     case "call":
-      return callLines(item, look);
+      return callLines(item, options);
     case "request":
       return item.verdict ? verdictLines(item.request, item.verdict, width) : [];
     case "plan":
       return ["", ...item.entries.flatMap((entry) => planLines(entry, width))];
     case "mark": {
       const colour = item.isWarning ? yellow : dim;
-      const detail = clip(visible(item.detail ?? ""), look, "output", "head");
+      const detail = clip(visible(item.detail ?? ""), options, "output", "head");
       return [
         "",
         ...wrap(colour(visible(markText(item))), width, colour(`${markSign(item)} `), "  "),
@@ -66,19 +66,19 @@ export function itemLines(item: Item, look: RenderOptions): string[] {
       ];
     }
     case "ending":
-      return endingLines(item, look);
+      return endingLines(item, options);
   }
 }
 
-export function streamLines({ kind, text, tool = "" }: Stream, look: RenderOptions): string[] {
+export function streamLines({ kind, text, tool = "" }: Stream, options: RenderOptions): string[] {
   if (text.trim() === "") return [];
-  if (kind === "text") return ["", ...markdownLines(text, look.width)];
-  if (kind === "reasoning") return reasoningLines(text, look, "tail");
+  if (kind === "text") return ["", ...markdownLines(text, options.width)];
+  if (kind === "reasoning") return reasoningLines(text, options, "tail");
   const what = kind === "summary" ? "· Summarising earlier work…" : `● ${oneLine(tool, 40)} …`;
-  return ["", fit(dim(what), look.width)];
+  return ["", fit(dim(what), options.width)];
 }
 
-/** Never shortened: a person is about to approve this. */
+/** A request is never shortened, since a person must see all that they approve. */
 export function requestLines(request: Request, width: number): string[] {
   const indented = (text: string, first = "  ") => wrap(text, width, first, " ".repeat(first.length));
   const heading = (text: string) => wrap(bold(visible(text)), width, yellow("? "), "  ");
@@ -103,7 +103,7 @@ function markdownLines(text: string, width: number): string[] {
     Math.max(4, width - 2),
   );
   return [
-    // Markdown has ways of its own to spell a control character.
+    // Markdown can spell a control character in its own ways, so the rendered lines are escaped again.
     // biome-ignore lint/suspicious/noControlCharactersInRegex: only the escape that begins a style may stay
     ...lines.map((line) => fit(`  ${line.replace(/(?!\x1b\[[\d;]*m)\p{Cc}/gu, escaped).trimEnd()}`, width)),
     ...(more > 0 ? [fit(dim(`  … ${plural(more, "more character")}: tiller log has them`), width)] : []),
@@ -119,10 +119,10 @@ function reasoningLines(text: string, { width, isUnfolded }: RenderOptions, keep
   return ["", ...kept.map((line, index) => fit(dim(`${index === 0 ? "∴" : " "} ${line}`), width))];
 }
 
-function callLines({ call, status, output, result, child }: ItemOf<"call">, look: RenderOptions): string[] {
-  // The plan that it set stands right below it.
+function callLines({ call, status, output, result, child }: ItemOf<"call">, options: RenderOptions): string[] {
+  // The call is left out, since the plan that it set is shown instead.
   if (call.tool === "todowrite" && status === "ok") return [];
-  const { width, isUnfolded } = look;
+  const { width, isUnfolded } = options;
   const [colour, words] = STATUS[status];
   const name = bold(oneLine(call.tool, 40));
   const heading = isUnfolded
@@ -132,19 +132,19 @@ function callLines({ call, status, output, result, child }: ItemOf<"call">, look
   const showsOutput = status === "ok" ? !result?.diff && (isUnfolded || isCommand || child) : status !== "denied";
   const lay = (line: string, bar: string) => (isUnfolded ? wrap(line, width, bar, bar, 4) : fit(bar + line, width));
   const printed = showsOutput
-    ? clip(plain(output).trimEnd(), look, "output", isCommand || !result ? "tail" : "head")
+    ? clip(plain(output).trimEnd(), options, "output", isCommand || !result ? "tail" : "head")
     : [];
   return [
     "",
     ...heading,
     ...(child ? [fit(dim(`  in thread ${shortId(child)}`), width)] : []),
-    ...clip(hunksOf(result?.diff ?? ""), look, "diff", "head").flatMap((line) => lay(diffLine(line, paint), "    ")),
+    ...clip(hunksOf(result?.diff ?? ""), options, "diff", "head").flatMap((line) => lay(diffLine(line, paint), "    ")),
     ...printed.flatMap((line) => lay(dim(line), dim("  │ "))),
     ...(words ? [fit(colour(`  ✗ ${words}`), width)] : []),
   ];
 }
 
-/** A plain yes or no shows in its call. */
+/** A plain yes or no gets no line, since the call's status shows it. */
 function verdictLines(request: Request, verdict: Verdict, width: number): string[] {
   const { decision, answer, note, remembered } = verdict;
   if (request.operation && (answer ?? note ?? remembered) === undefined && decision !== "expired") return [];
@@ -159,19 +159,19 @@ function planLines({ text, status }: PlanEntry, width: number): string[] {
 
 function endingLines(
   { outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">,
-  look: RenderOptions,
+  options: RenderOptions,
 ): string[] {
   const sign = paint(...OUTCOME_SIGNS[outcome]);
   const facts = dim(`· turn ${turn} · ${duration(durationMs)} · ${tokens(usage)}`);
-  const files = changes ? fileLines(changes, paint, look.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
-  const skipped = (changes?.skipped ?? []).slice(0, look.isUnfolded ? undefined : 2);
+  const files = changes ? fileLines(changes, paint, options.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
+  const skipped = (changes?.skipped ?? []).slice(0, options.isUnfolded ? undefined : 2);
   return [
     "",
-    ...wrap(`${outcome} ${facts}`, look.width, `${sign} `, "  "),
-    ...(reason ? wrap(visible(reason.message), look.width, "  ", "  ") : []),
-    ...files.map((line) => fit(line, look.width)),
+    ...wrap(`${outcome} ${facts}`, options.width, `${sign} `, "  "),
+    ...(reason ? wrap(visible(reason.message), options.width, "  ", "  ") : []),
+    ...files.map((line) => fit(line, options.width)),
     ...skipped.flatMap(({ path, why }) =>
-      wrap(dim(visible(`${path} cannot be undone: ${why}`)), look.width, "  ", "  "),
+      wrap(dim(visible(`${path} cannot be undone: ${why}`)), options.width, "  ", "  "),
     ),
   ];
 }

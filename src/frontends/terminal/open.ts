@@ -1,4 +1,4 @@
-// `tiller`, in a terminal.
+// Starts and ends the terminal interface.
 import { ProcessTerminal, setCapabilities, TuiMainScreen } from "@earendil-works/pi-tui";
 import { Failure } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
@@ -21,7 +21,7 @@ export interface TerminalOptions extends Target, WorktreeFlags {
   cwd?: string;
 }
 
-/** However fast a stream is, it is drawn this often, and the time between belongs to the keyboard. */
+/** A stream is drawn at most this often, so that there is time between draws to handle keys. */
 const DRAW_MS = 30;
 const LAST_MESSAGES_MS = 3000;
 
@@ -29,7 +29,7 @@ const LAST_MESSAGES_MS = 3000;
 export async function openTerminal(ports: Ports, options: TerminalOptions): Promise<never> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw new Failure("usage", "The interface needs a terminal. Without one, use: tiller run TEXT");
-  // A link shows where it leads, and nothing that an agent writes is taken for a picture.
+  // Links show their address, and nothing that an agent writes is drawn as an image.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const tui = new TuiMainScreen(new ProcessTerminal());
   let screen: Screen | undefined;
@@ -56,56 +56,58 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
     onVisit: (thread) => recordVisit(ports, thread, "interface"),
     onAccepted: (text, thread) => history.add(text, thread),
   };
-  const seat = await seatFor(ports, link, options);
-  const isFirstRun = !seat.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
-  // It is known before the first key is read, so that the question cannot appear in the middle of a draft.
-  const review = await pendingReview(api, seat);
+  const session = await openSession(ports, link, options);
+  const isFirstRun = !session.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
+  // The review is fetched before any key is read, so that its question cannot appear in the middle of a draft.
+  const review = await pendingReview(api, session);
 
-  const shown = new Screen(tui, ports, link, seat, history);
-  screen = shown;
-  for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => shown.quit());
+  const opened = new Screen(tui, ports, link, session, history);
+  screen = opened;
+  for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"]) process.on(signal, () => opened.quit());
   tui.start();
   const settingsFile = ports.isRemote() ? undefined : ports.pathInHome("config.json");
   const greet = async () => {
-    if (review) await shown.attempt(() => offerTrust(shown, review, ports.pathInHome(DECLINED_FILE)));
-    return isFirstRun ? shown.attempt(() => welcome(shown, settingsFile), "Looking for models and agents…") : undefined;
+    if (review) await opened.attempt(() => offerTrust(opened, review, ports.pathInHome(DECLINED_FILE)));
+    return isFirstRun
+      ? opened.attempt(() => welcome(opened, settingsFile), "Looking for models and agents…")
+      : undefined;
   };
-  const ending = await Promise.race([shown.closed, greet().then(async (given) => given ?? shown.closed)]);
+  const ending = await Promise.race([opened.closed, greet().then(async (given) => given ?? opened.closed)]);
 
-  shown.quit();
+  opened.quit();
   tui.clear();
-  tui.addChild(shown.lastLook());
+  tui.addChild(opened.scrollback);
   tui.renderNow();
   tui.terminal.setTitle("");
   tui.stop();
-  await sayGoodbye(ports, shown.seat);
+  await finishSession(ports, opened.session);
   await history.saved;
   process.exit(ending === "demo" && !(await ports.demo()) ? EXIT.failed : EXIT.done);
 }
 
-async function seatFor(ports: Ports, link: HostLink, options: TerminalOptions): Promise<ThreadSession> {
+async function openSession(ports: Ports, link: HostLink, options: TerminalOptions): Promise<ThreadSession> {
   const target = targetOf(options);
   const thread = options.thread ?? (options.continue ? await threadToReopen(ports, link.api, options) : undefined);
   if (thread === undefined)
     return new ThreadSession(link, { cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
-  const seat = await ThreadSession.at(link, thread);
-  if (Object.values(target).some(Boolean)) await seat.choose(target);
-  return seat;
+  const session = await ThreadSession.open(link, thread);
+  if (Object.values(target).some(Boolean)) await session.choose(target);
+  return session;
 }
 
-async function sayGoodbye(ports: Ports, seat: ThreadSession): Promise<void> {
-  const wasSending = seat.sending.size > 0;
-  await Promise.race([seat.delivered, new Promise((resolve) => setTimeout(resolve, LAST_MESSAGES_MS))]);
-  seat.leave();
-  for (const text of seat.sending.values()) {
+async function finishSession(ports: Ports, session: ThreadSession): Promise<void> {
+  const wasSending = session.sending.size > 0;
+  await Promise.race([session.delivered, new Promise((resolve) => setTimeout(resolve, LAST_MESSAGES_MS))]);
+  session.leave();
+  for (const text of session.sending.values()) {
     const path = await ports.keepUnsent(text);
     complain(`A message got no receipt${path ? `, and is kept in ${path}` : `:\n${text}`}`);
   }
-  if (seat.id === undefined) return;
+  if (session.id === undefined) return;
   const state = {
     idle: wasSending ? "The work goes on. " : "",
     running: "The work goes on. ",
     waiting: "The thread waits for you. ",
   };
-  tell(`${state[seat.view.activity]}To come back, run: tiller open ${shortId(seat.id)}`);
+  tell(`${state[session.view.activity]}To come back, run: tiller open ${shortId(session.id)}`);
 }

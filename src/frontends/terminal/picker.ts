@@ -1,4 +1,4 @@
-// A list to choose from, which typing narrows.
+// A picker is a list to choose from. Typing filters it.
 import {
   type Component,
   type Focusable,
@@ -49,7 +49,7 @@ export class Picker<T> implements Component, Focusable {
     this.#list.setSelectedIndex(choices.findIndex(({ isCurrent }) => isCurrent));
   }
 
-  /** Nothing if it was closed. */
+  /** It resolves to undefined if the picker was closed without a choice. */
   get chosen(): Promise<T | undefined> {
     return this.#done.promise;
   }

@@ -1,4 +1,4 @@
-// The whole screen, and what each key does.
+// Draws the whole screen, and handles each key.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Component, Editor, isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
@@ -27,7 +27,7 @@ const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 
 export class Screen implements Component, CommandContext {
   readonly api: HostLink["api"];
-  seat: ThreadSession;
+  session: ThreadSession;
   isHostAway = false;
   readonly #closed = Promise.withResolvers<void>();
   readonly #tui: TUI;
@@ -35,33 +35,35 @@ export class Screen implements Component, CommandContext {
   readonly #link: HostLink;
   readonly #history: InputHistory;
   readonly #editor: Editor;
-  readonly #spinner = setInterval(() => this.seat.view.activity === "running" && this.#tui.requestRender(), SPIN_MS);
-  #transcript: Scrollback;
+  readonly #spinner = setInterval(() => this.session.view.activity === "running" && this.#tui.requestRender(), SPIN_MS);
+  #scrollback: Scrollback;
   #picker: Component | undefined;
-  /** Shown until the next key. */
+  /** A hint is shown until the next key is pressed. */
   #hint: { text: string; colour: typeof dim } | undefined;
-  /** The request on the screen, and the one that was there when the draft was begun. Only that one can it answer. */
+  /**
+   * `#shown` is on the screen now. `#answering` was there when the draft was begun, and the draft can answer no other.
+   */
   #shown: ItemOf<"request"> | undefined;
   #answering: ItemOf<"request"> | undefined;
   #title = "";
 
-  constructor(tui: TUI, ports: Ports, link: HostLink, seat: ThreadSession, history: InputHistory) {
+  constructor(tui: TUI, ports: Ports, link: HostLink, session: ThreadSession, history: InputHistory) {
     this.#history = history;
     this.#tui = tui;
     this.#ports = ports;
     this.#link = link;
     this.api = link.api;
-    this.seat = seat;
-    this.#transcript = this.#transcriptFor(seat);
+    this.session = session;
+    this.#scrollback = this.#scrollbackFor(session);
     this.#editor = new Editor(tui, EDITOR_THEME, { paddingX: 1, autocompleteMaxVisible: 8 });
     this.#editor.onSubmit = (text) => this.#submit(text, "steer");
     this.#editor.setAutocompleteProvider(
       completion({
         commands: () => [
           ...COMMANDS,
-          ...(this.seat.offer?.commands ?? []).filter(({ name }) => !commandIn(`/${name}`)),
+          ...(this.session.agentInfo?.commands ?? []).filter(({ name }) => !commandIn(`/${name}`)),
         ],
-        files: () => ports.filesIn(this.seat.cwd),
+        files: () => ports.filesIn(this.session.cwd),
       }),
     );
     for (const text of history.load()) this.#editor.addToHistory(text);
@@ -77,7 +79,7 @@ export class Screen implements Component, CommandContext {
   readonly newKey = () => this.#ports.newKey();
 
   readonly say = (text: string) => {
-    this.#transcript.say(text);
+    this.#scrollback.say(text);
     this.#tui.requestRender();
   };
 
@@ -87,21 +89,21 @@ export class Screen implements Component, CommandContext {
     return picker.chosen.finally(() => this.#focus(undefined));
   };
 
-  readonly offerDraft = (text: string) => {
+  readonly prependDraft = (text: string) => {
     this.#editor.setText([visible(text), this.#editor.getExpandedText()].filter(Boolean).join("\n\n"));
     this.#answering = undefined;
   };
 
   async open(thread?: string): Promise<void> {
-    const { view, cwd, chosen } = this.seat;
+    const { view, cwd, chosen } = this.session;
     const next = thread
-      ? await ThreadSession.at(this.#link, thread)
+      ? await ThreadSession.open(this.#link, thread)
       : new ThreadSession(this.#link, { cwd: projectOf(view.state) || cwd, ...chosen });
     const review = await pendingReview(this.api, next);
-    this.seat.leave();
+    this.session.leave();
     if (next.id) this.#link.onVisit(next.id);
-    this.seat = next;
-    this.#transcript = this.#transcriptFor(next);
+    this.session = next;
+    this.#scrollback = this.#scrollbackFor(next);
     if (review) noteUntrusted(this, review);
     this.#tui.requestRender(true);
   }
@@ -111,7 +113,7 @@ export class Screen implements Component, CommandContext {
     this.#closed.resolve();
   }
 
-  /** Shows what goes wrong in it, and `meanwhile` until it is done. */
+  /** Runs `work`, and shows `meanwhile` until it is done. An error is shown, not thrown. */
   async attempt<T>(work: () => T, meanwhile?: string): Promise<Awaited<T> | undefined> {
     const hint = meanwhile === undefined ? undefined : { text: meanwhile, colour: dim };
     this.#hint = hint ?? this.#hint;
@@ -127,56 +129,56 @@ export class Screen implements Component, CommandContext {
   }
 
   invalidate(): void {
-    this.#transcript.invalidate();
+    this.#scrollback.invalidate();
   }
 
   render(width: number): string[] {
-    const { seat } = this;
-    void seat.describe();
-    this.#signal(seat.view.requests[0]);
+    const { session } = this;
+    void session.describe();
+    this.#updateTitleAndBell(session.view.requests[0]);
     const answers = this.#shown && (this.#editor.getText() === "" || this.#answering === this.#shown);
     this.#editor.borderColor = answers ? yellow : dim;
     const hint = this.isHostAway ? { text: "The host is away. Trying again…", colour: yellow } : this.#hint;
     const aside = this.#shown && !answers ? "This draft was begun before the request, so it goes as a message." : "";
-    return this.#transcript
+    return this.#scrollback
       .render(width)
       .concat(
-        workLines(seat, width),
+        workLines(session, width),
         aside ? wrap(dim(aside), width) : [],
         hint && !this.#picker ? wrap(hint.colour(visible(hint.text)), width) : [],
         (this.#picker ?? this.#editor).render(width),
-        statusLine(seat, width),
+        statusLine(session, width),
       );
   }
 
-  /** What stays in the terminal afterwards. */
-  lastLook(): Component {
-    return this.#transcript;
+  /** This part stays in the terminal after the interface has closed. */
+  get scrollback(): Component {
+    return this.#scrollback;
   }
 
-  /** The window's title and the bell, for a person who is looking elsewhere. */
-  #signal(request: ItemOf<"request"> | undefined): void {
+  /** The window's title and the bell alert a person who is looking elsewhere. */
+  #updateTitleAndBell(request: ItemOf<"request"> | undefined): void {
     const { terminal } = this.#tui;
     if (request && request.id !== this.#shown?.id) terminal.write("\x07");
     this.#shown = request;
-    const { activity, state } = this.seat.view;
+    const { activity, state } = this.session.view;
     const title = `${{ idle: "", running: "● ", waiting: "? " }[activity]}${oneLine(state.title, 60) || "tiller"}`;
     if (title !== this.#title) terminal.setTitle(title);
     this.#title = title;
   }
 
-  /** Says whether the key is used up. */
+  /** Returns true if the key was handled, and must not reach the editor. */
   #onKey(data: string): boolean {
     const editor = this.#editor;
     const is = (...keys: KeyId[]) => keys.some((key) => matchesKey(data, key));
     const [isEmpty, wasLeaving] = [editor.getText() === "", this.#hint?.text === LEAVE_HINT];
-    const isBusy = this.seat.view.activity !== "idle" || this.seat.sending.size > 0;
+    const isBusy = this.session.view.activity !== "idle" || this.session.sending.size > 0;
     this.#hint = undefined;
     if (isEmpty) this.#answering = this.#shown;
 
     if (is("escape") && !editor.isShowingAutocomplete()) {
-      if (!this.seat.cancelPending() && isBusy)
-        void this.attempt(() => this.seat.command({ type: "stop" }), "Stopping…");
+      if (!this.session.cancelPending() && isBusy)
+        void this.attempt(() => this.session.command({ type: "stop" }), "Stopping…");
     } else if (is("alt+enter", "ctrl+q")) {
       const text = editor.getExpandedText().trim();
       editor.setText("");
@@ -184,7 +186,7 @@ export class Screen implements Component, CommandContext {
     } else if (is("ctrl+c") && !isEmpty) editor.setText("");
     else if (is("ctrl+c") && isBusy && !wasLeaving) this.#hint = { text: LEAVE_HINT, colour: dim };
     else if (is("ctrl+c", "ctrl+d") && isEmpty) this.quit();
-    else if (is("ctrl+o")) this.#transcript.toggleFolding();
+    else if (is("ctrl+o")) this.#scrollback.toggleFolding();
     else if (is("shift+tab")) void this.attempt(() => commandIn("/mode")?.(this));
     else if (is("ctrl+z")) this.#suspend();
     else return false;
@@ -197,25 +199,25 @@ export class Screen implements Component, CommandContext {
     const command = commandIn(text);
     const request = delivery === "steer" && !command ? this.#answering?.request : undefined;
     if (!request) this.#editor.addToHistory(text);
-    // A message is saved once the log has it.
-    if (command) this.#history.add(text, this.seat.id);
+    // Only a command is saved here. A message is saved once the log has it, with its keys hidden.
+    if (command) this.#history.add(text, this.session.id);
     if (command) return void this.attempt(() => command(this), "One moment…");
-    const { seat } = this;
+    const { session } = this;
     const deliver = async () => {
       if (request) {
         const answer = answerIn(text, request);
         if (answer === undefined) throw new Failure("usage", "That is not one of the choices.");
-        return seat.command({ ...answer, request: request.request });
+        return session.command({ ...answer, request: request.request });
       }
       // The agent reads a text file by itself, but it cannot look at an image in every mode.
-      const paths = mentionsIn(text).map((path) => resolve(seat.cwd, path));
+      const paths = mentionsIn(text).map((path) => resolve(session.cwd, path));
       const images = paths.filter((path) => IMAGE_NAME.test(path) && existsSync(path));
-      return seat.send(images.length > 0 ? await withFiles(text, images) : { text }, delivery);
+      return session.send(images.length > 0 ? await withFiles(text, images) : { text }, delivery);
     };
     void this.attempt(() =>
       deliver().catch((error) => {
-        // An answer that came too late may be meant as a message. A mistyped one may not.
-        if (!request || !seat.view.requests.some((open) => open.request === request)) this.offerDraft(text);
+        // A failed message or a late answer goes back into the editor. A mistyped answer to an open request is dropped.
+        if (!request || !session.view.requests.some((open) => open.request === request)) this.prependDraft(text);
         throw error;
       }),
     );
@@ -235,9 +237,9 @@ export class Screen implements Component, CommandContext {
     this.#tui.requestRender(true);
   }
 
-  #transcriptFor({ view, cwd }: ThreadSession): Scrollback {
-    const transcript = new Scrollback(view);
-    transcript.say(`${bold("Tiller")} ${dim(`· ${visible(tilde(cwd))} · /help lists the keys`)}`, 0);
-    return transcript;
+  #scrollbackFor({ view, cwd }: ThreadSession): Scrollback {
+    const scrollback = new Scrollback(view);
+    scrollback.say(`${bold("Tiller")} ${dim(`· ${visible(tilde(cwd))} · /help lists the keys`)}`, 0);
+    return scrollback;
   }
 }

@@ -1,4 +1,4 @@
-// What stands around the editor: the work in hand above it, and the status line below.
+// Draws the lines around the editor: requests, the queue and activity above it, and the status line below.
 
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { shortId } from "../../thread/state.ts";
@@ -59,7 +59,7 @@ export function statusLine({ view, target, id, cwd }: ThreadSession, width: numb
     .filter(Boolean)
     .join(dim(" · "));
   const thread = id ? shortId(id) : "new thread";
-  // On a narrow screen, the folder goes first.
+  // On a narrow screen, the folder is left out first.
   for (const right of [`${state.worktree?.branch ?? tilde(cwd)} · ${thread}`, thread].map((text) =>
     oneLine(text, 999),
   )) {

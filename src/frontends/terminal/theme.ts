@@ -1,4 +1,4 @@
-// The terminal's own sixteen colours, so that it reads on any background.
+// Only the terminal's own sixteen colours are used, so that text is readable on any background.
 import { type EditorTheme, type MarkdownTheme, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { paintFor } from "../cli/display/output.ts";
 
@@ -36,14 +36,16 @@ export const MARKDOWN_THEME: MarkdownTheme = {
   underline: styled("underline"),
 };
 
-/** On as many lines as it needs. `first` begins the first of them, and `rest` the others; both are as wide as `rest`. */
+/**
+ * Wraps the text. `first` is the first line's prefix, and `rest` that of the others. Both are `indent` columns wide.
+ */
 export function wrap(text: string, width: number, first = "", rest = "", indent = rest.length): string[] {
   return wrapTextWithAnsi(text.replaceAll("\t", "   "), Math.max(2, width - indent)).map((line, index) =>
     fit((index === 0 ? first : rest) + line, width),
   );
 }
 
-/** On one line. A longer one would end the program. */
+/** Cuts the text to one line. The UI library throws if a line is wider than the screen. */
 export function fit(text: string, width: number): string {
   return truncateToWidth(text.replaceAll("\t", "   "), width, "…");
 }

@@ -1,4 +1,4 @@
-// The terminal's place at one thread. The thread is made with its first message, so an idle visit leaves nothing.
+// Connects the terminal to one thread. A new thread is made with its first message, so an idle visit leaves nothing.
 
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
 import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
@@ -15,9 +15,9 @@ export interface HostLink {
   api: Api & Pick<Ports, "admin">;
   newKey(): string;
   onChange(): void;
-  /** Called on coming to a thread and on leaving it, since the process may not live to do the latter. */
+  /** It is called on opening a thread as well as on leaving it, since the process may be killed in between. */
   onVisit(thread: string): void;
-  /** A message from this terminal as the log has it, and so with every key hidden that the host knows. */
+  /** It gets a message from this terminal as the log has it, which is with every key hidden that the host knows. */
   onAccepted(text: string, thread: string): void;
 }
 
@@ -26,21 +26,21 @@ const RETRY_MS = 1000;
 
 export class ThreadSession {
   readonly view = new LiveView();
-  /** Messages that the log does not show yet, by their ids. */
+  /** This maps the id of each message that is being sent to its text. */
   readonly sending = new Map<string, string>();
-  /** Why the thread cannot be started, or followed just now. */
+  /** This says why the thread cannot be started or followed just now. */
   problem: Reason | undefined;
-  /** What the thread's agent offers, once it has said. */
-  offer: AgentInfo | undefined;
+  /** This holds the models and commands of the thread's agent, once it has answered. */
+  agentInfo: AgentInfo | undefined;
   readonly #link: HostLink;
-  /** The ids of this terminal's messages that the log has not shown yet, though their receipts may have come. */
+  /** The log has not shown these messages of this terminal yet, though their receipts may have come. */
   readonly #unlogged = new Set<string>();
   readonly #left = new AbortController();
   #start: NewThreadOptions;
   #id: string | undefined;
   #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
-  readonly #sequence = new SerialQueue();
-  /** The rewinds and undos that have no answer yet. */
+  readonly #queue = new SerialQueue();
+  /** Each command with an `expectedSeq`, such as a rewind, has a controller here until it is answered. */
   readonly #cancellable = new Set<AbortController>();
 
   constructor(link: HostLink, start: NewThreadOptions) {
@@ -48,14 +48,14 @@ export class ThreadSession {
     this.#start = start;
   }
 
-  static async at(link: HostLink, thread: string): Promise<ThreadSession> {
+  static async open(link: HostLink, thread: string): Promise<ThreadSession> {
     const { id, cwd } = await link.api.view(thread);
-    const seat = new ThreadSession(link, { cwd });
+    const session = new ThreadSession(link, { cwd });
     await link.api.offerEnvironment(id, environment());
     for await (const updates of link.api.subscribe(id, { after: 0, follow: false }))
-      for (const update of updates) seat.view.apply(update);
-    seat.#attach(id);
-    return seat;
+      for (const update of updates) session.view.apply(update);
+    session.#attach(id);
+    return session;
   }
 
   get id(): string | undefined {
@@ -66,41 +66,41 @@ export class ThreadSession {
     return this.view.state.cwd || this.#start.cwd;
   }
 
-  /** What has been chosen. The settings fill the rest. */
+  /** Returns only what has been chosen. `target` fills the rest from the settings. */
   get chosen(): Target {
     return targetOf(this.view.state.seq > 0 ? this.view.state.target : this.#start);
   }
 
   get target(): Target {
-    const { chosen, offer } = this;
-    const usual = (chosen.agent ?? offer?.agent) === offer?.agent ? offer : undefined;
+    const { chosen, agentInfo } = this;
+    const usual = (chosen.agent ?? agentInfo?.agent) === agentInfo?.agent ? agentInfo : undefined;
     return {
       agent: chosen.agent ?? usual?.agent,
       model: chosen.model ?? usual?.model,
       thinking: chosen.thinking,
-      mode: chosen.mode ?? offer?.mode,
+      mode: chosen.mode ?? agentInfo?.mode,
     };
   }
 
-  /** Asks the agent once, and again when it is another or when the last answer may be stale. */
+  /** Asks the agent for its models and commands. The answer is kept until the agent changes, or `isAfresh` is given. */
   describe(isAfresh = false): Promise<AgentInfo | undefined> {
     if (isAfresh) this.#asked = undefined;
-    const agent = this.chosen.agent ?? this.offer?.agent;
-    if (this.#asked && (this.#asked.agent ?? this.offer?.agent) === agent) return this.#asked.answer;
+    const agent = this.chosen.agent ?? this.agentInfo?.agent;
+    if (this.#asked && (this.#asked.agent ?? this.agentInfo?.agent) === agent) return this.#asked.answer;
     const ask = async () => {
-      const [offer] = await this.#link.api.agents({ cwd: this.cwd, env: environment(), agent: agent ?? null });
-      if (this.#asked?.agent === agent) this.offer = offer;
-      this.#noteBeforeThread(offer?.problem);
-      return offer;
+      const [agentInfo] = await this.#link.api.agents({ cwd: this.cwd, env: environment(), agent: agent ?? null });
+      if (this.#asked?.agent === agent) this.agentInfo = agentInfo;
+      this.#noteBeforeThread(agentInfo?.problem);
+      return agentInfo;
     };
     this.#asked = { agent, answer: ask() };
     this.#asked.answer.catch((error) => this.#noteBeforeThread(reasonOf(error)));
     return this.#asked.answer;
   }
 
-  /** For when the settings have changed, and may name another default agent, model or mode. */
-  forgetOffer(): void {
-    this.offer = this.#asked = undefined;
+  /** Call this when the settings have changed, since they may name another default agent, model or mode. */
+  forgetAgentInfo(): void {
+    this.agentInfo = this.#asked = undefined;
   }
 
   async choose(target: Target): Promise<void> {
@@ -116,7 +116,7 @@ export class ThreadSession {
     this.sending.set(key, content.text);
     this.#unlogged.add(key);
     try {
-      await this.#sequence.run(async () => {
+      await this.#queue.run(async () => {
         const id = this.#id ?? this.#attach((await api.create({ ...this.#start, mode, key: newKey() })).id);
         await api.command(id, { type: "send", key, ...content, delivery }, environment());
       });
@@ -126,7 +126,7 @@ export class ThreadSession {
     }
   }
 
-  /** After the messages that were typed before it. */
+  /** Sends a command, after any messages that were typed before it. */
   command<C extends Keyless>(command: C): Promise<Replies[C["type"]]>;
   command(command: Keyless): Promise<Reply> {
     const cancel = new AbortController();
@@ -135,10 +135,10 @@ export class ThreadSession {
       if (this.#id === undefined) throw new Failure("usage", NO_THREAD_YET);
       return this.#link.api.command(this.#id, { ...command, key: this.#link.newKey() }, environment(), cancel.signal);
     };
-    return this.#sequence.run(send).finally(() => this.#cancellable.delete(cancel));
+    return this.#queue.run(send).finally(() => this.#cancellable.delete(cancel));
   }
 
-  /** Says whether a rewind or an undo was on its way. */
+  /** Returns true if there was a command to cancel. */
   cancelPending(): boolean {
     const wasPending = this.#cancellable.size > 0;
     for (const cancel of this.#cancellable) cancel.abort();
@@ -148,7 +148,7 @@ export class ThreadSession {
 
   /** Settles once all that was sent has been answered. */
   get delivered(): Promise<unknown> {
-    return this.#sequence.last;
+    return this.#queue.last;
   }
 
   leave(): void {
@@ -156,7 +156,7 @@ export class ThreadSession {
     if (this.#id) this.#link.onVisit(this.#id);
   }
 
-  /** A thread's turn says for itself why it cannot work. */
+  /** Shows the agent's problem only until there is a thread. After that, a failed turn gives the reason. */
   #noteBeforeThread(problem: Reason | undefined): void {
     if (this.#id === undefined) this.problem = problem;
     this.#link.onChange();
@@ -189,8 +189,8 @@ export class ThreadSession {
         // Only a host that was told to stop ends the stream. The next command starts another.
         this.problem = { code: "conflict", message: "The host has been stopped. Your next message starts it again." };
         this.#link.onChange();
-        const last = this.#sequence.last;
-        while (this.#sequence.last === last && !signal.aborted) await pause();
+        const last = this.#queue.last;
+        while (this.#queue.last === last && !signal.aborted) await pause();
       } catch (error) {
         this.problem = reasonOf(error);
         this.#link.onChange();

@@ -1,4 +1,4 @@
-// `/trash`: lists what rm and rewind have set aside, and puts it back.
+// `/trash` lists what rm and rewind have set aside, and puts it back.
 import { shortId } from "../../thread/state.ts";
 import { clockTime, visible } from "../cli/display/output.ts";
 import { tilde } from "../cli/folders.ts";

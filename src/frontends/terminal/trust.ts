@@ -9,10 +9,10 @@ import type { CommandContext } from "./command-context.ts";
 import { dim, paint, yellow } from "./theme.ts";
 import type { HostLink, ThreadSession } from "./thread-session.ts";
 
-/** In the home: the fingerprint of each review that was declined, so that the same question is not asked twice. */
+/** This file in the home has the fingerprint of each declined review, so that the same question is not asked twice. */
 export const DECLINED_FILE = "declined-settings";
 
-/** Nothing unless the project needs trust. A mistake in its settings is left for a turn or `/trust` to report. */
+/** Returns undefined unless the project needs trust. A turn or `/trust` reports any mistake in its settings. */
 export async function pendingReview(
   api: HostLink["api"],
   { cwd, target }: ThreadSession,
@@ -21,10 +21,10 @@ export async function pendingReview(
   return review && isWorthOffering(review, target.agent) ? review : undefined;
 }
 
-/** At the start. Whoever comes back to a thread, or has said no before, only gets a note. */
-export async function offerTrust(desk: CommandContext, review: TrustReview, declinedFile: string): Promise<void> {
-  if (desk.seat.id !== undefined || wasDeclined(review, declinedFile)) return noteUntrusted(desk, review);
-  if (await askToTrust(desk, review)) return;
+/** Asks at start-up. A person who reopens a thread, or who has declined before, only gets a note. */
+export async function offerTrust(ui: CommandContext, review: TrustReview, declinedFile: string): Promise<void> {
+  if (ui.session.id !== undefined || wasDeclined(review, declinedFile)) return noteUntrusted(ui, review);
+  if (await askToTrust(ui, review)) return;
   try {
     appendFileSync(declinedFile, `${review.fingerprint}\n`, { mode: 0o600 });
   } catch {
@@ -32,33 +32,33 @@ export async function offerTrust(desk: CommandContext, review: TrustReview, decl
   }
 }
 
-export function noteUntrusted(desk: CommandContext, review: TrustReview): void {
-  desk.say(yellow(`${untrustedNote(review)} /trust shows what they would allow.`));
+export function noteUntrusted(ui: CommandContext, review: TrustReview): void {
+  ui.say(yellow(`${untrustedNote(review)} /trust shows what they would allow.`));
 }
 
-/** `/trust`. */
-export async function reviewProject(desk: CommandContext): Promise<void> {
-  const review = await desk.api.admin("reviewTrust", { cwd: desk.seat.cwd });
-  if (needsTrust(review)) await askToTrust(desk, review);
-  else if (review.items.length === 0) desk.say("This project has no settings that need trust.");
-  else desk.say([...reviewLines(review, paint), dim("To take that back, run: tiller trust --revoke")].join("\n"));
+/** Runs `/trust`. */
+export async function reviewProject(ui: CommandContext): Promise<void> {
+  const review = await ui.api.admin("reviewTrust", { cwd: ui.session.cwd });
+  if (needsTrust(review)) await askToTrust(ui, review);
+  else if (review.items.length === 0) ui.say("This project has no settings that need trust.");
+  else ui.say([...reviewLines(review, paint), dim("To take that back, run: tiller trust --revoke")].join("\n"));
 }
 
-async function askToTrust(desk: CommandContext, review: TrustReview): Promise<boolean> {
-  const { api, seat } = desk;
-  desk.say([...reviewLines(review, paint), "", TRUST_WARNING].join("\n"));
+async function askToTrust(ui: CommandContext, review: TrustReview): Promise<boolean> {
+  const { api, session } = ui;
+  ui.say([...reviewLines(review, paint), "", TRUST_WARNING].join("\n"));
   const choices = [
     { value: false, label: "No", description: "Work without these settings" },
     { value: true, label: "Yes", description: "Let them apply until they change" },
   ];
-  // Words that were meant for the editor must not narrow the list down to the yes.
-  if (!(await desk.pick("Trust these settings?", choices, { canFilter: false }))) {
-    desk.say(dim("They are left out. /trust asks again."));
+  // Text that was meant for the editor must not filter the list down to "Yes".
+  if (!(await ui.pick("Trust these settings?", choices, { canFilter: false }))) {
+    ui.say(dim("They are left out. /trust asks again."));
     return false;
   }
-  await api.admin("trust", { cwd: seat.cwd, fingerprint: review.fingerprint });
-  desk.say(dim("These settings now apply, until they change."));
-  seat.forgetOffer();
+  await api.admin("trust", { cwd: session.cwd, fingerprint: review.fingerprint });
+  ui.say(dim("These settings now apply, until they change."));
+  session.forgetAgentInfo();
   return true;
 }
 

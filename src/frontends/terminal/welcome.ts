@@ -1,4 +1,4 @@
-// The first run: what was found on this machine, and a choice among it.
+// On the first run, this shows the agents and models that were found, and lets the person choose one.
 import { writeFileSync } from "node:fs";
 import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
@@ -14,13 +14,13 @@ const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:
   · Ollama, llama.cpp or LM Studio, running on this machine
   · Claude Code, Codex, pi or opencode on your PATH`;
 
-/** `settingsFile` is where the choice is kept, unless there are settings already. */
+/** The choice is saved in `settingsFile`, unless that file exists already. */
 export async function welcome(
-  desk: CommandContext,
+  ui: CommandContext,
   settingsFile: string | undefined,
 ): Promise<"demo" | "quit" | undefined> {
-  const { api, seat } = desk;
-  const found = await api.agents({ cwd: seat.cwd, env: environment() });
+  const { api, session } = ui;
+  const found = await api.agents({ cwd: session.cwd, env: environment() });
   const usable = found.filter(({ problem }) => !problem);
   const lines = found.map((info) => {
     const { label, description = "" } = agentChoice(info);
@@ -28,15 +28,15 @@ export async function welcome(
   });
   if (usable.length === 0) {
     const isSetUp = found.some(({ agent, problem }) => agent !== NATIVE || problem?.code !== "no_model");
-    desk.say([NOTHING_FOUND, ...(isSetUp ? ["", ...lines] : [])].join("\n"));
-    return desk.pick("Meanwhile", [
+    ui.say([NOTHING_FOUND, ...(isSetUp ? ["", ...lines] : [])].join("\n"));
+    return ui.pick("Meanwhile", [
       { value: "demo" as const, label: "Watch the demo", description: "A turn survives kill -9. It needs no key" },
       { value: "quit" as const, label: "Leave", description: "tiller doctor says what is missing" },
     ]);
   }
-  desk.say(["Found here:", ...lines].join("\n"));
+  ui.say(["Found here:", ...lines].join("\n"));
 
-  const usual = (await seat.describe()) ?? usable[0];
+  const usual = (await session.describe()) ?? usable[0];
   const choices = usable.flatMap((info) => {
     const models = info.agent === NATIVE ? info.models.map(({ id }) => id) : [];
     const isUsual = info.agent === usual?.agent;
@@ -49,11 +49,11 @@ export async function welcome(
     }));
   });
   const ownModelsLast = choices.toSorted((a, b) => Number("model" in a.value) - Number("model" in b.value));
-  const target = choices.length > 1 ? await desk.pick<Target>("Who should work?", ownModelsLast) : undefined;
+  const target = choices.length > 1 ? await ui.pick<Target>("Who should work?", ownModelsLast) : undefined;
   if (target === undefined) return undefined;
-  await seat.choose(target);
+  await session.choose(target);
   if (settingsFile && hasCreated(settingsFile, { defaults: target }))
-    desk.say(dim(`That is now the default, in ${visible(tilde(settingsFile))}.`));
+    ui.say(dim(`That is now the default, in ${visible(tilde(settingsFile))}.`));
   return undefined;
 }
 

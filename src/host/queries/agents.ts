@@ -1,4 +1,4 @@
-// Finds out what each agent offers, by asking it.
+// Asks each agent for its models, commands and quota.
 
 import { join } from "node:path";
 import { defaultAgent } from "../../agents/registry.ts";
@@ -24,7 +24,7 @@ export async function describeAgents(
   const env = withoutMark(query.env ?? services.env);
   const settings = await settingsFor(system.files, home, await realFolder(system.files, cwd));
   const empty = join(home.folder, "empty");
-  const place = { system, settings, home: home.folder, cwd: query.inProject ? cwd : empty, env };
+  const workplace = { system, settings, home: home.folder, cwd: query.inProject ? cwd : empty, env };
   if (!(await system.files.stat(empty)))
     await system.files.write(join(empty, ".keep"), new Uint8Array(), system.newId());
   secrets.learnWithAgents(env, settings);
@@ -39,15 +39,18 @@ export async function describeAgents(
     };
     if (query.quick) return { ...known, models: [], commands: [] };
     try {
-      const offer = await driver.describe(place);
-      const model = (settings.defaults.agent === agent ? settings.defaults.model : undefined) ?? offer.model;
+      const options = await driver.describe(workplace);
+      const model = (settings.defaults.agent === agent ? settings.defaults.model : undefined) ?? options.model;
       const quotas = new Quotas(services);
       const limit = quotas.limitOn({ agent });
-      const quota = offer.quota?.length ? offer.quota : quotas.windowsOf(agent);
-      const written = await listCommands({ files: system.files, home: home.folder, cwd, env, agent });
-      // The Markdown command is the one that a message would run.
-      const commands = [...offer.commands.filter(({ name }) => !written.some((it) => it.name === name)), ...written];
-      return { ...known, ...offer, model, commands, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
+      const quota = options.quota?.length ? options.quota : quotas.windowsOf(agent);
+      const markdownCommands = await listCommands({ files: system.files, home: home.folder, cwd, env, agent });
+      // If two commands share a name, a message runs the Markdown one, so only that one is listed.
+      const commands = [
+        ...options.commands.filter(({ name }) => !markdownCommands.some((it) => it.name === name)),
+        ...markdownCommands,
+      ];
+      return { ...known, ...options, model, commands, quota, spentUntil: limit?.isQuota ? limit.until : undefined };
     } catch (error) {
       return { ...known, models: [], commands: [], problem: reasonOf(error) };
     }
@@ -55,6 +58,6 @@ export async function describeAgents(
   const agents =
     wanted === undefined
       ? [NATIVE, ...(await findAgents(system.files, settings, env))]
-      : [wanted ?? (await defaultAgent(place))];
+      : [wanted ?? (await defaultAgent(workplace))];
   return secrets.hide(await Promise.all(agents.map(describe)));
 }

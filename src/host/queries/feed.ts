@@ -1,4 +1,4 @@
-// Tells listeners when a thread's line in the list changes. One that is slow gets only the latest of each thread.
+// Tells listeners when a thread's row in the list changes. A slow listener gets only each thread's latest state.
 import type { ListChange } from "../../api/api.ts";
 import { activityOf, type ThreadState } from "../../thread/state.ts";
 import { summaryOf } from "./views.ts";
@@ -8,7 +8,7 @@ export class Feed {
   readonly #closed = new AbortController();
 
   changed(before: ThreadState, state: ThreadState): void {
-    if (this.#listeners.size === 0 || lineOf(before) === lineOf(state)) return;
+    if (this.#listeners.size === 0 || changeKeyOf(before) === changeKeyOf(state)) return;
     for (const listener of this.#listeners) listener(state.id, state);
   }
 
@@ -22,11 +22,11 @@ export class Feed {
 
   async *watch(given?: AbortSignal): AsyncIterable<ListChange[]> {
     const signal = AbortSignal.any([this.#closed.signal, ...(given ? [given] : [])]);
-    const news = new Map<string, ThreadState | undefined>();
+    const pending = new Map<string, ThreadState | undefined>();
     let woken = Promise.withResolvers<void>();
     const wake = () => woken.resolve();
     const listener = (id: string, state: ThreadState | undefined) => {
-      news.set(id, state);
+      pending.set(id, state);
       wake();
     };
     this.#listeners.add(listener);
@@ -36,8 +36,8 @@ export class Feed {
       while (!signal.aborted) {
         await woken.promise;
         woken = Promise.withResolvers();
-        const batch = [...news].map(([id, state]) => (state ? { thread: summaryOf(state) } : { removed: id }));
-        news.clear();
+        const batch = [...pending].map(([id, state]) => (state ? { thread: summaryOf(state) } : { removed: id }));
+        pending.clear();
         if (batch.length > 0) yield batch;
       }
     } finally {
@@ -47,8 +47,8 @@ export class Feed {
   }
 }
 
-/** Steps within a turn leave it as it is. */
-function lineOf(state: ThreadState): string {
+/** Listeners are told when this key changes. It leaves out usage, so that they are not told of every step. */
+function changeKeyOf(state: ThreadState): string {
   const { cwd, title, target, inbox, isArchived, turn, last } = state;
   return JSON.stringify([
     cwd,

@@ -7,7 +7,7 @@ import type { Services } from "../services.ts";
 import type { Threads } from "../threads.ts";
 
 const DEFAULT_HITS = 20;
-/** A search lets the host's other work in this often. */
+/** A search yields to the host's other work this often. */
 const SLICE_MS = 10;
 
 export async function searchThreads(services: Services, threads: Threads, query: SearchQuery): Promise<SearchHit[]> {
@@ -29,8 +29,8 @@ async function collect(
   lookup: Lookup,
   { limit = DEFAULT_HITS, offset = 0 }: SearchQuery,
 ): Promise<SearchHit[]> {
-  // Only what is owed now, or a busy host could keep the search waiting for ever.
-  for (let owed = index.backlog; owed > 0 && index.backlog > 0; await sleep(clock, 0)) owed -= index.advance();
+  // Only the present backlog is indexed first, or a busy host could keep the search waiting for ever.
+  for (let left = index.backlog; left > 0 && index.backlog > 0; await sleep(clock, 0)) left -= index.advance();
 
   const hits: SearchHit[] = [];
   let passed = 0;

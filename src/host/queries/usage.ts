@@ -18,7 +18,7 @@ export function dailyUsage({ store }: Services, { since, timeZone }: UsageQuery)
 
 function calendarIn(timeZone: string): Intl.DateTimeFormat {
   try {
-    // Swedish dates are ISO dates.
+    // The Swedish locale formats dates as YYYY-MM-DD.
     return new Intl.DateTimeFormat("sv", { timeZone });
   } catch {
     throw new Failure("usage", `There is no time zone "${timeZone}".`);

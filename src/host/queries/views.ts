@@ -1,4 +1,4 @@
-// What queries return. The state points into the log, and these follow the pointers.
+// Builds the results of queries. The state refers to events by `seq`, and these functions read them from the store.
 
 import type { QueuedMessage, ThreadSummary, ThreadView } from "../../api/api.ts";
 import type { Store } from "../../store/store.ts";
@@ -34,8 +34,8 @@ export function viewOf(store: Store, state: ThreadState): ThreadView {
     const event = store.event(id, request.seq);
     return event?.type === "request.opened" ? [event] : [];
   });
-  const place = latest && { id: latest.id, number: latest.number, seq: latest.seq, ending };
-  return { ...summaryOf(state), seq, turn: place, requests };
+  const turnView = latest && { id: latest.id, number: latest.number, seq: latest.seq, ending };
+  return { ...summaryOf(state), seq, turn: turnView, requests };
 }
 
 export function queueOf(store: Store, state: ThreadState): QueuedMessage[] {

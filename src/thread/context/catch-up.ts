@@ -12,27 +12,27 @@ const RECOVERY_NOTES = {
 };
 const GO_ON = "Go on with the work. Do not redo what is finished.";
 
-/** Folds the log for the conversation under one continuation key, one event at a time. */
+/** Folds the log, one event at a time, for the one conversation that the continuation key names. */
 export class CatchUp {
   seq = 0;
   readonly key: string;
-  readonly #happenings: HistoryItem[] = [];
-  /** How many happenings the agent has shown that it knows, by going on from them. */
+  readonly #items: HistoryItem[] = [];
+  /** The agent certainly knows this many items, since it has produced output after them. */
   #known = 0;
-  /** Up to here they may have reached it just before its turn was cut off. */
+  /** The agent may have received this many items just before its turn was cut off. */
   #mayKnow = 0;
-  /** Where the work in hand begins. */
+  /** The current task begins at this index. */
   #workStart = 0;
   #isAttached = false;
   #tookPart = false;
   #wasStopped = false;
   readonly #unread = new Unread();
   readonly #notes = new FolderNotes();
-  /** Steering that it has been sent in this turn, and steering that it may hold from a session that is over. */
+  /** `#sent` has the steering sent in this turn. `#maySeen` has steering that an earlier session may have received. */
   readonly #sent = new Set<string>();
   readonly #maySeen = new Set<string>();
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
-  /** Those that this conversation made. When one is cut off, it needs a note, and no history around it. */
+  /** This conversation made these calls. If one is cut off, the agent needs only a note about it, not a handoff. */
   #ownCalls = new WeakSet<HistoryItem>();
 
   constructor(key: string) {
@@ -56,27 +56,27 @@ export class CatchUp {
         this.#startTurn(event.messages);
         break;
       case "turn.recovered":
-        if (this.#tookPart) this.#mayKnow = this.#happenings.length;
-        this.#happenings.push({ kind: "note", text: `${RECOVERY_NOTES[event.died]} ${GO_ON}` });
+        if (this.#tookPart) this.#mayKnow = this.#items.length;
+        this.#items.push({ kind: "note", text: `${RECOVERY_NOTES[event.died]} ${GO_ON}` });
         break;
       case "thread.switched":
       case "turn.continued":
-        // A skip or a return comes before any work, and so cuts nothing off.
+        // A skip or a return happens before any work, so it interrupts nothing.
         if (event.type === "thread.switched" && (!event.stops || event.cause === "skip" || event.cause === "return"))
           break;
-        if (this.#tookPart) this.#mayKnow = this.#happenings.length;
+        if (this.#tookPart) this.#mayKnow = this.#items.length;
         this.#tookPart = this.#isAttached;
-        // Until some agent has had the message, it says all that there is to say.
-        if (this.#mayKnow > this.#workStart || this.#happenings.at(-1)?.kind !== "message")
-          this.#happenings.push({ kind: "note", text: TAKE_OVER_NOTE });
+        // If no agent has received the latest message yet, that message is enough, and needs no note.
+        if (this.#mayKnow > this.#workStart || this.#items.at(-1)?.kind !== "message")
+          this.#items.push({ kind: "note", text: TAKE_OVER_NOTE });
         break;
       case "plan.updated":
-        this.#happenings.push({ kind: "plan", entries: event.entries });
-        this.#goesOn();
+        this.#items.push({ kind: "plan", entries: event.entries });
+        this.#confirmKnown();
         break;
       case "turn.ended":
-        if (event.outcome === "completed") this.#goesOn();
-        else if (this.#tookPart) this.#mayKnow = this.#happenings.length;
+        if (event.outcome === "completed") this.#confirmKnown();
+        else if (this.#tookPart) this.#mayKnow = this.#items.length;
         // An agent that completed the turn and kept its session has refused whatever it did not confirm.
         if (event.outcome !== "completed") for (const message of this.#sent) this.#maySeen.add(message);
         this.#sent.clear();
@@ -84,62 +84,60 @@ export class CatchUp {
         break;
       case "agent.text":
         if (event.cut) break;
-        this.#happenings.push({ kind: "said", text: event.text });
-        this.#goesOn();
+        this.#items.push({ kind: "said", text: event.text });
+        this.#confirmKnown();
         break;
       case "tool.requested":
         this.#calls.set(event.operation, { ...event, isOwn: this.#isAttached });
-        if (event.call !== undefined) this.#goesOn();
+        if (event.call !== undefined) this.#confirmKnown();
         break;
       case "tool.settled":
         this.#settle(event);
         break;
       case "step.ended":
-        this.#goesOn();
+        this.#confirmKnown();
         break;
     }
     const note = this.#notes.apply(event);
-    if (note) this.#happenings.push({ kind: "note", text: note });
+    if (note) this.#items.push({ kind: "note", text: note });
     for (const { id, ...content } of this.#unread.apply(event)) {
-      this.#happenings.push({ kind: "message", ...content, maySeen: this.#maySeen.delete(id) });
+      this.#items.push({ kind: "message", ...content, maySeen: this.#maySeen.delete(id) });
     }
   }
 
-  /** What to send the agent now, so that it knows all and has the work in hand. */
-  prompt(room: HandoffBudget): Content & { handoff?: Handoff } {
-    const happenings = this.#happenings;
+  /** Returns the prompt that gives the agent both the history that it lacks and the current task. */
+  prompt(budget: HandoffBudget): Content & { handoff?: Handoff } {
+    const items = this.#items;
     const lastWork =
-      happenings.findLastIndex(
-        (happening) => isWork(happening) || (happening.kind === "call" && !this.#ownCalls.has(happening)),
-      ) + 1;
-    // Where there is a handoff, earlier messages that nobody answered belong in it, and so within its size.
+      items.findLastIndex((item) => isWork(item) || (item.kind === "call" && !this.#ownCalls.has(item))) + 1;
+    // If there is a handoff, earlier unanswered messages go into it, so that its size limit covers them.
     const workEnd = lastWork > this.#known ? Math.max(lastWork, this.#workStart) : this.#known;
-    const missed = happenings.slice(this.#known, workEnd);
+    const missed = items.slice(this.#known, workEnd);
     const fresh: Content[] = [];
     const quoted: HistoryItem[] = [];
-    for (const [offset, happening] of happenings.slice(workEnd).entries()) {
+    for (const [offset, item] of items.slice(workEnd).entries()) {
       const index = workEnd + offset;
-      if (happening.kind !== "message") quoted.push(happening);
-      else if (happening.maySeen || index < this.#mayKnow) quoted.push({ ...happening, maySeen: true });
-      else (index < this.#workStart ? quoted : fresh).push(happening);
+      if (item.kind !== "message") quoted.push(item);
+      else if (item.maySeen || index < this.#mayKnow) quoted.push({ ...item, maySeen: true });
+      else (index < this.#workStart ? quoted : fresh).push(item);
     }
-    // A slash command works only at the start, and is worth more than a word on how the last turn ended.
+    // A slash command works only at the start of a prompt, so notes on the last turn are dropped in its favour.
     const isCommand = fresh[0]?.text.startsWith("/") && quoted.every(({ kind }) => kind === "note");
     const handoff =
-      missed.length > 0 ? renderHandoff(missed, room, Math.max(0, this.#workStart - this.#known)) : undefined;
+      missed.length > 0 ? renderHandoff(missed, budget, Math.max(0, this.#workStart - this.#known)) : undefined;
     const preface = [handoff?.text, isCommand ? "" : renderWhole(quoted)];
-    const inHand = missed.slice(Math.max(0, this.#workStart - this.#known));
-    const images = [...inHand, ...quoted, ...fresh].flatMap((part) => ("images" in part && part.images) || []);
+    const currentWork = missed.slice(Math.max(0, this.#workStart - this.#known));
+    const images = [...currentWork, ...quoted, ...fresh].flatMap((part) => ("images" in part && part.images) || []);
     const text = [...preface, ...fresh.map((message) => message.text)].filter(Boolean).join("\n\n");
     return { text: (text || (images.length > 0 ? "" : `[Tiller] ${GO_ON}`)).toWellFormed(), images, handoff };
   }
 
-  /** The whole thread, for an agent whose handoff could not hold it. */
+  /** Returns the whole thread as text, for an agent whose handoff had to be shortened. */
   transcript(): string {
-    return renderWhole(this.#happenings);
+    return renderWhole(this.#items);
   }
 
-  /** A message that no agent has read. */
+  /** Returns the content of a message that no agent has read. */
   unread(message: string): Content | undefined {
     const content = this.#unread.get(message);
     return content && { text: content.text.toWellFormed(), images: content.images };
@@ -153,15 +151,15 @@ export class CatchUp {
     this.#ownCalls = new WeakSet();
     this.#sent.clear();
     this.#maySeen.clear();
-    for (const happening of this.#happenings) if (happening.kind === "message") happening.maySeen = false;
+    for (const item of this.#items) if (item.kind === "message") item.maySeen = false;
   }
 
   #startTurn(messages: string[]): void {
     this.#tookPart = this.#isAttached;
-    if (messages.length === 0) this.#happenings.push({ kind: "note", text: RESUME_NOTE });
+    if (messages.length === 0) this.#items.push({ kind: "note", text: RESUME_NOTE });
     else {
-      if (this.#wasStopped) this.#happenings.push({ kind: "note", text: STOP_NOTE });
-      this.#workStart = this.#happenings.length;
+      if (this.#wasStopped) this.#items.push({ kind: "note", text: STOP_NOTE });
+      this.#workStart = this.#items.length;
     }
   }
 
@@ -171,26 +169,26 @@ export class CatchUp {
     if (call === undefined) return;
     if (call.call === undefined) {
       if (status === "error" && call.tool === CHECK_TOOL)
-        this.#happenings.push({ kind: "note", text: failedCheckNote(call.title, output) });
+        this.#items.push({ kind: "note", text: failedCheckNote(call.title, output) });
       return;
     }
     const changed = call.kind === "edit" && status === "ok" ? [call.title] : undefined;
-    const happening = { kind: "call", tool: call.tool, title: call.title, status, output, changed } as const;
-    this.#happenings.push(happening);
-    if (call.isOwn) this.#ownCalls.add(happening);
-    if (isWork(happening)) this.#goesOn();
+    const item = { kind: "call", tool: call.tool, title: call.title, status, output, changed } as const;
+    this.#items.push(item);
+    if (call.isOwn) this.#ownCalls.add(item);
+    if (isWork(item)) this.#confirmKnown();
   }
 
-  #goesOn(): void {
-    if (this.#isAttached) this.#known = this.#happenings.length;
+  #confirmKnown(): void {
+    if (this.#isAttached) this.#known = this.#items.length;
   }
 }
 
-/** Something that an agent did, as opposed to what it is told. Tiller alone settles a call as unknown or cancelled. */
-function isWork(happening: HistoryItem): boolean {
+/** Says whether an agent produced the item. Only Tiller settles a call as `unknown` or `cancelled`. */
+function isWork(item: HistoryItem): boolean {
   return (
-    happening.kind === "said" ||
-    happening.kind === "plan" ||
-    (happening.kind === "call" && !["unknown", "cancelled"].includes(happening.status))
+    item.kind === "said" ||
+    item.kind === "plan" ||
+    (item.kind === "call" && !["unknown", "cancelled"].includes(item.status))
   );
 }

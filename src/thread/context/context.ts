@@ -1,4 +1,4 @@
-// What the native agent's model is sent: the history, less what a handoff or a compaction has replaced.
+// The native agent's model is sent this context: the history, without what a handoff or a compaction has replaced.
 
 import type { JsonObject } from "../../base/json.ts";
 import { bytesOf } from "../../base/quoting.ts";
@@ -10,8 +10,9 @@ export type ContextPart =
   | { type: "call"; id: string; name: string; input: JsonObject; echo?: JsonObject };
 
 /**
- * The conversation as a model sees it. Every call is followed by its result, in order and ahead of any user text;
- * call ids are unique and not empty; no string holds a lone surrogate. Two user entries may follow each other.
+ * An entry is one message of the conversation as a model sees it. Every call is followed by its result, in order and
+ * before any user text. Call ids are unique and not empty. No string holds a lone surrogate. Two user entries may
+ * follow each other.
  */
 export type ContextEntry =
   | ({ role: "user" } & Content)
@@ -28,16 +29,16 @@ export type ContextEntry =
       sightings?: Sighting[];
     };
 
-/** Entries that are kept or dropped together, so that no call loses its result. `seq` completed them. */
+/** A segment's entries are kept or dropped together, so that no call loses its result. `seq` is its last event. */
 export interface Segment {
   seq: number;
   entries: ContextEntry[];
 }
 
-/** How much of its tools' output a stretch keeps. */
+/** A trim says how much tool output a segment keeps. */
 export type Trim = Pick<Compaction, "clearedThrough" | "outputLimit">;
 
-/** A text that stands for the log up to a `seq`. */
+/** The head is a summary or a handoff. It replaces the log up to the `seq` in `through`. */
 interface Head {
   through: number;
   entry: ContextEntry & { role: "user" };
@@ -45,18 +46,18 @@ interface Head {
 
 const CLEARED = "[This output was left out to make room. Make the call again if you need it, and it changes nothing.]";
 const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check what it did before you repeat it.]";
-/** What an image weighs, and what a wire format puts around each entry or call. */
+/** These estimate the size of an image, and of the framing that a wire format puts around each entry or call. */
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
 
 const sizes = new WeakMap<ContextEntry, number>();
 
 export class ModelContext {
-  /** In bytes. */
+  /** The size is in bytes. */
   size = 0;
   entries: ContextEntry[] = [];
-  /** Those since the summary, as they happened. */
-  #stretches: Segment[] = [];
+  /** These are the segments since the last summary, with nothing trimmed. */
+  #segments: Segment[] = [];
   #summary: Head | undefined;
   #handoff: Head | undefined;
   #trim: Trim & { through: number } = { through: 0 };
@@ -65,17 +66,17 @@ export class ModelContext {
     return (this.#handoff ?? this.#summary)?.entry;
   }
 
-  /** Those after the head. */
-  get stretches(): Segment[] {
+  /** Returns the segments that follow the head. */
+  get segments(): Segment[] {
     const through = this.#handoff?.through ?? 0;
-    return this.#stretches.filter(({ seq }) => seq > through);
+    return this.#segments.filter(({ seq }) => seq > through);
   }
 
   get hasHandoff(): boolean {
     return this.#handoff !== undefined;
   }
 
-  /** The size that it would have with no handoff. */
+  /** Returns the size that the context would have without a handoff. */
   get realSize(): number {
     return sizeOf(this.#compose(this.#summary));
   }
@@ -84,13 +85,13 @@ export class ModelContext {
     return this.#trim.clearedThrough ?? 0;
   }
 
-  add(stretch: Segment): void {
-    this.#stretches.push(stretch);
-    this.entries.push(...stretch.entries);
-    this.size += sizeOf(stretch.entries);
+  add(segment: Segment): void {
+    this.#segments.push(segment);
+    this.entries.push(...segment.entries);
+    this.size += sizeOf(segment.entries);
   }
 
-  /** With no text, the real history is back. */
+  /** Replaces the history so far with the text. Without a text, the real history is restored. */
   handOff(seq: number, text: string | undefined): void {
     const last = this.entries.at(-1);
     const images = last?.role === "user" ? last.images : undefined;
@@ -101,7 +102,7 @@ export class ModelContext {
   compact(seq: number, { summary, clearedThrough, outputLimit }: Compaction): void {
     if (summary) {
       this.#summary = { through: summary.through, entry: { role: "user", text: summary.text } };
-      this.#stretches = this.stretches.filter((stretch) => stretch.seq > summary.through);
+      this.#segments = this.segments.filter((segment) => segment.seq > summary.through);
       this.#handoff = undefined;
     }
     this.#trim = { through: seq, clearedThrough, outputLimit };
@@ -114,9 +115,9 @@ export class ModelContext {
   }
 
   #compose(head: Head | undefined): ContextEntry[] {
-    const rest = this.#stretches
+    const rest = this.#segments
       .filter(({ seq }) => seq > (head?.through ?? 0))
-      .flatMap((stretch) => (stretch.seq > this.#trim.through ? stretch.entries : trimmed(stretch, this.#trim)));
+      .flatMap((segment) => (segment.seq > this.#trim.through ? segment.entries : trimmed(segment, this.#trim)));
     return head ? [head.entry, ...rest] : rest;
   }
 }

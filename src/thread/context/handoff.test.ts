@@ -4,8 +4,7 @@ import { renderHandoff } from "./handoff.ts";
 
 const message = (text) => ({ kind: "message", text });
 const call = (title, output, more = {}) => ({ kind: "call", tool: "shell", title, status: "ok", output, ...more });
-const render = (happenings, contextWindow) =>
-  renderHandoff(happenings, { contextWindow, source: "run: tiller log 7f3a" });
+const render = (items, contextWindow) => renderHandoff(items, { contextWindow, source: "run: tiller log 7f3a" });
 
 const turn = (number) => [
   message(`Task ${number}: tidy 東京`),
@@ -64,7 +63,7 @@ test("output cannot pass for the person's words", () => {
 
 test("whatever happened, a handoff fits and is well formed", () => {
   const words = fc.tuple(fc.string({ unit: "binary" }), fc.nat(300)).map(([text, times]) => text.repeat(times));
-  const happening = fc.oneof(
+  const item = fc.oneof(
     words.map(message),
     words.map((text) => ({ kind: "said", text })),
     fc
@@ -72,10 +71,10 @@ test("whatever happened, a handoff fits and is well formed", () => {
       .map(([title, output, status]) => call(title, output, { status, changed: [title] })),
   );
   const property = fc.property(
-    fc.array(happening, { maxLength: 40, size: "max" }),
+    fc.array(item, { maxLength: 40, size: "max" }),
     fc.integer({ min: 2000, max: 20_000 }),
-    (happenings, window) => {
-      const { text } = render(happenings, window);
+    (items, window) => {
+      const { text } = render(items, window);
       expect([Buffer.byteLength(text) <= window, text.isWellFormed()]).toEqual([true, true]);
     },
   );

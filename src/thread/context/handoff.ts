@@ -1,4 +1,4 @@
-// What happened in a thread, in words for an agent that did not see it. No model is asked.
+// Renders a thread's history as text, for an agent that did not see it. No model is involved.
 
 import { bytesOf, clip, GAP, quote } from "../../base/quoting.ts";
 import type { Content, PlanEntry, ToolStatus } from "../events.ts";
@@ -10,19 +10,19 @@ export type HistoryItem =
   | { kind: "call"; tool: string; title: string; status: ToolStatus; output: string; changed?: string[] };
 
 export interface HandoffBudget {
-  /** Of the agent that is to read it, in tokens. */
+  /** This is the window of the agent that reads the handoff, in tokens. */
   contextWindow: number;
-  /** The end of a sentence that says how to read the whole thread. */
+  /** This completes the sentence "To read all of it, …". */
   source: string;
 }
 
 export interface Handoff {
   text: string;
-  /** How many happenings are missing or shortened. */
+  /** This many items are missing or shortened. */
   leftOut: number;
 }
 
-// A token is three bytes or more in any script, so a byte for each token of the window fills at most a third of it.
+// A token is at least three bytes in any script, so one byte for each token of the window fills at most a third of it.
 const MAX_HANDOFF_BYTES = 200_000;
 const SHARES = { list: 0.08, messages: 0.7, oneMessage: 0.35, latestWork: 0.6 };
 const BRIEF_BYTES = 240;
@@ -33,31 +33,34 @@ const INTRO =
 const END = "[Tiller] That is the end of the history.";
 
 /**
- * When not all of it fits, the person's messages go first, then the latest work in full, then older work in brief.
- * The messages from `workStart` on are the task in hand, which is cut last of all.
+ * If not everything fits, the person's messages have priority, then the latest work in full, then older work in brief.
+ * The messages from `workStart` on are the current task, which is shortened last.
  */
 export function renderHandoff(
-  happenings: HistoryItem[],
+  items: HistoryItem[],
   { contextWindow, source }: HandoffBudget,
-  workStart = happenings.length,
+  workStart = items.length,
 ): Handoff {
   const budget = Math.min(contextWindow, MAX_HANDOFF_BYTES);
-  const lists = listsOf(happenings, budget * SHARES.list);
-  const story = happenings.filter(({ kind }) => kind !== "plan");
+  const lists = listsOf(items, budget * SHARES.list);
+  const entries = items.filter(({ kind }) => kind !== "plan");
   const omission = (messages: number, others: number, shortened: number) =>
     `[Tiller] For want of room, ${messages} of the person's messages and ${others} replies and calls are left out, ` +
     `where ${GAP} stands, and ${shortened} are shortened. To read all of it, ${source}`;
   let left =
-    budget - bytesOf([INTRO, ...lists, END, omission(story.length, story.length, story.length), GAP].join("\n\n"));
-  const room = left;
+    budget -
+    bytesOf([INTRO, ...lists, END, omission(entries.length, entries.length, entries.length), GAP].join("\n\n"));
+  const total = left;
 
   const chosen = new Map<number, { text: string; isWhole: boolean }>();
-  /** Takes happenings in order, each cut to `limit`, until one would leave less than `keep`. */
+  /**
+   * Takes items in order, each cut to `limit` bytes, and stops at one that would leave fewer than `keep` bytes free.
+   */
   const take = (indexes: number[], limit: number, keep: number) => {
     for (const index of indexes) {
-      const [happening, old] = [story[index], chosen.get(index)];
-      if (happening === undefined || old?.isWhole) continue;
-      const whole = describe(happening);
+      const [item, old] = [entries[index], chosen.get(index)];
+      if (item === undefined || old?.isWhole) continue;
+      const whole = describe(item);
       const text = clip(whole, limit);
       if (old && old.text.length >= text.length && text !== whole) continue;
       const cost = bytesOf(text) - (old ? bytesOf(old.text) : -bytesOf(`\n\n${GAP}\n\n`));
@@ -66,25 +69,25 @@ export function renderHandoff(
       chosen.set(index, { text, isWhole: text === whole });
     }
   };
-  const latestFirst = [...story.keys()].reverse();
-  const isMessage = (index: number) => story[index]?.kind === "message";
+  const latestFirst = [...entries.keys()].reverse();
+  const isMessage = (index: number) => entries[index]?.kind === "message";
   const [newest = [], ...older] = latestFirst.filter(isMessage).map((index) => [index]);
   // The first message usually says what the whole thread is for.
   const messages = [newest, ...older.slice(-1), ...older].flat();
   const work = latestFirst.filter((index) => !isMessage(index));
 
-  const taskStart = happenings.slice(0, workStart).filter(({ kind }) => kind !== "plan").length;
+  const taskStart = items.slice(0, workStart).filter(({ kind }) => kind !== "plan").length;
   const task = messages.filter((index) => index >= taskStart);
-  take(task, room * SHARES.messages, 0);
-  take(messages, room * SHARES.oneMessage, room * (1 - SHARES.messages));
+  take(task, total * SHARES.messages, 0);
+  take(messages, total * SHARES.oneMessage, total * (1 - SHARES.messages));
   take(work.slice(0, 1), left * SHARES.latestWork, 0);
   take(work, Infinity, left * (1 - SHARES.latestWork));
-  take(messages, room * SHARES.oneMessage, 0);
+  take(messages, total * SHARES.oneMessage, 0);
   take(work, BRIEF_BYTES, 0);
   take(messages, Infinity, 0);
   take(work, Infinity, 0);
 
-  const parts = story.flatMap(
+  const parts = entries.flatMap(
     (_, index) => chosen.get(index)?.text ?? (index === 0 || chosen.has(index - 1) ? GAP : []),
   );
   const missing = latestFirst.filter((index) => !chosen.has(index));
@@ -95,15 +98,15 @@ export function renderHandoff(
   return { text: [INTRO, ...parts, ...lists, ...note, END].join("\n\n").toWellFormed(), leftOut };
 }
 
-/** All of it, with nothing shortened. */
-export function renderWhole(happenings: HistoryItem[]): string {
-  return happenings.map(describe).join("\n\n");
+/** Renders every item, with nothing shortened. */
+export function renderWhole(items: HistoryItem[]): string {
+  return items.map(describe).join("\n\n");
 }
 
-/** What must be known whatever is left out. */
-export function listsOf(happenings: HistoryItem[], limit: number): string[] {
-  const plan = happenings.findLast(({ kind }) => kind === "plan");
-  const calls = happenings.filter((happening) => happening.kind === "call").reverse();
+/** Renders what the agent must know even if history is left out: the plan, changed files, and unknown outcomes. */
+export function listsOf(items: HistoryItem[], limit: number): string[] {
+  const plan = items.findLast(({ kind }) => kind === "plan");
+  const calls = items.filter((item) => item.kind === "call").reverse();
   const files = [...new Set(calls.flatMap(({ changed }) => changed ?? []))];
   const unknown = calls
     .filter(({ status }) => status === "unknown")
@@ -119,22 +122,22 @@ export function listsOf(happenings: HistoryItem[], limit: number): string[] {
     .map((list) => clip(list, limit));
 }
 
-function describe(happening: HistoryItem): string {
-  switch (happening.kind) {
+function describe(item: HistoryItem): string {
+  switch (item.kind) {
     case "note":
-      return happening.text;
+      return item.text;
     case "message": {
-      const doubt = happening.maySeen ? " (you have possibly seen this already; act on it only once)" : "";
-      const images = happening.images?.length ? `, with ${happening.images.length} image(s)` : "";
-      return `The person${images}${doubt}:\n${quote(happening.text)}`;
+      const doubt = item.maySeen ? " (you have possibly seen this already; act on it only once)" : "";
+      const images = item.images?.length ? `, with ${item.images.length} image(s)` : "";
+      return `The person${images}${doubt}:\n${quote(item.text)}`;
     }
     case "said":
-      return `The agent:\n${quote(happening.text)}`;
+      return `The agent:\n${quote(item.text)}`;
     case "plan":
-      return `The plan:\n${quote(happening.entries.map(({ status, text }) => `[${status}] ${text}`).join("\n"))}`;
+      return `The plan:\n${quote(item.entries.map(({ status, text }) => `[${status}] ${text}`).join("\n"))}`;
     case "call": {
-      const outcome = happening.status === "unknown" ? "outcome unknown" : happening.status;
-      return `A call (${outcome}) and its output, as data:\n${quote(`${happening.tool} ${happening.title}\n${happening.output}`)}`;
+      const outcome = item.status === "unknown" ? "outcome unknown" : item.status;
+      return `A call (${outcome}) and its output, as data:\n${quote(`${item.tool} ${item.title}\n${item.output}`)}`;
     }
   }
 }

@@ -18,29 +18,29 @@ const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or
 export class History {
   readonly context = new ModelContext();
   readonly essentials: Essentials = { messages: [], workStart: 0, facts: [] };
-  /** The hash that each file had when the model last saw it. */
+  /** This maps each file to the hash that it had when the model last saw it. */
   readonly seen = new Map<string, string>();
   readonly callIds = new Set<string>();
   seq = 0;
-  /** How the model finished, while its last word stands unanswered. */
+  /** This says how the model's last reply ended. It is cleared when the model has something new to answer. */
   finish: Finish | undefined;
-  /** How many steps in a row ran into the output limit. */
+  /** This many steps in a row have reached the output limit. */
   cutSteps = 0;
-  /** The call that has failed most often since anything worked, or the person spoke. */
+  /** This call has failed most often since the last successful call or the person's last message. */
   repeated: { title: string; times: number } | undefined;
-  /** Set while a `/compact` waits. `isAll` when the turn has nothing else to do. */
+  /** This is set while a `/compact` is pending. `isAll` is true if the turn has nothing else to do. */
   compactCommand: { focus: string; isAll: boolean } | undefined;
-  /** What the provider counted for the last request, and the context's size then. */
+  /** These are the provider's token count for the last request, and the context's size at that time. */
   counted: { tokens: number; bytes: number } | undefined;
-  /** What has changed since the native agent last worked, if the thread had a history then. */
+  /** This says what has changed since the native agent last worked. It stays unset if there was no history before. */
   switched: "agent" | "model" | undefined;
 
   readonly #unread = new Unread();
   readonly #notes = new FolderNotes();
-  /** The current step's calls, in order, by operation. Their results may come in any order. */
+  /** This holds the current step's calls in order, by operation id. Their results may arrive in any order. */
   readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: ContextEntry }>();
   readonly #failures = new Map<string, number>();
-  /** An outside agent speaks, calls and is steered while calls are open. All of it waits here for their results. */
+  /** An outside agent can speak and be steered while calls are open. Those entries wait here for the calls' results. */
   #parts: ContextPart[] = [];
   #steering: ContextEntry[] = [];
   #source = "";
@@ -48,7 +48,7 @@ export class History {
   #check: { operation: string; command: string } | undefined;
   #wasStopped = false;
   #isOutside = false;
-  /** The model has changed, and the running turn keeps its own. */
+  /** The thread's model has changed, but the running turn still uses the old one. */
   #willSwitch = false;
   #lastRole: ContextEntry["role"] | undefined;
 
@@ -87,7 +87,7 @@ export class History {
       case "turn.continued":
         if (event.type === "thread.switched" && event.from.model !== event.to.model)
           this.#willSwitch = this.#source !== "";
-        if (event.type === "turn.continued" || event.stops) this.#goOn();
+        if (event.type === "turn.continued" || event.stops) this.#continueTurn();
         break;
       case "handoff.given":
         if (event.agent !== NATIVE) break;
@@ -112,24 +112,25 @@ export class History {
         }
         this.#cutText = "";
         this.#wasStopped = event.reason?.code === "stopped";
-        // A resumed turn takes it up again.
+        // After any other outcome, a resumed turn carries out the pending `/compact`.
         if (event.outcome === "completed") this.compactCommand = undefined;
         break;
     }
     const note = this.#notes.apply(event);
     // A model that had answered before the crash is not asked again.
-    if (note && !(this.finish && event.type === "snapshot.ended")) this.#say(note);
+    if (note && !(this.finish && event.type === "snapshot.ended")) this.#addUserText(note);
     const read = this.#unread.apply(event);
-    for (const { text, images } of read) this.#read(text, images, event.type === "turn.started" && read.length === 1);
+    for (const { text, images } of read)
+      this.#readMessage(text, images, event.type === "turn.started" && read.length === 1);
   }
 
-  /** The `/compact` has been carried out, or had nothing to work on. */
+  /** Call this when the `/compact` has been carried out, or had nothing to compact. */
   endCommand(): void {
     if (this.compactCommand?.isAll) this.finish = "stop";
     this.compactCommand = undefined;
   }
 
-  /** Judged by what the model was sent. It made this step's calls before it had the output of any of them. */
+  /** Counts only what the model was sent. It made this step's calls before it had the output of any of them. */
   firstUnseenLine(version: FileVersion): number | undefined {
     const thisStep = sightingsOf([...this.#calls.values()].flatMap(({ result }) => result ?? []));
     return firstUnseenLine([...sightingsOf(this.context.entries), ...withoutReads(thisStep)], version);
@@ -150,19 +151,19 @@ export class History {
       this.compactCommand = undefined;
     }
     const awaitsAnswer = this.compactCommand?.isAll || this.#lastRole === "user";
-    if (messages.length === 0 && !awaitsAnswer) this.#say(RESUME_NOTE);
-    if (messages.length > 0 && this.#wasStopped) this.#say(STOP_NOTE);
+    if (messages.length === 0 && !awaitsAnswer) this.#addUserText(RESUME_NOTE);
+    if (messages.length > 0 && this.#wasStopped) this.#addUserText(STOP_NOTE);
   }
 
-  /** The turn has a new leg. A model goes on by itself from a result or a message, but not from an agent's own words. */
-  #goOn(): void {
+  /** Begins a new leg. A model continues after a result or a message, but it needs a note after an agent's reply. */
+  #continueTurn(): void {
     this.#beginLeg();
     this.#flush();
     this.#cutText = "";
-    if (this.#lastRole === "assistant") this.#say(TAKE_OVER_NOTE);
+    if (this.#lastRole === "assistant") this.#addUserText(TAKE_OVER_NOTE);
   }
 
-  #read(text: string, images: Content["images"], isAlone: boolean): void {
+  #readMessage(text: string, images: Content["images"], isAlone: boolean): void {
     if (COMPACT_COMMAND.test(text) && !images) {
       this.compactCommand = { focus: text.replace(COMPACT_COMMAND, ""), isAll: isAlone };
       return;
@@ -170,7 +171,7 @@ export class History {
     if (this.compactCommand) this.compactCommand.isAll = false;
     this.#forgetFailures();
     this.essentials.messages.push({ seq: this.seq, text });
-    this.#say(text, images);
+    this.#addUserText(text, images);
   }
 
   #forgetFailures(): void {
@@ -191,7 +192,7 @@ export class History {
     this.#lastRole = entries.at(-1)?.role ?? this.#lastRole;
   }
 
-  #say(text: string, images?: Content["images"]): void {
+  #addUserText(text: string, images?: Content["images"]): void {
     this.#steering.push({ role: "user", text: text.toWellFormed(), ...(images && { images }) });
     this.#flush();
     this.finish = undefined;
@@ -225,7 +226,7 @@ export class History {
   #settle({ operation, status, output, images, seen = {}, sightings }: EventOf<"tool.settled">): void {
     for (const [path, hash] of Object.entries(seen)) this.seen.set(path, hash);
     if (this.#check?.operation === operation && status === "error") {
-      this.#say(failedCheckNote(this.#check.command, output));
+      this.#addUserText(failedCheckNote(this.#check.command, output));
     }
     const open = this.#calls.get(operation);
     if (open === undefined) return;
@@ -248,7 +249,7 @@ export class History {
     this.#flush();
   }
 
-  /** Adds what is waiting, once every call has its result. */
+  /** Adds the waiting entries to the context, once every call has its result. */
   #flush(): void {
     const results = [...this.#calls.values()].flatMap(({ result }) => result ?? []);
     if (results.length < this.#calls.size) return;

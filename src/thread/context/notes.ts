@@ -6,7 +6,7 @@ const NAMED_FILES = 30;
 
 export class FolderNotes {
   #hasCrashed = false;
-  /** Rewinds that an agent has been told of, by `seq`. */
+  /** This holds the `seq` of each rewind that an agent has been told of. */
   readonly #told = new Set<number>();
 
   apply(event: ThreadEvent): string | undefined {
@@ -18,29 +18,31 @@ export class FolderNotes {
         this.#hasCrashed = event.type === "turn.recovered";
         return undefined;
       case "snapshot.ended": {
-        const isNews = this.#hasCrashed && event.count > 0;
+        const isAfterCrash = this.#hasCrashed && event.count > 0;
         this.#hasCrashed = false;
-        return isNews ? `[Tiller] Before the crash, this turn had changed these files:\n${named(event)}` : undefined;
+        return isAfterCrash
+          ? `[Tiller] Before the crash, this turn had changed these files:\n${listFiles(event)}`
+          : undefined;
       }
       case "thread.relocated":
         return event.origin
           ? undefined
           : `[Tiller] The project has been moved. Its folder is now:\n${quote(event.cwd)}`;
       case "thread.rewound":
-        // With the conversation gone too, the files are as the agent remembers them.
+        // If the conversation was rewound too, the files are as the agent remembers them, and it needs no note.
         if (event.scope !== "files" || !event.writing) return undefined;
         this.#told.add(event.seq);
-        return `[Tiller] The person has taken back the latest changes to these files:\n${named(event.writing)}`;
+        return `[Tiller] The person has taken back the latest changes to these files:\n${listFiles(event.writing)}`;
       case "rewind.undone":
         if (!this.#told.has(event.rewind) || !event.writing) return undefined;
-        return `[Tiller] The person has restored the changes to these files after all:\n${named(event.writing)}`;
+        return `[Tiller] The person has restored the changes to these files after all:\n${listFiles(event.writing)}`;
       default:
         return undefined;
     }
   }
 }
 
-function named({ files, count }: FileList): string {
+function listFiles({ files, count }: FileList): string {
   const lines = files
     .slice(0, NAMED_FILES)
     .map(({ path, change, from }) => (from === undefined ? `${change} ${path}` : `renamed ${from} to ${path}`));

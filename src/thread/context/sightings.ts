@@ -1,19 +1,19 @@
-// How much of a file's content the model has before it. A tool may replace a file only if that is all of it.
+// Tracks how much of a file is in the model's context. A tool may replace a file only if all of it is there.
 
-/** One version of a file, by its real path and the hash of its content. */
+/** A version is identified by the file's real path and the hash of its content. */
 export interface FileVersion {
   path: string;
   hash: string;
 }
 
-/** What one call has shown the model of a version. */
+/** A sighting is the part of a version that one call has shown the model. */
 export type Sighting =
   // The call's output has the lines from `first` to `last`, none of them shortened.
   | (FileVersion & { type: "read"; first: number; last: number; total: number })
   // The call's input has the whole content, or else its differences from `base`.
   | (FileVersion & { type: "wrote"; base?: FileVersion });
 
-/** The first line of a version that none of the sightings shows, or nothing if they show all. They come oldest first. */
+/** Returns the first line that no sighting shows, or undefined if they show all. Give the oldest sighting first. */
 export function firstUnseenLine(sightings: Sighting[], wanted: FileVersion): number | undefined {
   const keyOf = ({ path, hash }: FileVersion) => `${hash} ${path}`;
   const reads = Map.groupBy(
@@ -37,7 +37,7 @@ export function firstUnseenLine(sightings: Sighting[], wanted: FileVersion): num
   return firstGap(wanted);
 }
 
-/** Those that still count when the call's output is not before the model. */
+/** Returns the sightings that still count when the call's output is not in the model's context. */
 export function withoutReads(sightings: Sighting[] | undefined): Sighting[] {
   return sightings?.filter(({ type }) => type !== "read") ?? [];
 }

@@ -1,6 +1,6 @@
 import type { Content, ThreadEvent } from "../events.ts";
 
-/** The messages that no agent has read. One takes its place in a conversation when it is read, not when it is sent. */
+/** Holds the messages that no agent has read. A message enters a conversation when it is read, not when it is sent. */
 export class Unread {
   readonly #contents = new Map<string, Content>();
 

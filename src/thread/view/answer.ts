@@ -1,4 +1,4 @@
-// A projection of a turn's answer: the text of the last step in which the agent spoke, unless it called a tool after it.
+// A turn's answer is the text of the last step in which the agent spoke, unless the agent called a tool after it.
 
 import type { ThreadEvent } from "../events.ts";
 

@@ -1,4 +1,4 @@
-// What every front end says of a list of changed files.
+// These functions describe a list of changed files, in the same way for every front end.
 import type { ChangedFile, FileList } from "../folder-events.ts";
 
 export function totalsOf({ files, totals }: Omit<FileList, "count">): { added: number; removed: number } {
@@ -10,7 +10,7 @@ export function kindOf({ change, from }: ChangedFile): ChangedFile["change"] | "
   return from === undefined ? change : "renamed";
 }
 
-/** A renamed file has two. */
+/** A renamed file has two paths: the old one and the new one. */
 export function pathsOf({ from, path }: ChangedFile): string[] {
   return from === undefined ? [path] : [from, path];
 }

@@ -1,4 +1,4 @@
-// A thread as a person sees it. The terminal and the browser both draw this, so neither has rules of its own.
+// A projection of a thread for display. The terminal and the web app both draw it, so neither has rules of its own.
 
 import type {
   Content,
@@ -30,16 +30,16 @@ import {
 import { markFor, type ThreadMark } from "./marks.ts";
 import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
 
-/** `pending` has not started, `waiting` needs a person, and the others but `running` are final. */
+/** A `pending` call has not started, and a `waiting` one needs a person. A result's status is final. */
 export type CallStatus = "pending" | "waiting" | "running" | ToolResult["status"];
 
 type Body =
-  // It stands where an agent read it. `isSteering` when that was in the middle of a turn.
+  // A message is placed where an agent read it. `isSteering` is true if that was in the middle of a turn.
   | ({ kind: "message"; message: string; isSteering: boolean } & Content)
   | ({ kind: "text" | "reasoning" } & Omit<Speech, "echo">)
-  // While it runs, `output` is the end of what it has printed. `child` is its subagent's thread.
+  // While a call runs, `output` is the end of what it has printed. `child` is its subagent's thread.
   | { kind: "call"; call: ToolCall; status: CallStatus; output: string; result?: ToolResult; child?: string }
-  // It is open until it has a verdict.
+  // A request is open until it has a verdict.
   | { kind: "request"; request: Request & { request: string }; verdict?: Verdict }
   | { kind: "plan"; entries: PlanEntry[] }
   | ({ kind: "mark" } & ThreadMark)
@@ -51,7 +51,7 @@ type TurnChanges = FileList & { skipped?: Skipped[] };
 export type Item = Body & { id: string; seq: number; at: number; turn: number };
 export type ItemOf<Kind extends Item["kind"]> = Item & { kind: Kind };
 
-/** What is still arriving. For `arguments`, `tool` says whose they are. */
+/** A stream is text that is still arriving. For `arguments`, `tool` names the tool that is being called. */
 export interface Stream {
   kind: "text" | "reasoning" | "summary" | "arguments";
   text: string;
@@ -62,16 +62,16 @@ const MAX_LIVE_OUTPUT_CHARACTERS = 32 * 1024;
 
 export class LiveView {
   state: ThreadState = EMPTY_THREAD;
-  /** It only grows. */
+  /** Items are appended and replaced, but never removed, so an index stays valid. */
   readonly items: Item[] = [];
-  /** By preview item. They belong after the items. */
+  /** The key is a preview's `item`. Streams are drawn after the items. */
   readonly streams = new Map<string, Stream>();
   plan: PlanEntry[] = [];
   context: StepSummary["context"];
-  /** The `seq` of the last event that makes a preview of a rewind, an apply or a deletion stale. */
+  /** A preview of a rewind, an apply or a deletion is stale if it was made before the event with this `seq`. */
   progress = 0;
-  /** Where each item that may yet change is, by the id of its operation, request or turn. */
-  readonly #places = new Map<string, number>();
+  /** This maps the id of an operation, a request or a turn to the index of its item, while that may still change. */
+  readonly #indexes = new Map<string, number>();
   readonly #unread = new Map<string, Content>();
   #changes: TurnChanges | undefined;
   #undoableRewinds = 0;
@@ -80,7 +80,7 @@ export class LiveView {
     return activityOf(this.state);
   }
 
-  /** The messages that no agent has read, in their order. */
+  /** Returns the messages that no agent has read, in queue order. */
   get queue(): (Pending & Content)[] {
     return this.state.inbox.map((pending) => ({ text: "", ...this.#unread.get(pending.id), ...pending }));
   }
@@ -92,12 +92,12 @@ export class LiveView {
     });
   }
 
-  /** The whole thread's, with its running turn. */
+  /** This counts the whole thread, including its running turn. */
   get usage(): Usage {
     return addUsage(this.state.usage, this.state.turn?.usage);
   }
 
-  /** Whether `resume` would do anything. */
+  /** It is true if `resume` would do anything. */
   get canResume(): boolean {
     const { turn, inbox } = this.state;
     return isUnfinished(this.state) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
@@ -107,7 +107,7 @@ export class LiveView {
     return this.#undoableRewinds > 0;
   }
 
-  /** Whether the log has a message, which its sender may see here before its receipt arrives. */
+  /** Says whether the log has the message. Its sender may see it here before the receipt arrives. */
   hasMessage(id: string): boolean {
     return (
       this.#unread.has(id) ||
@@ -115,7 +115,7 @@ export class LiveView {
     );
   }
 
-  /** Whether a rewind has taken it out of the conversation. */
+  /** Says whether a rewind has taken the item out of the conversation. */
   isRewound({ seq }: Item): boolean {
     return isHidden(this.state, seq);
   }
@@ -126,17 +126,17 @@ export class LiveView {
       const before = this.state;
       this.state = fold(before, update);
       for (const item of this.streams.keys()) if (endsPreview(update, item)) this.streams.delete(item);
-      this.#take(update, before);
+      this.#applyEvent(update, before);
       if (PROGRESS_EVENTS.includes(update.type)) this.progress = update.seq;
       const mark = markFor(update, before);
       if (mark) this.#add(update, { kind: "mark", ...mark });
     }
   }
 
-  /** Before a new subscription, which begins with the whole of whatever is still arriving. */
+  /** Call this before subscribing again, since a new subscription sends each unfinished preview from its start. */
   endPreviews(): void {
     this.streams.clear();
-    for (const { id } of this.state.turn?.operations ?? []) this.#amend(id, { output: "" });
+    for (const { id } of this.state.turn?.operations ?? []) this.#update(id, { output: "" });
   }
 
   #preview(update: PreviewUpdate): void {
@@ -144,7 +144,7 @@ export class LiveView {
     const call = this.#find(item);
     if (call?.kind === "call") {
       const output = update.type === "preview" ? (call.output + update.text).slice(-MAX_LIVE_OUTPUT_CHARACTERS) : "";
-      this.#amend(item, { output });
+      this.#update(item, { output });
     } else if (update.type === "preview.ended") this.streams.delete(item);
     else {
       const tool = parseArgumentsItem(item)?.tool;
@@ -153,7 +153,7 @@ export class LiveView {
     }
   }
 
-  #take(event: ThreadEvent, before: ThreadState): void {
+  #applyEvent(event: ThreadEvent, before: ThreadState): void {
     switch (event.type) {
       case "message.accepted":
         this.#unread.set(event.message, { text: event.text, images: event.images });
@@ -165,12 +165,12 @@ export class LiveView {
         this.#unread.delete(event.message);
         break;
       case "message.delivered":
-        this.#read(event, event.message);
+        this.#addMessage(event, event.message);
         break;
       case "turn.started":
         this.#changes = undefined;
         this.#undoableRewinds = 0;
-        for (const message of event.messages) this.#read(event, message);
+        for (const message of event.messages) this.#addMessage(event, message);
         break;
       case "agent.text":
       case "agent.reasoning": {
@@ -183,23 +183,23 @@ export class LiveView {
         this.#add(event, { kind: "call", call: event, status: "pending", output: "" }, event.operation);
         break;
       case "tool.prepared":
-        this.#amend(event.operation, { status: "running" });
+        this.#update(event.operation, { status: "running" });
         break;
       case "subagent.started":
-        this.#amend(event.operation, { child: event.thread });
+        this.#update(event.operation, { child: event.thread });
         break;
       case "tool.settled":
-        this.#amend(event.operation, { status: event.status, output: event.output, result: event });
-        this.#places.delete(event.operation);
+        this.#update(event.operation, { status: event.status, output: event.output, result: event });
+        this.#indexes.delete(event.operation);
         break;
       case "request.opened": {
         const title = event.title.replaceAll(` ${before.cwd}/`, " ./");
         this.#add(event, { kind: "request", request: { ...event, title } }, event.request);
-        this.#amend(event.operation, { status: "waiting" });
+        this.#update(event.operation, { status: "waiting" });
         break;
       }
       case "request.closed":
-        this.#close(event, before);
+        this.#closeRequest(event, before);
         break;
       case "plan.updated":
         this.plan = event.entries;
@@ -213,9 +213,9 @@ export class LiveView {
         break;
       case "snapshot.ended":
         if (event.next) break;
-        // After a stop it may come later than the turn's end.
+        // After a stop, this event may come later than the turn's end.
         this.#changes = { files: event.files, count: event.count, totals: event.totals, skipped: event.skipped };
-        this.#amend(`turn ${event.number}`, { changes: this.#changes });
+        this.#update(`turn ${event.number}`, { changes: this.#changes });
         if (event.number !== this.state.turn?.number) this.#changes = undefined;
         break;
       case "turn.ended": {
@@ -238,31 +238,31 @@ export class LiveView {
     }
   }
 
-  #read(event: ThreadEvent, message: string): void {
+  #addMessage(event: ThreadEvent, message: string): void {
     const content = this.#unread.get(message);
     this.#unread.delete(message);
     if (content) this.#add(event, { kind: "message", message, isSteering: event.type !== "turn.started", ...content });
   }
 
-  #close(event: EventOf<"request.closed">, { turn }: ThreadState): void {
-    this.#amend(event.request, { verdict: event });
-    this.#places.delete(event.request);
+  #closeRequest(event: EventOf<"request.closed">, { turn }: ThreadState): void {
+    this.#update(event.request, { verdict: event });
+    this.#indexes.delete(event.request);
     const id = turn?.requests.find((request) => request.id === event.request)?.operation;
     const operation = turn?.operations.find((open) => open.id === id);
-    this.#amend(id, { status: operation?.prepared ? "running" : "pending" });
+    this.#update(id, { status: operation?.prepared ? "running" : "pending" });
   }
 
   #add({ seq, at }: ThreadEvent, body: Body, key?: string): void {
     const turn = (this.state.turn ?? this.state.last)?.number ?? 0;
-    if (key !== undefined) this.#places.set(key, this.items.length);
+    if (key !== undefined) this.#indexes.set(key, this.items.length);
     this.items.push({ ...body, id: String(this.items.length), seq, at, turn });
   }
 
   #find(key: string | undefined): Item | undefined {
-    return this.items[this.#places.get(key ?? "") ?? -1];
+    return this.items[this.#indexes.get(key ?? "") ?? -1];
   }
 
-  #amend(key: string | undefined, change: Partial<ItemOf<"call"> | ItemOf<"request"> | ItemOf<"ending">>): void {
+  #update(key: string | undefined, change: Partial<ItemOf<"call"> | ItemOf<"request"> | ItemOf<"ending">>): void {
     const item = this.#find(key);
     if (item) this.items[Number(item.id)] = Object.assign({ ...item }, change);
   }

@@ -1,4 +1,4 @@
-// What happened to a thread, as opposed to what was said in it, in a sentence.
+// A mark is a one-line note in a transcript, such as a switch, a retry or a rewind. Every front end uses these words.
 
 import type { Switch, Target, ThreadEvent } from "../events.ts";
 import { isSameWorker, mergeTarget, nameOf } from "../rules/target.ts";
@@ -7,10 +7,10 @@ import { EMPTY_THREAD, shortId } from "../state.ts";
 export interface ThreadMark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
   text: string;
-  /** Why, in the words of whoever caused it. */
+  /** This gives the cause, such as a provider's error message. */
   detail?: string;
   isWarning?: boolean;
-  /** For a pause. The screen knows the time zone. */
+  /** A pause ends at this time. The front end formats it, since only it knows the time zone. */
   until?: number;
 }
 
@@ -22,7 +22,7 @@ const SWITCH_WORDS = {
   undo: "Went back",
 };
 
-/** Names each part that differs, or is empty. */
+/** Names each part of the target that differs. Returns an empty string if none does. */
 function describeChange(from: Target, to: Target, cause: Switch["cause"]): string {
   const destination = cause === "return" ? `the first choice, ${nameOf(to)}` : nameOf(to);
   const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${destination}`;
@@ -44,11 +44,12 @@ export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark |
       const text = describeChange(from, to, cause);
       return text ? { topic: "switch", text, detail: reason?.message, isWarning: cause !== "person" } : undefined;
     }
-    // After a switch this changes nothing more. It stands alone for a queued message's target, a fork and an import.
+    // After a switch, this event changes nothing more and gets no mark. It comes without a switch for a queued
+    // message's target, a fork and an import.
     case "thread.configured": {
       const { target: from, turn, last } = before;
       const to = mergeTarget(from, event);
-      // Filling in what was left to the settings or the agent is no change.
+      // It is not a change when a default from the settings or the agent fills an empty field.
       const known = {
         ...from,
         agent: from.agent ?? to.agent,

@@ -1,13 +1,13 @@
 import type { ThreadEvent } from "../events.ts";
 
-/** Text that is still streaming. It has no `seq`, and one event replaces it when its item ends. */
+/** A preview is text that is still streaming. It has no `seq`, and an event replaces it when its item ends. */
 export interface Preview {
-  /** `text`, `reasoning`, `summary`, the id of the operation whose output it is, or an `argumentsItem`. */
+  /** This is `text`, `reasoning`, `summary`, an `argumentsItem`, or the id of the operation that printed the text. */
   item: string;
   text: string;
 }
 
-/** What a subscriber gets beside events: more text for an item, or word that the item's text no longer stands. */
+/** Subscribers get these beside events. Each adds text to an item, or withdraws the item's text. */
 export type PreviewUpdate = ({ type: "preview" } & Preview) | { type: "preview.ended"; item: string };
 
 export type Update = ThreadEvent | PreviewUpdate;
@@ -20,7 +20,7 @@ export function isSpeech(item: string): item is "text" | "reasoning" {
   return item === "text" || item === "reasoning";
 }
 
-/** The item of a call whose arguments are still streaming. `call` is the id that its `tool.requested` is likely to have. */
+/** Names the preview of a call's arguments. `call` is the id that its `tool.requested` will probably have. */
 export function argumentsItem(tool: string, call: string): string {
   return `arguments ${encodeURIComponent(tool.toWellFormed())} ${call}`;
 }
@@ -30,7 +30,7 @@ export function parseArgumentsItem(item: string): { tool: string; call: string }
   return tool === undefined ? undefined : { tool: decodeURIComponent(tool), call };
 }
 
-/** Whether an event replaces or withdraws an item's preview. */
+/** Says whether an event replaces or withdraws an item's preview. */
 export function endsPreview(event: ThreadEvent, item: string): boolean {
   switch (event.type) {
     case "agent.text":

@@ -1,4 +1,4 @@
-// A thread turn by turn: what each one changed, and what has been taken back.
+// A projection of a thread's turns: what each one changed, and what has been rewound.
 
 import { Failure } from "../../base/failure.ts";
 import type { EventOf, ThreadEvent } from "../events.ts";
@@ -7,19 +7,19 @@ import { isHidden, type ThreadState } from "../state.ts";
 
 export interface PastTurn extends FileList {
   number: number;
-  /** Its `turn.started`. */
+  /** This is the `seq` of its `turn.started`. */
   seq: number;
-  /** Empty for a turn that resumed another. */
+  /** The text is empty if the turn resumed an earlier one. */
   text: string;
-  /** Only the agent's own changes. */
+  /** These hold only the agent's own changes, not the person's. */
   spans: OwnSpan[];
   commits: Commit[];
   doubts: string[];
   staying: string[];
-  /** The thread that made it, if this one is a fork and has only a copy of it. */
+  /** In a fork, this names the thread in which the turn really ran. */
   madeBy?: string;
   skipped: Skipped[];
-  /** Why its spans may not hold all that it changed. */
+  /** If the spans may lack some of the turn's changes, this says why. */
   gap?: string;
   /** A rewind has taken back its changes to files. */
   isReverted: boolean;
@@ -27,27 +27,27 @@ export interface PastTurn extends FileList {
 
 export interface Timeline {
   turns: PastTurn[];
-  /** Those that can still be undone, oldest first. */
+  /** These rewinds can still be undone. The oldest comes first. */
   rewinds: EventOf<"thread.rewound">[];
 }
 
-/** All that `timelineOf` reads. */
+/** `timelineOf` reads only these types, so a caller need not load any others. */
 export const TIMELINE_EVENTS: ThreadEvent["type"][] = [
   ...(["message.accepted", "message.edited", "turn.started", "session.started", "session.ended"] as const),
   ...(["snapshot.started", "snapshot.ended", "snapshot.missed", "thread.rewound", "rewind.undone"] as const),
   ...(["files.written", "thread.forked"] as const),
 ];
 
-const NOT_WATCHED = "it ran outside Tiller";
+const RAN_OUTSIDE = "it ran outside Tiller";
 
 export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
   const turns: PastTurn[] = [];
   let rewinds: Timeline["rewinds"] = [];
   const texts = new Map<string, string>();
-  const watched = new Set<number>();
+  const snapshotted = new Set<number>();
   let isAttached = false;
-  let open = "";
-  /** Takes back the record of the rewind or undo that is being written, should not all of it be written. */
+  let spanStart = "";
+  /** Cancels the effect of the latest rewind or undo on the timeline, if some of its files could not be written. */
   let retract = () => {};
   const amend = (numbers: number[] = [], change: Partial<PastTurn>) => {
     for (const number of numbers) Object.assign(turns[number - 1] ?? {}, change);
@@ -64,34 +64,34 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
         const { number, seq } = event;
         const work = { spans: [], commits: [], doubts: [], staying: [], files: [], count: 0, skipped: [] };
         turns.push({ number, seq, text, ...work, isReverted: false });
-        if (isAttached) amend([number], { gap: NOT_WATCHED });
+        if (isAttached) amend([number], { gap: RAN_OUTSIDE });
         rewinds = [];
         break;
       }
       case "session.started":
       case "session.ended":
         isAttached = event.type === "session.started";
-        if (isAttached && !watched.has(turns.length)) amend([turns.length], { gap: NOT_WATCHED });
+        if (isAttached && !snapshotted.has(turns.length)) amend([turns.length], { gap: RAN_OUTSIDE });
         break;
       case "snapshot.started":
-        open = event.tree;
-        if (!watched.has(event.number)) amend([event.number], { gap: undefined });
-        watched.add(event.number);
+        spanStart = event.tree;
+        if (!snapshotted.has(event.number)) amend([event.number], { gap: undefined });
+        snapshotted.add(event.number);
         break;
       case "snapshot.ended": {
         const { number, tree, files, count, skipped = [], commits = [], doubts = [], staying = [] } = event;
         const turn = turns[number - 1];
         if (turn === undefined) break;
-        turn.spans.push(...ownSpansOf(open, event));
+        turn.spans.push(...ownSpansOf(spanStart, event));
         turn.commits.push(...commits);
         turn.doubts.push(...doubts);
         turn.staying.push(...staying);
         amend([number], { files, count, skipped });
-        open = tree;
+        spanStart = tree;
         break;
       }
       case "snapshot.missed":
-        watched.add(event.number);
+        snapshotted.add(event.number);
         amend([event.number], { gap: event.why });
         break;
       case "thread.rewound":
@@ -124,7 +124,7 @@ export function turnNumbered({ turns }: Timeline, number: number): PastTurn {
   throw new Failure("usage", `There is no turn ${number}. The thread has ${has}.`);
 }
 
-/** What these turns may have changed unseen, and where it is unclear whose a change is, in sentences. */
+/** Returns sentences about changes that these turns may have made unrecorded, or whose author is unclear. */
 export function gapsOf(turns: PastTurn[]): string[] {
   const unseen = [...Map.groupBy(turns, ({ gap }) => gap)].flatMap(([gap, group]) => {
     const numbers = `${group.length === 1 ? "turn" : "turns"} ${group.map(({ number }) => number).join(", ")}`;
@@ -135,7 +135,7 @@ export function gapsOf(turns: PastTurn[]): string[] {
   return [...unseen, ...doubts, ...[...skipped].map(([path, why]) => `${path} is not in the snapshots: ${why}.`)];
 }
 
-/** Whether an agent is told of an event. What is queued, and who is attached, is true whatever has been rewound. */
+/** Says whether an agent is told of an event. A rewind hides no event about the queue, and no end of a session. */
 export function isTold(state: ThreadState, { type, seq }: ThreadEvent): boolean {
   return !isHidden(state, seq) || /^message\.(accepted|edited|dropped)$|^session\.ended$/.test(type);
 }

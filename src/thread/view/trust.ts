@@ -1,34 +1,34 @@
-// What a person is shown before they trust a project's settings.
+// A person is shown this review before they trust a project's settings.
 
 import { NATIVE } from "../state.ts";
 
-/** A file of a project's settings, or a folder of its programs. */
+/** An item is one settings file of a project, or one folder of its programs. */
 export interface TrustItem {
   path: string;
-  /** The agents that read it. `native` stands for Tiller itself, whose settings count for every agent. */
+  /** These agents read it. `native` means Tiller itself, whose settings apply to every agent. */
   agents: string[];
-  /** Whether it is trusted as it is now. */
+  /** Trust holds only for the content that was reviewed, so any change makes this false. */
   isTrusted: boolean;
-  /** What it would allow, in short sentences that quote the project's own text. */
+  /** These short sentences say what it would allow. They quote the project's own text. */
   allows: string[];
-  /** Its content, or that of a folder's files. */
+  /** This is the file's content, or that of all files in the folder. */
   text: string;
 }
 
 export interface TrustReview {
-  /** The top of the repository, or else the folder itself. */
+  /** This is the top of the repository, or the folder itself if it is not in one. */
   root: string;
-  /** Changes whenever an item does, so that only what was shown can be trusted. */
+  /** It changes whenever an item does, so that a person can trust only what they were shown. */
   fingerprint: string;
-  /** Empty for an ordinary project. */
+  /** The list is empty if nothing in the project needs trust. */
   items: TrustItem[];
 }
 
 export const OUTSIDE_AGENTS = ["claude", "codex", "pi", "opencode", "qwen", "gemini"];
 
 /**
- * Whether an agent has to do without some of the settings. One that Tiller does not know by name may read any of them.
- * Before an agent is chosen, a `.env` is no reason to ask, since most projects have one and few agents read it.
+ * Says whether the agent would read any untrusted item. An agent that Tiller does not know may read any of them. Before
+ * an agent is chosen, a `.env` does not count, since most projects have one and few agents read it.
  */
 export function isWorthOffering({ items }: TrustReview, agent: string | undefined): boolean {
   const isKnown = agent === NATIVE || OUTSIDE_AGENTS.includes(agent ?? "");

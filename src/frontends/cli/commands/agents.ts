@@ -30,11 +30,11 @@ function overview(found: AgentInfo[]): string {
   const rows = found.map(({ agent, version, model, models, capabilities, problem }) => {
     const others = models.filter(({ id }) => id !== model).length;
     const abilities = ABILITIES.filter(([key]) => capabilities[key]).map(([, words]) => words);
-    const offer = `${oneLine(model ?? "its own choice", CELL_CHARACTERS)}${others > 0 ? ` +${others}` : ""}`;
+    const modelText = `${oneLine(model ?? "its own choice", CELL_CHARACTERS)}${others > 0 ? ` +${others}` : ""}`;
     return [
       oneLine(agent, CELL_CHARACTERS),
       oneLine(version ?? "-", CELL_CHARACTERS),
-      ...(problem ? ["-", "nothing yet"] : [offer, abilities.join(", ")]),
+      ...(problem ? ["-", "nothing yet"] : [modelText, abilities.join(", ")]),
     ];
   });
   return table([["AGENT", "VERSION", "MODELS", "CAN"], ...rows]);

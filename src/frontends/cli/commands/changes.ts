@@ -1,4 +1,4 @@
-// Commands that show a thread's work, take it back, or branch off it.
+// These commands show a thread's changes, take them back, apply them, or fork the thread.
 import { once } from "node:events";
 import { StringDecoder } from "node:string_decoder";
 import { type Command, Option } from "commander";
@@ -94,7 +94,7 @@ async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption
   if (!json) for (const gap of gaps) tell(`! ${gap}`);
 }
 
-/** A pipe gets the very bytes. A terminal gets colours, and no control character of the files'. */
+/** Colours a patch, and escapes the files' control characters. A pipe gets the exact bytes instead. */
 async function* forTerminal(patch: AsyncIterable<Uint8Array>): AsyncIterable<string> {
   const paint = paintFor(process.stdout);
   const decoder = new StringDecoder();
@@ -112,7 +112,7 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
   const key = ports.newKey();
   if (undo) {
     const reply = await api.command(id, { type: "rewind.undo", key, expectedSeq }, environment());
-    return report(json, reply, afterCommits(reply, `The rewind to turn ${reply.to} is undone.`));
+    return report(json, reply, withCommits(reply, `The rewind to turn ${reply.to} is undone.`));
   }
   if (to === undefined) return listTurns(api, id, json);
   const scope = Boolean(files) === Boolean(conversation) ? "both" : files ? "files" : "conversation";
@@ -124,7 +124,7 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
   const what = { both: "the files and the conversation", files: "the files", conversation: "the conversation" }[scope];
   const point = `${what} to just before turn ${to}${reply.text ? ` ("${oneLine(reply.text, 60)}")` : ""}.`;
   const verb = dryRun ? "This would rewind" : reply.untouched.length > 0 ? "Rewound only a part of" : "Rewound";
-  report(json, reply, afterCommits(reply, `${verb} ${point}`, dryRun));
+  report(json, reply, withCommits(reply, `${verb} ${point}`, dryRun));
   if (json) return;
   const flags = `${scope === "both" ? "" : ` --${scope}`}${keepCommits ? " --keep-commits" : ""}`;
   const command = `rewind ${shortId(id)} --to ${to}${flags}`;
@@ -133,8 +133,8 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
   else tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
 }
 
-/** A branch that moves matters most, so it is said first. A host of an earlier version gives no commits. */
-function afterCommits({ commits }: { commits: CommitOutcome[] }, words: string, isPreview = false): string {
+/** The commits are named first, since a branch that moves matters most. */
+function withCommits({ commits }: { commits: CommitOutcome[] }, words: string, isPreview = false): string {
   return [...commits.map((commit) => describeCommit(commit, isPreview)), words].join("\n");
 }
 
@@ -180,8 +180,8 @@ async function fork(
   }
   if (options.json) return printResult(true, made, "");
   print(made.id);
-  const place = made.worktree
+  const where = made.worktree
     ? `on the branch ${made.worktree.branch} in ${made.cwd}`
     : "in the same folder, whose files stay as they are";
-  tell(`The fork works ${place}. Go on with: tiller run --thread ${shortId(made.id)} TEXT`);
+  tell(`The fork works ${where}. Go on with: tiller run --thread ${shortId(made.id)} TEXT`);
 }

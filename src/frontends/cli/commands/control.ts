@@ -1,4 +1,4 @@
-// Commands that act on a thread that is already there.
+// These commands act on a thread that exists already.
 
 import type { Api } from "../../../api/api.ts";
 import type { Target } from "../../../thread/events.ts";
@@ -7,7 +7,7 @@ import { plural, printResult, tell } from "../display/output.ts";
 import { answerProgress, jsonProgress } from "../display/progress.ts";
 import { EXIT } from "../exit.ts";
 import type { JsonOption } from "../flags.ts";
-import { attend, onInterrupt } from "../follow.ts";
+import { followThread, onInterrupt } from "../follow.ts";
 import { readContent, readMessage } from "../input.ts";
 import type { Ports } from "../ports.ts";
 import { environment, keepingUnsent, targetOf } from "../sending.ts";
@@ -106,7 +106,7 @@ export async function switchThread(
   const { handoff, dryRun, json } = options;
   const command = { type: "switch", key: ports.newKey(), target: targetOf(options), handoff, dryRun } as const;
   const { plan, release, why } = await (await ports.connect()).command(id, command, environment());
-  // The sentence is the result in words, and only a remark beside the data.
+  // With `--json`, stdout has only the data, so the explanation goes to stderr.
   if (json) tell(why);
   printResult(json, { plan, release }, dryRun ? `${why} Nothing has been changed (${plan}).` : why);
 }
@@ -119,7 +119,7 @@ export async function wait(ports: Ports, id: string, options: JsonOption): Promi
 async function waitOn(ports: Ports, api: Api, id: string, { json }: JsonOption): Promise<number> {
   const { id: thread, turn } = await api.view(id);
   if (turn === undefined) return EXIT.done;
-  return attend({
+  return followThread({
     api,
     thread,
     after: turn.seq - 1,

@@ -1,4 +1,4 @@
-// Commands about the host itself, and about who can reach it.
+// These commands control the host itself, and who can reach it.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { WebOptions } from "../../../api/admin.ts";
 import { oneLine, plural, print, printResult, table, tell } from "../display/output.ts";
@@ -89,7 +89,7 @@ async function web(
   if (remoteLink) {
     print(remoteLink);
     const { renderUnicodeCompact } = await import("uqr");
-    // Light on dark whatever the theme, since not every camera reads the reverse.
+    // The code is light on dark in every theme, since not every camera reads the reverse.
     const rows = renderUnicodeCompact(remoteLink, { border: 2 }).split("\n");
     process.stderr.write(
       `${rows.map((row) => (process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n")}\n`,
@@ -102,7 +102,7 @@ async function web(
 async function openBrowser(link: string): Promise<void> {
   const { spawn } = await import("node:child_process");
   const usual = process.platform === "darwin" ? "open" : process.env.WSL_DISTRO_NAME ? "wslview" : "xdg-open";
-  // Where there is none, the link has been printed.
+  // If no browser starts, the person still has the printed link.
   spawn(process.env.BROWSER || usual, [link], { detached: true, stdio: "ignore" })
     .on("error", () => {})
     .unref();

@@ -56,7 +56,7 @@ async function importConversations(
 
   const results: Result[] = [];
   for (const conversation of all ? listed : new Set(prefixes.map((prefix) => pick(listed, prefix)))) {
-    const result = await bringIn(api, conversation);
+    const result = await importOne(api, conversation);
     results.push(result);
     const name = `${conversation.agent} ${shorten(conversation.id)}`;
     if ("error" in result) complain(`${name} was not imported. ${result.error.message}`);
@@ -70,12 +70,12 @@ async function importConversations(
   return results.some((result) => "error" in result) ? EXIT.failed : EXIT.done;
 }
 
-async function bringIn(api: Api, { agent, id }: StoredConversation): Promise<Result> {
+async function importOne(api: Api, { agent, id }: StoredConversation): Promise<Result> {
   try {
     return { agent, id, ...(await api.import({ env: environment(), agent, id })) };
   } catch (error) {
     const reason = reasonOf(error);
-    // These are not the file's fault, and the next one would meet them too.
+    // These errors are not caused by the file, so the next import would fail too.
     if (["disk_full", "database", "host_unreachable", "host_stuck"].includes(reason.code)) throw error;
     return { agent, id, error: reason };
   }

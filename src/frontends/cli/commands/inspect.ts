@@ -1,4 +1,4 @@
-// Commands that only look.
+// These commands read threads, and change nothing.
 
 import { once } from "node:events";
 import { shortId } from "../../../thread/state.ts";

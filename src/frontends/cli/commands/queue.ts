@@ -7,18 +7,21 @@ import type { Ports } from "../ports.ts";
 
 const USAGE = "Use: tiller queue ID [edit MESSAGE TEXT | move MESSAGE PLACE | drop MESSAGE]";
 
-/** Lists the queue, after changing it if `words` say so. A message is named by its place or its id. */
+/** Lists the queue, after changing it if `words` say so. A message is named by its position or its id. */
 export async function queue(ports: Ports, id: string, words: string[], { json }: JsonOption): Promise<void> {
   const api = await ports.connect();
   const [action, name, ...rest] = words;
   let messages = await api.queue(id);
   if (action !== undefined) {
     if (name === undefined) throw new Failure("usage", USAGE);
-    const byPlace = /^\d{1,3}$/.test(name) ? messages[Number(name) - 1] : undefined;
-    if (/^\d{1,3}$/.test(name) && !byPlace && !messages.some((message) => message.id === name)) {
+    const byPosition = /^\d{1,3}$/.test(name) ? messages[Number(name) - 1] : undefined;
+    if (/^\d{1,3}$/.test(name) && !byPosition && !messages.some((message) => message.id === name)) {
       throw new Failure("usage", `The queue has no place ${name}; it holds ${messages.length}.`);
     }
-    await api.command(id, await changeOf(ports, action, { key: ports.newKey(), message: byPlace?.id ?? name }, rest));
+    await api.command(
+      id,
+      await changeOf(ports, action, { key: ports.newKey(), message: byPosition?.id ?? name }, rest),
+    );
     messages = await api.queue(id);
   }
   const rows = messages.map(({ id, status, text }, index) => [

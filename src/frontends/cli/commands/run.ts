@@ -8,7 +8,7 @@ import { printResult } from "../display/output.ts";
 import { answerProgress, jsonProgress } from "../display/progress.ts";
 import { EXIT } from "../exit.ts";
 import { folderOf } from "../folders.ts";
-import { attend, onInterrupt } from "../follow.ts";
+import { followThread, onInterrupt } from "../follow.ts";
 import { readContent } from "../input.ts";
 import type { Ports } from "../ports.ts";
 import { environment, keepingUnsent, targetOf, type WorktreeFlags, worktreeOf } from "../sending.ts";
@@ -34,7 +34,7 @@ export interface RunOptions extends Target, WorktreeFlags {
 interface Sent {
   api: Api;
   thread: string;
-  /** The log's end before the message. */
+  /** This is the `seq` of the last event before the message. */
   after: number;
   receipt: Receipt;
 }
@@ -68,7 +68,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
   );
   try {
     const { receipt, ...sent } = await sending;
-    return await attend({
+    return await followThread({
       ...sent,
       progress: options.json ? jsonProgress(options.previews ?? false) : answerProgress(),
       newKey: ports.newKey,

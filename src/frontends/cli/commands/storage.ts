@@ -1,4 +1,4 @@
-// Commands about what the home holds: the trash, gc, and backups.
+// These commands manage the home's data: the trash, gc and backups.
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import type { GcReport, TrashEntry } from "../../../api/storage.ts";

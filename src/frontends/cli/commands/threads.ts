@@ -1,4 +1,4 @@
-// Commands that find, name, move and delete threads.
+// These commands find, name, move and delete threads.
 import { type Command, Option } from "commander";
 import { shortId } from "../../../thread/state.ts";
 import { describeRemains } from "../../storage-words.ts";
@@ -13,7 +13,7 @@ import { exportThread } from "./transfer.ts";
 
 const DEFAULT_HITS = 20;
 
-export function addKeepingCommands(tiller: Command, ports: Ports): void {
+export function addThreadCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "search <text...>", 'Find text in any thread. All words must occur, and "quotes" make a phrase.')
     .option("--cwd <folder>", "only in threads of this folder, or below it")
     .option("--thread <id>", "only in this thread")

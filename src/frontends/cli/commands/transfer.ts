@@ -47,7 +47,7 @@ async function* forTerminal(parts: Parts): Parts {
     yield visible(typeof part === "string" ? part : decoder.decode(part, { stream: true }));
 }
 
-/** An export that fails leaves no part of itself, and an earlier file as it was. */
+/** Writes through a temporary file, so that a failed export leaves no partial file and keeps an earlier one. */
 async function replaceFile(name: string, write: (path: string) => Promise<void>): Promise<void> {
   try {
     const info = statSync(name, { throwIfNoEntry: false });
@@ -66,7 +66,7 @@ async function replaceFile(name: string, write: (path: string) => Promise<void>)
   }
 }
 
-/** As opposed to the id of an outside agent's conversation. */
+/** Tells a file's name from the id of an outside agent's conversation. */
 export function namesFile(word: string): boolean {
   return word === "-" || /\/|\.(jsonl?|md)$/i.test(word) || (existsSync(word) && !statSync(word).isDirectory());
 }

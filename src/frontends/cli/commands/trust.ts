@@ -45,7 +45,7 @@ export async function trust(ports: Ports, { json, revoke, yes, dryRun, ...option
   return report(granted, "These settings now apply, until they change. To take that back, add --revoke.");
 }
 
-/** The texts come first, so that a long one cannot push what it allows off the screen. */
+/** The files' texts come first, so that a long one cannot push the list of what they allow off the screen. */
 export function reviewLines(review: TrustReview, paint: Paint): string[] {
   const items = shownItems(review);
   const texts = items

@@ -16,7 +16,7 @@ export function fileLines({ files, count }: FileList, paint: Paint, most = Infin
   return count > lines.length ? [...lines, `  … and ${count - lines.length} more`] : lines;
 }
 
-/** Without its header if it is of one file, which its call has named. */
+/** Drops the header from the diff of a single file, since the call's title already names that file. */
 export function hunksOf(diff: string): string {
   const isOneFile = (diff.match(/^--- .*\n\+\+\+ /gm) ?? []).length <= 1;
   return visible(isOneFile ? diff.slice(Math.max(0, diff.search(/^@@/m))) : diff).trimEnd();

@@ -1,4 +1,4 @@
-// Pieces of a transcript that the command line and the terminal interface both show.
+// The command line and the terminal interface share these parts of a transcript.
 import type { Content, Outcome, Usage, Verdict } from "../../../thread/events.ts";
 import type { ThreadMark } from "../../../thread/view/marks.ts";
 import { dollars, type Paint, plural, visible } from "./output.ts";

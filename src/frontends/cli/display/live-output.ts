@@ -9,7 +9,9 @@ const PREVIEW_ROWS = 6;
 const PREVIEW_CHARACTERS = 2000;
 const REDRAW_MS = 100;
 
-/** Lines that stay, and below them, on a terminal, a few that are redrawn: what is streaming, the time, the tokens. */
+/**
+ * Prints lines. On a terminal it also redraws a few rows below them, with the streaming text, the time and the tokens.
+ */
 export class LiveOutput {
   readonly paint: Paint;
   readonly #stream: NodeJS.WriteStream;
@@ -26,7 +28,7 @@ export class LiveOutput {
     if (!this.#isLive) return;
     this.#timer = setInterval(() => this.#draw(), REDRAW_MS).unref();
     process.on("exit", () => this.close());
-    // Where nothing else answers Ctrl-C, it only leaves, and must not leave the live rows behind.
+    // If nothing else handles Ctrl-C, this exits normally, so that the redrawn rows are erased.
     process.on("SIGINT", () => process.listenerCount("SIGINT") === 1 && process.exit(EXIT.interrupted));
   }
 
@@ -61,8 +63,8 @@ export class LiveOutput {
     if (this.#turn === undefined || this.#turn.requests > 0) return;
     const width = Math.max(20, (this.#stream.columns || 80) - 3);
     const text = plain([...this.#previews.values()].at(-1) ?? "").trimEnd();
-    const room = Math.min(PREVIEW_ROWS, (this.#stream.rows || 24) - 3);
-    const shown = room > 0 ? wrap(text, width).slice(-room) : [];
+    const maxRows = Math.min(PREVIEW_ROWS, (this.#stream.rows || 24) - 3);
+    const shown = maxRows > 0 ? wrap(text, width).slice(-maxRows) : [];
     const elapsed = Date.now() - this.#turn.startedAt;
     const spinner = SPINNER.at(Math.floor(elapsed / REDRAW_MS) % SPINNER.length);
     const rows = [...shown.map((row) => `  ${row}`), `${spinner} ${duration(elapsed)} · ${tokens(this.#turn.usage)}`];

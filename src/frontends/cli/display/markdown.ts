@@ -1,4 +1,4 @@
-// A thread as a Markdown document. Every text stands in a fence or a quotation, so none can take over what follows it.
+// Renders a thread as Markdown. Every text is fenced or quoted, so that its markup cannot affect what follows.
 import type { Image } from "../../../thread/events.ts";
 import { nameOf } from "../../../thread/rules/target.ts";
 import { shortId } from "../../../thread/state.ts";
@@ -12,8 +12,10 @@ export function* markdownOf(view: LiveView): Generator<string> {
 function* blocksOf(view: LiveView): Generator<string> {
   const { id, title, cwd, target, turn: running } = view.state;
   const agent = nameOf(target);
-  yield `# ${words(title) || `Thread ${shortId(id)}`}`;
-  yield [`- Thread: ${id}`, `- Folder: ${code(cwd)}`, ...(agent ? [`- Agent: ${words(agent)}`] : [])].join("\n");
+  yield `# ${escapeMarkdown(title) || `Thread ${shortId(id)}`}`;
+  yield [`- Thread: ${id}`, `- Folder: ${code(cwd)}`, ...(agent ? [`- Agent: ${escapeMarkdown(agent)}`] : [])].join(
+    "\n",
+  );
   let turn = 0;
   for (const item of view.items) {
     if (item.turn !== turn) {
@@ -34,30 +36,34 @@ function blocksFor(item: Item): string[] {
       return [
         item.isSteering ? "### Message, during the turn" : "### Message",
         fenced(visible(item.text)),
-        shown(item),
+        imageNote(item),
       ];
     case "text":
     case "reasoning":
       return [
         `### ${item.kind === "text" ? "Reply" : "Reasoning"}${item.cut ? " (cut off)" : ""}`,
         quoted(item.text),
-        shown(item),
+        imageNote(item),
       ];
     case "call":
       return callBlocks(item);
     case "request": {
       const { request, verdict } = item;
       const said = verdict?.answer ?? verdict?.note;
-      const outcome = `${verdict?.decision ?? "still open"}${said ? `: ${words(said)}` : ""}`;
-      return [`**${request.kind === "approval" ? "Approval" : "Question"}:** ${words(request.title)} (${outcome})`];
+      const outcome = `${verdict?.decision ?? "still open"}${said ? `: ${escapeMarkdown(said)}` : ""}`;
+      return [
+        `**${request.kind === "approval" ? "Approval" : "Question"}:** ${escapeMarkdown(request.title)} (${outcome})`,
+      ];
     }
     case "plan":
       return [
         "### Plan",
-        item.entries.map(({ text, status }) => `- [${status === "completed" ? "x" : " "}] ${words(text)}`).join("\n"),
+        item.entries
+          .map(({ text, status }) => `- [${status === "completed" ? "x" : " "}] ${escapeMarkdown(text)}`)
+          .join("\n"),
       ];
     case "mark":
-      return [`**Note:** ${words([item.text, item.detail].filter(Boolean).join(": "))}`];
+      return [`**Note:** ${escapeMarkdown([item.text, item.detail].filter(Boolean).join(": "))}`];
     case "ending":
       return endingBlocks(item);
   }
@@ -72,11 +78,11 @@ function callBlocks({ call, status, output, result, child }: ItemOf<"call">): st
       ? fenced(visible(command), "sh")
       : fenced(visible(JSON.stringify(call.input, null, 2)), "json");
   return [
-    `### Call: ${words(call.tool)} ${code(call.title)}${status === "ok" ? "" : ` (${status}${exit})`}`,
+    `### Call: ${escapeMarkdown(call.tool)} ${code(call.title)}${status === "ok" ? "" : ` (${status}${exit})`}`,
     child ? `Its subagent is thread ${child}.` : "",
     result?.diff ? fenced(visible(result.diff), "diff") : isAllShown ? "" : input,
     fenced(plain(output)),
-    shown(result),
+    imageNote(result),
   ];
 }
 
@@ -85,11 +91,11 @@ function endingBlocks({ outcome, reason, durationMs, usage, changes }: ItemOf<"e
   const { files = [], count = 0 } = changes ?? {};
   const lines = files.map(({ path, change }) => `- ${code(path)} ${change}`);
   if (count > files.length) lines.push(`- and ${count - files.length} more`);
-  const why = reason ? ` ${words(reason.message)}` : "";
+  const why = reason ? ` ${escapeMarkdown(reason.message)}` : "";
   return [`**Turn ${outcome}** after ${duration(durationMs)}${cost}.${why}`, lines.join("\n")];
 }
 
-function shown({ images = [] }: { images?: Image[] } = {}): string {
+function imageNote({ images = [] }: { images?: Image[] } = {}): string {
   return images.length > 0 ? `_With ${plural(images.length, "image")}, not shown here._` : "";
 }
 
@@ -97,11 +103,11 @@ function oneLineOf(text: string): string {
   return visible(text.replace(/\s+/g, " ").trim());
 }
 
-function words(text: string): string {
+function escapeMarkdown(text: string): string {
   return oneLineOf(text).replace(/[\\`*_[\]<>&#~|$]/g, "\\$&");
 }
 
-/** More backticks than the text has in a row. */
+/** Returns more backticks than the text has in a row, so that the text cannot close the fence. */
 function ticksFor(text: string, fewest: number): string {
   return "`".repeat(text.matchAll(/`+/g).reduce((most, [run]) => Math.max(most, run.length + 1), fewest));
 }
@@ -127,10 +133,12 @@ function quoted(markdown: string): string {
       const isCode = fence !== undefined || ticks !== undefined;
       if (fence === undefined) fence = ticks;
       else if (ticks?.startsWith(fence) && after.trim() === "") fence = undefined;
-      return `> ${isCode ? line : line.replace(ACTIVE_OR_INERT, (part) => (/^[<!]/.test(part) ? `\\${part}` : part))}`;
+      return `> ${isCode ? line : line.replace(MARKUP, (part) => (/^[<!]/.test(part) ? `\\${part}` : part))}`;
     });
   return markdown.trim() && lines.join("\n");
 }
 
-/** An escape or a code span, which stay as they are, or the start of a tag or an image. */
-const ACTIVE_OR_INERT = /\\.|(?<!`)(`+)(?!`).{1,2000}?(?<!`)\1(?!`)|<(?=[A-Za-z/!?])|!(?=\[)/g;
+/**
+ * This matches escapes and code spans, which stay as they are, and the start of a tag or an image, which is escaped.
+ */
+const MARKUP = /\\.|(?<!`)(`+)(?!`).{1,2000}?(?<!`)\1(?!`)|<(?=[A-Za-z/!?])|!(?=\[)/g;

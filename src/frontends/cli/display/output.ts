@@ -1,4 +1,4 @@
-// How the command line prints. Somebody else's text goes through one of these, so that it cannot steer the terminal.
+// The command line prints through these functions. They escape others' text, so that it cannot control the terminal.
 import { stripVTControlCharacters } from "node:util";
 import { escaped, visible } from "../../words.ts";
 
@@ -25,7 +25,7 @@ export function paintFor(stream: NodeJS.WriteStream): Paint {
   return (style, text) => `\x1b[${CODES[style][0]}m${text}\x1b[${CODES[style][1]}m`;
 }
 
-/** For a command's output, where colours and progress bars are only noise. */
+/** Strips colours from a command's output, and turns the redraws of a progress bar into lines. */
 export function plain(text: string): string {
   return visible(stripVTControlCharacters(text).replace(/\r+\n?/g, "\n"));
 }
@@ -52,7 +52,7 @@ export function print(text: string): void {
   process.stdout.write(`${visible(text)}\n`);
 }
 
-/** A command's result, as data or in words. */
+/** Prints a command's result, as JSON or in words. */
 export function printResult(json: boolean | undefined, value: unknown, words: string): void {
   if (json) process.stdout.write(jsonLine(value));
   else print(words);

@@ -20,7 +20,7 @@ export function jsonProgress(withPreviews: boolean): Progress {
   };
 }
 
-/** The work on stderr, and the answer on stdout. */
+/** Prints the work on stderr, and the answer on stdout. */
 export function answerProgress(): Progress {
   const screen = new LiveOutput(process.stderr);
   const transcript = new TextTranscript(screen.paint);

@@ -1,4 +1,4 @@
-// Events as lines of text. `run` and `log` share it, which is why a replay reads as the live view did.
+// Turns events into lines of text. `run` and `log` both use it, so a replay looks as the live view did.
 
 import type { Approval, EventOf, Question, Target, ThreadEvent } from "../../../thread/events.ts";
 import type { FileList } from "../../../thread/folder-events.ts";
@@ -17,7 +17,7 @@ export class TextTranscript {
   readonly #paint: Paint;
   readonly #full: boolean;
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isShown?: true }>();
-  /** Unread messages, so that a line about one can quote it. */
+  /** This holds the start of each message, so that a later line about one can quote it. */
   readonly #messages = new Map<string, string>();
   #lastHeading: string | undefined;
   #lastDiff: string | undefined;
@@ -46,7 +46,7 @@ export class TextTranscript {
         return aside(parts.filter(Boolean).join(" · "));
       }
       case "thread.configured":
-        // The switch's own line has said it.
+        // After a switch, the switch's own line has named the change.
         return this.#lastType === "thread.switched" ? [] : aside(`using ${describeTarget(event)}`);
       case "thread.renamed":
         return aside(`the title is now: ${event.title}`);
@@ -97,7 +97,7 @@ export class TextTranscript {
         if (event.cleared) return this.#mark(event);
         return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
       case "session.ended":
-        // The turn's ending says why, if it is the end of the turn too.
+        // The error is shown if the turn recovers. If the turn ends instead, its ending gives the reason.
         this.#sessionError = event.reason?.code === "agent_failed" ? event.reason.message : undefined;
         return [];
       case "plan.updated":
@@ -175,7 +175,7 @@ export class TextTranscript {
     return text === undefined ? "a queued message" : `"${text}"`;
   }
 
-  /** Printed once, unless another call's lines have come between. */
+  /** A call's heading is printed once, and again only if another call's lines have come between. */
   #heading(operation: string): string[] {
     const call = this.#calls.get(operation);
     if (call === undefined || this.#lastHeading === operation) return [];
@@ -187,7 +187,7 @@ export class TextTranscript {
     return [`${this.#paint("cyan", "●")} ${this.#paint("bold", oneLine(call.tool, 40))} ${title}`.trimEnd()];
   }
 
-  /** Never shortened: a person is about to approve this. */
+  /** An approval is never shortened, since a person must see all that they approve. */
   #approval({ operation = "", title, why, command, diff, input }: Approval): string[] {
     this.#lastDiff = diff;
     const detail =
