@@ -41,10 +41,7 @@ const MAX_PATIENCE_SECONDS = 500;
 /** `tiller` is the command line that starts the built program. Only `--real` uses it. */
 export async function runSimulator(args: string[], tiller: readonly [string, ...string[]]): Promise<number> {
   const { weights, rest } = takeWeights(args);
-  const scenarioOptionsOf = ({ turns, tools }: Options): ScenarioOptions => ({
-    turns,
-    weights: weightsFrom(weights, tools),
-  });
+  const settingsOf = ({ turns, tools }: Options): ScenarioOptions => ({ turns, weights: weightsFrom(weights, tools) });
   const testbedFor = ({ real }: Options) => (real ? withRealProcesses(tiller) : inProcess);
   const withScenarioFlags = (command: Command) =>
     command
@@ -96,11 +93,11 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
       const target = targetOf(options);
       code = await (target
         ? searchAgainst(target, options, weights)
-        : search(options, scenarioOptionsOf(options), testbedFor(options)));
+        : search(options, settingsOf(options), testbedFor(options)));
     });
   withScenarioFlags(sim.command("generate").description("Print a seed's scenario."))
     .option("--json", "it is JSON in any case")
-    .action((options: Options) => print(JSON.stringify(generate(options.seed, scenarioOptionsOf(options)), null, 2)));
+    .action((options: Options) => print(JSON.stringify(generate(options.seed, settingsOf(options)), null, 2)));
   withTargetFlags(sim.command("replay <file>"))
     .description("Play a scenario file, and print its timeline.")
     .option("--real", "use real processes; its commands then really run")
@@ -143,26 +140,22 @@ async function searchAgainst(target: TargetProgram, options: Options, changes: [
   return (await loadTargetSearch()).searchTarget(scenarios(), target, { ...options, runs });
 }
 
-async function search(
-  options: Options,
-  scenarioOptions: ScenarioOptions,
-  createTestbed: TestbedFactory,
-): Promise<number> {
+async function search(options: Options, settings: ScenarioOptions, factory: TestbedFactory): Promise<number> {
   const { seed, real, json, runs = real ? DEFAULT_RUNS.real : DEFAULT_RUNS.inProcess } = options;
   const startedAt = performance.now();
   const progress = progressLine(runs);
   const failed: object[] = [];
   function* scenarios() {
-    for (let run = 0; run < runs; run++) yield generate(seed + run, scenarioOptions);
+    for (let run = 0; run < runs; run++) yield generate(seed + run, settings);
   }
-  const result = await playAll(scenarios(), createTestbed, async ({ scenario, trace, violation }, soFar) => {
+  const result = await playAll(scenarios(), factory, async ({ scenario, trace, violation }, soFar) => {
     progress.show(soFar);
     if (violation === undefined) return;
     progress.clear();
     tell(`Seed ${scenario.seed} breaks "${violation.property}": ${violation.detail}`);
     const file =
       failed.length < MAX_SHRUNK_FAILURES
-        ? save(await minimise({ scenario, trace, violation }, createTestbed), options)
+        ? save(await minimise({ scenario, trace, violation }, factory), options)
         : undefined;
     failed.push({ seed: scenario.seed, ...violation, file });
   });
@@ -175,17 +168,13 @@ function save(failed: FailedRun & { isReal: boolean }, { out }: Options): string
   return saveShrunk(file, failed, timelineOf(failed.trace), failed.isReal ? " --real" : "");
 }
 
-async function replay(file: string, { json }: Options, createTestbed: TestbedFactory): Promise<number> {
+async function replay(file: string, { json }: Options, factory: TestbedFactory): Promise<number> {
   const failed: object[] = [];
   let words = "";
-  const result = await playAll(
-    [readScenario(file, scenarioSchema)],
-    createTestbed,
-    ({ scenario, trace, violation }) => {
-      if (violation) failed.push({ seed: scenario.seed, ...violation, file });
-      words = describeReplay(timelineOf(trace), violation ? [violation] : []);
-    },
-  );
+  const result = await playAll([readScenario(file, scenarioSchema)], factory, ({ scenario, trace, violation }) => {
+    if (violation) failed.push({ seed: scenario.seed, ...violation, file });
+    words = describeReplay(timelineOf(trace), violation ? [violation] : []);
+  });
   return printOutcome(json, result, failed, words);
 }
 

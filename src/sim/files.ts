@@ -5,7 +5,7 @@ import * as z from "zod";
 import { Failure, messageOf } from "../base/failure.ts";
 import { isRecord } from "../base/json.ts";
 import { decodeText } from "../base/text.ts";
-import { replySchema } from "./scenario/scenario.ts";
+import { replySchema } from "./model/script.ts";
 
 /** The schema is a parameter, because a scenario for `--target` has one more field. */
 export function readScenario<T>(path: string, schema: z.ZodType<T>): T {

@@ -1,5 +1,4 @@
-// This testbed runs a built `tiller` with real sockets, commands and SIGKILL. Events trigger its faults; sleeps never
-// do.
+// This testbed runs a built `tiller` with real sockets, commands and SIGKILL. Events, not sleeps, trigger faults.
 
 import { execFile } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";

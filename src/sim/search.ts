@@ -21,12 +21,12 @@ export interface FailedRun {
 /** Calls `onRun` after each scenario, with its first violation if it has one. */
 export async function playAll(
   scenarios: Iterable<Scenario>,
-  createTestbed: TestbedFactory,
+  factory: TestbedFactory,
   onRun: (played: Omit<FailedRun, "violation"> & Partial<FailedRun>, soFar: SearchResult) => unknown,
 ): Promise<SearchResult> {
   const result = { runs: 0, failures: 0, traceHash: "", coverage: emptyCoverage() };
   for (const scenario of scenarios) {
-    const trace = await play(scenario, createTestbed);
+    const trace = await play(scenario, factory);
     const [violation] = violationsOf(trace);
     addRun(result, violation !== undefined, trace.coverage, trace.timeline);
     await onRun({ scenario, trace, violation }, result);
@@ -34,14 +34,8 @@ export async function playAll(
   return result;
 }
 
-/**
- * Shrinks a scenario while it still breaks the same property. If it also fails in process, it is shrunk there, which is
- * much faster.
- */
-export async function minimise(
-  failed: FailedRun,
-  createTestbed: TestbedFactory,
-): Promise<FailedRun & { isReal: boolean }> {
+/** Shrinks a scenario while it breaks the same property. It works in process if it can, which is much faster. */
+export async function minimise(failed: FailedRun, factory: TestbedFactory): Promise<FailedRun & { isReal: boolean }> {
   let smallest = failed;
   const failsOn = (where: TestbedFactory) => async (scenario: Scenario) => {
     const trace = await play(scenario, where);
@@ -49,8 +43,8 @@ export async function minimise(
     if (violation) smallest = { scenario, trace, violation };
     return violation !== undefined;
   };
-  const isReal = !(await failsOn(inProcess)(failed.scenario)) && createTestbed !== inProcess;
-  if (isReal) await shrink(failed.scenario, failsOn(createTestbed), SHRINK_ATTEMPTS.real);
+  const isReal = !(await failsOn(inProcess)(failed.scenario)) && factory !== inProcess;
+  if (isReal) await shrink(failed.scenario, failsOn(factory), SHRINK_ATTEMPTS.real);
   else await shrink(failed.scenario, failsOn(inProcess), SHRINK_ATTEMPTS.inProcess);
   return { ...smallest, isReal };
 }

@@ -2,9 +2,7 @@
 import { AGENT_FAULTS, type AgentFault } from "../scenario/kinds.ts";
 
 export const AGENT_MODEL = "faulty";
-/**
- * A client must ignore each of these lines: invalid JSON, JSON that is not a frame, and frames that it did not expect.
- */
+/** A client must ignore each of these lines. They are invalid JSON, not frames, or unexpected frames. */
 export const JUNK = [
   "Loaded cached credentials.",
   '{"jsonrpc":"2.0","method":"session/update","params":{"upd',

@@ -1,4 +1,5 @@
 // Defines the request that a script receives and the reply that it returns. Both are the same for every wire format.
+import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 
 export interface SeenImage {
@@ -23,9 +24,7 @@ export interface SeenRequest {
   tools: string[];
   /** Returns the JSON Schema of a tool's arguments, if the tool has one. */
   schemaOf(tool: string): JsonObject | undefined;
-  /**
-   * Messages keep the request's order. Each text or image is its own user message, and each result follows its call.
-   */
+  /** Messages are in request order. Each user text or image is one message, and each result follows its call. */
   messages: SeenMessage[];
   body: JsonObject;
   /** This signal aborts if the client disconnects before the reply has ended. */
@@ -64,10 +63,7 @@ export const QUIRKS = [
 ] as const;
 export type Quirk = (typeof QUIRKS)[number];
 
-/**
- * A reply with a fault never completes. If the reply lacks the section that the fault names, the stream breaks at the
- * nearest point.
- */
+/** A reply with a fault never completes. If it lacks the section that the fault names, it breaks nearby. */
 export const FAULTS = [
   "dropInText",
   "dropInReasoning",
@@ -80,30 +76,43 @@ export const FAULTS = [
 ] as const;
 export type Fault = (typeof FAULTS)[number];
 
-/** A reply is plain JSON, except for `hold`. */
-export interface ScriptedReply {
-  text?: string;
-  reasoning?: string;
+const whole = z.int().min(0);
+const jsonObject = z.record(z.string(), z.json());
+
+const callSchema = z.strictObject({
+  name: z.string(),
   /** A string is sent as the raw arguments, valid or not. A freeform tool takes a string, or `{ input: string }`. */
-  calls?: { name: string; input: JsonObject | string; id?: string }[];
-  finish?: "stop" | "length" | "content_filter";
-  chunkChars?: number;
-  chunkDelayMs?: number;
+  input: z.union([jsonObject, z.string()]),
+  id: z.string().optional(),
+});
+
+const errorSchema = z.strictObject({
+  status: z.int().min(400).max(599),
+  code: z.string().optional(),
+  message: z.string(),
+  retryAfterSeconds: whole.optional(),
+  headers: z.record(z.string(), z.string()).optional(),
+  /** These are added to the body's `error` object, for example to say when a limit resets. */
+  fields: jsonObject.optional(),
+});
+
+export const replySchema = z.strictObject({
+  text: z.string().optional(),
+  reasoning: z.string().optional(),
+  calls: z.array(callSchema).optional(),
+  finish: z.enum(["stop", "length", "content_filter"]).optional(),
+  chunkChars: z.int().min(1).optional(),
+  chunkDelayMs: whole.optional(),
   /** Splits the byte stream at random points. The number is the seed. */
-  splitBytes?: number;
-  quirks?: Quirk[];
-  fault?: Fault;
+  splitBytes: whole.optional(),
+  quirks: z.array(z.enum(QUIRKS)).optional(),
+  fault: z.enum(FAULTS).optional(),
+  error: errorSchema.optional(),
+});
+
+export interface ScriptedReply extends z.infer<typeof replySchema> {
   /** The stream waits for this promise after the text, or just before a fault that comes earlier. */
   hold?: Promise<unknown>;
-  error?: {
-    status: number;
-    code?: string;
-    message: string;
-    retryAfterSeconds?: number;
-    headers?: Record<string, string>;
-    /** These are added to the body's `error` object, for example to say when a limit resets. */
-    fields?: JsonObject;
-  };
 }
 
 export type Script = (request: SeenRequest) => ScriptedReply | Promise<ScriptedReply>;

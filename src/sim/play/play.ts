@@ -11,10 +11,10 @@ import { Story } from "./story.ts";
 import { readLog, type Testbed, type TestbedFactory } from "./testbed.ts";
 
 /** Plays a scenario until it ends or gets stuck, and returns its trace. */
-export async function play(scenario: Scenario, createTestbed: TestbedFactory): Promise<Story> {
+export async function play(scenario: Scenario, factory: TestbedFactory): Promise<Story> {
   const trace = new Story();
   const scenarioModel = new ScenarioModel(scenario, trace);
-  const testbed = await createTestbed(scenario, trace, {
+  const testbed = await factory(scenario, trace, {
     script: scenarioModel.script,
     onFrame: (kind) => trace.count("chunks", kind),
   });

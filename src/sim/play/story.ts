@@ -42,9 +42,7 @@ export class Story {
   /** These are the events that the person's live subscription received. */
   readonly seen: ThreadEvent[] = [];
   readonly previews: string[] = [];
-  /**
-   * Each planned turn is a phase, as is the calm at the end. A turn may fail only with a code that its phase allows.
-   */
+  /** Each planned turn is a phase, and so is the final calm. A turn may fail only as its phase allows. */
   readonly phases: { afterSeq: number; allowedFailures: Set<FailureCode>; crashes: number }[] = [];
   /** These are errors that the host logged, or returned where it should have succeeded. */
   readonly hostFaults: string[] = [];

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { WIRE_FORMATS } from "../../config/providers/endpoint.ts";
 import { MODES } from "../../thread/events.ts";
-import { FAULTS, QUIRKS } from "../model/script.ts";
+import { replySchema } from "../model/script.ts";
 import { callSchema } from "../voice/plan.ts";
 import { AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 
@@ -10,36 +10,6 @@ import { AGENT_FAULTS, HOST_FAILURES, MODEL_FAILURES, RESPONSES } from "./kinds.
 const worker = z.enum(["native", "spare", "faulty"]);
 
 const whole = z.int().min(0);
-
-export const replySchema = z.strictObject({
-  text: z.string().optional(),
-  reasoning: z.string().optional(),
-  calls: z
-    .array(
-      z.strictObject({
-        name: z.string(),
-        input: z.union([z.record(z.string(), z.json()), z.string()]),
-        id: z.string().optional(),
-      }),
-    )
-    .optional(),
-  finish: z.enum(["stop", "length", "content_filter"]).optional(),
-  chunkChars: z.int().min(1).optional(),
-  chunkDelayMs: whole.optional(),
-  splitBytes: whole.optional(),
-  quirks: z.array(z.enum(QUIRKS)).optional(),
-  fault: z.enum(FAULTS).optional(),
-  error: z
-    .strictObject({
-      status: z.int().min(400).max(599),
-      code: z.string().optional(),
-      message: z.string(),
-      retryAfterSeconds: whole.optional(),
-      headers: z.record(z.string(), z.string()).optional(),
-      fields: z.record(z.string(), z.json()).optional(),
-    })
-    .optional(),
-});
 
 const step = z.strictObject({
   kind: z.enum(RESPONSES),

@@ -31,9 +31,7 @@ export class TargetConnection {
     this.process = new TargetProcess(command, env, (line) => this.#receive(line));
   }
 
-  /**
-   * Resolves with the first answer, if one ever comes. `onEach` is called for every answer, in the order of arrival.
-   */
+  /** Resolves with the first answer, if one ever comes. `onEach` is called for every answer, in order. */
   request(
     method: string,
     params: object,

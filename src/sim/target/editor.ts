@@ -100,9 +100,7 @@ export class ScriptedEditor {
     await this.#await(`"${text}"`, answered);
   }
 
-  /**
-   * On a second prompt an agent may queue, steer, refuse or cancel. All are fine, as long as each prompt is answered.
-   */
+  /** An agent may queue, steer, refuse or cancel on a second prompt, as long as it answers each one. */
   async #queue(text: string, steps: ScenarioStep[], moment: ScenarioMoment, texts: string[]): Promise<void> {
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
     const pause = { step: stepOf(moment, steps), onHeld: held.resolve, until: release.promise };
@@ -168,9 +166,7 @@ export class ScriptedEditor {
     this.#parts.connection.notify("session/cancel", params);
   }
 
-  /**
-   * Sends an unknown method. Its error reply proves that the agent has read the earlier frames and flushed its output.
-   */
+  /** Sends an unknown method. The error reply proves that the agent has handled all earlier frames. */
   async #ping(): Promise<void> {
     const { connection } = this.#parts;
     await within(

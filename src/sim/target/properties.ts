@@ -114,10 +114,7 @@ export function violationsOf(trace: TargetTrace): Violation[] {
   return findViolations(PROPERTIES, trace);
 }
 
-/**
- * Yields the turns whose outcome depended only on the model. After a cancel, a denial or a second prompt, correct
- * agents differ.
- */
+/** Yields the turns with no cancel, denial or second prompt. After any of those, correct agents end differently. */
 function* undisturbed(turns: TargetTurn[]) {
   for (const { prompts, cancel, calls, lastReply: reply, shown } of turns) {
     const [{ text, answers }] = prompts;

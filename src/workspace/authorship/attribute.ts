@@ -9,7 +9,7 @@ import {
   type Edit,
   entriesAt,
   isSame,
-  readSpanEdits,
+  readEdits,
   type SnapshotFile,
   type SpanEdits,
   versionIn,
@@ -38,7 +38,7 @@ interface Scope extends Evidence {
 export async function attribute(job: GitJob, folder: string, span: Span, evidence: Evidence): Promise<Attribution> {
   const manifestOf = await readManifests(job, [span.from, span.to]);
   const unchanged: SpanEdits = { from: manifestOf(span.from), to: manifestOf(span.to), edits: [], isWhole: true };
-  const [spanEdits = unchanged] = await readSpanEdits(job, [span]);
+  const [spanEdits = unchanged] = await readEdits(job, [span]);
   const seen = new Map<RawPath, FileState[]>();
   for (const [path, states] of evidence.states) {
     const name = placeIn(folder, path)?.slice(0, -1);
@@ -94,9 +94,7 @@ function versionOf({ file }: FileState): SnapshotFile | undefined {
   return { id: blobId(content), mode: permissions & 0o100 ? EXECUTABLE_MODE : PLAIN_MODE, permissions };
 }
 
-/**
- * Returns the files that changed but end as they began, such as one that the person created and the agent then moved.
- */
+/** Returns the files that changed but end as they began, as when the person creates one and the agent moves it. */
 async function unchangedOverall(job: GitJob, { from, to, edits }: SpanEdits, seen: Scope["seen"]): Promise<Edit[]> {
   const paths = new Set([...seen].filter(([, states]) => states.length > 1).map(([path]) => path));
   for (const path of paths) if (covers(from.unseen, path) || covers(to.unseen, path)) paths.delete(path);

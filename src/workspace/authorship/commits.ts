@@ -79,8 +79,7 @@ export async function moveHead(git: Git, gitContext: GitContext, folder: string,
   if (branch === move.branch && isAt(id, move.to)) return;
   const failure = (why: string) => new Failure("conflict", `${shortRef(move.branch)} in ${cwd} was not moved: ${why}.`);
   if (branch !== move.branch || !isAt(id, move.from)) throw failure(MOVED_ON);
-  // The index moves first, because that step can be repeated after a crash. A moved branch then means that both are
-  // done.
+  // The index moves first, because that can be repeated after a crash. A moved branch means that both are done.
   const index = await moveIndex(move);
   if (index.code !== 0) throw failure(complaintOf(index));
   const update = await run("update-ref", "-m", "tiller: rewind", "HEAD", move.to, move.from);

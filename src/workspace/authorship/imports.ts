@@ -40,9 +40,7 @@ export async function findGitImports(job: GitJob, folder: string, logs: Reposito
   return imports;
 }
 
-/**
- * The returned versions are blobs in the person's repository. Their permissions are not known yet, and are set to 0.
- */
+/** The returned versions are blobs in the person's repository. Their permissions are unknown, and set to 0. */
 async function differencesIn(job: GitJob, cwd: string, prefix: RawPath, entries: ReflogEntry[]): Promise<GitImport[]> {
   const moves: ReflogEntry[] = [];
   for (const entry of entries.filter(({ message }) => IMPORT.test(message))) {
@@ -98,9 +96,5 @@ async function asCheckedOut(
     const permissions = blob.mode === PLAIN_MODE ? plain : plain | ((plain & 0o444) >> 2);
     copies.set(blob, identical ?? { id, mode: blob.mode, permissions });
   }
-  return steps.map((change) => ({
-    ...change,
-    before: copies.get(change.before),
-    after: copies.get(change.after),
-  }));
+  return steps.map((step) => ({ ...step, before: copies.get(step.before), after: copies.get(step.after) }));
 }

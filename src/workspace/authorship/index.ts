@@ -5,7 +5,7 @@ import { isMissing } from "../../system/files/files.ts";
 import { readGuarded, stampOf } from "../disk.ts";
 import { covers, onDisk, placeIn, type RawPath } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
-import { readSpanEdits } from "../merge/edits.ts";
+import { readEdits } from "../merge/edits.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob, SnapshotStore } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
@@ -44,9 +44,7 @@ export function gitAuthorship(
       return (await new Trash(store.home).putCopy(path, { thread: gitContext.thread, reason: "edit" })).id;
     },
     async keepDeleted(gitContext, folder, span) {
-      const edits = (await work(gitContext, (job) => readSpanEdits(job, [span]))).flatMap(
-        (spanEdits) => spanEdits.edits,
-      );
+      const edits = (await work(gitContext, (job) => readEdits(job, [span]))).flatMap((spanEdits) => spanEdits.edits);
       const paths = edits.filter(({ after }) => !after).map(({ path }) => onDisk(folder, path));
       await new Trash(store.home).putCopy(paths, { thread: gitContext.thread, reason: "rewind", folder });
     },

@@ -57,9 +57,7 @@ export interface Uncommit {
 export interface Authorship {
   /** Returns the size in bytes of HEAD's reflog in the folder's repository. Later entries begin at that offset. */
   reflogSize(folder: string): Promise<number>;
-  /**
-   * Returns undefined for anything but a small regular file or a missing one. Returns `known` if nothing has changed.
-   */
+  /** Returns undefined unless the file is missing, or small and regular. Returns `known` if nothing changed. */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
   /** Call this right after the span's last snapshot. The thread keeps the snapshots that the result names. */
   attribute(gitContext: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;

@@ -1,5 +1,4 @@
-// Finds what git did in the folder's repositories during a span. It reads HEAD's reflog directly, and starts no
-// process.
+// Finds what git did in the folder's repositories during a span. It reads HEAD's reflog, and starts no process.
 import { stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { realFiles } from "../../system/files/files.ts";

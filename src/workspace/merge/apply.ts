@@ -1,5 +1,4 @@
-// Writes a planned merge to disk. Each file is checked just before it is changed, so a second run finishes an
-// interrupted one.
+// Writes a planned merge to disk. Each file is checked just before it is changed, so this can resume after a crash.
 import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { codeOf } from "../../base/failure.ts";
@@ -10,26 +9,16 @@ import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts
 import { homeIn } from "../snapshot/capture.ts";
 import { LINK_MODE, permissionsOf, type SnapshotManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
-import { type Edit, isSame, readSpanEdits, type SnapshotFile } from "./edits.ts";
+import { type Edit, isSame, readEdits, type SnapshotFile } from "./edits.ts";
 import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
 
-/** These errors concern only one file, so the other files are still written. */
-const PER_FILE_ERRORS = [
-  "EACCES",
-  "EPERM",
-  "EBUSY",
-  "EEXIST",
-  "EISDIR",
-  "ENOENT",
-  "ENOTDIR",
-  "ENOTEMPTY",
-  "ENAMETOOLONG",
-];
+/** These errors concern only one file. It is skipped, and the other files are still written. */
+const SKIPPABLE = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];
 
 /** Returns the paths that it left alone, because they had changed since the plan or could not be written. */
 export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
   const { signal } = job.gitContext;
-  const [spanEdits] = await readSpanEdits(job, [span]);
+  const [spanEdits] = await readEdits(job, [span]);
   if (spanEdits === undefined) return [];
   using _lock = await job.store.lockFolder(folder, signal);
   const home = await homeIn(job, folder);
@@ -39,7 +28,7 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
     try {
       if (covers(home, path) || !(await change())) left.push(path);
     } catch (error) {
-      if (!PER_FILE_ERRORS.includes(codeOf(error) ?? "")) throw error;
+      if (!SKIPPABLE.includes(codeOf(error) ?? "")) throw error;
       left.push(path);
     }
   };
@@ -101,9 +90,7 @@ async function write(
   }
 }
 
-/**
- * Creates the folders above a path, and removes empty folders at the path itself. A symbolic link is never followed.
- */
+/** Creates the folders above a path, and removes empty folders at the path itself. It never follows a link. */
 async function prepareFolders(view: FolderView, path: RawPath, manifest: SnapshotManifest): Promise<boolean> {
   for (const parent of parentsOf(path)) {
     const stats = await view.at(parent);

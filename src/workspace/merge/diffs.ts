@@ -4,7 +4,7 @@ import { type RawPath, textOf } from "../git/paths.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Hides } from "../workspace.ts";
-import { clashesIn, type Edit, editsByPath, isSame, lostPaths, readSpanEdits, writeSideTree } from "./edits.ts";
+import { clashesIn, type Edit, editsByPath, isSame, lostPaths, readEdits, writeSideTree } from "./edits.ts";
 import { replayEdit } from "./three-way.ts";
 
 type Pair = [string, string];
@@ -54,7 +54,7 @@ export async function writePatch(
 
 /** Returns the net edits. `whole` is set if two existing trees differ by exactly those edits. */
 async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
-  const allEdits = await readSpanEdits(job, spans);
+  const allEdits = await readEdits(job, spans);
   const edits: Edit[] = [];
   for (const [path, history] of editsByPath(allEdits)) {
     const edit = await netEdit(job, path, history);
@@ -109,9 +109,7 @@ async function netEdit(job: GitJob, path: RawPath, history: Edit[]): Promise<Edi
   return { path, before, after };
 }
 
-/**
- * Between spans, the person may have replaced a file with a folder. One tree cannot hold both, so they are split up.
- */
+/** The person may have replaced a file with a folder between spans. One tree cannot hold both, so this splits. */
 function withoutClashes(edits: Edit[]): Edit[][] {
   const on = (side: "before" | "after") => clashesIn(edits.filter((edit) => edit[side]).map(({ path }) => path));
   const clashes = on("before").union(on("after"));

@@ -47,10 +47,8 @@ export function versionIn(
   return entry && { ...entry, permissions: permissionsOf(manifest, path, entry.mode) };
 }
 
-/**
- * Returns each span's edits. A file that either snapshot ignored or skipped has none, as it may have existed all along.
- */
-export async function readSpanEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
+/** Returns each span's edits. A file that either snapshot left out has none, as it may have existed all along. */
+export async function readEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
   const manifestOf = await readManifests(
     job,
@@ -90,7 +88,7 @@ export function editsByPath(allEdits: SpanEdits[]): Map<RawPath, Edit[]> {
   return histories;
 }
 
-/** Joins each edit of a file to the one before, if it starts from that one's result. Edits that cancel out are dropped. */
+/** Joins each edit of a file to the previous one, if it starts from its result. Edits that cancel out are dropped. */
 export function joinEdits(edits: Edit[]): Edit[] {
   const history: Edit[] = [];
   for (const edit of edits) {

@@ -25,9 +25,7 @@ export async function fileAt(
   return { id: blobId(content), mode: modeOf(stats), permissions: isLink ? 0 : stats.mode & 0o777, content };
 }
 
-/**
- * Returns a folder and its subfolders, innermost first. Returns undefined if they hold a file that is not in `leaving`.
- */
+/** Returns a folder and its subfolders, innermost first, or undefined if they hold a file that is not `leaving`. */
 export async function foldersWithoutFiles(
   view: FolderView,
   path: RawPath,

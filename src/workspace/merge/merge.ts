@@ -15,7 +15,7 @@ import {
   editsByPath,
   entriesAt,
   isSame,
-  readSpanEdits,
+  readEdits,
   type SnapshotFile,
   type SpanEdits,
   versionIn,
@@ -25,7 +25,7 @@ import { replayEdit } from "./three-way.ts";
 
 export async function planMerge(job: GitJob, folder: string, spans: Span[]): Promise<Merge> {
   const { thread, signal } = job.gitContext;
-  const allEdits = await readSpanEdits(job, spans);
+  const allEdits = await readEdits(job, spans);
   const { picture: now } = await capture(job, folder, [thread]);
   const histories = editsByPath(allEdits);
   const entries = await entriesAt(job, now.files, new Set(histories.keys()));
@@ -63,9 +63,7 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
   return { span };
 }
 
-/**
- * A file that is now ignored or skipped may be changed only if it equals a version in the spans, so nothing is lost.
- */
+/** A file that is now ignored or skipped is changed only if the spans hold its version, so nothing is lost. */
 async function unseenVersion(
   job: GitJob,
   view: FolderView,

@@ -26,10 +26,7 @@ export async function linkSnapshots(homeFolder: string, to: string, env: Environ
   });
 }
 
-/**
- * A pack that was linked from the user's repository holds its whole history, which is large and must not be in a
- * backup.
- */
+/** A pack linked from the user's repository holds its whole history, which is large and must not be backed up. */
 async function dropHistory(job: GitJob, objects: string): Promise<void> {
   const folder = join(objects, "pack");
   const env = { GIT_OBJECT_DIRECTORY: objects, ...alternates(job.objects) };

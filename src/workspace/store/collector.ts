@@ -1,5 +1,4 @@
-// Implements `Collector`. A thread first releases trees, and garbage collection later deletes those that no thread
-// keeps.
+// A thread first releases trees, and garbage collection later deletes those that no thread keeps.
 import { existsSync } from "node:fs";
 import { readdir, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";

@@ -23,9 +23,7 @@ type Plan = ReadonlyMap<string, string[]>;
 /** This file exists from when a thread releases trees until garbage collection has finished. */
 export const gcPendingMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
 
-/**
- * The job must hold the exclusive lock. The thread's list is deleted last, so that this can be repeated after a crash.
- */
+/** The job must hold the exclusive lock. The thread's list is deleted last, so this can be redone after a crash. */
 export async function release(job: GitJob): Promise<void> {
   await collectGarbage(job, new Map([[job.gitContext.thread, []]]));
   await rm(job.store.listOf(job.gitContext.thread), { force: true });
@@ -42,10 +40,7 @@ export async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promi
   await rm(gcPendingMarker(job.store), { force: true });
 }
 
-/**
- * Deletes what can be deleted without writing a block. On a full disk, this frees the space that `collectGarbage`
- * needs.
- */
+/** Deletes what it can without writing a block. On a full disk, this frees the space that `collectGarbage` needs. */
 export async function collectOnFullDisk(store: SnapshotStore, gitContext: GitContext): Promise<void> {
   using _lock = await store.lock("exclusive", gitContext.signal);
   // There is no space for a job's own git directory. The store can serve as one if it has a HEAD, and a symbolic link
@@ -150,9 +145,7 @@ async function removeDeadPacks(job: GitJob, live: Set<string>): Promise<{ files:
   return partlyLive;
 }
 
-/**
- * Dead packs are deleted first, and each other pack as soon as it is rewritten, so that little free space is needed.
- */
+/** Dead packs are deleted first, and the others as soon as each is rewritten, so little free space is needed. */
 async function repackLiveObjects(job: GitJob, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
   for (const { files, liveIds } of await removeDeadPacks(job, live)) {

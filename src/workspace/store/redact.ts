@@ -1,5 +1,4 @@
-// Copies snapshots without the files that may not be read. The originals stay, so a rewind can still restore those
-// files.
+// Copies snapshots without the files that may not be read. The originals stay, so a rewind still has those files.
 import { inSlices } from "../disk.ts";
 import { EMPTY_TREE, editTree, isId } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";

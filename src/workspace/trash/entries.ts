@@ -29,9 +29,7 @@ const recordSchema = z.object({
 });
 type EntryRecord = z.infer<typeof recordSchema>;
 
-/**
- * An item is a file or folder in the trash. `name` is its original relative path, and `location` is where it is now.
- */
+/** An item is a file or folder in the trash. `name` is its original relative path, and `location` its current one. */
 export interface TrashItem {
   name: RawPath;
   location: Buffer;
@@ -47,9 +45,7 @@ export function entryOf(trash: string, at: number, id: string, { names, ...recor
   return { id, at, expiresAt: at + TRASH_DAYS * DAY_MS, ...record, files: names.map(textOf), path };
 }
 
-/**
- * A file is stored at `nested`, under its own path. If the disk has no space for its folders, it is stored at `flat`.
- */
+/** A file is stored at `nested`, under its own path, or at `flat` if the disk has no space for its folders. */
 export function locationsOf(entry: string, name: RawPath, index: number): { nested: Buffer; flat: Buffer } {
   const base = name.slice(name.lastIndexOf("/") + 1).slice(-MAX_FLAT_NAME_BYTES);
   return { nested: childOf(entry, bytesOf(`files/${name}`)), flat: childOf(entry, bytesOf(`${index}-${base}`)) };

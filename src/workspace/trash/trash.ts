@@ -48,10 +48,7 @@ export class Trash {
     return this.#add([paths].flat(), options, copyAtomically);
   }
 
-  /**
-   * A command that was interrupted and repeated leaves several entries. This merges them into the latest, and returns
-   * it. Returns undefined if there is no entry.
-   */
+  /** An interrupted and repeated command leaves several entries. This merges them, and returns the result if any. */
   async gather(thread: string, reason: string): Promise<TrashEntry | undefined> {
     const find = async () =>
       (await readEntries(this.folder)).filter(

@@ -13,9 +13,7 @@ import { commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit, type Workt
 export interface Filling extends WorktreeContext {
   root: string;
   branch: string;
-  /**
-   * Returns the commit at which the nested repository at `prefix` starts. If undefined, the checkout's HEAD is used.
-   */
+  /** Returns the commit at which a nested repository starts, or undefined to use the checkout's HEAD. */
   startOf(prefix: RawPath): Promise<string | undefined>;
 }
 
@@ -25,9 +23,7 @@ const COPIED_SETTINGS =
 const COPIED_FILES = ["exclude", "attributes", "sparse-checkout"];
 const TEMPORARY_REMOTE = "tiller-checkout";
 
-/**
- * Clones the repositories inside the one at `prefix`, whose original is `source`. `named` lists more folders to clone.
- */
+/** Clones the repositories inside the one at `prefix`, whose original is `source`, and also those in `named`. */
 export async function fillRepositories(cloning: Filling, source: GitFolders, prefix: RawPath, named: RawPath[] = []) {
   const target = join(cloning.root, textOf(prefix));
   const index = await readIndex(userGit(cloning, target));

@@ -19,10 +19,7 @@ import {
   type WorktreeContext,
 } from "./user-git.ts";
 
-/**
- * A part is one repository of a worktree: the top one, a submodule or a nested one. Its paths are relative to its own
- * top folder.
- */
+/** A part is a worktree's top repository, a submodule or a nested one. Its paths are relative to its own top. */
 export interface WorktreePart {
   /** This is the part's path in the worktree, with a final slash. It is empty for the top part. */
   prefix: RawPath;
@@ -32,10 +29,7 @@ export interface WorktreePart {
   /** `own` is the repository in the worktree, and `counterpart` is the one in the checkout. Either may be missing. */
   own: GitFolders | undefined;
   counterpart: GitFolders | undefined;
-  /**
-   * Git uses this git folder's settings. A nested repository's own are not trusted, as the agent could set a filter
-   * command in them.
-   */
+  /** Git uses this folder's settings, not a nested repository's, where the agent could set a filter command. */
   trustedFolder: string;
   /** Runs git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
   git: UserGit;
@@ -168,9 +162,7 @@ export function checkoutGit(context: WorktreeContext, { gitFolder, top }: GitFol
   return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
 }
 
-/**
- * Only the second status column is used, because the first compares with the trusted repository's HEAD, not this one's.
- */
+/** Only the second status column is used, because the first compares with the trusted repository's HEAD. */
 async function readStatus(git: UserGit) {
   const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
   const records = await git.records(["status", "--porcelain", "-z", ...flags]);

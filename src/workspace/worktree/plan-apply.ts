@@ -6,7 +6,7 @@ import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
 import { FolderView, stampOf } from "../disk.ts";
 import { readAll, type TreeEntry } from "../git/objects.ts";
 import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import { type Edit, editsByPath, readSpanEdits } from "../merge/edits.ts";
+import { type Edit, editsByPath, readEdits } from "../merge/edits.ts";
 import { fileAt } from "../merge/file-on-disk.ts";
 import { withCrlf, withLf } from "../merge/three-way.ts";
 import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
@@ -46,7 +46,7 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   const parts = await partsOf(job, worktree);
   const [top] = parts;
   // A record that was garbage-collected or damaged is skipped, which only loses one possible merge base.
-  const steps = await Promise.all(earlier.map((span) => readSpanEdits(job, [span]).catch(() => [])));
+  const steps = await Promise.all(earlier.map((span) => readEdits(job, [span]).catch(() => [])));
   const edits = steps.flat().flatMap((step) => step.edits);
   const applied = Map.groupBy(edits, ({ path }) => path);
   const sequels = await sequelsOf(job, worktree, top);
@@ -77,16 +77,14 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   return { ...target, span, record, skipped: planning.skipped, inherited: await inheritedCommits(top, worktree) };
 }
 
-/**
- * The source's snapshots cover its thread's folder, which may lie below the repository's top, so paths get a prefix.
- */
+/** Paths get a prefix, because the source's snapshots cover its thread's folder, which may lie below the top. */
 async function sequelsOf(
   job: GitJob,
   { origin, sequel = [] }: Worktree,
   top: WorktreePart,
 ): Promise<Map<RawPath, Edit[]>> {
   const prefix = placeIn(top.checkout.folder, origin) ?? "";
-  const histories = editsByPath(await readSpanEdits(job, sequel).catch(() => []));
+  const histories = editsByPath(await readEdits(job, sequel).catch(() => []));
   return new Map(histories.entries().map(([path, edits]) => [prefix + path, edits.slice(0, 1)]));
 }
 

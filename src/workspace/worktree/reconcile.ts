@@ -97,9 +97,7 @@ function hasAnyAddedWord(holder: OptionalContent, base: OptionalContent, changed
     .some(([word, count]) => Math.min(count, now.get(word) ?? 0) > (before.get(word) ?? 0));
 }
 
-/**
- * A merge or a rebase moves the base, so applied changes are replayed onto it. Those that it already has are dropped.
- */
+/** A merge or rebase moves the base, so applied changes are replayed onto it. Those that it has are dropped. */
 async function rebaseApplied(job: GitJob, { base, applied }: FileFacts): Promise<OptionalContent[]> {
   const versions: OptionalContent[] = [];
   for (const record of applied) {

@@ -30,8 +30,7 @@ export async function removeWorktree(
   if (normalize(root) !== root || dirname(root) !== (await worktreesOf(store))) {
     return { keepsBranch: true, savedBranches: [] };
   }
-  // The worktree is renamed first. Half deleted under its own name, it would look as if the agent had deleted the
-  // files.
+  // The worktree is renamed first, or a half-finished removal would look as if the agent had deleted the files.
   const aside = `${root}.removing`;
   const folder = [root, aside].find((path) => existsSync(path));
   const checkout = await checkoutOf(worktree);

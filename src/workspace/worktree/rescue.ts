@@ -71,10 +71,7 @@ async function stagedPaths({ git, head, base, baseFiles, index }: WorktreePart):
   return [...index].filter(([path, entry]) => !isSameEntry(entry, committed.get(path))).map(([path]) => path);
 }
 
-/**
- * Returns whether the index has a version that is neither committed nor on disk. The empty one of `git add -N` is
- * ignored.
- */
+/** Returns whether the index has content that is neither committed nor on disk. `git add -N` stages no content. */
 async function hasStagedOnlyContent(part: WorktreePart): Promise<boolean> {
   const paths = (await stagedPaths(part)).filter((path) => part.dirty.has(path) && !part.unmerged.includes(path));
   if (paths.length === 0) return false;
@@ -111,9 +108,7 @@ async function commitsOnlyHere(part: WorktreePart, branch: string): Promise<stri
   return unique;
 }
 
-/**
- * Creates a branch for each commit in the checkout's repository. Returns false if either side has no repository there.
- */
+/** Gives each commit a branch in the checkout's repository. Returns false if either side has no repository. */
 async function saveCommits(
   context: WorktreeContext,
   part: WorktreePart,
@@ -135,9 +130,7 @@ async function saveCommits(
   return true;
 }
 
-/**
- * This avoids `git fetch`, which would run with the nested repository's own settings, and the agent can write those.
- */
+/** `git fetch` is avoided, because it would use the nested repository's settings, which the agent can write. */
 async function copyObjects(
   { store }: WorktreeContext,
   { git }: WorktreePart,

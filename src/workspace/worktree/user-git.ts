@@ -28,9 +28,7 @@ export interface UserGit {
 
 export const GITLINK_MODE = "160000";
 
-/**
- * Tiller's own commits use this identity, since the person may have set no name, or may sign with a key that prompts.
- */
+/** Tiller's commits use this identity, since the person may have no name set, or a signing key that prompts. */
 export const TILLER_IDENTITY = ["user.name=Tiller", "user.email=tiller@localhost", "commit.gpgSign=false"];
 
 const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=", "submodule.recurse=false", "maintenance.auto=false"];

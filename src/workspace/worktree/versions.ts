@@ -76,10 +76,7 @@ export class Versions implements AsyncDisposable {
     return entries;
   }
 
-  /**
-   * Hashes files on disk. An index entry affects a file's line endings and mode, so the scratch index starts with
-   * `known`.
-   */
+  /** Hashes files on disk. Index entries affect line endings and modes, so the scratch index starts with `known`. */
   async #hash(view: FolderView, paths: RawPath[], known: Entries): Promise<Entries> {
     const present = await filterInBatches(paths, this.#job.gitContext.signal, (path) => hasFile(view, path));
     if (present.length === 0) return new Map();

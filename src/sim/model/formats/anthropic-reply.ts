@@ -1,6 +1,6 @@
 // Writes replies in the Anthropic Messages format.
 import { type JsonObject, parseObject } from "../../../base/json.ts";
-import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
+import { eventFrame, type Frame, type ScriptedAnswer, type Sections } from "./format.ts";
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", content_filter: "refusal" };
 
@@ -23,18 +23,16 @@ export function anthropicWhole(answer: ScriptedAnswer): JsonObject {
 }
 
 export function anthropicStream(answer: ScriptedAnswer): Sections {
-  const frame = (kind: string, event: string, fields: JsonObject = {}): Frame => ({
-    kind,
-    event,
-    data: JSON.stringify({ type: event, ...fields }),
-  });
   let blocks = 0;
   const block = (content_block: JsonObject, deltas: { kind: string; delta: JsonObject }[]): Frame[] => {
     const index = blocks++;
     return [
-      frame(content_block.type === "tool_use" ? "call" : "blockStart", "content_block_start", { index, content_block }),
-      ...deltas.map(({ kind, delta }) => frame(kind, "content_block_delta", { index, delta })),
-      frame("blockStop", "content_block_stop", { index }),
+      eventFrame(content_block.type === "tool_use" ? "call" : "blockStart", "content_block_start", {
+        index,
+        content_block,
+      }),
+      ...deltas.map(({ kind, delta }) => eventFrame(kind, "content_block_delta", { index, delta })),
+      eventFrame("blockStop", "content_block_stop", { index }),
     ];
   };
   const pieces = (kind: string, type: string, field: string, text: string) =>
@@ -42,7 +40,7 @@ export function anthropicStream(answer: ScriptedAnswer): Sections {
 
   const usage = { input_tokens: answer.inputTokens, output_tokens: 1 };
   const message = { ...envelope(answer), content: [], stop_reason: null, usage };
-  const opening = [frame("role", "message_start", { message }), frame("ping", "ping")];
+  const opening = [eventFrame("role", "message_start", { message }), eventFrame("ping", "ping")];
   const reasoning = answer.reasoning
     ? block({ type: "thinking", thinking: "", signature: "" }, [
         ...pieces("reasoning", "thinking_delta", "thinking", answer.reasoning),
@@ -56,8 +54,8 @@ export function anthropicStream(answer: ScriptedAnswer): Sections {
   );
   const delta = { stop_reason: stopReasonOf(answer), stop_sequence: null };
   const closing = [
-    frame("finish", "message_delta", { delta, usage: { output_tokens: answer.outputTokens } }),
-    frame("done", "message_stop"),
+    eventFrame("finish", "message_delta", { delta, usage: { output_tokens: answer.outputTokens } }),
+    eventFrame("done", "message_stop"),
   ];
   return { opening, reasoning, text, calls, closing };
 }

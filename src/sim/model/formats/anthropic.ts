@@ -4,6 +4,7 @@ import type { SeenMessage } from "../script.ts";
 import { anthropicStream, anthropicWhole, thinkingBlocks } from "./anthropic-reply.ts";
 import {
   blocksAt,
+  eventFrame,
   imageMessage,
   limitAt,
   objectAt,
@@ -54,13 +55,9 @@ export const anthropic: VendorFormat = {
   stream: anthropicStream,
   whole: anthropicWhole,
   frames: {
-    keepAlive: { kind: "ping", event: "ping", data: '{"type":"ping"}' },
-    invalid: { kind: "invalid", event: "content_block_delta", data: '{"type":"content_block_delta","delta":7}' },
-    error: {
-      kind: "error",
-      event: "error",
-      data: '{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}',
-    },
+    keepAlive: eventFrame("ping", "ping"),
+    invalid: eventFrame("invalid", "content_block_delta", { delta: 7 }),
+    error: eventFrame("error", "error", { error: { type: "overloaded_error", message: "Overloaded" } }),
   },
 };
 

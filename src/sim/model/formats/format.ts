@@ -36,10 +36,7 @@ export interface ParsedRequest {
   system: string;
   tools: OfferedTool[];
   messages: SeenMessage[];
-  /**
-   * An echo is private data, such as reasoning or a signature, that the client must send back unchanged. These are the
-   * echoes that each assistant message carried.
-   */
+  /** These are each assistant message's echoes: private data, like signatures, that a client must send back. */
   echoes: Map<SeenMessage, string[]>;
   /** Returns whether a message may lack its echoes. By default, a message with a call may not. */
   mayOmitEchoes?(message: SeenMessage): boolean;
@@ -149,4 +146,9 @@ export function imagesInUrl(value: Json | undefined, where: string): SeenMessage
   const [head, mimeType] = /^data:(image\/[\w.+-]+);base64,/.exec(url) ?? [];
   if (head === undefined) throw new VendorRefusal(`${where}: must be a link, or a data URL of an image in base64`);
   return [imageMessage(mimeType, url.slice(head.length), where)];
+}
+
+/** Builds a named server-sent event, whose JSON repeats the name as its `type`. */
+export function eventFrame(kind: string, event: string, fields: JsonObject = {}): Frame {
+  return { kind, event, data: JSON.stringify({ type: event, ...fields }) };
 }

@@ -1,6 +1,6 @@
 // Writes replies in the OpenAI Responses format.
 import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
-import type { Frame, ScriptedAnswer, Sections } from "./format.ts";
+import { eventFrame, type Frame, type ScriptedAnswer, type Sections } from "./format.ts";
 
 const INCOMPLETE_REASONS = { length: "max_output_tokens", content_filter: "content_filter" };
 
@@ -40,21 +40,13 @@ export function responsesWhole(answer: ScriptedAnswer): JsonObject {
 export function responsesStream(answer: ScriptedAnswer): Sections {
   let frames = 0;
   let items = 0;
-  const frame = (kind: string, name: string, fields: JsonObject): Frame => {
-    const event = `response.${name}`;
-    return { kind, event, data: JSON.stringify({ type: event, sequence_number: frames++, ...fields }) };
-  };
+  const frame = (kind: string, name: string, fields: JsonObject) =>
+    eventFrame(kind, `response.${name}`, { sequence_number: frames++, ...fields });
   type Event = [kind: string, name: string, fields: JsonObject];
   /** An item is first sent with `blank` as its content, then filled by `events`, and finally sent complete. */
-  const streamed = (
-    kind: string,
-    item: JsonObject,
-    blank: JsonObject,
-    position: JsonObject,
-    events: Event[],
-  ): Frame[] => {
+  const streamed = (kind: string, item: JsonObject, blank: JsonObject, part: JsonObject, events: Event[]): Frame[] => {
     const output_index = items++;
-    const within = { item_id: item.id ?? null, output_index, ...position };
+    const within = { item_id: item.id ?? null, output_index, ...part };
     return [
       frame(kind, "output_item.added", { output_index, item: { ...item, status: "in_progress", ...blank } }),
       ...events.map(([kind, name, fields]) => frame(kind, name, { ...within, ...fields })),

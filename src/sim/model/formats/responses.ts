@@ -1,8 +1,8 @@
-// Parses requests and writes errors in the OpenAI Responses format. Nothing is stored, so each request must carry its
-// whole history.
+// Parses requests and writes errors in the OpenAI Responses format. Each request must carry its whole history.
 import { type Json, type JsonObject, parseObject } from "../../../base/json.ts";
 import type { SeenMessage, SeenReply } from "../script.ts";
 import {
+  eventFrame,
   imagesInUrl,
   limitAt,
   type OfferedTool,
@@ -19,12 +19,6 @@ import { encryptedOf, reasoningNeededBy, responsesStream, responsesWhole } from 
 
 const MAX_CALL_ID_CHARS = 64;
 
-const frame = (kind: string, event: string, fields: JsonObject) => ({
-  kind,
-  event,
-  data: JSON.stringify({ type: event, ...fields }),
-});
-
 export const responses: VendorFormat = {
   name: "responses",
   route: (path) => (path.endsWith("/responses") ? {} : undefined),
@@ -38,9 +32,9 @@ export const responses: VendorFormat = {
   stream: responsesStream,
   whole: responsesWhole,
   frames: {
-    keepAlive: frame("ping", "response.in_progress", { response: { status: "in_progress" } }),
-    invalid: frame("invalid", "response.output_text.delta", { delta: 7 }),
-    error: frame("error", "response.failed", {
+    keepAlive: eventFrame("ping", "response.in_progress", { response: { status: "in_progress" } }),
+    invalid: eventFrame("invalid", "response.output_text.delta", { delta: 7 }),
+    error: eventFrame("error", "response.failed", {
       response: { status: "failed", error: { code: "server_error", message: "The server had an error." } },
     }),
   },
