@@ -12,58 +12,58 @@ import type { ToolEnvironment } from "../tools/tool.ts";
 
 export const ALL_CAPABILITIES: Capabilities = { steer: true, resume: true, switchModel: true, images: true };
 
-/** A place in the turn's budget for one step. It is disposed of once the step has been reported. */
+/** Holds a share of the turn's budget for one step. Dispose of it once the step has been reported. */
 export interface Reservation extends Disposable {
-  /** Set if the budget is spent, and the step must not be taken. */
+  /** This is set when the budget is spent, and the step must not be taken. */
   refusal?: Reason;
 }
 
-/** All that an agent can see and do during one turn. Its signal aborts when the turn must end. */
+/** Gives an agent all that it can see and do during one turn. Its signal aborts when the turn must end. */
 export interface TurnContext extends Journal {
-  /** Tiller's. */
+  /** Tiller's home folder, not the user's. */
   home: string;
   system: System;
   settings: Settings;
-  /** The thread as last committed. */
+  /** Returns the thread's state as of the last commit. */
   state(): ThreadState;
   env(): Environment;
   mcpServers(): McpServer[];
   toolPlace(): ToolEnvironment;
-  /** Where the thread keeps what is too long for the model. An agent may read it in any mode. */
+  /** The thread saves output here when it is too long for the model. An agent may read it in any mode. */
   outputFolder: string;
-  /** Keeps what the agent says of its quota. */
+  /** Stores what the agent reports about its quota. */
   noteQuota(windows: QuotaWindow[]): void;
-  /** Waits for room in the budget that the turn shares with its parent and subagents. `estimate` is in US dollars. */
+  /** Waits until the budget, shared with the parent and subagents, allows a step. `estimate` is in US dollars. */
   reserveStep(estimate: number): Promise<Reservation>;
   events(after: number): Iterable<ThreadEvent>;
   /** Shows more of an item that is still streaming. */
   preview(item: string, text: string): void;
-  /** Reports, and returns the events that came of it. */
+  /** Commits the reports, as `report` does, and returns the events that they produced. */
   record(...reports: Report[]): Promise<ThreadEvent[]>;
-  /** Opens a request and waits until it is closed. It expires when `withdrawn` aborts. */
+  /** Opens a request for an outside agent, and waits until it is closed. It expires when `withdrawn` aborts. */
   request(request: Request, withdrawn?: AbortSignal): Promise<Verdict>;
-  /** The first answer that `look` gives, now or after a change of the thread. */
-  until<T>(look: () => T | undefined, signal: AbortSignal): Promise<T>;
+  /** Calls `check` now and after each change of the thread, and returns its first answer. */
+  until<T>(check: () => T | undefined, signal: AbortSignal): Promise<T>;
 }
 
-/** Attaches an agent to a thread. It may serve many turns, one at a time. */
+/** A session attaches an agent to a thread. It may serve many turns, one at a time. */
 export interface Session {
   /**
-   * Works on the turn from wherever the log says that it stands: its start, a crash, or a failed check.
-   * Throwing fails the turn. After an abort the result is ignored.
+   * Continues the turn from where the log stands: at its start, after a crash, or after a failed check. Throwing fails
+   * the turn. After an abort the result is ignored.
    */
   run(turn: TurnContext): Promise<Ending>;
-  /** Whether a process of its own is running. */
+  /** This is true while the session has a running process. */
   readonly isLive: boolean;
-  /** Ends that process and all that it started. The next `run` starts another. */
+  /** Ends that process and all that it started. The next `run` starts a new one. */
   release(): Promise<void>;
 }
 
-/** Where an agent would work. */
+/** Describes where an agent would run, before there is a turn. */
 export interface AgentEnvironment {
   system: System;
   settings: Settings;
-  /** Tiller's. */
+  /** Tiller's home folder, not the user's. */
   home: string;
   cwd: string;
   env: Environment;
@@ -71,15 +71,15 @@ export interface AgentEnvironment {
 
 export interface Driver {
   name: string;
-  /** As far as they are known before a session starts. */
+  /** These are the capabilities that are known before a session starts. */
   capabilities: Capabilities;
-  /** Names the store that its conversations live in. */
+  /** Returns a key for the store that holds the agent's conversations. */
   keyFor(env: Environment): string;
   verdict(capabilities: Capabilities): ModelVerdict;
-  /** Throws unless the agent can start, and takes the target's model and thinking level. */
-  check(place: AgentEnvironment, target: Target): Promise<void>;
+  /** Throws unless the agent can start and accepts the target's model and thinking level. */
+  check(environment: AgentEnvironment, target: Target): Promise<void>;
   /** The processes that the session starts through `system` outlive its turns. */
   open(system: System): Session;
-  /** Asks the agent what it offers, and leaves nothing running. */
-  describe(place: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;
+  /** Asks the agent for its models and commands, and leaves nothing running. */
+  describe(environment: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;
 }

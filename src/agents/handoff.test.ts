@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { VirtualClock } from "../system/virtual-clock.ts";
 import { CatchUp } from "../thread/context/catch-up.ts";
-import { brief } from "./handoff.ts";
+import { catchUpPrompt } from "./handoff.ts";
 
 test.each([
   [undefined, "gpt-4", 8192],
@@ -16,6 +16,6 @@ test.each([
   }));
   const system = { clock: new VirtualClock(), files: { write() {} }, newId: () => "id" };
   const turn = { state: () => ({ id: "thread" }), outputFolder: "/output", events: () => said, system };
-  const { text } = await brief(turn, new CatchUp("other"), window, model);
+  const { text } = await catchUpPrompt(turn, new CatchUp("other"), window, model);
   expect(Math.ceil((10 * text.length) / bytes)).toBe(10);
 });

@@ -19,7 +19,9 @@ export function driverFor(agent: string, settings: Settings): Driver {
   return outsideDriver(spec, PROTOCOLS[spec.driver]);
 }
 
-/** For a thread that names no agent and no model: Tiller's own if it has a model, else one that is installed. */
+/**
+ * Chooses for a thread that names no agent and no model: the native agent if it has a model, or else an installed one.
+ */
 export async function defaultAgent({
   system,
   settings,

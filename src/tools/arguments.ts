@@ -2,17 +2,18 @@ import * as z from "zod";
 import { isRecord } from "../base/json.ts";
 import { abridge } from "./output/excerpt.ts";
 
-/** Other agents' tools take these to say what a call is for. They cannot change what it does. */
+/** Other agents' tools take these arguments to say what a call is for. They cannot change what the call does. */
 const LABELS = ["description", "explanation", "justification"];
 
 const MAX_NAMES_BYTES = 1000;
 
 /**
- * A tool's arguments, or an object among them. One that the tool does not have is refused, since the call could do
- * something else without it. Only `labels` and null, which many models send for one that they leave out, are ignored.
+ * Builds the schema of a tool's arguments, or of an object among them. An unknown argument is refused, since the call
+ * might not do what the model meant without it. `labels` are ignored, and so is null, which many models send for an
+ * argument that they leave out.
  */
 export function argumentsOf<Shape extends z.ZodRawShape>(shape: Shape, labels = LABELS) {
-  // The check is not part of the object's schema, so that the JSON Schema stays one that every provider takes.
+  // The check runs before the object's schema, not in it, so that every provider accepts the JSON Schema.
   return z.preprocess((input, context) => {
     if (!isRecord(input)) return input;
     const given = Object.entries(input).filter(([, value]) => value !== null);

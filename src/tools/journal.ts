@@ -1,4 +1,4 @@
-// Takes tool calls through the journal: validate, judge, ask, prepare, run, settle.
+// Takes the native agent's tool calls through the journal: validate, pass the gate, prepare, run and settle.
 import * as z from "zod";
 import { messageOf } from "../base/failure.ts";
 import type { Secrets } from "../config/secrets/secrets.ts";
@@ -13,32 +13,31 @@ import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
 
-/** A turn's record of its tool calls. Whatever it is told is committed before its promise settles. */
+/** The journal is a turn's record of its tool calls. A report is committed before its promise settles. */
 export interface Journal {
   signal: AbortSignal;
   secrets: Secrets;
   mode(): Mode;
-  /** The first of the calls that the model made and that are not settled, in order. */
+  /** Returns the first `limit` calls that the model has made and that are not settled, in order. */
   openCalls(limit: number): OpenCall[];
   report(...reports: Report[]): Promise<void>;
-
   toolContext(operation: string): Omit<ToolContext, keyof Knowledge | "permit">;
 }
 
-/** What the model knows of the files. */
+/** Says which versions of files, and which of their lines, the model has seen. */
 export type Knowledge = Pick<ToolContext, "seen" | "firstUnseenLine">;
 
 export type Tools = ReadonlyMap<string, Tool>;
 
 type Admission =
   | { tool: Tool; plan: Plan }
-  // It never started: the arguments were wrong, or it was not allowed.
+  // The call never started: its arguments were wrong, or it was not allowed.
   | { refusal: ToolResult }
   // The call started, and failed before it could change anything.
   | { tool: Tool; failure: ToolResult; mayQuoteFiles?: boolean };
 
 const MAX_PARALLEL_CALLS = 8;
-/** Such calls may run side by side, and be run again after a crash. */
+/** Calls with these recovery modes may run in parallel, and may be run again after a crash. */
 const REPEATABLE: (RecoveryMode | undefined)[] = ["replay", "rejoin"];
 
 const NOT_OPEN = "This call is no longer open.";
@@ -65,7 +64,7 @@ export function contextFor(journal: Journal, operation: string, knowledge = NO_K
   return context;
 }
 
-/** Runs every open call, in order. Neighbours that change nothing run side by side. */
+/** Runs every open call, in order. Consecutive calls that change nothing run in parallel. */
 export async function runOpenCalls(journal: Journal, tools: Tools, knowledge: Knowledge): Promise<void> {
   for (let calls = nextBatch(journal, tools); calls.length > 0; calls = nextBatch(journal, tools)) {
     const records: Report[] = [];
@@ -175,7 +174,7 @@ function askPerson(
   });
 }
 
-/** The tool and its parsed input, or what to tell the model. */
+/** Returns the tool and its parsed input, or an error message for the model. */
 function validate(call: EventOf<"tool.requested">, tools: Tools): { tool: Tool; input: unknown } | string {
   if (call.unreadable) return call.unreadable;
   const tool = tools.get(call.tool);

@@ -5,7 +5,7 @@ export function isInside(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
 
-/** How a path is written for the model and for people. */
+/** Formats a path for the model and for people: relative inside the thread's folder, and absolute elsewhere. */
 export function shownPath(path: string, cwd: string): string {
   return isInside(cwd, path) ? relative(cwd, path) || "." : path;
 }
@@ -17,12 +17,15 @@ function namedPath(given: string, { cwd, env }: ToolContext): string {
   return resolve(cwd, join(env.HOME, given.slice(1)));
 }
 
-/** Tools touch only the path that this returns, so `link/../x` cannot mean one file when judged and another when used. */
+/**
+ * Resolves a path and its links. Tools touch only the result, so `link/../x` cannot be judged as one file and used as
+ * another.
+ */
 export function locate(given: string, context: ToolContext): Promise<string> {
   return context.system.files.realPath(namedPath(given, context));
 }
 
-/** Whether the last part of a path is a symbolic link. */
+/** Returns whether the last part of a path is a symbolic link. */
 export async function isLink(given: string, context: ToolContext): Promise<boolean> {
   const named = namedPath(given, context);
   const [real, folder] = await Promise.all([locate(named, context), locate(dirname(named), context)]);
@@ -35,16 +38,16 @@ export async function readAccess({ path = "." }: { path?: string }, context: Too
 
 export async function editAccess({ path }: { path: string }, context: ToolContext): Promise<Access[]> {
   const real = await locate(path, context);
-  // A file's other names change with it, so the rules for each of them apply too.
+  // A file's hard links change with it, so the rules for each of them apply too.
   const { inside } = await hardLinksOf(real, context);
   const others = inside.map((other): Access => ({ type: "edit", path: other, named: other }));
   return [{ type: "edit", path: real, named: namedPath(path, context) }, ...others];
 }
 
-/** The other names that a file has in the thread's folder, and how many more it has elsewhere. */
+/** Returns a file's other hard links in the thread's folder, and counts those that lie elsewhere. */
 export async function hardLinksOf(path: string, context: ToolContext): Promise<{ inside: string[]; outside: number }> {
   const { files } = context.system;
-  // A path that cannot be looked at is still judged by the rules, and fails only when it is opened.
+  // A path that cannot be examined is still judged by the rules, and fails only when it is opened.
   const { kind, links = 1 } = (await files.stat(path).catch(() => undefined)) ?? {};
   if (kind !== "file" || links <= 1) return { inside: [], outside: 0 };
   const inside = await files.hardLinks(path, context.cwd);

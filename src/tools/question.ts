@@ -6,7 +6,7 @@ import type { Tool } from "./tool.ts";
 
 const MAX_OPTIONS = 20;
 
-/** A description or an explanation would be meant for the person, so only a heading is ignored. */
+/** A description or an explanation would be meant for the person, so it is not dropped silently. Only a header is. */
 const LABELS = ["header"];
 
 const schema = argumentsOf(

@@ -20,12 +20,12 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
   ),
 );
 
-/** Those that can work in this place, as the model is to see them. */
-export async function builtInTools(place: ToolEnvironment): Promise<Tool[]> {
-  const offers = [...TOOLS.values()].map(async (tool) => {
+/** Returns the tools that are available in this environment, with the descriptions that the model sees. */
+export async function builtInTools(environment: ToolEnvironment): Promise<Tool[]> {
+  const available = [...TOOLS.values()].map(async (tool) => {
     if (tool.offer === undefined) return [tool];
-    const more = await tool.offer(place);
+    const more = await tool.offer(environment);
     return more === undefined ? [] : [{ ...tool, description: `${tool.description} ${more}`.trimEnd() }];
   });
-  return (await Promise.all(offers)).flat();
+  return (await Promise.all(available)).flat();
 }

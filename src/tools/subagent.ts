@@ -22,7 +22,7 @@ export const subagent: Tool<z.infer<typeof schema>> = {
   recovery: "rejoin",
   schema,
   title: ({ task, agent }) => `${agent ? `${agent}: ` : ""}${abridge(task, TITLE_BYTES)}`,
-  // The child has this thread's mode, and each of its own calls is judged by that.
+  // The subagent inherits this thread's mode, and each of its own calls passes the gate.
   access: async () => [],
 
   async offer({ system, settings, env, depth }) {

@@ -5,7 +5,7 @@ import type { Tool } from "./tool.ts";
 const MAX_TODOS = 100;
 const MAX_TODO_CHARS = 1000;
 
-/** Other agents' lists have these on each item, and they say nothing that the plan would lose. */
+/** Other agents' tools take these fields on each item. The plan loses nothing without them. */
 const ITEM_LABELS = ["id", "activeForm", "priority"];
 
 const item = argumentsOf(

@@ -17,18 +17,18 @@ import type {
 } from "../thread/events.ts";
 import type { BackgroundJobs } from "./shell/jobs.ts";
 
-/** Where a thread's tools work. */
+/** Describes where a thread's tools work. */
 export interface ToolEnvironment {
   system: System;
   settings: Settings;
-  /** Tiller's. */
+  /** Tiller's home folder, not the user's. */
   home: Home;
   /** The thread's folder, with links resolved. */
   cwd: string;
   env: Environment;
-  /** For a thread in a worktree: the folder that it came from, whose approvals hold. */
+  /** For a thread in a worktree, this is the original checkout. The approvals remembered there apply. */
   project?: string;
-  /** How many threads of subagents lie above this one. */
+  /** This counts the thread's ancestors, so it is 0 unless the thread is a subagent. */
   depth: number;
 }
 
@@ -36,29 +36,30 @@ export interface ToolContext extends ToolEnvironment {
   thread: string;
   operation: string;
   mode: Mode;
-  /** The thread's background commands. */
   jobs: BackgroundJobs;
-  /** Where this thread keeps output that is too long for the model. It may not exist yet. */
+  /** The thread saves output here when it is too long for the model. The folder may not exist yet. */
   outputFolder: string;
   signal: AbortSignal;
-  /** The hash that a file had when the model last read or wrote it, by real path. */
+  /** Returns the hash that a file had when the model last read or wrote it. `path` is a real path. */
   seen(path: string): string | undefined;
-  /** The first line of a version that is not in the model's context. Nothing if all of it is. */
+  /** Returns the first line of this version that the model's context lacks, or undefined if it has them all. */
   firstUnseenLine(version: FileVersion): number | undefined;
   /** Shows output while the tool runs. */
   preview(text: string): void;
   /** Removes keys from text that is stored outside the log. */
   redact(text: string): string;
-  /** How many characters at the end of unfinished text could be the start of a key. */
+  /** Counts the characters at the end of unfinished text that could be the start of a key. */
   unsafeTail?(text: string): number;
-  /** Tells the person, apart from the call's result. */
+  /** Shows the person a notice, separately from the call's result. */
   notify?(text: string): Promise<void>;
-  /** For what a running call finds that it must touch too. Returns why it may not, after asking if that can help. */
+  /**
+   * Passes an access that a running call has discovered through the gate. Returns the refusal, or undefined if allowed.
+   */
   permit(access: Access): Promise<string | undefined>;
   /** Waits for a person. An answer from before a crash still counts, if its request had the same fingerprint. */
   ask(request: Request): Promise<Verdict>;
   setPlan(entries: PlanEntry[]): Promise<void>;
-  /** Starts this call's subagent, or finds it again, and waits until it is done. */
+  /** Starts this call's subagent, or finds it again after a crash, and waits until it is done. */
   startThread(task: Task): Promise<ToolResult>;
 }
 
@@ -68,7 +69,7 @@ export interface Task {
   model?: string;
 }
 
-/** What a call would touch. Paths are absolute, with links resolved. */
+/** An access is one thing that a call would touch. Paths are absolute, with links resolved. */
 export type Access =
   | { type: "read"; path: string }
   // `named` is the path before its links were resolved.
@@ -76,22 +77,22 @@ export type Access =
   | {
       type: "command";
       command: string;
-      /** Where there is a sandbox: whether it runs inside, has asked not to, or can do no more than read the folder. */
+      /** If a sandbox exists, the command runs inside it, has asked to run outside it, or can only read the folder. */
       sandbox?: "inside" | "declined" | "read-only";
-      /** Why there is none in a mode that should have one, and how to get it. */
-      whyBare?: string;
-      /** The text does not say all that would run, so no rule allows it. */
+      /** In a mode that should have a sandbox, this says why there is none and how to get one. */
+      whyUnsandboxed?: string;
+      /** The text does not show all that would run, so no allow rule matches it. */
       isVague?: boolean;
     }
-  // `host` is the address's, with its port. `isPrivate` is judged after DNS.
+  // `host` includes the port. `isPrivate` is decided after the DNS lookup.
   | { type: "fetch"; url: string; host: string; isPrivate: boolean }
-  // Something that Tiller cannot see into, such as a tool of an MCP server.
+  // Tiller cannot tell what the call touches, as with a tool of an MCP server.
   | { type: "other" };
 
-/** A call that has been checked and has changed nothing yet. */
+/** A plan is a call that has been checked and has changed nothing yet. */
 export interface Plan {
   diff?: string;
-  /** For a tool that recovers by `reconcile`. The same input on the same files must plan the same change. */
+  /** A tool that recovers by `reconcile` sets this. The same input on the same files must plan the same change. */
   files?: FileChange[];
   run(): Promise<ToolResult>;
 }
@@ -103,14 +104,17 @@ export interface Tool<Input = unknown> {
   kind: ToolKind;
   recovery: RecoveryMode;
   schema: z.ZodType<Input>;
-  /** The JSON Schema that the model is shown, where it does not come from `schema`. */
+  /** If this JSON Schema is given, the model sees it in place of one made from `schema`. */
   parameters?: JsonObject;
-  /** For a tool that is not always there: nothing where it is not, and otherwise more for its description. */
-  offer?(place: ToolEnvironment): Promise<string | undefined>;
-  /** The call's subject in a few words, without the tool's name: a path, a pattern, a command. */
+  /**
+   * A tool that is not always available defines this. It returns undefined if it is not, or else text to add to the
+   * description.
+   */
+  offer?(environment: ToolEnvironment): Promise<string | undefined>;
+  /** Returns the call's subject in a few words, without the tool's name: a path, a pattern or a command. */
   title(input: Input): string;
-  /** All that the call would touch. One that touches nothing runs in any mode. */
+  /** Lists all that the call would touch. A call that touches nothing runs in any mode. */
   access(input: Input, context: ToolContext): Promise<Access[]>;
-  /** `judged` is what `access` said, for a tool whose answer could be another by now. */
+  /** `judged` is the result of `access` that the gate saw. A tool uses it if calling `access` again could differ. */
   plan(input: Input, context: ToolContext, judged?: Access[]): Promise<Plan>;
 }

@@ -1,4 +1,4 @@
-// An ACP agent's tool calls. Each update carries only what has changed, and the log wants a call whole.
+// Assembles an ACP agent's tool calls. Each update carries only what has changed, and the log needs a whole call.
 import * as z from "zod";
 import { isRecord } from "../../base/json.ts";
 import type { ToolKind } from "../../thread/events.ts";
@@ -30,7 +30,7 @@ export const callSchema = z.object({
 });
 
 type Update = z.infer<typeof callSchema>;
-type Known = Update & {
+type KnownCall = Update & {
   firstTitle?: string;
   terminal: string;
   exitCode?: number;
@@ -43,19 +43,19 @@ const KINDS = new Map<string | undefined, ToolKind>([
   ["delete", "edit"],
   ["move", "edit"],
 ]);
-/** They act only inside the agent, or through other calls, which are asked about one by one. */
+/** These tools act only inside the agent, or through other calls, each of which passes the gate. */
 const HARMLESS = /^(todowrite|skill|agent)$/;
 const MAX_TERMINAL_CHARACTERS = 100_000;
 
 export class AcpCalls {
   readonly #recorder: Recorder;
-  readonly #known = new Map<string, Known>();
+  readonly #known = new Map<string, KnownCall>();
 
   constructor(recorder: Recorder) {
     this.#recorder = recorder;
   }
 
-  /** `isNew` is for a `tool_call`, whose id may be that of a call that is over. */
+  /** `isNew` is true for a `tool_call` update, which may reuse the id of a call that is over. */
   async take(update: Update, isNew: boolean): Promise<void> {
     const { calls } = this.#recorder;
     const id = update.toolCallId;
@@ -63,7 +63,7 @@ export class AcpCalls {
       return;
     const call = this.#merge(update);
     const { status = "pending", rawInput } = call;
-    // Some announce a call before its arguments have come. It cannot have run yet, and has no title worth keeping.
+    // Some agents announce a call before its arguments have come. It cannot have run yet, and has no useful title.
     if (status === "pending" && rawInput && Object.keys(rawInput).every((name) => name === "cwd")) return;
     await this.#request(call);
     if (status === "in_progress") await calls.start(id);
@@ -90,8 +90,8 @@ export class AcpCalls {
       await this.#recorder.plan(planEntries.parse(rawInput?.todos));
   }
 
-  /** Records the call that a permission is asked for, and returns what a person should see of it. */
-  async petition(update: Update) {
+  /** Records the call that the agent asks permission for, and returns what the person should see of it. */
+  async recordRequest(update: Update) {
     const call = this.#merge({ ...update, status: undefined });
     await this.#request(call);
     const kind = KINDS.get(call.kind);
@@ -102,16 +102,16 @@ export class AcpCalls {
     };
   }
 
-  /** Later updates of it are ignored. */
+  /** Marks a call as settled, so that later updates of it are ignored. */
   close(id: string): void {
     this.#known.set(id, { toolCallId: id, terminal: "", isSettled: true });
   }
 
-  #merge(update: Update): Known {
+  #merge(update: Update): KnownCall {
     const known = this.#known.get(update.toolCallId);
     const old =
       known && !known.isSettled ? known : { toolCallId: update.toolCallId, firstTitle: update.title, terminal: "" };
-    const call: Known = {
+    const call: KnownCall = {
       ...old,
       ...Object.fromEntries(Object.entries(update).filter(([, field]) => field !== undefined)),
     };
@@ -122,19 +122,19 @@ export class AcpCalls {
     return call;
   }
 
-  async #request(call: Known): Promise<void> {
+  async #request(call: KnownCall): Promise<void> {
     // An update can arrive while the call's denial is being recorded.
     if (call.isRequested && !this.#recorder.calls.isOpen(call.toolCallId)) return;
     call.isRequested = true;
     const kind = KINDS.get(call.kind) ?? "other";
     const paths = pathsOf(call);
-    // A first title of one word that comes with no arguments is the tool's name.
+    // If the first title is a single word, it is the tool's name.
     const named = /^[a-z_][\w-]*$/.test(call.firstTitle ?? "") && kind !== "execute" ? call.firstTitle : undefined;
     const tool = call.name ?? named ?? (kind === "execute" ? "shell" : (call.kind ?? "tool"));
     const isAboutFiles = (kind === "edit" || kind === "read") && paths.length > 0;
     const title =
       kind === "execute" ? commandOf(call) : isAboutFiles ? undefined : call.title === tool ? "" : call.title;
-    await this.#recorder.endSpeech();
+    await this.#recorder.flushStreamed();
     await this.#recorder.calls.request(call.toolCallId, {
       tool,
       kind,
@@ -148,12 +148,12 @@ export class AcpCalls {
     });
   }
 
-  /** opencode says of a write only that the file is new. */
-  #creationOf({ rawInput: { filePath, content: written } = {} }: Known): string | undefined {
+  /** Builds the diff of a new file, since opencode reports only that the file did not exist. */
+  #creationOf({ rawInput: { filePath, content: written } = {} }: KnownCall): string | undefined {
     return typeof filePath === "string" ? diffOf(this.#recorder.turn, filePath, null, text.parse(written)) : undefined;
   }
 
-  #diffOf({ content: parts = [] }: Known): string | undefined {
+  #diffOf({ content: parts = [] }: KnownCall): string | undefined {
     const diffs = parts.filter(({ type }) => type === "diff");
     return (
       diffs.map(({ path, oldText, newText }) => diffOf(this.#recorder.turn, path, oldText ?? null, newText)).join("") ||
@@ -162,8 +162,8 @@ export class AcpCalls {
   }
 }
 
-/** A search that names no place is of the working folder. */
-function pathsOf({ kind, locations = [], content = [], rawInput = {} }: Known): string[] {
+/** A search that names no path searches the working folder. */
+function pathsOf({ kind, locations = [], content = [], rawInput = {} }: KnownCall): string[] {
   if (kind === "execute") return [];
   const changed = content.flatMap(({ type, path }) => (type === "diff" ? path : []));
   const paths = [...locations.map(({ path }) => path), ...changed];
@@ -172,19 +172,22 @@ function pathsOf({ kind, locations = [], content = [], rawInput = {} }: Known): 
   return named ? [named] : kind === "search" ? ["."] : [];
 }
 
-/** opencode joins a server's name and its tool's with one underscore, which either name may hold too. */
-function mcpNamesOf({ _meta: meta }: Known, tool: string): string[] | undefined {
+/**
+ * Lists the MCP tools that a name may stand for. opencode joins the server's name and the tool's with one underscore,
+ * and either name may contain underscores too.
+ */
+function mcpNamesOf({ _meta: meta }: KnownCall, tool: string): string[] | undefined {
   const given = meta?.["gemini-cli"]?.mcp;
   if (given) return [`mcp__${given.server_name}__${given.tool_name}`];
   if (tool.startsWith("mcp__")) return undefined;
   return [tool, ...[...tool.matchAll(/_/g)].map(({ index }) => `mcp__${tool.slice(0, index)}_${tool.slice(index)}`)];
 }
 
-function commandOf({ rawInput, title = "" }: Known): string {
+function commandOf({ rawInput, title = "" }: KnownCall): string {
   return typeof rawInput?.command === "string" ? rawInput.command : title;
 }
 
-/** Each agent has its own name for it. */
-function folderOf({ rawInput = {} }: Known): string | undefined {
+/** Each agent has its own name for a command's working folder. */
+function folderOf({ rawInput = {} }: KnownCall): string | undefined {
   return ["workdir", "directory", "dir_path", "cwd"].map((name) => text.parse(rawInput[name])).find(Boolean);
 }

@@ -1,10 +1,10 @@
-// Any agent that speaks the Agent Client Protocol, version 1.
+// Drives any agent that speaks version 1 of the Agent Client Protocol.
 import * as z from "zod";
 import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
 import type { Capabilities, Content, Ending, Finish } from "../../thread/events.ts";
-import { endingFor, explain, failed } from "../outside/errors.ts";
+import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { fillForm } from "../outside/questions.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
@@ -59,27 +59,27 @@ class AcpConnection implements AgentConnection {
   conversation: string | undefined;
   readonly #link: AgentLink;
   readonly #rpc: Rpc;
-  readonly #options: AcpOptions;
+  readonly #choices: AcpOptions;
   readonly #listed = Promise.withResolvers<void>();
   #commands: AgentOptions["commands"] = [];
   #version: string | undefined;
   #steering: Steering | undefined;
-  /** Outside a prompt, updates are the agent's replay of its history, which the log has already. */
+  /** This is set during a prompt. At other times, updates only replay history that the log already has. */
   #work: { updates: AcpUpdates; steering: AcpSteering<z.infer<typeof answerSchema>> } | undefined;
 
   constructor(link: AgentLink) {
     this.#link = link;
     this.capabilities = acp.capabilities(link.spec);
     this.#rpc = new Rpc(link.process, (words, code = 0) => {
-      // Some answer any error of their own with the code for logging in, and some with the model's HTTP status.
+      // Some agents use the login error code for every error, and some use the model's HTTP status as the code.
       const name = code === AUTH_REQUIRED && /auth|key|log.?in|credential/i.test(words) ? "auth_required" : "";
-      return explain(link.spec, words, { name, status: code >= 400 && code < 600 ? code : undefined });
+      return classifyError(link.spec, words, { name, status: code >= 400 && code < 600 ? code : undefined });
     });
-    this.#options = new AcpOptions(link, this.#rpc);
+    this.#choices = new AcpOptions(link, this.#rpc);
   }
 
-  get offer(): AgentOptions {
-    return { ...this.#options.offer, version: this.#version, commands: this.#commands };
+  get options(): AgentOptions {
+    return { ...this.#choices.options, version: this.#version, commands: this.#commands };
   }
 
   async start(): Promise<boolean> {
@@ -87,7 +87,7 @@ class AcpConnection implements AgentConnection {
     const rpc = this.#rpc;
     process.onStderrLine = (line) => {
       const words = presetOf(spec).errorLog?.exec(line)?.[1];
-      return words === undefined ? undefined : this.#work?.updates.modelFailed(explain(spec, words));
+      return words === undefined ? undefined : this.#work?.updates.modelFailed(classifyError(spec, words));
     };
     rpc.start([], (incoming) => this.#take(incoming), await presetOf(spec).prepare?.(this.#link));
     const client = {
@@ -102,19 +102,19 @@ class AcpConnection implements AgentConnection {
     this.#version = hello.agentInfo?.version;
     this.#steering = hello._meta?.steering.supported ? "extension" : presetOf(spec).steering;
 
-    const place = { cwd, mcpServers: await this.#serversFor(mcpCapabilities) };
+    const common = { cwd, mcpServers: await this.#serversFor(mcpCapabilities) };
     const resume = sessionCapabilities?.resume ? "session/resume" : loadSession ? "session/load" : undefined;
     const session =
       conversation && resume
         ? {
-            ...(await rpc.request(resume, { ...place, sessionId: conversation }, optionsSchema)),
+            ...(await rpc.request(resume, { ...common, sessionId: conversation }, optionsSchema)),
             sessionId: conversation,
           }
-        : await rpc.request("session/new", place, optionsSchema.extend({ sessionId: z.string().min(1) }));
+        : await rpc.request("session/new", common, optionsSchema.extend({ sessionId: z.string().min(1) }));
     this.conversation = session.sessionId;
-    this.#options.learn(session);
+    this.#choices.learn(session);
     const [steer, images] = [this.#steering !== undefined, promptCapabilities?.image ?? false];
-    this.capabilities = { steer, resume: resume !== undefined, switchModel: this.#options.canSwitchModel, images };
+    this.capabilities = { steer, resume: resume !== undefined, switchModel: this.#choices.canSwitchModel, images };
     if (isProbe) await within(system.clock, COMMANDS_LIMIT_MS, this.#listed.promise);
     if (isProbe && sessionCapabilities?.delete)
       await rpc.request("session/delete", { sessionId: session.sessionId }, anything).catch(() => {});
@@ -122,7 +122,7 @@ class AcpConnection implements AgentConnection {
   }
 
   configure(setting: PromptSettings): Promise<void> {
-    return this.#options.apply(this.conversation, setting);
+    return this.#choices.apply(this.conversation, setting);
   }
 
   async prompt(content: Content): Promise<Ending> {
@@ -137,8 +137,8 @@ class AcpConnection implements AgentConnection {
       const finish = FINISHES.get(stopReason);
       if (stopReason === "cancelled") return endingFor(spec, stopReason);
       if (finish === undefined) return failed(new Failure("agent_failed", `${spec.agent} gave up (${stopReason}).`));
-      await recorder.endSpeech();
-      // Some report a refused request so.
+      await recorder.flushStreamed();
+      // Some agents report a refused model request as a normal end with no output.
       if (finish === "stop" && !recorder.hasWorked && !content.text.startsWith("/")) {
         return failed(process.fault("ended the turn without saying or doing anything. Check its login and its model."));
       }
@@ -147,7 +147,7 @@ class AcpConnection implements AgentConnection {
           `${spec.agent} ended the turn with no word after its last call. Some agents do that when their model fails.`,
         );
       }
-      if (finish === "stop") for (const message of steering.acknowledged) await recorder.took(message);
+      if (finish === "stop") for (const message of steering.acknowledged) await recorder.markDelivered(message);
       await updates.end(usage, finish);
       return endingFor(spec, finish);
     } finally {
@@ -170,8 +170,8 @@ class AcpConnection implements AgentConnection {
       case "session/update": {
         const update = jsonObject.catch({}).parse(params.update);
         if (params.sessionId !== (this.conversation ?? params.sessionId)) return;
-        if (update.sessionUpdate === "config_option_update") this.#options.learn(optionsSchema.parse(update));
-        if (update.sessionUpdate === "current_mode_update") this.#options.learnMode(text.parse(update.currentModeId));
+        if (update.sessionUpdate === "config_option_update") this.#choices.learn(optionsSchema.parse(update));
+        if (update.sessionUpdate === "current_mode_update") this.#choices.learnMode(text.parse(update.currentModeId));
         const earlier = work ? undefined : totalSchema.safeParse(update.cost).data;
         if (earlier) this.#link.recorder.meter.beginAt(earlier.amount);
         if (update.sessionUpdate !== "available_commands_update") return work?.updates.take(update);
@@ -186,7 +186,7 @@ class AcpConnection implements AgentConnection {
         return rpc.answer(incoming, (await work?.updates.permission(params, tell)) ?? (async () => CANCELLED));
       }
       case "elicitation/create":
-        await this.#link.recorder.endSpeech();
+        await this.#link.recorder.flushStreamed();
         return rpc.answer(incoming, () =>
           fillForm(this.#link.recorder, text.parse(params.message), params.requestedSchema),
         );

@@ -1,4 +1,4 @@
-// Gemini CLI runs what its policies allow without asking. A policy of the highest tier makes it ask about everything.
+// Gemini CLI runs what its policies allow without asking. An admin policy outranks them, and makes it ask every time.
 
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
@@ -12,10 +12,10 @@ import { installFile, type Restraint, type RestraintTerms } from "../outside/res
 const SYSTEM_POLICIES =
   process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
 
-/** Gemini CLI turns "ask" into "allow" for a command that it holds to be harmless, unless the rule has a pattern. */
+/** Gemini CLI turns "ask" into "allow" for a command that it considers harmless, unless the rule has a pattern. */
 const ANY_ARGUMENTS = 'argsPattern = "."';
 
-/** They act only inside Gemini CLI. */
+/** These tools act only inside Gemini CLI. */
 const HARMLESS = [
   "write_todos",
   "update_topic",
@@ -24,7 +24,7 @@ const HARMLESS = [
   "read_background_output",
 ];
 
-/** A subagent's requests never reach the client. */
+/** The policy denies subagents, because their requests never reach the client. */
 const policyAllowing = (tools: string[]) => `
 [[rule]]
 toolName = "*"
@@ -48,25 +48,25 @@ decision = "deny"
 priority = 999
 `;
 
-export async function restrainGemini({ spec, place, isGated, withheld }: RestraintTerms): Promise<Restraint> {
-  const { system, home, env } = place;
+export async function restrainGemini({ spec, context, isGated, withheld }: RestraintTerms): Promise<Restraint> {
+  const { system, home, env } = context;
   const trust = withheld.length > 0 ? { env: { GEMINI_CLI_TRUST_WORKSPACE: "false" }, lacksInstructions: true } : {};
   if (!isGated) return trust;
   if ((await policiesIn(system.files, SYSTEM_POLICIES)).length > 0) {
     const problem = `${spec.agent} ignores Tiller's policy beside those in ${SYSTEM_POLICIES}`;
     throw new Failure("settings", `${problem}, so it can be held to no deny rule, and to no mode but full.`);
   }
-  // The person's own rules would be outranked, so they come along, with "ask" for each "allow".
+  // The admin policy would outrank the person's own rules, so those are copied into it with "ask" for each "allow".
   const own = await policiesIn(system.files, join(homeOf("gemini", { home: home.folder, env }) ?? "", "policies"));
   const usesSkills =
-    !rulesOf("deny", place).some(({ tool }) => tool === "skill") &&
+    !rulesOf("deny", context).some(({ tool }) => tool === "skill") &&
     !own.some((text) => text.includes("activate_skill"));
   const policies = [...own.map(tightened), policyAllowing(usesSkills ? [...HARMLESS, "activate_skill"] : HARMLESS)];
-  const paths = await Promise.all(policies.map((text) => installFile(place, "gemini.toml", text)));
+  const paths = await Promise.all(policies.map((text) => installFile(context, "gemini.toml", text)));
   return { ...trust, args: paths.flatMap((path) => ["--admin-policy", path]) };
 }
 
-/** Only `[[rule]]` tables come along, since a rule that is written in another way could not be tightened. */
+/** Only `[[rule]]` tables are copied, since a rule in another TOML form could not be tightened. */
 function tightened(policy: string): string {
   const rules = policy.split(/^[ \t]*\[\[\s*rule\s*\]\].*$/m).slice(1);
   const copies = rules.map((rule) => {

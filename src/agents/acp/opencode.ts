@@ -1,4 +1,4 @@
-// opencode allows nearly everything by default. This makes it ask, and leaves what its user has denied as it is.
+// opencode allows nearly everything by default. This makes it ask, and keeps the denials that its user has set.
 
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
@@ -8,17 +8,17 @@ import type { DeniedArea } from "../../tools/sandbox/denied.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 
-/** A permission's name, a pattern and an action. The last rule that matches wins. */
-type Rule = [name: string, pattern: string, action: Json];
+/** A rule has a permission's name, a pattern and an action. The last rule that matches wins. */
+type OpencodeRule = [name: string, pattern: string, action: Json];
 
-/** Tiller judges a path where it is read or edited, so opencode need not ask about its folder first. */
+/** Tiller judges a path when it is read or edited, so opencode need not ask about its folder first. */
 const OUTSIDE = "external_directory";
-const ASK_ALWAYS: Rule[] = [
+const ASK_ALWAYS: OpencodeRule[] = [
   ["*", "*", "ask"],
   [OUTSIDE, "*", "allow"],
 ];
 /** A subagent's request never reaches the client, and would wait for ever. */
-const NO_SUBAGENTS: Rule = ["task", "*", "deny"];
+const NO_SUBAGENTS: OpencodeRule = ["task", "*", "deny"];
 
 export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint> {
   const { isGated, files, withheld, denied } = terms;
@@ -26,7 +26,7 @@ export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint
   const denials = files.flatMap(({ settings }) => rulesIn(settings?.permission)).filter((rule) => rule[2] === "deny");
   return {
     env: {
-      // It retries its model without a word, and only its log tells.
+      // opencode retries its model silently, and only its log shows that.
       ...{ OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
       ...(isWithheld && { OPENCODE_DISABLE_PROJECT_CONFIG: "1" }),
     },
@@ -36,8 +36,10 @@ export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint
   };
 }
 
-/** One of its two loaders of settings ignores the switch and imports a project's plugins, so the files are hidden too. */
-async function masksFor({ spec, place: { system, env, cwd }, withheld }: RestraintTerms): Promise<DeniedArea[]> {
+/**
+ * Hides the untrusted files too. One of opencode's two settings loaders ignores the switch, and would import plugins.
+ */
+async function masksFor({ spec, context: { system, env, cwd }, withheld }: RestraintTerms): Promise<DeniedArea[]> {
   if (withheld.length === 0) return [];
   const found = await system.sandbox.find(env, (path) => isInside(cwd, path));
   if ("problem" in found) {
@@ -55,10 +57,10 @@ async function masksFor({ spec, place: { system, env, cwd }, withheld }: Restrai
   return (await Promise.all(masks)).flat();
 }
 
-/** An agent's rules come after the global ones, so each set gets a tighter copy at its end. */
+/** An opencode agent's own rules come after the global ones, so a tightened copy is appended to each set. */
 export async function tightenRules({ process, spec, env, restraint }: AgentLink): Promise<Environment> {
   const denials = rulesIn(restraint.settings?.denials);
-  const withGlobal = (rules: Rule[]) =>
+  const withGlobal = (rules: OpencodeRule[]) =>
     JSON.stringify({ ...parseObject(env.OPENCODE_PERMISSION ?? ""), ...permissionOf([...rules, ...denials]) });
   if (!restraint.settings?.isGated) return denials.length > 0 ? { OPENCODE_PERMISSION: withGlobal([]) } : {};
 
@@ -79,7 +81,7 @@ export async function tightenRules({ process, spec, env, restraint }: AgentLink)
     const rules = [...global, ...tightened(objectIn(agent).permission), ...denials, NO_SUBAGENTS];
     return [name, { ...given, permission: { ...objectIn(given.permission), ...permissionOf(rules) } }];
   });
-  // Without it, a denial ends the turn with its steering unread.
+  // Without this setting, a denial ends the turn before its steering is read.
   const experimental = { ...objectIn(own.experimental), continue_loop_on_deny: true };
   return {
     OPENCODE_PERMISSION: withGlobal([...global, NO_SUBAGENTS]),
@@ -87,7 +89,7 @@ export async function tightenRules({ process, spec, env, restraint }: AgentLink)
   };
 }
 
-function tightened(permission: Json | undefined): Rule[] {
+function tightened(permission: Json | undefined): OpencodeRule[] {
   return rulesIn(permission).map(([name, pattern, action]) => [
     name,
     pattern,
@@ -95,16 +97,19 @@ function tightened(permission: Json | undefined): Rule[] {
   ]);
 }
 
-function rulesIn(permission: Json | undefined): Rule[] {
+function rulesIn(permission: Json | undefined): OpencodeRule[] {
   const entriesOf = (value: Json | undefined): [string, Json][] =>
     typeof value === "string" ? [["*", value]] : Object.entries(objectIn(value));
   return entriesOf(permission).flatMap(([name, rule]) =>
-    entriesOf(rule).map(([pattern, action]): Rule => [name, pattern, action]),
+    entriesOf(rule).map(([pattern, action]): OpencodeRule => [name, pattern, action]),
   );
 }
 
-/** Each name gets wildcards until it is new, since a name that the settings have already would keep its earlier place. */
-function permissionOf(rules: Rule[]): JsonObject {
+/**
+ * Appends wildcards to each name until it is unique, since a name that the settings already have keeps its earlier
+ * position.
+ */
+function permissionOf(rules: OpencodeRule[]): JsonObject {
   const permission: Record<string, JsonObject> = {};
   let [lastName, key] = ["", ""];
   for (const [name, pattern, action] of rules) {

@@ -1,7 +1,7 @@
-// An ACP session's model, thinking level and mode, whether it has config options or the older lists.
+// Tracks an ACP session's model, thinking level and mode, from its config options or from the older lists.
 import * as z from "zod";
 import type { AgentOptions } from "../../api/api.ts";
-import { notOffered } from "../outside/errors.ts";
+import { notAccepted } from "../outside/errors.ts";
 import type { AgentLink, PromptSettings } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
@@ -18,14 +18,14 @@ export const optionsSchema = z.object({
   modes: maybe(z.object({ currentModeId: text, availableModes: listOf(z.object({ id: z.string() })) })),
 });
 
-// The agents' names for the mode in which they ask. Tiller then answers by the thread's mode.
+// Agents use these names for the mode in which they ask. Tiller then answers by the thread's mode.
 const ASKING_MODES = ["default", "read-only"];
 const FULL_MODES = ["default", "agent-full-access"];
 
 interface Choice {
   current: string;
   values: { value: string; name: string }[];
-  /** The request that changes it. */
+  /** Returns the request that changes this choice. */
   change(to: string): [method: string, params: object];
 }
 
@@ -43,7 +43,7 @@ export class AcpOptions {
     return this.#choices.has("model");
   }
 
-  get offer(): Omit<AgentOptions, "commands"> {
+  get options(): Omit<AgentOptions, "commands"> {
     const [model, thinking] = [this.#choices.get("model"), this.#choices.get("thought_level")];
     const thinkingLevels = thinking?.values.map((level) => level.value) ?? [];
     const models = model?.values.map(({ value: id, name }) => ({ id, name: name || id, thinkingLevels })) ?? [];
@@ -73,7 +73,7 @@ export class AcpOptions {
     }
   }
 
-  /** The agent has changed its mode by itself. */
+  /** Notes that the agent has changed its mode by itself. */
   learnMode(current: string): void {
     Object.assign(this.#choices.get("mode") ?? {}, { current });
   }
@@ -86,23 +86,23 @@ export class AcpOptions {
         true,
       );
     }
-    const offered = this.#choices.get("mode")?.values ?? [];
+    const modes = this.#choices.get("mode")?.values ?? [];
     const agentMode = (mode === "full" ? FULL_MODES : ASKING_MODES).find((id) =>
-      offered.some((other) => other.value === id),
+      modes.some((other) => other.value === id),
     );
-    const wishes = [
+    const changes = [
       ["model", "model", this.canSwitchModel ? model : undefined],
       ["thought_level", "thinking level", thinking],
       ["mode", "mode", agentMode],
     ] as const;
-    for (const [category, what, wanted] of wishes) {
+    for (const [category, what, wanted] of changes) {
       const choice = this.#choices.get(category);
       if (wanted === undefined || wanted === choice?.current) continue;
       const all = choice?.values ?? [];
       const found = all.find((other) => other.value === wanted) ?? all.find(({ name }) => name === wanted);
-      // The older list of models is only a suggestion, so there the agent is the judge.
+      // The older list of models is only a suggestion, so the agent decides about a model that is not on it.
       const [method, params] = choice?.change(found?.value ?? wanted) ?? [];
-      if (!choice || !method || (!found && method !== "session/set_model")) throw notOffered(spec, what, wanted);
+      if (!choice || !method || (!found && method !== "session/set_model")) throw notAccepted(spec, what, wanted);
       if (found?.value === choice.current) continue;
       const answer = await this.#rpc.request(method, { sessionId, ...params }, optionsSchema);
       choice.current = found?.value ?? wanted;

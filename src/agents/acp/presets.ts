@@ -1,4 +1,4 @@
-// What is known of particular ACP agents, beyond what they negotiate.
+// Presets hold what Tiller knows about particular ACP agents, beyond what they negotiate.
 
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
@@ -10,17 +10,17 @@ import { restrainGemini } from "./gemini.ts";
 import { restrainOpencode, tightenRules } from "./opencode.ts";
 import { restrainQwen } from "./qwen.ts";
 
-/** How a message gets into a running turn: by the steering extension, as a second prompt, or when the agent polls. */
+/** A message gets into a running turn by the steering extension, as a second prompt, or when the agent polls. */
 export type Steering = "extension" | "prompt" | "poll";
 
 export interface Preset {
   steering?: Steering;
   restrain(terms: RestraintTerms): Promise<Restraint>;
-  /** Runs before it starts, and gives more variables for it. */
+  /** Runs before the agent starts, and returns more environment variables for it. */
   prepare?(link: AgentLink): Promise<Environment>;
-  /** The files that it asks about even when left to itself, so that the mode does not answer for the person. */
+  /** The agent asks about these files even by default, so the mode alone does not allow reading them. */
   guardedFiles?: RegExp;
-  /** For an agent that retries its model without a word: the error in a line of its log. */
+  /** Extracts the error from a line of the log, for an agent that retries its model silently. */
   errorLog?: RegExp;
 }
 
@@ -43,12 +43,12 @@ export function presetOf(spec: AgentSpec): Preset {
   return PRESETS.get(productOf(spec)) ?? { restrain: restrainUnknown };
 }
 
-/** The protocol leaves it to an agent which calls it asks about, and no sandbox can keep it from its own tools. */
-async function restrainUnknown({ spec: { agent, asksFirst }, place }: RestraintTerms): Promise<Restraint> {
-  const rule = rulesOf("deny", place).find(({ tool, pattern }) => !(pattern && ["read", "edit"].includes(tool)));
-  if (asksFirst || (place.mode === "full" && rule === undefined)) return {};
+/** ACP lets an agent choose which calls it asks about, and no sandbox can keep an agent from its own tools. */
+async function restrainUnknown({ spec: { agent, asksFirst }, context }: RestraintTerms): Promise<Restraint> {
+  const rule = rulesOf("deny", context).find(({ tool, pattern }) => !(pattern && ["read", "edit"].includes(tool)));
+  if (asksFirst || (context.mode === "full" && rule === undefined)) return {};
   const [what, way] =
-    place.mode === "full" ? [rule?.text, "Remove the rule"] : [`${place.mode} mode`, "Use --mode full"];
+    context.mode === "full" ? [rule?.text, "Remove the rule"] : [`${context.mode} mode`, "Use --mode full"];
   throw new Failure(
     "settings",
     `${agent} cannot be held to ${what}, since Tiller knows no way to make it ask. ${way}. Or, if you have set it up ` +

@@ -1,4 +1,4 @@
-// Qwen Code trusts every folder by default, and runs what it holds to be harmless. Its system settings change both.
+// Qwen Code trusts every folder by default, and runs what it considers harmless. Its system settings change both.
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -9,7 +9,7 @@ import { installFile, type Restraint, type RestraintTerms } from "../outside/res
 import { jsonObject, listOf } from "../outside/tolerant.ts";
 
 const SYSTEM_FOLDER = process.platform === "darwin" ? "/Library/Application Support/QwenCode" : "/etc/qwen-code";
-/** Its rules have no wildcard for all tools. These are the ones that reach outside Qwen Code itself. */
+/** Qwen Code's rules have no wildcard for all tools, so this lists the ones that act outside Qwen Code itself. */
 const ASKED = [
   "run_shell_command read_file edit web_fetch web_search lsp save_memory mcp__* read_mcp_resource workflow artifact",
   "enter_worktree exit_worktree cron_create loop_wakeup create_sub_session team_create image_gen zoom_image display_image",
@@ -18,13 +18,13 @@ const ASKED = [
 const part = jsonObject.catch({});
 const rules = listOf(z.string());
 
-export async function restrainQwen({ spec, place, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
+export async function restrainQwen({ spec, context, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
   const isWithheld = withheld.length > 0;
   if (!isGated && !isWithheld) return {};
-  const { env, cwd } = place;
-  // Tiller's file takes the place of an administrator's, so it must hold all that theirs does.
+  const { env, cwd } = context;
+  // Tiller's file replaces an administrator's, so it must contain all that theirs does.
   const path = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || `${SYSTEM_FOLDER}/settings.json`;
-  const bytes = await readSettings(place.system.files, path);
+  const bytes = await readSettings(context.system.files, path);
   const system = bytes ? objectIn(decodeText(bytes)) : {};
   if (system === undefined)
     throw new Failure("settings", `${spec.agent} cannot start, since ${path} is not valid JSON.`);
@@ -44,11 +44,11 @@ export async function restrainQwen({ spec, place, isGated, files, withheld }: Re
   const folders = JSON.stringify({ [cwd]: "DO_NOT_TRUST" });
   return {
     env: {
-      QWEN_CODE_SYSTEM_SETTINGS_PATH: await installFile(place, "qwen.json", JSON.stringify(settings)),
-      // It would otherwise look for the defaults beside Tiller's file.
+      QWEN_CODE_SYSTEM_SETTINGS_PATH: await installFile(context, "qwen.json", JSON.stringify(settings)),
+      // Qwen Code would otherwise look for the defaults beside Tiller's file.
       QWEN_CODE_SYSTEM_DEFAULTS_PATH:
         env.QWEN_CODE_SYSTEM_DEFAULTS_PATH || path.replace(/[^/]*$/, "system-defaults.json"),
-      ...(isWithheld && { QWEN_CODE_TRUSTED_FOLDERS_PATH: await installFile(place, "qwen-folders.json", folders) }),
+      ...(isWithheld && { QWEN_CODE_TRUSTED_FOLDERS_PATH: await installFile(context, "qwen-folders.json", folders) }),
     },
     lacksInstructions: isWithheld,
   };

@@ -1,4 +1,4 @@
-// Gets messages into one running prompt of an ACP agent. None of them echoes, so only the prompt's end confirms.
+// Sends messages into one running prompt of an ACP agent. No agent echoes them, so only the prompt's end confirms them.
 import * as z from "zod";
 import type { Content } from "../../thread/events.ts";
 import type { Rpc } from "../outside/rpc.ts";
@@ -13,7 +13,7 @@ export function blocksOf({ text: words, images = [] }: Content): object[] {
 }
 
 export class AcpSteering<Answer> {
-  /** The messages that the agent has acknowledged. */
+  /** The agent has acknowledged the messages with these ids. */
   readonly acknowledged: string[] = [];
   readonly #rpc: Rpc;
   readonly #sessionId: string | undefined;
@@ -58,7 +58,7 @@ export class AcpSteering<Answer> {
     return ["injected", "startedNewTurn"].includes((await answer).outcome);
   }
 
-  /** The answer to Qwen Code's poll. */
+  /** Answers Qwen Code's poll with the messages that are waiting. */
   drain(): object {
     const items = this.#unpolled.splice(0).map(({ content, done }) => {
       done(true);
@@ -67,7 +67,7 @@ export class AcpSteering<Answer> {
     return { items, hasQueuedPrompt: false };
   }
 
-  /** Waits for the prompt and for all that joined it, and gives the last answer. */
+  /** Waits for the prompt and for every message that joined it, and returns the last answer. */
   async finish(first: Promise<Answer>): Promise<Answer> {
     try {
       let last = await first;

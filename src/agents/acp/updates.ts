@@ -1,4 +1,4 @@
-// What an ACP agent sends during one prompt, as reports.
+// Turns what an ACP agent sends during one prompt into reports.
 
 import * as z from "zod";
 import type { Failure } from "../../base/failure.ts";
@@ -26,7 +26,7 @@ export const usageSchema = z
       cachedReadTokens: cacheRead,
       cachedWriteTokens: cacheWrite,
     }): Usage => {
-      // Agents differ on whether the cached tokens are part of the input. The total tells.
+      // Agents differ on whether the cached tokens are part of the input. The total shows which is meant.
       const isApart = inputTokens + cacheRead + cacheWrite + output <= totalTokens;
       return { input: inputTokens + (isApart ? cacheRead + cacheWrite : 0), output, cacheRead, cacheWrite };
     },
@@ -38,7 +38,7 @@ const chunkSchema = z.object({
   _meta: maybe(z.object({ usage: maybe(usageSchema) })),
 });
 const contextSchema = z.object({ used: z.number(), size: z.number().positive() });
-/** The running total in a `usage_update`. */
+/** Parses the running total of cost in a `usage_update`. */
 export const totalSchema = z.object({ amount: z.number().nonnegative(), currency: z.literal("USD") });
 const permissionSchema = z.object({
   toolCall: callSchema,
@@ -51,7 +51,7 @@ export class AcpUpdates {
   readonly #recorder: Recorder;
   readonly #calls: AcpCalls;
   readonly #guardedFiles: RegExp | undefined;
-  #speaking = "";
+  #currentItem = "";
   #context: StepSummary["context"];
   #hasCounted = false;
   #failures = 0;
@@ -76,7 +76,7 @@ export class AcpUpdates {
         return call && this.#calls.take(call, update.sessionUpdate === "tool_call");
       }
       case "plan":
-        await recorder.endSpeech();
+        await recorder.flushStreamed();
         return recorder.plan(planEntries.parse(update.entries));
       case "usage_update": {
         this.#context = contextSchema.safeParse(update).data;
@@ -98,22 +98,24 @@ export class AcpUpdates {
     if (++this.#failures > 1) await this.#recorder.retry(this.#failures - 1, 0, failure);
   }
 
-  /** `usage` is the prompt's, which counts unless the steps have been counted one by one. */
+  /** `usage` covers the whole prompt, and is ignored if the steps have been counted one by one. */
   async end(usage: Usage | undefined, finish: StepSummary["finish"]): Promise<void> {
     await this.#recorder.endStep({ usage: this.#hasCounted ? undefined : usage, context: this.#context, finish });
   }
 
-  /** Records the call, and returns the work of answering. `tell` takes the person's reason for a denial to the agent. */
+  /**
+   * Records the call, and returns a function that answers. `tell` sends the person's reason for a denial to the agent.
+   */
   async permission(params: JsonObject, tell: (words: string) => void): Promise<() => Promise<object>> {
     const { toolCall, options = [] } = permissionSchema.safeParse(params).data ?? {};
     if (toolCall === undefined) return async () => CANCELLED;
-    // Never an "always": it would outlast the call that was shown, and the thread's mode.
+    // Tiller never picks an "always" option, which would outlast this call and the thread's mode.
     const choose = (kind: string) => {
       const optionId = options.find((option) => option.kind === kind)?.optionId;
       return optionId === undefined ? CANCELLED : { outcome: { outcome: "selected", optionId } };
     };
-    const { reads, ...shown } = await this.#calls.petition(toolCall);
-    const petition = { ...shown, insists: reads.some((path) => this.#guardedFiles?.test(path)) };
+    const { reads, ...shown } = await this.#calls.recordRequest(toolCall);
+    const request = { ...shown, insists: reads.some((path) => this.#guardedFiles?.test(path)) };
     const questions =
       toolCall._meta?.toolName === "ask_user_question" ? questionsSchema.parse(toolCall.rawInput?.questions) : [];
     return async () => {
@@ -122,7 +124,7 @@ export class AcpUpdates {
         const answers = await askQuestions(this.#recorder, questions);
         return answers ? { ...choose("allow_once"), answers: { ...answers } } : choose("reject_once");
       }
-      const permission = await this.#recorder.calls.permit(toolCall.toolCallId, petition);
+      const permission = await this.#recorder.calls.permit(toolCall.toolCallId, request);
       if (permission.isAllowed) return choose("allow_once");
       this.#calls.close(toolCall.toolCallId);
       if (permission.note) tell(permission.words);
@@ -135,14 +137,14 @@ export class AcpUpdates {
     const chunk = chunkSchema.safeParse(update).data;
     if (chunk === undefined) return;
     const { text: words, images } = contentOf([chunk.content]);
-    // Nothing marks the end of an item but the start of another.
-    const speaking = `${kind} ${chunk.messageId}`;
-    if (words !== "" && speaking !== this.#speaking) {
-      this.#speaking = speaking;
-      await recorder.endSpeech();
+    // ACP does not mark the end of an item, so an item ends when another starts.
+    const item = `${kind} ${chunk.messageId}`;
+    if (words !== "" && item !== this.#currentItem) {
+      this.#currentItem = item;
+      await recorder.flushStreamed();
     }
     recorder.stream(kind, words);
-    if (images.length > 0) await recorder.say("text", undefined, images);
+    if (images.length > 0) await recorder.recordText("text", undefined, images);
     if (chunk._meta?.usage === undefined) return;
     this.#hasCounted = true;
     await recorder.endStep({ usage: chunk._meta.usage, context: this.#context });

@@ -1,4 +1,4 @@
-// Claude Code, through its stream of JSON.
+// Drives Claude Code through its stream of JSON.
 
 import * as z from "zod";
 import type { AgentOptions } from "../../api/api.ts";
@@ -7,10 +7,10 @@ import type { JsonObject } from "../../base/json.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { ALL_CAPABILITIES } from "../driver.ts";
-import { explain, notOffered } from "../outside/errors.ts";
+import { classifyError, notAccepted } from "../outside/errors.ts";
 import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { answerer, contextWindowIn, HOOKS } from "./control.ts";
+import { contextWindowIn, HOOKS, prepareAnswer } from "./control.ts";
 import { ClaudeMessages } from "./messages.ts";
 import { restrainClaude } from "./restraint.ts";
 
@@ -45,13 +45,13 @@ export const claude: Protocol = {
 
 interface Work {
   done: PromiseWithResolvers<Ending>;
-  /** What it has been sent and has not begun on, by uuid, with the message's id if it is steering. */
+  /** Holds the messages that Claude Code has not begun on, by uuid. For steering, the value is Tiller's message id. */
   unstarted: Map<unknown, string | undefined>;
 }
 
 class ClaudeConnection implements AgentConnection {
   readonly capabilities = ALL_CAPABILITIES;
-  readonly offer: AgentOptions = { models: [], commands: [] };
+  readonly options: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;
   readonly #messages: ClaudeMessages;
@@ -78,20 +78,20 @@ class ClaudeConnection implements AgentConnection {
     const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS }));
     const { settings = {} } = restraint;
     if (Object.keys(settings).length > 0) await this.#control("apply_flag_settings", { settings });
-    // Not as a flag: anyone on the machine can read a command line, and a server's settings may hold keys.
+    // These are not passed as a flag: anyone on the machine can read a command line, and they may hold keys.
     const servers = Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server]));
     if (mcpServers.length > 0) await this.#control("mcp_set_servers", { servers });
     const { tokenSource, apiKeySource, apiProvider } = hello.account ?? {};
     if (isProbe && apiProvider === "firstParty" && tokenSource === "none" && /^(none)?$/.test(apiKeySource ?? "")) {
-      throw explain(spec, "it has no account and no key", { status: 401 });
+      throw classifyError(spec, "it has no account and no key", { status: 401 });
     }
-    this.offer.version = hello.claude_code_version;
-    this.offer.commands = hello.commands.map(({ name, description, argumentHint }) => ({
+    this.options.version = hello.claude_code_version;
+    this.options.commands = hello.commands.map(({ name, description, argumentHint }) => ({
       name,
       description,
       hint: argumentHint || undefined,
     }));
-    this.offer.models = hello.models.map(({ value, displayName, supportedEffortLevels }) => ({
+    this.options.models = hello.models.map(({ value, displayName, supportedEffortLevels }) => ({
       id: value,
       name: displayName || value,
       thinkingLevels: supportedEffortLevels,
@@ -104,18 +104,18 @@ class ClaudeConnection implements AgentConnection {
 
   async configure({ model, thinking }: PromptSettings): Promise<void> {
     const { spec, process } = this.#link;
-    if (model !== undefined && model !== this.offer.model) {
+    if (model !== undefined && model !== this.options.model) {
       await this.#control("set_model", { model }).catch((error) => {
-        throw process.failure ?? notOffered(spec, "model", model, messageOf(error));
+        throw process.failure ?? notAccepted(spec, "model", model, messageOf(error));
       });
-      this.offer.model = model;
+      this.options.model = model;
       this.#messages.contextWindow = 0;
     }
-    if (thinking === undefined || thinking === this.offer.thinking) return;
-    if (!this.offer.models.some(({ thinkingLevels }) => thinkingLevels.includes(thinking)))
-      throw notOffered(spec, "thinking level", thinking);
+    if (thinking === undefined || thinking === this.options.thinking) return;
+    if (!this.options.models.some(({ thinkingLevels }) => thinkingLevels.includes(thinking)))
+      throw notAccepted(spec, "thinking level", thinking);
     await this.#control("apply_flag_settings", { settings: { effortLevel: thinking } });
-    this.offer.thinking = thinking;
+    this.options.thinking = thinking;
   }
 
   prompt(content: Content): Promise<Ending> {
@@ -156,9 +156,9 @@ class ClaudeConnection implements AgentConnection {
     if (frame.type === "control_request") return this.#answer(frame);
     if (frame.type === "control_cancel_request") return this.#openRequests.get(frame.request_id)?.abort();
     if (work === undefined) {
-      // This is how it says that it cannot start, as when the conversation is gone.
+      // An early result is how Claude Code says that it cannot start, as when the conversation is gone.
       const { reason } =
-        frame.type === "result" && this.offer.models.length === 0 ? this.#messages.endingOf(frame) : {};
+        frame.type === "result" && this.options.models.length === 0 ? this.#messages.endingOf(frame) : {};
       if (reason) process.fail(new Failure(reason.code, reason.message));
       return;
     }
@@ -167,11 +167,11 @@ class ClaudeConnection implements AgentConnection {
     const message = work.unstarted.get(started);
     work.unstarted.delete(started);
     if (message || frame.type === "result") await this.#messages.closeStep(totalIn(frame));
-    if (message) await recorder.took(message);
+    if (message) await recorder.markDelivered(message);
     if (frame.subtype === "init") this.conversation = text.parse(frame.session_id) || this.conversation;
     if (frame.type !== "result") return this.#messages.take(frame);
     const ending = this.#messages.endingOf(frame);
-    // A message that came too late for this result gets one of its own.
+    // A message that came too late for this result gets a result of its own, so the prompt is not over.
     if (ending.outcome === "completed" && work.unstarted.size > 0) return;
     this.#work = undefined;
     work.done.resolve(ending);
@@ -183,11 +183,11 @@ class ClaudeConnection implements AgentConnection {
     const respond = (response: object) =>
       process.send({ type: "control_response", response: { request_id, ...response } });
     const withdrawal = new AbortController();
-    const work = await answerer(recorder, request, withdrawal.signal);
+    const work = await prepareAnswer(recorder, request, withdrawal.signal);
     this.#messages.contextWindow = contextWindowIn(request) ?? this.#messages.contextWindow;
     if (work === undefined) return respond({ subtype: "error", error: `Tiller does not handle ${request.subtype}.` });
     this.#openRequests.set(request_id, withdrawal);
-    process.aside(async () => {
+    process.runDetached(async () => {
       respond({ subtype: "success", response: await work() });
       this.#openRequests.delete(request_id);
     });
@@ -199,8 +199,8 @@ class ClaudeConnection implements AgentConnection {
       applied: maybe(z.object({ model: text, effort: text })),
     });
     const { effective, applied } = settings.parse(await this.#control("get_settings").catch(() => ({})));
-    this.offer.model = applied?.model || effective?.model || undefined;
-    this.offer.thinking = applied?.effort || undefined;
+    this.options.model = applied?.model || effective?.model || undefined;
+    this.options.thinking = applied?.effort || undefined;
   }
 
   async #control(subtype: string, fields: object = {}): Promise<JsonObject> {
@@ -210,7 +210,7 @@ class ClaudeConnection implements AgentConnection {
       request: { subtype, ...fields },
     }));
     const { subtype: outcome, error, response } = responseSchema.parse(frame.response);
-    if (outcome === "error") throw explain(this.#link.spec, error);
+    if (outcome === "error") throw classifyError(this.#link.spec, error);
     return response;
   }
 
@@ -219,7 +219,9 @@ class ClaudeConnection implements AgentConnection {
   }
 }
 
-/** From a result, or from the answer to `get_session_cost`. That is rounded, and the result makes up for it. */
+/**
+ * Reads the total cost from a result, or from the answer to `get_session_cost`. That one is rounded; a result is exact.
+ */
 function totalIn({ total_cost_usd: exact, text: report }: JsonObject): number | undefined {
   const total = Number(exact ?? /cost: +\$([\d.]+)/.exec(text.parse(report))?.[1]);
   return total >= 0 ? total : undefined;

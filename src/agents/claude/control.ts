@@ -1,4 +1,4 @@
-// What Claude Code asks of its host. A hook puts every call to Tiller, whatever Claude Code's own settings allow.
+// Answers Claude Code's control requests. A hook sends every call to Tiller, whatever Claude Code's own settings allow.
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import { denial } from "../../tools/permissions/gate.ts";
@@ -10,7 +10,8 @@ import { claudeCall } from "./tools.ts";
 const CHANGE_HOOK = "settings";
 export const HOOKS = {
   PreToolUse: [{ hookCallbackIds: ["gate"], onFailure: "block" }],
-  // It would load a project's files as they change, as in a checkout. They wait for the next turn's look at trust.
+  // Claude Code would reload a project's settings when they change, as in a checkout. This hook blocks that, so the
+  // change waits for the next turn's check of trust.
   ConfigChange: [{ hookCallbackIds: [CHANGE_HOOK], onFailure: "block" }],
 };
 
@@ -36,8 +37,10 @@ export function contextWindowIn(request: JsonObject): number | undefined {
   return hookSchema.safeParse(request.input).data?.context_window?.context_window_size;
 }
 
-/** Records the call that a request is about, and returns the work of answering it. Nothing for an unknown request. */
-export async function answerer(
+/**
+ * Records the call that a request is about. Returns a function that answers it, or undefined for an unknown request.
+ */
+export async function prepareAnswer(
   recorder: Recorder,
   given: JsonObject,
   withdrawn: AbortSignal,

@@ -1,9 +1,9 @@
-// Claude Code's messages, as reports.
+// Turns Claude Code's messages into reports.
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { Ending, PlanEntry, Usage } from "../../thread/events.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { endingFor, explain, failed } from "../outside/errors.ts";
+import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { count, listOf, maybe, planEntries, text } from "../outside/tolerant.ts";
 import { block, FINISHES, resultOf, usageSchema } from "./content.ts";
@@ -57,7 +57,7 @@ export class ClaudeMessages {
   readonly #tasks = new Map<string, PlanEntry>();
   #usage: Usage = NO_USAGE;
   #streamingCall: { id: string; name: string } | undefined;
-  /** A step that is over, and waits for word of its cost. */
+  /** This step has ended, and is recorded once its cost is known. */
   #endedStep: Parameters<AgentLink["recorder"]["endStep"]>[0];
   #errorName = "";
   #resetsAt: number | undefined;
@@ -67,7 +67,7 @@ export class ClaudeMessages {
     this.#askCost = askCost;
   }
 
-  /** Records the step that waits, if one does. `total` is what the conversation has cost so far. */
+  /** Records the ended step, if there is one. `total` is what the conversation has cost so far. */
   async closeStep(total?: number): Promise<void> {
     const { recorder } = this.#link;
     const step = this.#endedStep;
@@ -76,21 +76,21 @@ export class ClaudeMessages {
     if (step) await recorder.endStep(step);
   }
 
-  /** Of a subagent's messages, only the calls are taken: they are what changes the folder. */
+  /** From a subagent's messages only the calls are recorded, since they are what changes the folder. */
   async take(frame: JsonObject): Promise<void> {
     const { recorder, spec } = this.#link;
     const isOwn = !frame.parent_tool_use_id;
     if (frame.type === "stream_event")
-      return isOwn ? this.#stream(streamSchema.safeParse(frame.event).data) : recorder.touch();
+      return isOwn ? this.#stream(streamSchema.safeParse(frame.event).data) : recorder.noteActivity();
     if (frame.type === "assistant" || frame.type === "user") await this.closeStep();
     if (frame.type === "assistant") return this.#assistant(frame, isOwn);
     if (frame.type === "user") return this.#results(frame);
     if (frame.type === "rate_limit_event") return this.#noteLimits(limitsSchema.safeParse(frame.rate_limit_info).data);
-    if (frame.subtype === "local_command_output") await recorder.say("text", text.parse(frame.content));
+    if (frame.subtype === "local_command_output") await recorder.recordText("text", text.parse(frame.content));
     if (frame.subtype === "compact_boundary") await recorder.notice(`${spec.agent} has compacted its conversation.`);
     if (frame.subtype === "informational" && frame.level === "warning")
       await recorder.notice(`${spec.agent}: ${text.parse(frame.content)}`, true);
-    if (frame.subtype === "thinking_tokens") recorder.touch();
+    if (frame.subtype === "thinking_tokens") recorder.noteActivity();
     if (frame.subtype !== "api_retry") return;
     const {
       attempt,
@@ -102,7 +102,7 @@ export class ClaudeMessages {
     await recorder.retry(
       attempt,
       delayMs,
-      explain(spec, [status, limit ? "usage limit reached" : error].join(" "), {
+      classifyError(spec, [status, limit ? "usage limit reached" : error].join(" "), {
         status,
         resetsAt: limit && limit.resets_at * 1000,
       }),
@@ -119,12 +119,12 @@ export class ClaudeMessages {
     if (result.terminal_reason.startsWith("aborted")) return endingFor(spec, "cancelled");
     if (result.num_turns === 0 && !result.is_error && !result.local_command && !this.#link.recorder.hasWorked) {
       return failed(
-        explain(spec, result.result || "it did not take the message; one of its hooks may have blocked it"),
+        classifyError(spec, result.result || "it did not take the message; one of its hooks may have blocked it"),
       );
     }
     if (finish || (result.subtype === "success" && !result.is_error)) return endingFor(spec, finish ?? "stop");
     const words = result.result || result.errors.join(" ") || result.subtype;
-    return failed(explain(spec, words, { name, status: result.api_error_status, resetsAt: this.#resetsAt }));
+    return failed(classifyError(spec, words, { name, status: result.api_error_status, resetsAt: this.#resetsAt }));
   }
 
   #noteLimits(limits: z.infer<typeof limitsSchema> | undefined): void {
@@ -169,8 +169,8 @@ export class ClaudeMessages {
       return;
     }
     for (const item of blocksSchema.parse(frame.message).content) {
-      if (item.type === "text" && isOwn) await recorder.say("text", item.text);
-      if (item.type === "thinking" && isOwn) await recorder.say("reasoning", item.thinking);
+      if (item.type === "text" && isOwn) await recorder.recordText("text", item.text);
+      if (item.type === "thinking" && isOwn) await recorder.recordText("reasoning", item.thinking);
       if (item.type !== "tool_use") continue;
       await recorder.calls.request(item.id, claudeCall(item.name, item.input));
       if (item.name === "TodoWrite" && isOwn) await recorder.plan(planEntries.parse(item.input.todos));

@@ -1,4 +1,4 @@
-// Claude Code loads a project's hooks, servers and variables unasked when it is not in its own terminal.
+// Outside its own terminal, Claude Code loads a project's hooks, servers and variables without asking.
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { JudgedFile } from "../../config/project/trust.ts";
@@ -7,15 +7,15 @@ import { listOf } from "../outside/tolerant.ts";
 
 const rulesSchema = z.object({ deny: listOf(z.string()), ask: listOf(z.string()) }).catch({ deny: [], ask: [] });
 
-export async function restrainClaude({ place, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
+export async function restrainClaude({ context, isGated, files, withheld }: RestraintTerms): Promise<Restraint> {
   const isWithheld = withheld.length > 0;
   return {
     args: [
       ...(isWithheld ? ["--setting-sources", "user"] : []),
-      // It searches with commands unless these tools are named, and a command would ask or be refused.
-      ...(place.mode !== "full" ? ["--allowedTools", "Grep,Glob"] : []),
+      // Unless these tools are named, Claude Code searches with commands, which would need approval or be refused.
+      ...(context.mode !== "full" ? ["--allowedTools", "Grep,Glob"] : []),
     ],
-    // A background task would wake it between turns, where nothing is recorded and no call is allowed.
+    // A background task would wake the agent between turns, when nothing is recorded and no call is allowed.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" },
     settings: {
       // The commands in a skill's text run as it is loaded, and no hook sees them.
@@ -26,7 +26,9 @@ export async function restrainClaude({ place, isGated, files, withheld }: Restra
   };
 }
 
-/** What only restricts needs no trust. A path with one slash starts at the project of the file that has the rule. */
+/**
+ * Collects the rules that only restrict, which need no trust. A path with one leading slash is relative to its project.
+ */
 function rulesIn(files: JudgedFile[], list: "deny" | "ask"): string[] {
   return files.flatMap(({ path, settings }) =>
     rulesSchema

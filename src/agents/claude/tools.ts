@@ -4,7 +4,7 @@ import { replacing } from "../outside/changes.ts";
 import type { OutsideCall } from "../outside/mode.ts";
 import { maybe, text } from "../outside/tolerant.ts";
 
-/** They act only inside Claude Code, or through other calls, which come through the gate one by one. */
+/** These tools act only inside Claude Code, or through other calls, each of which passes the gate. */
 const HARMLESS =
   /^(Agent|Task|Task(Create|Update|Get|List|Output|Stop)|TodoWrite|ToolSearch|Skill|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings)$/;
 
@@ -35,7 +35,7 @@ export function claudeCall(tool: string, input: JsonObject): OutsideCall {
       return { tool, input, kind: "read", paths };
     case "Grep":
     case "Glob": {
-      // A pattern can lead out of the folder that it is tried in.
+      // A pattern can reach outside the folder that is searched.
       const leads = tool === "Glob" && /^[/~]|\.\./.test(given.pattern) ? [given.pattern] : [];
       return { tool, input, kind: "search", title: given.pattern, paths: [given.path ?? ".", ...leads] };
     }

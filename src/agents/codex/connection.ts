@@ -1,4 +1,4 @@
-// Codex, through its app server.
+// Drives Codex through its app server.
 
 import { dirname } from "node:path";
 import * as z from "zod";
@@ -6,7 +6,7 @@ import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { isRecord } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { ALL_CAPABILITIES } from "../driver.ts";
-import { endingFor, explain, failed, notOffered } from "../outside/errors.ts";
+import { classifyError, endingFor, failed, notAccepted } from "../outside/errors.ts";
 import {
   type AgentConnection,
   type AgentLink,
@@ -16,14 +16,14 @@ import {
 } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
-import { CodexGate } from "./gate.ts";
+import { CodexHook } from "./gate.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
-import { answerer } from "./requests.ts";
+import { prepareAnswer } from "./requests.ts";
 import { restrainCodex } from "./restraint.ts";
 
 const PROFILE = "tiller";
 const READING = { approvalPolicy: "never" };
-// Codex puts each patch to Tiller, and each command that its own rules do not allow.
+// With these settings Codex asks Tiller about each patch, and about each command that its own rules do not allow.
 const ASKING = { approvalPolicy: "untrusted", approvalsReviewer: "user", sandboxPolicy: { type: "dangerFullAccess" } };
 
 const threadSchema = z.object({
@@ -48,63 +48,63 @@ export const codex: Protocol = {
 
 class CodexConnection implements AgentConnection {
   readonly capabilities = ALL_CAPABILITIES;
-  readonly offer: AgentOptions = { models: [], commands: [] };
+  readonly options: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;
   readonly #rpc: Rpc;
   readonly #notifications: CodexNotifications;
   readonly #openRequests = new Map<unknown, AbortController>();
   #skills: z.infer<typeof skill>[] = [];
-  #gate: CodexGate | undefined;
+  #hook: CodexHook | undefined;
   #turnSettings = {};
   #work: { done: PromiseWithResolvers<Ending>; turn: Promise<string> } | undefined;
 
   constructor(link: AgentLink) {
     this.#link = link;
-    this.#rpc = new Rpc(link.process, (words) => explain(link.spec, words));
+    this.#rpc = new Rpc(link.process, (words) => classifyError(link.spec, words));
     this.#notifications = new CodexNotifications(link);
   }
 
   async start(): Promise<boolean> {
     const { cwd, conversation, isProbe, mcpServers, spec, restraint } = this.#link;
     const rpc = this.#rpc;
-    this.#gate = restraint.settings?.isGated ? await CodexGate.open(this.#link) : undefined;
-    rpc.start(["app-server", ...(this.#gate?.flags ?? [])], (incoming) => this.#take(incoming));
+    this.#hook = restraint.settings?.isGated ? await CodexHook.open(this.#link) : undefined;
+    rpc.start(["app-server", ...(this.#hook?.flags ?? [])], (incoming) => this.#take(incoming));
     const hello = { clientInfo: { name: "tiller", version: "1" }, capabilities: { experimentalApi: true } };
     const { userAgent } = await rpc.request("initialize", hello, z.object({ userAgent: text }));
-    this.offer.version = /\/(\d\S*)/.exec(userAgent)?.[1];
+    this.options.version = /\/(\d\S*)/.exec(userAgent)?.[1];
     rpc.notify("initialized", {});
     const login = await this.#optional("account/read", {}, accountSchema);
-    if (login?.requiresOpenaiAuth && !login.account) throw explain(spec, "it has no account", { status: 401 });
+    if (login?.requiresOpenaiAuth && !login.account) throw classifyError(spec, "it has no account", { status: 401 });
 
     const servers = mcpServers.map((server) => [
       `mcp_servers.${server.name.replace(/[^\w-]/g, "_")}`,
       configOf(server),
     ]);
     const profile = await this.#readingProfile();
-    const config = { ...Object.fromEntries(servers), ...(await this.#gate?.trust(rpc)), ...profile };
-    const place = { cwd, config, permissions: profile && PROFILE };
+    const config = { ...Object.fromEntries(servers), ...(await this.#hook?.trust(rpc)), ...profile };
+    const common = { cwd, config, permissions: profile && PROFILE };
     const { thread, model, reasoningEffort } = conversation
-      ? await rpc.request("thread/resume", { ...place, threadId: conversation, excludeTurns: true }, threadSchema)
-      : await rpc.request("thread/start", { ...place, ephemeral: isProbe }, threadSchema);
+      ? await rpc.request("thread/resume", { ...common, threadId: conversation, excludeTurns: true }, threadSchema)
+      : await rpc.request("thread/start", { ...common, ephemeral: isProbe }, threadSchema);
     this.conversation = thread.id;
-    Object.assign(this.offer, { model, thinking: reasoningEffort });
+    Object.assign(this.options, { model, thinking: reasoningEffort });
     this.#skills =
       (await this.#optional("skills/list", { cwds: [cwd] }, skillsSchema))?.data.flatMap(({ skills }) => skills) ?? [];
-    this.offer.commands = this.#skills.map(({ name, description }) => ({ name, description }));
+    this.options.commands = this.#skills.map(({ name, description }) => ({ name, description }));
     if (isProbe) await this.#listModels();
     if (isProbe && login?.account)
-      this.offer.quota = quotaOf(
+      this.options.quota = quotaOf(
         (await this.#optional("account/rateLimits/read", {}, z.object({ rateLimits: anything })))?.rateLimits,
       );
     return conversation !== undefined;
   }
 
-  async configure({ model = this.offer.model, thinking, mode }: PromptSettings): Promise<void> {
-    const levels = this.offer.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+  async configure({ model = this.options.model, thinking, mode }: PromptSettings): Promise<void> {
+    const levels = this.options.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
     if (thinking !== undefined && levels.length > 0 && !levels.includes(thinking))
-      throw notOffered(this.#link.spec, "thinking level", thinking);
-    this.offer.model = model;
+      throw notAccepted(this.#link.spec, "thinking level", thinking);
+    this.options.model = model;
     this.#turnSettings = { model, effort: thinking, ...(mode === "read" ? READING : ASKING) };
   }
 
@@ -143,11 +143,11 @@ class CodexConnection implements AgentConnection {
     if (id !== undefined) return this.#answer(incoming);
     const isOwnThread = (params.threadId ?? this.conversation) === this.conversation;
     if (method === "serverRequest/resolved") this.#openRequests.get(params.requestId)?.abort();
-    if (method === "item/started" && isRecord(params.item)) this.#gate?.started(params.item.id);
+    if (method === "item/started" && isRecord(params.item)) this.#hook?.started(params.item.id);
     const work = this.#work;
     if (work) await this.#notifications.take(method, params, isOwnThread);
     if (method !== "turn/completed" || !isOwnThread) return;
-    await this.#gate?.endTurn();
+    await this.#hook?.endTurn();
     const { spec } = this.#link;
     const { status, error } = turnSchema.safeParse(params).data?.turn ?? {};
     this.#work = undefined;
@@ -162,9 +162,9 @@ class CodexConnection implements AgentConnection {
 
   #answer(incoming: Incoming): void {
     const withdrawal = new AbortController();
-    const work = answerer(incoming.method, incoming.params, {
+    const work = prepareAnswer(incoming.method, incoming.params, {
       link: this.#link,
-      gate: this.#gate,
+      hook: this.#hook,
       withdrawn: withdrawal.signal,
       patchOf: (item) => this.#notifications.patchOf(item),
       tell: (words) => this.steer(undefined, { text: `[Tiller] ${words}` }).catch(() => false),
@@ -186,19 +186,22 @@ class CodexConnection implements AgentConnection {
     ];
   }
 
-  /** On Linux its sandbox starts Codex's own program again, so that must be readable. A launcher may hide where it is. */
+  /**
+   * Builds the permission profile for `read` mode. On Linux, Codex's sandbox runs Codex's own program again, so that
+   * must be readable. A launcher may hide its path, so the running process is asked.
+   */
   async #readingProfile(): Promise<object | undefined> {
     const readable = this.#link.restraint.settings?.readable;
     if (!isRecord(readable)) return undefined;
     const ask = { command: ["/bin/sh", "-c", "readlink /proc/$PPID/exe"], sandboxPolicy: ASKING.sandboxPolicy };
     const program = (await this.#optional("command/exec", ask, z.object({ stdout: text })))?.stdout.trim();
-    // In its package, the programs that it brings along lie beside its own folder.
+    // In Codex's package, its helper programs lie beside its own folder.
     const own = program && (program.includes("/vendor/") ? dirname(dirname(program)) : program);
     return { [`permissions.${PROFILE}`]: { filesystem: { ...(own && { [own]: "read" }), ...readable } } };
   }
 
   async #listModels(): Promise<void> {
-    const { model: current, models } = this.offer;
+    const { model: current, models } = this.options;
     for (const { model, displayName, supportedReasoningEfforts: levels } of (
       await this.#optional("model/list", {}, modelsSchema)
     )?.data ?? []) {
@@ -212,7 +215,7 @@ class CodexConnection implements AgentConnection {
       models.unshift({ id: current, name: current, thinkingLevels: [] });
   }
 
-  /** For what another version may lack, and a turn can do without. */
+  /** Makes a request that other versions may lack, and that a turn can do without. */
   #optional<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T | undefined> {
     return this.#rpc.request(method, params, schema).catch(() => undefined);
   }

@@ -1,4 +1,4 @@
-// Codex does not ask about what its own rules allow, or about most tools. A hook puts every call to Tiller first.
+// Codex does not ask about calls that its own rules allow, or about most tools. So a hook sends every call to the gate.
 import { resolve } from "node:path";
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
@@ -17,8 +17,8 @@ const ALLOW = "allow";
 const HOOK_LIMIT_SECONDS = 30 * 24 * 3600;
 const TRANSCRIPT_TAIL_BYTES = 1024 * 1024;
 
-/** Exit code 2 blocks the call, and tells the model what is on stderr. */
-const RELAY = `
+/** The hook runs this script. Exit code 2 blocks the call, and Codex then shows stderr to the model. */
+const RELAY_SCRIPT = `
 process.exitCode = 2;
 const socket = require("node:net").connect(process.argv[1]);
 const call = JSON.stringify(JSON.parse(require("node:fs").readFileSync(0, "utf8")));
@@ -28,36 +28,36 @@ require("node:stream/consumers").text(socket).then((answer) => {
   else console.error(answer || "Tiller gave no answer, so the call did not run.");
 });`.replaceAll("\n", " ");
 
-/** They act only inside Codex, or through other calls, which come through the gate one by one. */
+/** These tools act only inside Codex, or through other calls, each of which passes the gate. */
 const HARMLESS =
   /^(update_plan|tool_search|list_agent_models|exec|wait|sleep)$|(request_user_input\w*|(close|resume|wait|list)_agents?|send_(input|message)|(create|get|update)_goal)$/;
-/** Codex reports the start and the end of these, and says nothing of the others. */
+/** Codex reports the start and the end of these tools' calls, and says nothing about the others. */
 const REPORTED = /^(Bash|view_image|mcp__.*)$/;
-/** Codex takes such a command for a patch, and asks about that. */
+/** Codex treats such a command as a patch, and asks about the patch. */
 const PATCH_COMMAND = /^(cd [\w./-]+ && )?apply_patch <<['"]?(\w+)['"]?\n(?:(?!\2\n).*\n)*\2\n?$/;
 
-const hookSchema = z.object({
+const callSchema = z.object({
   tool_use_id: z.string(),
   tool_name: z.string(),
   tool_input: jsonObject.catch({}),
   transcript_path: maybe(z.string()),
 });
-const hook = z.object({ key: z.string(), command: text, currentHash: z.string(), enabled: z.literal(true) });
-const hooksSchema = z.object({ data: listOf(z.object({ hooks: listOf(hook) })) });
+const listedHook = z.object({ key: z.string(), command: text, currentHash: z.string(), enabled: z.literal(true) });
+const hooksSchema = z.object({ data: listOf(z.object({ hooks: listOf(listedHook) })) });
 const recordSchema = z.object({ payload: z.object({ call_id: z.string(), arguments: text, input: text }) });
 
-export class CodexGate {
+export class CodexHook {
   readonly #link: AgentLink;
   readonly #server: LineServer;
-  /** The calls that have been let through, which Codex may ask about once more. */
+  /** These calls have passed the gate. Codex may ask about them a second time. */
   readonly #allowed = new Map<string, OutsideCall>();
   readonly #unstarted = new Set<string>();
 
-  static async open(link: AgentLink): Promise<CodexGate> {
-    const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => gate.#answer(line, gone));
-    const gate: CodexGate = new CodexGate(link, server);
+  static async open(link: AgentLink): Promise<CodexHook> {
+    const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => hook.#answer(line, gone));
+    const hook: CodexHook = new CodexHook(link, server);
     link.process.atClose(server.close);
-    return gate;
+    return hook;
   }
 
   private constructor(link: AgentLink, server: LineServer) {
@@ -66,7 +66,7 @@ export class CodexGate {
   }
 
   get #command(): string {
-    const words = [process.execPath, "-e", RELAY, this.#server.path];
+    const words = [process.execPath, "-e", RELAY_SCRIPT, this.#server.path];
     return `${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")} || exit 2`;
   }
 
@@ -75,7 +75,7 @@ export class CodexGate {
     return flagsFor({ "features.hooks": true, "hooks.PreToolUse": [{ hooks: [handler] }] });
   }
 
-  /** Codex runs a hook only once its hash is trusted. This gives the thread's settings that do so. */
+  /** Codex runs a hook only if its hash is trusted. This returns the thread settings that trust Tiller's hook. */
   async trust(rpc: Rpc): Promise<JsonObject> {
     const { cwd, spec, process } = this.#link;
     const listed = await rpc.request("hooks/list", { cwds: [cwd] }, hooksSchema).catch(() => undefined);
@@ -85,18 +85,18 @@ export class CodexGate {
     throw process.failure ?? new Failure("settings", `${problem} Update it, or use --mode full.`);
   }
 
-  /** Whether a command has been allowed. One that turns out to run in another folder is asked about again. */
+  /** Returns whether a command has passed the gate. If it turns out to run in another folder, it must pass again. */
   hasAllowed(id: string, folder: string | undefined): boolean {
     const call = this.#allowed.get(id);
     return call !== undefined && (call.folder ?? this.#link.cwd) === (folder ?? this.#link.cwd);
   }
 
-  /** Codex has announced this call, and will report its end. */
+  /** Notes that Codex has announced this call, and so will report its end. */
   started(id: unknown): void {
     this.#unstarted.delete(text.parse(id));
   }
 
-  /** When Codex itself refuses a call that the hook has let through, it tells only the model. */
+  /** Settles the allowed calls that never started. When Codex itself refuses one, it tells only the model. */
   async endTurn(): Promise<void> {
     const output = `${this.#link.spec.agent} did not start this call.`;
     for (const id of this.#unstarted) await this.#link.recorder.calls.settle(id, { status: "error", output });
@@ -106,7 +106,7 @@ export class CodexGate {
 
   async #answer(line: string, withdrawn: AbortSignal): Promise<string> {
     const { recorder, process } = this.#link;
-    const given = hookSchema.parse(parseObject(line));
+    const given = callSchema.parse(parseObject(line));
     const { tool_use_id: id, tool_name: tool } = given;
     const call = await this.#callOf(given);
     if (call === undefined) return ALLOW;
@@ -120,8 +120,8 @@ export class CodexGate {
     return ALLOW;
   }
 
-  /** Nothing for a patch that Codex is going to ask about, with its diff. */
-  async #callOf(given: z.infer<typeof hookSchema>): Promise<OutsideCall | undefined> {
+  /** Returns undefined for a patch that Codex is going to ask about, since that request comes with the diff. */
+  async #callOf(given: z.infer<typeof callSchema>): Promise<OutsideCall | undefined> {
     const { tool_name: tool, tool_input: input } = given;
     const isReading = this.#link.restraint.settings?.readable !== undefined;
     const command = text.parse(input.command);
@@ -150,7 +150,7 @@ export class CodexGate {
     tool_use_id: id,
     transcript_path: path,
     tool_input: input,
-  }: z.infer<typeof hookSchema>): Promise<string | undefined> {
+  }: z.infer<typeof callSchema>): Promise<string | undefined> {
     const { system, cwd } = this.#link;
     const size = path && (await system.files.stat(path))?.size;
     if (!size) return undefined;

@@ -1,4 +1,4 @@
-// The items of a Codex turn, as reports.
+// Converts the items of a Codex turn into calls and results.
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
@@ -35,7 +35,7 @@ export const itemSchema = z.object({
 
 export type CodexItem = z.infer<typeof itemSchema>;
 
-/** Nothing for an item that is not a call. */
+/** Returns undefined for an item that is not a call. */
 export function callOf(item: CodexItem): OutsideCall | undefined {
   const call = (
     tool: string,
@@ -94,7 +94,7 @@ export function pathsInPatch(patch: string): string[] {
   return [...patch.matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)/gm)].map(([, path = ""]) => path);
 }
 
-/** Only a wrapper that is sure to add nothing is taken off: a person approves what is left. */
+/** Removes a `sh -c` wrapper, but only one that surely adds nothing, since the person approves what is left. */
 export function withoutShell(command: string): string {
   const [, quoted, bare] = /^(?:\/usr)?\/bin\/(?:ba|z)?sh -l?c (?:'([^']*)'|([\w./-]+))$/.exec(command) ?? [];
   return quoted ?? bare ?? command;

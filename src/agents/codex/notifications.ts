@@ -1,4 +1,4 @@
-// Codex's notifications, as reports.
+// Turns Codex's notifications into reports.
 
 import * as z from "zod";
 import type { QuotaWindow } from "../../api/api.ts";
@@ -6,7 +6,7 @@ import type { Failure } from "../../base/failure.ts";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { PlanEntry } from "../../thread/events.ts";
-import { explain } from "../outside/errors.ts";
+import { classifyError } from "../outside/errors.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { anything, count, listOf, maybe, text } from "../outside/tolerant.ts";
 import { type CodexItem, callOf, itemSchema, patchOf, resultOf } from "./items.ts";
@@ -32,11 +32,11 @@ const windowSchema = z.object({ usedPercent: z.number(), windowDurationMins: cou
 const limitsSchema = z.object({ primary: maybe(windowSchema), secondary: maybe(windowSchema) }).catch({});
 
 export function quotaOf(rateLimits: unknown): QuotaWindow[] {
-  return Object.entries(limitsSchema.parse(rateLimits)).flatMap(([place, window]) => {
+  return Object.entries(limitsSchema.parse(rateLimits)).flatMap(([rank, window]) => {
     if (window === undefined) return [];
     const { usedPercent, windowDurationMins: minutes, resetsAt } = window;
     const name =
-      minutes >= 24 * 60 ? `${Math.round(minutes / (24 * 60))} d` : minutes ? `${Math.round(minutes / 60)} h` : place;
+      minutes >= 24 * 60 ? `${Math.round(minutes / (24 * 60))} d` : minutes ? `${Math.round(minutes / 60)} h` : rank;
     return [{ name, usedPercent, resetsAt: resetsAt * 1000 || undefined }];
   });
 }
@@ -50,7 +50,7 @@ export function failureOf(spec: AgentSpec, error: unknown, quota: QuotaWindow[])
     message.startsWith("Reconnecting") && additionalDetails
       ? additionalDetails
       : [message, additionalDetails].join(" ");
-  return explain(spec, words, { name, status, resetsAt });
+  return classifyError(spec, words, { name, status, resetsAt });
 }
 
 export class CodexNotifications {
@@ -67,7 +67,7 @@ export class CodexNotifications {
     return this.#patches.get(item);
   }
 
-  /** Of a subagent's thread, only the calls are taken: they are what changes the folder. */
+  /** From a subagent's thread only the calls are recorded, since they are what changes the folder. */
   async take(method: string, params: JsonObject, isOwnThread: boolean): Promise<void> {
     const { recorder, spec } = this.#link;
     const item =
@@ -75,8 +75,8 @@ export class CodexNotifications {
     if (item) return method === "item/started" ? this.#start(item) : this.#complete(item, isOwnThread);
     if (method === "item/commandExecution/outputDelta")
       recorder.calls.output(text.parse(params.itemId), text.parse(params.delta));
-    if (method === "item/commandExecution/terminalInteraction") await this.#typed(text.parse(params.stdin));
-    if (!isOwnThread) return recorder.touch();
+    if (method === "item/commandExecution/terminalInteraction") await this.#recordTypedInput(text.parse(params.stdin));
+    if (!isOwnThread) return recorder.noteActivity();
     switch (method) {
       case "item/agentMessage/delta":
         return recorder.stream("text", text.parse(params.delta));
@@ -110,7 +110,7 @@ export class CodexNotifications {
     const { recorder, spec } = this.#link;
     const call = callOf(item);
     if (item.type === "contextCompaction") await recorder.notice(`${spec.agent} is compacting its conversation.`);
-    // A search gets its query only when it is done.
+    // Codex gives a search's query only when the search is done.
     if (call === undefined || item.type === "webSearch") return;
     if (item.type === "fileChange") this.#patches.set(item.id, patchOf(this.#link, item));
     await recorder.calls.request(item.id, call);
@@ -125,13 +125,14 @@ export class CodexNotifications {
     if (call && item.type === "webSearch") await recorder.calls.request(item.id, call);
     if (call) return recorder.calls.settle(item.id, resultOf(this.#link, item));
     if (!isOwnThread) return;
-    if (item.type === "userMessage" && item.clientId) await recorder.took(item.clientId);
-    if (item.type === "agentMessage" || item.type === "plan") await recorder.say("text", item.text);
-    if (item.type === "reasoning") await recorder.say("reasoning", [...item.summary, ...item.content].join("\n\n"));
+    if (item.type === "userMessage" && item.clientId) await recorder.markDelivered(item.clientId);
+    if (item.type === "agentMessage" || item.type === "plan") await recorder.recordText("text", item.text);
+    if (item.type === "reasoning")
+      await recorder.recordText("reasoning", [...item.summary, ...item.content].join("\n\n"));
   }
 
-  /** Codex asks before it starts a command, and only tells of what it types into one. */
-  async #typed(chars: string): Promise<void> {
+  /** Records input that Codex types into a running command. Codex reports that afterwards, and never asks. */
+  async #recordTypedInput(chars: string): Promise<void> {
     const { calls } = this.#link.recorder;
     if (chars === "") return;
     const id = this.#link.system.newId();

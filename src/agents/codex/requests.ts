@@ -1,11 +1,11 @@
-// What Codex asks of its client.
+// Answers the requests that Codex sends to its client.
 
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";
-import type { CodexGate } from "./gate.ts";
+import type { CodexHook } from "./gate.ts";
 import { withoutShell } from "./items.ts";
 
 const paramsSchema = z.object({
@@ -24,21 +24,21 @@ const paramsSchema = z.object({
 
 export interface CodexRequestContext {
   link: AgentLink;
-  gate: CodexGate | undefined;
+  hook: CodexHook | undefined;
   withdrawn: AbortSignal;
-  /** What an open item would change. */
+  /** Returns the diff that an open item would apply. */
   patchOf(item: string): string | undefined;
-  /** A decline carries no words, so the person's reason goes its own way. */
+  /** Sends the person's reason to Codex as steering, since a decline cannot carry text. */
   tell(words: string): Promise<unknown>;
 }
 
-/** Nothing for a request that Tiller does not know. */
-export function answerer(
+/** Returns a function that answers the request, or undefined for a request that Tiller does not know. */
+export function prepareAnswer(
   method: string,
   given: JsonObject,
-  asking: CodexRequestContext,
+  context: CodexRequestContext,
 ): (() => Promise<object>) | undefined {
-  const { link, withdrawn } = asking;
+  const { link, withdrawn } = context;
   const { recorder } = link;
   const params = paramsSchema.parse(given);
   const { itemId, reason: why } = params;
@@ -49,18 +49,19 @@ export function answerer(
     case "item/fileChange/requestApproval":
       return async () => {
         const command = params.command && withoutShell(params.command);
-        // A request with an id of its own is about something that the command goes on to do.
-        if (command && !params.approvalId && asking.gate?.hasAllowed(itemId, params.cwd)) return { decision: "accept" };
-        // A command that another one starts is asked about without an item of its own.
+        // A request with its own approval id is about a further action of the command, so it must pass the gate too.
+        if (command && !params.approvalId && context.hook?.hasAllowed(itemId, params.cwd))
+          return { decision: "accept" };
+        // When one command starts another, Codex asks about the second without announcing an item for it.
         if (command)
           await recorder.calls.request(itemId, { tool: "shell", kind: "execute", title: command, input: { command } });
         const permission = await recorder.calls.permit(itemId, {
           why,
           command,
-          diff: asking.patchOf(itemId),
+          diff: context.patchOf(itemId),
           withdrawn,
         });
-        if (!permission.isAllowed && permission.note) await asking.tell(permission.words);
+        if (!permission.isAllowed && permission.note) await context.tell(permission.words);
         return { decision: permission.isAllowed ? "accept" : "decline" };
       };
     case "item/permissions/requestApproval":
@@ -82,8 +83,8 @@ export function answerer(
         const { message, serverName, requestedSchema, _meta: meta } = params;
         if (!meta?.codex_approval_kind)
           return fillForm(recorder, `${serverName}: ${message}`, requestedSchema, withdrawn);
-        // The gate has been asked about the call already.
-        const hasPassed = asking.gate !== undefined && meta.codex_approval_kind === "mcp_tool_call";
+        // This call has already passed the gate, through the hook.
+        const hasPassed = context.hook !== undefined && meta.codex_approval_kind === "mcp_tool_call";
         const isAllowed = hasPassed || (await permit(message, "it is a tool of an MCP server", meta.tool_params));
         return isAllowed ? { action: "accept", content: {} } : { action: "decline" };
       };

@@ -1,4 +1,4 @@
-// Codex reads files with commands, so in `read` mode they must run, and its own sandbox is what holds them.
+// Codex reads files with commands, so commands must run even in `read` mode. Codex's own sandbox confines them.
 import { dirname, join } from "node:path";
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import { homeOf } from "../../config/markdown/folders.ts";
@@ -11,15 +11,16 @@ import { allowedPaths } from "../../tools/sandbox/areas.ts";
 import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 
 export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
-  const { place, isGated, withheld } = terms;
-  const isReading = place.mode === "read";
+  const { context, isGated, withheld } = terms;
+  const isReading = context.mode === "read";
   const canSearch =
-    (await decidePermission({ tool: "websearch", accesses: [{ type: "other" }] }, place)).verdict === "allow";
-  const kept = withoutSecrets(place.env, place.settings, (text) => text);
-  const blanks = Object.keys(place.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
+    (await decidePermission({ tool: "websearch", accesses: [{ type: "other" }] }, context)).verdict === "allow";
+  const kept = withoutSecrets(context.env, context.settings, (text) => text);
+  const blanks = Object.keys(context.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
   const overrides: JsonObject = {
     ...(await trustOf(terms)),
-    // No hook sees what is typed into a terminal, a server that a skill installs, or a search at the provider.
+    // These are turned off because no hook sees input typed into a terminal, a server that a skill installs, or a
+    // search at the provider.
     ...(isGated && { "features.unified_exec_tty": false, "features.skill_mcp_dependency_install": false }),
     ...(!canSearch && { web_search: "disabled" }),
     ...(isReading && {
@@ -31,14 +32,14 @@ export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   return {
     args: flagsFor(overrides),
     settings: { isGated, ...(isReading && { readable: await readableOf(terms) }) },
-    // Its sandbox cannot be nested in Seatbelt, and hides the denied paths by itself.
+    // Codex's sandbox cannot be nested in Seatbelt, and it hides the denied paths by itself.
     areas: isReading ? [] : undefined,
     lacksInstructions: withheld.length > 0,
   };
 }
 
-/** Tiller's word goes over what Codex remembers, which says nothing of what the project holds today. */
-async function trustOf({ place: { system, cwd }, files, withheld }: RestraintTerms): Promise<JsonObject> {
+/** Overrides the trust that Codex remembers, which ignores what the project's files hold today. */
+async function trustOf({ context: { system, cwd }, files, withheld }: RestraintTerms): Promise<JsonObject> {
   if (!files.some(({ allows }) => allows.length > 0)) return {};
   const { root, mainCheckout } = await repositoryOf(system.files, cwd);
   const folders = [cwd, root ?? [], mainCheckout ?? [], files.map(({ path }) => dirname(dirname(path)))].flat();
@@ -46,13 +47,13 @@ async function trustOf({ place: { system, cwd }, files, withheld }: RestraintTer
   return { projects: Object.fromEntries(folders.map((folder) => [folder, level])) };
 }
 
-/** The file system of a permission profile: the system's programs, the folder, and what allow rules add. */
-async function readableOf({ place, denied }: RestraintTerms): Promise<JsonObject> {
-  const { system, cwd, env, home, outputFolder } = place;
+/** Lists what commands may read in `read` mode: the system's programs, the folder, and what allow rules add. */
+async function readableOf({ context, denied }: RestraintTerms): Promise<JsonObject> {
+  const { system, cwd, env, home, outputFolder } = context;
   const [{ stores }, secrets, allowed] = await Promise.all([
     repositoryOf(system.files, cwd),
-    secretPathsOf(place),
-    allowedPaths(place),
+    secretPathsOf(context),
+    allowedPaths(context),
   ]);
   const owners = ["codex", "agents"].flatMap((owner) => homeOf(owner, { home: home.folder, env }) ?? []);
   const folders = (env.PATH ?? "").split(":").filter((folder) => /^\/.*\/(s?bin|shims)$/.test(folder));
@@ -64,7 +65,7 @@ async function readableOf({ place, denied }: RestraintTerms): Promise<JsonObject
   const hidden = [
     ...unopened.filter((path) => readable.some((folder) => isInside(folder, path))),
     ...denied.flatMap(({ path, access }) => (access === "none" ? path : [])),
-    // With anything denied, a command that Codex's own rules allow stays in the sandbox too.
+    // One path is always denied, because Codex then sandboxes even the commands that its own rules allow.
     home.lock,
   ];
   const open = readable.filter((path) => !denied.some((area) => area.access === "none" && isInside(area.path, path)));

@@ -34,13 +34,13 @@ export const nativeDriver: Driver = {
   },
   keyFor: () => NATIVE,
   verdict: () => "next_turn",
-  async check(place, target) {
-    await endpointOf(place, target);
+  async check(environment, target) {
+    await endpointOf(environment, target);
   },
-  describe: async (place) => ({ ...(await nativeOptions(place)), capabilities: ALL_CAPABILITIES }),
+  describe: async (environment) => ({ ...(await nativeOptions(environment)), capabilities: ALL_CAPABILITIES }),
 };
 
-/** Each pass starts from the log alone, so the same loop begins a turn and takes one up after a crash. */
+/** Each pass starts from the log alone, so the same loop begins a turn and continues one after a crash. */
 async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): Promise<Ending> {
   const catchUp = () => {
     for (const event of turn.events(history.seq)) history.apply(event);
@@ -62,13 +62,13 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   ]);
   const specs = specsOf(tools);
   const overheadBytes = Buffer.byteLength(system + JSON.stringify(specs));
-  const room = new ContextBudget(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
+  const budget = new ContextBudget(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
 
   while (true) {
     await runOpenCalls(turn, tools, knowledge);
     catchUp();
     const ending = decideTurnEnding(history, endpoint);
-    // Subagents that ran out of budget look like one call that keeps failing, so the budget is asked first.
+    // Subagents that ran out of budget look like one call that keeps failing, so the budget is checked first.
     if (ending && ending.reason?.code !== "repeated_failure") return ending;
     using step = await turn.reserveStep(estimateCost(endpoint, overheadBytes + history.context.size));
     if (step.refusal) return { outcome: "interrupted", reason: step.refusal };
@@ -77,13 +77,13 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     await turn.report(...unreadSteering(turn.state()));
     catchUp();
     if (history.switched && (await takeOver(turn, history, endpoint, overheadBytes))) continue;
-    if (await room.fit()) continue;
-    const reply = await room.askWithinWindow({ system, history: history.context.entries, tools: specs });
+    if (await budget.fit()) continue;
+    const reply = await budget.askWithinWindow({ system, history: history.context.entries, tools: specs });
     if (reply) await turn.report(...stepReports(reply, endpoint, tools, history.callIds));
   }
 }
 
-/** On the high side, since it only decides how many requests may be in flight when a budget is nearly spent. */
+/** The estimate errs high. It only decides how many requests may be in flight when a budget is nearly spent. */
 function estimateCost({ tariff, maxOutputTokens = LONG_REPLY_TOKENS }: Endpoint, requestBytes: number): number {
   const { input = 0, output = 0 } = tariff?.price ?? {};
   return ((requestBytes / BYTES_PER_TOKEN) * input + Math.min(maxOutputTokens, LONG_REPLY_TOKENS) * output) / 1e6;

@@ -16,14 +16,14 @@ import type { History } from "../../thread/context/history.ts";
 import type { Compaction, Usage } from "../../thread/events.ts";
 import type { TurnContext } from "../driver.ts";
 
-/** `item` names the preview that the reply's text goes to, if not the usual one. */
+/** `item` names the preview that receives the reply's text, if that is not the usual one. */
 export type AskModel = (request: ModelRequest, item?: string) => Promise<ModelReply>;
 
-/** Assumed until a provider has counted, and the bounds within which its count is believed. */
+/** `usual` is assumed until a provider has counted tokens. The measured ratio is then clamped to the other two. */
 const BYTES_PER_TOKEN = { usual: 3.5, least: 1.5, most: 4.5 };
 const MAX_REPLY_TOKENS = 32_000;
 const MAX_OVERFLOWS = 5;
-const LEAST_ROOM_BYTES = 4000;
+const MIN_BUDGET_BYTES = 4000;
 const MAX_FOCUS_BYTES = 2000;
 const BYTES_PER_WORD = 8;
 
@@ -35,10 +35,10 @@ export class ContextBudget {
   readonly #turn: TurnContext;
   readonly #history: History;
   readonly #ask: AskModel;
-  /** The system prompt and the tools. */
+  /** This is the size of the system prompt and the tools' definitions. */
   readonly #overheadBytes: number;
   #window: number;
-  /** What an overflow has shown to be too much. */
+  /** After an overflow, the history must stay below this size. */
   #limitBytes = Infinity;
   #overflows = 0;
 
@@ -50,35 +50,38 @@ export class ContextBudget {
     this.#ask = ask;
   }
 
-  /** Compacts if the person asked for it, or the next request would come near the window. Says whether it did either. */
+  /**
+   * Compacts if the person asked for it, or if the next request would nearly fill the window. Returns true if it did
+   * either.
+   */
   async fit(): Promise<boolean> {
     const { context, compactCommand } = this.#history;
     if (compactCommand) {
-      if (await this.#compact("person", Math.min(this.#roomBytes, context.size * 2))) return true;
+      if (await this.#compact("person", Math.min(this.#budgetBytes, context.size * 2))) return true;
       await this.#turn.report({ type: "notice", text: "There is nothing to compact." });
       this.#history.endCommand();
       return true;
     }
-    return context.size > this.#roomBytes && this.#compact("window", this.#roomBytes);
+    return context.size > this.#budgetBytes && this.#compact("window", this.#budgetBytes);
   }
 
-  /** Asks the model. After an overflow it compacts instead, and returns nothing. */
+  /** Asks the model. If the request overflows the window, this compacts the history and returns undefined. */
   async askWithinWindow(request: ModelRequest): Promise<ModelReply | undefined> {
     try {
       const reply = await this.#ask(request);
       this.#overflows = 0;
       return reply;
     } catch (error) {
-      if (!(await this.#mend(reasonOf(error)))) throw error;
+      if (!(await this.#recoverFromOverflow(reasonOf(error)))) throw error;
       return undefined;
     }
   }
 
-  async #mend({ code, contextWindow = Infinity }: Reason): Promise<boolean> {
+  async #recoverFromOverflow({ code, contextWindow = Infinity }: Reason): Promise<boolean> {
     if (code !== "context_overflow" || ++this.#overflows > MAX_OVERFLOWS) return false;
     this.#window = Math.min(this.#window, contextWindow);
     this.#limitBytes = Math.min(this.#limitBytes, this.#history.context.size * 0.75);
-    return this.#compact("overflow", Math.min(this.#roomBytes, this.#limitBytes));
+    return this.#compact("overflow", Math.min(this.#budgetBytes, this.#limitBytes));
   }
 
   get #bytesPerToken(): number {
@@ -88,23 +91,25 @@ export class ContextBudget {
     return Math.min(Math.max(measured, BYTES_PER_TOKEN.least), BYTES_PER_TOKEN.most);
   }
 
-  /** For the history. The rest of the window is for the overhead, the reply, and the error in this estimate. */
-  get #roomBytes(): number {
+  /**
+   * The history may take this many bytes. The rest of the window is for the overhead, the reply and a safety margin.
+   */
+  get #budgetBytes(): number {
     const inputTokens = this.#window * 0.95 - Math.min(this.#window / 4, MAX_REPLY_TOKENS);
     const bytes = inputTokens * this.#bytesPerToken - this.#overheadBytes;
-    return Math.max(LEAST_ROOM_BYTES, Math.min(bytes, this.#limitBytes));
+    return Math.max(MIN_BUDGET_BYTES, Math.min(bytes, this.#limitBytes));
   }
 
   #tokensOf(historyBytes: number): number {
     return Math.round((historyBytes + this.#overheadBytes) / this.#bytesPerToken);
   }
 
-  async #compact(cause: Compaction["cause"], roomBytes: number): Promise<boolean> {
+  async #compact(cause: Compaction["cause"], budgetBytes: number): Promise<boolean> {
     const { context, essentials } = this.#history;
-    const plan = planCompaction(context, essentials, roomBytes, cause === "person");
+    const plan = planCompaction(context, essentials, budgetBytes, cause === "person");
     if (plan === undefined) return false;
     const { summarised, clearedThrough, outputLimit, keptBytes } = plan;
-    const written = summarised && (await this.#summarise(summarised, Math.max(roomBytes, LEAST_ROOM_BYTES)));
+    const written = summarised && (await this.#summarise(summarised, Math.max(budgetBytes, MIN_BUDGET_BYTES)));
     const head = written?.summary ?? context.head;
     await this.#turn.report({
       type: "context.compacted",
@@ -118,23 +123,23 @@ export class ContextBudget {
     return true;
   }
 
-  async #summarise({ through, stretches }: NonNullable<CompactionPlan["summarised"]>, roomBytes: number) {
+  async #summarise({ through, stretches }: NonNullable<CompactionPlan["summarised"]>, budgetBytes: number) {
     const { context, essentials, compactCommand } = this.#history;
     const { system, outputFolder } = this.#turn;
-    const head = clip(context.head?.text ?? "", roomBytes * 0.6);
-    const limitBytes = notesBytes(roomBytes);
+    const head = clip(context.head?.text ?? "", budgetBytes * 0.6);
+    const limitBytes = notesBytes(budgetBytes);
     const focus = compactCommand?.focus && `The person asks that the notes attend to this: ${compactCommand.focus}`;
     const { text: written, usage } = await this.#askForNotes([
       head,
-      renderWork(stretches, roomBytes - bytesOf(head)),
+      renderWork(stretches, budgetBytes - bytesOf(head)),
       `[Tiller] That is the end of the record. Write the summary notes, in at most ${Math.ceil(limitBytes / BYTES_PER_WORD)} words.`,
       clip(focus ?? "", MAX_FOCUS_BYTES),
     ]);
     const notes = written || plainNotes(context.head?.text, stretches, limitBytes);
     const path = join(outputFolder, "messages.txt");
-    // The person's words have all the room that there is, however little this one compaction aims at.
-    const wordsRoom = Math.max(roomBytes, Math.min(this.#roomBytes, context.size * 4));
-    const { text, isWhole } = renderSummary(essentials, { through, notes, source: `read ${path}` }, wordsRoom);
+    // The person's messages may use the full budget, even when this compaction aims at a smaller size.
+    const messagesBytes = Math.max(budgetBytes, Math.min(this.#budgetBytes, context.size * 4));
+    const { text, isWhole } = renderSummary(essentials, { through, notes, source: `read ${path}` }, messagesBytes);
     if (!isWhole) {
       const all = essentials.messages.map((message, index) => `Message ${index + 1}:\n${message.text}`).join("\n\n");
       await system.files.write(path, Buffer.from(all), system.newId());
@@ -142,7 +147,9 @@ export class ContextBudget {
     return { summary: { through, text }, usage };
   }
 
-  /** A model that cannot be reached fails the turn as any step would. One that will not write them costs only the notes. */
+  /**
+   * An unreachable model fails the turn, as in any step. If the model refuses or overflows, only the notes are lost.
+   */
   async #askForNotes(parts: string[]): Promise<{ text: string; usage?: Usage }> {
     const history = [{ role: "user", text: parts.filter(Boolean).join("\n\n").toWellFormed() } as const];
     try {

@@ -8,7 +8,7 @@ const MAX_CUT_STEPS = 3;
 const MAX_REPEATED_FAILURES = 5;
 const TITLE_BYTES = 200;
 
-/** How the turn ends, unless the model is to be asked again. */
+/** Returns how the turn ends, or undefined if the model is to be asked again. */
 export function decideTurnEnding({ finish, cutSteps, repeated }: History, { label }: Endpoint): Ending | undefined {
   const failed = (code: FailureCode, what: string): Ending => ({
     outcome: "failed",

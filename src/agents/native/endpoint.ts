@@ -16,16 +16,16 @@ export async function defaultModel({ system, settings, env }: EndpointContext): 
 }
 
 /**
- * Throws unless the target's model can be called, at the target's thinking level.
- * A turn passes its signal, and a local server may then be made to load the model, to learn its window.
+ * Throws unless the target's model can be called at the target's thinking level. A turn passes its `signal`, which also
+ * allows a local server to load the model so that its window can be learned.
  */
-export async function endpointOf(place: EndpointContext, target: Target, signal?: AbortSignal): Promise<Endpoint> {
-  const { system, settings, env } = place;
+export async function endpointOf(context: EndpointContext, target: Target, signal?: AbortSignal): Promise<Endpoint> {
+  const { system, settings, env } = context;
   const thinking = thinkingOf(target, settings);
-  const label = target.model ?? (await defaultModel(place));
+  const label = target.model ?? (await defaultModel(context));
   const endpoint = endpointFor(label, settings, env);
-  const inquiry = new ProviderProbe(system, resolveLabel(label, settings, env).provider, env, signal);
-  const facts = await factsOf(inquiry, endpoint.model, system.clock.now());
+  const probe = new ProviderProbe(system, resolveLabel(label, settings, env).provider, env, signal);
+  const facts = await factsOf(probe, endpoint.model, system.clock.now());
   // OpenRouter states the cost of each reply.
   return { ...endpoint, ...facts, thinking, isPriced: facts.tariff !== undefined || facts.dialect === "openrouter" };
 }
@@ -33,7 +33,7 @@ export async function endpointOf(place: EndpointContext, target: Target, signal?
 function thinkingOf({ thinking }: Target, { defaults }: Settings): ThinkingLevel | undefined {
   const wanted = thinking ?? defaults.thinking;
   const level = THINKING_LEVELS.find((known) => known === wanted);
-  // A default may be a word that only the default agent knows.
+  // The default level may be meant for an outside default agent, which has its own names for levels.
   const isAnothers = thinking === undefined && (defaults.agent ?? NATIVE) !== NATIVE;
   if (level || wanted === undefined || isAnothers) return level;
   const [code, where] =

@@ -1,4 +1,4 @@
-// What people have written down for their agents: AGENTS.md, or else CLAUDE.md.
+// Reads the instructions that people have written for their agents: AGENTS.md, or else CLAUDE.md.
 import { join } from "node:path";
 import { messageOf } from "../../base/failure.ts";
 import { type Folder, projectFolders } from "../../config/markdown/folders.ts";
@@ -8,13 +8,13 @@ import type { Files } from "../../system/files/files.ts";
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_BYTES = 64 * 1024;
 
-/** One section of the system prompt for each file, the nearest last. `home` is Tiller's. */
+/** Returns a section of the system prompt for each file, the nearest last. `home` is Tiller's home folder. */
 export async function instructionsFor(files: Files, home: string, cwd: string): Promise<string[]> {
   const folders = [{ path: home }, ...(await projectFolders(files, cwd)).toReversed()];
   return (await Promise.all(folders.map((folder) => instructionsIn(files, folder)))).flat();
 }
 
-/** Only the project's, from the first of these files that each folder has. */
+/** Returns only the project's instructions. In each folder, the first of `names` that exists is used. */
 export async function projectInstructions(files: Files, cwd: string, names: string[]): Promise<string[]> {
   const folders = names.length > 0 ? (await projectFolders(files, cwd)).toReversed() : [];
   return (await Promise.all(folders.map((folder) => instructionsIn(files, folder, names)))).flat();

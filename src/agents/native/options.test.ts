@@ -30,9 +30,9 @@ describe.each(VENDORS)("with only a key for $name", ({ name, keys, models, url, 
   });
 
   test("the price list knows each of the models that are offered", async () => {
-    const offer = await nativeOptions(place({ env: { [keys[0]]: "k" } }));
-    expect(offer.models.map(({ id }) => id)).toEqual(models.map((model) => `${name}/${model}`));
-    for (const { contextWindow, price } of offer.models) {
+    const options = await nativeOptions(place({ env: { [keys[0]]: "k" } }));
+    expect(options.models.map(({ id }) => id)).toEqual(models.map((model) => `${name}/${model}`));
+    for (const { contextWindow, price } of options.models) {
       expect(contextWindow).toBeGreaterThanOrEqual(200_000);
       expect(price?.output > 0).toBe(name !== "dashscope");
     }
@@ -119,8 +119,8 @@ test("only a turn has Ollama load a model to learn its window, and a stop ends t
 
 test("at another address, a vendor's default stays the default if the server lists it", async () => {
   const answers = { "9/models": { data: [{ id: "other" }, { id: "text-embedding" }, { id: "qwen3.7-plus" }] } };
-  const offer = await nativeOptions(place({ env: { DASHSCOPE_BASE_URL: "http://127.0.0.1:9" }, answers }));
-  expect(offer.models.map(({ id }) => id)).toEqual(["dashscope/qwen3.7-plus", "dashscope/other"]);
+  const options = await nativeOptions(place({ env: { DASHSCOPE_BASE_URL: "http://127.0.0.1:9" }, answers }));
+  expect(options.models.map(({ id }) => id)).toEqual(["dashscope/qwen3.7-plus", "dashscope/other"]);
 });
 
 test("the thinking level is the target's, else the default's, and an unknown one is refused", async () => {

@@ -5,18 +5,18 @@ import { ProviderProbe } from "../../config/providers/probe.ts";
 import { endpointFor, keyOf, providersOf, resolveLabel } from "../../config/providers/providers.ts";
 import { defaultModel, type EndpointContext } from "./endpoint.ts";
 
-/** The models of every provider that has its key. The default comes first. */
-export async function nativeOptions(place: EndpointContext): Promise<AgentOptions> {
-  const { system, settings, env } = place;
-  const model = await defaultModel(place);
-  // Throws when the key is missing.
+/** Lists the models of every provider that has its key. The default model comes first. */
+export async function nativeOptions(context: EndpointContext): Promise<AgentOptions> {
+  const { system, settings, env } = context;
+  const model = await defaultModel(context);
+  // This call throws if the key is missing.
   endpointFor(model, settings, env);
   const chosen = resolveLabel(model, settings, env);
   const listing = [...providersOf(settings, env)].map(async ([name, provider]) => {
     if (provider.apiKeyEnv && !keyOf(provider, env)) return [];
-    const inquiry = new ProviderProbe(system, provider, env);
-    const names = new Set([...(name === chosen.name ? [chosen.model] : []), ...(await modelsOf(inquiry))]);
-    return Promise.all([...names].map((each) => describe(inquiry, name, each, system.clock.now())));
+    const probe = new ProviderProbe(system, provider, env);
+    const names = new Set([...(name === chosen.name ? [chosen.model] : []), ...(await modelsOf(probe))]);
+    return Promise.all([...names].map((each) => describe(probe, name, each, system.clock.now())));
   });
   const models = (await Promise.all(listing)).flat();
   return {
@@ -27,8 +27,8 @@ export async function nativeOptions(place: EndpointContext): Promise<AgentOption
   };
 }
 
-async function describe(inquiry: ProviderProbe, provider: string, model: string, at: number): Promise<ModelInfo> {
-  const { contextWindow, tariff } = await factsOf(inquiry, model, at);
+async function describe(probe: ProviderProbe, provider: string, model: string, at: number): Promise<ModelInfo> {
+  const { contextWindow, tariff } = await factsOf(probe, model, at);
   const id = `${provider}/${model}`;
   return { id, name: id, thinkingLevels: [...THINKING_LEVELS], contextWindow, price: tariff?.price };
 }

@@ -24,7 +24,7 @@ const MODE_NOTES: Record<Mode, string> = {
   full: "Your calls run without approval, so take care.",
 };
 
-/** Holds nothing that changes within a day, so that providers can cache it. */
+/** The prompt holds nothing that changes within a day, so that providers can cache it. */
 export async function systemPrompt(turn: TurnContext): Promise<string> {
   const { files, clock } = turn.system;
   const { cwd } = turn.state();

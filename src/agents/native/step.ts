@@ -1,4 +1,4 @@
-// Between the model's view of tools and the journal's.
+// Converts between the model's view of tools and calls, and the journal's.
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
@@ -32,7 +32,7 @@ function parametersOf(schema: Tool["schema"]): JsonObject {
   return parameters;
 }
 
-/** A whole reply as reports, which are committed together: the log never holds half a step. */
+/** Converts a whole reply into reports. They are committed together, so the log never holds half a step. */
 export function stepReports(
   { parts, finish, usage }: ModelReply,
   { source, contextWindow }: Endpoint,
@@ -46,7 +46,7 @@ export function stepReports(
       return part.text === "" && !part.echo ? [] : [{ type: `agent.${part.type}`, text: part.text, echo: part.echo }];
     }
     if (finish === "content_filter") return [];
-    // Servers send no id, or the same one at every step.
+    // Some servers send no id, or the same one at every step.
     let { id } = part;
     for (let number = earlierIds.size + ids.size + 1; isTaken(id); number++) id = `call_t${number}`;
     ids.add(id);

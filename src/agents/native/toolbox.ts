@@ -6,11 +6,11 @@ import { builtInTools } from "../../tools/registry.ts";
 import type { Tool } from "../../tools/tool.ts";
 import type { TurnContext } from "../driver.ts";
 
-/** The tools of one session: Tiller's own, and those of MCP servers, whose processes outlive a turn. */
+/** Holds the tools of one session: Tiller's own, and those of MCP servers, whose processes outlive a turn. */
 export class Toolbox {
   readonly #system: System;
   #servers: Servers | undefined;
-  /** A turn asks again after each failed check, and need not be told again. */
+  /** A turn asks for its tools again after each failed check, and its notices are not repeated then. */
   #told: { turn?: string; notices: string[] } = { notices: [] };
 
   constructor(system: System) {
@@ -33,23 +33,23 @@ export class Toolbox {
   async #mcpTools(turn: TurnContext, otherTools: number): Promise<Tool[]> {
     const entries = entriesOf(turn);
     if (entries.size === 0 && this.#servers === undefined) return [];
-    // Loaded on use: the SDK is large.
+    // The MCP SDK is large, so it is loaded only when needed.
     const { Servers } = await import("../../tools/mcp/servers.ts");
     this.#servers ??= new Servers(this.#system);
     const { secrets, signal } = turn;
     signal.throwIfAborted();
-    const occasion = { place: turn.toolPlace(), secrets, signal, otherTools };
-    const { tools, notices } = await this.#servers.toolsFor(entries, occasion);
+    const context = { place: turn.toolPlace(), secrets, signal, otherTools };
+    const { tools, notices } = await this.#servers.toolsFor(entries, context);
 
     const id = turn.state().turn?.id;
-    const news = notices.filter((text) => id !== this.#told.turn || !this.#told.notices.includes(text));
+    const untold = notices.filter((text) => id !== this.#told.turn || !this.#told.notices.includes(text));
     this.#told = { turn: id, notices };
-    await turn.report(...news.map((text): Report => ({ type: "notice", text })));
+    await turn.report(...untold.map((text): Report => ({ type: "notice", text })));
     return tools;
   }
 }
 
-/** An editor's server takes the place of one of the same name in the settings. */
+/** An editor's server replaces a server of the same name in the settings. */
 function entriesOf(turn: TurnContext): McpServerEntries {
   const configured = Object.entries(turn.settings.mcpServers);
   const entries = [...configured, ...turn.mcpServers().map((server) => [server.name, server] as const)];

@@ -1,4 +1,4 @@
-// One process of an outside agent, from its handshake through any number of prompts.
+// Manages one process of an outside agent, from its handshake through any number of prompts.
 
 import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
@@ -23,29 +23,31 @@ export class AgentAttachment {
     this.connection = protocol.connect({ ...launch, process: this.process, recorder: this.recorder });
   }
 
-  /** Says whether the conversation was resumed. */
+  /** Returns whether the conversation was resumed. */
   start(signal?: AbortSignal): Promise<boolean> {
     const { command, driver } = this.launch.spec;
     const advice = `Check that "${command.join(" ")}" is the right command for the ${driver} driver.`;
-    return this.#bounded(this.connection.start(), signal, advice);
+    return this.#withTimeout(this.connection.start(), signal, advice);
   }
 
   configure(setting: PromptSettings, signal?: AbortSignal): Promise<void> {
-    return this.#bounded(this.connection.configure(setting), signal, "It was being given its model and mode.");
+    return this.#withTimeout(this.connection.configure(setting), signal, "It was being given its model and mode.");
   }
 
-  /** `steering` gives a joined message's content. `isUnsure` says that the agent may hold one that it never confirmed. */
+  /**
+   * `steering` returns the content of a message that joins the turn. `isUnsure` in the result means that the agent may
+   * hold such a message without having confirmed it.
+   */
   async prompt(
     turn: TurnContext,
     content: Content,
-
     steering: (message: string) => Content | undefined,
   ): Promise<{ ending: Ending; isUnsure: boolean }> {
     const { process, connection, recorder } = this;
     const over = new AbortController();
-    const offered = new Map<string, Promise<boolean>>();
+    const sent = new Map<string, Promise<boolean>>();
     recorder.attach(turn);
-    const work = process.unlessOver(connection.prompt(content));
+    const work = process.unlessEnded(connection.prompt(content));
     const cancel = () => {
       connection.cancel();
       void within(turn.system.clock, CANCEL_LIMIT_MS, work)
@@ -54,12 +56,12 @@ export class AgentAttachment {
     };
     turn.signal.addEventListener("abort", cancel, { signal: over.signal });
     this.#watchSilence(turn, over.signal);
-    if (connection.capabilities.steer) process.aside(() => this.#steer(turn, steering, offered, over.signal));
+    if (connection.capabilities.steer) process.runDetached(() => this.#steer(turn, steering, sent, over.signal));
     try {
       const ending = await work;
       if (ending.outcome === "completed") await recorder.complete();
       over.abort();
-      const unread = turn.state().inbox.flatMap(({ id }) => offered.get(id) ?? []);
+      const unread = turn.state().inbox.flatMap(({ id }) => sent.get(id) ?? []);
       const accepted = await within(turn.system.clock, CANCEL_LIMIT_MS, Promise.all(unread));
       return { ending, isUnsure: accepted?.includes(true) ?? true };
     } finally {
@@ -68,14 +70,14 @@ export class AgentAttachment {
     }
   }
 
-  async #bounded<T>(work: Promise<T>, signal: AbortSignal | undefined, advice: string): Promise<T> {
+  async #withTimeout<T>(work: Promise<T>, signal: AbortSignal | undefined, advice: string): Promise<T> {
     const { process, launch } = this;
     const limitMs = Math.min(START_LIMIT_MS, launch.spec.idleLimitMs);
     const giveUp = () => process.fail(process.fault(`did not answer within ${limitMs / 1000} s. ${advice}`));
     const cancelTimer = launch.system.clock.after(limitMs, giveUp);
     signal?.addEventListener("abort", giveUp);
     try {
-      return await process.unlessOver(work);
+      return await process.unlessEnded(work);
     } finally {
       cancelTimer();
       signal?.removeEventListener("abort", giveUp);
@@ -85,7 +87,7 @@ export class AgentAttachment {
   async #steer(
     turn: TurnContext,
     contentOf: (message: string) => Content | undefined,
-    offered: Map<string, Promise<boolean>>,
+    sent: Map<string, Promise<boolean>>,
     over: AbortSignal,
   ): Promise<void> {
     const unsent = () => turn.state().inbox.find(({ place, isSent }) => place === "steering" && !isSent)?.id;
@@ -96,16 +98,16 @@ export class AgentAttachment {
         if (!over.aborted) throw error;
       });
       const content = over.aborted || turn.signal.aborted ? undefined : contentOf(message);
-      // When asking fails because the process is over, nobody knows what it took.
+      // If steering fails because the process has ended, the agent may still have received the message.
       if (content)
-        offered.set(
+        sent.set(
           message,
           this.connection.steer(message, content).catch(() => this.process.failure !== undefined),
         );
     }
   }
 
-  /** One timer that looks back when it fires. */
+  /** Fails the process after too long a silence. One timer checks the last activity, so frames need not reset it. */
   #watchSilence(turn: TurnContext, over: AbortSignal): void {
     const { clock } = turn.system;
     const { agent, idleLimitMs } = this.launch.spec;

@@ -1,4 +1,4 @@
-// An outside agent runs its own tools. This keeps their journal, and holds those that it asks about to the mode.
+// An outside agent runs its own tools. This module records those calls, and passes them through the gate when it asks.
 
 import type { Approval, ToolResult } from "../../thread/events.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
@@ -6,24 +6,24 @@ import { excerpt } from "../../tools/output/excerpt.ts";
 import { type GateResult, passGate } from "../../tools/permissions/gate.ts";
 import { type ApprovalNeeded, decidePermission, type JudgedCall } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
-import { FileWatcher } from "./changes.ts";
+import { ChangeTracker } from "./changes.ts";
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 import { describeCall, type LocatedCall, locateCall, type OutsideCall, permissionContextOf } from "./mode.ts";
 
 export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff" | "command">> {
-  /** The agent has a reason of its own to ask, so only `full` mode or a rule answers for the person. */
+  /** The agent has its own reason to ask, so only `full` mode or an allow rule can spare the person the question. */
   insists?: boolean;
   withdrawn?: AbortSignal;
 }
 
 export type Permission = { isAllowed: true } | { isAllowed: false; words: string; note?: string };
 
-/** The part of the recorder that calls go through. */
+/** This is the part of the recorder that calls need. */
 interface CallRecorder {
   readonly turn: TurnContext | undefined;
-  work: TurnContext["record"];
+  recordWork: TurnContext["record"];
   ask: TurnContext["request"];
-  touch(): void;
+  noteActivity(): void;
 }
 
 interface OpenOutsideCall extends LocatedCall {
@@ -38,7 +38,7 @@ const NO_TURN: Permission = { isAllowed: false, words: "This call is not part of
 export class OutsideCalls {
   readonly #recorder: CallRecorder;
   readonly #open = new Map<string, OpenOutsideCall>();
-  #changes = new FileWatcher();
+  #changes = new ChangeTracker();
 
   constructor(recorder: CallRecorder) {
     this.#recorder = recorder;
@@ -54,10 +54,10 @@ export class OutsideCalls {
 
   forget(): void {
     this.#open.clear();
-    this.#changes = new FileWatcher();
+    this.#changes = new ChangeTracker();
   }
 
-  /** For a call that is open, only adds to what it is judged by. */
+  /** Records a new call. If the call is already open, this only adds to the facts that it is judged by. */
   async request(id: string, given: OutsideCall): Promise<void> {
     const { turn } = this.#recorder;
     if (turn === undefined) return;
@@ -68,7 +68,7 @@ export class OutsideCalls {
     const input = folder ? { ...given.input, cwd: folder } : given.input;
     if (kind === "edit") await this.#changes.before(turn, id, paths);
     const call = { call: id, tool, kind, title, input, paths: paths.length > 0 ? paths : undefined, unguarded };
-    const event = (await this.#recorder.work({ type: "tool.requested", ...call })).at(-1);
+    const event = (await this.#recorder.recordWork({ type: "tool.requested", ...call })).at(-1);
     if (event?.type !== "tool.requested" || this.#recorder.turn !== turn) return;
     this.#open.set(id, { ...located, operation: event.operation, isPrepared: false, shown: "", shownCharacters: 0 });
   }
@@ -77,10 +77,10 @@ export class OutsideCalls {
     const call = this.#open.get(id);
     if (call === undefined || call.isPrepared) return;
     call.isPrepared = true;
-    await this.#recorder.work({ type: "tool.prepared", operation: call.operation, recovery: "never" });
+    await this.#recorder.recordWork({ type: "tool.prepared", operation: call.operation, recovery: "never" });
   }
 
-  /** Whether the mode or a rule covers a call with no need to ask or refuse. */
+  /** Returns whether the mode or a rule allows a call without asking the person. */
   async isCovered(id: string): Promise<boolean> {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     if (turn === undefined || call === undefined) return false;
@@ -130,13 +130,13 @@ export class OutsideCalls {
 
   output(id: string, delta: string): void {
     const call = this.#open.get(id);
-    this.#recorder.touch();
+    this.#recorder.noteActivity();
     if (call === undefined || call.shownCharacters > MAX_PREVIEW_BYTES) return;
     call.shownCharacters += delta.length;
     this.#recorder.turn?.preview(call.operation, delta);
   }
 
-  /** For an agent that sends all of the output so far each time, or the end of it. */
+  /** Shows output from an agent that resends all of it each time, or the last part of it. */
   progress(id: string, soFar: string): void {
     const call = this.#open.get(id);
     if (call === undefined || soFar === call.shown) return;
@@ -153,7 +153,7 @@ export class OutsideCalls {
     const diff = await this.#changes.after(turn, id, result.diff);
     const fit = images.length > 0 && images.reduce((sum, { data }) => sum + data.length, 0) <= MAX_IMAGE_CHARACTERS;
     const output = excerpt(result.output, MAX_OUTPUT_BYTES);
-    await this.#recorder.work(
+    await this.#recorder.recordWork(
       ...(status === "ok" && !isPrepared ? [{ type: "tool.prepared", operation, recovery: "never" } as const] : []),
       {
         type: "tool.settled",
@@ -186,15 +186,15 @@ export class OutsideCalls {
 
 const ANCHOR_CHARACTERS = 256;
 
-/** Once output is long, an agent sends a window of it that moves on. The end of what was shown is then inside it. */
+/** Once output is long, an agent sends a sliding window of it. The end of what was shown is then inside the window. */
 function lengthAlreadyShown(shown: string, soFar: string): number {
   if (soFar.startsWith(shown)) return shown.length;
   const anchor = shown.slice(-ANCHOR_CHARACTERS);
-  const place = soFar.lastIndexOf(anchor);
-  return place === -1 ? 0 : place + anchor.length;
+  const index = soFar.lastIndexOf(anchor);
+  return index === -1 ? 0 : index + anchor.length;
 }
 
-/** An agent may say more of a call when it asks about it than it did at first. Nothing that it has said is taken back. */
+/** An agent may add details when it asks about a call. They are merged in, and no earlier detail is dropped. */
 function widen(call: OpenOutsideCall, { kind, paths, folder, ruleNames = [] }: LocatedCall): void {
   if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
   call.paths = [...new Set([...call.paths, ...paths])];

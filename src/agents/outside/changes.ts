@@ -7,16 +7,16 @@ import { shownPath } from "../../tools/paths.ts";
 import type { TurnContext } from "../driver.ts";
 import { MAX_COMPARED_FILE_BYTES } from "./limits.ts";
 
-/** A file's text after a call, from its text before. Nothing when that cannot be told. */
+/** Computes a file's text after a call from its text before. Returns undefined if that cannot be known. */
 export type Prediction = (before: string) => string | undefined;
 
-/** `null` is a file that does not exist, and `undefined` one that cannot be compared. */
+/** `null` stands for a file that does not exist, and `undefined` for one that cannot be compared. */
 type FileText = string | null | undefined;
 
-export class FileWatcher {
+export class ChangeTracker {
   readonly #calls = new Map<string, { versions: Map<string, FileText>; isSure: boolean }>();
 
-  /** `isSure` says that the agent is waiting, and so cannot have begun. */
+  /** `isSure` means that the agent is waiting for permission, and so cannot have begun to write. */
   async before(turn: TurnContext, call: string, paths: string[], isSure = false): Promise<void> {
     const versions = await Promise.all(paths.map(async (path) => [path, await versionOf(turn, path)] as const));
     this.#calls.set(call, { versions: new Map(versions), isSure });
@@ -28,7 +28,9 @@ export class FileWatcher {
     return path === undefined || after === undefined ? undefined : diffOf(turn, path, before, after);
   }
 
-  /** `reported` is the agent's own diff, which stands unless both versions were surely seen. */
+  /**
+   * Returns the call's diff. `reported` is the agent's own diff, which is used unless both versions were surely read.
+   */
   async after(turn: TurnContext, call: string, reported: string | undefined): Promise<string | undefined> {
     const { versions = new Map<string, FileText>(), isSure } = this.#calls.get(call) ?? {};
     this.#calls.delete(call);
@@ -56,7 +58,7 @@ export function diffOf(
     : unifiedDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
 }
 
-/** The result of replacing each old text by its new one. */
+/** Predicts the result of replacing each old text by its new one. */
 export function replacing(edits: { oldText: string; newText: string; all?: boolean }[]): Prediction {
   return (before) =>
     edits.reduce<string | undefined>(

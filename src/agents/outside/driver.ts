@@ -9,19 +9,34 @@ import { restrain } from "./restraint.ts";
 import { OutsideSession } from "./session.ts";
 
 export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
-  /** Starts the agent only to ask it something. */
+  /** Starts the agent only to query it, and ends it afterwards. */
   async function probe<T>(
-    place: AgentEnvironment,
+    environment: AgentEnvironment,
     mode: Mode | undefined,
     ask: (attachment: AgentAttachment) => Promise<T> | T,
   ): Promise<T> {
-    const env = { ...place.env, ...spec.env };
-    const home = homeAt(place.home);
-    // With no mode it is asked only what it offers, and makes no call that a rule could be about.
-    const settings = mode ? place.settings : DEFAULT_SETTINGS;
-    const court = { ...place, settings, env, home, mode: mode ?? "full", depth: 0, outputFolder: place.cwd };
-    const restraint = await restrain(spec, court, protocol.restrain);
-    const attachment = new AgentAttachment(protocol, { ...place, spec, env, restraint, mcpServers: [], isProbe: true });
+    const env = { ...environment.env, ...spec.env };
+    const home = homeAt(environment.home);
+    // Without a mode the agent is only asked for its options. It makes no calls, so the person's rules are left out.
+    const settings = mode ? environment.settings : DEFAULT_SETTINGS;
+    const context = {
+      ...environment,
+      settings,
+      env,
+      home,
+      mode: mode ?? "full",
+      depth: 0,
+      outputFolder: environment.cwd,
+    };
+    const restraint = await restrain(spec, context, protocol.restrain);
+    const attachment = new AgentAttachment(protocol, {
+      ...environment,
+      spec,
+      env,
+      restraint,
+      mcpServers: [],
+      isProbe: true,
+    });
     try {
       await attachment.start();
       return await ask(attachment);
@@ -35,10 +50,13 @@ export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
     capabilities: protocol.capabilities(spec),
     keyFor: (env) => continuationKey(spec, env),
     verdict: ({ switchModel }) => (switchModel ? "next_turn" : "reject"),
-    check: (place, { model, thinking, mode = "ask" }) =>
-      probe(place, mode, (attachment) => attachment.configure({ model, thinking, mode })),
+    check: (environment, { model, thinking, mode = "ask" }) =>
+      probe(environment, mode, (attachment) => attachment.configure({ model, thinking, mode })),
     open: (system) => new OutsideSession(spec.agent, protocol, system),
-    describe: (place) =>
-      probe(place, undefined, ({ connection }) => ({ ...connection.offer, capabilities: connection.capabilities })),
+    describe: (environment) =>
+      probe(environment, undefined, ({ connection }) => ({
+        ...connection.options,
+        capabilities: connection.capabilities,
+      })),
   };
 }

@@ -1,4 +1,4 @@
-// Gives an outside agent's errors their meaning.
+// Classifies the errors of outside agents.
 
 import { Failure, reasonOf } from "../../base/failure.ts";
 import { type AgentSpec, adviceFor } from "../../config/agents.ts";
@@ -8,10 +8,10 @@ import { abridge } from "../../tools/output/excerpt.ts";
 import { MAX_ERROR_CHARACTERS } from "./limits.ts";
 import { COMPLETED } from "./protocol.ts";
 
-/** What the agent says of an error beside its words. */
+/** An agent may give these details beside an error's message. */
 export interface ErrorDetails {
   status?: number;
-  /** Its own name for the kind of error. */
+  /** The agent's own name for the kind of error. */
   name?: string;
   resetsAt?: number;
 }
@@ -24,7 +24,11 @@ const RATE_LIMIT = /rate.?limit|too many requests/i;
 const OVERFLOW = /contextWindowExceeded|prompt_too_long/;
 const UNAVAILABLE = /overloaded|server.?error|disconnected|connection|terminated|fetch failed/i;
 
-export function explain(spec: AgentSpec, words: string, { status, name = "", resetsAt }: ErrorDetails = {}): Failure {
+export function classifyError(
+  spec: AgentSpec,
+  words: string,
+  { status, name = "", resetsAt }: ErrorDetails = {},
+): Failure {
   const code = status ?? Number(/(?:^|status:? |"code": ?|error:? |\()([45]\d\d)\b/i.exec(words)?.[1]);
   const text = `${name} ${words}`;
   const said = `(${abridge(words.trim(), MAX_ERROR_CHARACTERS) || name || "no reason given"})`;
@@ -46,8 +50,8 @@ export function explain(spec: AgentSpec, words: string, { status, name = "", res
   return new Failure("agent_failed", `${agent} failed ${said}.`);
 }
 
-/** The agent does not take a model or a thinking level. */
-export function notOffered({ agent }: AgentSpec, what: string, wanted: string, detail = ""): Failure {
+/** Builds the error for a model or a thinking level that the agent does not accept. */
+export function notAccepted({ agent }: AgentSpec, what: string, wanted: string, detail = ""): Failure {
   const said = detail && ` (${abridge(detail, MAX_ERROR_CHARACTERS)})`;
   return new Failure(
     "usage",

@@ -1,24 +1,24 @@
 import type { ThreadEvent } from "../../thread/events.ts";
 
 interface Sources {
-  /** What the step costs by the price list. */
+  /** Returns the step's cost by the price list. */
   estimate(): Promise<number | undefined>;
-  /** What the log has for the conversation so far, if it has any cost. */
+  /** Returns the cost that the log has for the conversation so far, if there is any. */
   recall(): number | undefined;
 }
 
-/** Shares out an agent's running total of its costs among its steps. A step with no new total is estimated. */
+/** Divides an agent's running total of cost among its steps. A step that brings no new total is estimated. */
 export class CostMeter {
-  /** How much of the total is accounted for. A resumed conversation may begin at any amount. */
+  /** This much of the total has been charged to steps. A resumed conversation may begin at any amount. */
   #charged: number | undefined;
   #total: number | undefined;
 
-  /** The total before any work in this session. */
+  /** Sets the total from before any work in this session. */
   beginAt(total: number): void {
     this.#charged ??= total;
   }
 
-  /** Zero is a total that was reset, or the word of an agent that knows no price. */
+  /** Takes a new total. Zero means that the total was reset, or that the agent does not know the price. */
   reach(total: number): void {
     if (total === 0) this.#charged = 0;
     this.#total = total || undefined;
@@ -29,7 +29,7 @@ export class CostMeter {
     this.#total = undefined;
     if (total !== undefined && this.#charged === undefined) {
       const logged = recall();
-      // A total below the log's is that of an agent that counts afresh when it resumes.
+      // If the total is below the log's, the agent has started counting from zero on resuming.
       this.#charged = logged !== undefined && logged > total ? 0 : logged;
     }
     const charged = this.#charged;
@@ -39,7 +39,7 @@ export class CostMeter {
   }
 }
 
-/** The cost of the steps of the latest session's conversation. */
+/** Sums the logged cost of the conversation that the latest session belongs to. */
 export function loggedCost(events: Iterable<ThreadEvent>): number | undefined {
   const costs = new Map<string | undefined, number>();
   let conversation: string | undefined;

@@ -1,4 +1,4 @@
-// Judges an outside agent's call by the mode and the rules that Tiller's own tools are held to.
+// Describes an outside agent's call in the terms that the gate judges: a tool's name and its accesses.
 
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
@@ -8,7 +8,7 @@ import type { SessionRecord, ToolCall } from "../../thread/events.ts";
 import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside, shownPath } from "../../tools/paths.ts";
 import type { JudgedCall, PermissionContext } from "../../tools/permissions/policy.ts";
-import { knownSecretPathsOf } from "../../tools/permissions/protected.ts";
+import { cachedSecretPathsOf } from "../../tools/permissions/protected.ts";
 import type { Access } from "../../tools/tool.ts";
 import { isPrivateAddress, looksPrivate } from "../../tools/web/addresses.ts";
 import type { TurnContext } from "../driver.ts";
@@ -32,7 +32,7 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
 /** A call whose paths are absolute and whose title is known. */
 export type LocatedCall = OutsideCall & { title: string; paths: string[] };
 
-/** What the agent adds when it asks. Its `command` may be one that the call's own command starts. */
+/** An agent adds these facts when it asks. `command` may be a subcommand that the call's own command starts. */
 interface RequestFacts {
   insists?: boolean;
   command?: string;
@@ -40,7 +40,7 @@ interface RequestFacts {
 
 const LOOKUP_LIMIT_MS = 5000;
 
-/** The agents' names for tools that a rule can name, where they differ by more than case. */
+/** Maps the agents' tool names to the names that rules use, where they differ by more than case. */
 const RULE_NAMES = new Map([
   ["agent", "subagent"],
   ["task", "subagent"],
@@ -78,7 +78,7 @@ export async function describeCall(
   return {
     tool,
     accesses,
-    doubt: insists ? "the agent's own rules ask for it" : undefined,
+    reasonToAsk: insists ? "the agent's own rules ask for it" : undefined,
     alternatives: [
       ...(isOwn ? [{ tool, accesses: touched }] : []),
       ...otherNames.map((other) => ({ tool: other, accesses: [] })),
@@ -100,7 +100,7 @@ async function resolvesToPrivate({ system }: TurnContext, url: string): Promise<
 async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.title): Promise<Access[]> {
   const { kind, title, paths, input, folder } = call;
   if (kind === "execute") {
-    // A title may be only a description, and the same words do something else in another folder.
+    // A title may be only a description, and the same command does something else in another folder.
     const isVague = folder !== undefined || (command === title && typeof input.command !== "string");
     return [{ type: "command", command, isVague, sandbox: call.onlyReads ? "read-only" : undefined }];
   }
@@ -108,8 +108,8 @@ async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.t
   if (fetches.length > 0) return fetches;
   const isJudgedByPaths = paths.length > 0 && (kind === "read" || kind === "search" || kind === "edit");
   if (!isJudgedByPaths) return [{ type: "other" }];
-  // Tiller cannot make an agent's search pass over the places of secrets, so the search counts as reading them.
-  const secrets = kind === "search" ? [...(await knownSecretPathsOf(turn.toolPlace())), turn.home] : [];
+  // Tiller cannot make an agent's search skip the secrets below its root, so the search counts as reading them.
+  const secrets = kind === "search" ? [...(await cachedSecretPathsOf(turn.toolPlace())), turn.home] : [];
   const accesses = paths.map(async (named): Promise<Access[]> => {
     const path = await turn.system.files.realPath(named);
     if (kind === "edit") return [{ type: "edit", path, named }];
@@ -124,7 +124,7 @@ function fetchOf(address: string): Access[] {
   return url ? [{ type: "fetch", url: url.href, host: url.host, isPrivate: looksPrivate(url) }] : [];
 }
 
-/** The person's skills, and the long output that the agent has saved, may be read in any mode, as with Tiller's own. */
+/** An agent may read the person's skills and its own saved output in any mode, as the native agent may. */
 function isAgentsOwn(turn: TurnContext, path: string): boolean {
   const env = turn.env();
   const skills = [...OUTSIDE_AGENTS, "agents"].flatMap((owner) => homeOf(owner, { home: turn.home, env }) ?? []);

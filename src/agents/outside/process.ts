@@ -1,4 +1,4 @@
-// An outside agent's process: lines of JSON each way, handled strictly in order, and a clear word when it fails.
+// Runs an outside agent's process. Frames are lines of JSON, and incoming ones are handled strictly in order.
 
 import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
@@ -17,25 +17,25 @@ export interface AgentLaunch extends Omit<AgentEnvironment, "settings"> {
   spec: AgentSpec;
   restraint: Restrained;
   mcpServers: McpServer[];
-  /** The one to resume. */
+  /** The agent is to resume this conversation. */
   conversation?: string;
-  /** It is started only to be asked what it offers. */
+  /** The agent is started only to be asked for its options. */
   isProbe?: boolean;
 }
 
-/** The process ended by itself. A turn can go on with another. */
+/** The process ended by itself. The turn can go on with a new process. */
 export class AgentDied extends Failure {}
 
 export class AgentProcess {
-  /** Why it is over, once it is. */
+  /** This is set once the process has ended or failed, and says why. */
   failure: Error | undefined;
-  /** It is called in order with the frames. */
+  /** This is called for each line of stderr, in order with the frames. */
   onStderrLine: ((line: string) => unknown) | undefined;
   readonly #launch: AgentLaunch;
-  /** Everything that waits for it, to be told when it is over. */
+  /** These callbacks reject the pending promises when the process ends. */
   readonly #waiting = new Set<(error: Error) => void>();
   readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
-  readonly #errands: Child[] = [];
+  readonly #sideProcesses: Child[] = [];
   readonly #cleanUps: (() => Promise<void>)[] = [];
   #child: Child | undefined;
   #closed: Promise<void> | undefined;
@@ -49,7 +49,10 @@ export class AgentProcess {
     this.#launch = launch;
   }
 
-  /** The next frame waits for `onFrame`, and the agent waits too once its pipe is full. So it must not wait for the agent. */
+  /**
+   * Later frames wait for `onFrame`, and the agent blocks once its pipe is full. So `onFrame` must not wait for the
+   * agent.
+   */
   start(args: string[], onFrame: (frame: JsonObject) => unknown, moreEnv = {}): void {
     if (this.failure) throw this.failure;
     const { system, spec, cwd, env, restraint } = this.#launch;
@@ -68,12 +71,12 @@ export class AgentProcess {
       },
     });
     this.#child.exited.then(
-      (exit) => this.#handled.then(() => this.fail(this.#death(exit))),
-      (error) => this.fail(this.#unstartable(error)),
+      (exit) => this.#handled.then(() => this.fail(this.#exitFailure(exit))),
+      (error) => this.fail(this.#startFailure(error)),
     );
   }
 
-  /** What another command of the agent's program prints. It ends with this process. */
+  /** Runs another command of the agent's program, and returns its stdout. Closing this process ends that one too. */
   async outputOf(command: ProcessSpec["command"]): Promise<string> {
     if (this.failure) throw this.failure;
     const { system, spec, cwd, restraint } = this.#launch;
@@ -82,12 +85,12 @@ export class AgentProcess {
     let size = 0;
     const onOutput = (chunk: Buffer, stream: string) => {
       size += chunk.length;
-      if (stream === "stderr") this.#keep(String(chunk));
+      if (stream === "stderr") this.#keepStderr(String(chunk));
       else if (size <= MAX_FRAME_BYTES) chunks.push(chunk);
     };
     const child = system.processes.start({ command, cwd, env, owner: spec.agent, onOutput });
-    this.#errands.push(child);
-    await this.unlessOver(child.exited.catch((error) => Promise.reject(this.#unstartable(error))));
+    this.#sideProcesses.push(child);
+    await this.unlessEnded(child.exited.catch((error) => Promise.reject(this.#startFailure(error))));
     return String(Buffer.concat(chunks));
   }
 
@@ -95,11 +98,11 @@ export class AgentProcess {
     if (this.failure === undefined) this.#child?.input?.write(`${JSON.stringify(frame)}\n`);
   }
 
-  /** Sends a frame with a fresh id, and waits for `takeReply` to be given its answer. */
+  /** Sends a frame with a fresh id, and waits until `takeReply` receives the answer. */
   ask(frameWith: (id: string) => object): Promise<JsonObject> {
     const id = `t${++this.#lastId}`;
     this.send(frameWith(id));
-    return this.unlessOver(new Promise((resolve) => this.#replies.set(id, resolve)));
+    return this.unlessEnded(new Promise((resolve) => this.#replies.set(id, resolve)));
   }
 
   takeReply(id: unknown, frame: JsonObject): void {
@@ -107,8 +110,8 @@ export class AgentProcess {
     this.#replies.delete(id);
   }
 
-  /** Rejects as soon as the process is over. */
-  unlessOver<T>(work: Promise<T>): Promise<T> {
+  /** Waits for `work`, but rejects as soon as the process ends. */
+  unlessEnded<T>(work: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.failure) reject(this.failure);
       else this.#waiting.add(reject);
@@ -116,24 +119,24 @@ export class AgentProcess {
     });
   }
 
-  /** For work that a frame starts and must not hold up the next, such as waiting for a person. */
-  aside(work: () => Promise<unknown>): void {
+  /** Runs work that must not hold up later frames, such as waiting for a person. If it throws, the process fails. */
+  runDetached(work: () => Promise<unknown>): void {
     work().catch((error) => this.fail(error));
   }
 
-  /** For what reaches Tiller by another way than the frames, and must not overtake those that have arrived. */
+  /** Queues work behind the frames that have arrived. It is for messages that reach Tiller by another channel. */
   inOrder(work: () => Promise<void>): Promise<void> {
     this.#handled = this.#handled.then(work).catch((error) => this.fail(error));
-    return this.unlessOver(this.#handled);
+    return this.unlessEnded(this.#handled);
   }
 
-  /** For something that must not outlive the process. */
+  /** Registers a clean-up for something that must not outlive the process. */
   atClose(cleanUp: () => Promise<void>): void {
     if (this.#closed) void cleanUp();
     else this.#cleanUps.push(cleanUp);
   }
 
-  /** A failure of the agent's, with whatever it last wrote that was not a frame. */
+  /** Builds an error that includes the agent's last output other than frames. */
   fault(what: string): Failure {
     const { agent } = this.#launch.spec;
     const stderr = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
@@ -148,13 +151,13 @@ export class AgentProcess {
     void this.close();
   }
 
-  /** Ends it and all that it started. The end of its input gives it a moment to save its conversation. */
+  /** Ends the process and all that it started. Closing its input first gives it a moment to save its conversation. */
   close(): Promise<void> {
     this.#closed ??= Promise.resolve().then(async () => {
       const child = this.#child;
       child?.input?.end();
       if (child) await within(this.#launch.system.clock, EXIT_LIMIT_MS, child.exited).catch(() => {});
-      await Promise.all([child, ...this.#errands].map((started) => started?.end()));
+      await Promise.all([child, ...this.#sideProcesses].map((started) => started?.end()));
       await Promise.all(this.#cleanUps.map((cleanUp) => cleanUp()));
     });
     if (this.failure === undefined)
@@ -167,7 +170,7 @@ export class AgentProcess {
       if (this.failure) return;
       const frame = frameIn(line);
       if (frame) await onFrame(frame);
-      else this.#keep(`${line}\n`);
+      else this.#keepStderr(`${line}\n`);
     }
     if (!this.#lines.isOverLimit || this.failure) return;
     throw this.fault(
@@ -178,23 +181,23 @@ export class AgentProcess {
   async #takeStderr(chunk: Buffer): Promise<void> {
     const text = this.#decoder.write(chunk);
     const lines = this.onStderrLine ? (this.#stderr.slice(this.#stderr.lastIndexOf("\n") + 1) + text).split("\n") : [];
-    this.#keep(text);
+    this.#keepStderr(text);
     for (const line of lines.slice(0, -1)) await this.onStderrLine?.(line.slice(0, MAX_STDERR_CHARACTERS));
   }
 
-  #keep(text: string): void {
+  #keepStderr(text: string): void {
     const all = this.#stderr + text;
-    // From a line's start, so that no part of a key is left that would not be known for one.
+    // The cut is made at a line's start, since half of a key would not be recognized and hidden.
     this.#stderr =
       all.length > MAX_STDERR_CHARACTERS ? all.slice(-MAX_STDERR_CHARACTERS).replace(/^.*\n(?=.)|^\S{0,200}/, "") : all;
   }
 
-  #death({ code, signal }: Exit): Failure {
+  #exitFailure({ code, signal }: Exit): Failure {
     const { message } = this.fault(signal ? `was killed by ${signal}.` : `exited with code ${code}.`);
     return new AgentDied("agent_failed", message);
   }
 
-  #unstartable(error: unknown): Failure {
+  #startFailure(error: unknown): Failure {
     const { spec } = this.#launch;
     const [program] = spec.command;
     if (codeOf(error) !== "ENOENT")

@@ -1,4 +1,4 @@
-// What each outside agent's driver supplies. Supervision, the journal, modes and recovery are shared.
+// Each outside agent implements this protocol. Supervision, the journal, modes and recovery are shared.
 
 import type { AgentOptions } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
@@ -8,7 +8,7 @@ import type { Recorder } from "./recorder.ts";
 import type { Restraint, RestraintTerms } from "./restraint.ts";
 
 export interface AgentLink extends AgentLaunch {
-  /** Not started yet. */
+  /** The connection has to start this process. */
   process: AgentProcess;
   recorder: Recorder;
 }
@@ -16,26 +16,29 @@ export interface AgentLink extends AgentLaunch {
 export type PromptSettings = Pick<Target, "model" | "thinking"> & { mode: Mode };
 
 export interface AgentConnection {
-  /** These are filled in by `start`, and kept current. */
-  readonly offer: AgentOptions;
+  /** `start` fills in the options, the capabilities and the conversation, and the connection keeps them current. */
+  readonly options: AgentOptions;
   readonly capabilities: Capabilities;
   readonly conversation: string | undefined;
-  /** Of its model, in tokens, where it says. */
+  /** This is the model's window in tokens, if the agent states it. */
   readonly contextWindow?: number;
-  /** Starts the process, and says whether it resumed the conversation. */
+  /** Starts the process, and returns whether the conversation was resumed. */
   start(): Promise<boolean>;
-  /** Comes before each prompt. */
+  /** This is called before each prompt. */
   configure(setting: PromptSettings): Promise<void>;
-  /** Sends a prompt at once. It is over when any steering that the agent took is over too. */
+  /** Sends a prompt at once. It resolves when the agent has finished the prompt and any steering that it accepted. */
   prompt(content: Content): Promise<Ending>;
-  /** False when the agent is sure not to act on it. Once it shows that it took it, the driver tells the recorder. */
+  /**
+   * Returns false if the agent is sure not to act on the message. The driver tells the recorder when the agent reads
+   * it.
+   */
   steer(message: string, content: Content): Promise<boolean>;
   cancel(): void;
 }
 
 export interface Protocol {
   capabilities(spec: AgentSpec): Capabilities;
-  /** Throws if the agent cannot be held to the terms. */
+  /** Throws if the agent cannot be made to keep to the terms. */
   restrain(terms: RestraintTerms): Promise<Restraint>;
   connect(link: AgentLink): AgentConnection;
 }

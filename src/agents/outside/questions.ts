@@ -1,4 +1,4 @@
-// The two shapes in which agents ask several things at once. A person is asked them one by one.
+// Agents ask several things at once either as a list of questions or as a form. The person is asked one at a time.
 import * as z from "zod";
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { Recorder } from "./recorder.ts";
@@ -13,7 +13,7 @@ export const questionsSchema = listOf(
   }),
 );
 
-/** Nothing when any of them goes unanswered. */
+/** Returns undefined if any question goes unanswered. */
 export async function askQuestions(
   recorder: Recorder,
   questions: z.infer<typeof questionsSchema>,
@@ -47,7 +47,7 @@ export interface Elicited {
   content?: JsonObject;
 }
 
-/** An elicitation of MCP or ACP. One with no fields asks for a yes. */
+/** Answers an MCP or ACP elicitation. A form with no fields becomes a request for approval. */
 export async function fillForm(
   recorder: Recorder,
   message: string,

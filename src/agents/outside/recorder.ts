@@ -13,27 +13,27 @@ import { argumentsItem } from "../../thread/view/previews.ts";
 import { abridge } from "../../tools/output/excerpt.ts";
 import type { TurnContext } from "../driver.ts";
 import { OutsideCalls } from "./calls.ts";
-import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_SPEECH_CHARACTERS } from "./limits.ts";
+import { MAX_ERROR_CHARACTERS, MAX_HOPELESS_ATTEMPTS, MAX_REPLY_CHARACTERS } from "./limits.ts";
 import { CostMeter, loggedCost } from "./meter.ts";
 
-type SpeechKind = "text" | "reasoning";
+type TextKind = "text" | "reasoning";
 
 export class Recorder {
   readonly calls: OutsideCalls = new OutsideCalls(this);
   readonly meter = new CostMeter();
-  /** The model at work, as the agent names it. */
+  /** This is the current model, under the agent's name for it. */
   model: string | undefined;
-  /** When the agent last did something that shows. */
+  /** This is the time of the agent's last visible activity. */
   activeAt = 0;
-  /** Whether it has said or done anything since it was prompted. */
+  /** This is true once the agent has said or done anything since the prompt. */
   hasWorked = false;
-  /** Whether the last thing that it did was a call that succeeded. */
+  /** This is true if the agent's last action was a call that succeeded. */
   endedOnResult = false;
   readonly #spec: AgentSpec;
   readonly #noticed = new Set<string>();
   #turn: TurnContext | undefined;
-  /** What has been streamed and not yet said. */
-  #speech = { reasoning: "", text: "" };
+  /** This text has been streamed as a preview, and is not committed yet. */
+  #streamed = { reasoning: "", text: "" };
   #isStepOpen = false;
 
   constructor(spec: AgentSpec) {
@@ -46,48 +46,48 @@ export class Recorder {
 
   attach(turn: TurnContext | undefined): void {
     this.#turn = turn;
-    this.#speech = { reasoning: "", text: "" };
+    this.#streamed = { reasoning: "", text: "" };
     this.#isStepOpen = true;
     this.hasWorked = this.endedOnResult = false;
     this.calls.forget();
-    this.touch();
+    this.noteActivity();
   }
 
-  touch(): void {
+  noteActivity(): void {
     this.activeAt = this.#turn?.system.clock.now() ?? 0;
   }
 
-  stream(kind: SpeechKind, delta: string): void {
+  stream(kind: TextKind, delta: string): void {
     if (delta === "" || this.turn === undefined) return;
-    this.#speech[kind] += delta;
-    if (this.#speech[kind].length > MAX_SPEECH_CHARACTERS) {
-      const limit = `${MAX_SPEECH_CHARACTERS / 2 ** 20} MiB, the limit for one reply`;
+    this.#streamed[kind] += delta;
+    if (this.#streamed[kind].length > MAX_REPLY_CHARACTERS) {
+      const limit = `${MAX_REPLY_CHARACTERS / 2 ** 20} MiB, the limit for one reply`;
       throw new Failure("agent_failed", `${this.#spec.agent} sent more than ${limit}.`);
     }
-    this.touch();
+    this.noteActivity();
     this.turn.preview(kind, delta);
   }
 
-  /** The whole of an item, in place of whatever was streamed of it. */
-  async say(kind: SpeechKind, text = this.#speech[kind], images?: Image[]): Promise<void> {
-    this.#speech[kind] = "";
-    if (text !== "" || images) await this.work({ type: `agent.${kind}`, text, images });
+  /** Commits a whole item, which replaces whatever was streamed of it. */
+  async recordText(kind: TextKind, text = this.#streamed[kind], images?: Image[]): Promise<void> {
+    this.#streamed[kind] = "";
+    if (text !== "" || images) await this.recordWork({ type: `agent.${kind}`, text, images });
   }
 
-  /** Takes what was streamed to be whole. */
-  async endSpeech(): Promise<void> {
-    await this.say("reasoning");
-    await this.say("text");
+  /** Commits the streamed text as whole items. */
+  async flushStreamed(): Promise<void> {
+    await this.recordText("reasoning");
+    await this.recordText("text");
   }
 
   streamArguments(tool: string, call: string, delta: string): void {
-    this.touch();
+    this.noteActivity();
     this.turn?.preview(argumentsItem(tool, call), delta);
   }
 
   async endStep(step: Partial<Omit<StepSummary, "source">> = {}): Promise<void> {
     const { finish = "stop", usage: tokens = NO_USAGE, context } = step;
-    await this.endSpeech();
+    await this.flushStreamed();
     const sources = { estimate: () => this.#listedCost(tokens), recall: () => loggedCost(this.turn?.events(0) ?? []) };
     const cost = tokens.cost ?? (await this.meter.charge(sources));
     const usage = cost === undefined ? tokens : { ...tokens, cost };
@@ -95,23 +95,23 @@ export class Recorder {
     this.#isStepOpen = false;
   }
 
-  /** The agent has completed its prompt, and so knows all that it was told. */
+  /** Ends the last step when the agent completes its prompt. That marks all that it was sent as known to it. */
   async complete(): Promise<void> {
-    await this.endSpeech();
+    await this.flushStreamed();
     if (this.#isStepOpen) await this.endStep();
   }
 
-  /** What was streaming is void. Throws when more attempts would only keep the person waiting. */
+  /** Records a retry, and drops the streamed text. Throws if more attempts would only keep the person waiting. */
   async retry(attempt: number, delayMs: number, failure: Failure): Promise<void> {
-    this.#speech = { reasoning: "", text: "" };
+    this.#streamed = { reasoning: "", text: "" };
     const { turn } = this;
     if (turn && isHopeless(turn, attempt, delayMs, failure)) throw failure;
-    // An agent that retries for ever is getting nowhere, so this does not count as activity.
+    // A retry does not count as activity, or an agent that retries for ever would never time out.
     await turn?.report({ type: "step.retried", attempt, delayMs, reason: reasonOf(failure) });
   }
 
   async plan(entries: PlanEntry[]): Promise<void> {
-    await this.work({ type: "plan.updated", entries });
+    await this.recordWork({ type: "plan.updated", entries });
   }
 
   /** With `once`, a text is not repeated in this session. */
@@ -121,14 +121,14 @@ export class Recorder {
     await this.turn.report({ type: "notice", text: abridge(text, MAX_ERROR_CHARACTERS) });
   }
 
-  /** The agent has shown that it took a steering message. */
-  async took(message: string): Promise<void> {
+  /** Records that the agent has read a steering message. */
+  async markDelivered(message: string): Promise<void> {
     const turn = this.turn?.state().turn?.id;
     this.#isStepOpen = true;
     if (turn) await this.#report({ type: "message.delivered", message, turn });
   }
 
-  /** It waits for a person, so a frame's handler must call it aside. */
+  /** Waits for a person, so a frame's handler must call it through `runDetached`. */
   async ask(request: Request, withdrawn?: AbortSignal): Promise<Verdict> {
     const { turn } = this;
     try {
@@ -137,12 +137,12 @@ export class Recorder {
       if (this.turn !== turn) return { decision: "expired" };
       throw error;
     } finally {
-      this.touch();
+      this.noteActivity();
     }
   }
 
   /** Commits something that the agent said or did. */
-  work(...reports: Report[]): ReturnType<TurnContext["record"]> {
+  recordWork(...reports: Report[]): ReturnType<TurnContext["record"]> {
     this.hasWorked = this.#isStepOpen = true;
     this.endedOnResult = reports.some((report) => report.type === "tool.settled" && report.status === "ok");
     return this.#report(...reports);
@@ -155,7 +155,7 @@ export class Recorder {
   }
 
   async #report(...reports: Report[]): ReturnType<TurnContext["record"]> {
-    this.touch();
+    this.noteActivity();
     return (await this.turn?.record(...reports)) ?? [];
   }
 }
@@ -169,6 +169,6 @@ function isHopeless(
   const now = system.clock.now();
   if (code === "quota") return (details.resetsAt ?? resetIn(message, now) ?? Infinity) - now > MAX_RETRY_AFTER_MS;
   if (code === "not_logged_in") return attempt >= MAX_HOPELESS_ATTEMPTS;
-  // With another agent at hand, this one gets the patience that Tiller's own has.
+  // When there is a fallback, this agent gets only as many retries as the native agent does.
   return settings.fallback.length > 0 && isOutage(code) && (attempt > MAX_RETRIES || delayMs > MAX_RETRY_AFTER_MS);
 }

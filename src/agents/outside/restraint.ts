@@ -1,4 +1,4 @@
-// How an outside agent must be started, so that it keeps to the mode, the deny rules and the project's trust.
+// Works out how to start an outside agent so that it keeps to the mode, the deny rules and the project's trust.
 
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
@@ -15,49 +15,51 @@ import { OUTSIDE_AGENTS } from "../../thread/view/trust.ts";
 import { isInside, shownPath } from "../../tools/paths.ts";
 import type { PermissionContext } from "../../tools/permissions/policy.ts";
 import { rulesOf } from "../../tools/permissions/rules.ts";
-import { type DeniedArea, deniedAreas, hider } from "../../tools/sandbox/denied.ts";
+import { type DeniedArea, deniedAreas, hidingWrapper } from "../../tools/sandbox/denied.ts";
 
-/** What an agent is to be held to. The place's environment is the agent's. */
+/** The agent must keep to these terms. `context.env` is the agent's own environment. */
 export interface RestraintTerms {
   spec: AgentSpec;
-  place: PermissionContext;
-  /** Whether every call must be put to Tiller: in `full` mode, only a deny rule gives a reason to. */
+  context: PermissionContext;
+  /** If this is true, the agent must ask Tiller about every call. In `full` mode, only a deny rule requires that. */
   isGated: boolean;
-  /** The project's settings that it reads. */
+  /** These are the project's settings files that the agent reads. */
   files: JudgedFile[];
-  /** Those of them that it must do without. */
+  /** These are the untrusted ones among them, which the agent must not load. */
   withheld: JudgedFile[];
   denied: DeniedArea[];
 }
 
-/** A driver's way to meet the terms. A change in it needs a new process. */
+/** A restraint is a driver's way to meet the terms. When it changes, a new process is needed. */
 export interface Restraint {
   args?: string[];
   env?: Environment;
-  /** What the driver gives the agent once it runs. */
+  /** The driver applies these settings once the agent runs. */
   settings?: JsonObject;
-  /** What Tiller's sandbox takes from the process, if that is not the denied paths. */
+  /** Tiller's sandbox hides these areas from the process. The default is the denied paths. */
   areas?: DeniedArea[];
-  /** Without the project's settings, it does not read the project's instructions either. */
+  /**
+   * This is set when turning off the project's settings also stops the agent from reading the project's instructions.
+   */
   lacksInstructions?: boolean;
 }
 
 export interface Restrained extends Restraint {
   notice?: string;
-  /** The names of the instruction files that Tiller must read for it. */
+  /** Tiller must read the instruction files with these names on the agent's behalf. */
   instructions?: string[];
-  /** Stands for the project's settings that it has read, and the very files that are hidden from it. */
+  /** This hash changes when the project's settings change, or when a hidden file is replaced. */
   version: string;
   enclose(launch: SandboxLaunch): SandboxLaunch;
 }
 
-/** Throws for an agent that cannot be held to the terms. */
+/** Throws if the agent cannot be made to keep to the terms. */
 export async function restrain(
   spec: AgentSpec,
-  place: PermissionContext,
+  context: PermissionContext,
   method: (terms: RestraintTerms) => Promise<Restraint>,
 ): Promise<Restrained> {
-  const { system, home, cwd, project, env, mode } = place;
+  const { system, home, cwd, project, env, mode } = context;
   const product = productOf(spec);
   const [files, denied] = await Promise.all([
     agentFilesOf(
@@ -66,20 +68,20 @@ export async function restrain(
       { cwd, origin: project, userHome: env.HOME, isDeep: product !== undefined },
       product ? [product] : OUTSIDE_AGENTS,
     ),
-    deniedAreas(place),
+    deniedAreas(context),
   ]);
   const withheld = files.filter(({ allows, isTrusted }) => allows.length > 0 && !isTrusted);
   const names = (some: JudgedFile[]) => some.map(({ path }) => shownPath(path, cwd)).join(", ");
-  // Of an agent that Tiller does not know, it knows no switch either.
+  // For an unknown agent, Tiller knows no switch that turns a project's settings off.
   const unavoidable = withheld.filter(({ isUnavoidable }) => isUnavoidable || product === undefined);
   if (unavoidable.length > 0) {
     const problem = `${spec.agent} cannot be kept from reading ${names(unavoidable)}, which you have not trusted.`;
     throw new Failure("settings", `${problem} See what that allows with: tiller trust`);
   }
 
-  const isGated = mode !== "full" || rulesOf("deny", place).length > 0;
-  const restraint = await method({ spec, place, isGated, files, withheld, denied });
-  const areas = await apartFromOwn(restraint.areas ?? denied, spec, place);
+  const isGated = mode !== "full" || rulesOf("deny", context).length > 0;
+  const restraint = await method({ spec, context, isGated, files, withheld, denied });
+  const areas = await exceptAgentsOwn(restraint.areas ?? denied, spec, context);
   const notice = `${spec.agent} starts without ${names(withheld)}. See what that allows with: tiller trust`;
   return {
     ...restraint,
@@ -87,14 +89,21 @@ export async function restrain(
     instructions: restraint.lacksInstructions ? AGENT_FILES.get(product ?? "")?.instructions : undefined,
     version: hashOf(JSON.stringify([files.map(({ hash }) => hash), await identitiesOf(areas.map(({ path }) => path))])),
     notice: withheld.length > 0 ? notice : undefined,
-    enclose: await hider(areas, place, spec.agent),
+    enclose: await hidingWrapper(areas, context, spec.agent),
   };
 }
 
-/** An agent needs its own login and settings, and what Tiller loads into it. Its file tools still keep to the rules. */
-async function apartFromOwn(areas: DeniedArea[], spec: AgentSpec, place: PermissionContext): Promise<DeniedArea[]> {
+/**
+ * Leaves the agent's login, its settings and Tiller's extensions visible, since it needs them to start. Its file tools
+ * still keep to the rules.
+ */
+async function exceptAgentsOwn(
+  areas: DeniedArea[],
+  spec: AgentSpec,
+  context: PermissionContext,
+): Promise<DeniedArea[]> {
   if (areas.length === 0) return areas;
-  const { system, home, env } = place;
+  const { system, home, env } = context;
   const folders = [homeOf(productOf(spec), { home: home.folder, env }) ?? [], join(home.folder, "extensions")].flat();
   const own = await Promise.all(folders.map((folder) => system.files.realPath(folder)));
   const blocking = areas.find(

@@ -1,4 +1,4 @@
-// JSON-RPC over an agent's process, as Codex and ACP agents speak it.
+// Speaks JSON-RPC over an agent's process, for Codex and ACP agents.
 
 import * as z from "zod";
 import type { Environment } from "../../base/environment.ts";
@@ -14,18 +14,18 @@ const errorSchema = z.object({ code: maybe(z.number()), message: maybe(z.string(
 export interface Incoming {
   method: string;
   params: JsonObject;
-  /** Set for a request. */
+  /** A request has an id, and a notification has none. */
   id?: string | number;
 }
 
 export class Rpc {
   readonly #process: AgentProcess;
-  readonly #explain: (words: string, code?: number) => Failure;
+  readonly #classifyError: (words: string, code?: number) => Failure;
 
-  /** `explain` gives an error that the agent answers with its meaning. */
-  constructor(process: AgentProcess, explain: (words: string, code?: number) => Failure) {
+  /** `classifyError` turns an error that the agent answers with into a failure. */
+  constructor(process: AgentProcess, classifyError: (words: string, code?: number) => Failure) {
     this.#process = process;
-    this.#explain = explain;
+    this.#classifyError = classifyError;
   }
 
   start(args: string[], onIncoming: (incoming: Incoming) => unknown, moreEnv?: Environment): void {
@@ -47,7 +47,7 @@ export class Rpc {
       const { code, message = "", data } = errorSchema.safeParse(error).data ?? {};
       const details = isRecord(data) ? (data.details ?? data.message) : data;
       const words = typeof details === "string" && !message.includes(details) ? `${message}: ${details}` : message;
-      throw this.#explain(words.replace(/^Internal error: /, "") || JSON.stringify(error), code);
+      throw this.#classifyError(words.replace(/^Internal error: /, "") || JSON.stringify(error), code);
     }
     const parsed = schema.safeParse(result ?? {});
     if (!parsed.success)
@@ -61,10 +61,12 @@ export class Rpc {
 
   /** Answers a request once `work` is done, without holding up the frames behind it. */
   answer({ id }: Incoming, work: () => Promise<object>): void {
-    this.#process.aside(async () => this.#process.send({ jsonrpc: "2.0", id, result: await work() }));
+    this.#process.runDetached(async () => this.#process.send({ jsonrpc: "2.0", id, result: await work() }));
   }
 
-  /** An unknown notification needs nothing, but an unknown request would leave its sender waiting. */
+  /**
+   * Rejects an unknown request, whose sender would otherwise wait for ever. An unknown notification needs no answer.
+   */
   refuse({ id, method }: Incoming): void {
     const error = { code: METHOD_NOT_FOUND, message: `Tiller does not handle ${method}.` };
     if (id !== undefined) this.#process.send({ jsonrpc: "2.0", id, error });

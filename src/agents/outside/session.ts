@@ -1,4 +1,4 @@
-// Runs turns on an outside agent: starts or resumes it when needed, tells it what it lacks, and outlives its crashes.
+// Runs turns on an outside agent. It starts or resumes the agent, tells it what it missed, and survives its crashes.
 
 import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
 import { continuationKey, specOf } from "../../config/agents.ts";
@@ -9,7 +9,7 @@ import type { Ending, SessionRecord } from "../../thread/events.ts";
 import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/rules/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
-import { brief } from "../handoff.ts";
+import { catchUpPrompt } from "../handoff.ts";
 import { projectInstructions } from "../native/instructions.ts";
 import { AgentAttachment } from "./attachment.ts";
 import { permissionContextOf } from "./mode.ts";
@@ -17,17 +17,17 @@ import { AgentDied, type AgentLaunch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";
 
-/** Every shell has its own, and they mean nothing to an agent. */
+/** These variables differ in every shell, and mean nothing to an agent. */
 const SHELL_VARIABLES = ["_", "PWD", "OLDPWD", "SHLVL"];
 
 export class OutsideSession implements Session {
   readonly #agent: string;
   readonly #protocol: Protocol;
   readonly #system: System;
-  #briefing = new CatchUp("");
+  #catchUp = new CatchUp("");
   #attachment: AgentAttachment | undefined;
   #toldOfTrust: string | undefined;
-  /** Set while a new conversation has not been given the instructions that the agent does not read by itself. */
+  /** This is true until a new conversation has been sent the instructions that the agent does not read by itself. */
   #owesInstructions = false;
 
   constructor(agent: string, protocol: Protocol, system: System) {
@@ -49,7 +49,7 @@ export class OutsideSession implements Session {
       const attachment = await this.#attach(turn);
       try {
         const { ending, isUnsure } = await this.#prompt(turn, attachment);
-        // Steering that it holds could run by itself later, beside the copy that is still in the thread's queue.
+        // If the agent still holds steering, it could act on that later, and again on the copy in the thread's queue.
         if (isUnsure || ending.outcome === "interrupted") await this.#end(turn);
         return ending;
       } catch (error) {
@@ -75,21 +75,21 @@ export class OutsideSession implements Session {
     turn.signal.throwIfAborted();
     attachment.recorder.attach(turn);
     await attachment.configure({ model, thinking, mode }, turn.signal);
-    attachment.recorder.model = connection.offer.model ?? model;
-    // The model is kept, so that it is set again after a resume: not every agent remembers it.
+    attachment.recorder.model = connection.options.model ?? model;
+    // The model is stored so that it can be set again after a resume, since not every agent remembers it.
     const used: Report[] = turn.state().target.model
       ? []
-      : [{ type: "thread.configured", model: asName(connection.offer.model) }];
+      : [{ type: "thread.configured", model: asName(connection.options.model) }];
     await turn.report(...used, ...warning, ...unreadSteering(turn.state()));
     this.#toldOfTrust = notice;
 
     const key = continuationKey(launch.spec, launch.env);
-    if (this.#briefing.key !== key) this.#briefing = new CatchUp(key);
+    if (this.#catchUp.key !== key) this.#catchUp = new CatchUp(key);
     const window = launch.spec.contextWindow ?? connection.contextWindow;
-    const { leftOut, ...briefed } = await brief(turn, this.#briefing, window, attachment.recorder.model);
+    const { leftOut, ...catchUp } = await catchUpPrompt(turn, this.#catchUp, window, attachment.recorder.model);
     if (leftOut !== undefined)
-      await turn.report({ type: "handoff.given", agent: this.#agent, text: briefed.text, leftOut });
-    let content = briefed;
+      await turn.report({ type: "handoff.given", agent: this.#agent, text: catchUp.text, leftOut });
+    let content = catchUp;
     if (content.images?.length && !connection.capabilities.images) {
       await turn.report({ type: "notice", text: `${this.#agent} cannot take images, so it gets only the text.` });
       content = { text: `${content.text}\n\n[Tiller] The person sent an image, which you cannot be shown.`.trim() };
@@ -101,14 +101,14 @@ export class OutsideSession implements Session {
     }
     turn.signal.throwIfAborted();
     const { conversation } = connection;
-    const result = await attachment.prompt(turn, content, (id) => this.#briefed(turn).unread(id));
+    const result = await attachment.prompt(turn, content, (id) => this.#updatedCatchUp(turn).unread(id));
     // A slash command can move the agent to another conversation.
     if (connection.conversation !== conversation)
       await turn.report({ type: "session.ended" }, { ...this.#started(attachment, true), cleared: true });
     return result;
   }
 
-  /** The live process if it still fits the thread, else a new one, on the old conversation if that can be had. */
+  /** Reuses the live process if it still fits the thread. Otherwise starts one, on the old conversation if possible. */
   async #attach(turn: TurnContext): Promise<AgentAttachment> {
     const launch = await this.#launchFor(turn);
     const old = this.#attachment;
@@ -120,16 +120,16 @@ export class OutsideSession implements Session {
       .state()
       .sessions.findLast((record) => record.key === key && record.driver === launch.spec.driver);
     const conversation = earlier?.capabilities.resume ? earlier.conversation : undefined;
-    let trouble = "";
+    let resumeError = "";
     const { attachment, resumed } = await this.#start(turn, { ...launch, conversation }).catch((error) => {
       const { code, message } = reasonOf(error);
       if (conversation === undefined || code !== "agent_failed" || turn.signal.aborted) throw error;
-      trouble = `\n${message}`;
+      resumeError = `\n${message}`;
       return this.#start(turn, launch);
     });
     if (!resumed) attachment.recorder.meter.beginAt(0);
     this.#owesInstructions ||= !resumed;
-    const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${trouble}`;
+    const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${resumeError}`;
     const notices: Report[] = earlier?.conversation && !resumed ? [{ type: "notice", text: lost }] : [];
     await turn.report(...notices, this.#started(attachment, resumed));
     return attachment;
@@ -139,7 +139,6 @@ export class OutsideSession implements Session {
     turn.signal.throwIfAborted();
     const attachment = new AgentAttachment(this.#protocol, launch);
     this.#attachment = attachment;
-
     attachment.recorder.attach(turn);
     try {
       return { attachment, resumed: await attachment.start(turn.signal) };
@@ -149,7 +148,7 @@ export class OutsideSession implements Session {
     }
   }
 
-  /** Its commands are gone before their calls are settled, so that nothing happens after the log's last word on them. */
+  /** Ends the processes before their calls are settled, so that no call has an effect after the log says it is over. */
   async #end(turn: TurnContext, reason?: Reason): Promise<void> {
     await this.release();
     turn.signal.throwIfAborted();
@@ -175,26 +174,26 @@ export class OutsideSession implements Session {
     const spec = specOf(this.#agent, turn.settings);
     const env = { ...turn.env(), ...spec.env };
     turn.secrets.learn(env, turn.settings);
-    const place = { ...permissionContextOf(turn), env };
-    const restraint = await restrain(spec, place, this.#protocol.restrain);
+    const context = { ...permissionContextOf(turn), env };
+    const restraint = await restrain(spec, context, this.#protocol.restrain);
     return {
       spec,
       env,
       restraint,
       system: this.#system,
       home: turn.home,
-      cwd: place.cwd,
+      cwd: context.cwd,
       mcpServers: turn.mcpServers(),
     };
   }
 
-  #briefed(turn: TurnContext): CatchUp {
-    for (const event of turn.events(this.#briefing.seq)) this.#briefing.apply(event);
-    return this.#briefing;
+  #updatedCatchUp(turn: TurnContext): CatchUp {
+    for (const event of turn.events(this.#catchUp.seq)) this.#catchUp.apply(event);
+    return this.#catchUp;
   }
 }
 
-/** What a process is given once and for all. */
+/** Serializes all that is fixed when a process starts. A process is reused only while this stays the same. */
 function identityOf({ spec, env, restraint, mcpServers }: AgentLaunch): string {
   const variables = Object.entries(env).filter(([name]) => !SHELL_VARIABLES.includes(name));
   return JSON.stringify([spec, variables.sort(), restraint, mcpServers]);

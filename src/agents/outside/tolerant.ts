@@ -1,4 +1,4 @@
-// Schemas for what other programs send: a field or an item that is not as expected counts as absent.
+// These schemas parse what other programs send. A field or an item that is not as expected counts as absent.
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { Image } from "../../thread/events.ts";
@@ -28,11 +28,11 @@ export function numberIn(words: string, pattern: RegExp): number | undefined {
 
 export const text = z.string().catch("");
 export const count = z.number().nonnegative().max(MAX_COUNT).catch(0);
-/** It has come out of `JSON.parse`, so there is no need to look inside. */
+/** The value comes from `JSON.parse`, so its members need no check. */
 export const jsonObject = z.custom<JsonObject>(isRecord);
 export const anything = z.unknown();
 
-/** A content block of MCP, ACP or pi. */
+/** MCP, ACP and pi all use this content block. */
 export const block = z.object({
   type: text,
   text: maybe(z.string()),

@@ -1,4 +1,4 @@
-// pi, through its RPC mode.
+// Drives pi through its RPC mode.
 
 import * as z from "zod";
 import type { AgentOptions } from "../../api/api.ts";
@@ -6,7 +6,7 @@ import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { ALL_CAPABILITIES } from "../driver.ts";
-import { endingFor, explain, notOffered } from "../outside/errors.ts";
+import { classifyError, endingFor, notAccepted } from "../outside/errors.ts";
 import {
   type AgentConnection,
   type AgentLink,
@@ -48,7 +48,7 @@ export const pi: Protocol = {
 
 interface Work {
   done: PromiseWithResolvers<Ending>;
-  /** Messages sent and not yet answered. Any of them may start a run. */
+  /** This counts the messages that pi has not acknowledged yet. Any of them may start a run. */
   unanswered: number;
   isRunning: boolean;
   hasStarted: boolean;
@@ -58,7 +58,7 @@ interface Work {
 
 class PiConnection implements AgentConnection {
   readonly capabilities = ALL_CAPABILITIES;
-  readonly offer: AgentOptions = { models: [], commands: [] };
+  readonly options: AgentOptions = { models: [], commands: [] };
   conversation: string | undefined;
   readonly #link: AgentLink;
   readonly #events: PiEvents;
@@ -80,41 +80,41 @@ class PiConnection implements AgentConnection {
     process.start(args, (frame) => this.#take(frame), serversVariable(mcpServers));
     const state = stateSchema.parse(await this.#command("get_state"));
     this.conversation = state.sessionFile ?? state.sessionId;
-    this.offer.thinking = state.thinkingLevel;
+    this.options.thinking = state.thinkingLevel;
     this.#use(state.model);
     if (isProbe) {
       const [{ models }, { commands }] = await Promise.all([
         this.#command("get_available_models"),
         this.#command("get_commands"),
       ]);
-      this.offer.models = listOf(modelSchema).parse(models).map(choiceOf);
-      this.offer.commands = listOf(commandSchema).parse(commands);
-      if (Array.isArray(models) && models.length === 0) throw explain(spec, "it has no model", { status: 401 });
-      this.offer.version = /\d+\.\d+\S*/.exec(await process.outputOf([...spec.command, "--version"]))?.[0];
+      this.options.models = listOf(modelSchema).parse(models).map(choiceOf);
+      this.options.commands = listOf(commandSchema).parse(commands);
+      if (Array.isArray(models) && models.length === 0) throw classifyError(spec, "it has no model", { status: 401 });
+      this.options.version = /\d+\.\d+\S*/.exec(await process.outputOf([...spec.command, "--version"]))?.[0];
     }
-    // Given a file that is gone, pi starts afresh without a word.
+    // If the session file is gone, pi silently starts a new conversation.
     return conversation !== undefined && state.messageCount !== 0;
   }
 
   async configure({ model, thinking }: PromptSettings): Promise<void> {
     const { spec, process } = this.#link;
-    const switches = model !== undefined && model !== this.offer.model;
+    const switches = model !== undefined && model !== this.options.model;
     if (switches) {
-      const offered = model.includes("/")
+      const available = model.includes("/")
         ? []
         : listOf(modelSchema).parse((await this.#command("get_available_models")).models);
-      const [, provider = offered.find(({ id }) => id === model)?.provider, modelId = model] =
+      const [, provider = available.find(({ id }) => id === model)?.provider, modelId = model] =
         /^([^/]+)\/(.+)$/s.exec(model) ?? [];
       const chosen = await this.#command("set_model", { provider, modelId }).catch(() => {
-        throw process.failure ?? notOffered(spec, "model", model);
+        throw process.failure ?? notAccepted(spec, "model", model);
       });
       this.#use(modelSchema.safeParse(chosen).data);
     }
-    if (thinking === undefined || (thinking === this.offer.thinking && !switches)) return;
+    if (thinking === undefined || (thinking === this.options.thinking && !switches)) return;
     await this.#command("set_thinking_level", { level: thinking }).catch((error) => {
-      throw process.failure ?? notOffered(spec, "thinking level", thinking, messageOf(error));
+      throw process.failure ?? notAccepted(spec, "thinking level", thinking, messageOf(error));
     });
-    this.offer.thinking = thinking;
+    this.options.thinking = thinking;
   }
 
   async prompt(content: Content): Promise<Ending> {
@@ -125,12 +125,13 @@ class PiConnection implements AgentConnection {
     return done.promise;
   }
 
-  // Sent as a prompt: pi would keep a plain steer that came just too late, and slip it into some later turn.
+  // Steering is sent as a prompt. pi would keep a plain steer that came too late, and add it to some later turn.
   async steer(message: string, content: Content): Promise<boolean> {
     const work = this.#work;
     if (work === undefined) return false;
     work.steering.push({ message, text: content.text });
-    if ((await this.#submit(work, content, "steer")).disposition === "handled") await this.#link.recorder.took(message);
+    if ((await this.#submit(work, content, "steer")).disposition === "handled")
+      await this.#link.recorder.markDelivered(message);
     return true;
   }
 
@@ -140,8 +141,8 @@ class PiConnection implements AgentConnection {
 
   #submit(work: Work, { text: message, images = [] }: Content, streamingBehavior: string): Promise<JsonObject> {
     work.unanswered++;
-    const pictures = images.length > 0 ? images.map((image) => ({ type: "image", ...image })) : undefined;
-    return this.#command("prompt", { message, images: pictures, streamingBehavior });
+    const attached = images.length > 0 ? images.map((image) => ({ type: "image", ...image })) : undefined;
+    return this.#command("prompt", { message, images: attached, streamingBehavior });
   }
 
   async #take(frame: JsonObject): Promise<void> {
@@ -149,7 +150,7 @@ class PiConnection implements AgentConnection {
     if (frame.type === "response") this.#link.process.takeReply(frame.id, frame);
     else if (frame.type === "extension_ui_request") await takeDialog(this.#link, frame);
     else if (work) await this.#events.take(frame);
-    // An extension may start a run between turns, where nothing would be recorded and no call allowed.
+    // An extension may start a run between turns, when nothing would be recorded and no call allowed.
     if (work === undefined) return frame.type === "agent_start" ? this.cancel() : undefined;
 
     if (frame.type === "agent_start") work.isRunning = work.hasStarted = true;
@@ -160,7 +161,7 @@ class PiConnection implements AgentConnection {
     if (frame.type === "response" && frame.command === "prompt") {
       const { disposition } = jsonObject.catch({}).parse(frame.data);
       work.unanswered--;
-      // An extension's command never settles, unless it goes on to start a run.
+      // pi sends no `agent_settled` for an extension's command, unless the command starts a run.
       if (disposition === "handled" && !work.hasStarted) {
         this.#link.system.clock.after(COMMAND_RUN_LIMIT_MS, () => {
           work.isRunning &&= work.hasStarted;
@@ -180,23 +181,23 @@ class PiConnection implements AgentConnection {
 
   async #takeEcho(words: string): Promise<void> {
     const work = this.#work;
-    // The first is the prompt's.
+    // The first echo is that of the prompt itself.
     if (work === undefined || work.echoes++ === 0) return;
-    // A skill or a template comes back expanded.
+    // A skill or a template is echoed in its expanded form, so its text cannot be compared.
     const index = work.steering.findIndex((sent) => words.startsWith(sent.text) || sent.text.startsWith("/"));
     const [taken] = index === -1 ? [] : work.steering.splice(index, 1);
-    if (taken) await this.#link.recorder.took(taken.message);
+    if (taken) await this.#link.recorder.markDelivered(taken.message);
   }
 
   async #command(type: string, fields: object = {}): Promise<JsonObject> {
     const { success, error, data } = await this.#link.process.ask((id) => ({ id, type, ...fields }));
-    if (success === false) throw explain(this.#link.spec, text.parse(error));
+    if (success === false) throw classifyError(this.#link.spec, text.parse(error));
     return jsonObject.catch({}).parse(data);
   }
 
   #use(model: z.infer<typeof modelSchema> | undefined): void {
-    // With no model at all, pi names a stand-in.
-    this.offer.model = model && model.provider !== "unknown" ? choiceOf(model).id : undefined;
+    // When pi has no model, it names a placeholder with the provider "unknown".
+    this.options.model = model && model.provider !== "unknown" ? choiceOf(model).id : undefined;
     this.#events.contextWindow = model?.contextWindow;
   }
 }

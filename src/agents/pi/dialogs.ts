@@ -1,11 +1,11 @@
-// What pi's extensions ask of a person. Whatever cannot be put to one is cancelled, and never taken for a yes.
+// Answers the dialogs of pi's extensions. One that cannot be shown to a person is cancelled, and never counts as a yes.
 
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Recorder } from "../outside/recorder.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
-import { ALLOW, GATE } from "./extension.ts";
+import { ALLOW, CALL_DIALOG } from "./extension.ts";
 import { piCall } from "./tools.ts";
 
 const SHOWN_FIELDS = ["method", "title", "message", "options", "placeholder", "prefill"];
@@ -27,9 +27,9 @@ export async function takeDialog({ process, recorder, system }: AgentLink, frame
   const dialog = dialogSchema.safeParse(frame).data;
   if (dialog === undefined) return;
   const answer = (work: () => Promise<object>) =>
-    process.aside(async () => process.send({ type: "extension_ui_response", id: dialog.id, ...(await work()) }));
+    process.runDetached(async () => process.send({ type: "extension_ui_response", id: dialog.id, ...(await work()) }));
 
-  const call = dialog.title === GATE ? callSchema.safeParse(parseObject(dialog.placeholder)).data : undefined;
+  const call = dialog.title === CALL_DIALOG ? callSchema.safeParse(parseObject(dialog.placeholder)).data : undefined;
   if (call) {
     await recorder.calls.request(call.id, piCall(call.name, call.arguments));
     return answer(async () => {
@@ -40,33 +40,33 @@ export async function takeDialog({ process, recorder, system }: AgentLink, frame
   if (dialog.method === "notify") await recorder.notice(dialog.message || "Pi notification");
   answer(async () => {
     // pi goes on by itself when the time is up.
-    const late = new AbortController();
-    const cancel = dialog.timeout ? system.clock.after(dialog.timeout, () => late.abort()) : undefined;
+    const timeout = new AbortController();
+    const cancel = dialog.timeout ? system.clock.after(dialog.timeout, () => timeout.abort()) : undefined;
     const input = Object.fromEntries(Object.entries(frame).filter(([name]) => SHOWN_FIELDS.includes(name)));
-    return put(recorder, dialog, input, late.signal)
+    return askPerson(recorder, dialog, input, timeout.signal)
       .catch(() => CANCELLED)
       .finally(cancel);
   });
 }
 
-async function put(
+async function askPerson(
   recorder: Recorder,
   dialog: z.infer<typeof dialogSchema>,
   input: JsonObject,
-  late: AbortSignal,
+  timeout: AbortSignal,
 ): Promise<object> {
   const { method, message, options, prefill } = dialog;
   const title = dialog.title || `Pi ${method}`;
   if (method === "confirm") {
     const { decision } = await recorder.ask(
       { kind: "approval", title, why: message || "an extension asks", input },
-      late,
+      timeout,
     );
     return decision === "approved" || decision === "denied" ? { confirmed: decision === "approved" } : CANCELLED;
   }
   const isChoice = method === "select" && options.length > 0;
   if (!isChoice && method !== "input" && method !== "editor") return CANCELLED;
   const question = isChoice ? { title, options, onlyOptions: true } : { title: `${title}\n${prefill}`.trim() };
-  const { answer } = await recorder.ask({ kind: "question", ...question, input }, late);
+  const { answer } = await recorder.ask({ kind: "question", ...question, input }, timeout);
   return answer === undefined ? CANCELLED : { value: answer };
 }

@@ -1,8 +1,8 @@
-// pi's events, as reports.
+// Turns pi's events into reports.
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { Ending } from "../../thread/events.ts";
-import { endingFor, explain, failed } from "../outside/errors.ts";
+import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import { type AgentLink, COMPLETED } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { messageSchema, type PiMessage, part, resultOf } from "./content.ts";
@@ -32,15 +32,15 @@ const executionSchema = z.object({
 const retrySchema = z.object({ attempt: count, delayMs: count, errorMessage: text });
 
 export class PiEvents {
-  /** How the turn would end if pi settled now. Its last event says nothing of errors. */
+  /** The turn would end this way if pi settled now. It is tracked here because pi's last event carries no error. */
   ending: Ending = COMPLETED;
   contextWindow: number | undefined;
   readonly #link: AgentLink;
   readonly #onEcho: (text: string) => Promise<void>;
-  /** The calls that are streaming, by their place in the message. */
+  /** Holds the calls that are streaming, by their index in the message. */
   readonly #streaming = new Map<number, { id: string; name: string }>();
 
-  /** `onEcho` is told of each message of the person's as pi puts it before the model. */
+  /** `onEcho` is called with each of the person's messages when pi sends it to the model. */
   constructor(link: AgentLink, onEcho: (text: string) => Promise<void>) {
     this.#link = link;
     this.#onEcho = onEcho;
@@ -59,12 +59,12 @@ export class PiEvents {
         return this.#execution(frame.type, executionSchema.safeParse(frame).data);
       case "auto_retry_start": {
         const { attempt, delayMs, errorMessage } = retrySchema.parse(frame);
-        return recorder.retry(attempt, delayMs, explain(spec, errorMessage));
+        return recorder.retry(attempt, delayMs, classifyError(spec, errorMessage));
       }
       case "compaction_start":
         return recorder.notice(`${spec.agent} is compacting its conversation.`);
       case "extension_error":
-        if (frame.event === "command") this.ending = failed(explain(spec, text.parse(frame.error)));
+        if (frame.event === "command") this.ending = failed(classifyError(spec, text.parse(frame.error)));
         return recorder.notice(`An extension of ${spec.agent} failed: ${text.parse(frame.error)}`, true);
     }
   }
@@ -89,15 +89,15 @@ export class PiEvents {
     const { content, stopReason, errorMessage, usage } = message;
     this.#streaming.clear();
     if (stopReason === "error" || stopReason === "aborted") {
-      this.ending = stopReason === "error" ? failed(explain(spec, errorMessage)) : endingFor(spec, "cancelled");
+      this.ending = stopReason === "error" ? failed(classifyError(spec, errorMessage)) : endingFor(spec, "cancelled");
       return;
     }
     const finish = stopReason === "length" ? "length" : "stop";
     this.ending = endingFor(spec, finish);
     for (const item of content) {
       if (item.type === "toolCall" && item.id) await recorder.calls.request(item.id, piCall(item.name, item.arguments));
-      if (item.type === "text") await recorder.say("text", item.text ?? "");
-      if (item.type === "thinking") await recorder.say("reasoning", item.thinking);
+      if (item.type === "text") await recorder.recordText("text", item.text ?? "");
+      if (item.type === "thinking") await recorder.recordText("reasoning", item.thinking);
     }
     const context =
       usage && this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;

@@ -1,8 +1,8 @@
-// pi asks for no permissions itself. This extension makes it put every call to Tiller first.
+// pi never asks for permission by itself. This extension makes it ask Tiller about every call.
 import type { McpServer } from "../../api/api.ts";
 
-/** The title of the dialog that carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
-export const GATE = "tiller:call";
+/** A dialog with this title carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
+export const CALL_DIALOG = "tiller:call";
 export const ALLOW = "allow";
 const SERVERS_VARIABLE = "TILLER_MCP_SERVERS";
 
@@ -13,7 +13,7 @@ delete process.env.${SERVERS_VARIABLE};
 export default function (pi) {
   for (const { name, type, ...server } of servers) pi.registerMcpServer(name, { ...server, exposure: "direct" });
   pi.on("tool_call", async ({ toolCallId, toolName, input }, { ui }) => {
-    const answer = await ui.input("${GATE}", JSON.stringify({ id: toolCallId, name: toolName, arguments: input }));
+    const answer = await ui.input("${CALL_DIALOG}", JSON.stringify({ id: toolCallId, name: toolName, arguments: input }));
     return answer === "${ALLOW}" ? undefined : { block: true, reason: answer ?? "The call was not allowed." };
   });
 }

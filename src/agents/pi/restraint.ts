@@ -4,15 +4,15 @@ import { installFile, type Restraint, type RestraintTerms } from "../outside/res
 import { EXTENSION } from "./extension.ts";
 
 export async function restrainPi(terms: RestraintTerms): Promise<Restraint> {
-  // Its search fails as a whole at the first file that it cannot open.
+  // Denied files are shown as empty, since pi's search fails as a whole at the first file that it cannot open.
   return { args: await argumentsFor(terms), areas: terms.denied.map((area) => ({ ...area, isBlank: true })) };
 }
 
-async function argumentsFor({ spec, place, files, withheld }: RestraintTerms): Promise<string[]> {
-  const extension = ["--extension", await installFile(place, "pi.js", EXTENSION)];
+async function argumentsFor({ spec, context, files, withheld }: RestraintTerms): Promise<string[]> {
+  const extension = ["--extension", await installFile(context, "pi.js", EXTENSION)];
   if (withheld.length === 0) return [...extension, ...(files.some(({ isTrusted }) => isTrusted) ? ["--approve"] : [])];
-  // pi takes this one setting from a project before it looks at trust.
+  // pi reads `sessionDir` from a project before it checks trust.
   const movesSessions = withheld.some(({ text, settings }) => text.includes("sessionDir") || settings?.sessionDir);
-  const usual = join(continuationKey(spec, place.env), `-${place.cwd.replace(/[/\\:]/g, "-")}--`);
+  const usual = join(continuationKey(spec, context.env), `-${context.cwd.replace(/[/\\:]/g, "-")}--`);
   return [...extension, "--no-approve", ...(movesSessions ? ["--session-dir", usual] : [])];
 }

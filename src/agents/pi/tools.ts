@@ -31,12 +31,12 @@ export function piCall(tool: string, input: JsonObject): OutsideCall {
     case "edit":
       return { tool, input, kind: "edit", paths, predict: replacing([...edits, ...listOf(edit).parse([input])]) };
     default:
-      // The calls that a script makes come through the gate one by one.
+      // Each call that a script makes passes the gate by itself.
       return { tool, input, kind: "other", isHarmless: tool === "codemode" || tool === "tool_search" };
   }
 }
 
-/** The mode must be held against the file that pi will really use. */
+/** Normalizes a path as pi does, so that the gate judges the file that pi will really use. */
 function asPiReadsIt(path: string): string {
   const plain = path.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ").replace(/^@/, "");
   try {

@@ -1,4 +1,4 @@
-// The conversations in one agent's store. Nothing here writes.
+// Lists and reads the conversations that one agent has stored. Nothing here writes.
 import { basename, isAbsolute, join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { AgentSpec } from "../../config/agents.ts";
@@ -19,25 +19,25 @@ const FORMATS: Record<Exclude<AgentSpec["driver"], "acp">, StoredFormat> = {
   pi: piFormat,
 };
 
-/** What the two ends of a conversation's file say. */
+/** A summary is read from the start and the end of a conversation's file. */
 export interface ConversationSummary {
   id: string;
   path: string;
-  /** What the agent's driver resumes it by. */
+  /** The agent's driver resumes the conversation by this name. */
   conversation: string;
   cwd: string;
   title: string;
   updatedAt: number;
 }
 
-interface Stretch {
+interface FileSegment {
   path: string;
   bytes: number;
 }
 
 export class Archive {
   readonly spec: AgentSpec;
-  /** The store's folder. */
+  /** The key is the path of the store's folder. */
   readonly key: string;
   readonly #format: StoredFormat;
   readonly #files: Files;
@@ -58,38 +58,38 @@ export class Archive {
     this.#secrets = secrets;
   }
 
-  /** One for each file that can be read and holds a message. Several files may have one id. */
+  /** Returns a summary of each readable file that holds a message. Several files may have the same id. */
   async glances(wanted?: string): Promise<ConversationSummary[]> {
     const found: ConversationSummary[] = [];
     for (const path of await this.#allPaths()) {
       const id = this.#format.idOf(basename(path));
       if (id === undefined || id !== (wanted ?? id)) continue;
-      const glance = await this.#glance(id, path).catch(() => undefined);
-      if (glance) found.push(glance);
+      const summary = await this.#summarise(id, path).catch(() => undefined);
+      if (summary) found.push(summary);
     }
     return found;
   }
 
   async read({ path }: ConversationSummary): Promise<{ rows: StoredRecord[]; skipped: number }> {
-    const { stretches } = await this.#layout(path);
-    if (stretches.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_FILE_BYTES)
+    const { segments } = await this.#layout(path);
+    if (segments.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_FILE_BYTES)
       throw tooLarge(`${MAX_FILE_BYTES / 1024 ** 3} GB on disk`);
-    const reading = this.#newReading();
-    for (const stretch of stretches) {
-      for await (const records of recordsIn(this.#files, stretch.path, 0, stretch.bytes)) reading.take(records);
+    const scan = this.#newScan();
+    for (const segment of segments) {
+      for await (const records of recordsIn(this.#files, segment.path, 0, segment.bytes)) scan.take(records);
     }
-    return { rows: this.#format.select(reading.rows), skipped: reading.skipped };
+    return { rows: this.#format.select(scan.rows), skipped: scan.skipped };
   }
 
-  async #glance(id: string, path: string): Promise<ConversationSummary | undefined> {
-    const { header, stretches } = await this.#layout(path);
+  async #summarise(id: string, path: string): Promise<ConversationSummary | undefined> {
+    const { header, segments } = await this.#layout(path);
     if (header?.cwd === undefined || !isAbsolute(header.cwd) || header.cwd.includes("\0") || header.isSubagent) return;
-    const reading = this.#newReading();
-    for (const stretch of stretches) {
-      for await (const records of recordsIn(this.#files, stretch.path, 0, Math.min(stretch.bytes, MAX_HEAD_BYTES))) {
-        reading.take(records);
-        const moments = this.#format.select(reading.rows).flatMap((row) => row.moments);
-        const first = moments.find((moment) => moment.kind === "message");
+    const scan = this.#newScan();
+    for (const segment of segments) {
+      for await (const records of recordsIn(this.#files, segment.path, 0, Math.min(segment.bytes, MAX_HEAD_BYTES))) {
+        scan.take(records);
+        const moments = this.#format.select(scan.rows).flatMap((row) => row.moments);
+        const first = moments.find((item) => item.kind === "message");
         if (first === undefined) continue;
         const title = abridge(
           first.text
@@ -106,21 +106,21 @@ export class Archive {
     return undefined;
   }
 
-  /** The parts of files that a conversation is made of, in order. One that is gone is done without. */
-  async #layout(path: string): Promise<{ header: StoredRecord | undefined; stretches: Stretch[] }> {
-    const stretches = [{ path, bytes: await this.#sizeOf(path) }];
+  /** Returns the parts of files that make up a conversation, in order. An earlier file that is gone is skipped. */
+  async #layout(path: string): Promise<{ header: StoredRecord | undefined; segments: FileSegment[] }> {
+    const segments = [{ path, bytes: await this.#sizeOf(path) }];
     const header = await this.#headerOf(path);
-    for (let base = header?.base; base && stretches.length < MAX_BASE_FILES; ) {
+    for (let base = header?.base; base && segments.length < MAX_BASE_FILES; ) {
       const { nameEnd, bytes } = base;
       const earlier = (await this.#allPaths()).find((other) => other.endsWith(nameEnd));
-      if (earlier === undefined || stretches.some((stretch) => stretch.path === earlier)) break;
-      stretches.unshift({ path: earlier, bytes });
+      if (earlier === undefined || segments.some((segment) => segment.path === earlier)) break;
+      segments.unshift({ path: earlier, bytes });
       base = (await this.#headerOf(earlier))?.base;
     }
-    return { header, stretches };
+    return { header, segments };
   }
 
-  /** The first record that names the folder. Later ones follow the agent's shell about. */
+  /** Returns the first record that names a folder. In later records the folder follows the agent's `cd` commands. */
   async #headerOf(path: string): Promise<StoredRecord | undefined> {
     for await (const records of recordsIn(this.#files, path, 0, Math.min(await this.#sizeOf(path), MAX_HEAD_BYTES))) {
       for (const record of records) {
@@ -131,7 +131,7 @@ export class Archive {
     return undefined;
   }
 
-  /** Not the file's own time, which a copy or a restored backup changes. */
+  /** Reads the last record's time. The file's own time would not do, since copying or restoring a file changes it. */
   async #lastTime(path: string): Promise<number | undefined> {
     const size = await this.#sizeOf(path);
     for (const bytes of TAIL_BYTES) {
@@ -161,7 +161,7 @@ export class Archive {
     return (await Promise.all(below)).flat();
   }
 
-  #newReading(): ConversationScan {
+  #newScan(): ConversationScan {
     return new ConversationScan(this.#format, this.spec, this.#secrets);
   }
 }

@@ -1,4 +1,4 @@
-// Claude Code's files: projects/FOLDER/ID.jsonl, a tree with one record for each block of a message.
+// Reads Claude Code's files, projects/FOLDER/ID.jsonl. Each is a tree with one record for each block of a message.
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { ToolResult } from "../../thread/events.ts";
@@ -15,12 +15,12 @@ import {
   usageSchema,
 } from "../claude/content.ts";
 import { claudeCall } from "../claude/tools.ts";
-import { endingFor, explain, failed } from "../outside/errors.ts";
+import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import { maybe, planEntries, text, textOrListOf } from "../outside/tolerant.ts";
 import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 
-/** Records that are known to hold nothing of the conversation. */
+/** Records of these types are known to hold nothing of the conversation. */
 const BOOKKEEPING =
   /^(api-request.*|file-history-.*|agent-(name|color|setting)|(custom|ai)-title|(permission-)?mode|summary|tag|progress|queue-operation|last-prompt|atis-latch|tools-used|call-started|cost-state|pr-link|worktree-state|attribution-snapshot|content-replacement)$/;
 const REMINDERS = /^(?:\s*<system-reminder>.*?<\/system-reminder>)+\s*/s;
@@ -62,7 +62,7 @@ type Entry = z.infer<typeof recordSchema>;
 interface ClaudeRow extends StoredRecord, TreeNode {
   isMessage?: boolean;
   isCommand?: boolean;
-  /** The model's reply that it is a block of. */
+  /** This is the id of the model's reply that the record is a block of. */
   reply?: string;
 }
 
@@ -96,7 +96,7 @@ export const claudeFormat: StoredFormat<ClaudeRow> = {
     const replies = new Set([...branch].flatMap(({ reply }) => reply ?? []));
     const replyNodes = new Set<unknown>();
     const seen = new Set<unknown>();
-    // Calls that ran side by side have their blocks and results on twigs of the branch.
+    // Calls that ran in parallel have their blocks and results on short side branches.
     const kept = rows.filter((row) => {
       const isReply = row.reply !== undefined && replies.has(row.reply);
       const isResult = replyNodes.has(row.parent) && row.moments.some(({ kind }) => kind === "result");
@@ -105,12 +105,15 @@ export const claudeFormat: StoredFormat<ClaudeRow> = {
       if (isReply || isResult) replyNodes.add(row.id);
       return row.moments.length > 0;
     });
-    return tidied(kept);
+    return dropRedundant(kept);
   },
 };
 
-/** Every block repeats its reply's usage. And a command that the model never answered was for the program alone. */
-function tidied(rows: ClaudeRow[]): StoredRecord[] {
+/**
+ * Keeps one count of usage for each reply, since every block repeats it. Drops the slash commands that the model never
+ * answered, since those were for Claude Code itself.
+ */
+function dropRedundant(rows: ClaudeRow[]): StoredRecord[] {
   const lastBlocks = new Map(rows.map((row) => [row.reply, row]));
   const spoken = rows.filter(({ moments }) => moments.some(({ kind }) => kind !== "model"));
   const local = new Set(spoken.filter((row, index) => row.isCommand && !spoken[index + 1]?.moments.some(isWork)));
@@ -150,7 +153,7 @@ function storedResultOf({ toolCallEnded, toolDenialKind }: Entry, item: ClaudeBl
   const result = resultOf(item);
   if (!item.is_error) return result;
   const { output, exitCode } = result;
-  // It tells its model that a call was rejected also when it was stopped half done. Only newer files say which.
+  // Claude Code also says "rejected" for a call that was stopped part-way. Only newer files tell the two apart.
   const mayHaveRun = toolDenialKind
     ? toolDenialKind === "interrupted" || /unknown|during_run/.test(toolCallEnded)
     : /^(The user doesn't want to proceed|\[(Request|Tool call) interrupted)/.test(output);
@@ -162,10 +165,10 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
   const { content, stop_reason: stop, usage = NO_USAGE } = message;
   if (entry.isApiErrorMessage) {
     const words = content.map((item) => item.text).join(" ");
-    const failure = explain(spec, words, { name: entry.error, status: entry.apiErrorStatus });
+    const failure = classifyError(spec, words, { name: entry.error, status: entry.apiErrorStatus });
     return [{ kind: "ending", ending: failed(failure) }];
   }
-  // Claude Code's own filler, after a turn that was cut off.
+  // Claude Code writes such a message itself, after a turn that was cut off.
   if (message.model === "<synthetic>") return [];
   const moments = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text }];

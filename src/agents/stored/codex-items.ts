@@ -1,4 +1,4 @@
-// What Codex and its model said to each other. Unlike the items of its app server, these are in files of every version.
+// Reads the items that Codex exchanged with its model. Unlike the app server's items, files of every version have them.
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
@@ -9,12 +9,12 @@ import { jsonObject, listOf, maybe, numberIn, planEntries, text, textOrListOf } 
 import type { StoredItem } from "./format.ts";
 
 const BOOKKEEPING = /^(ghost_snapshot|compaction.*|context_compaction|tool_search_(call|output))$/;
-/** For files that do not say where each part of a message came from. */
+/** Recognizes text that Codex added, in files that do not say where each part of a message came from. */
 const INJECTED =
   /^\s*(<(environment_context|user_instructions|turn_aborted|user_shell_command|skill|subagent_notification)>|# AGENTS\.md instructions)/;
 const IMAGE_WRAPPER = /^<\/?image( name=.*)?>$/;
 const SHELLS = /^(exec_command|shell|shell_command|local_shell|container\.exec)$/;
-/** What Codex puts before a command's output. */
+/** Codex puts this header before a command's output. */
 const PREAMBLE =
   /^(?:(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):|Process exited) .*\n)+Output:\n/;
 
@@ -45,8 +45,8 @@ const oldOutputSchema = z.object({ output: z.string(), metadata: z.object({ exit
 
 type Item = z.infer<typeof itemSchema>;
 
-/** Nothing for an item that is not understood. */
-export function momentsOfItem(payload: JsonObject): StoredItem[] | undefined {
+/** Returns undefined for an item that is not understood. */
+export function readResponseItem(payload: JsonObject): StoredItem[] | undefined {
   const item = itemSchema.parse(payload);
   const id = item.call_id || item.id;
   switch (item.type) {
@@ -90,20 +90,20 @@ function fromUser({ content, internal_chat_message_metadata_passthrough: origins
   return { kind: "message", text: wordsIn(own), images: imagesIn(own) };
 }
 
-/** Under the names that the driver gives to the same calls. */
+/** Gives calls the same names that the live driver gives them. */
 function callOf(tool: string, input: JsonObject): OutsideCall {
   const given = argumentsSchema.parse(input);
   if (tool === "view_image") return { tool, kind: "read", input, paths: [given.path] };
-  if (tool === "apply_patch") return patching(given.input);
+  if (tool === "apply_patch") return patchCall(given.input);
   if (!SHELLS.test(tool)) return { tool, kind: "other", input };
   const words = [given.cmd || given.command].flat();
   const command = (words.length === 3 && /^-l?c$/.test(words[1] ?? "") ? words.slice(2) : words).join(" ");
   // Codex applies such a patch itself, and starts no shell.
-  if (/^apply_patch\s[^\n]*\n?\*\*\* Begin Patch/.test(command)) return patching(command);
+  if (/^apply_patch\s[^\n]*\n?\*\*\* Begin Patch/.test(command)) return patchCall(command);
   return { tool: "shell", kind: "execute", input: { command }, title: command };
 }
 
-function patching(patch: string): OutsideCall {
+function patchCall(patch: string): OutsideCall {
   return { tool: "apply_patch", kind: "edit", input: { patch }, paths: pathsInPatch(patch) };
 }
 

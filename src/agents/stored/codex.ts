@@ -1,4 +1,4 @@
-// Codex's files: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl. Going back starts another, named ID_PART.
+// Reads Codex's files, sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl. A rewind in Codex starts a new file, ID_PART.
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
@@ -7,7 +7,7 @@ import { failureOf, tokensSchema } from "../codex/notifications.ts";
 import { failed } from "../outside/errors.ts";
 import { COMPLETED } from "../outside/protocol.ts";
 import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
-import { momentsOfItem } from "./codex-items.ts";
+import { readResponseItem } from "./codex-items.ts";
 import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 
 /** The files have the same counts as the app server, with names in snake case. */
@@ -27,9 +27,9 @@ const eventSchema = z.object({
 });
 
 interface CodexRow extends StoredRecord {
-  /** Older files do not mark their turns. */
+  /** Marks the start or the end of a turn. Older files have no such marks. */
   edge?: "start" | "end";
-  /** How many turns the person took back. */
+  /** The person took back this many turns. */
   undoes?: number;
 }
 
@@ -52,7 +52,7 @@ export const codexFormat: StoredFormat<CodexRow> = {
         };
       }
       case "response_item": {
-        const moments = momentsOfItem(payload);
+        const moments = readResponseItem(payload);
         return moments && { moments };
       }
       case "event_msg":
@@ -80,12 +80,12 @@ export const codexFormat: StoredFormat<CodexRow> = {
       // A turn with no message and no work, such as a compaction, says nothing of how the one before it ended.
       const isIdleEnd = edge === "end" && phase === "starting";
       if (edge === "end") phase = "ended";
-      for (const moment of isIdleEnd ? [] : moments) {
+      for (const item of isIdleEnd ? [] : moments) {
         const steers = phase === "working";
-        if (moment.kind === "message" && !steers) turnStarts.push(kept.length);
-        if (phase === "starting" && (moment.kind === "message" || isWork(moment))) phase = "working";
-        kept.push({ at, moments: [moment.kind === "message" ? { ...moment, steers } : moment] });
-        if (moment.kind === "text" && phase === "unmarked")
+        if (item.kind === "message" && !steers) turnStarts.push(kept.length);
+        if (phase === "starting" && (item.kind === "message" || isWork(item))) phase = "working";
+        kept.push({ at, moments: [item.kind === "message" ? { ...item, steers } : item] });
+        if (item.kind === "text" && phase === "unmarked")
           kept.push({ at, moments: [{ kind: "ending", ending: COMPLETED }] });
       }
     }
@@ -93,7 +93,7 @@ export const codexFormat: StoredFormat<CodexRow> = {
   },
 };
 
-/** Most events repeat an item for the screen. */
+/** Most events only repeat an item for display, and are ignored. */
 function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
   const { type, error, info, num_turns: undoes } = eventSchema.parse(payload);
   const failure = ({ message, codex_error_info: codexErrorInfo }: JsonObject) =>

@@ -1,46 +1,46 @@
-// What each agent's reader supplies. Finding files, limits and the making of the log are shared.
+// Each agent's reader implements `StoredFormat`. Finding the files, the limits and writing the log are shared.
 
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Content, Ending, Finish, PlanEntry, ToolResult, Usage } from "../../thread/events.ts";
 import type { OutsideCall } from "../outside/mode.ts";
 
-/** One thing that happened in a conversation, whichever agent held it. */
+/** An item is one thing that happened in a conversation, in a form that is the same for every agent. */
 export type StoredItem =
   | ({ kind: "message"; steers?: boolean } & Content)
   | { kind: "text" | "reasoning"; text: string; cut?: true }
   | { kind: "call"; id: string; call: OutsideCall }
   | { kind: "result"; id: string; result: ToolResult }
   | { kind: "step"; usage: Usage; finish?: Finish }
-  // How the turn ended, unless more work follows.
+  // The turn ended this way, unless more work follows.
   | { kind: "ending"; ending: Ending }
   | { kind: "plan"; entries: PlanEntry[] }
   | { kind: "compaction" }
-  // Only by a name that the agent takes back.
+  // The model is recorded only under a name that the agent would accept again.
   | { kind: "model"; model: string };
 
-/** What one record holds. */
+/** A record is one parsed line of a file. */
 export interface StoredRecord {
   moments: StoredItem[];
   at?: number;
   cwd?: string;
-  /** The whole file is a subagent's. */
+  /** The whole file belongs to a subagent. */
   isSubagent?: boolean;
-  /** The conversation begins with the first bytes of the file whose name ends so. */
+  /** The conversation begins with the first `bytes` of another file, whose name ends in `nameEnd`. */
   base?: { nameEnd: string; bytes: number };
 }
 
 export interface StoredFormat<Own extends StoredRecord = StoredRecord> {
-  /** Where in the store the files are, and how many folders deep at most. */
+  /** The files lie in this folder of the store, at most `depth` folders down. */
   folder: string;
   depth: number;
-  /** Nothing for a file that is not a conversation's. */
+  /** Returns undefined for a file that holds no conversation. */
   idOf(fileName: string): string | undefined;
-  /** What the agent's driver resumes it by. */
+  /** Returns the name by which the agent's driver resumes the conversation. */
   conversationOf(id: string, path: string): string;
-  /** Nothing for a record that is not understood. */
+  /** Returns undefined for a record that is not understood. */
   rowOf(record: JsonObject, spec: AgentSpec): Own | undefined;
-  /** The rows that make up the conversation as it stands, in order. It leaves the given ones unchanged. */
+  /** Returns the rows of the conversation in order, without any that were taken back. It does not change `rows`. */
   select(rows: Own[]): StoredRecord[];
 }
 

@@ -8,7 +8,9 @@ const FIRST_PIECE_BYTES = 32 * 1024;
 const MAX_PIECE_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/** The records that end in each piece. A line that is torn, too long or no object is `undefined`. */
+/**
+ * Yields the records that end in each piece. A line that is incomplete, too long or not an object yields `undefined`.
+ */
 export async function* recordsIn(
   files: Files,
   path: string,
@@ -48,7 +50,7 @@ export async function* recordsIn(
   yield finish();
 }
 
-/** All three agents stamp their records alike. */
+/** All three agents write timestamps in the same way. */
 export function timeOf(record: JsonObject | undefined): number | undefined {
   return (typeof record?.timestamp === "string" && Date.parse(record.timestamp)) || undefined;
 }

@@ -1,4 +1,4 @@
-// Writes a stored conversation as the log that Tiller would have kept, had it been there.
+// Converts a stored conversation into the log that Tiller would have written if it had run the agent.
 
 import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../../thread/events.ts";
 import type { Draft } from "../../thread/rules/draft.ts";
@@ -15,19 +15,19 @@ export interface ImportOrigin {
   home: string | undefined;
 }
 
-type MomentOf<Kind> = Extract<StoredItem, { kind: Kind }>;
+type ItemOf<Kind> = Extract<StoredItem, { kind: Kind }>;
 
 export function writeLog(draft: Draft, origin: ImportOrigin, rows: StoredRecord[]): void {
-  const log = new Log(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
-  for (const { at, moments } of rows) for (const moment of moments) log.add(moment, at);
+  const log = new LogWriter(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
+  for (const { at, moments } of rows) for (const item of moments) log.add(item, at);
   log.close();
 }
 
-class Log {
+class LogWriter {
   readonly #draft: Draft;
   readonly #origin: ImportOrigin;
   readonly #session: string;
-  /** The operation of each call that has no result yet. */
+  /** Maps each call that has no result yet to its operation. */
   readonly #open = new Map<string, string>();
   #at = 0;
   #ending: Ending | undefined;
@@ -42,37 +42,37 @@ class Log {
     this.#emit({ type: "session.started", session: this.#session, ...origin.session });
   }
 
-  add(moment: StoredItem, at = this.#at): void {
-    if (moment.kind === "model") return;
-    // A turn ends when its work did, and not when the person came back.
-    if (moment.kind === "message" && (!moment.steers || this.#ending)) this.#endTurn();
-    if (moment.kind === "compaction" && this.#ending?.outcome === "completed") this.#endTurn();
+  add(item: StoredItem, at = this.#at): void {
+    if (item.kind === "model") return;
+    // The turn is ended before the clock advances, so it ends when its work did and not when the person came back.
+    if (item.kind === "message" && (!item.steers || this.#ending)) this.#endTurn();
+    if (item.kind === "compaction" && this.#ending?.outcome === "completed") this.#endTurn();
     this.#advance(at);
-    switch (moment.kind) {
+    switch (item.kind) {
       case "message":
-        this.#message(moment);
+        this.#message(item);
         break;
       case "text":
       case "reasoning":
         this.#work();
-        this.#isStepOpen &&= !moment.cut;
-        this.#emit({ type: `agent.${moment.kind}`, text: moment.text, cut: moment.cut });
+        this.#isStepOpen &&= !item.cut;
+        this.#emit({ type: `agent.${item.kind}`, text: item.text, cut: item.cut });
         break;
       case "call":
-        this.#call(moment);
+        this.#call(item);
         break;
       case "result":
-        this.#settle(moment.id, moment.result);
+        this.#settle(item.id, item.result);
         break;
       case "step":
-        this.#endStep(moment);
+        this.#endStep(item);
         break;
       case "ending":
-        this.#ending = this.#draft.state.turn && moment.ending;
+        this.#ending = this.#draft.state.turn && item.ending;
         break;
       case "plan":
         this.#work();
-        this.#emit({ type: "plan.updated", entries: moment.entries });
+        this.#emit({ type: "plan.updated", entries: item.entries });
         break;
       case "compaction":
         this.#emit({ type: "notice", text: `${this.#origin.session.agent} compacted its conversation.` });
@@ -85,7 +85,7 @@ class Log {
     this.#emit({ type: "session.ended", session: this.#session });
   }
 
-  #message({ text, images }: MomentOf<"message">): void {
+  #message({ text, images }: ItemOf<"message">): void {
     const { turn: running, seq } = this.#draft.state;
     const turn = running?.id ?? this.#draft.nextId("turn");
     const message = `imported-${seq + 1}`;
@@ -105,7 +105,7 @@ class Log {
     this.#isStepOpen = true;
   }
 
-  #call({ id, call: given }: MomentOf<"call">): void {
+  #call({ id, call: given }: ItemOf<"call">): void {
     this.#work();
     this.#abandon(id);
     const { tool, kind, title, input, paths } = locateCall(given, this.#origin.cwd, this.#origin.home);
@@ -127,8 +127,8 @@ class Log {
     this.#settle(id, unknownOutcome("The agent's file has no result for this call"));
   }
 
-  /** Codex repeats a count, so one counts only after work. */
-  #endStep({ usage, finish = "stop" }: Omit<MomentOf<"step">, "kind">): void {
+  /** Codex repeats its token counts, so a count ends a step only if there has been work since the last one. */
+  #endStep({ usage, finish = "stop" }: Omit<ItemOf<"step">, "kind">): void {
     if (!this.#isStepOpen) return;
     this.#isStepOpen = false;
     this.#emit({ type: "step.ended", source: `agent:${this.#origin.session.agent}`, finish, usage });
@@ -145,7 +145,10 @@ class Log {
     this.#emit({ type: "turn.ended", turn: turn.id, ...ending, usage: turn.usage });
   }
 
-  /** Clocks get set back and forth, and the thread's later events must not come before these. */
+  /**
+   * Keeps times in order and out of the future, since clocks get changed and the thread's later events must follow
+   * these.
+   */
   #advance(at: number): void {
     this.#at = Math.min(Math.max(this.#at, at), this.#draft.facts.now);
   }

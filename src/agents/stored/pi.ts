@@ -1,17 +1,17 @@
-// pi's files: FOLDER/TIME_ID.jsonl, a header and then a tree of entries.
+// Reads pi's files, FOLDER/TIME_ID.jsonl. Each has a header and then a tree of entries.
 import * as z from "zod";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { endingFor, explain, failed } from "../outside/errors.ts";
+import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import { contentOf, maybe, text } from "../outside/tolerant.ts";
 import { messageSchema, type PiMessage, resultOf } from "../pi/content.ts";
 import { piCall } from "../pi/tools.ts";
 import { STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 import { liveBranch, type TreeNode } from "./tree.ts";
 
-/** Entries and roles that are known to hold nothing that the person or the model said to the other. */
+/** These entries and roles are known to hold nothing that the person or the model said to the other. */
 const BOOKKEEPING = /^(thinking_level_change|usage|context_edit|branch_summary|custom(_message)?|label|session_info)$/;
 const OTHER_ROLES = /^(system|custom|hookMessage|bashExecution|branchSummary|compactionSummary)$/;
 
@@ -26,14 +26,14 @@ const entrySchema = z.object({
 });
 
 interface PiRow extends StoredRecord, TreeNode {
-  /** When the person sent the message, which may be long before the model was given it. */
+  /** The person sent the message at this time, which may be long before the model received it. */
   sentAt?: number;
 }
 
 export const piFormat: StoredFormat<PiRow> = {
   folder: "",
   depth: 1,
-  // An id that a person chose may be used again in another folder, so it keeps its time.
+  // An id that a person chose may be used again in another folder, so the time stays part of it.
   idOf: (name) => (/_([0-9a-f-]{36})\.jsonl$/i.exec(name) ?? /^(.+)\.jsonl$/.exec(name))?.[1],
   conversationOf: (_, path) => path,
 
@@ -44,23 +44,23 @@ export const piFormat: StoredFormat<PiRow> = {
     if (type === "compaction") return { id, parent, moments: [{ kind: "compaction" }] };
     if (type === "model_change" && provider && modelId)
       return { id, parent, moments: [{ kind: "model", model: `${provider}/${modelId}` }] };
-    const moments = type === "message" && message ? momentsOf(message, spec) : undefined;
+    const moments = type === "message" && message ? itemsOf(message, spec) : undefined;
     return moments && { id, parent, moments, sentAt: message?.timestamp };
   },
 
   select(rows) {
     const branch = liveBranch(rows, () => true);
-    // The first version of the format has no ids, and is one line.
+    // The first version of the format has no ids and no branches.
     const kept = rows.filter((row) => row.moments.length > 0 && (row.id === undefined || branch.has(row)));
     return kept.map(({ at, sentAt = Infinity, moments }, index) => {
       const before = kept[index - 1];
       const steers = before?.moments[0]?.kind === "result" && sentAt <= (before.at ?? 0);
-      return { at, moments: moments.map((moment) => (moment.kind === "message" ? { ...moment, steers } : moment)) };
+      return { at, moments: moments.map((item) => (item.kind === "message" ? { ...item, steers } : item)) };
     });
   },
 };
 
-function momentsOf(message: PiMessage, spec: AgentSpec): StoredItem[] | undefined {
+function itemsOf(message: PiMessage, spec: AgentSpec): StoredItem[] | undefined {
   switch (message.role) {
     case "user":
       return [{ kind: "message", ...contentOf(message.content) }];
@@ -75,7 +75,7 @@ function momentsOf(message: PiMessage, spec: AgentSpec): StoredItem[] | undefine
 
 function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: PiMessage, spec: AgentSpec): StoredItem[] {
   // pi runs none of the calls of such a reply.
-  if (stopReason === "error") return [{ kind: "ending", ending: failed(explain(spec, errorMessage)) }];
+  if (stopReason === "error") return [{ kind: "ending", ending: failed(classifyError(spec, errorMessage)) }];
   if (stopReason === "aborted") {
     return [
       { kind: "text", text: contentOf(content).text, cut: true },

@@ -1,4 +1,4 @@
-// One pass over a conversation's records, which keeps no key, and no more than the limits allow.
+// Scans a conversation's records in one pass. It hides keys, and keeps no more than the limits allow.
 
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -35,25 +35,25 @@ export class ConversationScan {
       // Keys are hidden before anything is shortened, which could leave half of one.
       const row = record && this.#format.rowOf(this.#secrets.hide(record), this.#spec);
       if (row === undefined) this.skipped++;
-      else this.rows.push({ ...row, at: timeOf(record), moments: row.moments.flatMap((moment) => this.#keep(moment)) });
+      else this.rows.push({ ...row, at: timeOf(record), moments: row.moments.flatMap((item) => this.#keep(item)) });
     }
   }
 
   #keep(given: StoredItem): StoredItem[] {
-    const moment = this.#bounded(given);
-    if ("text" in moment && moment.text.trim() === "" && !("images" in moment && moment.images)) return [];
+    const item = this.#bounded(given);
+    if ("text" in item && item.text.trim() === "" && !("images" in item && item.images)) return [];
     const kept = this.#kept;
-    kept.characters += JSON.stringify(moment, (key, value) => (key === "images" ? undefined : value)).length;
+    kept.characters += JSON.stringify(item, (key, value) => (key === "images" ? undefined : value)).length;
     if (kept.characters > MAX_KEPT_CHARACTERS) throw tooLarge(`${MAX_KEPT_CHARACTERS / 1024 ** 2} MB of text`);
     if (++kept.moments > MAX_KEPT_MOMENTS) throw tooLarge(`${MAX_KEPT_MOMENTS} messages, calls, results and steps`);
-    return [moment];
+    return [item];
   }
 
-  #bounded(moment: StoredItem): StoredItem {
-    if (moment.kind === "message") return { ...moment, ...this.#fit(moment.text, MAX_MESSAGE_BYTES, moment.images) };
-    if (moment.kind !== "result") return moment;
-    const { text: output, images } = this.#fit(moment.result.output, MAX_OUTPUT_BYTES, moment.result.images);
-    return { ...moment, result: { ...moment.result, output, images } };
+  #bounded(item: StoredItem): StoredItem {
+    if (item.kind === "message") return { ...item, ...this.#fit(item.text, MAX_MESSAGE_BYTES, item.images) };
+    if (item.kind !== "result") return item;
+    const { text: output, images } = this.#fit(item.result.output, MAX_OUTPUT_BYTES, item.result.images);
+    return { ...item, result: { ...item.result, output, images } };
   }
 
   #fit(whole: string, limitBytes: number, images: Image[] = []): { text: string; images: Image[] | undefined } {

@@ -9,8 +9,8 @@ import type { Access, ToolContext } from "../../tools/tool.ts";
 const LIMIT_SECONDS = 1800;
 
 /**
- * Says whether it passed. It needs no approval, unless `mayRunEdits` says that it can run files which the agent has
- * changed without asking. Then it is treated as one of the agent's own commands.
+ * Returns whether the command passed. It needs no approval, unless `mayRunEdits` says that it could run files which the
+ * agent changed without asking. In that case it is treated as one of the agent's own commands.
  */
 export async function runOwnCommand(
   turn: TurnContext,
@@ -22,7 +22,7 @@ export async function runOwnCommand(
   const operation = turn.state().turn?.operations.at(-1)?.id;
   if (operation === undefined) return false;
   const result = await run(command, mayRunEdits, contextFor(turn, operation));
-  // Short of a stop, one that did not pass has failed, also when it ran out of time.
+  // Unless the turn was stopped, a command that did not pass has failed. That includes one that timed out.
   const status = result.status === "ok" || turn.signal.aborted ? result.status : "error";
   await turn.report({ type: "tool.settled", operation, ...result, status });
   return status === "ok";
@@ -35,7 +35,7 @@ async function run(command: string, mayRunEdits: boolean, context: ToolContext):
     mayRunEdits && (await decidePermission({ tool: "shell", accesses: unsandboxed }, context)).verdict !== "allow";
   const accesses = needsSandbox ? await shell.access(input, context) : unsandboxed;
   // The command goes to the gate only if it needs a sandbox and there is none.
-  const unconfined = accesses.find((access) => access.type === "command" && access.whyBare);
+  const unconfined = accesses.find((access) => access.type === "command" && access.whyUnsandboxed);
   const refusal = unconfined && (await context.permit(unconfined));
   if (refusal !== undefined) return { status: "error", output: refusal };
   return runPlan(await shell.plan(input, context, accesses), context.signal);

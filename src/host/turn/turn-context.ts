@@ -12,12 +12,12 @@ import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { Quotas } from "./quotas.ts";
 
-/** A turn's processes have an owner within their thread's, so either can be ended. */
+/** A turn's processes have an owner name nested in their thread's, so the turn or the whole thread can be ended. */
 export function ownerOf(thread: string, turn: Turn): string {
   return `${thread}.${turn.number}`;
 }
 
-/** An agent's whole view of the host. Once this leg of the turn is over, nothing that it does through this has any effect. */
+/** Builds an agent's whole view of the host. Once this leg of the turn is over, calls through it have no effect. */
 export function turnContext(
   services: Services,
   thread: LiveThread,
@@ -57,7 +57,8 @@ export function turnContext(
     depth: thread.state.parent?.depth ?? 0,
   });
 
-  const ask = async (request: Request): Promise<Verdict> => {
+  // A native request outlives a crash. The call runs again afterwards, and finds its answer by the fingerprint.
+  const askDurably = async (request: Request): Promise<Verdict> => {
     const answer = () => {
       const given = current()?.operations.find((operation) => operation.id === request.operation)?.answer;
       return given?.fingerprint === request.fingerprint ? given : undefined;
@@ -80,7 +81,7 @@ export function turnContext(
     outputFolder,
     noteQuota: (windows) => new Quotas(services).note(thread.state.target.agent ?? "", windows),
     reserveStep: (estimate) => thread.budgets.reserve(thread, estimate, signal),
-    until: (look, given) => thread.until(look, given),
+    until: (check, given) => thread.until(check, given),
     mcpServers: () => thread.mcpServers,
     state: () => thread.state,
     mode,
@@ -117,7 +118,7 @@ export function turnContext(
       signal,
       preview: (text) => preview(operation, text),
       redact: (text) => secrets.hide(text),
-      ask: (request) => ask({ ...request, operation }),
+      ask: (request) => askDurably({ ...request, operation }),
       setPlan: (entries) => report({ type: "plan.updated", entries }),
       startThread: (task) => thread.startThread(context, operation, task),
     }),

@@ -1,11 +1,11 @@
 // Compares the words of a command with those of a pattern.
 import { WILDCARD } from "../../config/permissions/syntax.ts";
 
-/** Their options are words after one dash, such as `-delete`, and never several letters in one. */
+/** These programs have long options with one dash, such as `-delete`, and never bundle several letters. */
 const ONE_DASH_PROGRAMS = new Set(["find", "go", "java", "terraform", "openssl", "ffmpeg", "xcodebuild"]);
 const SHORT_FLAGS = /^-[A-Za-z\d]+$/;
 
-/** A wildcard stands for any text, and one that is the last word also for no more words. */
+/** A wildcard matches any text. When it is the pattern's last word, it also matches the absence of more words. */
 export function matches(pattern: string, text: string): boolean {
   if (pattern.endsWith(` ${WILDCARD}`) && matches(pattern.slice(0, -2), text)) return true;
   const [first = "", ...middle] = pattern.split(WILDCARD);
@@ -20,8 +20,8 @@ export function matches(pattern: string, text: string): boolean {
 }
 
 /**
- * For a deny rule. The words before the pattern's first flag or wildcard name a subcommand, and must come first. The
- * others count wherever they stand.
+ * Matches arguments for a deny rule. The words before the pattern's first flag or wildcard name a subcommand, and must
+ * come first. The other words match in any position.
  */
 export function hasArguments(program: string, wanted: string[], args: string[]): boolean {
   const count = wanted.findIndex((word) => isFlag(word) || word === WILDCARD);
@@ -36,9 +36,9 @@ export function hasArguments(program: string, wanted: string[], args: string[]):
   });
 }
 
-/** Flags are passed over, and so is a word after a flag, which may be its value. */
+/** Skips flags, and may skip a word that follows a flag, since that word can be the flag's value. */
 function beginsWith(subcommand: string[], args: string[]): boolean {
-  // Each number is how many of the subcommand's words one reading of the arguments has found.
+  // The arguments can be read in several ways. Each number counts the subcommand's words that one reading has found.
   let found = new Set([0]);
   for (const [index, word] of args.entries()) {
     if (found.size === 0 || found.has(subcommand.length)) break;
@@ -48,7 +48,7 @@ function beginsWith(subcommand: string[], args: string[]): boolean {
   return found.has(subcommand.length);
 }
 
-/** What else a flag can be written as: `-rf` as `-r` and `-f`, and `--mode=x` as `--mode` and `x`. */
+/** Splits a flag into its equivalent forms: `-rf` into `-r` and `-f`, and `--mode=x` into `--mode` and `x`. */
 function partsOf(program: string, word: string): string[] {
   if (!isFlag(word)) return [];
   const equals = word.indexOf("=");

@@ -1,10 +1,10 @@
-// Holds a command line against patterns. What allows reads it strictly, and what denies reads it broadly.
+// Matches a command line against the patterns of rules. Allow rules match strictly, and deny rules match broadly.
 import { basename } from "node:path";
 import { isAssignment, readCommandLine, type SimpleCommand, type Word } from "../../config/permissions/shell-syntax.ts";
 import { markWildcards, WILDCARD } from "../../config/permissions/syntax.ts";
 import { hasArguments, matches } from "./command-words.ts";
 
-/** How much text may be looked at in one command, counting what is read again inside its wrappers. */
+/** This limits the text examined for one command, including text that is parsed again inside `sh -c` and the like. */
 const MAX_EXAMINED_CHARACTERS = 4_000_000;
 
 const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "do", "while", "until"]);
@@ -16,19 +16,22 @@ const WRAPPERS = new Set([
 /** These read an argument, or their input, as a command line. */
 const INTERPRETERS = new Set(["sh", "bash", "dash", "zsh", "ksh", "fish", "su", "eval", "trap", "watch", "flock"]);
 
-interface Runs {
+interface Invocations {
   lines: string[];
   words: string[][];
 }
 
-/** Whether one pattern is the whole line, or each command of a plain line has a pattern. */
+/**
+ * Returns true if one pattern equals the whole line, or if the line is plain and each of its commands matches a
+ * pattern.
+ */
 export function allowsCommand(patterns: string[], command: string): boolean {
-  const marked = patterns.flatMap(readingsOf);
+  const marked = patterns.flatMap(variantsOf);
   if (marked.some((pattern) => pattern === WILDCARD || pattern === command)) return true;
   const line = readCommandLine(command);
   if (!line?.isPlain || line.commands.length === 0) return false;
   const singles = marked.flatMap((pattern) => onlyCommandIn(pattern) ?? []);
-  // With its quotes, since `rm '*'` is not `rm *`.
+  // Quotes are kept for the comparison, since `rm '*'` is not `rm *`.
   const written = ({ words }: SimpleCommand) => words.map(({ raw }) => raw.normalize()).join(" ");
   return line.commands.every((part) =>
     singles.some(
@@ -39,35 +42,38 @@ export function allowsCommand(patterns: string[], command: string): boolean {
   );
 }
 
-/** Says whether a pattern names the start of anything that the line runs. A line too involved to read meets them all. */
+/**
+ * Returns a test of whether a pattern matches the start of any command that the line runs. A line that is too complex
+ * to parse matches every pattern.
+ */
 export function commandDenier(command: string): (pattern: string) => boolean {
-  const runs = runsOf(command);
+  const invocations = invocationsIn(command);
   const denies = (marked: string) => {
     const single = onlyCommandIn(marked);
     if (single === undefined) return matches(`${WILDCARD}${compact(marked)}${WILDCARD}`, compact(command));
-    if (runs === undefined) return true;
+    if (invocations === undefined) return true;
     const [wanted = "", ...wantedArgs] = textsOf(single.words);
     const start = [wanted, ...wantedArgs, WILDCARD].join(" ");
     return (
-      runs.lines.some((line) => matches(start, line)) ||
-      runs.words.some(
+      invocations.lines.some((line) => matches(start, line)) ||
+      invocations.words.some(
         ([program = "", ...args]) =>
           (matches(wanted, program) || matches(wanted, basename(program))) &&
           hasArguments(basename(program), wantedArgs, args),
       )
     );
   };
-  return (pattern) => readingsOf(pattern).some(denies);
+  return (pattern) => variantsOf(pattern).some(denies);
 }
 
-/** Claude Code writes `mkdir:*` for `mkdir *`. The colon may also be meant, as in `npm run test:*`. */
-function readingsOf(pattern: string): string[] {
+/** Claude Code writes `mkdir:*` for `mkdir *`. The colon may also be literal, as in `npm run test:*`. */
+function variantsOf(pattern: string): string[] {
   const marked = markWildcards(pattern);
   const prefix = marked.endsWith(`:${WILDCARD}`) ? marked.slice(0, -2).trimEnd() : "";
   return prefix ? [marked, `${prefix} ${WILDCARD}`] : [marked];
 }
 
-/** Without the spaces that mean nothing to the shell. */
+/** Removes the spaces that mean nothing to the shell. */
 function compact(line: string): string {
   return line
     .replace(/[ \t]+/g, " ")
@@ -75,7 +81,7 @@ function compact(line: string): string {
     .normalize();
 }
 
-/** Accents are composed only after parsing, since composing can make or unmake an operator. */
+/** Unicode is normalized only after parsing, since normalizing can create or destroy an operator. */
 function textsOf(words: Word[]): string[] {
   return words.map(({ text }) => text.normalize());
 }
@@ -90,9 +96,9 @@ function programIndex(words: Word[]): number {
   return index === -1 ? words.length : index;
 }
 
-/** Every way in which the line may start a program, without quotes: as text, and word by word. */
-function runsOf(command: string): Runs | undefined {
-  const runs: Runs = { lines: [], words: [] };
+/** Lists every command that the line may start, unquoted, both as text and as words. */
+function invocationsIn(command: string): Invocations | undefined {
+  const invocations: Invocations = { lines: [], words: [] };
   const lines = new Set([command]);
   let left = MAX_EXAMINED_CHARACTERS;
   for (const text of lines) {
@@ -102,19 +108,19 @@ function runsOf(command: string): Runs | undefined {
     for (const { words, input } of line.commands) {
       for (const [program = "", ...args] of startsOf(words)) {
         const name = basename(program);
-        runs.words.push([program, ...args]);
-        for (const rest of pastOptions(args)) {
+        invocations.words.push([program, ...args]);
+        for (const rest of skipOptions(args)) {
           const run = [name, ...rest].join(" ");
           left -= run.length + 1;
           if (left < 0) return undefined;
-          runs.lines.push(run, program + run.slice(name.length));
+          invocations.lines.push(run, program + run.slice(name.length));
         }
         if (INTERPRETERS.has(name)) for (const inner of [...args, ...input]) lines.add(inner);
         if (name === "eval") lines.add(args.join(" "));
       }
     }
   }
-  return runs;
+  return invocations;
 }
 
 function* startsOf(words: Word[]): Generator<string[]> {
@@ -124,8 +130,8 @@ function* startsOf(words: Word[]): Generator<string[]> {
   for (let start = 0; start <= last; start++) yield texts.slice(start);
 }
 
-/** So that `git -C sub push` counts as `git push`. A word that follows an option may be its value. */
-function* pastOptions(args: string[]): Generator<string[]> {
+/** Skips leading options, so that `git -C sub push` counts as `git push`. A word after an option may be its value. */
+function* skipOptions(args: string[]): Generator<string[]> {
   yield args;
   for (let count = 1; args[count - 1]?.startsWith("-") || args[count - 2]?.startsWith("-"); count++) {
     yield args.slice(count);

@@ -1,4 +1,4 @@
-// Holds real paths against the patterns of read(...) and edit(...).
+// Matches real paths against the patterns of read(...) and edit(...) rules.
 import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { isInside } from "../paths.ts";
@@ -7,54 +7,54 @@ import type { ToolEnvironment } from "../tool.ts";
 
 type PathContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 
-/** A path with no wildcard, and the pattern for what is below it, if there is one. */
+/** A pattern is split into a `base` with no wildcard, and the pattern for what is `below` it, which may be empty. */
 interface Anchored {
   base: string;
   below: string;
 }
 
-/** How closely a rule must name a path: in any way, with no wildcard, or from a start inside this folder. */
+/** Says how closely a rule must name a path: in any way, with no wildcard, or with a base inside a given folder. */
 export type Precision = "any" | "exact" | { inside: string };
 
 export async function allowsPath(
   pattern: string,
   path: string,
   precision: Precision,
-  place: PathContext,
+  environment: PathContext,
 ): Promise<boolean> {
-  for (const { base, below } of anchorsOf(pattern, place)) {
+  for (const { base, below } of anchorsOf(pattern, environment)) {
     if (precision === "exact" && below !== "") continue;
-    // A link in the folder may be the agent's own work, and must not carry a rule to somewhere else.
-    const real = isInside(place.cwd, base) ? base : await realOf(base, place);
+    // The agent may have made a link in the thread's folder, so a rule does not follow links there.
+    const real = isInside(environment.cwd, base) ? base : await realOf(base, environment);
     if (typeof precision === "object" && !isInside(precision.inside, real)) continue;
     if (matcherFor({ base: real, below })(path)) return true;
   }
   return false;
 }
 
-/** Denying a folder denies what is in it, a bare name is denied everywhere, and case does not count. */
-export async function pathDenier(pattern: string, place: PathContext): Promise<(path: string) => boolean> {
-  const anchors = anchorsOf(pattern, place);
+/** Denying a folder denies its contents. A bare name is denied everywhere. Case is ignored. */
+export async function pathDenier(pattern: string, environment: PathContext): Promise<(path: string) => boolean> {
+  const anchors = anchorsOf(pattern, environment);
   const linked = await Promise.all(
-    anchors.map(async ({ base, below }) => ({ base: await realOf(base, place), below })),
+    anchors.map(async ({ base, below }) => ({ base: await realOf(base, environment), below })),
   );
   const anywhere = alternativesOf(pattern).flatMap((name) => (isBareName(name) ? atAnyDepth("/", name) : []));
   const broadly = ({ base, below }: Anchored) =>
     matcherFor({ base: base.toLowerCase(), below: `${below.toLowerCase() || "."}/**` });
   const [inside, outside] = [[...anchors, ...linked].map(broadly), anywhere.map(broadly)];
-  // The names of the folders above the thread's own must not deny all that is in it.
+  // A bare name that matches a folder above the thread's folder must not deny everything in the thread's folder.
   return (path) =>
-    [...inside, ...(isInside(place.cwd, path) ? [] : outside)].some((matches) => matches(path.toLowerCase()));
+    [...inside, ...(isInside(environment.cwd, path) ? [] : outside)].some((matches) => matches(path.toLowerCase()));
 }
 
-/** The files and whole folders that a pattern names outright. */
-export function namedPaths(pattern: string, place: PathContext): string[] {
-  return anchorsOf(pattern, place).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
+/** Returns the files and whole folders that a pattern names literally. */
+export function namedPaths(pattern: string, environment: PathContext): string[] {
+  return anchorsOf(pattern, environment).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
 }
 
-/** Where to look for what a pattern's wildcards cover. `mayMatch` is a quick test of a name alone. */
-export function searchesOf(pattern: string, place: PathContext) {
-  return anchorsOf(pattern, place).flatMap(({ base, below }) => {
+/** Says where to search for the files that a pattern's wildcards match. `mayMatch` is a quick test of a name alone. */
+export function searchesOf(pattern: string, environment: PathContext) {
+  return anchorsOf(pattern, environment).flatMap(({ base, below }) => {
     const segments = below.replace(/(^|\/)\*\*$/, "").split("/");
     const last = segments.at(-1);
     if (!last) return [];
@@ -64,7 +64,7 @@ export function searchesOf(pattern: string, place: PathContext) {
   });
 }
 
-/** The pattern for this path and no other. */
+/** Returns a pattern that matches this path and no other. */
 export function exactPattern(path: string, cwd: string): string {
   return (isInside(cwd, path) ? `./${relative(cwd, path)}` : path)
     .replace(/[\\*?[\]{}]/g, "\\$&")
@@ -72,7 +72,7 @@ export function exactPattern(path: string, cwd: string): string {
 }
 
 function anchorsOf(pattern: string, { cwd, env }: PathContext): Anchored[] {
-  // A link is followed, and the sandbox hides a file, only under the very bytes of its name.
+  // Following a link and hiding a file need the exact bytes of its name, so both Unicode forms are tried.
   const spellings = new Set([pattern, pattern.normalize("NFC"), pattern.normalize("NFD")]);
   return [...spellings].flatMap(alternativesOf).flatMap((whole) => {
     const isInHome = /^~(\/|$)/.test(whole);
@@ -88,7 +88,7 @@ function anchorsOf(pattern: string, { cwd, env }: PathContext): Anchored[] {
   });
 }
 
-/** As in .gitignore, it matches at any depth. */
+/** A bare name has no slash in it. As in .gitignore, it matches at any depth. */
 function isBareName(pattern: string): boolean {
   return !pattern.replace(/\/$/, "").includes("/") && !/^(~|\.\.?)\/?$/.test(pattern);
 }

@@ -1,4 +1,4 @@
-// Whether a call runs, asks or is refused: deny rules first, then the mode, then allow rules and remembered approvals.
+// The policy says whether a call runs, needs approval or is refused. The gate acts on that decision.
 
 import { dirname, extname, relative, sep } from "node:path";
 import { messageOf } from "../../base/failure.ts";
@@ -9,18 +9,18 @@ import type { Mode } from "../../thread/events.ts";
 import { isInside } from "../paths.ts";
 import type { Access, ToolEnvironment } from "../tool.ts";
 import type { Precision } from "./paths.ts";
-import { gitPathsOf, knownSecretPathsOf } from "./protected.ts";
+import { cachedSecretPathsOf, gitPathsOf } from "./protected.ts";
 import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules.ts";
 
-/** Every path is real. `home` is Tiller's. */
+/** Every path here has its links resolved. `home` is Tiller's home folder, not the user's. */
 interface PolicyScope {
   mode: Mode;
   cwd: string;
   home: string;
   outputFolder: string;
-  /** The places of keys and logins. */
+  /** These paths hold keys and logins. */
   secrets?: string[];
-  /** Git's hooks and settings, where they lie outside `.git`. */
+  /** These paths hold git's hooks and settings, which can lie outside `.git`. */
   gitPaths?: string[];
 }
 
@@ -31,7 +31,7 @@ export interface JudgedCall {
   tool: string;
   accesses: Access[];
   /** A reason to ask even about accesses that the mode covers. The `full` mode ignores it. */
-  doubt?: string;
+  reasonToAsk?: string;
   /** Other calls that this one might be, when an agent is unclear. The deny rules must pass each of them too. */
   alternatives?: Pick<JudgedCall, "tool" | "accesses">[];
   /** Returns the accesses after a DNS lookup. A lookup sends the name out, so it waits until the call is allowed. */
@@ -79,7 +79,7 @@ export async function checkModeAndAllowRules(
 }
 
 async function judgeAccesses(
-  { tool, accesses, doubt }: JudgedCall,
+  { tool, accesses, reasonToAsk }: JudgedCall,
   context: PermissionContext,
 ): Promise<PermissionDecision> {
   const { mode, cwd, project = cwd, system, home } = context;
@@ -87,10 +87,10 @@ async function judgeAccesses(
   const objections = accesses.flatMap((access) => {
     const judgement = judge(access, scope);
     if (judgement.verdict !== "allow") return [{ access, ...judgement }];
-    return doubt && mode !== "full" ? [{ access, verdict: "ask", why: doubt }] : [];
+    return reasonToAsk && mode !== "full" ? [{ access, verdict: "ask", why: reasonToAsk }] : [];
   });
-  if (accesses.length === 0 && doubt && mode !== "full") {
-    objections.push({ access: { type: "other" }, verdict: "ask", why: doubt });
+  if (accesses.length === 0 && reasonToAsk && mode !== "full") {
+    objections.push({ access: { type: "other" }, verdict: "ask", why: reasonToAsk });
   }
   if (objections.length === 0) return { verdict: "allow" };
 
@@ -118,13 +118,13 @@ async function scopeOf(context: PermissionContext, accesses: Access[]): Promise<
   const needs = (...types: Access["type"][]) =>
     context.mode !== "full" && accesses.some(({ type }) => types.includes(type));
   const [secrets, git] = await Promise.all([
-    needs("read", "edit") ? knownSecretPathsOf(context) : undefined,
+    needs("read", "edit") ? cachedSecretPathsOf(context) : undefined,
     needs("edit") ? gitPathsOf(context) : undefined,
   ]);
   return { ...context, home: context.home.folder, secrets, gitPaths: git?.all };
 }
 
-/** What the mode alone says. */
+/** Judges an access by the mode alone, without any rules. */
 export function judge(access: Access, scope: PolicyScope): Judgement {
   const why = scope.mode === "full" ? undefined : objection(access, scope);
   if (why === undefined) return { verdict: "allow" };
@@ -141,9 +141,9 @@ function objection(access: Access, scope: PolicyScope): string | undefined {
     case "command":
       if ((access.sandbox === "inside" && mode === "edit") || access.sandbox === "read-only") return undefined;
       if (access.sandbox === "declined") return "it asks to run outside the sandbox, with all of your rights";
-      return access.whyBare ? `it would run with no sandbox: ${access.whyBare}` : "it runs a command";
+      return access.whyUnsandboxed ? `it would run with no sandbox: ${access.whyUnsandboxed}` : "it runs a command";
     case "fetch":
-      // After a redirect, the call's own title names another host.
+      // The reason names the host, since after a redirect the call's title names a different one.
       return `${access.isPrivate ? "its address is a private one" : "it uses the network"} (${access.host})`;
     case "other":
       return "it may do more than read the thread's folder";
@@ -166,13 +166,13 @@ function secretOf(access: Access, { secrets = [] }: PolicyScope): string | undef
   return "path" in access ? secrets.find((secret) => isInside(secret, access.path)) : undefined;
 }
 
-/** A wide rule, such as `read(~/**)`, is not meant for what needs special care. */
+/** A wide rule, such as `read(~/**)`, does not reach guarded files or secrets. A rule must name those closely. */
 function precisionFor(access: Access, scope: PolicyScope): Precision {
   const secret = secretOf(access, scope);
   return guardOf(access, scope) !== undefined ? "exact" : secret ? { inside: secret } : "any";
 }
 
-/** The guarded thing that an access touches, if any. */
+/** Describes the guarded file or folder that an access touches. Returns undefined if it touches none. */
 function guardOf(access: Access, { cwd, home, gitPaths = [] }: PolicyScope): string | undefined {
   if (!("path" in access)) return undefined;
   const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
@@ -181,11 +181,11 @@ function guardOf(access: Access, { cwd, home, gitPaths = [] }: PolicyScope): str
     return "Tiller's own files";
   if (access.type === "read") return undefined;
   const segments = paths.flatMap((path) => relative(cwd, path).toLowerCase().split(sep));
-  // Where the hooks lie at the top of the folder, not every file there is one.
-  const isGits = (path: string) =>
+  // If the hooks folder contains the thread's folder, only its direct files without an extension count as hooks.
+  const belongsToGit = (path: string) =>
     gitPaths.some((other) =>
       isInside(other, cwd) ? dirname(path) === other && !extname(path) : isInside(other, path),
     );
   const named = GUARDED_NAMES.find((name) => segments.includes(name));
-  return named ?? (paths.some(isGits) ? "git's hooks or settings" : undefined);
+  return named ?? (paths.some(belongsToGit) ? "git's hooks or settings" : undefined);
 }

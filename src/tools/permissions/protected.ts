@@ -1,5 +1,5 @@
-// The paths that get more care than their place would give them: those that hold secrets, and those that decide which
-// programs run later.
+// Finds the paths that need protection wherever they lie: those that hold secrets, and those that decide which programs
+// run later.
 import { isAbsolute, resolve } from "node:path";
 import { repositoryOf } from "../../config/repository.ts";
 import { secretPlaces } from "../../config/secrets/places.ts";
@@ -10,18 +10,23 @@ import type { ToolEnvironment } from "../tool.ts";
 
 const GIT_LIMIT_MS = 10_000;
 
-/** Each turn has a `System` of its own, so this looks once a turn. */
-function oncePerTurn<T>(look: (place: ToolEnvironment) => Promise<T>): (place: ToolEnvironment) => Promise<T> {
+/** Caches a lookup for the length of a turn. Each turn has a `System` of its own, which serves as the key. */
+function oncePerTurn<T>(
+  find: (environment: ToolEnvironment) => Promise<T>,
+): (environment: ToolEnvironment) => Promise<T> {
   const latest = new WeakMap<System, { cwd: string; found: Promise<T> }>();
-  return (place) => {
-    const known = latest.get(place.system);
-    const found = known?.cwd === place.cwd ? known.found : look(place);
-    latest.set(place.system, { cwd: place.cwd, found });
+  return (environment) => {
+    const known = latest.get(environment.system);
+    const found = known?.cwd === environment.cwd ? known.found : find(environment);
+    latest.set(environment.system, { cwd: environment.cwd, found });
     return found;
   };
 }
 
-/** The real paths of those that exist. One that holds the thread's own folder is left out, since the person chose it. */
+/**
+ * Returns the real paths of the secrets that exist. One that contains the thread's folder is left out, since the person
+ * chose to work there.
+ */
 export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnvironment): Promise<string[]> {
   const found = secretPlaces(env).map(async (path) =>
     (await files.stat(path).catch(() => undefined)) ? files.realPath(path) : [],
@@ -29,27 +34,27 @@ export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnviron
   return [...new Set((await Promise.all(found)).flat())].filter((path) => !isInside(path, cwd));
 }
 
-/** For judging each call, which is too often to look at the disk. */
-export const knownSecretPathsOf = oncePerTurn(secretPathsOf);
+/** This is the cached form, since reading the disk for every call would be too slow. */
+export const cachedSecretPathsOf = oncePerTurn(secretPathsOf);
 
-/** The folder that `core.hooksPath` names, and the files that git's settings come from. */
-export const gitPathsOf = oncePerTurn(async (place): Promise<{ hooks?: string; all: string[] }> => {
-  const { root, stores } = await repositoryOf(place.system.files, place.cwd);
+/** Finds the folder that `core.hooksPath` names, and the files that git's settings come from. */
+export const gitPathsOf = oncePerTurn(async (environment): Promise<{ hooks?: string; all: string[] }> => {
+  const { root, stores } = await repositoryOf(environment.system.files, environment.cwd);
   if (root === undefined || stores.length === 0) return { all: [] };
   const [origins, hooksPath] = await Promise.all([
-    gitConfig(place, root, ["--list", "--show-origin", "--name-only"]),
-    gitConfig(place, root, ["--path", "--get", "core.hooksPath"]),
+    gitConfig(environment, root, ["--list", "--show-origin", "--name-only"]),
+    gitConfig(environment, root, ["--path", "--get", "core.hooksPath"]),
   ]);
   const sources = new Set(origins.flatMap((field) => (field.startsWith("file:") ? field.slice("file:".length) : [])));
-  const real = (path: string) => place.system.files.realPath(resolve(root, path));
+  const real = (path: string) => environment.system.files.realPath(resolve(root, path));
   const hooks = hooksPath[0] ? await real(hooksPath[0]) : undefined;
   const all = [...(await Promise.all([...sources].map(real))), hooks ?? []].flat();
   return { hooks, all };
 });
 
-/** Nothing where git is missing, since it then runs no hooks either. */
+/** Yields no values if git is missing, since no hooks can run then either. */
 async function gitConfig({ system, env, cwd }: ToolEnvironment, root: string, args: string[]): Promise<string[]> {
-  // This runs outside the sandbox, so it must not be a program that a command has put into the folder.
+  // Git runs outside the sandbox here, so it must not be a program that a command has put into the folder.
   const PATH = (env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder) && !isInside(cwd, folder));
   const chunks: Buffer[] = [];
   const child = system.processes.start({

@@ -16,12 +16,12 @@ const run = (command, more = {}) => ({ tool: "shell", accesses: [{ type: "comman
 const fetch = (url, isPrivate = false, tool = "webfetch") => ({ tool, accesses: [{ type: "fetch", url, isPrivate }] });
 const other = (tool) => ({ tool, accesses: [{ type: "other" }] });
 
-function courtWith(permissions, place = { cwd: "/p", env: { HOME: "/me" }, home: homeAt("/me/.tiller") }) {
+function contextWith(permissions, place = { cwd: "/p", env: { HOME: "/me" }, home: homeAt("/me/.tiller") }) {
   return { ...toolBench().context, ...place, mode: "ask", settings: settingsSchema.parse({ permissions }) };
 }
 async function verdicts(call, permissions) {
-  const court = courtWith(permissions);
-  return (await Promise.all(MODES.map((mode) => decidePermission(call, { ...court, mode }))))
+  const context = contextWith(permissions);
+  return (await Promise.all(MODES.map((mode) => decidePermission(call, { ...context, mode }))))
     .map(({ verdict }) => verdict)
     .join(" ");
 }
@@ -120,18 +120,21 @@ test("a deny rule leaves the rest alone", async () => {
 test("a link carries a rule to its target, but not an allow rule from inside the folder", async () => {
   const { root, cwd, context } = toolBench({ "../real/a": "", "../home/keep": "" });
   for (const link of ["home/notes", "project/docs"]) symlinkSync(join(root, "real"), join(root, link));
-  const court = (permissions) => courtWith(permissions, { cwd, env: context.env, home: context.home });
+  const withRules = (permissions) => contextWith(permissions, { cwd, env: context.env, home: context.home });
   const path = join(root, "real/a");
-  expect((await decidePermission(edit(path), court({ allow: ["edit(~/notes/**)"] }))).verdict).toBe("allow");
-  expect((await decidePermission(edit(path), court({ allow: ["edit(docs/**)"] }))).verdict).toBe("ask");
-  expect([path, join(cwd, "a")].map(await hiddenFiles(court({ deny: ["read(docs/**)"] }), cwd))).toEqual([true, false]);
+  expect((await decidePermission(edit(path), withRules({ allow: ["edit(~/notes/**)"] }))).verdict).toBe("allow");
+  expect((await decidePermission(edit(path), withRules({ allow: ["edit(docs/**)"] }))).verdict).toBe("ask");
+  expect([path, join(cwd, "a")].map(await hiddenFiles(withRules({ deny: ["read(docs/**)"] }), cwd))).toEqual([
+    true,
+    false,
+  ]);
 });
 
 test("a worktree in Tiller's home is its thread's to edit", async () => {
-  const court = { ...courtWith({}), cwd: "/me/.tiller/worktrees/a", mode: "edit" };
+  const context = { ...contextWith({}), cwd: "/me/.tiller/worktrees/a", mode: "edit" };
   const paths = ["a/x", "a/.git", "b/x"].map((path) => `/me/.tiller/worktrees/${path}`);
-  const rulings = await Promise.all(paths.map((path) => decidePermission(edit(path), court)));
-  expect(rulings.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
+  const decisions = await Promise.all(paths.map((path) => decidePermission(edit(path), context)));
+  expect(decisions.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
 });
 
 test.each([
@@ -146,15 +149,15 @@ test.each([
   [other("mcp__db__query"), "mcp__db__query", other("mcp__db__drop")],
 ])("%j is remembered as %s, which does not cover %j", async (call, rule, near) => {
   const { home } = toolBench().context;
-  const court = { ...courtWith({}), home };
-  expect(await decidePermission(call, court)).toMatchObject({ verdict: "ask", rule });
-  await remember(court.system.files, home, "/p", rule);
-  const rulings = [
-    await decidePermission(call, court),
-    await decidePermission(near, court),
-    await decidePermission(call, { ...court, cwd: "/q" }),
+  const context = { ...contextWith({}), home };
+  expect(await decidePermission(call, context)).toMatchObject({ verdict: "ask", rule });
+  await remember(context.system.files, home, "/p", rule);
+  const decisions = [
+    await decidePermission(call, context),
+    await decidePermission(near, context),
+    await decidePermission(call, { ...context, cwd: "/q" }),
   ];
-  expect(rulings.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
+  expect(decisions.map(({ verdict }) => verdict)).toEqual(["allow", "ask", "ask"]);
 });
 
 test.each([
@@ -164,7 +167,7 @@ test.each([
   other("CronCreate"),
   other("mcp__a__*"),
 ])("no rule is offered where none says just that (%#)", async (call) =>
-  expect(await decidePermission(call, courtWith({}))).toMatchObject({ verdict: "ask", rule: undefined }),
+  expect(await decidePermission(call, contextWith({}))).toMatchObject({ verdict: "ask", rule: undefined }),
 );
 
 test("approvals that are given at once all count, and a damaged one allows nothing", async () => {

@@ -1,4 +1,4 @@
-// Which allow and deny rules speak of which access.
+// Matches allow and deny rules against the accesses of a call.
 
 import { relative, resolve } from "node:path";
 import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions/syntax.ts";
@@ -6,7 +6,7 @@ import { isInside } from "../paths.ts";
 import type { Access, ToolEnvironment } from "../tool.ts";
 import { allowsCommand, commandDenier } from "./commands.ts";
 import { allowsPath, exactPattern, type Precision, pathDenier } from "./paths.ts";
-import { knownSecretPathsOf } from "./protected.ts";
+import { cachedSecretPathsOf } from "./protected.ts";
 
 type AccessOf<Type> = Extract<Access, { type: Type }>;
 
@@ -14,14 +14,14 @@ export function parseRules(texts: string[]): Rule[] {
   return texts.map(parseRule).filter((rule) => typeof rule !== "string");
 }
 
-/** A rule of the settings. A project's has the folder at which its paths start. */
-export interface PlacedRule extends Rule {
+/** A rule from the settings. In a project's rule, relative paths begin at `start`. */
+export interface ScopedRule extends Rule {
   start?: string;
-  /** It comes from a project that is not trusted. */
+  /** The rule comes from a project that is not trusted. */
   isUntrusted?: boolean;
 }
 
-export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolEnvironment): PlacedRule[] {
+export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }: ToolEnvironment): ScopedRule[] {
   const ofProjects = (settings.projectRules ?? []).flatMap(({ folder, isTrusted, [list]: texts }) => {
     // A thread in a worktree has its own copy of the project. A deny rule covers the original too.
     const copy = resolve(cwd, relative(project, folder));
@@ -31,43 +31,49 @@ export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }
   return [...parseRules(settings.permissions[list]), ...ofProjects];
 }
 
-/** The place as a rule's pattern sees it. */
-export function startOf({ start }: PlacedRule, place: ToolEnvironment): ToolEnvironment {
-  return start === undefined ? place : { ...place, cwd: start };
+/** Returns the environment in which a rule's pattern is resolved. */
+export function environmentOfRule({ start }: ScopedRule, environment: ToolEnvironment): ToolEnvironment {
+  return start === undefined ? environment : { ...environment, cwd: start };
 }
 
-/** The first deny rule that a call meets. */
-export async function denyingRule(tool: string, accesses: Access[], place: ToolEnvironment): Promise<Rule | undefined> {
-  const rules = rulesOf("deny", place);
+/** Returns the first deny rule that matches a call. */
+export async function denyingRule(
+  tool: string,
+  accesses: Access[],
+  environment: ToolEnvironment,
+): Promise<Rule | undefined> {
+  const rules = rulesOf("deny", environment);
   const named = rules.find((rule) => namesTool(rule, tool));
   if (named) return named;
   for (const access of accesses) {
-    const denies = denierOf(tool, access, place);
+    const denies = denierOf(tool, access, environment);
     for (const rule of rules) if (await denies(rule)) return rule;
   }
   return undefined;
 }
 
-/** Says whether a `read` deny rule covers a path. Nothing if there is no such rule. */
-export async function deniedReads(place: ToolEnvironment): Promise<((path: string) => boolean) | undefined> {
-  const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read");
-  const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", startOf(rule, place))));
+/** Returns a test of whether a `read` deny rule covers a path, or undefined if there is no such rule. */
+export async function deniedReads(environment: ToolEnvironment): Promise<((path: string) => boolean) | undefined> {
+  const rules = rulesOf("deny", environment).filter(({ tool }) => tool === "read");
+  const deniers = await Promise.all(
+    rules.map((rule) => pathDenier(rule.pattern ?? "/", environmentOfRule(rule, environment))),
+  );
   return deniers.length === 0 ? undefined : (path) => deniers.some((denies) => denies(path));
 }
 
-/** Says whether a search of `root` must pass over a file: one that is denied, or in a place of secrets below the root. */
-export async function hiddenFiles(place: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
-  const denies = await deniedReads(place);
-  const secrets = [...(await knownSecretPathsOf(place)), place.home.folder].filter(
+/** Returns a test of whether a search of `root` must skip a file, because it is denied or is a secret below `root`. */
+export async function hiddenFiles(environment: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
+  const denies = await deniedReads(environment);
+  const secrets = [...(await cachedSecretPathsOf(environment)), environment.home.folder].filter(
     (path) => !isInside(path, root) && isInside(root, path),
   );
   return (path) => denies?.(path) || secrets.some((secret) => isInside(secret, path));
 }
 
 export async function isAllowed(
-  rules: PlacedRule[],
+  rules: ScopedRule[],
   { tool, access, precision }: { tool: string; access: Access; precision: Precision },
-  place: ToolEnvironment,
+  environment: ToolEnvironment,
 ): Promise<boolean> {
   switch (access.type) {
     case "command": {
@@ -77,11 +83,13 @@ export async function isAllowed(
     }
     case "read":
     case "edit": {
-      const isBareEnough = precision === "any" && (access.type === "read" || isInside(place.cwd, access.path));
+      const needsNoPattern = precision === "any" && (access.type === "read" || isInside(environment.cwd, access.path));
       for (const rule of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
         const { pattern } = rule;
         if (
-          pattern === undefined ? isBareEnough : await allowsPath(pattern, access.path, precision, startOf(rule, place))
+          pattern === undefined
+            ? needsNoPattern
+            : await allowsPath(pattern, access.path, precision, environmentOfRule(rule, environment))
         )
           return true;
       }
@@ -91,13 +99,13 @@ export async function isAllowed(
       if (tool === "websearch") break;
       return rules.some((rule) => rule.tool === "webfetch" && allowsHost(rule.pattern, access));
     case "other":
-      // The name of such a rule promises a limit that cannot be checked here.
+      // A rule for one of these tools is about paths, hosts or commands, and those are unknown for this access.
       if (["read", "edit", "write", "apply_patch", "webfetch", ...COMMAND_RULES].includes(tool)) return false;
   }
   return rules.some((rule) => namesTool(rule, tool));
 }
 
-/** The narrowest rule that allows an access, if one can be written. */
+/** Returns the narrowest rule that allows an access, if one can be written. */
 export function exactRule(tool: string, access: Access, cwd: string): Rule | undefined {
   return parseRules([ruleText(tool, access, cwd)]).find((rule) => !rule.tool.includes("*"));
 }
@@ -126,8 +134,8 @@ function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
 function denierOf(
   tool: string,
   access: Access,
-  place: ToolEnvironment,
-): (rule: PlacedRule) => boolean | Promise<boolean> {
+  environment: ToolEnvironment,
+): (rule: ScopedRule) => boolean | Promise<boolean> {
   switch (access.type) {
     case "command": {
       const kinds = access.sandbox === "declined" ? COMMAND_RULES : ["shell"];
@@ -141,10 +149,10 @@ function denierOf(
     case "read":
     case "edit": {
       const paths = access.type === "edit" ? [access.path, access.named] : [access.path];
-      // An edit shows what is in the file, so what may not be read may not be edited.
+      // An edit reveals the file's content, so a file that may not be read may not be edited either.
       return async (rule) =>
         (rule.tool === "read" || rule.tool === access.type) &&
-        paths.some(await pathDenier(rule.pattern ?? "/", startOf(rule, place)));
+        paths.some(await pathDenier(rule.pattern ?? "/", environmentOfRule(rule, environment)));
     }
     case "fetch":
       return ({ tool: kind, pattern }) => kind === "webfetch" && tool !== "websearch" && deniesHost(pattern, access);

@@ -1,4 +1,4 @@
-// Which parts of the file system a sandboxed command can write, read, or not see at all.
+// Works out which parts of the file system a sandboxed command can write, can only read, or cannot see.
 
 import { basename, dirname, join, resolve } from "node:path";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
@@ -9,7 +9,7 @@ import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths } from "../permissions/paths.ts";
 import { gitPathsOf, secretPathsOf } from "../permissions/protected.ts";
-import { parseRules, rulesOf, startOf } from "../permissions/rules.ts";
+import { environmentOfRule, parseRules, rulesOf } from "../permissions/rules.ts";
 import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { deniedAreas } from "./denied.ts";
 
@@ -22,24 +22,24 @@ const SHARED_FOLDERS = [
   ...(process.platform === "darwin" ? ["/var/folders"] : []),
 ];
 
-/** It goes when the thread is deleted. */
+/** This folder is removed when the thread is deleted. */
 export function temporaryFolder({ outputFolder }: ToolContext): string {
   return join(outputFolder, "tmp");
 }
 
-/** The folder, and those that the settings add. */
+/** Returns the thread's folder, and the folders that the settings add. */
 export async function writableFolders({ system, settings, home, cwd, env }: ToolEnvironment): Promise<string[]> {
   const named = settings.sandbox.writable.flatMap((given) => {
     if (!given.startsWith("~")) return resolve(cwd, given);
     return env.HOME ? resolve(join(env.HOME, given.slice(1))) : [];
   });
-  // One inside another adds nothing, and a command could swap it for a link to anywhere.
+  // A folder inside another adds nothing, and a command could replace it with a link to anywhere.
   const outermost = named.filter((path) => ![cwd, ...named].some((other) => other !== path && isInside(other, path)));
   const real = await Promise.all(outermost.map((path) => system.files.realPath(path)));
   return [...new Set([cwd, ...real.filter((path) => !isInside(home.folder, path))])];
 }
 
-/** `guarded` are the paths with guarded names that the writable folders hold now. */
+/** `guarded` lists the paths with guarded names that now exist in the writable folders. */
 export async function areasFor(context: ToolContext, writable: string[], guarded: string[]): Promise<Area[]> {
   const { system, settings, home, cwd, env, outputFolder } = context;
   const { files } = system;
@@ -47,8 +47,8 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
   const repository = await repositoryOf(files, cwd);
   const [denied, git] = await Promise.all([deniedAreas(context), gitPathsOf(context)]);
 
-  for (const path of SHARED_FOLDERS) await layout.narrow(path, "none");
-  // What commands need may itself lie in a shared folder.
+  for (const path of SHARED_FOLDERS) await layout.restrict(path, "none");
+  // Some of what commands need may lie in a shared folder, and is revealed again.
   const needed = [
     env.HOME,
     repository.root,
@@ -60,44 +60,44 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
   const prefixes = programs.flatMap((path) => (basename(path) === "bin" ? dirname(path) : []));
   for (const path of [...needed, ...prefixes, ...programs])
     if (path?.startsWith("/")) await layout.reveal(path, home.folder);
-  for (const path of writable) await layout.open(path);
+  for (const path of writable) await layout.allowWriting(path);
 
   await hideSecrets(layout, context, [...repository.stores, ...programs]);
 
-  for (const path of [home.folder, dirname(home.socket), OUTSIDE_FOLDER]) await layout.narrow(path, "none", true);
-  for (const { path, access } of denied) await layout.narrow(path, access === "none" ? access : "read", true);
+  for (const path of [home.folder, dirname(home.socket), OUTSIDE_FOLDER]) await layout.restrict(path, "none", true);
+  for (const { path, access } of denied) await layout.restrict(path, access === "none" ? access : "read", true);
   for (const path of [...repository.stores, ...git.all.filter((path) => !isInside(path, cwd))])
-    await layout.narrow(path, "read", true);
+    await layout.restrict(path, "read", true);
   for (const path of guarded)
-    await layout.narrow(path, "read", (await files.realPath(path).catch(() => path)) !== path);
+    await layout.restrict(path, "read", (await files.realPath(path).catch(() => path)) !== path);
   layout.set({ path: outputFolder, access: "read", isFolder: true });
-  await layout.open(temporaryFolder(context));
+  await layout.allowWriting(temporaryFolder(context));
   return layout.areas;
 }
 
-/** An allow rule that names such a place opens it. Skills and programs that lie in one are no secret. */
-async function hideSecrets(layout: Layout, place: ToolEnvironment, needed: string[]): Promise<void> {
-  const [secrets, allowed] = await Promise.all([secretPathsOf(place), allowedPaths(place)]);
+/** Hides each secret that no allow rule names. Skills and programs inside a secret folder stay readable. */
+async function hideSecrets(layout: Layout, environment: ToolEnvironment, needed: string[]): Promise<void> {
+  const [secrets, allowed] = await Promise.all([secretPathsOf(environment), allowedPaths(environment)]);
   for (const secret of secrets.filter((path) => !allowed.includes(path))) {
-    await layout.narrow(secret, "blank", true);
+    await layout.restrict(secret, "blank", true);
     const skills = ["skills", "agent/skills", "plugins/cache"].map((name) => join(secret, name));
     for (const path of [...skills, ...allowed, ...needed].filter((path) => isInside(secret, path)))
-      await layout.reveal(path, place.home.folder);
+      await layout.reveal(path, environment.home.folder);
   }
 }
 
-/** The files and whole folders that a `read` rule or a remembered approval names outright. */
-export async function allowedPaths(place: ToolEnvironment): Promise<string[]> {
-  const { system, home, cwd, project = cwd } = place;
+/** Returns the files and whole folders that a `read` allow rule or a remembered approval names literally. */
+export async function allowedPaths(environment: ToolEnvironment): Promise<string[]> {
+  const { system, home, cwd, project = cwd } = environment;
   const remembered = parseRules(await rememberedRules(system.files, home, project).catch(() => []));
-  const named = [...rulesOf("allow", place), ...remembered].flatMap((rule) =>
-    rule.tool === "read" && rule.pattern ? namedPaths(rule.pattern, startOf(rule, place)) : [],
+  const named = [...rulesOf("allow", environment), ...remembered].flatMap((rule) =>
+    rule.tool === "read" && rule.pattern ? namedPaths(rule.pattern, environmentOfRule(rule, environment)) : [],
   );
-  // A link in the folder may be the agent's own work, and must not carry a rule to somewhere else.
+  // The agent may have made a link in the thread's folder, so a rule does not follow links there.
   return Promise.all(named.map((path) => (isInside(cwd, path) ? path : system.files.realPath(path))));
 }
 
-/** Version managers put links under /run on PATH, and those are not there in the sandbox. */
+/** Resolves the entries of PATH in shared folders. Version managers put links under /run, which the sandbox hides. */
 export async function visiblePath(files: Files, path: string): Promise<string> {
   const entries = path.split(":").map((entry) => {
     const isShared = SHARED_FOLDERS.some((folder) => isInside(folder, entry));
@@ -122,12 +122,12 @@ class Layout {
     this.#areas.set(area.path, area);
   }
 
-  /** What is missing will be made as a folder. */
-  async open(path: string): Promise<void> {
+  /** Makes a path writable. A path that is missing will be created as a folder. */
+  async allowWriting(path: string): Promise<void> {
     this.set({ path, access: "write", isFolder: (await this.#files.stat(path))?.kind !== "file" });
   }
 
-  /** Lets something inside a hidden folder be read, unless it is in `secret`. */
+  /** Makes a path inside a hidden folder readable, unless it is in `secret`. */
   async reveal(given: string, secret: string): Promise<void> {
     const found = await this.#locate(given);
     if (found === undefined || this.#areas.has(found.path) || isInside(secret, found.path)) return;
@@ -135,10 +135,10 @@ class Layout {
   }
 
   /**
-   * Only ever takes rights away, wherever a link leads. A command cannot move an area, but could move a folder above
-   * it and put its own in that place, so with `isPinned` those become areas too.
+   * Only takes rights away, wherever a link leads. A command cannot move an area, but it could move a folder above one
+   * and put its own there. With `isPinned`, those folders become areas too, which prevents that.
    */
-  async narrow(given: string, to: "read" | "none" | "blank", isPinned = false): Promise<void> {
+  async restrict(given: string, to: "read" | "none" | "blank", isPinned = false): Promise<void> {
     const access = to === "blank" ? "none" : to;
     const found = await this.#locate(given);
     const before = found && this.#accessAt(found.path);

@@ -12,7 +12,7 @@ import { gitPathsOf } from "../permissions/protected.ts";
 import type { JobSpec } from "../shell/jobs.ts";
 import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { areasFor, temporaryFolder, visiblePath, writableFolders } from "./areas.ts";
-import { holdNew, lookBefore } from "./guarded.ts";
+import { quarantineNew, scanBeforeCommand } from "./guarded.ts";
 
 const LOOKS_BLOCKED = new RegExp(
   [
@@ -28,9 +28,9 @@ export const TURNED_OFF: NoSandbox = {
   fix: 'Remove "sandbox.enabled" to have it',
 };
 
-/** The sandbox for a thread's folder, or why it has none. */
-export async function sandboxFor(place: ToolEnvironment): Promise<Enclosure | NoSandbox> {
-  const { system, settings, home, cwd, env } = place;
+/** Returns the sandbox for a thread's folder, or the reason why there is none. */
+export async function sandboxFor(environment: ToolEnvironment): Promise<Enclosure | NoSandbox> {
+  const { system, settings, home, cwd, env } = environment;
   if (settings.sandbox.enabled === false) return TURNED_OFF;
   const fix = "Start the thread in a project's folder";
   if (env.HOME && isInside(cwd, await system.files.realPath(env.HOME))) {
@@ -38,18 +38,18 @@ export async function sandboxFor(place: ToolEnvironment): Promise<Enclosure | No
   }
   if (isInside(home.folder, cwd) && !isWorktree(home.folder, cwd))
     return { problem: "the folder is Tiller's own", fix };
-  const writable = await writableFolders(place);
+  const writable = await writableFolders(environment);
   return system.sandbox.find(env, (path) => writable.some((folder) => isInside(folder, path)));
 }
 
-/** Throws where there is no sandbox: a command that was let through for being in one never runs bare. */
+/** Throws if there is no sandbox: a command that was allowed because it is sandboxed must never run without one. */
 export async function confine(launch: SandboxLaunch, context: ToolContext): Promise<JobSpec> {
   const { settings, system } = context;
   const enclosure = await sandboxFor(context);
   if ("problem" in enclosure) throw new Error(`The command did not run, for want of a sandbox: ${enclosure.problem}.`);
   const writable = await writableFolders(context);
-  const guarded = await lookBefore(writable, context);
-  // Only a folder that exists can be made read-only.
+  const guarded = await scanBeforeCommand(writable, context);
+  // The hooks folder is created first, since only a folder that exists can be made read-only.
   const { hooks } = await gitPathsOf(context);
   if (hooks && isInside(context.cwd, hooks)) await mkdir(hooks, { recursive: true }).catch(() => {});
 
@@ -61,8 +61,8 @@ export async function confine(launch: SandboxLaunch, context: ToolContext): Prom
   return {
     launch: await enclosure.wrap(walls, { ...launch, env: { ...env, PATH } }),
     async notes(failedWith, reader) {
-      // The command's result must not be lost over this.
-      const held = await holdNew(writable, { ...context, ...reader }).catch((error) => [messageOf(error)]);
+      // A failure here must not lose the command's result.
+      const held = await quarantineNew(writable, { ...context, ...reader }).catch((error) => [messageOf(error)]);
       const hint = failedWith !== undefined && LOOKS_BLOCKED.test(failedWith) && hintFor(network, unixSockets);
       return [hint, ...held].flatMap((note) => note || []);
     },

@@ -1,4 +1,4 @@
-// The files that deny rules keep from commands and outside agents, and the wrapper that hides only those.
+// Finds the files that deny rules keep from commands and outside agents, and wraps a program to hide only those.
 import { basename } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { repositoryOf } from "../../config/repository.ts";
@@ -6,20 +6,23 @@ import { findMatches } from "../../system/sandbox/survey.ts";
 import type { Area, SandboxLaunch } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths, pathDenier, searchesOf } from "../permissions/paths.ts";
-import { type PlacedRule, rulesOf, startOf } from "../permissions/rules.ts";
+import { environmentOfRule, rulesOf, type ScopedRule } from "../permissions/rules.ts";
 import type { ToolEnvironment } from "../tool.ts";
 
 export type DeniedArea = Area & { rule: string };
 
 const MAX_SEARCHED_FOLDERS = 50_000;
-/** Each is a mount of its own. */
+/** Each hidden file needs a mount of its own. */
 const MAX_HIDDEN_FILES = 300;
 
-/** What exists now and meets a `read` or `edit` rule, shallowest first. None if the person has turned the sandbox off. */
-export async function deniedAreas(place: ToolEnvironment): Promise<DeniedArea[]> {
-  if (place.settings.sandbox.enabled === false) return [];
-  const rules = rulesOf("deny", place).filter(({ tool }) => tool === "read" || tool === "edit");
-  const found = (await Promise.all(rules.map((rule) => areasOf(rule, place)))).flat();
+/**
+ * Returns the existing paths that a `read` or `edit` deny rule matches, shallowest first. Returns none if the person
+ * has turned the sandbox off.
+ */
+export async function deniedAreas(environment: ToolEnvironment): Promise<DeniedArea[]> {
+  if (environment.settings.sandbox.enabled === false) return [];
+  const rules = rulesOf("deny", environment).filter(({ tool }) => tool === "read" || tool === "edit");
+  const found = (await Promise.all(rules.map((rule) => areasOf(rule, environment)))).flat();
   const kept: DeniedArea[] = [];
   const hiddenFirst = (a: Area, b: Area) => a.path.length - b.path.length || a.access.localeCompare(b.access);
   for (const area of found.sort(hiddenFirst)) {
@@ -29,16 +32,16 @@ export async function deniedAreas(place: ToolEnvironment): Promise<DeniedArea[]>
   return kept;
 }
 
-async function areasOf(rule: PlacedRule, thread: ToolEnvironment): Promise<DeniedArea[]> {
+async function areasOf(rule: ScopedRule, threadEnvironment: ToolEnvironment): Promise<DeniedArea[]> {
   const { pattern, text, isUntrusted } = rule;
   if (pattern === undefined) return [];
-  const place = startOf(rule, thread);
-  const { files } = place.system;
-  const denies = await pathDenier(pattern, place);
-  const paths = namedPaths(pattern, place);
-  for (const { base, depth, mayMatch } of searchesOf(pattern, place)) {
-    // A pattern that starts above the project would otherwise have the whole disk searched.
-    const top = depth === Infinity && isInside(base, place.cwd) ? place.cwd : base;
+  const environment = environmentOfRule(rule, threadEnvironment);
+  const { files } = environment.system;
+  const denies = await pathDenier(pattern, environment);
+  const paths = namedPaths(pattern, environment);
+  for (const { base, depth, mayMatch } of searchesOf(pattern, environment)) {
+    // A pattern that starts above the project is searched only in the project, or the whole disk could be searched.
+    const top = depth === Infinity && isInside(base, environment.cwd) ? environment.cwd : base;
     const isMatch = (name: string, path: string) => mayMatch(name) && denies(path);
     const matches = await findMatches(top, { depth, maxFolders: MAX_SEARCHED_FOLDERS, isMatch });
     if (matches === undefined) {
@@ -50,25 +53,29 @@ async function areasOf(rule: PlacedRule, thread: ToolEnvironment): Promise<Denie
   const areas = paths.map(async (named): Promise<DeniedArea[]> => {
     const info = await files.stat(named).catch(() => undefined);
     const path = info && (await files.realPath(named));
-    // A stranger's rule must not hide the person's own settings from their agent.
-    if (path === undefined || (isUntrusted && !isInside(place.cwd, path))) return [];
+    // An untrusted project's rule must not hide the person's own settings from their agent.
+    if (path === undefined || (isUntrusted && !isInside(environment.cwd, path))) return [];
     return [{ path, access: rule.tool === "read" ? "none" : "read", isFolder: info?.kind === "folder", rule: text }];
   });
   return (await Promise.all(areas)).flat();
 }
 
-/** The same program with all of the person's rights, except to these areas. `what` names it in the refusal. */
-export async function hider(
+/**
+ * Returns a wrapper that leaves a program all of the person's rights, except to these areas. `what` names it in errors.
+ */
+export async function hidingWrapper(
   areas: DeniedArea[],
-  place: ToolEnvironment,
+  environment: ToolEnvironment,
   what: string,
 ): Promise<(launch: SandboxLaunch) => SandboxLaunch> {
   const [first] = areas;
   if (first === undefined) return (launch) => launch;
-  const found = await place.system.sandbox.find(place.env, (path) => isInside(place.cwd, path));
+  const found = await environment.system.sandbox.find(environment.env, (path) => isInside(environment.cwd, path));
   if (!("problem" in found)) {
-    const { root } = await repositoryOf(place.system.files, place.cwd);
-    const parts = await Promise.all(areas.map((area) => (root && isInside(root, area.path) ? fileByFile(area) : area)));
+    const { root } = await repositoryOf(environment.system.files, environment.cwd);
+    const parts = await Promise.all(
+      areas.map((area) => (root && isInside(root, area.path) ? splitIntoFiles(area) : area)),
+    );
     return (launch) => found.hide(parts.flat(), launch);
   }
   throw new Failure(
@@ -78,8 +85,11 @@ export async function hider(
   );
 }
 
-/** Git would take the files of an emptied folder for deleted, and commit that. It refuses to add a hidden file. */
-async function fileByFile(area: Area): Promise<Area[]> {
+/**
+ * Hides a folder's files one by one. In an emptied folder git would see them as deleted, and could commit that. It
+ * refuses to add a file that is hidden by itself.
+ */
+async function splitIntoFiles(area: Area): Promise<Area[]> {
   if (!area.isFolder || area.access !== "none") return [area];
   const search = { depth: Infinity, maxFolders: MAX_HIDDEN_FILES };
   const files = await findMatches(area.path, { ...search, isMatch: (_name, _path, entry) => entry.isFile() });
@@ -88,8 +98,8 @@ async function fileByFile(area: Area): Promise<Area[]> {
   return [{ ...area, access: "read" }, ...files.map((path) => ({ ...area, path, isFolder: false }))];
 }
 
-/** For the output of a command that has failed, where a hidden path may be the cause. */
-export function hintAt(areas: DeniedArea[], output: string): string[] {
+/** Returns a hint for a failed command whose output mentions a hidden path. */
+export function hintAboutDenied(areas: DeniedArea[], output: string): string[] {
   const met = areas.filter(({ path }) => output.includes(basename(path)));
   if (met.length === 0) return [];
   const rules = [...new Set(met.map(({ rule }) => rule))].join(", ");

@@ -6,7 +6,7 @@ import { DEFAULT_SETTINGS } from "../../config/schema.ts";
 import { Secrets } from "../../config/secrets/secrets.ts";
 import { realClock } from "../../system/clock.ts";
 import { MAX_OUTPUT_BYTES } from "../limits.ts";
-import { FIRST_MOMENT_MS } from "./background.ts";
+import { STARTUP_WAIT_MS } from "./background.ts";
 import { BackgroundJobs, MAX_RUNNING_JOBS, MAX_UNREAD_BYTES } from "./jobs.ts";
 
 const PATIENTLY = { timeout: 30_000 };
@@ -17,7 +17,7 @@ async function start(bench, command: string, first: string, more = {}) {
   bench.previews.length = 0;
   const call = bench.call("shell", { command, background: true, ...more });
   await bench.untilPreviewed(first);
-  await bench.clock.advance(FIRST_MOMENT_MS);
+  await bench.clock.advance(STARTUP_WAIT_MS);
   const result = await call;
   return { ...result, job: /job-\w+/.exec(result.output)?.[0] };
 }

@@ -1,4 +1,4 @@
-// What shell says and does about background commands.
+// Starts, reads and ends background commands for the shell tool.
 import { join } from "node:path";
 import { parseObject } from "../../base/json.ts";
 import { within } from "../../system/clock.ts";
@@ -8,12 +8,12 @@ import { previewer } from "../output/preview.ts";
 import type { ToolContext } from "../tool.ts";
 import { BackgroundJob, type JobSpec, MAX_RUNNING_JOBS } from "./jobs.ts";
 
-/** Long enough to see a command fail at once, or a server name its port. */
-export const FIRST_MOMENT_MS = 1000;
+/** This is long enough to see a command fail at once, or a server print its port. */
+export const STARTUP_WAIT_MS = 1000;
 const MAX_RECORD_BYTES = 400_000;
 const JOB_ID = /^job-[\da-f]{8}$/;
 
-export function checkRoom({ jobs }: ToolContext): void {
+export function checkJobLimit({ jobs }: ToolContext): void {
   if (jobs.running.length < MAX_RUNNING_JOBS) return;
   const ids = jobs.running.map(({ id }) => id).join(", ");
   throw new Error(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. End one of them first: ${ids}.`);
@@ -21,10 +21,10 @@ export function checkRoom({ jobs }: ToolContext): void {
 
 export async function startJob(spec: JobSpec, context: ToolContext): Promise<ToolResult> {
   const job = new BackgroundJob(spec, context);
-  await waitFor(job, FIRST_MOMENT_MS, context);
+  await waitFor(job, STARTUP_WAIT_MS, context);
   context.jobs.add(job);
   const result = await reportOn(job, context);
-  // Without its record, the job only cannot be asked about after a restart.
+  // If the record cannot be saved, the only loss is that the job is unknown after a restart.
   await saveRecord(job.id, {}, context).catch(() => {});
   job.exited.then(() => recordEnding(job, context)).catch(() => {});
   return result;
@@ -37,7 +37,7 @@ export async function readJob(
   context: ToolContext,
 ): Promise<ToolResult> {
   const job = context.jobs.get(id);
-  if (job === undefined) return recall(id, context);
+  if (job === undefined) return readFromRecord(id, context);
   if (kill) await job.end();
   else if (waitSeconds > 0) await waitFor(job, waitSeconds * 1000, context);
   const result = await reportOn(job, context);
@@ -54,7 +54,7 @@ async function waitFor(job: BackgroundJob, limitMs: number, context: ToolContext
 }
 
 async function reportOn(job: BackgroundJob, context: ToolContext): Promise<ToolResult> {
-  // Taken together, so that a job is never said to be over ahead of its last output.
+  // These are read at the same moment, so that a job is never reported as over before its last output.
   const [{ exit }, state, unread] = [job, stateOf(job), job.read()];
   const output = await unread.report(context);
   const hasFailed = exit !== undefined && exit.code !== 0;
@@ -76,15 +76,15 @@ function stateOf({ id, exit, timedOutAfter }: BackgroundJob): string {
   return exit.code === null ? `${id} was ended by ${exit.signal}.` : `${id} exited with code ${exit.code}.`;
 }
 
-/** An idle thread soon leaves memory, and someone may ask about its build an hour later. */
+/** Saves how the job ended. An idle thread soon leaves memory, and someone may ask about its build an hour later. */
 async function recordEnding(job: BackgroundJob, context: ToolContext): Promise<void> {
-  // A thread that is being deleted kills its jobs, and its folder must not come back.
+  // A thread that is being deleted kills its jobs, and saving a record then would recreate its folder.
   if (job.exit?.code === null && job.timedOutAfter === undefined) return;
   if ((await loadRecord(job.id, context)) === undefined) return;
   await saveRecord(job.id, { ending: stateOf(job), output: job.peek().excerpt(context) }, context);
 }
 
-async function recall(id: string, context: ToolContext): Promise<ToolResult> {
+async function readFromRecord(id: string, context: ToolContext): Promise<ToolResult> {
   const record = await loadRecord(id, context);
   if (record === undefined) {
     const running = context.jobs.running.map((job) => job.id).join(", ") || "none";
@@ -94,7 +94,9 @@ async function recall(id: string, context: ToolContext): Promise<ToolResult> {
   return { status: "ok", output: withNotes(record.output ?? "", record.ending ?? lost) };
 }
 
-/** What is known of a job once its thread has left memory. With no `ending`, it did not exit by itself. */
+/**
+ * This is what is known of a job once its thread has left memory. If `ending` is missing, it did not exit by itself.
+ */
 interface JobRecord {
   ending?: string;
   output?: string;

@@ -1,4 +1,5 @@
-// Commands that go on in the background. They end as any process of their thread does: with a stop, or with the host.
+// Jobs are commands that run in the background. Like any process of their thread, they end with a stop or with the
+// host.
 
 import { StringDecoder } from "node:string_decoder";
 import { type Clock, sleep, within } from "../../system/clock.ts";
@@ -10,17 +11,17 @@ import { OutputCapture } from "../output/capture.ts";
 
 export const MAX_RUNNING_JOBS = 8;
 const MAX_ENDED_JOBS = 16;
-/** Of one job's output between two reads: its start and its end. */
+/** This much of a job's output is kept between two reads. The middle of longer output is dropped. */
 export const MAX_UNREAD_BYTES = 1_000_000;
-/** Between reads of output that is being dropped, so that a flood costs little. */
+/** While output is being dropped, reading pauses this long between chunks, so that a flood costs little CPU. */
 const FLOOD_PAUSE_MS = 5;
 const MAX_KEY_CHARACTERS = 1024;
 
-/** One thread's background commands. */
+/** Holds one thread's background commands. */
 export class BackgroundJobs {
   readonly #jobs = new Map<string, BackgroundJob>();
 
-  /** While it is, the thread stays in memory. */
+  /** The thread stays in memory while this is true. */
   get isRunning(): boolean {
     return this.running.length > 0;
   }
@@ -40,7 +41,7 @@ export class BackgroundJobs {
   }
 }
 
-/** The call that reports on a command, through which the person can be told or asked. */
+/** The reader is the call that reports on a command. Notices and requests reach the person through it. */
 export interface JobReader {
   operation: string;
   notify?(text: string): Promise<void>;
@@ -49,38 +50,38 @@ export interface JobReader {
 
 export interface JobSpec {
   launch: SandboxLaunch;
-  /** What the model should know besides the output, whenever a call reports on the command. */
+  /** Returns notes for the model, which are added to the output whenever a call reports on the command. */
   notes?(failedWith: string | undefined, reader: JobReader): Promise<string[]>;
   limitSeconds?: number;
 }
 
-/** The part of a tool's context that a job needs. */
-interface Starter {
+/** A job needs this part of a tool's context. */
+interface JobContext {
   system: System;
   thread: string;
   unsafeTail?(text: string): number;
 }
 
 export class BackgroundJob {
-  /** Random, so that no later host gives it to another job. */
+  /** The id is random, so that no later host gives it to another job. */
   readonly id: string;
   readonly notes: JobSpec["notes"];
-  /** Rejects when the program cannot be started. */
+  /** This rejects if the program cannot be started. */
   readonly exited: Promise<void>;
   exit: Exit | undefined;
-  /** Set when its time limit ended it. */
+  /** This is set if the time limit ended the job. */
   timedOutAfter: number | undefined;
-  /** For the call that is waiting for it. */
+  /** Receives the output while a call is waiting for the job. */
   watcher: ((chunk: Buffer) => void) | undefined;
   readonly #child: Child;
   readonly #clock: Clock;
   readonly #decoder = new StringDecoder("utf8");
-  readonly #unsafeTail: Starter["unsafeTail"];
+  readonly #unsafeTail: JobContext["unsafeTail"];
   #unread = new OutputCapture(MAX_UNREAD_BYTES);
-  /** What may be the start of a key, which no read may cut in two. */
+  /** This text could be the start of a key. It is held back, since a key that two reads split would not be hidden. */
   #held = "";
 
-  constructor({ launch, notes, limitSeconds }: JobSpec, context: Starter) {
+  constructor({ launch, notes, limitSeconds }: JobSpec, context: JobContext) {
     const { clock, processes, newId } = context.system;
     this.id = `job-${newId().slice(0, 8)}`;
     this.notes = notes;
@@ -98,19 +99,19 @@ export class BackgroundJob {
     });
   }
 
-  /** What it has printed since the last read. */
+  /** Returns the output since the last read, and clears it. */
   read(): OutputCapture {
     const unread = this.#unread;
     this.#unread = new OutputCapture(MAX_UNREAD_BYTES);
     return unread;
   }
 
-  /** The same, and left to be read. */
+  /** Returns the output since the last read, and keeps it. */
   peek(): OutputCapture {
     return this.#unread;
   }
 
-  /** Also ends what it left behind, if it has exited. */
+  /** Ends the job. If it has already exited, this still ends the processes that it left behind. */
   async end(): Promise<void> {
     await this.#child.end();
     await within(this.#clock, KILLED_EXIT_WAIT_MS, this.exited);

@@ -6,20 +6,23 @@ import { DEFAULT_COMMAND_SECONDS, MAX_COMMAND_SECONDS } from "../limits.ts";
 import { OutputCapture, withNotes } from "../output/capture.ts";
 import { previewer } from "../output/preview.ts";
 import { confine, sandboxFor } from "../sandbox/confine.ts";
-import { deniedAreas, hider, hintAt } from "../sandbox/denied.ts";
+import { deniedAreas, hidingWrapper, hintAboutDenied } from "../sandbox/denied.ts";
 import type { Access, Tool, ToolContext } from "../tool.ts";
-import { checkRoom, readJob, startJob } from "./background.ts";
+import { checkJobLimit, readJob, startJob } from "./background.ts";
 import type { JobSpec } from "./jobs.ts";
 import { type CommandEnd, supervise } from "./supervise.ts";
 
-/** Tried in order. Starting one is the cheapest way to learn whether it exists. */
+/** These are tried in order. Starting one is the cheapest way to learn whether it exists. */
 const SHELLS = ["bash", "/bin/bash", "/bin/sh"];
-/** The same from inside the sandbox, whose own program always starts. */
+/** In the sandbox this script picks the shell, since the sandbox's own program starts even if a shell is missing. */
 const SHELL_FINDER = `for s in ${SHELLS.join(" ")}; do command -v $s >/dev/null && exec $s -c "$0"; done`;
 
 const NOT_STARTED: ToolResult = { status: "cancelled", output: "Stopped before the command started." };
 
-/** Nobody is there to answer. `true` as the editor accepts a prepared message, and leaves an empty one empty. */
+/**
+ * These turn off prompts, since nobody can answer. The editor `true` accepts a prepared message, and keeps an empty one
+ * empty.
+ */
 const UNATTENDED = {
   TERM: "dumb",
   EDITOR: "true",
@@ -78,7 +81,7 @@ export const shell: Tool<Input> = {
     const seconds = input.timeoutSeconds && Math.min(input.timeoutSeconds, MAX_COMMAND_SECONDS);
     if (job) return { run: () => readJob(job, seconds ?? 0, kill, context) };
     if (command.includes("\0")) throw new Error("A command cannot hold a NUL character. Use printf '\\0' to make one.");
-    if (background) checkRoom(context);
+    if (background) checkJobLimit(context);
     const [target] = judged ?? (await access(input, context));
     const sandbox = target?.type === "command" ? target.sandbox : undefined;
     const start = background ? startJob : runToEnd;
@@ -88,15 +91,15 @@ export const shell: Tool<Input> = {
   },
 };
 
-/** A job was judged when it began. */
+/** Reading or ending a job touches nothing, since its command passed the gate when it began. */
 async function access({ command, outsideSandbox }: Input, context: ToolContext): Promise<Access[]> {
   if (!command) return [];
-  // In `ask` mode, a command has only the denied paths to leave behind.
+  // In `ask` mode the sandbox only hides the denied paths, so `outsideSandbox` matters only if there are some.
   if (context.mode === "ask" && outsideSandbox && (await deniedAreas(context)).length > 0)
     return [{ type: "command", command, sandbox: "declined" }];
   if (context.mode !== "edit") return [{ type: "command", command }];
   const found = await sandboxFor(context);
-  if ("problem" in found) return [{ type: "command", command, whyBare: `${found.problem}. ${found.fix}` }];
+  if ("problem" in found) return [{ type: "command", command, whyUnsandboxed: `${found.problem}. ${found.fix}` }];
   return [{ type: "command", command, sandbox: outsideSandbox ? "declined" : "inside" }];
 }
 
@@ -107,26 +110,22 @@ async function inShell(
   start: (spec: JobSpec) => Promise<ToolResult>,
 ): Promise<ToolResult> {
   const { cwd, signal, system } = context;
-  const place = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd } };
-  // Only one pipe keeps the two streams in order. On the same line, so that errors name the right line.
+  const location = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd } };
+  // One pipe keeps the two streams in order. The redirect shares the first line, so that line numbers in errors are
+  // right.
   const script = `exec 2>&1; ${command}`;
   const isGone = async () => (await system.files.stat(cwd)) === undefined;
   const gone = `The working folder ${cwd} no longer exists.`;
   const denied = sandbox === undefined ? await deniedAreas(context) : [];
   const isSandboxed = sandbox === "inside" || denied.length > 0;
   if (isSandboxed && (await isGone())) throw new Error(gone);
-  const wrapped: JobSpec["launch"] = { ...place, command: ["/bin/sh", "-c", SHELL_FINDER, script] };
-  const specs: JobSpec[] =
-    sandbox === "inside"
-      ? [await confine(wrapped, context)]
-      : isSandboxed
-        ? [
-            {
-              launch: (await hider(denied, context, "A command"))(wrapped),
-              notes: async (failedWith = "") => hintAt(denied, failedWith),
-            },
-          ]
-        : SHELLS.map((program) => ({ launch: { ...place, command: [program, "-c", script] } }));
+  const wrapped: JobSpec["launch"] = { ...location, command: ["/bin/sh", "-c", SHELL_FINDER, script] };
+  let specs: JobSpec[];
+  if (sandbox === "inside") specs = [await confine(wrapped, context)];
+  else if (isSandboxed) {
+    const hide = await hidingWrapper(denied, context, "A command");
+    specs = [{ launch: hide(wrapped), notes: async (failedWith = "") => hintAboutDenied(denied, failedWith) }];
+  } else specs = SHELLS.map((program) => ({ launch: { ...location, command: [program, "-c", script] } }));
   for (const spec of specs) {
     try {
       return signal.aborted ? NOT_STARTED : await start(spec);

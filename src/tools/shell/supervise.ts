@@ -7,7 +7,7 @@ export type CommandEnd = Exit | "timeout" | "stopped" | "enough";
 
 interface SupervisedCommand extends Omit<ProcessSpec, "owner"> {
   limitSeconds: number;
-  /** Settles when the rest of the output is not needed. */
+  /** This settles when the rest of the output is not needed. */
   enough?: Promise<"enough">;
 }
 
@@ -27,7 +27,7 @@ export async function supervise(
     const finish = await Promise.race([child.exited, cut.promise, enough ?? cut.promise]);
     if (typeof finish === "string") {
       await child.end();
-      // Its last words are worth a wait, but a process stuck in the kernel never exits.
+      // Its last output is worth a short wait, but a process that is stuck in the kernel never exits.
       await within(system.clock, KILLED_EXIT_WAIT_MS, child.exited);
     }
     return finish;
