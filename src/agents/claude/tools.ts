@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import { replacing } from "../outside/changes.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 import { maybe, text } from "../outside/tolerant.ts";
 
 /** These tools act only inside Claude Code, or through other calls, each of which passes the gate. */

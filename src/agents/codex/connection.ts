@@ -16,7 +16,7 @@ import {
 } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
-import { CodexHook } from "./gate.ts";
+import { CodexHook } from "./hook.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { prepareAnswer } from "./requests.ts";
 import { restrainCodex } from "./restraint.ts";

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { shownPath } from "../../tools/paths.ts";
 import { diffOf } from "../outside/changes.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { block, contentOf, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 

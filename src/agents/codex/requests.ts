@@ -5,7 +5,7 @@ import type { JsonObject } from "../../base/json.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";
-import type { CodexHook } from "./gate.ts";
+import type { CodexHook } from "./hook.ts";
 import { withoutShell } from "./items.ts";
 
 const paramsSchema = z.object({

@@ -12,7 +12,7 @@ import type { Session, TurnContext } from "../driver.ts";
 import { catchUpPrompt } from "../handoff.ts";
 import { projectInstructions } from "../native/instructions.ts";
 import { AgentAttachment } from "./attachment.ts";
-import { permissionContextOf } from "./mode.ts";
+import { permissionContextOf } from "./describe-call.ts";
 import { AgentDied, type AgentLaunch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import { replacing } from "../outside/changes.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 import { listOf, maybe, text } from "../outside/tolerant.ts";
 
 const edit = z.object({ oldText: z.string(), newText: z.string() });

@@ -11,7 +11,7 @@ import type { StoredFormat, StoredRecord } from "./format.ts";
 import { MAX_BASE_FILES, MAX_FILE_BYTES, MAX_HEAD_BYTES, MAX_TITLE_BYTES, TAIL_BYTES } from "./limits.ts";
 import { recordsIn, timeOf } from "./lines.ts";
 import { piFormat } from "./pi.ts";
-import { ConversationScan, tooLarge } from "./reading.ts";
+import { ConversationScan, tooLarge } from "./scan.ts";
 
 const FORMATS: Record<Exclude<AgentSpec["driver"], "acp">, StoredFormat> = {
   claude: claudeFormat,

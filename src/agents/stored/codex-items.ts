@@ -4,7 +4,7 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { pathsInPatch } from "../codex/items.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 import { jsonObject, listOf, maybe, numberIn, planEntries, text, textOrListOf } from "../outside/tolerant.ts";
 import type { StoredItem } from "./format.ts";
 

@@ -3,7 +3,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Content, Ending, Finish, PlanEntry, ToolResult, Usage } from "../../thread/events.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 
 /** An item is one thing that happened in a conversation, in a form that is the same for every agent. */
 export type StoredItem =

@@ -4,7 +4,7 @@ import type { Ending, EventBody, SessionRecord, Target, ToolResult } from "../..
 import type { Draft } from "../../thread/rules/draft.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import { locateCall } from "../outside/mode.ts";
+import { locateCall } from "../outside/describe-call.ts";
 import type { StoredItem, StoredRecord } from "./format.ts";
 
 export interface ImportOrigin {

@@ -5,7 +5,7 @@ import { Failure } from "../../base/failure.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import { type LineServer, serveLines } from "../../system/network/line-server.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
-import type { OutsideCall } from "../outside/mode.ts";
+import type { OutsideCall } from "../outside/describe-call.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import type { Rpc } from "../outside/rpc.ts";
 import { jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
