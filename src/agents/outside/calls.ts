@@ -7,8 +7,8 @@ import { type GateResult, passGate } from "../../tools/permissions/gate.ts";
 import { type ApprovalNeeded, decidePermission, type JudgedCall } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
 import { ChangeTracker } from "./changes.ts";
-import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 import { describeCall, type LocatedCall, locateCall, type OutsideCall, permissionContextOf } from "./describe-call.ts";
+import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 
 export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff" | "command">> {
   /** The agent has its own reason to ask, so only `full` mode or an allow rule can spare the person the question. */
