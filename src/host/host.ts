@@ -44,7 +44,7 @@ import { listFolders } from "./files/folders.ts";
 import { runFolderCommand } from "./files/rewind.ts";
 import { removeAbandonedWorktrees } from "./files/worktrees.ts";
 import { finishWriting } from "./files/writing.ts";
-import { isNews, notify } from "./notify.ts";
+import { isNews, notify } from "./consumers/notify.ts";
 import { describeAgents } from "./queries/agents.ts";
 import { Feed } from "./queries/feed.ts";
 import { searchThreads } from "./queries/search.ts";

@@ -1,13 +1,13 @@
 // Runs the person's `notify` command when a thread ends or begins to wait.
 
-import type { Environment } from "../base/environment.ts";
-import { messageOf } from "../base/failure.ts";
-import { within } from "../system/clock.ts";
-import { activityOf, shortId, type ThreadState } from "../thread/state.ts";
-import { abridge } from "../tools/output/excerpt.ts";
-import { viewOf } from "./queries/views.ts";
-import type { Services } from "./services.ts";
-import { settingsIfValid } from "./settings.ts";
+import type { Environment } from "../../base/environment.ts";
+import { messageOf } from "../../base/failure.ts";
+import { within } from "../../system/clock.ts";
+import { activityOf, shortId, type ThreadState } from "../../thread/state.ts";
+import { abridge } from "../../tools/output/excerpt.ts";
+import { viewOf } from "../queries/views.ts";
+import type { Services } from "../services.ts";
+import { settingsIfValid } from "../settings.ts";
 
 const NOTIFY_LIMIT_MS = 30_000;
 const TEXT_BYTES = 500;
