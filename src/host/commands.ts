@@ -17,8 +17,8 @@ import type { Draft } from "../thread/rules/draft.ts";
 import { changeOf, nameOf, resolveTarget } from "../thread/rules/target.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
 import { agentCatalogFor } from "./agent-catalog.ts";
+import { finishEffects } from "./effects/journal.ts";
 import { runRelocation } from "./files/relocation.ts";
-import { finishWriting } from "./files/writing.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
@@ -75,7 +75,7 @@ export async function runCommand(
 
   return supervisor.inOrder(async () => {
     // No turn may begin in a folder that is half rewound.
-    if (brings) await finishWriting(services, thread);
+    if (brings) await finishEffects(services, thread);
     const earlier = store.reply<Reply>(key);
     // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
     const trial = thread.draft();

@@ -37,11 +37,14 @@ export class Committer {
         if (earlier !== undefined) return void resolve(earlier);
         const draft = thread.draft();
         const value = rule(draft);
-        if (draft.events.length === 0 && key === undefined) return void resolve(value);
+        const { state, events, effects, isCopy } = draft;
+        if (events.length + effects.length === 0 && key === undefined) return void resolve(value);
         const reply = key === undefined ? undefined : { key, value };
         const change = {
-          state: draft.state,
-          events: draft.events,
+          state,
+          events,
+          effects,
+          isCopy,
           reply,
           endedPreviews: thread.previewsEndedBy(draft),
           environments: thread.environments.proposedBy(draft),

@@ -38,13 +38,13 @@ import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
 import type { Update } from "../thread/view/previews.ts";
 import { Trash } from "../workspace/trash/trash.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
+import { ConsumerRunner } from "./consumers/consumer.ts";
+import { CONSUMERS } from "./consumers/registry.ts";
 import { createThread, forkThread } from "./creation.ts";
+import { finishEffects, recoverHomeEffects } from "./effects/journal.ts";
 import { changesOf, patchOf, turnsOf } from "./files/changes.ts";
 import { listFolders } from "./files/folders.ts";
 import { runFolderCommand } from "./files/rewind.ts";
-import { removeAbandonedWorktrees } from "./files/worktrees.ts";
-import { finishWriting } from "./files/writing.ts";
-import { isNews, notify } from "./consumers/notify.ts";
 import { describeAgents } from "./queries/agents.ts";
 import { Feed } from "./queries/feed.ts";
 import { searchThreads } from "./queries/search.ts";
@@ -66,6 +66,7 @@ import { restoreThread } from "./transfer/import-export.ts";
 export class Host implements Api {
   readonly #services: Services;
   readonly #threads: Threads;
+  readonly #consumers: ConsumerRunner[];
   readonly #onWorkChange: () => void;
   readonly #feed = new Feed();
   readonly #commands = new Set<Promise<unknown>>();
@@ -80,13 +81,13 @@ export class Host implements Api {
     this.#onWorkChange = onWorkChange;
     this.#threads = new Threads(services, {
       onBusyChange: onWorkChange,
-      onCommit: (before, { state, env = services.env }) => {
-        this.#feed.changed(before, state);
-        if (this.#phase === "open" && isNews(before, state))
-          this.#track(() => notify(services, state, env)).catch(services.log);
-      },
+      onCommit: (before, state) => this.#feed.changed(before, state),
       onRemove: (id) => this.#feed.removed(id),
       startThread: (turn, operation, task) => runSubagent(services, this.#threads, turn, operation, task),
+    });
+    this.#consumers = CONSUMERS.map((each) => new ConsumerRunner(each, services, this.#threads, this.#closing.signal));
+    services.store.log.onAppend((types) => {
+      for (const consumer of this.#consumers) if (consumer.wants(types)) this.#inBackground(() => consumer.catchUp());
     });
   }
 
@@ -102,15 +103,17 @@ export class Host implements Api {
     return this.turnCount > 0 || this.#commands.size > 0;
   }
 
-  /** Takes up every turn and rewind that the last host left unfinished. */
+  /** Continues every turn, effect and consumer that the last host left unfinished. */
   recover(): void {
-    for (const state of this.#services.store.busy()) {
+    const services = this.#services;
+    for (const state of services.store.unfinished()) {
       using loaded = this.#threads.use(state);
-      const finish = () => loaded.supervisor.inOrder(() => finishWriting(this.#services, loaded.thread));
-      if (state.writing) this.#track(finish).catch(this.#services.log);
-      reconcileWithParent(this.#services, this.#threads, state.id);
+      if (services.store.effects.of(state.id).length > 0)
+        this.#inBackground(() => loaded.supervisor.inOrder(() => finishEffects(services, loaded.thread)));
+      reconcileWithParent(services, this.#threads, state.id);
     }
-    removeAbandonedWorktrees(this.#services).catch(this.#services.log);
+    this.#inBackground(() => recoverHomeEffects(services));
+    for (const consumer of this.#consumers) this.#inBackground(() => consumer.catchUp());
   }
 
   create(thread: NewThread): Promise<ThreadSummary> {
@@ -256,6 +259,7 @@ export class Host implements Api {
       using loaded = this.#threads.use({ ...EMPTY_THREAD, id });
       const log = [...events];
       await loaded.thread.commit((draft) => {
+        draft.isCopy = true;
         for (const event of log) draft.emit(event);
         endTurn(draft, {
           outcome: "interrupted",
@@ -279,6 +283,11 @@ export class Host implements Api {
 
   #checkOpen(): void {
     if (this.#phase !== "open") throw new Failure("host_unreachable", "The host is stopping.");
+  }
+
+  /** The work counts towards `hasWork`, so the host is restarted if it dies before the work is done. */
+  #inBackground(work: () => Promise<unknown>): void {
+    if (this.#phase === "open") this.#track(work).catch(this.#services.log);
   }
 
   #clean<T>(command: () => Promise<T>): Promise<T> {

@@ -17,7 +17,7 @@ export interface Loaded {
 
 interface Hooks {
   onBusyChange(): void;
-  onCommit(before: ThreadState, thread: LiveThread): void;
+  onCommit(before: ThreadState, state: ThreadState): void;
   onRemove(id: string): void;
   startThread: StartThread;
 }
@@ -76,7 +76,7 @@ export class Threads {
   /** For a thread that has been stopped. */
   remove(thread: LiveThread): void {
     const { id } = thread.state;
-    this.#services.store.remove(id);
+    this.#services.store.remove(id, this.#services.system.clock.now());
     thread.isRemoved = true;
     this.#hooks.onRemove(id);
     this.#unload(id);
@@ -94,7 +94,7 @@ export class Threads {
     this.loaded.set(state.id, entry);
     let before = state;
     thread.onChange(() => {
-      if (thread.state !== before) this.#hooks.onCommit(before, thread);
+      if (thread.state !== before) this.#hooks.onCommit(before, thread.state);
       before = thread.state;
       this.#review(state.id, entry);
     });

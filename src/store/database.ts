@@ -8,9 +8,7 @@ const APPLICATION_ID = 0x546c6c72;
 /** An entry's rowid is its event's id. Neither texts nor positions are kept, to keep it small. */
 export const SEARCH_SCHEMA = `
   CREATE VIRTUAL TABLE search USING fts5(tokens, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
-  INSERT INTO search (search, rank) VALUES ('automerge', 8);
-  CREATE TABLE search_progress (through INTEGER NOT NULL, remains TEXT) STRICT;
-  INSERT INTO search_progress VALUES (0, NULL)`;
+  INSERT INTO search (search, rank) VALUES ('automerge', 8)`;
 
 /** Entry N takes the schema from version N to N + 1. A released entry never changes. */
 const MIGRATIONS = [
@@ -47,7 +45,29 @@ const MIGRATIONS = [
    CREATE TABLE previews (thread INTEGER NOT NULL, item TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (thread, item)) STRICT;
    CREATE TABLE memos (name TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
    CREATE TABLE heartbeat (id INTEGER PRIMARY KEY CHECK (id = 1), at INTEGER NOT NULL) STRICT;
-   ${SEARCH_SCHEMA}`,
+   ${SEARCH_SCHEMA};
+   CREATE TABLE search_progress (through INTEGER NOT NULL, remains TEXT) STRICT;
+   INSERT INTO search_progress VALUES (0, NULL)`,
+
+  // This adds the cursors and the journal of effects. It reads no event, so it is as quick on a large home as on a small one.
+  `CREATE TABLE cursors (name TEXT PRIMARY KEY, position INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+   INSERT INTO cursors SELECT 'search', through FROM search_progress;
+   INSERT INTO memos SELECT 'search purge', json_quote(remains) FROM search_progress WHERE remains IS NOT NULL;
+   DROP TABLE search_progress;
+
+   -- Each row is a range of event ids that a fork, an import or a restore has brought in.
+   CREATE TABLE copies (last INTEGER PRIMARY KEY, first INTEGER NOT NULL) STRICT;
+
+   CREATE TABLE effects (
+     id INTEGER PRIMARY KEY,
+     thread TEXT, -- the thread's id, or null for an effect that belongs to the home
+     kind TEXT NOT NULL,
+     stage TEXT NOT NULL,
+     json TEXT NOT NULL
+   ) STRICT;
+   INSERT INTO effects SELECT NULL, id, 'write-files', 'prepared', state -> 'writing'
+     FROM threads WHERE busy AND state -> 'writing' IS NOT NULL;
+   UPDATE threads SET state = json_remove(state, '$.writing'), busy = state -> 'turn' IS NOT NULL WHERE busy`,
 ];
 
 const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_VTAB: 267 };

@@ -21,6 +21,10 @@ export class Sql {
     statements.set(database, this.#statements);
   }
 
+  get isInTransaction(): boolean {
+    return this.#database.isTransaction;
+  }
+
   select<T>(query: string, values: SQLInputValue[], read: (row: Row) => T): T[] {
     return this.guard(() =>
       this.prepare(query)
@@ -34,8 +38,9 @@ export class Sql {
     return this.select(query, [], (row) => Number(Object.values(row)[0]))[0] ?? 0;
   }
 
-  run(query: string, ...values: SQLInputValue[]): void {
-    this.prepare(query).run(...values);
+  /** Returns the number of rows that the statement changed. */
+  run(query: string, ...values: SQLInputValue[]): number {
+    return Number(this.prepare(query).run(...values).changes);
   }
 
   exec(script: string): void {
@@ -64,7 +69,7 @@ export class Sql {
   }
 
   /** For derived data, which is not worth a sync. A power cut can take the transaction back, but only whole. */
-  lightTransaction(work: () => void): void {
+  unsyncedTransaction(work: () => void): void {
     this.exec("PRAGMA synchronous = NORMAL");
     try {
       this.transaction(work);

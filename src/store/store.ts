@@ -1,12 +1,16 @@
+import { channel } from "node:diagnostics_channel";
 import type { SQLInputValue } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
 import { reasonOf } from "../base/failure.ts";
 import type { ThreadEvent, Usage } from "../thread/events.ts";
 import { fold } from "../thread/fold.ts";
+import type { EffectChange } from "../thread/rules/draft.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
 import type { Preview } from "../thread/view/previews.ts";
 import { openDatabase } from "./database.ts";
+import { EffectTable } from "./effects.ts";
 import { appendEvent, deleteEvents, EVENT_COLUMNS, readEvent } from "./event-rows.ts";
+import { GlobalLog } from "./global-log.ts";
 import { RecentEvents } from "./recent.ts";
 import { SearchIndex } from "./search/index.ts";
 import { parse, Sql, THREAD } from "./sql.ts";
@@ -23,7 +27,15 @@ export interface ThreadCommit {
   endedPreviews?: readonly string[];
   /** The hashes of the thread's environments, if they have changed. */
   environments?: unknown;
+  effects?: readonly EffectChange[];
+  /** The events come from another thread or home, so consumers must not treat them as new. */
+  isCopy?: boolean;
 }
+
+/** Each commit publishes `{ when, changes }` here, "before" and "after" it is durable. Tests crash the host there. */
+const commits = channel("tiller.store.commit");
+/** These events move a thread to the top of the list. The steps within a turn do not. */
+const MOVES_TO_TOP = /^(thread|message|turn|rewind|worktree|files)\./;
 
 const PAGE_EVENTS = 250;
 const PAGE_CHARACTERS = 1024 * 1024;
@@ -40,6 +52,8 @@ const environmentsMemo = (thread: string) => `environments ${thread}`;
 
 /** The log and what is derived from it. */
 export class Store {
+  readonly log: GlobalLog;
+  readonly effects: EffectTable;
   readonly index: SearchIndex;
   readonly #sql: Sql;
   readonly #upkeep: Upkeep | undefined;
@@ -47,7 +61,9 @@ export class Store {
 
   constructor(path: string, database = openDatabase(path)) {
     this.#sql = new Sql(path, database);
-    this.index = new SearchIndex(this.#sql);
+    this.log = new GlobalLog(this.#sql);
+    this.effects = new EffectTable(this.#sql);
+    this.index = new SearchIndex(this.#sql, this.log);
     // One in memory has no space to give back, and the simulator has no use for real timers.
     if (database.location() !== null) this.#upkeep = new Upkeep(path, this.#sql, this.index);
   }
@@ -56,17 +72,22 @@ export class Store {
   commit(changes: readonly ThreadCommit[]): void {
     const written: [thread: string, json: string[]][] = [];
     this.#sql.transaction(() => {
-      for (const { state, events, reply, endedPreviews = [], environments } of changes) {
+      for (const { state, events, reply, endedPreviews = [], environments, effects = [], isCopy } of changes) {
         const thread = state.id;
         this.#saveState(state, events);
         written.push([thread, events.map((event) => appendEvent(this.#sql, thread, event))]);
+        if (isCopy) this.log.markCopies(this.log.end - events.length);
+        for (const change of effects) this.effects.apply(thread, change);
         if (reply)
           this.#sql.run(`INSERT INTO replies VALUES (?, ${THREAD}, ?)`, reply.key, thread, JSON.stringify(reply.value));
         for (const item of endedPreviews) this.#sql.run(DELETE_PREVIEW, thread, item);
         if (environments) this.#sql.run(SAVE_MEMO, environmentsMemo(thread), JSON.stringify(environments));
       }
+      commits.publish({ when: "before", changes });
     });
+    commits.publish({ when: "after", changes });
     for (const [thread, texts] of written) this.#recent.add(thread, texts);
+    this.log.announce(changes.flatMap(({ events }) => events.map(({ type }) => type)));
     this.#upkeep?.wake();
   }
 
@@ -187,9 +208,10 @@ export class Store {
     return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event)[0];
   }
 
-  /** The threads that have a turn, or files to write. */
-  busy(): ThreadState[] {
-    return this.#states("WHERE busy");
+  /** Returns the threads that have a turn or an open effect. */
+  unfinished(): ThreadState[] {
+    const ids = "SELECT id FROM threads WHERE busy UNION SELECT thread FROM effects";
+    return this.#states(`WHERE id IN (${ids}) ORDER BY num`);
   }
 
   /** The next events after a `seq`, bounded in count and size. Empty only at the end of the log. */
@@ -228,10 +250,12 @@ export class Store {
   }
 
   /** Deletes a thread, overwrites its text, and gives its space back to the file system. */
-  remove(thread: string): void {
+  remove(thread: string, now = Date.now()): void {
     const remove = () => {
       this.index.forget(thread);
+      this.log.appendTombstone(thread, now);
       deleteEvents(this.#sql, thread);
+      this.#sql.run("DELETE FROM effects WHERE thread = ?", thread);
       for (const table of ["replies", "previews"])
         this.#sql.run(`DELETE FROM ${table} WHERE thread = ${THREAD}`, thread);
       this.#sql.run("DELETE FROM memos WHERE name = ?", environmentsMemo(thread));
@@ -248,6 +272,7 @@ export class Store {
     }
     this.#recent.forget(thread);
     this.#upkeep?.afterRemoval();
+    this.log.announce(["thread.removed"]);
   }
 
   close(): void {
@@ -256,14 +281,14 @@ export class Store {
   }
 
   #saveState(state: ThreadState, events: readonly ThreadEvent[]): void {
-    const { id, cwd, updatedAt, turn, writing } = state;
-    const json = JSON.stringify(state);
-    // The steps within a turn leave the indexes alone, which halves the pages that each of them has to sync.
-    if (events.some(({ type }) => /^(thread|message|turn|rewind|worktree|files)\./.test(type))) {
-      const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
-        ON CONFLICT DO UPDATE SET cwd = ?2, updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
-      this.#sql.run(upsert, id, cwd, updatedAt, turn || writing ? 1 : 0, STATE_SHAPE, json);
-    } else this.#sql.run("UPDATE threads SET shape = ?, state = ? WHERE id = ?", STATE_SHAPE, json, id);
+    const { id, cwd, updatedAt, turn } = state;
+    const values = [id, cwd, updatedAt, turn ? 1 : 0, STATE_SHAPE, JSON.stringify(state)];
+    // Most commits change no indexed column. Leaving the indexes alone halves the pages that such a commit has to sync.
+    const update = "UPDATE threads SET shape = ?5, state = ?6 WHERE id = ?1 AND cwd = ?2 AND busy = ?4";
+    if (!events.some(({ type }) => MOVES_TO_TOP.test(type)) && this.#sql.run(update, ...values) > 0) return;
+    const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
+      ON CONFLICT DO UPDATE SET cwd = ?2, updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
+    this.#sql.run(upsert, ...values);
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {

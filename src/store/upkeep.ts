@@ -83,9 +83,9 @@ export class Upkeep {
   /** Does one batch, and says whether there may be more. */
   #tidy(): boolean {
     const sql = this.#sql;
-    if (this.#index.hasRemains) {
+    if (this.#index.needsPurge) {
       this.#owesSpace = true;
-      this.#index.dropRemains();
+      this.#index.purge();
     } else if (!this.#owesSpace) return false;
     else if (sql.number("PRAGMA freelist_count") > 0) sql.exec(`PRAGMA incremental_vacuum(${FREED_PAGES})`);
     else {

@@ -1,6 +1,6 @@
 // The part of the state that is about the thread's folder and its rewinds.
 import type { ThreadEvent } from "./events.ts";
-import { ownSpansOf, type Writing } from "./folder-events.ts";
+import { ownSpansOf } from "./folder-events.ts";
 import { SETUP_TOOL, type ThreadState } from "./state.ts";
 
 export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState {
@@ -17,14 +17,13 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
     case "thread.relocated": {
       const { cwd, origin } = event;
       if (worktree && origin) return { ...state, worktree: { ...worktree, origin } };
-      const { writing, parent } = state;
+      const { parent } = state;
       return {
         ...state,
         cwd,
         parent: parent && { ...parent, project: undefined },
         // An outside agent files its conversations by folder, and may go on in the one that it began in.
         sessions: state.sessions.map((record) => ({ ...record, conversation: undefined })),
-        writing: writing && { ...writing, folder: cwd },
       };
     }
     case "tool.requested": {
@@ -50,19 +49,10 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
         sessions: state.sessions.map((record) =>
           event.retired?.includes(record.key) ? { ...record, conversation: undefined } : record,
         ),
-        writing: pending(event.writing),
       };
     case "rewind.undone":
-      return { ...state, hidden: hidden.filter(({ to }) => to !== event.rewind), writing: pending(event.writing) };
-    case "worktree.applied":
-      return { ...state, writing: pending(event.writing) };
-    case "files.written":
-      return { ...state, writing: undefined };
+      return { ...state, hidden: hidden.filter(({ to }) => to !== event.rewind) };
     default:
       return state;
   }
-}
-
-function pending(writing: Writing | undefined): ThreadState["writing"] {
-  return writing && { folder: writing.folder, span: writing.span, heads: writing.heads };
 }

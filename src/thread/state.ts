@@ -1,7 +1,7 @@
 // A thread's state stays small however long its log grows: it points at texts and payloads by `seq`.
 
 import type { Ending, FileChange, Parent, RecoveryMode, SessionRecord, Target, TurnOptions, Usage } from "./events.ts";
-import type { Span, Worktree, Writing } from "./folder-events.ts";
+import type { Span, Worktree } from "./folder-events.ts";
 
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
 export const STATE_SHAPE = 5;
@@ -99,8 +99,6 @@ export interface ThreadState {
   snapshots?: { number: number; spans: Span[]; open?: string };
   /** The stretches of the log that rewinds have taken back, each up to the `seq` of its rewind. */
   hidden: { from: number; to: number }[];
-  /** Set from the record of a rewind or an apply until its files are written. */
-  writing?: Pick<Writing, "folder" | "span" | "heads">;
   /** Of the turns that have ended. */
   usage: Usage;
   inbox: Pending[];

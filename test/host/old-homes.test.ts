@@ -1,6 +1,6 @@
 // Each file in homes/ was written by a release, and must open in every later one. None is ever changed.
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
@@ -38,12 +38,35 @@ test.each(FORMATS)("the home in %s opens whole, and its work can go on", async (
   expect(userTexts(other.requests.at(-1)).join()).toContain("Mind the café");
 });
 
+test("a backup of format 1 is restored, and the write that it had left half done is not resumed", async () => {
+  const { w, cut } = await worktreesWorld();
+  const file = join(w.root, "backup.tgz");
+  await w.json("backup", file);
+  expect(w.query("PRAGMA user_version")).toEqual([{ user_version: 1 }]);
+  expect(await w.json("restore", file)).toMatchObject({ threads: 3 });
+  expect((await w.events(cut)).at(-1)).toMatchObject({
+    type: "files.written",
+    error: expect.stringContaining("backup"),
+  });
+  expect([w.text("cut.txt"), w.query("SELECT * FROM effects")]).toEqual([undefined, []]);
+});
+
+test("the upgrade from format 1 finishes a write by itself, and notifies nobody of old turns", async () => {
+  const { w, cut } = await worktreesWorld({ notify: 'cat >> "$HOME/notes"' });
+  await eventually(async () =>
+    expect((await w.events(cut)).at(-1)).toMatchObject({ type: "files.written", untouched: [] }),
+  );
+  await w.tiller("host", "stop");
+  expect([w.text("cut.txt"), existsSync(join(w.root, "notes"))]).toEqual(["cut\n", false]);
+  expect(w.query("SELECT id FROM threads WHERE busy OR state -> 'writing' IS NOT NULL")).toEqual([]);
+});
+
 /**
- * The archive holds a project and a home with three threads. `rewound` has a rewind that is not undone. `half` has
- * applied one turn of two. `cut` has recorded an apply, and its host ended before it wrote any file.
+ * The archive holds a project and a home of format 1 with three threads. `rewound` has a rewind that is not undone.
+ * `half` has applied one turn of two. `cut` has recorded an apply, and its host ended before it wrote any file.
  */
-test("a home with half-applied worktrees and an open rewind goes on", async () => {
-  const w = await scribeWorld({});
+async function worktreesWorld(settings = {}) {
+  const w = await scribeWorld({}, settings);
   execFileSync("tar", ["-xzf", join(HOMES, "worktrees-1.tar.gz"), "--no-same-owner", "-C", w.root]);
   const { root, rewound, half, cut } = JSON.parse(readFileSync(join(w.root, "recorded.json"), "utf8"));
   {
@@ -54,6 +77,11 @@ test("a home with half-applied worktrees and an open rewind goes on", async () =
   const links = [half, cut].flatMap((id) => [`home/worktrees/${id}/.git`, `project/.git/worktrees/${id}/gitdir`]);
   for (const link of links.map((path) => join(w.root, path)))
     writeFileSync(link, readFileSync(link, "utf8").replace(root, w.root));
+  return { w, rewound, half, cut };
+}
+
+test("a home with half-applied worktrees and an open rewind goes on", async () => {
+  const { w, rewound, half, cut } = await worktreesWorld();
   w.put("cut.txt", "cut\n");
 
   expect(await w.json("apply", cut)).toMatchObject({ count: 0 });

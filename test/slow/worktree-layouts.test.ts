@@ -2,8 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { gitWorkspace } from "../../src/workspace/git-workspace.ts";
-import { checkoutRig, worktreeRig } from "../support/worktree-rig.ts";
+import { worktreeRig } from "../support/worktree-rig.ts";
 
 const REPOSITORY = "git init -q; seq 9 > a; echo '*.log' > .gitignore; commit";
 const repositoryIn = (folder: string, more = "") => `(mkdir -p ${folder}; cd ${folder}; ${REPOSITORY}; ${more})`;
@@ -143,16 +142,4 @@ describe("removal", () => {
     r.person(`rm -r ${r.home}/snapshots; touch ${r.home}/snapshots`);
     expect([await r.unapplied(), await r.remove()]).toEqual([[], { keepsBranch: false, savedBranches: [] }]);
   });
-
-  test.each([false, true])(
-    "of a worktree that a crash has left follows whether its thread is stored: %s",
-    async (isStored) => {
-      const r = checkoutRig(REPOSITORY);
-      await r.workspace.addWorktree(r.gitContext, r.folder, { copy: [] });
-      expect(await r.workspace.removeAbandonedWorktrees(r.env, () => false)).toEqual([]);
-      await gitWorkspace(r.home, r.processes).removeAbandonedWorktrees(r.env, () => isStored);
-      expect(readdirSync(join(r.home, "worktrees"))).toEqual(isStored ? [r.gitContext.thread] : []);
-      expect(r.person("git branch --list 'tiller/*'") !== "").toBe(isStored);
-    },
-  );
 });

@@ -30,7 +30,6 @@ export function checkoutRig(setUp: string) {
 
   async function addWorktree(options: Partial<WorktreeOptions> = {}) {
     const { worktree } = await workspace.addWorktree(gitContext, folder, { copy: [], ...options });
-    await workspace.keepWorktree(gitContext);
     const records: Span[] = [{ from: worktree.baseTree ?? worktree.tree, to: worktree.tree }];
     const plan = () => workspace.planApply(gitContext, worktree, records);
     return {

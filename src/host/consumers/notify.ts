@@ -1,32 +1,51 @@
-// Runs the person's `notify` command when a thread ends or begins to wait.
+// Runs the person's `notify` command when a thread ends or begins to wait. If the host is killed before the command has
+// returned, the next host runs it again. So a notification may arrive twice, but a crash never loses one.
 
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
+import type { LogEntry } from "../../store/global-log.ts";
 import { within } from "../../system/clock.ts";
-import { activityOf, shortId, type ThreadState } from "../../thread/state.ts";
+import { shortId, type ThreadState } from "../../thread/state.ts";
+import { answerOf } from "../../thread/view/answer.ts";
+import { isNewsEvent } from "../../thread/view/news.ts";
 import { abridge } from "../../tools/output/excerpt.ts";
 import { viewOf } from "../queries/views.ts";
 import type { Services } from "../services.ts";
 import { settingsIfValid } from "../settings.ts";
+import type { Threads } from "../threads.ts";
+import type { Consumer } from "./consumer.ts";
 
 const NOTIFY_LIMIT_MS = 30_000;
 const TEXT_BYTES = 500;
-/** How far back from a turn's end its answer is looked for. */
-const LAST_EVENTS = 12;
+/** A turn's answer is looked for in this many of its last events, since the whole turn can be very long. */
+const LAST_EVENTS = 100;
 
-/** Whether a change of state is one that a person would want to hear of. */
-export function isNews(before: ThreadState, state: ThreadState): boolean {
-  const [was, is] = [activityOf(before), activityOf(state)];
-  // A subagent's requests show in its parent, and whoever stops a turn knows of it.
-  return !state.parent && was !== is && (is === "waiting" || (is === "idle" && state.last?.reason?.code !== "stopped"));
+export const notify: Consumer = {
+  name: "notify",
+  types: ["turn.ended", "request.opened"],
+  // A command that hangs must not hold up the notifications of other threads.
+  concurrency: 64,
+  async handle(entries, services, threads) {
+    await Promise.all(entries.map((entry) => notifyIfNews(entry, services, threads).catch(services.log)));
+  },
+};
+
+async function notifyIfNews({ thread: id, event, isCopy }: LogEntry, services: Services, threads: Threads) {
+  // Whoever stops the host knows that its turns end, and the next host may start days later.
+  const endedWithHost = event.type === "turn.ended" && event.reason?.code === "host_stopped";
+  if (isCopy || event.type === "thread.removed" || endedWithHost) return;
+  const state = threads.find(id);
+  if (!isNewsEvent(event, state)) return;
+  using loaded = threads.use(state);
+  await runNotifyCommand(services, state, loaded.thread.env ?? services.env);
 }
 
-export async function notify(services: Services, state: ThreadState, env: Environment): Promise<void> {
+async function runNotifyCommand(services: Services, state: ThreadState, env: Environment): Promise<void> {
   const { system, home, log } = services;
   const given = (await settingsIfValid(services))?.notify;
   const [program, ...args] = typeof given === "string" ? ["/bin/sh", "-c", given] : (given ?? []);
   if (program === undefined) return;
-  let said = "";
+  let output = "";
   const child = system.processes.start({
     command: [program, ...args],
     cwd: home.folder,
@@ -34,24 +53,23 @@ export async function notify(services: Services, state: ThreadState, env: Enviro
     owner: "notify",
     takesInput: true,
     onOutput(chunk) {
-      said = (said + chunk.toString()).slice(-TEXT_BYTES);
+      output = (output + chunk.toString()).slice(-TEXT_BYTES);
     },
   });
-  child.input?.write(`${JSON.stringify(factsOf(services, state))}\n`);
+  child.input?.write(`${JSON.stringify(notificationOf(services, state))}\n`);
   child.input?.end();
   const exit = await within(system.clock, NOTIFY_LIMIT_MS, child.exited).catch(messageOf);
   if (exit === undefined) await child.end();
   if (typeof exit === "object" && exit.code === 0) return;
   log(
-    `The notify command failed (${typeof exit === "object" ? `exit code ${exit.code}` : (exit ?? "it timed out")}): ${said}`,
+    `The notify command failed (${typeof exit === "object" ? `exit code ${exit.code}` : (exit ?? "it timed out")}): ${output}`,
   );
 }
 
-function factsOf({ store, linkTo }: Services, state: ThreadState) {
+function notificationOf({ store, linkTo }: Services, state: ThreadState) {
   const { id, title, cwd, agent, turn, requests } = viewOf(store, state);
   const [request] = requests;
-  const recent = store.events(id, Math.max(turn?.seq ?? 0, state.seq - LAST_EVENTS), state.seq).toArray();
-  const answer = recent.findLast((event) => event.type === "agent.text")?.text;
+  const answer = answerOf(store.events(id, Math.max(turn?.seq ?? 0, state.seq - LAST_EVENTS), state.seq));
   const asked = request?.kind === "approval" ? `Approve? ${request.command ?? request.title}` : request?.title;
   return {
     event: request ? "waiting" : "ended",
@@ -62,7 +80,7 @@ function factsOf({ store, linkTo }: Services, state: ThreadState) {
     outcome: turn?.ending?.outcome,
     reason: turn?.ending?.reason,
     request: request && { id: request.request, kind: request.kind },
-    text: abridge(asked ?? turn?.ending?.reason?.message ?? answer ?? "", TEXT_BYTES),
+    text: abridge(asked ?? turn?.ending?.reason?.message ?? answer, TEXT_BYTES),
     link: linkTo?.(id) ?? null,
     command: `tiller --thread ${shortId(id)}`,
   };

@@ -8,19 +8,6 @@ import type { Services } from "../services.ts";
 import { namesOf } from "./authorship/caveats.ts";
 import { readTimeline } from "./changes.ts";
 
-/** A fork has copies of its source's turns. While both work in one folder, those turns' files are the source's. */
-export function belongsToNeighbour({ store }: Services, { cwd }: ThreadState, turn: PastTurn): boolean {
-  if (turn.madeBy === undefined || turn.spans.length + turn.commits.length === 0) return false;
-  return store.find(turn.madeBy)[0]?.cwd === cwd;
-}
-
-export function describeBorrowed(turns: PastTurn[]): string[] {
-  return [...Map.groupBy(turns, ({ madeBy = "" }) => shortId(madeBy))].map(([source, group]) => {
-    const numbers = `${group.length === 1 ? "turn" : "turns"} ${group.map(({ number }) => number).join(", ")}`;
-    return `The files of ${numbers} stay: they are the work of thread ${source}, in the same folder. Rewind them there.`;
-  });
-}
-
 export function overlapWarnings(
   services: Services,
   state: ThreadState,

@@ -12,7 +12,7 @@ interface Plan {
 const outcomeOf = ({ before: _, ...commit }: Commit, outcome: CommitOutcome["outcome"], why?: string): CommitOutcome =>
   why === undefined ? { ...commit, outcome } : { ...commit, outcome: "unchanged", why };
 
-export async function planCommits(
+export async function planUncommit(
   { workspace }: Services,
   thread: LiveThread,
   made: Commit[],
@@ -30,7 +30,7 @@ export async function planCommits(
 }
 
 /** `done` are the moves of the rewind that is undone. */
-export async function planRestoring(
+export async function planRecommit(
   { workspace }: Services,
   thread: LiveThread,
   made: Commit[],

@@ -8,6 +8,7 @@ import type { EventBody } from "../../thread/events.ts";
 import type { ChangedFile, FileList, Span, SpanMark } from "../../thread/folder-events.ts";
 import { MAX_LISTED_CHANGES } from "../../thread/limits.ts";
 import type { Draft } from "../../thread/rules/draft.ts";
+import { LOST } from "../../thread/rules/rewind.ts";
 import type { ThreadState } from "../../thread/state.ts";
 import { totalsOf } from "../../thread/view/file-lists.ts";
 import type { BackgroundJob, BackgroundJobs } from "../../tools/shell/jobs.ts";
@@ -36,7 +37,6 @@ export interface CallFiles {
 const SNAPSHOT_LIMIT_MS = 120_000;
 const MAX_SKIPPED = 20;
 const MAX_COMMITS = 200;
-export const LOST = "it was ignored or too large when the turn began, and has been moved, replaced or deleted";
 
 export function listed(files: ChangedFile[]): FileList {
   const list = { files: files.slice(0, MAX_LISTED_CHANGES), count: files.length };

@@ -5,43 +5,29 @@ import { settingsFor } from "../../config/project/project.ts";
 import type { Span, Worktree } from "../../thread/folder-events.ts";
 import { shortId, type ThreadState } from "../../thread/state.ts";
 import type { GitContext } from "../../workspace/workspace.ts";
-import type { WorktreeOptions } from "../../workspace/worktree/port.ts";
+import type { WorktreeOptions, WorktreePlan } from "../../workspace/worktree/port.ts";
+import { addWorktree } from "../effects/add-worktree.ts";
+import { withHomeEffect } from "../effects/journal.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 
 /** How many earlier applies are tried as merge bases. */
 const MAX_RECORDS = 10;
 
-/** Makes a worktree, and keeps it only if `use` creates its thread. `use` returns that thread. */
-export async function inNewWorktree<Made extends { id: string }>(
-  { workspace, system, home, log }: Services,
+/** Makes a worktree, and keeps it only if `use` stores a thread with the id in `gitContext`. */
+export async function inNewWorktree<Result>(
+  services: Services,
   gitContext: GitContext,
   origin: string,
-  start: Omit<WorktreeOptions, "copy">,
-  use: (place: { worktree: Worktree; cwd: string }) => Promise<Made>,
-): Promise<Made> {
-  const { worktree: wishes } = await settingsFor(system.files, home, origin);
-  const place = await workspace.addWorktree(gitContext, origin, { ...start, copy: wishes.copy ?? [] });
-  let made: Made | undefined;
-  try {
-    made = await use(place);
-    return made;
-  } finally {
-    if (made?.id === gitContext.thread) await workspace.keepWorktree(gitContext).catch(log);
-    else {
-      await workspace
-        .removeWorktree(gitContext, place.worktree, { force: true })
-        .then(() => workspace.release(gitContext))
-        .catch(log);
-    }
-  }
-}
-
-/** For a host that starts after a crash in the middle of `inNewWorktree`. */
-export async function removeAbandonedWorktrees({ workspace, store, env }: Services): Promise<void> {
-  const isStored = (thread: string) => store.lastEventOfType(thread, ["thread.created"]) !== undefined;
-  for (const thread of await workspace.removeAbandonedWorktrees(env, isStored))
-    await workspace.release({ thread, env });
+  start: Pick<WorktreeOptions, "base" | "startLike">,
+  use: (location: { worktree: Worktree; cwd: string }) => Promise<Result>,
+): Promise<Result> {
+  const { workspace, system, home } = services;
+  const { copy = [] } = (await settingsFor(system.files, home, origin)).worktree;
+  return withHomeEffect(services, gitContext.env, addWorktree, async (savePlan) => {
+    const onPlanned = (worktree: WorktreePlan) => savePlan({ thread: gitContext.thread, worktree });
+    return use(await workspace.addWorktree(gitContext, origin, { ...start, copy, onPlanned }));
+  });
 }
 
 export function worktreeOf({ worktree }: ThreadState): Worktree {

@@ -1,7 +1,7 @@
 // The journal for files that Tiller itself changes: plan, record, write, and record that.
 
-import { Failure, reasonOf } from "../../base/failure.ts";
-import type { FolderCommand, Written } from "../../thread/commands.ts";
+import { Failure } from "../../base/failure.ts";
+import type { FolderCommand } from "../../thread/commands.ts";
 import type { Span, Writing } from "../../thread/folder-events.ts";
 import { MAX_LISTED_CHANGES } from "../../thread/limits.ts";
 import type { LiveThread } from "../live-thread.ts";
@@ -32,11 +32,7 @@ export async function planWriting(
   if ("conflicts" in merge) {
     const { conflicts } = merge;
     const [what, advice] = CONFLICT_WORDS[command];
-    const names = conflicts
-      .slice(0, NAMED_CONFLICTS)
-      .map((path) => `  ${path.includes("\n") ? JSON.stringify(path) : path}`);
-    const more = conflicts.length > names.length ? [`  and ${conflicts.length - names.length} more`] : [];
-    const message = [`Nothing was changed, since these files ${what}:`, ...names, ...more, advice].join("\n");
+    const message = [`Nothing was changed, since these files ${what}:`, ...listConflicts(conflicts), advice].join("\n");
     throw new Failure("conflict", message, { files: conflicts.slice(0, MAX_LISTED_CHANGES) });
   }
   const { span } = merge;
@@ -45,28 +41,8 @@ export async function planWriting(
     : { folder, span, ...listed(await workspace.changes(snapshots.gitContext(), [span])) };
 }
 
-export function writtenBy({ files = [], count = 0 }: Partial<Writing> = {}, gaps: string[] = []): Written {
-  return { files, count, untouched: [], gaps };
-}
-
-/** Writes the files of the recorded change, if one is unfinished. Call it through the supervisor's `inOrder`. */
-export async function finishWriting({ workspace }: Services, thread: LiveThread): Promise<string[]> {
-  const { writing } = thread.state;
-  if (writing === undefined) return [];
-  try {
-    for (const move of writing.heads ?? [])
-      await workspace.authorship.moveHead(thread.snapshots.gitContext(), writing.folder, move);
-    const untouched = (await workspace.apply(thread.snapshots.gitContext(), writing.folder, writing.span)).slice(
-      0,
-      MAX_LISTED_CHANGES,
-    );
-    await thread.commit((draft) => draft.emit({ type: "files.written", untouched }));
-    return untouched;
-  } catch (thrown) {
-    const { code, message } = reasonOf(thrown);
-    // A full disk passes, and the rest is written then. Any other cause must not block the thread for ever.
-    if (code !== "disk_full")
-      await thread.commit((draft) => draft.emit({ type: "files.written", untouched: [], error: message }));
-    throw new Failure(code, `Only some of the files could be written. ${message}`);
-  }
+/** Returns the lines of a message that name the conflicting files. */
+export function listConflicts(paths: string[]): string[] {
+  const names = paths.slice(0, NAMED_CONFLICTS).map((path) => `  ${path.includes("\n") ? JSON.stringify(path) : path}`);
+  return paths.length > names.length ? [...names, `  and ${paths.length - names.length} more`] : names;
 }

@@ -151,9 +151,9 @@ class Collection {
     });
   }
 
-  #isIdle({ id, seq, turn, writing, updatedAt }: ThreadState): boolean {
+  #isIdle({ id, seq, turn, updatedAt }: ThreadState): boolean {
     const cutoff = this.#now - this.#report.olderThanDays * DAY_MS;
-    if (turn || writing || updatedAt > cutoff) return false;
+    if (turn || updatedAt > cutoff || this.#services.store.effects.of(id).length > 0) return false;
     return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
   }
 

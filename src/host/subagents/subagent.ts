@@ -5,6 +5,7 @@ import type { EventOf, Target, ToolResult, TurnOptions } from "../../thread/even
 import { decide } from "../../thread/rules/decide.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { EMPTY_THREAD, NATIVE, projectOf, shortId } from "../../thread/state.ts";
+import { answerText, foldAnswer, NO_ANSWER } from "../../thread/view/answer.ts";
 import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
 import { abridge, excerpt } from "../../tools/output/excerpt.ts";
 import type { Task } from "../../tools/tool.ts";
@@ -88,7 +89,7 @@ async function follow(
   shownSeq: number,
 ): Promise<ToolResult> {
   const { id } = child.state;
-  let answer: string[] = [];
+  let answer = NO_ANSWER;
   for (let seq = 0; ; ) {
     await child.until(() => child.state.seq > seq || child.isRemoved || child.trouble, turn.signal);
     // Only the child's own clients hear that its end cannot be stored, and the person is watching the parent.
@@ -96,9 +97,8 @@ async function follow(
     if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
     for (const event of store.page(id, seq)) {
       seq = event.seq;
-      if (event.type === "agent.text" && !event.cut) answer.push(event.text);
-      if (event.type === "tool.requested") answer = [];
-      if (event.type === "turn.ended") return resultOf(id, event, answer.join("\n").trim());
+      answer = foldAnswer(answer, event);
+      if (event.type === "turn.ended") return resultOf(id, event, answerText(answer));
       if (seq <= shownSeq) continue;
       if (event.type === "tool.requested") {
         turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);

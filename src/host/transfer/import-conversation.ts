@@ -65,6 +65,7 @@ export async function importConversation(
   using loaded = threads.use({ ...EMPTY_THREAD, id: thread });
   // Of two imports at once, the key lets one commit, and gives the other its reply.
   const made = await loaded.thread.commit((draft) => {
+    draft.isCopy = true;
     writeLog(draft, origin, rows);
     return { thread, isNew: true, turns: draft.state.last?.number ?? 0, skipped };
   }, `import ${driver} ${id}`);

@@ -1,6 +1,7 @@
 // The database's part in a backup. Only SQLite ever opens the live file.
 import { DatabaseSync } from "node:sqlite";
 import { mapStrings } from "../../base/json.ts";
+import { failEffect } from "../../host/effects/journal.ts";
 import { postponeGc } from "../../host/storage/gc.ts";
 import { storageFailure } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
@@ -65,7 +66,7 @@ export function haltAllWork(path: string): void {
   try {
     const threads = [false, true].flatMap((archived) => store.list({ archived }));
     const changes = threads.flatMap((state) => {
-      const { id, turn, writing, snapshots } = state;
+      const { id, turn, snapshots } = state;
       const settlementOf = (operation: string) =>
         store
           .eventsOfType(id, ["tool.settled"])
@@ -73,7 +74,7 @@ export function haltAllWork(path: string): void {
           .find((event) => event.operation === operation);
       const draft = new Draft(state, { now: Date.now(), previews: turn ? store.previews(id) : [], settlementOf });
       const message = "The backup was made before this had ended.";
-      if (writing) draft.emit({ type: "files.written", untouched: [], error: message });
+      for (const effect of store.effects.of(id)) failEffect(draft, effect, message);
       if (snapshots?.open !== undefined)
         draft.emit({ type: "snapshot.missed", number: snapshots.number, why: message });
       if (turn) {
@@ -81,9 +82,12 @@ export function haltAllWork(path: string): void {
         endSession(draft);
       }
       const endedPreviews = draft.facts.previews.map(({ item }) => item);
-      return draft.events.length > 0 ? [{ state: draft.state, events: draft.events, endedPreviews }] : [];
+      const { events, effects } = draft;
+      return events.length + effects.length > 0 ? [{ state: draft.state, events, effects, endedPreviews }] : [];
     });
     store.commit(changes);
+    for (const { id } of store.effects.of(null)) store.effects.settleForHome(id);
+    store.log.markCopies(0);
     postponeGc(store, Date.now());
   } finally {
     store.close();

@@ -4,21 +4,22 @@ import type { SearchHit } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
 import { isIndexDamage, SEARCH_SCHEMA } from "../database.ts";
 import { EVENT_COLUMNS, readEvent } from "../event-rows.ts";
-import { type Sql, THREAD } from "../sql.ts";
+import type { GlobalLog } from "../global-log.ts";
+import { parse, type Sql, THREAD } from "../sql.ts";
 import { tokensOfTerm, tokensOfText } from "./grams.ts";
 import { passageOf, SEARCHED_EVENTS, simplify, snippetOf } from "./text.ts";
 
-/** What is done at one go, while the host can do nothing else. */
-const BATCH_EVENTS = 400;
-const BATCH_CHARACTERS = 32_000;
+const CURSOR = "search";
+/** This memo exists while the index holds entries of deleted threads. It is "new" until their purge has begun. */
+const PURGE_MEMO = "search purge";
+
+/** These two limit how long the index keeps the host from other work. */
 const MERGE_PAGES = 200;
 const CHECKED_CHARACTERS = 1_000_000;
 /** The index knows only the order of storing, which an import upsets. So many candidates at a time are put in order. */
 const WINDOW = 1000;
 
 const IS_SEARCHED = `type IN (${SEARCHED_EVENTS.map((type) => `'${type}'`).join()})`;
-const UNINDEXED = `SELECT events.id, ${EVENT_COLUMNS}, threads.id AS owner FROM events CROSS JOIN threads ON num = thread
-  WHERE events.id > ? AND events.id <= ? AND ${IS_SEARCHED} ORDER BY events.id`;
 const FOLDERS = `SELECT cwd, coalesce(state ->> '$.worktree.origin', state ->> '$.parent.project', cwd) AS project
   FROM threads WHERE id = ?`;
 const CANDIDATES = `SELECT id, at, seq,
@@ -48,43 +49,38 @@ interface Candidate {
 
 export class SearchIndex {
   readonly #sql: Sql;
+  readonly #log: GlobalLog;
 
-  constructor(sql: Sql) {
+  constructor(sql: Sql, log: GlobalLog) {
     this.#sql = sql;
+    this.#log = log;
   }
 
-  /** How many events of any kind it has yet to look at, at most. */
+  /** The index has at most this many events left to look at. */
   get backlog(): number {
-    return this.#sql.number("SELECT coalesce((SELECT max(id) FROM events), 0) - through FROM search_progress");
+    return this.#log.end - this.#position;
   }
 
-  /** Whether it still takes up room for deleted threads. */
-  get hasRemains(): boolean {
-    return this.#sql.number("SELECT remains IS NOT NULL FROM search_progress") === 1;
+  /** Whether entries of deleted threads still take up space. */
+  get needsPurge(): boolean {
+    return this.#purgeStage !== undefined;
   }
 
-  /** Takes in one batch of the backlog, and returns by how much that has shrunk. */
+  /** Indexes one batch of the backlog, and returns by how much the backlog has shrunk. */
   advance(): number {
-    const sql = this.#sql;
-    const from = sql.number("SELECT through FROM search_progress");
-    let through = from + Math.min(this.backlog, BATCH_EVENTS);
+    const from = this.#position;
+    const { entries, through } = this.#log.read(from, SEARCHED_EVENTS);
     if (through === from) return 0;
     const scopes = new Map<string, string>();
-    sql.lightTransaction(() => {
-      let size = 0;
-      for (const row of sql.prepare(UNINDEXED).iterate(from, through)) {
-        const [id, thread] = [Number(row.id), String(row.owner)];
-        const { event, characters } = readEvent(sql, row);
+    // The cursor moves in the same transaction, so each event is indexed exactly once.
+    this.#sql.unsyncedTransaction(() => {
+      for (const { position, thread, event } of entries) {
         const tokens = tokensOfText(simplify(passageOf(event)?.text ?? ""));
         const scope = scopes.get(thread) ?? this.#scopeOf(thread);
         scopes.set(thread, scope);
-        sql.run("INSERT INTO search (rowid, tokens) VALUES (?, ?)", id, `${scope} ${tokens}`);
-        size += characters;
-        if (size < BATCH_CHARACTERS) continue;
-        through = id;
-        break;
+        this.#sql.run("INSERT INTO search (rowid, tokens) VALUES (?, ?)", position, `${scope} ${tokens}`);
       }
-      sql.run("UPDATE search_progress SET through = ?", through);
+      this.#log.saveCursor(CURSOR, through);
     });
     return through - from;
   }
@@ -112,33 +108,42 @@ export class SearchIndex {
     }
   }
 
-  /** Within the transaction that deletes the thread, before its events go. */
+  /** Runs in the transaction that deletes the thread. A tombstone would come too late, when the events' ids are gone. */
   forget(thread: string): void {
-    const indexed = `SELECT id FROM events WHERE thread = ${THREAD} AND id <= (SELECT through FROM search_progress)`;
-    this.#sql.run(`DELETE FROM search WHERE rowid IN (${indexed} AND ${IS_SEARCHED})`, thread);
-    // The ids after the last event that stays will be given out again.
-    const last = `coalesce((SELECT id FROM events WHERE thread != ${THREAD} ORDER BY id DESC LIMIT 1), 0)`;
-    this.#sql.run(`UPDATE search_progress SET through = min(through, ${last}), remains = 'new'`, thread);
+    const indexed = `SELECT id FROM events WHERE thread = ${THREAD} AND id <= ? AND ${IS_SEARCHED}`;
+    this.#sql.run(`DELETE FROM search WHERE rowid IN (${indexed})`, thread, this.#position);
+    this.#sql.run(`INSERT OR REPLACE INTO memos VALUES (?, '"new"')`, PURGE_MEMO);
   }
 
-  /** FTS5 only marks what is deleted. This does one batch of writing the index again without it. */
-  dropRemains(): void {
+  /** FTS5 only marks deleted entries. This does one batch of rewriting the index without them. */
+  purge(): void {
     const sql = this.#sql;
-    sql.lightTransaction(() => {
-      // A negative count begins a merge of everything. Given each time, it would begin anew after every new entry.
-      const isNew = sql.number("SELECT remains = 'new' FROM search_progress") === 1;
+    sql.unsyncedTransaction(() => {
+      // A negative count begins a merge of everything. If every batch gave one, each new entry would restart the merge.
+      const pages = this.#purgeStage === "new" ? -MERGE_PAGES : MERGE_PAGES;
       const before = sql.number("SELECT total_changes()");
-      sql.run(`INSERT INTO search (search, rank) VALUES ('merge', ${isNew ? -MERGE_PAGES : MERGE_PAGES})`);
+      sql.run(`INSERT INTO search (search, rank) VALUES ('merge', ${pages})`);
       // The command itself counts as one change.
-      const isDone = sql.number("SELECT total_changes()") - before < 2;
-      sql.run("UPDATE search_progress SET remains = ?", isDone ? null : "merging");
+      if (sql.number("SELECT total_changes()") - before < 2) sql.run("DELETE FROM memos WHERE name = ?", PURGE_MEMO);
+      else sql.run(`UPDATE memos SET json = '"merging"' WHERE name = ?`, PURGE_MEMO);
     });
   }
 
   /** Empties the index if the error shows it damaged, so that it is built again from the log. Throws any other. */
   recoverFrom(error: unknown): void {
     if (!isIndexDamage(error)) throw error;
-    this.#sql.transaction(() => this.#sql.exec(`DROP TABLE search; DROP TABLE search_progress; ${SEARCH_SCHEMA}`));
+    this.#sql.transaction(() => {
+      this.#sql.exec(`DROP TABLE search; ${SEARCH_SCHEMA}`);
+      this.#log.saveCursor(CURSOR, 0);
+    });
+  }
+
+  get #position(): number {
+    return this.#log.cursor(CURSOR) ?? 0;
+  }
+
+  get #purgeStage(): string | undefined {
+    return this.#sql.select("SELECT json FROM memos WHERE name = ?", [PURGE_MEMO], (row) => parse<string>(row.json))[0];
   }
 
   #candidates(match: string, before: number): Candidate[] {

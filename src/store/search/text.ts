@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { SearchHit } from "../../api/api.ts";
 import { mapStrings } from "../../base/json.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
+import type { LogEntry } from "../global-log.ts";
 
 /** Of a longer text, half of this from each end is searched. */
 const MAX_SPEECH_CHARACTERS = 256_000;
@@ -21,7 +22,7 @@ export interface Passage {
   text: string;
 }
 
-export function passageOf(event: ThreadEvent): Passage | undefined {
+export function passageOf(event: LogEntry["event"]): Passage | undefined {
   switch (event.type) {
     case "thread.renamed":
       return { kind: "title", text: tidy(event.title) };

@@ -12,11 +12,20 @@ export interface Facts {
   settlementOf(operation: string): EventOf<"tool.settled"> | undefined;
 }
 
+/** Moves one of the thread's effects to its next stage in the journal. See `host/effects/journal.ts`. */
+export type EffectChange =
+  | { stage: "requested"; kind: string; request: unknown }
+  | { stage: "prepared"; id: number; plan: unknown }
+  | { stage: "settled"; id: number };
+
 /** A decision in the making: the events so far, and the state that they lead to. Nothing here is stored yet. */
 export class Draft {
   state: ThreadState;
   readonly facts: Facts;
   readonly events: ThreadEvent[] = [];
+  readonly effects: EffectChange[] = [];
+  /** A fork or an import sets this, so that consumers such as `notify` do not treat its events as new. */
+  isCopy = false;
 
   constructor(state: ThreadState, facts: Facts) {
     this.state = state;

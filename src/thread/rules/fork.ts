@@ -19,6 +19,7 @@ const ID_FIELDS = ["turn", "operation", "request", "session"];
 /** Copies a log that ends between two turns. Every event keeps its `seq`, since later ones point at it by that. */
 export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: ForkOrigin): void {
   const { id } = draft.state;
+  draft.isCopy = true;
   for (const event of log) {
     const ids = Object.entries(event).flatMap(([field, value]) =>
       ID_FIELDS.includes(field) && typeof value === "string" ? [[field, value.replace(from.id, id)]] : [],
@@ -32,11 +33,17 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
     else if (copy.type === "turn.ended") draft.emit({ ...copy, byAgent: undefined });
     else draft.emit(copy);
   }
-  if (draft.state.writing) draft.emit({ type: "files.written", untouched: [] });
+  if (endsWhileWriting(log)) draft.emit({ type: "files.written", untouched: [] });
   endSession(draft);
   for (const { id: message } of draft.state.inbox) draft.emit({ type: "message.dropped", message });
   draft.emit({ type: "thread.forked", from: from.id, number });
   // The fork has no wider rights than its source has now, unless the person says so.
   const mode = target.mode ?? narrowest(draft.state.target.mode, from.target.mode);
   configure(draft, { ...target, mode });
+}
+
+/** Whether a log has recorded a rewind, an undo or an apply, but not yet that its files were written. */
+export function endsWhileWriting(log: ThreadEvent[]): boolean {
+  const last = log.findLast((event) => event.type === "files.written" || ("writing" in event && event.writing));
+  return last !== undefined && last.type !== "files.written";
 }

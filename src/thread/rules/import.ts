@@ -4,6 +4,7 @@ import { type EventOf, MODES, type Mode, type Target, type ThreadEvent, type Tur
 import { MAX_QUEUED_MESSAGES } from "../limits.ts";
 import type { ThreadState } from "../state.ts";
 import type { Draft } from "./draft.ts";
+import { endsWhileWriting } from "./fork.ts";
 import { isWider } from "./switching.ts";
 import { endSession, endTurn } from "./turns.ts";
 
@@ -48,6 +49,7 @@ export function writeImport(
   berth: ImportDestination,
   widest: Mode,
 ): string[] {
+  draft.isCopy = true;
   for (const event of log.map((given) => restricted(given, exported, widest))) {
     // Deleting a thread deletes its worktree, so a file must never be able to name one.
     if (event.type === "thread.created") draft.emit({ ...event, ...berth, worktree: undefined });
@@ -56,8 +58,9 @@ export function writeImport(
     else if (event.type === "session.started") draft.emit({ ...event, conversation: undefined });
     else draft.emit(event);
   }
-  const { writing, snapshots, inbox } = draft.state;
-  if (writing) draft.emit({ type: "files.written", untouched: [], error: "The thread was exported meanwhile." });
+  const { snapshots, inbox } = draft.state;
+  if (endsWhileWriting(log))
+    draft.emit({ type: "files.written", untouched: [], error: "The thread was exported meanwhile." });
   if (snapshots?.open !== undefined)
     draft.emit({ type: "snapshot.missed", number: snapshots.number, why: "It was exported before it ended." });
   if (inbox.some(({ place }) => place !== "held")) draft.emit({ type: "queue.held" });

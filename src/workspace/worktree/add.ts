@@ -15,7 +15,6 @@ import { compareWorktree } from "./compare.ts";
 import { copyFiles, listFiles, listMatches, makeFolders } from "./copy.ts";
 import { headAt } from "./head-at.ts";
 import { looseGitFolder, repositoryAt } from "./parts.ts";
-import { markPending } from "./pending.ts";
 import type { WorktreeOptions } from "./port.ts";
 import { lockWorktrees, removeWorktree, worktreesOf } from "./remove.ts";
 import { commitNamed, currentBranch, TILLER_IDENTITY, userGit, type WorktreeContext } from "./user-git.ts";
@@ -38,7 +37,7 @@ export async function addWorktree(context: WorktreeContext, origin: string, opti
   const branch = await branchName(context, repository);
   const base = repository && (await startingCommit(context, source, options));
   const place = { origin, root, branch, base: base ?? "" };
-  await markPending(place);
+  options.onPlanned?.(place);
   try {
     const filling: Filling = { ...context, root, branch, startOf: (prefix) => nestedStart(context, options, prefix) };
     const made =

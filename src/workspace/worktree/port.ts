@@ -1,6 +1,6 @@
 // What the host can do with a thread's worktree. The "checkout" is the person's folder that the worktree came from.
-import type { Environment } from "../../base/environment.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
+import type { ApplyFacts } from "../../thread/rules/apply.ts";
 import type { GitContext } from "../git/context.ts";
 import type { TrashEntry } from "../trash/trash.ts";
 
@@ -10,7 +10,12 @@ export interface WorktreeOptions {
   copy: string[];
   /** Without a `base`, start where the HEAD of this folder was at that moment, or else is now. */
   startLike?: { folder: string; moment?: PointInTime };
+  /** This is called before anything is made, so that the caller can record what a crash would leave behind. */
+  onPlanned?(plan: WorktreePlan): void;
 }
+
+/** This is enough to remove a worktree, even one that is half made. */
+export type WorktreePlan = Pick<Worktree, "origin" | "root" | "branch" | "base">;
 
 /** `reflog` is the length that the reflog of the folder's HEAD had at the time `at`. */
 export interface PointInTime {
@@ -35,19 +40,9 @@ export interface Conflict {
   uncommitted: string[];
 }
 
-export type ApplyPlan = { folder: string; branch?: string } & (
-  | { conflicts: Conflict[] }
-  | {
-      /** The change to make in `folder`. */
-      span: Span;
-      /** What to pass in `earlier` next time. */
-      record: Span;
-      /** What is not brought along. */
-      skipped: Skipped[];
-      /** How many commits the worktree began with that the checkout's branch does not have. */
-      inherited: number;
-    }
-);
+/** `span` is the change to make in the checkout. */
+export type ApplyPlan =
+  (ApplyFacts & { span: Span }) | (Pick<ApplyFacts, "folder" | "branch"> & { conflicts: Conflict[] });
 
 export interface RemovedWorktree {
   /** Whether its branch stays, because it has commits that no other branch has. */
@@ -58,20 +53,22 @@ export interface RemovedWorktree {
 }
 
 export interface Worktrees {
-  /** `cwd` is the thread's folder in the worktree. Until `keepWorktree`, a crash leaves the worktree abandoned. */
+  /** `cwd` is the thread's folder in the worktree. */
   addWorktree(
     gitContext: GitContext,
     origin: string,
     options: WorktreeOptions,
   ): Promise<{ worktree: Worktree; cwd: string }>;
-  keepWorktree(gitContext: GitContext): Promise<void>;
-  /** Removes the worktrees that an earlier host made for threads that it never stored, and returns those ids. */
-  removeAbandonedWorktrees(env: Environment, isStored: (thread: string) => boolean): Promise<string[]>;
+  removeAbandonedWorktrees?(): unknown;
   compareWorktree(gitContext: GitContext, worktree: Worktree): Promise<Comparison>;
   /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
   planApply(gitContext: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
   /** The files whose changes are neither in the checkout nor on another branch, local or remote. */
   unappliedFiles(gitContext: GitContext, worktree: Worktree): Promise<string[]>;
   /** Unless `force` is set, all that git cannot bring back goes to a branch or to the trash first. */
-  removeWorktree(gitContext: GitContext, worktree: Worktree, options?: { force?: boolean }): Promise<RemovedWorktree>;
+  removeWorktree(
+    gitContext: GitContext,
+    worktree: WorktreePlan,
+    options?: { force?: boolean },
+  ): Promise<RemovedWorktree>;
 }

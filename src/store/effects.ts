@@ -1,0 +1,53 @@
+// The journal's rows: one for each effect outside a turn that is not settled yet. `host/effects/` runs them.
+import type { EffectChange } from "../thread/rules/draft.ts";
+import { parse, type Sql } from "./sql.ts";
+
+export interface OpenEffect {
+  id: number;
+  kind: string;
+  stage: "requested" | "prepared";
+  /** This holds the request at first, and the plan once the effect is prepared. */
+  data: unknown;
+}
+
+export class EffectTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Returns a thread's open effects, oldest first. `null` asks for those that belong to the home. */
+  of(thread: string | null): OpenEffect[] {
+    return this.#sql.select("SELECT * FROM effects WHERE thread IS ? ORDER BY id", [thread], (row) => ({
+      id: Number(row.id),
+      kind: String(row.kind),
+      stage: row.stage === "requested" ? "requested" : "prepared",
+      data: parse(row.json),
+    }));
+  }
+
+  /** Runs within the transaction of a thread's commit. */
+  apply(thread: string, change: EffectChange): void {
+    const sql = this.#sql;
+    if (change.stage === "requested") this.#insert(thread, change.kind, "requested", change.request);
+    else if (change.stage === "settled") sql.run("DELETE FROM effects WHERE id = ?", change.id);
+    else
+      sql.run("UPDATE effects SET stage = 'prepared', json = ? WHERE id = ?", JSON.stringify(change.plan), change.id);
+  }
+
+  /** Stores the plan of an effect that belongs to the home, durably. Returns the effect's id. */
+  prepareForHome(kind: string, plan: unknown): number {
+    this.#sql.transaction(() => this.#insert(null, kind, "prepared", plan));
+    return this.#sql.number("SELECT last_insert_rowid()");
+  }
+
+  /** It does not wait for the disk, since an effect that a power cut brings back is only looked up once more. */
+  settleForHome(id: number): void {
+    this.#sql.unsyncedTransaction(() => this.#sql.run("DELETE FROM effects WHERE id = ?", id));
+  }
+
+  #insert(thread: string | null, kind: string, stage: OpenEffect["stage"], data: unknown): void {
+    this.#sql.run("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?)", thread, kind, stage, JSON.stringify(data));
+  }
+}
