@@ -17,7 +17,7 @@ const layers = [
   "sim",
 ];
 
-const schemas = "^src/(base/reason\\.ts|(thread|api)/schemas/|api/(schemas|replies)\\.ts)";
+const schemas = "^src/(base/reason\\.ts|(thread|api)/schemas/|api/live-socket\\.ts)";
 
 const rule = (name, from, to) => ({ name, severity: "error", from: { path: from }, to });
 

@@ -2,9 +2,11 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { Api } from "./api/api.ts";
+import { type Api, forwardMethods } from "./api/api.ts";
 import { Client } from "./api/client.ts";
 import { socketTransport } from "./api/socket.ts";
+import { callMethod } from "./api/table/endpoint.ts";
+import { PUBLIC } from "./api/table/public.ts";
 import { openHome } from "./config/home.ts";
 import { connectRemote, hostStatus } from "./server/launch/launch.ts";
 
@@ -29,27 +31,10 @@ export type { Command, Receipt, Replies } from "./thread/commands.ts";
 export type { EventOf, ThreadEvent, Usage } from "./thread/events.ts";
 export type { Update } from "./thread/view/previews.ts";
 
-/** Every method rejects with a `Failure`. When the host goes away, each waits for it and goes on where it was. */
-export type Tiller = Pick<
-  Api,
-  | "list"
-  | "create"
-  | "view"
-  | "remove"
-  | "command"
-  | "subscribe"
-  | "queue"
-  | "turns"
-  | "changes"
-  | "patch"
-  | "fork"
-  | "search"
-  | "trash"
-  | "restoreFromTrash"
-  | "gc"
->;
+/** Every method rejects with a `Failure`. If the host goes away, a method waits for it and then continues. */
+export type Tiller = Pick<Api, keyof typeof PUBLIC>;
 
-/** With no `url`, to this machine's host, which is started if none runs. `home` goes over TILLER_HOME. */
+/** Without a `url`, this connects to this machine's host, and starts one if none runs. `home` overrides TILLER_HOME. */
 export async function connect(to: { url: string; token: string } | { home?: string } = {}): Promise<Tiller> {
   if ("url" in to) return publicPart(connectRemote(to));
   const home = openHome({ TILLER_HOME: to.home ?? process.env.TILLER_HOME });
@@ -62,23 +47,7 @@ export async function connect(to: { url: string; token: string } | { home?: stri
   return publicPart(new Client(socketTransport(home.socket), { revive }));
 }
 
-/** The rest is for Tiller's own front ends, and may change. */
+/** Hides the client's other methods, which are for Tiller's own front ends and may change. */
 function publicPart(client: Client): Tiller {
-  return {
-    list: (filter) => client.list(filter),
-    create: (thread) => client.create(thread),
-    view: (thread) => client.view(thread),
-    remove: (thread, options, signal) => client.remove(thread, options, signal),
-    command: (thread, command, env, signal) => client.command(thread, command, env, signal),
-    subscribe: (thread, subscription) => client.subscribe(thread, subscription),
-    queue: (thread) => client.queue(thread),
-    turns: (thread) => client.turns(thread),
-    changes: (thread, query) => client.changes(thread, query),
-    patch: (thread, query) => client.patch(thread, query),
-    fork: (thread, fork, signal) => client.fork(thread, fork, signal),
-    search: (query) => client.search(query),
-    trash: () => client.trash(),
-    restoreFromTrash: (restoring) => client.restoreFromTrash(restoring),
-    gc: (options) => client.gc(options),
-  };
+  return forwardMethods(PUBLIC, (name, args) => callMethod(client, name, args));
 }

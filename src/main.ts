@@ -1,4 +1,4 @@
-// Decides what this process is. The host and the simulator are bundles of their own, which a client never loads.
+// Decides whether this process is a host or a client. The host and the simulator are separate bundles, loaded on use.
 import { HOST_ARGUMENT, type Installation, startEarly } from "./server/launch/spawn.ts";
 
 export async function main(args: string[], installation: Installation): Promise<void> {

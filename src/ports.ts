@@ -1,13 +1,17 @@
-// Gives the command line what it must not import, loading each part on use.
+// Supplies the command line with what a front end must not import itself. Each part is loaded on use.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Admin } from "./api/admin.ts";
+import { callMethod } from "./api/table/endpoint.ts";
 import { Failure } from "./base/failure.ts";
 import { openHome } from "./config/home.ts";
 import type { Ports, Remote } from "./frontends/cli/ports.ts";
 import { connect, connectRemote, hostStatus, stopHost } from "./server/launch/launch.ts";
 import type { Installation } from "./server/launch/spawn.ts";
 import { randomId } from "./system/ids.ts";
+
+/** These run in the client's process. They need no host, and `doctor` is most useful when no host will start. */
+const LOCAL_ADMIN_METHODS: (keyof Admin)[] = ["doctor", "reviewTrust", "trust", "revokeTrust", "approvals"];
 
 const server = () => import("./server/index.ts");
 const keyHider = async () => (await server()).keyHider(process.env);
@@ -21,13 +25,8 @@ export function portsOf(installation: Installation): Ports {
     return openHome(process.env);
   };
   const warn = (text: string) => process.stderr.write(`tiller: ${text}\n`);
-  const client: (...args: Parameters<Ports["connect"]>) => ReturnType<typeof connect> = async (patience) =>
-    remote ? connectRemote(remote, patience) : connect(home(), installation, warn, patience);
-  // These need no host, and `doctor` is most wanted when none will start.
-  const adminFor = async (name: keyof Admin): Promise<Partial<Admin>> =>
-    remote || !["doctor", "reviewTrust", "trust", "revokeTrust", "approvals"].includes(name)
-      ? {}
-      : (await server()).homeAdmin(home());
+  const client: (...args: Parameters<Ports["connect"]>) => ReturnType<typeof connect> = async (listener) =>
+    remote ? connectRemote(remote, listener) : connect(home(), installation, warn, listener);
 
   return {
     version: installation.version,
@@ -37,28 +36,28 @@ export function portsOf(installation: Installation): Ports {
     },
     isRemote: () => remote !== undefined,
     connect: client,
-    async admin(name, query) {
-      const own = (await adminFor(name))[name];
-      return own ? Reflect.apply(own, undefined, [query]) : (await client()).admin(name, query);
-    },
+    admin: (name, query) =>
+      remote || !LOCAL_ADMIN_METHODS.includes(name)
+        ? client().then((api) => api.admin(name, query))
+        : server().then(({ homeAdmin }) => callMethod(homeAdmin(home()), name, [query])),
     hostStatus: () => (remote ? connectRemote(remote).status() : hostStatus(home())),
     stopHost: () => (remote ? connectRemote(remote).shutDown({ onlyIfIdle: false }) : stopHost(home(), false)),
     installHost: async (isWanted) => (await server()).installService(home(), installation, isWanted),
     standalone: async () => (await server()).startStandalone(home()),
     serve: async (onReady, isService) => (await server()).serveInForeground(home(), installation, onReady, isService),
     async backup(file) {
-      const own = home();
-      // A host finishes a restore that was cut off, and takes in the threads of standalone runs.
-      const hasRuns = existsSync(own.standalone) && readdirSync(own.standalone).length > 0;
-      if (hasRuns || existsSync(own.restoring)) await client();
-      return (await backups()).createBackup(own, file, process.env);
+      const local = home();
+      // Connecting starts a host, which finishes an interrupted restore and imports the threads of standalone runs.
+      const hasRuns = existsSync(local.standalone) && readdirSync(local.standalone).length > 0;
+      if (hasRuns || existsSync(local.restoring)) await client();
+      return (await backups()).createBackup(local, file, process.env);
     },
     restoreBackup: async (file) => (await backups()).restoreBackup(home(), file, process.env),
     demo: async () => (await simulator()).runDemo(installation.command),
     sim: async (words) => (await simulator()).runSimulator(words, installation.command),
     keyHider,
     async keepUnsent(text) {
-      // Where even the code that hides keys cannot be loaded, the message may still exist nowhere else.
+      // The message may exist nowhere else, so it is saved even if the code that hides keys cannot be loaded.
       const hide = await keyHider().catch(() => undefined);
       return (await import("./config/unsent.ts")).keepUnsent(hide?.(text) ?? text, process.env);
     },

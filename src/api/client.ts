@@ -1,173 +1,89 @@
 import type { Command, Replies } from "../thread/commands.ts";
 import { isEvent, type Update } from "../thread/view/previews.ts";
-import type { Admin, HostStatus } from "./admin.ts";
-import type * as api from "./api.ts";
+import type { Admin, Lifecycle } from "./admin.ts";
+import {
+  API,
+  type Api,
+  type ClientEnvironment,
+  type Imported,
+  type ListChange,
+  type McpServer,
+  type Restoring,
+  type Subscription,
+} from "./api.ts";
 import { HostConnection, type Reconnecting } from "./connection.ts";
-import type * as storage from "./storage.ts";
+import { ADMIN, LIFECYCLE } from "./table/admin.ts";
+import { type Endpoint, SLOW_MS, takesThread } from "./table/endpoint.ts";
 import type { Transport } from "./transport.ts";
 
 export interface ClientOptions extends Reconnecting {
-  /** The host is on another machine, where this one's environment means nothing, and so is never sent. */
+  /** The host is on another machine. This machine's environment means nothing there, so it is never sent. */
   isRemote?: boolean;
 }
 
-const STATUS_LIMIT_MS = 10_000;
-/** For what starts other programs, or works through a whole folder or log. */
-const SLOW_MS = 600_000;
 const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
-/** The interface over HTTP. A request whose answer is lost is sent again, and its key keeps it from counting twice. */
-export class Client implements api.Api {
+export interface Client extends Api, Lifecycle {}
+
+/** Implements the API over HTTP. A request whose reply is lost is sent again, and its key keeps it from acting twice. */
+// biome-ignore lint/suspicious/noUnsafeDeclarationMerging: The constructor adds the interface's methods from the table.
+export class Client {
   readonly #connection: HostConnection;
   readonly #isRemote: boolean;
-  /** What this client gave each thread, to give it again to a new host. */
-  readonly #environments = new Map<string, api.ClientEnvironment>();
-  readonly #mcpServers = new Map<string, api.McpServer[]>();
+  /** The client remembers what it gave each thread, so that it can give the same to a restarted host. */
+  readonly #environments = new Map<string, ClientEnvironment>();
+  readonly #mcpServers = new Map<string, McpServer[]>();
 
   constructor(transport: Transport, { isRemote = false, ...reconnecting }: ClientOptions = {}) {
     this.#connection = new HostConnection(transport, reconnecting);
     this.#isRemote = isRemote;
-  }
-
-  status(): Promise<HostStatus> {
-    return this.#get("/internal/host", {}, STATUS_LIMIT_MS);
-  }
-
-  /** `closesWeb` also keeps the next host from listening on TCP. */
-  shutDown(terms: { onlyIfIdle: boolean; closesWeb?: boolean }): Promise<{ stopping: boolean }> {
-    return this.#post("/internal/host/stop", terms);
+    for (const [name, endpoint] of Object.entries({ ...API, ...LIFECYCLE })) {
+      const isWrittenBelow = name in this;
+      if (!isWrittenBelow) Object.assign(this, { [name]: (...args: unknown[]) => this.#invoke(endpoint, args) });
+    }
   }
 
   admin<Name extends keyof Admin>(
     name: Name,
-    query: Parameters<Admin[Name]>[0],
+    input: Parameters<Admin[Name]>[0],
     signal?: AbortSignal,
   ): Promise<Awaited<ReturnType<Admin[Name]>>> {
-    return this.#post(`/internal/admin/${name}`, query, SLOW_MS, signal);
-  }
-
-  create(thread: api.NewThread): Promise<api.ThreadSummary> {
-    return this.#post("/v1/threads", thread, SLOW_MS);
+    return this.#call({ ...ADMIN[name], limitMs: SLOW_MS }, "", input, signal);
   }
 
   command<C extends Command>(
     thread: string,
     command: C,
-    env?: api.ClientEnvironment,
+    env?: ClientEnvironment,
     signal?: AbortSignal,
   ): Promise<Replies[C["type"]]> {
     if (env) this.#environments.set(thread, env);
-    return this.#post(
-      `/v1${at(thread)}/commands`,
-      { ...command, env },
-      SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined,
-      signal,
-    );
+    const limitMs = SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined;
+    return this.#call({ ...API.command, limitMs }, thread, { ...command, env }, signal);
   }
 
-  async offerEnvironment(thread: string, env: api.ClientEnvironment): Promise<void> {
+  async offerEnvironment(thread: string, env: ClientEnvironment, signal?: AbortSignal): Promise<void> {
     if (this.#isRemote) return;
     this.#environments.set(thread, env);
-    await this.#post(`/internal${at(thread)}/environment`, { env });
+    await this.#call(API.offerEnvironment, thread, { env }, signal);
   }
 
-  async offerMcpServers(thread: string, given: api.McpServer[]): Promise<void> {
-    // A command of this machine's must not be started on another.
+  async offerMcpServers(thread: string, given: McpServer[], signal?: AbortSignal): Promise<void> {
+    // A command that is meant for this machine must not be started on another.
     const servers = given.filter(({ type }) => !this.#isRemote || type !== "stdio");
     this.#mcpServers.set(thread, servers);
-    await this.#post(`/internal${at(thread)}/mcp-servers`, { servers });
+    await this.#call(API.offerMcpServers, thread, { servers }, signal);
   }
 
-  fork(thread: string, fork: api.Fork, signal?: AbortSignal): Promise<api.ThreadSummary> {
-    return this.#post(`/v1${at(thread)}/forks`, fork, SLOW_MS, signal);
+  restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported> {
+    const path = pathOf(API.restore, "", options);
+    return this.#connection.call({ method: "POST", path, body: bytes, limitMs: API.restore.limitMs });
   }
 
-  remove(thread: string, options: api.Removal = {}, signal?: AbortSignal): Promise<api.Removed> {
-    return this.#connection.call({
-      method: "DELETE",
-      path: `/v1${at(thread)}${queryOf(options)}`,
-      limitMs: SLOW_MS,
-      signal,
-    });
-  }
-
-  trash(): Promise<storage.TrashEntry[]> {
-    return this.#get("/v1/trash", {}, SLOW_MS);
-  }
-
-  restoreFromTrash(restoring: storage.TrashRestoring): Promise<storage.TrashRestored> {
-    return this.#post("/v1/trash/restores", restoring, SLOW_MS);
-  }
-
-  gc(options: storage.GcOptions = {}): Promise<storage.GcReport> {
-    return this.#post("/v1/gc", options, SLOW_MS);
-  }
-
-  turns(thread: string): Promise<api.TurnSummary[]> {
-    return this.#get(`/v1${at(thread)}/turns`);
-  }
-
-  changes(thread: string, query: api.ChangesQuery): Promise<api.Changes> {
-    return this.#get(`/v1${at(thread)}/changes`, query, SLOW_MS);
-  }
-
-  patch(thread: string, query: api.ChangesQuery & { path?: string }): AsyncIterable<Uint8Array> {
-    return this.#connection.download(`/v1${at(thread)}/patch${queryOf(query)}`, SLOW_MS);
-  }
-
-  search(query: api.SearchQuery): Promise<api.SearchHit[]> {
-    return this.#get("/v1/search", query, SLOW_MS);
-  }
-
-  export(thread: string): AsyncIterable<Uint8Array> {
-    return this.#connection.download(`/internal${at(thread)}/export`, SLOW_MS);
-  }
-
-  restore(bytes: AsyncIterable<Uint8Array>, options: api.Restoring): Promise<api.Imported> {
-    return this.#connection.call({
-      method: "POST",
-      path: `/internal/restores${queryOf(options)}`,
-      body: bytes,
-      limitMs: SLOW_MS,
-    });
-  }
-
-  agents(query: api.AgentQuery): Promise<api.AgentInfo[]> {
-    return this.#post("/internal/agents", query, SLOW_MS);
-  }
-
-  conversations(query: api.ConversationQuery): Promise<api.StoredConversation[]> {
-    return this.#post("/internal/conversations", query, SLOW_MS);
-  }
-
-  import(conversation: Parameters<api.Api["import"]>[0]): Promise<api.Imported> {
-    return this.#post("/internal/imports", conversation, SLOW_MS);
-  }
-
-  list(filter: api.ThreadFilter = {}): Promise<api.ThreadSummary[]> {
-    return this.#get("/v1/threads", filter);
-  }
-
-  usage(query: api.UsageQuery): Promise<api.DailyUsage[]> {
-    return this.#get("/internal/usage", query);
-  }
-
-  folders(path: string): Promise<api.FolderListing> {
-    return this.#get("/internal/folders", { path });
-  }
-
-  view(thread: string): Promise<api.ThreadView> {
-    return this.#get(`/v1${at(thread)}`);
-  }
-
-  queue(thread: string): Promise<api.QueuedMessage[]> {
-    return this.#get(`/v1${at(thread)}/queue`);
-  }
-
-  async *watch(signal?: AbortSignal): AsyncIterable<api.ListChange[]> {
+  async *watch(signal?: AbortSignal): AsyncIterable<ListChange[]> {
     for (let failures = 0; ; failures++) {
       try {
-        for await (const frames of this.#connection.frames<{ changes: api.ListChange[] }>("/internal/watch", signal)) {
+        for await (const frames of this.#connection.frames<{ changes: ListChange[] }>(pathOf(API.watch), signal)) {
           failures = 0;
           for (const { changes } of frames) yield changes;
         }
@@ -179,11 +95,11 @@ export class Client implements api.Api {
     }
   }
 
-  async *subscribe(thread: string, { after, follow, signal }: api.Subscription): AsyncIterable<Update[]> {
+  async *subscribe(thread: string, { after, follow, signal }: Subscription): AsyncIterable<Update[]> {
     const previews = new Set<string>();
     for (let seq = after, failures = 0; ; failures++) {
       try {
-        const path = `/v1${at(thread)}/events${queryOf({ after: seq, follow })}`;
+        const path = pathOf(API.subscribe, thread, { after: seq, follow });
         for await (const updates of this.#connection.frames<Update>(path, signal)) {
           failures = 0;
           for (const update of updates) {
@@ -199,34 +115,47 @@ export class Client implements api.Api {
         await this.#connection.recover(error, failures);
       }
 
-      const given = <T>(gifts: Map<string, T>) =>
-        [...gifts].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase()))?.[1];
-      const [servers, env] = [given(this.#mcpServers), given(this.#environments)];
-      // The environment comes last, since a recovered turn waits for it and no more.
-      if (servers) await this.offerMcpServers(thread, servers);
-      if (env) await this.offerEnvironment(thread, env);
-      // The new stream begins with the whole of whatever is still streaming.
+      await this.#offerAgain(thread);
+      // The new stream repeats the whole text of each item that is still streaming, so the old previews must end.
       if (previews.size > 0) yield [...previews].map((item) => ({ type: "preview.ended", item }));
       previews.clear();
     }
   }
 
-  #get<T>(path: string, query: object = {}, limitMs?: number): Promise<T> {
-    return this.#connection.call({ method: "GET", path: path + queryOf(query), limitMs });
+  /** A host that has restarted has lost the thread's environment and MCP servers. */
+  async #offerAgain(thread: string): Promise<void> {
+    const findIn = <T>(byPrefix: Map<string, T>) =>
+      [...byPrefix].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase()))?.[1];
+    const [servers, env] = [findIn(this.#mcpServers), findIn(this.#environments)];
+    // The environment goes last, because a recovered turn continues as soon as it has its environment.
+    if (servers) await this.offerMcpServers(thread, servers);
+    if (env) await this.offerEnvironment(thread, env);
   }
 
-  #post<T>(path: string, body: object, limitMs?: number, signal?: AbortSignal): Promise<T> {
-    const sent = this.#isRemote ? { ...body, env: undefined } : body;
-    return this.#connection.call({ method: "POST", path, body: JSON.stringify(sent), limitMs, signal });
+  /** Sends a call of a method that has the usual arguments, as `Methods` describes them. */
+  #invoke(endpoint: Endpoint, args: unknown[]): unknown {
+    const thread = takesThread(endpoint) ? String(args.shift()) : "";
+    const given = endpoint.input && args.shift();
+    const input = endpoint.argument ? { [endpoint.argument]: given } : { ...(given ?? {}) };
+    const signal = args.find((last) => last instanceof AbortSignal);
+    if (!endpoint.stream) return this.#call(endpoint, thread, input, signal);
+    return this.#connection.download(pathOf(endpoint, thread, input), endpoint.limitMs, signal);
+  }
+
+  #call<T>(endpoint: Endpoint, thread: string, input: object, signal?: AbortSignal): Promise<T> {
+    const { route, limitMs } = endpoint;
+    if (route.startsWith("POST ")) {
+      const body = JSON.stringify(this.#isRemote ? { ...input, env: undefined } : input);
+      return this.#connection.call({ method: "POST", path: pathOf(endpoint, thread), body, limitMs, signal });
+    }
+    const method = route.startsWith("GET ") ? "GET" : "DELETE";
+    return this.#connection.call({ method, path: pathOf(endpoint, thread, input), limitMs, signal });
   }
 }
 
-function at(thread: string): string {
-  return `/threads/${encodeURIComponent(thread.toWellFormed())}`;
-}
-
-function queryOf(values: object): string {
-  const given = Object.entries(values).filter(([, value]) => value !== undefined);
-  if (given.length === 0) return "";
-  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
+function pathOf({ route }: Endpoint, thread = "", query: object = {}): string {
+  const path = route.slice(route.indexOf("/")).replace("{id}", encodeURIComponent(thread.toWellFormed()));
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  if (given.length === 0) return path;
+  return `${path}?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
 }

@@ -1,21 +1,21 @@
-// Requests to a host that may go away. Each is sent again once `revive` says that another try is worth it.
+// Sends requests to a host that may go away. A request that fails to reach the host is sent again after `revive` returns.
 import { Failure, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Exchange, Transport } from "./transport.ts";
 
 export interface Reconnecting {
-  /** Called after each failure to reach the host, with how many came before it. It may wait, or start a host. */
+  /** This is called after each failure to reach the host, with the number of earlier failures. It may wait, or start a host. */
   revive?(failures: number): Promise<void>;
   maxReconnects?: number;
-  /** Called whenever the host answers. */
+  /** This is called whenever the host answers. */
   onReached?(): void;
 }
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
-/** The host sends a comment more often than this, so a stream that is quiet for so long has broken unnoticed. */
+/** The host sends a keep-alive comment more often than this, so a stream that is silent for this long is broken. */
 const QUIET_LIMIT_MS = 45_000;
-/** What a proxy says when the host behind it is away. */
+/** A proxy answers with these statuses when it cannot reach the host. */
 const GATEWAY_FAILURES = [502, 503, 504];
 
 type RequestOptions = Omit<Exchange, "limitMs"> & { limitMs?: number };
@@ -29,29 +29,29 @@ export class HostConnection {
     this.#options = options;
   }
 
-  async call<T>(ask: RequestOptions): Promise<T> {
+  async call<T>(request: RequestOptions): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
-        ask.signal?.throwIfAborted();
-        return JSON.parse(await textOf(await this.open(ask)));
+        request.signal?.throwIfAborted();
+        return JSON.parse(await readText(await this.open(request)));
       } catch (error) {
-        if (ask.signal?.aborted) throw new Failure("conflict", "The request was cancelled, and is not sent again.");
-        // A stream of bytes is spent.
-        await this.recover(error, typeof ask.body === "object" ? Infinity : failures);
+        if (request.signal?.aborted) throw new Failure("conflict", "The request was cancelled, and is not sent again.");
+        // A body that is a stream has been consumed, so it cannot be sent again.
+        await this.recover(error, typeof request.body === "object" ? Infinity : failures);
       }
     }
   }
 
-  async *download(path: string, limitMs: number): AsyncIterable<Uint8Array> {
+  async *download(path: string, limitMs?: number, signal?: AbortSignal): AsyncIterable<Uint8Array> {
     try {
-      yield* await this.open({ method: "GET", path, limitMs });
+      yield* await this.open({ method: "GET", path, limitMs, signal });
     } catch (error) {
       if (error instanceof Failure) throw error;
       throw new Failure("host_unreachable", "The host broke off, so what it sent is not complete. Try again.");
     }
   }
 
-  /** The frames of one stream of server-sent events, a batch for each read. It throws unless the host ends it. */
+  /** Yields the frames of a stream of server-sent events, one batch for each read. Throws if the `end` frame is missing. */
   async *frames<Frame extends object>(path: string, signal?: AbortSignal): AsyncIterable<Frame[]> {
     const quiet = new AbortController();
     const body = await this.open({
@@ -60,8 +60,8 @@ export class HostConnection {
       signal: signal ? AbortSignal.any([signal, quiet.signal]) : quiet.signal,
     });
     const decoder = new TextDecoder();
-    const watch = () => setTimeout(() => quiet.abort(new Error("the stream has gone quiet")), QUIET_LIMIT_MS);
-    let timer = watch();
+    const startQuietTimer = () => setTimeout(() => quiet.abort(new Error("the stream has gone quiet")), QUIET_LIMIT_MS);
+    let timer = startQuietTimer();
     let rest = "";
     try {
       for await (const chunk of body) {
@@ -78,7 +78,7 @@ export class HostConnection {
         const end = all.find(isEnd);
         if (end?.error) throw failureOf(end.error);
         if (end) return;
-        timer = watch();
+        timer = startQuietTimer();
       }
     } finally {
       clearTimeout(timer);
@@ -86,7 +86,7 @@ export class HostConnection {
     throw new Error("the stream broke off");
   }
 
-  /** Returns when another attempt is worth making. */
+  /** Returns when the caller should try again, and throws if it should not. */
   async recover(error: unknown, failures: number): Promise<void> {
     const { revive, maxReconnects = MAX_RECONNECTS } = this.#options;
     if (error instanceof Failure && error.code !== "host_unreachable") throw error;
@@ -101,7 +101,7 @@ export class HostConnection {
     const { status, body } = await this.#transport({ ...exchange, limitMs });
     if (!GATEWAY_FAILURES.includes(status)) this.#options.onReached?.();
     if (status === 200) return body;
-    const text = await textOf(body);
+    const text = await readText(body);
     if (isRecord(parseObject(text)?.error)) throw failureOf(JSON.parse(text).error);
     if (GATEWAY_FAILURES.includes(status)) throw new Error(`its proxy answers ${status}`);
     throw new Failure("usage", `That address answers ${status}, and not as a Tiller host does.`);
@@ -121,7 +121,7 @@ function failureOf({ code, message, ...details }: Reason): Failure {
   return new Failure(code, message, details);
 }
 
-async function textOf(body: AsyncIterable<Uint8Array>): Promise<string> {
+async function readText(body: AsyncIterable<Uint8Array>): Promise<string> {
   const decoder = new TextDecoder();
   let text = "";
   for await (const chunk of body) text += decoder.decode(chunk, { stream: true });

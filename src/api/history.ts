@@ -1,11 +1,11 @@
-// The file in the home in which the terminal keeps what was typed. The host takes a deleted thread's lines out of it.
+// The terminal keeps what was typed in this file in Tiller's home. The host removes a deleted thread's lines from it.
 import { parseObject } from "../base/json.ts";
 
 export const HISTORY_FILE = "history.jsonl";
 
 export interface HistoryEntry {
   text: string;
-  /** Missing for a command that was typed before there was a thread, and in what version 0.1 wrote. */
+  /** This is absent if the text was typed before there was a thread, or if version 0.1 wrote the entry. */
   thread?: string;
 }
 

@@ -1,7 +1,7 @@
-// How the web app and the host exchange the page secret, without which a browser's cookie does not open the API.
+// A browser's cookie opens the API only together with a page secret. The web app and the host exchange it by these names.
 
-/** The `<meta>` element in which the answer to a sign-in link carries it. */
+/** The page that answers a sign-in link carries the secret in a `<meta>` element with this name. */
 export const SECRET_META = "page-secret";
 export const SECRET_HEADER = "x-tiller-page-secret";
-/** A page cannot set a WebSocket's headers, so it offers a subprotocol that is this followed by the secret. */
+/** A page cannot set a WebSocket's headers, so it offers a subprotocol that consists of this prefix and the secret. */
 export const SECRET_PROTOCOL = "page-secret.";

@@ -2,12 +2,12 @@ import { request } from "node:http";
 import { connect } from "node:net";
 import { silence, type Transport } from "./transport.ts";
 
-/** To the host on this machine. Only its owner can open the socket, so it needs no token. */
+/** Connects to the host on this machine. Only the socket's owner can open it, so no token is needed. */
 export function socketTransport(socketPath: string): Transport {
   return ({ method, path, body, signal, limitMs }) =>
     new Promise((resolve, reject) => {
       const headers = { host: "tiller", ...(body && { "content-type": "application/json" }) };
-      // Node's own ways to a connection and a Host header compile its IPv6 patterns, which slows every command.
+      // If Node made the connection or the Host header itself, it would compile its IPv6 patterns and slow every command.
       const createConnection = () => connect(socketPath);
       const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, (response) => {
         response.setTimeout(0);

@@ -1,17 +1,17 @@
-// How the client reaches a host. This one needs only `fetch`, so it works in a browser too.
+// A transport carries the client's requests to a host. The one in this file needs only `fetch`, so a browser can use it.
 import { Failure } from "../base/failure.ts";
 
 export interface Exchange {
   method: "GET" | "POST" | "DELETE";
   path: string;
-  /** JSON as text, or a stream of bytes. */
+  /** The body is JSON text, or a stream of bytes. */
   body?: string | AsyncIterable<Uint8Array>;
   signal?: AbortSignal;
-  /** How long the host may take to begin its answer. */
+  /** The host must begin its reply within this time. */
   limitMs: number;
 }
 
-/** Rejects, as does the body, when the connection fails. */
+/** When the connection fails, the promise rejects or the body throws. */
 export type Transport = (exchange: Exchange) => Promise<{ status: number; body: AsyncIterable<Uint8Array> }>;
 
 export function silence(limitMs: number): Failure {
@@ -19,7 +19,7 @@ export function silence(limitMs: number): Failure {
   return new Failure("host_stuck", `The host has not answered for ${limitMs / 1000} s. ${advice}`);
 }
 
-/** Without a token, a browser sends the cookie that it got when it signed in, and `headers` must give its page secret. */
+/** A browser has no token. It sends the cookie that it got when it signed in, and `headers` must add its page secret. */
 export function fetchTransport(url: string, token?: string, headers?: () => Record<string, string>): Transport {
   return async ({ method, path, body, signal, limitMs }) => {
     const limit = new AbortController();
@@ -33,7 +33,7 @@ export function fetchTransport(url: string, token?: string, headers?: () => Reco
           ...(body && { "content-type": "application/json" }),
         },
         ...(typeof body === "object" ? { body: streamOf(body), duplex: "half" } : { body }),
-        // A token goes only to the address that it was meant for.
+        // Following a redirect could send the token to another address.
         redirect: "error",
         signal: signal ? AbortSignal.any([signal, limit.signal]) : limit.signal,
       });
@@ -55,7 +55,7 @@ function streamOf(bytes: AsyncIterable<Uint8Array>): ReadableStream<Uint8Array> 
   });
 }
 
-/** Not every browser can iterate a stream. */
+/** This uses a reader, because not every browser can iterate over a stream. */
 async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {
   const reader = body?.getReader();
   if (reader === undefined) return;

@@ -1,4 +1,4 @@
-// The text frames of a call. Its binary frames are sound: mono, little-endian, 16 bits a sample.
+// The text frames of a voice call's WebSocket. Its binary frames are audio: mono, little-endian, 16 bits a sample.
 import type { Mode } from "../thread/events.ts";
 
 export const PLAYBACK_RATE = 24_000;
@@ -14,33 +14,33 @@ export interface JobCard {
 }
 
 export type ToPage =
-  // Sound may be sent from now on, at this rate. It comes again after each reconnection.
+  // The page may now send audio at this sample rate. The frame is sent again after each reconnection.
   | { type: "ready"; inputRate: number }
   | { type: "state"; state: "connecting" | "listening" | "hearing" | "thinking" | "speaking" }
   // A later frame with the same `id` replaces an earlier one. An empty final text withdraws it.
   | { type: "transcript"; id: string; who: "person" | "tiller"; text: string; isFinal: boolean }
   | ({ type: "job" } & JobCard)
-  // The call's default thread. A page that has to call again gives it as `thread`.
+  // This names the call's default thread. A page that has to reconnect passes it as `thread`.
   | { type: "thread"; thread: string }
-  // No more sound comes for this response. With `text` none came, and the page is to speak that itself.
+  // No more audio comes for this response. If `text` is set, there was no audio, and the page must speak the text itself.
   | { type: "playback.end"; response: string; text?: string }
   | { type: "playback.clear" }
-  // After a fatal one the call is over, and calling again will not help by itself.
+  // A fatal problem ends the call, and calling again will not help until its cause is fixed.
   | { type: "problem"; message: string; isFatal: boolean };
 
 export type FromPage =
   | { type: "played"; response: string }
-  // For `turns=manual`: the button has been pressed, and let go.
+  // With `turns=manual`, these say that the talk button was pressed and released.
   | { type: "talk.start" }
   | { type: "talk.end" };
 
 export interface CallOptions {
   cwd: string;
   thread?: string;
-  /** The mode of the threads that the call starts, if not the default. */
+  /** The threads that the call starts get this mode instead of the default. */
   threadMode?: Mode;
-  /** Push-to-talk. */
+  /** The person holds a button to talk. */
   isManual: boolean;
-  /** Only transcripts come back. */
+  /** The host sends back only transcripts. */
   isDictation: boolean;
 }

@@ -1,4 +1,4 @@
-// What can be done to a home with no host: looking it over, and its trust and approvals. A host offers the same.
+// These admin methods need no running host, so a client can call them in its own process. A host serves them too.
 import type { Admin } from "../api/admin.ts";
 import type { Home } from "../config/home.ts";
 import { forget, rememberedRules } from "../config/permissions/approvals.ts";

@@ -1,9 +1,9 @@
-// All that runs a host, as one bundle: a host that outlives an upgrade must not come to load half of the new version.
+// The entry point of the host's bundle. It is one file, so a host that outlives an upgrade never loads new code.
 export { homeAdmin } from "./admin.ts";
 export { serveInBackground, serveInForeground } from "./daemon/serve.ts";
 export { installService } from "./daemon/service.ts";
 export { startStandalone } from "./daemon/standalone.ts";
 export { keyHider } from "./keys.ts";
 
-/** Loaded on use, since a host needs neither. */
+/** The backup code is initialised on use, because only `tiller backup` and `tiller restore` need it. */
 export const backups = () => import("./backup/index.ts");

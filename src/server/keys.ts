@@ -5,13 +5,13 @@ import { Secrets } from "../config/secrets/secrets.ts";
 import { loadSettings } from "../config/settings.ts";
 import { realFiles } from "../system/files/files.ts";
 
-/** For a client that writes a file of its own: hides the keys of its environment and settings, with no host. */
+/** Returns a function that hides the API keys of an environment and the settings. A client uses it on files it writes. */
 export async function keyHider(env: Environment): Promise<(text: string) => string> {
   const secrets = new Secrets();
   try {
     secrets.learnWithAgents(env, await loadSettings(realFiles, openHome(env).settings));
   } catch {
-    // Without the settings, keys are still known by the usual names of their variables.
+    // If the settings cannot be read, keys are still recognised by the usual names of their variables.
     secrets.learn(env, DEFAULT_SETTINGS);
   }
   return (text) => secrets.hide(text);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, globSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
@@ -97,8 +97,11 @@ test("a malformed or oversized request gets a 4xx that names the cause", async (
 test("the manual's example runs on the package's export, whose types stand alone", async () => {
   const w = await world(steps({ text: "the answer" }));
   const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/api.md"), "utf8"));
-  mkdirSync(join(w.cwd, "node_modules"));
-  symlinkSync(ROOT, join(w.cwd, "node_modules/tiller"));
+  // The types are copied, because a link would let the compiler find the checkout's zod.
+  const installed = join(w.cwd, "node_modules/tiller");
+  for (const path of ["package.json", "dist/types"])
+    cpSync(join(ROOT, path), join(installed, path), { recursive: true });
+  symlinkSync(join(ROOT, "dist/index.js"), join(installed, "dist/index.js"));
   w.put("example.mjs", example);
   expect(await w.launch([process.execPath, "example.mjs"]).done).toEqual({
     code: 0,
@@ -106,12 +109,36 @@ test("the manual's example runs on the package's export, whose types stand alone
     stderr: "",
   });
 
-  const mistake = '// @ts-expect-error\nawait tiller.command(id, { type: "send", key: "k" });\n';
-  writeFileSync(join(w.cwd, "example.mts"), `declare const process: { cwd(): string };\n${example}${mistake}`);
+  const mistakes = [
+    'await tiller.command(id, { type: "send", key: "k" });',
+    'await tiller.create({ key: "k", cwd: "/", mode: "loud" });',
+    'await tiller.list({ limit: "ten" });',
+    "(await tiller.view(id)).usage.input.toUpperCase();",
+    'await tiller.folders("~");',
+  ].map((line) => `// @ts-expect-error\n${line}\n`);
+  writeFileSync(
+    join(w.cwd, "example.mts"),
+    `declare const process: { cwd(): string };\n${example}${mistakes.join("")}`,
+  );
   const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "esnext"];
   expect(
     execFileSync(join(ROOT, "node_modules/.bin/tsc"), [...flags, "example.mts"], { cwd: w.cwd, encoding: "utf8" }),
   ).toBe("");
+});
+
+test("`tiller ls`, the web app and the package's export load no zod", async () => {
+  // Zod sets this global variable as it loads.
+  const sign = "__zod_globalRegistry";
+  const w = await world(steps());
+  w.put("hook.cjs", `process.on("exit", () => console.error("${sign}" in globalThis));`);
+  const loadsZod = async (command) =>
+    (await w.launch([process.execPath, "-r", "./hook.cjs", join(ROOT, "bin/tiller.cjs"), command]).done).stderr;
+  expect(await loadsZod("ls")).toBe("false\n");
+  expect(await loadsZod("approvals"), "a command that runs the host's code does").toMatch(/true\n$/);
+
+  const bundles = globSync(["dist/index.js", "dist/web/assets/*.js"], { cwd: ROOT });
+  expect(bundles.length).toBeGreaterThan(1);
+  expect(bundles.filter((path) => readFileSync(join(ROOT, path), "utf8").includes(sign))).toEqual([]);
 });
 
 test("--host points a command at another host, and sends it nothing of this machine's environment", async () => {

@@ -1,4 +1,4 @@
-// Builds a host from real parts.
+// Builds a host on the real store, processes and file system. The simulator builds its own.
 
 import { appendFileSync } from "node:fs";
 import { driverFor } from "../../agents/registry.ts";
@@ -24,27 +24,27 @@ export interface Assembly {
   services: Services;
   watcher: Watchdog;
   processes: RealProcesses;
-  /** Ends every turn and process. The store stays open for those who are still reading. */
+  /** Ends every turn and process. The store stays open, so that subscribers can finish reading. */
   stopWork(): Promise<void>;
 }
 
-/** How the mark of every process that works for this database begins. */
+/** Every process that works for this database has a mark in its environment. Returns the prefix of those marks. */
 export function markOf(home: Home): string {
   return `${hashOf(home.database).slice(0, 16)}.`;
 }
 
-/** For a host that is started again after a crash. */
-interface Restart {
+/** Only a daemon has these options, because only a daemon is restarted after a crash. */
+interface RestartOptions {
   command: readonly string[];
-  /** What the last host's watcher held. */
+  /** The last host's watcher kept these environments. */
   inherited: Environment[];
   onWorkChange(): void;
 }
 
-export function assemble(home: Home, restart?: Restart): Assembly {
+export function assemble(home: Home, restart?: RestartOptions): Assembly {
   const store = openStore(home);
   keepReserve(home.reserve);
-  // Unique to this run too: a watcher that is still sweeping must not hit the next host's commands.
+  // The mark is unique to this run, so a watcher that is still killing old processes spares the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
   const watcher = startWatcher(mark, restart?.command ?? []);
   const processes = new RealProcesses(mark, watcher.setGroups, new Spawner(mark));
@@ -74,7 +74,7 @@ export function assemble(home: Home, restart?: Restart): Assembly {
   return { host, services, watcher, processes, stopWork };
 }
 
-/** Opening takes a little room, and a host must start on a full disk, or `rm` and gc could free none. */
+/** Opening the store needs a little disk space. A host must start on a full disk, so that `rm` and gc can free space. */
 function openStore(home: Home): Store {
   try {
     return new Store(home.database);
@@ -89,6 +89,6 @@ function writeLog(home: Home, text: string): void {
   try {
     appendFileSync(home.log, `${new Date().toISOString()} [${process.pid}] ${text}\n`, { mode: 0o600 });
   } catch {
-    // There is nowhere left to say it.
+    // If the log cannot be written, there is nowhere to report that.
   }
 }

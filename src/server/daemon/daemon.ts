@@ -1,10 +1,10 @@
-// The host as a process: the lock, the socket, and when to leave.
+// Runs the host as a process: takes the home's lock, listens on the socket, and decides when to exit.
 
 import { once } from "node:events";
 import { chmodSync, existsSync, lstatSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Admin } from "../../api/admin.ts";
+import type { Admin, Lifecycle } from "../../api/admin.ts";
 import { Client } from "../../api/client.ts";
 import { socketTransport } from "../../api/socket.ts";
 import { Failure } from "../../base/failure.ts";
@@ -28,17 +28,17 @@ import { adoptStandaloneRuns } from "./standalone.ts";
 const LOCK_LIMIT_MS = 15_000;
 const LOCK_RETRY_MS = 20;
 const WATCHER_LIMIT_MS = 10_000;
-const REVIEW_MS = 1000;
+const MAINTENANCE_MS = 1000;
 const LAST_READS_LIMIT_MS = 1000;
 const MAX_RESTARTS = 5;
 /** A host that lives this long was not started in a crash loop. */
 const HEALTHY_AFTER_MS = 60_000;
-/** The host collects garbage only after such a pause, so that neither its start nor a command waits for that. */
+/** The host collects garbage only after it has been idle for this long, so that no command has to wait for it. */
 const QUIET_BEFORE_GC_MS = 10_000;
 const GC_CHECK_MS = 3_600_000;
 const MAX_LOG_BYTES = 1024 * 1024;
 
-/** Starts the host of a home in this process. Returns nothing when another one is there. */
+/** Starts the host of a home in this process. Returns undefined if the home already has a host. */
 export async function startDaemon(
   home: Home,
   installation: Installation,
@@ -48,30 +48,30 @@ export async function startDaemon(
   if (unlock === undefined) return undefined;
   if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
     renameSync(home.log, `${home.log}.old`);
-  // A host that ends in good order ends its processes, and only then removes this link.
+  // A host removes this link only after it has ended its processes. If the link is still there, the last host crashed.
   if (lstatSync(home.pid, { throwIfNoEntry: false })) await killMarked(markOf(home));
-  else notePid(home);
+  else recordPid(home);
   if (existsSync(home.restoring)) await (await import("../backup/swap.ts")).finishRestore(home, process.env);
   const daemon = new Daemon(home, installation, onDemand, unlock);
   await daemon.open();
   return daemon;
 }
 
-/** A link takes no block, so this works on a full disk too. */
-function notePid({ pid }: Home): void {
+/** The pid is stored as a symbolic link's target. That needs no disk block, so it works on a full disk too. */
+function recordPid({ pid }: Home): void {
   rmSync(pid, { force: true });
   symlinkSync(String(process.pid), pid);
 }
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
   const startedAt = Date.now();
-  // After a crash the host that the watcher starts goes first, since only that one gets the threads' environments.
+  // After a crash, the host that the watcher starts must get the lock, because only it inherits the threads' environments.
   const mustYield = async () =>
     !process.env[RESTARTS_VARIABLE] &&
     Date.now() < startedAt + WATCHER_LIMIT_MS &&
     lstatSync(home.pid, { throwIfNoEntry: false }) !== undefined &&
     (await isWatched(markOf(home)));
-  // The holder may be starting, in which case it will answer, or stopping, in which case the lock will come free.
+  // If the lock's holder is starting, it will soon answer. If it is stopping, it will soon release the lock.
   for (; Date.now() < startedAt + LOCK_LIMIT_MS; await delay(LOCK_RETRY_MS)) {
     const unlock = (await mustYield()) ? undefined : tryLock(home.lock);
     if (unlock) return unlock;
@@ -86,16 +86,16 @@ export class Daemon {
   readonly #home: Home;
   readonly #onDemand: boolean;
   readonly #unlock: () => void;
-  readonly #parts: Assembly;
+  readonly #assembly: Assembly;
   readonly #server: Server;
   readonly #web: Web;
   readonly #startedAt = Date.now();
   readonly #keepAwake = wakefulness();
   #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
-  #requests = 0;
+  #openRequests = 0;
   #lastUsedAt = Date.now();
   #nextGcCheckAt = 0;
-  #review: NodeJS.Timeout | undefined;
+  #maintenanceTimer: NodeJS.Timeout | undefined;
   #isStopping = false;
 
   constructor(home: Home, { command, version, appFolder }: Installation, onDemand: boolean, unlock: () => void) {
@@ -104,109 +104,114 @@ export class Daemon {
     this.#home = home;
     this.#onDemand = onDemand;
     this.#unlock = unlock;
-    this.#parts = assemble(home, {
+    this.#assembly = assemble(home, {
       command: [...command, HOST_ARGUMENT],
       inherited: this.#restarts > 0 ? readKeptEnvironments() : [],
-      onWorkChange: () => this.#tellWatcher(),
+      onWorkChange: () => this.#updateRestartPolicy(),
     });
-    const { host, services } = this.#parts;
-    const status = async () => {
-      if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
-      await adoptStandaloneRuns(home, this.#parts).catch(services.log);
-      return {
-        pid: process.pid,
-        version,
-        home: home.folder,
-        startedAt: this.#startedAt,
-        onDemand,
-        turns: host.turnCount,
-      };
-    };
-    const shutDown = ({ onlyIfIdle, closesWeb }: { onlyIfIdle: boolean; closesWeb?: boolean }) => {
-      // One request is the one that asks.
-      if (onlyIfIdle && (!onDemand || host.hasWork || this.#parts.processes.hasLeftovers || this.#requests > 1))
-        return false;
-      if (closesWeb) this.#web.forget();
-      void this.stop();
-      return true;
-    };
-    const admin: Admin = {
-      ...homeAdmin(home),
-      openWeb: (options) => this.#web.open(options).finally(() => this.#tellWatcher()),
-      closeWeb: async () => {
-        const wasOpen = this.#web.isOpen;
-        this.#web.forget();
-        this.#web.close();
-        this.#tellWatcher();
-        return { wasOpen };
-      },
-      createToken: async ({ name }) => this.#web.tokens.create(name),
-      tokens: async () => this.#web.tokens.list(),
-      revokeTokens: async ({ id }) => this.#web.revoke(id),
-    };
-    const routes = serveRoutes(routesFor(host, { version, status, shutDown, admin }), services.log);
+    const { host, services } = this.#assembly;
+    const routes = serveRoutes(routesFor(host, this.#controlMethods(version), version), services.log);
     this.#web = new Web(services, appFolder, routes, host);
     services.linkTo = (thread) => this.#web.linkTo(thread);
     this.#server = createServer(routes);
     this.#server.prependListener("request", (_, response) => {
-      this.#requests++;
+      this.#openRequests++;
       response.on("close", () => {
-        this.#requests--;
+        this.#openRequests--;
         this.#lastUsedAt = Date.now();
       });
     });
   }
 
   async open(): Promise<void> {
-    const { host, services } = this.#parts;
-    // The log is the truth, so after a fault of our own the safest course is to die and be recovered from it.
+    const { host, services } = this.#assembly;
+    // After a bug, the state in memory may be wrong. It is safest to exit, and let the next host recover from the log.
     process.on("uncaughtException", (error) => {
       services.log(error);
       process.exit(1);
     });
     host.recover();
     await this.#web.reopen().catch(services.log);
-    this.#tellWatcher();
+    this.#updateRestartPolicy();
     await this.#listen();
-    this.#review = setInterval(() => this.#reviewState().catch(services.log), REVIEW_MS);
+    this.#maintenanceTimer = setInterval(() => this.#maintain().catch(services.log), MAINTENANCE_MS);
   }
 
   async stop(): Promise<void> {
     if (this.#isStopping) return;
     this.#isStopping = true;
-    clearInterval(this.#review);
-    await this.#parts.stopWork();
+    clearInterval(this.#maintenanceTimer);
+    await this.#assembly.stopWork();
     const closed = new Promise((resolve) => this.#server.close(resolve));
     await Promise.race([closed, delay(LAST_READS_LIMIT_MS, undefined, { ref: false })]);
     this.#server.closeAllConnections();
     this.#web.close();
     this.#keepAwake(false);
-    this.#parts.services.store.close();
+    this.#assembly.services.store.close();
     rmSync(this.#home.pid, { force: true });
     this.#unlock();
     this.#stopped.resolve();
   }
 
+  #controlMethods(version: string): Admin & Lifecycle {
+    const { host, services, processes } = this.#assembly;
+    return {
+      ...homeAdmin(this.#home),
+      status: async () => {
+        if (this.#isStopping) throw new Failure("host_unreachable", "The host is stopping.");
+        await adoptStandaloneRuns(this.#home, this.#assembly).catch(services.log);
+        return {
+          pid: process.pid,
+          version,
+          home: this.#home.folder,
+          startedAt: this.#startedAt,
+          onDemand: this.#onDemand,
+          turns: host.turnCount,
+        };
+      },
+      shutDown: async ({ onlyIfIdle, closesWeb }) => {
+        // The request to shut down is itself one of the open requests.
+        const isInUse = !this.#onDemand || host.hasWork || processes.hasLeftovers || this.#openRequests > 1;
+        if (onlyIfIdle && isInUse) return { stopping: false };
+        if (closesWeb) this.#web.forget();
+        void this.stop();
+        return { stopping: true };
+      },
+      openWeb: (options) => this.#web.open(options).finally(() => this.#updateRestartPolicy()),
+      closeWeb: async () => {
+        const wasOpen = this.#web.isOpen;
+        this.#web.forget();
+        this.#web.close();
+        this.#updateRestartPolicy();
+        return { wasOpen };
+      },
+      createToken: async ({ name }) => this.#web.tokens.create(name),
+      tokens: async () => this.#web.tokens.list(),
+      revokeTokens: async ({ id }) => this.#web.revoke(id),
+    };
+  }
+
   async #listen(): Promise<void> {
     rmSync(this.#home.socket, { force: true });
-    notePid(this.#home);
+    recordPid(this.#home);
     await once(this.#server.listen(this.#home.socket), "listening");
     chmodSync(this.#home.socket, 0o600);
   }
 
-  #tellWatcher(): void {
-    const { host, watcher } = this.#parts;
+  /** Tells the watcher process whether to start a new host if this one crashes. */
+  #updateRestartPolicy(): void {
+    const { host, watcher } = this.#assembly;
     this.#lastUsedAt = Date.now();
-    // A browser cannot start a host, so one that serves the web app is always wanted back.
-    const isWanted = host.hasWork || this.#web.isOpen;
-    if (!isWanted || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
-    const restart = isWanted && !this.#isStopping && this.#restarts < MAX_RESTARTS;
+    // A browser cannot start a host, so a host that serves the web app must always be restarted after a crash.
+    const isNeeded = host.hasWork || this.#web.isOpen;
+    if (!isNeeded || Date.now() - this.#startedAt > HEALTHY_AFTER_MS) this.#restarts = 0;
+    const restart = isNeeded && !this.#isStopping && this.#restarts < MAX_RESTARTS;
     watcher.setRestart(restart ? this.#restarts + 1 : undefined);
   }
 
-  /** A host that is about to leave collects first, or one that never stays long would never do so. */
+  /** A host that is about to exit collects garbage first. Otherwise short-lived hosts would never collect any. */
   #collectIfDue(idleExitMs: number): void {
-    const { host, services } = this.#parts;
+    const { host, services } = this.#assembly;
     const now = Date.now();
     const isQuiet = !host.hasWork && now - this.#lastUsedAt >= Math.min(QUIET_BEFORE_GC_MS, idleExitMs);
     if (!isQuiet || now < this.#nextGcCheckAt || !existsSync(this.#home.lock)) return;
@@ -215,8 +220,8 @@ export class Daemon {
     host.gcUnattended().catch((error) => this.#isStopping || services.log(error));
   }
 
-  async #reviewState(): Promise<void> {
-    const { host, services, processes } = this.#parts;
+  async #maintain(): Promise<void> {
+    const { host, services, processes } = this.#assembly;
     const settings = ((await settingsIfValid(services)) ?? DEFAULT_SETTINGS).host;
     if (this.#isStopping) return;
     this.#collectIfDue(settings.idleExitSeconds * 1000);
@@ -225,14 +230,14 @@ export class Daemon {
       !host.hasWork &&
       !this.#web.isOpen &&
       !processes.hasLeftovers &&
-      this.#requests === 0 &&
+      this.#openRequests === 0 &&
       Date.now() - this.#lastUsedAt >= settings.idleExitSeconds * 1000;
-    // Without its lock file, the home has been deleted, and another host could start in its place.
+    // If the lock file is gone, the home has been deleted, and a second host could start for the same path.
     if (!existsSync(this.#home.lock) || (this.#onDemand && isIdle)) return this.stop();
-    if (host.hasWork || this.#web.isOpen) this.#tellWatcher();
+    if (host.hasWork || this.#web.isOpen) this.#updateRestartPolicy();
     keepReserve(this.#home.reserve);
     this.#keepAwake(settings.keepAwake && host.isRunning);
-    // Systems clear old files out of /tmp, where the socket of a home with a long path lives.
+    // A home with a long path has its socket in /tmp, and some systems delete old files there.
     if (!existsSync(this.#home.socket)) {
       this.#server.close();
       await this.#listen();

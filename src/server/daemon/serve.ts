@@ -1,4 +1,4 @@
-// The two ways to be a host: in the background for a client, or in the foreground for a person.
+// A host runs in the background when a client starts it, and in the foreground under `tiller serve`.
 
 import { writeSync } from "node:fs";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -19,7 +19,7 @@ export async function serveInBackground(installation: Installation): Promise<voi
   try {
     writeSync(1, `${JSON.stringify(report)}\n`);
   } catch {
-    // The client that started this host has gone. The next one will find it.
+    // The client that started this host has exited. The host keeps running for the next client.
   }
   if (daemon) await untilStopped(daemon);
 }

@@ -1,4 +1,4 @@
-// The host as a service of the person's: a systemd user unit, or a launchd agent.
+// Installs the host as a user's service: a systemd user unit, or a launchd agent.
 import { execFile } from "node:child_process";
 import { homedir, userInfo } from "node:os";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ import { hashOf } from "../../system/hash.ts";
 import type { Installation } from "../launch/spawn.ts";
 
 const LOGIN_LIMIT_MS = 10_000;
-/** A login script may print anything before the variables. */
+/** A login script may print anything, so this marker shows where the variables begin. */
 const MARKER = "\n--- tiller ---\n";
 
 export async function installService(
@@ -73,7 +73,7 @@ WantedBy=default.target
   };
 }
 
-/** A service is started with next to no variables. These are what a terminal would have: the PATH, and the keys. */
+/** A service starts with almost no variables. This returns those of a login shell, such as PATH and the API keys. */
 export function loginEnvironment(env: Environment): Promise<Environment> {
   const shell = env.SHELL || userInfo().shell || "/bin/sh";
   const script = `printf '${MARKER.replaceAll("\n", "\\n")}'; env -0`;

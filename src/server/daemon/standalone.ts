@@ -1,4 +1,4 @@
-// A private host inside one `tiller run`. It has a database of its own, which the home's host takes in afterwards.
+// Runs a private host inside one `tiller run`. It has its own database, whose threads the home's host imports later.
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Api } from "../../api/api.ts";
@@ -10,10 +10,10 @@ import { killMarked } from "../../system/processes/marks.ts";
 import { type Assembly, assemble, markOf } from "./assemble.ts";
 
 export function startStandalone(home: Home): { api: Api; close(): Promise<void> } {
-  const own = homeAt(join(home.standalone, randomId()));
-  mkdirSync(own.folder, { recursive: true });
-  const unlock = tryLock(own.lock);
-  const { host, services, stopWork } = assemble({ ...home, database: own.database });
+  const run = homeAt(join(home.standalone, randomId()));
+  mkdirSync(run.folder, { recursive: true });
+  const unlock = tryLock(run.lock);
+  const { host, services, stopWork } = assemble({ ...home, database: run.database });
   const close = async () => {
     await stopWork();
     services.store.close();
@@ -22,15 +22,15 @@ export function startStandalone(home: Home): { api: Api; close(): Promise<void> 
   return { api: host, close };
 }
 
-export async function adoptStandaloneRuns(home: Home, parts: Assembly): Promise<void> {
+export async function adoptStandaloneRuns(home: Home, assembly: Assembly): Promise<void> {
   for (const name of existsSync(home.standalone) ? readdirSync(home.standalone) : []) {
     const run = homeAt(join(home.standalone, name));
-    // A run takes its lock before it makes its database, so a free lock beside a database means that it is over.
+    // A run takes its lock before it makes its database. So if the database exists and the lock is free, the run is over.
     const unlock = existsSync(run.database) ? tryLock(run.lock) : undefined;
     if (unlock === undefined) continue;
     try {
       await killMarked(markOf(run));
-      await copyThreads(run, parts);
+      await copyThreads(run, assembly);
       rmSync(run.folder, { recursive: true });
     } finally {
       unlock();
@@ -43,7 +43,7 @@ async function copyThreads(run: Home, { host, services }: Assembly): Promise<voi
   try {
     for (const { id } of store.list({})) {
       const environments = store.environments(id);
-      // They come first, since a thread that is already there is not adopted again.
+      // The environments are saved first. After a crash in between, a thread that already exists is not adopted again.
       if (environments && services.store.find(id).length === 0) services.store.saveEnvironments(id, environments);
       await host.adopt(id, store.events(id));
     }

@@ -1,52 +1,22 @@
-// The OpenAPI document, made from the public routes and their schemas.
+// Makes the OpenAPI document from the table of the public API.
 import * as z from "zod";
-import * as replies from "../../api/replies.ts";
+import { inputs } from "../../api/schemas/inputs.ts";
+import { outputs } from "../../api/schemas/outputs.ts";
+import { takesThread } from "../../api/table/endpoint.ts";
+import { PUBLIC, type PublicEndpoint, READ_LOG } from "../../api/table/public.ts";
 import { isRecord } from "../../base/json.ts";
-import type { Route } from "./route.ts";
+import { Reason } from "../../base/reason.ts";
+import { Usage } from "../../thread/schemas/calls.ts";
+import { ChangedFile } from "../../thread/schemas/folder-events.ts";
 
-const ABOUT: Record<string, [id: string, summary: string, reply?: z.ZodType]> = {
-  "GET /v1/threads": [
-    "listThreads",
-    "Threads, latest first. For the next page, give the last one's id as `after`",
-    z.array(replies.threadSummary),
-  ],
-  "POST /v1/threads": [
-    "createThread",
-    "Make a thread. It does nothing until it is sent a message",
-    replies.threadSummary,
-  ],
-  "GET /v1/threads/{id}": ["getThread", "A thread, with its latest turn and open requests", replies.threadView],
-  "DELETE /v1/threads/{id}": ["removeThread", "Stop a thread and delete it", replies.removed],
-  "POST /v1/threads/{id}/commands": [
-    "command",
-    "Send, stop, approve and so on. A repeated `key` gets the first reply again, and changes nothing",
-    replies.commandReply,
-  ],
-  "GET /v1/threads/{id}/events": [
-    "subscribe",
-    "Events and previews, as server-sent events. `Last-Event-ID` goes over `after`. The last frame has the type `end`",
-  ],
-  "GET /v1/threads/{id}/log": [
-    "readLog",
-    "The next events after a `seq`. A page is empty only at the end of the log",
-    z.array(replies.event),
-  ],
-  "GET /v1/threads/{id}/queue": ["listQueue", "The messages that no agent has read", z.array(replies.queuedMessage)],
-  "GET /v1/threads/{id}/turns": ["listTurns", "Its turns, and which are rewound", z.array(replies.turnSummary)],
-  "GET /v1/threads/{id}/changes": ["listChanges", "The files that it, or one turn, has changed", replies.changes],
-  "GET /v1/threads/{id}/patch": ["getPatch", "Those changes, as `git apply` takes them"],
-  "POST /v1/threads/{id}/forks": ["forkThread", "Copy it, as it was before a turn", replies.threadSummary],
-  "GET /v1/search": ["search", "Search every thread", z.array(replies.searchHit)],
-  "GET /v1/trash": ["listTrash", "What has been set aside, latest first", z.array(replies.trashEntry)],
-  "POST /v1/trash/restores": [
-    "restoreFromTrash",
-    "Put an entry's files back. No existing file is replaced",
-    replies.trashRestored,
-  ],
-  "POST /v1/gc": ["gc", "Free old trash, and the snapshots and saved output of idle threads", replies.gcReport],
-};
+const Failure = z.object({ error: Reason });
 
-const THREAD = {
+// A schema that has an id is listed once under `components`, and code generators name its type after the id.
+const { ThreadSummary: Thread, ThreadView, Event, TrashEntry } = outputs;
+const COMPONENTS = { Thread, ThreadView, Event, TrashEntry, ChangedFile, Usage, Reason, Failure };
+for (const [id, schema] of Object.entries(COMPONENTS)) z.globalRegistry.add(schema, { ...schema.meta(), id });
+
+const THREAD_PARAMETER = {
   name: "id",
   in: "path",
   required: true,
@@ -54,47 +24,47 @@ const THREAD = {
   schema: { type: "string" },
 };
 
-export function openApiDocument(routes: Route[], version: string): object {
-  const shared: Record<string, unknown> = {};
-  const schemaOf = (schema: z.ZodType, io: "input" | "output") => {
-    // Replies may gain fields, and unknown fields of a request are ignored.
-    const made = z.toJSONSchema(schema, {
+export function openApiDocument(version: string): object {
+  const components: Record<string, unknown> = {};
+  const toJsonSchema = (schema: z.ZodType, io: "input" | "output") => {
+    const converted = z.toJSONSchema(schema, {
       io,
+      unrepresentable: "any",
+      // Replies may gain fields, and the host ignores the unknown fields of a request.
       override: ({ jsonSchema }) => jsonSchema.additionalProperties === false && delete jsonSchema.additionalProperties,
     });
-    const {
-      $schema: _,
-      $defs,
-      ...rest
-    } = JSON.parse(JSON.stringify(made).replaceAll("#/$defs/", "#/components/schemas/"));
-    Object.assign(shared, $defs);
+    const text = JSON.stringify(converted).replaceAll("#/$defs/", "#/components/schemas/");
+    const { $schema: _, $defs, ...rest } = JSON.parse(text);
+    Object.assign(components, $defs);
     return rest;
   };
   const json = (schema: z.ZodType, io: "input" | "output") => ({
-    "application/json": { schema: schemaOf(schema, io) },
+    "application/json": { schema: toJsonSchema(schema, io) },
   });
 
   const paths: Record<string, Record<string, object>> = {};
-  for (const route of routes) {
-    const [method = "", path = ""] = route.name.split(" ");
-    const [operationId, summary, reply] = ABOUT[route.name] ?? [];
-    const { properties = {}, required = [] } = route.input && method !== "POST" ? schemaOf(route.input, "output") : {};
+  for (const [name, endpoint] of Object.entries<PublicEndpoint>({ ...PUBLIC, readLog: READ_LOG })) {
+    const { route, operationId = name, summary, stream } = endpoint;
+    const [method = "", path = ""] = route.split(" ");
+    const [input, output] = [endpoint.input?.(inputs), endpoint.output?.(outputs)];
+    const { properties = {}, required = [] } = input && method !== "POST" ? toJsonSchema(input, "output") : {};
     const query = Object.entries(properties).map(([name, schema]) => ({
-      ...{ name, in: "query", schema },
+      name,
+      in: "query",
+      schema,
       required: required.includes(name) && isRecord(schema) && !("default" in schema),
     }));
-    const stream = { ["type" in route ? route.type : "text/event-stream"]: { schema: { type: "string" } } };
+    const reply = stream ? { [stream]: { schema: { type: "string" } } } : json(output ?? z.object({}), "output");
     paths[path] = {
       ...paths[path],
       [method.toLowerCase()]: {
         operationId,
         summary,
-        parameters: [...(path.includes("{id}") ? [THREAD] : []), ...query],
-        requestBody:
-          route.input && method === "POST" ? { required: true, content: json(route.input, "input") } : undefined,
+        parameters: [...(takesThread(endpoint) ? [THREAD_PARAMETER] : []), ...query],
+        requestBody: input && method === "POST" ? { required: true, content: json(input, "input") } : undefined,
         responses: {
-          200: { description: "Done", content: reply ? json(reply, "output") : stream },
-          default: { description: "Refused or failed", content: json(replies.failure, "output") },
+          200: { description: "Done", content: reply },
+          default: { description: "Refused or failed", content: json(Failure, "output") },
         },
       },
     };
@@ -104,6 +74,6 @@ export function openApiDocument(routes: Route[], version: string): object {
     info: { title: "Tiller", version },
     security: [{ token: [] }],
     paths,
-    components: { schemas: shared, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
+    components: { schemas: components, securitySchemes: { token: { type: "http", scheme: "bearer" } } },
   };
 }

@@ -1,50 +1,47 @@
-// What a route is, and how one is served.
+// Serves routes over node:http: finds the route, checks its input, and writes its reply.
 
 import { once } from "node:events";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import * as z from "zod";
+import { inputs } from "../../api/schemas/inputs.ts";
+import type { Endpoint } from "../../api/table/endpoint.ts";
 import { Failure, type FailureCode, type Reason, reasonOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 
 export interface RouteRequest<Input> {
-  /** The `{id}` in the path. */
+  /** This is the `{id}` in the path. */
   thread: string;
-  /** The body of a POST, and otherwise the query. */
+  /** The input is the body of a POST, and otherwise the query. */
   input: Input;
-  /** The same before it was checked, for a second schema. */
+  /** This is the input before it was checked, for a route that applies a second schema. */
   raw: unknown;
   request: IncomingMessage;
-  /** Aborts when the client has gone. */
+  /** The signal aborts when the client disconnects. */
   signal: AbortSignal;
 }
 
-interface Shape<Input> {
-  /** Such as `GET /v1/threads/{id}`. */
-  name: string;
-  input?: z.ZodType<Input>;
-  /** The body is bytes for the route to read, and `input` is the query. */
+export type Route<Input = unknown> = {
+  endpoint: Endpoint<Input>;
+  /** The route reads the body itself, as bytes, and `input` is the query. */
   takesBytes?: true;
-}
+} & (
+  | { json(call: RouteRequest<Input>): Promise<unknown> }
+  // The frames are sent as server-sent events, a batch at a time.
+  | { frames(call: RouteRequest<Input>): AsyncIterable<object[]> }
+  | { bytes(call: RouteRequest<Input>): AsyncIterable<Uint8Array> }
+);
 
-export type Route<Input = unknown> = Shape<Input> &
-  (
-    | { json(call: RouteRequest<Input>): Promise<unknown> }
-    // Server-sent events, a batch at a time.
-    | { frames(call: RouteRequest<Input>): AsyncIterable<object[]> }
-    | { type: string; bytes(call: RouteRequest<Input>): AsyncIterable<Uint8Array> }
-  );
-
-/** Only infers the type of the input. */
+/** This only makes the compiler infer the handler's input from the endpoint. */
 export function route<Input>(given: Route<Input>): Route {
   return given;
 }
 
-// JSON takes up to six bytes for one, and the environment comes with the message.
+/** A JSON escape can turn one byte into six, and the body also holds the environment. */
 const MAX_BODY_BYTES = 7 * MAX_MESSAGE_BYTES;
 const STALLED_CLIENT_MS = 60_000;
-/** Proxies drop a quiet connection, and a client takes a long silence for a broken one. */
+/** Proxies close an idle connection, and a client treats a long silence as a broken connection. */
 const KEEP_ALIVE_MS = 15_000;
 
 const STATUS: Partial<Record<FailureCode, number>> = {
@@ -62,8 +59,16 @@ const STATUS: Partial<Record<FailureCode, number>> = {
 const HOST_FAILURES: FailureCode[] = ["internal", "database", "host_stuck"];
 
 export function serveRoutes(routes: Route[], log: (error: unknown) => void): RequestListener {
-  const byName = new Map(routes.map((entry) => [entry.name, entry]));
-  const explain = (error: unknown): Reason => {
+  const byName = new Map<string, Route>(routes.map((entry) => [entry.endpoint.route, entry]));
+  // Each schema is built when its route is first used, which keeps the host's start fast.
+  const schemas = new Map<Endpoint, z.ZodType>();
+  const parseInput = (endpoint: Endpoint, raw: unknown) => {
+    const schema = schemas.get(endpoint) ?? endpoint.input?.(inputs);
+    if (schema === undefined) return undefined;
+    schemas.set(endpoint, schema);
+    return validate(schema, raw);
+  };
+  const toReason = (error: unknown): Reason => {
     if (reasonOf(error).code === "internal") log(error);
     return reasonOf(error);
   };
@@ -77,21 +82,23 @@ export function serveRoutes(routes: Route[], log: (error: unknown) => void): Req
 
     const hasBody = request.method === "POST" && !entry.takesBytes;
     const raw = hasBody ? await readBody(request) : Object.fromEntries(url?.searchParams ?? []);
-    const gone = new AbortController();
-    response.on("close", () => gone.abort());
+    const closed = new AbortController();
+    response.on("close", () => closed.abort());
+    // Unlike decodeURIComponent, this does not throw on a malformed escape.
     const thread = new URLSearchParams(`id=${id}`).get("id") ?? "";
-    const call = { thread, input: entry.input && validate(entry.input, raw), raw, request, signal: gone.signal };
-    if ("json" in entry) answer(response, 200, (await entry.json(call)) ?? {});
-    else if ("frames" in entry) await stream(entry.frames(call), response, gone.signal, explain);
-    else await download(entry.bytes(call), response.setHeader("content-type", entry.type), gone.signal);
+    const call = { thread, input: parseInput(entry.endpoint, raw), raw, request, signal: closed.signal };
+    if ("json" in entry) return sendJson(response, 200, (await entry.json(call)) ?? {});
+    if ("frames" in entry) return sendFrames(entry.frames(call), response, closed.signal, toReason);
+    response.setHeader("content-type", entry.endpoint.stream ?? "application/octet-stream");
+    return sendBytes(entry.bytes(call), response, closed.signal);
   }
 
-  return (request, response) => void handle(request, response).catch((error) => refuse(response, explain(error)));
+  return (request, response) => void handle(request, response).catch((error) => refuse(response, toReason(error)));
 }
 
 export function refuse(response: ServerResponse, reason: Reason): void {
-  // What is left is the caller's to mend, such as a model that is not set up.
-  answer(response, STATUS[reason.code] ?? (HOST_FAILURES.includes(reason.code) ? 500 : 422), { error: reason });
+  // Any other failure is one that the caller can fix, such as a model that is not set up.
+  sendJson(response, STATUS[reason.code] ?? (HOST_FAILURES.includes(reason.code) ? 500 : 422), { error: reason });
 }
 
 export function refuseUpgrade(socket: Duplex, reason: Reason): void {
@@ -99,7 +106,7 @@ export function refuseUpgrade(socket: Duplex, reason: Reason): void {
   socket.end(`${head}\r\n\r\n${JSON.stringify({ error: reason })}`, () => socket.destroy());
 }
 
-function answer(response: ServerResponse, status: number, value: unknown): void {
+function sendJson(response: ServerResponse, status: number, value: unknown): void {
   if (response.headersSent) return;
   response
     .writeHead(status, { "content-type": "application/json", "cache-control": "no-store" })
@@ -107,50 +114,54 @@ function answer(response: ServerResponse, status: number, value: unknown): void 
 }
 
 /** The last frame is `end`, so that a client can tell a finished stream from a dead host. */
-async function stream(
+async function sendFrames(
   batches: AsyncIterable<object[]>,
   response: ServerResponse,
-  gone: AbortSignal,
-  explain: (error: unknown) => Reason,
+  closed: AbortSignal,
+  toReason: (error: unknown) => Reason,
 ): Promise<void> {
   const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
   let keepAlive: NodeJS.Timeout | undefined;
   let error: Reason | undefined;
   try {
     for await (const batch of batches) {
-      // Not before the first batch, so that a request which is refused gets its status.
+      // The headers wait for the first batch, so that a refused request gets its error status.
       if (!response.headersSent) response.writeHead(200, headers);
       keepAlive ??= setInterval(() => response.write(":\n\n"), KEEP_ALIVE_MS);
       const frames = batch.map(
         (frame) => `${"seq" in frame ? `id: ${frame.seq}\n` : ""}data: ${JSON.stringify(frame)}\n\n`,
       );
-      if (!response.write(frames.join("") || ":\n\n")) await drained(response, gone);
+      if (!response.write(frames.join("") || ":\n\n")) await waitForDrain(response, closed);
     }
   } catch (thrown) {
-    if (gone.aborted) return;
+    if (closed.aborted) return;
     if (!response.headersSent) throw thrown;
-    error = explain(thrown);
+    error = toReason(thrown);
   } finally {
     clearInterval(keepAlive);
   }
   response.end(`data: ${JSON.stringify({ type: "end", error })}\n\n`);
 }
 
-/** A failure before the first byte is answered as any other. A later one breaks the connection, so that it shows. */
-async function download(chunks: AsyncIterable<Uint8Array>, response: ServerResponse, gone: AbortSignal): Promise<void> {
+/** A failure before the first byte gets the usual error reply. A later one breaks the connection, so the client notices. */
+async function sendBytes(
+  chunks: AsyncIterable<Uint8Array>,
+  response: ServerResponse,
+  closed: AbortSignal,
+): Promise<void> {
   try {
-    for await (const chunk of chunks) if (!response.write(chunk)) await once(response, "drain", { signal: gone });
+    for await (const chunk of chunks) if (!response.write(chunk)) await once(response, "drain", { signal: closed });
     response.end();
   } catch (error) {
     if (response.headersSent) response.destroy();
-    if (!gone.aborted) throw error;
+    if (!closed.aborted) throw error;
   }
 }
 
-/** A client that has stopped reading is dropped. When it wakes, it asks again from its last event. */
-async function drained(response: ServerResponse, gone: AbortSignal): Promise<void> {
+/** Disconnects a client that has stopped reading. When that client resumes, it asks again from its last event. */
+async function waitForDrain(response: ServerResponse, closed: AbortSignal): Promise<void> {
   const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
-  await once(response, "drain", { signal: gone }).finally(() => clearTimeout(stalled));
+  await once(response, "drain", { signal: closed }).finally(() => clearTimeout(stalled));
 }
 
 async function readBody(request: IncomingMessage): Promise<unknown> {
@@ -166,7 +177,7 @@ async function readBody(request: IncomingMessage): Promise<unknown> {
     throw new Failure("usage", "The request broke off.");
   }
   if (size > MAX_BODY_BYTES) {
-    // The rest is read and dropped, or the client would never get to the answer.
+    // The rest of the body is read and discarded. Otherwise the client would block while it writes, and miss the reply.
     request.resume();
     throw new Failure("too_large", "The request is too large. A message may take 10 MB.");
   }

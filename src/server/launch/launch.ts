@@ -1,4 +1,4 @@
-// A client's way to the host: finding it, starting it, replacing it. Every command loads this, so it imports little.
+// Finds, starts and replaces the host for a client. Every command loads this file, so it must import little.
 
 import { readlinkSync } from "node:fs";
 import type { HostStatus } from "../../api/admin.ts";
@@ -7,9 +7,9 @@ import { socketTransport } from "../../api/socket.ts";
 import { fetchTransport } from "../../api/transport.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
 import type { Home } from "../../config/home.ts";
-import { earlyStart, type Installation, startHost } from "./spawn.ts";
+import { type Installation, startHost, waitForEarlyStart } from "./spawn.ts";
 
-/** For a client that stays open, and so waits for its host however long that is away. */
+/** A client that gives a listener stays open, and keeps trying to reconnect for as long as the host is away. */
 interface ReconnectListener {
   onAway(): void;
   onReached(): void;
@@ -30,12 +30,12 @@ export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
   }
 }
 
-/** A client of a running host: of this version if that can be had safely, and otherwise `warn` says why not. */
+/** Starts a host if none runs. A host of another version is replaced if it is idle, and otherwise `warn` is called. */
 export async function connect(
   home: Home,
   installation: Installation,
   warn: (text: string) => void,
-  patience?: ReconnectListener,
+  listener?: ReconnectListener,
 ): Promise<Client> {
   const ensureHost = async () => {
     for (let attempt = 0; attempt < MAX_START_ATTEMPTS; attempt++) {
@@ -44,7 +44,7 @@ export async function connect(
     }
     throw new Failure("host_stuck", `The host dies as it starts. See ${home.log}.`);
   };
-  await earlyStart();
+  await waitForEarlyStart();
   const { version } = await ensureHost();
   if (version !== installation.version) {
     if (await stopHost(home, true)) await ensureHost();
@@ -54,63 +54,64 @@ export async function connect(
     }
   }
   const revive = async (failures: number) => {
-    patience?.onAway();
-    if (patience && failures > 0) await pause(failures);
+    listener?.onAway();
+    if (listener && failures > 0) await backOff(failures);
     await ensureHost();
   };
-  return new Client(socketTransport(home.socket), { revive, ...termsOf(patience) });
+  return new Client(socketTransport(home.socket), { revive, ...reconnectOptions(listener) });
 }
 
-/** A client of another machine's host, which it cannot start, but can wait for. */
-export function connectRemote({ url, token }: { url: string; token?: string }, patience?: ReconnectListener): Client {
+/** Connects to another machine's host. The client cannot start that host, but it can wait for it. */
+export function connectRemote({ url, token }: { url: string; token?: string }, listener?: ReconnectListener): Client {
   let wasReached = false;
   const onReached = () => {
     wasReached = true;
-    patience?.onReached();
+    listener?.onReached();
   };
   const revive = async (failures: number) => {
-    // A wrong address should not take half a minute to show.
+    // If the host was never reached, the address is probably wrong, so this fails fast.
     if (!wasReached && failures > 0)
       throw new Failure("host_unreachable", `No host answers at ${URL.parse(url)?.origin}.`);
-    patience?.onAway();
-    await pause(failures);
+    listener?.onAway();
+    await backOff(failures);
   };
-  return new Client(fetchTransport(url, token), { revive, ...termsOf(patience), onReached, isRemote: true });
+  return new Client(fetchTransport(url, token), { revive, ...reconnectOptions(listener), onReached, isRemote: true });
 }
 
-function termsOf(patience: ReconnectListener | undefined) {
-  return patience && { maxReconnects: Infinity, onReached: patience.onReached };
+function reconnectOptions(listener: ReconnectListener | undefined) {
+  return listener && { maxReconnects: Infinity, onReached: listener.onReached };
 }
 
-function pause(failures: number): Promise<void> {
+function backOff(failures: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)));
 }
 
-/** Says whether the home is now without the host that it had. */
+/** Returns true if the host has stopped or none was running, and false if it is in use and keeps running. */
 export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
   const status = await hostStatus(home).catch((error) => {
     if (onlyIfIdle || reasonOf(error).code !== "host_stuck") throw error;
-    return endByForce(home);
+    return killHost(home);
   });
   if (status === undefined) return true;
-  // A host that goes before it can answer has stopped all the same.
+  // The host may exit before it replies, which also counts as stopping.
   const { stopping } = await new Client(socketTransport(home.socket))
     .shutDown({ onlyIfIdle, closesWeb: !onlyIfIdle })
     .catch(() => ({ stopping: true }));
-  if (stopping && !(await exits(status.pid)))
+  if (stopping && !(await waitForExit(status.pid)))
     throw new Failure("host_stuck", `The host (pid ${status.pid}) does not stop.`);
   return stopping;
 }
 
-/** Its socket has just taken a connection, so the pid beside it is a live host's and has not been reused. */
-async function endByForce(home: Home): Promise<undefined> {
+/** The socket has just accepted a connection, so the recorded pid belongs to a live host and has not been reused. */
+async function killHost(home: Home): Promise<undefined> {
   const pid = Number(readlinkSync(home.pid));
   process.kill(pid, "SIGTERM");
   process.kill(pid, "SIGCONT");
-  if (!(await exits(pid))) process.kill(pid, "SIGKILL");
+  if (!(await waitForExit(pid))) process.kill(pid, "SIGKILL");
 }
 
-async function exits(pid: number): Promise<boolean> {
+/** Returns false if the process is still alive after the time limit. */
+async function waitForExit(pid: number): Promise<boolean> {
   const { isAlive } = await import("../../system/processes/marks.ts");
   for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(pid) && Date.now() < deadline; ) {
     await new Promise((resolve) => setTimeout(resolve, EXIT_POLL_MS));

@@ -1,4 +1,4 @@
-// Starts a host in the background. It comes before all else in a cold start, so it imports next to nothing.
+// Starts a host in the background. This runs first in a cold start, so it must import almost nothing.
 import { once } from "node:events";
 import { closeSync, lstatSync, openSync } from "node:fs";
 import { withoutMark } from "../../base/environment.ts";
@@ -6,17 +6,17 @@ import { Failure, type Reason } from "../../base/failure.ts";
 import { type Home, openHome } from "../../config/home.ts";
 
 export interface Installation {
-  /** What runs this copy of Tiller. */
+  /** This command line runs this copy of Tiller. */
   command: readonly [string, ...string[]];
   version: string;
-  /** Where the web app's files are. */
+  /** This folder holds the web app's files. */
   appFolder: string;
 }
 
-/** The argument that makes the program a background host. It is not for people. */
+/** This argument makes the program a background host. Only Tiller itself passes it. */
 export const HOST_ARGUMENT = "--as-host";
 
-/** What a starting host prints for the client that started it. */
+/** A starting host prints this for the client that started it. */
 export interface StartReport {
   error?: Reason;
 }
@@ -25,7 +25,7 @@ const START_LIMIT_MS = 30_000;
 
 let early: Promise<void> | undefined;
 
-/** Lets a host load while this client does. Whatever goes wrong shows again when the client connects. */
+/** Starts a host while the client is still loading. Errors are ignored, because they recur when the client connects. */
 export function startEarly(installation: Installation): void {
   const start = async () => {
     const home = openHome(process.env);
@@ -34,11 +34,11 @@ export function startEarly(installation: Installation): void {
   early = start().catch(() => {});
 }
 
-export function earlyStart(): Promise<void> | undefined {
+export function waitForEarlyStart(): Promise<void> | undefined {
   return early;
 }
 
-/** Returns when the new process serves, has found that another does, or has died. */
+/** Returns when the new process is serving, has found that another host is serving, or has died. */
 export async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
   const { spawn } = process.getBuiltinModule("node:child_process");
   const log = openLog(home);
@@ -67,7 +67,7 @@ function openLog(home: Home): number | undefined {
   try {
     return openSync(home.log, "a", 0o600);
   } catch {
-    // On a full disk the host still has something to say, and says it on the pipe.
+    // On a full disk the host starts without a log. It can still report an error through the pipe.
     return undefined;
   }
 }

@@ -1,5 +1,6 @@
 // A client's connection to hosts that come and go. Like the real client, it sends a lost request again.
-import type { Api, ClientEnvironment } from "../../api/api.ts";
+import { API, type Api, type ClientEnvironment, forwardMethods } from "../../api/api.ts";
+import { callMethod } from "../../api/table/endpoint.ts";
 import { unlessAborted } from "../../system/clock.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import type { Life } from "./life.ts";
@@ -23,32 +24,15 @@ export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
   }
 
   return {
-    create: (thread) => call((host) => host.create(thread)),
-    command: (thread, command, given) => call((host) => host.command(thread, command, given)),
-    offerEnvironment: (thread, given) => call((host) => host.offerEnvironment(thread, given)),
-    offerMcpServers: (thread, servers) => call((host) => host.offerMcpServers(thread, servers)),
-    fork: (thread, fork) => call((host) => host.fork(thread, fork)),
-    remove: (thread, options) => call((host) => host.remove(thread, options)),
-    trash: () => call((host) => host.trash()),
-    restoreFromTrash: (restoring) => call((host) => host.restoreFromTrash(restoring)),
-    gc: (options) => call((host) => host.gc(options)),
-    turns: (thread) => call((host) => host.turns(thread)),
-    changes: (thread, query) => call((host) => host.changes(thread, query)),
-    patch: (thread, query) => bytes((host) => host.patch(thread, query)),
-    search: (query) => call((host) => host.search(query)),
-    export: (thread) => bytes((host) => host.export(thread)),
-    restore: (given, options) => call((host) => host.restore(given, options)),
-    agents: (query) => call((host) => host.agents(query)),
-    conversations: (query) => call((host) => host.conversations(query)),
-    import: (conversation) => call((host) => host.import(conversation)),
-    list: (filter) => call((host) => host.list(filter)),
+    ...forwardMethods(API, (name, args, { stream }) =>
+      stream
+        ? bytes((host) => callMethod(host, name, args))
+        : call((host) => callMethod<Promise<unknown>>(host, name, args)),
+    ),
+
     async *watch(signal) {
       yield* (await living()).host.watch(signal);
     },
-    usage: (query) => call((host) => host.usage(query)),
-    folders: (path) => call((host) => host.folders(path)),
-    view: (thread) => call((host) => host.view(thread)),
-    queue: (thread) => call((host) => host.queue(thread)),
 
     async *subscribe(thread, { after, follow, signal }) {
       for (let seq = after; !signal?.aborted; ) {

@@ -1,0 +1,40 @@
+// The schemas of what the API returns about the host itself.
+import * as z from "zod";
+import { count, text } from "../../thread/schemas/fields.ts";
+import { timestamp } from "./storage.ts";
+
+export const HostStatus = z.object({
+  pid: count,
+  version: text,
+  home: text,
+  startedAt: timestamp,
+  /** This is false for `tiller serve`, which runs until it is stopped. */
+  onDemand: z.boolean(),
+  /** Counts the threads whose turn is running or waiting. */
+  turns: count,
+});
+export type HostStatus = z.infer<typeof HostStatus>;
+
+/** Holds one line of `tiller doctor`. A `gap` is something optional that is missing. A `problem` stops work. */
+export const Finding = z.object({ topic: text, status: z.enum(["ok", "gap", "problem"]), text, fix: text.optional() });
+export type Finding = z.infer<typeof Finding>;
+
+export const SignIn = z.object({
+  /** The link works once, and expires soon. */
+  link: text,
+  /** This is a second link with its own code. It goes through the proxy, or to the machine's network address. */
+  remoteLink: text.optional(),
+  /** The host listens at this address. */
+  url: text,
+  port: count,
+  isLoopback: z.boolean(),
+});
+export type SignIn = z.infer<typeof SignIn>;
+
+export const TokenInfo = z.object({ id: text, name: text, createdAt: timestamp });
+export type TokenInfo = z.infer<typeof TokenInfo>;
+
+export const ProjectPath = z.object({
+  /** This is the project's `.tiller/config.json` if it has one, and otherwise its folder. */
+  path: text,
+});

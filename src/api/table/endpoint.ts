@@ -1,0 +1,63 @@
+// What an entry of the API's table holds, and how a method's type is derived from it.
+//
+// A client reads the table too, and loading zod would double its start-up time. So an entry holds functions that build
+// its schemas. The host calls such a function when the route is first used, and a client never calls it.
+import type * as z from "zod";
+import type { inputs } from "../schemas/inputs.ts";
+import type { outputs } from "../schemas/outputs.ts";
+
+export interface Endpoint<Input = unknown> {
+  /** If the path has `{id}`, the method's first argument is a thread's id. */
+  route: `${"GET" | "POST" | "DELETE"} /${string}`;
+  /** Builds the schema of the method's next argument. It is sent as the body of a POST, and otherwise as the query. */
+  input?: (parts: typeof inputs) => z.ZodType<Input>;
+  /** The method takes only this field of the input, instead of the whole object. */
+  argument?: string;
+  /** Builds the schema of the JSON reply. */
+  output?: (parts: typeof outputs) => z.ZodType;
+  /** The reply is a stream with this content type, instead of JSON. */
+  stream?: string;
+  /** A client waits this long for the reply to begin. The default is 30 seconds. */
+  limitMs?: number;
+}
+
+export type Table = Record<string, Endpoint>;
+
+/** This limit is for a method that starts other programs, or works through a whole folder or log. */
+export const SLOW_MS = 600_000;
+
+type Built<Builder> = Builder extends (parts: never) => infer Schema ? z.infer<Schema> : never;
+
+export type InputOf<E extends Endpoint> = NonNullable<Built<E["input"]>>;
+
+type ThreadParameter<E extends Endpoint> = E["route"] extends `${string}{id}${string}` ? [thread: string] : [];
+
+type InputParameter<E extends Endpoint> = E extends { input: infer Builder }
+  ? E extends { argument: infer Field extends keyof Built<Builder> }
+    ? [value: Built<Builder>[Field]]
+    : undefined extends Built<Builder>
+      ? [input?: Built<Builder>]
+      : [input: Built<Builder>]
+  : [];
+
+export type ResultOf<E extends Endpoint> = E extends { stream: string }
+  ? AsyncIterable<Uint8Array>
+  : E extends { output: infer Builder }
+    ? Promise<Built<Builder>>
+    : Promise<void>;
+
+/** Each method takes the thread if its route has one, then its input if it has one, and last an optional signal. */
+export type Methods<T extends Table> = {
+  -readonly [Name in keyof T]: (
+    ...args: [...ThreadParameter<T[Name]>, ...InputParameter<T[Name]>, signal?: AbortSignal]
+  ) => ResultOf<T[Name]>;
+};
+
+export function takesThread({ route }: Endpoint): boolean {
+  return route.includes("{id}");
+}
+
+/** Calls a method that a table names. The compiler cannot check such a call, so the caller states the result's type. */
+export function callMethod<Result>(target: object, name: string, args: unknown[]): Result {
+  return Reflect.apply(Reflect.get(target, name), target, args);
+}

@@ -1,0 +1,193 @@
+// The public API. Every later version must keep these routes working. They are in the OpenAPI document, and the
+// package exports a method for each.
+import { type Endpoint, SLOW_MS } from "./endpoint.ts";
+
+export interface PublicEndpoint extends Endpoint {
+  /** The OpenAPI document shows this text. */
+  summary: string;
+  /** This is the name in the OpenAPI document, if it differs from the method's name. */
+  operationId?: string;
+}
+
+const changesQuery = (({ z, queryInt, queryFlag }) =>
+  z.object({
+    /** With neither `turn` nor `base`, the changes are those of all the turns that have not been rewound. */
+    turn: queryInt.min(1).optional(),
+    /** Selects all that the worktree has changed since its merge base with the checkout, whoever changed it. */
+    base: queryFlag,
+  })) satisfies Endpoint["input"];
+
+export const PUBLIC = {
+  list: {
+    route: "GET /v1/threads",
+    operationId: "listThreads",
+    summary: "List the threads, latest first. For the next page, give the last one's id as `after`",
+    input: ({ z, id, queryInt, queryFlag }) =>
+      z
+        .object({
+          cwd: z.string().optional(),
+          limit: queryInt.min(1).optional(),
+          /** False leaves out the threads of subagents. */
+          subagents: queryFlag,
+          /** To get the next page, give the id of the last thread of the previous page. */
+          after: id.optional(),
+          /** True lists the archived threads instead of the others. */
+          archived: queryFlag,
+          /** With `cwd`, true adds the threads in worktrees that were made from that folder. */
+          worktrees: queryFlag,
+        })
+        .optional(),
+    output: ({ ThreadSummary }) => ThreadSummary.array(),
+  },
+  create: {
+    route: "POST /v1/threads",
+    operationId: "createThread",
+    summary: "Make a thread. It does nothing until it is sent a message",
+    input: ({ threadOptions, absolutePath }) => threadOptions.extend({ cwd: absolutePath }),
+    output: ({ ThreadSummary }) => ThreadSummary,
+    limitMs: SLOW_MS,
+  },
+  view: {
+    route: "GET /v1/threads/{id}",
+    operationId: "getThread",
+    summary: "Get a thread, with its latest turn and open requests",
+    output: ({ ThreadView }) => ThreadView,
+  },
+  /** The thread's subagents are deleted with it, and its subscribers fail with `unknown_thread`. */
+  remove: {
+    route: "DELETE /v1/threads/{id}",
+    operationId: "removeThread",
+    summary: "Stop a thread and delete it",
+    input: ({ z, queryInt, queryFlag, EXPECTED_SEQ }) =>
+      z
+        .object({
+          /** Deletes the worktree at once, even if it has unapplied changes or another thread works there. */
+          force: queryFlag,
+          /** This is the last `seq` that the person saw. If the thread has changed since then, it is not deleted. */
+          expectedSeq: queryInt.min(0).describe(EXPECTED_SEQ).optional(),
+        })
+        .optional(),
+    output: ({ Removed }) => Removed,
+    limitMs: SLOW_MS,
+  },
+  command: {
+    route: "POST /v1/threads/{id}/commands",
+    summary: "Send, stop, approve and so on. A repeated `key` gets the first reply again, and changes nothing",
+    input: ({ command }) => command,
+    output: ({ Reply }) => Reply,
+  },
+  subscribe: {
+    route: "GET /v1/threads/{id}/events",
+    summary: "Stream events and previews. `Last-Event-ID` overrides `after`. The last frame has the type `end`",
+    input: ({ z, queryInt }) =>
+      z.object({
+        /** This is the last `seq` that the caller has. */
+        after: queryInt.min(0).default(0),
+        /** True continues with live events and previews. False ends the stream at the end of the log. */
+        follow: z.stringbool().default(true),
+      }),
+    stream: "text/event-stream",
+  },
+  queue: {
+    route: "GET /v1/threads/{id}/queue",
+    operationId: "listQueue",
+    summary: "List the messages that no agent has read",
+    output: ({ QueuedMessage }) => QueuedMessage.array(),
+  },
+  turns: {
+    route: "GET /v1/threads/{id}/turns",
+    operationId: "listTurns",
+    summary: "List a thread's turns, and say which are rewound",
+    output: ({ TurnSummary }) => TurnSummary.array(),
+  },
+  changes: {
+    route: "GET /v1/threads/{id}/changes",
+    operationId: "listChanges",
+    summary: "List the files that a thread, or one of its turns, has changed",
+    input: changesQuery,
+    output: ({ Changes }) => Changes,
+    limitMs: SLOW_MS,
+  },
+  /** The patch comes as bytes, because files need not be UTF-8. */
+  patch: {
+    route: "GET /v1/threads/{id}/patch",
+    operationId: "getPatch",
+    summary: "Get the changes of a thread, or of one of its turns, as a patch for `git apply`",
+    input: (parts) => changesQuery(parts).extend({ path: parts.withoutNul.optional() }),
+    stream: "text/plain",
+    limitMs: SLOW_MS,
+  },
+  fork: {
+    route: "POST /v1/threads/{id}/forks",
+    operationId: "forkThread",
+    summary: "Copy a thread as it was before a turn",
+    input: ({ z, threadOptions }) =>
+      threadOptions.extend({
+        /** The fork has the turns before this number. By default it has every turn that has ended. */
+        at: z.int().min(1).optional(),
+      }),
+    output: ({ ThreadSummary }) => ThreadSummary,
+    limitMs: SLOW_MS,
+  },
+  search: {
+    route: "GET /v1/search",
+    summary: "Search every thread. The latest hits come first",
+    input: ({ z, id, queryInt }) =>
+      z.object({
+        text: z.string().max(1000),
+        cwd: z.string().optional(),
+        thread: id.optional(),
+        limit: queryInt.min(1).max(1000).optional(),
+        /** To get the next page, give the number of hits to skip. */
+        offset: queryInt.min(0).max(100_000).optional(),
+      }),
+    output: ({ SearchHit }) => SearchHit.array(),
+    limitMs: SLOW_MS,
+  },
+  trash: {
+    route: "GET /v1/trash",
+    operationId: "listTrash",
+    summary: "List the entries of the trash, latest first",
+    output: ({ TrashEntry }) => TrashEntry.array(),
+    limitMs: SLOW_MS,
+  },
+  restoreFromTrash: {
+    route: "POST /v1/trash/restores",
+    summary: "Put an entry's files back. No existing file is replaced",
+    input: ({ z, id, withoutNul, absolutePath }) =>
+      z.object({
+        /** Give the entry's id, or a unique prefix of it. */
+        entry: id,
+        /** Only these files and folders are restored. They may lie inside a folder that the entry lists. */
+        files: z.array(withoutNul.min(1)).optional(),
+        /** The files go to this folder instead of the entry's `restoreTo`. */
+        to: absolutePath.optional(),
+      }),
+    output: ({ TrashRestored }) => TrashRestored,
+    limitMs: SLOW_MS,
+  },
+  /** Logs and unapplied work are never freed. */
+  gc: {
+    route: "POST /v1/gc",
+    summary: "Free old trash, and the snapshots and saved output of idle threads",
+    input: ({ z }) =>
+      z
+        .object({
+          /** A thread must have been idle for this long. A value under 7 also shortens the time that trash is kept. */
+          olderThanDays: z.number().min(0).optional(),
+          dryRun: z.boolean().optional(),
+        })
+        .optional(),
+    output: ({ GcReport }) => GcReport,
+    limitMs: SLOW_MS,
+  },
+} as const satisfies Record<string, PublicEndpoint>;
+
+/** This route is for programs that cannot read a stream. The client has no method for it, because it has `subscribe`. */
+export const READ_LOG = {
+  route: "GET /v1/threads/{id}/log",
+  summary: "Get the next events after a `seq`. A page is empty only at the end of the log",
+  input: ({ z, queryInt }) =>
+    z.object({ after: queryInt.min(0).default(0), limit: queryInt.min(1).max(250).default(250) }),
+  output: ({ Event }) => Event.array(),
+} as const satisfies PublicEndpoint;
