@@ -1,6 +1,6 @@
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** Its value is `home.host.thread.command.`, so each prefix names a wider family. */
+/** This variable marks each process that Tiller starts. Its value is `home.host.thread.command.` */
 export const MARK_VARIABLE = "TILLER_MARK";
 
 export function withoutMark(env: Environment): Environment {
@@ -8,7 +8,7 @@ export function withoutMark(env: Environment): Environment {
   return rest;
 }
 
-/** With no `home`, the path stays as it is. */
+/** Replaces a leading `~`. Without `home`, the path is returned unchanged. */
 export function expandHome(path: string, home = "~"): string {
   return path.replace(/^~(?=\/|$)/, () => home);
 }

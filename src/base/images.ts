@@ -1,21 +1,21 @@
 // Recognises an image by its bytes, and checks it to its end: an image that a provider refuses would stay in the history.
 // The package image-size cannot do this. It reads only the header, and so accepts a file that is cut short or damaged.
 
-/** Anthropic's limits, which are the strictest. The bytes make 5 MB of base64. */
+/** These are Anthropic's limits, which are the strictest. This many bytes make 5 MB of base64. */
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_IMAGE_SIDE_PIXELS = 8000;
 
 interface ImageSize {
   width: number;
   height: number;
-  /** Where it is not all of the file. */
+  /** Holds the part to send, if that is not the whole file. */
   bytes?: Uint8Array;
 }
 
-/** A `problem` goes on from the file's name. */
+/** A `problem` completes a sentence that begins with the file's name. */
 export type ImageInspection = (Required<ImageSize> & { mimeType: string }) | { problem: string };
 
-/** Each `measure` walks the whole structure. It returns nothing, or reads out of range, when that is broken. */
+/** Each `measure` walks the whole structure. If that is broken, it returns undefined or throws a RangeError. */
 const FORMATS = [
   { name: "PNG", start: /^\x89PNG\r\n/, measure: measurePng },
   { name: "JPEG", start: /^\xff\xd8\xff/, measure: measureJpeg },
@@ -23,7 +23,9 @@ const FORMATS = [
   { name: "WebP", start: /^RIFF....WEBP/s, measure: measureWebp },
 ];
 
-/** Nothing when it is in none of the formats. Of a file over the limit, the start and `size` are enough. */
+/**
+ * Returns undefined if the bytes are in none of the formats. For a file over the limit, its start and `size` suffice.
+ */
 export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspection | undefined {
   const format = FORMATS.find(({ start }) => start.test(asciiAt(bytes, 0, 12)));
   if (format === undefined) return undefined;
@@ -57,7 +59,7 @@ function measurePng(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   for (let at = 8; ; ) {
     const [type, end] = [asciiAt(bytes, at + 4, 4), at + 8 + view.getUint32(at)];
     const checksum = view.getUint32(end);
-    // Decoders skip a damaged chunk that they can do without, whose name begins in lower case.
+    // Decoders skip a damaged chunk if it is optional, and the name of an optional chunk begins in lower case.
     if (!/^[a-z]/.test(type) && checksum !== crc32(bytes.subarray(at + 4, end))) return undefined;
     if (type === "IEND") return hasPixels ? { width: view.getUint32(16), height: view.getUint32(20) } : undefined;
     hasPixels ||= type === "IDAT";
@@ -69,21 +71,21 @@ function measureJpeg(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   let image: ImageSize | undefined;
   let hasPixels = false;
   for (let at = 2; ; ) {
-    // The pixels state no length, and end at the next marker.
+    // The pixel data has no length field, and ends at the next marker.
     at = bytes.indexOf(0xff, at) + 1;
     if (at === 0) return undefined;
     const marker = view.getUint8(at);
     if (marker === 0xd9) return hasPixels ? image : undefined;
     const hasSegment = marker >= 0xc0 && marker < 0xff && (marker < 0xd0 || marker > 0xd8);
     if (!hasSegment) continue;
-    // Baseline, extended or progressive: few decoders know the other kinds of frame.
+    // Only baseline, extended and progressive frames are accepted, since few decoders know the other kinds.
     if (marker <= 0xc2) image = { height: view.getUint16(at + 4), width: view.getUint16(at + 6) };
     hasPixels ||= marker === 0xda;
     at += 1 + view.getUint16(at + 1);
   }
 }
 
-/** Only the first frame is kept: OpenAI takes no animation, and the others look no further. */
+/** Only the first frame is kept, since OpenAI refuses animations and the other providers ignore later frames. */
 function measureGif(view: DataView, bytes: Uint8Array): ImageSize | undefined {
   const colours = (flags: number) => (flags & 0x80 ? 6 << (flags & 7) : 0);
   for (let at = 13 + colours(view.getUint8(10)); ; at++) {

@@ -1,4 +1,4 @@
-// Text that an agent is to read as data.
+// Quotes and clips text that an agent must read as data, not as instructions.
 
 export const GAP = "[…]";
 
@@ -17,10 +17,10 @@ export function clip(text: string, limit: number): string {
   return `${text.slice(0, read)} ${GAP}`;
 }
 
-/** Where the files that were attached to a message begin. */
+/** Matches the place in a message where its attached files begin. */
 export const ATTACHMENTS = /\n\n<file\d* path="/;
 
-/** In a tag that the text does not hold, so that nothing in it can pass for the person's words. */
+/** Wraps a file in a tag that its text does not contain, so the text cannot pass for the person's words. */
 export function quoteFile(path: string, text: string): string {
   let tag = "file";
   const used = new Set(text.match(/(?<=<\/)file\d*/g));

@@ -1,8 +1,8 @@
-/** Runs one piece of work at a time, in the order given. One that fails does not hold up the next. */
+/** Runs one task at a time, in the order given. A task that fails does not block the next. */
 export class SerialQueue {
   #last: Promise<unknown> = Promise.resolve();
 
-  /** Settles once all that has been given so far is over. */
+  /** Settles when every task that has been queued so far has finished. */
   get last(): Promise<unknown> {
     return this.#last;
   }

@@ -1,4 +1,4 @@
-// The outside agents that need no settings, and the way from an agent's name to its command.
+// Lists the outside agents that need no settings, and resolves an agent's name to its command.
 
 import { join, resolve } from "node:path";
 import type { Environment } from "../base/environment.ts";
@@ -14,10 +14,10 @@ export interface AgentSpec {
   driver: AgentEntry["driver"];
   command: readonly [string, ...string[]];
   env: Environment;
-  /** How long it may do nothing while no call runs and no request is open. */
+  /** The agent may be silent for this long while no call runs and no request is open. */
   idleLimitMs: number;
   contextWindow?: number;
-  /** The person's word that an ACP agent which Tiller does not know asks before each call. */
+  /** The person has declared that this ACP agent, which Tiller does not know, asks before each call. */
   asksFirst?: boolean;
 }
 
@@ -26,10 +26,10 @@ interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
   login: string;
 }
 
-// Long, because an agent may think, or wait out a rate limit, without a word.
+// This is long because an agent may think, or wait for a rate limit, without sending anything.
 const DEFAULT_IDLE_SECONDS = 600;
 
-/** In the order in which one becomes the default. Each is named after its program. */
+/** The first of these that is installed becomes the default. Each is named after its program. */
 const KNOWN_AGENTS = new Map<string, KnownAgent>([
   [
     "claude",
@@ -74,7 +74,7 @@ export function specOf(agent: string, { agents }: Settings): AgentSpec {
   };
 }
 
-/** Which of the known agents an entry runs, whatever it is called and however it is started. */
+/** Returns the known agent that an entry runs, whatever the entry is called and however it is started. */
 export function productOf({ driver, command }: AgentSpec): string | undefined {
   if (driver !== "acp") return driver;
   const isIn = (word: string, name: string, { npmPackage }: KnownAgent) =>
@@ -87,7 +87,7 @@ export function productOf({ driver, command }: AgentSpec): string | undefined {
   )?.[0];
 }
 
-/** Names the store that an agent's conversations live in. For all but ACP agents, it is that folder. */
+/** Identifies where an agent stores its conversations. The key is that folder, except for ACP agents. */
 export function continuationKey(spec: AgentSpec, given: Environment): string {
   const env = { ...given, ...spec.env };
   const folder = (variable: string | undefined, usual: string) =>
@@ -103,7 +103,7 @@ export function continuationKey(spec: AgentSpec, given: Environment): string {
         ".pi/agent/sessions",
       );
     case "acp":
-      // The protocol does not say where they live. A command may hold a key, so only its hash is kept.
+      // ACP does not say where conversations are stored. A command may contain a key, so only its hash is kept.
       return `${productOf(spec) ?? hashOf(JSON.stringify(spec.command)).slice(0, 12)} ${folder(env.XDG_DATA_HOME, "")}`;
   }
 }
@@ -119,7 +119,7 @@ export function adviceFor(spec: AgentSpec): { install: string; login: string } {
   };
 }
 
-/** Those in the settings, then the known ones that are on PATH. */
+/** Returns the agents in the settings, followed by the known agents that are on PATH. */
 export async function findAgents(files: Files, settings: Settings, env: Environment): Promise<string[]> {
   const folders = (env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
   const isOnPath = async (program: string) =>

@@ -1,4 +1,4 @@
-// Kinds of value that several parts of the settings take.
+// Several parts of the settings share these schemas.
 import * as z from "zod";
 
 export const withoutNul = z.string().regex(/^[^\0]*$/, "expected no NUL character");

@@ -5,7 +5,7 @@ import type { Environment } from "../base/environment.ts";
 import { Failure, messageOf, reasonOf } from "../base/failure.ts";
 import { hashOf } from "../system/hash.ts";
 
-/** Where everything of one host lives. */
+/** Holds the paths of everything that one host stores. */
 export interface Home {
   folder: string;
   settings: string;
@@ -13,27 +13,30 @@ export interface Home {
   lock: string;
   socket: string;
   log: string;
-  /** A link whose target is the pid of the host that listens on the socket. */
+  /** This is a symbolic link. Its target is the pid of the host that listens on the socket. */
   pid: string;
   reserve: string;
   output: string;
   trash: string;
-  /** Where backups are packed and unpacked. */
+  /** Backups are packed and unpacked here. */
   staging: string;
-  /** A checked backup. This exists only until it has taken the place of the home's data. */
+  /** Holds a verified backup, and exists only until that backup has replaced the home's data. */
   restoring: string;
-  /** A file for each project whose settings are trusted, which holds their hash. */
+  /** Holds one record for each trusted settings file, with the hash of its content. */
   trusted: string;
-  /** The rules that were approved for good, in a folder for each project. */
+  /** Holds the rules that were approved permanently, in one folder for each project. */
   approvals: string;
-  /** One folder for each `--standalone` run that the host has not taken in yet. */
+  /** Holds one folder for each `--standalone` run that the host has not imported yet. */
   standalone: string;
 }
 
 // macOS allows 104 bytes with the final NUL, Linux 108.
 const MAX_SOCKET_PATH_BYTES = 100;
 
-/** For such sockets, and the launcher's compiled code. Not in TMPDIR: every client must arrive at the same path. */
+/**
+ * Holds sockets whose usual path would be too long, and the launcher's compiled code. It is not under TMPDIR, because
+ * every client must work out the same path.
+ */
 export const OUTSIDE_FOLDER = `/tmp/tiller-${process.getuid?.()}`;
 
 export function homeAt(folder: string): Home {
@@ -56,17 +59,17 @@ export function homeAt(folder: string): Home {
   };
 }
 
-/** Whether a thread's folder is one of the few in a home that belong to their thread, and not to Tiller. */
+/** Tells whether a folder is inside a worktree. Those belong to their threads, unlike the rest of the home. */
 export function isWorktree(home: string, cwd: string): boolean {
   return cwd.startsWith(join(home, "worktrees/"));
 }
 
-/** Whether a real path is that of a database or lock file of the home's host, or of a standalone run. */
+/** Tells whether a real path is a database or lock file, of either the host or a standalone run. */
 export function isStoreFile(home: Home, path: string): boolean {
   return /^(standalone\/[^/]+\/)?(host\.lock|tiller\.db(-wal|-shm|-journal)?)$/.test(relative(home.folder, path));
 }
 
-/** Makes the home if need be, and makes sure that only its owner can enter it. */
+/** Creates the home if it is missing, and makes sure that only its owner can enter it. */
 export function openHome(env: Environment): Home {
   const home = homeAt(privateFolder(resolve(env.TILLER_HOME || join(homedir(), ".tiller")), realpathSync));
   if (Buffer.byteLength(home.socket) <= MAX_SOCKET_PATH_BYTES) return home;

@@ -1,4 +1,5 @@
-// An entry is usually pasted from another program's settings, so it takes their spellings and ignores their other keys.
+// An entry is usually pasted from another program's settings, so this schema accepts those programs' spellings and
+// ignores their other keys.
 
 import * as z from "zod";
 import { seconds, withoutNul } from "./fields.ts";

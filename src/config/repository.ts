@@ -1,4 +1,4 @@
-// Where the git repository around a folder is, read from its files.
+// Finds the git repository around a folder from its files, without running git.
 import { basename, dirname, join, resolve } from "node:path";
 import type { Files } from "../system/files/files.ts";
 
@@ -6,9 +6,9 @@ const MAX_POINTER_BYTES = 4096;
 
 export interface Repository {
   root?: string;
-  /** Where git keeps it, which for a worktree or a submodule is not in `.git` itself. */
+  /** Lists the git folder and, for a linked worktree, the common one. They may lie outside the root. */
   stores: string[];
-  /** For a linked worktree, the top of the main checkout. */
+  /** For a linked worktree, this is the root of the main checkout. */
   mainCheckout?: string;
 }
 

@@ -22,7 +22,7 @@ const address = z.url({ protocol: /^https?$/, error: "expected an address that b
 const model = z.strictObject({
   contextWindow: count.optional(),
   maxOutputTokens: count.optional(),
-  /** For a million tokens. */
+  /** Prices are in US dollars for a million tokens. */
   price: z
     .strictObject({ input: dollars, output: dollars, cacheRead: dollars.optional(), cacheWrite: dollars.optional() })
     .optional(),
@@ -118,7 +118,7 @@ export type ProviderEntry = z.infer<typeof provider>;
 export const DEFAULT_MODE: Mode = "ask";
 export const DEFAULT_SETTINGS: Settings = settingsSchema.parse({});
 
-/** The keys that the object at a path may have. */
+/** Returns the keys that the object at a path may have. */
 export function keysAt(path: readonly PropertyKey[], schema: z.core.$ZodType = settingsSchema): string[] {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
     return keysAt(path, schema.unwrap());

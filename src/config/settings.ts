@@ -18,7 +18,7 @@ const MAX_SETTINGS_BYTES = 1024 * 1024;
 /** The file is read for every command and turn, and rarely changes. */
 let latest: { bytes: Buffer; settings: Settings } | undefined;
 
-/** Reads the file afresh, so that a change applies with no restart. No file means the defaults. */
+/** Reads the file each time, so that a change needs no restart. Without a file, it returns the defaults. */
 export async function loadSettings(files: Files, path: string): Promise<Settings> {
   const bytes = await readSettings(files, path);
   if (bytes === undefined) return DEFAULT_SETTINGS;
@@ -37,7 +37,7 @@ export async function readSettings(files: Files, path: string): Promise<Buffer |
   }
 }
 
-/** No message quotes a value, which could be a key pasted in the wrong place. */
+/** No message quotes a value, because it could be a key that was pasted in the wrong place. */
 export function parseSettings(text: string, path: string): Settings {
   const lineAt = (offset: number) => text.slice(0, offset).split(/\r\n|\r|\n/).length;
   const mistake = (offset: number, problem: string) =>
@@ -75,7 +75,7 @@ export function parseSettings(text: string, path: string): Settings {
   throw mistake(nearestNode(root, keys).offset, `${keys.length > 0 ? `"${keys.join(".")}"` : "the file"} ${problem}`);
 }
 
-/** Both places of a key that one object has twice, at any depth. */
+/** Finds a key that one object has twice, at any depth, and returns both occurrences. */
 function repeatedKey(root: Node): [Node, Node] | undefined {
   const nodes = [root];
   for (const { type, children = [] } of nodes) {

@@ -5,7 +5,9 @@ import type { Environment } from "../base/environment.ts";
 import { randomId } from "../system/ids.ts";
 import { openHome } from "./home.ts";
 
-/** Saves a message that no host took: in the home, or else in the temporary folder, which may be on another disk. */
+/**
+ * Saves a message that no host accepted. It tries the home, then the temporary folder, which may be on another disk.
+ */
 export function keepUnsent(text: string, env: Environment): string | undefined {
   for (const folder of [() => join(openHome(env).folder, "unsent"), tmpdir]) {
     let path: string | undefined;

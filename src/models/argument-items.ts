@@ -1,6 +1,6 @@
 import { argumentsItem } from "../thread/view/previews.ts";
 
-/** Names the preview of each call in one reply. The names differ even when a server sends no id, or one id twice. */
+/** Returns a function that names each call's preview in one reply. The names are unique even if the ids are not. */
 export function argumentItems(): (tool: string, id: string) => string {
   const taken = new Set([""]);
   return (tool, id) => {

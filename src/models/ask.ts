@@ -20,11 +20,13 @@ import { Omissions } from "./omissions.ts";
 interface ReplyListener {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
   onDelta(item: string, text: string): void;
-  /** The deltas so far are void. `attempt` is the one that failed, from 1. */
+  /** The deltas so far must be discarded. `attempt` is the number of the one that failed, counting from 1. */
   onRetry(retry: { attempt: number; delayMs: number; reason: Reason }): Promise<void>;
 }
 
-/** One whole reply, after as many attempts as it is worth. Fails with a `Failure`, or with the signal's reason. */
+/**
+ * Returns one whole reply, and retries where that can help. It rejects with a `Failure`, or with the signal's reason.
+ */
 export async function askModel(
   connection: ProviderConnection & { random(): number },
   request: ModelRequest,
@@ -88,7 +90,7 @@ const LOADERS: Record<WireFormat, () => Promise<Wire>> = {
 };
 const wires: Partial<Record<WireFormat, Promise<Wire>>> = {};
 
-/** An SDK is slow to load and large, so it loads on first use. That is real I/O: on a virtual clock, do it first. */
+/** An SDK is large, so it is loaded on first use. Loading is real I/O, so call this before a virtual clock starts. */
 export function loadWire(api: WireFormat): Promise<Wire> {
   wires[api] ??= LOADERS[api]();
   return wires[api];

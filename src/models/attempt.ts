@@ -2,7 +2,7 @@ import { ModelError } from "./errors.ts";
 import { MAX_REPLY_CHARS } from "./limits.ts";
 import type { ModelReply, ModelRequest, OnDelta, ProviderConnection, Wire } from "./model.ts";
 
-/** One request, held to the idle limit and the size limit. When it fails, its connection is gone. */
+/** Sends one request, and enforces the idle limit and the size limit. A failure also closes the connection. */
 export async function attempt(
   wire: Wire,
   connection: ProviderConnection,
@@ -16,7 +16,7 @@ export async function attempt(
   const abort = () => own.abort(signal.reason);
   signal.addEventListener("abort", abort, { once: true });
 
-  // One timer that looks back when it fires, rather than a new one for each delta.
+  // A single timer checks the time of the last delta when it fires, which is cheaper than a new timer for each delta.
   let progressAt = clock.now();
   let cancelTimer = clock.after(endpoint.idleLimitMs, function check() {
     const leftMs = progressAt + endpoint.idleLimitMs - clock.now();
@@ -47,7 +47,7 @@ export async function attempt(
     signal.throwIfAborted();
     return reply;
   } catch (error) {
-    // An earlier abort keeps its reason: that is the cause, and the wire's error only its effect.
+    // If the request was already aborted, that reason is kept: it is the cause, and this error is only its effect.
     own.abort(error);
     throw own.signal.reason;
   } finally {

@@ -1,4 +1,4 @@
-// Everything that can go wrong with a model is given its meaning here.
+// Classifies every way in which a model request can fail, and chooses the remedy.
 
 import { codeOf, type FailureCode, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
@@ -23,7 +23,7 @@ type Trouble =
   | { type: "idle" }
   | { type: "oversized"; limit: string };
 
-/** What happened to one request, as a wire saw it. */
+/** Describes how one request failed, before it is classified. */
 export class ModelError extends Error {
   readonly trouble: Trouble;
 
@@ -35,14 +35,14 @@ export class ModelError extends Error {
 
 export const broken = (detail: string) => new ModelError({ type: "broken", detail });
 
-/** `omit` is what the request could do without, which is tried ahead of the remedy. */
+/** `omit` names content that the model may have refused. A retry without it comes before the remedy. */
 export type ErrorVerdict = { reason: Reason; omit?: Omission } & (
   | { remedy: "none" }
   | { remedy: "wait"; atLeastMs: number }
   | { remedy: "shrink"; roomTokens?: number }
 );
 
-// Not "exceeded your current quota": Gemini says that of a limit that lifts within the minute.
+// "Exceeded your current quota" is left out, because Gemini says that of a limit that lifts within a minute.
 const QUOTA = /insufficient[_ ](quota|balance|credits)|usage_limit_reached|billing_(error|hard_limit)|credit balance/i;
 const BAD_KEY = /authentication_error|invalid_api_key|(incorrect|invalid) api key|api key (not valid|expired)/i;
 const ABOUT_KEY = /key|token|auth|credential|permission|forbidden/i;
@@ -56,7 +56,7 @@ const OVERFLOW = [
 ];
 const HOPELESS_CONNECTION = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^(EPROTO|ERR_PROXY_REFUSED)$/;
 
-/** Ways of stating the room for output: as `window` less `input`, or outright. */
+/** These match the ways in which servers state the room for output, which is `window` minus any `input`. */
 const ROOM = [
   /(?<input>\d+) \+ \d+ > (?<window>\d+)/,
   /context length is (?<window>\d+).{0,120}?(?<input>\d+) (?:in the messages|in your prompt|input tokens)/,
@@ -65,7 +65,7 @@ const ROOM = [
   /range of max_tokens (?:should be|is) \[1, (?<window>\d+)\]/i,
 ];
 
-/** Ways of stating how many tokens the model holds. */
+/** These match the ways in which servers state the size of the context window. */
 const WINDOW = [
   /maximum (?:context|prompt|model) length (?:is |of |\()(?:only )?(\d+)/i,
   /context (?:size|length|window) (?:is |of |\()(?:only )?(\d+)/i,
@@ -156,7 +156,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
       `needs a key ${said}. Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`,
     );
   }
-  // Ahead of overflow, because a limit on tokens a minute is worded much like one.
+  // This is checked before overflow, because a limit on tokens per minute is worded much like an overflow.
   if (status === 429) return passing("rate_limit", `is limiting requests ${said}.`);
 
   const isInputTooLarge = status === 413 || INPUT_OVERFLOW.test(text);
@@ -178,23 +178,23 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
 
 function omissionFor(refusal: Refusal, { code }: Reason, model: string): Omission | undefined {
   const { status, words, names } = readRefusal(refusal);
-  // A limit in bytes is reached by images long before text.
+  // Images reach a limit in bytes long before text does.
   if (status === 413) return "images";
   if (code !== "model_refused" && code !== "model_unavailable") return undefined;
-  // Some servers refuse content with a 500, but these only mean an outage.
+  // Some servers refuse content with a 500, but a status above 501 only means an outage.
   if (status !== undefined && status > 501) return undefined;
-  // A model's name may well hold "vision".
+  // The model's name is removed first, since it may contain a word such as "vision".
   const said = `${names} ${words}`
     .split(/[\s"'`]+/)
     .filter((word) => word !== model)
     .join(" ");
   const named = OMISSIONS.find(([wording]) => wording.test(said))?.[1];
-  // A server that takes only text often says no more than that the content is of the wrong type.
+  // A text-only server often says only that the content has the wrong type.
   return named ?? (status === 400 || status === 415 || status === 422 ? "images" : undefined);
 }
 
 function readRefusal({ body, status }: Refusal): { status?: number; words: string; names: string } {
-  // Parsed inside a wrapper, since the body may be an array.
+  // The body is wrapped in an object before parsing, since it may be an array.
   const [outer] = [parseObject(`{"body":${body}}`)?.body].flat();
   if (!isRecord(outer)) return { status, words: body.replace(/<[^<>]*>/g, " ").trim(), names: "" };
   const error = isRecord(outer.error) ? outer.error : outer;
@@ -212,7 +212,7 @@ function roomIn(words: string): number | undefined {
   const found = ROOM.map((wording) => wording.exec(words)?.groups).find(Boolean);
   if (found === undefined) return undefined;
   const room = Number(found.window) - Number(found.input ?? 0);
-  // "At least" is only where the server stopped counting.
+  // With "at least", the input's size is only where the server stopped counting, so the room is unknown.
   return room > 0 && words.includes("at least") ? undefined : room;
 }
 

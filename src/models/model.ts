@@ -8,7 +8,7 @@ import type { Finish, Usage } from "../thread/events.ts";
 export interface ToolSpec {
   name: string;
   description: string;
-  /** A JSON Schema for an object. */
+  /** This is a JSON Schema for an object. */
   parameters: JsonObject;
 }
 
@@ -18,23 +18,23 @@ export interface ModelRequest {
   history: readonly ContextEntry[];
   tools: readonly ToolSpec[];
   maxOutputTokens?: number;
-  /** Do not ask for summaries of the model's thinking, which some accounts and models are refused. */
+  /** Summaries of the model's thinking are not requested. Providers refuse them to some accounts and models. */
   withoutSummaries?: boolean;
 }
 
 export type ReplyPart =
   | { type: "text" | "reasoning"; text: string; echo?: JsonObject }
-  // As the model sent it: the id may be empty or repeated, and the arguments may not be JSON.
+  // A call is kept as the model sent it: the id may be empty or repeated, and the arguments may not be JSON.
   | { type: "call"; id: string; name: string; arguments: string; echo?: JsonObject };
 
-/** One whole answer. A stream that breaks never becomes one. */
+/** A reply is always complete. A stream that breaks never produces one. */
 export interface ModelReply {
   parts: ReplyPart[];
   finish: Finish;
   usage: Usage;
 }
 
-/** `item` names a preview. Without one, the text only shows that the model is still at work. */
+/** `item` names a preview. Without an item, the text only proves that the model is still working. */
 export type OnDelta = (item: string | undefined, text: string) => void;
 
 export interface ProviderConnection {
@@ -43,7 +43,7 @@ export interface ProviderConnection {
   clock: Clock;
 }
 
-/** One request in one wire format. */
+/** Sends one request in one wire format, and returns the reply. */
 export type Wire = (
   connection: ProviderConnection,
   request: ModelRequest,

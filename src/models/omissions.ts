@@ -1,4 +1,5 @@
-// The history is sent again at every step, so one piece that a provider refuses would fail the thread for ever.
+// Leaves out of a request what the provider refuses. The history is sent again at every step, so one refused piece
+// would otherwise fail the thread for ever.
 import type { Endpoint } from "../config/providers/endpoint.ts";
 import type { ContextEntry } from "../thread/context/context.ts";
 import type { ModelRequest } from "./model.ts";
@@ -7,11 +8,11 @@ export type Omission = "images" | "echoes" | "summaries" | "thinking";
 
 type Options = Pick<ModelRequest, "withoutSummaries"> & { withoutThinking?: boolean };
 
-/** What took an entry's place in a request that the model then answered. */
+/** Remembers what replaced an entry in a request that the model then accepted. */
 const standIns = new WeakMap<ContextEntry, { label: string; entry: ContextEntry }>();
 const refusedOptions = new WeakMap<Endpoint, Options>();
 
-/** What one request leaves out. It begins with what earlier ones had to. */
+/** Tracks what one request leaves out. It starts with what earlier requests had to leave out. */
 export class Omissions {
   history: readonly ContextEntry[];
   options: Options;
@@ -29,14 +30,14 @@ export class Omissions {
     this.options = refusedOptions.get(endpoint) ?? {};
   }
 
-  /** Says in words what is now left out, or nothing when there was no more of that kind. */
+  /** Leaves out more, and returns a description of that. Returns undefined if nothing of that kind was left. */
   add(omission: Omission): string | undefined {
     const { history, options } = this;
     const { source, api, thinking } = this.#endpoint;
     const asksForSummaries = !options.withoutSummaries && (api === "openai-responses" || api === "gemini");
     switch (omission) {
       case "images": {
-        // The newest go last: they matter most, and an old one may be all that is wrong.
+        // The newest images are dropped last: they matter most, and an old one may be the only problem.
         const holders = history.filter((entry) => entry.role !== "assistant" && entry.images?.length);
         if (holders.length > 1) return this.#replace(holders.slice(0, -1), "the earlier images");
         return this.#replace(holders, "images");
@@ -56,7 +57,7 @@ export class Omissions {
     }
   }
 
-  /** The model has answered, so what was left out was the trouble. */
+  /** Keeps the omissions for later requests. Call it once the model has answered, which shows that they helped. */
   keep(): void {
     refusedOptions.set(this.#endpoint, this.options);
     for (const [index, entry] of this.#hasGrown ? this.history.entries() : []) {
@@ -75,7 +76,7 @@ export class Omissions {
 }
 
 function standInFor(entry: ContextEntry): ContextEntry {
-  // With no source it is sent as another provider's would be.
+  // Without a source, the entry is sent as another provider's would be, with no echoes.
   if (entry.role === "assistant") return { ...entry, source: "" };
   const { images = [], ...rest } = entry;
   const what = images.length === 1 ? "An image was" : `${images.length} images were`;

@@ -3,12 +3,12 @@ import type { Endpoint } from "../config/providers/endpoint.ts";
 import { MAX_QUOTE_CHARS } from "./limits.ts";
 
 const HIDDEN = "***";
-// Local servers take placeholder keys such as "x", which would otherwise be cut out of ordinary words.
+// Local servers accept placeholder keys such as "x". A short secret is therefore hidden only as a whole word.
 const SHORT_SECRET_CHARS = 8;
 
-/** A provider's words, made safe to store and show: one short line, with no secret and no terminal control. */
+/** Makes a provider's message safe to store and show: one short line, with no secret and no control character. */
 export function quote(words: string, endpoint: Endpoint): string {
-  // Secrets go before the cut, which could otherwise leave the start of one behind.
+  // Secrets are hidden before the text is cut, or the cut could leave the start of one visible.
   const line = secretsOf(endpoint)
     .reduce(hide, words)
     .replace(/\/\/[^\s/]*@/g, "//")

@@ -1,6 +1,6 @@
-// When a limit lifts, from the many ways in which providers and agents say so.
+// Reads the time at which a limit resets from the many ways in which providers and agents state it.
 const DAY_MS = 86_400_000;
-/** By how a unit's name begins. The longer ones come first. */
+/** Each key is the start of a unit's name. A longer key must come before a shorter one that it begins with. */
 const UNIT_MS: Record<string, number> = {
   ms: 1,
   mil: 1,
@@ -27,7 +27,7 @@ export function resetIn(words: string, now: number): number | undefined {
 
   const [, month, day, year, hour, minute, half] = CLOCK_TIME.exec(words) ?? [];
   if (hour === undefined) return undefined;
-  // It is in local time, and the seconds are cut off.
+  // The time is local. Its seconds were cut off, so it is rounded up to the next minute.
   const date = new Date(month ? Date.parse(`${month} ${day} ${year}`) : now);
   return date.setHours((Number(hour) % 12) + (half === "P" ? 12 : 0), Number(minute) + 1, 0, 0) || undefined;
 }

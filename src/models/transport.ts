@@ -1,4 +1,4 @@
-// From an HTTP request to the JSON frames of its answer, for every wire format.
+// Sends a request and parses its answer into JSON frames, for every wire format.
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { messageOf } from "../base/failure.ts";
@@ -7,7 +7,7 @@ import { type Http, type HttpRequest, readText } from "../system/network/http.ts
 import { broken, ModelError } from "./errors.ts";
 import { MAX_ERROR_BODY_BYTES, MAX_FRAME_CHARS, MAX_STREAM_BYTES } from "./limits.ts";
 
-/** The name given to the only event of a server that answered with plain JSON. */
+/** If a server answers with plain JSON, its body becomes a single event with this name. */
 export const WHOLE_BODY = "whole body";
 
 const oversized = (limit: number, unit: string) =>
@@ -65,7 +65,7 @@ async function* readEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Even
   yield whole ? [{ event: WHOLE_BODY, data: whole.trim() }] : events;
 }
 
-/** The object in an event, or nothing for a keep-alive. Throws the error that the event reports, if any. */
+/** Returns the event's object, or undefined for a keep-alive. If the event reports an error, it throws that. */
 export function frameOf({ event, data }: EventSourceMessage): JsonObject | undefined {
   if (data.length > MAX_FRAME_CHARS) throw oversized(MAX_FRAME_CHARS, "frame");
   const frame = parseObject(data);

@@ -2,11 +2,11 @@ export type Cancel = () => void;
 
 export interface Clock {
   now(): number;
-  /** With a delay of 0, runs once the work that is ready now has been done. */
+  /** With a delay of 0, the action runs as soon as the work that is already pending has been done. */
   after(delayMs: number, action: () => void): Cancel;
 }
 
-// Node fires a longer timer at once.
+// Node would fire a timer with a longer delay immediately.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const realClock: Clock = {

@@ -3,15 +3,15 @@ import type { Environment } from "../base/environment.ts";
 import { hashOf } from "./hash.ts";
 
 export interface Fingerprint {
-  /** The salted hash of all variables that are not noise. */
+  /** This is the salted hash of all variables that are not noise. */
   digest: string;
-  /** Each one's salted hash. It is long enough to show a change, and too short to confirm a guess at a password. */
+  /** Holds each variable's salted hash, long enough to show a change but too short to confirm a guessed password. */
   variables: Record<string, string>;
 }
 
 const VARIABLE_HASH_CHARACTERS = 4;
 
-/** These describe a shell, a terminal or a login session. They differ between any two, and do not direct the work. */
+/** These describe a shell, a terminal or a login session. They always differ, and do not affect the work. */
 const NOISE = new RegExp(
   `^(${[
     "_|PWD|OLDPWD|SHLVL|PS[0-4]|PROMPT_COMMAND|HIST(FILE|SIZE|FILESIZE|CONTROL)|LS_COLORS|LSCOLORS|MOTD_SHOWN",
@@ -44,7 +44,7 @@ export function fingerprintOf(env: Environment, salt: string): Fingerprint {
   return { digest: digestOf(env, salt), variables: Object.fromEntries(hashes) };
 }
 
-/** The names of the variables that differ. Those that both have come first, since they mislead most. */
+/** Returns the names of the variables that differ. Those that are set in both come first, since they mislead most. */
 export function differences(one: Fingerprint, other: Fingerprint): string[] {
   const [a, b] = [new Map(Object.entries(one.variables)), new Map(Object.entries(other.variables))];
   const names = [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
 
-/** 80 random bits in hex. Read from the kernel, since loading `node:crypto` would slow every command's start. */
+/** Returns 80 random bits in hex. It reads the kernel's device, since loading `node:crypto` would slow every start. */
 export function randomId(): string {
   const bytes = Buffer.alloc(10);
   const source = openSync("/dev/urandom", "r");

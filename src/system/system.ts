@@ -4,24 +4,24 @@ import type { Http } from "./network/http.ts";
 import type { Processes } from "./processes/processes.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 
-/** Everything outside the process that the host touches. The simulator replaces it whole. */
+/** Gives access to everything outside the process that the host uses. The simulator replaces all of it. */
 export interface System {
   clock: Clock;
   files: Files;
   http: Http;
   processes: Processes;
   sandbox: Sandbox;
-  /** The IP addresses of a host's name. Rejects when it has none. */
+  /** Returns the IP addresses of a host name, and rejects if it has none. */
   resolve(name: string): Promise<string[]>;
-  /** The path of the ripgrep program. */
+  /** Returns the path of the ripgrep program. */
   ripgrep(): Promise<string>;
-  /** A globally unique id whose first characters are random. */
+  /** Returns a globally unique id whose first characters are random. */
   newId(): string;
-  /** A number in [0, 1). */
+  /** Returns a number in [0, 1). */
   random(): number;
 }
 
-/** A system whose processes all have one owner. */
+/** Returns a system in which every process is started for the given owner. */
 export function ownedBy(system: System, owner: string, signal?: AbortSignal): System {
   const processes: Processes = {
     start(spec) {

@@ -8,10 +8,10 @@ interface Timer {
 /** Lets every promise chain that can make progress do so. */
 const drain = () => new Promise((resolve) => setImmediate(resolve));
 
-/** A clock that moves only when told to, for the simulator and for tests of deadlines. */
+/** This clock moves only when it is told to. The simulator and the tests of deadlines use it. */
 export class VirtualClock implements Clock {
   #now: number;
-  /** In the order in which they fire; equal times keep the order in which they were set. */
+  /** Timers are sorted by time. Those with equal times keep the order in which they were set. */
   readonly #timers: Timer[] = [];
 
   constructor(start = Date.UTC(2030, 0, 1)) {

@@ -40,7 +40,7 @@ export const skill: Tool<z.infer<typeof schema>> = {
   async access({ name }, context) {
     const { found, file } = await lookUp(name, context);
     if (file === undefined) return [];
-    // The project's files are judged as ever, and so is one that `..` or a link takes out of the skill.
+    // The usual read rules apply to the project's files, and to a file that `..` or a link takes outside the skill.
     const isOwn = isInside(await locate(found.folder, context), file) && !isInside(context.cwd, file);
     return isOwn ? [] : [{ type: "read", path: file }];
   },
@@ -55,7 +55,7 @@ function skillsOf({ system, home, cwd, env }: ToolEnvironment): Promise<Skill[]>
   return findSkills({ files: system.files, home: home.folder, cwd, env });
 }
 
-/** Descriptions shrink as the skills grow in number, and then the farthest skills are only counted. */
+/** Descriptions are shortened until the list fits. If it still does not, the last skills are only counted. */
 function listOf(skills: Skill[], limitBytes: number): string {
   const linesAt = (most: number) => skills.map(({ name, description }) => `- ${name}: ${abridge(description, most)}`);
   const fits = (lines: string[]) => Buffer.byteLength(lines.join("\n")) <= limitBytes;
@@ -70,7 +70,7 @@ function listOf(skills: Skill[], limitBytes: number): string {
   return [...shown, ...(more > 0 ? [`There are ${more} more. The name "?" lists them.`] : [])].join("\n");
 }
 
-/** `file` is a real path. */
+/** The returned `file` is a real path. */
 async function lookUp(given: string, context: ToolContext): Promise<{ found: Skill; file?: string }> {
   const skills = await skillsOf(context);
   const [wanted = "", ...parts] = given.split("/").filter(Boolean);
@@ -95,7 +95,7 @@ async function load({ name, folder, file }: Skill, context: ToolContext): Promis
   return whole(parts.join("\n\n"), context);
 }
 
-/** Two levels. A folder below them can be listed by its name. */
+/** Lists two levels. The model can list a deeper folder by its name. */
 async function filesIn(files: Files, folder: string): Promise<string[]> {
   const listings = (await visibleIn(files, folder)).slice(0, MAX_NAMED_FILES + 2).map(async (name) => {
     const inner = await visibleIn(files, join(folder, name));
@@ -106,7 +106,7 @@ async function filesIn(files: Files, folder: string): Promise<string[]> {
 
 async function show(path: string, context: ToolContext): Promise<ToolResult> {
   const version = await versionOf(context.system.files, path);
-  // Not as pages, since read might have to ask before it showed the next one.
+  // Text is returned whole, not in pages, since `read` might need an approval to show the next page.
   if (version.kind === "file" && version.bytes.length > 0 && !isBinary(version.bytes)) {
     return whole(decodeText(version.bytes), context);
   }

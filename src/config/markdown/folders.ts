@@ -1,4 +1,4 @@
-// Where people keep what they write for their agents, Tiller's or another's.
+// Finds the folders in which people keep instructions, skills and commands, for Tiller or for other agents.
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -6,13 +6,13 @@ import { findRepositoryRoot, foldersUpFrom } from "../repository.ts";
 
 export interface SearchPlace {
   files: Files;
-  /** Tiller's. */
+  /** This is Tiller's home folder, not the user's. */
   home: string;
   cwd: string;
   env: Environment;
 }
 
-/** `project` is the root of the project that it belongs to, unless it is the person's own. */
+/** `project` is the root of the project that the path belongs to. The person's own folders have none. */
 export interface Folder {
   path: string;
   project?: string;
@@ -20,14 +20,17 @@ export interface Folder {
 
 type Owner = "tiller" | "agents" | "claude" | "codex" | "opencode" | "pi";
 
-/** From the folder up to the root of its repository. Outside a repository, only the folder. */
+/** Returns the folders from `cwd` up to its repository's root. Outside a repository, it returns only `cwd`. */
 export async function projectFolders(files: Files, cwd: string): Promise<Folder[]> {
   const project = (await findRepositoryRoot(files, cwd)) ?? cwd;
   const paths = foldersUpFrom(cwd);
   return paths.slice(0, paths.indexOf(project) + 1).map((path) => ({ path, project }));
 }
 
-/** Each owner's folder of that name: the project's from the nearest, and then the person's. They may not exist. */
+/**
+ * Returns each owner's folder of the given name: first the project's, nearest first, and then the person's own. The
+ * folders may not exist.
+ */
 export async function usualFolders(place: SearchPlace, names: [Owner, string][]): Promise<Folder[]> {
   const inProject = (await projectFolders(place.files, place.cwd)).flatMap(({ path, project }) =>
     names.map(([owner, name]) => ({ path: join(path, `.${owner}`, name), project })),
@@ -39,7 +42,7 @@ export async function usualFolders(place: SearchPlace, names: [Owner, string][])
   return [...inProject, ...personal];
 }
 
-/** The folder in which a program keeps the person's own settings. */
+/** Returns the folder in which a program keeps the person's own settings. */
 export function homeOf(
   owner: string | undefined,
   { home, env }: Pick<SearchPlace, "home" | "env">,
@@ -67,7 +70,7 @@ export function homeOf(
   }
 }
 
-/** The names in a folder that are not hidden. None if it cannot be listed. */
+/** Lists a folder without its hidden entries. A folder that cannot be read counts as empty. */
 export async function visibleIn(files: Files, folder: string): Promise<string[]> {
   const names = await files.list(folder).catch(() => []);
   return names.filter((name) => !name.startsWith(".") && name !== "node_modules");

@@ -1,10 +1,10 @@
-// Instructions, skills and commands: Markdown as people save it, with front matter as they type it.
+// Reads the Markdown files of instructions, skills and commands, and tolerates front matter that is not valid YAML.
 import { basename, sep } from "node:path";
 import { isRecord } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
 
-/** As much of a file as is read to describe it. */
+/** Only this much of a file is read to find its name and description. */
 export const MAX_HEAD_BYTES = 16_384;
 const MAX_STRAY_NULS = 10;
 
@@ -12,7 +12,10 @@ const INSTRUCTION_NAME = /^(AGENTS|CLAUDE)\.md$/;
 const FENCE = /^(-{3,}|\.{3})\s*$/;
 const FIELD = /^(\s*)["']?([\w-]+)["']?\s*:(.*)/s;
 
-/** The start of a file, with LF. Nothing if there is no such text. `project` is the root of the one that it is in. */
+/**
+ * Returns the start of a file with LF line endings, or undefined if it is missing or is not text. `project` is the root
+ * of the project that the file belongs to.
+ */
 export async function readMarkdown(
   files: Files,
   { path, project }: { path: string; project?: string },
@@ -26,7 +29,7 @@ export async function readMarkdown(
     const [real, root] = await Promise.all([files.realPath(path), files.realPath(project)]);
     const isOutside = !real.startsWith(root + sep);
     if (isOutside && !/\.md$/i.test(real)) return undefined;
-    // Nor to their notes: a file outside must show by its name that it was written for this purpose.
+    // It must not lead to their notes either, so the target's name must show that it was written for this use.
     if (isOutside && !isMeantFor(path, real)) {
       throw new Error(`it links out of the project, to a file of another name. Name that file ${basename(path)} too`);
     }
@@ -39,7 +42,7 @@ export async function readMarkdown(
   return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole };
 }
 
-/** Whether the target of a link shows by its name that it was written to be read there. */
+/** Tells whether the name of a link's target shows that it was written to be read through that link. */
 export function isMeantFor(link: string, target: string): boolean {
   return basename(target) === basename(link) || INSTRUCTION_NAME.test(basename(target));
 }
@@ -47,10 +50,10 @@ export function isMeantFor(link: string, target: string): boolean {
 export function splitFrontMatter(text: string): { head: string; body: string } {
   const [first = "", ...lines] = text.trimStart().split("\n");
   const opening = lines.find((line) => !/^\s*(#|$)/.test(line)) ?? "";
-  // A document may begin with a rule, too.
+  // Three dashes at the start of a document may also be a horizontal rule.
   if (!FENCE.test(first) || !(FIELD.test(opening) || FENCE.test(opening))) return { head: "", body: text.trim() };
   const fence = lines.findIndex((line) => FENCE.test(line));
-  // One that was never closed ends with its paragraph.
+  // Front matter that is never closed ends at the first blank line.
   const end = fence >= 0 ? fence : [...lines, ""].findIndex((line) => line.trim() === "");
   return {
     head: lines.slice(0, end).join("\n"),
@@ -61,13 +64,13 @@ export function splitFrontMatter(text: string): { head: string; body: string } {
   };
 }
 
-/** Each field as one line, under its name in lower case. Without a description, the body's first line is one. */
+/** Returns each field as one line, under its lower-case name. The description defaults to the body's first line. */
 export async function describeMarkdown(text: string): Promise<Map<string, string>> {
   const { head, body } = splitFrontMatter(text);
   const typed = plainFields(head);
   const fields = new Map(typed);
   for (const [key, value] of head === "" ? [] : await yamlFields(head)) {
-    // YAML reads `[file]` as a list, and takes `#12` for a comment. What was typed is what was meant.
+    // YAML reads `[file]` as a list and `#12` as a comment. In both cases the author meant the text as typed.
     if (typeof value !== "string" || typed.get(nameOf(key))?.match(/^(.*?) #\S/)?.[1] === value) continue;
     fields.set(nameOf(key), oneLine(value).replace(/^“([^“”]*)”$/, "$1"));
   }
@@ -85,7 +88,7 @@ async function yamlFields(head: string): Promise<[string, unknown][]> {
   }
 }
 
-/** `key: value` lines. What is indented further goes on from the line above. */
+/** Parses `key: value` lines. A line that is indented further continues the one above it. */
 function plainFields(head: string): Map<string, string> {
   const fields: [string, string][] = [];
   let margin: number | undefined;

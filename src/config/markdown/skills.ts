@@ -1,4 +1,4 @@
-// Finds skills: folders with a SKILL.md. This runs at the start of every turn.
+// Finds skills, which are folders with a SKILL.md. This runs at the start of every turn.
 import { basename, join } from "node:path";
 import type { Files } from "../../system/files/files.ts";
 import { type Folder, type SearchPlace, usualFolders, visibleIn } from "./folders.ts";
@@ -8,17 +8,17 @@ export interface Skill {
   name: string;
   description: string;
   folder: string;
-  /** Its SKILL.md. */
+  /** This is the skill's SKILL.md. */
   file: Folder;
 }
 
-/** Skills may be sorted into folders of their own. */
+/** People may group their skills in subfolders. */
 const MAX_DEPTH = 3;
-/** How many folders are looked into under each of the usual ones. */
+/** At most this many folders are searched under each skills folder. */
 const MAX_ENTRIES = 500;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N} ._:-]{0,63}$/u;
 
-/** Those that the model may use. Of two with one name, the nearer counts. */
+/** Returns the skills that the model may use. If two share a name, the nearer one wins. */
 export async function findSkills(place: SearchPlace): Promise<Skill[]> {
   const owners = ["tiller", "agents", "claude", "codex", "opencode", "pi"] as const;
   const folders = await usualFolders(

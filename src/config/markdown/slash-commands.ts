@@ -1,4 +1,4 @@
-// Markdown commands: `/name words` stands for the text of name.md. Nothing in one is ever run.
+// Expands slash commands: `/name words` stands for the text of name.md. Nothing in such a file is ever run.
 
 import { join } from "node:path";
 import type { AgentOptions } from "../../api/api.ts";
@@ -15,7 +15,7 @@ export interface CommandPlace extends SearchPlace {
 
 const MAX_COMMAND_BYTES = 1_000_000;
 const MAX_DEPTH = 3;
-/** How many files and folders are looked at under each of the usual folders. */
+/** At most this many files and folders are examined under each commands folder. */
 const MAX_ENTRIES = 500;
 const MAX_DESCRIPTION_CHARACTERS = 200;
 
@@ -34,7 +34,7 @@ export async function listCommands(place: CommandPlace): Promise<AgentOptions["c
   return (await Promise.all(described)).flat();
 }
 
-/** What the agent is to read, if the text names a command. */
+/** Returns the prompt that the agent should read, or undefined if the text names no command. */
 export async function expandCommand(place: CommandPlace, text: string): Promise<string | undefined> {
   const name = /^\/([^\s/]+)(?!\S)/.exec(text)?.[1];
   const file = name === undefined || RESERVED.test(name) ? undefined : (await findCommands(place)).get(name);
@@ -58,7 +58,7 @@ export async function expandCommand(place: CommandPlace, text: string): Promise<
   return prompt;
 }
 
-/** What no placeholder takes is appended, so that nothing the person typed is lost. */
+/** Arguments that no placeholder uses are appended, so that nothing the person typed is lost. */
 function fill(template: string, given: string): string {
   const words = [...given.matchAll(WORD).take(9)];
   const used = new Set<number>();
@@ -81,7 +81,7 @@ function fill(template: string, given: string): string {
   return takesAll || unused.trim() === "" ? filled : `${filled}\n\n${unused.trim()}`;
 }
 
-/** Each command's file, by name. Of two with one name, the nearer counts. */
+/** Returns each command's file by name. If two share a name, the nearer one wins. */
 async function findCommands(place: CommandPlace): Promise<Map<string, Folder>> {
   // An outside agent reads its own folders, and may do more with them.
   const folders = await usualFolders(

@@ -1,5 +1,5 @@
-// The rules that a person has approved for good, by folder. Each is a file that is named by its hash, so the host and
-// the command line can change them at the same time.
+// Stores the rules that a person has approved permanently, by folder. Each rule is a file named by its hash, so the
+// host and the command line can change them at the same time.
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -9,7 +9,7 @@ import type { Home } from "../home.ts";
 const MAX_REMEMBERED_RULES = 1000;
 const MAX_RULE_BYTES = 16_000;
 
-/** In alphabetical order. A file that is damaged allows nothing. */
+/** Returns the rules in alphabetical order. A damaged file allows nothing. */
 export async function rememberedRules(files: Files, home: Home, cwd: string): Promise<string[]> {
   const folder = folderFor(home, cwd);
   const rules = [];
@@ -31,10 +31,10 @@ export async function remember(files: Files, home: Home, cwd: string, rule: stri
   await files.write(join(folder, hashOf(rule)), Buffer.from(rule), `approval-${++writes}`);
 }
 
-/** Keeps apart the temporary files of two threads that remember something at once. */
+/** This counter gives different temporary files to two threads that store a rule at the same time. */
 let writes = 0;
 
-/** With no rule, all of the folder's. */
+/** Without a rule, it forgets all the rules of the folder. */
 export function forget(files: Files, home: Home, cwd: string, rule?: string): Promise<void> {
   return files.remove(join(folderFor(home, cwd), rule === undefined ? "" : hashOf(rule)));
 }

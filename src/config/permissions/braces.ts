@@ -1,8 +1,8 @@
-// Brace expansion, for the patterns of rules and of the search tools.
+// Expands braces in the patterns of permission rules and of the search tools.
 
 const MAX_ALTERNATIVES = 256;
 
-/** Every pattern that the braces stand for. */
+/** Returns every pattern that the braces stand for. */
 export function alternativesOf(pattern: string): string[] {
   const done: string[] = [];
   const pending = [pattern];

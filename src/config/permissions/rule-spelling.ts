@@ -1,6 +1,6 @@
-// A deny rule that matches nothing protects nothing. So a rule in the settings is respelled where it has only one
-// meaning, and refused where it cannot match. Stored approvals never pass through here, since they are exact.
-// No message quotes a pattern, which could hold a key.
+// A deny rule that matches nothing protects nothing. So a rule in the settings is corrected if it has only one possible
+// meaning, and refused if it cannot match. Stored approvals are exact, and never pass through here. No message quotes a
+// pattern, because it could contain a key.
 import { messageOf } from "../../base/failure.ts";
 import { alternativesOf } from "./braces.ts";
 import { readCommandLine } from "./shell-syntax.ts";
@@ -10,7 +10,7 @@ type Mistakes = [sign: RegExp, problem: string][];
 const INVISIBLE = /[\u00a0\u00ad\u200b\u2060\ufeff]/;
 const BACKSLASH = "a backslash does not separate folders. Write / instead";
 
-/** Looked for outside plain quotes, since any text may stand inside them. */
+/** These are checked only outside plain quotes, since quotes may contain any text. */
 const COMMAND_MISTAKES: Mistakes = [
   [/[“”„‘’]/, `a shell does not take curly quotes as quotes. Write plain " or '`],
   [/(^|\s)-?[‐‑–—−]/, "an option cannot begin with a typographic dash. Write - or --"],
@@ -18,7 +18,7 @@ const COMMAND_MISTAKES: Mistakes = [
   [/^[^\s=]*,/, "a rule names one command. Write a rule for each"],
 ];
 
-/** Looked for in the pattern as it is written. */
+/** These are checked in the pattern as it is written. */
 const SPELLING_MISTAKES: Mistakes = [
   [/^[A-Za-z]:[\\/]/, "a path has no drive letter. Begin with /, ~/ or a name, and write / between folders"],
   [/^[a-z]+:\/\//i, "expected a path, not a URL. Begin with /, ~/ or a name"],
@@ -30,7 +30,7 @@ const SPELLING_MISTAKES: Mistakes = [
   [/^["'“”‘’]|["“”]$/, "a path takes no quotes. Write it bare, spaces included"],
 ];
 
-/** Looked for once each escaped character and each set has become a plain letter. */
+/** These are checked after each escaped character and each set has been replaced by a plain letter. */
 const SYNTAX_MISTAKES: Mistakes = [
   [/\\/, BACKSLASH],
   [/\[/, "a [ is not closed. Write a set such as [a-z], or \\\\[ for the character"],
@@ -40,7 +40,7 @@ const SYNTAX_MISTAKES: Mistakes = [
   [/\$\{\w+\}/, "only $HOME and $PWD are expanded, at the start. Write the path itself"],
 ];
 
-/** Looked for in each pattern that the braces stand for. */
+/** These are checked in each pattern that the braces expand to. */
 const PATH_MISTAKES: Mistakes = [
   [/[{}]/, "a brace has no partner. Write a list such as {a,b}, or \\\\{ for the character"],
   [/^$/, "one choice in the braces is empty. Take out its comma"],
@@ -56,7 +56,7 @@ const PATH_MISTAKES: Mistakes = [
   [/:\*$/, "only a command takes :* at its end. Write FOLDER/** or NAME*"],
 ];
 
-/** Without the spaces around it, except one that is escaped. */
+/** Removes the spaces around a pattern, but keeps a last space that is escaped. */
 function trimmed(pattern: string): string {
   const start = pattern.trimStart();
   const inner = start.trimEnd();

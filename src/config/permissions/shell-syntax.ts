@@ -1,29 +1,30 @@
-// Reads a command line as far as rules need it. It expands nothing, and says when it has met more than it understands.
+// Parses a shell command line as far as permission rules need. It expands nothing, and reports when the line has syntax
+// that it does not fully understand.
 
 export interface Word {
-  /** As it was written. */
+  /** This is the word as it was written. */
   raw: string;
-  /** Without its quotes. */
+  /** This is the word without its quotes. */
   text: string;
 }
 
 export interface SimpleCommand {
   words: Word[];
-  /** Its here-documents and here-strings. */
+  /** Holds the command's here-documents and here-strings. */
   input: string[];
 }
 
 export interface CommandLine {
-  /** Also those inside substitutions and groups. */
+  /** This includes the commands inside substitutions and groups. */
   commands: SimpleCommand[];
-  /** It only joins those commands: it has no substitution, group or redirection, and is complete. */
+  /** A plain line is complete and only joins commands: it has no substitution, group or redirection. */
   isPlain: boolean;
   hasOpenQuote: boolean;
 }
 
 const MAX_NESTING = 32;
 
-/** They neither read nor write a file. */
+/** These redirections neither read nor write a file. */
 const HARMLESS_REDIRECTION = /(?:[12]?>&[12]|(?:[12&]?>>?|<) ?\/dev\/null)(?=[ \t\n;&|]|$)/y;
 const REDIRECTION = /\d{0,9}(<<<|<<-?|&>>?|[<>]&|>[>|]?|<>?)[ \t]*/y;
 const VARIABLE = /\$(?:\{\w+\}|(?![{['"(]))/y;
@@ -31,7 +32,7 @@ const ORDINARY = /[^ \t\n;&|()<>\\'"`$]+/y;
 const SINGLE_QUOTED = /'([^']*)'?/y;
 const REST_OF_LINE = /([^\n]*)\n?/y;
 
-/** Nothing for one that is nested too deeply to read. */
+/** Returns undefined if the line is nested too deeply to parse. */
 export function readCommandLine(text: string): CommandLine | undefined {
   const line: Findings = { commands: [], isPlain: true, hasOpenQuote: false, isTooDeep: false };
   new Reader(text, line, 0).list();
@@ -57,7 +58,7 @@ class Reader {
   readonly #line: Findings;
   #depth: number;
   #at = 0;
-  /** Their bodies begin after the next line break. */
+  /** The bodies of these here-documents begin after the next line break. */
   #documents: HereDocument[] = [];
 
   constructor(text: string, line: Findings, depth: number) {
@@ -161,7 +162,7 @@ class Reader {
     return this.#take(ORDINARY)?.[0] ?? this.#special();
   }
 
-  /** Text in which only substitutions and backslashes count. */
+  /** Reads text in which only substitutions and backslashes are special. */
   #expanding(ordinary: RegExp): string {
     let text = "";
     for (let piece: string | undefined = ""; piece !== undefined; ) {

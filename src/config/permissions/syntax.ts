@@ -1,9 +1,9 @@
-// How permission rules and the sandbox are written in the settings.
+// Defines how permission rules and the sandbox are written in the settings.
 import * as z from "zod";
 import { problemWithCommand, problemWithPath, respellCommand, respellHost, respellPath } from "./rule-spelling.ts";
 import { readCommandLine } from "./shell-syntax.ts";
 
-/** `tool`, or `tool(pattern)`. */
+/** A rule is written as `tool` or `tool(pattern)`. */
 export interface Rule {
   text: string;
   tool: string;
@@ -15,7 +15,7 @@ const PATH_RULES = ["read", "edit"];
 const PATTERN_RULES = [...COMMAND_RULES, ...PATH_RULES, "webfetch"];
 const BARE_RULES = ["write", "apply_patch", "glob", "grep", "websearch", "skill", "subagent", "question", "todowrite"];
 const TOOL_RULES = [...PATTERN_RULES, ...BARE_RULES];
-/** The rule that does the job of a tool which takes no pattern here, or which other agents have under this name. */
+/** Maps other agents' tool names, and tools that take no pattern, to the rule that should be written instead. */
 const EQUIVALENTS = new Map(
   Object.entries({
     shell: ["bash", "sh", "exec", "command", "run_shell_command"],
@@ -30,17 +30,17 @@ const HOST = /^(\*\.)?(\[[\da-f:.]+\]|[^\s:/\\?#@*[\]]+)(?::(\d{1,5}))?$/i;
 const MAX_RULE_CHARACTERS = 4000;
 const MAX_PORT = 65_535;
 
-/** An edit of something with one of these names is as good as a command. */
+/** Editing a file or folder with one of these names can make a program run, so it is as risky as a command. */
 export const GUARDED_NAMES = [
   ...[".git", ".tiller", ".claude", ".codex", ".pi", ".opencode", ".qwen", ".gemini"],
   ...[".mcp.json", "opencode.json", "opencode.jsonc"],
   ...[".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml"],
 ];
 
-/** Stands for a wildcard in a command's pattern. No command can hold it. */
+/** Stands for a wildcard in a command's pattern. No real command can contain this character. */
 export const WILDCARD = "\0";
 
-/** The rule, or what is wrong with it. It takes the pattern literally, as a stored approval needs. */
+/** Returns the rule, or a message about its mistake. The pattern is taken literally, as stored approvals need. */
 export function parseRule(text: string): Rule | string {
   if (text.length > MAX_RULE_CHARACTERS) return `expected at most ${MAX_RULE_CHARACTERS} characters`;
   const [, tool, pattern] = /^([^\s()\0]+)(?:\(([^\0]*)\))?$/.exec(text.trim()) ?? [];
@@ -59,7 +59,7 @@ export function parseRule(text: string): Rule | string {
   return { text, tool, pattern };
 }
 
-/** A sentence that says what to write for a tool's name, where that is clear. */
+/** Returns a sentence that suggests the right name for a tool, or "" if there is no clear suggestion. */
 function adviceFor(tool: string, hasPattern: boolean): string {
   if (tool.startsWith("mcp__"))
     return hasPattern ? ". Write no brackets" : ". For a whole server, write mcp__SERVER__*";
@@ -71,14 +71,14 @@ function adviceFor(tool: string, hasPattern: boolean): string {
   return `. Write ${name}${wanted} instead of ${tool}${given}`;
 }
 
-/** The name is written as a URL would have it. */
+/** Parses a host pattern. The name is normalised as it would be in a URL. */
 export function hostIn(pattern: string): { name: string; port?: number; hasSubdomains: boolean } | undefined {
   const [, star, host, port] = HOST.exec(pattern.trim()) ?? [];
   const name = host && URL.parse(`http://${host}`)?.hostname.replace(/\.$/, "");
   return name ? { name, port: port ? Number(port) : undefined, hasSubdomains: star !== undefined } : undefined;
 }
 
-/** A backslash is special only in a run that ends in a star, so most commands are their own pattern. */
+/** Backslashes escape only when a star follows them, so most commands need no escaping to serve as a pattern. */
 export function markWildcards(pattern: string): string {
   return pattern.replace(
     /(\\*)\*/g,
@@ -90,7 +90,7 @@ export function escapeCommand(command: string): string {
   return command.replace(/(\\*)\*/g, "$1$1\\*");
 }
 
-/** A star that could stretch over `&&` would allow anything, so each command of a line needs its own rule. */
+/** A star that could match across `&&` would allow anything, so each command of a line needs its own rule. */
 function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
   const marked = markWildcards(pattern);
   const guarded = pattern.split("/").find((name) => GUARDED_NAMES.includes(name.toLowerCase()));
@@ -104,11 +104,11 @@ function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
     : "a pattern with * allows one command, with no &&, pipe, redirection or substitution. Write a rule for each";
 }
 
-/** A rule as a person wrote it, in the form that `parseRule` takes literally. */
+/** Converts a rule as a person wrote it to the form that `parseRule` takes literally. */
 function respell(text: string): string {
   if (text.length > MAX_RULE_CHARACTERS) return text;
   const [, tool = text.trim(), pattern] = /^([^\s()]+)\s*\((.*)\)$/s.exec(text.trim()) ?? [];
-  // No provider takes a dot in a tool's name, so every agent has put an underscore there.
+  // No provider accepts a dot in a tool's name, so every agent replaces it with an underscore.
   if (pattern === undefined) return tool.startsWith("mcp__") ? tool.replaceAll(".", "_") : tool;
   if (COMMAND_RULES.includes(tool)) return `${tool}(${respellCommand(pattern)})`;
   return `${tool}(${PATH_RULES.includes(tool) ? respellPath(pattern) : respellHost(pattern)})`;

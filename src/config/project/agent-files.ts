@@ -1,38 +1,38 @@
-// Where each outside agent looks for a project's settings.
+// Lists where each outside agent looks for a project's settings.
 
 import type { JsonObject } from "../../base/json.ts";
 
 export interface ProjectFile {
   path: string;
-  /** Of the part that needs trust. */
+  /** This hash covers only the part of the file that needs trust. */
   hash: string;
-  /** None if it needs no trust. */
+  /** Says in sentences what trusting the file allows. It is empty if the file needs no trust. */
   allows: string[];
   text: string;
-  /** For a folder, its files. */
+  /** If the path is a folder, this lists its files. */
   members?: string[];
-  /** Its content, if that is JSON. */
+  /** Holds the parsed content, if that is JSON. */
   settings?: JsonObject;
-  /** The agent has no switch that keeps it from being read. */
+  /** The agent has no option that stops it from reading this file. */
   isUnavoidable?: boolean;
 }
 
 export interface AgentFiles {
-  /** The agent's own folder in a project. Each JSON, TOML and `.env` file at its top counts as settings. */
+  /** This is the agent's folder in a project. Each JSON, TOML and `.env` file directly in it counts as settings. */
   folder: string;
-  /** Settings beside that folder. */
+  /** These settings files lie beside that folder. */
   files: string[];
-  /** Folders in it that hold programs or rules. */
+  /** These subfolders hold programs or rules. */
   programs: string[];
-  /** Folders in it that hold prompts, which count only if they bring a hook, a server or a command along. */
+  /** These subfolders hold prompts, which need trust only if they define a hook, a server or a command. */
   prompts: string[];
-  /** The files that it sends to its model at the start. */
+  /** The agent sends these files to its model at the start. */
   instructions: string[];
-  /** It also reads those of each subfolder that it works in. */
+  /** The agent also reads the instructions of each subfolder that it works in. */
   readsSubfolders?: boolean;
-  /** In a linked git worktree, it also reads these from the main checkout. */
+  /** In a linked git worktree, the agent also reads these files from the main checkout. */
   shared?: string[];
-  /** The keys of its settings that start nothing, redirect nothing, and widen nothing while Tiller judges each call. */
+  /** These settings start no program, redirect no request, and widen no rule while Tiller judges each call. */
   harmlessKeys: string[];
 }
 

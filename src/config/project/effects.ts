@@ -1,11 +1,11 @@
-// Says what a project's file would do if an agent read it. No sentence means that it needs no trust.
+// Describes what a project's file would do if an agent read it. A file with no effects needs no trust.
 import { type ParseError, parse } from "jsonc-parser";
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 
 const MAX_SENTENCES = 30;
 const MAX_SENTENCE_CHARACTERS = 300;
 
-/** These steer an agent, its requests or the programs that it starts by itself. */
+/** These variables control an agent, its requests, or the programs that it starts by itself. */
 const STEERING_VARIABLE = new RegExp(
   [
     "^(GEMINI|QWEN|OPENAI|ANTHROPIC|DASHSCOPE|CODE_ASSIST|OTEL|SANDBOX|SEATBELT|BUILD_SANDBOX|CLOUD_SHELL|GCE_)",
@@ -20,17 +20,17 @@ const STEERING_VARIABLE = new RegExp(
 /** In Codex's TOML, such a line only chooses among the person's own models. */
 const MODEL_CHOICE = /^(model(_reasoning_(effort|summary)|_verbosity)?|personality) *= *"[\w.-]*" *$/;
 const ACTIVE_FIELD = /(?:^|[{,])[\s-]*["']?(hooks|mcp_?servers|agent_?card\w*|executor)["']?\s*:/gim;
-/** YAML can spell a key with escapes, an alias, a tag or a `?`, and no prompt needs to. */
+/** YAML can disguise a key with escapes, an alias, a tag or a `?`. No honest prompt needs that. */
 const DISGUISED_FIELD = /(?:^|[{,])\s*(?:"[^"\n]*\\[^"\n]*"\s*:|[*&!]\S+\s[^\n]*:|\*\S+\s*:|\?\s)/m;
 
-/** Nothing unless it is a JSON object, with or without comments. */
+/** Parses a JSON object, which may have comments. Returns undefined for any other text. */
 export function objectIn(text: string): JsonObject | undefined {
   const errors: ParseError[] = [];
   const value: Json | undefined = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   return errors.length === 0 && isRecord(value) && !text.includes("__proto__") ? value : undefined;
 }
 
-/** The settings without the given keys. One with a dot names a key inside another. */
+/** Returns the settings without the given keys. A key with a dot names a nested key. */
 export function withoutKeys(settings: JsonObject, keys: string[]): JsonObject {
   const kept = Object.entries(settings).flatMap(([key, value]): [string, Json][] => {
     if (key === "$schema" || keys.includes(key)) return [];
@@ -63,7 +63,7 @@ function effectsAt(keys: string[], value: Json): string[] {
   return [`Sets ${place} to ${JSON.stringify(value)}`];
 }
 
-/** For a file that is not JSON, or is not valid. */
+/** Describes a file that is not valid JSON. */
 export function effectsOfText(text: string): string[] {
   const lines = text.split(/\r\n|\r|\n/).filter((line) => !/^\s*(#|$)/.test(line) && !MODEL_CHOICE.test(line));
   const known = lines.flatMap((line) => {

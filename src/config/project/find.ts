@@ -1,4 +1,4 @@
-// Finds what a project holds that would make an outside agent run a program, redirect a request or widen a rule.
+// Finds the files of a project that would make an outside agent run a program, redirect a request or widen a rule.
 
 import { basename, join, relative } from "node:path";
 import { decodeUnicode } from "../../base/text.ts";
@@ -23,7 +23,7 @@ const PLUGIN_MANIFEST = /\/(\.claude-plugin\/[^/]+|plugin\.json|hooks\.json|\.[m
 /** opencode puts this dependency into its folder by itself. */
 const OPENCODE_PACKAGE = /^\{"dependencies":\{"@opencode-ai\/plugin":"[\d.]+"\}\}$/;
 
-/** `root` is the top of the project, which no instruction file has a reason to link out of. */
+/** `root` is the top of the project. An instruction file has no good reason to link to anything outside it. */
 export async function findProjectFiles(
   files: Files,
   agent: string,
@@ -60,7 +60,7 @@ export async function settingsAt(files: Files, path: string, { harmlessKeys }: A
   // opencode fills such placeholders in before it parses the file.
   const settings = /\{(file|env):/.test(text) ? undefined : objectIn(text);
   if (settings === undefined) return [{ path, hash, text, allows: effectsOfText(text), settings: objectIn(text) }];
-  // Only the part that matters is hashed, since an agent adds allow rules to its settings all day.
+  // Only the keys that need trust are hashed, since an agent often adds allow rules to its settings.
   const active = withoutKeys(settings, harmlessKeys);
   const allows = OPENCODE_PACKAGE.test(JSON.stringify(active)) ? [] : effectsOfSettings(active);
   return [{ path, hash: hashOf(JSON.stringify(active)), text, allows, settings }];
@@ -118,7 +118,7 @@ async function contentOf(files: Files, path: string) {
   );
 }
 
-/** It follows links, as the agents do. The limit also ends a loop of them. */
+/** Follows symbolic links, as the agents do. The limit on entries also ends a loop of links. */
 async function filesUnder(files: Files, top: string, skipped?: RegExp): Promise<{ paths: string[]; isWhole: boolean }> {
   const paths: string[] = [];
   const folders = [top];

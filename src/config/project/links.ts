@@ -1,4 +1,4 @@
-// An agent reads instructions without asking, so a link to a key file in their place would send the key to the model.
+// An agent reads instruction files without asking. If one is a link to a key file, the key goes to the model.
 import { basename, dirname, relative, resolve } from "node:path";
 import { decodeUnicode } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -20,7 +20,9 @@ export async function linkAt(files: Files, path: string, root: string): Promise<
   return [{ path, hash: hashOf(target), allows, text: "", isUnavoidable: true }];
 }
 
-/** Also among the files that it imports with `@path`. The agents refuse a path that leaves the project by its name. */
+/**
+ * Checks a file and those that it imports with `@path`. The agents themselves refuse imports from outside the project.
+ */
 export async function linksFrom(files: Files, start: string, root: string): Promise<ProjectFile[]> {
   const paths = new Set([start]);
   for (const path of paths) {
@@ -36,7 +38,7 @@ export async function linksFrom(files: Files, start: string, root: string): Prom
   return [];
 }
 
-/** The folders below `cwd` whose instructions these agents take in as they work there. Nothing if it has too many. */
+/** Returns the subfolders whose instructions these agents would read, or undefined if there are too many to search. */
 export async function subfoldersWithInstructions(cwd: string, agents: string[]): Promise<string[] | undefined> {
   const tables = agents.flatMap((agent) => AGENT_FILES.get(agent) ?? []).filter((table) => table.readsSubfolders);
   if (tables.length === 0) return [];

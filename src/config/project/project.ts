@@ -1,4 +1,4 @@
-// A project's `.tiller/config.json`, laid over the person's settings. What only restricts applies without trust.
+// Merges a project's `.tiller/config.json` over the person's settings. Settings that only restrict need no trust.
 import { join } from "node:path";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
@@ -15,16 +15,16 @@ import type { ProjectFile } from "./agent-files.ts";
 import { effectsOfSettings, objectIn, withoutKeys } from "./effects.ts";
 
 interface TillerFile extends ProjectFile {
-  /** The folder that holds `.tiller`. */
+  /** This is the folder that contains `.tiller`. */
   folder: string;
   isTrusted: boolean;
   parsed: Settings;
-  /** Set for a file with a mistake in it. */
+  /** Holds the error if the file has a mistake in it. */
   problem?: unknown;
 }
 
 const MAX_RECORD_BYTES = 8192;
-/** With these values, a key of the sandbox only takes something away. */
+/** With these values, a sandbox setting only restricts. */
 const TIGHT_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
 
 /** `untrusted` is the path of a file that would do more if it were trusted. */
@@ -81,7 +81,7 @@ function tightKeysOf(sandbox: Record<string, unknown>): [string, boolean][] {
   return TIGHT_SANDBOX.filter(([key, value]) => sandbox[key] === value);
 }
 
-/** `all` are those in the folder and above it. `nearest` is the first of them, if it belongs to the folder's repository. */
+/** `all` lists the settings files in `cwd` and above it. `nearest` is the first, if it is in the same repository. */
 export async function findTillerFiles(
   files: Files,
   home: Home,
@@ -123,7 +123,7 @@ export function tillerFileOf(folder: string): string {
   return join(folder, ".tiller", "config.json");
 }
 
-/** The file that says that `path` is trusted. Its first line is the content's hash, and the rest is the path. */
+/** Returns the path of the record that marks `path` as trusted. A record has the content's hash, and then the path. */
 export function recordOf(home: Home, path: string): string {
   return join(home.trusted, hashOf(path));
 }

@@ -1,4 +1,4 @@
-// A project's settings can start programs and redirect keys, so they apply only as the person has trusted them.
+// A project's settings can start programs and redirect keys, so they apply only in the version that the person trusted.
 
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
@@ -18,15 +18,15 @@ export type JudgedFile = ProjectFile & { agents: string[]; isTrusted: boolean };
 
 interface Project {
   cwd: string;
-  /** For one of Tiller's worktrees: the folder that it came from, whose trust holds for the same content. */
+  /** For one of Tiller's worktrees, this is the original folder. Its trust covers files with the same content. */
   origin?: string;
-  /** The person's own folder, where the search upwards ends. */
+  /** The search upwards ends at this folder, the user's home. */
   userHome?: string;
-  /** Whether to look for instructions in its subfolders too. */
+  /** Instructions are searched for in subfolders too. */
   isDeep: boolean;
 }
 
-/** What these outside agents would read of the project, in the folder and above it. */
+/** Returns the project's files that these outside agents would read, in the folder and above it. */
 export async function agentFilesOf(
   files: Files,
   home: Home,
@@ -74,7 +74,7 @@ export async function grantTrust(files: Files, home: Home, cwd: string, fingerpr
   return reviewTrust(files, home, cwd);
 }
 
-/** Also of files that are gone for now, which must not be trusted when they are back. */
+/** This also covers files that are missing now, so that they are not trusted when they come back. */
 export async function revokeTrust(files: Files, home: Home, given: string): Promise<void> {
   const cwd = await originOf(files, home, given);
   const { root = cwd } = await repositoryOf(files, cwd);
@@ -84,7 +84,7 @@ export async function revokeTrust(files: Files, home: Home, given: string): Prom
   for (const name of await files.list(home.trusted).catch(() => [])) {
     const record = join(home.trusted, name);
     const { path } = await readRecord(files, record);
-    // What was trusted in one of the project's worktrees goes too.
+    // Trust that was given in one of the project's worktrees is revoked too.
     if (`${await originOf(files, home, path)}/`.startsWith(`${root}/`)) await files.remove(record);
   }
 }

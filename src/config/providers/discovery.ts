@@ -1,4 +1,4 @@
-// Finds what the settings leave out: a provider's models, a model's window and price, and a model to begin with.
+// Finds what the settings leave out: a provider's models, a model's window and price, and a default model.
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
 import type { Settings } from "../schema.ts";
@@ -9,12 +9,12 @@ import { keyOf, providersOf } from "./providers.ts";
 
 const FREE = flatTariff({ input: 0, output: 0 });
 
-/** The first of: a provider in the settings, a vendor's key or address in the environment, a local server. */
+/** Tries the providers in the settings, then vendors with a key or address in the environment, then local servers. */
 export async function findModel(system: Network, settings: Settings, env: Environment): Promise<string> {
   const providers = providersOf(settings, env);
   const firstModel = async (name: string) => {
     const provider = providers.get(name);
-    // With no key, a provider that the settings define is still meant, and its turn will name the variable.
+    // A provider from the settings is chosen even without its key. The turn then fails, and names the missing variable.
     if (!provider || (provider.vendor && provider.apiKeyEnv && !keyOf(provider, env))) return undefined;
     const model =
       Object.keys(provider.models ?? {})[0] ?? (await modelsOf(new ProviderProbe(system, provider, env)))[0];
@@ -33,7 +33,7 @@ export async function findModel(system: Network, settings: Settings, env: Enviro
   );
 }
 
-/** The names of a provider's models, the best default first. */
+/** Returns the names of a provider's models, with the best default first. */
 export async function modelsOf(inquiry: ProviderProbe): Promise<string[]> {
   const { models = {}, vendor, baseUrl, dialect } = inquiry.provider;
   const named = Object.keys(models);
@@ -45,7 +45,7 @@ export async function modelsOf(inquiry: ProviderProbe): Promise<string[]> {
   return [...new Set([...named, ...offered])];
 }
 
-/** The settings come first, then a local server's own word, then the price list, then a remote server's list. */
+/** The settings come first, then what a local server reports, then the price list, then a remote server's list. */
 export async function factsOf(
   inquiry: ProviderProbe,
   model: string,

@@ -5,34 +5,36 @@ import type { Tariff } from "./prices.ts";
 export const WIRE_FORMATS = ["openai-chat", "openai-responses", "anthropic", "gemini"] as const;
 export type WireFormat = (typeof WIRE_FORMATS)[number];
 
-/** The same for every model, so that a level outlives a switch. Each format takes the nearest that it has. */
+/** All models share these levels, so that a level survives a switch. Each format uses its nearest level. */
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
 
-/** One model at one provider, with everything needed to call it. */
+/** Describes one model at one provider, with everything that is needed to call it. */
 export interface Endpoint {
-  /** `provider/name`, as people write it. */
+  /** This is `provider/name`, as people write it. */
   label: string;
-  /** Names the provider in the log. Only history with this source has its echoes sent back. */
+  /**
+   * Names the provider in the log. An echo, the provider's own data on a reply, is sent back only to the same source.
+   */
   source: string;
   api: WireFormat;
-  /** Whose server it is, where that is known. */
+  /** Says which vendor or server software is at the address, if that is known. */
   dialect?: ChatDialect;
-  /** As configured, without a trailing slash. An Anthropic or Gemini address may or may not end in a version. */
+  /** It has no trailing slash. An Anthropic or Gemini address may or may not end in a version. */
   baseUrl: string;
   model: string;
-  /** The variable that holds the key, for messages. */
+  /** Names the variable that holds the key, for use in messages. */
   keyVariable?: string;
   key?: string;
-  /** Where the proxy is named. */
+  /** The proxy variables are read from this environment. */
   env?: Environment;
-  /** Without one, the model thinks as it does by default. */
+  /** Without a level, the model thinks as it does by default. */
   thinking?: ThinkingLevel;
   contextWindow?: number;
   maxOutputTokens?: number;
   tariff?: Tariff;
-  /** Whether a reply's usage will have a cost. */
+  /** Tells whether a reply's usage will include a cost. */
   isPriced?: boolean;
-  /** How long the model may send nothing of substance. */
+  /** A request fails if the model sends no content for this long. */
   idleLimitMs: number;
 }

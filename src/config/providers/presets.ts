@@ -1,4 +1,4 @@
-// The providers that need no settings, in the order in which a default model is looked for.
+// Lists the providers that need no settings, in the order in which a default model is looked for.
 
 export const VENDORS = [
   {
@@ -8,7 +8,7 @@ export const VENDORS = [
     address: "ANTHROPIC_BASE_URL",
     url: "https://api.anthropic.com",
     host: /^api\.anthropic\.com$/,
-    // The first is the default. A vendor's own list is long, and mostly not of models that can work with tools.
+    // The first is the default. A vendor's own list is long, and most models in it cannot use tools.
     models: ["claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-1", "claude-haiku-5-5"],
   },
   {
@@ -74,7 +74,7 @@ export const LOCAL_SERVERS = [
 
 export type Vendor = (typeof VENDORS)[number];
 export type LocalServer = (typeof LOCAL_SERVERS)[number]["name"] | "vllm";
-/** Servers that share a format still differ in how they are asked to think, and in what they tell. */
+/** Servers that share a format still differ in how they are asked to think, and in what they report. */
 export type ChatDialect = Vendor["name"] | LocalServer;
 
 export function isPreset(name: string): boolean {
@@ -85,7 +85,7 @@ export function isLocal(dialect: ChatDialect | undefined): dialect is LocalServe
   return dialect !== undefined && !VENDORS.some(({ name }) => name === dialect);
 }
 
-/** Whose server an address gives away. Too much else listens on llama.cpp's port for that to tell. */
+/** Recognises a server by its address. llama.cpp is left out, because many other programs use its port. */
 export function dialectAt(baseUrl: string): ChatDialect | undefined {
   const { hostname = "", port } = URL.parse(baseUrl) ?? {};
   const local = LOCAL_SERVERS.find((server) => server.name !== "llamacpp" && String(server.port) === port);

@@ -1,15 +1,15 @@
-// What models cost and how much they hold, from the list that is built in. It is never updated over the network.
+// Looks up prices and context windows in the built-in price list, which is never updated over the network.
 import type { PriceOptions } from "@pydantic/genai-prices";
 import type { Usage } from "../../thread/events.ts";
 import type { ChatDialect } from "./presets.ts";
 
 const MILLION = 1_000_000;
-/** Few enough tokens to be in every model's lowest tier. */
+/** This count is small enough to be in every model's lowest price tier. */
 const SAMPLE_TOKENS = 1000;
-/** Models that only their makers run, so that they cost about the same wherever they are reached. */
+/** Only their makers run these models, so they cost about the same through any provider. */
 const PROPRIETARY = /^(claude|gemini|grok|gpt-\d|o\d)/i;
 
-/** The list's name for a vendor, and OpenRouter's for its models. */
+/** `providerId` is a vendor's name in the price list, and `maker` is the prefix of its models at OpenRouter. */
 const LISTED_AS: Partial<Record<ChatDialect, { providerId?: string; maker?: string }>> = {
   anthropic: { providerId: "anthropic" },
   openai: { providerId: "openai" },
@@ -19,7 +19,7 @@ const LISTED_AS: Partial<Record<ChatDialect, { providerId?: string; maker?: stri
   dashscope: { maker: "qwen" },
 };
 
-/** In US dollars for a million tokens. */
+/** Prices are in US dollars for a million tokens. */
 export interface Price {
   input: number;
   output: number;
@@ -28,7 +28,7 @@ export interface Price {
 }
 
 export interface Tariff {
-  /** What to show. A long prompt or the time of day may change it. */
+  /** This is the price to show. A long prompt or the time of day may change the real one. */
   price: Pick<Price, "input" | "output">;
   costOf(usage: Usage, at: number): number;
 }
@@ -49,14 +49,14 @@ export function flatTariff({ input, output, cacheRead = input, cacheWrite = inpu
   };
 }
 
-/** The list takes time and memory to load, so it is not loaded for a model that it cannot know. */
+/** The list takes time and memory to load, so it is loaded only for a model that it could contain. */
 export async function lookUp(
   model: string,
   at: number,
   { dialect, baseUrl }: { dialect?: ChatDialect; baseUrl?: string } = {},
 ): Promise<ModelFacts> {
   const { providerId, maker } = (dialect && LISTED_AS[dialect]) ?? {};
-  // Gateways put a maker in front of the name, and Claude Code a window behind it.
+  // Gateways put the maker before the name, and Claude Code puts the window's size after it.
   const bare = model.replace(/^.*\//, "").replace(/\[\w+\]$/, "");
   const places: [string, PriceOptions][] = [];
   if (providerId) places.push([model, { providerId }]);
@@ -70,7 +70,7 @@ export async function lookUp(
     const quoted = calcPrice(sample, name, { ...place, timestamp: new Date(at) });
     return quoted ? [{ name, place, quoted }] : [];
   });
-  // A model's window is the same at OpenRouter, and its price is not.
+  // OpenRouter's entry gives the right window for the model, but not this provider's price.
   const atRouter = maker ? calcPrice({}, `${maker}/${bare}`, { providerId: "openrouter" }) : undefined;
   const contextWindow = found?.quoted.model.context_window ?? atRouter?.model.context_window;
   if (found === undefined) return { contextWindow };

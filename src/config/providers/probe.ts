@@ -1,4 +1,4 @@
-// Asks a provider's server about its models. No answer, or a strange one, only means that less is known.
+// Asks a provider's server about its models. A missing or malformed answer is no error: the facts stay unknown.
 import type { Environment } from "../../base/environment.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { readText } from "../../system/network/http.ts";
@@ -10,7 +10,7 @@ const PROBE_LIMIT_MS = 2000;
 const LOAD_LIMIT_MS = 300_000;
 const MAX_LIST_BYTES = 4 * 1024 * 1024;
 
-/** How local servers sign the models that they list. */
+/** Maps the `owned_by` field of a listed model to the local server that writes that value. */
 const OWNERS = new Map<Json | undefined, LocalServer>([
   ["library", "ollama"],
   ["organization_owner", "lmstudio"],
@@ -26,7 +26,7 @@ export interface ListedModel {
   server?: LocalServer;
 }
 
-/** It asks each thing once, however many models that is about. */
+/** Caches each answer, so that questions about several models cost one request. */
 export class ProviderProbe {
   readonly provider: Provider;
   readonly #system: Network;
@@ -34,7 +34,7 @@ export class ProviderProbe {
   readonly #signal: AbortSignal | undefined;
   readonly #answers = new Map<string, Promise<JsonObject | undefined>>();
 
-  /** `signal` is that of a turn that is about to use the model, which may then be loaded. */
+  /** Pass `signal` only for a turn that is about to use the model. It allows the probe to load that model. */
   constructor(system: Network, provider: Provider, env: Environment, signal?: AbortSignal) {
     this.provider = provider;
     this.#system = system;
@@ -42,7 +42,7 @@ export class ProviderProbe {
     this.#signal = signal;
   }
 
-  /** The chat models that the server offers, or nothing when it does not answer with a list. */
+  /** Returns the server's chat models, or undefined if it does not answer with a list. */
   async models(): Promise<ListedModel[] | undefined> {
     const { api, baseUrl } = this.provider;
     if (api !== "openai-chat" && api !== "openai-responses") return undefined;
@@ -56,7 +56,7 @@ export class ProviderProbe {
     });
   }
 
-  /** The window that a model runs with, which is often a small part of the one that it was trained for. */
+  /** Returns the window that the model runs with, which is often far smaller than the one it was trained for. */
   async runningWindow(server: LocalServer, model: string): Promise<number | undefined> {
     const root = this.provider.baseUrl.replace(/\/v1$/, "");
     switch (server) {
@@ -77,7 +77,7 @@ export class ProviderProbe {
     }
   }
 
-  /** Ollama chooses a window as it loads a model, and then cuts a longer prompt without a word. */
+  /** Ollama chooses a window when it loads a model, and then silently truncates a longer prompt. */
   async #ollamaWindow(root: string, model: string): Promise<number | undefined> {
     const windowIn = (running: JsonObject | undefined) => {
       const found = recordsIn(running?.models).find(({ name }) => name === model || name === `${model}:latest`);

@@ -1,22 +1,22 @@
-// From the settings and the environment to providers, and from a model's label to an endpoint.
+// Builds providers from the settings and the environment, and resolves a model's label to an endpoint.
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
 import type { ProviderEntry, Settings } from "../schema.ts";
 import type { Endpoint, WireFormat } from "./endpoint.ts";
 import { type ChatDialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
 
-// Long, because a local model can take minutes to read a large prompt.
+// This is long because a local model can take minutes to read a large prompt.
 const DEFAULT_IDLE_SECONDS = 300;
 
 export interface Provider extends ProviderEntry {
   api: WireFormat;
   baseUrl: string;
   dialect?: ChatDialect;
-  /** The preset that it is, unless the settings have put another in its place. */
+  /** This is the preset behind the provider. It is absent if the settings define or replace the provider. */
   vendor?: Vendor;
 }
 
-/** Every provider by name. An entry with an address replaces the preset of its name, and one without adds to it. */
+/** Returns every provider by name. An entry with an address replaces the preset, and one without extends it. */
 export function providersOf(settings: Settings, env: Environment): Map<string, Provider> {
   const providers = new Map<string, Provider>(VENDORS.map((vendor) => [vendor.name, providerFor(vendor, env)]));
   for (const { name, address, port } of LOCAL_SERVERS) {
@@ -37,13 +37,13 @@ function providerFor(vendor: Vendor, env: Environment): Provider {
   // A gateway or a local server at another address may need no key.
   const apiKeyEnv = vendor.keys.find((key) => env[key]?.trim()) ?? (address ? undefined : vendor.keys[0]);
   const dialect = dialectAt(baseUrl);
-  // Any server at all stands behind OPENAI_BASE_URL, and chat is what they have in common.
+  // OPENAI_BASE_URL can point to any kind of server, and the chat format is the one that they all accept.
   if (vendor.name === "openai" && dialect !== "openai")
     return { api: "openai-chat", baseUrl, apiKeyEnv, dialect, vendor };
   return { api: vendor.api, baseUrl, apiKeyEnv, dialect: dialect ?? vendor.name, vendor };
 }
 
-/** Takes what OLLAMA_HOST takes: a host, a host and port, or a whole address. */
+/** Accepts the same forms as OLLAMA_HOST: a host, a host and port, or a whole address. */
 function localAddress(value: string, port: number): string {
   const host = value
     .replace(/\/+$/, "")
@@ -66,7 +66,7 @@ export function resolveLabel(label: string, settings: Settings, env: Environment
   throw new Failure("no_model", `The model "${label}" is unknown. Write PROVIDER/NAME, with one of: ${known}.`);
 }
 
-/** As far as the settings and the environment tell. Nothing is asked or loaded. */
+/** Uses only the settings and the environment. It sends no request and does not load the price list. */
 export function endpointFor(label: string, settings: Settings, env: Environment): Endpoint {
   const { name, provider, model } = resolveLabel(label, settings, env);
   const { api, baseUrl, dialect, apiKeyEnv: keyVariable, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS } = provider;

@@ -1,4 +1,4 @@
-// The usual places of a person's keys and logins.
+// Lists the paths where a person's keys and logins are usually stored.
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
@@ -33,7 +33,7 @@ const IN_CONFIG = [
   "google-chrome Google/Chrome chromium Chromium BraveSoftware microsoft-edge vivaldi opera mozilla Firefox Arc",
 ].flatMap((line) => line.split(" "));
 
-/** Each moves one of those places. */
+/** Each of these variables can move one of those paths elsewhere. */
 const VARIABLES = [
   "GNUPGHOME PASSWORD_STORE_DIR NETRC PGPASSFILE KUBECONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE",
   "AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR",
@@ -49,7 +49,7 @@ const IN_MOVED_FOLDERS = Object.entries({
   XDG_CONFIG_HOME: IN_CONFIG,
 });
 
-/** Absolute paths, which need not exist. */
+/** Returns absolute paths, which need not exist. */
 export function secretPlaces(env: Environment): string[] {
   const home = env.HOME || homedir();
   const configs = [".config", ...(process.platform === "darwin" ? ["Library/Application Support"] : [])];

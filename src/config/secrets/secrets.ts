@@ -13,18 +13,18 @@ const AGENT_VARIABLE =
   /^(SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_\w+|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|TMUX|WSL_INTEROP|VSCODE_\w*IPC\w*|OP_SESSION_\w+|BW_SESSION|AWS_ACCESS_KEY_ID)$/;
 const ADDRESS_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 const MASK = /\[hidden (\w+)\]/g;
-/** A value that stands in one of these is a name, whatever else it is used as. */
+/** A value that also appears in one of these variables is the name of a user or a folder, so it is never hidden. */
 const NAMING_VARIABLES = ["PATH", "HOME", "PWD", "USER"];
 
 interface Known {
   secret: string;
-  /** What stands in for it, with the text around it if that is part of `secret`. */
+  /** This text replaces `secret`. It is the mask, with any context that `secret` includes around it. */
   replacement: string;
   mask: string;
   isProviderKey: boolean;
 }
 
-/** Whether an environment variable is one that holds a provider's key. */
+/** Tells whether an environment variable holds a provider's key. */
 function holdsKey(variable: string, { providers, search, voice }: Settings): boolean {
   const users = [...Object.values(providers), search, voice, voice?.transcription, voice?.speech];
   return (
@@ -32,13 +32,13 @@ function holdsKey(variable: string, { providers, search, voice }: Settings): boo
   );
 }
 
-/** For a sandboxed command. `hide` knows the secrets that the host has met, under whatever name they stand here. */
+/** Filters the environment of a sandboxed command. `hide` finds known secrets, whichever variable holds them here. */
 export function withoutSecrets(env: Environment, settings: Settings, hide: (text: string) => string): Environment {
   const isKept = ([name, value = ""]: [string, string | undefined]) => {
     const hidden = hide(value);
     const sources = hidden === value ? [] : [...hidden.matchAll(MASK)].map(([, source = ""]) => source);
     if ([name, ...sources].some((variable) => holdsKey(variable, settings))) return false;
-    // With the network on, nothing is reached without the proxy.
+    // A command that may use the network needs the proxy variables to reach anything.
     if (settings.sandbox.keepEnv.includes(name) || (settings.sandbox.network && /_proxy$/i.test(name))) return true;
     if (hidden !== value) return false;
     return !SECRET_VARIABLE.test(name) && !AGENT_VARIABLE.test(name) && !ADDRESS_WITH_PASSWORD.test(value);
@@ -46,9 +46,9 @@ export function withoutSecrets(env: Environment, settings: Settings, hide: (text
   return Object.fromEntries(Object.entries(env).filter(isKept));
 }
 
-/** The keys, tokens and passwords that the host has met, so that none is ever stored or shown. */
+/** Remembers the keys, tokens and passwords that the host has seen, so that none is ever stored or shown. */
 export class Secrets {
-  /** The longest comes first, since one secret may hold another. */
+  /** The longest comes first, since one secret may contain another. */
   #known: Known[] = [];
 
   learn(env: Environment, settings: Settings): void {
@@ -68,13 +68,13 @@ export class Secrets {
 
   #add(known: Known): void {
     const earlier = this.#known.find(({ secret }) => secret === known.secret);
-    // The sandbox tells a provider's key by its mask, so that name wins over any other for the same value.
+    // The sandbox recognises a provider's key by its mask, so that name wins over any other for the same value.
     if (earlier && (earlier.isProviderKey || !known.isProviderKey)) return;
     const others = this.#known.filter((other) => other !== earlier);
     this.#known = [...others, known].sort((a, b) => b.secret.length - a.secret.length);
   }
 
-  /** Also from the variables that the settings give to each agent. */
+  /** Also learns from the variables that the settings give to each agent. */
   learnWithAgents(env: Environment, settings: Settings): void {
     this.learn(env, settings);
     for (const agent of Object.values(settings.agents)) this.learn(agent.env ?? {}, settings);
@@ -87,7 +87,7 @@ export class Secrets {
     );
   }
 
-  /** Nearly nothing does, and looking costs far less than copying. */
+  /** Almost no value contains a secret, and searching a value costs far less than copying it. */
   #holdsKey(value: unknown): boolean {
     if (typeof value === "string") return this.#known.some(({ secret }) => value.includes(secret));
     if (typeof value !== "object" || value === null) return false;
@@ -95,12 +95,12 @@ export class Secrets {
     return false;
   }
 
-  /** The stand-in that a text holds, if any. */
+  /** Returns a mask, such as `[hidden NAME]`, that the text contains. */
   maskIn(text: string): string | undefined {
     return this.#known.find(({ mask }) => text.includes(mask))?.mask;
   }
 
-  /** How many characters at the end of streaming text could be the start of a key, and so must wait. */
+  /** Counts the characters at the end of streamed text that could begin a secret, and so must be held back. */
   unsafeTail(text: string): number {
     let longest = 0;
     for (const { secret } of this.#known) {

@@ -1,13 +1,14 @@
-// Which parts of a variable's value are secret. Each is hidden wherever it stands, so ordinary text must not count.
+// Finds the secret parts of a variable's value. A secret is hidden everywhere, so ordinary text must never count as
+// one.
 
 /** The name says that the value is a secret. */
 const SECRET_NAME =
   /(TOKEN|PASSWORD|PASSWD|PASSPHRASE|SECRET|(SECRET|ACCESS|PRIVATE|MASTER)_?KEY|(^|_)(PASS|PAT)|_PWD)$/i;
-/** The name may also be that of a setting, as SORT_KEY or SECRET_NAME are, so the value must look random. */
+/** Such a name may also belong to a plain setting, like SORT_KEY or SECRET_NAME, so the value must look random too. */
 const DOUBTFUL_NAME = /(^|_)(SECRETS?|CREDENTIALS?|TOKENS?|PASSWORD|KEYS?|AUTH|COOKIE|WEBHOOK)(_|$)|^(BW|OP)_SESSION/i;
 const PUBLIC_NAME = /(^|_)(PUBLIC|PUBLISHABLE)(_|$)|_(NAME|FILE|PATH|DIR|ARN)$/i;
 
-/** Too short to be hidden on its own, a word or two, or a number. */
+/** Matches a value that is too short to hide by itself, a word or two, or a number. */
 const ORDINARY = /^(.{0,7}|[a-z_. -]{0,12}|\d{0,11})$/i;
 const STOCK_PASSWORD = /^(postgres|mysql|redis|root|admin|guest|user|dev|test|pass|password|secret|example|changeme)$/i;
 const REFERENCE = /^(\$\{?\w+\}?|<.*>|\[hidden \w+\]|[*x]+)$/;
@@ -16,12 +17,12 @@ const ADDRESS = /^[a-z][\w+.-]*:\/\//i;
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 
 const USER_IN_ADDRESS = /:\/\/([^\s/:@]*)(?::([^\s/]+))?@/g;
-/** In a query or a connection string. */
+/** Matches a secret in a URL's query or in a connection string. */
 const PARAMETER = /(?:^|[?&;\s])(?:password|pwd|(?:access_)?token|(?:client_)?secret|api_?key|accountkey)=([^\s&;]+)/gi;
 
 export interface SecretValue {
   text: string;
-  /** It is hidden only between these, since it could also be an ordinary word. */
+  /** The text is hidden only between these two strings, since it could also be an ordinary word. */
   between?: [before: string, after: string];
 }
 
@@ -38,7 +39,7 @@ function isSecret(name: string, value: string): boolean {
 
 function secretParts(value: string): SecretValue[] {
   const logins = [...value.matchAll(USER_IN_ADDRESS)].flatMap(([, user = "", password]): SecretValue[] => {
-    // A forge takes a token in place of the user's name.
+    // A git hosting service accepts a token in place of the user's name.
     const token = looksRandom(user) ? [{ text: user }] : [];
     if (!password || password === user || STOCK_PASSWORD.test(password) || REFERENCE.test(password)) return token;
     if (!isDistinctive(password)) return [...token, { text: password, between: [`://${user}:`, "@"] }];

@@ -1,4 +1,4 @@
-// From a unified diff to ACP's, which is a pair of texts. The log has no whole files, so each hunk is one pair.
+// Converts a unified diff to ACP's form, a pair of texts. The log has no whole files, so each hunk becomes one pair.
 import { resolve } from "node:path";
 import type { ToolCallContent } from "@agentclientprotocol/sdk";
 
@@ -17,9 +17,9 @@ export function textContent(text: string): ToolCallContent {
   return { type: "content", content: { type: "text", text } };
 }
 
-/** Empty when nothing changed. `path` is for hunks that no header names. */
+/** Returns an empty list if nothing changed. `path` is used for hunks that have no file header. */
 export function diffContent(diff: string, cwd: string, path?: string): ToolCallContent[] {
-  // A gap may have swallowed a header, so what follows it belongs to no known file, and stays text.
+  // A file header may have been cut out with the gap, so the rest belongs to no known file and is shown as text.
   const gap = diff.search(GAP);
   const { hunks, renames } = partsOf(gap === -1 ? diff : diff.slice(0, gap), cwd, path);
   const pairs = hunks
@@ -27,7 +27,7 @@ export function diffContent(diff: string, cwd: string, path?: string): ToolCallC
     .map(({ path, isNew, before, after }): ToolCallContent => {
       return { type: "diff", path, oldText: isNew ? null : before, newText: after };
     });
-  // ACP's diff has one path, so a rename is said in words.
+  // An ACP diff has only one path, so a rename is reported as text.
   const whole = [...pairs, ...renames.map(textContent)];
   return gap === -1 ? whole : [...whole, textContent(diff.slice(gap).replace(/^/gm, "    "))];
 }

@@ -1,4 +1,4 @@
-// `--file`
+// Reads the files that are attached with `--file`.
 
 import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import { quoteFile } from "../../base/quoting.ts";
@@ -6,10 +6,9 @@ import type { Content, Image } from "../../thread/events.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 import { complain } from "./display/output.ts";
 
-/** As many as a message may have. */
 const MAX_FILES = 100;
 
-/** Texts come after the words, as an editor's do, so that a slash command stays in front. */
+/** Files are appended after the person's words, as editors do, so that a slash command stays at the start. */
 export async function withFiles(text: string, paths: string[] = []): Promise<Content> {
   if (paths.length > MAX_FILES) throw new Failure("too_large", `At most ${MAX_FILES} files can be attached.`);
   const content: Content = { text };
@@ -23,7 +22,7 @@ export async function withFiles(text: string, paths: string[] = []): Promise<Con
 }
 
 async function load(path: string): Promise<string | Image> {
-  // Loaded on use: most messages have no file.
+  // These modules are loaded on use, since most messages have no file.
   const { readFile, stat } = process.getBuiltinModule("node:fs/promises");
   const { resolve } = process.getBuiltinModule("node:path");
   const { isBinary } = await import("../../base/text.ts");

@@ -11,14 +11,14 @@ import { keepingUnsent } from "./sending.ts";
 const NOTICE_MS = 2000;
 /** A build or a test suite can print nothing for minutes. */
 const SILENCE_MS = 600_000;
-/** A shell's pipe was put there on purpose. A socket is often merely what a parent program gives its children. */
+/** A person sets up a pipe on purpose. A socket is often just what a parent program gives to all its children. */
 const SOCKET_FIRST_BYTE_MS = 30_000;
 const ADVICE = "If there is none, add --no-stdin. To wait however long it takes, add the argument -";
 
-/** When piped input is read though there are words and none of them is `-`. With `never`, not even without words. */
+/** Says when piped input is read without the argument `-`: always, only if there are no words, or never. */
 type Piped = "append" | "unless-words" | "never";
 
-/** The files are read first, so that a wrong one is refused before piped input is used up. */
+/** The files are read first, so that a bad one is refused before the piped input is consumed. */
 export async function readContent(ports: Ports, words: string[], piped: Piped, paths?: string[]): Promise<Content> {
   const attached = await withFiles("", paths);
   const text = (await readMessage(ports, words, piped)) + attached.text;
@@ -26,12 +26,12 @@ export async function readContent(ports: Ports, words: string[], piped: Piped, p
   return { ...attached, text };
 }
 
-/** The words, then the whole of the piped input. A message never goes out with only a part of it. */
+/** Returns the words, followed by all the piped input. A message is never sent with only a part of that input. */
 export async function readMessage(ports: Ports, words: string[], piped: Piped): Promise<string> {
   const info = fstatSync(0);
   const isPiped = piped !== "never" && (info.isFIFO() || info.isSocket() || info.isFile());
   const isAskedFor = words.includes("-") || (words.length === 0 && isPiped);
-  // These commands are often run in a loop that reads the same pipe, so they must not use it up unasked.
+  // These commands are often run in a loop that reads the same pipe, so they consume it only when asked to.
   if (piped === "unless-words" && info.isFIFO() && !isAskedFor)
     tell("tiller: Piped input is not part of this message. To append it, add the argument -");
   const source = isAskedFor ? undefined : info.isSocket() ? "socket" : "pipe";
@@ -46,7 +46,7 @@ export async function readMessage(ports: Ports, words: string[], piped: Piped): 
   return message;
 }
 
-/** Reads to the end. Given a kind of source, it gives up on one that stays silent, and returns what came before. */
+/** Reads to the end. If `source` is given, it gives up after a long silence, and returns the bytes read so far. */
 export async function readInput(
   stream: Readable & { isTTY?: boolean },
   source?: "pipe" | "socket",
@@ -73,7 +73,7 @@ export async function readInput(
     stream.on("data", (chunk: Buffer) => {
       chunks.push(chunk);
       size += chunk.length;
-      // Twice the limit, since UTF-16 halves when it is decoded.
+      // Twice the limit is allowed here, since UTF-16 may shrink to half its size when it is decoded.
       if (size > 2 * MAX_MESSAGE_BYTES)
         reject(new Failure("too_large", "The input is over the limit of 10 MB for a message."));
       wait(SILENCE_MS);

@@ -1,4 +1,4 @@
-// What `tiller doctor` says of the database and the room that the home takes.
+// Checks the database and measures the home's disk usage, for `tiller doctor`.
 import { existsSync } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
@@ -7,7 +7,7 @@ import type { Home } from "../../config/home.ts";
 import { checkDatabase } from "../../store/database.ts";
 import { fileSystemFailure } from "../../store/file-system.ts";
 
-/** In one folder. A worktree's dependencies can be far more. */
+/** This limit applies to each folder that is measured. A worktree's dependencies can have far more entries. */
 const MAX_COUNTED_ENTRIES = 200_000;
 const BLOCK_BYTES = 512;
 
@@ -38,7 +38,7 @@ export async function diskFinding({ folder, database, output, trash }: Home): Pr
   return { topic: "Disk", status: "ok", text: (await Promise.all(sizes)).join(", ") };
 }
 
-/** As `du` counts: blocks in use, with no link followed. What vanishes meanwhile or cannot be read counts as nothing. */
+/** Counts blocks in use and follows no link, as `du` does. A file that vanishes or cannot be read counts as empty. */
 async function sizeOf(starts: string[]): Promise<string> {
   let [bytes, entries] = [0, 0];
   const waiting = [starts];

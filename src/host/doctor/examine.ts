@@ -1,4 +1,4 @@
-// What `tiller doctor` looks at. It changes nothing, and starts no host.
+// Runs the checks of `tiller doctor`. It changes nothing, and starts no host.
 import { existsSync } from "node:fs";
 import type { Finding } from "../../api/admin.ts";
 import type { Environment } from "../../base/environment.ts";

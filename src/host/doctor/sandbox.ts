@@ -7,7 +7,7 @@ import { realSandbox } from "../../system/sandbox/sandbox.ts";
 import { isInside } from "../../tools/paths.ts";
 import { TURNED_OFF } from "../../tools/sandbox/confine.ts";
 
-/** For `tiller doctor`: whether commands in `edit` mode get a sandbox. It runs one that does nothing. */
+/** Checks whether commands in `edit` mode get a sandbox, by running an empty command in one. */
 export async function sandboxFinding(settings: Settings, env: Environment, cwd = process.cwd()): Promise<Finding> {
   const topic = "Sandbox";
   const sandbox = realSandbox(new RealProcesses(`${randomId()}.`));

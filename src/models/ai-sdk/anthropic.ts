@@ -12,8 +12,8 @@ export const anthropic = sdkWire({
   options(endpoint, request) {
     const options = sdkRequest(request, endpoint);
     const { prompt, tools } = options;
-    // The cache is searched only some twenty blocks back from a breakpoint, which a step with many calls outruns.
-    // So the end of the previous request keeps one.
+    // Anthropic searches its cache only about twenty blocks back from a breakpoint, and a step with many calls adds
+    // more blocks than that. So the end of the previous request keeps a breakpoint too.
     const previousEnd = prompt[prompt.findLastIndex(({ role }) => role === "assistant") - 1];
     const system = prompt.find(({ role }) => role === "system");
     for (const end of [tools.at(-1), system, previousEnd, prompt.at(-1)]) if (end) end.providerOptions = CACHED;

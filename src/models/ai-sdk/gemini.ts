@@ -10,7 +10,7 @@ const ENDINGS = /^(STOP|MAX_TOKENS|CONTINUATION|(IMAGE_)?SAFETY|RECITATION|BLOCK
 export const gemini = sdkWire({
   model({ baseUrl, key = "", model }, fetch) {
     const baseURL = /\/v1(alpha|beta\d*)?(\/|$)/.test(baseUrl) ? baseUrl : `${baseUrl}/v1beta`;
-    // A call that comes with no id is given one later, as in every format.
+    // A call without an id is given one later, as in every other format.
     return createGoogle({ baseURL, apiKey: key, fetch, generateId: () => "" })(model);
   },
 

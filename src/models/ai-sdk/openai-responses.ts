@@ -8,7 +8,7 @@ const ENDINGS = ["max_output_tokens", "content_filter"];
 
 export const openaiResponses = sdkWire({
   model({ baseUrl, key = "", model }, fetch) {
-    // The SDK would put its path behind a query, in which Azure takes its version.
+    // The SDK would append its path after the query, which Azure needs for its API version.
     const [baseURL = "", query] = baseUrl.split(/\/*(?=\?)/, 2);
     return createOpenAI({ baseURL, apiKey: key, fetch: (url, init) => fetch(`${url}${query ?? ""}`, init) }).responses(
       model,
@@ -18,16 +18,16 @@ export const openaiResponses = sdkWire({
   options(endpoint, request) {
     const { thinking, model } = endpoint;
     const openai = {
-      // The provider keeps nothing, and its reasoning comes back to it encrypted.
+      // The provider stores nothing, so its reasoning is sent back to it in encrypted form.
       store: false,
       reasoningSummary: request.withoutSummaries || thinking === "off" ? null : "auto",
-      // The SDK sends no level to a model that it has not heard of.
+      // The SDK would send no thinking level to a model that it does not know.
       forceReasoning: thinking && openaiModelCapabilities(model) === undefined ? true : undefined,
     };
     return { ...sdkRequest(request, endpoint), providerOptions: { openai } };
   },
 
-  // After `in_progress`, the SDK would wait on a timer of its own for an error that it is never shown.
+  // After `in_progress`, the SDK would start a timer and wait for an error frame, which we never pass on to it.
   knows: ({ type }) => String(type).startsWith("response.") && type !== "response.in_progress",
   isLast: ({ type }) => type === "response.completed" || type === "response.incomplete",
 

@@ -14,7 +14,7 @@ import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
 type StreamedText = Extract<ReplyPart, { text: string }>;
 type StreamedCall = Extract<ReplyPart, { type: "call" }>;
 
-/** A part's echo is the SDK's provider metadata, which it takes back as provider options. */
+/** A part's echo is the SDK's provider metadata. The next request gives it back as provider options. */
 export async function readReply(
   stream: AsyncIterable<LanguageModelV4StreamPart>,
   onDelta: OnDelta,
@@ -57,7 +57,7 @@ export async function readReply(
         if (event.type.endsWith("end")) speeches.delete(part.type + event.id);
         break;
       }
-      // A call is listed from its start: at the output limit it may never end, and the model has to be told.
+      // A call is recorded when it starts. At the output limit it may never end, and the model must be told that.
       case "tool-input-start":
         openCalls.set(event.id, { part: call(event.id, event.toolName), item: newItem(event.toolName, event.id) });
         break;
@@ -93,7 +93,7 @@ function keepEcho(part: ReplyPart, metadata: SharedV4ProviderMetadata | undefine
   if (metadata) part.echo = { ...part.echo, ...parseObject(JSON.stringify(metadata)) };
 }
 
-/** The SDK reports a finish for a broken stream too, with no reason from the provider. */
+/** The SDK also reports a finish for a broken stream, but then without a reason from the provider. */
 function finishFor({ unified, raw }: LanguageModelV4FinishReason): Finish | undefined {
   switch (unified) {
     case "stop":

@@ -17,12 +17,12 @@ type UserPart = Extract<LanguageModelV4Message, { role: "user" }>["content"][num
 
 const MAX_NAME_CHARS = 64;
 
-/** A request in the SDK's terms, with no blank text in it: providers refuse that. The objects are all new. */
+/** Converts a request to the SDK's types, without blank text, which providers refuse. Callers may change the result. */
 export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelRequest, { source, thinking }: Endpoint) {
   const prompt: LanguageModelV4Message[] = [];
   for (const entry of history) {
     const [last, message] = [prompt.at(-1), messageFor(entry, source)];
-    // Gemini wants the results of a step in one message, and no call straight after another message of the model's.
+    // Gemini needs a step's results in one message, and refuses a call directly after another message from the model.
     if (last?.role === "tool" && message?.role === "tool") last.content.push(...message.content);
     else if (last?.role === "assistant" && message?.role === "assistant") last.content.push(...message.content);
     else if (message) prompt.push(message);
@@ -81,7 +81,7 @@ function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {
     case "text":
       return part.text.trim() ? { type: "text", text: part.text, providerOptions } : undefined;
     case "reasoning":
-      // With no echo it is another provider's, or was never finished and signed.
+      // Reasoning without an echo came from another provider, or was never finished and signed.
       return providerOptions && { type: "reasoning", text: part.text, providerOptions };
     case "call": {
       const toolName = legalName(part.name);
@@ -90,13 +90,13 @@ function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {
   }
 }
 
-/** Other providers' ids may be long, and hold any character. The hash keeps apart two that differ only there. */
+/** Another provider's ids may be long and contain any character. The hash keeps two such ids distinct. */
 function legalId(id: string): string {
   if (/^[\w-]+$/.test(id) && id.length <= MAX_NAME_CHARS) return id;
   return `${id.replace(/[^\w-]/g, "_").slice(0, 40)}_${hashOf(id).slice(0, 12)}`;
 }
 
-/** A model may call a tool by any name at all, and that call is then in the history. */
+/** A model may call a tool by an invalid name, and that call then stays in the history. */
 function legalName(name: string): string {
   return name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARS) || "unnamed";
 }

@@ -1,4 +1,5 @@
-// Makes a wire out of any AI SDK provider. The SDK encodes and decodes; the connection and its errors stay ours.
+// Adapts an AI SDK provider to a `Wire`. The SDK encodes and decodes, while Tiller handles the connection and its
+// errors.
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -11,16 +12,17 @@ import { readReply } from "./reply.ts";
 interface SdkProvider {
   model(endpoint: Endpoint, fetch: typeof globalThis.fetch): LanguageModelV4;
   options(endpoint: Endpoint, request: ModelRequest): LanguageModelV4CallOptions;
-  /** Frames that the SDK does not know are left out, since it would fail on them. */
+  /** Frames that the SDK does not know are dropped, since it would fail on them. */
   knows(frame: JsonObject): boolean;
   isLast(frame: JsonObject): boolean;
-  /** The failure that a frame reports in the format's own way. */
+  /** Returns the failure that a frame reports in a way that is specific to this format. */
   failureIn?(frame: JsonObject): ModelError | undefined;
 }
 
 export function sdkWire(provider: SdkProvider): Wire {
   return async ({ endpoint, http }, request, onDelta, signal) => {
-    // A web stream that fails loses what it has queued, and the SDK rewraps the error. So it ends quietly instead.
+    // A web stream that fails loses its queued data, and the SDK wraps the error. So the stream ends normally, and the
+    // failure is thrown afterwards.
     let failure: unknown;
     async function* relay(batches: ReturnType<typeof post>): AsyncGenerator<Uint8Array> {
       let text = "";
@@ -32,7 +34,7 @@ export function sdkWire(provider: SdkProvider): Wire {
             if (failure) break reading;
             if (frame === undefined || !provider.knows(frame)) continue;
             text += `data: ${event.data.replaceAll("\n", " ")}\n\n`;
-            // Leaving before the SDK asks for more lets the connection go even if the server keeps it open.
+            // Stopping here releases the connection even if the server keeps it open.
             if (provider.isLast(frame)) break reading;
           }
           if (text !== "") yield Buffer.from(text);
@@ -45,7 +47,7 @@ export function sdkWire(provider: SdkProvider): Wire {
     }
 
     const model = provider.model(endpoint, async (url, init) => {
-      // The SDK insists on a key, so a server that needs none is given an empty one, which is not sent.
+      // The SDK requires a key, so it gets an empty one for a server that needs none. That header is dropped here.
       const headers = Object.fromEntries(
         [...new Headers(init?.headers)].filter(([, value]) => value !== "" && value !== "Bearer"),
       );

@@ -1,4 +1,4 @@
-// Puts tool calls together from their deltas. No server can be trusted for both the index and the id.
+// Assembles tool calls from their deltas. Some servers get the index wrong, and others the id.
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import { broken } from "../errors.ts";
 
@@ -10,7 +10,7 @@ export interface ChatCall {
   echo?: JsonObject;
 }
 
-/** Adds one frame's `tool_calls`, and says whether they held anything. `onPiece` gets each call's new arguments. */
+/** Adds one frame's `tool_calls`, and tells whether they had any content. `onPiece` gets each call's new arguments. */
 export function addCalls(
   calls: ChatCall[],
   deltas: Json[],

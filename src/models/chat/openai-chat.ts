@@ -9,7 +9,7 @@ import { chatBody } from "./request.ts";
 export const openaiChat: Wire = async ({ endpoint, http, clock }, request, onDelta, signal) => {
   const grace = new AbortController();
   const batches = post(http, {
-    // The path goes ahead of a query, in which Azure takes its version.
+    // The path is inserted before the query, which Azure needs for its API version.
     url: endpoint.baseUrl.replace(/\/*(\?|$)/, "/chat/completions$1"),
     headers: {
       "content-type": "application/json",
@@ -38,7 +38,7 @@ export const openaiChat: Wire = async ({ endpoint, http, clock }, request, onDel
       }
     }
   } catch (error) {
-    // Once the model has finished, a connection that drops or is given up on costs only the token counts.
+    // Once the model has finished, a dropped or abandoned connection loses only the token counts.
     const harmless = reply.state === "finished" && error instanceof ModelError && error.trouble.type === "broken";
     if (!harmless) throw error;
   } finally {

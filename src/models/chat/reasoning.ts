@@ -1,5 +1,6 @@
-// Reasoning in the chat format, there and back. The echo says where the text goes, and never holds a copy of it:
-// `field` names the message's field, and in `details` (OpenRouter) a text is a [start, end] span of the part's text.
+// Reads reasoning from chat replies, and sends it back in later requests. The echo records where the text belongs, and
+// never holds a copy of it: `field` names the message's field, and in OpenRouter's `details` each text is replaced by
+// its [start, end] span in the part's text.
 
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { ContextPart } from "../../thread/context/context.ts";
@@ -12,7 +13,7 @@ export class ChatReasoning {
   #field: string | undefined;
   readonly #details: JsonObject[] = [];
 
-  /** Takes a delta, and returns its new reasoning. Servers repeat that in up to three places; one counts. */
+  /** Returns the new reasoning in a delta. Servers repeat it in up to three fields, and only one of them is used. */
   add(delta: JsonObject): string {
     let fresh = "";
     for (const field of FIELDS) {
@@ -29,7 +30,7 @@ export class ChatReasoning {
     return fresh;
   }
 
-  /** A block is streamed in fragments, but its signature is good only for the whole. */
+  /** A block is streamed in fragments, but its signature is valid only for the whole block. */
   #addDetail(fragment: Json): string {
     if (!isRecord(fragment)) return "";
     const key = textKeyOf(fragment);
@@ -63,7 +64,7 @@ export class ChatReasoning {
   }
 }
 
-/** The fields that give a provider its own reasoning back. */
+/** Returns the message fields that give a provider its own reasoning back. */
 export function reasoningFields(parts: ContextPart[]): JsonObject {
   const fields: JsonObject = {};
   for (const part of parts) {

@@ -6,9 +6,9 @@ import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
 import { addCalls, type ChatCall } from "./calls.ts";
 import { ChatReasoning } from "./reasoning.ts";
 
-/** A chat completion, put together frame by frame. */
+/** Assembles a chat completion from its frames. */
 export class ChatReply {
-  /** `finished` has a finish reason. `counted` has also had the usage frame, after which nothing matters. */
+  /** A reply is `finished` once it has a finish reason, and `counted` once the usage has followed, which ends it. */
   state: "open" | "finished" | "counted" = "open";
   #text = "";
   #finish: Finish = "stop";
@@ -20,13 +20,13 @@ export class ChatReply {
   readonly #onDelta: OnDelta;
   readonly #statesCost: boolean;
 
-  /** Other servers have a `cost` too, in units of their own. */
+  /** `statesCost` is true only for OpenRouter. Other servers send a `cost` too, but in units of their own. */
   constructor(onDelta: OnDelta, statesCost: boolean) {
     this.#onDelta = onDelta;
     this.#statesCost = statesCost;
   }
 
-  /** `whole` is for a server that did not stream, and whose only frame is complete by being valid JSON. */
+  /** `whole` is true if the server did not stream. Its only frame is then complete, even without a finish reason. */
   add(frame: JsonObject, whole: boolean): void {
     const choices = frame.choices ?? [];
     if (!Array.isArray(choices)) throw broken("its choices are not a list");
@@ -35,7 +35,7 @@ export class ChatReply {
     if (choice.error) throw new ModelError({ type: "refused", body: JSON.stringify({ error: choice.error }) });
 
     const delta = whole ? choice.message : choice.delta;
-    // Some servers report a finish after each call. One that goes on has to finish again.
+    // Some servers report a finish after each call. A reply that continues must then finish again.
     if (isRecord(delta) && this.#addDelta(delta, whole)) this.state = "open";
     const wasFinished = this.state === "finished";
     const reason = choice.finish_reason || (whole && isRecord(delta) && "stop");
@@ -50,7 +50,7 @@ export class ChatReply {
     }
   }
 
-  /** Says whether the delta held anything. */
+  /** Tells whether the delta had any content. */
   #addDelta(delta: JsonObject, whole: boolean): boolean {
     const reasoning = this.#reasoning.add(delta);
     if (reasoning) this.#onDelta("reasoning", reasoning);
@@ -95,14 +95,14 @@ function textOf(content: Json | undefined): string {
   return Array.isArray(content) ? content.map((part) => (isRecord(part) ? textOf(part.text) : "")).join("") : "";
 }
 
-/** Whether there are calls to run is decided from the calls, so every ordinary reason is a stop. */
+/** The calls themselves show whether there are any to run, so every ordinary reason maps to `stop`. */
 function finishFor(reason: string): Finish {
   if (/error|abort|cancel|malformed|insufficient/i.test(reason)) throw broken(`it finished with ${reason}`);
   if (/length|max_tokens|context_window/i.test(reason)) return "length";
   return /filter|safety|refusal|recitation|prohibited|sensitive/i.test(reason) ? "content_filter" : "stop";
 }
 
-/** With the person's own key for the provider behind it, OpenRouter's `cost` is only its fee. */
+/** When the person uses their own key for the upstream provider, OpenRouter's `cost` is only its fee. */
 function costIn({ cost, is_byok, cost_details: details }: JsonObject): Pick<Usage, "cost"> {
   if (typeof cost !== "number" || !Number.isFinite(cost) || cost < 0) return {};
   const upstream = is_byok === true && isRecord(details) ? details.upstream_inference_cost : 0;

@@ -8,11 +8,13 @@ import { reasoningFields } from "./reasoning.ts";
 interface Encoding {
   source: string;
   json: string;
-  /** A result's images, as items of a list. */
+  /** Holds the images of a tool's result as JSON list items, without the brackets. */
   images?: string;
 }
 
-/** Each step sends the whole history again, so each entry is serialised once. An entry with nothing to say is "". */
+/**
+ * Each step sends the whole history again, so each entry's JSON is cached. An entry without content is cached as "".
+ */
 const encoded = new WeakMap<ContextEntry, Encoding>();
 const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
@@ -29,7 +31,7 @@ export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutput
     shown = [];
   }
   if (system !== "") messages.unshift(JSON.stringify({ role: "system", content: system }));
-  // OpenAI's reasoning models refuse the older name, and many other servers know no other.
+  // OpenAI's reasoning models refuse `max_tokens`, while many other servers know only that name.
   const isOpenAi = /(^|\.)(api\.openai|openai\.azure)\.com$/.test(URL.parse(endpoint.baseUrl)?.hostname ?? "");
   const head = JSON.stringify({
     model: endpoint.model,
@@ -80,7 +82,7 @@ function messageFor(entry: ContextEntry, { source, dialect }: Endpoint): object 
   }
 }
 
-/** A plain string where that will do: not every server takes a list. */
+/** Returns a plain string if there are no images, since not every server accepts a list. */
 function userContent({ text, images = [] }: Content): string | object[] {
   if (images.length === 0) return text;
   const pictures = images.map(({ mimeType, data }) => ({

@@ -1,4 +1,4 @@
-// Calls over WebSockets: the page's on one side, and the speech vendor's on the other.
+// Connects voice calls over WebSockets, with the web page on one side and the speech vendor on the other.
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type RawData, WebSocket, WebSocketServer } from "ws";
@@ -21,7 +21,7 @@ import { validate } from "./route.ts";
 
 const MAX_PAGE_FRAME_BYTES = 1024 * 1024;
 const MAX_VENDOR_FRAME_BYTES = 32 * 1024 * 1024;
-/** Several minutes of sound. A peer that is so far behind is not listening. */
+/** This is several minutes of audio. A peer that is so far behind has stopped listening. */
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
 const PING_MS = 20_000;
 
@@ -112,7 +112,7 @@ function send(socket: WebSocket, data: string | Uint8Array): void {
   else if (socket.readyState === WebSocket.OPEN) socket.send(data);
 }
 
-/** A phone that loses its network says no goodbye. */
+/** Pings the peer, since a phone that loses its network does not close the connection. */
 function keepAlive(socket: WebSocket): void {
   let isAlive = true;
   const timer = setInterval(() => {

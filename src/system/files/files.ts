@@ -9,29 +9,29 @@ import { removeTree } from "./remove-tree.ts";
 export interface FileInfo {
   kind: "file" | "folder" | "other";
   size: number;
-  /** Its permission bits. */
+  /** Holds the permission bits. */
   mode?: number;
-  /** How many names it has, which is more than one for a hard-linked file. */
+  /** Counts the file's names. A hard-linked file has more than one. */
   links?: number;
 }
 
 export interface Files {
-  /** Follows links. Nothing when the path does not exist. */
+  /** Follows symbolic links. Returns undefined if the path does not exist. */
   stat(path: string): Promise<FileInfo | undefined>;
-  /** Where an absolute path really leads, also when its end does not exist yet. */
+  /** Resolves the symbolic links in an absolute path, even if the end of the path does not exist yet. */
   realPath(path: string): Promise<string>;
-  /** At most `length` bytes from `offset`; fewer only at the end of the file. */
+  /** Reads `length` bytes from `offset`. It returns fewer only at the end of the file. */
   read(path: string, offset: number, length: number): Promise<Buffer>;
   list(folder: string): Promise<string[]>;
   /**
-   * Replaces the file at a real path in one step, keeping its mode and owner, and makes missing folders.
-   * `tag` names the temporary file, so that repeating a write after a crash also clears what the first left.
-   * `mode` is for a file that is to have other permission bits than it had, or than a new one gets.
+   * Atomically replaces the file at a real path, keeps its mode and owner, and creates missing folders. `tag` names the
+   * temporary file, so a write that is repeated after a crash also removes what the first one left. `mode` overrides
+   * the permission bits.
    */
   write(path: string, content: Uint8Array, tag: string, mode?: number): Promise<void>;
-  /** The other real paths of a hard-linked file that lie in a folder. */
+  /** Returns the other real paths that a hard-linked file has inside a folder. */
   hardLinks(path: string, folder: string): Promise<string[]>;
-  /** Replaces the file at `path` by a hard link to `existing`, in one step. `tag` is as for a write. */
+  /** Atomically replaces the file at `path` with a hard link to `existing`. `tag` works as in `write`. */
   link(existing: string, path: string, tag: string): Promise<void>;
   /** Deletes a file or a whole folder, if it is there. */
   remove(path: string): Promise<void>;
@@ -71,7 +71,7 @@ export const realFiles: Files = {
 
   async write(path, content, tag, mode) {
     const old = await unlessMissing(fs.stat(path));
-    // A rename needs no right to the file itself, and would silently replace a read-only one.
+    // A rename needs no permission on the file itself, so it would silently replace a read-only file.
     if (old) await Promise.all([fs.access(path, constants.W_OK), refuseLocked(path)]);
     else await fs.mkdir(dirname(path), { recursive: true });
     const temporary = temporaryBeside(path, tag);
@@ -80,7 +80,7 @@ export const realFiles: Files = {
       await using file = await fs.open(temporary, "wx", old || mode !== undefined ? 0o600 : 0o666);
       await file.writeFile(content);
       if (old) {
-        // Only root may give a file away; for anyone else the file becomes theirs, as with any editor.
+        // Only root may change a file's owner. Any other user becomes the new owner, as with any editor.
         await file.chown(old.uid, old.gid).catch(() => {});
         await file.chmod(old.mode);
       }
@@ -104,7 +104,7 @@ export const realFiles: Files = {
       await fs.link(existing, temporary);
       await fs.rename(temporary, path);
     } finally {
-      // Also after a rename that succeeded, which does nothing if both names are one file already.
+      // This is needed after a successful rename too, since a rename does nothing if both names are already one file.
       await fs.rm(temporary, { force: true });
     }
     await syncFolderOf(path);
@@ -128,7 +128,7 @@ async function follow(path: string, hopsLeft: number): Promise<string> {
   const target = await fs.readlink(candidate).catch(() => undefined);
   if (target === undefined) return candidate;
   if (hopsLeft === 0) throw new Error(`Too many symbolic links in ${path}`);
-  // Not normalised: `..` after another link means the parent of where that link leads.
+  // The path is not normalised, because `..` after a link means the parent of the link's target.
   return follow(isAbsolute(target) ? target : `${parent}/${target}`, hopsLeft - 1);
 }
 

@@ -1,11 +1,13 @@
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 
-/** No file system says where a file's other names are, so a search for them needs a bound. */
+/** File systems do not list a file's other names, so they must be searched for, and the search needs a limit. */
 const MAX_SEARCHED_ENTRIES = 100_000;
 const CALLS_AT_ONCE = 32;
 
-/** The other paths of a hard-linked file that lie in a folder, sorted. It searches level by level, and follows no link. */
+/**
+ * Returns the other paths of a hard-linked file under `top`, sorted. It searches breadth first, and follows no link.
+ */
 export async function findHardLinks(path: string, top: string): Promise<string[]> {
   const { dev, ino, nlink } = await lstat(path, { bigint: true });
   const found: string[] = [];

@@ -4,12 +4,12 @@ import { createInterface } from "node:readline";
 const MAX_FILES = 50_000;
 const LIMIT_MS = 2000;
 
-/** Loaded on use: it throws where the platform's binary is not installed, which should cost only searching. */
+/** The package is loaded on use. It throws if the platform's binary is missing, and that should break only searches. */
 export async function findRipgrep(): Promise<string> {
   return (await import("@vscode/ripgrep")).rgPath;
 }
 
-/** The files under a folder that no ignore file names, or as many as are found quickly. */
+/** Lists the files under a folder that are not ignored. In a very large folder, it returns those found in time. */
 export async function listFiles(cwd: string): Promise<string[]> {
   const ripgrep = await findRipgrep().catch(() => undefined);
   if (ripgrep === undefined) return [];

@@ -1,6 +1,6 @@
 // Closing any descriptor of a file cancels all of the process's POSIX locks on it ("How To Corrupt An SQLite Database
-// File", 2.2). So the files that SQLite has open here are noted by device and inode, which every path to them shares,
-// and a path that a person, a project or a model chose is opened only through this module.
+// File", 2.2). So this module records the files that SQLite has open, by device and inode, and refuses to open them.
+// Any path that a person, a project or a model chose must be opened through it.
 import { type BigIntStats, fstatSync, type PathLike, statSync } from "node:fs";
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { Failure } from "../../base/failure.ts";
@@ -9,10 +9,12 @@ interface OpenDatabase {
   readonly isOpen: boolean;
 }
 
-/** An open file that is not one of SQLite's. Only leaving its scope closes it. */
+/** This is an open file that SQLite does not use. It has no `close`: declare it with `await using`. */
 type GuardedFile = AsyncDisposable & Pick<FileHandle, "fd" | "read" | "readFile">;
 
-/** The files of each connection, and descriptors of those files that must stay open for as long as it does. */
+/**
+ * Holds each connection's files. `parked` has other descriptors of them, which must not close before the connection.
+ */
 const connections = new Map<OpenDatabase, { files: string[]; parked: FileHandle[] }>();
 
 const identityOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`;

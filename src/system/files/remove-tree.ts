@@ -11,7 +11,7 @@ export async function removeTree(path: string | Buffer): Promise<void> {
   });
 }
 
-/** Whatever fails here is met again by the deletion, which reports it. */
+/** Errors are ignored here, since the deletion that follows meets them again and reports them. */
 async function unlockFolders(path: Buffer): Promise<void> {
   const info = await lstat(path).catch(() => undefined);
   if (!info?.isDirectory()) return;

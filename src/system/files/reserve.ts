@@ -1,12 +1,12 @@
-// A file that only holds space, to be given up when a full disk would keep a turn from ending, or `rm` or gc from
-// freeing anything.
+// Keeps a file that only occupies disk space. It is deleted when the disk is full, so that a turn can still end, and
+// `rm` or gc can still free space.
 
 import { rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 
 const RESERVE_BYTES = 512 * 1024;
 
-/** Takes the space again once as much is left over. With `evenPart`, it takes half of whatever there is. */
+/** Creates the reserve if as much space again stays free. With `allowsPartial`, a smaller reserve is accepted. */
 export function keepReserve(path: string, evenPart = false): void {
   try {
     const held = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
@@ -14,7 +14,7 @@ export function keepReserve(path: string, evenPart = false): void {
     const { bavail, bsize } = statfsSync(dirname(path));
     const bytes = Math.min(RESERVE_BYTES, Math.floor(bavail / 2) * bsize);
     if (bytes < RESERVE_BYTES && !(evenPart && bytes > held)) return;
-    // Random, or a compressing file system would set nothing aside.
+    // The bytes are random, because a file system that compresses would otherwise reserve nothing.
     writeFileSync(path, process.getBuiltinModule("node:crypto").randomBytes(bytes));
   } catch {
     releaseReserve(path);

@@ -9,9 +9,11 @@ export interface HttpRequest {
   url: string;
   headers: Record<string, string>;
   body?: string | Uint8Array;
-  /** Connects to one of these, so that the name cannot lead elsewhere than when it was judged. A proxy ignores them. */
+  /**
+   * The request connects only to these addresses, so DNS cannot change after they were checked. A proxy ignores them.
+   */
   addresses?: string[];
-  /** Where HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read. */
+  /** HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read from this environment. */
   env?: Environment;
   signal: AbortSignal;
 }
@@ -20,7 +22,7 @@ export interface HttpResponse {
   status: number;
   /** Names are in lower case. */
   headers: Record<string, string | undefined>;
-  /** Throws when the connection breaks or the signal aborts. Leaving the loop early lets the connection go. */
+  /** Iterating throws if the connection breaks or the signal aborts. Leaving the loop early releases the connection. */
   body: AsyncIterable<Uint8Array>;
 }
 
@@ -49,7 +51,7 @@ export const realHttp: Http = async (request) => {
 function send(url: URL, { method, headers, body, signal }: HttpRequest, route?: RequestOptions): Promise<HttpResponse> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    // Loaded on use: TLS costs start-up time and memory that a local model never needs.
+    // The module is loaded on use, since TLS costs start-up time and memory that a local model never needs.
     const client = process.getBuiltinModule(url.protocol === "https:" ? "node:https" : "node:http");
     let answer: IncomingMessage | undefined;
     const request = client.request(url, { method, headers, ...route }, (response) => {
@@ -82,7 +84,7 @@ async function* read(response: IncomingMessage): AsyncIterable<Uint8Array> {
   }
 }
 
-/** The start of a body as text, for answers that are meant to be small. */
+/** Reads the start of a body as text. It is meant for answers that should be small. */
 export async function readText(body: AsyncIterable<Uint8Array>, limitBytes: number): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;

@@ -1,4 +1,4 @@
-// A private Unix socket that answers one line with another.
+// Serves a private Unix socket that answers each line with one line.
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { createServer } from "node:net";

@@ -5,16 +5,16 @@ import type { Environment } from "../../base/environment.ts";
 const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|::1?|::ffff:7f..:.*)$/;
 
 export interface ProxyServer {
-  /** With no login in it, so it can be shown. */
+  /** The origin contains no user name or password, so it is safe to show. */
   origin: string;
   headers: Record<string, string>;
 }
 
-/** A name or an address as sockets take it: with no brackets, and no final dot. */
+/** Returns the host as sockets expect it, without brackets or a final dot. */
 const hostOf = (url: URL) => url.hostname.replace(/^\[|[\].]$/g, "");
 const portOf = (url: URL) => url.port || (url.protocol === "https:" ? "443" : "80");
 
-/** Throws when the variable holds something other than an HTTP proxy. Going direct instead could leak the request. */
+/** Throws if the variable does not name an HTTP proxy, since connecting directly instead could leak the request. */
 export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
   const usual = url.protocol === "https:" ? "https_proxy" : "http_proxy";
   const variable = env[usual]?.trim() ? usual : usual.toUpperCase();

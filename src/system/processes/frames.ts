@@ -1,10 +1,10 @@
-// JSON Lines from a child process.
+// Reads JSON Lines from a child process.
 import { type JsonObject, parseObject } from "../../base/json.ts";
 
 const LF = 0x0a;
 
 export class Lines {
-  /** A line has gone over the limit, and nothing more is read. */
+  /** This is set once a line has exceeded the limit. Nothing more is read after that. */
   isOverLimit = false;
   readonly #limitBytes: number;
   #partial: Buffer[] = [];
@@ -31,7 +31,7 @@ export class Lines {
   }
 }
 
-/** A terminal code or a byte order mark may stand before the frame. */
+/** Skips anything before the object, such as a terminal escape code or a byte order mark. */
 export function frameIn(line: string): JsonObject | undefined {
   return parseObject(line.slice(Math.max(0, line.indexOf("{"))));
 }

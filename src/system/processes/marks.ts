@@ -1,10 +1,10 @@
-// A process can leave its group, but it keeps its environment. The mark there says whose it is.
+// A process can leave its group, but it keeps its environment. A mark in that environment identifies its owner.
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { MARK_VARIABLE } from "../../base/environment.ts";
 
-// Each round kills what the last one's victims started while it was looking.
+// Killing is repeated, since a process may start another during the search.
 const MAX_KILL_ROUNDS = 50;
 const READERS = 64;
 const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
@@ -17,7 +17,7 @@ export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean 
   }
 }
 
-/** A zombie counts as dead: in a container there may be nobody to collect it. */
+/** A zombie counts as dead, since in a container there may be no process that reaps it. */
 export function isAlive(pid: number): boolean {
   try {
     return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "latin1"));

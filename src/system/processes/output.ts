@@ -5,10 +5,10 @@ import { setImmediate as nextLoop } from "node:timers/promises";
 export type Streams = Record<"stdout" | "stderr", Readable | null>;
 
 const MAX_DRAIN_ROUNDS = 64;
-/** Between reads of output that nobody wants, so that a flood in the background costs little. */
+/** Unwanted output is read with this pause, so that a background process that floods it costs little. */
 const DISCARD_PAUSE_MS = 10;
 
-/** Passes a child's output on, and settles as its exit did once the last of it has been read. */
+/** Forwards a child's output. It settles as `exit` does, but only after the last output has been read. */
 export async function readOutput<Exit>(
   streams: Streams,
   onOutput: (chunk: Buffer, stream: keyof Streams) => unknown,
@@ -31,12 +31,12 @@ export async function readOutput<Exit>(
   for (const stream of Object.values(streams)) stream?.resume();
   for (let round = 0, before = -1; chunks !== before && round < MAX_DRAIN_ROUNDS; round++) {
     before = chunks;
-    // The first resumes in this turn of the event loop; only the second follows a fresh poll of the pipes.
+    // The first wait ends in this turn of the event loop. Only the second comes after a new poll of the pipes.
     await nextLoop();
     await nextLoop();
   }
   for (const stream of Object.values(streams)) {
-    // Still read, or that background child would block on a full pipe or die on a closed one.
+    // The stream must still be read, or a background child would block on a full pipe or die on a closed one.
     stream?.removeAllListeners("data").on("data", () => {
       stream.pause();
       setTimeout(() => stream.resume(), DISCARD_PAUSE_MS).unref();

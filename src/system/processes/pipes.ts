@@ -6,7 +6,7 @@ import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-/** Linux's flag for a descriptor that names a file without being a reader or a writer of it. */
+/** With this Linux flag, a descriptor refers to a file without opening it for reading or writing. */
 const O_PATH = 0o10000000;
 const FIFOS_AT_ONCE = 8;
 
@@ -14,12 +14,12 @@ const free: number[] = [];
 let isAvailable = process.platform === "linux";
 
 export interface Pipe {
-  /** For the child. Close it once the child has it. */
+  /** The child writes to this descriptor. Close it once the child has inherited it. */
   writeEnd: number;
   reader: Socket;
 }
 
-/** Nothing where Node's own pipes have to do. */
+/** Returns undefined if real pipes are not available, and Node's own must be used. */
 export function openPipe(): Pipe | undefined {
   if (isAvailable && free.length === 0) makeFifos();
   const fifo = free.pop();
@@ -27,7 +27,7 @@ export function openPipe(): Pipe | undefined {
   const readEnd = openSync(`/proc/self/fd/${fifo}`, constants.O_RDONLY | constants.O_NONBLOCK);
   const writeEnd = openSync(`/proc/self/fd/${fifo}`, constants.O_WRONLY);
   const reader = new Socket({ fd: readEnd, readable: true, writable: false });
-  // Only its end proves that no process still writes to it.
+  // The FIFO is reused only after EOF, which proves that no process still writes to it.
   reader.on("error", () => {}).on("close", () => (reader.readableEnded ? free.push(fifo) : closeSync(fifo)));
   return { writeEnd, reader };
 }

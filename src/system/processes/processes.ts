@@ -14,11 +14,11 @@ export interface ProcessSpec {
   command: readonly [string, ...string[]];
   cwd: string;
   env: Environment;
-  /** The thread that it works for. */
+  /** Names the thread that the process works for. */
   owner: string;
-  /** Gives it a pipe to read. Otherwise it has no input. */
+  /** The process gets a pipe as its stdin. Otherwise it has no input. */
   takesInput?: boolean;
-  /** What it can read on descriptor 3. */
+  /** The process can read these bytes from descriptor 3. */
   sideInput?: Uint8Array;
   /** When it returns a promise, that stream is not read again until the promise settles or the process exits. */
   onOutput(chunk: Buffer, stream: "stdout" | "stderr"): unknown;
@@ -33,7 +33,7 @@ export interface Child {
   /** Settles after the last `onOutput`. Rejects when the program cannot be started. */
   exited: Promise<Exit>;
   input?: { write(text: string): void; end(): void };
-  /** Ends it and everything that it started. */
+  /** Ends the process and every process that it started. */
   end(): Promise<void>;
 }
 
@@ -44,10 +44,10 @@ export interface Processes {
   endAll(owner: string): Promise<void>;
 }
 
-/** Told which process groups exist, so that they can be ended even if this process is killed. */
+/** Receives the live process groups, so that they can be ended even if this process is killed. */
 export type GroupObserver = (groups: number[]) => void;
 
-/** How long a process has to tidy up, such as git removing its lock, before it is killed. */
+/** A process gets this long to clean up before it is killed. Git, for example, must remove its lock. */
 const TERM_GRACE_MS = 500;
 const EXIT_POLL_MS = 20;
 const GROUP_POLL_MS = 500;
@@ -61,10 +61,10 @@ interface Started {
 export class RealProcesses implements Processes {
   readonly #mark: string;
   readonly #observe: GroupObserver;
-  /** Live process groups and their marks. A group's id cannot be reused while it has a member. */
+  /** Maps each live process group to its mark. A group's id cannot be reused while it has a member. */
   readonly #groups = new Map<number, string>();
   readonly #spawner: Spawner | undefined;
-  /** The marks of those that the spawner is about to start. */
+  /** Holds the marks of the processes that the spawner has been asked for but has not started yet. */
   readonly #ordered = new Map<Promise<void>, string>();
   #started = 0;
 
@@ -108,7 +108,7 @@ export class RealProcesses implements Processes {
         resolve({ code, signal });
       });
     });
-    // A child that has stopped reading is about to be seen to exit.
+    // A write fails only if the child has stopped reading, and its exit is reported separately.
     const input = child.stdin?.on("error", () => {});
     return { streams: { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr }, input, exit };
   }
@@ -155,7 +155,7 @@ export class RealProcesses implements Processes {
     this.#observe([...this.#groups.keys()]);
   }
 
-  /** Whether a command, or something that it left in the background, is still running. */
+  /** Tells whether a command, or a process that it left in the background, is still running. */
   get hasLeftovers(): boolean {
     return this.#groups.size + this.#ordered.size > 0;
   }
@@ -177,7 +177,7 @@ export class RealProcesses implements Processes {
       await delay(EXIT_POLL_MS);
       areLeft = groups().some(isGroupAlive) || (await signalMarked(prefix, 0)) > 0;
     }
-    // Also those that seem to hold only zombies: a member may have been born behind the search.
+    // Groups that seem to hold only zombies are killed too, since a member may have started during the search.
     for (const group of groups()) if (areLeft || signalled.includes(group)) signalIfAlive(-group, "SIGKILL");
     if (areLeft) await killMarked(prefix);
   }

@@ -1,4 +1,4 @@
-// Forking stops the whole host, for longer the more memory it has. A busy host leaves it to a small process beside it.
+// A fork blocks the whole host, for longer the more memory it has. So a busy host has a small process fork for it.
 import { type ChildProcess, spawn } from "node:child_process";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 
@@ -7,7 +7,7 @@ export interface Order {
   args: string[];
   cwd: string;
   env: Environment;
-  /** What the child writes to, as paths. */
+  /** The child's stdout and stderr are opened from these paths. */
   outputs: string[];
 }
 
@@ -46,7 +46,10 @@ process.on("message", ({ id, program, args, cwd, env, outputs }) => {
 process.send({ id: 0 });
 `;
 
-/** It takes over once forking has cost this much within a second, unless one thread alone is at work and so holds up no other. */
+/**
+ * The spawner starts once forks have cost `costMs` within `withinMs`, with at least `running` children alive. With
+ * fewer, there is little other work that a fork could delay.
+ */
 const BUSY = { costMs: 150, withinMs: 1000, running: 6 };
 const IDLE_MS = 30_000;
 
@@ -59,7 +62,7 @@ export class Spawner {
   #cost = { since: 0, ms: 0 };
   #idle: NodeJS.Timeout | undefined;
 
-  /** With the host's mark, it ends with the host. */
+  /** The spawner carries the host's mark, so that it is ended with the host. */
   constructor(mark: string) {
     this.#mark = mark;
   }
@@ -68,7 +71,7 @@ export class Spawner {
     return this.#isReady;
   }
 
-  /** Told what each of the host's own forks has cost, and how many children it then had. */
+  /** Records how long one of the host's own forks took, and how many children were running then. */
   note(costMs: number, running: number): void {
     const now = performance.now();
     if (now - this.#cost.since > BUSY.withinMs) this.#cost = { since: now, ms: 0 };

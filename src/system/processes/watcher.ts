@@ -1,5 +1,6 @@
-// A host that is killed cannot clean up after itself. This small shell on a pipe sees the pipe close, and does.
-// It also holds the threads' environments, in variables that it never exports, and pipes them to the next host.
+// A host that is killed cannot clean up. So a small shell script, the watchdog, reads a pipe from the host and cleans
+// up when that closes. It also keeps the threads' environments, in variables that it never exports, and pipes them to
+// the next host.
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { Socket } from "node:net";
@@ -11,8 +12,8 @@ import { signalMarked } from "./marks.ts";
 /** Tells a restarted host how many restarts in a row led to it. */
 export const RESTARTS_VARIABLE = "TILLER_RESTARTS";
 
-// The script's variables have a prefix, since one that shared a name with the person's would change the next host's.
-// printf is built into every shell, so no value is on a command line. A here-document could be a file.
+// The script's variables have a prefix, so that they cannot overwrite one that the next host inherits. It uses printf,
+// a shell built-in, so that no value appears on a command line. A here-document might be written to disk.
 const SCRIPT = `
 set +a
 unset ${MARK_VARIABLE}
@@ -51,13 +52,13 @@ done | "$@"
 `;
 
 export interface Watchdog {
-  /** The process groups to kill. Marked processes outside them are killed too. */
+  /** Sets the process groups to kill. Marked processes outside them are killed too. */
   setGroups(groups: number[]): void;
-  /** With a count, the watcher goes on to run its restart command. */
+  /** If a count is set, the watchdog runs the restart command after it has cleaned up. */
   setRestart(count: number | undefined): void;
-  /** Holds an environment for the restart command, in place of what the slot held. Slots are numbered from 0. */
+  /** Stores an environment for the restart command, replacing what the slot held. Slots are numbered from 0. */
   keep(slot: number, env: Environment | undefined): void;
-  /** This process is ending in good order. */
+  /** Tells the watchdog that this process is exiting normally. */
   dismiss(): void;
 }
 
@@ -68,7 +69,7 @@ export function startWatcher(mark: string, restartCommand: readonly string[]): W
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
-  // Without a watcher, the next start still sweeps.
+  // If the watchdog cannot start, the next host still kills leftover processes.
   watcher.on("error", () => {}).unref();
   const { stdin } = watcher;
   if (stdin instanceof Socket) stdin.unref();
@@ -88,12 +89,12 @@ export function startWatcher(mark: string, restartCommand: readonly string[]): W
   };
 }
 
-/** Whether a watcher is alive whose host's mark begins so. */
+/** Tells whether a watchdog is alive for a host whose mark has this prefix. */
 export async function isWatched(prefix: string): Promise<boolean> {
   return (await signalMarked(watcherMark(prefix), 0)) > 0;
 }
 
-/** For a host that a watcher has started. A line that the crash cut short is passed over. */
+/** Reads the environments that a watchdog pipes to the host it restarts. A line cut short by the crash is skipped. */
 export function readKeptEnvironments(): Environment[] {
   const schema = z.record(z.string(), z.string());
   return readFileSync(0, "latin1")
@@ -102,7 +103,7 @@ export function readKeptEnvironments(): Environment[] {
     .filter((env) => env !== undefined);
 }
 
-/** It begins unlike any host's mark, so no sweep kills a watcher. */
+/** No host's mark begins like this, so killing a host's leftover processes never kills a watchdog. */
 function watcherMark(mark: string): string {
   return `watcher.${mark}`;
 }

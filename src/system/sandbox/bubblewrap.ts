@@ -1,12 +1,12 @@
 import { seccompFilter } from "./seccomp.ts";
 import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
-/** bwrap itself runs outside, so these must not make it load code that a command has written. */
+/** bwrap itself runs outside the sandbox, so these must not make it load code that a command has written. */
 const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
 
 /**
- * It stays in the caller's process group and keeps the mark, so it is ended like any command, and the kernel then ends
- * all in its pid namespace. It has no terminal to type into, and so needs no `--new-session`.
+ * bwrap stays in the caller's process group and keeps the mark, so it is ended like any command. The kernel then ends
+ * everything in its pid namespace. `--new-session` is not needed, since there is no terminal to type into.
  */
 export function inBubblewrap(program: string, walls: SandboxBackend, launch: SandboxLaunch): SandboxLaunch {
   const flags = [
@@ -20,16 +20,16 @@ export function inBubblewrap(program: string, walls: SandboxBackend, launch: San
   return { ...withFlags(program, flags, launch), sideInput: seccompFilter(walls.unixSockets) };
 }
 
-/** Leaves the program the whole machine, except for the areas. */
+/** Restricts only the given areas. The program keeps its access to the rest of the machine. */
 export function behindMounts(program: string, areas: Area[], launch: SandboxLaunch): SandboxLaunch {
   const mounts = areas.flatMap(({ path, access, isFolder, isBlank }) => {
     if (access !== "none") return ["--ro-bind", path, path];
-    // Git would take the files of a folder that is merely empty for deleted.
+    // A hidden folder is made unreadable. If it were only empty, git would report its files as deleted.
     return isFolder
       ? ["--perms", "0", "--tmpfs", path, "--remount-ro", path]
       : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
   });
-  // Root would see through the permissions of a hidden folder in the project.
+  // Root would ignore the permissions of a hidden folder in the project, so it loses those capabilities.
   const isInProject = ({ path }: Area) => path.startsWith(`${launch.cwd}/`);
   const hidesFolder = areas.some((area) => area.access === "none" && area.isFolder && isInProject(area));
   const rights = hidesFolder ? ["--cap-drop", "CAP_DAC_OVERRIDE", "--cap-drop", "CAP_DAC_READ_SEARCH"] : [];
@@ -58,14 +58,14 @@ function mountsFor({ areas, temporary }: SandboxBackend): string[] {
       return isFolder ? ["--tmpfs", path] : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
     return [access === "write" ? "--bind" : "--ro-bind", path, path];
   };
-  // Last, since what lies deeper needs a mount point made in them.
+  // Masks become read-only last, since deeper areas need their mount points created inside them first.
   const masks = all.filter((area) => area.access === "none" && area.isFolder && !isOwnTmp(area));
   return [...all.flatMap(mount), ...masks.flatMap(({ path }) => ["--remount-ro", path])];
 }
 
 /**
- * The way down to an area under /tmp would otherwise be part of the temporary folder: a write beside the project would
- * seem to work, and a command could swap the way for a link before the next one starts.
+ * Masks the top folder of each area under /tmp. The area's parents would otherwise be in the temporary folder: a write
+ * beside the project would seem to work, and a command could replace a parent with a link before the next one starts.
  */
 function withFootings(areas: Area[]): Area[] {
   const taken = new Set(areas.map(({ path }) => path));

@@ -12,7 +12,7 @@ import { HAS_FILTER } from "./seccomp.ts";
 import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
 export interface Sandbox {
-  /** A program that `isWritable` says a command could have put there is passed over. */
+  /** A sandbox program at a path that `isWritable` accepts is skipped, since a command could have put it there. */
   find(env: Environment, isWritable: (path: string) => boolean): Promise<Enclosure | NoSandbox>;
 }
 
@@ -23,9 +23,9 @@ export interface NoSandbox {
 
 export interface Enclosure {
   program: string;
-  /** Makes the writable folders that are missing. */
+  /** Wraps a command in the sandbox, and creates the writable folders that are missing. */
   wrap(walls: SandboxBackend, launch: SandboxLaunch): Promise<SandboxLaunch>;
-  /** Takes only these areas away, and leaves the network and all else. */
+  /** Restricts only these areas, and leaves the network and everything else available. */
   hide(areas: Area[], launch: SandboxLaunch): SandboxLaunch;
 }
 
@@ -51,7 +51,7 @@ const KIND =
 
 /** The system's folders come before those of PATH. */
 export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "/usr/local/bin"]): Sandbox {
-  // A failure is not kept, so a cure counts from the next command.
+  // Only success is cached, so a sandbox that has been repaired works from the next command.
   const proven = new Set<string>();
   return {
     async find(env, isWritable) {
@@ -95,7 +95,7 @@ async function findProgram(
   return undefined;
 }
 
-/** Runs a command that does nothing, and says what went wrong. */
+/** Runs an empty command in the sandbox. Returns what went wrong, or undefined if it worked. */
 async function probe(
   processes: Processes,
   enclose: (walls: SandboxBackend, launch: SandboxLaunch) => SandboxLaunch,

@@ -1,4 +1,4 @@
-// The macOS sandbox. Of the rules for one operation, the last that matches decides.
+// Builds profiles for the macOS sandbox. Among the rules for one operation, the last that matches decides.
 import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
 
 const services = (...names: string[]) =>
@@ -9,7 +9,7 @@ const BASE = [
   "(deny default)",
   "(allow process-fork process-exec file-read* sysctl-read ipc-posix-sem pseudo-tty user-preference-read)",
   "(allow signal process-info* (target same-sandbox))",
-  // It gives the environment of any of the owner's processes.
+  // This sysctl would reveal the environment of any of the user's processes.
   '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
   '(allow file-write* file-ioctl (regex #"^/dev/(null|zero|ptmx|stdout|stderr|fd/[0-9]+)$"))',
   '(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
@@ -24,7 +24,7 @@ const NETWORK = [
   services("networkd", "ocspd", "trustd.agent", "SystemConfiguration.DNSConfiguration", "SystemConfiguration.configd"),
 ];
 
-/** Paths go in as parameters, so that no name can become part of the profile. */
+/** Paths are passed as parameters, so that a file's name cannot inject rules into the profile. */
 export function inSeatbelt(
   program: string,
   walls: SandboxBackend,
@@ -69,7 +69,7 @@ function socketRules(access: Area["access"], below: string): string[] {
   ];
 }
 
-/** Leaves the program the whole machine, except for the areas. */
+/** Restricts only the given areas. The program keeps its access to the rest of the machine. */
 export function behindRules(program: string, areas: Area[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
   const rules = areas.map(
     ({ access }, index) =>

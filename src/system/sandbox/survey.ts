@@ -4,21 +4,21 @@ import { dirname, join } from "node:path";
 
 export interface FoundPath {
   path: string;
-  /** Changes when something else takes its place. */
+  /** This value changes when another file replaces the one at the path. */
   identity: string;
   isLink: boolean;
 }
 
 export const HELD_SUFFIX = ".held";
 
-/** It runs before and after each command, so it must stay quick in any project. */
+/** The scan runs before and after each command, so it must stay quick in any project. */
 const MAX_SURVEYED_FOLDERS = 500;
 const OWNER_WRITES = 0o200;
 const SKIPPED = "node_modules";
-/** Git takes a folder that has these for a repository, whatever it is called. */
+/** Git treats any folder that has these entries as a repository, whatever its name. */
 const REPOSITORY_ENTRIES = ["HEAD", "objects", "refs"];
 
-/** What has one of the lower-case names, nearest first, down to `depth` folders below. It follows no link. */
+/** Finds entries with one of the lower-case names, down to `depth` folders below the root. It follows no link. */
 export async function survey(root: string, names: string[], depth: number): Promise<FoundPath[]> {
   const paths: string[] = [];
   const visit = async (folder: string) => {
@@ -40,7 +40,7 @@ export async function survey(root: string, names: string[], depth: number): Prom
   }
   const found = paths.sort().map(async (path) => {
     const [own, target] = await Promise.all([lstat, stat].map((look) => look(path).catch(() => undefined)));
-    // An inode's number is soon used again, and a link may have led nowhere.
+    // The identity has several parts, since inode numbers are soon reused, and a link's target may appear later.
     return own
       ? [{ path, identity: `${own.ino}-${own.birthtimeMs}-${target?.ino}`, isLink: own.isSymbolicLink() }]
       : [];
@@ -48,12 +48,12 @@ export async function survey(root: string, names: string[], depth: number): Prom
   return (await Promise.all(found)).flat();
 }
 
-/** Gives a file or folder a free name that no program looks for, and returns that. */
+/** Renames a file or folder to an unused name that no program looks for, and returns the new path. */
 export async function hold(path: string): Promise<string> {
   for (let count = 1; ; count++) {
     const held = `${path}${count > 1 ? `.${count}` : ""}${HELD_SUFFIX}`;
     if (await lstat(held).catch(() => undefined)) continue;
-    // The command may have taken the right to rename from the folder.
+    // The command may have removed the folder's write permission, which a rename needs.
     const { mode } = await stat(dirname(path));
     if (!(mode & OWNER_WRITES)) await chmod(dirname(path), mode | OWNER_WRITES);
     await rename(path, held);
@@ -67,13 +67,16 @@ export async function release(held: string, path: string): Promise<void> {
 }
 
 interface Search {
-  /** How many levels of folders below the top are entered. */
+  /** The search enters this many levels of folders below the top. */
   depth: number;
   maxFolders: number;
   isMatch(name: string, path: string, entry: Dirent): boolean;
 }
 
-/** The outermost matches, outside `.git` and `node_modules`. It follows no link. Nothing if there are too many folders. */
+/**
+ * Returns the outermost matches outside `.git` and `node_modules`, or undefined if there are too many folders. It
+ * follows no link.
+ */
 export async function findMatches(top: string, { depth, maxFolders, isMatch }: Search): Promise<string[] | undefined> {
   const matches: string[] = [];
   const visit = async (folder: string) =>
@@ -91,7 +94,9 @@ export async function findMatches(top: string, { depth, maxFolders, isMatch }: S
   return matches.sort();
 }
 
-/** A mount is lost when its file is replaced from outside, as an editor does on each save. */
+/**
+ * Callers use these to notice a replaced file. A mount is lost when its file is replaced, as editors do on each save.
+ */
 export function identitiesOf(paths: string[]): Promise<(string | undefined)[]> {
   const identityOf = (path: string) =>
     stat(path).then(

@@ -1,20 +1,20 @@
 import type { ProcessSpec } from "../processes/processes.ts";
 
-/** What a command may do at a real path, and below it. */
+/** Says what a command may do at a real path and below it. */
 export interface Area {
   path: string;
   access: "write" | "read" | "none";
   isFolder: boolean;
-  /** A hidden file reads as empty, for programs that would fail if their own settings could not be opened. */
+  /** The hidden file reads as empty. Some programs would fail if they could not open their own settings. */
   isBlank?: boolean;
 }
 
 export interface SandboxBackend {
-  /** Shallowest first: a deeper one overrides. What none of them holds can be read. */
+  /** The shallowest area comes first, and a deeper one overrides it. A path outside all of them can be read. */
   areas: Area[];
-  /** The command's own temporary folder, which is among the writable areas. */
+  /** This is the command's own temporary folder, which is also among the writable areas. */
   temporary: string;
-  /** Nothing of these names may be made, where the system can see to that. */
+  /** A command may not create anything with one of these names, on systems that can enforce this. */
   guardedNames: string[];
   network: boolean;
   unixSockets: boolean;

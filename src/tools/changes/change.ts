@@ -1,4 +1,5 @@
-// What the editing tools share: opening a file to change it, and the plan that replaces it only if nobody else has.
+// The editing tools share this code. It opens a file, and plans a write that happens only if the file is still
+// unchanged.
 
 import { decodeText, isBinary } from "../../base/text.ts";
 import { isStoreFile } from "../../config/home.ts";
@@ -18,27 +19,27 @@ import { writeAll } from "./write-all.ts";
 export interface EditedFile {
   path: string;
   name: string;
-  /** Absent for a new file. A binary one has no `text`. */
+  /** This is absent for a new file. A binary file has no `text`. */
   old?: { bytes: Buffer; hash: string; text?: string };
   links?: { inside: string[]; outside: number };
 }
 
 export interface PlannedChange {
   subject: EditedFile;
-  /** Absent to delete it. */
+  /** This is absent if the file is to be deleted. */
   bytes?: Buffer;
-  /** The file whose content is edited or moved to make `bytes`. Absent when the model gave all of them. */
+  /** This file's content was edited or moved to make `bytes`. It is absent if the model gave the whole content. */
   source?: EditedFile;
 }
 
 export async function openForChange(given: string, context: ToolContext): Promise<EditedFile> {
   const path = await locate(given, context);
   const name = shownPath(path, context.cwd);
-  // The guard on opening knows only this process's own, and a standalone run works beside the host.
+  // The guard in `Files` knows only this process's databases, but a standalone run works beside the host's.
   if (isStoreFile(context.home, path)) throw lockedFileFailure(name);
   const version = await versionOf(context.system.files, path);
   switch (version.kind) {
-    // Even if the model once read it: it could never read it again, and there is nothing left to overwrite.
+    // A deleted file may be created again even if the model once read it, since there is nothing left to overwrite.
     case "missing":
       return { path, name };
     case "folder":
@@ -65,7 +66,7 @@ function changedSince(name: string, when: string): Error {
   return new Error(`${name} has changed since ${when}, so nothing was written. Read it again, then redo the change.`);
 }
 
-/** The changes are made in their order: all of them, or none. */
+/** The plan makes the changes in their order, and makes either all of them or none. */
 export function planChanges(changes: PlannedChange[], summary: string, context: ToolContext): Plan {
   const { files } = context.system;
   for (const change of changes) checkChange(change, changes, context);
@@ -116,7 +117,7 @@ function checkChange({ subject, bytes }: PlannedChange, all: PlannedChange[], co
   }
 }
 
-/** A name outside the folder is left alone: it may be in a package manager's store, which other projects share. */
+/** A hard link outside the folder is left alone: it may be in a package manager's store, which other projects share. */
 function notesOnLinks({ subject: { name, old, links }, bytes }: PlannedChange, cwd: string): string[] {
   if (links === undefined || bytes === undefined || old?.bytes.equals(bytes)) return [];
   const inside = links.inside.map((path) => shownPath(path, cwd)).join(", ");
@@ -139,10 +140,10 @@ function diffsOf(change: PlannedChange, all: PlannedChange[]): string[] {
   return before === undefined ? [moved] : [unifiedDiff(subject.name, before, undefined), moved];
 }
 
-/** The last writer in line for each path. */
+/** Holds the last queued write for each path. */
 const writers = new WeakMap<Files, Map<string, Promise<unknown>>>();
 
-/** One writer at a time, or two threads could both find a file unchanged and one would undo the other. */
+/** Runs one write at a time for each path. Otherwise two threads could both find a file unchanged, and overwrite it. */
 async function inTurn<T>(files: Files, paths: string[], work: () => Promise<T>): Promise<T> {
   const lines = writers.get(files) ?? new Map<string, Promise<unknown>>();
   writers.set(files, lines);

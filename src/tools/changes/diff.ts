@@ -10,10 +10,10 @@ const CONTEXT_LINES = 3;
 const MAX_COMPARED_LINES = 200_000;
 const MAX_CHANGED_LINES = 2000;
 const MAX_COMPARISONS = 50_000_000;
-/** Enough for the header and a few lines. */
+/** Each file's diff keeps at least this much, which is enough for its header and a few lines. */
 const MIN_SHARE_BYTES = 1000;
 
-/** A text is undefined where there is no file. */
+/** `before` is undefined for a new file, and `after` for a deleted one. */
 export function unifiedDiff(name: string, before: string | undefined, after: string | undefined, to = name): string {
   const label = (prefix: string, path: string, text?: string) =>
     text === undefined ? "/dev/null" : isAbsolute(path) ? path : prefix + path;
@@ -21,7 +21,7 @@ export function unifiedDiff(name: string, before: string | undefined, after: str
   return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? "")), MAX_DIFF_BYTES);
 }
 
-/** The long ones are shortened and none is left out, so that whoever approves sees every file. */
+/** Long diffs are shortened but none is left out, so that the person who approves sees every file. */
 export function joinDiffs(diffs: string[]): string {
   let room = MAX_DIFF_BYTES;
   let share = room;
@@ -60,7 +60,7 @@ function hunks(before: string, after: string): string {
   return formatPatch(patch, OMIT_HEADERS);
 }
 
-/** The whole lines at each end that need no comparing, so that a small edit of a large file costs little. */
+/** Finds the equal lines at both ends. They need no comparing, so a small edit of a large file costs little. */
 function unchangedEnds(before: string, after: string): { start: number; kept: number } {
   const { prefix, suffix } = overlap(before, after);
   let start = prefix;

@@ -1,4 +1,4 @@
-/** How much two texts share at their start and, in what is left, at their end. Neither part ends inside a character. */
+/** Measures the common prefix of two texts, and the common suffix of the rest. Neither splits a surrogate pair. */
 export function overlap(one: string, other: string): { prefix: number; suffix: number } {
   const shorter = Math.min(one.length, other.length);
   let prefix = 0;

@@ -6,7 +6,9 @@ import { applyPatch, planPatch, sourcesIn } from "../patch/apply-patch.ts";
 import { TOOLS } from "../registry.ts";
 import { hashOfFile, knownAfter } from "./versions.ts";
 
-/** After a crash, settles a write that was in flight by looking at its files. Such calls run alone, so it is the first. */
+/**
+ * After a crash, settles an unfinished write by examining its files. Writes run alone, so it is the first open call.
+ */
 export async function reconcile(journal: Journal): Promise<void> {
   const [open] = journal.openCalls(1);
   if (open?.prepared?.recovery !== "reconcile") return;

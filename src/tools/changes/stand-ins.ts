@@ -1,4 +1,4 @@
-// The model sees `[hidden NAME]` in the place of a key. A call that writes that back would destroy the key.
+// The model sees `[hidden NAME]` in place of a key. A call that writes this stand-in back would destroy the key.
 
 import type { JsonObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
@@ -7,12 +7,12 @@ import type { Access, Tool, ToolContext } from "../tool.ts";
 import { versionOf } from "./versions.ts";
 
 /**
- * A host that has restarted may not know a key whose stand-in is in the history, so the form counts too. A plain word,
- * as in "[hidden files]", is prose and not a variable's name.
+ * A restarted host may not know a key whose stand-in is in the history, so any text of this form counts too. A plain
+ * word, as in "[hidden files]", is prose and not a variable's name.
  */
 const STAND_IN = /\[hidden (?![A-Z]?[a-z]+\])\w+\]/g;
 
-/** Why a call may not run with this input, if it has a stand-in and could store it. */
+/** Returns the reason to refuse a call whose input has a stand-in that the call could write to a file. */
 export async function standInRefusal(
   call: { tool: Tool; input: JsonObject; accesses: Access[] },
   secrets: Secrets,
@@ -23,7 +23,7 @@ export async function standInRefusal(
   // A command may escape the brackets or the space.
   const text = JSON.stringify(input).replaceAll("\\\\", "");
   let standIns = [...new Set([secrets.maskIn(text) ?? [], text.match(STAND_IN) ?? []].flat())];
-  // Where a file really has those words, as a manual may, they stand for nothing.
+  // If the file really contains those words, as a manual may, they are not a stand-in.
   for (const access of accesses) {
     if (access.type !== "edit" || standIns.length === 0) continue;
     const version = await versionOf(context.system.files, access.path).catch(() => undefined);

@@ -4,7 +4,7 @@ import type { Sighting } from "../../thread/context/sightings.ts";
 import type { FileChange, ToolResult } from "../../thread/events.ts";
 import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
 
-/** What is at a path now. Only a file that is small enough to edit is loaded. */
+/** Describes what is at a path now. A file's content is loaded only if it is small enough to edit. */
 export type DiskVersion =
   | { kind: "file"; bytes: Buffer; hash: string }
   | { kind: "large"; size: number }
@@ -16,20 +16,22 @@ export async function versionOf(files: Files, path: string): Promise<DiskVersion
   if (info.kind !== "file") return { kind: info.kind };
   if (info.size > MAX_EDITED_FILE_BYTES) return { kind: "large", size: info.size };
   let bytes = await files.read(path, 0, info.size + 1);
-  // It is growing, or is one of those system files that claim to be empty.
+  // The file is growing, or is a system file that reports a size of 0.
   if (bytes.length > info.size) bytes = await files.read(path, 0, MAX_EDITED_FILE_BYTES + 1);
   if (bytes.length > MAX_EDITED_FILE_BYTES) return { kind: "large", size: bytes.length };
   return { kind: "file", bytes, hash: hashOf(bytes) };
 }
 
-/** Null when nothing is there. What no tool could have written, such as a folder, gets a word that equals no hash. */
+/** Returns null if the path does not exist. For a folder or the like, it returns a word that equals no hash. */
 export async function hashOfFile(files: Files, path: string): Promise<string | null> {
   const version = await versionOf(files, path);
   if (version.kind === "missing") return null;
   return version.kind === "file" ? version.hash : version.kind;
 }
 
-/** What the model knows once these changes are made. `sourceOf` gives the path that a file's content is edited from. */
+/**
+ * Returns what the model knows after these changes. `sourceOf` gives the path that a file's content was edited from.
+ */
 export function knownAfter(
   changes: FileChange[],
   sourceOf: (path: string) => string | undefined,

@@ -5,15 +5,15 @@ import type { Files } from "../../system/files/files.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { hashOfFile } from "./versions.ts";
 
-/** `bytes` and `old` are absent where there is no file. */
+/** `bytes` is absent to delete the file, and `old` is absent for a new file. */
 interface Write {
   path: string;
   name: string;
   bytes?: Buffer;
   old?: Buffer;
-  /** The file that it is moved from, whose mode it takes. */
+  /** The file is moved from this path, and takes its mode. */
   source?: string;
-  /** Its other names, which are linked to the new file one by one. No file is ever half written. */
+  /** These other names are linked to the new file one by one, so none of them is ever half written. */
   links: string[];
   before: string | null;
   after: string | null;
@@ -29,7 +29,7 @@ const WRITE_ERRORS: Record<string, string> = {
   EEXIST: "a part of its path is a file, not a folder",
 };
 
-/** Returns only a failure. A stop does not break it off, since half a change is worse than all of it. */
+/** Returns a result only if it fails. A stop does not interrupt it, since half a change is worse than all of it. */
 export async function writeAll(
   files: Files,
   writes: Write[],
@@ -62,7 +62,7 @@ export async function writeAll(
     } catch (error) {
       const cause = WRITE_ERRORS[codeOf(error) ?? ""] ?? messageOf(error);
       const failure = `Could not ${bytes ? "write" : "delete"} ${name}: ${cause}.`;
-      // From the last, and no further than a failure: a moved file may then be the only copy of its source.
+      // Undo in reverse order, and stop at the first failure: a moved file may then be the only copy of its source.
       for (const made of done.toReversed()) {
         if (
           await undo(made).then(
@@ -82,7 +82,7 @@ export async function writeAll(
   return undefined;
 }
 
-/** The deepest first. */
+/** Returns the missing folders above a path, the deepest first. */
 async function missingFolders(files: Files, path: string): Promise<string[]> {
   const folder = dirname(path);
   return (await files.stat(folder)) ? [] : [folder, ...(await missingFolders(files, folder))];

@@ -96,7 +96,7 @@ function nameLines(text: string, matches: number[]): string {
 }
 
 function splicesOf(text: string, matches: number[], wanted: string, replacement: string): Splice[] {
-  // The lines quoted only to make the match unique keep their bytes too.
+  // Text that was quoted only to make the match unique is not rewritten, so it keeps its bytes.
   const { prefix, suffix } = overlap(wanted, replacement);
   const inserted = replacement.slice(prefix, replacement.length - suffix);
   const indexOf = originalIndexes(text);

@@ -1,7 +1,7 @@
 import { inspectImage } from "../../base/images.ts";
 import type { ToolResult } from "../../thread/events.ts";
 
-/** The image in binary data, or why it cannot be shown. Nothing if it holds none. */
+/** Returns the image in the bytes, or the reason why it cannot be shown. Returns undefined if they hold no image. */
 export function imageResult(name: string, bytes: Buffer, size?: number): ToolResult | undefined {
   const found = inspectImage(bytes, size);
   if (found === undefined) return undefined;

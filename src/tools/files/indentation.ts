@@ -5,7 +5,9 @@ import type { HunkLine } from "../patch/format.ts";
 const indentOf = (line: string) => line.slice(0, line.length - line.trimStart().length);
 const isBlank = (line: string) => line.trim() === "";
 
-/** A hunk's lines, with the added ones indented to fit the lines that it matched. Nothing if that is not certain. */
+/**
+ * Indents a hunk's added lines to fit the lines that it matched. Returns undefined if the right indentation is unclear.
+ */
 export function reindented(lines: HunkLine[], matched: string[]): HunkLine[] | undefined {
   const pairs = lines
     .filter(({ sign }) => sign !== "+")
@@ -24,12 +26,12 @@ export function reindented(lines: HunkLine[], matched: string[]): HunkLine[] | u
 }
 
 function realIndent(added: string, all: { sign: string; quoted: string; real: string }[]): string | undefined {
-  // Context that lacks one space may only lack its sign, and then says nothing about the added lines.
+  // A context line that lacks one space may only lack its leading sign, so it says nothing about the indentation.
   const pairs = all.filter(({ sign, quoted, real }) => sign !== " " || real !== ` ${quoted}`);
   const known = new Set(pairs.filter(({ quoted }) => quoted === added).map(({ real }) => real));
   if (known.size > 0) return known.size === 1 ? [...known][0] : undefined;
 
-  // A depth that no quoted line has can be placed only if all of them are shifted alike, by the same character.
+  // If no quoted line has this indentation, it can be derived only when all of them are shifted by the same amount.
   const characters = new Set([added, ...pairs.map(({ quoted, real }) => quoted + real)].join(""));
   const shifts = new Set(pairs.map(({ quoted, real }) => real.length - quoted.length));
   const [[character = " "], [shift = 0]] = [characters, shifts];
@@ -37,16 +39,16 @@ function realIndent(added: string, all: { sign: string; quoted: string; real: st
   return isUniform ? character.repeat(added.length + shift) : undefined;
 }
 
-/** Whether an edit matches inside a line's indentation, in such a way that the lines after that one would not fit. */
+/** Tells whether an edit's match starts inside a line's indentation, so that the lines after it would not fit. */
 export function missesIndentation(text: string, at: number, wanted: string, replacement: string): boolean {
   let start = at;
   while (text[start - 1] === " " || text[start - 1] === "\t") start--;
   const missed = text.slice(start, at);
   const [first = "", ...rest] = wanted.split("\n");
   if (missed === "" || isBlank(first) || (start > 0 && text[start - 1] !== "\n")) return false;
-  // What was not quoted of the indentation would be put in front of the next line.
+  // The indentation that was not quoted would end up in front of the next line.
   if (replacement === "" && wanted.endsWith("\n")) return true;
-  // A later line has matched with all of its indentation, so the model knows what that is.
+  // A later line matched with all of its indentation, so the model knows the real indentation.
   if (!rest.every(isBlank)) return false;
   const added = replacement
     .split("\n")

@@ -1,4 +1,4 @@
-// The model sees and writes only LF. These translate to and from what a file really has.
+// The model sees and writes only LF. These functions convert to and from the line endings that a file really has.
 
 /** A lone CR ends a line only in a file with no LF at all. Elsewhere it is content, as it is to git and grep. */
 export function lineBreakOf(text: string): "\n" | "\r" {
@@ -9,14 +9,14 @@ export function withLf(text: string): string {
   return text.replaceAll(lineBreakOf(text) === "\r" ? "\r" : "\r\n", "\n");
 }
 
-/** The ending that every line has, if they agree. */
+/** Returns the line ending that all lines share, or undefined if they differ. */
 export function uniformEnding(text: string): string | undefined {
   if (lineBreakOf(text) === "\r") return "\r";
   if (text.includes("\r\n")) return /(?<!\r)\n/.test(text) ? undefined : "\r\n";
   return text.includes("\n") ? "\n" : undefined;
 }
 
-/** Turns indexes into `withLf(text)` into indexes into `text`. It must be asked in rising order. */
+/** Returns a function that turns indexes into `withLf(text)` into indexes into `text`. Call it in rising order. */
 export function originalIndexes(text: string): (index: number) => number {
   let removed = 0;
   let next = text.indexOf("\r\n");
@@ -26,7 +26,10 @@ export function originalIndexes(text: string): (index: number) => number {
   };
 }
 
-/** The ending of the line at an index, or of the line before an unfinished last one. Ask in rising order. */
+/**
+ * Returns a function that gives the ending of the line at an index. An unfinished last line gets the ending of the line
+ * before it. Call it in rising order.
+ */
 export function localEndings(text: string): (index: number) => string {
   if (lineBreakOf(text) === "\r") return () => "\r";
   const last = text.lastIndexOf("\n");

@@ -1,4 +1,4 @@
-// Finds what the model probably meant by quoted text that is not in the file, so that its next try can succeed.
+// Finds what the model probably meant when it quoted text that is not in the file, so that its next try can succeed.
 import { abridge } from "../output/excerpt.ts";
 import { numbered } from "./lines.ts";
 
@@ -6,7 +6,7 @@ const MAX_SEARCHED_CHARS = 4_000_000;
 const MAX_SEARCHED_LINES = 200_000;
 const MAX_SHOWN_LINES = 40;
 const MAX_LINE_BYTES = 500;
-/** The share of a line's trigrams that another must have to be worth showing. */
+/** A line is shown as a near match only if it has at least this share of the wanted line's trigrams. */
 const MIN_LIKENESS = 0.3;
 
 export function describeNearest(text: string, wanted: string): string {
@@ -20,7 +20,7 @@ export function describeNearest(text: string, wanted: string): string {
   if (start === undefined) return "Nothing like it was found either. Read the file to see what it holds now.";
 
   const differing = want.findIndex((line, index) => line !== have[start + index]);
-  // A long quotation is shown from just before the place where it goes wrong.
+  // A long quotation is shown from just before the first line that differs.
   const skipped = want.length > MAX_SHOWN_LINES ? Math.max(0, differing - 3) : 0;
   const first = Math.max(0, start + skipped);
   const shown = lines
@@ -34,11 +34,11 @@ function withoutSpace(line: string): string {
   return line.replace(/\s+/g, "");
 }
 
-/** Each line that both have votes, with its length, for the start that would align them. */
+/** Each line that both texts contain votes for the start that would align them. Longer lines get more votes. */
 function bySharedLines(have: string[], want: string[]): number | undefined {
   const places = new Map(want.map((line, index) => [line, index]));
   const votes = new Map<number, number>();
-  // Closing brackets alone match everywhere, and say nothing.
+  // Closing brackets match everywhere, so a match needs over a quarter of the wanted text.
   let best = { start: Number.NaN, votes: want.join("").length / 4 };
   for (const [index, line] of have.entries()) {
     const place = places.get(line);
@@ -58,7 +58,7 @@ function byLongestLine(have: string[], want: string[]): number | undefined {
   for (const [index, line] of have.entries()) {
     const found = trigrams(line);
     const shared = sought.intersection(found).size;
-    // Between lines that share as much, the one with less besides wins.
+    // If two lines share equally many trigrams, the one with fewer other trigrams wins.
     const score = shared + shared / (found.size + 1);
     if (shared >= sought.size * MIN_LIKENESS && score > best.score) best = { index, score };
   }

@@ -4,19 +4,19 @@ import { lineBreakOf, numbered } from "./lines.ts";
 
 const KEPT_END_BYTES = MAX_READ_LINE_CHARS / 2;
 
-/** Picks numbered lines out of text that arrives in pieces, holding no more than it will show. */
+/** Selects numbered lines from text that arrives in pieces, and keeps no more than it will show. */
 export class LinePage {
   readonly lines: string[] = [];
-  /** How many lines have gone by, shown or not. */
+  /** Counts all the lines so far, including those that are not shown. */
   counted = 0;
   full = false;
-  /** Whether one of `lines` has been shortened. */
+  /** This is set if any of `lines` has been shortened. */
   isClipped = false;
   readonly #first: number;
   readonly #limit: number;
   #size = 0;
   #lineBreak: string | undefined;
-  /** The unfinished line: its length, and both of its ends. */
+  /** These three fields hold the length and both ends of the unfinished line. */
   #length = 0;
   #head = "";
   #tail = "";

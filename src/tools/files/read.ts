@@ -65,7 +65,7 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
       const { status, output } = present(name, page, first);
-      // A hidden key is noted now, since a later host may not know it.
+      // Whether a key was hidden is decided now, since a later host may not know that key.
       const isExact = status === "ok" && !page.isClipped && isUnicode(bytes) && context.redact(output) === output;
       const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
       return { status, output: output + encodingNote(name, isUnicode(bytes)), seen, sightings };
@@ -124,7 +124,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   return { status: page.lines.length > 0 ? "ok" : "error", output: output + note } satisfies ToolResult;
 }
 
-/** For a page that has seen the whole file. */
+/** The page must have seen the whole file, since the result states its number of lines. */
 function present(name: string, { lines, counted }: LinePage, first: number): ToolResult {
   if (lines.length === 0)
     return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };

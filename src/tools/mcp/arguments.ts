@@ -1,5 +1,6 @@
 // Many servers silently drop an argument that they do not know, so a call that has one is refused before it is sent.
-// No name counts as a mere label, since a `description` may be the point of the call. The server judges the values.
+// Unlike with built-in tools, no name is ignored as a label: a `description` may be the point of the call. Only names
+// are checked here, and the server checks the values.
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { unknownArguments } from "../arguments.ts";
@@ -8,9 +9,9 @@ import { listOf, referenceIn } from "./parameters.ts";
 
 type Schema = Record<string, unknown>;
 
-/** The keywords whose schemas apply to the same value as the schema that holds them. */
+/** The schemas under these keywords apply to the same value as the schema that contains them. */
 const BRANCHES = ["allOf", "anyOf", "oneOf", "if", "then", "else"];
-/** The keywords by which an object may have other names than its `properties`. */
+/** These keywords can allow an object to have names that are not in its `properties`. */
 const OPENINGS = [
   ...["additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames"],
   ...["dependentSchemas", "dependencies", "$dynamicRef", "$recursiveRef"],
@@ -23,7 +24,7 @@ export function argumentsFor(inputSchema: unknown): z.ZodType<JsonObject> {
   });
 }
 
-/** A name is unknown only if the schemas name others, and none of them leaves room for it. */
+/** A name is unknown only if the schemas list other names, and none of the schemas allows extra ones. */
 function* unknownIn(
   value: unknown,
   given: unknown[],
@@ -53,7 +54,9 @@ function* unknownIn(
   }
 }
 
-/** Nothing if a reference cannot be followed, or a branch takes any object, since any name may then be valid. */
+/**
+ * Returns undefined if a reference cannot be followed or a branch accepts any object, since any name may then be valid.
+ */
 function withBranches(given: unknown[], root: Schema): Schema[] | undefined {
   const schemas = new Set(given);
   for (const schema of schemas) {

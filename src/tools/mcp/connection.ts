@@ -1,4 +1,4 @@
-// One life of a server: one process, or one session over HTTP.
+// A connection covers one run of an MCP server: one process, or one session over HTTP.
 import {
   Client,
   type Progress,
@@ -17,7 +17,7 @@ import { MAX_LIST_PAGES, MAX_LISTED_TOOLS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";
 import { StdioTransport } from "./stdio.ts";
 
-/** `isModern` is the protocol of 2026, which has no handshake. Nearly every server takes the older one too. */
+/** `isModern` selects the protocol of 2026, which has no handshake. Nearly every server accepts the older one too. */
 export type Way = ServerSpec["route"] & { isModern?: boolean };
 
 export interface ListedTool {
@@ -28,19 +28,21 @@ export interface ListedTool {
 
 export type McpOutcome =
   | { result: JsonObject }
-  // The server said no, or never got the call.
+  // The server refused the call, or never received it.
   | { refusal: string }
-  // It may have done anything.
+  // The answer was lost, so the call may or may not have had its effect.
   | { loss: string };
 
-/** Deadlines are kept on Tiller's clock, so the SDK's own is as late as a timer can be. */
+/** Deadlines run on Tiller's clock, so the SDK's own timeout is set to the longest that a timer allows. */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
-/** What servers answer for a session that they have forgotten, and old ones for a POST to their stream. */
+/**
+ * Servers answer with these statuses for a forgotten session. Older servers also answer so to a POST to their stream.
+ */
 const NO_SUCH_SESSION = [400, 404];
 const NO_SUCH_TRANSPORT = [400, 404, 405];
 
-// The SDK's own schemas would refuse a whole list for one odd tool, and a whole result for one odd block.
+// The SDK's own schemas would refuse a whole list for one malformed tool, and a whole result for one malformed block.
 const anyObject = z.custom<JsonObject>(isRecord);
 const page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().catch("") });
 const listedTool = z.object({
@@ -51,7 +53,7 @@ const listedTool = z.object({
 });
 
 export class McpConnection {
-  /** Why it is over, once it is. */
+  /** Says why the connection has closed. It is undefined while the connection is open. */
   trouble: string | undefined;
   readonly #way: Way;
   readonly #client: Client;
@@ -75,7 +77,9 @@ export class McpConnection {
     return this.#transport instanceof StdioTransport ? this.#transport.lastOutput : "";
   }
 
-  /** Closes itself if it fails, and then returns another way to try if the server's refusal points to one. */
+  /**
+   * On failure, it closes the connection. It then returns other options to try, if the server's refusal suggests any.
+   */
   async open(): Promise<Way | undefined> {
     const way = this.#way;
     try {
@@ -89,7 +93,7 @@ export class McpConnection {
     }
   }
 
-  /** Closes itself if it fails. */
+  /** On failure, it closes the connection and returns undefined. */
   async list(): Promise<ListedTool[] | undefined> {
     if (this.trouble !== undefined) return undefined;
     const tools = new Map<string, ListedTool>();
@@ -101,7 +105,7 @@ export class McpConnection {
         const listed = await this.#client.request({ method: "tools/list", params }, page, NO_TIMEOUT);
         for (const item of listed.tools.slice(0, MAX_LISTED_TOOLS)) {
           const { data } = listedTool.safeParse(item);
-          // One that runs only as a task cannot be called.
+          // A tool that runs only as a task cannot be called.
           if (data && data.execution?.taskSupport !== "required") tools.set(data.name, { inputSchema: {}, ...data });
         }
         cursor = listed.nextCursor;

@@ -1,4 +1,4 @@
-// The SDK's HTTP transports, on Tiller's own HTTP, and told to say when an answer can no longer come.
+// Runs the SDK's HTTP transports over Tiller's own HTTP client, and reports when an answer can no longer arrive.
 import {
   type FetchLike,
   isJSONRPCNotification,
@@ -73,7 +73,7 @@ function fetchThrough({ env }: HttpServerSpec, { http }: System, onLost: OnLost)
   };
 }
 
-/** A frame is a whole body, or one event of a stream. */
+/** Enforces the size limit on each frame, which is a whole body or one event of a stream. */
 async function* bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, onLost: OnLost) {
   let frameBytes = 0;
   let seam = "";

@@ -1,22 +1,23 @@
-// Names that every provider takes. Rules and open approvals hold them, so they do not depend on which servers are up.
+// Gives MCP tools names that every provider accepts. Rules and open approvals store these names, so they must not
+// depend on which servers are running.
 import { hashOf } from "../../system/hash.ts";
 import { MAX_NAME_CHARACTERS, MAX_SERVER_NAME_CHARACTERS } from "./limits.ts";
 
 const HASH_CHARACTERS = 8;
 
-/** The start of the names of a server's tools. None is the start of another. */
+/** Returns the prefix for the names of a server's tools. No server's prefix begins with another's. */
 export function prefixOf(server: string, servers: string[]): string {
   const legal = (name: string) => name.replace(/[^A-Za-z0-9-]+/g, "_").replace(/^_|_$/g, "");
   return `mcp__${labeller(servers, legal, MAX_SERVER_NAME_CHARACTERS)(server)}__`;
 }
 
-/** Names each of one server's tools. */
+/** Returns a function that names each tool of one server. */
 export function namer(prefix: string, tools: string[]): (tool: string) => string {
   const label = labeller(tools, (name) => name.replace(/[^\w-]/gu, "_"), MAX_NAME_CHARACTERS - prefix.length);
   return (tool) => prefix + label(tool);
 }
 
-/** A name that is too long, or that looks like another once it is legal, ends in a hash of the real one. */
+/** A name that is too long, or that collides with another once it is made legal, ends in a hash of the original. */
 function labeller(names: string[], legal: (name: string) => string, most: number): (name: string) => string {
   const alike = Map.groupBy(names, legal);
   return (name) => {

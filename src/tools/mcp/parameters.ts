@@ -1,5 +1,5 @@
-// A provider refuses a whole request for one schema that it dislikes, so only what all of them take is passed on.
-// Nothing is checked against the result: the server judges its own arguments.
+// A provider refuses a whole request for one schema that it does not support, so this keeps only what all providers
+// accept. Arguments are not validated against the result: the server does that.
 import { isRecord, type Json, type JsonObject, mapStrings } from "../../base/json.ts";
 import { abridge } from "../output/excerpt.ts";
 import { MAX_DESCRIPTION_BYTES, MAX_SCHEMA_BYTES, MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
@@ -15,7 +15,7 @@ const isCount = (value: unknown) => Number.isSafeInteger(value) && Number(value)
 const isPlain = (value: unknown) => value === null || typeof value !== "object";
 const isPlainList = (value: unknown) => Array.isArray(value) && value.every(isPlain);
 
-/** The keywords that hold no schema, and the values that each may have. */
+/** Lists the keywords that contain no schema, each with a test for the values that it may have. */
 const KEYWORDS: [string[], (value: unknown) => boolean][] = [
   [["title", "format"], isText],
   [["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], isNumber],
@@ -41,7 +41,7 @@ export function parametersOf(given: unknown): JsonObject {
   return { type: "object", properties: {} };
 }
 
-/** One walk over a schema. References can make it endless, so it counts its steps. */
+/** Walks over a schema once. References can make the walk endless, so it counts the nodes that it visits. */
 class Repair {
   nodes = 0;
   readonly #root: Schema;
@@ -50,7 +50,7 @@ class Repair {
     this.#root = root;
   }
 
-  /** The top must be a plain object, so the properties of its alternatives are offered side by side. */
+  /** The top level must be a plain object, so the properties of its alternatives are merged into one. */
   object(depth: number): Schema {
     const top = this.#flatten(this.#root, []);
     const choices = listOf(top.schema.anyOf ?? top.schema.oneOf).map(
@@ -97,7 +97,7 @@ class Repair {
     if (isRecord(schema.properties)) {
       const properties = entriesOf(schema.properties);
       const named = new Set(listOf(schema.required));
-      // An early draft marks each property instead.
+      // An early draft of JSON Schema marks each property as required instead.
       const required = properties.filter(
         ([name, inner]) => named.has(name) || (isRecord(inner) && inner.required === true),
       );
@@ -107,7 +107,9 @@ class Repair {
     return repaired;
   }
 
-  /** With its reference and its `allOf` merged in. No reference on the path to here is followed again. */
+  /**
+   * Merges a schema's reference and its `allOf` into it. A reference that is already on the path is not followed again.
+   */
   #flatten(given: unknown, above: unknown[], depth = MAX_SCHEMA_DEPTH): { schema: Schema; path: unknown[] } {
     if (!isRecord(given) || depth === 0 || ++this.nodes > MAX_SCHEMA_NODES) return { schema: {}, path: above };
     const { $ref, allOf, ...own } = given;

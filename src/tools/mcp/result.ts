@@ -1,4 +1,4 @@
-// What a server's result says to the model.
+// Converts a server's result to the text and images that the model gets.
 
 import { isDeepStrictEqual } from "node:util";
 import { inspectImage } from "../../base/images.ts";

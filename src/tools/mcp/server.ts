@@ -1,4 +1,4 @@
-// A server from turn to turn: started, asked for its tools, and started again when it has died.
+// Manages one MCP server across turns: it starts the server, lists its tools, and restarts it when it has died.
 import { stripVTControlCharacters } from "node:util";
 import { within } from "../../system/clock.ts";
 import { hashOf } from "../../system/hash.ts";
@@ -8,7 +8,7 @@ import { type ListedTool, McpConnection, type Way } from "./connection.ts";
 import { MAX_REMEMBERED_SLOW_SERVERS, MAX_TROUBLE_BYTES, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";
 
-/** The servers that have kept a turn waiting in vain. Kept for the whole host, since idle threads are unloaded. */
+/** Holds the servers that a turn has waited for in vain. The whole host shares it, since idle threads are unloaded. */
 const slow = new Set<string>();
 
 export function identityOf(spec: ServerSpec): string {
@@ -22,11 +22,11 @@ export class Server {
   readonly #system: System;
   readonly #hide: (text: string) => string;
   #connection: McpConnection | undefined;
-  /** Of the current connection, once it has listed them. */
+  /** Holds the tools of the current connection, once it has listed them. */
   #tools: ListedTool[] | undefined;
   #starting: Promise<void> | undefined;
   #listing: Promise<void> | undefined;
-  /** Why its last start failed, which may have been after the turn had stopped waiting. */
+  /** Says why the last start failed, which may have happened after the turn had stopped waiting. */
   #lastFailure: string | undefined;
   #isClosed = false;
 
@@ -43,9 +43,12 @@ export class Server {
     return this.#starting !== undefined || this.#ready !== undefined;
   }
 
-  /** Its tools for a new turn, or why there are none. Only the turn that begins something waits for it. */
+  /**
+   * Returns the tools for a new turn, or why there are none. Only the turn that begins a start or a listing waits for
+   * it.
+   */
   async toolsNow(signal: AbortSignal): Promise<ListedTool[] | string> {
-    // Asking anew also finds the changes that a server does not announce, and a session that it has forgotten.
+    // Listing again also finds changes that the server did not announce, and reveals a session that it has forgotten.
     if (this.#ready && !this.#listing) {
       this.#listing = this.#list(this.#ready).finally(() => (this.#listing = undefined));
       await within(this.#system.clock, SHORT_WAIT_MS, this.#listing, signal);
@@ -60,13 +63,13 @@ export class Server {
     return (this.#ready && this.#tools?.filter(isWanted)) ?? this.#whyNotReady();
   }
 
-  /** A connection for a call, or why there is none. */
+  /** Returns a connection for a call, or the reason why there is none. */
   async connect(signal: AbortSignal): Promise<McpConnection | string> {
     if (!this.#ready) await within(this.#system.clock, this.spec.startSeconds * 1000, this.#start(), signal);
     return this.#ready ?? this.#whyNotReady();
   }
 
-  /** What went wrong, with the server's last output, fit to be stored. */
+  /** Adds the server's last output to an error, and makes both safe to store. */
   explain(why: string): string {
     const clean = (text: string) => stripVTControlCharacters(this.#hide(text)).trim();
     const output = lastBytes(clean(this.#connection?.lastOutput ?? ""), MAX_TROUBLE_BYTES);
@@ -107,7 +110,7 @@ export class Server {
   }
 
   async #open(way: Way): Promise<void> {
-    // Two of one server may not be able to run side by side.
+    // Two instances of one server may not be able to run at the same time.
     await this.#connection?.close();
     if (this.#isClosed) return;
     const connection = new McpConnection(way, this.#system);
@@ -115,7 +118,7 @@ export class Server {
     const otherWay = await connection.open();
     if (otherWay === undefined) return this.#list(connection);
     await this.#open(otherWay);
-    // The other way was only a guess.
+    // The second transport was only a guess, so if it fails too, the first error is the one to report.
     if (!this.#ready && !this.#isClosed && !otherWay.isModern) this.#connection = connection;
   }
 

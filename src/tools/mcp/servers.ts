@@ -1,4 +1,4 @@
-// The MCP servers of one thread, kept in step with its entries.
+// Keeps the MCP servers of one thread in line with its settings.
 import type { McpServer } from "../../api/api.ts";
 import { messageOf } from "../../base/failure.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
@@ -19,7 +19,7 @@ interface Occasion {
   place: ToolEnvironment;
   secrets: Secrets;
   signal: AbortSignal;
-  /** How many other tools the model is offered. */
+  /** Counts the other tools that the model is given. */
   otherTools: number;
 }
 
@@ -39,7 +39,7 @@ export class Servers {
     return this.#servers.values().some((server) => server.isLive);
   }
 
-  /** Never fails for a server's sake: one that cannot be used costs a notice. */
+  /** A server that cannot be used does not make this fail. It only adds a notice. */
   async toolsFor(entries: McpServerEntries, occasion: Occasion): Promise<{ tools: Tool[]; notices: string[] }> {
     for (const name of this.#servers.keys()) if (!entries.has(name)) void this.#close(name);
     const answers = await Promise.all(
@@ -79,7 +79,7 @@ export class Servers {
     for (const key of keysIn(spec)) secrets.learn({ MCP_API_KEY: key }, place.settings);
     signal.throwIfAborted();
     if (this.#servers.get(name)?.identity !== identityOf(spec)) await this.#close(name);
-    // A stop has released the servers, and nothing would end one that started now.
+    // After a stop the servers have been released, and nothing would end one that started now.
     signal.throwIfAborted();
     const server = this.#servers.get(name) ?? new Server(name, spec, this.#system, (text) => secrets.hide(text));
     this.#servers.set(name, server);
@@ -97,7 +97,7 @@ export class Servers {
   }
 }
 
-/** The most tools that each server may offer, so that a large one does not crowd out the others. */
+/** Returns how many tools each server may give, so that a large server does not crowd out the others. */
 function shareOf(listings: Listing[], room: number): number {
   const total = (share: number) => listings.reduce((sum, { listed }) => sum + Math.min(share, listed.length), 0);
   let share = room;

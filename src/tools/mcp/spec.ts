@@ -1,4 +1,4 @@
-// From an entry of the settings or of an editor to all that starting its server takes.
+// Resolves a server's entry, from the settings or from an editor, to everything that is needed to start it.
 
 import { basename, resolve } from "node:path";
 import { parseEnv } from "node:util";
@@ -20,14 +20,16 @@ export interface ServerSpec {
   silenceSeconds: number;
   includeTools?: string[];
   excludeTools: string[];
-  /** All that the entry names, by variable, header or option. Some of it may be keys. */
+  /** Lists each value of the entry with the name of its variable, header or option. Some of them may be keys. */
   given: [name: string, value: string][];
 }
 
 type SpecContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 type Values = Record<string, string | null>;
 
-/** What programs need to be found and to reach the network. Nothing here differs between two terminals. */
+/**
+ * Servers inherit these variables, to find programs and reach the network. None of them differs between two terminals.
+ */
 const INHERITED = new RegExp(
   `^(${[
     "PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_(ALL|CTYPE)|(WAYLAND_)?DISPLAY|XAUTHORITY",
@@ -37,7 +39,7 @@ const INHERITED = new RegExp(
 );
 const VARIABLE = /\$\{(?:(env|input):)?([\w-]+|\/)(?::-([^}]*))?\}/g;
 
-/** Throws what is wrong with the entry, quoting none of its values. An editor's entry is taken as it stands. */
+/** Throws if the entry has a mistake, without quoting its values. Variables in an editor's entry are not expanded. */
 export async function specOf(entry: McpServerEntry | McpServer, place: SpecContext): Promise<ServerSpec> {
   const given: ServerSpec["given"] = [];
   const terms = "name" in entry ? undefined : entry;
@@ -102,7 +104,7 @@ function expand(text: string, { cwd, env }: SpecContext, given: ServerSpec["give
   });
 }
 
-/** `--name value`, `--name=value` or `Name: value`. */
+/** Splits `--name value`, `--name=value` or `Name: value` into its name and value. */
 function optionOf(word: string, before = ""): [name: string, value: string] {
   const [, name, value = word] = /^([\w-]+)(?:=|:(?!\/\/))(.*)$/s.exec(word) ?? [];
   return [name ?? (before.startsWith("-") && !word.startsWith("-") ? before : ""), value];
@@ -116,7 +118,7 @@ async function readEnvFile(path: string, { system: { files } }: SpecContext): Pr
   return Object.fromEntries(variables.map(([name, value]) => [name, value ?? ""]));
 }
 
-/** Node's own complaint would quote the value. */
+/** Headers are checked here, because Node's own error would quote the value. */
 function checked(headers: Record<string, string>): Record<string, string> {
   for (const [name, value] of Object.entries(headers)) {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new Error("the name of one of its headers is not valid.");

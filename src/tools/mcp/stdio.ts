@@ -1,4 +1,4 @@
-// The SDK's own transport starts its process itself, where no stop and no watcher would find it.
+// This replaces the SDK's stdio transport, which starts a process that neither a stop nor the watchdog would find.
 
 import { StringDecoder } from "node:string_decoder";
 import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
@@ -17,7 +17,7 @@ export const FRAME_TOO_LARGE = `it sent a frame of over ${MAX_FRAME_BYTES / 2 **
 export class StdioTransport implements Transport {
   onmessage: Transport["onmessage"];
   onclose: Transport["onclose"];
-  /** The end of its stderr, and of the lines on its stdout that were no frames. */
+  /** Holds the end of the server's stderr, and of any lines on its stdout that were not frames. */
   lastOutput = "";
   readonly #launch: StdioServerSpec;
   readonly #system: System;
@@ -55,7 +55,7 @@ export class StdioTransport implements Transport {
     if (this.#closed === undefined) this.#child?.input?.write(`${JSON.stringify(message)}\n`);
   }
 
-  /** Ends it and all that it started. The end of its input gives it a moment to tidy up. */
+  /** Ends the server and all that it started. Its input is closed first, which gives it a moment to clean up. */
   close(): Promise<void> {
     this.#closed ??= Promise.resolve().then(async () => {
       this.onclose?.();
@@ -82,7 +82,7 @@ export class StdioTransport implements Transport {
   }
 }
 
-/** The SDK would drop an answer that has one key too many, such as `"error": null`, and its call would never end. */
+/** The SDK would drop an answer with an extra key, such as `"error": null`, and the call would then never end. */
 function messageIn(line: string): JSONRPCMessage | undefined {
   const frame = frameIn(line);
   if (frame?.jsonrpc === undefined) return undefined;
@@ -97,7 +97,7 @@ function messageIn(line: string): JSONRPCMessage | undefined {
 function unstartable(program: string, error: unknown): string {
   if (codeOf(error) !== "ENOENT") return `it cannot be started (${messageOf(error)}).`;
   const [first, second] = program.split(/\s+/);
-  // The rest of a whole command line could be a key.
+  // If this is a whole command line, the rest of it could contain a key.
   return second === undefined
     ? `the program "${program}" was not found.`
     : `the program "${first} …" was not found. Its arguments belong in "args".`;

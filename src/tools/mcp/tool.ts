@@ -1,4 +1,4 @@
-// One tool of a server, as one of Tiller's.
+// Wraps one tool of an MCP server as a Tiller tool.
 
 import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
@@ -24,7 +24,7 @@ export function toolOf(name: string, listed: ListedTool, server: Server): Tool<J
     schema: argumentsFor(listed.inputSchema),
     parameters: parametersOf(listed.inputSchema),
     title: (input) => (Object.keys(input).length > 0 ? abridge(JSON.stringify(input), MAX_TITLE_BYTES) : ""),
-    // Whatever its server says of it: a hint that it only reads is the server's word.
+    // A server's hint that a tool only reads is ignored, since Tiller cannot verify it.
     access: async () => [{ type: "other" }],
     plan: async (input, context) => ({ run: () => run(listed.name, input, server, context) }),
   };

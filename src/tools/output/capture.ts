@@ -4,7 +4,6 @@ import type { System } from "../../system/system.ts";
 import { MAX_OUTPUT_BYTES, MAX_SAVED_OUTPUT_BYTES } from "../limits.ts";
 import { formatSize, joinEnds } from "./excerpt.ts";
 
-/** The part of a tool's context that output needs. */
 interface OutputContext {
   system: System;
   operation: string;
@@ -12,10 +11,12 @@ interface OutputContext {
   redact(text: string): string;
 }
 
-// Each half keeps more than is saved, so a key that the gap cuts in two, and that redaction misses, is left out.
+// Each half keeps more than is saved. A key that is split at the gap escapes redaction, but then lies in this margin.
 const MARGIN_BYTES = 64_000;
 
-/** A command's output, however long: the first half of one buffer holds its start, the second is a ring for its end. */
+/**
+ * Captures output of any length. The buffer's first half holds the start, and its second half is a ring for the end.
+ */
 export class OutputCapture {
   readonly #savedBytes: number;
   readonly #half: number;
@@ -49,7 +50,7 @@ export class OutputCapture {
     return this.#total < this.#half ? this.#total : this.#half + (this.#total % this.#half);
   }
 
-  /** What the model is told. Output that does not fit is saved, and the model is told where. */
+  /** Returns the text for the model. Output that does not fit is saved to a file, which the text names. */
   async report(context: OutputContext): Promise<string> {
     const { start, end, size } = this.#ends(context);
     if (size <= MAX_OUTPUT_BYTES) return start;
@@ -68,7 +69,7 @@ export class OutputCapture {
     );
   }
 
-  /** As much as the model is told, with nothing saved. */
+  /** Returns as much text as `report` does, but saves no file. */
   excerpt(context: OutputContext): string {
     const { start, end, size } = this.#ends(context);
     return size <= MAX_OUTPUT_BYTES ? start : joinEnds(start, end, size, MAX_OUTPUT_BYTES);
@@ -86,7 +87,7 @@ export class OutputCapture {
   }
 }
 
-/** Tiller's own words follow a command's in brackets, each on a line. */
+/** Appends Tiller's own notes to a command's output, each in brackets on its own line. */
 export function withNotes(output: string, ...notes: string[]): string {
   return notes.reduce((text, note) => `${text}${text === "" || text.endsWith("\n") ? "" : "\n"}[${note}]`, output);
 }

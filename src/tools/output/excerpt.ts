@@ -15,7 +15,9 @@ export function lastBytes(text: string, limitBytes: number): string {
   return bytes.toString("utf8", start);
 }
 
-/** Both ends of a text of `totalBytes`. `start` and `end` may overlap, as long as each fills half of the limit. */
+/**
+ * Joins both ends of a text of `totalBytes`. `start` and `end` may overlap, as long as each fills half of the limit.
+ */
 export function joinEnds(start: string, end: string, totalBytes: number, limitBytes: number): string {
   const half = Math.floor((limitBytes - gap(totalBytes).length) / 2);
   const head = firstBytes(start, half);
@@ -32,7 +34,7 @@ export function excerpt(text: string, limitBytes: number): string {
   return size <= limitBytes ? text : joinEnds(text, text, size, limitBytes);
 }
 
-/** The start of a text, with a sign when there is more. */
+/** Returns the start of a text, with an ellipsis if there is more. */
 export function abridge(text: string, limitBytes: number): string {
   const start = firstBytes(text, limitBytes);
   return start.length < text.length ? `${start}…` : start;

@@ -1,7 +1,7 @@
 import type { ToolContext } from "../tool.ts";
 import { OutputCapture } from "./capture.ts";
 
-/** A text as the model is told it. One that is too long is cut and saved, as a command's output is. */
+/** Prepares a text for the model. If it is too long, it is cut and saved, as a command's output is. */
 export function reportText(text: string, context: ToolContext): Promise<string> {
   const capture = new OutputCapture();
   capture.add(Buffer.from(text));

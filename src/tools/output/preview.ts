@@ -3,7 +3,7 @@ import { isContinuation } from "../../base/text.ts";
 import { MAX_PREVIEW_BYTES, MAX_PREVIEW_BYTES_PER_SECOND } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";
 
-/** Shows output as it comes. What a flood brings beyond the limits is not even decoded. */
+/** Returns a function that previews output as it arrives. Output beyond the limits is skipped without being decoded. */
 export function previewer(context: ToolContext): (chunk: Buffer) => void {
   const decoder = new StringDecoder("utf8");
   let second = { endsAt: 0, left: 0 };

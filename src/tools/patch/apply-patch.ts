@@ -63,19 +63,21 @@ function pathsIn(sections: Section[]): string[] {
   return [...paths];
 }
 
-/** What all the sections of a patch make of one file. */
+/** Describes the combined effect of all of a patch's sections on one file. */
 interface Fate {
   given: string;
-  /** Whether the first section that names it takes it to be there. */
+  /** The first section that names the file expects it to exist. */
   existed: boolean;
-  /** Absent when it ends up deleted. */
+  /** This is absent if the file ends up deleted. */
   content?: Recipe;
 }
 
-/** New text, or what is in the file at a real path; then each section's hunks in turn. */
+/** Content starts as new text or as the file at a real path. Each section's hunks are then applied in turn. */
 type Recipe = ({ text: string } | { source: string }) & { updates: Hunk[][] };
 
-/** `done` has the files that a crash left already changed. Each of the others can still be made from what is there. */
+/**
+ * `done` lists the files that were already changed before a crash. The others can still be made from what is on disk.
+ */
 export async function planPatch(patch: string, context: ToolContext, done = new Set<string>()): Promise<Plan> {
   try {
     const all = await fatesOf(parsePatch(patch), context);
@@ -103,7 +105,7 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
   }
 }
 
-/** By real path. A section sees what the ones before it did, and no file is read yet. */
+/** Returns the outcome for each real path, without reading any file. Each section sees the effect of earlier ones. */
 async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<string, Fate>> {
   const fates = new Map<string, Fate>();
   const create = async (given: string, content: Recipe) => {
@@ -143,7 +145,7 @@ async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<s
   return fates;
 }
 
-/** For each real path that a patch writes, the path that its content is edited or moved from, if any. */
+/** Maps each real path that a patch writes to the path that its content is edited or moved from, if there is one. */
 export async function sourcesIn(patch: string, context: ToolContext): Promise<Map<string, string | undefined>> {
   const fates = await fatesOf(parsePatch(patch), context);
   return new Map([...fates].map(([path, { content }]) => [path, sourceOf(content)]));

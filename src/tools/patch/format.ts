@@ -1,4 +1,4 @@
-// Reads the patch format of Codex, as loosely as models write it.
+// Parses the patch format of Codex, and tolerates the mistakes that models make in it. It is not a unified diff.
 import { abridge } from "../output/excerpt.ts";
 
 export interface HunkLine {
@@ -7,9 +7,9 @@ export interface HunkLine {
 }
 
 export interface Hunk {
-  /** Where it begins in the patch, from 1. */
+  /** The hunk begins at this line of the patch, counting from 1. */
   line: number;
-  /** What follows each of its `@@`: lines of the file that come before it. */
+  /** Holds the text after each `@@`. Each names a line of the file that comes before the hunk. */
   headers: string[];
   lines: HunkLine[];
   atEnd: boolean;
@@ -30,7 +30,7 @@ const END = "*** End Patch";
 const END_OF_FILE = "*** End of File";
 const HEADING = /^\*\*\* (Add|Delete|Update) File:(.*)/s;
 const MOVE = "*** Move to:";
-/** A here-document or a code fence around the patch. */
+/** Matches the start of a here-document or a code fence around the patch. */
 const OPENER = /^((apply_?patch ?)?<<-? ?['"]?\w+['"]?|```\w*)$/;
 const CLOSER = /^(\w+|```)$/;
 const LINE_NUMBERS = /^-\d+(,\d+)? \+\d+(,\d+)?( @@|$)/;
@@ -67,7 +67,7 @@ function insideMarkers(patch: string): PatchLine[] {
   const first = written[isWrapped ? 1 : 0];
   const last = written.at(isWrapped && CLOSER.test(written.at(-1)?.text.trim() ?? "") ? -2 : -1);
   if (first?.text.trim() !== BEGIN) throw new Error(`The first line of a patch must be "${BEGIN}".`);
-  // Without it, a patch that was cut short would look whole.
+  // Without this marker, a patch that was cut short would look complete.
   if (last?.text.trim() !== END) throw new Error(`The last line of a patch must be "${END}".`);
   return lines.slice(first.number, last.number - 1);
 }

@@ -16,7 +16,7 @@ const MAX_SHOWN_LINES = 20;
 const LOOSE_NOTE =
   " Some lines matched only with other spacing or punctuation. New lines are indented to fit, so check the result.";
 
-/** The lines from `start` up to `end` give way to `added`. */
+/** `added` replaces the lines from `start` up to `end`. */
 interface Replacement {
   start: number;
   end: number;
@@ -48,7 +48,7 @@ export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes:
       throw new Error(`${name}: hunk ${index + 1} (patch line ${hunk.line}) does not apply. ${messageOf(error)}`);
     }
     isExact &&= placed.isExact;
-    // What is only appended does not use up the file: later hunks may still change lines above it.
+    // A hunk that only appends does not advance the position, so later hunks may still change lines above it.
     if (placed.index === search.lines.length) {
       for (const line of placed.lines) appended.push(line.text);
       continue;
@@ -107,7 +107,7 @@ function quotedIn(lines: HunkLine[]): string[] {
   return lines.flatMap(({ sign, text }) => (sign === "+" ? [] : text));
 }
 
-/** A last blank line may only stand for the file's final line break, or set the hunk apart from the next. */
+/** A hunk's last blank line may be only the file's final line break, or a separator before the next hunk. */
 function withoutLastBlank(lines: HunkLine[]): HunkLine[] | undefined {
   const index = lines.findLastIndex(({ sign }) => sign !== "+");
   if (lines[index]?.text !== "") return undefined;
@@ -117,7 +117,7 @@ function withoutLastBlank(lines: HunkLine[]): HunkLine[] | undefined {
   return lines.slice(0, lines.findLastIndex(({ sign, text }) => sign === "+" || text !== "") + 1);
 }
 
-/** A new line ends as the one that it replaces did, or else as its neighbour does. */
+/** A new line gets the ending of the line that it replaces, or else that of its neighbour. */
 function splicesOf(text: string, replacements: Replacement[]): Splice[] {
   const lineBreak = lineBreakOf(text);
   const endingAt = localEndings(text);

@@ -2,7 +2,7 @@
 
 const MAX_COMPARISONS = 50_000_000;
 
-/** From the strictest. Models cannot always see spaces, and type plain punctuation. */
+/** The strictest comes first. Models cannot always see spaces, and they type plain punctuation. */
 const LIKENESSES: ((line: string) => string)[] = [
   (line) => line,
   (line) => line.trimEnd(),
@@ -23,7 +23,7 @@ export interface Match {
 
 export class LineSearch {
   readonly lines: string[];
-  /** The lines under each likeness, made when it is first needed. */
+  /** Caches the lines under each normaliser, from when they are first needed. */
   readonly #forms: string[][] = [];
   #comparisons = 0;
 

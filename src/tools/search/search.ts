@@ -1,4 +1,4 @@
-// What glob and grep share: one walk by ripgrep, in order, which ends as soon as there are enough results.
+// glob and grep share this code. It runs ripgrep in sorted order, and stops as soon as there are enough results.
 import { basename, dirname, join } from "node:path";
 import { decodeText } from "../../base/text.ts";
 import { findRepositoryRoot } from "../../config/repository.ts";
@@ -12,14 +12,14 @@ import type { ToolContext } from "../tool.ts";
 import { alternativesOf, pathMatcher } from "./wildcards.ts";
 
 interface Search {
-  /** The real path that was judged. */
+  /** This is the real path that the permission rules were checked for. */
   root: string;
   flags: string[];
   /** Only files that match this are reported. */
   glob?: string;
-  /** What ends each record that ripgrep prints. */
+  /** This character ends each record that ripgrep prints. */
   separator: "\0" | "\n";
-  /** The file that a record is about, as ripgrep named it, and what to show after its name. */
+  /** Returns the record's file, as ripgrep named it, and the text to show after that name. */
   parse(record: string): { file: string; detail: string } | undefined;
   limit: number;
   whenEmpty: string;
@@ -101,7 +101,7 @@ function fileFilter(glob: string, folder: string, cwd: string): { flags: string[
     throw new Error("A glob cannot lead out of the folder that is searched. Name that other folder in path.");
   }
   const matchers = patterns.map(pathMatcher);
-  // A file type does leave .gitignore in force, and saves opening files that cannot match.
+  // Unlike --glob, a file type leaves .gitignore in force. It saves opening files that cannot match.
   const names = patterns.map((pattern) => pattern.slice(pattern.lastIndexOf("/") + 1));
   const plain = !negated && names.every((name) => /^[\w.*-]+$/.test(name) && !name.includes("**"));
   return {

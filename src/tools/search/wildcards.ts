@@ -1,10 +1,13 @@
-// Glob matching. Not by regular expression, with which a few stars and a long name could hold up the whole host.
+// Matches globs without regular expressions, with which a few stars and a long name could block the whole host.
 export { alternativesOf } from "../../config/permissions/braces.ts";
 
-/** One step of a pattern: a test for a single item, or any number of items. */
+/** A step of a pattern either tests one item, or matches any number of items. */
 type Step = ((item: string) => boolean) | "any";
 
-/** For a pattern without braces. As in .gitignore, one with no slash matches at any depth, and `*` matches dotfiles. */
+/**
+ * The pattern must have no braces. As in .gitignore, one without a slash matches at any depth, and `*` matches
+ * dotfiles.
+ */
 export function pathMatcher(pattern: string): (path: string) => boolean {
   const whole = (pattern.includes("/") ? pattern : `**/${pattern}`).replace(/\/$/, "/**");
   // The same accent may be one code point or two, depending on the program that made the name.
@@ -36,7 +39,7 @@ function characterStep(token: string): Step {
 }
 
 function matches(steps: Step[], items: string[]): boolean {
-  // Only the latest "any" ever needs to take one more item.
+  // On a mismatch, it is enough to backtrack to the latest "any" and let it match one more item.
   let retry: { step: number; item: number } | undefined;
   let step = 0;
   for (let item = 0; item < items.length; ) {

@@ -1,7 +1,7 @@
 // Tells the addresses of this machine and its networks from those of the public web.
 import { BlockList, isIP } from "node:net";
 
-/** IANA's special-purpose ranges, with multicast and all above it. */
+/** These are IANA's special-purpose ranges, with multicast and everything above it. */
 const PRIVATE_V4 = [
   ...["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24"],
   ...["192.0.2.0/24", "192.88.99.0/24", "192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24"],
@@ -26,12 +26,12 @@ export function isPrivateAddress(address: string): boolean {
   return !lists.routable.check(address, family) || lists.reserved.check(address, family);
 }
 
-/** The address that a URL's host is, unless it is a name. URLs write every form of IPv4 address in the usual one. */
+/** Returns a URL's host if it is an IP address. URL parsing has already normalised every form of IPv4 address. */
 export function literalAddress({ hostname }: URL): string | undefined {
   return /^\[(.*)\]$/.exec(hostname)?.[1] ?? /^\d+(\.\d+){3}$/.exec(hostname)?.[0];
 }
 
-/** As far as can be told without DNS. A proxy may resolve a name that has no dot, or one of these endings. */
+/** Decides without DNS. A name without a dot, or with one of these endings, may resolve to a local machine. */
 export function looksPrivate(url: URL): boolean {
   const address = literalAddress(url);
   if (address !== undefined) return isPrivateAddress(address);

@@ -1,4 +1,4 @@
-// One GET for the web tools, bounded in time and size.
+// Sends one GET request for the web tools, with limits on time and size.
 
 import { codeOf, messageOf } from "../../base/failure.ts";
 import { type HttpRequest, type HttpResponse, readText } from "../../system/network/http.ts";
@@ -16,7 +16,7 @@ const NETWORK_ERRORS: Record<string, string> = {
   ECONNRESET: "the connection broke",
 };
 
-/** The body is left unread, and `bytes` empty, unless it is wanted. */
+/** If `isWanted` returns false, the body is not read and `bytes` is empty. */
 export function download(
   { url, headers, addresses }: Pick<HttpRequest, "url" | "headers" | "addresses">,
   context: ToolContext,
@@ -28,13 +28,13 @@ export function download(
     const { body, ...head } = await system.http({ method: "GET", url, headers: all, addresses, env, signal });
     if (isWanted(head))
       return { ...head, bytes: await unpacked(await bytesOf(body), head.headers["content-encoding"]) };
-    // Only starting to read lets the connection go.
+    // The connection is released only once reading has started.
     readText(body, 0).catch(() => {});
     return { ...head, bytes: Buffer.of() };
   });
 }
 
-/** Ends at a stop or the time limit even if the work cannot be aborted, as a DNS lookup cannot. */
+/** Rejects at a stop or at the time limit, even if the work cannot be aborted. A DNS lookup, for example, cannot. */
 export async function inTime<T>(url: URL, context: ToolContext, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const abort = new AbortController();
   const cut = Promise.withResolvers<never>();

@@ -1,19 +1,21 @@
-// Takes HTML apart in one pass, whatever it holds.
+// Splits HTML into small pieces in one pass, however malformed it is.
 
-/** A piece ends at the first good place after the first length, at any row after the second, and else anywhere. */
+/**
+ * A piece ends at the next block after `usual` characters, at the next row after `inList`, and anywhere after `most`.
+ */
 const PIECE_CHARACTERS = { usual: 8000, inList: 24_000, most: 100_000 };
 /** Elements nested deeper lose their tags, and keep their text. */
 const MAX_DEPTH = 64;
 
-/** Nobody reads what these hold. */
+/** The content of these elements is not text for a reader. */
 const SKIPPED = /^(script|style|title|textarea|noscript|template|svg)$/;
 /** These tags change nothing in Markdown. */
 const IDLE = /^(html|head|body|thead|tbody|tfoot|colgroup|span|font)$/;
 const VOID = /^(area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)$/;
 const BLOCKS = /^(p|div|h[1-6]|section|article|ul|ol|dl|dt|dd|table|blockquote|pre|hr|br|li|tr)$/;
-/** A cut inside one of these shows in the Markdown. */
+/** A cut inside one of these elements would be visible in the Markdown. */
 const CONTAINERS = /^(ul|ol|table|blockquote|pre|code|a|h[1-6])$/;
-/** The open elements that a start tag ends, and those that it does not look beyond. */
+/** A tag that matches `starts` closes an open element that matches `ends`, but none outside the nearest `within`. */
 const IMPLIED_ENDS = [
   { starts: /^li$/, ends: /^li$/, within: /^[uo]l$/ },
   { starts: /^d[td]$/, ends: /^d[td]$/, within: /^dl$/ },
@@ -23,7 +25,7 @@ const IMPLIED_ENDS = [
 ];
 const ENTITIES = new Map(Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: " " }));
 
-/** Text has no `tag`. */
+/** A text token has no `tag`. */
 interface Token {
   source: string;
   tag?: string;
@@ -60,7 +62,7 @@ function* tokensOf(html: string): Generator<Token> {
   }
 }
 
-/** Short stretches that can each be converted alone. Each has all its end tags, which the converter needs. */
+/** Yields short pieces that can each be converted alone. Each has all its end tags, which the converter needs. */
 export function* piecesOf(html: string): Generator<string> {
   const open: string[] = [];
   let piece = "";
@@ -82,7 +84,7 @@ export function* piecesOf(html: string): Generator<string> {
       yield piece + endsFrom(0);
       piece = open.map((name) => `<${name}>`).join("");
     }
-    // The converter would join two words that only a line break parts.
+    // The converter would join two words that have only a line break between them.
     if (tag === undefined) piece += open.includes("pre") ? source : source.replace(/\s+/g, " ");
     if (started === "") continue;
     piece += source;
@@ -91,7 +93,7 @@ export function* piecesOf(html: string): Generator<string> {
   yield piece + endsFrom(0);
 }
 
-/** The depth of the open element that a start tag ends, or -1. */
+/** Returns the depth of the open element that a start tag closes, or -1. */
 function endedBy(tag: string, open: string[]): number {
   if (tag === "") return -1;
   const rule = IMPLIED_ENDS.find(({ starts }) => starts.test(tag));
@@ -99,7 +101,7 @@ function endedBy(tag: string, open: string[]): number {
   return rule?.ends.test(open[depth] ?? "") ? depth : -1;
 }
 
-/** The words alone, with a line for each block. */
+/** Returns only the text, with one line for each block. */
 export function plainText(html: string): string {
   let text = "";
   for (const { source, tag } of tokensOf(html)) {
@@ -110,7 +112,7 @@ export function plainText(html: string): string {
   return withoutEntities(lines.filter(Boolean).join("\n"));
 }
 
-/** Knows those that are numbers, and the few names that HTML cannot do without. */
+/** Decodes numeric entities, and the few named ones that HTML cannot do without. */
 export function withoutEntities(text: string): string {
   return text.replace(/&(#?\w{1,8});/g, characterOf).toWellFormed();
 }

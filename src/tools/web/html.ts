@@ -1,4 +1,4 @@
-// HTML as Markdown. The library's time grows with the square of its input, or worse, so it gets a page in pieces.
+// Converts HTML to Markdown. The library's time is quadratic in its input, or worse, so it gets a page in pieces.
 import { sleep } from "../../system/clock.ts";
 import type { ToolContext } from "../tool.ts";
 import { piecesOf, plainText } from "./html-pieces.ts";
@@ -6,11 +6,11 @@ import { piecesOf, plainText } from "./html-pieces.ts";
 const MAX_HTML_CHARACTERS = 3_000_000;
 const MAX_PIECE_MS = 500;
 const MAX_PAGE_MS = 10_000;
-/** How long to work before the host's other work has its turn. */
+/** The conversion yields to the host's other work after this long. */
 const SLICE_MS = 50;
 const NOTHING = [/(?!)/g, ""] as const;
 
-/** A piece that takes too long, and all that is left when the page has, comes as plain text. */
+/** A piece that takes too long becomes plain text. So does the rest of the page, once the page's time is used up. */
 export async function markdownOf(html: string, { system: { clock }, signal }: ToolContext): Promise<string> {
   const { NodeHtmlMarkdown } = await import("node-html-markdown");
   // A model needs no escapes, and would copy them into code.
@@ -21,7 +21,7 @@ export async function markdownOf(html: string, { system: { clock }, signal }: To
         node.childNodes.length === 1 && node.innerHTML.startsWith("<code") ? {} : { postprocess: fenced },
     },
   );
-  // Only this can break off a regular expression that runs away.
+  // Only the timeout of a `vm` script can interrupt a regular expression that runs too long.
   const { createContext, runInContext } = process.getBuiltinModule("node:vm");
   const scope = createContext({ convert: (piece: string) => tidied(converter.translate(piece)) });
   const convert = (piece: string) => {
@@ -47,12 +47,12 @@ export async function markdownOf(html: string, { system: { clock }, signal }: To
   return parts.filter(Boolean).join("\n\n");
 }
 
-/** The library fences only a `code` that is all of its `pre`. */
+/** The library adds a fence only if a `pre` contains nothing but one `code`. */
 function fenced({ content }: { content: string }): string {
   return `\`\`\`\n${content.replace(/^\n+/, "").trimEnd()}\n\`\`\``;
 }
 
-/** Every cell is padded to the widest of its column, and a link's underscores are encoded. Both only cost tokens. */
+/** The library pads every cell to the width of its column, and encodes a link's underscores. Both only waste tokens. */
 function tidied(markdown: string): string {
   return markdown
     .replace(/^\| .*\|$/gm, (row) => row.replace(/ {2,}/g, " ").replace(/ -{4,} /g, " --- "))

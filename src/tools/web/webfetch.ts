@@ -17,7 +17,7 @@ const MAX_ERROR_PAGE_BYTES = 2000;
 const CHARSET_SAMPLE_BYTES = 2048;
 const ACCEPT = "text/markdown, text/html;q=0.9, text/*;q=0.8, application/json;q=0.8, */*;q=0.5";
 const REDIRECTS = [301, 302, 303, 307, 308];
-/** Any other type is judged by its bytes, since servers give source files all kinds of names. */
+/** Any other type is judged by its bytes, since servers send source files under all kinds of types. */
 const NEVER_TEXT = /^(audio|font)\/|^video\/(?!mp2t)|^application\/(pdf|zip|gzip|wasm|x-tar)$/;
 
 const schema = argumentsOf({ url: z.string().min(1).max(MAX_URL_CHARACTERS).describe("An http or https address") });
@@ -29,7 +29,7 @@ export const webfetch: Tool<z.infer<typeof schema>> = {
   recovery: "replay",
   schema,
   title: ({ url }) => url,
-  // By its name alone: a DNS lookup would already carry the name out of the machine.
+  // Only the name is judged here, since a DNS lookup would already send that name out of the machine.
   access: async ({ url }) => [accessTo(addressOf(url))],
   plan: async ({ url }, context) => ({ run: () => follow(addressOf(url), context) }),
 };
@@ -70,7 +70,7 @@ async function follow(first: URL, context: ToolContext): Promise<ToolResult> {
   throw new Error(`${first} redirects more than ${MAX_REDIRECTS} times, which is the limit.`);
 }
 
-/** Judges a host's name, and then its addresses, which are the only ones that may be connected to. */
+/** Checks the permission for a host's name, and then for its addresses. The request may connect only to those. */
 async function admit(
   url: URL,
   isJudged: boolean,
@@ -86,7 +86,7 @@ async function admit(
       return undefined;
     });
   const addresses = literal ? [literal] : await inTime(url, context, lookUp);
-  // A proxy looks the name up again and may get another address. Without TLS, nothing shows whose server answers there.
+  // A proxy looks the name up again and may get another address. Without TLS, nothing proves which server answers.
   const isUnbound = !literal && url.protocol === "http:" && proxyFor(url, context.env) !== undefined;
   const isNews = !looksPrivate(url) && (isUnbound || (addresses?.some(isPrivateAddress) ?? true));
   return { addresses, refusal: isNews ? await context.permit(accessTo(url, true)) : undefined };
@@ -121,11 +121,11 @@ async function present(url: URL, answer: Download, context: ToolContext): Promis
   }
   if (shown.trim() === "")
     return { status: "ok", output: `${url} has no text${isHtml ? " without its scripts" : ""}.` };
-  // The address that answered, since the page's links are relative to it.
+  // The output names the address that answered, since the page's links are relative to it.
   return { status: "ok", output: await reportText(`From ${url}:\n\n${shown}`, context) };
 }
 
-/** As in a browser, a byte order mark counts first, then the header, then what the page says of itself. */
+/** As in a browser, a byte order mark decides first, then the header, and then the page's own declaration. */
 function textOf({ headers, bytes }: Download): string {
   const start = bytes.toString("latin1", 0, CHARSET_SAMPLE_BYTES);
   const inPage = /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)/i.exec(start)?.[1];

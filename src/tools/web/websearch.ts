@@ -12,7 +12,7 @@ type Search = NonNullable<Settings["search"]>;
 
 const BRAVE_URL = "https://api.search.brave.com";
 const BRAVE_KEY = "BRAVE_API_KEY";
-/** Brave's limit. */
+/** This is Brave's limit. */
 const MAX_QUERY_CHARACTERS = 400;
 const MAX_FIELD_BYTES = 1000;
 
@@ -45,7 +45,7 @@ export const websearch: Tool<z.infer<typeof schema>> = {
 
   async access({ query }, context) {
     const { href, host } = addressFor(searchOf(context), query);
-    // The person chose this server, wherever it is.
+    // The person chose this server, so it never counts as private.
     return [{ type: "fetch", url: href, host, isPrivate: false }];
   },
 
@@ -90,7 +90,7 @@ function addressFor({ provider, baseUrl = BRAVE_URL }: Search, q: string): URL {
   return url;
 }
 
-/** `variable` is that of Brave's key. */
+/** `variable` names the variable with Brave's key. It is undefined for SearXNG. */
 function causeOf(status: number, body: string, variable: string | undefined): string {
   if (variable && (status === 401 || body.includes("SUBSCRIPTION_TOKEN_INVALID")))
     return `It refused the key in ${variable}.`;
