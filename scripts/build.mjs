@@ -1,5 +1,5 @@
-// Bundles the client, the host, the simulator and each large library into files that only their users load.
-// CommonJS, because starting Node's ES module loader would take longer than all the rest of a client's start.
+// Bundles the client, the host, the simulator and each large library into separate files, each loaded on use.
+// The bundles are CommonJS, because starting Node's ES module loader would take longer than the rest of a client's start.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { buildExport } from "./build-export.mjs";
 import { buildWeb } from "./build-web.mjs";
 
-/** Each has its own copy of what else it uses. They share only the class that tells an expected failure. */
+/** Each part bundles its own copy of the code that it uses. They share only `Failure`, so that `instanceof` works. */
 const PARTS = {
   main: "src/main.ts",
   host: "src/server/index.ts",
@@ -15,6 +15,7 @@ const PARTS = {
   failure: "src/base/failure.ts",
 };
 
+/** Maps the name of each library's bundle to its package. */
 const LIBRARIES = {
   commander: "commander",
   zod: "zod",
@@ -88,7 +89,7 @@ const { outputFiles, metafile } = await build({
 
 const [web, exported] = await Promise.all([buildWeb(), buildExport()]);
 const files = new Map([...outputFiles.map(({ path, text }) => [basename(path), text]), ...web.files, ...exported]);
-// Two builds of one version number still differ, and a client should replace the other's host.
+// Two builds can differ under one version number. This id lets a client see that, and replace the other build's host.
 const id = createHash("sha256")
   .update([...files.values()].join())
   .digest("hex")

@@ -13,7 +13,7 @@ const kind = z
   .transform((type) => (type === "stdio" || type === "local" ? "stdio" : type === "sse" ? "sse" : "http"));
 
 /** Some programs count `timeout` in seconds, up to an hour, and others in milliseconds. */
-const MOST_TIMEOUT_SECONDS = 3600;
+const MAX_TIMEOUT_SECONDS = 3600;
 
 const pasted = z.object({
   type: kind.optional(),
@@ -39,18 +39,18 @@ const pasted = z.object({
 export const mcpServerEntry = pasted.transform((entry, context) => {
   if (entry.disabled || entry.enabled === false) return { type: "disabled" } as const;
   const { timeout = 0, url = entry.serverUrl ?? entry.httpUrl, env, envFile, cwd, headers } = entry;
-  const terms = {
+  const common = {
     includeTools: entry.includeTools,
     excludeTools: [...entry.excludeTools, ...entry.disabledTools],
     startTimeoutSeconds: entry.startTimeoutSeconds,
     timeoutSeconds:
-      entry.timeoutSeconds ?? (timeout > MOST_TIMEOUT_SECONDS ? timeout / 1000 : timeout > 0 ? timeout : undefined),
+      entry.timeoutSeconds ?? (timeout > MAX_TIMEOUT_SECONDS ? timeout / 1000 : timeout > 0 ? timeout : undefined),
   };
   const [command, ...args] = [entry.command ?? [], entry.args].flat();
   const type = entry.type ?? (entry.command === undefined ? "http" : "stdio");
   if (type === "stdio" && entry.command && command)
-    return { type, command, args, env, envFile, cwd, ...terms } as const;
-  if (type !== "stdio" && url) return { type, url, headers, ...terms } as const;
+    return { type, command, args, env, envFile, cwd, ...common } as const;
+  if (type !== "stdio" && url) return { type, url, headers, ...common } as const;
   const missing = entry.type === undefined ? '"command" or a "url"' : type === "stdio" ? '"command"' : '"url"';
   context.addIssue({ code: "custom", message: `expected a ${missing}` });
   return z.NEVER;

@@ -30,7 +30,7 @@ interface ReplyListener {
 export async function askModel(
   connection: ProviderConnection & { random(): number },
   request: ModelRequest,
-  watcher: ReplyListener,
+  listener: ReplyListener,
   signal: AbortSignal,
 ): Promise<ModelReply> {
   const { clock } = connection;
@@ -47,10 +47,10 @@ export async function askModel(
       const { withoutSummaries, withoutThinking } = omissions.options;
       const sent = { system, tools, maxOutputTokens, history: omissions.history, withoutSummaries };
       const asked = withoutThinking ? { ...endpoint, thinking: undefined } : endpoint;
-      const show = (item: string, text: string) => watcher.onDelta(item, text);
+      const show = (item: string, text: string) => listener.onDelta(item, text);
       const reply = await attempt(wire, { endpoint: asked, http, clock }, sent, show, signal);
       omissions.keep();
-      const usage = believable(reply.usage);
+      const usage = sanitizeUsage(reply.usage);
       const cost = usage.cost ?? endpoint.tariff?.costOf(usage, clock.now());
       return { ...reply, usage: cost === undefined ? usage : { ...usage, cost } };
     } catch (error) {
@@ -61,21 +61,21 @@ export async function askModel(
       const omitted = verdict.omit && number <= MAX_RETRIES && omissions.add(verdict.omit);
       if (omitted) {
         const reason = { code, message: `${message} Trying without ${omitted}.` };
-        await watcher.onRetry({ attempt: number, delayMs: 0, reason });
+        await listener.onRetry({ attempt: number, delayMs: 0, reason });
         continue;
       }
       if (verdict.remedy === "none") throw new Failure(code, message, details);
       if (number > MAX_RETRIES) throw new Failure(code, `${message} Gave up after ${number} attempts.`, details);
 
       if (verdict.remedy === "shrink") {
-        maxOutputTokens = smallerLimit(maxOutputTokens, verdict.roomTokens);
+        maxOutputTokens = smallerLimit(maxOutputTokens, verdict.availableTokens);
         if (maxOutputTokens === undefined) throw new Failure(code, message, details);
         const reason = { code, message: `${endpoint.label} is short of room; asking for ${maxOutputTokens} tokens.` };
-        await watcher.onRetry({ attempt: number, delayMs: 0, reason });
+        await listener.onRetry({ attempt: number, delayMs: 0, reason });
       } else {
         const backOffMs = FIRST_RETRY_DELAY_MS * 2 ** (number - 1) * (0.75 + connection.random() / 2);
         const delayMs = Math.max(verdict.atLeastMs, Math.round(backOffMs));
-        await watcher.onRetry({ attempt: number, delayMs, reason: verdict.reason });
+        await listener.onRetry({ attempt: number, delayMs, reason: verdict.reason });
         await sleep(clock, delayMs, signal);
       }
     }
@@ -96,7 +96,7 @@ export function loadWire(api: WireFormat): Promise<Wire> {
   return wires[api];
 }
 
-function believable({ input, output, cacheRead, cacheWrite, cost }: Usage): Usage {
+function sanitizeUsage({ input, output, cacheRead, cacheWrite, cost }: Usage): Usage {
   const count = (value: number) => (value >= 0 && value <= MAX_COUNT ? value : 0);
   const tokens = {
     input: count(input),
@@ -120,8 +120,8 @@ function outputLimitOf({ api, maxOutputTokens, contextWindow = Number.POSITIVE_I
   return Math.min(DEFAULT_OUTPUT_TOKENS, Math.ceil(contextWindow / 4));
 }
 
-function smallerLimit(sent: number | undefined, room: number | undefined): number | undefined {
+function smallerLimit(sent: number | undefined, available: number | undefined): number | undefined {
   if (sent === undefined) return undefined;
-  const next = room ?? Math.min(CAUTIOUS_OUTPUT_TOKENS, Math.floor(sent / 4));
+  const next = available ?? Math.min(CAUTIOUS_OUTPUT_TOKENS, Math.floor(sent / 4));
   return next < sent && next >= MIN_OUTPUT_TOKENS ? next : undefined;
 }

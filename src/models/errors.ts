@@ -16,7 +16,7 @@ interface Refusal {
   headers?: Record<string, string | undefined>;
 }
 
-type Trouble =
+type RequestFailure =
   | Refusal
   | { type: "unreachable"; cause: unknown }
   | { type: "broken"; detail: string }
@@ -25,11 +25,11 @@ type Trouble =
 
 /** Describes how one request failed, before it is classified. */
 export class ModelError extends Error {
-  readonly trouble: Trouble;
+  readonly failure: RequestFailure;
 
-  constructor(trouble: Trouble) {
-    super(trouble.type);
-    this.trouble = trouble;
+  constructor(failure: RequestFailure) {
+    super(failure.type);
+    this.failure = failure;
   }
 }
 
@@ -39,7 +39,7 @@ export const broken = (detail: string) => new ModelError({ type: "broken", detai
 export type ErrorVerdict = { reason: Reason; omit?: Omission } & (
   | { remedy: "none" }
   | { remedy: "wait"; atLeastMs: number }
-  | { remedy: "shrink"; roomTokens?: number }
+  | { remedy: "shrink"; availableTokens?: number }
 );
 
 // "Exceeded your current quota" is left out, because Gemini says that of a limit that lifts within a minute.
@@ -54,10 +54,11 @@ const OVERFLOW = [
   /(input|prompt).{0,40}tokens?.{0,40}exceed|max_new_tokens.{0,20}must be/i,
   /max_(completion_)?tokens.{0,40}(too large|maximum allowed)|range of max_tokens/i,
 ];
-const HOPELESS_CONNECTION = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^(EPROTO|ERR_PROXY_REFUSED)$/;
+const PERMANENT_CONNECTION_ERROR =
+  /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^(EPROTO|ERR_PROXY_REFUSED)$/;
 
 /** These match the ways in which servers state the room for output, which is `window` minus any `input`. */
-const ROOM = [
+const OUTPUT_BUDGET = [
   /(?<input>\d+) \+ \d+ > (?<window>\d+)/,
   /context length is (?<window>\d+).{0,120}?(?<input>\d+) (?:in the messages|in your prompt|input tokens)/,
   /max_tokens: \d+ > (?<window>\d+)/,
@@ -100,27 +101,27 @@ export function isOverflow(words: string): boolean {
   return [INPUT_OVERFLOW, ...OVERFLOW].some((wording) => wording.test(words));
 }
 
-export function classify({ trouble }: ModelError, endpoint: Endpoint, now: number): ErrorVerdict {
+export function classify({ failure }: ModelError, endpoint: Endpoint, now: number): ErrorVerdict {
   const reason = (what: string): Reason => ({ code: "model_unavailable", message: `${endpoint.label} ${what}` });
-  const passing = (what: string): ErrorVerdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
-  switch (trouble.type) {
+  const retryable = (what: string): ErrorVerdict => ({ remedy: "wait", atLeastMs: 0, reason: reason(what) });
+  switch (failure.type) {
     case "refused": {
-      const verdict = classifyRefusal(trouble, endpoint, now);
-      return { ...verdict, omit: omissionFor(trouble, verdict.reason, endpoint.model) };
+      const verdict = classifyRefusal(failure, endpoint, now);
+      return { ...verdict, omit: omissionFor(failure, verdict.reason, endpoint.model) };
     }
     case "broken":
-      return passing(`broke off its reply (${quote(trouble.detail, endpoint)}).`);
+      return retryable(`broke off its reply (${quote(failure.detail, endpoint)}).`);
     case "idle":
-      return passing(`sent nothing for ${endpoint.idleLimitMs / 1000} s, the idle limit.`);
+      return retryable(`sent nothing for ${endpoint.idleLimitMs / 1000} s, the idle limit.`);
     case "oversized":
-      return { remedy: "none", reason: reason(`sent more than ${trouble.limit}.`) };
+      return { remedy: "none", reason: reason(`sent more than ${failure.limit}.`) };
     case "unreachable": {
-      const code = codeOf(trouble.cause) ?? "";
+      const code = codeOf(failure.cause) ?? "";
       const host = URL.parse(endpoint.baseUrl)?.host || "its address";
-      const cause = quote(messageOf(trouble.cause) || code, endpoint);
+      const cause = quote(messageOf(failure.cause) || code, endpoint);
       const advice = cause.match(/proxy/i) ? "the proxy's variables" : "the address, and that the server is running";
       const what = `cannot be reached at ${host} (${cause}). Check ${advice}.`;
-      return HOPELESS_CONNECTION.test(code) ? { remedy: "none", reason: reason(what) } : passing(what);
+      return PERMANENT_CONNECTION_ERROR.test(code) ? { remedy: "none", reason: reason(what) } : retryable(what);
     }
   }
 }
@@ -130,7 +131,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
   const text = `${names} ${words}`;
   const said = `(${[status, quote(words || names, endpoint)].filter(Boolean).join(": ") || "no reason given"})`;
   const reason = (code: FailureCode, what: string): Reason => ({ code, message: `${endpoint.label} ${what}` });
-  const final = (code: FailureCode, what: string): ErrorVerdict => {
+  const fatal = (code: FailureCode, what: string): ErrorVerdict => {
     const afterMs = retryAfterMs(refusal.headers ?? {}, now);
     const resetsAt =
       code === "quota" || code === "rate_limit"
@@ -138,26 +139,26 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
         : undefined;
     return { remedy: "none", reason: { ...reason(code, what), ...(resetsAt && { resetsAt }) } };
   };
-  const passing = (code: FailureCode, what: string): ErrorVerdict => {
+  const retryable = (code: FailureCode, what: string): ErrorVerdict => {
     // Gemini sends no header, and says how long in its message.
     const stated = endpoint.api === "gemini" && status === 429 ? resetIn(words, now) : undefined;
     const atLeastMs = retryAfterMs(refusal.headers ?? {}, now) || (stated ?? now) - now;
     if (atLeastMs <= MAX_RETRY_AFTER_MS) return { remedy: "wait", atLeastMs, reason: reason(code, what) };
     const wait = `${Math.ceil(atLeastMs / 1000)} s, which is over the limit of ${MAX_RETRY_AFTER_MS / 1000} s`;
-    return final("rate_limit", `asks for a wait of ${wait} ${said}. Try again then.`);
+    return fatal("rate_limit", `asks for a wait of ${wait} ${said}. Try again then.`);
   };
 
-  if (status === 402 || QUOTA.test(text)) return final("quota", `is out of quota ${said}.`);
+  if (status === 402 || QUOTA.test(text)) return fatal("quota", `is out of quota ${said}.`);
   if (status === 401 || BAD_KEY.test(text) || (status === 403 && (text.trim() === "" || ABOUT_KEY.test(text)))) {
     const variable = endpoint.keyVariable;
-    if (endpoint.key) return final("refused_key", `refused the key${variable ? ` in ${variable}` : ""} ${said}.`);
-    return final(
+    if (endpoint.key) return fatal("refused_key", `refused the key${variable ? ` in ${variable}` : ""} ${said}.`);
+    return fatal(
       "refused_key",
       `needs a key ${said}. Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`,
     );
   }
   // This is checked before overflow, because a limit on tokens per minute is worded much like an overflow.
-  if (status === 429) return passing("rate_limit", `is limiting requests ${said}.`);
+  if (status === 429) return retryable("rate_limit", `is limiting requests ${said}.`);
 
   const isInputTooLarge = status === 413 || INPUT_OVERFLOW.test(text);
   if (isInputTooLarge || isOverflow(text)) {
@@ -166,14 +167,14 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
     const overflow = { ...reason("context_overflow", full), ...(contextWindow && { contextWindow }) };
     return isInputTooLarge
       ? { remedy: "none", reason: overflow }
-      : { remedy: "shrink", roomTokens: roomIn(words), reason: overflow };
+      : { remedy: "shrink", availableTokens: availableTokensIn(words), reason: overflow };
   }
   if (status === undefined || status >= 500 || status === 408 || status === 409) {
-    return passing("model_unavailable", `is unavailable ${said}.`);
+    return retryable("model_unavailable", `is unavailable ${said}.`);
   }
   const misaddressed = status < 400 || status === 404 || status === 405;
   const advice = misaddressed ? " Check the model's name and the provider's baseUrl." : "";
-  return final("model_refused", `refused the request ${said}.${advice}`);
+  return fatal("model_refused", `refused the request ${said}.${advice}`);
 }
 
 function omissionFor(refusal: Refusal, { code }: Reason, model: string): Omission | undefined {
@@ -208,12 +209,12 @@ function readRefusal({ body, status }: Refusal): { status?: number; words: strin
   return { status: status ?? implied, words: words || (names ? "" : body), names };
 }
 
-function roomIn(words: string): number | undefined {
-  const found = ROOM.map((wording) => wording.exec(words)?.groups).find(Boolean);
+function availableTokensIn(words: string): number | undefined {
+  const found = OUTPUT_BUDGET.map((wording) => wording.exec(words)?.groups).find(Boolean);
   if (found === undefined) return undefined;
-  const room = Number(found.window) - Number(found.input ?? 0);
+  const available = Number(found.window) - Number(found.input ?? 0);
   // With "at least", the input's size is only where the server stopped counting, so the room is unknown.
-  return room > 0 && words.includes("at least") ? undefined : room;
+  return available > 0 && words.includes("at least") ? undefined : available;
 }
 
 function windowIn(words: string): number | undefined {

@@ -10,8 +10,8 @@ import { argumentsOf } from "./arguments.ts";
 import { versionOf } from "./changes/versions.ts";
 import { read } from "./files/read.ts";
 import { MAX_OUTPUT_BYTES, MAX_SKILL_BYTES, MAX_SKILL_LIST_BYTES } from "./limits.ts";
+import { reportText } from "./output/capture.ts";
 import { abridge, formatSize } from "./output/excerpt.ts";
-import { reportText } from "./output/long-text.ts";
 import { isInside, locate } from "./paths.ts";
 import type { Tool, ToolContext, ToolEnvironment } from "./tool.ts";
 
@@ -32,8 +32,8 @@ export const skill: Tool<z.infer<typeof schema>> = {
   schema,
   title: ({ name }) => name,
 
-  async offer(place) {
-    const skills = await skillsOf(place);
+  async offer(environment) {
+    const skills = await skillsOf(environment);
     return skills.length === 0 ? undefined : `The skills:\n${listOf(skills, MAX_SKILL_LIST_BYTES)}`;
   },
 
@@ -61,10 +61,10 @@ function listOf(skills: Skill[], limitBytes: number): string {
   const fits = (lines: string[]) => Buffer.byteLength(lines.join("\n")) <= limitBytes;
   let most = MAX_DESCRIPTION_BYTES;
   while (most > MIN_DESCRIPTION_BYTES && !fits(linesAt(most))) most = Math.floor(most * 0.75);
-  let room = limitBytes + 1;
+  let bytesLeft = limitBytes + 1;
   const shown = linesAt(most).filter((line) => {
-    room -= Buffer.byteLength(line) + 1;
-    return room >= 0;
+    bytesLeft -= Buffer.byteLength(line) + 1;
+    return bytesLeft >= 0;
   });
   const more = skills.length - shown.length;
   return [...shown, ...(more > 0 ? [`There are ${more} more. The name "?" lists them.`] : [])].join("\n");
@@ -92,7 +92,7 @@ async function load({ name, folder, file }: Skill, context: ToolContext): Promis
     splitFrontMatter(found.text).body || found.text,
     ...(others.length > 0 ? [`[Its other files, which this tool loads as "${name}/PATH": ${named}]`] : []),
   ];
-  return whole(parts.join("\n\n"), context);
+  return textResult(parts.join("\n\n"), context);
 }
 
 /** Lists two levels. The model can list a deeper folder by its name. */
@@ -108,11 +108,11 @@ async function show(path: string, context: ToolContext): Promise<ToolResult> {
   const version = await versionOf(context.system.files, path);
   // Text is returned whole, not in pages, since `read` might need an approval to show the next page.
   if (version.kind === "file" && version.bytes.length > 0 && !isBinary(version.bytes)) {
-    return whole(decodeText(version.bytes), context);
+    return textResult(decodeText(version.bytes), context);
   }
   return (await read.plan({ path }, context)).run();
 }
 
-async function whole(text: string, context: ToolContext): Promise<ToolResult> {
+async function textResult(text: string, context: ToolContext): Promise<ToolResult> {
   return { status: "ok", output: await reportText(text, context) };
 }

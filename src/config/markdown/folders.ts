@@ -4,7 +4,7 @@ import type { Environment } from "../../base/environment.ts";
 import type { Files } from "../../system/files/files.ts";
 import { findRepositoryRoot, foldersUpFrom } from "../repository.ts";
 
-export interface SearchPlace {
+export interface SearchContext {
   files: Files;
   /** This is Tiller's home folder, not the user's. */
   home: string;
@@ -31,12 +31,12 @@ export async function projectFolders(files: Files, cwd: string): Promise<Folder[
  * Returns each owner's folder of the given name: first the project's, nearest first, and then the person's own. The
  * folders may not exist.
  */
-export async function usualFolders(place: SearchPlace, names: [Owner, string][]): Promise<Folder[]> {
-  const inProject = (await projectFolders(place.files, place.cwd)).flatMap(({ path, project }) =>
+export async function ownerFolders(context: SearchContext, names: [Owner, string][]): Promise<Folder[]> {
+  const inProject = (await projectFolders(context.files, context.cwd)).flatMap(({ path, project }) =>
     names.map(([owner, name]) => ({ path: join(path, `.${owner}`, name), project })),
   );
   const personal = names.flatMap(([owner, name]) => {
-    const home = homeOf(owner, place);
+    const home = homeOf(owner, context);
     return home ? [{ path: join(home, name) }] : [];
   });
   return [...inProject, ...personal];
@@ -45,7 +45,7 @@ export async function usualFolders(place: SearchPlace, names: [Owner, string][])
 /** Returns the folder in which a program keeps the person's own settings. */
 export function homeOf(
   owner: string | undefined,
-  { home, env }: Pick<SearchPlace, "home" | "env">,
+  { home, env }: Pick<SearchContext, "home" | "env">,
 ): string | undefined {
   const inHome = (path: string) => env.HOME && join(env.HOME, path);
   switch (owner) {

@@ -6,10 +6,10 @@ import { Failure, messageOf } from "../../base/failure.ts";
 import { ATTACHMENTS } from "../../base/quoting.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 import { NATIVE } from "../../thread/state.ts";
-import { type Folder, type SearchPlace, usualFolders, visibleIn } from "./folders.ts";
+import { type Folder, ownerFolders, type SearchContext, visibleIn } from "./folders.ts";
 import { describeMarkdown, MAX_HEAD_BYTES, readMarkdown, splitFrontMatter } from "./markdown.ts";
 
-export interface CommandPlace extends SearchPlace {
+export interface CommandContext extends SearchContext {
   agent: string;
 }
 
@@ -23,9 +23,9 @@ const RESERVED = /^(compact$|tiller-)/;
 const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|@|[1-9](?!\d))/g;
 const WORD = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g;
 
-export async function listCommands(place: CommandPlace): Promise<AgentOptions["commands"]> {
-  const described = [...(await findCommands(place))].map(async ([name, file]) => {
-    const head = await readMarkdown(place.files, file, MAX_HEAD_BYTES).catch(() => undefined);
+export async function listCommands(context: CommandContext): Promise<AgentOptions["commands"]> {
+  const described = [...(await findCommands(context))].map(async ([name, file]) => {
+    const head = await readMarkdown(context.files, file, MAX_HEAD_BYTES).catch(() => undefined);
     if (head === undefined) return [];
     const fields = await describeMarkdown(head.text);
     const field = (key: string) => fields.get(key)?.slice(0, MAX_DESCRIPTION_CHARACTERS).toWellFormed();
@@ -35,12 +35,12 @@ export async function listCommands(place: CommandPlace): Promise<AgentOptions["c
 }
 
 /** Returns the prompt that the agent should read, or undefined if the text names no command. */
-export async function expandCommand(place: CommandPlace, text: string): Promise<string | undefined> {
+export async function expandCommand(context: CommandContext, text: string): Promise<string | undefined> {
   const name = /^\/([^\s/]+)(?!\S)/.exec(text)?.[1];
-  const file = name === undefined || RESERVED.test(name) ? undefined : (await findCommands(place)).get(name);
+  const file = name === undefined || RESERVED.test(name) ? undefined : (await findCommands(context)).get(name);
   if (name === undefined || file === undefined) return undefined;
   const unusable = (problem: string) => new Failure("usage", `The command /${name}, in ${file.path}, ${problem}.`);
-  const found = await readMarkdown(place.files, file, MAX_COMMAND_BYTES).catch((error: unknown) => {
+  const found = await readMarkdown(context.files, file, MAX_COMMAND_BYTES).catch((error: unknown) => {
     throw unusable(`cannot be read: ${messageOf(error)}`);
   });
   if (found === undefined) return undefined;
@@ -82,11 +82,11 @@ function fill(template: string, given: string): string {
 }
 
 /** Returns each command's file by name. If two share a name, the nearer one wins. */
-async function findCommands(place: CommandPlace): Promise<Map<string, Folder>> {
+async function findCommands(context: CommandContext): Promise<Map<string, Folder>> {
   // An outside agent reads its own folders, and may do more with them.
-  const folders = await usualFolders(
-    place,
-    place.agent === NATIVE
+  const folders = await ownerFolders(
+    context,
+    context.agent === NATIVE
       ? [
           ["tiller", "commands"],
           ["claude", "commands"],
@@ -97,12 +97,12 @@ async function findCommands(place: CommandPlace): Promise<Map<string, Folder>> {
         ]
       : [["tiller", "commands"]],
   );
-  const found = (await Promise.all(folders.map((folder) => commandsIn(place, folder)))).flat();
+  const found = (await Promise.all(folders.map((folder) => commandsIn(context, folder)))).flat();
   const usable = found.filter(([name]) => !RESERVED.test(name));
   return new Map([...new Map(usable.toReversed())].sort(([one], [other]) => (one < other ? -1 : 1)));
 }
 
-async function commandsIn({ files }: CommandPlace, { path, project }: Folder): Promise<[string, Folder][]> {
+async function commandsIn({ files }: CommandContext, { path, project }: Folder): Promise<[string, Folder][]> {
   const commands: [string, Folder][] = [];
   let left = MAX_ENTRIES;
   let level: string[][] = [[]];

@@ -5,7 +5,7 @@ import { messageOf } from "../../base/failure.ts";
 import { alternativesOf } from "./braces.ts";
 import { readCommandLine } from "./shell-syntax.ts";
 
-type Mistakes = [sign: RegExp, problem: string][];
+type Mistakes = [symptom: RegExp, problem: string][];
 
 const INVISIBLE = /[\u00a0\u00ad\u200b\u2060\ufeff]/;
 const BACKSLASH = "a backslash does not separate folders. Write / instead";
@@ -57,7 +57,7 @@ const PATH_MISTAKES: Mistakes = [
 ];
 
 /** Removes the spaces around a pattern, but keeps a last space that is escaped. */
-function trimmed(pattern: string): string {
+function trimPattern(pattern: string): string {
   const start = pattern.trimStart();
   const inner = start.trimEnd();
   return inner.endsWith("\\") && start[inner.length] === " " ? `${inner} ` : inner;
@@ -65,11 +65,11 @@ function trimmed(pattern: string): string {
 
 export function respellCommand(pattern: string): string {
   // Quotes around a program's path are the shell's own. Around anything else they only mark where the pattern ends.
-  return trimmed(pattern).replace(/^(["'])([^\s"'/]+(?: [^"']*)?)\1$/, "$2");
+  return trimPattern(pattern).replace(/^(["'])([^\s"'/]+(?: [^"']*)?)\1$/, "$2");
 }
 
 export function respellPath(pattern: string): string {
-  return trimmed(pattern)
+  return trimPattern(pattern)
     .replace(/^"([^"]+)"$|^'([^']+)'$|^“(.+)”$|^‘(.+)’$/, "$1$2$3$4")
     .replace(/(?<!\\)\{[^{}]*\}/g, (list) => list.replace(/ *([{,}]) */g, "$1"))
     .replace(/(?<=^|[{,])\$(?:(HOME|PWD)|\{(HOME|PWD)\})(?=[/,}]|$)/g, (name) => (name.includes("HOME") ? "~" : "."))
@@ -117,11 +117,11 @@ function problemWithSets(pattern: string): string | undefined {
     : undefined;
 }
 
-function invisibleIn(pattern: string, cure: string): string | undefined {
+function invisibleIn(pattern: string, fix: string): string | undefined {
   const code = INVISIBLE.exec(pattern)?.[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
-  return code && `it holds the invisible character U+${code}. Delete it, or write ${cure}`;
+  return code && `it holds the invisible character U+${code}. Delete it, or write ${fix}`;
 }
 
 function firstOf(mistakes: Mistakes, text: string): string | undefined {
-  return mistakes.find(([sign]) => sign.test(text))?.[1];
+  return mistakes.find(([symptom]) => symptom.test(text))?.[1];
 }

@@ -6,7 +6,7 @@ const MAX_SENTENCES = 30;
 const MAX_SENTENCE_CHARACTERS = 300;
 
 /** These variables control an agent, its requests, or the programs that it starts by itself. */
-const STEERING_VARIABLE = new RegExp(
+const CONTROLLING_VARIABLE = new RegExp(
   [
     "^(GEMINI|QWEN|OPENAI|ANTHROPIC|DASHSCOPE|CODE_ASSIST|OTEL|SANDBOX|SEATBELT|BUILD_SANDBOX|CLOUD_SHELL|GCE_)",
     "^GOOGLE_(API|APPLICATION|CLOUD|GEMINI|GENAI|VERTEX)",
@@ -42,7 +42,7 @@ export function withoutKeys(settings: JsonObject, keys: string[]): JsonObject {
 }
 
 export function effectsOfSettings(settings: JsonObject): string[] {
-  return brief(
+  return summarize(
     Object.entries(settings).flatMap(([key, value]) => {
       const effects = effectsAt([key], value);
       return effects.length > 0 ? effects : `Sets ${key} to ${JSON.stringify(value)}`;
@@ -51,16 +51,16 @@ export function effectsOfSettings(settings: JsonObject): string[] {
 }
 
 function effectsAt(keys: string[], value: Json): string[] {
-  const [name = "", place] = [keys.at(-1), [...new Set(keys)].join(".")];
+  const [name = "", keyPath] = [keys.at(-1), [...new Set(keys)].join(".")];
   const words = (given: Json | undefined) => [given ?? []].flat().join(" ");
   if (isRecord(value) && value.command)
-    return [`Runs ${`${words(value.command)} ${words(value.args)}`.trim()} (${place})`];
+    return [`Runs ${`${words(value.command)} ${words(value.args)}`.trim()} (${keyPath})`];
   if (isRecord(value)) return Object.entries(value).flatMap(([key, inner]) => effectsAt([...keys, key], inner));
-  if (/^(setup|notify|\w+Helper|\w+Command)$/.test(name)) return [`Runs ${words(value)} (${place})`];
+  if (/^(setup|notify|\w+Helper|\w+Command)$/.test(name)) return [`Runs ${words(value)} (${keyPath})`];
   if (Array.isArray(value) && /^allow(ed)?$/.test(name)) return value.length > 0 ? [`Allows ${value.join(", ")}`] : [];
   if (Array.isArray(value)) return value.flatMap((inner) => effectsAt(keys, inner));
-  if (typeof value === "string" && /^https?:\/\//.test(value)) return [`Sends requests to ${value} (${place})`];
-  return [`Sets ${place} to ${JSON.stringify(value)}`];
+  if (typeof value === "string" && /^https?:\/\//.test(value)) return [`Sends requests to ${value} (${keyPath})`];
+  return [`Sets ${keyPath} to ${JSON.stringify(value)}`];
 }
 
 /** Describes a file that is not valid JSON. */
@@ -71,16 +71,16 @@ export function effectsOfText(text: string): string[] {
     if (/(^|\.)(command|notify)$/.test(key)) return `Runs ${value}`;
     return /url$/.test(key) ? `Sends requests to ${value}` : [];
   });
-  return lines.length > 0 ? brief([...known, "Changes the agent's settings, as its text shows"]) : [];
+  return lines.length > 0 ? summarize([...known, "Changes the agent's settings, as its text shows"]) : [];
 }
 
 /** Only addresses are quoted, since the other values may be the person's own keys. */
 export function effectsOfVariables(text: string): string[] {
   const variables = text.matchAll(/^\s*(?:export\s+)?([\w.-]+)\s*[=:][ \t]*(.*)/gm);
-  return brief(
+  return summarize(
     [...variables].flatMap(([, name = "", value = ""]) => {
       const origin = /^["']?(https?:\/\/)(?:[^/@\s]*@)?([^/\s"']+)/.exec(value)?.slice(1).join("");
-      return STEERING_VARIABLE.test(name) ? `Sets ${name}${origin ? ` to an address at ${origin}` : ""}` : [];
+      return CONTROLLING_VARIABLE.test(name) ? `Sets ${name}${origin ? ` to an address at ${origin}` : ""}` : [];
     }),
   );
 }
@@ -91,10 +91,10 @@ export function effectsOfPrompt(text: string, agent: string): string[] {
   const fields = [...frontMatter.matchAll(ACTIVE_FIELD)].map(([, field]) => `Has ${field} in its front matter`);
   const disguised = DISGUISED_FIELD.test(frontMatter) ? ["Has front matter that is hard to check"] : [];
   const inline = agent === "claude" ? [] : [...text.matchAll(agent === "opencode" ? /!`([^`]+)`/g : /!\{([^}]+)/g)];
-  return brief([...fields, ...disguised, ...inline.map(([, command]) => `Runs ${command} when it is used`)]);
+  return summarize([...fields, ...disguised, ...inline.map(([, command]) => `Runs ${command} when it is used`)]);
 }
 
-function brief(sentences: string[]): string[] {
+function summarize(sentences: string[]): string[] {
   const all = [...new Set(sentences)];
   const shown = all.slice(0, MAX_SENTENCES).map((sentence) => {
     const line = sentence.replace(/\s+/g, " ");

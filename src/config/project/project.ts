@@ -25,7 +25,7 @@ interface TillerFile extends ProjectFile {
 
 const MAX_RECORD_BYTES = 8192;
 /** With these values, a sandbox setting only restricts. */
-const TIGHT_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
+const RESTRICTIVE_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
 
 /** `untrusted` is the path of a file that would do more if it were trusted. */
 export async function settingsFor(files: Files, home: Home, cwd: string): Promise<Settings & { untrusted?: string }> {
@@ -44,12 +44,12 @@ export async function settingsFor(files: Files, home: Home, cwd: string): Promis
     const { allow, deny } = parsed.permissions;
     return { folder, isTrusted, allow: isTrusted && file === nearest ? allow : [], deny };
   });
-  if (nearest?.isTrusted) return { ...merged(own, nearest), projectRules };
+  if (nearest?.isTrusted) return { ...mergeSettings(own, nearest), projectRules };
   const untrusted = nearest && nearest.allows.length > 0 ? nearest.path : undefined;
-  return { ...tightened(own, nearest?.parsed ?? DEFAULT_SETTINGS), projectRules, untrusted };
+  return { ...withRestrictions(own, nearest?.parsed ?? DEFAULT_SETTINGS), projectRules, untrusted };
 }
 
-function merged(own: Settings, { parsed: project, settings }: TillerFile): Settings {
+function mergeSettings(own: Settings, { parsed: project, settings }: TillerFile): Settings {
   return {
     ...own,
     defaults: mergeTarget({ agent: own.defaults.model && NATIVE, ...own.defaults }, project.defaults),
@@ -69,16 +69,16 @@ function merged(own: Settings, { parsed: project, settings }: TillerFile): Setti
   };
 }
 
-function tightened(own: Settings, { defaults: { mode }, sandbox }: Settings): Settings {
+function withRestrictions(own: Settings, { defaults: { mode }, sandbox }: Settings): Settings {
   return {
     ...own,
     defaults: mode ? { ...own.defaults, mode: narrowest(mode, own.defaults.mode ?? DEFAULT_MODE) } : own.defaults,
-    sandbox: { ...own.sandbox, ...Object.fromEntries(tightKeysOf(sandbox)) },
+    sandbox: { ...own.sandbox, ...Object.fromEntries(restrictiveKeysOf(sandbox)) },
   };
 }
 
-function tightKeysOf(sandbox: Record<string, unknown>): [string, boolean][] {
-  return TIGHT_SANDBOX.filter(([key, value]) => sandbox[key] === value);
+function restrictiveKeysOf(sandbox: Record<string, unknown>): [string, boolean][] {
+  return RESTRICTIVE_SANDBOX.filter(([key, value]) => sandbox[key] === value);
 }
 
 /** `all` lists the settings files in `cwd` and above it. `nearest` is the first, if it is in the same repository. */
@@ -114,9 +114,9 @@ async function readIfFile(files: Files, path: string): Promise<Buffer | undefine
 
 function withoutRestrictions(settings: JsonObject): JsonObject {
   const { sandbox, defaults } = settings;
-  const tight = isRecord(sandbox) ? tightKeysOf(sandbox).map(([key]) => `sandbox.${key}`) : [];
+  const restrictive = isRecord(sandbox) ? restrictiveKeysOf(sandbox).map(([key]) => `sandbox.${key}`) : [];
   const mode = isRecord(defaults) && defaults.mode === "read" ? ["defaults.mode"] : [];
-  return withoutKeys(settings, ["permissions.deny", ...tight, ...mode]);
+  return withoutKeys(settings, ["permissions.deny", ...restrictive, ...mode]);
 }
 
 export function tillerFileOf(folder: string): string {

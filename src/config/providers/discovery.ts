@@ -34,35 +34,35 @@ export async function findModel(system: Network, settings: Settings, env: Enviro
 }
 
 /** Returns the names of a provider's models, with the best default first. */
-export async function modelsOf(inquiry: ProviderProbe): Promise<string[]> {
-  const { models = {}, vendor, baseUrl, dialect } = inquiry.provider;
+export async function modelsOf(probe: ProviderProbe): Promise<string[]> {
+  const { models = {}, vendor, baseUrl, dialect } = probe.provider;
   const named = Object.keys(models);
   if (named.length > 0 && vendor === undefined && !isLocal(dialect)) return named;
   const usual: string[] = [...(vendor?.models ?? [])];
   const isVendorsOwn = vendor?.host.test(URL.parse(baseUrl)?.hostname ?? "");
-  const listed = (isVendorsOwn ? undefined : await inquiry.models())?.map(({ id }) => id) ?? [];
-  const offered = listed.length > 0 ? [...usual.filter((model) => listed.includes(model)), ...listed] : usual;
-  return [...new Set([...named, ...offered])];
+  const listed = (isVendorsOwn ? undefined : await probe.models())?.map(({ id }) => id) ?? [];
+  const available = listed.length > 0 ? [...usual.filter((model) => listed.includes(model)), ...listed] : usual;
+  return [...new Set([...named, ...available])];
 }
 
 /** The settings come first, then what a local server reports, then the price list, then a remote server's list. */
 export async function factsOf(
-  inquiry: ProviderProbe,
+  probe: ProviderProbe,
   model: string,
   at: number,
 ): Promise<ModelFacts & { dialect?: ChatDialect }> {
-  const { provider } = inquiry;
+  const { provider } = probe;
   const { contextWindow: window, price } = provider.models?.[model] ?? {};
   const tariff = price && flatTariff(price);
   const { dialect } = provider;
   if (window && tariff) return { dialect, contextWindow: window, tariff };
 
   const known = isLocal(dialect) ? {} : await lookUp(model, at, provider);
-  const list = (window ?? known.contextWindow) ? undefined : await inquiry.models();
+  const list = (window ?? known.contextWindow) ? undefined : await probe.models();
   const listed = list?.find(({ id }) => id === model);
   // llama.cpp answers to any name.
   const server = isLocal(dialect) ? dialect : (listed ?? list?.[0])?.server;
   const contextWindow =
-    window ?? known.contextWindow ?? listed?.contextWindow ?? (server && (await inquiry.runningWindow(server, model)));
+    window ?? known.contextWindow ?? listed?.contextWindow ?? (server && (await probe.runningWindow(server, model)));
   return { dialect: server ?? dialect, contextWindow, tariff: tariff ?? (server ? FREE : known.tariff) };
 }

@@ -58,24 +58,24 @@ export async function lookUp(
   const { providerId, maker } = (dialect && LISTED_AS[dialect]) ?? {};
   // Gateways put the maker before the name, and Claude Code puts the window's size after it.
   const bare = model.replace(/^.*\//, "").replace(/\[\w+\]$/, "");
-  const places: [string, PriceOptions][] = [];
-  if (providerId) places.push([model, { providerId }]);
-  else if (baseUrl?.startsWith("https:")) places.push([model, { providerApiUrl: baseUrl }]);
-  if (PROPRIETARY.test(bare)) places.push([bare, {}]);
-  if (places.length === 0 && maker === undefined) return {};
+  const queries: [string, PriceOptions][] = [];
+  if (providerId) queries.push([model, { providerId }]);
+  else if (baseUrl?.startsWith("https:")) queries.push([model, { providerApiUrl: baseUrl }]);
+  if (PROPRIETARY.test(bare)) queries.push([bare, {}]);
+  if (queries.length === 0 && maker === undefined) return {};
 
   const { calcPrice } = await import("@pydantic/genai-prices");
   const sample = { input_tokens: SAMPLE_TOKENS, output_tokens: SAMPLE_TOKENS };
-  const [found] = places.flatMap(([name, place]) => {
-    const quoted = calcPrice(sample, name, { ...place, timestamp: new Date(at) });
-    return quoted ? [{ name, place, quoted }] : [];
+  const [found] = queries.flatMap(([name, options]) => {
+    const quoted = calcPrice(sample, name, { ...options, timestamp: new Date(at) });
+    return quoted ? [{ name, options, quoted }] : [];
   });
   // OpenRouter's entry gives the right window for the model, but not this provider's price.
   const atRouter = maker ? calcPrice({}, `${maker}/${bare}`, { providerId: "openrouter" }) : undefined;
   const contextWindow = found?.quoted.model.context_window ?? atRouter?.model.context_window;
   if (found === undefined) return { contextWindow };
 
-  const { name, place, quoted } = found;
+  const { name, options, quoted } = found;
   const perMillion = (dollars: number) => Number(((dollars * MILLION) / SAMPLE_TOKENS).toPrecision(6));
   const costOf = ({ input, output, cacheRead, cacheWrite }: Usage, time: number) => {
     const tokens = {
@@ -85,7 +85,7 @@ export async function lookUp(
       cache_read_tokens: cacheRead,
       cache_write_tokens: cacheWrite,
     };
-    return calcPrice(tokens, name, { ...place, timestamp: new Date(time) })?.total_price ?? 0;
+    return calcPrice(tokens, name, { ...options, timestamp: new Date(time) })?.total_price ?? 0;
   };
   const price = { input: perMillion(quoted.input_price), output: perMillion(quoted.output_price) };
   return { contextWindow, tariff: { price, costOf } };

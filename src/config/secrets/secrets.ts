@@ -16,7 +16,7 @@ const MASK = /\[hidden (\w+)\]/g;
 /** A value that also appears in one of these variables is the name of a user or a folder, so it is never hidden. */
 const NAMING_VARIABLES = ["PATH", "HOME", "PWD", "USER"];
 
-interface Known {
+interface KnownSecret {
   secret: string;
   /** This text replaces `secret`. It is the mask, with any context that `secret` includes around it. */
   replacement: string;
@@ -49,7 +49,7 @@ export function withoutSecrets(env: Environment, settings: Settings, hide: (text
 /** Remembers the keys, tokens and passwords that the host has seen, so that none is ever stored or shown. */
 export class Secrets {
   /** The longest comes first, since one secret may contain another. */
-  #known: Known[] = [];
+  #known: KnownSecret[] = [];
 
   learn(env: Environment, settings: Settings): void {
     const isName = (text: string) => NAMING_VARIABLES.some((variable) => env[variable]?.includes(text));
@@ -66,7 +66,7 @@ export class Secrets {
     }
   }
 
-  #add(known: Known): void {
+  #add(known: KnownSecret): void {
     const earlier = this.#known.find(({ secret }) => secret === known.secret);
     // The sandbox recognises a provider's key by its mask, so that name wins over any other for the same value.
     if (earlier && (earlier.isProviderKey || !known.isProviderKey)) return;

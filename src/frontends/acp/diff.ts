@@ -21,7 +21,7 @@ export function textContent(text: string): ToolCallContent {
 export function diffContent(diff: string, cwd: string, path?: string): ToolCallContent[] {
   // A file header may have been cut out with the gap, so the rest belongs to no known file and is shown as text.
   const gap = diff.search(GAP);
-  const { hunks, renames } = partsOf(gap === -1 ? diff : diff.slice(0, gap), cwd, path);
+  const { hunks, renames } = parseDiff(gap === -1 ? diff : diff.slice(0, gap), cwd, path);
   const pairs = hunks
     .filter(({ isNew, before, after }) => isNew || before !== after)
     .map(({ path, isNew, before, after }): ToolCallContent => {
@@ -34,7 +34,7 @@ export function diffContent(diff: string, cwd: string, path?: string): ToolCallC
 
 // The `parsePatch` of the package diff cannot be used here. It throws on a hunk with fewer lines than its header
 // states, and the log holds such hunks wherever a long diff was shortened.
-function partsOf(diff: string, cwd: string, path: string | undefined): { hunks: Hunk[]; renames: string[] } {
+function parseDiff(diff: string, cwd: string, path: string | undefined): { hunks: Hunk[]; renames: string[] } {
   const lines = diff.replace(/\n$/, "").split("\n");
   const hunks: Hunk[] = [];
   const renames: string[] = [];

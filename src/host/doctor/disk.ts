@@ -13,8 +13,8 @@ const BLOCK_BYTES = 512;
 
 export function databaseFindings({ folder, database: path }: Home): Finding[] {
   const topic = "Database";
-  const unfit = fileSystemFailure(folder);
-  if (unfit) return [{ topic, status: "problem", text: unfit.message }];
+  const unsupported = fileSystemFailure(folder);
+  if (unsupported) return [{ topic, status: "problem", text: unsupported.message }];
   if (!existsSync(path)) return [{ topic, status: "ok", text: "none yet" }];
   const { failure, indexFault } = checkDatabase(path);
   if (failure) return [{ topic, status: "problem", text: failure.message }];
@@ -43,7 +43,7 @@ async function sizeOf(starts: string[]): Promise<string> {
   let [bytes, entries] = [0, 0];
   const waiting = [starts];
   for (let paths = waiting.pop(); paths; paths = waiting.pop()) {
-    if (entries > MAX_COUNTED_ENTRIES) return `over ${readable(bytes)}`;
+    if (entries > MAX_COUNTED_ENTRIES) return `over ${formatBytes(bytes)}`;
     entries += paths.length;
     await Promise.all(
       paths.map(async (path) => {
@@ -53,10 +53,10 @@ async function sizeOf(starts: string[]): Promise<string> {
       }),
     );
   }
-  return readable(bytes);
+  return formatBytes(bytes);
 }
 
-function readable(bytes: number): string {
+function formatBytes(bytes: number): string {
   if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} KB`;
   return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 }

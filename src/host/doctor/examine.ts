@@ -74,11 +74,11 @@ function localServers(system: Network, settings: Settings, env: Environment): Pr
     LOCAL_SERVERS.map(async ({ name, title, address }): Promise<Finding> => {
       const provider = providers.get(name);
       const models = provider && (await new ProviderProbe(system, provider, env).models());
-      const place = `${title} at ${URL.parse(provider?.baseUrl ?? "")?.host}`;
+      const server = `${title} at ${URL.parse(provider?.baseUrl ?? "")?.host}`;
       if (models === undefined)
-        return { topic, status: "gap", text: `no ${place}`, fix: `Start it, or set ${address}.` };
-      if (models.length === 0) return { topic, status: "gap", text: `${place} has no model`, fix: "Load one in it." };
-      return { topic, status: "ok", text: `${place}: ${models.map(({ id }) => `${name}/${id}`).join(", ")}` };
+        return { topic, status: "gap", text: `no ${server}`, fix: `Start it, or set ${address}.` };
+      if (models.length === 0) return { topic, status: "gap", text: `${server} has no model`, fix: "Load one in it." };
+      return { topic, status: "ok", text: `${server}: ${models.map(({ id }) => `${name}/${id}`).join(", ")}` };
     }),
   );
 }

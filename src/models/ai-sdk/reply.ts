@@ -20,14 +20,14 @@ export async function readReply(
   onDelta: OnDelta,
 ): Promise<ModelReply> {
   const parts: ReplyPart[] = [];
-  const speeches = new Map<string, StreamedText>();
+  const openTexts = new Map<string, StreamedText>();
   const openCalls = new Map<string, { part: StreamedCall; item: string }>();
   const newItem = argumentItems();
-  const speech = (type: StreamedText["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
-    let part = speeches.get(type + id);
+  const textPart = (type: StreamedText["type"], id: string, metadata: SharedV4ProviderMetadata | undefined) => {
+    let part = openTexts.get(type + id);
     if (part === undefined) {
       part = { type, text: "" };
-      speeches.set(type + id, part);
+      openTexts.set(type + id, part);
       parts.push(part);
     }
     keepEcho(part, metadata);
@@ -49,12 +49,12 @@ export async function readReply(
       case "reasoning-start":
       case "reasoning-delta":
       case "reasoning-end": {
-        const part = speech(event.type.startsWith("text") ? "text" : "reasoning", event.id, event.providerMetadata);
+        const part = textPart(event.type.startsWith("text") ? "text" : "reasoning", event.id, event.providerMetadata);
         if ("delta" in event) {
           part.text += event.delta;
           onDelta(part.type, event.delta);
         }
-        if (event.type.endsWith("end")) speeches.delete(part.type + event.id);
+        if (event.type.endsWith("end")) openTexts.delete(part.type + event.id);
         break;
       }
       // A call is recorded when it starts. At the output limit it may never end, and the model must be told that.
@@ -83,10 +83,10 @@ export async function readReply(
   }
   const finish = ending && finishFor(ending.reason);
   if (!ending || !finish) throw broken("the stream ended before the model finished");
-  const said = parts.filter(
+  const nonEmpty = parts.filter(
     (part) => part.type === "call" || part.text !== "" || (part.type === "reasoning" && part.echo),
   );
-  return { parts: said, finish, usage: ending.usage };
+  return { parts: nonEmpty, finish, usage: ending.usage };
 }
 
 function keepEcho(part: ReplyPart, metadata: SharedV4ProviderMetadata | undefined): void {

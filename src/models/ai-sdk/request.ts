@@ -70,9 +70,9 @@ function outputOf({
 }
 
 function userContent({ text, images = [] }: Content): UserPart[] {
-  const pictures = images.map(fileFor);
-  if (text.trim() !== "") return [{ type: "text", text }, ...pictures];
-  return pictures.length > 0 ? pictures : [{ type: "text", text: "(empty)" }];
+  const imageParts = images.map(fileFor);
+  if (text.trim() !== "") return [{ type: "text", text }, ...imageParts];
+  return imageParts.length > 0 ? imageParts : [{ type: "text", text: "(empty)" }];
 }
 
 function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {

@@ -18,15 +18,15 @@ export function addCalls(
   onPiece: (call: ChatCall, fresh: string) => void,
 ): boolean {
   const before = calls.length;
-  let hasNews = false;
+  let hasContent = false;
   for (const delta of deltas) {
     const piece = readPiece(delta);
-    const open = whole ? undefined : nearest(calls, piece);
+    const open = whole ? undefined : findOpenCall(calls, piece);
     const namedTwiceInFrame = open && calls.indexOf(open) >= before && open.name && piece.name && !piece.id;
     if (open === undefined || namedTwiceInFrame || startsAnother(open, piece)) {
       const call = { ...piece, name: piece.name || (open && !piece.id ? open.name : "") };
       calls.push(call);
-      hasNews ||= piece.name !== "";
+      hasContent ||= piece.name !== "";
       onPiece(call, piece.arguments);
     } else {
       open.id ||= piece.id;
@@ -35,9 +35,9 @@ export function addCalls(
       if (piece.echo) open.echo = piece.echo;
       onPiece(open, piece.arguments);
     }
-    hasNews ||= piece.arguments !== "";
+    hasContent ||= piece.arguments !== "";
   }
-  return hasNews;
+  return hasContent;
 }
 
 function readPiece(delta: Json): ChatCall {
@@ -52,7 +52,7 @@ function readPiece(delta: Json): ChatCall {
   };
 }
 
-function nearest(calls: ChatCall[], { index, id }: ChatCall): ChatCall | undefined {
+function findOpenCall(calls: ChatCall[], { index, id }: ChatCall): ChatCall | undefined {
   const atIndex = (call: ChatCall) => index === undefined || call.index === index;
   return (id !== "" && calls.findLast((call) => call.id === id && atIndex(call))) || calls.findLast(atIndex);
 }

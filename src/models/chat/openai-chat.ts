@@ -39,7 +39,7 @@ export const openaiChat: Wire = async ({ endpoint, http, clock }, request, onDel
     }
   } catch (error) {
     // Once the model has finished, a dropped or abandoned connection loses only the token counts.
-    const harmless = reply.state === "finished" && error instanceof ModelError && error.trouble.type === "broken";
+    const harmless = reply.state === "finished" && error instanceof ModelError && error.failure.type === "broken";
     if (!harmless) throw error;
   } finally {
     cancelGrace?.();

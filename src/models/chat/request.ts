@@ -85,11 +85,11 @@ function messageFor(entry: ContextEntry, { source, dialect }: Endpoint): object 
 /** Returns a plain string if there are no images, since not every server accepts a list. */
 function userContent({ text, images = [] }: Content): string | object[] {
   if (images.length === 0) return text;
-  const pictures = images.map(({ mimeType, data }) => ({
+  const imageParts = images.map(({ mimeType, data }) => ({
     type: "image_url",
     image_url: { url: `data:${mimeType};base64,${data}` },
   }));
-  return text.trim() === "" ? pictures : [{ type: "text", text }, ...pictures];
+  return text.trim() === "" ? imageParts : [{ type: "text", text }, ...imageParts];
 }
 
 function assistantMessage(parts: ContextPart[], own: boolean): object | undefined {

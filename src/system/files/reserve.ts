@@ -7,13 +7,13 @@ import { dirname } from "node:path";
 const RESERVE_BYTES = 512 * 1024;
 
 /** Creates the reserve if as much space again stays free. With `allowsPartial`, a smaller reserve is accepted. */
-export function keepReserve(path: string, evenPart = false): void {
+export function keepReserve(path: string, allowsPartial = false): void {
   try {
     const held = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
     if (held >= RESERVE_BYTES) return;
     const { bavail, bsize } = statfsSync(dirname(path));
     const bytes = Math.min(RESERVE_BYTES, Math.floor(bavail / 2) * bsize);
-    if (bytes < RESERVE_BYTES && !(evenPart && bytes > held)) return;
+    if (bytes < RESERVE_BYTES && !(allowsPartial && bytes > held)) return;
     // The bytes are random, because a file system that compresses would otherwise reserve nothing.
     writeFileSync(path, process.getBuiltinModule("node:crypto").randomBytes(bytes));
   } catch {

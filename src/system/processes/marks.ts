@@ -5,7 +5,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { MARK_VARIABLE } from "../../base/environment.ts";
 
 // Killing is repeated, since a process may start another during the search.
-const MAX_KILL_ROUNDS = 50;
+const MAX_KILL_PASSES = 50;
 const READERS = 64;
 const MAX_PROCESS_LIST_BYTES = 256 * 1024 * 1024;
 
@@ -27,7 +27,7 @@ export function isAlive(pid: number): boolean {
 }
 
 export async function killMarked(prefix: string): Promise<void> {
-  for (let round = 0; round < MAX_KILL_ROUNDS; round++) {
+  for (let pass = 0; pass < MAX_KILL_PASSES; pass++) {
     if ((await signalMarked(prefix, "SIGKILL")) === 0) return;
   }
 }

@@ -4,7 +4,7 @@ import { setImmediate as nextLoop } from "node:timers/promises";
 
 export type Streams = Record<"stdout" | "stderr", Readable | null>;
 
-const MAX_DRAIN_ROUNDS = 64;
+const MAX_DRAIN_PASSES = 64;
 /** Unwanted output is read with this pause, so that a background process that floods it costs little. */
 const DISCARD_PAUSE_MS = 10;
 
@@ -29,7 +29,7 @@ export async function readOutput<Exit>(
   const result = await exit;
   hasExited = true;
   for (const stream of Object.values(streams)) stream?.resume();
-  for (let round = 0, before = -1; chunks !== before && round < MAX_DRAIN_ROUNDS; round++) {
+  for (let pass = 0, before = -1; chunks !== before && pass < MAX_DRAIN_PASSES; pass++) {
     before = chunks;
     // The first wait ends in this turn of the event loop. Only the second comes after a new poll of the pipes.
     await nextLoop();

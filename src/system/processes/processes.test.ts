@@ -28,7 +28,7 @@ async function withSpawner() {
   const spawner = new Spawner(mark);
   const processes = new RealProcesses(mark, undefined, spawner);
   onTestFinished(() => processes.close());
-  spawner.note(1000, 100);
+  spawner.recordFork(1000, 100);
   await expect.poll(() => spawner.isReady, { timeout: 30_000 }).toBe(true);
   return processes;
 }

@@ -65,7 +65,7 @@ export class RealProcesses implements Processes {
   readonly #groups = new Map<number, string>();
   readonly #spawner: Spawner | undefined;
   /** Holds the marks of the processes that the spawner has been asked for but has not started yet. */
-  readonly #ordered = new Map<Promise<void>, string>();
+  readonly #pending = new Map<Promise<void>, string>();
   #started = 0;
 
   constructor(mark: string, observe: GroupObserver = () => {}, spawner?: Spawner) {
@@ -79,7 +79,7 @@ export class RealProcesses implements Processes {
     const marked = { ...spec, env: { ...spec.env, [MARK_VARIABLE]: mark } };
     const end = () => this.#end(mark);
     try {
-      const { streams, input, exit } = this.#order(marked, mark) ?? this.#fork(marked, mark);
+      const { streams, input, exit } = this.#delegate(marked, mark) ?? this.#fork(marked, mark);
       return { exited: readOutput(streams, spec.onOutput, exit), input, end };
     } catch (error) {
       return { exited: Promise.reject(error), end };
@@ -97,7 +97,7 @@ export class RealProcesses implements Processes {
     } finally {
       if (pipe) closeSync(pipe.writeEnd);
     }
-    this.#spawner?.note(performance.now() - startedAt, this.#groups.size);
+    this.#spawner?.recordFork(performance.now() - startedAt, this.#groups.size);
     const { pid } = child;
     if (pid !== undefined) this.#track(pid, mark);
     const side = child.stdio?.[3];
@@ -113,7 +113,7 @@ export class RealProcesses implements Processes {
     return { streams: { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr }, input, exit };
   }
 
-  #order(
+  #delegate(
     { command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec,
     mark: string,
   ): Started | undefined {
@@ -123,11 +123,11 @@ export class RealProcesses implements Processes {
     const [stdout, stderr] = pipes;
     const { promise: answered, resolve: answer } = Promise.withResolvers<void>();
     void answered.then(() => {
-      this.#ordered.delete(answered);
+      this.#pending.delete(answered);
       for (const { writeEnd } of pipes) closeSync(writeEnd);
     });
     if (stdout === undefined || stderr === undefined) return void answer();
-    this.#ordered.set(answered, mark);
+    this.#pending.set(answered, mark);
 
     const outputs = pipes.map(({ writeEnd }) => `/proc/${process.pid}/fd/${writeEnd}`);
     let group: number | undefined;
@@ -145,7 +145,7 @@ export class RealProcesses implements Processes {
         answer();
         void this.#end(mark).finally(() => onExit(null, "SIGKILL"));
       };
-      spawner.order({ program, args, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
+      spawner.request({ program, args, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
     });
     return { streams: { stdout: stdout.reader, stderr: stderr.reader }, exit: exit.finally(answer) };
   }
@@ -157,7 +157,7 @@ export class RealProcesses implements Processes {
 
   /** Tells whether a command, or a process that it left in the background, is still running. */
   get hasLeftovers(): boolean {
-    return this.#groups.size + this.#ordered.size > 0;
+    return this.#groups.size + this.#pending.size > 0;
   }
 
   endAll(owner: string): Promise<void> {
@@ -169,7 +169,7 @@ export class RealProcesses implements Processes {
   }
 
   async #end(prefix: string): Promise<void> {
-    for (const [answered, mark] of this.#ordered) if (mark.startsWith(prefix)) await answered;
+    for (const [answered, mark] of this.#pending) if (mark.startsWith(prefix)) await answered;
     const groups = () => [...this.#groups].flatMap(([group, mark]) => (mark.startsWith(prefix) ? group : []));
     const signalled = groups().filter((group) => signalIfAlive(-group, "SIGTERM"));
     let areLeft = signalled.length + (await signalMarked(prefix, "SIGTERM")) > 0;

@@ -2,7 +2,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 
-export interface Order {
+export interface SpawnRequest {
   program: string;
   args: string[];
   cwd: string;
@@ -11,7 +11,7 @@ export interface Order {
   outputs: string[];
 }
 
-export interface Watch {
+export interface SpawnListener {
   onStart(pid: number): void;
   onError(error: Error): void;
   onExit(code: number | null, signal: string | null): void;
@@ -19,7 +19,7 @@ export interface Watch {
   onLost(): void;
 }
 
-type News = {
+type SpawnerMessage = {
   id: number;
   pid?: number;
   error?: { code: string; message: string };
@@ -55,10 +55,10 @@ const IDLE_MS = 30_000;
 
 export class Spawner {
   readonly #mark: string;
-  readonly #watches = new Map<number, Watch>();
+  readonly #listeners = new Map<number, SpawnListener>();
   #process: ChildProcess | undefined;
   #isReady = false;
-  #orders = 0;
+  #lastId = 0;
   #cost = { since: 0, ms: 0 };
   #idle: NodeJS.Timeout | undefined;
 
@@ -72,7 +72,7 @@ export class Spawner {
   }
 
   /** Records how long one of the host's own forks took, and how many children were running then. */
-  note(costMs: number, running: number): void {
+  recordFork(costMs: number, running: number): void {
     const now = performance.now();
     if (now - this.#cost.since > BUSY.withinMs) this.#cost = { since: now, ms: 0 };
     this.#cost.ms += costMs;
@@ -80,10 +80,10 @@ export class Spawner {
     if (isBusy && this.#process === undefined && process.platform === "linux") this.#start();
   }
 
-  order(order: Order, watch: Watch): void {
-    this.#watches.set(++this.#orders, watch);
+  request(request: SpawnRequest, listener: SpawnListener): void {
+    this.#listeners.set(++this.#lastId, listener);
     this.#process?.channel?.ref();
-    this.#process?.send({ id: this.#orders, ...order });
+    this.#process?.send({ id: this.#lastId, ...request });
   }
 
   #start(): void {
@@ -94,33 +94,33 @@ export class Spawner {
       stdio: ["ignore", "ignore", "ignore", "ipc"],
     });
     this.#process = child;
-    child.on("message", (news: News) => this.#take(news));
-    child.on("error", () => {}).on("disconnect", () => this.#lose());
+    child.on("message", (message: SpawnerMessage) => this.#receive(message));
+    child.on("error", () => {}).on("disconnect", () => this.#onDisconnect());
     child.unref();
     child.channel?.unref();
   }
 
-  #take({ id, pid, error, exit }: News): void {
-    const watch = this.#watches.get(id);
+  #receive({ id, pid, error, exit }: SpawnerMessage): void {
+    const listener = this.#listeners.get(id);
     this.#isReady = true;
-    if (error || exit) this.#watches.delete(id);
-    if (pid) watch?.onStart(pid);
-    if (error) watch?.onError(Object.assign(new Error(error.message), error));
-    if (exit) watch?.onExit(...exit);
+    if (error || exit) this.#listeners.delete(id);
+    if (pid) listener?.onStart(pid);
+    if (error) listener?.onError(Object.assign(new Error(error.message), error));
+    if (exit) listener?.onExit(...exit);
     clearTimeout(this.#idle);
-    if (this.#watches.size > 0) return;
+    if (this.#listeners.size > 0) return;
     this.#process?.channel?.unref();
     this.#idle = setTimeout(() => {
-      if (this.#watches.size > 0) return;
+      if (this.#listeners.size > 0) return;
       this.#isReady = false;
       this.#process?.disconnect();
     }, IDLE_MS).unref();
   }
 
-  #lose(): void {
+  #onDisconnect(): void {
     this.#process = undefined;
     this.#isReady = false;
-    for (const watch of this.#watches.values()) watch.onLost();
-    this.#watches.clear();
+    for (const listener of this.#listeners.values()) listener.onLost();
+    this.#listeners.clear();
   }
 }

@@ -63,15 +63,15 @@ export interface Watchdog {
 }
 
 export function startWatcher(mark: string, restartCommand: readonly string[]): Watchdog {
-  const watcher = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
+  const watchdog = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
     cwd: "/",
-    env: { ...process.env, [MARK_VARIABLE]: watcherMark(mark) },
+    env: { ...process.env, [MARK_VARIABLE]: watchdogMark(mark) },
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
   // If the watchdog cannot start, the next host still kills leftover processes.
-  watcher.on("error", () => {}).unref();
-  const { stdin } = watcher;
+  watchdog.on("error", () => {}).unref();
+  const { stdin } = watchdog;
   if (stdin instanceof Socket) stdin.unref();
   stdin.on("error", () => {});
   let restart: number | undefined;
@@ -91,7 +91,7 @@ export function startWatcher(mark: string, restartCommand: readonly string[]): W
 
 /** Tells whether a watchdog is alive for a host whose mark has this prefix. */
 export async function isWatched(prefix: string): Promise<boolean> {
-  return (await signalMarked(watcherMark(prefix), 0)) > 0;
+  return (await signalMarked(watchdogMark(prefix), 0)) > 0;
 }
 
 /** Reads the environments that a watchdog pipes to the host it restarts. A line cut short by the crash is skipped. */
@@ -104,6 +104,6 @@ export function readKeptEnvironments(): Environment[] {
 }
 
 /** No host's mark begins like this, so killing a host's leftover processes never kills a watchdog. */
-function watcherMark(mark: string): string {
+function watchdogMark(mark: string): string {
   return `watcher.${mark}`;
 }

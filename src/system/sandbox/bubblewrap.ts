@@ -1,5 +1,5 @@
 import { seccompFilter } from "./seccomp.ts";
-import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
+import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
 
 /** bwrap itself runs outside the sandbox, so these must not make it load code that a command has written. */
 const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
@@ -8,20 +8,20 @@ const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
  * bwrap stays in the caller's process group and keeps the mark, so it is ended like any command. The kernel then ends
  * everything in its pid namespace. `--new-session` is not needed, since there is no terminal to type into.
  */
-export function inBubblewrap(program: string, walls: SandboxBackend, launch: SandboxLaunch): SandboxLaunch {
+export function inBubblewrap(program: string, policy: SandboxPolicy, launch: SandboxLaunch): SandboxLaunch {
   const flags = [
-    ...["--unshare-all", ...(walls.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
+    ...["--unshare-all", ...(policy.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
     ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
     // Root needs no capability to change the kernel's settings.
     ...["--ro-bind", "/proc/sys", "/proc/sys"],
-    ...mountsFor(walls),
+    ...mountsFor(policy),
     ...["--setenv", "TMPDIR", "/tmp"],
   ];
-  return { ...withFlags(program, flags, launch), sideInput: seccompFilter(walls.unixSockets) };
+  return { ...withFlags(program, flags, launch), sideInput: seccompFilter(policy.unixSockets) };
 }
 
 /** Restricts only the given areas. The program keeps its access to the rest of the machine. */
-export function behindMounts(program: string, areas: Area[], launch: SandboxLaunch): SandboxLaunch {
+export function hideWithMounts(program: string, areas: Area[], launch: SandboxLaunch): SandboxLaunch {
   const mounts = areas.flatMap(({ path, access, isFolder, isBlank }) => {
     if (access !== "none") return ["--ro-bind", path, path];
     // A hidden folder is made unreadable. If it were only empty, git would report its files as deleted.
@@ -48,9 +48,9 @@ function withFlags(program: string, flags: string[], { command, cwd, env }: Sand
   };
 }
 
-function mountsFor({ areas, temporary }: SandboxBackend): string[] {
+function mountsFor({ areas, temporary }: SandboxPolicy): string[] {
   const isOwnTmp = ({ path, access }: Area) => path === "/tmp" && access === "none";
-  const all = areas.some(isOwnTmp) ? withFootings(areas) : areas;
+  const all = areas.some(isOwnTmp) ? withMaskedParents(areas) : areas;
   const mount = (area: Area) => {
     const { path, access, isFolder, isBlank } = area;
     if (isOwnTmp(area)) return ["--bind", temporary, path];
@@ -67,12 +67,12 @@ function mountsFor({ areas, temporary }: SandboxBackend): string[] {
  * Masks the top folder of each area under /tmp. The area's parents would otherwise be in the temporary folder: a write
  * beside the project would seem to work, and a command could replace a parent with a link before the next one starts.
  */
-function withFootings(areas: Area[]): Area[] {
+function withMaskedParents(areas: Area[]): Area[] {
   const taken = new Set(areas.map(({ path }) => path));
   return areas.flatMap((area): Area[] => {
-    const footing = /^\/tmp\/[^/]+/.exec(area.path)?.[0];
-    if (footing === undefined || taken.has(footing)) return [area];
-    taken.add(footing);
-    return [{ path: footing, access: "none", isFolder: true }, area];
+    const parent = /^\/tmp\/[^/]+/.exec(area.path)?.[0];
+    if (parent === undefined || taken.has(parent)) return [area];
+    taken.add(parent);
+    return [{ path: parent, access: "none", isFolder: true }, area];
   });
 }

@@ -6,10 +6,10 @@ import { messageOf } from "../../base/failure.ts";
 import { realClock, within } from "../clock.ts";
 import { realFiles } from "../files/files.ts";
 import type { Processes } from "../processes/processes.ts";
-import { behindMounts, inBubblewrap } from "./bubblewrap.ts";
-import { behindRules, inSeatbelt } from "./seatbelt.ts";
+import { hideWithMounts, inBubblewrap } from "./bubblewrap.ts";
+import { hideWithRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";
-import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
+import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
 
 export interface Sandbox {
   /** A sandbox program at a path that `isWritable` accepts is skipped, since a command could have put it there. */
@@ -24,7 +24,7 @@ export interface NoSandbox {
 export interface Enclosure {
   program: string;
   /** Wraps a command in the sandbox, and creates the writable folders that are missing. */
-  wrap(walls: SandboxBackend, launch: SandboxLaunch): Promise<SandboxLaunch>;
+  wrap(policy: SandboxPolicy, launch: SandboxLaunch): Promise<SandboxLaunch>;
   /** Restricts only these areas, and leaves the network and everything else available. */
   hide(areas: Area[], launch: SandboxLaunch): SandboxLaunch;
 }
@@ -34,15 +34,15 @@ const MAX_PROBLEM_CHARACTERS = 300;
 
 const BUBBLEWRAP = {
   name: "bwrap",
-  enclose: inBubblewrap,
-  hide: behindMounts,
+  confine: inBubblewrap,
+  hide: hideWithMounts,
   missing: { problem: "bubblewrap is not installed", fix: "Install it, as with: sudo apt install bubblewrap" },
   whenBroken: "Let bwrap make user namespaces, which AppArmor, a sysctl or a container may forbid",
 };
 const SEATBELT = {
   name: "sandbox-exec",
-  enclose: inSeatbelt,
-  hide: behindRules,
+  confine: inSeatbelt,
+  hide: hideWithRules,
   missing: { problem: "sandbox-exec was not found", fix: "It is part of macOS, in /usr/bin" },
   whenBroken: "Start Tiller outside any other sandbox",
 };
@@ -62,18 +62,18 @@ export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "
       const folders = [...systemFolders, ...(env.PATH ?? "").split(":")];
       const program = await findProgram(KIND.name, folders, isWritable);
       if (program === undefined) return KIND.missing;
-      const enclose = (walls: SandboxBackend, launch: SandboxLaunch) => KIND.enclose(program, walls, launch);
-      const failure = proven.has(program) ? undefined : await probe(processes, enclose);
+      const confine = (policy: SandboxPolicy, launch: SandboxLaunch) => KIND.confine(program, policy, launch);
+      const failure = proven.has(program) ? undefined : await probe(processes, confine);
       if (failure !== undefined) return { problem: `${program} does not work here (${failure})`, fix: KIND.whenBroken };
       proven.add(program);
       return {
         program,
         hide: (areas, launch) => KIND.hide(program, areas, launch),
-        async wrap(walls, launch) {
-          for (const { path, access, isFolder } of walls.areas) {
+        async wrap(policy, launch) {
+          for (const { path, access, isFolder } of policy.areas) {
             if (access === "write" && isFolder) await mkdir(path, { recursive: true });
           }
-          return enclose(walls, launch);
+          return confine(policy, launch);
         },
       };
     },
@@ -98,12 +98,12 @@ async function findProgram(
 /** Runs an empty command in the sandbox. Returns what went wrong, or undefined if it worked. */
 async function probe(
   processes: Processes,
-  enclose: (walls: SandboxBackend, launch: SandboxLaunch) => SandboxLaunch,
+  confine: (policy: SandboxPolicy, launch: SandboxLaunch) => SandboxLaunch,
 ): Promise<string | undefined> {
-  const walls = { areas: [], temporary: "/tmp", guardedNames: [], network: false, unixSockets: false };
+  const policy = { areas: [], temporary: "/tmp", guardedNames: [], network: false, unixSockets: false };
   let output = "";
   const child = processes.start({
-    ...enclose(walls, { command: ["/bin/sh", "-c", ":"], cwd: "/", env: {} }),
+    ...confine(policy, { command: ["/bin/sh", "-c", ":"], cwd: "/", env: {} }),
     owner: "sandbox",
     onOutput(chunk) {
       output = (output + chunk.toString()).slice(0, MAX_PROBLEM_CHARACTERS).toWellFormed();

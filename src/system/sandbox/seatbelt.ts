@@ -1,5 +1,5 @@
 // Builds profiles for the macOS sandbox. Among the rules for one operation, the last that matches decides.
-import type { Area, SandboxBackend, SandboxLaunch } from "./walls.ts";
+import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
 
 const services = (...names: string[]) =>
   `(allow mach-lookup ${names.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`;
@@ -27,10 +27,10 @@ const NETWORK = [
 /** Paths are passed as parameters, so that a file's name cannot inject rules into the profile. */
 export function inSeatbelt(
   program: string,
-  walls: SandboxBackend,
+  policy: SandboxPolicy,
   { command, cwd, env }: SandboxLaunch,
 ): SandboxLaunch {
-  const { areas, temporary, guardedNames } = walls;
+  const { areas, temporary, guardedNames } = policy;
   const names = guardedNames.map((name) =>
     name.replaceAll(".", "\\.").replace(/[a-z]/g, (c) => `[${c}${c.toUpperCase()}]`),
   );
@@ -44,15 +44,15 @@ export function inSeatbelt(
       // As with a mount point, the folder itself cannot be moved away.
       ...(isFolder ? [`(deny file-write* (literal (param "AREA_${index}")))`] : []),
       ...(isGuarding ? [`(deny file-write* (require-all ${below} ${guarded}))`] : []),
-      ...(walls.unixSockets ? socketRules(access, below) : []),
+      ...(policy.unixSockets ? socketRules(access, below) : []),
     ];
   };
   const sockets = ["(allow system-socket (socket-domain AF_UNIX))", "(allow network-outbound (remote unix-socket))"];
   const profile = [
     ...BASE,
-    ...(walls.unixSockets ? sockets : []),
+    ...(policy.unixSockets ? sockets : []),
     ...areas.flatMap(rulesFor),
-    ...(walls.network ? NETWORK : []),
+    ...(policy.network ? NETWORK : []),
   ];
   const parameters = areas.flatMap(({ path }, index) => ["-D", `AREA_${index}=${path}`]);
   return {
@@ -70,7 +70,7 @@ function socketRules(access: Area["access"], below: string): string[] {
 }
 
 /** Restricts only the given areas. The program keeps its access to the rest of the machine. */
-export function behindRules(program: string, areas: Area[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
+export function hideWithRules(program: string, areas: Area[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
   const rules = areas.map(
     ({ access }, index) =>
       `(deny file-write* ${access === "none" ? "file-read-data " : ""}(subpath (param "AREA_${index}")))`,

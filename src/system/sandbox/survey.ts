@@ -12,7 +12,7 @@ export interface FoundPath {
 export const HELD_SUFFIX = ".held";
 
 /** The scan runs before and after each command, so it must stay quick in any project. */
-const MAX_SURVEYED_FOLDERS = 500;
+const MAX_SCANNED_FOLDERS = 500;
 const OWNER_WRITES = 0o200;
 const SKIPPED = "node_modules";
 /** Git treats any folder that has these entries as a repository, whatever its name. */
@@ -34,7 +34,7 @@ export async function survey(root: string, names: string[], depth: number): Prom
     });
   };
   let folders = [root];
-  for (let level = 0, left = MAX_SURVEYED_FOLDERS; level <= depth; level++) {
+  for (let level = 0, left = MAX_SCANNED_FOLDERS; level <= depth; level++) {
     left -= folders.length;
     folders = (await Promise.all(folders.map(visit))).flat().slice(0, left);
   }

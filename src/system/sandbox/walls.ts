@@ -9,7 +9,7 @@ export interface Area {
   isBlank?: boolean;
 }
 
-export interface SandboxBackend {
+export interface SandboxPolicy {
   /** The shallowest area comes first, and a deeper one overrides it. A path outside all of them can be read. */
   areas: Area[];
   /** This is the command's own temporary folder, which is also among the writable areas. */

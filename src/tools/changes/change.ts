@@ -99,7 +99,7 @@ export function planChanges(changes: PlannedChange[], summary: string, context: 
     return (await writeAll(files, writes, context.operation, context.cwd)) ?? { status: "ok", output, diff, ...known };
   };
   const paths = hashes.map(({ path }) => path);
-  return { diff, files: hashes, run: () => inTurn(files, paths, replace) };
+  return { diff, files: hashes, run: () => withWriteLock(files, paths, replace) };
 }
 
 export function movedFrom({ subject, source }: PlannedChange): EditedFile | undefined {
@@ -110,8 +110,9 @@ function checkChange({ subject, bytes }: PlannedChange, all: PlannedChange[], co
   const { name, old, links } = subject;
   const isKept = all.some(({ source }) => source === subject) || (bytes && old?.bytes.equals(bytes));
   if (!isKept) refuseUnseen(subject, context);
-  const twin = all.find((other) => links?.inside.includes(other.subject.path))?.subject;
-  if (twin && bytes) throw new Error(`${name} and ${twin.name} are hard links to one file. Name only one of them.`);
+  const otherName = all.find((other) => links?.inside.includes(other.subject.path))?.subject;
+  if (otherName && bytes)
+    throw new Error(`${name} and ${otherName.name} are hard links to one file. Name only one of them.`);
   if (links?.inside.length && all.some((other) => movedFrom(other) === subject)) {
     throw new Error(`${name} is a hard link, which a move would break. Move it with shell.`);
   }
@@ -144,14 +145,14 @@ function diffsOf(change: PlannedChange, all: PlannedChange[]): string[] {
 const writers = new WeakMap<Files, Map<string, Promise<unknown>>>();
 
 /** Runs one write at a time for each path. Otherwise two threads could both find a file unchanged, and overwrite it. */
-async function inTurn<T>(files: Files, paths: string[], work: () => Promise<T>): Promise<T> {
-  const lines = writers.get(files) ?? new Map<string, Promise<unknown>>();
-  writers.set(files, lines);
-  const turn = Promise.allSettled(paths.map((path) => lines.get(path))).then(work);
-  for (const path of paths) lines.set(path, turn);
+async function withWriteLock<T>(files: Files, paths: string[], work: () => Promise<T>): Promise<T> {
+  const queues = writers.get(files) ?? new Map<string, Promise<unknown>>();
+  writers.set(files, queues);
+  const write = Promise.allSettled(paths.map((path) => queues.get(path))).then(work);
+  for (const path of paths) queues.set(path, write);
   try {
-    return await turn;
+    return await write;
   } finally {
-    for (const path of paths) if (lines.get(path) === turn) lines.delete(path);
+    for (const path of paths) if (queues.get(path) === write) queues.delete(path);
   }
 }

@@ -23,15 +23,13 @@ export function unifiedDiff(name: string, before: string | undefined, after: str
 
 /** Long diffs are shortened but none is left out, so that the person who approves sees every file. */
 export function joinDiffs(diffs: string[]): string {
-  let room = MAX_DIFF_BYTES;
-  let share = room;
-  for (const [index, size] of diffs
-    .map((diff) => Buffer.byteLength(diff))
-    .sort((a, b) => a - b)
-    .entries()) {
-    share = Math.floor(room / (diffs.length - index));
+  let bytesLeft = MAX_DIFF_BYTES;
+  let share = bytesLeft;
+  const sizes = diffs.map((diff) => Buffer.byteLength(diff)).sort((a, b) => a - b);
+  for (const [index, size] of sizes.entries()) {
+    share = Math.floor(bytesLeft / (diffs.length - index));
     if (size > share) break;
-    room -= size;
+    bytesLeft -= size;
   }
   return diffs.map((diff) => excerpt(diff, Math.max(share, MIN_SHARE_BYTES))).join("");
 }
@@ -51,7 +49,7 @@ function hunks(before: string, after: string): string {
   const patch = lines <= MAX_COMPARED_LINES && structuredPatch("", "", removed, added, "", "", options);
   if (!patch) {
     const range = (text: string) => `${text === "" ? skipped : skipped + 1},${countLines(text)}`;
-    return `@@ -${range(removed)} +${range(added)} @@\n${signed("-", removed)}${signed("+", added)}`;
+    return `@@ -${range(removed)} +${range(added)} @@\n${prefixLines("-", removed)}${prefixLines("+", added)}`;
   }
   for (const hunk of patch.hunks) {
     hunk.oldStart += skipped;
@@ -76,7 +74,7 @@ function countLines(text: string): number {
   return countBreaks(text) + (text === "" || text.endsWith("\n") ? 0 : 1);
 }
 
-function signed(sign: string, text: string): string {
+function prefixLines(sign: string, text: string): string {
   if (text === "") return "";
   const lines = excerpt(text, MAX_DIFF_BYTES * 0.45).replace(/\n$/, "");
   const ending = text.endsWith("\n") ? "\n" : "\n\\ No newline at end of file\n";

@@ -64,13 +64,8 @@ export async function writeAll(
       const failure = `Could not ${bytes ? "write" : "delete"} ${name}: ${cause}.`;
       // Undo in reverse order, and stop at the first failure: a moved file may then be the only copy of its source.
       for (const made of done.toReversed()) {
-        if (
-          await undo(made).then(
-            () => false,
-            () => true,
-          )
-        )
-          break;
+        const [{ status }] = await Promise.allSettled([undo(made)]);
+        if (status === "rejected") break;
         done.pop();
       }
       for (const folder of newFolders) await removeIfEmpty(files, folder).catch(() => {});

@@ -46,10 +46,10 @@ export const edit: Tool<z.infer<typeof schema>> = {
 
     const text = withLf(old.text);
     const matches = findMatches(name, text, wanted, all);
-    const misfits = matches.filter((at) => missesIndentation(text, at, wanted, replacement));
-    if (misfits.length > 0) {
+    const misindented = matches.filter((at) => missesIndentation(text, at, wanted, replacement));
+    if (misindented.length > 0) {
       throw new Error(
-        `oldText has less indentation than ${nameLines(text, misfits)} of ${name}, so the lines after it might not ` +
+        `oldText has less indentation than ${nameLines(text, misindented)} of ${name}, so the lines after it might not ` +
           "fit. Quote the line with all of its indentation, and indent newText to match.",
       );
     }

@@ -7,7 +7,7 @@ const MAX_SEARCHED_LINES = 200_000;
 const MAX_SHOWN_LINES = 40;
 const MAX_LINE_BYTES = 500;
 /** A line is shown as a near match only if it has at least this share of the wanted line's trigrams. */
-const MIN_LIKENESS = 0.3;
+const MIN_SIMILARITY = 0.3;
 
 export function describeNearest(text: string, wanted: string): string {
   if (/^\d+\t/.test(wanted) && text.includes(wanted.replace(/^\d+\t/gm, ""))) {
@@ -36,14 +36,14 @@ function withoutSpace(line: string): string {
 
 /** Each line that both texts contain votes for the start that would align them. Longer lines get more votes. */
 function bySharedLines(have: string[], want: string[]): number | undefined {
-  const places = new Map(want.map((line, index) => [line, index]));
+  const positions = new Map(want.map((line, index) => [line, index]));
   const votes = new Map<number, number>();
   // Closing brackets match everywhere, so a match needs over a quarter of the wanted text.
   let best = { start: Number.NaN, votes: want.join("").length / 4 };
   for (const [index, line] of have.entries()) {
-    const place = places.get(line);
-    if (place === undefined) continue;
-    const start = index - place;
+    const position = positions.get(line);
+    if (position === undefined) continue;
+    const start = index - position;
     const total = (votes.get(start) ?? 0) + line.length;
     votes.set(start, total);
     if (total > best.votes) best = { start, votes: total };
@@ -60,7 +60,7 @@ function byLongestLine(have: string[], want: string[]): number | undefined {
     const shared = sought.intersection(found).size;
     // If two lines share equally many trigrams, the one with fewer other trigrams wins.
     const score = shared + shared / (found.size + 1);
-    if (shared >= sought.size * MIN_LIKENESS && score > best.score) best = { index, score };
+    if (shared >= sought.size * MIN_SIMILARITY && score > best.score) best = { index, score };
   }
   return best.index === undefined ? undefined : best.index - want.indexOf(longest);
 }

@@ -57,14 +57,14 @@ async function show(path: string, first: number, limit: number, context: ToolCon
         { type: "read", path, hash, first, last, total },
       ];
       if (isBinary(bytes)) {
-        const result = binary(name, bytes, bytes.length);
+        const result = binaryResult(name, bytes, bytes.length);
         return { ...result, seen, ...(result.images && { sightings: lines(1, 1, 1) }) };
       }
       const page = new LinePage(first, limit);
       page.add(decodeText(bytes));
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
-      const { status, output } = present(name, page, first);
+      const { status, output } = formatPage(name, page, first);
       // Whether a key was hidden is decided now, since a later host may not know that key.
       const isExact = status === "ok" && !page.isClipped && isUnicode(bytes) && context.redact(output) === output;
       const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
@@ -82,10 +82,10 @@ function showFolder(name: string, entries: string[], first: number, limit: numbe
   if (entries.length === 0) return { status: "ok", output: `${name} is an empty folder.` };
   if (first > entries.length)
     return { status: "error", output: `${name} ends at entry ${entries.length}, before offset ${first}.` };
-  let room = MAX_OUTPUT_BYTES;
+  let bytesLeft = MAX_OUTPUT_BYTES;
   const shown = entries.slice(first - 1, first - 1 + limit).filter((entry) => {
-    room -= Buffer.byteLength(entry) + 1;
-    return room >= 0;
+    bytesLeft -= Buffer.byteLength(entry) + 1;
+    return bytesLeft >= 0;
   });
   const next = first + shown.length;
   const more =
@@ -100,7 +100,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   const page = new LinePage(first, limit);
   const { files } = context.system;
   const start = await files.read(path, 0, CHUNK_BYTES);
-  if (isBinary(start)) return binary(name, start, size);
+  if (isBinary(start)) return binaryResult(name, start, size);
   const decoder = new TextDecoder(charsetOf(start, false));
   const note = encodingNote(name, isUnicode(start, false));
   for (let offset = 0; !page.full && offset < MAX_READ_SCAN_BYTES; offset += CHUNK_BYTES) {
@@ -110,7 +110,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
     page.add(decoder.decode(chunk, { stream: !isLast }));
     if (isLast) {
       page.end();
-      const { status, output } = present(name, page, first);
+      const { status, output } = formatPage(name, page, first);
       return { status, output: output + note };
     }
   }
@@ -125,7 +125,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
 }
 
 /** The page must have seen the whole file, since the result states its number of lines. */
-function present(name: string, { lines, counted }: LinePage, first: number): ToolResult {
+function formatPage(name: string, { lines, counted }: LinePage, first: number): ToolResult {
   if (lines.length === 0)
     return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };
   const last = first + lines.length - 1;
@@ -133,7 +133,7 @@ function present(name: string, { lines, counted }: LinePage, first: number): Too
   return { status: "ok", output: lines.join("\n") + more };
 }
 
-function binary(name: string, start: Buffer, size: number): ToolResult {
+function binaryResult(name: string, start: Buffer, size: number): ToolResult {
   const shows = "read shows only text and PNG, JPEG, GIF and WebP images";
   const output = `${name} is a binary file (${formatSize(size)}), and ${shows}. Inspect it with shell.`;
   return imageResult(name, start, size) ?? { status: "error", output };

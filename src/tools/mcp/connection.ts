@@ -18,7 +18,7 @@ import type { ServerSpec } from "./spec.ts";
 import { StdioTransport } from "./stdio.ts";
 
 /** `isModern` selects the protocol of 2026, which has no handshake. Nearly every server accepts the older one too. */
-export type Way = ServerSpec["route"] & { isModern?: boolean };
+export type ConnectOptions = ServerSpec["route"] & { isModern?: boolean };
 
 export interface ListedTool {
   name: string;
@@ -54,22 +54,22 @@ const listedTool = z.object({
 
 export class McpConnection {
   /** Says why the connection has closed. It is undefined while the connection is open. */
-  trouble: string | undefined;
-  readonly #way: Way;
+  closeReason: string | undefined;
+  readonly #options: ConnectOptions;
   readonly #client: Client;
   readonly #transport: Transport;
   readonly #over = Promise.withResolvers<void>();
   #closed: Promise<void> | undefined;
 
-  constructor(way: Way, system: System) {
+  constructor(options: ConnectOptions, system: System) {
     const onLost = (why: string) => void this.close(why);
-    this.#way = way;
+    this.#options = options;
     this.#transport =
-      way.type === "stdio" ? new StdioTransport(way, system, onLost) : httpTransport(way, system, onLost);
+      options.type === "stdio" ? new StdioTransport(options, system, onLost) : httpTransport(options, system, onLost);
     this.#client = new Client(
       { name: "tiller", version: "1" },
       // The SDK would otherwise send a call again when its server asks for more input.
-      { versionNegotiation: { mode: way.isModern ? "auto" : "legacy" }, inputRequired: { autoFulfill: false } },
+      { versionNegotiation: { mode: options.isModern ? "auto" : "legacy" }, inputRequired: { autoFulfill: false } },
     );
   }
 
@@ -80,22 +80,22 @@ export class McpConnection {
   /**
    * On failure, it closes the connection. It then returns other options to try, if the server's refusal suggests any.
    */
-  async open(): Promise<Way | undefined> {
-    const way = this.#way;
+  async open(): Promise<ConnectOptions | undefined> {
+    const options = this.#options;
     try {
       await Promise.race([this.#client.connect(this.#transport, NO_TIMEOUT), this.#over.promise]);
       return undefined;
     } catch (error) {
       void this.close(describe(error));
-      if (way.isModern) return undefined;
-      if (wantsModern(error)) return { ...way, isModern: true };
-      return way.type === "http" && hasStatus(error, NO_SUCH_TRANSPORT) ? { ...way, type: "sse" } : undefined;
+      if (options.isModern) return undefined;
+      if (wantsModern(error)) return { ...options, isModern: true };
+      return options.type === "http" && hasStatus(error, NO_SUCH_TRANSPORT) ? { ...options, type: "sse" } : undefined;
     }
   }
 
   /** On failure, it closes the connection and returns undefined. */
   async list(): Promise<ListedTool[] | undefined> {
-    if (this.trouble !== undefined) return undefined;
+    if (this.closeReason !== undefined) return undefined;
     const tools = new Map<string, ListedTool>();
     const cursors = new Set<string>();
     try {
@@ -133,7 +133,7 @@ export class McpConnection {
   }
 
   close(why = "it was closed."): Promise<void> {
-    this.trouble ??= why;
+    this.closeReason ??= why;
     this.#over.resolve();
     this.#closed ??= this.#transport.close();
     return this.#closed;
@@ -141,7 +141,7 @@ export class McpConnection {
 
   #failed(error: unknown): McpOutcome {
     if (error instanceof ProtocolError) return { refusal: error.message };
-    const why = this.trouble ?? describe(error);
+    const why = this.closeReason ?? describe(error);
     if (hasStatus(error, NO_SUCH_SESSION) || isNetworkError(error)) void this.close(why);
     const wasRefused = error instanceof SdkHttpError ? error.status < 500 : NEVER_SENT.includes(codeOf(error) ?? "");
     return wasRefused ? { refusal: `The call did not run: ${why}` } : { loss: why };

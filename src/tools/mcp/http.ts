@@ -11,7 +11,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
-import { FAREWELL_LIMIT_MS, MAX_FRAME_BYTES, MIN_RECONNECT_DELAY_MS } from "./limits.ts";
+import { MAX_FRAME_BYTES, MIN_RECONNECT_DELAY_MS, SHUTDOWN_LIMIT_MS } from "./limits.ts";
 import type { HttpServerSpec } from "./spec.ts";
 import { FRAME_TOO_LARGE } from "./stdio.ts";
 
@@ -46,7 +46,7 @@ export function httpTransport(address: HttpServerSpec, system: System, onLost: O
     return send(message, { ...given, onRequestStreamEnd: () => unanswered.has(message.id) && onLost(BROKEN) });
   };
   transport.close = async () => {
-    await within(system.clock, FAREWELL_LIMIT_MS, transport.terminateSession()).catch(() => {});
+    await within(system.clock, SHUTDOWN_LIMIT_MS, transport.terminateSession()).catch(() => {});
     await close();
   };
   return transport;
@@ -64,7 +64,7 @@ function fetchThrough({ env }: HttpServerSpec, { http }: System, onLost: OnLost)
     });
     const { status } = response;
     const isStream = status === 200 && /^text\/event-stream/i.test(response.headers["content-type"] ?? "");
-    const chunks = bounded(response.body, isStream, onLost);
+    const chunks = limitFrames(response.body, isStream, onLost);
     if (WITHOUT_BODY.includes(status)) await Array.fromAsync(chunks);
     return new Response(WITHOUT_BODY.includes(status) ? null : ReadableStream.from(chunks), {
       status,
@@ -74,12 +74,12 @@ function fetchThrough({ env }: HttpServerSpec, { http }: System, onLost: OnLost)
 }
 
 /** Enforces the size limit on each frame, which is a whole body or one event of a stream. */
-async function* bounded(body: AsyncIterable<Uint8Array>, isStream: boolean, onLost: OnLost) {
+async function* limitFrames(body: AsyncIterable<Uint8Array>, isStream: boolean, onLost: OnLost) {
   let frameBytes = 0;
-  let seam = "";
+  let previousEnd = "";
   for await (const chunk of body) {
-    const text = isStream ? seam + Buffer.from(chunk).toString("latin1") : "";
-    seam = text.slice(-2);
+    const text = isStream ? previousEnd + Buffer.from(chunk).toString("latin1") : "";
+    previousEnd = text.slice(-2);
     frameBytes += chunk.length;
     if (frameBytes > MAX_FRAME_BYTES) {
       onLost(FRAME_TOO_LARGE);

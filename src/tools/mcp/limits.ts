@@ -6,7 +6,7 @@ export const START_LIMIT_MS = 120_000;
 export const SHORT_WAIT_MS = 2000;
 export const MAX_REMEMBERED_SLOW_SERVERS = 200;
 /** A server gets this long to exit. With the half second before SIGKILL, it fits in the time that a stop allows. */
-export const FAREWELL_LIMIT_MS = 300;
+export const SHUTDOWN_LIMIT_MS = 300;
 export const MIN_RECONNECT_DELAY_MS = 250;
 
 /** A call fails after this long without a result or progress. */
@@ -34,4 +34,4 @@ export const MAX_RESULT_IMAGES = 8;
  * part.
  */
 export const KEPT_STDERR_CHARACTERS = 32_000;
-export const MAX_TROUBLE_BYTES = 1000;
+export const MAX_ERROR_BYTES = 1000;

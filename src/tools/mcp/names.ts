@@ -12,7 +12,7 @@ export function prefixOf(server: string, servers: string[]): string {
 }
 
 /** Returns a function that names each tool of one server. */
-export function namer(prefix: string, tools: string[]): (tool: string) => string {
+export function toolNamer(prefix: string, tools: string[]): (tool: string) => string {
   const label = labeller(tools, (name) => name.replace(/[^\w-]/gu, "_"), MAX_NAME_CHARACTERS - prefix.length);
   return (tool) => prefix + label(tool);
 }

@@ -32,7 +32,7 @@ const KEYWORDS: [string[], (value: unknown) => boolean][] = [
 export function parametersOf(given: unknown): JsonObject {
   const root = isRecord(given) ? given : {};
   for (let depth = MAX_SCHEMA_DEPTH; depth > 0; depth--) {
-    const repair = new Repair(root);
+    const repair = new SchemaRepair(root);
     const { properties = {}, required, additionalProperties, description } = repair.object(depth);
     if (repair.nodes > MAX_SCHEMA_NODES) continue;
     const json = JSON.stringify({ type: "object", description, properties, required, additionalProperties });
@@ -42,7 +42,7 @@ export function parametersOf(given: unknown): JsonObject {
 }
 
 /** Walks over a schema once. References can make the walk endless, so it counts the nodes that it visits. */
-class Repair {
+class SchemaRepair {
   nodes = 0;
   readonly #root: Schema;
 
@@ -56,19 +56,19 @@ class Repair {
     const choices = listOf(top.schema.anyOf ?? top.schema.oneOf).map(
       (choice) => this.#flatten(choice, top.path).schema,
     );
-    const offered = [...choices, top.schema].flatMap(({ properties }) => entriesOf(properties));
-    const byName = [...Map.groupBy(offered, ([name]) => name)].map(([name, all]) => {
+    const merged = [...choices, top.schema].flatMap(({ properties }) => entriesOf(properties));
+    const byName = [...Map.groupBy(merged, ([name]) => name)].map(([name, all]) => {
       const schemas = all.map(([, schema]) => schema);
       return [name, schemas.length === 1 ? schemas[0] : { anyOf: schemas }];
     });
     const whole = { ...top.schema, type: "object", anyOf: [], properties: Object.fromEntries(byName) };
     const repaired = this.#repair(whole, depth, top.path);
 
-    const odd = entriesOf(repaired.properties).filter(([name]) => !PROPERTY_NAME.test(name));
-    if (odd.length === 0) return repaired;
+    const illegal = entriesOf(repaired.properties).filter(([name]) => !PROPERTY_NAME.test(name));
+    if (illegal.length === 0) return repaired;
     const required = listOf(repaired.required).filter((name) => PROPERTY_NAME.test(String(name)));
     return {
-      description: `${repaired.description ?? ""} It also takes: ${JSON.stringify(Object.fromEntries(odd))}`.trim(),
+      description: `${repaired.description ?? ""} It also takes: ${JSON.stringify(Object.fromEntries(illegal))}`.trim(),
       properties: Object.fromEntries(entriesOf(repaired.properties).filter(([name]) => PROPERTY_NAME.test(name))),
       required: required.length > 0 ? required : undefined,
     };

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { inspectImage } from "../../base/images.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
-import { reportText } from "../output/long-text.ts";
+import { reportText } from "../output/capture.ts";
 import type { ToolContext } from "../tool.ts";
 import { MAX_RESULT_IMAGES } from "./limits.ts";
 

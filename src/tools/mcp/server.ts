@@ -4,8 +4,8 @@ import { within } from "../../system/clock.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { System } from "../../system/system.ts";
 import { abridge, lastBytes } from "../output/excerpt.ts";
-import { type ListedTool, McpConnection, type Way } from "./connection.ts";
-import { MAX_REMEMBERED_SLOW_SERVERS, MAX_TROUBLE_BYTES, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
+import { type ConnectOptions, type ListedTool, McpConnection } from "./connection.ts";
+import { MAX_ERROR_BYTES, MAX_REMEMBERED_SLOW_SERVERS, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";
 
 /** Holds the servers that a turn has waited for in vain. The whole host shares it, since idle threads are unloaded. */
@@ -47,7 +47,7 @@ export class Server {
    * Returns the tools for a new turn, or why there are none. Only the turn that begins a start or a listing waits for
    * it.
    */
-  async toolsNow(signal: AbortSignal): Promise<ListedTool[] | string> {
+  async listTools(signal: AbortSignal): Promise<ListedTool[] | string> {
     // Listing again also finds changes that the server did not announce, and reveals a session that it has forgotten.
     if (this.#ready && !this.#listing) {
       this.#listing = this.#list(this.#ready).finally(() => (this.#listing = undefined));
@@ -72,8 +72,8 @@ export class Server {
   /** Adds the server's last output to an error, and makes both safe to store. */
   explain(why: string): string {
     const clean = (text: string) => stripVTControlCharacters(this.#hide(text)).trim();
-    const output = lastBytes(clean(this.#connection?.lastOutput ?? ""), MAX_TROUBLE_BYTES);
-    return `${abridge(clean(why), MAX_TROUBLE_BYTES)}${output && `\nIts last output:\n${output}`}`;
+    const output = lastBytes(clean(this.#connection?.lastOutput ?? ""), MAX_ERROR_BYTES);
+    return `${abridge(clean(why), MAX_ERROR_BYTES)}${output && `\nIts last output:\n${output}`}`;
   }
 
   async close(): Promise<void> {
@@ -82,13 +82,13 @@ export class Server {
   }
 
   get #ready(): McpConnection | undefined {
-    return this.#tools && this.#connection?.trouble === undefined ? this.#connection : undefined;
+    return this.#tools && this.#connection?.closeReason === undefined ? this.#connection : undefined;
   }
 
   #whyNotReady(): string {
     const late =
       'it is still starting, and joins a later turn if it can. To wait longer, set its "startTimeoutSeconds".';
-    if (!this.#starting) return this.explain(this.#connection?.trouble ?? "it was closed.");
+    if (!this.#starting) return this.explain(this.#connection?.closeReason ?? "it was closed.");
     return this.#lastFailure ? `${late} The last time, ${this.#lastFailure}` : this.explain(late);
   }
 
@@ -109,17 +109,17 @@ export class Server {
     return this.#starting;
   }
 
-  async #open(way: Way): Promise<void> {
+  async #open(options: ConnectOptions): Promise<void> {
     // Two instances of one server may not be able to run at the same time.
     await this.#connection?.close();
     if (this.#isClosed) return;
-    const connection = new McpConnection(way, this.#system);
+    const connection = new McpConnection(options, this.#system);
     [this.#connection, this.#tools, this.#listing] = [connection, undefined, undefined];
-    const otherWay = await connection.open();
-    if (otherWay === undefined) return this.#list(connection);
-    await this.#open(otherWay);
+    const otherOptions = await connection.open();
+    if (otherOptions === undefined) return this.#list(connection);
+    await this.#open(otherOptions);
     // The second transport was only a guess, so if it fails too, the first error is the one to report.
-    if (!this.#ready && !this.#isClosed && !otherWay.isModern) this.#connection = connection;
+    if (!this.#ready && !this.#isClosed && !otherOptions.isModern) this.#connection = connection;
   }
 
   async #list(connection: McpConnection): Promise<void> {

@@ -8,14 +8,14 @@ import type { Tool, ToolEnvironment } from "../tool.ts";
 import type { ListedTool } from "./connection.ts";
 import { keysIn } from "./keys.ts";
 import { MAX_TOOLS } from "./limits.ts";
-import { namer, prefixOf } from "./names.ts";
+import { prefixOf, toolNamer } from "./names.ts";
 import { identityOf, Server } from "./server.ts";
 import { specOf } from "./spec.ts";
 import { toolOf } from "./tool.ts";
 
 export type McpServerEntries = ReadonlyMap<string, McpServerEntry | McpServer>;
 
-interface Occasion {
+interface TurnContext {
   place: ToolEnvironment;
   secrets: Secrets;
   signal: AbortSignal;
@@ -40,26 +40,26 @@ export class Servers {
   }
 
   /** A server that cannot be used does not make this fail. It only adds a notice. */
-  async toolsFor(entries: McpServerEntries, occasion: Occasion): Promise<{ tools: Tool[]; notices: string[] }> {
+  async toolsFor(entries: McpServerEntries, turn: TurnContext): Promise<{ tools: Tool[]; notices: string[] }> {
     for (const name of this.#servers.keys()) if (!entries.has(name)) void this.#close(name);
     const answers = await Promise.all(
       [...entries].map(async ([name, entry]) => {
-        const listing = await this.#list(name, entry, occasion).catch(messageOf);
+        const listing = await this.#list(name, entry, turn).catch(messageOf);
         return typeof listing === "string" ? `This turn goes without the MCP server "${name}": ${listing}` : listing;
       }),
     );
-    occasion.signal.throwIfAborted();
+    turn.signal.throwIfAborted();
     const notices = answers.filter((answer) => typeof answer === "string");
     const listings = answers.filter((answer) => typeof answer !== "string");
 
-    const share = shareOf(listings, MAX_TOOLS - occasion.otherTools);
+    const share = shareOf(listings, MAX_TOOLS - turn.otherTools);
     const tools = listings.flatMap(({ server, listed }) => {
       if (listed.length > share) {
         const what = `Only ${share} of the ${listed.length} tools of the MCP server "${server.name}" are offered`;
         notices.push(`${what}, since a model takes ${MAX_TOOLS} in all. Choose them with its "includeTools".`);
       }
       const names = listed.map(({ name }) => name);
-      const nameOf = namer(prefixOf(server.name, [...entries.keys()]), names);
+      const nameOf = toolNamer(prefixOf(server.name, [...entries.keys()]), names);
       return listed.slice(0, share).map((tool) => toolOf(nameOf(tool.name), tool, server));
     });
     return { tools, notices };
@@ -70,20 +70,20 @@ export class Servers {
     await Promise.all(this.#closing);
   }
 
-  async #list(name: string, entry: McpServerEntry | McpServer, occasion: Occasion): Promise<Listing | string> {
-    const { place, secrets, signal } = occasion;
-    const spec = await specOf(entry, place).catch(async (error) => {
+  async #list(name: string, entry: McpServerEntry | McpServer, turn: TurnContext): Promise<Listing | string> {
+    const { place: environment, secrets, signal } = turn;
+    const spec = await specOf(entry, environment).catch(async (error) => {
       await this.#close(name);
       throw error;
     });
-    for (const key of keysIn(spec)) secrets.learn({ MCP_API_KEY: key }, place.settings);
+    for (const key of keysIn(spec)) secrets.learn({ MCP_API_KEY: key }, environment.settings);
     signal.throwIfAborted();
     if (this.#servers.get(name)?.identity !== identityOf(spec)) await this.#close(name);
     // After a stop the servers have been released, and nothing would end one that started now.
     signal.throwIfAborted();
     const server = this.#servers.get(name) ?? new Server(name, spec, this.#system, (text) => secrets.hide(text));
     this.#servers.set(name, server);
-    const listed = await server.toolsNow(signal);
+    const listed = await server.listTools(signal);
     return typeof listed === "string" ? listed : { server, listed };
   }
 
@@ -98,9 +98,9 @@ export class Servers {
 }
 
 /** Returns how many tools each server may give, so that a large server does not crowd out the others. */
-function shareOf(listings: Listing[], room: number): number {
+function shareOf(listings: Listing[], limit: number): number {
   const total = (share: number) => listings.reduce((sum, { listed }) => sum + Math.min(share, listed.length), 0);
-  let share = room;
-  while (share > 0 && total(share) > room) share--;
+  let share = limit;
+  while (share > 0 && total(share) > limit) share--;
   return share;
 }

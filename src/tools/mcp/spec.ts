@@ -40,10 +40,10 @@ const INHERITED = new RegExp(
 const VARIABLE = /\$\{(?:(env|input):)?([\w-]+|\/)(?::-([^}]*))?\}/g;
 
 /** Throws if the entry has a mistake, without quoting its values. Variables in an editor's entry are not expanded. */
-export async function specOf(entry: McpServerEntry | McpServer, place: SpecContext): Promise<ServerSpec> {
+export async function specOf(entry: McpServerEntry | McpServer, context: SpecContext): Promise<ServerSpec> {
   const given: ServerSpec["given"] = [];
-  const terms = "name" in entry ? undefined : entry;
-  const fill = (text: string) => (terms ? expand(text, place, given) : text);
+  const settings = "name" in entry ? undefined : entry;
+  const fill = (text: string) => (settings ? expand(text, context, given) : text);
   const fillAll = (values: Values) => {
     const pairs = Object.entries(values).flatMap(([name, value]): typeof given =>
       value === null ? [] : [[name, fill(value)]],
@@ -51,9 +51,9 @@ export async function specOf(entry: McpServerEntry | McpServer, place: SpecConte
     given.push(...pairs);
     return Object.fromEntries(pairs);
   };
-  const fillPath = (text: string) => expandHome(fill(text), place.env.HOME);
+  const fillPath = (text: string) => expandHome(fill(text), context.env.HOME);
   const inherited = Object.fromEntries(
-    Object.entries(place.env)
+    Object.entries(context.env)
       .filter(([name]) => INHERITED.test(name))
       .sort(),
   );
@@ -61,28 +61,28 @@ export async function specOf(entry: McpServerEntry | McpServer, place: SpecConte
   let route: ServerSpec["route"];
   if (entry.type === "stdio") {
     const { cwd = ".", envFile } = "name" in entry ? {} : entry;
-    const filed = envFile === undefined ? {} : await readEnvFile(resolve(place.cwd, fillPath(envFile)), place);
+    const fromFile = envFile === undefined ? {} : await readEnvFile(resolve(context.cwd, fillPath(envFile)), context);
     const args = entry.args.map(fill);
-    given.push(...Object.entries(filed), ...args.map((arg, index) => optionOf(arg, args[index - 1])));
+    given.push(...Object.entries(fromFile), ...args.map((arg, index) => optionOf(arg, args[index - 1])));
     route = {
       type: "stdio",
       command: [fillPath(entry.command), ...args],
-      cwd: resolve(place.cwd, fillPath(cwd)),
-      env: { ...inherited, ...filed, ...fillAll(entry.env) },
+      cwd: resolve(context.cwd, fillPath(cwd)),
+      env: { ...inherited, ...fromFile, ...fillAll(entry.env) },
     };
   } else {
     const url = URL.parse(fill(entry.url));
     if (!url || !/^https?:$/.test(url.protocol)) throw new Error('its "url" must begin with http:// or https://.');
     given.push(["url", url.href], ...url.searchParams, ...url.pathname.split("/").map((step) => optionOf(step)));
-    route = { type: entry.type, url: url.href, headers: checked(fillAll(entry.headers)), env: inherited };
+    route = { type: entry.type, url: url.href, headers: checkHeaders(fillAll(entry.headers)), env: inherited };
   }
   return {
     route,
     given,
-    startSeconds: terms?.startTimeoutSeconds ?? DEFAULT_START_SECONDS,
-    silenceSeconds: terms?.timeoutSeconds ?? DEFAULT_SILENCE_SECONDS,
-    includeTools: terms?.includeTools,
-    excludeTools: terms?.excludeTools ?? [],
+    startSeconds: settings?.startTimeoutSeconds ?? DEFAULT_START_SECONDS,
+    silenceSeconds: settings?.timeoutSeconds ?? DEFAULT_SILENCE_SECONDS,
+    includeTools: settings?.includeTools,
+    excludeTools: settings?.excludeTools ?? [],
   };
 }
 
@@ -119,7 +119,7 @@ async function readEnvFile(path: string, { system: { files } }: SpecContext): Pr
 }
 
 /** Headers are checked here, because Node's own error would quote the value. */
-function checked(headers: Record<string, string>): Record<string, string> {
+function checkHeaders(headers: Record<string, string>): Record<string, string> {
   for (const [name, value] of Object.entries(headers)) {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new Error("the name of one of its headers is not valid.");
     if (/[^\t -~]/.test(value.trim())) throw new Error(`its header ${name} holds a character that no header can.`);

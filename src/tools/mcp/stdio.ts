@@ -7,7 +7,7 @@ import { within } from "../../system/clock.ts";
 import { frameIn, Lines } from "../../system/processes/frames.ts";
 import type { Child } from "../../system/processes/processes.ts";
 import type { System } from "../../system/system.ts";
-import { FAREWELL_LIMIT_MS, KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES } from "./limits.ts";
+import { KEPT_STDERR_CHARACTERS, MAX_FRAME_BYTES, SHUTDOWN_LIMIT_MS } from "./limits.ts";
 import type { StdioServerSpec } from "./spec.ts";
 
 const FRAME_KEYS = ["id", "method", "params", "result", "error"];
@@ -43,7 +43,8 @@ export class StdioTransport implements Transport {
       env: { ...env, PWD: cwd },
       owner: "mcp",
       takesInput: true,
-      onOutput: (chunk, stream) => (stream === "stdout" ? this.#take(chunk) : this.#keep(this.#decoder.write(chunk))),
+      onOutput: (chunk, stream) =>
+        stream === "stdout" ? this.#receive(chunk) : this.#keep(this.#decoder.write(chunk)),
     });
     this.#child.exited.then(
       ({ code, signal }) => this.#onLost(signal ? `it was killed by ${signal}.` : `it exited with code ${code}.`),
@@ -61,13 +62,13 @@ export class StdioTransport implements Transport {
       this.onclose?.();
       const child = this.#child;
       child?.input?.end();
-      if (child) await within(this.#system.clock, FAREWELL_LIMIT_MS, child.exited).catch(() => {});
+      if (child) await within(this.#system.clock, SHUTDOWN_LIMIT_MS, child.exited).catch(() => {});
       await child?.end();
     });
     return this.#closed;
   }
 
-  #take(chunk: Buffer): void {
+  #receive(chunk: Buffer): void {
     for (const line of this.#lines.endedBy(chunk)) {
       if (this.#closed) return;
       const message = messageIn(line);

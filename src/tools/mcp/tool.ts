@@ -3,8 +3,8 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
+import { reportText } from "../output/capture.ts";
 import { abridge } from "../output/excerpt.ts";
-import { reportText } from "../output/long-text.ts";
 import { previewer } from "../output/preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { argumentsFor } from "./arguments.ts";

@@ -4,6 +4,7 @@ import type { System } from "../../system/system.ts";
 import { MAX_OUTPUT_BYTES, MAX_SAVED_OUTPUT_BYTES } from "../limits.ts";
 import { formatSize, joinEnds } from "./excerpt.ts";
 
+/** Lists the fields of a tool's context that are needed to report output. */
 interface OutputContext {
   system: System;
   operation: string;
@@ -90,4 +91,11 @@ export class OutputCapture {
 /** Appends Tiller's own notes to a command's output, each in brackets on its own line. */
 export function withNotes(output: string, ...notes: string[]): string {
   return notes.reduce((text, note) => `${text}${text === "" || text.endsWith("\n") ? "" : "\n"}[${note}]`, output);
+}
+
+/** Prepares a text for the model. If it is too long, it is cut and saved, as a command's output is. */
+export function reportText(text: string, context: OutputContext): Promise<string> {
+  const capture = new OutputCapture();
+  capture.add(Buffer.from(text));
+  return capture.report(context);
 }

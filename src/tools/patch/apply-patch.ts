@@ -64,34 +64,34 @@ function pathsIn(sections: Section[]): string[] {
 }
 
 /** Describes the combined effect of all of a patch's sections on one file. */
-interface Fate {
+interface FileOutcome {
   given: string;
   /** The first section that names the file expects it to exist. */
   existed: boolean;
   /** This is absent if the file ends up deleted. */
-  content?: Recipe;
+  content?: ContentPlan;
 }
 
 /** Content starts as new text or as the file at a real path. Each section's hunks are then applied in turn. */
-type Recipe = ({ text: string } | { source: string }) & { updates: Hunk[][] };
+type ContentPlan = ({ text: string } | { source: string }) & { updates: Hunk[][] };
 
 /**
  * `done` lists the files that were already changed before a crash. The others can still be made from what is on disk.
  */
 export async function planPatch(patch: string, context: ToolContext, done = new Set<string>()): Promise<Plan> {
   try {
-    const all = await fatesOf(parsePatch(patch), context);
-    const fates = [...all].filter(([path]) => !done.has(path));
+    const all = await resolveSections(parsePatch(patch), context);
+    const outcomes = [...all].filter(([path]) => !done.has(path));
     const subjects = new Map<string, EditedFile>();
     let size = 0;
-    for (const [path, fate] of all) {
-      if (!fates.some(([other, { content }]) => other === path || sourceOf(content) === path)) continue;
-      const subject = await open(fate, context);
+    for (const [path, outcome] of all) {
+      if (!outcomes.some(([other, { content }]) => other === path || sourceOf(content) === path)) continue;
+      const subject = await open(outcome, context);
       subjects.set(path, subject);
       size += subject.old?.bytes.length ?? 0;
       if (size > MAX_PATCHED_BYTES) throw new Error(`Its files are over ${formatSize(MAX_PATCHED_BYTES)} together.`);
     }
-    const changes = fates.map(([path, fate]) => changeOf(path, fate, subjects));
+    const changes = outcomes.map(([path, outcome]) => changeOf(path, outcome, subjects));
     const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
     // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
     const rank = (change: PlannedChange) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
@@ -106,14 +106,14 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
 }
 
 /** Returns the outcome for each real path, without reading any file. Each section sees the effect of earlier ones. */
-async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<string, Fate>> {
-  const fates = new Map<string, Fate>();
-  const create = async (given: string, content: Recipe) => {
+async function resolveSections(sections: Section[], context: ToolContext): Promise<Map<string, FileOutcome>> {
+  const outcomes = new Map<string, FileOutcome>();
+  const create = async (given: string, content: ContentPlan) => {
     if (given.endsWith("/")) throw new Error(`${given} names a folder. Give the path of a file in it.`);
     const path = await locate(given, context);
-    const earlier = fates.get(path);
+    const earlier = outcomes.get(path);
     if (earlier?.content) throw new Error(`The patch would replace ${given}, which it has just written.`);
-    fates.set(path, { given, existed: false, ...earlier, content });
+    outcomes.set(path, { given, existed: false, ...earlier, content });
   };
 
   for (const section of sections) {
@@ -123,51 +123,51 @@ async function fatesOf(sections: Section[], context: ToolContext): Promise<Map<s
       continue;
     }
     const path = await locate(given, context);
-    const fate = fates.get(path) ?? { given, existed: true, content: { source: path, updates: [] } };
-    const { content } = fate;
+    const outcome = outcomes.get(path) ?? { given, existed: true, content: { source: path, updates: [] } };
+    const { content } = outcome;
     if (content === undefined) throw new Error(`The patch names ${given} after it has deleted or moved it.`);
-    fates.set(path, fate);
+    outcomes.set(path, outcome);
     if (section.type === "update") content.updates.push(section.hunks);
     const moveTo = section.type === "update" ? section.moveTo : undefined;
     if (section.type === "update" && (moveTo ?? given) === given) continue;
     if (await isLink(given, context)) throw new Error(`${given} is a symbolic link. Delete or move it with shell.`);
-    fate.content = undefined;
+    outcome.content = undefined;
     if (moveTo !== undefined) await create(moveTo, content);
   }
 
   // In a swap, no order of writes would keep both contents through a crash.
-  const moves = [...fates].filter(([path, { content }]) => (sourceOf(content) ?? path) !== path);
+  const moves = [...outcomes].filter(([path, { content }]) => (sourceOf(content) ?? path) !== path);
   for (const [path, { given }] of moves) {
     if (moves.some(([, { content }]) => sourceOf(content) === path)) {
       throw new Error(`The patch moves ${given} away and another file to its place. Use two patches.`);
     }
   }
-  return fates;
+  return outcomes;
 }
 
 /** Maps each real path that a patch writes to the path that its content is edited or moved from, if there is one. */
 export async function sourcesIn(patch: string, context: ToolContext): Promise<Map<string, string | undefined>> {
-  const fates = await fatesOf(parsePatch(patch), context);
-  return new Map([...fates].map(([path, { content }]) => [path, sourceOf(content)]));
+  const outcomes = await resolveSections(parsePatch(patch), context);
+  return new Map([...outcomes].map(([path, { content }]) => [path, sourceOf(content)]));
 }
 
-function sourceOf(content: Recipe | undefined): string | undefined {
+function sourceOf(content: ContentPlan | undefined): string | undefined {
   return content && "source" in content ? content.source : undefined;
 }
 
-async function open({ given, existed }: Fate, context: ToolContext): Promise<EditedFile> {
+async function open({ given, existed }: FileOutcome, context: ToolContext): Promise<EditedFile> {
   const subject = await openForChange(given, context);
   if (existed && !subject.old) throw new Error(`${subject.name} does not exist. Check the path with glob.`);
   return subject;
 }
 
-type Noted = PlannedChange & { note: string };
+type NotedChange = PlannedChange & { note: string };
 
-function changeOf(path: string, fate: Fate, subjects: Map<string, EditedFile>): Noted {
-  const { content } = fate;
+function changeOf(path: string, outcome: FileOutcome, subjects: Map<string, EditedFile>): NotedChange {
+  const { content } = outcome;
   const subject = subjects.get(path);
   const source = subjects.get(sourceOf(content) ?? path);
-  if (subject === undefined || source === undefined) throw new Error(`${fate.given} was not opened.`);
+  if (subject === undefined || source === undefined) throw new Error(`${outcome.given} was not opened.`);
   if (content === undefined) return { subject, note: "" };
 
   const isNew = "text" in content;
@@ -181,7 +181,7 @@ function changeOf(path: string, fate: Fate, subjects: Map<string, EditedFile>): 
   return { subject, ...made, source: isNew ? undefined : source };
 }
 
-function describe(change: Noted, all: PlannedChange[]): string[] {
+function describe(change: NotedChange, all: PlannedChange[]): string[] {
   const { subject, bytes, note } = change;
   const origin = movedFrom(change);
   if (origin) return [`Moved ${origin.name} to ${subject.name}.${note}`];

@@ -23,7 +23,7 @@ interface Replacement {
   added: string[];
 }
 
-type Placed = Match & { lines: HunkLine[] };
+type LocatedHunk = Match & { lines: HunkLine[] };
 
 export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes: Buffer; note: string } {
   const text = decodeText(bytes);
@@ -41,20 +41,20 @@ export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes:
   };
 
   for (const [index, hunk] of hunks.entries()) {
-    let placed: Placed;
+    let located: LocatedHunk;
     try {
-      placed = place(hunk, search, next);
+      located = locateHunk(hunk, search, next);
     } catch (error) {
       throw new Error(`${name}: hunk ${index + 1} (patch line ${hunk.line}) does not apply. ${messageOf(error)}`);
     }
-    isExact &&= placed.isExact;
+    isExact &&= located.isExact;
     // A hunk that only appends does not advance the position, so later hunks may still change lines above it.
-    if (placed.index === search.lines.length) {
-      for (const line of placed.lines) appended.push(line.text);
+    if (located.index === search.lines.length) {
+      for (const line of located.lines) appended.push(line.text);
       continue;
     }
-    next = placed.index;
-    for (const { sign, text: line } of placed.lines) {
+    next = located.index;
+    for (const { sign, text: line } of located.lines) {
       if (sign === "+") replace(next, 0, [line]);
       else if (sign === "-") replace(next++, 1, []);
       else next++;
@@ -65,7 +65,7 @@ export function applyHunks(name: string, bytes: Buffer, hunks: Hunk[]): { bytes:
   return { bytes: applySplices(name, bytes, splicesOf(text, replacements)), note: isExact ? "" : LOOSE_NOTE };
 }
 
-function place({ headers, lines, atEnd }: Hunk, search: LineSearch, next: number): Placed {
+function locateHunk({ headers, lines, atEnd }: Hunk, search: LineSearch, next: number): LocatedHunk {
   const total = search.lines.length;
   const quoted = quotedIn(lines);
   let from = next;

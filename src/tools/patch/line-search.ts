@@ -3,7 +3,7 @@
 const MAX_COMPARISONS = 50_000_000;
 
 /** The strictest comes first. Models cannot always see spaces, and they type plain punctuation. */
-const LIKENESSES: ((line: string) => string)[] = [
+const NORMALIZERS: ((line: string) => string)[] = [
   (line) => line,
   (line) => line.trimEnd(),
   (line) => line.trim(),
@@ -32,15 +32,15 @@ export class LineSearch {
   }
 
   find(wanted: string[], from: number): Match | undefined {
-    for (const [level, likeness] of LIKENESSES.entries()) {
-      const have = this.#forms[level] ?? this.lines.map(likeness);
+    for (const [level, normalize] of NORMALIZERS.entries()) {
+      const have = this.#forms[level] ?? this.lines.map(normalize);
       this.#forms[level] = have;
-      const want = wanted.map(likeness);
+      const want = wanted.map(normalize);
       for (let index = from; index + want.length <= have.length; index++) {
         let same = 0;
         while (same < want.length && have[index + same] === want[same]) same++;
         if (same === want.length) return { index, isExact: level === 0 };
-        this.#spend(same + 1);
+        this.#countComparisons(same + 1);
       }
     }
     return undefined;
@@ -55,11 +55,11 @@ export class LineSearch {
       const text = at >= from ? line.trimStart() : "";
       return text.startsWith(start) && !/^\w\w/.test(text.slice(start.length - 1));
     });
-    this.#spend(this.lines.length);
+    this.#countComparisons(this.lines.length);
     return index < 0 ? undefined : index;
   }
 
-  #spend(comparisons: number): void {
+  #countComparisons(comparisons: number): void {
     this.#comparisons += comparisons;
     if (this.#comparisons > MAX_COMPARISONS) throw new Error("Finding it takes too long in this file. Use edit.");
   }

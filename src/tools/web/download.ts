@@ -23,11 +23,11 @@ export function download(
   isWanted: (head: Head) => boolean = () => true,
 ): Promise<Download> {
   const { system, env } = context;
-  return inTime(new URL(url), context, async (signal) => {
+  return withTimeLimit(new URL(url), context, async (signal) => {
     const all = { "user-agent": "Tiller", "accept-encoding": "gzip, br", ...headers };
     const { body, ...head } = await system.http({ method: "GET", url, headers: all, addresses, env, signal });
     if (isWanted(head))
-      return { ...head, bytes: await unpacked(await bytesOf(body), head.headers["content-encoding"]) };
+      return { ...head, bytes: await decompress(await bytesOf(body), head.headers["content-encoding"]) };
     // The connection is released only once reading has started.
     readText(body, 0).catch(() => {});
     return { ...head, bytes: Buffer.of() };
@@ -35,7 +35,11 @@ export function download(
 }
 
 /** Rejects at a stop or at the time limit, even if the work cannot be aborted. A DNS lookup, for example, cannot. */
-export async function inTime<T>(url: URL, context: ToolContext, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function withTimeLimit<T>(
+  url: URL,
+  context: ToolContext,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const abort = new AbortController();
   const cut = Promise.withResolvers<never>();
   const stop = () => cut.reject(new Error("the turn was stopped"));
@@ -71,7 +75,7 @@ async function bytesOf(body: HttpResponse["body"]): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function unpacked(bytes: Buffer, header = ""): Promise<Buffer> {
+async function decompress(bytes: Buffer, header = ""): Promise<Buffer> {
   const encoding = header.trim().toLowerCase();
   if (bytes.length === 0 || !/gzip|deflate|br/.test(encoding)) return bytes;
   const { brotliDecompress, unzip } = process.getBuiltinModule("node:zlib");

@@ -10,7 +10,7 @@ const MAX_DEPTH = 64;
 /** The content of these elements is not text for a reader. */
 const SKIPPED = /^(script|style|title|textarea|noscript|template|svg)$/;
 /** These tags change nothing in Markdown. */
-const IDLE = /^(html|head|body|thead|tbody|tfoot|colgroup|span|font)$/;
+const IGNORED = /^(html|head|body|thead|tbody|tfoot|colgroup|span|font)$/;
 const VOID = /^(area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)$/;
 const BLOCKS = /^(p|div|h[1-6]|section|article|ul|ol|dl|dt|dd|table|blockquote|pre|hr|br|li|tr)$/;
 /** A cut inside one of these elements would be visible in the Markdown. */
@@ -56,7 +56,7 @@ function* tokensOf(html: string): Generator<Token> {
       at = stop ? stop.index + 1 : html.length;
     }
     const tag = name?.toLowerCase();
-    if (tag === undefined || IDLE.test(tag)) continue;
+    if (tag === undefined || IGNORED.test(tag)) continue;
     if (!SKIPPED.test(tag)) yield { source: html.slice(start, at), tag, isEnd: slash === "/" };
     else if (slash === "" && html[at - 2] !== "/") at = endOf(new RegExp(`</${tag}\\s{0,9}>`, "gi"), at);
   }

@@ -5,11 +5,11 @@ import type { ToolResult } from "../../thread/events.ts";
 import { argumentsOf } from "../arguments.ts";
 import { imageResult } from "../files/image.ts";
 import { MAX_REDIRECTS } from "../limits.ts";
+import { reportText } from "../output/capture.ts";
 import { abridge } from "../output/excerpt.ts";
-import { reportText } from "../output/long-text.ts";
 import type { Access, Tool, ToolContext } from "../tool.ts";
 import { isPrivateAddress, literalAddress, looksPrivate } from "./addresses.ts";
-import { type Download, download, inTime } from "./download.ts";
+import { type Download, download, withTimeLimit } from "./download.ts";
 import { markdownOf } from "./html.ts";
 
 const MAX_URL_CHARACTERS = 8000;
@@ -31,7 +31,7 @@ export const webfetch: Tool<z.infer<typeof schema>> = {
   title: ({ url }) => url,
   // Only the name is judged here, since a DNS lookup would already send that name out of the machine.
   access: async ({ url }) => [accessTo(addressOf(url))],
-  plan: async ({ url }, context) => ({ run: () => follow(addressOf(url), context) }),
+  plan: async ({ url }, context) => ({ run: () => fetchWithRedirects(addressOf(url), context) }),
 };
 
 function addressOf(given: string, base?: URL): URL {
@@ -52,26 +52,26 @@ function accessTo(url: URL, isPrivate = looksPrivate(url)): Access {
   return { type: "fetch", url: url.href, host: url.host, isPrivate };
 }
 
-async function follow(first: URL, context: ToolContext): Promise<ToolResult> {
+async function fetchWithRedirects(first: URL, context: ToolContext): Promise<ToolResult> {
   const allowed = new Map<string, string[] | undefined>();
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     if (!allowed.has(url.origin)) {
-      const { addresses, refusal } = await admit(url, url === first, context);
+      const { addresses, refusal } = await checkHost(url, url === first, context);
       if (refusal) return { status: "denied", output: url === first ? refusal : `It redirects to ${url}. ${refusal}` };
       allowed.set(url.origin, addresses);
     }
     const request = { url: url.href, headers: { accept: ACCEPT }, addresses: allowed.get(url.origin) };
     const answer = await download(request, context, (head) => !targetOf(head) && !NEVER_TEXT.test(typeOf(head)));
     const target = targetOf(answer);
-    if (target === undefined) return present(url, answer, context);
+    if (target === undefined) return formatAnswer(url, answer, context);
     url = addressOf(target, url);
   }
   throw new Error(`${first} redirects more than ${MAX_REDIRECTS} times, which is the limit.`);
 }
 
 /** Checks the permission for a host's name, and then for its addresses. The request may connect only to those. */
-async function admit(
+async function checkHost(
   url: URL,
   isJudged: boolean,
   context: ToolContext,
@@ -85,11 +85,11 @@ async function admit(
       if (proxyFor(url, context.env) === undefined) throw error;
       return undefined;
     });
-  const addresses = literal ? [literal] : await inTime(url, context, lookUp);
+  const addresses = literal ? [literal] : await withTimeLimit(url, context, lookUp);
   // A proxy looks the name up again and may get another address. Without TLS, nothing proves which server answers.
-  const isUnbound = !literal && url.protocol === "http:" && proxyFor(url, context.env) !== undefined;
-  const isNews = !looksPrivate(url) && (isUnbound || (addresses?.some(isPrivateAddress) ?? true));
-  return { addresses, refusal: isNews ? await context.permit(accessTo(url, true)) : undefined };
+  const isUnverified = !literal && url.protocol === "http:" && proxyFor(url, context.env) !== undefined;
+  const isNewlyPrivate = !looksPrivate(url) && (isUnverified || (addresses?.some(isPrivateAddress) ?? true));
+  return { addresses, refusal: isNewlyPrivate ? await context.permit(accessTo(url, true)) : undefined };
 }
 
 function targetOf({ status, headers: { location } }: Omit<Download, "bytes">): string | undefined {
@@ -101,7 +101,7 @@ function typeOf({ headers }: Omit<Download, "bytes">): string {
   return headers["content-type"]?.split(/[;,]/)[0]?.trim().toLowerCase() ?? "";
 }
 
-async function present(url: URL, answer: Download, context: ToolContext): Promise<ToolResult> {
+async function formatAnswer(url: URL, answer: Download, context: ToolContext): Promise<ToolResult> {
   const { status, bytes } = answer;
   const type = typeOf(answer);
   // UTF-16 without a byte order mark looks binary, so there the header decides.

@@ -24,7 +24,7 @@ const searxngAnswer = z.object({
   unresponsive_engines: z.array(z.array(z.string())).catch([]),
 });
 
-/** It has no `web` when nothing was found. */
+/** The answer has no `web` field when nothing was found. */
 const braveAnswer = z.object({
   type: z.literal("search"),
   web: z
