@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseSettings } from "../../config/settings.ts";
 import { keysIn } from "./keys.ts";
-import { namer, prefixOf } from "./names.ts";
+import { prefixOf, toolNamer } from "./names.ts";
 import { parametersOf } from "./parameters.ts";
 
 const entry = (value) => parseSettings(`{"mcpServers": {\n"x": ${JSON.stringify(value)}}}`, "config").mcpServers.x;
@@ -53,18 +53,18 @@ test("what looks like a key is hidden, and paths, ids and ordinary words are not
   expect([...new Set(keys)]).toEqual(["abc12345", "p4t", "a1".repeat(12), "s3cr3t", '/a+b"', '/a+b\\"', "t0k"]);
 });
 
-test("names are legal, unique and short, whatever servers and tools are called", () => {
+test("names are legal, unique and short, whatever servers and tools are called", async () => {
   const name = fc.oneof(
     fc.string({ unit: fc.constantFrom("a", "_", ".", "é"), maxLength: 4 }),
     fc.string({ unit: "binary", maxLength: 3 }).map((end) => "a".repeat(70) + end),
   );
   const check = fc.property(fc.uniqueArray(name), fc.uniqueArray(name), (servers, tools) => {
-    const names = servers.flatMap((server) => tools.map(namer(prefixOf(server, servers), tools)));
+    const names = servers.flatMap((server) => tools.map(toolNamer(prefixOf(server, servers), tools)));
     expect(names.filter((made) => !/^mcp__[\w-]{1,59}$/.test(made))).toEqual([]);
     expect(new Set(names).size).toBe(servers.length * tools.length);
   });
-  fc.assert(check, { seed: 1 });
-  expect(namer(prefixOf("my notes", ["my notes"]), ["get.note"])("get.note")).toBe("mcp__my_notes__get_note");
+  await fc.assert(check, { seed: 1 });
+  expect(toolNamer(prefixOf("my notes", ["my notes"]), ["get.note"])("get.note")).toBe("mcp__my_notes__get_note");
 });
 
 const object = (properties, more = {}) => ({ type: "object", properties, ...more });
