@@ -77,9 +77,9 @@ export interface Driver {
   keyFor(env: Environment): string;
   verdict(capabilities: Capabilities): ModelVerdict;
   /** Throws unless the agent can start and accepts the target's model and thinking level. */
-  check(environment: AgentEnvironment, target: Target): Promise<void>;
+  check(context: AgentEnvironment, target: Target): Promise<void>;
   /** The processes that the session starts through `system` outlive its turns. */
   open(system: System): Session;
   /** Asks the agent for its models and commands, and leaves nothing running. */
-  describe(environment: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;
+  describe(context: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;
 }

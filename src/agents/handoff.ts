@@ -8,9 +8,7 @@ import type { TurnContext } from "./driver.ts";
 /** This is assumed when a model's window is unknown. Few models that can use tools have a smaller one. */
 export const USUAL_CONTEXT_WINDOW = 128_000;
 
-/**
- * Returns what to send the agent now. If a handoff is cut short, the full history is saved where the agent can read it.
- */
+/** Returns what to send the agent now. If a handoff is cut short, the full history is saved for it to read. */
 export async function catchUpPrompt(
   turn: TurnContext,
   catchUp: CatchUp,

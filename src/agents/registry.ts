@@ -19,9 +19,7 @@ export function driverFor(agent: string, settings: Settings): Driver {
   return outsideDriver(spec, PROTOCOLS[spec.driver]);
 }
 
-/**
- * Chooses for a thread that names no agent and no model: the native agent if it has a model, or else an installed one.
- */
+/** A thread that names no agent or model gets the native agent if that has a model, or else an installed agent. */
 export async function defaultAgent({
   system,
   settings,

@@ -79,12 +79,10 @@ export async function runOpenCalls(journal: Journal, tools: Tools, knowledge: Kn
         records.push({ type: "tool.prepared", operation, recovery: admission.tool.recovery, files });
       }
       if ("plan" in admission) ready.push([operation, admission.plan]);
-      else
-        records.push({
-          type: "tool.settled",
-          operation,
-          ...("refusal" in admission ? admission.refusal : admission.failure),
-        });
+      else {
+        const result = "refusal" in admission ? admission.refusal : admission.failure;
+        records.push({ type: "tool.settled", operation, ...result });
+      }
     }
     await journal.report(...records);
     await Promise.all(

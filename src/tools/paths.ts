@@ -17,10 +17,7 @@ function namedPath(given: string, { cwd, env }: ToolContext): string {
   return resolve(cwd, join(env.HOME, given.slice(1)));
 }
 
-/**
- * Resolves a path and its links. Tools touch only the result, so `link/../x` cannot be judged as one file and used as
- * another.
- */
+/** Resolves links. Tools touch only the result, so `link/../x` cannot be judged as one file and used as another. */
 export function locate(given: string, context: ToolContext): Promise<string> {
   return context.system.files.realPath(namedPath(given, context));
 }

@@ -21,10 +21,10 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
 );
 
 /** Returns the tools that are available in this environment, with the descriptions that the model sees. */
-export async function builtInTools(environment: ToolEnvironment): Promise<Tool[]> {
+export async function builtInTools(context: ToolEnvironment): Promise<Tool[]> {
   const available = [...TOOLS.values()].map(async (tool) => {
     if (tool.offer === undefined) return [tool];
-    const more = await tool.offer(environment);
+    const more = await tool.offer(context);
     return more === undefined ? [] : [{ ...tool, description: `${tool.description} ${more}`.trimEnd() }];
   });
   return (await Promise.all(available)).flat();

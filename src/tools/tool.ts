@@ -52,9 +52,7 @@ export interface ToolContext extends ToolEnvironment {
   unsafeTail?(text: string): number;
   /** Shows the person a notice, separately from the call's result. */
   notify?(text: string): Promise<void>;
-  /**
-   * Passes an access that a running call has discovered through the gate. Returns the refusal, or undefined if allowed.
-   */
+  /** Passes an access that a running call has found through the gate. Returns the refusal, if there is one. */
   permit(access: Access): Promise<string | undefined>;
   /** Waits for a person. An answer from before a crash still counts, if its request had the same fingerprint. */
   ask(request: Request): Promise<Verdict>;
@@ -106,11 +104,8 @@ export interface Tool<Input = unknown> {
   schema: z.ZodType<Input>;
   /** If this JSON Schema is given, the model sees it in place of one made from `schema`. */
   parameters?: JsonObject;
-  /**
-   * A tool that is not always available defines this. It returns undefined if it is not, or else text to add to the
-   * description.
-   */
-  offer?(environment: ToolEnvironment): Promise<string | undefined>;
+  /** An optional tool defines this. It returns more text for the description, or undefined if it is unavailable. */
+  offer?(context: ToolEnvironment): Promise<string | undefined>;
   /** Returns the call's subject in a few words, without the tool's name: a path, a pattern or a command. */
   title(input: Input): string;
   /** Lists all that the call would touch. A call that touches nothing runs in any mode. */

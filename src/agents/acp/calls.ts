@@ -154,11 +154,10 @@ export class AcpCalls {
   }
 
   #diffOf({ content: parts = [] }: KnownCall): string | undefined {
-    const diffs = parts.filter(({ type }) => type === "diff");
-    return (
-      diffs.map(({ path, oldText, newText }) => diffOf(this.#recorder.turn, path, oldText ?? null, newText)).join("") ||
-      undefined
+    const diffs = parts.flatMap(({ type, path, oldText = null, newText }) =>
+      type === "diff" ? diffOf(this.#recorder.turn, path, oldText, newText) : [],
     );
+    return diffs.join("") || undefined;
   }
 }
 

@@ -36,9 +36,7 @@ export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint
   };
 }
 
-/**
- * Hides the untrusted files too. One of opencode's two settings loaders ignores the switch, and would import plugins.
- */
+/** Hides the untrusted files too, since one of opencode's loaders ignores the switch and would import plugins. */
 async function masksFor({ spec, context: { system, env, cwd }, withheld }: RestraintTerms): Promise<DeniedArea[]> {
   if (withheld.length === 0) return [];
   const found = await system.sandbox.find(env, (path) => isInside(cwd, path));
@@ -105,10 +103,7 @@ function rulesIn(permission: Json | undefined): OpencodeRule[] {
   );
 }
 
-/**
- * Appends wildcards to each name until it is unique, since a name that the settings already have keeps its earlier
- * position.
- */
+/** Appends wildcards to make each name unique, since a name already in the settings keeps its earlier position. */
 function permissionOf(rules: OpencodeRule[]): JsonObject {
   const permission: Record<string, JsonObject> = {};
   let [lastName, key] = ["", ""];

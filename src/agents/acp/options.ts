@@ -53,19 +53,13 @@ export class AcpOptions {
   learn({ configOptions, models, modes }: z.infer<typeof optionsSchema>): void {
     if (models) {
       const all = models.availableModels.map(({ modelId, name }) => ({ value: modelId, name }));
-      this.#choices.set("model", {
-        current: models.currentModelId,
-        values: all,
-        change: (modelId) => ["session/set_model", { modelId }],
-      });
+      const change: Choice["change"] = (modelId) => ["session/set_model", { modelId }];
+      this.#choices.set("model", { current: models.currentModelId, values: all, change });
     }
     if (modes) {
       const all = modes.availableModes.map(({ id }) => ({ value: id, name: id }));
-      this.#choices.set("mode", {
-        current: modes.currentModeId,
-        values: all,
-        change: (modeId) => ["session/set_mode", { modeId }],
-      });
+      const change: Choice["change"] = (modeId) => ["session/set_mode", { modeId }];
+      this.#choices.set("mode", { current: modes.currentModeId, values: all, change });
     }
     for (const { id, category, currentValue, options } of configOptions) {
       const change: Choice["change"] = (to) => ["session/set_config_option", { configId: id, value: to }];
@@ -81,10 +75,8 @@ export class AcpOptions {
   async apply(sessionId: string | undefined, { model, thinking, mode }: PromptSettings): Promise<void> {
     const { spec, recorder } = this.#link;
     if (model && !this.canSwitchModel) {
-      await recorder.notice(
-        `${spec.agent} does not let Tiller choose its model, so it uses its own in place of ${model}.`,
-        true,
-      );
+      const notice = `${spec.agent} does not let Tiller choose its model, so it uses its own in place of ${model}.`;
+      await recorder.notice(notice, true);
     }
     const modes = this.#choices.get("mode")?.values ?? [];
     const agentMode = (mode === "full" ? FULL_MODES : ASKING_MODES).find((id) =>

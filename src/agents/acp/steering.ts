@@ -43,11 +43,8 @@ export class AcpSteering<Answer> {
       await answer.catch(() => {});
       return true;
     }
-    const params = {
-      sessionId: this.#sessionId,
-      prompt: blocksOf(content),
-      _meta: { steering: { idleBehavior: "promptRequired" } },
-    };
+    const _meta = { steering: { idleBehavior: "promptRequired" } };
+    const params = { sessionId: this.#sessionId, prompt: blocksOf(content), _meta };
     const answer = this.#rpc.request("_session/steering", params, z.object({ outcome: text }));
     this.#inFlight.push(
       answer.then(

@@ -18,19 +18,12 @@ export const usageSchema = z
     cachedReadTokens: count,
     cachedWriteTokens: count,
   })
-  .transform(
-    ({
-      inputTokens,
-      outputTokens: output,
-      totalTokens,
-      cachedReadTokens: cacheRead,
-      cachedWriteTokens: cacheWrite,
-    }): Usage => {
-      // Agents differ on whether the cached tokens are part of the input. The total shows which is meant.
-      const isApart = inputTokens + cacheRead + cacheWrite + output <= totalTokens;
-      return { input: inputTokens + (isApart ? cacheRead + cacheWrite : 0), output, cacheRead, cacheWrite };
-    },
-  );
+  .transform((given): Usage => {
+    const { inputTokens, outputTokens: output, cachedReadTokens: cacheRead, cachedWriteTokens: cacheWrite } = given;
+    // Agents differ on whether the cached tokens are part of the input. The total shows which is meant.
+    const isApart = inputTokens + cacheRead + cacheWrite + output <= given.totalTokens;
+    return { input: inputTokens + (isApart ? cacheRead + cacheWrite : 0), output, cacheRead, cacheWrite };
+  });
 
 const chunkSchema = z.object({
   messageId: maybe(z.string()),
@@ -84,12 +77,7 @@ export class AcpUpdates {
         return total && recorder.meter.reach(total.amount);
       }
       case "notice":
-        return recorder.notice(
-          [update.title, update.description]
-            .map((part) => text.parse(part))
-            .filter(Boolean)
-            .join(": "),
-        );
+        return recorder.notice([text.parse(update.title), text.parse(update.description)].filter(Boolean).join(": "));
     }
   }
 
@@ -103,9 +91,7 @@ export class AcpUpdates {
     await this.#recorder.endStep({ usage: this.#hasCounted ? undefined : usage, context: this.#context, finish });
   }
 
-  /**
-   * Records the call, and returns a function that answers. `tell` sends the person's reason for a denial to the agent.
-   */
+  /** Records the call, and returns a function that answers. `tell` sends the reason for a denial to the agent. */
   async permission(params: JsonObject, tell: (words: string) => void): Promise<() => Promise<object>> {
     const { toolCall, options = [] } = permissionSchema.safeParse(params).data ?? {};
     if (toolCall === undefined) return async () => CANCELLED;

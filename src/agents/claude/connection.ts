@@ -30,12 +30,7 @@ const helloSchema = z.object({
 });
 const responseSchema = z
   .object({ subtype: text, request_id: text, error: text, response: jsonObject.catch({}) })
-  .catch({
-    subtype: "",
-    request_id: "",
-    error: "",
-    response: {},
-  });
+  .catch({ subtype: "", request_id: "", error: "", response: {} });
 
 export const claude: Protocol = {
   capabilities: () => ALL_CAPABILITIES,
@@ -60,13 +55,8 @@ class ClaudeConnection implements AgentConnection {
 
   constructor(link: AgentLink) {
     this.#link = link;
-    this.#messages = new ClaudeMessages(link, () =>
-      link.process.send({
-        type: "control_request",
-        request_id: COST_REQUEST,
-        request: { subtype: "get_session_cost" },
-      }),
-    );
+    const askCost = { type: "control_request", request_id: COST_REQUEST, request: { subtype: "get_session_cost" } };
+    this.#messages = new ClaudeMessages(link, () => link.process.send(askCost));
   }
 
   async start(): Promise<boolean> {
@@ -135,13 +125,9 @@ class ClaudeConnection implements AgentConnection {
 
   #send(work: Work, { text: words, images = [] }: Content, message?: string): void {
     const uuid = this.#newUuid();
-    const content = [
-      ...images.map(({ mimeType, data }) => ({
-        type: "image",
-        source: { type: "base64", media_type: mimeType, data },
-      })),
-      ...(words === "" ? [] : [{ type: "text", text: words }]),
-    ];
+    const sources = images.map(({ mimeType, data }) => ({ type: "base64", media_type: mimeType, data }));
+    const texts = words === "" ? [] : [{ type: "text", text: words }];
+    const content = [...sources.map((source) => ({ type: "image", source })), ...texts];
     work.unstarted.set(uuid, message);
     this.#link.process.send({ type: "user", uuid, parent_tool_use_id: null, message: { role: "user", content } });
   }
@@ -204,11 +190,8 @@ class ClaudeConnection implements AgentConnection {
   }
 
   async #control(subtype: string, fields: object = {}): Promise<JsonObject> {
-    const frame = await this.#link.process.ask((id) => ({
-      type: "control_request",
-      request_id: id,
-      request: { subtype, ...fields },
-    }));
+    const request = { subtype, ...fields };
+    const frame = await this.#link.process.ask((id) => ({ type: "control_request", request_id: id, request }));
     const { subtype: outcome, error, response } = responseSchema.parse(frame.response);
     if (outcome === "error") throw classifyError(this.#link.spec, error);
     return response;
@@ -219,9 +202,7 @@ class ClaudeConnection implements AgentConnection {
   }
 }
 
-/**
- * Reads the total cost from a result, or from the answer to `get_session_cost`. That one is rounded; a result is exact.
- */
+/** Reads the total cost from a result, which is exact, or from the rounded answer to `get_session_cost`. */
 function totalIn({ total_cost_usd: exact, text: report }: JsonObject): number | undefined {
   const total = Number(exact ?? /cost: +\$([\d.]+)/.exec(text.parse(report))?.[1]);
   return total >= 0 ? total : undefined;

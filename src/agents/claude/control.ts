@@ -37,9 +37,7 @@ export function contextWindowIn(request: JsonObject): number | undefined {
   return hookSchema.safeParse(request.input).data?.context_window?.context_window_size;
 }
 
-/**
- * Records the call that a request is about. Returns a function that answers it, or undefined for an unknown request.
- */
+/** Records the call that a request is about. Returns a function that answers, or undefined if it is unknown. */
 export async function prepareAnswer(
   recorder: Recorder,
   given: JsonObject,

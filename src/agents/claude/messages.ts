@@ -92,21 +92,10 @@ export class ClaudeMessages {
       await recorder.notice(`${spec.agent}: ${text.parse(frame.content)}`, true);
     if (frame.subtype === "thinking_tokens") recorder.noteActivity();
     if (frame.subtype !== "api_retry") return;
-    const {
-      attempt,
-      retry_delay_ms: delayMs,
-      error_status: status,
-      error,
-      usage_limit: limit,
-    } = retrySchema.parse(frame);
-    await recorder.retry(
-      attempt,
-      delayMs,
-      classifyError(spec, [status, limit ? "usage limit reached" : error].join(" "), {
-        status,
-        resetsAt: limit && limit.resets_at * 1000,
-      }),
-    );
+    const { attempt, error, error_status: status, usage_limit: limit, ...retry } = retrySchema.parse(frame);
+    const words = [status, limit ? "usage limit reached" : error].join(" ");
+    const failure = classifyError(spec, words, { status, resetsAt: limit && limit.resets_at * 1000 });
+    await recorder.retry(attempt, retry.retry_delay_ms, failure);
   }
 
   endingOf(frame: JsonObject): Ending {

@@ -26,9 +26,7 @@ export async function restrainClaude({ context, isGated, files, withheld }: Rest
   };
 }
 
-/**
- * Collects the rules that only restrict, which need no trust. A path with one leading slash is relative to its project.
- */
+/** These rules only restrict, so they need no trust. A path with one leading slash is relative to its project. */
 function rulesIn(files: JudgedFile[], list: "deny" | "ask"): string[] {
   return files.flatMap(({ path, settings }) =>
     rulesSchema

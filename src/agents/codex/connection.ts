@@ -13,6 +13,7 @@ import {
   COMPLETED,
   type PromptSettings,
   type Protocol,
+  plainServerName,
 } from "../outside/protocol.ts";
 import { type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
@@ -77,10 +78,7 @@ class CodexConnection implements AgentConnection {
     const login = await this.#optional("account/read", {}, accountSchema);
     if (login?.requiresOpenaiAuth && !login.account) throw classifyError(spec, "it has no account", { status: 401 });
 
-    const servers = mcpServers.map((server) => [
-      `mcp_servers.${server.name.replace(/[^\w-]/g, "_")}`,
-      configOf(server),
-    ]);
+    const servers = mcpServers.map((server) => [`mcp_servers.${plainServerName(server)}`, configOf(server)]);
     const profile = await this.#readingProfile();
     const config = { ...Object.fromEntries(servers), ...(await this.#hook?.trust(rpc)), ...profile };
     const common = { cwd, config, permissions: profile && PROFILE };
@@ -122,12 +120,8 @@ class CodexConnection implements AgentConnection {
   async steer(message: string | undefined, content: Content): Promise<boolean> {
     const expectedTurnId = await this.#work?.turn;
     if (expectedTurnId === undefined) return false;
-    const params = {
-      threadId: this.conversation,
-      expectedTurnId,
-      clientUserMessageId: message,
-      input: this.#inputOf(content),
-    };
+    const input = this.#inputOf(content);
+    const params = { threadId: this.conversation, expectedTurnId, clientUserMessageId: message, input };
     await this.#rpc.request("turn/steer", params, anything);
     return true;
   }
@@ -151,13 +145,9 @@ class CodexConnection implements AgentConnection {
     const { spec } = this.#link;
     const { status, error } = turnSchema.safeParse(params).data?.turn ?? {};
     this.#work = undefined;
-    work?.done.resolve(
-      status === "completed"
-        ? COMPLETED
-        : status === "interrupted"
-          ? endingFor(spec, "cancelled")
-          : failed(failureOf(spec, error, this.#notifications.quota)),
-    );
+    if (status === "completed") work?.done.resolve(COMPLETED);
+    else if (status === "interrupted") work?.done.resolve(endingFor(spec, "cancelled"));
+    else work?.done.resolve(failed(failureOf(spec, error, this.#notifications.quota)));
   }
 
   #answer(incoming: Incoming): void {
@@ -202,14 +192,10 @@ class CodexConnection implements AgentConnection {
 
   async #listModels(): Promise<void> {
     const { model: current, models } = this.options;
-    for (const { model, displayName, supportedReasoningEfforts: levels } of (
-      await this.#optional("model/list", {}, modelsSchema)
-    )?.data ?? []) {
-      models.push({
-        id: model,
-        name: displayName || model,
-        thinkingLevels: levels.map((level) => level.reasoningEffort),
-      });
+    const listed = await this.#optional("model/list", {}, modelsSchema);
+    for (const { model, displayName, supportedReasoningEfforts } of listed?.data ?? []) {
+      const thinkingLevels = supportedReasoningEfforts.map((level) => level.reasoningEffort);
+      models.push({ id: model, name: displayName || model, thinkingLevels });
     }
     if (current && !models.some(({ id }) => id === current))
       models.unshift({ id: current, name: current, thinkingLevels: [] });

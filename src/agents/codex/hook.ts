@@ -146,11 +146,8 @@ export class CodexHook {
   }
 
   /** The hook is not told where a command runs, but Codex has written the model's call to its transcript by then. */
-  async #folderOf({
-    tool_use_id: id,
-    transcript_path: path,
-    tool_input: input,
-  }: z.infer<typeof callSchema>): Promise<string | undefined> {
+  async #folderOf(given: z.infer<typeof callSchema>): Promise<string | undefined> {
+    const { tool_use_id: id, transcript_path: path, tool_input: input } = given;
     const { system, cwd } = this.#link;
     const size = path && (await system.files.stat(path))?.size;
     if (!size) return undefined;

@@ -1,6 +1,5 @@
 // Converts the items of a Codex turn into calls and results.
 import * as z from "zod";
-import type { JsonObject } from "../../base/json.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { shownPath } from "../../tools/paths.ts";
 import { diffOf } from "../outside/changes.ts";
@@ -37,35 +36,28 @@ export type CodexItem = z.infer<typeof itemSchema>;
 
 /** Returns undefined for an item that is not a call. */
 export function callOf(item: CodexItem): OutsideCall | undefined {
-  const call = (
-    tool: string,
-    kind: OutsideCall["kind"],
-    input: JsonObject,
-    more: Partial<OutsideCall>,
-  ): OutsideCall => ({
-    tool,
-    kind,
-    input,
-    unguarded: true,
-    ...more,
-  });
+  const call = describeItem(item);
+  return call && { ...call, unguarded: true };
+}
+
+function describeItem(item: CodexItem): OutsideCall | undefined {
   switch (item.type) {
     case "commandExecution": {
       const command = withoutShell(item.command);
-      return call("shell", "execute", { command }, { title: command, folder: item.cwd });
+      return { tool: "shell", kind: "execute", input: { command }, title: command, folder: item.cwd };
     }
     case "fileChange": {
       const paths = item.changes.flatMap(({ path, kind }) => (kind.move_path ? [path, kind.move_path] : [path]));
-      return call("apply_patch", "edit", { paths }, { paths });
+      return { tool: "apply_patch", kind: "edit", input: { paths }, paths };
     }
     case "mcpToolCall":
-      return call(`${item.server}.${item.tool}`, "other", item.arguments, {});
+      return { tool: `${item.server}.${item.tool}`, kind: "other", input: item.arguments };
     case "webSearch":
-      return call("web_search", "fetch", { query: item.query }, { title: item.query });
+      return { tool: "web_search", kind: "fetch", input: { query: item.query }, title: item.query };
     case "imageView":
-      return call("view_image", "read", { path: item.path }, { paths: [item.path] });
+      return { tool: "view_image", kind: "read", input: { path: item.path }, paths: [item.path] };
     case "collabAgentToolCall":
-      return call(item.tool, "other", { prompt: item.prompt }, { title: item.prompt });
+      return { tool: item.tool, kind: "other", input: { prompt: item.prompt }, title: item.prompt };
     default:
       return undefined;
   }

@@ -55,12 +55,8 @@ export function prepareAnswer(
         // When one command starts another, Codex asks about the second without announcing an item for it.
         if (command)
           await recorder.calls.request(itemId, { tool: "shell", kind: "execute", title: command, input: { command } });
-        const permission = await recorder.calls.permit(itemId, {
-          why,
-          command,
-          diff: context.patchOf(itemId),
-          withdrawn,
-        });
+        const diff = context.patchOf(itemId);
+        const permission = await recorder.calls.permit(itemId, { why, command, diff, withdrawn });
         if (!permission.isAllowed && permission.note) await context.tell(permission.words);
         return { decision: permission.isAllowed ? "accept" : "decline" };
       };
@@ -72,11 +68,8 @@ export function prepareAnswer(
     case "item/tool/requestUserInput":
       return async () => {
         const answers = (await askQuestions(recorder, params.questions, withdrawn)) ?? [];
-        return {
-          answers: Object.fromEntries(
-            answers.map((answer, index) => [params.questions[index]?.id, { answers: [answer] }]),
-          ),
-        };
+        const entries = answers.map((answer, index) => [params.questions[index]?.id, { answers: [answer] }]);
+        return { answers: Object.fromEntries(entries) };
       };
     case "mcpServer/elicitation/request":
       return async () => {

@@ -34,10 +34,10 @@ export const nativeDriver: Driver = {
   },
   keyFor: () => NATIVE,
   verdict: () => "next_turn",
-  async check(environment, target) {
-    await endpointOf(environment, target);
+  async check(context, target) {
+    await endpointOf(context, target);
   },
-  describe: async (environment) => ({ ...(await nativeOptions(environment)), capabilities: ALL_CAPABILITIES }),
+  describe: async (context) => ({ ...(await nativeOptions(context)), capabilities: ALL_CAPABILITIES }),
 };
 
 /** Each pass starts from the log alone, so the same loop begins a turn and continues one after a crash. */

@@ -50,10 +50,7 @@ export class ContextBudget {
     this.#ask = ask;
   }
 
-  /**
-   * Compacts if the person asked for it, or if the next request would nearly fill the window. Returns true if it did
-   * either.
-   */
+  /** Compacts if the person asked, or if the window is nearly full. Returns true if the history has changed. */
   async fit(): Promise<boolean> {
     const { context, compactCommand } = this.#history;
     if (compactCommand) {
@@ -91,9 +88,7 @@ export class ContextBudget {
     return Math.min(Math.max(measured, BYTES_PER_TOKEN.least), BYTES_PER_TOKEN.most);
   }
 
-  /**
-   * The history may take this many bytes. The rest of the window is for the overhead, the reply and a safety margin.
-   */
+  /** The history may take this many bytes. The rest of the window is for the overhead, the reply and a margin. */
   get #budgetBytes(): number {
     const inputTokens = this.#window * 0.95 - Math.min(this.#window / 4, MAX_REPLY_TOKENS);
     const bytes = inputTokens * this.#bytesPerToken - this.#overheadBytes;
@@ -147,20 +142,13 @@ export class ContextBudget {
     return { summary: { through, text }, usage };
   }
 
-  /**
-   * An unreachable model fails the turn, as in any step. If the model refuses or overflows, only the notes are lost.
-   */
+  /** An unreachable model fails the turn, as in any step. A refusal or an overflow loses only the notes. */
   async #askForNotes(parts: string[]): Promise<{ text: string; usage?: Usage }> {
     const history = [{ role: "user", text: parts.filter(Boolean).join("\n\n").toWellFormed() } as const];
     try {
       const { parts: said, usage } = await this.#ask({ system: SUMMARY_PROMPT, history, tools: [] }, "summary");
-      return {
-        text: said
-          .map((part) => (part.type === "text" ? part.text : ""))
-          .join("\n")
-          .trim(),
-        usage,
-      };
+      const texts = said.map((part) => (part.type === "text" ? part.text : ""));
+      return { text: texts.join("\n").trim(), usage };
     } catch (error) {
       if (!["context_overflow", "model_refused"].includes(reasonOf(error).code)) throw error;
       return { text: "" };

@@ -19,10 +19,8 @@ export function decideTurnEnding({ finish, cutSteps, repeated }: History, { labe
   if (finish === "length" || cutSteps >= MAX_CUT_STEPS)
     return failed("output_limit", "was cut off at its output limit");
   if (repeated && repeated.times >= MAX_REPEATED_FAILURES) {
-    return failed(
-      "repeated_failure",
-      `made the same failing call ${repeated.times} times: ${clip(repeated.title, TITLE_BYTES)}`,
-    );
+    const title = clip(repeated.title, TITLE_BYTES);
+    return failed("repeated_failure", `made the same failing call ${repeated.times} times: ${title}`);
   }
   return undefined;
 }

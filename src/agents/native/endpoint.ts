@@ -38,10 +38,8 @@ function thinkingOf({ thinking }: Target, { defaults }: Settings): ThinkingLevel
   if (level || wanted === undefined || isAnothers) return level;
   const [code, where] =
     thinking === undefined ? (["settings", ' in "defaults.thinking"'] as const) : (["usage", ""] as const);
-  throw new Failure(
-    code,
-    `The thinking level "${wanted}"${where} is unknown. Use one of: ${THINKING_LEVELS.join(", ")}.`,
-  );
+  const problem = `The thinking level "${wanted}"${where} is unknown.`;
+  throw new Failure(code, `${problem} Use one of: ${THINKING_LEVELS.join(", ")}.`);
 }
 
 export async function chooseEndpoint(turn: TurnContext): Promise<Endpoint> {

@@ -8,10 +8,7 @@ import { catchUpPrompt, USUAL_CONTEXT_WINDOW } from "../handoff.ts";
 /** At three bytes a token, this is two thirds of the window. The rest is for the tools, the prompt and further work. */
 const HISTORY_BYTES_PER_TOKEN = 2;
 
-/**
- * After a switch the model gets the real history, or a handoff if that does not fit. Returns true if it committed an
- * event.
- */
+/** After a switch the model gets the real history, or a handoff if that is too big. Returns true after a commit. */
 export async function takeOver(
   turn: TurnContext,
   history: History,

@@ -99,11 +99,8 @@ export class AgentAttachment {
       });
       const content = over.aborted || turn.signal.aborted ? undefined : contentOf(message);
       // If steering fails because the process has ended, the agent may still have received the message.
-      if (content)
-        sent.set(
-          message,
-          this.connection.steer(message, content).catch(() => this.process.failure !== undefined),
-        );
+      const mayHaveIt = () => this.process.failure !== undefined;
+      if (content) sent.set(message, this.connection.steer(message, content).catch(mayHaveIt));
     }
   }
 

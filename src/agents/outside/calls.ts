@@ -153,17 +153,10 @@ export class OutsideCalls {
     const diff = await this.#changes.after(turn, id, result.diff);
     const fit = images.length > 0 && images.reduce((sum, { data }) => sum + data.length, 0) <= MAX_IMAGE_CHARACTERS;
     const output = excerpt(result.output, MAX_OUTPUT_BYTES);
+    const extras = { diff: (status === "ok" && diff) || undefined, images: fit ? images : undefined };
     await this.#recorder.recordWork(
       ...(status === "ok" && !isPrepared ? [{ type: "tool.prepared", operation, recovery: "never" } as const] : []),
-      {
-        type: "tool.settled",
-        operation,
-        status,
-        output,
-        exitCode,
-        diff: (status === "ok" && diff) || undefined,
-        images: fit ? images : undefined,
-      },
+      { type: "tool.settled", operation, status, output, exitCode, ...extras },
     );
   }
 

@@ -28,9 +28,7 @@ export class ChangeTracker {
     return path === undefined || after === undefined ? undefined : diffOf(turn, path, before, after);
   }
 
-  /**
-   * Returns the call's diff. `reported` is the agent's own diff, which is used unless both versions were surely read.
-   */
+  /** Returns the call's diff. The agent's own diff, `reported`, is used unless both versions were surely read. */
   async after(turn: TurnContext, call: string, reported: string | undefined): Promise<string | undefined> {
     const { versions = new Map<string, FileText>(), isSure } = this.#calls.get(call) ?? {};
     this.#calls.delete(call);

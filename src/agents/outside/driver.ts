@@ -11,32 +11,17 @@ import { OutsideSession } from "./session.ts";
 export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
   /** Starts the agent only to query it, and ends it afterwards. */
   async function probe<T>(
-    environment: AgentEnvironment,
+    given: AgentEnvironment,
     mode: Mode | undefined,
     ask: (attachment: AgentAttachment) => Promise<T> | T,
   ): Promise<T> {
-    const env = { ...environment.env, ...spec.env };
-    const home = homeAt(environment.home);
+    const base = { ...given, env: { ...given.env, ...spec.env } };
+    const home = homeAt(given.home);
     // Without a mode the agent is only asked for its options. It makes no calls, so the person's rules are left out.
-    const settings = mode ? environment.settings : DEFAULT_SETTINGS;
-    const context = {
-      ...environment,
-      settings,
-      env,
-      home,
-      mode: mode ?? "full",
-      depth: 0,
-      outputFolder: environment.cwd,
-    };
+    const settings = mode ? given.settings : DEFAULT_SETTINGS;
+    const context = { ...base, settings, home, mode: mode ?? "full", depth: 0, outputFolder: given.cwd };
     const restraint = await restrain(spec, context, protocol.restrain);
-    const attachment = new AgentAttachment(protocol, {
-      ...environment,
-      spec,
-      env,
-      restraint,
-      mcpServers: [],
-      isProbe: true,
-    });
+    const attachment = new AgentAttachment(protocol, { ...base, spec, restraint, mcpServers: [], isProbe: true });
     try {
       await attachment.start();
       return await ask(attachment);
@@ -50,13 +35,10 @@ export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
     capabilities: protocol.capabilities(spec),
     keyFor: (env) => continuationKey(spec, env),
     verdict: ({ switchModel }) => (switchModel ? "next_turn" : "reject"),
-    check: (environment, { model, thinking, mode = "ask" }) =>
-      probe(environment, mode, (attachment) => attachment.configure({ model, thinking, mode })),
+    check: (context, { model, thinking, mode = "ask" }) =>
+      probe(context, mode, (attachment) => attachment.configure({ model, thinking, mode })),
     open: (system) => new OutsideSession(spec.agent, protocol, system),
-    describe: (environment) =>
-      probe(environment, undefined, ({ connection }) => ({
-        ...connection.options,
-        capabilities: connection.capabilities,
-      })),
+    describe: (context) =>
+      probe(context, undefined, ({ connection }) => ({ ...connection.options, capabilities: connection.capabilities })),
   };
 }

@@ -36,10 +36,8 @@ export function classifyError(
   if (code === 402 || QUOTA.test(text) || isAboutQuota(text))
     return new Failure("quota", `${agent} is out of quota ${said}.`, resetsAt ? { resetsAt } : {});
   if (code === 401 || LOGIN.test(text)) {
-    return new Failure(
-      "not_logged_in",
-      `${agent} is not logged in, or its key was refused ${said}. ${adviceFor(spec).login}`,
-    );
+    const problem = `${agent} is not logged in, or its key was refused ${said}.`;
+    return new Failure("not_logged_in", `${problem} ${adviceFor(spec).login}`);
   }
   if (code === 429 || RATE_LIMIT.test(text))
     return new Failure("rate_limit", `${agent} is being rate limited ${said}.`);
@@ -53,10 +51,8 @@ export function classifyError(
 /** Builds the error for a model or a thinking level that the agent does not accept. */
 export function notAccepted({ agent }: AgentSpec, what: string, wanted: string, detail = ""): Failure {
   const said = detail && ` (${abridge(detail, MAX_ERROR_CHARACTERS)})`;
-  return new Failure(
-    "usage",
-    `${agent} has no ${what} "${wanted}"${said}. To see what it has, run: tiller agents ${agent}`,
-  );
+  const problem = `${agent} has no ${what} "${wanted}"${said}.`;
+  return new Failure("usage", `${problem} To see what it has, run: tiller agents ${agent}`);
 }
 
 export function failed(failure: Failure): Ending {

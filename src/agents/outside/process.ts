@@ -49,10 +49,7 @@ export class AgentProcess {
     this.#launch = launch;
   }
 
-  /**
-   * Later frames wait for `onFrame`, and the agent blocks once its pipe is full. So `onFrame` must not wait for the
-   * agent.
-   */
+  /** Later frames wait for `onFrame`, and a full pipe blocks the agent. So `onFrame` must not wait for the agent. */
   start(args: string[], onFrame: (frame: JsonObject) => unknown, moreEnv = {}): void {
     if (this.failure) throw this.failure;
     const { system, spec, cwd, env, restraint } = this.#launch;
@@ -173,9 +170,8 @@ export class AgentProcess {
       else this.#keepStderr(`${line}\n`);
     }
     if (!this.#lines.isOverLimit || this.failure) return;
-    throw this.fault(
-      `sent a frame of over ${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit. Ask it for less output at once.`,
-    );
+    const limit = `${MAX_FRAME_BYTES / 2 ** 20} MiB, the limit`;
+    throw this.fault(`sent a frame of over ${limit}. Ask it for less output at once.`);
   }
 
   async #takeStderr(chunk: Buffer): Promise<void> {

@@ -1,6 +1,6 @@
 // Each outside agent implements this protocol. Supervision, the journal, modes and recovery are shared.
 
-import type { AgentOptions } from "../../api/api.ts";
+import type { AgentOptions, McpServer } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Capabilities, Content, Ending, Mode, Target } from "../../thread/events.ts";
 import type { AgentLaunch, AgentProcess } from "./process.ts";
@@ -28,10 +28,7 @@ export interface AgentConnection {
   configure(setting: PromptSettings): Promise<void>;
   /** Sends a prompt at once. It resolves when the agent has finished the prompt and any steering that it accepted. */
   prompt(content: Content): Promise<Ending>;
-  /**
-   * Returns false if the agent is sure not to act on the message. The driver tells the recorder when the agent reads
-   * it.
-   */
+  /** Returns false if the agent surely will not act on it. The driver tells the recorder once the agent reads it. */
   steer(message: string, content: Content): Promise<boolean>;
   cancel(): void;
 }
@@ -44,3 +41,6 @@ export interface Protocol {
 }
 
 export const COMPLETED: Ending = { outcome: "completed" };
+
+/** Codex and pi accept only letters, digits, `_` and `-` in an MCP server's name. */
+export const plainServerName = ({ name }: McpServer) => name.replace(/[^\w-]/g, "_");

@@ -68,10 +68,8 @@ export async function fillForm(
     const values = valuesOf(property);
     const label = property.description || property.title || (fields.length > 1 ? name : "");
     const options = values.size > 0 ? { options: [...values.keys()], onlyOptions: true } : {};
-    const { answer, decision } = await recorder.ask(
-      { kind: "question", title: `${message}\n${label}`.trim(), ...options },
-      withdrawn,
-    );
+    const title = `${message}\n${label}`.trim();
+    const { answer, decision } = await recorder.ask({ kind: "question", title, ...options }, withdrawn);
     const isNumber = property.type === "number" || property.type === "integer";
     const value = answer === undefined ? undefined : (values.get(answer) ?? (isNumber ? Number(answer) : answer));
     if (value !== undefined && !Number.isNaN(value)) content.push([name, property.type === "array" ? [value] : value]);

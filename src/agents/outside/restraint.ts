@@ -38,9 +38,7 @@ export interface Restraint {
   settings?: JsonObject;
   /** Tiller's sandbox hides these areas from the process. The default is the denied paths. */
   areas?: DeniedArea[];
-  /**
-   * This is set when turning off the project's settings also stops the agent from reading the project's instructions.
-   */
+  /** This is set if turning off the project's settings also keeps the agent from reading its instructions. */
   lacksInstructions?: boolean;
 }
 
@@ -61,13 +59,9 @@ export async function restrain(
 ): Promise<Restrained> {
   const { system, home, cwd, project, env, mode } = context;
   const product = productOf(spec);
+  const search = { cwd, origin: project, userHome: env.HOME, isDeep: product !== undefined };
   const [files, denied] = await Promise.all([
-    agentFilesOf(
-      system.files,
-      home,
-      { cwd, origin: project, userHome: env.HOME, isDeep: product !== undefined },
-      product ? [product] : OUTSIDE_AGENTS,
-    ),
+    agentFilesOf(system.files, home, search, product ? [product] : OUTSIDE_AGENTS),
     deniedAreas(context),
   ]);
   const withheld = files.filter(({ allows, isTrusted }) => allows.length > 0 && !isTrusted);

@@ -29,16 +29,13 @@ export class Rpc {
   }
 
   start(args: string[], onIncoming: (incoming: Incoming) => unknown, moreEnv?: Environment): void {
-    this.#process.start(
-      args,
-      (frame) => {
-        const { method, params, id } = frame;
-        if (typeof method !== "string") return this.#process.takeReply(id, frame);
-        const isRequest = typeof id === "string" || typeof id === "number";
-        return onIncoming({ method, params: isRecord(params) ? params : {}, id: isRequest ? id : undefined });
-      },
-      moreEnv,
-    );
+    const onFrame = (frame: JsonObject) => {
+      const { method, params, id } = frame;
+      if (typeof method !== "string") return this.#process.takeReply(id, frame);
+      const isRequest = typeof id === "string" || typeof id === "number";
+      return onIncoming({ method, params: isRecord(params) ? params : {}, id: isRequest ? id : undefined });
+    };
+    this.#process.start(args, onFrame, moreEnv);
   }
 
   async request<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
@@ -64,9 +61,7 @@ export class Rpc {
     this.#process.runDetached(async () => this.#process.send({ jsonrpc: "2.0", id, result: await work() }));
   }
 
-  /**
-   * Rejects an unknown request, whose sender would otherwise wait for ever. An unknown notification needs no answer.
-   */
+  /** Rejects an unknown request, whose sender would otherwise wait for ever. A notification needs no answer. */
   refuse({ id, method }: Incoming): void {
     const error = { code: METHOD_NOT_FOUND, message: `Tiller does not handle ${method}.` };
     if (id !== undefined) this.#process.send({ jsonrpc: "2.0", id, error });

@@ -176,15 +176,8 @@ export class OutsideSession implements Session {
     turn.secrets.learn(env, turn.settings);
     const context = { ...permissionContextOf(turn), env };
     const restraint = await restrain(spec, context, this.#protocol.restrain);
-    return {
-      spec,
-      env,
-      restraint,
-      system: this.#system,
-      home: turn.home,
-      cwd: context.cwd,
-      mcpServers: turn.mcpServers(),
-    };
+    const { cwd } = context;
+    return { spec, env, restraint, system: this.#system, home: turn.home, cwd, mcpServers: turn.mcpServers() };
   }
 
   #updatedCatchUp(turn: TurnContext): CatchUp {

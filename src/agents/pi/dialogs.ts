@@ -58,10 +58,8 @@ async function askPerson(
   const { method, message, options, prefill } = dialog;
   const title = dialog.title || `Pi ${method}`;
   if (method === "confirm") {
-    const { decision } = await recorder.ask(
-      { kind: "approval", title, why: message || "an extension asks", input },
-      timeout,
-    );
+    const why = message || "an extension asks";
+    const { decision } = await recorder.ask({ kind: "approval", title, why, input }, timeout);
     return decision === "approved" || decision === "denied" ? { confirmed: decision === "approved" } : CANCELLED;
   }
   const isChoice = method === "select" && options.length > 0;

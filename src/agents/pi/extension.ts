@@ -1,5 +1,6 @@
 // pi never asks for permission by itself. This extension makes it ask Tiller about every call.
 import type { McpServer } from "../../api/api.ts";
+import { plainServerName } from "../outside/protocol.ts";
 
 /** A dialog with this title carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
 export const CALL_DIALOG = "tiller:call";
@@ -20,6 +21,6 @@ export default function (pi) {
 `;
 
 export function serversVariable(servers: McpServer[]): Record<string, string> {
-  const named = servers.map((server) => ({ ...server, name: server.name.replace(/[^\w-]/g, "_") }));
+  const named = servers.map((server) => ({ ...server, name: plainServerName(server) }));
   return servers.length > 0 ? { [SERVERS_VARIABLE]: JSON.stringify(named) } : {};
 }

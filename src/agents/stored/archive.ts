@@ -46,10 +46,8 @@ export class Archive {
 
   constructor(spec: AgentSpec, key: string, files: Files, secrets: Secrets) {
     if (spec.driver === "acp") {
-      throw new Failure(
-        "usage",
-        `Tiller cannot read the files of ${spec.agent}, only those of Claude Code, Codex and pi.`,
-      );
+      const message = `Tiller cannot read the files of ${spec.agent}, only those of Claude Code, Codex and pi.`;
+      throw new Failure("usage", message);
     }
     this.spec = spec;
     this.key = key;
@@ -91,13 +89,8 @@ export class Archive {
         const moments = this.#format.select(scan.rows).flatMap((row) => row.moments);
         const first = moments.find((item) => item.kind === "message");
         if (first === undefined) continue;
-        const title = abridge(
-          first.text
-            .trim()
-            .split(/[\r\n]/, 1)
-            .join(""),
-          MAX_TITLE_BYTES,
-        );
+        const [firstLine = ""] = first.text.trim().split(/[\r\n]/, 1);
+        const title = abridge(firstLine, MAX_TITLE_BYTES);
         const updatedAt = (await this.#lastTime(path)) ?? header.at ?? 0;
         const conversation = this.#format.conversationOf(id, path);
         return { id, path, conversation, cwd: header.cwd, title, updatedAt };

@@ -79,12 +79,8 @@ export const claudeFormat: StoredFormat<ClaudeRow> = {
     const node = { id: entry.uuid, parent: entry.logicalParentUuid ?? entry.parentUuid, cwd };
     if (BOOKKEEPING.test(type)) return { ...node, moments: [] };
     if (type === "attachment") return { ...node, moments: attached(entry) };
-    if (type === "system")
-      return {
-        ...node,
-        isMessage: true,
-        moments: entry.subtype === "compact_boundary" ? [{ kind: "compaction" }] : [],
-      };
+    const isCompaction = entry.subtype === "compact_boundary";
+    if (type === "system") return { ...node, isMessage: true, moments: isCompaction ? [{ kind: "compaction" }] : [] };
     if (message === undefined || node.id === undefined) return undefined;
     if (type === "user") return { ...node, isMessage: true, ...fromUser(entry, message.content) };
     if (type !== "assistant") return undefined;

@@ -8,9 +8,7 @@ const FIRST_PIECE_BYTES = 32 * 1024;
 const MAX_PIECE_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/**
- * Yields the records that end in each piece. A line that is incomplete, too long or not an object yields `undefined`.
- */
+/** Yields the records that end in each piece. A line that is cut off, too long or not an object is `undefined`. */
 export async function* recordsIn(
   files: Files,
   path: string,

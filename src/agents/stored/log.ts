@@ -145,10 +145,7 @@ class LogWriter {
     this.#emit({ type: "turn.ended", turn: turn.id, ...ending, usage: turn.usage });
   }
 
-  /**
-   * Keeps times in order and out of the future, since clocks get changed and the thread's later events must follow
-   * these.
-   */
+  /** Keeps times in order and never in the future, since clocks get changed and later events must follow these. */
   #advance(at: number): void {
     this.#at = Math.min(Math.max(this.#at, at), this.#draft.facts.now);
   }

@@ -2,9 +2,7 @@ import type { TurnContext } from "../../agents/driver.ts";
 import { SETUP_TOOL } from "../../thread/state.ts";
 import { runOwnCommand } from "./own-command.ts";
 
-/**
- * Runs the project's set-up command in a new worktree, at most once. If it fails, the agent may still fix the cause.
- */
+/** Runs the project's set-up command in a new worktree, at most once. If it fails, the agent may fix the cause. */
 export async function setUpWorktree(turn: TurnContext): Promise<void> {
   const { worktree } = turn.state();
   const command = turn.settings.worktree.setup;

@@ -21,10 +21,7 @@ interface Invocations {
   words: string[][];
 }
 
-/**
- * Returns true if one pattern equals the whole line, or if the line is plain and each of its commands matches a
- * pattern.
- */
+/** Returns true if a pattern equals the whole line, or if each command of a plain line matches a pattern. */
 export function allowsCommand(patterns: string[], command: string): boolean {
   const marked = patterns.flatMap(variantsOf);
   if (marked.some((pattern) => pattern === WILDCARD || pattern === command)) return true;
@@ -42,10 +39,7 @@ export function allowsCommand(patterns: string[], command: string): boolean {
   );
 }
 
-/**
- * Returns a test of whether a pattern matches the start of any command that the line runs. A line that is too complex
- * to parse matches every pattern.
- */
+/** Returns a test of whether a pattern starts any command in the line. A line too complex to parse matches all. */
 export function commandDenier(command: string): (pattern: string) => boolean {
   const invocations = invocationsIn(command);
   const denies = (marked: string) => {

@@ -20,12 +20,12 @@ export async function allowsPath(
   pattern: string,
   path: string,
   precision: Precision,
-  environment: PathContext,
+  context: PathContext,
 ): Promise<boolean> {
-  for (const { base, below } of anchorsOf(pattern, environment)) {
+  for (const { base, below } of anchorsOf(pattern, context)) {
     if (precision === "exact" && below !== "") continue;
     // The agent may have made a link in the thread's folder, so a rule does not follow links there.
-    const real = isInside(environment.cwd, base) ? base : await realOf(base, environment);
+    const real = isInside(context.cwd, base) ? base : await realOf(base, context);
     if (typeof precision === "object" && !isInside(precision.inside, real)) continue;
     if (matcherFor({ base: real, below })(path)) return true;
   }
@@ -33,10 +33,10 @@ export async function allowsPath(
 }
 
 /** Denying a folder denies its contents. A bare name is denied everywhere. Case is ignored. */
-export async function pathDenier(pattern: string, environment: PathContext): Promise<(path: string) => boolean> {
-  const anchors = anchorsOf(pattern, environment);
+export async function pathDenier(pattern: string, context: PathContext): Promise<(path: string) => boolean> {
+  const anchors = anchorsOf(pattern, context);
   const linked = await Promise.all(
-    anchors.map(async ({ base, below }) => ({ base: await realOf(base, environment), below })),
+    anchors.map(async ({ base, below }) => ({ base: await realOf(base, context), below })),
   );
   const anywhere = alternativesOf(pattern).flatMap((name) => (isBareName(name) ? atAnyDepth("/", name) : []));
   const broadly = ({ base, below }: Anchored) =>
@@ -44,17 +44,17 @@ export async function pathDenier(pattern: string, environment: PathContext): Pro
   const [inside, outside] = [[...anchors, ...linked].map(broadly), anywhere.map(broadly)];
   // A bare name that matches a folder above the thread's folder must not deny everything in the thread's folder.
   return (path) =>
-    [...inside, ...(isInside(environment.cwd, path) ? [] : outside)].some((matches) => matches(path.toLowerCase()));
+    [...inside, ...(isInside(context.cwd, path) ? [] : outside)].some((matches) => matches(path.toLowerCase()));
 }
 
 /** Returns the files and whole folders that a pattern names literally. */
-export function namedPaths(pattern: string, environment: PathContext): string[] {
-  return anchorsOf(pattern, environment).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
+export function namedPaths(pattern: string, context: PathContext): string[] {
+  return anchorsOf(pattern, context).flatMap(({ base, below }) => (below === "" || below === "**" ? base : []));
 }
 
 /** Says where to search for the files that a pattern's wildcards match. `mayMatch` is a quick test of a name alone. */
-export function searchesOf(pattern: string, environment: PathContext) {
-  return anchorsOf(pattern, environment).flatMap(({ base, below }) => {
+export function searchesOf(pattern: string, context: PathContext) {
+  return anchorsOf(pattern, context).flatMap(({ base, below }) => {
     const segments = below.replace(/(^|\/)\*\*$/, "").split("/");
     const last = segments.at(-1);
     if (!last) return [];

@@ -3,14 +3,13 @@
 import { dirname, extname, relative, sep } from "node:path";
 import { messageOf } from "../../base/failure.ts";
 import { isWorktree, OUTSIDE_FOLDER } from "../../config/home.ts";
-import { rememberedRules } from "../../config/permissions/approvals.ts";
 import { GUARDED_NAMES, type Rule } from "../../config/permissions/syntax.ts";
 import type { Mode } from "../../thread/events.ts";
 import { isInside } from "../paths.ts";
 import type { Access, ToolEnvironment } from "../tool.ts";
 import type { Precision } from "./paths.ts";
 import { cachedSecretPathsOf, gitPathsOf } from "./protected.ts";
-import { denyingRule, exactRule, isAllowed, parseRules, rulesOf } from "./rules.ts";
+import { allowRulesOf, denyingRule, exactRule, isAllowed } from "./rules.ts";
 
 /** Every path here has its links resolved. `home` is Tiller's home folder, not the user's. */
 interface PolicyScope {
@@ -82,7 +81,7 @@ async function judgeAccesses(
   { tool, accesses, reasonToAsk }: JudgedCall,
   context: PermissionContext,
 ): Promise<PermissionDecision> {
-  const { mode, cwd, project = cwd, system, home } = context;
+  const { mode, cwd } = context;
   const scope = await scopeOf(context, accesses);
   const objections = accesses.flatMap((access) => {
     const judgement = judge(access, scope);
@@ -94,9 +93,7 @@ async function judgeAccesses(
   }
   if (objections.length === 0) return { verdict: "allow" };
 
-  // The approvals are read for each call, so that a new one counts at once in every thread of the folder.
-  const remembered = await rememberedRules(system.files, home, project).catch(() => []);
-  const rules = [...rulesOf("allow", context), ...parseRules(remembered)];
+  const rules = await allowRulesOf(context);
   const covers = (given: Rule[], access: Access) =>
     (mode !== "read" || changesNothing(tool, access)) &&
     isAllowed(given, { tool, access, precision: precisionFor(access, scope) }, context).catch(() => false);

@@ -11,22 +11,17 @@ import type { ToolEnvironment } from "../tool.ts";
 const GIT_LIMIT_MS = 10_000;
 
 /** Caches a lookup for the length of a turn. Each turn has a `System` of its own, which serves as the key. */
-function oncePerTurn<T>(
-  find: (environment: ToolEnvironment) => Promise<T>,
-): (environment: ToolEnvironment) => Promise<T> {
+function oncePerTurn<T>(find: (context: ToolEnvironment) => Promise<T>): (context: ToolEnvironment) => Promise<T> {
   const latest = new WeakMap<System, { cwd: string; found: Promise<T> }>();
-  return (environment) => {
-    const known = latest.get(environment.system);
-    const found = known?.cwd === environment.cwd ? known.found : find(environment);
-    latest.set(environment.system, { cwd: environment.cwd, found });
+  return (context) => {
+    const known = latest.get(context.system);
+    const found = known?.cwd === context.cwd ? known.found : find(context);
+    latest.set(context.system, { cwd: context.cwd, found });
     return found;
   };
 }
 
-/**
- * Returns the real paths of the secrets that exist. One that contains the thread's folder is left out, since the person
- * chose to work there.
- */
+/** Returns the real paths of existing secrets, except one that holds the folder that the person chose to work in. */
 export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnvironment): Promise<string[]> {
   const found = secretPlaces(env).map(async (path) =>
     (await files.stat(path).catch(() => undefined)) ? files.realPath(path) : [],
@@ -38,15 +33,15 @@ export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnviron
 export const cachedSecretPathsOf = oncePerTurn(secretPathsOf);
 
 /** Finds the folder that `core.hooksPath` names, and the files that git's settings come from. */
-export const gitPathsOf = oncePerTurn(async (environment): Promise<{ hooks?: string; all: string[] }> => {
-  const { root, stores } = await repositoryOf(environment.system.files, environment.cwd);
+export const gitPathsOf = oncePerTurn(async (context): Promise<{ hooks?: string; all: string[] }> => {
+  const { root, stores } = await repositoryOf(context.system.files, context.cwd);
   if (root === undefined || stores.length === 0) return { all: [] };
   const [origins, hooksPath] = await Promise.all([
-    gitConfig(environment, root, ["--list", "--show-origin", "--name-only"]),
-    gitConfig(environment, root, ["--path", "--get", "core.hooksPath"]),
+    gitConfig(context, root, ["--list", "--show-origin", "--name-only"]),
+    gitConfig(context, root, ["--path", "--get", "core.hooksPath"]),
   ]);
   const sources = new Set(origins.flatMap((field) => (field.startsWith("file:") ? field.slice("file:".length) : [])));
-  const real = (path: string) => environment.system.files.realPath(resolve(root, path));
+  const real = (path: string) => context.system.files.realPath(resolve(root, path));
   const hooks = hooksPath[0] ? await real(hooksPath[0]) : undefined;
   const all = [...(await Promise.all([...sources].map(real))), hooks ?? []].flat();
   return { hooks, all };

@@ -1,6 +1,7 @@
 // Matches allow and deny rules against the accesses of a call.
 
 import { relative, resolve } from "node:path";
+import { rememberedRules } from "../../config/permissions/approvals.ts";
 import { COMMAND_RULES, escapeCommand, hostIn, parseRule, type Rule } from "../../config/permissions/syntax.ts";
 import { isInside } from "../paths.ts";
 import type { Access, ToolEnvironment } from "../tool.ts";
@@ -10,7 +11,7 @@ import { cachedSecretPathsOf } from "./protected.ts";
 
 type AccessOf<Type> = Extract<Access, { type: Type }>;
 
-export function parseRules(texts: string[]): Rule[] {
+function parseRules(texts: string[]): Rule[] {
   return texts.map(parseRule).filter((rule) => typeof rule !== "string");
 }
 
@@ -31,40 +32,45 @@ export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }
   return [...parseRules(settings.permissions[list]), ...ofProjects];
 }
 
-/** Returns the environment in which a rule's pattern is resolved. */
-export function environmentOfRule({ start }: ScopedRule, environment: ToolEnvironment): ToolEnvironment {
-  return start === undefined ? environment : { ...environment, cwd: start };
+/** Adds the remembered approvals. They are read each time, so a new one counts at once in every thread. */
+export async function allowRulesOf(context: ToolEnvironment): Promise<ScopedRule[]> {
+  const { system, home, cwd, project = cwd } = context;
+  const remembered = await rememberedRules(system.files, home, project).catch(() => []);
+  return [...rulesOf("allow", context), ...parseRules(remembered)];
+}
+
+/** Returns the context in which a rule's pattern is resolved. */
+export function contextOfRule({ start }: ScopedRule, context: ToolEnvironment): ToolEnvironment {
+  return start === undefined ? context : { ...context, cwd: start };
 }
 
 /** Returns the first deny rule that matches a call. */
 export async function denyingRule(
   tool: string,
   accesses: Access[],
-  environment: ToolEnvironment,
+  context: ToolEnvironment,
 ): Promise<Rule | undefined> {
-  const rules = rulesOf("deny", environment);
+  const rules = rulesOf("deny", context);
   const named = rules.find((rule) => namesTool(rule, tool));
   if (named) return named;
   for (const access of accesses) {
-    const denies = denierOf(tool, access, environment);
+    const denies = denierOf(tool, access, context);
     for (const rule of rules) if (await denies(rule)) return rule;
   }
   return undefined;
 }
 
 /** Returns a test of whether a `read` deny rule covers a path, or undefined if there is no such rule. */
-export async function deniedReads(environment: ToolEnvironment): Promise<((path: string) => boolean) | undefined> {
-  const rules = rulesOf("deny", environment).filter(({ tool }) => tool === "read");
-  const deniers = await Promise.all(
-    rules.map((rule) => pathDenier(rule.pattern ?? "/", environmentOfRule(rule, environment))),
-  );
+export async function deniedReads(context: ToolEnvironment): Promise<((path: string) => boolean) | undefined> {
+  const rules = rulesOf("deny", context).filter(({ tool }) => tool === "read");
+  const deniers = await Promise.all(rules.map((rule) => pathDenier(rule.pattern ?? "/", contextOfRule(rule, context))));
   return deniers.length === 0 ? undefined : (path) => deniers.some((denies) => denies(path));
 }
 
 /** Returns a test of whether a search of `root` must skip a file, because it is denied or is a secret below `root`. */
-export async function hiddenFiles(environment: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
-  const denies = await deniedReads(environment);
-  const secrets = [...(await cachedSecretPathsOf(environment)), environment.home.folder].filter(
+export async function hiddenFiles(context: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
+  const denies = await deniedReads(context);
+  const secrets = [...(await cachedSecretPathsOf(context)), context.home.folder].filter(
     (path) => !isInside(path, root) && isInside(root, path),
   );
   return (path) => denies?.(path) || secrets.some((secret) => isInside(secret, path));
@@ -73,7 +79,7 @@ export async function hiddenFiles(environment: ToolEnvironment, root: string): P
 export async function isAllowed(
   rules: ScopedRule[],
   { tool, access, precision }: { tool: string; access: Access; precision: Precision },
-  environment: ToolEnvironment,
+  context: ToolEnvironment,
 ): Promise<boolean> {
   switch (access.type) {
     case "command": {
@@ -83,15 +89,11 @@ export async function isAllowed(
     }
     case "read":
     case "edit": {
-      const needsNoPattern = precision === "any" && (access.type === "read" || isInside(environment.cwd, access.path));
+      const needsNoPattern = precision === "any" && (access.type === "read" || isInside(context.cwd, access.path));
       for (const rule of rules.filter((rule) => rule.tool === access.type || namesTool(rule, tool))) {
         const { pattern } = rule;
-        if (
-          pattern === undefined
-            ? needsNoPattern
-            : await allowsPath(pattern, access.path, precision, environmentOfRule(rule, environment))
-        )
-          return true;
+        if (pattern === undefined && needsNoPattern) return true;
+        if (pattern && (await allowsPath(pattern, access.path, precision, contextOfRule(rule, context)))) return true;
       }
       return false;
     }
@@ -134,7 +136,7 @@ function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
 function denierOf(
   tool: string,
   access: Access,
-  environment: ToolEnvironment,
+  context: ToolEnvironment,
 ): (rule: ScopedRule) => boolean | Promise<boolean> {
   switch (access.type) {
     case "command": {
@@ -152,7 +154,7 @@ function denierOf(
       // An edit reveals the file's content, so a file that may not be read may not be edited either.
       return async (rule) =>
         (rule.tool === "read" || rule.tool === access.type) &&
-        paths.some(await pathDenier(rule.pattern ?? "/", environmentOfRule(rule, environment)));
+        paths.some(await pathDenier(rule.pattern ?? "/", contextOfRule(rule, context)));
     }
     case "fetch":
       return ({ tool: kind, pattern }) => kind === "webfetch" && tool !== "websearch" && deniesHost(pattern, access);

@@ -2,25 +2,19 @@
 
 import { basename, dirname, join, resolve } from "node:path";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
-import { rememberedRules } from "../../config/permissions/approvals.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import type { Files } from "../../system/files/files.ts";
 import type { Area } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths } from "../permissions/paths.ts";
 import { gitPathsOf, secretPathsOf } from "../permissions/protected.ts";
-import { environmentOfRule, parseRules, rulesOf } from "../permissions/rules.ts";
+import { allowRulesOf, contextOfRule } from "../permissions/rules.ts";
 import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { deniedAreas } from "./denied.ts";
 
+const DARWIN_FOLDERS = process.platform === "darwin" ? ["/var/folders"] : [];
 /** Other programs keep their sockets and scratch files here. */
-const SHARED_FOLDERS = [
-  "/run",
-  "/var/run",
-  "/tmp",
-  "/var/tmp",
-  ...(process.platform === "darwin" ? ["/var/folders"] : []),
-];
+const SHARED_FOLDERS = ["/run", "/var/run", "/tmp", "/var/tmp", ...DARWIN_FOLDERS];
 
 /** This folder is removed when the thread is deleted. */
 export function temporaryFolder({ outputFolder }: ToolContext): string {
@@ -49,12 +43,8 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
 
   for (const path of SHARED_FOLDERS) await layout.restrict(path, "none");
   // Some of what commands need may lie in a shared folder, and is revealed again.
-  const needed = [
-    env.HOME,
-    repository.root,
-    ...repository.stores,
-    ...(settings.sandbox.network ? ["/etc/resolv.conf"] : []),
-  ];
+  const resolver = settings.sandbox.network ? ["/etc/resolv.conf"] : [];
+  const needed = [env.HOME, repository.root, ...repository.stores, ...resolver];
   const programs = (env.PATH ?? "").split(":").filter((path) => !writable.some((folder) => isInside(folder, path)));
   // A virtualenv or a toolchain keeps its libraries beside its bin.
   const prefixes = programs.flatMap((path) => (basename(path) === "bin" ? dirname(path) : []));
@@ -76,22 +66,21 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
 }
 
 /** Hides each secret that no allow rule names. Skills and programs inside a secret folder stay readable. */
-async function hideSecrets(layout: Layout, environment: ToolEnvironment, needed: string[]): Promise<void> {
-  const [secrets, allowed] = await Promise.all([secretPathsOf(environment), allowedPaths(environment)]);
+async function hideSecrets(layout: Layout, context: ToolEnvironment, needed: string[]): Promise<void> {
+  const [secrets, allowed] = await Promise.all([secretPathsOf(context), allowedPaths(context)]);
   for (const secret of secrets.filter((path) => !allowed.includes(path))) {
     await layout.restrict(secret, "blank", true);
     const skills = ["skills", "agent/skills", "plugins/cache"].map((name) => join(secret, name));
     for (const path of [...skills, ...allowed, ...needed].filter((path) => isInside(secret, path)))
-      await layout.reveal(path, environment.home.folder);
+      await layout.reveal(path, context.home.folder);
   }
 }
 
 /** Returns the files and whole folders that a `read` allow rule or a remembered approval names literally. */
-export async function allowedPaths(environment: ToolEnvironment): Promise<string[]> {
-  const { system, home, cwd, project = cwd } = environment;
-  const remembered = parseRules(await rememberedRules(system.files, home, project).catch(() => []));
-  const named = [...rulesOf("allow", environment), ...remembered].flatMap((rule) =>
-    rule.tool === "read" && rule.pattern ? namedPaths(rule.pattern, environmentOfRule(rule, environment)) : [],
+export async function allowedPaths(context: ToolEnvironment): Promise<string[]> {
+  const { system, cwd } = context;
+  const named = (await allowRulesOf(context)).flatMap((rule) =>
+    rule.tool === "read" && rule.pattern ? namedPaths(rule.pattern, contextOfRule(rule, context)) : [],
   );
   // The agent may have made a link in the thread's folder, so a rule does not follow links there.
   return Promise.all(named.map((path) => (isInside(cwd, path) ? path : system.files.realPath(path))));

@@ -29,8 +29,8 @@ export const TURNED_OFF: NoSandbox = {
 };
 
 /** Returns the sandbox for a thread's folder, or the reason why there is none. */
-export async function sandboxFor(environment: ToolEnvironment): Promise<Enclosure | NoSandbox> {
-  const { system, settings, home, cwd, env } = environment;
+export async function sandboxFor(context: ToolEnvironment): Promise<Enclosure | NoSandbox> {
+  const { system, settings, home, cwd, env } = context;
   if (settings.sandbox.enabled === false) return TURNED_OFF;
   const fix = "Start the thread in a project's folder";
   if (env.HOME && isInside(cwd, await system.files.realPath(env.HOME))) {
@@ -38,7 +38,7 @@ export async function sandboxFor(environment: ToolEnvironment): Promise<Enclosur
   }
   if (isInside(home.folder, cwd) && !isWorktree(home.folder, cwd))
     return { problem: "the folder is Tiller's own", fix };
-  const writable = await writableFolders(environment);
+  const writable = await writableFolders(context);
   return system.sandbox.find(env, (path) => writable.some((folder) => isInside(folder, path)));
 }
 

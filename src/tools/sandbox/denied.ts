@@ -6,7 +6,7 @@ import { findMatches } from "../../system/sandbox/survey.ts";
 import type { Area, SandboxLaunch } from "../../system/sandbox/walls.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths, pathDenier, searchesOf } from "../permissions/paths.ts";
-import { environmentOfRule, rulesOf, type ScopedRule } from "../permissions/rules.ts";
+import { contextOfRule, rulesOf, type ScopedRule } from "../permissions/rules.ts";
 import type { ToolEnvironment } from "../tool.ts";
 
 export type DeniedArea = Area & { rule: string };
@@ -15,14 +15,11 @@ const MAX_SEARCHED_FOLDERS = 50_000;
 /** Each hidden file needs a mount of its own. */
 const MAX_HIDDEN_FILES = 300;
 
-/**
- * Returns the existing paths that a `read` or `edit` deny rule matches, shallowest first. Returns none if the person
- * has turned the sandbox off.
- */
-export async function deniedAreas(environment: ToolEnvironment): Promise<DeniedArea[]> {
-  if (environment.settings.sandbox.enabled === false) return [];
-  const rules = rulesOf("deny", environment).filter(({ tool }) => tool === "read" || tool === "edit");
-  const found = (await Promise.all(rules.map((rule) => areasOf(rule, environment)))).flat();
+/** Returns the existing paths that `read` and `edit` rules deny, shallowest first, unless the sandbox is off. */
+export async function deniedAreas(context: ToolEnvironment): Promise<DeniedArea[]> {
+  if (context.settings.sandbox.enabled === false) return [];
+  const rules = rulesOf("deny", context).filter(({ tool }) => tool === "read" || tool === "edit");
+  const found = (await Promise.all(rules.map((rule) => areasOf(rule, context)))).flat();
   const kept: DeniedArea[] = [];
   const hiddenFirst = (a: Area, b: Area) => a.path.length - b.path.length || a.access.localeCompare(b.access);
   for (const area of found.sort(hiddenFirst)) {
@@ -32,16 +29,16 @@ export async function deniedAreas(environment: ToolEnvironment): Promise<DeniedA
   return kept;
 }
 
-async function areasOf(rule: ScopedRule, threadEnvironment: ToolEnvironment): Promise<DeniedArea[]> {
+async function areasOf(rule: ScopedRule, threadContext: ToolEnvironment): Promise<DeniedArea[]> {
   const { pattern, text, isUntrusted } = rule;
   if (pattern === undefined) return [];
-  const environment = environmentOfRule(rule, threadEnvironment);
-  const { files } = environment.system;
-  const denies = await pathDenier(pattern, environment);
-  const paths = namedPaths(pattern, environment);
-  for (const { base, depth, mayMatch } of searchesOf(pattern, environment)) {
+  const context = contextOfRule(rule, threadContext);
+  const { files } = context.system;
+  const denies = await pathDenier(pattern, context);
+  const paths = namedPaths(pattern, context);
+  for (const { base, depth, mayMatch } of searchesOf(pattern, context)) {
     // A pattern that starts above the project is searched only in the project, or the whole disk could be searched.
-    const top = depth === Infinity && isInside(base, environment.cwd) ? environment.cwd : base;
+    const top = depth === Infinity && isInside(base, context.cwd) ? context.cwd : base;
     const isMatch = (name: string, path: string) => mayMatch(name) && denies(path);
     const matches = await findMatches(top, { depth, maxFolders: MAX_SEARCHED_FOLDERS, isMatch });
     if (matches === undefined) {
@@ -54,25 +51,23 @@ async function areasOf(rule: ScopedRule, threadEnvironment: ToolEnvironment): Pr
     const info = await files.stat(named).catch(() => undefined);
     const path = info && (await files.realPath(named));
     // An untrusted project's rule must not hide the person's own settings from their agent.
-    if (path === undefined || (isUntrusted && !isInside(environment.cwd, path))) return [];
+    if (path === undefined || (isUntrusted && !isInside(context.cwd, path))) return [];
     return [{ path, access: rule.tool === "read" ? "none" : "read", isFolder: info?.kind === "folder", rule: text }];
   });
   return (await Promise.all(areas)).flat();
 }
 
-/**
- * Returns a wrapper that leaves a program all of the person's rights, except to these areas. `what` names it in errors.
- */
+/** Returns a wrapper that takes only these areas from a program. `what` names the program in errors. */
 export async function hidingWrapper(
   areas: DeniedArea[],
-  environment: ToolEnvironment,
+  context: ToolEnvironment,
   what: string,
 ): Promise<(launch: SandboxLaunch) => SandboxLaunch> {
   const [first] = areas;
   if (first === undefined) return (launch) => launch;
-  const found = await environment.system.sandbox.find(environment.env, (path) => isInside(environment.cwd, path));
+  const found = await context.system.sandbox.find(context.env, (path) => isInside(context.cwd, path));
   if (!("problem" in found)) {
-    const { root } = await repositoryOf(environment.system.files, environment.cwd);
+    const { root } = await repositoryOf(context.system.files, context.cwd);
     const parts = await Promise.all(
       areas.map((area) => (root && isInside(root, area.path) ? splitIntoFiles(area) : area)),
     );

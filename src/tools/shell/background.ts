@@ -94,9 +94,7 @@ async function readFromRecord(id: string, context: ToolContext): Promise<ToolRes
   return { status: "ok", output: withNotes(record.output ?? "", record.ending ?? lost) };
 }
 
-/**
- * This is what is known of a job once its thread has left memory. If `ending` is missing, it did not exit by itself.
- */
+/** This is kept of a job after its thread leaves memory. If `ending` is missing, the job did not exit by itself. */
 interface JobRecord {
   ending?: string;
   output?: string;

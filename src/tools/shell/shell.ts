@@ -19,10 +19,7 @@ const SHELL_FINDER = `for s in ${SHELLS.join(" ")}; do command -v $s >/dev/null 
 
 const NOT_STARTED: ToolResult = { status: "cancelled", output: "Stopped before the command started." };
 
-/**
- * These turn off prompts, since nobody can answer. The editor `true` accepts a prepared message, and keeps an empty one
- * empty.
- */
+/** These turn off prompts, since nobody can answer. As an editor, `true` leaves a prepared message as it is. */
 const UNATTENDED = {
   TERM: "dumb",
   EDITOR: "true",
