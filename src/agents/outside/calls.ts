@@ -28,7 +28,8 @@ interface CallRecorder {
 
 interface OpenOutsideCall extends LocatedCall {
   operation: string;
-  isPrepared: boolean;
+  /** This is set once the call has started, and resolves when that is committed. */
+  prepared?: Promise<unknown>;
   shown: string;
   shownCharacters: number;
 }
@@ -70,14 +71,18 @@ export class OutsideCalls {
     const call = { call: id, tool, kind, title, input, paths: paths.length > 0 ? paths : undefined, unguarded };
     const event = (await this.#recorder.recordWork({ type: "tool.requested", ...call })).at(-1);
     if (event?.type !== "tool.requested" || this.#recorder.turn !== turn) return;
-    this.#open.set(id, { ...located, operation: event.operation, isPrepared: false, shown: "", shownCharacters: 0 });
+    this.#open.set(id, { ...located, operation: event.operation, shown: "", shownCharacters: 0 });
   }
 
   async start(id: string): Promise<void> {
     const call = this.#open.get(id);
-    if (call === undefined || call.isPrepared) return;
-    call.isPrepared = true;
-    await this.#recorder.recordWork({ type: "tool.prepared", operation: call.operation, recovery: "never" });
+    if (call === undefined) return;
+    call.prepared ??= this.#recorder.recordWork({
+      type: "tool.prepared",
+      operation: call.operation,
+      recovery: "never",
+    });
+    await call.prepared;
   }
 
   /** Returns whether the mode or a rule allows a call without asking the person. */
@@ -148,14 +153,16 @@ export class OutsideCalls {
     const [{ turn }, call] = [this.#recorder, this.#open.get(id)];
     if (turn === undefined || call === undefined) return;
     this.#open.delete(id);
-    const { operation, isPrepared } = call;
+    const { operation, prepared } = call;
+    // A denial is recorded outside the order of frames, and must not overtake the record of the call's start.
+    await prepared;
     const { status, exitCode, images = [] } = result;
     const diff = await this.#changes.after(turn, id, result.diff);
     const fit = images.length > 0 && images.reduce((sum, { data }) => sum + data.length, 0) <= MAX_IMAGE_CHARACTERS;
     const output = excerpt(result.output, MAX_OUTPUT_BYTES);
     const extras = { diff: (status === "ok" && diff) || undefined, images: fit ? images : undefined };
     await this.#recorder.recordWork(
-      ...(status === "ok" && !isPrepared ? [{ type: "tool.prepared", operation, recovery: "never" } as const] : []),
+      ...(status === "ok" && !prepared ? [{ type: "tool.prepared", operation, recovery: "never" } as const] : []),
       { type: "tool.settled", operation, status, output, exitCode, ...extras },
     );
   }
