@@ -1,20 +1,20 @@
-// A client's connection to hosts that come and go. Like the real client, it sends a lost request again.
+// Connects a client to a host that may crash and restart. Like the real client, it sends a lost request again.
 import { API, type Api, type ClientEnvironment, forwardMethods } from "../../api/api.ts";
 import { callMethod } from "../../api/table/endpoint.ts";
 import { unlessAborted } from "../../system/clock.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import type { Life } from "./life.ts";
 
-/** `living` gives the host that is alive, once there is one. */
-export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
+/** `nextInstance` resolves with the running host, and waits while the host is down. */
+export function link(nextInstance: () => Promise<Life>, env: ClientEnvironment): Api {
   async function call<T>(request: (host: Api) => Promise<T>): Promise<T> {
     while (true) {
-      const life = await living();
+      const instance = await nextInstance();
       try {
-        const reply = await unlessAborted(request(life.host), life.signal);
-        if (!life.isDead) return reply;
+        const reply = await unlessAborted(request(instance.host), instance.signal);
+        if (!instance.isDead) return reply;
       } catch (error) {
-        if (!life.isDead) throw error;
+        if (!instance.isDead) throw error;
       }
     }
   }
@@ -31,19 +31,19 @@ export function link(living: () => Promise<Life>, env: ClientEnvironment): Api {
     ),
 
     async *watch(signal) {
-      yield* (await living()).host.watch(signal);
+      yield* (await nextInstance()).host.watch(signal);
     },
 
     async *subscribe(thread, { after, follow, signal }) {
       for (let seq = after; !signal?.aborted; ) {
-        const life = await living();
-        const either = AbortSignal.any(signal ? [signal, life.signal] : [life.signal]);
-        for await (const updates of life.host.subscribe(thread, { after: seq, follow, signal: either })) {
-          if (life.isDead) break;
+        const instance = await nextInstance();
+        const either = AbortSignal.any(signal ? [signal, instance.signal] : [instance.signal]);
+        for await (const updates of instance.host.subscribe(thread, { after: seq, follow, signal: either })) {
+          if (instance.isDead) break;
           seq = updates.findLast(isEvent)?.seq ?? seq;
           yield updates;
         }
-        if (!life.isDead) return;
+        if (!instance.isDead) return;
         yield [{ type: "preview.ended", item: "text" }];
         await call((host) => host.offerEnvironment(thread, env));
       }
