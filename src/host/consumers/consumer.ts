@@ -50,13 +50,16 @@ export class ConsumerRunner {
     const { end } = store.log;
     // A commit calls this before the threads in memory have their new state.
     await Promise.resolve();
-    while (this.#delivered < end && !this.#closing.aborted) {
-      if (this.#inFlight.length >= concurrency) await this.#inFlight[0];
-      else {
+    while (this.#delivered < end) {
+      if (this.#inFlight.length < concurrency) {
         const { entries, through } = store.log.read(this.#delivered, types);
         this.#delivered = through;
         if (entries.length > 0) this.#inFlight.push(this.#deliver(entries, through));
         if (through < end) await sleep(system.clock, 0);
+      } else {
+        await this.#inFlight[0];
+        // A slow consumer must not keep the host from closing. The next host delivers the rest.
+        if (this.#closing.aborted) break;
       }
     }
     await this.#inFlight.at(-1);
