@@ -5,7 +5,7 @@ import type { AgentCatalog } from "../thread/rules/switching.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 
-/** The agents as these settings and this environment make them. */
+/** Describes the agents under these settings and in this environment. */
 export function agentCatalogFor(
   { driverFor }: Services,
   thread: LiveThread,

@@ -25,7 +25,7 @@ import { settingsIfValid } from "./settings.ts";
 import type { Loaded } from "./threads.ts";
 import { Quotas } from "./turn/quotas.ts";
 
-/** Within the time that a client waits for a reply. */
+/** This is less than the time that a client waits for a reply. */
 const CHECK_LIMIT_MS = 25_000;
 
 export async function runCommand(
@@ -42,7 +42,7 @@ export async function runCommand(
   const wanted = "target" in command ? command.target : undefined;
   const change = changeOf(thread.state.target, resolveTarget(thread.state, wanted));
   const choosesWorker = Boolean(change?.agent ?? change?.model ?? change?.thinking);
-  // A stop waits for nothing that could hang, not even a file. Only a switch needs the file to be right.
+  // A stop waits for nothing that could hang, not even the settings file. Only a switch needs the settings to be valid.
   const reading =
     choosesWorker || command.type === "switch"
       ? settingsFor(system.files, home, project)
@@ -53,16 +53,17 @@ export async function runCommand(
   if (given) secrets.learn(given, settings);
 
   const key = `${id} ${command.type} ${command.key}`;
-  const brings = command.type === "send" || command.type === "resume" || command.type === "switch";
+  const mayStartWork = command.type === "send" || command.type === "resume" || command.type === "switch";
   const { environments } = thread;
   const offered = given && withoutMark(given);
   const running = changesRunningTurn(thread.state, command) ? environments.own : undefined;
-  const env = running ?? (brings ? offered : undefined) ?? thread.env ?? services.env;
+  const env = running ?? (mayStartWork ? offered : undefined) ?? thread.env ?? services.env;
   const { agent = NATIVE } = resolveTarget(thread.state, wanted);
   const isMessage = command.type === "send" || command.type === "queue.edit";
-  const place = { files: system.files, home: home.folder, cwd, env, agent };
-  const whole = isMessage ? { ...command, prompt: await expandCommand(place, command.text) } : command;
-  const rule = (draft: Draft) => decide(draft, secrets.hide(whole), agentCatalogFor(services, thread, settings, env));
+  const context = { files: system.files, home: home.folder, cwd, env, agent };
+  const expanded = isMessage ? { ...command, prompt: await expandCommand(context, command.text) } : command;
+  const rule = (draft: Draft) =>
+    decide(draft, secrets.hide(expanded), agentCatalogFor(services, thread, settings, env));
   if (command.type === "switch" && command.dryRun) return rule(thread.draft());
   if (choosesWorker && store.reply(key) === undefined) {
     rule(thread.draft());
@@ -75,14 +76,15 @@ export async function runCommand(
 
   return supervisor.inOrder(async () => {
     // No turn may begin in a folder that is half rewound.
-    if (brings) await finishEffects(services, thread);
+    if (mayStartWork) await finishEffects(services, thread);
     const earlier = store.reply<Reply>(key);
-    // Tried on a copy first: a command that will be refused must not halt the turn or change its environment.
+    // The rule runs on a copy first, since a command that will be refused must not halt the turn or change its
+    // environment.
     const trial = thread.draft();
     if (earlier === undefined) rule(trial);
     const kept = given && giveEnvironment(thread, given);
     if (earlier !== undefined) return earlier;
-    // First, so that the agent's very next call is covered.
+    // An "always" rule is saved before the commit, so that it covers the agent's very next call.
     for (const event of trial.events) {
       if (event.type === "request.closed" && event.remembered)
         await remember(system.files, home, project, event.remembered);
@@ -94,7 +96,7 @@ export async function runCommand(
   });
 }
 
-/** It changes no turn's environment, but a turn that has lost its own goes on if this one is the same. */
+/** This changes no turn's environment. A turn that has lost its own goes on if this one is the same. */
 export function giveEnvironment(thread: LiveThread, env: ClientEnvironment): Environment {
   const kept = thread.environments.offer(withoutMark(env));
   thread.notify();

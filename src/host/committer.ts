@@ -2,25 +2,28 @@ import type { ThreadCommit } from "../store/store.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import type { Services } from "./services.ts";
 
-/** A thread, as far as committing goes. */
+/** The committer needs only this much of a thread. */
 export interface Committable {
   draft(): Draft;
-  /** The previews that the draft's events replace. */
+  /** Returns the items whose previews the draft's events replace. */
   previewsEndedBy(draft: Draft): string[];
-  /** The hashes of environments that are stored with the draft, if it changes them. */
+  /** `proposedBy` returns the hashes of environments to store with the draft, if the draft changes them. */
   environments: { proposedBy(draft: Draft): unknown };
-  /** Called once the draft is durable, and never otherwise. */
+  /** This is called once the draft is durable, and never otherwise. */
   committed(draft: Draft): void;
 }
 
 interface PendingCommit {
   thread: Committable;
-  /** Nothing when there is nothing to store, because the job is already answered. */
+  /** Returns undefined if there is nothing to store. The caller then has its reply already. */
   decide(): { draft: Draft; change: ThreadCommit; succeed(): void } | undefined;
   fail(error: unknown): void;
 }
 
-/** The one way into the log. Decisions that are ready together share a transaction, and so one sync of the disk. */
+/**
+ * Every event reaches the log through this group commit. Decisions that are ready together share a transaction, and so
+ * one sync of the disk.
+ */
 export class Committer {
   readonly #services: Services;
   #waiting: PendingCommit[] = [];
@@ -57,7 +60,7 @@ export class Committer {
 
   #schedule(): void {
     this.#services.system.clock.after(0, () => {
-      // One job a thread, so that every rule sees only what is already durable.
+      // A transaction takes one job from each thread, so that every rule sees only what is already durable.
       const byThread = [...Map.groupBy(this.#waiting, ({ thread }) => thread).values()];
       this.#waiting = byThread.flatMap((jobs) => jobs.slice(1));
       if (this.#waiting.length > 0) this.#schedule();

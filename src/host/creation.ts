@@ -1,4 +1,4 @@
-// New threads: empty ones, and forks.
+// Creates new threads, either empty or as forks.
 
 import type { Fork, NewThread, ThreadSummary } from "../api/api.ts";
 import { withoutMark } from "../base/environment.ts";
@@ -37,8 +37,8 @@ export async function createThread(
   const settings = await settingsIfValid(services, folder);
   const target = settings ? withDefaults(wanted, settings) : wanted;
   const [id, key] = [newId(), `create ${given}`];
-  const make = (place: ThreadLocation) =>
-    commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...place, ...target }));
+  const make = (location: ThreadLocation) =>
+    commitNew(threads, id, key, (draft) => draft.emit({ type: "thread.created", thread: id, ...location, ...target }));
   if (worktree === undefined || services.store.reply(key)) return make({ cwd: folder });
   return inNewWorktree(services, { thread: id, env: withoutMark(env ?? services.env) }, folder, worktree, make);
 }
@@ -63,7 +63,7 @@ export async function forkThread(
   const number = at ?? state.turn?.number ?? timeline.turns.length + 1;
   const endSeq = at === undefined && state.turn === undefined ? state.seq : turnNumbered(timeline, number).seq - 1;
   const gitContext = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
-  const make = async (place: ThreadLocation) => {
+  const make = async (location: ThreadLocation) => {
     if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(gitContext, state.id);
     const log = await inheritOutput(
       services,
@@ -72,7 +72,7 @@ export async function forkThread(
       gitContext.thread,
     );
     return commitNew(threads, gitContext.thread, key, (draft) =>
-      writeFork(draft, log, { ...place, from: state, number, target }),
+      writeFork(draft, log, { ...location, from: state, number, target }),
     );
   };
   // Sharing a worktree would leave the fork without a folder when its source is deleted.
@@ -83,23 +83,24 @@ export async function forkThread(
   await requireForkPoint(services, { ...gitContext, thread: state.id }, endSeq);
   const next = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
   const then = next?.type === "snapshot.started" ? next : undefined;
-  // On a later commit, the files of that time would revert whatever has been committed since.
+  // The worktree starts at the commit of that time. On a later one, the old files would revert what was committed
+  // since.
   const startLike = { folder: state.cwd, moment: then && (then.mark ?? { at: then.at }) };
-  return inNewWorktree(services, gitContext, projectOf(state), { startLike }, async (place) => {
+  return inNewWorktree(services, gitContext, projectOf(state), { startLike }, async (location) => {
     const tree = then?.tree ?? (await workspace.snapshot(gitContext, state.cwd)).tree;
-    await restore(services, gitContext, place.cwd, tree);
+    await restore(services, gitContext, location.cwd, tree);
     if (state.worktree) await workspace.share(gitContext, state.id);
     const start =
-      inheritedRecord(services, state, endSeq) ?? (await workspace.compareWorktree(gitContext, place.worktree)).span;
+      inheritedRecord(services, state, endSeq) ?? (await workspace.compareWorktree(gitContext, location.worktree)).span;
     const later = timeline.turns.slice(number - 1).flatMap(({ spans }) => spans.map(({ from, to }) => ({ from, to })));
     const sequel = later.length > 0 ? later.slice(0, MAX_SEQUEL_SPANS) : undefined;
-    return make({ ...place, worktree: { ...place.worktree, baseTree: start.from, tree: start.to, sequel } });
+    return make({ ...location, worktree: { ...location.worktree, baseTree: start.from, tree: start.to, sequel } });
   });
 }
 
 /**
- * What the checkout has been given of a fork's files, to serve as a merge base. There is nothing to inherit if the source
- * works in the checkout, or has applied since the fork's point. The checkout has then had all that the fork begins with.
+ * Returns the record of the source's last apply, which the fork can use as a merge base. There is none if the source
+ * works in the checkout, or has applied since the fork's point: the checkout then has all that the fork begins with.
  */
 function inheritedRecord(services: Services, source: ThreadState, endSeq: number): Span | undefined {
   const [latest] = source.worktree ? appliedRecords(services, source) : [];
@@ -113,7 +114,7 @@ async function restore({ workspace }: Services, gitContext: GitContext, folder: 
   else throw new Failure("conflict", `The new worktree cannot be given these files: ${merge.conflicts.join(", ")}`);
 }
 
-/** A key that was used before returns that thread instead. */
+/** If the key was used before, this returns the thread that was made then. */
 async function commitNew(
   threads: Threads,
   id: string,

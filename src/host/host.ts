@@ -62,7 +62,7 @@ import { exportThread } from "./transfer/export.ts";
 import { importConversation, listConversations } from "./transfer/import-conversation.ts";
 import { restoreThread } from "./transfer/import-export.ts";
 
-/** Runs threads behind the one interface. It knows nothing of sockets or signals, so the simulator runs it is. */
+/** Implements the API. It knows nothing of sockets or signals, so the simulator can run it unchanged. */
 export class Host implements Api {
   readonly #services: Services;
   readonly #threads: Threads;
@@ -165,15 +165,15 @@ export class Host implements Api {
   }
 
   restoreFromTrash(restoring: TrashRestoring): Promise<TrashRestored> {
-    return this.#clean(() => new Trash(this.#services.home.folder).restore(restoring));
+    return this.#runCleanup(() => new Trash(this.#services.home.folder).restore(restoring));
   }
 
   gc(options: GcOptions = {}): Promise<GcReport> {
-    return this.#clean(() => collectGarbage(this.#services, this.#threads, options, this.#closing.signal));
+    return this.#runCleanup(() => collectGarbage(this.#services, this.#threads, options, this.#closing.signal));
   }
 
   gcUnattended(): Promise<void> {
-    return this.#clean(() => collectUnattended(this.#services, this.#threads, this.#closing.signal));
+    return this.#runCleanup(() => collectUnattended(this.#services, this.#threads, this.#closing.signal));
   }
 
   async turns(prefix: string): Promise<TurnSummary[]> {
@@ -252,7 +252,7 @@ export class Host implements Api {
     yield* subscribe(this.#services.store, loaded.thread, subscription, () => this.#phase === "closed");
   }
 
-  /** Takes in the whole log of a thread from a host that has ended. A turn that it left open ends here. */
+  /** Copies the whole log of a thread from a standalone host that has ended. A turn that it left open ends here. */
   adopt(id: string, events: Iterable<ThreadEvent>): Promise<void> {
     return this.#track(async () => {
       if (this.#services.store.find(id).length > 0) return;
@@ -290,7 +290,7 @@ export class Host implements Api {
     if (this.#phase === "open") this.#track(work).catch(this.#services.log);
   }
 
-  #clean<T>(command: () => Promise<T>): Promise<T> {
+  #runCleanup<T>(command: () => Promise<T>): Promise<T> {
     return this.#track(() => this.#cleanups.run(command)).finally(this.#services.retakeReserve);
   }
 

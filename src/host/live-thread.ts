@@ -20,7 +20,7 @@ import { Sessions } from "./turn/sessions.ts";
 
 export type StartThread = (turn: TurnContext, operation: string, task: Task) => Promise<ToolResult>;
 
-/** What all threads of a host have in common. */
+/** All threads of a host share these. */
 export interface Shared {
   committer: Committer;
   pool: EnvironmentPool;
@@ -28,18 +28,17 @@ export interface Shared {
   startThread: StartThread;
 }
 
-/** A thread while it is in memory: its committed state, what is streaming, and who waits for either to change. */
+/** A thread in memory has its committed state, the text that is streaming, and listeners for changes to either. */
 export class LiveThread implements Committable {
   state: ThreadState;
   readonly environments: ThreadEnvironments;
-  /** From the editor that last opened it. Never stored, since they can hold keys. */
+  /** These come from the editor that last opened the thread. They are never stored, since they can hold keys. */
   mcpServers: McpServer[] = [];
   readonly startThread: StartThread;
   readonly budgets: Budgets;
-  /** Set once it has been deleted. */
   isRemoved = false;
-  /** Set while the end of its turn cannot be stored. */
-  trouble: Reason | undefined;
+  /** This is set while the end of the thread's turn cannot be stored. */
+  commitError: Reason | undefined;
   readonly previews: Previews;
   readonly sessions: Sessions;
   readonly jobs = new BackgroundJobs();
@@ -66,7 +65,7 @@ export class LiveThread implements Committable {
     );
   }
 
-  /** Without one, the host's is used. */
+  /** When this is undefined, callers use the host's environment. */
   get env(): Environment | undefined {
     return (this.state.turn && this.environments.own) ?? this.environments.best;
   }
@@ -93,9 +92,9 @@ export class LiveThread implements Committable {
 
   committed(draft: Draft): void {
     for (const item of this.previewsEndedBy(draft)) this.previews.items.delete(item);
-    if (draft.state.turn?.id !== this.state.turn?.id) this.trouble = undefined;
+    if (draft.state.turn?.id !== this.state.turn?.id) this.commitError = undefined;
     const hasMoved = this.state.seq > 0 && draft.state.cwd !== this.state.cwd;
-    // A session has folded the log as it was, and its processes work in the folder that it had.
+    // A session cannot outlive a rewind or a move: it has read the old log, and its processes work in the old folder.
     if (draft.state.hidden.length !== this.state.hidden.length || hasMoved) void this.sessions.forget();
     this.state = draft.state;
     this.environments.committed(draft);
@@ -116,7 +115,10 @@ export class LiveThread implements Committable {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /** The first answer that `look` gives, now or after a change. Rejects when the signal aborts. */
+  /**
+   * Resolves with the first truthy result of `look`, which runs now and after each change. Rejects when the signal
+   * aborts.
+   */
   until<T>(look: () => T | undefined | false, signal?: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       const check = () => {

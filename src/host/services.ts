@@ -7,24 +7,26 @@ import type { Store } from "../store/store.ts";
 import type { System } from "../system/system.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
-/** What the host is built on. */
+/** The host depends on these. The daemon passes real ones, and the simulator its own. */
 export interface Services {
   system: System;
   store: Store;
   workspace: Workspace;
   home: Home;
   secrets: Secrets;
-  /** For threads that no client has given an environment. */
+  /** This is the host's own environment. It is used for threads that no client has given one. */
   env: Environment;
-  /** A process that outlives a crash of the host, and holds environments in memory for the next one. */
+  /**
+   * This is the watchdog process. It outlives a crash of the host, and holds environments in memory for the next host.
+   */
   keeper?: { inherited: Environment[]; keep(slot: number, env: Environment | undefined): void };
   driverFor(agent: string, settings: Settings): Driver;
   /** Gives up the disk space that was set aside for ending turns. */
   releaseReserve(): void;
-  /** Sets aside as much of it as the disk can spare. */
+  /** Sets that space aside again, as far as the disk can spare it. */
   retakeReserve?(): void;
-  /** A thread's page, while the web app is served. */
+  /** Returns the address of a thread's page, while the web app is served. */
   linkTo?(thread: string): string | undefined;
-  /** For faults of our own. */
+  /** Records an error that no client can be told of. */
   log(error: unknown): void;
 }

@@ -17,19 +17,21 @@ export async function* subscribe(
 ): AsyncIterable<Update[]> {
   const { id, seq: end } = thread.state;
   if (after > end) throw new Failure("usage", `The log ends at event ${end}, so there is no event ${after}.`);
-  /** How much of each preview has been sent. */
+  /** This counts how many characters of each preview have been sent. */
   const sent = new Map<LivePreview, number>();
-  const hasNews = () => seq < thread.state.seq || previewChanges(thread, sent).length > 0;
+  const hasUpdates = () => seq < thread.state.seq || previewChanges(thread, sent).length > 0;
   let seq = after;
-  // So that a subscriber to a quiet thread knows that it has been heard.
-  if (!hasNews()) yield [];
+  // The empty batch tells a subscriber to a quiet thread that the subscription has begun.
+  if (!hasUpdates()) yield [];
 
   while (!signal?.aborted && (follow || seq < end)) {
     if (thread.isRemoved) throw removed(id);
-    if (!hasNews()) {
+    if (!hasUpdates()) {
       if (isClosed()) return;
-      if (thread.trouble) throw new Failure(thread.trouble.code, thread.trouble.message);
-      await thread.until(() => hasNews() || isClosed() || thread.isRemoved || thread.trouble, signal).catch(() => {});
+      if (thread.commitError) throw new Failure(thread.commitError.code, thread.commitError.message);
+      await thread
+        .until(() => hasUpdates() || isClosed() || thread.isRemoved || thread.commitError, signal)
+        .catch(() => {});
       continue;
     }
     const events = seq < thread.state.seq ? store.page(id, seq) : [];

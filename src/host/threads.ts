@@ -27,10 +27,10 @@ const UNLOAD_AFTER_MS = 60_000;
 const CHECKPOINT_MS = 750;
 const HEARTBEAT_MS = 5000;
 
-/** The threads that are in memory: those with a turn, those in use, and those just used. */
+/** Holds the threads that are in memory: those with a turn, those in use, and those just used. */
 export class Threads {
   readonly loaded = new Map<string, Loaded>();
-  /** The ids of the threads that have a turn. */
+  /** This holds the ids of the threads that have a turn. */
   readonly busy = new Set<string>();
   readonly #services: Services;
   readonly #shared: Shared;
@@ -65,15 +65,15 @@ export class Threads {
   use(state: ThreadState): Loaded & Disposable {
     const entry = this.loaded.get(state.id) ?? this.#load(state);
     entry.users++;
-    this.#review(state.id, entry);
+    this.#updateActivity(state.id, entry);
     const release = () => {
       entry.users--;
-      this.#review(state.id, entry);
+      this.#updateActivity(state.id, entry);
     };
     return { ...entry, [Symbol.dispose]: release };
   }
 
-  /** For a thread that has been stopped. */
+  /** Deletes a thread. The caller must have stopped it. */
   remove(thread: LiveThread): void {
     const { id } = thread.state;
     this.#services.store.remove(id, this.#services.system.clock.now());
@@ -96,12 +96,12 @@ export class Threads {
     thread.onChange(() => {
       if (thread.state !== before) this.#hooks.onCommit(before, thread.state);
       before = thread.state;
-      this.#review(state.id, entry);
+      this.#updateActivity(state.id, entry);
     });
     return entry;
   }
 
-  #review(id: string, entry: Loaded): void {
+  #updateActivity(id: string, entry: Loaded): void {
     if (this.loaded.get(id) !== entry) return;
     const { clock } = this.#services.system;
     const activity = activityOf(entry.thread.state);
@@ -109,7 +109,7 @@ export class Threads {
     if (activity === "idle" && entry.users === 0) {
       entry.cancelUnload ??= clock.after(UNLOAD_AFTER_MS, () => {
         entry.cancelUnload = undefined;
-        if (entry.thread.sessions.isLive || entry.thread.jobs.isRunning) this.#review(id, entry);
+        if (entry.thread.sessions.isLive || entry.thread.jobs.isRunning) this.#updateActivity(id, entry);
         else this.#unload(id);
       });
     } else {
@@ -130,7 +130,9 @@ export class Threads {
     entry?.thread.notify();
   }
 
-  /** Saves previews, and now and then the time, from which the next host works out how long this one was down. */
+  /**
+   * Saves the previews, and now and then a heartbeat, from which the next host works out how long this one was down.
+   */
   #checkpoint(): void {
     const { system, store } = this.#services;
     const now = system.clock.now();
@@ -145,7 +147,7 @@ export class Threads {
       store.checkpoint(now, previews);
       this.#heartbeatAt = now;
     } catch {
-      // Previews are a courtesy. The turn's next commit meets the same fault, and reports it.
+      // A lost preview does no harm. The turn's next commit meets the same error, and reports it.
     }
   }
 }

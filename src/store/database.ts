@@ -2,10 +2,10 @@ import { DatabaseSync } from "node:sqlite";
 import { Failure, messageOf } from "../base/failure.ts";
 import { guardDatabase } from "../system/files/locked-files.ts";
 
-/** "Tllr", so that a database of some other program is never mistaken for an empty one of ours. */
+/** This spells "Tllr". It keeps another program's database from being mistaken for one of ours. */
 const APPLICATION_ID = 0x546c6c72;
 
-/** An entry's rowid is its event's id. Neither texts nor positions are kept, to keep it small. */
+/** An entry's rowid is its event's id. The index keeps neither texts nor positions, so that it stays small. */
 export const SEARCH_SCHEMA = `
   CREATE VIRTUAL TABLE search USING fts5(tokens, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
   INSERT INTO search (search, rank) VALUES ('automerge', 8)`;
@@ -74,25 +74,26 @@ const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_
 const BUSY_LIMIT_MS = 1000;
 const MAX_FAULTS = 10;
 
-/** Opens or creates the database and brings its schema up to date. One that it cannot use is left untouched. */
+/**
+ * Opens or creates the database, and brings its schema up to date. A database that cannot be used is left untouched.
+ */
 export function openDatabase(path: string): DatabaseSync {
   let database: DatabaseSync | undefined;
   try {
     database = new DatabaseSync(path, { timeout: BUSY_LIMIT_MS });
     const version = checkedVersion(database, path);
     if (version === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
-    // SQLite keeps its old mode, with no error, where it cannot have this one.
+    // Where write-ahead logging is impossible, SQLite keeps its old mode and reports no error.
     if (database.prepare("PRAGMA journal_mode = WAL").get()?.journal_mode !== "wal" && database.location() !== null) {
       const cure = "Set TILLER_HOME to a folder on a local disk.";
       throw new Failure("settings", `The file system of ${path} cannot hold SQLite's write-ahead log. ${cure}`);
     }
     database.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
-    // Always, since a thread's previews and earlier states are deleted long before the thread is.
+    // This is always on, since a thread's previews and earlier states are deleted long before the thread is.
     database.exec("PRAGMA secure_delete = ON");
-    for (const [from, migration] of MIGRATIONS.entries()) {
-      if (from < version) continue;
-      const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${from + 1}`;
-      database.exec(`BEGIN IMMEDIATE; ${migration}; ${stamp}; COMMIT`);
+    if (version < MIGRATIONS.length) {
+      const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`;
+      database.exec(`BEGIN IMMEDIATE; ${MIGRATIONS.slice(version).join(";\n")}; ${stamp}; COMMIT`);
     }
     if (database.location() !== null) guardDatabase(path, database);
     return database;
@@ -102,7 +103,7 @@ export function openDatabase(path: string): DatabaseSync {
   }
 }
 
-/** What is wrong with a database, if anything: with the log, or only with the search index. It only reads. */
+/** Reports any damage to the log, or to the search index alone. It changes nothing. */
 export function checkDatabase(path: string): { failure?: Failure; indexFault?: string } {
   try {
     using database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_LIMIT_MS });
@@ -140,7 +141,7 @@ export function isBusy(error: unknown): boolean {
   return sqliteCode(error) === SQLITE.BUSY;
 }
 
-/** The search index is the only virtual table. */
+/** The search index is the only virtual table, so damage to a virtual table is damage to the index. */
 export function isIndexDamage(failure: unknown): boolean {
   const cause = failure instanceof Failure ? failure.cause : undefined;
   return cause instanceof Error && "errcode" in cause && cause.errcode === SQLITE.CORRUPT_VTAB;

@@ -1,14 +1,15 @@
-// Events as rows. Texts are stored as JSON, which keeps NULs and lone surrogates intact, and large ones only once.
+// Converts between events and rows. Texts are stored as JSON, which keeps NULs and lone surrogates intact. A large
+// value is stored once, under its hash.
 import { hashOf } from "../system/hash.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { parse, type Row, type Sql, THREAD } from "./sql.ts";
 
 const BLOB_FROM_CHARACTERS = 4096;
-// SQLite joins the event's JSON more quickly than a row with a column for each part is read.
+// It is quicker to have SQLite build the event's JSON than to read each part as a column.
 const EVENT_JSON = `'{"seq":' || seq || ',"at":' || at || ',"type":"' || type || iif(data = '{}', '"', '",') || substr(data, 2)`;
 const INSERT_EVENT = `INSERT INTO events VALUES (NULL, ${THREAD}, ?, ?, ?, ?, ?)`;
 
-/** What `readEvent` needs of a row. */
+/** A query must select these columns for `readEvent`. */
 export const EVENT_COLUMNS = `${EVENT_JSON} AS json, blobs`;
 
 export function readEvent(sql: Sql, { json: text, blobs }: Row): { event: ThreadEvent; characters: number } {
@@ -44,7 +45,7 @@ export function appendEvent(sql: Sql, thread: string, { seq, at, type, ...fields
   return whole;
 }
 
-/** With the large payloads that no other thread has. */
+/** Also deletes the large values that no other thread refers to. */
 export function deleteEvents(sql: Sql, thread: string): void {
   const hashes = (whose: string) =>
     `SELECT value FROM events, json_each(blobs) WHERE blobs IS NOT NULL AND thread ${whose} ${THREAD}`;

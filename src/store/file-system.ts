@@ -3,7 +3,10 @@
 import { readFileSync, statfsSync } from "node:fs";
 import { Failure } from "../base/failure.ts";
 
-/** By `f_type` of statfs(2), from Linux's `magic.h` and `gfs2_ondisk.h`, and for Lustre from coreutils' `stat.c`. */
+/**
+ * The keys are values of `f_type` in statfs(2). They come from Linux's `magic.h` and `gfs2_ondisk.h`, and for Lustre
+ * from coreutils' `stat.c`.
+ */
 const NETWORK_TYPES = new Map([
   [0x6969, "NFS"],
   [0x517b, "SMB"],
@@ -22,12 +25,12 @@ const NETWORK_TYPES = new Map([
 /** FUSE and 9P also serve local disks, as in rootless containers and gVisor, so the table of mounts has to decide. */
 const AMBIGUOUS_TYPES = [0x65735546, 0x01021997];
 const NETWORK_FUSE = /^fuse\.(sshfs|rclone|s3fs|gcsfuse|glusterfs|ceph-fuse|juicefs|gvfsd-fuse|vmhgfs-fuse)$/;
-/** A Windows drive in WSL, or a folder that a virtual machine's host or a server shares. */
+/** These options mean a Windows drive in WSL, or a folder that a virtual machine's host or a server shares. */
 const NETWORK_9P = /aname=drvfs|trans=(virtio|tcp|rdma)/;
 const NETWORK_ON_MACOS = ["nfs", "smbfs", "afpfs", "webdav"];
 const MOUNT_LIMIT_MS = 5000;
 
-/** Why a database cannot be kept in a folder, if it cannot. The path must be a real one. */
+/** Returns a failure if a database cannot be kept in this folder. The path must have no symbolic links. */
 export function fileSystemFailure(folder: string): Failure | undefined {
   const name = networkFileSystemOf(folder);
   if (name === undefined) return undefined;
@@ -49,7 +52,7 @@ function networkFileSystemOf(folder: string): string | undefined {
     if (!AMBIGUOUS_TYPES.includes(type)) return NETWORK_TYPES.get(type);
     return networkMountOnLinux(folder, readFileSync("/proc/self/mounts", "utf8"));
   } catch {
-    // A system that will not say is no reason to refuse a home.
+    // A home is not refused merely because its file system cannot be identified.
     return undefined;
   }
 }
@@ -73,7 +76,7 @@ export function networkMountOnMacos(folder: string, table: string): string | und
   return NETWORK_ON_MACOS.find((name) => name === type);
 }
 
-/** The deepest mount above a folder. Of two at one point, the later hides the earlier. */
+/** Returns the deepest mount above a folder. Of two mounts at one point, the later hides the earlier. */
 function mountOf<Mount extends { point: string }>(folder: string, mounts: Mount[]): Mount | undefined {
   const above = mounts.filter(({ point }) => point === "/" || (point !== "" && `${folder}/`.startsWith(`${point}/`)));
   return above.sort((a, b) => a.point.length - b.point.length).at(-1);

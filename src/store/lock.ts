@@ -4,13 +4,13 @@ import { guardDatabase } from "../system/files/locked-files.ts";
 import { isBusy, storageFailure } from "./database.ts";
 import { fileSystemFailure } from "./file-system.ts";
 
-// Two that try at the same instant each block the other for a moment. With some patience, one of them wins.
+// Two processes that try at the same instant block each other for a moment. A short wait lets one of them win.
 const CONTENTION_MS = 50;
 
 /**
- * Takes an exclusive lock on a file and returns its release, or nothing when another process has it.
- * SQLite's lock is the kernel's, so it ends with its process and can never be stale. It is taken before a database is
- * opened, so this is also where a file system that cannot be trusted with either is refused.
+ * Takes an exclusive lock on a file. Returns the function that releases it, or undefined if another process holds it.
+ * SQLite's lock is the kernel's, so it ends with its process and is never stale. The lock is taken before any database
+ * is opened, so an unsafe file system is refused here.
  */
 export function tryLock(path: string): (() => void) | undefined {
   const unfit = fileSystemFailure(dirname(path));

@@ -5,8 +5,8 @@ const MAX_EVENTS = 16;
 const MAX_EVENT_CHARACTERS = 8192;
 
 /**
- * The end of each busy thread's log, which its agent and subscribers all read just after it is written.
- * It is given only what has been committed, as the JSON that was stored.
+ * Caches the end of each busy thread's log, which its agent and subscribers all read just after it is written. It is
+ * given only what has been committed, as the JSON that was stored.
  */
 export class RecentEvents {
   readonly #tails = new Map<string, ThreadEvent[]>();
@@ -24,7 +24,7 @@ export class RecentEvents {
     if (oldest !== undefined && this.#tails.size > MAX_THREADS) this.forget(oldest);
   }
 
-  /** Nothing unless it holds the very next event. */
+  /** Returns undefined unless the cache holds the very next event. */
   after(thread: string, seq: number): ThreadEvent[] | undefined {
     const tail = this.#tails.get(thread) ?? [];
     const index = seq + 1 - (tail[0]?.seq ?? Infinity);

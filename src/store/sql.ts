@@ -3,12 +3,12 @@ import { storageFailure } from "./database.ts";
 
 export type Row = Record<string, SQLOutputValue>;
 
-/** A thread's number, for its id as a parameter. */
+/** This subquery takes a thread's id as its parameter, and gives the thread's row number. */
 export const THREAD = "(SELECT num FROM threads WHERE id = ?)";
 
 const statements = new WeakMap<DatabaseSync, Map<string, StatementSync>>();
 
-/** A connection that compiles each query once, and turns SQLite's errors into failures. */
+/** Wraps a connection, so that each query is compiled once and SQLite's errors become failures. */
 export class Sql {
   readonly #path: string;
   readonly #database: DatabaseSync;
@@ -33,7 +33,7 @@ export class Sql {
     );
   }
 
-  /** The value of a query that has one row and one column. */
+  /** Returns the value of a query that has one row and one column. */
   number(query: string): number {
     return this.select(query, [], (row) => Number(Object.values(row)[0]))[0] ?? 0;
   }
@@ -68,7 +68,7 @@ export class Sql {
     });
   }
 
-  /** For derived data, which is not worth a sync. A power cut can take the transaction back, but only whole. */
+  /** Commits without waiting for the disk. A power cut can undo the transaction, but never a part of it. */
   unsyncedTransaction(work: () => void): void {
     this.exec("PRAGMA synchronous = NORMAL");
     try {
@@ -91,7 +91,7 @@ export class Sql {
   }
 }
 
-/** For JSON that the store wrote, and so needs no second validation. */
+/** The store wrote this JSON itself, so it is not validated again. */
 export function parse<T>(json: SQLOutputValue | undefined): T {
   return JSON.parse(String(json));
 }

@@ -16,16 +16,16 @@ import { SearchIndex } from "./search/index.ts";
 import { parse, Sql, THREAD } from "./sql.ts";
 import { Upkeep } from "./upkeep.ts";
 
-/** Everything that one decision stores. */
+/** This holds everything that one decision stores. */
 export interface ThreadCommit {
-  /** The state after the events. */
+  /** This is the state after the events. */
   state: ThreadState;
   events: readonly ThreadEvent[];
-  /** A command's reply, under its idempotency key. */
+  /** A command's reply is stored under its idempotency key. */
   reply?: { key: string; value: unknown };
-  /** Items whose saved previews the events replace. */
+  /** The events replace the saved previews of these items. */
   endedPreviews?: readonly string[];
-  /** The hashes of the thread's environments, if they have changed. */
+  /** This is set when the hashes of the thread's environments have changed. */
   environments?: unknown;
   effects?: readonly EffectChange[];
   /** The events come from another thread or home, so consumers must not treat them as new. */
@@ -50,7 +50,7 @@ const SAVE_MEMO = "INSERT OR REPLACE INTO memos VALUES (?, ?)";
 
 const environmentsMemo = (thread: string) => `environments ${thread}`;
 
-/** The log and what is derived from it. */
+/** The store holds each thread's log, and all that is derived from the logs. */
 export class Store {
   readonly log: GlobalLog;
   readonly effects: EffectTable;
@@ -64,7 +64,7 @@ export class Store {
     this.log = new GlobalLog(this.#sql);
     this.effects = new EffectTable(this.#sql);
     this.index = new SearchIndex(this.#sql, this.log);
-    // One in memory has no space to give back, and the simulator has no use for real timers.
+    // A database in memory has no space to give back, and the simulator must not start real timers.
     if (database.location() !== null) this.#upkeep = new Upkeep(path, this.#sql, this.index);
   }
 
@@ -91,7 +91,7 @@ export class Store {
     this.#upkeep?.wake();
   }
 
-  /** Saves what is streaming, and that the host was alive at this time. */
+  /** Saves the text that is streaming, and a heartbeat which says that the host was alive at this time. */
   checkpoint(now: number, previews: readonly (Preview & { thread: string })[]): void {
     this.#sql.transaction(() => {
       this.#sql.run("INSERT OR REPLACE INTO heartbeat VALUES (1, ?)", now);
@@ -111,7 +111,7 @@ export class Store {
     return this.#sql.select(query, [thread], (row) => ({ item: String(row.item), text: parse<string>(row.json) }));
   }
 
-  /** What the host remembers that belongs to no thread. */
+  /** A memo is a named value that the host keeps outside any thread's log. */
   memo<T>(name: string): T | undefined {
     return this.#sql.select("SELECT json FROM memos WHERE name = ?", [name], (row) => parse<T>(row.json))[0];
   }
@@ -132,12 +132,12 @@ export class Store {
     return this.#sql.select("SELECT json FROM replies WHERE key = ?", [key], (row) => parse<T>(row.json))[0];
   }
 
-  /** Up to two threads whose ids begin so: enough to tell none, one and several apart. */
+  /** Returns up to two threads whose ids have this prefix, which is enough to tell whether it is ambiguous. */
   find(prefix: string): ThreadState[] {
     return this.#states("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) LIMIT 2", prefix);
   }
 
-  /** Latest first, by when a message or a turn last began or ended. */
+  /** Returns the latest first, by when a message or a turn last began or ended. */
   list({ cwd, after, limit = -1, subagents = true, archived = false, worktrees = false }: ThreadFilter): ThreadState[] {
     const conditions = [
       "(?1 IS NULL OR cwd = ?1 OR (?6 AND state ->> '$.worktree.origin' = ?1))",
@@ -157,21 +157,21 @@ export class Store {
     );
   }
 
-  /** The thread in which each outside conversation was last worked on. */
+  /** Maps each outside conversation to the thread in which it was last worked on. */
   conversations(): Map<string, string> {
     const query = `SELECT data ->> 'conversation' AS conversation, threads.id FROM events JOIN threads ON num = thread
       WHERE type = 'session.started' AND conversation IS NOT NULL ORDER BY at`;
     return new Map(this.#sql.select(query, [], (row): [string, string] => [String(row.conversation), String(row.id)]));
   }
 
-  /** What each agent used in each turn that has ended since a time. */
+  /** Returns what each agent used in each turn that has ended since a time. */
   usageSince(time: number): { at: number; byAgent: Record<string, Usage> }[] {
     const query =
       "SELECT at, data -> 'byAgent' AS json FROM events WHERE type = 'turn.ended' AND at >= ? AND json != 'null'";
     return this.#sql.select(query, [time], (row) => ({ at: Number(row.at), byAgent: parse(row.json) }));
   }
 
-  /** Their ids, and those of their forks in turn. */
+  /** Returns the ids of the thread's forks, including forks of those forks. */
   forksOf(thread: string): string[] {
     const query = `SELECT threads.id FROM events JOIN threads ON num = thread
       WHERE type = 'thread.forked' AND data ->> 'from' = ?`;
@@ -182,14 +182,14 @@ export class Store {
     return this.#states("WHERE state ->> '$.parent.thread' = ?", thread);
   }
 
-  /** The other threads in the same folder, or one above or below it, that are busy or have been since a time. */
+  /** Returns the other threads that have been busy since a time, in the same folder or one above or below it. */
   neighbours({ id, cwd }: ThreadState, since: number): ThreadState[] {
     const isRecent = "num IN (SELECT num FROM threads WHERE busy UNION SELECT num FROM threads WHERE updated_at >= ?3)";
     const isNested = "(instr(?2 || '/', cwd || '/') = 1 OR instr(cwd, ?2 || '/') = 1)";
     return this.#states(`WHERE ${isRecent} AND id != ?1 AND ${isNested}`, id, cwd, since);
   }
 
-  /** From the start of the turn that was the latest at a time. */
+  /** Returns events from the start of the turn that was the latest at that time. */
   eventsSince(thread: string, types: ThreadEvent["type"][], time: number): ThreadEvent[] {
     const turns = `SELECT seq FROM events WHERE thread = ${THREAD} AND type = 'turn.started' AND at <= ?`;
     const [start = 0] = this.#sql.select(`${turns} ORDER BY seq DESC LIMIT 1`, [thread, time], (row) =>
@@ -214,7 +214,7 @@ export class Store {
     return this.#states(`WHERE id IN (${ids}) ORDER BY num`);
   }
 
-  /** The next events after a `seq`, bounded in count and size. Empty only at the end of the log. */
+  /** Returns the next events after a `seq`, bounded in count and size. A page is empty only at the end of the log. */
   page(thread: string, after: number): ThreadEvent[] {
     return (
       this.#recent.after(thread, after) ??
@@ -239,7 +239,7 @@ export class Store {
     );
   }
 
-  /** `end`, where the caller knows the last `seq`, saves a query. */
+  /** A caller that knows the last `seq` can pass it as `end`, which saves a query. */
   *events(thread: string, after = 0, end = Infinity): Generator<ThreadEvent> {
     for (let seq = after; seq < end; ) {
       const page = this.page(thread, seq);

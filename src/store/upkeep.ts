@@ -1,12 +1,12 @@
-// What the database needs apart from commits: indexing, and giving back the room of deleted threads.
+// Maintains the database in the background: it updates the search index, and frees the space of deleted threads.
 import { statfsSync } from "node:fs";
 import type { SearchIndex } from "./search/index.ts";
 import type { Sql } from "./sql.ts";
 
-/** Long enough to gather a run of steps into one batch. */
+/** This is long enough to gather several steps into one batch. */
 const DELAY_MS = 2000;
 const BETWEEN_BATCHES_MS = 10;
-/** Up to this size, writing the whole file again takes a moment. */
+/** Up to this size, rewriting the whole file takes only a moment. */
 const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
 const MAX_BATCHES_AT_REMOVAL = 20;
 const FREED_PAGES = 2000;
@@ -18,7 +18,7 @@ export class Upkeep {
   readonly #sql: Sql;
   readonly #index: SearchIndex;
   #timer: NodeJS.Timeout | undefined;
-  #owesSpace = true;
+  #hasSpaceToFree = true;
 
   constructor(path: string, sql: Sql, index: SearchIndex) {
     this.#path = path;
@@ -30,23 +30,23 @@ export class Upkeep {
   wake(delayMs = DELAY_MS): void {
     this.#timer ??= setTimeout(() => {
       this.#timer = undefined;
-      if (this.#attempt(() => this.#index.advance() > 0 || this.#tidy())) this.wake(BETWEEN_BATCHES_MS);
+      if (this.#attempt(() => this.#index.advance() > 0 || this.#freeSpace())) this.wake(BETWEEN_BATCHES_MS);
     }, delayMs).unref();
   }
 
-  /** Gives back as much space as is quickly done, and the rest in the background. */
+  /** Frees as much space as it can quickly, and leaves the rest to the background. */
   afterRemoval(): void {
     const sql = this.#sql;
-    this.#owesSpace = true;
-    for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#tidy()); batches++);
+    this.#hasSpaceToFree = true;
+    for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#freeSpace()); batches++);
     this.#attempt(() => {
       // Deleting overwrites a row, but not a stale copy that SQLite left when it once moved the row between pages.
       const pages = sql.number("PRAGMA page_count") - sql.number("PRAGMA freelist_count");
-      // A try that finds the disk full would leave the last of its room in the write-ahead log.
+      // If VACUUM ran out of space, its write-ahead log would keep the last of the disk's free space.
       const { bavail, bsize } = statfsSync(this.#path);
       if (pages * sql.number("PRAGMA page_size") <= Math.min(MAX_REWRITTEN_BYTES, bavail * bsize)) sql.exec("VACUUM");
     });
-    this.#attempt(() => this.#emptyJournal());
+    this.#attempt(() => this.#truncateWal());
     this.wake();
   }
 
@@ -56,8 +56,8 @@ export class Upkeep {
    */
   deleteOnFullDisk(work: () => void): void {
     const sql = this.#sql;
-    const reuseJournal = () => this.#attempt(() => sql.exec("PRAGMA wal_checkpoint(RESTART)"));
-    reuseJournal();
+    const restartWal = () => this.#attempt(() => sql.exec("PRAGMA wal_checkpoint(RESTART)"));
+    restartWal();
     sql.exec("PRAGMA secure_delete = FAST");
     try {
       sql.transaction(work);
@@ -65,10 +65,10 @@ export class Upkeep {
       sql.exec("PRAGMA secure_delete = ON");
     }
     this.#attempt(() => {
-      // The batches grow, since each gives room back to the disk.
+      // The batches can grow, since each one frees space on the disk.
       let pages = FREED_PAGES_ON_FULL_DISK;
       for (let left = sql.number("PRAGMA freelist_count"); left > 0; ) {
-        reuseJournal();
+        restartWal();
         sql.exec(`PRAGMA incremental_vacuum(${pages})`);
         left -= pages;
         pages = Math.min(Math.ceil(pages * 1.25), FREED_PAGES);
@@ -81,26 +81,26 @@ export class Upkeep {
   }
 
   /** Does one batch, and says whether there may be more. */
-  #tidy(): boolean {
+  #freeSpace(): boolean {
     const sql = this.#sql;
     if (this.#index.needsPurge) {
-      this.#owesSpace = true;
+      this.#hasSpaceToFree = true;
       this.#index.purge();
-    } else if (!this.#owesSpace) return false;
+    } else if (!this.#hasSpaceToFree) return false;
     else if (sql.number("PRAGMA freelist_count") > 0) sql.exec(`PRAGMA incremental_vacuum(${FREED_PAGES})`);
     else {
-      this.#emptyJournal();
-      this.#owesSpace = false;
+      this.#truncateWal();
+      this.#hasSpaceToFree = false;
     }
     return true;
   }
 
-  /** The write-ahead log holds earlier versions of pages, and the file shrinks only when it is played in. */
-  #emptyJournal(): void {
+  /** The write-ahead log holds earlier versions of pages, and the database file shrinks only at a checkpoint. */
+  #truncateWal(): void {
     this.#sql.exec("PRAGMA wal_checkpoint(TRUNCATE)");
   }
 
-  /** A fault here loses nothing. The next commit or search meets it too, and has somebody to tell. */
+  /** An error here loses nothing. The next commit or search meets it too, and can report it to somebody. */
   #attempt<T>(work: () => T): T | undefined {
     try {
       return work();

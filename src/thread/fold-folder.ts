@@ -1,4 +1,4 @@
-// The part of the state that is about the thread's folder and its rewinds.
+// Folds the part of the state that is about the thread's folder and its rewinds.
 import type { ThreadEvent } from "./events.ts";
 import { ownSpansOf } from "./folder-events.ts";
 import { SETUP_TOOL, type ThreadState } from "./state.ts";
@@ -22,7 +22,7 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
         ...state,
         cwd,
         parent: parent && { ...parent, project: undefined },
-        // An outside agent files its conversations by folder, and may go on in the one that it began in.
+        // An outside agent stores its conversations by folder, and a resumed one might keep working in the old folder.
         sessions: state.sessions.map((record) => ({ ...record, conversation: undefined })),
       };
     }

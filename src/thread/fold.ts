@@ -16,14 +16,14 @@ import {
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
 
-/** The state after one more event. */
+/** Returns the state after one more event. */
 export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
   const state = { ...foldFolder(before, event), seq: event.seq, updatedAt: event.at, inbox: foldInbox(before, event) };
   switch (event.type) {
     case "thread.created":
       return { ...state, id: event.thread, cwd: event.cwd, parent: event.parent, target: mergeTarget({}, event) };
     case "thread.configured":
-      return retarget(state, mergeTarget(state.target, event));
+      return withTarget(state, mergeTarget(state.target, event));
     case "thread.switched": {
       const sessions = state.sessions.map((record) =>
         record.key === event.forgets ? { ...record, conversation: undefined } : record,
@@ -33,7 +33,7 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
         ? state.beforeSwitch
         : { target: event.from, firstChoice: state.firstChoice };
       const beforeSwitch = event.cause === "person" ? before : undefined;
-      return { ...retarget(state, event.to), sessions, firstChoice: event.firstChoice, beforeSwitch, turn };
+      return { ...withTarget(state, event.to), sessions, firstChoice: event.firstChoice, beforeSwitch, turn };
     }
     case "message.accepted":
       return { ...state, title: state.title || titleOf(event.text), isArchived: undefined };
@@ -72,7 +72,7 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
       return { ...idle, last, usage: addUsage(state.usage, event.usage) };
     }
     default: {
-      const turn = state.turn && foldTurn(credited(state.turn, state.target, event), event);
+      const turn = state.turn && foldTurn(addUsageByAgent(state.turn, state.target, event), event);
       return turn
         ? { ...state, turn, beforeSwitch: turn.hasWorked && !turn.worker ? undefined : state.beforeSwitch }
         : state;
@@ -80,7 +80,7 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
   }
 }
 
-function retarget(state: ThreadState, target: Target): ThreadState {
+function withTarget(state: ThreadState, target: Target): ThreadState {
   const left = state.target;
   if (left.agent === undefined || left.agent === target.agent) return { ...state, target };
   return {
@@ -113,7 +113,7 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
     case "turn.started":
       return inbox.filter((pending) => !event.messages.includes(pending.id));
     case "queue.held":
-      // Unread steering was next in line, and stays so.
+      // Unread steering was next in line, so it stays at the front.
       return inbox
         .toSorted((a, b) => Number(b.place === "steering") - Number(a.place === "steering"))
         .map((pending) => ({ ...pending, place: "held" }));
@@ -212,7 +212,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
   }
 }
 
-function credited(turn: Turn, { agent = NATIVE }: Target, event: ThreadEvent): Turn {
+function addUsageByAgent(turn: Turn, { agent = NATIVE }: Target, event: ThreadEvent): Turn {
   if (event.type !== "step.ended" && event.type !== "context.compacted") return turn;
   const { byAgent = {} } = turn;
   const soFar = Object.hasOwn(byAgent, agent) ? byAgent[agent] : undefined;

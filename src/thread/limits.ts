@@ -6,7 +6,7 @@ export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
 export const MAX_QUEUED_MESSAGES = 100;
 export const MAX_TITLE_CHARACTERS = 200;
-/** In one event or reply. */
+/** One event or reply lists at most this many files. */
 export const MAX_LISTED_CHANGES = 200;
 export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;
@@ -24,13 +24,15 @@ export function checkMessage(text: string, images: Image[] = []): void {
   }
 }
 
-/** Of tokens or dollars in one report. More is a server's mistake, and would spoil every sum that it joined. */
+/**
+ * One report may count this many tokens or dollars. A larger number is a server's mistake, and would spoil every sum.
+ */
 export const MAX_COUNT = 1e11;
 
-/** Of a name that a thread's state holds, and so every commit and every list. */
+/** Names in a thread's state must be short, since every commit and every list carries that state. */
 export const MAX_NAME_CHARACTERS = 4096;
 
-/** For what another program calls something. One that is too long counts as not given. */
+/** Checks a name that another program has given. Returns undefined if it is too long. */
 export function asName(given: string | undefined): string | undefined {
   return given !== undefined && given.length <= MAX_NAME_CHARACTERS ? given : undefined;
 }

@@ -6,24 +6,24 @@ import type { Span, Worktree } from "./folder-events.ts";
 /** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
 export const STATE_SHAPE = 5;
 
-/** Tiller's own agent. */
+/** This is the name of Tiller's own agent. */
 export const NATIVE = "native";
 
-/** The tool name under which the command given to `--verify` is journaled. */
+/** The command given to `--verify` is journaled under this tool name. */
 export const CHECK_TOOL = "verify";
 
-/** The same for a new worktree's set-up command. */
+/** A new worktree's set-up command is journaled under this tool name. */
 export const SETUP_TOOL = "setup";
 
 /** A message that no agent has read yet. */
 export interface Pending {
   id: string;
-  /** The event that holds its current text. */
+  /** This event holds the message's current text. */
   seq: number;
-  /** The id of its turn, should it start one. */
+  /** If the message starts a turn, the turn gets this id. */
   turn: string;
   place: "starting" | "steering" | "queued" | "held";
-  /** An outside agent has been sent it, so it can no longer be changed. */
+  /** The message has been sent to an outside agent, so it can no longer be changed. */
   isSent?: boolean;
   options?: TurnOptions;
   target?: Target;
@@ -32,15 +32,15 @@ export interface Pending {
 /** A tool call that is not settled. */
 export interface Operation {
   id: string;
-  /** Its `tool.requested`. */
+  /** This is the `seq` of its `tool.requested`. */
   seq: number;
   /** Tiller runs it for `--verify`; no model asked for it. */
   isCheck: boolean;
   prepared?: { recovery: RecoveryMode; files?: FileChange[] };
   unguarded?: true;
-  /** The thread of its subagent. */
+  /** This is the id of the subagent's thread, if the call started one. */
   child?: string;
-  /** The last request about it that was closed. `seq` is that of its `request.closed`. */
+  /** This points at the `request.closed` of the latest request about the call. */
   answer?: { seq: number; fingerprint?: string };
 }
 
@@ -50,14 +50,14 @@ export interface OpenRequest {
   operation?: string;
   fingerprint?: string;
   rule?: string;
-  /** Set for a question. */
+  /** This is set for a question, and absent for an approval. */
   question?: { options?: string[]; onlyOptions?: boolean };
 }
 
 export interface Turn {
   id: string;
   number: number;
-  /** Its `turn.started`. */
+  /** This is the `seq` of its `turn.started`. */
   seq: number;
   startedAt: number;
   options: TurnOptions;
@@ -65,15 +65,15 @@ export interface Turn {
   usage: Usage;
   steps: number;
   byAgent?: Record<string, Usage>;
-  /** Counts the times that its work was stopped to go on afresh. Reports from an earlier leg are refused. */
+  /** Each switch or wait for quota that stops the work begins a new leg. Reports from an earlier leg are refused. */
   leg: number;
-  /** Whether it has yet to pick among the first choice and the fallbacks. */
+  /** The turn has yet to choose between the first choice and the fallbacks. */
   mayChoose: boolean;
-  /** Whether the agent has said or called anything in this leg. */
+  /** The agent has said or called something in this leg. */
   hasWorked: boolean;
-  /** Who works on this leg, where the thread's target has moved on for the next turn. */
+  /** This agent and model finish the leg, although the thread has another target for its next turn. */
   worker?: Target;
-  /** What it has fallen back from since it began or last waited. */
+  /** The turn has fallen back from these targets since it began or last waited. */
   spent: Target[];
   pausedUntil?: number;
   pauses: number;
@@ -93,24 +93,25 @@ export interface ThreadState {
   updatedAt: number;
   parent?: Parent;
   isArchived?: true;
-  /** `applied` is the snapshot whose changes were last brought to the origin. */
   worktree?: Worktree & { isSetUp?: true };
-  /** Of the latest turn that could change files: its finished spans, and the start of one that still lacks its end. */
+  /**
+   * This describes the latest turn that could change files. `open` is the first snapshot of a span that has not ended.
+   */
   snapshots?: { number: number; spans: Span[]; open?: string };
-  /** The stretches of the log that rewinds have taken back, each up to the `seq` of its rewind. */
+  /** Rewinds have taken back these ranges of the log. Each ends at the `seq` of its rewind. */
   hidden: { from: number; to: number }[];
-  /** Of the turns that have ended. */
+  /** This counts only the turns that have ended. */
   usage: Usage;
   inbox: Pending[];
-  /** The id of the outside agent's session that has not ended. */
+  /** This is the id of the outside agent's session, until that ends. */
   session?: string;
-  /** The newest session of each outside agent that has worked here. */
+  /** This has the newest session of each outside agent that has worked here. */
   sessions: (SessionRecord & { id: string; endSeq?: number })[];
-  /** The model and thinking level that each agent had when the thread left it. */
+  /** These record the model and thinking level that each agent had when the thread left it. */
   earlierTargets: Target[];
-  /** What the person chose, while the thread is on a fallback. */
+  /** While the thread is on a fallback, this is the target that the person chose. */
   firstChoice?: Target;
-  /** Where the thread was before the person last chose another agent or model, until that one has done something. */
+  /** This allows a person's switch to be undone. It is kept until the new agent or model has done something. */
   beforeSwitch?: { target: Target; firstChoice?: Target };
   turn?: Turn;
   last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
@@ -138,7 +139,7 @@ export function isUnfinished(state: ThreadState): boolean {
   return turn === undefined && last !== undefined && last.outcome !== "completed" && !isHidden(state, last.seq);
 }
 
-/** The folder whose settings and approvals hold for the thread. */
+/** Returns the folder whose settings and approvals apply to the thread. */
 export function projectOf({ cwd, worktree, parent }: ThreadState): string {
   return worktree?.origin ?? parent?.project ?? cwd;
 }
@@ -163,12 +164,12 @@ export const EMPTY_THREAD: ThreadState = {
   earlierTargets: [],
 };
 
-/** Names what an event begins. It is as unique as the thread's id, and needs no randomness. */
+/** Returns the id of what the event at `seq` begins. It is as unique as the thread's id, and needs no randomness. */
 export function idAt(thread: string, kind: "turn" | "op" | "request" | "session", seq: number): string {
   return `${thread}-${kind}${seq}`;
 }
 
-/** The start of a thread's id, which is enough for any command. */
+/** Returns the start of a thread's id, which is enough for any command. */
 export function shortId(thread: string): string {
   return thread.slice(0, 8);
 }

@@ -2,17 +2,20 @@ import type { Environment } from "../../base/environment.ts";
 import { exactHashOf } from "../../system/fingerprint.ts";
 import type { Services } from "../services.ts";
 
-/** Beyond those that threads in memory use. */
+/** The pool keeps this many environments besides those that threads in memory use. */
 const MAX_SPARE_ENVIRONMENTS = 64;
 
-/** Every environment that the host has in memory. The watcher is given a copy of each, for the host after a crash. */
+/**
+ * Holds every environment that the host has in memory. The watchdog is given a copy of each, for the host after a
+ * crash.
+ */
 export class EnvironmentPool {
   readonly #services: Services;
   readonly #inUse: () => Iterable<Environment>;
-  /** By hash, the least recently given first. */
+  /** The key is a hash. The environment that was given least recently comes first. */
   readonly #entries = new Map<string, { env: Environment; slot: number }>();
   readonly #freeSlots: number[] = [];
-  /** Rises with each new environment, so that a search which found nothing need not be repeated until then. */
+  /** This rises with each new environment, so that a search which found nothing need not be repeated until then. */
   version = 0;
 
   constructor(services: Services, inUse: () => Iterable<Environment>) {
@@ -29,10 +32,10 @@ export class EnvironmentPool {
     return kept;
   }
 
-  /** The latest that passes the test, or else the host's own if that does. */
+  /** Returns the latest environment that passes the test, or else the host's own if that passes. */
   find(isWanted: (env: Environment) => boolean): Environment | undefined {
     const found = [this.#services.env, ...this.#entries.values().map(({ env }) => env)].findLast(isWanted);
-    // The next host may have another environment than this one.
+    // The host's own environment joins the pool, since the next host may have another.
     return found === this.#services.env ? this.#insert(found) : found;
   }
 

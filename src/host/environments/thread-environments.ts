@@ -1,5 +1,5 @@
-// Which environment each turn of a thread has, or will have. The values stay in memory. Only salted hashes are stored,
-// beside the log and not in it, so that no client and no export gets them.
+// Tracks which environment each turn of a thread has, or will have. The values stay in memory. Only salted hashes are
+// stored, beside the log and not in it, so that no client and no export gets them.
 import type { Environment } from "../../base/environment.ts";
 import type { Reason } from "../../base/failure.ts";
 import { differences, digestOf, exactHashOf, type Fingerprint, fingerprintOf } from "../../system/fingerprint.ts";
@@ -11,23 +11,22 @@ import type { EnvironmentPool } from "./pool.ts";
 const MAX_NAMED_VARIABLES = 20;
 
 interface Binding {
-  /** The environment's exact hash. */
+  /** This is the environment's exact hash. */
   id: string;
-  /** No client gave one, so it was that of the host at the time. */
+  /** No client gave an environment, so the turn took the host's. */
   isHosts?: true;
 }
 
 export interface EnvironmentRecord {
   salt: string;
-  /** By the turn's id, for the current or last turn and for each unread message. */
+  /** The key is a turn's id. There is an entry for the current or last turn, and one for each unread message. */
   turns: Record<string, Binding>;
   fingerprints: Record<string, Fingerprint>;
   /** An editor had given the thread MCP servers, which are lost in a crash too. */
   hadServers?: true;
 }
 
-/** A thread, as far as environments go. */
-interface Subject {
+interface ThreadFacts {
   state: ThreadState;
   mcpServers: unknown[];
 }
@@ -35,15 +34,15 @@ interface Subject {
 export class ThreadEnvironments {
   readonly #services: Services;
   readonly #pool: EnvironmentPool;
-  readonly #thread: Subject;
+  readonly #thread: ThreadFacts;
   #record: EnvironmentRecord;
-  /** What each draft will store, if it is committed. */
+  /** This holds the record that each draft will store, if it is committed. */
   readonly #proposed = new WeakMap<Draft, EnvironmentRecord>();
-  /** By exact hash. A number is the version of the pool that did not have it. */
+  /** The key is an exact hash. A number means that the pool lacked the environment at that version. */
   readonly #found = new Map<string, Environment | number>();
   #offered: Environment | undefined;
 
-  constructor(services: Services, pool: EnvironmentPool, thread: Subject) {
+  constructor(services: Services, pool: EnvironmentPool, thread: ThreadFacts) {
     this.#services = services;
     this.#pool = pool;
     this.#thread = thread;
@@ -52,12 +51,15 @@ export class ThreadEnvironments {
     this.#record = services.store.environments<EnvironmentRecord>(id) ?? { salt: id, turns: {}, fingerprints: {} };
   }
 
-  /** That of the current or last turn, unless it is lost or unknown. */
+  /** This is the environment of the current or last turn, unless it is lost or unknown. */
   get own(): Environment | undefined {
     return this.#valueOf(this.#current);
   }
 
-  /** For work outside a turn, such as a diff. No turn runs in one that was only offered. */
+  /**
+   * This is the environment for work outside a turn, such as a diff. Unlike a turn, such work may use one that was only
+   * offered.
+   */
   get best(): Environment | undefined {
     return (this.isHosts ? undefined : this.own) ?? this.#offered ?? this.own;
   }
@@ -70,7 +72,7 @@ export class ThreadEnvironments {
     return this.#record.hadServers ?? false;
   }
 
-  /** Those that its turns have or will have, and the one that a command may be about to bind. */
+  /** These are the environments of the thread's turns, and the one that a command may be about to bind. */
   get inUse(): Environment[] {
     const bound = Object.values(this.#record.turns).map((binding) => this.#valueOf(binding));
     return [...bound, this.#offered].filter((env) => env !== undefined);
@@ -82,7 +84,7 @@ export class ThreadEnvironments {
     return this.#offered;
   }
 
-  /** Why the current turn cannot go on, if it cannot. */
+  /** Returns the reason why the current turn cannot go on, or undefined if it has its environment. */
   whyLost(): Reason | undefined {
     if (this.own) return undefined;
     const names = this.differencesFrom(this.#services.env);
@@ -93,7 +95,10 @@ export class ThreadEnvironments {
     return { code: "environment_lost", message: `${cause} ${cure}` };
   }
 
-  /** Names the variables in which an environment is not the current turn's. Nothing if it is, or that is unknown. */
+  /**
+   * Names the variables in which `env` differs from the turn's own. Returns undefined if none does, or if that is
+   * unknown.
+   */
   differencesFrom(env: Environment): string | undefined {
     const own = this.#record.fingerprints[this.#current?.id ?? ""];
     const other = fingerprintOf(env, this.#record.salt);
@@ -103,14 +108,16 @@ export class ThreadEnvironments {
     return `${names.slice(0, MAX_NAMED_VARIABLES).join(", ") || "one variable"}${more > 0 ? ` and ${more} more` : ""}`;
   }
 
-  /** After the rule for a message. One that brings no environment gets the thread's, even if that is lost. */
+  /**
+   * Call this after the rule for a message. A message without an environment gets the thread's, even if that is lost.
+   */
   bindMessage(draft: Draft, given: Environment | undefined): void {
     const turns = turnsOf(draft.state).filter((id) => !turnsOf(this.#thread.state).includes(id));
     if (given) this.#bind(draft, turns, given);
     else this.#inherit(draft, turns);
   }
 
-  /** After the rule for `resume`, which is how a person gives unfinished work another environment. */
+  /** Call this after the rule for `resume`, which is how a person gives unfinished work another environment. */
   bindResumed(draft: Draft, given: Environment | undefined): void {
     const { turn, last } = this.#thread.state;
     const isAtWork = turn !== undefined && turn.pausedUntil === undefined;
@@ -129,7 +136,7 @@ export class ThreadEnvironments {
     else this.#inherit(draft, turns);
   }
 
-  /** For a subagent's first turn. */
+  /** Gives a subagent's first turn the environment of its parent. */
   bindLike(draft: Draft, parent: ThreadEnvironments): void {
     this.#copy(draft, turnsOf(draft.state), parent.#record, parent.#current);
   }
@@ -183,7 +190,7 @@ export class ThreadEnvironments {
     return [];
   }
 
-  /** With no environment, the host's. */
+  /** Binds the host's environment if none is given. */
   #bind(draft: Draft, turns: string[], given: Environment | undefined): void {
     const { salt, fingerprints } = this.#record;
     const env = given ?? this.#pool.add(this.#services.env);

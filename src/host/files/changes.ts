@@ -1,4 +1,4 @@
-// What a thread has changed: turn by turn, as a list of files, and as a patch.
+// Reports what a thread has changed: turn by turn, as a list of files, and as a patch.
 import type { Changes, ChangesQuery, TurnSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { titleOf } from "../../thread/fold.ts";
@@ -44,7 +44,7 @@ export async function* patchOf(
 ): AsyncIterable<Uint8Array> {
   const { spans } = await spansFor(services, thread, query);
   if (spans.length === 0) return;
-  // An agent can ask for a patch too, through the command line or MCP.
+  // Read rules apply here, since an agent can ask for a patch too, through the command line or MCP.
   const gitContext = thread.snapshots.gitContext();
   const hides = await unreadableFiles(services, thread.state, gitContext.env);
   yield* services.workspace.patch(gitContext, spans, path ? [path] : undefined, hides);

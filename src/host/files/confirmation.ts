@@ -3,7 +3,7 @@ import { PROGRESS_EVENTS, requireNoProgress } from "../../thread/rules/progress.
 import type { ThreadState } from "../../thread/state.ts";
 import type { Services } from "../services.ts";
 
-/** What a client sends when a person has confirmed a preview. `signal` aborts when that client stops waiting. */
+/** A client sends this when a person has confirmed a preview. `signal` aborts when that client stops waiting. */
 export interface Confirmation {
   expectedSeq?: number;
   signal?: AbortSignal;

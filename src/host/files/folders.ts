@@ -30,7 +30,7 @@ export async function requireFolder(files: Files, { id, cwd }: ThreadState): Pro
   throw new Failure("folder_missing", `The thread's folder, ${cwd}, is gone. ${advice}`);
 }
 
-/** Where a folder that a person has named really is. `name` is how they wrote it. */
+/** Resolves a folder that a person has named. `name` is how they wrote it, for the error message. */
 export async function realFolder(files: Files, path: string, name = path): Promise<string> {
   if ((await files.stat(path))?.kind !== "folder") throw new Failure("usage", `${name} is not a folder.`);
   return files.realPath(path);

@@ -1,4 +1,4 @@
-// What a thread can no longer do once gc has freed its snapshots.
+// Checks for snapshots that gc has freed, and explains what cannot be done without them.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
 import type { GitContext } from "../../workspace/workspace.ts";

@@ -1,4 +1,4 @@
-// What a rewind must leave alone or point out because other threads work in the same folders.
+// Warns of other threads that have worked in the folders which a rewind changes.
 import { join } from "node:path";
 import type { FileList } from "../../thread/folder-events.ts";
 import { shortId, type ThreadState } from "../../thread/state.ts";

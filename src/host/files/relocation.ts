@@ -1,4 +1,4 @@
-// Has a thread follow its project to another folder. Snapshots name files from the folder, so they all still hold.
+// Makes a thread follow its project to another folder. Snapshots hold relative paths, so they all stay valid.
 import type { CommandOf, Replies } from "../../thread/commands.ts";
 import { relocate } from "../../thread/rules/decide.ts";
 import type { Draft } from "../../thread/rules/draft.ts";

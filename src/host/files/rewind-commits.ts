@@ -1,4 +1,4 @@
-// What a rewind and its undo do about the commits that the turns made.
+// Plans what a rewind and its undo do about the commits that the turns made.
 import type { CommitOutcome } from "../../thread/commands.ts";
 import type { Commit, HeadMove, Writing } from "../../thread/folder-events.ts";
 import type { LiveThread } from "../live-thread.ts";
@@ -37,8 +37,8 @@ export async function planRecommit(
   done: HeadMove[],
 ): Promise<Plan> {
   const plan: Plan = { moves: [], commits: [] };
-  for (const { from, to, ...place } of done) {
-    const move = { ...place, from: to, to: from };
+  for (const { from, to, ...head } of done) {
+    const move = { ...head, from: to, to: from };
     const why = await workspace.authorship.objectionToMove(thread.snapshots.gitContext(), thread.state.cwd, move);
     if (why === undefined) plan.moves.push(move);
     const own = made.filter(({ repository }) => repository === move.repository);
@@ -51,7 +51,7 @@ export async function planRecommit(
   return plan;
 }
 
-/** A branch may have to move although no file does. */
+/** Adds the moves of branches to a plan. A branch may have to move although no file changes. */
 export async function withMoves(
   { workspace }: Services,
   thread: LiveThread,

@@ -1,4 +1,5 @@
-// Records the folder around each stretch of a turn that can change it. A snapshot that fails never fails the turn.
+// Takes a snapshot of the folder before and after each span of a turn that can change it. A snapshot that fails never
+// fails the turn.
 
 import type { Environment } from "../../base/environment.ts";
 import { reasonOf } from "../../base/failure.ts";
@@ -20,15 +21,14 @@ import { caveatsOf } from "./authorship/caveats.ts";
 import { evidenceFor, type Outage } from "./authorship/evidence.ts";
 import { Observer } from "./authorship/observer.ts";
 
-/** A thread, as far as snapshots go. */
-interface Subject {
+interface SnapshottedThread {
   state: ThreadState;
   env: Environment | undefined;
   jobs: BackgroundJobs;
   commit<T>(rule: (draft: Draft) => T): Promise<T>;
 }
 
-/** The files that an edit will write, or that a command names. The paths are absolute. */
+/** These are the files that an edit will write, or that a command names. The paths are absolute. */
 export interface CallFiles {
   paths: string[];
   isEdit: boolean;
@@ -44,18 +44,18 @@ export function listed(files: ChangedFile[]): FileList {
 }
 
 export class Snapshots {
-  /** Set while the thread works as a subagent, since its calls then count as its parent's too. */
+  /** This is set while the thread works as a subagent, since its calls then count as its parent's too. */
   parent: Snapshots | undefined;
   readonly #services: Services;
-  readonly #thread: Subject;
-  /** A look at a file must not fall between a snapshot and its record. */
-  readonly #sequence = new SerialQueue();
+  readonly #thread: SnapshottedThread;
+  /** The queue keeps a file from being inspected between a snapshot and the commit that records it. */
+  readonly #queue = new SerialQueue();
   readonly #jobs = new Map<BackgroundJob, Interval>();
-  /** Unset for a span that an earlier host began. */
+  /** This is unset for a span that an earlier host began. */
   #observer: Observer | undefined;
   #outage: Outage | undefined;
 
-  constructor(services: Services, thread: Subject) {
+  constructor(services: Services, thread: SnapshottedThread) {
     this.#services = services;
     this.#thread = thread;
   }
@@ -65,8 +65,8 @@ export class Snapshots {
   }
 
   /**
-   * Returns what must be awaited before anything can change the folder. Only that takes and records the start of a
-   * span, so a turn that merely talks and reads never waits, and stores nothing.
+   * Returns a function to await before anything can change the folder. Only that function takes the first snapshot, so
+   * a turn that merely talks and reads never waits, and stores nothing.
    */
   open(number: number, signal: AbortSignal, driver?: string): () => Promise<void> {
     const start = async () => {
@@ -86,19 +86,19 @@ export class Snapshots {
     this.close().catch(() => {});
     let recording: Promise<void> | undefined;
     return () => {
-      recording ??= this.#sequence.run(start);
+      recording ??= this.#queue.run(start);
       return recording;
     };
   }
 
-  /** Records the end of the open span, if there is one, also one that a crash or a stop has left. */
+  /** Records the end of the open span, if there is one. That includes a span which a crash or a stop has left open. */
   close(): Promise<void> {
-    return this.#sequence.run(() => this.#end());
+    return this.#queue.run(() => this.#end());
   }
 
   /** Ends the open span, if there is one, and begins the next with the same snapshot. */
   async cut(signal: AbortSignal): Promise<void> {
-    const cut = this.#sequence.run(async () => signal.aborted || this.#end(true));
+    const cut = this.#queue.run(async () => signal.aborted || this.#end(true));
     await Promise.all([cut, this.parent?.cut(signal)]);
   }
 
@@ -113,7 +113,7 @@ export class Snapshots {
     for (const path of files.isEdit && keepsCopies ? files.paths : []) {
       if (this.#observer?.isAsWritten(path)) continue;
       const entry = await this.#services.workspace.authorship.keepCopy(this.gitContext(), path, cwd, snapshots?.open);
-      if (entry) for (const each of this.#lineage()) each.#observer?.copies.push({ path, entry });
+      if (entry) for (const each of this.#selfAndAncestors()) each.#observer?.copies.push({ path, entry });
     }
   }
 
@@ -123,28 +123,28 @@ export class Snapshots {
       const interval = { from: clock.now(), to: Infinity };
       const end = () => Object.assign(interval, { to: clock.now() });
       job.exited.then(end, end);
-      for (const each of this.#lineage()) each.#jobs.set(job, interval);
+      for (const each of this.#selfAndAncestors()) each.#jobs.set(job, interval);
     }
     await this.#look(files);
     if (files.isEdit && hasSucceeded) this.#observer?.noteWritten(files.paths);
   }
 
-  /** The latest turn's own spans after the first `known` ones, with the open one as far as it has got. */
+  /** Returns the latest turn's own spans after the first `known` ones. An open span is included up to now. */
   since(known: number): Promise<Span[]> {
-    return this.#sequence.run(async () => {
+    return this.#queue.run(async () => {
       const { spans = [], open: from } = this.#thread.state.snapshots ?? {};
       const found = from === undefined ? undefined : await this.#attribute({ from, to: (await this.#take()).tree });
       return [...spans.slice(known), ...(found?.spans ?? [])];
     });
   }
 
-  #lineage(): Snapshots[] {
-    return [this, ...(this.parent ? this.parent.#lineage() : [])];
+  #selfAndAncestors(): Snapshots[] {
+    return [this, ...(this.parent ? this.parent.#selfAndAncestors() : [])];
   }
 
   async #look({ paths, isEdit }: CallFiles): Promise<void> {
     await Promise.all(
-      this.#lineage().map((each) => each.#sequence.run(async () => each.#observer?.look(paths, !isEdit))),
+      this.#selfAndAncestors().map((each) => each.#queue.run(async () => each.#observer?.look(paths, !isEdit))),
     );
   }
 

@@ -1,4 +1,4 @@
-// Which of a thread's files a `read` deny rule keeps out of its patches and exports.
+// Works out which of a thread's files a `read` deny rule keeps out of its patches and exports.
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import { settingsFor } from "../../config/project/project.ts";
@@ -7,7 +7,10 @@ import { deniedReads } from "../../tools/permissions/rules.ts";
 import type { Hides } from "../../workspace/workspace.ts";
 import type { Services } from "../services.ts";
 
-/** By today's rules, whenever the snapshots were taken. It fails if the settings do, rather than hide nothing. */
+/**
+ * Applies the current rules, however old the snapshots are. It throws if the settings are invalid, rather than hide
+ * nothing.
+ */
 export async function unreadableFiles(
   { system, home }: Services,
   state: ThreadState,

@@ -10,15 +10,15 @@ import type { CallFiles, Snapshots } from "./snapshots.ts";
 const EXPIRED: Verdict = { decision: "expired" };
 
 /**
- * The same turn, in which nothing can change the folder until a snapshot of it has been recorded, and in which each call
- * and each wait is shown to the snapshots. `driver` is that of an outside agent.
+ * Wraps a turn, so that nothing can change the folder until a snapshot has been recorded, and so that `snapshots` is
+ * told of each call and each wait. `driver` is set for an outside agent.
  */
 export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driver?: string): Promise<TurnContext> {
   const open = () => snapshots.open(turn.state().turn?.number ?? 0, turn.signal, driver);
   // Recovery has left the span open for a subagent, whose call is not prepared a second time.
   const goesOn = awaitsSubagent(turn.state()) && turn.state().snapshots?.open !== undefined;
   let recorded = goesOn ? async () => {} : open();
-  // An outside agent may start a call without a word.
+  // An outside agent may start a call without reporting it first.
   if (driver) await recorded();
   const running = new Map<string, CallFiles>();
   const isOpen = (id: string) => turn.state().turn?.operations.some((operation) => operation.id === id);

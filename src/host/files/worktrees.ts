@@ -11,7 +11,7 @@ import { withHomeEffect } from "../effects/journal.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 
-/** How many earlier applies are tried as merge bases. */
+/** At most this many earlier applies are tried as merge bases. */
 const MAX_RECORDS = 10;
 
 /** Makes a worktree, and keeps it only if `use` stores a thread with the id in `gitContext`. */
@@ -35,7 +35,10 @@ export function worktreeOf({ worktree }: ThreadState): Worktree {
   throw new Failure("usage", "This thread has no worktree of its own. Start one that has with: tiller run --worktree");
 }
 
-/** What the checkout has been given, newest first, down to the uncommitted files that the worktree began with. */
+/**
+ * Returns the record of each apply, newest first. The last record is of the uncommitted files that the worktree began
+ * with.
+ */
 export function appliedRecords({ store }: Services, state: ThreadState): (Span & { seq: number })[] {
   const { tree: start, baseTree = start } = worktreeOf(state);
   const events = store.eventsOfType(state.id, ["worktree.applied", "thread.forked"]);

@@ -1,4 +1,4 @@
-// The journal for files that Tiller itself changes: plan, record, write, and record that.
+// Plans the changes that Tiller itself makes to files. `effects/write-files.ts` carries them out.
 
 import { Failure } from "../../base/failure.ts";
 import type { FolderCommand } from "../../thread/commands.ts";
@@ -19,7 +19,7 @@ const CONFLICT_WORDS: Record<FolderCommand["type"], [what: string, advice: strin
   apply: ["have been changed on both sides", "Bring them into line by hand, or ask the agent to, and apply again."],
 };
 
-/** Nothing when there is nothing to write. Throws on a conflict, with no file touched. */
+/** Returns undefined when no file would change. It touches no file, and throws on a conflict. */
 export async function planWriting(
   { workspace }: Services,
   { snapshots }: LiveThread,

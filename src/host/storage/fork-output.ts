@@ -1,4 +1,4 @@
-// Lets the saved output that a fork's log names outlive the source, by giving the fork its own copies.
+// Gives a fork its own copies of the saved output that its log names, so that they outlive the source.
 import { join } from "node:path";
 import type { ThreadEvent } from "../../thread/events.ts";
 import type { Services } from "../services.ts";
@@ -33,7 +33,10 @@ export async function inheritOutput(
   return copy;
 }
 
-/** A fork that an earlier version made has no copies. The files that its log names stay, until gc frees them. */
+/**
+ * Deletes a thread's saved output. A fork by an earlier version has no copies, so the files that it names stay until gc
+ * frees them.
+ */
 export async function removeOutput({ system: { files }, home, store }: Services, thread: string): Promise<void> {
   const folder = join(home.output, thread);
   if ((await files.stat(folder)) === undefined) return;

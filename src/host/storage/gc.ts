@@ -33,21 +33,24 @@ export async function collectGarbage(
   return new Collection(services, threads, { days, trashDays, dryRun, isUnattended: false, signal }).run();
 }
 
-/** When the host should next collect by itself. */
+/** Returns the time at which the host should next collect by itself. */
 export function nextGcAt({ store }: Services): number {
   return store.memo<number>(NEXT_GC_MEMO) ?? 0;
 }
 
-/** For a home that was restored, where all is old, and yet was just asked for. */
+/** A restore calls this, since all of its data is old, and gc would otherwise free it at once. */
 export function postponeGc(store: Services["store"], now: number): void {
   store.saveMemo(NEXT_GC_MEMO, now + TRASH_DAYS * DAY_MS);
 }
 
-/** The host's own run. With a mistake in the settings it frees nothing, since they may have turned it off. */
+/**
+ * Runs the collection that the host starts by itself. It frees nothing if the settings are invalid, since they may turn
+ * it off.
+ */
 export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
   const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
-  const terms = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
-  await new Collection(services, threads, terms).run();
+  const options = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
+  await new Collection(services, threads, options).run();
   services.store.saveMemo(NEXT_GC_MEMO, services.system.clock.now() + DAY_MS);
 }
 
@@ -55,7 +58,7 @@ async function gcDaysOf({ system, home }: Services): Promise<number | false> {
   return (await loadSettings(system.files, home.settings)).host.gcAfterDays;
 }
 
-interface Terms {
+interface CollectionOptions {
   days: number;
   trashDays: number;
   dryRun: boolean;
@@ -66,30 +69,32 @@ interface Terms {
 class Collection {
   readonly #services: Services;
   readonly #threads: Threads;
-  readonly #terms: Terms;
+  readonly #options: CollectionOptions;
   readonly #now: number;
   readonly #report: GcReport;
-  /** The trees that each thread is left with. */
+  /** This holds the trees that each thread keeps. */
   readonly #plan = new Map<string, string[]>();
   readonly #errors: unknown[] = [];
 
-  constructor(services: Services, threads: Threads, terms: Terms) {
+  constructor(services: Services, threads: Threads, options: CollectionOptions) {
     this.#services = services;
     this.#threads = threads;
-    this.#terms = terms;
+    this.#options = options;
     this.#now = services.system.clock.now();
     const bytes = { trash: 0, snapshots: 0, output: 0 };
-    this.#report = { dryRun: terms.dryRun, olderThanDays: terms.days, threads: [], trash: [], kept: [], bytes };
+    this.#report = { dryRun: options.dryRun, olderThanDays: options.days, threads: [], trash: [], kept: [], bytes };
   }
 
-  /** What needs no room to be freed goes first, so that a full disk has some for the sweep. */
+  /**
+   * Files that can be deleted without free space go first, so that a full disk has room for repacking the snapshots.
+   */
   async run(): Promise<GcReport> {
-    const { trashDays, isUnattended, signal } = this.#terms;
+    const { trashDays, isUnattended, signal } = this.#options;
     const { workspace, home, env } = this.#services;
     const report = this.#report;
     await this.#collectTrash(trashDays);
     if (!report.dryRun) await this.#attempt(() => removeAbandonedStaging(home));
-    const keepers = new Map((await workspace.keepers()).map((keeper) => [keeper.thread, keeper]));
+    const keepers = new Map((await workspace.keepers()).map((snapshots) => [snapshots.thread, snapshots]));
     const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
     for (const id of new Set([...keepers.keys(), ...withOutput])) {
       await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
@@ -109,7 +114,7 @@ class Collection {
 
   /** One folder that cannot be deleted must not keep all the others from being freed. */
   async #attempt(step: () => Promise<void>): Promise<void> {
-    this.#terms.signal.throwIfAborted();
+    this.#options.signal.throwIfAborted();
     await step().catch((error) => this.#errors.push(error));
   }
 
@@ -125,15 +130,15 @@ class Collection {
     }
   }
 
-  async #collectThread(id: string, keeper: RetainedSnapshots | undefined, hasOutput: boolean): Promise<void> {
+  async #collectThread(id: string, snapshots: RetainedSnapshots | undefined, hasOutput: boolean): Promise<void> {
     const state = this.#services.store.find(id).find((found) => found.id === id);
-    if (state === undefined) return this.#collectOrphan(id, keeper);
+    if (state === undefined) return this.#collectOrphan(id, snapshots);
     if (!this.#isIdle(state)) return;
     // An imported thread keeps the times of its events, and only its files show that it has just come.
-    if (this.#terms.isUnattended && (await this.#hasFilesNewerThan(this.#terms.days, id, keeper))) return;
+    if (this.#options.isUnattended && (await this.#hasFilesNewerThan(this.#options.days, id, snapshots))) return;
     const needed = neededTrees(this.#services, state);
-    const retained = keeper?.trees.filter((tree) => needed.has(tree)) ?? [];
-    const hasSpareTrees = keeper !== undefined && retained.length < keeper.trees.length;
+    const retained = snapshots?.trees.filter((tree) => needed.has(tree)) ?? [];
+    const hasSpareTrees = snapshots !== undefined && retained.length < snapshots.trees.length;
     if (retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing)) {
       this.#report.kept.push({ thread: id, why: "its last rewind can still be undone" });
     }
@@ -157,18 +162,20 @@ class Collection {
     return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
   }
 
-  /** A crash can leave files of a thread that has no log. So, for a while, does an import or a standalone run. */
-  async #collectOrphan(id: string, keeper: RetainedSnapshots | undefined): Promise<void> {
+  /**
+   * A crash can leave files of a thread that has no log. An import or a standalone run has such files for a while too.
+   */
+  async #collectOrphan(id: string, snapshots: RetainedSnapshots | undefined): Promise<void> {
     const { home } = this.#services;
-    if (await this.#hasFilesNewerThan(Math.max(this.#terms.days, 1), id, keeper)) return;
+    if (await this.#hasFilesNewerThan(Math.max(this.#options.days, 1), id, snapshots)) return;
     if ((await unlessMissing(readdir(home.standalone)))?.length) return;
     this.#report.bytes.output += await this.#delete(join(home.output, id));
-    if (keeper) await this.#keepOnly(id, []);
+    if (snapshots) await this.#keepOnly(id, []);
   }
 
-  async #hasFilesNewerThan(days: number, id: string, keeper: RetainedSnapshots | undefined): Promise<boolean> {
+  async #hasFilesNewerThan(days: number, id: string, snapshots: RetainedSnapshots | undefined): Promise<boolean> {
     const output = await unlessMissing(lstat(join(this.#services.home.output, id)));
-    return Math.max(keeper?.changedAt ?? 0, output?.mtimeMs ?? 0) > this.#now - days * DAY_MS;
+    return Math.max(snapshots?.changedAt ?? 0, output?.mtimeMs ?? 0) > this.#now - days * DAY_MS;
   }
 
   async #keepOnly(thread: string, trees: string[]): Promise<void> {
@@ -184,7 +191,7 @@ class Collection {
   }
 }
 
-/** The trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
+/** Returns the trees that `apply`, `rewind --undo` and the end of an open span can still ask for. */
 function neededTrees(services: Services, state: ThreadState): Set<string> {
   const { worktree, snapshots } = state;
   const applies = worktree && appliedRecords(services, state);

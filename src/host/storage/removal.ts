@@ -30,7 +30,7 @@ export async function removeThread(
     services.releaseReserve();
     if (!force) requireAlone(services, state);
     if (!force) await requireApplied(services, thread);
-    // That can take seconds, in which the person may have cancelled.
+    // The check can take seconds, in which the person may have cancelled.
     requireConfirmed(services, thread.state, confirmation);
     const wasBusy = thread.state.turn !== undefined;
     await supervisor.halt("thread", (draft) => stop(draft, { type: "stop", key: "remove", clear: true }));
@@ -43,7 +43,7 @@ export async function removeThread(
 
     for (const child of store.childrenOf(id)) await removeThread(services, threads, child, { force });
     const gitContext = thread.snapshots.gitContext();
-    // Force speaks only for this thread's own work.
+    // `--force` gives up only this thread's own work, and not that of other threads in its worktree.
     const removed =
       worktree && (await workspace.removeWorktree(gitContext, worktree, { force: force && stranded.length === 0 }));
     // An earlier try that was cut short may have moved some of the files, with nobody told.
@@ -68,8 +68,8 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   const { workspace, log } = services;
   const gitContext = thread.snapshots.gitContext();
   await removeOutput(services, gitContext.thread);
-  // Where git is missing or the disk is full, the thread could not be deleted at all otherwise.
-  const isSwept = await workspace.release(gitContext).then(
+  // A failure here is ignored, or no thread could be deleted where git is missing or the disk is full.
+  const isFreed = await workspace.release(gitContext).then(
     () => true,
     () =>
       workspace
@@ -80,15 +80,15 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
           () => false,
         ),
   );
-  await forgetTyped(services, gitContext.thread).catch(log);
+  await removeFromInputHistory(services, gitContext.thread).catch(log);
   // Another command may have taken the reserve again meanwhile.
   services.releaseReserve();
   threads.remove(thread);
-  // Deleting the log may have made the room that the sweep lacked. Otherwise it is left to gc.
-  if (!isSwept) await workspace.sweep(gitContext, "ifDue").catch(log);
+  // Deleting the log may have made the room that was needed to free the snapshots. Otherwise they are left to gc.
+  if (!isFreed) await workspace.sweep(gitContext, "ifDue").catch(log);
 }
 
-/** The threads that work in this one's worktree, or would apply their own worktree to it. */
+/** Returns the threads that work in this one's worktree, or would apply their own worktree to it. */
 function othersInWorktree({ store }: Services, { id, worktree }: ThreadState): ThreadState[] {
   if (worktree === undefined) return [];
   return [false, true]
@@ -104,7 +104,7 @@ function requireAlone(services: Services, state: ThreadState): void {
   throw new Failure("conflict", `${who} in its worktree, which would be deleted. ${advice} ${shortId(state.id)}`);
 }
 
-/** Its agent would otherwise write into the folder while that is being deleted. */
+/** Interrupts a thread whose folder is about to be deleted, since its agent would otherwise keep writing there. */
 async function interruptStranded(threads: Threads, state: ThreadState, owner: string): Promise<void> {
   if (state.turn === undefined || state.worktree) return;
   using loaded = threads.use(state);
@@ -113,7 +113,7 @@ async function interruptStranded(threads: Threads, state: ThreadState, owner: st
 }
 
 /** Takes a thread's lines out of the terminal's history, and hides the keys in the lines that stay. */
-async function forgetTyped({ system, home, store, secrets }: Services, id: string): Promise<void> {
+async function removeFromInputHistory({ system, home, store, secrets }: Services, id: string): Promise<void> {
   const path = join(home.folder, HISTORY_FILE);
   const info = await system.files.stat(path);
   if (info?.kind !== "file") return;

@@ -9,14 +9,14 @@ import type { Services } from "../services.ts";
 
 type LoadedThreads = ReadonlyMap<string, { thread: { state: ThreadState } }>;
 
-/** The model requests of one tree of threads. */
+/** This tracks the model requests of one turn and its subagents. */
 interface Requests {
   inFlight: Set<{ estimate: number }>;
-  /** The highest cost of those that have been answered. */
+  /** This is the highest cost of a request that has been answered. */
   highestCost: number;
-  /** Resolves when the next of them is over. */
+  /** This resolves when the next request in flight is over. */
   released: PromiseWithResolvers<void>;
-  /** Those in flight and those that wait. */
+  /** This counts the requests in flight and those that wait. */
   users: number;
 }
 
@@ -26,7 +26,7 @@ const UNLIMITED: Reservation = { [Symbol.dispose]() {} };
 export class Budgets {
   readonly #services: Services;
   readonly #loaded: LoadedThreads;
-  /** By the id of the turn at the root. */
+  /** The key is the id of the turn at the root. */
   readonly #requests = new Map<string, Requests>();
 
   constructor(services: Services, loaded: LoadedThreads) {
@@ -34,20 +34,20 @@ export class Budgets {
     this.#loaded = loaded;
   }
 
-  /** Why the thread may not begin another step, if there is a reason. */
+  /** Returns the reason why the thread may not begin another step, or undefined if it may. */
   limitReached(state: ThreadState): Reason | undefined {
     const root = this.#rootOf(state);
     return root && limitReached(root.options, this.#spentBy(root));
   }
 
-  /** What a subagent's first turn has spent, whether or not it has ended. */
+  /** Returns what a subagent's first turn has spent, whether or not it has ended. */
   spentOnTask({ id, turn }: ThreadState): Spending {
     if (turn?.number === 1) return this.#spentBy(turn);
     const [ended] = this.#services.store.eventsOfType(id, ["turn.ended"]);
     return ended?.type === "turn.ended" ? { usage: ended.usage, steps: ended.steps ?? 0 } : NOTHING;
   }
 
-  /** Includes its subagents, both those that have answered and those at work. */
+  /** The sum includes the turn's subagents, both those that have answered and those at work. */
   #spentBy(turn: Turn): Spending {
     return turn.operations
       .map((operation) => this.#spentUnder(operation))
@@ -109,7 +109,10 @@ export class Budgets {
     if (--requests.users === 0) this.#requests.delete(key);
   }
 
-  /** The turn whose limits hold for a thread. A subagent's options are its parent's, so they say if there are any. */
+  /**
+   * Returns the turn whose limits apply to a thread. A subagent copies its parent's limits, so its own options say if
+   * there are any.
+   */
   #rootOf({ turn, parent }: ThreadState): Turn | undefined {
     if (turn === undefined || (turn.options.maxCost ?? turn.options.maxSteps) === undefined) return undefined;
     // Only a subagent's first turn works for its parent. A later one is a person's.

@@ -1,4 +1,5 @@
-// The child's side of a subagent. Each pass compares the two threads as they are, so a crash anywhere is made good.
+// This is the child's side of a subagent. Each pass compares parent and child, and commits what is missing. So no crash
+// can lose a message between them.
 
 import { reasonOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
@@ -11,7 +12,7 @@ import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import type { Loaded, Threads } from "../threads.ts";
 
-/** After a commit that the disk refused. */
+/** A commit that the disk has refused is tried again after this time. */
 const RETRY_MS = 1000;
 const MAX_RETRIES = 3600;
 
@@ -21,11 +22,11 @@ const MAX_RETRIES = 3600;
  */
 export function reconcileWithParent(services: Services, threads: Threads, id: string): void {
   const { parent, turn } = threads.find(id);
-  if (parent && turn?.number === 1) keepTied(services, threads, id, parent).catch(services.log);
+  if (parent && turn?.number === 1) reconcileUntilDone(services, threads, id, parent).catch(services.log);
 }
 
 /** Ends all that the thread has running. Unless `isUrgent`, a turn that a person has started there since is spared. */
-export function dismiss({ thread, supervisor }: Loaded, isUrgent: boolean): Promise<unknown> {
+export function stopSubagent({ thread, supervisor }: Loaded, isUrgent: boolean): Promise<unknown> {
   return supervisor
     .inOrder(async () => {
       if (!isUrgent && (thread.state.turn?.number ?? 1) > 1) return;
@@ -36,10 +37,10 @@ export function dismiss({ thread, supervisor }: Loaded, isUrgent: boolean): Prom
     });
 }
 
-async function keepTied(services: Services, threads: Threads, id: string, origin: Parent): Promise<void> {
+async function reconcileUntilDone(services: Services, threads: Threads, id: string, origin: Parent): Promise<void> {
   using child = threads.use(threads.find(id));
   const [state] = services.store.find(origin.thread);
-  if (state === undefined) return void (await dismiss(child, true));
+  if (state === undefined) return void (await stopSubagent(child, true));
   using loaded = threads.use(state);
   const parent = loaded.thread;
 
@@ -49,7 +50,7 @@ async function keepTied(services: Services, threads: Threads, id: string, origin
     for (let failures = 0; failures < MAX_RETRIES && threads.loaded.has(id); changed = Promise.withResolvers()) {
       const isAtWork = child.thread.state.turn?.number === 1;
       const isAwaited = parent.state.turn?.operations.some((open) => open.id === origin.operation);
-      if (!isAwaited) return void (isAtWork && (await dismiss(child, true)));
+      if (!isAwaited) return void (isAtWork && (await stopSubagent(child, true)));
       if (child.thread.mcpServers.length === 0 && parent.mcpServers.length > 0) {
         child.thread.mcpServers = parent.mcpServers;
         child.thread.notify();
@@ -58,7 +59,7 @@ async function keepTied(services: Services, threads: Threads, id: string, origin
       if (work === undefined && !isAtWork) return;
       await (work ?? changed.promise).catch(async (error) => {
         failures++;
-        // Nobody would ever see the request that it waits for.
+        // Without its copy in the parent, nobody would see the request that the subagent waits for.
         if (isAtWork && reasonOf(error).code === "disk_full") await child.supervisor.interrupt(reasonOf(error));
         await sleep(services.system.clock, RETRY_MS);
       });
@@ -68,7 +69,10 @@ async function keepTied(services: Services, threads: Threads, id: string, origin
   }
 }
 
-/** The next commit that brings the parent's copy of a request in line with the child's, if one is needed. */
+/**
+ * Commits the next step that brings the parent's copy of a request in line with the child's. Returns undefined if they
+ * agree.
+ */
 function relay(
   { store }: Services,
   parent: LiveThread,
@@ -76,10 +80,11 @@ function relay(
   operation: string,
 ): Promise<void> | undefined {
   const { id: turn = "", requests = [], operations = [] } = parent.state.turn ?? {};
-  const tell = (report: Report) => parent.commit((draft) => record(draft, turn, report));
+  const reportToParent = (report: Report) => parent.commit((draft) => record(draft, turn, report));
   const [open] = child.state.turn?.number === 1 ? child.state.turn.requests : [];
   const copy = requests.find((request) => request.operation === operation);
-  if (copy) return copy.fingerprint === open?.id ? undefined : tell({ type: "request.withdrawn", request: copy.id });
+  if (copy)
+    return copy.fingerprint === open?.id ? undefined : reportToParent({ type: "request.withdrawn", request: copy.id });
   if (open === undefined) return undefined;
 
   const answer = operations.find(({ id }) => id === operation)?.answer;
@@ -99,5 +104,5 @@ function relay(
     asked.kind === "approval"
       ? { ...asked, why: `${asked.why} (${who})` }
       : { ...asked, title: `${asked.title} (${who})` };
-  return tell({ ...request, type: "request.opened", operation, fingerprint: open.id });
+  return reportToParent({ ...request, type: "request.opened", operation, fingerprint: open.id });
 }

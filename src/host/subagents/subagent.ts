@@ -1,4 +1,4 @@
-// The parent's side of a subagent: starting its thread exactly once, and waiting for its answer.
+// This is the parent's side of a subagent. It starts the subagent's thread exactly once, and waits for its answer.
 import type { TurnContext } from "../../agents/driver.ts";
 import { Failure } from "../../base/failure.ts";
 import type { EventOf, Target, ToolResult, TurnOptions } from "../../thread/events.ts";
@@ -13,7 +13,7 @@ import { agentCatalogFor } from "../agent-catalog.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import type { Threads } from "../threads.ts";
-import { dismiss, reconcileWithParent } from "./reconciler.ts";
+import { reconcileWithParent, stopSubagent } from "./reconciler.ts";
 
 const PROGRESS_LINE_BYTES = 200;
 
@@ -25,7 +25,7 @@ export async function runSubagent(
   task: Task,
 ): Promise<ToolResult> {
   const known = turn.state().turn?.operations.find(({ id }) => id === operation)?.child;
-  const id = known ?? (await start(services, threads, turn, operation, task));
+  const id = known ?? (await startSubagent(services, threads, turn, operation, task));
   const [state] = services.store.find(id);
   if (state === undefined) return unknownOutcome("The subagent's thread has been deleted");
   using child = threads.use(state);
@@ -33,19 +33,19 @@ export async function runSubagent(
   child.thread.snapshots.parent = parent.thread.snapshots;
   try {
     if (known === undefined) await turn.report({ type: "subagent.started", operation, thread: id });
-    return await follow(services, child.thread, turn, operation, known ? child.thread.state.seq : 0);
+    return await awaitAnswer(services, child.thread, turn, operation, known ? child.thread.state.seq : 0);
   } catch (error) {
     const cause =
       turn.signal.aborted || !(error instanceof Failure) ? "The subagent was stopped part-way" : error.message;
     return { ...unknownOutcome(cause.replace(/\.$/, "")), ...child.thread.budgets.spentOnTask(child.thread.state) };
   } finally {
-    await dismiss(child, turn.signal.aborted);
+    await stopSubagent(child, turn.signal.aborted);
     child.thread.snapshots.parent = undefined;
   }
 }
 
 /** The thread and its task are one commit, under a key that a second try after a crash finds. */
-async function start(
+async function startSubagent(
   services: Services,
   threads: Threads,
   turn: TurnContext,
@@ -55,7 +55,7 @@ async function start(
   const { id: parent, cwd, target: own, turn: current } = turn.state();
   const { env, depth } = turn.toolPlace();
   const project = projectOf(turn.state());
-  // Throws for an agent that is unknown or disabled.
+  // This call throws if the agent is unknown or disabled.
   services.driverFor(agent, turn.settings);
   const worker = current?.worker ?? own;
   const inherited = agent === NATIVE && !model ? { model: worker.model, thinking: worker.thinking } : { model };
@@ -71,8 +71,8 @@ async function start(
     turn.signal.throwIfAborted();
     const origin = { thread: parent, operation, depth: depth + 1, project: project === cwd ? undefined : project };
     draft.emit({ type: "thread.created", thread: id, cwd, parent: origin, ...target });
-    const roster = agentCatalogFor(services, child.thread, turn.settings, env);
-    decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, roster);
+    const catalog = agentCatalogFor(services, child.thread, turn.settings, env);
+    decide(draft, { type: "send", key: `${operation}-task`, text: task, options }, catalog);
     child.thread.environments.bindLike(draft, source.thread.environments);
     return id;
   }, `subagent ${operation}`);
@@ -81,7 +81,7 @@ async function start(
 }
 
 /** Reads the child's first turn to its end. The parent is shown what happens after `shownSeq`. */
-async function follow(
+async function awaitAnswer(
   { store }: Services,
   child: LiveThread,
   turn: TurnContext,
@@ -91,9 +91,9 @@ async function follow(
   const { id } = child.state;
   let answer = NO_ANSWER;
   for (let seq = 0; ; ) {
-    await child.until(() => child.state.seq > seq || child.isRemoved || child.trouble, turn.signal);
+    await child.until(() => child.state.seq > seq || child.isRemoved || child.commitError, turn.signal);
     // Only the child's own clients hear that its end cannot be stored, and the person is watching the parent.
-    if (child.trouble) throw new Failure(child.trouble.code, child.trouble.message);
+    if (child.commitError) throw new Failure(child.commitError.code, child.commitError.message);
     if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
     for (const event of store.page(id, seq)) {
       seq = event.seq;
@@ -103,7 +103,8 @@ async function follow(
       if (event.type === "tool.requested") {
         turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);
       }
-      // Such as that the agent cannot be held to the mode. The person is watching the parent.
+      // The person is watching the parent, so a notice, such as that the agent cannot be held to the mode, is repeated
+      // there.
       if (event.type === "notice" && child.state.target.agent !== NATIVE) {
         await turn.report({ type: "notice", text: `Subagent ${shortId(id)}: ${event.text}` });
       }

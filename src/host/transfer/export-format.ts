@@ -13,7 +13,9 @@ const MAX_DEPTH = 500;
 const ENCODING_SAMPLE_BYTES = 4;
 const MAX_DISCARDED_BYTES = 2 ** 31;
 
-/** The lines that are not events. `data` is base64, and goes on in the next line of the same kind and name. */
+/**
+ * These are the lines that are not events. `data` is base64, and continues in the next line of the same type and name.
+ */
 export type ExportAttachment =
   { type: "export.output"; name: string; data: string } | { type: "export.snapshots"; data: string };
 
@@ -33,9 +35,9 @@ export async function* writeLines(thread: string, records: AsyncIterable<object>
 
 /** Reads the records between the header and the end line, and refuses a file that is not whole. */
 export class ExportReader {
-  /** The record in hand. Nothing once the end line has been checked. */
+  /** This is the current record. It is undefined once the end line has been checked. */
   record: JsonObject | undefined;
-  /** The length of its line. */
+  /** This is the length of the current record's line. */
   characters = 0;
   readonly #bytes: AsyncIterator<Uint8Array>;
   readonly #lines: AsyncIterator<string>;
@@ -68,7 +70,7 @@ export class ExportReader {
     else this.#take(record, line);
   }
 
-  /** For what is wrong with the line in hand. */
+  /** Returns the failure for a fault in the current line. */
   refusal(cause: string): Failure {
     return new Failure("usage", `Line ${this.#lineNumber}: ${cause}. Nothing was imported.`);
   }
@@ -160,7 +162,7 @@ async function* decode(bytes: AsyncIterator<Uint8Array>): AsyncIterable<string> 
   yield decoder?.decode() ?? start.toString();
 }
 
-/** What the checksum covers, so that spacing, escapes and the order of keys may differ. */
+/** Returns the form that the checksum covers. A file may differ from it in spacing, escapes and the order of keys. */
 function canonical(record: object): string {
   return JSON.stringify(record, (_, value: unknown) =>
     isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,

@@ -1,4 +1,4 @@
-// A thread with all that it holds: its log, saved output, snapshots, and its subagents' threads.
+// Exports a thread with all that it holds: its log, saved output, snapshots, and its subagents' threads.
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
 import { sleep } from "../../system/clock.ts";
@@ -28,7 +28,7 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
   yield Buffer.from(batch);
 }
 
-/** The log goes as far as the state, so a running thread is exported as it was at one moment. */
+/** The log is read only up to the given state, so a running thread is exported as it was at one moment. */
 async function* recordsOf(
   services: Services,
   state: ThreadState,
@@ -62,7 +62,7 @@ async function* outputOf({ system: { files }, home }: Services, thread: string):
   const folder = join(home.output, thread);
   for (const name of (await files.stat(folder)) ? await files.list(folder) : []) {
     const info = await files.stat(join(folder, name));
-    // A hidden one is a write that has not finished.
+    // A hidden file is a write that has not finished.
     if (info?.kind !== "file" || name.startsWith(".")) continue;
     for (let offset = 0; offset === 0 || offset < info.size; offset += PIECE_BYTES) {
       const bytes = await files.read(join(folder, name), offset, PIECE_BYTES);

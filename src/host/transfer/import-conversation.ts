@@ -63,7 +63,7 @@ export async function importConversation(
   };
   const thread = system.newId();
   using loaded = threads.use({ ...EMPTY_THREAD, id: thread });
-  // Of two imports at once, the key lets one commit, and gives the other its reply.
+  // If two imports run at once, the key lets one commit, and gives the other the same reply.
   const made = await loaded.thread.commit((draft) => {
     draft.isCopy = true;
     writeLog(draft, origin, rows);
@@ -72,7 +72,7 @@ export async function importConversation(
   return made.thread === thread ? made : existing(made.thread);
 }
 
-/** Each store once, under the agent that most likely wrote to it. */
+/** Returns each store of conversations once, under the agent that most likely wrote to it. */
 async function archivesFor(
   { system, secrets, env: own }: Services,
   settings: Settings,
@@ -97,7 +97,7 @@ async function archivesFor(
   return [...archives.values()];
 }
 
-/** Latest first. Of several files with one id, the latest counts. */
+/** Returns the latest first. Of several files with one id, only the latest counts. */
 async function find(archives: Archive[], id?: string): Promise<Found[]> {
   const each = archives.map(async (archive) => (await archive.glances(id)).map((glance) => ({ ...glance, archive })));
   const all = (await Promise.all(each)).flat().sort((a, b) => b.updatedAt - a.updatedAt);

@@ -1,4 +1,5 @@
-// Takes in an export. Output and snapshots are stored as they arrive, and the logs only once the file has proved whole.
+// Imports an export file. Output and snapshots are stored as they are read, and the logs only once the file has proved
+// complete.
 
 import { join } from "node:path";
 import type { Imported, Restoring } from "../../api/api.ts";
@@ -15,21 +16,21 @@ import { settingsIfValid } from "../settings.ts";
 import type { Threads } from "../threads.ts";
 import type { ExportReader } from "./export-format.ts";
 
-/** These two are held in memory. */
+/** The log and one output file are held in memory, so each has a limit. */
 const MAX_LOG_CHARACTERS = 512 * 1024 * 1024;
 const MAX_OUTPUT_FILE_BYTES = 256 * 1024 * 1024;
 const MAX_THREADS = 10_000;
 const FILE_NAME = /^[^./\0][^/\0]{0,200}$/;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
-/** The threads that are arriving in each host. */
+/** This holds, for each host, the ids of the threads that are being imported. */
 const underWay = new WeakMap<Threads, Set<string>>();
 
-interface Arrival {
+interface IncomingThread {
   log: ThreadEvent[];
   state: ThreadState;
-  berth: ImportDestination;
-  /** False when it is only read, since the home has it already. */
+  destination: ImportDestination;
+  /** This is false if the home has the thread already. Its records are then read, but not stored. */
   isNew: boolean;
 }
 
@@ -41,24 +42,24 @@ export async function restoreThread(
 ): Promise<Imported> {
   const folder = cwd && (await realFolder(services.system.files, cwd));
   const reader = await (await import("./export-format.ts")).ExportReader.open(bytes);
-  await using restoration = new Restoration(services, threads, reader, folder);
-  return await restoration.run();
+  await using threadImport = new ThreadImport(services, threads, reader, folder);
+  return await threadImport.run();
 }
 
-/** The home's default mode, or the project's where that is narrower. Settings with a mistake in them allow nothing. */
+/** Returns the home's default mode, or the project's if that is narrower. Invalid settings give `read`. */
 async function widestMode(services: Services, cwd: string): Promise<Mode> {
   const [own, project] = await Promise.all([settingsIfValid(services), settingsIfValid(services, cwd)]);
   return (own && narrowest(own.defaults.mode ?? DEFAULT_MODE, project?.defaults.mode)) ?? "read";
 }
 
-class Restoration implements AsyncDisposable {
+class ThreadImport implements AsyncDisposable {
   readonly #services: Services;
   readonly #threads: Threads;
   readonly #reader: ExportReader;
   readonly #folder: string | undefined;
   readonly #underWay: Set<string>;
-  /** The exported thread first, and each parent before its subagents. */
-  readonly #arrivals = new Map<string, Arrival>();
+  /** The exported thread comes first, and each parent comes before its subagents. */
+  readonly #incomingThreads = new Map<string, IncomingThread>();
   #characters = 0;
 
   constructor(services: Services, threads: Threads, reader: ExportReader, folder: string | undefined) {
@@ -72,13 +73,13 @@ class Restoration implements AsyncDisposable {
 
   async run(): Promise<Imported> {
     while (this.#reader.record) {
-      const arrival = await this.#readLog();
-      await this.#readOutput(arrival);
-      await this.#readSnapshots(arrival);
+      const incoming = await this.#readLog();
+      await this.#readOutput(incoming);
+      await this.#readSnapshots(incoming);
     }
-    const [first] = this.#arrivals.values();
+    const [first] = this.#incomingThreads.values();
     if (first === undefined) throw this.#reader.refusal("the file holds no thread");
-    const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.berth.cwd));
+    const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.destination.cwd));
     const { id, turn, last } = this.#threads.find(first.state.id);
     return {
       thread: id,
@@ -89,11 +90,11 @@ class Restoration implements AsyncDisposable {
     };
   }
 
-  /** Takes away what was stored for threads that did not arrive. */
+  /** Deletes the output and snapshots of threads whose logs were not stored. */
   async [Symbol.asyncDispose](): Promise<void> {
     const { store, workspace, system, home, env, log } = this.#services;
     await this.#reader.close();
-    for (const [id, { isNew }] of this.#arrivals) {
+    for (const [id, { isNew }] of this.#incomingThreads) {
       if (!isNew) continue;
       if (store.find(id).length === 0) {
         await workspace.release({ thread: id, env }).catch(log);
@@ -103,7 +104,7 @@ class Restoration implements AsyncDisposable {
     }
   }
 
-  async #readLog(): Promise<Arrival> {
+  async #readLog(): Promise<IncomingThread> {
     const schema: typeof import("./event-schema.ts") = await import("./event-schema.ts");
     const reader = this.#reader;
     const eventAfter = (state: ThreadState): ThreadEvent => {
@@ -117,37 +118,38 @@ class Restoration implements AsyncDisposable {
     };
     const created = eventAfter(EMPTY_THREAD);
     if (created.type !== "thread.created") throw reader.refusal("a thread begins with thread.created");
-    const arrival = this.#begin(created);
+    const incoming = this.#begin(created);
     const isOver = (type = reader.record?.type) =>
       typeof type === "string" && /^(export\.|thread\.created$)/.test(type);
     for (await reader.next(); reader.record && !isOver(); await reader.next()) {
-      const event = eventAfter(arrival.state);
-      arrival.state = fold(arrival.state, event);
-      if (arrival.isNew) arrival.log.push(event);
+      const event = eventAfter(incoming.state);
+      incoming.state = fold(incoming.state, event);
+      if (incoming.isNew) incoming.log.push(event);
     }
-    return arrival;
+    return incoming;
   }
 
-  #begin(created: EventOf<"thread.created">): Arrival {
+  #begin(created: EventOf<"thread.created">): IncomingThread {
     const { thread: id, parent, worktree, cwd } = created;
-    const above = parent && this.#arrivals.get(parent.thread);
-    if (this.#arrivals.has(id)) throw this.#reader.refusal(`thread ${shortId(id)} is in the file twice`);
-    if (this.#arrivals.size > 0 && !above) throw this.#reader.refusal("a second thread is no subagent of the first");
-    if (this.#arrivals.size >= MAX_THREADS) throw this.#reader.refusal(`there are over ${MAX_THREADS} threads`);
+    const above = parent && this.#incomingThreads.get(parent.thread);
+    if (this.#incomingThreads.has(id)) throw this.#reader.refusal(`thread ${shortId(id)} is in the file twice`);
+    if (this.#incomingThreads.size > 0 && !above)
+      throw this.#reader.refusal("a second thread is no subagent of the first");
+    if (this.#incomingThreads.size >= MAX_THREADS) throw this.#reader.refusal(`there are over ${MAX_THREADS} threads`);
     if (this.#underWay.has(id)) throw new Failure("conflict", `Thread ${shortId(id)} is being imported just now.`);
 
     // A subagent that was exported alone becomes a thread like any other.
-    const berth = above
-      ? { cwd: above.berth.cwd, parent: { ...parent, project: parent.project && above.berth.cwd } }
+    const destination = above
+      ? { cwd: above.destination.cwd, parent: { ...parent, project: parent.project && above.destination.cwd } }
       : { cwd: this.#folder ?? worktree?.origin ?? parent?.project ?? cwd, parent: undefined };
     const isNew = above?.isNew !== false && this.#services.store.find(id).length === 0;
-    const arrival = { log: [created], state: fold(EMPTY_THREAD, created), berth, isNew };
-    this.#arrivals.set(id, arrival);
+    const incoming = { log: [created], state: fold(EMPTY_THREAD, created), destination, isNew };
+    this.#incomingThreads.set(id, incoming);
     if (isNew) this.#underWay.add(id);
-    return arrival;
+    return incoming;
   }
 
-  async #readOutput({ state: { id }, isNew }: Arrival): Promise<void> {
+  async #readOutput({ state: { id }, isNew }: IncomingThread): Promise<void> {
     const { system, home } = this.#services;
     const reader = this.#reader;
     while (reader.record?.type === "export.output") {
@@ -165,7 +167,7 @@ class Restoration implements AsyncDisposable {
     }
   }
 
-  async #readSnapshots({ state: { id }, isNew }: Arrival): Promise<void> {
+  async #readSnapshots({ state: { id }, isNew }: IncomingThread): Promise<void> {
     const { workspace, env } = this.#services;
     const reader = this.#reader;
     if (isNew && reader.record?.type === "export.snapshots") {
@@ -186,13 +188,16 @@ class Restoration implements AsyncDisposable {
     }
   }
 
-  /** Commits that are ready together share a transaction. Should that fail, each is tried alone, and taken back here. */
+  /**
+   * The threads normally share one transaction. If that fails, each is tried alone, so those that succeeded are deleted
+   * here.
+   */
   async #commit(widest: Mode): Promise<string[][]> {
     using held = new DisposableStack();
-    const arrivals = [...this.#arrivals.values()].filter(({ isNew }) => isNew);
-    const commits = arrivals.map(({ state, log, berth }) => {
+    const incomingThreads = [...this.#incomingThreads.values()].filter(({ isNew }) => isNew);
+    const commits = incomingThreads.map(({ state, log, destination }) => {
       const { thread } = held.use(this.#threads.use({ ...EMPTY_THREAD, id: state.id }));
-      return { thread, done: thread.commit((draft) => writeImport(draft, log, state, berth, widest)) };
+      return { thread, done: thread.commit((draft) => writeImport(draft, log, state, destination, widest)) };
     });
     const failed = (await Promise.allSettled(commits.map(({ done }) => done))).find((end) => end.status === "rejected");
     if (failed === undefined) return await Promise.all(commits.map(({ done }) => done));

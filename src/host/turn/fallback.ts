@@ -1,4 +1,4 @@
-// Moves a turn to another agent, or makes it wait, when its own cannot work. Either ends this leg, and the next begins.
+// Moves a turn to another agent, or makes it wait, when its own agent cannot work. Either of these begins a new leg.
 
 import type { TurnContext } from "../../agents/driver.ts";
 import { Failure, type FailureCode, type Reason } from "../../base/failure.ts";
@@ -14,13 +14,13 @@ import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { Quotas } from "./quotas.ts";
 
-/** In one turn: waits that nobody asked for, and all waits. */
+/** A turn may pause this often. `short` limits the pauses that nobody asked for. */
 const MAX_PAUSES = { short: 3, all: 100 };
 const LONGEST_PAUSE_MS = 8 * 86_400_000;
 /** Timers stand still while a machine sleeps, so a long wait keeps looking at the clock. */
-const LOOK_MS = 60_000;
+const CLOCK_CHECK_MS = 60_000;
 
-/** No other agent would fare better. */
+/** These failures are the host's, so another agent would meet them too. */
 const HOST_FAILURES: FailureCode[] = ["disk_full", "database", "folder_missing", "internal"];
 
 export class Fallback {
@@ -36,16 +36,16 @@ export class Fallback {
     this.#quotas = new Quotas(services);
   }
 
-  /** Before any work: sits out a pause, or moves to the first entry that has quota. */
+  /** Runs before any work. It waits out a pause, or moves to the first entry that has quota. */
   async choose(): Promise<void> {
     const { state } = this.#thread;
     const { fallback } = this.#turn.settings;
-    if (state.turn?.pausedUntil !== undefined) return this.#sitOut(state.turn.pausedUntil);
+    if (state.turn?.pausedUntil !== undefined) return this.#waitUntil(state.turn.pausedUntil);
     if (!state.turn?.mayChoose || (fallback.length === 0 && state.firstChoice === undefined)) return;
-    // A turn that has paused is still the same turn, and never gets wider rights.
+    // A turn that has paused is still the same turn, and never gets a wider mode.
     const chain = this.#usable(chainOf(state, fallback, state.turn.pauses > 0 ? state.target.mode : undefined));
     const free = chain.find((entry) => !this.#quotas.limitOn(entry));
-    // The person may have bought more, so when nothing else is left, all are tried again.
+    // The person may have bought more quota, so when no entry is left, all are tried again.
     if (free === undefined) for (const entry of chain) this.#quotas.forget(entry);
     const next = free ?? chain[0];
     if (next === undefined) return;
@@ -58,7 +58,7 @@ export class Fallback {
     await this.#move(isThere ? { ...state.target, mode: next.mode } : next, { cause: "skip", reason });
   }
 
-  /** The ending that stands, unless the turn goes on in a new leg. */
+  /** Returns how the turn ends. If the turn goes on in a new leg instead, this leg is aborted and the call throws. */
   async after(ending: Ending): Promise<Ending> {
     const { turn, target, firstChoice, beforeSwitch } = this.#thread.state;
     const { settings, system } = this.#turn;
@@ -73,7 +73,7 @@ export class Fallback {
     } = ending.reason;
     const reason = { ...ending.reason, resetsAt };
     const neverStarted = !turn.hasWorked && turn.worker === undefined && !HOST_FAILURES.includes(code);
-    // An entry that cannot even start is passed over like one that is spent.
+    // A fallback that cannot even start is skipped, like one that is out of quota.
     const limit = isOutage(code) || (neverStarted && firstChoice) ? this.#quotas.remember(worker, reason) : undefined;
     // The person has chosen another model already.
     if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "person", reason });
@@ -125,17 +125,17 @@ export class Fallback {
     return { outcome: "failed", reason: spentReason(reason, limits, hasFallback) };
   }
 
-  /** Less the entries whose agent is unknown or disabled. */
+  /** Drops the entries whose agent is unknown or disabled. */
   #usable(chain: Target[]): Target[] {
-    const roster = this.#roster();
-    return chain.filter(({ agent = "" }) => !(roster.factsOf(agent) instanceof Failure));
+    const catalog = this.#catalog();
+    return chain.filter(({ agent = "" }) => !(catalog.factsOf(agent) instanceof Failure));
   }
 
-  #roster() {
+  #catalog() {
     return agentCatalogFor(this.#services, this.#thread, this.#turn.settings, this.#turn.env());
   }
 
-  /** Never returns. */
+  /** This always throws, since its commit ends the current leg. */
   async #move(to: Target, intent: Intent): Promise<void> {
     const { firstChoice, target } = this.#thread.state;
     const first = firstChoice ?? target;
@@ -153,22 +153,23 @@ export class Fallback {
       // Where a conversation cannot change its model, a new one can.
       const isFixed = state.sessions.some(({ agent, capabilities }) => agent === to.agent && !capabilities.switchModel);
       const handoff = isFixed && to.agent === state.target.agent && to.model !== state.target.model;
-      const change = switchFor(state, to, this.#roster(), { ...secrets.hide(intent), handoff });
+      const change = switchFor(state, to, this.#catalog(), { ...secrets.hide(intent), handoff });
       applySwitch(draft, goesOn ? change : { ...change, stops: undefined });
     });
   }
 
-  /** Never returns. */
+  /** This always throws, since its commit ends the current leg. */
   async #pause(until: number, reason: Reason): Promise<void> {
     await this.#thread.sessions.release();
     this.#turn.signal.throwIfAborted();
     await this.#turn.report({ type: "turn.paused", turn: this.#turnId, until, reason });
-    await this.#sitOut(until);
+    await this.#waitUntil(until);
   }
 
-  async #sitOut(until: number): Promise<void> {
+  async #waitUntil(until: number): Promise<void> {
     const { system, signal } = this.#turn;
-    while (system.clock.now() < until) await sleep(system.clock, Math.min(LOOK_MS, until - system.clock.now()), signal);
+    while (system.clock.now() < until)
+      await sleep(system.clock, Math.min(CLOCK_CHECK_MS, until - system.clock.now()), signal);
     await this.#turn.report({ type: "turn.continued", turn: this.#turnId });
     signal.throwIfAborted();
   }

@@ -3,9 +3,9 @@ import type { Cancel, Clock } from "../../system/clock.ts";
 import { isSpeech, type Preview } from "../../thread/view/previews.ts";
 
 export interface LivePreview extends Preview {
-  /** How many characters have left the front of `text`. */
+  /** This many characters have been cut from the front of `text`. */
   dropped: number;
-  /** Received, and not yet shown. */
+  /** This text has been received, but not yet shown. */
   fresh: string;
   isSaved: boolean;
 }
@@ -13,7 +13,9 @@ export interface LivePreview extends Preview {
 const BATCH_MS = 25;
 const MAX_OUTPUT_PREVIEW_CHARACTERS = 32 * 1024;
 
-/** One thread's streaming text. A chunk costs one concatenation; all other work is done once a batch. */
+/**
+ * Holds one thread's streaming text. A chunk costs one concatenation, and all other work is done once for each batch.
+ */
 export class Previews {
   readonly items = new Map<string, LivePreview>();
   readonly #clock: Clock;
@@ -35,7 +37,7 @@ export class Previews {
     this.#cancelBatch ??= this.#clock.after(BATCH_MS, () => this.#show());
   }
 
-  /** Everything received so far. */
+  /** Returns all text received so far, shown or not. */
   whole(): Preview[] {
     return [...this.items.values()].map(({ item, text, fresh }) => ({
       item,
@@ -43,7 +45,7 @@ export class Previews {
     }));
   }
 
-  /** What has changed since this was last called. */
+  /** Returns the previews that have changed since this was last called. */
   takeUnsaved(): Preview[] {
     const unsaved = [...this.items.values()].filter(({ isSaved }) => !isSaved);
     for (const preview of unsaved) preview.isSaved = true;

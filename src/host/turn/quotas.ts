@@ -1,13 +1,13 @@
-// What the host remembers of each agent's quota. It is a courtesy, so a disk that refuses it fails nothing.
+// Remembers each agent's quota. That only saves futile requests, so a failure to store it is ignored.
 import type { QuotaWindow } from "../../api/api.ts";
 import type { Reason } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
 import { covers, type Limit } from "../../thread/rules/fallback.ts";
 import type { Services } from "../services.ts";
 
-/** How long to keep away from an agent that has not said when it can work again. */
+/** An agent that has not said when it can work again is avoided for this long. */
 const UNSTATED_MS = { quota: 30 * 60_000, outage: 5 * 60_000 };
-/** A limit that is said to lift at once has just been met all the same. */
+/** A limit lasts at least this long, even if the agent says that it lifts at once. */
 const LEAST_LIMIT_MS = 1000;
 
 export class Quotas {
@@ -17,7 +17,7 @@ export class Quotas {
     this.#services = services;
   }
 
-  /** The limit on an entry that lifts last. */
+  /** Returns the entry's limit that lifts last. */
   limitOn(entry: Target): Limit | undefined {
     const limits = this.#limitsOf(entry).filter(({ model }) => covers(entry, { agent: entry.agent, model }));
     return limits.toSorted((a, b) => b.until - a.until)[0];
@@ -41,7 +41,7 @@ export class Quotas {
     if (others.length < limits.length) this.#save(`limits ${entry.agent}`, others);
   }
 
-  /** As last reported, less those that have begun anew since. */
+  /** Returns the windows as they were last reported, without those that have been reset since. */
   windowsOf(agent: string): QuotaWindow[] {
     const { store, system } = this.#services;
     return (store.memo<QuotaWindow[]>(`windows ${agent}`) ?? []).filter(

@@ -3,14 +3,17 @@ import type { Cancel } from "../../system/clock.ts";
 import { ownedBy } from "../../system/system.ts";
 import type { Services } from "../services.ts";
 
-/** One thread's session: opened when a turn needs it, and released when it has been idle for a while. */
+/** Holds one thread's session. It is opened when a turn needs it, and released when it has been idle for a while. */
 export class Sessions {
   readonly #services: Services;
   readonly #thread: string;
   readonly #onIdleRelease: () => void;
   #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
   #cancelRelease: Cancel | undefined;
-  /** Its processes have the same owner as the next session's, so they must be gone first. */
+  /**
+   * This resolves when a forgotten session's processes are gone. The next session must wait, since it has the same
+   * owner.
+   */
   #forgotten: Promise<void> | undefined;
 
   constructor(services: Services, thread: string, onIdleRelease: () => void) {
@@ -31,7 +34,7 @@ export class Sessions {
     const key = `${driver.name} ${agent}`;
     await this.#forgotten;
     if (this.#current?.key !== key) await this.release();
-    // Not within the thread's owner: a stop asks the agent to cancel before it ends the process.
+    // The agent has an owner apart from the thread's, so that a stop can ask it to cancel before ending its process.
     const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
     const session = this.#current?.key === key ? this.#current.session : driver.open(system);
     this.#current = { key, driver: driver.name, session, idleMs };
@@ -42,15 +45,15 @@ export class Sessions {
     if (isIdle && this.#current?.session.isLive) {
       const release = () => void this.release().then(this.#onIdleRelease);
       this.#cancelRelease ??= this.#services.system.clock.after(this.#current.idleMs, release);
-    } else if (!isIdle) this.#keep();
+    } else if (!isIdle) this.#cancelIdleRelease();
   }
 
   async release(): Promise<void> {
-    this.#keep();
+    this.#cancelIdleRelease();
     await this.#current?.session.release().catch(this.#services.log);
   }
 
-  /** The next turn opens another. */
+  /** Releases the session for good, so that the next turn opens a new one. */
   forget(): Promise<void> {
     const released = this.release();
     this.#current = undefined;
@@ -58,7 +61,7 @@ export class Sessions {
     return released;
   }
 
-  #keep(): void {
+  #cancelIdleRelease(): void {
     this.#cancelRelease?.();
     this.#cancelRelease = undefined;
   }

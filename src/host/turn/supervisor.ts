@@ -13,10 +13,10 @@ import { ownerOf, turnContext } from "./turn-context.ts";
 
 // Together these keep a stop under three seconds, whatever the agent and its processes do.
 const WIND_DOWN_LIMIT_MS = 1500;
-const LAST_SWEEP_LIMIT_MS = 1000;
+const LAST_KILL_LIMIT_MS = 1000;
 const SNAPSHOT_WAIT_MS = 300;
 
-/** Made once, since the default reason records a stack at the end of every turn. */
+/** This is made once, since the default abort reason would record a stack at the end of every turn. */
 const TURN_OVER = new Error("The turn is over.");
 
 const ENDING_RETRY_MS = 2000;
@@ -29,26 +29,26 @@ interface Run {
   cancelTimeout?: Cancel;
 }
 
-/** Keeps exactly one run going for the current leg of a thread's turn, and sees to it that the turn ends. */
+/** Keeps exactly one run going for the current leg of a thread's turn, and makes sure that the turn ends. */
 export class Supervisor {
   readonly #services: Services;
   readonly #thread: LiveThread;
   readonly #closed = new AbortController();
   #run: Run | undefined;
   #isHalting = false;
-  readonly #sequence = new SerialQueue();
+  readonly #queue = new SerialQueue();
 
   /** `downMs` is how long ago the host that left the thread's turn unfinished was last alive. */
   constructor(services: Services, thread: LiveThread, downMs: number) {
     this.#services = services;
     this.#thread = thread;
-    thread.onChange(() => this.#follow());
-    this.#follow(downMs);
+    thread.onChange(() => this.#syncRun());
+    this.#syncRun(downMs);
   }
 
-  /** Commands take turns, so none of them ever meets a turn that is half stopped. */
+  /** Runs commands one at a time, so that none of them meets a turn that is half stopped. */
   inOrder<T>(command: () => Promise<T>): Promise<T> {
-    return this.#sequence.run(command);
+    return this.#queue.run(command);
   }
 
   /**
@@ -62,7 +62,7 @@ export class Supervisor {
     try {
       if (scope === "thread") await this.#windDown(id);
       else if (run) await this.#windDown(ownerOf(id, run.turn));
-      // One that takes longer is recorded after the turn's end.
+      // A snapshot that takes longer is recorded after the turn's end.
       await within(
         this.#services.system.clock,
         SNAPSHOT_WAIT_MS,
@@ -79,11 +79,11 @@ export class Supervisor {
       );
     } finally {
       this.#isHalting = false;
-      this.#follow();
+      this.#syncRun();
     }
   }
 
-  /** Ends the turn that is current when its time comes, or only the given one. */
+  /** Ends whichever turn is current when the queue reaches this call. With `only`, it ends no turn but that one. */
   interrupt(reason: Reason, only?: Turn): Promise<void> {
     return this.inOrder(async () => {
       const { turn } = this.#thread.state;
@@ -99,11 +99,11 @@ export class Supervisor {
     this.#release();
   }
 
-  #follow(downMs?: number): void {
+  #syncRun(downMs?: number): void {
     const { turn, session } = this.#thread.state;
     if (!isSameLeg(this.#run?.turn, turn)) this.#release();
     if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
-    // The native agent checks before each step. An outside one shows that it goes on only by making a call.
+    // The native agent checks its budget before each step. An outside agent can only be checked when it makes a call.
     const reason =
       session &&
       turn?.operations.some(({ isCheck }) => !isCheck) &&
@@ -135,10 +135,10 @@ export class Supervisor {
     const { clock, processes } = this.#services.system;
     const work = this.#run?.work;
     this.#run?.abort.abort(TURN_OVER);
-    const sweep = () => processes.endAll(owner).catch(this.#services.log);
+    const endProcesses = () => processes.endAll(owner).catch(this.#services.log);
     const { sessions } = this.#thread;
-    const inTime = await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, sweep()]));
-    await within(clock, LAST_SWEEP_LIMIT_MS, Promise.all([sessions.release(), inTime ?? sweep()]));
+    const inTime = await within(clock, WIND_DOWN_LIMIT_MS, Promise.all([work, endProcesses()]));
+    await within(clock, LAST_KILL_LIMIT_MS, Promise.all([sessions.release(), inTime ?? endProcesses()]));
   }
 
   #commitEnding<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {
@@ -158,7 +158,7 @@ export class Supervisor {
         await this.#commitEnding((draft) => isSameLeg(draft.state.turn, turn) && endTurn(draft, secrets.hide(ending)));
         return;
       } catch (error) {
-        thread.trouble = reasonOf(error);
+        thread.commitError = reasonOf(error);
         thread.notify();
         await sleep(system.clock, ENDING_RETRY_MS, this.#closed.signal).catch(() => {});
       }

@@ -1,4 +1,4 @@
-// One turn's work, from its start or from a crash to its ending.
+// Runs one turn, from its start or from a crash to its ending.
 
 import type { TurnContext } from "../../agents/driver.ts";
 import { defaultModel } from "../../agents/native/endpoint.ts";
@@ -21,15 +21,15 @@ import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
 import { setUpWorktree } from "./setup.ts";
 
-/** How long after a crash an attached client has to bring back the thread's environment and MCP servers. */
+/** After a crash, an attached client has this long to bring back the thread's environment and MCP servers. */
 const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
 
-/** A browser never gives one, and need not hear that at each turn. */
+/** These threads have had that notice. A browser never gives an environment, and need not be told at each turn. */
 const toldOfEnvironment = new WeakSet<LiveThread>();
 
-/** One leg of a turn. `downMs` is given for a turn that a crash cut off. */
+/** Runs one leg of a turn. `downMs` is given for a turn that a crash cut off. */
 export async function runTurn(
   services: Services,
   thread: LiveThread,
@@ -40,7 +40,7 @@ export async function runTurn(
   const failed = (error: unknown): Ending => {
     const reason = reasonOf(error);
     if (reason.code === "internal" && !context.signal.aborted) services.log(error);
-    // Only the host lacks the key. It comes with the person's next command from a shell.
+    // If only the host's environment lacks the key, the turn can be resumed from a shell that has it.
     const lostKey = (reason.code === "missing_key" || reason.code === "not_logged_in") && thread.environments.isHosts;
     return { outcome: lostKey ? "interrupted" : "failed", reason };
   };
@@ -72,7 +72,7 @@ async function recover(
   const aliveAt = services.system.clock.now() - downMs;
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
   const { state, environments } = thread;
-  // Only the last host's watcher can have brought back the environment by now, and it starts the next host at once.
+  // By now only the watchdog can have brought back the environment, and it restarts the host at once.
   thread.snapshots.noteOutage({ aliveAt, isBrief: Boolean(environments.own) });
   let reason = reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000);
   // A turn that only waits keeps waiting, and needs its environment when the wait is over.
@@ -93,7 +93,7 @@ async function recover(
   return undefined;
 }
 
-/** Returns at once if the watcher held all that the turn needs. */
+/** Returns at once if the watchdog held all that the turn needs. */
 async function untilRestored({ system }: Services, thread: LiveThread, signal: AbortSignal): Promise<void> {
   const { environments } = thread;
   const isRestored = () => environments.own && (!environments.hadServers || thread.mcpServers.length > 0);
@@ -115,11 +115,11 @@ async function prepare(
   ]);
   secrets.learn(context.env(), settings);
 
-  const place = { system, settings, env: context.env() };
-  const { agent = await defaultAgent(place), mode } = withDefaults(target, settings);
+  const options = { system, settings, env: context.env() };
+  const { agent = await defaultAgent(options), mode } = withDefaults(target, settings);
   // Limits are remembered by model, so a thread that may fall back needs to know its own before it starts.
   const needsModel = agent === NATIVE && !target.model && settings.fallback.length > 0;
-  const model = needsModel ? await defaultModel(place).catch(() => undefined) : undefined;
+  const model = needsModel ? await defaultModel(options).catch(() => undefined) : undefined;
   const reports: Report[] =
     !target.agent || !target.mode || model ? [{ type: "thread.configured", agent, model, mode }] : [];
   const others = turn?.leg === 0 && !thread.state.parent ? store.neighbours(thread.state, system.clock.now()) : [];

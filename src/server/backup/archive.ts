@@ -12,9 +12,9 @@ import { MANIFEST } from "./format.ts";
 const GZIP_LEVEL = 2;
 const MAX_COMPLAINT_CHARACTERS = 1_000_000;
 const QUOTED_LINES = 3;
-/** The first name in a tar file stands within this many bytes, also after an extended header. */
+/** The first name in a tar file lies within this many bytes, even after an extended header. */
 const HEADERS_BYTES = 2048;
-/** What GNU tar and bsdtar say of a file that a running agent has changed or deleted meanwhile. */
+/** GNU tar and bsdtar say this of a file that a running agent has changed or deleted meanwhile. */
 const CHANGED = /^\w*tar: (.*): (file changed as we read it|File removed before|File shrank by|.*No such file or dir)/;
 const HARMLESS = /socket ignored$|cannot archive sockets|(due to|delayed from) previous errors\.?$/;
 
@@ -92,9 +92,9 @@ export async function extractArchive(file: string, folder: string, env: Environm
   const [tar, read] = await Promise.allSettled([ended, pipeline(createReadStream(file), createGunzip(), child.stdin)]);
   if (tar.status === "rejected") throw tar.reason;
   if (tar.value.code !== 0) throw tarFailure(tar.value.lines);
-  // Tar may leave before it has read the padding at the end.
-  const hasLeftEarly = (error: unknown) => ["EPIPE", "ERR_STREAM_PREMATURE_CLOSE"].includes(codeOf(error) ?? "");
-  if (read.status === "rejected" && !hasLeftEarly(read.reason)) throw read.reason;
+  // Tar may exit before it has read the padding at the end.
+  const hasExitedEarly = (error: unknown) => ["EPIPE", "ERR_STREAM_PREMATURE_CLOSE"].includes(codeOf(error) ?? "");
+  if (read.status === "rejected" && !hasExitedEarly(read.reason)) throw read.reason;
   // The old data is about to be moved aside, so the new must survive a power cut. macOS ignores the arguments.
   await once(spawn("sync", ["-f", folder], { env: { PATH: env.PATH }, stdio: "ignore" }), "close").catch(() => {});
 }

@@ -1,4 +1,5 @@
-// `tiller backup`. It runs in the client's process, so it needs no host, and never touches the locks of one that runs.
+// Implements `tiller backup`. It runs in the client's process, so it needs no host, and never touches a running host's
+// locks.
 import { existsSync } from "node:fs";
 import fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -70,8 +71,8 @@ async function targetOf(home: Home, name: string): Promise<string> {
 }
 
 /**
- * The database is copied first, so all that it refers to exists when the rest is read. Only deleting a thread breaks
- * that, and this then returns nothing.
+ * The database is copied first, so all that it refers to exists when the rest is read. Only the deletion of a thread
+ * breaks that. This then returns undefined, and the caller tries again.
  */
 async function writeBackup(home: Home, file: string, env: Environment) {
   await using stage = await stagingFolder(home);
@@ -83,20 +84,21 @@ async function writeBackup(home: Home, file: string, env: Environment) {
   const gaps = await stageSettings(home, join(stage.path, "config.json"), env);
 
   const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
-  const places = threads.flatMap(({ worktree }) =>
+  const worktreeNames = threads.flatMap(({ worktree }) =>
     worktree && dirname(worktree) === worktrees ? basename(worktree) : [],
   );
   // Beside a worktree may lie its own git directory, or what a removal that was cut short has left of it.
-  const owned = new Set(places);
+  const owned = new Set(worktreeNames);
   const names = ((await unlessMissing(fs.readdir(worktrees))) ?? []).filter((name) =>
     owned.has(name.replace(/\..*/, "")),
   );
-  const links = await stageGitLinks(worktrees, places, join(stage.path, "git"), env);
+  const links = await stageGitLinks(worktrees, worktreeNames, join(stage.path, "git"), env);
   const manifest: Manifest = { version: VERSION, madeAt, worktrees, links };
   const staged = await fs.readdir(stage.path);
   await fs.writeFile(join(stage.path, MANIFEST), JSON.stringify(manifest));
 
-  // Files move from a worktree to the trash, so that comes last. The dot follows a folder that is a link to another disk.
+  // Files move from a worktree to the trash, so the trash is read last. The dot makes tar follow a folder that is a
+  // link.
   const live = [...OWN_FILES, ...names.map((name) => `worktrees/${name}`), "output/.", "trash/."];
   const present = live.filter((name) => existsSync(join(home.folder, name)));
   const changed = await writeArchive(
@@ -126,10 +128,15 @@ async function stageSettings(home: Home, to: string, env: Environment): Promise<
   return hidden.length > 0 ? [`The keys in these settings are left out: ${hidden.join(", ")}.`] : [];
 }
 
-async function stageGitLinks(worktrees: string, places: string[], to: string, env: Environment): Promise<GitLink[]> {
+async function stageGitLinks(
+  worktrees: string,
+  worktreeNames: string[],
+  to: string,
+  env: Environment,
+): Promise<GitLink[]> {
   await using git = new GitLinks(env);
   const links: GitLink[] = [];
-  for (const place of places) links.push(...(await git.find(worktrees, place)));
+  for (const place of worktreeNames) links.push(...(await git.find(worktrees, place)));
   // A worktree that is deleted meanwhile makes the whole backup start again.
   for (const [position, link] of links.entries()) await unlessMissing(git.save(link, join(to, String(position))));
   return links;

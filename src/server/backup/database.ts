@@ -1,4 +1,4 @@
-// The database's part in a backup. Only SQLite ever opens the live file.
+// Copies and adjusts the database for a backup or a restore. Only SQLite ever opens the live file.
 import { DatabaseSync } from "node:sqlite";
 import { mapStrings } from "../../base/json.ts";
 import { failEffect } from "../../host/effects/journal.ts";
@@ -9,7 +9,10 @@ import { Draft } from "../../thread/rules/draft.ts";
 import { endSession, endTurn } from "../../thread/rules/turns.ts";
 
 const BUSY_LIMIT_MS = 10_000;
-/** Who may reach the host over TCP, and where it listens. A restore must not bring back a token that was revoked. */
+/**
+ * These memos say who may reach the host over TCP, and where it listens. A restore must not bring back a token that was
+ * revoked.
+ */
 const ACCESS_MEMOS = "'tokens', 'links', 'web'";
 
 function withDatabase<T>(path: string, readOnly: boolean, work: (database: DatabaseSync) => T): T {
@@ -21,7 +24,7 @@ function withDatabase<T>(path: string, readOnly: boolean, work: (database: Datab
   }
 }
 
-/** The copy is of one moment, and the host goes on committing meanwhile. */
+/** The copy is a consistent snapshot, and the host can go on committing meanwhile. */
 export function copyDatabase(from: string, to: string): void {
   withDatabase(from, true, (database) => database.prepare("VACUUM INTO ?").run(to));
   withDatabase(to, false, (copy) =>
@@ -60,7 +63,9 @@ export function renameBranch(path: string, root: string, from: string, to: strin
   });
 }
 
-/** The folders have moved on since the backup, so no turn, half-written rewind or gc of that time may go on by itself. */
+/**
+ * The folders have changed since the backup, so no turn, effect, notification or gc of that time may go on by itself.
+ */
 export function haltAllWork(path: string): void {
   const store = new Store(path);
   try {

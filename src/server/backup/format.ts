@@ -5,9 +5,12 @@ import { staysInside } from "../../workspace/trash/entries.ts";
 export const MANIFEST = "tiller-backup.json";
 export const VERSION = 1;
 
-/** The person's own files in the home. Whatever is not listed here or below, such as a key, is never backed up. */
+/**
+ * These are the person's own files in the home. Whatever is not listed here or below, such as a key, is never backed
+ * up.
+ */
 export const OWN_FILES = ["AGENTS.md", "skills", "commands", "history.jsonl", "unsent", "approvals", "trusted"];
-/** All that a restore replaces. */
+/** A restore replaces all of these. */
 export const HOME_DATA = [
   ...["tiller.db", "tiller.db-wal", "tiller.db-shm", "standalone", "config.json"],
   ...["snapshots", "output", "worktrees", "trash", ...OWN_FILES],
@@ -16,12 +19,15 @@ export const HOME_DATA = [
 const relativePath = z.string().refine(staysInside);
 const absolutePath = z.string().startsWith("/");
 
-/** A checkout whose `.git` is a file that points at a git directory elsewhere: a worktree, or a submodule of one. */
+/**
+ * A git link is a checkout whose `.git` is a file that points at a git directory elsewhere. It is a worktree, or a
+ * submodule of one.
+ */
 const gitLink = z.object({
-  /** The checkout, named from `worktrees/`. */
+  /** This is the checkout's path, relative to `worktrees/`. */
   place: relativePath,
   gitFolder: absolutePath,
-  /** Set for a worktree. A submodule's git directory lies inside its worktree's. */
+  /** This is set for a worktree, and not for a submodule, whose git directory lies inside its worktree's. */
   worktree: z
     .object({ repository: absolutePath, commit: z.string().regex(/^[0-9a-f]+$/), branch: z.string().optional() })
     .optional(),
@@ -31,7 +37,7 @@ export type GitLink = z.infer<typeof gitLink>;
 export const manifestSchema = z.object({
   version: z.literal(VERSION),
   madeAt: z.number(),
-  /** The real path of `worktrees/` in the home that was backed up. */
+  /** This is the real path of `worktrees/` in the home that was backed up. */
   worktrees: absolutePath,
   /** `git/N/` holds what is saved of the link at position N. */
   links: z.array(gitLink),

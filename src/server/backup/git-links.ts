@@ -37,19 +37,22 @@ export class GitLinks implements AsyncDisposable {
     return this.#processes.close();
   }
 
-  /** A worktree's own link, and then its submodules'. `movedFrom` is where `worktrees` was when they were written. */
+  /**
+   * Returns a worktree's own link, and then its submodules'. `movedFrom` is where `worktrees` was when they were
+   * written.
+   */
   async find(worktrees: string, place: string, movedFrom = worktrees): Promise<GitLink[]> {
     const gitFolder = await gitFolderOf(worktrees, place, movedFrom);
     // An agent can write a `.git` file, so one counts only if the repository points back at it.
     if (gitFolder === undefined || (await checkoutOf(gitFolder)) !== join(movedFrom, place)) return [];
-    const commit = await this.#ask(gitFolder, ["rev-parse", "--verify", "--quiet", "HEAD"]);
+    const commit = await this.#tryRun(gitFolder, ["rev-parse", "--verify", "--quiet", "HEAD"]);
     if (commit === undefined) return [];
-    const branch = (await this.#ask(gitFolder, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
+    const branch = (await this.#tryRun(gitFolder, ["symbolic-ref", "--quiet", "HEAD"]))?.replace(/^refs\/heads\//, "");
     const links: GitLink[] = [{ place, gitFolder, worktree: { repository: join(gitFolder, "../.."), commit, branch } }];
     // The list grows while it is read, since submodules can have submodules.
     for (const outer of links) {
       const args = ["--work-tree", join(worktrees, outer.place), "ls-files", "-z", "--stage"];
-      for (const record of (await this.#ask(outer.gitFolder, args))?.split("\0") ?? []) {
+      for (const record of (await this.#tryRun(outer.gitFolder, args))?.split("\0") ?? []) {
         const name = SUBMODULE.exec(record)?.[1];
         const inner = name && (await gitFolderOf(worktrees, join(outer.place, name), movedFrom));
         const isOwn = inner && isInside(join(outer.gitFolder, "modules"), inner) && existsSync(inner);
@@ -59,12 +62,12 @@ export class GitLinks implements AsyncDisposable {
     return links;
   }
 
-  /** Saves a worktree's git directory, and the commits that go when its branch is deleted. */
+  /** Saves a worktree's git directory, and the commits that would be lost if its branch were deleted. */
   async save({ gitFolder, worktree }: GitLink, folder: string): Promise<void> {
     if (worktree === undefined) return;
     await mkdir(folder, { recursive: true });
     const copy = join(folder, "git");
-    // A git that is at work there makes and renames lock files.
+    // A git process that is running there creates and renames lock files, so the copy gets a second try.
     await copyTree(gitFolder, copy).catch(async (error) => {
       if (!isMissing(error)) throw error;
       await removeTree(copy);
@@ -77,7 +80,7 @@ export class GitLinks implements AsyncDisposable {
       "--branches",
       "--remotes",
     ];
-    if (await this.#ask(gitFolder, ["rev-list", "-1", "HEAD", ...elsewhere])) {
+    if (await this.#tryRun(gitFolder, ["rev-list", "-1", "HEAD", ...elsewhere])) {
       await this.#run(gitFolder, ["bundle", "create", "--quiet", join(folder, "commits.bundle"), "HEAD", ...elsewhere]);
     }
   }
@@ -91,15 +94,18 @@ export class GitLinks implements AsyncDisposable {
     }
   }
 
-  /** Can be repeated after a crash. Returns the worktree's git directory, and the branch that it is on now. */
+  /**
+   * Registers a restored worktree with its repository, and can be repeated after a crash. Returns the worktree's git
+   * directory, and the branch that it is on now.
+   */
   async register(
     worktree: Registration,
     { saved, checkout, formerly, aside }: Record<"saved" | "checkout" | "formerly" | "aside", string>,
   ): Promise<{ gitFolder: string; branch?: string }> {
     const { repository, commit } = worktree;
     if (!existsSync(repository)) throw new Failure("folder_missing", `its repository ${repository} is not here`);
-    const hasCommit = () => this.#ask(repository, ["rev-parse", "--verify", "--quiet", `${commit}^{commit}`]);
-    if (!(await hasCommit())) await this.#ask(repository, ["bundle", "unbundle", join(saved, "commits.bundle")]);
+    const hasCommit = () => this.#tryRun(repository, ["rev-parse", "--verify", "--quiet", `${commit}^{commit}`]);
+    if (!(await hasCommit())) await this.#tryRun(repository, ["bundle", "unbundle", join(saved, "commits.bundle")]);
     if (!(await hasCommit())) throw new Failure("conflict", `${repository} lacks its commit ${commit}`);
 
     const records = join(repository, "worktrees");
@@ -124,7 +130,7 @@ export class GitLinks implements AsyncDisposable {
       : ["update-ref", "--no-deref", "HEAD", commit];
     await this.#run(gitFolder, head);
     // What was staged is not in the backup, and another clone lacks it. The files themselves stay as they are.
-    if (!(await this.#ask(gitFolder, ["write-tree"]))) await this.#run(gitFolder, ["read-tree", "HEAD"]);
+    if (!(await this.#tryRun(gitFolder, ["write-tree"]))) await this.#run(gitFolder, ["read-tree", "HEAD"]);
     return { gitFolder, branch };
   }
 
@@ -142,7 +148,7 @@ export class GitLinks implements AsyncDisposable {
     for (let count = 0; ; count++) {
       const branch = count === 0 ? wanted : `${wanted}-restored${count > 1 ? `-${count}` : ""}`;
       const ref = `refs/heads/${branch}`;
-      const tip = await this.#ask(repository, ["rev-parse", "--verify", "--quiet", ref]);
+      const tip = await this.#tryRun(repository, ["rev-parse", "--verify", "--quiet", ref]);
       const holders = listing
         .split("\n\n")
         .filter((entry) => entry.split("\n").includes(`branch ${ref}`))
@@ -166,8 +172,8 @@ export class GitLinks implements AsyncDisposable {
     return stdout.toString().replace(/\n$/, "");
   }
 
-  /** Nothing when git says no. */
-  async #ask(gitFolder: string, args: string[]): Promise<string | undefined> {
+  /** Returns undefined if git exits with an error. */
+  async #tryRun(gitFolder: string, args: string[]): Promise<string | undefined> {
     const gitContext = { thread: "", env: this.#env };
     const { code, stdout } = await this.#git.asUser(gitContext, "/", ["--git-dir", gitFolder, ...args], true);
     return code === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
@@ -181,7 +187,7 @@ async function gitFolderOf(worktrees: string, place: string, movedFrom: string):
   return target && resolve(movedFrom, place, target);
 }
 
-/** The checkout that a worktree's git directory points back at. */
+/** Returns the checkout that a worktree's git directory points back at. */
 async function checkoutOf(gitFolder: string): Promise<string | undefined> {
   const target = await readLine(join(gitFolder, "gitdir"));
   return target && dirname(resolve(gitFolder, target));

@@ -1,4 +1,5 @@
-// `tiller restore`. The backup is unpacked and checked beside the home's data, which one rename then commits it to replace.
+// Implements `tiller restore`. The backup is unpacked and checked beside the home's data, and one rename then commits
+// the restore.
 import { existsSync, readdirSync } from "node:fs";
 import { readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
@@ -27,22 +28,22 @@ import { finishRestore, planSwap } from "./swap.ts";
 const MAX_STOPS = 20;
 
 export async function restoreBackup(home: Home, file: string, env: Environment): Promise<BackupRestored> {
-  const unchanged = (error: unknown) => {
+  const failUnchanged = (error: unknown) => {
     const { code, message } = reasonOf(error);
     const rest = `Nothing in ${home.folder} was changed.`;
     throw new Failure(code === "internal" ? "conflict" : code, `${message.replace(/\.?$/, ".")} ${rest}`);
   };
-  await verifyArchive(file).catch(unchanged);
-  await using stage = await stagingFolder(home).catch(unchanged);
-  const { madeAt, threads, gaps } = await prepare(home, file, stage.path, env).catch(unchanged);
-  const unlock = await takeHome(home).catch(unchanged);
+  await verifyArchive(file).catch(failUnchanged);
+  await using stage = await stagingFolder(home).catch(failUnchanged);
+  const { madeAt, threads, gaps } = await prepare(home, file, stage.path, env).catch(failUnchanged);
+  const unlock = await lockHome(home).catch(failUnchanged);
   try {
     // An earlier restore that was cut short has the home's data in two places.
     const earlier = existsSync(home.restoring) ? await finishRestore(home, env) : undefined;
     if (earlier?.movedAside) gaps.push(`An earlier restore, which was cut short, moved data to ${earlier.movedAside}.`);
     await planSwap(home, stage.path)
       .then(() => rename(stage.path, home.restoring))
-      .catch(unchanged);
+      .catch(failUnchanged);
     await syncFolder(home.folder);
     const swapped = await finishRestore(home, env);
     return { home: home.folder, madeAt, threads, movedAside: swapped.movedAside, gaps: [...gaps, ...swapped.gaps] };
@@ -93,8 +94,8 @@ async function fillInKeys(home: Home, staged: Home, env: Environment): Promise<s
   return hidden.length > 0 ? [`Fill in the keys of these settings in ${home.settings}: ${hidden.join(", ")}.`] : [];
 }
 
-/** Stops an idle host, and takes its lock. Returns the release. */
-async function takeHome(home: Home): Promise<() => void> {
+/** Stops an idle host, and takes its lock. Returns the function that releases the lock. */
+async function lockHome(home: Home): Promise<() => void> {
   for (const name of existsSync(home.standalone) ? readdirSync(home.standalone) : []) {
     const unlock = tryLock(homeAt(join(home.standalone, name)).lock);
     if (unlock === undefined) throw new Failure("conflict", "A standalone run is at work. Wait for it, or end it");

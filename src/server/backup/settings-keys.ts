@@ -37,7 +37,7 @@ function hiddenValue(node: Node): string {
   return secrets.hide(value);
 }
 
-/** `env` shows the keys that stand under an innocent name, or in a comment. */
+/** `env` helps to find keys that are under a harmless name, or in a comment. */
 export function withoutKeys(text: string, env: Environment): string {
   return hiderOf(env)(mapValues(text, hiddenValue));
 }
@@ -48,7 +48,7 @@ function hiderOf(env: Environment): (text: string) => string {
   return (text) => secrets.hide(text);
 }
 
-/** The settings whose values lack a key. */
+/** Returns the names of the settings whose keys have been hidden. */
 export function hiddenSettings(text: string): string[] {
   return stringsIn(treeOf(text)).flatMap((node) => (MASK.test(node.value) ? getNodePath(node).join(".") : []));
 }

@@ -14,9 +14,9 @@ import { renameBranch } from "./database.ts";
 import { HOME_DATA, MANIFEST, manifestSchema } from "./format.ts";
 import { GitLinks } from "./git-links.ts";
 
-/** Holds the name of the folder that the home's data goes to. */
+/** This file holds the name of the folder that the home's earlier data is moved to. */
 const PLAN = "aside";
-/** Exists once all of that data has gone there. */
+/** This file exists once all of that data has been moved. */
 const EMPTIED = "emptied";
 
 export async function planSwap(home: Home, stage: string): Promise<void> {

@@ -1,5 +1,6 @@
-// The index's tokens: hashes of short runs of characters. A text has every token of each of its parts, so any part can
-// be looked up. FTS5's own trigrams cannot find one or two characters, and would keep the text readable in the index.
+// The index's tokens are hashes of n-grams, which are short runs of characters. A text has all the tokens of each of
+// its substrings, so any substring can be looked up. FTS5's own trigrams cannot find one or two characters, and would
+// leave the text readable in the index.
 
 const ALL_UP_TO_CHARACTERS = 3;
 /** A sample of longer runs tells most texts that hold a word from those that only hold its trigrams. */
@@ -12,23 +13,23 @@ const FNV_PRIME = 0x01000193;
 const SPACE = 0x20;
 const TOKEN_CHARACTERS = 4;
 const HASH_MASK = 32 ** TOKEN_CHARACTERS - 1;
-/** FTS5's ASCII tokenizer keeps these together, and leaves them as they are. */
+/** FTS5's ASCII tokenizer neither splits nor changes a token made of these characters. */
 const DIGITS = "0123456789abcdefghijklmnopqrstuv";
 
-/** With a space after each. */
+/** Returns the tokens in one string, with a space after each. */
 export function tokensOfText(text: string): string {
-  return spell(hashesOf(text, 1));
+  return encodeTokens(hashesOf(text, 1));
 }
 
-/** The most telling ones. */
+/** Returns a limited number of the term's tokens, from its longest n-grams. */
 export function tokensOfTerm(term: string): string {
   const words = term.split(" ").flatMap((word) => [...hashesOf(word, Math.min(word.length, ALL_UP_TO_CHARACTERS))]);
   const all = [...new Set([...words, ...hashesOf(term, LONG_CHARACTERS)])];
   const stride = Math.ceil(all.length / MAX_TERM_TOKENS);
-  return spell(new Set(all.filter((_, index) => index % stride === 0)));
+  return encodeTokens(new Set(all.filter((_, index) => index % stride === 0)));
 }
 
-/** Of the short runs within words, and the sample of long runs, which cross words too. */
+/** Hashes the short runs within words, and a sample of the long runs, which may cross words. */
 function hashesOf(text: string, shortest: number): Set<number> {
   const hashes = new Set<number>();
   for (let start = 0; start < text.length; start++) {
@@ -47,12 +48,12 @@ function hashesOf(text: string, shortest: number): Set<number> {
 }
 
 /** Bytes are several times quicker to join than strings. */
-function spell(hashes: Set<number>): string {
+function encodeTokens(hashes: Set<number>): string {
   const bytes = Buffer.allocUnsafe(hashes.size * (TOKEN_CHARACTERS + 1));
   let length = 0;
   for (const hash of hashes) {
-    for (let place = 0; place < TOKEN_CHARACTERS; place++)
-      bytes[length++] = DIGITS.charCodeAt((hash >>> (5 * place)) & 31);
+    for (let digit = 0; digit < TOKEN_CHARACTERS; digit++)
+      bytes[length++] = DIGITS.charCodeAt((hash >>> (5 * digit)) & 31);
     bytes[length++] = SPACE;
   }
   return bytes.toString("latin1");

@@ -1,4 +1,4 @@
-// The search index follows the log at a distance: a commit writes nothing to it, and a search first lets it catch up.
+// The search index lags behind the log. A commit writes nothing to it, and a search first lets it catch up.
 import { dirname } from "node:path";
 import type { SearchHit } from "../../api/api.ts";
 import { hashOf } from "../../system/hash.ts";
@@ -16,7 +16,10 @@ const PURGE_MEMO = "search purge";
 /** These two limit how long the index keeps the host from other work. */
 const MERGE_PAGES = 200;
 const CHECKED_CHARACTERS = 1_000_000;
-/** The index knows only the order of storing, which an import upsets. So many candidates at a time are put in order. */
+/**
+ * The index is in the order of storing, which after an import is not the order of time. So candidates are sorted by
+ * time, this many at once.
+ */
 const WINDOW = 1000;
 
 const IS_SEARCHED = `type IN (${SEARCHED_EVENTS.map((type) => `'${type}'`).join()})`;
@@ -31,11 +34,11 @@ const CANDIDATE = `SELECT ${EVENT_COLUMNS}, threads.id AS owner, cwd, state ->> 
   FROM events CROSS JOIN threads ON num = thread WHERE events.id = ? AND at = ?`;
 
 export interface Lookup {
-  /** From `termsOf`. */
+  /** These come from `termsOf`. */
   terms: string[];
-  /** A whole id. */
+  /** This is a whole id, not a prefix. */
   thread?: string;
-  /** Takes in the folders below it, and its worktrees. */
+  /** The search also covers the folders below this one, and its worktrees. */
   folder?: string;
 }
 
@@ -43,7 +46,7 @@ interface Candidate {
   id: number;
   at: number;
   seq: number;
-  /** A fork has it from its source. */
+  /** A fork has copied the event from its source. */
   isCopy: boolean;
 }
 
@@ -85,11 +88,11 @@ export class SearchIndex {
     return through - from;
   }
 
-  /** Latest first. It yields nothing now and then, so that the caller can let other work in. */
+  /** Yields the latest hit first. It yields undefined now and then, so that the caller can let other work run. */
   *find({ terms, thread, folder }: Lookup): Generator<SearchHit | undefined> {
     const scope = [thread && scopeToken(thread), folder && scopeToken(folder)].filter(Boolean);
     const match = [...scope, ...terms.map(tokensOfTerm)].join(" ");
-    /** By time and place in the log: whether a fork's copy was among the hits. */
+    /** Each key is the time and `seq` of a hit. The value says whether that hit was a fork's copy. */
     const given = new Map<string, boolean>();
     for (let before = Number.MAX_SAFE_INTEGER, size = 0; ; yield) {
       const candidates = this.#candidates(match, before);
@@ -156,7 +159,7 @@ export class SearchIndex {
     }));
   }
 
-  /** The index only narrows the search down. The text decides. */
+  /** The index can give false matches, so each candidate's text is checked. */
   #check(id: number, at: number, terms: string[]): { hit?: SearchHit; characters: number } {
     const [result] = this.#sql.select(CANDIDATE, [id, at], (row) => {
       const { event, characters } = readEvent(this.#sql, row);
@@ -169,7 +172,7 @@ export class SearchIndex {
     return result ?? { characters: 0 };
   }
 
-  /** Tokens for a thread and every folder above it, so that a filter narrows a search as a word does. */
+  /** Returns tokens for a thread and every folder above it, so that a filter narrows a search as a word does. */
   #scopeOf(thread: string): string {
     const names = new Set([thread]);
     for (const start of this.#sql.select(FOLDERS, [thread], ({ cwd, project }) => [cwd, project]).flat())

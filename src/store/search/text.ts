@@ -1,11 +1,11 @@
-// What a search means: which text of an event counts, how a query is read, and when the two match.
+// Defines which text of an event is searched, how a query is parsed, and when the two match.
 import { stripVTControlCharacters } from "node:util";
 import type { SearchHit } from "../../api/api.ts";
 import { mapStrings } from "../../base/json.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
 import type { LogEntry } from "../global-log.ts";
 
-/** Of a longer text, half of this from each end is searched. */
+/** In a longer text, only the start and the end are searched, each up to half of the limit. */
 const MAX_SPEECH_CHARACTERS = 256_000;
 const MAX_TOOL_CHARACTERS = 64_000;
 const LEAD_CHARACTERS = 40;
@@ -18,27 +18,27 @@ export const SEARCHED_EVENTS: ThreadEvent["type"][] = [
 
 export interface Passage {
   kind: SearchHit["kind"];
-  /** On one line. */
+  /** The text has no line breaks. */
   text: string;
 }
 
 export function passageOf(event: LogEntry["event"]): Passage | undefined {
   switch (event.type) {
     case "thread.renamed":
-      return { kind: "title", text: tidy(event.title) };
+      return { kind: "title", text: normalize(event.title) };
     case "message.accepted":
     case "message.edited":
-      return { kind: "message", text: tidy(event.text) };
+      return { kind: "message", text: normalize(event.text) };
     case "agent.text":
-      return { kind: "reply", text: tidy(event.text) };
+      return { kind: "reply", text: normalize(event.text) };
     case "tool.requested": {
       const { tool, title, input } = event;
       const values = Object.values(input).flatMap((value) => (typeof value === "string" ? value : stringsIn(value)));
       const parts = [title.startsWith(tool) ? "" : tool, title, ...values.filter((value) => !title.includes(value))];
-      return { kind: "call", text: tidy(parts.join(" "), MAX_TOOL_CHARACTERS) };
+      return { kind: "call", text: normalize(parts.join(" "), MAX_TOOL_CHARACTERS) };
     }
     case "tool.settled":
-      return { kind: "output", text: tidy(event.output, MAX_TOOL_CHARACTERS) };
+      return { kind: "output", text: normalize(event.output, MAX_TOOL_CHARACTERS) };
     default:
       return undefined;
   }
@@ -50,7 +50,7 @@ function stringsIn(value: unknown): string[] {
   return strings;
 }
 
-function tidy(text: string, limit = MAX_SPEECH_CHARACTERS): string {
+function normalize(text: string, limit = MAX_SPEECH_CHARACTERS): string {
   const kept = text.length > limit ? `${text.slice(0, limit / 2)} … ${text.slice(-limit / 2)}` : text;
   return stripVTControlCharacters(kept)
     .normalize()
@@ -58,11 +58,11 @@ function tidy(text: string, limit = MAX_SPEECH_CHARACTERS): string {
     .trim();
 }
 
-/** Latin, Greek and Cyrillic letters, and full-width ASCII. */
+/** This matches Latin, Greek and Cyrillic letters, and full-width ASCII. */
 const HAS_PLAINER_FORM = /[\u00c0-\u02af\u0370-\u052f\u1e00-\u1fff\uff01-\uff5e]/g;
 const plainForms = new Map<string, string>();
 
-/** Without case and accents. Every character keeps its place, so a position in the result is one in the text. */
+/** Removes case and accents. Every character keeps its position, so an offset in the result is valid in the text. */
 export function simplify(text: string): string {
   return text.replace(HAS_PLAINER_FORM, plainForm).toLowerCase().replaceAll("ς", "σ");
 }
@@ -77,26 +77,26 @@ function plainForm(character: string): string {
   return form;
 }
 
-/** The simplified words and phrases. Quotes make a phrase only where they stand around whole words. */
+/** Returns the simplified words and phrases. Quotes make a phrase only where they stand around whole words. */
 export function termsOf(query: string): string[] {
   const parts = [...query.matchAll(/(?<!\S)["“]([^"“”]*[^\s"“”][^"“”]*)["”](?!\S)|\S+/g)];
-  return [...new Set(parts.map(([word, phrase = word]) => simplify(tidy(phrase))))].filter(Boolean);
+  return [...new Set(parts.map(([word, phrase = word]) => simplify(normalize(phrase))))].filter(Boolean);
 }
 
-/** The text around the longest term, if all of them occur. */
+/** Returns the text around the longest term, or undefined unless all of the terms occur. */
 export function snippetOf(text: string, terms: string[]): Pick<SearchHit, "snippet" | "matches"> | undefined {
   const simple = simplify(text);
   if (!terms.every((term) => simple.includes(term))) return undefined;
   const longest = terms.reduce((a, b) => (b.length > a.length ? b : a));
-  const place = simple.indexOf(longest);
+  const offset = simple.indexOf(longest);
   const whole = (index: number) => ((text.codePointAt(index - 1) ?? 0) > 0xffff ? index + 1 : index);
-  const from = whole(Math.max(0, Math.min(place - LEAD_CHARACTERS, text.length - SNIPPET_CHARACTERS)));
-  const to = whole(Math.max(from + SNIPPET_CHARACTERS, place + longest.length));
+  const from = whole(Math.max(0, Math.min(offset - LEAD_CHARACTERS, text.length - SNIPPET_CHARACTERS)));
+  const to = whole(Math.max(from + SNIPPET_CHARACTERS, offset + longest.length));
   const around = (part: string) => `${from > 0 ? "…" : ""}${part.slice(from, to)}${to < text.length ? "…" : ""}`;
   return { snippet: around(text).toWellFormed(), matches: matchesIn(around(simple), terms) };
 }
 
-/** In order. Those that overlap or touch are one. */
+/** Returns the matches in order, and merges those that overlap or touch. */
 function matchesIn(simple: string, terms: string[]): SearchHit["matches"] {
   const matches: SearchHit["matches"] = [];
   for (let start = 0; start < simple.length; start++) {

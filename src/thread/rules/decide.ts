@@ -14,17 +14,17 @@ import { endSession, endTurn, requireIdle, startNextTurn, startTurn } from "./tu
 export function decide(
   draft: Draft,
   command: Exclude<Command, FolderCommand | CommandOf<"relocate">>,
-  roster: AgentCatalog,
+  catalog: AgentCatalog,
 ): Reply {
   switch (command.type) {
     case "send":
-      return send(draft, command, roster);
+      return send(draft, command, catalog);
     case "stop":
       return stop(draft, command);
     case "resume":
-      return resume(draft, command, roster);
+      return resume(draft, command, catalog);
     case "switch":
-      return switchThread(draft, command, roster);
+      return switchThread(draft, command, catalog);
     case "approve":
     case "deny":
     case "answer":
@@ -46,60 +46,60 @@ export function endsTurn({ turn }: ThreadState, command: Command): boolean {
   return command.type === "send" && command.delivery === "interrupt";
 }
 
-/** What happens to a message that arrives now. */
+/** Decides what happens to a message that arrives now. */
 function receiptFor(thread: ThreadState, delivery: Delivery, mayJoin: boolean): ReceiptStatus {
   if (thread.turn === undefined || delivery === "interrupt") return "started";
   return delivery === "steer" && mayJoin ? "joined" : "queued";
 }
 
-/** As its last session negotiated, or else as its driver knows. */
-function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, roster: AgentCatalog): boolean {
-  const known = sessions.find((record) => record.agent === agent) ?? roster.factsOf(agent);
+/** Uses what the agent's last session negotiated, or else what its driver knows. */
+function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, catalog: AgentCatalog): boolean {
+  const known = sessions.find((record) => record.agent === agent) ?? catalog.factsOf(agent);
   return "capabilities" in known && known.capabilities.steer;
 }
 
-/** The switch that a command's target asks for, and whether it changes anything. */
-function switchTo(state: ThreadState, wanted: Target | undefined, roster: AgentCatalog, handoff?: boolean) {
+/** Says whether a command's target needs a switch. `plan` works that switch out, and throws if it is impossible. */
+function switchTo(state: ThreadState, wanted: Target | undefined, catalog: AgentCatalog, handoff?: boolean) {
   const to = targetAfter(state, wanted);
   const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
   const endsPause = state.turn?.pausedUntil !== undefined && (wanted?.agent ?? wanted?.model) !== undefined;
   const isNeeded =
     Boolean(handoff || endsPause || changeOf(state.target, to)) || firstChoice?.mode !== state.firstChoice?.mode;
-  return { isNeeded, plan: () => switchFor(state, to, roster, { cause: "person", firstChoice, handoff }) };
+  return { isNeeded, plan: () => switchFor(state, to, catalog, { cause: "person", firstChoice, handoff }) };
 }
 
-function neededSwitch(state: ThreadState, wanted: Target | undefined, roster: AgentCatalog): Switch | undefined {
-  const { isNeeded, plan } = switchTo(state, wanted, roster);
+function neededSwitch(state: ThreadState, wanted: Target | undefined, catalog: AgentCatalog): Switch | undefined {
+  const { isNeeded, plan } = switchTo(state, wanted, catalog);
   return isNeeded ? plan() : undefined;
 }
 
 function switchThread(
   draft: Draft,
   { target, handoff, dryRun }: CommandOf<"switch">,
-  roster: AgentCatalog,
+  catalog: AgentCatalog,
 ): Replies["switch"] {
   const { state } = draft;
-  const { isNeeded, plan } = switchTo(state, target, roster, handoff);
+  const { isNeeded, plan } = switchTo(state, target, catalog, handoff);
   const change = plan();
   if (isNeeded && !dryRun) applySwitch(draft, change);
-  return { plan: change.plan, release: change.release, why: explainSwitch(state, change, roster), target: change.to };
+  return { plan: change.plan, release: change.release, why: explainSwitch(state, change, catalog), target: change.to };
 }
 
-function send(draft: Draft, command: CommandOf<"send">, roster: AgentCatalog): Receipt {
+function send(draft: Draft, command: CommandOf<"send">, catalog: AgentCatalog): Receipt {
   const { key: message, text, prompt, delivery = "steer", options } = command;
   const images = command.images?.length ? command.images : undefined;
   checkMessage(text, images);
-  const change = neededSwitch(draft.state, command.target, roster);
-  // A message with terms of its own needs a turn of its own, and so does one for a model that only the next turn gets.
+  const change = neededSwitch(draft.state, command.target, catalog);
+  // A message needs a turn of its own if it has options, or asks for a model that only the next turn can use.
   const isForThisTurn = options === undefined && change?.plan !== "switch_model_in_session";
-  // An agent that is started for a switch is given all unread steering, whatever it can do later.
-  const mayJoin = isForThisTurn && (change?.stops || canSteer(draft.state, roster));
+  // An agent that starts for a switch is given all unread steering, even if it cannot be steered later.
+  const mayJoin = isForThisTurn && (change?.stops || canSteer(draft.state, catalog));
   const status = receiptFor(draft.state, delivery, mayJoin);
   if (status !== "started" && draft.state.inbox.length >= MAX_QUEUED_MESSAGES) {
     const hint = `See them with: tiller queue ${shortId(draft.state.id)}`;
     throw new Failure("queue_full", `The queue is at its limit of ${MAX_QUEUED_MESSAGES} messages. ${hint}`);
   }
-  // A message that waits must not change the rights of the turn ahead of it.
+  // A queued message must not change the permissions of the turn ahead of it.
   const target = status === "queued" && Object.values(command.target ?? {}).some(Boolean) ? command.target : undefined;
   if (change && status !== "queued") applySwitch(draft, status === "joined" ? change : { ...change, stops: undefined });
   const running = draft.state.turn;
@@ -122,11 +122,11 @@ export function stop(draft: Draft, command: CommandOf<"stop">): Replies["stop"] 
   return { stopped: turn !== undefined, held: draft.state.inbox.length, dropped: clear ? inbox.length : 0 };
 }
 
-function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, roster: AgentCatalog): Replies["resume"] {
+function resume(draft: Draft, { target, waitForQuota }: CommandOf<"resume">, catalog: AgentCatalog): Replies["resume"] {
   const { turn, last, inbox } = draft.state;
   const resumed = isUnfinished(draft.state);
   const released = inbox.filter(({ place }) => place === "held").length;
-  const change = neededSwitch(draft.state, target, roster);
+  const change = neededSwitch(draft.state, target, catalog);
   if (change) applySwitch(draft, change);
   if (resumed) startTurn(draft, draft.nextId("turn"), [], { ...last?.options, ...(waitForQuota && { waitForQuota }) });
   const isPaused = draft.state.turn?.pausedUntil !== undefined;

@@ -3,12 +3,12 @@ import { fold } from "../fold.ts";
 import { idAt, type ThreadState } from "../state.ts";
 import type { Preview } from "../view/previews.ts";
 
-/** What the rules need to know beyond the state. */
+/** The rules need these facts besides the state. */
 export interface Facts {
   now: number;
-  /** What is streaming now, or had been saved when the host died. */
+  /** This is the text that is streaming now, or that had been saved when the host died. */
   previews: readonly Preview[];
-  /** How an operation that is no longer open was settled. */
+  /** Returns the event that settled an operation which is no longer open. */
   settlementOf(operation: string): EventOf<"tool.settled"> | undefined;
 }
 
@@ -18,7 +18,7 @@ export type EffectChange =
   | { stage: "prepared"; id: number; plan: unknown }
   | { stage: "settled"; id: number };
 
-/** A decision in the making: the events so far, and the state that they lead to. Nothing here is stored yet. */
+/** A draft collects a decision's events, and the state that they lead to. Nothing in it is stored yet. */
 export class Draft {
   state: ThreadState;
   readonly facts: Facts;
@@ -38,7 +38,7 @@ export class Draft {
     this.state = fold(this.state, event);
   }
 
-  /** The id of what the next event begins. */
+  /** Returns the id of what the next event begins. */
   nextId(kind: Parameters<typeof idAt>[1]): string {
     return idAt(this.state.id, kind, this.state.seq + 1);
   }

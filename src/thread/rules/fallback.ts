@@ -1,14 +1,14 @@
-// Which entry of the fallback list works next.
+// The rules for which entry of the fallback list works next.
 
 import type { FailureCode } from "../../base/failure.ts";
 import type { Mode, Target } from "../events.ts";
 import { NATIVE, type ThreadState } from "../state.ts";
 import { narrowest } from "./target.ts";
 
-/** The agent could do the work at another time, so another could do it now. */
+/** These failures come from the agent's state and not from the task, so another agent may succeed. */
 const OUTAGES: FailureCode[] = ["quota", "rate_limit", "model_unavailable", "agent_silent"];
 
-/** A model that is out of quota or out of reach. `isStated` is false when nobody said until when. */
+/** A limit says that a model is out of quota or unreachable. `isStated` is false if `until` is only a guess. */
 export interface Limit {
   model?: string;
   until: number;
@@ -20,14 +20,14 @@ export function isOutage(code: FailureCode): boolean {
   return OUTAGES.includes(code);
 }
 
-/** The first choice, then each fallback, none of them in a more permissive mode than `ceiling`. */
+/** Returns the first choice and then each fallback, none of them in a more permissive mode than `ceiling`. */
 export function chainOf({ firstChoice, target }: ThreadState, fallback: Target[], ceiling?: Mode): Target[] {
   const first = firstChoice ?? target;
   const entries = fallback.map((entry) => ({ ...entry, agent: entry.agent ?? (entry.model ? NATIVE : first.agent) }));
   return [first, ...entries].map((entry) => ({ ...entry, mode: narrowest(entry.mode, first.mode, ceiling) }));
 }
 
-/** An entry that names no model stands for whichever its agent uses. */
+/** Whether an entry matches a worker. An entry that names no model matches any model of its agent. */
 export function covers(entry: Target, worker: Target): boolean {
   return (
     entry.agent === worker.agent &&

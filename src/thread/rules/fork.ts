@@ -13,7 +13,7 @@ interface ForkOrigin {
   target: Target;
 }
 
-/** The fields that hold an id which begins with the thread's. */
+/** These fields hold an id that begins with the thread's id. */
 const ID_FIELDS = ["turn", "operation", "request", "session"];
 
 /** Copies a log that ends between two turns. Every event keeps its `seq`, since later ones point at it by that. */
@@ -37,7 +37,7 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
   endSession(draft);
   for (const { id: message } of draft.state.inbox) draft.emit({ type: "message.dropped", message });
   draft.emit({ type: "thread.forked", from: from.id, number });
-  // The fork has no wider rights than its source has now, unless the person says so.
+  // The fork gets no wider mode than its source has now, unless the person asks for one.
   const mode = target.mode ?? narrowest(draft.state.target.mode, from.target.mode);
   configure(draft, { ...target, mode });
 }

@@ -8,10 +8,10 @@ import { endsWhileWriting } from "./fork.ts";
 import { isWider } from "./switching.ts";
 import { endSession, endTurn } from "./turns.ts";
 
-/** Well over the queue's limit, which a message that starts a turn does not count against. */
+/** This is well over the queue's limit, since a message that starts a turn does not count against that. */
 const MAX_UNREAD_MESSAGES = 10 * MAX_QUEUED_MESSAGES;
 
-/** Why a well-formed event cannot come next, if there is a reason. */
+/** Returns the reason why a well-formed event cannot come next, or undefined if it can. */
 export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: ThreadState): string | undefined {
   if (event.seq !== seq + 1) return `event ${event.seq} stands where event ${seq + 1} should`;
   if ((event.type === "thread.created") !== (seq === 0)) return "a thread begins with thread.created, and has only one";
@@ -34,26 +34,26 @@ export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: Thre
   }
 }
 
-/** Where a thread is to work, and under which other. */
+/** This says in which folder an imported thread works, and whose subagent it is. */
 export type ImportDestination = Pick<EventOf<"thread.created">, "cwd" | "parent">;
 
 /**
- * Copies the log without its claims on anything outside the home, and leaves nothing in it that would go on. The
- * thread keeps no rights beyond the mode `widest`. Returns what it has lost by that, in sentences. `exported` is the
- * state that the log folds to.
+ * Copies the log without its references to anything outside the home, and ends all work that it left open. The thread
+ * gets no wider mode than `widest`. Returns sentences that say what it has lost by that. `exported` is the state that
+ * the log folds to.
  */
 export function writeImport(
   draft: Draft,
   log: ThreadEvent[],
   exported: ThreadState,
-  berth: ImportDestination,
+  destination: ImportDestination,
   widest: Mode,
 ): string[] {
   draft.isCopy = true;
   for (const event of log.map((given) => restricted(given, exported, widest))) {
     // Deleting a thread deletes its worktree, so a file must never be able to name one.
-    if (event.type === "thread.created") draft.emit({ ...event, ...berth, worktree: undefined });
-    else if (event.type === "thread.relocated") draft.emit({ ...event, cwd: berth.cwd, origin: undefined });
+    if (event.type === "thread.created") draft.emit({ ...event, ...destination, worktree: undefined });
+    else if (event.type === "thread.relocated") draft.emit({ ...event, cwd: destination.cwd, origin: undefined });
     // The conversation is on another machine, or belongs to the thread that was exported.
     else if (event.type === "session.started") draft.emit({ ...event, conversation: undefined });
     else draft.emit(event);
@@ -74,7 +74,10 @@ export function writeImport(
   return restrictions;
 }
 
-/** Takes out what would widen the thread later: a held message's terms, the end of a fallback, and a resumed check. */
+/**
+ * Removes what could widen the thread's permissions later: a held message's mode, the mode after a fallback, and a
+ * `--verify` command that would run again.
+ */
 function restricted(event: ThreadEvent, exported: ThreadState, widest: Mode): ThreadEvent {
   const capped = (target?: Target) => (isWider(target?.mode, widest) ? { ...target, mode: widest } : target);
   const unchecked = (options?: TurnOptions) =>
@@ -104,7 +107,7 @@ function restrictionsOn(exported: ThreadState, widest: Mode): string[] {
   ].filter((sentence) => sentence !== false);
 }
 
-/** The turn whose options `resume`, or unread steering, would take over. */
+/** Returns the turn whose options `resume`, or unread steering, would take over. */
 function resumableTurn({ turn, last, inbox }: ThreadState) {
   return turn ?? (last?.outcome !== "completed" || inbox.length > 0 ? last : undefined);
 }

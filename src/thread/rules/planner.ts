@@ -13,9 +13,9 @@ export interface Placement {
 
 export interface AgentFacts {
   driver: string;
-  /** Names the store that its conversations live in. */
+  /** This identifies the store in which the agent keeps its conversations. */
   key: string;
-  /** What its driver knows before any session. */
+  /** The driver knows these before any session has started. */
   capabilities: Capabilities;
   verdict(capabilities: Capabilities): ModelVerdict;
 }
@@ -29,9 +29,9 @@ export interface SessionFacts {
 
 export interface Situation {
   current: Placement & Pick<AgentFacts, "driver" | "key"> & { hasConversation: boolean };
-  /** Its facts are missing when the agent is unknown or disabled. */
+  /** `facts` is missing when the agent is unknown or disabled. */
   target: Placement & { facts?: AgentFacts };
-  /** Oldest first. */
+  /** The oldest session comes first. */
   sessions: SessionFacts[];
 }
 

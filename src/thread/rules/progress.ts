@@ -4,8 +4,8 @@ import { Failure } from "../../base/failure.ts";
 import type { ThreadEvent } from "../events.ts";
 
 /**
- * The events that change what a rewind, an apply or a deletion would take. The others, such as a new title, the steps
- * of a turn that was seen running, or the end of an idle session, would only cause needless refusals.
+ * These events change what a rewind, an apply or a deletion would affect. The others, such as a new title, the steps of
+ * a turn that was seen running, or the end of an idle session, would only cause needless refusals.
  */
 export const PROGRESS_EVENTS: ThreadEvent["type"][] = [
   ...(["message.accepted", "message.edited", "turn.started", "turn.ended"] as const),

@@ -87,7 +87,7 @@ export function record(draft: Draft, turnId: string, report: Report): void {
   }
 }
 
-/** The reports that put all unread steering before the agent. */
+/** Returns the reports that deliver all unread steering to the agent. */
 export function unreadSteering({ inbox, turn }: ThreadState): Report[] {
   const unread = inbox.filter(({ place }) => place === "steering");
   return turn ? unread.map(({ id }) => ({ type: "message.delivered", message: id, turn: turn.id })) : [];

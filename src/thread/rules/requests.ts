@@ -48,7 +48,7 @@ function verdictOf(command: Response, { question, rule }: OpenRequest): Verdict 
   }
 }
 
-/** By its words, and only then by its number: an option may itself be a number. */
+/** Matches an option by its text first, and only then by its number, since an option may itself be a number. */
 export function findOption(options: string[], text: string): string | undefined {
   const wanted = text.trim().toLowerCase();
   return (

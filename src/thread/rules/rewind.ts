@@ -17,9 +17,9 @@ export interface FolderDecision {
 
 /** What a rewind or an undo is to take back, according to the log alone. */
 export interface Reversal {
-  /** The changes to make to the files, in order. */
+  /** These changes are made to the files, in order. */
   spans: Span[];
-  /** The commits of the turns concerned. */
+  /** The affected turns made these commits. */
   commits: Commit[];
 }
 

@@ -8,7 +8,7 @@ import { type AgentFacts, planSwitch, type SessionFacts } from "./planner.ts";
 import { changeOf, firstChoiceAfter, isSameWorker, resolveTarget } from "./target.ts";
 import { closeOpenWork, endSession } from "./turns.ts";
 
-/** What the rules need to know of the agents. */
+/** The catalog tells the rules what they need to know about the agents. */
 export interface AgentCatalog {
   /** The `Failure` says why an agent is unknown or disabled. */
   factsOf(agent: string): AgentFacts | Failure;
@@ -22,7 +22,7 @@ export function isWider(mode: Mode | null | undefined, than: Mode): boolean {
   return MODES.indexOf(mode ?? than) > MODES.indexOf(than);
 }
 
-/** The whole target that a person's switch leads to. Naming the first choice again brings its mode back too. */
+/** Completes the target of a person's switch. Naming the first choice again also brings back its mode. */
 export function targetAfter(state: ThreadState, wanted: Target | undefined): Target {
   const { firstChoice } = state;
   const named = resolveTarget(state, wanted);
@@ -34,35 +34,36 @@ export function targetAfter(state: ThreadState, wanted: Target | undefined): Tar
 export function switchFor(
   state: ThreadState,
   to: Target,
-  roster: AgentCatalog,
+  catalog: AgentCatalog,
   { handoff, ...intent }: Intent,
 ): Switch {
   const { target: from, cwd, turn } = state;
   const [agent, targetAgent] = [from.agent ?? NATIVE, to.agent ?? NATIVE];
-  const facts = roster.factsOf(targetAgent);
+  const facts = catalog.factsOf(targetAgent);
   const known = facts instanceof Failure ? undefined : facts;
   const sessions = state.sessions.map(
     (record): SessionFacts => ({
       ...record,
-      status: record.id === state.session && roster.isSessionLive ? "live" : "stopped",
+      status: record.id === state.session && catalog.isSessionLive ? "live" : "stopped",
     }),
   );
   const planned = planSwitch({
-    // Asking for a handoff is giving up the conversation.
-    current: { ...from, agent, cwd, ...storeOf(state, agent, roster), ...(handoff && { key: "" }) },
+    // A handoff gives up the conversation. The empty key makes the planner see it as another agent's.
+    current: { ...from, agent, cwd, ...storeOf(state, agent, catalog), ...(handoff && { key: "" }) },
     target: { ...to, agent: targetAgent, cwd, facts: known },
     sessions,
   });
   if ("error" in planned) {
-    const offer = `To start it afresh with the thread's history, run: tiller switch ${shortId(state.id)} --model ${to.model} --handoff`;
+    const advice = `To start it afresh with the thread's history, run: tiller switch ${shortId(state.id)} --model ${to.model} --handoff`;
     throw facts instanceof Failure
       ? facts
-      : new Failure("conflict", `${agent} cannot change the model of its conversation. ${offer}`);
+      : new Failure("conflict", `${agent} cannot change the model of its conversation. ${advice}`);
   }
   const isHandoff = planned.plan === "create_with_handoff";
   const startsAfresh =
     isHandoff && (handoff || (agent === targetAgent && sessions.some(({ status }) => status === "live")));
-  // Only a switch that a person has just asked for finds the turn at work. Any other comes when its work has ended.
+  // Only a switch that a person has just asked for can leave the leg running. Any other comes when the leg's work has
+  // ended.
   const stops =
     turn &&
     (isHandoff ||
@@ -90,14 +91,14 @@ export function applySwitch(draft: Draft, change: Switch): void {
   if (configured) draft.emit({ type: "thread.configured", ...configured });
 }
 
-/** The plan in a sentence. */
+/** Describes the plan in one sentence. */
 export function explainSwitch(
   { sessions, turn }: ThreadState,
   { plan, to, stops, forgets }: Switch,
-  roster: AgentCatalog,
+  catalog: AgentCatalog,
 ): string {
   const agent = to.agent ?? NATIVE;
-  const facts = roster.factsOf(agent);
+  const facts = catalog.factsOf(agent);
   const returns =
     !forgets && sessions.some(({ key, conversation }) => conversation && "key" in facts && key === facts.key);
   const during = stops ? "; the work in hand is stopped first, and the same turn goes on." : ".";
@@ -113,9 +114,9 @@ export function explainSwitch(
   }
 }
 
-/** Where the current agent's conversation lives. The native agent's is the log. */
-function storeOf({ sessions, target }: ThreadState, agent: string, roster: AgentCatalog) {
-  const facts = roster.factsOf(agent);
+/** Says where the current agent's conversation is stored. The native agent's conversation is the log. */
+function storeOf({ sessions, target }: ThreadState, agent: string, catalog: AgentCatalog) {
+  const facts = catalog.factsOf(agent);
   const { driver = "", key = "" } =
     sessions.find((record) => record.agent === agent) ?? (facts instanceof Failure ? {} : facts);
   const record = sessions.findLast((other) => other.driver === driver && other.key === key);

@@ -1,4 +1,4 @@
-// Who works on a thread: how a wish changes its target.
+// A thread's target says which agent and model work on it, and in which mode. These rules change it.
 
 import type { Target } from "../events.ts";
 import { MODES, type Mode } from "../events.ts";
@@ -20,7 +20,10 @@ export function isSameWorker(a: Target, b: Target): boolean {
   return a.agent === b.agent && a.model === b.model;
 }
 
-/** What the person asks for on a fallback: an agent or a model ends the fallback, and a mode holds for the return too. */
+/**
+ * Applies a person's request during a fallback. Naming an agent or a model ends the fallback, and a new mode also
+ * applies to the first choice.
+ */
 export function firstChoiceAfter(
   firstChoice: Target | undefined,
   { agent, model, mode }: Target = {},
@@ -28,14 +31,14 @@ export function firstChoiceAfter(
   return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
 }
 
-/** The whole target that a wish leads to. An agent that returns gets back its model. */
+/** Completes a partial target. An agent that the thread returns to gets back its earlier model. */
 export function resolveTarget({ target, earlierTargets }: ThreadState, wanted: Target = {}): Target {
   const earlier =
     wanted.agent === target.agent ? undefined : earlierTargets.find(({ agent }) => agent === wanted.agent);
   return mergeTarget(earlier ? { ...earlier, mode: target.mode } : target, wanted);
 }
 
-/** What `thread.configured` says of a change, if there is one. */
+/** Returns the fields of the `thread.configured` event for a change, or undefined if nothing changes. */
 export function changeOf(from: Target, to: Target): Target | undefined {
   const kept = mergeTarget(from, { agent: to.agent });
   const differs = <T>(value: T | undefined, old: T) => (value === old ? undefined : value);

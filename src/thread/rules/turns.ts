@@ -16,7 +16,7 @@ export function configure(draft: Draft, wanted?: Target): void {
   if (change) draft.emit({ type: "thread.configured", ...change });
 }
 
-/** `what` completes "cannot be". */
+/** `what` completes the sentence "A busy thread cannot be …". */
 export function requireIdle({ id, turn }: ThreadState, what: string): void {
   if (turn === undefined) return;
   throw new Failure("conflict", `A busy thread cannot be ${what}. Wait for it, or run: tiller stop ${shortId(id)}`);
@@ -28,7 +28,10 @@ export function startTurn(draft: Draft, turn: string, messages: string[], option
   draft.emit({ type: "turn.started", turn, number, messages, options: hasOptions ? options : undefined });
 }
 
-/** Unread steering goes first, together with the message that interrupted; otherwise the queue's first message. */
+/**
+ * Starts a turn with the unread steering and any message that interrupted. Without those, it takes the first queued
+ * message.
+ */
 export function startNextTurn(draft: Draft): void {
   const { inbox, last } = draft.state;
   const urgent = inbox.filter(({ place }) => place === "steering" || place === "starting");
@@ -36,7 +39,7 @@ export function startNextTurn(draft: Draft): void {
   const lead = messages.find(({ place }) => place === "starting") ?? messages[0];
   if (lead === undefined) return;
   configure(draft, lead.target);
-  // Steering joined the last turn on that turn's terms.
+  // Steering was meant for the last turn, so it keeps that turn's options.
   const options = lead.place === "steering" ? last?.options : lead.options;
   startTurn(
     draft,
@@ -64,7 +67,7 @@ export function endTurn(draft: Draft, ending: Ending): void {
 
 export type Spending = Pick<Turn, "usage" | "steps">;
 
-/** Why a turn may not begin another step, if there is a reason. */
+/** Returns the reason why a turn may not begin another step, or undefined if it may. */
 export function limitReached(
   { maxSteps, maxCost }: TurnOptions,
   { steps, usage: { cost = 0 } }: Spending,
@@ -80,12 +83,15 @@ export function limitReached(
   return { code: "cost_limit", message: `The turn has cost $${spent}, and its limit is $${limit}.` };
 }
 
-/** Nothing runs by itself during a pause or while a request is open, unless the request died with its agent. */
+/**
+ * A turn that is paused, or waits for a person, just keeps waiting after a crash. An outside agent's request is the
+ * exception, since it dies with the agent's process.
+ */
 export function waitsThroughOutage(thread: ThreadState): boolean {
   return (activityOf(thread) === "waiting" && thread.session === undefined) || thread.turn?.pausedUntil !== undefined;
 }
 
-/** Why a turn that a crash cut off must not go on by itself, if there is a reason. */
+/** Returns the reason why a turn that a crash cut off must not go on by itself, or undefined if it may. */
 export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs: number): Reason | undefined {
   if (waitsThroughOutage(thread)) return undefined;
   if ((thread.turn?.recoveries ?? 0) >= MAX_RECOVERIES) {
@@ -117,7 +123,7 @@ export function endSession(draft: Draft, reason?: Reason): void {
   if (session !== undefined) draft.emit({ type: "session.ended", session, reason });
 }
 
-/** `cause` begins the sentence that each open call is settled with. */
+/** Settles each open call with a sentence that begins with `cause`. */
 export function closeOpenWork(draft: Draft, cause: string): void {
   keepCutSpeech(draft);
   abandonAll(draft, cause);

@@ -20,7 +20,7 @@ import { lockWorktrees, removeWorktree, worktreesOf } from "./remove.ts";
 import { commitNamed, currentBranch, TILLER_IDENTITY, userGit, type WorktreeContext } from "./user-git.ts";
 
 const ID_CHARACTERS_IN_BRANCH = 8;
-/** How far below a folder that is no repository one must lie, for the folder to count as a project of several. */
+/** A folder that is not a repository counts as a project of several if one lies at most this far below it. */
 const MAX_REPOSITORY_DEPTH = 2;
 
 export async function addWorktree(context: WorktreeContext, origin: string, options: WorktreeOptions) {
@@ -36,8 +36,8 @@ export async function addWorktree(context: WorktreeContext, origin: string, opti
   if (existsSync(root)) throw new Failure("conflict", `The worktree ${root} exists already.`);
   const branch = await branchName(context, repository);
   const base = repository && (await startingCommit(context, source, options));
-  const place = { origin, root, branch, base: base ?? "" };
-  options.onPlanned?.(place);
+  const plan = { origin, root, branch, base: base ?? "" };
+  options.onPlanned?.(plan);
   try {
     const filling: Filling = { ...context, root, branch, startOf: (prefix) => nestedStart(context, options, prefix) };
     const made =
@@ -45,17 +45,17 @@ export async function addWorktree(context: WorktreeContext, origin: string, opti
         ? await checkOut(filling, repository, source, base, options)
         : await mirrorFolder(filling, source, options);
     const { cwd, ...facts } = made;
-    const { span } = await store.work(gitContext, (job) => compareWorktree(job, { ...place, ...facts }));
-    const worktree: Worktree = { ...place, ...facts, baseTree: span.from, tree: span.to };
+    const { span } = await store.work(gitContext, (job) => compareWorktree(job, { ...plan, ...facts }));
+    const worktree: Worktree = { ...plan, ...facts, baseTree: span.from, tree: span.to };
     return { worktree, cwd };
   } catch (error) {
     const unstoppable = { store, gitContext: { ...gitContext, signal: undefined } };
-    await removeWorktree(unstoppable, place, { force: true }).catch(() => {});
+    await removeWorktree(unstoppable, plan, { force: true }).catch(() => {});
     throw error;
   }
 }
 
-type Made = Pick<Worktree, "base" | "originBranch"> & { cwd: string };
+type CheckedOut = Pick<Worktree, "base" | "originBranch"> & { cwd: string };
 
 async function checkOut(
   filling: Filling,
@@ -63,12 +63,12 @@ async function checkOut(
   source: string,
   base: string,
   { copy }: WorktreeOptions,
-): Promise<Made> {
+): Promise<CheckedOut> {
   const { root, branch } = filling;
   const git = userGit(filling, source);
   const { files, repositories } = await listMatches(filling, git, source, copy);
   {
-    using _turn = await lockWorktrees(filling);
+    using _lock = await lockWorktrees(filling);
     await git.run(["worktree", "add", "--quiet", "-b", branch, root, base], { mayFetch: true });
   }
   const prefix = placeIn(repository.top, source) ?? "";
@@ -83,8 +83,11 @@ async function checkOut(
   return { base, originBranch: await currentBranch(git), cwd: join(root, textOf(prefix.slice(0, -1))) };
 }
 
-/** For a folder of several repositories. The files outside them are copied, and committed aside to serve as their base. */
-async function mirrorFolder(filling: Filling, source: string, { base, copy }: WorktreeOptions): Promise<Made> {
+/**
+ * Handles a folder of several repositories. The files outside them are copied, and are committed to a separate git
+ * directory to serve as their base.
+ */
+async function mirrorFolder(filling: Filling, source: string, { base, copy }: WorktreeOptions): Promise<CheckedOut> {
   const { root } = filling;
   const gitFolder = looseGitFolder(root);
   await mkdir(root);
@@ -93,9 +96,9 @@ async function mirrorFolder(filling: Filling, source: string, { base, copy }: Wo
   const loose = await listFiles(filling, gitOn(source), source, ["--others", "--exclude-standard"]);
   const named = await listMatches(filling, gitOn(source), source, copy);
   const outer = { top: source, gitFolder, commonFolder: gitFolder };
-  for (const place of [...loose.repositories, ...named.repositories]) {
-    const commit = base === undefined ? undefined : await commitOf(filling, join(source, textOf(place)), base);
-    await cloneInto(filling, outer, "", place, commit);
+  for (const path of [...loose.repositories, ...named.repositories]) {
+    const commit = base === undefined ? undefined : await commitOf(filling, join(source, textOf(path)), base);
+    await cloneInto(filling, outer, "", path, commit);
   }
   await copyFiles(filling, source, [...new Set([...loose.files, ...named.files])], root, "");
   const [git, inputFile] = [gitOn(root), join(gitFolder, "files")];

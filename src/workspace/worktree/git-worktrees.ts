@@ -1,4 +1,4 @@
-// Worktrees, made with the person's own git. The base and what is unapplied are worked out afresh at each call.
+// Implements worktrees with the person's own git. The base and what is unapplied are worked out afresh at each call.
 import type { SnapshotStore } from "../store/store.ts";
 import type { GitContext } from "../workspace.ts";
 import { addWorktree } from "./add.ts";

@@ -6,9 +6,9 @@ import type { TrashEntry } from "../trash/trash.ts";
 
 export interface WorktreeOptions {
   base?: string;
-  /** Files to take along from the checkout, such as `.env`. */
+  /** These files are copied from the checkout, such as `.env`. */
   copy: string[];
-  /** Without a `base`, start where the HEAD of this folder was at that moment, or else is now. */
+  /** Without a `base`, the worktree starts at the commit that this folder's HEAD had at that moment, or has now. */
   startLike?: { folder: string; moment?: PointInTime };
   /** This is called before anything is made, so that the caller can record what a crash would leave behind. */
   onPlanned?(plan: WorktreePlan): void;
@@ -24,19 +24,19 @@ export interface PointInTime {
 }
 
 export interface Comparison {
-  /** From the base to the worktree, with only the files that differ, as git would commit them. */
+  /** This leads from the base to the worktree. It has only the files that differ, as git would commit them. */
   span: Span;
   skipped: Skipped[];
 }
 
 /** The files of one repository that both sides have changed in ways that do not merge. */
 export interface Conflict {
-  /** The repository's place in the worktree, with a final slash. It is empty for the top one. */
+  /** This is the repository's path in the worktree, with a final slash. It is empty for the top repository. */
   repository: string;
-  /** The checkout's branch, or its commit if it is on none. Files outside any repository have neither. */
+  /** This is the checkout's branch, or its commit if it is on none. Files outside any repository have neither. */
   revision?: string;
   files: string[];
-  /** Those of `files` whose changes in the checkout are not committed, so that no merge would bring them. */
+  /** These of the `files` have uncommitted changes in the checkout, which no merge would bring. */
   uncommitted: string[];
 }
 
@@ -47,7 +47,7 @@ export type ApplyPlan =
 export interface RemovedWorktree {
   /** Whether its branch stays, because it has commits that no other branch has. */
   keepsBranch: boolean;
-  /** New branches, for commits and staged files that only the worktree had. */
+  /** These new branches hold commits and staged files that only the worktree had. */
   savedBranches: { repository: string; branch: string }[];
   trashed?: TrashEntry;
 }
@@ -63,7 +63,7 @@ export interface Worktrees {
   compareWorktree(gitContext: GitContext, worktree: Worktree): Promise<Comparison>;
   /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
   planApply(gitContext: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
-  /** The files whose changes are neither in the checkout nor on another branch, local or remote. */
+  /** Returns the files whose changes are neither in the checkout nor on another branch, local or remote. */
   unappliedFiles(gitContext: GitContext, worktree: Worktree): Promise<string[]>;
   /** Unless `force` is set, all that git cannot bring back goes to a branch or to the trash first. */
   removeWorktree(

@@ -1,4 +1,4 @@
-// When a thread could change files, worked out from its journal.
+// Works out from a thread's log when the thread could change files.
 import { resolve } from "node:path";
 import type { EventOf, ThreadEvent, ToolCall } from "../../../thread/events.ts";
 
@@ -8,24 +8,25 @@ export interface Interval {
 }
 
 /**
- * A time in which the thread could write. In an `edit` it wrote only the files that are named, and in a `call` any.
- * In a `maybe`, a job or an outside agent worked unobserved. A change in an `unlikely` is not counted, but is pointed out.
+ * A window is a time in which the thread could write. In an `edit` it wrote only the named files, and in a `call` any
+ * file. In a `maybe`, a job or an outside agent worked unobserved. A change in an `unlikely` window does not count as
+ * the agent's, but is pointed out.
  */
 export interface Window extends Interval {
   kind: "edit" | "call" | "maybe" | "unlikely";
-  /** Absolute paths, and the words of a command that may be relative to some other folder. */
+  /** These are absolute paths, and the words of a command, which may be relative to some other folder. */
   names: string[];
-  /** It does not stop while the turn waits. */
+  /** The work goes on while the turn waits. */
   isBackground?: boolean;
 }
 
-/** All that `windowsOf` reads. */
+/** `windowsOf` reads only these events. */
 export const ACTIVITY_EVENTS: ThreadEvent["type"][] = [
   ...(["tool.requested", "tool.prepared", "tool.settled", "request.opened", "request.closed"] as const),
   ...(["snapshot.started", "snapshot.ended", "subagent.started", "turn.ended"] as const),
 ];
 
-/** How long after its start an outside agent's call is usually in the journal. */
+/** An outside agent's call is usually in the log within this time of its start. */
 const LATE_MS = 2000;
 const MAX_WORDS = 48;
 const MAX_SCANNED_CHARACTERS = 4000;
@@ -33,14 +34,14 @@ const WORD = /'([^'\n]*)'|"([^"\n]*)"|([^\s;&|<>()'"`=]+)/g;
 
 export const canChangeFiles = ({ kind }: ToolCall) => kind === "edit" || kind === "execute" || kind === "other";
 
-/** The words of a command that could be paths. */
+/** Returns the words of a command that could be paths. */
 export function wordsOf({ kind, title }: ToolCall): string[] {
   const matches = kind === "execute" ? [...title.slice(0, MAX_SCANNED_CHARACTERS).matchAll(WORD)] : [];
   const words = matches.map(([, single, double, bare]) => single ?? double ?? bare ?? "");
   return [...new Set(words.filter((word) => /^[^-$\0][^*\0]*$/.test(word)))].slice(0, MAX_WORDS);
 }
 
-/** `jobs` says when its background jobs ran. Without that, each is taken to run to the end of its turn. */
+/** `jobs` says when the thread's background jobs ran. Without it, each job is assumed to run until its turn ends. */
 export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[]): Window[] {
   const windows: Window[] = (jobs ?? []).map((job) => ({ ...job, kind: "maybe", names: [], isBackground: true }));
   const calls = new Map<string, { call: EventOf<"tool.requested">; window?: Window }>();
@@ -65,7 +66,7 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
         [driver, lastEnd] = [event.driver, at];
         // An outside agent thinks between the snapshot and its first call, just as between two calls.
         if (driver) open(at, "edit", [], at);
-        // The protocol does not oblige an agent to report its calls.
+        // ACP does not oblige an agent to report its calls.
         if (driver === "acp") untilTurnEnds.push(open(at, "maybe"));
         break;
       case "tool.requested": {

@@ -1,4 +1,4 @@
-// What a diff and a rewind say about a span, in sentences.
+// Writes the warnings about a span that a diff and a rewind show.
 import type { Caveats } from "../../../thread/folder-events.ts";
 import { shownPath } from "../../../tools/paths.ts";
 import type { Attribution } from "../../../workspace/authorship/port.ts";

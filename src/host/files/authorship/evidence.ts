@@ -6,7 +6,7 @@ import type { Evidence } from "../../../workspace/authorship/port.ts";
 import { ACTIVITY_EVENTS, type Interval, type Window, windowsOf } from "./activity.ts";
 import { judge, type ThreadActivity } from "./judge.ts";
 
-/** What a host knows of a span only if it began the span itself. */
+/** A host has these observations of a span only if it began the span itself. */
 export interface Observations {
   states: Evidence["states"];
   jobs: Interval[];
@@ -19,7 +19,7 @@ export interface Outage {
   isBrief: boolean;
 }
 
-/** Somewhat more than the time between two heartbeats. */
+/** This is somewhat more than the time between two heartbeats. */
 const MAX_UNRECORDED_LIFE_MS = 6000;
 
 export function evidenceFor(
@@ -37,8 +37,8 @@ export function evidenceFor(
       // Most turns that only run tests change nothing, and need no journal read.
       workers ??= workersIn(store, state, since, seen, outage);
       const author = judge(workers.own, workers.neighbours, path, period);
-      const isBlind = seen === undefined && workers.own.windows.length > 1;
-      return author === "agent" && isBlind ? "probably agent" : author;
+      const isUnobserved = seen === undefined && workers.own.windows.length > 1;
+      return author === "agent" && isUnobserved ? "probably agent" : author;
     },
   };
 }
@@ -62,10 +62,13 @@ function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Obs
   return { own, neighbours };
 }
 
-/** A call dies with its host. In the seconds in which that may have happened, it is credited only with files that it names. */
+/**
+ * A call dies with its host. For the seconds in which the crash may have happened, the call is credited only with the
+ * files that it names.
+ */
 function upToCrash(window: Window, { aliveAt, isBrief }: Outage): Window[] {
   const to = Math.min(window.to, aliveAt + MAX_UNRECORDED_LIFE_MS);
-  // A later one is a subagent's, under the new host.
+  // A window that begins after the crash is a subagent's, under the new host.
   if (window.from >= to) return [window];
   if (isBrief || to <= aliveAt || window.kind === "edit" || window.kind === "unlikely") return [{ ...window, to }];
   const tail = { from: Math.max(window.from, aliveAt), to, names: window.names };

@@ -1,4 +1,4 @@
-// Whose change it is, from when it was made and who was at work then.
+// Decides who made a change, from when it was made and who was at work then.
 import { TICK_MS } from "../../../workspace/authorship/periods.ts";
 import type { Author, Period } from "../../../workspace/authorship/port.ts";
 import type { Window } from "./activity.ts";
@@ -8,7 +8,7 @@ export interface ThreadActivity {
   windows: Window[];
 }
 
-/** How well a window explains a change. A call that names the file explains it best. */
+/** These rank how well a window explains a change. A call that names the file explains it best. */
 const CLAIMS = { none: 0, maybe: 1, call: 2, named: 3 };
 /** While a command runs for longer than this, the person may well go on with their own work. */
 const LONG_CALL_MS = 10_000;
@@ -24,7 +24,7 @@ export function judge(own: ThreadActivity, neighbours: ThreadActivity[], path: s
   return mine > CLAIMS.none || hadChance ? "probably other" : "other";
 }
 
-/** Whether nobody else can have had a hand in the change. `during` are the windows that it fell into. */
+/** Whether nobody else can have contributed to the change. `during` are the windows in which it happened. */
 function isCertain(windows: Window[], during: Window[], claim: number, { after, from, to, isExact }: Period): boolean {
   // The model has thought since the file was last seen, and the person may have edited it meanwhile.
   if (isExact && windows.some((window) => after < window.to && window.to < from)) return false;
@@ -47,8 +47,8 @@ function bestClaim({ folder, windows }: ThreadActivity, path: string, { from, to
 }
 
 /**
- * A folder names all that is in it, unless it is the thread's own or lies above that. A bare word may be a name
- * after a `cd`, or mere text, so it counts only if the time is exact.
+ * Naming a folder names every file in it, unless it is the thread's own folder or lies above that. A bare word may be a
+ * name after a `cd`, or mere text, so it counts only if the time is exact.
  */
 function isNamedBy(name: string, path: string, folder: string, isExact: boolean): boolean {
   if (!name.startsWith("/")) return isExact && path.startsWith(`${folder}/`) && path.endsWith(`/${name}`);

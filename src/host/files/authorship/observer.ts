@@ -1,17 +1,18 @@
-// Looks at the files that a call names, just before and after it. That tells two authors of one file apart, with no snapshot.
+// Inspects the files that a call names, just before and after it. That tells two authors of one file apart, with no
+// snapshot.
 import type { Authorship, FileState } from "../../../workspace/authorship/port.ts";
 
 const MAX_HELD_BYTES = 32 * 1024 * 1024;
 const MAX_PATHS = 5000;
 const RECENT_FILES = 16;
 
-/** It lasts for one span. A look that is left out only makes the answer coarser. */
+/** An observer lasts for one span. Skipping a file only makes the attribution less exact. */
 export class Observer {
   readonly states = new Map<string, FileState[]>();
-  /** The files whose earlier content is in the trash, with the entries that hold it. */
+  /** The earlier content of these files is in the trash, under these entries. */
   readonly copies: { path: string; entry: string }[] = [];
   readonly #authorship: Authorship;
-  /** The stamp of each file as an edit tool left it. */
+  /** This holds the stamp of each file as an edit tool left it. */
   readonly #written = new Map<string, string | undefined>();
   #recent: string[] = [];
   #heldBytes = 0;
