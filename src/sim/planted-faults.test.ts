@@ -1,7 +1,7 @@
 // Tests that the simulator finds bugs. Each fault here is planted in the real code, and must be caught and shrunk.
 
 import { DatabaseSync, StatementSync } from "node:sqlite";
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import { AgentProcess } from "../agents/outside/process.ts";
 import { Secrets } from "../config/secrets/secrets.ts";
 import { Host } from "../host/host.ts";
@@ -258,4 +258,12 @@ test.each(Object.keys(FAULTS))("%s is caught, and shrunk to at most three turns"
   expect(violationsOf(await play(saved, inProcess)).map(({ property }) => property)).toContain(breaks);
   repair();
   expect(violationsOf(await play(saved, inProcess))).toEqual([]);
+});
+
+test("a failure of --real that happens in process too is shrunk there, and is replayed without --real", async () => {
+  const { plant, breaks } = FAULTS["a key written to the log"];
+  plant();
+  const otherStaging = vi.fn(inProcess);
+  expect((await minimise(await firstViolation(breaks), otherStaging)).isReal).toBe(false);
+  expect(otherStaging).not.toHaveBeenCalled();
 });

@@ -223,3 +223,10 @@ describe("an answer that is not whole", () => {
     expect(w.refusals).toEqual([]);
   });
 });
+
+test("a --file that cannot be attached is refused before piped input is read", async () => {
+  const w = await world(steps());
+  // The pipe stays open, so a command that read it first would never end.
+  const { done } = w.start(["run", "--file", "missing.txt", "go", "-"], { input: true });
+  expect(await done).toMatchObject({ code: 2, stderr: expect.stringContaining("missing.txt") });
+});

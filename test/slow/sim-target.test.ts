@@ -96,6 +96,8 @@ test("a failure is found, shrunk, saved and played again", async () => {
   expect(stderr).toMatch(
     /Shrunk to 1 turn:.*editor +prompts.*model +answers 401.*agent +answers end_turn.*replay found/s,
   );
+  // A failure that is a timeout happens again only with the same patience.
+  expect(stderr).toMatch(/tiller sim replay found.* --patience \d+/);
   const replay = (fault) => w.tiller("sim", "replay", file, "--target", agent(fault));
   expect(await replay("hidesRefusal")).toMatchObject({ code: 1, stdout: expect.stringContaining("It breaks") });
   expect(await replay("")).toMatchObject({ code: 0, stdout: expect.stringContaining("Every property holds") });
