@@ -2,7 +2,7 @@
 
 import { Failure } from "../base/failure.ts";
 import { type Clock, within } from "../system/clock.ts";
-import type { Announcement } from "./jobs/news.ts";
+import type { Announcement } from "./jobs/announcements.ts";
 import { isClearYes, isEcho } from "./words.ts";
 
 export interface Utterance {

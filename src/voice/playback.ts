@@ -2,7 +2,7 @@
 import { PLAYBACK_RATE } from "../api/voice.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Utterance } from "./hearing.ts";
-import type { Announcement } from "./jobs/news.ts";
+import type { Announcement } from "./jobs/announcements.ts";
 
 /** A response to the person. `round` counts those that follow receipts. */
 export interface SpokenReply {

@@ -7,9 +7,9 @@ import { Failure, reasonOf } from "../base/failure.ts";
 import { parseObject } from "../base/json.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { argumentsOf } from "../tools/arguments.ts";
+import { describe } from "./jobs/announcements.ts";
 import type { VoiceJobs } from "./jobs/jobs.ts";
 import type { VoiceJob } from "./jobs/ledger.ts";
-import { describe } from "./jobs/news.ts";
 import type { SpeechCall } from "./speech/speech.ts";
 import { quoted } from "./words.ts";
 

@@ -1,6 +1,7 @@
 // Which news is due in a call, and which the person has heard.
+
+import { type Announcement, announcementOf } from "./announcements.ts";
 import type { VoiceJobs } from "./jobs.ts";
-import { type Announcement, announcementOf } from "./news.ts";
 
 const MAX_TRIES = 3;
 

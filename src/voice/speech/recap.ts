@@ -1,7 +1,8 @@
 // What a new connection must know, since no vendor resumes one.
+
+import { describe } from "../jobs/announcements.ts";
 import type { JobRequest } from "../jobs/jobs.ts";
 import type { JobLedger } from "../jobs/ledger.ts";
-import { describe } from "../jobs/news.ts";
 import { quoted } from "../words.ts";
 
 const KEPT_LINES = 16;

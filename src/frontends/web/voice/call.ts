@@ -2,7 +2,7 @@
 import type { JobCard, ToPage } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
 import { persistentStore, ValueStore } from "../state/store.ts";
-import { VoiceSocket } from "./line.ts";
+import { VoiceSocket } from "./voice-socket.ts";
 
 export interface VoiceCallState {
   line: VoiceSocket;

@@ -6,8 +6,8 @@ import { IconButton } from "../parts/controls.tsx";
 import { showToast } from "../state/host.ts";
 import { useStore } from "../state/store.ts";
 import { call } from "./call.ts";
-import { VoiceSocket } from "./line.ts";
 import { Level } from "./panel.tsx";
+import { VoiceSocket } from "./voice-socket.ts";
 
 /** A vendor's transcript comes some time after it has taken the sound. */
 const WORDS_LIMIT_MS = 6000;

@@ -7,7 +7,7 @@ import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/control
 import { showToast } from "../state/host.ts";
 import { useStore } from "../state/store.ts";
 import { call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk, type VoiceCallState } from "./call.ts";
-import { level } from "./line.ts";
+import { level } from "./voice-socket.ts";
 
 const STATE_WORDS = {
   connecting: "Connecting",

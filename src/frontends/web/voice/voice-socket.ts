@@ -3,7 +3,7 @@ import type { FromPage, ToPage } from "../../../api/voice.ts";
 import { messageOf } from "../../../base/failure.ts";
 import { backOff, openSocket } from "../state/host.ts";
 import { ValueStore } from "../state/store.ts";
-import { type Handset, pickUp } from "./handset.ts";
+import { type Handset, pickUp } from "./audio.ts";
 
 export type VoiceQuery = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { announcementOf } from "./news.ts";
+import { announcementOf } from "./announcements.ts";
 
 test.each([
   [156, false],
