@@ -5,7 +5,7 @@ import { build } from "esbuild";
 
 const SOURCE = "src/frontends/web";
 
-/** The files of dist/web by their paths in dist, and the bundle's inputs. */
+/** Returns the files of dist/web under their paths in dist, and the source files that went into the bundle. */
 export async function buildWeb() {
   const { outputFiles, metafile } = await build({
     entryPoints: {

@@ -1,3 +1,5 @@
+// Runs one voice call. Only one thing happens at a time: the person speaks, the model responds, its tools run, or the
+// page plays the response. After every event, `#advance` decides what comes next.
 import type { Api } from "../api/api.ts";
 import type { CallOptions, FromPage } from "../api/voice.ts";
 import { messageOf } from "../base/failure.ts";
@@ -9,12 +11,12 @@ import { type JobStatus, VoiceJobs } from "./jobs/jobs.ts";
 import type { JobLedger, VoiceJob } from "./jobs/ledger.ts";
 import { type PageSocket, Panel } from "./panel.ts";
 import { isAudible, Playback, type SpeechResponse, type SpokenReply } from "./playback.ts";
-import { answerCalls, MAX_ROUNDS } from "./receipts.ts";
+import { answerCalls, MAX_FOLLOW_UPS } from "./receipts.ts";
 import { SpeechConnection } from "./speech/connection.ts";
 import { Recap } from "./speech/recap.ts";
 import type { OpenSpeechModel, SpeechCall, SpeechEvent, SpeechModel } from "./speech/speech.ts";
 import { TOOL_SPECS, type VoiceToolContext } from "./tools.ts";
-import { quoted } from "./words.ts";
+import { quote } from "./words.ts";
 
 export interface VoiceCallOptions {
   api: Api;
@@ -24,98 +26,103 @@ export interface VoiceCallOptions {
   open: OpenSpeechModel;
 }
 
+/** An announcement waits for this much silence. */
 const QUIET_MS = 800;
-/** After these, whatever holds the floor is taken to be stuck. */
+/** Speech or a response that lasts longer than this is taken to be stuck. */
 const LIMITS_MS = { speech: 150_000, response: 90_000 };
 const PROGRESS_CHARACTERS = 300;
 
 export class VoiceCall {
-  readonly #setting: VoiceCallOptions;
+  readonly #dependencies: VoiceCallOptions;
+  readonly #clock: Clock;
   readonly #options: CallOptions;
   readonly #panel: Panel;
-  readonly #line: SpeechConnection;
+  readonly #connection: SpeechConnection;
   readonly #jobs: VoiceJobs;
   readonly #announcer: Announcer;
   readonly #playback: Playback;
-  readonly #talk = new Recap();
+  readonly #recap = new Recap();
   readonly #ended = new AbortController();
   #hearing: Hearing;
 
   #speaking: Utterance | undefined;
   #response: SpeechResponse | undefined;
   #tasks = 0;
-  /** The reply that is owed, once the floor is free. */
-  #owed: SpokenReply | undefined;
+  /** The model is asked for this reply as soon as nothing else is going on. */
+  #pendingReply: SpokenReply | undefined;
   #quietSince: number;
   #cancelTimer: Cancel | undefined;
   #counts = { responses: 0, connections: 0 };
 
-  constructor(setting: VoiceCallOptions, options: CallOptions, page: PageSocket) {
-    const { api, ledger, clock, open } = setting;
+  constructor(dependencies: VoiceCallOptions, options: CallOptions, page: PageSocket) {
+    const { api, ledger, clock, open } = dependencies;
     const { isDictation, isManual } = options;
-    this.#setting = setting;
+    this.#dependencies = dependencies;
+    this.#clock = clock;
     this.#options = { ...options };
     this.#panel = new Panel(page);
     this.#quietSince = clock.now();
     this.#hearing = new Hearing(clock);
     this.#playback = new Playback(clock);
-    this.#jobs = new VoiceJobs(api, ledger, (job, standing) => this.#onJob(job, standing));
+    this.#jobs = new VoiceJobs(api, ledger, (job, jobStatus) => this.#onJob(job, jobStatus));
     this.#announcer = new Announcer(this.#jobs);
-    const briefing = { instructions: INSTRUCTIONS, tools: isDictation ? [] : TOOL_SPECS, isManual };
-    this.#line = new SpeechConnection(open, briefing, clock, (event) => {
-      this.#take(event);
-      this.#next();
+    const setup = { instructions: INSTRUCTIONS, tools: isDictation ? [] : TOOL_SPECS, isManual };
+    this.#connection = new SpeechConnection(open, setup, clock, (event) => {
+      this.#onEvent(event);
+      this.#advance();
     });
     if (!isDictation)
-      this.#jobs.follow(this.#ended.signal, () => this.#next()).catch((error) => this.end(messageOf(error)));
-    this.#line.connect();
-    this.#next();
+      this.#jobs.follow(this.#ended.signal, () => this.#advance()).catch((error) => this.end(messageOf(error)));
+    this.#connection.connect();
+    this.#advance();
   }
 
   receive(frame: FromPage | Buffer): void {
-    const { speech } = this.#line;
+    const { speech } = this.#connection;
     if (frame instanceof Uint8Array) return void speech?.hear(frame);
     if (frame.type === "played") this.#onPlayed(this.#playback.playing.find(({ id }) => id === frame.response));
     else if (this.#options.isManual && frame.type === "talk.start") speech?.startTalk();
     else if (this.#options.isManual) speech?.endTalk();
-    this.#next();
+    this.#advance();
   }
 
-  /** The jobs go on. */
+  /** Ends the call. The jobs that it started keep running. */
   end(problem?: string): void {
     if (this.#ended.signal.aborted) return;
     if (problem) this.#panel.problem(problem, true);
     this.#ended.abort();
     this.#cancelTimer?.();
-    this.#line.close();
+    this.#connection.close();
     this.#panel.page.close();
   }
 
   get #state() {
-    if (this.#line.speech === undefined) return "connecting";
+    if (this.#connection.speech === undefined) return "connecting";
     if (this.#speaking) return "hearing";
     if (this.#playback.playing.length > 0 || this.#response?.soundSince !== undefined) return "speaking";
-    return this.#response || this.#tasks > 0 || this.#owed ? "thinking" : "listening";
+    return this.#response || this.#tasks > 0 || this.#pendingReply ? "thinking" : "listening";
   }
 
-  #next(): void {
+  #advance(): void {
     if (this.#ended.signal.aborted) return;
     this.#cancelTimer?.();
     this.#panel.update("state", { type: "state", state: this.#state });
-    const { speech } = this.#line;
+    const { speech } = this.#connection;
     const playback = this.#playback;
-    const quietMs = this.#setting.clock.now() - this.#quietSince;
+    const quietMs = this.#clock.now() - this.#quietSince;
 
     if (speech === undefined || this.#tasks > 0) return;
-    if (this.#speaking) this.#after(LIMITS_MS.speech, () => this.#take({ type: "speech.discarded" }));
-    else if (this.#response) this.#after(LIMITS_MS.response, () => this.#line.drop("The speech model did not finish."));
-    else if (this.#owed) {
-      this.#begin({ reply: this.#owed });
+    if (this.#speaking) this.#after(LIMITS_MS.speech, () => this.#onEvent({ type: "speech.discarded" }));
+    else if (this.#response)
+      this.#after(LIMITS_MS.response, () => this.#connection.drop("The speech model did not finish."));
+    else if (this.#pendingReply) {
+      this.#begin({ reply: this.#pendingReply });
       speech.respond();
-      this.#next();
+      this.#advance();
     } else if (playback.playing.length > 0) {
-      this.#after(playback.patienceMs - quietMs, () => {
-        for (const { news } of playback.playing.splice(0)) if (news) this.#announcer.giveUp(news);
+      this.#after(playback.timeoutMs - quietMs, () => {
+        for (const { announcement } of playback.playing.splice(0))
+          if (announcement) this.#announcer.giveUp(announcement);
       });
     } else if (quietMs < QUIET_MS) this.#after(QUIET_MS - quietMs, () => {});
     else this.#announce(speech);
@@ -123,39 +130,39 @@ export class VoiceCall {
 
   #after(delayMs: number, action: () => void): void {
     this.#cancelTimer?.();
-    this.#cancelTimer = this.#setting.clock.after(delayMs, () => {
+    this.#cancelTimer = this.#clock.after(delayMs, () => {
       action();
-      this.#next();
+      this.#advance();
     });
   }
 
-  /** Holds the floor until the work is done. */
-  #meanwhile(work: () => Promise<void>): void {
+  /** Runs work in the background. No response begins until the work is done. */
+  #runTask(work: () => Promise<void>): void {
     this.#tasks++;
     work()
       .catch((error) => this.#panel.problem(messageOf(error)))
       .finally(() => {
         this.#tasks--;
-        this.#next();
+        this.#advance();
       });
   }
 
   #announce(speech: SpeechModel): void {
-    const news = this.#announcer.due;
-    if (news === undefined) return;
-    this.#announcer.begun(news);
-    for (const text of news.context) speech.addContext(text);
-    this.#begin({ news });
-    speech.say(news.line);
-    this.#next();
+    const announcement = this.#announcer.due;
+    if (announcement === undefined) return;
+    this.#announcer.begun(announcement);
+    for (const text of announcement.context) speech.addContext(text);
+    this.#begin({ announcement });
+    speech.say(announcement.line);
+    this.#advance();
   }
 
-  #begin(purpose: Pick<SpeechResponse, "reply" | "news">): void {
-    this.#owed = undefined;
+  #begin(purpose: Pick<SpeechResponse, "reply" | "announcement">): void {
+    this.#pendingReply = undefined;
     this.#response = { id: `response ${++this.#counts.responses}`, ...purpose, words: "", soundBytes: 0 };
   }
 
-  #take(event: SpeechEvent): void {
+  #onEvent(event: SpeechEvent): void {
     const response = this.#response;
     switch (event.type) {
       case "ready":
@@ -169,20 +176,22 @@ export class VoiceCall {
         break;
       case "speech.discarded":
         this.#speaking = undefined;
-        this.#quietSince = this.#setting.clock.now();
+        this.#quietSince = this.#clock.now();
         break;
       case "heard":
         this.#onWords(this.#hearing.utterance(event.utterance), event.text, event.isFinal);
         break;
       case "response.started": {
-        // Unasked, it goes on with the last reply. It may act only if nothing has been announced since.
+        // A response that nobody asked for continues the last reply. It may use tools only if nothing has been
+        // announced since.
         const last = this.#playback.last?.response;
-        if (!response) this.#begin({ reply: this.#owed ?? (last?.isCut || this.#speaking ? undefined : last?.reply) });
+        if (!response)
+          this.#begin({ reply: this.#pendingReply ?? (last?.isCut || this.#speaking ? undefined : last?.reply) });
         break;
       }
       case "sound":
         if (response === undefined || response.isCut) break;
-        response.soundSince ??= this.#setting.clock.now();
+        response.soundSince ??= this.#clock.now();
         response.soundBytes += event.bytes.length;
         this.#panel.page.send(event.bytes);
         break;
@@ -194,7 +203,7 @@ export class VoiceCall {
       case "response.ended":
         if (response) this.#onResponseEnd(response, event.status, event.calls);
         break;
-      case "trouble":
+      case "problem":
         this.#panel.problem(event.message);
         break;
       case "closed":
@@ -205,21 +214,24 @@ export class VoiceCall {
   }
 
   #onReady(): void {
-    const { speech } = this.#line;
+    const { speech } = this.#connection;
     this.#counts.connections++;
-    this.#hearing = new Hearing(this.#setting.clock);
-    const seed = this.#options.isDictation ? undefined : this.#talk.seed(this.#setting.ledger, this.#jobs.requests);
-    if (seed) speech?.addContext(seed);
+    this.#hearing = new Hearing(this.#clock);
+    const recap = this.#options.isDictation
+      ? undefined
+      : this.#recap.toText(this.#dependencies.ledger, this.#jobs.requests);
+    if (recap) speech?.addContext(recap);
     this.#panel.page.send({ type: "ready", inputRate: speech?.inputRate ?? 0 });
   }
 
   #onClosed(message: string): void {
-    const unanswered = this.#owed ?? this.#response?.reply;
-    // Its words are in the seed. Once it has set something off, answering it again could do the work twice.
-    this.#owed = unanswered?.utterance.text
-      ? { ...unanswered, mayAct: unanswered.mayAct && unanswered.utterance.deeds.size === 0 }
+    const unanswered = this.#pendingReply ?? this.#response?.reply;
+    // The recap gives the new connection the person's words, so it can still reply. If those words have already run a
+    // tool, the reply may not act, or the work could be done twice.
+    this.#pendingReply = unanswered?.utterance.text
+      ? { ...unanswered, mayAct: unanswered.mayAct && unanswered.utterance.toolResults.size === 0 }
       : undefined;
-    const isLost = this.#speaking !== undefined || (unanswered?.round === 0 && this.#owed === undefined);
+    const isLost = this.#speaking !== undefined || (unanswered?.followUps === 0 && this.#pendingReply === undefined);
     if (this.#response?.soundSince !== undefined) this.#cutOff();
     this.#speaking = this.#response = this.#playback.last = undefined;
     if (isLost) this.#panel.problem(`${message} What you just said was lost: please say it again.`);
@@ -227,13 +239,13 @@ export class VoiceCall {
   }
 
   #onSpeech(id: string): void {
-    const now = this.#setting.clock.now();
-    const over = this.#playback.inTheAir(this.#response);
-    this.#speaking = this.#hearing.utterance(id, { follows: this.#announcer.asked, over });
+    const now = this.#clock.now();
+    const playedWords = this.#playback.audibleWords(this.#response);
+    this.#speaking = this.#hearing.utterance(id, { askedRequest: this.#announcer.asked, playedWords });
     if (this.#response === undefined && this.#playback.playing.length === 0) return;
     const cut = this.#cutOff();
-    for (const { news } of cut) if (news) this.#speaking.cutOff = news;
-    this.#line.speech?.interrupt(now - (cut.findLast(({ soundSince }) => soundSince)?.soundSince ?? now));
+    for (const { announcement } of cut) if (announcement) this.#speaking.cutOff = announcement;
+    this.#connection.speech?.interrupt(now - (cut.findLast(({ soundSince }) => soundSince)?.soundSince ?? now));
   }
 
   #cutOff(): SpeechResponse[] {
@@ -245,16 +257,16 @@ export class VoiceCall {
 
   #onCommit(id: string): void {
     const hearing = this.#hearing;
-    // A server may commit an utterance whose start it never told.
+    // A server may commit an utterance without having reported its start.
     const isSilent = this.#playback.playing.length === 0 && this.#response === undefined;
-    const utterance = hearing.utterance(id, { follows: isSilent ? this.#announcer.asked : undefined });
+    const utterance = hearing.utterance(id, { askedRequest: isSilent ? this.#announcer.asked : undefined });
     if (this.#speaking?.id === id || this.#speaking?.id === "") this.#speaking = undefined;
-    this.#quietSince = this.#setting.clock.now();
+    this.#quietSince = this.#clock.now();
     if (this.#options.isDictation) return;
-    this.#meanwhile(async () => {
+    this.#runTask(async () => {
       if (await hearing.isOwnVoice(utterance)) return this.#onWords(utterance, "", true);
       if (utterance.cutOff) this.#announcer.cutOff(utterance.cutOff);
-      if (hearing === this.#hearing || utterance.text) this.#owed = { utterance, round: 0, mayAct: true };
+      if (hearing === this.#hearing || utterance.text) this.#pendingReply = { utterance, followUps: 0, mayAct: true };
     });
   }
 
@@ -263,42 +275,36 @@ export class VoiceCall {
     if (!isFinal) return;
     utterance.text = text;
     utterance.words.resolve(text);
-    this.#talk.add("The person", text);
+    this.#recap.add("The person", text);
   }
 
   #onResponseEnd(response: SpeechResponse, status: string, calls: SpeechCall[]): void {
     const { id, reply, words, needsVoice, isCut } = response;
     this.#response = undefined;
-    this.#quietSince = this.#setting.clock.now();
+    this.#quietSince = this.#clock.now();
     this.#playback.last = { response, at: this.#quietSince };
     if (words) this.#panel.transcript(id, "tiller", words, true);
-    if (!response.news?.request) this.#announcer.spoke(words);
-    this.#talk.add("You", words);
-    // Words that the person only paused in are answered with the rest of them, also if the rest turns out to be noise.
-    if (
-      reply &&
-      (isCut || status === "refused") &&
-      !words &&
-      reply.round < MAX_ROUNDS &&
-      this.#speaking &&
-      calls.length === 0
-    )
-      this.#owed ??= reply;
+    if (!response.announcement?.request) this.#announcer.noteSpoken(words);
+    this.#recap.add("You", words);
+    // If the person spoke on before the reply said or did anything, they had only paused. The reply stays pending, so
+    // that the first part is answered even if the rest turns out to be noise.
+    const wasPause = (isCut || status === "refused") && this.#speaking && !words && calls.length === 0;
+    if (wasPause && reply && reply.followUps < MAX_FOLLOW_UPS) this.#pendingReply ??= reply;
 
     if (status === "completed" && !isCut && isAudible(response)) {
       this.#playback.playing.push(response);
       this.#panel.page.send({ type: "playback.end", response: id, text: needsVoice ? words : undefined });
     } else if (status === "completed" && !isCut && words) this.#onPlayed(response);
     if (calls.length === 0) return;
-    this.#meanwhile(async () => {
-      const parts = { desk: this.#deskFor(response), line: this.#line, talk: this.#talk, panel: this.#panel };
-      const owed = await answerCalls(calls, reply, parts);
-      this.#owed ??= owed;
+    this.#runTask(async () => {
+      const parts = { connection: this.#connection, recap: this.#recap, panel: this.#panel };
+      const followUp = await answerCalls(calls, reply, this.#toolContextFor(response), parts);
+      this.#pendingReply ??= followUp;
     });
   }
 
-  #deskFor({ reply }: SpeechResponse): VoiceToolContext {
-    const { api, newId } = this.#setting;
+  #toolContextFor({ reply }: SpeechResponse): VoiceToolContext {
+    const { api, newId } = this.#dependencies;
     const [options, hearing] = [this.#options, this.#hearing];
     return {
       api,
@@ -318,17 +324,18 @@ export class VoiceCall {
 
   #onPlayed(response: SpeechResponse | undefined): void {
     if (response === undefined) return;
-    const { news } = response;
+    const { announcement } = response;
     this.#playback.finish(response);
-    this.#quietSince = this.#setting.clock.now();
-    if (news) this.#meanwhile(async () => this.#announcer.played(news));
+    this.#quietSince = this.#clock.now();
+    if (announcement) this.#runTask(async () => this.#announcer.played(announcement));
   }
 
   #onJob({ handle: job, thread, task }: VoiceJob, { state, progress }: JobStatus): void {
-    this.#panel.update(job, { type: "job", job, session: this.#setting.ledger.sessionOf(thread), thread, task, state });
-    // An agent's words must not come between the person's and the reply to them.
+    const session = this.#dependencies.ledger.sessionOf(thread);
+    this.#panel.update(job, { type: "job", job, session, thread, task, state });
+    // Progress is an agent's text, so it must not reach the model between the person's words and the reply to them.
     if (state !== "running" || !progress || !["listening", "speaking"].includes(this.#state) || this.#response) return;
-    if (this.#panel.isNews(`progress ${job}`, progress))
-      this.#line.speech?.addContext(`[BACKEND] [PROGRESS ${job}] ${quoted(progress, PROGRESS_CHARACTERS)}`);
+    if (this.#panel.hasChanged(`progress ${job}`, progress))
+      this.#connection.speech?.addContext(`[BACKEND] [PROGRESS ${job}] ${quote(progress, PROGRESS_CHARACTERS)}`);
   }
 }

@@ -1,4 +1,4 @@
-// What the person has said in a call, and whether it can stand as their answer to a request.
+// Keeps what the person has said in a call, and decides whether it counts as their answer to a request.
 
 import { Failure } from "../base/failure.ts";
 import { type Clock, within } from "../system/clock.ts";
@@ -7,20 +7,21 @@ import { isClearYes, isEcho } from "./words.ts";
 
 export interface Utterance {
   id: string;
-  /** Its final words, or "" if there are none. */
+  /** This resolves with the final transcript, which is "" if no words were heard. */
   words: PromiseWithResolvers<string>;
   text?: string;
-  /** The request whose question was the last to be played to its end before the person began. */
-  follows?: string;
-  /** What was playing when they began. */
-  over?: string;
+  /** This is the last request whose question had been played to its end when the person began to speak. */
+  askedRequest?: string;
+  /** These are the words that were playing when the person began to speak. */
+  playedWords?: string;
+  /** This is the announcement that the person talked over. */
   cutOff?: Announcement;
-  /** The receipts of what it has set off, by the call. */
-  deeds: Map<string, Record<string, unknown>>;
+  /** This holds the result of each tool call that the utterance has caused, by the tool's name and arguments. */
+  toolResults: Map<string, Record<string, unknown>>;
 }
 
-/** A transcript can come after the response to it. */
-const WORDS_LIMIT_MS = 4000;
+/** A transcript can arrive after the model's response to it, so a check waits this long for it. */
+const TRANSCRIPT_LIMIT_MS = 4000;
 const KEPT_UTTERANCES = 20;
 
 export class Hearing {
@@ -31,12 +32,12 @@ export class Hearing {
     this.#clock = clock;
   }
 
-  /** The moment counts only for one that is new. */
-  utterance(id: string, moment: Pick<Utterance, "follows" | "over"> = {}): Utterance {
+  /** Returns the utterance with this id, and creates it if needed. `moment` is used only for a new one. */
+  utterance(id: string, moment: Pick<Utterance, "askedRequest" | "playedWords"> = {}): Utterance {
     const known = this.#utterances.get(id) ?? {
       id,
       words: Promise.withResolvers<string>(),
-      deeds: new Map(),
+      toolResults: new Map(),
       ...moment,
     };
     const [oldest] = this.#utterances.set(id, known).keys();
@@ -45,21 +46,25 @@ export class Hearing {
   }
 
   async wordsOf({ words }: Utterance): Promise<string> {
-    return (await within(this.#clock, WORDS_LIMIT_MS, words.promise)) ?? "";
+    return (await within(this.#clock, TRANSCRIPT_LIMIT_MS, words.promise)) ?? "";
   }
 
   async isOwnVoice(utterance: Utterance): Promise<boolean> {
-    return utterance.over !== undefined && isEcho(await this.wordsOf(utterance), utterance.over);
+    return utterance.playedWords !== undefined && isEcho(await this.wordsOf(utterance), utterance.playedWords);
   }
 
-  /** Whatever the speech model makes of them, the words themselves must be the answer. */
+  /**
+   * Returns the person's words if they answer the request, and throws otherwise. It checks the transcript itself,
+   * because the speech model's opinion is not trusted.
+   */
   async answerIn(utterance: Utterance | undefined, request: string, mustBeYes: boolean): Promise<string> {
     const refusal = (why: string) =>
       new Failure("usage", `Not allowed: ${why}. The request is still open, and is on the screen.`);
-    if (utterance?.follows !== request) throw refusal("this request was not the last question that the person heard");
+    if (utterance?.askedRequest !== request)
+      throw refusal("this request was not the last question that the person heard");
     const words = await this.wordsOf(utterance);
     if (words === "" || (mustBeYes && !isClearYes(words))) throw refusal("the person's words were not a plain yes");
-    // They may have been taking it back.
+    // A later utterance may have taken the answer back.
     if ([...this.#utterances.values()].at(-1) !== utterance) throw refusal("the person spoke on");
     return words;
   }

@@ -1,4 +1,4 @@
-// What the page is shown of a call.
+// Sends the page what its call panel shows.
 import type { ToPage } from "../api/voice.ts";
 
 export interface PageSocket {
@@ -14,15 +14,16 @@ export class Panel {
     this.page = page;
   }
 
-  /** Sends it unless it is what the page already has on this topic. */
+  /** Sends the frame, unless it equals the last frame that was sent on this topic. */
   update(topic: string, frame: ToPage): void {
-    if (this.isNews(topic, JSON.stringify(frame))) this.page.send(frame);
+    if (this.hasChanged(topic, JSON.stringify(frame))) this.page.send(frame);
   }
 
-  isNews(topic: string, text: string): boolean {
-    const isNews = this.#shown.get(topic) !== text;
+  /** Records the topic's text, and returns whether it differs from the previous text. */
+  hasChanged(topic: string, text: string): boolean {
+    const hasChanged = this.#shown.get(topic) !== text;
     this.#shown.set(topic, text);
-    return isNews;
+    return hasChanged;
   }
 
   transcript(id: string, who: "person" | "tiller", text: string, isFinal: boolean): void {

@@ -1,21 +1,28 @@
-// The responses that the page is playing. Only the page knows when one has been heard to its end.
+// Tracks the responses that the page is playing. Only the page knows when one has been played to its end.
 import { PLAYBACK_RATE } from "../api/voice.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Utterance } from "./hearing.ts";
 import type { Announcement } from "./jobs/announcements.ts";
 
-/** A response to the person. `round` counts those that follow receipts. */
+/**
+ * A reply answers something that the person said. `followUps` is 0 at first, and rises each time that the model is asked
+ * again after tool results.
+ */
 export interface SpokenReply {
   utterance: Utterance;
-  round: number;
+  followUps: number;
+  /** This is false when the reply may call only read-only tools. */
   mayAct: boolean;
 }
 
-/** From when it is asked for until it has been played. One that came unasked has neither purpose. */
+/**
+ * A response lives from when it is requested until it has been played. It is a `reply` or an `announcement`, or neither
+ * if the model began it by itself.
+ */
 export interface SpeechResponse {
   id: string;
   reply?: SpokenReply;
-  news?: Announcement;
+  announcement?: Announcement;
   words: string;
   needsVoice?: boolean;
   soundBytes: number;
@@ -31,9 +38,9 @@ const BYTES_PER_MS = (PLAYBACK_RATE * 2) / 1000;
 export const isAudible = ({ soundBytes, needsVoice }: SpeechResponse) => soundBytes > 0 || needsVoice === true;
 
 export class Playback {
-  /** Whole responses that are not known to have been played. */
+  /** These responses are complete, and the page has not yet reported them as played. */
   playing: SpeechResponse[] = [];
-  /** The last to end, and when it fell silent. */
+  /** This is the last response that ended, with the time at which its sound stopped. */
   last: { response: SpeechResponse; at: number } | undefined;
   readonly #clock: Clock;
 
@@ -41,15 +48,15 @@ export class Playback {
     this.#clock = clock;
   }
 
-  /** For how long after the last one arrived the page may take. */
-  get patienceMs(): number {
+  /** Returns how long to wait for the page's `played` frames, counted from the end of the last response. */
+  get timeoutMs(): number {
     const lengthOf = ({ soundBytes, words }: SpeechResponse) =>
       soundBytes > 0 ? soundBytes / BYTES_PER_MS : words.length * SPOKEN_MS_PER_CHARACTER;
     return this.playing.reduce((sum, response) => sum + lengthOf(response), GRACE_MS);
   }
 
-  /** The words that the microphone may be picking up now. */
-  inTheAir(arriving: SpeechResponse | undefined): string | undefined {
+  /** Returns the words that the microphone may be picking up from the loudspeaker now. */
+  audibleWords(arriving: SpeechResponse | undefined): string | undefined {
     const { last } = this;
     const fading = last && this.#clock.now() - last.at < ECHO_TAIL_MS ? [last.response] : [];
     const audible = [...fading, ...this.playing, ...(arriving ? [arriving] : [])].filter(isAudible);

@@ -1,36 +1,38 @@
-// Runs one response's calls, and gives each exactly one receipt.
+// Runs the tool calls of one response. Each gets exactly one receipt, which is the tool's result.
 
 import type { Panel } from "./panel.ts";
 import type { SpokenReply } from "./playback.ts";
 import type { SpeechConnection } from "./speech/connection.ts";
 import type { Recap } from "./speech/recap.ts";
-import { NOT_THE_PERSON, type SpeechCall } from "./speech/speech.ts";
+import { NOT_FROM_SPEECH, type SpeechCall } from "./speech/speech.ts";
 import { runTool, type VoiceToolContext } from "./tools.ts";
 
-export const MAX_ROUNDS = 4;
+export const MAX_FOLLOW_UPS = 4;
 
-/** Returns the reply that is owed to the receipts, if one is. */
+/** Returns the follow-up reply in which the model reports the results, or undefined if none is needed. */
 export async function answerCalls(
   calls: SpeechCall[],
   reply: SpokenReply | undefined,
-  { desk, line, talk, panel }: { desk: VoiceToolContext; line: SpeechConnection; talk: Recap; panel: Panel },
+  context: VoiceToolContext,
+  { connection, recap, panel }: { connection: SpeechConnection; recap: Recap; panel: Panel },
 ): Promise<SpokenReply | undefined> {
-  const { speech } = line;
-  let [isWorthAWord, hasQuoted] = [false, false];
+  const { speech } = connection;
+  let [needsReply, hasAgentText] = [false, false];
   for (const call of calls) {
     const receipt: Record<string, unknown> | undefined = reply
-      ? await runTool(call, desk, reply.mayAct, reply.utterance.deeds)
-      : NOT_THE_PERSON;
+      ? await runTool(call, context, reply.mayAct, reply.utterance.toolResults)
+      : NOT_FROM_SPEECH;
     const text = receipt ? JSON.stringify(receipt) : "";
-    if (line.speech === speech) speech?.answerCall(call.id, text);
-    else if (text) line.speech?.addContext(`[BACKEND] The receipt of your call of ${call.name}: ${text}`);
-    talk.add(`The receipt of ${call.name}`, text);
+    if (connection.speech === speech) speech?.answerCall(call.id, text);
+    else if (text) connection.speech?.addContext(`[BACKEND] The receipt of your call of ${call.name}: ${text}`);
+    recap.add(`The receipt of ${call.name}`, text);
     if (receipt?.status === "error" || receipt?.status === "rejected") panel.problem(String(receipt.note));
-    isWorthAWord ||= receipt !== undefined;
-    hasQuoted ||= receipt?.result !== undefined || receipt?.pending_permission !== undefined;
+    needsReply ||= receipt !== undefined;
+    hasAgentText ||= receipt?.result !== undefined || receipt?.pending_permission !== undefined;
   }
   if (reply === undefined) return undefined;
-  // What follows an agent's words is no longer the person's doing, and a new connection could do the work twice.
-  reply.mayAct &&= !hasQuoted && line.speech === speech;
-  return isWorthAWord && reply.round < MAX_ROUNDS ? { ...reply, round: reply.round + 1 } : undefined;
+  // Once the model has read an agent's text, its next calls may come from that text and not from the person. After a
+  // reconnection, they could repeat the work. In both cases only read-only tools remain.
+  reply.mayAct &&= !hasAgentText && connection.speech === speech;
+  return needsReply && reply.followUps < MAX_FOLLOW_UPS ? { ...reply, followUps: reply.followUps + 1 } : undefined;
 }

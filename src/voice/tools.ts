@@ -1,4 +1,4 @@
-// The speech model's tools. Each answers at once with a receipt, and acts through the same commands as any front end.
+// These are the speech model's tools. Each returns a receipt at once, and uses the same commands as any front end.
 import { resolve } from "node:path";
 import * as z from "zod";
 import type { Api, ThreadSummary } from "../api/api.ts";
@@ -11,17 +11,16 @@ import { describe } from "./jobs/announcements.ts";
 import type { VoiceJobs } from "./jobs/jobs.ts";
 import type { VoiceJob } from "./jobs/ledger.ts";
 import type { SpeechCall } from "./speech/speech.ts";
-import { quoted } from "./words.ts";
+import { quote } from "./words.ts";
 
-/** What a tool works with. */
 export interface VoiceToolContext {
   api: Api;
   jobs: VoiceJobs;
-  /** The call's folder, and its default thread if it has one yet. */
+  /** The options hold the call's folder, and its default thread once it has one. */
   options: CallOptions;
   newId(): string;
   setThread(thread: string): void;
-  /** The person's words, if they are an answer to this request. Throws unless they are. */
+  /** Returns the person's words if they answer this request, and throws otherwise. */
   answerTo(request: string, mustBeYes: boolean): Promise<string>;
 }
 
@@ -30,9 +29,9 @@ export type VoiceToolResult = Record<string, unknown>;
 interface VoiceTool<Input = unknown> {
   description: string;
   schema: z.ZodType<Input>;
-  /** It changes nothing, so it may also follow an agent's output. */
-  onlyLooks?: true;
-  run(input: Input, desk: VoiceToolContext): Promise<VoiceToolResult | undefined>;
+  /** A read-only tool may also be called after the model has read an agent's output. */
+  isReadOnly?: true;
+  run(input: Input, context: VoiceToolContext): Promise<VoiceToolResult | undefined>;
 }
 
 const LISTED_SESSIONS = 15;
@@ -56,11 +55,11 @@ const TOOLS = new Map(
         task: z.string().trim().min(1),
         session: text.describe("Leave it out for this call's own session"),
       }),
-      async run({ task, session }, desk) {
-        const thread = session ? threadOf(session, desk) : await ownThread(desk);
-        const handle = desk.jobs.ledger.sessionOf(thread);
+      async run({ task, session }, context) {
+        const thread = session ? threadOf(session, context) : await ownThread(context);
+        const handle = context.jobs.ledger.sessionOf(thread);
         try {
-          const { status, job } = await desk.jobs.handOff(thread, desk.newId(), task);
+          const { status, job } = await context.jobs.handOff(thread, context.newId(), task);
           return { status: status === "queued" ? "queued" : "accepted", job, session: handle, note: NOTES[status] };
         } catch (error) {
           if (reasonOf(error).code !== "queue_full") throw error;
@@ -76,13 +75,13 @@ const TOOLS = new Map(
     session_list: tool({
       description: "List the latest sessions.",
       schema: argumentsOf({}),
-      onlyLooks: true,
+      isReadOnly: true,
       async run(_, { api, jobs }) {
         const threads = await api.list({ limit: LISTED_SESSIONS, subagents: false });
         const rowOf = ({ id, agent, title, cwd, state }: ThreadSummary) => ({
           handle: jobs.ledger.sessionOf(id),
           agent,
-          label: quoted(title, 200),
+          label: quote(title, 200),
           cwd,
           state: STATES[state],
         });
@@ -93,48 +92,49 @@ const TOOLS = new Map(
     session_create: tool({
       description: "Make a new session, for work that is to run beside the rest.",
       schema: argumentsOf({ label: text, cwd: text.describe("Its folder, if not this call's"), agent: text }),
-      async run({ label, cwd, agent }, desk) {
-        const { api, newId } = desk;
-        const { path } = await api.folders(cwd?.startsWith("~") ? cwd : resolve(desk.options.cwd, cwd ?? "."));
-        // Throws for one that is unknown.
+      async run({ label, cwd, agent }, context) {
+        const { api, newId } = context;
+        const { path } = await api.folders(cwd?.startsWith("~") ? cwd : resolve(context.options.cwd, cwd ?? "."));
+        // This throws if the agent is unknown.
         if (agent) await api.agents({ cwd: path, agent: agentOf(agent), quick: true });
         const { id } = await api.create({
           key: newId(),
           cwd: path,
           agent: agentOf(agent),
-          mode: desk.options.threadMode,
+          mode: context.options.threadMode,
         });
         if (label?.trim()) await api.command(id, { type: "rename", key: newId(), title: label.slice(0, 200) });
-        return { status: "ok", handle: desk.jobs.ledger.sessionOf(id) };
+        return { status: "ok", handle: context.jobs.ledger.sessionOf(id) };
       },
     }),
 
     session_monitor: tool({
       description: "Say how a session or a job stands, with its result if it has one.",
       schema: subject,
-      onlyLooks: true,
-      async run(input, desk) {
-        const { api, jobs } = desk;
-        const { thread, job = jobs.ledger.jobs.findLast((entry) => entry.thread === thread) } = subjectOf(input, desk);
+      isReadOnly: true,
+      async run(input, context) {
+        const { api, jobs } = context;
+        const { thread, job = jobs.ledger.jobs.findLast((entry) => entry.thread === thread) } = subjectOf(
+          input,
+          context,
+        );
         const { state, requests } = await api.view(thread);
-        const standing = job && (await jobs.standingOf(job));
+        const jobStatus = job && (await jobs.statusOf(job));
         const [open] = requests.map((request) => ({
           ...request,
           job: "",
           handle: jobs.ledger.requestOf(thread, request.request),
         }));
         return {
-          ...{
-            status: "ok",
-            session: jobs.ledger.sessionOf(thread),
-            state: STATES[state],
-            job: job?.handle,
-            job_state: standing?.state,
-          },
+          status: "ok",
+          session: jobs.ledger.sessionOf(thread),
+          state: STATES[state],
+          job: job?.handle,
+          job_state: jobStatus?.state,
           result:
-            standing?.result === undefined
-              ? standing?.progress && quoted(standing.progress, RESULT_CHARACTERS)
-              : quoted(standing.result, RESULT_CHARACTERS),
+            jobStatus?.result === undefined
+              ? jobStatus?.progress && quote(jobStatus.progress, RESULT_CHARACTERS)
+              : quote(jobStatus.result, RESULT_CHARACTERS),
           pending_permission: open && { request_id: open.handle, what: describe(open, RESULT_CHARACTERS) },
         };
       },
@@ -143,18 +143,18 @@ const TOOLS = new Map(
     session_stop: tool({
       description: "Stop a session's work, or one job. Only when the person asks for that.",
       schema: subject,
-      async run(input, desk) {
-        const { api, jobs, newId } = desk;
-        const { thread, job } = subjectOf(input, desk);
+      async run(input, context) {
+        const { api, jobs, newId } = context;
+        const { thread, job } = subjectOf(input, context);
         const session = jobs.ledger.sessionOf(thread);
-        if (job?.message && (await jobs.standingOf(job)).state === "queued") {
+        if (job?.message && (await jobs.statusOf(job)).state === "queued") {
           await api.command(thread, { type: "queue.drop", key: newId(), message: job.message });
           return { status: "stopped", session };
         }
         const turn = job?.turn ?? (await api.view(thread)).turn?.id;
         const { stopped, held } = await api.command(thread, { type: "stop", key: newId(), turn });
         await jobs.refresh(thread);
-        // This receipt is the word of it.
+        // The receipt already tells the person of the stop, so the job needs no announcement.
         if (stopped)
           jobs.ledger.markAnnounced(
             jobs.ledger.jobs.filter((entry) => entry.turn === turn).map(({ handle }) => handle),
@@ -167,12 +167,11 @@ const TOOLS = new Map(
     session_switch: tool({
       description: "Change a session's agent or model.",
       schema: argumentsOf({ session: z.string(), agent: text, model: text }),
-      async run({ session, agent, model }, desk) {
+      async run({ session, agent, model }, context) {
         const target = { agent: agentOf(agent), model: model || undefined };
-        return {
-          status: "ok",
-          plan: (await desk.api.command(threadOf(session, desk), { type: "switch", key: desk.newId(), target })).plan,
-        };
+        const thread = threadOf(session, context);
+        const { plan } = await context.api.command(thread, { type: "switch", key: context.newId(), target });
+        return { status: "ok", plan };
       },
     }),
 
@@ -205,7 +204,7 @@ const TOOLS = new Map(
     remain_silent: tool({
       description: "Say nothing, since nothing needs saying.",
       schema: argumentsOf({}),
-      onlyLooks: true,
+      isReadOnly: true,
       run: async () => undefined,
     }),
   }),
@@ -217,29 +216,29 @@ export const TOOL_SPECS: ToolSpec[] = [...TOOLS].map(([name, { description, sche
 });
 
 /**
- * `mayAct` is false once the response follows an agent's words rather than the person's. `deeds` are the receipts of
- * what the same words have set off already, which is not done twice.
+ * `mayAct` is false once the response follows an agent's words rather than the person's. `toolResults` holds the
+ * results of the calls that the same utterance has already caused, so that a repeated call does not run twice.
  */
 export async function runTool(
   { name, arguments: given }: SpeechCall,
-  desk: VoiceToolContext,
+  context: VoiceToolContext,
   mayAct: boolean,
-  deeds: Map<string, VoiceToolResult>,
+  toolResults: Map<string, VoiceToolResult>,
 ): Promise<VoiceToolResult | undefined> {
   try {
     const found = TOOLS.get(name);
     if (found === undefined)
       throw new Error(`There is no tool "${name}". The tools are: ${[...TOOLS.keys()].join(", ")}.`);
-    if (!mayAct && !found.onlyLooks)
+    if (!mayAct && !found.isReadOnly)
       throw new Error("Nothing was done, since only the person's own words can start this. Ask them.");
     const input = given.trim() === "" ? {} : parseObject(given);
     if (input === undefined) throw new Error("The arguments are not a JSON object, so nothing was done.");
     const parsed = found.schema.safeParse(input);
     if (!parsed.success)
       throw new Error(`The arguments are not valid, so nothing was done: ${z.prettifyError(parsed.error)}`);
-    const deed = JSON.stringify([name, parsed.data]);
-    const receipt = deeds.get(deed) ?? (await found.run(parsed.data, desk));
-    if (receipt && !found.onlyLooks) deeds.set(deed, receipt);
+    const callKey = JSON.stringify([name, parsed.data]);
+    const receipt = toolResults.get(callKey) ?? (await found.run(parsed.data, context));
+    if (receipt && !found.isReadOnly) toolResults.set(callKey, receipt);
     return receipt;
   } catch (error) {
     return { status: "error", note: reasonOf(error).message };
@@ -252,26 +251,27 @@ function threadOf(session: string, { jobs }: VoiceToolContext): string {
 
 function subjectOf(
   { session, job: handle }: z.infer<typeof subject>,
-  desk: VoiceToolContext,
+  context: VoiceToolContext,
 ): { thread: string; job?: VoiceJob } {
-  const job = handle ? desk.jobs.ledger.find("jobs", handle) : undefined;
+  const job = handle ? context.jobs.ledger.find("jobs", handle) : undefined;
   const thread =
-    job?.thread ?? (session ? threadOf(session, desk) : (desk.options.thread ?? desk.jobs.ledger.jobs.at(-1)?.thread));
+    job?.thread ??
+    (session ? threadOf(session, context) : (context.options.thread ?? context.jobs.ledger.jobs.at(-1)?.thread));
   if (thread === undefined)
     throw new Failure("usage", "Nothing has been handed off yet. Name a session from session_list.");
   return { thread, job };
 }
 
-async function ownThread(desk: VoiceToolContext): Promise<string> {
-  const { api } = desk;
-  const { thread, cwd, threadMode } = desk.options;
+async function ownThread(context: VoiceToolContext): Promise<string> {
+  const { api } = context;
+  const { thread, cwd, threadMode } = context.options;
   const known = thread === undefined ? undefined : await api.view(thread).catch(() => undefined);
-  const { id } = known ?? (await api.create({ key: desk.newId(), cwd, mode: threadMode }));
-  desk.setThread(id);
+  const { id } = known ?? (await api.create({ key: context.newId(), cwd, mode: threadMode }));
+  context.setThread(id);
   return id;
 }
 
-/** As it is said, such as "Claude Code". */
+/** Turns a spoken name, such as "Claude Code", into the agent's id. */
 function agentOf(said: string | undefined): string | undefined {
   return (
     said

@@ -1,4 +1,4 @@
-// What is made of words without asking a model.
+// These functions judge and shorten text by fixed rules, without asking a model.
 
 const SPOKEN_CHARACTERS = 220;
 const BAD_NEWS =
@@ -12,7 +12,7 @@ const YES =
 const FILLER =
   /\b(please|it|that|this|is|s|fine|thanks|thank you|um+|uh+|oh|and|i|you can|tiller)\b|[吧啊呀的请]|谢谢/g;
 
-/** Nothing but agreement counts: "yes, but not in production" is no yes, and nor is "is that okay?". */
+/** Accepts nothing but agreement. "Yes, but not in production" is not a yes, and neither is "is that okay?". */
 export function isClearYes(text: string): boolean {
   if (/[?？吗]|\bis (that|this|it)\b|^\W*is\b/i.test(text)) return false;
   const words = wordsOf(text).join(" ");
@@ -20,11 +20,11 @@ export function isClearYes(text: string): boolean {
   return rest !== words && rest.replace(FILLER, " ").trim() === "";
 }
 
-/** Whether what the microphone heard is only what was being played. */
+/** Returns true if the microphone only picked up what was being played. It compares pairs of neighbouring words. */
 export function isEcho(heard: string, played: string): boolean {
   const pairs = (text: string) => {
     const words = wordsOf(text.replace(/\p{sc=Han}/gu, " $& "));
-    return words.slice(1).map((word, place) => `${words[place]} ${word}`);
+    return words.slice(1).map((word, index) => `${words[index]} ${word}`);
   };
   const [own, known] = [pairs(heard), new Set(pairs(played))];
   return own.length >= 2 && own.filter((pair) => known.has(pair)).length >= own.length * 0.7;
@@ -34,7 +34,7 @@ function wordsOf(text: string): string[] {
   return text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
 }
 
-/** The first sentence of an answer, and the first three with bad news, wherever they stand. */
+/** Returns an answer's first sentence, followed by the first three sentences that hold bad news. */
 export function gistOf(answer: string): string {
   const sentences = answer
     .replace(/```.*?(```|$)/gs, "\n")
@@ -48,21 +48,23 @@ export function gistOf(answer: string): string {
     ...sentences.slice(0, 1),
     ...sentences.filter((sentence) => BAD_NEWS.test(sentence.replace(NO_BAD_NEWS, ""))).slice(0, 3),
   ]);
-  return [...chosen].map((sentence) => ended(around(sentence, sentence.search(BAD_NEWS)))).join(" ");
+  return [...chosen].map((sentence) => asSentence(excerptAround(sentence, sentence.search(BAD_NEWS)))).join(" ");
 }
 
-function around(sentence: string, place: number): string {
+function excerptAround(sentence: string, index: number): string {
   const start =
-    place < SPOKEN_CHARACTERS / 2 || sentence.length <= SPOKEN_CHARACTERS ? 0 : place - SPOKEN_CHARACTERS / 2;
+    index < SPOKEN_CHARACTERS / 2 || sentence.length <= SPOKEN_CHARACTERS ? 0 : index - SPOKEN_CHARACTERS / 2;
   return sentence.slice(start, start + SPOKEN_CHARACTERS).toWellFormed();
 }
 
-export function ended(sentence: string): string {
+export function asSentence(sentence: string): string {
   return /[.!?。！？]$/.test(sentence) ? sentence : `${sentence.replace(/[:,;]$/, "")}.`;
 }
 
-/** An agent's text, shortened, in which nothing can pass for one of the host's marks. */
-export function quoted(text: string, limit: number): string {
+/**
+ * Shortens an agent's text, and rewrites anything in it that looks like one of the host's markers, such as [BACKEND].
+ */
+export function quote(text: string, limit: number): string {
   const short = text.length > limit ? `${text.slice(0, limit / 2)} … ${text.slice(-limit / 2)}` : text;
   return short
     .replace(/\[\s*((BACKEND|SPEAK_TO_USER|COMPLETE|ERROR|PERMISSION|PROGRESS)\b[^\]]*)\]/gi, "($1)")

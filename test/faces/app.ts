@@ -1,4 +1,5 @@
-// A world with a signed-in browser. Any error of a page's, and any breach of its policy, fails the test.
+// Makes a test world with a signed-in browser. An uncaught error in a page, or a breach of its Content Security Policy,
+// fails the test.
 import type { Browser, Locator, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { launchBrowser, SIZES, seriousFindings } from "../support/browser.ts";
@@ -63,7 +64,7 @@ function tabOf(page: Page) {
   const button = (name: string | RegExp, within: Page | Locator = page) =>
     within.getByRole("button", { name, exact: true });
   const state = (name: string) => page.locator(`[data-state=${name}]`);
-  /** Every row, of which only those in sight are drawn at a time. */
+  /** Returns every row. It scrolls through the transcript, because only the visible rows are drawn. */
   const rows = (): Promise<{ kind: string; text: string }[]> =>
     page.locator(".transcript").evaluate(async (box) => {
       const frame = () => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));

@@ -1,4 +1,5 @@
-// The simulator's generated flows, with the page as the person's only door, and its properties held against the page.
+// Plays the simulator's generated scenarios through the page alone, and checks the simulator's properties on what the
+// page shows.
 import { expect, test } from "vitest";
 import { ScenarioModel } from "../../src/sim/play/director.ts";
 import { Story } from "../../src/sim/play/story.ts";
@@ -8,7 +9,7 @@ import { DEFAULT_WEIGHTS } from "../../src/sim/scenario/weights.ts";
 import { eventually, ofType, parseLines } from "../support/world.ts";
 import { app, type Size, type Tab } from "./app.ts";
 
-/** The others need a second worker or a virtual clock, or cannot be done by hand. */
+/** The other kinds need a second agent or a virtual clock, or a person cannot cause them. */
 const PLAYABLE = [
   ...["text", "chunked", "reasoning", "markdown", "raw", "tool", "read", "write", "edit", "glob", "grep", "shell"],
   ...["normal", "double-submit", "steer", "interrupt", "queue", "approve", "deny", "reconnect"],
@@ -103,7 +104,7 @@ test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s si
   expect(w.refusals.filter((refusal) => !refusal.includes("API key"))).toEqual([]);
 });
 
-/** As when the answer is lost, and the page sends the same again. */
+/** Delivers a request but loses its answer, so that the page sends it again. */
 async function twice(route): Promise<void> {
   await route.fetch();
   await route.abort();

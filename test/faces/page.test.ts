@@ -101,7 +101,7 @@ test("a page of another origin gets nowhere, though the browser is signed in", a
 
   await page.setContent(`<iframe src="${w.url}/threads/${id}"></iframe>`);
   expect(page.frames()[1].url()).toMatch(/^chrome-error:/);
-  // The browser's word of the refused frame is no fault of the app's.
+  // The browser reports the refused frame as a breach of the policy, which is expected here.
   w.faults.splice(0, Infinity, ...w.faults.filter((fault) => !fault.includes("frame-ancestors")));
 });
 

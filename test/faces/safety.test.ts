@@ -6,7 +6,7 @@ import { app } from "./app.ts";
 const writing = ({ messages }) =>
   messages.at(-1).role === "user" ? call("write", { path: `${messages.length}.txt`, content: "x" }) : { text: "done" };
 
-/** A worktree's thread with one turn, and a way to cut the page off from the host's commands. */
+/** Opens the page of a thread that has run one turn in a worktree. */
 async function afterOneTurn() {
   const w = await app(writing, { files: { "a.txt": "a" } });
   await w.launch(["sh", "-c", "git add . && git -c user.name=t -c user.email=t@t commit -qm first"]).done;
@@ -72,7 +72,7 @@ test("what is cancelled offline is never sent", async () => {
     await confirmOffline(w, verb);
     await tab.button("Cancel").click();
     await w.context.setOffline(false);
-    // Every wait before another attempt is over after this, and the rename comes behind whatever they sent.
+    // This ends every pause before a retry. The rename is sent later, so any retry has arrived once it is answered.
     await tab.page.clock.runFor(5000);
     await fromMenu(tab, "Rename");
     await tab.button("Rename", tab.dialog).click();

@@ -11,7 +11,7 @@ import { eventually, parseLines, shell, steps, world } from "../support/world.ts
 
 const pathOf = (link) => link.replace(/^https?:\/\/[^/]+/, "");
 const secretIn = ({ body }) => /name="page-secret" content="(\w+)"/.exec(body)?.[1];
-/** The headers of a browser that has been given this answer to a sign-in link. */
+/** Returns the headers that a browser sends after it has been given this answer to a sign-in link. */
 const browserOf = (signIn) => ({
   cookie: signIn.headers["set-cookie"][0].split(";")[0],
   "x-tiller-page-secret": secretIn(signIn),

@@ -1,4 +1,4 @@
-// The web app in real Chromium.
+// Launches real Chromium for the web app's tests, and checks a page's accessibility with axe.
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -17,7 +17,7 @@ const CHROMIUM =
     .find((path) => existsSync(path));
 
 export function launchBrowser(flags: string[] = []) {
-  // It is kept from every address but loopback.
+  // The browser cannot resolve any address but loopback.
   const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
   return chromium.launch({ executablePath: CHROMIUM, args: [...args, ...flags] });
 }

@@ -1,7 +1,10 @@
 import { request } from "node:http";
 import { world } from "./world.ts";
 
-/** A world whose host listens on TCP. `ask` sends the token unless it is told otherwise, and any header that it is given. */
+/**
+ * Makes a test world whose host listens on TCP. `ask` sends the token unless `headers` replaces it, and adds the
+ * headers in `more`.
+ */
 export async function webWorld(script, options = {}, flags = []) {
   const w = await world(script, options);
   const { url, link, remoteLink } = await w.json("web", "--port", "0", ...flags);

@@ -8,7 +8,7 @@ import { SearchDialog } from "./pages/search.tsx";
 import { Sidebar } from "./pages/sidebar.tsx";
 import { TrashPage } from "./pages/trash.tsx";
 import { UsagePage } from "./pages/usage.tsx";
-import { Blank, Button, IconButton, Spinner } from "./parts/controls.tsx";
+import { Button, EmptyState, IconButton, Spinner } from "./parts/controls.tsx";
 import { isListOpen } from "./parts/page.tsx";
 import { connection, toast } from "./state/host.ts";
 import { isSocketBlocked } from "./state/socket.ts";
@@ -45,11 +45,11 @@ export function App() {
   if (status === "signed-out") {
     return (
       <main className="alone">
-        <Blank icon={KeyRound} title="You are signed out">
+        <EmptyState icon={KeyRound} title="You are signed out">
           <p>
             For a new link, run <code>tiller web</code> on the host's machine. What you were writing is kept.
           </p>
-        </Blank>
+        </EmptyState>
       </main>
     );
   }
@@ -121,7 +121,7 @@ function Toast() {
   );
 }
 
-/** A page that cannot be drawn must not take the list of threads with it. */
+/** Catches an error in drawing a page, so that the list of threads stays usable. */
 class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: string }> {
   override state: { problem?: string } = {};
 
@@ -132,10 +132,10 @@ class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: strin
   override render() {
     if (this.state.problem === undefined) return this.props.children;
     return (
-      <Blank icon={TriangleAlert} title="This page cannot be shown">
+      <EmptyState icon={TriangleAlert} title="This page cannot be shown">
         <p>{this.state.problem}</p>
         <Button onClick={() => navigate("/")}>Leave it</Button>
-      </Blank>
+      </EmptyState>
     );
   }
 }

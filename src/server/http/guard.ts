@@ -1,4 +1,4 @@
-// Which requests over TCP are let in. A web page that the person happens to visit must get nowhere.
+// Checks where a request over TCP comes from. Another web page that the person visits must not be able to use the host.
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { SECRET_HEADER, SECRET_PROTOCOL } from "../../api/page-secret.ts";
@@ -10,12 +10,15 @@ export function isLoopback(address: string): boolean {
   return address === "::1" || address.startsWith("127.");
 }
 
-/** The origin that the request was made to. Throws unless that, and the page that made it, are ours. */
+/**
+ * Returns the origin that the request was sent to. Throws unless both that origin and the sending page are Tiller's.
+ */
 export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: string | undefined): string {
   const target = URL.parse(`http://${headers.host}`);
   const proxy = URL.parse(proxyUrl ?? "");
   const isProxied = proxy !== null && URL.parse(`${proxy.protocol}//${headers.host}`)?.host === proxy.host;
-  // Any port, for SSH. A name that somebody else controls could be pointed here, and an IP address cannot.
+  // Any port is accepted, since an SSH tunnel may change it. Other host names are refused, because their owner could
+  // point them at this machine (DNS rebinding). That cannot be done with an IP address.
   const isDirect =
     target !== null && (LOOPBACK_NAMES.includes(target.hostname) || isIP(target.hostname.replace(/^\[|\]$/g, "")) > 0);
   const own = isProxied ? proxy.origin : isDirect && headers.host ? target.origin : undefined;
@@ -25,9 +28,10 @@ export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: stri
       "The Host header names another site. To be served under a name, run: tiller web --url URL",
     );
   }
-  // Some proxies put the address behind them in the Host header.
+  // Some proxies replace the Host header with the address behind them, so the proxy's origin is always accepted.
   const isOurs = headers.origin === own || (proxy !== null && headers.origin === proxy.origin);
-  // Another port of this machine counts as the same site, and its pages' requests carry our cookie.
+  // A page on another port of this machine counts as the same site, so its requests carry Tiller's cookie. Such a page
+  // may only navigate here.
   const isEmbedded =
     /-site$/.test(String(headers["sec-fetch-site"])) && (method !== "GET" || headers["sec-fetch-dest"] !== "document");
   if ((headers.origin !== undefined && !isOurs) || isEmbedded) {
@@ -38,7 +42,7 @@ export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: stri
 
 export interface Credentials {
   bearer?: string;
-  /** Several, when another server on this host name has set a cookie of the same name. */
+  /** There are several when another server on this host name has set a cookie of the same name. */
   cookies: string[];
   pageSecret?: string;
 }

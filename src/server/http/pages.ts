@@ -1,4 +1,4 @@
-// The web app's files, and the few pages that are shown without it.
+// Serves the web app's files, and the page that tells a visitor how to sign in.
 import { readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { extname, join } from "node:path";
@@ -33,7 +33,10 @@ export const SAFETY_HEADERS = new Map([
   ["cross-origin-opener-policy", "same-origin"],
 ]);
 
-/** A path with no file's ending is one of the app's own pages. What is under /assets has a hash in its name. */
+/**
+ * A path without an extension is a route of the app, and gets index.html. A file under /assets has a hash in its name,
+ * so a browser may cache it for good.
+ */
 export async function serveApp(
   folder: string,
   path: string,
@@ -46,11 +49,13 @@ export async function serveApp(
     type !== undefined && /^(\/assets)?\/\w[\w.-]*$/.test(name) && /^(GET|HEAD)$/.test(request.method ?? "");
   const content = isReadable ? await readFile(join(folder, name)).catch(() => undefined) : undefined;
   if (content === undefined) throw new Failure("unknown_route", `The host has no route ${request.method} ${path}.`);
-  const keeping = name.startsWith("/assets/") ? "private, max-age=31536000, immutable" : "no-store";
-  response.writeHead(200, { "content-type": type, "cache-control": keeping }).end(content);
+  const caching = name.startsWith("/assets/") ? "private, max-age=31536000, immutable" : "no-store";
+  response.writeHead(200, { "content-type": type, "cache-control": caching }).end(content);
 }
 
-/** The app's page with the secret in it. A redirect would put the secret in an address, and so in the history. */
+/**
+ * Serves the app's page with the page secret in it. A redirect would put the secret in a URL, and so in the history.
+ */
 export async function serveSignedIn(folder: string, pageSecret: string, response: ServerResponse): Promise<void> {
   const page = await readFile(join(folder, "index.html"), "utf8");
   response
@@ -61,7 +66,7 @@ export async function serveSignedIn(folder: string, pageSecret: string, response
 const STYLE =
   ":root{color-scheme:light dark}body{font:16px/1.5 system-ui,sans-serif;max-width:28rem;margin:20vh auto;padding:0 1.5rem}h1{font-size:1.25rem}code{font-size:.95em;padding:.15em .4em;border-radius:.3em;background:#8882}";
 
-/** `title` is ours, never a request's. */
+/** `title` is not escaped, so it must never come from a request. */
 export function serveSignInHint(response: ServerResponse, title: string): void {
   const hash = process.getBuiltinModule("node:crypto").hash("sha256", STYLE, "base64");
   const head = `<meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1"><title>Tiller</title><link rel="icon" href="data:,"><style>${STYLE}</style>`;

@@ -1,4 +1,4 @@
-// Who may reach the host over TCP. Only hashes are stored, so a copy of the database opens nothing.
+// Keeps the tokens and sign-in links for TCP. Only hashes are stored, so a copy of the database gives no access.
 import type { TokenInfo } from "../../api/admin.ts";
 import { Failure } from "../../base/failure.ts";
 import type { Store } from "../../store/store.ts";
@@ -9,14 +9,14 @@ import { randomId } from "../../system/ids.ts";
 const LINK_MINUTES = 10;
 const MAX_TOKENS = 200;
 const MAX_LINKS = 50;
-/** Each sign-in adds one, and a browser keeps one for each port at which it reaches the host. */
+/** Each sign-in adds a page secret, and a browser needs one for each port at which it reaches the host. */
 const MAX_PAGE_SECRETS = 20;
-/** Version 0.1 stored no `kind`. It gave these names to the tokens that it put in cookies. */
+/** Version 0.1 stored no `kind`, so its browser tokens are recognised by the names that it gave them. */
 const BROWSER_NAME = /^(Firefox|Edge|Chrome|Safari|A browser)( on (iPhone|iPad|Android|Windows|Mac|Linux))?$/;
 
 /**
- * A program's token opens the API by itself. A browser's is a cookie, which every other server on the same host name
- * is sent too, so it opens the API only together with one of its page secrets.
+ * A program's token is enough to use the API. A browser's token is a cookie, which the browser also sends to every
+ * other server on the same host name. It is therefore valid only together with one of its page secrets.
  */
 type Kind = "program" | "browser";
 type Stored = TokenInfo & { hash: string; kind?: Kind; secretHashes?: string[] };
@@ -43,20 +43,23 @@ export class Tokens {
         `There are ${MAX_TOKENS} tokens, which is the limit. See them with: tiller token list`,
       );
     }
-    const [token, info] = [`tiller_${secret()}`, { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() }];
+    const [token, info] = [
+      `tiller_${randomSecret()}`,
+      { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() },
+    ];
     this.#store.saveMemo("tokens", [...all, { ...info, kind, hash: hashOf(token) }]);
     return { ...info, token };
   }
 
-  /** Its id, if it is good. Comparing hashes tells nothing by its timing. */
+  /** Returns the token's id if the token is valid. Only hashes are compared, so the timing reveals nothing. */
   check(token: string, kind: Kind): string | undefined {
     const hash = hashOf(token);
     return this.#all().find((stored) => stored.hash === hash && kindOf(stored) === kind)?.id;
   }
 
-  /** Makes a secret for a browser's token, which the page keeps where only its own origin can read it. */
+  /** Makes a page secret for a browser's token. The page keeps it where only its own origin can read it. */
   addPageSecret(id: string): string {
-    const added = secret();
+    const added = randomSecret();
     const extend = (stored: Stored): Stored => ({
       ...stored,
       secretHashes: [...(stored.secretHashes ?? []), hashOf(added)].slice(-MAX_PAGE_SECRETS),
@@ -72,7 +75,7 @@ export class Tokens {
     return this.#all().some((stored) => stored.id === id && stored.secretHashes?.includes(hashOf(given)));
   }
 
-  /** With no prefix, all of them, and every link that has not been used. */
+  /** Without a prefix, this revokes every token and every unused sign-in link. */
   revoke(prefix?: string): TokenInfo[] {
     const revoked = this.list().filter(({ id }) => id.startsWith(prefix ?? ""));
     if (prefix !== undefined && revoked.length !== 1) {
@@ -89,16 +92,16 @@ export class Tokens {
     return revoked;
   }
 
-  /** The code in a sign-in link. */
-  invite(): string {
-    const code = secret();
+  /** Returns the code for a new sign-in link. */
+  createSignInCode(): string {
+    const code = randomSecret();
     const link = { hash: hashOf(code), expiresAt: this.#clock.now() + LINK_MINUTES * 60_000 };
     this.#store.saveMemo("links", [...this.#links(), link].slice(-MAX_LINKS));
     return code;
   }
 
-  /** Says whether the code was good. It is not any more. */
-  spend(code: string): boolean {
+  /** Returns whether the code was valid. A code can be redeemed only once. */
+  redeemSignInCode(code: string): boolean {
     const links = this.#links();
     const others = links.filter(({ hash }) => hash !== hashOf(code));
     if (others.length < links.length) this.#store.saveMemo("links", others);
@@ -118,7 +121,7 @@ function kindOf({ kind, name }: Stored): Kind {
   return kind ?? (BROWSER_NAME.test(name) ? "browser" : "program");
 }
 
-/** 160 random bits. */
-function secret(): string {
+/** Returns 160 random bits as text. */
+function randomSecret(): string {
   return randomId() + randomId();
 }

@@ -1,4 +1,4 @@
-// The host on TCP. It is off until it is asked for, and comes back by itself after a crash.
+// Serves the API and the web app over TCP. The host listens only after `tiller web`, and listens again after a crash.
 
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from "node:http";
@@ -22,8 +22,8 @@ interface ListenAddress {
   url?: string;
 }
 
-const USUAL_PORT = 7453;
-/** The most that browsers allow. */
+const DEFAULT_PORT = 7453;
+/** Browsers keep a cookie for at most 400 days. */
 const COOKIE_SECONDS = 400 * 86_400;
 
 export class Web {
@@ -32,12 +32,12 @@ export class Web {
   readonly #appFolder: string;
   readonly #routes: RequestListener;
   readonly #api: Api;
-  /** The WebSocket servers by path. Each is loaded on first use. */
+  /** Each WebSocket server is loaded on first use, and kept here under its path. */
   readonly #socketServers = new Map<string, Promise<Upgrade>>();
-  /** Answers that are under way, by their token's id, so that revoking it ends them. */
-  readonly #answers = new Map<ServerResponse | Duplex, string>();
-  #open: (ListenAddress & { server: Server }) | undefined;
-  readonly #sequence = new SerialQueue();
+  /** This maps each open response and WebSocket to its token's id, so that revoking the token can end them. */
+  readonly #connections = new Map<ServerResponse | Duplex, string>();
+  #listening: (ListenAddress & { server: Server }) | undefined;
+  readonly #queue = new SerialQueue();
 
   constructor(services: Services, appFolder: string, routes: RequestListener, api: Api) {
     this.#api = api;
@@ -48,34 +48,34 @@ export class Web {
   }
 
   get isOpen(): boolean {
-    return this.#open !== undefined;
+    return this.#listening !== undefined;
   }
 
   linkTo(thread: string): string | undefined {
-    return this.#open && `${remoteUrlOf(this.#open) ?? localUrlOf(this.#open)}/threads/${thread}`;
+    return this.#listening && `${remoteUrlOf(this.#listening) ?? localUrlOf(this.#listening)}/threads/${thread}`;
   }
 
-  /** Listens where the last host did, if it did. */
+  /** Listens at the address where the previous host listened, if there is one. */
   async reopen(): Promise<void> {
     const address = this.#services.store.memo<ListenAddress | null>("web");
     if (address) await this.#listen(address);
   }
 
-  /** What is not given stays as it is. */
+  /** Starts listening, and returns new sign-in links. An option that is not given keeps its present value. */
   open(wanted: WebOptions): Promise<SignIn> {
-    return this.#sequence.run(async () => {
+    return this.#queue.run(async () => {
       const url = wanted.url && new URL(wanted.url);
       if (url && url.href !== `${url.origin}/`)
         throw new Failure("usage", `--url takes only a scheme, a name and a port, such as ${url.origin}`);
-      const { port = USUAL_PORT, listen = "127.0.0.1", url: earlierUrl } = this.#open ?? {};
+      const { port = DEFAULT_PORT, listen = "127.0.0.1", url: earlierUrl } = this.#listening ?? {};
       const address = {
         port: wanted.port ?? port,
         listen: wanted.listen ?? listen,
         url: url ? url.origin : earlierUrl,
       };
       const open = await this.#listen(address).catch((error) => {
-        // Another home's host may have the usual port.
-        if (wanted.port === undefined && !this.#open && codeOf(error) === "EADDRINUSE")
+        // The host of another Tiller home may be using the default port.
+        if (wanted.port === undefined && !this.#listening && codeOf(error) === "EADDRINUSE")
           return this.#listen({ ...address, port: 0 });
         throw new Failure(
           "usage",
@@ -83,7 +83,7 @@ export class Web {
         );
       });
       this.#services.store.saveMemo("web", open);
-      const link = (origin: string) => `${origin}/sign-in?code=${this.tokens.invite()}`;
+      const link = (origin: string) => `${origin}/sign-in?code=${this.tokens.createSignInCode()}`;
       const [local, remote] = [localUrlOf(open), remoteUrlOf(open)];
       return {
         link: link(local),
@@ -95,38 +95,39 @@ export class Web {
     });
   }
 
-  /** So that the next host does not listen either. */
+  /** Clears the stored address, so that the next host does not listen. */
   forget(): void {
     if (this.#services.store.memo("web")) this.#services.store.saveMemo("web", null);
   }
 
-  /** Answers that are under way get until the next turn of the event loop. */
+  /** Open connections are closed one turn of the event loop later, so that a response in progress can still be sent. */
   close(): void {
-    const server = this.#open?.server.close();
-    this.#open = undefined;
-    const calls = [...this.#answers.keys()].filter((answer) => !("req" in answer));
+    const server = this.#listening?.server.close();
+    this.#listening = undefined;
+    // `closeAllConnections` leaves WebSockets open. Unlike a response, a socket has no `req`.
+    const sockets = [...this.#connections.keys()].filter((connection) => !("req" in connection));
     setImmediate(() => {
       server?.closeAllConnections();
-      for (const socket of calls) socket.destroy();
+      for (const socket of sockets) socket.destroy();
     });
   }
 
   revoke(prefix?: string): TokenInfo[] {
     const revoked = this.tokens.revoke(prefix);
-    // Not at once: one of them may be the answer to this very request.
+    // This is deferred, because one of the responses may be the answer to the request that revokes.
     setImmediate(() => {
-      for (const [response, token] of this.#answers) if (revoked.some(({ id }) => id === token)) response.destroy();
+      for (const [response, token] of this.#connections) if (revoked.some(({ id }) => id === token)) response.destroy();
     });
     return revoked;
   }
 
   async #listen(address: ListenAddress): Promise<ListenAddress> {
-    const old = this.#open;
+    const old = this.#listening;
     if (old?.port === address.port && old.listen === address.listen) {
-      this.#open = { ...address, server: old.server };
+      this.#listening = { ...address, server: old.server };
       return address;
     }
-    // The old one may be in the way of the new.
+    // The old server has to release the port before the new one can bind to it.
     if (old?.port === address.port) this.close();
     const server = createServer((request, response) => {
       this.#serve(request, response.setHeaders(SAFETY_HEADERS)).catch((error) => refuse(response, reasonOf(error)));
@@ -138,61 +139,66 @@ export class Web {
     try {
       await once(server.listen(address.port, address.listen), "listening");
     } catch (error) {
-      if (old && !this.#open) await this.#listen({ port: old.port, listen: old.listen, url: old.url });
+      if (old && !this.#listening) await this.#listen({ port: old.port, listen: old.listen, url: old.url });
       throw error;
     }
     this.close();
     const bound = server.on("error", this.#services.log).address();
     const open = { ...address, port: typeof bound === "object" && bound ? bound.port : address.port };
-    this.#open = { ...open, server };
+    this.#listening = { ...open, server };
     return open;
   }
 
-  /** Cookies know no ports, so each home has a name of its own. */
-  get #cookie(): string {
+  /** A cookie is shared by all ports of a host name, so each Tiller home uses a cookie name of its own. */
+  get #cookieName(): string {
     return `tiller-${hashOf(this.#services.home.folder).slice(0, 8)}`;
   }
 
-  /** The id of the request's token. A cookie without its page secret gets only the app's files, which hold no data. */
+  /**
+   * Returns the id of the request's token, or undefined if it has no valid one. A cookie without its page secret is
+   * enough only for the app's files, which hold no data.
+   */
   #tokenOf(request: IncomingMessage, wanted: "api" | "files"): string | undefined {
-    const { bearer, cookies, pageSecret = "" } = credentialsIn(request, this.#cookie);
+    const { bearer, cookies, pageSecret = "" } = credentialsIn(request, this.#cookieName);
     if (bearer !== undefined) return this.tokens.check(bearer, "program");
-    return this.#browsersOf(cookies).find((id) => wanted === "files" || this.tokens.hasPageSecret(id, pageSecret));
+    return this.#browserTokenIds(cookies).find((id) => wanted === "files" || this.tokens.hasPageSecret(id, pageSecret));
   }
 
-  #browsersOf(cookies: string[]): string[] {
+  #browserTokenIds(cookies: string[]): string[] {
     return cookies.flatMap((cookie) => this.tokens.check(cookie, "browser") ?? []);
   }
 
-  /** Only an unused link gets a page secret, since a cookie may have come from any server on this host name. */
+  /**
+   * Only an unused link gets a page secret. A cookie is not enough, since every server on this host name can see it.
+   */
   async #signIn(request: IncomingMessage, response: ServerResponse, origin: string, code: string): Promise<void> {
-    let [id] = this.#browsersOf(credentialsIn(request, this.#cookie).cookies);
-    if (!this.tokens.spend(code)) {
+    let [id] = this.#browserTokenIds(credentialsIn(request, this.#cookieName).cookies);
+    if (!this.tokens.redeemSignInCode(code)) {
       if (id === undefined) return serveSignInHint(response, "This link has been used, or is too old");
       return void response.writeHead(303, { location: "/", "cache-control": "no-store" }).end();
     }
     if (id === undefined) {
       const isSecure = origin.startsWith("https:") || request.headers["x-forwarded-proto"] === "https";
-      const created = this.tokens.create(browserOf(request), "browser");
+      const created = this.tokens.create(describeBrowser(request), "browser");
       id = created.id;
-      // Lax, so that a link in a notification opens its thread. No GET changes anything.
+      // `SameSite=Lax` lets a link in a notification open its thread. That is safe, because no GET changes anything.
       response.setHeader(
         "set-cookie",
-        `${this.#cookie}=${created.token}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
+        `${this.#cookieName}=${created.token}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
       );
     }
     await serveSignedIn(this.#appFolder, this.tokens.addPageSecret(id), response);
   }
 
   async #upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
-    checkOrigin(request, this.#open?.url);
+    checkOrigin(request, this.#listening?.url);
     const token = this.#tokenOf(request, "api");
     if (token === undefined) throw unauthorized();
     const [path = ""] = (request.url ?? "").split("?");
     const server = this.#socketServers.get(path) ?? this.#loadSocketServer(path);
     this.#socketServers.set(path, server);
-    this.#answers.set(socket, token);
-    socket.on("close", () => this.#answers.delete(socket));
+    this.#connections.set(socket, token);
+    socket.on("close", () => this.#connections.delete(socket));
     (await server)(request, socket, head);
   }
 
@@ -204,7 +210,7 @@ export class Web {
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const origin = checkOrigin(request, this.#open?.url);
+    const origin = checkOrigin(request, this.#listening?.url);
     const url = URL.parse(request.url ?? "", "http://host");
     const path = url?.pathname ?? "";
     if (path === "/sign-in" && request.method === "GET")
@@ -218,8 +224,8 @@ export class Web {
       response.setHeader("www-authenticate", "Bearer");
       throw unauthorized();
     }
-    this.#answers.set(response, token);
-    response.on("close", () => this.#answers.delete(response));
+    this.#connections.set(response, token);
+    response.on("close", () => this.#connections.delete(response));
     if (isRoute) this.#routes(request, response);
     else await serveApp(this.#appFolder, path, request, response);
   }
@@ -254,8 +260,8 @@ function remoteUrlOf({ listen, port, url }: ListenAddress): string | undefined {
   return address && urlOf(address, port);
 }
 
-/** Enough to tell one's devices apart in the list of tokens. */
-function browserOf({ headers }: IncomingMessage): string {
+/** Names the browser just well enough for a person to tell their devices apart in the list of tokens. */
+function describeBrowser({ headers }: IncomingMessage): string {
   const has = (word: string) => headers["user-agent"]?.includes(word);
   const browser = ["Firefox", "Edg", "Chrome", "Safari"].find(has)?.replace("Edg", "Edge") ?? "A browser";
   const system = ["iPhone", "iPad", "Android", "Windows", "Mac", "Linux"].find(has);

@@ -1,13 +1,13 @@
-// What the person is told, and what the speech model is told beside it.
+// Builds an announcement: the line that is spoken, and the context that only the speech model gets.
 import type { Approval } from "../../thread/events.ts";
-import { ended, gistOf, quoted } from "../words.ts";
+import { asSentence, gistOf, quote } from "../words.ts";
 import type { JobRequest, JobStatus } from "./jobs.ts";
 import type { VoiceJob } from "./ledger.ts";
 
 export interface Announcement {
   context: string[];
   line: string;
-  /** The handles of the jobs that count as announced once it has been played. */
+  /** The jobs with these handles count as announced once the line has been played. */
   jobs: string[];
   request?: string;
 }
@@ -20,7 +20,7 @@ const VERBS = { completed: "is done", failed: "failed", interrupted: "was interr
 
 const spoken = (handle: string) => handle.replace("job_", "Job ");
 
-/** Requests come first, one at a time and alone, so that a yes can mean only one thing. */
+/** Requests come before results. Each is announced alone, so that a yes can mean only one thing. */
 export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobStatus)[]): Announcement | undefined {
   const [request] = requests;
   if (request) {
@@ -36,12 +36,12 @@ export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobS
   const told = results.slice(0, RESULTS_AT_ONCE);
   const lines = told.map(({ handle, state, result = "" }) => {
     const verb = state === "completed" || state === "failed" ? VERBS[state] : VERBS.interrupted;
-    return `${spoken(handle)} ${verb}. ${quoted(gistOf(result.slice(0, 100_000)), SPOKEN_CHARACTERS)}`.trim();
+    return `${spoken(handle)} ${verb}. ${quote(gistOf(result.slice(0, 100_000)), SPOKEN_CHARACTERS)}`.trim();
   });
   return {
     context: told.map(
       ({ handle, state, result = "" }) =>
-        `[BACKEND] [${state === "completed" ? "COMPLETE" : "ERROR"} ${handle}] ${quoted(result, CONTEXT_CHARACTERS)}`,
+        `[BACKEND] [${state === "completed" ? "COMPLETE" : "ERROR"} ${handle}] ${quote(result, CONTEXT_CHARACTERS)}`,
     ),
     line: lines.join(" "),
     jobs: told.map(({ handle }) => handle),
@@ -50,12 +50,12 @@ export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobS
 
 export function describe(request: JobRequest, limit: number): string {
   if (request.kind === "question") {
-    return quoted(
-      `${ended(request.title)}${request.options?.length ? ` The options: ${request.options.join(", ")}.` : ""}`,
+    return quote(
+      `${asSentence(request.title)}${request.options?.length ? ` The options: ${request.options.join(", ")}.` : ""}`,
       limit,
     );
   }
-  return quoted(subjectOf(request), limit);
+  return quote(subjectOf(request), limit);
 }
 
 function subjectOf({ title, command }: Approval): string {
@@ -66,6 +66,6 @@ function questionOf(request: JobRequest): string {
   if (request.kind === "question") return `${spoken(request.job)} asks: ${describe(request, SPOKEN_CHARACTERS)}`;
   const isLong = subjectOf(request).length > SUBJECT_CHARACTERS;
   const rest = isLong ? " That is only a part of it; the whole is on the screen." : "";
-  // It ends in no word that its own echo could turn into a yes.
-  return `${spoken(request.job)} needs permission to ${request.command === undefined ? "use " : ""}${ended(describe(request, SUBJECT_CHARACTERS))}${rest} What do you say?`;
+  // The question must not end in a word such as "okay", whose echo could be taken for a yes.
+  return `${spoken(request.job)} needs permission to ${request.command === undefined ? "use " : ""}${asSentence(describe(request, SUBJECT_CHARACTERS))}${rest} What do you say?`;
 }

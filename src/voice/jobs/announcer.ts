@@ -1,4 +1,4 @@
-// Which news is due in a call, and which the person has heard.
+// Decides which announcement is due in a call, and records which ones the person has heard.
 
 import { type Announcement, announcementOf } from "./announcements.ts";
 import type { VoiceJobs } from "./jobs.ts";
@@ -8,10 +8,10 @@ const MAX_TRIES = 3;
 const handlesIn = ({ request, jobs }: Announcement) => (request ? [request, ...jobs] : jobs);
 
 export class Announcer {
-  /** The request whose question was the last to be played to its end. */
+  /** This is the last request whose question was played to its end. */
   asked: string | undefined;
   readonly #jobs: VoiceJobs;
-  /** How often each has been begun. What a page cannot play waits for the next call. */
+  /** This counts the attempts to announce each handle. After too many, the handle waits for the next call. */
   readonly #tries = new Map<string, number>();
 
   constructor(jobs: VoiceJobs) {
@@ -19,24 +19,24 @@ export class Announcer {
   }
 
   get due(): Announcement | undefined {
-    const isFresh = ({ handle }: { handle: string }) => (this.#tries.get(handle) ?? 0) < MAX_TRIES;
+    const hasTriesLeft = ({ handle }: { handle: string }) => (this.#tries.get(handle) ?? 0) < MAX_TRIES;
     const { requests, results } = this.#jobs;
-    // While one question is open, another would leave it unclear what a yes is for.
+    // Only one question is asked at a time, so that it is clear what a yes is for.
     const isAsking = requests.some(({ handle }) => handle === this.asked);
-    return announcementOf(isAsking ? [] : requests.filter(isFresh), results.filter(isFresh));
+    return announcementOf(isAsking ? [] : requests.filter(hasTriesLeft), results.filter(hasTriesLeft));
   }
 
-  begun(news: Announcement): void {
-    for (const handle of handlesIn(news)) this.#tries.set(handle, (this.#tries.get(handle) ?? 0) + 1);
+  begun(announcement: Announcement): void {
+    for (const handle of handlesIn(announcement)) this.#tries.set(handle, (this.#tries.get(handle) ?? 0) + 1);
   }
 
-  /** The person chose to talk over it, which says nothing about the page. */
-  cutOff(news: Announcement): void {
-    for (const handle of handlesIn(news)) this.#tries.delete(handle);
+  /** The person talked over the announcement. Playback did not fail, so the attempts are not counted. */
+  cutOff(announcement: Announcement): void {
+    for (const handle of handlesIn(announcement)) this.#tries.delete(handle);
   }
 
-  /** Once the person has been asked something else, a yes may be for that. */
-  spoke(words: string): void {
+  /** If the model has asked another question, a yes may be meant for that one, so it no longer answers the request. */
+  noteSpoken(words: string): void {
     if (/[?？]/.test(words)) this.asked = undefined;
   }
 
@@ -44,14 +44,14 @@ export class Announcer {
     if (request !== this.asked) this.#tries.delete(request);
   }
 
-  giveUp(news: Announcement): void {
-    for (const handle of handlesIn(news)) this.#tries.set(handle, MAX_TRIES);
+  giveUp(announcement: Announcement): void {
+    for (const handle of handlesIn(announcement)) this.#tries.set(handle, MAX_TRIES);
   }
 
-  /** Throws if that cannot be stored. This call does not repeat it even then. */
-  played(news: Announcement): void {
-    this.asked = news.request ?? this.asked;
-    this.giveUp(news);
-    if (news.jobs.length > 0) this.#jobs.ledger.markAnnounced(news.jobs);
+  /** Throws if the ledger cannot be written. Even then, this voice call does not repeat the announcement. */
+  played(announcement: Announcement): void {
+    this.asked = announcement.request ?? this.asked;
+    this.giveUp(announcement);
+    if (announcement.jobs.length > 0) this.#jobs.ledger.markAnnounced(announcement.jobs);
   }
 }

@@ -1,4 +1,4 @@
-// Follows the jobs in their threads' logs, which alone say how each stands.
+// A job is a turn that a voice call has handed work to. Its status is always read from its thread's log.
 
 import type { Api, ThreadView } from "../../api/api.ts";
 import type { JobState } from "../../api/voice.ts";
@@ -13,11 +13,11 @@ import type { JobLedger, PendingMessage, VoiceJob } from "./ledger.ts";
 
 export interface JobStatus {
   state: JobState;
-  /** Its answer, or why it did not complete. */
+  /** This is the turn's answer, or the reason why the turn did not complete. */
   result?: string;
-  /** What it is doing, where that is worth knowing. */
+  /** This is the plan's current step, or a note that the turn waits for quota. */
   progress?: string;
-  /** The person took it out of the queue, or deleted its thread, and so needs no word of it. */
+  /** The person took the job out of the queue or deleted its thread, so it is not announced. */
   isWithdrawn?: true;
 }
 
@@ -28,13 +28,13 @@ const TASK_CHARACTERS = 200;
 export class VoiceJobs {
   readonly ledger: JobLedger;
   readonly #api: Api;
-  readonly #onChange: (job: VoiceJob, standing: JobStatus) => void;
-  readonly #readings = new Map<string, JobStatus & { seq: number; answer: Answer }>();
-  /** By thread, for those with a job that waits. */
+  readonly #onChange: (job: VoiceJob, jobStatus: JobStatus) => void;
+  readonly #projections = new Map<string, JobStatus & { seq: number; answer: Answer }>();
+  /** This holds the open requests of each thread that has a job. */
   readonly #requests = new Map<string, JobRequest[]>();
-  readonly #sequence = new SerialQueue();
+  readonly #queue = new SerialQueue();
 
-  constructor(api: Api, ledger: JobLedger, onChange: (job: VoiceJob, standing: JobStatus) => void) {
+  constructor(api: Api, ledger: JobLedger, onChange: (job: VoiceJob, jobStatus: JobStatus) => void) {
     this.#api = api;
     this.ledger = ledger;
     this.#onChange = onChange;
@@ -44,21 +44,21 @@ export class VoiceJobs {
     return [...this.#requests.values()].flat();
   }
 
-  /** Those that have ended, and that the person has not heard of. */
+  /** Returns the jobs that have ended and have not been announced yet. */
   get results(): (VoiceJob & JobStatus)[] {
     return this.ledger.jobs.flatMap((job) => {
-      const standing = this.#readings.get(job.handle);
-      return !job.isAnnounced && standing?.result !== undefined ? { ...job, ...standing } : [];
+      const jobStatus = this.#projections.get(job.handle);
+      return !job.isAnnounced && jobStatus?.result !== undefined ? { ...job, ...jobStatus } : [];
     });
   }
 
-  /** Until the signal aborts. `onNews` is called after each look. */
+  /** Follows the threads until the signal aborts. It calls `onNews` after each batch of changes. */
   async follow(signal: AbortSignal, onNews: () => void): Promise<void> {
     for await (const changes of this.#api.watch(signal)) {
-      const open = [...this.ledger.jobs.filter(({ isAnnounced }) => !isAnnounced), ...this.ledger.riders].map(
+      const open = [...this.ledger.jobs.filter(({ isAnnounced }) => !isAnnounced), ...this.ledger.pendingMessages].map(
         ({ thread }) => thread,
       );
-      // A request may outlast the job that it was first seen with.
+      // A request can stay open after its job has been announced, so its thread is still followed.
       for (const [thread, requests] of this.#requests) if (requests.length > 0) open.push(thread);
       const changed = changes.map((change) => ("thread" in change ? change.thread.id : change.removed));
       for (const thread of new Set(open))
@@ -67,20 +67,20 @@ export class VoiceJobs {
     }
   }
 
-  /** The message is on record before it is sent, so a crash between the two loses no job. */
+  /** Records the message before sending it, so that a crash between the two loses no job. */
   handOff(thread: string, message: string, text: string): Promise<Receipt & { job: string }> {
-    return this.#sequence.run(async () => {
+    return this.#queue.run(async () => {
       const { seq, turn } = await this.#api.view(thread);
-      const rider = {
+      const pending = {
         thread,
         message,
         task: text.slice(0, TASK_CHARACTERS).toWellFormed(),
         after: turn && !turn.ending ? turn.seq - 1 : seq,
       };
-      this.ledger.addRider(rider);
+      this.ledger.addPending(pending);
       try {
         const receipt = await this.#api.command(thread, { type: "send", key: message, text });
-        return { ...receipt, job: this.#jobFor(rider, receipt.turn, receipt.status === "queued") };
+        return { ...receipt, job: this.#jobFor(pending, receipt.turn, receipt.status === "queued") };
       } finally {
         await this.#refresh(thread);
       }
@@ -88,11 +88,11 @@ export class VoiceJobs {
   }
 
   refresh(thread: string): Promise<void> {
-    return this.#sequence.run(() => this.#refresh(thread));
+    return this.#queue.run(() => this.#refresh(thread));
   }
 
-  standingOf(job: VoiceJob): Promise<JobStatus> {
-    return this.#sequence.run(async () => this.#read(job, await this.#api.view(job.thread)));
+  statusOf(job: VoiceJob): Promise<JobStatus> {
+    return this.#queue.run(async () => this.#read(job, await this.#api.view(job.thread)));
   }
 
   #jobFor({ thread, after, task, message }: PendingMessage, turn: string, isQueued = false): string {
@@ -103,16 +103,16 @@ export class VoiceJobs {
     const view = await this.#api
       .view(thread)
       .catch((error) => (reasonOf(error).code === "unknown_thread" ? undefined : Promise.reject(error)));
-    for (const rider of this.ledger.riders.filter((entry) => entry.thread === thread)) {
-      if (view === undefined || (await this.#hasArrived(rider))) this.ledger.dropRider(rider.message);
+    for (const pending of this.ledger.pendingMessages.filter((entry) => entry.thread === thread)) {
+      if (view === undefined || (await this.#trackMessage(pending))) this.ledger.dropPending(pending.message);
     }
     const jobs = this.ledger.jobs.filter((job) => job.thread === thread && !job.isAnnounced);
     for (const job of jobs) {
-      const standing: JobStatus = view ? await this.#read(job, view) : { state: "interrupted", isWithdrawn: true };
-      if (standing.isWithdrawn) this.ledger.markAnnounced([job.handle]);
-      this.#onChange(job, standing);
+      const jobStatus: JobStatus = view ? await this.#read(job, view) : { state: "interrupted", isWithdrawn: true };
+      if (jobStatus.isWithdrawn) this.ledger.markAnnounced([job.handle]);
+      this.#onChange(job, jobStatus);
     }
-    // A message that was handed off may wait behind a turn that is nobody's job.
+    // A handed-off message may be queued behind a turn that has no job. That turn's requests go to the latest job.
     const job = jobs.find(({ turn }) => turn === view?.turn?.id) ?? jobs.at(-1);
     const requests = job ? (view?.requests ?? []) : [];
     this.#requests.set(
@@ -125,41 +125,48 @@ export class VoiceJobs {
     );
   }
 
-  /** Gives a job to each turn that the message has joined, is to start, or was read in. Says whether that is final. */
-  async #hasArrived(rider: PendingMessage): Promise<boolean> {
+  /**
+   * Makes a job for the turn that was expected to read the message, and for the turn that did read it. Returns true
+   * once nothing more can happen: the message was read or dropped, or it never reached the log.
+   */
+  async #trackMessage(pending: PendingMessage): Promise<boolean> {
     let status = UNSENT;
-    for await (const event of this.#events(rider.thread, rider.after)) {
+    for await (const event of this.#events(pending.thread, pending.after)) {
       const before = status;
-      status = foldMessageStatus(rider.message, before, event);
-      if (status.kind === "unread" && before.kind === "unsent") this.#jobFor(rider, status.turn, status.isQueued);
-      if (status.kind === "read") this.#jobFor(rider, status.turn);
+      status = foldMessageStatus(pending.message, before, event);
+      if (status.kind === "unread" && before.kind === "unsent") this.#jobFor(pending, status.turn, status.isQueued);
+      if (status.kind === "read") this.#jobFor(pending, status.turn);
       if (status.kind === "read" || status.kind === "dropped") return true;
     }
     return status.kind === "unsent";
   }
 
   async #read(job: VoiceJob, view: ThreadView): Promise<JobStatus> {
-    const reading = this.#readings.get(job.handle) ?? { state: "queued", seq: job.after, answer: NO_ANSWER };
-    this.#readings.set(job.handle, reading);
-    for await (const event of reading.result === undefined ? this.#events(job.thread, reading.seq) : []) {
-      reading.seq = event.seq;
+    const projection = this.#projections.get(job.handle) ?? { state: "queued", seq: job.after, answer: NO_ANSWER };
+    this.#projections.set(job.handle, projection);
+    for await (const event of projection.result === undefined ? this.#events(job.thread, projection.seq) : []) {
+      projection.seq = event.seq;
       if (event.type === "message.dropped" && event.message === job.message) {
-        Object.assign(reading, { state: "interrupted", result: "It was taken out of the queue.", isWithdrawn: true });
+        Object.assign(projection, {
+          state: "interrupted",
+          result: "It was taken out of the queue.",
+          isWithdrawn: true,
+        });
       }
-      if (event.type === "turn.started" && event.turn === job.turn) reading.state = "running";
-      if (reading.state === "queued") continue;
-      reading.answer = foldAnswer(reading.answer, event);
+      if (event.type === "turn.started" && event.turn === job.turn) projection.state = "running";
+      if (projection.state === "queued") continue;
+      projection.answer = foldAnswer(projection.answer, event);
       if (event.type === "plan.updated")
-        reading.progress = event.entries.find(({ status }) => status === "in_progress")?.text;
-      if (event.type === "turn.paused") reading.progress = "It waits for quota.";
-      if (event.type === "turn.continued") reading.progress = undefined;
+        projection.progress = event.entries.find(({ status }) => status === "in_progress")?.text;
+      if (event.type === "turn.paused") projection.progress = "It waits for quota.";
+      if (event.type === "turn.continued") projection.progress = undefined;
       if (event.type === "turn.ended") {
-        reading.state = event.outcome;
-        reading.result = event.reason?.message ?? answerText(reading.answer);
+        projection.state = event.outcome;
+        projection.result = event.reason?.message ?? answerText(projection.answer);
       }
-      if (reading.result !== undefined) break;
+      if (projection.result !== undefined) break;
     }
-    const { state, result, progress, isWithdrawn } = reading;
+    const { state, result, progress, isWithdrawn } = projection;
     return {
       state: state === "running" && view.state === "waiting" ? "waiting" : state,
       result,

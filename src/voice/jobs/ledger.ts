@@ -1,19 +1,20 @@
-// Handles that are short enough to say, and which results the person has yet to hear. It outlives calls and hosts.
+// The ledger gives threads, jobs and requests handles that are short enough to say, such as `job_2`. It also records
+// which results have been announced. It is stored, so it outlives calls and restarts of the host.
 import { Failure } from "../../base/failure.ts";
 
 export interface VoiceJob {
   handle: string;
   thread: string;
   turn: string;
-  /** Its turn begins after this `seq`. */
+  /** The job's turn begins after this `seq`. */
   after: number;
   task: string;
-  /** The message that is to start its turn, while that is queued. */
+  /** This is set if the job was queued, and names the message that will start its turn. */
   message?: string;
   isAnnounced?: true;
 }
 
-/** A message from the moment before it is sent until it is known which turn reads it. */
+/** A message is pending from just before it is sent until it is known which turn reads it. */
 export interface PendingMessage {
   thread: string;
   message: string;
@@ -21,72 +22,75 @@ export interface PendingMessage {
   task: string;
 }
 
-interface Pages {
+interface LedgerData {
   counts: { session: number; job: number; req: number };
   sessions: { handle: string; thread: string }[];
   jobs: VoiceJob[];
+  /** These are the pending messages. The key is stored, so it cannot be renamed. */
   riders: PendingMessage[];
   requests: { handle: string; thread: string; request: string }[];
 }
 
 export interface LedgerStorage {
   memo<T>(name: string): T | undefined;
-  /** Durably, or it throws. */
+  /** Writes the value durably, or throws. */
   saveMemo(name: string, value: unknown): void;
 }
 
-/** Of each kind. A number is never given twice, so an older handle is merely unknown. */
+/** This many handles of each kind are kept. A number is never used twice, so an older handle is simply unknown. */
 const KEPT_HANDLES = 300;
-const EMPTY: Pages = { counts: { session: 0, job: 0, req: 0 }, sessions: [], jobs: [], riders: [], requests: [] };
+const EMPTY: LedgerData = { counts: { session: 0, job: 0, req: 0 }, sessions: [], jobs: [], riders: [], requests: [] };
 
 export class JobLedger {
-  readonly #shelf: LedgerStorage;
-  #pages: Pages;
+  readonly #storage: LedgerStorage;
+  #data: LedgerData;
 
-  constructor(shelf: LedgerStorage) {
-    this.#shelf = shelf;
-    this.#pages = shelf.memo<Pages>("voice") ?? EMPTY;
+  constructor(storage: LedgerStorage) {
+    this.#storage = storage;
+    this.#data = storage.memo<LedgerData>("voice") ?? EMPTY;
   }
 
   get jobs(): readonly VoiceJob[] {
-    return this.#pages.jobs;
+    return this.#data.jobs;
   }
 
-  get riders(): readonly PendingMessage[] {
-    return this.#pages.riders;
+  get pendingMessages(): readonly PendingMessage[] {
+    return this.#data.riders;
   }
 
   sessionOf(thread: string): string {
-    const { sessions } = this.#pages;
+    const { sessions } = this.#data;
     const known = sessions.find((session) => session.thread === thread);
     return (
       known?.handle ??
-      this.#name("session", (handle) => ({ sessions: [...sessions, { handle, thread }].slice(-KEPT_HANDLES) }))
+      this.#newHandle("session", (handle) => ({ sessions: [...sessions, { handle, thread }].slice(-KEPT_HANDLES) }))
     );
   }
 
   requestOf(thread: string, request: string): string {
-    const { requests } = this.#pages;
+    const { requests } = this.#data;
     const known = requests.find((entry) => entry.request === request);
     return (
       known?.handle ??
-      this.#name("req", (handle) => ({ requests: [...requests, { handle, thread, request }].slice(-KEPT_HANDLES) }))
+      this.#newHandle("req", (handle) => ({
+        requests: [...requests, { handle, thread, request }].slice(-KEPT_HANDLES),
+      }))
     );
   }
 
   /** A turn has one job, however many messages join it. */
   jobOf(job: Omit<VoiceJob, "handle">): string {
-    const { jobs } = this.#pages;
-    const kept = jobs.filter(({ isAnnounced }, place) => !isAnnounced || place >= jobs.length - KEPT_HANDLES);
+    const { jobs } = this.#data;
+    const kept = jobs.filter(({ isAnnounced }, index) => !isAnnounced || index >= jobs.length - KEPT_HANDLES);
     return (
       jobs.find(({ turn }) => turn === job.turn)?.handle ??
-      this.#name("job", (handle) => ({ jobs: [...kept, { ...job, handle }] }))
+      this.#newHandle("job", (handle) => ({ jobs: [...kept, { ...job, handle }] }))
     );
   }
 
-  find<Kind extends "sessions" | "jobs" | "requests">(kind: Kind, given: string): Pages[Kind][number] {
+  find<Kind extends "sessions" | "jobs" | "requests">(kind: Kind, given: string): LedgerData[Kind][number] {
     const spelling = (handle: string) => handle.toLowerCase().replace(/[^a-z0-9]/g, "");
-    const entries: Pages[Kind][number][] = this.#pages[kind];
+    const entries: LedgerData[Kind][number][] = this.#data[kind];
     const entry = entries.find(({ handle }) => spelling(handle) === spelling(given));
     if (entry === undefined)
       throw new Failure(
@@ -96,30 +100,30 @@ export class JobLedger {
     return entry;
   }
 
-  addRider(rider: PendingMessage): void {
-    this.#write({ riders: [...this.#pages.riders, rider] });
+  addPending(pending: PendingMessage): void {
+    this.#write({ riders: [...this.#data.riders, pending] });
   }
 
-  dropRider(message: string): void {
-    this.#write({ riders: this.#pages.riders.filter((rider) => rider.message !== message) });
+  dropPending(message: string): void {
+    this.#write({ riders: this.#data.riders.filter((pending) => pending.message !== message) });
   }
 
   markAnnounced(handles: string[]): void {
     this.#write({
-      jobs: this.#pages.jobs.map((job) => (handles.includes(job.handle) ? { ...job, isAnnounced: true } : job)),
+      jobs: this.#data.jobs.map((job) => (handles.includes(job.handle) ? { ...job, isAnnounced: true } : job)),
     });
   }
 
-  #name(kind: keyof Pages["counts"], change: (handle: string) => Partial<Pages>): string {
-    const number = this.#pages.counts[kind] + 1;
+  #newHandle(kind: keyof LedgerData["counts"], change: (handle: string) => Partial<LedgerData>): string {
+    const number = this.#data.counts[kind] + 1;
     const handle = `${kind}_${number}`;
-    this.#write({ counts: { ...this.#pages.counts, [kind]: number }, ...change(handle) });
+    this.#write({ counts: { ...this.#data.counts, [kind]: number }, ...change(handle) });
     return handle;
   }
 
-  #write(change: Partial<Pages>): void {
-    const pages = { ...this.#pages, ...change };
-    this.#shelf.saveMemo("voice", pages);
-    this.#pages = pages;
+  #write(change: Partial<LedgerData>): void {
+    const data = { ...this.#data, ...change };
+    this.#storage.saveMemo("voice", data);
+    this.#data = data;
   }
 }

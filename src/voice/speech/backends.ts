@@ -1,4 +1,4 @@
-// From the settings to a speech model.
+// Chooses the speech model, its address and its key from the settings.
 import { endpointOf } from "../../agents/native/endpoint.ts";
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
@@ -20,17 +20,17 @@ export interface BackendContext {
   system: System;
   dial: Dial;
   settings: Settings;
-  /** The host's. Keys never leave it for the page. */
+  /** This is the host's environment. Its keys are never sent to the page. */
   env: Environment;
 }
 
 const QUIET_WATCHER = { onDelta() {}, async onRetry() {} };
 
-/** Throws when it is not set up, or lacks its key. */
-export function speechFor(means: BackendContext): OpenSpeechModel {
-  const { dial, env } = means;
+/** Throws when voice is not set up, or when its key is missing. */
+export function speechModelFor(context: BackendContext): OpenSpeechModel {
+  const { dial, env } = context;
   const found = (["openai", "dashscope"] as const).find((name) => env[DIALECTS[name].keyVariable]?.trim());
-  const settings = means.settings.voice ?? (found && { backend: found });
+  const settings = context.settings.voice ?? (found && { backend: found });
   if (settings === undefined) {
     throw new Failure(
       "settings",
@@ -38,19 +38,22 @@ export function speechFor(means: BackendContext): OpenSpeechModel {
     );
   }
   if (settings.backend === "cascade") {
-    const stages = stagesOf(means, settings);
-    return (briefing, tell) => new Cascade(stages, briefing, tell);
+    const stages = stagesOf(context, settings);
+    return (setup, emit) => new Cascade(stages, setup, emit);
   }
   const dialect = DIALECTS[settings.backend];
   // The vendor's key goes to another address only if the settings name it.
   const key = keyIn(env, settings.apiKeyEnv ?? (settings.url ? undefined : dialect.keyVariable));
-  const url = settings.url ?? addressFor(settings.apiKeyEnv ?? dialect.keyVariable, settings.backend, means);
+  const url = settings.url ?? addressFor(settings.apiKeyEnv ?? dialect.keyVariable, settings.backend, context);
   // A proxy variable that cannot be used is reported now, rather than as a connection that keeps failing.
   proxyFor(new URL(url.replace(/^ws/, "http")), env);
-  return (briefing, tell) => new Realtime({ dial, dialect, settings: { ...settings, url }, key }, briefing, tell);
+  return (setup, emit) => new Realtime({ dial, dialect, settings: { ...settings, url }, key }, setup, emit);
 }
 
-/** The realtime socket of whoever a key belongs to. The vendor's usual variable may hold a gateway's key. */
+/**
+ * Returns the realtime address of the service that a key belongs to. That need not be the vendor, since the vendor's
+ * usual variable may hold a gateway's key.
+ */
 function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { settings, env }: BackendContext): string {
   const users = [...providersOf(settings, env)].filter(([, { apiKeyEnv }]) => apiKeyEnv === keyVariable);
   const [, owner] = users.find(([name]) => settings.providers[name]?.baseUrl) ?? users[0] ?? [];
@@ -60,7 +63,7 @@ function addressFor(keyVariable: string, backend: keyof typeof DIALECTS, { setti
   const url = URL.parse(base);
   if (url === null || !/^https?:$/.test(url.protocol))
     throw new Failure("settings", `The address that ${keyVariable} is for must begin with http:// or https://.`);
-  // A vendor has one path in every region. A gateway's is below its base, as in OpenAI's own client.
+  // A vendor uses the same path in every region. A gateway's path is below its base URL, as in OpenAI's own client.
   url.pathname =
     dialectAt(base) === backend
       ? new URL(DIALECTS[backend].url).pathname

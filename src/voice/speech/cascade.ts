@@ -1,45 +1,46 @@
-// Speech to text, a text model, and text to speech, as one speech model. Every part can be local.
+// The cascade joins speech to text, a text model, and text to speech into one speech model. Every part can be local.
 
 import { reasonOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import type { ModelReply, ModelRequest } from "../../models/model.ts";
 import type { ContextEntry, ContextPart } from "../../thread/context/context.ts";
-import { MAX_UTTERANCE_MS, Utterances } from "./sound.ts";
+import { MAX_UTTERANCE_MS, UtteranceDetector } from "./sound.ts";
 import type { SpeechCall, SpeechEvent, SpeechModel, SpeechSetup } from "./speech.ts";
 
 export interface Stages {
   transcribe(sound: Buffer, rate: number, signal: AbortSignal): Promise<string>;
   think(request: ModelRequest, signal: AbortSignal): Promise<ModelReply & { source: string }>;
-  /** Without it, the page speaks. */
+  /** If this is missing, the page speaks with the browser's voice. */
   synthesise?(text: string, signal: AbortSignal): Promise<Buffer>;
 }
 
 const RATE = 16_000;
 const BYTES_PER_MS = (RATE * 2) / 1000;
-const LEAST_TALK_MS = 150;
+const MIN_TALK_MS = 150;
 const KEPT_ENTRIES = 60;
 
 export class Cascade implements SpeechModel {
   readonly inputRate = RATE;
   readonly #stages: Stages;
-  readonly #briefing: SpeechSetup;
-  readonly #tell: (event: SpeechEvent) => void;
+  readonly #setup: SpeechSetup;
+  readonly #emit: (event: SpeechEvent) => void;
   readonly #closed = new AbortController();
-  readonly #utterances = new Utterances(RATE);
+  readonly #utterances = new UtteranceDetector(RATE);
   #history: ContextEntry[] = [];
-  /** The calls that have no receipt yet, with their tools, and what was said meanwhile, which must come after those. */
+  /** This maps each tool call that has no result yet to its tool's name. */
   readonly #open = new Map<string, string>();
+  /** A tool's result must directly follow its call, so text that arrives in between waits here. */
   readonly #waiting: ContextEntry[] = [];
   #talk: { chunks: Buffer[]; bytes: number } | undefined;
   #response: AbortController | undefined;
   #transcribing = Promise.resolve();
   #counts = { utterances: 0, calls: 0 };
 
-  constructor(stages: Stages, briefing: SpeechSetup, tell: (event: SpeechEvent) => void) {
+  constructor(stages: Stages, setup: SpeechSetup, emit: (event: SpeechEvent) => void) {
     this.#stages = stages;
-    this.#briefing = briefing;
-    this.#tell = (event) => this.#closed.signal.aborted || tell(event);
-    queueMicrotask(() => this.#tell({ type: "ready" }));
+    this.#setup = setup;
+    this.#emit = (event) => this.#closed.signal.aborted || emit(event);
+    queueMicrotask(() => this.#emit({ type: "ready" }));
   }
 
   hear(sound: Buffer): void {
@@ -48,7 +49,7 @@ export class Cascade implements SpeechModel {
       this.#talk.chunks.push(sound);
       if (this.#talk.bytes >= MAX_UTTERANCE_MS * BYTES_PER_MS) this.endTalk();
     }
-    if (this.#briefing.isManual) return;
+    if (this.#setup.isManual) return;
     for (const found of this.#utterances.add(sound)) {
       if (found === "started") this.#begin();
       else this.#transcribe(found);
@@ -64,8 +65,8 @@ export class Cascade implements SpeechModel {
   endTalk(): void {
     const talk = this.#talk;
     this.#talk = undefined;
-    if (talk && talk.bytes >= LEAST_TALK_MS * BYTES_PER_MS) this.#transcribe(Buffer.concat(talk.chunks));
-    else if (talk) this.#tell({ type: "speech.discarded" });
+    if (talk && talk.bytes >= MIN_TALK_MS * BYTES_PER_MS) this.#transcribe(Buffer.concat(talk.chunks));
+    else if (talk) this.#emit({ type: "speech.discarded" });
   }
 
   addContext(text: string): void {
@@ -80,7 +81,7 @@ export class Cascade implements SpeechModel {
 
   respond(): void {
     void this.#run(async (signal) => {
-      const { instructions: system, tools } = this.#briefing;
+      const { instructions: system, tools } = this.#setup;
       const { parts, source, finish } = await this.#stages.think({ system, tools, history: this.#recent() }, signal);
       const calls: SpeechCall[] = [];
       const kept = parts.flatMap((part): ContextPart[] => {
@@ -103,7 +104,7 @@ export class Cascade implements SpeechModel {
     });
   }
 
-  /** No model is asked, so the line is spoken as it is. */
+  /** Speaks the line word for word, without asking the text model. */
   say(line: string): void {
     void this.#run(async (signal) => {
       await this.#speak(line, signal);
@@ -121,10 +122,10 @@ export class Cascade implements SpeechModel {
   }
 
   #begin(): void {
-    this.#tell({ type: "speech.started", utterance: String(++this.#counts.utterances) });
+    this.#emit({ type: "speech.started", utterance: String(++this.#counts.utterances) });
   }
 
-  /** An utterance is committed only with its words, so noise is never a turn. */
+  /** Commits an utterance only if it has words, so that noise never gets a reply. */
   #transcribe(sound: Buffer): void {
     const utterance = String(this.#counts.utterances);
     this.#transcribing = this.#transcribing.then(async () => {
@@ -132,21 +133,21 @@ export class Cascade implements SpeechModel {
         .transcribe(sound, RATE, this.#closed.signal)
         .catch((error) => this.#report(error));
       if (!text) {
-        if (utterance === String(this.#counts.utterances)) this.#tell({ type: "speech.discarded" });
+        if (utterance === String(this.#counts.utterances)) this.#emit({ type: "speech.discarded" });
         return;
       }
       this.addContext(text);
-      this.#tell({ type: "heard", utterance, text, isFinal: true });
-      this.#tell({ type: "speech.committed", utterance });
+      this.#emit({ type: "heard", utterance, text, isFinal: true });
+      this.#emit({ type: "speech.committed", utterance });
     });
   }
 
   async #run(work: (signal: AbortSignal) => Promise<SpeechCall[]>): Promise<void> {
     this.#response = new AbortController();
     const signal = AbortSignal.any([this.#closed.signal, this.#response.signal]);
-    this.#tell({ type: "response.started" });
+    this.#emit({ type: "response.started" });
     const calls = await work(signal).catch((error) => (signal.aborted ? undefined : this.#report(error)));
-    this.#tell({
+    this.#emit({
       type: "response.ended",
       status: calls ? "completed" : signal.aborted ? "cancelled" : "failed",
       calls: calls ?? [],
@@ -160,24 +161,27 @@ export class Cascade implements SpeechModel {
           .catch((error) => (signal.aborted ? undefined : this.#report(error)))
       : undefined;
     signal.throwIfAborted();
-    if (text) this.#tell({ type: "said", text, needsVoice: !sound });
-    if (sound) this.#tell({ type: "sound", bytes: sound });
+    if (text) this.#emit({ type: "said", text, needsVoice: !sound });
+    if (sound) this.#emit({ type: "sound", bytes: sound });
   }
 
   #report(error: unknown): undefined {
     const { code, message } = reasonOf(error);
     const isFatal = ["refused_key", "missing_key", "no_model", "settings", "quota"].includes(code);
-    this.#tell(isFatal ? { type: "closed", message, isFatal } : { type: "trouble", message });
+    this.#emit(isFatal ? { type: "closed", message, isFatal } : { type: "problem", message });
   }
 
-  /** It begins at a user's entry, so that no call loses its receipt. A seed, if the call began with one, stays. */
+  /**
+   * Drops old history and returns the rest. The cut is at a user's entry, so that no tool call is parted from its
+   * result. If the history begins with a recap, the recap stays.
+   */
   #recent(): ContextEntry[] {
     const start = this.#history.findIndex(
-      ({ role }, place) => role === "user" && place >= this.#history.length - KEPT_ENTRIES,
+      ({ role }, index) => role === "user" && index >= this.#history.length - KEPT_ENTRIES,
     );
     const [first] = this.#history;
-    const seeds = Number(first?.role === "user" && first.text.startsWith("[BACKEND]"));
-    if (start > seeds) this.#history = this.#history.toSpliced(seeds, start - seeds);
+    const recaps = Number(first?.role === "user" && first.text.startsWith("[BACKEND]"));
+    if (start > recaps) this.#history = this.#history.toSpliced(recaps, start - recaps);
     return [...this.#history];
   }
 }

@@ -8,26 +8,26 @@ const OPEN_LIMIT_MS = 15_000;
 const MAX_FAILURES = 8;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 8000;
-/** A connection that lasts this long was no failure, however it ends. */
+/** A connection that lasts this long resets the count of failures, however it ends. */
 const STEADY_MS = 20_000;
 
 export class SpeechConnection {
-  /** Only while it is ready. */
+  /** This is undefined until the connection is ready, and again after it closes. */
   speech: SpeechModel | undefined;
   readonly #open: OpenSpeechModel;
-  readonly #briefing: SpeechSetup;
+  readonly #setup: SpeechSetup;
   readonly #clock: Clock;
-  readonly #tell: (event: SpeechEvent) => void;
+  readonly #emit: (event: SpeechEvent) => void;
   #current: SpeechModel | undefined;
   #cancel: Cancel | undefined;
   #failures = 0;
   #readyAt = Infinity;
 
-  constructor(open: OpenSpeechModel, briefing: SpeechSetup, clock: Clock, tell: (event: SpeechEvent) => void) {
+  constructor(open: OpenSpeechModel, setup: SpeechSetup, clock: Clock, emit: (event: SpeechEvent) => void) {
     this.#open = open;
-    this.#briefing = briefing;
+    this.#setup = setup;
     this.#clock = clock;
-    this.#tell = tell;
+    this.#emit = emit;
   }
 
   connect(): void {
@@ -35,13 +35,13 @@ export class SpeechConnection {
       this.drop(`The speech model did not answer in ${OPEN_LIMIT_MS / 1000} s.`),
     );
     try {
-      this.#current = this.#open(this.#briefing, (event) => this.#take(event));
+      this.#current = this.#open(this.#setup, (event) => this.#onEvent(event));
     } catch (error) {
       this.drop(messageOf(error), true);
     }
   }
 
-  /** Gives up this connection, and opens another unless that is hopeless. */
+  /** Closes this connection. It opens another after a pause, unless the error is fatal or there were too many. */
   drop(message: string, isFatal = false): void {
     this.#failures = this.#clock.now() - this.#readyAt >= STEADY_MS ? 1 : this.#failures + 1;
     this.close();
@@ -50,7 +50,7 @@ export class SpeechConnection {
       this.#cancel = this.#clock.after(Math.min(FIRST_PAUSE_MS * 2 ** (this.#failures - 1), LONGEST_PAUSE_MS), () =>
         this.connect(),
       );
-    this.#tell({
+    this.#emit({
       type: "closed",
       message: givesUp && !isFatal ? `${message} Gave up after ${this.#failures} tries.` : message,
       isFatal: givesUp,
@@ -64,7 +64,7 @@ export class SpeechConnection {
     this.#readyAt = Infinity;
   }
 
-  #take(event: SpeechEvent): void {
+  #onEvent(event: SpeechEvent): void {
     if (event.type === "closed") {
       this.drop(event.message, event.isFatal);
       return;
@@ -75,6 +75,6 @@ export class SpeechConnection {
       this.#readyAt = this.#clock.now();
     }
     if (event.type === "response.ended" && event.status === "completed") this.#failures = 0;
-    this.#tell(event);
+    this.#emit(event);
   }
 }

@@ -1,4 +1,4 @@
-// Where the two realtime protocols differ.
+// Describes where OpenAI's and DashScope's realtime protocols differ.
 import type { RealtimeSessionCreateRequest, ResponseCreateEvent } from "openai/resources/realtime/realtime";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 import type { VoiceSettings } from "../../config/voice.ts";
@@ -11,13 +11,13 @@ export interface RealtimeDialect {
   keyVariable: string;
   inputRate: number;
   canTruncate: boolean;
-  session(briefing: SpeechSetup, settings: VoiceSettings): object;
-  /** For a response that is to call nothing. */
+  session(setup: SpeechSetup, settings: VoiceSettings): object;
+  /** These fields go into the request for an announcement, which must call no tool. */
   announcement: Pick<ResponseCreateEvent, "response">;
 }
 
-/** The host asks for each response, so that it knows what every one answers. */
-const turnsOf = ({ isManual }: SpeechSetup) =>
+/** The server does not start responses by itself. The host asks for each, so that it knows what each one answers. */
+const turnDetectionOf = ({ isManual }: SpeechSetup) =>
   isManual ? null : ({ type: "semantic_vad", create_response: false, interrupt_response: true } as const);
 
 export const DIALECTS = {
@@ -28,19 +28,19 @@ export const DIALECTS = {
     keyVariable: "OPENAI_API_KEY",
     inputRate: 24_000,
     canTruncate: true,
-    session: (briefing, { voice = "marin", transcription }): RealtimeSessionCreateRequest => ({
+    session: (setup, { voice = "marin", transcription }): RealtimeSessionCreateRequest => ({
       type: "realtime",
       output_modalities: ["audio"],
-      instructions: briefing.instructions,
+      instructions: setup.instructions,
       audio: {
         input: {
           format: { type: "audio/pcm", rate: 24_000 },
           transcription: { model: transcription?.model ?? "gpt-transcribe" },
-          turn_detection: turnsOf(briefing),
+          turn_detection: turnDetectionOf(setup),
         },
         output: { format: { type: "audio/pcm", rate: PLAYBACK_RATE }, voice },
       },
-      tools: briefing.tools.map((tool) => ({ type: "function", ...tool })),
+      tools: setup.tools.map((tool) => ({ type: "function", ...tool })),
       tool_choice: "auto",
     }),
     announcement: { response: { tool_choice: "none" } },
@@ -52,17 +52,17 @@ export const DIALECTS = {
     keyVariable: "DASHSCOPE_API_KEY",
     inputRate: 16_000,
     canTruncate: false,
-    session: (briefing, { voice = "Tina", transcription }) => ({
+    session: (setup, { voice = "Tina", transcription }) => ({
       modalities: ["text", "audio"],
-      instructions: briefing.instructions,
+      instructions: setup.instructions,
       voice,
       audio: {
         input: { format: { type: "pcm", sample_rate: 16_000 } },
         output: { format: { type: "pcm", sample_rate: PLAYBACK_RATE } },
       },
       input_audio_transcription: { model: transcription?.model ?? "qwen3-asr-flash-realtime" },
-      turn_detection: turnsOf(briefing),
-      tools: briefing.tools.map((tool) => ({ type: "function", function: tool })),
+      turn_detection: turnDetectionOf(setup),
+      tools: setup.tools.map((tool) => ({ type: "function", function: tool })),
       tool_choice: "auto",
     }),
     announcement: {},
@@ -72,7 +72,7 @@ export const DIALECTS = {
 export type Remedy =
   "await_response" | "refuse_response" | "discard_speech" | "resend_receipt" | "ignore" | "reconnect" | "stop";
 
-/** DashScope may give no code, so the words count too. */
+/** DashScope may give no error code, so these patterns also match the message. */
 const REMEDIES: [RegExp, Remedy][] = [
   [/already[ _]has[ _](an )?active[ _]response|another response is in progress/i, "await_response"],
   [/while user is speaking/i, "refuse_response"],

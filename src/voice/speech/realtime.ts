@@ -1,11 +1,11 @@
-// OpenAI's and DashScope's realtime protocols, as one connection.
+// Speaks OpenAI's or DashScope's realtime protocol over one WebSocket.
 import type { RealtimeClientEvent } from "openai/resources/realtime/realtime";
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
 import type { VoiceSettings } from "../../config/voice.ts";
 import type { Dial, Socket } from "../../system/network/sockets.ts";
 import { type RealtimeDialect, remedyFor } from "./dialects.ts";
-import { NOT_THE_PERSON, type SpeechEvent, type SpeechModel, type SpeechSetup } from "./speech.ts";
+import { NOT_FROM_SPEECH, type SpeechEvent, type SpeechModel, type SpeechSetup } from "./speech.ts";
 
 interface Vendor {
   dial: Dial;
@@ -17,7 +17,7 @@ interface Vendor {
 const MAX_APPEND_BYTES = 32 * 1024;
 const REMEMBERED_IDS = 2000;
 const BYTES_PER_MS = (PLAYBACK_RATE * 2) / 1000;
-const HOPELESS_STATUSES = [400, 401, 402, 403, 404];
+const FATAL_STATUSES = [400, 401, 402, 403, 404];
 
 const textOf = (value: Json | undefined) => (typeof value === "string" ? value : "");
 const recordOf = (value: Json | undefined): JsonObject => (isRecord(value) ? value : {});
@@ -25,52 +25,53 @@ const recordOf = (value: Json | undefined): JsonObject => (isRecord(value) ? val
 export class Realtime implements SpeechModel {
   readonly inputRate: number;
   readonly #vendor: Vendor;
-  readonly #briefing: SpeechSetup;
-  readonly #tell: (event: SpeechEvent) => void;
+  readonly #setup: SpeechSetup;
+  readonly #emit: (event: SpeechEvent) => void;
   readonly #socket: Socket;
   #isReady = false;
   #isClosed = false;
   #sent = 0;
-  /** Of events and calls, since either may come twice. */
+  /** This holds the ids of recent events and tool calls, because the server may send either twice. */
   readonly #seen = new Set<string>();
-  /** A `response.create` that has not been answered. It `waits` while another response is in its way. */
+  /** This is the `response.create` that the server has not answered yet. It `waits` while another response runs. */
   #asked: { fields: object; event: string; waits?: boolean; isUnwanted?: boolean } | undefined;
+  /** This is the running response. It is foreign if the server began it while a request of ours had to wait. */
   #active: { id: string; words: string; calls: JsonObject[]; isCut?: boolean; isForeign?: boolean } | undefined;
   #lastSound: { item: string; bytes: number } | undefined;
   readonly #partials = new Map<string, string>();
-  /** Receipts that the server may yet refuse, by the event that carried them. */
+  /** The server may still refuse these tool results. They are kept under the id of the event that carried them. */
   readonly #receipts = new Map<string, string>();
   #talk: string | undefined;
-  /** With push-to-talk an utterance begins before the server has named it. */
+  /** With push-to-talk, an utterance gets a local id before the server names it. These ids wait for their names. */
   readonly #unnamed: string[] = [];
   readonly #names = new Map<string, string>();
 
-  constructor(vendor: Vendor, briefing: SpeechSetup, tell: (event: SpeechEvent) => void) {
+  constructor(vendor: Vendor, setup: SpeechSetup, emit: (event: SpeechEvent) => void) {
     const { dial, dialect, settings, key } = vendor;
     this.inputRate = dialect.inputRate;
     this.#vendor = vendor;
-    this.#briefing = briefing;
-    this.#tell = (event) => this.#isClosed || tell(event);
+    this.#setup = setup;
+    this.#emit = (event) => this.#isClosed || emit(event);
     const url = new URL((settings.url ?? dialect.url).replace(/^http/, "ws"));
     if (settings.model || !url.searchParams.has("model"))
       url.searchParams.set("model", settings.model ?? dialect.model);
     const [name, value] = url.hostname.endsWith(".azure.com") ? ["api-key", key] : ["authorization", `Bearer ${key}`];
     this.#socket = dial(url.href, key ? { [name]: String(value) } : {}, {
-      onText: (text) => this.#take(parseObject(text) ?? {}),
+      onText: (text) => this.#onEvent(parseObject(text) ?? {}),
       onClose: ({ status = 0, detail }) => {
         const variable = settings.apiKeyEnv ?? dialect.keyVariable;
         const refusal =
           status === 401 || status === 403
             ? `refused the key in ${variable} (${status})`
             : `refused the call (${status}). Check its address and model`;
-        const isRefused = HOPELESS_STATUSES.includes(status);
+        const isRefused = FATAL_STATUSES.includes(status);
         this.#end(isRefused ? refusal : `closed the connection (${detail})`, isRefused || remedyFor(detail) === "stop");
       },
     });
   }
 
   hear(sound: Buffer): void {
-    if (this.#briefing.isManual && this.#talk === undefined) return;
+    if (this.#setup.isManual && this.#talk === undefined) return;
     for (let at = 0; at < sound.length; at += MAX_APPEND_BYTES) {
       this.#send({ type: "input_audio_buffer.append", audio: sound.toString("base64", at, at + MAX_APPEND_BYTES) });
     }
@@ -79,7 +80,7 @@ export class Realtime implements SpeechModel {
   startTalk(): void {
     if (this.#talk !== undefined) return;
     this.#talk = `talk ${this.#send({ type: "input_audio_buffer.clear" })}`;
-    this.#tell({ type: "speech.started", utterance: this.#talk });
+    this.#emit({ type: "speech.started", utterance: this.#talk });
   }
 
   endTalk(): void {
@@ -141,7 +142,7 @@ export class Realtime implements SpeechModel {
   #refuse(status: "refused" | "failed" | "cancelled" = "refused"): void {
     if (this.#asked === undefined) return;
     this.#asked = undefined;
-    this.#tell({ type: "response.ended", status, calls: [] });
+    this.#emit({ type: "response.ended", status, calls: [] });
   }
 
   #cut(): void {
@@ -150,7 +151,7 @@ export class Realtime implements SpeechModel {
     this.#send({ type: "response.cancel" });
   }
 
-  /** But for the session, DashScope takes what OpenAI does. */
+  /** DashScope accepts the same frames as OpenAI, except for `session.update`. */
   #send(frame: RealtimeClientEvent | { type: "session.update"; session: object }): string {
     const event_id = `tiller_${++this.#sent}`;
     this.#socket.send(JSON.stringify({ event_id, ...frame }));
@@ -158,7 +159,7 @@ export class Realtime implements SpeechModel {
   }
 
   #end(what: string, isFatal: boolean): void {
-    this.#tell({ type: "closed", message: `${this.#vendor.dialect.title} ${what}.`, isFatal });
+    this.#emit({ type: "closed", message: `${this.#vendor.dialect.title} ${what}.`, isFatal });
     this.close();
   }
 
@@ -169,18 +170,18 @@ export class Realtime implements SpeechModel {
     return true;
   }
 
-  #take(frame: JsonObject): void {
+  #onEvent(frame: JsonObject): void {
     if (typeof frame.event_id === "string" && !this.#isNew(`event ${frame.event_id}`)) return;
     const type = textOf(frame.type).replace("response.output_", "response.");
     if (type === "error") this.#onError(recordOf(frame.error));
     else if (type === "session.created") {
       this.#send({
         type: "session.update",
-        session: this.#vendor.dialect.session(this.#briefing, this.#vendor.settings),
+        session: this.#vendor.dialect.session(this.#setup, this.#vendor.settings),
       });
     } else if (type === "session.updated" && !this.#isReady) {
       this.#isReady = true;
-      this.#tell({ type: "ready" });
+      this.#emit({ type: "ready" });
     } else if (type.startsWith("response.")) this.#onResponse(type, frame);
     else this.#onInput(type.replace("conversation.item.input_audio_", ""), frame);
   }
@@ -192,10 +193,10 @@ export class Realtime implements SpeechModel {
     const utterance = this.#names.get(item) ?? item;
     switch (type) {
       case "input_audio_buffer.speech_started":
-        this.#tell({ type: "speech.started", utterance });
+        this.#emit({ type: "speech.started", utterance });
         break;
       case "input_audio_buffer.committed":
-        this.#tell({ type: "speech.committed", utterance });
+        this.#emit({ type: "speech.committed", utterance });
         break;
       case "transcription.delta":
       case "transcription.text": {
@@ -204,13 +205,13 @@ export class Realtime implements SpeechModel {
             ? (this.#partials.get(item) ?? "") + textOf(frame.delta)
             : textOf(frame.text) + textOf(frame.stash);
         this.#partials.set(item, text);
-        this.#tell({ type: "heard", utterance, text, isFinal: false });
+        this.#emit({ type: "heard", utterance, text, isFinal: false });
         break;
       }
       case "transcription.completed":
       case "transcription.failed":
         this.#partials.delete(item);
-        this.#tell({ type: "heard", utterance, text: textOf(frame.transcript).trim(), isFinal: true });
+        this.#emit({ type: "heard", utterance, text: textOf(frame.transcript).trim(), isFinal: true });
         break;
     }
   }
@@ -223,7 +224,7 @@ export class Realtime implements SpeechModel {
       return;
     }
     const active = this.#active;
-    // What comes late for an earlier response is dropped.
+    // A frame that arrives late for an earlier response is dropped.
     if (active === undefined || (id !== "" && id !== active.id)) {
       if (type === "response.done" && active === undefined && this.#asked?.waits) this.#sendAsked();
       return;
@@ -235,10 +236,10 @@ export class Realtime implements SpeechModel {
       const bytes = Buffer.from(textOf(frame.delta), "base64");
       const item = textOf(frame.item_id);
       this.#lastSound = { item, bytes: bytes.length + (this.#lastSound?.item === item ? this.#lastSound.bytes : 0) };
-      this.#tell({ type: "sound", bytes });
+      this.#emit({ type: "sound", bytes });
     } else if (/^response\.(audio_transcript|text)\.(delta|done)$/.test(type)) {
       active.words = textOf(frame.transcript ?? frame.text) || active.words + textOf(frame.delta);
-      this.#tell({ type: "said", text: active.words });
+      this.#emit({ type: "said", text: active.words });
     }
   }
 
@@ -248,13 +249,13 @@ export class Realtime implements SpeechModel {
     if (asked?.waits) return;
     this.#asked = undefined;
     this.#receipts.clear();
-    this.#tell({ type: "response.started" });
+    this.#emit({ type: "response.started" });
     if (asked?.isUnwanted) this.#cut();
   }
 
   #onDone(active: { calls: JsonObject[]; isCut?: boolean; isForeign?: boolean }, response: JsonObject): void {
     this.#active = undefined;
-    // One that ended before the cancel reached it has made its calls all the same.
+    // A response that completed before the cancellation reached it has still made its tool calls.
     const status = response.status === "failed" || response.status === "completed" ? response.status : "cancelled";
     const items = [...(Array.isArray(response.output) ? response.output.map(recordOf) : []), ...active.calls];
     const calls = items
@@ -264,12 +265,12 @@ export class Realtime implements SpeechModel {
       )
       .map((item) => ({ id: textOf(item.call_id), name: textOf(item.name), arguments: textOf(item.arguments) }));
     if (active.isForeign) {
-      for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_THE_PERSON));
+      for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_FROM_SPEECH));
       this.#sendAsked();
       return;
     }
     if (status === "failed") this.#onError(recordOf(recordOf(response.status_details).error));
-    this.#tell({ type: "response.ended", status, calls });
+    this.#emit({ type: "response.ended", status, calls });
   }
 
   #onError(error: JsonObject): void {
@@ -278,7 +279,8 @@ export class Realtime implements SpeechModel {
     const kind = `${textOf(error.code)} ${textOf(error.type)}`;
     switch (remedyFor(`${kind} ${message}`)) {
       case "await_response":
-        // If a response began after the request, it was another's, and has been taken for ours.
+        // The request is sent again when the running response ends. If it is no longer pending, a response that the
+        // server began by itself has been mistaken for ours.
         if (this.#asked) this.#asked.waits = true;
         break;
       case "refuse_response":
@@ -286,7 +288,7 @@ export class Realtime implements SpeechModel {
         break;
       case "discard_speech":
         this.#unnamed.shift();
-        this.#tell({ type: "speech.discarded" });
+        this.#emit({ type: "speech.discarded" });
         this.#refuse("cancelled");
         break;
       case "resend_receipt": {
@@ -305,7 +307,7 @@ export class Realtime implements SpeechModel {
         break;
       case undefined:
         if (!this.#isReady) this.#end(`refused the session (${message})`, !/server_error|rate_limit/.test(kind));
-        this.#tell({ type: "trouble", message: `${this.#vendor.dialect.title} reports: ${message}.` });
+        this.#emit({ type: "problem", message: `${this.#vendor.dialect.title} reports: ${message}.` });
         if (cause === this.#asked?.event) this.#refuse("failed");
     }
   }

@@ -1,9 +1,9 @@
-// What a new connection must know, since no vendor resumes one.
+// No vendor can resume a conversation, so each new connection is given a recap of the jobs and the call so far.
 
 import { describe } from "../jobs/announcements.ts";
 import type { JobRequest } from "../jobs/jobs.ts";
 import type { JobLedger } from "../jobs/ledger.ts";
-import { quoted } from "../words.ts";
+import { quote } from "../words.ts";
 
 const KEPT_LINES = 16;
 const NAMED_JOBS = 8;
@@ -13,13 +13,13 @@ export class Recap {
   #lines: string[] = [];
 
   add(who: string, text: string): void {
-    if (text !== "") this.#lines = [...this.#lines, `${who}: ${quoted(text, LINE_CHARACTERS)}`].slice(-KEPT_LINES);
+    if (text !== "") this.#lines = [...this.#lines, `${who}: ${quote(text, LINE_CHARACTERS)}`].slice(-KEPT_LINES);
   }
 
-  seed(ledger: JobLedger, requests: JobRequest[]): string | undefined {
+  toText(ledger: JobLedger, requests: JobRequest[]): string | undefined {
     const jobs = ledger.jobs
       .slice(-NAMED_JOBS)
-      .map(({ handle, thread, task }) => `${handle} in ${ledger.sessionOf(thread)}: ${quoted(task, LINE_CHARACTERS)}`);
+      .map(({ handle, thread, task }) => `${handle} in ${ledger.sessionOf(thread)}: ${quote(task, LINE_CHARACTERS)}`);
     const open = requests.map(
       (request) => `${request.handle} for ${request.job}: ${describe(request, LINE_CHARACTERS)}`,
     );

@@ -1,10 +1,10 @@
-// Speech to text and text to speech, over the routes that OpenAI defined and local servers copy.
+// Calls servers for speech to text and text to speech, over the routes that OpenAI defined and local servers copy.
 import { PLAYBACK_RATE } from "../../api/voice.ts";
 import type { Environment } from "../../base/environment.ts";
 import { Failure, messageOf } from "../../base/failure.ts";
 import { isRecord, parseObject } from "../../base/json.ts";
 import type { System } from "../../system/system.ts";
-import { soundIn, wavOf } from "./wav.ts";
+import { decodeWav, encodeWav } from "./wav.ts";
 
 export interface Service {
   system: Pick<System, "http" | "clock" | "newId">;
@@ -24,11 +24,11 @@ export async function transcribe(service: Service, sound: Buffer, rate: number, 
   const part = (disposition: string) => `--${boundary}\r\nContent-Disposition: form-data; ${disposition}\r\n`;
   const model = service.model ? `${part('name="model"')}\r\n${service.model}\r\n` : "";
   const head = `${model}${part('name="file"; filename="speech.wav"')}Content-Type: audio/wav\r\n\r\n`;
-  const body = Buffer.concat([Buffer.from(head), wavOf(sound, rate), Buffer.from(`\r\n--${boundary}--\r\n`)]);
+  const body = Buffer.concat([Buffer.from(head), encodeWav(sound, rate), Buffer.from(`\r\n--${boundary}--\r\n`)]);
   return ask(service, "transcriptions", `multipart/form-data; boundary=${boundary}`, body, signal, (answer) => {
     const text = parseObject(answer.toString())?.text;
     if (typeof text !== "string") throw new Error("its answer has no text");
-    // Recognisers describe what is not speech in brackets.
+    // A recogniser describes other sounds in brackets, such as "[music]". Those are not words.
     return text.replace(/^\s*(\[[^\]]*\]|\([^)]*\))\s*$/, "").trim();
   });
 }
@@ -41,7 +41,7 @@ export function synthesise(
 ): Promise<Buffer> {
   const input = text.slice(0, MAX_SPOKEN_CHARACTERS).toWellFormed();
   const body = JSON.stringify({ model: service.model, voice, input, response_format: "wav" });
-  return ask(service, "speech", "application/json", body, signal, (answer) => soundIn(answer, PLAYBACK_RATE));
+  return ask(service, "speech", "application/json", body, signal, (answer) => decodeWav(answer, PLAYBACK_RATE));
 }
 
 async function ask<T>(

@@ -3,19 +3,19 @@ const LEAD_MS = 400;
 const ONSET_MS = 100;
 const PAUSE_MS = 800;
 export const MAX_UTTERANCE_MS = 120_000;
-/** Of the loudest sample. Speech is above this, and well above the room. */
-const LEAST_LEVEL = 0.012;
-const ABOVE_ROOM = 3;
+/** Sound counts as speech when it is above this share of full scale, and well above the background noise. */
+const MIN_SPEECH_LEVEL = 0.012;
+const ABOVE_NOISE = 3;
 
-/** Cuts a stream into utterances by its loudness. Its clock is the sound itself. */
-export class Utterances {
+/** Cuts a stream of sound into utterances by its loudness. It measures time by the amount of sound, not by a clock. */
+export class UtteranceDetector {
   readonly #windowBytes: number;
   #rest: Buffer = Buffer.alloc(0);
   #windows: Buffer[] = [];
   #isSpeech = false;
-  /** For how long it has been loud, or during speech quiet. */
+  /** Outside speech, this is how long the sound has been loud. During speech, it is how long it has been quiet. */
   #runMs = 0;
-  #room = 0;
+  #noiseLevel = 0;
 
   constructor(rate: number) {
     this.#windowBytes = (rate * 2 * WINDOW_MS) / 1000;
@@ -27,9 +27,9 @@ export class Utterances {
       this.#rest = this.#rest.subarray(this.#windowBytes);
       this.#windows.push(window);
       const level = levelOf(window);
-      const isLoud = level > Math.max(LEAST_LEVEL, this.#room * ABOVE_ROOM);
-      // It follows a quieter room at once, and a louder one only over many seconds.
-      this.#room += (level - this.#room) * (level < this.#room ? 0.2 : 0.001);
+      const isLoud = level > Math.max(MIN_SPEECH_LEVEL, this.#noiseLevel * ABOVE_NOISE);
+      // The estimate of the noise falls quickly, but rises only over many seconds, so that speech hardly raises it.
+      this.#noiseLevel += (level - this.#noiseLevel) * (level < this.#noiseLevel ? 0.2 : 0.001);
       this.#runMs = isLoud === this.#isSpeech ? 0 : this.#runMs + WINDOW_MS;
       if (!this.#isSpeech) {
         this.#windows = this.#windows.slice(-LEAD_MS / WINDOW_MS);

@@ -1,4 +1,4 @@
-// What a call needs of a speech model, whichever kind it is.
+// A voice call uses every speech model through this interface, whether it is realtime or a cascade.
 import type { ToolSpec } from "../../models/model.ts";
 
 export interface SpeechCall {
@@ -7,41 +7,41 @@ export interface SpeechCall {
   arguments: string;
 }
 
-export const NOT_THE_PERSON = { status: "error", note: "Only a response to the person's own speech may call a tool." };
+export const NOT_FROM_SPEECH = { status: "error", note: "Only a response to the person's own speech may call a tool." };
 
 export type SpeechEvent =
   | { type: "ready" }
   | { type: "speech.started"; utterance: string }
-  // The person has finished. Their words may come later, also after the response to them.
+  // The person has finished speaking. The transcript may arrive later, even after the response to it.
   | { type: "speech.committed"; utterance: string }
   | { type: "speech.discarded" }
   | { type: "heard"; utterance: string; text: string; isFinal: boolean }
-  // It may also come unasked, as the second half of the last one.
+  // A response may also start without a request, as the second half of the previous one.
   | { type: "response.started" }
   | { type: "sound"; bytes: Buffer }
-  // All of the response's words so far. With `needsVoice` no sound comes for them.
+  // `text` holds all of the response's words so far. With `needsVoice`, no sound will come for them.
   | { type: "said"; text: string; needsVoice?: boolean }
-  // `refused` never began. Only a completed one has calls.
+  // A `refused` response never began. Only a completed response has tool calls.
   | { type: "response.ended"; status: "completed" | "cancelled" | "failed" | "refused"; calls: SpeechCall[] }
-  | { type: "trouble"; message: string }
-  // Nothing follows it. Unless it is fatal, another connection may work.
+  | { type: "problem"; message: string }
+  // No event follows this one. Unless it is fatal, another connection may work.
   | { type: "closed"; message: string; isFatal: boolean };
 
-/** One connection. It has one response at a time, and each that is asked for ends with `response.ended`. */
+/** This is one connection. It runs one response at a time, and each requested response ends with `response.ended`. */
 export interface SpeechModel {
   readonly inputRate: number;
   hear(sound: Buffer): void;
-  /** For push-to-talk. */
+  /** With push-to-talk, these two report that the button was pressed and released. */
   startTalk(): void;
   endTalk(): void;
-  /** Text that the model is to know, and not to answer. */
+  /** Adds text that the model should know but not answer. */
   addContext(text: string): void;
   answerCall(call: string, receipt: string): void;
   /** Asks for a response to what the person said, or to the receipts. */
   respond(): void;
-  /** Asks for a response that says this and calls nothing. */
+  /** Asks for a response that says this line and calls no tool. */
   say(line: string): void;
-  /** The person has cut in, after hearing so much of the last response. */
+  /** Reports that the person has interrupted, after hearing `playedMs` of the last response. */
   interrupt(playedMs: number): void;
   close(): void;
 }
@@ -52,4 +52,4 @@ export interface SpeechSetup {
   isManual: boolean;
 }
 
-export type OpenSpeechModel = (briefing: SpeechSetup, tell: (event: SpeechEvent) => void) => SpeechModel;
+export type OpenSpeechModel = (setup: SpeechSetup, emit: (event: SpeechEvent) => void) => SpeechModel;

@@ -1,4 +1,4 @@
-export function wavOf(sound: Buffer, rate: number): Buffer {
+export function encodeWav(sound: Buffer, rate: number): Buffer {
   const header = Buffer.from("RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0........\x02\0\x10\0data....", "latin1");
   for (const [at, value] of [
     [4, sound.length + 36],
@@ -10,12 +10,12 @@ export function wavOf(sound: Buffer, rate: number): Buffer {
   return Buffer.concat([header, sound]);
 }
 
-/** The first channel of a WAV file of 16-bit or floating-point samples, at another rate. */
-export function soundIn(wav: Buffer, wantedRate: number): Buffer {
+/** Returns the first channel of a WAV file as 16-bit samples at `wantedRate`. It also reads floating-point files. */
+export function decodeWav(wav: Buffer, wantedRate: number): Buffer {
   const chunks = new Map<string, Buffer>();
   for (let at = 12; at + 8 <= wav.length && !chunks.has("data"); ) {
     const [name, size] = [wav.toString("latin1", at, at + 4), wav.readUInt32LE(at + 4)];
-    // A server that streams does not know the size, and writes none or the largest.
+    // A server that streams does not know the size, so it writes 0 or the largest number.
     chunks.set(name, wav.subarray(at + 8, name === "data" && size === 0 ? undefined : at + 8 + size));
     at += 8 + size + (size % 2);
   }
@@ -34,10 +34,10 @@ export function soundIn(wav: Buffer, wantedRate: number): Buffer {
   };
   const sound = Buffer.alloc(Math.floor((count * wantedRate) / rate) * 2);
   for (let index = 0; index < sound.length / 2; index++) {
-    const place = (index * rate) / wantedRate;
-    const before = Math.floor(place);
+    const position = (index * rate) / wantedRate;
+    const before = Math.floor(position);
     sound.writeInt16LE(
-      Math.round(sample(before) + (sample(before + 1) - sample(before)) * (place - before)),
+      Math.round(sample(before) + (sample(before + 1) - sample(before)) * (position - before)),
       index * 2,
     );
   }

@@ -3,12 +3,12 @@ import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import type { Mode, Target } from "../../../thread/events.ts";
-import { Button, Dialog, Field, IconButton, Loading, Problem, Tick } from "../parts/controls.tsx";
+import { Button, Checkbox, Dialog, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
-import { TrustOffer } from "../parts/trust.tsx";
+import { TrustNotice } from "../parts/trust.tsx";
 import { api, newKey } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
 import { debounce, useAction } from "../state/query.ts";
@@ -22,17 +22,17 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   const list = useStore(threads);
   const recent = [...new Set(list?.map(projectOf))];
   const [typed, setTyped] = useState(given);
-  // Fixed once, so that another thread's news cannot move this one to another folder.
+  // The default folder is chosen only once, so that activity in another thread cannot change it.
   if (typed === null && list !== undefined) setTyped(recent[0] ?? "");
   const folder = typed ?? "";
   const found = useQuery({
     queryKey: ["typed folder", folder],
     queryFn: ({ signal }) => debounce(TYPING_PAUSE_MS, signal).then(() => (folder.trim() ? api.folders(folder) : null)),
   });
-  const [worker, setWorker] = useState<Target>({});
+  const [target, setTarget] = useState<Target>({});
   const [chosenMode, setMode] = useState<Mode>();
-  const usualMode = useDefaultMode(found.isFetching ? undefined : (found.data?.path ?? "/"));
-  const mode = chosenMode ?? usualMode;
+  const defaultMode = useDefaultMode(found.isFetching ? undefined : (found.data?.path ?? "/"));
+  const mode = chosenMode ?? defaultMode;
   const [hasWorktree, setHasWorktree] = useState(false);
   const [base, setBase] = useState("");
   const [isBrowsing, setBrowsing] = useState(false);
@@ -41,11 +41,11 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
 
   const start = async () => {
     if (folder.trim() === "") throw new Error("Choose the folder to work in.");
-    // While the host is away this waits, and the field must go on showing the mode that is sent.
+    // The requests below wait while the host is away. Pinning the mode keeps the field equal to what is sent.
     setMode(mode);
     const { path: cwd } = await api.folders(folder);
     const worktree = hasWorktree ? { base: base.trim() || undefined } : undefined;
-    const { id } = await api.create({ key: newKey(), cwd, worktree, ...worker, mode });
+    const { id } = await api.create({ key: newKey(), cwd, worktree, ...target, mode });
     send(id, { text: draft.text, images: draft.images });
     draft.clear();
     navigate(`/threads/${id}`);
@@ -91,17 +91,17 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
             )}
           </Field>
           <Problem>{found.error?.message}</Problem>
-          {found.data && <TrustOffer cwd={found.data.path} />}
+          {found.data && <TrustNotice cwd={found.data.path} />}
           <TargetFields
             cwd={found.data?.path ?? "/"}
-            worker={worker}
+            target={target}
             mode={mode}
-            onWorker={setWorker}
+            onTarget={setTarget}
             onMode={setMode}
           />
-          <Tick isOn={hasWorktree} onChange={setHasWorktree}>
+          <Checkbox isOn={hasWorktree} onChange={setHasWorktree}>
             Work in a git worktree of its own
-          </Tick>
+          </Checkbox>
           {hasWorktree && (
             <Field label="Begin its branch at">
               {(id) => (

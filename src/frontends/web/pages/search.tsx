@@ -3,7 +3,7 @@ import { type KeyboardEvent, useState } from "react";
 import { Link } from "wouter";
 import type { SearchHit } from "../../../api/api.ts";
 import { Dialog, Loading, Problem } from "../parts/controls.tsx";
-import { ago, lastName } from "../parts/format.ts";
+import { ago, baseName } from "../parts/format.ts";
 import { api } from "../state/host.ts";
 import { debounce } from "../state/query.ts";
 
@@ -26,7 +26,7 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
         placeholder="Words, a name from the code, or an error"
         value={text}
         onChange={(event) => setText(event.target.value)}
-        onKeyDown={move}
+        onKeyDown={moveFocus}
       />
       <Problem>{error?.message}</Problem>
       <ul className="picks hits">
@@ -34,11 +34,11 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
           const href = `/threads/${hit.thread}?seq=${hit.seq}`;
           return (
             <li key={href + hit.kind}>
-              <Link href={href} onKeyDown={move} onClick={onClose}>
+              <Link href={href} onKeyDown={moveFocus} onClick={onClose}>
                 <span className="row">
                   <b className="name">{hit.title || "New thread"}</b>
                   <span className="faint">
-                    {hit.kind} · {lastName(hit.cwd)} · {ago(hit.at, Date.now())}
+                    {hit.kind} · {baseName(hit.cwd)} · {ago(hit.at, Date.now())}
                   </span>
                 </span>
                 <Snippet hit={hit} />
@@ -60,22 +60,23 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
   );
 }
 
-function move(event: KeyboardEvent<HTMLElement>): void {
-  const stops = [...(event.currentTarget.closest("dialog")?.querySelectorAll<HTMLElement>("input, a") ?? [])];
-  const place = stops.indexOf(event.currentTarget);
+/** The arrow keys move between the field and the hits. Enter in the field opens the first hit. */
+function moveFocus(event: KeyboardEvent<HTMLElement>): void {
+  const focusable = [...(event.currentTarget.closest("dialog")?.querySelectorAll<HTMLElement>("input, a") ?? [])];
+  const index = focusable.indexOf(event.currentTarget);
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const opensFirst = event.key === "Enter" && place === 0 && !event.nativeEvent.isComposing;
+  const opensFirst = event.key === "Enter" && index === 0 && !event.nativeEvent.isComposing;
   if (step === undefined && !opensFirst) return;
   event.preventDefault();
-  if (step === undefined) stops[1]?.click();
-  else stops[place + step]?.focus();
+  if (step === undefined) focusable[1]?.click();
+  else focusable[index + step]?.focus();
 }
 
 function Snippet({ hit: { snippet, matches } }: { hit: SearchHit }) {
   return (
     <span className="snippet">
-      {matches.flatMap(({ start, end }, place) => [
-        snippet.slice(matches[place - 1]?.end ?? 0, start),
+      {matches.flatMap(({ start, end }, index) => [
+        snippet.slice(matches[index - 1]?.end ?? 0, start),
         <mark key={start}>{snippet.slice(start, end)}</mark>,
       ])}
       {snippet.slice(matches.at(-1)?.end ?? 0)}

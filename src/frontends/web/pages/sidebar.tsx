@@ -19,7 +19,7 @@ import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import type { ThreadSummary } from "../../../api/api.ts";
 import { Button, IconButton, Loading, Problem, Spinner, useNow } from "../parts/controls.tsx";
-import { ago, lastName } from "../parts/format.ts";
+import { ago, baseName } from "../parts/format.ts";
 import { isListOpen } from "../parts/page.tsx";
 import { api, attempt } from "../state/host.ts";
 import { toggleNotifications, wantsNotifications } from "../state/notifications.ts";
@@ -66,7 +66,7 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
             )}
             {urgent.length > 0 && <Group title="Needs you" list={urgent} current={current} />}
             {[...projects].map(([folder, group]) => (
-              <Group key={folder} title={lastName(folder)} folder={folder} list={group} current={current} />
+              <Group key={folder} title={baseName(folder)} folder={folder} list={group} current={current} />
             ))}
           </>
         )}
@@ -136,7 +136,7 @@ function Group({
   const [showsAll, setShowsAll] = useState(folder === undefined);
   const now = useNow(30_000);
   const shown = list.filter(
-    ({ id, state }, place) => showsAll || place < SHOWN_THREADS || id === current || state !== "idle",
+    ({ id, state }, index) => showsAll || index < SHOWN_THREADS || id === current || state !== "idle",
   );
   return (
     <section className="group">
@@ -161,7 +161,7 @@ function Group({
               <Status thread={thread} />
               <span className="name">{thread.title || "New thread"}</span>
               {thread.worktree && <GitBranch role="img" aria-label="In a worktree" />}
-              <span className="age">{folder ? ago(thread.updatedAt, now) : lastName(projectOf(thread))}</span>
+              <span className="age">{folder ? ago(thread.updatedAt, now) : baseName(projectOf(thread))}</span>
             </Link>
           </li>
         ))}
@@ -175,17 +175,15 @@ function Group({
   );
 }
 
+function statusOf(thread: ThreadSummary): string {
+  if (thread.pausedUntil) return "paused";
+  if (thread.state !== "idle") return thread.state;
+  if (thread.outcome === "failed") return "failed";
+  return isUnseen(thread) ? "new" : "idle";
+}
+
 function Status({ thread }: { thread: ThreadSummary }) {
-  const { state, outcome, pausedUntil } = thread;
-  const kind = pausedUntil
-    ? "paused"
-    : state !== "idle"
-      ? state
-      : outcome === "failed"
-        ? "failed"
-        : isUnseen(thread)
-          ? "new"
-          : "idle";
+  const kind = statusOf(thread);
   return (
     <span className={`status ${kind}`} role="img" aria-label={kind} title={kind}>
       {kind === "running" && <Spinner />}

@@ -5,7 +5,7 @@ import { TRASH_DAYS, type TrashEntry } from "../../../api/storage.ts";
 import { shortId } from "../../../thread/state.ts";
 import { describeRestored } from "../../storage-words.ts";
 import { localTime } from "../../words.ts";
-import { Blank, Button, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, EmptyState, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { PageHeader } from "../parts/page.tsx";
 import { api, showToast } from "../state/host.ts";
 import { refetch, useAction } from "../state/query.ts";
@@ -22,9 +22,9 @@ export function TrashPage() {
           <Problem>{error?.message}</Problem>
           {entries === undefined && !error && <Loading what="Loading the trash" />}
           {entries?.length === 0 && (
-            <Blank icon={Trash2} title="The trash is empty">
+            <EmptyState icon={Trash2} title="The trash is empty">
               <p>Files that git cannot bring back stay here for {TRASH_DAYS} days after a deletion or a rewind.</p>
-            </Blank>
+            </EmptyState>
           )}
           {entries?.map((entry) => (
             <Entry key={entry.id} entry={entry} />

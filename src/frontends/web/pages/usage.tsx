@@ -4,7 +4,7 @@ import { useState } from "react";
 import type { DailyUsage } from "../../../api/api.ts";
 import { addUsage, NO_USAGE } from "../../../thread/state.ts";
 import { dollars } from "../../words.ts";
-import { Blank, Choices, Loading, Problem, Scroller } from "../parts/controls.tsx";
+import { EmptyState, Loading, Problem, RadioGroup, Scroller } from "../parts/controls.tsx";
 import { compact } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { api } from "../state/host.ts";
@@ -18,9 +18,9 @@ const GRID = [1, 0.5, 0];
 export function UsagePage() {
   const [count, setCount] = useState(30);
   const [chosen, setMeasure] = useState<Measure>();
-  const days = Array.from({ length: count }, (_, place) => {
+  const days = Array.from({ length: count }, (_, index) => {
     const day = new Date();
-    day.setDate(day.getDate() - (count - 1 - place));
+    day.setDate(day.getDate() - (count - 1 - index));
     day.setHours(0, 0, 0, 0);
     return day;
   });
@@ -37,7 +37,7 @@ export function UsagePage() {
       <div className="page">
         <div className="sheet usage">
           <div className="row wrap">
-            <Choices<Measure>
+            <RadioGroup<Measure>
               label="Measure"
               value={measure}
               options={[
@@ -47,7 +47,7 @@ export function UsagePage() {
               onChange={setMeasure}
             />
             <span className="spacer" />
-            <Choices<number>
+            <RadioGroup<number>
               label="Period"
               value={count}
               options={[7, 30, 90].map((number) => [number, `${number} days`])}
@@ -57,9 +57,9 @@ export function UsagePage() {
           <Problem>{error?.message}</Problem>
           {rows === undefined && !error && <Loading what="Adding it up" />}
           {rows?.length === 0 && (
-            <Blank icon={ChartColumn} title="Nothing in these days">
+            <EmptyState icon={ChartColumn} title="Nothing in these days">
               <p>Each turn is counted here when it ends.</p>
-            </Blank>
+            </EmptyState>
           )}
           {agents.length > 0 && (
             <>
@@ -79,8 +79,9 @@ export function UsagePage() {
 type ByAgent = [agent: string, rows: DailyUsage[]][];
 
 function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measure: Measure }) {
-  const write = measure === "cost" ? dollars : compact;
+  const format = measure === "cost" ? dollars : compact;
   const columns = days.map((date) => {
+    // The Swedish locale writes dates as 2030-01-31, which is the API's format.
     const day = date.toLocaleDateString("sv");
     const parts = agents.map(([agent, rows]) => {
       const { cost = 0, input, output } = rows.find((row) => row.day === day) ?? NO_USAGE;
@@ -94,17 +95,17 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
   return (
     <figure className="chart">
       <figcaption>
-        <b>{write(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in{" "}
+        <b>{format(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in{" "}
         {days.length} days
       </figcaption>
       <div className="axis" aria-hidden>
         {GRID.map((share) => (
-          <span key={share}>{write(top * share)}</span>
+          <span key={share}>{format(top * share)}</span>
         ))}
       </div>
       <div className="plot">
-        {columns.map(({ name, parts }, place) => {
-          const words = `${name}: ${parts.flatMap(({ agent, amount }) => (amount > 0 ? `${agent} ${write(amount)}` : [])).join(", ") || "nothing"}`;
+        {columns.map(({ name, parts }, index) => {
+          const words = `${name}: ${parts.flatMap(({ agent, amount }) => (amount > 0 ? `${agent} ${format(amount)}` : [])).join(", ") || "nothing"}`;
           return (
             <div key={name} className="column" role="img" aria-label={words} title={words}>
               {parts.map(
@@ -117,7 +118,7 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
                     />
                   ),
               )}
-              {(days.length - 1 - place) % every === 0 && <small>{name}</small>}
+              {(days.length - 1 - index) % every === 0 && <small>{name}</small>}
             </div>
           );
         })}
@@ -126,11 +127,11 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
   );
 }
 
-/** To a number whose half is round too. */
-function roundUp(most: number): number {
-  if (most <= 0) return 1;
-  const unit = 10 ** Math.floor(Math.log10(most));
-  return ([1, 2, 3, 4, 6, 8].find((step) => step * unit >= most) ?? 10) * unit;
+/** Rounds the top of the axis up to a number whose half is round too, since the middle grid line shows that half. */
+function roundUp(highest: number): number {
+  if (highest <= 0) return 1;
+  const unit = 10 ** Math.floor(Math.log10(highest));
+  return ([1, 2, 3, 4, 6, 8].find((step) => step * unit >= highest) ?? 10) * unit;
 }
 
 function Totals({ agents }: { agents: ByAgent }) {

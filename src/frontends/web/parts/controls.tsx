@@ -65,7 +65,7 @@ export function Problem({ children }: { children?: string }) {
   ) : null;
 }
 
-export function Blank({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
+export function EmptyState({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
   return (
     <div className="blank">
       <Icon aria-hidden />
@@ -85,7 +85,7 @@ export function Field({ label, children }: { label: string; children: (id: strin
   );
 }
 
-export function Choices<Value extends string | number>({
+export function RadioGroup<Value extends string | number>({
   label,
   value,
   options,
@@ -114,7 +114,7 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    // What has to be read first gets the focus before the button, so that a second Enter does not confirm it unread.
+    // Text that must be read gets the focus before the button does, so that a second Enter cannot confirm it unread.
     dialog.current
       ?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [role=group], [type=submit]")
       ?.focus();
@@ -133,10 +133,10 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
   );
 }
 
-/** A box that scrolls, which so must be reachable by keyboard. */
+/** Draws a box that scrolls. It takes the focus, so that the keyboard can scroll it. */
 export function Scroller({ label, className, children }: { label: string; className: string; children: ReactNode }) {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: see above
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     // biome-ignore lint/a11y/useSemanticElements: a fieldset is for controls
     <div className={className} role="group" aria-label={label} tabIndex={0}>
       {children}
@@ -144,18 +144,18 @@ export function Scroller({ label, className, children }: { label: string; classN
   );
 }
 
-export function Pictures({ images = [] }: { images?: Image[] }) {
+export function Images({ images = [] }: { images?: Image[] }) {
   if (images.length === 0) return null;
   return (
-    <div className="pictures">
-      {[...images.entries()].map(([place, image]) => (
-        <img key={place} src={sourceOf(image)} alt={`Attachment ${place + 1}`} />
+    <div className="images">
+      {[...images.entries()].map(([index, image]) => (
+        <img key={index} src={dataUrlOf(image)} alt={`Attachment ${index + 1}`} />
       ))}
     </div>
   );
 }
 
-export function sourceOf({ mimeType, data }: Image): string {
+export function dataUrlOf({ mimeType, data }: Image): string {
   return `data:${mimeType};base64,${data}`;
 }
 
@@ -168,12 +168,20 @@ export function useNow(everyMs: number): number {
   return now;
 }
 
-/** A `ref` for a field that has just appeared at the person's wish. */
+/** Pass this as the `ref` of a field that the person has just opened, to give it the focus. */
 export function focusOnce(element: HTMLElement | null): void {
   element?.focus();
 }
 
-export function Tick({ isOn, onChange, children }: { isOn: boolean; onChange(isOn: boolean): void; children: string }) {
+export function Checkbox({
+  isOn,
+  onChange,
+  children,
+}: {
+  isOn: boolean;
+  onChange(isOn: boolean): void;
+  children: string;
+}) {
   return (
     <label className="check">
       <input type="checkbox" checked={isOn} onChange={(event) => onChange(event.target.checked)} />

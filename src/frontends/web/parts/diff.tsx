@@ -3,45 +3,45 @@ import { Fragment, type KeyboardEvent, type ReactNode, useMemo, useState } from 
 import { plural, visible } from "../../words.ts";
 import { Code } from "./code.tsx";
 import { Button } from "./controls.tsx";
-import { type DiffLine, linesOf } from "./patch.ts";
+import { type DiffLine, parseDiff } from "./patch.ts";
 
 const LINES_AT_ONCE = 400;
 const SIGNS = { added: "+", removed: "−", same: " " };
 
 interface Props {
   patch: string;
-  /** Makes each line's number a button, which opens this below the line. */
+  /** If this is given, each line's number is a button, and a click shows the returned element below the line. */
   commentOn?(line: DiffLine, close: () => void): ReactNode;
 }
 
 export function Diff({ patch, commentOn }: Props) {
-  const latest = useMemo(() => linesOf(patch), [patch]);
+  const latest = useMemo(() => parseDiff(patch), [patch]);
   const [limit, setLimit] = useState(LINES_AT_ONCE);
-  const [open, setOpen] = useState<{ place: number; lines: DiffLine[] }>();
-  // It holds still under a comment, which would otherwise come to be about another line.
+  const [open, setOpen] = useState<{ index: number; lines: DiffLine[] }>();
+  // The diff is frozen while a comment is open. Otherwise an update could move the comment to another line.
   const lines = open?.lines ?? latest;
   const firstChange = lines.findIndex(({ kind }) => kind === "added" || kind === "removed");
   return (
     <div className="diff">
-      {[...lines.slice(0, limit).entries()].map(([place, line]) => {
+      {[...lines.slice(0, limit).entries()].map(([index, line]) => {
         const { kind, text, path } = line;
         if (kind === "hunk" || kind === "note")
           return (
-            <div key={place} className={kind}>
+            <div key={index} className={kind}>
               {visible(text) || "⋯"}
             </div>
           );
         const number = line.new ?? line.old;
         return (
-          <Fragment key={place}>
+          <Fragment key={index}>
             <div className={`line ${kind}`}>
               {commentOn ? (
                 <button
                   type="button"
                   className="number"
                   aria-label={`Comment on ${kind === "removed" ? "removed " : ""}line ${number}`}
-                  tabIndex={place === firstChange ? 0 : -1}
-                  onClick={() => setOpen({ place, lines })}
+                  tabIndex={index === firstChange ? 0 : -1}
+                  onClick={() => setOpen({ index, lines })}
                   onKeyDown={stepThroughLines}
                 >
                   {number}
@@ -54,7 +54,7 @@ export function Diff({ patch, commentOn }: Props) {
                 <Code language={/\.(\w+)$/.exec(path ?? "")?.[1]} text={visible(text)} />
               </span>
             </div>
-            {open?.place === place && commentOn?.(line, () => setOpen(undefined))}
+            {open?.index === index && commentOn?.(line, () => setOpen(undefined))}
           </Fragment>
         );
       })}

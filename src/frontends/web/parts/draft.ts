@@ -1,8 +1,10 @@
+// A draft is the message that the person is writing. It is kept in local storage, so it survives a reload.
 import { useEffect, useState } from "react";
 import type { Content, Image } from "../../../thread/events.ts";
 import { load, save } from "../state/store.ts";
 
-const fillers = new Map<string, (content: Content) => void>();
+/** Each composer that is on the screen registers a function here, under its draft's name. */
+const composers = new Map<string, (content: Content) => void>();
 
 export function useDraft(name: string) {
   const [text, setText] = useState(() => load<string>(`draft ${name}`) ?? "");
@@ -12,11 +14,11 @@ export function useDraft(name: string) {
     if (!save(`images ${name}`, images.length > 0 ? images : undefined)) save(`images ${name}`, undefined);
   }, [name, images]);
   useEffect(() => {
-    fillers.set(name, (content) => {
+    composers.set(name, (content) => {
       setText((old) => [content.text, old].filter(Boolean).join("\n\n"));
       setImages((old) => [...(content.images ?? []), ...old]);
     });
-    return () => void fillers.delete(name);
+    return () => void composers.delete(name);
   }, [name]);
   const clear = () => {
     for (const part of ["draft", "images"]) save(`${part} ${name}`, undefined);
@@ -28,9 +30,9 @@ export function useDraft(name: string) {
 
 export type MessageDraft = ReturnType<typeof useDraft>;
 
-/** Puts a message back into the composer, ahead of what is there. */
+/** Puts a message back into a draft, in front of what the draft already holds. */
 export function restoreDraft(name: string, content: Content): void {
-  const fill = fillers.get(name);
+  const fill = composers.get(name);
   if (fill) fill(content);
   else addToSaved(name, content);
 }

@@ -1,16 +1,16 @@
-// The box in which a message is written.
+// The editor is the box in which a message is written, with its attachments and buttons.
 import { ImagePlus, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import { attempt } from "../state/host.ts";
 import { Dictation } from "../voice/dictation.tsx";
-import { IconButton, sourceOf } from "./controls.tsx";
+import { dataUrlOf, IconButton } from "./controls.tsx";
 import type { MessageDraft } from "./draft.ts";
-import { imageOf } from "./images.ts";
+import { readImage } from "./images.ts";
 
-/** A touch keyboard has no Shift, so there Enter only breaks the line. */
+/** A touch keyboard cannot send Shift+Enter, so there Enter only breaks the line. */
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
-/** Not on a touch screen, where the keyboard would cover half of the page. */
+/** Does nothing on a touch screen, where the keyboard would cover half of the page. */
 export function focusEditor(): void {
   if (!isTouch()) document.querySelector<HTMLElement>(".editor textarea")?.focus();
 }
@@ -18,7 +18,7 @@ export function focusEditor(): void {
 interface Props {
   draft: MessageDraft;
   placeholder: string;
-  /** Enter was pressed, perhaps with a modifier. */
+  /** This is called for Enter, also with Alt, Ctrl or ⌘, but not for a line break. */
   onEnter(event: KeyboardEvent): void;
   onKeyDown?(event: KeyboardEvent): void;
   children: ReactNode;
@@ -36,7 +36,7 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
   }, [draft.text]);
 
   const attach = (files: FileList | null) =>
-    attempt(Promise.all([...(files ?? [])].map(imageOf)).then((more) => draft.setImages((old) => [...old, ...more])));
+    attempt(Promise.all([...(files ?? [])].map(readImage)).then((more) => draft.setImages((old) => [...old, ...more])));
   const onKey = (event: KeyboardEvent) => {
     if (event.nativeEvent.isComposing) return;
     onKeyDown?.(event);
@@ -50,13 +50,13 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
     <div className="editor">
       {draft.images.length > 0 && (
         <ul className="attachments">
-          {[...draft.images.entries()].map(([place, image]) => (
-            <li key={place}>
-              <img src={sourceOf(image)} alt={`Attachment ${place + 1}`} />
+          {[...draft.images.entries()].map(([index, image]) => (
+            <li key={index}>
+              <img src={dataUrlOf(image)} alt={`Attachment ${index + 1}`} />
               <IconButton
                 icon={X}
-                label={`Remove attachment ${place + 1}`}
-                onClick={() => draft.setImages(draft.images.toSpliced(place, 1))}
+                label={`Remove attachment ${index + 1}`}
+                onClick={() => draft.setImages(draft.images.toSpliced(index, 1))}
               />
             </li>
           ))}

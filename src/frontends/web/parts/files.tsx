@@ -26,23 +26,23 @@ export function LineCounts(list: Omit<FileList, "count">) {
   );
 }
 
-export function Files({ list: { files, count }, most }: { list: FileList; most: number }) {
+export function Files({ list: { files, count }, limit }: { list: FileList; limit: number }) {
   return (
     <ul className="files">
-      {files.slice(0, most).map((file) => (
+      {files.slice(0, limit).map((file) => (
         <li key={file.path}>
           <FileName file={file} />
         </li>
       ))}
-      {count > most && <li className="faint">and {count - most} more</li>}
+      {count > limit && <li className="faint">and {count - limit} more</li>}
     </ul>
   );
 }
 
-export function Gaps({ gaps }: { gaps: string[] }) {
-  return gaps.map((gap) => (
-    <p key={gap} className="caution">
-      {gap}
+export function Warnings({ texts }: { texts: string[] }) {
+  return texts.map((text) => (
+    <p key={text} className="caution">
+      {text}
     </p>
   ));
 }

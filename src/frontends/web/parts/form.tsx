@@ -13,7 +13,7 @@ interface Props {
   children: ReactNode;
 }
 
-/** A dialog that asks before one action. */
+/** Shows a dialog that asks the person to confirm one action. */
 export function Form({ title, verb, isDanger, isBlocked, act, onClose, children }: Props) {
   const action = useAction();
   const [cancellation] = useState(() => new AbortController());

@@ -8,11 +8,14 @@ export function ago(at: number, now: number): string {
   return minutes < 24 * 60 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / (24 * 60))}d`;
 }
 
-export function lastName(path: string): string {
+export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
 
-/** Without a command's colours, and with only the last state of a line that it drew again and again. */
+/**
+ * Removes colours from a command's output. Of a line that was redrawn, such as a progress bar, it keeps the last
+ * version.
+ */
 export function plainOutput(text: string): string {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: escape sequences are what it removes
   const colourless = text.replace(/\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))/g, "");

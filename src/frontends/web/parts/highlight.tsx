@@ -1,4 +1,4 @@
-// Loaded only once there is code to colour, since the grammars weigh more than the rest of the app.
+// This file is loaded only when there is code to highlight, because the grammars are large.
 import { common, createLowlight } from "lowlight";
 import type { ReactNode } from "react";
 
@@ -11,10 +11,10 @@ export function highlight(language: string, code: string): ReactNode {
 }
 
 function draw(nodes: Node[]): ReactNode[] {
-  return [...nodes.entries()].map(([place, node]) => {
+  return [...nodes.entries()].map(([index, node]) => {
     if (node.type !== "element") return "value" in node ? node.value : null;
     return (
-      <span key={place} className={String(node.properties.className).replaceAll(",", " ")}>
+      <span key={index} className={String(node.properties.className).replaceAll(",", " ")}>
         {draw(node.children)}
       </span>
     );

@@ -2,13 +2,14 @@ import type { Image } from "../../../thread/events.ts";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/** Providers refuse more than 5 MB of base64, and scale down whatever is larger than this anyway. */
+/** Providers refuse more than 5 MB of base64, which is a third larger than the bytes that it encodes. */
 const MAX_IMAGE_BYTES = 3_500_000;
 
+/** Providers scale down an image that has more pixels on a side than this. */
 const MAX_IMAGE_SIDE = 2000;
 
-/** Any image that the browser can read. A photo is made small enough for a model. */
-export async function imageOf(file: File): Promise<Image> {
+/** Converts any image that the browser can read to a format and size that a model accepts. */
+export async function readImage(file: File): Promise<Image> {
   const bitmap = await createImageBitmap(file).catch(() => {
     throw new Error(`${file.name} is not an image that this browser can read.`);
   });

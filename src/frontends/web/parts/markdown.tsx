@@ -6,7 +6,7 @@ import { createElement, Fragment, memo, type ReactNode, useRef } from "react";
 import { Code } from "./code.tsx";
 import { CopyButton, Scroller } from "./controls.tsx";
 
-/** The lexer is slow on some texts, so a longer one is shown as it is. */
+/** The lexer is slow on some texts, so a longer text is split, or else shown without formatting. */
 const MAX_LEXED_CHARACTERS = 60_000;
 const TOKEN_TYPES = new Set([
   ...["heading", "paragraph", "blockquote", "list", "list_item", "checkbox", "code", "table", "hr", "space", "def"],
@@ -14,44 +14,44 @@ const TOKEN_TYPES = new Set([
 ]);
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };
 
-export function Markdown({ text, isGrowing = false }: { text: string; isGrowing?: boolean }) {
+export function Markdown({ text, isStreaming = false }: { text: string; isStreaming?: boolean }) {
   const settled = useRef<{ source: string; tokens: Token[] }>({ source: "", tokens: [] });
   const source = text.replace(/\r\n?/g, "\n");
-  if (!isGrowing || !source.startsWith(settled.current.source)) settled.current = { source: "", tokens: [] };
-  // Of a text that is still arriving, only the last blocks can change, so only those are read again.
+  if (!isStreaming || !source.startsWith(settled.current.source)) settled.current = { source: "", tokens: [] };
+  // While a text streams, only its last blocks can change, so only those are parsed again.
   const { source: done, tokens: earlier } = settled.current;
   const fresh = lex(source.slice(done.length));
   const finished = fresh.slice(0, -3);
   const longer = done + finished.map(({ raw }) => raw).join("");
-  if (isGrowing && source.startsWith(longer)) settled.current = { source: longer, tokens: [...earlier, ...finished] };
+  if (isStreaming && source.startsWith(longer)) settled.current = { source: longer, tokens: [...earlier, ...finished] };
   return (
     <div className="markdown">
-      {[...[...earlier, ...fresh].entries()].map(([place, token]) => (
-        <Block key={place} token={token} />
+      {[...[...earlier, ...fresh].entries()].map(([index, token]) => (
+        <Block key={index} token={token} />
       ))}
     </div>
   );
 }
 
 function lex(source: string): Token[] {
-  const asItIs = [{ type: "html", raw: source, text: source, block: true }];
+  const verbatim = [{ type: "html", raw: source, text: source, block: true }];
   try {
     if (source.length <= MAX_LEXED_CHARACTERS) return Lexer.lex(source);
   } catch {
-    // It is nested too deeply.
-    return asItIs;
+    // The lexer overflows the stack on a text that is nested too deeply.
+    return verbatim;
   }
   const cut = source.lastIndexOf("\n\n", MAX_LEXED_CHARACTERS);
   const fences = source.slice(0, cut).match(/^ {0,3}```/gm)?.length ?? 0;
   return cut > MAX_LEXED_CHARACTERS / 2 && fences % 2 === 0
     ? [...lex(source.slice(0, cut)), ...lex(source.slice(cut))]
-    : asItIs;
+    : verbatim;
 }
 
 const Block = memo(({ token }: { token: Token }) => draw(token));
 
-function all(tokens: Token[] = []): ReactNode[] {
-  return [...tokens.entries()].map(([place, token]) => <Fragment key={place}>{draw(token)}</Fragment>);
+function drawAll(tokens: Token[] = []): ReactNode[] {
+  return [...tokens.entries()].map(([index, token]) => <Fragment key={index}>{draw(token)}</Fragment>);
 }
 
 /** `Token` also covers the tokens of extensions, whose `type` is any string and so defeats the switch below. */
@@ -63,18 +63,22 @@ function draw(token: Token): ReactNode {
   if (!isKnown(token)) return token.raw;
   switch (token.type) {
     case "heading":
-      return createElement(`h${Math.min(token.depth + 1, 6)}`, null, all(token.tokens));
+      return createElement(`h${Math.min(token.depth + 1, 6)}`, null, drawAll(token.tokens));
     case "paragraph":
-      return <p>{all(token.tokens)}</p>;
+      return <p>{drawAll(token.tokens)}</p>;
     case "blockquote":
     case "strong":
     case "em":
     case "del":
-      return createElement(token.type, null, all(token.tokens));
+      return createElement(token.type, null, drawAll(token.tokens));
     case "list":
-      return token.ordered ? <ol start={Number(token.start)}>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
+      return token.ordered ? (
+        <ol start={Number(token.start)}>{drawAll(token.items)}</ol>
+      ) : (
+        <ul>{drawAll(token.items)}</ul>
+      );
     case "list_item":
-      return <li className={token.task ? "task" : undefined}>{all(token.tokens)}</li>;
+      return <li className={token.task ? "task" : undefined}>{drawAll(token.tokens)}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "code":
@@ -87,10 +91,10 @@ function draw(token: Token): ReactNode {
         </div>
       );
     case "table": {
-      const row = (cells: typeof token.header, place: number) => (
-        <tr key={place}>
+      const row = (cells: typeof token.header, index: number) => (
+        <tr key={index}>
           {cells.map(({ header, align, tokens }, column) =>
-            createElement(header ? "th" : "td", { key: String(column), className: align }, all(tokens)),
+            createElement(header ? "th" : "td", { key: String(column), className: align }, drawAll(tokens)),
           )}
         </tr>
       );
@@ -104,17 +108,17 @@ function draw(token: Token): ReactNode {
       );
     }
     case "link":
-      return linked(token.href, all(token.tokens));
+      return drawLink(token.href, drawAll(token.tokens));
     case "image":
-      // Loading it would tell its server whatever the agent put in the address.
-      return linked(token.href, `[image: ${token.text || token.href}]`);
+      // An image is shown as a link. Loading it would send its server whatever the agent put in the address.
+      return drawLink(token.href, `[image: ${token.text || token.href}]`);
     case "codespan":
       return <code>{token.text}</code>;
     case "html":
       return token.block ? <p className="verbatim">{token.text}</p> : token.text;
     case "text":
       return token.tokens
-        ? all(token.tokens)
+        ? drawAll(token.tokens)
         : token.text.replace(
             /&(\w+|#39);/g,
             (whole, name) => (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || whole,
@@ -130,7 +134,7 @@ function draw(token: Token): ReactNode {
   }
 }
 
-function linked(href: string, words: ReactNode): ReactNode {
+function drawLink(href: string, words: ReactNode): ReactNode {
   if (!/^(https?:\/\/|mailto:)/i.test(href)) return words;
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">

@@ -4,17 +4,16 @@
 export interface DiffLine {
   kind: "added" | "removed" | "same" | "hunk" | "note";
   text: string;
-  /** In the file before and after. */
+  /** These are the line's numbers in the old and the new file. */
   old?: number;
   new?: number;
-  /** The file that the line is in. */
   path?: string;
 }
 
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)/;
 
-/** Reads a unified diff, also one that has been cut short. Files are named only if there are several. */
-export function linesOf(patch: string): DiffLine[] {
+/** Accepts a diff that has been cut short. It adds a line with each file's name only if there are several files. */
+export function parseDiff(patch: string): DiffLine[] {
   const lines: DiffLine[] = [];
   const names = new Set<DiffLine>();
   let [old, fresh, oldLeft, newLeft] = [0, 0, 0, 0];
@@ -49,6 +48,6 @@ export function linesOf(patch: string): DiffLine[] {
       lines.push({ kind: "note", text: row });
   }
   const shown = names.size > 1 ? lines : lines.filter((line) => !names.has(line));
-  // Nothing has been skipped above the first hunk that needs a line to say so.
+  // A hunk's header separates it from the hunk above, so the first hunk needs none.
   return shown[0]?.kind === "hunk" ? shown.slice(1) : shown;
 }

@@ -1,4 +1,4 @@
-// Choosing who works on a thread, and with what rights.
+// These fields choose a thread's agent, model, thinking level and mode.
 
 import { skipToken, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -31,8 +31,9 @@ export function useAgentInfo(cwd: string, agent: string | undefined, inProject =
 }
 
 /**
- * The mode that a new thread in a folder gets. Until the host has said, it is never wider than `ask`. The caller
- * sends what it shows, so the guess cannot turn out wrong. `cwd` is undefined while the folder is being looked up.
+ * Returns the mode that a new thread in a folder gets. Until the host has answered, it returns at most `ask`. The
+ * caller must send the mode that it shows, so that the two cannot differ. `cwd` is undefined while the folder is being
+ * looked up.
  */
 export function useDefaultMode(cwd: string | undefined): Mode {
   const {
@@ -52,30 +53,30 @@ export function useDefaultMode(cwd: string | undefined): Mode {
 
 export function TargetFields({
   cwd,
-  worker,
+  target,
   mode,
-  keptLevel,
-  onWorker,
+  currentThinking,
+  onTarget,
   onMode,
 }: {
   cwd: string;
-  worker: Omit<Target, "mode">;
+  target: Omit<Target, "mode">;
   mode: Mode;
-  /** The thinking level that the thread has, which can be changed but not taken away. */
-  keptLevel?: string;
-  onWorker(worker: Omit<Target, "mode">): void;
+  /** This is the thread's present thinking level. It can be changed but not cleared. */
+  currentThinking?: string;
+  onTarget(target: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;
 }) {
   const installed = useQuery({
     queryKey: ["settings", "agents", cwd],
     queryFn: () => api.agents({ cwd, quick: true }),
   });
-  const chosen = useAgentInfo(cwd, worker.agent);
+  const chosen = useAgentInfo(cwd, target.agent);
   const info = chosen.isPlaceholderData ? undefined : chosen.data;
   const [isTyping, setTyping] = useState(false);
-  const agent = worker.agent ?? info?.agent ?? "";
+  const agent = target.agent ?? info?.agent ?? "";
   const agents = new Set([...(installed.data ?? []).map((entry) => entry.agent), agent]);
-  const model = worker.model ?? info?.model ?? "";
+  const model = target.model ?? info?.model ?? "";
   const models = new Set([model, ...(info?.models ?? []).map(({ id }) => id)]);
   const levels = info?.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
   return (
@@ -83,7 +84,7 @@ export function TargetFields({
       <div className="fields">
         <Field label="Agent">
           {(id) => (
-            <select id={id} value={agent} onChange={({ target: { value } }) => onWorker({ agent: value })}>
+            <select id={id} value={agent} onChange={({ target: { value } }) => onTarget({ agent: value })}>
               {[...agents].map((name) => (
                 <option key={name} value={name}>
                   {name || "Looking…"}
@@ -95,12 +96,12 @@ export function TargetFields({
         <Field label="Model">
           {(id) => {
             const choose = (value: string) =>
-              onWorker({ ...worker, agent: agent || undefined, model: value || undefined, thinking: undefined });
+              onTarget({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
             return isTyping ? (
               <input
                 id={id}
                 ref={focusOnce}
-                value={worker.model ?? ""}
+                value={target.model ?? ""}
                 spellCheck={false}
                 onChange={(event) => choose(event.target.value)}
               />
@@ -125,10 +126,10 @@ export function TargetFields({
             {(id) => (
               <select
                 id={id}
-                value={worker.thinking ?? keptLevel ?? ""}
-                onChange={(event) => onWorker({ ...worker, thinking: event.target.value || undefined })}
+                value={target.thinking ?? currentThinking ?? ""}
+                onChange={(event) => onTarget({ ...target, thinking: event.target.value || undefined })}
               >
-                {keptLevel === undefined && <option value="">Its default</option>}
+                {currentThinking === undefined && <option value="">Its default</option>}
                 {levels.map((level) => (
                   <option key={level}>{level}</option>
                 ))}
@@ -149,7 +150,7 @@ export function TargetFields({
         </Field>
       </div>
       <Problem>
-        {(installed.error ?? chosen.error)?.message ?? (worker.model ? undefined : info?.problem?.message)}
+        {(installed.error ?? chosen.error)?.message ?? (target.model ? undefined : info?.problem?.message)}
       </Problem>
     </>
   );

@@ -1,4 +1,4 @@
-// Offers to trust a project's settings. Nothing waits for the answer: until then, threads run without them.
+// Asks the person to trust a project's settings. Threads do not wait for the answer: they run without those settings.
 
 import { useQuery } from "@tanstack/react-query";
 import { ShieldAlert, X } from "lucide-react";
@@ -14,11 +14,11 @@ import { Form } from "./form.tsx";
 
 const REMEMBERED_DISMISSALS = 100;
 
-/** The fingerprints of the reviews whose note has been closed. */
+/** This holds the fingerprint of each review whose notice the person has closed. */
 const dismissed = persistentStore<string[]>("dismissed trust", []);
 
-/** `turn` makes it look again, since a turn can change the settings. Only a note on a thread's page can be closed. */
-export function TrustOffer({
+/** A new `turn` fetches the review again, because a turn can change the settings. */
+export function TrustNotice({
   cwd,
   agent,
   turn,
@@ -41,7 +41,7 @@ export function TrustOffer({
   if (!review || !isWorthOffering(review, agent) || (canDismiss && closed.includes(review.fingerprint))) return null;
   const dismiss = () => dismissed.set([...closed, review.fingerprint].slice(-REMEMBERED_DISMISSALS));
   return (
-    <div className="row caution trust-offer">
+    <div className="row caution trust-notice">
       <ShieldAlert aria-hidden />
       <p>{untrustedNote(review)}</p>
       <Button onClick={() => open(review)}>Review</Button>
@@ -53,7 +53,7 @@ export function TrustOffer({
 interface DialogProps {
   cwd: string;
   review: TrustReview;
-  /** With nothing, it closes. */
+  /** Passing undefined closes the dialog. */
   onChange(review: TrustReview | undefined): void;
 }
 
@@ -63,7 +63,7 @@ function TrustDialog({ cwd, review, onChange }: DialogProps) {
       await api.admin("trust", { cwd, fingerprint: review.fingerprint }, signal);
       showToast("These settings now apply, until they change.");
     } catch (error) {
-      // They may have changed, and are then shown as they are now, beside the refusal.
+      // The settings may have changed. The dialog then shows the new ones beside the error.
       if (!signal.aborted) onChange(await api.admin("reviewTrust", { cwd }, signal));
       throw error;
     } finally {

@@ -1,4 +1,4 @@
-// The page's one way to the host. A request waits for as long as the host is away, and is then sent again unchanged.
+// This is the page's connection to the host. A request waits while the host is away, and is then sent again unchanged.
 import { Client } from "../../../api/client.ts";
 import { SECRET_HEADER, SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
@@ -47,7 +47,7 @@ export function backOff(failures: number): Promise<void> {
   return delay(Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
 }
 
-/** Not `randomUUID`, which a page that is served without TLS lacks. */
+/** Makes an idempotency key. It cannot use `crypto.randomUUID`, which a page without TLS lacks. */
 export function newKey(): string {
   return [...crypto.getRandomValues(new Uint8Array(10))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 }
@@ -63,7 +63,7 @@ export function showToast(text: string, isError = false): void {
   setTimeout(() => toast.get() === shown && toast.set(undefined), TOAST_MS);
 }
 
-/** For an action that has no place of its own to show its failure. */
+/** Shows the action's error in a toast. Use it for an action that has nowhere else to show one. */
 export function attempt(action: Promise<unknown>): void {
   action.catch((error) => showToast(messageOf(error), true));
 }

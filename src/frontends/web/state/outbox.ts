@@ -1,4 +1,5 @@
-// Messages that have no receipt yet. Each keeps its id through a reload, so sending it again can never double it.
+// The outbox holds the messages that the host has not acknowledged yet. Each keeps its idempotency key through a
+// reload, so sending it again never creates a duplicate.
 
 import { messageOf, reasonOf } from "../../../base/failure.ts";
 import type { Content, Delivery } from "../../../thread/events.ts";
@@ -9,7 +10,7 @@ export interface Outgoing extends Content {
   key: string;
   thread: string;
   delivery: Delivery;
-  /** Why the host refused it. It then stays until the person takes it back. */
+  /** This is set when the host has refused the message, which then stays until the person takes it back. */
   problem?: string;
 }
 
@@ -31,14 +32,14 @@ export function withdraw(key: string): void {
   outbox.set(outbox.get().filter((message) => message.key !== key));
 }
 
-/** One at a time, so that they arrive in the order in which they were written. */
+/** Sends messages one at a time, so that they arrive in the order in which they were written. */
 function deliver({ thread, key, text, images, delivery }: Outgoing): void {
   last = last
     .then(() => api.command(thread, { type: "send", key, text, images, delivery }))
     .then(
       () => withdraw(key),
       (error) => {
-        // It goes out after the next sign-in.
+        // The message stays in the outbox, and is sent after the next sign-in.
         if (reasonOf(error).code === "unauthorized") return;
         outbox.set(
           outbox.get().map((message) => (message.key === key ? { ...message, problem: messageOf(error) } : message)),

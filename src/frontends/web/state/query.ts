@@ -1,4 +1,4 @@
-// How the app uses TanStack Query.
+// Sets up TanStack Query, which runs the app's requests to the host.
 import { keepPreviousData, notifyManager, QueryClient, useMutation } from "@tanstack/react-query";
 import { delay } from "./host.ts";
 

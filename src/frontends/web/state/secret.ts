@@ -1,10 +1,11 @@
-// The page secret. A cookie goes to every port of a host name, but local storage belongs to one origin alone.
+// The page secret proves that a request comes from this page. A cookie cannot, since a browser sends it to every port
+// of a host name. Local storage belongs to one origin alone.
 import { SECRET_META } from "../../../api/page-secret.ts";
 import { load, save } from "./store.ts";
 
 const STORED_NAME = "page secret";
 
-/** Where storage is full or forbidden, this tab at least stays signed in. */
+/** This holds the secret when storage is full or forbidden, so that at least this tab stays signed in. */
 let unstored: string | undefined;
 
 /** Keeps the secret that the answer to a sign-in link carries, and takes the used link out of the address bar. */
@@ -16,7 +17,7 @@ export function finishSignIn(): void {
   history.replaceState(null, "", "/");
 }
 
-/** It is read at each use, since another tab may have signed in since. */
+/** Reads the secret from storage each time, because another tab may have signed in again. */
 export function pageSecret(): string {
   return unstored ?? load<string>(STORED_NAME) ?? "";
 }

@@ -1,6 +1,6 @@
 import { useSyncExternalStore } from "react";
 
-/** A value that lives outside React, and that components can follow. */
+/** Holds a value outside React. A component subscribes to it with `useStore`. */
 export class ValueStore<T> {
   #value: T;
   readonly #listeners = new Set<() => void>();
@@ -22,8 +22,8 @@ export class ValueStore<T> {
   };
 }
 
-export function useStore<T>(cell: ValueStore<T>): T {
-  return useSyncExternalStore(cell.subscribe, cell.get);
+export function useStore<T>(store: ValueStore<T>): T {
+  return useSyncExternalStore(store.subscribe, store.get);
 }
 
 export function load<T>(name: string): T | undefined {
@@ -34,7 +34,7 @@ export function load<T>(name: string): T | undefined {
   }
 }
 
-/** Says whether it was kept: storage may be full, or forbidden. */
+/** Returns false if the value could not be stored, because storage is full or forbidden. */
 export function save(name: string, value: unknown): boolean {
   try {
     if (value === undefined) localStorage.removeItem(`tiller ${name}`);
@@ -45,16 +45,16 @@ export function save(name: string, value: unknown): boolean {
   }
 }
 
-/** One that survives a reload, and is the same in every tab. */
+/** Makes a store that survives a reload and has the same value in every tab. */
 export function persistentStore<T>(name: string, initial: T): ValueStore<T> {
-  const cell = new ValueStore(load<T>(name) ?? initial);
-  let isEcho = false;
-  cell.subscribe(() => isEcho || save(name, cell.get()));
+  const store = new ValueStore(load<T>(name) ?? initial);
+  let isFromOtherTab = false;
+  store.subscribe(() => isFromOtherTab || save(name, store.get()));
   addEventListener("storage", ({ key }) => {
     if (key !== `tiller ${name}`) return;
-    isEcho = true;
-    cell.set(load<T>(name) ?? initial);
-    isEcho = false;
+    isFromOtherTab = true;
+    store.set(load<T>(name) ?? initial);
+    isFromOtherTab = false;
   });
-  return cell;
+  return store;
 }

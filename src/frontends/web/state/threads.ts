@@ -1,3 +1,4 @@
+// Keeps the list of threads up to date, and remembers which results the person has seen.
 import type { ListChange, ThreadSummary } from "../../../api/api.ts";
 import { isNews } from "../../../thread/view/news.ts";
 import { notifyOnce } from "./notifications.ts";
@@ -10,7 +11,10 @@ const REMEMBERED_THREADS = 500;
 
 export const threads = new ValueStore<ThreadSummary[] | undefined>(undefined);
 export const listProblem = new ValueStore<string | undefined>(undefined);
-/** When the person last looked at each thread. What had ended before this browser first came counts as seen. */
+/**
+ * `at` holds when the person last looked at each thread. What ended before `since`, this browser's first visit, counts
+ * as seen.
+ */
 export const seen = persistentStore<{ since: number; at: Record<string, number> }>("seen", {
   since: Date.now(),
   at: {},

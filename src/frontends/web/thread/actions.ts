@@ -5,15 +5,17 @@ export type OpenDialog =
   | { kind: "rewind"; turn: number }
   | { kind: "fork"; turn?: number };
 
-/** Whose changes the panel shows: a turn's, the thread's, or its worktree's. */
+/** The panel shows the changes of one turn (by its number), of the whole thread, or of its worktree's branch. */
 export type ChangesScope = number | "thread" | "branch";
 
-/** What any part of a thread's page can ask of the whole. */
+/** Any component on a thread's page can use these through `ActionsContext`. */
 export interface Actions {
   thread: string;
-  open(sheet: OpenDialog): void;
+  open(dialog: OpenDialog): void;
   showChanges(scope: ChangesScope | undefined): void;
-  /** What the person has folded or unfolded, by item. A row forgets it when it scrolls out of sight. */
+  /**
+   * This records which items the person has folded or unfolded. A row cannot, since it unmounts when it scrolls away.
+   */
   unfolded: Map<string, boolean>;
 }
 

@@ -2,7 +2,7 @@ import { Bot, ChevronRight, FilePen, FileText, Globe, Search, Terminal, Wrench }
 import { Link } from "wouter";
 import type { CallStatus, ItemOf } from "../../../thread/view/live-view.ts";
 import { visible } from "../../words.ts";
-import { Pictures, Scroller, Spinner } from "../parts/controls.tsx";
+import { Images, Scroller, Spinner } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
 import { plainOutput } from "../parts/format.ts";
 import { useFold } from "./actions.ts";
@@ -18,20 +18,14 @@ const STATUS_WORDS: Partial<Record<CallStatus, string>> = {
 const TITLE_CHARACTERS = 300;
 const LIVE_LINES = 8;
 
-export function Call({ item: { id, call, status, output, result, child } }: { item: ItemOf<"call"> }) {
+export function Call({ item }: { item: ItemOf<"call"> }) {
+  const { id, call, status, output, result, child } = item;
   const [isOpen, toggle] = useFold(id, status === "unknown");
   const Icon = child ? Bot : KIND_ICONS[call.kind];
   const words = status === "error" && result?.exitCode ? `exit ${result.exitCode}` : STATUS_WORDS[status];
   const isLive = result === undefined && output !== "";
-  const given =
-    call.kind === "execute"
-      ? isShort(call.title) && output
-        ? ""
-        : call.title
-      : result?.diff
-        ? ""
-        : JSON.stringify(call.input, null, 2);
-  // The plan that it set stands right below it.
+  const input = describeInput(item);
+  // The plan that this call set is drawn as the next row, so the call itself is hidden.
   if (call.tool === "todowrite" && status === "ok") return null;
   return (
     <div className="call" data-status={status}>
@@ -51,10 +45,10 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
       </div>
       {isOpen ? (
         <Scroller label={`Details of ${call.tool}`} className="card details">
-          {given && given !== "{}" && <pre className="given">{visible(given)}</pre>}
+          {input && input !== "{}" && <pre className="given">{visible(input)}</pre>}
           {result?.diff && <Diff patch={result.diff} />}
           {output && !(result?.diff && status === "ok") && <pre>{plainOutput(output)}</pre>}
-          <Pictures images={result?.images} />
+          <Images images={result?.images} />
         </Scroller>
       ) : (
         isLive && (
@@ -65,7 +59,13 @@ export function Call({ item: { id, call, status, output, result, child } }: { it
   );
 }
 
-/** Whether the row's heading shows all of a command, also on a phone. */
+/** Returns "" when the heading or the diff already shows the input. */
+function describeInput({ call, output, result }: ItemOf<"call">): string {
+  if (call.kind === "execute") return isShort(call.title) && output ? "" : call.title;
+  return result?.diff ? "" : JSON.stringify(call.input, null, 2);
+}
+
+/** Returns true if the row's heading can show the whole command, even on a phone. */
 function isShort(command: string): boolean {
   return command.length <= 24 && !command.includes("\n");
 }

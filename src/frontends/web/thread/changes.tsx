@@ -1,4 +1,4 @@
-// What the thread has changed. A comment on a line goes to the agent as a message.
+// This panel shows the files that a thread has changed. A comment on a line goes to the agent as a message.
 import { useQuery } from "@tanstack/react-query";
 import { ChevronRight, FileDiff, X } from "lucide-react";
 import { use, useState } from "react";
@@ -6,9 +6,9 @@ import type { ChangesQuery } from "../../../api/api.ts";
 import type { ChangedFile } from "../../../thread/folder-events.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
 import { plural } from "../../words.ts";
-import { Blank, Button, focusOnce, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, EmptyState, focusOnce, IconButton, Loading, Problem } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
-import { FileName, Gaps, LineCounts } from "../parts/files.tsx";
+import { FileName, LineCounts, Warnings } from "../parts/files.tsx";
 import type { DiffLine } from "../parts/patch.ts";
 import { api, showToast } from "../state/host.ts";
 import { send } from "../state/outbox.ts";
@@ -18,7 +18,7 @@ import { ActionsContext, type ChangesScope } from "./actions.ts";
 const OPEN_FILES = 6;
 const FILES_AT_ONCE = 200;
 const MAX_PATCH_CHARACTERS = 2_000_000;
-/** While the agent is at work, its calls are let settle before the folder is looked at again. */
+/** During a turn, the changes are fetched only after this long without another tool result. */
 const REFRESH_MS = 400;
 
 export function ChangesPanel({ view, scope }: { view: LiveView; scope: ChangesScope }) {
@@ -80,17 +80,17 @@ function FileDiffs({ query, version, isLive }: { query: ChangesQuery; version: s
   const { files, gaps } = data;
   return (
     <div className="file-diffs">
-      <Gaps gaps={gaps} />
+      <Warnings texts={gaps} />
       {files.length === 0 ? (
-        <Blank icon={FileDiff} title="No file has changed" />
+        <EmptyState icon={FileDiff} title="No file has changed" />
       ) : (
         <p className="row faint">
           {plural(files.length, "file")} <LineCounts files={files} />
           <span className="spacer" /> To comment, pick a line's number.
         </p>
       )}
-      {files.slice(0, limit).map((file, place) => (
-        <OneFile key={file.path} file={file} query={query} version={data.version} isOpenAtFirst={place < OPEN_FILES} />
+      {files.slice(0, limit).map((file, index) => (
+        <FileCard key={file.path} file={file} query={query} version={data.version} isOpenAtFirst={index < OPEN_FILES} />
       ))}
       {files.length > limit && (
         <Button look="quiet" onClick={() => setLimit(limit * 4)}>
@@ -107,7 +107,7 @@ interface FileProps {
   version: string;
 }
 
-function OneFile({ isOpenAtFirst, ...props }: FileProps & { isOpenAtFirst: boolean }) {
+function FileCard({ isOpenAtFirst, ...props }: FileProps & { isOpenAtFirst: boolean }) {
   const [isOpen, setOpen] = useState(isOpenAtFirst);
   return (
     <div className="card file">

@@ -25,7 +25,7 @@ export function Composer({ view }: { view: LiveView }) {
     draft.clear();
     focusEditor();
   };
-  // It names the turn, so that a stop which arrives late cannot hit the next one.
+  // The command names the turn, so that a stop that arrives late cannot end the next turn.
   const stop = () => turn && attempt(command(id, { type: "stop", turn: turn.id }));
   const onEnter = ({ altKey }: KeyboardEvent) => deliver(altKey ? "queue" : "steer");
   const onKeyDown = ({ key }: KeyboardEvent) => key === "Escape" && !document.querySelector(":popover-open") && stop();
@@ -64,7 +64,7 @@ export function Composer({ view }: { view: LiveView }) {
               title="End this turn, and begin the next with this message"
               onClick={() => deliver("interrupt")}
             >
-              <span className="desk-only">Interrupt</span>
+              <span className="desktop-only">Interrupt</span>
             </Button>
             <Button
               look="quiet"
@@ -73,13 +73,13 @@ export function Composer({ view }: { view: LiveView }) {
               title="After this turn (Alt+Enter)"
               onClick={() => deliver("queue")}
             >
-              <span className="desk-only">Queue</span>
+              <span className="desktop-only">Queue</span>
             </Button>
           </>
         )}
         {turn && (
           <Button icon={Square} aria-label="Stop" title="Stop the turn (Esc)" onClick={stop}>
-            <span className="desk-only">Stop</span>
+            <span className="desktop-only">Stop</span>
           </Button>
         )}
         {(!turn || !draft.isEmpty) && (
@@ -91,7 +91,7 @@ export function Composer({ view }: { view: LiveView }) {
             disabled={draft.isEmpty}
             onClick={() => deliver("steer")}
           >
-            <span className="desk-only">{turn ? "Steer" : "Send"}</span>
+            <span className="desktop-only">{turn ? "Steer" : "Send"}</span>
           </Button>
         )}
       </Editor>
@@ -104,7 +104,7 @@ function Meters({ view: { context, usage } }: { view: LiveView }) {
     <span className="meters">
       {context && (
         <span title={`${compact(context.used)} of ${compact(context.size)} tokens`}>
-          {Math.round((context.used / context.size) * 100)}%<span className="desk-only"> of context</span>
+          {Math.round((context.used / context.size) * 100)}%<span className="desktop-only"> of context</span>
         </span>
       )}
       {Boolean(usage.cost) && <span title="What the whole thread has cost">{dollars(usage.cost ?? 0)}</span>}
@@ -114,15 +114,15 @@ function Meters({ view: { context, usage } }: { view: LiveView }) {
 
 function Commands({ state, typed, onChoose }: { state: ThreadState; typed: string; onChoose(text: string): void }) {
   const { data } = useAgentInfo(state.cwd, state.target.agent, true);
-  const fitting = data?.commands.filter(({ name }) => name.startsWith(typed)).slice(0, SHOWN_COMMANDS) ?? [];
-  if (fitting.length === 0) return null;
+  const matching = data?.commands.filter(({ name }) => name.startsWith(typed)).slice(0, SHOWN_COMMANDS) ?? [];
+  if (matching.length === 0) return null;
   const choose = (name: string) => {
     onChoose(`/${name} `);
     document.querySelector<HTMLElement>(".composer textarea")?.focus();
   };
   return (
     <ul className="card picks commands" aria-label="Commands">
-      {fitting.map(({ name, description }) => (
+      {matching.map(({ name, description }) => (
         <li key={name}>
           <Button look="quiet" onClick={() => choose(name)}>
             <b>/{name}</b> <span className="name">{description}</span>

@@ -1,4 +1,4 @@
-// What is asked before a thread is changed. Where the host can say what would happen, that is shown first.
+// These dialogs ask before a thread is changed. Where the host can preview the result, they show that first.
 
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -13,9 +13,9 @@ import { projectOf, type ThreadState } from "../../../thread/state.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeRemains } from "../../storage-words.ts";
 import { describeCommit, laterFilesWarning, plural } from "../../words.ts";
-import { Choices, Field, Loading, Problem, Tick } from "../parts/controls.tsx";
+import { Checkbox, Field, Loading, Problem, RadioGroup } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
-import { Files, Gaps } from "../parts/files.tsx";
+import { Files, Warnings } from "../parts/files.tsx";
 import { Form } from "../parts/form.tsx";
 import { TargetFields, useDefaultMode } from "../parts/target.tsx";
 import { api, command, newKey, showToast } from "../state/host.ts";
@@ -23,28 +23,28 @@ import type { OpenDialog } from "./actions.ts";
 
 interface Props {
   state: ThreadState;
-  /** It changes whenever a preview becomes stale. */
+  /** This number changes whenever the thread does something that makes a preview stale. */
   progress: number;
   onClose(): void;
 }
 
-export function SheetDialog({
-  sheet,
+export function ThreadDialog({
+  dialog,
   view: { state, progress },
   onClose,
 }: {
-  sheet: OpenDialog;
+  dialog: OpenDialog;
   view: LiveView;
   onClose(): void;
 }) {
   const props = { state, progress, onClose };
-  switch (sheet.kind) {
+  switch (dialog.kind) {
     case "switch":
       return <Switch {...props} />;
     case "rewind":
-      return <Rewind {...props} turn={sheet.turn} />;
+      return <Rewind {...props} turn={dialog.turn} />;
     case "fork":
-      return <Fork {...props} turn={sheet.turn} />;
+      return <Fork {...props} turn={dialog.turn} />;
     case "apply":
       return <Apply {...props} />;
     case "rename":
@@ -57,42 +57,42 @@ export function SheetDialog({
 }
 
 /** Holds only what the person has picked. The rest follows the thread, which another client may change meanwhile. */
-function useChoice(state: ThreadState) {
-  const [worker, setWorker] = useState<Target>();
+function useTargetChange(state: ThreadState) {
+  const [target, setTarget] = useState<Target>();
   const [mode, setMode] = useState<Mode>();
-  // Only what differs, since naming the agent would end a fallback.
-  const change = { ...(worker && changeOf(state.target, { ...worker, mode: undefined })), mode };
-  return { change, worker: worker ?? state.target, setWorker, setMode };
+  // The change holds only what differs, because naming the agent would end a fallback.
+  const change = { ...(target && changeOf(state.target, { ...target, mode: undefined })), mode };
+  return { change, target: target ?? state.target, setTarget, setMode };
 }
 
 function Switch({ state, onClose }: Props) {
-  const { change, worker, setWorker, setMode } = useChoice(state);
+  const { change, target, setTarget, setMode } = useTargetChange(state);
   const [handoff, setHandoff] = useState(false);
-  const wish = { type: "switch", target: change, handoff } as const;
-  const { thinking: keptLevel } = resolveTarget(state, { agent: worker.agent });
+  const request = { type: "switch", target: change, handoff } as const;
+  const { thinking: currentThinking } = resolveTarget(state, { agent: target.agent });
   const plan = useQuery({
-    queryKey: ["preview", state.id, wish, state.target],
-    queryFn: () => command(state.id, { ...wish, dryRun: true }),
+    queryKey: ["preview", state.id, request, state.target],
+    queryFn: () => command(state.id, { ...request, dryRun: true }),
   });
-  const usual = useDefaultMode(projectOf(state));
-  const mode = targetAfter(state, change).mode ?? usual;
-  // A thread that has no mode yet would get the default of the day, which need not be the one shown.
+  const defaultMode = useDefaultMode(projectOf(state));
+  const mode = targetAfter(state, change).mode ?? defaultMode;
+  // A thread with no mode yet would get the host's default, which may differ from the mode that is shown.
   const act = (signal: AbortSignal) =>
-    command(state.id, state.target.mode ? wish : { ...wish, target: { ...change, mode } }, signal);
+    command(state.id, state.target.mode ? request : { ...request, target: { ...change, mode } }, signal);
   return (
     <Form title="Switch agent, model or mode" verb="Switch" act={act} onClose={onClose}>
       <TargetFields
         cwd={state.cwd}
-        worker={worker}
+        target={target}
         mode={mode}
-        keptLevel={keptLevel}
-        onWorker={setWorker}
+        currentThinking={currentThinking}
+        onTarget={setTarget}
         onMode={setMode}
       />
       {(handoff || plan.error) && (
-        <Tick isOn={handoff} onChange={setHandoff}>
+        <Checkbox isOn={handoff} onChange={setHandoff}>
           Start a new conversation, with the thread's history
-        </Tick>
+        </Checkbox>
       )}
       {plan.error ? <Problem>{plan.error.message}</Problem> : <p className="faint">{plan.data?.why ?? "…"}</p>}
     </Form>
@@ -104,16 +104,16 @@ function isShown({ isFetching, isSuccess }: UseQueryResult<Written>): boolean {
   return isSuccess && !isFetching;
 }
 
-function Outcome({ plan }: { plan: UseQueryResult<Written & { commits?: CommitOutcome[] }> }) {
+function WritePreview({ plan }: { plan: UseQueryResult<Written & { commits?: CommitOutcome[] }> }) {
   if (plan.error) return <Problem>{plan.error.message}</Problem>;
   if (plan.isFetching || plan.data === undefined) return <Loading what="Working out what would change" />;
   const { count, gaps, commits = [] } = plan.data;
   return (
     <div>
-      <Gaps gaps={commits.map((commit) => describeCommit(commit, true))} />
-      <Gaps gaps={gaps} />
+      <Warnings texts={commits.map((commit) => describeCommit(commit, true))} />
+      <Warnings texts={gaps} />
       <p className="faint">{count > 0 ? `${plural(count, "file")} would change:` : "No file would change."}</p>
-      <Files list={plan.data} most={plan.data.files.length} />
+      <Files list={plan.data} limit={plan.data.files.length} />
     </div>
   );
 }
@@ -121,13 +121,13 @@ function Outcome({ plan }: { plan: UseQueryResult<Written & { commits?: CommitOu
 function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
   const [scope, setScope] = useState<RewindScope>("both");
   const [keepCommits, setKeepCommits] = useState(false);
-  const wish = { type: "rewind", to: turn, scope, keepCommits } as const;
+  const request = { type: "rewind", to: turn, scope, keepCommits } as const;
   const plan = useQuery({
-    queryKey: ["preview", state.id, wish, progress],
-    queryFn: () => command(state.id, { ...wish, dryRun: true }),
+    queryKey: ["preview", state.id, request, progress],
+    queryFn: () => command(state.id, { ...request, dryRun: true }),
   });
   const rewind = async (signal: AbortSignal) => {
-    const { text, untouched } = await command(state.id, { ...wish, expectedSeq: plan.data?.seq }, signal);
+    const { text, untouched } = await command(state.id, { ...request, expectedSeq: plan.data?.seq }, signal);
     if (untouched.length > 0)
       showToast(`${plural(untouched.length, "file")} could not be written. Rewind again to try them again.`);
     if (scope !== "files") restoreDraft(state.id, { text });
@@ -144,7 +144,7 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
         This takes back that turn and all after it. Your own edits stay, unless a warning below names them. You can undo
         it until the next turn.
       </p>
-      <Choices<RewindScope>
+      <RadioGroup<RewindScope>
         label="What to take back"
         value={scope}
         options={[
@@ -155,19 +155,19 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
         onChange={setScope}
       />
       {(keepCommits || plan.data?.commits.some(({ outcome }) => outcome === "taken_back")) && (
-        <Tick isOn={keepCommits} onChange={setKeepCommits}>
+        <Checkbox isOn={keepCommits} onChange={setKeepCommits}>
           Keep the commits on their branch
-        </Tick>
+        </Checkbox>
       )}
-      <Outcome plan={plan} />
+      <WritePreview plan={plan} />
     </Form>
   );
 }
 
 function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
-  const { change, worker, setWorker, setMode } = useChoice(state);
-  const usual = useDefaultMode(projectOf(state));
-  const mode = change.mode ?? state.target.mode ?? usual;
+  const { change, target, setTarget, setMode } = useTargetChange(state);
+  const defaultMode = useDefaultMode(projectOf(state));
+  const mode = change.mode ?? state.target.mode ?? defaultMode;
   const [hasWorktree, setHasWorktree] = useState(false);
   const turns = useQuery({ queryKey: ["turns", state.id, progress], queryFn: () => api.turns(state.id) });
   const warning = turn && turns.data && !hasWorktree && !state.worktree && laterFilesWarning(turns.data, turn);
@@ -178,7 +178,7 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
         key: newKey(),
         at: turn,
         worktree: hasWorktree ? {} : undefined,
-        ...worker,
+        ...target,
         mode,
       },
       signal,
@@ -187,15 +187,15 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
   };
   return (
     <Form title={turn ? `Fork from before turn ${turn}` : "Fork this thread"} verb="Fork" act={fork} onClose={onClose}>
-      <TargetFields cwd={state.cwd} worker={worker} mode={mode} onWorker={setWorker} onMode={setMode} />
+      <TargetFields cwd={state.cwd} target={target} mode={mode} onTarget={setTarget} onMode={setMode} />
       {state.worktree ? (
         <p className="faint">The fork gets a worktree of its own, with the files as they were then.</p>
       ) : (
-        <Tick isOn={hasWorktree} onChange={setHasWorktree}>
+        <Checkbox isOn={hasWorktree} onChange={setHasWorktree}>
           In a git worktree of its own, with the files as they were then
-        </Tick>
+        </Checkbox>
       )}
-      {warning && <Gaps gaps={[warning]} />}
+      {warning && <Warnings texts={[warning]} />}
     </Form>
   );
 }
@@ -215,7 +215,7 @@ function Apply({ state, progress, onClose }: Props) {
         The worktree's changes are merged into <code>{plan.data?.folder ?? state.worktree?.origin}</code>
         {plan.data?.branch && `, on the branch ${plan.data.branch}`}. Nothing is committed.
       </p>
-      <Outcome plan={plan} />
+      <WritePreview plan={plan} />
     </Form>
   );
 }
@@ -251,7 +251,7 @@ function Relocate({ state, onClose }: Props) {
 
 function Delete({ state, onClose }: Props) {
   const [force, setForce] = useState(false);
-  // The dialog covers the thread, so the person saw it was on opening.
+  // The dialog covers the thread, so the person last saw the thread when the dialog opened.
   const [expectedSeq, setExpectedSeq] = useState(state.seq);
   const remove = async (signal: AbortSignal) => {
     const removed = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {
@@ -273,9 +273,9 @@ function Delete({ state, onClose }: Props) {
           ` Files there that git cannot bring back stay in the trash for ${TRASH_DAYS} days.`}
       </p>
       {state.worktree && (
-        <Tick isOn={force} onChange={setForce}>
+        <Checkbox isOn={force} onChange={setForce}>
           Also if the worktree has changes that were not applied, and skip the trash
-        </Tick>
+        </Checkbox>
       )}
     </Form>
   );

@@ -1,9 +1,9 @@
-// Just above the composer: what waits for the person, and what waits for the agent.
+// The dock sits above the composer. It shows open requests, the plan's progress and queued messages.
 import { ListChecks, Play, Redo2 } from "lucide-react";
 import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeCommit } from "../../words.ts";
 import { Button } from "../parts/controls.tsx";
-import { TrustOffer } from "../parts/trust.tsx";
+import { TrustNotice } from "../parts/trust.tsx";
 import { attempt, command, showToast } from "../state/host.ts";
 import { Queue } from "./queue.tsx";
 import { RequestCard } from "./request.tsx";
@@ -22,7 +22,7 @@ export function Dock({ view }: { view: LiveView }) {
     );
   return (
     <div className="dock">
-      <TrustOffer cwd={state.cwd} agent={state.target.agent} turn={state.last?.id} canDismiss />
+      <TrustNotice cwd={state.cwd} agent={state.target.agent} turn={state.last?.id} canDismiss />
       {state.turn && done < plan.length && !first && (
         <details className="progress">
           <summary>
@@ -38,7 +38,7 @@ export function Dock({ view }: { view: LiveView }) {
       {first && <RequestCard key={first.id} thread={state.id} request={first.request} others={requests.length - 1} />}
       <Queue view={view} />
       {(view.canResume || view.canUndo) && (
-        <div className="row offers">
+        <div className="row next-steps">
           {view.canResume && (
             <Button icon={Play} onClick={resume}>
               {state.turn?.pausedUntil ? "Try now" : "Resume"}

@@ -14,8 +14,8 @@ import { useEffect, useMemo, useState } from "react";
 import { Link } from "wouter";
 import { projectOf } from "../../../thread/state.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
-import { Blank, Button, IconButton, Loading, Problem } from "../parts/controls.tsx";
-import { lastName } from "../parts/format.ts";
+import { Button, EmptyState, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { baseName } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { attempt, command } from "../state/host.ts";
 import { useLiveThread } from "../state/live.ts";
@@ -25,7 +25,7 @@ import { CallButton } from "../voice/panel.tsx";
 import { type Actions, ActionsContext, type ChangesScope, type OpenDialog } from "./actions.ts";
 import { ChangesPanel } from "./changes.tsx";
 import { Composer } from "./composer.tsx";
-import { SheetDialog } from "./dialogs.tsx";
+import { ThreadDialog } from "./dialogs.tsx";
 import { Dock } from "./dock.tsx";
 import { Transcript } from "./transcript.tsx";
 
@@ -37,7 +37,7 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
       <PageHeader title="Thread" />
       {problem === undefined && <Loading what="Loading the thread" />}
       {problem && (
-        <Blank
+        <EmptyState
           icon={SearchX}
           title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}
         >
@@ -45,7 +45,7 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
           <Link className="button" href="/">
             Start a new one
           </Link>
-        </Blank>
+        </EmptyState>
       )}
     </>
   );
@@ -54,16 +54,16 @@ export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
 function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?: number }) {
   const { id, title, worktree, parent, updatedAt } = view.state;
   const { activity } = view;
-  const [sheet, open] = useState<OpenDialog>();
+  const [dialog, open] = useState<OpenDialog>();
   const [scope, showChanges] = useState<ChangesScope>();
   const actions = useMemo((): Actions => ({ thread: id, open, showChanges, unfolded: new Map() }), [id]);
-  const restingAt = activity === "running" ? 0 : updatedAt;
+  const settledAt = activity === "running" ? 0 : updatedAt;
   useEffect(() => {
-    const look = () => document.hidden || markSeen(id, restingAt);
-    look();
-    document.addEventListener("visibilitychange", look);
-    return () => document.removeEventListener("visibilitychange", look);
-  }, [id, restingAt]);
+    const markIfVisible = () => document.hidden || markSeen(id, settledAt);
+    markIfVisible();
+    document.addEventListener("visibilitychange", markIfVisible);
+    return () => document.removeEventListener("visibilitychange", markIfVisible);
+  }, [id, settledAt]);
   useEffect(() => muteWhileFocused(id), [id]);
 
   const project = projectOf(view.state);
@@ -72,7 +72,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
       <span className={`state ${activity}`} role="status" data-state={activity}>
         {{ idle: "Idle", running: "Working", waiting: "Needs you" }[activity]}
       </span>
-      <span title={view.state.cwd}>{lastName(project)}</span>
+      <span title={view.state.cwd}>{baseName(project)}</span>
       {worktree && <span>{worktree.branch}</span>}
       {view.state.isArchived && <span>archived</span>}
       {parent && <Link href={`/threads/${parent.thread}`}>Back to its parent</Link>}
@@ -88,7 +88,7 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
           aria-pressed={scope !== undefined}
           onClick={() => showChanges(scope ? undefined : "thread")}
         >
-          <span className="desk-only">Changes</span>
+          <span className="desktop-only">Changes</span>
         </Button>
         <CallButton cwd={project} thread={id} />
         <Menu view={view} open={open} />
@@ -104,12 +104,12 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
         </div>
         {scope && <ChangesPanel view={view} scope={scope} />}
       </div>
-      {sheet && <SheetDialog sheet={sheet} view={view} onClose={() => open(undefined)} />}
+      {dialog && <ThreadDialog dialog={dialog} view={view} onClose={() => open(undefined)} />}
     </ActionsContext>
   );
 }
 
-function Menu({ view: { state }, open }: { view: LiveView; open(sheet: OpenDialog): void }) {
+function Menu({ view: { state }, open }: { view: LiveView; open(dialog: OpenDialog): void }) {
   const closing = { look: "quiet", popoverTarget: "thread-menu", popoverTargetAction: "hide" } as const;
   const archive = () => attempt(command(state.id, { type: "archive", archived: !state.isArchived }));
   return (

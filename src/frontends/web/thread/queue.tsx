@@ -13,7 +13,7 @@ const SHOWN_CHARACTERS = 300;
 
 export function Queue({ view }: { view: LiveView }) {
   const { queue, state } = view;
-  // The copy is kept here, so that the words are not lost if the agent reads the message meanwhile.
+  // The text is copied, so that the edit is not lost if the agent reads the message meanwhile.
   const [editing, setEditing] = useState<{ id: string; text: string }>();
   const unsent = useStore(outbox).filter(({ thread, key }) => thread === state.id && !view.hasMessage(key));
   const stopEditing = () => {
@@ -23,19 +23,19 @@ export function Queue({ view }: { view: LiveView }) {
   if (queue.length === 0 && unsent.length === 0 && editing === undefined) return null;
   return (
     <ul className="card queue" aria-label="Queue">
-      {editing && <Editing key={editing.id} thread={state.id} message={editing} onClose={stopEditing} />}
-      {queue.map(({ id: message, text, place, isSent }, ahead) =>
+      {editing && <QueueEditor key={editing.id} thread={state.id} message={editing} onClose={stopEditing} />}
+      {queue.map(({ id: message, text, place, isSent }, index) =>
         message === editing?.id ? null : (
           <li key={message}>
             <span className="tag">{place}</span>
             <span className="name">{text.slice(0, SHOWN_CHARACTERS) || "An image"}</span>
             {!isSent && (
               <>
-                {ahead > 0 && (
+                {index > 0 && (
                   <IconButton
                     icon={ArrowUp}
                     label="Move up"
-                    onClick={() => attempt(command(state.id, { type: "queue.move", message, position: ahead }))}
+                    onClick={() => attempt(command(state.id, { type: "queue.move", message, position: index }))}
                   />
                 )}
                 <IconButton icon={Pencil} label="Edit" onClick={() => setEditing({ id: message, text })} />
@@ -56,7 +56,7 @@ export function Queue({ view }: { view: LiveView }) {
   );
 }
 
-function Editing({
+function QueueEditor({
   thread,
   message,
   onClose,

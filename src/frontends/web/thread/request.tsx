@@ -8,8 +8,8 @@ import { focusEditor } from "../parts/editor.tsx";
 import { command } from "../state/host.ts";
 import { useAction } from "../state/query.ts";
 
-/** A click that was meant for the request before must not land on this one. */
-const UNARMED_MS = 350;
+/** The buttons are disabled for this long, so that a click meant for the previous request cannot answer this one. */
+const CLICK_GUARD_MS = 350;
 
 type Reply = { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
@@ -28,13 +28,13 @@ export function RequestCard({
   others: number;
 }) {
   const action = useAction();
-  const [isArmed, setArmed] = useState(false);
+  const [isEnabled, setEnabled] = useState(false);
   useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), UNARMED_MS);
+    const timer = setTimeout(() => setEnabled(true), CLICK_GUARD_MS);
     return () => clearTimeout(timer);
   }, []);
   const reply = (given: Reply) => {
-    // The card is about to go, and would take the keyboard's place with it.
+    // The card is about to be removed, and the keyboard's focus would be lost with it.
     focusEditor();
     action.run(() => command(thread, { ...given, request: request.request }));
   };
@@ -53,15 +53,19 @@ export function RequestCard({
         </p>
         {others > 0 && <span className="tag">{others} more</span>}
       </header>
-      <fieldset disabled={!isArmed || action.isBusy}>
-        {isQuestion ? <Answering request={request} reply={reply} /> : <Approving request={request} reply={reply} />}
+      <fieldset disabled={!isEnabled || action.isBusy}>
+        {isQuestion ? (
+          <QuestionForm request={request} reply={reply} />
+        ) : (
+          <ApprovalForm request={request} reply={reply} />
+        )}
       </fieldset>
       <Problem>{action.problem}</Problem>
     </section>
   );
 }
 
-function Approving({ request: { command: line, diff, input, rule }, reply }: Props<Approval>) {
+function ApprovalForm({ request: { command: line, diff, input, rule }, reply }: Props<Approval>) {
   const [note, setNote] = useState<string>();
   const given = input && Object.keys(input).length > 0 ? JSON.stringify(input, null, 2) : undefined;
   return (
@@ -110,7 +114,7 @@ function Approving({ request: { command: line, diff, input, rule }, reply }: Pro
   );
 }
 
-function Answering({ request: { options = [], onlyOptions }, reply }: Props<Question>) {
+function QuestionForm({ request: { options = [], onlyOptions }, reply }: Props<Question>) {
   const [text, setText] = useState("");
   return (
     <>

@@ -1,4 +1,4 @@
-// How each kind of item is drawn.
+// Draws each kind of item in the transcript.
 import {
   ArrowLeftRight,
   Check,
@@ -21,8 +21,8 @@ import { memo, use } from "react";
 import type { PlanEntry } from "../../../thread/events.ts";
 import type { Item, ItemOf } from "../../../thread/view/live-view.ts";
 import { clockTime, dollars, duration, plural, visible } from "../../words.ts";
-import { Button, IconButton, Pictures } from "../parts/controls.tsx";
-import { Files, Gaps, LineCounts } from "../parts/files.tsx";
+import { Button, IconButton, Images } from "../parts/controls.tsx";
+import { Files, LineCounts, Warnings } from "../parts/files.tsx";
 import { compact } from "../parts/format.ts";
 import { Markdown } from "../parts/markdown.tsx";
 import { ActionsContext, useFold } from "./actions.ts";
@@ -64,7 +64,7 @@ export const Row = memo(({ item }: { item: Item }) => {
       return (
         <>
           <Markdown text={item.text} />
-          <Pictures images={item.images} />
+          <Images images={item.images} />
           {item.cut && <span className="tag">cut off</span>}
         </>
       );
@@ -104,7 +104,7 @@ function Message({ item: { id, text, images, isSteering, turn } }: { item: ItemO
             Show all of it
           </Button>
         )}
-        <Pictures images={images} />
+        <Images images={images} />
       </div>
       {isSteering ? (
         <span className="tag">steered</span>
@@ -140,7 +140,7 @@ function Reasoning({ id, text }: { id: string; text: string }) {
   );
 }
 
-/** An open request is shown by the composer, where it is answered. */
+/** Draws only a closed request. An open one is shown in the dock, where it is answered. */
 function Verdict({ item: { request, verdict } }: { item: ItemOf<"request"> }) {
   if (verdict === undefined) return null;
   const words = verdict.answer ?? verdict.note ?? verdict.remembered;
@@ -156,10 +156,10 @@ function Verdict({ item: { request, verdict } }: { item: ItemOf<"request"> }) {
 export function Plan({ entries }: { entries: PlanEntry[] }) {
   return (
     <ul className="plan" aria-label="Plan">
-      {[...entries.entries()].map(([place, { text, status }]) => {
+      {[...entries.entries()].map(([index, { text, status }]) => {
         const Icon = PLAN_ICONS[status];
         return (
-          <li key={place} className={status}>
+          <li key={index} className={status}>
             <Icon role="img" aria-label={status.replace("_", " ")} /> {text}
           </li>
         );
@@ -185,11 +185,11 @@ function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }:
               Review
             </Button>
           </header>
-          <Files list={changes} most={SHOWN_FILES} />
+          <Files list={changes} limit={SHOWN_FILES} />
         </div>
       )}
-      <Gaps
-        gaps={(changes?.skipped ?? [])
+      <Warnings
+        texts={(changes?.skipped ?? [])
           .slice(0, 3)
           .map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)}
       />

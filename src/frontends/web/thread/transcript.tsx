@@ -1,16 +1,16 @@
-// Only the rows in sight are drawn, so a thread of any length opens at once.
+// The transcript is a virtual list: only the visible rows are drawn, so a thread of any length opens at once.
 
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown, MessageSquare } from "lucide-react";
 import { type RefObject, useLayoutEffect, useRef, useState } from "react";
 import type { LiveView, Stream } from "../../../thread/view/live-view.ts";
 import { clockTime, elapsed } from "../../words.ts";
-import { Blank, IconButton, Spinner, useNow } from "../parts/controls.tsx";
+import { EmptyState, IconButton, Spinner, useNow } from "../parts/controls.tsx";
 import { compact } from "../parts/format.ts";
 import { Markdown } from "../parts/markdown.tsx";
 import { Row } from "./rows.tsx";
 
-const USUAL_ROW_PIXELS = 48;
+const ESTIMATED_ROW_PIXELS = 48;
 const NEAR_END_PIXELS = 24;
 const SHOWN_THOUGHT_CHARACTERS = 400;
 
@@ -18,22 +18,23 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
   const { items, streams, state } = view;
   const scroller = useRef<HTMLDivElement>(null);
   const [found] = useState(() => (seq === undefined ? -1 : items.findLastIndex((item) => item.seq <= seq)));
-  const sticks = useRef(found < 0);
+  const followsEnd = useRef(found < 0);
   const rows = useVirtualizer({
     count: items.length,
     getScrollElement: () => scroller.current,
-    estimateSize: () => USUAL_ROW_PIXELS,
-    initialOffset: () => (found < 0 ? items.length : found) * USUAL_ROW_PIXELS,
+    estimateSize: () => ESTIMATED_ROW_PIXELS,
+    initialOffset: () => (found < 0 ? items.length : found) * ESTIMATED_ROW_PIXELS,
     overscan: 12,
     useFlushSync: false,
   });
-  // Only a row that is wholly above the view pushes it. One that is being read stays where it is.
+  // When a row changes its height, the scroll position is corrected only if the whole row is above the viewport. A row
+  // that is being read thus stays where it is.
   rows.shouldAdjustScrollPositionOnItemSizeChange = ({ index }) => {
     const row = scroller.current?.querySelector(`[data-index="${index}"]`);
     const top = scroller.current?.getBoundingClientRect().top ?? 0;
-    return !sticks.current && (row?.getBoundingClientRect().bottom ?? top) <= top;
+    return !followsEnd.current && (row?.getBoundingClientRect().bottom ?? top) <= top;
   };
-  const [isAtEnd, toEnd] = useStickyEnd(scroller, sticks);
+  const [isAtEnd, toEnd] = useStickyEnd(scroller, followsEnd);
   useLayoutEffect(() => {
     if (found >= 0) rows.scrollToIndex(found, { align: "center" });
   }, [found, rows]);
@@ -41,11 +42,11 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
   const shown = rows.getVirtualItems();
   return (
     <div className="transcript-frame">
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section className="transcript" ref={scroller} aria-label="Transcript" tabIndex={0}>
         <div className="rows">
           {items.length === 0 && state.turn === undefined && (
-            <Blank icon={MessageSquare} title="Nothing has been said yet" />
+            <EmptyState icon={MessageSquare} title="Nothing has been said yet" />
           )}
           {/* A reply that has just ended is not measured yet. The page must not shrink meanwhile, or the view jumps. */}
           <div style={{ minHeight: rows.getTotalSize() }}>
@@ -69,7 +70,7 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
             </div>
           </div>
           {[...streams].map(([item, stream]) => (
-            <Arriving key={item} stream={stream} />
+            <StreamingRow key={item} stream={stream} />
           ))}
           {state.turn && view.activity === "running" && (
             <Working since={state.turn.startedAt} pausedUntil={state.turn.pausedUntil} />
@@ -82,53 +83,54 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
 }
 
 /** Keeps the end in sight as the content grows, until the person scrolls away from it or unfolds something. */
-function useStickyEnd(scroller: RefObject<HTMLElement | null>, sticks: RefObject<boolean>): [boolean, () => void] {
-  const [isAtEnd, setAtEnd] = useState(sticks.current);
+function useStickyEnd(scroller: RefObject<HTMLElement | null>, followsEnd: RefObject<boolean>): [boolean, () => void] {
+  const [isAtEnd, setAtEnd] = useState(followsEnd.current);
   useLayoutEffect(() => {
     const box = scroller.current;
     if (box === null) return;
     let last = { top: box.scrollTop, height: box.scrollHeight };
     const isNearEnd = () => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_END_PIXELS;
-    const note = () => {
+    const recordPosition = () => {
       last = { top: box.scrollTop, height: box.scrollHeight };
-      setAtEnd(sticks.current || isNearEnd());
+      setAtEnd(followsEnd.current || isNearEnd());
     };
     const follow = () => {
-      if (sticks.current) box.scrollTop = box.scrollHeight;
-      note();
+      if (followsEnd.current) box.scrollTop = box.scrollHeight;
+      recordPosition();
     };
     const onScroll = () => {
-      // A row that turns out smaller than it was guessed moves the view up too, but also changes the height.
+      // The position also falls when a row is smaller than estimated, but then the height falls as much. Only a larger
+      // fall means that the person has scrolled up.
       const movedUp = last.top - box.scrollTop > Math.max(0, last.height - box.scrollHeight);
-      sticks.current = isNearEnd() || (sticks.current && !movedUp);
-      note();
+      followsEnd.current = isNearEnd() || (followsEnd.current && !movedUp);
+      recordPosition();
     };
     const onClick = ({ target }: Event) => {
-      if (target instanceof Element && target.closest('[aria-expanded="false"]')) sticks.current = false;
+      if (target instanceof Element && target.closest('[aria-expanded="false"]')) followsEnd.current = false;
     };
-    const left = new AbortController();
+    const listening = new AbortController();
     const observer = new ResizeObserver(follow);
     for (const element of [box, ...box.children]) observer.observe(element);
-    box.addEventListener("scroll", onScroll, { passive: true, signal: left.signal });
-    box.addEventListener("click", onClick, { capture: true, signal: left.signal });
+    box.addEventListener("scroll", onScroll, { passive: true, signal: listening.signal });
+    box.addEventListener("click", onClick, { capture: true, signal: listening.signal });
     follow();
     return () => {
       observer.disconnect();
-      left.abort();
+      listening.abort();
     };
-  }, [scroller, sticks]);
+  }, [scroller, followsEnd]);
   const toEnd = () => {
-    sticks.current = true;
+    followsEnd.current = true;
     scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
   };
   return [isAtEnd, toEnd];
 }
 
-function Arriving({ stream: { kind, text, tool } }: { stream: Stream }) {
+function StreamingRow({ stream: { kind, text, tool } }: { stream: Stream }) {
   if (kind === "text")
     return (
       <div className="item" data-kind="text" data-streaming>
-        <Markdown text={text} isGrowing />
+        <Markdown text={text} isStreaming />
       </div>
     );
   const words = {
@@ -137,7 +139,7 @@ function Arriving({ stream: { kind, text, tool } }: { stream: Stream }) {
     arguments: `Writing a call of ${tool}: ${compact(text.length)} characters`,
   };
   return (
-    <div className="item arriving" data-streaming>
+    <div className="item streaming" data-streaming>
       <b>{words[kind]}</b>
       {kind !== "arguments" && (
         <p>

@@ -1,11 +1,11 @@
-// The page's one call. It goes on while the person moves between threads.
+// A page has at most one voice call. The call goes on while the person moves between threads.
 import type { JobCard, ToPage } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
 import { persistentStore, ValueStore } from "../state/store.ts";
 import { VoiceSocket } from "./voice-socket.ts";
 
 export interface VoiceCallState {
-  line: VoiceSocket;
+  socket: VoiceSocket;
   state: Extract<ToPage, { type: "state" }>["state"] | "ended";
   said: { id: string; who: "person" | "tiller"; text: string }[];
   jobs: JobCard[];
@@ -22,34 +22,38 @@ const turns = () => (isPushToTalk.get() ? "manual" : undefined);
 
 export function startCall(cwd: string, thread?: string, threadMode?: Mode): void {
   hangUp();
-  // A transcript's id is its own only within one socket.
+  // A transcript's id is unique only within one connection, so the page adds the connection's number.
   let connections = 0;
-  const line = new VoiceSocket({ cwd, thread, threadMode, turns: turns() }, (frame) => {
+  const socket = new VoiceSocket({ cwd, thread, threadMode, turns: turns() }, (frame) => {
     if (frame.type === "ready") connections++;
-    const now = call.get();
-    if (now?.line === line) call.set({ ...now, ...changeBy(frame, now, connections) });
+    const current = call.get();
+    if (current?.socket === socket) call.set({ ...current, ...applyFrame(frame, current, connections) });
   });
-  call.set({ line, state: "connecting", said: [], jobs: [], isMuted: false });
+  call.set({ socket, state: "connecting", said: [], jobs: [], isMuted: false });
 }
 
 export function hangUp(): void {
-  call.get()?.line.close();
+  call.get()?.socket.close();
   call.set(undefined);
 }
 
 export function setMuted(isMuted: boolean): void {
-  const now = call.get();
-  now?.line.mute(isMuted);
-  call.set(now && { ...now, isMuted });
+  const current = call.get();
+  current?.socket.mute(isMuted);
+  call.set(current && { ...current, isMuted });
 }
 
 export function togglePushToTalk(): void {
   isPushToTalk.set(!isPushToTalk.get());
   setMuted(false);
-  call.get()?.line.redial({ turns: turns() });
+  call.get()?.socket.reconnect({ turns: turns() });
 }
 
-function changeBy(frame: ToPage, { said, jobs, problem }: VoiceCallState, connection: number): Partial<VoiceCallState> {
+function applyFrame(
+  frame: ToPage,
+  { said, jobs, problem }: VoiceCallState,
+  connection: number,
+): Partial<VoiceCallState> {
   switch (frame.type) {
     case "state":
       return { state: frame.state, problem: frame.state === "hearing" ? undefined : problem };
@@ -58,19 +62,19 @@ function changeBy(frame: ToPage, { said, jobs, problem }: VoiceCallState, connec
     case "transcript": {
       const entry = { ...frame, id: `${connection} ${frame.id}` };
       return {
-        said: placed(said, entry, ({ id }) => id)
+        said: upsert(said, entry, ({ id }) => id)
           .filter(({ text }) => text)
           .slice(-KEPT.said),
       };
     }
     case "job":
-      return { jobs: placed(jobs, frame, ({ job }) => job).slice(-KEPT.jobs) };
+      return { jobs: upsert(jobs, frame, ({ job }) => job).slice(-KEPT.jobs) };
     default:
       return {};
   }
 }
 
-function placed<T>(list: T[], entry: T, keyOf: (entry: T) => string): T[] {
-  const place = list.findIndex((other) => keyOf(other) === keyOf(entry));
-  return place < 0 ? [...list, entry] : list.with(place, entry);
+function upsert<T>(list: T[], entry: T, keyOf: (entry: T) => string): T[] {
+  const index = list.findIndex((other) => keyOf(other) === keyOf(entry));
+  return index < 0 ? [...list, entry] : list.with(index, entry);
 }

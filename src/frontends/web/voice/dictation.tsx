@@ -1,4 +1,4 @@
-// Speech into the composer. Nothing is sent until the person sends it.
+// Dictation turns speech into text in the composer. Nothing is sent until the person sends it.
 import { Check, LoaderCircle, Mic } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import type { ToPage } from "../../../api/voice.ts";
@@ -9,28 +9,28 @@ import { call } from "./call.ts";
 import { Level } from "./panel.tsx";
 import { VoiceSocket } from "./voice-socket.ts";
 
-/** A vendor's transcript comes some time after it has taken the sound. */
-const WORDS_LIMIT_MS = 6000;
+/** The page waits this long for the transcript, which a vendor sends some time after the sound has ended. */
+const TRANSCRIPT_LIMIT_MS = 6000;
 
 export function Dictation({ onWords }: { onWords(words: string): void }) {
   const [phase, setPhase] = useState<"off" | "busy" | "recording">("off");
-  const current = useRef<VoiceSocket>(undefined);
+  const active = useRef<VoiceSocket>(undefined);
   const isCalling = (useStore(call)?.state ?? "ended") !== "ended";
-  useEffect(() => () => current.current?.close(), []);
+  useEffect(() => () => active.current?.close(), []);
 
   const start = () => {
     let hasBegun = false;
     let timer: number | undefined;
     const end = (problem?: string) => {
       clearTimeout(timer);
-      line.close();
-      if (current.current !== line) return;
+      socket.close();
+      if (active.current !== socket) return;
       setPhase("off");
       if (problem) showToast(problem, true);
     };
     const onFrame = (frame: ToPage) => {
       if (frame.type === "problem") end(frame.message);
-      else if (frame.type === "ready") line.talk(true);
+      else if (frame.type === "ready") socket.talk(true);
       else if (frame.type === "transcript" && frame.isFinal) {
         if (frame.text) onWords(frame.text);
         end(frame.text ? undefined : "No words were heard.");
@@ -39,19 +39,19 @@ export function Dictation({ onWords }: { onWords(words: string): void }) {
         hasBegun = true;
         setPhase("recording");
       } else if (hasBegun && frame.state === "connecting") end("The connection broke, so the words were lost.");
-      else if (hasBegun) timer = setTimeout(() => end("No words were heard."), WORDS_LIMIT_MS);
+      else if (hasBegun) timer = setTimeout(() => end("No words were heard."), TRANSCRIPT_LIMIT_MS);
     };
-    const line = new VoiceSocket({ mode: "dictation", turns: "manual" }, onFrame);
-    current.current = line;
+    const socket = new VoiceSocket({ mode: "dictation", turns: "manual" }, onFrame);
+    active.current = socket;
     setPhase("busy");
   };
   const finish = () => {
-    current.current?.talk(false);
+    active.current?.talk(false);
     setPhase("busy");
   };
   const cancel = () => {
-    current.current?.close();
-    current.current = undefined;
+    active.current?.close();
+    active.current = undefined;
     setPhase("off");
   };
 

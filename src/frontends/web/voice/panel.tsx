@@ -26,7 +26,7 @@ const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
   interrupted: ["interrupted", "unknown"],
 };
 
-/** With a thread, that is where tasks go unless the person names another. */
+/** If `thread` is given, the call's tasks go to it unless the person names another. */
 export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: string; mode?: Mode }) {
   const state = useStore(call)?.state ?? "ended";
   const start = () => (cwd ? startCall(cwd, thread, mode) : showToast("Choose the folder to work in first.", true));
@@ -39,16 +39,16 @@ export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: strin
       disabled={state !== "ended"}
       onClick={start}
     >
-      <span className="desk-only">Call</span>
+      <span className="desktop-only">Call</span>
     </Button>
   );
 }
 
 export function CallPanel() {
-  const now = useStore(call);
+  const current = useStore(call);
   const isManual = useStore(isPushToTalk);
-  if (now === undefined) return null;
-  const { state, said, jobs, problem, isMuted } = now;
+  if (current === undefined) return null;
+  const { state, said, jobs, problem, isMuted } = current;
   const quiet = isMuted ? "Muted" : isManual ? "Ready" : undefined;
   return (
     <section className="voice" aria-label="The call">
@@ -56,21 +56,21 @@ export function CallPanel() {
         {state === "connecting" ? <Spinner /> : state !== "ended" && <Level />}
         <b role="status">{(state === "listening" && quiet) || STATE_WORDS[state]}</b>
         <span className="spacer" />
-        {state === "ended" ? <IconButton icon={X} label="Close" onClick={hangUp} /> : <Controls {...now} />}
+        {state === "ended" ? <IconButton icon={X} label="Close" onClick={hangUp} /> : <Controls {...current} />}
       </header>
       <Problem>{problem}</Problem>
-      {said.length > 0 && <Said said={said} />}
+      {said.length > 0 && <CallTranscript said={said} />}
       {said.length === 0 && state !== "ended" && (
         <p className="hint">Say what should be done. The work goes on after you hang up.</p>
       )}
       {jobs.length > 0 && (
         <ul className="jobs" aria-label="Jobs">
-          {jobs.map(({ job, thread, task, state: standing }) => (
+          {jobs.map(({ job, thread, task, state: jobState }) => (
             <li key={job}>
               <Link className="card" href={`/threads/${thread}`}>
                 <b>{job.replace("job_", "Job ")}</b>
                 <span className="name">{task}</span>
-                <span className={`tag ${JOB_TAGS[standing][1]}`}>{JOB_TAGS[standing][0]}</span>
+                <span className={`tag ${JOB_TAGS[jobState][1]}`}>{JOB_TAGS[jobState][0]}</span>
               </Link>
             </li>
           ))}
@@ -80,9 +80,9 @@ export function CallPanel() {
   );
 }
 
-function Controls({ line, state, isMuted }: VoiceCallState) {
+function Controls({ socket, state, isMuted }: VoiceCallState) {
   const isManual = useStore(isPushToTalk);
-  const onKey = (event: KeyboardEvent) => [" ", "Enter"].includes(event.key) && line.talk(event.type === "keydown");
+  const onKey = (event: KeyboardEvent) => [" ", "Enter"].includes(event.key) && socket.talk(event.type === "keydown");
   return (
     <>
       {isManual ? (
@@ -92,10 +92,10 @@ function Controls({ line, state, isMuted }: VoiceCallState) {
           disabled={state === "connecting"}
           onPointerDown={({ currentTarget, pointerId }) => {
             currentTarget.setPointerCapture(pointerId);
-            line.talk(true);
+            socket.talk(true);
           }}
-          onLostPointerCapture={() => line.talk(false)}
-          onBlur={() => line.talk(false)}
+          onLostPointerCapture={() => socket.talk(false)}
+          onBlur={() => socket.talk(false)}
           onKeyDown={onKey}
           onKeyUp={onKey}
           onContextMenu={(event) => event.preventDefault()}
@@ -113,7 +113,7 @@ function Controls({ line, state, isMuted }: VoiceCallState) {
       )}
       <IconButton icon={Hand} label="Push to talk" aria-pressed={isManual} onClick={togglePushToTalk} />
       <Button look="danger" icon={PhoneOff} aria-label="Hang up" onClick={hangUp}>
-        <span className="desk-only">Hang up</span>
+        <span className="desktop-only">Hang up</span>
       </Button>
     </>
   );
@@ -123,7 +123,7 @@ export function Level() {
   return <meter className="level" aria-label="The microphone's level" value={useStore(level)} />;
 }
 
-function Said({ said }: Pick<VoiceCallState, "said">) {
+function CallTranscript({ said }: Pick<VoiceCallState, "said">) {
   const list = useRef<HTMLDListElement>(null);
   useEffect(() => {
     if (said.length > 0) list.current?.parentElement?.scrollTo({ top: list.current.scrollHeight });

@@ -1,4 +1,5 @@
-// Runs on the audio thread. It resamples both ways itself, since not every browser gives a microphone a chosen rate.
+// This file runs on the audio thread. It resamples input and output itself, because not every browser lets a page
+// choose the microphone's rate.
 import { PLAYBACK_RATE } from "../../../api/voice.ts";
 
 declare const sampleRate: number;
@@ -7,19 +8,19 @@ declare class AudioWorkletProcessor {
 }
 declare function registerProcessor(name: string, processor: new () => AudioWorkletProcessor): void;
 
-/** A `mark` comes back once all the sound before it has been played. */
+/** The worklet sends a `mark` back once it has played all the sound that came before the mark. */
 export type ToWorklet = { inputRate: number } | { sound: ArrayBuffer } | { mark: string } | { clear: true };
 export type FromWorklet = { sound: ArrayBuffer; level: number } | { mark: string };
 
 const FRAMES_A_SECOND = 25;
 const FULL_SCALE = 32_768;
 
-class Handset extends AudioWorkletProcessor {
+class Resampler extends AudioWorkletProcessor {
   #inputRate = 16_000;
   #captured: number[] = [];
   #window = { sum: 0, count: 0, phase: 0 };
   #queue: (Int16Array | string)[] = [];
-  #place = 0;
+  #position = 0;
 
   constructor() {
     super();
@@ -27,7 +28,7 @@ class Handset extends AudioWorkletProcessor {
       if ("inputRate" in data) this.#inputRate = data.inputRate;
       else if ("mark" in data) this.#queue.push(data.mark);
       else if ("sound" in data) this.#queue.push(new Int16Array(data.sound, 0, data.sound.byteLength >> 1));
-      else [this.#queue, this.#place] = [[], 0];
+      else [this.#queue, this.#position] = [[], 0];
     };
   }
 
@@ -38,7 +39,7 @@ class Handset extends AudioWorkletProcessor {
     return true;
   }
 
-  /** Each sample that is sent is the mean of those that it stands for. */
+  /** Downsamples by averaging: each output sample is the mean of the input samples that it covers. */
   #capture(sample: number): void {
     const window = this.#window;
     window.sum += sample;
@@ -51,18 +52,18 @@ class Handset extends AudioWorkletProcessor {
     if (this.#captured.length < this.#inputRate / FRAMES_A_SECOND) return;
     const samples = this.#captured.splice(0);
     const level = Math.sqrt(samples.reduce((sum, value) => sum + value ** 2, 0) / samples.length);
-    this.#tell({ sound: Int16Array.from(samples, (value) => value * (FULL_SCALE - 1)).buffer, level });
+    this.#post({ sound: Int16Array.from(samples, (value) => value * (FULL_SCALE - 1)).buffer, level });
   }
 
   #nextSample(): number {
     for (let [head] = this.#queue; head !== undefined; [head] = this.#queue) {
-      if (typeof head === "string") this.#tell({ mark: head });
-      else if (this.#place >= head.length) this.#place -= head.length;
+      if (typeof head === "string") this.#post({ mark: head });
+      else if (this.#position >= head.length) this.#position -= head.length;
       else {
-        const index = Math.floor(this.#place);
+        const index = Math.floor(this.#position);
         const before = head[index] ?? 0;
-        const sample = before + ((head[index + 1] ?? before) - before) * (this.#place - index);
-        this.#place += PLAYBACK_RATE / sampleRate;
+        const sample = before + ((head[index + 1] ?? before) - before) * (this.#position - index);
+        this.#position += PLAYBACK_RATE / sampleRate;
         return sample / FULL_SCALE;
       }
       this.#queue.shift();
@@ -70,9 +71,9 @@ class Handset extends AudioWorkletProcessor {
     return 0;
   }
 
-  #tell(message: FromWorklet): void {
+  #post(message: FromWorklet): void {
     this.port.postMessage(message);
   }
 }
 
-registerProcessor("handset", Handset);
+registerProcessor("resampler", Resampler);
