@@ -1,7 +1,7 @@
 // The host's side of the web app's WebSocket. The caller has already checked the request's origin and token.
 import { WebSocket, WebSocketServer } from "ws";
 import type { Api } from "../../api/api.ts";
-import { type HostFrame, type LiveMessage, type LiveTopic, pageFrameSchema } from "../../api/live-socket.ts";
+import { type HostFrame, type LiveMessage, type LiveTopic, pageFrameSchema } from "../../api/schemas/live-socket.ts";
 import { reasonOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import type { Upgrade } from "./calls.ts";

@@ -1,5 +1,5 @@
 // This tab's WebSocket for live updates. Whenever it closes, it is opened again and every subscription is renewed.
-import type { HostFrame, LiveMessage, LiveTopic, PageFrame } from "../../../api/live-socket.ts";
+import type { HostFrame, LiveMessage, LiveTopic, PageFrame } from "../../../api/schemas/live-socket.ts";
 import { api, backOff, connection, openSocket, reportAway } from "./host.ts";
 import { ValueStore } from "./store.ts";
 

@@ -1,9 +1,9 @@
 // The JSON frames of the WebSocket at /internal/live, over which one tab of the web app gets all its live updates.
 // Server-sent events would need a connection for each stream, and a browser allows six to a host across all its tabs.
 import * as z from "zod";
-import type { Reason } from "../base/failure.ts";
-import type { Update } from "../thread/view/previews.ts";
-import type { ListChange, ThreadSummary } from "./api.ts";
+import type { Reason } from "../../base/failure.ts";
+import type { Update } from "../../thread/view/previews.ts";
+import type { ListChange, ThreadSummary } from "../api.ts";
 
 const topicSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("list"), limit: z.int().positive() }),
