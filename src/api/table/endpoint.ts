@@ -6,15 +6,19 @@ import type * as z from "zod";
 import type { inputs } from "../schemas/inputs.ts";
 import type { outputs } from "../schemas/outputs.ts";
 
+// These are interfaces, so that the compiler prints their names in errors and declarations, and not all their members.
+export interface InputParts extends Readonly<typeof inputs> {}
+export interface OutputParts extends Readonly<typeof outputs> {}
+
 export interface Endpoint<Input = unknown> {
   /** If the path has `{id}`, the method's first argument is a thread's id. */
   route: `${"GET" | "POST" | "DELETE"} /${string}`;
   /** Builds the schema of the method's next argument. It is sent as the body of a POST, and otherwise as the query. */
-  input?: (parts: typeof inputs) => z.ZodType<Input>;
+  input?: (parts: InputParts) => z.ZodType<Input>;
   /** The method takes only this field of the input, instead of the whole object. */
   argument?: string;
   /** Builds the schema of the JSON reply. */
-  output?: (parts: typeof outputs) => z.ZodType;
+  output?: (parts: OutputParts) => z.ZodType;
   /** The reply is a stream with this content type, instead of JSON. */
   stream?: string;
   /** A client waits this long for the reply to begin. The default is 30 seconds. */
