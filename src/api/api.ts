@@ -14,7 +14,7 @@ export type * from "./schemas/threads.ts";
 
 export const API = { ...PUBLIC, ...INTERNAL };
 
-/** The type of a method's input, such as `Input<"search">`. */
+/** Gives the type of a method's input, as in `Input<"search">`. */
 export type Input<Name extends keyof typeof API> = InputOf<(typeof API)[Name]>;
 
 export type ClientEnvironment = Input<"offerEnvironment">["env"];
@@ -45,7 +45,10 @@ interface SpecialMethods {
   ): Promise<Replies[C["type"]]>;
   /** Yields the updates in batches. With `follow`, it ends only when the host stops or the signal aborts. */
   subscribe(thread: string, subscription: Subscription): AsyncIterable<Update[]>;
-  /** Yields an empty batch when it starts to listen, and then the changes. After each empty batch, call `list` again. */
+  /**
+   * Yields an empty batch when it starts to listen, and then the changes.
+   * After each empty batch, call `list` again.
+   */
   watch(signal?: AbortSignal): AsyncIterable<ListChange[]>;
   /** Makes a thread from the bytes of an `export`. */
   restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): ReturnType<Methods<typeof API>["restore"]>;

@@ -25,7 +25,10 @@ const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
 export interface Client extends Api, Lifecycle {}
 
-/** Implements the API over HTTP. A request whose reply is lost is sent again, and its key keeps it from acting twice. */
+/**
+ * Implements the API over HTTP.
+ * A request whose reply is lost is sent again, and its key keeps it from acting twice.
+ */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: The constructor adds the interface's methods from the table.
 export class Client {
   readonly #connection: HostConnection;

@@ -1,10 +1,14 @@
-// Sends requests to a host that may go away. A request that fails to reach the host is sent again after `revive` returns.
+// Sends requests to a host that may go away.
+// A request that fails to reach the host is sent again after `revive` returns.
 import { Failure, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Exchange, Transport } from "./transport.ts";
 
 export interface Reconnecting {
-  /** This is called after each failure to reach the host, with the number of earlier failures. It may wait, or start a host. */
+  /**
+   * This is called after each failure to reach the host, with the number of earlier failures.
+   * It may wait, or start a host.
+   */
   revive?(failures: number): Promise<void>;
   maxReconnects?: number;
   /** This is called whenever the host answers. */
@@ -51,7 +55,10 @@ export class HostConnection {
     }
   }
 
-  /** Yields the frames of a stream of server-sent events, one batch for each read. Throws if the `end` frame is missing. */
+  /**
+   * Yields the frames of a stream of server-sent events, one batch for each read.
+   * Throws if the `end` frame is missing.
+   */
   async *frames<Frame extends object>(path: string, signal?: AbortSignal): AsyncIterable<Frame[]> {
     const quiet = new AbortController();
     const body = await this.open({

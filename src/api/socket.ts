@@ -7,7 +7,8 @@ export function socketTransport(socketPath: string): Transport {
   return ({ method, path, body, signal, limitMs }) =>
     new Promise((resolve, reject) => {
       const headers = { host: "tiller", ...(body && { "content-type": "application/json" }) };
-      // If Node made the connection or the Host header itself, it would compile its IPv6 patterns and slow every command.
+      // If Node made the connection or the Host header itself, it would compile its IPv6 patterns and slow every
+      // command.
       const createConnection = () => connect(socketPath);
       const outgoing = request({ createConnection, setHost: false, method, path, headers, signal }, (response) => {
         response.setTimeout(0);

@@ -1,4 +1,4 @@
-// What the table's `input` functions are given to build their schemas from. Only the host loads this file.
+// The table's `input` functions build their schemas from these parts. Only the host loads this file.
 import * as z from "zod";
 import { absolutePath, ClientCommand, EXPECTED_SEQ, id, target, withoutNul } from "../../thread/schemas/commands.ts";
 

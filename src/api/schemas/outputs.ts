@@ -1,4 +1,4 @@
-// What the table's `output` functions are given. The host does not check its own replies, so it loads this file only
+// The table's `output` functions are given these schemas. The host does not check its replies, so it loads this only
 // to make the OpenAPI document.
 import * as z from "zod";
 import { Replies } from "../../thread/schemas/replies.ts";

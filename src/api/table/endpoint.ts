@@ -1,4 +1,4 @@
-// What an entry of the API's table holds, and how a method's type is derived from it.
+// Defines an entry of the API's table, and derives a method's type from it.
 //
 // A client reads the table too, and loading zod would double its start-up time. So an entry holds functions that build
 // its schemas. The host calls such a function when the route is first used, and a client never calls it.

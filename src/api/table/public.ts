@@ -183,7 +183,10 @@ export const PUBLIC = {
   },
 } as const satisfies Record<string, PublicEndpoint>;
 
-/** This route is for programs that cannot read a stream. The client has no method for it, because it has `subscribe`. */
+/**
+ * This route is for programs that cannot read a stream.
+ * The client has no method for it, because it has `subscribe`.
+ */
 export const READ_LOG = {
   route: "GET /v1/threads/{id}/log",
   summary: "Get the next events after a `seq`. A page is empty only at the end of the log",

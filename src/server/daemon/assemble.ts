@@ -74,7 +74,10 @@ export function assemble(home: Home, restart?: RestartOptions): Assembly {
   return { host, services, watcher, processes, stopWork };
 }
 
-/** Opening the store needs a little disk space. A host must start on a full disk, so that `rm` and gc can free space. */
+/**
+ * Opening the store needs a little disk space.
+ * A host must start on a full disk, so that `rm` and gc can free space.
+ */
 function openStore(home: Home): Store {
   try {
     return new Store(home.database);

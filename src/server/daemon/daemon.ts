@@ -65,7 +65,8 @@ function recordPid({ pid }: Home): void {
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
   const startedAt = Date.now();
-  // After a crash, the host that the watcher starts must get the lock, because only it inherits the threads' environments.
+  // After a crash, the host that the watcher starts must get the lock, because only it inherits the threads'
+  // environments.
   const mustYield = async () =>
     !process.env[RESTARTS_VARIABLE] &&
     Date.now() < startedAt + WATCHER_LIMIT_MS &&

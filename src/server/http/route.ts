@@ -143,7 +143,10 @@ async function sendFrames(
   response.end(`data: ${JSON.stringify({ type: "end", error })}\n\n`);
 }
 
-/** A failure before the first byte gets the usual error reply. A later one breaks the connection, so the client notices. */
+/**
+ * A failure before the first byte gets the usual error reply.
+ * A later one breaks the connection, so the client notices.
+ */
 async function sendBytes(
   chunks: AsyncIterable<Uint8Array>,
   response: ServerResponse,

@@ -28,12 +28,17 @@ export type Capabilities = z.infer<typeof Capabilities>;
 export const SessionRecord = z.object({
   agent: name,
   driver: name,
-  /** The continuation key says where the conversation is stored. Agents with one key can resume each other's conversations. */
+  /**
+   * The continuation key says where the conversation is stored.
+   * Agents with one key can resume each other's conversations.
+   */
   key: name,
   capabilities: Capabilities,
   /** This is the agent's own id for its stored history. */
   conversation: name.optional(),
-  /** The session continues an earlier conversation, so the agent already knows the thread up to where that one ended. */
+  /**
+   * The session continues an earlier conversation, so the agent already knows the thread up to where that one ended.
+   */
   resumed: z.boolean(),
   /** The person asked for an empty conversation, so the agent is not given the thread's history again. */
   cleared: flag,

@@ -34,7 +34,10 @@ export type Skipped = z.infer<typeof Skipped>;
 export const Span = z.object({ from: objectId, to: objectId });
 export type Span = z.infer<typeof Span>;
 
-/** The agent made the changes of this span. If it `stays`, it holds the only copy of its files, and no rewind reverts it. */
+/**
+ * The agent made the changes of this span.
+ * If it `stays`, it holds the only copy of its files, and no rewind reverts it.
+ */
 export const OwnSpan = Span.extend({ stays: flag });
 export type OwnSpan = z.infer<typeof OwnSpan>;
 
@@ -98,7 +101,10 @@ export const SpanEnd = z.object({
 });
 export type SpanEnd = z.infer<typeof SpanEnd>;
 
-/** Lists the files that Tiller is about to change. It is recorded first, so that the next host can finish after a crash. */
+/**
+ * Lists the files that Tiller is about to change.
+ * It is recorded first, so that the next host can finish after a crash.
+ */
 export const Writing = FileList.extend({
   folder,
   span: Span,
