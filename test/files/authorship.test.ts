@@ -155,6 +155,65 @@ test.each(["false", "true"])("what a pull brings is not the agent's writing, wit
   expect([r.git(["diff", "--stat"]), r.text("new.txt")?.trim()]).toEqual(["", "new"]);
 });
 
+/** The agent's branch and main have both changed the poem's last line, and main has also changed and added a file. */
+async function diverged() {
+  const r = await rewindRig({ "poem.txt": POEM, "other.txt": "1\n" });
+  r.commit("first");
+  r.git(["branch", "work"]);
+  r.write({ "poem.txt": POEM.replace("seven", "mine"), "other.txt": "2\n", "mine.txt": "mine\n" });
+  r.commit("mine");
+  r.git(["checkout", "-q", "work"]);
+  r.replace("poem.txt", "seven", "theirs");
+  r.commit("theirs");
+  return { r, t: await r.thread(), mains: () => ["other.txt", "mine.txt"].map(r.text) };
+}
+const RESOLVE = "sed -i '/^[<=>]/d' poem.txt; git add poem.txt";
+
+test.each([
+  ["merge main", "git commit -q --no-edit"],
+  ["merge --squash main", "git commit -qm squashed"],
+  ["rebase main", "GIT_EDITOR=true git rebase --continue"],
+])("a conflict of git %s that a later turn resolves is not rewound", async (command, conclude) => {
+  const { r, t, mains } = await diverged();
+  await t.turn(`git ${command}; echo own > own.txt`);
+  expect(await t.changed()).toEqual(["added own.txt"]);
+  await t.turn(`${RESOLVE}; ${conclude}`);
+  expect(await t.patch()).toContain("-=======");
+  const resolved = r.text("poem.txt");
+  expect(resolved).toMatch(/six\n(theirs\nmine|mine\ntheirs)\n$/);
+  expect((await t.rewind()).gaps.join()).toMatch(/git brought.*mine.txt/);
+  expect([r.text("own.txt"), r.text("poem.txt"), mains()]).toEqual([undefined, resolved, ["2\n", "mine\n"]]);
+});
+
+test("a merge that is resolved but not committed keeps what it brought, and one that is aborted stays aborted", async () => {
+  const { r, t, mains } = await diverged();
+  await t.turn(`git merge main; ${RESOLVE}`);
+  await t.rewind();
+  expect([r.text("poem.txt"), mains()]).toEqual([POEM.replace("seven", "theirs\nmine"), ["2\n", "mine\n"]]);
+  await t.turn("git merge --abort");
+  await t.rewind({ to: 2 });
+  expect([r.git(["status", "--short"]), mains()]).toEqual(["", ["1\n", undefined]]);
+});
+
+test("the agent's resolution of the person's own open merge can be rewound", async () => {
+  const { r, t } = await diverged();
+  await r.apart(() => expect(() => r.git(["merge", "main"])).toThrow());
+  const conflicted = r.text("poem.txt");
+  await t.turn(RESOLVE);
+  expect(await t.changed()).toEqual(["changed poem.txt"]);
+  await t.rewind();
+  expect(r.text("poem.txt")).toBe(conflicted);
+});
+
+test("a nested repository that was cloned just before the turn is not taken for the turn's import", async () => {
+  const r = await rewindRig();
+  const remote = r.repository(join(r.root, "remote"), { "a.txt": "a\n" });
+  const t = await r.thread();
+  await r.apart(() => r.git(["clone", "-q", remote, "n"]));
+  await t.turn("echo b >> n/a.txt; git -C n commit -qam inner");
+  expect([(await t.rewind()).gaps, r.text("n/a.txt")]).toEqual([[], "a\n"]);
+});
+
 test("threads in a folder and in one below it each take back only their own work, and are told of each other", async () => {
   const r = await rewindRig({ "web/index": "index\n" });
   const [outer, inner] = [await r.thread(), await r.thread({ cwd: r.at("web") })];

@@ -205,7 +205,7 @@ export class Snapshots {
 
   async #mark(): Promise<SpanMark> {
     const { workspace, system } = this.#services;
-    return { at: system.clock.now(), reflog: await workspace.authorship.reflogSize(this.#thread.state.cwd) };
+    return { at: system.clock.now(), ...(await workspace.authorship.markRepository(this.#thread.state.cwd)) };
   }
 
   async #take(signal?: AbortSignal): Promise<Snapshot> {

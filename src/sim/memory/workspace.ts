@@ -41,7 +41,7 @@ export function memoryWorkspace(disk: Files): Workspace {
     lost: async () => [],
     // Only the agent writes to this disk.
     authorship: {
-      reflogSize: async () => 0,
+      markRepository: async () => ({ reflog: 0 }),
       inspect: async () => undefined,
       keepCopy: async () => undefined,
       attribute: async (_, __, span) => ({

@@ -42,7 +42,12 @@ export const OwnSpan = Span.extend({ stays: flag });
 export type OwnSpan = z.infer<typeof OwnSpan>;
 
 /** Records the time just before a span's first snapshot, and the length that HEAD's reflog had then. */
-export const SpanMark = z.object({ at: time, reflog: count.optional() });
+export const SpanMark = z.object({
+  at: time,
+  reflog: count.optional(),
+  /** A merge or rebase of this commit had stopped, and was not yet concluded. */
+  merging: name.optional(),
+});
 export type SpanMark = z.infer<typeof SpanMark>;
 
 export const Worktree = z.object({

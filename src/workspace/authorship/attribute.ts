@@ -18,6 +18,7 @@ import { EXECUTABLE_MODE, PLAIN_MODE, readManifests } from "../snapshot/manifest
 import type { GitJob } from "../store/store.ts";
 import { findGitImports, type GitImport } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
+import { concludedMergeFiles } from "./open-merge.ts";
 import { type AttributedChange, isAgents, ownSpans } from "./own-spans.ts";
 import { periodAt, periodWithoutTime, timeAtPath } from "./periods.ts";
 import type { Attribution, Author, Evidence, FileState, Period } from "./port.ts";
@@ -59,28 +60,36 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
     edits.map(({ path }) => path),
     evidence.since,
   );
-  const imports = await findGitImports(job, folder, logs, edits);
+  const imports = await findGitImports(job, folder, logs, edits, evidence.since);
+  const merged = await concludedMergeFiles(
+    job,
+    folder,
+    evidence.since,
+    logs.find(({ prefix }) => prefix === ""),
+  );
 
   const histories = new Map<RawPath, AttributedChange[]>(edits.map(({ path }) => [path, []]));
   await inBatches(edits, job.gitContext.signal, async (edit) => {
-    const byGit = imports.get(edit.path);
+    const byGit = merged.has(edit.path) ? undefined : imports.get(edit.path);
     histories.set(edit.path, await (byGit ? historyAroundGit(scope, edit, byGit) : historyOf(scope, edit)));
   });
   const changes = [...histories.values()].flat();
   attributeMoves(changes);
   const onlyCopies = await findOnlyCopies(job, { ...scope, spanEdits, logs, histories });
-  const isWhole = changes.every(isAgents) && onlyCopies.size === 0;
+  const resolved = changes.filter((change) => isAgents(change) && merged.has(change.path)).map(({ path }) => path);
+  const staying = new Set([...onlyCopies, ...resolved]);
+  const isWhole = changes.every(isAgents) && staying.size === 0;
   const contents = [...seen.values()].flat().flatMap(({ file }) => file?.content ?? []);
   const named = (author: AttributedChange["author"]) =>
     namesOf(changes.filter((change) => change.author === author).map(({ path }) => path));
   return {
     spans: isWhole
       ? [span].filter(({ from, to }) => from !== to)
-      : await ownSpans(job, spanEdits, histories, onlyCopies, contents),
+      : await ownSpans(job, spanEdits, histories, staying, contents),
     commits: await ownCommits(folder, logs, evidence),
     included: named("probably agent"),
     excluded: named("probably other"),
-    fromGit: named("git"),
+    fromGit: [...new Set([...named("git"), ...namesOf(resolved)])],
     onlyCopies: namesOf(onlyCopies),
     unrecorded: namesOf(await unrecordedChanges(scope, spanEdits)),
   };

@@ -1,33 +1,47 @@
 // Finds what a pull, merge, rebase, checkout or clone did to the files that changed in a span.
 import { join } from "node:path";
+import type { SpanMark } from "../../thread/folder-events.ts";
 import { EMPTY_TREE, readAll, writeObject } from "../git/objects.ts";
 import { type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import type { Edit, SnapshotFile } from "../merge/edits.ts";
 import { lineEndConverter } from "../merge/three-way.ts";
 import { EXECUTABLE_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
+import { periodAt } from "./periods.ts";
 import { isUnborn, type ReflogEntry, type RepositoryLog } from "./reflog.ts";
 
 /** This is one change that git made to a file. Both versions are as they were on disk. */
 export interface GitImport extends Edit {
-  entry: ReflogEntry;
+  entry: Pick<ReflogEntry, "at">;
+  /** The file has conflicts, so git's version of it exists only on disk. */
+  isUnmerged?: boolean;
 }
 
 /** A reset is left out, because it brings in no outside work and may not change the files. */
 const IMPORT = /^(pull|merge|rebase|checkout|clone|commit \(merge\))/;
-const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/g;
+const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) (\w)\0([^\0]*)\0/g;
 /** At most this many files that both git and somebody else changed are split by author. The rest count as git's. */
 const MAX_MIXED_FILES = 100;
 
 /** Returns git's changes to each file, oldest first. */
-export async function findGitImports(job: GitJob, folder: string, logs: RepositoryLog[], edits: Edit[]) {
+export async function findGitImports(
+  job: GitJob,
+  folder: string,
+  logs: RepositoryLog[],
+  edits: Edit[],
+  since: SpanMark,
+) {
   const imports = new Map<RawPath, GitImport[]>();
   let mixed = 0;
-  for (const { prefix, entries } of logs) {
+  for (const log of logs) {
+    const { prefix } = log;
     const cwd = join(folder, textOf(prefix));
-    const found = Map.groupBy(await differencesIn(job, cwd, prefix, entries), ({ path }) => path);
+    const found = Map.groupBy(await differencesIn(job, cwd, log, since), ({ path }) => path);
     for (const edit of edits) {
-      const steps = found.get(edit.path) ?? [];
+      const steps = (found.get(edit.path) ?? [])
+        // The reflog has only whole seconds, so it can include a step whose result was already there at the start.
+        .filter(({ entry, after }) => prefix === "" || entry.at > since.at || after?.id !== edit.before?.id)
+        .map((step) => (step.isUnmerged ? { ...step, after: edit.after } : step));
       const [first, last] = [steps[0], steps.at(-1)];
       if (first === undefined || last === undefined) continue;
       const isPlain = steps.length === 1 && first.before?.id === edit.before?.id && last.after?.id === edit.after?.id;
@@ -41,25 +55,44 @@ export async function findGitImports(job: GitJob, folder: string, logs: Reposito
 }
 
 /** The returned versions are blobs in the person's repository. Their permissions are unknown, and set to 0. */
-async function differencesIn(job: GitJob, cwd: string, prefix: RawPath, entries: ReflogEntry[]): Promise<GitImport[]> {
+async function differencesIn(
+  job: GitJob,
+  cwd: string,
+  { prefix, entries, openMerge }: RepositoryLog,
+  since: SpanMark,
+): Promise<GitImport[]> {
   const moves: ReflogEntry[] = [];
   for (const entry of entries.filter(({ message }) => IMPORT.test(message))) {
     // A rebase leaves many entries, of which only the two ends matter.
     const from = moves.at(-1)?.to === entry.from ? moves.pop()?.from : undefined;
     moves.push({ ...entry, from: from ?? entry.from });
   }
+  const diffs = moves
+    .filter(({ from, to }) => from !== to)
+    .map(({ from, to, at }) => ({ at, args: ["diff-tree", "-r", isUnborn(from) ? EMPTY_TREE : from, to] }));
+  // Git merges only if nothing is staged, so what is staged now came from the merge.
+  if (
+    openMerge &&
+    openMerge.commit !== since.merging &&
+    periodAt(openMerge.startedAt, { after: since.at, before: Infinity })
+  )
+    diffs.push({ at: openMerge.startedAt, args: ["diff-index", "--cached", "HEAD"] });
   const version = (mode = "0", id = "") => (Number(mode) === 0 ? undefined : { mode, id, permissions: 0 });
   const found: GitImport[][] = [];
-  for (const entry of moves.filter(({ from, to }) => from !== to)) {
-    const from = isUnborn(entry.from) ? EMPTY_TREE : entry.from;
-    const args = ["diff-tree", "-r", "-z", "--no-renames", "--relative", from, entry.to];
-    const { stdout } = await job.store.git.asUser(job.gitContext, cwd, args, true);
+  for (const { at, args } of diffs) {
+    const { stdout } = await job.store.git.asUser(
+      job.gitContext,
+      cwd,
+      [...args, "-z", "--no-renames", "--relative"],
+      true,
+    );
     found.push(
-      [...stdout.toString("latin1").matchAll(DIFFERENCE)].map(([, oldMode, newMode, oldId, newId, path]) => ({
+      [...stdout.toString("latin1").matchAll(DIFFERENCE)].map(([, oldMode, newMode, oldId, newId, status, path]) => ({
         path: prefix + path,
         before: version(oldMode, oldId),
         after: version(newMode, newId),
-        entry,
+        entry: { at },
+        isUnmerged: status === "U",
       })),
     );
   }
@@ -86,8 +119,9 @@ async function asCheckedOut(
     return undefined;
   const sample = (await readAll(job, [template.id]))(template.id);
   const copies = new Map<SnapshotFile | undefined, SnapshotFile>();
+  if (edit.after) copies.set(edit.after, edit.after);
   for (const blob of steps.flatMap(({ before, after }) => [before, after])) {
-    if (blob === undefined) continue;
+    if (blob === undefined || copies.has(blob)) continue;
     const { code, stdout } = await job.store.git.asUser(job.gitContext, cwd, ["cat-file", "blob", blob.id], true);
     if (code !== 0) return undefined;
     const id = await writeObject(job, "blob", lineEndConverter(sample, stdout)(stdout));

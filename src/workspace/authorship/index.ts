@@ -13,7 +13,7 @@ import type { GitContext } from "../workspace.ts";
 import { attribute } from "./attribute.ts";
 import { moveHead, objectionToMove, planUncommit } from "./commits.ts";
 import type { Authorship, FileState } from "./port.ts";
-import { reflogSize } from "./reflog.ts";
+import { markRepository } from "./reflog.ts";
 
 const MAX_INSPECTED_BYTES = 2 * MEGABYTE;
 const CACHED_SNAPSHOTS = 16;
@@ -32,7 +32,7 @@ export function gitAuthorship(
   }
 
   return {
-    reflogSize,
+    markRepository,
     inspect,
     attribute: (gitContext, folder, span, evidence) =>
       work(gitContext, (job) => attribute(job, folder, span, evidence)),

@@ -15,20 +15,21 @@ export const isAgents = ({ author }: AttributedChange) => author === "agent" || 
 
 /**
  * Others' changes can split the agent's changes to a file into several runs. The first span holds each file's first
- * run, the second span its second run, and so on. `contents` holds the versions that are not in the store yet.
+ * run, the second span its second run, and so on. `contents` holds the versions that are not in the store yet. The last
+ * run of each file in `staying` goes into a span that diffs show and rewinds leave.
  */
 export async function ownSpans(
   job: GitJob,
   spanEdits: SpanEdits,
   histories: Map<RawPath, AttributedChange[]>,
-  onlyCopies: ReadonlySet<RawPath>,
+  staying: ReadonlySet<RawPath>,
   contents: Buffer[],
 ): Promise<OwnSpan[]> {
   const layers: Edit[][] = [];
   const irreversible: Edit[] = [];
   for (const [path, history] of histories) {
     const runs = joinEdits(history.filter(isAgents));
-    if (onlyCopies.has(path)) irreversible.push(...runs.splice(-1));
+    if (staying.has(path)) irreversible.push(...runs.splice(-1));
     for (const [index, run] of runs.entries()) {
       layers[index] ??= [];
       layers[index].push(run);

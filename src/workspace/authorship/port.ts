@@ -55,8 +55,8 @@ export interface Uncommit {
 }
 
 export interface Authorship {
-  /** Returns the size in bytes of HEAD's reflog in the folder's repository. Later entries begin at that offset. */
-  reflogSize(folder: string): Promise<number>;
+  /** Records how the folder's repository stands at the start of a span. */
+  markRepository(folder: string): Promise<Omit<SpanMark, "at">>;
   /** Returns undefined unless the file is missing, or small and regular. Returns `known` if nothing changed. */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
   /** Call this right after the span's last snapshot. The thread keeps the snapshots that the result names. */

@@ -7,6 +7,7 @@ import { type FolderView, filterInBatches } from "../disk.ts";
 import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
 import { parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
+import { findOpenMerge, type OpenMerge } from "./open-merge.ts";
 import { type Bounds, periodAt, periodWithin } from "./periods.ts";
 import type { Evidence, Period } from "./port.ts";
 
@@ -23,6 +24,7 @@ export interface RepositoryLog {
   prefix: RawPath;
   repository: GitFolders;
   entries: ReflogEntry[];
+  openMerge?: OpenMerge;
 }
 
 const MAX_READ_BYTES = MEGABYTE;
@@ -33,9 +35,11 @@ const COMMIT = /^commit(?: \((?:initial|amend)\))?: /;
 export const reflogOf = ({ gitFolder }: GitFolders) => join(gitFolder, "logs/HEAD");
 const statOf = (path: string) => stat(path).catch(() => undefined);
 
-export async function reflogSize(folder: string): Promise<number> {
+export async function markRepository(folder: string): Promise<Omit<SpanMark, "at">> {
   const repository = await findRepository(folder);
-  return (repository && (await statOf(reflogOf(repository)))?.size) ?? 0;
+  if (repository === undefined) return { reflog: 0 };
+  const [log, merge] = await Promise.all([statOf(reflogOf(repository)), findOpenMerge(repository)]);
+  return { reflog: log?.size ?? 0, merging: merge?.commit };
 }
 
 /** Reads the reflogs of the folder's repository and of the nested ones that hold any of the paths, outermost first. */
@@ -52,7 +56,7 @@ export async function readLogs(view: FolderView, paths: RawPath[], since: SpanMa
     const repository = await findRepository(folder);
     if (repository === undefined || (prefix !== "" && repository.top !== folder)) continue;
     const entries = await entriesSince(repository, since.at, prefix === "" ? since.reflog : undefined);
-    logs.push({ prefix, repository, entries });
+    logs.push({ prefix, repository, entries, openMerge: await findOpenMerge(repository) });
   }
   return logs;
 }
@@ -71,7 +75,7 @@ async function entriesSince(repository: GitFolders, time: number, offset?: numbe
     .filter(({ at }) => hasOffset || at + 1000 > time);
 }
 
-export function periodOfEntry({ at }: ReflogEntry, bounds: Bounds): Period {
+export function periodOfEntry({ at }: Pick<ReflogEntry, "at">, bounds: Bounds): Period {
   const second = periodAt(at, { ...bounds, before: Math.min(bounds.before, at + 1000) });
   return second ?? periodWithin(bounds);
 }
