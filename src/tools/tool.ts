@@ -68,6 +68,7 @@ export interface Task {
 }
 
 /** An access is one thing that a call would touch. Paths are absolute, with links resolved. */
+// Stored approvals are matched by a hash of these objects, so a key must never be renamed.
 export type Access =
   | { type: "read"; path: string }
   // `named` is the path before its links were resolved.
@@ -78,7 +79,7 @@ export type Access =
       /** If a sandbox exists, the command runs inside it, has asked to run outside it, or can only read the folder. */
       sandbox?: "inside" | "declined" | "read-only";
       /** In a mode that should have a sandbox, this says why there is none and how to get one. */
-      whyUnsandboxed?: string;
+      whyBare?: string;
       /** The text does not show all that would run, so no allow rule matches it. */
       isVague?: boolean;
     }

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
-import { decodeText } from "../../base/text.ts";
+import { decodeUnicode } from "../../base/text.ts";
 import { homeOf } from "../../config/markdown/folders.ts";
 import { readSettings } from "../../config/settings.ts";
 import type { Files } from "../../system/files/files.ts";
@@ -80,5 +80,5 @@ function tightened(policy: string): string {
 async function policiesIn(files: Files, folder: string): Promise<string[]> {
   const names = (await files.list(folder).catch(() => [])).filter((name) => name.endsWith(".toml"));
   const contents = await Promise.all(names.map((name) => readSettings(files, join(folder, name))));
-  return contents.flatMap((bytes) => (bytes ? decodeText(bytes) : []));
+  return contents.flatMap((bytes) => (bytes ? decodeUnicode(bytes) : []));
 }

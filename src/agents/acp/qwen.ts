@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { decodeText } from "../../base/text.ts";
+import { decodeUnicode } from "../../base/text.ts";
 import { objectIn } from "../../config/project/effects.ts";
 import { readSettings } from "../../config/settings.ts";
 import { installFile, type Restraint, type RestraintTerms } from "../outside/restraint.ts";
@@ -25,7 +25,7 @@ export async function restrainQwen({ spec, context, isGated, files, withheld }: 
   // Tiller's file replaces an administrator's, so it must contain all that theirs does.
   const path = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || `${SYSTEM_FOLDER}/settings.json`;
   const bytes = await readSettings(context.system.files, path);
-  const system = bytes ? objectIn(decodeText(bytes)) : {};
+  const system = bytes ? objectIn(decodeUnicode(bytes)) : {};
   if (system === undefined)
     throw new Failure("settings", `${spec.agent} cannot start, since ${path} is not valid JSON.`);
 

@@ -35,7 +35,7 @@ async function run(command: string, mayRunEdits: boolean, context: ToolContext):
     mayRunEdits && (await decidePermission({ tool: "shell", accesses: unsandboxed }, context)).verdict !== "allow";
   const accesses = needsSandbox ? await shell.access(input, context) : unsandboxed;
   // The command goes to the gate only if it needs a sandbox and there is none.
-  const unconfined = accesses.find((access) => access.type === "command" && access.whyUnsandboxed);
+  const unconfined = accesses.find((access) => access.type === "command" && access.whyBare);
   const refusal = unconfined && (await context.permit(unconfined));
   if (refusal !== undefined) return { status: "error", output: refusal };
   return runPlan(await shell.plan(input, context, accesses), context.signal);

@@ -138,7 +138,7 @@ function objection(access: Access, scope: PolicyScope): string | undefined {
     case "command":
       if ((access.sandbox === "inside" && mode === "edit") || access.sandbox === "read-only") return undefined;
       if (access.sandbox === "declined") return "it asks to run outside the sandbox, with all of your rights";
-      return access.whyUnsandboxed ? `it would run with no sandbox: ${access.whyUnsandboxed}` : "it runs a command";
+      return access.whyBare ? `it would run with no sandbox: ${access.whyBare}` : "it runs a command";
     case "fetch":
       // The reason names the host, since after a redirect the call's title names a different one.
       return `${access.isPrivate ? "its address is a private one" : "it uses the network"} (${access.host})`;

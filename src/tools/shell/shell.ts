@@ -96,7 +96,7 @@ async function access({ command, outsideSandbox }: Input, context: ToolContext):
     return [{ type: "command", command, sandbox: "declined" }];
   if (context.mode !== "edit") return [{ type: "command", command }];
   const found = await sandboxFor(context);
-  if ("problem" in found) return [{ type: "command", command, whyUnsandboxed: `${found.problem}. ${found.fix}` }];
+  if ("problem" in found) return [{ type: "command", command, whyBare: `${found.problem}. ${found.fix}` }];
   return [{ type: "command", command, sandbox: outsideSandbox ? "declined" : "inside" }];
 }
 

@@ -4,6 +4,8 @@
 import { stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
+import { repositoryOf } from "../../config/repository.ts";
+import { realFiles } from "../../system/files/files.ts";
 import { readGuarded, stampOf } from "../disk.ts";
 import { MAX_FILE_BYTES } from "../limits.ts";
 import type { GitJob } from "../store/store.ts";
@@ -30,15 +32,12 @@ export interface IgnoreRules {
 }
 
 export async function findRepository(folder: string): Promise<GitFolders | undefined> {
-  for (let top = folder; ; top = dirname(top)) {
-    const pointer = /^gitdir: (.+)/.exec(textOf(await readSmall(join(top, ".git"))))?.[1];
-    const gitFolder = resolve(top, pointer ?? ".git");
-    if ((await statOrAbsent(join(gitFolder, "HEAD"))) !== "absent") {
-      const common = textOf(await readSmall(join(gitFolder, "commondir"))).trim();
-      return { top, gitFolder, commonFolder: resolve(gitFolder, common) };
-    }
-    if (top === dirname(top)) return undefined;
-  }
+  const { root: top, stores } = await repositoryOf(realFiles, folder);
+  const [gitFolder, commonFolder] = stores;
+  if (top === undefined) return undefined;
+  if (gitFolder) return { top, gitFolder, commonFolder: commonFolder ?? gitFolder };
+  // Git skips a `.git` that is not a repository, and searches on above it.
+  return top === dirname(top) ? undefined : findRepository(dirname(top));
 }
 
 export async function rulesFor(
