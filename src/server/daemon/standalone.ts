@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Api } from "../../api/api.ts";
 import { type Home, homeAt } from "../../config/home.ts";
+import { recoverHomeEffects } from "../../host/effects/journal.ts";
 import { tryLock } from "../../store/lock.ts";
 import { Store } from "../../store/store.ts";
 import { randomId } from "../../system/ids.ts";
@@ -48,6 +49,8 @@ async function copyThreads(run: Home, { host, services }: Assembly): Promise<voi
       if (environments && services.store.find(id).length === 0) services.store.saveEnvironments(id, environments);
       await host.adopt(id, store.events(id));
     }
+    // This comes last, since a worktree is kept only if the home has its thread.
+    await recoverHomeEffects(services, store.effects);
   } finally {
     store.close();
   }

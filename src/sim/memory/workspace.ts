@@ -60,11 +60,9 @@ export function memoryWorkspace(disk: Files): Workspace {
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
     ...{
       addWorktree: unsupported,
-      keepWorktree: unsupported,
       repairWorktree: unsupported,
       removeWorktree: unsupported,
     },
     ...{ compareWorktree: unsupported, planApply: unsupported, unappliedFiles: unsupported },
-    removeAbandonedWorktrees: async () => [],
   };
 }

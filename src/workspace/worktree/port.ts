@@ -59,7 +59,6 @@ export interface Worktrees {
     origin: string,
     options: WorktreeOptions,
   ): Promise<{ worktree: Worktree; cwd: string }>;
-  removeAbandonedWorktrees?(): unknown;
   compareWorktree(gitContext: GitContext, worktree: Worktree): Promise<Comparison>;
   /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
   planApply(gitContext: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;

@@ -1,6 +1,6 @@
 // Removes a worktree. Every step can be repeated, so the next removal finishes an interrupted one.
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, realpath, rename, rm } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, rename } from "node:fs/promises";
 import { basename, dirname, join, normalize, resolve } from "node:path";
 import { Failure, reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
@@ -12,8 +12,7 @@ import { lock } from "../store/lock.ts";
 import type { SnapshotStore } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
 import { checkoutGit, checkoutOf, looseGitFolder, partsOf, repositoryAt } from "./parts.ts";
-import { type PendingWorktree, pendingFile } from "./pending.ts";
-import type { RemovedWorktree } from "./port.ts";
+import type { RemovedWorktree, WorktreePlan } from "./port.ts";
 import { type Rescue, rescue, rescueHead } from "./rescue.ts";
 import { commitNamed, type WorktreeContext } from "./user-git.ts";
 
@@ -21,7 +20,7 @@ const MODULES = ".git-modules";
 
 export async function removeWorktree(
   context: WorktreeContext,
-  worktree: PendingWorktree,
+  worktree: WorktreePlan,
   { force = false } = {},
 ): Promise<RemovedWorktree> {
   const { store, gitContext } = context;
@@ -63,13 +62,12 @@ export async function removeWorktree(
   }
   const isLoose = repository?.gitFolder === looseGitFolder(root);
   const keepsBranch = repository !== undefined && !isLoose && !(await removeBranch(context, repository, branch));
-  await rm(pendingFile(root), { force: true });
   return { keepsBranch, savedBranches, trashed: entry.files.length > 0 ? entry : undefined };
 }
 
 async function save(
   context: WorktreeContext,
-  worktree: PendingWorktree,
+  worktree: WorktreePlan,
   folder: string | undefined,
   force: boolean,
 ): Promise<Rescue> {
