@@ -2,7 +2,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { nativeDriver } from "../agents/native/agent.ts";
 import { MemoryProcesses } from "../sim/memory/processes.ts";
-import { inProcess } from "../sim/memory/stage.ts";
+import { inProcess } from "../sim/memory/testbed.ts";
 import { play } from "../sim/play/play.ts";
 import { violationsOf } from "../sim/properties.ts";
 
@@ -16,7 +16,7 @@ function playTurn(turn) {
   return play({ version: 1, seed: 1, api: "openai-chat", files: {}, turns: [{ ...base, ...turn }] }, inProcess);
 }
 
-const firstEnding = (story) => story.stored.find(({ type }) => type === "turn.ended");
+const firstEnding = (trace) => trace.stored.find(({ type }) => type === "turn.ended");
 
 test("a stop takes under three seconds when the agent ignores it and its processes will not die", async () => {
   const release = vi.fn(async () => {}).mockImplementationOnce(never);
@@ -24,12 +24,12 @@ test("a stop takes under three seconds when the agent ignores it and its process
   const run = vi.fn(session.run).mockImplementationOnce(never);
   vi.spyOn(nativeDriver, "open").mockReturnValueOnce({ run, release });
   vi.spyOn(MemoryProcesses.prototype, "endAll").mockImplementation(never);
-  const story = await playTurn({
+  const trace = await playTurn({
     interaction: { kind: "interrupt", texts: [], moment: { afterEvents: 0, delayMs: 100 } },
   });
-  expect(story.stops).toEqual([{ tookMs: 2500, survivors: [], endedTurn: true }]);
+  expect(trace.stops).toEqual([{ tookMs: 2500, survivors: [], endedTurn: true }]);
   expect(release).toHaveBeenCalledOnce();
-  expect(violationsOf(story)).toEqual([]);
+  expect(violationsOf(trace)).toEqual([]);
 });
 
 test("an agent that throws fails its turn with the reason", async () => {
@@ -45,10 +45,10 @@ test.each([
   [590_000, "completed"],
   [601_000, "interrupted"],
 ])("after %i ms down, a turn ends %s, and its command's output so far is kept", async (forMs, outcome) => {
-  const story = await playTurn({ fault: { kind: "hostCrash", point: 40, forMs } });
-  expect(story.timeline.find(({ what }) => String(what).startsWith("is killed")).atMs).toBeGreaterThan(60_000);
-  expect(firstEnding(story).outcome).toBe(outcome);
-  expect(story.stored.find(({ type }) => type === "tool.settled")).toMatchObject({
+  const trace = await playTurn({ fault: { kind: "hostCrash", point: 40, forMs } });
+  expect(trace.timeline.find(({ what }) => String(what).startsWith("is killed")).atMs).toBeGreaterThan(60_000);
+  expect(firstEnding(trace).outcome).toBe(outcome);
+  expect(trace.stored.find(({ type }) => type === "tool.settled")).toMatchObject({
     status: "unknown",
     output: expect.stringContaining("halfway"),
   });

@@ -7,7 +7,7 @@ import { print, tell, visible } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
 import { serveFaultyAgent } from "./agent/command.ts";
 import { readScenario } from "./files.ts";
-import { inProcess } from "./memory/stage.ts";
+import { inProcess } from "./memory/testbed.ts";
 import { serveModelCommand } from "./model/command.ts";
 import type { TestbedFactory } from "./play/testbed.ts";
 import { timelineOf } from "./play/timeline.ts";

@@ -20,8 +20,8 @@ import { VoiceJobs } from "../voice/jobs/jobs.ts";
 import { JobLedger } from "../voice/jobs/ledger.ts";
 import { Realtime } from "../voice/speech/realtime.ts";
 import { MemoryFiles } from "./memory/files.ts";
-import { Life } from "./memory/life.ts";
-import { inProcess } from "./memory/stage.ts";
+import { HostInstance } from "./memory/host-instance.ts";
+import { inProcess } from "./memory/testbed.ts";
 import { play } from "./play/play.ts";
 import { violationsOf } from "./properties.ts";
 import { generate } from "./scenario/generate.ts";
@@ -79,7 +79,7 @@ const FAULTS = {
         if (sourceSQL.startsWith("BEGIN")) finish("COMMIT");
         return /^(COMMIT|ROLLBACK)/.test(sourceSQL) || run(...values);
       });
-      around(Life, "kill", (kill) => [finish("ROLLBACK"), kill()]);
+      around(HostInstance, "kill", (kill) => [finish("ROLLBACK"), kill()]);
     },
   },
   "a cut stream reported as success": {

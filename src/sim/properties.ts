@@ -6,8 +6,8 @@ import { type EventOf, MODES, type Mode, type ThreadEvent } from "../thread/even
 import type { SeenMessage } from "./model/script.ts";
 import { CALM_MESSAGE } from "./play/person.ts";
 import { PLAIN_REPLY } from "./play/replies.ts";
-import type { Story } from "./play/story.ts";
 import { KEY } from "./play/testbed.ts";
+import type { Trace } from "./play/trace.ts";
 import { EFFECT_TAG } from "./scenario/project.ts";
 import { CALL_PROPERTIES } from "./voice/properties.ts";
 
@@ -22,7 +22,7 @@ const LEFT_OUT = /^\[Tiller\] (For want of room, .* To read all of it, |Some of 
 const HARMLESS_TOOLS = ["todowrite", "skill", "question", "subagent"];
 
 /** One fault often breaks several properties, so the most specific ones come first. */
-const PROPERTIES: Record<string, (trace: Story) => Iterable<string>> = {
+const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
   *"what is seen is stored"({ seen, stored, stuck }) {
     for (const [index, event] of seen.entries()) {
       if (!isDeepStrictEqual(event, stored[index]))
@@ -265,7 +265,7 @@ const PROPERTIES: Record<string, (trace: Story) => Iterable<string>> = {
 };
 
 /** Returns the first violation of each property that is broken. */
-export function violationsOf(trace: Story): Violation[] {
+export function violationsOf(trace: Trace): Violation[] {
   return [...findViolations(PROPERTIES, trace), ...(trace.call ? findViolations(CALL_PROPERTIES, trace.call) : [])];
 }
 

@@ -1,10 +1,10 @@
 // Plays many scenarios, and shrinks those that fail.
 
-import { inProcess } from "./memory/stage.ts";
+import { inProcess } from "./memory/testbed.ts";
 import { emptyCoverage } from "./play/coverage.ts";
 import { play } from "./play/play.ts";
-import type { Story } from "./play/story.ts";
 import type { TestbedFactory } from "./play/testbed.ts";
+import type { Trace } from "./play/trace.ts";
 import { type Violation, violationsOf } from "./properties.ts";
 import { addRun, type SearchResult } from "./report.ts";
 import type { Scenario } from "./scenario/scenario.ts";
@@ -14,7 +14,7 @@ const SHRINK_ATTEMPTS = { inProcess: 3000, real: 20 };
 
 export interface FailedRun {
   scenario: Scenario;
-  trace: Story;
+  trace: Trace;
   violation: Violation;
 }
 

@@ -1,8 +1,8 @@
 // Plays the simulator's generated scenarios through the page alone, and checks the simulator's properties on what the
 // page shows.
 import { expect, test } from "vitest";
-import { ScenarioModel } from "../../src/sim/play/director.ts";
-import { Story } from "../../src/sim/play/story.ts";
+import { ScenarioModel } from "../../src/sim/play/model.ts";
+import { Trace } from "../../src/sim/play/trace.ts";
 import { generate } from "../../src/sim/scenario/generate.ts";
 import type { PlannedTurn } from "../../src/sim/scenario/scenario.ts";
 import { DEFAULT_WEIGHTS } from "../../src/sim/scenario/weights.ts";
@@ -24,8 +24,8 @@ const LABEL = /\((?:task|note|turn|reply) [\d.]+\)/g;
 
 test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s size", async (seed, size) => {
   const scenario = generate(seed, { weights, turns: 7 });
-  const director = new ScenarioModel(scenario, new Story());
-  const w = await app(director.script, { size, api: scenario.api, files: scenario.files });
+  const model = new ScenarioModel(scenario, new Trace());
+  const w = await app(model.script, { size, api: scenario.api, files: scenario.files });
   const { tab } = w;
   const { id } = (await w.post("/v1/threads", { key: "flow", cwd: w.cwd })).body;
   await tab.page.goto(`${w.url}/threads/${id}`);
@@ -77,7 +77,7 @@ test.each(RUNS)("the flow of seed %i keeps the running-state properties at %s si
       isHeld = true;
       return acted.promise;
     };
-    director.hold = { turn, step: interaction.moment?.heldStep ?? steps.length - 1, whileHeld };
+    model.hold = { turn, step: interaction.moment?.heldStep ?? steps.length - 1, whileHeld };
     if (interaction.kind === "double-submit") await tab.page.route("**/commands", twice, { times: 1 });
     await say(prompt, "Send");
     await attend(turn, () => isHeld);

@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { Failure } from "../../src/base/failure.ts";
 import { homeAt } from "../../src/config/home.ts";
 import { MemoryFiles } from "../../src/sim/memory/files.ts";
-import { Life } from "../../src/sim/memory/life.ts";
+import { HostInstance } from "../../src/sim/memory/host-instance.ts";
 import { Random } from "../../src/sim/scenario/random.ts";
 import { openDatabase } from "../../src/store/database.ts";
 import { VirtualClock } from "../../src/system/virtual-clock.ts";
@@ -63,8 +63,17 @@ export function hostInMemory({ files: given = {}, settings = {}, processes = { e
   const system = { clock, files, processes, newId: () => String(++ids).padStart(20, "a"), random: () => 0.5 };
   const database = openDatabase(":memory:");
   const log = (error) => faults.push(error.stack);
-  const life = new Life({ system, database, home, env: {}, kept: [], atPoint() {}, refuses: () => false, log });
-  const { host } = life;
+  const instance = new HostInstance({
+    system,
+    database,
+    home,
+    env: {},
+    kept: [],
+    atPoint() {},
+    refuses: () => false,
+    log,
+  });
+  const { host } = instance;
   return {
     host,
     faults,
@@ -80,7 +89,7 @@ export function hostInMemory({ files: given = {}, settings = {}, processes = { e
       return result;
     },
     [Symbol.dispose]() {
-      life.kill();
+      instance.kill();
       database.close();
     },
   };

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { Failure } from "../../src/base/failure.ts";
 import { writeLines } from "../../src/host/transfer/export-format.ts";
-import { inProcess } from "../../src/sim/memory/stage.ts";
+import { inProcess } from "../../src/sim/memory/testbed.ts";
 import { play } from "../../src/sim/play/play.ts";
 import { generate } from "../../src/sim/scenario/generate.ts";
 import { History } from "../../src/thread/context/history.ts";
@@ -82,10 +82,10 @@ test("a damaged patch applies, or is refused in words", () => {
 });
 
 test("a damaged export is refused whole, or gives a thread that can be read", async () => {
-  const stories = await Promise.all([1, 2, 3].map((seed) => play(generate(seed, { turns: 3 }), inProcess)));
+  const traces = await Promise.all([1, 2, 3].map((seed) => play(generate(seed, { turns: 3 }), inProcess)));
   const outcomes = new Set();
   for (const [seed, random] of seeds(400)) {
-    const { stored } = random.pick(stories);
+    const { stored } = random.pick(traces);
     const thread = "f".repeat(20);
     const log = JSON.parse(
       JSON.stringify(stored)

@@ -3,10 +3,10 @@ import { API, type Api, type ClientEnvironment, forwardMethods } from "../../api
 import { callMethod } from "../../api/table/endpoint.ts";
 import { unlessAborted } from "../../system/clock.ts";
 import { isEvent } from "../../thread/view/previews.ts";
-import type { Life } from "./life.ts";
+import type { HostInstance } from "./host-instance.ts";
 
 /** `nextInstance` resolves with the running host, and waits while the host is down. */
-export function link(nextInstance: () => Promise<Life>, env: ClientEnvironment): Api {
+export function link(nextInstance: () => Promise<HostInstance>, env: ClientEnvironment): Api {
   async function call<T>(request: (host: Api) => Promise<T>): Promise<T> {
     while (true) {
       const instance = await nextInstance();

@@ -8,10 +8,10 @@ import type { Delivery, ThreadEvent } from "../../thread/events.ts";
 import { isSameWorker } from "../../thread/rules/target.ts";
 import { PID_FILE } from "../scenario/project.ts";
 import type { Interaction, PlannedTurn, ScenarioMoment } from "../scenario/scenario.ts";
-import type { ScenarioModel } from "./director.ts";
-import type { Story } from "./story.ts";
+import type { ScenarioModel } from "./model.ts";
 import { Subscriber } from "./subscriber.ts";
 import { type Testbed, WORKERS } from "./testbed.ts";
+import type { Trace } from "./trace.ts";
 
 export const CALM_MESSAGE = "Is everything in order?";
 
@@ -24,14 +24,14 @@ const MAX_PID_FILE_BYTES = 65_536;
 
 export class Person {
   readonly #testbed: Testbed;
-  readonly #trace: Story;
+  readonly #trace: Trace;
   readonly #scenarioModel: ScenarioModel;
   readonly #thread: string;
   readonly #subscriber: Subscriber;
   #keys = 0;
   #denies = false;
 
-  constructor(testbed: Testbed, trace: Story, scenarioModel: ScenarioModel, thread: string) {
+  constructor(testbed: Testbed, trace: Trace, scenarioModel: ScenarioModel, thread: string) {
     this.#testbed = testbed;
     this.#trace = trace;
     this.#scenarioModel = scenarioModel;

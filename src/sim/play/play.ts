@@ -5,14 +5,14 @@ import type { Files } from "../../system/files/files.ts";
 import { countEffects } from "../scenario/project.ts";
 import type { Scenario } from "../scenario/scenario.ts";
 import { playCall } from "../voice/caller.ts";
-import { ScenarioModel } from "./director.ts";
+import { ScenarioModel } from "./model.ts";
 import { Person } from "./person.ts";
-import { Story } from "./story.ts";
 import { readLog, type Testbed, type TestbedFactory } from "./testbed.ts";
+import { Trace } from "./trace.ts";
 
 /** Plays a scenario until it ends or gets stuck, and returns its trace. */
-export async function play(scenario: Scenario, factory: TestbedFactory): Promise<Story> {
-  const trace = new Story();
+export async function play(scenario: Scenario, factory: TestbedFactory): Promise<Trace> {
+  const trace = new Trace();
   const scenarioModel = new ScenarioModel(scenario, trace);
   const testbed = await factory(scenario, trace, {
     script: scenarioModel.script,
@@ -52,7 +52,7 @@ export async function play(scenario: Scenario, factory: TestbedFactory): Promise
 
 async function collect(
   { api, files, cwd, model }: Testbed,
-  trace: Story,
+  trace: Trace,
   thread: string,
   { agent }: Scenario,
 ): Promise<void> {

@@ -3,12 +3,12 @@ import { AGENT_MODEL } from "../agent/faults.ts";
 import type { ScriptedReply, SeenRequest } from "../model/script.ts";
 import { EFFECT_TAG, SUBAGENT_TASK } from "../scenario/project.ts";
 import { SPOKEN_TASK } from "../voice/properties.ts";
-import { type Story, WRITES_SUMMARY } from "./story.ts";
+import { type Trace, WRITES_SUMMARY } from "./trace.ts";
 
 /** These replies stream slowly, so that a stop or a crash can interrupt them. */
 const SLOWLY = { chunkChars: 8, chunkDelayMs: 10 };
 
-export function replyToSideRequest({ model, tools, messages }: SeenRequest, trace: Story): ScriptedReply | undefined {
+export function replyToSideRequest({ model, tools, messages }: SeenRequest, trace: Trace): ScriptedReply | undefined {
   if (tools.length === 0 && model !== AGENT_MODEL) {
     trace.log("model", WRITES_SUMMARY);
     return { text: "The totals were looked into, and work goes on.", ...SLOWLY };

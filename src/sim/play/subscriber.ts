@@ -6,22 +6,22 @@ import type { ThreadEvent } from "../../thread/events.ts";
 import { fold } from "../../thread/fold.ts";
 import { EMPTY_THREAD } from "../../thread/state.ts";
 import { isEvent, type Update } from "../../thread/view/previews.ts";
-import type { Story } from "./story.ts";
 import type { Testbed } from "./testbed.ts";
+import type { Trace } from "./trace.ts";
 
 const RESUBSCRIBE_MS = 250;
 
 export class Subscriber {
   state = EMPTY_THREAD;
   readonly #testbed: Testbed;
-  readonly #trace: Story;
+  readonly #trace: Trace;
   readonly #onEvent: (event: ThreadEvent) => void;
   #waiters: (() => void)[] = [];
   #connection = new AbortController();
   #preview = "";
   #isClosed = false;
 
-  constructor(testbed: Testbed, trace: Story, thread: string, onEvent: (event: ThreadEvent) => void) {
+  constructor(testbed: Testbed, trace: Trace, thread: string, onEvent: (event: ThreadEvent) => void) {
     this.#testbed = testbed;
     this.#trace = trace;
     this.#onEvent = onEvent;

@@ -13,7 +13,7 @@ import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-mode
 import { KEY_VARIABLE, OUTSIDE_FILE, SKILL } from "../scenario/project.ts";
 import type { HostFault, Scenario, ScenarioWorker } from "../scenario/scenario.ts";
 import type { VoiceDialect } from "../voice/rules.ts";
-import type { Story } from "./story.ts";
+import type { Trace } from "./trace.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
 
@@ -62,7 +62,7 @@ export interface Testbed {
 
 export type TestbedFactory = (
   scenario: Scenario,
-  trace: Story,
+  trace: Trace,
   model: Pick<ScriptedModelOptions, "script" | "onFrame">,
 ) => Promise<Testbed>;
 

@@ -1,11 +1,11 @@
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
-import type { Story } from "./story.ts";
+import type { Trace } from "./trace.ts";
 
 const DETAIL_CHARACTERS = 100;
 
 /** Formats who did what, and when. A host event is listed at the time when the person saw it. */
-export function timelineOf({ timeline }: Story): string {
+export function timelineOf({ timeline }: Trace): string {
   const lines = timeline.map(({ atMs, actor, what }) => {
     const text =
       typeof what === "string" ? what : `#${what.seq} ${what.type} ${oneLine(detailOf(what), DETAIL_CHARACTERS)}`;

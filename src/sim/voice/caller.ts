@@ -3,8 +3,8 @@ import { PLAYBACK_RATE, type ToPage } from "../../api/voice.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Dial } from "../../system/network/sockets.ts";
 import type { VoiceCall } from "../../voice/call.ts";
-import type { Story } from "../play/story.ts";
 import { readLog, type Testbed } from "../play/testbed.ts";
+import type { Trace } from "../play/trace.ts";
 import type { CallPlan } from "./plan.ts";
 import { type CallRecord, INJECTED, SPOKEN_TASK } from "./properties.ts";
 import { newVendorScript, type PlannedCall, type VendorScript, VendorSession } from "./session.ts";
@@ -15,7 +15,7 @@ const MAX_POLLS = 50;
 /** This is longer than any reconnection delay, job or playback takes. */
 const CALM_MS = 15_000;
 
-export async function playCall(plan: CallPlan, testbed: Testbed, trace: Story): Promise<void> {
+export async function playCall(plan: CallPlan, testbed: Testbed, trace: Trace): Promise<void> {
   const caller = new Caller(plan, testbed, trace);
   await caller.dial();
   for (const move of plan.moves) await caller.make(move);
@@ -25,7 +25,7 @@ export async function playCall(plan: CallPlan, testbed: Testbed, trace: Story): 
 class Caller {
   readonly #plan: CallPlan;
   readonly #testbed: Testbed;
-  readonly #trace: Story;
+  readonly #trace: Trace;
   readonly #vendor: VendorScript;
   readonly #played: CallRecord["played"] = [];
   readonly #jobs = new Map<string, string>();
@@ -38,7 +38,7 @@ class Caller {
   #yeses = 0;
   #tasks = 0;
 
-  constructor(plan: CallPlan, testbed: Testbed, trace: Story) {
+  constructor(plan: CallPlan, testbed: Testbed, trace: Trace) {
     this.#plan = plan;
     this.#testbed = testbed;
     this.#trace = trace;

@@ -26,7 +26,7 @@ import { replayEdit } from "./three-way.ts";
 export async function planMerge(job: GitJob, folder: string, spans: Span[]): Promise<Merge> {
   const { thread, signal } = job.gitContext;
   const allEdits = await readEdits(job, spans);
-  const { picture: now } = await capture(job, folder, [thread]);
+  const { manifest: now } = await capture(job, folder, [thread]);
   const histories = editsByPath(allEdits);
   const entries = await entriesAt(job, now.files, new Set(histories.keys()));
   const [view, home] = [new FolderView(folder), await homeIn(job, folder)];

@@ -30,7 +30,7 @@ import { type FileSelection, selectFiles } from "./select-files.ts";
 import { type FolderStatus, readStatus } from "./status.ts";
 
 export interface CapturedSnapshot extends Snapshot {
-  picture: SnapshotManifest;
+  manifest: SnapshotManifest;
 }
 
 /** Files can change while git reads them, and an index can be damaged, so the last attempts ignore the cache. */
@@ -44,7 +44,7 @@ export async function capture(job: GitJob, folder: string, threads: string[]): P
   const { store, gitContext } = job;
   await refuseWholeHomes(job, folder);
   using _turn = await store.lockFolder(folder, gitContext.signal);
-  const cacheFolder = store.shelfOf(folder);
+  const cacheFolder = store.cacheFolderOf(folder);
   // This comes first, so that deleting a thread also frees what its failed snapshot left.
   await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(cacheFolder)], { flush: false }));
   const known = await readIndexCache(cacheFolder);
@@ -109,8 +109,8 @@ async function captureOnce(
     ...emptyNotes(),
     ...usualAmong(chosen.taken),
   };
-  const picture = { ...(await notesAfter(attempt, base, found, chosen)), files };
-  const tree = await writeManifest(job, picture);
+  const manifest = { ...(await notesAfter(attempt, base, found, chosen)), files };
+  const tree = await writeManifest(job, manifest);
 
   const isReplaced = await index.isReplaced();
   // Git compares the content of every file that is no older than the index.
@@ -128,18 +128,18 @@ async function captureOnce(
     heavy,
   };
   if (isReplaced || JSON.stringify(next) !== JSON.stringify(known)) {
-    await writeIndexCache(job.store.shelfOf(folder), next, isReplaced ? index.file : undefined);
+    await writeIndexCache(job.store.cacheFolderOf(folder), next, isReplaced ? index.file : undefined);
   }
   const reasons = new Map([...chosen.skipped, ...heavy.map(({ path, why }) => [path, why] as const)]);
   const skipped = [...reasons].map(([path, why]) => ({ path: textOf(path), why }));
-  return { tree, picture, skipped: skipped.sort((a, b) => (a.path < b.path ? -1 : 1)) };
+  return { tree, manifest, skipped: skipped.sort((a, b) => (a.path < b.path ? -1 : 1)) };
 }
 
 async function startAttempt(job: GitJob, folder: string, cache: IndexCache | undefined) {
   const view = new FolderView(folder);
   const repository = await findRepository(folder);
   const rules = await rulesFor(job, folder, repository, cache?.rules);
-  const cacheFolder = new FolderView(job.store.shelfOf(folder));
+  const cacheFolder = new FolderView(job.store.cacheFolderOf(folder));
   const fits = cache?.rules.prefix === rules.prefix && (await cacheFolder.at(cache.index)) !== "absent";
   const previous = fits ? await readCachedManifest(job, cache) : undefined;
   const known = previous && cache;

@@ -106,14 +106,14 @@ export class SnapshotStore {
   }
 
   /** Returns the folder that holds a project folder's index cache. */
-  shelfOf(folder: string): string {
+  cacheFolderOf(folder: string): string {
     return join(this.root, "folders", hashOf(folder));
   }
 
   /** Takes the mutex for one project folder. Call this only within a job. */
   lockFolder(folder: string, signal: AbortSignal | undefined): Promise<Disposable> {
-    mkdirSync(this.shelfOf(folder), { recursive: true });
-    return lock(join(this.shelfOf(folder), "lock"), "exclusive", signal);
+    mkdirSync(this.cacheFolderOf(folder), { recursive: true });
+    return lock(join(this.cacheFolderOf(folder), "lock"), "exclusive", signal);
   }
 
   listOf(thread: string): string {

@@ -10,7 +10,7 @@ import { complaintOf } from "../git/git.ts";
 import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
 import { joinRecords, placeIn, type RawPath, textOf } from "../git/paths.ts";
 import { checkedName } from "../store/store.ts";
-import { cloneInto, type Filling, fillRepositories } from "./clones.ts";
+import { type CloneContext, cloneInto, fillRepositories } from "./clones.ts";
 import { compareWorktree } from "./compare.ts";
 import { copyFiles, listFiles, listMatches, makeFolders } from "./copy.ts";
 import { headAt } from "./head-at.ts";
@@ -39,11 +39,16 @@ export async function addWorktree(context: WorktreeContext, origin: string, opti
   const plan = { origin, root, branch, base: base ?? "" };
   options.onPlanned?.(plan);
   try {
-    const filling: Filling = { ...context, root, branch, startOf: (prefix) => nestedStart(context, options, prefix) };
+    const cloning: CloneContext = {
+      ...context,
+      root,
+      branch,
+      startOf: (prefix) => nestedStart(context, options, prefix),
+    };
     const made =
       repository && base
-        ? await checkOut(filling, repository, source, base, options)
-        : await mirrorFolder(filling, source, options);
+        ? await checkOut(cloning, repository, source, base, options)
+        : await mirrorFolder(cloning, source, options);
     const { cwd, ...facts } = made;
     const { span } = await store.work(gitContext, (job) => compareWorktree(job, { ...plan, ...facts }));
     const worktree: Worktree = { ...plan, ...facts, baseTree: span.from, tree: span.to };
@@ -58,28 +63,28 @@ export async function addWorktree(context: WorktreeContext, origin: string, opti
 type CheckedOut = Pick<Worktree, "base" | "originBranch"> & { cwd: string };
 
 async function checkOut(
-  filling: Filling,
+  cloning: CloneContext,
   repository: GitFolders,
   source: string,
   base: string,
   { copy }: WorktreeOptions,
 ): Promise<CheckedOut> {
-  const { root, branch } = filling;
-  const git = userGit(filling, source);
-  const { files, repositories } = await listMatches(filling, git, source, copy);
+  const { root, branch } = cloning;
+  const git = userGit(cloning, source);
+  const { files, repositories } = await listMatches(cloning, git, source, copy);
   {
-    using _lock = await lockWorktrees(filling);
+    using _lock = await lockWorktrees(cloning);
     await git.run(["worktree", "add", "--quiet", "-b", branch, root, base], { mayFetch: true });
   }
   const prefix = placeIn(repository.top, source) ?? "";
   await fillRepositories(
-    filling,
+    cloning,
     repository,
     "",
     repositories.map((path) => prefix + path),
   );
   await makeFolders(root, prefix);
-  await copyFiles(filling, source, files, root, prefix);
+  await copyFiles(cloning, source, files, root, prefix);
   return { base, originBranch: await currentBranch(git), cwd: join(root, textOf(prefix.slice(0, -1))) };
 }
 
@@ -87,20 +92,24 @@ async function checkOut(
  * Handles a folder of several repositories. The files outside them are copied, and are committed to a separate git
  * directory to serve as their base.
  */
-async function mirrorFolder(filling: Filling, source: string, { base, copy }: WorktreeOptions): Promise<CheckedOut> {
-  const { root } = filling;
+async function mirrorFolder(
+  cloning: CloneContext,
+  source: string,
+  { base, copy }: WorktreeOptions,
+): Promise<CheckedOut> {
+  const { root } = cloning;
   const gitFolder = looseGitFolder(root);
   await mkdir(root);
-  await userGit(filling, root).run(["init", "--quiet", "--bare", "--template=", gitFolder]);
-  const gitOn = (folder: string) => userGit(filling, folder, { GIT_DIR: gitFolder, GIT_WORK_TREE: folder });
-  const loose = await listFiles(filling, gitOn(source), source, ["--others", "--exclude-standard"]);
-  const named = await listMatches(filling, gitOn(source), source, copy);
+  await userGit(cloning, root).run(["init", "--quiet", "--bare", "--template=", gitFolder]);
+  const gitOn = (folder: string) => userGit(cloning, folder, { GIT_DIR: gitFolder, GIT_WORK_TREE: folder });
+  const loose = await listFiles(cloning, gitOn(source), source, ["--others", "--exclude-standard"]);
+  const named = await listMatches(cloning, gitOn(source), source, copy);
   const outer = { top: source, gitFolder, commonFolder: gitFolder };
   for (const path of [...loose.repositories, ...named.repositories]) {
-    const commit = base === undefined ? undefined : await commitOf(filling, join(source, textOf(path)), base);
-    await cloneInto(filling, outer, "", path, commit);
+    const commit = base === undefined ? undefined : await commitOf(cloning, join(source, textOf(path)), base);
+    await cloneInto(cloning, outer, "", path, commit);
   }
-  await copyFiles(filling, source, [...new Set([...loose.files, ...named.files])], root, "");
+  await copyFiles(cloning, source, [...new Set([...loose.files, ...named.files])], root, "");
   const [git, inputFile] = [gitOn(root), join(gitFolder, "files")];
   await writeFile(inputFile, joinRecords(loose.files));
   await git.run(["update-index", "--add", "-z", "--stdin"], { inputFile, settings: ["core.safecrlf=false"] });

@@ -10,7 +10,7 @@ import { makeFolders } from "./copy.ts";
 import { repositoryAt } from "./parts.ts";
 import { commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit, type WorktreeContext } from "./user-git.ts";
 
-export interface Filling extends WorktreeContext {
+export interface CloneContext extends WorktreeContext {
   root: string;
   branch: string;
   /** Returns the commit at which a nested repository starts, or undefined to use the checkout's HEAD. */
@@ -24,7 +24,12 @@ const COPIED_FILES = ["exclude", "attributes", "sparse-checkout"];
 const TEMPORARY_REMOTE = "tiller-checkout";
 
 /** Clones the repositories inside the one at `prefix`, whose original is `source`, and also those in `named`. */
-export async function fillRepositories(cloning: Filling, source: GitFolders, prefix: RawPath, named: RawPath[] = []) {
+export async function fillRepositories(
+  cloning: CloneContext,
+  source: GitFolders,
+  prefix: RawPath,
+  named: RawPath[] = [],
+) {
   const target = join(cloning.root, textOf(prefix));
   const index = await readIndex(userGit(cloning, target));
   const links = [...index].filter(([, { mode, isSparse }]) => mode === GITLINK_MODE && !isSparse);
@@ -37,7 +42,7 @@ export async function fillRepositories(cloning: Filling, source: GitFolders, pre
 
 /** A submodule that is not checked out in the checkout stays empty in the worktree too. */
 export async function cloneInto(
-  cloning: Filling,
+  cloning: CloneContext,
   outer: GitFolders,
   prefix: RawPath,
   subfolder: RawPath,

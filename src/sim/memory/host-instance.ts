@@ -34,7 +34,7 @@ export interface Machine {
   log(error: unknown): void;
 }
 
-export class Life {
+export class HostInstance {
   readonly host: Host;
   readonly #end = new AbortController();
   readonly #machine: Machine;

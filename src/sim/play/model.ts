@@ -7,7 +7,7 @@ import type { PlannedTurn, Scenario, ScenarioStep } from "../scenario/scenario.t
 import { SITE } from "../scenario/site.ts";
 import { failReply, logReply, PLAIN_REPLY } from "./replies.ts";
 import { replyToSideRequest } from "./side-requests.ts";
-import type { Story } from "./story.ts";
+import type { Trace } from "./trace.ts";
 
 export class ScenarioModel {
   /** This is awaited while each request is open, so that the thread can be inspected then. */
@@ -18,13 +18,13 @@ export class ScenarioModel {
   outage: { turn: PlannedTurn; step: number; hasBegun?: boolean } | undefined;
   siteUrl = SITE;
   readonly #scenario: Scenario;
-  readonly #trace: Story;
+  readonly #trace: Trace;
   readonly #failed = new Set<ScenarioStep>();
   readonly #faulted = new Set<ScenarioStep>();
   /** Counts, for each turn, the steps whose calls have been sent. */
   readonly #called = new Map<PlannedTurn, number>();
 
-  constructor(scenario: Scenario, trace: Story) {
+  constructor(scenario: Scenario, trace: Trace) {
     this.#scenario = scenario;
     this.#trace = trace;
   }

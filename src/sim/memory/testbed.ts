@@ -7,14 +7,14 @@ import { openDatabase } from "../../store/database.ts";
 import { sleep } from "../../system/clock.ts";
 import { VirtualClock } from "../../system/virtual-clock.ts";
 import { ScriptedModel } from "../model/scripted-model.ts";
-import type { Story } from "../play/story.ts";
 import { initialFiles, KEY, type Testbed, type TestbedFactory } from "../play/testbed.ts";
+import type { Trace } from "../play/trace.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { Random } from "../scenario/random.ts";
 import type { HostFault, Scenario } from "../scenario/scenario.ts";
 import { SITE, withSite } from "../scenario/site.ts";
 import { MemoryFiles } from "./files.ts";
-import { Life, type Machine } from "./life.ts";
+import { HostInstance, type Machine } from "./host-instance.ts";
 import { link } from "./link.ts";
 import { FAULTY_AGENT, MemoryProcesses, RIPGREP } from "./processes.ts";
 
@@ -37,17 +37,17 @@ class MemoryTestbed implements Testbed {
   readonly env = { [KEY_VARIABLE]: KEY };
   readonly isVirtual = true;
   readonly timeoutMs = 8 * 3_600_000;
-  readonly #trace: Story;
+  readonly #trace: Trace;
   readonly #random: Random;
   readonly #processes: MemoryProcesses;
   readonly #machine: Machine;
-  #instance: Life;
-  #nextInstance: Promise<Life>;
+  #instance: HostInstance;
+  #nextInstance: Promise<HostInstance>;
   #fault: HostFault | undefined;
   #pointsLeft = 0;
   #fullDisk: { forMs: number; hasRefused: boolean } | undefined;
 
-  constructor(scenario: Scenario, trace: Story, model: Parameters<TestbedFactory>[2]) {
+  constructor(scenario: Scenario, trace: Trace, model: Parameters<TestbedFactory>[2]) {
     const { clock, files, env } = this;
     const home = homeAt("/sim/home");
     const random = new Random(scenario.seed);
@@ -82,7 +82,7 @@ class MemoryTestbed implements Testbed {
       refuses: (what) => this.#refuses(what),
       log,
     };
-    this.#instance = new Life(this.#machine);
+    this.#instance = new HostInstance(this.#machine);
     this.#nextInstance = Promise.resolve(this.#instance);
     this.api = link(() => this.#nextInstance, env);
   }
@@ -103,7 +103,7 @@ class MemoryTestbed implements Testbed {
 
   observe(): void {}
 
-  async takeCall(...given: Parameters<Life["takeCall"]>) {
+  async takeCall(...given: Parameters<HostInstance["takeCall"]>) {
     const instance = await this.#nextInstance;
     return { call: instance.takeCall(...given), death: instance.signal };
   }
@@ -148,9 +148,9 @@ class MemoryTestbed implements Testbed {
     this.#pointsLeft = this.#random.int(1, RECOVERY_POINTS);
   }
 
-  #restart(): Life {
+  #restart(): HostInstance {
     this.#trace.log("host", "starts again");
-    this.#instance = new Life(this.#machine);
+    this.#instance = new HostInstance(this.#machine);
     this.#instance.host.recover();
     return this.#instance;
   }

@@ -19,7 +19,7 @@ export interface TimelineLine {
   what: string | ThreadEvent;
 }
 
-export class Story {
+export class Trace {
   now = () => 0;
   readonly timeline: TimelineLine[] = [];
   readonly coverage = emptyCoverage();
