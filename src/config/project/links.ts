@@ -3,7 +3,7 @@ import { basename, dirname, relative, resolve } from "node:path";
 import { decodeUnicode } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
-import { findMatches } from "../../system/sandbox/survey.ts";
+import { findMatches } from "../../system/sandbox/scan.ts";
 import { isMeantFor, readMarkdown } from "../markdown/markdown.ts";
 import { AGENT_FILES, type ProjectFile } from "./agent-files.ts";
 

@@ -15,7 +15,7 @@ import { hashOf } from "../../system/hash.ts";
 import { randomId } from "../../system/ids.ts";
 import { RealProcesses } from "../../system/processes/processes.ts";
 import { Spawner } from "../../system/processes/spawner.ts";
-import { startWatcher, type Watchdog } from "../../system/processes/watcher.ts";
+import { startWatcher, type Watchdog } from "../../system/processes/watchdog.ts";
 import { realSystem } from "../../system/real.ts";
 import { gitWorkspace } from "../../workspace/git-workspace.ts";
 

@@ -16,7 +16,7 @@ import { tryLock } from "../../store/lock.ts";
 import { keepReserve } from "../../system/files/reserve.ts";
 import { wakefulness } from "../../system/processes/awake.ts";
 import { killMarked } from "../../system/processes/marks.ts";
-import { isWatched, RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watcher.ts";
+import { isWatched, RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watchdog.ts";
 import { homeAdmin } from "../admin.ts";
 import { serveRoutes } from "../http/route.ts";
 import { routesFor } from "../http/routes.ts";

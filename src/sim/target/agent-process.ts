@@ -7,7 +7,7 @@ import { oneLine, plain } from "../../frontends/cli/display/output.ts";
 import { realClock, within } from "../../system/clock.ts";
 import { randomId } from "../../system/ids.ts";
 import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
-import { startWatcher, type Watchdog } from "../../system/processes/watcher.ts";
+import { startWatcher, type Watchdog } from "../../system/processes/watchdog.ts";
 
 /** The ACP SDK has the same limit, so a real editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;

@@ -1,5 +1,5 @@
+import type { Area, SandboxLaunch, SandboxPolicy } from "./policy.ts";
 import { seccompFilter } from "./seccomp.ts";
-import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
 
 /** bwrap itself runs outside the sandbox, so these must not make it load code that a command has written. */
 const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;

@@ -7,9 +7,9 @@ import { realClock, within } from "../clock.ts";
 import { realFiles } from "../files/files.ts";
 import type { Processes } from "../processes/processes.ts";
 import { hideWithMounts, inBubblewrap } from "./bubblewrap.ts";
+import type { Area, SandboxLaunch, SandboxPolicy } from "./policy.ts";
 import { hideWithRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";
-import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
 
 export interface Sandbox {
   /** A sandbox program at a path that `isWritable` accepts is skipped, since a command could have put it there. */

@@ -1,5 +1,5 @@
 // Builds profiles for the macOS sandbox. Among the rules for one operation, the last that matches decides.
-import type { Area, SandboxLaunch, SandboxPolicy } from "./walls.ts";
+import type { Area, SandboxLaunch, SandboxPolicy } from "./policy.ts";
 
 const services = (...names: string[]) =>
   `(allow mach-lookup ${names.map((name) => `(global-name "com.apple.${name}")`).join(" ")})`;

@@ -2,7 +2,7 @@
 // run later.
 import { isAbsolute, resolve } from "node:path";
 import { repositoryOf } from "../../config/repository.ts";
-import { secretPlaces } from "../../config/secrets/places.ts";
+import { secretPlaces } from "../../config/secrets/paths.ts";
 import { within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
 import { isInside } from "../paths.ts";

@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { OUTSIDE_FOLDER } from "../../config/home.ts";
 import { repositoryOf } from "../../config/repository.ts";
 import type { Files } from "../../system/files/files.ts";
-import type { Area } from "../../system/sandbox/walls.ts";
+import type { Area } from "../../system/sandbox/policy.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths } from "../permissions/paths.ts";
 import { gitPathsOf, secretPathsOf } from "../permissions/protected.ts";

@@ -2,8 +2,8 @@
 import { basename } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { repositoryOf } from "../../config/repository.ts";
-import { findMatches } from "../../system/sandbox/survey.ts";
-import type { Area, SandboxLaunch } from "../../system/sandbox/walls.ts";
+import type { Area, SandboxLaunch } from "../../system/sandbox/policy.ts";
+import { findMatches } from "../../system/sandbox/scan.ts";
 import { isInside } from "../paths.ts";
 import { namedPaths, pathDenier, searchesOf } from "../permissions/paths.ts";
 import { contextOfRule, rulesOf, type ScopedRule } from "../permissions/rules.ts";

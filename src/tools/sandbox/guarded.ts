@@ -2,7 +2,7 @@
 // project. So one that a command creates is found afterwards, and is renamed until the person approves it.
 import { dirname, join } from "node:path";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
-import { type FoundPath, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/survey.ts";
+import { type FoundPath, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/scan.ts";
 import { shownPath } from "../paths.ts";
 import type { ToolContext } from "../tool.ts";
 

@@ -4,7 +4,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { type Clock, sleep, within } from "../../system/clock.ts";
 import type { Child, Exit } from "../../system/processes/processes.ts";
-import type { SandboxLaunch } from "../../system/sandbox/walls.ts";
+import type { SandboxLaunch } from "../../system/sandbox/policy.ts";
 import type { System } from "../../system/system.ts";
 import { KILLED_EXIT_WAIT_MS } from "../limits.ts";
 import { OutputCapture } from "../output/capture.ts";
