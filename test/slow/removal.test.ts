@@ -54,6 +54,26 @@ test.runIf(hasNamespaces).each([
   expect(output).toMatch(/Kept in the trash.*left: \[\] 1 MB.*1,2\n$/s);
 });
 
+test.runIf(hasNamespaces).each(["apply $id", "rewind $id --to 2"])(
+  "%s names what a read-only or full project disk keeps it from writing, and can be repeated",
+  async (command) => {
+    const w = await repository();
+    const project = join(w.root, "small");
+    const isApply = command.startsWith("apply");
+    const output = await onSmallDisk(
+      w,
+      `mkdir ${project}; mount -t tmpfs -o size=4m none ${project}; cp -a . ${project}; cd ${project}
+      start ${isApply ? "--worktree" : ""} '$ head -c 500000 /dev/urandom > big'
+      ${isApply ? "" : "start --thread $id '$ rm big'"}
+      mount -o remount,ro,bind ${project}; tiller ${command} 2>&1 || mount -o remount,rw,bind ${project}
+      cat /dev/zero > .git/filler 2>/dev/null || tiller ${command} 2>&1 || rm .git/filler
+      tiller ${command} --dry-run >/dev/null; test ! -e big
+      tiller ${command} >/dev/null; wc -c big`,
+    );
+    expect(output).toMatch(/in a read-only folder:\n {2}big\n.*is full, so these are unchanged: big\..*500000 big/s);
+  },
+);
+
 test.runIf(hasNamespaces)("on a full disk gc works, and backup and restore fail with nothing changed", async () => {
   const w = await repository();
   const output = await onSmallDisk(

@@ -67,11 +67,10 @@ test("an effect that fails is settled, so that its thread can go on", async () =
   expect(outcome()).toMatchObject({ told: ["Refused."], open: 0 });
 });
 
-test("an effect that meets a full disk stays open, and is reconciled later", async () => {
+test("an effect that meets a full disk is settled too, so that it does not happen later unasked", async () => {
   const { finish, outcome } = await requested("perform", () => Promise.reject(new Failure("disk_full", "Full.")));
   await expect(finish()).rejects.toThrow("Full.");
-  expect(outcome()).toMatchObject({ told: [], open: 1 });
-  expect(await finish()).toEqual(notice("found"));
+  expect(outcome()).toMatchObject({ told: ["Full."], open: 0 });
 });
 
 test("deleting a thread deletes its open effects", async () => {

@@ -25,16 +25,14 @@ export async function finishEffects(services: Services, thread: LiveThread): Pro
   const reported: EventBody[] = [];
   for (const effect of services.store.effects.of(thread.state.id)) {
     const kind = kindOf(effect, THREAD_EFFECTS);
-    try {
-      const events = await carryOut(services, thread, kind, effect);
-      await thread.commit((draft) => settle(draft, effect, events));
-      reported.push(...events);
-    } catch (error) {
+    const events = await carryOut(services, thread, kind, effect).catch(async (error: unknown) => {
       const { code, message } = reasonOf(error);
-      // On a full disk the effect stays open for a later try. Any other cause must not block the thread for ever.
-      if (code !== "disk_full") await thread.commit((draft) => failEffect(draft, effect, message));
+      // The effect stays open only if its failure cannot be stored either. Otherwise it would happen later, unasked.
+      await thread.commit((draft) => failEffect(draft, effect, message)).catch(() => {});
       throw new Failure(code, `${kind.failureSummary} ${message}`);
-    }
+    });
+    await thread.commit((draft) => settle(draft, effect, events));
+    reported.push(...events);
   }
   return reported;
 }

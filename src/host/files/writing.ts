@@ -12,12 +12,13 @@ const NAMED_CONFLICTS = 50;
 
 const CONFLICT_WORDS: Record<FolderCommand["type"], [what: string, advice: string]> = {
   rewind: [
-    "have been changed since in a way that clashes with the rewind, or are in a read-only folder",
+    "have been changed since in a way that clashes with the rewind",
     "Undo that by hand, or rewind only the conversation.",
   ],
   "rewind.undo": ["have been changed since in a way that clashes with the undo", "Take that back by hand first."],
   apply: ["have been changed on both sides", "Bring them into line by hand, or ask the agent to, and apply again."],
 };
+const READ_ONLY_WORDS = ["are in a read-only folder", "Make it writable, and try again."];
 
 /** Returns undefined when no file would change. It touches no file, and throws on a conflict. */
 export async function planWriting(
@@ -31,7 +32,7 @@ export async function planWriting(
   const merge = await workspace.merge(snapshots.gitContext(), folder, spans);
   if ("conflicts" in merge) {
     const { conflicts } = merge;
-    const [what, advice] = CONFLICT_WORDS[command];
+    const [what, advice] = merge.isReadOnly ? READ_ONLY_WORDS : CONFLICT_WORDS[command];
     const message = [`Nothing was changed, since these files ${what}:`, ...listConflicts(conflicts), advice].join("\n");
     throw new Failure("conflict", message, { files: conflicts.slice(0, MAX_LISTED_CHANGES) });
   }

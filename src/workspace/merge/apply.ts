@@ -1,7 +1,7 @@
 // Writes a planned merge to disk. Each file is checked just before it is changed, so this can resume after a crash.
 import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
-import { codeOf } from "../../base/failure.ts";
+import { codeOf, Failure, reasonOf } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
 import { FolderView, inBatches, isFolder, type StatResult, syncFolder } from "../disk.ts";
 import { FOLDER_MODE, readObjects } from "../git/objects.ts";
@@ -14,6 +14,7 @@ import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
 
 /** These errors concern only one file. It is skipped, and the other files are still written. */
 const SKIPPABLE = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];
+const NAMED_FILES = 20;
 
 /** Returns the paths that it left alone, because they had changed since the plan or could not be written. */
 export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
@@ -23,13 +24,15 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
   using _lock = await job.store.lockFolder(folder, signal);
   const home = await homeIn(job, folder);
   const left: RawPath[] = [];
+  const unwritten: RawPath[] = [];
   const attempt = async (path: RawPath, change: () => Promise<boolean>) => {
     signal?.throwIfAborted();
     try {
       if (covers(home, path) || !(await change())) left.push(path);
     } catch (error) {
-      if (!SKIPPABLE.includes(codeOf(error) ?? "")) throw error;
-      left.push(path);
+      if (reasonOf(error).code === "disk_full") unwritten.push(path);
+      else if (SKIPPABLE.includes(codeOf(error) ?? "")) left.push(path);
+      else throw error;
     }
   };
 
@@ -51,7 +54,15 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
     if (isFolder(await view.at(parent))) await rmdir(onDisk(folder, parent)).catch(() => {});
   }
   await inBatches(["", ...foldersOf(spanEdits.edits)], undefined, (parent) => syncFolder(onDisk(folder, parent)));
+  if (unwritten.length > 0) throw diskFull(folder, [...unwritten, ...left].sort().map(textOf));
   return left.sort().map(textOf);
+}
+
+function diskFull(folder: string, paths: string[]): Failure {
+  const more = paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : "";
+  const names = paths.slice(0, NAMED_FILES).join(", ") + more;
+  const advice = "Their new content is still in Tiller's home. Free some space, and run the same command again.";
+  return new Failure("disk_full", `The disk of ${folder} is full, so these are unchanged: ${names}. ${advice}`);
 }
 
 async function progressOf(view: FolderView, { path, before, after }: Edit): Promise<"done" | "due" | "neither"> {

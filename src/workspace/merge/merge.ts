@@ -45,6 +45,8 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
   const clashes = clashesIn(edits.filter(({ after }) => after).map(({ path }) => path));
   const stuck = new Set([...conflicts, ...blocked.map(({ path }) => path), ...clashes]);
   if (stuck.size > 0) return { conflicts: [...stuck].sort().map(textOf) };
+  const readOnly = await filterInBatches(edits, signal, ({ path }) => isInReadOnlyFolder(view, path));
+  if (readOnly.length > 0) return { conflicts: readOnly.map(({ path }) => textOf(path)).sort(), isReadOnly: true };
 
   const unseen = edits.filter(({ path, before }) => !before || !entries.has(path));
   const from = await manifestWith(
@@ -79,14 +81,16 @@ async function unseenVersion(
 }
 
 async function isBlocked(view: FolderView, { path, after }: Edit, leaving: ReadonlySet<RawPath>): Promise<boolean> {
-  let nearest = "";
   for (const parent of parentsOf(path)) {
     const stats = await view.at(parent);
-    if (isFolder(stats)) nearest = parent;
-    else if (stats !== "absent" && !leaving.has(parent.slice(0, -1))) return true;
+    if (!isFolder(stats) && stats !== "absent" && !leaving.has(parent.slice(0, -1))) return true;
   }
-  if (after && isFolder(await view.at(path)) && !(await foldersWithoutFiles(view, path, leaving))) return true;
-  return access(onDisk(view.folder, nearest), constants.W_OK).then(
+  return after !== undefined && isFolder(await view.at(path)) && !(await foldersWithoutFiles(view, path, leaving));
+}
+
+async function isInReadOnlyFolder(view: FolderView, path: RawPath): Promise<boolean> {
+  const existing = await filterInBatches(parentsOf(path), undefined, async (parent) => isFolder(await view.at(parent)));
+  return access(onDisk(view.folder, existing.at(-1) ?? ""), constants.W_OK).then(
     () => false,
     () => true,
   );
