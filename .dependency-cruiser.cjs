@@ -43,8 +43,7 @@ module.exports = {
       path: "^src/",
       pathNot: "^src/(frontends|api|thread|base)/",
     }),
-    // The schemas use a constant from limits.ts, which imports only a type from them.
-    rule("no-cycles", "^src/", { circular: true, viaOnly: { pathNot: "^src/thread/limits\\.ts$" } }),
+    rule("no-cycles", "^src/", { circular: true }),
     rule("every-import-resolves", "^src/", { couldNotResolve: true }),
   ],
   options: {

@@ -28,7 +28,7 @@ export interface TurnContext extends Journal {
   state(): ThreadState;
   env(): Environment;
   mcpServers(): McpServer[];
-  toolPlace(): ToolEnvironment;
+  toolEnvironment(): ToolEnvironment;
   /** The thread saves output here when it is too long for the model. An agent may read it in any mode. */
   outputFolder: string;
   /** Stores what the agent reports about its quota. */

@@ -1,6 +1,5 @@
 import { Failure } from "../base/failure.ts";
 import { bytesOf } from "../base/quoting.ts";
-import type { Image } from "./events.ts";
 
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_MESSAGE_WITH_IMAGES_BYTES = 20 * 1024 * 1024;
@@ -12,7 +11,7 @@ export const MAX_RECOVERIES = 3;
 export const MAX_FAILED_CHECKS = 3;
 export const MAX_SUBAGENT_DEPTH = 3;
 
-export function checkMessage(text: string, images: Image[] = []): void {
+export function checkMessage(text: string, images: { data: string }[] = []): void {
   if (text.trim() === "" && images.length === 0) throw new Failure("usage", "The message is empty.");
   const imageBytes = images.reduce((bytes, { data }) => bytes + data.length * 0.75, 0);
   if (imageBytes > 0 && imageBytes + text.length > MAX_MESSAGE_WITH_IMAGES_BYTES) {

@@ -23,8 +23,8 @@ export const TOOLS: ReadonlyMap<string, Tool> = new Map(
 /** Returns the tools that are available in this environment, with the descriptions that the model sees. */
 export async function builtInTools(context: ToolEnvironment): Promise<Tool[]> {
   const available = [...TOOLS.values()].map(async (tool) => {
-    if (tool.offer === undefined) return [tool];
-    const more = await tool.offer(context);
+    if (tool.describeIfAvailable === undefined) return [tool];
+    const more = await tool.describeIfAvailable(context);
     return more === undefined ? [] : [{ ...tool, description: `${tool.description} ${more}`.trimEnd() }];
   });
   return (await Promise.all(available)).flat();

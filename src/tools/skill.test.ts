@@ -10,7 +10,7 @@ import { skill } from "./skill.ts";
 const text = (name: string, description: string) => `---\nname: ${name}\ndescription: ${description}\n---\nDo é\nit.\n`;
 
 test("is offered only with a skill, and lists those of the usual folders, the nearest first", async () => {
-  expect(await skill.offer(toolBench({ ".agents/skills/empty/notes.md": "" }).context)).toBeUndefined();
+  expect(await skill.describeIfAvailable(toolBench({ ".agents/skills/empty/notes.md": "" }).context)).toBeUndefined();
   const { context } = toolBench({
     ".agents/skills/pdf/SKILL.md": text("pdf", "The project's"),
     ".agents/skills/pdf/examples/SKILL.md": text("inner", "Part of another"),
@@ -19,14 +19,14 @@ test("is offered only with a skill, and lists those of the usual folders, the ne
     "../home/.tiller/skills/pdf/SKILL.md": text("pdf", "The person's"),
     "../home/.codex/skills/folder/SKILL.md": text("a/b", "A name that cannot be used"),
   });
-  expect(await skill.offer(context)).toBe(
+  expect(await skill.describeIfAvailable(context)).toBe(
     "The skills:\n- pdf: The project's\n- bare: No front matter\n- folder: A name that cannot be used",
   );
 });
 
 test.each(SAVINGS)("lists and loads a skill saved with %s", async (_, save) => {
   const bench = toolBench({ ".tiller/skills/x/SKILL.md": save(text("tidy", "Use when: café")) });
-  expect(await skill.offer(bench.context)).toBe("The skills:\n- tidy: Use when: café");
+  expect(await skill.describeIfAvailable(bench.context)).toBe("The skills:\n- tidy: Use when: café");
   expect((await bench.call("skill", { name: "tidy" })).output).toBe(
     `The skill tidy. Paths in it are relative to ${bench.cwd}/.tiller/skills/x\n\nDo é\nit.`,
   );
@@ -35,7 +35,7 @@ test.each(SAVINGS)("lists and loads a skill saved with %s", async (_, save) => {
 test("a long list stays within its bound, and an unknown name gives all of it", async () => {
   const files = Array.from({ length: 120 }, (_, n) => [`.pi/skills/${n}/SKILL.md`, text(`s${n}`, "word ".repeat(200))]);
   const bench = toolBench(Object.fromEntries(files));
-  const list = await skill.offer(bench.context);
+  const list = await skill.describeIfAvailable(bench.context);
   expect(Buffer.byteLength(list)).toBeLessThan(MAX_SKILL_LIST_BYTES + 100);
   expect(list).toMatch(/There are \d+ more/);
   expect((await bench.call("skill", { name: "?" })).output.match(/^- s\d+: word/gm)).toHaveLength(120);

@@ -32,7 +32,7 @@ export const skill: Tool<z.infer<typeof schema>> = {
   schema,
   title: ({ name }) => name,
 
-  async offer(environment) {
+  async describeIfAvailable(environment) {
     const skills = await skillsOf(environment);
     return skills.length === 0 ? undefined : `The skills:\n${listOf(skills, MAX_SKILL_LIST_BYTES)}`;
   },

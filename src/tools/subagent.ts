@@ -25,7 +25,7 @@ export const subagent: Tool<z.infer<typeof schema>> = {
   // The subagent inherits this thread's mode, and each of its own calls passes the gate.
   access: async () => [],
 
-  async offer({ system, settings, env, depth }) {
+  async describeIfAvailable({ system, settings, env, depth }) {
     if (depth >= MAX_SUBAGENT_DEPTH) return undefined;
     return `The agents: ${["native", ...(await findAgents(system.files, settings, env))].join(", ")}.`;
   },

@@ -106,7 +106,7 @@ export interface Tool<Input = unknown> {
   /** If this JSON Schema is given, the model sees it in place of one made from `schema`. */
   parameters?: JsonObject;
   /** An optional tool defines this. It returns more text for the description, or undefined if it is unavailable. */
-  offer?(context: ToolEnvironment): Promise<string | undefined>;
+  describeIfAvailable?(context: ToolEnvironment): Promise<string | undefined>;
   /** Returns the call's subject in a few words, without the tool's name: a path, a pattern or a command. */
   title(input: Input): string;
   /** Lists all that the call would touch. A call that touches nothing runs in any mode. */

@@ -13,7 +13,7 @@ export interface Snapshot {
 }
 
 /** `span` goes from the folder as it is to the folder as it should be. Nothing in the folder has been touched. */
-export type Merge = { span: Span } | { conflicts: string[] };
+export type Merge = { span: Span } | { conflicts: string[]; isReadOnly?: true };
 
 /** Says whether a file's content must stay in this home. The path is relative to the snapshot's folder. */
 export type Hides = (path: string) => boolean;
@@ -59,13 +59,13 @@ export interface RetainedSnapshots {
 }
 
 export interface Collector {
-  keepers(): Promise<RetainedSnapshots[]>;
+  listRetained(): Promise<RetainedSnapshots[]>;
   /** The thread stops keeping every other tree. No space is freed until garbage is collected. */
   keepOnly(gitContext: GitContext, trees: string[]): Promise<void>;
   /** Collects garbage, and returns the bytes freed. `ifDue` does nothing unless a thread has dropped a tree. */
-  sweep(gitContext: GitContext, when: "always" | "ifDue"): Promise<number>;
+  collectGarbage(gitContext: GitContext, when: "always" | "ifDue"): Promise<number>;
   /** Estimates the bytes that would be freed if these threads kept only these trees. */
-  sweepable(gitContext: GitContext, plan: ReadonlyMap<string, string[]>): Promise<number>;
+  collectableBytes(gitContext: GitContext, plan: ReadonlyMap<string, string[]>): Promise<number>;
   /** Returns which of the given trees have been freed. */
   freed(gitContext: GitContext, trees: string[]): Promise<string[]>;
 }

@@ -5,7 +5,7 @@ import { appendFileSync, mkdirSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { MAX_IMAGE_CHARACTERS } from "../../src/agents/outside/limits.ts";
-import { MAX_FILE_BYTES, MAX_KEPT_MOMENTS, MAX_LINE_BYTES } from "../../src/agents/stored/limits.ts";
+import { MAX_FILE_BYTES, MAX_KEPT_ITEMS, MAX_LINE_BYTES } from "../../src/agents/stored/limits.ts";
 import { Client } from "../../src/api/client.ts";
 import { socketTransport } from "../../src/api/socket.ts";
 import { MAX_OUTPUT_BYTES } from "../../src/tools/limits.ts";
@@ -112,7 +112,7 @@ test("files that are no conversation, or too large a one, do not stop the rest",
   const huge = w.claude(8, exchange("huge"));
   truncateSync(huge, MAX_FILE_BYTES);
   appendFileSync(huge, `\n${JSON.stringify({ timestamp: new Date(START + 999_000_000) })}\n`);
-  w.codex(9, Array(MAX_KEPT_MOMENTS + 1).fill(codex.say("user", "again")));
+  w.codex(9, Array(MAX_KEPT_ITEMS + 1).fill(codex.say("user", "again")));
 
   const { code, stdout, stderr } = await w.tiller("import", "--all", "--json");
   expect(JSON.parse(stdout)).toMatchObject([

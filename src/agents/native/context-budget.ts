@@ -118,7 +118,7 @@ export class ContextBudget {
     return true;
   }
 
-  async #summarise({ through, stretches }: NonNullable<CompactionPlan["summarised"]>, budgetBytes: number) {
+  async #summarise({ through, segments: stretches }: NonNullable<CompactionPlan["summarised"]>, budgetBytes: number) {
     const { context, essentials, compactCommand } = this.#history;
     const { system, outputFolder } = this.#turn;
     const head = clip(context.head?.text ?? "", budgetBytes * 0.6);

@@ -22,7 +22,7 @@ export class Toolbox {
   }
 
   async toolsFor(turn: TurnContext): Promise<Tools> {
-    const own = await builtInTools(turn.toolPlace());
+    const own = await builtInTools(turn.toolEnvironment());
     return new Map([...own, ...(await this.#mcpTools(turn, own.length))].map((tool) => [tool.name, tool]));
   }
 
@@ -38,7 +38,7 @@ export class Toolbox {
     this.#servers ??= new Servers(this.#system);
     const { secrets, signal } = turn;
     signal.throwIfAborted();
-    const context = { place: turn.toolPlace(), secrets, signal, otherTools };
+    const context = { place: turn.toolEnvironment(), secrets, signal, otherTools };
     const { tools, notices } = await this.#servers.toolsFor(entries, context);
 
     const id = turn.state().turn?.id;

@@ -58,7 +58,7 @@ export function locateCall(call: OutsideCall, cwd: string, home: string | undefi
 }
 
 export function permissionContextOf(turn: TurnContext): PermissionContext {
-  return { ...turn.toolPlace(), mode: turn.mode(), outputFolder: turn.outputFolder };
+  return { ...turn.toolEnvironment(), mode: turn.mode(), outputFolder: turn.outputFolder };
 }
 
 export async function describeCall(
@@ -109,7 +109,7 @@ async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.t
   const isJudgedByPaths = paths.length > 0 && (kind === "read" || kind === "search" || kind === "edit");
   if (!isJudgedByPaths) return [{ type: "other" }];
   // Tiller cannot make an agent's search skip the secrets below its root, so the search counts as reading them.
-  const secrets = kind === "search" ? [...(await cachedSecretPathsOf(turn.toolPlace())), turn.home] : [];
+  const secrets = kind === "search" ? [...(await cachedSecretPathsOf(turn.toolEnvironment())), turn.home] : [];
   const accesses = paths.map(async (named): Promise<Access[]> => {
     const path = await turn.system.files.realPath(named);
     if (kind === "edit") return [{ type: "edit", path, named }];

@@ -57,7 +57,7 @@ export class Archive {
   }
 
   /** Returns a summary of each readable file that holds a message. Several files may have the same id. */
-  async glances(wanted?: string): Promise<ConversationSummary[]> {
+  async summaries(wanted?: string): Promise<ConversationSummary[]> {
     const found: ConversationSummary[] = [];
     for (const path of await this.#allPaths()) {
       const id = this.#format.idOf(basename(path));
@@ -86,8 +86,8 @@ export class Archive {
     for (const segment of segments) {
       for await (const records of recordsIn(this.#files, segment.path, 0, Math.min(segment.bytes, MAX_HEAD_BYTES))) {
         scan.take(records);
-        const moments = this.#format.select(scan.rows).flatMap((row) => row.moments);
-        const first = moments.find((item) => item.kind === "message");
+        const items = this.#format.select(scan.rows).flatMap((row) => row.items);
+        const first = items.find((item) => item.kind === "message");
         if (first === undefined) continue;
         const [firstLine = ""] = first.text.trim().split(/[\r\n]/, 1);
         const title = abridge(firstLine, MAX_TITLE_BYTES);

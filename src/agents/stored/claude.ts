@@ -75,31 +75,31 @@ export const claudeFormat: StoredFormat<ClaudeRow> = {
   rowOf(record, spec) {
     const entry = recordSchema.parse(record);
     const { type, message, cwd } = entry;
-    if (entry.isSidechain) return { moments: [] };
+    if (entry.isSidechain) return { items: [] };
     const node = { id: entry.uuid, parent: entry.logicalParentUuid ?? entry.parentUuid, cwd };
-    if (BOOKKEEPING.test(type)) return { ...node, moments: [] };
-    if (type === "attachment") return { ...node, moments: attached(entry) };
+    if (BOOKKEEPING.test(type)) return { ...node, items: [] };
+    if (type === "attachment") return { ...node, items: attached(entry) };
     const isCompaction = entry.subtype === "compact_boundary";
-    if (type === "system") return { ...node, isMessage: true, moments: isCompaction ? [{ kind: "compaction" }] : [] };
+    if (type === "system") return { ...node, isMessage: true, items: isCompaction ? [{ kind: "compaction" }] : [] };
     if (message === undefined || node.id === undefined) return undefined;
     if (type === "user") return { ...node, isMessage: true, ...fromUser(entry, message.content) };
     if (type !== "assistant") return undefined;
-    return { ...node, isMessage: true, reply: message.id || node.id, moments: fromModel(entry, message, spec) };
+    return { ...node, isMessage: true, reply: message.id || node.id, items: fromModel(entry, message, spec) };
   },
 
   select(rows) {
-    const branch = liveBranch(rows, (row) => row.isMessage === true || row.moments.length > 0);
+    const branch = liveBranch(rows, (row) => row.isMessage === true || row.items.length > 0);
     const replies = new Set([...branch].flatMap(({ reply }) => reply ?? []));
     const replyNodes = new Set<unknown>();
     const seen = new Set<unknown>();
     // Calls that ran in parallel have their blocks and results on short side branches.
     const kept = rows.filter((row) => {
       const isReply = row.reply !== undefined && replies.has(row.reply);
-      const isResult = replyNodes.has(row.parent) && row.moments.some(({ kind }) => kind === "result");
+      const isResult = replyNodes.has(row.parent) && row.items.some(({ kind }) => kind === "result");
       if (seen.has(row.id) || !(branch.has(row) || isReply || isResult)) return false;
       seen.add(row.id);
       if (isReply || isResult) replyNodes.add(row.id);
-      return row.moments.length > 0;
+      return row.items.length > 0;
     });
     return dropRedundant(kept);
   },
@@ -111,13 +111,13 @@ export const claudeFormat: StoredFormat<ClaudeRow> = {
  */
 function dropRedundant(rows: ClaudeRow[]): StoredRecord[] {
   const lastBlocks = new Map(rows.map((row) => [row.reply, row]));
-  const spoken = rows.filter(({ moments }) => moments.some(({ kind }) => kind !== "model"));
-  const local = new Set(spoken.filter((row, index) => row.isCommand && !spoken[index + 1]?.moments.some(isWork)));
+  const spoken = rows.filter(({ items }) => items.some(({ kind }) => kind !== "model"));
+  const local = new Set(spoken.filter((row, index) => row.isCommand && !spoken[index + 1]?.items.some(isWork)));
   return rows
     .filter((row) => !local.has(row))
     .map((row) => ({
       at: row.at,
-      moments: row.moments.filter(({ kind }) => kind !== "step" || lastBlocks.get(row.reply) === row),
+      items: row.items.filter(({ kind }) => kind !== "step" || lastBlocks.get(row.reply) === row),
     }));
 }
 
@@ -131,18 +131,18 @@ function attached({ attachment }: Entry): StoredItem[] {
   ];
 }
 
-function fromUser(entry: Entry, blocks: ClaudeBlock[]): Pick<ClaudeRow, "moments" | "isCommand"> {
-  const moments = blocks.flatMap((item): StoredItem[] =>
+function fromUser(entry: Entry, blocks: ClaudeBlock[]): Pick<ClaudeRow, "items" | "isCommand"> {
+  const items = blocks.flatMap((item): StoredItem[] =>
     item.type === "tool_result" ? [{ kind: "result", id: item.tool_use_id, result: storedResultOf(entry, item) }] : [],
   );
   const words = personsWords(blocks);
-  if (INTERRUPTION.test(words)) return { moments: [...moments, { kind: "ending", ending: STOPPED }] };
-  if (entry.isMeta || entry.isCompactSummary) return { moments };
+  if (INTERRUPTION.test(words)) return { items: [...items, { kind: "ending", ending: STOPPED }] };
+  if (entry.isMeta || entry.isCompactSummary) return { items };
   const tag = (name: string) => new RegExp(`<command-${name}>(.*?)</command-${name}>`, "s").exec(words)?.[1] ?? "";
   const isCommand = /^<command-(name|message)>/.test(words);
   const said = isCommand ? `${tag("name")} ${tag("args")}`.trim() : words;
-  const message: StoredItem = { kind: "message", text: said, images: imagesIn(blocks), steers: moments.length > 0 };
-  return { isCommand, moments: [...moments, message] };
+  const message: StoredItem = { kind: "message", text: said, images: imagesIn(blocks), steers: items.length > 0 };
+  return { isCommand, items: [...items, message] };
 }
 
 function storedResultOf({ toolCallEnded, toolDenialKind }: Entry, item: ClaudeBlock): ToolResult {
@@ -166,7 +166,7 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
   }
   // Claude Code writes such a message itself, after a turn that was cut off.
   if (message.model === "<synthetic>") return [];
-  const moments = content.flatMap((item): StoredItem[] => {
+  const items = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text }];
     if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
     if (item.type !== "tool_use") return [];
@@ -174,10 +174,10 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
     return item.name === "TodoWrite" ? [call, { kind: "plan", entries: planEntries.parse(item.input.todos) }] : [call];
   });
   const finish = FINISHES.get(stop);
-  moments.push({ kind: "step", finish, usage });
+  items.push({ kind: "step", finish, usage });
   // Older versions give no reason for the stop.
   const isLastWord = stop === "" ? content.at(-1)?.type === "text" : stop !== "tool_use" && stop !== "pause_turn";
-  return isLastWord ? [...moments, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : moments;
+  return isLastWord ? [...items, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : items;
 }
 
 function personsWords(parts: ClaudePart[]): string {

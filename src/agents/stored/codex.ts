@@ -45,28 +45,28 @@ export const codexFormat: StoredFormat<CodexRow> = {
       case "session_meta": {
         const { cwd, history_base: base } = metaSchema.parse(payload);
         return {
-          moments: [],
+          items: [],
           cwd,
           isSubagent: isRecord(payload.source) && ("subagent" in payload.source || "internal" in payload.source),
           base: base && { nameEnd: `${base.thread_id}.jsonl`, bytes: base.end_byte_offset },
         };
       }
       case "response_item": {
-        const moments = readResponseItem(payload);
-        return moments && { moments };
+        const items = readResponseItem(payload);
+        return items && { items };
       }
       case "event_msg":
         return fromEvent(payload, spec);
       case "turn_context": {
         const model = text.parse(payload.model);
-        return { moments: model ? [{ kind: "model", model }] : [] };
+        return { items: model ? [{ kind: "model", model }] : [] };
       }
       case "token_usage_record":
-        return { moments: stepOf(tokens.safeParse(payload.usage).data) };
+        return { items: stepOf(tokens.safeParse(payload.usage).data) };
       case "compacted":
-        return { moments: [{ kind: "compaction" }] };
+        return { items: [{ kind: "compaction" }] };
       default:
-        return type === "world_state" ? { moments: [] } : undefined;
+        return type === "world_state" ? { items: [] } : undefined;
     }
   },
 
@@ -74,19 +74,19 @@ export const codexFormat: StoredFormat<CodexRow> = {
     const kept: StoredRecord[] = [];
     const turnStarts: number[] = [];
     let phase: "unmarked" | "starting" | "working" | "ended" = "unmarked";
-    for (const { at, edge, undoes, moments } of rows) {
+    for (const { at, edge, undoes, items } of rows) {
       if (undoes) kept.length = turnStarts.splice(-undoes)[0] ?? kept.length;
       if (edge === "start") phase = "starting";
       // A turn with no message and no work, such as a compaction, says nothing of how the one before it ended.
       const isIdleEnd = edge === "end" && phase === "starting";
       if (edge === "end") phase = "ended";
-      for (const item of isIdleEnd ? [] : moments) {
+      for (const item of isIdleEnd ? [] : items) {
         const steers = phase === "working";
         if (item.kind === "message" && !steers) turnStarts.push(kept.length);
         if (phase === "starting" && (item.kind === "message" || isWork(item))) phase = "working";
-        kept.push({ at, moments: [item.kind === "message" ? { ...item, steers } : item] });
+        kept.push({ at, items: [item.kind === "message" ? { ...item, steers } : item] });
         if (item.kind === "text" && phase === "unmarked")
-          kept.push({ at, moments: [{ kind: "ending", ending: COMPLETED }] });
+          kept.push({ at, items: [{ kind: "ending", ending: COMPLETED }] });
       }
     }
     return kept;
@@ -100,17 +100,17 @@ function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
     failed(failureOf(spec, { message, codexErrorInfo }, []));
   switch (type) {
     case "task_started":
-      return { edge: "start", moments: [] };
+      return { edge: "start", items: [] };
     case "task_complete":
-      return { edge: "end", moments: [{ kind: "ending", ending: error ? failure(error) : COMPLETED }] };
+      return { edge: "end", items: [{ kind: "ending", ending: error ? failure(error) : COMPLETED }] };
     case "turn_aborted":
-      return { edge: "end", moments: [{ kind: "ending", ending: STOPPED }] };
+      return { edge: "end", items: [{ kind: "ending", ending: STOPPED }] };
     case "thread_rolled_back":
-      return { undoes, moments: [] };
+      return { undoes, items: [] };
     case "token_count":
-      return { moments: stepOf(info?.last_token_usage) };
+      return { items: stepOf(info?.last_token_usage) };
     default:
-      return { moments: [] };
+      return { items: [] };
   }
 }
 

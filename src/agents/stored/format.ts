@@ -21,7 +21,7 @@ export type StoredItem =
 
 /** A record is one parsed line of a file. */
 export interface StoredRecord {
-  moments: StoredItem[];
+  items: StoredItem[];
   at?: number;
   cwd?: string;
   /** The whole file belongs to a subagent. */

@@ -12,6 +12,6 @@ export const MAX_BASE_FILES = 100;
 
 // A conversation is stored in one commit, which blocks the host. These limits keep a stop from being delayed too long.
 export const MAX_KEPT_CHARACTERS = 32 * 1024 * 1024;
-export const MAX_KEPT_MOMENTS = 60_000;
+export const MAX_KEPT_ITEMS = 60_000;
 /** This limits the base64 of all images. Images beyond it are left out. */
 export const MAX_KEPT_IMAGE_CHARACTERS = 16 * 1024 * 1024;

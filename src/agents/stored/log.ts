@@ -19,7 +19,7 @@ type ItemOf<Kind> = Extract<StoredItem, { kind: Kind }>;
 
 export function writeLog(draft: Draft, origin: ImportOrigin, rows: StoredRecord[]): void {
   const log = new LogWriter(draft, origin, rows.find(({ at }) => at !== undefined)?.at);
-  for (const { at, moments } of rows) for (const item of moments) log.add(item, at);
+  for (const { at, items } of rows) for (const item of items) log.add(item, at);
   log.close();
 }
 

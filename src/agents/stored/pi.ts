@@ -39,23 +39,23 @@ export const piFormat: StoredFormat<PiRow> = {
 
   rowOf(record, spec) {
     const { type, id, parentId: parent, cwd, provider, modelId, message } = entrySchema.parse(record);
-    if (type === "session") return { cwd, moments: [] };
-    if (BOOKKEEPING.test(type)) return { id, parent, moments: [] };
-    if (type === "compaction") return { id, parent, moments: [{ kind: "compaction" }] };
+    if (type === "session") return { cwd, items: [] };
+    if (BOOKKEEPING.test(type)) return { id, parent, items: [] };
+    if (type === "compaction") return { id, parent, items: [{ kind: "compaction" }] };
     if (type === "model_change" && provider && modelId)
-      return { id, parent, moments: [{ kind: "model", model: `${provider}/${modelId}` }] };
-    const moments = type === "message" && message ? itemsOf(message, spec) : undefined;
-    return moments && { id, parent, moments, sentAt: message?.timestamp };
+      return { id, parent, items: [{ kind: "model", model: `${provider}/${modelId}` }] };
+    const items = type === "message" && message ? itemsOf(message, spec) : undefined;
+    return items && { id, parent, items, sentAt: message?.timestamp };
   },
 
   select(rows) {
     const branch = liveBranch(rows, () => true);
     // The first version of the format has no ids and no branches.
-    const kept = rows.filter((row) => row.moments.length > 0 && (row.id === undefined || branch.has(row)));
-    return kept.map(({ at, sentAt = Infinity, moments }, index) => {
+    const kept = rows.filter((row) => row.items.length > 0 && (row.id === undefined || branch.has(row)));
+    return kept.map(({ at, sentAt = Infinity, items }, index) => {
       const before = kept[index - 1];
-      const steers = before?.moments[0]?.kind === "result" && sentAt <= (before.at ?? 0);
-      return { at, moments: moments.map((item) => (item.kind === "message" ? { ...item, steers } : item)) };
+      const steers = before?.items[0]?.kind === "result" && sentAt <= (before.at ?? 0);
+      return { at, items: items.map((item) => (item.kind === "message" ? { ...item, steers } : item)) };
     });
   },
 };
@@ -82,16 +82,16 @@ function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: PiMe
       { kind: "ending", ending: STOPPED },
     ];
   }
-  const moments = content.flatMap((item): StoredItem[] => {
+  const items = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text ?? "" }];
     if (item.type === "thinking") return [{ kind: "reasoning", text: item.thinking }];
     return item.type === "toolCall" ? [{ kind: "call", id: item.id, call: piCall(item.name, item.arguments) }] : [];
   });
   const finish = stopReason === "length" ? "length" : "stop";
-  const goesOn = moments.some(({ kind }) => kind === "call");
+  const goesOn = items.some(({ kind }) => kind === "call");
   const { cost: _, ...tokens } = usage;
-  moments.push({ kind: "step", finish, usage: tokens });
-  return goesOn ? moments : [...moments, { kind: "ending", ending: endingFor(spec, finish) }];
+  items.push({ kind: "step", finish, usage: tokens });
+  return goesOn ? items : [...items, { kind: "ending", ending: endingFor(spec, finish) }];
 }
 
 function storedResultOf({ content, isError }: PiMessage): ToolResult {

@@ -10,7 +10,7 @@ import { MAX_OUTPUT_BYTES } from "../../tools/limits.ts";
 import { excerpt } from "../../tools/output/excerpt.ts";
 import { MAX_IMAGE_CHARACTERS } from "../outside/limits.ts";
 import type { StoredFormat, StoredItem, StoredRecord } from "./format.ts";
-import { MAX_KEPT_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS, MAX_KEPT_MOMENTS, MAX_RECORDS } from "./limits.ts";
+import { MAX_KEPT_CHARACTERS, MAX_KEPT_IMAGE_CHARACTERS, MAX_KEPT_ITEMS, MAX_RECORDS } from "./limits.ts";
 import { timeOf } from "./lines.ts";
 
 const IMAGES_LEFT_OUT = "[An image was too large to import.]";
@@ -21,7 +21,7 @@ export class ConversationScan {
   readonly #format: StoredFormat;
   readonly #spec: AgentSpec;
   readonly #secrets: Secrets;
-  readonly #kept = { characters: 0, moments: 0, imageCharacters: 0 };
+  readonly #kept = { characters: 0, items: 0, imageCharacters: 0 };
 
   constructor(format: StoredFormat, spec: AgentSpec, secrets: Secrets) {
     this.#format = format;
@@ -35,7 +35,7 @@ export class ConversationScan {
       // Keys are hidden before anything is shortened, which could leave half of one.
       const row = record && this.#format.rowOf(this.#secrets.hide(record), this.#spec);
       if (row === undefined) this.skipped++;
-      else this.rows.push({ ...row, at: timeOf(record), moments: row.moments.flatMap((item) => this.#keep(item)) });
+      else this.rows.push({ ...row, at: timeOf(record), items: row.items.flatMap((item) => this.#keep(item)) });
     }
   }
 
@@ -45,7 +45,7 @@ export class ConversationScan {
     const kept = this.#kept;
     kept.characters += JSON.stringify(item, (key, value) => (key === "images" ? undefined : value)).length;
     if (kept.characters > MAX_KEPT_CHARACTERS) throw tooLarge(`${MAX_KEPT_CHARACTERS / 1024 ** 2} MB of text`);
-    if (++kept.moments > MAX_KEPT_MOMENTS) throw tooLarge(`${MAX_KEPT_MOMENTS} messages, calls, results and steps`);
+    if (++kept.items > MAX_KEPT_ITEMS) throw tooLarge(`${MAX_KEPT_ITEMS} messages, calls, results and steps`);
     return [item];
   }
 

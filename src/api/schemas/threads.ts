@@ -1,5 +1,6 @@
 // The schemas of what the API returns about threads.
 import * as z from "zod";
+import { Reason } from "../../base/reason.ts";
 import { MODES } from "../../thread/choices.ts";
 import { Approval, Question, Usage } from "../../thread/schemas/calls.ts";
 import { Ending, Outcome } from "../../thread/schemas/events.ts";
@@ -26,6 +27,8 @@ export const ThreadSummary = z.object({
   parent: text.optional(),
   /** Says how the last turn ended. It is absent while a turn runs. */
   outcome: Outcome.optional(),
+  /** Says why the last turn did not complete. */
+  reasonCode: Reason.shape.code.optional(),
   archived: z.boolean(),
   worktree: z.object({ origin: text, branch: text }).optional(),
   updatedAt: timestamp,

@@ -50,7 +50,7 @@ const IN_MOVED_FOLDERS = Object.entries({
 });
 
 /** Returns absolute paths, which need not exist. */
-export function secretPlaces(env: Environment): string[] {
+export function secretPaths(env: Environment): string[] {
   const home = env.HOME || homedir();
   const configs = [".config", ...(process.platform === "darwin" ? ["Library/Application Support"] : [])];
   return [

@@ -94,7 +94,7 @@ class Collection {
     const report = this.#report;
     await this.#collectTrash(trashDays);
     if (!report.dryRun) await this.#attempt(() => removeAbandonedStaging(home));
-    const keepers = new Map((await workspace.keepers()).map((snapshots) => [snapshots.thread, snapshots]));
+    const keepers = new Map((await workspace.listRetained()).map((snapshots) => [snapshots.thread, snapshots]));
     const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
     for (const id of new Set([...keepers.keys(), ...withOutput])) {
       await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
@@ -102,8 +102,8 @@ class Collection {
     const gitContext = { thread: "gc", env, signal };
     await this.#attempt(async () => {
       report.bytes.snapshots = await (report.dryRun
-        ? workspace.sweepable(gitContext, this.#plan)
-        : withReserve(this.#services, () => workspace.sweep(gitContext, isUnattended ? "ifDue" : "always")));
+        ? workspace.collectableBytes(gitContext, this.#plan)
+        : withReserve(this.#services, () => workspace.collectGarbage(gitContext, isUnattended ? "ifDue" : "always")));
     });
     if (this.#errors.length === 0) return report;
     const [error] = this.#errors;

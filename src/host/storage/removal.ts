@@ -74,7 +74,7 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
     () =>
       workspace
         .keepOnly(gitContext, [])
-        .then(() => workspace.sweep(gitContext, "ifDue"))
+        .then(() => workspace.collectGarbage(gitContext, "ifDue"))
         .then(
           () => true,
           () => false,
@@ -85,7 +85,7 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   services.releaseReserve();
   threads.remove(thread);
   // Deleting the log may have made the room that was needed to free the snapshots. Otherwise they are left to gc.
-  if (!isFreed) await workspace.sweep(gitContext, "ifDue").catch(log);
+  if (!isFreed) await workspace.collectGarbage(gitContext, "ifDue").catch(log);
 }
 
 /** Returns the threads that work in this one's worktree, or would apply their own worktree to it. */

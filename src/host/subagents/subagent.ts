@@ -53,7 +53,7 @@ async function startSubagent(
   { task, agent = NATIVE, model }: Task,
 ): Promise<string> {
   const { id: parent, cwd, target: own, turn: current } = turn.state();
-  const { env, depth } = turn.toolPlace();
+  const { env, depth } = turn.toolEnvironment();
   const project = projectOf(turn.state());
   // This call throws if the agent is unknown or disabled.
   services.driverFor(agent, turn.settings);

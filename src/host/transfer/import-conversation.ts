@@ -54,7 +54,7 @@ export async function importConversation(
     import("../../agents/stored/log.ts"),
   ]);
   const { name: driver, capabilities } = driverFor(agent, settings);
-  const model = rows.flatMap(({ moments }) => moments).findLast((moment) => moment.kind === "model")?.model;
+  const model = rows.flatMap(({ items }) => items).findLast((moment) => moment.kind === "model")?.model;
   const origin = {
     cwd: await system.files.realPath(found.cwd).catch(() => found.cwd),
     target: withDefaults({ agent, model }, settings),
@@ -99,7 +99,7 @@ async function archivesFor(
 
 /** Returns the latest first. Of several files with one id, only the latest counts. */
 async function find(archives: Archive[], id?: string): Promise<Found[]> {
-  const each = archives.map(async (archive) => (await archive.glances(id)).map((glance) => ({ ...glance, archive })));
+  const each = archives.map(async (archive) => (await archive.summaries(id)).map((glance) => ({ ...glance, archive })));
   const all = (await Promise.all(each)).flat().sort((a, b) => b.updatedAt - a.updatedAt);
   return [...Map.groupBy(all, (found) => `${found.archive.spec.driver} ${found.id}`).values()].flatMap((copies) =>
     copies.slice(0, 1),

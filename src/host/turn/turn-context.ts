@@ -47,7 +47,7 @@ export function turnContext(
   };
 
   const mode = () => thread.state.target.mode ?? DEFAULT_MODE;
-  const toolPlace = () => ({
+  const toolEnvironment = () => ({
     system,
     settings,
     home,
@@ -107,9 +107,9 @@ export function turnContext(
       return { decision: "expired" };
     },
 
-    toolPlace,
+    toolEnvironment,
     toolContext: (operation) => ({
-      ...toolPlace(),
+      ...toolEnvironment(),
       thread: id,
       operation,
       mode: mode(),

@@ -15,7 +15,7 @@ import { hashOf } from "../../system/hash.ts";
 import { randomId } from "../../system/ids.ts";
 import { RealProcesses } from "../../system/processes/processes.ts";
 import { Spawner } from "../../system/processes/spawner.ts";
-import { startWatcher, type Watchdog } from "../../system/processes/watchdog.ts";
+import { startWatchdog, type Watchdog } from "../../system/processes/watchdog.ts";
 import { realSystem } from "../../system/real.ts";
 import { gitWorkspace } from "../../workspace/git-workspace.ts";
 
@@ -46,7 +46,7 @@ export function assemble(home: Home, restart?: RestartOptions): Assembly {
   keepReserve(home.reserve);
   // The mark is unique to this run, so a watcher that is still killing old processes spares the next host's commands.
   const mark = `${markOf(home)}${randomId().slice(0, 8)}.`;
-  const watcher = startWatcher(mark, restart?.command ?? []);
+  const watcher = startWatchdog(mark, restart?.command ?? []);
   const processes = new RealProcesses(mark, watcher.setGroups, new Spawner(mark));
   const secrets = new Secrets();
   for (const env of [process.env, ...(restart?.inherited ?? [])]) secrets.learn(env, DEFAULT_SETTINGS);

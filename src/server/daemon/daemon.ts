@@ -14,9 +14,9 @@ import { settingsIfValid } from "../../host/settings.ts";
 import { nextGcAt } from "../../host/storage/gc.ts";
 import { tryLock } from "../../store/lock.ts";
 import { keepReserve } from "../../system/files/reserve.ts";
-import { wakefulness } from "../../system/processes/awake.ts";
+import { createSleepInhibitor } from "../../system/processes/awake.ts";
 import { killMarked } from "../../system/processes/marks.ts";
-import { isWatched, RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watchdog.ts";
+import { hasWatchdog, RESTARTS_VARIABLE, readKeptEnvironments } from "../../system/processes/watchdog.ts";
 import { homeAdmin } from "../admin.ts";
 import { serveRoutes } from "../http/route.ts";
 import { routesFor } from "../http/routes.ts";
@@ -71,7 +71,7 @@ async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
     !process.env[RESTARTS_VARIABLE] &&
     Date.now() < startedAt + WATCHER_LIMIT_MS &&
     lstatSync(home.pid, { throwIfNoEntry: false }) !== undefined &&
-    (await isWatched(markOf(home)));
+    (await hasWatchdog(markOf(home)));
   // If the lock's holder is starting, it will soon answer. If it is stopping, it will soon release the lock.
   for (; Date.now() < startedAt + LOCK_LIMIT_MS; await delay(LOCK_RETRY_MS)) {
     const unlock = (await mustYield()) ? undefined : tryLock(home.lock);
@@ -91,7 +91,7 @@ export class Daemon {
   readonly #server: Server;
   readonly #web: Web;
   readonly #startedAt = Date.now();
-  readonly #keepAwake = wakefulness();
+  readonly #keepAwake = createSleepInhibitor();
   #restarts = Number(process.env[RESTARTS_VARIABLE]) || 0;
   #openRequests = 0;
   #lastUsedAt = Date.now();

@@ -55,8 +55,8 @@ export function memoryWorkspace(disk: Files): Workspace {
     async release() {},
     async keepOnly() {},
     freed: async () => [],
-    sweep: async () => 0,
-    ...{ keepers: unsupported, sweepable: unsupported },
+    collectGarbage: async () => 0,
+    ...{ listRetained: unsupported, collectableBytes: unsupported },
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
     ...{
       addWorktree: unsupported,

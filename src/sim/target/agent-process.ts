@@ -7,7 +7,7 @@ import { oneLine, plain } from "../../frontends/cli/display/output.ts";
 import { realClock, within } from "../../system/clock.ts";
 import { randomId } from "../../system/ids.ts";
 import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
-import { startWatcher, type Watchdog } from "../../system/processes/watchdog.ts";
+import { startWatchdog, type Watchdog } from "../../system/processes/watchdog.ts";
 
 /** The ACP SDK has the same limit, so a real editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;
@@ -27,7 +27,7 @@ export class TargetProcess {
   #stderr = "";
 
   constructor(command: string, env: Environment, onLine: (line: string) => void) {
-    this.#watcher = startWatcher(this.#mark, []);
+    this.#watcher = startWatchdog(this.#mark, []);
     const child = spawn("/bin/sh", ["-c", command], { env: { ...env, [MARK_VARIABLE]: this.#mark }, detached: true });
     this.#child = child;
     if (child.pid !== undefined) this.#watcher.setGroups([child.pid]);

@@ -9,7 +9,7 @@ function holdCommand(): [string, ...string[]] | undefined {
 }
 
 /** Returns a function that stops or allows idle sleep, on systems that support this. */
-export function wakefulness(command = holdCommand()): (awake: boolean) => void {
+export function createSleepInhibitor(command = holdCommand()): (awake: boolean) => void {
   let hold: ChildProcess | undefined;
   return (awake) => {
     if (awake && command) {

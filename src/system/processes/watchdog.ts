@@ -62,7 +62,7 @@ export interface Watchdog {
   dismiss(): void;
 }
 
-export function startWatcher(mark: string, restartCommand: readonly string[]): Watchdog {
+export function startWatchdog(mark: string, restartCommand: readonly string[]): Watchdog {
   const watchdog = spawn("/bin/sh", ["-c", SCRIPT, "tiller-watcher", mark, ...restartCommand], {
     cwd: "/",
     env: { ...process.env, [MARK_VARIABLE]: watchdogMark(mark) },
@@ -90,7 +90,7 @@ export function startWatcher(mark: string, restartCommand: readonly string[]): W
 }
 
 /** Tells whether a watchdog is alive for a host whose mark has this prefix. */
-export async function isWatched(prefix: string): Promise<boolean> {
+export async function hasWatchdog(prefix: string): Promise<boolean> {
   return (await signalMarked(watchdogMark(prefix), 0)) > 0;
 }
 

@@ -13,7 +13,7 @@ import { HAS_FILTER } from "./seccomp.ts";
 
 export interface Sandbox {
   /** A sandbox program at a path that `isWritable` accepts is skipped, since a command could have put it there. */
-  find(env: Environment, isWritable: (path: string) => boolean): Promise<Enclosure | NoSandbox>;
+  find(env: Environment, isWritable: (path: string) => boolean): Promise<WorkingSandbox | NoSandbox>;
 }
 
 export interface NoSandbox {
@@ -21,7 +21,7 @@ export interface NoSandbox {
   fix: string;
 }
 
-export interface Enclosure {
+export interface WorkingSandbox {
   program: string;
   /** Wraps a command in the sandbox, and creates the writable folders that are missing. */
   wrap(policy: SandboxPolicy, launch: SandboxLaunch): Promise<SandboxLaunch>;

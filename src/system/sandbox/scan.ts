@@ -19,7 +19,7 @@ const SKIPPED = "node_modules";
 const REPOSITORY_ENTRIES = ["HEAD", "objects", "refs"];
 
 /** Finds entries with one of the lower-case names, down to `depth` folders below the root. It follows no link. */
-export async function survey(root: string, names: string[], depth: number): Promise<FoundPath[]> {
+export async function findNamedEntries(root: string, names: string[], depth: number): Promise<FoundPath[]> {
   const paths: string[] = [];
   const visit = async (folder: string) => {
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);

@@ -15,7 +15,7 @@ export interface Essentials {
 
 export interface CompactionPlan extends Trim {
   /** This is set if a summary is needed. The summary replaces the head and these segments. */
-  summarised?: { through: number; stretches: Segment[] };
+  summarised?: { through: number; segments: Segment[] };
   /** This is the size of everything that stays in the context, without the head. */
   keptBytes: number;
 }
@@ -64,7 +64,7 @@ export function planCompaction(
   const tail = mustSummarise ? lastWork + 1 : recent;
   const through = segments[tail - 1]?.seq;
   if (through === undefined) return cleared;
-  return { ...trim, summarised: { through, stretches: segments.slice(0, tail) }, keptBytes: sizeFrom(tail, trim) };
+  return { ...trim, summarised: { through, segments: segments.slice(0, tail) }, keptBytes: sizeFrom(tail, trim) };
 }
 
 /** Returns the length to which each output of a step must be cut for the step to fit, or undefined if it fits. */

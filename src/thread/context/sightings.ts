@@ -1,17 +1,8 @@
 // Tracks how much of a file is in the model's context. A tool may replace a file only if all of it is there.
 
-/** A version is identified by the file's real path and the hash of its content. */
-export interface FileVersion {
-  path: string;
-  hash: string;
-}
+import type { FileVersion, Sighting } from "../schemas/calls.ts";
 
-/** A sighting is the part of a version that one call has shown the model. */
-export type Sighting =
-  // The call's output has the lines from `first` to `last`, none of them shortened.
-  | (FileVersion & { type: "read"; first: number; last: number; total: number })
-  // The call's input has the whole content, or else its differences from `base`.
-  | (FileVersion & { type: "wrote"; base?: FileVersion });
+export type { FileVersion, Sighting };
 
 /** Returns the first line that no sighting shows, or undefined if they show all. Give the oldest sighting first. */
 export function firstUnseenLine(sightings: Sighting[], wanted: FileVersion): number | undefined {

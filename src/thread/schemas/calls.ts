@@ -38,6 +38,7 @@ export type FileChange = z.infer<typeof FileChange>;
 
 /** Names one version of a file, by its real path and the hash of its content. */
 const FileVersion = z.object({ path: text, hash: text });
+export type FileVersion = z.infer<typeof FileVersion>;
 
 /** Says how much of a file's version one call has shown to the model. */
 const Sighting = z.discriminatedUnion("type", [
@@ -46,6 +47,7 @@ const Sighting = z.discriminatedUnion("type", [
   // The call's input has the whole content, or else its differences from `base`.
   FileVersion.extend({ type: z.literal("wrote"), base: FileVersion.optional() }),
 ]);
+export type Sighting = z.infer<typeof Sighting>;
 
 export const ToolCall = z.object({
   /** This is the model's id for the call. A call that Tiller makes itself has none. */

@@ -2,7 +2,7 @@
 // run later.
 import { isAbsolute, resolve } from "node:path";
 import { repositoryOf } from "../../config/repository.ts";
-import { secretPlaces } from "../../config/secrets/paths.ts";
+import { secretPaths } from "../../config/secrets/paths.ts";
 import { within } from "../../system/clock.ts";
 import type { System } from "../../system/system.ts";
 import { isInside } from "../paths.ts";
@@ -23,7 +23,7 @@ function oncePerTurn<T>(find: (context: ToolEnvironment) => Promise<T>): (contex
 
 /** Returns the real paths of existing secrets, except one that holds the folder that the person chose to work in. */
 export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnvironment): Promise<string[]> {
-  const found = secretPlaces(env).map(async (path) =>
+  const found = secretPaths(env).map(async (path) =>
     (await files.stat(path).catch(() => undefined)) ? files.realPath(path) : [],
   );
   return [...new Set((await Promise.all(found)).flat())].filter((path) => !isInside(path, cwd));

@@ -6,7 +6,7 @@ import { isWorktree } from "../../config/home.ts";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
 import { withoutSecrets } from "../../config/secrets/secrets.ts";
 import type { SandboxLaunch } from "../../system/sandbox/policy.ts";
-import type { Enclosure, NoSandbox } from "../../system/sandbox/sandbox.ts";
+import type { NoSandbox, WorkingSandbox } from "../../system/sandbox/sandbox.ts";
 import { isInside } from "../paths.ts";
 import { gitPathsOf } from "../permissions/protected.ts";
 import type { JobSpec } from "../shell/jobs.ts";
@@ -29,7 +29,7 @@ export const TURNED_OFF: NoSandbox = {
 };
 
 /** Returns the sandbox for a thread's folder, or the reason why there is none. */
-export async function sandboxFor(context: ToolEnvironment): Promise<Enclosure | NoSandbox> {
+export async function sandboxFor(context: ToolEnvironment): Promise<WorkingSandbox | NoSandbox> {
   const { system, settings, home, cwd, env } = context;
   if (settings.sandbox.enabled === false) return TURNED_OFF;
   const fix = "Start the thread in a project's folder";

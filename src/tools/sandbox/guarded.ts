@@ -2,7 +2,7 @@
 // project. So one that a command creates is found afterwards, and is renamed until the person approves it.
 import { dirname, join } from "node:path";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
-import { type FoundPath, HELD_SUFFIX, hold, release, survey } from "../../system/sandbox/scan.ts";
+import { type FoundPath, findNamedEntries, HELD_SUFFIX, hold, release } from "../../system/sandbox/scan.ts";
 import { shownPath } from "../paths.ts";
 import type { ToolContext } from "../tool.ts";
 
@@ -12,8 +12,8 @@ const MAX_NAMED_PATHS = 10;
 
 /** The other writable folders are mostly caches, so only their top level is searched. */
 async function findGuarded([cwd, ...others]: string[]): Promise<FoundPath[]> {
-  const scans = others.map((folder) => survey(folder, GUARDED_NAMES, 0));
-  return (await Promise.all([cwd ? survey(cwd, GUARDED_NAMES, SCAN_DEPTH) : [], ...scans])).flat();
+  const scans = others.map((folder) => findNamedEntries(folder, GUARDED_NAMES, 0));
+  return (await Promise.all([cwd ? findNamedEntries(cwd, GUARDED_NAMES, SCAN_DEPTH) : [], ...scans])).flat();
 }
 
 /** Runs before a command. A path that is new since the last command may be the person's own, so it is only reported. */

@@ -17,9 +17,9 @@ async function engine(provider: string, body: unknown, { status = 200, path = ""
 }
 
 test("is offered only when it is set up, and its server is never private", async () => {
-  expect(await websearch.offer(toolBench().context)).toBeUndefined();
+  expect(await websearch.describeIfAvailable(toolBench().context)).toBeUndefined();
   const bench = await engine("searxng", {});
-  expect(await websearch.offer(bench.context)).toBe("");
+  expect(await websearch.describeIfAvailable(bench.context)).toBe("");
   expect(await bench.accesses("websearch", { query: "x" })).toMatchObject([{ type: "fetch", isPrivate: false }]);
 });
 

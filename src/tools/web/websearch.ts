@@ -40,7 +40,7 @@ export const websearch: Tool<z.infer<typeof schema>> = {
   kind: "fetch",
   recovery: "replay",
   schema,
-  offer: async ({ settings }) => (settings.search ? "" : undefined),
+  describeIfAvailable: async ({ settings }) => (settings.search ? "" : undefined),
   title: ({ query }) => query,
 
   async access({ query }, context) {

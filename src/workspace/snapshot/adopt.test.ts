@@ -197,10 +197,10 @@ test("a sweep leaves the repository as it was, and keeps what a rewind needs onc
   const rig = repository();
   const [files, git] = [rig.contents(), contentsOf(rig.at(".git"))];
   const turn = await rig.turn(() => rig.remove("src"));
-  await rig.workspace.sweep(rig.gitContext, "always");
+  await rig.workspace.collectGarbage(rig.gitContext, "always");
   expect(contentsOf(rig.at(".git"))).toEqual(git);
   rig.remove(".git");
-  await rig.workspace.sweep(rig.gitContext, "always");
+  await rig.workspace.collectGarbage(rig.gitContext, "always");
   await rig.rewind(turn);
   expect(rig.contents()).toEqual(files);
 });

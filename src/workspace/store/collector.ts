@@ -13,7 +13,7 @@ import type { SnapshotStore } from "./store.ts";
 export function collectorOf(store: SnapshotStore): Collector {
   const lists = dirname(gcPendingMarker(store));
   return {
-    async keepers() {
+    async listRetained() {
       const keepers: RetainedSnapshots[] = [];
       for (const thread of (await unlessMissing(readdir(lists))) ?? []) {
         const info = thread.startsWith(".") ? undefined : await unlessMissing(stat(join(lists, thread)));
@@ -38,7 +38,7 @@ export function collectorOf(store: SnapshotStore): Collector {
       );
     },
 
-    async sweep(gitContext, when) {
+    async collectGarbage(gitContext, when) {
       if (!existsSync(when === "always" ? lists : gcPendingMarker(store))) return 0;
       const before = await sizeOfTree(store.root);
       const attempt = () => store.work(gitContext, (job) => collectGarbage(job), "exclusive");
@@ -50,7 +50,7 @@ export function collectorOf(store: SnapshotStore): Collector {
       return Math.max(0, before - (await sizeOfTree(store.root)));
     },
 
-    sweepable: async (gitContext, plan) =>
+    collectableBytes: async (gitContext, plan) =>
       existsSync(lists) ? store.work(gitContext, (job) => collectableBytes(job, plan)) : 0,
 
     async freed(gitContext, trees) {
