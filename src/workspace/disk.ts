@@ -1,7 +1,7 @@
 // Inspects files without following symbolic links.
 
 import { constants, type PathLike, type Stats } from "node:fs";
-import { lstat, open, realpath, stat } from "node:fs/promises";
+import { access, type FileHandle, lstat, open, realpath, stat } from "node:fs/promises";
 import { setImmediate as nextLoop } from "node:timers/promises";
 import { Failure } from "../base/failure.ts";
 import { isMissing, unlessMissing } from "../system/files/files.ts";
@@ -36,8 +36,8 @@ export class FolderView {
   }
 
   /** A path behind a link to a folder counts as absent. A final slash makes no difference. */
-  at(place: RawPath): Promise<StatResult> {
-    const path = place.endsWith("/") ? place.slice(0, -1) : place;
+  at(given: RawPath): Promise<StatResult> {
+    const path = given.endsWith("/") ? given.slice(0, -1) : given;
     const stats = this.#results.get(path) ?? this.#look(path);
     this.#results.set(path, stats);
     return stats;
@@ -92,6 +92,16 @@ export async function filterInBatches<T>(
 export async function readGuarded(path: PathLike, flags = 0): Promise<Buffer> {
   await using file = await openGuarded(path, constants.O_RDONLY | constants.O_NONBLOCK | flags);
   return await file.readFile();
+}
+
+export async function readAt(file: Pick<FileHandle, "read">, position: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
+  return buffer.subarray(0, bytesRead);
+}
+
+export async function canAccess(path: PathLike, mode: number): Promise<boolean> {
+  const [{ status }] = await Promise.allSettled([access(path, mode)]);
+  return status === "fulfilled";
 }
 
 /** Makes the names in a folder survive a power cut, where the file system can. */

@@ -96,11 +96,11 @@ export async function sizeOfTree(path: DiskPath): Promise<number> {
   let bytes = 0;
   for (let level: DiskPath[] = [path]; level.length > 0; ) {
     const next: DiskPath[] = [];
-    await inBatches(level, undefined, async (place) => {
+    await inBatches(level, undefined, async (entry) => {
       try {
-        const info = await fs.lstat(place);
+        const info = await fs.lstat(entry);
         if (info.isDirectory() || info.nlink === 1) bytes += info.blocks * BLOCK_BYTES;
-        if (info.isDirectory()) for (const name of await fs.readdir(place, "buffer")) next.push(childOf(place, name));
+        if (info.isDirectory()) for (const name of await fs.readdir(entry, "buffer")) next.push(childOf(entry, name));
       } catch (error) {
         if (!isMissing(error) && !isDenied(error)) throw error;
       }

@@ -2,7 +2,7 @@
 
 import type { ChangedFile, Skipped, Span } from "../thread/folder-events.ts";
 import type { Authorship } from "./authorship/port.ts";
-import type { GitContext } from "./git/context.ts";
+import type { GitContext } from "./git/git.ts";
 import type { Worktrees } from "./worktree/port.ts";
 
 export type { GitContext };
@@ -21,34 +21,34 @@ export type Hides = (path: string) => boolean;
 /** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
 export interface Workspace extends Worktrees, Collector {
   /** Takes a snapshot, which the thread then keeps. */
-  snapshot(gitContext: GitContext, folder: string): Promise<Snapshot>;
+  snapshot(context: GitContext, folder: string): Promise<Snapshot>;
   /** Returns the net change of consecutive spans, without what happened between them. */
-  changes(gitContext: GitContext, spans: Span[]): Promise<ChangedFile[]>;
+  changes(context: GitContext, spans: Span[]): Promise<ChangedFile[]>;
   /** Returns that change as a patch that `git apply` takes, binary files included. */
-  patch(gitContext: GitContext, spans: Span[], paths?: string[], hides?: Hides): AsyncIterable<Buffer>;
+  patch(context: GitContext, spans: Span[], paths?: string[], hides?: Hides): AsyncIterable<Buffer>;
   /** Lists the ignored or skipped files that vanished during the span. No snapshot has their content. */
-  lost(gitContext: GitContext, span: Span): Promise<string[]>;
+  lost(context: GitContext, span: Span): Promise<string[]>;
   /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
-  merge(gitContext: GitContext, folder: string, spans: Span[]): Promise<Merge>;
+  merge(context: GitContext, folder: string, spans: Span[]): Promise<Merge>;
   /**
    * Writes a planned merge, and can be repeated after a crash. A file that matches neither end of the span is left
    * alone, and returned.
    */
-  apply(gitContext: GitContext, folder: string, span: Span): Promise<string[]>;
+  apply(context: GitContext, folder: string, span: Span): Promise<string[]>;
   authorship: Authorship;
 
   /** Makes the thread keep every tree that the thread `from` keeps. */
-  share(gitContext: GitContext, from: string): Promise<void>;
+  share(context: GitContext, from: string): Promise<void>;
   /** Maps each tree that the thread keeps to a copy without the hidden files. The thread keeps the copies too. */
-  redact(gitContext: GitContext, hides: Hides | undefined): Promise<Map<string, string>>;
+  redact(context: GitContext, hides: Hides | undefined): Promise<Map<string, string>>;
   /** Serialises trees that the thread keeps, for `unpack` in another home. */
-  pack(gitContext: GitContext, trees: string[]): AsyncIterable<Buffer>;
-  unpack(gitContext: GitContext, bytes: AsyncIterable<Buffer>): Promise<void>;
+  pack(context: GitContext, trees: string[]): AsyncIterable<Buffer>;
+  unpack(context: GitContext, bytes: AsyncIterable<Buffer>): Promise<void>;
   /** Frees the space of everything that only this thread keeps. */
-  release(gitContext: GitContext): Promise<void>;
+  release(context: GitContext): Promise<void>;
 
   /** Links a worktree to its repository again after that has moved. `origin` is the checkout's new path. */
-  repairWorktree(gitContext: GitContext, root: string, origin: string): Promise<void>;
+  repairWorktree(context: GitContext, root: string, origin: string): Promise<void>;
 }
 
 /** Lists the trees that a thread keeps. `changedAt` is when it last gained one. */
@@ -61,11 +61,11 @@ export interface RetainedSnapshots {
 export interface Collector {
   listRetained(): Promise<RetainedSnapshots[]>;
   /** The thread stops keeping every other tree. No space is freed until garbage is collected. */
-  keepOnly(gitContext: GitContext, trees: string[]): Promise<void>;
+  keepOnly(context: GitContext, trees: string[]): Promise<void>;
   /** Collects garbage, and returns the bytes freed. `ifDue` does nothing unless a thread has dropped a tree. */
-  collectGarbage(gitContext: GitContext, when: "always" | "ifDue"): Promise<number>;
+  collectGarbage(context: GitContext, when: "always" | "ifDue"): Promise<number>;
   /** Estimates the bytes that would be freed if these threads kept only these trees. */
-  collectableBytes(gitContext: GitContext, plan: ReadonlyMap<string, string[]>): Promise<number>;
+  collectableBytes(context: GitContext, plan: ReadonlyMap<string, string[]>): Promise<number>;
   /** Returns which of the given trees have been freed. */
-  freed(gitContext: GitContext, trees: string[]): Promise<string[]>;
+  freed(context: GitContext, trees: string[]): Promise<string[]>;
 }

@@ -3,24 +3,16 @@
 import { join } from "node:path";
 import type { Span } from "../../thread/folder-events.ts";
 import { FolderView, filterInBatches, inBatches } from "../disk.ts";
-import { blobId } from "../git/objects.ts";
-import { covers, isSafe, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import {
-  type Edit,
-  entriesAt,
-  isSame,
-  readEdits,
-  type SnapshotFile,
-  type SpanEdits,
-  versionIn,
-} from "../merge/edits.ts";
-import { EXECUTABLE_MODE, PLAIN_MODE, readManifests } from "../snapshot/manifest.ts";
+import { blobId, EXECUTABLE_MODE, PLAIN_MODE } from "../git/objects.ts";
+import { covers, isSafe, prefixIn, type RawPath, textOf } from "../git/paths.ts";
+import { type Edit, filesAt, isSame, readEdits, type SnapshotFile, type SpanEdits } from "../merge/edits.ts";
+import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import { findGitImports, type GitImport } from "./imports.ts";
 import { findOnlyCopies } from "./only-copies.ts";
 import { concludedMergeFiles } from "./open-merge.ts";
 import { type AttributedChange, isAgents, ownSpans } from "./own-spans.ts";
-import { periodAt, periodWithoutTime, timeAtPath } from "./periods.ts";
+import { type Bounds, periodAt, periodWithoutTime, timeAtPath } from "./periods.ts";
 import type { Attribution, Author, Evidence, FileState, Period } from "./port.ts";
 import { ownCommits, periodOfEntry, readLogs } from "./reflog.ts";
 
@@ -42,7 +34,7 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
   const [spanEdits = unchanged] = await readEdits(job, [span]);
   const seen = new Map<RawPath, FileState[]>();
   for (const [path, states] of evidence.states) {
-    const name = placeIn(folder, path)?.slice(0, -1);
+    const name = prefixIn(folder, path)?.slice(0, -1);
     if (name && isSafe(name)) seen.set(name, states);
   }
   const edits = [...spanEdits.edits, ...(await unchangedOverall(job, spanEdits, seen))];
@@ -55,21 +47,14 @@ export async function attribute(job: GitJob, folder: string, span: Span, evidenc
   const view = new FolderView(folder);
   const authorOf: Scope["authorOf"] = (path, period) => evidence.judge(join(folder, textOf(path)), period);
   const scope: Scope = { ...evidence, view, now: Date.now(), authorOf, seen, removedBlobs };
-  const logs = await readLogs(
-    view,
-    edits.map(({ path }) => path),
-    evidence.since,
-  );
+  const paths = edits.map(({ path }) => path);
+  const logs = await readLogs(view, paths, evidence.since);
   const imports = await findGitImports(job, folder, logs, edits, evidence.since);
-  const merged = await concludedMergeFiles(
-    job,
-    folder,
-    evidence.since,
-    logs.find(({ prefix }) => prefix === ""),
-  );
+  const ownLog = logs.find(({ prefix }) => prefix === "");
+  const merged = await concludedMergeFiles(job, folder, evidence.since, ownLog);
 
-  const histories = new Map<RawPath, AttributedChange[]>(edits.map(({ path }) => [path, []]));
-  await inBatches(edits, job.gitContext.signal, async (edit) => {
+  const histories = new Map<RawPath, AttributedChange[]>(paths.map((path) => [path, []]));
+  await inBatches(edits, job.signal, async (edit) => {
     const byGit = merged.has(edit.path) ? undefined : imports.get(edit.path);
     histories.set(edit.path, await (byGit ? historyAroundGit(scope, edit, byGit) : historyOf(scope, edit)));
   });
@@ -108,27 +93,21 @@ async function unchangedOverall(job: GitJob, { from, to, edits }: SpanEdits, see
   const paths = new Set([...seen].filter(([, states]) => states.length > 1).map(([path]) => path));
   for (const path of paths) if (covers(from.unseen, path) || covers(to.unseen, path)) paths.delete(path);
   for (const { path } of edits) paths.delete(path);
-  const entries = await entriesAt(job, to.files, paths);
-  return [...paths].map((path) => {
-    const version = versionIn(to, path, entries.get(path));
-    return { path, before: version, after: version };
-  });
+  const files = await filesAt(job, to, paths);
+  return [...paths].map((path) => ({ path, before: files.get(path), after: files.get(path) }));
 }
 
 async function historyOf(scope: Scope, edit: Edit): Promise<AttributedChange[]> {
-  const { view, since, authorOf } = scope;
+  const { since, authorOf } = scope;
   const { path } = edit;
   const history: AttributedChange[] = [];
   let [before, after] = [edit.before, since.at];
   for (const state of scope.seen.get(path) ?? []) {
     const version = versionOf(state);
     if (!isSame(before, version)) {
-      const bounds = { after, before: state.firstSeenAt };
-      const time =
-        state.file &&
-        (before ? state.file.changedAt : await whenAdded(scope, path, state.file.changedAt, version, bounds.before));
-      const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
-      history.push({ path, before, after: version, author: authorOf(path, period) });
+      const change = { path, before, after: version };
+      const period = await periodOf(scope, change, state.file?.changedAt, { after, before: state.firstSeenAt });
+      history.push({ ...change, author: authorOf(path, period) });
     }
     [before, after] = [version, state.lastSeenAt];
   }
@@ -140,26 +119,22 @@ async function lastChange(scope: Scope, edit: Edit, after: number): Promise<Attr
   const { view, now, authorOf } = scope;
   const { path } = edit;
   if (isSame(edit.before, edit.after)) return [];
-  const bounds = { after, before: now };
   const stats = edit.after && (await view.at(path));
-  const own = typeof stats === "object" ? stats.ctimeMs : undefined;
-  const time = own && (edit.before ? own : await whenAdded(scope, path, own, edit.after, now));
-  const period = (time && periodAt(time, bounds)) || (await periodWithoutTime(view, path, bounds));
+  const ctime = typeof stats === "object" ? stats.ctimeMs : undefined;
+  const period = await periodOf(scope, edit, ctime, { after, before: now });
   // Nobody can have changed a new file before it was made.
   const madeAt = typeof stats === "object" && !edit.before ? Math.min(stats.birthtimeMs, period.from) - 0.5 : after;
   return [{ ...edit, author: authorOf(path, { ...period, after: Math.max(after, madeAt) }) }];
 }
 
-/** Returns when a new file appeared at its path. That is later than its ctime if it was moved with its folder. */
-async function whenAdded(
-  { view, removedBlobs }: Scope,
-  path: RawPath,
-  ctime: number,
-  version: SnapshotFile | undefined,
-  seenAt: number,
-) {
-  const time = await timeAtPath(view, path, ctime, removedBlobs.has(version?.id ?? ""));
-  return time <= seenAt ? time : ctime;
+/** Dates an edit by its file's ctime. A new file came to its path later than that if it was moved with its folder. */
+async function periodOf({ view, removedBlobs }: Scope, edit: Edit, ctime: number | undefined, bounds: Bounds) {
+  let time = ctime;
+  if (ctime && !edit.before) {
+    const arrivedAt = await timeAtPath(view, edit.path, ctime, removedBlobs.has(edit.after?.id ?? ""));
+    if (arrivedAt <= bounds.before) time = arrivedAt;
+  }
+  return (time && periodAt(time, bounds)) || periodWithoutTime(view, edit.path, bounds);
 }
 
 /**

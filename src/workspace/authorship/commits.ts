@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { Commit, HeadMove } from "../../thread/folder-events.ts";
-import { complaintOf, type Git } from "../git/git.ts";
+import { complaintOf } from "../git/git.ts";
 import { findRepository } from "../git/ignore-rules.ts";
 import { EMPTY_TREE } from "../git/objects.ts";
-import type { GitContext } from "../workspace.ts";
+import type { StoreContext } from "../store/store.ts";
 import type { Uncommit } from "./port.ts";
 import { isUnborn } from "./reflog.ts";
 
@@ -14,9 +14,9 @@ const UNFINISHED = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-mer
 const MOVED_ON = "the branch has moved on, or another is checked out";
 
 /** Opens one of the person's repositories. `repository` is its path from the thread's folder. */
-function openRepository(git: Git, gitContext: GitContext, folder: string, repository = ".") {
+function openRepository(context: StoreContext, folder: string, repository = ".") {
   const cwd = join(folder, repository);
-  const run = (...args: string[]) => git.asUser(gitContext, cwd, args, true);
+  const run = (...args: string[]) => context.store.git.asUser(context, cwd, args, true);
   const ask = async (...args: string[]) => (existsSync(cwd) ? String((await run(...args)).stdout).trim() : "");
   const head = async () => ({
     branch: (await ask("symbolic-ref", "-q", "HEAD")) || "HEAD",
@@ -30,15 +30,10 @@ function openRepository(git: Git, gitContext: GitContext, folder: string, reposi
 
 const isAt = (head: string, id: string) => head === (isUnborn(id) ? "" : id);
 
-export async function planUncommit(
-  git: Git,
-  gitContext: GitContext,
-  folder: string,
-  commits: Commit[],
-): Promise<Uncommit> {
+export async function planUncommit(context: StoreContext, folder: string, commits: Commit[]): Promise<Uncommit> {
   const plan: Uncommit = { moves: [], kept: [] };
   for (const [repository, own] of Map.groupBy(commits, (commit) => commit.repository)) {
-    const { run, head } = openRepository(git, gitContext, folder, repository);
+    const { run, head } = openRepository(context, folder, repository);
     const { branch, id: from } = await head();
     const taken: Commit[] = [];
     let why = MOVED_ON;
@@ -55,7 +50,7 @@ export async function planUncommit(
       taken.unshift(commit);
     }
     const move = taken[0] && { repository, branch, from, to: taken[0].before };
-    const objection = move && (await objectionToMove(git, gitContext, folder, move));
+    const objection = move && (await objectionToMove(context, folder, move));
     if (move && !objection) plan.moves.push(move);
     const kept = own.filter((commit) => objection || !taken.includes(commit));
     plan.kept.push(...kept.map((commit) => ({ commit, why: objection ?? why })));
@@ -63,8 +58,8 @@ export async function planUncommit(
   return plan;
 }
 
-export async function objectionToMove(git: Git, gitContext: GitContext, folder: string, move: HeadMove) {
-  const { cwd, head, moveIndex } = openRepository(git, gitContext, folder, move.repository);
+export async function objectionToMove(context: StoreContext, folder: string, move: HeadMove) {
+  const { cwd, head, moveIndex } = openRepository(context, folder, move.repository);
   const { branch, id } = await head();
   const repository = await findRepository(cwd);
   if (!repository || branch !== move.branch || !isAt(id, move.from)) return MOVED_ON;
@@ -73,8 +68,8 @@ export async function objectionToMove(git: Git, gitContext: GitContext, folder: 
   return trial.code === 0 ? undefined : `git cannot change the index (${complaintOf(trial).split("\n")[0]})`;
 }
 
-export async function moveHead(git: Git, gitContext: GitContext, folder: string, move: HeadMove): Promise<void> {
-  const { cwd, run, head, moveIndex } = openRepository(git, gitContext, folder, move.repository);
+export async function moveHead(context: StoreContext, folder: string, move: HeadMove): Promise<void> {
+  const { cwd, run, head, moveIndex } = openRepository(context, folder, move.repository);
   const { branch, id } = await head();
   if (branch === move.branch && isAt(id, move.to)) return;
   const failure = (why: string) => new Failure("conflict", `${shortRef(move.branch)} in ${cwd} was not moved: ${why}.`);

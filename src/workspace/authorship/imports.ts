@@ -1,11 +1,10 @@
 // Finds what a pull, merge, rebase, checkout or clone did to the files that changed in a span.
 import { join } from "node:path";
 import type { SpanMark } from "../../thread/folder-events.ts";
-import { EMPTY_TREE, readAll, writeObject } from "../git/objects.ts";
+import { EMPTY_TREE, EXECUTABLE_MODE, PLAIN_MODE, readAll, writeObject } from "../git/objects.ts";
 import { type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import type { Edit, SnapshotFile } from "../merge/edits.ts";
 import { lineEndConverter } from "../merge/three-way.ts";
-import { EXECUTABLE_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import { periodAt } from "./periods.ts";
 import { isUnborn, type ReflogEntry, type RepositoryLog } from "./reflog.ts";
@@ -55,12 +54,8 @@ export async function findGitImports(
 }
 
 /** The returned versions are blobs in the person's repository. Their permissions are unknown, and set to 0. */
-async function differencesIn(
-  job: GitJob,
-  cwd: string,
-  { prefix, entries, openMerge }: RepositoryLog,
-  since: SpanMark,
-): Promise<GitImport[]> {
+async function differencesIn(job: GitJob, cwd: string, log: RepositoryLog, since: SpanMark): Promise<GitImport[]> {
+  const { prefix, entries, openMerge } = log;
   const moves: ReflogEntry[] = [];
   for (const entry of entries.filter(({ message }) => IMPORT.test(message))) {
     // A rebase leaves many entries, of which only the two ends matter.
@@ -71,48 +66,30 @@ async function differencesIn(
     .filter(({ from, to }) => from !== to)
     .map(({ from, to, at }) => ({ at, args: ["diff-tree", "-r", isUnborn(from) ? EMPTY_TREE : from, to] }));
   // Git merges only if nothing is staged, so what is staged now came from the merge.
-  if (
-    openMerge &&
-    openMerge.commit !== since.merging &&
-    periodAt(openMerge.startedAt, { after: since.at, before: Infinity })
-  )
+  const isNewMerge = openMerge && openMerge.commit !== since.merging;
+  if (isNewMerge && periodAt(openMerge.startedAt, { after: since.at, before: Infinity }))
     diffs.push({ at: openMerge.startedAt, args: ["diff-index", "--cached", "HEAD"] });
   const version = (mode = "0", id = "") => (Number(mode) === 0 ? undefined : { mode, id, permissions: 0 });
-  const found: GitImport[][] = [];
+  const found: GitImport[] = [];
   for (const { at, args } of diffs) {
-    const { stdout } = await job.store.git.asUser(
-      job.gitContext,
-      cwd,
-      [...args, "-z", "--no-renames", "--relative"],
-      true,
-    );
-    found.push(
-      [...stdout.toString("latin1").matchAll(DIFFERENCE)].map(([, oldMode, newMode, oldId, newId, status, path]) => ({
-        path: prefix + path,
-        before: version(oldMode, oldId),
-        after: version(newMode, newId),
-        entry: { at },
-        isUnmerged: status === "U",
-      })),
-    );
+    const { stdout } = await job.store.git.asUser(job, cwd, [...args, "-z", "--no-renames", "--relative"], true);
+    for (const [, oldMode, newMode, oldId, newId, status, path] of stdout.toString("latin1").matchAll(DIFFERENCE)) {
+      const [before, after] = [version(oldMode, oldId), version(newMode, newId)];
+      found.push({ path: prefix + path, before, after, entry: { at }, isUnmerged: status === "U" });
+    }
   }
-  return found.flat();
+  return found;
 }
 
 /** Returns whether git filters the file. If so, its checked-out content cannot be known without running the filter. */
 async function isFiltered(job: GitJob, cwd: string, path: RawPath): Promise<boolean> {
   const args = ["check-attr", "-z", "filter", "ident", "working-tree-encoding", "--", textOf(path)];
-  const fields = splitRecords((await job.store.git.asUser(job.gitContext, cwd, args, true)).stdout);
+  const fields = splitRecords((await job.store.git.asUser(job, cwd, args, true)).stdout);
   return fields.some((field, index) => index % 3 === 2 && field !== "unspecified" && field !== "unset");
 }
 
 /** Copies git's versions into the store, with the line endings and permissions that the file has on disk. */
-async function asCheckedOut(
-  job: GitJob,
-  cwd: string,
-  edit: Edit,
-  steps: GitImport[],
-): Promise<GitImport[] | undefined> {
+async function asCheckedOut(job: GitJob, cwd: string, edit: Edit, steps: GitImport[]) {
   const template = edit.after ?? edit.before;
   const all = [edit, ...steps].flatMap(({ before, after }) => [before, after]).filter((each) => each !== undefined);
   if (template === undefined || all.some(({ mode }) => mode !== PLAIN_MODE && mode !== EXECUTABLE_MODE))
@@ -122,7 +99,7 @@ async function asCheckedOut(
   if (edit.after) copies.set(edit.after, edit.after);
   for (const blob of steps.flatMap(({ before, after }) => [before, after])) {
     if (blob === undefined || copies.has(blob)) continue;
-    const { code, stdout } = await job.store.git.asUser(job.gitContext, cwd, ["cat-file", "blob", blob.id], true);
+    const { code, stdout } = await job.store.git.asUser(job, cwd, ["cat-file", "blob", blob.id], true);
     if (code !== 0) return undefined;
     const id = await writeObject(job, "blob", lineEndConverter(sample, stdout)(stdout));
     const identical = [edit.before, edit.after].find((known) => known?.id === id && known.mode === blob.mode);

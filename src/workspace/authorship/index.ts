@@ -3,10 +3,10 @@ import { constants } from "node:fs";
 import { lstat } from "node:fs/promises";
 import { isMissing } from "../../system/files/files.ts";
 import { readGuarded, stampOf } from "../disk.ts";
-import { covers, onDisk, placeIn, type RawPath } from "../git/paths.ts";
+import { covers, onDisk, prefixIn, type RawPath } from "../git/paths.ts";
 import { MEGABYTE } from "../limits.ts";
 import { readEdits } from "../merge/edits.ts";
-import { readManifests } from "../snapshot/manifest.ts";
+import { readManifest } from "../snapshot/manifest.ts";
 import type { GitJob, SnapshotStore } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
 import type { GitContext } from "../workspace.ts";
@@ -20,12 +20,12 @@ const CACHED_SNAPSHOTS = 16;
 
 export function gitAuthorship(
   store: SnapshotStore,
-  work: <T>(gitContext: GitContext, task: (job: GitJob) => Promise<T>) => Promise<T>,
+  work: <T>(context: GitContext, task: (job: GitJob) => Promise<T>) => Promise<T>,
 ): Authorship {
   // This is cached because every edit of a turn asks about the same snapshot.
   const cache = new Map<string, ReadonlySet<RawPath>>();
-  async function unseenIn(gitContext: GitContext, tree: string): Promise<ReadonlySet<RawPath>> {
-    const unseen = cache.get(tree) ?? (await work(gitContext, (job) => readManifests(job, [tree])))(tree).unseen;
+  async function unseenIn(context: GitContext, tree: string): Promise<ReadonlySet<RawPath>> {
+    const unseen = cache.get(tree) ?? (await work(context, (job) => readManifest(job, tree))).unseen;
     if (cache.size >= CACHED_SNAPSHOTS) cache.clear();
     cache.set(tree, unseen);
     return unseen;
@@ -34,23 +34,22 @@ export function gitAuthorship(
   return {
     markRepository,
     inspect,
-    attribute: (gitContext, folder, span, evidence) =>
-      work(gitContext, (job) => attribute(job, folder, span, evidence)),
-    async keepCopy(gitContext, path, folder, tree) {
-      const name = placeIn(folder, path)?.slice(0, -1);
+    attribute: (context, folder, span, evidence) => work(context, (job) => attribute(job, folder, span, evidence)),
+    async keepCopy(context, path, folder, tree) {
+      const name = prefixIn(folder, path)?.slice(0, -1);
       const isInScope = tree !== undefined && name !== undefined && !/(^|\/)\.git\//.test(name);
-      if (isInScope && !covers(await unseenIn(gitContext, tree), name)) return undefined;
+      if (isInScope && !covers(await unseenIn(context, tree), name)) return undefined;
       if (!(await lstat(path).catch(() => undefined))?.isFile()) return undefined;
-      return (await new Trash(store.home).putCopy(path, { thread: gitContext.thread, reason: "edit" })).id;
+      return (await new Trash(store.home).putCopy(path, { thread: context.thread, reason: "edit" })).id;
     },
-    async keepDeleted(gitContext, folder, span) {
-      const edits = (await work(gitContext, (job) => readEdits(job, [span]))).flatMap((spanEdits) => spanEdits.edits);
+    async keepDeleted(context, folder, span) {
+      const edits = (await work(context, (job) => readEdits(job, [span]))).flatMap((spanEdits) => spanEdits.edits);
       const paths = edits.filter(({ after }) => !after).map(({ path }) => onDisk(folder, path));
-      await new Trash(store.home).putCopy(paths, { thread: gitContext.thread, reason: "rewind", folder });
+      await new Trash(store.home).putCopy(paths, { thread: context.thread, reason: "rewind", folder });
     },
-    planUncommit: (gitContext, folder, commits) => planUncommit(store.git, gitContext, folder, commits),
-    objectionToMove: (gitContext, folder, move) => objectionToMove(store.git, gitContext, folder, move),
-    moveHead: (gitContext, folder, move) => moveHead(store.git, gitContext, folder, move),
+    planUncommit: (context, folder, commits) => planUncommit({ ...context, store }, folder, commits),
+    objectionToMove: (context, folder, move) => objectionToMove({ ...context, store }, folder, move),
+    moveHead: (context, folder, move) => moveHead({ ...context, store }, folder, move),
   };
 }
 

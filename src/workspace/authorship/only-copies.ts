@@ -26,7 +26,7 @@ export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<Raw
   const repositories = await movedRepositories(job, facts);
   const latest = own.filter((change) => change.after && histories.get(change.path)?.at(-1) === change);
 
-  const found = await filterInBatches(latest, job.gitContext.signal, async ({ path, before, after }) => {
+  const found = await filterInBatches(latest, job.signal, async ({ path, before, after }) => {
     if (!before && covers(repositories, path)) return true;
     const stats = await view.at(path);
     if (typeof stats !== "object" || restorableBlobs.has(after?.id)) return false;
@@ -34,8 +34,7 @@ export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<Raw
       const period = periodAt(time, { after: since.at, before: now });
       return period ? authorOf(path, period).endsWith("other") : time < since.at;
     };
-    const isOldContent =
-      stats.mtimeMs !== stats.ctimeMs || stats.ctimeMs < since.at ? isNotAgents(stats.mtimeMs) : false;
+    const isOldContent = (stats.mtimeMs !== stats.ctimeMs || stats.ctimeMs < since.at) && isNotAgents(stats.mtimeMs);
     // Unpacking or copying can give a file an old mtime, but never an old birth time.
     const isOldFile = stats.birthtimeMs > 0 ? isNotAgents(stats.birthtimeMs) : isOldContent;
     if (before) return isOldContent && (isOldFile || hasLostPaths);
@@ -47,16 +46,12 @@ export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<Raw
 /** Finds nested repositories that were moved here. No snapshot holds their `.git`, so their files must stay with it. */
 async function movedRepositories(job: GitJob, { view, since, spanEdits, logs }: Facts): Promise<Set<RawPath>> {
   const nested = logs.map(({ prefix }) => prefix).filter(Boolean);
-  const moved = await filterInBatches(nested, job.gitContext.signal, async (prefix) => {
+  const moved = await filterInBatches(nested, job.signal, async (prefix) => {
     const stats = await view.at(`${prefix}.git`);
-    if (
-      typeof stats !== "object" ||
-      periodAt(stats.birthtimeMs || stats.mtimeMs, { after: since.at, before: Infinity })
-    )
-      return false;
-    return (
-      (await job.git(["cat-file", "-e", `${spanEdits.from.files}:${textOf(prefix)}`], { mayFail: true })).code !== 0
-    );
+    if (typeof stats !== "object") return false;
+    if (periodAt(stats.birthtimeMs || stats.mtimeMs, { after: since.at, before: Infinity })) return false;
+    const args = ["cat-file", "-e", `${spanEdits.from.files}:${textOf(prefix)}`];
+    return (await job.git(args, { mayFail: true })).code !== 0;
   });
   return new Set(moved);
 }

@@ -1,9 +1,8 @@
 // A merge or rebase that stops at a conflict writes files but no reflog entry, and may be concluded in a later span.
-import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { SpanMark } from "../../thread/folder-events.ts";
-import { type GitFolders, readSmall } from "../git/ignore-rules.ts";
+import { type GitFolders, isRebasing, readSmall } from "../git/ignore-rules.ts";
 import { type RawPath, splitRecords } from "../git/paths.ts";
 import type { GitJob } from "../store/store.ts";
 
@@ -13,12 +12,11 @@ export interface OpenMerge {
   startedAt: number;
 }
 
-export async function findOpenMerge({ gitFolder }: GitFolders): Promise<OpenMerge | undefined> {
+export async function findOpenMerge(repository: GitFolders): Promise<OpenMerge | undefined> {
   // Git can leave REBASE_HEAD behind when a rebase has finished.
-  const isRebasing = ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(gitFolder, name)));
-  for (const name of ["MERGE_HEAD", "SQUASH_MSG", ...(isRebasing ? ["REBASE_HEAD"] : [])]) {
-    const stats = await stat(join(gitFolder, name)).catch(() => undefined);
-    const commit = stats && /[0-9a-f]{40,64}/.exec(await readSmall(join(gitFolder, name)))?.[0];
+  for (const name of ["MERGE_HEAD", "SQUASH_MSG", ...(isRebasing(repository) ? ["REBASE_HEAD"] : [])]) {
+    const stats = await stat(join(repository.gitFolder, name)).catch(() => undefined);
+    const commit = stats && /[0-9a-f]{40,64}/.exec(await readSmall(join(repository.gitFolder, name)))?.[0];
     if (commit) return { commit, startedAt: stats.mtimeMs };
   }
   return undefined;
@@ -37,5 +35,5 @@ export async function concludedMergeFiles(
   if (merging === undefined || now === undefined || now.openMerge?.commit === merging) return new Set();
   const range = `${now.entries[0]?.from ?? "HEAD"}...${merging}`;
   const args = ["diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--relative", "--end-of-options", range];
-  return new Set(splitRecords((await job.store.git.asUser(job.gitContext, folder, args, true)).stdout));
+  return new Set(splitRecords((await job.store.git.asUser(job, folder, args, true)).stdout));
 }

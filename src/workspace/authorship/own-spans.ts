@@ -45,20 +45,13 @@ export async function ownSpans(
   const spans: OwnSpan[] = [];
   for (const edits of layers) spans.push(await spanOf(edits));
   if (irreversible.length > 0) spans.push({ ...(await spanOf(irreversible)), stays: true });
-  await job.store.keep(
-    job.gitContext.thread,
-    spans.flatMap(({ from, to }) => [from, to]),
-  );
+  const trees = spans.flatMap(({ from, to }) => [from, to]);
+  await job.store.keep(job.thread, trees);
   return spans;
 }
 
 /** Writes a snapshot of only these files. It keeps folder permissions, since a rewind may recreate a private folder. */
-async function writeSide(
-  job: GitJob,
-  whole: SnapshotManifest,
-  edits: Edit[],
-  side: "before" | "after",
-): Promise<string> {
+async function writeSide(job: GitJob, whole: SnapshotManifest, edits: Edit[], side: "before" | "after") {
   const files = await writeSideTree(job, edits, side);
   const permissions = new Map([...whole.permissions].filter(([path]) => path.endsWith("/")));
   const manifest = { ...emptyNotes(), usual: whole.usual, permissions, files };

@@ -19,11 +19,7 @@ export interface Bounds {
 export function periodAt(time: number, { after, before }: Bounds): Period | undefined {
   const latest = time + (time % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
   if (latest <= after || time >= before + 1) return undefined;
-  return {
-    ...periodWithin({ after, before: Math.min(latest, before) }),
-    from: Math.max(time, after + 0.5),
-    isExact: true,
-  };
+  return { after, from: Math.max(time, after + 0.5), to: Math.min(latest, before), isExact: true };
 }
 
 /** Journal times are whole milliseconds. Adding a half excludes a call that ended just as the file was last seen. */

@@ -1,6 +1,6 @@
 // This part of the workspace separates the agent's changes from everybody else's, and undoes the agent's commits.
 import type { Commit, HeadMove, OwnSpan, Span, SpanMark } from "../../thread/folder-events.ts";
-import type { GitContext } from "../git/context.ts";
+import type { GitContext } from "../git/git.ts";
 
 /** This is a path's state just before or after a tool call. `file` is absent if no file existed. */
 export interface FileState {
@@ -60,15 +60,15 @@ export interface Authorship {
   /** Returns undefined unless the file is missing, or small and regular. Returns `known` if nothing changed. */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
   /** Call this right after the span's last snapshot. The thread keeps the snapshots that the result names. */
-  attribute(gitContext: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
+  attribute(context: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
   /** Copies a file to the trash, unless the snapshot `tree` covers it. Returns the id of the trash entry. */
-  keepCopy(gitContext: GitContext, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
+  keepCopy(context: GitContext, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
   /** Finds the files that the span would delete from the folder, and copies them to the trash. */
-  keepDeleted(gitContext: GitContext, folder: string, span: Span): Promise<void>;
+  keepDeleted(context: GitContext, folder: string, span: Span): Promise<void>;
   /** Plans to undo the commits, given oldest first. It stops at one that another branch, a tag or a remote contains. */
-  planUncommit(gitContext: GitContext, folder: string, commits: Commit[]): Promise<Uncommit>;
+  planUncommit(context: GitContext, folder: string, commits: Commit[]): Promise<Uncommit>;
   /** Returns why the move cannot be made now, or undefined if it can. */
-  objectionToMove(gitContext: GitContext, folder: string, move: HeadMove): Promise<string | undefined>;
+  objectionToMove(context: GitContext, folder: string, move: HeadMove): Promise<string | undefined>;
   /** Moves the branch and the index, and changes no file. It can be repeated after a crash. */
-  moveHead(gitContext: GitContext, folder: string, move: HeadMove): Promise<void>;
+  moveHead(context: GitContext, folder: string, move: HeadMove): Promise<void>;
 }

@@ -45,11 +45,8 @@ export async function markRepository(folder: string): Promise<Omit<SpanMark, "at
 /** Reads the reflogs of the folder's repository and of the nested ones that hold any of the paths, outermost first. */
 export async function readLogs(view: FolderView, paths: RawPath[], since: SpanMark): Promise<RepositoryLog[]> {
   const parents = [...new Set(paths.flatMap(parentsOf))].sort();
-  const nested = await filterInBatches(
-    parents,
-    undefined,
-    async (prefix) => (await view.at(`${prefix}.git`)) !== "absent",
-  );
+  const hasRepository = async (prefix: RawPath) => (await view.at(`${prefix}.git`)) !== "absent";
+  const nested = await filterInBatches(parents, undefined, hasRepository);
   const logs: RepositoryLog[] = [];
   for (const prefix of ["", ...nested]) {
     const folder = join(view.folder, textOf(prefix), ".").replace(/(?<=.)\/$/, "");
@@ -92,12 +89,8 @@ export async function ownCommits(folder: string, logs: RepositoryLog[], { since,
       const period = object ? periodAt(object.ctimeMs, bounds) : periodOfEntry(entry, bounds);
       if (!period || !judge(join(folder, textOf(prefix), ".git"), period).endsWith("agent")) continue;
       const subject = message.replace(COMMIT, "").slice(0, MAX_SUBJECT_CHARACTERS);
-      commits.push({
-        id: to,
-        before: from,
-        subject,
-        repository: prefix ? relative(folder, repository.top) : undefined,
-      });
+      const nested = prefix ? relative(folder, repository.top) : undefined;
+      commits.push({ id: to, before: from, subject, repository: nested });
     }
   }
   return commits;

@@ -14,7 +14,7 @@ export async function convertedFiles(
   rules: IgnoreRules,
   attributeFiles: RawPath[],
 ): Promise<Set<RawPath>> {
-  const { HOME = "/nonexistent", XDG_CONFIG_HOME } = job.gitContext.env;
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME } = job.env;
   const files = [
     ...attributeFiles.map((path) => join(repository.top, textOf(path))),
     join(repository.commonFolder, "info/attributes"),

@@ -3,7 +3,13 @@ import type { Environment } from "../../base/environment.ts";
 import { codeOf, Failure, messageOf } from "../../base/failure.ts";
 import type { Processes } from "../../system/processes/processes.ts";
 import { GIT_TIMEOUT_MS, MAX_GIT_OUTPUT_BYTES, MAX_GIT_PROCESSES, MEGABYTE } from "../limits.ts";
-import type { GitContext } from "../workspace.ts";
+
+/** Names the thread that git work is done for. `git` is looked up on the PATH of `env`. */
+export interface GitContext {
+  thread: string;
+  env: Environment;
+  signal?: AbortSignal;
+}
 
 export interface GitCall {
   cwd: string;
@@ -70,14 +76,10 @@ export class Git {
   }
 
   /** Runs git in the user's repository with their configuration, but with hooks and the network turned off. */
-  asUser({ env, signal }: GitContext, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
+  asUser(context: GitContext, cwd: string, args: string[], mayFail = false): Promise<GitResult> {
     const settings = ["core.hooksPath=/dev/null", "core.fsmonitor=", "protocol.allow=never", "submodule.recurse=false"];
-    const quiet = { GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
-    return this.run(
-      args,
-      { cwd, env: { ...gitEnvironment(env, USER_VARIABLES), ...quiet }, settings, mayFail },
-      signal,
-    );
+    const env = { ...gitEnvironment(context.env, USER_VARIABLES), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+    return this.run(args, { cwd, env, settings, mayFail }, context.signal);
   }
 
   async #takeSlot(signal: AbortSignal | undefined): Promise<void> {
@@ -121,17 +123,14 @@ export class Git {
           end(new Failure("too_large", `git ${args[0]} listed over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB of names.`));
       },
     });
-    const timer = setTimeout(
-      () => end(new Failure("timeout", `git ${args[0]} took over ${timeoutMs / 1000} s.`)),
-      timeoutMs,
-    );
+    const onTimeout = () => end(new Failure("timeout", `git ${args[0]} took over ${timeoutMs / 1000} s.`));
+    const timer = setTimeout(onTimeout, timeoutMs);
     const onAbort = () => end(signal?.reason);
     signal?.addEventListener("abort", onAbort);
     try {
       const { code } = await child.exited.catch((error: unknown) => {
-        throw codeOf(error) === "ENOENT"
-          ? missingGit()
-          : new Failure("internal", `git did not start: ${messageOf(error)}`);
+        if (codeOf(error) === "ENOENT") throw missingGit();
+        throw new Failure("internal", `git did not start: ${messageOf(error)}`);
       });
       if (ending) throw ending.reason;
       return { code, stdout: Buffer.concat(chunks.stdout), stderr: Buffer.concat(chunks.stderr) };

@@ -1,6 +1,7 @@
 // Collects the ignore rules that apply to a folder but are stored outside it. Git is asked again only when one of their
 // files has changed.
 
+import { existsSync } from "node:fs";
 import { stat, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
@@ -10,7 +11,7 @@ import { readGuarded, stampOf } from "../disk.ts";
 import { MAX_FILE_BYTES } from "../limits.ts";
 import type { GitJob } from "../store/store.ts";
 import { type GitResult, gitEnvironment } from "./git.ts";
-import { bytesOf, parentsOf, placeIn, type RawPath, splitRecords, textOf } from "./paths.ts";
+import { bytesOf, parentsOf, prefixIn, type RawPath, splitRecords, textOf } from "./paths.ts";
 
 export interface GitFolders {
   top: string;
@@ -40,13 +41,17 @@ export async function findRepository(folder: string): Promise<GitFolders | undef
   return top === dirname(top) ? undefined : findRepository(dirname(top));
 }
 
-export async function rulesFor(
-  job: GitJob,
-  folder: string,
-  repository?: GitFolders,
-  known?: IgnoreRules,
-): Promise<IgnoreRules> {
-  const { HOME = "/nonexistent", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM } = job.gitContext.env;
+export async function repositoryAt(folder: string): Promise<GitFolders | undefined> {
+  const repository = await findRepository(folder);
+  return repository?.top === folder ? repository : undefined;
+}
+
+export function isRebasing({ gitFolder }: GitFolders): boolean {
+  return ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(gitFolder, name)));
+}
+
+export async function rulesFor(job: GitJob, folder: string, repository?: GitFolders, known?: IgnoreRules) {
+  const { HOME = "/nonexistent", XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM } = job.env;
   const userFolder = join(XDG_CONFIG_HOME || join(HOME, ".config"), "git");
   const settingsFiles = [
     GIT_CONFIG_SYSTEM || "/etc/gitconfig",
@@ -58,19 +63,16 @@ export async function rulesFor(
   if (known && known.stamp === (await stampAll(known.sources))) return known;
 
   const top = repository?.top ?? folder;
-  const prefix = placeIn(top, folder) ?? "";
+  const prefix = prefixIn(top, folder) ?? "";
   const { origins, excludesFile } = await readSettings(job, top, repository, settingsFiles);
-  const globalFile = resolve(
-    top,
-    excludesFile === undefined ? join(userFolder, "ignore") : expandHome(excludesFile, HOME),
-  );
+  const globalName = excludesFile === undefined ? join(userFolder, "ignore") : expandHome(excludesFile, HOME);
+  const globalFile = resolve(top, globalName);
   const localFiles = repository ? [join(repository.commonFolder, "info/exclude")] : [];
   const above = ["", ...parentsOf(prefix)].slice(0, -1).map((parent) => join(top, textOf(parent), ".gitignore"));
   const sources = [...new Set([...settingsFiles, ...origins, globalFile, ...localFiles, ...above])];
   const common = { sources, stamp: await stampAll(sources), ignoresCase: await ignoresCase(folder) };
   const excludes = (await Promise.all([globalFile, ...localFiles].map(readSmall))).join("\n");
-  // An ignored folder does not belong to the repository. An example is a project inside a home folder that is kept in
-  // git.
+  // An ignored folder does not belong to the repository, as with a project in a home folder that is kept in git.
   if (prefix !== "" && (await isIgnored(job, top, prefix, excludes))) {
     return { ...common, top: folder, prefix: "", excludes: await readSmall(globalFile) };
   }
@@ -82,22 +84,19 @@ export async function rulesFor(
  * discover one that another user owns. That refusal guards against the repository's programs, and none can run here.
  */
 export function askRepository(
-  { store, gitContext }: GitJob,
+  job: GitJob,
   { top, gitFolder }: GitFolders,
   args: string[],
   { cwd = top, mayFail = false } = {},
 ): Promise<GitResult> {
   const env = {
-    ...gitEnvironment(gitContext.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
+    ...gitEnvironment(job.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
     ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_OPTIONAL_LOCKS: "0" },
     // A partial clone fetches what it lacks, and its settings could name the program that does so.
     ...{ GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" },
   };
-  return store.git.run(
-    args,
-    { cwd, env, settings: ["core.hooksPath=/dev/null", "core.fsmonitor="], mayFail },
-    gitContext.signal,
-  );
+  const settings = ["core.hooksPath=/dev/null", "core.fsmonitor="];
+  return job.store.git.run(args, { cwd, env, settings, mayFail }, job.signal);
 }
 
 /** Lists the files in the folder that the user's repository tracks although its rules ignore them. */
@@ -114,18 +113,13 @@ export const stampFile = async (path: string): Promise<string> => stampOf(await 
 
 const statOrAbsent = (path: string) => stat(path).catch(() => "absent" as const);
 
-async function readSettings(
-  job: GitJob,
-  cwd: string,
-  repository: GitFolders | undefined,
-  files: string[],
-): Promise<{ origins: string[]; excludesFile?: string }> {
+async function readSettings(job: GitJob, cwd: string, repository: GitFolders | undefined, files: string[]) {
   const texts = await Promise.all(files.map(readSmall));
   if (!texts.some((text) => /excludesfile|\[include/i.test(text))) return { origins: [] };
   const args = ["config", "-z", "--list", "--show-origin"];
   const { stdout } = await (repository
     ? askRepository(job, repository, args, { mayFail: true })
-    : job.store.git.asUser(job.gitContext, cwd, args, true));
+    : job.store.git.asUser(job, cwd, args, true));
   const settings = [...stdout.toString().matchAll(/file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)];
   return {
     origins: settings.map(([, origin = ""]) => resolve(cwd, origin)),
@@ -150,9 +144,7 @@ async function ignoresCase(folder: string): Promise<boolean> {
   return other !== folder && (await stampFile(other)) === (await stampFile(folder));
 }
 
-/**
- * Reads a file as one character for each byte, without a byte order mark. An unreadable or huge file reads as empty.
- */
+/** Reads one character for each byte, without a byte order mark. An unreadable or huge file reads as empty. */
 export async function readSmall(path: string): Promise<string> {
   const stats = await statOrAbsent(path);
   if (stats === "absent" || !stats.isFile() || stats.size > MAX_FILE_BYTES) return "";

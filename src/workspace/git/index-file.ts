@@ -27,7 +27,8 @@ const STAGE = 0x3000;
 /** The length field saturates: a longer path also has this value. */
 const PATH_LENGTH = 0x0fff;
 const GITLINK = 0o160000;
-const HEX_PAIRS = new DataView(Uint8Array.from(hexOfEveryByte()).buffer);
+const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
+const HEX_PAIRS = new DataView(Uint8Array.from(bytesOf(EVERY_BYTE.toString("hex"))).buffer);
 
 const padded = (length: number) => (length + 8) & ~7;
 
@@ -146,10 +147,6 @@ export class IndexFile {
 }
 
 const pathOffset = (flags: number) => FIELD.path + (flags & EXTENDED ? 2 : 0);
-
-function hexOfEveryByte(): Buffer {
-  return bytesOf(Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)).toString("hex"));
-}
 
 function counted(heading: string, count: number): Buffer {
   const bytes = bytesOf(`${heading}\0\0\0\0`);

@@ -1,11 +1,12 @@
 // Reads and writes git objects. The few small ones that every snapshot needs are handled without starting git.
 
-import { type FileHandle, mkdir, open, readFile, rename, stat, writeFile } from "node:fs/promises";
+import { constants, type Stats } from "node:fs";
+import { mkdir, open, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { Failure } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
-import { filterInBatches } from "../disk.ts";
+import { filterInBatches, readAt } from "../disk.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "../limits.ts";
 import { quarantined } from "../store/quarantine.ts";
 import type { GitJob } from "../store/store.ts";
@@ -13,12 +14,27 @@ import { bytesOf, joinRecords, type RawPath } from "./paths.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 export const FOLDER_MODE = "40000";
+export const PLAIN_MODE = "100644";
+export const EXECUTABLE_MODE = "100755";
+export const LINK_MODE = "120000";
+export const GITLINK_MODE = "160000";
 const MAX_HEADER_BYTES = 80;
 
-/** The mode is git's: 100644, 100755, or 120000 for a link. */
 export interface TreeEntry {
   mode: string;
   id: string;
+}
+
+/** A path without an entry is removed. */
+type TreeEdit = readonly [RawPath, TreeEntry | undefined];
+
+export function isSameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
+  return a?.id === b?.id && a?.mode === b?.mode;
+}
+
+export function modeOf(stats: Stats): string {
+  if (stats.isSymbolicLink()) return LINK_MODE;
+  return stats.mode & constants.S_IXUSR ? EXECUTABLE_MODE : PLAIN_MODE;
 }
 
 export const isId = (text: string) => /^[0-9a-f]{40}$/.test(text);
@@ -50,17 +66,13 @@ export function writeTree(job: GitJob, entries: [RawPath, TreeEntry][]): Promise
   return writeObject(job, "tree", Buffer.concat(parts));
 }
 
-/** Formats the input of `git update-index --index-info`. A path without an entry is removed. */
-export function indexInfo(entries: (readonly [RawPath, TreeEntry | undefined])[]): Buffer {
+/** Formats the input of `git update-index --index-info`. */
+export function indexInfo(entries: TreeEdit[]): Buffer {
   return joinRecords(entries.map(([path, entry]) => `${entry?.mode ?? 0} ${entry?.id ?? "0".repeat(40)}\t${path}`));
 }
 
 /** Applies the entries to the tree `base`, in order, and returns the new tree's id. */
-export async function editTree(
-  job: GitJob,
-  base: string,
-  entries: [RawPath, TreeEntry | undefined][],
-): Promise<string> {
+export async function editTree(job: GitJob, base: string, entries: TreeEdit[]): Promise<string> {
   if (entries.length === 0) return base;
   const env = { GIT_INDEX_FILE: job.temporary() };
   if (base !== EMPTY_TREE) await job.git(["read-tree", base], { env });
@@ -73,7 +85,7 @@ export async function editTree(
 export async function* readObjects(job: GitJob, ids: string[]): AsyncGenerator<[string, Buffer], void> {
   const invalid = ids.find((id) => !isId(id));
   if (invalid !== undefined) throw lost(invalid);
-  const loose = new Set(await filterInBatches(ids, job.gitContext.signal, (id) => isLoose(job, id)));
+  const loose = new Set(await filterInBatches(ids, job.signal, (id) => isLoose(job, id)));
   const packed = ids.filter((id) => !loose.has(id));
   const outputFile = job.temporary();
   if (packed.length > 0) await job.git(["cat-file", "--batch"], { input: `${packed.join("\n")}\n`, outputFile });
@@ -112,9 +124,4 @@ async function readLoose(job: GitJob, id: string): Promise<Buffer> {
   const bytes = await promisify(zlib().inflate)(await readFile(looseFile(job, id))).catch(() => undefined);
   if (bytes === undefined || sha1(bytes) !== id) throw lost(id);
   return bytes.subarray(bytes.indexOf(0) + 1);
-}
-
-async function readAt(file: FileHandle, position: number, length: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
-  return buffer.subarray(0, bytesRead);
 }

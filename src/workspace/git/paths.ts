@@ -1,7 +1,7 @@
 // A file's name is bytes, and need not be UTF-8. In this layer a path inside a folder has one character for each byte.
 export type RawPath = string;
 
-const rawOf = (text: string): RawPath => Buffer.from(text).toString("latin1");
+export const rawOf = (path: string | Buffer): RawPath => Buffer.from(path).toString("latin1");
 export const bytesOf = (raw: string): Buffer => Buffer.from(raw, "latin1");
 export const textOf = (path: RawPath): string => bytesOf(path).toString();
 
@@ -24,6 +24,12 @@ export function covers(paths: ReadonlySet<RawPath>, path: RawPath): boolean {
   return paths.size > 0 && (paths.has(path) || parentsOf(path).some((parent) => paths.has(parent)));
 }
 
+/** Returns the paths that would have to be both a file and a folder. */
+export function clashesIn(paths: RawPath[]): Set<RawPath> {
+  const folders = paths.flatMap(parentsOf).map((parent) => parent.slice(0, -1));
+  return new Set(folders).intersection(new Set(paths));
+}
+
 /** Checks that a path stays inside its folder and outside `.git`, however macOS or Windows may spell that. */
 export function isSafe(path: RawPath): boolean {
   const text = /[\x80-\xff]/.test(path) ? textOf(path).replace(/\p{Cf}/gu, "") : path;
@@ -31,7 +37,7 @@ export function isSafe(path: RawPath): boolean {
 }
 
 /** Returns `inner` relative to `folder`, with a final slash, if it lies inside. Both must be real paths. */
-export function placeIn(folder: string, inner: string): RawPath | undefined {
+export function prefixIn(folder: string, inner: string): RawPath | undefined {
   const start = folder === "/" ? folder : `${folder}/`;
   return inner.startsWith(start) ? `${rawOf(inner.slice(start.length))}/` : undefined;
 }

@@ -1,13 +1,12 @@
 // Writes a planned merge to disk. Each file is checked just before it is changed, so this can resume after a crash.
-import type { Stats } from "node:fs";
 import { mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { codeOf, Failure, reasonOf } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
 import { FolderView, inBatches, isFolder, type StatResult, syncFolder } from "../disk.ts";
-import { FOLDER_MODE, readObjects } from "../git/objects.ts";
+import { FOLDER_MODE, LINK_MODE, readObjects } from "../git/objects.ts";
 import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { homeIn } from "../snapshot/capture.ts";
-import { LINK_MODE, permissionsOf, type SnapshotManifest } from "../snapshot/manifest.ts";
+import { permissionsOf, type SnapshotManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import { type Edit, isSame, readEdits, type SnapshotFile } from "./edits.ts";
 import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
@@ -18,7 +17,7 @@ const NAMED_FILES = 20;
 
 /** Returns the paths that it left alone, because they had changed since the plan or could not be written. */
 export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
-  const { signal } = job.gitContext;
+  const { signal } = job;
   const [spanEdits] = await readEdits(job, [span]);
   if (spanEdits === undefined) return [];
   using _lock = await job.store.lockFolder(folder, signal);
@@ -114,19 +113,12 @@ async function prepareFolders(view: FolderView, path: RawPath, manifest: Snapsho
   return empty !== undefined;
 }
 
-async function writeNew(
-  path: Buffer,
-  content: Buffer,
-  { mode, permissions }: SnapshotFile,
-  old: StatResult,
-): Promise<void> {
+async function writeNew(path: Buffer, content: Buffer, { mode, permissions }: SnapshotFile, old: StatResult) {
   if (mode === LINK_MODE) return symlink(content, path);
   await using file = await open(path, "wx", 0o600);
   await file.writeFile(content);
   // Only root may change a file's owner. For anyone else the file becomes theirs, as it does with any editor.
-  if (isFile(old)) await file.chown(old.uid, old.gid).catch(() => {});
+  if (typeof old === "object" && old.isFile()) await file.chown(old.uid, old.gid).catch(() => {});
   await file.chmod(permissions);
   await file.sync();
 }
-
-const isFile = (stats: StatResult): stats is Stats => typeof stats === "object" && stats.isFile();

@@ -1,13 +1,11 @@
 // Computes the net change of several spans, as a list of files or as a patch.
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
-import { type RawPath, textOf } from "../git/paths.ts";
+import { clashesIn, type RawPath, textOf } from "../git/paths.ts";
 import { readManifests } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Hides } from "../workspace.ts";
-import { clashesIn, type Edit, editsByPath, isSame, lostPaths, readEdits, writeSideTree } from "./edits.ts";
+import { type Edit, editsByPath, isSame, lostPaths, readEdits, type TreePair, writeSideTree } from "./edits.ts";
 import { replayEdit } from "./three-way.ts";
-
-type Pair = [string, string];
 
 /** Git looks for renames among at most 1,000 deleted and added files. Beyond that, it finds only exact renames. */
 const FIND_RENAMES = ["--find-renames", "-l1000"];
@@ -53,7 +51,7 @@ export async function writePatch(
 }
 
 /** Returns the net edits. `whole` is set if two existing trees differ by exactly those edits. */
-async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; whole?: Pair[] }> {
+async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; whole?: TreePair[] }> {
   const allEdits = await readEdits(job, spans);
   const edits: Edit[] = [];
   for (const [path, history] of editsByPath(allEdits)) {
@@ -66,15 +64,15 @@ async function netChange(job: GitJob, spans: Span[]): Promise<{ edits: Edit[]; w
 }
 
 /** Writes pairs of trees that differ by exactly these edits. */
-async function pairsOf(job: GitJob, edits: Edit[]): Promise<Pair[]> {
-  const pairs: Pair[] = [];
+async function pairsOf(job: GitJob, edits: Edit[]): Promise<TreePair[]> {
+  const pairs: TreePair[] = [];
   for (const group of edits.length > 0 ? withoutClashes(edits) : [])
     pairs.push(await Promise.all([writeSideTree(job, group, "before"), writeSideTree(job, group, "after")]));
   return pairs;
 }
 
 /** Returns each path's counts of added and removed lines, and its old path if it was renamed. */
-async function statsOf(job: GitJob, pairs: Pair[]) {
+async function statsOf(job: GitJob, pairs: TreePair[]) {
   const found = new Map<RawPath, { from: RawPath | undefined; lines: Pick<ChangedFile, "added" | "removed"> }>();
   for (const pair of pairs) {
     const { stdout } = await job.git(["diff-tree", "-r", "-z", "--numstat", ...FIND_RENAMES, ...pair]);

@@ -1,17 +1,9 @@
 // Works out how spans changed each file.
 import { Failure } from "../../base/failure.ts";
 import type { Span } from "../../thread/folder-events.ts";
-import { EMPTY_TREE, editTree, type TreeEntry } from "../git/objects.ts";
+import { EMPTY_TREE, EXECUTABLE_MODE, editTree, LINK_MODE, PLAIN_MODE, type TreeEntry } from "../git/objects.ts";
 import { covers, isSafe, parentsOf, type RawPath, splitRecords, textOf } from "../git/paths.ts";
-import {
-  EXECUTABLE_MODE,
-  isUnseen,
-  LINK_MODE,
-  PLAIN_MODE,
-  permissionsOf,
-  readManifests,
-  type SnapshotManifest,
-} from "../snapshot/manifest.ts";
+import { isUnseen, permissionsOf, readManifests, type SnapshotManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 
 export interface SnapshotFile extends TreeEntry {
@@ -33,44 +25,34 @@ export interface SpanEdits {
   isWhole: boolean;
 }
 
+export type TreePair = [from: string, to: string];
 type Difference = [RawPath, TreeEntry | undefined, TreeEntry | undefined];
 
 export function isSame(a: SnapshotFile | undefined, b: SnapshotFile | undefined): boolean {
   return a?.id === b?.id && a?.mode === b?.mode && a?.permissions === b?.permissions;
 }
 
-export function versionIn(
-  manifest: SnapshotManifest,
-  path: RawPath,
-  entry: TreeEntry | undefined,
-): SnapshotFile | undefined {
+function versionIn(manifest: SnapshotManifest, path: RawPath, entry: TreeEntry | undefined): SnapshotFile | undefined {
   return entry && { ...entry, permissions: permissionsOf(manifest, path, entry.mode) };
 }
 
 /** Returns each span's edits. A file that either snapshot left out has none, as it may have existed all along. */
 export async function readEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
-  const manifestOf = await readManifests(
-    job,
-    real.flatMap(({ from, to }) => [from, to]),
-  );
+  const trees = real.flatMap(({ from, to }) => [from, to]);
+  const manifestOf = await readManifests(job, trees);
   const pairs = real.map(({ from, to }) => ({ from: manifestOf(from), to: manifestOf(to) }));
-  const differences = await compareTrees(
-    job,
-    pairs.map(({ from, to }) => [from.files, to.files]),
-  );
+  const fileTrees = pairs.map(({ from, to }): TreePair => [from.files, to.files]);
+  const differences = await compareTrees(job, fileTrees);
   const allEdits: SpanEdits[] = [];
   for (const [position, { from, to }] of pairs.entries()) {
     const inTrees = differences[position] ?? [];
     const seen = inTrees.filter(
       ([path, before, after]) => (before || !isUnseen(from, path)) && (after || !isUnseen(to, path)),
     );
-    const edits = [...seen, ...(await chmodded(job, from, to, inTrees))]
-      .map(([path, before, after]) => ({
-        path,
-        before: versionIn(from, path, before),
-        after: versionIn(to, path, after),
-      }))
+    const edits = seen
+      .map(([path, old, now]): Edit => ({ path, before: versionIn(from, path, old), after: versionIn(to, path, now) }))
+      .concat(await chmodded(job, from, to, inTrees))
       .filter(({ before, after }) => !isSame(before, after));
     allEdits.push({ from, to, edits, isWhole: seen.length === inTrees.length });
   }
@@ -101,11 +83,8 @@ export function joinEdits(edits: Edit[]): Edit[] {
 
 /** Writes a tree that holds only one side of these edits, and returns its id. */
 export function writeSideTree(job: GitJob, edits: Edit[], side: "before" | "after"): Promise<string> {
-  return editTree(
-    job,
-    EMPTY_TREE,
-    edits.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]]),
-  );
+  const entries = edits.filter((edit) => edit[side]).map((edit) => [edit.path, edit[side]] as const);
+  return editTree(job, EMPTY_TREE, entries);
 }
 
 /** Returns the paths that `from` ignored or skipped and that `to` no longer lists so. No snapshot has their content. */
@@ -114,31 +93,26 @@ export function lostPaths(from: SnapshotManifest, { unseen }: SnapshotManifest):
   return [...from.unseen].filter((path) => !covers(unseen, path) && !parents.has(path));
 }
 
-/** Returns a tree's entries at these paths. */
-export async function entriesAt(
-  job: GitJob,
-  tree: string,
-  paths: ReadonlySet<RawPath>,
-): Promise<Map<RawPath, TreeEntry>> {
-  const entries = new Map<RawPath, TreeEntry>();
-  if (paths.size === 0) return entries;
-  for (const line of splitRecords((await job.git(["ls-tree", "-r", "-z", tree])).stdout)) {
+/** Returns a snapshot's files at these paths. */
+export async function filesAt(job: GitJob, manifest: SnapshotManifest, paths: ReadonlySet<RawPath>) {
+  const files = new Map<RawPath, SnapshotFile>();
+  if (paths.size === 0) return files;
+  for (const line of splitRecords((await job.git(["ls-tree", "-r", "-z", manifest.files])).stdout)) {
     const path = line.slice(line.indexOf("\t") + 1);
     if (!paths.has(path)) continue;
     const [mode = "", , id = ""] = line.split(/[ \t]/, 3);
-    const entry = checkedEntry(path, mode, id);
-    if (entry) entries.set(path, entry);
+    const file = versionIn(manifest, path, checkedEntry(path, mode, id));
+    if (file) files.set(path, file);
   }
-  return entries;
+  return files;
 }
 
 /** Returns, for each pair of trees, the paths at which they differ. */
-export async function compareTrees(job: GitJob, pairs: [string, string][]): Promise<Difference[][]> {
+export async function compareTrees(job: GitJob, pairs: TreePair[]): Promise<Difference[][]> {
   const lines = [...new Set(pairs.filter(([from, to]) => from !== to).map((pair) => `${pair.join(" ")}\n`))];
   if (lines.length === 0) return pairs.map(() => []);
-  const { stdout, stderr } = await job.git(["diff-tree", "--stdin", "-r", "-z", "--no-renames"], {
-    input: lines.join(""),
-  });
+  const input = lines.join("");
+  const { stdout, stderr } = await job.git(["diff-tree", "--stdin", "-r", "-z", "--no-renames"], { input });
   const found = new Map<string, Difference[]>();
   let current: Difference[] = [];
   const records = /(\w{40} \w{40}\n)|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0/gy;
@@ -156,31 +130,15 @@ export async function compareTrees(job: GitJob, pairs: [string, string][]): Prom
   return pairs.map((pair) => found.get(`${pair.join(" ")}\n`) ?? []);
 }
 
-/** Returns the paths that would have to be both a file and a folder. */
-export function clashesIn(paths: Iterable<RawPath>): Set<RawPath> {
-  const all = new Set(paths);
-  const clashes = new Set<RawPath>();
-  for (const path of all) {
-    for (const parent of parentsOf(path)) {
-      if (all.has(parent.slice(0, -1))) clashes.add(parent.slice(0, -1));
-    }
-  }
-  return clashes;
-}
-
 /** Returns the files whose tree entries are equal, but whose recorded permissions differ. */
-async function chmodded(
-  job: GitJob,
-  from: SnapshotManifest,
-  to: SnapshotManifest,
-  inTrees: Difference[],
-): Promise<Difference[]> {
+async function chmodded(job: GitJob, from: SnapshotManifest, to: SnapshotManifest, inTrees: Difference[]) {
   const paths = new Set([...from.permissions.keys(), ...to.permissions.keys()]);
   for (const path of paths) {
     if (path.endsWith("/") || from.permissions.get(path) === to.permissions.get(path)) paths.delete(path);
   }
   for (const [path] of inTrees) paths.delete(path);
-  return [...(await entriesAt(job, to.files, paths))].map(([path, entry]) => [path, entry, entry]);
+  const files = await filesAt(job, to, paths);
+  return [...files].map(([path, after]) => ({ path, before: versionIn(from, path, after), after }));
 }
 
 // A snapshot may have been imported from anywhere, so every path that Tiller writes from one is checked here.

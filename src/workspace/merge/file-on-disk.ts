@@ -1,11 +1,10 @@
 // Reads what is on disk at a path, for planning or applying a merge.
 import { constants } from "node:fs";
 import { readdir, readlink } from "node:fs/promises";
-import { type FolderView, readGuarded } from "../disk.ts";
-import { blobId } from "../git/objects.ts";
+import { type FolderView, isFolder, readGuarded } from "../disk.ts";
+import { blobId, modeOf } from "../git/objects.ts";
 import { onDisk, type RawPath } from "../git/paths.ts";
 import { MAX_GIT_OUTPUT_BYTES } from "../limits.ts";
-import { modeOf } from "../snapshot/manifest.ts";
 import type { SnapshotFile } from "./edits.ts";
 
 /** Returns undefined if the path is missing or is a folder, and "other" for anything that a snapshot cannot hold. */
@@ -36,8 +35,7 @@ export async function foldersWithoutFiles(
   const folders: RawPath[][] = [];
   for (const inner of names.map((name) => `${path}/${name}`)) {
     if (leaving.has(inner)) continue;
-    const stats = await view.at(inner);
-    const empty = typeof stats === "object" && stats.isDirectory() && (await foldersWithoutFiles(view, inner, leaving));
+    const empty = isFolder(await view.at(inner)) && (await foldersWithoutFiles(view, inner, leaving));
     if (!empty) return undefined;
     folders.push(empty);
   }

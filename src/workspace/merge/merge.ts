@@ -1,40 +1,29 @@
 // Plans how to make the changes of spans in a folder. It writes nothing to that folder.
 import { constants } from "node:fs";
-import { access } from "node:fs/promises";
 import type { Span } from "../../thread/folder-events.ts";
-import { FolderView, filterInBatches, isFolder } from "../disk.ts";
+import { canAccess, FolderView, filterInBatches, isFolder } from "../disk.ts";
 import { editTree, FOLDER_MODE, writeObject } from "../git/objects.ts";
-import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import { clashesIn, covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { capture, homeIn } from "../snapshot/capture.ts";
 import { notePermissions, permissionsOf, type SnapshotManifest, writeManifest } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { Merge } from "../workspace.ts";
-import {
-  clashesIn,
-  type Edit,
-  editsByPath,
-  entriesAt,
-  isSame,
-  readEdits,
-  type SnapshotFile,
-  type SpanEdits,
-  versionIn,
-} from "./edits.ts";
+import { type Edit, editsByPath, filesAt, isSame, readEdits, type SpanEdits } from "./edits.ts";
 import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
-import { replayEdit } from "./three-way.ts";
+import { type Replayed, replayEdit } from "./three-way.ts";
 
 export async function planMerge(job: GitJob, folder: string, spans: Span[]): Promise<Merge> {
-  const { thread, signal } = job.gitContext;
+  const { thread, signal } = job;
   const allEdits = await readEdits(job, spans);
   const { manifest: now } = await capture(job, folder, [thread]);
   const histories = editsByPath(allEdits);
-  const entries = await entriesAt(job, now.files, new Set(histories.keys()));
+  const files = await filesAt(job, now, new Set(histories.keys()));
   const [view, home] = [new FolderView(folder), await homeIn(job, folder)];
   const conflicts: RawPath[] = [];
   const edits: Edit[] = [];
   for (const [path, history] of histories) {
     signal?.throwIfAborted();
-    const before = versionIn(now, path, entries.get(path)) ?? (await unseenVersion(job, view, path, history));
+    const before = files.get(path) ?? (await unseenVersion(job, view, path, history));
     let after = before;
     for (const edit of history) if (after !== "conflict") after = await replayEdit(job, edit, after);
     if (before === "conflict" || after === "conflict" || covers(home, path)) conflicts.push(path);
@@ -48,17 +37,9 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
   const readOnly = await filterInBatches(edits, signal, ({ path }) => isInReadOnlyFolder(view, path));
   if (readOnly.length > 0) return { conflicts: readOnly.map(({ path }) => textOf(path)).sort(), isReadOnly: true };
 
-  const unseen = edits.filter(({ path, before }) => !before || !entries.has(path));
-  const from = await manifestWith(
-    job,
-    now,
-    unseen.map(({ path, before }) => [path, before]),
-  );
-  const to = await manifestWith(
-    job,
-    from,
-    edits.map(({ path, after }) => [path, after]),
-  );
+  const unseen = edits.filter(({ path, before }) => !before || !files.has(path));
+  const from = await manifestWith(job, now, unseen, "before");
+  const to = await manifestWith(job, from, edits, "after");
   await noteNewFolders(view, to, allEdits, edits);
   const span = { from: await writeManifest(job, from), to: await writeManifest(job, to) };
   await job.store.keep(thread, [span.from, span.to]);
@@ -66,12 +47,7 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
 }
 
 /** A file that is now ignored or skipped is changed only if the spans hold its version, so nothing is lost. */
-async function unseenVersion(
-  job: GitJob,
-  view: FolderView,
-  path: RawPath,
-  history: Edit[],
-): Promise<SnapshotFile | undefined | "conflict"> {
+async function unseenVersion(job: GitJob, view: FolderView, path: RawPath, history: Edit[]): Promise<Replayed> {
   const file = await fileAt(view, path);
   if (file === undefined) return undefined;
   if (file === "other" || !history.some(({ before, after }) => isSame(file, before) || isSame(file, after)))
@@ -90,17 +66,11 @@ async function isBlocked(view: FolderView, { path, after }: Edit, leaving: Reado
 
 async function isInReadOnlyFolder(view: FolderView, path: RawPath): Promise<boolean> {
   const existing = await filterInBatches(parentsOf(path), undefined, async (parent) => isFolder(await view.at(parent)));
-  return access(onDisk(view.folder, existing.at(-1) ?? ""), constants.W_OK).then(
-    () => false,
-    () => true,
-  );
+  return !(await canAccess(onDisk(view.folder, existing.at(-1) ?? ""), constants.W_OK));
 }
 
-async function manifestWith(
-  job: GitJob,
-  base: SnapshotManifest,
-  versions: [RawPath, SnapshotFile | undefined][],
-): Promise<SnapshotManifest> {
+async function manifestWith(job: GitJob, base: SnapshotManifest, edits: Edit[], side: "before" | "after") {
+  const versions = edits.map((edit) => [edit.path, edit[side]] as const);
   const removalsFirst = versions.toSorted(([, a], [, b]) => Number(Boolean(a)) - Number(Boolean(b)));
   const files = await editTree(job, base.files, removalsFirst);
   const manifest = { ...base, files, permissions: new Map(base.permissions), absent: new Set(base.absent) };
@@ -114,12 +84,7 @@ async function manifestWith(
 }
 
 /** Records the permissions of folders that must be recreated, so that a private folder is private again. */
-async function noteNewFolders(
-  view: FolderView,
-  manifest: SnapshotManifest,
-  allEdits: SpanEdits[],
-  edits: Edit[],
-): Promise<void> {
+async function noteNewFolders(view: FolderView, manifest: SnapshotManifest, allEdits: SpanEdits[], edits: Edit[]) {
   const needed = new Set(edits.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)));
   for (const { to, edits: made } of allEdits) {
     for (const folder of new Set(made.filter(({ after }) => after).flatMap(({ path }) => parentsOf(path)))) {

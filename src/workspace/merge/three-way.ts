@@ -1,17 +1,14 @@
 // Merges the versions of one file in the snapshot store.
 import { constants } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { readAll, writeObject } from "../git/objects.ts";
-import { EXECUTABLE_MODE, LINK_MODE, PLAIN_MODE } from "../snapshot/manifest.ts";
+import { EXECUTABLE_MODE, LINK_MODE, PLAIN_MODE, readAll, writeObject } from "../git/objects.ts";
 import type { GitJob } from "../store/store.ts";
 import { type Edit, isSame, type SnapshotFile } from "./edits.ts";
 
+export type Replayed = SnapshotFile | undefined | "conflict";
+
 /** Applies an edit to `current`, which may differ from the version that the edit started from. */
-export async function replayEdit(
-  job: GitJob,
-  edit: Edit,
-  current: SnapshotFile | undefined,
-): Promise<SnapshotFile | undefined | "conflict"> {
+export async function replayEdit(job: GitJob, edit: Edit, current: SnapshotFile | undefined): Promise<Replayed> {
   const { before, after } = edit;
   if (isSame(current, before)) return after;
   if (isSame(current, after)) return current;
@@ -66,8 +63,7 @@ export async function mergeText(
 ): Promise<Buffer | undefined> {
   const files = contents.map((content) => ({ name: job.temporary(), content }));
   await Promise.all(files.map(({ name, content }) => writeFile(name, content)));
-  const merged = await job.git(["merge-file", "--stdout", ...flags, ...files.map(({ name }) => name)], {
-    mayFail: true,
-  });
+  const args = ["merge-file", "--stdout", ...flags, ...files.map(({ name }) => name)];
+  const merged = await job.git(args, { mayFail: true });
   return merged.code === 0 ? merged.stdout : undefined;
 }

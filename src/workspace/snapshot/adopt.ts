@@ -63,7 +63,7 @@ export async function adopt(attempt: SnapshotAttempt, freshSince: number): Promi
   const [status, sizes, seen] = await Promise.all([
     index.untracked(file.write(candidates, stale, { assumeUnchanged: true }), root),
     sizesOf(job, ids),
-    inspect(source, candidates, freshSince, job.gitContext.signal),
+    inspect(source, candidates, freshSince, job.signal),
     syncFolder(join(job.objects, "pack")),
   ]);
 

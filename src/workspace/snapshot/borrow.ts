@@ -54,7 +54,7 @@ async function linkObjects(job: GitJob, source: string, ids: Buffer): Promise<bo
   }
   let wanted: Set<string> | undefined;
   const groups = readdirSync(source).filter((name) => /^[0-9a-f]{2}$/.test(name));
-  await inSlices(groups, job.gitContext.signal, (group) => {
+  await inSlices(groups, job.signal, (group) => {
     const loose = readdirSync(join(source, group)).filter((name) => {
       wanted ??= new Set(fromLines(ids));
       return wanted.has(group + name);
@@ -62,7 +62,7 @@ async function linkObjects(job: GitJob, source: string, ids: Buffer): Promise<bo
     if (loose.length > 0) mkdirSync(join(job.objects, group), { recursive: true });
     for (const name of loose) files.push(`${group}/${name}`);
   });
-  await inSlices(files, job.gitContext.signal, (file) => linkOwn(join(source, file), join(job.objects, file)));
+  await inSlices(files, job.signal, (file) => linkOwn(join(source, file), join(job.objects, file)));
   return true;
 }
 

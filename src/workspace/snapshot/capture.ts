@@ -9,29 +9,16 @@ import { randomId } from "../../system/ids.ts";
 import { FolderView, filterInBatches, inBatches, stampOf } from "../disk.ts";
 import { GitFailure } from "../git/git.ts";
 import { findRepository, rulesFor } from "../git/ignore-rules.ts";
-import { FOLDER_MODE } from "../git/objects.ts";
-import { covers, parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
-import type { GitJob } from "../store/store.ts";
-import type { Snapshot } from "../workspace.ts";
+import { FOLDER_MODE, modeOf } from "../git/objects.ts";
+import { covers, parentsOf, prefixIn, type RawPath, textOf } from "../git/paths.ts";
+import type { GitJob, StoreContext } from "../store/store.ts";
 import { adopt } from "./adopt.ts";
 import type { SnapshotAttempt } from "./attempt.ts";
 import { FolderIndex } from "./folder-index.ts";
 import { type IndexCache, readIndexCache, writeIndexCache } from "./index-cache.ts";
-import {
-  emptyNotes,
-  modeOf,
-  type Notes,
-  notePermissions,
-  readManifests,
-  type SnapshotManifest,
-  writeManifest,
-} from "./manifest.ts";
+import { emptyNotes, type Notes, notePermissions, readManifest, writeManifest } from "./manifest.ts";
 import { type FileSelection, selectFiles } from "./select-files.ts";
 import { type FolderStatus, readStatus } from "./status.ts";
-
-export interface CapturedSnapshot extends Snapshot {
-  manifest: SnapshotManifest;
-}
 
 /** Files can change while git reads them, and an index can be damaged, so the last attempts ignore the cache. */
 const MAX_ATTEMPTS = 5;
@@ -40,19 +27,19 @@ const ATTEMPTS_WITH_INDEX = 3;
 const FRESH_MS = 2000;
 
 /** `folder` must be a real path. Each of `threads` retains the snapshot. */
-export async function capture(job: GitJob, folder: string, threads: string[]): Promise<CapturedSnapshot> {
-  const { store, gitContext } = job;
+export async function capture(job: GitJob, folder: string, threads: string[]) {
+  const { store, signal } = job;
   await refuseWholeHomes(job, folder);
-  using _turn = await store.lockFolder(folder, gitContext.signal);
+  using _turn = await store.lockFolder(folder, signal);
   const cacheFolder = store.cacheFolderOf(folder);
   // This comes first, so that deleting a thread also frees what its failed snapshot left.
   await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(cacheFolder)], { flush: false }));
   const known = await readIndexCache(cacheFolder);
-  const unstable = new UnstableFiles();
+  const unstable: CaptureStart["unstable"] = { once: new Set(), twice: new Set() };
   for (let tries = 1; ; tries++) {
     try {
       const cache = tries <= ATTEMPTS_WITH_INDEX ? known : undefined;
-      const result = await captureOnce(job, folder, { cache, mayAdopt: tries === 1 }, unstable);
+      const result = await captureOnce(job, folder, { cache, mayAdopt: tries === 1, unstable });
       await inBatches(threads, undefined, (thread) => store.keep(thread, [result.tree]));
       return result;
     } catch (error) {
@@ -61,31 +48,15 @@ export async function capture(job: GitJob, folder: string, threads: string[]): P
   }
 }
 
-/** Tracks the files that changed while a failed git command was reading them. */
-class UnstableFiles {
-  readonly twice = new Set<RawPath>();
-  readonly #once = new Set<RawPath>();
-
-  async note(view: FolderView, taken: FileSelection["taken"], signal: AbortSignal | undefined): Promise<void> {
-    await inBatches(taken, signal, async ([path, stats]) => {
-      if (stampOf(await view.at(path)) !== stampOf(stats)) (this.#once.has(path) ? this.twice : this.#once).add(path);
-    });
-  }
-}
-
 /** An attempt starts from our cached index of the folder, or else may start from the user's. */
 interface CaptureStart {
   cache: IndexCache | undefined;
   mayAdopt: boolean;
+  /** These files changed while the git commands of earlier attempts were reading them. */
+  unstable: Record<"once" | "twice", Set<RawPath>>;
 }
 
-async function captureOnce(
-  job: GitJob,
-  folder: string,
-  { cache, mayAdopt }: CaptureStart,
-  unstable: UnstableFiles,
-): Promise<CapturedSnapshot> {
-  const { signal } = job.gitContext;
+async function captureOnce(job: GitJob, folder: string, { cache, mayAdopt, unstable }: CaptureStart) {
   const freshSince = Date.now() - FRESH_MS;
   const { attempt, previous, stillHeavy } = await startAttempt(job, folder, cache);
   const { index, known, rules } = attempt;
@@ -95,7 +66,11 @@ async function captureOnce(
   const wasEmpty = (await index.count()) === 0;
   await index.edit({ remove: chosen.remove });
   await index.add([...chosen.taken.keys()]).catch(async (error: unknown) => {
-    await unstable.note(new FolderView(folder), chosen.taken, signal);
+    const view = new FolderView(folder);
+    await inBatches(chosen.taken, job.signal, async ([path, stats]) => {
+      if (stampOf(await view.at(path)) !== stampOf(stats))
+        unstable[unstable.once.has(path) ? "twice" : "once"].add(path);
+    });
     throw error;
   });
   // Git calls a file ignored only until it is in the index, and the next snapshot must not take that for a change.
@@ -105,10 +80,8 @@ async function captureOnce(
   const { files, head } =
     oldFiles && oldHead && !index.isEdited ? { files: oldFiles, head: oldHead } : await index.writeTrees();
 
-  const base = (wasEmpty ? undefined : (previous ?? adoption?.notes)) ?? {
-    ...emptyNotes(),
-    ...usualAmong(chosen.taken),
-  };
+  const earlier = wasEmpty ? undefined : (previous ?? adoption?.notes);
+  const base = earlier ?? { ...emptyNotes(), ...usualAmong(chosen.taken) };
   const manifest = { ...(await notesAfter(attempt, base, found, chosen)), files };
   const tree = await writeManifest(job, manifest);
 
@@ -141,9 +114,9 @@ async function startAttempt(job: GitJob, folder: string, cache: IndexCache | und
   const rules = await rulesFor(job, folder, repository, cache?.rules);
   const cacheFolder = new FolderView(job.store.cacheFolderOf(folder));
   const fits = cache?.rules.prefix === rules.prefix && (await cacheFolder.at(cache.index)) !== "absent";
-  const previous = fits ? await readCachedManifest(job, cache) : undefined;
+  const previous = fits ? await readManifest(job, cache.tree).catch(() => undefined) : undefined;
   const known = previous && cache;
-  const stillHeavy = await filterInBatches(known?.heavy ?? [], job.gitContext.signal, async ({ path, stamp }) => {
+  const stillHeavy = await filterInBatches(known?.heavy ?? [], job.signal, async ({ path, stamp }) => {
     return stamp === stampOf(await view.at(path));
   });
   const leftOut = new Set([...(await homeIn(job, folder)), ...stillHeavy.map(({ path }) => path)]);
@@ -153,22 +126,15 @@ async function startAttempt(job: GitJob, folder: string, cache: IndexCache | und
   return { attempt, previous, stillHeavy };
 }
 
-function readCachedManifest(job: GitJob, { tree }: IndexCache): Promise<SnapshotManifest | undefined> {
-  return readManifests(job, [tree]).then(
-    (read) => read(tree),
-    () => undefined,
-  );
-}
-
 /** Returns the path of Tiller's home if it lies inside the folder, since it must stay out of snapshots. */
-export async function homeIn(job: GitJob, folder: string): Promise<Set<RawPath>> {
-  const place = placeIn(folder, await realpath(job.store.home));
-  return new Set(place === undefined ? [] : [place]);
+export async function homeIn({ store }: StoreContext, folder: string): Promise<Set<RawPath>> {
+  const prefix = prefixIn(folder, await realpath(store.home));
+  return new Set(prefix === undefined ? [] : [prefix]);
 }
 
-async function refuseWholeHomes({ store, gitContext }: GitJob, folder: string): Promise<void> {
+async function refuseWholeHomes({ store, env }: GitJob, folder: string): Promise<void> {
   const real = (path: string | undefined) => path && unlessMissing(realpath(path));
-  const [user, tiller] = await Promise.all([real(gitContext.env.HOME), real(store.home)]);
+  const [user, tiller] = await Promise.all([real(env.HOME), real(store.home)]);
   const refuse = (what: string) =>
     new Failure("usage", `${folder} is ${what}. Start the thread in a project's folder.`);
   if (folder === "/") throw refuse("the whole file system");
@@ -176,19 +142,11 @@ async function refuseWholeHomes({ store, gitContext }: GitJob, folder: string): 
   if (folder === tiller || `${folder}/`.startsWith(`${tiller}/snapshots/`)) throw refuse("Tiller's own");
 }
 
-async function notesAfter(
-  { job, view, leftOut }: SnapshotAttempt,
-  before: Notes,
-  found: FolderStatus,
-  chosen: FileSelection,
-): Promise<Notes> {
-  const { signal } = job.gitContext;
-  const unseen = new Set([
-    ...found.ignored,
-    ...leftOut,
-    ...chosen.skipped.keys(),
-    ...chosen.heavy.map(({ path }) => path),
-  ]);
+async function notesAfter(attempt: SnapshotAttempt, before: Notes, found: FolderStatus, chosen: FileSelection) {
+  const { job, view, leftOut } = attempt;
+  const { signal } = job;
+  const heavy = chosen.heavy.map(({ path }) => path);
+  const unseen = new Set([...found.ignored, ...leftOut, ...chosen.skipped.keys(), ...heavy]);
   const gone = [...found.removed, ...chosen.remove];
   const doubtful = [...before.absent, ...gone].filter((path) => covers(unseen, path));
   const absent = new Set(await filterInBatches(doubtful, signal, async (path) => (await view.at(path)) === "absent"));
@@ -215,16 +173,12 @@ function usualAmong(files: Map<RawPath, Stats>): Partial<Notes> {
   return commonest ? { usual: commonest[0] } : {};
 }
 
-async function freshAfter(
-  { job, view, known }: SnapshotAttempt,
-  found: FolderStatus,
-  chosen: FileSelection,
-  since: number,
-) {
+async function freshAfter(attempt: SnapshotAttempt, found: FolderStatus, chosen: FileSelection, since: number) {
+  const { job, view, known } = attempt;
   const gone = new Set([...found.removed, ...chosen.remove]);
   const stayed = (known?.fresh ?? []).map(([path]) => path).filter((path) => !gone.has(path));
   const fresh: IndexCache["fresh"] = [];
-  await inBatches(new Set([...stayed, ...chosen.taken.keys()]), job.gitContext.signal, async (path) => {
+  await inBatches(new Set([...stayed, ...chosen.taken.keys()]), job.signal, async (path) => {
     const stats = await view.at(path);
     if (typeof stats === "object" && stats.ctimeMs >= since) fresh.push([path, stampOf(stats)]);
   });

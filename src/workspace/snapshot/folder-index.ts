@@ -6,12 +6,11 @@ import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
 import { type GitCall, GitFailure, gitEnvironment } from "../git/git.ts";
 import type { IgnoreRules } from "../git/ignore-rules.ts";
-import { blobId, FOLDER_MODE, indexInfo, writeTree } from "../git/objects.ts";
+import { blobId, FOLDER_MODE, indexInfo, PLAIN_MODE, writeTree } from "../git/objects.ts";
 import { bytesOf, joinRecords, type RawPath, splitRecords, textOf } from "../git/paths.ts";
 import { SCAN_TIMEOUT_MS } from "../limits.ts";
 import { quarantined } from "../store/quarantine.ts";
 import type { GitJob } from "../store/store.ts";
-import { PLAIN_MODE } from "./manifest.ts";
 
 export interface Status {
   /** These files are in the index, and have changed or been deleted. */
@@ -80,10 +79,7 @@ export class FolderIndex {
     return this.#status({}, !this.#isEdited);
   }
 
-  /**
-   * Lists the files that the given index lacks. Its entries must be marked as unchanged, and `head` is a tree close to
-   * it.
-   */
+  /** Lists the files that an index lacks. Its entries must be marked unchanged, and `head` is a tree close to it. */
   async untracked(parts: Buffer[], head: string | undefined): Promise<Status> {
     const file = this.#job.temporary();
     // These writes are synchronous, so that git has started before the caller goes on to its own work.
@@ -142,10 +138,10 @@ export class FolderIndex {
 
   async add(paths: RawPath[]): Promise<void> {
     if (paths.length === 0) return;
-    const { store, gitContext } = this.#job;
+    const { store, env, signal } = this.#job;
     const inPack =
       paths.length >= MIN_FILES_FOR_PACK &&
-      (await store.git.isAtLeast(MIN_MINOR_VERSION_FOR_PACK, gitEnvironment(gitContext.env), gitContext.signal));
+      (await store.git.isAtLeast(MIN_MINOR_VERSION_FOR_PACK, gitEnvironment(env), signal));
     this.#isEdited = true;
     await this.#write(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], {
       input: joinRecords(paths.map((path) => this.#rules.prefix + path)),

@@ -33,11 +33,7 @@ export async function readIndexCache(cacheFolder: string): Promise<IndexCache | 
 }
 
 /** Moves `newIndex`, if given, into the cache's folder. A crash leaves either the old cache and index or the new. */
-export async function writeIndexCache(
-  cacheFolder: string,
-  cache: IndexCache,
-  newIndex: string | undefined,
-): Promise<void> {
+export async function writeIndexCache(cacheFolder: string, cache: IndexCache, newIndex?: string): Promise<void> {
   const json = JSON.stringify(cache);
   await mkdir(cacheFolder, { recursive: true });
   if (newIndex !== undefined) await rename(newIndex, join(cacheFolder, cache.index));

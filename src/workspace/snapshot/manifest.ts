@@ -1,6 +1,5 @@
 // A snapshot's id names a git tree with two entries: `files`, and `notes` for what a git tree cannot store.
-import { constants, type Stats } from "node:fs";
-import { FOLDER_MODE, lost, readAll, writeObject, writeTree } from "../git/objects.ts";
+import { FOLDER_MODE, LINK_MODE, lost, PLAIN_MODE, readAll, writeObject, writeTree } from "../git/objects.ts";
 import { covers, joinRecords, type RawPath, splitRecords } from "../git/paths.ts";
 import type { GitJob } from "../store/store.ts";
 
@@ -19,17 +18,9 @@ export interface SnapshotManifest extends Notes {
   files: string;
 }
 
-export const LINK_MODE = "120000";
-export const EXECUTABLE_MODE = "100755";
-export const PLAIN_MODE = "100644";
 const DEFAULT_PERMISSIONS = 0o644;
 
 const LAYOUT = /^40000 files\0(.{20})100644 notes\0(.{20})$/s;
-
-export function modeOf(stats: Stats): string {
-  if (stats.isSymbolicLink()) return LINK_MODE;
-  return stats.mode & constants.S_IXUSR ? EXECUTABLE_MODE : PLAIN_MODE;
-}
 
 export function isUnseen({ unseen, absent }: Notes, path: RawPath): boolean {
   return covers(unseen, path) && !absent.has(path);
@@ -71,10 +62,8 @@ export async function readManifests(job: GitJob, trees: string[]): Promise<(tree
     if (files === undefined || notes === undefined) throw lost(tree);
     return { files, notes };
   };
-  const blobOf = await readAll(
-    job,
-    trees.map((tree) => partsOf(tree).notes),
-  );
+  const noteIds = trees.map((tree) => partsOf(tree).notes);
+  const blobOf = await readAll(job, noteIds);
   const parsed = new Map<string, Notes>();
   return (tree) => {
     const { files, notes: id } = partsOf(tree);
@@ -83,6 +72,8 @@ export async function readManifests(job: GitJob, trees: string[]): Promise<(tree
     return { files, ...notes };
   };
 }
+
+export const readManifest = async (job: GitJob, tree: string) => (await readManifests(job, [tree]))(tree);
 
 export function emptyNotes(): Notes {
   return { usual: DEFAULT_PERMISSIONS, permissions: new Map(), unseen: new Set(), absent: new Set() };

@@ -1,8 +1,7 @@
 // Decides which of the new and changed files go into the snapshot, and which are skipped.
 import { constants, type Stats } from "node:fs";
-import { access } from "node:fs/promises";
 import { Failure } from "../../base/failure.ts";
-import { filterInBatches, inBatches, stampOf } from "../disk.ts";
+import { canAccess, filterInBatches, inBatches, stampOf } from "../disk.ts";
 import { covers, isSafe, onDisk, type RawPath } from "../git/paths.ts";
 import { MAX_FILE_BYTES, MAX_FILES, MAX_NEW_BYTES, MEGABYTE } from "../limits.ts";
 import type { SnapshotAttempt } from "./attempt.ts";
@@ -30,7 +29,7 @@ export async function selectFiles(
   unstable: ReadonlySet<RawPath>,
 ): Promise<FileSelection> {
   const { job, view, index, known, leftOut } = attempt;
-  const { signal } = job.gitContext;
+  const { signal } = job;
   const taken = new Map<RawPath, Stats>();
   const skipped = new Map<RawPath, string>();
   const heavy: IndexCache["heavy"] = [];
@@ -74,8 +73,5 @@ async function reasonToSkip(folder: string, path: RawPath, stats: Stats): Promis
   if (!stats.isFile()) return "it is not an ordinary file";
   if (stats.size > MAX_FILE_BYTES) return `it is over ${MAX_FILE_BYTES / MEGABYTE} MB`;
   if (stats.uid === process.getuid?.() && stats.mode & constants.S_IRUSR) return undefined;
-  return access(onDisk(folder, path), constants.R_OK).then(
-    () => undefined,
-    () => UNREADABLE,
-  );
+  return (await canAccess(onDisk(folder, path), constants.R_OK)) ? undefined : UNREADABLE;
 }

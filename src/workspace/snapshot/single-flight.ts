@@ -2,26 +2,26 @@
 import type { GitContext, Snapshot } from "../workspace.ts";
 
 interface Waiter {
-  gitContext: GitContext;
+  context: GitContext;
   resolve(snapshot: Snapshot): void;
   reject(reason: unknown): void;
 }
 
 /** The context's signal aborts once nobody waits any longer. */
-type Take = (gitContext: GitContext, threads: string[]) => Promise<Snapshot>;
+type Take = (context: GitContext, threads: string[]) => Promise<Snapshot>;
 
 export class SingleFlight {
   /** For each key with a snapshot in flight, this holds the callers that wait for the next one. */
   readonly #waiting = new Map<string, Waiter[]>();
 
   /** All callers with the same key must pass an equivalent `take`, since only one of them runs. */
-  async join(key: string, gitContext: GitContext, take: Take): Promise<Snapshot> {
-    const { signal } = gitContext;
+  async join(key: string, context: GitContext, take: Take): Promise<Snapshot> {
+    const { signal } = context;
     signal?.throwIfAborted();
     const { promise, resolve, reject } = Promise.withResolvers<Snapshot>();
     const waiting = this.#waiting.get(key);
-    if (waiting) waiting.push({ gitContext, resolve, reject });
-    else void this.#serve(key, [{ gitContext, resolve, reject }], take);
+    if (waiting) waiting.push({ context, resolve, reject });
+    else void this.#serve(key, [{ context, resolve, reject }], take);
     const leave = () => reject(signal?.reason);
     signal?.addEventListener("abort", leave);
     return promise.finally(() => signal?.removeEventListener("abort", leave));
@@ -37,20 +37,20 @@ export class SingleFlight {
   }
 }
 
-const isWaiting = ({ gitContext }: Waiter) => !gitContext.signal?.aborted;
+const isWaiting = ({ context }: Waiter) => !context.signal?.aborted;
 
 async function runOnce(waiters: Waiter[], take: Take): Promise<void> {
   if (waiters[0] === undefined) return;
   const abort = new AbortController();
   const check = () => waiters.some(isWaiting) || abort.abort();
-  for (const { gitContext } of waiters) gitContext.signal?.addEventListener("abort", check);
+  for (const { context } of waiters) context.signal?.addEventListener("abort", check);
   try {
-    const threads = new Set(waiters.map(({ gitContext }) => gitContext.thread));
-    const snapshot = await take({ ...waiters[0].gitContext, signal: abort.signal }, [...threads]);
+    const threads = new Set(waiters.map(({ context }) => context.thread));
+    const snapshot = await take({ ...waiters[0].context, signal: abort.signal }, [...threads]);
     for (const waiter of waiters) waiter.resolve(snapshot);
   } catch (error) {
     for (const waiter of waiters) waiter.reject(error);
   } finally {
-    for (const { gitContext } of waiters) gitContext.signal?.removeEventListener("abort", check);
+    for (const { context } of waiters) context.signal?.removeEventListener("abort", check);
   }
 }

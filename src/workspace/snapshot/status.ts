@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { hashOf } from "../../system/hash.ts";
 import { type FolderView, filterInBatches, isFolder, stampOf } from "../disk.ts";
-import { findRepository, type GitFolders, stampFile, trackedAnyway, trackedFiles } from "../git/ignore-rules.ts";
+import { type GitFolders, repositoryAt, stampFile, trackedAnyway, trackedFiles } from "../git/ignore-rules.ts";
 import { covers, onDisk, type RawPath, textOf } from "../git/paths.ts";
 import type { Adoption } from "./adopt.ts";
 import type { SnapshotAttempt } from "./attempt.ts";
@@ -22,7 +22,7 @@ const isIgnoreFile = (path: RawPath) => path === ".gitignore" || path.endsWith("
 
 export async function readStatus(attempt: SnapshotAttempt, adoption: Adoption | undefined): Promise<FolderStatus> {
   const { job, view, index, known, leftOut } = attempt;
-  const { signal } = job.gitContext;
+  const { signal } = job;
   let status = adoption?.status ?? (await index.status());
   const touched = adoption?.status.changed ?? (await index.touched());
   let repositories = known?.repositories ?? [];
@@ -65,11 +65,8 @@ async function reviewAdopted({ index }: SnapshotAttempt, { status, passedOver }:
 }
 
 /** If the ignore rules may have changed, finds the index entries that are now ignored or unreadable. */
-async function review(
-  { job, view, index, rules, repository, known, leftOut }: SnapshotAttempt,
-  status: Status,
-  inner: RawPath[],
-) {
+async function review(attempt: SnapshotAttempt, status: Status, inner: RawPath[]) {
+  const { job, view, index, rules, repository, known, leftOut } = attempt;
   const hidden = status.ignored.filter(isIgnoreFile);
   const stamps = await Promise.all(hidden.map(async (path) => path + stampOf(await view.at(path))));
   const isFirst = known === undefined;
@@ -88,18 +85,15 @@ async function review(
   const matters = !isQuiet || ignored.length > 0;
   const tracked = new Set(repository && matters ? await trackedAnyway(job, repository, view.folder) : []);
   // The rules of the folders above a nested repository may ignore what it tracks, so its own rules are no guide.
-  const ignoredPlaces = new Set([...status.ignored, ...ignored]);
-  for (const [place, inside] of await nestedRepositories(view, matters ? inner : [])) {
-    const holdsSome = ignoredPlaces.values().some((path) => path.startsWith(place));
+  const allIgnored = new Set([...status.ignored, ...ignored]);
+  for (const [prefix, inside] of await nestedRepositories(view, matters ? inner : [])) {
+    const holdsSome = allIgnored.values().some((path) => path.startsWith(prefix));
     for (const path of holdsSome ? await trackedFiles(job, inside) : []) {
-      if (covers(ignoredPlaces, place + path) && !ignoredPlaces.has(place)) tracked.add(place + path);
+      if (covers(allIgnored, prefix + path) && !allIgnored.has(prefix)) tracked.add(prefix + path);
     }
   }
-  return {
-    review,
-    trackedAnyway: [...tracked],
-    stale: [...ignored.filter((path) => !tracked.has(path)), ...(await unreachable(index, status))],
-  };
+  const stale = [...ignored.filter((path) => !tracked.has(path)), ...(await unreachable(index, status))];
+  return { review, trackedAnyway: [...tracked], stale };
 }
 
 async function unreachable(index: FolderIndex, status: Status): Promise<RawPath[]> {
@@ -109,14 +103,11 @@ async function unreachable(index: FolderIndex, status: Status): Promise<RawPath[
 
 /** Returns the paths that are still the top of a repository. */
 async function nestedRepositories({ folder }: FolderView, paths: RawPath[]): Promise<Map<RawPath, GitFolders>> {
-  const found = await Promise.all(
-    paths.map(async (place) => {
-      const top = join(folder, textOf(place.slice(0, -1)));
-      const repository = await findRepository(top);
-      return repository?.top === top ? [[place, repository] as const] : [];
-    }),
-  );
-  return new Map(found.flat());
+  const found = paths.map(async (prefix) => {
+    const repository = await repositoryAt(join(folder, textOf(prefix.slice(0, -1))));
+    return repository ? [[prefix, repository] as const] : [];
+  });
+  return new Map((await Promise.all(found)).flat());
 }
 
 async function hasFiles(view: FolderView, repository: RawPath): Promise<boolean> {

@@ -1,16 +1,17 @@
-// Deletes the objects that no thread keeps. Only packs with such objects are rewritten, so a large store stays cheap.
-
-import { createReadStream } from "node:fs";
-import { readdir, readFile, rm, stat, symlink } from "node:fs/promises";
-import { join } from "node:path";
+// A thread first releases trees, and garbage collection later deletes the objects that no thread keeps. Only packs with
+// such objects are rewritten, so a large store stays cheap.
+import { createReadStream, existsSync } from "node:fs";
+import { readdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { inBatches } from "../disk.ts";
 import { sizeOfTree } from "../file-tree.ts";
 import { isId } from "../git/objects.ts";
 import { countIn, idsAmong, idsIn } from "../git/pack-index.ts";
 import { readIndexCache } from "../snapshot/index-cache.ts";
-import type { GitContext } from "../workspace.ts";
+import type { Collector, GitContext, RetainedSnapshots } from "../workspace.ts";
 import type { GitJob, SnapshotStore } from "./store.ts";
 
 const TREES_PER_COMMAND = 2000;
@@ -21,16 +22,68 @@ const LIST_OBJECTS = ["rev-list", "--objects", "--no-object-names", "--missing=a
 type Plan = ReadonlyMap<string, string[]>;
 
 /** This file exists from when a thread releases trees until garbage collection has finished. */
-export const gcPendingMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
+const gcPendingMarker = (store: SnapshotStore) => join(store.root, "threads", ".unswept");
+
+export function collectorOf(store: SnapshotStore): Collector {
+  const lists = dirname(gcPendingMarker(store));
+  return {
+    async listRetained() {
+      const retained: RetainedSnapshots[] = [];
+      for (const thread of (await unlessMissing(readdir(lists))) ?? []) {
+        const info = thread.startsWith(".") ? undefined : await unlessMissing(stat(join(lists, thread)));
+        if (info) retained.push({ thread, trees: (await store.kept(thread)).filter(isId), changedAt: info.mtimeMs });
+      }
+      return retained;
+    },
+
+    async keepOnly(context, trees) {
+      const list = store.listOf(context.thread);
+      // A rename needs no disk space, so this works on a full disk.
+      if (trees.length === 0) return await unlessMissing(rename(list, gcPendingMarker(store)));
+      const shorten = async (job: GitJob) => {
+        const shorter = job.temporary();
+        await writeFile(shorter, `${trees.join("\n")}\n`, { flush: true });
+        await writeFile(gcPendingMarker(store), "");
+        await rename(shorter, list);
+      };
+      await store.work(context, shorten, "exclusive");
+    },
+
+    async collectGarbage(context, when) {
+      if (!existsSync(when === "always" ? lists : gcPendingMarker(store))) return 0;
+      const before = await sizeOfTree(store.root);
+      const attempt = () => store.work(context, (job) => collectGarbage(job), "exclusive");
+      await attempt().catch(async (error) => {
+        if (reasonOf(error).code !== "disk_full") throw error;
+        await collectOnFullDisk(store, context);
+        await attempt();
+      });
+      return Math.max(0, before - (await sizeOfTree(store.root)));
+    },
+
+    collectableBytes: async (context, plan) =>
+      existsSync(lists) ? store.work(context, (job) => collectableBytes(job, plan)) : 0,
+
+    async freed(context, trees) {
+      const kept = new Set(await store.kept(context.thread));
+      const others = trees.filter((tree) => isId(tree) && !kept.has(tree));
+      if (others.length === 0) return [];
+      // Another thread may still keep the same tree.
+      const input = `${others.join("\n")}\n`;
+      const { stdout } = await store.work(context, (job) => job.git(["cat-file", "--batch-check"], { input }));
+      return stdout.toString().match(/^\w+(?= missing$)/gm) ?? [];
+    },
+  };
+}
 
 /** The job must hold the exclusive lock. The thread's list is deleted last, so this can be redone after a crash. */
 export async function release(job: GitJob): Promise<void> {
-  await collectGarbage(job, new Map([[job.gitContext.thread, []]]));
-  await rm(job.store.listOf(job.gitContext.thread), { force: true });
+  await collectGarbage(job, new Map([[job.thread, []]]));
+  await rm(job.store.listOf(job.thread), { force: true });
 }
 
 /** The job must hold the exclusive lock. */
-export async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promise<void> {
+async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promise<void> {
   const { trees, unusedCaches } = await rootsOf(job.store, plan);
   for (const cacheFolder of unusedCaches) await rm(cacheFolder, { recursive: true, force: true });
   await job.store.removeAbandoned();
@@ -41,14 +94,14 @@ export async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promi
 }
 
 /** Deletes what it can without writing a block. On a full disk, this frees the space that `collectGarbage` needs. */
-export async function collectOnFullDisk(store: SnapshotStore, gitContext: GitContext): Promise<void> {
-  using _lock = await store.lock("exclusive", gitContext.signal);
+async function collectOnFullDisk(store: SnapshotStore, context: GitContext): Promise<void> {
+  using _lock = await store.lock("exclusive", context.signal);
   // There is no space for a job's own git directory. The store can serve as one if it has a HEAD, and a symbolic link
   // uses no block.
   const head = join(store.root, "HEAD");
   await rm(head, { force: true });
   await symlink("refs/heads/none", head);
-  const job = store.jobIn(store.root, gitContext, join(store.root, "objects"));
+  const job = store.jobIn(store.root, context, join(store.root, "objects"));
   const { trees, unusedCaches } = await rootsOf(store, new Map());
   const live = new Set<string>();
   for (let start = 0; start < trees.length; start += TREES_PER_COMMAND) {
@@ -60,7 +113,7 @@ export async function collectOnFullDisk(store: SnapshotStore, gitContext: GitCon
   await removeDeadPacks(job, live);
 }
 
-export async function collectableBytes(job: GitJob, plan: Plan): Promise<number> {
+async function collectableBytes(job: GitJob, plan: Plan): Promise<number> {
   const { trees, unusedCaches } = await rootsOf(job.store, plan);
   const live = await reachable(job, trees);
   for await (const { index, isShared } of packsIn(job))
@@ -119,14 +172,14 @@ async function reachable(job: GitJob, trees: string[]): Promise<Set<string>> {
   return live;
 }
 
-async function removeDeadLooseObjects({ objects, gitContext }: GitJob, live: Set<string>): Promise<void> {
+async function removeDeadLooseObjects({ objects, signal }: GitJob, live: Set<string>): Promise<void> {
   for (const name of await readdir(objects)) {
     const folder = join(objects, name);
     if (name.startsWith("tmp_")) await rm(folder, { recursive: true, force: true });
     if (!/^[0-9a-f]{2}$/.test(name)) continue;
     const files = await readdir(folder);
     const dead = files.filter((file) => !live.has(name + file));
-    await inBatches(dead, gitContext.signal, (file) => rm(join(folder, file), { force: true }));
+    await inBatches(dead, signal, (file) => rm(join(folder, file), { force: true }));
     if (dead.length === files.length) await rm(folder, { recursive: true });
   }
 }
@@ -152,10 +205,8 @@ async function repackLiveObjects(job: GitJob, live: Set<string>): Promise<void> 
     const args = ["pack-objects", "--quiet", "--window=0", join(folder, "pack")];
     await job.git(args, { input: `${liveIds.join("\n")}\n` }).catch(async (error) => {
       // A half-written pack would use up the last space on a nearly full disk.
-      await removeAll(
-        folder,
-        (await readdir(folder)).filter((file) => file.startsWith("tmp_")),
-      );
+      const halfWritten = (await readdir(folder)).filter((file) => file.startsWith("tmp_"));
+      await removeAll(folder, halfWritten);
       throw error;
     });
     await removeAll(folder, files);

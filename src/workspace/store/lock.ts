@@ -13,11 +13,9 @@ const TAKE = {
 };
 const MAX_POLL_MS = 100;
 
-export async function lock(
-  path: string,
-  kind: keyof typeof TAKE,
-  signal: AbortSignal | undefined,
-): Promise<Disposable> {
+export type LockKind = keyof typeof TAKE;
+
+export async function lock(path: string, kind: LockKind, signal: AbortSignal | undefined): Promise<Disposable> {
   const deadline = Date.now() + LOCK_TIMEOUT_MS;
   for (let pollMs = 4; Date.now() < deadline; pollMs = Math.min(pollMs * 2, MAX_POLL_MS)) {
     signal?.throwIfAborted();

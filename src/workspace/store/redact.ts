@@ -2,7 +2,7 @@
 import { inSlices } from "../disk.ts";
 import { EMPTY_TREE, editTree, isId } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
-import { compareTrees } from "../merge/edits.ts";
+import { compareTrees, type TreePair } from "../merge/edits.ts";
 import { readManifests, writeManifest } from "../snapshot/manifest.ts";
 import type { Hides } from "../workspace.ts";
 import type { GitJob } from "./store.ts";
@@ -16,22 +16,19 @@ export async function* pathsIn(job: GitJob, trees: string[]): AsyncIterable<RawP
     const some = trees.slice(start, start + TREES_AT_ONCE);
     const manifestOf = await readManifests(job, some);
     const files = some.map((tree) => manifestOf(tree).files);
-    const differences = await compareTrees(
-      job,
-      files.map((tree, position) => [files[position - 1] ?? last, tree]),
-    );
-    for (const found of differences) yield found.map(([path]) => path);
+    const pairs = files.map((tree, position): TreePair => [files[position - 1] ?? last, tree]);
+    for (const found of await compareTrees(job, pairs)) yield found.map(([path]) => path);
     last = files.at(-1) ?? last;
   }
 }
 
 /** Maps each snapshot that the thread keeps to its copy, or to itself if nothing is hidden. The thread keeps both. */
 export async function redact(job: GitJob, hides: Hides | undefined): Promise<Map<string, string>> {
-  const { store, gitContext } = job;
-  const trees = [...new Set(await store.kept(gitContext.thread))].filter(isId);
+  const { store, thread, signal } = job;
+  const trees = [...new Set(await store.kept(thread))].filter(isId);
   const hidden = new Set<RawPath>();
   for await (const paths of hides ? pathsIn(job, trees) : []) {
-    await inSlices(paths, gitContext.signal, (path) => hides?.(textOf(path)) && hidden.add(path));
+    await inSlices(paths, signal, (path) => hides?.(textOf(path)) && hidden.add(path));
   }
   if (hidden.size === 0) return new Map(trees.map((tree) => [tree, tree]));
 
@@ -50,6 +47,6 @@ export async function redact(job: GitJob, hides: Hides | undefined): Promise<Map
     };
     copies.set(tree, await writeManifest(job, copy));
   }
-  await store.keep(gitContext.thread, [...copies.values()]);
+  await store.keep(thread, [...copies.values()]);
   return copies;
 }

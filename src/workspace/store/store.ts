@@ -10,9 +10,8 @@ import { Failure } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import { isAlive } from "../../system/processes/marks.ts";
-import { type Git, type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
-import type { GitContext } from "../workspace.ts";
-import { lock } from "./lock.ts";
+import { type Git, type GitCall, type GitContext, type GitResult, gitEnvironment } from "../git/git.ts";
+import { type LockKind, lock } from "./lock.ts";
 
 /** `info/attributes` overrides every .gitattributes, so with this content git converts no file. */
 const ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge\n";
@@ -28,10 +27,12 @@ const OLD_SYNC = ["core.fsyncObjectFiles=true"];
 /** These commands write no object, so git's version need not be checked before them. */
 const READERS = ["status", "cat-file", "ls-files", "ls-tree", "diff-tree", "diff-files", "rev-list", "check-ignore"];
 
-/** A job is one piece of work in the store. No garbage is collected while it runs. */
-export interface GitJob {
+export interface StoreContext extends GitContext {
   store: SnapshotStore;
-  gitContext: GitContext;
+}
+
+/** A job is one piece of work in the store. No garbage is collected while it runs. */
+export interface GitJob extends StoreContext {
   scratch: string;
   objects: string;
   git(args: string[], call?: Partial<GitCall> & { input?: Buffer | string }): Promise<GitResult>;
@@ -51,14 +52,10 @@ export class SnapshotStore {
     this.git = git;
   }
 
-  async work<T>(
-    gitContext: GitContext,
-    task: (job: GitJob) => Promise<T>,
-    kind: "shared" | "exclusive" = "shared",
-  ): Promise<T> {
+  async work<T>(context: GitContext, task: (job: GitJob) => Promise<T>, kind: LockKind = "shared"): Promise<T> {
     await using scratch = this.scratch();
-    using _lock = await this.lock(kind, gitContext.signal);
-    return await task(this.jobIn(scratch.path, gitContext, join(this.root, "objects")));
+    using _lock = await this.lock(kind, context.signal);
+    return await task(this.jobIn(scratch.path, context, join(this.root, "objects")));
   }
 
   scratch(): { path: string } & AsyncDisposable {
@@ -77,9 +74,9 @@ export class SnapshotStore {
     return { path, [Symbol.asyncDispose]: () => rm(path, { recursive: true, force: true }) };
   }
 
-  jobIn(scratch: string, gitContext: GitContext, objects: string): GitJob {
+  jobIn(scratch: string, context: GitContext, objects: string): GitJob {
     const env: Environment = {
-      ...gitEnvironment(gitContext.env),
+      ...gitEnvironment(context.env),
       HOME: scratch,
       XDG_CONFIG_HOME: scratch,
       GIT_CONFIG_NOSYSTEM: "1",
@@ -93,16 +90,12 @@ export class SnapshotStore {
       const inputFile = input === undefined ? call.inputFile : temporary();
       if (inputFile !== undefined && input !== undefined) await writeFile(inputFile, input);
       const isModern =
-        READERS.includes(args[0] ?? "") ||
-        (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, gitContext.signal));
+        READERS.includes(args[0] ?? "") || (await this.git.isAtLeast(MIN_MINOR_VERSION_FOR_FSYNC, env, context.signal));
       const settings = [...SETTINGS, ...(isModern ? SYNC : OLD_SYNC), ...(call.settings ?? [])];
-      return this.git.run(
-        args,
-        { cwd: scratch, ...call, env: { ...env, ...call.env }, settings, inputFile },
-        gitContext.signal,
-      );
+      const whole = { cwd: scratch, ...call, env: { ...env, ...call.env }, settings, inputFile };
+      return this.git.run(args, whole, context.signal);
     };
-    return { store: this, gitContext, scratch, objects, git, temporary };
+    return { ...context, store: this, scratch, objects, git, temporary };
   }
 
   /** Returns the folder that holds a project folder's index cache. */
@@ -140,7 +133,7 @@ export class SnapshotStore {
     }
   }
 
-  async lock(kind: "shared" | "exclusive", signal: AbortSignal | undefined): Promise<Disposable> {
+  async lock(kind: LockKind, signal: AbortSignal | undefined): Promise<Disposable> {
     // A caller that waits for the exclusive lock holds the gate meanwhile, so that new shared locks cannot starve it.
     using _gate = await lock(join(this.root, "gate.lock"), kind, signal);
     return await lock(join(this.root, "store.lock"), kind, signal);

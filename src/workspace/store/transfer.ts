@@ -18,33 +18,27 @@ export async function writePack(job: GitJob, trees: string[], nameOf: (part: num
   if (trees.length === 0) return [];
   const input = `${trees.join("\n")}\n`;
   await writeFile(nameOf(0), `${HEADING}\n${input}\n`);
-  await job.git(["pack-objects", "--revs", "--quiet", "--delta-base-offset", "--stdout"], {
-    input,
-    outputFile: nameOf(1),
-  });
+  const args = ["pack-objects", "--revs", "--quiet", "--delta-base-offset", "--stdout"];
+  await job.git(args, { input, outputFile: nameOf(1) });
   return [nameOf(0), nameOf(1)];
 }
 
 /** Nothing enters the store until all of it has been checked. */
-export async function unpack(
-  store: SnapshotStore,
-  gitContext: GitContext,
-  bytes: AsyncIterable<Buffer>,
-): Promise<void> {
+export async function unpack(store: SnapshotStore, context: GitContext, bytes: AsyncIterable<Buffer>): Promise<void> {
   await using scratch = store.scratch();
-  const isolated = store.jobIn(scratch.path, gitContext, join(scratch.path, "incoming"));
+  const isolated = store.jobIn(scratch.path, context, join(scratch.path, "incoming"));
   const inputFile = isolated.temporary();
   const trees: string[] = [];
-  await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: gitContext.signal });
+  await pipeline(afterList(bytes, trees), createWriteStream(inputFile), { signal: context.signal });
   if (trees.length === 0) return;
   const packs = join(isolated.objects, "pack");
   await mkdir(packs, { recursive: true });
   await check(isolated, inputFile, trees).catch((error: unknown) => {
     throw error instanceof Failure && ["internal", "conflict"].includes(error.code) ? damaged(error.message) : error;
   });
-  await store.work(gitContext, async (job) => {
+  await store.work(context, async (job) => {
     await moveIntoStore(job, isolated.objects);
-    await store.keep(gitContext.thread, trees);
+    await store.keep(context.thread, trees);
   });
 }
 
@@ -52,7 +46,7 @@ async function check(job: GitJob, inputFile: string, trees: string[]): Promise<v
   await job.git(["index-pack", "--stdin"], { inputFile });
   await job.git(["rev-list", "--objects", "--quiet", "--stdin"], { input: `${trees.join("\n")}\n` });
   // `pathsIn` visits every path, and throws for one that is unsafe to write.
-  for await (const _ of pathsIn(job, trees)) job.gitContext.signal?.throwIfAborted();
+  for await (const _ of pathsIn(job, trees)) job.signal?.throwIfAborted();
 }
 
 /** Parses the heading and the ids into `trees`, and yields the remaining bytes. */

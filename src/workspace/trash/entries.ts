@@ -110,11 +110,10 @@ async function recordedItems(entry: string, names: RawPath[]): Promise<TrashItem
 }
 
 async function unrecordedItems(entry: string): Promise<TrashItem[]> {
-  const itemsIn = async (folder: string) =>
-    ((await unlessMissing(readdir(folder, "latin1"))) ?? []).map((name) => ({
-      name,
-      location: childOf(folder, bytesOf(name)),
-    }));
+  const itemsIn = async (folder: string) => {
+    const names = (await unlessMissing(readdir(folder, "latin1"))) ?? [];
+    return names.map((name) => ({ name, location: childOf(folder, bytesOf(name)) }));
+  };
   const flat = (await itemsIn(entry)).filter(({ name }) => /^\d+-/.test(name));
   return [...(await itemsIn(join(entry, "files"))), ...flat];
 }

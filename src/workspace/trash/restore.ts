@@ -7,14 +7,11 @@ import { unlessMissing } from "../../system/files/files.ts";
 import { removeTree } from "../../system/files/remove-tree.ts";
 import { FolderView, syncFolder } from "../disk.ts";
 import { childOf, exists, moveTree, parentOf, whileWritable } from "../file-tree.ts";
-import { bytesOf, onDisk, textOf } from "../git/paths.ts";
+import { bytesOf, onDisk, rawOf, textOf } from "../git/paths.ts";
 import { readEntries, type StoredEntry, staysInside, type TrashItem } from "./entries.ts";
 
-export async function restoreEntry(
-  trash: string,
-  { entry: prefix, files, to }: TrashRestoring,
-): Promise<TrashRestored> {
-  const stored = await findEntry(trash, prefix);
+export async function restoreEntry(trash: string, { entry, files, to }: TrashRestoring): Promise<TrashRestored> {
+  const stored = await findEntry(trash, entry);
   const { id, path, restoreTo } = stored.entry;
   const items = files?.length ? await chosenItems(stored, files) : stored.items;
   if (to === undefined && !(restoreTo && (await exists(restoreTo)))) {
@@ -29,7 +26,7 @@ export async function restoreEntry(
     const where = `Each is either in ${result.folder} or still in ${path}.`;
     throw new Failure(code, `Not all files could be taken back (${messageOf(error)}). ${where}`);
   }
-  const left = (await readEntries(trash)).find(({ entry }) => entry.id === id);
+  const left = (await readEntries(trash)).find((other) => other.entry.id === id);
   if (left?.items.length === 0) await removeTree(path);
   return result;
 }
@@ -48,7 +45,7 @@ async function findEntry(trash: string, prefix: string): Promise<StoredEntry> {
 async function chosenItems({ entry, items }: StoredEntry, files: string[]): Promise<TrashItem[]> {
   const chosen = new Map<string, TrashItem>();
   for (const file of files) {
-    const name = Buffer.from(normalize(file).replace(/\/$/, "")).toString("latin1");
+    const name = rawOf(normalize(file).replace(/\/$/, ""));
     const found = items.filter((item) => `${item.name}/`.startsWith(`${name}/`));
     const above = staysInside(name) ? items.find((item) => name.startsWith(`${item.name}/`)) : undefined;
     if (above && (await lstat(above.location)).isDirectory()) {

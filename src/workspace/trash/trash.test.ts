@@ -11,7 +11,8 @@ import {
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { contentsOf, workspaceRig } from "../../../test/support/workspace-rig.ts";
-import { removeTree, Trash } from "./trash.ts";
+import { removeTree } from "../../system/files/remove-tree.ts";
+import { Trash } from "./trash.ts";
 
 const BY = { thread: "7f3a0c91d2e4", reason: "rm" };
 const NOBODY = 65534;

@@ -8,12 +8,9 @@ import { releaseReserve } from "../../system/files/reserve.ts";
 import { randomId } from "../../system/ids.ts";
 import { filterInBatches, syncFolder } from "../disk.ts";
 import { copyAtomically, type DiskPath, exists, moveTree, parentOf } from "../file-tree.ts";
-import { bytesOf, covers, parentsOf, type RawPath, textOf } from "../git/paths.ts";
+import { bytesOf, covers, parentsOf, type RawPath, rawOf, textOf } from "../git/paths.ts";
 import { entryOf, locationsOf, PARTIAL, readEntries, recordedNames, staysInside, writeRecord } from "./entries.ts";
 import { restoreEntry } from "./restore.ts";
-
-export type { TrashEntry } from "../../api/storage.ts";
-export { removeTree } from "../../system/files/remove-tree.ts";
 
 export interface TrashOptions {
   thread: string;
@@ -61,14 +58,8 @@ export class Trash {
     const held = new Set(latest.items.map(({ name }) => name));
     // If two entries hold the same name, the earlier file stays in its own entry.
     const items = earlier.flatMap(({ items }) => items).filter(({ name }) => !held.has(name) && held.add(name));
-    await this.#retryWithReserve(() =>
-      writeRecord(path, {
-        thread,
-        reason,
-        restoreTo,
-        names: [...new Set([...names, ...items.map(({ name }) => name)])],
-      }),
-    );
+    const allNames = [...new Set([...names, ...items.map(({ name }) => name)])];
+    await this.#retryWithReserve(() => writeRecord(path, { thread, reason, restoreTo, names: allNames }));
     for (const { name, location } of items) {
       const { nested } = locationsOf(path, name, 0);
       await mkdir(parentOf(nested), { recursive: true });
@@ -116,11 +107,8 @@ export class Trash {
 
   async #prepareLocation(entry: string, name: RawPath, index: number): Promise<Buffer> {
     const { nested, flat } = locationsOf(entry, name, index);
-    const made = await this.#retryWithReserve(() => mkdir(parentOf(nested), { recursive: true })).then(
-      () => true,
-      ignoreFullDisk,
-    );
-    return made ? nested : flat;
+    const making = this.#retryWithReserve(() => mkdir(parentOf(nested), { recursive: true }));
+    return (await making.then(() => true, ignoreFullDisk)) ? nested : flat;
   }
 
   /** If the disk is full, this releases the home's reserved space and tries once more. */
@@ -132,8 +120,6 @@ export class Trash {
     });
   }
 }
-
-const rawOf = (path: DiskPath): RawPath => Buffer.from(path).toString("latin1");
 
 function commonFolder([first = "/", ...others]: RawPath[]): RawPath {
   const parents = parentsOf(first.replace(/(?<=.)\/$/, ""));

@@ -4,13 +4,14 @@ import { copyFile, mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
 import { FolderView, isFolder } from "../disk.ts";
-import type { GitFolders } from "../git/ignore-rules.ts";
+import { type GitFolders, repositoryAt } from "../git/ignore-rules.ts";
+import { GITLINK_MODE } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
+import type { StoreContext } from "../store/store.ts";
 import { makeFolders } from "./copy.ts";
-import { repositoryAt } from "./parts.ts";
-import { commitNamed, GITLINK_MODE, readIndex, type UserGit, userGit, type WorktreeContext } from "./user-git.ts";
+import { commitNamed, readIndex, type UserGit, userGit } from "./user-git.ts";
 
-export interface CloneContext extends WorktreeContext {
+export interface CloneContext extends StoreContext {
   root: string;
   branch: string;
   /** Returns the commit at which a nested repository starts, or undefined to use the checkout's HEAD. */
@@ -70,19 +71,14 @@ export async function cloneInto(
   await fillRepositories(cloning, source, prefix + subfolder);
 }
 
-async function clone(context: WorktreeContext, from: UserGit, source: GitFolders, target: string): Promise<UserGit> {
+async function clone(context: StoreContext, from: UserGit, source: GitFolders, target: string): Promise<UserGit> {
   const listed = await from.ask(["config", "-z", "--local", "--includes", "--get-regexp", COPIED_SETTINGS]);
   const settings = [
     ...(listed?.split("\0").slice(0, -1) ?? []).map((setting) => setting.replace("\n", "=")),
     `remote.${TEMPORARY_REMOTE}.fetch=+refs/remotes/*:refs/remotes/*`,
   ];
-  const options = [
-    "--quiet",
-    "--no-checkout",
-    "--origin",
-    TEMPORARY_REMOTE,
-    ...settings.map((line) => `--config=${line}`),
-  ];
+  const configs = settings.map((line) => `--config=${line}`);
+  const options = ["--quiet", "--no-checkout", "--origin", TEMPORARY_REMOTE, ...configs];
   await from.run(["clone", ...options, "--", source.top, target], { env: { GIT_ALLOW_PROTOCOL: "file" } });
   const git = userGit(context, target);
   await git.run(["remote", "remove", TEMPORARY_REMOTE]);

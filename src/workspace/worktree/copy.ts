@@ -1,74 +1,48 @@
 // Copies files from the checkout into a new worktree.
+
 import { constants } from "node:fs";
-import { copyFile, mkdir, readlink, realpath, rm, symlink } from "node:fs/promises";
+import { copyFile, mkdir, readlink, rm, symlink } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { openGuarded } from "../../system/files/locked-files.ts";
 import { FolderView, filterInBatches, isFolder } from "../disk.ts";
-import { covers, onDisk, parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
+import { covers, onDisk, parentsOf, type RawPath, textOf } from "../git/paths.ts";
 import { MAX_COPIED_FILES } from "../limits.ts";
-import type { UserGit, WorktreeContext } from "./user-git.ts";
-
-/** Each path in `repositories` ends with a slash. */
-export interface Listing {
-  files: RawPath[];
-  repositories: RawPath[];
-}
+import { homeIn } from "../snapshot/capture.ts";
+import type { StoreContext } from "../store/store.ts";
+import type { UserGit } from "./user-git.ts";
 
 /** Git does the matching, so no link is followed and no `.git` is entered. */
-export async function listMatches(
-  context: WorktreeContext,
-  git: UserGit,
-  origin: string,
-  patterns: string[],
-): Promise<Listing> {
+export async function listMatches(context: StoreContext, git: UserGit, origin: string, patterns: string[]) {
   if (patterns.length === 0) return { files: [], repositories: [] };
-  const outside = patterns.find(
-    (pattern) => pattern === "" || isAbsolute(pattern) || pattern.split("/").includes(".."),
-  );
-  if (outside !== undefined) {
-    throw new Failure(
-      "settings",
-      `${JSON.stringify(outside)} cannot be copied to a worktree: it is not inside ${origin}.`,
-    );
+  for (const pattern of patterns) {
+    if (pattern !== "" && !isAbsolute(pattern) && !pattern.split("/").includes("..")) continue;
+    const message = `${JSON.stringify(pattern)} cannot be copied to a worktree: it is not inside ${origin}.`;
+    throw new Failure("settings", message);
   }
-  return listFiles(context, git, origin, [
-    "--cached",
-    "--others",
-    "--",
-    ...patterns.map((pattern) => `:(glob)${pattern}`),
-  ]);
+  const globs = patterns.map((pattern) => `:(glob)${pattern}`);
+  return listFiles(context, git, origin, ["--cached", "--others", "--", ...globs]);
 }
 
 /** Returns what `git ls-files` lists in `origin` with these arguments, except for Tiller's home folder. */
-export async function listFiles(
-  { store, gitContext }: WorktreeContext,
-  git: UserGit,
-  origin: string,
-  args: string[],
-): Promise<Listing> {
-  const home = new Set([placeIn(origin, await realpath(store.home)) ?? []].flat());
+export async function listFiles(context: StoreContext, git: UserGit, origin: string, args: string[]) {
+  const home = await homeIn(context, origin);
   const paths = [...new Set(await git.records(["ls-files", "-z", ...args]))].filter((path) => !covers(home, path));
   if (paths.length > MAX_COPIED_FILES) {
     throw new Failure("too_large", `Over ${MAX_COPIED_FILES} files of ${origin} would be copied to the worktree.`);
   }
   const view = new FolderView(origin);
-  const files = await filterInBatches(paths, gitContext.signal, async (path) => {
+  const files = await filterInBatches(paths, context.signal, async (path) => {
     const stats = await view.at(path);
     return typeof stats === "object" && (stats.isFile() || stats.isSymbolicLink());
   });
+  // Git lists a nested repository with a final slash.
   return { files, repositories: paths.filter((path) => path.endsWith("/")) };
 }
 
-export async function copyFiles(
-  { gitContext }: WorktreeContext,
-  origin: string,
-  files: RawPath[],
-  root: string,
-  prefix: RawPath,
-) {
+export async function copyFiles(context: StoreContext, origin: string, files: RawPath[], root: string, prefix = "") {
   for (const file of files) {
-    gitContext.signal?.throwIfAborted();
+    context.signal?.throwIfAborted();
     await makeFolders(root, prefix + file);
     await copyEntry(onDisk(origin, file), onDisk(root, prefix + file));
   }

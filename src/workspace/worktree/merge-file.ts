@@ -1,8 +1,8 @@
 // Merges three versions of one file, and tests whether a version already includes another's changes.
 
 import { diffArrays } from "diff";
+import { LINK_MODE } from "../git/objects.ts";
 import { mergeText } from "../merge/three-way.ts";
-import { LINK_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 
 /** This is a file as git would commit it. `mode` is a git mode, such as "100644". */

@@ -4,20 +4,11 @@ import { basename, dirname, join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import type { Worktree } from "../../thread/folder-events.ts";
 import { FolderView, filterInBatches, isFolder } from "../disk.ts";
-import { findRepository, type GitFolders } from "../git/ignore-rules.ts";
-import type { TreeEntry } from "../git/objects.ts";
+import { findRepository, type GitFolders, repositoryAt } from "../git/ignore-rules.ts";
+import { GITLINK_MODE, type TreeEntry } from "../git/objects.ts";
 import { type RawPath, textOf } from "../git/paths.ts";
-import {
-  commitNamed,
-  GITLINK_MODE,
-  isSameEntry,
-  readIndex,
-  readTree,
-  type UserGit,
-  type UserIndexEntry,
-  userGit,
-  type WorktreeContext,
-} from "./user-git.ts";
+import type { StoreContext } from "../store/store.ts";
+import { commitNamed, readIndex, readTree, type UserGit, type UserIndexEntry, userGit } from "./user-git.ts";
 
 /** A part is a worktree's top repository, a submodule or a nested one. Its paths are relative to its own top. */
 export interface WorktreePart {
@@ -50,6 +41,9 @@ export interface WorktreePart {
   isUnfilledInCheckout: boolean;
 }
 
+/** The top part comes first. */
+type Parts = [WorktreePart, ...WorktreePart[]];
+
 export type Location = Pick<Worktree, "origin" | "root" | "base">;
 
 /**
@@ -58,23 +52,14 @@ export type Location = Pick<Worktree, "origin" | "root" | "base">;
  */
 export const looseGitFolder = (root: string) => `${root}.git`;
 
-export async function repositoryAt(folder: string): Promise<GitFolders | undefined> {
-  const repository = await findRepository(folder);
-  return repository?.top === folder ? repository : undefined;
-}
-
 /** Returns the checkout's repository, whose `top` corresponds to the worktree's root. */
 export async function checkoutOf({ origin, root }: Location): Promise<GitFolders | undefined> {
   const gitFolder = looseGitFolder(root);
   return existsSync(gitFolder) ? { top: origin, gitFolder, commonFolder: gitFolder } : findRepository(origin);
 }
 
-/** The top part comes first. `folder` is where the worktree is now, if it has been renamed for removal. */
-export async function partsOf(
-  context: WorktreeContext,
-  worktree: Location,
-  folder = worktree.root,
-): Promise<[WorktreePart, ...WorktreePart[]]> {
+/** `folder` is where the worktree is now, if it has been renamed for removal. */
+export async function partsOf(context: StoreContext, worktree: Location, folder = worktree.root): Promise<Parts> {
   if (!existsSync(folder)) throw new Failure("folder_missing", `The worktree ${folder} does not exist.`);
   const counterpart = await checkoutOf(worktree);
   if (counterpart === undefined) {
@@ -93,11 +78,7 @@ export async function partsOf(
 type Sides = Pick<WorktreePart, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
 
 /** `start` is the commit at which the part began. For a submodule, that is the one that its parent's base records. */
-async function readParts(
-  context: WorktreeContext,
-  sides: Sides,
-  start: string | undefined,
-): Promise<[WorktreePart, ...WorktreePart[]]> {
+async function readParts(context: StoreContext, sides: Sides, start: string | undefined): Promise<Parts> {
   const { prefix, work, own, counterpart, trustedFolder } = sides;
   const ownFolder = own?.gitFolder ?? join(work.folder, ".git");
   const git = userGit(context, work.folder, {
@@ -124,11 +105,11 @@ async function readParts(
   const links = [...index].filter(([, { mode }]) => mode === GITLINK_MODE).map(([path]) => `${path}/`);
   const overlooked = await filterInBatches(
     index.entries().filter(([, { isSparse, isAssumedUnchanged }]) => isSparse || isAssumedUnchanged),
-    context.gitContext.signal,
+    context.signal,
     async ([path, { isSparse }]) => !isSparse || (await work.at(path)) !== "absent",
   );
   const changed = [...status.changed, ...overlooked.map(([path]) => path)];
-  const cloned = await filterInBatches(status.ignored, context.gitContext.signal, async (path) => {
+  const cloned = await filterInBatches(status.ignored, context.signal, async (path) => {
     const gitFolders = [work, sides.checkout].map((view) => view.at(`${path}.git`));
     return path.endsWith("/") && !(await Promise.all(gitFolders)).includes("absent");
   });
@@ -139,7 +120,7 @@ async function readParts(
     ignored: status.ignored.filter((path) => !cloned.includes(path)),
     isUnfilledInCheckout: start !== undefined && own !== undefined && counterpart === undefined,
   };
-  const parts: [WorktreePart, ...WorktreePart[]] = [part];
+  const parts: Parts = [part];
   for (const subfolder of new Set([...links, ...changed.filter((path) => path.endsWith("/")), ...cloned])) {
     const link = part.baseFiles.get(subfolder.slice(0, -1));
     const inner = await sidesAt(part, subfolder);
@@ -158,7 +139,7 @@ async function sidesAt(outer: WorktreePart, subfolder: RawPath): Promise<Sides |
   return { prefix: outer.prefix + subfolder, work, checkout, own, counterpart, trustedFolder };
 }
 
-export function checkoutGit(context: WorktreeContext, { gitFolder, top }: GitFolders): UserGit {
+export function checkoutGit(context: StoreContext, { gitFolder, top }: GitFolders): UserGit {
   return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
 }
 
@@ -178,27 +159,9 @@ async function mergeBase(git: UserGit, heads: string[], others: string[]): Promi
   return bases.length < 2 ? bases[0] : (await git.text(["merge-base", "--independent", ...bases])).split("\n")[0];
 }
 
-/** Returns the paths that may differ from `files`, which are the files of a commit. */
-export function differingPaths({ index, dirty }: WorktreePart, files: Map<RawPath, TreeEntry>): RawPath[] {
-  const paths = new Set(dirty);
-  for (const path of [...files.keys(), ...index.keys()]) {
-    if (!isSameEntry(fileEntry(files.get(path)), fileEntry(index.get(path)))) paths.add(path);
-  }
-  return [...paths].sort();
-}
-
-/** A submodule is a part of its own, so its entry in the parent stands for no file. */
-export function fileEntry(entry: TreeEntry | undefined): TreeEntry | undefined {
-  return entry?.mode === GITLINK_MODE ? undefined : entry;
-}
-
 /** Returns the innermost part that holds a path of the worktree. */
 export function partHolding(parts: WorktreePart[], path: RawPath): WorktreePart | undefined {
   return parts.findLast(({ prefix }) => path.startsWith(prefix));
-}
-
-export function isRebasing({ own }: WorktreePart): boolean {
-  return own !== undefined && ["rebase-merge", "rebase-apply"].some((name) => existsSync(join(own.gitFolder, name)));
 }
 
 /** Returns arguments for `git rev-list` that name every ref outside the worktree that can keep a commit. */

@@ -4,28 +4,20 @@ import { constants } from "node:fs";
 import { Failure } from "../../base/failure.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
 import { FolderView, stampOf } from "../disk.ts";
-import { readAll, type TreeEntry } from "../git/objects.ts";
-import { parentsOf, placeIn, type RawPath, textOf } from "../git/paths.ts";
+import { isRebasing } from "../git/ignore-rules.ts";
+import { EXECUTABLE_MODE, GITLINK_MODE, isSameEntry, LINK_MODE, readAll, type TreeEntry } from "../git/objects.ts";
+import { parentsOf, prefixIn, type RawPath, textOf } from "../git/paths.ts";
 import { type Edit, editsByPath, readEdits } from "../merge/edits.ts";
 import { fileAt } from "../merge/file-on-disk.ts";
 import { withCrlf, withLf } from "../merge/three-way.ts";
-import { EXECUTABLE_MODE, LINK_MODE } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import { changedPaths, MAX_VERSIONS, namedIn } from "./compare.ts";
 import { type FileContent, isSameVersion, type OptionalContent } from "./merge-file.ts";
-import {
-  checkoutGit,
-  fileEntry,
-  isRebasing,
-  looseGitFolder,
-  partHolding,
-  partsOf,
-  type WorktreePart,
-} from "./parts.ts";
+import { checkoutGit, looseGitFolder, partHolding, partsOf, type WorktreePart } from "./parts.ts";
 import type { ApplyPlan, Conflict } from "./port.ts";
 import { reconcile, type VersionChange } from "./reconcile.ts";
 import { SpanWriter } from "./span-writer.ts";
-import { currentBranch, GITLINK_MODE, isSameEntry, readTree } from "./user-git.ts";
+import { currentBranch, fileEntry, readTree } from "./user-git.ts";
 import { notInCheckout, splitCopyable, Versions } from "./versions.ts";
 
 interface Planning {
@@ -50,15 +42,9 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   const edits = steps.flat().flatMap((step) => step.edits);
   const applied = Map.groupBy(edits, ({ path }) => path);
   const sequels = await sequelsOf(job, worktree, top);
-  const planning: Planning = {
-    job,
-    parts,
-    applied,
-    sequels,
-    writes: new SpanWriter(job),
-    record: new SpanWriter(job),
-    skipped: [],
-  };
+  const [writes, record] = [new SpanWriter(job), new SpanWriter(job)];
+  const skipped: Skipped[] = [];
+  const planning: Planning = { job, parts, applied, sequels, writes, record, skipped };
   const branchOf = async ({ counterpart }: WorktreePart) => counterpart && currentBranch(checkoutGit(job, counterpart));
   const isLoose = top.trustedFolder === looseGitFolder(worktree.root);
   const target = { folder: top.checkout.folder, branch: isLoose ? undefined : await branchOf(top) };
@@ -66,24 +52,20 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   const conflicts: Conflict[] = [];
   for (const part of parts) {
     await requireSettled(part);
-    planning.skipped.push(...namedIn(part, await leftBehind(job, part)));
+    skipped.push(...namedIn(part, await leftBehind(job, part)));
     const found = await planPart(planning, part);
     if (found.files.length === 0) continue;
     const revision = isLoose && part === top ? undefined : ((await branchOf(part)) ?? part.checkoutHead);
     conflicts.push({ repository: textOf(part.prefix), revision, ...found });
   }
   if (conflicts.length > 0) return { ...target, conflicts };
-  const [span, record] = [await planning.writes.finish(), await planning.record.finish()];
-  return { ...target, span, record, skipped: planning.skipped, inherited: await inheritedCommits(top, worktree) };
+  const spans = { span: await writes.finish(), record: await record.finish() };
+  return { ...target, ...spans, skipped, inherited: await inheritedCommits(top, worktree) };
 }
 
 /** Paths get a prefix, because the source's snapshots cover its thread's folder, which may lie below the top. */
-async function sequelsOf(
-  job: GitJob,
-  { origin, sequel = [] }: Worktree,
-  top: WorktreePart,
-): Promise<Map<RawPath, Edit[]>> {
-  const prefix = placeIn(top.checkout.folder, origin) ?? "";
+async function sequelsOf(job: GitJob, { origin, sequel = [] }: Worktree, top: WorktreePart) {
+  const prefix = prefixIn(top.checkout.folder, origin) ?? "";
   const histories = editsByPath(await readEdits(job, sequel).catch(() => []));
   return new Map(histories.entries().map(([path, edits]) => [prefix + path, edits.slice(0, 1)]));
 }
@@ -91,7 +73,7 @@ async function sequelsOf(
 async function planPart(planning: Planning, part: WorktreePart): Promise<Pick<Conflict, "files" | "uncommitted">> {
   const { job, parts, applied, record } = planning;
   const { prefix, baseFiles } = part;
-  const { signal } = job.gitContext;
+  const { signal } = job;
   // A file that is back at its base has no change, but the checkout may still have an earlier one.
   const recorded = [...applied.keys()].filter((path) => partHolding(parts, path) === part);
   const wanted = new Set([...(await changedPaths(parts, part)), ...recorded.map((path) => path.slice(prefix.length))]);
@@ -103,26 +85,21 @@ async function planPart(planning: Planning, part: WorktreePart): Promise<Pick<Co
   if (paths.length === 0 || part.isUnfilledInCheckout) return { files: [], uncommitted: [] };
 
   await using versions = await Versions.open(job, part);
-  const [inWork, inCheckout] = [
-    await versions.inWorktree(paths),
-    await versions.inCheckout([...unequal].filter((path) => !skipped.has(path))),
-  ];
+  const inWork = await versions.inWorktree(paths);
+  const inCheckout = await versions.inCheckout([...unequal].filter((path) => !skipped.has(path)));
   const entriesAt = (path: RawPath) => [fileEntry(baseFiles.get(path)), inWork.get(path), inCheckout.get(path)];
   await versions.preload(paths.flatMap(entriesAt));
-  const historyOf = (
-    head: string | undefined,
-    pick: (entries: (TreeEntry | undefined)[]) => (TreeEntry | undefined)[],
-  ) => {
+  const historyOf = (head: string | undefined, start: number, end?: number) => {
     let history: ReturnType<Versions["history"]> | undefined;
     return async (path: RawPath) => {
       history ??= versions.history(paths, head ? [head] : []);
-      const entries = pick((await history).get(path) ?? []);
+      const entries = (await history).get(path)?.slice(start, end) ?? [];
       await versions.preload(entries);
       return Promise.all(entries.map((entry) => versions.read(entry)));
     };
   };
-  const workHistory = historyOf(part.head, (entries) => entries.slice(0, MAX_VERSIONS));
-  const checkoutHistory = historyOf(part.checkoutHead, (entries) => entries.slice(-MAX_VERSIONS));
+  const workHistory = historyOf(part.head, 0, MAX_VERSIONS);
+  const checkoutHistory = historyOf(part.checkoutHead, -MAX_VERSIONS);
 
   const conflicts: RawPath[] = [];
   for (const path of paths) {
@@ -169,10 +146,8 @@ async function planWrite(
   const isStale =
     stampOf(await part.checkout.at(path)) !== stampOf(await new FolderView(part.checkout.folder).at(path));
   if (source === "other" || current === "other" || isStale) {
-    throw new Failure(
-      "conflict",
-      `Nothing was changed, since ${textOf(part.prefix + path)} is being written. Try again.`,
-    );
+    const name = textOf(part.prefix + path);
+    throw new Failure("conflict", `Nothing was changed, since ${name} is being written. Try again.`);
   }
   const before = current && { ...current, bytes: current.content };
   if (merged === undefined) return writes.add(part.prefix + path, before, undefined);
@@ -203,7 +178,7 @@ function withLineEndsOf(onDisk: Buffer, checkout: FileContent, natural: Buffer, 
 async function requireSettled(part: WorktreePart): Promise<void> {
   const refuse = (what: string) =>
     new Failure("conflict", `Nothing was changed, since ${what}. Ask the agent to finish that, and apply again.`);
-  if (isRebasing(part)) throw refuse(`a rebase is under way in ${part.work.folder}`);
+  if (part.own && isRebasing(part.own)) throw refuse(`a rebase is under way in ${part.work.folder}`);
   for (const path of part.unmerged) {
     const file = await fileAt(part.work, path);
     if (typeof file === "object" && /^<{7} /m.test(file.content.toString("latin1"))) {
@@ -214,10 +189,8 @@ async function requireSettled(part: WorktreePart): Promise<void> {
 
 /** Lists what an apply never copies: ignored files, and changes to a nested repository itself. */
 async function leftBehind(job: GitJob, part: WorktreePart): Promise<[RawPath, string][]> {
-  const found = (await notInCheckout(part, part.ignored, job.gitContext.signal)).map((path): [RawPath, string] => [
-    path,
-    "git ignores it",
-  ]);
+  const ignored = await notInCheckout(part, part.ignored, job.signal);
+  const found = ignored.map((path): [RawPath, string] => [path, "git ignores it"]);
   if (part.prefix && part.head !== part.base) {
     found.push([".git", "it has new commits, whose changes arrive as uncommitted files"]);
   }

@@ -1,8 +1,8 @@
 // What the host can do with a thread's worktree. The "checkout" is the person's folder that the worktree came from.
+import type { TrashEntry } from "../../api/storage.ts";
 import type { Skipped, Span, Worktree } from "../../thread/folder-events.ts";
 import type { ApplyFacts } from "../../thread/rules/apply.ts";
-import type { GitContext } from "../git/context.ts";
-import type { TrashEntry } from "../trash/trash.ts";
+import type { GitContext } from "../git/git.ts";
 
 export interface WorktreeOptions {
   base?: string;
@@ -52,22 +52,19 @@ export interface RemovedWorktree {
   trashed?: TrashEntry;
 }
 
+/** The base, and what is unapplied, are worked out afresh at each call. */
 export interface Worktrees {
   /** `cwd` is the thread's folder in the worktree. */
   addWorktree(
-    gitContext: GitContext,
+    context: GitContext,
     origin: string,
     options: WorktreeOptions,
   ): Promise<{ worktree: Worktree; cwd: string }>;
-  compareWorktree(gitContext: GitContext, worktree: Worktree): Promise<Comparison>;
+  compareWorktree(context: GitContext, worktree: Worktree): Promise<Comparison>;
   /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
-  planApply(gitContext: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
+  planApply(context: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
   /** Returns the files whose changes are neither in the checkout nor on another branch, local or remote. */
-  unappliedFiles(gitContext: GitContext, worktree: Worktree): Promise<string[]>;
+  unappliedFiles(context: GitContext, worktree: Worktree): Promise<string[]>;
   /** Unless `force` is set, all that git cannot bring back goes to a branch or to the trash first. */
-  removeWorktree(
-    gitContext: GitContext,
-    worktree: WorktreePlan,
-    options?: { force?: boolean },
-  ): Promise<RemovedWorktree>;
+  removeWorktree(context: GitContext, worktree: WorktreePlan, options?: { force?: boolean }): Promise<RemovedWorktree>;
 }

@@ -6,24 +6,24 @@ import { Failure, reasonOf } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
 import { removeTree } from "../../system/files/remove-tree.ts";
 import { moveTree } from "../file-tree.ts";
-import type { GitFolders } from "../git/ignore-rules.ts";
+import { type GitFolders, repositoryAt } from "../git/ignore-rules.ts";
 import { onDisk } from "../git/paths.ts";
 import { lock } from "../store/lock.ts";
-import type { SnapshotStore } from "../store/store.ts";
+import type { SnapshotStore, StoreContext } from "../store/store.ts";
 import { Trash } from "../trash/trash.ts";
-import { checkoutGit, checkoutOf, looseGitFolder, partsOf, repositoryAt } from "./parts.ts";
+import { checkoutGit, checkoutOf, looseGitFolder, partsOf } from "./parts.ts";
 import type { RemovedWorktree, WorktreePlan } from "./port.ts";
 import { type Rescue, rescue, rescueHead } from "./rescue.ts";
-import { commitNamed, type WorktreeContext } from "./user-git.ts";
+import { commitNamed } from "./user-git.ts";
 
 const MODULES = ".git-modules";
 
 export async function removeWorktree(
-  context: WorktreeContext,
+  context: StoreContext,
   worktree: WorktreePlan,
   { force = false } = {},
 ): Promise<RemovedWorktree> {
-  const { store, gitContext } = context;
+  const { store, thread } = context;
   const { root, branch } = worktree;
   // An imported thread can name any folder and branch, so only Tiller's own worktrees are removed.
   if (normalize(root) !== root || dirname(root) !== (await worktreesOf(store))) {
@@ -47,13 +47,8 @@ export async function removeWorktree(
     await moveTree(join(adminFolder, "modules"), join(aside, MODULES), join(aside, `${MODULES}.partial`));
   }
   const paths = force ? [] : [...leftovers, MODULES].map((path) => onDisk(aside, path));
-  const options = {
-    thread: gitContext.thread,
-    reason: "rm",
-    folder: aside,
-    restoreTo: checkout?.top ?? worktree.origin,
-  };
-  const entry = await new Trash(store.home).put(paths, options);
+  const restoreTo = checkout?.top ?? worktree.origin;
+  const entry = await new Trash(store.home).put(paths, { thread, reason: "rm", folder: aside, restoreTo });
   await removeTree(aside);
   await removeTree(looseGitFolder(root));
   if (adminFolder) {
@@ -65,13 +60,8 @@ export async function removeWorktree(
   return { keepsBranch, savedBranches, trashed: entry.files.length > 0 ? entry : undefined };
 }
 
-async function save(
-  context: WorktreeContext,
-  worktree: WorktreePlan,
-  folder: string | undefined,
-  force: boolean,
-): Promise<Rescue> {
-  const nothing = { savedBranches: [], leftovers: [] };
+async function save(context: StoreContext, worktree: WorktreePlan, folder: string | undefined, force: boolean) {
+  const nothing: Rescue = { savedBranches: [], leftovers: [] };
   if (folder === undefined) return nothing;
   const parts = await partsOf(context, worktree, folder).catch(() => undefined);
   if (force) return parts ? rescueHead(context, parts[0], worktree.branch).catch(() => nothing) : nothing;
@@ -79,10 +69,8 @@ async function save(
   if (parts === undefined) return { ...nothing, leftovers: await readdir(folder, "latin1") };
   return rescue(context, parts, worktree.branch).catch((error: unknown) => {
     const { code, message } = reasonOf(error);
-    throw new Failure(
-      code,
-      `The worktree ${folder} stays, since its commits or staged files could not be saved. ${message}`,
-    );
+    const cause = `The worktree ${folder} stays, since its commits or staged files could not be saved.`;
+    throw new Failure(code, `${cause} ${message}`);
   });
 }
 
@@ -100,16 +88,15 @@ async function adminFolderOf({ commonFolder }: GitFolders, root: string): Promis
 }
 
 /** Returns whether the branch is gone. It stays if it has a commit that nothing else keeps. */
-async function removeBranch(context: WorktreeContext, repository: GitFolders, branch: string): Promise<boolean> {
+async function removeBranch(context: StoreContext, repository: GitFolders, branch: string): Promise<boolean> {
   const git = checkoutGit(context, repository);
   const tip = await commitNamed(git, `refs/heads/${branch}`);
   if (tip === undefined) return true;
   if (!/^tiller[/-][\w-]+$/.test(branch)) return false;
   const others = ["HEAD", `--exclude=${branch}`, "--branches", "--remotes", "--tags"];
   using _lock = await lockWorktrees(context);
-  const unique = await git.run(["rev-list", "-1", "--ignore-missing", tip, "--not", ...others, "--"], {
-    mayFail: true,
-  });
+  const args = ["rev-list", "-1", "--ignore-missing", tip, "--not", ...others, "--"];
+  const unique = await git.run(args, { mayFail: true });
   if (unique.code !== 0 || unique.stdout.length > 0) return false;
   return (await git.run(["branch", "-D", branch], { mayFail: true })).code === 0;
 }
@@ -120,6 +107,6 @@ export async function worktreesOf(store: SnapshotStore): Promise<string> {
 }
 
 /** Git reads every worktree's metadata when it adds one or deletes a branch, and fails if any is half written. */
-export function lockWorktrees({ store, gitContext }: WorktreeContext): Promise<Disposable> {
-  return lock(join(store.home, "worktrees.lock"), "exclusive", gitContext.signal);
+export function lockWorktrees({ store, signal }: StoreContext): Promise<Disposable> {
+  return lock(join(store.home, "worktrees.lock"), "exclusive", signal);
 }

@@ -2,19 +2,17 @@
 import { realpath } from "node:fs/promises";
 import { Failure } from "../../base/failure.ts";
 import { unlessMissing } from "../../system/files/files.ts";
-import type { Git } from "../git/git.ts";
 import { findRepository } from "../git/ignore-rules.ts";
-import type { GitContext } from "../workspace.ts";
+import type { StoreContext } from "../store/store.ts";
 
-export async function repairWorktree(git: Git, gitContext: GitContext, root: string, origin: string): Promise<void> {
+export async function repairWorktree(context: StoreContext, root: string, origin: string): Promise<void> {
   // Without a path argument, git repairs only the worktrees that this repository lists as its own.
-  await git.asUser(gitContext, origin, ["worktree", "repair"], true);
-  const [linked, wanted] = await Promise.all(
-    [root, origin].map(async (folder) => {
-      const repository = await findRepository(folder);
-      return repository && unlessMissing(realpath(repository.commonFolder));
-    }),
-  );
+  await context.store.git.asUser(context, origin, ["worktree", "repair"], true);
+  const commonFolderOf = async (folder: string) => {
+    const repository = await findRepository(folder);
+    return repository && unlessMissing(realpath(repository.commonFolder));
+  };
+  const [linked, wanted] = await Promise.all([root, origin].map(commonFolderOf));
   if (linked === undefined || linked !== wanted)
     throw new Failure("usage", `${origin} is not in the repository that the thread's worktree belongs to.`);
 }

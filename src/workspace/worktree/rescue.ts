@@ -1,13 +1,16 @@
 // Finds what exists only in a worktree, before its removal. Commits get branches, and files are listed for the trash.
+
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../../system/files/files.ts";
 import { filterInBatches, readGuarded } from "../disk.ts";
 import type { GitFolders } from "../git/ignore-rules.ts";
+import { isSameEntry } from "../git/objects.ts";
 import { parentsOf, type RawPath } from "../git/paths.ts";
+import type { StoreContext } from "../store/store.ts";
 import { isReachable, otherBranches, type WorktreePart } from "./parts.ts";
 import type { RemovedWorktree } from "./port.ts";
-import { commitNamed, isSameEntry, readTree, TILLER_IDENTITY, userGit, type WorktreeContext } from "./user-git.ts";
+import { commitNamed, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";
 import { hasFile, notInCheckout } from "./versions.ts";
 
 export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
@@ -17,7 +20,7 @@ export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
 
 const AUTOSTASHES = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
 
-export async function rescue(context: WorktreeContext, parts: WorktreePart[], branch: string): Promise<Rescue> {
+export async function rescue(context: StoreContext, parts: WorktreePart[], branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   for (const part of parts) {
     const files = await filesOnlyHere(context, part);
@@ -37,33 +40,23 @@ export async function rescue(context: WorktreeContext, parts: WorktreePart[], br
 }
 
 /** Even a forced removal keeps the commits of a detached HEAD, as it keeps those of the worktree's branch. */
-export async function rescueHead(context: WorktreeContext, top: WorktreePart, branch: string): Promise<Rescue> {
+export async function rescueHead(context: StoreContext, top: WorktreePart, branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   await saveCommits(context, top, await commitsOnlyHere(top, branch), branch, found);
   return found;
 }
 
-async function filesOnlyHere({ gitContext: { signal } }: WorktreeContext, part: WorktreePart): Promise<RawPath[]> {
+async function filesOnlyHere({ signal }: StoreContext, part: WorktreePart): Promise<RawPath[]> {
   const { work, dirty, ignored, index } = part;
-  const uncommitted = await filterInBatches(await uncommittedPaths(part), signal, (path) => hasFile(work, path));
+  const changed = dirty.union(new Set(await stagedPaths(part)));
+  const uncommitted = await filterInBatches(changed, signal, (path) => hasFile(work, path));
   // Git does not report a repository that was made in a folder which has tracked files.
-  const folders = new Set([...index.keys(), ...dirty].flatMap(parentsOf));
-  const hidden = await filterInBatches(
-    [...folders].map((folder) => `${folder}.git`),
-    signal,
-    async (path) => (await work.at(path)) !== "absent",
-  );
+  const gitFolders = [...new Set([...index.keys(), ...dirty].flatMap(parentsOf))].map((folder) => `${folder}.git`);
+  const hidden = await filterInBatches(gitFolders, signal, async (path) => (await work.at(path)) !== "absent");
   // The top of a folder of several repositories has no repository of its own, unless the agent made one.
   const isForeign = part.own?.gitFolder === part.counterpart?.gitFolder && (await work.at(".git")) !== "absent";
-  return [
-    ...(await notInCheckout(part, [...ignored, ...uncommitted], signal)),
-    ...hidden,
-    ...(isForeign ? [".git"] : []),
-  ];
-}
-
-async function uncommittedPaths(part: WorktreePart): Promise<Set<RawPath>> {
-  return part.dirty.union(new Set(await stagedPaths(part)));
+  const differing = await notInCheckout(part, [...ignored, ...uncommitted], signal);
+  return [...differing, ...hidden, ...(isForeign ? [".git"] : [])];
 }
 
 async function stagedPaths({ git, head, base, baseFiles, index }: WorktreePart): Promise<RawPath[]> {
@@ -110,7 +103,7 @@ async function commitsOnlyHere(part: WorktreePart, branch: string): Promise<stri
 
 /** Gives each commit a branch in the checkout's repository. Returns false if either side has no repository. */
 async function saveCommits(
-  context: WorktreeContext,
+  context: StoreContext,
   part: WorktreePart,
   commits: string[],
   branch: string,
@@ -132,7 +125,7 @@ async function saveCommits(
 
 /** `git fetch` is avoided, because it would use the nested repository's settings, which the agent can write. */
 async function copyObjects(
-  { store }: WorktreeContext,
+  { store }: StoreContext,
   { git }: WorktreePart,
   commits: string[],
   { from, to }: Record<"from" | "to", GitFolders>,

@@ -39,7 +39,7 @@ export class SpanWriter {
     const write = async ({ notes, entries }: Side) =>
       writeManifest(job, { ...notes, files: await editTree(job, EMPTY_TREE, entries) });
     const span = { from: await write(this.#from), to: await write(this.#to) };
-    await job.store.keep(job.gitContext.thread, [span.from, span.to]);
+    await job.store.keep(job.thread, [span.from, span.to]);
     return span;
   }
 

@@ -1,15 +1,9 @@
 // Runs git in the person's repositories, with their settings and filters but without their hooks.
 import type { Environment } from "../../base/environment.ts";
 import { type GitCall, type GitResult, gitEnvironment } from "../git/git.ts";
-import type { TreeEntry } from "../git/objects.ts";
+import { GITLINK_MODE, type TreeEntry } from "../git/objects.ts";
 import { type RawPath, splitRecords } from "../git/paths.ts";
-import type { SnapshotStore } from "../store/store.ts";
-import type { GitContext } from "../workspace.ts";
-
-export interface WorktreeContext {
-  store: SnapshotStore;
-  gitContext: GitContext;
-}
+import type { StoreContext } from "../store/store.ts";
 
 interface Options extends Partial<GitCall> {
   /** Allows git to contact other repositories. A partial clone needs this to fetch the files that it lacks. */
@@ -26,8 +20,6 @@ export interface UserGit {
   records(args: string[], options?: Options): Promise<string[]>;
 }
 
-export const GITLINK_MODE = "160000";
-
 /** Tiller's commits use this identity, since the person may have no name set, or a signing key that prompts. */
 export const TILLER_IDENTITY = ["user.name=Tiller", "user.email=tiller@localhost", "commit.gpgSign=false"];
 
@@ -35,13 +27,13 @@ const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=", "submodule.recu
 /** These variables locate the person's settings and remotes. Other `GIT_*` variables were meant for other commands. */
 const KEPT_VARIABLES = /^GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|SSH.*|ASKPASS|SSL_.*|PROXY_.*|LFS_.*)$/;
 
-export function userGit({ store, gitContext }: WorktreeContext, cwd: string, variables: Environment = {}): UserGit {
-  const kept = Object.keys(gitContext.env).filter((name) => KEPT_VARIABLES.test(name));
-  const common = { ...gitEnvironment(gitContext.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
+export function userGit(context: StoreContext, cwd: string, variables: Environment = {}): UserGit {
+  const kept = Object.keys(context.env).filter((name) => KEPT_VARIABLES.test(name));
+  const common = { ...gitEnvironment(context.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
   const run: UserGit["run"] = (args, { mayFetch, settings = [], ...call } = {}) => {
     // Unlike `protocol.allow`, the variable cannot be overridden by a repository's settings.
     const env = { ...common, ...(mayFetch ? {} : { GIT_ALLOW_PROTOCOL: "none" }), ...variables, ...call.env };
-    return store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, gitContext.signal);
+    return context.store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, context.signal);
   };
   const textIn = ({ stdout }: GitResult) => stdout.toString().replace(/\n$/, "");
   return {
@@ -89,6 +81,7 @@ export async function readTree(git: UserGit, commit: string | undefined): Promis
   return entries;
 }
 
-export function isSameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
-  return a?.id === b?.id && a?.mode === b?.mode;
+/** A submodule is a part of its own, so its entry in the parent stands for no file. */
+export function fileEntry(entry: TreeEntry | undefined): TreeEntry | undefined {
+  return entry?.mode === GITLINK_MODE ? undefined : entry;
 }

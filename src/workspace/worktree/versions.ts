@@ -1,19 +1,18 @@
 // Reads the versions of a part's files as git would commit them. Commits hold files after git's filters, such as Git
 // LFS and `autocrlf`, so the files on disk go through the same filters before they are compared.
 import { constants } from "node:fs";
-import { access, type FileHandle, mkdir, open, readlink, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { openGuarded } from "../../system/files/locked-files.ts";
-import { type FolderView, filterInBatches, inBatches, isFolder } from "../disk.ts";
-import type { TreeEntry } from "../git/objects.ts";
+import { canAccess, type FolderView, filterInBatches, inBatches, isFolder, readAt } from "../disk.ts";
+import { isSameEntry, modeOf, type TreeEntry } from "../git/objects.ts";
 import { isSafe, joinRecords, onDisk, type RawPath, textOf } from "../git/paths.ts";
 import { MAX_FILES, MAX_GIT_OUTPUT_BYTES, MEGABYTE } from "../limits.ts";
-import { modeOf } from "../snapshot/manifest.ts";
 import type { GitJob } from "../store/store.ts";
 import type { FileContent } from "./merge-file.ts";
-import { checkoutGit, fileEntry, type WorktreePart } from "./parts.ts";
-import { isSameEntry, readIndex } from "./user-git.ts";
+import { checkoutGit, type WorktreePart } from "./parts.ts";
+import { fileEntry, readIndex } from "./user-git.ts";
 
 type Entries = Map<RawPath, TreeEntry>;
 
@@ -78,15 +77,14 @@ export class Versions implements AsyncDisposable {
 
   /** Hashes files on disk. Index entries affect line endings and modes, so the scratch index starts with `known`. */
   async #hash(view: FolderView, paths: RawPath[], known: Entries): Promise<Entries> {
-    const present = await filterInBatches(paths, this.#job.gitContext.signal, (path) => hasFile(view, path));
+    const present = await filterInBatches(paths, this.#job.signal, (path) => hasFile(view, path));
     if (present.length === 0) return new Map();
     const env = { ...this.#env, GIT_WORK_TREE: view.folder, GIT_INDEX_FILE: this.#job.temporary() };
     const call = { cwd: view.folder, env, settings: SCRATCH_SETTINGS };
-    const update = async (args: string[], records: string[]) =>
-      this.#part.git.run(["update-index", "-z", ...args], {
-        ...call,
-        inputFile: await this.#file(joinRecords(records)),
-      });
+    const update = async (args: string[], records: string[]) => {
+      const inputFile = await this.#file(joinRecords(records));
+      await this.#part.git.run(["update-index", "-z", ...args], { ...call, inputFile });
+    };
     const seeds = present.flatMap((path) => {
       const entry = fileEntry(known.get(path));
       return entry ? [`${entry.mode} ${entry.id}\t${path}`] : [];
@@ -183,18 +181,11 @@ async function whyNotCopyable(view: FolderView, path: RawPath): Promise<string |
   if (stats === "absent" || stats.isDirectory() || stats.isSymbolicLink()) return undefined;
   if (!stats.isFile()) return "it is not an ordinary file";
   if (stats.size > MAX_GIT_OUTPUT_BYTES) return `it is over ${MAX_GIT_OUTPUT_BYTES / MEGABYTE} MB`;
-  return access(onDisk(view.folder, path), constants.R_OK).then(
-    () => undefined,
-    () => "it cannot be read",
-  );
+  return (await canAccess(onDisk(view.folder, path), constants.R_OK)) ? undefined : "it cannot be read";
 }
 
 /** Returns the paths at which the checkout's bytes differ from the worktree's. It writes nothing. */
-export function notInCheckout(
-  part: WorktreePart,
-  paths: RawPath[],
-  signal: AbortSignal | undefined,
-): Promise<RawPath[]> {
+export function notInCheckout(part: WorktreePart, paths: RawPath[], signal?: AbortSignal): Promise<RawPath[]> {
   return filterInBatches(paths, signal, async (path) => !(await isIdentical(part, path).catch(() => false)));
 }
 
@@ -211,9 +202,4 @@ async function isIdentical({ work, checkout }: WorktreePart, path: RawPath): Pro
     if (!(await readAt(one, position, size)).equals(await readAt(other, position, size))) return false;
   }
   return true;
-}
-
-async function readAt(file: Pick<FileHandle, "read">, position: number, length: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
-  return buffer.subarray(0, bytesRead);
 }
