@@ -7,7 +7,7 @@ import type { Report } from "../thread/commands.ts";
 import type { EventOf, Mode, RecoveryMode, ToolResult, Verdict } from "../thread/events.ts";
 import type { Operation } from "../thread/state.ts";
 import { standInRefusal } from "./changes/stand-ins.ts";
-import { passGate } from "./permissions/gate.ts";
+import { type GateCaller, passGate } from "./permissions/gate.ts";
 import { type ApprovalNeeded, decidePermission } from "./permissions/policy.ts";
 import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
@@ -52,11 +52,9 @@ export function contextFor(journal: Journal, operation: string, knowledge = NO_K
     async permit(access) {
       const call = journal.openCalls(MAX_PARALLEL_CALLS).find(({ id }) => id === operation)?.call;
       if (call === undefined) return NOT_OPEN;
-      const result = await passGate(
-        { tool: call.tool, accesses: [access] },
-        { ...context, mode: journal.mode() },
-        { mode: () => journal.mode(), ask: (needed) => askPerson(call, needed, context) },
-      );
+      const caller: GateCaller = { mode: () => journal.mode(), ask: (needed) => askPerson(call, needed, context) };
+      const judged = { tool: call.tool, accesses: [access] };
+      const result = await passGate(judged, { ...context, mode: journal.mode() }, caller);
       if (result.outcome === "allowed") return undefined;
       return result.outcome === "denied" ? result.words : NOT_OPEN;
     },
@@ -85,11 +83,10 @@ export async function runOpenCalls(journal: Journal, tools: Tools, knowledge: Kn
       }
     }
     await journal.report(...records);
-    await Promise.all(
-      ready.map(async ([operation, plan]) =>
-        journal.report({ type: "tool.settled", operation, ...(await runPlan(plan, journal.signal)) }),
-      ),
+    const runs = ready.map(async ([operation, plan]) =>
+      journal.report({ type: "tool.settled", operation, ...(await runPlan(plan, journal.signal)) }),
     );
+    await Promise.all(runs);
   }
 }
 

@@ -9,15 +9,9 @@ const MAX_OPTIONS = 20;
 /** A description or an explanation would be meant for the person, so it is not dropped silently. Only a header is. */
 const LABELS = ["header"];
 
+const answers = z.array(z.string().min(1)).max(MAX_OPTIONS);
 const schema = argumentsOf(
-  {
-    question: z.string().min(1),
-    options: z
-      .array(z.string().min(1))
-      .max(MAX_OPTIONS)
-      .optional()
-      .describe("Likely answers. The person may give another"),
-  },
+  { question: z.string().min(1), options: answers.optional().describe("Likely answers. The person may give another") },
   LABELS,
 );
 

@@ -11,7 +11,7 @@ import { versionOf } from "./changes/versions.ts";
 import { read } from "./files/read.ts";
 import { MAX_OUTPUT_BYTES, MAX_SKILL_BYTES, MAX_SKILL_LIST_BYTES } from "./limits.ts";
 import { reportText } from "./output/capture.ts";
-import { abridge, formatSize } from "./output/excerpt.ts";
+import { abridge, formatSize, linesWithin } from "./output/excerpt.ts";
 import { isInside, locate } from "./paths.ts";
 import type { Tool, ToolContext, ToolEnvironment } from "./tool.ts";
 
@@ -61,11 +61,7 @@ function listOf(skills: Skill[], limitBytes: number): string {
   const fits = (lines: string[]) => Buffer.byteLength(lines.join("\n")) <= limitBytes;
   let most = MAX_DESCRIPTION_BYTES;
   while (most > MIN_DESCRIPTION_BYTES && !fits(linesAt(most))) most = Math.floor(most * 0.75);
-  let bytesLeft = limitBytes + 1;
-  const shown = linesAt(most).filter((line) => {
-    bytesLeft -= Buffer.byteLength(line) + 1;
-    return bytesLeft >= 0;
-  });
+  const shown = linesWithin(linesAt(most), limitBytes + 1);
   const more = skills.length - shown.length;
   return [...shown, ...(more > 0 ? [`There are ${more} more. The name "?" lists them.`] : [])].join("\n");
 }

@@ -1,5 +1,4 @@
-// The editing tools share this code. It opens a file, and plans a write that happens only if the file is still
-// unchanged.
+// Opens a file for the editing tools, and plans a write that happens only if the file is still unchanged.
 
 import { decodeText, isBinary } from "../../base/text.ts";
 import { isStoreFile } from "../../config/home.ts";
@@ -13,16 +12,8 @@ import { hardLinksOf, locate, shownPath } from "../paths.ts";
 import type { Plan, ToolContext } from "../tool.ts";
 import { joinDiffs, unifiedDiff } from "./diff.ts";
 import { refuseUnseen } from "./unseen.ts";
-import { hashOfFile, knownAfter, versionOf } from "./versions.ts";
+import { type EditedFile, hashOfFile, knownAfter, versionOf } from "./versions.ts";
 import { writeAll } from "./write-all.ts";
-
-export interface EditedFile {
-  path: string;
-  name: string;
-  /** This is absent for a new file. A binary file has no `text`. */
-  old?: { bytes: Buffer; hash: string; text?: string };
-  links?: { inside: string[]; outside: number };
-}
 
 export interface PlannedChange {
   subject: EditedFile;

@@ -1,4 +1,4 @@
-import type { FileChange, ToolResult } from "../../thread/events.ts";
+import type { ToolResult } from "../../thread/events.ts";
 import { HOST_DIED, unknownOutcome } from "../../thread/rules/turns.ts";
 import { edit } from "../files/edit.ts";
 import { contextFor, type Journal, type OpenCall, runPlan } from "../journal.ts";
@@ -6,22 +6,17 @@ import { applyPatch, planPatch, sourcesIn } from "../patch/apply-patch.ts";
 import { TOOLS } from "../registry.ts";
 import { hashOfFile, knownAfter } from "./versions.ts";
 
-/**
- * After a crash, settles an unfinished write by examining its files. Writes run alone, so it is the first open call.
- */
+/** After a crash, settles an unfinished write from its files. Writes run alone, so it is the first open call. */
 export async function reconcile(journal: Journal): Promise<void> {
   const [open] = journal.openCalls(1);
   if (open?.prepared?.recovery !== "reconcile") return;
-  const result = await finishWrite(journal, open, open.prepared.files ?? []).catch(() => undefined);
+  const result = await finishWrite(journal, open).catch(() => undefined);
   const unknown = unknownOutcome(`${HOST_DIED} during this call and a file of it is not as expected`);
   await journal.report({ type: "tool.settled", operation: open.id, ...(result ?? unknown) });
 }
 
-async function finishWrite(
-  journal: Journal,
-  { id, call }: OpenCall,
-  files: FileChange[],
-): Promise<ToolResult | undefined> {
+async function finishWrite(journal: Journal, { id, prepared, call }: OpenCall): Promise<ToolResult | undefined> {
+  const files = prepared?.files ?? [];
   // What the model had seen was checked before the call was recorded, and the journal has the hashes from then.
   const context = contextFor(journal, id, {
     seen: (path) => files.find((file) => file.path === path)?.before ?? undefined,

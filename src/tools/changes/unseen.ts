@@ -5,16 +5,11 @@ import { isUnicode } from "../../base/text.ts";
 import { lineBreakOf } from "../files/lines.ts";
 import { MAX_READ_LINE_CHARS } from "../limits.ts";
 import type { ToolContext } from "../tool.ts";
-
-interface Replaced {
-  path: string;
-  name: string;
-  old?: { bytes: Buffer; hash: string; text?: string };
-}
+import type { EditedFile } from "./versions.ts";
 
 const BY_SHELL = "If all of it is to go, remove it with shell.";
 
-export function refuseUnseen({ path, name, old }: Replaced, context: ToolContext): void {
+export function refuseUnseen({ path, name, old }: EditedFile, context: ToolContext): void {
   if (old === undefined || old.bytes.length === 0 || old.text === "") return;
   const refusal = (why: string, advice: string) =>
     new Error(`${name} was not replaced or deleted, since ${why}. ${advice}`);

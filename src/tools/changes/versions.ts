@@ -4,6 +4,14 @@ import type { Sighting } from "../../thread/context/sightings.ts";
 import type { FileChange, ToolResult } from "../../thread/events.ts";
 import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
 
+export interface EditedFile {
+  path: string;
+  name: string;
+  /** This is absent for a new file. A binary file has no `text`. */
+  old?: { bytes: Buffer; hash: string; text?: string };
+  links?: { inside: string[]; outside: number };
+}
+
 /** Describes what is at a path now. A file's content is loaded only if it is small enough to edit. */
 export type DiskVersion =
   | { kind: "file"; bytes: Buffer; hash: string }
@@ -29,9 +37,7 @@ export async function hashOfFile(files: Files, path: string): Promise<string | n
   return version.kind === "file" ? version.hash : version.kind;
 }
 
-/**
- * Returns what the model knows after these changes. `sourceOf` gives the path that a file's content was edited from.
- */
+/** Returns what the model knows after these changes. `sourceOf` gives the path that a file was edited from. */
 export function knownAfter(
   changes: FileChange[],
   sourceOf: (path: string) => string | undefined,

@@ -5,9 +5,7 @@ import type { HunkLine } from "../patch/format.ts";
 const indentOf = (line: string) => line.slice(0, line.length - line.trimStart().length);
 const isBlank = (line: string) => line.trim() === "";
 
-/**
- * Indents a hunk's added lines to fit the lines that it matched. Returns undefined if the right indentation is unclear.
- */
+/** Indents a hunk's added lines to fit the lines that it matched. Returns undefined if it is unclear how. */
 export function reindented(lines: HunkLine[], matched: string[]): HunkLine[] | undefined {
   const pairs = lines
     .filter(({ sign }) => sign !== "+")
@@ -50,9 +48,6 @@ export function missesIndentation(text: string, at: number, wanted: string, repl
   if (replacement === "" && wanted.endsWith("\n")) return true;
   // A later line matched with all of its indentation, so the model knows the real indentation.
   if (!rest.every(isBlank)) return false;
-  const added = replacement
-    .split("\n")
-    .slice(1)
-    .filter((line) => !isBlank(line));
-  return added.some((line) => indentOf(first) !== "" || !line.startsWith(missed));
+  const added = replacement.split("\n").slice(1);
+  return added.some((line) => !isBlank(line) && (indentOf(first) !== "" || !line.startsWith(missed)));
 }

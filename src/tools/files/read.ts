@@ -6,7 +6,7 @@ import { argumentsOf, filePath } from "../arguments.ts";
 import { UNKNOWN_ENCODING } from "../changes/saving.ts";
 import { versionOf } from "../changes/versions.ts";
 import { DEFAULT_READ_LINES, MAX_OUTPUT_BYTES, MAX_READ_SCAN_BYTES } from "../limits.ts";
-import { formatSize } from "../output/excerpt.ts";
+import { formatSize, linesWithin } from "../output/excerpt.ts";
 import { locate, readAccess, shownPath } from "../paths.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { imageResult } from "./image.ts";
@@ -82,16 +82,8 @@ function showFolder(name: string, entries: string[], first: number, limit: numbe
   if (entries.length === 0) return { status: "ok", output: `${name} is an empty folder.` };
   if (first > entries.length)
     return { status: "error", output: `${name} ends at entry ${entries.length}, before offset ${first}.` };
-  let bytesLeft = MAX_OUTPUT_BYTES;
-  const shown = entries.slice(first - 1, first - 1 + limit).filter((entry) => {
-    bytesLeft -= Buffer.byteLength(entry) + 1;
-    return bytesLeft >= 0;
-  });
-  const next = first + shown.length;
-  const more =
-    next <= entries.length
-      ? `\n[Entries ${first}-${next - 1} of ${entries.length}. Continue with offset ${next}.]`
-      : "";
+  const shown = linesWithin(entries.slice(first - 1, first - 1 + limit), MAX_OUTPUT_BYTES);
+  const more = continuationNote("Entries", first, shown.length, entries.length);
   return { status: "ok", output: `${name} is a folder with:\n${shown.join("\n")}${more}` };
 }
 
@@ -128,9 +120,12 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
 function formatPage(name: string, { lines, counted }: LinePage, first: number): ToolResult {
   if (lines.length === 0)
     return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };
-  const last = first + lines.length - 1;
-  const more = last < counted ? `\n[Lines ${first}-${last} of ${counted}. Continue with offset ${last + 1}.]` : "";
-  return { status: "ok", output: lines.join("\n") + more };
+  return { status: "ok", output: lines.join("\n") + continuationNote("Lines", first, lines.length, counted) };
+}
+
+function continuationNote(what: string, first: number, count: number, total: number): string {
+  const last = first + count - 1;
+  return last < total ? `\n[${what} ${first}-${last} of ${total}. Continue with offset ${last + 1}.]` : "";
 }
 
 function binaryResult(name: string, start: Buffer, size: number): ToolResult {

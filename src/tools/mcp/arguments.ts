@@ -5,9 +5,9 @@ import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { unknownArguments } from "../arguments.ts";
 import { MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
-import { listOf, referenceIn } from "./parameters.ts";
+import { choicesIn, listOf, referenceIn, type Schema } from "./parameters.ts";
 
-type Schema = Record<string, unknown>;
+type Issue = { message: string; path: (string | number)[] };
 
 /** The schemas under these keywords apply to the same value as the schema that contains them. */
 const BRANCHES = ["allOf", "anyOf", "oneOf", "if", "then", "else"];
@@ -25,12 +25,7 @@ export function argumentsFor(inputSchema: unknown): z.ZodType<JsonObject> {
 }
 
 /** A name is unknown only if the schemas list other names, and none of the schemas allows extra ones. */
-function* unknownIn(
-  value: unknown,
-  given: unknown[],
-  root: Schema,
-  path: (string | number)[],
-): Generator<{ message: string; path: (string | number)[] }> {
+function* unknownIn(value: unknown, given: unknown[], root: Schema, path: Issue["path"]): Generator<Issue> {
   if (typeof value !== "object" || value === null || path.length > MAX_SCHEMA_DEPTH) return;
   const schemas = withBranches(given, root);
   if (schemas === undefined) return;
@@ -54,14 +49,12 @@ function* unknownIn(
   }
 }
 
-/**
- * Returns undefined if a reference cannot be followed or a branch accepts any object, since any name may then be valid.
- */
+/** Returns undefined if any name may be valid: a reference cannot be followed, or a branch takes any object. */
 function withBranches(given: unknown[], root: Schema): Schema[] | undefined {
   const schemas = new Set(given);
   for (const schema of schemas) {
     if (!isRecord(schema) || schemas.size > MAX_SCHEMA_NODES) return undefined;
-    if (listOf(schema.anyOf ?? schema.oneOf).some(takesAnyObject)) return undefined;
+    if (choicesIn(schema).some(takesAnyObject)) return undefined;
     if (typeof schema.$ref === "string") schemas.add(referenceIn(root, schema.$ref));
     for (const branch of BRANCHES.flatMap((keyword) => schema[keyword] ?? [])) schemas.add(branch);
   }

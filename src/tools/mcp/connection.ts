@@ -36,9 +36,7 @@ export type McpOutcome =
 /** Deadlines run on Tiller's clock, so the SDK's own timeout is set to the longest that a timer allows. */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
-/**
- * Servers answer with these statuses for a forgotten session. Older servers also answer so to a POST to their stream.
- */
+/** Servers answer so for a forgotten session. Older ones also answer so to a POST to their stream. */
 const NO_SUCH_SESSION = [400, 404];
 const NO_SUCH_TRANSPORT = [400, 404, 405];
 
@@ -77,9 +75,7 @@ export class McpConnection {
     return this.#transport instanceof StdioTransport ? this.#transport.lastOutput : "";
   }
 
-  /**
-   * On failure, it closes the connection. It then returns other options to try, if the server's refusal suggests any.
-   */
+  /** On failure, it closes the connection, and returns other options to try if the server's refusal suggests any. */
   async open(): Promise<ConnectOptions | undefined> {
     const options = this.#options;
     try {
@@ -120,16 +116,12 @@ export class McpConnection {
 
   /** Sends the call once. An abort tells the server to cancel it. */
   async call(name: string, input: JsonObject, signal: AbortSignal, onprogress: (progress: Progress) => void) {
-    return this.#client
-      .request({ method: "tools/call", params: { name, arguments: input } }, anyObject, {
-        ...NO_TIMEOUT,
-        signal,
-        onprogress,
-      })
-      .then(
-        (result): McpOutcome => ({ result }),
-        (error): McpOutcome => (signal.aborted ? { loss: messageOf(signal.reason) } : this.#failed(error)),
-      );
+    const params = { name, arguments: input };
+    const options = { ...NO_TIMEOUT, signal, onprogress };
+    return this.#client.request({ method: "tools/call", params }, anyObject, options).then(
+      (result): McpOutcome => ({ result }),
+      (error): McpOutcome => (signal.aborted ? { loss: messageOf(signal.reason) } : this.#failed(error)),
+    );
   }
 
   close(why = "it was closed."): Promise<void> {

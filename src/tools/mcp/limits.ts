@@ -29,9 +29,6 @@ export const MAX_SCHEMA_DEPTH = 10;
 export const MAX_SCHEMA_NODES = 2000;
 
 export const MAX_RESULT_IMAGES = 8;
-/**
- * Far more is kept than is shown. A key that the cut splits cannot be hidden, so the cut must lie outside the shown
- * part.
- */
+/** Far more is kept than is shown, since a key that the cut splits cannot be hidden and must not be shown. */
 export const KEPT_STDERR_CHARACTERS = 32_000;
 export const MAX_ERROR_BYTES = 1000;

@@ -4,7 +4,7 @@ import { isRecord, type Json, type JsonObject, mapStrings } from "../../base/jso
 import { abridge } from "../output/excerpt.ts";
 import { MAX_DESCRIPTION_BYTES, MAX_SCHEMA_BYTES, MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
 
-type Schema = Record<string, unknown>;
+export type Schema = Record<string, unknown>;
 
 const TYPES = ["string", "number", "integer", "boolean", "array", "object", "null"];
 const PROPERTY_NAME = /^[\w.-]{1,64}$/;
@@ -53,9 +53,7 @@ class SchemaRepair {
   /** The top level must be a plain object, so the properties of its alternatives are merged into one. */
   object(depth: number): Schema {
     const top = this.#flatten(this.#root, []);
-    const choices = listOf(top.schema.anyOf ?? top.schema.oneOf).map(
-      (choice) => this.#flatten(choice, top.path).schema,
-    );
+    const choices = choicesIn(top.schema).map((choice) => this.#flatten(choice, top.path).schema);
     const merged = [...choices, top.schema].flatMap(({ properties }) => entriesOf(properties));
     const byName = [...Map.groupBy(merged, ([name]) => name)].map(([name, all]) => {
       const schemas = all.map(([, schema]) => schema);
@@ -87,7 +85,7 @@ class SchemaRepair {
     if (types.includes("array")) repaired.items = {};
     if (depth === 0) return { ...repaired, additionalProperties: undefined };
 
-    const choices = listOf(schema.anyOf ?? schema.oneOf);
+    const choices = choicesIn(schema);
     if (choices.length > 0) repaired.anyOf = choices.map(below);
     const tuple = listOf(schema.prefixItems ?? schema.items);
     if (tuple.length > 0) repaired.items = { anyOf: tuple.map(below) };
@@ -107,9 +105,7 @@ class SchemaRepair {
     return repaired;
   }
 
-  /**
-   * Merges a schema's reference and its `allOf` into it. A reference that is already on the path is not followed again.
-   */
+  /** Merges a schema's reference and `allOf` into it. A reference that is on the path is not followed again. */
   #flatten(given: unknown, above: unknown[], depth = MAX_SCHEMA_DEPTH): { schema: Schema; path: unknown[] } {
     if (!isRecord(given) || depth === 0 || ++this.nodes > MAX_SCHEMA_NODES) return { schema: {}, path: above };
     const { $ref, allOf, ...own } = given;
@@ -155,6 +151,8 @@ function isPortablePattern(value: unknown): boolean {
 export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
+
+export const choicesIn = ({ anyOf, oneOf }: Schema) => listOf(anyOf ?? oneOf);
 
 function entriesOf(value: unknown): [string, unknown][] {
   return isRecord(value) ? Object.entries(value) : [];

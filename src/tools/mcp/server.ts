@@ -43,10 +43,7 @@ export class Server {
     return this.#starting !== undefined || this.#ready !== undefined;
   }
 
-  /**
-   * Returns the tools for a new turn, or why there are none. Only the turn that begins a start or a listing waits for
-   * it.
-   */
+  /** Returns a new turn's tools, or why there are none. Only the turn that begins a start or listing waits for it. */
   async listTools(signal: AbortSignal): Promise<ListedTool[] | string> {
     // Listing again also finds changes that the server did not announce, and reveals a session that it has forgotten.
     if (this.#ready && !this.#listing) {

@@ -3,8 +3,7 @@
 import { basename, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import type { McpServer } from "../../api/api.ts";
-import type { Environment } from "../../base/environment.ts";
-import { expandHome } from "../../base/environment.ts";
+import { type Environment, expandHome } from "../../base/environment.ts";
 import { decodeText } from "../../base/text.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
 import type { ProcessSpec } from "../../system/processes/processes.ts";
@@ -27,9 +26,7 @@ export interface ServerSpec {
 type SpecContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 type Values = Record<string, string | null>;
 
-/**
- * Servers inherit these variables, to find programs and reach the network. None of them differs between two terminals.
- */
+/** Servers inherit these variables, to find programs and reach the network. None differs between two terminals. */
 const INHERITED = new RegExp(
   `^(${[
     "PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_(ALL|CTYPE)|(WAYLAND_)?DISPLAY|XAUTHORITY",
@@ -52,11 +49,8 @@ export async function specOf(entry: McpServerEntry | McpServer, context: SpecCon
     return Object.fromEntries(pairs);
   };
   const fillPath = (text: string) => expandHome(fill(text), context.env.HOME);
-  const inherited = Object.fromEntries(
-    Object.entries(context.env)
-      .filter(([name]) => INHERITED.test(name))
-      .sort(),
-  );
+  const variables = Object.entries(context.env).filter(([name]) => INHERITED.test(name));
+  const inherited = Object.fromEntries(variables.sort());
 
   let route: ServerSpec["route"];
   if (entry.type === "stdio") {

@@ -1,7 +1,9 @@
 // Wraps one tool of an MCP server as a Tiller tool.
 
-import type { JsonObject } from "../../base/json.ts";
-import type { ToolResult } from "../../thread/events.ts";
+import { isDeepStrictEqual } from "node:util";
+import { inspectImage } from "../../base/images.ts";
+import { isRecord, type Json, type JsonObject, parseObject } from "../../base/json.ts";
+import type { Image, ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { reportText } from "../output/capture.ts";
 import { abridge } from "../output/excerpt.ts";
@@ -9,9 +11,8 @@ import { previewer } from "../output/preview.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { argumentsFor } from "./arguments.ts";
 import type { ListedTool, McpConnection, McpOutcome } from "./connection.ts";
-import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_TITLE_BYTES } from "./limits.ts";
+import { CALL_LIMIT_SECONDS, MAX_DESCRIPTION_BYTES, MAX_RESULT_IMAGES, MAX_TITLE_BYTES } from "./limits.ts";
 import { parametersOf } from "./parameters.ts";
-import { resultOf } from "./result.ts";
 import type { Server } from "./server.ts";
 
 export function toolOf(name: string, listed: ListedTool, server: Server): Tool<JsonObject> {
@@ -71,4 +72,37 @@ async function callInTime(
     cancelLimit();
     cancelSilence();
   }
+}
+
+/** Converts a server's result to the text and images that the model gets. */
+async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolResult> {
+  const { content = [], structuredContent = null, isError } = result;
+  const images: Image[] = [];
+  const texts = [content].flat().flatMap((block) => textOf(block, images) ?? []);
+  // A server should repeat its structured content as text, and most do.
+  if (structuredContent !== null && !texts.some((text) => isDeepStrictEqual(parseObject(text), structuredContent))) {
+    texts.push(JSON.stringify(structuredContent));
+  }
+  const output = (await reportText(texts.join("\n"), context)) || "[No output.]";
+  return { status: isError === true ? "error" : "ok", output, images: images.length > 0 ? images : undefined };
+}
+
+function textOf(block: Json, images: Image[]): string | undefined {
+  if (!isRecord(block)) return block === null ? undefined : String(block);
+  const fields = isRecord(block.resource) ? block.resource : block;
+  const { type, text, uri, name, description, mimeType, data, blob } = fields;
+  const label = [type === "resource_link" && name, uri, mimeType].filter((part) => typeof part === "string").join(", ");
+  if (typeof text === "string") return uri === undefined ? text : `[${label}]\n${text}`;
+  if (type === "resource_link")
+    return `[A link: ${label}] ${typeof description === "string" ? description : ""}`.trim();
+  const base64 = data ?? blob;
+  if (typeof base64 !== "string") return JSON.stringify(block);
+
+  const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ""), "base64");
+  const image = inspectImage(bytes);
+  if (image === undefined) return `[Left out, since it is no text or image that a model reads: ${label}]`;
+  if ("problem" in image) return `[Left out, since it ${image.problem}]`;
+  if (images.length >= MAX_RESULT_IMAGES) return `[An image is left out: the limit is ${MAX_RESULT_IMAGES} a call.]`;
+  images.push({ mimeType: image.mimeType, data: Buffer.from(image.bytes).toString("base64") });
+  return `[Image ${images.length}]`;
 }

@@ -15,9 +15,7 @@ interface OutputContext {
 // Each half keeps more than is saved. A key that is split at the gap escapes redaction, but then lies in this margin.
 const MARGIN_BYTES = 64_000;
 
-/**
- * Captures output of any length. The buffer's first half holds the start, and its second half is a ring for the end.
- */
+/** Captures output of any length. The first half of the buffer holds the start, and the second a ring for the end. */
 export class OutputCapture {
   readonly #savedBytes: number;
   readonly #half: number;
@@ -64,10 +62,8 @@ export class OutputCapture {
       () => `${kept} in ${path} for read or grep.`,
       (error: unknown) => `It could not be saved: ${messageOf(error)}`,
     );
-    return withNotes(
-      joinEnds(start, end, size, MAX_OUTPUT_BYTES),
-      `The output was ${formatSize(this.#total)}. ${where}`,
-    );
+    const note = `The output was ${formatSize(this.#total)}. ${where}`;
+    return withNotes(joinEnds(start, end, size, MAX_OUTPUT_BYTES), note);
   }
 
   /** Returns as much text as `report` does, but saves no file. */

@@ -15,9 +15,7 @@ export function lastBytes(text: string, limitBytes: number): string {
   return bytes.toString("utf8", start);
 }
 
-/**
- * Joins both ends of a text of `totalBytes`. `start` and `end` may overlap, as long as each fills half of the limit.
- */
+/** Joins both ends of a text of `totalBytes`. `start` and `end` may overlap if each fills half of the limit. */
 export function joinEnds(start: string, end: string, totalBytes: number, limitBytes: number): string {
   const half = Math.floor((limitBytes - gap(totalBytes).length) / 2);
   const head = firstBytes(start, half);
@@ -38,6 +36,15 @@ export function excerpt(text: string, limitBytes: number): string {
 export function abridge(text: string, limitBytes: number): string {
   const start = firstBytes(text, limitBytes);
   return start.length < text.length ? `${start}…` : start;
+}
+
+/** Returns the first lines that fit in the limit, counting a line break after each. */
+export function linesWithin(lines: string[], limitBytes: number): string[] {
+  let bytesLeft = limitBytes;
+  return lines.filter((line) => {
+    bytesLeft -= Buffer.byteLength(line) + 1;
+    return bytesLeft >= 0;
+  });
 }
 
 export function formatSize(bytes: number): string {

@@ -2,8 +2,9 @@ import * as z from "zod";
 import { messageOf } from "../../base/failure.ts";
 import { isBinary } from "../../base/text.ts";
 import { argumentsOf } from "../arguments.ts";
-import { type EditedFile, movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
+import { movedFrom, openForChange, type PlannedChange, planChanges } from "../changes/change.ts";
 import { encodeLike } from "../changes/saving.ts";
+import type { EditedFile } from "../changes/versions.ts";
 import { MAX_PATCHED_BYTES, MAX_PATCHED_FILES } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
 import { editAccess, isLink, locate } from "../paths.ts";
@@ -75,9 +76,7 @@ interface FileOutcome {
 /** Content starts as new text or as the file at a real path. Each section's hunks are then applied in turn. */
 type ContentPlan = ({ text: string } | { source: string }) & { updates: Hunk[][] };
 
-/**
- * `done` lists the files that were already changed before a crash. The others can still be made from what is on disk.
- */
+/** `done` lists the files that were changed before a crash. The others can still be made from what is on disk. */
 export async function planPatch(patch: string, context: ToolContext, done = new Set<string>()): Promise<Plan> {
   try {
     const all = await resolveSections(parsePatch(patch), context);
@@ -95,11 +94,8 @@ export async function planPatch(patch: string, context: ToolContext, done = new 
     const summary = changes.flatMap((change) => describe(change, changes)).join("\n");
     // A moved file is written before its source is replaced or deleted, so that a crash never loses its content.
     const rank = (change: PlannedChange) => (movedFrom(change) ? 0 : change.bytes ? 1 : 2);
-    return planChanges(
-      changes.toSorted((one, other) => rank(one) - rank(other)),
-      summary,
-      context,
-    );
+    const ordered = changes.toSorted((one, other) => rank(one) - rank(other));
+    return planChanges(ordered, summary, context);
   } catch (error) {
     throw new Error(`${messageOf(error)}\nNo file was changed.`);
   }

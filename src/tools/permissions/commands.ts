@@ -69,10 +69,8 @@ function variantsOf(pattern: string): string[] {
 
 /** Removes the spaces that mean nothing to the shell. */
 function compact(line: string): string {
-  return line
-    .replace(/[ \t]+/g, " ")
-    .replace(/ ?([;&|<>()]) ?/g, "$1")
-    .normalize();
+  const spaced = line.replace(/[ \t]+/g, " ");
+  return spaced.replace(/ ?([;&|<>()]) ?/g, "$1").normalize();
 }
 
 /** Unicode is normalized only after parsing, since normalizing can create or destroy an operator. */

@@ -2,14 +2,7 @@
 // commands all ask for permission here.
 
 import type { Mode, Verdict } from "../../thread/events.ts";
-import {
-  type ApprovalNeeded,
-  checkDenyRules,
-  checkModeAndAllowRules,
-  decidePermission,
-  type JudgedCall,
-  type PermissionContext,
-} from "./policy.ts";
+import { type ApprovalNeeded, decidePermission, type JudgedCall, type PermissionContext } from "./policy.ts";
 
 /** What the gate needs from the code that makes a call. */
 export interface GateCaller {
@@ -33,10 +26,7 @@ export type GateResult =
 
 /** Checks the deny rules, then the mode, then the allow rules, and last asks the person. */
 export async function passGate(call: JudgedCall, context: PermissionContext, caller: GateCaller): Promise<GateResult> {
-  const denied = await checkDenyRules(call, context);
-  if (denied) return { outcome: "denied", words: denied.words };
-
-  const decision = await checkModeAndAllowRules(call, context);
+  const decision = await decidePermission(call, context);
   if (decision.verdict === "allow") return { outcome: "allowed" };
   if (decision.verdict === "refuse") return { outcome: "denied", words: decision.words };
 

@@ -1,8 +1,10 @@
 // Matches real paths against the patterns of read(...) and edit(...) rules.
+
 import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
+import { alternativesOf } from "../../config/permissions/braces.ts";
 import { isInside } from "../paths.ts";
-import { alternativesOf, pathMatcher } from "../search/wildcards.ts";
+import { pathMatcher } from "../search/wildcards.ts";
 import type { ToolEnvironment } from "../tool.ts";
 
 type PathContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
@@ -16,12 +18,7 @@ interface Anchored {
 /** Says how closely a rule must name a path: in any way, with no wildcard, or with a base inside a given folder. */
 export type Precision = "any" | "exact" | { inside: string };
 
-export async function allowsPath(
-  pattern: string,
-  path: string,
-  precision: Precision,
-  context: PathContext,
-): Promise<boolean> {
+export async function allowsPath(pattern: string, path: string, precision: Precision, context: PathContext) {
   for (const { base, below } of anchorsOf(pattern, context)) {
     if (precision === "exact" && below !== "") continue;
     // The agent may have made a link in the thread's folder, so a rule does not follow links there.
@@ -35,9 +32,7 @@ export async function allowsPath(
 /** Denying a folder denies its contents. A bare name is denied everywhere. Case is ignored. */
 export async function pathDenier(pattern: string, context: PathContext): Promise<(path: string) => boolean> {
   const anchors = anchorsOf(pattern, context);
-  const linked = await Promise.all(
-    anchors.map(async ({ base, below }) => ({ base: await realOf(base, context), below })),
-  );
+  const linked = await Promise.all(anchors.map(async (each) => ({ ...each, base: await realOf(each.base, context) })));
   const anywhere = alternativesOf(pattern).flatMap((name) => (isBareName(name) ? atAnyDepth("/", name) : []));
   const broadly = ({ base, below }: Anchored) =>
     matcherFor({ base: base.toLowerCase(), below: `${below.toLowerCase() || "."}/**` });

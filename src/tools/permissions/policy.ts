@@ -52,10 +52,12 @@ const SECRET = "it is where keys or logins are kept";
 
 /** Says what the rules and the mode would make of a call. It has no effects: a call that is to run uses `passGate`. */
 export async function decidePermission(call: JudgedCall, context: PermissionContext): Promise<PermissionDecision> {
-  return (await checkDenyRules(call, context)) ?? checkModeAndAllowRules(call, context);
+  const decision = (await checkDenyRules(call, context)) ?? (await judgeAccesses(call, context));
+  if (decision.verdict !== "allow" || context.mode === "full" || !call.resolveHosts) return decision;
+  return judgeAccesses({ ...call, accesses: await call.resolveHosts() }, context);
 }
 
-export async function checkDenyRules(call: JudgedCall, context: PermissionContext): Promise<Refusal | undefined> {
+async function checkDenyRules(call: JudgedCall, context: PermissionContext): Promise<Refusal | undefined> {
   const refuse = (why: string): Refusal => ({ verdict: "refuse", words: `Refused: ${why}` });
   try {
     for (const { tool, accesses } of [...(call.alternatives ?? []), call]) {
@@ -68,19 +70,9 @@ export async function checkDenyRules(call: JudgedCall, context: PermissionContex
   }
 }
 
-export async function checkModeAndAllowRules(
-  call: JudgedCall,
-  context: PermissionContext,
-): Promise<PermissionDecision> {
-  const decision = await judgeAccesses(call, context);
-  if (decision.verdict !== "allow" || context.mode === "full" || !call.resolveHosts) return decision;
-  return judgeAccesses({ ...call, accesses: await call.resolveHosts() }, context);
-}
-
-async function judgeAccesses(
-  { tool, accesses, reasonToAsk }: JudgedCall,
-  context: PermissionContext,
-): Promise<PermissionDecision> {
+/** Judges by the mode, and then by the allow rules. */
+async function judgeAccesses(call: JudgedCall, context: PermissionContext): Promise<PermissionDecision> {
+  const { tool, accesses, reasonToAsk } = call;
   const { mode, cwd } = context;
   const scope = await scopeOf(context, accesses);
   const objections = accesses.flatMap((access) => {

@@ -1,5 +1,4 @@
-// Finds the paths that need protection wherever they lie: those that hold secrets, and those that decide which programs
-// run later.
+// Finds the paths that need protection wherever they lie, since they hold secrets or decide which programs run later.
 import { isAbsolute, resolve } from "node:path";
 import { repositoryOf } from "../../config/repository.ts";
 import { secretPaths } from "../../config/secrets/paths.ts";

@@ -10,6 +10,7 @@ import { allowsPath, exactPattern, type Precision, pathDenier } from "./paths.ts
 import { cachedSecretPathsOf } from "./protected.ts";
 
 type AccessOf<Type> = Extract<Access, { type: Type }>;
+type RuleTest = (rule: ScopedRule) => boolean | Promise<boolean>;
 
 function parseRules(texts: string[]): Rule[] {
   return texts.map(parseRule).filter((rule) => typeof rule !== "string");
@@ -45,11 +46,7 @@ export function contextOfRule({ start }: ScopedRule, context: ToolEnvironment): 
 }
 
 /** Returns the first deny rule that matches a call. */
-export async function denyingRule(
-  tool: string,
-  accesses: Access[],
-  context: ToolEnvironment,
-): Promise<Rule | undefined> {
+export async function denyingRule(tool: string, accesses: Access[], context: ToolEnvironment) {
   const rules = rulesOf("deny", context);
   const named = rules.find((rule) => namesTool(rule, tool));
   if (named) return named;
@@ -70,9 +67,8 @@ export async function deniedReads(context: ToolEnvironment): Promise<((path: str
 /** Returns a test of whether a search of `root` must skip a file, because it is denied or is a secret below `root`. */
 export async function hiddenFiles(context: ToolEnvironment, root: string): Promise<(path: string) => boolean> {
   const denies = await deniedReads(context);
-  const secrets = [...(await cachedSecretPathsOf(context)), context.home.folder].filter(
-    (path) => !isInside(path, root) && isInside(root, path),
-  );
+  const all = [...(await cachedSecretPathsOf(context)), context.home.folder];
+  const secrets = all.filter((path) => !isInside(path, root) && isInside(root, path));
   return (path) => denies?.(path) || secrets.some((secret) => isInside(secret, path));
 }
 
@@ -133,11 +129,7 @@ function namesTool({ tool: name, pattern }: Rule, tool: string): boolean {
   return pattern === undefined && (name.endsWith("*") ? tool.startsWith(name.slice(0, -1)) : name === tool);
 }
 
-function denierOf(
-  tool: string,
-  access: Access,
-  context: ToolEnvironment,
-): (rule: ScopedRule) => boolean | Promise<boolean> {
+function denierOf(tool: string, access: Access, context: ToolEnvironment): RuleTest {
   switch (access.type) {
     case "command": {
       const kinds = access.sandbox === "declined" ? COMMAND_RULES : ["shell"];

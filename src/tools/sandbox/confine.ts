@@ -45,8 +45,8 @@ export async function sandboxFor(context: ToolEnvironment): Promise<WorkingSandb
 /** Throws if there is no sandbox: a command that was allowed because it is sandboxed must never run without one. */
 export async function confine(launch: SandboxLaunch, context: ToolContext): Promise<JobSpec> {
   const { settings, system } = context;
-  const enclosure = await sandboxFor(context);
-  if ("problem" in enclosure) throw new Error(`The command did not run, for want of a sandbox: ${enclosure.problem}.`);
+  const sandbox = await sandboxFor(context);
+  if ("problem" in sandbox) throw new Error(`The command did not run, for want of a sandbox: ${sandbox.problem}.`);
   const writable = await writableFolders(context);
   const guarded = await scanBeforeCommand(writable, context);
   // The hooks folder is created first, since only a folder that exists can be made read-only.
@@ -55,11 +55,11 @@ export async function confine(launch: SandboxLaunch, context: ToolContext): Prom
 
   const { network = false, unixSockets = false } = settings.sandbox;
   const areas = await areasFor(context, writable, guarded);
-  const walls = { areas, temporary: temporaryFolder(context), guardedNames: GUARDED_NAMES, network, unixSockets };
+  const policy = { areas, temporary: temporaryFolder(context), guardedNames: GUARDED_NAMES, network, unixSockets };
   const env = withoutSecrets(launch.env, settings, context.redact);
   const PATH = env.PATH && (await visiblePath(system.files, env.PATH));
   return {
-    launch: await enclosure.wrap(walls, { ...launch, env: { ...env, PATH } }),
+    launch: await sandbox.wrap(policy, { ...launch, env: { ...env, PATH } }),
     async notes(failedWith, reader) {
       // A failure here must not lose the command's result.
       const held = await quarantineNew(writable, { ...context, ...reader }).catch((error) => [messageOf(error)]);

@@ -66,18 +66,17 @@ export async function hidingWrapper(
   const [first] = areas;
   if (first === undefined) return (launch) => launch;
   const found = await context.system.sandbox.find(context.env, (path) => isInside(context.cwd, path));
-  if (!("problem" in found)) {
-    const { root } = await repositoryOf(context.system.files, context.cwd);
-    const parts = await Promise.all(
-      areas.map((area) => (root && isInside(root, area.path) ? splitIntoFiles(area) : area)),
+  if ("problem" in found) {
+    throw new Failure(
+      "settings",
+      `${what} cannot be held to ${first.rule} without a sandbox, and ${found.problem}. ${found.fix}. Or set ` +
+        '"sandbox": { "enabled": false }, and path rules bind only the tools that name a file.',
     );
-    return (launch) => found.hide(parts.flat(), launch);
   }
-  throw new Failure(
-    "settings",
-    `${what} cannot be held to ${first.rule} without a sandbox, and ${found.problem}. ${found.fix}. Or set ` +
-      '"sandbox": { "enabled": false }, and path rules bind only the tools that name a file.',
-  );
+  const { root } = await repositoryOf(context.system.files, context.cwd);
+  const splitting = areas.map((area) => (root && isInside(root, area.path) ? splitIntoFiles(area) : area));
+  const parts = (await Promise.all(splitting)).flat();
+  return (launch) => found.hide(parts, launch);
 }
 
 /**

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { argumentsOf } from "../arguments.ts";
 import { MAX_LISTED_FILES } from "../limits.ts";
-import { locate, readAccess } from "../paths.ts";
+import { readAccess } from "../paths.ts";
 import type { Tool } from "../tool.ts";
-import { search } from "./search.ts";
+import { planSearch } from "./search.ts";
 
 const schema = argumentsOf({
   pattern: z
@@ -24,22 +24,14 @@ export const glob: Tool<z.infer<typeof schema>> = {
   title: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   access: readAccess,
 
-  async plan({ pattern, path = "." }, context) {
-    const root = await locate(path, context);
-    return {
-      run: () =>
-        search(
-          {
-            root,
-            flags: ["--files"],
-            glob: pattern,
-            separator: "\0",
-            parse: (file) => ({ file, detail: "" }),
-            limit: MAX_LISTED_FILES,
-            whenEmpty: "No files match",
-          },
-          context,
-        ),
-    };
-  },
+  plan: ({ pattern, path }, context) =>
+    planSearch(context, {
+      path,
+      flags: ["--files"],
+      glob: pattern,
+      separator: "\0",
+      parse: (file) => ({ file, detail: "" }),
+      limit: MAX_LISTED_FILES,
+      whenEmpty: "No files match",
+    }),
 };

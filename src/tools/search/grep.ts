@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { argumentsOf } from "../arguments.ts";
 import { MAX_GREP_LINE_CHARS, MAX_GREP_MATCHES } from "../limits.ts";
-import { locate, readAccess } from "../paths.ts";
+import { readAccess } from "../paths.ts";
 import type { Tool } from "../tool.ts";
-import { search } from "./search.ts";
+import { planSearch } from "./search.ts";
 
 const FLAGS = [
   "--line-number",
@@ -34,24 +34,17 @@ export const grep: Tool<z.infer<typeof schema>> = {
   title: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   access: readAccess,
 
-  async plan({ pattern, path = ".", include }, context) {
+  async plan({ pattern, path, include }, context) {
     if (/[\n\0]/.test(pattern)) throw new Error("grep matches one line of text at a time. Search for a single line.");
-    const root = await locate(path, context);
-    return {
-      run: () =>
-        search(
-          {
-            root,
-            flags: [...FLAGS, "--regexp", pattern],
-            glob: include,
-            separator: "\n",
-            parse: matchParser(),
-            limit: MAX_GREP_MATCHES,
-            whenEmpty: "No matches",
-          },
-          context,
-        ),
-    };
+    return planSearch(context, {
+      path,
+      flags: [...FLAGS, "--regexp", pattern],
+      glob: include,
+      separator: "\n",
+      parse: matchParser(),
+      limit: MAX_GREP_MATCHES,
+      whenEmpty: "No matches",
+    });
   },
 };
 

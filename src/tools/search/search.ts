@@ -1,19 +1,21 @@
 // glob and grep share this code. It runs ripgrep in sorted order, and stops as soon as there are enough results.
+
 import { basename, dirname, join } from "node:path";
 import { decodeText } from "../../base/text.ts";
+import { alternativesOf } from "../../config/permissions/braces.ts";
 import { findRepositoryRoot } from "../../config/repository.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { MAX_OUTPUT_BYTES, MAX_SEARCH_SECONDS } from "../limits.ts";
 import { abridge } from "../output/excerpt.ts";
-import { shownPath } from "../paths.ts";
+import { locate, shownPath } from "../paths.ts";
 import { hiddenFiles } from "../permissions/rules.ts";
 import { supervise } from "../shell/supervise.ts";
-import type { ToolContext } from "../tool.ts";
-import { alternativesOf, pathMatcher } from "./wildcards.ts";
+import type { Plan, ToolContext } from "../tool.ts";
+import { pathMatcher } from "./wildcards.ts";
 
 interface Search {
-  /** This is the real path that the permission rules were checked for. */
-  root: string;
+  /** This names the file or folder to search. By default, it is the working folder. */
+  path?: string;
   flags: string[];
   /** Only files that match this are reported. */
   glob?: string;
@@ -28,8 +30,13 @@ interface Search {
 const WALK_FLAGS = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--sort=path", "--null"];
 const MAX_ERROR_BYTES = 2000;
 
-export async function search(query: Search, context: ToolContext): Promise<ToolResult> {
-  const { root, limit } = query;
+export async function planSearch(context: ToolContext, query: Search): Promise<Plan> {
+  // The search uses the real path that the permission rules were checked for.
+  const root = await locate(query.path ?? ".", context);
+  return { run: () => search(root, query, context) };
+}
+
+async function search(root: string, query: Search, context: ToolContext): Promise<ToolResult> {
   const { files } = context.system;
   const name = shownPath(root, context.cwd);
   const info = await files.stat(root);
@@ -50,7 +57,7 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
     const file = shownPath(join(folder, found.file), context.cwd);
     const line = (file.includes("\n") ? JSON.stringify(file) : file) + found.detail;
     size += Buffer.byteLength(line) + 1;
-    more = results.length === limit || size > MAX_OUTPUT_BYTES;
+    more = results.length === query.limit || size > MAX_OUTPUT_BYTES;
     if (more) enough.resolve("enough");
     else results.push(line);
   });
@@ -73,21 +80,13 @@ export async function search(query: Search, context: ToolContext): Promise<ToolR
     context,
   );
 
-  const withNote = (note: string) => [...results, `[${note}]`].join("\n");
+  const cutShort = (status: "ok" | "error", note: string) => ({ status, output: [...results, `[${note}]`].join("\n") });
   if (finish === "stopped") return { status: "cancelled", output: "The search was stopped." };
-  if (more || finish === "enough") {
-    return {
-      status: "ok",
-      output: withNote(`Only the first ${results.length} are shown. Narrow the pattern or path.`),
-    };
-  }
-  if (finish === "timeout") {
-    return {
-      status: "error",
-      output: withNote(`The search timed out after ${MAX_SEARCH_SECONDS} s. Narrow the path.`),
-    };
-  }
-  if (finish.code === null) return { status: "error", output: withNote(`The search was killed by ${finish.signal}.`) };
+  if (more || finish === "enough")
+    return cutShort("ok", `Only the first ${results.length} are shown. Narrow the pattern or path.`);
+  if (finish === "timeout")
+    return cutShort("error", `The search timed out after ${MAX_SEARCH_SECONDS} s. Narrow the path.`);
+  if (finish.code === null) return cutShort("error", `The search was killed by ${finish.signal}.`);
   if (finish.code > 1 && errors !== "") throw new Error(abridge(errors.trim(), MAX_ERROR_BYTES));
   const output = results.join("\n") || `${query.whenEmpty} in ${name} (files that .gitignore names are skipped).`;
   return { status: "ok", output: finish.code > 1 ? `${output}\n[Some files could not be read.]` : output };

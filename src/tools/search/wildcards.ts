@@ -1,21 +1,14 @@
 // Matches globs without regular expressions, with which a few stars and a long name could block the whole host.
-export { alternativesOf } from "../../config/permissions/braces.ts";
 
 /** A step of a pattern either tests one item, or matches any number of items. */
 type Step = ((item: string) => boolean) | "any";
 
-/**
- * The pattern must have no braces. As in .gitignore, one without a slash matches at any depth, and `*` matches
- * dotfiles.
- */
+/** The pattern must have no braces. As in .gitignore, `*` matches dotfiles, and a bare name matches at any depth. */
 export function pathMatcher(pattern: string): (path: string) => boolean {
   const whole = (pattern.includes("/") ? pattern : `**/${pattern}`).replace(/\/$/, "/**");
   // The same accent may be one code point or two, depending on the program that made the name.
-  const steps = whole
-    .normalize()
-    .split("/")
-    .filter((segment) => segment !== ".")
-    .map(nameStep);
+  const segments = whole.normalize().split("/");
+  const steps = segments.filter((segment) => segment !== ".").map(nameStep);
   return (path) => matches(steps, path.normalize().split("/"));
 }
 

@@ -30,16 +30,11 @@ export async function startJob(spec: JobSpec, context: ToolContext): Promise<Too
   return result;
 }
 
-export async function readJob(
-  id: string,
-  waitSeconds: number,
-  kill: boolean,
-  context: ToolContext,
-): Promise<ToolResult> {
+export async function readJob(id: string, seconds: number, kill: boolean, context: ToolContext): Promise<ToolResult> {
   const job = context.jobs.get(id);
   if (job === undefined) return readFromRecord(id, context);
   if (kill) await job.end();
-  else if (waitSeconds > 0) await waitFor(job, waitSeconds * 1000, context);
+  else if (seconds > 0) await waitFor(job, seconds * 1000, context);
   const result = await reportOn(job, context);
   return kill && job.exit ? { status: "ok", output: result.output } : result;
 }
@@ -63,11 +58,8 @@ async function reportOn(job: BackgroundJob, context: ToolContext): Promise<ToolR
     const warning = `The turn was stopped while ${job.id} ran. Check what it did before you run it again.`;
     return { status: "unknown", output: withNotes(output, warning, ...notes) };
   }
-  return {
-    status: hasFailed ? "error" : "ok",
-    output: withNotes(output, state, ...notes),
-    exitCode: exit?.code ?? undefined,
-  };
+  const status = hasFailed ? "error" : "ok";
+  return { status, output: withNotes(output, state, ...notes), exitCode: exit?.code ?? undefined };
 }
 
 function stateOf({ id, exit, timedOutAfter }: BackgroundJob): string {

@@ -1,5 +1,4 @@
-// Jobs are commands that run in the background. Like any process of their thread, they end with a stop or with the
-// host.
+// Jobs are commands that run in the background. Like any process of a thread, they end with a stop or with the host.
 
 import { StringDecoder } from "node:string_decoder";
 import { type Clock, sleep, within } from "../../system/clock.ts";

@@ -82,9 +82,8 @@ export const shell: Tool<Input> = {
     const [target] = judged ?? (await access(input, context));
     const sandbox = target?.type === "command" ? target.sandbox : undefined;
     const start = background ? startJob : runToEnd;
-    return {
-      run: () => inShell(command, sandbox, context, (spec) => start({ ...spec, limitSeconds: seconds }, context)),
-    };
+    const run = () => inShell(command, sandbox, context, (spec) => start({ ...spec, limitSeconds: seconds }, context));
+    return { run };
   },
 };
 
@@ -108,8 +107,7 @@ async function inShell(
 ): Promise<ToolResult> {
   const { cwd, signal, system } = context;
   const location = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd } };
-  // One pipe keeps the two streams in order. The redirect shares the first line, so that line numbers in errors are
-  // right.
+  // One pipe keeps the two streams in order. The redirect shares the first line, to keep line numbers in errors right.
   const script = `exec 2>&1; ${command}`;
   const isGone = async () => (await system.files.stat(cwd)) === undefined;
   const gone = `The working folder ${cwd} no longer exists.`;

@@ -12,27 +12,18 @@ interface SupervisedCommand extends Omit<ProcessSpec, "owner"> {
 }
 
 /** Runs a program until it exits. If time runs out or the turn stops first, ends it and all that it started. */
-export async function supervise(
-  { limitSeconds, enough, ...spec }: SupervisedCommand,
-  context: ToolContext,
-): Promise<CommandEnd> {
+export async function supervise(command: SupervisedCommand, context: ToolContext): Promise<CommandEnd> {
+  const { limitSeconds, enough, ...spec } = command;
   const { signal, system } = context;
   if (signal.aborted) return "stopped";
-  const cut = Promise.withResolvers<CommandEnd>();
-  const stop = () => cut.resolve("stopped");
-  signal.addEventListener("abort", stop);
-  const cancel = system.clock.after(limitSeconds * 1000, () => cut.resolve("timeout"));
-  try {
-    const child = system.processes.start({ ...spec, owner: context.thread });
-    const finish = await Promise.race([child.exited, cut.promise, enough ?? cut.promise]);
-    if (typeof finish === "string") {
-      await child.end();
-      // Its last output is worth a short wait, but a process that is stuck in the kernel never exits.
-      await within(system.clock, KILLED_EXIT_WAIT_MS, child.exited);
-    }
-    return finish;
-  } finally {
-    cancel();
-    signal.removeEventListener("abort", stop);
+  const child = system.processes.start({ ...spec, owner: context.thread });
+  const running = Promise.race([child.exited, enough ?? child.exited]);
+  const outcome = await within(system.clock, limitSeconds * 1000, running, signal);
+  const finish = outcome ?? (signal.aborted ? "stopped" : "timeout");
+  if (typeof finish === "string") {
+    await child.end();
+    // Its last output is worth a short wait, but a process that is stuck in the kernel never exits.
+    await within(system.clock, KILLED_EXIT_WAIT_MS, child.exited);
   }
+  return finish;
 }

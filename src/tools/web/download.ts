@@ -1,6 +1,7 @@
 // Sends one GET request for the web tools, with limits on time and size.
 
 import { codeOf, messageOf } from "../../base/failure.ts";
+import { within } from "../../system/clock.ts";
 import { type HttpRequest, type HttpResponse, readText } from "../../system/network/http.ts";
 import { MAX_DOWNLOAD_BYTES, MAX_DOWNLOAD_SECONDS } from "../limits.ts";
 import { formatSize } from "../output/excerpt.ts";
@@ -41,21 +42,18 @@ export async function withTimeLimit<T>(
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const abort = new AbortController();
-  const cut = Promise.withResolvers<never>();
-  const stop = () => cut.reject(new Error("the turn was stopped"));
-  const late = () => cut.reject(new Error(`it took over the limit of ${MAX_DOWNLOAD_SECONDS} s`));
   context.signal.throwIfAborted();
-  context.signal.addEventListener("abort", stop);
-  const cancel = context.system.clock.after(MAX_DOWNLOAD_SECONDS * 1000, late);
   try {
-    return await Promise.race([cut.promise, work(abort.signal)]);
+    const working = work(abort.signal).then((value) => ({ value }));
+    const done = await within(context.system.clock, MAX_DOWNLOAD_SECONDS * 1000, working, context.signal);
+    if (done) return done.value;
+    if (context.signal.aborted) throw new Error("the turn was stopped");
+    throw new Error(`it took over the limit of ${MAX_DOWNLOAD_SECONDS} s`);
   } catch (error) {
     const code = codeOf(error) ?? "";
     const known = messageOf(error).startsWith("the proxy") ? undefined : NETWORK_ERRORS[code];
     throw new Error(`Could not fetch from ${url.host}: ${known ?? (messageOf(error) || code)}.`);
   } finally {
-    cancel();
-    context.signal.removeEventListener("abort", stop);
     abort.abort();
   }
 }

@@ -1,8 +1,6 @@
 // Splits HTML into small pieces in one pass, however malformed it is.
 
-/**
- * A piece ends at the next block after `usual` characters, at the next row after `inList`, and anywhere after `most`.
- */
+/** A piece ends at the next block after `usual` characters, the next row after `inList`, or anywhere after `most`. */
 const PIECE_CHARACTERS = { usual: 8000, inList: 24_000, most: 100_000 };
 /** Elements nested deeper lose their tags, and keep their text. */
 const MAX_DEPTH = 64;

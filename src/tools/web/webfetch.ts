@@ -38,9 +38,8 @@ function addressOf(given: string, base?: URL): URL {
   const url = URL.parse(given, base?.href);
   const quoted = JSON.stringify(abridge(given, 200));
   if (url === null || !/^https?:$/.test(url.protocol)) {
-    throw new Error(
-      `${base ? `${base} redirects to ${quoted}, which` : quoted} is not an http:// or https:// address.`,
-    );
+    const subject = base ? `${base} redirects to ${quoted}, which` : quoted;
+    throw new Error(`${subject} is not an http:// or https:// address.`);
   }
   // In an approval, the name before the "@" would pass for the host.
   if (url.username || url.password) throw new Error("An address with a user name or password is not fetched.");
@@ -71,11 +70,7 @@ async function fetchWithRedirects(first: URL, context: ToolContext): Promise<Too
 }
 
 /** Checks the permission for a host's name, and then for its addresses. The request may connect only to those. */
-async function checkHost(
-  url: URL,
-  isJudged: boolean,
-  context: ToolContext,
-): Promise<{ addresses?: string[]; refusal?: string }> {
+async function checkHost(url: URL, isJudged: boolean, context: ToolContext) {
   const refusal = isJudged ? undefined : await context.permit(accessTo(url));
   if (refusal !== undefined) return { refusal };
   const literal = literalAddress(url);
@@ -132,10 +127,9 @@ function textOf({ headers, bytes }: Download): string {
   const charset = /charset=["']?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ?? inPage;
   // A page whose own tag can be read as ASCII is not in UTF-16, whatever the tag says.
   const isDeclared = charset !== undefined && !(charset === inPage && /^utf-16/i.test(charset));
+  if (!isDeclared || detectEncoding(bytes).bomBytes > 0) return decodeText(bytes);
   try {
-    return isDeclared && detectEncoding(bytes).bomBytes === 0
-      ? new TextDecoder(charset).decode(bytes)
-      : decodeText(bytes);
+    return new TextDecoder(charset).decode(bytes);
   } catch {
     // TextDecoder does not know the declared charset.
     return decodeText(bytes);

@@ -66,10 +66,8 @@ export const websearch: Tool<z.infer<typeof schema>> = {
         const found = resultsIn(search, parseObject(text));
         if (found === undefined)
           throw new Error(`${url.host} did not answer as ${search.provider} does. Check "search.baseUrl".`);
-        return {
-          status: "ok",
-          output: found.slice(0, MAX_WEB_RESULTS).map(entryOf).join("\n\n") || "Nothing was found.",
-        };
+        const entries = found.slice(0, MAX_WEB_RESULTS).map(entryOf);
+        return { status: "ok", output: entries.join("\n\n") || "Nothing was found." };
       },
     };
   },
@@ -111,11 +109,9 @@ interface Result {
 function resultsIn({ provider }: Search, answer: unknown): Result[] | undefined {
   if (provider === "brave") {
     const { data } = braveAnswer.safeParse(answer);
-    return (
-      data &&
-      (data.web?.results ?? []).flatMap((it) =>
-        it ? { url: it.url, title: unmarked(it.title), excerpt: unmarked(it.description), date: it.page_age } : [],
-      )
+    if (data === undefined) return undefined;
+    return (data.web?.results ?? []).flatMap((it) =>
+      it ? { url: it.url, title: unmarked(it.title), excerpt: unmarked(it.description), date: it.page_age } : [],
     );
   }
   const { data } = searxngAnswer.safeParse(answer);
