@@ -1,8 +1,7 @@
 // Takes a person's command through its checks to its commit.
 
 import type { ClientEnvironment } from "../api/api.ts";
-import type { Environment } from "../base/environment.ts";
-import { withoutMark } from "../base/environment.ts";
+import { type Environment, withoutMark } from "../base/environment.ts";
 import { Failure, reasonOf } from "../base/failure.ts";
 import { expandCommand } from "../config/markdown/slash-commands.ts";
 import { remember } from "../config/permissions/approvals.ts";
@@ -10,20 +9,20 @@ import { settingsFor } from "../config/project/project.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../config/schema.ts";
 import { within } from "../system/clock.ts";
 import { ownedBy } from "../system/system.ts";
-import type { Command, FolderCommand, Reply } from "../thread/commands.ts";
+import type { Command, CommandOf, FolderCommand, Reply } from "../thread/commands.ts";
 import type { Target } from "../thread/events.ts";
-import { decide, endsTurn } from "../thread/rules/decide.ts";
+import { decide, endsTurn, relocate } from "../thread/rules/decide.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import { changeOf, nameOf, resolveTarget } from "../thread/rules/target.ts";
 import { isSameLeg, NATIVE, projectOf, type ThreadState } from "../thread/state.ts";
 import { agentCatalogFor } from "./agent-catalog.ts";
 import { finishEffects } from "./effects/journal.ts";
-import { runRelocation } from "./files/relocation.ts";
+import { realFolder } from "./files/folders.ts";
 import type { LiveThread } from "./live-thread.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
 import type { Loaded } from "./threads.ts";
-import { Quotas } from "./turn/quotas.ts";
+import { forgetLimits } from "./turn/quotas.ts";
 
 /** This is less than the time that a client waits for a reply. */
 const CHECK_LIMIT_MS = 25_000;
@@ -34,10 +33,11 @@ export async function runCommand(
   command: Exclude<Command, FolderCommand>,
   given?: ClientEnvironment,
 ): Promise<Reply> {
-  if (command.type === "relocate") return runRelocation(services, loaded, command);
   const { thread, supervisor } = loaded;
   const { store, secrets, system, home } = services;
-  const { id, cwd } = thread.state;
+  const key = `${thread.state.id} ${command.type} ${command.key}`;
+  if (command.type === "relocate") return store.reply<Reply>(key) ?? runRelocation(services, loaded, command, key);
+  const { cwd } = thread.state;
   const project = projectOf(thread.state);
   const wanted = "target" in command ? command.target : undefined;
   const change = changeOf(thread.state.target, resolveTarget(thread.state, wanted));
@@ -52,7 +52,6 @@ export async function runCommand(
   const settings = (await reading) ?? DEFAULT_SETTINGS;
   if (given) secrets.learn(given, settings);
 
-  const key = `${id} ${command.type} ${command.key}`;
   const mayStartWork = command.type === "send" || command.type === "resume" || command.type === "switch";
   const { environments } = thread;
   const offered = given && withoutMark(given);
@@ -93,6 +92,24 @@ export async function runCommand(
       endsTurn(thread.state, command) || (thread.state.turn && !isSameLeg(thread.state.turn, trial.state.turn));
     const bound = (draft: Draft) => withEnvironment(thread, command, kept, draft, rule(draft));
     return halts ? supervisor.halt(command.type === "stop" ? "thread" : "turn", bound, key) : thread.commit(bound, key);
+  });
+}
+
+/** Makes a thread follow its project to another folder. Snapshots hold relative paths, so they all stay valid. */
+async function runRelocation(services: Services, loaded: Loaded, command: CommandOf<"relocate">, key: string) {
+  const { thread, supervisor } = loaded;
+  const cwd = await realFolder(services.system.files, command.cwd);
+  const rule = (draft: Draft) => relocate(draft, { ...command, cwd });
+  return supervisor.inOrder(async () => {
+    const trial = thread.draft();
+    const unchanged = rule(trial);
+    if (trial.events.length === 0) return unchanged;
+    const { worktree } = thread.state;
+    if (worktree) await services.workspace.repairWorktree(thread.snapshots.gitContext(), worktree.root, cwd);
+    const reply = await thread.commit(rule, key);
+    // The turn that lost its folder may have left its span open.
+    await thread.snapshots.close();
+    return reply;
   });
 }
 
@@ -140,23 +157,15 @@ async function checkWorker(
   const system = ownedBy(services.system, "probe");
   const { agent = NATIVE } = target;
   // The person knows better than a limit that is only remembered.
-  new Quotas(services).forget(target);
+  forgetLimits(services, target);
   if ((state.turn ?? state.last) === undefined) return;
   secrets.learn({ ...env, ...settings.agents[agent]?.env }, settings);
   try {
-    const checked = driverFor(agent, settings).check(
-      { system, settings, env, home: home.folder, cwd: state.cwd },
-      target,
-    );
-    if (
-      !(await within(
-        system.clock,
-        CHECK_LIMIT_MS,
-        checked.then(() => true),
-      ))
-    ) {
+    const workplace = { system, settings, env, home: home.folder, cwd: state.cwd };
+    const checked = driverFor(agent, settings).check(workplace, target);
+    const answered = checked.then(() => true);
+    if (!(await within(system.clock, CHECK_LIMIT_MS, answered)))
       throw new Failure("agent_failed", `${agent} did not answer within ${CHECK_LIMIT_MS / 1000} s.`);
-    }
   } catch (error) {
     const { code, message, ...details } = secrets.hide(reasonOf(error));
     throw new Failure(code, `${message}\nThe thread stays on ${nameOf(state.target)}.${hint}`, details);

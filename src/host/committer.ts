@@ -20,10 +20,7 @@ interface PendingCommit {
   fail(error: unknown): void;
 }
 
-/**
- * Every event reaches the log through this group commit. Decisions that are ready together share a transaction, and so
- * one sync of the disk.
- */
+/** Every event reaches the log through this group commit. Decisions that are ready together share one disk sync. */
 export class Committer {
   readonly #services: Services;
   #waiting: PendingCommit[] = [];
@@ -43,15 +40,9 @@ export class Committer {
         const { state, events, effects, isCopy } = draft;
         if (events.length + effects.length === 0 && key === undefined) return void resolve(value);
         const reply = key === undefined ? undefined : { key, value };
-        const change = {
-          state,
-          events,
-          effects,
-          isCopy,
-          reply,
-          endedPreviews: thread.previewsEndedBy(draft),
-          environments: thread.environments.proposedBy(draft),
-        };
+        const endedPreviews = thread.previewsEndedBy(draft);
+        const environments = thread.environments.proposedBy(draft);
+        const change = { state, events, effects, isCopy, reply, endedPreviews, environments };
         return { draft, change, succeed: () => resolve(value) };
       };
       if (this.#waiting.push({ thread, decide, fail: reject }) === 1) this.#schedule();

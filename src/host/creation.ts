@@ -27,11 +27,8 @@ interface ThreadLocation {
 
 const MAX_SEQUEL_SPANS = 50;
 
-export async function createThread(
-  services: Services,
-  threads: Threads,
-  { key: given, cwd, worktree, env, ...wanted }: NewThread,
-): Promise<ThreadSummary> {
+export async function createThread(services: Services, threads: Threads, input: NewThread): Promise<ThreadSummary> {
+  const { key: given, cwd, worktree, env, ...wanted } = input;
   const { files, newId } = services.system;
   const folder = await realFolder(files, cwd);
   const settings = await settingsIfValid(services, folder);
@@ -65,12 +62,8 @@ export async function forkThread(
   const gitContext = { thread: system.newId(), env: withoutMark(env ?? source.env ?? services.env) };
   const make = async (location: ThreadLocation) => {
     if (timeline.turns.some(({ spans }) => spans.length > 0)) await workspace.share(gitContext, state.id);
-    const log = await inheritOutput(
-      services,
-      store.events(state.id).take(endSeq).toArray(),
-      state.id,
-      gitContext.thread,
-    );
+    const copied = store.events(state.id).take(endSeq).toArray();
+    const log = await inheritOutput(services, copied, state.id, gitContext.thread);
     return commitNew(threads, gitContext.thread, key, (draft) =>
       writeFork(draft, log, { ...location, from: state, number, target }),
     );
@@ -81,10 +74,8 @@ export async function forkThread(
   if (worktree?.base !== undefined) return inNewWorktree(services, gitContext, projectOf(state), worktree, make);
 
   await requireForkPoint(services, { ...gitContext, thread: state.id }, endSeq);
-  const next = store.eventsOfType(state.id, ["snapshot.started"]).find((event) => event.seq > endSeq);
-  const then = next?.type === "snapshot.started" ? next : undefined;
-  // The worktree starts at the commit of that time. On a later one, the old files would revert what was committed
-  // since.
+  const [then] = store.eventsOfType(state.id, ["snapshot.started"], endSeq);
+  // The worktree starts at the commit of that time. On a later one, the old files would revert newer commits.
   const startLike = { folder: state.cwd, moment: then && (then.mark ?? { at: then.at }) };
   return inNewWorktree(services, gitContext, projectOf(state), { startLike }, async (location) => {
     const tree = then?.tree ?? (await workspace.snapshot(gitContext, state.cwd)).tree;
@@ -115,12 +106,7 @@ async function restore({ workspace }: Services, gitContext: GitContext, folder: 
 }
 
 /** If the key was used before, this returns the thread that was made then. */
-async function commitNew(
-  threads: Threads,
-  id: string,
-  key: string,
-  write: (draft: Draft) => void,
-): Promise<ThreadSummary> {
+async function commitNew(threads: Threads, id: string, key: string, write: (draft: Draft) => void) {
   using loaded = threads.use({ ...EMPTY_THREAD, id });
   return await loaded.thread.commit((draft) => {
     write(draft);

@@ -1,33 +1,4 @@
-import type {
-  AgentInfo,
-  AgentQuery,
-  Api,
-  Changes,
-  ChangesQuery,
-  ClientEnvironment,
-  ConversationQuery,
-  DailyUsage,
-  FolderListing,
-  Fork,
-  Imported,
-  ListChange,
-  McpServer,
-  NewThread,
-  QueuedMessage,
-  Removal,
-  Removed,
-  Restoring,
-  SearchHit,
-  SearchQuery,
-  StoredConversation,
-  Subscription,
-  ThreadFilter,
-  ThreadSummary,
-  ThreadView,
-  TurnSummary,
-  UsageQuery,
-} from "../api/api.ts";
-import type { GcOptions, GcReport, TrashEntry, TrashRestored, TrashRestoring } from "../api/storage.ts";
+import type { Api, ClientEnvironment, Input, McpServer, Subscription } from "../api/api.ts";
 import { Failure } from "../base/failure.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { DEFAULT_SETTINGS } from "../config/schema.ts";
@@ -35,7 +6,6 @@ import type { Command, Replies, Reply } from "../thread/commands.ts";
 import type { ThreadEvent } from "../thread/events.ts";
 import { endTurn } from "../thread/rules/turns.ts";
 import { activityOf, EMPTY_THREAD } from "../thread/state.ts";
-import type { Update } from "../thread/view/previews.ts";
 import { Trash } from "../workspace/trash/trash.ts";
 import { giveEnvironment, runCommand } from "./commands.ts";
 import { ConsumerRunner } from "./consumers/consumer.ts";
@@ -48,8 +18,7 @@ import { runFolderCommand } from "./files/rewind.ts";
 import { describeAgents } from "./queries/agents.ts";
 import { Feed } from "./queries/feed.ts";
 import { searchThreads } from "./queries/search.ts";
-import { dailyUsage } from "./queries/usage.ts";
-import { queueOf, summaryOf, viewOf } from "./queries/views.ts";
+import { dailyUsage, queueOf, summaryOf, viewOf } from "./queries/views.ts";
 import type { Services } from "./services.ts";
 import { settingsIfValid } from "./settings.ts";
 import { collectGarbage, collectUnattended } from "./storage/gc.ts";
@@ -62,7 +31,7 @@ import { exportThread } from "./transfer/export.ts";
 import { importConversation, listConversations } from "./transfer/import-conversation.ts";
 import { restoreThread } from "./transfer/import-export.ts";
 
-/** Implements the API. It knows nothing of sockets or signals, so the simulator can run it unchanged. */
+/** Implements the table in `api/`. It knows nothing of sockets or signals, so the simulator can run it unchanged. */
 export class Host implements Api {
   readonly #services: Services;
   readonly #threads: Threads;
@@ -116,11 +85,11 @@ export class Host implements Api {
     for (const consumer of this.#consumers) this.#inBackground(() => consumer.catchUp());
   }
 
-  create(thread: NewThread): Promise<ThreadSummary> {
+  create(thread: Input<"create">) {
     return this.#track(() => createThread(this.#services, this.#threads, thread));
   }
 
-  fork(prefix: string, fork: Fork): Promise<ThreadSummary> {
+  fork(prefix: string, fork: Input<"fork">) {
     return this.#track(() => forkThread(this.#services, this.#threads, prefix, fork));
   }
 
@@ -132,7 +101,7 @@ export class Host implements Api {
   ): Promise<Replies[C["type"]]>;
   command(prefix: string, command: Command, env?: ClientEnvironment, signal?: AbortSignal): Promise<Reply> {
     return this.#track(async () => {
-      using loaded = this.#threads.use(this.#threads.find(prefix));
+      using loaded = this.#use(prefix);
       if (command.type === "rewind" || command.type === "rewind.undo" || command.type === "apply") {
         if (env) giveEnvironment(loaded.thread, env);
         return await runFolderCommand(this.#services, loaded, command, signal);
@@ -143,32 +112,30 @@ export class Host implements Api {
 
   async offerEnvironment(prefix: string, env: ClientEnvironment): Promise<void> {
     this.#services.secrets.learn(env, (await settingsIfValid(this.#services)) ?? DEFAULT_SETTINGS);
-    this.#checkOpen();
-    using loaded = this.#threads.use(this.#threads.find(prefix));
+    using loaded = this.#use(prefix);
     giveEnvironment(loaded.thread, env);
   }
 
   async offerMcpServers(prefix: string, servers: McpServer[]): Promise<void> {
-    this.#checkOpen();
-    using loaded = this.#threads.use(this.#threads.find(prefix));
+    using loaded = this.#use(prefix);
     loaded.thread.mcpServers = servers;
   }
 
-  remove(prefix: string, options: Removal = {}, signal?: AbortSignal): Promise<Removed> {
+  remove(prefix: string, options: Input<"remove"> = {}, signal?: AbortSignal) {
     return this.#track(async () =>
       removeThread(this.#services, this.#threads, this.#threads.find(prefix), { ...options, signal }),
     ).finally(this.#services.retakeReserve);
   }
 
-  trash(): Promise<TrashEntry[]> {
+  trash() {
     return new Trash(this.#services.home.folder).list();
   }
 
-  restoreFromTrash(restoring: TrashRestoring): Promise<TrashRestored> {
+  restoreFromTrash(restoring: Input<"restoreFromTrash">) {
     return this.#runCleanup(() => new Trash(this.#services.home.folder).restore(restoring));
   }
 
-  gc(options: GcOptions = {}): Promise<GcReport> {
+  gc(options: Input<"gc"> = {}) {
     return this.#runCleanup(() => collectGarbage(this.#services, this.#threads, options, this.#closing.signal));
   }
 
@@ -176,79 +143,76 @@ export class Host implements Api {
     return this.#runCleanup(() => collectUnattended(this.#services, this.#threads, this.#closing.signal));
   }
 
-  async turns(prefix: string): Promise<TurnSummary[]> {
+  async turns(prefix: string) {
     return turnsOf(this.#services, this.#threads.find(prefix));
   }
 
-  changes(prefix: string, query: ChangesQuery): Promise<Changes> {
+  changes(prefix: string, query: Input<"changes">) {
     return this.#track(async () => {
-      using loaded = this.#threads.use(this.#threads.find(prefix));
+      using loaded = this.#use(prefix);
       return await changesOf(this.#services, loaded.thread, query);
     });
   }
 
-  async *patch(prefix: string, query: ChangesQuery): AsyncIterable<Uint8Array> {
-    this.#checkOpen();
-    using loaded = this.#threads.use(this.#threads.find(prefix));
+  async *patch(prefix: string, query: Input<"patch">) {
+    using loaded = this.#use(prefix);
     yield* patchOf(this.#services, loaded.thread, query);
   }
 
-  async search(query: SearchQuery): Promise<SearchHit[]> {
+  async search(query: Input<"search">) {
     this.#checkOpen();
     return searchThreads(this.#services, this.#threads, query);
   }
 
-  async *export(prefix: string): AsyncIterable<Uint8Array> {
-    this.#checkOpen();
-    using loaded = this.#threads.use(this.#threads.find(prefix));
+  async *export(prefix: string) {
+    using loaded = this.#use(prefix);
     yield* exportThread(this.#services, loaded.thread);
   }
 
-  restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): Promise<Imported> {
+  restore(bytes: AsyncIterable<Uint8Array>, options: Input<"restore">) {
     return this.#track(() => restoreThread(this.#services, this.#threads, bytes, options));
   }
 
-  async agents(query: AgentQuery): Promise<AgentInfo[]> {
+  async agents(query: Input<"agents">) {
     this.#checkOpen();
     return describeAgents(this.#services, query);
   }
 
-  conversations(query: ConversationQuery): Promise<StoredConversation[]> {
+  conversations(query: Input<"conversations">) {
     return this.#track(() => listConversations(this.#services, query));
   }
 
-  import(conversation: Parameters<Api["import"]>[0]): Promise<Imported> {
+  import(conversation: Input<"import">) {
     return this.#track(() => importConversation(this.#services, this.#threads, conversation));
   }
 
-  async list(filter: ThreadFilter = {}): Promise<ThreadSummary[]> {
+  async list(filter: Input<"list"> = {}) {
     const after = filter.after && this.#threads.find(filter.after).id;
     return this.#services.store.list({ ...filter, after }).map(summaryOf);
   }
 
-  watch(signal?: AbortSignal): AsyncIterable<ListChange[]> {
+  watch(signal?: AbortSignal) {
     return this.#feed.watch(signal);
   }
 
-  async usage(query: UsageQuery): Promise<DailyUsage[]> {
-    return dailyUsage(this.#services, query);
+  async usage(query: Input<"usage">) {
+    return dailyUsage(this.#services.store, query);
   }
 
-  folders(path: string): Promise<FolderListing> {
+  folders(path: string) {
     return listFolders(this.#services, path);
   }
 
-  async view(prefix: string): Promise<ThreadView> {
+  async view(prefix: string) {
     return viewOf(this.#services.store, this.#threads.find(prefix));
   }
 
-  async queue(prefix: string): Promise<QueuedMessage[]> {
+  async queue(prefix: string) {
     return queueOf(this.#services.store, this.#threads.find(prefix));
   }
 
-  async *subscribe(prefix: string, subscription: Subscription): AsyncIterable<Update[]> {
-    this.#checkOpen();
-    using loaded = this.#threads.use(this.#threads.find(prefix));
+  async *subscribe(prefix: string, subscription: Subscription) {
+    using loaded = this.#use(prefix);
     yield* subscribe(this.#services.store, loaded.thread, subscription, () => this.#phase === "closed");
   }
 
@@ -261,10 +225,8 @@ export class Host implements Api {
       await loaded.thread.commit((draft) => {
         draft.isCopy = true;
         for (const event of log) draft.emit(event);
-        endTurn(draft, {
-          outcome: "interrupted",
-          reason: { code: "host_crashed", message: "Its private host was killed." },
-        });
+        const message = "Its private host was killed.";
+        endTurn(draft, { outcome: "interrupted", reason: { code: "host_crashed", message } });
       });
     });
   }
@@ -283,6 +245,11 @@ export class Host implements Api {
 
   #checkOpen(): void {
     if (this.#phase !== "open") throw new Failure("host_unreachable", "The host is stopping.");
+  }
+
+  #use(prefix: string) {
+    this.#checkOpen();
+    return this.#threads.use(this.#threads.find(prefix));
   }
 
   /** The work counts towards `hasWork`, so the host is restarted if it dies before the work is done. */

@@ -60,9 +60,8 @@ export class LiveThread implements Committable {
       // If this cannot be stored, the next turn finds the session gone, and records it.
       this.commit((draft) => draft.state.turn ?? endSession(draft)).catch(() => this.notify());
     });
-    this.previews = new Previews(state.turn ? store.previews(state.id) : [], system.clock, secrets, () =>
-      this.notify(),
-    );
+    const saved = state.turn ? store.previews(state.id) : [];
+    this.previews = new Previews(saved, system.clock, secrets, () => this.notify());
   }
 
   /** When this is undefined, callers use the host's environment. */
@@ -115,10 +114,7 @@ export class LiveThread implements Committable {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /**
-   * Resolves with the first truthy result of `look`, which runs now and after each change. Rejects when the signal
-   * aborts.
-   */
+  /** Resolves with the first truthy result of `look`, which runs now and after each change. Rejects on an abort. */
   until<T>(look: () => T | undefined | false, signal?: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       const check = () => {

@@ -1,5 +1,6 @@
 import type { Driver } from "../agents/driver.ts";
 import type { Environment } from "../base/environment.ts";
+import { reasonOf } from "../base/failure.ts";
 import type { Home } from "../config/home.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Secrets } from "../config/secrets/secrets.ts";
@@ -16,9 +17,7 @@ export interface Services {
   secrets: Secrets;
   /** This is the host's own environment. It is used for threads that no client has given one. */
   env: Environment;
-  /**
-   * This is the watchdog process. It outlives a crash of the host, and holds environments in memory for the next host.
-   */
+  /** The watchdog process outlives a crash of the host, and holds environments in memory for the next host. */
   keeper?: { inherited: Environment[]; keep(slot: number, env: Environment | undefined): void };
   driverFor(agent: string, settings: Settings): Driver;
   /** Gives up the disk space that was set aside for ending turns. */
@@ -29,4 +28,13 @@ export interface Services {
   linkTo?(thread: string): string | undefined;
   /** Records an error that no client can be told of. */
   log(error: unknown): void;
+}
+
+/** If the disk is full, this gives up the reserved space and tries once more. */
+export function withReserve<T>(services: Services, work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => {
+    if (reasonOf(error).code !== "disk_full") throw error;
+    services.releaseReserve();
+    return work();
+  });
 }

@@ -6,20 +6,14 @@ import { mergeTarget } from "../thread/rules/target.ts";
 import { NATIVE } from "../thread/state.ts";
 import type { Services } from "./services.ts";
 
-/**
- * Fills in the default agent and mode. The agent finds its own default model. If no model is named anywhere, the agent
- * may stay unset too.
- */
+/** Fills in the default agent and mode. The agent picks its own model, and may stay unset if no model is named. */
 export function withDefaults(target: Target, { defaults }: Settings): Target {
   const agent = defaults.agent ?? ((target.model ?? defaults.model) ? NATIVE : undefined);
   return mergeTarget({ agent, mode: defaults.mode ?? DEFAULT_MODE }, target);
 }
 
-/**
- * Returns undefined if the settings have a mistake, for callers that must go on regardless. The next turn reports it.
- */
+/** Returns undefined if the settings have a mistake, for callers that must go on. The next turn reports it. */
 export function settingsIfValid({ system, home }: Services, cwd?: string): Promise<Settings | undefined> {
-  return (cwd ? settingsFor(system.files, home, cwd) : loadSettings(system.files, home.settings)).catch(
-    () => undefined,
-  );
+  const reading = cwd ? settingsFor(system.files, home, cwd) : loadSettings(system.files, home.settings);
+  return reading.catch(() => undefined);
 }

@@ -130,9 +130,7 @@ export class Threads {
     entry?.thread.notify();
   }
 
-  /**
-   * Saves the previews, and now and then a heartbeat, from which the next host works out how long this one was down.
-   */
+  /** Saves the previews, and now and then a heartbeat, which tells the next host how long this one was down. */
   #checkpoint(): void {
     const { system, store } = this.#services;
     const now = system.clock.now();

@@ -74,9 +74,7 @@ const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_
 const BUSY_LIMIT_MS = 1000;
 const MAX_FAULTS = 10;
 
-/**
- * Opens or creates the database, and brings its schema up to date. A database that cannot be used is left untouched.
- */
+/** Opens or creates the database, and brings its schema up to date. One that cannot be used is left untouched. */
 export function openDatabase(path: string): DatabaseSync {
   let database: DatabaseSync | undefined;
   try {
@@ -122,10 +120,8 @@ function checkedVersion(database: DatabaseSync, path: string): number {
   const version = pragma("user_version");
   if (version > MIGRATIONS.length) {
     const formats = `format ${version}; this version reads up to ${MIGRATIONS.length}`;
-    throw new Failure(
-      "database",
-      `The database ${path} is from a newer Tiller (${formats}). Upgrade Tiller to open it.`,
-    );
+    const problem = `The database ${path} is from a newer Tiller (${formats}).`;
+    throw new Failure("database", `${problem} Upgrade Tiller to open it.`);
   }
   const isEmpty = database.prepare("SELECT 1 FROM sqlite_schema LIMIT 1").get() === undefined;
   if (!isEmpty && pragma("application_id") !== APPLICATION_ID) throw damaged(path, "it is not one of Tiller's");
@@ -153,18 +149,13 @@ export function storageFailure(error: unknown, path: string): Failure {
 
 function describe(error: unknown, path: string): Failure {
   const code = sqliteCode(error);
+  const detail = messageOf(error);
   if (code === SQLITE.FULL)
     return new Failure("disk_full", `The disk is full, so ${path} cannot grow. Free some space.`);
-  if (code === SQLITE.IOERR) {
-    return new Failure(
-      "disk_full",
-      `${path} cannot be written (${messageOf(error)}). The disk may be full or failing.`,
-    );
-  }
-  if (code === SQLITE.CORRUPT || code === SQLITE.NOTADB || error instanceof SyntaxError) {
-    return damaged(path, messageOf(error));
-  }
-  return new Failure("database", `The database ${path} cannot be used: ${messageOf(error)}.`);
+  if (code === SQLITE.IOERR)
+    return new Failure("disk_full", `${path} cannot be written (${detail}). The disk may be full or failing.`);
+  if (code === SQLITE.CORRUPT || code === SQLITE.NOTADB || error instanceof SyntaxError) return damaged(path, detail);
+  return new Failure("database", `The database ${path} cannot be used: ${detail}.`);
 }
 
 function damaged(path: string, detail: string): Failure {

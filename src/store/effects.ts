@@ -29,11 +29,10 @@ export class EffectTable {
 
   /** Runs within the transaction of a thread's commit. */
   apply(thread: string, change: EffectChange): void {
-    const sql = this.#sql;
+    const prepare = "UPDATE effects SET stage = 'prepared', json = ? WHERE id = ?";
     if (change.stage === "requested") this.#insert(thread, change.kind, "requested", change.request);
-    else if (change.stage === "settled") sql.run("DELETE FROM effects WHERE id = ?", change.id);
-    else
-      sql.run("UPDATE effects SET stage = 'prepared', json = ? WHERE id = ?", JSON.stringify(change.plan), change.id);
+    else if (change.stage === "settled") this.#sql.run("DELETE FROM effects WHERE id = ?", change.id);
+    else this.#sql.run(prepare, JSON.stringify(change.plan), change.id);
   }
 
   /** Stores the plan of an effect that belongs to the home, durably. Returns the effect's id. */

@@ -3,10 +3,7 @@
 import { readFileSync, statfsSync } from "node:fs";
 import { Failure } from "../base/failure.ts";
 
-/**
- * The keys are values of `f_type` in statfs(2). They come from Linux's `magic.h` and `gfs2_ondisk.h`, and for Lustre
- * from coreutils' `stat.c`.
- */
+/** The keys are statfs(2)'s `f_type`, from Linux's `magic.h` and `gfs2_ondisk.h`, and coreutils' `stat.c` (Lustre). */
 const NETWORK_TYPES = new Map([
   [0x6969, "NFS"],
   [0x517b, "SMB"],

@@ -6,19 +6,15 @@ export type Row = Record<string, SQLOutputValue>;
 /** This subquery takes a thread's id as its parameter, and gives the thread's row number. */
 export const THREAD = "(SELECT num FROM threads WHERE id = ?)";
 
-const statements = new WeakMap<DatabaseSync, Map<string, StatementSync>>();
-
 /** Wraps a connection, so that each query is compiled once and SQLite's errors become failures. */
 export class Sql {
   readonly #path: string;
   readonly #database: DatabaseSync;
-  readonly #statements: Map<string, StatementSync>;
+  readonly #statements = new Map<string, StatementSync>();
 
   constructor(path: string, database: DatabaseSync) {
     this.#path = path;
     this.#database = database;
-    this.#statements = statements.get(database) ?? new Map();
-    statements.set(database, this.#statements);
   }
 
   get isInTransaction(): boolean {
@@ -33,9 +29,9 @@ export class Sql {
     );
   }
 
-  /** Returns the value of a query that has one row and one column. */
-  number(query: string): number {
-    return this.select(query, [], (row) => Number(Object.values(row)[0]))[0] ?? 0;
+  /** Returns the value of a query that has one row and one column, or 0 if it has no row. */
+  number(query: string, ...values: SQLInputValue[]): number {
+    return this.select(query, values, (row) => Number(Object.values(row)[0]))[0] ?? 0;
   }
 
   /** Returns the number of rows that the statement changed. */

@@ -2,7 +2,7 @@ import { channel } from "node:diagnostics_channel";
 import type { SQLInputValue } from "node:sqlite";
 import type { ThreadFilter } from "../api/api.ts";
 import { reasonOf } from "../base/failure.ts";
-import type { ThreadEvent, Usage } from "../thread/events.ts";
+import type { EventOf, ThreadEvent, Usage } from "../thread/events.ts";
 import { fold } from "../thread/fold.ts";
 import type { EffectChange } from "../thread/rules/draft.ts";
 import { EMPTY_THREAD, STATE_SHAPE, type ThreadState } from "../thread/state.ts";
@@ -16,9 +16,8 @@ import { SearchIndex } from "./search/index.ts";
 import { parse, Sql, THREAD } from "./sql.ts";
 import { Upkeep } from "./upkeep.ts";
 
-/** This holds everything that one decision stores. */
+/** This holds everything that one decision stores. `state` is the state after the events. */
 export interface ThreadCommit {
-  /** This is the state after the events. */
   state: ThreadState;
   events: readonly ThreadEvent[];
   /** A command's reply is stored under its idempotency key. */
@@ -103,7 +102,7 @@ export class Store {
   }
 
   lastHeartbeat(): number {
-    return this.#sql.select("SELECT at FROM heartbeat", [], (row) => Number(row.at))[0] ?? 0;
+    return this.#sql.number("SELECT at FROM heartbeat");
   }
 
   previews(thread: string): Preview[] {
@@ -140,21 +139,14 @@ export class Store {
   /** Returns the latest first, by when a message or a turn last began or ended. */
   list({ cwd, after, limit = -1, subagents = true, archived = false, worktrees = false }: ThreadFilter): ThreadState[] {
     const conditions = [
-      "(?1 IS NULL OR cwd = ?1 OR (?6 AND state ->> '$.worktree.origin' = ?1))",
+      "(?1 IS NULL OR cwd = ?1 OR (?5 AND state ->> '$.worktree.origin' = ?1))",
       "(?2 IS NULL OR (updated_at, num) < (SELECT updated_at, num FROM threads WHERE id = ?2))",
       "(?3 OR state -> 'parent' IS NULL)",
       "(state -> 'isArchived' IS NOT NULL) = ?4",
     ];
-    const clause = `WHERE ${conditions.join(" AND ")} ORDER BY updated_at DESC, num DESC LIMIT ?5`;
-    return this.#states(
-      clause,
-      cwd ?? null,
-      after ?? null,
-      Number(subagents),
-      Number(archived),
-      limit,
-      Number(worktrees),
-    );
+    const clause = `WHERE ${conditions.join(" AND ")} ORDER BY updated_at DESC, num DESC LIMIT ?6`;
+    const flags = [subagents, archived, worktrees].map(Number);
+    return this.#states(clause, cwd ?? null, after ?? null, ...flags, limit);
   }
 
   /** Maps each outside conversation to the thread in which it was last worked on. */
@@ -192,20 +184,15 @@ export class Store {
   /** Returns events from the start of the turn that was the latest at that time. */
   eventsSince(thread: string, types: ThreadEvent["type"][], time: number): ThreadEvent[] {
     const turns = `SELECT seq FROM events WHERE thread = ${THREAD} AND type = 'turn.started' AND at <= ?`;
-    const [start = 0] = this.#sql.select(`${turns} ORDER BY seq DESC LIMIT 1`, [thread, time], (row) =>
-      Number(row.seq),
-    );
-    return this.eventsOfType(thread, types, start);
+    return this.eventsOfType(thread, types, this.#sql.number(`${turns} ORDER BY seq DESC LIMIT 1`, thread, time));
   }
 
-  eventsOfType(thread: string, types: ThreadEvent["type"][], after = 0): ThreadEvent[] {
-    const query = `${EVENTS} AND seq > ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
-    return this.#sql.select(query, [thread, after, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event);
+  eventsOfType<Type extends ThreadEvent["type"]>(thread: string, types: Type[], after = 0): EventOf<Type>[] {
+    return this.#eventsOfType(thread, types, "AND seq > ? ORDER BY seq", after);
   }
 
-  lastEventOfType(thread: string, types: ThreadEvent["type"][]): ThreadEvent | undefined {
-    const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ORDER BY seq DESC LIMIT 1`;
-    return this.#sql.select(query, [thread, JSON.stringify(types)], (row) => readEvent(this.#sql, row).event)[0];
+  lastEventOfType<Type extends ThreadEvent["type"]>(thread: string, types: Type[]): EventOf<Type> | undefined {
+    return this.#eventsOfType(thread, types, "ORDER BY seq DESC LIMIT 1")[0];
   }
 
   /** Returns the threads that have a turn or an open effect. */
@@ -216,27 +203,24 @@ export class Store {
 
   /** Returns the next events after a `seq`, bounded in count and size. A page is empty only at the end of the log. */
   page(thread: string, after: number): ThreadEvent[] {
-    return (
-      this.#recent.after(thread, after) ??
-      this.#sql.guard(() => {
-        const events: ThreadEvent[] = [];
-        let size = 0;
-        for (const row of this.#sql.prepare(SELECT_PAGE).all(thread, after)) {
-          const { event, characters } = readEvent(this.#sql, row);
-          events.push(event);
-          size += characters;
-          if (size >= PAGE_CHARACTERS) break;
-        }
-        return events;
-      })
-    );
+    const cached = this.#recent.after(thread, after);
+    if (cached) return cached;
+    return this.#sql.guard(() => {
+      const events: ThreadEvent[] = [];
+      let size = 0;
+      for (const row of this.#sql.prepare(SELECT_PAGE).all(thread, after)) {
+        const { event, characters } = readEvent(this.#sql, row);
+        events.push(event);
+        size += characters;
+        if (size >= PAGE_CHARACTERS) break;
+      }
+      return events;
+    });
   }
 
   event(thread: string, seq: number): ThreadEvent | undefined {
-    return (
-      this.#recent.after(thread, seq - 1)?.[0] ??
-      this.#sql.select(SELECT_EVENT, [thread, seq], (row) => readEvent(this.#sql, row).event)[0]
-    );
+    const [cached] = this.#recent.after(thread, seq - 1) ?? [];
+    return cached ?? this.#sql.select(SELECT_EVENT, [thread, seq], (row) => readEvent(this.#sql, row).event)[0];
   }
 
   /** A caller that knows the last `seq` can pass it as `end`, which saves a query. */
@@ -289,6 +273,13 @@ export class Store {
     const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
       ON CONFLICT DO UPDATE SET cwd = ?2, updated_at = ?3, busy = ?4, shape = ?5, state = ?6`;
     this.#sql.run(upsert, ...values);
+  }
+
+  #eventsOfType<Type extends ThreadEvent["type"]>(thread: string, types: Type[], clause: string, ...values: number[]) {
+    const query = `${EVENTS} AND type IN (SELECT value FROM json_each(?)) ${clause}`;
+    return this.#sql
+      .select(query, [thread, JSON.stringify(types), ...values], (row) => readEvent(this.#sql, row).event)
+      .filter((event): event is EventOf<Type> => types.some((type) => type === event.type));
   }
 
   #states(clause: string, ...values: SQLInputValue[]): ThreadState[] {

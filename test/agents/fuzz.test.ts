@@ -2,7 +2,7 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { assertEvent } from "../../src/host/transfer/event-schema.ts";
+import { assertEvent } from "../../src/host/transfer/export-format.ts";
 import { damageRecords, hostInMemory, refusalOnly, seeds } from "../support/fuzz.ts";
 import { eventually, ofType, parseLines, ROOT } from "../support/world.ts";
 import { agentWorld } from "./rig.ts";

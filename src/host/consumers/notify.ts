@@ -61,9 +61,8 @@ async function runNotifyCommand(services: Services, state: ThreadState, env: Env
   const exit = await within(system.clock, NOTIFY_LIMIT_MS, child.exited).catch(messageOf);
   if (exit === undefined) await child.end();
   if (typeof exit === "object" && exit.code === 0) return;
-  log(
-    `The notify command failed (${typeof exit === "object" ? `exit code ${exit.code}` : (exit ?? "it timed out")}): ${output}`,
-  );
+  const cause = typeof exit === "object" ? `exit code ${exit.code}` : (exit ?? "it timed out");
+  log(`The notify command failed (${cause}): ${output}`);
 }
 
 function notificationOf({ store, linkTo }: Services, state: ThreadState) {

@@ -86,39 +86,26 @@ function localServers(system: Network, settings: Settings, env: Environment): Pr
 function agents(settings: Settings, found: string[]): Finding[] {
   const topic = "Agents";
   const findings: Finding[] = [{ topic, status: "ok", text: "native, Tiller's own" }];
-  if (found.length > 0)
-    findings.push({ topic, status: "ok", text: found.join(", "), fix: "To try each of them, run: tiller agents" });
-  else
-    findings.push({
-      topic,
-      status: "gap",
-      text: "no other is on PATH",
-      fix: "Install Claude Code, Codex, pi, opencode, Qwen Code or Gemini CLI.",
-    });
-  for (const { agent = NATIVE } of settings.fallback.filter(
-    (entry) => ![NATIVE, ...found].includes(entry.agent ?? NATIVE),
-  )) {
+  const tryThem = "To try each of them, run: tiller agents";
+  const install = "Install Claude Code, Codex, pi, opencode, Qwen Code or Gemini CLI.";
+  if (found.length > 0) findings.push({ topic, status: "ok", text: found.join(", "), fix: tryThem });
+  else findings.push({ topic, status: "gap", text: "no other is on PATH", fix: install });
+  for (const { agent = NATIVE } of settings.fallback) {
+    if (agent === NATIVE || found.includes(agent)) continue;
     findings.push({ topic, status: "gap", text: `the fallback ${agent} is not there`, fix: "It will be passed over." });
   }
   return findings;
 }
 
-async function defaultModel(
-  system: Network,
-  settings: Settings,
-  env: Environment,
-  [installed]: string[],
-): Promise<Finding> {
+async function defaultModel(system: Network, settings: Settings, env: Environment, found: string[]): Promise<Finding> {
   const topic = "Default model";
   const { agent = NATIVE } = settings.defaults;
   if (agent !== NATIVE) return { topic, status: "ok", text: `that of ${agent}, the default agent` };
   const model = settings.defaults.model ?? (await findModel(system, settings, env).catch(() => undefined));
-  if (model === undefined && installed && !settings.defaults.agent)
-    return {
-      topic,
-      status: "ok",
-      text: `that of ${installed}, which is the default agent until Tiller's own has a model`,
-    };
+  if (model === undefined && found[0] && !settings.defaults.agent) {
+    const text = `that of ${found[0]}, which is the default agent until Tiller's own has a model`;
+    return { topic, status: "ok", text };
+  }
   if (model === undefined) {
     const fix = "Close one of the gaps above, or add a provider to the settings. `tiller demo` needs none.";
     return { topic, status: "problem", text: "none was found", fix };

@@ -16,9 +16,6 @@ export async function sandboxFinding(settings: Settings, env: Environment, cwd =
   if ("problem" in found) {
     return { topic, status: "gap", text: `none, so commands ask in edit mode: ${found.problem}`, fix: `${found.fix}.` };
   }
-  return {
-    topic,
-    status: "ok",
-    text: `${found.program}, ${settings.sandbox.network ? "with the" : "with no"} network`,
-  };
+  const network = settings.sandbox.network ? "with the network" : "with no network";
+  return { topic, status: "ok", text: `${found.program}, ${network}` };
 }

@@ -17,10 +17,7 @@ export function requestEffect<Request>(draft: Draft, kind: ThreadEffectKind<Requ
   draft.effects.push({ stage: "requested", kind: kind.name, request });
 }
 
-/**
- * Settles a thread's open effects in order, and returns the events that report them. It is also the recovery path.
- * Call it through the supervisor's `inOrder`.
- */
+/** Settles a thread's open effects in order, also after a crash, and returns their events. Call it via `inOrder`. */
 export async function finishEffects(services: Services, thread: LiveThread): Promise<EventBody[]> {
   const reported: EventBody[] = [];
   for (const effect of services.store.effects.of(thread.state.id)) {

@@ -5,10 +5,7 @@ import type { Services } from "../services.ts";
 /** The pool keeps this many environments besides those that threads in memory use. */
 const MAX_SPARE_ENVIRONMENTS = 64;
 
-/**
- * Holds every environment that the host has in memory. The watchdog is given a copy of each, for the host after a
- * crash.
- */
+/** Holds every environment in memory. The watchdog is given a copy of each, for the host after a crash. */
 export class EnvironmentPool {
   readonly #services: Services;
   readonly #inUse: () => Iterable<Environment>;

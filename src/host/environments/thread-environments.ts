@@ -56,10 +56,7 @@ export class ThreadEnvironments {
     return this.#valueOf(this.#current);
   }
 
-  /**
-   * This is the environment for work outside a turn, such as a diff. Unlike a turn, such work may use one that was only
-   * offered.
-   */
+  /** Work outside a turn, such as a diff, gets this. Unlike a turn, it may use an environment that was only offered. */
   get best(): Environment | undefined {
     return (this.isHosts ? undefined : this.own) ?? this.#offered ?? this.own;
   }
@@ -95,10 +92,7 @@ export class ThreadEnvironments {
     return { code: "environment_lost", message: `${cause} ${cure}` };
   }
 
-  /**
-   * Names the variables in which `env` differs from the turn's own. Returns undefined if none does, or if that is
-   * unknown.
-   */
+  /** Names the variables in which `env` differs from the turn's own. Returns undefined if none is known to. */
   differencesFrom(env: Environment): string | undefined {
     const own = this.#record.fingerprints[this.#current?.id ?? ""];
     const other = fingerprintOf(env, this.#record.salt);
@@ -108,9 +102,7 @@ export class ThreadEnvironments {
     return `${names.slice(0, MAX_NAMED_VARIABLES).join(", ") || "one variable"}${more > 0 ? ` and ${more} more` : ""}`;
   }
 
-  /**
-   * Call this after the rule for a message. A message without an environment gets the thread's, even if that is lost.
-   */
+  /** Call this after the rule for a message. One without an environment gets the thread's, even if that is lost. */
   bindMessage(draft: Draft, given: Environment | undefined): void {
     const turns = turnsOf(draft.state).filter((id) => !turnsOf(this.#thread.state).includes(id));
     if (given) this.#bind(draft, turns, given);
@@ -183,7 +175,7 @@ export class ThreadEnvironments {
     const { id, last } = this.#thread.state;
     const forks = last ? store.eventsOfType(id, ["thread.forked"]) : [];
     for (const event of forks.toReversed()) {
-      const [source] = event.type === "thread.forked" ? store.find(event.from) : [];
+      const [source] = store.find(event.from);
       const record = source && store.environments<EnvironmentRecord>(source.id);
       if (source && record) return [record, currentOf(source, record)];
     }

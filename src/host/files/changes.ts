@@ -2,7 +2,6 @@
 import type { Changes, ChangesQuery, TurnSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { titleOf } from "../../thread/fold.ts";
-import type { Span } from "../../thread/folder-events.ts";
 import { isHidden, type ThreadState } from "../../thread/state.ts";
 import { pathsOf } from "../../thread/view/file-lists.ts";
 import { gapsOf, TIMELINE_EVENTS, type Timeline, timelineOf, turnNumbered } from "../../thread/view/timeline.ts";
@@ -50,11 +49,7 @@ export async function* patchOf(
   yield* services.workspace.patch(gitContext, spans, path ? [path] : undefined, hides);
 }
 
-async function spansFor(
-  services: Services,
-  thread: LiveThread,
-  { turn: number, base }: ChangesQuery,
-): Promise<{ spans: Span[]; gaps: string[] }> {
+async function spansFor(services: Services, thread: LiveThread, { turn: number, base }: ChangesQuery) {
   if (base) {
     if (number !== undefined) throw new Failure("usage", "Ask for a turn or for the whole branch, not both.");
     return changesSinceBase(services, thread);

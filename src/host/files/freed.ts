@@ -9,13 +9,9 @@ interface Turn {
   spans: Span[];
 }
 
-export async function freedTurns<T extends Turn>(
-  { workspace }: Services,
-  gitContext: GitContext,
-  turns: T[],
-): Promise<T[]> {
+export async function freedTurns<T extends Turn>(services: Services, gitContext: GitContext, turns: T[]): Promise<T[]> {
   const treesOf = ({ spans }: Turn) => spans.flatMap(({ from, to }) => [from, to]);
-  const freed = new Set(await workspace.freed(gitContext, turns.flatMap(treesOf)));
+  const freed = new Set(await services.workspace.freed(gitContext, turns.flatMap(treesOf)));
   return turns.filter((turn) => treesOf(turn).some((tree) => freed.has(tree)));
 }
 
@@ -37,10 +33,7 @@ export async function requireSnapshots(
 
 /** A fork's worktree is made from the snapshots that come after the last event that it copies. */
 export async function requireForkPoint(services: Services, gitContext: GitContext, endSeq: number): Promise<void> {
-  const later = services.store
-    .eventsOfType(gitContext.thread, ["snapshot.started", "snapshot.ended"])
-    .filter((event) => event.type === "snapshot.started" || event.type === "snapshot.ended")
-    .filter(({ seq }) => seq > endSeq);
+  const later = services.store.eventsOfType(gitContext.thread, ["snapshot.started", "snapshot.ended"], endSeq);
   const turns = [...Map.groupBy(later, ({ number }) => number)].map(([number, events]) => ({
     number,
     spans: events.map(({ tree }) => ({ from: tree, to: tree })),

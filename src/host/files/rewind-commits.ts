@@ -4,39 +4,21 @@ import type { Commit, HeadMove, Writing } from "../../thread/folder-events.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 
-interface Plan {
-  moves: HeadMove[];
-  commits: CommitOutcome[];
-}
-
 const outcomeOf = ({ before: _, ...commit }: Commit, outcome: CommitOutcome["outcome"], why?: string): CommitOutcome =>
   why === undefined ? { ...commit, outcome } : { ...commit, outcome: "unchanged", why };
 
-export async function planUncommit(
-  { workspace }: Services,
-  thread: LiveThread,
-  made: Commit[],
-  keeps = false,
-): Promise<Plan> {
+export async function planUncommit(services: Services, thread: LiveThread, made: Commit[], keeps = false) {
   if (keeps || made.length === 0)
     return { moves: [], commits: made.map((commit) => outcomeOf(commit, "unchanged", "you chose to keep it")) };
-  const { moves, kept } = await workspace.authorship.planUncommit(
-    thread.snapshots.gitContext(),
-    thread.state.cwd,
-    made,
-  );
+  const { authorship } = services.workspace;
+  const { moves, kept } = await authorship.planUncommit(thread.snapshots.gitContext(), thread.state.cwd, made);
   const reasons = new Map(kept.map(({ commit, why }) => [commit, why]));
   return { moves, commits: made.map((commit) => outcomeOf(commit, "taken_back", reasons.get(commit))) };
 }
 
 /** `done` are the moves of the rewind that is undone. */
-export async function planRecommit(
-  { workspace }: Services,
-  thread: LiveThread,
-  made: Commit[],
-  done: HeadMove[],
-): Promise<Plan> {
-  const plan: Plan = { moves: [], commits: [] };
+export async function planRecommit({ workspace }: Services, thread: LiveThread, made: Commit[], done: HeadMove[]) {
+  const plan: { moves: HeadMove[]; commits: CommitOutcome[] } = { moves: [], commits: [] };
   for (const { from, to, ...head } of done) {
     const move = { ...head, from: to, to: from };
     const why = await workspace.authorship.objectionToMove(thread.snapshots.gitContext(), thread.state.cwd, move);
@@ -52,12 +34,7 @@ export async function planRecommit(
 }
 
 /** Adds the moves of branches to a plan. A branch may have to move although no file changes. */
-export async function withMoves(
-  { workspace }: Services,
-  thread: LiveThread,
-  writing: Writing | undefined,
-  heads: HeadMove[],
-) {
+export async function withMoves({ workspace }: Services, thread: LiveThread, heads: HeadMove[], writing?: Writing) {
   if (heads.length === 0) return writing;
   if (writing) return { ...writing, heads };
   const folder = thread.state.cwd;

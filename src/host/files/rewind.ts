@@ -1,21 +1,26 @@
 // Runs the commands that change a folder: rewind, undo and apply. Each gathers facts, has a pure rule decide, commits
 // that decision, and only then writes files, through the journal of effects.
 
+import { join } from "node:path";
 import type { CommandOf, FolderCommand, Reply } from "../../thread/commands.ts";
 import type { EventBody } from "../../thread/events.ts";
+import type { FileList } from "../../thread/folder-events.ts";
 import { decideRewind, decideUndo, type FolderDecision, selectRewind, selectUndo } from "../../thread/rules/rewind.ts";
 import { endSession, requireIdle } from "../../thread/rules/turns.ts";
+import { shortId, type ThreadState } from "../../thread/state.ts";
+import { pathsOf } from "../../thread/view/file-lists.ts";
+import type { PastTurn } from "../../thread/view/timeline.ts";
 import { finishEffects, requestEffect } from "../effects/journal.ts";
 import { writeFiles } from "../effects/write-files.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import type { Loaded } from "../threads.ts";
 import { planApply } from "./apply.ts";
+import { namesOf } from "./authorship/caveats.ts";
 import { readTimeline } from "./changes.ts";
 import { requireConfirmed } from "./confirmation.ts";
 import { requireFolder } from "./folders.ts";
 import { requireSnapshots } from "./freed.ts";
-import { overlapWarnings } from "./overlap.ts";
 import { planRecommit, planUncommit, withMoves } from "./rewind-commits.ts";
 import { planWriting } from "./writing.ts";
 
@@ -79,7 +84,7 @@ async function planRewind(services: Services, thread: LiveThread, command: Comma
   await requireSnapshots(services, snapshots.gitContext(), reverted, "Only the conversation can be rewound so far.");
   const files = await planWriting(services, thread, "rewind", state.cwd, selection.spans);
   const { moves, commits } = await planUncommit(services, thread, selection.commits, command.keepCommits);
-  const writing = await withMoves(services, thread, files, moves);
+  const writing = await withMoves(services, thread, moves, files);
   const overlaps = overlapWarnings(services, state, reverted, writing);
   return decideRewind(state, selection, { writing, commits, overlaps, hasRunningJob: jobs.isRunning });
 }
@@ -88,5 +93,22 @@ async function planUndo(services: Services, thread: LiveThread) {
   const { rewind, ...reversal } = selectUndo(readTimeline(services, thread.state));
   const files = await planWriting(services, thread, "rewind.undo", thread.state.cwd, reversal.spans);
   const { moves, commits } = await planRecommit(services, thread, reversal.commits, rewind.writing?.heads ?? []);
-  return decideUndo(rewind, { writing: await withMoves(services, thread, files, moves), commits });
+  return decideUndo(rewind, { writing: await withMoves(services, thread, moves, files), commits });
+}
+
+/** Warns of other threads that have worked in the folders which a rewind changes. */
+function overlapWarnings(services: Services, state: ThreadState, reverted: PastTurn[], writing?: FileList): string[] {
+  const { store } = services;
+  const start = reverted[0] && store.event(state.id, reverted[0].seq)?.at;
+  if (start === undefined || writing === undefined) return [];
+  const others = store.neighbours(state, start).filter(({ parent }) => parent === undefined);
+  return others.flatMap((other) => {
+    const turns = readTimeline(services, other).turns.filter(({ isReverted }) => !isReverted);
+    const theirs = new Set(turns.flatMap(({ files }) => files.flatMap(pathsOf).map((path) => join(other.cwd, path))));
+    const shared = writing.files.flatMap(pathsOf).filter((path) => theirs.has(join(state.cwd, path)));
+    const name = `Thread ${shortId(other.id)}`;
+    if (shared.length > 0)
+      return `${name} has worked on these files too, and may rely on what is taken back: ${namesOf(shared)}.`;
+    return `${name} ${other.turn ? "is at" : "has been at"} work in ${other.cwd} too. Its changes stay.`;
+  });
 }

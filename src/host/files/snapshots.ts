@@ -178,7 +178,7 @@ export class Snapshots {
       tree === from ? [] : workspace.lost(this.gitContext(), { from, to: tree }),
     ]);
     const last = store.lastEventOfType(this.#thread.state.id, ["snapshot.ended"]);
-    const before = last?.type === "snapshot.ended" && last.number === number ? last.skipped : undefined;
+    const before = last?.number === number ? last.skipped : undefined;
     const gaps = [
       ...(before ?? []).filter(({ why }) => why === LOST),
       ...lost.map((path) => ({ path, why: LOST })),
@@ -196,8 +196,7 @@ export class Snapshots {
     const { store, workspace } = this.#services;
     const { state } = this.#thread;
     const start = store.lastEventOfType(state.id, ["snapshot.started", "snapshot.ended"]);
-    const mark =
-      start?.type === "snapshot.started" ? start.mark : start?.type === "snapshot.ended" ? start.next : undefined;
+    const mark = start?.type === "snapshot.started" ? start.mark : start?.next;
     const seen = this.#observer && { states: this.#observer.states, jobs: [...this.#jobs.values()] };
     const evidence = evidenceFor(store, state, mark ?? { at: start?.at ?? 0 }, seen, this.#outage);
     return workspace.authorship.attribute(this.gitContext(), state.cwd, span, evidence);
@@ -212,11 +211,8 @@ export class Snapshots {
     const { workspace, system } = this.#services;
     const limit = new AbortController();
     const gitContext = this.gitContext(signal ? AbortSignal.any([signal, limit.signal]) : limit.signal);
-    const snapshot = await within(
-      system.clock,
-      SNAPSHOT_LIMIT_MS,
-      workspace.snapshot(gitContext, this.#thread.state.cwd),
-    );
+    const taking = workspace.snapshot(gitContext, this.#thread.state.cwd);
+    const snapshot = await within(system.clock, SNAPSHOT_LIMIT_MS, taking);
     if (snapshot) return snapshot;
     limit.abort();
     throw new Error(`A snapshot took over ${SNAPSHOT_LIMIT_MS / 1000} s.`);

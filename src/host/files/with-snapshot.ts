@@ -32,11 +32,8 @@ export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driv
     await requireFolder(turn.system.files, turn.state());
     await recorded();
     if ("recovery" in report && report.recovery === "rejoin") return;
-    const files = filesOf(
-      call,
-      turn.state().cwd,
-      "files" in report ? report.files?.map(({ path }) => path) : undefined,
-    );
+    const planned = "files" in report ? report.files?.map(({ path }) => path) : undefined;
+    const files = filesOf(call, turn.state().cwd, planned);
     if (operation) running.set(operation.id, files);
     // A copy is of use only while the call is still held back.
     if (!isOver) await snapshots.beforeCall(files, !call.unguarded || operation?.answer !== undefined);

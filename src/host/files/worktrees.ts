@@ -35,10 +35,7 @@ export function worktreeOf({ worktree }: ThreadState): Worktree {
   throw new Failure("usage", "This thread has no worktree of its own. Start one that has with: tiller run --worktree");
 }
 
-/**
- * Returns the record of each apply, newest first. The last record is of the uncommitted files that the worktree began
- * with.
- */
+/** Returns the record of each apply, newest first, and last that of the uncommitted files the worktree began with. */
 export function appliedRecords({ store }: Services, state: ThreadState): (Span & { seq: number })[] {
   const { tree: start, baseTree = start } = worktreeOf(state);
   const events = store.eventsOfType(state.id, ["worktree.applied", "thread.forked"]);
@@ -64,10 +61,7 @@ export async function requireApplied({ system, workspace }: Services, thread: Li
   throw new Failure("conflict", `Its worktree has changes that have not been applied (${which}). ${advice}`);
 }
 
-export async function changesSinceBase(
-  { workspace }: Services,
-  thread: LiveThread,
-): Promise<{ spans: Span[]; gaps: string[] }> {
+export async function changesSinceBase({ workspace }: Services, thread: LiveThread) {
   const { span, skipped } = await workspace.compareWorktree(thread.snapshots.gitContext(), worktreeOf(thread.state));
   return { spans: [span], gaps: skipped.map(({ path, why }) => `${path} is left out: ${why}.`) };
 }

@@ -37,9 +37,8 @@ export async function planWriting(
     throw new Failure("conflict", message, { files: conflicts.slice(0, MAX_LISTED_CHANGES) });
   }
   const { span } = merge;
-  return span.from === span.to
-    ? undefined
-    : { folder, span, ...listed(await workspace.changes(snapshots.gitContext(), [span])) };
+  if (span.from === span.to) return undefined;
+  return { folder, span, ...listed(await workspace.changes(snapshots.gitContext(), [span])) };
 }
 
 /** Returns the lines of a message that name the conflicting files. */

@@ -13,12 +13,10 @@ import { ownedBy } from "../../system/system.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { realFolder } from "../files/folders.ts";
 import type { Services } from "../services.ts";
-import { Quotas } from "../turn/quotas.ts";
+import { limitOn, quotaWindowsOf } from "../turn/quotas.ts";
 
-export async function describeAgents(
-  services: Services,
-  { cwd, agent: wanted, ...query }: AgentQuery,
-): Promise<AgentInfo[]> {
+export async function describeAgents(services: Services, query: AgentQuery): Promise<AgentInfo[]> {
+  const { cwd, agent: wanted } = query;
   const { home, secrets, driverFor } = services;
   const system = ownedBy(services.system, "probe");
   const env = withoutMark(query.env ?? services.env);
@@ -31,19 +29,14 @@ export async function describeAgents(
 
   const describe = async (agent: string): Promise<AgentInfo> => {
     const driver = driverFor(agent, settings);
-    const known = {
-      agent,
-      driver: driver.name,
-      capabilities: driver.capabilities,
-      mode: settings.defaults.mode ?? DEFAULT_MODE,
-    };
+    const mode = settings.defaults.mode ?? DEFAULT_MODE;
+    const known = { agent, driver: driver.name, capabilities: driver.capabilities, mode };
     if (query.quick) return { ...known, models: [], commands: [] };
     try {
       const options = await driver.describe(workplace);
       const model = (settings.defaults.agent === agent ? settings.defaults.model : undefined) ?? options.model;
-      const quotas = new Quotas(services);
-      const limit = quotas.limitOn({ agent });
-      const quota = options.quota?.length ? options.quota : quotas.windowsOf(agent);
+      const limit = limitOn(services, { agent });
+      const quota = options.quota?.length ? options.quota : quotaWindowsOf(services, agent);
       const markdownCommands = await listCommands({ files: system.files, home: home.folder, cwd, env, agent });
       // If two commands share a name, a message runs the Markdown one, so only that one is listed.
       const commands = [

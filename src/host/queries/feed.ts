@@ -50,16 +50,6 @@ export class Feed {
 /** Listeners are told when this key changes. It leaves out usage, so that they are not told of every step. */
 function changeKeyOf(state: ThreadState): string {
   const { cwd, title, target, inbox, isArchived, turn, last } = state;
-  return JSON.stringify([
-    cwd,
-    title,
-    target,
-    inbox.length,
-    isArchived,
-    activityOf(state),
-    turn?.id,
-    turn?.pausedUntil,
-    turn?.requests.map(({ id }) => id),
-    last?.id,
-  ]);
+  const work = [activityOf(state), turn?.id, turn?.pausedUntil, turn?.requests.map(({ id }) => id), last?.id];
+  return JSON.stringify([cwd, title, target, inbox.length, isArchived, work]);
 }

@@ -24,11 +24,8 @@ export async function searchThreads(services: Services, threads: Threads, query:
   });
 }
 
-async function collect(
-  { store: { index }, system: { clock } }: Services,
-  lookup: Lookup,
-  { limit = DEFAULT_HITS, offset = 0 }: SearchQuery,
-): Promise<SearchHit[]> {
+async function collect({ store: { index }, system: { clock } }: Services, lookup: Lookup, query: SearchQuery) {
+  const { limit = DEFAULT_HITS, offset = 0 } = query;
   // Only the present backlog is indexed first, or a busy host could keep the search waiting for ever.
   for (let left = index.backlog; left > 0 && index.backlog > 0; await sleep(clock, 0)) left -= index.advance();
 

@@ -1,8 +1,9 @@
 // Builds the results of queries. The state refers to events by `seq`, and these functions read them from the store.
 
-import type { QueuedMessage, ThreadSummary, ThreadView } from "../../api/api.ts";
+import type { DailyUsage, QueuedMessage, ThreadSummary, ThreadView, UsageQuery } from "../../api/api.ts";
+import { Failure } from "../../base/failure.ts";
 import type { Store } from "../../store/store.ts";
-import { addUsage, type ThreadState } from "../../thread/state.ts";
+import { addUsage, NO_USAGE, type ThreadState } from "../../thread/state.ts";
 import { statusOf } from "../../thread/view/news.ts";
 
 export function summaryOf(state: ThreadState): ThreadSummary {
@@ -43,4 +44,26 @@ export function queueOf(store: Store, state: ThreadState): QueuedMessage[] {
     const event = store.event(state.id, seq);
     return { id, text: (event && "text" in event && event.text) || "", status: place };
   });
+}
+
+export function dailyUsage(store: Store, { since, timeZone }: UsageQuery): DailyUsage[] {
+  const calendar = calendarIn(timeZone);
+  const rows = new Map<string, DailyUsage>();
+  for (const { at, byAgent } of store.usageSince(since)) {
+    const day = calendar.format(at);
+    for (const [agent, usage] of Object.entries(byAgent)) {
+      const { turns, ...soFar } = rows.get(`${day} ${agent}`) ?? { ...NO_USAGE, turns: 0 };
+      rows.set(`${day} ${agent}`, { day, agent, turns: turns + 1, ...addUsage(soFar, usage) });
+    }
+  }
+  return [...rows].sort(([a], [b]) => a.localeCompare(b)).map(([, row]) => row);
+}
+
+function calendarIn(timeZone: string): Intl.DateTimeFormat {
+  try {
+    // The Swedish locale formats dates as YYYY-MM-DD.
+    return new Intl.DateTimeFormat("sv", { timeZone });
+  } catch {
+    throw new Failure("usage", `There is no time zone "${timeZone}".`);
+  }
 }

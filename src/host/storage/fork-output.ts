@@ -33,17 +33,12 @@ export async function inheritOutput(
   return copy;
 }
 
-/**
- * Deletes a thread's saved output. A fork by an earlier version has no copies, so the files that it names stay until gc
- * frees them.
- */
+/** Deletes a thread's saved output. An earlier version's fork has no copies, so the files it names are left to gc. */
 export async function removeOutput({ system: { files }, home, store }: Services, thread: string): Promise<void> {
   const folder = join(home.output, thread);
   if ((await files.stat(folder)) === undefined) return;
   const results = store.forksOf(thread).flatMap((fork) => store.eventsOfType(fork, ["tool.settled"]));
-  const matches = results.flatMap((event) =>
-    "output" in event ? [...event.output.matchAll(savedFilesIn(folder))] : [],
-  );
+  const matches = results.flatMap(({ output }) => [...output.matchAll(savedFilesIn(folder))]);
   const named = new Set(matches.map(([, name]) => name));
   if (named.size === 0) return files.remove(folder);
   for (const name of await files.list(folder)) if (!named.has(name)) await files.remove(join(folder, name));

@@ -16,7 +16,7 @@ import type { RetainedSnapshots } from "../../workspace/workspace.ts";
 import { readTimeline } from "../files/changes.ts";
 import { appliedRecords, requireApplied } from "../files/worktrees.ts";
 import type { LiveThread } from "../live-thread.ts";
-import type { Services } from "../services.ts";
+import { type Services, withReserve } from "../services.ts";
 import type { Threads } from "../threads.ts";
 
 const NEXT_GC_MEMO = "next gc";
@@ -43,10 +43,7 @@ export function postponeGc(store: Services["store"], now: number): void {
   store.saveMemo(NEXT_GC_MEMO, now + TRASH_DAYS * DAY_MS);
 }
 
-/**
- * Runs the collection that the host starts by itself. It frees nothing if the settings are invalid, since they may turn
- * it off.
- */
+/** Runs the host's own periodic collection. Invalid settings make it free nothing, since they may turn it off. */
 export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
   const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
   const options = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
@@ -85,9 +82,7 @@ class Collection {
     this.#report = { dryRun: options.dryRun, olderThanDays: options.days, threads: [], trash: [], kept: [], bytes };
   }
 
-  /**
-   * Files that can be deleted without free space go first, so that a full disk has room for repacking the snapshots.
-   */
+  /** Files that can be deleted without free space go first, so that a full disk has room to repack the snapshots. */
   async run(): Promise<GcReport> {
     const { trashDays, isUnattended, signal } = this.#options;
     const { workspace, home, env } = this.#services;
@@ -162,9 +157,7 @@ class Collection {
     return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
   }
 
-  /**
-   * A crash can leave files of a thread that has no log. An import or a standalone run has such files for a while too.
-   */
+  /** A crash can leave files of a thread that has no log. So can an import or a standalone run, for a while. */
   async #collectOrphan(id: string, snapshots: RetainedSnapshots | undefined): Promise<void> {
     const { home } = this.#services;
     if (await this.#hasFilesNewerThan(Math.max(this.#options.days, 1), id, snapshots)) return;
@@ -207,12 +200,4 @@ async function whyAllTreesStay(services: Services, thread: LiveThread): Promise<
     () => undefined,
     () => "its worktree has changes that have not been applied",
   );
-}
-
-async function withReserve<T>({ releaseReserve }: Services, work: () => Promise<T>): Promise<T> {
-  return work().catch((error: unknown) => {
-    if (reasonOf(error).code !== "disk_full") throw error;
-    releaseReserve();
-    return work();
-  });
 }

@@ -69,17 +69,11 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   const gitContext = thread.snapshots.gitContext();
   await removeOutput(services, gitContext.thread);
   // A failure here is ignored, or no thread could be deleted where git is missing or the disk is full.
-  const isFreed = await workspace.release(gitContext).then(
-    () => true,
-    () =>
-      workspace
-        .keepOnly(gitContext, [])
-        .then(() => workspace.collectGarbage(gitContext, "ifDue"))
-        .then(
-          () => true,
-          () => false,
-        ),
-  );
+  const freeing = workspace.release(gitContext).catch(async () => {
+    await workspace.keepOnly(gitContext, []);
+    await workspace.collectGarbage(gitContext, "ifDue");
+  });
+  const isFreed = await freeing.then(() => true).catch(() => false);
   await removeFromInputHistory(services, gitContext.thread).catch(log);
   // Another command may have taken the reserve again meanwhile.
   services.releaseReserve();
@@ -118,7 +112,7 @@ async function removeFromInputHistory({ system, home, store, secrets }: Services
   const info = await system.files.stat(path);
   if (info?.kind !== "file") return;
   const content = (await system.files.read(path, 0, info.size)).toString();
-  const messages = new Set(store.eventsOfType(id, ["message.accepted"]).map((event) => "text" in event && event.text));
+  const messages = new Set(store.eventsOfType(id, ["message.accepted"]).map(({ text }) => text));
   const entries = secrets.hide(parseHistory(content));
   const kept = formatHistory(entries.filter(({ text, thread }) => (thread ? thread !== id : !messages.has(text))));
   if (kept !== content) await system.files.write(path, Buffer.from(kept), system.newId());

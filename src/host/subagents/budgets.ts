@@ -44,7 +44,7 @@ export class Budgets {
   spentOnTask({ id, turn }: ThreadState): Spending {
     if (turn?.number === 1) return this.#spentBy(turn);
     const [ended] = this.#services.store.eventsOfType(id, ["turn.ended"]);
-    return ended?.type === "turn.ended" ? { usage: ended.usage, steps: ended.steps ?? 0 } : NOTHING;
+    return ended ? { usage: ended.usage, steps: ended.steps ?? 0 } : NOTHING;
   }
 
   /** The sum includes the turn's subagents, both those that have answered and those at work. */
@@ -109,10 +109,7 @@ export class Budgets {
     if (--requests.users === 0) this.#requests.delete(key);
   }
 
-  /**
-   * Returns the turn whose limits apply to a thread. A subagent copies its parent's limits, so its own options say if
-   * there are any.
-   */
+  /** Returns the turn whose limits apply. A subagent copies its parent's, so its own options say if there are any. */
   #rootOf({ turn, parent }: ThreadState): Turn | undefined {
     if (turn === undefined || (turn.options.maxCost ?? turn.options.maxSteps) === undefined) return undefined;
     // Only a subagent's first turn works for its parent. A later one is a person's.

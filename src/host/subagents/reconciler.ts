@@ -69,16 +69,8 @@ async function reconcileUntilDone(services: Services, threads: Threads, id: stri
   }
 }
 
-/**
- * Commits the next step that brings the parent's copy of a request in line with the child's. Returns undefined if they
- * agree.
- */
-function relay(
-  { store }: Services,
-  parent: LiveThread,
-  child: LiveThread,
-  operation: string,
-): Promise<void> | undefined {
+/** Commits one step to match the parent's copy of a request to the child's. Returns undefined if they agree. */
+function relay({ store }: Services, parent: LiveThread, child: LiveThread, operation: string) {
   const { id: turn = "", requests = [], operations = [] } = parent.state.turn ?? {};
   const reportToParent = (report: Report) => parent.commit((draft) => record(draft, turn, report));
   const [open] = child.state.turn?.number === 1 ? child.state.turn.requests : [];

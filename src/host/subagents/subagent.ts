@@ -103,8 +103,7 @@ async function awaitAnswer(
       if (event.type === "tool.requested") {
         turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);
       }
-      // The person is watching the parent, so a notice, such as that the agent cannot be held to the mode, is repeated
-      // there.
+      // The person is watching the parent, so it repeats notices such as that the agent cannot be held to the mode.
       if (event.type === "notice" && child.state.target.agent !== NATIVE) {
         await turn.report({ type: "notice", text: `Subagent ${shortId(id)}: ${event.text}` });
       }
@@ -112,11 +111,8 @@ async function awaitAnswer(
   }
 }
 
-function resultOf(
-  thread: string,
-  { outcome, reason, usage, steps }: EventOf<"turn.ended">,
-  answer: string,
-): ToolResult {
+function resultOf(thread: string, ended: EventOf<"turn.ended">, answer: string): ToolResult {
+  const { outcome, reason, usage, steps } = ended;
   const output = excerpt(answer, MAX_OUTPUT_BYTES);
   if (outcome === "completed") return { status: "ok", output: output || "The subagent gave no answer.", usage, steps };
   const what = outcome === "failed" ? "failed" : "was interrupted";

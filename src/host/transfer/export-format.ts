@@ -1,8 +1,12 @@
 // An export is JSON Lines: a header; for each thread its events, saved output and snapshots; and an end line.
+// Building the schemas of events takes time, so the host loads this file only on use.
 import { createHash } from "node:crypto";
+import type * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import { isRecord, type JsonObject, parseObject } from "../../base/json.ts";
 import { detectEncoding } from "../../base/text.ts";
+import { EventBody, EventHeader, type ThreadEvent } from "../../thread/schemas/events.ts";
+import { name } from "../../thread/schemas/fields.ts";
 
 const FORMAT = "tiller-thread";
 const VERSION = 1;
@@ -12,10 +16,9 @@ const MAX_LINE_CHARACTERS = 128 * 1024 * 1024;
 const MAX_DEPTH = 500;
 const ENCODING_SAMPLE_BYTES = 4;
 const MAX_DISCARDED_BYTES = 2 ** 31;
+const AnyEvent = EventHeader.extend({ type: name });
 
-/**
- * These are the lines that are not events. `data` is base64, and continues in the next line of the same type and name.
- */
+/** These lines are not events. `data` is base64, and continues in the next line of the same type and name. */
 export type ExportAttachment =
   { type: "export.output"; name: string; data: string } | { type: "export.snapshots"; data: string };
 
@@ -68,6 +71,13 @@ export class ExportReader {
     if (record === undefined) throw this.refusal("it is not a JSON object, so the file is damaged or cut short");
     if (record.type === "export.end") await this.#end(record);
     else this.#take(record, line);
+  }
+
+  /** Returns the current record, and refuses it unless it is an event. */
+  event(): ThreadEvent {
+    const record: unknown = this.record;
+    assertEvent(record, (cause) => this.refusal(cause));
+    return record;
   }
 
   /** Returns the failure for a fault in the current line. */
@@ -144,6 +154,19 @@ export class ExportReader {
     }
     if (rest !== "") yield rest;
   }
+}
+
+/** The record is not replaced by a parsed copy, so its fields keep their order, and a later version's fields stay. */
+export function assertEvent(record: unknown, refusal: (cause: string) => Error): asserts record is ThreadEvent {
+  const describe = ({ issues: [issue] }: z.ZodError) =>
+    `has a wrong "${issue?.path.join(".")}" (${issue?.message.replace(/^Invalid \w+: /, "")})`;
+  const header = AnyEvent.safeParse(record);
+  if (header.error) throw refusal(`the event ${describe(header.error)}`);
+  const { type } = header.data;
+  const { error } = EventBody.safeParse(record);
+  if (error?.issues[0]?.path[0] === "type")
+    throw refusal(`the type "${type}" is unknown. The file may be from a newer Tiller`);
+  if (error) throw refusal(`the ${type} event ${describe(error)}`);
 }
 
 async function* decode(bytes: AsyncIterator<Uint8Array>): AsyncIterable<string> {

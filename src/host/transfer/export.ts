@@ -15,10 +15,8 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
   const { writeLines } = await import("./export-format.ts");
   if (thread.state.turn === undefined) await thread.snapshots.close();
   let batch = "";
-  for await (const line of writeLines(
-    thread.state.id,
-    recordsOf(services, thread.state, thread.snapshots.gitContext().env),
-  )) {
+  const records = recordsOf(services, thread.state, thread.snapshots.gitContext().env);
+  for await (const line of writeLines(thread.state.id, records)) {
     batch += line;
     if (batch.length < PIECE_BYTES) continue;
     yield Buffer.from(batch);
@@ -29,16 +27,12 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
 }
 
 /** The log is read only up to the given state, so a running thread is exported as it was at one moment. */
-async function* recordsOf(
-  services: Services,
-  state: ThreadState,
-  env: Environment,
-): AsyncIterable<ThreadEvent | ExportAttachment> {
+async function* recordsOf(services: Services, state: ThreadState, env: Environment): AsyncIterable<object> {
   const { store, workspace } = services;
   const { id, seq } = state;
   const gitContext = { thread: id, env };
   const children = store.childrenOf(id);
-  const hasSnapshots = [...store.eventsOfType(id, ["snapshot.started"])].some((event) => event.seq <= seq);
+  const hasSnapshots = store.eventsOfType(id, ["snapshot.started"]).some((event) => event.seq <= seq);
   const copies = hasSnapshots
     ? await workspace.redact(gitContext, await unreadableFiles(services, state, env))
     : undefined;

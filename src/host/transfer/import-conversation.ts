@@ -1,7 +1,7 @@
 // Makes threads of the conversations in outside agents' own files.
 import { basename } from "node:path";
 import type { Archive, ConversationSummary } from "../../agents/stored/archive.ts";
-import type { Api, ConversationQuery, Imported, StoredConversation } from "../../api/api.ts";
+import type { ConversationQuery, Imported, Input, StoredConversation } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
 import { continuationKey, findAgents, specOf } from "../../config/agents.ts";
 import type { Settings } from "../../config/schema.ts";
@@ -31,18 +31,15 @@ export async function listConversations(services: Services, query: ConversationQ
   return listed;
 }
 
-export async function importConversation(
-  services: Services,
-  threads: Threads,
-  { env: given, agent, id }: Parameters<Api["import"]>[0],
-): Promise<Imported> {
+export async function importConversation(services: Services, threads: Threads, input: Input<"import">) {
+  const { env: given, agent, id } = input;
   const { system, home, driverFor } = services;
   const env = given ?? services.env;
   const settings = await loadSettings(system.files, home.settings);
   const [found] = await find(await archivesFor(services, settings, { env: given, agent }), id);
   if (found === undefined) throw new Failure("usage", `${agent} has no conversation "${id}" that can be read.`);
   const { archive, conversation } = found;
-  const existing = (thread: string) => {
+  const existing = (thread: string): Imported => {
     const { turn, last } = threads.find(thread);
     return { thread, isNew: false, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
   };
@@ -73,12 +70,9 @@ export async function importConversation(
 }
 
 /** Returns each store of conversations once, under the agent that most likely wrote to it. */
-async function archivesFor(
-  { system, secrets, env: own }: Services,
-  settings: Settings,
-  { env: given, agent }: ConversationQuery,
-): Promise<Archive[]> {
-  const env = given ?? own;
+async function archivesFor(services: Services, settings: Settings, query: ConversationQuery): Promise<Archive[]> {
+  const { system, secrets } = services;
+  const { env = services.env, agent } = query;
   if (agent === NATIVE) throw new Failure("usage", "The native agent's conversations are threads already.");
   const { Archive } = await import("../../agents/stored/archive.ts");
   secrets.learnWithAgents(env, settings);
@@ -101,9 +95,8 @@ async function archivesFor(
 async function find(archives: Archive[], id?: string): Promise<Found[]> {
   const each = archives.map(async (archive) => (await archive.summaries(id)).map((glance) => ({ ...glance, archive })));
   const all = (await Promise.all(each)).flat().sort((a, b) => b.updatedAt - a.updatedAt);
-  return [...Map.groupBy(all, (found) => `${found.archive.spec.driver} ${found.id}`).values()].flatMap((copies) =>
-    copies.slice(0, 1),
-  );
+  const byId = Map.groupBy(all, (found) => `${found.archive.spec.driver} ${found.id}`);
+  return [...byId.values()].flatMap((copies) => copies.slice(0, 1));
 }
 
 /** pi names a conversation by its path, which a link or a move changes. The file's name stays. */

@@ -81,13 +81,8 @@ class ThreadImport implements AsyncDisposable {
     if (first === undefined) throw this.#reader.refusal("the file holds no thread");
     const [restrictions = []] = await this.#commit(await widestMode(this.#services, first.destination.cwd));
     const { id, turn, last } = this.#threads.find(first.state.id);
-    return {
-      thread: id,
-      isNew: first.isNew,
-      turns: (turn ?? last)?.number ?? 0,
-      skipped: 0,
-      ...(restrictions.length > 0 && { restrictions }),
-    };
+    const imported = { thread: id, isNew: first.isNew, turns: (turn ?? last)?.number ?? 0, skipped: 0 };
+    return restrictions.length > 0 ? { ...imported, restrictions } : imported;
   }
 
   /** Deletes the output and snapshots of threads whose logs were not stored. */
@@ -105,11 +100,9 @@ class ThreadImport implements AsyncDisposable {
   }
 
   async #readLog(): Promise<IncomingThread> {
-    const schema: typeof import("./event-schema.ts") = await import("./event-schema.ts");
     const reader = this.#reader;
     const eventAfter = (state: ThreadState): ThreadEvent => {
-      const event: unknown = reader.record;
-      schema.assertEvent(event, (cause) => reader.refusal(cause));
+      const event = reader.event();
       const objection = objectionTo(event, state);
       if (objection) throw reader.refusal(objection);
       this.#characters += reader.characters;
@@ -188,10 +181,7 @@ class ThreadImport implements AsyncDisposable {
     }
   }
 
-  /**
-   * The threads normally share one transaction. If that fails, each is tried alone, so those that succeeded are deleted
-   * here.
-   */
+  /** If the shared transaction fails, each thread is tried alone, so those that then succeeded are deleted here. */
   async #commit(widest: Mode): Promise<string[][]> {
     using held = new DisposableStack();
     const incomingThreads = [...this.#incomingThreads.values()].filter(({ isNew }) => isNew);

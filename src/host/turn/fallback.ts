@@ -12,7 +12,7 @@ import type { Turn } from "../../thread/state.ts";
 import { agentCatalogFor } from "../agent-catalog.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
-import { Quotas } from "./quotas.ts";
+import { forgetLimits, limitOn, rememberLimit } from "./quotas.ts";
 
 /** A turn may pause this often. `short` limits the pauses that nobody asked for. */
 const MAX_PAUSES = { short: 3, all: 100 };
@@ -27,13 +27,11 @@ export class Fallback {
   readonly #services: Services;
   readonly #thread: LiveThread;
   readonly #turn: TurnContext;
-  readonly #quotas: Quotas;
 
   constructor(services: Services, thread: LiveThread, turn: TurnContext) {
     this.#services = services;
     this.#thread = thread;
     this.#turn = turn;
-    this.#quotas = new Quotas(services);
   }
 
   /** Runs before any work. It waits out a pause, or moves to the first entry that has quota. */
@@ -44,15 +42,15 @@ export class Fallback {
     if (!state.turn?.mayChoose || (fallback.length === 0 && state.firstChoice === undefined)) return;
     // A turn that has paused is still the same turn, and never gets a wider mode.
     const chain = this.#usable(chainOf(state, fallback, state.turn.pauses > 0 ? state.target.mode : undefined));
-    const free = chain.find((entry) => !this.#quotas.limitOn(entry));
+    const free = chain.find((entry) => !limitOn(this.#services, entry));
     // The person may have bought more quota, so when no entry is left, all are tried again.
-    if (free === undefined) for (const entry of chain) this.#quotas.forget(entry);
+    if (free === undefined) for (const entry of chain) forgetLimits(this.#services, entry);
     const next = free ?? chain[0];
     if (next === undefined) return;
     const isThere = covers(next, state.target);
     if (isThere && next.mode === state.target.mode) return;
     if (state.firstChoice && isSameWorker(next, state.firstChoice)) return this.#move(next, { cause: "return" });
-    const limit = this.#quotas.limitOn(state.target);
+    const limit = limitOn(this.#services, state.target);
     const message = `${state.target.agent} is skipped${limit?.isStated ? ` until ${timeOf(limit.until)}` : " for now"}.`;
     const reason: Reason | undefined = limit && { code: limit.isQuota ? "quota" : "model_unavailable", message };
     await this.#move(isThere ? { ...state.target, mode: next.mode } : next, { cause: "skip", reason });
@@ -63,18 +61,17 @@ export class Fallback {
     const { turn, target, firstChoice, beforeSwitch } = this.#thread.state;
     const { settings, system } = this.#turn;
     const worker = turn?.worker ?? target;
-    if (ending.outcome === "completed") this.#quotas.forget(worker);
+    if (ending.outcome === "completed") forgetLimits(this.#services, worker);
     if (ending.outcome !== "failed" || ending.reason === undefined || turn === undefined) return ending;
 
-    const {
-      code,
-      message,
-      resetsAt = code === "quota" || code === "rate_limit" ? resetIn(message, system.clock.now()) : undefined,
-    } = ending.reason;
+    const { code, message } = ending.reason;
+    const mayNameReset = code === "quota" || code === "rate_limit";
+    const resetsAt = ending.reason.resetsAt ?? (mayNameReset ? resetIn(message, system.clock.now()) : undefined);
     const reason = { ...ending.reason, resetsAt };
     const neverStarted = !turn.hasWorked && turn.worker === undefined && !HOST_FAILURES.includes(code);
     // A fallback that cannot even start is skipped, like one that is out of quota.
-    const limit = isOutage(code) || (neverStarted && firstChoice) ? this.#quotas.remember(worker, reason) : undefined;
+    const isUnavailable = isOutage(code) || (neverStarted && firstChoice);
+    const limit = isUnavailable ? rememberLimit(this.#services, worker, reason) : undefined;
     // The person has chosen another model already.
     if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "person", reason });
 
@@ -105,18 +102,15 @@ export class Fallback {
     const entries = chainOf(state, settings.fallback, target.mode);
     const chain = this.#usable(entries);
     for (const { agent } of turn.spent.length === 0 ? entries.filter((entry) => !chain.includes(entry)) : []) {
-      await this.#turn.report({
-        type: "notice",
-        text: `The fallback "${agent}" is unknown or disabled, and is passed over.`,
-      });
+      const text = `The fallback "${agent}" is unknown or disabled, and is passed over.`;
+      await this.#turn.report({ type: "notice", text });
     }
     const isUntried = (entry: Target) => ![...turn.spent, target].some((tried) => covers(entry, tried));
-    const next = chain.find((entry) => isUntried(entry) && !this.#quotas.limitOn(entry));
+    const next = chain.find((entry) => isUntried(entry) && !limitOn(this.#services, entry));
     if (next) await this.#move(next, { cause: "fallback", reason });
 
-    const limits = [own, ...chain.map((entry) => this.#quotas.limitOn(entry))]
-      .filter((limit) => limit?.isQuota)
-      .filter((limit) => limit !== undefined);
+    const known = [own, ...chain.flatMap((entry) => limitOn(this.#services, entry) ?? [])];
+    const limits = known.filter(({ isQuota }) => isQuota);
     const [earliest] = limits.toSorted((a, b) => a.until - b.until);
     if (earliest === undefined) return { outcome: "failed", reason };
     const mayWait =
@@ -180,17 +174,14 @@ export class Fallback {
 }
 
 function spentReason(last: Reason, limits: Limit[], hasFallback: boolean): Reason {
-  const resetsAt = Math.min(...limits.filter(({ isStated }) => isStated).map(({ until }) => until));
+  const earliest = Math.min(...limits.filter(({ isStated }) => isStated).map(({ until }) => until));
+  const resetsAt = Number.isFinite(earliest) ? earliest : undefined;
   const sentences = [
     last.message,
     hasFallback && "No fallback is left.",
-    Number.isFinite(resetsAt) && `The ${hasFallback ? "earliest " : ""}reset is at ${timeOf(resetsAt)}.`,
+    resetsAt !== undefined && `The ${hasFallback ? "earliest " : ""}reset is at ${timeOf(resetsAt)}.`,
   ];
-  return {
-    code: "quota",
-    message: sentences.filter(Boolean).join(" "),
-    resetsAt: Number.isFinite(resetsAt) ? resetsAt : undefined,
-  };
+  return { code: "quota", message: sentences.filter(Boolean).join(" "), resetsAt };
 }
 
 function timeOf(at: number): string {

@@ -1,6 +1,8 @@
-// Runs a command that the person wrote, such as a check or a worktree's set-up.
+// Runs the commands that the person wrote: a worktree's set-up, and the check of `--verify`.
 import type { TurnContext } from "../../agents/driver.ts";
-import type { ToolResult } from "../../thread/events.ts";
+import type { Ending, ToolResult } from "../../thread/events.ts";
+import { MAX_FAILED_CHECKS } from "../../thread/limits.ts";
+import { CHECK_TOOL, SETUP_TOOL } from "../../thread/state.ts";
 import { contextFor, runPlan } from "../../tools/journal.ts";
 import { decidePermission } from "../../tools/permissions/policy.ts";
 import { shell } from "../../tools/shell/shell.ts";
@@ -8,16 +10,38 @@ import type { Access, ToolContext } from "../../tools/tool.ts";
 
 const LIMIT_SECONDS = 1800;
 
+/** Runs the project's set-up command in a new worktree, at most once. If it fails, the agent may fix the cause. */
+export async function setUpWorktree(turn: TurnContext): Promise<void> {
+  const { worktree } = turn.state();
+  const command = turn.settings.worktree.setup;
+  if (worktree === undefined || worktree.isSetUp || command === undefined) return;
+  if (!(await runOwnCommand(turn, SETUP_TOOL, command))) {
+    await turn.report({ type: "notice", text: "The worktree's set-up command failed. The turn goes on without it." });
+  }
+}
+
+/** Lets the agent work until the turn's `--verify` command passes. The agent reads each failure from the log. */
+export async function untilVerified(context: TurnContext, runAgent: () => Promise<Ending>): Promise<Ending> {
+  while (true) {
+    context.signal.throwIfAborted();
+    const { options, passedCheck, failedChecks = 0 } = context.state().turn ?? {};
+    const command = options?.verify;
+    if (passedCheck) return { outcome: "completed" };
+    if (failedChecks >= MAX_FAILED_CHECKS) {
+      const message = `\`${command}\` still fails after ${MAX_FAILED_CHECKS} attempts.`;
+      return { outcome: "failed", reason: { code: "verify_failed", message } };
+    }
+    const ending = await runAgent();
+    if (command === undefined || ending.outcome !== "completed") return ending;
+    await runOwnCommand(context, CHECK_TOOL, command, context.mode() === "edit");
+  }
+}
+
 /**
  * Returns whether the command passed. It needs no approval, unless `mayRunEdits` says that it could run files which the
  * agent changed without asking. In that case it is treated as one of the agent's own commands.
  */
-export async function runOwnCommand(
-  turn: TurnContext,
-  tool: string,
-  command: string,
-  mayRunEdits = false,
-): Promise<boolean> {
+async function runOwnCommand(turn: TurnContext, tool: string, command: string, mayRunEdits = false): Promise<boolean> {
   await turn.report({ type: "tool.started", tool, kind: "execute", title: command, input: { command } });
   const operation = turn.state().turn?.operations.at(-1)?.id;
   if (operation === undefined) return false;

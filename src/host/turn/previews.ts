@@ -13,9 +13,7 @@ export interface LivePreview extends Preview {
 const BATCH_MS = 25;
 const MAX_OUTPUT_PREVIEW_CHARACTERS = 32 * 1024;
 
-/**
- * Holds one thread's streaming text. A chunk costs one concatenation, and all other work is done once for each batch.
- */
+/** Holds one thread's streaming text. A chunk costs one concatenation, and all other work is done once a batch. */
 export class Previews {
   readonly items = new Map<string, LivePreview>();
   readonly #clock: Clock;

@@ -10,10 +10,7 @@ export class Sessions {
   readonly #onIdleRelease: () => void;
   #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
   #cancelRelease: Cancel | undefined;
-  /**
-   * This resolves when a forgotten session's processes are gone. The next session must wait, since it has the same
-   * owner.
-   */
+  /** This resolves when a forgotten session's processes are gone. The next session has the same owner, so it waits. */
   #forgotten: Promise<void> | undefined;
 
   constructor(services: Services, thread: string, onIdleRelease: () => void) {

@@ -7,7 +7,7 @@ import type { Draft } from "../../thread/rules/draft.ts";
 import { endTurn } from "../../thread/rules/turns.ts";
 import { isSameLeg, type Turn } from "../../thread/state.ts";
 import type { LiveThread } from "../live-thread.ts";
-import type { Services } from "../services.ts";
+import { type Services, withReserve } from "../services.ts";
 import { runTurn } from "./turn.ts";
 import { ownerOf, turnContext } from "./turn-context.ts";
 
@@ -63,20 +63,15 @@ export class Supervisor {
       if (scope === "thread") await this.#windDown(id);
       else if (run) await this.#windDown(ownerOf(id, run.turn));
       // A snapshot that takes longer is recorded after the turn's end.
-      await within(
-        this.#services.system.clock,
-        SNAPSHOT_WAIT_MS,
-        this.#thread.snapshots.close().catch(() => {}),
-      );
+      const snapshot = this.#thread.snapshots.close().catch(() => {});
+      await within(this.#services.system.clock, SNAPSHOT_WAIT_MS, snapshot);
       return await this.#commitEnding(rule, key);
     } catch (error) {
       if (run === undefined) throw error;
       const reason = reasonOf(error);
       void this.#finish(run.turn, { outcome: "interrupted", reason });
-      throw new Failure(
-        reason.code,
-        `The turn's work has been stopped, but that cannot be recorded yet. ${reason.message}`,
-      );
+      const message = `The turn's work has been stopped, but that cannot be recorded yet. ${reason.message}`;
+      throw new Failure(reason.code, message);
     } finally {
       this.#isHalting = false;
       this.#syncRun();
@@ -104,10 +99,8 @@ export class Supervisor {
     if (!isSameLeg(this.#run?.turn, turn)) this.#release();
     if (turn && !this.#run && !this.#isHalting && !this.#closed.signal.aborted) this.#start(turn, downMs);
     // The native agent checks its budget before each step. An outside agent can only be checked when it makes a call.
-    const reason =
-      session &&
-      turn?.operations.some(({ isCheck }) => !isCheck) &&
-      this.#thread.budgets.limitReached(this.#thread.state);
+    const isCalling = session && turn?.operations.some(({ isCheck }) => !isCheck);
+    const reason = isCalling && this.#thread.budgets.limitReached(this.#thread.state);
     if (reason && !this.#isHalting) void this.interrupt(reason, turn);
   }
 
@@ -142,11 +135,7 @@ export class Supervisor {
   }
 
   #commitEnding<T>(rule: (draft: Draft) => T, key?: string): Promise<T> {
-    return this.#thread.commit(rule, key).catch((error) => {
-      if (reasonOf(error).code !== "disk_full") throw error;
-      this.#services.releaseReserve();
-      return this.#thread.commit(rule, key);
-    });
+    return withReserve(this.#services, () => this.#thread.commit(rule, key));
   }
 
   /** Stores a turn's ending, and keeps trying while the disk refuses it. Clients are told meanwhile. */

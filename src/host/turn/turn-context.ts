@@ -10,7 +10,7 @@ import { isSameLeg, projectOf, type Turn } from "../../thread/state.ts";
 import { isTold } from "../../thread/view/timeline.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
-import { Quotas } from "./quotas.ts";
+import { noteQuotaWindows } from "./quotas.ts";
 
 /** A turn's processes have an owner name nested in their thread's, so the turn or the whole thread can be ended. */
 export function ownerOf(thread: string, turn: Turn): string {
@@ -79,7 +79,7 @@ export function turnContext(
     preview,
     record: commit,
     outputFolder,
-    noteQuota: (windows) => new Quotas(services).note(thread.state.target.agent ?? "", windows),
+    noteQuota: (windows) => noteQuotaWindows(services, thread.state.target.agent ?? "", windows),
     reserveStep: (estimate) => thread.budgets.reserve(thread, estimate, signal),
     until: (check, given) => thread.until(check, given),
     mcpServers: () => thread.mcpServers,

@@ -17,9 +17,8 @@ import { withSnapshot } from "../files/with-snapshot.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { settingsIfValid, withDefaults } from "../settings.ts";
-import { untilVerified } from "./check.ts";
 import { Fallback } from "./fallback.ts";
-import { setUpWorktree } from "./setup.ts";
+import { setUpWorktree, untilVerified } from "./own-command.ts";
 
 /** After a crash, an attached client has this long to bring back the thread's environment and MCP servers. */
 const ENVIRONMENT_GRACE_MS = 1500;
@@ -46,7 +45,7 @@ export async function runTurn(
   };
   try {
     const stayedDown = downMs === undefined ? undefined : await recover(services, thread, context, downMs);
-    if (stayedDown) return stayedDown;
+    if (stayedDown) return { outcome: "interrupted", reason: stayedDown };
     // Nothing runs during a pause, and the environment may be back when the next leg begins.
     const lost = thread.state.turn?.pausedUntil === undefined && thread.environments.whyLost();
     if (lost) return { outcome: "interrupted", reason: lost };
@@ -63,12 +62,8 @@ export async function runTurn(
   }
 }
 
-async function recover(
-  services: Services,
-  thread: LiveThread,
-  context: TurnContext,
-  downMs: number,
-): Promise<Ending | undefined> {
+/** Returns the reason why the turn must not go on, or undefined once it may. */
+async function recover(services: Services, thread: LiveThread, context: TurnContext, downMs: number) {
   const aliveAt = services.system.clock.now() - downMs;
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
   const { state, environments } = thread;
@@ -85,8 +80,7 @@ async function recover(
   if (reason === undefined) await thread.commit((draft) => context.signal.aborted || recoverTurn(draft));
   await reconcile(context);
   await (!reason && awaitsSubagent(thread.state) ? thread.snapshots.cut(context.signal) : thread.snapshots.close());
-  if (reason) return { outcome: "interrupted", reason };
-  if (!waitsThroughOutage(state)) return undefined;
+  if (reason || !waitsThroughOutage(state)) return reason;
 
   await thread.until(() => activityOf(thread.state) !== "waiting", context.signal);
   await untilRestored(services, thread, context.signal);
@@ -103,11 +97,8 @@ async function untilRestored({ system }: Services, thread: LiveThread, signal: A
 }
 
 /** Reads the settings, and fills the gaps in the thread's target from them. */
-async function prepare(
-  { system, home, secrets, store }: Services,
-  thread: LiveThread,
-  context: TurnContext,
-): Promise<Settings> {
+async function prepare(services: Services, thread: LiveThread, context: TurnContext): Promise<Settings> {
+  const { system, home, secrets, store } = services;
   const { target, turn } = thread.state;
   const [settings] = await Promise.all([
     settingsFor(system.files, home, projectOf(thread.state)),

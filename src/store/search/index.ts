@@ -16,10 +16,7 @@ const PURGE_MEMO = "search purge";
 /** These two limit how long the index keeps the host from other work. */
 const MERGE_PAGES = 200;
 const CHECKED_CHARACTERS = 1_000_000;
-/**
- * The index is in the order of storing, which after an import is not the order of time. So candidates are sorted by
- * time, this many at once.
- */
+/** An import stores events out of the order of time, so candidates are sorted by time, this many at once. */
 const WINDOW = 1000;
 
 const IS_SEARCHED = `type IN (${SEARCHED_EVENTS.map((type) => `'${type}'`).join()})`;
@@ -40,14 +37,6 @@ export interface Lookup {
   thread?: string;
   /** The search also covers the folders below this one, and its worktrees. */
   folder?: string;
-}
-
-interface Candidate {
-  id: number;
-  at: number;
-  seq: number;
-  /** A fork has copied the event from its source. */
-  isCopy: boolean;
 }
 
 export class SearchIndex {
@@ -149,7 +138,8 @@ export class SearchIndex {
     return this.#sql.select("SELECT json FROM memos WHERE name = ?", [PURGE_MEMO], (row) => parse<string>(row.json))[0];
   }
 
-  #candidates(match: string, before: number): Candidate[] {
+  /** `isCopy` says that a fork has copied the event from its source. */
+  #candidates(match: string, before: number) {
     // As a float, the bound would be ignored by FTS5 and applied only to what it finds.
     return this.#sql.select(CANDIDATES, [match, BigInt(before)], (row) => ({
       id: Number(row.id),

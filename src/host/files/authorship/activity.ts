@@ -77,19 +77,16 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
         open(lastEnd, "unlikely", [], at);
         break;
       }
-      case "tool.prepared":
+      case "tool.prepared": {
         // A subagent's own journal says when it worked.
         if (!entry || event.recovery === "replay" || event.recovery === "rejoin") break;
+        const written = event.files?.map(({ path }) => path);
         if (entry.window) entry.window.isBackground = entry.call.kind === "execute";
-        else if (event.files)
-          entry.window = open(
-            at,
-            "edit",
-            event.files.map(({ path }) => path),
-          );
+        else if (written) entry.window = open(at, "edit", written);
         else if (driver === undefined || canChangeFiles(entry.call))
           entry.window = open(at, "call", namesIn(entry.call));
         break;
+      }
       case "request.opened":
         if (entry?.window) entry.window.isBackground = false;
         break;

@@ -62,10 +62,7 @@ function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Obs
   return { own, neighbours };
 }
 
-/**
- * A call dies with its host. For the seconds in which the crash may have happened, the call is credited only with the
- * files that it names.
- */
+/** A call dies with its host. In the seconds when that may have happened, it is credited only with files it names. */
 function upToCrash(window: Window, { aliveAt, isBrief }: Outage): Window[] {
   const to = Math.min(window.to, aliveAt + MAX_UNRECORDED_LIFE_MS);
   // A window that begins after the crash is a subagent's, under the new host.
