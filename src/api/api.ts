@@ -45,10 +45,7 @@ interface SpecialMethods {
   ): Promise<Replies[C["type"]]>;
   /** Yields the updates in batches. With `follow`, it ends only when the host stops or the signal aborts. */
   subscribe(thread: string, subscription: Subscription): AsyncIterable<Update[]>;
-  /**
-   * Yields an empty batch when it starts to listen, and then the changes.
-   * After each empty batch, call `list` again.
-   */
+  /** Yields an empty batch when it starts to listen, and then the changes. Call `list` again after each empty one. */
   watch(signal?: AbortSignal): AsyncIterable<ListChange[]>;
   /** Makes a thread from the bytes of an `export`. */
   restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): ReturnType<Methods<typeof API>["restore"]>;

@@ -1,16 +1,7 @@
-import type { Command, Replies } from "../thread/commands.ts";
 import { isEvent, type Update } from "../thread/view/previews.ts";
 import type { Admin, Lifecycle } from "./admin.ts";
-import {
-  API,
-  type Api,
-  type ClientEnvironment,
-  type Imported,
-  type ListChange,
-  type McpServer,
-  type Restoring,
-  type Subscription,
-} from "./api.ts";
+import type { Api, ClientEnvironment, Imported, ListChange, McpServer, Restoring, Subscription } from "./api.ts";
+import { API } from "./api.ts";
 import { HostConnection, type Reconnecting } from "./connection.ts";
 import { ADMIN, LIFECYCLE } from "./table/admin.ts";
 import { type Endpoint, SLOW_MS, takesThread } from "./table/endpoint.ts";
@@ -25,10 +16,7 @@ const SLOW_COMMANDS = ["rewind", "rewind.undo", "apply"];
 
 export interface Client extends Api, Lifecycle {}
 
-/**
- * Implements the API over HTTP.
- * A request whose reply is lost is sent again, and its key keeps it from acting twice.
- */
+/** Implements the API over HTTP. A request whose reply is lost is sent again; its key keeps it from acting twice. */
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: The constructor adds the interface's methods from the table.
 export class Client {
   readonly #connection: HostConnection;
@@ -54,16 +42,11 @@ export class Client {
     return this.#call({ ...ADMIN[name], limitMs: SLOW_MS }, "", input, signal);
   }
 
-  command<C extends Command>(
-    thread: string,
-    command: C,
-    env?: ClientEnvironment,
-    signal?: AbortSignal,
-  ): Promise<Replies[C["type"]]> {
+  readonly command: Api["command"] = (thread, command, env, signal) => {
     if (env) this.#environments.set(thread, env);
     const limitMs = SLOW_COMMANDS.includes(command.type) ? SLOW_MS : undefined;
     return this.#call({ ...API.command, limitMs }, thread, { ...command, env }, signal);
-  }
+  };
 
   async offerEnvironment(thread: string, env: ClientEnvironment, signal?: AbortSignal): Promise<void> {
     if (this.#isRemote) return;

@@ -1,14 +1,10 @@
-// Sends requests to a host that may go away.
-// A request that fails to reach the host is sent again after `revive` returns.
+// Sends requests to a host that may go away. One that fails to reach it is sent again after `revive` returns.
 import { Failure, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Exchange, Transport } from "./transport.ts";
 
 export interface Reconnecting {
-  /**
-   * This is called after each failure to reach the host, with the number of earlier failures.
-   * It may wait, or start a host.
-   */
+  /** This runs after each failure to reach the host, given how many came before. It may wait, or start a host. */
   revive?(failures: number): Promise<void>;
   maxReconnects?: number;
   /** This is called whenever the host answers. */
@@ -55,17 +51,11 @@ export class HostConnection {
     }
   }
 
-  /**
-   * Yields the frames of a stream of server-sent events, one batch for each read.
-   * Throws if the `end` frame is missing.
-   */
+  /** Yields server-sent events, one batch for each read. Throws if the `end` frame is missing. */
   async *frames<Frame extends object>(path: string, signal?: AbortSignal): AsyncIterable<Frame[]> {
     const quiet = new AbortController();
-    const body = await this.open({
-      method: "GET",
-      path,
-      signal: signal ? AbortSignal.any([signal, quiet.signal]) : quiet.signal,
-    });
+    const either = signal ? AbortSignal.any([signal, quiet.signal]) : quiet.signal;
+    const body = await this.open({ method: "GET", path, signal: either });
     const decoder = new TextDecoder();
     const startQuietTimer = () => setTimeout(() => quiet.abort(new Error("the stream has gone quiet")), QUIET_LIMIT_MS);
     let timer = startQuietTimer();

@@ -1,5 +1,4 @@
-// A browser's cookie opens the API only together with a page secret.
-// The web app and the host exchange it by these names.
+// A browser's cookie opens the API only together with a page secret, which is exchanged under these names.
 
 /** The page that answers a sign-in link carries the secret in a `<meta>` element with this name. */
 export const SECRET_META = "page-secret";

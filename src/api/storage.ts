@@ -19,7 +19,6 @@ export interface BackupMade {
 
 export interface BackupRestored {
   home: string;
-  /** The backup was made at this time. */
   madeAt: number;
   threads: number;
   /** The home's earlier content was moved to this folder. This is absent if the home was empty. */

@@ -1,5 +1,4 @@
-// A transport carries the client's requests to a host.
-// The one in this file needs only `fetch`, so a browser can use it.
+// A transport carries the client's requests to a host. The one here needs only `fetch`, so a browser can use it.
 import { Failure } from "../base/failure.ts";
 
 export interface Exchange {
@@ -20,10 +19,7 @@ export function silence(limitMs: number): Failure {
   return new Failure("host_stuck", `The host has not answered for ${limitMs / 1000} s. ${advice}`);
 }
 
-/**
- * A browser has no token.
- * It sends the cookie that it got when it signed in, and `headers` must add its page secret.
- */
+/** A browser has no token. It sends the cookie from its sign-in, and `headers` must add its page secret. */
 export function fetchTransport(url: string, token?: string, headers?: () => Record<string, string>): Transport {
   return async ({ method, path, body, signal, limitMs }) => {
     const limit = new AbortController();

@@ -22,8 +22,7 @@ export type ToPage =
   | ({ type: "job" } & JobCard)
   // This names the call's default thread. A page that has to reconnect passes it as `thread`.
   | { type: "thread"; thread: string }
-  // No more audio comes for this response.
-  // If `text` is set, there was no audio, and the page must speak the text itself.
+  // No more audio comes for this response. If `text` is set, there was none, and the page must speak the text itself.
   | { type: "playback.end"; response: string; text?: string }
   | { type: "playback.clear" }
   // A fatal problem ends the call, and calling again will not help until its cause is fixed.

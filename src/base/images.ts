@@ -23,9 +23,7 @@ const FORMATS = [
   { name: "WebP", start: /^RIFF....WEBP/s, measure: measureWebp },
 ];
 
-/**
- * Returns undefined if the bytes are in none of the formats. For a file over the limit, its start and `size` suffice.
- */
+/** Returns undefined if the bytes are in no known format. For a file over the limit, its start and `size` suffice. */
 export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspection | undefined {
   const format = FORMATS.find(({ start }) => start.test(asciiAt(bytes, 0, 12)));
   if (format === undefined) return undefined;

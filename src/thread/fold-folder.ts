@@ -9,11 +9,7 @@ export function foldFolder(state: ThreadState, event: ThreadEvent): ThreadState 
     case "thread.created":
       return { ...state, worktree: event.worktree };
     case "thread.forked":
-      return {
-        ...state,
-        snapshots: undefined,
-        worktree: worktree && { ...worktree, isSetUp: undefined },
-      };
+      return { ...state, snapshots: undefined, worktree: worktree && { ...worktree, isSetUp: undefined } };
     case "thread.relocated": {
       const { cwd, origin } = event;
       if (worktree && origin) return { ...state, worktree: { ...worktree, origin } };

@@ -1,17 +1,8 @@
 import type { EventOf, Target, ThreadEvent } from "./events.ts";
 import { foldFolder } from "./fold-folder.ts";
 import { firstChoiceAfter, isSameWorker, mergeTarget } from "./rules/target.ts";
-import {
-  addUsage,
-  CHECK_TOOL,
-  idAt,
-  NATIVE,
-  NO_USAGE,
-  type Operation,
-  type Pending,
-  type ThreadState,
-  type Turn,
-} from "./state.ts";
+import type { Operation, Pending, ThreadState, Turn } from "./state.ts";
+import { addUsage, CHECK_TOOL, idAt, NATIVE, NO_USAGE } from "./state.ts";
 
 const TITLE_CHARACTERS = 80;
 const PLACES = { started: "starting", joined: "steering", queued: "queued" } as const;
@@ -57,12 +48,8 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
     }
     case "turn.started": {
       const wanted = before.inbox.find(({ id }) => id === event.messages[0])?.target;
-      return {
-        ...state,
-        turn: newTurn(event),
-        isArchived: undefined,
-        firstChoice: firstChoiceAfter(state.firstChoice, wanted),
-      };
+      const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
+      return { ...state, turn: newTurn(event), isArchived: undefined, firstChoice };
     }
     case "turn.ended": {
       const { turn, ...idle } = state;
@@ -73,9 +60,8 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
     }
     default: {
       const turn = state.turn && foldTurn(addUsageByAgent(state.turn, state.target, event), event);
-      return turn
-        ? { ...state, turn, beforeSwitch: turn.hasWorked && !turn.worker ? undefined : state.beforeSwitch }
-        : state;
+      if (turn === undefined) return state;
+      return { ...state, turn, beforeSwitch: turn.hasWorked && !turn.worker ? undefined : state.beforeSwitch };
     }
   }
 }
@@ -83,11 +69,8 @@ export function fold(before: ThreadState, event: ThreadEvent): ThreadState {
 function withTarget(state: ThreadState, target: Target): ThreadState {
   const left = state.target;
   if (left.agent === undefined || left.agent === target.agent) return { ...state, target };
-  return {
-    ...state,
-    target,
-    earlierTargets: [...state.earlierTargets.filter(({ agent }) => agent !== left.agent), left],
-  };
+  const others = state.earlierTargets.filter(({ agent }) => agent !== left.agent);
+  return { ...state, target, earlierTargets: [...others, left] };
 }
 
 function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
@@ -126,32 +109,19 @@ function foldInbox({ id, inbox }: ThreadState, event: ThreadEvent): Pending[] {
 
 function newTurn({ turn, number, seq, at, options = {} }: EventOf<"turn.started">): Turn {
   const counts = { usage: NO_USAGE, steps: 0, leg: 0, pauses: 0, recoveries: 0, failedChecks: 0, passedCheck: false };
-  return {
-    id: turn,
-    number,
-    seq,
-    startedAt: at,
-    options,
-    ...counts,
-    mayChoose: true,
-    hasWorked: false,
-    spent: [],
-    operations: [],
-    requests: [],
-  };
+  const work = { mayChoose: true, hasWorked: false, spent: [], operations: [], requests: [] };
+  return { id: turn, number, seq, startedAt: at, options, ...counts, ...work };
 }
 
 function foldTurn(turn: Turn, event: ThreadEvent): Turn {
   const amend = (id: string | undefined, change: Partial<Operation>) =>
     turn.operations.map((operation) => (operation.id === id ? { ...operation, ...change } : operation));
   switch (event.type) {
-    case "turn.recovered":
+    case "turn.recovered": {
       // Nothing runs during a pause, so the turn cannot be what made the host die.
-      return {
-        ...turn,
-        recoveries: turn.recoveries + Number(turn.pausedUntil === undefined),
-        mayChoose: turn.mayChoose && !turn.hasWorked,
-      };
+      const recoveries = turn.recoveries + Number(turn.pausedUntil === undefined);
+      return { ...turn, recoveries, mayChoose: turn.mayChoose && !turn.hasWorked };
+    }
     case "thread.switched": {
       const { from, cause, stops } = event;
       const spent = cause === "fallback" ? [...turn.spent, from] : cause === "person" ? [] : turn.spent;
@@ -166,19 +136,14 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     case "context.compacted":
       return { ...turn, usage: addUsage(turn.usage, event.usage) };
     case "tool.requested": {
-      const operation = {
-        id: event.operation,
-        seq: event.seq,
-        isCheck: event.call === undefined && event.tool === CHECK_TOOL,
-        unguarded: event.unguarded,
-      };
+      const isCheck = event.call === undefined && event.tool === CHECK_TOOL;
+      const operation = { id: event.operation, seq: event.seq, isCheck, unguarded: event.unguarded };
       return { ...turn, operations: [...turn.operations, operation], hasWorked: true };
     }
-    case "tool.prepared":
-      return {
-        ...turn,
-        operations: amend(event.operation, { prepared: { recovery: event.recovery, files: event.files } }),
-      };
+    case "tool.prepared": {
+      const { operation, recovery, files } = event;
+      return { ...turn, operations: amend(operation, { prepared: { recovery, files } }) };
+    }
     case "subagent.started":
       return { ...turn, operations: amend(event.operation, { child: event.thread }) };
     case "tool.settled": {
@@ -224,12 +189,8 @@ function nextLeg(turn: Turn): Turn {
 }
 
 export function titleOf(text: string): string {
-  const [line = ""] = text
-    .trimStart()
-    .slice(0, TITLE_CHARACTERS * 2)
-    .split(/[\r\n]/);
-  const characters = [...line.trimEnd()];
-  return characters.length > TITLE_CHARACTERS
-    ? `${characters.slice(0, TITLE_CHARACTERS - 1).join("")}…`
-    : characters.join("");
+  const start = text.trimStart().slice(0, TITLE_CHARACTERS * 2);
+  const line = start.replace(/[\r\n].*/s, "").trimEnd();
+  const characters = [...line];
+  return characters.length > TITLE_CHARACTERS ? `${characters.slice(0, TITLE_CHARACTERS - 1).join("")}…` : line;
 }

@@ -23,9 +23,7 @@ export function checkMessage(text: string, images: { data: string }[] = []): voi
   }
 }
 
-/**
- * One report may count this many tokens or dollars. A larger number is a server's mistake, and would spoil every sum.
- */
+/** One report may count this many tokens or dollars. More is a server's mistake, and would spoil every sum. */
 export const MAX_COUNT = 1e11;
 
 /** Names in a thread's state must be short, since every commit and every list carries that state. */

@@ -94,9 +94,7 @@ export interface ThreadState {
   parent?: Parent;
   isArchived?: true;
   worktree?: Worktree & { isSetUp?: true };
-  /**
-   * This describes the latest turn that could change files. `open` is the first snapshot of a span that has not ended.
-   */
+  /** This is about the latest turn that could change files. `open` is the first snapshot of an unfinished span. */
   snapshots?: { number: number; spans: Span[]; open?: string };
   /** Rewinds have taken back these ranges of the log. Each ends at the `seq` of its rewind. */
   hidden: { from: number; to: number }[];

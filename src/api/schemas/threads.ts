@@ -25,9 +25,8 @@ export const ThreadSummary = z.object({
   usage: Usage,
   /** A subagent's thread names the thread that started it. */
   parent: text.optional(),
-  /** Says how the last turn ended. It is absent while a turn runs. */
+  /** These say how the last turn ended, and why if it did not complete. They are absent while a turn runs. */
   outcome: Outcome.optional(),
-  /** Says why the last turn did not complete. */
   reasonCode: Reason.shape.code.optional(),
   archived: z.boolean(),
   worktree: z.object({ origin: text, branch: text }).optional(),
@@ -90,7 +89,6 @@ export const SearchHit = z.object({
   seq: count,
   at: timestamp,
   kind: z.enum(["title", "message", "reply", "call", "output"]),
-  /** This is the text around the match. */
   snippet: text,
   /** These are the positions of the matching words in `snippet`. */
   matches: z.array(z.object({ start: count, end: count })),

@@ -40,10 +40,7 @@ export const ADMIN = {
     input: ({ z, absolutePath }) => z.object({ cwd: absolutePath }),
     output: ({ ProjectPath }) => ProjectPath,
   },
-  /**
-   * Returns the rules that are remembered for a folder.
-   * `forget` first removes one rule, or all of them if it is true.
-   */
+  /** Returns a folder's remembered rules. `forget` first removes one rule, or all of them if it is true. */
   approvals: {
     route: "POST /internal/admin/approvals",
     input: ({ z, absolutePath }) =>

@@ -8,10 +8,7 @@ export const INTERNAL = {
     input: ({ z, env }) => z.object({ env }),
     argument: "env",
   },
-  /**
-   * Replaces the MCP servers that the agent gets in addition to its own, from the next turn on.
-   * They are not stored.
-   */
+  /** Replaces the MCP servers that the agent gets besides its own, from the next turn on. They are not stored. */
   offerMcpServers: {
     route: "POST /internal/threads/{id}/mcp-servers",
     input: ({ z, id, env, withoutNul }) => {
@@ -69,10 +66,7 @@ export const INTERNAL = {
         env: env.optional(),
         /** Selects one agent. `null` selects a new thread's agent. The default is all that are installed or set up. */
         agent: id.nullish(),
-        /**
-         * True starts the agents in `cwd`, where they run the project's settings.
-         * Otherwise they get an empty folder.
-         */
+        /** True starts the agents in `cwd`, where they run the project's settings. False uses an empty folder. */
         inProject: z.boolean().optional(),
         /** True starts no agent, and returns only what the drivers know. */
         quick: z.boolean().optional(),

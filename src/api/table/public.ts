@@ -29,7 +29,6 @@ export const PUBLIC = {
           limit: queryInt.min(1).optional(),
           /** False leaves out the threads of subagents. */
           subagents: queryFlag,
-          /** To get the next page, give the id of the last thread of the previous page. */
           after: id.optional(),
           /** True lists the archived threads instead of the others. */
           archived: queryFlag,
@@ -63,7 +62,6 @@ export const PUBLIC = {
         .object({
           /** Deletes the worktree at once, even if it has unapplied changes or another thread works there. */
           force: queryFlag,
-          /** This is the last `seq` that the person saw. If the thread has changed since then, it is not deleted. */
           expectedSeq: queryInt.min(0).describe(EXPECTED_SEQ).optional(),
         })
         .optional(),
@@ -183,10 +181,7 @@ export const PUBLIC = {
   },
 } as const satisfies Record<string, PublicEndpoint>;
 
-/**
- * This route is for programs that cannot read a stream.
- * The client has no method for it, because it has `subscribe`.
- */
+/** This route is for programs that cannot read a stream. The client has `subscribe` instead. */
 export const READ_LOG = {
   route: "GET /v1/threads/{id}/log",
   summary: "Get the next events after a `seq`. A page is empty only at the end of the log",

@@ -186,9 +186,6 @@ export class CatchUp {
 
 /** Says whether an agent produced the item. Only Tiller settles a call as `unknown` or `cancelled`. */
 function isWork(item: HistoryItem): boolean {
-  return (
-    item.kind === "said" ||
-    item.kind === "plan" ||
-    (item.kind === "call" && !["unknown", "cancelled"].includes(item.status))
-  );
+  if (item.kind === "call") return item.status !== "unknown" && item.status !== "cancelled";
+  return item.kind === "said" || item.kind === "plan";
 }

@@ -20,9 +20,7 @@ export interface CompactionPlan extends Trim {
   keptBytes: number;
 }
 
-/**
- * These are shares of the context budget. Together they leave part of it free, or the next step would compact again.
- */
+/** These shares of the context budget leave part of it free, or the next step would compact again. */
 const SHARES = { latestWork: 0.3, enough: 0.6, messages: 0.35, lists: 0.03, notes: 0.12 };
 const MAX_OLD_MESSAGES_BYTES = 60_000;
 const MAX_NOTES_BYTES = 24_000;

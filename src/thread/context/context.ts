@@ -122,10 +122,8 @@ export class ModelContext {
   }
 }
 
-export function trimmed(
-  { seq, entries }: Segment,
-  { clearedThrough = 0, outputLimit = Infinity }: Trim,
-): ContextEntry[] {
+export function trimmed({ seq, entries }: Segment, trim: Trim): ContextEntry[] {
+  const { clearedThrough = 0, outputLimit = Infinity } = trim;
   return entries.map((entry) => {
     if (entry.role !== "tool") return entry;
     const { output, sightings } = entry;

@@ -36,11 +36,8 @@ const END = "[Tiller] That is the end of the history.";
  * If not everything fits, the person's messages have priority, then the latest work in full, then older work in brief.
  * The messages from `workStart` on are the current task, which is shortened last.
  */
-export function renderHandoff(
-  items: HistoryItem[],
-  { contextWindow, source }: HandoffBudget,
-  workStart = items.length,
-): Handoff {
+export function renderHandoff(items: HistoryItem[], reader: HandoffBudget, workStart = items.length): Handoff {
+  const { contextWindow, source } = reader;
   const budget = Math.min(contextWindow, MAX_HANDOFF_BYTES);
   const lists = listsOf(items, budget * SHARES.list);
   const entries = items.filter(({ kind }) => kind !== "plan");
@@ -53,9 +50,7 @@ export function renderHandoff(
   const total = left;
 
   const chosen = new Map<number, { text: string; isWhole: boolean }>();
-  /**
-   * Takes items in order, each cut to `limit` bytes, and stops at one that would leave fewer than `keep` bytes free.
-   */
+  /** Takes items in order, each cut to `limit` bytes, until one would leave fewer than `keep` bytes free. */
   const take = (indexes: number[], limit: number, keep: number) => {
     for (const index of indexes) {
       const [item, old] = [entries[index], chosen.get(index)];

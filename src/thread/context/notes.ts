@@ -20,14 +20,12 @@ export class FolderNotes {
       case "snapshot.ended": {
         const isAfterCrash = this.#hasCrashed && event.count > 0;
         this.#hasCrashed = false;
-        return isAfterCrash
-          ? `[Tiller] Before the crash, this turn had changed these files:\n${listFiles(event)}`
-          : undefined;
+        if (!isAfterCrash) return undefined;
+        return `[Tiller] Before the crash, this turn had changed these files:\n${listFiles(event)}`;
       }
       case "thread.relocated":
-        return event.origin
-          ? undefined
-          : `[Tiller] The project has been moved. Its folder is now:\n${quote(event.cwd)}`;
+        if (event.origin) return undefined;
+        return `[Tiller] The project has been moved. Its folder is now:\n${quote(event.cwd)}`;
       case "thread.rewound":
         // If the conversation was rewound too, the files are as the agent remembers them, and it needs no note.
         if (event.scope !== "files" || !event.writing) return undefined;

@@ -7,10 +7,8 @@ export type { FileVersion, Sighting };
 /** Returns the first line that no sighting shows, or undefined if they show all. Give the oldest sighting first. */
 export function firstUnseenLine(sightings: Sighting[], wanted: FileVersion): number | undefined {
   const keyOf = ({ path, hash }: FileVersion) => `${hash} ${path}`;
-  const reads = Map.groupBy(
-    sightings.filter((sighting) => sighting.type === "read"),
-    keyOf,
-  );
+  const allReads = sightings.filter((sighting) => sighting.type === "read");
+  const reads = Map.groupBy(allReads, keyOf);
   const written = new Set<string>();
   const firstGap = (version: FileVersion) => {
     if (written.has(keyOf(version))) return undefined;

@@ -73,15 +73,11 @@ function neededSwitch(state: ThreadState, wanted: Target | undefined, catalog: A
   return isNeeded ? plan() : undefined;
 }
 
-function switchThread(
-  draft: Draft,
-  { target, handoff, dryRun }: CommandOf<"switch">,
-  catalog: AgentCatalog,
-): Replies["switch"] {
+function switchThread(draft: Draft, command: CommandOf<"switch">, catalog: AgentCatalog): Replies["switch"] {
   const { state } = draft;
-  const { isNeeded, plan } = switchTo(state, target, catalog, handoff);
+  const { isNeeded, plan } = switchTo(state, command.target, catalog, command.handoff);
   const change = plan();
-  if (isNeeded && !dryRun) applySwitch(draft, change);
+  if (isNeeded && !command.dryRun) applySwitch(draft, change);
   return { plan: change.plan, release: change.release, why: explainSwitch(state, change, catalog), target: change.to };
 }
 

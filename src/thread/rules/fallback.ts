@@ -29,8 +29,6 @@ export function chainOf({ firstChoice, target }: ThreadState, fallback: Target[]
 
 /** Whether an entry matches a worker. An entry that names no model matches any model of its agent. */
 export function covers(entry: Target, worker: Target): boolean {
-  return (
-    entry.agent === worker.agent &&
-    (entry.model === undefined || worker.model === undefined || entry.model === worker.model)
-  );
+  if (entry.agent !== worker.agent) return false;
+  return entry.model === undefined || worker.model === undefined || entry.model === worker.model;
 }

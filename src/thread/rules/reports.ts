@@ -70,20 +70,9 @@ export function record(draft: Draft, turnId: string, report: Report): void {
     case "turn.ended":
       endTurn(draft, report);
       break;
-    case "agent.text":
-    case "agent.reasoning":
-    case "step.ended":
-    case "step.retried":
-    case "plan.updated":
-    case "context.compacted":
-    case "subagent.started":
-    case "handoff.given":
-    case "turn.continued":
-    case "notice":
-      draft.emit(report);
-      break;
     default:
-      report satisfies never;
+      // The other reports are stored as they are.
+      draft.emit(report);
   }
 }
 

@@ -31,12 +31,8 @@ export function targetAfter(state: ThreadState, wanted: Target | undefined): Tar
 }
 
 /** `to` is a whole target. Throws when the switch cannot be made. */
-export function switchFor(
-  state: ThreadState,
-  to: Target,
-  catalog: AgentCatalog,
-  { handoff, ...intent }: Intent,
-): Switch {
+export function switchFor(state: ThreadState, to: Target, catalog: AgentCatalog, given: Intent): Switch {
+  const { handoff, ...intent } = given;
   const { target: from, cwd, turn } = state;
   const [agent, targetAgent] = [from.agent ?? NATIVE, to.agent ?? NATIVE];
   const facts = catalog.factsOf(targetAgent);
@@ -62,23 +58,11 @@ export function switchFor(
   const isHandoff = planned.plan === "create_with_handoff";
   const startsAfresh =
     isHandoff && (handoff || (agent === targetAgent && sessions.some(({ status }) => status === "live")));
-  // Only a switch that a person has just asked for can leave the leg running. Any other comes when the leg's work has
-  // ended.
-  const stops =
-    turn &&
-    (isHandoff ||
-      planned.plan === "restart_and_resume" ||
-      intent.cause !== "person" ||
-      intent.reason !== undefined ||
-      turn.pausedUntil !== undefined);
-  return {
-    ...planned,
-    ...intent,
-    from,
-    to,
-    stops: stops || undefined,
-    forgets: startsAfresh ? known?.key : undefined,
-  };
+  // Only a switch that a person has just asked for can leave the leg running. Any other comes after the leg's work.
+  const isLegOver = intent.cause !== "person" || intent.reason !== undefined || turn?.pausedUntil !== undefined;
+  const stops = turn && (isHandoff || planned.plan === "restart_and_resume" || isLegOver);
+  const forgets = startsAfresh ? known?.key : undefined;
+  return { ...planned, ...intent, from, to, stops: stops || undefined, forgets };
 }
 
 export function applySwitch(draft: Draft, change: Switch): void {
@@ -92,11 +76,8 @@ export function applySwitch(draft: Draft, change: Switch): void {
 }
 
 /** Describes the plan in one sentence. */
-export function explainSwitch(
-  { sessions, turn }: ThreadState,
-  { plan, to, stops, forgets }: Switch,
-  catalog: AgentCatalog,
-): string {
+export function explainSwitch({ sessions, turn }: ThreadState, change: Switch, catalog: AgentCatalog): string {
+  const { plan, to, stops, forgets } = change;
   const agent = to.agent ?? NATIVE;
   const facts = catalog.factsOf(agent);
   const returns =

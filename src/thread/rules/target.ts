@@ -1,7 +1,6 @@
 // A thread's target says which agent and model work on it, and in which mode. These rules change it.
 
-import type { Target } from "../events.ts";
-import { MODES, type Mode } from "../events.ts";
+import { MODES, type Mode, type Target } from "../events.ts";
 import type { ThreadState } from "../state.ts";
 
 export function mergeTarget(base: Target, over: Target): Target {
@@ -20,15 +19,9 @@ export function isSameWorker(a: Target, b: Target): boolean {
   return a.agent === b.agent && a.model === b.model;
 }
 
-/**
- * Applies a person's request during a fallback. Naming an agent or a model ends the fallback, and a new mode also
- * applies to the first choice.
- */
-export function firstChoiceAfter(
-  firstChoice: Target | undefined,
-  { agent, model, mode }: Target = {},
-): Target | undefined {
-  return (agent ?? model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode });
+/** A person who names an agent or a model ends a fallback. A new mode applies to the first choice too. */
+export function firstChoiceAfter(firstChoice: Target | undefined, wanted: Target = {}): Target | undefined {
+  return (wanted.agent ?? wanted.model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode: wanted.mode });
 }
 
 /** Completes a partial target. An agent that the thread returns to gets back its earlier model. */

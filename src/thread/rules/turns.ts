@@ -28,10 +28,7 @@ export function startTurn(draft: Draft, turn: string, messages: string[], option
   draft.emit({ type: "turn.started", turn, number, messages, options: hasOptions ? options : undefined });
 }
 
-/**
- * Starts a turn with the unread steering and any message that interrupted. Without those, it takes the first queued
- * message.
- */
+/** Starts a turn with the unread steering and any message that interrupted, or else with the first queued message. */
 export function startNextTurn(draft: Draft): void {
   const { inbox, last } = draft.state;
   const urgent = inbox.filter(({ place }) => place === "steering" || place === "starting");
@@ -41,12 +38,8 @@ export function startNextTurn(draft: Draft): void {
   configure(draft, lead.target);
   // Steering was meant for the last turn, so it keeps that turn's options.
   const options = lead.place === "steering" ? last?.options : lead.options;
-  startTurn(
-    draft,
-    lead.turn,
-    messages.map(({ id }) => id),
-    options,
-  );
+  const ids = messages.map(({ id }) => id);
+  startTurn(draft, lead.turn, ids, options);
 }
 
 /** Closes whatever the turn left open, then holds the queue or starts its next turn. */
@@ -68,25 +61,18 @@ export function endTurn(draft: Draft, ending: Ending): void {
 export type Spending = Pick<Turn, "usage" | "steps">;
 
 /** Returns the reason why a turn may not begin another step, or undefined if it may. */
-export function limitReached(
-  { maxSteps, maxCost }: TurnOptions,
-  { steps, usage: { cost = 0 } }: Spending,
-): Reason | undefined {
+export function limitReached({ maxSteps, maxCost }: TurnOptions, { steps, usage }: Spending): Reason | undefined {
+  const { cost = 0 } = usage;
   if (maxSteps !== undefined && steps >= maxSteps) {
-    return {
-      code: "step_limit",
-      message: `The turn reached its limit of ${maxSteps} step${maxSteps === 1 ? "" : "s"}.`,
-    };
+    const message = `The turn reached its limit of ${maxSteps} step${maxSteps === 1 ? "" : "s"}.`;
+    return { code: "step_limit", message };
   }
   if (maxCost === undefined || cost < maxCost) return undefined;
   const [spent, limit] = [cost, maxCost].map((dollars) => Number(dollars.toPrecision(3)));
   return { code: "cost_limit", message: `The turn has cost $${spent}, and its limit is $${limit}.` };
 }
 
-/**
- * A turn that is paused, or waits for a person, just keeps waiting after a crash. An outside agent's request is the
- * exception, since it dies with the agent's process.
- */
+/** A paused or waiting turn keeps waiting after a crash, unless an outside agent asked: its request dies with it. */
 export function waitsThroughOutage(thread: ThreadState): boolean {
   return (activityOf(thread) === "waiting" && thread.session === undefined) || thread.turn?.pausedUntil !== undefined;
 }
@@ -134,11 +120,8 @@ function abandonAll(draft: Draft, cause: string): void {
   for (const { id } of requests) draft.emit({ type: "request.closed", request: id, decision: "expired" });
   for (const operation of operations) {
     const wasHeldUp = requests.some((request) => request.operation === operation.id && operation.unguarded);
-    abandon(
-      draft,
-      wasHeldUp && !operation.answer ? { ...operation, prepared: undefined, unguarded: undefined } : operation,
-      cause,
-    );
+    const neverRan = wasHeldUp && !operation.answer;
+    abandon(draft, neverRan ? { ...operation, prepared: undefined, unguarded: undefined } : operation, cause);
   }
 }
 

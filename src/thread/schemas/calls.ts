@@ -10,7 +10,7 @@ export const Usage = z.object({
   output: z.number(),
   cacheRead: z.number(),
   cacheWrite: z.number(),
-  /** The cost is in US dollars, and is absent if the price is not known. */
+  /** This is absent if the price is not known. */
   cost: z.number().describe("US dollars").optional(),
 });
 export type Usage = z.infer<typeof Usage>;
@@ -119,12 +119,9 @@ export type Question = z.infer<typeof Question>;
 
 export type Request = Approval | Question;
 
-/** A person closed a `dismissed` request with no yes, no or answer. An `expired` request closed with no person. */
-const Decision = z.enum(["approved", "denied", "answered", "dismissed", "expired"]);
-export type Decision = z.infer<typeof Decision>;
-
 export const Verdict = z.object({
-  decision: Decision,
+  /** A person closed a `dismissed` request with no yes, no or answer. An `expired` request closed with no person. */
+  decision: z.enum(["approved", "denied", "answered", "dismissed", "expired"]),
   /** Gives the reason for a denial. */
   note: text.optional(),
   answer: text.optional(),

@@ -22,10 +22,7 @@ const options = TurnOptions.safeExtend({
 });
 
 export const EXPECTED_SEQ = "The last `seq` that was seen. If the thread has moved on since, nothing is changed";
-const confirmable = {
-  /** This is the last `seq` that the person saw. If the thread has changed since then, the command is refused. */
-  expectedSeq: z.int().min(0).describe(EXPECTED_SEQ).optional(),
-};
+const confirmable = { expectedSeq: z.int().min(0).describe(EXPECTED_SEQ).optional() };
 const option = z.boolean().optional();
 
 function command<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {

@@ -28,17 +28,12 @@ export type Capabilities = z.infer<typeof Capabilities>;
 export const SessionRecord = z.object({
   agent: name,
   driver: name,
-  /**
-   * The continuation key says where the conversation is stored.
-   * Agents with one key can resume each other's conversations.
-   */
+  /** The continuation key says where the conversation is stored. Any agent with the same key can resume it. */
   key: name,
   capabilities: Capabilities,
   /** This is the agent's own id for its stored history. */
   conversation: name.optional(),
-  /**
-   * The session continues an earlier conversation, so the agent already knows the thread up to where that one ended.
-   */
+  /** The session continues an earlier conversation, so the agent knows the thread up to where that one ended. */
   resumed: z.boolean(),
   /** The person asked for an empty conversation, so the agent is not given the thread's history again. */
   cleared: flag,
@@ -199,7 +194,6 @@ export type EventBody = z.infer<typeof EventBody>;
 export const EventHeader = z.object({
   /** The events of a thread are numbered from 1, with no gaps. */
   seq: count,
-  /** The time is in milliseconds since 1970. */
   at: time,
 });
 

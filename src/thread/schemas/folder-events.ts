@@ -34,10 +34,7 @@ export type Skipped = z.infer<typeof Skipped>;
 export const Span = z.object({ from: objectId, to: objectId });
 export type Span = z.infer<typeof Span>;
 
-/**
- * The agent made the changes of this span.
- * If it `stays`, it holds the only copy of its files, and no rewind reverts it.
- */
+/** The agent made this span's changes. If it `stays`, it holds the only copy of its files, and no rewind reverts it. */
 export const OwnSpan = Span.extend({ stays: flag });
 export type OwnSpan = z.infer<typeof OwnSpan>;
 
@@ -106,10 +103,7 @@ export const SpanEnd = z.object({
 });
 export type SpanEnd = z.infer<typeof SpanEnd>;
 
-/**
- * Lists the files that Tiller is about to change.
- * It is recorded first, so that the next host can finish after a crash.
- */
+/** Lists the files that Tiller is about to change. It is recorded first, so the next host can finish after a crash. */
 export const Writing = FileList.extend({
   folder,
   span: Span,
@@ -154,4 +148,3 @@ export const FolderEvent = z.discriminatedUnion("type", [
   // This ends a `writing`. The `untouched` files were skipped, because somebody else had changed them meanwhile.
   event("files.written", { untouched: texts, error: text.optional() }),
 ]);
-export type FolderEvent = z.infer<typeof FolderEvent>;

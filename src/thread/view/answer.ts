@@ -20,9 +20,8 @@ export function foldAnswer(answer: Answer, event: ThreadEvent): Answer {
       return event.call === undefined ? answer : NO_ANSWER;
     // Text that was cut off is never part of an answer.
     case "agent.text":
-      return event.cut
-        ? answer
-        : { parts: [...(answer.isStepOver ? [] : answer.parts), event.text], isStepOver: false };
+      if (event.cut) return answer;
+      return { parts: [...(answer.isStepOver ? [] : answer.parts), event.text], isStepOver: false };
     // A crash, a switch or a wait for quota can end an outside agent's step with no `step.ended`.
     case "step.ended":
     case "turn.recovered":

@@ -1,5 +1,6 @@
 // A projection of a thread for display. The terminal and the web app both draw it, so neither has rules of its own.
 
+import { Unread } from "../context/unread.ts";
 import type {
   Content,
   Ending,
@@ -17,16 +18,8 @@ import type {
 import { fold } from "../fold.ts";
 import type { FileList, Skipped } from "../folder-events.ts";
 import { PROGRESS_EVENTS } from "../rules/progress.ts";
-import {
-  type Activity,
-  activityOf,
-  addUsage,
-  EMPTY_THREAD,
-  isHidden,
-  isUnfinished,
-  type Pending,
-  type ThreadState,
-} from "../state.ts";
+import type { Activity, Pending, ThreadState } from "../state.ts";
+import { activityOf, addUsage, EMPTY_THREAD, isHidden, isUnfinished } from "../state.ts";
 import { markFor, type ThreadMark } from "./marks.ts";
 import { endsPreview, isEvent, isSpeech, type PreviewUpdate, parseArgumentsItem, type Update } from "./previews.ts";
 
@@ -72,7 +65,7 @@ export class LiveView {
   progress = 0;
   /** This maps the id of an operation, a request or a turn to the index of its item, while that may still change. */
   readonly #indexes = new Map<string, number>();
-  readonly #unread = new Map<string, Content>();
+  readonly #unread = new Unread();
   #changes: TurnChanges | undefined;
   #undoableRewinds = 0;
 
@@ -109,10 +102,8 @@ export class LiveView {
 
   /** Says whether the log has the message. Its sender may see it here before the receipt arrives. */
   hasMessage(id: string): boolean {
-    return (
-      this.#unread.has(id) ||
-      this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined
-    );
+    if (this.#unread.get(id)) return true;
+    return this.items.findLast((item) => item.kind === "message" && item.message === id) !== undefined;
   }
 
   /** Says whether a rewind has taken the item out of the conversation. */
@@ -154,23 +145,13 @@ export class LiveView {
   }
 
   #applyEvent(event: ThreadEvent, before: ThreadState): void {
+    // A person sees what they typed, and not the prompt that a Markdown command stands for.
+    for (const { id, ...content } of this.#unread.apply("prompt" in event ? { ...event, prompt: undefined } : event))
+      this.#add(event, { kind: "message", message: id, isSteering: event.type !== "turn.started", ...content });
     switch (event.type) {
-      case "message.accepted":
-        this.#unread.set(event.message, { text: event.text, images: event.images });
-        break;
-      case "message.edited":
-        this.#unread.set(event.message, { ...this.#unread.get(event.message), text: event.text });
-        break;
-      case "message.dropped":
-        this.#unread.delete(event.message);
-        break;
-      case "message.delivered":
-        this.#addMessage(event, event.message);
-        break;
       case "turn.started":
         this.#changes = undefined;
         this.#undoableRewinds = 0;
-        for (const message of event.messages) this.#addMessage(event, message);
         break;
       case "agent.text":
       case "agent.reasoning": {
@@ -221,11 +202,8 @@ export class LiveView {
       case "turn.ended": {
         const { outcome, reason, usage, at } = event;
         const durationMs = at - (before.turn?.startedAt ?? at);
-        this.#add(
-          event,
-          { kind: "ending", outcome, reason, usage, durationMs, changes: this.#changes },
-          `turn ${before.turn?.number}`,
-        );
+        const ending = { outcome, reason, usage, durationMs, changes: this.#changes };
+        this.#add(event, { kind: "ending", ...ending }, `turn ${before.turn?.number}`);
         break;
       }
       case "thread.rewound":
@@ -236,12 +214,6 @@ export class LiveView {
             ?.entries ?? [];
         break;
     }
-  }
-
-  #addMessage(event: ThreadEvent, message: string): void {
-    const content = this.#unread.get(message);
-    this.#unread.delete(message);
-    if (content) this.#add(event, { kind: "message", message, isSteering: event.type !== "turn.started", ...content });
   }
 
   #closeRequest(event: EventOf<"request.closed">, { turn }: ThreadState): void {

@@ -36,6 +36,10 @@ function describeChange(from: Target, to: Target, cause: Switch["cause"]): strin
   return worker ? `${worker}, now ${terms}` : `Now ${terms}`;
 }
 
+function warning(topic: ThreadMark["topic"], text: string, detail?: string): ThreadMark {
+  return { topic, text, detail, isWarning: true };
+}
+
 /** Without the state from before the event, a `thread.configured` gets no mark. */
 export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark | undefined {
   switch (event.type) {
@@ -50,40 +54,26 @@ export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark |
       const { target: from, turn, last } = before;
       const to = mergeTarget(from, event);
       // It is not a change when a default from the settings or the agent fills an empty field.
-      const known = {
-        ...from,
-        agent: from.agent ?? to.agent,
-        model: from.model ?? to.model,
-        mode: from.mode ?? to.mode,
-      };
+      const { agent = to.agent, model = to.model, mode = to.mode } = from;
+      const known = { ...from, agent, model, mode };
       const text = (turn ?? last) && describeChange(known, to, "person");
       return text ? { topic: "switch", text } : undefined;
     }
     case "session.started":
-      return (
-        event.cleared && {
-          topic: "switch",
-          text: `${event.agent} has begun a new conversation, and no longer knows the above`,
-        }
-      );
+      if (!event.cleared) return undefined;
+      return { topic: "switch", text: `${event.agent} has begun a new conversation, and no longer knows the above` };
     case "handoff.given":
       return event.leftOut > 0 ? { topic: "switch", text: `${event.agent} is given a shortened history` } : undefined;
     case "step.retried": {
       const delay = event.delayMs > 0 ? ` in ${Math.ceil(event.delayMs / 1000)} s` : "";
-      return { topic: "retry", text: `Retry ${event.attempt}${delay}`, detail: event.reason.message, isWarning: true };
+      return warning("retry", `Retry ${event.attempt}${delay}`, event.reason.message);
     }
     case "turn.recovered":
       return { topic: "recovery", text: `The ${event.died} died and is back; the turn goes on`, isWarning: true };
     case "turn.started":
       return event.messages.length === 0 ? { topic: "recovery", text: "Resumed the unfinished work" } : undefined;
     case "turn.paused":
-      return {
-        topic: "pause",
-        text: "Waiting for quota",
-        detail: event.reason.message,
-        until: event.until,
-        isWarning: true,
-      };
+      return { ...warning("pause", "Waiting for quota", event.reason.message), until: event.until };
     case "turn.continued":
       return { topic: "pause", text: "The wait is over; the turn goes on" };
     case "context.compacted": {
@@ -101,23 +91,15 @@ export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark |
     }
     case "rewind.undone":
       return { topic: "rewind", text: `Undid the rewind to turn ${event.to}` };
-    case "worktree.applied":
-      return {
-        topic: "files",
-        text: `Applied the changes to ${event.writing?.folder ?? before.worktree?.origin ?? "the checkout"}`,
-      };
+    case "worktree.applied": {
+      const folder = event.writing?.folder ?? before.worktree?.origin ?? "the checkout";
+      return { topic: "files", text: `Applied the changes to ${folder}` };
+    }
     case "snapshot.missed":
-      return {
-        topic: "files",
-        text: "What this turn changes cannot be shown or undone",
-        detail: event.why,
-        isWarning: true,
-      };
+      return warning("files", "What this turn changes cannot be shown or undone", event.why);
     case "files.written": {
       const detail = event.error ?? (event.untouched.length > 0 ? event.untouched.join(", ") : undefined);
-      return detail === undefined
-        ? undefined
-        : { topic: "files", text: "Some files were left as they are", detail, isWarning: true };
+      return detail === undefined ? undefined : warning("files", "Some files were left as they are", detail);
     }
     case "notice":
       return { topic: "notice", text: event.text, isWarning: true };

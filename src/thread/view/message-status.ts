@@ -19,9 +19,8 @@ export const UNSENT: MessageStatus = { kind: "unsent" };
 export function foldMessageStatus(message: string, status: MessageStatus, event: ThreadEvent): MessageStatus {
   switch (event.type) {
     case "message.accepted":
-      return event.message === message
-        ? { kind: "unread", turn: event.turn, isQueued: event.status === "queued" }
-        : status;
+      if (event.message !== message) return status;
+      return { kind: "unread", turn: event.turn, isQueued: event.status === "queued" };
     case "message.dropped":
       return event.message === message ? { kind: "dropped" } : status;
     case "message.delivered":
