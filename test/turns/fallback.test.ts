@@ -192,7 +192,7 @@ test("a project's list replaces the person's only while its content is trusted",
   const w = await limited({ coder: () => spent(HOUR) }, { fallback: [entry("own")] });
   const used = async () => {
     const { stderr } = await w.start(["run", "go"], { cwd: `${w.cwd}/sub` }).done;
-    return [w.models().at(-1), stderr.includes("tiller trust")];
+    return [w.models().at(-1), stderr.includes("trust it as it is now, with: tiller trust")];
   };
   w.put("sub/x", "");
   w.put(".tiller/config.json", '\ufeff{ "fallback": [{ "model": "test/project" }], } // ours');

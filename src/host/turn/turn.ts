@@ -124,7 +124,7 @@ async function prepare(services: Services, thread: LiveThread, context: TurnCont
       `The limit on cost or steps holds only as far as ${agent} reports them while it works.`,
     settings.untrusted &&
       turn?.leg === 0 &&
-      `${settings.untrusted} is ignored until you trust it is now, with: tiller trust`,
+      `${settings.untrusted} is ignored until you trust it as it is now, with: tiller trust`,
   ];
   await context.report(...reports, ...notices.flatMap((text): Report[] => (text ? [{ type: "notice", text }] : [])));
   if (thread.environments.isHosts) toldOfEnvironment.add(thread);
