@@ -2,7 +2,6 @@ import { constants } from "node:fs";
 import fs from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { codeOf } from "../../base/failure.ts";
-import { findHardLinks } from "./hard-links.ts";
 import { openGuarded, refuseLocked } from "./locked-files.ts";
 import { removeTree } from "./remove-tree.ts";
 
@@ -38,6 +37,9 @@ export interface Files {
 }
 
 const MAX_LINK_HOPS = 40;
+/** File systems do not list a file's other names, so they must be searched for, and the search needs a limit. */
+const MAX_SEARCHED_ENTRIES = 100_000;
+const CALLS_AT_ONCE = 32;
 
 export const realFiles: Files = {
   async stat(path) {
@@ -130,6 +132,27 @@ async function follow(path: string, hopsLeft: number): Promise<string> {
   if (hopsLeft === 0) throw new Error(`Too many symbolic links in ${path}`);
   // The path is not normalised, because `..` after a link means the parent of the link's target.
   return follow(isAbsolute(target) ? target : `${parent}/${target}`, hopsLeft - 1);
+}
+
+/** Returns a hard-linked file's other paths under `top`, sorted. It searches breadth first, and follows no link. */
+async function findHardLinks(path: string, top: string): Promise<string[]> {
+  const { dev, ino, nlink } = await fs.lstat(path, { bigint: true });
+  const found: string[] = [];
+  const check = async (other: string) => {
+    const info = await fs.lstat(other, { bigint: true }).catch(() => undefined);
+    if (info?.dev === dev && info.ino === ino && other !== path) found.push(other);
+  };
+  const folders = [top];
+  let searched = 0;
+  for (const folder of folders) {
+    if (found.length + 1 >= nlink || searched > MAX_SEARCHED_ENTRIES) break;
+    const entries = await fs.readdir(folder, { withFileTypes: true }).catch(() => []);
+    searched += entries.length;
+    for (const entry of entries) if (entry.isDirectory()) folders.push(join(folder, entry.name));
+    const files = entries.filter((entry) => entry.isFile()).map(({ name }) => join(folder, name));
+    while (files.length > 0) await Promise.all(files.splice(-CALLS_AT_ONCE).map(check));
+  }
+  return found.sort();
 }
 
 export const isMissing = (error: unknown) => codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";

@@ -12,9 +12,7 @@ interface OpenDatabase {
 /** This is an open file that SQLite does not use. It has no `close`: declare it with `await using`. */
 type GuardedFile = AsyncDisposable & Pick<FileHandle, "fd" | "read" | "readFile">;
 
-/**
- * Holds each connection's files. `parked` has other descriptors of them, which must not close before the connection.
- */
+/** Holds each connection's files. `parked` has other descriptors of them, which must not close before it does. */
 const connections = new Map<OpenDatabase, { files: string[]; parked: FileHandle[] }>();
 
 const identityOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`;
@@ -48,8 +46,7 @@ export async function openGuarded(path: PathLike, flags: number): Promise<Guarde
     await release(file, identity);
     throw lockedFileFailure(path);
   }
-  const close = () => release(file, identity);
-  return Object.assign(file, { [Symbol.asyncDispose]: close });
+  return Object.assign(file, { [Symbol.asyncDispose]: () => release(file, identity) });
 }
 
 async function release(file: FileHandle, identity: string): Promise<void> {

@@ -9,9 +9,7 @@ export interface HttpRequest {
   url: string;
   headers: Record<string, string>;
   body?: string | Uint8Array;
-  /**
-   * The request connects only to these addresses, so DNS cannot change after they were checked. A proxy ignores them.
-   */
+  /** The request connects only to these, so DNS cannot change after they were checked. A proxy ignores them. */
   addresses?: string[];
   /** HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read from this environment. */
   env?: Environment;

@@ -5,16 +5,8 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { Lines } from "../processes/frames.ts";
 
-export interface LineServer {
-  path: string;
-  close(): Promise<void>;
-}
-
 /** `gone` aborts when the caller hangs up. A caller gets no answer if `answer` rejects, or its line is too long. */
-export async function serveLines(
-  maxBytes: number,
-  answer: (line: string, gone: AbortSignal) => Promise<string>,
-): Promise<LineServer> {
+export async function serveLines(maxBytes: number, answer: (line: string, gone: AbortSignal) => Promise<string>) {
   // Not in TMPDIR, whose path may be too long for a socket.
   const folder = await mkdtemp("/tmp/tiller-gate-");
   const path = join(folder, "socket");

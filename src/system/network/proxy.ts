@@ -24,11 +24,8 @@ export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
 
   const proxy = URL.parse(value.includes("://") ? value : `http://${value}`);
   // A password with a bare "/", "?" or "#" would be read as a port and a path.
-  if (
-    proxy === null ||
-    !/^https?:$/.test(proxy.protocol) ||
-    `${proxy.pathname}${proxy.search}${proxy.hash}`.includes("@")
-  ) {
+  const isMisread = proxy !== null && `${proxy.pathname}${proxy.search}${proxy.hash}`.includes("@");
+  if (proxy === null || !/^https?:$/.test(proxy.protocol) || isMisread) {
     const message = `${variable} must be an http:// or https:// address, with its password percent-encoded`;
     throw Object.assign(new Error(message), { code: "ERR_INVALID_PROXY" });
   }

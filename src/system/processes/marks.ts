@@ -44,10 +44,9 @@ export async function signalMarked(prefix: string, signal: NodeJS.Signals | 0): 
 
 async function forEachEnvironment(visit: (pid: number, environment: string) => void): Promise<void> {
   if (process.platform !== "linux") {
+    const args = ["-axwwE", "-o", "pid=,command="];
     const list = await new Promise<string>((resolve) =>
-      execFile("/bin/ps", ["-axwwE", "-o", "pid=,command="], { maxBuffer: MAX_PROCESS_LIST_BYTES }, (_, out) =>
-        resolve(out),
-      ),
+      execFile("/bin/ps", args, { maxBuffer: MAX_PROCESS_LIST_BYTES }, (_, out) => resolve(out)),
     );
     for (const [line, pid] of list.matchAll(/^ *(\d+) .*$/gm)) visit(Number(pid), line);
     return;

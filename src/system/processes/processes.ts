@@ -1,10 +1,8 @@
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
-import { closeSync } from "node:fs";
+import { closeSync, readdirSync, readFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Environment } from "../../base/environment.ts";
-import { MARK_VARIABLE } from "../../base/environment.ts";
-import { isGroupAlive } from "./groups.ts";
+import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 import { killMarked, signalIfAlive, signalMarked } from "./marks.ts";
 import { readOutput, type Streams } from "./output.ts";
 import { openPipe } from "./pipes.ts";
@@ -113,10 +111,8 @@ export class RealProcesses implements Processes {
     return { streams: { stdout: pipe?.reader ?? child.stdout, stderr: child.stderr }, input, exit };
   }
 
-  #delegate(
-    { command: [program, ...args], cwd, env, takesInput, sideInput }: ProcessSpec,
-    mark: string,
-  ): Started | undefined {
+  #delegate(spec: ProcessSpec, mark: string): Started | undefined {
+    const { command, cwd, env, takesInput, sideInput } = spec;
     const spawner = this.#spawner;
     if (!spawner?.isReady || takesInput || sideInput) return undefined;
     const pipes = [openPipe(), openPipe()].filter((pipe) => pipe !== undefined);
@@ -145,7 +141,7 @@ export class RealProcesses implements Processes {
         answer();
         void this.#end(mark).finally(() => onExit(null, "SIGKILL"));
       };
-      spawner.request({ program, args, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
+      spawner.request({ command, cwd, env, outputs }, { onStart, onError: reject, onExit, onLost });
     });
     return { streams: { stdout: stdout.reader, stderr: stderr.reader }, exit: exit.finally(answer) };
   }
@@ -189,5 +185,30 @@ export class RealProcesses implements Processes {
     }
     this.#groups.delete(group);
     this.#observe([...this.#groups.keys()]);
+  }
+}
+
+/**
+ * Tells whether a process group has a member that is not a zombie. Each sandboxed command leaves a zombie, and in a
+ * container there may be no process that reaps it.
+ */
+function isGroupAlive(group: number): boolean {
+  if (!signalIfAlive(-group, 0)) return false;
+  if (process.platform !== "linux") return true;
+  const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
+  // Members usually have slightly higher pids than their leader, so this order finds a live one quickly.
+  const likeliestFirst = [...pids.filter((pid) => pid >= group), ...pids.filter((pid) => pid < group)];
+  return likeliestFirst.some((pid) => liveGroupOf(pid) === group);
+}
+
+function liveGroupOf(pid: number): number | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const [state, group, threads] = [fields[0], Number(fields[2]), Number(fields[17])];
+    // A process whose main thread has exited looks like a zombie too.
+    return state === "Z" && threads <= 1 ? undefined : group;
+  } catch {
+    return undefined;
   }
 }

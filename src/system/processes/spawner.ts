@@ -3,8 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 
 export interface SpawnRequest {
-  program: string;
-  args: string[];
+  command: readonly [string, ...string[]];
   cwd: string;
   env: Environment;
   /** The child's stdout and stderr are opened from these paths. */
@@ -30,7 +29,7 @@ const SCRIPT = `
 const { spawn } = require("node:child_process");
 const { closeSync, constants, openSync } = require("node:fs");
 process.on("disconnect", () => process.exit());
-process.on("message", ({ id, program, args, cwd, env, outputs }) => {
+process.on("message", ({ id, command: [program, ...args], cwd, env, outputs }) => {
   const fail = ({ code, message }) => process.send({ id, error: { code, message } });
   const opened = [];
   try {

@@ -29,6 +29,8 @@ export interface WorkingSandbox {
   hide(areas: Area[], launch: SandboxLaunch): SandboxLaunch;
 }
 
+type Confine = (policy: SandboxPolicy, launch: SandboxLaunch) => SandboxLaunch;
+
 const PROBE_LIMIT_MS = 10_000;
 const MAX_PROBLEM_CHARACTERS = 300;
 
@@ -62,7 +64,7 @@ export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "
       const folders = [...systemFolders, ...(env.PATH ?? "").split(":")];
       const program = await findProgram(KIND.name, folders, isWritable);
       if (program === undefined) return KIND.missing;
-      const confine = (policy: SandboxPolicy, launch: SandboxLaunch) => KIND.confine(program, policy, launch);
+      const confine: Confine = (policy, launch) => KIND.confine(program, policy, launch);
       const failure = proven.has(program) ? undefined : await probe(processes, confine);
       if (failure !== undefined) return { problem: `${program} does not work here (${failure})`, fix: KIND.whenBroken };
       proven.add(program);
@@ -80,11 +82,7 @@ export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "
   };
 }
 
-async function findProgram(
-  name: string,
-  folders: string[],
-  isWritable: (path: string) => boolean,
-): Promise<string | undefined> {
+async function findProgram(name: string, folders: string[], isWritable: (path: string) => boolean) {
   for (const folder of folders.filter((entry) => entry.startsWith("/"))) {
     const named = join(folder, name);
     if ((await realFiles.stat(named).catch(() => undefined))?.kind !== "file") continue;
@@ -96,10 +94,7 @@ async function findProgram(
 }
 
 /** Runs an empty command in the sandbox. Returns what went wrong, or undefined if it worked. */
-async function probe(
-  processes: Processes,
-  confine: (policy: SandboxPolicy, launch: SandboxLaunch) => SandboxLaunch,
-): Promise<string | undefined> {
+async function probe(processes: Processes, confine: Confine): Promise<string | undefined> {
   const policy = { areas: [], temporary: "/tmp", guardedNames: [], network: false, unixSockets: false };
   let output = "";
   const child = processes.start({

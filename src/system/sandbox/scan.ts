@@ -73,10 +73,7 @@ interface Search {
   isMatch(name: string, path: string, entry: Dirent): boolean;
 }
 
-/**
- * Returns the outermost matches outside `.git` and `node_modules`, or undefined if there are too many folders. It
- * follows no link.
- */
+/** Returns the outermost matches outside `.git` and `node_modules`, following no link, or undefined past the limit. */
 export async function findMatches(top: string, { depth, maxFolders, isMatch }: Search): Promise<string[] | undefined> {
   const matches: string[] = [];
   const visit = async (folder: string) =>
@@ -94,14 +91,8 @@ export async function findMatches(top: string, { depth, maxFolders, isMatch }: S
   return matches.sort();
 }
 
-/**
- * Callers use these to notice a replaced file. A mount is lost when its file is replaced, as editors do on each save.
- */
-export function identitiesOf(paths: string[]): Promise<(string | undefined)[]> {
-  const identityOf = (path: string) =>
-    stat(path).then(
-      ({ ino, birthtimeMs }) => `${ino}-${birthtimeMs}`,
-      () => undefined,
-    );
-  return Promise.all(paths.map(identityOf));
+/** Callers use these to notice a replaced file, which loses its mount. Editors replace a file on each save. */
+export async function identitiesOf(paths: string[]): Promise<(string | undefined)[]> {
+  const infos = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
+  return infos.map((info) => info && `${info.ino}-${info.birthtimeMs}`);
 }

@@ -24,12 +24,7 @@ const NETWORK = [
   services("networkd", "ocspd", "trustd.agent", "SystemConfiguration.DNSConfiguration", "SystemConfiguration.configd"),
 ];
 
-/** Paths are passed as parameters, so that a file's name cannot inject rules into the profile. */
-export function inSeatbelt(
-  program: string,
-  policy: SandboxPolicy,
-  { command, cwd, env }: SandboxLaunch,
-): SandboxLaunch {
+export function inSeatbelt(program: string, policy: SandboxPolicy, launch: SandboxLaunch): SandboxLaunch {
   const { areas, temporary, guardedNames } = policy;
   const names = guardedNames.map((name) =>
     name.replaceAll(".", "\\.").replace(/[a-z]/g, (c) => `[${c}${c.toUpperCase()}]`),
@@ -54,12 +49,7 @@ export function inSeatbelt(
     ...areas.flatMap(rulesFor),
     ...(policy.network ? NETWORK : []),
   ];
-  const parameters = areas.flatMap(({ path }, index) => ["-D", `AREA_${index}=${path}`]);
-  return {
-    command: [program, "-p", profile.join("\n"), ...parameters, "--", ...command],
-    cwd,
-    env: { ...env, TMPDIR: temporary },
-  };
+  return withProfile(program, profile, areas, { ...launch, env: { ...launch.env, TMPDIR: temporary } });
 }
 
 function socketRules(access: Area["access"], below: string): string[] {
@@ -70,12 +60,17 @@ function socketRules(access: Area["access"], below: string): string[] {
 }
 
 /** Restricts only the given areas. The program keeps its access to the rest of the machine. */
-export function hideWithRules(program: string, areas: Area[], { command, cwd, env }: SandboxLaunch): SandboxLaunch {
+export function hideWithRules(program: string, areas: Area[], launch: SandboxLaunch): SandboxLaunch {
   const rules = areas.map(
     ({ access }, index) =>
       `(deny file-write* ${access === "none" ? "file-read-data " : ""}(subpath (param "AREA_${index}")))`,
   );
+  return withProfile(program, ["(version 1)", "(allow default)", ...rules], areas, launch);
+}
+
+/** Paths are passed as parameters, so that a file's name cannot inject rules into the profile. */
+function withProfile(program: string, rules: string[], areas: Area[], launch: SandboxLaunch): SandboxLaunch {
+  const { command, cwd, env } = launch;
   const parameters = areas.flatMap(({ path }, index) => ["-D", `AREA_${index}=${path}`]);
-  const profile = ["(version 1)", "(allow default)", ...rules].join("\n");
-  return { command: [program, "-p", profile, ...parameters, "--", ...command], cwd, env };
+  return { command: [program, "-p", rules.join("\n"), ...parameters, "--", ...command], cwd, env };
 }

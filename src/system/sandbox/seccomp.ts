@@ -41,12 +41,8 @@ export function seccompFilter(allowsUnixSockets: boolean): Buffer {
   const machine = MACHINES[process.arch];
   if (machine === undefined) throw new Error(`There is no system call filter for ${process.arch}.`);
   const families = [FAMILY.inet, FAMILY.inet6, FAMILY.netlink, ...(allowsUnixSockets ? [FAMILY.unix] : [])];
-  const pairs = when(
-    machine.socketpair,
-    load(FIELD.secondArgument),
-    [OPERATION.and, TYPE_MASK],
-    ...onlyAmong(PAIR_TYPES),
-  );
+  const loadType: Instruction[] = [load(FIELD.secondArgument), [OPERATION.and, TYPE_MASK]];
+  const pairs = when(machine.socketpair, ...loadType, ...onlyAmong(PAIR_TYPES));
   const program: Instruction[] = [
     load(FIELD.machine),
     [OPERATION.ifEqual, machine.audit, 1, 0],
