@@ -31,7 +31,6 @@ export interface TurnContext extends Journal {
   toolEnvironment(): ToolEnvironment;
   /** The thread saves output here when it is too long for the model. An agent may read it in any mode. */
   outputFolder: string;
-  /** Stores what the agent reports about its quota. */
   noteQuota(windows: QuotaWindow[]): void;
   /** Waits until the budget, shared with the parent and subagents, allows a step. `estimate` is in US dollars. */
   reserveStep(estimate: number): Promise<Reservation>;

@@ -2,19 +2,13 @@
 import { join } from "node:path";
 import { lookUp } from "../config/providers/prices.ts";
 import type { CatchUp } from "../thread/context/catch-up.ts";
-import type { Content } from "../thread/events.ts";
 import type { TurnContext } from "./driver.ts";
 
 /** This is assumed when a model's window is unknown. Few models that can use tools have a smaller one. */
 export const USUAL_CONTEXT_WINDOW = 128_000;
 
 /** Returns what to send the agent now. If a handoff is cut short, the full history is saved for it to read. */
-export async function catchUpPrompt(
-  turn: TurnContext,
-  catchUp: CatchUp,
-  statedWindow: number | undefined,
-  model?: string,
-): Promise<Content & { leftOut?: number }> {
+export async function catchUpPrompt(turn: TurnContext, catchUp: CatchUp, statedWindow?: number, model?: string) {
   const { id } = turn.state();
   const path = join(turn.outputFolder, "history.txt");
   for (const event of turn.events(catchUp.seq)) catchUp.apply(event);

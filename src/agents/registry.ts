@@ -5,8 +5,9 @@ import { NATIVE } from "../thread/state.ts";
 import { acp } from "./acp/connection.ts";
 import { claude } from "./claude/connection.ts";
 import { codex } from "./codex/connection.ts";
-import type { AgentEnvironment, Driver } from "./driver.ts";
+import type { Driver } from "./driver.ts";
 import { nativeDriver } from "./native/agent.ts";
+import type { EndpointContext } from "./native/endpoint.ts";
 import { outsideDriver } from "./outside/driver.ts";
 import type { Protocol } from "./outside/protocol.ts";
 import { pi } from "./pi/connection.ts";
@@ -20,11 +21,7 @@ export function driverFor(agent: string, settings: Settings): Driver {
 }
 
 /** A thread that names no agent or model gets the native agent if that has a model, or else an installed agent. */
-export async function defaultAgent({
-  system,
-  settings,
-  env,
-}: Pick<AgentEnvironment, "system" | "settings" | "env">): Promise<string> {
+export async function defaultAgent({ system, settings, env }: EndpointContext): Promise<string> {
   const { agent, model } = settings.defaults;
   if (agent ?? model) return agent ?? NATIVE;
   const [installed] = await findAgents(system.files, settings, env);

@@ -1,8 +1,7 @@
 // Lists the outside agents that need no settings, and resolves an agent's name to its command.
 
 import { join, resolve } from "node:path";
-import type { Environment } from "../base/environment.ts";
-import { expandHome } from "../base/environment.ts";
+import { type Environment, expandHome } from "../base/environment.ts";
 import { Failure } from "../base/failure.ts";
 import type { Files } from "../system/files/files.ts";
 import { hashOf } from "../system/hash.ts";
@@ -21,7 +20,8 @@ export interface AgentSpec {
   asksFirst?: boolean;
 }
 
-interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
+interface KnownAgent extends Pick<AgentSpec, "driver"> {
+  args?: string[];
   npmPackage: string;
   login: string;
 }
@@ -30,26 +30,16 @@ interface KnownAgent extends Pick<AgentSpec, "driver" | "command"> {
 const DEFAULT_IDLE_SECONDS = 600;
 
 /** The first of these that is installed becomes the default. Each is named after its program. */
-const KNOWN_AGENTS = new Map<string, KnownAgent>([
-  [
-    "claude",
-    { driver: "claude", command: ["claude"], npmPackage: "@anthropic-ai/claude-code", login: "claude auth login" },
-  ],
-  ["codex", { driver: "codex", command: ["codex"], npmPackage: "@openai/codex", login: "codex login" }],
-  ["pi", { driver: "pi", command: ["pi"], npmPackage: "@earendil-works/pi-coding-agent", login: "pi, then /login" }],
-  [
-    "opencode",
-    { driver: "acp", command: ["opencode", "acp"], npmPackage: "opencode-ai", login: "opencode auth login" },
-  ],
-  [
-    "qwen",
-    { driver: "acp", command: ["qwen", "--acp"], npmPackage: "@qwen-code/qwen-code", login: "qwen, then /auth" },
-  ],
-  [
-    "gemini",
-    { driver: "acp", command: ["gemini", "--acp"], npmPackage: "@google/gemini-cli", login: "gemini, then /auth" },
-  ],
-]);
+const KNOWN_AGENTS = new Map(
+  Object.entries<KnownAgent>({
+    claude: { driver: "claude", npmPackage: "@anthropic-ai/claude-code", login: "claude auth login" },
+    codex: { driver: "codex", npmPackage: "@openai/codex", login: "codex login" },
+    pi: { driver: "pi", npmPackage: "@earendil-works/pi-coding-agent", login: "pi, then /login" },
+    opencode: { driver: "acp", args: ["acp"], npmPackage: "opencode-ai", login: "opencode auth login" },
+    qwen: { driver: "acp", args: ["--acp"], npmPackage: "@qwen-code/qwen-code", login: "qwen, then /auth" },
+    gemini: { driver: "acp", args: ["--acp"], npmPackage: "@google/gemini-cli", login: "gemini, then /auth" },
+  }),
+);
 
 export function specOf(agent: string, { agents }: Settings): AgentSpec {
   const entry = Object.hasOwn(agents, agent) ? agents[agent] : undefined;
@@ -59,32 +49,23 @@ export function specOf(agent: string, { agents }: Settings): AgentSpec {
     throw new Failure("settings", `There is no agent "${agent}". Use one of ${names}, or add it to the settings.`);
   }
   if (entry?.enabled === false) throw new Failure("settings", `The agent "${agent}" is disabled in the settings.`);
-  const known = KNOWN_AGENTS.get(driver === "acp" ? agent : driver);
-  const [program, ...args] = entry?.command ?? (known?.driver === driver ? known.command : []);
+  const product = driver === "acp" ? agent : driver;
+  const known = KNOWN_AGENTS.get(product);
+  const [program, ...args] = entry?.command ?? (known?.driver === driver ? [product, ...(known.args ?? [])] : []);
   if (program === undefined) throw new Failure("settings", `The agent "${agent}" needs a "command" in the settings.`);
-  const idleLimitMs = (entry?.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS) * 1000;
-  return {
-    agent,
-    driver,
-    command: [program, ...args],
-    env: entry?.env ?? {},
-    idleLimitMs,
-    contextWindow: entry?.contextWindow,
-    asksFirst: entry?.asksFirst,
-  };
+  const { env = {}, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS, contextWindow, asksFirst } = entry ?? {};
+  const idleLimitMs = idleTimeoutSeconds * 1000;
+  return { agent, driver, command: [program, ...args], env, idleLimitMs, contextWindow, asksFirst };
 }
 
 /** Returns the known agent that an entry runs, whatever the entry is called and however it is started. */
 export function productOf({ driver, command }: AgentSpec): string | undefined {
   if (driver !== "acp") return driver;
-  const isIn = (word: string, name: string, { npmPackage }: KnownAgent) =>
-    word
-      .split("/")
-      .at(-1)
-      ?.replace(/\.(js|exe)$/, "") === name || `/${word}/`.replace(/(?<=\w)@[^/]*/, "").includes(`/${npmPackage}/`);
-  return [...KNOWN_AGENTS].find(
-    ([name, known]) => known.driver === "acp" && command.some((word) => isIn(word, name, known)),
-  )?.[0];
+  const programs = command.map((word) => word.slice(word.lastIndexOf("/") + 1).replace(/\.(js|exe)$/, ""));
+  const paths = command.map((word) => `/${word}/`.replace(/(?<=\w)@[^/]*/, ""));
+  const isRun = ([name, known]: [string, KnownAgent]) =>
+    known.driver === "acp" && (programs.includes(name) || paths.some((path) => path.includes(`/${known.npmPackage}/`)));
+  return [...KNOWN_AGENTS].find(isRun)?.[0];
 }
 
 /** Identifies where an agent stores its conversations. The key is that folder, except for ACP agents. */
@@ -112,9 +93,7 @@ export function adviceFor(spec: AgentSpec): { install: string; login: string } {
   const known = KNOWN_AGENTS.get(productOf(spec) ?? "");
   const command = `correct "agents.${spec.agent}.command" in the settings`;
   return {
-    install: known
-      ? `Install it (npm install --global ${known.npmPackage}), or ${command}.`
-      : `Install it, or ${command}.`,
+    install: `Install it${known ? ` (npm install --global ${known.npmPackage})` : ""}, or ${command}.`,
     login: known ? `Check its key, or log in with: ${known.login}` : "Check its key, or log in with its own program.",
   };
 }
@@ -127,7 +106,6 @@ export async function findAgents(files: Files, settings: Settings, env: Environm
       (info) => info?.kind === "file",
     );
   const found = await Promise.all([...KNOWN_AGENTS.keys()].map(async (name) => ((await isOnPath(name)) ? [name] : [])));
-  return [...new Set([...Object.keys(settings.agents), ...found.flat()])].filter(
-    (name) => settings.agents[name]?.enabled !== false,
-  );
+  const names = new Set([...Object.keys(settings.agents), ...found.flat()]);
+  return [...names].filter((name) => settings.agents[name]?.enabled !== false);
 }

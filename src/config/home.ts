@@ -6,29 +6,7 @@ import { Failure, messageOf, reasonOf } from "../base/failure.ts";
 import { hashOf } from "../system/hash.ts";
 
 /** Holds the paths of everything that one host stores. */
-export interface Home {
-  folder: string;
-  settings: string;
-  database: string;
-  lock: string;
-  socket: string;
-  log: string;
-  /** This is a symbolic link. Its target is the pid of the host that listens on the socket. */
-  pid: string;
-  reserve: string;
-  output: string;
-  trash: string;
-  /** Backups are packed and unpacked here. */
-  staging: string;
-  /** Holds a verified backup, and exists only until that backup has replaced the home's data. */
-  restoring: string;
-  /** Holds one record for each trusted settings file, with the hash of its content. */
-  trusted: string;
-  /** Holds the rules that were approved permanently, in one folder for each project. */
-  approvals: string;
-  /** Holds one folder for each `--standalone` run that the host has not imported yet. */
-  standalone: string;
-}
+export type Home = ReturnType<typeof homeAt>;
 
 // macOS allows 104 bytes with the final NUL, Linux 108.
 const MAX_SOCKET_PATH_BYTES = 100;
@@ -39,7 +17,7 @@ const MAX_SOCKET_PATH_BYTES = 100;
  */
 export const OUTSIDE_FOLDER = `/tmp/tiller-${process.getuid?.()}`;
 
-export function homeAt(folder: string): Home {
+export function homeAt(folder: string) {
   return {
     folder,
     settings: join(folder, "config.json"),
@@ -47,14 +25,20 @@ export function homeAt(folder: string): Home {
     lock: join(folder, "host.lock"),
     socket: join(folder, "host.sock"),
     log: join(folder, "host.log"),
+    /** This is a symbolic link. Its target is the pid of the host that listens on the socket. */
     pid: join(folder, "host.pid"),
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
     trash: join(folder, "trash"),
+    /** Backups are packed and unpacked here. */
     staging: join(folder, "staging"),
+    /** Holds a verified backup, and exists only until that backup has replaced the home's data. */
     restoring: join(folder, "restoring"),
+    /** Holds one record for each trusted settings file, with the hash of its content. */
     trusted: join(folder, "trusted"),
+    /** Holds the rules that were approved permanently, in one folder for each project. */
     approvals: join(folder, "approvals"),
+    /** Holds one folder for each `--standalone` run that the host has not imported yet. */
     standalone: join(folder, "standalone"),
   };
 }

@@ -1,5 +1,4 @@
-// An entry is usually pasted from another program's settings, so this schema accepts those programs' spellings and
-// ignores their other keys.
+// An entry is usually pasted from other programs, so this schema accepts their spellings and ignores other keys.
 
 import * as z from "zod";
 import { seconds, withoutNul } from "./fields.ts";

@@ -4,11 +4,13 @@ import {
   getNodeValue,
   type Node,
   type ParseError,
+  parse,
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
 import type * as z from "zod";
 import { Failure, messageOf } from "../base/failure.ts";
+import { isRecord, type Json, type JsonObject } from "../base/json.ts";
 import { decodeText } from "../base/text.ts";
 import type { Files } from "../system/files/files.ts";
 import { DEFAULT_SETTINGS, keysAt, type Settings, settingsSchema } from "./schema.ts";
@@ -75,6 +77,13 @@ export function parseSettings(text: string, path: string): Settings {
   throw mistake(nearestNode(root, keys).offset, `${keys.length > 0 ? `"${keys.join(".")}"` : "the file"} ${problem}`);
 }
 
+/** Parses a JSON object, which may have comments. Returns undefined for any other text. */
+export function objectIn(text: string): JsonObject | undefined {
+  const errors: ParseError[] = [];
+  const value: Json | undefined = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  return errors.length === 0 && isRecord(value) && !text.includes("__proto__") ? value : undefined;
+}
+
 /** Finds a key that one object has twice, at any depth, and returns both occurrences. */
 function repeatedKey(root: Node): [Node, Node] | undefined {
   const nodes = [root];
@@ -97,10 +106,8 @@ function isUnknownKey(issue: z.core.$ZodIssue): issue is z.core.$ZodIssueUnrecog
 }
 
 function nodeAt(root: Node, keys: PropertyKey[]): Node | undefined {
-  return findNodeAtLocation(
-    root,
-    keys.filter((key) => typeof key !== "symbol"),
-  );
+  const path = keys.filter((key) => typeof key !== "symbol");
+  return findNodeAtLocation(root, path);
 }
 
 function nearestNode(root: Node, keys: PropertyKey[]): Node {

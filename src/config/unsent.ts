@@ -5,9 +5,7 @@ import type { Environment } from "../base/environment.ts";
 import { randomId } from "../system/ids.ts";
 import { openHome } from "./home.ts";
 
-/**
- * Saves a message that no host accepted. It tries the home, then the temporary folder, which may be on another disk.
- */
+/** Saves a message that no host accepted. After the home it tries the temporary folder, perhaps on another disk. */
 export function keepUnsent(text: string, env: Environment): string | undefined {
   for (const folder of [() => join(openHome(env).folder, "unsent"), tmpdir]) {
     let path: string | undefined;

@@ -4,29 +4,20 @@ import { sleep } from "../system/clock.ts";
 import type { Http } from "../system/network/http.ts";
 import type { Usage } from "../thread/events.ts";
 import { MAX_COUNT } from "../thread/limits.ts";
-import { attempt } from "./attempt.ts";
 import { openaiChat } from "./chat/openai-chat.ts";
-import { classify, ModelError } from "./errors.ts";
-import {
-  CAUTIOUS_OUTPUT_TOKENS,
-  DEFAULT_OUTPUT_TOKENS,
-  FIRST_RETRY_DELAY_MS,
-  MAX_RETRIES,
-  MIN_OUTPUT_TOKENS,
-} from "./limits.ts";
-import type { ModelReply, ModelRequest, ProviderConnection, Wire } from "./model.ts";
+import { classify, ModelError, oversized } from "./errors.ts";
+import { FIRST_RETRY_DELAY_MS, MAX_REPLY_CHARS, MAX_RETRIES, outputLimitOf, smallerLimit } from "./limits.ts";
+import type { ModelReply, ModelRequest, OnDelta, ProviderConnection, Wire } from "./model.ts";
 import { Omissions } from "./omissions.ts";
 
-interface ReplyListener {
+export interface ReplyListener {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
   onDelta(item: string, text: string): void;
   /** The deltas so far must be discarded. `attempt` is the number of the one that failed, counting from 1. */
   onRetry(retry: { attempt: number; delayMs: number; reason: Reason }): Promise<void>;
 }
 
-/**
- * Returns one whole reply, and retries where that can help. It rejects with a `Failure`, or with the signal's reason.
- */
+/** Returns one whole reply, and retries where that can help. It rejects with a `Failure` or the signal's reason. */
 export async function askModel(
   connection: ProviderConnection & { random(): number },
   request: ModelRequest,
@@ -47,8 +38,7 @@ export async function askModel(
       const { withoutSummaries, withoutThinking } = omissions.options;
       const sent = { system, tools, maxOutputTokens, history: omissions.history, withoutSummaries };
       const asked = withoutThinking ? { ...endpoint, thinking: undefined } : endpoint;
-      const show = (item: string, text: string) => listener.onDelta(item, text);
-      const reply = await attempt(wire, { endpoint: asked, http, clock }, sent, show, signal);
+      const reply = await attempt(wire, { endpoint: asked, http, clock }, sent, listener, signal);
       omissions.keep();
       const usage = sanitizeUsage(reply.usage);
       const cost = usage.cost ?? endpoint.tariff?.costOf(usage, clock.now());
@@ -98,12 +88,8 @@ export function loadWire(api: WireFormat): Promise<Wire> {
 
 function sanitizeUsage({ input, output, cacheRead, cacheWrite, cost }: Usage): Usage {
   const count = (value: number) => (value >= 0 && value <= MAX_COUNT ? value : 0);
-  const tokens = {
-    input: count(input),
-    output: count(output),
-    cacheRead: count(cacheRead),
-    cacheWrite: count(cacheWrite),
-  };
+  const cached = { cacheRead: count(cacheRead), cacheWrite: count(cacheWrite) };
+  const tokens = { input: count(input), output: count(output), ...cached };
   return cost !== undefined && cost === count(cost) ? { ...tokens, cost } : tokens;
 }
 
@@ -115,13 +101,54 @@ function withUsableKey(endpoint: Endpoint): Endpoint {
   throw new Failure("refused_key", `${endpoint.label} cannot be sent the key${where}: ${why}. Copy the key again.`);
 }
 
-function outputLimitOf({ api, maxOutputTokens, contextWindow = Number.POSITIVE_INFINITY }: Endpoint) {
-  if (maxOutputTokens !== undefined || api !== "anthropic") return maxOutputTokens;
-  return Math.min(DEFAULT_OUTPUT_TOKENS, Math.ceil(contextWindow / 4));
-}
+/** Sends one request, and enforces the idle limit and the size limit. A failure also closes the connection. */
+async function attempt(
+  wire: Wire,
+  connection: ProviderConnection,
+  request: ModelRequest,
+  listener: ReplyListener,
+  signal: AbortSignal,
+): Promise<ModelReply> {
+  signal.throwIfAborted();
+  const { clock, endpoint } = connection;
+  const own = new AbortController();
+  const abort = () => own.abort(signal.reason);
+  signal.addEventListener("abort", abort, { once: true });
 
-function smallerLimit(sent: number | undefined, available: number | undefined): number | undefined {
-  if (sent === undefined) return undefined;
-  const next = available ?? Math.min(CAUTIOUS_OUTPUT_TOKENS, Math.floor(sent / 4));
-  return next < sent && next >= MIN_OUTPUT_TOKENS ? next : undefined;
+  // A single timer checks the time of the last delta when it fires, which is cheaper than a new timer for each delta.
+  let progressAt = clock.now();
+  let cancelTimer = clock.after(endpoint.idleLimitMs, function check() {
+    const leftMs = progressAt + endpoint.idleLimitMs - clock.now();
+    if (leftMs > 0) cancelTimer = clock.after(Math.min(leftMs, endpoint.idleLimitMs), check);
+    else own.abort(new ModelError({ type: "idle" }));
+  });
+
+  let sizeChars = 0;
+  const heldBack = new Map<string, string>();
+  const onDelta: OnDelta = (item, delta) => {
+    own.signal.throwIfAborted();
+    if (delta === "") return;
+    progressAt = clock.now();
+    sizeChars += delta.length;
+    if (sizeChars > MAX_REPLY_CHARS) throw oversized(MAX_REPLY_CHARS, "reply");
+    if (item === undefined) return;
+    // A delta can end in the first half of a surrogate pair, which waits here for the second.
+    const text = (heldBack.get(item) ?? "") + delta;
+    const end = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800 ? text.length - 1 : text.length;
+    heldBack.set(item, text.slice(end));
+    if (end > 0) listener.onDelta(item, text.slice(0, end));
+  };
+
+  try {
+    const reply = await wire(connection, request, onDelta, own.signal);
+    signal.throwIfAborted();
+    return reply;
+  } catch (error) {
+    // If the request was already aborted, that reason is kept: it is the cause, and this error is only its effect.
+    own.abort(error);
+    throw own.signal.reason;
+  } finally {
+    cancelTimer();
+    signal.removeEventListener("abort", abort);
+  }
 }

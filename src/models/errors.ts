@@ -1,11 +1,11 @@
 // Classifies every way in which a model request can fail, and chooses the remedy.
 
+import { unescape as decodePercents } from "node:querystring";
 import { codeOf, type FailureCode, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Endpoint } from "../config/providers/endpoint.ts";
-import { MAX_RETRY_AFTER_MS } from "./limits.ts";
+import { MAX_QUOTE_CHARS, MAX_RETRY_AFTER_MS } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
-import { quote } from "./quote.ts";
 import { resetIn } from "./resets.ts";
 
 /** An error inside a stream has no status or headers of its own. */
@@ -34,6 +34,8 @@ export class ModelError extends Error {
 }
 
 export const broken = (detail: string) => new ModelError({ type: "broken", detail });
+export const oversized = (limit: number, unit: string) =>
+  new ModelError({ type: "oversized", limit: `${limit / 2 ** 20} MiB, the limit for one ${unit}` });
 
 /** `omit` names content that the model may have refused. A retry without it comes before the remedy. */
 export type ErrorVerdict = { reason: Reason; omit?: Omission } & (
@@ -92,6 +94,10 @@ const STATUS_BY_NAME: [RegExp, number][] = [
   [/not_found/, 404],
   [/invalid_request_error/, 400],
 ];
+
+const HIDDEN = "***";
+// Local servers accept placeholder keys such as "x". A short secret is therefore hidden only as a whole word.
+const SHORT_SECRET_CHARS = 8;
 
 export function isAboutQuota(words: string): boolean {
   return QUOTA.test(words);
@@ -152,10 +158,8 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
   if (status === 401 || BAD_KEY.test(text) || (status === 403 && (text.trim() === "" || ABOUT_KEY.test(text)))) {
     const variable = endpoint.keyVariable;
     if (endpoint.key) return fatal("refused_key", `refused the key${variable ? ` in ${variable}` : ""} ${said}.`);
-    return fatal(
-      "refused_key",
-      `needs a key ${said}. Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`,
-    );
+    const advice = `Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`;
+    return fatal("refused_key", `needs a key ${said}. ${advice}`);
   }
   // This is checked before overflow, because a limit on tokens per minute is worded much like an overflow.
   if (status === 429) return retryable("rate_limit", `is limiting requests ${said}.`);
@@ -227,4 +231,29 @@ function retryAfterMs(headers: Record<string, string | undefined>, now: number):
   const after = headers["retry-after"];
   const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after ?? "") - now];
   return Math.max(0, Math.ceil(readings.find(Number.isFinite) ?? 0));
+}
+
+/** Makes a provider's message safe to store and show: one short line, with no secret and no control character. */
+function quote(words: string, endpoint: Endpoint): string {
+  // Secrets are hidden before the text is cut, or the cut could leave the start of one visible.
+  const line = secretsOf(endpoint)
+    .reduce(hide, words)
+    .replace(/\/\/[^\s/]*@/g, "//")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim()
+    .replace(/\.$/, "");
+  return (line.length > MAX_QUOTE_CHARS ? `${line.slice(0, MAX_QUOTE_CHARS)}…` : line).toWellFormed();
+}
+
+function secretsOf({ key = "", baseUrl }: Endpoint): string[] {
+  const { username = "", password = "" } = URL.parse(baseUrl) ?? {};
+  const login = [username, password].map((part) => decodePercents(part));
+  const basic = username || password ? Buffer.from(login.join(":")).toString("base64") : "";
+  const secrets = [key, JSON.stringify(key).slice(1, -1), username, password, ...login, basic];
+  return secrets.filter(Boolean).sort((a, b) => b.length - a.length);
+}
+
+function hide(text: string, secret: string): string {
+  if (secret.length >= SHORT_SECRET_CHARS) return text.replaceAll(secret, HIDDEN);
+  return text.replace(new RegExp(`(?<!\\w)${RegExp.escape(secret)}(?!\\w)`, "g"), HIDDEN);
 }

@@ -1,3 +1,5 @@
+import type { Endpoint } from "../config/providers/endpoint.ts";
+
 const MIB = 1024 * 1024;
 
 /** This limits one event, or one whole answer that is not streamed. */
@@ -19,8 +21,19 @@ export const MAX_RETRY_AFTER_MS = 120_000;
 export const FINISH_GRACE_MS = 250;
 
 /** This is used if the format requires an output limit and the settings give none. */
-export const DEFAULT_OUTPUT_TOKENS = 32_000;
+const DEFAULT_OUTPUT_TOKENS = 32_000;
 /** This is the most to ask for after an overflow that does not state the room left. Every model allows this much. */
-export const CAUTIOUS_OUTPUT_TOKENS = 4000;
+const CAUTIOUS_OUTPUT_TOKENS = 4000;
 /** With less room than this, a reply is not worth asking for. */
-export const MIN_OUTPUT_TOKENS = 256;
+const MIN_OUTPUT_TOKENS = 256;
+
+export function outputLimitOf({ api, maxOutputTokens, contextWindow = Number.POSITIVE_INFINITY }: Endpoint) {
+  if (maxOutputTokens !== undefined || api !== "anthropic") return maxOutputTokens;
+  return Math.min(DEFAULT_OUTPUT_TOKENS, Math.ceil(contextWindow / 4));
+}
+
+export function smallerLimit(sent: number | undefined, available: number | undefined): number | undefined {
+  if (sent === undefined) return undefined;
+  const next = available ?? Math.min(CAUTIOUS_OUTPUT_TOKENS, Math.floor(sent / 4));
+  return next < sent && next >= MIN_OUTPUT_TOKENS ? next : undefined;
+}

@@ -4,6 +4,7 @@ import type { Clock } from "../system/clock.ts";
 import type { Http } from "../system/network/http.ts";
 import type { ContextEntry } from "../thread/context/context.ts";
 import type { Finish, Usage } from "../thread/events.ts";
+import { argumentsItem } from "../thread/view/previews.ts";
 
 export interface ToolSpec {
   name: string;
@@ -50,3 +51,14 @@ export type Wire = (
   onDelta: OnDelta,
   signal: AbortSignal,
 ) => Promise<ModelReply>;
+
+/** Returns a function that names each call's preview in one reply. The names are unique even if the ids are not. */
+export function argumentItems(): (tool: string, id: string) => string {
+  const taken = new Set([""]);
+  return (tool, id) => {
+    let call = id.toWellFormed();
+    while (taken.has(call)) call += `#${taken.size}`;
+    taken.add(call);
+    return argumentsItem(tool, call);
+  };
+}

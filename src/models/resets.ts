@@ -19,11 +19,8 @@ export function resetIn(words: string, now: number): number | undefined {
   const [, inSeconds, number] = /resets_(?:at|(in_seconds))\\?": ?(\d+)/.exec(words) ?? [];
   if (number) return Number(number) * 1000 + (inSeconds ? now : 0);
   const parts = DURATION.exec(words)?.[1]?.toLowerCase().matchAll(new RegExp(PART, "g"));
-  if (parts)
-    return (
-      parts.reduce((time, [, count, unit = ""]) => time + Math.ceil(Number(count) * (UNIT_MS[unit] ?? 0)), now) ||
-      undefined
-    );
+  const time = parts?.reduce((sum, [, count, unit = ""]) => sum + Math.ceil(Number(count) * (UNIT_MS[unit] ?? 0)), now);
+  if (parts) return time || undefined;
 
   const [, month, day, year, hour, minute, half] = CLOCK_TIME.exec(words) ?? [];
   if (hour === undefined) return undefined;

@@ -4,14 +4,11 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { messageOf } from "../base/failure.ts";
 import { type JsonObject, parseObject } from "../base/json.ts";
 import { type Http, type HttpRequest, readText } from "../system/network/http.ts";
-import { broken, ModelError } from "./errors.ts";
+import { broken, ModelError, oversized } from "./errors.ts";
 import { MAX_ERROR_BODY_BYTES, MAX_FRAME_CHARS, MAX_STREAM_BYTES } from "./limits.ts";
 
 /** If a server answers with plain JSON, its body becomes a single event with this name. */
 export const WHOLE_BODY = "whole body";
-
-const oversized = (limit: number, unit: string) =>
-  new ModelError({ type: "oversized", limit: `${limit / 2 ** 20} MiB, the limit for one ${unit}` });
 
 /** Events come in batches, one for each read, so that a long reply does not cost a promise for each token. */
 export async function* post(http: Http, request: Omit<HttpRequest, "method">): AsyncGenerator<EventSourceMessage[]> {

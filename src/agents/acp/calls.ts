@@ -171,10 +171,7 @@ function pathsOf({ kind, locations = [], content = [], rawInput = {} }: KnownCal
   return named ? [named] : kind === "search" ? ["."] : [];
 }
 
-/**
- * Lists the MCP tools that a name may stand for. opencode joins the server's name and the tool's with one underscore,
- * and either name may contain underscores too.
- */
+/** Lists the MCP tools that a name may mean. opencode joins server and tool with a `_`, which either may contain. */
 function mcpNamesOf({ _meta: meta }: KnownCall, tool: string): string[] | undefined {
   const given = meta?.["gemini-cli"]?.mcp;
   if (given) return [`mcp__${given.server_name}__${given.tool_name}`];

@@ -7,7 +7,7 @@ import type { Capabilities, Content, Ending, Finish } from "../../thread/events.
 import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { fillForm } from "../outside/questions.ts";
-import { type Incoming, Rpc } from "../outside/rpc.ts";
+import { CLIENT_INFO, type Incoming, Rpc } from "../outside/rpc.ts";
 import { anything, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { AcpOptions, optionsSchema } from "./options.ts";
 import { presetOf, type Steering } from "./presets.ts";
@@ -17,6 +17,7 @@ import { AcpUpdates, CANCELLED, totalSchema, usageSchema } from "./updates.ts";
 const AUTH_REQUIRED = -32000;
 /** An agent lists its commands some time after its session has begun, or never. */
 const COMMANDS_LIMIT_MS = 1000;
+const UNNEGOTIATED: Capabilities = { steer: false, resume: false, switchModel: false, images: false };
 
 const flag = z.boolean().catch(false);
 const helloSchema = z.object({
@@ -33,9 +34,8 @@ const helloSchema = z.object({
   _meta: maybe(z.object({ steering: z.object({ supported: flag }) })),
 });
 const answerSchema = z.object({ stopReason: z.string(), usage: maybe(usageSchema) });
-const commandsSchema = listOf(
-  z.object({ name: z.string(), description: text, input: maybe(z.object({ hint: text })) }),
-);
+const command = z.object({ name: z.string(), description: text, input: maybe(z.object({ hint: text })) });
+const commandsSchema = listOf(command.transform(({ input, ...rest }) => ({ ...rest, hint: input?.hint })));
 
 const FINISHES = new Map<string, Finish>([
   ["end_turn", "stop"],
@@ -44,12 +44,7 @@ const FINISHES = new Map<string, Finish>([
 ]);
 
 export const acp: Protocol = {
-  capabilities: (spec) => ({
-    steer: presetOf(spec).steering !== undefined,
-    resume: false,
-    switchModel: false,
-    images: false,
-  }),
+  capabilities: (spec) => ({ ...UNNEGOTIATED, steer: presetOf(spec).steering !== undefined }),
   restrain: (terms) => presetOf(terms.spec).restrain(terms),
   connect: (link) => new AcpConnection(link),
 };
@@ -90,12 +85,8 @@ class AcpConnection implements AgentConnection {
       return words === undefined ? undefined : this.#work?.updates.modelFailed(classifyError(spec, words));
     };
     rpc.start([], (incoming) => this.#take(incoming), await presetOf(spec).prepare?.(this.#link));
-    const client = {
-      protocolVersion: 1,
-      clientInfo: { name: "tiller", version: "1" },
-      clientCapabilities: { elicitation: { form: {} } },
-    };
-    const hello = await rpc.request("initialize", client, helloSchema);
+    const client = { clientInfo: CLIENT_INFO, clientCapabilities: { elicitation: { form: {} } } };
+    const hello = await rpc.request("initialize", { protocolVersion: 1, ...client }, helloSchema);
     if (hello.protocolVersion !== 1)
       throw process.fault(`speaks version ${hello.protocolVersion} of ACP, and Tiller speaks version 1.`);
     const { loadSession, sessionCapabilities, promptCapabilities, mcpCapabilities } = hello.agentCapabilities ?? {};
@@ -165,7 +156,7 @@ class AcpConnection implements AgentConnection {
 
   async #take(incoming: Incoming): Promise<void> {
     const { method, params } = incoming;
-    const [rpc, work] = [this.#rpc, this.#work];
+    const [rpc, work, { recorder }] = [this.#rpc, this.#work, this.#link];
     switch (method) {
       case "session/update": {
         const update = jsonObject.catch({}).parse(params.update);
@@ -173,11 +164,9 @@ class AcpConnection implements AgentConnection {
         if (update.sessionUpdate === "config_option_update") this.#choices.learn(optionsSchema.parse(update));
         if (update.sessionUpdate === "current_mode_update") this.#choices.learnMode(text.parse(update.currentModeId));
         const earlier = work ? undefined : totalSchema.safeParse(update.cost).data;
-        if (earlier) this.#link.recorder.meter.beginAt(earlier.amount);
+        if (earlier) recorder.meter.beginAt(earlier.amount);
         if (update.sessionUpdate !== "available_commands_update") return work?.updates.take(update);
-        this.#commands = commandsSchema
-          .parse(update.availableCommands)
-          .map(({ name, description, input }) => ({ name, description, hint: input?.hint }));
+        this.#commands = commandsSchema.parse(update.availableCommands);
         return this.#listed.resolve();
       }
       case "session/request_permission": {
@@ -186,10 +175,8 @@ class AcpConnection implements AgentConnection {
         return rpc.answer(incoming, (await work?.updates.permission(params, tell)) ?? (async () => CANCELLED));
       }
       case "elicitation/create":
-        await this.#link.recorder.flushStreamed();
-        return rpc.answer(incoming, () =>
-          fillForm(this.#link.recorder, text.parse(params.message), params.requestedSchema),
-        );
+        await recorder.flushStreamed();
+        return rpc.answer(incoming, () => fillForm(recorder, text.parse(params.message), params.requestedSchema));
       case "craft/drainMidTurnQueue":
         return rpc.answer(incoming, async () => work?.steering.drain() ?? { items: [], hasQueuedPrompt: false });
       default:

@@ -44,14 +44,13 @@ async function masksFor({ spec, context: { system, env, cwd }, withheld }: Restr
     const problem = `${spec.agent} cannot be kept from this project's settings without a sandbox, and ${found.problem}.`;
     throw new Failure("settings", `${problem} ${found.fix}. Or see what they allow with: tiller trust`);
   }
-  const masks = withheld
-    .flatMap(({ path, members = [path] }) => members)
-    .map(async (named): Promise<DeniedArea[]> => {
-      const info = await system.files.stat(named);
-      if (info === undefined) return [];
-      const path = await system.files.realPath(named);
-      return [{ path, access: "none", isFolder: info.kind === "folder", isBlank: true, rule: "the project's trust" }];
-    });
+  const paths = withheld.flatMap(({ path, members = [path] }) => members);
+  const masks = paths.map(async (named): Promise<DeniedArea[]> => {
+    const info = await system.files.stat(named);
+    if (info === undefined) return [];
+    const path = await system.files.realPath(named);
+    return [{ path, access: "none", isFolder: info.kind === "folder", isBlank: true, rule: "the project's trust" }];
+  });
   return (await Promise.all(masks)).flat();
 }
 
@@ -63,9 +62,8 @@ export async function tightenRules({ process, spec, env, restraint }: AgentLink)
   if (!restraint.settings?.isGated) return denials.length > 0 ? { OPENCODE_PERMISSION: withGlobal([]) } : {};
 
   const [program, ...args] = spec.command;
-  const resolved = parseObject(
-    await process.outputOf([program, ...args.slice(0, args.indexOf("acp")), "debug", "config"]),
-  );
+  const report = await process.outputOf([program, ...args.slice(0, args.indexOf("acp")), "debug", "config"]);
+  const resolved = parseObject(report);
   if (resolved === undefined) throw process.fault("cannot be held to any mode but full: its rules could not be read.");
   const own = parseObject(env.OPENCODE_CONFIG_CONTENT || "{}");
   if (own === undefined)

@@ -78,10 +78,8 @@ export class AcpOptions {
       const notice = `${spec.agent} does not let Tiller choose its model, so it uses its own in place of ${model}.`;
       await recorder.notice(notice, true);
     }
-    const modes = this.#choices.get("mode")?.values ?? [];
-    const agentMode = (mode === "full" ? FULL_MODES : ASKING_MODES).find((id) =>
-      modes.some((other) => other.value === id),
-    );
+    const modes = this.#choices.get("mode")?.values.map((other) => other.value) ?? [];
+    const agentMode = (mode === "full" ? FULL_MODES : ASKING_MODES).find((id) => modes.includes(id));
     const changes = [
       ["model", "model", this.canSwitchModel ? model : undefined],
       ["thought_level", "thinking level", thinking],

@@ -24,23 +24,20 @@ export interface Preset {
   errorLog?: RegExp;
 }
 
-const PRESETS = new Map<string | undefined, Preset>([
-  [
-    "opencode",
-    {
-      steering: "prompt",
-      guardedFiles: /\.env(\.(?!example$)[^/]*)?$/,
-      errorLog: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
-      restrain: restrainOpencode,
-      prepare: tightenRules,
-    },
-  ],
-  ["qwen", { steering: "poll", restrain: restrainQwen }],
-  ["gemini", { restrain: restrainGemini }],
-]);
+const PRESETS: Record<string, Preset> = {
+  opencode: {
+    steering: "prompt",
+    guardedFiles: /\.env(\.(?!example$)[^/]*)?$/,
+    errorLog: /message="stream error".* small=false .* error\.error="(?:AI_\w+: )?(.*)"/,
+    restrain: restrainOpencode,
+    prepare: tightenRules,
+  },
+  qwen: { steering: "poll", restrain: restrainQwen },
+  gemini: { restrain: restrainGemini },
+};
 
 export function presetOf(spec: AgentSpec): Preset {
-  return PRESETS.get(productOf(spec)) ?? { restrain: restrainUnknown };
+  return PRESETS[productOf(spec) ?? ""] ?? { restrain: restrainUnknown };
 }
 
 /** ACP lets an agent choose which calls it asks about, and no sandbox can keep an agent from its own tools. */

@@ -3,8 +3,7 @@ import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { decodeUnicode } from "../../base/text.ts";
-import { objectIn } from "../../config/project/effects.ts";
-import { readSettings } from "../../config/settings.ts";
+import { objectIn, readSettings } from "../../config/settings.ts";
 import { installFile, type Restraint, type RestraintTerms } from "../outside/restraint.ts";
 import { jsonObject, listOf } from "../outside/tolerant.ts";
 

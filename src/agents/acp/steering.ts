@@ -46,12 +46,8 @@ export class AcpSteering<Answer> {
     const _meta = { steering: { idleBehavior: "promptRequired" } };
     const params = { sessionId: this.#sessionId, prompt: blocksOf(content), _meta };
     const answer = this.#rpc.request("_session/steering", params, z.object({ outcome: text }));
-    this.#inFlight.push(
-      answer.then(
-        ({ outcome }) => (outcome === "injected" ? acknowledge() : undefined),
-        () => undefined,
-      ),
-    );
+    const confirmed = answer.then(({ outcome }) => (outcome === "injected" ? acknowledge() : undefined));
+    this.#inFlight.push(confirmed.catch(() => undefined));
     return ["injected", "startedNewTurn"].includes((await answer).outcome);
   }
 

@@ -22,9 +22,10 @@ const FLAGS = [
 
 const COST_REQUEST = "cost";
 
+const command = z.object({ name: z.string(), description: text, argumentHint: text });
 const helloSchema = z.object({
   claude_code_version: maybe(z.string()),
-  commands: listOf(z.object({ name: z.string(), description: text, argumentHint: text })),
+  commands: listOf(command.transform(({ argumentHint, ...rest }) => ({ ...rest, hint: argumentHint || undefined }))),
   models: listOf(z.object({ value: z.string(), displayName: text, supportedEffortLevels: listOf(z.string()) })),
   account: maybe(z.object({ tokenSource: text, apiKeySource: text, apiProvider: text })),
 });
@@ -62,9 +63,8 @@ class ClaudeConnection implements AgentConnection {
   async start(): Promise<boolean> {
     const { process, conversation, mcpServers, isProbe, spec, restraint } = this.#link;
     this.conversation = conversation ?? this.#newUuid();
-    process.start([...FLAGS, conversation ? "--resume" : "--session-id", this.conversation], (frame) =>
-      this.#take(frame),
-    );
+    const args = [...FLAGS, conversation ? "--resume" : "--session-id", this.conversation];
+    process.start(args, (frame) => this.#take(frame));
     const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS }));
     const { settings = {} } = restraint;
     if (Object.keys(settings).length > 0) await this.#control("apply_flag_settings", { settings });
@@ -76,11 +76,7 @@ class ClaudeConnection implements AgentConnection {
       throw classifyError(spec, "it has no account and no key", { status: 401 });
     }
     this.options.version = hello.claude_code_version;
-    this.options.commands = hello.commands.map(({ name, description, argumentHint }) => ({
-      name,
-      description,
-      hint: argumentHint || undefined,
-    }));
+    this.options.commands = hello.commands;
     this.options.models = hello.models.map(({ value, displayName, supportedEffortLevels }) => ({
       id: value,
       name: displayName || value,

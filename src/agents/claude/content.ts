@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Image, ToolResult, Usage } from "../../thread/events.ts";
 import { count, jsonObject, maybe, numberIn, text, textOrListOf } from "../outside/tolerant.ts";
 
-export const part = z.object({
+const part = z.object({
   type: text,
   text,
   source: maybe(z.object({ media_type: z.string(), data: z.string() })),
@@ -18,7 +18,6 @@ export const block = part.extend({
   content: textOrListOf(part),
 });
 
-export type ClaudePart = z.infer<typeof part>;
 export type ClaudeBlock = z.infer<typeof block>;
 
 /** Claude Code counts cached tokens apart from the input, and Tiller counts them as part of it. */
@@ -46,7 +45,7 @@ export function resultOf({ content, is_error: isError }: ClaudeBlock): ToolResul
   return { status: isError ? "error" : "ok", output, images: imagesIn(content), exitCode };
 }
 
-export function imagesIn(parts: ClaudePart[]): Image[] {
+export function imagesIn(parts: z.infer<typeof part>[]): Image[] {
   return parts.flatMap(({ type, source }) =>
     type === "image" && source ? [{ mimeType: source.media_type, data: source.data }] : [],
   );

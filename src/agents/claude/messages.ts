@@ -107,9 +107,8 @@ export class ClaudeMessages {
     const finish = name.includes("max_output_tokens") ? "length" : FINISHES.get(result.stop_reason);
     if (result.terminal_reason.startsWith("aborted")) return endingFor(spec, "cancelled");
     if (result.num_turns === 0 && !result.is_error && !result.local_command && !this.#link.recorder.hasWorked) {
-      return failed(
-        classifyError(spec, result.result || "it did not take the message; one of its hooks may have blocked it"),
-      );
+      const words = result.result || "it did not take the message; one of its hooks may have blocked it";
+      return failed(classifyError(spec, words));
     }
     if (finish || (result.subtype === "success" && !result.is_error)) return endingFor(spec, finish ?? "stop");
     const words = result.result || result.errors.join(" ") || result.subtype;
@@ -119,7 +118,7 @@ export class ClaudeMessages {
   #noteLimits(limits: z.infer<typeof limitsSchema> | undefined): void {
     this.#resetsAt = limits?.status === "rejected" ? limits.resetsAt * 1000 : undefined;
     const windows = Object.entries(limits?.unifiedWindows ?? {}).map(([name, { utilization, resetsAt }]) => ({
-      name: windowName(name),
+      name: name.replace("five_hour", "5 h").replace("seven_day", "7 d").replaceAll("_", " "),
       usedPercent: utilization * 100,
       resetsAt: resetsAt * 1000 || undefined,
     }));
@@ -184,8 +183,4 @@ export class ClaudeMessages {
     else this.#tasks.set(taskId, { text: subject || task.text, status: status ?? task.status });
     await this.#link.recorder.plan([...this.#tasks.values()]);
   }
-}
-
-function windowName(name: string): string {
-  return name.replace("five_hour", "5 h").replace("seven_day", "7 d").replaceAll("_", " ");
 }

@@ -28,11 +28,9 @@ export async function restrainClaude({ context, isGated, files, withheld }: Rest
 
 /** These rules only restrict, so they need no trust. A path with one leading slash is relative to its project. */
 function rulesIn(files: JudgedFile[], list: "deny" | "ask"): string[] {
-  return files.flatMap(({ path, settings }) =>
-    rulesSchema
-      .parse(settings?.permissions)
-      [list].map((rule) =>
-        rule.replace(/^(Read|Edit|Write)\(\/(?!\/)/, (_, tool) => `${tool}(/${dirname(dirname(path))}/`),
-      ),
-  );
+  return files.flatMap(({ path, settings }) => {
+    const rules = rulesSchema.parse(settings?.permissions)[list];
+    const project = dirname(dirname(path));
+    return rules.map((rule) => rule.replace(/^(Read|Edit|Write)\(\/(?!\/)/, (_, tool) => `${tool}(/${project}/`));
+  });
 }

@@ -50,14 +50,10 @@ export function claudeCall(tool: string, input: JsonObject): OutsideCall {
     case "WebFetch":
     case "WebSearch":
       return { tool, input, kind: "fetch", title: given.url || given.query };
-    default:
-      return {
-        tool,
-        input,
-        kind: "other",
-        title: given.skill || given.query || given.description,
-        // An isolated subagent gets a branch and a worktree in the repository.
-        isHarmless: HARMLESS.test(tool) && !input.isolation,
-      };
+    default: {
+      // An isolated subagent gets a branch and a worktree in the repository.
+      const isHarmless = HARMLESS.test(tool) && !input.isolation;
+      return { tool, input, kind: "other", title: given.skill || given.query || given.description, isHarmless };
+    }
   }
 }

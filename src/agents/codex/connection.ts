@@ -6,17 +6,11 @@ import type { AgentOptions, McpServer } from "../../api/api.ts";
 import { isRecord } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { ALL_CAPABILITIES } from "../driver.ts";
-import { classifyError, endingFor, failed, notAccepted } from "../outside/errors.ts";
-import {
-  type AgentConnection,
-  type AgentLink,
-  COMPLETED,
-  type PromptSettings,
-  type Protocol,
-  plainServerName,
-} from "../outside/protocol.ts";
-import { type Incoming, Rpc } from "../outside/rpc.ts";
-import { anything, listOf, maybe, text } from "../outside/tolerant.ts";
+import { COMPLETED, classifyError, endingFor, failed, notAccepted } from "../outside/errors.ts";
+import { plainServerName } from "../outside/process.ts";
+import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
+import { CLIENT_INFO, type Incoming, Rpc } from "../outside/rpc.ts";
+import { anything, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { CodexHook } from "./hook.ts";
 import { CodexNotifications, failureOf, quotaOf } from "./notifications.ts";
 import { prepareAnswer } from "./requests.ts";
@@ -69,9 +63,9 @@ class CodexConnection implements AgentConnection {
   async start(): Promise<boolean> {
     const { cwd, conversation, isProbe, mcpServers, spec, restraint } = this.#link;
     const rpc = this.#rpc;
-    this.#hook = restraint.settings?.isGated ? await CodexHook.open(this.#link) : undefined;
-    rpc.start(["app-server", ...(this.#hook?.flags ?? [])], (incoming) => this.#take(incoming));
-    const hello = { clientInfo: { name: "tiller", version: "1" }, capabilities: { experimentalApi: true } };
+    this.#hook = restraint.settings?.isGated ? new CodexHook(this.#link) : undefined;
+    rpc.start(["app-server", ...(this.#hook ? await this.#hook.listen() : [])], (incoming) => this.#take(incoming));
+    const hello = { clientInfo: CLIENT_INFO, capabilities: { experimentalApi: true } };
     const { userAgent } = await rpc.request("initialize", hello, z.object({ userAgent: text }));
     this.options.version = /\/(\d\S*)/.exec(userAgent)?.[1];
     rpc.notify("initialized", {});
@@ -92,9 +86,7 @@ class CodexConnection implements AgentConnection {
     this.options.commands = this.#skills.map(({ name, description }) => ({ name, description }));
     if (isProbe) await this.#listModels();
     if (isProbe && login?.account)
-      this.options.quota = quotaOf(
-        (await this.#optional("account/rateLimits/read", {}, z.object({ rateLimits: anything })))?.rateLimits,
-      );
+      this.options.quota = quotaOf((await this.#optional("account/rateLimits/read", {}, jsonObject))?.rateLimits);
     return conversation !== undefined;
   }
 
@@ -108,13 +100,11 @@ class CodexConnection implements AgentConnection {
 
   async prompt(content: Content): Promise<Ending> {
     const params = { threadId: this.conversation, input: this.#inputOf(content), ...this.#turnSettings };
-    const work = {
-      done: Promise.withResolvers<Ending>(),
-      turn: this.#rpc.request("turn/start", params, turnSchema).then(({ turn }) => turn.id),
-    };
-    this.#work = work;
-    await work.turn;
-    return work.done.promise;
+    const done = Promise.withResolvers<Ending>();
+    const turn = this.#rpc.request("turn/start", params, turnSchema).then((started) => started.turn.id);
+    this.#work = { done, turn };
+    await turn;
+    return done.promise;
   }
 
   async steer(message: string | undefined, content: Content): Promise<boolean> {
@@ -152,11 +142,11 @@ class CodexConnection implements AgentConnection {
 
   #answer(incoming: Incoming): void {
     const withdrawal = new AbortController();
-    const work = prepareAnswer(incoming.method, incoming.params, {
+    const work = prepareAnswer(incoming, {
       link: this.#link,
       hook: this.#hook,
       withdrawn: withdrawal.signal,
-      patchOf: (item) => this.#notifications.patchOf(item),
+      patches: this.#notifications.patches,
       tell: (words) => this.steer(undefined, { text: `[Tiller] ${words}` }).catch(() => false),
     });
     if (work === undefined) {

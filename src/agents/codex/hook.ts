@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import { type JsonObject, parseObject } from "../../base/json.ts";
-import { type LineServer, serveLines } from "../../system/network/line-server.ts";
+import { serveLines } from "../../system/network/line-server.ts";
 import type { OutsideCall } from "../outside/describe-call.ts";
 import { MAX_FRAME_BYTES } from "../outside/limits.ts";
 import type { AgentLink } from "../outside/protocol.ts";
@@ -48,29 +48,21 @@ const recordSchema = z.object({ payload: z.object({ call_id: z.string(), argumen
 
 export class CodexHook {
   readonly #link: AgentLink;
-  readonly #server: LineServer;
   /** These calls have passed the gate. Codex may ask about them a second time. */
   readonly #allowed = new Map<string, OutsideCall>();
   readonly #unstarted = new Set<string>();
+  #command: string | undefined;
 
-  static async open(link: AgentLink): Promise<CodexHook> {
-    const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => hook.#answer(line, gone));
-    const hook: CodexHook = new CodexHook(link, server);
-    link.process.atClose(server.close);
-    return hook;
-  }
-
-  private constructor(link: AgentLink, server: LineServer) {
+  constructor(link: AgentLink) {
     this.#link = link;
-    this.#server = server;
   }
 
-  get #command(): string {
-    const words = [process.execPath, "-e", RELAY_SCRIPT, this.#server.path];
-    return `${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")} || exit 2`;
-  }
-
-  get flags(): string[] {
+  /** Opens the socket that the hook calls, and returns the flags that install the hook. */
+  async listen(): Promise<string[]> {
+    const server = await serveLines(MAX_FRAME_BYTES, (line, gone) => this.#answer(line, gone));
+    this.#link.process.atClose(server.close);
+    const words = [process.execPath, "-e", RELAY_SCRIPT, server.path];
+    this.#command = `${words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ")} || exit 2`;
     const handler = { type: "command", command: this.#command, timeout: HOOK_LIMIT_SECONDS, onFailure: "block" };
     return flagsFor({ "features.hooks": true, "hooks.PreToolUse": [{ hooks: [handler] }] });
   }

@@ -26,7 +26,8 @@ export const tokensSchema = z
     return { usage: { input, output, cacheRead, cacheWrite: given.cacheWriteInputTokens }, total: given.totalTokens };
   });
 const usageSchema = z.object({ last: tokensSchema, modelContextWindow: count });
-const planSchema = listOf(z.object({ step: z.string(), status: text }));
+const planStep = z.object({ step: z.string(), status: text });
+const planSchema = listOf(planStep.transform(({ step, status }) => ({ text: step, status: statusOf(status) })));
 
 const windowSchema = z.object({ usedPercent: z.number(), windowDurationMins: count, resetsAt: count });
 const limitsSchema = z.object({ primary: maybe(windowSchema), secondary: maybe(windowSchema) }).catch({});
@@ -46,25 +47,19 @@ export function failureOf(spec: AgentSpec, error: unknown, quota: QuotaWindow[])
   const { message = "", additionalDetails, codexErrorInfo: info } = errorSchema.safeParse(error).data ?? {};
   const [name, details] = (isRecord(info) && Object.entries(info)[0]) || [text.parse(info)];
   const status = maybe(z.number()).parse(isRecord(details) ? details.httpStatusCode : undefined);
-  const words =
-    message.startsWith("Reconnecting") && additionalDetails
-      ? additionalDetails
-      : [message, additionalDetails].join(" ");
+  const detailsAlone = message.startsWith("Reconnecting") && additionalDetails;
+  const words = detailsAlone || [message, additionalDetails].join(" ");
   return classifyError(spec, words, { name, status, resetsAt });
 }
 
 export class CodexNotifications {
   quota: QuotaWindow[] = [];
+  readonly patches = new Map<string, string | undefined>();
   readonly #link: AgentLink;
-  readonly #patches = new Map<string, string | undefined>();
   #attempts = 0;
 
   constructor(link: AgentLink) {
     this.#link = link;
-  }
-
-  patchOf(item: string): string | undefined {
-    return this.#patches.get(item);
   }
 
   /** From a subagent's thread only the calls are recorded, since they are what changes the folder. */
@@ -86,9 +81,7 @@ export class CodexNotifications {
       case "item/reasoning/summaryPartAdded":
         return recorder.stream("reasoning", params.summaryIndex ? "\n\n" : "");
       case "turn/plan/updated":
-        return recorder.plan(
-          planSchema.parse(params.plan).map(({ step, status }) => ({ text: step, status: statusOf(status) })),
-        );
+        return recorder.plan(planSchema.parse(params.plan));
       case "thread/tokenUsage/updated":
         return this.#endStep(usageSchema.safeParse(params.tokenUsage).data);
       case "account/rateLimits/updated":
@@ -98,9 +91,8 @@ export class CodexNotifications {
         this.#attempts = 0;
         return;
       case "error":
-        return params.willRetry
-          ? recorder.retry(++this.#attempts, 0, failureOf(spec, params.error, this.quota))
-          : undefined;
+        if (params.willRetry) await recorder.retry(++this.#attempts, 0, failureOf(spec, params.error, this.quota));
+        return;
       case "warning":
         return recorder.notice(`${spec.agent}: ${text.parse(params.message)}`, true);
     }
@@ -112,7 +104,7 @@ export class CodexNotifications {
     if (item.type === "contextCompaction") await recorder.notice(`${spec.agent} is compacting its conversation.`);
     // Codex gives a search's query only when the search is done.
     if (call === undefined || item.type === "webSearch") return;
-    if (item.type === "fileChange") this.#patches.set(item.id, patchOf(this.#link, item));
+    if (item.type === "fileChange") this.patches.set(item.id, patchOf(this.#link, item));
     await recorder.calls.request(item.id, call);
     const willAsk = (call.kind === "execute" || call.kind === "edit") && recorder.turn?.mode() !== "read";
     if (!willAsk) await recorder.calls.start(item.id);
@@ -121,7 +113,7 @@ export class CodexNotifications {
   async #complete(item: CodexItem, isOwnThread: boolean): Promise<void> {
     const { recorder } = this.#link;
     const call = callOf(item);
-    this.#patches.delete(item.id);
+    this.patches.delete(item.id);
     if (call && item.type === "webSearch") await recorder.calls.request(item.id, call);
     if (call) return recorder.calls.settle(item.id, resultOf(this.#link, item));
     if (!isOwnThread) return;

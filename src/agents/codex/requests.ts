@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentLink } from "../outside/protocol.ts";
 import { askQuestions, fillForm, questionsSchema } from "../outside/questions.ts";
+import type { Incoming } from "../outside/rpc.ts";
 import { anything, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import type { CodexHook } from "./hook.ts";
 import { withoutShell } from "./items.ts";
@@ -26,25 +27,21 @@ export interface CodexRequestContext {
   link: AgentLink;
   hook: CodexHook | undefined;
   withdrawn: AbortSignal;
-  /** Returns the diff that an open item would apply. */
-  patchOf(item: string): string | undefined;
+  /** Holds the diff that each open item would apply. */
+  patches: ReadonlyMap<string, string | undefined>;
   /** Sends the person's reason to Codex as steering, since a decline cannot carry text. */
   tell(words: string): Promise<unknown>;
 }
 
 /** Returns a function that answers the request, or undefined for a request that Tiller does not know. */
-export function prepareAnswer(
-  method: string,
-  given: JsonObject,
-  context: CodexRequestContext,
-): (() => Promise<object>) | undefined {
+export function prepareAnswer(incoming: Incoming, context: CodexRequestContext): (() => Promise<object>) | undefined {
   const { link, withdrawn } = context;
   const { recorder } = link;
-  const params = paramsSchema.parse(given);
+  const params = paramsSchema.parse(incoming.params);
   const { itemId, reason: why } = params;
   const permit = (title: string, reason: string, input?: JsonObject) =>
     recorder.calls.permitUnnamed({ kind: "approval", title, why: reason, input }, withdrawn);
-  switch (method) {
+  switch (incoming.method) {
     case "item/commandExecution/requestApproval":
     case "item/fileChange/requestApproval":
       return async () => {
@@ -55,7 +52,7 @@ export function prepareAnswer(
         // When one command starts another, Codex asks about the second without announcing an item for it.
         if (command)
           await recorder.calls.request(itemId, { tool: "shell", kind: "execute", title: command, input: { command } });
-        const diff = context.patchOf(itemId);
+        const diff = context.patches.get(itemId);
         const permission = await recorder.calls.permit(itemId, { why, command, diff, withdrawn });
         if (!permission.isAllowed && permission.note) await context.tell(permission.words);
         return { decision: permission.isAllowed ? "accept" : "decline" };

@@ -1,22 +1,28 @@
+import type { FailureCode } from "../../base/failure.ts";
+import { clip } from "../../base/quoting.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
-import { askModel } from "../../models/ask.ts";
+import { CatchUp } from "../../thread/context/catch-up.ts";
 import { History } from "../../thread/context/history.ts";
 import type { Ending } from "../../thread/events.ts";
 import { unreadSteering } from "../../thread/rules/reports.ts";
 import { NATIVE } from "../../thread/state.ts";
 import { type Knowledge, runOpenCalls } from "../../tools/journal.ts";
 import { ALL_CAPABILITIES, type Driver, type TurnContext } from "../driver.ts";
-import { type AskModel, ContextBudget } from "./context-budget.ts";
-import { decideTurnEnding } from "./ending.ts";
+import { catchUpPrompt, USUAL_CONTEXT_WINDOW } from "../handoff.ts";
+import { ContextBudget } from "./context-budget.ts";
 import { chooseEndpoint, endpointOf } from "./endpoint.ts";
 import { nativeOptions } from "./options.ts";
 import { systemPrompt } from "./prompt.ts";
 import { specsOf, stepReports } from "./step.ts";
-import { takeOver } from "./take-over.ts";
 import { Toolbox } from "./toolbox.ts";
 
 const BYTES_PER_TOKEN = 3;
 const LONG_REPLY_TOKENS = 8000;
+const MAX_CUT_STEPS = 3;
+const MAX_REPEATED_FAILURES = 5;
+const TITLE_BYTES = 200;
+/** At three bytes a token, this is two thirds of the window. The rest is for the tools, the prompt and further work. */
+const HISTORY_BYTES_PER_TOKEN = 2;
 
 export const nativeDriver: Driver = {
   name: "native",
@@ -44,16 +50,11 @@ export const nativeDriver: Driver = {
 async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): Promise<Ending> {
   const catchUp = () => {
     for (const event of turn.events(history.seq)) history.apply(event);
+    return history;
   };
   const knowledge: Knowledge = {
-    seen(path) {
-      catchUp();
-      return history.seen.get(path);
-    },
-    firstUnseenLine(version) {
-      catchUp();
-      return history.firstUnseenLine(version);
-    },
+    seen: (path) => catchUp().seen.get(path),
+    firstUnseenLine: (version) => catchUp().firstUnseenLine(version),
   };
   const [endpoint, system, tools] = await Promise.all([
     chooseEndpoint(turn),
@@ -62,7 +63,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   ]);
   const specs = specsOf(tools);
   const overheadBytes = Buffer.byteLength(system + JSON.stringify(specs));
-  const budget = new ContextBudget(turn, history, endpoint, overheadBytes, askerFor(turn, endpoint));
+  const budget = new ContextBudget(turn, history, endpoint, overheadBytes);
 
   while (true) {
     await runOpenCalls(turn, tools, knowledge);
@@ -79,7 +80,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     if (history.switched && (await takeOver(turn, history, endpoint, overheadBytes))) continue;
     if (await budget.fit()) continue;
     const reply = await budget.askWithinWindow({ system, history: history.context.entries, tools: specs });
-    if (reply) await turn.report(...stepReports(reply, endpoint, tools, history.callIds));
+    if (reply) await turn.report(...stepReports(reply, endpoint, tools, history));
   }
 }
 
@@ -89,16 +90,34 @@ function estimateCost({ tariff, maxOutputTokens = LONG_REPLY_TOKENS }: Endpoint,
   return ((requestBytes / BYTES_PER_TOKEN) * input + Math.min(maxOutputTokens, LONG_REPLY_TOKENS) * output) / 1e6;
 }
 
-function askerFor(turn: TurnContext, endpoint: Endpoint): AskModel {
-  const { http, clock, random } = turn.system;
-  return (request, item) =>
-    askModel(
-      { endpoint, http, clock, random },
-      request,
-      {
-        onDelta: item ? (_, text) => turn.preview(item, text) : turn.preview,
-        onRetry: (retry) => turn.report({ type: "step.retried", ...retry }),
-      },
-      turn.signal,
-    );
+/** Returns how the turn ends, or undefined if the model is to be asked again. */
+function decideTurnEnding({ finish, cutSteps, repeated }: History, { label }: Endpoint): Ending | undefined {
+  const failed = (code: FailureCode, what: string): Ending => ({
+    outcome: "failed",
+    reason: { code, message: `${label} ${what}.` },
+  });
+  if (finish === "stop") return { outcome: "completed" };
+  if (finish === "content_filter") return failed("content_filter", "was stopped by a content filter");
+  if (finish === "length" || cutSteps >= MAX_CUT_STEPS)
+    return failed("output_limit", "was cut off at its output limit");
+  if (repeated && repeated.times >= MAX_REPEATED_FAILURES) {
+    const title = clip(repeated.title, TITLE_BYTES);
+    return failed("repeated_failure", `made the same failing call ${repeated.times} times: ${title}`);
+  }
+  return undefined;
+}
+
+/** After a switch the model gets the real history, or a handoff if that is too big. Returns true after a commit. */
+async function takeOver(turn: TurnContext, history: History, endpoint: Endpoint, overheadBytes: number) {
+  const { context } = history;
+  // When only the model has changed and its window is unknown, the history is assumed to fit.
+  const window = endpoint.contextWindow ?? (history.switched === "agent" ? USUAL_CONTEXT_WINDOW : Infinity);
+  if (!history.compactCommand && context.realSize + overheadBytes > window * HISTORY_BYTES_PER_TOKEN) {
+    const { text, leftOut = 0 } = await catchUpPrompt(turn, new CatchUp(NATIVE), window);
+    await turn.report({ type: "handoff.given", agent: NATIVE, text, leftOut });
+    return true;
+  }
+  if (history.switched !== "agent" && !context.hasHandoff) return false;
+  await turn.report({ type: "handoff.given", agent: NATIVE, leftOut: 0 });
+  return true;
 }

@@ -10,8 +10,8 @@ const MAX_INSTRUCTION_BYTES = 64 * 1024;
 
 /** Returns a section of the system prompt for each file, the nearest last. `home` is Tiller's home folder. */
 export async function instructionsFor(files: Files, home: string, cwd: string): Promise<string[]> {
-  const folders = [{ path: home }, ...(await projectFolders(files, cwd)).toReversed()];
-  return (await Promise.all(folders.map((folder) => instructionsIn(files, folder)))).flat();
+  const own = instructionsIn(files, { path: home }, INSTRUCTION_FILES);
+  return (await Promise.all([own, projectInstructions(files, cwd, INSTRUCTION_FILES)])).flat();
 }
 
 /** Returns only the project's instructions. In each folder, the first of `names` that exists is used. */
@@ -20,11 +20,7 @@ export async function projectInstructions(files: Files, cwd: string, names: stri
   return (await Promise.all(folders.map((folder) => instructionsIn(files, folder, names)))).flat();
 }
 
-async function instructionsIn(
-  files: Files,
-  { path: folder, project }: Folder,
-  names = INSTRUCTION_FILES,
-): Promise<string[]> {
+async function instructionsIn(files: Files, { path: folder, project }: Folder, names: string[]): Promise<string[]> {
   const heading = project ? "The project's instructions" : "The person's instructions for every project";
   for (const path of names.map((name) => join(folder, name))) {
     const found = await readMarkdown(files, { path, project }, MAX_INSTRUCTION_BYTES).catch((error: unknown) => ({

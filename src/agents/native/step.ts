@@ -4,6 +4,7 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
 import type { ModelReply, ReplyPart, ToolSpec } from "../../models/model.ts";
 import type { Report } from "../../thread/commands.ts";
+import type { History } from "../../thread/context/history.ts";
 import type { ToolCall } from "../../thread/events.ts";
 import type { Tools } from "../../tools/journal.ts";
 import type { Tool } from "../../tools/tool.ts";
@@ -33,14 +34,10 @@ function parametersOf(schema: Tool["schema"]): JsonObject {
 }
 
 /** Converts a whole reply into reports. They are committed together, so the log never holds half a step. */
-export function stepReports(
-  { parts, finish, usage }: ModelReply,
-  { source, contextWindow }: Endpoint,
-  tools: Tools,
-  earlierIds: ReadonlySet<string>,
-): Report[] {
+export function stepReports(reply: ModelReply, endpoint: Endpoint, tools: Tools, { callIds }: History): Report[] {
+  const { parts, finish, usage } = reply;
   const ids = new Set<string>();
-  const isTaken = (id: string) => id.trim() === "" || !id.isWellFormed() || earlierIds.has(id) || ids.has(id);
+  const isTaken = (id: string) => id.trim() === "" || !id.isWellFormed() || callIds.has(id) || ids.has(id);
   const reports = parts.flatMap((part): Report[] => {
     if (part.type !== "call") {
       return part.text === "" && !part.echo ? [] : [{ type: `agent.${part.type}`, text: part.text, echo: part.echo }];
@@ -48,13 +45,13 @@ export function stepReports(
     if (finish === "content_filter") return [];
     // Some servers send no id, or the same one at every step.
     let { id } = part;
-    for (let number = earlierIds.size + ids.size + 1; isTaken(id); number++) id = `call_t${number}`;
+    for (let number = callIds.size + ids.size + 1; isTaken(id); number++) id = `call_t${number}`;
     ids.add(id);
     return [{ type: "tool.requested", call: id, ...callOf(part, tools, finish === "length" && part === parts.at(-1)) }];
   });
   // A server that counts no tokens says nothing about how full the context is.
-  const context =
-    contextWindow && usage.input > 0 ? { used: usage.input + usage.output, size: contextWindow } : undefined;
+  const { source, contextWindow: size } = endpoint;
+  const context = size && usage.input > 0 ? { used: usage.input + usage.output, size } : undefined;
   return [...reports, { type: "step.ended", source, finish, usage, context }];
 }
 

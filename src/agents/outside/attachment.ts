@@ -2,13 +2,16 @@
 
 import { Failure } from "../../base/failure.ts";
 import { within } from "../../system/clock.ts";
-import type { Content, Ending } from "../../thread/events.ts";
+import type { Content } from "../../thread/events.ts";
 import { activityOf } from "../../thread/state.ts";
 import type { TurnContext } from "../driver.ts";
 import { CALL_SILENCE_LIMIT_MS, CANCEL_LIMIT_MS, START_LIMIT_MS } from "./limits.ts";
 import { type AgentLaunch, AgentProcess } from "./process.ts";
 import type { AgentConnection, PromptSettings, Protocol } from "./protocol.ts";
 import { Recorder } from "./recorder.ts";
+
+/** Returns the content of a message that joins the turn. */
+type ContentOf = (message: string) => Content | undefined;
 
 export class AgentAttachment {
   readonly launch: AgentLaunch;
@@ -34,15 +37,8 @@ export class AgentAttachment {
     return this.#withTimeout(this.connection.configure(setting), signal, "It was being given its model and mode.");
   }
 
-  /**
-   * `steering` returns the content of a message that joins the turn. `isUnsure` in the result means that the agent may
-   * hold such a message without having confirmed it.
-   */
-  async prompt(
-    turn: TurnContext,
-    content: Content,
-    steering: (message: string) => Content | undefined,
-  ): Promise<{ ending: Ending; isUnsure: boolean }> {
+  /** `isUnsure` in the result means that the agent may hold a steering message without having confirmed it. */
+  async prompt(turn: TurnContext, content: Content, contentOf: ContentOf) {
     const { process, connection, recorder } = this;
     const over = new AbortController();
     const sent = new Map<string, Promise<boolean>>();
@@ -56,7 +52,7 @@ export class AgentAttachment {
     };
     turn.signal.addEventListener("abort", cancel, { signal: over.signal });
     this.#watchSilence(turn, over.signal);
-    if (connection.capabilities.steer) process.runDetached(() => this.#steer(turn, steering, sent, over.signal));
+    if (connection.capabilities.steer) process.runDetached(() => this.#steer(turn, contentOf, sent, over.signal));
     try {
       const ending = await work;
       if (ending.outcome === "completed") await recorder.complete();
@@ -84,12 +80,7 @@ export class AgentAttachment {
     }
   }
 
-  async #steer(
-    turn: TurnContext,
-    contentOf: (message: string) => Content | undefined,
-    sent: Map<string, Promise<boolean>>,
-    over: AbortSignal,
-  ): Promise<void> {
+  async #steer(turn: TurnContext, contentOf: ContentOf, sent: Map<string, Promise<boolean>>, over: AbortSignal) {
     const unsent = () => turn.state().inbox.find(({ place, isSent }) => place === "steering" && !isSent)?.id;
     while (!over.aborted && !turn.signal.aborted) {
       const message = await turn.until(unsent, over).catch(() => undefined);
@@ -113,9 +104,8 @@ export class AgentAttachment {
       const leftMs = activityOf(turn.state()) === "waiting" ? limitMs : this.recorder.activeAt + limitMs - clock.now();
       if (leftMs > 0) cancel = clock.after(Math.min(leftMs, idleLimitMs), check);
       else {
-        const { message } = this.process.fault(
-          `did nothing for ${limitMs / 1000} s. To wait longer, set "agents.${agent}.idleTimeoutSeconds".`,
-        );
+        const advice = `To wait longer, set "agents.${agent}.idleTimeoutSeconds".`;
+        const { message } = this.process.fault(`did nothing for ${limitMs / 1000} s. ${advice}`);
         this.process.fail(new Failure("agent_silent", message));
       }
     };

@@ -1,9 +1,10 @@
 // An outside agent runs its own tools. This module records those calls, and passes them through the gate when it asks.
 
+import type { Report } from "../../thread/commands.ts";
 import type { Approval, ToolResult } from "../../thread/events.ts";
 import { MAX_OUTPUT_BYTES, MAX_PREVIEW_BYTES } from "../../tools/limits.ts";
 import { excerpt } from "../../tools/output/excerpt.ts";
-import { type GateResult, passGate } from "../../tools/permissions/gate.ts";
+import { passGate } from "../../tools/permissions/gate.ts";
 import { type ApprovalNeeded, decidePermission, type JudgedCall } from "../../tools/permissions/policy.ts";
 import type { TurnContext } from "../driver.ts";
 import { ChangeTracker } from "./changes.ts";
@@ -17,6 +18,7 @@ export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff"
 }
 
 export type Permission = { isAllowed: true } | { isAllowed: false; words: string; note?: string };
+type RequestFor = (needed: ApprovalNeeded) => Approval | undefined;
 
 /** This is the part of the recorder that calls need. */
 interface CallRecorder {
@@ -35,6 +37,7 @@ interface OpenOutsideCall extends LocatedCall {
 }
 
 const NO_TURN: Permission = { isAllowed: false, words: "This call is not part of a running turn, so it did not run." };
+const startOf = (operation: string): Report => ({ type: "tool.prepared", operation, recovery: "never" });
 
 export class OutsideCalls {
   readonly #recorder: CallRecorder;
@@ -77,11 +80,7 @@ export class OutsideCalls {
   async start(id: string): Promise<void> {
     const call = this.#open.get(id);
     if (call === undefined) return;
-    call.prepared ??= this.#recorder.recordWork({
-      type: "tool.prepared",
-      operation: call.operation,
-      recovery: "never",
-    });
+    call.prepared ??= this.#recorder.recordWork(startOf(call.operation));
     await call.prepared;
   }
 
@@ -98,7 +97,7 @@ export class OutsideCalls {
     if (turn === undefined || call === undefined) return NO_TURN;
     if (call.kind === "edit") await this.#changes.before(turn, id, call.paths, true);
     const judged = await describeCall(turn, call, { insists, command: shown.command });
-    const requestFor = ({ why: reason, rule }: ApprovalNeeded): Approval | undefined => {
+    const requestFor: RequestFor = ({ why: reason, rule }) => {
       if (this.#open.get(id) !== call) return undefined;
       const why = [`${reason}${call.folder ? `, in ${call.folder}` : ""}`, shown.why].filter(Boolean).join(". ");
       const command = shown.command ?? (call.kind === "execute" ? call.title : undefined);
@@ -161,18 +160,11 @@ export class OutsideCalls {
     const fit = images.length > 0 && images.reduce((sum, { data }) => sum + data.length, 0) <= MAX_IMAGE_CHARACTERS;
     const output = excerpt(result.output, MAX_OUTPUT_BYTES);
     const extras = { diff: (status === "ok" && diff) || undefined, images: fit ? images : undefined };
-    await this.#recorder.recordWork(
-      ...(status === "ok" && !prepared ? [{ type: "tool.prepared", operation, recovery: "never" } as const] : []),
-      { type: "tool.settled", operation, status, output, exitCode, ...extras },
-    );
+    const start = status === "ok" && !prepared ? [startOf(operation)] : [];
+    await this.#recorder.recordWork(...start, { type: "tool.settled", operation, status, output, exitCode, ...extras });
   }
 
-  #passGate(
-    turn: TurnContext,
-    call: JudgedCall,
-    requestFor?: (needed: ApprovalNeeded) => Approval | undefined,
-    withdrawn?: AbortSignal,
-  ): Promise<GateResult> {
+  #passGate(turn: TurnContext, call: JudgedCall, requestFor?: RequestFor, withdrawn?: AbortSignal) {
     return passGate(call, permissionContextOf(turn), {
       mode: () => turn.mode(),
       ask: async (needed) => {

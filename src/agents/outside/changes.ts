@@ -44,16 +44,10 @@ export class ChangeTracker {
   }
 }
 
-export function diffOf(
-  turn: TurnContext | undefined,
-  path: string,
-  before: FileText,
-  after: FileText,
-): string | undefined {
+export function diffOf(turn: TurnContext | undefined, path: string, before: FileText, after: FileText) {
   if (before === undefined || after === undefined) return undefined;
-  return before === after
-    ? ""
-    : unifiedDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
+  if (before === after) return "";
+  return unifiedDiff(shownPath(path, turn?.state().cwd ?? path), before ?? undefined, after ?? "");
 }
 
 /** Predicts the result of replacing each old text by its new one. */

@@ -25,7 +25,6 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
   ruleNames?: string[];
   /** The folder in which a command runs. */
   folder?: string;
-  /** Computes what an edit will make of its file. */
   predict?: Prediction;
 };
 
@@ -33,7 +32,7 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
 export type LocatedCall = OutsideCall & { title: string; paths: string[] };
 
 /** An agent adds these facts when it asks. `command` may be a subcommand that the call's own command starts. */
-interface RequestFacts {
+interface AddedFacts {
   insists?: boolean;
   command?: string;
 }
@@ -61,11 +60,8 @@ export function permissionContextOf(turn: TurnContext): PermissionContext {
   return { ...turn.toolEnvironment(), mode: turn.mode(), outputFolder: turn.outputFolder };
 }
 
-export async function describeCall(
-  turn: TurnContext,
-  call: LocatedCall,
-  { insists, command }: RequestFacts = {},
-): Promise<JudgedCall> {
+export async function describeCall(turn: TurnContext, call: LocatedCall, added: AddedFacts = {}): Promise<JudgedCall> {
+  const { insists, command } = added;
   const [given = call.tool, ...otherNames] = call.ruleNames ?? [];
   const name = given.startsWith("mcp__") ? given : given.toLowerCase();
   const tool = RULE_NAMES.get(name) ?? name;

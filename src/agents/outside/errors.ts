@@ -6,9 +6,7 @@ import { isAboutQuota, isOverflow } from "../../models/errors.ts";
 import type { Ending, Finish } from "../../thread/events.ts";
 import { abridge } from "../../tools/output/excerpt.ts";
 import { MAX_ERROR_CHARACTERS } from "./limits.ts";
-import { COMPLETED } from "./protocol.ts";
 
-/** An agent may give these details beside an error's message. */
 export interface ErrorDetails {
   status?: number;
   /** The agent's own name for the kind of error. */
@@ -24,11 +22,8 @@ const RATE_LIMIT = /rate.?limit|too many requests/i;
 const OVERFLOW = /contextWindowExceeded|prompt_too_long/;
 const UNAVAILABLE = /overloaded|server.?error|disconnected|connection|terminated|fetch failed/i;
 
-export function classifyError(
-  spec: AgentSpec,
-  words: string,
-  { status, name = "", resetsAt }: ErrorDetails = {},
-): Failure {
+export function classifyError(spec: AgentSpec, words: string, details: ErrorDetails = {}): Failure {
+  const { status, name = "", resetsAt } = details;
   const code = status ?? Number(/(?:^|status:? |"code": ?|error:? |\()([45]\d\d)\b/i.exec(words)?.[1]);
   const text = `${name} ${words}`;
   const said = `(${abridge(words.trim(), MAX_ERROR_CHARACTERS) || name || "no reason given"})`;
@@ -54,6 +49,8 @@ export function notAccepted({ agent }: AgentSpec, what: string, wanted: string, 
   const problem = `${agent} has no ${what} "${wanted}"${said}.`;
   return new Failure("usage", `${problem} To see what it has, run: tiller agents ${agent}`);
 }
+
+export const COMPLETED: Ending = { outcome: "completed" };
 
 export function failed(failure: Failure): Ending {
   return { outcome: "failed", reason: reasonOf(failure) };

@@ -23,6 +23,9 @@ export interface AgentLaunch extends Omit<AgentEnvironment, "settings"> {
   isProbe?: boolean;
 }
 
+/** Codex and pi accept only letters, digits, `_` and `-` in an MCP server's name. */
+export const plainServerName = ({ name }: McpServer) => name.replace(/[^\w-]/g, "_");
+
 /** The process ended by itself. The turn can go on with a new process. */
 export class AgentDied extends Failure {}
 

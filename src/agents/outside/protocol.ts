@@ -1,11 +1,11 @@
 // Each outside agent implements this protocol. Supervision, the journal, modes and recovery are shared.
 
-import type { AgentOptions, McpServer } from "../../api/api.ts";
+import type { AgentOptions } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
 import type { Capabilities, Content, Ending, Mode, Target } from "../../thread/events.ts";
 import type { AgentLaunch, AgentProcess } from "./process.ts";
 import type { Recorder } from "./recorder.ts";
-import type { Restraint, RestraintTerms } from "./restraint.ts";
+import type { Restrainer } from "./restraint.ts";
 
 export interface AgentLink extends AgentLaunch {
   /** The connection has to start this process. */
@@ -35,12 +35,6 @@ export interface AgentConnection {
 
 export interface Protocol {
   capabilities(spec: AgentSpec): Capabilities;
-  /** Throws if the agent cannot be made to keep to the terms. */
-  restrain(terms: RestraintTerms): Promise<Restraint>;
+  restrain: Restrainer;
   connect(link: AgentLink): AgentConnection;
 }
-
-export const COMPLETED: Ending = { outcome: "completed" };
-
-/** Codex and pi accept only letters, digits, `_` and `-` in an MCP server's name. */
-export const plainServerName = ({ name }: McpServer) => name.replace(/[^\w-]/g, "_");

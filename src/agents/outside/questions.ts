@@ -1,6 +1,6 @@
 // Agents ask several things at once either as a list of questions or as a form. The person is asked one at a time.
 import * as z from "zod";
-import type { Json, JsonObject } from "../../base/json.ts";
+import type { Json } from "../../base/json.ts";
 import type { Recorder } from "./recorder.ts";
 import { listOf, maybe, text } from "./tolerant.ts";
 
@@ -12,22 +12,17 @@ export const questionsSchema = listOf(
     options: listOf(z.object({ label: z.string(), description: text })),
   }),
 );
+type Questions = z.infer<typeof questionsSchema>;
 
 /** Returns undefined if any question goes unanswered. */
-export async function askQuestions(
-  recorder: Recorder,
-  questions: z.infer<typeof questionsSchema>,
-  withdrawn?: AbortSignal,
-): Promise<string[] | undefined> {
+export async function askQuestions(recorder: Recorder, questions: Questions, withdrawn?: AbortSignal) {
   if (questions.some(({ isSecret }) => isSecret)) {
     await recorder.notice("The agent asked for a secret. It got none, since every answer is stored in the log.");
     return undefined;
   }
   const answers: string[] = [];
   for (const { question, options } of questions) {
-    const meanings = options
-      .filter(({ description }) => description)
-      .map(({ label, description }) => `${label}: ${description}`);
+    const meanings = options.flatMap(({ label, description }) => (description ? `${label}: ${description}` : []));
     const title = [question, ...meanings].join("\n");
     const labels = options.length > 0 ? options.map(({ label }) => label) : undefined;
     const { answer } = await recorder.ask({ kind: "question", title, options: labels }, withdrawn);
@@ -42,26 +37,15 @@ const choices = { enum: listOf(z.string()), oneOf: listOf(choice), anyOf: listOf
 const field = z.object({ type: text, title: text, description: text, ...choices, items: maybe(z.object(choices)) });
 const formSchema = z.object({ properties: z.record(z.string(), field).catch({}), required: listOf(z.string()) });
 
-export interface Elicited {
-  action: "accept" | "decline" | "cancel";
-  content?: JsonObject;
-}
-
 /** Answers an MCP or ACP elicitation. A form with no fields becomes a request for approval. */
-export async function fillForm(
-  recorder: Recorder,
-  message: string,
-  schema: unknown,
-  withdrawn?: AbortSignal,
-): Promise<Elicited> {
+export async function fillForm(recorder: Recorder, message: string, schema: unknown, withdrawn?: AbortSignal) {
   const form = formSchema.safeParse(schema).data;
   if (form === undefined) return { action: "decline" };
   const fields = Object.entries(form.properties);
   if (fields.length === 0) {
     const { decision } = await recorder.ask({ kind: "approval", title: message, why: "the agent asks" }, withdrawn);
-    return decision === "approved"
-      ? { action: "accept", content: {} }
-      : { action: decision === "denied" ? "decline" : "cancel" };
+    if (decision === "approved") return { action: "accept", content: {} };
+    return { action: decision === "denied" ? "decline" : "cancel" };
   }
   const content: [string, Json][] = [];
   for (const [name, property] of fields) {

@@ -160,12 +160,8 @@ export class Recorder {
   }
 }
 
-function isHopeless(
-  { system, settings }: TurnContext,
-  attempt: number,
-  delayMs: number,
-  { code, message, details }: Failure,
-): boolean {
+function isHopeless({ system, settings }: TurnContext, attempt: number, delayMs: number, failure: Failure): boolean {
+  const { code, message, details } = failure;
   const now = system.clock.now();
   if (code === "quota") return (details.resetsAt ?? resetIn(message, now) ?? Infinity) - now > MAX_RETRY_AFTER_MS;
   if (code === "not_logged_in") return attempt >= MAX_HOPELESS_ATTEMPTS;

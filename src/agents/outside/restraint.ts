@@ -42,6 +42,9 @@ export interface Restraint {
   lacksInstructions?: boolean;
 }
 
+/** Throws if the agent cannot be made to keep to the terms. */
+export type Restrainer = (terms: RestraintTerms) => Promise<Restraint>;
+
 export interface Restrained extends Restraint {
   notice?: string;
   /** Tiller must read the instruction files with these names on the agent's behalf. */
@@ -52,11 +55,7 @@ export interface Restrained extends Restraint {
 }
 
 /** Throws if the agent cannot be made to keep to the terms. */
-export async function restrain(
-  spec: AgentSpec,
-  context: PermissionContext,
-  method: (terms: RestraintTerms) => Promise<Restraint>,
-): Promise<Restrained> {
+export async function restrain(spec: AgentSpec, context: PermissionContext, method: Restrainer): Promise<Restrained> {
   const { system, home, cwd, project, env, mode } = context;
   const product = productOf(spec);
   const search = { cwd, origin: project, userHome: env.HOME, isDeep: product !== undefined };
@@ -74,8 +73,9 @@ export async function restrain(
   }
 
   const isGated = mode !== "full" || rulesOf("deny", context).length > 0;
-  const restraint = await method({ spec, context, isGated, files, withheld, denied });
-  const areas = await exceptAgentsOwn(restraint.areas ?? denied, spec, context);
+  const terms = { spec, context, isGated, files, withheld, denied };
+  const restraint = await method(terms);
+  const areas = await exceptAgentsOwn(restraint.areas ?? denied, terms);
   const notice = `${spec.agent} starts without ${names(withheld)}. See what that allows with: tiller trust`;
   return {
     ...restraint,
@@ -87,15 +87,8 @@ export async function restrain(
   };
 }
 
-/**
- * Leaves the agent's login, its settings and Tiller's extensions visible, since it needs them to start. Its file tools
- * still keep to the rules.
- */
-async function exceptAgentsOwn(
-  areas: DeniedArea[],
-  spec: AgentSpec,
-  context: PermissionContext,
-): Promise<DeniedArea[]> {
+/** The agent needs its login, settings and Tiller's extensions to start. Its file tools still keep to the rules. */
+async function exceptAgentsOwn(areas: DeniedArea[], { spec, context }: RestraintTerms): Promise<DeniedArea[]> {
   if (areas.length === 0) return areas;
   const { system, home, env } = context;
   const folders = [homeOf(productOf(spec), { home: home.folder, env }) ?? [], join(home.folder, "extensions")].flat();

@@ -7,6 +7,7 @@ import { isRecord, type JsonObject } from "../../base/json.ts";
 import type { AgentProcess } from "./process.ts";
 import { maybe } from "./tolerant.ts";
 
+export const CLIENT_INFO = { name: "tiller", version: "1" };
 const METHOD_NOT_FOUND = -32601;
 
 const errorSchema = z.object({ code: maybe(z.number()), message: maybe(z.string()), data: z.unknown().optional() });

@@ -5,7 +5,7 @@ import { continuationKey, specOf } from "../../config/agents.ts";
 import type { System } from "../../system/system.ts";
 import type { Report } from "../../thread/commands.ts";
 import { CatchUp } from "../../thread/context/catch-up.ts";
-import type { Ending, SessionRecord } from "../../thread/events.ts";
+import type { Ending } from "../../thread/events.ts";
 import { asName, MAX_RECOVERIES } from "../../thread/limits.ts";
 import { unreadSteering } from "../../thread/rules/reports.ts";
 import type { Session, TurnContext } from "../driver.ts";
@@ -104,7 +104,7 @@ export class OutsideSession implements Session {
     const result = await attachment.prompt(turn, content, (id) => this.#updatedCatchUp(turn).unread(id));
     // A slash command can move the agent to another conversation.
     if (connection.conversation !== conversation)
-      await turn.report({ type: "session.ended" }, { ...this.#started(attachment, true), cleared: true });
+      await turn.report({ type: "session.ended" }, { ...startReport(attachment, true), cleared: true });
     return result;
   }
 
@@ -116,9 +116,8 @@ export class OutsideSession implements Session {
     await this.#end(turn, old?.process.failure instanceof AgentDied ? reasonOf(old.process.failure) : undefined);
 
     const key = continuationKey(launch.spec, launch.env);
-    const earlier = turn
-      .state()
-      .sessions.findLast((record) => record.key === key && record.driver === launch.spec.driver);
+    const { sessions } = turn.state();
+    const earlier = sessions.findLast((record) => record.key === key && record.driver === launch.spec.driver);
     const conversation = earlier?.capabilities.resume ? earlier.conversation : undefined;
     let resumeError = "";
     const { attachment, resumed } = await this.#start(turn, { ...launch, conversation }).catch((error) => {
@@ -131,7 +130,7 @@ export class OutsideSession implements Session {
     this.#owesInstructions ||= !resumed;
     const lost = `${this.#agent} could not resume its conversation, so it is given the thread's history instead.${resumeError}`;
     const notices: Report[] = earlier?.conversation && !resumed ? [{ type: "notice", text: lost }] : [];
-    await turn.report(...notices, this.#started(attachment, resumed));
+    await turn.report(...notices, startReport(attachment, resumed));
     return attachment;
   }
 
@@ -155,21 +154,6 @@ export class OutsideSession implements Session {
     if (turn.state().session) await turn.report({ type: "session.ended", reason });
   }
 
-  #started(
-    { launch, connection: { capabilities, conversation } }: AgentAttachment,
-    resumed: boolean,
-  ): { type: "session.started" } & SessionRecord {
-    return {
-      type: "session.started",
-      agent: this.#agent,
-      driver: launch.spec.driver,
-      key: continuationKey(launch.spec, launch.env),
-      capabilities,
-      conversation: asName(conversation),
-      resumed,
-    };
-  }
-
   async #launchFor(turn: TurnContext): Promise<AgentLaunch> {
     const spec = specOf(this.#agent, turn.settings);
     const env = { ...turn.env(), ...spec.env };
@@ -184,6 +168,12 @@ export class OutsideSession implements Session {
     for (const event of turn.events(this.#catchUp.seq)) this.#catchUp.apply(event);
     return this.#catchUp;
   }
+}
+
+function startReport({ launch, connection: { capabilities, conversation } }: AgentAttachment, resumed: boolean) {
+  const { agent, driver } = launch.spec;
+  const session = { agent, driver, key: continuationKey(launch.spec, launch.env), capabilities };
+  return { type: "session.started", ...session, conversation: asName(conversation), resumed } satisfies Report;
 }
 
 /** Serializes all that is fixed when a process starts. A process is reused only while this stays the same. */

@@ -6,14 +6,8 @@ import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Content, Ending } from "../../thread/events.ts";
 import { ALL_CAPABILITIES } from "../driver.ts";
-import { classifyError, endingFor, notAccepted } from "../outside/errors.ts";
-import {
-  type AgentConnection,
-  type AgentLink,
-  COMPLETED,
-  type PromptSettings,
-  type Protocol,
-} from "../outside/protocol.ts";
+import { COMPLETED, classifyError, endingFor, notAccepted } from "../outside/errors.ts";
+import type { AgentConnection, AgentLink, PromptSettings, Protocol } from "../outside/protocol.ts";
 import { count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { takeDialog } from "./dialogs.ts";
 import { PiEvents } from "./events.ts";

@@ -8,13 +8,9 @@ export const part = block.extend({ thinking: text, id: text, name: text, argumen
 /** pi counts cached tokens apart from the input. It reports a cost of zero when it does not know the price. */
 const usageSchema = z
   .object({ input: count, output: count, cacheRead: count, cacheWrite: count, cost: maybe(z.object({ total: count })) })
-  .transform(
-    ({ cost, ...tokens }): Usage => ({
-      ...tokens,
-      input: tokens.input + tokens.cacheRead + tokens.cacheWrite,
-      cost: cost?.total || undefined,
-    }),
-  );
+  .transform(({ cost, ...tokens }): Usage => {
+    return { ...tokens, input: tokens.input + tokens.cacheRead + tokens.cacheWrite, cost: cost?.total || undefined };
+  });
 
 export const messageSchema = z.object({
   role: text,

@@ -22,6 +22,7 @@ const dialogSchema = z.object({
   prefill: text,
   timeout: maybe(z.number().positive()),
 });
+type Dialog = z.infer<typeof dialogSchema>;
 
 export async function takeDialog({ process, recorder, system }: AgentLink, frame: JsonObject): Promise<void> {
   const dialog = dialogSchema.safeParse(frame).data;
@@ -49,12 +50,7 @@ export async function takeDialog({ process, recorder, system }: AgentLink, frame
   });
 }
 
-async function askPerson(
-  recorder: Recorder,
-  dialog: z.infer<typeof dialogSchema>,
-  input: JsonObject,
-  timeout: AbortSignal,
-): Promise<object> {
+async function askPerson(recorder: Recorder, dialog: Dialog, input: JsonObject, timeout: AbortSignal): Promise<object> {
   const { method, message, options, prefill } = dialog;
   const title = dialog.title || `Pi ${method}`;
   if (method === "confirm") {

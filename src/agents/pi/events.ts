@@ -2,8 +2,8 @@
 import * as z from "zod";
 import type { JsonObject } from "../../base/json.ts";
 import type { Ending } from "../../thread/events.ts";
-import { classifyError, endingFor, failed } from "../outside/errors.ts";
-import { type AgentLink, COMPLETED } from "../outside/protocol.ts";
+import { COMPLETED, classifyError, endingFor, failed } from "../outside/errors.ts";
+import type { AgentLink } from "../outside/protocol.ts";
 import { block, contentOf, count, jsonObject, listOf, maybe, text } from "../outside/tolerant.ts";
 import { messageSchema, type PiMessage, part, resultOf } from "./content.ts";
 import { piCall } from "./tools.ts";

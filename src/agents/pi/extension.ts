@@ -1,6 +1,6 @@
 // pi never asks for permission by itself. This extension makes it ask Tiller about every call.
 import type { McpServer } from "../../api/api.ts";
-import { plainServerName } from "../outside/protocol.ts";
+import { plainServerName } from "../outside/process.ts";
 
 /** A dialog with this title carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
 export const CALL_DIALOG = "tiller:call";

@@ -13,11 +13,7 @@ import { recordsIn, timeOf } from "./lines.ts";
 import { piFormat } from "./pi.ts";
 import { ConversationScan, tooLarge } from "./scan.ts";
 
-const FORMATS: Record<Exclude<AgentSpec["driver"], "acp">, StoredFormat> = {
-  claude: claudeFormat,
-  codex: codexFormat,
-  pi: piFormat,
-};
+const FORMATS = { claude: claudeFormat, codex: codexFormat, pi: piFormat };
 
 /** A summary is read from the start and the end of a conversation's file. */
 export interface ConversationSummary {
@@ -28,11 +24,6 @@ export interface ConversationSummary {
   cwd: string;
   title: string;
   updatedAt: number;
-}
-
-interface FileSegment {
-  path: string;
-  bytes: number;
 }
 
 export class Archive {
@@ -100,7 +91,7 @@ export class Archive {
   }
 
   /** Returns the parts of files that make up a conversation, in order. An earlier file that is gone is skipped. */
-  async #layout(path: string): Promise<{ header: StoredRecord | undefined; segments: FileSegment[] }> {
+  async #layout(path: string): Promise<{ header?: StoredRecord; segments: { path: string; bytes: number }[] }> {
     const segments = [{ path, bytes: await this.#sizeOf(path) }];
     const header = await this.#headerOf(path);
     for (let base = header?.base; base && segments.length < MAX_BASE_FILES; ) {

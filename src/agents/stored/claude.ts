@@ -4,16 +4,7 @@ import type { AgentSpec } from "../../config/agents.ts";
 import type { ToolResult } from "../../thread/events.ts";
 import { unknownOutcome } from "../../thread/rules/turns.ts";
 import { NO_USAGE } from "../../thread/state.ts";
-import {
-  block,
-  type ClaudeBlock,
-  type ClaudePart,
-  FINISHES,
-  imagesIn,
-  part,
-  resultOf,
-  usageSchema,
-} from "../claude/content.ts";
+import { block, type ClaudeBlock, FINISHES, imagesIn, resultOf, usageSchema } from "../claude/content.ts";
 import { claudeCall } from "../claude/tools.ts";
 import { classifyError, endingFor, failed } from "../outside/errors.ts";
 import { maybe, planEntries, text, textOrListOf } from "../outside/tolerant.ts";
@@ -51,7 +42,7 @@ const recordSchema = z.object({
       type: text,
       commandMode: text,
       isMeta: maybe(z.boolean()),
-      prompt: textOrListOf(part),
+      prompt: textOrListOf(block),
       identity: maybe(z.object({ modelId: z.string().min(1) })),
     }),
   ),
@@ -180,7 +171,7 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
   return isLastWord ? [...items, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : items;
 }
 
-function personsWords(parts: ClaudePart[]): string {
+function personsWords(parts: ClaudeBlock[]): string {
   return parts
     .map((item) => item.text.replace(REMINDERS, ""))
     .filter((words) => words !== "" && !INJECTED.test(words))

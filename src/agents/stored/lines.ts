@@ -9,12 +9,7 @@ const MAX_PIECE_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
 /** Yields the records that end in each piece. A line that is cut off, too long or not an object is `undefined`. */
-export async function* recordsIn(
-  files: Files,
-  path: string,
-  start: number,
-  end: number,
-): AsyncGenerator<(JsonObject | undefined)[]> {
+export async function* recordsIn(files: Files, path: string, start: number, end: number) {
   let parts: Buffer[] = [];
   let lineBytes = 0;
   const extend = (part: Buffer) => {

@@ -18,22 +18,18 @@ const IMAGES_LEFT_OUT = "[An image was too large to import.]";
 export class ConversationScan {
   readonly rows: StoredRecord[] = [];
   skipped = 0;
-  readonly #format: StoredFormat;
-  readonly #spec: AgentSpec;
-  readonly #secrets: Secrets;
+  readonly #rowOf: (record: JsonObject) => StoredRecord | undefined;
   readonly #kept = { characters: 0, items: 0, imageCharacters: 0 };
 
   constructor(format: StoredFormat, spec: AgentSpec, secrets: Secrets) {
-    this.#format = format;
-    this.#spec = spec;
-    this.#secrets = secrets;
+    // Keys are hidden before anything is shortened, which could leave half of one.
+    this.#rowOf = (record) => format.rowOf(secrets.hide(record), spec);
   }
 
   take(records: (JsonObject | undefined)[]): void {
     if (this.rows.length + this.skipped + records.length > MAX_RECORDS) throw tooLarge(`${MAX_RECORDS} lines`);
     for (const record of records) {
-      // Keys are hidden before anything is shortened, which could leave half of one.
-      const row = record && this.#format.rowOf(this.#secrets.hide(record), this.#spec);
+      const row = record && this.#rowOf(record);
       if (row === undefined) this.skipped++;
       else this.rows.push({ ...row, at: timeOf(record), items: row.items.flatMap((item) => this.#keep(item)) });
     }

@@ -18,7 +18,7 @@ export interface Folder {
   project?: string;
 }
 
-type Owner = "tiller" | "agents" | "claude" | "codex" | "opencode" | "pi";
+export type OwnedName = [owner: "tiller" | "agents" | "claude" | "codex" | "opencode" | "pi", name: string];
 
 /** Returns the folders from `cwd` up to its repository's root. Outside a repository, it returns only `cwd`. */
 export async function projectFolders(files: Files, cwd: string): Promise<Folder[]> {
@@ -27,11 +27,8 @@ export async function projectFolders(files: Files, cwd: string): Promise<Folder[
   return paths.slice(0, paths.indexOf(project) + 1).map((path) => ({ path, project }));
 }
 
-/**
- * Returns each owner's folder of the given name: first the project's, nearest first, and then the person's own. The
- * folders may not exist.
- */
-export async function ownerFolders(context: SearchContext, names: [Owner, string][]): Promise<Folder[]> {
+/** Returns each owner's folder of the given name, even if missing: the project's, nearest first, then the person's. */
+export async function ownerFolders(context: SearchContext, names: OwnedName[]): Promise<Folder[]> {
   const inProject = (await projectFolders(context.files, context.cwd)).flatMap(({ path, project }) =>
     names.map(([owner, name]) => ({ path: join(path, `.${owner}`, name), project })),
   );
@@ -43,31 +40,19 @@ export async function ownerFolders(context: SearchContext, names: [Owner, string
 }
 
 /** Returns the folder in which a program keeps the person's own settings. */
-export function homeOf(
-  owner: string | undefined,
-  { home, env }: Pick<SearchContext, "home" | "env">,
-): string | undefined {
+export function homeOf(owner: string | undefined, { home, env }: Pick<SearchContext, "home" | "env">) {
   const inHome = (path: string) => env.HOME && join(env.HOME, path);
-  switch (owner) {
-    case "tiller":
-      return home;
-    case "agents":
-      return inHome(".agents");
-    case "claude":
-      return env.CLAUDE_CONFIG_DIR || inHome(".claude");
-    case "codex":
-      return env.CODEX_HOME || inHome(".codex");
-    case "opencode":
-      return env.XDG_CONFIG_HOME ? join(env.XDG_CONFIG_HOME, "opencode") : inHome(".config/opencode");
-    case "pi":
-      return env.PI_CODING_AGENT_DIR || inHome(".pi/agent");
-    case "qwen":
-      return env.QWEN_HOME || inHome(".qwen");
-    case "gemini":
-      return env.GEMINI_CLI_HOME ? join(env.GEMINI_CLI_HOME, ".gemini") : inHome(".gemini");
-    default:
-      return undefined;
-  }
+  const homes: Record<string, string | undefined> = {
+    tiller: home,
+    agents: inHome(".agents"),
+    claude: env.CLAUDE_CONFIG_DIR || inHome(".claude"),
+    codex: env.CODEX_HOME || inHome(".codex"),
+    opencode: env.XDG_CONFIG_HOME ? join(env.XDG_CONFIG_HOME, "opencode") : inHome(".config/opencode"),
+    pi: env.PI_CODING_AGENT_DIR || inHome(".pi/agent"),
+    qwen: env.QWEN_HOME || inHome(".qwen"),
+    gemini: env.GEMINI_CLI_HOME ? join(env.GEMINI_CLI_HOME, ".gemini") : inHome(".gemini"),
+  };
+  return homes[owner ?? ""];
 }
 
 /** Lists a folder without its hidden entries. A folder that cannot be read counts as empty. */

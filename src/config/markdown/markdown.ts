@@ -3,6 +3,7 @@ import { basename, sep } from "node:path";
 import { isRecord } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
+import type { Folder } from "./folders.ts";
 
 /** Only this much of a file is read to find its name and description. */
 export const MAX_HEAD_BYTES = 16_384;
@@ -12,16 +13,8 @@ const INSTRUCTION_NAME = /^(AGENTS|CLAUDE)\.md$/;
 const FENCE = /^(-{3,}|\.{3})\s*$/;
 const FIELD = /^(\s*)["']?([\w-]+)["']?\s*:(.*)/s;
 
-/**
- * Returns the start of a file with LF line endings, or undefined if it is missing or is not text. `project` is the root
- * of the project that the file belongs to.
- */
-export async function readMarkdown(
-  files: Files,
-  { path, project }: { path: string; project?: string },
-  limitBytes: number,
-  decode = decodeText,
-): Promise<{ text: string; isWhole: boolean } | undefined> {
+/** Returns a file's start with LF line endings, or undefined if it is missing or is not text. */
+export async function readMarkdown(files: Files, { path, project }: Folder, limitBytes: number, decode = decodeText) {
   const info = await files.stat(path);
   if (info?.kind !== "file") return undefined;
   if (project !== undefined) {
@@ -55,13 +48,8 @@ export function splitFrontMatter(text: string): { head: string; body: string } {
   const fence = lines.findIndex((line) => FENCE.test(line));
   // Front matter that is never closed ends at the first blank line.
   const end = fence >= 0 ? fence : [...lines, ""].findIndex((line) => line.trim() === "");
-  return {
-    head: lines.slice(0, end).join("\n"),
-    body: lines
-      .slice(end + 1)
-      .join("\n")
-      .trim(),
-  };
+  const body = lines.slice(end + 1).join("\n");
+  return { head: lines.slice(0, end).join("\n"), body: body.trim() };
 }
 
 /** Returns each field as one line, under its lower-case name. The description defaults to the body's first line. */

@@ -1,7 +1,7 @@
 // Finds skills, which are folders with a SKILL.md. This runs at the start of every turn.
 import { basename, join } from "node:path";
 import type { Files } from "../../system/files/files.ts";
-import { type Folder, ownerFolders, type SearchContext, visibleIn } from "./folders.ts";
+import { type Folder, type OwnedName, ownerFolders, type SearchContext, visibleIn } from "./folders.ts";
 import { describeMarkdown, MAX_HEAD_BYTES, readMarkdown } from "./markdown.ts";
 
 export interface Skill {
@@ -21,10 +21,8 @@ const NAME = /^[\p{L}\p{N}][\p{L}\p{N} ._:-]{0,63}$/u;
 /** Returns the skills that the model may use. If two share a name, the nearer one wins. */
 export async function findSkills(context: SearchContext): Promise<Skill[]> {
   const owners = ["tiller", "agents", "claude", "codex", "opencode", "pi"] as const;
-  const folders = await ownerFolders(
-    context,
-    owners.map((owner) => [owner, "skills"]),
-  );
+  const names = owners.map((owner): OwnedName => [owner, "skills"]);
+  const folders = await ownerFolders(context, names);
   const found = (await Promise.all(folders.map((folder) => skillsIn(context.files, folder)))).flat();
   return found.filter((skill) => found.find(({ name }) => name === skill.name) === skill);
 }

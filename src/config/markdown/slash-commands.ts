@@ -6,7 +6,7 @@ import { Failure, messageOf } from "../../base/failure.ts";
 import { ATTACHMENTS } from "../../base/quoting.ts";
 import { checkMessage, MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 import { NATIVE } from "../../thread/state.ts";
-import { type Folder, ownerFolders, type SearchContext, visibleIn } from "./folders.ts";
+import { type Folder, type OwnedName, ownerFolders, type SearchContext, visibleIn } from "./folders.ts";
 import { describeMarkdown, MAX_HEAD_BYTES, readMarkdown, splitFrontMatter } from "./markdown.ts";
 
 export interface CommandContext extends SearchContext {
@@ -19,6 +19,13 @@ const MAX_DEPTH = 3;
 const MAX_ENTRIES = 500;
 const MAX_DESCRIPTION_CHARACTERS = 200;
 
+const OTHER_AGENTS_FOLDERS: OwnedName[] = [
+  ["claude", "commands"],
+  ["codex", "prompts"],
+  ["opencode", "commands"],
+  ["opencode", "command"],
+  ["pi", "prompts"],
+];
 const RESERVED = /^(compact$|tiller-)/;
 const PLACEHOLDER = /(\\?)\$(ARGUMENTS\b|@|[1-9](?!\d))/g;
 const WORD = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g;
@@ -84,19 +91,8 @@ function fill(template: string, given: string): string {
 /** Returns each command's file by name. If two share a name, the nearer one wins. */
 async function findCommands(context: CommandContext): Promise<Map<string, Folder>> {
   // An outside agent reads its own folders, and may do more with them.
-  const folders = await ownerFolders(
-    context,
-    context.agent === NATIVE
-      ? [
-          ["tiller", "commands"],
-          ["claude", "commands"],
-          ["codex", "prompts"],
-          ["opencode", "commands"],
-          ["opencode", "command"],
-          ["pi", "prompts"],
-        ]
-      : [["tiller", "commands"]],
-  );
+  const others = context.agent === NATIVE ? OTHER_AGENTS_FOLDERS : [];
+  const folders = await ownerFolders(context, [["tiller", "commands"], ...others]);
   const found = (await Promise.all(folders.map((folder) => commandsIn(context, folder)))).flat();
   const usable = found.filter(([name]) => !RESERVED.test(name));
   return new Map([...new Map(usable.toReversed())].sort(([one], [other]) => (one < other ? -1 : 1)));

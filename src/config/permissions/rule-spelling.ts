@@ -98,9 +98,8 @@ export function problemWithPath(pattern: string): string | undefined {
     firstOf(SYNTAX_MISTAKES, plain);
   if (problem) return problem;
   try {
-    return alternativesOf(plain)
-      .map((path) => firstOf(PATH_MISTAKES, path))
-      .find(Boolean);
+    const problems = alternativesOf(plain).map((path) => firstOf(PATH_MISTAKES, path));
+    return problems.find(Boolean);
   } catch (error) {
     return messageOf(error).replace(/^T(.*)\.$/, "t$1");
   }
@@ -112,9 +111,8 @@ function problemWithSets(pattern: string): string | undefined {
   const sets = pattern.split("/").flatMap((name) => (/^\[.*\]$/.test(name) ? [] : (name.match(/\[[^\]]*\]/g) ?? [])));
   const isBackwards = (set: string) =>
     [...set.slice(1, -1).matchAll(/(.)-(.)/gsu)].some(([, low = "", high = ""]) => low > high);
-  return sets.some(isBackwards)
-    ? "a range runs backwards. Write it as in [a-z], or \\\\[ for the character"
-    : undefined;
+  if (!sets.some(isBackwards)) return undefined;
+  return "a range runs backwards. Write it as in [a-z], or \\\\[ for the character";
 }
 
 function invisibleIn(pattern: string, fix: string): string | undefined {

@@ -36,10 +36,9 @@ const REST_OF_LINE = /([^\n]*)\n?/y;
 export function readCommandLine(text: string): CommandLine | undefined {
   const line: Findings = { commands: [], isPlain: true, hasOpenQuote: false, isTooDeep: false };
   new Reader(text, line, 0).list();
+  if (line.isTooDeep) return undefined;
   const commands = line.commands.filter(({ words }) => words.length > 0);
-  return line.isTooDeep
-    ? undefined
-    : { commands, isPlain: line.isPlain && !line.hasOpenQuote, hasOpenQuote: line.hasOpenQuote };
+  return { commands, isPlain: line.isPlain && !line.hasOpenQuote, hasOpenQuote: line.hasOpenQuote };
 }
 
 export function isAssignment({ raw }: Word): boolean {
@@ -48,18 +47,13 @@ export function isAssignment({ raw }: Word): boolean {
 
 type Findings = CommandLine & { isTooDeep: boolean };
 
-interface HereDocument {
-  command: SimpleCommand;
-  end: Word;
-}
-
 class Reader {
   readonly #text: string;
   readonly #line: Findings;
   #depth: number;
   #at = 0;
   /** The bodies of these here-documents begin after the next line break. */
-  #documents: HereDocument[] = [];
+  #documents: { command: SimpleCommand; end: Word }[] = [];
 
   constructor(text: string, line: Findings, depth: number) {
     this.#text = text;

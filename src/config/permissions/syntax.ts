@@ -80,10 +80,8 @@ export function hostIn(pattern: string): { name: string; port?: number; hasSubdo
 
 /** Backslashes escape only when a star follows them, so most commands need no escaping to serve as a pattern. */
 export function markWildcards(pattern: string): string {
-  return pattern.replace(
-    /(\\*)\*/g,
-    (_, run: string) => run.slice(0, run.length >> 1) + (run.length % 2 ? "*" : WILDCARD),
-  );
+  const mark = (_: string, run: string) => run.slice(0, run.length >> 1) + (run.length % 2 ? "*" : WILDCARD);
+  return pattern.replace(/(\\*)\*/g, mark);
 }
 
 export function escapeCommand(command: string): string {

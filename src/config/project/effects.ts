@@ -1,5 +1,4 @@
 // Describes what a project's file would do if an agent read it. A file with no effects needs no trust.
-import { type ParseError, parse } from "jsonc-parser";
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 
 const MAX_SENTENCES = 30;
@@ -23,13 +22,6 @@ const ACTIVE_FIELD = /(?:^|[{,])[\s-]*["']?(hooks|mcp_?servers|agent_?card\w*|ex
 /** YAML can disguise a key with escapes, an alias, a tag or a `?`. No honest prompt needs that. */
 const DISGUISED_FIELD = /(?:^|[{,])\s*(?:"[^"\n]*\\[^"\n]*"\s*:|[*&!]\S+\s[^\n]*:|\*\S+\s*:|\?\s)/m;
 
-/** Parses a JSON object, which may have comments. Returns undefined for any other text. */
-export function objectIn(text: string): JsonObject | undefined {
-  const errors: ParseError[] = [];
-  const value: Json | undefined = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  return errors.length === 0 && isRecord(value) && !text.includes("__proto__") ? value : undefined;
-}
-
 /** Returns the settings without the given keys. A key with a dot names a nested key. */
 export function withoutKeys(settings: JsonObject, keys: string[]): JsonObject {
   const kept = Object.entries(settings).flatMap(([key, value]): [string, Json][] => {
@@ -42,12 +34,11 @@ export function withoutKeys(settings: JsonObject, keys: string[]): JsonObject {
 }
 
 export function effectsOfSettings(settings: JsonObject): string[] {
-  return summarize(
-    Object.entries(settings).flatMap(([key, value]) => {
-      const effects = effectsAt([key], value);
-      return effects.length > 0 ? effects : `Sets ${key} to ${JSON.stringify(value)}`;
-    }),
-  );
+  const sentences = Object.entries(settings).flatMap(([key, value]) => {
+    const effects = effectsAt([key], value);
+    return effects.length > 0 ? effects : `Sets ${key} to ${JSON.stringify(value)}`;
+  });
+  return summarize(sentences);
 }
 
 function effectsAt(keys: string[], value: Json): string[] {

@@ -4,15 +4,9 @@ import { basename, join, relative } from "node:path";
 import { decodeUnicode } from "../../base/text.ts";
 import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
+import { objectIn } from "../settings.ts";
 import { AGENT_FILES, type AgentFiles, type ProjectFile } from "./agent-files.ts";
-import {
-  effectsOfPrompt,
-  effectsOfSettings,
-  effectsOfText,
-  effectsOfVariables,
-  objectIn,
-  withoutKeys,
-} from "./effects.ts";
+import { effectsOfPrompt, effectsOfSettings, effectsOfText, effectsOfVariables, withoutKeys } from "./effects.ts";
 import { linkAt, linksFrom } from "./links.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -79,18 +73,10 @@ async function programsAt(files: Files, folder: string): Promise<ProjectFile[]> 
     hashes.push(content?.hash);
     text += `── ${relative(folder, path)}${isShown ? `\n${content.text.trimEnd()}` : " (not shown)"}\n`;
   }
-  const allows = [
-    `Holds programs or rules that the agent loads: ${names.slice(0, 10).join(", ") || "too many to list"}`,
-  ];
-  return [
-    {
-      path: folder,
-      hash: hashOf(JSON.stringify([names, hashes])),
-      allows,
-      text,
-      members: isWhole ? paths : undefined,
-    },
-  ];
+  const listed = names.slice(0, 10).join(", ") || "too many to list";
+  const allows = [`Holds programs or rules that the agent loads: ${listed}`];
+  const hash = hashOf(JSON.stringify([names, hashes]));
+  return [{ path: folder, hash, allows, text, members: isWhole ? paths : undefined }];
 }
 
 async function promptsAt(files: Files, folder: string, agent: string, root: string): Promise<ProjectFile[]> {
@@ -113,9 +99,8 @@ async function contentOf(files: Files, path: string) {
   const info = await files.stat(path).catch(() => undefined);
   if (info?.kind !== "file") return undefined;
   const bytes = await files.read(path, 0, Math.min(info.size, MAX_FILE_BYTES)).catch(() => undefined);
-  return (
-    bytes && { text: decodeUnicode(bytes), hash: `${hashOf(bytes)} ${info.size}`, isWhole: info.size <= MAX_FILE_BYTES }
-  );
+  const isWhole = info.size <= MAX_FILE_BYTES;
+  return bytes && { text: decodeUnicode(bytes), hash: `${hashOf(bytes)} ${info.size}`, isWhole };
 }
 
 /** Follows symbolic links, as the agents do. The limit on entries also ends a loop of links. */

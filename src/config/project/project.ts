@@ -10,9 +10,9 @@ import type { Home } from "../home.ts";
 import { projectFolders } from "../markdown/folders.ts";
 import { foldersUpFrom } from "../repository.ts";
 import { DEFAULT_MODE, DEFAULT_SETTINGS, type Settings } from "../schema.ts";
-import { loadSettings, parseSettings, readSettings } from "../settings.ts";
+import { loadSettings, objectIn, parseSettings, readSettings } from "../settings.ts";
 import type { ProjectFile } from "./agent-files.ts";
-import { effectsOfSettings, objectIn, withoutKeys } from "./effects.ts";
+import { effectsOfSettings, withoutKeys } from "./effects.ts";
 
 interface TillerFile extends ProjectFile {
   /** This is the folder that contains `.tiller`. */
@@ -82,11 +82,7 @@ function restrictiveKeysOf(sandbox: Record<string, unknown>): [string, boolean][
 }
 
 /** `all` lists the settings files in `cwd` and above it. `nearest` is the first, if it is in the same repository. */
-export async function findTillerFiles(
-  files: Files,
-  home: Home,
-  cwd: string,
-): Promise<{ nearest?: TillerFile; all: TillerFile[] }> {
+export async function findTillerFiles(files: Files, home: Home, cwd: string) {
   const folders = foldersUpFrom(cwd).slice(0, -1);
   const all = (await Promise.all(folders.map((folder) => tillerFileIn(files, home, folder)))).flat();
   const [first] = all;
@@ -96,7 +92,8 @@ export async function findTillerFiles(
 
 async function tillerFileIn(files: Files, home: Home, folder: string): Promise<TillerFile[]> {
   const path = tillerFileOf(folder);
-  const bytes = path === home.settings ? undefined : await readIfFile(files, path);
+  const info = path === home.settings ? undefined : await files.stat(path).catch(() => undefined);
+  const bytes = info?.kind === "file" ? await readSettings(files, path) : undefined;
   if (bytes === undefined) return [];
   const [text, hash] = [decodeText(bytes), hashOf(bytes)];
   const file = { folder, path, hash, text, isTrusted: await isRecorded(files, home, path, hash) };
@@ -106,10 +103,6 @@ async function tillerFileIn(files: Files, home: Home, folder: string): Promise<T
   } catch (problem) {
     return [{ ...file, parsed: DEFAULT_SETTINGS, allows: ["Has a mistake"], problem }];
   }
-}
-
-async function readIfFile(files: Files, path: string): Promise<Buffer | undefined> {
-  return (await files.stat(path).catch(() => undefined))?.kind === "file" ? readSettings(files, path) : undefined;
 }
 
 function withoutRestrictions(settings: JsonObject): JsonObject {

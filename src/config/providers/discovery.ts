@@ -7,6 +7,8 @@ import { flatTariff, lookUp, type ModelFacts } from "./prices.ts";
 import { type Network, ProviderProbe } from "./probe.ts";
 import { keyOf, providersOf } from "./providers.ts";
 
+type EndpointFacts = ModelFacts & { dialect?: ChatDialect };
+
 const FREE = flatTariff({ input: 0, output: 0 });
 
 /** Tries the providers in the settings, then vendors with a key or address in the environment, then local servers. */
@@ -27,10 +29,8 @@ export async function findModel(system: Network, settings: Settings, env: Enviro
   const local = (await Promise.all(LOCAL_SERVERS.map(({ name }) => firstModel(name)))).find(Boolean);
   if (local) return local;
   const keys = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(VENDORS.map(({ keys: [key] }) => key));
-  throw new Failure(
-    "no_model",
-    `No model was found. Set ${keys}, or start a local server. For more, run: tiller doctor`,
-  );
+  const advice = `Set ${keys}, or start a local server. For more, run: tiller doctor`;
+  throw new Failure("no_model", `No model was found. ${advice}`);
 }
 
 /** Returns the names of a provider's models, with the best default first. */
@@ -46,11 +46,7 @@ export async function modelsOf(probe: ProviderProbe): Promise<string[]> {
 }
 
 /** The settings come first, then what a local server reports, then the price list, then a remote server's list. */
-export async function factsOf(
-  probe: ProviderProbe,
-  model: string,
-  at: number,
-): Promise<ModelFacts & { dialect?: ChatDialect }> {
+export async function factsOf(probe: ProviderProbe, model: string, at: number): Promise<EndpointFacts> {
   const { provider } = probe;
   const { contextWindow: window, price } = provider.models?.[model] ?? {};
   const tariff = price && flatTariff(price);

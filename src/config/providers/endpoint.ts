@@ -13,9 +13,7 @@ export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
 export interface Endpoint {
   /** This is `provider/name`, as people write it. */
   label: string;
-  /**
-   * Names the provider in the log. An echo, the provider's own data on a reply, is sent back only to the same source.
-   */
+  /** Names the provider in the log. An echo, a provider's own data on a reply, goes back only to its source. */
   source: string;
   api: WireFormat;
   /** Says which vendor or server software is at the address, if that is known. */

@@ -68,9 +68,8 @@ export class ProviderProbe {
       }
       case "llamacpp": {
         const props = await this.#get(`${root}/props?${new URLSearchParams({ model, autoload: "false" })}`);
-        return isRecord(props?.default_generation_settings)
-          ? tokens(props.default_generation_settings.n_ctx)
-          : undefined;
+        const settings = props?.default_generation_settings;
+        return isRecord(settings) ? tokens(settings.n_ctx) : undefined;
       }
       case "vllm":
         return undefined;

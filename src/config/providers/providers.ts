@@ -78,18 +78,6 @@ export function endpointFor(label: string, settings: Settings, env: Environment)
     throw new Failure("missing_key", `${label} needs a key, and ${keyVariable} is not set.`);
   }
   const { contextWindow, maxOutputTokens } = provider.models?.[model] ?? {};
-  return {
-    label,
-    source: `${api}:${name}`,
-    api,
-    dialect,
-    baseUrl,
-    model,
-    keyVariable,
-    key,
-    env,
-    contextWindow,
-    maxOutputTokens,
-    idleLimitMs: idleTimeoutSeconds * 1000,
-  };
+  const limits = { contextWindow, maxOutputTokens, idleLimitMs: idleTimeoutSeconds * 1000 };
+  return { label, source: `${api}:${name}`, api, dialect, baseUrl, model, keyVariable, key, env, ...limits };
 }

@@ -27,9 +27,8 @@ interface KnownSecret {
 /** Tells whether an environment variable holds a provider's key. */
 function holdsKey(variable: string, { providers, search, voice }: Settings): boolean {
   const users = [...Object.values(providers), search, voice, voice?.transcription, voice?.speech];
-  return (
-    KEY_VARIABLE.test(variable) || users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable)
-  );
+  const isNamed = users.some((user) => user && "apiKeyEnv" in user && user.apiKeyEnv === variable);
+  return KEY_VARIABLE.test(variable) || isNamed;
 }
 
 /** Filters the environment of a sandboxed command. `hide` finds known secrets, whichever variable holds them here. */

@@ -1,5 +1,4 @@
-// Finds the secret parts of a variable's value. A secret is hidden everywhere, so ordinary text must never count as
-// one.
+// Finds the secret parts of a variable's value. Ordinary text must never count, since a secret is hidden everywhere.
 
 /** The name says that the value is a secret. */
 const SECRET_NAME =

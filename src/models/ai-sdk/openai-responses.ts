@@ -10,9 +10,8 @@ export const openaiResponses = sdkWire({
   model({ baseUrl, key = "", model }, fetch) {
     // The SDK would append its path after the query, which Azure needs for its API version.
     const [baseURL = "", query] = baseUrl.split(/\/*(?=\?)/, 2);
-    return createOpenAI({ baseURL, apiKey: key, fetch: (url, init) => fetch(`${url}${query ?? ""}`, init) }).responses(
-      model,
-    );
+    const fetchWithQuery: typeof fetch = (url, init) => fetch(`${url}${query ?? ""}`, init);
+    return createOpenAI({ baseURL, apiKey: key, fetch: fetchWithQuery }).responses(model);
   },
 
   options(endpoint, request) {
@@ -35,8 +34,7 @@ export const openaiResponses = sdkWire({
     const { error = null, incomplete_details: details } = isRecord(response) ? response : {};
     if (type === "response.failed") return new ModelError({ type: "refused", body: JSON.stringify({ error }) });
     const reason = isRecord(details) ? String(details.reason) : "no reason given";
-    return type === "response.incomplete" && !ENDINGS.includes(reason)
-      ? broken(`it is incomplete: ${reason}`)
-      : undefined;
+    const isBroken = type === "response.incomplete" && !ENDINGS.includes(reason);
+    return isBroken ? broken(`it is incomplete: ${reason}`) : undefined;
   },
 });

@@ -7,9 +7,8 @@ import type {
 import { messageOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
 import type { Finish, Usage } from "../../thread/events.ts";
-import { argumentItems } from "../argument-items.ts";
 import { broken } from "../errors.ts";
-import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
+import { argumentItems, type ModelReply, type OnDelta, type ReplyPart } from "../model.ts";
 
 type StreamedText = Extract<ReplyPart, { text: string }>;
 type StreamedCall = Extract<ReplyPart, { type: "call" }>;

@@ -14,6 +14,7 @@ import type { ModelRequest } from "../model.ts";
 
 type AssistantPart = Extract<LanguageModelV4Message, { role: "assistant" }>["content"][number];
 type UserPart = Extract<LanguageModelV4Message, { role: "user" }>["content"][number];
+type ToolEntry = Extract<ContextEntry, { role: "tool" }>;
 
 const MAX_NAME_CHARS = 64;
 
@@ -28,14 +29,9 @@ export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelReq
     else if (message) prompt.push(message);
   }
   if (system.trim() !== "") prompt.unshift({ role: "system", content: system });
-  const functions = tools.map(
-    ({ name, description, parameters }): LanguageModelV4FunctionTool => ({
-      type: "function",
-      name,
-      description,
-      inputSchema: parameters,
-    }),
-  );
+  const functions = tools.map(({ name, description, parameters }): LanguageModelV4FunctionTool => {
+    return { type: "function", name, description, inputSchema: parameters };
+  });
   // The SDK knows which levels each model has, and takes the nearest.
   return { prompt, tools: functions, maxOutputTokens, reasoning: thinking === "off" ? ("none" as const) : thinking };
 }
@@ -59,11 +55,7 @@ function fileFor({ mimeType, data }: Image) {
   return { type: "file", mediaType: mimeType, data: { type: "data", data } } satisfies LanguageModelV4FilePart;
 }
 
-function outputOf({
-  output,
-  failed,
-  images = [],
-}: Extract<ContextEntry, { role: "tool" }>): LanguageModelV4ToolResultOutput {
+function outputOf({ output, failed, images = [] }: ToolEntry): LanguageModelV4ToolResultOutput {
   const text = output.trim() === "" ? "(empty)" : output;
   if (images.length === 0) return { type: failed ? "error-text" : "text", value: text };
   return { type: "content", value: [{ type: "text", text }, ...images.map(fileFor)] };

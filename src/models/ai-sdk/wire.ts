@@ -1,5 +1,4 @@
-// Adapts an AI SDK provider to a `Wire`. The SDK encodes and decodes, while Tiller handles the connection and its
-// errors.
+// Adapts an AI SDK provider to a `Wire`. The SDK encodes and decodes, and Tiller handles the connection and errors.
 import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4StreamPart } from "@ai-sdk/provider";
 import { messageOf } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";

@@ -10,13 +10,10 @@ export interface ChatCall {
   echo?: JsonObject;
 }
 
+type OnPiece = (call: ChatCall, fresh: string) => void;
+
 /** Adds one frame's `tool_calls`, and tells whether they had any content. `onPiece` gets each call's new arguments. */
-export function addCalls(
-  calls: ChatCall[],
-  deltas: Json[],
-  whole: boolean,
-  onPiece: (call: ChatCall, fresh: string) => void,
-): boolean {
+export function addCalls(calls: ChatCall[], deltas: Json[], whole: boolean, onPiece: OnPiece): boolean {
   const before = calls.length;
   let hasContent = false;
   for (const delta of deltas) {

@@ -1,8 +1,7 @@
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { Finish, Usage } from "../../thread/events.ts";
-import { argumentItems } from "../argument-items.ts";
 import { broken, ModelError } from "../errors.ts";
-import type { ModelReply, OnDelta, ReplyPart } from "../model.ts";
+import { argumentItems, type ModelReply, type OnDelta, type ReplyPart } from "../model.ts";
 import { addCalls, type ChatCall } from "./calls.ts";
 import { ChatReasoning } from "./reasoning.ts";
 
