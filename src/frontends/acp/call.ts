@@ -15,7 +15,6 @@ export type CallHeading = Pick<ToolCall, "title" | "name" | "kind" | "locations"
 export class EditorToolCall {
   readonly #editor: Editor;
   readonly #id: string;
-  readonly #cwd: string;
   /** This is decided at once, because editors look for a terminal only in a call's first update. */
   readonly #hasTerminal: boolean;
   #heading: CallHeading;
@@ -24,10 +23,9 @@ export class EditorToolCall {
   #arguments = "";
   #output = { length: 0, tail: "", isOver: false };
 
-  constructor(editor: Editor, id: string, cwd: string, heading: CallHeading) {
+  constructor(editor: Editor, id: string, heading: CallHeading) {
     this.#editor = editor;
     this.#id = id;
-    this.#cwd = cwd;
     this.#heading = heading;
     this.#hasTerminal = editor.showsTerminals && heading.kind === "execute";
   }
@@ -46,9 +44,7 @@ export class EditorToolCall {
     this.describe({ ...this.#heading, title: command || this.#heading.title, rawInput });
   }
 
-  /**
-   * A preview that is sent again starts from its beginning, so it is ignored. The result supplies the missed output.
-   */
+  /** A preview that is sent again starts from its beginning, so it is ignored. The result has the missed output. */
   previewEnded(): void {
     this.#arguments = "";
     this.#output.isOver = this.#output.length > 0;
@@ -73,9 +69,7 @@ export class EditorToolCall {
     const rawOutput = { status, output, exitCode };
     if (!this.#hasTerminal) {
       const changes = status === "ok" ? this.#changes(diff) : [];
-      const imageBlocks = images.map(
-        (image): ToolCallContent => ({ type: "content", content: { type: "image", ...image } }),
-      );
+      const imageBlocks = images.map((image) => ({ type: "content", content: { type: "image", ...image } }) as const);
       this.#status = ending;
       this.#send({ content: changes.length > 0 ? changes : [textContent(output), ...imageBlocks], rawOutput });
       return;
@@ -98,7 +92,7 @@ export class EditorToolCall {
   }
 
   #changes(diff = ""): ToolCallContent[] {
-    return diffContent(diff, this.#cwd, this.#heading.locations?.[0]?.path);
+    return diffContent(diff, this.#editor.cwd, this.#heading.locations?.[0]?.path);
   }
 
   #unsentPartOf(output: string): string {
@@ -127,11 +121,9 @@ export class EditorToolCall {
       return;
     }
     this.#isAnnounced = true;
-    const info = { terminal_id: this.#id, cwd: this.#cwd };
-    const terminal = this.#hasTerminal && {
-      content: [this.#terminal()],
-      _meta: { ...call._meta, terminal_info: info },
-    };
+    const info = { terminal_id: this.#id, cwd: this.#editor.cwd };
+    const _meta = { ...call._meta, terminal_info: info };
+    const terminal = this.#hasTerminal && { content: [this.#terminal()], _meta };
     this.#editor.update({ sessionUpdate: "tool_call", ...this.#heading, ...call, ...terminal });
   }
 }

@@ -22,7 +22,6 @@ const NEVER_MADE = "The model did not finish this call, so it did not run.";
 
 export class EditorToolCalls {
   readonly #editor: Editor;
-  readonly #cwd: string;
   readonly #newId: () => string;
   /** These calls' arguments are still streaming. The key is the preview's item, and the oldest comes first. */
   readonly #drafts = new Map<string, { tool: string; call: string; shown: EditorToolCall }>();
@@ -31,9 +30,8 @@ export class EditorToolCalls {
   /** The model has used these call ids in this step. The next step may use them again. */
   readonly #requested = new Set<string | undefined>();
 
-  constructor(editor: Editor, cwd: string, newId: () => string) {
+  constructor(editor: Editor, newId: () => string) {
     this.#editor = editor;
-    this.#cwd = cwd;
     this.#newId = newId;
   }
 
@@ -89,11 +87,7 @@ export class EditorToolCalls {
     const isLate = this.#requested.has(named.call) || this.#open.values().some(({ call }) => call === named.call);
     if (isLate) return undefined;
     const kind = KINDS_BY_NAME.find(([pattern]) => pattern.test(named.tool))?.[1] ?? "other";
-    const shown = new EditorToolCall(this.#editor, this.#newId(), this.#cwd, {
-      title: named.tool,
-      name: named.tool,
-      kind,
-    });
+    const shown = new EditorToolCall(this.#editor, this.#newId(), { title: named.tool, name: named.tool, kind });
     this.#drafts.set(item, { ...named, shown });
     return shown;
   }
@@ -105,15 +99,11 @@ export class EditorToolCalls {
       drafts.find(([, { call }]) => call === event.call) ?? drafts.find(([, { tool }]) => tool === event.tool) ?? [];
     if (item !== undefined) this.#drafts.delete(item);
     this.#requested.add(event.call);
-    this.#show(event.operation, headingOf(event, this.#cwd), event.call, draft?.shown);
+    this.#show(event.operation, headingOf(event, this.#editor.cwd), event.call, draft?.shown);
   }
 
-  #show(
-    id: string,
-    heading: CallHeading,
-    call?: string,
-    shown = new EditorToolCall(this.#editor, id, this.#cwd, heading),
-  ): void {
+  #show(id: string, heading: CallHeading, call?: string, draft?: EditorToolCall): void {
+    const shown = draft ?? new EditorToolCall(this.#editor, id, heading);
     this.#open.set(id, { call, shown });
     shown.describe(heading);
   }

@@ -1,20 +1,15 @@
 // Shows the thread's open requests to the person, and withdraws those that another client closes.
-import {
-  type CreateElicitationRequest,
-  CreateElicitationResponse,
-  type PermissionOption,
-  type RequestPermissionRequest,
-  type ToolCallUpdate,
-} from "@agentclientprotocol/sdk";
+import type * as acp from "@agentclientprotocol/sdk";
+import { CreateElicitationResponse } from "@agentclientprotocol/sdk";
 import { reasonOf } from "../../base/failure.ts";
-import type { CommandOf } from "../../thread/commands.ts";
+import type { CommandOf, Keyless } from "../../thread/commands.ts";
 import type { Approval, EventOf, Question, ThreadEvent } from "../../thread/events.ts";
 import { type Editor, wellFormed } from "./editor.ts";
 import type { ThreadLink } from "./link.ts";
 
 type Opened = EventOf<"request.opened">;
-type Response = CommandOf<"approve" | "deny" | "answer">;
-type Choice = [PermissionOption, Response];
+type Response = Keyless<CommandOf<"approve" | "deny" | "answer">>;
+type Choice = [acp.PermissionOption, Response];
 
 interface Dialog {
   opened: Opened;
@@ -26,10 +21,10 @@ interface Dialog {
 export class Dialogs {
   readonly #link: ThreadLink;
   readonly #editor: Editor;
-  readonly #subjectOf: (request: Opened) => ToolCallUpdate;
+  readonly #subjectOf: (request: Opened) => acp.ToolCallUpdate;
   readonly #open = new Map<string, Dialog>();
 
-  constructor(link: ThreadLink, editor: Editor, subjectOf: (request: Opened) => ToolCallUpdate) {
+  constructor(link: ThreadLink, editor: Editor, subjectOf: (request: Opened) => acp.ToolCallUpdate) {
     this.#link = link;
     this.#editor = editor;
     this.#subjectOf = subjectOf;
@@ -71,7 +66,7 @@ export class Dialogs {
     dialog.isAnsweredHere = true;
     return async () => {
       try {
-        await this.#link.command({ type: "answer", key: this.#link.newKey(), request: dialog.opened.request, text });
+        await this.#link.command({ type: "answer", request: dialog.opened.request, text });
         return true;
       } catch (error) {
         dialog.isAnsweredHere = false;
@@ -90,8 +85,9 @@ export class Dialogs {
   async #ask(dialog: Dialog, signal: AbortSignal): Promise<void> {
     const { opened } = dialog;
     const link = this.#link;
-    const dismissal: Response = { type: "deny", key: link.newKey(), request: opened.request, dismiss: true };
-    const asking = isFreeQuestion(opened) ? this.#askInForm(opened, signal) : this.#askToChoose(opened, signal);
+    const dismissal: Response = { type: "deny", request: opened.request, dismiss: true };
+    const withdrawal = { cancellationSignal: signal, stopWaitingOnCancel: true };
+    const asking = isFreeQuestion(opened) ? this.#askInForm(opened, withdrawal) : this.#askToChoose(opened, withdrawal);
     const response = await asking.catch(() => undefined);
     if (signal.aborted) return;
     dialog.isAnsweredHere = true;
@@ -103,58 +99,49 @@ export class Dialogs {
     }
   }
 
-  async #askToChoose(opened: Opened, cancellationSignal: AbortSignal): Promise<Response | undefined> {
-    const to = { key: this.#link.newKey(), request: opened.request };
+  async #askToChoose(opened: Opened, withdrawal: acp.SendRequestOptions): Promise<Response | undefined> {
+    const { request } = opened;
     const toolCall = this.#subjectOf(opened);
     const choices: Choice[] =
       opened.kind === "approval"
-        ? approvalChoices(opened, toolCall.content !== undefined, to)
+        ? approvalChoices(opened, toolCall.content !== undefined)
         : (opened.options ?? []).map((text, index) => [
             { optionId: `option-${index + 1}`, name: text, kind: "allow_once" },
-            { type: "answer", ...to, text },
+            { type: "answer", request, text },
           ]);
     if (choices.length === 0) return undefined;
     const { client, sessionId } = this.#editor;
-    const { outcome } = await client.request(
-      "session/request_permission",
-      wellFormed<RequestPermissionRequest>({
-        sessionId,
-        toolCall,
-        options: choices.map(([option]) => option),
-      }),
-      { cancellationSignal, stopWaitingOnCancel: true },
-    );
+    const question: acp.RequestPermissionRequest = { sessionId, toolCall, options: choices.map(([option]) => option) };
+    const { outcome } = await client.request("session/request_permission", wellFormed(question), withdrawal);
     if (outcome.outcome !== "selected") return undefined;
     return choices.find(([{ optionId }]) => optionId === outcome.optionId)?.[1];
   }
 
-  async #askInForm(opened: Opened & Question, cancellationSignal: AbortSignal): Promise<Response | undefined> {
+  async #askInForm(opened: Opened & Question, withdrawal: acp.SendRequestOptions): Promise<Response | undefined> {
     const { client, sessionId } = this.#editor;
     const given = (name: string) => (typeof opened.input?.[name] === "string" ? opened.input[name] : undefined);
     const answer = { type: "string", title: "Answer", description: given("placeholder"), default: given("prefill") };
     const requestedSchema = { type: "object" as const, properties: { answer }, required: ["answer"] };
-    const response = await client.request(
-      "elicitation/create",
-      wellFormed<CreateElicitationRequest>({ mode: "form", sessionId, message: questionText(opened), requestedSchema }),
-      { cancellationSignal, stopWaitingOnCancel: true },
-    );
+    const message = questionText(opened);
+    const form: acp.CreateElicitationRequest = { mode: "form", sessionId, message, requestedSchema };
+    const response = await client.request("elicitation/create", wellFormed(form), withdrawal);
     const text = CreateElicitationResponse.isAccept(response) ? response.content?.answer : undefined;
     if (typeof text !== "string") return undefined;
-    return { type: "answer", key: this.#link.newKey(), request: opened.request, text };
+    return { type: "answer", request: opened.request, text };
   }
 }
 
 /** A call that is shown as a terminal cannot show why it needs approval, so the button's label says that. */
-function approvalChoices({ rule, why }: Approval, showsWhy: boolean, to: { key: string; request: string }): Choice[] {
-  const choice = (optionId: string, name: string, kind: PermissionOption["kind"], response: Response): Choice => [
+function approvalChoices({ request, rule, why }: Opened & Approval, showsWhy: boolean): Choice[] {
+  const choice = (optionId: string, name: string, kind: acp.PermissionOption["kind"], response: Response): Choice => [
     { optionId, name, kind },
     response,
   ];
-  const always: Response = { type: "approve", ...to, always: true };
+  const always: Response = { type: "approve", request, always: true };
   return [
-    choice("allow", showsWhy ? "Allow" : `Allow (${why})`, "allow_once", { type: "approve", ...to }),
+    choice("allow", showsWhy ? "Allow" : `Allow (${why})`, "allow_once", { type: "approve", request }),
     ...(rule ? [choice("always", `Always allow ${rule} in this folder`, "allow_always", always)] : []),
-    choice("reject", "Reject", "reject_once", { type: "deny", ...to }),
+    choice("reject", "Reject", "reject_once", { type: "deny", request }),
   ];
 }
 

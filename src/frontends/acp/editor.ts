@@ -13,6 +13,7 @@ export function wellFormed<T>(value: T): T {
 export class Editor {
   readonly client: AgentContext;
   readonly sessionId: string;
+  readonly cwd: string;
   readonly showsTerminals: boolean;
   readonly showsForms: boolean;
   /** The phase is `silent` while the log is read for a session that the editor already shows. */
@@ -22,9 +23,10 @@ export class Editor {
   readonly #showsNotices: boolean;
   #isMidParagraph = false;
 
-  constructor(client: AgentContext, capabilities: ClientCapabilities, sessionId: string) {
+  constructor(client: AgentContext, capabilities: ClientCapabilities, sessionId: string, cwd: string) {
     this.client = client;
     this.sessionId = sessionId;
+    this.cwd = cwd;
     this.showsTerminals = capabilities._meta?.terminal_output === true;
     this.showsForms = Boolean(capabilities.elicitation?.form);
     this.#showsNotices = Boolean(capabilities.session?.notices);

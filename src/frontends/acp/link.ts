@@ -1,7 +1,7 @@
 import type { Api, McpServer } from "../../api/api.ts";
 import { reasonOf } from "../../base/failure.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
-import type { Command, Replies } from "../../thread/commands.ts";
+import type { Keyless, Replies, Reply } from "../../thread/commands.ts";
 import { EMPTY_THREAD, type ThreadState } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 
@@ -26,10 +26,11 @@ export class ThreadLink {
     return this.#queue.run(work);
   }
 
-  async command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
+  command<C extends Keyless>(command: C, key?: string): Promise<Replies[C["type"]]>;
+  async command(command: Keyless, key = this.newKey()): Promise<Reply> {
     // The host keeps MCP servers only in memory, and it may have restarted since it was last given them.
     if (command.type === "send" || command.type === "resume") await this.offerMcpServers();
-    return this.api.command(this.id, command, environment());
+    return this.api.command(this.id, { ...command, key }, environment());
   }
 
   /** An editor that has no servers sends nothing, so that it does not remove those of another editor. */
@@ -39,7 +40,7 @@ export class ThreadLink {
 
   /** Returns false if the message is no longer in the queue. */
   drop(message: string): Promise<boolean> {
-    return this.command({ type: "queue.drop", key: this.newKey(), message }).then(
+    return this.command({ type: "queue.drop", message }).then(
       () => true,
       (error) => (reasonOf(error).code === "conflict" ? false : Promise.reject(error)),
     );

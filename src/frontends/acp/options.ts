@@ -45,14 +45,9 @@ function pickersFor(target: Target, agentOptions: EditorAgentOptions): Picker[] 
   const thoughts = levels.map((level) => ({ value: level, name: level }));
   const agents =
     agentOptions.agents.length > 1 ? agentOptions.agents.map((agent) => ({ value: agent, name: agent })) : [];
+  const mode = modesFor(target, agentOptions).currentModeId;
   const pickers: Picker[] = [
-    {
-      id: "mode",
-      name: "Mode",
-      category: "mode",
-      current: modesFor(target, agentOptions).currentModeId,
-      options: modes,
-    },
+    { id: "mode", name: "Mode", category: "mode", current: mode, options: modes },
     { id: "model", name: "Model", category: "model", current: model, options: models },
     { id: "thinking", name: "Thinking", category: "thought_level", current: thinking, options: thoughts },
     { id: "agent", name: "Agent", category: "_agent", current: target.agent ?? agentOptions.agent, options: agents },
@@ -71,20 +66,12 @@ export function configOptionsFor(target: Target, agentOptions: EditorAgentOption
 
 /** A thread has no mode if the settings were invalid when it was made. Its first turn then gets the default. */
 export function modesFor(target: Target, agentOptions: EditorAgentOptions): SessionModeState {
-  return {
-    currentModeId: target.mode ?? agentOptions.mode ?? "ask",
-    availableModes: AVAILABLE_MODES,
-  };
+  return { currentModeId: target.mode ?? agentOptions.mode ?? "ask", availableModes: AVAILABLE_MODES };
 }
 
 /** Returns the change of target that a choice in a picker means. */
-export function changeFor(
-  target: Target,
-  agentOptions: EditorAgentOptions,
-  id: string,
-  choice: string | boolean,
-): Target {
-  const picker = pickersFor(target, agentOptions).find((candidate) => candidate.id === id);
+export function changeFor(target: Target, options: EditorAgentOptions, id: string, choice: string | boolean): Target {
+  const picker = pickersFor(target, options).find((candidate) => candidate.id === id);
   if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);
   const values = picker.options.map(({ value }) => value);
   if (typeof choice === "string" && values.includes(choice)) return { [picker.id]: choice };

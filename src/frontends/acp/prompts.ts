@@ -78,7 +78,7 @@ export class Prompts {
       // The turn that the person meant to stop may be over, and the next one may be another client's.
       const isMeant = turn && (turn.id === seen || this.#turns.has(turn.id) || (awaitsTurn && seen === undefined));
       if (state === "idle" || !isMeant) return;
-      const { held } = await link.command({ type: "stop", key: link.newKey(), turn: turn.id });
+      const { held } = await link.command({ type: "stop", turn: turn.id });
       if (held > 0) this.#editor.notice("info", heldNotice(held));
     });
     await Promise.all(waiters.map(({ answer }) => answer.promise));
@@ -119,7 +119,7 @@ export class Prompts {
     this.#own.set(key, UNSENT);
     return this.#link.inOrder(async () => {
       try {
-        const receipt = await this.#link.command({ type: "send", key, ...content, delivery });
+        const receipt = await this.#link.command({ type: "send", ...content, delivery }, key);
         if (receipt.status !== "joined") this.#turns.add(receipt.turn);
         return receipt;
       } catch (error) {

@@ -1,5 +1,4 @@
-// A session is one thread in one editor. It follows the log, and gives each event to the transcript, dialogs and
-// prompts.
+// A session is one thread in one editor. It follows the log, and gives each event to the parts that show it.
 import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
 import { reasonOf } from "../../base/failure.ts";
@@ -13,7 +12,7 @@ import { errorFor } from "./errors.ts";
 import type { ThreadLink } from "./link.ts";
 import { askAgent, changeFor, configOptionsFor, type EditorAgentOptions, modesFor } from "./options.ts";
 import { heldNotice, Prompts } from "./prompts.ts";
-import { availableCommands, ownCommandIn } from "./slash.ts";
+import { commandsOf, ownCommandIn } from "./slash.ts";
 import { EditorTranscript } from "./transcript.ts";
 
 export interface Choices {
@@ -34,7 +33,6 @@ export class EditorSession {
   readonly link: ThreadLink;
   readonly prompts: Prompts;
   readonly #editor: Editor;
-  readonly #cwd: string;
   readonly #connection: AbortSignal;
   #agentOptions: EditorAgentOptions;
   #asking: { agent: string; done: Promise<void> } | undefined;
@@ -42,25 +40,16 @@ export class EditorSession {
   /** The prompts have seen the log this far. Opening the session again reads it from the start. */
   #newest = 0;
 
-  constructor(
-    link: ThreadLink,
-    editor: Editor,
-    cwd: string,
-    agentOptions: EditorAgentOptions,
-    connection: AbortSignal,
-  ) {
+  constructor(link: ThreadLink, editor: Editor, agentOptions: EditorAgentOptions, connection: AbortSignal) {
     this.link = link;
     this.prompts = new Prompts(link, editor);
     this.#editor = editor;
-    this.#cwd = cwd;
     this.#agentOptions = agentOptions;
     this.#connection = connection;
     this.#view = this.#newView();
   }
 
-  /**
-   * Reads the log so far. Live updates begin after the caller has answered, since the editor needs the session's id.
-   */
+  /** Reads the log so far. Live updates begin after the caller answers, since the editor needs the session's id. */
   async open(phase: "silent" | "replay"): Promise<Choices> {
     const { link } = this;
     if (phase === "silent" && this.#editor.phase === "live") this.follow();
@@ -90,8 +79,7 @@ export class EditorSession {
   async choose(id: string, value: string | boolean): Promise<SessionConfigOption[]> {
     const { link } = this;
     const { target } = await link.inOrder(async () => {
-      // The host is asked, since the last choice may not be in `link.state` yet, and thinking levels depend on the
-      // model.
+      // `link.state` may lack the last choice, and thinking levels depend on the model, so the host is asked.
       const { agent, model, thinking, mode } = await link.api.view(link.id);
       const current: Target = {
         agent: agent ?? undefined,
@@ -99,15 +87,10 @@ export class EditorSession {
         thinking: thinking ?? undefined,
         mode: mode ?? undefined,
       };
-      return link.command({
-        type: "switch",
-        key: link.newKey(),
-        // A thread that has not run may have no agent yet. It gets the agent whose options the person chose from.
-        target: {
-          agent: agent ? undefined : this.#agentOptions.agent,
-          ...changeFor(current, this.#agentOptions, id, value),
-        },
-      });
+      const change = changeFor(current, this.#agentOptions, id, value);
+      // A thread that has not run may have no agent yet. It gets the agent whose options the person chose from.
+      const target = { agent: agent ? undefined : this.#agentOptions.agent, ...change };
+      return link.command({ type: "switch", target });
     });
     if (target.agent) await this.#loadOptions(target.agent);
     this.follow();
@@ -123,9 +106,7 @@ export class EditorSession {
     this.#view.left.abort();
   }
 
-  /**
-   * Follows the log again if that has ended. A host that was stopped on purpose is not restarted until the person acts.
-   */
+  /** Follows the log again if that has ended. A host that was stopped on purpose stays so until the person acts. */
   follow(): void {
     const view = this.#view;
     if (view.isFollowing || this.#editor.phase !== "live") return;
@@ -146,7 +127,7 @@ export class EditorSession {
 
   #newView(): View {
     const { link } = this;
-    const transcript = new EditorTranscript(this.#editor, this.#cwd, link.newKey, (id) => this.prompts.isOwn(id));
+    const transcript = new EditorTranscript(this.#editor, link.newKey, (id) => this.prompts.isOwn(id));
     const dialogs = new Dialogs(link, this.#editor, (request) => transcript.calls.subjectOf(request));
     const left = new AbortController();
     return { transcript, dialogs, left, signal: AbortSignal.any([left.signal, this.#connection]), isFollowing: false };
@@ -157,10 +138,7 @@ export class EditorSession {
     const editor = this.#editor;
     const { title, inbox } = this.link.state;
     editor.phase = "live";
-    editor.update({
-      sessionUpdate: "available_commands_update",
-      availableCommands: availableCommands(this.#agentOptions),
-    });
+    this.#showCommands();
     if (title !== "") this.#showActivity();
     if (this.#agentOptions.problem) editor.notice("warning", this.#agentOptions.problem.message);
     const held = inbox.filter(({ place }) => place === "held").length;
@@ -215,17 +193,18 @@ export class EditorSession {
   /** Asks a new agent for its options only once, though both the person's choice and its event call this. */
   #loadOptions(agent: string): Promise<void> {
     if (agent === (this.#asking?.agent ?? this.#agentOptions.agent)) return this.#asking?.done ?? Promise.resolve();
-    const done = askAgent(this.link.api, this.#cwd, agent).then((agentOptions) => {
+    const done = askAgent(this.link.api, this.#editor.cwd, agent).then((agentOptions) => {
       if (this.#asking?.done !== done) return;
       this.#agentOptions = agentOptions;
-      if (!this.#view.signal.aborted)
-        this.#editor.update({
-          sessionUpdate: "available_commands_update",
-          availableCommands: availableCommands(agentOptions),
-        });
+      if (!this.#view.signal.aborted) this.#showCommands();
     });
     this.#asking = { agent, done };
     return done;
+  }
+
+  #showCommands(): void {
+    const availableCommands = commandsOf(this.#agentOptions);
+    this.#editor.update({ sessionUpdate: "available_commands_update", availableCommands });
   }
 
   #showOptions(): void {

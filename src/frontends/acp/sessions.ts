@@ -13,6 +13,8 @@ import { askAgent, type EditorAgentOptions } from "./options.ts";
 import { type Choices, EditorSession } from "./session.ts";
 
 const SESSIONS_PER_PAGE = 100;
+const STALE =
+  "The session was not deleted, since it has changed since it was listed. Look at it, then delete it again.";
 
 export class EditorSessions {
   capabilities: acp.ClientCapabilities = {};
@@ -96,11 +98,7 @@ export class EditorSessions {
     // An open session is shown live. Of any other, the person saw only its row in the list.
     const isStale = !this.#open.has(id) && thread.updatedAt > (this.#listed.get(id) ?? Infinity);
     this.#forget(id);
-    if (isStale)
-      throw new Failure(
-        "conflict",
-        "The session was not deleted, since it has changed since it was listed. Look at it, then delete it again.",
-      );
+    if (isStale) throw new Failure("conflict", STALE);
     await api.remove(id);
   }
 
@@ -108,8 +106,8 @@ export class EditorSessions {
     // Two loads of one session can overlap.
     if (this.#open.has(sessionId)) return;
     const { client, signal } = this.#connection();
-    const editor = new Editor(client, this.capabilities, sessionId);
-    const session = new EditorSession(new ThreadLink(api, id, this.#ports.newKey), editor, cwd, agentOptions, signal);
+    const editor = new Editor(client, this.capabilities, sessionId, cwd);
+    const session = new EditorSession(new ThreadLink(api, id, this.#ports.newKey), editor, agentOptions, signal);
     this.#open.set(sessionId, session);
   }
 

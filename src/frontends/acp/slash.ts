@@ -20,7 +20,7 @@ const OWN_COMMANDS: OwnCommand[] = [
     name: "tiller-resume",
     description: "Go on with unfinished work, then with the held queue",
     async run(link, editor) {
-      const { resumed, released } = await link.command({ type: "resume", key: link.newKey() });
+      const { resumed, released } = await link.command({ type: "resume" });
       if (!resumed && released === 0) editor.say("There is nothing to resume.");
       return resumed || released > 0;
     },
@@ -50,7 +50,7 @@ const OWN_COMMANDS: OwnCommand[] = [
     name: "tiller-stop",
     description: "Stop the running turn, whoever started it",
     async run(link, editor) {
-      const { stopped } = await link.command({ type: "stop", key: link.newKey() });
+      const { stopped } = await link.command({ type: "stop" });
       if (!stopped) editor.say("Nothing was running.");
       return false;
     },
@@ -61,7 +61,7 @@ export function ownCommandIn(text: string): OwnCommand | undefined {
   return OWN_COMMANDS.find(({ name }) => text.trim() === `/${name}`);
 }
 
-export function availableCommands({ commands }: AgentOptions): AvailableCommand[] {
+export function commandsOf({ commands }: AgentOptions): AvailableCommand[] {
   return [
     ...commands.map(({ name, description, hint }) => ({ name, description, input: hint ? { hint } : undefined })),
     ...OWN_COMMANDS.map(({ name, description }) => ({ name, description })),

@@ -9,9 +9,7 @@ export class SpeechStream {
   readonly #chunk: "agent_message_chunk" | "agent_thought_chunk";
   /** The editor has this text from previews, and no event has confirmed it yet. */
   #shown = "";
-  /**
-   * The current preview has reached this offset in `#shown`. It lags only when a preview is sent again from its start.
-   */
+  /** The current preview has reached this offset in `#shown`. It lags only when a preview is sent again. */
   #position = 0;
   #lastEvent: Speech | undefined;
 

@@ -10,11 +10,10 @@ const said = (text) => ({ type: "agent.text", text });
 
 function shown(...updates) {
   const sent = [];
-  const editor = new Editor({ notify: async (_, { update }) => void sent.push(update) }, {}, "s");
+  const editor = new Editor({ notify: async (_, { update }) => void sent.push(update) }, {}, "s", "/p");
   editor.phase = "live";
   const transcript = new EditorTranscript(
     editor,
-    "/p",
     () => `id${sent.length}`,
     () => false,
   );

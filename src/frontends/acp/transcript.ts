@@ -17,8 +17,8 @@ export class EditorTranscript {
   readonly #unread = new Unread();
 
   /** `isOwn` picks out the messages that the editor shows by itself, having sent them. */
-  constructor(editor: Editor, cwd: string, newId: () => string, isOwn: (message: string) => boolean) {
-    this.calls = new EditorToolCalls(editor, cwd, newId);
+  constructor(editor: Editor, newId: () => string, isOwn: (message: string) => boolean) {
+    this.calls = new EditorToolCalls(editor, newId);
     this.#editor = editor;
     this.#isOwn = isOwn;
     this.#speech = {
@@ -82,9 +82,7 @@ export class EditorTranscript {
     return [this.#speech.text.end(), this.#speech.reasoning.end()].includes(true);
   }
 
-  /**
-   * Explains why the step starts again. After cut-off text, that goes in the chat, since a notice may show elsewhere.
-   */
+  /** Says why the step starts again. After cut-off text, that goes in the chat, as a notice may show elsewhere. */
   #startOver(event: ThreadEvent): void {
     const mark = markFor(event);
     const why = mark ? `${mark.detail ?? ""} ${markText(mark)}.`.trim() : "The turn goes on.";

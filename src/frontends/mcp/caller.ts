@@ -11,8 +11,11 @@ import { isEvent } from "../../thread/view/previews.ts";
 import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
 import { connectLazily, defaultMode } from "../cli/sending.ts";
-import { MAX_SCANNED_HITS, MAX_SCANNED_THREADS } from "./limits.ts";
 
+/** This many hits are checked to find those that the caller may read. */
+const MAX_SCANNED_HITS = 500;
+/** A list is chosen from this many of the home's latest threads. */
+const MAX_SCANNED_THREADS = 2000;
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
 export class McpCaller {

@@ -1,21 +1,12 @@
 // Splits a thread's transcript into pages. The log only grows, so a position in its text stays valid.
 import type { ThreadEvent } from "../../thread/events.ts";
 import { TextTranscript } from "../cli/display/transcript.ts";
-import { MAX_PAGE_CHARACTERS } from "./limits.ts";
 
-interface Page {
-  text: string;
-  from: number;
-  to: number;
-  length: number;
-}
+/** This limits an answer, and a page of a transcript. Clients cut longer results, each in its own way. */
+export const MAX_PAGE_CHARACTERS = 20_000;
 
 /** Returns the page that begins at `from`, or else the last page. It holds at most one page and one event in memory. */
-export async function pageOf(
-  events: AsyncIterable<ThreadEvent>,
-  from: number | undefined,
-  full = false,
-): Promise<Page> {
+export async function pageOf(events: AsyncIterable<ThreadEvent>, from: number | undefined, full = false) {
   const transcript = new TextTranscript((_, text) => text, full);
   let text = "";
   let length = 0;

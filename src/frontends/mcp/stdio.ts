@@ -2,7 +2,8 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/server";
 import { Failure } from "../../base/failure.ts";
 import { complain } from "../cli/display/output.ts";
-import { MAX_FRAME_BYTES } from "./limits.ts";
+
+const MAX_FRAME_BYTES = 32 * 1024 * 1024;
 
 export class StdioServerTransport implements Transport {
   onmessage: Transport["onmessage"];

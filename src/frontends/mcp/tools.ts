@@ -7,15 +7,16 @@ import { checkMessage } from "../../thread/limits.ts";
 import { shortId } from "../../thread/state.ts";
 import { environment } from "../cli/sending.ts";
 import type { McpCaller } from "./caller.ts";
-import {
-  MAX_BUSY_THREADS,
-  MAX_LISTED_HITS,
-  MAX_LISTED_MODELS,
-  MAX_LISTED_THREADS,
-  MAX_WAIT_SECONDS,
-} from "./limits.ts";
 import { pageOf } from "./read.ts";
 import { describeThread, waitWhileRunning } from "./wait.ts";
+
+/** Many clients give up on a call after a minute. */
+const MAX_WAIT_SECONDS = 45;
+const MAX_LISTED_THREADS = 50;
+const MAX_LISTED_HITS = 20;
+const MAX_LISTED_MODELS = 100;
+/** This counts the threads that a caller can reach. It bounds a chain of agents that each delegate to another. */
+const MAX_BUSY_THREADS = 16;
 
 interface Tool<Input extends z.ZodObject = z.ZodObject> {
   name: string;
@@ -169,10 +170,8 @@ export const TOOLS: Tool[] = [
       const matches = hits.slice(0, MAX_LISTED_HITS).map(({ thread, title, kind, at, snippet }) => {
         return { thread: shortId(thread), title, kind, at: new Date(at).toISOString(), snippet };
       });
-      return {
-        matches,
-        next: hits.length > matches.length ? "There are more. Add words, or name a thread." : undefined,
-      };
+      const next = hits.length > matches.length ? "There are more. Add words, or name a thread." : undefined;
+      return { matches, next };
     },
   }),
 

@@ -5,7 +5,9 @@ import { shortId } from "../../thread/state.ts";
 import { answerText, foldAnswer, NO_ANSWER } from "../../thread/view/answer.ts";
 import { oneLine } from "../cli/display/output.ts";
 import type { McpCaller } from "./caller.ts";
-import { MAX_PAGE_CHARACTERS, MAX_REQUEST_CHARACTERS } from "./limits.ts";
+import { MAX_PAGE_CHARACTERS } from "./read.ts";
+
+const MAX_REQUEST_CHARACTERS = 500;
 
 /** Returns the thread once it is idle or waiting, or as it is when the signal aborts. */
 export async function waitWhileRunning(api: Api, first: ThreadView, signal: AbortSignal): Promise<ThreadView> {
@@ -57,19 +59,12 @@ function requestOf(request: ThreadView["requests"][number], thread: string): obj
   // With the request's id, a command that is run late cannot reply to another.
   const which = `${thread} --request ${request.request}`;
   const refuse = `tiller deny ${which}`;
-  return request.kind === "question"
-    ? {
-        kind,
-        title: brief(title),
-        options: request.options?.map(brief),
-        userRuns: [`tiller answer ${which} TEXT`, refuse],
-      }
-    : {
-        kind,
-        title: brief(request.command ?? title),
-        why: brief(request.why),
-        userRuns: [`tiller approve ${which}`, refuse],
-      };
+  if (request.kind === "question") {
+    const options = request.options?.map(brief);
+    return { kind, title: brief(title), options, userRuns: [`tiller answer ${which} TEXT`, refuse] };
+  }
+  const userRuns = [`tiller approve ${which}`, refuse];
+  return { kind, title: brief(request.command ?? title), why: brief(request.why), userRuns };
 }
 
 async function readAnswer(caller: McpCaller, thread: string, turnSeq: number): Promise<string> {
