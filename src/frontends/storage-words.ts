@@ -11,10 +11,8 @@ export function someOf(names: string[], most = NAMED_FILES): string {
 }
 
 /** Returns sentences that say what a deleted thread has left behind. */
-export function describeRemains(
-  { keptBranch, savedBranches = [], trashed, stranded }: Removed,
-  most?: number,
-): string[] {
+export function describeRemains(removed: Removed, most?: number): string[] {
+  const { keptBranch, savedBranches = [], trashed, stranded } = removed;
   return [
     keptBranch && `Its branch ${keptBranch} has commits of its own, and stays.`,
     ...savedBranches.map(({ repository, branch }) => `Work that no branch had is now on ${branch} in ${repository}.`),

@@ -1,5 +1,4 @@
-// Decides which thread `--continue` means. The folder's latest may be a script's, with rights that the person never
-// chose.
+// Decides which thread `--continue` means. The latest may be a script's, with rights that the person never chose.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import type { Api, ThreadSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
@@ -7,7 +6,7 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Mode } from "../../thread/events.ts";
 import { isWider } from "../../thread/rules/switching.ts";
 import { shortId } from "../../thread/state.ts";
-import { folderOf } from "./folders.ts";
+import { folderOf, readInHome } from "./folders.ts";
 import type { Ports } from "./ports.ts";
 import { defaultMode } from "./sending.ts";
 
@@ -35,9 +34,7 @@ export function recordVisit(ports: Ports, thread: string, by: FrontEnd): void {
   }
 }
 
-/**
- * Chooses for the terminal interface: the thread that the person left last, or else the latest within the default mode.
- */
+/** Chooses for the terminal interface: the thread last left, or else the latest within the default mode. */
 export async function threadToReopen(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const threads = await threadsIn(api, cwd, LISTED_THREADS);
@@ -56,10 +53,7 @@ export async function threadToReopen(ports: Ports, api: Api, options: Options): 
   throw tooWide(threads[0], `To open it, run: tiller open ${shortId(threads[0].id)}`);
 }
 
-/**
- * Chooses the folder's latest thread for `run`. On a terminal, it refuses one in a wider mode that was never shown
- * there.
- */
+/** Chooses the latest thread for `run`. On a terminal, it refuses one in a wider mode that was never shown there. */
 export async function threadToContinue(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const [latest] = await threadsIn(api, cwd, 1);
@@ -79,13 +73,8 @@ async function threadsIn(api: Api, cwd: string, limit: number): Promise<[ThreadS
 
 /** Returns the oldest visit first. */
 function visits(ports: Ports): JsonObject[] {
-  try {
-    return readFileSync(ports.pathInHome(VISITS_FILE), "utf8")
-      .split("\n")
-      .map((line) => parseObject(line) ?? {});
-  } catch {
-    return [];
-  }
+  const lines = readInHome(ports, VISITS_FILE).split("\n");
+  return lines.map((line) => parseObject(line) ?? {});
 }
 
 function tooWide({ mode }: ThreadSummary, advice: string): Failure {

@@ -27,37 +27,9 @@ export function withExpectedSeq(command: Command): Command {
   return command.option("--expect-seq <seq>", "refuse if the thread has moved on since this event", parseCount);
 }
 
-export function parseSeconds(text: string): number {
-  const [, number, unit = ""] = /^(\d*\.?\d+) ?(ms|s|m|min|h)?$/.exec(text) ?? [];
-  const seconds = Number(number) * ({ ms: 0.001, m: 60, min: 60, h: 3600 }[unit] ?? 1);
-  if (!(seconds > 0)) throw new InvalidArgumentError("Give a time such as 90, 90s, 15m or 2h.");
-  return seconds;
-}
-
-export function parseCommand(text: string): string {
-  if (text.trim() === "") throw new InvalidArgumentError("The command is empty.");
-  return text;
-}
-
-export function parseDollars(text: string): number {
-  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text)?.[1]);
-  if (!(dollars > 0)) throw new InvalidArgumentError("Give an amount of US dollars, such as 2 or 0.50.");
-  return dollars;
-}
-
 export function parseCount(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1.");
   return Number(text);
-}
-
-export function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
-
-/** An empty address is accepted and means none, so that `TILLER_HOST=` turns the variable off. */
-export function parseAddress(text: string): string {
-  if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
-  throw new InvalidArgumentError("Give an address that begins with http:// or https://.");
 }
 
 export interface JsonOption {

@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { Failure } from "../../base/failure.ts";
@@ -17,4 +17,13 @@ export function folderOf(ports: Ports, cwd = "."): string {
 export function tilde(path: string): string {
   const home = homedir();
   return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
+
+/** Reads one of this client's own files in the home. They are only conveniences, so any error gives an empty text. */
+export function readInHome(ports: Ports, name: string): string {
+  try {
+    return readFileSync(ports.pathInHome(name), "utf8");
+  } catch {
+    return "";
+  }
 }

@@ -73,11 +73,7 @@ export async function followThread(options: FollowOptions): Promise<number> {
   return leaveWaiting(thread, unanswered?.kind === "question", options.isPrivate);
 }
 
-async function askPerson(
-  { api, thread, newKey }: FollowOptions,
-  open: OpenRequest,
-  signal: AbortSignal,
-): Promise<boolean> {
+async function askPerson({ api, thread, newKey }: FollowOptions, open: OpenRequest, signal: AbortSignal) {
   if (!process.stderr.isTTY) return false;
   const answer = await (await import("./prompt.ts")).askAtKeyboard(open, signal);
   if (answer === undefined) return false;
@@ -138,10 +134,8 @@ export function onInterrupt(signals: string[], stop: () => Promise<unknown>): vo
       return;
     }
     firstAt = Date.now();
-    const slow = setTimeout(
-      () => complain("Still stopping. Ctrl-C again leaves without waiting."),
-      2 * FORCE_EXIT_AFTER_MS,
-    );
+    const remind = () => complain("Still stopping. Ctrl-C again leaves without waiting.");
+    const slow = setTimeout(remind, 2 * FORCE_EXIT_AFTER_MS);
     stop()
       .catch((error) => complain(messageOf(error)))
       .finally(() => clearTimeout(slow));

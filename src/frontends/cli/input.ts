@@ -58,15 +58,9 @@ export async function readInput(
   const notice = stream.isTTY ? undefined : setTimeout(() => tell(waiting), NOTICE_MS);
   const failure = await new Promise<Failure | undefined>((resolve, reject) => {
     const wait = (ms: number) => {
-      const giveUp = () =>
-        resolve(
-          new Failure(
-            "usage",
-            `Nothing was run: the input is open, but has been silent for ${duration(ms)}. ${ADVICE}`,
-          ),
-        );
+      const message = `Nothing was run: the input is open, but has been silent for ${duration(ms)}. ${ADVICE}`;
       clearTimeout(limit);
-      if (source) limit = setTimeout(giveUp, ms);
+      if (source) limit = setTimeout(() => resolve(new Failure("usage", message)), ms);
     };
     wait(source === "socket" ? SOCKET_FIRST_BYTE_MS : SILENCE_MS);
     stream.on("end", () => resolve(undefined)).on("error", reject);

@@ -1,6 +1,6 @@
 // Declares the commands and their flags.
 
-import { Command, CommanderError, Option } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { Failure, reasonOf } from "../../base/failure.ts";
 import { agents } from "./commands/agents.ts";
 import { approvals } from "./commands/approvals.ts";
@@ -16,22 +16,12 @@ import { addThreadCommands } from "./commands/threads.ts";
 import { trust } from "./commands/trust.ts";
 import { complain, visible } from "./display/output.ts";
 import { EXIT, exitForFailure } from "./exit.ts";
-import {
-  collect,
-  dataCommand,
-  exitWith,
-  parseAddress,
-  parseCommand,
-  parseCount,
-  parseDollars,
-  parseSeconds,
-  withTarget,
-  withWorktree,
-} from "./flags.ts";
+import { dataCommand, exitWith, parseCount, withTarget, withWorktree } from "./flags.ts";
 import type { Ports } from "./ports.ts";
 import { targetOf } from "./sending.ts";
 
 const FILE = "attach a text file or an image; may be repeated";
+const STANDALONE = "use a private host that ends with this command";
 const WAIT_FOR_QUOTA = "when no agent has quota left, wait for the first reset";
 
 /** Runs one command line, and leaves its exit code in `process.exitCode`. */
@@ -105,13 +95,7 @@ export function program(ports: Ports): Command {
     .addOption(
       new Option("--on-request <action>", "with no terminal: stay for an answer, or deny").choices(["wait", "deny"]),
     )
-    .addOption(
-      new Option("--standalone", "use a private host that ends with this command").conflicts([
-        "detach",
-        "thread",
-        "continue",
-      ]),
-    )
+    .addOption(new Option("--standalone", STANDALONE).conflicts(["detach", "thread", "continue"]))
     .option("--wait-for-quota", WAIT_FOR_QUOTA)
     .option("--previews", "with --json, also print streaming text")
     .action((words, options) => exitWith(run(ports, words, options)));
@@ -142,7 +126,7 @@ export function program(ports: Ports): Command {
   command("approve <id>", "Approve the thread's open request.")
     .option("--request <id>", "only if it is this request")
     .option("--always", "and the same from now on, in this folder")
-    .action((id, options) => respond(ports, "approve", id, [], options));
+    .action((id, options) => respond(ports, "approve", id, "", options));
   command("approvals", "List what has been approved for good in this folder, or take it back.")
     .option("--cwd <folder>", "in that folder")
     .addOption(new Option("--forget <rule>", "take back one, by its number or its text").conflicts("clear"))
@@ -150,7 +134,7 @@ export function program(ports: Ports): Command {
     .action((options) => approvals(ports, options));
   command("deny <id> [reason...]", "Deny the thread's open request. The agent reads the reason.")
     .option("--request <id>", "only if it is this request")
-    .action((id, words, options) => respond(ports, "deny", id, words, options));
+    .action((id, words, options) => respond(ports, "deny", id, words.join(" "), options));
   command("answer <id> [text...]", "Answer the agent's question, in words or with an option's number.")
     .option("--request <id>", "only if it is this request")
     .action((id, words, options) => answer(ports, id, words, options));
@@ -171,7 +155,7 @@ export function program(ports: Ports): Command {
     (name, options) => exitWith(agents(ports, name, options)),
   );
   command("models [filter]", "List the models that Tiller's own agent can use, with their windows and prices.").action(
-    (filter, options) => exitWith(models(ports, filter, options)),
+    (filter, options) => models(ports, filter, options),
   );
   withTarget(tiller.command("mcp").description("Let another agent delegate to threads, over MCP on stdio.")).action(
     async (options) => (await import("../mcp/serve.ts")).serveMcp(ports, targetOf(options)),
@@ -202,4 +186,32 @@ export function program(ports: Ports): Command {
     .allowUnknownOption()
     .action((args) => exitWith(ports.sim(args)));
   return tiller;
+}
+
+function parseSeconds(text: string): number {
+  const [, number, unit = ""] = /^(\d*\.?\d+) ?(ms|s|m|min|h)?$/.exec(text) ?? [];
+  const seconds = Number(number) * ({ ms: 0.001, m: 60, min: 60, h: 3600 }[unit] ?? 1);
+  if (!(seconds > 0)) throw new InvalidArgumentError("Give a time such as 90, 90s, 15m or 2h.");
+  return seconds;
+}
+
+function parseCommand(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("The command is empty.");
+  return text;
+}
+
+function parseDollars(text: string): number {
+  const dollars = Number(/^\$?(\d*\.?\d+)$/.exec(text)?.[1]);
+  if (!(dollars > 0)) throw new InvalidArgumentError("Give an amount of US dollars, such as 2 or 0.50.");
+  return dollars;
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** An empty address is accepted and means none, so that `TILLER_HOST=` turns the variable off. */
+function parseAddress(text: string): string {
+  if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
+  throw new InvalidArgumentError("Give an address that begins with http:// or https://.");
 }

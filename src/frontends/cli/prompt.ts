@@ -22,11 +22,7 @@ export async function confirmAtKeyboard(question: string): Promise<boolean> {
 }
 
 /** Asks again for as long as `parse` returns undefined. */
-async function readAnswer<T>(
-  prompt: string,
-  parse: (line: string) => T | undefined,
-  signal: AbortSignal,
-): Promise<T | undefined> {
+async function readAnswer<T>(prompt: string, parse: (line: string) => T | undefined, signal: AbortSignal) {
   const keyboard = signal.aborted ? undefined : openKeyboard();
   if (keyboard === undefined) return undefined;
   // The terminal keeps its own line editing, so Ctrl-C stays a signal.
@@ -63,9 +59,8 @@ export function promptFor(request: Request): string {
 export function answerIn(text: string, request: Request): KeyboardAnswer | undefined {
   if (text === "") return undefined;
   if (request.kind === "question") {
-    return request.onlyOptions && findOption(request.options ?? [], text) === undefined
-      ? undefined
-      : { type: "answer", text };
+    const isRefused = request.onlyOptions && findOption(request.options ?? [], text) === undefined;
+    return isRefused ? undefined : { type: "answer", text };
   }
   // If "always" is not offered, the person is asked again. It must not count as a denial.
   if (/^a(lways)?$/i.test(text)) return request.rule ? { type: "approve", always: true } : undefined;

@@ -16,7 +16,7 @@ import { describeCommit, describeUntouched, MODE_DESCRIPTIONS } from "../words.t
 import type { CommandContext } from "./command-context.ts";
 import type { Choice } from "./picker.ts";
 import { bold, dim, paint } from "./theme.ts";
-import { NO_THREAD_YET } from "./thread-session.ts";
+import { NO_THREAD_YET, type ThreadSession } from "./thread-session.ts";
 import { openTrash } from "./trash.ts";
 import { reviewProject } from "./trust.ts";
 
@@ -52,24 +52,10 @@ export const COMMANDS: OwnCommand[] = [
   { name: "queue", description: "Take a waiting message back into the editor", run: takeBack },
   { name: "diff", hint: "[turn]", description: "Show what this thread has changed", run: showDiff },
   { name: "rewind", description: "Take back a turn and all after it", run: rewind },
-  {
-    name: "undo",
-    description: "Take back the last rewind",
-    run: async (ui) =>
-      report(ui, await ui.session.command({ type: "rewind.undo", expectedSeq: ui.session.view.state.seq })),
-  },
+  { name: "undo", description: "Take back the last rewind", run: undo },
   { name: "apply", description: "Bring this worktree's changes to your checkout", run: apply },
-  {
-    name: "fork",
-    description: "Go on in a copy of this thread",
-    run: async (ui) => ui.open((await ui.api.fork(idOf(ui), { key: ui.newKey() })).id),
-  },
-  {
-    name: "rename",
-    hint: "title",
-    description: "Give this thread a title",
-    run: ({ session }, title) => session.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") }),
-  },
+  { name: "fork", description: "Go on in a copy of this thread", run: fork },
+  { name: "rename", hint: "title", description: "Give this thread a title", run: rename },
   { name: "trash", description: "Put back files that a deletion or a rewind set aside", run: openTrash },
   { name: "relocate", hint: "folder", description: "Follow a project that has been moved", run: relocate },
   { name: "trust", description: "Review this project's settings, and let them apply", run: reviewProject },
@@ -119,37 +105,27 @@ async function openThread(ui: CommandContext, given: string): Promise<void> {
 }
 
 async function chooseAgent({ api, session, pick }: CommandContext, given: string): Promise<void> {
-  const found = await api.agents({
-    cwd: session.cwd,
-    env: environment(),
-    agent: given || undefined,
-    quick: given !== "",
-  });
+  const { cwd } = session;
+  const found = await api.agents({ cwd, env: environment(), agent: given || undefined, quick: given !== "" });
   const choices = found.map((info) => ({ ...agentChoice(info), isCurrent: info.agent === session.target.agent }));
   const agent = given || (await pick("Agent", choices));
   if (agent) await session.choose({ agent });
 }
 
 async function chooseModel({ session, pick }: CommandContext, given: string): Promise<void> {
-  const choose = async () => {
-    const { models = [], problem } = (await session.describe(true)) ?? {};
-    if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
-    const choices = models.map(({ id, name, contextWindow, price }) => ({
-      value: id,
-      label: id,
-      description: [
-        !id.endsWith(name) && name,
-        contextWindow && `${Math.round(contextWindow / 1000)}k`,
-        price && `$${price.input} in, $${price.output} out`,
-      ]
-        .filter(Boolean)
-        .join(" · "),
-      isCurrent: id === session.target.model,
-    }));
-    return pick("Model", choices);
-  };
-  const model = given || (await choose());
+  const model = given || (await pick("Model", await modelChoices(session)));
   if (model) await session.choose({ model });
+}
+
+async function modelChoices(session: ThreadSession): Promise<Choice<string>[]> {
+  const { models = [], problem } = (await session.describe(true)) ?? {};
+  if (models.length === 0) refuse(problem?.message ?? "This agent lists no models. Name one: /model NAME");
+  return models.map(({ id, name, contextWindow, price }) => {
+    const size = contextWindow && `${Math.round(contextWindow / 1000)}k`;
+    const facts = [!id.endsWith(name) && name, size, price && `$${price.input} in, $${price.output} out`];
+    const description = facts.filter(Boolean).join(" · ");
+    return { value: id, label: id, description, isCurrent: id === session.target.model };
+  });
 }
 
 async function chooseThinking({ session, pick }: CommandContext, given: string): Promise<void> {
@@ -179,11 +155,7 @@ async function resume({ session }: CommandContext): Promise<void> {
 }
 
 async function takeBack({ session, pick, prependDraft }: CommandContext): Promise<void> {
-  const choices = session.view.queue.map((message) => ({
-    value: message,
-    label: message.text,
-    description: message.place,
-  }));
+  const choices = session.view.queue.map((value) => ({ value, label: value.text, description: value.place }));
   const message = choices.length > 0 ? await pick("Take back", choices) : refuse("No message is waiting.");
   if (message === undefined) return;
   if (message.images?.length) {
@@ -241,6 +213,18 @@ async function rewind(ui: CommandContext): Promise<void> {
   const reply = await ui.session.command({ type: "rewind", to, scope, keepCommits, expectedSeq });
   report(ui, reply);
   if (scope !== "files") ui.prependDraft(reply.text);
+}
+
+async function undo(ui: CommandContext): Promise<void> {
+  report(ui, await ui.session.command({ type: "rewind.undo", expectedSeq: ui.session.view.state.seq }));
+}
+
+async function fork(ui: CommandContext): Promise<void> {
+  await ui.open((await ui.api.fork(idOf(ui), { key: ui.newKey() })).id);
+}
+
+function rename({ session }: CommandContext, title: string) {
+  return session.command({ type: "rename", title: title || refuse("Give it: /rename TITLE") });
 }
 
 async function apply(ui: CommandContext): Promise<void> {

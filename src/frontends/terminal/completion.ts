@@ -17,11 +17,8 @@ export function completion({ commands, files }: CompletionSources): Autocomplete
   async function itemsFor(prefix: string): Promise<AutocompleteItem[]> {
     const query = prefix.slice(1).replace(/^"/, "");
     if (prefix.startsWith("/")) {
-      return fuzzyFilter(
-        commands().filter(({ name }) => isPlain(name)),
-        query,
-        ({ name }) => name,
-      ).map(({ name, description, hint = "" }) => ({
+      const known = commands().filter(({ name }) => isPlain(name));
+      return fuzzyFilter(known, query, ({ name }) => name).map(({ name, description, hint = "" }) => ({
         value: `/${name}`,
         label: oneLine(`/${name} ${hint}`, 60),
         description: oneLine(description, 200),

@@ -1,7 +1,9 @@
 // Keeps what was typed between runs. It is only a convenience, so errors in reading or writing the file are ignored.
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+
+import { appendFileSync, writeFileSync } from "node:fs";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
 import { SerialQueue } from "../../base/serial-queue.ts";
+import { readInHome } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
 import { visible } from "../words.ts";
 
@@ -25,7 +27,7 @@ export class InputHistory {
 
   /** Returns the oldest entry first. */
   load(): string[] {
-    return parseHistory(this.#read())
+    return this.#read()
       .slice(-KEPT)
       .map(({ text }) => visible(text));
   }
@@ -36,21 +38,15 @@ export class InputHistory {
       const hide = await this.#ports.keyHider();
       appendFileSync(this.#path, formatHistory([{ text: hide(text), thread }]), { mode: 0o600 });
       // An earlier line can hold a key that was not known, or not hidden, when it was written.
-      const entries = parseHistory(this.#read());
+      const entries = this.#read();
       if (entries.length <= 2 * KEPT && entries.every((entry) => hide(entry.text) === entry.text)) return;
-      writeFileSync(
-        this.#path,
-        formatHistory(entries.slice(-KEPT).map((entry) => ({ ...entry, text: hide(entry.text) }))),
-      );
+      const kept = entries.slice(-KEPT).map((entry) => ({ ...entry, text: hide(entry.text) }));
+      writeFileSync(this.#path, formatHistory(kept));
     };
     this.#writes.run(write).catch(() => {});
   }
 
-  #read(): string {
-    try {
-      return readFileSync(this.#path, "utf8");
-    } catch {
-      return "";
-    }
+  #read() {
+    return parseHistory(readInHome(this.#ports, HISTORY_FILE));
   }
 }

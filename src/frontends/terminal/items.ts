@@ -22,6 +22,8 @@ export interface RenderOptions {
   isUnfolded: boolean;
 }
 
+type Keep = "head" | "tail";
+
 const FOLDED_LINES = { message: 20, reasoning: 2, output: 5, diff: 16, files: 8 };
 const UNFOLDED_LINES = 2000;
 const MAX_LINE_CHARACTERS = 4000;
@@ -99,9 +101,8 @@ export function requestLines(request: Request, width: number): string[] {
 function markdownLines(text: string, width: number): string[] {
   const more = text.length - MAX_MARKDOWN_CHARACTERS;
   const source = visible(text.slice(0, MAX_MARKDOWN_CHARACTERS).toWellFormed());
-  const lines = new Markdown(source, 0, 0, MARKDOWN_THEME, undefined, { renderLatex: false }).render(
-    Math.max(4, width - 2),
-  );
+  const markdown = new Markdown(source, 0, 0, MARKDOWN_THEME, undefined, { renderLatex: false });
+  const lines = markdown.render(Math.max(4, width - 2));
   return [
     // Markdown can spell a control character in its own ways, so the rendered lines are escaped again.
     // biome-ignore lint/suspicious/noControlCharactersInRegex: only the escape that begins a style may stay
@@ -110,7 +111,7 @@ function markdownLines(text: string, width: number): string[] {
   ];
 }
 
-function reasoningLines(text: string, { width, isUnfolded }: RenderOptions, keep: "head" | "tail"): string[] {
+function reasoningLines(text: string, { width, isUnfolded }: RenderOptions, keep: Keep): string[] {
   const most = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES.reasoning;
   const [start, end] = keep === "head" ? [0, most * width] : [-most * width, undefined];
   const part = visible(text.trim().slice(start, end).toWellFormed());
@@ -131,9 +132,8 @@ function callLines({ call, status, output, result, child }: ItemOf<"call">, opti
   const isCommand = call.kind === "execute";
   const showsOutput = status === "ok" ? !result?.diff && (isUnfolded || isCommand || child) : status !== "denied";
   const lay = (line: string, bar: string) => (isUnfolded ? wrap(line, width, bar, bar, 4) : fit(bar + line, width));
-  const printed = showsOutput
-    ? clip(plain(output).trimEnd(), options, "output", isCommand || !result ? "tail" : "head")
-    : [];
+  const keep = isCommand || !result ? "tail" : "head";
+  const printed = showsOutput ? clip(plain(output).trimEnd(), options, "output", keep) : [];
   return [
     "",
     ...heading,
@@ -157,31 +157,22 @@ function planLines({ text, status }: PlanEntry, width: number): string[] {
   return wrap(colour(oneLine(text, 400)), width, colour(`  ${PLAN_SIGNS[status]} `), "    ");
 }
 
-function endingLines(
-  { outcome, reason, usage, durationMs, changes, turn }: ItemOf<"ending">,
-  options: RenderOptions,
-): string[] {
+function endingLines(ending: ItemOf<"ending">, { width, isUnfolded }: RenderOptions): string[] {
+  const { outcome, reason, usage, durationMs, changes, turn } = ending;
   const sign = paint(...OUTCOME_SIGNS[outcome]);
   const facts = dim(`· turn ${turn} · ${duration(durationMs)} · ${tokens(usage)}`);
-  const files = changes ? fileLines(changes, paint, options.isUnfolded ? Infinity : FOLDED_LINES.files) : [];
-  const skipped = (changes?.skipped ?? []).slice(0, options.isUnfolded ? undefined : 2);
+  const files = changes ? fileLines(changes, paint, isUnfolded ? Infinity : FOLDED_LINES.files) : [];
+  const skipped = (changes?.skipped ?? []).slice(0, isUnfolded ? undefined : 2);
   return [
     "",
-    ...wrap(`${outcome} ${facts}`, options.width, `${sign} `, "  "),
-    ...(reason ? wrap(visible(reason.message), options.width, "  ", "  ") : []),
-    ...files.map((line) => fit(line, options.width)),
-    ...skipped.flatMap(({ path, why }) =>
-      wrap(dim(visible(`${path} cannot be undone: ${why}`)), options.width, "  ", "  "),
-    ),
+    ...wrap(`${outcome} ${facts}`, width, `${sign} `, "  "),
+    ...(reason ? wrap(visible(reason.message), width, "  ", "  ") : []),
+    ...files.map((line) => fit(line, width)),
+    ...skipped.flatMap(({ path, why }) => wrap(dim(visible(`${path} cannot be undone: ${why}`)), width, "  ", "  ")),
   ];
 }
 
-function clip(
-  text: string,
-  { isUnfolded }: RenderOptions,
-  what: keyof typeof FOLDED_LINES,
-  keep: "head" | "tail",
-): string[] {
+function clip(text: string, { isUnfolded }: RenderOptions, what: keyof typeof FOLDED_LINES, keep: Keep): string[] {
   const maxLines = isUnfolded ? UNFOLDED_LINES : FOLDED_LINES[what];
   return clipLines(text, { maxLines, maxCharacters: MAX_LINE_CHARACTERS, keep, hint: isUnfolded ? "" : " (Ctrl+O)" });
 }

@@ -12,7 +12,7 @@ import { targetOf, type WorktreeFlags, worktreeOf } from "../cli/sending.ts";
 import { InputHistory } from "./history.ts";
 import { Screen } from "./screen.ts";
 import { type HostLink, ThreadSession } from "./thread-session.ts";
-import { DECLINED_FILE, offerTrust, pendingReview } from "./trust.ts";
+import { offerTrust, pendingReview } from "./trust.ts";
 import { welcome } from "./welcome.ts";
 
 export interface TerminalOptions extends Target, WorktreeFlags {
@@ -67,10 +67,9 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   tui.start();
   const settingsFile = ports.isRemote() ? undefined : ports.pathInHome("config.json");
   const greet = async () => {
-    if (review) await opened.attempt(() => offerTrust(opened, review, ports.pathInHome(DECLINED_FILE)));
-    return isFirstRun
-      ? opened.attempt(() => welcome(opened, settingsFile), "Looking for models and agents…")
-      : undefined;
+    if (review) await opened.attempt(() => offerTrust(opened, review, ports));
+    if (!isFirstRun) return undefined;
+    return opened.attempt(() => welcome(opened, settingsFile), "Looking for models and agents…");
   };
   const ending = await Promise.race([opened.closed, greet().then(async (given) => given ?? opened.closed)]);
 

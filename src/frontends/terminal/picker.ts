@@ -29,6 +29,8 @@ const LIST_KEYS = ["up", "down", "pageUp", "pageDown", "enter", "escape", "ctrl+
 
 export class Picker<T> implements Component, Focusable {
   readonly #done = Promise.withResolvers<T | undefined>();
+  /** It resolves to undefined if the picker was closed without a choice. */
+  readonly chosen = this.#done.promise;
   readonly #title: string;
   readonly #choices: Choice<T>[];
   readonly #items: SelectItem[];
@@ -47,11 +49,6 @@ export class Picker<T> implements Component, Focusable {
     }));
     this.#list = this.#listOf(this.#items);
     this.#list.setSelectedIndex(choices.findIndex(({ isCurrent }) => isCurrent));
-  }
-
-  /** It resolves to undefined if the picker was closed without a choice. */
-  get chosen(): Promise<T | undefined> {
-    return this.#done.promise;
   }
 
   get focused(): boolean {

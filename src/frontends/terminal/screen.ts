@@ -28,21 +28,21 @@ const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 export class Screen implements Component, CommandContext {
   readonly api: HostLink["api"];
   session: ThreadSession;
+  /** This part stays in the terminal after the interface has closed. */
+  scrollback: Scrollback;
   isHostAway = false;
   readonly #closed = Promise.withResolvers<void>();
+  readonly closed = this.#closed.promise;
   readonly #tui: TUI;
   readonly #ports: Ports;
   readonly #link: HostLink;
   readonly #history: InputHistory;
   readonly #editor: Editor;
   readonly #spinner = setInterval(() => this.session.view.activity === "running" && this.#tui.requestRender(), SPIN_MS);
-  #scrollback: Scrollback;
   #picker: Component | undefined;
   /** A hint is shown until the next key is pressed. */
   #hint: { text: string; colour: typeof dim } | undefined;
-  /**
-   * `#shown` is on the screen now. `#answering` was there when the draft was begun, and the draft can answer no other.
-   */
+  /** `#shown` is on the screen now. A draft can answer only `#answering`, which was there when it was begun. */
   #shown: ItemOf<"request"> | undefined;
   #answering: ItemOf<"request"> | undefined;
   #title = "";
@@ -54,7 +54,7 @@ export class Screen implements Component, CommandContext {
     this.#link = link;
     this.api = link.api;
     this.session = session;
-    this.#scrollback = this.#scrollbackFor(session);
+    this.scrollback = this.#scrollbackFor(session);
     this.#editor = new Editor(tui, EDITOR_THEME, { paddingX: 1, autocompleteMaxVisible: 8 });
     this.#editor.onSubmit = (text) => this.#submit(text, "steer");
     this.#editor.setAutocompleteProvider(
@@ -72,14 +72,10 @@ export class Screen implements Component, CommandContext {
     tui.addInputListener((data) => (this.#picker || isKeyRelease(data) ? undefined : { consume: this.#onKey(data) }));
   }
 
-  get closed(): Promise<void> {
-    return this.#closed.promise;
-  }
-
   readonly newKey = () => this.#ports.newKey();
 
   readonly say = (text: string) => {
-    this.#scrollback.say(text);
+    this.scrollback.say(text);
     this.#tui.requestRender();
   };
 
@@ -103,7 +99,7 @@ export class Screen implements Component, CommandContext {
     this.session.leave();
     if (next.id) this.#link.onVisit(next.id);
     this.session = next;
-    this.#scrollback = this.#scrollbackFor(next);
+    this.scrollback = this.#scrollbackFor(next);
     if (review) noteUntrusted(this, review);
     this.#tui.requestRender(true);
   }
@@ -129,7 +125,7 @@ export class Screen implements Component, CommandContext {
   }
 
   invalidate(): void {
-    this.#scrollback.invalidate();
+    this.scrollback.invalidate();
   }
 
   render(width: number): string[] {
@@ -140,7 +136,7 @@ export class Screen implements Component, CommandContext {
     this.#editor.borderColor = answers ? yellow : dim;
     const hint = this.isHostAway ? { text: "The host is away. Trying again…", colour: yellow } : this.#hint;
     const aside = this.#shown && !answers ? "This draft was begun before the request, so it goes as a message." : "";
-    return this.#scrollback
+    return this.scrollback
       .render(width)
       .concat(
         workLines(session, width),
@@ -149,11 +145,6 @@ export class Screen implements Component, CommandContext {
         (this.#picker ?? this.#editor).render(width),
         statusLine(session, width),
       );
-  }
-
-  /** This part stays in the terminal after the interface has closed. */
-  get scrollback(): Component {
-    return this.#scrollback;
   }
 
   /** The window's title and the bell alert a person who is looking elsewhere. */
@@ -186,7 +177,7 @@ export class Screen implements Component, CommandContext {
     } else if (is("ctrl+c") && !isEmpty) editor.setText("");
     else if (is("ctrl+c") && isBusy && !wasLeaving) this.#hint = { text: LEAVE_HINT, colour: dim };
     else if (is("ctrl+c", "ctrl+d") && isEmpty) this.quit();
-    else if (is("ctrl+o")) this.#scrollback.toggleFolding();
+    else if (is("ctrl+o")) this.scrollback.toggleFolding();
     else if (is("shift+tab")) void this.attempt(() => commandIn("/mode")?.(this));
     else if (is("ctrl+z")) this.#suspend();
     else return false;

@@ -4,9 +4,7 @@ import type { Item, LiveView, Stream } from "../../thread/view/live-view.ts";
 import { itemLines, type RenderOptions, streamLines } from "./items.ts";
 import { dim, wrap } from "./theme.ts";
 
-/**
- * Only this many items are drawn when a thread is opened. A long one would take seconds, and overflow the scrollback.
- */
+/** Opening a thread draws only this many items. A long one would take seconds, and overflow the scrollback. */
 const OPENING_ITEMS = 400;
 
 export class Scrollback implements Component {

@@ -24,12 +24,11 @@ export function workLines({ view, sending, problem }: ThreadSession, width: numb
   ];
   const queue = waiting.slice(0, SHOWN_QUEUE).map(([place, text = ""]) => `↳ ${place}: ${oneLine(text, width)}`);
   if (waiting.length > queue.length) queue.push(`↳ and ${waiting.length - queue.length} more`);
+  const advice = problem?.code === "unknown_thread" ? " /new starts another." : "";
   return [
     "",
     ...(open ? [...requestLines(open.request, width), ""] : []),
-    ...(problem
-      ? wrap(red(visible(problem.message) + (problem.code === "unknown_thread" ? " /new starts another." : "")), width)
-      : []),
+    ...(problem ? wrap(red(visible(problem.message) + advice), width) : []),
     ...queue.map((line) => fit(dim(line), width)),
     ...(open ? wrap(yellow(`${promptFor(open.request)}, then Enter${more}`), width) : activityLines(view, width)),
   ];
@@ -60,9 +59,8 @@ export function statusLine({ view, target, id, cwd }: ThreadSession, width: numb
     .join(dim(" · "));
   const thread = id ? shortId(id) : "new thread";
   // On a narrow screen, the folder is left out first.
-  for (const right of [`${state.worktree?.branch ?? tilde(cwd)} · ${thread}`, thread].map((text) =>
-    oneLine(text, 999),
-  )) {
+  for (const text of [`${state.worktree?.branch ?? tilde(cwd)} · ${thread}`, thread]) {
+    const right = oneLine(text, 999);
     const gap = width - visibleWidth(left) - visibleWidth(right);
     if (gap >= 2) return left + " ".repeat(gap) + dim(right);
   }

@@ -5,14 +5,12 @@ import { paintFor } from "../cli/display/output.ts";
 export const paint = paintFor(process.stdout);
 
 const styled = (style: Parameters<typeof paint>[0]) => (text: string) => paint(style, text);
-export const [bold, dim, red, green, yellow, cyan] = [
-  styled("bold"),
-  styled("dim"),
-  styled("red"),
-  styled("green"),
-  styled("yellow"),
-  styled("cyan"),
-];
+export const bold = styled("bold");
+export const dim = styled("dim");
+export const red = styled("red");
+export const green = styled("green");
+export const yellow = styled("yellow");
+export const cyan = styled("cyan");
 
 export const EDITOR_THEME: EditorTheme = {
   borderColor: dim,
@@ -36,9 +34,7 @@ export const MARKDOWN_THEME: MarkdownTheme = {
   underline: styled("underline"),
 };
 
-/**
- * Wraps the text. `first` is the first line's prefix, and `rest` that of the others. Both are `indent` columns wide.
- */
+/** `first` is the first line's prefix, and `rest` that of the others. Both are `indent` columns wide. */
 export function wrap(text: string, width: number, first = "", rest = "", indent = rest.length): string[] {
   return wrapTextWithAnsi(text.replaceAll("\t", "   "), Math.max(2, width - indent)).map((line, index) =>
     fit((index === 0 ? first : rest) + line, width),

@@ -8,14 +8,12 @@ import type { CommandContext } from "./command-context.ts";
 export async function openTrash({ api, pick, say }: CommandContext): Promise<void> {
   const entries = await api.trash();
   if (entries.length === 0) return say("The trash is empty.");
-  const entry = await pick(
-    "Trash",
-    entries.map((value) => ({
-      value,
-      label: someOf(value.files),
-      description: [clockTime(value.at), value.reason, shortId(value.thread), tilde(value.restoreTo)].join(" · "),
-    })),
-  );
+  const choices = entries.map((value) => ({
+    value,
+    label: someOf(value.files),
+    description: [clockTime(value.at), value.reason, shortId(value.thread), tilde(value.restoreTo)].join(" · "),
+  }));
+  const entry = await pick("Trash", choices);
   if (entry === undefined) return;
   const each = entry.files.map((file) => ({ value: [file], label: file }));
   const all = each.length > 1 ? [{ value: entry.files, label: "All of them" }] : [];

@@ -1,32 +1,31 @@
 // Offers to trust a project's settings. Declining is the default, and the thread then runs without them.
 
-import { appendFileSync, readFileSync } from "node:fs";
-import type { TrustReview } from "../../thread/view/trust.ts";
-import { isWorthOffering } from "../../thread/view/trust.ts";
+import { appendFileSync } from "node:fs";
+import { isWorthOffering, type TrustReview } from "../../thread/view/trust.ts";
 import { reviewLines } from "../cli/commands/trust.ts";
+import { readInHome } from "../cli/folders.ts";
+import type { Ports } from "../cli/ports.ts";
 import { needsTrust, TRUST_WARNING, untrustedNote } from "../trust-words.ts";
 import type { CommandContext } from "./command-context.ts";
 import { dim, paint, yellow } from "./theme.ts";
 import type { HostLink, ThreadSession } from "./thread-session.ts";
 
 /** This file in the home has the fingerprint of each declined review, so that the same question is not asked twice. */
-export const DECLINED_FILE = "declined-settings";
+const DECLINED_FILE = "declined-settings";
 
 /** Returns undefined unless the project needs trust. A turn or `/trust` reports any mistake in its settings. */
-export async function pendingReview(
-  api: HostLink["api"],
-  { cwd, target }: ThreadSession,
-): Promise<TrustReview | undefined> {
+export async function pendingReview(api: HostLink["api"], { cwd, target }: ThreadSession) {
   const review = await api.admin("reviewTrust", { cwd }).catch(() => undefined);
   return review && isWorthOffering(review, target.agent) ? review : undefined;
 }
 
 /** Asks at start-up. A person who reopens a thread, or who has declined before, only gets a note. */
-export async function offerTrust(ui: CommandContext, review: TrustReview, declinedFile: string): Promise<void> {
-  if (ui.session.id !== undefined || wasDeclined(review, declinedFile)) return noteUntrusted(ui, review);
+export async function offerTrust(ui: CommandContext, review: TrustReview, ports: Ports): Promise<void> {
+  const wasDeclined = readInHome(ports, DECLINED_FILE).split("\n").includes(review.fingerprint);
+  if (ui.session.id !== undefined || wasDeclined) return noteUntrusted(ui, review);
   if (await askToTrust(ui, review)) return;
   try {
-    appendFileSync(declinedFile, `${review.fingerprint}\n`, { mode: 0o600 });
+    appendFileSync(ports.pathInHome(DECLINED_FILE), `${review.fingerprint}\n`, { mode: 0o600 });
   } catch {
     // The question is then asked again next time.
   }
@@ -60,12 +59,4 @@ async function askToTrust(ui: CommandContext, review: TrustReview): Promise<bool
   ui.say(dim("These settings now apply, until they change."));
   session.forgetAgentInfo();
   return true;
-}
-
-function wasDeclined({ fingerprint }: TrustReview, path: string): boolean {
-  try {
-    return readFileSync(path, "utf8").split("\n").includes(fingerprint);
-  } catch {
-    return false;
-  }
 }

@@ -15,10 +15,7 @@ const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:
   · Claude Code, Codex, pi or opencode on your PATH`;
 
 /** The choice is saved in `settingsFile`, unless that file exists already. */
-export async function welcome(
-  ui: CommandContext,
-  settingsFile: string | undefined,
-): Promise<"demo" | "quit" | undefined> {
+export async function welcome(ui: CommandContext, settingsFile?: string): Promise<"demo" | "quit" | undefined> {
   const { api, session } = ui;
   const found = await api.agents({ cwd: session.cwd, env: environment() });
   const usable = found.filter(({ problem }) => !problem);

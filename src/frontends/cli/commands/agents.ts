@@ -1,4 +1,3 @@
-// `tiller agents`
 import type { AgentInfo } from "../../../api/api.ts";
 import { clockTime, oneLine, printResult, table } from "../display/output.ts";
 import { EXIT, exitForFailure } from "../exit.ts";
@@ -15,6 +14,8 @@ const ABILITIES = [
 ] as const;
 const CELL_CHARACTERS = 60;
 
+const cell = (text: string) => oneLine(text, CELL_CHARACTERS);
+
 export async function agents(ports: Ports, agent: string | undefined, { json }: JsonOption): Promise<number> {
   const found = await (await ports.connect()).agents({ cwd: folderOf(ports), env: environment(), agent });
   const [only] = agent === undefined ? [] : found;
@@ -30,12 +31,8 @@ function overview(found: AgentInfo[]): string {
   const rows = found.map(({ agent, version, model, models, capabilities, problem }) => {
     const others = models.filter(({ id }) => id !== model).length;
     const abilities = ABILITIES.filter(([key]) => capabilities[key]).map(([, words]) => words);
-    const modelText = `${oneLine(model ?? "its own choice", CELL_CHARACTERS)}${others > 0 ? ` +${others}` : ""}`;
-    return [
-      oneLine(agent, CELL_CHARACTERS),
-      oneLine(version ?? "-", CELL_CHARACTERS),
-      ...(problem ? ["-", "nothing yet"] : [modelText, abilities.join(", ")]),
-    ];
+    const modelText = `${cell(model ?? "its own choice")}${others > 0 ? ` +${others}` : ""}`;
+    return [cell(agent), cell(version ?? "-"), ...(problem ? ["-", "nothing yet"] : [modelText, abilities.join(", ")])];
   });
   return table([["AGENT", "VERSION", "MODELS", "CAN"], ...rows]);
 }
@@ -43,14 +40,13 @@ function overview(found: AgentInfo[]): string {
 function quotaOf({ agent, quota = [], spentUntil }: AgentInfo): string[] {
   const windows = quota.map(
     ({ name, usedPercent, resetsAt }) =>
-      `${Math.max(0, Math.round(100 - usedPercent))}% of ${oneLine(name, CELL_CHARACTERS)} left${resetsAt ? ` until ${clockTime(resetsAt)}` : ""}`,
+      `${Math.max(0, Math.round(100 - usedPercent))}% of ${cell(name)} left${resetsAt ? ` until ${clockTime(resetsAt)}` : ""}`,
   );
   const parts = [...(spentUntil ? [`out of quota until ${clockTime(spentUntil)}`] : []), ...windows];
   return parts.length > 0 ? [`${agent}: ${parts.join("; ")}`] : [];
 }
 
 function choicesOf({ models, commands }: AgentInfo): string[] {
-  const cell = (text: string) => oneLine(text, CELL_CHARACTERS);
   const modelRows = models.map(({ id, name, thinkingLevels }) => [
     oneLine(id, 200),
     cell(name),

@@ -1,13 +1,12 @@
 import { Failure } from "../../../base/failure.ts";
 import { plural, printResult } from "../display/output.ts";
+import type { JsonOption } from "../flags.ts";
 import { folderOf } from "../folders.ts";
 import type { Ports } from "../ports.ts";
 
-export async function approvals(
-  ports: Ports,
-  options: { json?: boolean; cwd?: string; forget?: string; clear?: boolean },
-): Promise<void> {
-  const { json, forget, clear } = options;
+type ApprovalOptions = JsonOption & { cwd?: string; forget?: string; clear?: boolean };
+
+export async function approvals(ports: Ports, { json, forget, clear, ...options }: ApprovalOptions): Promise<void> {
   const cwd = folderOf(ports, options.cwd);
   const rules = await ports.admin("approvals", { cwd });
   if (clear) {

@@ -9,9 +9,8 @@ import { shortId } from "../../../thread/state.ts";
 import { totalsOf } from "../../../thread/view/file-lists.ts";
 import { describeCommit, describeUntouched, laterFilesWarning } from "../../words.ts";
 import { diffLine, fileLines } from "../display/files.ts";
-import { oneLine, paintFor, plural, print, printResult, table, tell, visible } from "../display/output.ts";
-import type { JsonOption } from "../flags.ts";
-import { dataCommand, parseCount, withExpectedSeq, withTarget, withWorktree } from "../flags.ts";
+import { oneLine, paintFor, plural, print, printJson, printResult, table, tell, visible } from "../display/output.ts";
+import { dataCommand, type JsonOption, parseCount, withExpectedSeq, withTarget, withWorktree } from "../flags.ts";
 import type { Ports } from "../ports.ts";
 import { environment, targetOf, type WorktreeFlags, worktreeOf } from "../sending.ts";
 
@@ -25,7 +24,10 @@ interface RewindOptions extends JsonOption {
   expectSeq?: number;
 }
 
+type ForkOptions = JsonOption & Target & WorktreeFlags & { at?: number; to?: number };
+
 const DRY_RUN = "only say what would happen";
+const REWIND_FLAGS = ["to", "files", "conversation", "keepCommits", "dryRun"];
 
 export function addChangeCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "diff <id>", "Print what a thread has changed, as a patch that git apply takes.")
@@ -41,15 +43,7 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
     .option("--conversation", "take back only the conversation")
     .option("--keep-commits", "leave the commits that those turns made on their branch")
     .option("--dry-run", DRY_RUN)
-    .addOption(
-      new Option("--undo", "take back the last rewind").conflicts([
-        "to",
-        "files",
-        "conversation",
-        "keepCommits",
-        "dryRun",
-      ]),
-    )
+    .addOption(new Option("--undo", "take back the last rewind").conflicts(REWIND_FLAGS))
     .action((id, options) => rewind(ports, id, options));
   withWorktree(withTarget(dataCommand(tiller, "fork <id>", "Copy a thread, and print the id of the copy.")))
     .option("--at <number>", "as it was just before this turn", parseCount)
@@ -60,11 +54,8 @@ export function addChangeCommands(tiller: Command, ports: Ports): void {
   )
     .option("--dry-run", DRY_RUN)
     .action(async (id, { json, dryRun, expectSeq }) => {
-      const reply = await (await ports.connect()).command(
-        id,
-        { type: "apply", key: ports.newKey(), dryRun, expectedSeq: expectSeq },
-        environment(),
-      );
+      const command = { type: "apply", key: ports.newKey(), dryRun, expectedSeq: expectSeq } as const;
+      const reply = await (await ports.connect()).command(id, command, environment());
       const done = `${dryRun ? "This would change" : "Changed"} ${plural(reply.count, "file")} in ${reply.folder}${reply.branch ? `, on the branch ${reply.branch}` : ""}. Nothing is committed.`;
       report(json, reply, reply.count > 0 ? done : "There is nothing to apply.");
       if (!json && dryRun && reply.count > 0) tellHowToConfirm(`apply ${shortId(id)}`, reply);
@@ -75,13 +66,11 @@ async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption
   await api.offerEnvironment(id, environment());
   const { files, gaps } = await api.changes(id, { turn, base });
   const patch = () => api.patch(id, { turn, base });
-  if (json)
-    printResult(
-      json,
-      { files, gaps, patch: stat ? undefined : Buffer.concat(await Array.fromAsync(patch())).toString() },
-      "",
-    );
-  else if (files.length === 0) tell("No file has changed.");
+  if (json) {
+    const text = stat ? undefined : Buffer.concat(await Array.fromAsync(patch())).toString();
+    return printJson({ files, gaps, patch: text });
+  }
+  if (files.length === 0) tell("No file has changed.");
   else if (stat) {
     const { added, removed } = totalsOf({ files });
     const lines = fileLines({ files, count: files.length }, paintFor(process.stdout));
@@ -91,7 +80,7 @@ async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption
       if (!process.stdout.write(part)) await once(process.stdout, "drain");
     }
   }
-  if (!json) for (const gap of gaps) tell(`! ${gap}`);
+  for (const gap of gaps) tell(`! ${gap}`);
 }
 
 /** Colours a patch, and escapes the files' control characters. A pipe gets the exact bytes instead. */
@@ -116,11 +105,8 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
   }
   if (to === undefined) return listTurns(api, id, json);
   const scope = Boolean(files) === Boolean(conversation) ? "both" : files ? "files" : "conversation";
-  const reply = await api.command(
-    id,
-    { type: "rewind", key, to, scope, keepCommits, dryRun, expectedSeq },
-    environment(),
-  );
+  const request = { type: "rewind", key, to, scope, keepCommits, dryRun, expectedSeq } as const;
+  const reply = await api.command(id, request, environment());
   const what = { both: "the files and the conversation", files: "the files", conversation: "the conversation" }[scope];
   const point = `${what} to just before turn ${to}${reply.text ? ` ("${oneLine(reply.text, 60)}")` : ""}.`;
   const verb = dryRun ? "This would rewind" : reply.untouched.length > 0 ? "Rewound only a part of" : "Rewound";
@@ -150,11 +136,8 @@ async function listTurns(api: Api, id: string, json?: boolean): Promise<void> {
     [filesRewound && "files", conversationRewound && "conversation"].filter(Boolean).join(", ") || "-",
     oneLine(title || "(resumed)", 80),
   ]);
-  printResult(
-    json,
-    turns,
-    rows.length > 0 ? table([["TURN", "FILES", "REWOUND", "MESSAGE"], ...rows]) : "It has had no turn yet.",
-  );
+  const listing = table([["TURN", "FILES", "REWOUND", "MESSAGE"], ...rows]);
+  printResult(json, turns, rows.length > 0 ? listing : "It has had no turn yet.");
   if (!json && rows.length > 0) tell(`To go back to just before one, run: tiller rewind ${shortId(id)} --to TURN`);
 }
 
@@ -166,11 +149,7 @@ function report(json: boolean | undefined, written: Written, words: string): voi
   for (const gap of written.gaps) tell(`! ${gap}`);
 }
 
-async function fork(
-  ports: Ports,
-  id: string,
-  options: JsonOption & Target & WorktreeFlags & { at?: number; to?: number },
-) {
+async function fork(ports: Ports, id: string, options: ForkOptions) {
   const wanted = { key: ports.newKey(), at: options.at ?? options.to, ...targetOf(options), ...worktreeOf(options) };
   const api = await ports.connect();
   const made = await api.fork(id, wanted);
@@ -178,7 +157,7 @@ async function fork(
     const warning = laterFilesWarning(await api.turns(id), wanted.at);
     if (warning) tell(`! ${warning} For the files as they were then, fork with --worktree.`);
   }
-  if (options.json) return printResult(true, made, "");
+  if (options.json) return printJson(made);
   print(made.id);
   const where = made.worktree
     ? `on the branch ${made.worktree.branch} in ${made.cwd}`

@@ -12,18 +12,18 @@ import { readContent, readMessage } from "../input.ts";
 import type { Ports } from "../ports.ts";
 import { environment, keepingUnsent, targetOf } from "../sending.ts";
 
+type SendOptions = JsonOption & { queue?: boolean; interrupt?: boolean; id?: string; file?: string[] };
+type ResumeOptions = JsonOption & Target & { wait?: boolean; detach?: boolean; waitForQuota?: boolean };
+type ReplyOptions = JsonOption & { request?: string; always?: boolean };
+type SwitchOptions = JsonOption & Target & { handoff?: boolean; dryRun?: boolean };
+
 const RECEIPT_WORDS = {
   started: "started: a new turn has begun",
   joined: "joined: the agent reads it at its next step",
   queued: "queued: it runs after the current turn",
 };
 
-export async function send(
-  ports: Ports,
-  id: string,
-  words: string[],
-  options: JsonOption & { queue?: boolean; interrupt?: boolean; id?: string; file?: string[] },
-): Promise<void> {
+export async function send(ports: Ports, id: string, words: string[], options: SendOptions): Promise<void> {
   const content = await readContent(ports, words, "unless-words", options.file);
   const delivery = options.interrupt ? "interrupt" : options.queue ? "queue" : "steer";
   const command = { type: "send", key: options.id ?? ports.newKey(), ...content, delivery } as const;
@@ -43,18 +43,11 @@ export async function stop(ports: Ports, id: string, { json, clear }: JsonOption
   printResult(json, reply, words.filter(Boolean).join(" "));
 }
 
-export async function resume(
-  ports: Ports,
-  id: string,
-  options: JsonOption & Target & { wait?: boolean; detach?: boolean; waitForQuota?: boolean },
-): Promise<number> {
+export async function resume(ports: Ports, id: string, options: ResumeOptions): Promise<number> {
   const api = await ports.connect();
-  const target = targetOf(options);
-  const reply = await api.command(
-    id,
-    { type: "resume", key: ports.newKey(), target, waitForQuota: options.waitForQuota },
-    environment(),
-  );
+  const { waitForQuota } = options;
+  const command = { type: "resume", key: ports.newKey(), target: targetOf(options), waitForQuota } as const;
+  const reply = await api.command(id, command, environment());
   const goesOn = reply.resumed || reply.released > 0;
   if (goesOn && (options.wait || (process.stdout.isTTY && !options.detach && !options.json))) {
     onInterrupt(["SIGINT"], () => api.command(id, { type: "stop", key: ports.newKey() }));
@@ -69,40 +62,22 @@ export async function resume(
   return EXIT.done;
 }
 
-export async function respond(
-  ports: Ports,
-  type: "approve" | "deny",
-  id: string,
-  words: string[],
-  { json, request, always }: JsonOption & { request?: string; always?: boolean },
-): Promise<void> {
-  const command = { type, key: ports.newKey(), request, always, note: words.join(" ") || undefined };
+export async function respond(ports: Ports, type: "approve" | "deny", id: string, note: string, options: ReplyOptions) {
+  const { json, request, always } = options;
+  const command = { type, key: ports.newKey(), request, always, note: note || undefined };
   const reply = await (await ports.connect()).command(id, command, environment());
   const lasting =
     "remembered" in reply && reply.remembered ? ` From now on, this folder allows: ${reply.remembered}` : "";
   printResult(json, reply, type === "approve" ? `Approved.${lasting}` : "Denied.");
 }
 
-export async function answer(
-  ports: Ports,
-  id: string,
-  words: string[],
-  options: JsonOption & { request?: string },
-): Promise<void> {
-  const command = {
-    type: "answer",
-    key: ports.newKey(),
-    request: options.request,
-    text: await readMessage(ports, words, "unless-words"),
-  } as const;
+export async function answer(ports: Ports, id: string, words: string[], options: ReplyOptions): Promise<void> {
+  const text = await readMessage(ports, words, "unless-words");
+  const command = { type: "answer", key: ports.newKey(), request: options.request, text } as const;
   printResult(options.json, await (await ports.connect()).command(id, command, environment()), "Answered.");
 }
 
-export async function switchThread(
-  ports: Ports,
-  id: string,
-  options: JsonOption & Target & { handoff?: boolean; dryRun?: boolean },
-): Promise<void> {
+export async function switchThread(ports: Ports, id: string, options: SwitchOptions): Promise<void> {
   const { handoff, dryRun, json } = options;
   const command = { type: "switch", key: ports.newKey(), target: targetOf(options), handoff, dryRun } as const;
   const { plan, release, why } = await (await ports.connect()).command(id, command, environment());
@@ -123,7 +98,7 @@ async function waitOn(ports: Ports, api: Api, id: string, { json }: JsonOption):
     api,
     thread,
     after: turn.seq - 1,
-    progress: json ? jsonProgress(false) : answerProgress(),
+    progress: json ? jsonProgress() : answerProgress(),
     newKey: ports.newKey,
     async endingAt(event) {
       if (event.type !== "turn.ended") return undefined;

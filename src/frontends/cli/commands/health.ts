@@ -1,5 +1,5 @@
 import type { Finding } from "../../../api/admin.ts";
-import { duration, paintFor, plural, printResult, visible } from "../display/output.ts";
+import { duration, paintFor, plural, printJson, printResult, visible } from "../display/output.ts";
 import { EXIT } from "../exit.ts";
 import type { JsonOption } from "../flags.ts";
 import type { Ports } from "../ports.ts";
@@ -14,7 +14,7 @@ export async function hostStatus(ports: Ports, { json }: JsonOption): Promise<vo
 
 export async function doctor(ports: Ports, { json }: JsonOption): Promise<number> {
   const findings = await ports.admin("doctor", {});
-  if (json) printResult(json, findings, "");
+  if (json) printJson(findings);
   else process.stdout.write(report(findings));
   return findings.some(({ status }) => status === "problem") ? EXIT.failed : EXIT.done;
 }

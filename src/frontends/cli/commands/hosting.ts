@@ -2,10 +2,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { WebOptions } from "../../../api/admin.ts";
 import { oneLine, plural, print, printResult, table, tell } from "../display/output.ts";
-import type { JsonOption } from "../flags.ts";
-import { dataCommand, exitWith } from "../flags.ts";
+import { dataCommand, exitWith, type JsonOption } from "../flags.ts";
 import type { Ports } from "../ports.ts";
 import { doctor, hostStatus } from "./health.ts";
+
+type WebFlags = JsonOption & WebOptions & { open: boolean; off?: boolean };
 
 export function addHostingCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "web", "Serve the web app and the API, and print a sign-in link.")
@@ -25,11 +26,8 @@ export function addHostingCommands(tiller: Command, ports: Ports): void {
   );
   dataCommand(token, "list", "List them.").action(async ({ json }) => {
     const tokens = await ports.admin("tokens", {});
-    const rows = tokens.map(({ id, name, createdAt }) => [
-      id,
-      new Date(createdAt).toISOString().slice(0, 10),
-      oneLine(name, 80),
-    ]);
+    const dayOf = (at: number) => new Date(at).toISOString().slice(0, 10);
+    const rows = tokens.map(({ id, name, createdAt }) => [id, dayOf(createdAt), oneLine(name, 80)]);
     printResult(json, tokens, rows.length > 0 ? table([["ID", "MADE", "NAME"], ...rows]) : "There are no tokens.");
   });
   dataCommand(token, "revoke [id]", "Revoke one, which also ends its connections.")
@@ -73,14 +71,8 @@ export function addHostingCommands(tiller: Command, ports: Ports): void {
   );
 }
 
-async function web(
-  ports: Ports,
-  { json, open, off, port, listen, url }: JsonOption & WebOptions & { open: boolean; off?: boolean },
-) {
-  if (off) {
-    const reply = await ports.admin("closeWeb", {});
-    return printResult(json, reply, "The host does not listen on TCP now.");
-  }
+async function web(ports: Ports, { json, open, off, port, listen, url }: WebFlags) {
+  if (off) return printResult(json, await ports.admin("closeWeb", {}), "The host does not listen on TCP now.");
   const signIn = await ports.admin("openWeb", { port, listen, url });
   const { link, remoteLink, isLoopback } = signIn;
   printResult(json, signIn, link);
@@ -91,9 +83,7 @@ async function web(
     const { renderUnicodeCompact } = await import("uqr");
     // The code is light on dark in every theme, since not every camera reads the reverse.
     const rows = renderUnicodeCompact(remoteLink, { border: 2 }).split("\n");
-    process.stderr.write(
-      `${rows.map((row) => (process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m` : row)).join("\n")}\n`,
-    );
+    for (const row of rows) process.stderr.write(process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m\n` : `${row}\n`);
   }
   tell("A link signs in one browser, within 10 minutes. To stop serving, run: tiller web --off");
   if (open && process.stdout.isTTY && !process.env.SSH_CONNECTION) await openBrowser(link);

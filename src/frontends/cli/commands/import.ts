@@ -1,12 +1,10 @@
-// `tiller import`
-
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Api, Imported, StoredConversation } from "../../../api/api.ts";
 import { Failure, type Reason, reasonOf } from "../../../base/failure.ts";
 import { shortId } from "../../../thread/state.ts";
 import { localTime } from "../../words.ts";
-import { complain, oneLine, plural, print, printResult, table, tell } from "../display/output.ts";
+import { complain, oneLine, plural, print, printJson, printResult, table, tell } from "../display/output.ts";
 import { EXIT } from "../exit.ts";
 import type { JsonOption } from "../flags.ts";
 import type { Ports } from "../ports.ts";
@@ -34,11 +32,8 @@ export async function importThreads(ports: Ports, words: string[], options: Impo
   return EXIT.done;
 }
 
-async function importConversations(
-  ports: Ports,
-  prefixes: string[],
-  { json, agent, cwd, all }: ImportOptions,
-): Promise<number> {
+async function importConversations(ports: Ports, prefixes: string[], options: ImportOptions): Promise<number> {
+  const { json, agent, cwd, all } = options;
   if (all && prefixes.length > 0) throw new Failure("usage", "Give ids or --all, not both.");
   const api = await ports.connect();
   // The folder need not exist any more.
@@ -61,12 +56,11 @@ async function importConversations(
     const name = `${conversation.agent} ${shorten(conversation.id)}`;
     if ("error" in result) complain(`${name} was not imported. ${result.error.message}`);
     else if (!json) print(`${name} ${outcomeOf(result)}`);
+    const folder = oneLine(conversation.cwd, MAX_PATH_CHARACTERS);
     if ("isNew" in result && result.isNew && !ports.isRemote() && !existsSync(conversation.cwd))
-      tell(
-        `The folder of ${name}, ${oneLine(conversation.cwd, MAX_PATH_CHARACTERS)}, is gone. No turn can run until it is back.`,
-      );
+      tell(`The folder of ${name}, ${folder}, is gone. No turn can run until it is back.`);
   }
-  if (json) printResult(json, results, "");
+  if (json) printJson(results);
   return results.some((result) => "error" in result) ? EXIT.failed : EXIT.done;
 }
 

@@ -13,10 +13,10 @@ import type { Ports } from "../ports.ts";
 
 const LISTED_THREADS = 30;
 
-export async function list(
-  ports: Ports,
-  { json, all, archived }: JsonOption & { all?: boolean; archived?: boolean },
-): Promise<void> {
+type ListOptions = JsonOption & { all?: boolean; archived?: boolean };
+type LogOptions = JsonOption & { follow?: boolean; full?: boolean; previews?: boolean };
+
+export async function list(ports: Ports, { json, all, archived }: ListOptions): Promise<void> {
   const limit = json || all ? undefined : LISTED_THREADS;
   const threads = await (await ports.connect()).list({ limit: limit && limit + 1, archived });
   const rows = threads
@@ -31,11 +31,8 @@ export async function list(
       `${parent ? `↳ ${shortId(parent)}: ` : ""}${oneLine(title, 60)}`,
     ]);
   const empty = archived ? "No thread is archived." : 'No threads yet. Start one with: tiller run "what to do"';
-  printResult(
-    json,
-    threads,
-    rows.length > 0 ? table([["ID", "STATE", "AGENT", "ACTIVE", "COST", "FOLDER", "TITLE"], ...rows]) : empty,
-  );
+  const listing = table([["ID", "STATE", "AGENT", "ACTIVE", "COST", "FOLDER", "TITLE"], ...rows]);
+  printResult(json, threads, rows.length > 0 ? listing : empty);
   if (threads.length > rows.length) tell("For older threads, add --all.");
 }
 
@@ -43,18 +40,13 @@ function age(ms: number): string {
   const minutes = Math.floor(ms / 60_000);
   if (minutes < 1) return "now";
   if (minutes < 60) return `${minutes} min ago`;
-  return minutes < 24 * 60
-    ? `${Math.floor(minutes / 60)} h ago`
-    : `${plural(Math.floor(minutes / (24 * 60)), "day")} ago`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 24 ? `${hours} h ago` : `${plural(Math.floor(hours / 24), "day")} ago`;
 }
 
-export async function log(
-  ports: Ports,
-  id: string,
-  options: JsonOption & { follow?: boolean; full?: boolean; previews?: boolean },
-): Promise<void> {
+export async function log(ports: Ports, id: string, options: LogOptions): Promise<void> {
   const api = await ports.connect();
-  const progress = options.json ? jsonProgress(options.previews ?? false) : transcriptProgress(options.full);
+  const progress = options.json ? jsonProgress(options.previews) : transcriptProgress(options.full);
   try {
     for await (const updates of api.subscribe(id, { after: 0, follow: options.follow ?? false })) {
       for (const update of updates) progress.show(update);

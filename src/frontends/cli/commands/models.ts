@@ -1,9 +1,7 @@
-// `tiller models`
 import type { ModelInfo } from "../../../api/api.ts";
 import { Failure } from "../../../base/failure.ts";
 import { NATIVE } from "../../../thread/state.ts";
 import { oneLine, printResult, table } from "../display/output.ts";
-import { EXIT } from "../exit.ts";
 import type { JsonOption } from "../flags.ts";
 import { folderOf } from "../folders.ts";
 import type { Ports } from "../ports.ts";
@@ -12,7 +10,7 @@ import { environment } from "../sending.ts";
 const NAME_CHARACTERS = 200;
 const ANY_MODEL = "Any model of these providers can be named, listed or not: --model PROVIDER/NAME";
 
-export async function models(ports: Ports, filter: string | undefined, { json }: JsonOption): Promise<number> {
+export async function models(ports: Ports, filter: string | undefined, { json }: JsonOption): Promise<void> {
   const [native] = await (await ports.connect()).agents({ cwd: folderOf(ports), env: environment(), agent: NATIVE });
   if (native?.problem) throw new Failure(native.problem.code, native.problem.message);
   const all = native?.models ?? [];
@@ -30,7 +28,6 @@ export async function models(ports: Ports, filter: string | undefined, { json }:
   const listing = `${table([["  MODEL", "WINDOW", "INPUT", "OUTPUT"], ...rows])}\n\n${legend}`;
   const none = `No model matches "${filter}". For all ${all.length}, run: tiller models`;
   printResult(json, found, found.length > 0 ? listing : none);
-  return EXIT.done;
 }
 
 function pricesOf(price: ModelInfo["price"]): string[] {

@@ -1,5 +1,5 @@
 import { Failure } from "../../../base/failure.ts";
-import type { Command } from "../../../thread/commands.ts";
+import type { Keyless } from "../../../thread/commands.ts";
 import { oneLine, printResult, table } from "../display/output.ts";
 import type { JsonOption } from "../flags.ts";
 import { readMessage } from "../input.ts";
@@ -18,34 +18,19 @@ export async function queue(ports: Ports, id: string, words: string[], { json }:
     if (/^\d{1,3}$/.test(name) && !byPosition && !messages.some((message) => message.id === name)) {
       throw new Failure("usage", `The queue has no place ${name}; it holds ${messages.length}.`);
     }
-    await api.command(
-      id,
-      await changeOf(ports, action, { key: ports.newKey(), message: byPosition?.id ?? name }, rest),
-    );
+    const change = await changeOf(ports, action, byPosition?.id ?? name, rest);
+    await api.command(id, { ...change, key: ports.newKey() });
     messages = await api.queue(id);
   }
-  const rows = messages.map(({ id, status, text }, index) => [
-    String(index + 1),
-    oneLine(id, 24),
-    status,
-    oneLine(text, 80),
-  ]);
-  printResult(
-    json,
-    messages,
-    rows.length > 0 ? table([["#", "ID", "STATUS", "MESSAGE"], ...rows]) : "The queue is empty.",
-  );
+  const rows = messages.map(({ id, status, text }, at) => [`${at + 1}`, oneLine(id, 24), status, oneLine(text, 80)]);
+  const listing = table([["#", "ID", "STATUS", "MESSAGE"], ...rows]);
+  printResult(json, messages, rows.length > 0 ? listing : "The queue is empty.");
 }
 
-async function changeOf(
-  ports: Ports,
-  action: string,
-  base: { key: string; message: string },
-  rest: string[],
-): Promise<Command> {
-  if (action === "edit") return { type: "queue.edit", ...base, text: await readMessage(ports, rest, "unless-words") };
+async function changeOf(ports: Ports, action: string, message: string, rest: string[]): Promise<Keyless> {
+  if (action === "edit") return { type: "queue.edit", message, text: await readMessage(ports, rest, "unless-words") };
   if (action === "move" && /^[1-9]\d{0,8}$/.test(rest.join(" ")))
-    return { type: "queue.move", ...base, position: Number(rest[0]) };
-  if (action === "drop" && rest.length === 0) return { type: "queue.drop", ...base };
+    return { type: "queue.move", message, position: Number(rest[0]) };
+  if (action === "drop" && rest.length === 0) return { type: "queue.drop", message };
   throw new Failure("usage", USAGE);
 }

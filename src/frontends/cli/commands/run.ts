@@ -70,7 +70,7 @@ export async function run(ports: Ports, words: string[], options: RunOptions): P
     const { receipt, ...sent } = await sending;
     return await followThread({
       ...sent,
-      progress: options.json ? jsonProgress(options.previews ?? false) : answerProgress(),
+      progress: options.json ? jsonProgress(options.previews) : answerProgress(),
       newKey: ports.newKey,
       waitForAnswers: options.onRequest === "wait" && !options.standalone,
       isPrivate: options.standalone,
@@ -86,18 +86,9 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
   const existing = options.thread ?? (options.continue ? await threadToContinue(ports, api, options) : undefined);
   if (options.thread !== undefined && options.cwd !== undefined)
     await api.command(options.thread, { type: "relocate", key: ports.newKey(), cwd: folderOf(ports, options.cwd) });
-  const { id, seq } =
-    existing === undefined
-      ? {
-          ...(await api.create({
-            key: ports.newKey(),
-            cwd: folderOf(ports, options.cwd),
-            ...target,
-            ...worktreeOf(options),
-          })),
-          seq: 0,
-        }
-      : await api.view(existing);
+  const create = () =>
+    api.create({ key: ports.newKey(), cwd: folderOf(ports, options.cwd), ...target, ...worktreeOf(options) });
+  const { id, seq } = existing === undefined ? { ...(await create()), seq: 0 } : await api.view(existing);
   if (process.stderr.isTTY) recordVisit(ports, id, "run");
   const terms: TurnOptions = {
     verify: options.verify,
@@ -107,14 +98,8 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
     timeoutSeconds: options.timeout,
     denyRequests: options.onRequest === "deny" || undefined,
   };
-  const hasTerms = Object.values(terms).some((term) => term !== undefined);
-  const command = {
-    type: "send",
-    key: ports.newKey(),
-    ...content,
-    target,
-    options: hasTerms ? terms : undefined,
-  } as const;
+  const given = Object.values(terms).some((term) => term !== undefined) ? terms : undefined;
+  const command = { type: "send", key: ports.newKey(), ...content, target, options: given } as const;
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
 }
 
@@ -131,8 +116,6 @@ function followMessage(message: string): (event: ThreadEvent) => Ending | undefi
 /** Stops the message's turn. A message that only waits behind somebody else's turn is dropped instead. */
 async function withdraw({ newKey }: Ports, { api, thread, receipt: { message } }: Sent): Promise<void> {
   const isQueued = (await api.queue(thread)).some(({ id, status }) => id === message && status === "queued");
-  await api.command(
-    thread,
-    isQueued ? { type: "queue.drop", key: newKey(), message } : { type: "stop", key: newKey() },
-  );
+  const key = newKey();
+  await api.command(thread, isQueued ? { type: "queue.drop", key, message } : { type: "stop", key });
 }

@@ -1,10 +1,9 @@
-// `tiller search`
 import { resolve } from "node:path";
 import type { SearchHit } from "../../../api/api.ts";
 import { Failure } from "../../../base/failure.ts";
 import { shortId } from "../../../thread/state.ts";
 import { localTime } from "../../words.ts";
-import { oneLine, type Paint, paintFor, printResult, tell, visible } from "../display/output.ts";
+import { oneLine, type Paint, paintFor, printJson, tell, visible } from "../display/output.ts";
 import type { JsonOption } from "../flags.ts";
 import type { Ports } from "../ports.ts";
 
@@ -30,7 +29,7 @@ export async function search(ports: Ports, words: string[], { json, cwd, thread,
   if (limit > MAX_HITS) throw new Failure("usage", `--limit can be ${MAX_HITS} at most.`);
   const found = await (await ports.connect()).search({ text, cwd: cwd && resolve(cwd), thread, limit: limit + 1 });
   const hits = found.slice(0, limit);
-  if (json) return printResult(true, hits, "");
+  if (json) return printJson(hits);
   if (hits.length === 0) return tell("Nothing was found.");
   const paint = paintFor(process.stdout);
   const groups = [...Map.groupBy(hits, (hit) => hit.thread).values()].map((group) =>

@@ -53,12 +53,8 @@ function trashTable(entries: TrashEntry[]): string {
   return `${listing}\nTo take files back, run: tiller trash restore ENTRY [FILE...]`;
 }
 
-async function restoreFromTrash(
-  ports: Ports,
-  entry: string,
-  files: string[],
-  { json, to }: JsonOption & { to?: string },
-): Promise<number> {
+async function restoreFromTrash(ports: Ports, entry: string, files: string[], options: JsonOption & { to?: string }) {
+  const { json, to } = options;
   // A path on another machine cannot be resolved here, and its host refuses a relative one.
   const folder = to === undefined || ports.isRemote() ? to : resolve(to);
   const result = await (await ports.connect()).restoreFromTrash({ entry, files, to: folder });
@@ -75,12 +71,11 @@ function describeGc({ dryRun, olderThanDays, threads, trash, kept, bytes }: GcRe
     total + threads.length + trash.length === 0
       ? `There is nothing to free in the trash, or in threads that have been ${idle}.`
       : `${dryRun ? "Would free about" : "Freed"} ${size(total)}: ${parts}.`;
+  const ids = someOf(threads.map(shortId), LISTED_FILES);
   return [
     summary,
     ...trash.map(({ id, files }) => `  Trash entry ${id}: ${someOf(files)}`),
-    ...(threads.length > 0
-      ? [`  Threads ${idle}, whose logs stay: ${someOf(threads.map(shortId), LISTED_FILES)}`]
-      : []),
+    ...(threads.length > 0 ? [`  Threads ${idle}, whose logs stay: ${ids}`] : []),
     ...kept.map(({ thread, why }) => `Thread ${shortId(thread)} keeps snapshots: ${why}.`),
   ].join("\n");
 }
@@ -96,11 +91,8 @@ async function restore(ports: Ports, file: string, { json }: JsonOption): Promis
   const restored = await ports.restoreBackup(fileNamed(file));
   const { threads, home, madeAt, movedAside, gaps } = restored;
   const aside = movedAside ? `\nWhat the home held before is in ${movedAside}, and stays until you delete it.` : "";
-  printResult(
-    json,
-    restored,
-    `Restored ${home} as it was at ${localTime(madeAt)}: ${plural(threads, "thread")}.${aside}`,
-  );
+  const words = `Restored ${home} as it was at ${localTime(madeAt)}: ${plural(threads, "thread")}.${aside}`;
+  printResult(json, restored, words);
   if (!json) for (const gap of gaps) tell(`! ${gap}`);
 }
 

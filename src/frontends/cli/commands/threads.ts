@@ -3,8 +3,7 @@ import { type Command, Option } from "commander";
 import { shortId } from "../../../thread/state.ts";
 import { describeRemains } from "../../storage-words.ts";
 import { printResult } from "../display/output.ts";
-import type { JsonOption } from "../flags.ts";
-import { dataCommand, exitWith, parseCount, withExpectedSeq } from "../flags.ts";
+import { dataCommand, exitWith, type JsonOption, parseCount, withExpectedSeq } from "../flags.ts";
 import type { Ports } from "../ports.ts";
 import { importThreads } from "./import.ts";
 import { search } from "./search.ts";
@@ -12,6 +11,8 @@ import { LISTED_FILES } from "./storage.ts";
 import { exportThread } from "./transfer.ts";
 
 const DEFAULT_HITS = 20;
+
+type RemoveOptions = JsonOption & { force?: boolean; expectSeq?: number };
 
 export function addThreadCommands(tiller: Command, ports: Ports): void {
   dataCommand(tiller, "search <text...>", 'Find text in any thread. All words must occur, and "quotes" make a phrase.')
@@ -21,26 +22,17 @@ export function addThreadCommands(tiller: Command, ports: Ports): void {
     .allowUnknownOption()
     .action((words, options) => search(ports, words, options));
   dataCommand(tiller, "rename <id> <title...>", "Give a thread a title.").action(async (id, words, { json }) => {
-    const reply = await (await ports.connect()).command(id, {
-      type: "rename",
-      key: ports.newKey(),
-      title: words.join(" "),
-    });
+    const api = await ports.connect();
+    const reply = await api.command(id, { type: "rename", key: ports.newKey(), title: words.join(" ") });
     printResult(json, reply, `Its title is now: ${reply.title}`);
   });
   dataCommand(tiller, "archive <id>", "Take a thread off the list. A new message brings it back.")
     .option("--undo", "bring it back now")
     .action(async (id, { json, undo }) => {
-      const reply = await (await ports.connect()).command(id, {
-        type: "archive",
-        key: ports.newKey(),
-        archived: !undo,
-      });
-      printResult(
-        json,
-        reply,
-        undo ? "It is back on the list." : "Archived. To list such threads, run: tiller ls --archived",
-      );
+      const api = await ports.connect();
+      const reply = await api.command(id, { type: "archive", key: ports.newKey(), archived: !undo });
+      const words = undo ? "It is back on the list." : "Archived. To list such threads, run: tiller ls --archived";
+      printResult(json, reply, words);
     });
   withExpectedSeq(
     dataCommand(tiller, "rm <id>", "Stop a thread and delete it, with its subagents, snapshots and worktree."),
@@ -67,16 +59,10 @@ export function addThreadCommands(tiller: Command, ports: Ports): void {
     .action((ids, options) => exitWith(importThreads(ports, ids, options)));
 }
 
-async function remove(
-  ports: Ports,
-  id: string,
-  { json, force, expectSeq }: JsonOption & { force?: boolean; expectSeq?: number },
-): Promise<void> {
+async function remove(ports: Ports, id: string, { json, force, expectSeq }: RemoveOptions): Promise<void> {
   const removed = await (await ports.connect()).remove(id, { force, expectedSeq: expectSeq });
   const { thread, trashed } = removed;
   const words = [`Deleted thread ${shortId(thread)}.`, ...describeRemains(removed, LISTED_FILES)].join(" ");
-  const advice = trashed
-    ? `\nThey are in ${trashed.path}. To take them back, run: tiller trash restore ${trashed.id}`
-    : "";
-  printResult(json, removed, words + advice);
+  const advice = trashed && `\nThey are in ${trashed.path}. To take them back, run: tiller trash restore ${trashed.id}`;
+  printResult(json, removed, words + (advice ?? ""));
 }

@@ -31,10 +31,8 @@ export async function exportThread(ports: Ports, prefix: string, { json, format,
 }
 
 async function* markdown(api: Api, id: string): Parts {
-  const [{ LiveView }, { markdownOf }] = await Promise.all([
-    import("../../../thread/view/live-view.ts"),
-    import("../display/markdown.ts"),
-  ]);
+  const { LiveView } = await import("../../../thread/view/live-view.ts");
+  const { markdownOf } = await import("../display/markdown.ts");
   const view = new LiveView();
   for await (const updates of api.subscribe(id, { after: 0, follow: false }))
     for (const update of updates) view.apply(update);
@@ -102,12 +100,8 @@ export async function importFile(ports: Ports, file: string, { json, cwd }: Json
 }
 
 function fileFailure(error: unknown, what: string): Failure {
-  const code = codeOf(error);
-  const causes: Record<string, string> = {
-    ENOENT: "no such file or folder",
-    EISDIR: "it is a folder",
-    EACCES: "permission denied",
-  };
+  const code = codeOf(error) ?? "";
+  const cause = { ENOENT: "no such file or folder", EISDIR: "it is a folder", EACCES: "permission denied" }[code];
   const kind = code === "ENOSPC" ? "disk_full" : error instanceof Error && "syscall" in error ? "usage" : "internal";
-  return new Failure(kind, `${what}: ${causes[code ?? ""] ?? messageOf(error)}.`);
+  return new Failure(kind, `${what}: ${cause ?? messageOf(error)}.`);
 }

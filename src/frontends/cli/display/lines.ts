@@ -22,9 +22,8 @@ export function markSign({ topic, isWarning }: ThreadMark): string {
 }
 
 export function verdictText({ decision, answer, note, remembered }: Verdict): string {
-  return visible(
-    [remembered ? "approved from now on" : decision, answer ?? note ?? remembered].filter(Boolean).join(": "),
-  );
+  const outcome = remembered ? "approved from now on" : decision;
+  return visible([outcome, answer ?? note ?? remembered].filter(Boolean).join(": "));
 }
 
 interface ClipOptions {

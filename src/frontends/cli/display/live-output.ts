@@ -9,9 +9,7 @@ const PREVIEW_ROWS = 6;
 const PREVIEW_CHARACTERS = 2000;
 const REDRAW_MS = 100;
 
-/**
- * Prints lines. On a terminal it also redraws a few rows below them, with the streaming text, the time and the tokens.
- */
+/** Prints lines. On a terminal it also redraws a few rows below them: the streaming text, the time and the tokens. */
 export class LiveOutput {
   readonly paint: Paint;
   readonly #stream: NodeJS.WriteStream;
@@ -41,10 +39,8 @@ export class LiveOutput {
     if (update.type === "preview") {
       // A call's arguments are raw JSON. They are shown once they are whole.
       if (parseArgumentsItem(update.item)) return;
-      this.#previews.set(
-        update.item,
-        ((this.#previews.get(update.item) ?? "") + update.text).slice(-PREVIEW_CHARACTERS),
-      );
+      const text = (this.#previews.get(update.item) ?? "") + update.text;
+      this.#previews.set(update.item, text.slice(-PREVIEW_CHARACTERS));
     } else if (update.type === "preview.ended") this.#previews.delete(update.item);
     else if (update.type === "turn.started") this.#turn = { startedAt: update.at, usage: NO_USAGE, requests: 0 };
     else if (update.type === "turn.ended") this.#turn = undefined;

@@ -1,5 +1,5 @@
 // Renders a thread as Markdown. Every text is fenced or quoted, so that its markup cannot affect what follows.
-import type { Image } from "../../../thread/events.ts";
+import type { Image, PlanEntry } from "../../../thread/events.ts";
 import { nameOf } from "../../../thread/rules/target.ts";
 import { shortId } from "../../../thread/state.ts";
 import type { Item, ItemOf, LiveView } from "../../../thread/view/live-view.ts";
@@ -13,9 +13,7 @@ function* blocksOf(view: LiveView): Generator<string> {
   const { id, title, cwd, target, turn: running } = view.state;
   const agent = nameOf(target);
   yield `# ${escapeMarkdown(title) || `Thread ${shortId(id)}`}`;
-  yield [`- Thread: ${id}`, `- Folder: ${code(cwd)}`, ...(agent ? [`- Agent: ${escapeMarkdown(agent)}`] : [])].join(
-    "\n",
-  );
+  yield `- Thread: ${id}\n- Folder: ${code(cwd)}${agent ? `\n- Agent: ${escapeMarkdown(agent)}` : ""}`;
   let turn = 0;
   for (const item of view.items) {
     if (item.turn !== turn) {
@@ -32,41 +30,35 @@ function* blocksOf(view: LiveView): Generator<string> {
 
 function blocksFor(item: Item): string[] {
   switch (item.kind) {
-    case "message":
-      return [
-        item.isSteering ? "### Message, during the turn" : "### Message",
-        fenced(visible(item.text)),
-        imageNote(item),
-      ];
+    case "message": {
+      const heading = item.isSteering ? "### Message, during the turn" : "### Message";
+      return [heading, fenced(visible(item.text)), imageNote(item)];
+    }
     case "text":
-    case "reasoning":
-      return [
-        `### ${item.kind === "text" ? "Reply" : "Reasoning"}${item.cut ? " (cut off)" : ""}`,
-        quoted(item.text),
-        imageNote(item),
-      ];
+    case "reasoning": {
+      const heading = `### ${item.kind === "text" ? "Reply" : "Reasoning"}${item.cut ? " (cut off)" : ""}`;
+      return [heading, quoted(item.text), imageNote(item)];
+    }
     case "call":
       return callBlocks(item);
     case "request": {
       const { request, verdict } = item;
       const said = verdict?.answer ?? verdict?.note;
       const outcome = `${verdict?.decision ?? "still open"}${said ? `: ${escapeMarkdown(said)}` : ""}`;
-      return [
-        `**${request.kind === "approval" ? "Approval" : "Question"}:** ${escapeMarkdown(request.title)} (${outcome})`,
-      ];
+      const label = request.kind === "approval" ? "Approval" : "Question";
+      return [`**${label}:** ${escapeMarkdown(request.title)} (${outcome})`];
     }
     case "plan":
-      return [
-        "### Plan",
-        item.entries
-          .map(({ text, status }) => `- [${status === "completed" ? "x" : " "}] ${escapeMarkdown(text)}`)
-          .join("\n"),
-      ];
+      return ["### Plan", item.entries.map(planLine).join("\n")];
     case "mark":
       return [`**Note:** ${escapeMarkdown([item.text, item.detail].filter(Boolean).join(": "))}`];
     case "ending":
       return endingBlocks(item);
   }
+}
+
+function planLine({ text, status }: PlanEntry): string {
+  return `- [${status === "completed" ? "x" : " "}] ${escapeMarkdown(text)}`;
 }
 
 function callBlocks({ call, status, output, result, child }: ItemOf<"call">): string[] {
@@ -138,7 +130,5 @@ function quoted(markdown: string): string {
   return markdown.trim() && lines.join("\n");
 }
 
-/**
- * This matches escapes and code spans, which stay as they are, and the start of a tag or an image, which is escaped.
- */
+/** This matches escapes and code spans, which are kept, and the start of a tag or an image, which is escaped. */
 const MARKUP = /\\.|(?<!`)(`+)(?!`).{1,2000}?(?<!`)\1(?!`)|<(?=[A-Za-z/!?])|!(?=\[)/g;

@@ -31,30 +31,23 @@ export function plain(text: string): string {
 }
 
 export function oneLine(text: string, maxCharacters: number): string {
-  const characters = [
-    ...visible(
-      text
-        .slice(0, maxCharacters * 4)
-        .replace(/\s+/g, " ")
-        .trim(),
-    ),
-  ];
-  return characters.length > maxCharacters
-    ? `${characters.slice(0, maxCharacters - 1).join("")}…`
-    : characters.join("");
-}
-
-export function jsonLine(value: unknown): string {
-  return `${JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029]/g, escaped)}\n`;
+  const start = text.slice(0, maxCharacters * 4);
+  const characters = [...visible(start.replace(/\s+/g, " ").trim())];
+  const shown = characters.length > maxCharacters ? [...characters.slice(0, maxCharacters - 1), "…"] : characters;
+  return shown.join("");
 }
 
 export function print(text: string): void {
   process.stdout.write(`${visible(text)}\n`);
 }
 
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value).replace(/[\u007f-\u009f\u2028\u2029]/g, escaped)}\n`);
+}
+
 /** Prints a command's result, as JSON or in words. */
 export function printResult(json: boolean | undefined, value: unknown, words: string): void {
-  if (json) process.stdout.write(jsonLine(value));
+  if (json) printJson(value);
   else print(words);
 }
 
@@ -70,14 +63,8 @@ export function table(rows: string[][]): string {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const pad = (cell: string, column: number) => cell.padEnd(widths[column] ?? 0);
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
 
 export const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

@@ -2,7 +2,7 @@ import type { ThreadEvent } from "../../../thread/events.ts";
 import { answerText, foldAnswer, NO_ANSWER } from "../../../thread/view/answer.ts";
 import { isEvent, type Update } from "../../../thread/view/previews.ts";
 import { LiveOutput } from "./live-output.ts";
-import { jsonLine, print } from "./output.ts";
+import { print, printJson } from "./output.ts";
 import { TextTranscript } from "./transcript.ts";
 
 export interface Progress {
@@ -11,10 +11,10 @@ export interface Progress {
   close(): void;
 }
 
-export function jsonProgress(withPreviews: boolean): Progress {
+export function jsonProgress(withPreviews = false): Progress {
   return {
     show(update) {
-      if (withPreviews || isEvent(update)) process.stdout.write(jsonLine(update));
+      if (withPreviews || isEvent(update)) printJson(update);
     },
     close() {},
   };

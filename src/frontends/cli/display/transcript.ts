@@ -54,9 +54,7 @@ export class TextTranscript {
         return aside(event.archived ? "archived" : "no longer archived");
       case "message.accepted": {
         this.#messages.set(event.message, oneLine(event.text, 60));
-        const lines = this.#clip(visible(withImages(event)), SHOWN_LINES.message, "head").map((line) =>
-          paint("bold", line),
-        );
+        const lines = this.#clip(visible(withImages(event)), SHOWN_LINES.message).map((line) => paint("bold", line));
         const note = event.status === "started" ? "" : paint("dim", `(${event.status}) `);
         return lines.map((line, index) => (index === 0 ? `${paint("cyan", "›")} ${note}${line}` : `  ${line}`));
       }
@@ -80,17 +78,11 @@ export class TextTranscript {
       }
       case "turn.recovered": {
         const error = (event.died === "agent" && this.#sessionError) || "";
-        const lines = this.#clip(visible(error), SHOWN_LINES.output, "head").map((line) => paint("dim", `  ${line}`));
-        return [...lines, ...this.#mark(event)];
+        return [...this.#dim("  ", this.#clip(visible(error), SHOWN_LINES.output)), ...this.#mark(event)];
       }
       case "handoff.given": {
         const lacking = event.leftOut > 0 ? `, with ${plural(event.leftOut, "part")} left out or shortened` : "";
-        const given =
-          this.#full && event.text
-            ? visible(event.text)
-                .split("\n")
-                .map((line) => paint("dim", `  │ ${line}`))
-            : [];
+        const given = this.#full && event.text ? this.#dim("  │ ", visible(event.text).split("\n")) : [];
         return [...aside(`${event.agent} is given the history that it lacks${lacking}`), ...given];
       }
       case "session.started":
@@ -109,13 +101,10 @@ export class TextTranscript {
       case "turn.ended":
         return this.#ending(event);
       case "agent.text":
-        return withImages(event) === ""
-          ? []
-          : [visible(withImages(event)) + (event.cut ? paint("dim", " [cut off]") : "")];
+        if (withImages(event) === "") return [];
+        return [visible(withImages(event)) + (event.cut ? paint("dim", " [cut off]") : "")];
       case "agent.reasoning":
-        return this.#clip(visible(event.text.trim()), SHOWN_LINES.reasoning, "head").map((line) =>
-          paint("dim", `∴ ${line}`),
-        );
+        return this.#dim("∴ ", this.#clip(visible(event.text.trim()), SHOWN_LINES.reasoning));
       case "snapshot.ended":
         return this.#changes(event);
       case "thread.rewound":
@@ -138,6 +127,10 @@ export class TextTranscript {
     }
   }
 
+  #dim(prefix: string, lines: string[]): string[] {
+    return lines.map((line) => this.#paint("dim", prefix + line));
+  }
+
   #aside(text: string): string[] {
     return [this.#paint("dim", `· ${visible(text)}`)];
   }
@@ -148,7 +141,7 @@ export class TextTranscript {
     if (mark === undefined) return [];
     const { topic, detail = "", isWarning } = mark;
     const line = `${markSign(mark)} ${markText(mark)}`;
-    const cause = this.#clip(detail, SHOWN_LINES.output, "head").map((part) => `! ${part}`);
+    const cause = this.#clip(detail, SHOWN_LINES.output).map((part) => `! ${part}`);
     const lines = topic === "files" && detail ? [`${line}: ${detail}`] : [...cause, line];
     return lines.map((text) => this.#paint(isWarning ? "yellow" : "dim", visible(text)));
   }
@@ -198,12 +191,8 @@ export class TextTranscript {
             .map((line, index) => `  ${index === 0 ? "$" : " "} ${line}`);
     const question = `  ? ${command === undefined ? `${visible(title)} needs` : "needs"} approval: ${visible(why)}`;
     const given = input && Object.keys(input).length > 0 ? visible(JSON.stringify(input, null, 2)).split("\n") : [];
-    return [
-      ...this.#heading(operation),
-      this.#paint("yellow", question),
-      ...detail,
-      ...given.map((line) => `  ${line}`),
-    ];
+    const heading = this.#heading(operation);
+    return [...heading, this.#paint("yellow", question), ...detail, ...given.map((line) => `  ${line}`)];
   }
 
   #question({ title, options = [] }: Question): string[] {
@@ -220,9 +209,7 @@ export class TextTranscript {
     const end = isCommand && exitCode !== undefined ? "tail" : "head";
     const lines = [
       ...(diff === this.#lastDiff ? [] : this.#diff(diff ?? "", SHOWN_LINES.diff)),
-      ...(showsOutput ? this.#clip(plain(output).trimEnd(), SHOWN_LINES.output, end) : []).map((line) =>
-        paint("dim", `  │ ${line}`),
-      ),
+      ...(showsOutput ? this.#dim("  │ ", this.#clip(plain(output).trimEnd(), SHOWN_LINES.output, end)) : []),
       ...(status === "ok" ? [] : [paint(status === "error" ? "red" : "yellow", `  ✗ ${STATUS_WORDS[status]}`)]),
     ];
     const heading = lines.length > 0 ? this.#heading(operation) : [];
@@ -232,7 +219,7 @@ export class TextTranscript {
   }
 
   #diff(diff: string, most: number): string[] {
-    return this.#clip(hunksOf(diff), most, "head").map((line) => `  ${diffLine(line, this.#paint)}`);
+    return this.#clip(hunksOf(diff), most).map((line) => `  ${diffLine(line, this.#paint)}`);
   }
 
   #ending({ at, outcome, reason, usage }: EventOf<"turn.ended">): string[] {
@@ -241,7 +228,7 @@ export class TextTranscript {
     return reason ? [line, `  ${visible(reason.message)}`] : [line];
   }
 
-  #clip(text: string, maxLines: number, keep: "head" | "tail"): string[] {
+  #clip(text: string, maxLines: number, keep: "head" | "tail" = "head"): string[] {
     return this.#full || maxLines === Infinity
       ? clipLines(text, { maxLines: Infinity, maxCharacters: Infinity, keep })
       : clipLines(text, { maxLines, maxCharacters: LINE_CHARACTERS * 5, keep });
