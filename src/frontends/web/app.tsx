@@ -44,7 +44,7 @@ export function App() {
 
   if (status === "signed-out") {
     return (
-      <main className="alone">
+      <main className="stack">
         <EmptyState icon={KeyRound} title="You are signed out">
           <p>
             For a new link, run <code>tiller web</code> on the host's machine. What you were writing is kept.
@@ -57,14 +57,14 @@ export function App() {
     <div className="app" data-list={showsList ? "open" : "closed"}>
       <Title thread={thread} />
       <Sidebar current={thread} onSearch={() => setSearching(true)} />
-      <main>
+      <main className="stack">
         {status === "away" && (
-          <p className="banner" role="status">
+          <p className="row banner" role="status">
             <Spinner /> The host is away. Reconnecting; nothing that you send is lost.
           </p>
         )}
         {status === "connected" && isBlocked && (
-          <p className="banner" role="status">
+          <p className="row banner" role="status">
             Threads cannot be shown, because the WebSocket to the host fails. A proxy in between must pass it on.
           </p>
         )}
@@ -112,7 +112,7 @@ function Toast() {
   return (
     <div role="status">
       {shown && (
-        <div className={`toast ${shown.isError ? "error" : ""}`}>
+        <div className={`row card toast ${shown.isError ? "error" : ""}`}>
           <p>{shown.text}</p>
           <IconButton icon={X} label="Dismiss" onClick={() => toast.set(undefined)} />
         </div>

@@ -3,7 +3,7 @@ import { ArrowUp, CornerLeftUp, Folder, FolderOpen } from "lucide-react";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import type { Mode, Target } from "../../../thread/events.ts";
-import { Button, Checkbox, Dialog, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, Checkbox, Dialog, Field, IconButton, Loading, Problem, TextField } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor } from "../parts/editor.tsx";
 import { PageHeader } from "../parts/page.tsx";
@@ -31,7 +31,8 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
   });
   const [target, setTarget] = useState<Target>({});
   const [chosenMode, setMode] = useState<Mode>();
-  const defaultMode = useDefaultMode(found.isFetching ? undefined : (found.data?.path ?? "/"));
+  const foundPath = found.data?.path ?? "/";
+  const defaultMode = useDefaultMode(found.isFetching ? undefined : foundPath);
   const mode = chosenMode ?? defaultMode;
   const [hasWorktree, setHasWorktree] = useState(false);
   const [base, setBase] = useState("");
@@ -92,28 +93,18 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
           </Field>
           <Problem>{found.error?.message}</Problem>
           {found.data && <TrustNotice cwd={found.data.path} />}
-          <TargetFields
-            cwd={found.data?.path ?? "/"}
-            target={target}
-            mode={mode}
-            onTarget={setTarget}
-            onMode={setMode}
-          />
+          <TargetFields cwd={foundPath} target={target} mode={mode} onTarget={setTarget} onMode={setMode} />
           <Checkbox isOn={hasWorktree} onChange={setHasWorktree}>
             Work in a git worktree of its own
           </Checkbox>
           {hasWorktree && (
-            <Field label="Begin its branch at">
-              {(id) => (
-                <input
-                  id={id}
-                  value={base}
-                  placeholder="HEAD"
-                  spellCheck={false}
-                  onChange={(event) => setBase(event.target.value)}
-                />
-              )}
-            </Field>
+            <TextField
+              label="Begin its branch at"
+              value={base}
+              placeholder="HEAD"
+              spellCheck={false}
+              onChange={setBase}
+            />
           )}
         </div>
       </div>
@@ -128,6 +119,10 @@ function FolderDialog({ start, onChoose, onClose }: { start: string; onChoose(pa
   const [wanted, setWanted] = useState(start);
   const { data: listing, error } = useQuery({ queryKey: ["folder", wanted], queryFn: () => api.folders(wanted) });
   const path = listing?.path ?? wanted;
+  const choose = () => {
+    onChoose(path);
+    onClose();
+  };
   return (
     <Dialog title="Choose a folder" onClose={onClose}>
       <div className="row">
@@ -147,14 +142,7 @@ function FolderDialog({ start, onChoose, onClose }: { start: string; onChoose(pa
       </ul>
       {!listing && !error && <Loading what="Reading the folder" />}
       <footer>
-        <Button
-          look="primary"
-          disabled={!listing}
-          onClick={() => {
-            onChoose(path);
-            onClose();
-          }}
-        >
+        <Button look="primary" disabled={!listing} onClick={choose}>
           Use this {listing?.isRepository ? "repository" : "folder"}
         </Button>
       </footer>

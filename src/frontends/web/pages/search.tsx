@@ -19,6 +19,7 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
       isEmpty ? [] : debounce(TYPING_PAUSE_MS, signal).then(() => api.search({ text, limit: HITS })),
   });
   const hits = data ?? [];
+  const isBlank = hits.length === 0 && !error;
   return (
     <Dialog title="Search every thread" onClose={onClose}>
       <input
@@ -47,15 +48,8 @@ export function SearchDialog({ onClose }: { onClose(): void }) {
           );
         })}
       </ul>
-      {hits.length === 0 &&
-        !error &&
-        (isEmpty ? (
-          <p className="hint">Titles, messages, replies, calls and their output are searched.</p>
-        ) : isFetching ? (
-          <Loading what="Searching" />
-        ) : (
-          <p className="hint">Nothing matches.</p>
-        ))}
+      {isEmpty && isBlank && <p className="hint">Titles, messages, replies, calls and their output are searched.</p>}
+      {!isEmpty && isBlank && (isFetching ? <Loading what="Searching" /> : <p className="hint">Nothing matches.</p>)}
     </Dialog>
   );
 }

@@ -33,6 +33,8 @@ const THEMES = {
   dark: { icon: Moon, next: "system" },
 } as const;
 
+const startIn = (folder: string) => navigate(`/?${new URLSearchParams({ folder })}`);
+
 const theme = persistentStore<keyof typeof THEMES>("theme", "system");
 
 export function Sidebar({ current, onSearch }: { current?: string; onSearch(): void }) {
@@ -43,9 +45,9 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
   const urgent = list?.filter(needsPerson) ?? [];
   const projects = Map.groupBy(list?.filter((thread) => !needsPerson(thread)) ?? [], projectOf);
   return (
-    <nav className="sidebar" aria-label="Threads">
-      <header>
-        <Link className="brand" href="/">
+    <nav className="stack sidebar" aria-label="Threads">
+      <header className="row">
+        <Link className="row brand" href="/">
           <img src="/icon.svg" alt="" /> Tiller
         </Link>
         <IconButton icon={Search} label="Search" aria-keyshortcuts="Control+K Meta+K" onClick={onSearch} />
@@ -71,7 +73,7 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
           </>
         )}
       </div>
-      <footer>
+      <footer className="row">
         <Link className="button quiet" href="/usage">
           <ChartColumn aria-hidden /> Usage
         </Link>
@@ -91,6 +93,7 @@ export function Sidebar({ current, onSearch }: { current?: string; onSearch(): v
 function Preferences() {
   const notifies = useStore(wantsNotifications);
   const chosen = useStore(theme);
+  const { icon, next } = THEMES[chosen];
   useEffect(() => {
     document.documentElement.dataset.theme = chosen;
   }, [chosen]);
@@ -102,11 +105,7 @@ function Preferences() {
         aria-pressed={notifies}
         onClick={() => attempt(toggleNotifications())}
       />
-      <IconButton
-        icon={THEMES[chosen].icon}
-        label={`Theme: ${chosen}`}
-        onClick={() => theme.set(THEMES[chosen].next)}
-      />
+      <IconButton icon={icon} label={`Theme: ${chosen}`} onClick={() => theme.set(next)} />
     </>
   );
 }
@@ -115,24 +114,13 @@ function Archived({ current }: { current?: string }) {
   const { data: list, error } = useQuery({ queryKey: ["archived"], queryFn: () => api.list({ archived: true }) });
   if (error) return <Problem>{error.message}</Problem>;
   if (list === undefined) return <Loading what="Loading threads" />;
-  return list.length > 0 ? (
-    <Group title="Archived" list={list} current={current} />
-  ) : (
-    <p className="hint">No thread is archived.</p>
-  );
+  if (list.length === 0) return <p className="hint">No thread is archived.</p>;
+  return <Group title="Archived" list={list} current={current} />;
 }
 
-function Group({
-  title,
-  folder,
-  list,
-  current,
-}: {
-  title: string;
-  folder?: string;
-  list: ThreadSummary[];
-  current?: string;
-}) {
+type GroupProps = { title: string; folder?: string; list: ThreadSummary[]; current?: string };
+
+function Group({ title, folder, list, current }: GroupProps) {
   const [showsAll, setShowsAll] = useState(folder === undefined);
   const now = useNow(30_000);
   const shown = list.filter(
@@ -142,25 +130,19 @@ function Group({
     <section className="group">
       <header>
         <h2 title={folder}>{title}</h2>
-        {folder && (
-          <IconButton
-            icon={Plus}
-            label={`New thread in ${title}`}
-            onClick={() => navigate(`/?${new URLSearchParams({ folder })}`)}
-          />
-        )}
+        {folder && <IconButton icon={Plus} label={`New thread in ${title}`} onClick={() => startIn(folder)} />}
       </header>
       <ul>
         {shown.map((thread) => (
           <li key={thread.id}>
             <Link
-              className="thread-link"
+              className="row thread-link"
               aria-current={thread.id === current ? "page" : undefined}
               href={`/threads/${thread.id}`}
             >
               <Status thread={thread} />
               <span className="name">{thread.title || "New thread"}</span>
-              {thread.worktree && <GitBranch role="img" aria-label="In a worktree" />}
+              {thread.worktree && <GitBranch className="faint" role="img" aria-label="In a worktree" />}
               <span className="age">{folder ? ago(thread.updatedAt, now) : baseName(projectOf(thread))}</span>
             </Link>
           </li>

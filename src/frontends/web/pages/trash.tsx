@@ -5,7 +5,7 @@ import { TRASH_DAYS, type TrashEntry } from "../../../api/storage.ts";
 import { shortId } from "../../../thread/state.ts";
 import { describeRestored } from "../../storage-words.ts";
 import { localTime } from "../../words.ts";
-import { Button, EmptyState, Field, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, EmptyState, IconButton, Loading, Problem, TextField } from "../parts/controls.tsx";
 import { PageHeader } from "../parts/page.tsx";
 import { api, showToast } from "../state/host.ts";
 import { refetch, useAction } from "../state/query.ts";
@@ -58,7 +58,7 @@ function Entry({ entry }: { entry: TrashEntry }) {
       <ul>
         {shown.map((file) => (
           <li key={file} className="row">
-            <code>{file}</code>
+            <code className="path">{file}</code>
             <span className="spacer" />
             <IconButton icon={Undo2} label={`Put back ${file}`} disabled={isBusy} onClick={() => restore([file])} />
           </li>
@@ -70,9 +70,7 @@ function Entry({ entry }: { entry: TrashEntry }) {
         </Button>
       )}
       <footer>
-        <Field label="Into the folder">
-          {(field) => <input id={field} value={folder} onChange={(event) => setFolder(event.target.value)} />}
-        </Field>
+        <TextField label="Into the folder" value={folder} onChange={setFolder} />
         <Button icon={Undo2} disabled={isBusy} onClick={() => restore()}>
           Put all back
         </Button>

@@ -11,9 +11,16 @@ import { api } from "../state/host.ts";
 
 type Measure = "cost" | "tokens";
 
+const MEASURES: [Measure, string][] = [
+  ["cost", "Cost"],
+  ["tokens", "Tokens"],
+];
+const PERIODS = [7, 30, 90].map((days) => [days, `${days} days`] as const);
 const COLOURS = 6;
 const LABELLED_DAYS = 5;
 const GRID = [1, 0.5, 0];
+
+const colourOf = (index: number) => `var(--series-${index % COLOURS})`;
 
 export function UsagePage() {
   const [count, setCount] = useState(30);
@@ -37,22 +44,9 @@ export function UsagePage() {
       <div className="page">
         <div className="sheet usage">
           <div className="row wrap">
-            <RadioGroup<Measure>
-              label="Measure"
-              value={measure}
-              options={[
-                ["cost", "Cost"],
-                ["tokens", "Tokens"],
-              ]}
-              onChange={setMeasure}
-            />
+            <RadioGroup label="Measure" value={measure} options={MEASURES} onChange={setMeasure} />
             <span className="spacer" />
-            <RadioGroup<number>
-              label="Period"
-              value={count}
-              options={[7, 30, 90].map((number) => [number, `${number} days`])}
-              onChange={setCount}
-            />
+            <RadioGroup label="Period" value={count} options={PERIODS} onChange={setCount} />
           </div>
           <Problem>{error?.message}</Problem>
           {rows === undefined && !error && <Loading what="Adding it up" />}
@@ -83,9 +77,10 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
   const columns = days.map((date) => {
     // The Swedish locale writes dates as 2030-01-31, which is the API's format.
     const day = date.toLocaleDateString("sv");
-    const parts = agents.map(([agent, rows]) => {
+    const parts = agents.flatMap(([agent, rows], index) => {
       const { cost = 0, input, output } = rows.find((row) => row.day === day) ?? NO_USAGE;
-      return { agent, amount: measure === "cost" ? cost : input + output };
+      const amount = measure === "cost" ? cost : input + output;
+      return amount > 0 ? { agent, amount, background: colourOf(index) } : [];
     });
     const name = date.toLocaleDateString("en", { month: "short", day: "numeric" });
     return { name, parts, total: parts.reduce((sum, { amount }) => sum + amount, 0) };
@@ -98,26 +93,19 @@ function Chart({ days, agents, measure }: { days: Date[]; agents: ByAgent; measu
         <b>{format(columns.reduce((sum, { total }) => sum + total, 0))}</b> {measure === "tokens" && "tokens "}in{" "}
         {days.length} days
       </figcaption>
-      <div className="axis" aria-hidden>
+      <div className="stack axis" aria-hidden>
         {GRID.map((share) => (
           <span key={share}>{format(top * share)}</span>
         ))}
       </div>
       <div className="plot">
         {columns.map(({ name, parts }, index) => {
-          const words = `${name}: ${parts.flatMap(({ agent, amount }) => (amount > 0 ? `${agent} ${format(amount)}` : [])).join(", ") || "nothing"}`;
+          const words = `${name}: ${parts.map(({ agent, amount }) => `${agent} ${format(amount)}`).join(", ") || "nothing"}`;
           return (
             <div key={name} className="column" role="img" aria-label={words} title={words}>
-              {parts.map(
-                ({ agent, amount }, colour) =>
-                  amount > 0 && (
-                    <span
-                      key={agent}
-                      className={`series-${colour % COLOURS}`}
-                      style={{ height: `${(amount / top) * 100}%` }}
-                    />
-                  ),
-              )}
+              {parts.map(({ agent, amount, background }) => (
+                <span key={agent} style={{ background, height: `${(amount / top) * 100}%` }} />
+              ))}
               {(days.length - 1 - index) % every === 0 && <small>{name}</small>}
             </div>
           );
@@ -146,12 +134,12 @@ function Totals({ agents }: { agents: ByAgent }) {
           </tr>
         </thead>
         <tbody>
-          {agents.map(([agent, rows], colour) => {
+          {agents.map(([agent, rows], index) => {
             const { input, cacheRead, output, cost } = rows.reduce(addUsage, NO_USAGE);
             return (
               <tr key={agent}>
                 <td>
-                  <span className={`swatch series-${colour % COLOURS}`} />
+                  <span className="swatch" style={{ background: colourOf(index) }} />
                   {agent}
                 </td>
                 <td>{rows.reduce((sum, { turns }) => sum + turns, 0)}</td>

@@ -5,12 +5,10 @@ import { attempt } from "../state/host.ts";
 
 const COPIED_MS = 1500;
 
-export function Button({
-  icon: Icon,
-  look,
-  children,
-  ...props
-}: ComponentProps<"button"> & { icon?: LucideIcon; look?: "primary" | "danger" | "quiet" }) {
+type ButtonProps = ComponentProps<"button"> & { icon?: LucideIcon; look?: "primary" | "danger" | "quiet" };
+type LabelledProps = ButtonProps & { icon: LucideIcon; label: string };
+
+export function Button({ icon: Icon, look, children, ...props }: ButtonProps) {
   return (
     <button type="button" className={`button ${look ?? ""}`} {...props}>
       {Icon && <Icon aria-hidden />}
@@ -19,12 +17,16 @@ export function Button({
   );
 }
 
-export function IconButton({
-  icon: Icon,
-  label,
-  className = "",
-  ...props
-}: ComponentProps<"button"> & { icon: LucideIcon; label: string }) {
+/** On a phone, this button shows only its icon. */
+export function ToolbarButton({ label, ...props }: LabelledProps) {
+  return (
+    <Button aria-label={label} {...props}>
+      <span className="desktop-only">{label}</span>
+    </Button>
+  );
+}
+
+export function IconButton({ icon: Icon, label, className = "", ...props }: Omit<LabelledProps, "look">) {
   return (
     <button type="button" className={`button quiet icon ${className}`} aria-label={label} title={label} {...props}>
       <Icon aria-hidden />
@@ -51,7 +53,7 @@ export function Spinner() {
 
 export function Loading({ what }: { what: string }) {
   return (
-    <p className="loading" role="status">
+    <p className="row faint loading" role="status">
       <Spinner /> {what}
     </p>
   );
@@ -85,17 +87,24 @@ export function Field({ label, children }: { label: string; children: (id: strin
   );
 }
 
-export function RadioGroup<Value extends string | number>({
-  label,
-  value,
-  options,
-  onChange,
-}: {
+type TextProps = Omit<ComponentProps<"input">, "onChange"> & { onChange(text: string): void };
+
+export function TextInput({ onChange, ...props }: TextProps) {
+  return <input {...props} onChange={(event) => onChange(event.target.value)} />;
+}
+
+export function TextField({ label, ...props }: TextProps & { label: string }) {
+  return <Field label={label}>{(id) => <TextInput id={id} {...props} />}</Field>;
+}
+
+export interface ChoiceProps<Value> {
   label: string;
   value: Value;
-  options: [Value, string][];
-  onChange(value: Value): void;
-}) {
+  options: (readonly [value: Value, words: string])[];
+  onChange(value: NoInfer<Value>): void;
+}
+
+export function RadioGroup<Value extends string | number>({ label, value, options, onChange }: ChoiceProps<Value>) {
   const name = useId();
   return (
     <fieldset className="choices" aria-label={label}>
@@ -173,17 +182,11 @@ export function focusOnce(element: HTMLElement | null): void {
   element?.focus();
 }
 
-export function Checkbox({
-  isOn,
-  onChange,
-  children,
-}: {
-  isOn: boolean;
-  onChange(isOn: boolean): void;
-  children: string;
-}) {
+type CheckboxProps = { isOn: boolean; onChange(isOn: boolean): void; children: string };
+
+export function Checkbox({ isOn, onChange, children }: CheckboxProps) {
   return (
-    <label className="check">
+    <label className="row check">
       <input type="checkbox" checked={isOn} onChange={(event) => onChange(event.target.checked)} />
       {children}
     </label>

@@ -77,7 +77,7 @@ export function Editor({ draft, placeholder, onEnter, onKeyDown, children }: Pro
           attach(event.dataTransfer.files);
         }}
       />
-      <div className="tools">
+      <div className="row tools">
         <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />
         <input
           ref={picker}

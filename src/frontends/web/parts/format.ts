@@ -12,10 +12,7 @@ export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
 
-/**
- * Removes colours from a command's output. Of a line that was redrawn, such as a progress bar, it keeps the last
- * version.
- */
+/** Removes colours from a command's output. Of a redrawn line, such as a progress bar, it keeps the last version. */
 export function plainOutput(text: string): string {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: escape sequences are what it removes
   const colourless = text.replace(/\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))/g, "");

@@ -12,7 +12,7 @@ const TOKEN_TYPES = new Set([
   ...["heading", "paragraph", "blockquote", "list", "list_item", "checkbox", "code", "table", "hr", "space", "def"],
   ...["strong", "em", "del", "link", "image", "codespan", "html", "text", "escape", "br"],
 ]);
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };
+const ENTITIES = new Map(Object.entries({ amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" }));
 
 export function Markdown({ text, isStreaming = false }: { text: string; isStreaming?: boolean }) {
   const settled = useRef<{ source: string; tokens: Token[] }>({ source: "", tokens: [] });
@@ -72,11 +72,8 @@ function draw(token: Token): ReactNode {
     case "del":
       return createElement(token.type, null, drawAll(token.tokens));
     case "list":
-      return token.ordered ? (
-        <ol start={Number(token.start)}>{drawAll(token.items)}</ol>
-      ) : (
-        <ul>{drawAll(token.items)}</ul>
-      );
+      if (token.ordered) return <ol start={Number(token.start)}>{drawAll(token.items)}</ol>;
+      return <ul>{drawAll(token.items)}</ul>;
     case "list_item":
       return <li className={token.task ? "task" : undefined}>{drawAll(token.tokens)}</li>;
     case "checkbox":
@@ -84,7 +81,7 @@ function draw(token: Token): ReactNode {
     case "code":
       return (
         <div className="code-block">
-          <Scroller label="Code" className="code">
+          <Scroller label="Code" className="card code">
             <Code language={token.lang?.split(/\s/)[0]} text={token.text} />
           </Scroller>
           <CopyButton text={token.text} />
@@ -117,12 +114,8 @@ function draw(token: Token): ReactNode {
     case "html":
       return token.block ? <p className="verbatim">{token.text}</p> : token.text;
     case "text":
-      return token.tokens
-        ? drawAll(token.tokens)
-        : token.text.replace(
-            /&(\w+|#39);/g,
-            (whole, name) => (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || whole,
-          );
+      if (token.tokens) return drawAll(token.tokens);
+      return token.text.replace(/&(\w+|#39);/g, (whole, name) => ENTITIES.get(name) ?? whole);
     case "escape":
       return token.text;
     case "br":

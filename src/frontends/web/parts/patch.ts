@@ -34,11 +34,7 @@ export function parseDiff(patch: string): DiffLine[] {
       [oldLeft, newLeft] = [oldLeft - 1, newLeft - 1];
       lines.push({ kind: "same", text, old: old++, new: fresh++, path });
     } else if (/^(---|\+\+\+) /.test(row)) {
-      if (!row.endsWith("/dev/null"))
-        path = row
-          .slice(4)
-          .replace(/^[ab]\//, "")
-          .trimEnd();
+      if (!row.endsWith("/dev/null")) path = row.replace(/^[-+]{3} ([ab]\/)?/, "").trimEnd();
       const name: DiffLine = { kind: "note", text: path ?? "" };
       if (row.startsWith("-")) continue;
       names.add(name);

@@ -6,7 +6,7 @@ import { MODES, type Mode, type Target } from "../../../thread/events.ts";
 import { narrowest } from "../../../thread/rules/target.ts";
 import { NATIVE } from "../../../thread/state.ts";
 import { api } from "../state/host.ts";
-import { Field, focusOnce, Problem } from "./controls.tsx";
+import { type ChoiceProps, Field, focusOnce, Problem, TextField } from "./controls.tsx";
 
 const MODE_WORDS: Record<Mode, string> = {
   read: "Read: it only reads",
@@ -14,6 +14,7 @@ const MODE_WORDS: Record<Mode, string> = {
   edit: "Edit: it works freely in the folder",
   full: "Full: it never asks",
 };
+const MODE_OPTIONS = MODES.map((name) => [name, MODE_WORDS[name]] as const);
 const OTHER = " other";
 const AGENT_INFO_CACHE_MS = 60_000;
 
@@ -36,29 +37,17 @@ export function useAgentInfo(cwd: string, agent: string | undefined, inProject =
  * looked up.
  */
 export function useDefaultMode(cwd: string | undefined): Mode {
-  const {
-    data: mode,
-    isFetching,
-    isPlaceholderData,
-    isError,
-  } = useQuery({
+  const { data, isFetching, isPlaceholderData, isError } = useQuery({
     queryKey: ["settings", "mode", cwd],
     queryFn:
       cwd === undefined
         ? skipToken
         : async () => (await api.agents({ cwd, agent: NATIVE, quick: true }))[0]?.mode ?? "ask",
   });
-  return (isFetching || isPlaceholderData || isError ? narrowest(mode, "ask") : mode) ?? "ask";
+  return (isFetching || isPlaceholderData || isError ? narrowest(data, "ask") : data) ?? "ask";
 }
 
-export function TargetFields({
-  cwd,
-  target,
-  mode,
-  currentThinking,
-  onTarget,
-  onMode,
-}: {
+interface Props {
   cwd: string;
   target: Omit<Target, "mode">;
   mode: Mode;
@@ -66,7 +55,9 @@ export function TargetFields({
   currentThinking?: string;
   onTarget(target: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;
-}) {
+}
+
+export function TargetFields({ cwd, target, mode, currentThinking, onTarget, onMode }: Props) {
   const installed = useQuery({
     queryKey: ["settings", "agents", cwd],
     queryFn: () => api.agents({ cwd, quick: true }),
@@ -75,83 +66,68 @@ export function TargetFields({
   const info = chosen.isPlaceholderData ? undefined : chosen.data;
   const [isTyping, setTyping] = useState(false);
   const agent = target.agent ?? info?.agent ?? "";
-  const agents = new Set([...(installed.data ?? []).map((entry) => entry.agent), agent]);
+  const agents = [...new Set([...(installed.data ?? []).map((entry) => entry.agent), agent])];
   const model = target.model ?? info?.model ?? "";
-  const models = new Set([model, ...(info?.models ?? []).map(({ id }) => id)]);
+  const models = [...new Set([model, ...(info?.models ?? []).map(({ id }) => id)])];
+  const unnamedModel = chosen.isFetching ? "Looking…" : "Its own choice";
   const levels = info?.models.find(({ id }) => id === model)?.thinkingLevels ?? [];
+  const defaultLevel = currentThinking === undefined ? [["", "Its default"] as const] : [];
+  const chooseModel = (value: string) =>
+    onTarget({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
   return (
     <>
       <div className="fields">
-        <Field label="Agent">
-          {(id) => (
-            <select id={id} value={agent} onChange={({ target: { value } }) => onTarget({ agent: value })}>
-              {[...agents].map((name) => (
-                <option key={name} value={name}>
-                  {name || "Looking…"}
-                </option>
-              ))}
-            </select>
-          )}
-        </Field>
-        <Field label="Model">
-          {(id) => {
-            const choose = (value: string) =>
-              onTarget({ ...target, agent: agent || undefined, model: value || undefined, thinking: undefined });
-            return isTyping ? (
-              <input
-                id={id}
-                ref={focusOnce}
-                value={target.model ?? ""}
-                spellCheck={false}
-                onChange={(event) => choose(event.target.value)}
-              />
-            ) : (
-              <select
-                id={id}
-                value={model}
-                onChange={({ target: { value } }) => (value === OTHER ? setTyping(true) : choose(value))}
-              >
-                {[...models].map((name) => (
-                  <option key={name} value={name}>
-                    {name || (chosen.isFetching ? "Looking…" : "Its own choice")}
-                  </option>
-                ))}
-                <option value={OTHER}>Another…</option>
-              </select>
-            );
-          }}
-        </Field>
-        {levels.length > 0 && (
-          <Field label="Thinking">
-            {(id) => (
-              <select
-                id={id}
-                value={target.thinking ?? currentThinking ?? ""}
-                onChange={(event) => onTarget({ ...target, thinking: event.target.value || undefined })}
-              >
-                {currentThinking === undefined && <option value="">Its default</option>}
-                {levels.map((level) => (
-                  <option key={level}>{level}</option>
-                ))}
-              </select>
-            )}
-          </Field>
+        <SelectField
+          label="Agent"
+          value={agent}
+          options={agents.map((name) => [name, name || "Looking…"])}
+          onChange={(value) => onTarget({ agent: value })}
+        />
+        {isTyping ? (
+          <TextField
+            label="Model"
+            ref={focusOnce}
+            value={target.model ?? ""}
+            spellCheck={false}
+            onChange={chooseModel}
+          />
+        ) : (
+          <SelectField
+            label="Model"
+            value={model}
+            options={[...models.map((name) => [name, name || unnamedModel] as const), [OTHER, "Another…"]]}
+            onChange={(value) => (value === OTHER ? setTyping(true) : chooseModel(value))}
+          />
         )}
-        <Field label="Mode">
-          {(id) => (
-            <select id={id} value={mode} onChange={(event) => onMode(MODES[event.target.selectedIndex] ?? mode)}>
-              {MODES.map((name) => (
-                <option key={name} value={name}>
-                  {MODE_WORDS[name]}
-                </option>
-              ))}
-            </select>
-          )}
-        </Field>
+        {levels.length > 0 && (
+          <SelectField
+            label="Thinking"
+            value={target.thinking ?? currentThinking ?? ""}
+            options={[...defaultLevel, ...levels.map((level) => [level, level] as const)]}
+            onChange={(value) => onTarget({ ...target, thinking: value || undefined })}
+          />
+        )}
+        <SelectField label="Mode" value={mode} options={MODE_OPTIONS} onChange={onMode} />
       </div>
       <Problem>
         {(installed.error ?? chosen.error)?.message ?? (target.model ? undefined : info?.problem?.message)}
       </Problem>
     </>
+  );
+}
+
+function SelectField<Value extends string>({ label, value, options, onChange }: ChoiceProps<Value>) {
+  return (
+    <Field label={label}>
+      {(id) => (
+        <select id={id} value={value} onChange={({ target }) => onChange(options[target.selectedIndex]?.[0] ?? value)}>
+          {options.map(([option, words]) => (
+            <option key={option} value={option}>
+              {words}
+            </option>
+          ))}
+        </select>
+      )}
+    </Field>
   );
 }

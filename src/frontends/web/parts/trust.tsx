@@ -3,8 +3,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { ShieldAlert, X } from "lucide-react";
 import { useState } from "react";
-import type { TrustReview } from "../../../thread/view/trust.ts";
-import { isWorthOffering } from "../../../thread/view/trust.ts";
+import { isWorthOffering, type TrustReview } from "../../../thread/view/trust.ts";
 import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
 import { api, showToast } from "../state/host.ts";
 import { refetch } from "../state/query.ts";
@@ -17,18 +16,15 @@ const REMEMBERED_DISMISSALS = 100;
 /** This holds the fingerprint of each review whose notice the person has closed. */
 const dismissed = persistentStore<string[]>("dismissed trust", []);
 
-/** A new `turn` fetches the review again, because a turn can change the settings. */
-export function TrustNotice({
-  cwd,
-  agent,
-  turn,
-  canDismiss,
-}: {
+interface NoticeProps {
   cwd: string;
   agent?: string;
+  /** A new turn fetches the review again, because a turn can change the settings. */
   turn?: string;
   canDismiss?: boolean;
-}) {
+}
+
+export function TrustNotice({ cwd, agent, turn, canDismiss }: NoticeProps) {
   const { data } = useQuery({
     queryKey: ["settings", "trust", cwd, turn],
     queryFn: async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }),
@@ -75,7 +71,7 @@ function TrustDialog({ cwd, review, onChange }: DialogProps) {
       <p>
         What the settings in <code>{asOneLine(review.root)}</code> would allow:
       </p>
-      <Scroller label="Settings" className="trust-items">
+      <Scroller label="Settings" className="card trust-items">
         {shownItems(review).map(({ name, status, allows, text }) => (
           <section key={name}>
             <h3>

@@ -41,9 +41,8 @@ function deliver({ thread, key, text, images, delivery }: Outgoing): void {
       (error) => {
         // The message stays in the outbox, and is sent after the next sign-in.
         if (reasonOf(error).code === "unauthorized") return;
-        outbox.set(
-          outbox.get().map((message) => (message.key === key ? { ...message, problem: messageOf(error) } : message)),
-        );
+        const problem = messageOf(error);
+        outbox.set(outbox.get().map((message) => (message.key === key ? { ...message, problem } : message)));
       },
     );
 }

@@ -11,14 +11,9 @@ const REMEMBERED_THREADS = 500;
 
 export const threads = new ValueStore<ThreadSummary[] | undefined>(undefined);
 export const listProblem = new ValueStore<string | undefined>(undefined);
-/**
- * `at` holds when the person last looked at each thread. What ended before `since`, this browser's first visit, counts
- * as seen.
- */
-export const seen = persistentStore<{ since: number; at: Record<string, number> }>("seen", {
-  since: Date.now(),
-  at: {},
-});
+type Seen = { since: number; at: Record<string, number> };
+/** `at` says when each thread was last looked at. What ended before `since`, the first visit, counts as seen. */
+export const seen = persistentStore<Seen>("seen", { since: Date.now(), at: {} });
 
 export function isUnseen({ id, state, updatedAt, outcome }: ThreadSummary): boolean {
   const { since, at } = seen.get();

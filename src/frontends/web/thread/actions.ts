@@ -13,9 +13,7 @@ export interface Actions {
   thread: string;
   open(dialog: OpenDialog): void;
   showChanges(scope: ChangesScope | undefined): void;
-  /**
-   * This records which items the person has folded or unfolded. A row cannot, since it unmounts when it scrolls away.
-   */
+  /** This says which items the person has folded or unfolded. A row cannot, as it unmounts when it scrolls away. */
   unfolded: Map<string, boolean>;
 }
 

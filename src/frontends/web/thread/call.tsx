@@ -30,7 +30,7 @@ export function Call({ item }: { item: ItemOf<"call"> }) {
   return (
     <div className="call" data-status={status}>
       <div className="row">
-        <button type="button" className="fold" aria-expanded={isOpen} onClick={toggle}>
+        <button type="button" className="row faint fold" aria-expanded={isOpen} onClick={toggle}>
           {status === "running" ? <Spinner /> : <Icon aria-hidden />}
           <b>{call.tool}</b>
           <span className="name">{visible(call.title.slice(0, TITLE_CHARACTERS))}</span>

@@ -36,7 +36,7 @@ export function ChangesPanel({ view, scope }: { view: LiveView; scope: ChangesSc
     ({ number, changedFiles }) => changedFiles > 0 || number === turn?.number || number === scope,
   );
   return (
-    <aside className="changes" aria-label="Changes">
+    <aside className="stack changes" aria-label="Changes">
       <header>
         <select
           aria-label="Whose changes"
@@ -111,7 +111,7 @@ function FileCard({ isOpenAtFirst, ...props }: FileProps & { isOpenAtFirst: bool
   const [isOpen, setOpen] = useState(isOpenAtFirst);
   return (
     <div className="card file">
-      <button type="button" className="fold" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+      <button type="button" className="row faint fold" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
         <ChevronRight className="chevron" aria-hidden />
         <FileName file={props.file} />
       </button>

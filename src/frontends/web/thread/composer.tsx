@@ -4,7 +4,7 @@ import type { Delivery } from "../../../thread/events.ts";
 import type { ThreadState } from "../../../thread/state.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
 import { dollars } from "../../words.ts";
-import { Button } from "../parts/controls.tsx";
+import { Button, ToolbarButton } from "../parts/controls.tsx";
 import { useDraft } from "../parts/draft.ts";
 import { Editor, focusEditor } from "../parts/editor.tsx";
 import { compact } from "../parts/format.ts";
@@ -57,42 +57,32 @@ export function Composer({ view }: { view: LiveView }) {
         {(!turn || draft.isEmpty) && <Meters view={view} />}
         {turn && !draft.isEmpty && (
           <>
-            <Button
+            <ToolbarButton
               look="quiet"
               icon={Zap}
-              aria-label="Interrupt"
+              label="Interrupt"
               title="End this turn, and begin the next with this message"
               onClick={() => deliver("interrupt")}
-            >
-              <span className="desktop-only">Interrupt</span>
-            </Button>
-            <Button
+            />
+            <ToolbarButton
               look="quiet"
               icon={ListEnd}
-              aria-label="Queue"
+              label="Queue"
               title="After this turn (Alt+Enter)"
               onClick={() => deliver("queue")}
-            >
-              <span className="desktop-only">Queue</span>
-            </Button>
+            />
           </>
         )}
-        {turn && (
-          <Button icon={Square} aria-label="Stop" title="Stop the turn (Esc)" onClick={stop}>
-            <span className="desktop-only">Stop</span>
-          </Button>
-        )}
+        {turn && <ToolbarButton icon={Square} label="Stop" title="Stop the turn (Esc)" onClick={stop} />}
         {(!turn || !draft.isEmpty) && (
-          <Button
+          <ToolbarButton
             look="primary"
             icon={ArrowUp}
-            aria-label={turn ? "Steer" : "Send"}
+            label={turn ? "Steer" : "Send"}
             title="Enter"
             disabled={draft.isEmpty}
             onClick={() => deliver("steer")}
-          >
-            <span className="desktop-only">{turn ? "Steer" : "Send"}</span>
-          </Button>
+          />
         )}
       </Editor>
     </div>
@@ -125,7 +115,7 @@ function Commands({ state, typed, onChoose }: { state: ThreadState; typed: strin
       {matching.map(({ name, description }) => (
         <li key={name}>
           <Button look="quiet" onClick={() => choose(name)}>
-            <b>/{name}</b> <span className="name">{description}</span>
+            <b>/{name}</b> <span className="name faint">{description}</span>
           </Button>
         </li>
       ))}

@@ -10,10 +10,9 @@ import type { RewindScope } from "../../../thread/folder-events.ts";
 import { targetAfter } from "../../../thread/rules/switching.ts";
 import { changeOf, resolveTarget } from "../../../thread/rules/target.ts";
 import { projectOf, type ThreadState } from "../../../thread/state.ts";
-import type { LiveView } from "../../../thread/view/live-view.ts";
 import { describeRemains } from "../../storage-words.ts";
 import { describeCommit, laterFilesWarning, plural } from "../../words.ts";
-import { Checkbox, Field, Loading, Problem, RadioGroup } from "../parts/controls.tsx";
+import { Checkbox, Loading, Problem, RadioGroup, TextField } from "../parts/controls.tsx";
 import { restoreDraft } from "../parts/draft.ts";
 import { Files, Warnings } from "../parts/files.tsx";
 import { Form } from "../parts/form.tsx";
@@ -28,32 +27,18 @@ interface Props {
   onClose(): void;
 }
 
-export function ThreadDialog({
-  dialog,
-  view: { state, progress },
-  onClose,
-}: {
-  dialog: OpenDialog;
-  view: LiveView;
-  onClose(): void;
-}) {
-  const props = { state, progress, onClose };
-  switch (dialog.kind) {
-    case "switch":
-      return <Switch {...props} />;
-    case "rewind":
-      return <Rewind {...props} turn={dialog.turn} />;
-    case "fork":
-      return <Fork {...props} turn={dialog.turn} />;
-    case "apply":
-      return <Apply {...props} />;
-    case "rename":
-      return <Rename {...props} />;
-    case "relocate":
-      return <Relocate {...props} />;
-    case "delete":
-      return <Delete {...props} />;
-  }
+const DIALOGS = { switch: Switch, apply: Apply, rename: Rename, relocate: Relocate, delete: Delete };
+const REWIND_SCOPES: [RewindScope, string][] = [
+  ["both", "Both"],
+  ["files", "Files only"],
+  ["conversation", "Conversation only"],
+];
+
+export function ThreadDialog({ dialog, ...props }: Props & { dialog: OpenDialog }) {
+  if (dialog.kind === "rewind") return <Rewind {...props} turn={dialog.turn} />;
+  if (dialog.kind === "fork") return <Fork {...props} turn={dialog.turn} />;
+  const Chosen = DIALOGS[dialog.kind];
+  return <Chosen {...props} />;
 }
 
 /** Holds only what the person has picked. The rest follows the thread, which another client may change meanwhile. */
@@ -132,28 +117,14 @@ function Rewind({ state, progress, turn, onClose }: Props & { turn: number }) {
       showToast(`${plural(untouched.length, "file")} could not be written. Rewind again to try them again.`);
     if (scope !== "files") restoreDraft(state.id, { text });
   };
+  const title = `Rewind to before turn ${turn}`;
   return (
-    <Form
-      title={`Rewind to before turn ${turn}`}
-      verb="Rewind"
-      isBlocked={!isShown(plan)}
-      act={rewind}
-      onClose={onClose}
-    >
+    <Form title={title} verb="Rewind" isBlocked={!isShown(plan)} act={rewind} onClose={onClose}>
       <p>
         This takes back that turn and all after it. Your own edits stay, unless a warning below names them. You can undo
         it until the next turn.
       </p>
-      <RadioGroup<RewindScope>
-        label="What to take back"
-        value={scope}
-        options={[
-          ["both", "Both"],
-          ["files", "Files only"],
-          ["conversation", "Conversation only"],
-        ]}
-        onChange={setScope}
-      />
+      <RadioGroup label="What to take back" value={scope} options={REWIND_SCOPES} onChange={setScope} />
       {(keepCommits || plan.data?.commits.some(({ outcome }) => outcome === "taken_back")) && (
         <Checkbox isOn={keepCommits} onChange={setKeepCommits}>
           Keep the commits on their branch
@@ -172,17 +143,8 @@ function Fork({ state, progress, turn, onClose }: Props & { turn?: number }) {
   const turns = useQuery({ queryKey: ["turns", state.id, progress], queryFn: () => api.turns(state.id) });
   const warning = turn && turns.data && !hasWorktree && !state.worktree && laterFilesWarning(turns.data, turn);
   const fork = async (signal: AbortSignal) => {
-    const { id } = await api.fork(
-      state.id,
-      {
-        key: newKey(),
-        at: turn,
-        worktree: hasWorktree ? {} : undefined,
-        ...target,
-        mode,
-      },
-      signal,
-    );
+    const worktree = hasWorktree ? {} : undefined;
+    const { id } = await api.fork(state.id, { key: newKey(), at: turn, worktree, ...target, mode }, signal);
     navigate(`/threads/${id}`);
   };
   return (
@@ -222,16 +184,10 @@ function Apply({ state, progress, onClose }: Props) {
 
 function Rename({ state, onClose }: Props) {
   const [title, setTitle] = useState(state.title);
+  const act = (signal: AbortSignal) => command(state.id, { type: "rename", title }, signal);
   return (
-    <Form
-      title="Rename this thread"
-      verb="Rename"
-      act={(signal) => command(state.id, { type: "rename", title }, signal)}
-      onClose={onClose}
-    >
-      <Field label="Title">
-        {(id) => <input id={id} value={title} onChange={(event) => setTitle(event.target.value)} />}
-      </Field>
+    <Form title="Rename this thread" verb="Rename" act={act} onClose={onClose}>
+      <TextField label="Title" value={title} onChange={setTitle} />
     </Form>
   );
 }
@@ -242,9 +198,7 @@ function Relocate({ state, onClose }: Props) {
   return (
     <Form title="Follow a moved project" verb="Follow" act={act} onClose={onClose}>
       <p>The thread goes on in the new folder, with its changes and rewinds. No file is moved.</p>
-      <Field label="Folder">
-        {(id) => <input id={id} value={cwd} onChange={(event) => setCwd(event.target.value)} />}
-      </Field>
+      <TextField label="Folder" value={cwd} onChange={setCwd} />
     </Form>
   );
 }

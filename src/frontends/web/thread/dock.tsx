@@ -14,18 +14,16 @@ export function Dock({ view }: { view: LiveView }) {
   const [first] = requests;
   const done = plan.filter(({ status }) => status === "completed").length;
   const resume = () => attempt(command(state.id, { type: "resume" }));
-  const undo = () =>
-    attempt(
-      command(state.id, { type: "rewind.undo", expectedSeq: state.seq }).then(({ commits }) => {
-        if (commits.length > 0) showToast(commits.map((commit) => describeCommit(commit)).join(" "));
-      }),
-    );
+  const undo = async () => {
+    const { commits } = await command(state.id, { type: "rewind.undo", expectedSeq: state.seq });
+    if (commits.length > 0) showToast(commits.map((commit) => describeCommit(commit)).join(" "));
+  };
   return (
-    <div className="dock">
+    <div className="stack dock">
       <TrustNotice cwd={state.cwd} agent={state.target.agent} turn={state.last?.id} canDismiss />
       {state.turn && done < plan.length && !first && (
         <details className="progress">
-          <summary>
+          <summary className="row faint">
             <ListChecks aria-hidden />
             <b>
               {done} of {plan.length}
@@ -45,7 +43,7 @@ export function Dock({ view }: { view: LiveView }) {
             </Button>
           )}
           {view.canUndo && (
-            <Button icon={Redo2} onClick={undo}>
+            <Button icon={Redo2} onClick={() => attempt(undo())}>
               Undo the rewind
             </Button>
           )}

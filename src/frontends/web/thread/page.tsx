@@ -6,6 +6,7 @@ import {
   FolderInput,
   GitFork,
   GitMerge,
+  type LucideIcon,
   Pencil,
   SearchX,
   Trash2,
@@ -14,7 +15,7 @@ import { useEffect, useMemo, useState } from "react";
 import { Link } from "wouter";
 import { projectOf } from "../../../thread/state.ts";
 import type { LiveView } from "../../../thread/view/live-view.ts";
-import { Button, EmptyState, IconButton, Loading, Problem } from "../parts/controls.tsx";
+import { Button, EmptyState, IconButton, Loading, Problem, ToolbarButton } from "../parts/controls.tsx";
 import { baseName } from "../parts/format.ts";
 import { PageHeader } from "../parts/page.tsx";
 import { attempt, command } from "../state/host.ts";
@@ -32,16 +33,14 @@ import { Transcript } from "./transcript.tsx";
 export function ThreadPage({ id, seq }: { id: string; seq?: number }) {
   const { view, problem } = useLiveThread(id);
   if (view) return <Thread view={view} problem={problem?.message} seq={seq} />;
+  const isGone = problem?.code === "unknown_thread";
   return (
     <>
       <PageHeader title="Thread" />
       {problem === undefined && <Loading what="Loading the thread" />}
       {problem && (
-        <EmptyState
-          icon={SearchX}
-          title={problem.code === "unknown_thread" ? "There is no such thread" : "This thread cannot be read"}
-        >
-          <p>{problem.code === "unknown_thread" ? "It may have been deleted." : problem.message}</p>
+        <EmptyState icon={SearchX} title={isGone ? "There is no such thread" : "This thread cannot be read"}>
+          <p>{isGone ? "It may have been deleted." : problem.message}</p>
           <Link className="button" href="/">
             Start a new one
           </Link>
@@ -81,22 +80,20 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
   return (
     <ActionsContext value={actions}>
       <PageHeader title={title || "New thread"} subtitle={subtitle}>
-        <Button
+        <ToolbarButton
           look="quiet"
           icon={FileDiff}
-          aria-label="Changes"
+          label="Changes"
           aria-pressed={scope !== undefined}
           onClick={() => showChanges(scope ? undefined : "thread")}
-        >
-          <span className="desktop-only">Changes</span>
-        </Button>
+        />
         <CallButton cwd={project} thread={id} />
         <Menu view={view} open={open} />
       </PageHeader>
       <div className="thread" data-changes={scope ? "open" : "closed"}>
-        <div className="conversation">
+        <div className="stack conversation">
           <Transcript view={view} seq={seq} />
-          <div className="bottom">
+          <div className="stack bottom">
             <Problem>{problem}</Problem>
             <Dock view={view} />
             <Composer view={view} />
@@ -104,38 +101,30 @@ function Thread({ view, problem, seq }: { view: LiveView; problem?: string; seq?
         </div>
         {scope && <ChangesPanel view={view} scope={scope} />}
       </div>
-      {dialog && <ThreadDialog dialog={dialog} view={view} onClose={() => open(undefined)} />}
+      {dialog && (
+        <ThreadDialog dialog={dialog} state={view.state} progress={view.progress} onClose={() => open(undefined)} />
+      )}
     </ActionsContext>
   );
 }
 
 function Menu({ view: { state }, open }: { view: LiveView; open(dialog: OpenDialog): void }) {
-  const closing = { look: "quiet", popoverTarget: "thread-menu", popoverTargetAction: "hide" } as const;
+  const item = (icon: LucideIcon, label: string, onClick: () => void) => (
+    <Button look="quiet" icon={icon} popoverTarget="thread-menu" popoverTargetAction="hide" onClick={onClick}>
+      {label}
+    </Button>
+  );
   const archive = () => attempt(command(state.id, { type: "archive", archived: !state.isArchived }));
   return (
     <>
       <IconButton icon={Ellipsis} label="More" popoverTarget="thread-menu" />
-      <div id="thread-menu" className="menu" popover="auto">
-        <Button {...closing} icon={Pencil} onClick={() => open({ kind: "rename" })}>
-          Rename
-        </Button>
-        <Button {...closing} icon={GitFork} onClick={() => open({ kind: "fork" })}>
-          Fork
-        </Button>
-        <Button {...closing} icon={FolderInput} onClick={() => open({ kind: "relocate" })}>
-          Follow a moved project
-        </Button>
-        {state.worktree && (
-          <Button {...closing} icon={GitMerge} onClick={() => open({ kind: "apply" })}>
-            Apply its changes
-          </Button>
-        )}
-        <Button {...closing} icon={state.isArchived ? ArchiveRestore : Archive} onClick={archive}>
-          {state.isArchived ? "Unarchive" : "Archive"}
-        </Button>
-        <Button {...closing} icon={Trash2} onClick={() => open({ kind: "delete" })}>
-          Delete
-        </Button>
+      <div id="thread-menu" className="card picks menu" popover="auto">
+        {item(Pencil, "Rename", () => open({ kind: "rename" }))}
+        {item(GitFork, "Fork", () => open({ kind: "fork" }))}
+        {item(FolderInput, "Follow a moved project", () => open({ kind: "relocate" }))}
+        {state.worktree && item(GitMerge, "Apply its changes", () => open({ kind: "apply" }))}
+        {state.isArchived ? item(ArchiveRestore, "Unarchive", archive) : item(Archive, "Archive", archive)}
+        {item(Trash2, "Delete", () => open({ kind: "delete" }))}
       </div>
     </>
   );

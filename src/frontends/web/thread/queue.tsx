@@ -11,15 +11,20 @@ import { useStore } from "../state/store.ts";
 
 const SHOWN_CHARACTERS = 300;
 
+type Edited = { id: string; text: string };
+
 export function Queue({ view }: { view: LiveView }) {
   const { queue, state } = view;
   // The text is copied, so that the edit is not lost if the agent reads the message meanwhile.
-  const [editing, setEditing] = useState<{ id: string; text: string }>();
+  const [editing, setEditing] = useState<Edited>();
   const unsent = useStore(outbox).filter(({ thread, key }) => thread === state.id && !view.hasMessage(key));
   const stopEditing = () => {
     setEditing(undefined);
     focusEditor();
   };
+  const move = (message: string, position: number) =>
+    attempt(command(state.id, { type: "queue.move", message, position }));
+  const drop = (message: string) => attempt(command(state.id, { type: "queue.drop", message }));
   if (queue.length === 0 && unsent.length === 0 && editing === undefined) return null;
   return (
     <ul className="card queue" aria-label="Queue">
@@ -31,19 +36,9 @@ export function Queue({ view }: { view: LiveView }) {
             <span className="name">{text.slice(0, SHOWN_CHARACTERS) || "An image"}</span>
             {!isSent && (
               <>
-                {index > 0 && (
-                  <IconButton
-                    icon={ArrowUp}
-                    label="Move up"
-                    onClick={() => attempt(command(state.id, { type: "queue.move", message, position: index }))}
-                  />
-                )}
+                {index > 0 && <IconButton icon={ArrowUp} label="Move up" onClick={() => move(message, index)} />}
                 <IconButton icon={Pencil} label="Edit" onClick={() => setEditing({ id: message, text })} />
-                <IconButton
-                  icon={X}
-                  label="Drop"
-                  onClick={() => attempt(command(state.id, { type: "queue.drop", message }))}
-                />
+                <IconButton icon={X} label="Drop" onClick={() => drop(message)} />
               </>
             )}
           </li>
@@ -56,15 +51,7 @@ export function Queue({ view }: { view: LiveView }) {
   );
 }
 
-function QueueEditor({
-  thread,
-  message,
-  onClose,
-}: {
-  thread: string;
-  message: { id: string; text: string };
-  onClose(): void;
-}) {
+function QueueEditor({ thread, message, onClose }: { thread: string; message: Edited; onClose(): void }) {
   const [text, setText] = useState(message.text);
   const action = useAction();
   const save = () => action.run(() => command(thread, { type: "queue.edit", message: message.id, text }).then(onClose));

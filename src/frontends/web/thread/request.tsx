@@ -2,7 +2,7 @@ import { CircleHelp, ShieldQuestion } from "lucide-react";
 import { useEffect, useState } from "react";
 import type { Approval, Question, Request } from "../../../thread/events.ts";
 import { visible } from "../../words.ts";
-import { Button, focusOnce, Problem, Scroller } from "../parts/controls.tsx";
+import { Button, focusOnce, Problem, Scroller, TextInput } from "../parts/controls.tsx";
 import { Diff } from "../parts/diff.tsx";
 import { focusEditor } from "../parts/editor.tsx";
 import { command } from "../state/host.ts";
@@ -10,6 +10,7 @@ import { useAction } from "../state/query.ts";
 
 /** The buttons are disabled for this long, so that a click meant for the previous request cannot answer this one. */
 const CLICK_GUARD_MS = 350;
+const INSTEAD = "What to do instead";
 
 type Reply = { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
@@ -18,15 +19,9 @@ interface Props<Kind> {
   reply(reply: Reply): void;
 }
 
-export function RequestCard({
-  thread,
-  request,
-  others,
-}: {
-  thread: string;
-  request: Request & { request: string };
-  others: number;
-}) {
+type CardProps = { thread: string; request: Request & { request: string }; others: number };
+
+export function RequestCard({ thread, request, others }: CardProps) {
   const action = useAction();
   const [isEnabled, setEnabled] = useState(false);
   useEffect(() => {
@@ -67,6 +62,7 @@ export function RequestCard({
 
 function ApprovalForm({ request: { command: line, diff, input, rule }, reply }: Props<Approval>) {
   const [note, setNote] = useState<string>();
+  const always = () => reply({ type: "approve", always: true });
   const given = input && Object.keys(input).length > 0 ? JSON.stringify(input, null, 2) : undefined;
   return (
     <>
@@ -83,10 +79,7 @@ function ApprovalForm({ request: { command: line, diff, input, rule }, reply }: 
             Approve
           </Button>
           {rule && (
-            <Button
-              title={`From now on, this folder allows ${rule}`}
-              onClick={() => reply({ type: "approve", always: true })}
-            >
+            <Button title={`From now on, this folder allows ${rule}`} onClick={always}>
               Always allow
             </Button>
           )}
@@ -97,13 +90,7 @@ function ApprovalForm({ request: { command: line, diff, input, rule }, reply }: 
         </footer>
       ) : (
         <form action={() => reply({ type: "deny", note: note.trim() || undefined })}>
-          <input
-            ref={focusOnce}
-            aria-label="What to do instead"
-            placeholder="What to do instead"
-            value={note}
-            onChange={(event) => setNote(event.target.value)}
-          />
+          <TextInput ref={focusOnce} aria-label={INSTEAD} placeholder={INSTEAD} value={note} onChange={setNote} />
           <Button type="submit">Deny</Button>
           <Button look="quiet" onClick={() => setNote(undefined)}>
             Back
@@ -130,12 +117,7 @@ function QuestionForm({ request: { options = [], onlyOptions }, reply }: Props<Q
       <form action={() => reply({ type: "answer", text })}>
         {!onlyOptions && (
           <>
-            <input
-              aria-label="Your answer"
-              placeholder="Your answer"
-              value={text}
-              onChange={(event) => setText(event.target.value)}
-            />
+            <TextInput aria-label="Your answer" placeholder="Your answer" value={text} onChange={setText} />
             <Button type="submit" look="primary" disabled={text.trim() === ""}>
               Answer
             </Button>

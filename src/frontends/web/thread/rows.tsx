@@ -58,9 +58,9 @@ export const Row = memo(({ item }: { item: Item }) => {
   switch (item.kind) {
     case "message":
       return <Message item={item} />;
-    case "text":
     case "reasoning":
-      if (item.kind === "reasoning") return <Reasoning id={item.id} text={item.text} />;
+      return <Reasoning id={item.id} text={item.text} />;
+    case "text":
       return (
         <>
           <Markdown text={item.text} />
@@ -95,8 +95,10 @@ export const Row = memo(({ item }: { item: Item }) => {
 function Message({ item: { id, text, images, isSteering, turn } }: { item: ItemOf<"message"> }) {
   const { open } = use(ActionsContext);
   const [isWhole, toggle] = useFold(id, text.length <= SHOWN_MESSAGE_CHARACTERS);
+  const rewind = () => open({ kind: "rewind", turn });
+  const fork = () => open({ kind: "fork", turn });
   return (
-    <div className="message">
+    <div className="row message">
       <div className="bubble">
         <p>{isWhole ? text : `${text.slice(0, SHOWN_MESSAGE_CHARACTERS)}…`}</p>
         {!isWhole && (
@@ -110,16 +112,8 @@ function Message({ item: { id, text, images, isSteering, turn } }: { item: ItemO
         <span className="tag">steered</span>
       ) : (
         <div className="actions">
-          <IconButton
-            icon={Undo2}
-            label={`Rewind to before turn ${turn}`}
-            onClick={() => open({ kind: "rewind", turn })}
-          />
-          <IconButton
-            icon={GitFork}
-            label={`Fork from before turn ${turn}`}
-            onClick={() => open({ kind: "fork", turn })}
-          />
+          <IconButton icon={Undo2} label={`Rewind to before turn ${turn}`} onClick={rewind} />
+          <IconButton icon={GitFork} label={`Fork from before turn ${turn}`} onClick={fork} />
         </div>
       )}
     </div>
@@ -130,7 +124,7 @@ function Reasoning({ id, text }: { id: string; text: string }) {
   const [isOpen, toggle] = useFold(id, false);
   return (
     <div className="reasoning">
-      <button type="button" className="fold" aria-expanded={isOpen} onClick={toggle}>
+      <button type="button" className="row faint fold" aria-expanded={isOpen} onClick={toggle}>
         <ChevronRight className="chevron" aria-hidden />
         <b>Thought</b>
         {!isOpen && <span className="name">{text.slice(0, 200).replaceAll("*", "")}</span>}
@@ -171,13 +165,14 @@ export function Plan({ entries }: { entries: PlanEntry[] }) {
 function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }: { item: ItemOf<"ending"> }) {
   const { showChanges } = use(ActionsContext);
   const [Icon, word] = ENDINGS[outcome];
+  const skipped = changes?.skipped?.slice(0, 3) ?? [];
   const tokens = usage.input + usage.output;
   const facts = [duration(durationMs), tokens > 0 && `${compact(tokens)} tokens`, usage.cost && dollars(usage.cost)];
   return (
     <>
       {changes && changes.count > 0 && (
         <div className="card changed-files">
-          <header>
+          <header className="row">
             <b>{plural(changes.count, "file")} changed</b>
             <LineCounts files={changes.files} totals={changes.totals} />
             <span className="spacer" />
@@ -189,11 +184,9 @@ function Ending({ item: { outcome, reason, usage, durationMs, changes, turn } }:
         </div>
       )}
       <Warnings
-        texts={(changes?.skipped ?? [])
-          .slice(0, 3)
-          .map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)}
+        texts={skipped.map(({ path, why }) => `A change to ${path} would not show, and cannot be undone: ${why}.`)}
       />
-      <p className={`ending ${outcome}`}>
+      <p className={`row faint ending ${outcome}`}>
         <Icon aria-hidden />
         <b>{reason?.code === "stopped" ? "Stopped" : word}</b>
         <span>{facts.filter(Boolean).join(" · ")}</span>

@@ -49,23 +49,16 @@ export function togglePushToTalk(): void {
   call.get()?.socket.reconnect({ turns: turns() });
 }
 
-function applyFrame(
-  frame: ToPage,
-  { said, jobs, problem }: VoiceCallState,
-  connection: number,
-): Partial<VoiceCallState> {
+function applyFrame(frame: ToPage, current: VoiceCallState, connection: number): Partial<VoiceCallState> {
+  const { said, jobs, problem } = current;
   switch (frame.type) {
     case "state":
       return { state: frame.state, problem: frame.state === "hearing" ? undefined : problem };
     case "problem":
       return frame.isFatal ? { problem: frame.message, state: "ended" } : { problem: frame.message };
     case "transcript": {
-      const entry = { ...frame, id: `${connection} ${frame.id}` };
-      return {
-        said: upsert(said, entry, ({ id }) => id)
-          .filter(({ text }) => text)
-          .slice(-KEPT.said),
-      };
+      const entries = upsert(said, { ...frame, id: `${connection} ${frame.id}` }, ({ id }) => id);
+      return { said: entries.filter(({ text }) => text).slice(-KEPT.said) };
     }
     case "job":
       return { jobs: upsert(jobs, frame, ({ job }) => job).slice(-KEPT.jobs) };

@@ -3,7 +3,7 @@ import { type KeyboardEvent, useEffect, useRef } from "react";
 import { Link } from "wouter";
 import type { JobCard } from "../../../api/voice.ts";
 import type { Mode } from "../../../thread/events.ts";
-import { Button, IconButton, Problem, Scroller, Spinner } from "../parts/controls.tsx";
+import { Button, IconButton, Problem, Scroller, Spinner, ToolbarButton } from "../parts/controls.tsx";
 import { showToast } from "../state/host.ts";
 import { useStore } from "../state/store.ts";
 import { call, hangUp, isPushToTalk, setMuted, startCall, togglePushToTalk, type VoiceCallState } from "./call.ts";
@@ -28,20 +28,10 @@ const JOB_TAGS: Record<JobCard["state"], [words: string, look: string]> = {
 
 /** If `thread` is given, the call's tasks go to it unless the person names another. */
 export function CallButton({ cwd, thread, mode }: { cwd?: string; thread?: string; mode?: Mode }) {
-  const state = useStore(call)?.state ?? "ended";
+  const isCalling = (useStore(call)?.state ?? "ended") !== "ended";
   const start = () => (cwd ? startCall(cwd, thread, mode) : showToast("Choose the folder to work in first.", true));
-  return (
-    <Button
-      look="quiet"
-      icon={Phone}
-      aria-label="Call"
-      title="Hand off work by voice"
-      disabled={state !== "ended"}
-      onClick={start}
-    >
-      <span className="desktop-only">Call</span>
-    </Button>
-  );
+  const title = "Hand off work by voice";
+  return <ToolbarButton look="quiet" icon={Phone} label="Call" title={title} disabled={isCalling} onClick={start} />;
 }
 
 export function CallPanel() {
@@ -52,7 +42,7 @@ export function CallPanel() {
   const quiet = isMuted ? "Muted" : isManual ? "Ready" : undefined;
   return (
     <section className="voice" aria-label="The call">
-      <header>
+      <header className="row">
         {state === "connecting" ? <Spinner /> : state !== "ended" && <Level />}
         <b role="status">{(state === "listening" && quiet) || STATE_WORDS[state]}</b>
         <span className="spacer" />
@@ -67,7 +57,7 @@ export function CallPanel() {
         <ul className="jobs" aria-label="Jobs">
           {jobs.map(({ job, thread, task, state: jobState }) => (
             <li key={job}>
-              <Link className="card" href={`/threads/${thread}`}>
+              <Link className="row card" href={`/threads/${thread}`}>
                 <b>{job.replace("job_", "Job ")}</b>
                 <span className="name">{task}</span>
                 <span className={`tag ${JOB_TAGS[jobState][1]}`}>{JOB_TAGS[jobState][0]}</span>
@@ -112,9 +102,7 @@ function Controls({ socket, state, isMuted }: VoiceCallState) {
         />
       )}
       <IconButton icon={Hand} label="Push to talk" aria-pressed={isManual} onClick={togglePushToTalk} />
-      <Button look="danger" icon={PhoneOff} aria-label="Hang up" onClick={hangUp}>
-        <span className="desktop-only">Hang up</span>
-      </Button>
+      <ToolbarButton look="danger" icon={PhoneOff} label="Hang up" onClick={hangUp} />
     </>
   );
 }
@@ -133,7 +121,7 @@ function CallTranscript({ said }: Pick<VoiceCallState, "said">) {
       <dl ref={list}>
         {said.map(({ id, who, text }) => (
           <div key={id}>
-            <dt>{who === "person" ? "You" : "Tiller"}</dt>
+            <dt className="faint">{who === "person" ? "You" : "Tiller"}</dt>
             <dd>{text}</dd>
           </div>
         ))}
