@@ -1,4 +1,5 @@
 // The text frames of a voice call's WebSocket. Its binary frames are audio: mono, little-endian, 16 bits a sample.
+import type * as Zod from "zod";
 import type { Mode } from "../thread/events.ts";
 
 export const PLAYBACK_RATE = 24_000;
@@ -28,11 +29,14 @@ export type ToPage =
   // A fatal problem ends the call, and calling again will not help until its cause is fixed.
   | { type: "problem"; message: string; isFatal: boolean };
 
-export type FromPage =
-  | { type: "played"; response: string }
-  // With `turns=manual`, these say that the talk button was pressed and released.
-  | { type: "talk.start" }
-  | { type: "talk.end" };
+/** The host passes zod in, so that the page does not load it. */
+export const fromPageSchema = (z: typeof Zod) =>
+  z.union([
+    z.object({ type: z.literal("played"), response: z.string() }),
+    // With `turns=manual`, these say that the talk button was pressed and released.
+    z.object({ type: z.enum(["talk.start", "talk.end"]) }),
+  ]);
+export type FromPage = Zod.infer<ReturnType<typeof fromPageSchema>>;
 
 export interface CallOptions {
   cwd: string;

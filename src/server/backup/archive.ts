@@ -42,19 +42,15 @@ function tarFailure(lines: string[]): Failure {
   return isFull ? new Failure("disk_full", `The disk is full (${complaint})`) : new Failure("conflict", complaint);
 }
 
-/** `sources` are folders, each with the names to take from it. Returns the paths that changed while they were read. */
-export async function writeArchive(
-  file: string,
-  sources: [folder: string, names: string[]][],
-  env: Environment,
-): Promise<string[]> {
-  const operands = sources.flatMap(([folder, names]) => (names.length > 0 ? ["-C", folder, ...names] : []));
+type NamesByFolder = Record<string, string[]>;
+
+/** Returns the paths that changed while they were read. */
+export async function writeArchive(file: string, sources: NamesByFolder, env: Environment): Promise<string[]> {
+  const operands = Object.entries(sources).flatMap(([from, names]) => (names.length > 0 ? ["-C", from, ...names] : []));
   const { child, ended } = startTar(["-c", "-f", "-", ...operands], env);
   const output = createWriteStream(file, { flags: "wx", mode: 0o600, flush: true });
-  const [tar, written] = await Promise.allSettled([
-    ended,
-    pipeline(child.stdout, createGzip({ level: GZIP_LEVEL }), output),
-  ]);
+  const writing = pipeline(child.stdout, createGzip({ level: GZIP_LEVEL }), output);
+  const [tar, written] = await Promise.allSettled([ended, writing]);
   if (tar.status === "rejected") throw tar.reason;
   if (written.status === "rejected") throw written.reason;
   const { code, lines } = tar.value;
@@ -72,8 +68,7 @@ export async function verifyArchive(file: string): Promise<void> {
   try {
     await pipeline(createReadStream(file), createGunzip(), async (chunks: AsyncIterable<Buffer>) => {
       for await (const chunk of chunks) {
-        if (start.length >= HEADERS_BYTES) continue;
-        start = Buffer.concat([start, chunk]).subarray(0, HEADERS_BYTES);
+        if (start.length < HEADERS_BYTES) start = Buffer.concat([start, chunk]).subarray(0, HEADERS_BYTES);
       }
     });
   } catch (error) {

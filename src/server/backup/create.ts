@@ -1,5 +1,4 @@
-// Implements `tiller backup`. It runs in the client's process, so it needs no host, and never touches a running host's
-// locks.
+// Implements `tiller backup` in the client's process, so it needs no host and never touches a running host's locks.
 import { existsSync } from "node:fs";
 import fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -84,31 +83,19 @@ async function writeBackup(home: Home, file: string, env: Environment) {
   const gaps = await stageSettings(home, join(stage.path, "config.json"), env);
 
   const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
-  const worktreeNames = threads.flatMap(({ worktree }) =>
-    worktree && dirname(worktree) === worktrees ? basename(worktree) : [],
-  );
+  const places = threads.flatMap(({ worktree: root }) => (root && dirname(root) === worktrees ? basename(root) : []));
+  const entries = (await unlessMissing(fs.readdir(worktrees))) ?? [];
   // Beside a worktree may lie its own git directory, or what a removal that was cut short has left of it.
-  const owned = new Set(worktreeNames);
-  const names = ((await unlessMissing(fs.readdir(worktrees))) ?? []).filter((name) =>
-    owned.has(name.replace(/\..*/, "")),
-  );
-  const links = await stageGitLinks(worktrees, worktreeNames, join(stage.path, "git"), env);
+  const names = entries.filter((name) => places.includes(name.replace(/\..*/, "")));
+  const links = await stageGitLinks(worktrees, places, join(stage.path, "git"), env);
   const manifest: Manifest = { version: VERSION, madeAt, worktrees, links };
   const staged = await fs.readdir(stage.path);
   await fs.writeFile(join(stage.path, MANIFEST), JSON.stringify(manifest));
 
-  // Files move from a worktree to the trash, so the trash is read last. The dot makes tar follow a folder that is a
-  // link.
+  // Files move from a worktree to the trash, so the trash is read last. The dot makes tar follow a linked folder.
   const live = [...OWN_FILES, ...names.map((name) => `worktrees/${name}`), "output/.", "trash/."];
   const present = live.filter((name) => existsSync(join(home.folder, name)));
-  const changed = await writeArchive(
-    file,
-    [
-      [stage.path, [MANIFEST, ...staged]],
-      [home.folder, present],
-    ],
-    env,
-  );
+  const changed = await writeArchive(file, { [stage.path]: [MANIFEST, ...staged], [home.folder]: present }, env);
   const remaining = new Set(threads.length > 0 ? threadsIn(home.database).map(({ id }) => id) : []);
   if (threads.some(({ id }) => !remaining.has(id))) return undefined;
   const unsettled = changed.filter((path) => path.startsWith("worktrees/"));
@@ -116,7 +103,7 @@ async function writeBackup(home: Home, file: string, env: Environment) {
     const more = unsettled.length > NAMED_CHANGES ? ` and ${unsettled.length - NAMED_CHANGES} more` : "";
     gaps.push(`These changed while they were copied: ${unsettled.slice(0, NAMED_CHANGES).join(", ")}${more}.`);
   }
-  return { threads: threads.length, worktrees: names.filter((name) => owned.has(name)).length, gaps };
+  return { threads: threads.length, worktrees: names.filter((name) => places.includes(name)).length, gaps };
 }
 
 async function stageSettings(home: Home, to: string, env: Environment): Promise<string[]> {
@@ -128,15 +115,10 @@ async function stageSettings(home: Home, to: string, env: Environment): Promise<
   return hidden.length > 0 ? [`The keys in these settings are left out: ${hidden.join(", ")}.`] : [];
 }
 
-async function stageGitLinks(
-  worktrees: string,
-  worktreeNames: string[],
-  to: string,
-  env: Environment,
-): Promise<GitLink[]> {
+async function stageGitLinks(worktrees: string, places: string[], to: string, env: Environment): Promise<GitLink[]> {
   await using git = new GitLinks(env);
   const links: GitLink[] = [];
-  for (const place of worktreeNames) links.push(...(await git.find(worktrees, place)));
+  for (const place of places) links.push(...(await git.find(worktrees, place)));
   // A worktree that is deleted meanwhile makes the whole backup start again.
   for (const [position, link] of links.entries()) await unlessMissing(git.save(link, join(to, String(position))));
   return links;

@@ -9,10 +9,7 @@ import { Draft } from "../../thread/rules/draft.ts";
 import { endSession, endTurn } from "../../thread/rules/turns.ts";
 
 const BUSY_LIMIT_MS = 10_000;
-/**
- * These memos say who may reach the host over TCP, and where it listens. A restore must not bring back a token that was
- * revoked.
- */
+/** These say where the host listens, and who may reach it. A restore must not bring back a revoked token. */
 const ACCESS_MEMOS = "'tokens', 'links', 'web'";
 
 function withDatabase<T>(path: string, readOnly: boolean, work: (database: DatabaseSync) => T): T {
@@ -63,9 +60,7 @@ export function renameBranch(path: string, root: string, from: string, to: strin
   });
 }
 
-/**
- * The folders have changed since the backup, so no turn, effect, notification or gc of that time may go on by itself.
- */
+/** The folders have changed since the backup, so no turn, effect, notification or gc of that time may go on. */
 export function haltAllWork(path: string): void {
   const store = new Store(path);
   try {

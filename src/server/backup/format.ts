@@ -5,10 +5,7 @@ import { staysInside } from "../../workspace/trash/entries.ts";
 export const MANIFEST = "tiller-backup.json";
 export const VERSION = 1;
 
-/**
- * These are the person's own files in the home. Whatever is not listed here or below, such as a key, is never backed
- * up.
- */
+/** These are the person's own files in the home. What is not listed here or below, such as a key, is not backed up. */
 export const OWN_FILES = ["AGENTS.md", "skills", "commands", "history.jsonl", "unsent", "approvals", "trusted"];
 /** A restore replaces all of these. */
 export const HOME_DATA = [
@@ -19,10 +16,7 @@ export const HOME_DATA = [
 const relativePath = z.string().refine(staysInside);
 const absolutePath = z.string().startsWith("/");
 
-/**
- * A git link is a checkout whose `.git` is a file that points at a git directory elsewhere. It is a worktree, or a
- * submodule of one.
- */
+/** A git link is a worktree, or a submodule of one, whose `.git` is a file that points at a git directory elsewhere. */
 const gitLink = z.object({
   /** This is the checkout's path, relative to `worktrees/`. */
   place: relativePath,

@@ -18,11 +18,7 @@ type Registration = NonNullable<GitLink["worktree"]>;
 
 const SUBMODULE = /^160000 \w+ 0\t(.*)$/s;
 
-const readLine = (path: string) =>
-  readFile(path, "utf8").then(
-    (text) => text.replace(/\n$/, ""),
-    () => undefined,
-  );
+const readLine = async (path: string) => (await readFile(path, "utf8").catch(() => undefined))?.replace(/\n$/, "");
 
 export class GitLinks implements AsyncDisposable {
   readonly #processes = new RealProcesses(`backup-${randomId()}.`);
@@ -37,10 +33,7 @@ export class GitLinks implements AsyncDisposable {
     return this.#processes.close();
   }
 
-  /**
-   * Returns a worktree's own link, and then its submodules'. `movedFrom` is where `worktrees` was when they were
-   * written.
-   */
+  /** Returns a worktree's link, then its submodules'. They were written while `worktrees` was at `movedFrom`. */
   async find(worktrees: string, place: string, movedFrom = worktrees): Promise<GitLink[]> {
     const gitFolder = await gitFolderOf(worktrees, place, movedFrom);
     // An agent can write a `.git` file, so one counts only if the repository points back at it.
@@ -74,12 +67,8 @@ export class GitLinks implements AsyncDisposable {
       await copyTree(gitFolder, copy);
     });
     for (const name of await readdir(copy)) if (name.endsWith(".lock")) await rm(join(copy, name));
-    const elsewhere = [
-      "--not",
-      ...(worktree.branch ? [`--exclude=${worktree.branch}`] : []),
-      "--branches",
-      "--remotes",
-    ];
+    const exceptOwn = worktree.branch ? [`--exclude=${worktree.branch}`] : [];
+    const elsewhere = ["--not", ...exceptOwn, "--branches", "--remotes"];
     if (await this.#tryRun(gitFolder, ["rev-list", "-1", "HEAD", ...elsewhere])) {
       await this.#run(gitFolder, ["bundle", "create", "--quiet", join(folder, "commits.bundle"), "HEAD", ...elsewhere]);
     }
@@ -125,10 +114,8 @@ export class GitLinks implements AsyncDisposable {
       await copyAtomically(join(saved, "git"), gitFolder, join(repository, "tiller-restore.tmp"));
     }
     await this.#connect(checkout, gitFolder, true);
-    const head = branch
-      ? ["symbolic-ref", "HEAD", `refs/heads/${branch}`]
-      : ["update-ref", "--no-deref", "HEAD", commit];
-    await this.#run(gitFolder, head);
+    if (branch) await this.#run(gitFolder, ["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
+    else await this.#run(gitFolder, ["update-ref", "--no-deref", "HEAD", commit]);
     // What was staged is not in the backup, and another clone lacks it. The files themselves stay as they are.
     if (!(await this.#tryRun(gitFolder, ["write-tree"]))) await this.#run(gitFolder, ["read-tree", "HEAD"]);
     return { gitFolder, branch };

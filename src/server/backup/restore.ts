@@ -1,5 +1,4 @@
-// Implements `tiller restore`. The backup is unpacked and checked beside the home's data, and one rename then commits
-// the restore.
+// Implements `tiller restore`. It unpacks and checks the backup beside the home's data, then commits with one rename.
 import { existsSync, readdirSync } from "node:fs";
 import { readFile, rename } from "node:fs/promises";
 import { join } from "node:path";

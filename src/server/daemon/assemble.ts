@@ -15,18 +15,11 @@ import { hashOf } from "../../system/hash.ts";
 import { randomId } from "../../system/ids.ts";
 import { RealProcesses } from "../../system/processes/processes.ts";
 import { Spawner } from "../../system/processes/spawner.ts";
-import { startWatchdog, type Watchdog } from "../../system/processes/watchdog.ts";
+import { startWatchdog } from "../../system/processes/watchdog.ts";
 import { realSystem } from "../../system/real.ts";
 import { gitWorkspace } from "../../workspace/git-workspace.ts";
 
-export interface Assembly {
-  host: Host;
-  services: Services;
-  watcher: Watchdog;
-  processes: RealProcesses;
-  /** Ends every turn and process. The store stays open, so that subscribers can finish reading. */
-  stopWork(): Promise<void>;
-}
+export type Assembly = ReturnType<typeof assemble>;
 
 /** Every process that works for this database has a mark in its environment. Returns the prefix of those marks. */
 export function markOf(home: Home): string {
@@ -41,7 +34,7 @@ interface RestartOptions {
   onWorkChange(): void;
 }
 
-export function assemble(home: Home, restart?: RestartOptions): Assembly {
+export function assemble(home: Home, restart?: RestartOptions) {
   const store = openStore(home);
   keepReserve(home.reserve);
   // The mark is unique to this run, so a watcher that is still killing old processes spares the next host's commands.
@@ -52,7 +45,7 @@ export function assemble(home: Home, restart?: RestartOptions): Assembly {
   for (const env of [process.env, ...(restart?.inherited ?? [])]) secrets.learn(env, DEFAULT_SETTINGS);
   const log = (error: unknown) =>
     writeLog(home, secrets.hide(error instanceof Error ? String(error.stack) : String(error)));
-  const services = {
+  const services: Services = {
     system: realSystem(processes),
     workspace: gitWorkspace(home.folder, processes),
     store,
@@ -66,6 +59,7 @@ export function assemble(home: Home, restart?: RestartOptions): Assembly {
     log,
   };
   const host = new Host(services, restart?.onWorkChange);
+  /** Ends every turn and process. The store stays open, so that subscribers can finish reading. */
   const stopWork = async () => {
     await host.close();
     await processes.close();
@@ -74,10 +68,7 @@ export function assemble(home: Home, restart?: RestartOptions): Assembly {
   return { host, services, watcher, processes, stopWork };
 }
 
-/**
- * Opening the store needs a little disk space.
- * A host must start on a full disk, so that `rm` and gc can free space.
- */
+/** Opening the store needs a little space. A host must start on a full disk, so that `rm` and gc can free some. */
 function openStore(home: Home): Store {
   try {
     return new Store(home.database);

@@ -39,11 +39,7 @@ const GC_CHECK_MS = 3_600_000;
 const MAX_LOG_BYTES = 1024 * 1024;
 
 /** Starts the host of a home in this process. Returns undefined if the home already has a host. */
-export async function startDaemon(
-  home: Home,
-  installation: Installation,
-  onDemand: boolean,
-): Promise<Daemon | undefined> {
+export async function startDaemon(home: Home, installation: Installation, onDemand: boolean) {
   const unlock = await lockOrFindHost(home);
   if (unlock === undefined) return undefined;
   if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
@@ -65,8 +61,7 @@ function recordPid({ pid }: Home): void {
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
   const startedAt = Date.now();
-  // After a crash, the host that the watcher starts must get the lock, because only it inherits the threads'
-  // environments.
+  // After a crash, the watcher's new host must get the lock, because only it inherits the threads' environments.
   const mustYield = async () =>
     !process.env[RESTARTS_VARIABLE] &&
     Date.now() < startedAt + WATCHER_LIMIT_MS &&

@@ -35,10 +35,8 @@ export async function serveInForeground(
   const daemon = await startDaemon(home, installation, false);
   if (daemon === undefined) {
     const pid = (await hostStatus(home))?.pid;
-    throw new Failure(
-      "conflict",
-      `A host (pid ${pid}) is already at work in ${home.folder}. End it with: tiller host stop`,
-    );
+    const advice = "End it with: tiller host stop";
+    throw new Failure("conflict", `A host (pid ${pid}) is already at work in ${home.folder}. ${advice}`);
   }
   const stopped = untilStopped(daemon);
   onReady(home.socket);

@@ -12,11 +12,7 @@ const LOGIN_LIMIT_MS = 10_000;
 /** A login script may print anything, so this marker shows where the variables begin. */
 const MARKER = "\n--- tiller ---\n";
 
-export async function installService(
-  home: Home,
-  { command }: Installation,
-  isWanted: boolean,
-): Promise<{ path: string; next: string[] }> {
+export async function installService(home: Home, { command }: Installation, isWanted: boolean) {
   const { path, text, start, stop } = unitFor(process.platform, home.folder, command, process.env);
   if (isWanted) await realFiles.write(await realFiles.realPath(path), Buffer.from(text), "unit");
   else await realFiles.remove(path);
@@ -61,14 +57,11 @@ KillMode=mixed
 WantedBy=default.target
 `;
   const reload = "systemctl --user daemon-reload";
+  const linger = "loginctl enable-linger   # to keep it running when you log out";
   return {
     path: join(env.XDG_CONFIG_HOME || join(user, ".config"), "systemd/user", `${name}.service`),
     text,
-    start: [
-      reload,
-      `systemctl --user enable --now ${name}`,
-      "loginctl enable-linger   # to keep it running when you log out",
-    ],
+    start: [reload, `systemctl --user enable --now ${name}`, linger],
     stop: [`systemctl --user disable --now ${name}`, reload],
   };
 }

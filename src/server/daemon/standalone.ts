@@ -26,8 +26,7 @@ export function startStandalone(home: Home): { api: Api; close(): Promise<void> 
 export async function adoptStandaloneRuns(home: Home, assembly: Assembly): Promise<void> {
   for (const name of existsSync(home.standalone) ? readdirSync(home.standalone) : []) {
     const run = homeAt(join(home.standalone, name));
-    // A run takes its lock before it makes its database.
-    // So if the database exists and the lock is free, the run is over.
+    // A run takes its lock before it makes its database, so a database with a free lock means that the run is over.
     const unlock = existsSync(run.database) ? tryLock(run.lock) : undefined;
     if (unlock === undefined) continue;
     try {

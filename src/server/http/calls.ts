@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { type RawData, WebSocket, WebSocketServer } from "ws";
 import * as z from "zod";
 import type { Api } from "../../api/api.ts";
-import type { CallOptions, FromPage } from "../../api/voice.ts";
+import { type CallOptions, fromPageSchema } from "../../api/voice.ts";
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
 import { parseObject } from "../../base/json.ts";
@@ -25,12 +25,7 @@ const MAX_VENDOR_FRAME_BYTES = 32 * 1024 * 1024;
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
 const PING_MS = 20_000;
 
-const fromPage: z.ZodType<FromPage> = z.union([
-  z.object({ type: z.literal("played"), response: z.string() }),
-  z.object({ type: z.literal("talk.start") }),
-  z.object({ type: z.literal("talk.end") }),
-]);
-
+const fromPage = fromPageSchema(z);
 const callQuery = z.object({ threadMode: z.enum(MODES).optional() });
 
 export type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
@@ -120,13 +115,8 @@ function keepAlive(socket: WebSocket): void {
     else socket.terminate();
     isAlive = false;
   }, PING_MS);
-  const revive = () => {
-    isAlive = true;
-  };
-  socket
-    .on("pong", revive)
-    .on("message", revive)
-    .on("close", () => clearInterval(timer));
+  for (const signOfLife of ["pong", "message"]) socket.on(signOfLife, () => (isAlive = true));
+  socket.on("close", () => clearInterval(timer));
 }
 
 function bytesOf(data: RawData): Buffer {

@@ -10,9 +10,7 @@ export function isLoopback(address: string): boolean {
   return address === "::1" || address.startsWith("127.");
 }
 
-/**
- * Returns the origin that the request was sent to. Throws unless both that origin and the sending page are Tiller's.
- */
+/** Returns the origin that the request was sent to. Throws unless both it and the sending page are Tiller's. */
 export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: string | undefined): string {
   const target = URL.parse(`http://${headers.host}`);
   const proxy = URL.parse(proxyUrl ?? "");
@@ -23,10 +21,8 @@ export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: stri
     target !== null && (LOOPBACK_NAMES.includes(target.hostname) || isIP(target.hostname.replace(/^\[|\]$/g, "")) > 0);
   const own = isProxied ? proxy.origin : isDirect && headers.host ? target.origin : undefined;
   if (own === undefined) {
-    throw new Failure(
-      "forbidden",
-      "The Host header names another site. To be served under a name, run: tiller web --url URL",
-    );
+    const advice = "To be served under a name, run: tiller web --url URL";
+    throw new Failure("forbidden", `The Host header names another site. ${advice}`);
   }
   // Some proxies replace the Host header with the address behind them, so the proxy's origin is always accepted.
   const isOurs = headers.origin === own || (proxy !== null && headers.origin === proxy.origin);

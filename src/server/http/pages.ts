@@ -1,6 +1,6 @@
 // Serves the web app's files, and the page that tells a visitor how to sign in.
 import { readFile } from "node:fs/promises";
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { ServerResponse } from "node:http";
 import { extname, join } from "node:path";
 import { SECRET_META } from "../../api/page-secret.ts";
 import { Failure } from "../../base/failure.ts";
@@ -15,11 +15,10 @@ const TYPES: Record<string, string> = {
   ".webmanifest": "application/manifest+json",
 };
 
+const OWN_SOURCES = ["script-src", "style-src", "connect-src", "font-src", "manifest-src", "worker-src"];
 const POLICY = [
   "default-src 'none'",
-  ...["script-src", "style-src", "connect-src", "font-src", "manifest-src", "worker-src"].map(
-    (kind) => `${kind} 'self'`,
-  ),
+  ...OWN_SOURCES.map((kind) => `${kind} 'self'`),
   "img-src 'self' data: blob:",
   ...["base-uri", "form-action", "frame-ancestors"].map((kind) => `${kind} 'none'`),
 ];
@@ -33,29 +32,19 @@ export const SAFETY_HEADERS = new Map([
   ["cross-origin-opener-policy", "same-origin"],
 ]);
 
-/**
- * A path without an extension is a route of the app, and gets index.html. A file under /assets has a hash in its name,
- * so a browser may cache it for good.
- */
-export async function serveApp(
-  folder: string,
-  path: string,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<void> {
+/** A path without an extension is a route of the app, and gets index.html. */
+export async function serveApp(folder: string, path: string, method: string | undefined, response: ServerResponse) {
   const name = extname(path) === "" ? "/index.html" : path;
   const type = TYPES[extname(name)];
-  const isReadable =
-    type !== undefined && /^(\/assets)?\/\w[\w.-]*$/.test(name) && /^(GET|HEAD)$/.test(request.method ?? "");
+  const isReadable = type && /^(\/assets)?\/\w[\w.-]*$/.test(name) && (method === "GET" || method === "HEAD");
   const content = isReadable ? await readFile(join(folder, name)).catch(() => undefined) : undefined;
-  if (content === undefined) throw new Failure("unknown_route", `The host has no route ${request.method} ${path}.`);
+  if (content === undefined) throw new Failure("unknown_route", `The host has no route ${method} ${path}.`);
+  // A file under /assets has a hash in its name, so a browser may cache it for good.
   const caching = name.startsWith("/assets/") ? "private, max-age=31536000, immutable" : "no-store";
   response.writeHead(200, { "content-type": type, "cache-control": caching }).end(content);
 }
 
-/**
- * Serves the app's page with the page secret in it. A redirect would put the secret in a URL, and so in the history.
- */
+/** Serves the app's page with the page secret in it. A redirect would put it in a URL, and so in the history. */
 export async function serveSignedIn(folder: string, pageSecret: string, response: ServerResponse): Promise<void> {
   const page = await readFile(join(folder, "index.html"), "utf8");
   response

@@ -113,6 +113,9 @@ function sendJson(response: ServerResponse, status: number, value: unknown): voi
     .end(JSON.stringify(value));
 }
 
+const encodeFrame = (frame: object) =>
+  `${"seq" in frame ? `id: ${frame.seq}\n` : ""}data: ${JSON.stringify(frame)}\n\n`;
+
 /** The last frame is `end`, so that a client can tell a finished stream from a dead host. */
 async function sendFrames(
   batches: AsyncIterable<object[]>,
@@ -128,10 +131,7 @@ async function sendFrames(
       // The headers wait for the first batch, so that a refused request gets its error status.
       if (!response.headersSent) response.writeHead(200, headers);
       keepAlive ??= setInterval(() => response.write(":\n\n"), KEEP_ALIVE_MS);
-      const frames = batch.map(
-        (frame) => `${"seq" in frame ? `id: ${frame.seq}\n` : ""}data: ${JSON.stringify(frame)}\n\n`,
-      );
-      if (!response.write(frames.join("") || ":\n\n")) await waitForDrain(response, closed);
+      if (!response.write(batch.map(encodeFrame).join("") || ":\n\n")) await waitForDrain(response, closed);
     }
   } catch (thrown) {
     if (closed.aborted) return;
@@ -140,18 +140,11 @@ async function sendFrames(
   } finally {
     clearInterval(keepAlive);
   }
-  response.end(`data: ${JSON.stringify({ type: "end", error })}\n\n`);
+  response.end(encodeFrame({ type: "end", error }));
 }
 
-/**
- * A failure before the first byte gets the usual error reply.
- * A later one breaks the connection, so the client notices.
- */
-async function sendBytes(
-  chunks: AsyncIterable<Uint8Array>,
-  response: ServerResponse,
-  closed: AbortSignal,
-): Promise<void> {
+/** A failure before the first byte gets the usual reply. A later one breaks the connection, so the client notices. */
+async function sendBytes(chunks: AsyncIterable<Uint8Array>, response: ServerResponse, closed: AbortSignal) {
   try {
     for await (const chunk of chunks) if (!response.write(chunk)) await once(response, "drain", { signal: closed });
     response.end();

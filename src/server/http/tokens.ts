@@ -38,15 +38,11 @@ export class Tokens {
   create(name: string, kind: Kind = "program"): TokenInfo & { token: string } {
     const all = this.#all();
     if (all.length >= MAX_TOKENS) {
-      throw new Failure(
-        "conflict",
-        `There are ${MAX_TOKENS} tokens, which is the limit. See them with: tiller token list`,
-      );
+      const advice = "See them with: tiller token list";
+      throw new Failure("conflict", `There are ${MAX_TOKENS} tokens, which is the limit. ${advice}`);
     }
-    const [token, info] = [
-      `tiller_${randomSecret()}`,
-      { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() },
-    ];
+    const token = `tiller_${randomSecret()}`;
+    const info = { id: randomId().slice(0, 8), name, createdAt: this.#clock.now() };
     this.#store.saveMemo("tokens", [...all, { ...info, kind, hash: hashOf(token) }]);
     return { ...info, token };
   }
@@ -60,14 +56,11 @@ export class Tokens {
   /** Makes a page secret for a browser's token. The page keeps it where only its own origin can read it. */
   addPageSecret(id: string): string {
     const added = randomSecret();
-    const extend = (stored: Stored): Stored => ({
-      ...stored,
-      secretHashes: [...(stored.secretHashes ?? []), hashOf(added)].slice(-MAX_PAGE_SECRETS),
+    const all = this.#all().map((stored) => {
+      const secretHashes = [...(stored.secretHashes ?? []), hashOf(added)].slice(-MAX_PAGE_SECRETS);
+      return stored.id === id ? { ...stored, secretHashes } : stored;
     });
-    this.#store.saveMemo(
-      "tokens",
-      this.#all().map((stored) => (stored.id === id ? extend(stored) : stored)),
-    );
+    this.#store.saveMemo("tokens", all);
     return added;
   }
 
@@ -79,15 +72,11 @@ export class Tokens {
   revoke(prefix?: string): TokenInfo[] {
     const revoked = this.list().filter(({ id }) => id.startsWith(prefix ?? ""));
     if (prefix !== undefined && revoked.length !== 1) {
-      throw new Failure(
-        "usage",
-        `${revoked.length > 0 ? "Several tokens' ids begin" : "No token's id begins"} with "${prefix}". See: tiller token list`,
-      );
+      const which = revoked.length > 0 ? "Several tokens' ids begin" : "No token's id begins";
+      throw new Failure("usage", `${which} with "${prefix}". See: tiller token list`);
     }
-    this.#store.saveMemo(
-      "tokens",
-      this.#all().filter(({ id }) => !id.startsWith(prefix ?? "")),
-    );
+    const kept = this.#all().filter(({ id }) => !id.startsWith(prefix ?? ""));
+    this.#store.saveMemo("tokens", kept);
     if (prefix === undefined) this.#store.saveMemo("links", []);
     return revoked;
   }

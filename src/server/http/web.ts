@@ -67,20 +67,14 @@ export class Web {
       const url = wanted.url && new URL(wanted.url);
       if (url && url.href !== `${url.origin}/`)
         throw new Failure("usage", `--url takes only a scheme, a name and a port, such as ${url.origin}`);
-      const { port = DEFAULT_PORT, listen = "127.0.0.1", url: earlierUrl } = this.#listening ?? {};
-      const address = {
-        port: wanted.port ?? port,
-        listen: wanted.listen ?? listen,
-        url: url ? url.origin : earlierUrl,
-      };
+      const last = this.#listening;
+      const { port = last?.port ?? DEFAULT_PORT, listen = last?.listen ?? "127.0.0.1" } = wanted;
+      const address = { port, listen, url: url ? url.origin : last?.url };
       const open = await this.#listen(address).catch((error) => {
         // The host of another Tiller home may be using the default port.
         if (wanted.port === undefined && !this.#listening && codeOf(error) === "EADDRINUSE")
           return this.#listen({ ...address, port: 0 });
-        throw new Failure(
-          "usage",
-          `The host cannot listen on ${address.listen}, port ${address.port}: ${messageOf(error)}.`,
-        );
+        throw new Failure("usage", `The host cannot listen on ${listen}, port ${port}: ${messageOf(error)}.`);
       });
       this.#services.store.saveMemo("web", open);
       const link = (origin: string) => `${origin}/sign-in?code=${this.tokens.createSignInCode()}`;
@@ -168,9 +162,7 @@ export class Web {
     return cookies.flatMap((cookie) => this.tokens.check(cookie, "browser") ?? []);
   }
 
-  /**
-   * Only an unused link gets a page secret. A cookie is not enough, since every server on this host name can see it.
-   */
+  /** Only an unused link gets a page secret. A cookie is not enough, since every server on this host name sees it. */
   async #signIn(request: IncomingMessage, response: ServerResponse, origin: string, code: string): Promise<void> {
     let [id] = this.#browserTokenIds(credentialsIn(request, this.#cookieName).cookies);
     if (!this.tokens.redeemSignInCode(code)) {
@@ -182,10 +174,8 @@ export class Web {
       const created = this.tokens.create(describeBrowser(request), "browser");
       id = created.id;
       // `SameSite=Lax` lets a link in a notification open its thread. That is safe, because no GET changes anything.
-      response.setHeader(
-        "set-cookie",
-        `${this.#cookieName}=${created.token}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`,
-      );
+      const attributes = `Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${isSecure ? "; Secure" : ""}`;
+      response.setHeader("set-cookie", `${this.#cookieName}=${created.token}; ${attributes}`);
     }
     await serveSignedIn(this.#appFolder, this.tokens.addPageSecret(id), response);
   }
@@ -227,15 +217,13 @@ export class Web {
     this.#connections.set(response, token);
     response.on("close", () => this.#connections.delete(response));
     if (isRoute) this.#routes(request, response);
-    else await serveApp(this.#appFolder, path, request, response);
+    else await serveApp(this.#appFolder, path, request.method, response);
   }
 }
 
 function unauthorized(): Failure {
-  return new Failure(
-    "unauthorized",
-    "The token is missing, wrong or revoked. For a new one, run on the host's machine: tiller token create",
-  );
+  const advice = "For a new one, run on the host's machine: tiller token create";
+  return new Failure("unauthorized", `The token is missing, wrong or revoked. ${advice}`);
 }
 
 function urlOf(address: string, port: number): string {

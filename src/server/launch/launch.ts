@@ -82,9 +82,8 @@ function reconnectOptions(listener: ReconnectListener | undefined) {
   return listener && { maxReconnects: Infinity, onReached: listener.onReached };
 }
 
-function backOff(failures: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS)));
-}
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+const backOff = (failures: number) => pause(Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
 
 /** Returns true if the host has stopped or none was running, and false if it is in use and keeps running. */
 export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
@@ -113,8 +112,6 @@ async function killHost(home: Home): Promise<undefined> {
 /** Returns false if the process is still alive after the time limit. */
 async function waitForExit(pid: number): Promise<boolean> {
   const { isAlive } = await import("../../system/processes/marks.ts");
-  for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(pid) && Date.now() < deadline; ) {
-    await new Promise((resolve) => setTimeout(resolve, EXIT_POLL_MS));
-  }
+  for (const deadline = Date.now() + EXIT_LIMIT_MS; isAlive(pid) && Date.now() < deadline; ) await pause(EXIT_POLL_MS);
   return !isAlive(pid);
 }

@@ -56,9 +56,8 @@ export async function startHost(home: Home, { command: [program, ...args] }: Ins
     line += text;
     if (line.endsWith("}\n")) child.stdout?.destroy();
   });
-  await Promise.all([once(child, "spawn"), child.stdout && once(child.stdout, "close")]).finally(() =>
-    clearTimeout(limit),
-  );
+  const reported = Promise.all([once(child, "spawn"), child.stdout && once(child.stdout, "close")]);
+  await reported.finally(() => clearTimeout(limit));
   const { error }: StartReport = JSON.parse(/^\{.*\}$/m.exec(line)?.[0] ?? "{}");
   if (error) throw new Failure(error.code, error.message);
 }
