@@ -5,7 +5,6 @@ import type { CallOptions, FromPage } from "../api/voice.ts";
 import { messageOf } from "../base/failure.ts";
 import type { Cancel, Clock } from "../system/clock.ts";
 import { Hearing, type Utterance } from "./hearing.ts";
-import { INSTRUCTIONS } from "./instructions.ts";
 import { Announcer } from "./jobs/announcer.ts";
 import { type JobStatus, VoiceJobs } from "./jobs/jobs.ts";
 import type { JobLedger, VoiceJob } from "./jobs/ledger.ts";
@@ -15,7 +14,7 @@ import { answerCalls, MAX_FOLLOW_UPS } from "./receipts.ts";
 import { SpeechConnection } from "./speech/connection.ts";
 import { Recap } from "./speech/recap.ts";
 import type { OpenSpeechModel, SpeechCall, SpeechEvent, SpeechModel } from "./speech/speech.ts";
-import { TOOL_SPECS, type VoiceToolContext } from "./tools.ts";
+import { INSTRUCTIONS, TOOL_SPECS, type VoiceToolContext } from "./tools.ts";
 import { quote } from "./words.ts";
 
 export interface VoiceCallOptions {
@@ -182,8 +181,7 @@ export class VoiceCall {
         this.#onWords(this.#hearing.utterance(event.utterance), event.text, event.isFinal);
         break;
       case "response.started": {
-        // A response that nobody asked for continues the last reply. It may use tools only if nothing has been
-        // announced since.
+        // An unasked response continues the last reply, and may use tools only if nothing was announced since.
         const last = this.#playback.last?.response;
         if (!response)
           this.#begin({ reply: this.#pendingReply ?? (last?.isCut || this.#speaking ? undefined : last?.reply) });
@@ -217,9 +215,7 @@ export class VoiceCall {
     const { speech } = this.#connection;
     this.#counts.connections++;
     this.#hearing = new Hearing(this.#clock);
-    const recap = this.#options.isDictation
-      ? undefined
-      : this.#recap.toText(this.#dependencies.ledger, this.#jobs.requests);
+    const recap = this.#options.isDictation ? undefined : this.#recap.toText(this.#jobs);
     if (recap) speech?.addContext(recap);
     this.#panel.page.send({ type: "ready", inputRate: speech?.inputRate ?? 0 });
   }
@@ -304,11 +300,9 @@ export class VoiceCall {
   }
 
   #toolContextFor({ reply }: SpeechResponse): VoiceToolContext {
-    const { api, newId } = this.#dependencies;
     const [options, hearing] = [this.#options, this.#hearing];
     return {
-      api,
-      newId,
+      ...this.#dependencies,
       jobs: this.#jobs,
       options,
       setThread: (thread) => {
@@ -331,7 +325,7 @@ export class VoiceCall {
   }
 
   #onJob({ handle: job, thread, task }: VoiceJob, { state, progress }: JobStatus): void {
-    const session = this.#dependencies.ledger.sessionOf(thread);
+    const session = this.#jobs.ledger.sessionOf(thread);
     this.#panel.update(job, { type: "job", job, session, thread, task, state });
     // Progress is an agent's text, so it must not reach the model between the person's words and the reply to them.
     if (state !== "running" || !progress || !["listening", "speaking"].includes(this.#state) || this.#response) return;

@@ -34,12 +34,8 @@ export class Hearing {
 
   /** Returns the utterance with this id, and creates it if needed. `moment` is used only for a new one. */
   utterance(id: string, moment: Pick<Utterance, "askedRequest" | "playedWords"> = {}): Utterance {
-    const known = this.#utterances.get(id) ?? {
-      id,
-      words: Promise.withResolvers<string>(),
-      toolResults: new Map(),
-      ...moment,
-    };
+    const words = Promise.withResolvers<string>();
+    const known = this.#utterances.get(id) ?? { id, words, toolResults: new Map(), ...moment };
     const [oldest] = this.#utterances.set(id, known).keys();
     if (oldest !== undefined && this.#utterances.size > KEPT_UTTERANCES) this.#utterances.delete(oldest);
     return known;

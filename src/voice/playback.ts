@@ -4,21 +4,16 @@ import type { Clock } from "../system/clock.ts";
 import type { Utterance } from "./hearing.ts";
 import type { Announcement } from "./jobs/announcements.ts";
 
-/**
- * A reply answers something that the person said. `followUps` is 0 at first, and rises each time that the model is asked
- * again after tool results.
- */
+/** A reply answers something that the person said. */
 export interface SpokenReply {
   utterance: Utterance;
+  /** This counts how often the model has been asked again after tool results. */
   followUps: number;
-  /** This is false when the reply may call only read-only tools. */
+  /** Once the reply follows an agent's words, not the person's, this is false and only read-only tools may run. */
   mayAct: boolean;
 }
 
-/**
- * A response lives from when it is requested until it has been played. It is a `reply` or an `announcement`, or neither
- * if the model began it by itself.
- */
+/** A response lasts until it has been played. One that the model began by itself has no `reply` or `announcement`. */
 export interface SpeechResponse {
   id: string;
   reply?: SpokenReply;

@@ -5,7 +5,7 @@ import type { SpokenReply } from "./playback.ts";
 import type { SpeechConnection } from "./speech/connection.ts";
 import type { Recap } from "./speech/recap.ts";
 import { NOT_FROM_SPEECH, type SpeechCall } from "./speech/speech.ts";
-import { runTool, type VoiceToolContext } from "./tools.ts";
+import { runTool, type VoiceToolContext, type VoiceToolResult } from "./tools.ts";
 
 export const MAX_FOLLOW_UPS = 4;
 
@@ -19,9 +19,7 @@ export async function answerCalls(
   const { speech } = connection;
   let [needsReply, hasAgentText] = [false, false];
   for (const call of calls) {
-    const receipt: Record<string, unknown> | undefined = reply
-      ? await runTool(call, context, reply.mayAct, reply.utterance.toolResults)
-      : NOT_FROM_SPEECH;
+    const receipt: VoiceToolResult | undefined = reply ? await runTool(call, reply, context) : NOT_FROM_SPEECH;
     const text = receipt ? JSON.stringify(receipt) : "";
     if (connection.speech === speech) speech?.answerCall(call.id, text);
     else if (text) connection.speech?.addContext(`[BACKEND] The receipt of your call of ${call.name}: ${text}`);

@@ -61,9 +61,7 @@ export function asSentence(sentence: string): string {
   return /[.!?。！？]$/.test(sentence) ? sentence : `${sentence.replace(/[:,;]$/, "")}.`;
 }
 
-/**
- * Shortens an agent's text, and rewrites anything in it that looks like one of the host's markers, such as [BACKEND].
- */
+/** Shortens an agent's text, and rewrites anything in it that looks like a marker of the host's, such as [BACKEND]. */
 export function quote(text: string, limit: number): string {
   const short = text.length > limit ? `${text.slice(0, limit / 2)} … ${text.slice(-limit / 2)}` : text;
   return short

@@ -25,12 +25,8 @@ export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobS
   const [request] = requests;
   if (request) {
     const { handle, job } = request;
-    return {
-      context: [`[BACKEND] [PERMISSION ${handle}] For ${job}: ${describe(request, CONTEXT_CHARACTERS)}`],
-      line: questionOf(request),
-      jobs: [],
-      request: handle,
-    };
+    const context = [`[BACKEND] [PERMISSION ${handle}] For ${job}: ${describe(request, CONTEXT_CHARACTERS)}`];
+    return { context, line: questionOf(request), jobs: [], request: handle };
   }
   if (results.length === 0) return undefined;
   const told = results.slice(0, RESULTS_AT_ONCE);
@@ -38,24 +34,17 @@ export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobS
     const verb = state === "completed" || state === "failed" ? VERBS[state] : VERBS.interrupted;
     return `${spoken(handle)} ${verb}. ${quote(gistOf(result.slice(0, 100_000)), SPOKEN_CHARACTERS)}`.trim();
   });
-  return {
-    context: told.map(
-      ({ handle, state, result = "" }) =>
-        `[BACKEND] [${state === "completed" ? "COMPLETE" : "ERROR"} ${handle}] ${quote(result, CONTEXT_CHARACTERS)}`,
-    ),
-    line: lines.join(" "),
-    jobs: told.map(({ handle }) => handle),
-  };
+  const context = told.map(
+    ({ handle, state, result = "" }) =>
+      `[BACKEND] [${state === "completed" ? "COMPLETE" : "ERROR"} ${handle}] ${quote(result, CONTEXT_CHARACTERS)}`,
+  );
+  return { context, line: lines.join(" "), jobs: told.map(({ handle }) => handle) };
 }
 
 export function describe(request: JobRequest, limit: number): string {
-  if (request.kind === "question") {
-    return quote(
-      `${asSentence(request.title)}${request.options?.length ? ` The options: ${request.options.join(", ")}.` : ""}`,
-      limit,
-    );
-  }
-  return quote(subjectOf(request), limit);
+  if (request.kind !== "question") return quote(subjectOf(request), limit);
+  const options = request.options?.length ? ` The options: ${request.options.join(", ")}.` : "";
+  return quote(asSentence(request.title) + options, limit);
 }
 
 function subjectOf({ title, command }: Approval): string {

@@ -24,6 +24,7 @@ export interface JobStatus {
 export type JobRequest = ThreadView["requests"][number] & { handle: string; job: string };
 
 const TASK_CHARACTERS = 200;
+const DROPPED: JobStatus = { state: "interrupted", result: "It was taken out of the queue.", isWithdrawn: true };
 
 export class VoiceJobs {
   readonly ledger: JobLedger;
@@ -55,9 +56,8 @@ export class VoiceJobs {
   /** Follows the threads until the signal aborts. It calls `onNews` after each batch of changes. */
   async follow(signal: AbortSignal, onNews: () => void): Promise<void> {
     for await (const changes of this.#api.watch(signal)) {
-      const open = [...this.ledger.jobs.filter(({ isAnnounced }) => !isAnnounced), ...this.ledger.pendingMessages].map(
-        ({ thread }) => thread,
-      );
+      const { jobs, pendingMessages } = this.ledger;
+      const open = [...jobs.filter(({ isAnnounced }) => !isAnnounced), ...pendingMessages].map(({ thread }) => thread);
       // A request can stay open after its job has been announced, so its thread is still followed.
       for (const [thread, requests] of this.#requests) if (requests.length > 0) open.push(thread);
       const changed = changes.map((change) => ("thread" in change ? change.thread.id : change.removed));
@@ -71,12 +71,8 @@ export class VoiceJobs {
   handOff(thread: string, message: string, text: string): Promise<Receipt & { job: string }> {
     return this.#queue.run(async () => {
       const { seq, turn } = await this.#api.view(thread);
-      const pending = {
-        thread,
-        message,
-        task: text.slice(0, TASK_CHARACTERS).toWellFormed(),
-        after: turn && !turn.ending ? turn.seq - 1 : seq,
-      };
+      const task = text.slice(0, TASK_CHARACTERS).toWellFormed();
+      const pending = { thread, message, task, after: turn && !turn.ending ? turn.seq - 1 : seq };
       this.ledger.addPending(pending);
       try {
         const receipt = await this.#api.command(thread, { type: "send", key: message, text });
@@ -93,6 +89,10 @@ export class VoiceJobs {
 
   statusOf(job: VoiceJob): Promise<JobStatus> {
     return this.#queue.run(async () => this.#read(job, await this.#api.view(job.thread)));
+  }
+
+  withHandles(thread: string, requests: ThreadView["requests"], job = ""): JobRequest[] {
+    return requests.map((request) => ({ ...request, job, handle: this.ledger.requestOf(thread, request.request) }));
   }
 
   #jobFor({ thread, after, task, message }: PendingMessage, turn: string, isQueued = false): string {
@@ -114,15 +114,7 @@ export class VoiceJobs {
     }
     // A handed-off message may be queued behind a turn that has no job. That turn's requests go to the latest job.
     const job = jobs.find(({ turn }) => turn === view?.turn?.id) ?? jobs.at(-1);
-    const requests = job ? (view?.requests ?? []) : [];
-    this.#requests.set(
-      thread,
-      requests.map((request) => ({
-        ...request,
-        job: job?.handle ?? "",
-        handle: this.ledger.requestOf(thread, request.request),
-      })),
-    );
+    this.#requests.set(thread, job ? this.withHandles(thread, view?.requests ?? [], job.handle) : []);
   }
 
   /**
@@ -146,13 +138,7 @@ export class VoiceJobs {
     this.#projections.set(job.handle, projection);
     for await (const event of projection.result === undefined ? this.#events(job.thread, projection.seq) : []) {
       projection.seq = event.seq;
-      if (event.type === "message.dropped" && event.message === job.message) {
-        Object.assign(projection, {
-          state: "interrupted",
-          result: "It was taken out of the queue.",
-          isWithdrawn: true,
-        });
-      }
+      if (event.type === "message.dropped" && event.message === job.message) Object.assign(projection, DROPPED);
       if (event.type === "turn.started" && event.turn === job.turn) projection.state = "running";
       if (projection.state === "queued") continue;
       projection.answer = foldAnswer(projection.answer, event);
@@ -167,12 +153,8 @@ export class VoiceJobs {
       if (projection.result !== undefined) break;
     }
     const { state, result, progress, isWithdrawn } = projection;
-    return {
-      state: state === "running" && view.state === "waiting" ? "waiting" : state,
-      result,
-      progress,
-      isWithdrawn,
-    };
+    const isWaiting = state === "running" && view.state === "waiting";
+    return { state: isWaiting ? "waiting" : state, result, progress, isWithdrawn };
   }
 
   async *#events(thread: string, after: number): AsyncIterable<ThreadEvent> {

@@ -41,6 +41,8 @@ export interface LedgerStorage {
 const KEPT_HANDLES = 300;
 const EMPTY: LedgerData = { counts: { session: 0, job: 0, req: 0 }, sessions: [], jobs: [], riders: [], requests: [] };
 
+const add = <Entry>(entries: Entry[], entry: Entry) => [...entries, entry].slice(-KEPT_HANDLES);
+
 export class JobLedger {
   readonly #storage: LedgerStorage;
   #data: LedgerData;
@@ -61,43 +63,30 @@ export class JobLedger {
   sessionOf(thread: string): string {
     const { sessions } = this.#data;
     const known = sessions.find((session) => session.thread === thread);
-    return (
-      known?.handle ??
-      this.#newHandle("session", (handle) => ({ sessions: [...sessions, { handle, thread }].slice(-KEPT_HANDLES) }))
-    );
+    return known?.handle ?? this.#newHandle("session", (handle) => ({ sessions: add(sessions, { handle, thread }) }));
   }
 
   requestOf(thread: string, request: string): string {
     const { requests } = this.#data;
-    const known = requests.find((entry) => entry.request === request);
-    return (
-      known?.handle ??
-      this.#newHandle("req", (handle) => ({
-        requests: [...requests, { handle, thread, request }].slice(-KEPT_HANDLES),
-      }))
-    );
+    const known = requests.find((entry) => entry.request === request)?.handle;
+    return known ?? this.#newHandle("req", (handle) => ({ requests: add(requests, { handle, thread, request }) }));
   }
 
   /** A turn has one job, however many messages join it. */
   jobOf(job: Omit<VoiceJob, "handle">): string {
     const { jobs } = this.#data;
     const kept = jobs.filter(({ isAnnounced }, index) => !isAnnounced || index >= jobs.length - KEPT_HANDLES);
-    return (
-      jobs.find(({ turn }) => turn === job.turn)?.handle ??
-      this.#newHandle("job", (handle) => ({ jobs: [...kept, { ...job, handle }] }))
-    );
+    const known = jobs.find(({ turn }) => turn === job.turn);
+    return known?.handle ?? this.#newHandle("job", (handle) => ({ jobs: [...kept, { ...job, handle }] }));
   }
 
   find<Kind extends "sessions" | "jobs" | "requests">(kind: Kind, given: string): LedgerData[Kind][number] {
     const spelling = (handle: string) => handle.toLowerCase().replace(/[^a-z0-9]/g, "");
     const entries: LedgerData[Kind][number][] = this.#data[kind];
     const entry = entries.find(({ handle }) => spelling(handle) === spelling(given));
-    if (entry === undefined)
-      throw new Failure(
-        "usage",
-        `There is no ${given.slice(0, 40)} among the ${kind}. Use session_list or session_monitor.`,
-      );
-    return entry;
+    if (entry) return entry;
+    const advice = "Use session_list or session_monitor.";
+    throw new Failure("usage", `There is no ${given.slice(0, 40)} among the ${kind}. ${advice}`);
   }
 
   addPending(pending: PendingMessage): void {
@@ -109,9 +98,8 @@ export class JobLedger {
   }
 
   markAnnounced(handles: string[]): void {
-    this.#write({
-      jobs: this.#data.jobs.map((job) => (handles.includes(job.handle) ? { ...job, isAnnounced: true } : job)),
-    });
+    const jobs = this.jobs.map((job): VoiceJob => (handles.includes(job.handle) ? { ...job, isAnnounced: true } : job));
+    this.#write({ jobs });
   }
 
   #newHandle(kind: keyof LedgerData["counts"], change: (handle: string) => Partial<LedgerData>): string {

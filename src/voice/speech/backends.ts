@@ -32,10 +32,8 @@ export function speechModelFor(context: BackendContext): OpenSpeechModel {
   const found = (["openai", "dashscope"] as const).find((name) => env[DIALECTS[name].keyVariable]?.trim());
   const settings = context.settings.voice ?? (found && { backend: found });
   if (settings === undefined) {
-    throw new Failure(
-      "settings",
-      'Voice is not set up. Start the host with OPENAI_API_KEY or DASHSCOPE_API_KEY, or add "voice" to the settings.',
-    );
+    const advice = 'Start the host with OPENAI_API_KEY or DASHSCOPE_API_KEY, or add "voice" to the settings.';
+    throw new Failure("settings", `Voice is not set up. ${advice}`);
   }
   if (settings.backend === "cascade") {
     const stages = stagesOf(context, settings);
@@ -75,16 +73,14 @@ function stagesOf({ system, settings: all, env }: BackendContext, settings: Voic
   const serviceOf = (own: VoiceSettings["speech"]): Service | undefined => {
     const keyVariable = own?.apiKeyEnv ?? (own?.url ? undefined : settings.apiKeyEnv);
     const url = own?.url ?? settings.url;
-    return url === undefined
-      ? undefined
-      : { system, env, url, model: own?.model, keyVariable, key: keyIn(env, keyVariable) };
+    if (url === undefined) return undefined;
+    return { system, env, url, model: own?.model, keyVariable, key: keyIn(env, keyVariable) };
   };
   const listener = serviceOf(settings.transcription);
-  if (listener === undefined)
-    throw new Failure(
-      "settings",
-      'The cascade needs a server that turns speech into text: set "voice.transcription.url".',
-    );
+  if (listener === undefined) {
+    const message = 'The cascade needs a server that turns speech into text: set "voice.transcription.url".';
+    throw new Failure("settings", message);
+  }
   const speaker = settings.speech && serviceOf(settings.speech);
   const { http, clock, random } = system;
   return {
@@ -92,10 +88,8 @@ function stagesOf({ system, settings: all, env }: BackendContext, settings: Voic
     synthesise: speaker && ((text, signal) => synthesise(speaker, text, settings.voice, signal)),
     async think(request, signal) {
       const endpoint = await endpointOf({ system, settings: all, env }, { model: settings.model });
-      return {
-        ...(await askModel({ endpoint, http, clock, random }, request, QUIET_WATCHER, signal)),
-        source: endpoint.source,
-      };
+      const reply = await askModel({ endpoint, http, clock, random }, request, QUIET_WATCHER, signal);
+      return { ...reply, source: endpoint.source };
     },
   };
 }
@@ -103,10 +97,8 @@ function stagesOf({ system, settings: all, env }: BackendContext, settings: Voic
 function keyIn(env: Environment, variable: string | undefined): string | undefined {
   const key = variable && env[variable]?.trim();
   if (variable !== undefined && !key) {
-    throw new Failure(
-      "missing_key",
-      `Voice needs a key, and the host was started without ${variable}. Set it, then run: tiller host stop; tiller web`,
-    );
+    const advice = "Set it, then run: tiller host stop; tiller web";
+    throw new Failure("missing_key", `Voice needs a key, and the host was started without ${variable}. ${advice}`);
   }
   if (key && !/^[ -~]+$/.test(key))
     throw new Failure("refused_key", `The key in ${variable} holds a character that cannot go in a header.`);

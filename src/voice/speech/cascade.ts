@@ -91,13 +91,8 @@ export class Cascade implements SpeechModel {
         calls.push({ id, name: part.name, arguments: part.arguments });
         return [{ type: "call", id, name: part.name, input: parseObject(part.arguments) ?? {}, echo: part.echo }];
       });
-      await this.#speak(
-        parts
-          .flatMap((part) => (part.type === "text" ? part.text : []))
-          .join(" ")
-          .trim(),
-        signal,
-      );
+      const texts = parts.flatMap((part) => (part.type === "text" ? part.text : []));
+      await this.#speak(texts.join(" ").trim(), signal);
       this.#history.push({ role: "assistant", source, parts: kept });
       for (const { id, name } of calls) this.#open.set(id, name);
       return calls;
@@ -129,9 +124,8 @@ export class Cascade implements SpeechModel {
   #transcribe(sound: Buffer): void {
     const utterance = String(this.#counts.utterances);
     this.#transcribing = this.#transcribing.then(async () => {
-      const text = await this.#stages
-        .transcribe(sound, RATE, this.#closed.signal)
-        .catch((error) => this.#report(error));
+      const { signal } = this.#closed;
+      const text = await this.#stages.transcribe(sound, RATE, signal).catch((error) => this.#report(error, signal));
       if (!text) {
         if (utterance === String(this.#counts.utterances)) this.#emit({ type: "speech.discarded" });
         return;
@@ -146,39 +140,30 @@ export class Cascade implements SpeechModel {
     this.#response = new AbortController();
     const signal = AbortSignal.any([this.#closed.signal, this.#response.signal]);
     this.#emit({ type: "response.started" });
-    const calls = await work(signal).catch((error) => (signal.aborted ? undefined : this.#report(error)));
-    this.#emit({
-      type: "response.ended",
-      status: calls ? "completed" : signal.aborted ? "cancelled" : "failed",
-      calls: calls ?? [],
-    });
+    const calls = await work(signal).catch((error) => this.#report(error, signal));
+    const unfinished = signal.aborted ? "cancelled" : "failed";
+    this.#emit({ type: "response.ended", status: calls ? "completed" : unfinished, calls: calls ?? [] });
   }
 
   async #speak(text: string, signal: AbortSignal): Promise<void> {
-    const sound = text
-      ? await this.#stages
-          .synthesise?.(text, signal)
-          .catch((error) => (signal.aborted ? undefined : this.#report(error)))
-      : undefined;
+    const making = text ? this.#stages.synthesise?.(text, signal) : undefined;
+    const sound = await making?.catch((error) => this.#report(error, signal));
     signal.throwIfAborted();
     if (text) this.#emit({ type: "said", text, needsVoice: !sound });
     if (sound) this.#emit({ type: "sound", bytes: sound });
   }
 
-  #report(error: unknown): undefined {
+  #report(error: unknown, signal: AbortSignal): undefined {
+    if (signal.aborted) return;
     const { code, message } = reasonOf(error);
     const isFatal = ["refused_key", "missing_key", "no_model", "settings", "quota"].includes(code);
     this.#emit(isFatal ? { type: "closed", message, isFatal } : { type: "problem", message });
   }
 
-  /**
-   * Drops old history and returns the rest. The cut is at a user's entry, so that no tool call is parted from its
-   * result. If the history begins with a recap, the recap stays.
-   */
+  /** Drops old history, except an opening recap. It cuts at a user's entry, so that no call loses its result. */
   #recent(): ContextEntry[] {
-    const start = this.#history.findIndex(
-      ({ role }, index) => role === "user" && index >= this.#history.length - KEPT_ENTRIES,
-    );
+    const oldest = this.#history.length - KEPT_ENTRIES;
+    const start = this.#history.findIndex(({ role }, index) => role === "user" && index >= oldest);
     const [first] = this.#history;
     const recaps = Number(first?.role === "user" && first.text.startsWith("[BACKEND]"));
     if (start > recaps) this.#history = this.#history.toSpliced(recaps, start - recaps);

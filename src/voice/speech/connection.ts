@@ -31,9 +31,8 @@ export class SpeechConnection {
   }
 
   connect(): void {
-    this.#cancel = this.#clock.after(OPEN_LIMIT_MS, () =>
-      this.drop(`The speech model did not answer in ${OPEN_LIMIT_MS / 1000} s.`),
-    );
+    const timeOut = () => this.drop(`The speech model did not answer in ${OPEN_LIMIT_MS / 1000} s.`);
+    this.#cancel = this.#clock.after(OPEN_LIMIT_MS, timeOut);
     try {
       this.#current = this.#open(this.#setup, (event) => this.#onEvent(event));
     } catch (error) {
@@ -46,15 +45,10 @@ export class SpeechConnection {
     this.#failures = this.#clock.now() - this.#readyAt >= STEADY_MS ? 1 : this.#failures + 1;
     this.close();
     const givesUp = isFatal || this.#failures > MAX_FAILURES;
-    if (!givesUp)
-      this.#cancel = this.#clock.after(Math.min(FIRST_PAUSE_MS * 2 ** (this.#failures - 1), LONGEST_PAUSE_MS), () =>
-        this.connect(),
-      );
-    this.#emit({
-      type: "closed",
-      message: givesUp && !isFatal ? `${message} Gave up after ${this.#failures} tries.` : message,
-      isFatal: givesUp,
-    });
+    const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** (this.#failures - 1), LONGEST_PAUSE_MS);
+    if (!givesUp) this.#cancel = this.#clock.after(pauseMs, () => this.connect());
+    const tries = givesUp && !isFatal ? ` Gave up after ${this.#failures} tries.` : "";
+    this.#emit({ type: "closed", message: message + tries, isFatal: givesUp });
   }
 
   close(): void {

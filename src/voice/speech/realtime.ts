@@ -10,14 +10,14 @@ import { NOT_FROM_SPEECH, type SpeechEvent, type SpeechModel, type SpeechSetup }
 interface Vendor {
   dial: Dial;
   dialect: RealtimeDialect;
-  settings: VoiceSettings;
+  settings: VoiceSettings & { url: string };
   key: string | undefined;
 }
 
 const MAX_APPEND_BYTES = 32 * 1024;
 const REMEMBERED_IDS = 2000;
 const BYTES_PER_MS = (PLAYBACK_RATE * 2) / 1000;
-const FATAL_STATUSES = [400, 401, 402, 403, 404];
+const FATAL_STATUSES = [400, 402, 404];
 
 const textOf = (value: Json | undefined) => (typeof value === "string" ? value : "");
 const recordOf = (value: Json | undefined): JsonObject => (isRecord(value) ? value : {});
@@ -52,7 +52,7 @@ export class Realtime implements SpeechModel {
     this.#vendor = vendor;
     this.#setup = setup;
     this.#emit = (event) => this.#isClosed || emit(event);
-    const url = new URL((settings.url ?? dialect.url).replace(/^http/, "ws"));
+    const url = new URL(settings.url.replace(/^http/, "ws"));
     if (settings.model || !url.searchParams.has("model"))
       url.searchParams.set("model", settings.model ?? dialect.model);
     const [name, value] = url.hostname.endsWith(".azure.com") ? ["api-key", key] : ["authorization", `Bearer ${key}`];
@@ -60,12 +60,10 @@ export class Realtime implements SpeechModel {
       onText: (text) => this.#onEvent(parseObject(text) ?? {}),
       onClose: ({ status = 0, detail }) => {
         const variable = settings.apiKeyEnv ?? dialect.keyVariable;
-        const refusal =
-          status === 401 || status === 403
-            ? `refused the key in ${variable} (${status})`
-            : `refused the call (${status}). Check its address and model`;
-        const isRefused = FATAL_STATUSES.includes(status);
-        this.#end(isRefused ? refusal : `closed the connection (${detail})`, isRefused || remedyFor(detail) === "stop");
+        if (status === 401 || status === 403) this.#end(`refused the key in ${variable} (${status})`, true);
+        else if (FATAL_STATUSES.includes(status))
+          this.#end(`refused the call (${status}). Check its address and model`, true);
+        else this.#end(`closed the connection (${detail})`, remedyFor(detail) === "stop");
       },
     });
   }
@@ -91,10 +89,8 @@ export class Realtime implements SpeechModel {
   }
 
   addContext(text: string): void {
-    this.#send({
-      type: "conversation.item.create",
-      item: { type: "message", role: "user", content: [{ type: "input_text", text: text.toWellFormed() }] },
-    });
+    const content = [{ type: "input_text" as const, text: text.toWellFormed() }];
+    this.#send({ type: "conversation.item.create", item: { type: "message", role: "user", content } });
   }
 
   answerCall(call: string, receipt: string): void {
@@ -172,14 +168,12 @@ export class Realtime implements SpeechModel {
 
   #onEvent(frame: JsonObject): void {
     if (typeof frame.event_id === "string" && !this.#isNew(`event ${frame.event_id}`)) return;
+    const { dialect, settings } = this.#vendor;
     const type = textOf(frame.type).replace("response.output_", "response.");
     if (type === "error") this.#onError(recordOf(frame.error));
-    else if (type === "session.created") {
-      this.#send({
-        type: "session.update",
-        session: this.#vendor.dialect.session(this.#setup, this.#vendor.settings),
-      });
-    } else if (type === "session.updated" && !this.#isReady) {
+    else if (type === "session.created")
+      this.#send({ type: "session.update", session: dialect.session(this.#setup, settings) });
+    else if (type === "session.updated" && !this.#isReady) {
       this.#isReady = true;
       this.#emit({ type: "ready" });
     } else if (type.startsWith("response.")) this.#onResponse(type, frame);
@@ -200,10 +194,8 @@ export class Realtime implements SpeechModel {
         break;
       case "transcription.delta":
       case "transcription.text": {
-        const text =
-          "delta" in frame
-            ? (this.#partials.get(item) ?? "") + textOf(frame.delta)
-            : textOf(frame.text) + textOf(frame.stash);
+        const soFar = this.#partials.get(item) ?? "";
+        const text = "delta" in frame ? soFar + textOf(frame.delta) : textOf(frame.text) + textOf(frame.stash);
         this.#partials.set(item, text);
         this.#emit({ type: "heard", utterance, text, isFinal: false });
         break;
@@ -258,11 +250,8 @@ export class Realtime implements SpeechModel {
     // A response that completed before the cancellation reached it has still made its tool calls.
     const status = response.status === "failed" || response.status === "completed" ? response.status : "cancelled";
     const items = [...(Array.isArray(response.output) ? response.output.map(recordOf) : []), ...active.calls];
-    const calls = items
-      .filter(
-        (item) =>
-          status === "completed" && item.type === "function_call" && this.#isNew(`call ${textOf(item.call_id)}`),
-      )
+    const calls = (status === "completed" ? items : [])
+      .filter((item) => item.type === "function_call" && this.#isNew(`call ${textOf(item.call_id)}`))
       .map((item) => ({ id: textOf(item.call_id), name: textOf(item.name), arguments: textOf(item.arguments) }));
     if (active.isForeign) {
       for (const { id } of calls) this.answerCall(id, JSON.stringify(NOT_FROM_SPEECH));

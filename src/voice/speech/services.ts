@@ -33,12 +33,7 @@ export async function transcribe(service: Service, sound: Buffer, rate: number, 
   });
 }
 
-export function synthesise(
-  service: Service,
-  text: string,
-  voice: string | undefined,
-  signal: AbortSignal,
-): Promise<Buffer> {
+export function synthesise(service: Service, text: string, voice: string | undefined, signal: AbortSignal) {
   const input = text.slice(0, MAX_SPOKEN_CHARACTERS).toWellFormed();
   const body = JSON.stringify({ model: service.model, voice, input, response_format: "wav" });
   return ask(service, "speech", "application/json", body, signal, (answer) => decodeWav(answer, PLAYBACK_RATE));
@@ -58,14 +53,8 @@ async function ask<T>(
   const cancel = system.clock.after(LIMIT_MS, () => limit.abort());
   try {
     const headers = { "content-type": type, ...(key && { authorization: `Bearer ${key}` }) };
-    const response = await system.http({
-      method: "POST",
-      url,
-      headers,
-      body,
-      env,
-      signal: AbortSignal.any([signal, limit.signal]),
-    });
+    const either = AbortSignal.any([signal, limit.signal]);
+    const response = await system.http({ method: "POST", url, headers, body, env, signal: either });
     const chunks: Uint8Array[] = [];
     let size = 0;
     for await (const chunk of response.body) {
@@ -75,19 +64,15 @@ async function ask<T>(
     }
     if (response.status === 200) return read(Buffer.concat(chunks));
     if (response.status === 401 || response.status === 403) {
-      throw new Failure(
-        "refused_key",
-        `${name} ${keyVariable ? `refused the key in ${keyVariable}` : "wants a key"} (${response.status}).`,
-      );
+      const complaint = keyVariable ? `refused the key in ${keyVariable}` : "wants a key";
+      throw new Failure("refused_key", `${name} ${complaint} (${response.status}).`);
     }
     const error = parseObject(Buffer.concat(chunks).toString())?.error;
     throw new Error(`${response.status}${isRecord(error) ? `: ${String(error.message).slice(0, 200)}` : ""}`);
   } catch (error) {
     if (error instanceof Failure) throw error;
-    throw new Failure(
-      "model_unavailable",
-      `${name} failed (${limit.signal.aborted ? `no answer in ${LIMIT_MS / 1000} s` : messageOf(error)}).`,
-    );
+    const cause = limit.signal.aborted ? `no answer in ${LIMIT_MS / 1000} s` : messageOf(error);
+    throw new Failure("model_unavailable", `${name} failed (${cause}).`);
   } finally {
     cancel();
   }

@@ -1,12 +1,9 @@
 export function encodeWav(sound: Buffer, rate: number): Buffer {
   const header = Buffer.from("RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0........\x02\0\x10\0data....", "latin1");
-  for (const [at, value] of [
-    [4, sound.length + 36],
-    [24, rate],
-    [28, rate * 2],
-    [40, sound.length],
-  ] as const)
-    header.writeUInt32LE(value, at);
+  header.writeUInt32LE(sound.length + 36, 4);
+  header.writeUInt32LE(rate, 24);
+  header.writeUInt32LE(rate * 2, 28);
+  header.writeUInt32LE(sound.length, 40);
   return Buffer.concat([header, sound]);
 }
 
@@ -36,10 +33,8 @@ export function decodeWav(wav: Buffer, wantedRate: number): Buffer {
   for (let index = 0; index < sound.length / 2; index++) {
     const position = (index * rate) / wantedRate;
     const before = Math.floor(position);
-    sound.writeInt16LE(
-      Math.round(sample(before) + (sample(before + 1) - sample(before)) * (position - before)),
-      index * 2,
-    );
+    const interpolated = sample(before) + (sample(before + 1) - sample(before)) * (position - before);
+    sound.writeInt16LE(Math.round(interpolated), index * 2);
   }
   return sound;
 }
