@@ -1,23 +1,17 @@
 // Parses the flags of `tiller sim` and runs its subcommands.
 
-import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { Failure } from "../base/failure.ts";
-import { print, tell, visible } from "../frontends/cli/display/output.ts";
+import { print, visible } from "../frontends/cli/display/output.ts";
 import { EXIT } from "../frontends/cli/exit.ts";
 import { serveFaultyAgent } from "./agent/command.ts";
-import { readScenario } from "./files.ts";
 import { inProcess } from "./memory/testbed.ts";
 import { serveModelCommand } from "./model/command.ts";
-import type { TestbedFactory } from "./play/testbed.ts";
-import { timelineOf } from "./play/timeline.ts";
 import { withRealProcesses } from "./real-testbed.ts";
-import { describeReplay, printOutcome, progressLine, saveShrunk, summaryOf } from "./report.ts";
 import { generate, type ScenarioOptions } from "./scenario/generate.ts";
-import { scenarioSchema } from "./scenario/scenario.ts";
 import { DEFAULT_WEIGHTS, weightsFrom } from "./scenario/weights.ts";
-import { type FailedRun, minimise, playAll } from "./search.ts";
-import { generateForTarget, targetWeights } from "./target/generate.ts";
+import { replay, search } from "./search.ts";
+import { targetWeights } from "./target/generate.ts";
 import type { TargetProgram } from "./target/play.ts";
 
 interface Options {
@@ -34,7 +28,6 @@ interface Options {
 }
 
 const DEFAULT_RUNS = { inProcess: 100, real: 1, target: 5 };
-const MAX_SHRUNK_FAILURES = 3;
 const DEFAULT_PATIENCE_SECONDS = 60;
 const MAX_PATIENCE_SECONDS = 500;
 
@@ -48,23 +41,17 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
       .option("--seed <n>", "the first seed", wholeNumber(0), 1)
       .option("--turns <n>", "turns in each scenario (default: 6 to 9, or 5 with --target)", wholeNumber(1, 1000))
       .option("--tools <a,b>", "only these tools", (list) => list.split(",").map((name) => name.trim()));
+  const targetHelp = "play editor and model against this ACP agent";
+  const portHelp = "the scripted model's port, for a target (default: any free one)";
+  const patienceHelp = `how long a target may take to answer (default: ${DEFAULT_PATIENCE_SECONDS})`;
   const withTargetFlags = (command: Command) =>
     command
-      .addOption(
-        new Option("--target <command>", "play editor and model against this ACP agent").conflicts(["real", "tools"]),
-      )
-      .option(
-        "--model-port <n>",
-        "the scripted model's port, for a target (default: any free one)",
-        wholeNumber(1, 65_535),
-      )
-      .option(
-        "--patience <seconds>",
-        `how long a target may take to answer (default: ${DEFAULT_PATIENCE_SECONDS})`,
-        wholeNumber(1, MAX_PATIENCE_SECONDS),
-      );
+      .addOption(new Option("--target <command>", targetHelp).conflicts(["real", "tools"]))
+      .option("--model-port <n>", portHelp, wholeNumber(1, 65_535))
+      .option("--patience <seconds>", patienceHelp, wholeNumber(1, MAX_PATIENCE_SECONDS));
   let code: number = EXIT.done;
 
+  const weightLines = [...DEFAULT_WEIGHTS].map((pair) => `  ${pair.join("=")}`);
   const sim = new Command("tiller sim")
     .description("Play seeded scenarios with faults, check Tiller's promises, and shrink what fails.")
     .enablePositionalOptions()
@@ -76,24 +63,20 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
     })
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(visible(text.replace(/^error: /, "tiller: "))) })
-    .addHelpText(
-      "after",
-      `\nWeights, set by --weight-KEY=N (0 turns one off):\n${[...DEFAULT_WEIGHTS].map((pair) => `  ${pair.join("=")}`).join("\n")}`,
-    );
+    .addHelpText("after", `\nWeights, set by --weight-KEY=N (0 turns one off):\n${weightLines.join("\n")}`);
+  const usualRuns = `${DEFAULT_RUNS.inProcess}, ${DEFAULT_RUNS.real} with --real, ${DEFAULT_RUNS.target} with --target`;
   withTargetFlags(withScenarioFlags(sim))
-    .option(
-      "--runs <n>",
-      `how many seeds (default: ${DEFAULT_RUNS.inProcess}, ${DEFAULT_RUNS.real} with --real, ${DEFAULT_RUNS.target} with --target)`,
-      wholeNumber(1),
-    )
+    .option("--runs <n>", `how many seeds (default: ${usualRuns})`, wholeNumber(1))
     .option("--real", "use real processes, sockets and SIGKILL")
     .option("--out <folder>", "where to save failing scenarios", ".")
     .option("--json", "print JSON")
     .action(async (options: Options) => {
       const target = targetOf(options);
-      code = await (target
-        ? searchAgainst(target, options, weights)
-        : search(options, settingsOf(options), testbedFor(options)));
+      const runs = options.runs ?? (target ? DEFAULT_RUNS.target : DEFAULT_RUNS[options.real ? "real" : "inProcess"]);
+      if (target) {
+        const settings = { turns: options.turns, weights: targetWeights(weights) };
+        code = await (await loadTargetSearch()).searchTarget({ ...options, runs }, settings, target);
+      } else code = await search({ ...options, runs }, settingsOf(options), testbedFor(options));
     });
   withScenarioFlags(sim.command("generate").description("Print a seed's scenario."))
     .option("--json", "it is JSON in any case")
@@ -104,9 +87,8 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
     .option("--json", "print JSON")
     .action(async (file: string, options: Options) => {
       const target = targetOf(options);
-      code = await (target
-        ? (await loadTargetSearch()).replayTarget(file, target, options.json)
-        : replay(file, options, testbedFor(options)));
+      if (target) code = await (await loadTargetSearch()).replayTarget(file, target, options.json);
+      else code = await replay(file, testbedFor(options), options.json);
     });
   sim
     .command("model")
@@ -129,53 +111,6 @@ function targetOf({ target: command, modelPort, patience }: Options): TargetProg
   if (command?.trim()) return { command, modelPort, timeoutMs: (patience ?? DEFAULT_PATIENCE_SECONDS) * 1000 };
   if (command === undefined && modelPort === undefined && patience === undefined) return undefined;
   throw new Failure("usage", 'Give the command that starts an ACP agent, such as --target "opencode acp".');
-}
-
-async function searchAgainst(target: TargetProgram, options: Options, changes: [string, string][]): Promise<number> {
-  const { seed, turns, runs = DEFAULT_RUNS.target } = options;
-  const weights = targetWeights(changes);
-  function* scenarios() {
-    for (let run = 0; run < runs; run++) yield generateForTarget(seed + run, weights, turns);
-  }
-  return (await loadTargetSearch()).searchTarget(scenarios(), target, { ...options, runs });
-}
-
-async function search(options: Options, settings: ScenarioOptions, factory: TestbedFactory): Promise<number> {
-  const { seed, real, json, runs = real ? DEFAULT_RUNS.real : DEFAULT_RUNS.inProcess } = options;
-  const startedAt = performance.now();
-  const progress = progressLine(runs);
-  const failed: object[] = [];
-  function* scenarios() {
-    for (let run = 0; run < runs; run++) yield generate(seed + run, settings);
-  }
-  const result = await playAll(scenarios(), factory, async ({ scenario, trace, violation }, soFar) => {
-    progress.show(soFar);
-    if (violation === undefined) return;
-    progress.clear();
-    tell(`Seed ${scenario.seed} breaks "${violation.property}": ${violation.detail}`);
-    const file =
-      failed.length < MAX_SHRUNK_FAILURES
-        ? save(await minimise({ scenario, trace, violation }, factory), options)
-        : undefined;
-    failed.push({ seed: scenario.seed, ...violation, file });
-  });
-  progress.clear();
-  return printOutcome(json, result, failed, summaryOf(result, performance.now() - startedAt));
-}
-
-function save(failed: FailedRun & { isReal: boolean }, { out }: Options): string {
-  const file = join(out, `tiller-sim-${failed.scenario.seed}.json`);
-  return saveShrunk(file, failed, timelineOf(failed.trace), failed.isReal ? " --real" : "");
-}
-
-async function replay(file: string, { json }: Options, factory: TestbedFactory): Promise<number> {
-  const failed: object[] = [];
-  let words = "";
-  const result = await playAll([readScenario(file, scenarioSchema)], factory, ({ scenario, trace, violation }) => {
-    if (violation) failed.push({ seed: scenario.seed, ...violation, file });
-    words = describeReplay(timelineOf(trace), violation ? [violation] : []);
-  });
-  return printOutcome(json, result, failed, words);
 }
 
 /** Removes the `--weight-KEY` arguments. A key has too many spellings to be declared to Commander. */

@@ -11,10 +11,8 @@ import { replySchema } from "./model/script.ts";
 export function readScenario<T>(path: string, schema: z.ZodType<T>): T {
   const value = readJson(path);
   if (isRecord(value) && typeof value.version === "number" && value.version > 1) {
-    throw new Failure(
-      "usage",
-      `${path} is a scenario of version ${value.version}, from a newer Tiller. This one plays version 1.`,
-    );
+    const newer = `${path} is a scenario of version ${value.version}, from a newer Tiller.`;
+    throw new Failure("usage", `${newer} This one plays version 1.`);
   }
   return check(schema, value, `${path} is not a scenario`);
 }
@@ -43,8 +41,6 @@ function check<T>(schema: z.ZodType<T>, value: unknown, complaint: string): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const [issue] = result.error.issues;
-  throw new Failure(
-    "usage",
-    `${complaint}. At ${z.core.toDotPath(issue?.path ?? []) || "the top"}: ${issue?.message}.`,
-  );
+  const where = z.core.toDotPath(issue?.path ?? []) || "the top";
+  throw new Failure("usage", `${complaint}. At ${where}: ${issue?.message}.`);
 }

@@ -114,7 +114,7 @@ const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
   },
 
   *"nothing accepted is lost"({ sent, stored, histories, stuck }) {
-    const lines = linesOf(histories.at(-1) ?? []);
+    const lines = (histories.at(-1) ?? []).flatMap(({ role, text }) => (role === "user" ? text.split("\n") : []));
     const dropped = ofType(stored, "message.dropped").map(({ message }) => message);
     for (const { text, receipts } of sent) {
       const copies = ofType(stored, "message.accepted").filter((event) => event.text === text).length;
@@ -136,20 +136,14 @@ const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
 
   *"the working agent has every message, or is told what is left out"({ stored, histories, seenAtRequest }) {
     const texts = new Map(ofType(stored, "message.accepted").map(({ message, text }) => [message, text]));
-    const reads = ofType(stored, "turn.started", "message.delivered").flatMap((event) =>
-      ("messages" in event ? event.messages : [event.message]).map((message) => ({
-        seq: event.seq,
-        text: texts.get(message) ?? "",
-      })),
-    );
+    const reads = ofType(stored, "turn.started", "message.delivered").flatMap((event) => {
+      const messages = "messages" in event ? event.messages : [event.message];
+      return messages.map((message) => ({ seq: event.seq, text: texts.get(message) ?? "" }));
+    });
     for (const [index, history] of histories.entries()) {
       const said = history.filter(({ role }) => role === "user");
-      const lacking = reads.find(
-        ({ seq, text }) =>
-          seq <= (seenAtRequest[index] ?? 0) &&
-          !isCommand(text) &&
-          !said.some((message) => message.text.includes(text)),
-      );
+      const due = reads.filter(({ seq, text }) => seq <= (seenAtRequest[index] ?? 0) && !isCommand(text));
+      const lacking = due.find(({ text }) => !said.some((message) => message.text.includes(text)));
       if (lacking && !said.some(({ text }) => LEFT_OUT.test(text)))
         yield `Model request ${index + 1} lacks "${lacking.text}".`;
     }
@@ -285,15 +279,9 @@ function isCommand(text: string): boolean {
   return text.startsWith("/compact");
 }
 
-function linesOf(history: SeenMessage[]): string[] {
-  return history.flatMap(({ role, text }) => (role === "user" ? text.split("\n") : []));
-}
-
 function operationsOf(log: ThreadEvent[]) {
-  const journal = Map.groupBy(
-    ofType(log, "tool.requested", "tool.prepared", "tool.settled"),
-    ({ operation }) => operation,
-  );
+  const toolEvents = ofType(log, "tool.requested", "tool.prepared", "tool.settled");
+  const journal = Map.groupBy(toolEvents, ({ operation }) => operation);
   return [...journal.values()].flatMap((events) =>
     ofType(events, "tool.requested").map((call) => ({
       events,

@@ -17,7 +17,6 @@ import { serveModel } from "./model/server.ts";
 import { initialFiles, KEY, type TestbedFactory } from "./play/testbed.ts";
 import { KEY_VARIABLE } from "./scenario/project.ts";
 import type { HostFault } from "./scenario/scenario.ts";
-
 import { withSite } from "./scenario/site.ts";
 
 const PATIENCE_MS = 180_000;
@@ -52,10 +51,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
     let limited: number | undefined;
     // Limiting the host's file size to one byte makes every write fail, as a full disk does. This needs Linux.
     const limitFiles = (pid: number, bytes: string) =>
-      run("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`], { env }).then(
-        () => true,
-        () => false,
-      );
+      run("prlimit", [`--pid=${pid}`, `--fsize=${bytes}:`], { env }).catch(() => undefined);
 
     async function injectFault({ kind }: HostFault): Promise<void> {
       const { pid } = await api.status();

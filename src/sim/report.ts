@@ -10,66 +10,88 @@ import type { Scenario } from "./scenario/scenario.ts";
 
 const PROGRESS_MS = { terminal: 200, log: 10_000 };
 
-export interface SearchResult {
+export interface SearchOptions {
+  seed: number;
   runs: number;
-  failures: number;
-  /** This hash covers every run. In process, the same seeds always give the same hash. */
-  traceHash: string;
-  coverage: Coverage;
+  out: string;
+  json?: boolean;
 }
 
-/** `hashed` is the part of the run's trace that is the same each time. */
-export function addRun(result: SearchResult, hasFailed: boolean, coverage: Coverage, hashed: unknown): void {
-  result.runs++;
-  result.failures += Number(hasFailed);
-  result.traceHash = hashOf(result.traceHash + JSON.stringify(hashed));
-  addCoverage(result.coverage, coverage);
+export interface Verdict {
+  violations: Violation[];
+  coverage: Coverage;
+  /** This is the part of the run's trace that is the same each time. */
+  hashed: unknown;
+}
+
+/** `traceHash` covers every run. In process, the same seeds always give the same hash. */
+type Tally = { runs: number; failures: number; traceHash: string; coverage: Coverage; failed?: object[] };
+
+/** Plays each seed. `save` returns the file in which it has saved a violation's scenario, if it has. */
+export async function searchSeeds(
+  { seed: first, runs }: SearchOptions,
+  coverage: Coverage,
+  playSeed: (seed: number) => Promise<Verdict & { save(violation: Violation): Promise<string | undefined> }>,
+): Promise<{ tally: Tally; summary: string }> {
+  const startedAt = performance.now();
+  const progress = progressLine(runs);
+  const tally: Tally = { runs: 0, failures: 0, traceHash: "", coverage };
+  for (let seed = first; seed < first + runs; seed++) {
+    const run = await playSeed(seed);
+    tally.runs++;
+    tally.failures += Number(run.violations.length > 0);
+    tally.traceHash = hashOf(tally.traceHash + JSON.stringify(run.hashed));
+    addCoverage(coverage, run.coverage);
+    for (const violation of run.violations) {
+      progress.clear();
+      tell(`Seed ${seed} breaks "${violation.property}": ${violation.detail}`);
+      tally.failed ??= [];
+      tally.failed.push({ seed, ...violation, file: await run.save(violation) });
+    }
+    progress.show(tally);
+  }
+  progress.clear();
+  return { tally, summary: summaryOf(tally, performance.now() - startedAt) };
+}
+
+export function printReplay(file: string, { seed }: Scenario, verdict: Verdict, timeline: string, json?: boolean) {
+  const { violations, coverage, hashed } = verdict;
+  const failed = violations.length > 0 ? violations.map((violation) => ({ seed, ...violation, file })) : undefined;
+  const tally = { runs: 1, failures: failed ? 1 : 0, traceHash: hashOf(JSON.stringify(hashed)), coverage, failed };
+  const broken = violations.map(({ property, detail }) => `It breaks "${property}": ${detail}`).join("\n");
+  return printOutcome(json, tally, `${timeline}\n\n${broken || "Every property holds."}`);
+}
+
+/** Prints the tally as JSON or as `words`, and returns the exit code. */
+export function printOutcome(json: boolean | undefined, tally: Tally, words: string): number {
+  printResult(json, tally, words);
+  return tally.failures > 0 ? EXIT.failed : EXIT.done;
 }
 
 /** Saves a shrunk scenario as `file`, and prints its timeline and the command that replays it. */
-export function saveShrunk(
-  file: string,
-  { scenario, violation }: { scenario: Scenario; violation: Violation },
-  timeline: string,
-  replayFlags: string,
-): string {
-  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${timeline}\n\n${violation.detail}`);
+export function saveShrunk(file: string, scenario: Scenario, story: string, replayFlags: string): string {
+  tell(`\nShrunk to ${plural(scenario.turns.length, "turn")}:\n${story}`);
   writeFiles(".", [[file, `${JSON.stringify(scenario, null, 2)}\n`]]);
   tell(`To play it again, run: tiller sim replay ${file}${replayFlags}\n`);
   return file;
 }
 
-export function describeReplay(timeline: string, violations: Violation[]): string {
-  const verdict = violations.map(({ property, detail }) => `It breaks "${property}": ${detail}`).join("\n");
-  return `${timeline}\n\n${verdict || "Every property holds."}`;
+function summaryOf({ runs, failures, coverage, traceHash }: Tally, tookMs: number): string {
+  const work = `${plural(coverage.turns, "turn")} and ${plural(coverage.modelRequests, "model request")}`;
+  const headline = `${plural(runs, "run")}, ${plural(failures, "failure")}: ${work} in ${duration(tookMs)}.`;
+  return [headline, describeCoverage(coverage), `${"trace".padEnd(13)}${traceHash}`].join("\n");
 }
 
-export function summaryOf({ runs, failures, coverage, traceHash }: SearchResult, tookMs: number): string {
-  const { turns, modelRequests } = coverage;
-  return [
-    `${plural(runs, "run")}, ${plural(failures, "failure")}: ${plural(turns, "turn")} and ${plural(modelRequests, "model request")} in ${duration(tookMs)}.`,
-    describeCoverage(coverage),
-    `${"trace".padEnd(13)}${traceHash}`,
-  ].join("\n");
-}
-
-/** Prints the result as JSON or as `words`, and returns the exit code. */
-export function printOutcome(json: boolean | undefined, result: SearchResult, failed: object[], words: string): number {
-  printResult(json, failed.length > 0 ? { ...result, failed } : result, words);
-  return result.failures > 0 ? EXIT.failed : EXIT.done;
-}
-
-export function progressLine(runs: number) {
+function progressLine(runs: number) {
   const { isTTY } = process.stderr;
   let shownAt = performance.now();
   const clear = () => void (isTTY && process.stderr.write("\r\x1b[K"));
-  const show = ({ runs: done, failures, coverage }: SearchResult) => {
+  const show = ({ runs: done, failures, coverage }: Tally) => {
     if (performance.now() - shownAt < (isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log)) return;
     shownAt = performance.now();
     clear();
-    process.stderr.write(
-      `${done} of ${runs} runs, ${plural(coverage.turns, "turn")}, ${plural(failures, "failure")}${isTTY ? "" : "\n"}`,
-    );
+    const text = `${done} of ${runs} runs, ${plural(coverage.turns, "turn")}, ${plural(failures, "failure")}`;
+    process.stderr.write(isTTY ? text : `${text}\n`);
   };
   return { show, clear };
 }

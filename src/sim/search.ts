@@ -1,50 +1,60 @@
-// Plays many scenarios, and shrinks those that fail.
-
+// Plays many scenarios against Tiller's own host, and shrinks those that fail.
+import { join } from "node:path";
+import { readScenario } from "./files.ts";
 import { inProcess } from "./memory/testbed.ts";
 import { emptyCoverage } from "./play/coverage.ts";
 import { play } from "./play/play.ts";
 import type { TestbedFactory } from "./play/testbed.ts";
+import { timelineOf } from "./play/timeline.ts";
 import type { Trace } from "./play/trace.ts";
 import { type Violation, violationsOf } from "./properties.ts";
-import { addRun, type SearchResult } from "./report.ts";
-import type { Scenario } from "./scenario/scenario.ts";
+import { printOutcome, printReplay, type SearchOptions, saveShrunk, searchSeeds, type Verdict } from "./report.ts";
+import { generate, type ScenarioOptions } from "./scenario/generate.ts";
+import { type Scenario, scenarioSchema } from "./scenario/scenario.ts";
 import { shrink } from "./scenario/shrink.ts";
 
 const SHRINK_ATTEMPTS = { inProcess: 3000, real: 20 };
+const MAX_SHRUNK_FAILURES = 3;
 
-export interface FailedRun {
-  scenario: Scenario;
-  trace: Trace;
-  violation: Violation;
+type FailedRun = { scenario: Scenario; trace: Trace; violation: Violation };
+
+export async function search(options: SearchOptions, settings: ScenarioOptions, factory: TestbedFactory) {
+  let failures = 0;
+  const { tally, summary } = await searchSeeds(options, emptyCoverage(), async (seed) => {
+    const scenario = generate(seed, settings);
+    const trace = await play(scenario, factory);
+    const save = async (violation: Violation) => {
+      if (++failures > MAX_SHRUNK_FAILURES) return undefined;
+      const shrunk = await minimise({ scenario, trace, violation }, factory);
+      const file = join(options.out, `tiller-sim-${seed}.json`);
+      const story = `${timelineOf(shrunk.trace)}\n\n${shrunk.violation.detail}`;
+      return saveShrunk(file, shrunk.scenario, story, shrunk.isReal ? " --real" : "");
+    };
+    return { ...judge(trace), save };
+  });
+  return printOutcome(options.json, tally, summary);
 }
 
-/** Calls `onRun` after each scenario, with its first violation if it has one. */
-export async function playAll(
-  scenarios: Iterable<Scenario>,
-  factory: TestbedFactory,
-  onRun: (played: Omit<FailedRun, "violation"> & Partial<FailedRun>, soFar: SearchResult) => unknown,
-): Promise<SearchResult> {
-  const result = { runs: 0, failures: 0, traceHash: "", coverage: emptyCoverage() };
-  for (const scenario of scenarios) {
-    const trace = await play(scenario, factory);
-    const [violation] = violationsOf(trace);
-    addRun(result, violation !== undefined, trace.coverage, trace.timeline);
-    await onRun({ scenario, trace, violation }, result);
-  }
-  return result;
+export async function replay(file: string, factory: TestbedFactory, json: boolean | undefined): Promise<number> {
+  const scenario = readScenario(file, scenarioSchema);
+  const trace = await play(scenario, factory);
+  return printReplay(file, scenario, judge(trace), timelineOf(trace), json);
+}
+
+/** Only the first violation is reported, since one fault often breaks several properties. */
+function judge(trace: Trace): Verdict {
+  return { violations: violationsOf(trace).slice(0, 1), coverage: trace.coverage, hashed: trace.timeline };
 }
 
 /** Shrinks a scenario while it breaks the same property. It works in process if it can, which is much faster. */
 export async function minimise(failed: FailedRun, factory: TestbedFactory): Promise<FailedRun & { isReal: boolean }> {
-  let smallest = failed;
-  const failsOn = (where: TestbedFactory) => async (scenario: Scenario) => {
+  const failOn = (where: TestbedFactory) => async (scenario: Scenario) => {
     const trace = await play(scenario, where);
     const violation = violationsOf(trace).find(({ property }) => property === failed.violation.property);
-    if (violation) smallest = { scenario, trace, violation };
-    return violation !== undefined;
+    return violation && { scenario, trace, violation };
   };
-  const isReal = !(await failsOn(inProcess)(failed.scenario)) && factory !== inProcess;
-  if (isReal) await shrink(failed.scenario, failsOn(factory), SHRINK_ATTEMPTS.real);
-  else await shrink(failed.scenario, failsOn(inProcess), SHRINK_ATTEMPTS.inProcess);
-  return { ...smallest, isReal };
+  const repeated = await failOn(inProcess)(failed.scenario);
+  const isReal = repeated === undefined && factory !== inProcess;
+  const attempts = isReal ? SHRINK_ATTEMPTS.real : SHRINK_ATTEMPTS.inProcess;
+  return { ...(await shrink(repeated ?? failed, failOn(isReal ? factory : inProcess), attempts)), isReal };
 }

@@ -45,14 +45,9 @@ export class FaultyAgent {
     const words = prompt.map((block) => block.text).join("\n");
     switch (method) {
       case "initialize": {
-        const agentCapabilities = this.#args.includes("replays")
-          ? { loadSession: true }
-          : { sessionCapabilities: { resume: {} } };
-        return {
-          protocolVersion: 1,
-          agentCapabilities,
-          _meta: { steering: { supported: this.#args.includes("steers") } },
-        };
+        const [replays, supported] = [this.#args.includes("replays"), this.#args.includes("steers")];
+        const agentCapabilities = replays ? { loadSession: true } : { sessionCapabilities: { resume: {} } };
+        return { protocolVersion: 1, agentCapabilities, _meta: { steering: { supported } } };
       }
       case "session/new":
         this.#sessionId = this.#context.system.newId();
@@ -78,9 +73,8 @@ export class FaultyAgent {
     const { files } = this.#context.system;
     this.#sessionId = sessionId;
     this.#history = JSON.parse(String(await files.read(this.#file, 0, (await files.stat(this.#file))?.size ?? 0)));
-    for (const part of replays
-      ? this.#history.flatMap((entry) => (entry.role === "assistant" ? entry.parts : []))
-      : []) {
+    if (!replays) return;
+    for (const part of this.#history.flatMap((entry) => (entry.role === "assistant" ? entry.parts : []))) {
       if (part.type === "call")
         this.#update({ sessionUpdate: "tool_call", toolCallId: part.id, title: part.name, status: "completed" });
       else this.#update({ sessionUpdate: "agent_message_chunk", content: { type: "text", text: part.text } });

@@ -10,8 +10,6 @@ export async function serveFaultyAgent(args: string[]): Promise<void> {
   const write = (text: string) => void process.stdout.write(text);
   const die = () => void process.stdout.write("", () => process.kill(process.pid, "SIGKILL"));
   const agent = new FaultyAgent({ system, cwd: process.cwd(), env: process.env, write, die }, args);
-  await once(
-    process.stdin.setEncoding("utf8").on("data", (text: string) => agent.receive(text)),
-    "end",
-  );
+  process.stdin.setEncoding("utf8").on("data", (text: string) => agent.receive(text));
+  await once(process.stdin, "end");
 }

@@ -93,12 +93,8 @@ export class PromptRun {
       idleLimitMs: 2000,
     } as const;
     const request = { system: "", history: this.#history, tools: [] };
-    const { parts: given, finish } = await askModel(
-      { ...system, endpoint },
-      request,
-      { onDelta() {}, async onRetry() {} },
-      this.#cancelled.signal,
-    );
+    const listener = { onDelta() {}, async onRetry() {} };
+    const { parts: given, finish } = await askModel({ ...system, endpoint }, request, listener, this.#cancelled.signal);
     const text = given.flatMap((part) => (part.type === "text" ? part.text : [])).join("");
     if (parseFaultCommand(text)) {
       this.#fault = parseFaultCommand(text);
@@ -111,10 +107,9 @@ export class PromptRun {
       return input ? [{ ...part, id: `call_${system.newId()}`, input }] : [];
     });
     const calls = parts.filter((part) => part.type === "call");
-    const results = calls.map(
-      ({ id, name }): ContextEntry => ({ role: "tool", call: id, name, output: "No result.", failed: true }),
-    );
-    if (text !== "" || calls.length > 0) this.#history.push({ role: "assistant", source: "", parts }, ...results);
+    if (text !== "" || calls.length > 0) this.#history.push({ role: "assistant", source: "", parts });
+    for (const { id, name } of calls)
+      this.#history.push({ role: "tool", call: id, name, output: "No result.", failed: true });
     await this.#session.save();
 
     const messageId = system.newId();
@@ -131,21 +126,11 @@ export class PromptRun {
     const { system, cwd, env } = this.#context;
     const { signal } = this.#cancelled;
     const tool = TOOLS.get(name);
-    const toolCall = {
-      toolCallId,
-      name,
-      title: name,
-      kind: tool?.kind ?? "other",
-      rawInput,
-      locations: [{ path: String(rawInput.path ?? ".") }],
-    };
+    const locations = [{ path: String(rawInput.path ?? ".") }];
+    const toolCall = { toolCallId, name, title: name, kind: tool?.kind ?? "other", rawInput, locations };
     const end = (status: string, output: string) => {
-      this.#session.update({
-        sessionUpdate: "tool_call_update",
-        toolCallId,
-        status,
-        content: [{ type: "content", content: { type: "text", text: output } }],
-      });
+      const content = [{ type: "content", content: { type: "text", text: output } }];
+      this.#session.update({ sessionUpdate: "tool_call_update", toolCallId, status, content });
       const index = this.#history.findIndex((entry) => entry.role === "tool" && entry.call === toolCallId);
       this.#history[index] = { role: "tool", call: toolCallId, name, output, failed: status === "failed" };
     };

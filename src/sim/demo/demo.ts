@@ -1,12 +1,13 @@
 // `tiller demo` runs the real commands, host and tools on a scratch project. Only the model is scripted.
 import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { isAlive } from "../../system/processes/marks.ts";
+import { writeFiles } from "../files.ts";
 import type { SeenMessage } from "../model/script.ts";
 import { serveModel } from "../model/server.ts";
 import { demoScript, FILES, STEERING, TASK } from "./project.ts";
@@ -39,10 +40,9 @@ export async function runDemo([program, ...programArgs]: readonly [string, ...st
     },
   });
 
-  for (const folder of [cwd, home]) mkdirSync(folder);
-  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, name), text);
+  writeFiles(cwd, Object.entries(FILES));
   const providers = { scripted: { api: "openai-chat", baseUrl: `${model.url}/v1` } };
-  writeFileSync(join(home, "config.json"), JSON.stringify({ defaults: { model: "scripted/demo" }, providers }));
+  writeFiles(home, [["config.json", JSON.stringify({ defaults: { model: "scripted/demo" }, providers })]]);
 
   console.log("The model in this demo is scripted. The host, the tools and the crash are real.");
   console.log("A second terminal will steer the turn, and the host will get kill -9 during the release.\n");
@@ -62,13 +62,12 @@ export async function runDemo([program, ...programArgs]: readonly [string, ...st
     const [code] = await exited;
 
     const steered = history.filter(({ role, text }) => role === "user" && text === STEERING).length;
+    const wasTold = history.some(({ text }) => text.includes("is unknown"));
     return report({
       "the turn completed, on a new host": code === 0 && killed !== (await hostPid()),
       "the test passes": spawnSync(process.execPath, ["test.js"], { cwd }).status === 0,
       "the steering message joined the turn, and reached the model once": receipt === "joined" && steered === 1,
-      "the model was told that the release's outcome is unknown": history.some(({ text }) =>
-        text.includes("is unknown"),
-      ),
+      "the model was told that the release's outcome is unknown": wasTold,
       "the release ran once": fileText("releases.log") === "1.0.1\n",
       "no process was left behind": fileText("release.pid") !== "" && !isAlive(Number(fileText("release.pid"))),
     });

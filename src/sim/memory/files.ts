@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import type { FileInfo, Files } from "../../system/files/files.ts";
 
 /** This in-memory file system has neither symbolic nor hard links. */
@@ -23,10 +23,8 @@ export class MemoryFiles implements Files {
   }
 
   async list(folder: string): Promise<string[]> {
-    const children = [...this.#contents.keys(), ...this.#folders].filter(
-      (path) => path !== folder && dirname(path) === folder,
-    );
-    return children.map((path) => path.slice(path.lastIndexOf("/") + 1)).sort();
+    const children = [...this.#contents.keys(), ...this.#folders].filter((path) => dirname(path) === folder);
+    return children.flatMap((path) => (path === folder ? [] : basename(path))).sort();
   }
 
   async write(path: string, content: Uint8Array): Promise<void> {

@@ -16,12 +16,13 @@ import type { VoiceCall } from "../../voice/call.ts";
 import type { PageSocket } from "../../voice/panel.ts";
 import { Switchboard } from "../../voice/switchboard.ts";
 import type { VoiceDialect } from "../voice/rules.ts";
+import type { MemoryFiles } from "./files.ts";
 import { killableSystem } from "./killable.ts";
 import { memoryWorkspace } from "./workspace.ts";
 
 /** The simulated machine holds everything that survives a crash of the host. */
 export interface Machine {
-  system: System;
+  system: System & { files: MemoryFiles };
   database: DatabaseSync;
   home: Home;
   env: Environment;
@@ -48,7 +49,6 @@ export class HostInstance {
       if (!this.isDead) kept[slot] = given;
     };
     this.#machine = machine;
-    const log = (error: unknown) => (this.isDead ? undefined : machine.log(error));
     const store = this.#createStore();
     this.#ownSystem = killableSystem(machine.system, this.signal, (what) => this.#survives(what), machine.refuses);
     this.host = new Host({
@@ -61,7 +61,7 @@ export class HostInstance {
       keeper: { inherited, keep },
       driverFor,
       releaseReserve() {},
-      log,
+      log: (error) => (this.isDead ? undefined : machine.log(error)),
     });
     this.#switchboard = new Switchboard(this.host, store);
   }

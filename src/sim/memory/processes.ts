@@ -17,17 +17,12 @@ const AGENT_LIFETIME_MS = 365 * 86_400_000;
 /** Every third process ignores SIGTERM, and lasts until it is killed. */
 const KILL_DELAY_MS = 500;
 
-interface Process {
-  owner: string;
-  killed: AbortController;
-}
-
 export class MemoryProcesses implements Processes {
   readonly #clock: Clock;
   readonly #files: MemoryFiles;
   readonly #atPoint: (what: string) => void;
   readonly #system: () => System;
-  readonly #alive = new Map<number, Process>();
+  readonly #alive = new Map<number, { owner: string; killed: AbortController }>();
   #lastPid = 100;
 
   /** `atPoint` is called after each side effect, and may crash the host and kill every process. */
@@ -44,13 +39,10 @@ export class MemoryProcesses implements Processes {
     // A child's owner extends its parent's, as the mark in a real process's environment does.
     const owner = `${spec.owner}.${pid}`;
     this.#alive.set(pid, { owner, killed });
-    const agent =
-      spec.command[0] === FAULTY_AGENT ? this.#startAgent({ ...spec, owner }, pid, killed.signal) : undefined;
-    const exited = (
-      agent
-        ? sleep(this.#clock, AGENT_LIFETIME_MS, killed.signal).then(() => 0)
-        : this.#run({ ...spec, owner }, killed.signal)
-    )
+    const own = { ...spec, owner };
+    const agent = spec.command[0] === FAULTY_AGENT ? this.#startAgent(own, pid, killed.signal) : undefined;
+    const lifetime = agent && sleep(this.#clock, AGENT_LIFETIME_MS, killed.signal).then(() => 0);
+    const exited = (lifetime ?? this.#run(own, killed.signal))
       .then(
         (code): Exit => ({ code, signal: null }),
         () => ({ code: null, signal: "SIGKILL" }),
@@ -61,8 +53,12 @@ export class MemoryProcesses implements Processes {
     return { exited, input, end: () => this.endAll(owner) };
   }
 
-  endAll(owner: string): Promise<void> {
-    return this.#end((process) => `${process.owner}.`.startsWith(`${owner}.`));
+  async endAll(owner: string): Promise<void> {
+    const isOwned = (pid: number) => `${this.#alive.get(pid)?.owner}.`.startsWith(`${owner}.`);
+    const victims = () => [...this.#alive.keys()].filter(isOwned);
+    for (const pid of victims()) if (pid % 3 !== 0) this.#kill(pid);
+    if (victims().length > 0) await sleep(this.#clock, KILL_DELAY_MS);
+    for (const pid of victims()) this.#kill(pid);
   }
 
   isAlive(pid: number): boolean {
@@ -72,13 +68,6 @@ export class MemoryProcesses implements Processes {
   /** Kills every process, as the real watcher does when the host dies. */
   killAll(): void {
     for (const pid of [...this.#alive.keys()]) this.#kill(pid);
-  }
-
-  async #end(matches: (process: Process) => boolean): Promise<void> {
-    const victims = () => [...this.#alive].filter(([, process]) => matches(process)).map(([pid]) => pid);
-    for (const pid of victims()) if (pid % 3 !== 0) this.#kill(pid);
-    if (victims().length > 0) await sleep(this.#clock, KILL_DELAY_MS);
-    for (const pid of victims()) this.#kill(pid);
   }
 
   #kill(pid: number): void {
@@ -132,10 +121,8 @@ export class MemoryProcesses implements Processes {
     const records = paths.flatMap((path) => {
       const name = `.${path.slice(cwd.length)}\0`;
       if (command.includes("--files")) return [name];
-      return this.#files
-        .text(path)
-        .split("\n")
-        .flatMap((line, index) => (line.includes(pattern) ? [`${name}${index + 1}:${line}\n`] : []));
+      const lines = this.#files.text(path).split("\n");
+      return lines.flatMap((line, index) => (line.includes(pattern) ? [`${name}${index + 1}:${line}\n`] : []));
     });
     print(records.join(""));
     return records.length > 0 ? 0 : 1;

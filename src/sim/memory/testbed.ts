@@ -58,7 +58,6 @@ class MemoryTestbed implements Testbed {
     this.#trace = trace;
     this.#random = random;
     this.#processes = new MemoryProcesses(clock, files, atPoint, () => this.#machine.system);
-    const newId = () => random.int(2 ** 28, 2 ** 32 - 1).toString(16);
     const system = {
       clock,
       files,
@@ -67,10 +66,9 @@ class MemoryTestbed implements Testbed {
       sandbox: { find: async () => ({ problem: "the simulated machine has none", fix: "Use a real one" }) },
       resolve: async () => ["203.0.113.7"],
       ripgrep: async () => RIPGREP,
-      newId,
+      newId: () => random.int(2 ** 28, 2 ** 32 - 1).toString(16),
       random: () => random.next(),
     };
-    const log = (error: unknown) => trace.hostFaults.push(messageOf(error));
     this.#machine = {
       system,
       database: openDatabase(":memory:"),
@@ -80,7 +78,7 @@ class MemoryTestbed implements Testbed {
       kept: [],
       atPoint,
       refuses: (what) => this.#refuses(what),
-      log,
+      log: (error) => trace.hostFaults.push(messageOf(error)),
     };
     this.#instance = new HostInstance(this.#machine);
     this.#nextInstance = Promise.resolve(this.#instance);

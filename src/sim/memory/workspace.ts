@@ -1,26 +1,21 @@
 // Takes snapshots of the in-memory disk. Whatever needs git, such as a merge or a worktree, is not supported.
 
 import { Failure } from "../../base/failure.ts";
-import type { Files } from "../../system/files/files.ts";
 import { hashOf } from "../../system/hash.ts";
 import type { ChangedFile, Span } from "../../thread/folder-events.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
-import { MemoryFiles } from "./files.ts";
+import type { MemoryFiles } from "./files.ts";
 
 type Tree = Map<string, string>;
 
 /** Snapshots are stored for each disk, so that they survive a crash of the host. */
-const treesOn = new WeakMap<Files, Map<string, Tree>>();
+const treesOn = new WeakMap<MemoryFiles, Map<string, Tree>>();
 
-export function memoryWorkspace(disk: Files): Workspace {
+export function memoryWorkspace(disk: MemoryFiles): Workspace {
   const trees = treesOn.get(disk) ?? new Map<string, Tree>();
   treesOn.set(disk, trees);
   const read = (folder: string): Tree =>
-    new Map(
-      disk instanceof MemoryFiles
-        ? disk.under(folder).map((path) => [path.slice(folder.length + 1), disk.text(path)])
-        : [],
-    );
+    new Map(disk.under(folder).map((path) => [path.slice(folder.length + 1), disk.text(path)]));
   const unsupported = () => {
     throw new Failure("usage", "The simulator's disk has no git.");
   };
@@ -58,11 +53,7 @@ export function memoryWorkspace(disk: Files): Workspace {
     collectGarbage: async () => 0,
     ...{ listRetained: unsupported, collectableBytes: unsupported },
     ...{ patch: unsupported, merge: unsupported, apply: unsupported, pack: unsupported, unpack: unsupported },
-    ...{
-      addWorktree: unsupported,
-      repairWorktree: unsupported,
-      removeWorktree: unsupported,
-    },
+    ...{ addWorktree: unsupported, repairWorktree: unsupported, removeWorktree: unsupported },
     ...{ compareWorktree: unsupported, planApply: unsupported, unappliedFiles: unsupported },
   };
 }

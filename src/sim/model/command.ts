@@ -16,11 +16,8 @@ interface Options {
 
 export async function serveModelCommand({ script, json, ...options }: Options): Promise<void> {
   const onRefusal = (why: string) => tell(`refused: ${oneLine(why, 300)}`);
-  const server = await serveModel({
-    ...options,
-    onRefusal,
-    script: script ? inOrder(readReplies(script)) : obedient,
-  }).catch((error) => {
+  const replies = script ? inOrder(readReplies(script)) : obedient;
+  const server = await serveModel({ ...options, onRefusal, script: replies }).catch((error) => {
     if (!isPortUnavailable(error)) throw error;
     throw new Failure("usage", `Port ${options.port} is taken or not allowed. Choose another, or leave out --port.`);
   });

@@ -81,11 +81,8 @@ export class ScriptedModel {
     return response;
   };
 
-  async #route(
-    { method, url, headers, body: sent = "" }: HttpRequest,
-    playback: PlaybackContext,
-  ): Promise<HttpResponse> {
-    const body = String(sent);
+  async #route({ method, url, headers, body: sent }: HttpRequest, playback: PlaybackContext): Promise<HttpResponse> {
+    const body = String(sent ?? "");
     const path = url.replace(/\?.*/, "");
     const routed = FORMATS.find((format) => format.route(path));
     const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);

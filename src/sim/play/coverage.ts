@@ -1,41 +1,28 @@
 import { TOOLS } from "../../tools/registry.ts";
-import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "../scenario/kinds.ts";
+import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, keysOf, MODEL_FAILURES, RESPONSES } from "../scenario/kinds.ts";
 import { CALL_MOVES } from "../voice/plan.ts";
 
-const GROUPS = [
-  "responses",
-  "tools",
-  "interactions",
-  "failures",
-  "chunks",
-  "compactions",
-  "calls",
-  "switches",
-  "outcomes",
-] as const;
+export const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
+
+const emptyGroups = () => ({
+  responses: zeros(RESPONSES),
+  tools: zeros(TOOLS.keys()),
+  interactions: zeros(INTERACTIONS),
+  failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAULTS, "agentReplays"]),
+  chunks: {},
+  compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
+  calls: zeros([...Object.keys(CALL_MOVES), "yes"]),
+  switches: {},
+  outcomes: zeros(["completed", "interrupted", "failed"]),
+});
+const GROUPS = keysOf(emptyGroups());
 
 export type Group = (typeof GROUPS)[number];
 
 /** Counts what really happened. Something that a scenario planned but never reached is not counted. */
 export type Coverage = Record<Group, Record<string, number>> & { modelRequests: number; turns: number };
 
-export const zeros = (names: Iterable<string>) => Object.fromEntries([...names].map((name) => [name, 0]));
-
-export function emptyCoverage(): Coverage {
-  return {
-    responses: zeros(RESPONSES),
-    tools: zeros(TOOLS.keys()),
-    interactions: zeros(INTERACTIONS),
-    failures: zeros([...MODEL_FAILURES, ...HOST_FAILURES, ...AGENT_FAULTS, "agentReplays"]),
-    chunks: {},
-    compactions: zeros(["window", "overflow", "person", "cleared output", "summary", "crash during a summary"]),
-    calls: zeros([...Object.keys(CALL_MOVES), "yes"]),
-    switches: {},
-    outcomes: zeros(["completed", "interrupted", "failed"]),
-    modelRequests: 0,
-    turns: 0,
-  };
-}
+export const emptyCoverage = (): Coverage => ({ ...emptyGroups(), modelRequests: 0, turns: 0 });
 
 export function count(coverage: Coverage, group: Group, name: string, times = 1): void {
   coverage[group][name] = (coverage[group][name] ?? 0) + times;

@@ -22,6 +22,8 @@ const THINKING_MS = 10;
 const MAX_FULL_DISK_ATTEMPTS = 20;
 const MAX_PID_FILE_BYTES = 65_536;
 
+type SendOptions = Pick<Partial<PlannedTurn>, "mode" | "worker"> & { twice?: boolean };
+
 export class Person {
   readonly #testbed: Testbed;
   readonly #trace: Trace;
@@ -55,11 +57,7 @@ export class Person {
     const done = Promise.withResolvers<void>();
     const moment =
       "moment" in interaction && interaction.moment && this.#waitForMoment(turn, interaction.moment, done.promise);
-    await this.#send(turn.prompt, "steer", {
-      mode: turn.mode,
-      worker: turn.worker,
-      twice: interaction.kind === "double-submit",
-    });
+    await this.#send(turn.prompt, "steer", { ...turn, twice: interaction.kind === "double-submit" });
     if (interaction.kind === "normal" || interaction.kind === "double-submit")
       trace.count("interactions", interaction.kind);
     if (moment && (await Promise.race([moment.then(() => true), this.#untilIdle().then(() => false)])))
@@ -145,23 +143,12 @@ export class Person {
     answer().catch((error) => reasonOf(error).code === "conflict" || trace.hostFaults.push(messageOf(error)));
   }
 
-  async #send(
-    text: string,
-    delivery: Delivery,
-    { mode, worker, twice }: Pick<Partial<PlannedTurn>, "mode" | "worker"> & { twice?: boolean } = {},
-  ) {
-    this.#trace.log(
-      "person",
-      `sends${twice ? " twice" : ""} (${[delivery, worker && `to ${worker}`, mode && `${mode} mode`].filter(Boolean).join(", ")}): ${text}`,
-    );
+  async #send(text: string, delivery: Delivery, { mode, worker, twice }: SendOptions = {}) {
+    const how = [delivery, worker && `to ${worker}`, mode && `${mode} mode`].filter(Boolean).join(", ");
+    this.#trace.log("person", `sends${twice ? " twice" : ""} (${how}): ${text}`);
     if (mode) this.#trace.chosenModes.push({ afterSeq: this.#subscriber.state.seq, mode });
-    const command = {
-      type: "send",
-      key: this.#newKey(),
-      text,
-      delivery,
-      target: { ...(worker && WORKERS[worker]), mode },
-    } as const;
+    const target = { ...(worker && WORKERS[worker]), mode };
+    const command = { type: "send", key: this.#newKey(), text, delivery, target } as const;
     const receipts = await Promise.all((twice ? [command, command] : [command]).map((copy) => this.#command(copy)));
     this.#trace.sent.push({ text, receipts, view: await this.#testbed.api.view(this.#thread) });
     return receipts[0]?.status;
@@ -183,12 +170,8 @@ export class Person {
     const tookMs = isVirtual && wasReady && faultCounts() === faultsBefore ? clock.now() - startedAt : undefined;
 
     const listed = await files.read(join(cwd, PID_FILE), 0, MAX_PID_FILE_BYTES).catch(() => "");
-    const survivors = () =>
-      String(listed)
-        .split("\n")
-        .filter(Boolean)
-        .map(Number)
-        .filter((pid) => this.#testbed.isAlive(pid));
+    const pids = String(listed).split("\n").filter(Boolean).map(Number);
+    const survivors = () => pids.filter((pid) => this.#testbed.isAlive(pid));
     await this.#testbed.eventually(() => survivors().length === 0);
     trace.stops.push({ tookMs, survivors: survivors(), endedTurn: (await api.view(this.#thread)).state === "idle" });
   }
@@ -215,10 +198,8 @@ export class Person {
 
   async #settle(): Promise<void> {
     const view = await this.#untilIdle();
-    this.#trace.whenIdle.push({
-      view,
-      isModelFree: await this.#testbed.eventually(() => this.#testbed.model.pending === 0),
-    });
+    const isModelFree = await this.#testbed.eventually(() => this.#testbed.model.pending === 0);
+    this.#trace.whenIdle.push({ view, isModelFree });
   }
 
   /** If the disk is full, the person frees it and sends the same command again. */

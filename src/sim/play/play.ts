@@ -27,11 +27,8 @@ export async function play(scenario: Scenario, factory: TestbedFactory): Promise
       const person = new Person(testbed, trace, scenarioModel, id);
       const phases = scenario.turns.map((turn) => ({ name: `"${turn.prompt}"`, run: () => person.play(turn) }));
       for (const { name, run } of [...phases, { name: "the calm phase", run: () => person.playCalmPhase() }]) {
-        const error = await within(
-          testbed.clock,
-          testbed.timeoutMs,
-          run().then(() => null, messageOf),
-        );
+        const outcome = run().then(() => null, messageOf);
+        const error = await within(testbed.clock, testbed.timeoutMs, outcome);
         if (error === null) continue;
         trace.stuck = `${name} ${error === undefined ? "never came to rest" : `broke off: ${error}`}`;
         break;
@@ -50,12 +47,7 @@ export async function play(scenario: Scenario, factory: TestbedFactory): Promise
   return trace;
 }
 
-async function collect(
-  { api, files, cwd, model }: Testbed,
-  trace: Trace,
-  thread: string,
-  { agent }: Scenario,
-): Promise<void> {
+async function collect({ api, files, cwd, model }: Testbed, trace: Trace, thread: string, { agent }: Scenario) {
   trace.stored = await readLog(api, thread);
   for (const { id } of await api.list()) if (id !== thread) trace.children.push(await readLog(api, id));
   trace.refusals = model.refusals;

@@ -46,16 +46,13 @@ export class Subscriber {
     while (!this.#isClosed) {
       this.#connection = new AbortController();
       this.#preview = "";
+      const { signal } = this.#connection;
       try {
-        for await (const updates of api.subscribe(thread, {
-          after: this.state.seq,
-          follow: true,
-          signal: this.#connection.signal,
-        })) {
+        for await (const updates of api.subscribe(thread, { after: this.state.seq, follow: true, signal })) {
           for (const update of updates) this.#take(update);
           for (const wake of this.#waiters.splice(0)) wake();
         }
-        if (!this.#connection.signal.aborted) throw new Error("The subscription ended by itself.");
+        if (!signal.aborted) throw new Error("The subscription ended by itself.");
       } catch (error) {
         if (reasonOf(error).code !== "disk_full") throw error;
         await this.#testbed.freeDisk();

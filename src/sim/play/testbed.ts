@@ -1,18 +1,15 @@
 import { join } from "node:path";
 import type { Api, ClientEnvironment } from "../../api/api.ts";
-import type { CallOptions } from "../../api/voice.ts";
 import type { Home } from "../../config/home.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Files } from "../../system/files/files.ts";
-import type { Dial } from "../../system/network/sockets.ts";
 import type { Target, ThreadEvent } from "../../thread/events.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import type { VoiceCall } from "../../voice/call.ts";
-import type { PageSocket } from "../../voice/panel.ts";
+import type { HostInstance } from "../memory/host-instance.ts";
 import type { ScriptedModel, ScriptedModelOptions } from "../model/scripted-model.ts";
 import { KEY_VARIABLE, OUTSIDE_FILE, SKILL } from "../scenario/project.ts";
 import type { HostFault, Scenario, ScenarioWorker } from "../scenario/scenario.ts";
-import type { VoiceDialect } from "../voice/rules.ts";
 import type { Trace } from "./trace.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
@@ -51,12 +48,7 @@ export interface Testbed {
   eventually(check: () => boolean): Promise<boolean>;
   isAlive(pid: number): boolean;
   /** Starts a voice call, which only the in-process testbed can do. `death` aborts when the call's host is killed. */
-  takeCall?(
-    dialect: VoiceDialect,
-    dial: Dial,
-    options: CallOptions,
-    page: PageSocket,
-  ): Promise<{ call: VoiceCall; death: AbortSignal }>;
+  takeCall?(...given: Parameters<HostInstance["takeCall"]>): Promise<{ call: VoiceCall; death: AbortSignal }>;
   close(): Promise<void>;
 }
 

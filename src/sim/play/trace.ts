@@ -9,13 +9,11 @@ import type { SeenMessage } from "../model/script.ts";
 import type { CallRecord } from "../voice/properties.ts";
 import { count, emptyCoverage, type Group } from "./coverage.ts";
 
-export type Actor = "person" | "host" | "agent" | "model" | "disk";
-
 export const WRITES_SUMMARY = "writes a summary";
 
 export interface TimelineLine {
   atMs: number;
-  actor: Actor;
+  actor: "person" | "host" | "agent" | "model" | "disk";
   what: string | ThreadEvent;
 }
 
@@ -59,7 +57,7 @@ export class Trace {
   stuck: string | undefined;
   isCalm = false;
 
-  log(actor: Actor, what: TimelineLine["what"]): void {
+  log(actor: TimelineLine["actor"], what: TimelineLine["what"]): void {
     this.timeline.push({ atMs: this.now(), actor, what });
   }
 
@@ -69,10 +67,8 @@ export class Trace {
 
   beginPhase(): void {
     // The host remembers a usage limit, and reports it again when a later turn runs out of fallbacks.
-    const allowedFailures = new Set<FailureCode>(
-      this.phases.at(-1)?.allowedFailures.has("quota") && !this.isCalm ? ["quota"] : [],
-    );
-    this.phases.push({ afterSeq: this.seen.length, allowedFailures, crashes: 0 });
+    const keepsQuota = this.phases.at(-1)?.allowedFailures.has("quota") && !this.isCalm;
+    this.phases.push({ afterSeq: this.seen.length, allowedFailures: new Set(keepsQuota ? ["quota"] : []), crashes: 0 });
   }
 
   allowFailure(code: FailureCode): void {

@@ -1,16 +1,19 @@
 import { TOOLS } from "../../tools/registry.ts";
 import { QUIRKS } from "../model/script.ts";
 import { planCall } from "../voice/plan.ts";
-import { HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
+import { AGENT_FAULTS, HOST_FAILURES, INTERACTIONS, MODEL_FAILURES, RESPONSES } from "./kinds.ts";
 import { OUTSIDE_FILE, ScenarioProject } from "./project.ts";
 import { Random } from "./random.ts";
 import type { HostFault, Interaction, PlannedTurn, Scenario, ScenarioMoment, ScenarioStep } from "./scenario.ts";
 import { DEFAULT_WEIGHTS, type Weights } from "./weights.ts";
-import { anyFormat, withOtherWorkers } from "./workers.ts";
 
 const MAX_TOOL_STEPS = 5;
 const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
+const NO_FAULT_WEIGHT = 79;
+const SWITCH_TARGETS = ["spare", "spare", "native"] as const;
 const LONG_OUTAGE_MS = 11 * 60_000;
+/** This window is too small for most threads, so a handoff has to leave things out. */
+const SMALL_WINDOW = 4000;
 
 export interface ScenarioOptions {
   weights?: Weights;
@@ -21,16 +24,50 @@ export interface ScenarioOptions {
 export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: ScenarioOptions = {}): Scenario {
   const random = new Random(seed);
   const project = new ScenarioProject(random);
-  const writer = new ScenarioWriter(random, project, (key) => weights.get(key) ?? 0);
+  const weightOf = (key: string) => weights.get(key) ?? 0;
+  const writer = new ScenarioWriter(random, project, weightOf);
   const api = anyFormat(random);
-  const contextWindow = random.chance((weights.get("smallWindow") ?? 0) / 100) ? random.int(3000, 7000) : undefined;
+  const contextWindow = random.chance(weightOf("smallWindow") / 100) ? random.int(3000, 7000) : undefined;
   const planned = Array.from({ length: turns ?? random.int(6, 9) }, (_, index) => writer.turn(String(index + 1)));
-  const hasCall = random.chance((weights.get("call") ?? 0) / 100);
-  const call = hasCall ? planCall(random, weights.get("hostCrash") !== 0) : undefined;
-  return withOtherWorkers(
-    { version: 1, seed, api, contextWindow, files: project.files, turns: planned, call },
-    weights,
-  );
+  const call = random.chance(weightOf("call") / 100) ? planCall(random, weights.get("hostCrash") !== 0) : undefined;
+  const scenario: Scenario = { version: 1, seed, api, contextWindow, files: project.files, turns: planned, call };
+  return withOtherWorkers(scenario, weightOf);
+}
+
+/** Picks the chat format most often, because its decoder is Tiller's own code. */
+function anyFormat(random: Random): Scenario["api"] {
+  return random.chance(0.6) ? "openai-chat" : random.pick(["anthropic", "openai-responses", "gemini"]);
+}
+
+/** Adds a spare provider, the faulty agent, and a fallback list. */
+function withOtherWorkers(scenario: Scenario, weightOf: (key: string) => number): Scenario {
+  const random = new Random(scenario.seed + 2 ** 40);
+  const hasAgent = random.chance(weightOf("faultyAgent") / 100);
+  const hasQuota = scenario.turns.some(({ steps }) => steps.some(({ failure }) => failure === "quota"));
+  const hasSwitch = scenario.turns.some(({ interaction }) => interaction.kind === "switch");
+  if (!hasAgent && !hasQuota && !hasSwitch) return scenario;
+
+  const anyWorker = () => random.pick(["faulty", "faulty", "faulty", "native", "spare"] as const);
+  const withAgent = ({ interaction, steps, ...turn }: PlannedTurn, index: number): PlannedTurn => ({
+    ...turn,
+    worker: index === 0 ? "faulty" : weightOf("switch") > 0 && random.chance(0.3) ? anyWorker() : undefined,
+    steps: steps.map((step) => ({ ...step, agentFault: random.weighted(AGENT_FAULTS, weightOf, NO_FAULT_WEIGHT) })),
+    interaction: interaction.kind === "switch" ? { ...interaction, to: anyWorker() } : interaction,
+  });
+  const others = hasAgent ? (["faulty", "native", "spare"] as const) : (["spare"] as const);
+  const fallback = others.map((worker) => ({
+    worker,
+    mode: random.chance(0.3) ? random.pick(["read", "full"] as const) : undefined,
+  }));
+  return {
+    ...scenario,
+    spare: { api: anyFormat(random), contextWindow: random.chance(0.3) ? SMALL_WINDOW : undefined },
+    agent: hasAgent
+      ? { steers: random.chance(0.6), replays: random.chance(weightOf("agentReplays") / 100) }
+      : undefined,
+    fallback: hasQuota && random.chance(0.8) ? fallback : undefined,
+    turns: hasAgent ? scenario.turns.map(withAgent) : scenario.turns,
+  };
 }
 
 class ScenarioWriter {
@@ -91,12 +128,7 @@ class ScenarioWriter {
       case "compact":
         return { kind, moment: random.chance(0.5) ? moment() : undefined, text: `/compact mind turn ${label}` };
       case "switch":
-        return {
-          kind,
-          moment: moment(),
-          to: random.pick(["spare", "spare", "native"]),
-          handoff: random.chance(0.1) || undefined,
-        };
+        return { kind, moment: moment(), to: random.pick(SWITCH_TARGETS), handoff: random.chance(0.1) || undefined };
       case "provider-drop":
         return { kind, step: random.int(0, steps - 1) };
       default:

@@ -3,8 +3,8 @@
 import type { FailureCode } from "../../base/failure.ts";
 import type { Fault, ScriptedReply } from "../model/script.ts";
 
-export const RESPONSE_WEIGHTS = { text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 };
-export const INTERACTION_WEIGHTS = {
+const RESPONSE_WEIGHTS = { text: 3, chunked: 2, reasoning: 2, markdown: 1, raw: 3, tool: 8 };
+const INTERACTION_WEIGHTS = {
   normal: 6,
   "double-submit": 2,
   steer: 4,
@@ -18,9 +18,9 @@ export const INTERACTION_WEIGHTS = {
   compact: 1,
 };
 /** Each weight is roughly the chance, in percent, that the failure happens in a turn. */
-export const HOST_FAILURE_WEIGHTS = { hostCrash: 35, diskFull: 8 };
+const HOST_FAILURE_WEIGHTS = { hostCrash: 35, diskFull: 8 };
 /** Each weight is roughly the chance, in percent, that the faulty agent misbehaves in this way at a step. */
-export const AGENT_FAULT_WEIGHTS = {
+const AGENT_FAULT_WEIGHTS = {
   agentDies: 6,
   agentHangs: 2,
   agentIgnoresCancel: 5,
@@ -88,5 +88,13 @@ export const INTERACTIONS = keysOf(INTERACTION_WEIGHTS);
 export const MODEL_FAILURES = keysOf(MODEL_FAILURE_KINDS);
 export const HOST_FAILURES = keysOf(HOST_FAILURE_WEIGHTS);
 export const AGENT_FAULTS = keysOf(AGENT_FAULT_WEIGHTS);
+
+/** `smallWindow`, `call`, `faultyAgent` and `agentReplays` are each the chance, in percent, that a scenario has it. */
+export const KIND_WEIGHTS: [string, number][] = [
+  ...Object.entries({ ...RESPONSE_WEIGHTS, ...INTERACTION_WEIGHTS }),
+  ...MODEL_FAILURES.map((name): [string, number] => [name, MODEL_FAILURE_KINDS[name].weight]),
+  ...Object.entries({ ...HOST_FAILURE_WEIGHTS, smallWindow: 20, call: 20, faultyAgent: 15 }),
+  ...Object.entries({ ...AGENT_FAULT_WEIGHTS, agentReplays: 50 }),
+];
 
 export type AgentFault = keyof typeof AGENT_FAULT_WEIGHTS;

@@ -1,25 +1,19 @@
 import type { PlannedTurn, Scenario, ScenarioStep } from "./scenario.ts";
 
 /** Keeps each simplification that still fails, until none does or the attempts are used up. */
-export async function shrink(
-  scenario: Scenario,
-  stillFails: (candidate: Scenario) => Promise<boolean>,
+export async function shrink<Failed extends { scenario: Scenario }>(
+  failed: Failed,
+  tryToFail: (candidate: Scenario) => Promise<Failed | undefined>,
   attempts: number,
-): Promise<Scenario> {
-  let smallest = scenario;
-  for (let left = attempts, improved = true; improved; ) {
-    improved = false;
-    const size = JSON.stringify(smallest).length;
-    for (const candidate of simpler(smallest)) {
-      if (JSON.stringify(candidate).length >= size) continue;
-      if (left-- <= 0) return smallest;
-      if (!(await stillFails(candidate))) continue;
-      smallest = candidate;
-      improved = true;
-      break;
-    }
+): Promise<Failed> {
+  const size = JSON.stringify(failed.scenario).length;
+  for (const candidate of simpler(failed.scenario)) {
+    if (JSON.stringify(candidate).length >= size) continue;
+    if (attempts-- <= 0) break;
+    const smaller = await tryToFail(candidate);
+    if (smaller) return shrink(smaller, tryToFail, attempts);
   }
-  return smallest;
+  return failed;
 }
 
 /** Yields simpler scenarios, with the largest reductions first. */

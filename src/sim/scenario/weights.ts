@@ -1,23 +1,11 @@
 import { Failure } from "../../base/failure.ts";
 import { TOOLS } from "../../tools/registry.ts";
-import {
-  AGENT_FAULT_WEIGHTS,
-  HOST_FAILURE_WEIGHTS,
-  INTERACTION_WEIGHTS,
-  INTERACTIONS,
-  MODEL_FAILURE_KINDS,
-  RESPONSE_WEIGHTS,
-  RESPONSES,
-} from "./kinds.ts";
+import { INTERACTIONS, KIND_WEIGHTS, RESPONSES } from "./kinds.ts";
 
 export type Weights = ReadonlyMap<string, number>;
 
-/** `smallWindow`, `call`, `faultyAgent` and `agentReplays` are each the chance, in percent, that a scenario has it. */
 export const DEFAULT_WEIGHTS: Weights = new Map([
-  ...Object.entries({ ...RESPONSE_WEIGHTS, ...INTERACTION_WEIGHTS }),
-  ...Object.entries(MODEL_FAILURE_KINDS).map(([name, { weight }]): [string, number] => [name, weight]),
-  ...Object.entries({ ...HOST_FAILURE_WEIGHTS, smallWindow: 20, call: 20, faultyAgent: 15 }),
-  ...Object.entries({ ...AGENT_FAULT_WEIGHTS, agentReplays: 50 }),
+  ...KIND_WEIGHTS,
   ...[...TOOLS.keys()].map((name): [string, number] => [name, name === "shell" || name === "edit" ? 3 : 1]),
 ]);
 

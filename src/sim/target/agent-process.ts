@@ -1,13 +1,12 @@
 // Starts the target agent's process, reads its output line by line, and ends it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Environment } from "../../base/environment.ts";
-import { MARK_VARIABLE } from "../../base/environment.ts";
+import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
 import { oneLine, plain } from "../../frontends/cli/display/output.ts";
 import { realClock, within } from "../../system/clock.ts";
 import { randomId } from "../../system/ids.ts";
 import { killMarked, signalIfAlive, signalMarked } from "../../system/processes/marks.ts";
-import { startWatchdog, type Watchdog } from "../../system/processes/watchdog.ts";
+import { startWatchdog } from "../../system/processes/watchdog.ts";
 
 /** The ACP SDK has the same limit, so a real editor would close the connection too. */
 const MAX_LINE_CHARACTERS = 32 * 1024 * 1024;
@@ -23,11 +22,10 @@ export class TargetProcess {
   readonly #mark = `sim-${randomId()}.`;
   readonly #child: ChildProcessWithoutNullStreams;
   /** The watcher ends the agent's processes even if the simulator is killed. */
-  readonly #watcher: Watchdog;
+  readonly #watcher = startWatchdog(this.#mark, []);
   #stderr = "";
 
   constructor(command: string, env: Environment, onLine: (line: string) => void) {
-    this.#watcher = startWatchdog(this.#mark, []);
     const child = spawn("/bin/sh", ["-c", command], { env: { ...env, [MARK_VARIABLE]: this.#mark }, detached: true });
     this.#child = child;
     if (child.pid !== undefined) this.#watcher.setGroups([child.pid]);
@@ -63,9 +61,8 @@ export class TargetProcess {
   }
 
   /**
-   * Returns a command that runs until it is killed. It is found by a variable in its environment, since a sandbox has
-   * its own pids. The variable's name has a prefix, so that it does not overwrite the mark of an agent that is itself
-   * Tiller.
+   * Returns a command that runs until it is killed. It is found by a variable, since a sandbox has its own pids. The
+   * variable has a prefix, so that it does not overwrite the mark of an agent that is itself Tiller.
    */
   get longCommand(): string {
     return `env SIM_${MARK_VARIABLE}=${this.#mark}lingering sleep ${LONG_COMMAND_SECONDS}`;

@@ -6,38 +6,30 @@ import { isRecord, type Json, type JsonObject, parseObject } from "../../base/js
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import { TargetProcess } from "./agent-process.ts";
 import { findSchemaError, type SchemaName } from "./schema.ts";
+import type { EditorScreen } from "./screen.ts";
 import type { TargetTrace } from "./trace.ts";
 
 const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 const QUOTED_CHARACTERS = 120;
 
 export type RpcOutcome = { result: JsonObject; error?: undefined } | { result?: undefined; error: string };
-
-export interface Listener {
-  onUpdate(update: JsonObject): void;
-  onPermission(request: JsonObject): object;
-}
+type OnAnswer = (answer: RpcOutcome) => void;
 
 export class TargetConnection {
   readonly process: TargetProcess;
   readonly #trace: TargetTrace;
-  readonly #listener: Listener;
+  readonly #screen: EditorScreen;
   /** A request stays here after its answer, so that a second answer can be detected. */
-  readonly #asked = new Map<Json | undefined, { shape: SchemaName | undefined; onAnswer(answer: RpcOutcome): void }>();
+  readonly #asked = new Map<Json | undefined, { shape: SchemaName | undefined; onAnswer: OnAnswer }>();
 
-  constructor(command: string, env: Environment, trace: TargetTrace, listener: Listener) {
+  constructor(command: string, env: Environment, trace: TargetTrace, screen: EditorScreen) {
     this.#trace = trace;
-    this.#listener = listener;
+    this.#screen = screen;
     this.process = new TargetProcess(command, env, (line) => this.#receive(line));
   }
 
   /** Resolves with the first answer, if one ever comes. `onEach` is called for every answer, in order. */
-  request(
-    method: string,
-    params: object,
-    shape?: SchemaName,
-    onEach?: (answer: RpcOutcome) => void,
-  ): Promise<RpcOutcome> {
+  request(method: string, params: object, shape?: SchemaName, onEach?: OnAnswer): Promise<RpcOutcome> {
     const id = this.#asked.size + 1;
     return new Promise((resolve) => {
       const onAnswer = (answer: RpcOutcome) => {
@@ -69,9 +61,9 @@ export class TargetConnection {
     };
     if (method === "session/update") {
       const { update } = check("SessionNotification", params);
-      if (isRecord(update)) this.#listener.onUpdate(update);
+      if (isRecord(update)) this.#screen.onUpdate(update);
     } else if (method === "session/request_permission") {
-      this.#send({ id, result: this.#listener.onPermission(check("RequestPermissionRequest", params)) });
+      this.#send({ id, result: this.#screen.onPermission(check("RequestPermissionRequest", params)) });
     } else if (method !== undefined) {
       if (id !== undefined) this.#send({ id, error: METHOD_NOT_FOUND });
     } else {

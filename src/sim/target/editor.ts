@@ -40,11 +40,8 @@ export class ScriptedEditor {
       if (error !== undefined) throw new Stuck(`answered ${method} with an error: ${error}`);
       return result;
     };
-    const { protocolVersion } = await ask(
-      "initialize",
-      { protocolVersion: 1, clientCapabilities: {} },
-      "InitializeResponse",
-    );
+    const hello = { protocolVersion: 1, clientCapabilities: {} };
+    const { protocolVersion } = await ask("initialize", hello, "InitializeResponse");
     if (protocolVersion !== 1) throw new Stuck(`speaks version ${protocolVersion} of ACP, not version 1`);
     const { sessionId } = await ask("session/new", { cwd, mcpServers: [] }, "NewSessionResponse");
     if (typeof sessionId !== "string") throw new Stuck("answered session/new without a session id");
@@ -77,10 +74,8 @@ export class ScriptedEditor {
     // Unless the moment names a paused reply, the cancel comes while a command runs, if the turn has one.
     const calling = "heldStep" in moment ? -1 : steps.findLastIndex(({ reply }) => reply.calls && !reply.finish);
     const pauseAt = calling < 0 ? { step: stepOf(moment, steps) } : { step: calling, command: process.longCommand };
-    const { turn, answered } = this.#begin(text, {
-      steps,
-      pause: { ...pauseAt, onHeld: held.resolve, until: release.promise },
-    });
+    const pause = { ...pauseAt, onHeld: held.resolve, until: release.promise };
+    const { turn, answered } = this.#begin(text, { steps, pause });
 
     const watching = new AbortController();
     const runs = calling < 0 ? [] : [this.#waitForLongCommand(true, watching.signal)];
@@ -92,7 +87,7 @@ export class ScriptedEditor {
     this.#cancel(wasRunning ? "while a command runs" : "while the model's reply is held");
     const limitMs = Math.min(CANCEL_LIMIT_MS, timeoutMs);
     const deadline = AbortSignal.timeout(limitMs);
-    await within(realClock, limitMs, Promise.race([answered, process.gone]));
+    await this.#within(limitMs, answered);
     const isAnsweredInTime = turn.prompts[0].answers.length > 0;
     turn.cancel = { isAnsweredInTime, leftProcess: wasRunning && !(await this.#waitForLongCommand(false, deadline)) };
     release.resolve();
@@ -117,23 +112,17 @@ export class ScriptedEditor {
   }
 
   async #outage(text: string, steps: ScenarioStep[], from: number, isRefusal: boolean): Promise<void> {
-    const { trace, connection, timeoutMs } = this.#parts;
+    const { trace, timeoutMs } = this.#parts;
     const begun = Promise.withResolvers<void>();
     const onBegun = () => {
       if (isRefusal) trace.count("failures", "refusedKey");
       else trace.count("interactions", "provider-drop");
       begun.resolve();
     };
-    const { answered } = this.#begin(text, {
-      steps,
-      outage: { step: stepOf({ heldStep: from }, steps), isRefusal, onBegun },
-    });
+    const outage = { step: stepOf({ heldStep: from }, steps), isRefusal, onBegun };
+    const { answered } = this.#begin(text, { steps, outage });
     await this.#await(`"${text}"`, Promise.race([answered, begun.promise]));
-    const end = await within(
-      realClock,
-      Math.min(OUTAGE_LIMIT_MS, timeoutMs),
-      Promise.race([answered, connection.process.gone]),
-    );
+    const end = await this.#within(Math.min(OUTAGE_LIMIT_MS, timeoutMs), answered);
     if (end === undefined) this.#cancel("since the agent keeps trying");
     await this.#await(`"${text}"`, answered);
   }
@@ -168,12 +157,7 @@ export class ScriptedEditor {
 
   /** Sends an unknown method. The error reply proves that the agent has handled all earlier frames. */
   async #ping(): Promise<void> {
-    const { connection } = this.#parts;
-    await within(
-      realClock,
-      PING_LIMIT_MS,
-      Promise.race([connection.request("_tiller/ping", {}), connection.process.gone]),
-    );
+    await this.#within(PING_LIMIT_MS, this.#parts.connection.request("_tiller/ping", {}));
   }
 
   /** Polls, because no event reports that a child of the agent has started or ended. */
@@ -185,17 +169,18 @@ export class ScriptedEditor {
     return true;
   }
 
+  /** Returns undefined at the time limit, and the reason if the agent is gone first. */
+  #within<T>(limitMs: number, work: Promise<T>): Promise<T | string | undefined> {
+    return within(realClock, limitMs, Promise.race([work, this.#parts.connection.process.gone]));
+  }
+
   async #await<T>(what: string, work: Promise<T>): Promise<T> {
-    const { connection, timeoutMs } = this.#parts;
-    const end = await within(
-      realClock,
-      timeoutMs,
-      Promise.race([work.then((value) => ({ value })), connection.process.gone]),
-    );
-    if (typeof end === "object") return end.value;
-    throw new Stuck(
-      end === undefined ? `did not answer ${what} within ${duration(timeoutMs)}` : `${end} before it answered ${what}`,
-    );
+    const { timeoutMs } = this.#parts;
+    const finished = work.then((value) => ({ value }));
+    const end = await this.#within(timeoutMs, finished);
+    if (end === undefined) throw new Stuck(`did not answer ${what} within ${duration(timeoutMs)}`);
+    if (typeof end === "string") throw new Stuck(`${end} before it answered ${what}`);
+    return end.value;
   }
 }
 

@@ -95,22 +95,15 @@ export class TargetModel {
   }
 
   /** Rewrites the calls for the agent's own shell tool. An agent without one gets text instead. */
-  #adapt(
-    reply: ScriptedReply,
-    { format }: SeenRequest,
-    shell: ShellTool | undefined,
-    longCommand?: string,
-  ): ScriptedReply {
+  #adapt(reply: ScriptedReply, { format }: SeenRequest, shell?: ShellTool, longCommand?: string): ScriptedReply {
     if (reply.calls === undefined || shell === undefined)
       return { ...reply, text: reply.text || PLAIN_REPLY.text, calls: undefined };
     const calls = reply.calls.map(({ input }, index) => {
       if (typeof input === "string") return { name: shell.name, input };
       // The path is absolute, so that an agent that runs in the wrong folder leaves no file there.
       const command = String(input.command ?? "echo building").replace(EFFECTS_FILE, () => quoted(this.#effectsPath));
-      return {
-        name: shell.name,
-        input: shell.inputFor(index === 0 && longCommand ? `${longCommand}; ${command}` : command),
-      };
+      const before = index === 0 && longCommand ? `${longCommand}; ` : "";
+      return { name: shell.name, input: shell.inputFor(before + command) };
     });
     // Chat servers disagree on whether reasoning must be sent back with its calls, so no agent is tested on it.
     return { ...reply, calls, reasoning: format === "openai-chat" ? undefined : reply.reasoning };

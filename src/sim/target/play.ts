@@ -49,11 +49,7 @@ export async function playTarget(scenario: TargetScenario, target: TargetProgram
   }
 }
 
-async function playIn(
-  cwd: string,
-  scenario: TargetScenario,
-  { command, modelPort, timeoutMs }: TargetProgram,
-): Promise<TargetTrace> {
+async function playIn(cwd: string, scenario: TargetScenario, { command, modelPort, timeoutMs }: TargetProgram) {
   const trace = new TargetTrace();
   const effectsPath = join(cwd, EFFECTS_FILE);
   const scenarioModel = new TargetModel(trace, effectsPath);
@@ -70,20 +66,19 @@ async function playIn(
   const connection = new TargetConnection(command, environmentFor(server.url), trace, screen);
   const editor = new ScriptedEditor({ connection, scenarioModel, screen, trace, timeoutMs });
   const { refusals } = server.model;
+  const isUnreached = () => !scenarioModel.isReached && refusals.length === 0;
   try {
     await editor.open(cwd);
     // The greeting reveals the agent's tools, and proves that it uses the scripted model and not a real provider.
     const { error } = await editor.chat(GREETING);
-    if (!scenarioModel.isReached && refusals.length === 0)
-      throw new Stuck(
-        `answered a prompt ${error ? `with an error (${error}), ` : ""}without asking the scripted model`,
-      );
+    const how = error ? `with an error (${error}), ` : "";
+    if (isUnreached()) throw new Stuck(`answered a prompt ${how}without asking the scripted model`);
     for (const turn of scenario.turns) await editor.play(turn, scenario.refusedKey.includes(turn.prompt));
     await editor.chat(CALM_MESSAGE);
   } catch (error) {
     if (!(error instanceof Stuck)) throw error;
     const { stderrNote } = connection.process;
-    if (!scenarioModel.isReached && refusals.length === 0) {
+    if (isUnreached()) {
       const junk = trace.badFrames.invalid ? ` ${trace.badFrames.invalid}.` : "";
       const advice =
         trace.turns.length === 0

@@ -40,10 +40,8 @@ const PROPERTIES: Record<string, (trace: TargetTrace) => Iterable<string>> = {
   },
 
   *"a cancel is answered in time"({ turns }) {
-    for (const {
-      prompts: [{ text, answers }],
-      cancel,
-    } of turns) {
+    for (const { prompts, cancel } of turns) {
+      const [{ text, answers }] = prompts;
       if (cancel?.isAnsweredInTime === false) yield `"${text}" was not answered soon after its cancel.`;
       else if (cancel && answers[0] !== "cancelled") yield `"${text}" was cancelled, but ended as ${answers[0]}.`;
     }

@@ -2,7 +2,6 @@
 import type { RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { EFFECT_TAG } from "../scenario/project.ts";
-import type { Listener } from "./connection.ts";
 import type { TargetTrace, TargetTurn } from "./trace.ts";
 
 const MAX_SHOWN_CHARACTERS = 1024 * 1024;
@@ -11,7 +10,7 @@ const RANKS: Record<string, number> = { pending: 0, in_progress: 1, completed: 2
 /** Other updates, such as titles, commands and usage, may come at any time. */
 const TURN_UPDATES = new Set(["agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"]);
 
-export class EditorScreen implements Listener {
+export class EditorScreen {
   decision: "approve" | "deny" | "cancel" = "approve";
   readonly #trace: TargetTrace;
 
@@ -46,9 +45,8 @@ export class EditorScreen implements Listener {
     if (call) call.isDenied = decision !== "approve" || chosen === undefined;
     if (decision !== "cancel" && chosen !== undefined) trace.count("interactions", decision);
     trace.log("editor", `is asked for permission, and answers ${chosen === undefined ? "cancelled" : `${verb}_once`}`);
-    return {
-      outcome: chosen === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId: String(chosen) },
-    };
+    if (chosen === undefined) return { outcome: { outcome: "cancelled" } };
+    return { outcome: { outcome: "selected", optionId: String(chosen) } };
   }
 
   #showChunk(turn: TargetTurn, kind: string, text: string): void {

@@ -90,19 +90,15 @@ class Caller {
     const unanswered = this.#session?.unanswered ?? 0;
     this.#hangUp();
     const logs = [];
-    for (const { id, title } of await api.list()) {
-      if (!title.startsWith(SPOKEN_TASK) && title !== INJECTED) continue;
-      logs.push(await readLog(api, id));
-    }
+    for (const { id, title } of await api.list())
+      if (title.startsWith(SPOKEN_TASK) || title === INJECTED) logs.push(await readLog(api, id));
     const { receipts, refusals } = this.#vendor;
     return { logs, receipts, refusals, unanswered, played: this.#played, yeses: this.#yeses, jobs: this.#jobs };
   }
 
   get #lastRequest(): string {
-    return (
-      /\[PERMISSION (\w+)\]/.exec(this.#vendor.texts.findLast((text) => text.includes("[PERMISSION")) ?? "")?.[1] ??
-      "req_1"
-    );
+    const latest = this.#vendor.texts.findLast((text) => text.includes("[PERMISSION")) ?? "";
+    return /\[PERMISSION (\w+)\]/.exec(latest)?.[1] ?? "req_1";
   }
 
   async #redialAndAnswer(): Promise<void> {

@@ -167,10 +167,8 @@ export class VendorSession {
       this.#send({ type: "response.output_audio_transcript.delta", event_id: this.#id(), ...position, delta: words });
       this.#send({ type: "response.output_audio.delta", event_id: this.#id(), ...position, delta });
     }
-    const cancel = clock.after(responseMs, () =>
-      this.#finish("completed", line === undefined ? calls : misled.splice(0)),
-    );
-    this.#active = { id: response_id, cancel };
+    const finish = () => this.#finish("completed", line === undefined ? calls : misled.splice(0));
+    this.#active = { id: response_id, cancel: clock.after(responseMs, finish) };
   }
 
   #finish(status: "completed" | "cancelled", calls: PlannedCall[]): void {

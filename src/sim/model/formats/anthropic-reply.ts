@@ -26,11 +26,9 @@ export function anthropicStream(answer: ScriptedAnswer): Sections {
   let blocks = 0;
   const block = (content_block: JsonObject, deltas: { kind: string; delta: JsonObject }[]): Frame[] => {
     const index = blocks++;
+    const startKind = content_block.type === "tool_use" ? "call" : "blockStart";
     return [
-      eventFrame(content_block.type === "tool_use" ? "call" : "blockStart", "content_block_start", {
-        index,
-        content_block,
-      }),
+      eventFrame(startKind, "content_block_start", { index, content_block }),
       ...deltas.map(({ kind, delta }) => eventFrame(kind, "content_block_delta", { index, delta })),
       eventFrame("blockStop", "content_block_stop", { index }),
     ];

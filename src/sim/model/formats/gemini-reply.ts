@@ -41,15 +41,11 @@ function callParts(answer: ScriptedAnswer): JsonObject[] {
 }
 
 function last(answer: ScriptedAnswer, parts: JsonObject[]): JsonObject {
-  const { finish, calls, inputTokens, outputTokens } = answer;
+  const { finish, calls, inputTokens: input, outputTokens: output } = answer;
   const isMalformed = finish === "stop" && calls.some((call) => parseObject(call.arguments) === undefined);
   return {
     ...chunk(answer, parts, { finishReason: isMalformed ? "MALFORMED_FUNCTION_CALL" : FINISH_REASONS[finish] }),
-    usageMetadata: {
-      promptTokenCount: inputTokens,
-      candidatesTokenCount: outputTokens,
-      totalTokenCount: inputTokens + outputTokens,
-    },
+    usageMetadata: { promptTokenCount: input, candidatesTokenCount: output, totalTokenCount: input + output },
   };
 }
 

@@ -16,6 +16,7 @@ import { geminiStream, geminiWhole, signatureOf } from "./gemini-reply.ts";
 
 /** A client may send this value for a call that has no signature of its own. */
 const SKIP_SIGNATURE = "skip_thought_signature_validator";
+const OVERLOADED = { code: 503, message: "The model is overloaded.", status: "UNAVAILABLE" };
 
 const STATUSES: Record<number, string> = {
   401: "UNAUTHENTICATED",
@@ -54,10 +55,7 @@ export const gemini: VendorFormat = {
   frames: {
     keepAlive: { kind: "empty", data: '{"candidates":[{"content":{"role":"model","parts":[{"text":""}]}}]}' },
     invalid: { kind: "invalid", data: '{"candidates":{"index":0}}' },
-    error: {
-      kind: "error",
-      data: '{"error":{"code":503,"message":"The model is overloaded.","status":"UNAVAILABLE"}}',
-    },
+    error: { kind: "error", data: JSON.stringify({ error: OVERLOADED }) },
   },
 };
 

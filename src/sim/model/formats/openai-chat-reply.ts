@@ -6,15 +6,11 @@ type AnswerCall = ScriptedAnswer["calls"][number];
 
 export function chatMessage(answer: ScriptedAnswer): JsonObject {
   const { text, reasoning, calls } = answer;
-  const whole = (call: AnswerCall, index: number) => ({
-    ...callHead(answer, call, index),
-    function: functionOf(answer, call),
-  });
   return {
     role: "assistant",
     content: text || null,
     ...(reasoning && reasoningDelta(answer, reasoning, signatureOf(answer))),
-    ...(calls.length > 0 && { tool_calls: calls.map(whole) }),
+    ...(calls.length > 0 && { tool_calls: wholeCalls(answer) }),
   };
 }
 
@@ -61,7 +57,7 @@ function callDeltas(answer: ScriptedAnswer): [kind: string, calls: JsonObject[]]
   const indexOf = (index: number): JsonObject =>
     has("noCallIndex") ? {} : { index: has("sameCallIndex") ? 0 : index };
   const head = (call: AnswerCall, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
-  const whole = calls.map((call, index) => ({ ...head(call, index), function: functionOf(answer, call) }));
+  const whole = wholeCalls(answer).map((call, index) => ({ ...indexOf(index), ...call }));
   // With neither an id nor an index, pieces could not be told apart, so such servers send all calls at once.
   const isUnidentified = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
   if (isUnidentified && calls.length > 0) return [["arguments", whole]];
@@ -90,8 +86,11 @@ function callHead(answer: ScriptedAnswer, { id }: AnswerCall, index: number): Js
   };
 }
 
-function functionOf({ has }: ScriptedAnswer, call: AnswerCall): JsonObject {
-  return { name: call.name, arguments: (has("objectArguments") && parseObject(call.arguments)) || call.arguments };
+function wholeCalls(answer: ScriptedAnswer): JsonObject[] {
+  return answer.calls.map((call, index) => {
+    const given = (answer.has("objectArguments") && parseObject(call.arguments)) || call.arguments;
+    return { ...callHead(answer, call, index), function: { name: call.name, arguments: given } };
+  });
 }
 
 const DETAIL = { type: "reasoning.text", format: "scripted-v1", index: 0 };

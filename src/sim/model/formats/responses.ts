@@ -70,12 +70,8 @@ function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
     if (tool.type === "namespace") return readTools(tool.tools, stringAt(tool.name, "tools.name"));
     if (tool.type !== "function" && tool.type !== "custom") return [];
     const name = qualified(namespace, stringAt(tool.name, "tools.name"));
-    return {
-      name,
-      namespace,
-      schema: tool.parameters && rootSchemaAt(tool.parameters, "tools.parameters"),
-      isFreeform: tool.type === "custom",
-    };
+    const schema = tool.parameters && rootSchemaAt(tool.parameters, "tools.parameters");
+    return { name, namespace, schema, isFreeform: tool.type === "custom" };
   });
 }
 
