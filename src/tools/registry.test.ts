@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
+import { parseSettings } from "../config/settings.ts";
 import { TOOLS } from "./registry.ts";
 
 test.each([
@@ -26,3 +27,8 @@ test.each([
     expect(tool.schema.parse({ ...given, ...Object.fromEntries(optional.map((key) => [key, null])) })).toEqual(given);
   },
 );
+
+test.each([...TOOLS.keys()])("a deny rule can name %s", (name) => {
+  const text = JSON.stringify({ permissions: { deny: [name] } });
+  expect(parseSettings(text, "config.json").permissions.deny).toEqual([name]);
+});

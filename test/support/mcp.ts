@@ -61,7 +61,12 @@ export function mcpBench(env = {}) {
     /** Begins a turn. */
     async turn(settings, otherTools = 0) {
       const entries = new Map(Object.entries(settings).map(([name, entry]) => [name, mcpServerEntry.parse(entry)]));
-      const offer = await servers.toolsFor(entries, { place: context, secrets, signal: context.signal, otherTools });
+      const offer = await servers.toolsFor(entries, {
+        environment: context,
+        secrets,
+        signal: context.signal,
+        otherTools,
+      });
       ({ tools } = offer);
       return { ...offer, names: tools.map(({ name }) => name) };
     },

@@ -38,7 +38,7 @@ export class Toolbox {
     this.#servers ??= new Servers(this.#system);
     const { secrets, signal } = turn;
     signal.throwIfAborted();
-    const context = { place: turn.toolEnvironment(), secrets, signal, otherTools };
+    const context = { environment: turn.toolEnvironment(), secrets, signal, otherTools };
     const { tools, notices } = await this.#servers.toolsFor(entries, context);
 
     const id = turn.state().turn?.id;

@@ -75,8 +75,6 @@ export class ScenarioProject {
     const tag = `fx-${label.replaceAll(".", "-")}`;
     const path = random.chance(0.1) ? "src/missing.js" : random.pick(this.#sources);
     switch (tool) {
-      case "read":
-        return { path };
       case "write":
         return { path: `notes/${label}.md`, content: `${tag}\n` };
       case "edit":
@@ -115,7 +113,7 @@ export class ScenarioProject {
       case "question":
         return { question: `Which way? (question ${label})`, options: ["The short one", "The safe one"] };
       default:
-        throw new Error(`The simulator has no arguments for the tool ${tool}. Add them beside the others.`);
+        return { path };
     }
   }
 }

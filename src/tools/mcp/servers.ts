@@ -16,7 +16,7 @@ import { toolOf } from "./tool.ts";
 export type McpServerEntries = ReadonlyMap<string, McpServerEntry | McpServer>;
 
 interface TurnContext {
-  place: ToolEnvironment;
+  environment: ToolEnvironment;
   secrets: Secrets;
   signal: AbortSignal;
   /** Counts the other tools that the model is given. */
@@ -71,7 +71,7 @@ export class Servers {
   }
 
   async #list(name: string, entry: McpServerEntry | McpServer, turn: TurnContext): Promise<Listing | string> {
-    const { place: environment, secrets, signal } = turn;
+    const { environment, secrets, signal } = turn;
     const spec = await specOf(entry, environment).catch(async (error) => {
       await this.#close(name);
       throw error;
