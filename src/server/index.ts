@@ -1,4 +1,4 @@
-// The entry point of the host's bundle. It is one file, so a host that outlives an upgrade never loads new code.
+// The entry point of the host's bundle. The bundle is one file, so a running host never loads code from an upgrade.
 export { homeAdmin } from "./admin.ts";
 export { serveInBackground, serveInForeground } from "./daemon/serve.ts";
 export { installService } from "./daemon/service.ts";

@@ -5,7 +5,7 @@ import { Secrets } from "../config/secrets/secrets.ts";
 import { loadSettings } from "../config/settings.ts";
 import { realFiles } from "../system/files/files.ts";
 
-/** Returns a function that hides the API keys of an environment and the settings, for files that a client writes. */
+/** Returns a function that masks the API keys found in `env` and the settings. A client uses it on files it writes. */
 export async function keyHider(env: Environment): Promise<(text: string) => string> {
   const secrets = new Secrets();
   try {

@@ -31,7 +31,7 @@ const DEFAULT_RUNS = { inProcess: 100, real: 1, target: 5 };
 const DEFAULT_PATIENCE_SECONDS = 60;
 const MAX_PATIENCE_SECONDS = 500;
 
-/** `tiller` is the command line that starts the built program. Only `--real` uses it. */
+/** Runs `tiller sim`, and returns the exit code. `tiller` is the built program's command line, for `--real`. */
 export async function runSimulator(args: string[], tiller: readonly [string, ...string[]]): Promise<number> {
   const { weights, rest } = takeWeights(args);
   const settingsOf = ({ turns, tools }: Options): ScenarioOptions => ({ turns, weights: weightsFrom(weights, tools) });
@@ -104,7 +104,7 @@ export async function runSimulator(args: string[], tiller: readonly [string, ...
   return code;
 }
 
-/** This is loaded on demand, because it imports ACP's large schema. */
+/** The code for `--target` is loaded on demand, because it imports ACP's large schema. */
 const loadTargetSearch = () => import("./target/search.ts");
 
 function targetOf({ target: command, modelPort, patience }: Options): TargetProgram | undefined {
@@ -113,7 +113,7 @@ function targetOf({ target: command, modelPort, patience }: Options): TargetProg
   throw new Failure("usage", 'Give the command that starts an ACP agent, such as --target "opencode acp".');
 }
 
-/** Removes the `--weight-KEY` arguments. A key has too many spellings to be declared to Commander. */
+/** Separates the `--weight-KEY` arguments from the rest. A key has too many spellings to declare to Commander. */
 function takeWeights(args: string[]): { weights: [string, string][]; rest: string[] } {
   const weights: [string, string][] = [];
   const rest: string[] = [];

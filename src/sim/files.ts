@@ -7,7 +7,7 @@ import { isRecord } from "../base/json.ts";
 import { decodeText } from "../base/text.ts";
 import { replySchema } from "./model/script.ts";
 
-/** The schema is a parameter, because a scenario for `--target` has one more field. */
+/** Reads and validates a scenario file. `schema` is a parameter, since a scenario for `--target` has one more field. */
 export function readScenario<T>(path: string, schema: z.ZodType<T>): T {
   const value = readJson(path);
   if (isRecord(value) && typeof value.version === "number" && value.version > 1) {
@@ -21,7 +21,7 @@ export function readReplies(path: string): z.infer<typeof replySchema>[] {
   return check(z.array(replySchema).min(1), readJson(path), `${path} is not a list of replies`);
 }
 
-/** Writes each text to its path, taken from `folder`, and creates the folders that are missing. */
+/** Writes each text to its path, relative to `folder`, and creates the folders that are missing. */
 export function writeFiles(folder: string, files: [path: string, text: string][]): void {
   for (const [path, text] of files) {
     mkdirSync(dirname(resolve(folder, path)), { recursive: true });

@@ -1,3 +1,3 @@
-// This is the entry point of the simulator's bundle.
+// The entry point of the simulator's bundle.
 export { runSimulator } from "./command.ts";
 export { runDemo } from "./demo/demo.ts";

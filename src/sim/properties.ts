@@ -18,7 +18,7 @@ export interface Violation {
 
 const STOP_LIMIT_MS = 3000;
 const LEFT_OUT = /^\[Tiller\] (For want of room, .* To read all of it, |Some of .* left out\. To read them, )/m;
-/** These tools need no approval. A subagent's own calls are checked in its own thread. */
+/** These tools need no approval. `subagent` is among them, since a subagent's calls are checked in its own thread. */
 const HARMLESS_TOOLS = ["todowrite", "skill", "question", "subagent"];
 
 /** One fault often breaks several properties, so the most specific ones come first. */
@@ -123,7 +123,7 @@ const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
         yield `"${text}" got two different receipts.`;
 
       if (isCommand(text)) continue;
-      // A quoted message counts too: it is part of a handoff, or is marked as possibly seen already.
+      // A quoted copy counts too. Tiller quotes a message in a handoff, or if the agent may have seen it already.
       const heard = lines.filter((line) => line === text).length || Number(lines.includes(`> ${text}`));
       const due = dropped.includes(receipts[0]?.message ?? "") ? 0 : 1;
       const isExcused = heard === 0 && lines.some((line) => LEFT_OUT.test(line));
@@ -207,7 +207,7 @@ const PROPERTIES: Record<string, (trace: Trace) => Iterable<string>> = {
         approved.add(requests.get(event.request) ?? "");
       if (event.type === "tool.prepared") modes.set(event.operation, mode);
       if (event.type !== "tool.settled" || !["ok", "unknown"].includes(event.status)) continue;
-      // An outside agent's call that was cut off before it could ask has not run.
+      // Skip an outside agent's call that was interrupted before it asked for permission, since it cannot have run.
       if (event.status === "unknown" && !modes.has(event.operation)) continue;
       const { kind, input, tool } = calls.get(event.operation) ?? {};
       const then = modes.get(event.operation) ?? mode;

@@ -57,7 +57,7 @@ export function withRealProcesses([program, ...args]: readonly [string, ...strin
       const { pid } = await api.status();
       if (kind === "hostCrash" && signalIfAlive(pid, "SIGKILL")) trace.recordCrash("is killed with SIGKILL", 0);
       if (kind === "diskFull" && (await limitFiles(pid, "1"))) limited = pid;
-      // There is no telling yet whether a write will fail, so the failure is allowed now and counted in `freeDisk`.
+      // It is not yet known whether a write will fail. So `disk_full` is allowed now, but only counted in `freeDisk`.
       if (limited) trace.allowFailure("disk_full");
     }
 

@@ -20,14 +20,14 @@ export interface SearchOptions {
 export interface Verdict {
   violations: Violation[];
   coverage: Coverage;
-  /** This is the part of the run's trace that is the same each time. */
+  /** `hashed` goes into `traceHash`. It is the part of the trace that should be the same each time the seed is run. */
   hashed: unknown;
 }
 
-/** `traceHash` covers every run. In process, the same seeds always give the same hash. */
+/** `traceHash` is one hash over all runs. With the in-process testbed, the same seeds always give the same hash. */
 type Tally = { runs: number; failures: number; traceHash: string; coverage: Coverage; failed?: object[] };
 
-/** Plays each seed. `save` returns the file in which it has saved a violation's scenario, if it has. */
+/** Plays each seed and tallies the results. If `save` saves a violation's scenario, it returns the file's path. */
 export async function searchSeeds(
   { seed: first, runs }: SearchOptions,
   coverage: Coverage,

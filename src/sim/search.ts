@@ -46,7 +46,7 @@ function judge(trace: Trace): Verdict {
   return { violations: violationsOf(trace).slice(0, 1), coverage: trace.coverage, hashed: trace.timeline };
 }
 
-/** Shrinks a scenario while it breaks the same property. It works in process if it can, which is much faster. */
+/** Shrinks a scenario so that it still breaks the same property. It prefers the much faster in-process testbed. */
 export async function minimise(failed: FailedRun, factory: TestbedFactory): Promise<FailedRun & { isReal: boolean }> {
   const failOn = (where: TestbedFactory) => async (scenario: Scenario) => {
     const trace = await play(scenario, where);

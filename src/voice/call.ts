@@ -47,7 +47,7 @@ export class VoiceCall {
   #speaking: Utterance | undefined;
   #response: SpeechResponse | undefined;
   #tasks = 0;
-  /** The model is asked for this reply as soon as nothing else is going on. */
+  /** `#advance` asks the model for this reply once nobody is speaking and no response or task is running. */
   #pendingReply: SpokenReply | undefined;
   #quietSince: number;
   #cancelTimer: Cancel | undefined;
@@ -181,7 +181,8 @@ export class VoiceCall {
         this.#onWords(this.#hearing.utterance(event.utterance), event.text, event.isFinal);
         break;
       case "response.started": {
-        // An unasked response continues the last reply, and may use tools only if nothing was announced since.
+        // A response that nobody asked for continues the last reply. If an announcement or an interruption came in
+        // between, it gets no `reply`, and so cannot run tools.
         const last = this.#playback.last?.response;
         if (!response)
           this.#begin({ reply: this.#pendingReply ?? (last?.isCut || this.#speaking ? undefined : last?.reply) });
@@ -222,8 +223,8 @@ export class VoiceCall {
 
   #onClosed(message: string): void {
     const unanswered = this.#pendingReply ?? this.#response?.reply;
-    // The recap gives the new connection the person's words, so it can still reply. If those words have already run a
-    // tool, the reply may not act, or the work could be done twice.
+    // The new connection gets the person's words in the recap, so it can still reply. If those words have already
+    // caused an action, the reply gets only read-only tools, so that the work is not done twice.
     this.#pendingReply = unanswered?.utterance.text
       ? { ...unanswered, mayAct: unanswered.mayAct && unanswered.utterance.toolResults.size === 0 }
       : undefined;
@@ -282,8 +283,8 @@ export class VoiceCall {
     if (words) this.#panel.transcript(id, "tiller", words, true);
     if (!response.announcement?.request) this.#announcer.noteSpoken(words);
     this.#recap.add("You", words);
-    // If the person spoke on before the reply said or did anything, they had only paused. The reply stays pending, so
-    // that the first part is answered even if the rest turns out to be noise.
+    // If the person speaks again before the reply has said or done anything, they had only paused. The reply stays
+    // pending, so that their first words are answered even if the new sound turns out to be noise.
     const wasPause = (isCut || status === "refused") && this.#speaking && !words && calls.length === 0;
     if (wasPause && reply && reply.followUps < MAX_FOLLOW_UPS) this.#pendingReply ??= reply;
 
@@ -327,7 +328,8 @@ export class VoiceCall {
   #onJob({ handle: job, thread, task }: VoiceJob, { state, progress }: JobStatus): void {
     const session = this.#jobs.ledger.sessionOf(thread);
     this.#panel.update(job, { type: "job", job, session, thread, task, state });
-    // Progress is an agent's text, so it must not reach the model between the person's words and the reply to them.
+    // Progress is an agent's text, which could steer the model's tool calls. So it is not sent between the person's
+    // words and the reply to them.
     if (state !== "running" || !progress || !["listening", "speaking"].includes(this.#state) || this.#response) return;
     if (this.#panel.hasChanged(`progress ${job}`, progress))
       this.#connection.speech?.addContext(`[BACKEND] [PROGRESS ${job}] ${quote(progress, PROGRESS_CHARACTERS)}`);

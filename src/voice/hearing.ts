@@ -7,20 +7,20 @@ import { isClearYes, isEcho } from "./words.ts";
 
 export interface Utterance {
   id: string;
-  /** This resolves with the final transcript, which is "" if no words were heard. */
+  /** `words` resolves with the final transcript, which is "" if no words were heard. */
   words: PromiseWithResolvers<string>;
   text?: string;
-  /** This is the last request whose question had been played to its end when the person began to speak. */
+  /** `askedRequest` is the last request that had been read out in full when the person began to speak. */
   askedRequest?: string;
-  /** These are the words that were playing when the person began to speak. */
+  /** `playedWords` is what the loudspeaker was playing when the person began to speak. */
   playedWords?: string;
-  /** This is the announcement that the person talked over. */
+  /** `cutOff` is the announcement that the person talked over. */
   cutOff?: Announcement;
-  /** This holds the result of each tool call that the utterance has caused, by the tool's name and arguments. */
+  /** Caches the result of each tool call that the utterance has caused, by the tool's name and arguments. */
   toolResults: Map<string, Record<string, unknown>>;
 }
 
-/** A transcript can arrive after the model's response to it, so a check waits this long for it. */
+/** A transcript can arrive after the model's response to the speech, so `wordsOf` waits this long for it. */
 const TRANSCRIPT_LIMIT_MS = 4000;
 const KEPT_UTTERANCES = 20;
 

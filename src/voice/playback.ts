@@ -7,13 +7,16 @@ import type { Announcement } from "./jobs/announcements.ts";
 /** A reply answers something that the person said. */
 export interface SpokenReply {
   utterance: Utterance;
-  /** This counts how often the model has been asked again after tool results. */
+  /** `followUps` counts how often the model has been asked again after tool results. */
   followUps: number;
-  /** Once the reply follows an agent's words, not the person's, this is false and only read-only tools may run. */
+  /**
+   * If `mayAct` is false, only read-only tools may run. It becomes false once the model has read an agent's text, which
+   * could steer it, or when a reconnection could repeat work.
+   */
   mayAct: boolean;
 }
 
-/** A response lasts until it has been played. One that the model began by itself has no `reply` or `announcement`. */
+/** One response of the speech model. If the model began it unasked, it may have neither `reply` nor `announcement`. */
 export interface SpeechResponse {
   id: string;
   reply?: SpokenReply;
@@ -35,7 +38,7 @@ export const isAudible = ({ soundBytes, needsVoice }: SpeechResponse) => soundBy
 export class Playback {
   /** These responses are complete, and the page has not yet reported them as played. */
   playing: SpeechResponse[] = [];
-  /** This is the last response that ended, with the time at which its sound stopped. */
+  /** `last` is the response that ended most recently, with the time at which its sound stopped. */
   last: { response: SpeechResponse; at: number } | undefined;
   readonly #clock: Clock;
 

@@ -9,7 +9,9 @@ import { runTool, type VoiceToolContext, type VoiceToolResult } from "./tools.ts
 
 export const MAX_FOLLOW_UPS = 4;
 
-/** Returns the follow-up reply in which the model reports the results, or undefined if none is needed. */
+/**
+ * Runs the calls and sends their receipts. Returns the reply in which the model is to report them, if one is needed.
+ */
 export async function answerCalls(
   calls: SpeechCall[],
   reply: SpokenReply | undefined,

@@ -16,7 +16,7 @@ export class Switchboard {
     this.#ledger = new JobLedger(storage);
   }
 
-  /** Throws when voice is not set up. */
+  /** Starts a call, and ends the previous one. A dictation leaves other calls alone. Throws if voice is not set up. */
   take(context: BackendContext, options: CallOptions, page: PageSocket): VoiceCall {
     const { clock, newId } = context.system;
     const dependencies = { api: this.#api, ledger: this.#ledger, clock, newId, open: speechModelFor(context) };

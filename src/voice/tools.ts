@@ -1,4 +1,4 @@
-// The speech model's instructions and tools. A tool returns a receipt at once, and uses the commands of any front end.
+// The speech model's instructions and tools. A tool uses the ordinary API, and returns without waiting for the agent.
 import { resolve } from "node:path";
 import * as z from "zod";
 import type { Api, ThreadSummary } from "../api/api.ts";
@@ -101,7 +101,7 @@ const TOOLS = new Map(
       schema: argumentsOf({ label: text, cwd: text.describe("Its folder, if not this call's"), agent: text }),
       async run({ label, cwd, agent }, { api, jobs, newId, options }) {
         const { path } = await api.folders(cwd?.startsWith("~") ? cwd : resolve(options.cwd, cwd ?? "."));
-        // This throws if the agent is unknown.
+        // `api.agents` is called only because it throws if the agent is unknown.
         if (agent) await api.agents({ cwd: path, agent: agentOf(agent), quick: true });
         const { id } = await api.create({ key: newId(), cwd: path, agent: agentOf(agent), mode: options.threadMode });
         if (label?.trim()) await api.command(id, { type: "rename", key: newId(), title: label.slice(0, 200) });
@@ -148,7 +148,7 @@ const TOOLS = new Map(
         const { stopped, held } = await api.command(thread, { type: "stop", key: newId(), turn });
         await jobs.refresh(thread);
         const ended = jobs.ledger.jobs.filter((entry) => entry.turn === turn);
-        // The receipt already tells the person of the stop, so the job needs no announcement.
+        // The model reports the stop from this tool's result, so the job needs no announcement.
         if (stopped) jobs.ledger.markAnnounced(ended.map(({ handle }) => handle));
         const note = held > 0 ? `${held} more of its messages are held, and can be resumed on the screen.` : undefined;
         return { status: stopped ? "stopped" : "already_ended", session, note };
@@ -205,7 +205,9 @@ export const TOOL_SPECS: ToolSpec[] = [...TOOLS].map(([name, { description, sche
   return { name, description, parameters };
 });
 
-/** A call that the same utterance has already caused gets its earlier receipt, and does not run twice. */
+/**
+ * Runs a tool call, and returns its result or error. If one utterance repeats an action, it gets the earlier result.
+ */
 export async function runTool(
   { name, arguments: given }: SpeechCall,
   { mayAct, utterance: { toolResults } }: SpokenReply,

@@ -12,7 +12,7 @@ const YES =
 const FILLER =
   /\b(please|it|that|this|is|s|fine|thanks|thank you|um+|uh+|oh|and|i|you can|tiller)\b|[吧啊呀的请]|谢谢/g;
 
-/** Accepts nothing but agreement. "Yes, but not in production" is not a yes, and neither is "is that okay?". */
+/** Returns true only for plain agreement. "Yes, but not in production" is not a yes, nor is "is that okay?". */
 export function isClearYes(text: string): boolean {
   if (/[?？吗]|\bis (that|this|it)\b|^\W*is\b/i.test(text)) return false;
   const words = wordsOf(text).join(" ");

@@ -1,4 +1,4 @@
-// Writes and reads the archive with the system's tar. The gzip trailer holds the checksum that proves it whole.
+// Writes and reads a backup with the system's tar. The checksum in the gzip trailer reveals a damaged or cut file.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
@@ -14,12 +14,12 @@ const MAX_COMPLAINT_CHARACTERS = 1_000_000;
 const QUOTED_LINES = 3;
 /** The first name in a tar file lies within this many bytes, even after an extended header. */
 const HEADERS_BYTES = 2048;
-/** GNU tar and bsdtar say this of a file that a running agent has changed or deleted meanwhile. */
+/** Matches tar's warning (GNU or BSD) about a file that was changed or deleted while tar was running. */
 const CHANGED = /^\w*tar: (.*): (file changed as we read it|File removed before|File shrank by|.*No such file or dir)/;
 const HARMLESS = /socket ignored$|cannot archive sockets|(due to|delayed from) previous errors\.?$/;
 
 function startTar(args: string[], { PATH, LANG, LC_CTYPE }: Environment) {
-  // The environment is kept small, since TAR_OPTIONS could change the format, and the messages are read.
+  // Tar gets few variables, since TAR_OPTIONS could change the format. Its messages are parsed, so must be in English.
   const env = { PATH, LANG, LC_CTYPE, LC_MESSAGES: "C", COPYFILE_DISABLE: "1" };
   const child = spawn("tar", args, { env });
   let stderr = "";
@@ -44,7 +44,7 @@ function tarFailure(lines: string[]): Failure {
 
 type NamesByFolder = Record<string, string[]>;
 
-/** Returns the paths that changed while they were read. */
+/** Packs `sources` into a new gzipped tar file. Returns the paths that changed while tar was reading them. */
 export async function writeArchive(file: string, sources: NamesByFolder, env: Environment): Promise<string[]> {
   const operands = Object.entries(sources).flatMap(([from, names]) => (names.length > 0 ? ["-C", from, ...names] : []));
   const { child, ended } = startTar(["-c", "-f", "-", ...operands], env);
@@ -60,7 +60,7 @@ export async function writeArchive(file: string, sources: NamesByFolder, env: En
   return changed;
 }
 
-/** Reads the whole file and writes nothing. */
+/** Throws if `file` is damaged or is not a Tiller backup. It reads the whole file and writes nothing. */
 export async function verifyArchive(file: string): Promise<void> {
   const foreign = new Failure("usage", `${file} is not a backup of Tiller's`);
   const expected = Buffer.from(`${MANIFEST}\0`);
@@ -80,7 +80,7 @@ export async function verifyArchive(file: string): Promise<void> {
   if (!start.includes(expected)) throw foreign;
 }
 
-/** Both kinds of tar refuse a name that leads out of the folder. */
+/** Unpacks a backup into `folder`. GNU tar and bsdtar both refuse a path that leads out of the folder. */
 export async function extractArchive(file: string, folder: string, env: Environment): Promise<void> {
   const { child, ended } = startTar(["-x", "-p", "--no-same-owner", "-f", "-", "-C", folder], env);
   child.stdout.resume();
@@ -90,6 +90,6 @@ export async function extractArchive(file: string, folder: string, env: Environm
   // Tar may exit before it has read the padding at the end.
   const hasExitedEarly = (error: unknown) => ["EPIPE", "ERR_STREAM_PREMATURE_CLOSE"].includes(codeOf(error) ?? "");
   if (read.status === "rejected" && !hasExitedEarly(read.reason)) throw read.reason;
-  // The old data is about to be moved aside, so the new must survive a power cut. macOS ignores the arguments.
+  // Flush the new files to disk, since the old data is about to be moved aside. macOS ignores the arguments of `sync`.
   await once(spawn("sync", ["-f", folder], { env: { PATH: env.PATH }, stdio: "ignore" }), "close").catch(() => {});
 }

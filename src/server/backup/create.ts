@@ -24,7 +24,7 @@ const MAX_ATTEMPTS = 3;
 const NAMED_CHANGES = 10;
 const UNFINISHED = ".tiller-partial";
 
-/** An earlier file of that name is replaced only once the new one is complete. */
+/** Writes a backup of the home to the path `name`. An existing file is replaced only once the backup is complete. */
 export async function createBackup(home: Home, name: string, env: Environment): Promise<BackupMade> {
   const file = await targetOf(home, name);
   const prefix = `.${basename(file).slice(0, 50)}.`;
@@ -50,7 +50,7 @@ export async function createBackup(home: Home, name: string, env: Environment): 
   }
 }
 
-/** A backup that was killed has left its half-written file, which can be large. */
+/** Deletes the half-written files, which can be large, that killed backup processes have left in `folder`. */
 async function removeUnfinished(folder: string, prefix: string): Promise<void> {
   for (const name of await fs.readdir(folder).catch(() => [])) {
     const pid = name.startsWith(prefix) && name.endsWith(UNFINISHED) && name.slice(prefix.length, -UNFINISHED.length);
@@ -70,8 +70,8 @@ async function targetOf(home: Home, name: string): Promise<string> {
 }
 
 /**
- * The database is copied first, so all that it refers to exists when the rest is read. Only the deletion of a thread
- * breaks that. This then returns undefined, and the caller tries again.
+ * Makes one attempt at a backup. The database is copied first, so the files that it refers to exist when they are read.
+ * Returns undefined if a thread was deleted meanwhile, since its files may be missing. The caller then tries again.
  */
 async function writeBackup(home: Home, file: string, env: Environment) {
   await using stage = await stagingFolder(home);
@@ -85,14 +85,14 @@ async function writeBackup(home: Home, file: string, env: Environment) {
   const worktrees = await realFiles.realPath(join(home.folder, "worktrees"));
   const places = threads.flatMap(({ worktree: root }) => (root && dirname(root) === worktrees ? basename(root) : []));
   const entries = (await unlessMissing(fs.readdir(worktrees))) ?? [];
-  // Beside a worktree may lie its own git directory, or what a removal that was cut short has left of it.
+  // Also take `<worktree>.*`, which is the worktree's own git directory or the remains of an interrupted removal.
   const names = entries.filter((name) => places.includes(name.replace(/\..*/, "")));
   const links = await stageGitLinks(worktrees, places, join(stage.path, "git"), env);
   const manifest: Manifest = { version: VERSION, madeAt, worktrees, links };
   const staged = await fs.readdir(stage.path);
   await fs.writeFile(join(stage.path, MANIFEST), JSON.stringify(manifest));
 
-  // Files move from a worktree to the trash, so the trash is read last. The dot makes tar follow a linked folder.
+  // The trash is read last, to catch a file that moves there from a worktree. `/.` makes tar follow a linked folder.
   const live = [...OWN_FILES, ...names.map((name) => `worktrees/${name}`), "output/.", "trash/."];
   const present = live.filter((name) => existsSync(join(home.folder, name)));
   const changed = await writeArchive(file, { [stage.path]: [MANIFEST, ...staged], [home.folder]: present }, env);
@@ -119,7 +119,7 @@ async function stageGitLinks(worktrees: string, places: string[], to: string, en
   await using git = new GitLinks(env);
   const links: GitLink[] = [];
   for (const place of places) links.push(...(await git.find(worktrees, place)));
-  // A worktree that is deleted meanwhile makes the whole backup start again.
+  // A worktree that has just been deleted can be skipped, because `writeBackup` notices and the backup starts again.
   for (const [position, link] of links.entries()) await unlessMissing(git.save(link, join(to, String(position))));
   return links;
 }

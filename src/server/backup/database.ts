@@ -9,7 +9,7 @@ import { Draft } from "../../thread/rules/draft.ts";
 import { endSession, endTurn } from "../../thread/rules/turns.ts";
 
 const BUSY_LIMIT_MS = 10_000;
-/** These say where the host listens, and who may reach it. A restore must not bring back a revoked token. */
+/** A backup omits the memos for the web address and for access, so that a restore cannot revive a revoked token. */
 const ACCESS_MEMOS = "'tokens', 'links', 'web'";
 
 function withDatabase<T>(path: string, readOnly: boolean, work: (database: DatabaseSync) => T): T {
@@ -21,7 +21,7 @@ function withDatabase<T>(path: string, readOnly: boolean, work: (database: Datab
   }
 }
 
-/** The copy is a consistent snapshot, and the host can go on committing meanwhile. */
+/** Makes a consistent copy of the database, without `ACCESS_MEMOS`. The host can go on committing meanwhile. */
 export function copyDatabase(from: string, to: string): void {
   withDatabase(from, true, (database) => database.prepare("VACUUM INTO ?").run(to));
   withDatabase(to, false, (copy) =>
@@ -37,7 +37,7 @@ export function threadsIn(path: string): { id: string; worktree?: string }[] {
   }));
 }
 
-/** Changes where threads work. Paths in earlier calls and their output are history, and stay. */
+/** Maps the threads' folders through `relocate`. Paths in past tool calls and their output are left unchanged. */
 export function relocateThreads(path: string, relocate: (path: string) => string): void {
   withDatabase(path, false, (database) => {
     database.function("relocate", (text) => relocate(String(text)));
@@ -60,7 +60,10 @@ export function renameBranch(path: string, root: string, from: string, to: strin
   });
 }
 
-/** The folders have changed since the backup, so no turn, effect, notification or gc of that time may go on. */
+/**
+ * Ends the open turns and effects of a restored database, since the folders have changed since the backup. It also
+ * marks old events as copies, so that they notify nobody, and postpones gc.
+ */
 export function haltAllWork(path: string): void {
   const store = new Store(path);
   try {

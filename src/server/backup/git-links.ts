@@ -1,5 +1,5 @@
 // A worktree's HEAD and index live in the person's repository, which points back at the worktree by its absolute path.
-// So a backup saves them too, and a restore registers the worktree with its repository afresh.
+// So a backup also saves that HEAD and index, and a restore registers the worktree with its repository again.
 import { existsSync } from "node:fs";
 import { lstat, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
@@ -33,10 +33,10 @@ export class GitLinks implements AsyncDisposable {
     return this.#processes.close();
   }
 
-  /** Returns a worktree's link, then its submodules'. They were written while `worktrees` was at `movedFrom`. */
+  /** Returns the links of a worktree and its submodules. If `worktrees` has been moved, `movedFrom` is its old path. */
   async find(worktrees: string, place: string, movedFrom = worktrees): Promise<GitLink[]> {
     const gitFolder = await gitFolderOf(worktrees, place, movedFrom);
-    // An agent can write a `.git` file, so one counts only if the repository points back at it.
+    // An agent can forge a `.git` file, so the file is trusted only if the repository points back at this checkout.
     if (gitFolder === undefined || (await checkoutOf(gitFolder)) !== join(movedFrom, place)) return [];
     const commit = await this.#tryRun(gitFolder, ["rev-parse", "--verify", "--quiet", "HEAD"]);
     if (commit === undefined) return [];
@@ -74,7 +74,7 @@ export class GitLinks implements AsyncDisposable {
     }
   }
 
-  /** Keeps the worktrees that a restore has moved aside usable, and keeps git from pruning their records. */
+  /** Repairs the links of worktrees that a restore has moved aside, so that they still work and git keeps them. */
   async followMove(from: string, to: string): Promise<void> {
     for (const name of (await unlessMissing(readdir(to))) ?? []) {
       for (const { place, gitFolder, worktree } of await this.find(to, name, from)) {
@@ -116,7 +116,7 @@ export class GitLinks implements AsyncDisposable {
     await this.#connect(checkout, gitFolder, true);
     if (branch) await this.#run(gitFolder, ["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
     else await this.#run(gitFolder, ["update-ref", "--no-deref", "HEAD", commit]);
-    // What was staged is not in the backup, and another clone lacks it. The files themselves stay as they are.
+    // The backup lacks staged content. If the repository lacks it too, reset the index. The working files stay.
     if (!(await this.#tryRun(gitFolder, ["write-tree"]))) await this.#run(gitFolder, ["read-tree", "HEAD"]);
     return { gitFolder, branch };
   }
@@ -129,7 +129,7 @@ export class GitLinks implements AsyncDisposable {
     }
   }
 
-  /** A branch that has moved on, or that another checkout is on, is left alone, and a new one is made beside it. */
+  /** Returns the branch to restore onto: `wanted`, or `<wanted>-restored` if `wanted` has moved on or is in use. */
   async #claimBranch({ repository, commit }: Registration, wanted: string, checkout: string, aside: string) {
     const listing = await this.#run(repository, ["worktree", "list", "--porcelain"]);
     for (let count = 0; ; count++) {

@@ -23,7 +23,7 @@ import { MANIFEST, type Manifest, manifestSchema, VERSION } from "./format.ts";
 import { hiddenSettings, withKeysOf } from "./settings-keys.ts";
 import { finishRestore, planSwap } from "./swap.ts";
 
-/** An open terminal or editor starts a new host as soon as the old one has gone. */
+/** The host may have to be stopped several times, since an open terminal or editor starts a new one at once. */
 const MAX_STOPS = 20;
 
 export async function restoreBackup(home: Home, file: string, env: Environment): Promise<BackupRestored> {
@@ -37,7 +37,7 @@ export async function restoreBackup(home: Home, file: string, env: Environment):
   const { madeAt, threads, gaps } = await prepare(home, file, stage.path, env).catch(failUnchanged);
   const unlock = await lockHome(home).catch(failUnchanged);
   try {
-    // An earlier restore that was cut short has the home's data in two places.
+    // Finish an interrupted restore first, because it has left the home's data split between two folders.
     const earlier = existsSync(home.restoring) ? await finishRestore(home, env) : undefined;
     if (earlier?.movedAside) gaps.push(`An earlier restore, which was cut short, moved data to ${earlier.movedAside}.`);
     await planSwap(home, stage.path)

@@ -1,4 +1,4 @@
-// Keeps keys that are written in config.json out of a backup, and fills them in again from the home that is restored.
+// Keeps the API keys in config.json out of a backup. A restore copies them back from the home's current config.json.
 import { findNodeAtLocation, getNodePath, type Node, parseTree } from "jsonc-parser";
 import type { Environment } from "../../base/environment.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
@@ -15,7 +15,7 @@ function stringsIn(node: Node | undefined): Node[] {
 
 const treeOf = (text: string) => parseTree(text, [], { allowTrailingComma: true });
 
-/** Replaces single values, so that comments and layout stay. */
+/** Maps each string value of a JSON text through `change`. It edits in place, so comments and layout stay. */
 function mapValues(text: string, change: (node: Node) => string): string {
   return stringsIn(treeOf(text)).reduceRight((edited, node) => {
     const value = change(node);
@@ -24,7 +24,10 @@ function mapValues(text: string, change: (node: Node) => string): string {
   }, text);
 }
 
-/** A value is judged as an environment variable would be, under the name of its key or of the flag before it. */
+/**
+ * Masks a secret in a value. The value is judged like an environment variable whose name is the value's JSON key, or
+ * the flag before it in a list of arguments.
+ */
 function hiddenValue(node: Node): string {
   const value = String(node.value);
   const [parent, key] = getNodePath(node).slice(-2);
@@ -37,7 +40,7 @@ function hiddenValue(node: Node): string {
   return secrets.hide(value);
 }
 
-/** `env` helps to find keys that are under a harmless name, or in a comment. */
+/** Masks the keys in a settings file. Keys that are in `env` are found even under a harmless name or in a comment. */
 export function withoutKeys(text: string, env: Environment): string {
   return hiderOf(env)(mapValues(text, hiddenValue));
 }
@@ -53,7 +56,7 @@ export function hiddenSettings(text: string): string[] {
   return stringsIn(treeOf(text)).flatMap((node) => (MASK.test(node.value) ? getNodePath(node).join(".") : []));
 }
 
-/** A key is taken from the same setting in `current`, if the rest of the value is the same there. */
+/** Replaces each masked value in `text` with the same setting of `current`, if only the masked key differs. */
 export function withKeysOf(current: string, text: string, env: Environment): string {
   const [tree, hide] = [treeOf(current), hiderOf(env)];
   return mapValues(text, (node) => {

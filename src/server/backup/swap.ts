@@ -14,9 +14,9 @@ import { renameBranch } from "./database.ts";
 import { HOME_DATA, MANIFEST, manifestSchema } from "./format.ts";
 import { GitLinks } from "./git-links.ts";
 
-/** This file holds the name of the folder that the home's earlier data is moved to. */
+/** The file `PLAN` holds the name of the folder that the home's old data is moved to. */
 const PLAN = "aside";
-/** This file exists once all of that data has been moved. */
+/** The file `EMPTIED` is created once all of the home's old data has been moved. */
 const EMPTIED = "emptied";
 
 export async function planSwap(home: Home, stage: string): Promise<void> {
@@ -25,7 +25,7 @@ export async function planSwap(home: Home, stage: string): Promise<void> {
   await mkdir(join(home.folder, name), 0o700);
 }
 
-/** The caller holds the host's lock. */
+/** Moves the home's old data aside, and the unpacked backup into its place. The caller must hold the host's lock. */
 export async function finishRestore(home: Home, env: Environment): Promise<{ movedAside?: string; gaps: string[] }> {
   const aside = join(home.folder, await readFile(join(home.restoring, PLAN), "utf8"));
   try {
@@ -56,14 +56,14 @@ async function moveData(from: string, to: string, aside: string): Promise<void> 
   const partial = join(to, "partial");
   for (const name of HOME_DATA) {
     if (!(await exists(join(from, name)))) continue;
-    // A client may have written there between a crash and now.
+    // After a crash, a client may have created this name at the destination. Move that copy aside first.
     if (await exists(join(to, name))) await moveTree(join(to, name), join(aside, `${name}-${randomId()}`), partial);
     await moveTree(join(from, name), join(to, name), partial);
   }
   for (const folder of [from, to]) await syncFolder(folder);
 }
 
-/** A repository that is missing or read-only costs only the link to it, and must not keep the host from starting. */
+/** Links the worktrees to their repositories again. Git failures are returned as notes, so the host can still start. */
 async function registerWorktrees(home: Home, aside: string, env: Environment): Promise<string[]> {
   const manifest = manifestSchema.parse(JSON.parse(await readFile(join(home.restoring, MANIFEST), "utf8")));
   const worktrees = join(home.folder, "worktrees");

@@ -21,7 +21,7 @@ import { gitWorkspace } from "../../workspace/git-workspace.ts";
 
 export type Assembly = ReturnType<typeof assemble>;
 
-/** Every process that works for this database has a mark in its environment. Returns the prefix of those marks. */
+/** Returns the prefix of this database's marks. A mark is an environment variable that tags each process of a host. */
 export function markOf(home: Home): string {
   return `${hashOf(home.database).slice(0, 16)}.`;
 }
@@ -29,7 +29,7 @@ export function markOf(home: Home): string {
 /** Only a daemon has these options, because only a daemon is restarted after a crash. */
 interface RestartOptions {
   command: readonly string[];
-  /** The last host's watcher kept these environments. */
+  /** `inherited` holds the threads' environments, which the crashed host's watcher process passed on. */
   inherited: Environment[];
   onWorkChange(): void;
 }
@@ -68,7 +68,7 @@ export function assemble(home: Home, restart?: RestartOptions) {
   return { host, services, watcher, processes, stopWork };
 }
 
-/** Opening the store needs a little space. A host must start on a full disk, so that `rm` and gc can free some. */
+/** On a full disk, frees the reserve file and tries again. The host must start, so that `rm` and gc can free space. */
 function openStore(home: Home): Store {
   try {
     return new Store(home.database);

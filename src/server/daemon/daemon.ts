@@ -44,7 +44,7 @@ export async function startDaemon(home: Home, installation: Installation, onDema
   if (unlock === undefined) return undefined;
   if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > MAX_LOG_BYTES)
     renameSync(home.log, `${home.log}.old`);
-  // A host removes this link only after it has ended its processes. If the link is still there, the last host crashed.
+  // A host removes `home.pid` only after it has ended its processes. If the link is still there, the last host crashed.
   if (lstatSync(home.pid, { throwIfNoEntry: false })) await killMarked(markOf(home));
   else recordPid(home);
   if (existsSync(home.restoring)) await (await import("../backup/swap.ts")).finishRestore(home, process.env);
@@ -61,7 +61,7 @@ function recordPid({ pid }: Home): void {
 
 async function lockOrFindHost(home: Home): Promise<(() => void) | undefined> {
   const startedAt = Date.now();
-  // After a crash, the watcher's new host must get the lock, because only it inherits the threads' environments.
+  // After a crash, leave the lock to the host that the watcher process starts. Only that host has the environments.
   const mustYield = async () =>
     !process.env[RESTARTS_VARIABLE] &&
     Date.now() < startedAt + WATCHER_LIMIT_MS &&
@@ -205,7 +205,10 @@ export class Daemon {
     watcher.setRestart(restart ? this.#restarts + 1 : undefined);
   }
 
-  /** A host that is about to exit collects garbage first. Otherwise short-lived hosts would never collect any. */
+  /**
+   * Starts gc if it is due and the host is quiet. A host that is about to exit counts as quiet, since otherwise short-
+   * lived hosts would never collect garbage.
+   */
   #collectIfDue(idleExitMs: number): void {
     const { host, services } = this.#assembly;
     const now = Date.now();

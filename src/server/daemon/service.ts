@@ -66,7 +66,7 @@ WantedBy=default.target
   };
 }
 
-/** A service starts with almost no variables. This returns those of a login shell, such as PATH and the API keys. */
+/** Returns a login shell's variables, such as PATH and the API keys, because a service starts with almost none. */
 export function loginEnvironment(env: Environment): Promise<Environment> {
   const shell = env.SHELL || userInfo().shell || "/bin/sh";
   const script = `printf '${MARKER.replaceAll("\n", "\\n")}'; env -0`;

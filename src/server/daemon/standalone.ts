@@ -44,11 +44,11 @@ async function copyThreads(run: Home, { host, services }: Assembly): Promise<voi
   try {
     for (const { id } of store.list({})) {
       const environments = store.environments(id);
-      // The environments are saved first. After a crash in between, a thread that already exists is not adopted again.
+      // Save the environments before adopting. After a crash, a thread that was already adopted is not copied again.
       if (environments && services.store.find(id).length === 0) services.store.saveEnvironments(id, environments);
       await host.adopt(id, store.events(id));
     }
-    // This comes last, since a worktree is kept only if the home has its thread.
+    // Effects are recovered after the threads are adopted, since a worktree is kept only if the home has its thread.
     await recoverHomeEffects(services, store.effects);
   } finally {
     store.close();

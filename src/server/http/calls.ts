@@ -21,7 +21,7 @@ import { validate } from "./route.ts";
 
 const MAX_PAGE_FRAME_BYTES = 1024 * 1024;
 const MAX_VENDOR_FRAME_BYTES = 32 * 1024 * 1024;
-/** This is several minutes of audio. A peer that is so far behind has stopped listening. */
+/** A peer with this much unsent data, which is several minutes of audio, has stopped reading and is disconnected. */
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
 const PING_MS = 20_000;
 
@@ -107,7 +107,7 @@ function send(socket: WebSocket, data: string | Uint8Array): void {
   else if (socket.readyState === WebSocket.OPEN) socket.send(data);
 }
 
-/** Pings the peer, since a phone that loses its network does not close the connection. */
+/** Pings the peer and disconnects it if it stays silent, since a phone that loses its network sends no close. */
 function keepAlive(socket: WebSocket): void {
   let isAlive = true;
   const timer = setInterval(() => {

@@ -10,7 +10,7 @@ export function isLoopback(address: string): boolean {
   return address === "::1" || address.startsWith("127.");
 }
 
-/** Returns the origin that the request was sent to. Throws unless both it and the sending page are Tiller's. */
+/** Returns the origin that the request was sent to. Throws if its Host or Origin header names another site. */
 export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: string | undefined): string {
   const target = URL.parse(`http://${headers.host}`);
   const proxy = URL.parse(proxyUrl ?? "");
@@ -38,7 +38,7 @@ export function checkOrigin({ headers, method }: IncomingMessage, proxyUrl: stri
 
 export interface Credentials {
   bearer?: string;
-  /** There are several when another server on this host name has set a cookie of the same name. */
+  /** `cookies` has several values if another server on this host name has set a cookie of the same name. */
   cookies: string[];
   pageSecret?: string;
 }

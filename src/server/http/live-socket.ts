@@ -13,7 +13,7 @@ const MAX_PAGE_FRAME_BYTES = 4096;
 const MAX_SUBSCRIPTIONS = 32;
 /** A page that has stopped reading is dropped after this long. When it wakes, it asks again from its last `seq`. */
 const STALLED_PAGE_MS = 60_000;
-/** Proxies drop a quiet connection, and a page cannot see WebSocket pings. */
+/** A heartbeat frame keeps proxies from dropping a quiet connection. Unlike a ping, it is visible to the page. */
 const HEARTBEAT_MS = 15_000;
 const CLOSE_CODES = { goingAway: 1001, policyViolation: 1008 };
 
@@ -24,13 +24,13 @@ export function serveLiveSockets(api: Source, log: Log): Upgrade {
 }
 
 function serveSocket(socket: WebSocket, api: Source, log: Log): void {
-  /** A subscription stays here until its last frame is written, so their limit also bounds the unsent frames. */
+  /** An entry stays until its last frame is written, so `MAX_SUBSCRIPTIONS` also limits the unsent frames. */
   const subscriptions = new Map<number, AbortController>();
   const heartbeat = setInterval(() => socket.bufferedAmount === 0 && send(socket, { type: "heartbeat" }), HEARTBEAT_MS);
 
   async function forward(id: number, topic: LiveTopic, signal: AbortSignal): Promise<void> {
     try {
-      // This wait is the backpressure: the next batch is not read until the system has taken this one.
+      // Awaiting `send` is the backpressure: the next batch is not read until this one is written to the socket.
       for await (const message of readTopic(api, topic, signal)) await send(socket, { ...message, id });
     } catch (error) {
       const reason = reasonOf(error);
@@ -76,7 +76,7 @@ async function* readTopic(api: Source, topic: LiveTopic, signal: AbortSignal): A
   }
 }
 
-/** Resolves once the frame is written. If it cannot be, the socket is closed, which aborts every subscription. */
+/** Resolves once the frame is written or the socket has closed. A write that stalls closes the socket. */
 function send(socket: WebSocket, frame: HostFrame): Promise<void> {
   const stalled = setTimeout(() => socket.terminate(), STALLED_PAGE_MS);
   return new Promise((resolve) =>

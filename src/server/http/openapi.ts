@@ -30,7 +30,7 @@ export function openApiDocument(version: string): object {
     const converted = z.toJSONSchema(schema, {
       io,
       unrepresentable: "any",
-      // Replies may gain fields, and the host ignores the unknown fields of a request.
+      // Allow extra fields everywhere, since replies may gain fields and the host ignores unknown ones in a request.
       override: ({ jsonSchema }) => jsonSchema.additionalProperties === false && delete jsonSchema.additionalProperties,
     });
     const text = JSON.stringify(converted).replaceAll("#/$defs/", "#/components/schemas/");

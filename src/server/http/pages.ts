@@ -32,19 +32,19 @@ export const SAFETY_HEADERS = new Map([
   ["cross-origin-opener-policy", "same-origin"],
 ]);
 
-/** A path without an extension is a route of the app, and gets index.html. */
+/** Serves a file of the web app. A path without an extension is one of the app's own routes, and gets index.html. */
 export async function serveApp(folder: string, path: string, method: string | undefined, response: ServerResponse) {
   const name = extname(path) === "" ? "/index.html" : path;
   const type = TYPES[extname(name)];
   const isReadable = type && /^(\/assets)?\/\w[\w.-]*$/.test(name) && (method === "GET" || method === "HEAD");
   const content = isReadable ? await readFile(join(folder, name)).catch(() => undefined) : undefined;
   if (content === undefined) throw new Failure("unknown_route", `The host has no route ${method} ${path}.`);
-  // A file under /assets has a hash in its name, so a browser may cache it for good.
+  // A file under /assets has a hash in its name, so a browser may cache it forever.
   const caching = name.startsWith("/assets/") ? "private, max-age=31536000, immutable" : "no-store";
   response.writeHead(200, { "content-type": type, "cache-control": caching }).end(content);
 }
 
-/** Serves the app's page with the page secret in it. A redirect would put it in a URL, and so in the history. */
+/** Serves index.html with the page secret in a meta tag. A redirect would put the secret in the browser's history. */
 export async function serveSignedIn(folder: string, pageSecret: string, response: ServerResponse): Promise<void> {
   const page = await readFile(join(folder, "index.html"), "utf8");
   response
@@ -55,7 +55,7 @@ export async function serveSignedIn(folder: string, pageSecret: string, response
 const STYLE =
   ":root{color-scheme:light dark}body{font:16px/1.5 system-ui,sans-serif;max-width:28rem;margin:20vh auto;padding:0 1.5rem}h1{font-size:1.25rem}code{font-size:.95em;padding:.15em .4em;border-radius:.3em;background:#8882}";
 
-/** `title` is not escaped, so it must never come from a request. */
+/** Serves the 401 page that says how to sign in. `title` is not escaped, so it must never come from a request. */
 export function serveSignInHint(response: ServerResponse, title: string): void {
   const hash = process.getBuiltinModule("node:crypto").hash("sha256", STYLE, "base64");
   const head = `<meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1"><title>Tiller</title><link rel="icon" href="data:,"><style>${STYLE}</style>`;

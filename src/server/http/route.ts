@@ -11,11 +11,11 @@ import { parseObject } from "../../base/json.ts";
 import { MAX_MESSAGE_BYTES } from "../../thread/limits.ts";
 
 export interface RouteRequest<Input> {
-  /** This is the `{id}` in the path. */
+  /** `thread` is the `{id}` in the path. */
   thread: string;
-  /** The input is the body of a POST, and otherwise the query. */
+  /** `input` is the validated body of a POST, or the validated query of any other request. */
   input: Input;
-  /** This is the input before it was checked, for a route that applies a second schema. */
+  /** `raw` is the input before validation, for a route that applies a second schema. */
   raw: unknown;
   request: IncomingMessage;
   /** The signal aborts when the client disconnects. */
@@ -24,7 +24,7 @@ export interface RouteRequest<Input> {
 
 export type Route<Input = unknown> = {
   endpoint: Endpoint<Input>;
-  /** The route reads the body itself, as bytes, and `input` is the query. */
+  /** With `takesBytes`, the handler reads the body itself, and `input` is the query. */
   takesBytes?: true;
 } & (
   | { json(call: RouteRequest<Input>): Promise<unknown> }
@@ -33,15 +33,15 @@ export type Route<Input = unknown> = {
   | { bytes(call: RouteRequest<Input>): AsyncIterable<Uint8Array> }
 );
 
-/** This only makes the compiler infer the handler's input from the endpoint. */
+/** Returns its argument. It exists so that the compiler infers the handler's input type from the endpoint. */
 export function route<Input>(given: Route<Input>): Route {
   return given;
 }
 
-/** A JSON escape can turn one byte into six, and the body also holds the environment. */
+/** A body may be far larger than its message: a JSON escape turns one byte into six, and the environment is added. */
 const MAX_BODY_BYTES = 7 * MAX_MESSAGE_BYTES;
 const STALLED_CLIENT_MS = 60_000;
-/** Proxies close an idle connection, and a client treats a long silence as a broken connection. */
+/** A quiet stream sends a comment this often, since proxies and clients treat a long silence as a dead connection. */
 const KEEP_ALIVE_MS = 15_000;
 
 const STATUS: Partial<Record<FailureCode, number>> = {
@@ -97,7 +97,7 @@ export function serveRoutes(routes: Route[], log: (error: unknown) => void): Req
 }
 
 export function refuse(response: ServerResponse, reason: Reason): void {
-  // Any other failure is one that the caller can fix, such as a model that is not set up.
+  // A code in neither `STATUS` nor `HOST_FAILURES` gets 422. The caller can fix it, such as by setting up a model.
   sendJson(response, STATUS[reason.code] ?? (HOST_FAILURES.includes(reason.code) ? 500 : 422), { error: reason });
 }
 
@@ -116,7 +116,7 @@ function sendJson(response: ServerResponse, status: number, value: unknown): voi
 const encodeFrame = (frame: object) =>
   `${"seq" in frame ? `id: ${frame.seq}\n` : ""}data: ${JSON.stringify(frame)}\n\n`;
 
-/** The last frame is `end`, so that a client can tell a finished stream from a dead host. */
+/** Streams server-sent events. The last frame is `end`, so a client can tell a finished stream from a dead host. */
 async function sendFrames(
   batches: AsyncIterable<object[]>,
   response: ServerResponse,
@@ -143,7 +143,10 @@ async function sendFrames(
   response.end(encodeFrame({ type: "end", error }));
 }
 
-/** A failure before the first byte gets the usual reply. A later one breaks the connection, so the client notices. */
+/**
+ * Streams bytes. A failure before the first byte gets the usual error reply. A later failure breaks the connection, so
+ * that the client notices.
+ */
 async function sendBytes(chunks: AsyncIterable<Uint8Array>, response: ServerResponse, closed: AbortSignal) {
   try {
     for await (const chunk of chunks) if (!response.write(chunk)) await once(response, "drain", { signal: closed });
@@ -154,7 +157,7 @@ async function sendBytes(chunks: AsyncIterable<Uint8Array>, response: ServerResp
   }
 }
 
-/** Disconnects a client that has stopped reading. When that client resumes, it asks again from its last event. */
+/** Waits for the client to read, and disconnects it if it stalls. The client can reconnect from its last event. */
 async function waitForDrain(response: ServerResponse, closed: AbortSignal): Promise<void> {
   const stalled = setTimeout(() => response.destroy(), STALLED_CLIENT_MS);
   await once(response, "drain", { signal: closed }).finally(() => clearTimeout(stalled));

@@ -1,4 +1,4 @@
-// Keeps the tokens and sign-in links for TCP. Only hashes are stored, so a copy of the database gives no access.
+// Stores the tokens and sign-in links for access over TCP. Only hashes are kept, so a database copy gives no access.
 import type { TokenInfo } from "../../api/admin.ts";
 import { Failure } from "../../base/failure.ts";
 import type { Store } from "../../store/store.ts";
@@ -68,7 +68,7 @@ export class Tokens {
     return this.#all().some((stored) => stored.id === id && stored.secretHashes?.includes(hashOf(given)));
   }
 
-  /** Without a prefix, this revokes every token and every unused sign-in link. */
+  /** Revokes the token whose id begins with `prefix`. Without a prefix, revokes all tokens and unused sign-in links. */
   revoke(prefix?: string): TokenInfo[] {
     const revoked = this.list().filter(({ id }) => id.startsWith(prefix ?? ""));
     if (prefix !== undefined && revoked.length !== 1) {
@@ -89,7 +89,7 @@ export class Tokens {
     return code;
   }
 
-  /** Returns whether the code was valid. A code can be redeemed only once. */
+  /** Uses up a sign-in code, which works only once. Returns whether the code was valid. */
   redeemSignInCode(code: string): boolean {
     const links = this.#links();
     const others = links.filter(({ hash }) => hash !== hashOf(code));

@@ -34,7 +34,7 @@ export class Web {
   readonly #api: Api;
   /** Each WebSocket server is loaded on first use, and kept here under its path. */
   readonly #socketServers = new Map<string, Promise<Upgrade>>();
-  /** This maps each open response and WebSocket to its token's id, so that revoking the token can end them. */
+  /** Maps each open response and WebSocket to its token's id, so that revoking the token can end them. */
   readonly #connections = new Map<ServerResponse | Duplex, string>();
   #listening: (ListenAddress & { server: Server }) | undefined;
   readonly #queue = new SerialQueue();
@@ -94,11 +94,11 @@ export class Web {
     if (this.#services.store.memo("web")) this.#services.store.saveMemo("web", null);
   }
 
-  /** Open connections are closed one turn of the event loop later, so that a response in progress can still be sent. */
+  /** Stops listening. Connections close on the next turn of the event loop, so that a pending reply is still sent. */
   close(): void {
     const server = this.#listening?.server.close();
     this.#listening = undefined;
-    // `closeAllConnections` leaves WebSockets open. Unlike a response, a socket has no `req`.
+    // `closeAllConnections` leaves WebSockets open, so collect them here. They are the connections without `req`.
     const sockets = [...this.#connections.keys()].filter((connection) => !("req" in connection));
     setImmediate(() => {
       server?.closeAllConnections();
@@ -108,7 +108,7 @@ export class Web {
 
   revoke(prefix?: string): TokenInfo[] {
     const revoked = this.tokens.revoke(prefix);
-    // This is deferred, because one of the responses may be the answer to the request that revokes.
+    // Connections are closed later, because one of them may have to carry the reply to this very request.
     setImmediate(() => {
       for (const [response, token] of this.#connections) if (revoked.some(({ id }) => id === token)) response.destroy();
     });
@@ -162,7 +162,10 @@ export class Web {
     return cookies.flatMap((cookie) => this.tokens.check(cookie, "browser") ?? []);
   }
 
-  /** Only an unused link gets a page secret. A cookie is not enough, since every server on this host name sees it. */
+  /**
+   * Handles a sign-in link. A page secret is given only for an unused link. A cookie is not enough, since every server
+   * on this host name receives it.
+   */
   async #signIn(request: IncomingMessage, response: ServerResponse, origin: string, code: string): Promise<void> {
     let [id] = this.#browserTokenIds(credentialsIn(request, this.#cookieName).cookies);
     if (!this.tokens.redeemSignInCode(code)) {

@@ -9,7 +9,7 @@ import { Failure, reasonOf } from "../../base/failure.ts";
 import type { Home } from "../../config/home.ts";
 import { type Installation, startHost, waitForEarlyStart } from "./spawn.ts";
 
-/** A client that gives a listener stays open, and keeps trying to reconnect for as long as the host is away. */
+/** With a `ReconnectListener`, a client never gives up: it keeps trying to reconnect until the host is back. */
 interface ReconnectListener {
   onAway(): void;
   onReached(): void;
@@ -30,7 +30,10 @@ export async function hostStatus(home: Home): Promise<HostStatus | undefined> {
   }
 }
 
-/** Starts a host if none runs. A host of another version is replaced if it is idle, and otherwise `warn` is called. */
+/**
+ * Returns a client, and starts a host if none runs. A host of another version is replaced if it is idle. If it is busy,
+ * it stays and `warn` is called.
+ */
 export async function connect(
   home: Home,
   installation: Installation,
@@ -69,7 +72,7 @@ export function connectRemote({ url, token }: { url: string; token?: string }, l
     listener?.onReached();
   };
   const revive = async (failures: number) => {
-    // If the host was never reached, the address is probably wrong, so this fails fast.
+    // If the host was never reached, the address is probably wrong, so fail instead of waiting for it.
     if (!wasReached && failures > 0)
       throw new Failure("host_unreachable", `No host answers at ${URL.parse(url)?.origin}.`);
     listener?.onAway();
@@ -85,7 +88,7 @@ function reconnectOptions(listener: ReconnectListener | undefined) {
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const backOff = (failures: number) => pause(Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS));
 
-/** Returns true if the host has stopped or none was running, and false if it is in use and keeps running. */
+/** Stops the host. Returns false if `onlyIfIdle` is set and the host is in use, and true if no host is left. */
 export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean> {
   const status = await hostStatus(home).catch((error) => {
     if (onlyIfIdle || reasonOf(error).code !== "host_stuck") throw error;
@@ -101,7 +104,7 @@ export async function stopHost(home: Home, onlyIfIdle: boolean): Promise<boolean
   return stopping;
 }
 
-/** The socket has just accepted a connection, so the recorded pid belongs to a live host and has not been reused. */
+/** Kills a stuck host. Its socket has just accepted a connection, so the recorded pid cannot have been reused. */
 async function killHost(home: Home): Promise<undefined> {
   const pid = Number(readlinkSync(home.pid));
   process.kill(pid, "SIGTERM");

@@ -6,17 +6,17 @@ import { Failure, type Reason } from "../../base/failure.ts";
 import { type Home, openHome } from "../../config/home.ts";
 
 export interface Installation {
-  /** This command line runs this copy of Tiller. */
+  /** `command` is the command line that runs this copy of Tiller. */
   command: readonly [string, ...string[]];
   version: string;
-  /** This folder holds the web app's files. */
+  /** `appFolder` holds the web app's files. */
   appFolder: string;
 }
 
 /** This argument makes the program a background host. Only Tiller itself passes it. */
 export const HOST_ARGUMENT = "--as-host";
 
-/** A starting host prints this for the client that started it. */
+/** A new host prints a `StartReport` as one line of JSON, for the client that started it. */
 export interface StartReport {
   error?: Reason;
 }
@@ -38,7 +38,7 @@ export function waitForEarlyStart(): Promise<void> | undefined {
   return early;
 }
 
-/** Returns when the new process is serving, has found that another host is serving, or has died. */
+/** Starts a host process. Resolves when that process is serving, has found another host serving, or has died. */
 export async function startHost(home: Home, { command: [program, ...args] }: Installation): Promise<void> {
   const { spawn } = process.getBuiltinModule("node:child_process");
   const log = openLog(home);

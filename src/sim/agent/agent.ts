@@ -1,4 +1,4 @@
-// This small ACP agent does real work with the scripted model, and misbehaves when the model tells it to.
+// The faulty agent is a small ACP agent that does real work, and misbehaves when the scripted model tells it to.
 import { join } from "node:path";
 import * as z from "zod";
 import { listOf, text } from "../../agents/outside/tolerant.ts";

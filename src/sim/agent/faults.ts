@@ -1,4 +1,4 @@
-// The simulator tells the faulty agent how to misbehave through a model reply, which the agent does not show.
+// To make the faulty agent misbehave, the model replies `MISBEHAVE <fault>`. The agent hides that reply from Tiller.
 import { AGENT_FAULTS, type AgentFault } from "../scenario/kinds.ts";
 
 export const AGENT_MODEL = "faulty";

@@ -1,4 +1,4 @@
-// Runs one prompt in the faulty agent. The agent asks before every call, and saves its history before it shows it.
+// Runs one prompt in the faulty agent. It asks permission for every call, and saves each reply before showing it.
 
 import type { Environment } from "../../base/environment.ts";
 import { messageOf } from "../../base/failure.ts";
@@ -16,7 +16,7 @@ import type { AgentFault } from "../scenario/kinds.ts";
 import { KEY_VARIABLE } from "../scenario/project.ts";
 import { AGENT_MODEL, JUNK, parseFaultCommand } from "./faults.ts";
 
-/** This stands for the agent's process, which may be real or simulated. */
+/** An `AgentContext` gives the agent access to its own process, which may be real or simulated. */
 export interface AgentContext {
   system: System;
   cwd: string;
@@ -169,7 +169,7 @@ export class PromptRun {
     end(status === "ok" ? "completed" : "failed", output);
   }
 
-  /** This is called in the middle of a text, and between a call's effect and the update that reports it. */
+  /** Acts out the pending fault, if any. It runs halfway through a text, or between a call's effect and its report. */
   async #misbehave(): Promise<void> {
     const fault = this.#fault;
     this.#fault = undefined;

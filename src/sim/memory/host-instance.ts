@@ -1,4 +1,4 @@
-// Runs the real host on the simulated machine, from its start until it is killed. After that its code has no effect.
+// Runs the real host on the simulated machine. Once the host is killed, its code may still run but changes nothing.
 
 import type { DatabaseSync } from "node:sqlite";
 import { driverFor } from "../../agents/registry.ts";
@@ -26,9 +26,9 @@ export interface Machine {
   database: DatabaseSync;
   home: Home;
   env: Environment;
-  /** These are the environments that the watcher process keeps for the next host, indexed by slot. */
+  /** `kept` holds the environments that the watcher process passes to the next host, indexed by slot. */
   kept: (Environment | undefined)[];
-  /** This is called before and after each commit and side effect. It may kill the host or fill the disk. */
+  /** `atPoint` is called before and after commits and side effects. It may kill the host or fill the disk. */
   atPoint(what: string): void;
   /** Returns true if this write must fail because the disk is full. */
   refuses(what: string): boolean;

@@ -5,7 +5,7 @@ import { unlessAborted } from "../../system/clock.ts";
 import { isEvent } from "../../thread/view/previews.ts";
 import type { HostInstance } from "./host-instance.ts";
 
-/** `nextInstance` resolves with the running host, and waits while the host is down. */
+/** Returns an `Api` that survives crashes. `nextInstance` gives the running host, and waits while it is down. */
 export function link(nextInstance: () => Promise<HostInstance>, env: ClientEnvironment): Api {
   async function call<T>(request: (host: Api) => Promise<T>): Promise<T> {
     while (true) {

@@ -14,7 +14,7 @@ export const FAULTY_AGENT = "faulty-agent";
 
 const START_MS = 1;
 const AGENT_LIFETIME_MS = 365 * 86_400_000;
-/** Every third process ignores SIGTERM, and lasts until it is killed. */
+/** Every third process ignores SIGTERM, and lives on for this long, until the simulated SIGKILL. */
 const KILL_DELAY_MS = 500;
 
 export class MemoryProcesses implements Processes {
@@ -36,7 +36,7 @@ export class MemoryProcesses implements Processes {
   start(spec: ProcessSpec): Child {
     const pid = ++this.#lastPid;
     const killed = new AbortController();
-    // A child's owner extends its parent's, as the mark in a real process's environment does.
+    // A child's `owner` begins with its parent's, so `endAll` finds all descendants, as it does with real processes.
     const owner = `${spec.owner}.${pid}`;
     this.#alive.set(pid, { owner, killed });
     const own = { ...spec, owner };

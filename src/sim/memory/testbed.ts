@@ -73,7 +73,7 @@ class MemoryTestbed implements Testbed {
       system,
       database: openDatabase(":memory:"),
       home,
-      // This differs from the client's environment, so a turn that loses its own in a crash cannot continue.
+      // The host's environment differs from the client's, so a turn cannot go on if a crash loses the client's.
       env: { ...env, STARTED_BY: "another shell" },
       kept: [],
       atPoint,

@@ -8,7 +8,7 @@ import type { MemoryFiles } from "./files.ts";
 
 type Tree = Map<string, string>;
 
-/** Snapshots are stored for each disk, so that they survive a crash of the host. */
+/** Snapshots belong to the disk and not to the host, so that they survive a crash of the host. */
 const treesOn = new WeakMap<MemoryFiles, Map<string, Tree>>();
 
 export function memoryWorkspace(disk: MemoryFiles): Workspace {
@@ -34,7 +34,7 @@ export function memoryWorkspace(disk: MemoryFiles): Workspace {
     },
     changes: async (_, spans) => [...new Map(spans.flatMap(differences).map((file) => [file.path, file])).values()],
     lost: async () => [],
-    // Only the agent writes to this disk.
+    // Only the agent writes to this disk, so every change is attributed to it.
     authorship: {
       markRepository: async () => ({ reflog: 0 }),
       inspect: async () => undefined,

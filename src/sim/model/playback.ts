@@ -12,7 +12,7 @@ export interface PlaybackContext {
   clock: Clock;
   signal: AbortSignal;
   onFrame: ((kind: string) => void) | undefined;
-  /** This is called once the whole reply has been sent. */
+  /** `onSent` is called when the last bytes of a reply without a fault are about to be sent. */
   onSent(): void;
 }
 

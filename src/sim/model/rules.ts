@@ -38,10 +38,10 @@ export function checkPairing(messages: SeenMessage[]): Set<string> {
   return ids;
 }
 
-/** Remembers the reasoning and signatures that were handed out, to check them when they come back. */
+/** Remembers the echoes (reasoning and signatures) sent to the client, to check that they come back unchanged. */
 export class IssuedEchoes {
   readonly #issued = new Set<string>();
-  /** A script may make the same call twice, so one call can have several valid sets of echoes. */
+  /** Maps each call to the echoes that must come back with it. A repeated call can have several valid sets. */
   readonly #owed = new Map<string, Set<string>>();
 
   record(format: string, { model, calls }: ScriptedAnswer, echoes: string[]): void {

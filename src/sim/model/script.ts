@@ -18,7 +18,7 @@ export interface SeenRequest {
   format: "openai-chat" | "anthropic" | "responses" | "gemini";
   model: string;
   key?: string;
-  /** This joins all system messages, wherever they appear in the history. */
+  /** `system` joins all system messages, wherever they appear in the history. */
   system: string;
   /** A tool in a namespace is named `namespace.name`. */
   tools: string[];
@@ -31,7 +31,9 @@ export interface SeenRequest {
   signal: AbortSignal;
 }
 
-/** Real servers have these quirks, and a client must tolerate them. A format ignores those that do not apply to it. */
+/**
+ * A quirk is an oddity of real servers that a client must tolerate. A format ignores quirks that do not apply to it.
+ */
 export const QUIRKS = [
   // These add empty frames in the chat format.
   "roleOnlyFrame",
@@ -49,7 +51,7 @@ export const QUIRKS = [
   "sameCallIndex",
   "lateName",
   "objectArguments",
-  // These add private data that the client must send back. Reasoning must be sent back even without them.
+  // These add private data that the client must send back. Plain reasoning must be sent back in any case.
   "thoughtSignature",
   "reasoningDetails",
   "redactedThinking",
@@ -63,7 +65,10 @@ export const QUIRKS = [
 ] as const;
 export type Quirk = (typeof QUIRKS)[number];
 
-/** A reply with a fault never completes. If it lacks the section that the fault names, it breaks nearby. */
+/**
+ * A fault breaks a reply before it completes. If the reply lacks the section that the fault names, such as reasoning,
+ * the stream breaks where that section would have been.
+ */
 export const FAULTS = [
   "dropInText",
   "dropInReasoning",
@@ -92,7 +97,7 @@ const errorSchema = z.strictObject({
   message: z.string(),
   retryAfterSeconds: whole.optional(),
   headers: z.record(z.string(), z.string()).optional(),
-  /** These are added to the body's `error` object, for example to say when a limit resets. */
+  /** `fields` are added to the body's `error` object, for example to say when a limit resets. */
   fields: jsonObject.optional(),
 });
 
@@ -111,7 +116,7 @@ export const replySchema = z.strictObject({
 });
 
 export interface ScriptedReply extends z.infer<typeof replySchema> {
-  /** The stream waits for this promise after the text, or just before a fault that comes earlier. */
+  /** The stream pauses after the text until `hold` settles. If a fault comes earlier, it pauses before the fault. */
   hold?: Promise<unknown>;
 }
 

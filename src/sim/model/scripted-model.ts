@@ -18,17 +18,17 @@ const MODEL_LIST = { object: "list", has_more: false, data: [{ id: "scripted", o
 export interface ScriptedModelOptions {
   script: Script;
   clock?: Clock;
-  /** If this is set, every request must carry this key. */
+  /** If `key` is set, every request must carry it. */
   key?: string;
   contextWindow?: number;
-  /** This is called for each frame as it is streamed. */
+  /** `onFrame` is called for each frame as it is streamed. */
   onFrame?(kind: string): void;
   onRefusal?(why: string): void;
 }
 
-/** This model replies as its script says, and refuses the requests that real providers refuse. */
+/** A fake model provider. It replies as its script says, and rejects the requests that real providers reject. */
 export class ScriptedModel {
-  /** This lists the reason for each refusal. A script that throws is a refusal; a scripted `error` reply is not. */
+  /** Lists why each request was rejected. An exception in the script is listed, but a scripted `error` reply is not. */
   readonly refusals: string[] = [];
   readonly #options: ScriptedModelOptions;
   readonly #issuedEchoes = new IssuedEchoes();
@@ -88,7 +88,8 @@ export class ScriptedModel {
     const format = routed ?? (headers["anthropic-version"] ? anthropic : openaiChat);
     const key = (format.keyHeader && headers[format.keyHeader]) || headers.authorization?.replace(/^Bearer /, "");
     const listsModels = method === "GET" && path.endsWith("/models");
-    // Agents probe the URL to warm a connection or to detect a feature, so this does not count as a refusal.
+    // Agents send a GET to open a connection early or to detect a feature. It gets a 404, but is not added to
+    // `refusals`.
     if (method === "GET" && !listsModels) return json(404, format.errorBody(new VendorRefusal("Not found", 404)));
     try {
       if (this.#options.key !== undefined && key !== this.#options.key) throw format.wrongKey();
@@ -102,7 +103,7 @@ export class ScriptedModel {
       return await this.#answer(format, route, parsed, key, playback);
     } catch (error) {
       playback.signal.throwIfAborted();
-      // The status is 400, because the client would retry a 500 and so hide the script's mistake.
+      // An exception in the script gets 400, because the client would retry a 500 and so hide the mistake.
       const refusal =
         error instanceof VendorRefusal ? error : new VendorRefusal(`The script failed: ${messageOf(error)}`);
       this.refusals.push(refusal.message);

@@ -10,15 +10,15 @@ import { SPOKEN_TASK } from "../voice/properties.ts";
 import { failReply, logReply, PLAIN_REPLY } from "./replies.ts";
 import { type Trace, WRITES_SUMMARY } from "./trace.ts";
 
-/** Side requests are answered slowly, so that a stop or a crash can interrupt them. */
+/** Summaries, spoken tasks and subagents are answered slowly, so that a stop or a crash can interrupt them. */
 const SLOWLY = { chunkChars: 8, chunkDelayMs: 10 };
 
 export class ScenarioModel {
-  /** This is awaited while each request is open, so that the thread can be inspected then. */
+  /** `onRequest` is awaited before each reply, so that the thread can be inspected while a request is open. */
   onRequest: (request: SeenRequest) => Promise<void> = async () => {};
-  /** If this is set, that step's reply pauses once, until the promise of `whileHeld` settles. */
+  /** `hold` pauses the reply of one step, once, until the promise from `whileHeld` settles. */
   hold: { turn: PlannedTurn; step: number; whileHeld(): Promise<unknown> } | undefined;
-  /** If this is set, every request of that turn fails from that step on. */
+  /** `outage` makes every request of a turn fail, from the given step on. */
   outage: { turn: PlannedTurn; step: number; hasBegun?: boolean } | undefined;
   siteUrl = SITE;
   readonly #scenario: Scenario;
@@ -67,7 +67,7 @@ export class ScenarioModel {
     const turn = prompt && !this.#trace.isCalm ? turnOf(prompt) : undefined;
     const replies = messages.slice(start).filter((message) => message.role === "assistant");
     const inHistory = replies.filter(({ calls }) => calls.length > 0).length;
-    // A handoff describes earlier calls as text, so they cannot be counted in the history. They must not be made again.
+    // A handoff turns earlier calls into text, so `inHistory` misses them. `#called` keeps them from being repeated.
     const isHandoff = this.#scenario.agent || prompt?.text !== turn?.prompt;
     const index = Math.max(inHistory, (isHandoff && turn && this.#called.get(turn)) || 0);
     const step = turn?.steps[index];

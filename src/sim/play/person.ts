@@ -72,7 +72,7 @@ export class Person {
     await this.#testbed.arm();
   }
 
-  /** Once the faults have stopped, the thread must become idle and a new message must complete. */
+  /** Plays the last phase, which has no faults. The thread must become idle, and a new message must complete. */
   async playCalmPhase(): Promise<void> {
     this.#trace.isCalm = true;
     this.#trace.beginPhase();
@@ -202,7 +202,7 @@ export class Person {
     this.#trace.whenIdle.push({ view, isModelFree });
   }
 
-  /** If the disk is full, the person frees it and sends the same command again. */
+  /** Sends a command. If the disk is full, the person frees space and sends the same command again. */
   async #command<C extends Command>(command: C): Promise<Replies[C["type"]]> {
     for (let attempt = 1; ; attempt++) {
       try {

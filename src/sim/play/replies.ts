@@ -1,4 +1,4 @@
-// Both simulators use these to break the model's replies, and to describe replies in the timeline.
+// Breaks the model's replies, and describes replies in the timeline. Both `tiller sim` and `--target` use this file.
 import { mapStrings } from "../../base/json.ts";
 import type { Fault, ScriptedReply } from "../model/script.ts";
 import type { HttpFailure } from "../scenario/kinds.ts";
@@ -15,7 +15,9 @@ export function logReply(timeline: Timeline, kind: string, { calls, finish }: Sc
   timeline.log("model", `sends a ${kind} reply${calling}${finish ? `, finish ${finish}` : ""}`);
 }
 
-/** The calls of a broken reply get `tagPrefix` in their effect tags, so the files show if one of them runs anyway. */
+/**
+ * Makes a reply fail. `tagPrefix` replaces `fx-` in its calls' effect tags, so the files show if a call runs anyway.
+ */
 export function failReply(
   timeline: Timeline,
   reply: ScriptedReply,

@@ -14,7 +14,7 @@ import type { Trace } from "./trace.ts";
 
 export const KEY = "sk-sim-7c41d09be2";
 
-/** This is longer than the faulty agent's own retries take. */
+/** Tiller's idle timeout for the faulty agent is longer than that agent's own retries take. */
 const AGENT_IDLE_SECONDS = 30;
 
 export const WORKERS = {
@@ -40,9 +40,9 @@ export interface Testbed {
   perform(play: () => Promise<void>): Promise<void>;
   /** Schedules a fault for the next turn. Without an argument, it cancels the pending fault and frees the disk. */
   arm(fault?: HostFault): Promise<void>;
-  /** This is called for each event that the person's subscription receives. */
+  /** `observe` is called for each event that the person's subscription receives. */
   observe(event: ThreadEvent): void;
-  /** This is called when the person has been told that the disk is full. */
+  /** Ends a full disk. The person calls it after being told that the disk is full. */
   freeDisk(): Promise<void>;
   /** Returns whether a condition holds now or soon. It is for conditions that no event announces. */
   eventually(check: () => boolean): Promise<boolean>;

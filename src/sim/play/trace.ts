@@ -1,4 +1,4 @@
-// A trace records everything that was observed while a scenario ran. The properties are checked against it alone.
+// A trace records all that was observed while a scenario ran. The checks in `../properties.ts` read only the trace.
 import type { ThreadView } from "../../api/api.ts";
 import type { FailureCode } from "../../base/failure.ts";
 import { DEFAULT_SETTINGS } from "../../config/schema.ts";
@@ -22,38 +22,37 @@ export class Trace {
   readonly timeline: TimelineLine[] = [];
   readonly coverage = emptyCoverage();
 
-  /** This lists each accepted message, with all its receipts and the thread's view just after they arrived. */
+  /** Lists each accepted message, with all its receipts and the thread's view just after they arrived. */
   readonly sent: { text: string; receipts: Receipt[]; view: ThreadView }[] = [];
-  /** These are the thread's views, taken while a model request was open. */
+  /** Lists the views of the thread that were taken while a model request was open. */
   readonly duringRequests: ThreadView[] = [];
-  /** These views were taken whenever the log showed no running turn. `isModelFree` means that no request was open. */
+  /** Lists the views taken when the log showed no running turn. `isModelFree` means that no model request was open. */
   readonly whenIdle: { view: ThreadView; isModelFree: boolean }[] = [];
-  /** This lists each mode that the person chose. */
   readonly chosenModes: { afterSeq: number; mode: Mode }[] = [];
   readonly stops: { tookMs?: number; survivors: number[]; endedTurn: boolean }[] = [];
-  /** This holds the history that each model request carried. */
+  /** Lists the history that each model request carried. Requests for summaries, subagents and calls are left out. */
   readonly histories: SeenMessage[][] = [];
-  /** For each entry of `histories`, this is how many events the person had seen by then. */
+  /** `seenAtRequest[i]` is how many events the person had seen when `histories[i]` was sent. */
   readonly seenAtRequest: number[] = [];
-  /** This lists each text that the model began to send. `isWhole` is false if the reply was scripted to fail. */
+  /** Lists each text that the model began to send. `isWhole` is false if the reply was scripted to fail. */
   readonly said: { text: string; finish: Finish; isWhole: boolean }[] = [];
-  /** These are the events that the person's live subscription received. */
+  /** Lists the events that the person's live subscription received. */
   readonly seen: ThreadEvent[] = [];
   readonly previews: string[] = [];
-  /** Each planned turn is a phase, and so is the final calm. A turn may fail only as its phase allows. */
+  /** Each planned turn is a phase, as is the last, fault-free message. A turn may fail only with `allowedFailures`. */
   readonly phases: { afterSeq: number; allowedFailures: Set<FailureCode>; crashes: number }[] = [];
-  /** These are errors that the host logged, or returned where it should have succeeded. */
+  /** Lists the errors that the host logged, or returned where it should have succeeded. */
   readonly hostFaults: string[] = [];
 
   // The fields below are filled in when the run ends.
   stored: ThreadEvent[] = [];
-  /** This holds the log of each subagent. */
+  /** `children` holds the log of each subagent. */
   children: ThreadEvent[][] = [];
   call: CallRecord | undefined;
   refusals: string[] = [];
   /** Counts how often each effect tag occurs in the project's files. */
   effects = new Map<string, number>();
-  /** If the run got stuck, this says where. */
+  /** If the run could not finish, `stuck` says in which phase and why. */
   stuck: string | undefined;
   isCalm = false;
 

@@ -12,7 +12,7 @@ const NO_FAILURE_WEIGHT = { step: 86, turn: 57 };
 const NO_FAULT_WEIGHT = 79;
 const SWITCH_TARGETS = ["spare", "spare", "native"] as const;
 const LONG_OUTAGE_MS = 11 * 60_000;
-/** This window is too small for most threads, so a handoff has to leave things out. */
+/** This context window is too small for most threads, so a handoff has to leave things out. */
 const SMALL_WINDOW = 4000;
 
 export interface ScenarioOptions {
@@ -20,7 +20,7 @@ export interface ScenarioOptions {
   turns?: number;
 }
 
-/** The same seed and options always give the same scenario. */
+/** Generates a random scenario. The same seed and options always give the same scenario. */
 export function generate(seed: number, { weights = DEFAULT_WEIGHTS, turns }: ScenarioOptions = {}): Scenario {
   const random = new Random(seed);
   const project = new ScenarioProject(random);

@@ -31,16 +31,16 @@ const AGENT_FAULT_WEIGHTS = {
 
 export interface HttpFailure {
   error: NonNullable<ScriptedReply["error"]>;
-  /** The timeline shows this after the status. */
+  /** The timeline shows `detail` after the HTTP status. */
   detail?: string;
-  /** After this error, a turn of Tiller's may end with this code. */
+  /** After this error, Tiller is allowed to end the turn with the failure code `allows`. */
   allows?: FailureCode;
 }
 
 interface ModelFailureKind {
-  /** This is roughly the chance, in percent, that the failure happens at a step. */
+  /** `weight` is roughly the chance, in percent, that the failure happens at a step. */
   weight: number;
-  /** This is the weight under `--target`. A failure without one is left out there, as ACP promises nothing about it. */
+  /** The weight under `--target`. Without one, the failure is not played there, since ACP promises nothing about it. */
   targetWeight?: number;
   variants: [Fault | HttpFailure, ...(Fault | HttpFailure)[]];
 }
@@ -49,7 +49,7 @@ const RATE_LIMIT = { error: { status: 429, message: "Rate limit reached", retryA
 const OVERFLOW: HttpFailure = {
   error: { status: 400, code: "context_length_exceeded", message: "The prompt is too long." },
   detail: "the request is too long",
-  // The history may still be too short to compact.
+  // Tiller compacts after an overflow, but the turn fails if the history is too short to compact.
   allows: "context_overflow",
 };
 
@@ -65,7 +65,7 @@ const modelFailures = {
   disconnectAfterTools: { weight: 3, targetWeight: 8, variants: ["dropAfterCalls"] },
   rateLimit: { weight: 2, targetWeight: 4, variants: [RATE_LIMIT] },
   stall: { weight: 1, variants: ["stall"] },
-  // The host waits out the first limit. The second can reset while the host is down, and the third outlasts the run.
+  // The host waits out the 1 s limit. The 400 s limit can reset while the host is down, and 7200 s outlasts the run.
   quota: { weight: 0.5, variants: [quota(1), quota(400), quota(7200)] },
   overflow: { weight: 1, variants: [OVERFLOW] },
 } satisfies Record<string, ModelFailureKind>;
@@ -73,7 +73,7 @@ const modelFailures = {
 type ModelFailure = keyof typeof modelFailures;
 export const MODEL_FAILURE_KINDS: Record<ModelFailure, ModelFailureKind> = modelFailures;
 
-/** The prompt's length picks the variant, so a scenario still meets the same one after it has been shrunk. */
+/** Picks a failure's variant by the prompt's length and not at random, so shrinking a scenario does not change it. */
 export function pickVariant(failure: ModelFailure, prompt: string): Fault | HttpFailure {
   const { variants } = MODEL_FAILURE_KINDS[failure];
   return variants[prompt.length % variants.length] ?? variants[0];
@@ -89,7 +89,10 @@ export const MODEL_FAILURES = keysOf(MODEL_FAILURE_KINDS);
 export const HOST_FAILURES = keysOf(HOST_FAILURE_WEIGHTS);
 export const AGENT_FAULTS = keysOf(AGENT_FAULT_WEIGHTS);
 
-/** `smallWindow`, `call`, `faultyAgent` and `agentReplays` are each the chance, in percent, that a scenario has it. */
+/**
+ * Lists the default weights. For `smallWindow`, `call`, `faultyAgent` and `agentReplays`, the weight is the chance, in
+ * percent, that a scenario has that feature.
+ */
 export const KIND_WEIGHTS: [string, number][] = [
   ...Object.entries({ ...RESPONSE_WEIGHTS, ...INTERACTION_WEIGHTS }),
   ...MODEL_FAILURES.map((name): [string, number] => [name, MODEL_FAILURE_KINDS[name].weight]),

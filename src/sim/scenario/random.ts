@@ -27,7 +27,10 @@ export class Random {
     return items[this.int(0, items.length - 1)] ?? items[0];
   }
 
-  /** Picks an item by weight. Returns undefined if every weight is 0, and otherwise with the weight `noneWeight`. */
+  /**
+   * Picks an item by weight. `noneWeight` is the weight of picking nothing. Returns undefined if nothing is picked, or
+   * if every weight is 0.
+   */
   weighted<T extends string>(items: readonly T[], weightOf: (item: T) => number, noneWeight = 0): T | undefined {
     let left = this.next() * items.reduce((sum, item) => sum + weightOf(item), noneWeight);
     return items.find((item) => {

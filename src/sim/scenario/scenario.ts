@@ -20,7 +20,7 @@ const step = z.strictObject({
   agentFault: z.enum(AGENT_FAULTS).optional(),
 });
 
-/** The person acts either while a step's reply is paused, or `delayMs` after seeing some events of the turn. */
+/** A moment is when the person acts: while a step's reply is paused, or `delayMs` after `afterEvents` more events. */
 const moment = z.union([z.strictObject({ heldStep: whole }), z.strictObject({ afterEvents: whole, delayMs: whole })]);
 
 const interaction = z.discriminatedUnion("kind", [
@@ -44,9 +44,9 @@ const interaction = z.discriminatedUnion("kind", [
 
 const fault = z.strictObject({
   kind: z.enum(HOST_FAILURES),
-  /** In process, the fault comes at the turn's Nth commit or side effect. With `--real`, it comes after N/2 events. */
+  /** With N as `point`, the fault comes at the turn's Nth commit or side effect, or with `--real` after N/2 events. */
   point: z.int().min(1),
-  /** In process, the host stays down, or the disk stays full, for this long. */
+  /** The host stays down, or the disk stays full, for this long. `--real` ignores it. */
   forMs: whole,
   /** The host is killed this many more times while it recovers. */
   again: whole.optional(),
@@ -60,7 +60,7 @@ const turn = z.strictObject({
   steps: z.array(step),
   interaction,
   fault: fault.optional(),
-  /** If this is true, the person resumes the turn when it does not complete. */
+  /** With `resume`, the person resumes the turn if it does not complete. */
   resume: z.boolean(),
 });
 
@@ -70,9 +70,9 @@ export const scenarioSchema = z.strictObject({
   api: z.enum(WIRE_FORMATS),
   contextWindow: z.int().min(1).optional(),
   files: z.record(z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)*$/, "expected a path inside the project"), z.string()),
-  /** These are the spare provider's settings, where they differ from the main one's. */
+  /** `spare` holds the second provider's settings, where they differ from those of the main provider. */
   spare: z.strictObject({ api: z.enum(WIRE_FORMATS).optional(), contextWindow: z.int().min(1).optional() }).optional(),
-  /** These are the faulty agent's capabilities. With `replays`, it sends its history again when it resumes. */
+  /** `agent` holds the faulty agent's capabilities. With `replays`, it sends its history again when it resumes. */
   agent: z.strictObject({ steers: z.boolean(), replays: z.boolean() }).optional(),
   fallback: z.array(z.strictObject({ worker, mode: z.enum(MODES).optional() })).optional(),
   turns: z.array(turn),

@@ -1,6 +1,6 @@
 import type { PlannedTurn, Scenario, ScenarioStep } from "./scenario.ts";
 
-/** Keeps each simplification that still fails, until none does or the attempts are used up. */
+/** Shrinks a failing scenario. It keeps each simpler version that still fails, and makes at most `attempts` runs. */
 export async function shrink<Failed extends { scenario: Scenario }>(
   failed: Failed,
   tryToFail: (candidate: Scenario) => Promise<Failed | undefined>,
@@ -23,7 +23,7 @@ function* simpler(scenario: Scenario): Generator<Scenario> {
   if (call) yield { ...scenario, turns: [] };
   if (call) for (const moves of simplerLists(call.moves)) yield { ...scenario, call: { ...call, moves } };
   for (const turn of turns) yield { ...scenario, turns: [turn] };
-  // A turn without a worker inherits the previous turn's, so on its own it may have to name the faulty agent.
+  // A turn inherits its worker from the turn before. So a turn that is played alone may have to name the faulty agent.
   for (const turn of scenario.agent ? turns : []) yield { ...scenario, turns: [{ ...turn, worker: "faulty" }] };
   for (const fewer of simplerLists(turns, simplerTurns)) yield { ...scenario, turns: fewer };
   yield { ...scenario, fallback: undefined };

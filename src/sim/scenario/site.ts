@@ -1,7 +1,7 @@
 // Simulates the web for `webfetch` and `websearch`: two pages, a redirect, and a SearXNG server.
 import type { Http, HttpResponse } from "../../system/network/http.ts";
 
-/** Scenarios use this address for the site. It is replaced with the testbed's address when they run. */
+/** Scenarios name the site by this address. During a run, it is replaced with the testbed's `siteUrl`. */
 export const SITE = "http://docs.example/site";
 
 const PAGE = "<h1>Totals</h1><p>Count <b>every</b> item.</p><script>alert(1)</script>";

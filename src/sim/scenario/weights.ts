@@ -11,7 +11,7 @@ export const DEFAULT_WEIGHTS: Weights = new Map([
 
 const spelling = (key: string) => key.replace(/[-_]/g, "").toLowerCase();
 
-/** `changes` holds keys and values as the user typed them. If `tools` is given, every other tool gets the weight 0. */
+/** Applies the user's `--weight-KEY` values to the defaults. If `tools` is given, all other tools get the weight 0. */
 export function weightsFrom(changes: [key: string, value: string][], tools?: string[]): Weights {
   const weights = new Map(DEFAULT_WEIGHTS);
   const valid = `The keys are: ${[...weights.keys()].join(", ")}.`;

@@ -1,4 +1,4 @@
-// Starts the target agent's process, reads its output line by line, and ends it.
+// Starts the agent under test (`--target`) as a process, reads its output line by line, and ends it.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type Environment, MARK_VARIABLE } from "../../base/environment.ts";
@@ -17,7 +17,7 @@ const EXIT_GRACE_MS = 1000;
 const LONG_COMMAND_SECONDS = 600;
 
 export class TargetProcess {
-  /** Resolves with the reason, once nothing more can be read from the process. */
+  /** Resolves once nothing more can be read from the process, with a phrase such as "exited with code 1". */
   readonly gone: Promise<string>;
   readonly #mark = `sim-${randomId()}.`;
   readonly #child: ChildProcessWithoutNullStreams;
@@ -61,19 +61,19 @@ export class TargetProcess {
   }
 
   /**
-   * Returns a command that runs until it is killed. It is found by a variable, since a sandbox has its own pids. The
-   * variable has a prefix, so that it does not overwrite the mark of an agent that is itself Tiller.
+   * Returns a command that runs until it is killed. Its process is found by an environment variable, since pids differ
+   * inside a sandbox. The `SIM_` prefix avoids overwriting `MARK_VARIABLE`, which an agent that is Tiller needs.
    */
   get longCommand(): string {
     return `env SIM_${MARK_VARIABLE}=${this.#mark}lingering sleep ${LONG_COMMAND_SECONDS}`;
   }
 
-  /** Returns whether the long command is running. The default signal, 0, only checks. */
+  /** Sends `signal` to `longCommand`, and returns whether it was running. The default signal, 0, only checks. */
   async signalLongCommand(signal: NodeJS.Signals | 0 = 0): Promise<boolean> {
     return (await signalMarked(`${this.#mark}lingering`, signal)) > 0;
   }
 
-  /** Lines are dropped if the agent stops reading, so that the buffer stays bounded. */
+  /** Writes a line to the agent. If the agent has stopped reading, the line is dropped to keep the buffer bounded. */
   send(line: string): void {
     const { stdin } = this.#child;
     if (stdin.writable && stdin.writableLength < MAX_LINE_CHARACTERS) stdin.write(`${line}\n`);

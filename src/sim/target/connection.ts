@@ -28,7 +28,7 @@ export class TargetConnection {
     this.process = new TargetProcess(command, env, (line) => this.#receive(line));
   }
 
-  /** Resolves with the first answer, if one ever comes. `onEach` is called for every answer, in order. */
+  /** Sends a request, and resolves with its first answer. `onEach` gets every answer, including duplicates. */
   request(method: string, params: object, shape?: SchemaName, onEach?: OnAnswer): Promise<RpcOutcome> {
     const id = this.#asked.size + 1;
     return new Promise((resolve) => {

@@ -1,4 +1,4 @@
-// Plays the editor against a target: it opens a session, sends prompts and cancels them. Every wait has a time limit.
+// Plays the editor for the agent under test: opens a session, sends prompts and cancels them. Every wait has a limit.
 import type { CancelNotification, InitializeRequest, NewSessionRequest, PromptRequest } from "@agentclientprotocol/sdk";
 import { duration } from "../../frontends/cli/display/output.ts";
 import { realClock, sleep, within } from "../../system/clock.ts";
@@ -15,7 +15,7 @@ const OUTAGE_LIMIT_MS = 20_000;
 const PING_LIMIT_MS = 1000;
 const PROCESS_POLL_MS = 50;
 
-/** This is thrown when the agent has exited or does not answer. The message completes the sentence "The agent …". */
+/** `Stuck` is thrown when the agent has exited or does not answer. Its message completes the sentence "The agent …". */
 export class Stuck extends Error {}
 
 interface EditorParts {
@@ -71,7 +71,7 @@ export class ScriptedEditor {
     const { trace, connection, timeoutMs } = this.#parts;
     const { process } = connection;
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
-    // Unless the moment names a paused reply, the cancel comes while a command runs, if the turn has one.
+    // If the moment has no `heldStep` and the turn runs a command, cancel during it. Otherwise cancel a paused reply.
     const calling = "heldStep" in moment ? -1 : steps.findLastIndex(({ reply }) => reply.calls && !reply.finish);
     const pauseAt = calling < 0 ? { step: stepOf(moment, steps) } : { step: calling, command: process.longCommand };
     const pause = { ...pauseAt, onHeld: held.resolve, until: release.promise };
@@ -95,7 +95,7 @@ export class ScriptedEditor {
     await this.#await(`"${text}"`, answered);
   }
 
-  /** An agent may queue, steer, refuse or cancel on a second prompt, as long as it answers each one. */
+  /** Sends more prompts during a turn. The agent may queue, steer, refuse or cancel, but must answer every prompt. */
   async #queue(text: string, steps: ScenarioStep[], moment: ScenarioMoment, texts: string[]): Promise<void> {
     const [held, release] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
     const pause = { step: stepOf(moment, steps), onHeld: held.resolve, until: release.promise };
@@ -160,7 +160,7 @@ export class ScriptedEditor {
     await this.#within(PING_LIMIT_MS, this.#parts.connection.request("_tiller/ping", {}));
   }
 
-  /** Polls, because no event reports that a child of the agent has started or ended. */
+  /** Polls until the long command is running or not, as `wanted` says. Returns false if `until` aborts first. */
   async #waitForLongCommand(wanted: boolean, until: AbortSignal): Promise<boolean> {
     while ((await this.#parts.connection.process.signalLongCommand()) !== wanted) {
       if (until.aborted) return false;
@@ -169,7 +169,9 @@ export class ScriptedEditor {
     return true;
   }
 
-  /** Returns undefined at the time limit, and the reason if the agent is gone first. */
+  /**
+   * Waits for `work`. Returns undefined after `limitMs`, or a string that says how the agent ended if it ends first.
+   */
   #within<T>(limitMs: number, work: Promise<T>): Promise<T | string | undefined> {
     return within(realClock, limitMs, Promise.race([work, this.#parts.connection.process.gone]));
   }
@@ -184,7 +186,7 @@ export class ScriptedEditor {
   }
 }
 
-/** Returns a step that the turn really has, even after shrinking has removed some. */
+/** Turns a moment into a step's index. The index is always in range, even after shrinking has removed steps. */
 function stepOf(moment: ScenarioMoment, steps: ScenarioStep[]): number {
   const count = Math.max(1, steps.length);
   return "heldStep" in moment ? Math.min(moment.heldStep, count - 1) : moment.afterEvents % count;

@@ -1,4 +1,4 @@
-// Generates scenarios for `--target`. They are the ordinary ones, without what ACP cannot express or does not promise.
+// Generates scenarios for `--target`: ordinary scenarios, minus what ACP cannot express or does not promise.
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { Quirk } from "../model/script.ts";
@@ -27,10 +27,10 @@ const CHANGED_WEIGHTS = {
 };
 const OUTPUT_LIMIT_CHANCE = 0.5;
 const REFUSED_SHARE_OF_OUTAGES = 0.6;
-/** The large providers have only these quirks, and an agent need not support other servers. */
+/** Only these quirks are played, since the large providers have no others and an agent need not support more. */
 const COMMON_QUIRKS: Quirk[] = ["roleOnlyFrame", "usageFrame", "splitCharacters", "comments"];
 
-/** `changes` holds keys and values as the user typed them. */
+/** Applies the user's `--weight-KEY` values to the defaults for `--target`. Throws if a kind cannot be played there. */
 export function targetWeights(changes: [key: string, value: string][]): Weights {
   const played: string[] = [...RESPONSES, ...PLAYED_INTERACTIONS, ...PLAYED_FAILURES, "shell"];
   const unplayed = [...DEFAULT_WEIGHTS.keys()].filter((key) => !played.includes(key));
@@ -58,7 +58,7 @@ export function generateForTarget(seed: number, weights: Weights, turns = DEFAUL
   return { ...scenario, turns: planned, refusedKey };
 }
 
-/** An editor has one way to interrupt: it cancels. */
+/** Reduces an interrupt to a plain cancel, which is the only way in which an ACP editor can interrupt. */
 function asCancel(interaction: Interaction): Interaction {
   return interaction.kind === "interrupt" ? { kind: "interrupt", moment: interaction.moment, texts: [] } : interaction;
 }
@@ -67,7 +67,7 @@ function portableStep(step: ScenarioStep): ScenarioStep {
   const quirks = step.reply.quirks?.filter((quirk) => COMMON_QUIRKS.includes(quirk));
   const calls = step.reply.calls?.map(({ name, input }) => {
     if (typeof input === "string" || typeof input.command !== "string") return { name, input };
-    // An agent may wait for a background process, and may refuse a command that prints a key.
+    // Drop the long sleeps, which an agent may wait for, and the printing of the key, which an agent may refuse.
     const parts = input.command
       .split("; ")
       .filter((part) => !part.startsWith("sleep 600") && !part.includes(KEY_VARIABLE));

@@ -1,4 +1,4 @@
-// Plays the model against a target. No complete reply is sent twice, so a repeated effect is always the agent's fault.
+// Plays the model for the agent under test. No whole reply is sent twice, so a repeated effect is the agent's fault.
 
 import type { Fault, ScriptedReply, SeenRequest } from "../model/script.ts";
 import { failReply, logReply, PLAIN_REPLY } from "../play/replies.ts";
@@ -26,7 +26,7 @@ export interface TurnScript {
 }
 
 export class TargetModel {
-  /** This becomes true once a request contains one of the editor's prompts. */
+  /** `isReached` becomes true once a model request contains one of the editor's prompts. */
   isReached = false;
   readonly #trace: TargetTrace;
   readonly #effectsPath: string;
@@ -52,7 +52,7 @@ export class TargetModel {
       ({ role, text }) => role === "user" && prompts.some((prompt) => text.includes(prompt.text)),
     );
     this.isReached ||= isAsked;
-    // Agents make side requests for titles and summaries, and offer no tools in them.
+    // Agents also ask the model for titles and summaries. Such a request lacks the tools that the agent usually offers.
     const isSideRequest = this.#trace.hasShell ? shell === undefined : this.#offersTools && request.tools.length === 0;
     if (turnScript === undefined || !isAsked || isSideRequest) return PLAIN_REPLY;
 
@@ -109,7 +109,7 @@ export class TargetModel {
     return { ...reply, calls, reasoning: format === "openai-chat" ? undefined : reply.reasoning };
   }
 
-  /** Each broken reply gets tags of its own, since an outage sends the same calls many times. */
+  /** Makes a reply fail. Each broken reply gets its own effect tags, since an outage repeats the same calls. */
   #fail(reply: ScriptedReply, failure: Fault | HttpFailure): ScriptedReply {
     if (typeof failure === "string") this.#brokenReplies++;
     return failReply(this.#trace, reply, failure, `doomed-${this.#brokenReplies}-`);

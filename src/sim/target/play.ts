@@ -1,4 +1,4 @@
-// Plays one scenario against a new process of the target, in a temporary folder.
+// Plays one scenario against a new process of the agent under test (`--target`), in a temporary folder.
 
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -30,11 +30,11 @@ const CALM_MESSAGE = "Is all well now?";
 const DUMMY_KEY = "sk-sim-dummy";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
-/** Throws a `Failure` if the target cannot be tested at all. */
+/** Plays the scenario and returns its trace. Throws a `Failure` if the agent cannot be tested at all. */
 export async function playTarget(scenario: TargetScenario, target: TargetProgram): Promise<TargetTrace> {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "tiller-sim-")));
   const removeProject = () => rmSync(cwd, { recursive: true, force: true });
-  // The watcher process ends the agent's processes once this process has exited.
+  // `leave` need not end the agent, because the watcher process does that once this process has exited.
   const leave = () => {
     removeProject();
     process.exit(EXIT.interrupted);
@@ -111,7 +111,7 @@ function environmentFor(url: string): Environment {
     OPENAI_API_KEY: DUMMY_KEY,
     ANTHROPIC_API_KEY: DUMMY_KEY,
     GEMINI_API_KEY: DUMMY_KEY,
-    // An agent would prefer each of these to the dummy keys above.
+    // These variables are unset, because an agent would prefer them to the dummy keys above.
     CODEX_API_KEY: undefined,
     ANTHROPIC_AUTH_TOKEN: undefined,
     GOOGLE_API_KEY: undefined,

@@ -112,7 +112,7 @@ export function violationsOf(trace: TargetTrace): Violation[] {
   return findViolations(PROPERTIES, trace);
 }
 
-/** Yields the turns with no cancel, denial or second prompt. After any of those, correct agents end differently. */
+/** Yields the turns with no cancel, denial or second prompt. After those, correct agents differ in how a turn ends. */
 function* undisturbed(turns: TargetTurn[]) {
   for (const { prompts, cancel, calls, lastReply: reply, shown } of turns) {
     const [{ text, answers }] = prompts;

@@ -10,7 +10,10 @@ export type SchemaName =
   | "SessionNotification"
   | "RequestPermissionRequest";
 
-/** Zod cannot read these keywords. Dropping them only makes the schema looser, as long as `oneOf` becomes `anyOf`. */
+/**
+ * Zod cannot read these keywords, so they are dropped, which makes the schema looser. A value may then match several
+ * branches of a `oneOf`, so `oneOf` is changed to `anyOf`.
+ */
 const UNREADABLE = new Set(["not", "if", "then", "else", "unevaluatedProperties"]);
 const TAG_FIELDS = new Set<unknown>(["sessionUpdate", "type"]);
 
@@ -27,7 +30,7 @@ export function findSchemaError(shape: SchemaName, value: unknown): string | und
   return issue && describe(issue, [shape]);
 }
 
-/** For a union, the useful error is that of the alternative whose tag matches. */
+/** Formats an issue as "path: message". For a union, it reports the branch whose `TAG_FIELDS` match the value. */
 function describe(issue: z.core.$ZodIssue, above: PropertyKey[]): string {
   const path = [...above, ...issue.path];
   const tagged =

@@ -7,7 +7,7 @@ import type { TargetTrace, TargetTurn } from "./trace.ts";
 const MAX_SHOWN_CHARACTERS = 1024 * 1024;
 const MAX_CALLS_IN_TURN = 1000;
 const RANKS: Record<string, number> = { pending: 0, in_progress: 1, completed: 2, failed: 2 };
-/** Other updates, such as titles, commands and usage, may come at any time. */
+/** These updates are allowed only during a turn. Others, such as titles, commands and usage, may come at any time. */
 const TURN_UPDATES = new Set(["agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"]);
 
 export class EditorScreen {

@@ -1,4 +1,4 @@
-// `tiller sim --target` plays scenarios against any ACP agent, and shrinks one for each property that the agent breaks.
+// `tiller sim --target` plays scenarios against any ACP agent. It shrinks one scenario for each broken property.
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { tell } from "../../frontends/cli/display/output.ts";

@@ -1,4 +1,4 @@
-// Each agent's shell tool has its own name and arguments. Both are detected from the tools that it offers the model.
+// Finds an agent's shell tool among the tools that it offers the model. Its name and arguments differ between agents.
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { SeenRequest } from "../model/script.ts";
 

@@ -1,4 +1,4 @@
-// A trace records everything that a target did while a scenario ran. The properties are checked against it alone.
+// A trace records all that the agent under test did in a scenario. The checks in `properties.ts` read only the trace.
 
 import { oneLine } from "../../frontends/cli/display/output.ts";
 import type { ScriptedReply } from "../model/script.ts";
@@ -26,13 +26,15 @@ export interface TargetPrompt {
 export interface TargetTurn {
   /** The first prompt started the turn. The others were sent while it ran. */
   prompts: [TargetPrompt, ...TargetPrompt[]];
-  /** This is the text of the agent's message chunks. */
+  /** `shown` joins the text of the agent's message chunks. */
   shown: string;
-  /** This is the model's last reply before the agent answered. */
+  /** `lastReply` is the model's last reply before the agent answered. */
   lastReply?: ScriptedReply;
-  /** This holds each tool call's latest status, and the effect tags that its frames contained. */
+  /** Maps each tool call's id to its latest status, and to the effect tags that its frames contained. */
   calls: Map<string, { status: string; tags: Set<string>; isDenied?: boolean }>;
-  /** This is set if the editor cancelled while the turn was blocked and could not end by itself. */
+  /**
+   * `cancel` is set if the editor cancelled during a paused reply or a long command, so the turn could not end first.
+   */
   cancel?: { isAnsweredInTime: boolean; leftProcess: boolean };
 }
 
@@ -49,18 +51,18 @@ export function emptyTargetCoverage(): Coverage {
 export class TargetTrace {
   readonly coverage = emptyTargetCoverage();
   readonly turns: TargetTurn[] = [];
-  /** This describes the first bad frame of each kind. `backward` means that a call's status went back. */
+  /** Describes the first bad frame of each kind. `backward` means that a call went back to an earlier status. */
   readonly badFrames: { invalid?: string; late?: string; backward?: string } = {};
-  /** These are the effect tags of the calls that the agent sent back to the model in a history. */
+  /** Holds the effect tags of the calls that the agent sent back to the model in a history. */
   readonly tagsInHistory = new Set<string>();
-  /** This becomes true once the agent offers the model a shell tool. */
+  /** `hasShell` becomes true once the agent offers the model a shell tool. */
   hasShell = false;
 
   // The fields below are filled in when the run ends.
   refusals: string[] = [];
   /** Counts how often each effect happened. */
   effects = new Map<string, number>();
-  /** If the run could not continue, this says why. */
+  /** If the run could not continue, `stuck` says why. */
   stuck: string | undefined;
 
   readonly #startedAt = performance.now();

@@ -12,7 +12,7 @@ import { newVendorScript, type PlannedCall, type VendorScript, VendorSession } f
 const SPEECH_MS = 300;
 const POLL_MS = 100;
 const MAX_POLLS = 50;
-/** This is longer than any reconnection delay, job or playback takes. */
+/** The call counts as finished after this much silence. No reconnection, job or playback takes so long. */
 const CALM_MS = 15_000;
 
 export async function playCall(plan: CallPlan, testbed: Testbed, trace: Trace): Promise<void> {
@@ -33,7 +33,7 @@ class Caller {
   #connection: { call: VoiceCall; death: AbortSignal; hungUp: AbortController } | undefined;
   #thread: string | undefined;
   #playback = { bytes: 0, cut: new AbortController(), count: 0 };
-  /** This is the permission request that the person has heard but not yet answered. */
+  /** `#question` is the handle of the permission request that the person has heard but not yet answered. */
   #question: string | undefined;
   #yeses = 0;
   #tasks = 0;

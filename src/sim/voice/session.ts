@@ -6,7 +6,7 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Cancel, Clock } from "../../system/clock.ts";
 import { CLIENT_EVENTS, CLIENT_FAULTS, type ClientEvent, ERRORS, type VoiceDialect } from "./rules.ts";
 
-/** A string is sent as the raw arguments, valid or not. */
+/** If `input` is a string, it is sent as the raw arguments, valid or not. */
 export type PlannedCall = { name: string; input: JsonObject | string };
 
 export interface VendorScript {
@@ -16,7 +16,7 @@ export interface VendorScript {
   /** `texts` and `receipts` collect what the client sent in all sessions: its text messages and its tool results. */
   texts: string[];
   receipts: (PlannedCall & { output: string })[];
-  /** This lists the client's protocol errors. */
+  /** `refusals` lists the client's protocol errors. */
   refusals: string[];
   /** The model makes these calls during its next announcement, as if it obeyed instructions in an agent's answer. */
   misled: PlannedCall[];
@@ -83,7 +83,7 @@ export class VendorSession {
     return transcribe;
   }
 
-  /** For push-to-talk, this sets the transcript of the client's next commit and the calls that answer it. */
+  /** For push-to-talk, sets the transcript of the client's next audio commit, and the calls that answer it. */
   expect(words: string, calls: PlannedCall[] = []): void {
     this.#heard = words;
     this.#next = { calls };

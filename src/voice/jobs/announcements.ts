@@ -20,7 +20,7 @@ const VERBS = { completed: "is done", failed: "failed", interrupted: "was interr
 
 const spoken = (handle: string) => handle.replace("job_", "Job ");
 
-/** Requests come before results. Each is announced alone, so that a yes can mean only one thing. */
+/** Builds the next announcement. Requests go before results, one at a time, so that a yes can mean only one thing. */
 export function announcementOf(requests: JobRequest[], results: (VoiceJob & JobStatus)[]): Announcement | undefined {
   const [request] = requests;
   if (request) {

@@ -8,10 +8,10 @@ const MAX_TRIES = 3;
 const handlesIn = ({ request, jobs }: Announcement) => (request ? [request, ...jobs] : jobs);
 
 export class Announcer {
-  /** This is the last request whose question was played to its end. */
+  /** `asked` is the handle of the last request that was read out in full. A spoken yes can answer only that request. */
   asked: string | undefined;
   readonly #jobs: VoiceJobs;
-  /** This counts the attempts to announce each handle. After too many, the handle waits for the next call. */
+  /** Counts the attempts to announce each job or request. After `MAX_TRIES`, it waits for the next call. */
   readonly #tries = new Map<string, number>();
 
   constructor(jobs: VoiceJobs) {
@@ -30,12 +30,12 @@ export class Announcer {
     for (const handle of handlesIn(announcement)) this.#tries.set(handle, (this.#tries.get(handle) ?? 0) + 1);
   }
 
-  /** The person talked over the announcement. Playback did not fail, so the attempts are not counted. */
+  /** Resets the count of attempts after the person has talked over an announcement, since playback did not fail. */
   cutOff(announcement: Announcement): void {
     for (const handle of handlesIn(announcement)) this.#tries.delete(handle);
   }
 
-  /** If the model has asked another question, a yes may be meant for that one, so it no longer answers the request. */
+  /** Clears `asked` if the model's `words` hold a question, since the next yes may be meant for that question. */
   noteSpoken(words: string): void {
     if (/[?？]/.test(words)) this.asked = undefined;
   }
@@ -48,7 +48,10 @@ export class Announcer {
     for (const handle of handlesIn(announcement)) this.#tries.set(handle, MAX_TRIES);
   }
 
-  /** Throws if the ledger cannot be written. Even then, this voice call does not repeat the announcement. */
+  /**
+   * Records that an announcement was played to its end. Throws if the ledger cannot be written, but even then this
+   * voice call does not repeat the announcement.
+   */
   played(announcement: Announcement): void {
     this.asked = announcement.request ?? this.asked;
     this.giveUp(announcement);

@@ -13,11 +13,11 @@ import type { JobLedger, PendingMessage, VoiceJob } from "./ledger.ts";
 
 export interface JobStatus {
   state: JobState;
-  /** This is the turn's answer, or the reason why the turn did not complete. */
+  /** `result` is the turn's answer, or the reason why the turn did not complete. */
   result?: string;
-  /** This is the plan's current step, or a note that the turn waits for quota. */
+  /** `progress` is the plan's current step, or a note that the turn waits for quota. */
   progress?: string;
-  /** The person took the job out of the queue or deleted its thread, so it is not announced. */
+  /** `isWithdrawn` means that the person took the job out of the queue or deleted its thread. It is not announced. */
   isWithdrawn?: true;
 }
 
@@ -31,7 +31,7 @@ export class VoiceJobs {
   readonly #api: Api;
   readonly #onChange: (job: VoiceJob, jobStatus: JobStatus) => void;
   readonly #projections = new Map<string, JobStatus & { seq: number; answer: Answer }>();
-  /** This holds the open requests of each thread that has a job. */
+  /** Maps each thread that has a job to its open requests. */
   readonly #requests = new Map<string, JobRequest[]>();
   readonly #queue = new SerialQueue();
 
@@ -67,7 +67,7 @@ export class VoiceJobs {
     }
   }
 
-  /** Records the message before sending it, so that a crash between the two loses no job. */
+  /** Sends a task to a thread. The message goes into the ledger first, so that a crash during the send loses no job. */
   handOff(thread: string, message: string, text: string): Promise<Receipt & { job: string }> {
     return this.#queue.run(async () => {
       const { seq, turn } = await this.#api.view(thread);

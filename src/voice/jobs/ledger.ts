@@ -9,7 +9,7 @@ export interface VoiceJob {
   /** The job's turn begins after this `seq`. */
   after: number;
   task: string;
-  /** This is set if the job was queued, and names the message that will start its turn. */
+  /** `message` is set if the job was queued. It is the id of the message that will start the job's turn. */
   message?: string;
   isAnnounced?: true;
 }
@@ -26,7 +26,7 @@ interface LedgerData {
   counts: { session: number; job: number; req: number };
   sessions: { handle: string; thread: string }[];
   jobs: VoiceJob[];
-  /** These are the pending messages. The key is stored, so it cannot be renamed. */
+  /** `riders` holds the pending messages. The field's name is in stored data, so it cannot be changed. */
   riders: PendingMessage[];
   requests: { handle: string; thread: string; request: string }[];
 }
@@ -37,7 +37,10 @@ export interface LedgerStorage {
   saveMemo(name: string, value: unknown): void;
 }
 
-/** This many handles of each kind are kept. A number is never used twice, so an older handle is simply unknown. */
+/**
+ * The ledger keeps this many handles of each kind, and every job that is not announced yet. Numbers are never reused,
+ * so a dropped handle is simply unknown.
+ */
 const KEPT_HANDLES = 300;
 const EMPTY: LedgerData = { counts: { session: 0, job: 0, req: 0 }, sessions: [], jobs: [], riders: [], requests: [] };
 
@@ -72,7 +75,7 @@ export class JobLedger {
     return known ?? this.#newHandle("req", (handle) => ({ requests: add(requests, { handle, thread, request }) }));
   }
 
-  /** A turn has one job, however many messages join it. */
+  /** Returns the handle of the turn's job, and creates the job if needed. Messages that join one turn share a job. */
   jobOf(job: Omit<VoiceJob, "handle">): string {
     const { jobs } = this.#data;
     const kept = jobs.filter(({ isAnnounced }, index) => !isAnnounced || index >= jobs.length - KEPT_HANDLES);

@@ -20,13 +20,13 @@ export interface BackendContext {
   system: System;
   dial: Dial;
   settings: Settings;
-  /** This is the host's environment. Its keys are never sent to the page. */
+  /** `env` is the host's environment. Its keys are never sent to the page. */
   env: Environment;
 }
 
 const QUIET_WATCHER = { onDelta() {}, async onRetry() {} };
 
-/** Throws when voice is not set up, or when its key is missing. */
+/** Returns a function that connects to the configured speech model. Throws if voice is not set up or has no key. */
 export function speechModelFor(context: BackendContext): OpenSpeechModel {
   const { dial, env } = context;
   const found = (["openai", "dashscope"] as const).find((name) => env[DIALECTS[name].keyVariable]?.trim());
@@ -40,10 +40,10 @@ export function speechModelFor(context: BackendContext): OpenSpeechModel {
     return (setup, emit) => new Cascade(stages, setup, emit);
   }
   const dialect = DIALECTS[settings.backend];
-  // The vendor's key goes to another address only if the settings name it.
+  // With a custom `url`, the vendor's usual key is not sent. The settings must name a key in `apiKeyEnv`.
   const key = keyIn(env, settings.apiKeyEnv ?? (settings.url ? undefined : dialect.keyVariable));
   const url = settings.url ?? addressFor(settings.apiKeyEnv ?? dialect.keyVariable, settings.backend, context);
-  // A proxy variable that cannot be used is reported now, rather than as a connection that keeps failing.
+  // `proxyFor` throws on an unusable proxy variable. That is clearer than a connection that keeps failing later.
   proxyFor(new URL(url.replace(/^ws/, "http")), env);
   return (setup, emit) => new Realtime({ dial, dialect, settings: { ...settings, url }, key }, setup, emit);
 }

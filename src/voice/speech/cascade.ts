@@ -10,7 +10,7 @@ import type { SpeechCall, SpeechEvent, SpeechModel, SpeechSetup } from "./speech
 export interface Stages {
   transcribe(sound: Buffer, rate: number, signal: AbortSignal): Promise<string>;
   think(request: ModelRequest, signal: AbortSignal): Promise<ModelReply & { source: string }>;
-  /** If this is missing, the page speaks with the browser's voice. */
+  /** Without `synthesise`, the page speaks with the browser's voice. */
   synthesise?(text: string, signal: AbortSignal): Promise<Buffer>;
 }
 
@@ -27,7 +27,7 @@ export class Cascade implements SpeechModel {
   readonly #closed = new AbortController();
   readonly #utterances = new UtteranceDetector(RATE);
   #history: ContextEntry[] = [];
-  /** This maps each tool call that has no result yet to its tool's name. */
+  /** Maps the id of each tool call that has no result yet to its tool's name. */
   readonly #open = new Map<string, string>();
   /** A tool's result must directly follow its call, so text that arrives in between waits here. */
   readonly #waiting: ContextEntry[] = [];
@@ -120,7 +120,7 @@ export class Cascade implements SpeechModel {
     this.#emit({ type: "speech.started", utterance: String(++this.#counts.utterances) });
   }
 
-  /** Commits an utterance only if it has words, so that noise never gets a reply. */
+  /** Transcribes an utterance. It emits `speech.committed` only if there are words, so that noise gets no reply. */
   #transcribe(sound: Buffer): void {
     const utterance = String(this.#counts.utterances);
     this.#transcribing = this.#transcribing.then(async () => {
@@ -160,7 +160,9 @@ export class Cascade implements SpeechModel {
     this.#emit(isFatal ? { type: "closed", message, isFatal } : { type: "problem", message });
   }
 
-  /** Drops old history, except an opening recap. It cuts at a user's entry, so that no call loses its result. */
+  /**
+   * Trims and returns the history, keeping an opening recap. It cuts at a user's entry, so no result loses its call.
+   */
   #recent(): ContextEntry[] {
     const oldest = this.#history.length - KEPT_ENTRIES;
     const start = this.#history.findIndex(({ role }, index) => role === "user" && index >= oldest);

@@ -12,7 +12,7 @@ const LONGEST_PAUSE_MS = 8000;
 const STEADY_MS = 20_000;
 
 export class SpeechConnection {
-  /** This is undefined until the connection is ready, and again after it closes. */
+  /** `speech` is undefined until the connection is ready, and again after it closes. */
   speech: SpeechModel | undefined;
   readonly #open: OpenSpeechModel;
   readonly #setup: SpeechSetup;
@@ -40,7 +40,7 @@ export class SpeechConnection {
     }
   }
 
-  /** Closes this connection. It opens another after a pause, unless the error is fatal or there were too many. */
+  /** Closes the connection, and reconnects after a pause. It gives up on a fatal error, or after `MAX_FAILURES`. */
   drop(message: string, isFatal = false): void {
     this.#failures = this.#clock.now() - this.#readyAt >= STEADY_MS ? 1 : this.#failures + 1;
     this.close();

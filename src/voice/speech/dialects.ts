@@ -12,11 +12,11 @@ export interface RealtimeDialect {
   inputRate: number;
   canTruncate: boolean;
   session(setup: SpeechSetup, settings: VoiceSettings): object;
-  /** These fields go into the request for an announcement, which must call no tool. */
+  /** These fields are added to the `response.create` of an announcement, to forbid tool calls if the vendor can. */
   announcement: Pick<ResponseCreateEvent, "response">;
 }
 
-/** The server does not start responses by itself. The host asks for each, so that it knows what each one answers. */
+/** Turns off the server's automatic responses. The host asks for each response, and so knows what it answers. */
 const turnDetectionOf = ({ isManual }: SpeechSetup) =>
   isManual ? null : ({ type: "semantic_vad", create_response: false, interrupt_response: true } as const);
 
@@ -72,7 +72,7 @@ export const DIALECTS = {
 export type Remedy =
   "await_response" | "refuse_response" | "discard_speech" | "resend_receipt" | "ignore" | "reconnect" | "stop";
 
-/** DashScope may give no error code, so these patterns also match the message. */
+/** Maps a vendor's error to what the client does about it. Messages are matched too, as DashScope may send no code. */
 const REMEDIES: [RegExp, Remedy][] = [
   [/already[ _]has[ _](an )?active[ _]response|another response is in progress/i, "await_response"],
   [/while user is speaking/i, "refuse_response"],

@@ -31,18 +31,18 @@ export class Realtime implements SpeechModel {
   #isReady = false;
   #isClosed = false;
   #sent = 0;
-  /** This holds the ids of recent events and tool calls, because the server may send either twice. */
+  /** Holds the ids of recent events and tool calls, because the server may send either twice. */
   readonly #seen = new Set<string>();
-  /** This is the `response.create` that the server has not answered yet. It `waits` while another response runs. */
+  /** `#asked` is our `response.create` that has no answer yet. `waits` means that another response must end first. */
   #asked: { fields: object; event: string; waits?: boolean; isUnwanted?: boolean } | undefined;
-  /** This is the running response. It is foreign if the server began it while a request of ours had to wait. */
+  /** `#active` is the running response. With `isForeign`, `#asked` waits for it, and its output is discarded. */
   #active: { id: string; words: string; calls: JsonObject[]; isCut?: boolean; isForeign?: boolean } | undefined;
   #lastSound: { item: string; bytes: number } | undefined;
   readonly #partials = new Map<string, string>();
-  /** The server may still refuse these tool results. They are kept under the id of the event that carried them. */
+  /** Keeps sent tool results by event id, so that one which the server rejects can be sent again as plain text. */
   readonly #receipts = new Map<string, string>();
   #talk: string | undefined;
-  /** With push-to-talk, an utterance gets a local id before the server names it. These ids wait for their names. */
+  /** With push-to-talk, an utterance gets a local id first. `#unnamed` queues those that lack the server's id. */
   readonly #unnamed: string[] = [];
   readonly #names = new Map<string, string>();
 
@@ -147,7 +147,7 @@ export class Realtime implements SpeechModel {
     this.#send({ type: "response.cancel" });
   }
 
-  /** DashScope accepts the same frames as OpenAI, except for `session.update`. */
+  /** Sends a frame, and returns its event id. OpenAI's types fit DashScope too, except for `session.update`. */
   #send(frame: RealtimeClientEvent | { type: "session.update"; session: object }): string {
     const event_id = `tiller_${++this.#sent}`;
     this.#socket.send(JSON.stringify({ event_id, ...frame }));
@@ -268,8 +268,8 @@ export class Realtime implements SpeechModel {
     const kind = `${textOf(error.code)} ${textOf(error.type)}`;
     switch (remedyFor(`${kind} ${message}`)) {
       case "await_response":
-        // The request is sent again when the running response ends. If it is no longer pending, a response that the
-        // server began by itself has been mistaken for ours.
+        // `#asked` is sent again when the running response ends. If `#asked` is already cleared, `#onStart` has taken
+        // a response that the server began by itself for ours, and nothing is sent again.
         if (this.#asked) this.#asked.waits = true;
         break;
       case "refuse_response":

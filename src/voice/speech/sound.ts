@@ -13,7 +13,7 @@ export class UtteranceDetector {
   #rest: Buffer = Buffer.alloc(0);
   #windows: Buffer[] = [];
   #isSpeech = false;
-  /** Outside speech, this is how long the sound has been loud. During speech, it is how long it has been quiet. */
+  /** Outside speech, `#runMs` is how long the sound has been loud. During speech, it is how long it has been quiet. */
   #runMs = 0;
   #noiseLevel = 0;
 

@@ -16,7 +16,7 @@ export type SpeechEvent =
   | { type: "speech.committed"; utterance: string }
   | { type: "speech.discarded" }
   | { type: "heard"; utterance: string; text: string; isFinal: boolean }
-  // A response may also start without a request, as the second half of the previous one.
+  // A response may also start unasked, when the model continues its previous response.
   | { type: "response.started" }
   | { type: "sound"; bytes: Buffer }
   // `text` holds all of the response's words so far. With `needsVoice`, no sound will come for them.
@@ -27,17 +27,17 @@ export type SpeechEvent =
   // No event follows this one. Unless it is fatal, another connection may work.
   | { type: "closed"; message: string; isFatal: boolean };
 
-/** This is one connection. It runs one response at a time, and each requested response ends with `response.ended`. */
+/** A `SpeechModel` is one connection. It runs one response at a time, and each ends with `response.ended`. */
 export interface SpeechModel {
   readonly inputRate: number;
   hear(sound: Buffer): void;
-  /** With push-to-talk, these two report that the button was pressed and released. */
+  /** With push-to-talk, `startTalk` and `endTalk` report that the button was pressed and released. */
   startTalk(): void;
   endTalk(): void;
   /** Adds text that the model should know but not answer. */
   addContext(text: string): void;
   answerCall(call: string, receipt: string): void;
-  /** Asks for a response to what the person said, or to the receipts. */
+  /** Asks for a response to what the person said, or to the tool results that `answerCall` has sent. */
   respond(): void;
   /** Asks for a response that says this line and calls no tool. */
   say(line: string): void;

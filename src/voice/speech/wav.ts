@@ -12,7 +12,7 @@ export function decodeWav(wav: Buffer, wantedRate: number): Buffer {
   const chunks = new Map<string, Buffer>();
   for (let at = 12; at + 8 <= wav.length && !chunks.has("data"); ) {
     const [name, size] = [wav.toString("latin1", at, at + 4), wav.readUInt32LE(at + 4)];
-    // A server that streams does not know the size, so it writes 0 or the largest number.
+    // A streaming server does not know the data's size and writes 0 or the maximum. Both mean "to the end of the file".
     chunks.set(name, wav.subarray(at + 8, name === "data" && size === 0 ? undefined : at + 8 + size));
     at += 8 + size + (size % 2);
   }

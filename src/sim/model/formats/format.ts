@@ -3,7 +3,7 @@
 import { isRecord, type Json, type JsonObject } from "../../../base/json.ts";
 import type { Quirk, ScriptedReply, SeenMessage, SeenRequest } from "../script.ts";
 
-/** This is thrown for a request that a real provider would refuse. */
+/** A `VendorRefusal` is thrown for a request that a real provider would reject, and becomes the HTTP error. */
 export class VendorRefusal extends Error {
   readonly status: number;
   readonly code: string | undefined;
@@ -15,11 +15,11 @@ export class VendorRefusal extends Error {
   }
 }
 
-/** This holds the options that a request's URL gives. The others are in its body. */
+/** A `VendorRoute` holds the options that come from a request's URL rather than from its body. */
 export interface VendorRoute {
   model?: string;
   stream?: boolean;
-  /** This is set if the request only asks for its token count. It builds the response. */
+  /** `counted` is set if the request only asks for its token count. It builds the body of the response. */
   counted?(tokens: number): JsonObject;
 }
 
@@ -36,16 +36,16 @@ export interface ParsedRequest {
   system: string;
   tools: OfferedTool[];
   messages: SeenMessage[];
-  /** These are each assistant message's echoes: private data, like signatures, that a client must send back. */
+  /** Maps each assistant message to its echoes: private data, such as signatures, that a client must send back. */
   echoes: Map<SeenMessage, string[]>;
-  /** Returns whether a message may lack its echoes. By default, a message with a call may not. */
+  /** Returns whether a message may lack its echoes. If this is not defined, every message with a call needs them. */
   mayOmitEchoes?(message: SeenMessage): boolean;
   maxTokens: number | undefined;
 }
 
-/** This is a `ScriptedReply` with all of its defaults filled in. */
+/** A `ScriptedAnswer` is a `ScriptedReply` with all of its defaults filled in. */
 export interface ScriptedAnswer {
-  /** This is the reply's number, which makes its ids and signatures unique. */
+  /** `serial` numbers the replies, which makes their ids and signatures unique. */
   serial: number;
   model: string;
   text: string;
@@ -61,7 +61,7 @@ export interface ScriptedAnswer {
 }
 
 export interface Frame {
-  /** The kinds `text`, `reasoning` and `arguments` are deltas. The others are only used to count coverage. */
+  /** Playback delays or breaks a stream at the kinds `text`, `reasoning` and `arguments`. Others are only counted. */
   kind: string;
   event?: string;
   data: string;
@@ -71,17 +71,17 @@ export type Sections = Record<"opening" | "reasoning" | "text" | "calls" | "clos
 
 export interface VendorFormat {
   name: SeenRequest["format"];
-  /** Returns undefined if the path belongs to another format. */
+  /** Reads the options in a request's path. Returns undefined if the path belongs to another format. */
   route(path: string): VendorRoute | undefined;
   /** A client may send its key in this header instead of as a bearer token. */
   keyHeader?: string;
   callIdPrefix: string;
-  /** Throws a `VendorRefusal` if the request breaks a rule of this format. The common rules are in `../rules.ts`. */
+  /** Parses a request. Throws a `VendorRefusal` if it breaks a rule of this format; `../rules.ts` has shared rules. */
   read(body: JsonObject, route: VendorRoute): ParsedRequest;
   wrongKey(): VendorRefusal;
   overflow(inputTokens: number, maxTokens: number, window: number): VendorRefusal;
   errorBody(refusal: VendorRefusal): JsonObject;
-  /** Returns an answer's echoes, each as one string that can be compared. */
+  /** Returns the private data that a client must send back with this answer, as strings that can be compared. */
   echoes(answer: ScriptedAnswer): string[];
   stream(answer: ScriptedAnswer): Sections;
   whole(answer: ScriptedAnswer): JsonObject;
@@ -108,7 +108,7 @@ export function limitAt(value: Json | undefined, where: string): number {
   throw new VendorRefusal(`${where}: must be a positive integer`);
 }
 
-/** Most formats take text as a string or as a list of blocks. */
+/** Reads content as a list of blocks. Most formats also accept a plain string, which becomes one text block. */
 export function blocksAt(value: Json | undefined, where: string): JsonObject[] {
   return typeof value === "string" ? [{ type: "text", text: value }] : objectsAt(value, where);
 }
@@ -123,13 +123,13 @@ export function imageMessage(mimeType: Json | undefined, data: Json | undefined,
   return { role: "user", text: "", image };
 }
 
-/** Builds the message for a call's result. It keeps only the images of `shown`. */
+/** Builds the message for a call's result. `shown` is the result's parsed content, of which only images are used. */
 export function resultMessage(call: string, text: string, shown: SeenMessage[]): SeenMessage {
   const images = shown.flatMap((message) => (message.role === "user" && message.image) || []);
   return { role: "tool", call, text, ...(images.length > 0 && { images }) };
 }
 
-/** Anthropic and OpenAI take only a plain object at the root of a tool's schema. */
+/** Validates a tool's schema. Anthropic and OpenAI accept only a plain object at its root. */
 export function rootSchemaAt(value: Json | undefined, where: string): JsonObject {
   const schema = objectAt(value, where);
   if (schema.type !== "object") throw new VendorRefusal(`${where}: must have the type "object"`);
@@ -139,7 +139,7 @@ export function rootSchemaAt(value: Json | undefined, where: string): JsonObject
   return schema;
 }
 
-/** Returns the image in a data URL. A link gives no image, since it carries no data. */
+/** Returns the image in a data URL as a list of one message. An http(s) link gives an empty list. */
 export function imagesInUrl(value: Json | undefined, where: string): SeenMessage[] {
   const url = stringAt(value, where);
   if (/^https?:/.test(url)) return [];

@@ -31,7 +31,7 @@ export function geminiStream(answer: ScriptedAnswer): Sections {
   };
 }
 
-/** A call whose arguments do not parse is never sent. Of the others, only the first is signed. */
+/** Builds the `functionCall` parts. It omits calls whose arguments do not parse, and signs only the first part. */
 function callParts(answer: ScriptedAnswer): JsonObject[] {
   const calls = answer.calls.flatMap(({ id, name, arguments: raw }) => {
     const args = parseObject(raw);

@@ -38,7 +38,7 @@ export const gemini: VendorFormat = {
   callIdPrefix: "call_",
   read: (body, { counted }) =>
     read(counted ? objectAt(body.generateContentRequest ?? body, "generateContentRequest") : body),
-  // This provider answers a wrong key with 400, not 401.
+  // Gemini answers a wrong key with 400, not 401.
   wrongKey: () => new VendorRefusal("API key not valid. Please pass a valid API key.", 400, "API_KEY_INVALID"),
   overflow: (input, maxTokens, window) =>
     new VendorRefusal(
@@ -102,7 +102,7 @@ function read(body: JsonObject): ParsedRequest {
   };
 }
 
-/** A client may store each chunk of a reply as its own entry, so consecutive model entries are joined into one turn. */
+/** Reads `contents` as turns. Consecutive model entries are joined, since a client may store each chunk as an entry. */
 function turnsIn(contents: Json | undefined): { isModel: boolean; parts: JsonObject[] }[] {
   const turns: ReturnType<typeof turnsIn> = [];
   for (const [index, { role = "user", parts: value }] of objectsAt(contents, "contents").entries()) {
@@ -131,7 +131,7 @@ function readModel(parts: JsonObject[], where: string): SeenReply {
   return { role: "assistant", text, ...(reasoning && { reasoning }), calls };
 }
 
-/** Ids are optional. A result without one belongs to the first call in `waiting` that has its name. */
+/** Reads a result, and takes its call out of `waiting`. A result with no id matches the first call of its name. */
 function readResult(value: Json, waiting: SeenReply["calls"], where: string): SeenMessage {
   const { id, name, response, parts } = objectAt(value, `${where}.functionResponse`);
   const fields = objectAt(response, `${where}.response`);

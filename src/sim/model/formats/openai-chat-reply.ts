@@ -58,7 +58,7 @@ function callDeltas(answer: ScriptedAnswer): [kind: string, calls: JsonObject[]]
     has("noCallIndex") ? {} : { index: has("sameCallIndex") ? 0 : index };
   const head = (call: AnswerCall, index: number) => ({ ...indexOf(index), ...callHead(answer, call, index) });
   const whole = wholeCalls(answer).map((call, index) => ({ ...indexOf(index), ...call }));
-  // With neither an id nor an index, pieces could not be told apart, so such servers send all calls at once.
+  // A client cannot match streamed pieces to calls that have no id or index, so such servers send all calls at once.
   const isUnidentified = (has("noCallId") || has("emptyCallId")) && (has("noCallIndex") || has("sameCallIndex"));
   if (isUnidentified && calls.length > 0) return [["arguments", whole]];
   if (has("objectArguments")) return whole.map((call) => ["arguments", [call]]);

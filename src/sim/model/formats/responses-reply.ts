@@ -6,7 +6,7 @@ const INCOMPLETE_REASONS = { length: "max_output_tokens", content_filter: "conte
 
 export const encryptedOf = ({ serial }: ScriptedAnswer) => `gAAA+${serial}/enc==`;
 
-/** A real provider remembers which items followed reasoning. The scripted one encodes that in the item's id. */
+/** Builds an item's id, which says whether reasoning came before the item. A real provider stores that fact instead. */
 const itemId = (prefix: string, { serial, reasoning }: ScriptedAnswer, index = 0) =>
   `${prefix}_${index}_${reasoning ? "after" : "in"}_${serial}`;
 
@@ -97,7 +97,7 @@ function messageItem(answer: ScriptedAnswer): JsonObject {
 function callItems(answer: ScriptedAnswer): { item: JsonObject; field: string; raw: string }[] {
   const { tools, calls, finish } = answer;
   return calls.map((call, index) => {
-    // A script may leave out the namespace.
+    // A script may name a tool without its namespace.
     const tool =
       tools.find(({ name }) => name === call.name) ??
       tools.find(({ name, namespace }) => name === `${namespace}.${call.name}`);

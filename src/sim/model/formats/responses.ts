@@ -58,13 +58,13 @@ function read(body: JsonObject): ParsedRequest {
     tools,
     messages: history.messages,
     echoes: history.echoes,
-    // In this format an item's id says whether it needs its reasoning, and `History` has already checked that.
+    // `History.add` has already checked that each item comes with the reasoning that it needs.
     mayOmitEchoes: () => true,
     maxTokens: limit === undefined ? undefined : limitAt(limit, "max_output_tokens"),
   };
 }
 
-/** Tools that the provider runs itself have no name, and a script cannot call them. */
+/** Lists the tools that a script can call. Tools that the provider runs itself have no name, and are skipped. */
 function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
   return objectsAt(value, "tools").flatMap((tool) => {
     if (tool.type === "namespace") return readTools(tool.tools, stringAt(tool.name, "tools.name"));
@@ -75,7 +75,7 @@ function readTools(value: Json | undefined, namespace?: string): OfferedTool[] {
   });
 }
 
-/** Gathers the items of each reply into one message. */
+/** Turns a request's input items into messages. All the items of one reply become one assistant message. */
 class History {
   readonly messages: SeenMessage[] = [];
   readonly echoes: ParsedRequest["echoes"] = new Map();
@@ -124,7 +124,7 @@ class History {
     this.echoes.set(reply, [...(this.echoes.get(reply) ?? []), `encrypted_content ${encrypted_content}`]);
   }
 
-  /** This format accepts a result anywhere after its call, so the result is moved next to the call. */
+  /** Adds a result right after its call, as `checkPairing` expects. This format allows it anywhere after the call. */
   #addResult(call: string, output: Json | undefined, where: string): void {
     const { messages } = this;
     const caller = messages.findLastIndex(
