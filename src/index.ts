@@ -34,7 +34,7 @@ export type { Update } from "./thread/view/previews.ts";
 /** Every method rejects with a `Failure`. If the host goes away, a method waits for it and then continues. */
 export type Tiller = Pick<Api, keyof typeof PUBLIC>;
 
-/** Without a `url`, this connects to this machine's host, and starts one if none runs. `home` overrides TILLER_HOME. */
+/** Connects to the host at `url`, or else to this machine's, starting it if needed. `home` overrides TILLER_HOME. */
 export async function connect(to: { url: string; token: string } | { home?: string } = {}): Promise<Tiller> {
   if ("url" in to) return publicPart(connectRemote(to));
   const home = openHome({ TILLER_HOME: to.home ?? process.env.TILLER_HOME });

@@ -10,7 +10,7 @@ import { connect, connectRemote, hostStatus, stopHost } from "./server/launch/la
 import type { Installation } from "./server/launch/spawn.ts";
 import { randomId } from "./system/ids.ts";
 
-/** These run in the client's process. They need no host, and `doctor` is most useful when no host will start. */
+/** These admin methods need no host, and run in the client's process. `doctor` must work when no host will start. */
 const LOCAL_ADMIN_METHODS: (keyof Admin)[] = ["doctor", "reviewTrust", "trust", "revokeTrust", "approvals"];
 
 const server = () => import("./server/index.ts");

@@ -31,11 +31,11 @@ export type ConversationQuery = Input<"conversations">;
 export type Restoring = Input<"restore">;
 export type Subscription = Input<"subscribe"> & { signal?: AbortSignal };
 
-/** These methods do not have the usual form, so the client and the routes have code of their own for each. */
+/** The methods whose signatures `Methods` cannot derive. The client and the routes have special code for each. */
 interface SpecialMethods {
   /**
-   * `env` is for the turn that the command starts or queues, and is held only in memory. After `signal` aborts, the
-   * command is not sent again. The host then also drops a command with `expectedSeq` that it has not yet recorded.
+   * Runs a command. `env` is for the turn that it starts or queues, and is held only in memory. Once `signal` aborts,
+   * the client stops resending. If the command has `expectedSeq` and is not yet recorded, the host drops it too.
    */
   command<C extends Command>(
     thread: string,
@@ -45,7 +45,7 @@ interface SpecialMethods {
   ): Promise<Replies[C["type"]]>;
   /** Yields the updates in batches. With `follow`, it ends only when the host stops or the signal aborts. */
   subscribe(thread: string, subscription: Subscription): AsyncIterable<Update[]>;
-  /** Yields an empty batch when it starts to listen, and then the changes. Call `list` again after each empty one. */
+  /** Yields changes to the list of threads. An empty batch means it has (re)connected, so call `list` again then. */
   watch(signal?: AbortSignal): AsyncIterable<ListChange[]>;
   /** Makes a thread from the bytes of an `export`. */
   restore(bytes: AsyncIterable<Uint8Array>, options: Restoring): ReturnType<Methods<typeof API>["restore"]>;

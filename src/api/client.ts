@@ -8,7 +8,7 @@ import { type Endpoint, SLOW_MS, takesThread } from "./table/endpoint.ts";
 import type { Transport } from "./transport.ts";
 
 export interface ClientOptions extends Reconnecting {
-  /** The host is on another machine. This machine's environment means nothing there, so it is never sent. */
+  /** True if the host is on another machine. This machine's environment means nothing there, so it is never sent. */
   isRemote?: boolean;
 }
 
@@ -108,7 +108,7 @@ export class Client {
     }
   }
 
-  /** A host that has restarted has lost the thread's environment and MCP servers. */
+  /** Sends the thread's environment and MCP servers again, since a host that has restarted has lost them. */
   async #offerAgain(thread: string): Promise<void> {
     const findIn = <T>(byPrefix: Map<string, T>) =>
       [...byPrefix].findLast(([prefix]) => thread.startsWith(prefix.toLowerCase()))?.[1];

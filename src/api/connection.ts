@@ -1,19 +1,19 @@
-// Sends requests to a host that may go away. One that fails to reach it is sent again after `revive` returns.
+// Sends requests to a host that may go away. A request that fails to reach it is sent again after `revive` returns.
 import { Failure, messageOf, type Reason } from "../base/failure.ts";
 import { isRecord, parseObject } from "../base/json.ts";
 import type { Exchange, Transport } from "./transport.ts";
 
 export interface Reconnecting {
-  /** This runs after each failure to reach the host, given how many came before. It may wait, or start a host. */
+  /** Runs after each failure to reach the host, with the number of earlier failures. It may wait, or start a host. */
   revive?(failures: number): Promise<void>;
   maxReconnects?: number;
-  /** This is called whenever the host answers. */
+  /** Runs whenever the host answers. */
   onReached?(): void;
 }
 
 const MAX_RECONNECTS = 8;
 const REPLY_LIMIT_MS = 30_000;
-/** The host sends a keep-alive comment more often than this, so a stream that is silent for this long is broken. */
+/** A stream that is silent for this long is broken, since the host sends keep-alive comments more often. */
 const QUIET_LIMIT_MS = 45_000;
 /** A proxy answers with these statuses when it cannot reach the host. */
 const GATEWAY_FAILURES = [502, 503, 504];

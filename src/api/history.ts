@@ -1,11 +1,11 @@
-// The terminal keeps what was typed in this file in Tiller's home. The host removes a deleted thread's lines from it.
+// The terminal keeps what was typed in `HISTORY_FILE` in Tiller's home. The host removes a deleted thread's lines.
 import { parseObject } from "../base/json.ts";
 
 export const HISTORY_FILE = "history.jsonl";
 
 export interface HistoryEntry {
   text: string;
-  /** This is absent if the text was typed before there was a thread, or if version 0.1 wrote the entry. */
+  /** `thread` is absent if the text was typed before there was a thread, or if version 0.1 wrote the entry. */
   thread?: string;
 }
 

@@ -1,4 +1,4 @@
-// A browser's cookie opens the API only together with a page secret, which is exchanged under these names.
+// To use the API, a browser needs both its cookie and a page secret. These names say where the secret is carried.
 
 /** The page that answers a sign-in link carries the secret in a `<meta>` element with this name. */
 export const SECRET_META = "page-secret";

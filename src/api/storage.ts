@@ -21,7 +21,7 @@ export interface BackupRestored {
   home: string;
   madeAt: number;
   threads: number;
-  /** The home's earlier content was moved to this folder. This is absent if the home was empty. */
+  /** The folder to which the home's earlier content was moved. It is absent if the home was empty. */
   movedAside?: string;
   /** Each of these sentences names a difference from the home that was backed up. */
   gaps: string[];

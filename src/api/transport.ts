@@ -19,7 +19,7 @@ export function silence(limitMs: number): Failure {
   return new Failure("host_stuck", `The host has not answered for ${limitMs / 1000} s. ${advice}`);
 }
 
-/** A browser has no token. It sends the cookie from its sign-in, and `headers` must add its page secret. */
+/** Connects over `fetch`. A browser has no token: it sends its cookie, and `headers` must add its page secret. */
 export function fetchTransport(url: string, token?: string, headers?: () => Record<string, string>): Transport {
   return async ({ method, path, body, signal, limitMs }) => {
     const limit = new AbortController();
@@ -55,7 +55,7 @@ function streamOf(bytes: AsyncIterable<Uint8Array>): ReadableStream<Uint8Array> 
   });
 }
 
-/** This uses a reader, because not every browser can iterate over a stream. */
+/** Yields a response's body. It uses a reader, because not every browser can iterate over a stream. */
 async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {
   const reader = body?.getReader();
   if (reader === undefined) return;

@@ -21,15 +21,15 @@ export type ToPage =
   // A later frame with the same `id` replaces an earlier one. An empty final text withdraws it.
   | { type: "transcript"; id: string; who: "person" | "tiller"; text: string; isFinal: boolean }
   | ({ type: "job" } & JobCard)
-  // This names the call's default thread. A page that has to reconnect passes it as `thread`.
+  // Names the call's default thread. A page that has to reconnect passes that id as `thread`.
   | { type: "thread"; thread: string }
-  // No more audio comes for this response. If `text` is set, there was none, and the page must speak the text itself.
+  // No more audio comes for this response. If `text` is set, there was no audio, and the page must speak the text.
   | { type: "playback.end"; response: string; text?: string }
   | { type: "playback.clear" }
   // A fatal problem ends the call, and calling again will not help until its cause is fixed.
   | { type: "problem"; message: string; isFatal: boolean };
 
-/** The host passes zod in, so that the page does not load it. */
+/** Builds the schema of the page's frames. The host passes zod in, so that the page does not load it. */
 export const fromPageSchema = (z: typeof Zod) =>
   z.union([
     z.object({ type: z.literal("played"), response: z.string() }),

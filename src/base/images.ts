@@ -1,7 +1,7 @@
-// Recognises an image by its bytes, and checks it to its end: an image that a provider refuses would stay in the history.
+// Recognises an image by its bytes, and checks all of it, since one that a provider refuses would stay in the history.
 // The package image-size cannot do this. It reads only the header, and so accepts a file that is cut short or damaged.
 
-/** These are Anthropic's limits, which are the strictest. This many bytes make 5 MB of base64. */
+/** The limits are Anthropic's, which are the strictest. `MAX_IMAGE_BYTES` makes 5 MB of base64. */
 const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_IMAGE_SIDE_PIXELS = 8000;
 
@@ -15,7 +15,7 @@ interface ImageSize {
 /** A `problem` completes a sentence that begins with the file's name. */
 export type ImageInspection = (Required<ImageSize> & { mimeType: string }) | { problem: string };
 
-/** Each `measure` walks the whole structure. If that is broken, it returns undefined or throws a RangeError. */
+/** Each `measure` walks the whole file. For a broken file, it returns undefined or throws a RangeError. */
 const FORMATS = [
   { name: "PNG", start: /^\x89PNG\r\n/, measure: measurePng },
   { name: "JPEG", start: /^\xff\xd8\xff/, measure: measureJpeg },
@@ -23,7 +23,7 @@ const FORMATS = [
   { name: "WebP", start: /^RIFF....WEBP/s, measure: measureWebp },
 ];
 
-/** Returns undefined if the bytes are in no known format. For a file over the limit, its start and `size` suffice. */
+/** Checks an image. Returns undefined for an unknown format. For a file over the limit, pass its start and `size`. */
 export function inspectImage(bytes: Uint8Array, size = bytes.length): ImageInspection | undefined {
   const format = FORMATS.find(({ start }) => start.test(asciiAt(bytes, 0, 12)));
   if (format === undefined) return undefined;

@@ -6,7 +6,7 @@ const encoder = new TextEncoder();
 
 export const bytesOf = (text: string) => encoder.encode(text).length;
 
-/** Every line is marked, so that no text can pass for a heading. */
+/** Starts every line with "> ", so that no quoted text can pass for a heading. */
 export function quote(text: string): string {
   return `> ${text.trimEnd().replace(/\r\n?|[\n\v\f\u0085\u2028\u2029]/g, "\n> ")}`;
 }

@@ -53,13 +53,13 @@ export type FailureCode = z.infer<typeof FailureCode>;
 export const Reason = z.object({
   code: FailureCode,
   message: z.string(),
-  /** With `agent_missing`, this names the program that was not found. */
+  /** With `agent_missing`, `command` names the program that was not found. */
   command: z.string().optional(),
-  /** With a quota or a rate limit, this is when the limit lifts. */
+  /** With a quota or a rate limit, `resetsAt` is when the limit lifts. */
   resetsAt: z.number().describe("Milliseconds since 1970").optional(),
-  /** With `context_overflow`, this is the model's limit in tokens, if the provider states it. */
+  /** With `context_overflow`, `contextWindow` is the model's limit in tokens, if the provider states it. */
   contextWindow: z.number().optional(),
-  /** With a `conflict` in the folder, these are the files that conflict. */
+  /** With a `conflict` in the folder, `files` lists the files that conflict. */
   files: z.array(z.string()).optional(),
 });
 export type Reason = z.infer<typeof Reason>;

@@ -32,7 +32,7 @@ export function decodeText(bytes: Uint8Array, isWhole = true): string {
   return new TextDecoder(charsetOf(bytes, isWhole)).decode(bytes, { stream: !isWhole });
 }
 
-/** Decodes a file as other programs do, with U+FFFD for invalid bytes. A check of what an agent would read needs this. */
+/** Decodes as other programs do, with U+FFFD for invalid bytes. Use it to check what an agent would read. */
 export function decodeUnicode(bytes: Uint8Array): string {
   return new TextDecoder(detectEncoding(bytes).charset).decode(bytes);
 }

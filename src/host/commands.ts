@@ -24,7 +24,7 @@ import { settingsIfValid } from "./settings.ts";
 import type { Loaded } from "./threads.ts";
 import { forgetLimits } from "./turn/quotas.ts";
 
-/** This is less than the time that a client waits for a reply. */
+/** An agent must pass `checkWorker` within this time, which is less than a client waits for a reply. */
 const CHECK_LIMIT_MS = 25_000;
 
 export async function runCommand(
@@ -42,7 +42,7 @@ export async function runCommand(
   const wanted = "target" in command ? command.target : undefined;
   const change = changeOf(thread.state.target, resolveTarget(thread.state, wanted));
   const choosesWorker = Boolean(change?.agent ?? change?.model ?? change?.thinking);
-  // A stop waits for nothing that could hang, not even the settings file. Only a switch needs the settings to be valid.
+  // A stop reads no settings, since that could hang. Only a switch fails if the settings are invalid.
   const reading =
     choosesWorker || command.type === "switch"
       ? settingsFor(system.files, home, project)
@@ -107,27 +107,27 @@ async function runRelocation(services: Services, loaded: Loaded, command: Comman
     const { worktree } = thread.state;
     if (worktree) await services.workspace.repairWorktree(thread.snapshots.gitContext(), worktree.root, cwd);
     const reply = await thread.commit(rule, key);
-    // The turn that lost its folder may have left its span open.
+    // If a turn failed because the folder was gone, its last snapshot could not be taken, so it is taken now.
     await thread.snapshots.close();
     return reply;
   });
 }
 
-/** This changes no turn's environment. A turn that has lost its own goes on if this one is the same. */
+/** Offers a client's environment to a thread. A turn takes it only to replace a lost one that was the same. */
 export function giveEnvironment(thread: LiveThread, env: ClientEnvironment): Environment {
   const kept = thread.environments.offer(withoutMark(env));
   thread.notify();
   return kept;
 }
 
-/** Whether the agent that a command chooses would work in the turn that is running, and so in its environment. */
+/** Says whether a command acts within the running turn, so that an agent it chooses gets that turn's environment. */
 function changesRunningTurn({ turn }: ThreadState, command: Command): boolean {
   if (turn === undefined) return false;
   if (command.type === "send") return (command.delivery ?? "steer") === "steer" && command.options === undefined;
   return command.type === "switch" || (command.type === "resume" && turn.pausedUntil === undefined);
 }
 
-/** Gives the turns that a command has begun or queued their environment, in the same commit. */
+/** Binds an environment to the turns that a command has begun or queued, in the command's own commit. */
 function withEnvironment(
   { environments, state }: LiveThread,
   command: Command,
@@ -141,7 +141,7 @@ function withEnvironment(
   if (environments.own || given === undefined || draft.state.turn === undefined) return reply;
   const names = environments.differencesFrom(given);
   if (names) draft.emit({ type: "notice", text: `The work goes on in an environment that differs in ${names}.` });
-  // The turn was still open, and could not have gone on without this command.
+  // The turn was open but had lost its environment. This command lets it go on, so the reply says `resumed`.
   return state.turn && "resumed" in reply ? { ...reply, resumed: true } : reply;
 }
 
@@ -156,7 +156,7 @@ async function checkWorker(
   const { home, secrets, driverFor } = services;
   const system = ownedBy(services.system, "probe");
   const { agent = NATIVE } = target;
-  // The person knows better than a limit that is only remembered.
+  // The person has chosen this agent, so any remembered quota limit on it is dropped.
   forgetLimits(services, target);
   if ((state.turn ?? state.last) === undefined) return;
   secrets.learn({ ...env, ...settings.agents[agent]?.env }, settings);

@@ -2,20 +2,20 @@ import type { ThreadCommit } from "../store/store.ts";
 import type { Draft } from "../thread/rules/draft.ts";
 import type { Services } from "./services.ts";
 
-/** The committer needs only this much of a thread. */
+/** The part of a thread that the committer needs. */
 export interface Committable {
   draft(): Draft;
   /** Returns the items whose previews the draft's events replace. */
   previewsEndedBy(draft: Draft): string[];
   /** `proposedBy` returns the hashes of environments to store with the draft, if the draft changes them. */
   environments: { proposedBy(draft: Draft): unknown };
-  /** This is called once the draft is durable, and never otherwise. */
+  /** The committer calls `committed` once the draft is durable, and never otherwise. */
   committed(draft: Draft): void;
 }
 
 interface PendingCommit {
   thread: Committable;
-  /** Returns undefined if there is nothing to store. The caller then has its reply already. */
+  /** Runs the rule. Returns undefined if there is nothing to store, in which case the caller already has its reply. */
   decide(): { draft: Draft; change: ThreadCommit; succeed(): void } | undefined;
   fail(error: unknown): void;
 }
@@ -29,7 +29,7 @@ export class Committer {
     this.#services = services;
   }
 
-  /** Applies a rule to the thread's latest state. With a key that was used before, returns that reply instead. */
+  /** Runs a rule on the thread's latest state, and stores its events. A repeated `key` returns the first reply. */
   commit<T>(thread: Committable, rule: (draft: Draft) => T, key?: string): Promise<T> {
     return new Promise((resolve, reject) => {
       const decide = () => {
@@ -73,7 +73,7 @@ export class Committer {
     try {
       this.#services.store.commit(decided.map(({ change }) => change));
     } catch (error) {
-      // One thread's large write must not fail its neighbours.
+      // Each job is tried again alone, so that one thread's large write does not fail the other threads.
       for (const { job } of decided) {
         if (decided.length > 1) this.#flush([job]);
         else job.fail(error);

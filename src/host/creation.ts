@@ -68,14 +68,14 @@ export async function forkThread(
       writeFork(draft, log, { ...location, from: state, number, target }),
     );
   };
-  // Sharing a worktree would leave the fork without a folder when its source is deleted.
+  // A fork never shares its source's worktree, since deleting the source would leave the fork without a folder.
   if (worktree === undefined && state.worktree === undefined) return make({ cwd: state.cwd });
 
   if (worktree?.base !== undefined) return inNewWorktree(services, gitContext, projectOf(state), worktree, make);
 
   await requireForkPoint(services, { ...gitContext, thread: state.id }, endSeq);
   const [then] = store.eventsOfType(state.id, ["snapshot.started"], endSeq);
-  // The worktree starts at the commit of that time. On a later one, the old files would revert newer commits.
+  // The worktree starts at the commit of the fork's point. On a later commit, the old files would revert newer work.
   const startLike = { folder: state.cwd, moment: then && (then.mark ?? { at: then.at }) };
   return inNewWorktree(services, gitContext, projectOf(state), { startLike }, async (location) => {
     const tree = then?.tree ?? (await workspace.snapshot(gitContext, state.cwd)).tree;
@@ -105,7 +105,7 @@ async function restore({ workspace }: Services, gitContext: GitContext, folder: 
   else throw new Failure("conflict", `The new worktree cannot be given these files: ${merge.conflicts.join(", ")}`);
 }
 
-/** If the key was used before, this returns the thread that was made then. */
+/** Commits a new thread's first events. If the key was used before, it returns the thread that was made then. */
 async function commitNew(threads: Threads, id: string, key: string, write: (draft: Draft) => void) {
   using loaded = threads.use({ ...EMPTY_THREAD, id });
   return await loaded.thread.commit((draft) => {

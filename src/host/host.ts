@@ -252,7 +252,7 @@ export class Host implements Api {
     return this.#threads.use(this.#threads.find(prefix));
   }
 
-  /** The work counts towards `hasWork`, so the host is restarted if it dies before the work is done. */
+  /** Runs work that no client waits for. It counts towards `hasWork`, so a host that dies meanwhile is restarted. */
   #inBackground(work: () => Promise<unknown>): void {
     if (this.#phase === "open") this.#track(work).catch(this.#services.log);
   }

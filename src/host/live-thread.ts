@@ -32,12 +32,12 @@ export interface Shared {
 export class LiveThread implements Committable {
   state: ThreadState;
   readonly environments: ThreadEnvironments;
-  /** These come from the editor that last opened the thread. They are never stored, since they can hold keys. */
+  /** The MCP servers of the editor that last opened the thread. They are never stored, since they can hold keys. */
   mcpServers: McpServer[] = [];
   readonly startThread: StartThread;
   readonly budgets: Budgets;
   isRemoved = false;
-  /** This is set while the end of the thread's turn cannot be stored. */
+  /** Says why the end of the thread's turn cannot be stored, for as long as that lasts. */
   commitError: Reason | undefined;
   readonly previews: Previews;
   readonly sessions: Sessions;
@@ -57,14 +57,14 @@ export class LiveThread implements Committable {
     this.environments = new ThreadEnvironments(services, pool, this);
     this.snapshots = new Snapshots(services, this);
     this.sessions = new Sessions(services, state.id, () => {
-      // If this cannot be stored, the next turn finds the session gone, and records it.
+      // If this commit fails, the next turn finds that the session is gone, and records its end then.
       this.commit((draft) => draft.state.turn ?? endSession(draft)).catch(() => this.notify());
     });
     const saved = state.turn ? store.previews(state.id) : [];
     this.previews = new Previews(saved, system.clock, secrets, () => this.notify());
   }
 
-  /** When this is undefined, callers use the host's environment. */
+  /** Returns the thread's environment. If it has none, callers use the host's. */
   get env(): Environment | undefined {
     return (this.state.turn && this.environments.own) ?? this.environments.best;
   }
@@ -98,7 +98,7 @@ export class LiveThread implements Committable {
     this.state = draft.state;
     this.environments.committed(draft);
     const { turn, session } = this.state;
-    // The native agent's processes are its MCP servers, which the log knows nothing of.
+    // The native agent's session holds its MCP servers and is not in the log, so the log cannot say that it has ended.
     const hasEnded = session === undefined && this.sessions.driver !== NATIVE;
     if (turn === undefined && hasEnded && this.sessions.isLive) void this.sessions.release();
     else this.sessions.setIdle(turn === undefined);

@@ -8,14 +8,14 @@ import type { Store } from "../store/store.ts";
 import type { System } from "../system/system.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
-/** The host depends on these. The daemon passes real ones, and the simulator its own. */
+/** The host's dependencies. The daemon passes real ones, and the simulator its own. */
 export interface Services {
   system: System;
   store: Store;
   workspace: Workspace;
   home: Home;
   secrets: Secrets;
-  /** This is the host's own environment. It is used for threads that no client has given one. */
+  /** The host's own environment. A thread uses it if no client has given the thread an environment. */
   env: Environment;
   /** The watchdog process outlives a crash of the host, and holds environments in memory for the next host. */
   keeper?: { inherited: Environment[]; keep(slot: number, env: Environment | undefined): void };
@@ -30,7 +30,7 @@ export interface Services {
   log(error: unknown): void;
 }
 
-/** If the disk is full, this gives up the reserved space and tries once more. */
+/** Runs `work`. If the disk is full, it gives up the reserved space and tries once more. */
 export function withReserve<T>(services: Services, work: () => Promise<T>): Promise<T> {
   return work().catch((error: unknown) => {
     if (reasonOf(error).code !== "disk_full") throw error;

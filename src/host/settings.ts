@@ -6,13 +6,13 @@ import { mergeTarget } from "../thread/rules/target.ts";
 import { NATIVE } from "../thread/state.ts";
 import type { Services } from "./services.ts";
 
-/** Fills in the default agent and mode. The agent picks its own model, and may stay unset if no model is named. */
+/** Fills in the default agent and mode, but not the model. With no default agent and no model, `agent` stays unset. */
 export function withDefaults(target: Target, { defaults }: Settings): Target {
   const agent = defaults.agent ?? ((target.model ?? defaults.model) ? NATIVE : undefined);
   return mergeTarget({ agent, mode: defaults.mode ?? DEFAULT_MODE }, target);
 }
 
-/** Returns undefined if the settings have a mistake, for callers that must go on. The next turn reports it. */
+/** Reads the settings for a caller that must not fail. Invalid ones give undefined; the next turn reports them. */
 export function settingsIfValid({ system, home }: Services, cwd?: string): Promise<Settings | undefined> {
   const reading = cwd ? settingsFor(system.files, home, cwd) : loadSettings(system.files, home.settings);
   return reading.catch(() => undefined);

@@ -17,7 +17,7 @@ export async function* subscribe(
 ): AsyncIterable<Update[]> {
   const { id, seq: end } = thread.state;
   if (after > end) throw new Failure("usage", `The log ends at event ${end}, so there is no event ${after}.`);
-  /** This counts how many characters of each preview have been sent. */
+  /** Counts how many characters of each preview have been sent. */
   const sent = new Map<LivePreview, number>();
   const hasUpdates = () => seq < thread.state.seq || previewChanges(thread, sent).length > 0;
   let seq = after;

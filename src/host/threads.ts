@@ -22,7 +22,7 @@ interface Hooks {
   startThread: StartThread;
 }
 
-/** An idle thread stays for a while, so that its next turn need not read its log again. */
+/** An idle thread stays in memory for this long, so that its next turn need not read its log again. */
 const UNLOAD_AFTER_MS = 60_000;
 const CHECKPOINT_MS = 750;
 const HEARTBEAT_MS = 5000;
@@ -30,7 +30,7 @@ const HEARTBEAT_MS = 5000;
 /** Holds the threads that are in memory: those with a turn, those in use, and those just used. */
 export class Threads {
   readonly loaded = new Map<string, Loaded>();
-  /** This holds the ids of the threads that have a turn. */
+  /** The ids of the threads that have a turn. */
   readonly busy = new Set<string>();
   readonly #services: Services;
   readonly #shared: Shared;
@@ -61,7 +61,7 @@ export class Threads {
     return state;
   }
 
-  /** Keeps a thread in memory until the result is disposed. Loading one that has a turn recovers the turn. */
+  /** Keeps a thread in memory until the result is disposed. Loading a thread with an open turn recovers that turn. */
   use(state: ThreadState): Loaded & Disposable {
     const entry = this.loaded.get(state.id) ?? this.#load(state);
     entry.users++;

@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { Failure, messageOf } from "../base/failure.ts";
 import { guardDatabase } from "../system/files/locked-files.ts";
 
-/** This spells "Tllr". It keeps another program's database from being mistaken for one of ours. */
+/** The id spells "Tllr". It keeps another program's database from being mistaken for Tiller's. */
 const APPLICATION_ID = 0x546c6c72;
 
 /** An entry's rowid is its event's id. The index keeps neither texts nor positions, so that it stays small. */
@@ -49,7 +49,7 @@ const MIGRATIONS = [
    CREATE TABLE search_progress (through INTEGER NOT NULL, remains TEXT) STRICT;
    INSERT INTO search_progress VALUES (0, NULL)`,
 
-  // This adds the cursors and the journal of effects. It reads no event, so it is as quick on a large home as on a small one.
+  // Version 2 adds the cursors and the journal of effects. It reads no event, so it is quick even on a large home.
   `CREATE TABLE cursors (name TEXT PRIMARY KEY, position INTEGER NOT NULL) STRICT, WITHOUT ROWID;
    INSERT INTO cursors SELECT 'search', through FROM search_progress;
    INSERT INTO memos SELECT 'search purge', json_quote(remains) FROM search_progress WHERE remains IS NOT NULL;
@@ -74,7 +74,7 @@ const SQLITE = { BUSY: 5, IOERR: 10, CORRUPT: 11, FULL: 13, NOTADB: 26, CORRUPT_
 const BUSY_LIMIT_MS = 1000;
 const MAX_FAULTS = 10;
 
-/** Opens or creates the database, and brings its schema up to date. One that cannot be used is left untouched. */
+/** Opens or creates the database, and brings its schema up to date. An unusable database is left untouched. */
 export function openDatabase(path: string): DatabaseSync {
   let database: DatabaseSync | undefined;
   try {
@@ -87,7 +87,7 @@ export function openDatabase(path: string): DatabaseSync {
       throw new Failure("settings", `The file system of ${path} cannot hold SQLite's write-ahead log. ${cure}`);
     }
     database.exec("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
-    // This is always on, since a thread's previews and earlier states are deleted long before the thread is.
+    // Secure delete is always on, since a thread's previews and earlier states are deleted long before the thread is.
     database.exec("PRAGMA secure_delete = ON");
     if (version < MIGRATIONS.length) {
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`;
@@ -101,7 +101,7 @@ export function openDatabase(path: string): DatabaseSync {
   }
 }
 
-/** Reports any damage to the log, or to the search index alone. It changes nothing. */
+/** Checks for damage, and changes nothing. `indexFault` is set if only the search index is damaged. */
 export function checkDatabase(path: string): { failure?: Failure; indexFault?: string } {
   try {
     using database = new DatabaseSync(path, { readOnly: true, timeout: BUSY_LIMIT_MS });

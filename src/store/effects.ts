@@ -6,7 +6,7 @@ export interface OpenEffect {
   id: number;
   kind: string;
   stage: "requested" | "prepared";
-  /** This holds the request at first, and the plan once the effect is prepared. */
+  /** `data` is the request at first, and the plan once the effect is prepared. */
   data: unknown;
 }
 
@@ -27,7 +27,7 @@ export class EffectTable {
     }));
   }
 
-  /** Runs within the transaction of a thread's commit. */
+  /** Moves a thread's effect to its next stage. Call it within the transaction of that thread's commit. */
   apply(thread: string, change: EffectChange): void {
     const prepare = "UPDATE effects SET stage = 'prepared', json = ? WHERE id = ?";
     if (change.stage === "requested") this.#insert(thread, change.kind, "requested", change.request);
@@ -41,7 +41,7 @@ export class EffectTable {
     return this.#sql.number("SELECT last_insert_rowid()");
   }
 
-  /** It does not wait for the disk, since an effect that a power cut brings back is only looked up once more. */
+  /** Deletes a home's effect without waiting for the disk. If a power cut brings it back, it is reconciled again. */
   settleForHome(id: number): void {
     this.#sql.unsyncedTransaction(() => this.#sql.run("DELETE FROM effects WHERE id = ?", id));
   }

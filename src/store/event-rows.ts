@@ -23,7 +23,7 @@ export function readEvent(sql: Sql, { json: text, blobs }: Row): { event: Thread
   return { event, characters };
 }
 
-/** Returns the event's JSON. */
+/** Stores an event, and returns its whole JSON. */
 export function appendEvent(sql: Sql, thread: string, { seq, at, type, ...fields }: ThreadEvent): string {
   let data = JSON.stringify(fields);
   const whole = `{"seq":${seq},"at":${at},"type":"${type}"${data === "{}" ? "" : ","}${data.slice(1)}`;
@@ -45,7 +45,7 @@ export function appendEvent(sql: Sql, thread: string, { seq, at, type, ...fields
   return whole;
 }
 
-/** Also deletes the large values that no other thread refers to. */
+/** Deletes a thread's events, and the large values that no other thread refers to. */
 export function deleteEvents(sql: Sql, thread: string): void {
   const hashes = (whose: string) =>
     `SELECT value FROM events, json_each(blobs) WHERE blobs IS NOT NULL AND thread ${whose} ${THREAD}`;

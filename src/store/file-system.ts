@@ -41,7 +41,7 @@ function networkFileSystemOf(folder: string): string | undefined {
     const typeOf = (path: string) => Number(BigInt.asUintN(32, statfsSync(path, { bigint: true }).type));
     const type = typeOf(folder);
     if (process.platform === "darwin") {
-      // macOS numbers its file systems as it loads them, so only `mount` can name one that is not the system's own.
+      // macOS has no fixed numbers for file system types. So any type other than the root's is looked up with `mount`.
       if (type === typeOf("/")) return undefined;
       const { execFileSync } = process.getBuiltinModule("node:child_process");
       return networkMountOnMacos(folder, execFileSync("/sbin/mount", { encoding: "utf8", timeout: MOUNT_LIMIT_MS }));
@@ -54,7 +54,7 @@ function networkFileSystemOf(folder: string): string | undefined {
   }
 }
 
-/** `table` is in the format of fstab(5), which writes a space in a path as `\040`. */
+/** Names the folder's network file system, if any. `table` is in fstab(5) format, which writes a space as `\040`. */
 export function networkMountOnLinux(folder: string, table: string): string | undefined {
   const mounts = table.split("\n").map((line) => {
     const [, escaped = "", type = "", options = ""] = line.split(" ");
@@ -66,7 +66,7 @@ export function networkMountOnLinux(folder: string, table: string): string | und
   return NETWORK_FUSE.exec(type)?.[1];
 }
 
-/** `table` has lines such as `//me@nas/share on /Volumes/share (smbfs, nodev)`. */
+/** Names the folder's network file system, if any. A line of `table` is like `//me@nas/a on /Volumes/a (smbfs)`. */
 export function networkMountOnMacos(folder: string, table: string): string | undefined {
   const mounts = [...table.matchAll(/ on (\/.*) \((\w+)[^(\n]*$/gm)].map(([, point = "", type]) => ({ point, type }));
   const type = mountOf(folder, mounts)?.type;

@@ -16,11 +16,11 @@ export interface LogEntry {
   position: number;
   thread: string;
   event: ThreadEvent | Tombstone;
-  /** The event is not new: a fork, an import or a restore brought it here, so its side effects must not be repeated. */
+  /** True if a fork, an import or a restore copied the event here. Its side effects must then not be repeated. */
   isCopy: boolean;
 }
 
-/** These two limit how long one read keeps the host from other work. */
+/** The batch limits bound how long one read keeps the host from other work. */
 const BATCH_POSITIONS = 2000;
 const BATCH_CHARACTERS = 32_000;
 
@@ -68,7 +68,7 @@ export class GlobalLog {
     return this.#sql.select("SELECT position FROM cursors WHERE name = ?", [name], (row) => Number(row.position))[0];
   }
 
-  /** Joins the caller's transaction, if there is one. Otherwise it does not wait for the disk. */
+  /** Stores a reader's position, in the open transaction if there is one, and otherwise without a disk sync. */
   saveCursor(name: string, position: number): void {
     const save = () => this.#sql.run("INSERT OR REPLACE INTO cursors VALUES (?, ?)", name, position);
     if (this.#sql.isInTransaction) save();
@@ -91,8 +91,8 @@ export class GlobalLog {
   }
 
   /**
-   * Call this before the thread's events are deleted. SQLite gives a new row the highest id plus one, and a tombstone is
-   * never deleted, so it also keeps the positions of those events from being used again.
+   * Records that a thread was deleted. Call it before deleting the events: SQLite gives a new row the highest id plus
+   * one, so the tombstone, which is never deleted, keeps the positions of those events from being used again.
    */
   appendTombstone(thread: string, at: number): void {
     this.#sql.run(INSERT_TOMBSTONE, at, thread);

@@ -5,8 +5,8 @@ const MAX_EVENTS = 16;
 const MAX_EVENT_CHARACTERS = 8192;
 
 /**
- * Caches the end of each busy thread's log, which its agent and subscribers all read just after it is written. It is
- * given only what has been committed, as the JSON that was stored.
+ * Caches the end of each busy thread's log, which its agent and subscribers all read just after it is written. The
+ * cache is given only committed events, as the JSON that was stored.
  */
 export class RecentEvents {
   readonly #tails = new Map<string, ThreadEvent[]>();
@@ -15,7 +15,7 @@ export class RecentEvents {
     const tail = this.#tails.get(thread) ?? [];
     this.#tails.delete(thread);
     for (const text of texts.slice(-MAX_EVENTS)) {
-      // The tail has no gaps, so it starts again behind an event that is too large to keep.
+      // A cached tail must have no gaps, so an event that is too large to keep empties the tail.
       if (text.length > MAX_EVENT_CHARACTERS) tail.length = 0;
       else tail.push(JSON.parse(text));
     }
@@ -24,7 +24,7 @@ export class RecentEvents {
     if (oldest !== undefined && this.#tails.size > MAX_THREADS) this.forget(oldest);
   }
 
-  /** Returns undefined unless the cache holds the very next event. */
+  /** Returns the cached events after `seq`, or undefined if the event at `seq + 1` is not cached. */
   after(thread: string, seq: number): ThreadEvent[] | undefined {
     const tail = this.#tails.get(thread) ?? [];
     const index = seq + 1 - (tail[0]?.seq ?? Infinity);

@@ -16,22 +16,22 @@ import { SearchIndex } from "./search/index.ts";
 import { parse, Sql, THREAD } from "./sql.ts";
 import { Upkeep } from "./upkeep.ts";
 
-/** This holds everything that one decision stores. `state` is the state after the events. */
+/** Everything that one decision stores. `state` is the thread's state after the events. */
 export interface ThreadCommit {
   state: ThreadState;
   events: readonly ThreadEvent[];
   /** A command's reply is stored under its idempotency key. */
   reply?: { key: string; value: unknown };
-  /** The events replace the saved previews of these items. */
+  /** The items whose saved previews are deleted, because `events` replace them. */
   endedPreviews?: readonly string[];
-  /** This is set when the hashes of the thread's environments have changed. */
+  /** The hashes of the thread's environments. They are given only if they have changed. */
   environments?: unknown;
   effects?: readonly EffectChange[];
   /** The events come from another thread or home, so consumers must not treat them as new. */
   isCopy?: boolean;
 }
 
-/** Each commit publishes `{ when, changes }` here, "before" and "after" it is durable. Tests crash the host there. */
+/** Each commit is published here "before" and "after" it is durable, so that tests can crash the host there. */
 const commits = channel("tiller.store.commit");
 /** These events move a thread to the top of the list. The steps within a turn do not. */
 const MOVES_TO_TOP = /^(thread|message|turn|rewind|worktree|files)\./;
@@ -40,7 +40,7 @@ const PAGE_EVENTS = 250;
 const PAGE_CHARACTERS = 1024 * 1024;
 const EVENTS = `SELECT ${EVENT_COLUMNS} FROM events WHERE thread = ${THREAD}`;
 
-// The queries of every step are built once, since finding a statement by a fresh string means hashing it again.
+// The queries that every step runs are built once, since looking up a statement by a new string hashes it again.
 // The limit is not a parameter, since SQLite would then compile the query again at each use.
 const SELECT_PAGE = `${EVENTS} AND seq > ? ORDER BY seq LIMIT ${PAGE_EVENTS}`;
 const SELECT_EVENT = `${EVENTS} AND seq = ?`;
@@ -136,7 +136,7 @@ export class Store {
     return this.#states("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) LIMIT 2", prefix);
   }
 
-  /** Returns the latest first, by when a message or a turn last began or ended. */
+  /** Lists the threads, latest first, by when a message or a turn last began or ended. */
   list({ cwd, after, limit = -1, subagents = true, archived = false, worktrees = false }: ThreadFilter): ThreadState[] {
     const conditions = [
       "(?1 IS NULL OR cwd = ?1 OR (?5 AND state ->> '$.worktree.origin' = ?1))",
@@ -181,7 +181,7 @@ export class Store {
     return this.#states(`WHERE ${isRecent} AND id != ?1 AND ${isNested}`, id, cwd, since);
   }
 
-  /** Returns events from the start of the turn that was the latest at that time. */
+  /** Returns the events of these types that follow the start of the last turn to begin by `time`. */
   eventsSince(thread: string, types: ThreadEvent["type"][], time: number): ThreadEvent[] {
     const turns = `SELECT seq FROM events WHERE thread = ${THREAD} AND type = 'turn.started' AND at <= ?`;
     return this.eventsOfType(thread, types, this.#sql.number(`${turns} ORDER BY seq DESC LIMIT 1`, thread, time));
@@ -223,7 +223,7 @@ export class Store {
     return cached ?? this.#sql.select(SELECT_EVENT, [thread, seq], (row) => readEvent(this.#sql, row).event)[0];
   }
 
-  /** A caller that knows the last `seq` can pass it as `end`, which saves a query. */
+  /** Yields a thread's events after a `seq`. Passing the log's last `seq` as `end` saves a query. */
   *events(thread: string, after = 0, end = Infinity): Generator<ThreadEvent> {
     for (let seq = after; seq < end; ) {
       const page = this.page(thread, seq);
@@ -267,7 +267,7 @@ export class Store {
   #saveState(state: ThreadState, events: readonly ThreadEvent[]): void {
     const { id, cwd, updatedAt, turn } = state;
     const values = [id, cwd, updatedAt, turn ? 1 : 0, STATE_SHAPE, JSON.stringify(state)];
-    // Most commits change no indexed column. Leaving the indexes alone halves the pages that such a commit has to sync.
+    // Most commits change no indexed column. This update skips the indexes, which halves the pages to sync.
     const update = "UPDATE threads SET shape = ?5, state = ?6 WHERE id = ?1 AND cwd = ?2 AND busy = ?4";
     if (!events.some(({ type }) => MOVES_TO_TOP.test(type)) && this.#sql.run(update, ...values) > 0) return;
     const upsert = `INSERT INTO threads VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)

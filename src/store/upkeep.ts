@@ -3,14 +3,14 @@ import { statfsSync } from "node:fs";
 import type { SearchIndex } from "./search/index.ts";
 import type { Sql } from "./sql.ts";
 
-/** This is long enough to gather several steps into one batch. */
+/** The delay is long enough to gather several steps into one batch. */
 const DELAY_MS = 2000;
 const BETWEEN_BATCHES_MS = 10;
 /** Up to this size, rewriting the whole file takes only a moment. */
 const MAX_REWRITTEN_BYTES = 16 * 1024 * 1024;
 const MAX_BATCHES_AT_REMOVAL = 20;
 const FREED_PAGES = 2000;
-/** Each page that moves is first written to the write-ahead log, so a nearly full disk takes only a few at a time. */
+/** A page that moves goes through the write-ahead log first, so on a nearly full disk only a few move at a time. */
 const FREED_PAGES_ON_FULL_DISK = 16;
 
 export class Upkeep {
@@ -40,9 +40,9 @@ export class Upkeep {
     this.#hasSpaceToFree = true;
     for (let batches = 0; batches < MAX_BATCHES_AT_REMOVAL && this.#attempt(() => this.#freeSpace()); batches++);
     this.#attempt(() => {
-      // Deleting overwrites a row, but not a stale copy that SQLite left when it once moved the row between pages.
+      // VACUUM rewrites the file, since deleting a row misses stale copies that SQLite left when it moved the row.
       const pages = sql.number("PRAGMA page_count") - sql.number("PRAGMA freelist_count");
-      // If VACUUM ran out of space, its write-ahead log would keep the last of the disk's free space.
+      // VACUUM runs only if it fits. If it ran out of space, its write-ahead log would keep the disk's last free space.
       const { bavail, bsize } = statfsSync(this.#path);
       if (pages * sql.number("PRAGMA page_size") <= Math.min(MAX_REWRITTEN_BYTES, bavail * bsize)) sql.exec("VACUUM");
     });
@@ -51,8 +51,8 @@ export class Upkeep {
   }
 
   /**
-   * Overwriting deleted pages needs as much room in the write-ahead log as they take. So this leaves them as they are,
-   * and then cuts them off the file, which destroys their text just as well.
+   * Runs a deletion on a full disk, where the write-ahead log has no room to overwrite the deleted pages. The pages
+   * are cut off the file afterwards instead, which destroys their text just as well.
    */
   deleteOnFullDisk(work: () => void): void {
     const sql = this.#sql;
@@ -80,7 +80,7 @@ export class Upkeep {
     clearTimeout(this.#timer);
   }
 
-  /** Does one batch, and says whether there may be more. */
+  /** Frees one batch of space, and says whether there may be more to free. */
   #freeSpace(): boolean {
     const sql = this.#sql;
     if (this.#index.needsPurge) {
@@ -95,12 +95,12 @@ export class Upkeep {
     return true;
   }
 
-  /** The write-ahead log holds earlier versions of pages, and the database file shrinks only at a checkpoint. */
+  /** Empties the write-ahead log, which holds earlier versions of pages. Only then does the database file shrink. */
   #truncateWal(): void {
     this.#sql.exec("PRAGMA wal_checkpoint(TRUNCATE)");
   }
 
-  /** An error here loses nothing. The next commit or search meets it too, and can report it to somebody. */
+  /** Runs `work` and ignores its error, which loses nothing. The next commit or search meets and reports it. */
   #attempt<T>(work: () => T): T | undefined {
     try {
       return work();

@@ -6,7 +6,7 @@ import type { Replies } from "./schemas/replies.ts";
 
 export type * from "./schemas/replies.ts";
 
-/** Only the host sets `prompt`, when the text names a Markdown command. The schema drops it from a client's command. */
+/** Adds `prompt`, a Markdown command's expanded text. Only the host sets it; the schema drops a client's. */
 type WithPrompt<C> = C extends { type: "send" | "queue.edit" } ? C & { prompt?: string } : C;
 
 /** A person acts on a thread by a command. A repeated `key` gets the first reply again, and changes nothing. */
@@ -14,15 +14,15 @@ export type Command = WithPrompt<ClientCommand>;
 
 export type CommandOf<Type extends Command["type"]> = Extract<Command, { type: Type }>;
 
-/** A front end writes a command in this form, and then adds the key. */
+/** A command without its idempotency key, as a front end builds it before adding the key. */
 export type Keyless<C = Command> = C extends unknown ? Omit<C, "key"> : never;
 
-/** The host must read the folder before it can decide one of these commands. */
+/** The commands that change files. The host must read the folder before a rule can decide them. */
 export type FolderCommand = CommandOf<"rewind" | "rewind.undo" | "apply">;
 
 export type Reply = Replies[Command["type"]];
 
-/** A turn reports these events in the form in which they are stored. */
+/** The events that a turn reports in exactly the form in which they are stored. */
 type Verbatim =
   | "thread.configured"
   | "message.sent"

@@ -118,7 +118,7 @@ function foldTurn(turn: Turn, event: ThreadEvent): Turn {
     turn.operations.map((operation) => (operation.id === id ? { ...operation, ...change } : operation));
   switch (event.type) {
     case "turn.recovered": {
-      // Nothing runs during a pause, so the turn cannot be what made the host die.
+      // A crash during a pause is not counted: nothing was running, so the turn cannot have caused it.
       const recoveries = turn.recoveries + Number(turn.pausedUntil === undefined);
       return { ...turn, recoveries, mayChoose: turn.mayChoose && !turn.hasWorked };
     }

@@ -4,7 +4,7 @@ import type { OwnSpan, SpanEnd } from "./schemas/folder-events.ts";
 export type * from "./schemas/folder-events.ts";
 export type { RewindScope } from "./schemas/shared.ts";
 
-/** Returns the agent's part of the span that began with the snapshot `from`. */
+/** Returns the agent's own changes between the snapshot `from` and the one that ended the span. */
 export function ownSpansOf(from: string, { tree, spans }: SpanEnd): OwnSpan[] {
   return spans ?? (from === tree ? [] : [{ from, to: tree }]);
 }

@@ -23,13 +23,13 @@ export function checkMessage(text: string, images: { data: string }[] = []): voi
   }
 }
 
-/** One report may count this many tokens or dollars. More is a server's mistake, and would spoil every sum. */
+/** The most tokens or dollars that one usage report may count. More is a server's mistake, and would spoil sums. */
 export const MAX_COUNT = 1e11;
 
 /** Names in a thread's state must be short, since every commit and every list carries that state. */
 export const MAX_NAME_CHARACTERS = 4096;
 
-/** Checks a name that another program has given. Returns undefined if it is too long. */
+/** Returns a name that another program has given, or undefined if the name is too long to store. */
 export function asName(given: string | undefined): string | undefined {
   return given !== undefined && given.length <= MAX_NAME_CHARACTERS ? given : undefined;
 }

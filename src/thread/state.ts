@@ -3,10 +3,10 @@
 import type { Ending, FileChange, Parent, RecoveryMode, SessionRecord, Target, TurnOptions, Usage } from "./events.ts";
 import type { Span, Worktree } from "./folder-events.ts";
 
-/** Raise this when the shape below changes. Stored states of another shape are folded again from the log. */
+/** Raise this when `ThreadState` or its parts change. Stored states of another shape are rebuilt from the log. */
 export const STATE_SHAPE = 5;
 
-/** This is the name of Tiller's own agent. */
+/** The name of Tiller's own agent. */
 export const NATIVE = "native";
 
 /** The command given to `--verify` is journaled under this tool name. */
@@ -18,7 +18,7 @@ export const SETUP_TOOL = "setup";
 /** A message that no agent has read yet. */
 export interface Pending {
   id: string;
-  /** This event holds the message's current text. */
+  /** The `seq` of the event that holds the message's current text. */
   seq: number;
   /** If the message starts a turn, the turn gets this id. */
   turn: string;
@@ -32,15 +32,15 @@ export interface Pending {
 /** A tool call that is not settled. */
 export interface Operation {
   id: string;
-  /** This is the `seq` of its `tool.requested`. */
+  /** The `seq` of the call's `tool.requested` event. */
   seq: number;
-  /** Tiller runs it for `--verify`; no model asked for it. */
+  /** True if Tiller runs the call for `--verify`, and no model asked for it. */
   isCheck: boolean;
   prepared?: { recovery: RecoveryMode; files?: FileChange[] };
   unguarded?: true;
-  /** This is the id of the subagent's thread, if the call started one. */
+  /** The id of the subagent's thread, if the call started a subagent. */
   child?: string;
-  /** This points at the `request.closed` of the latest request about the call. */
+  /** Points at the `request.closed` event of the latest request about the call. */
   answer?: { seq: number; fingerprint?: string };
 }
 
@@ -50,14 +50,14 @@ export interface OpenRequest {
   operation?: string;
   fingerprint?: string;
   rule?: string;
-  /** This is set for a question, and absent for an approval. */
+  /** `question` is set for a question, and absent for an approval. */
   question?: { options?: string[]; onlyOptions?: boolean };
 }
 
 export interface Turn {
   id: string;
   number: number;
-  /** This is the `seq` of its `turn.started`. */
+  /** The `seq` of the turn's `turn.started` event. */
   seq: number;
   startedAt: number;
   options: TurnOptions;
@@ -67,13 +67,13 @@ export interface Turn {
   byAgent?: Record<string, Usage>;
   /** Each switch or wait for quota that stops the work begins a new leg. Reports from an earlier leg are refused. */
   leg: number;
-  /** The turn has yet to choose between the first choice and the fallbacks. */
+  /** True while the turn has yet to choose between the thread's `firstChoice` and its fallbacks. */
   mayChoose: boolean;
   /** The agent has said or called something in this leg. */
   hasWorked: boolean;
-  /** This agent and model finish the leg, although the thread has another target for its next turn. */
+  /** The agent and model that finish this leg, if the thread has switched to others for its next turn. */
   worker?: Target;
-  /** The turn has fallen back from these targets since it began or last waited. */
+  /** The targets that the turn has fallen back from since it began, or since it last waited for quota. */
   spent: Target[];
   pausedUntil?: number;
   pauses: number;
@@ -94,22 +94,22 @@ export interface ThreadState {
   parent?: Parent;
   isArchived?: true;
   worktree?: Worktree & { isSetUp?: true };
-  /** This is about the latest turn that could change files. `open` is the first snapshot of an unfinished span. */
+  /** The snapshots of the latest turn that could change files. `open` is the first one of an unfinished span. */
   snapshots?: { number: number; spans: Span[]; open?: string };
   /** Rewinds have taken back these ranges of the log. Each ends at the `seq` of its rewind. */
   hidden: { from: number; to: number }[];
-  /** This counts only the turns that have ended. */
+  /** `usage` counts only the turns that have ended. */
   usage: Usage;
   inbox: Pending[];
-  /** This is the id of the outside agent's session, until that ends. */
+  /** The id of the outside agent's session, while that session is open. */
   session?: string;
-  /** This has the newest session of each outside agent that has worked here. */
+  /** The newest session of each outside agent that has worked on the thread. */
   sessions: (SessionRecord & { id: string; endSeq?: number })[];
-  /** These record the model and thinking level that each agent had when the thread left it. */
+  /** The model and thinking level that each agent had when the thread switched away from it. */
   earlierTargets: Target[];
-  /** While the thread is on a fallback, this is the target that the person chose. */
+  /** The target that the person chose. It is set only while the thread is on a fallback. */
   firstChoice?: Target;
-  /** This allows a person's switch to be undone. It is kept until the new agent or model has done something. */
+  /** What to restore if a person's switch fails. It is kept until the new agent or model has done something. */
   beforeSwitch?: { target: Target; firstChoice?: Target };
   turn?: Turn;
   last?: Pick<Turn, "id" | "number" | "seq" | "options"> & Ending;
@@ -122,7 +122,7 @@ export function activityOf({ turn }: ThreadState): Activity {
   return turn.requests.length > 0 ? "waiting" : "running";
 }
 
-/** Whether a subagent is at work for the turn. After a crash it goes on by itself, ahead of its parent. */
+/** Says whether the turn waits for a subagent. After a crash, the subagent goes on without waiting for its parent. */
 export function awaitsSubagent({ turn }: ThreadState): boolean {
   return turn?.operations.some(({ prepared }) => prepared?.recovery === "rejoin") ?? false;
 }
@@ -131,7 +131,7 @@ export function isHidden({ hidden }: ThreadState, seq: number): boolean {
   return hidden.some(({ from, to }) => from <= seq && seq < to);
 }
 
-/** Whether its last turn was cut off, and has not been rewound, so that `resume` would go on with it. */
+/** Says whether `resume` would continue the last turn: that turn did not complete, and has not been rewound. */
 export function isUnfinished(state: ThreadState): boolean {
   const { turn, last } = state;
   return turn === undefined && last !== undefined && last.outcome !== "completed" && !isHidden(state, last.seq);
@@ -162,12 +162,12 @@ export const EMPTY_THREAD: ThreadState = {
   earlierTargets: [],
 };
 
-/** Returns the id of what the event at `seq` begins. It is as unique as the thread's id, and needs no randomness. */
+/** Returns the id of a turn, operation, request or session. The thread's id and the `seq` make it unique. */
 export function idAt(thread: string, kind: "turn" | "op" | "request" | "session", seq: number): string {
   return `${thread}-${kind}${seq}`;
 }
 
-/** Returns the start of a thread's id, which is enough for any command. */
+/** Returns the start of a thread's id, for display. Every command accepts it in place of the whole id. */
 export function shortId(thread: string): string {
   return thread.slice(0, 8);
 }

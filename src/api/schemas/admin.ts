@@ -8,7 +8,7 @@ export const HostStatus = z.object({
   version: text,
   home: text,
   startedAt: timestamp,
-  /** This is false for `tiller serve`, which runs until it is stopped. */
+  /** False for `tiller serve`, which runs until it is stopped. */
   onDemand: z.boolean(),
   /** Counts the threads whose turn is running or waiting. */
   turns: count,
@@ -22,7 +22,7 @@ export type Finding = z.infer<typeof Finding>;
 export const SignIn = z.object({
   /** The link works once, and expires soon. */
   link: text,
-  /** This is a second link with its own code. It goes through the proxy, or to the machine's network address. */
+  /** A second sign-in link with its own code. It goes through the proxy, or to the machine's network address. */
   remoteLink: text.optional(),
   /** The host listens at this address. */
   url: text,
@@ -35,6 +35,6 @@ export const TokenInfo = z.object({ id: text, name: text, createdAt: timestamp }
 export type TokenInfo = z.infer<typeof TokenInfo>;
 
 export const ProjectPath = z.object({
-  /** This is the project's `.tiller/config.json` if it has one, and otherwise its folder. */
+  /** The project's `.tiller/config.json` if it has one, and otherwise its folder. */
   path: text,
 });

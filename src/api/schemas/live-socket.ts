@@ -21,13 +21,13 @@ export type LiveTopic = z.infer<typeof topicSchema>;
 export type PageFrame = z.infer<typeof pageFrameSchema>;
 
 export type LiveMessage =
-  // The list begins with `threads`, and goes on with `changes`.
+  // A subscription to the list sends `threads` first, and then `changes`.
   | { type: "threads"; threads: ThreadSummary[] }
   | { type: "changes"; changes: ListChange[] }
-  // A thread begins with `started`, whose `seq` is the present end of its log, and goes on with `updates`.
+  // A subscription to a thread sends `started` first, with the log's last `seq`, and then `updates`.
   | { type: "started"; seq: number }
   | { type: "updates"; updates: Update[] }
-  // This ends the subscription, but not the socket.
+  // `failed` ends the subscription, but not the socket.
   | { type: "failed"; reason: Reason };
 
 export type HostFrame = (LiveMessage & { id: number }) | { type: "heartbeat" };

@@ -13,11 +13,11 @@ export const TrashEntry = z.object({
   thread: text,
   /** Names the command that made the entry, such as `rm` or `rewind`. */
   reason: text,
-  /** The files are restored to this folder. It is empty if the disk was too full to record it. */
+  /** The folder to which the files are restored. `restoreTo` is "" if the disk was too full to record it. */
   restoreTo: text,
   /** The paths of the files and folders are relative to `restoreTo`. */
   files: texts,
-  /** This is the entry's own folder in the trash. */
+  /** The entry's own folder in the trash. */
   path: text,
 });
 export type TrashEntry = z.infer<typeof TrashEntry>;
@@ -25,7 +25,7 @@ export type TrashEntry = z.infer<typeof TrashEntry>;
 export const TrashRestored = z.object({
   folder: text,
   restored: texts,
-  /** These stay in the trash, because something else now has their paths. */
+  /** The files that stay in the trash, because something else now has their paths. */
   skipped: texts,
 });
 export type TrashRestored = z.infer<typeof TrashRestored>;

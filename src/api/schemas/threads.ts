@@ -17,15 +17,15 @@ export const ThreadSummary = z.object({
   thinking: text.nullable(),
   mode: z.enum(MODES).nullable(),
   state: z.enum(["idle", "running", "waiting"]),
-  /** This is set while the thread's turn waits for quota. */
+  /** Set while the thread's turn waits for quota. */
   pausedUntil: timestamp.optional(),
   /** Counts the messages that no agent has read yet. */
   queued: count,
-  /** This covers the whole thread, including its subagents. */
+  /** The usage of the whole thread, including its subagents. */
   usage: Usage,
   /** A subagent's thread names the thread that started it. */
   parent: text.optional(),
-  /** These say how the last turn ended, and why if it did not complete. They are absent while a turn runs. */
+  /** `outcome` and `reasonCode` say how the last turn ended, and why. They are absent while a turn runs. */
   outcome: Outcome.optional(),
   reasonCode: Reason.shape.code.optional(),
   archived: z.boolean(),
@@ -36,7 +36,7 @@ export type ThreadSummary = z.infer<typeof ThreadSummary>;
 
 export const ThreadView = ThreadSummary.extend({
   seq: count,
-  /** This is the running turn, or else the last turn with its ending. `seq` is that of its `turn.started` event. */
+  /** The running turn, or else the last turn with its ending. `seq` is that of its `turn.started` event. */
   turn: z.object({ id: text, number: count, seq: count, ending: Ending.optional() }).optional(),
   requests: z.array(
     z.discriminatedUnion("kind", [Approval.extend({ request: text }), Question.extend({ request: text })]),
@@ -53,7 +53,7 @@ export type QueuedMessage = z.infer<typeof QueuedMessage>;
 
 export const TurnSummary = z.object({
   number: count,
-  /** This is the `seq` of the turn's `turn.started` event. */
+  /** The `seq` of the turn's `turn.started` event. */
   seq: count,
   title: text,
   changedFiles: count,
@@ -64,7 +64,7 @@ export type TurnSummary = z.infer<typeof TurnSummary>;
 
 export const Changes = z.object({
   files: z.array(ChangedFile),
-  /** Each of these sentences names something that the list may lack. */
+  /** Each sentence names something that `files` may lack. */
   gaps: texts,
 });
 export type Changes = z.infer<typeof Changes>;
@@ -75,7 +75,7 @@ export const Removed = z.object({
   keptBranch: text.optional(),
   /** These new branches hold the commits and staged files that only the worktree had. `repository` is a folder. */
   savedBranches: z.array(z.object({ repository: text, branch: text })).optional(),
-  /** This entry holds the worktree's files that git cannot restore. */
+  /** The trash entry with the worktree's files that git cannot restore. */
   trashed: TrashEntry.optional(),
   /** These other threads worked in the worktree, and now have no folder. */
   stranded: texts.optional(),
@@ -90,14 +90,14 @@ export const SearchHit = z.object({
   at: timestamp,
   kind: z.enum(["title", "message", "reply", "call", "output"]),
   snippet: text,
-  /** These are the positions of the matching words in `snippet`. */
+  /** The positions of the matching words in `snippet`. */
   matches: z.array(z.object({ start: count, end: count })),
 });
 export type SearchHit = z.infer<typeof SearchHit>;
 
 export const Imported = z.object({
   thread: text,
-  /** This is false if a thread already had the history, in which case nothing was done. */
+  /** False if a thread already had the history, in which case nothing was imported. */
   isNew: z.boolean(),
   turns: count,
   /** Counts the lines that were incomplete or not understood. */

@@ -2,14 +2,14 @@
 import type { TrustReview } from "../../thread/view/trust.ts";
 import type { Table } from "./endpoint.ts";
 
-/** A client uses these to find and replace a host of another version, so they must stay compatible. */
+/** A client uses these methods to find and replace a host of another version, so they must stay compatible. */
 export const LIFECYCLE = {
   status: {
     route: "GET /internal/host",
     output: ({ HostStatus }) => HostStatus,
     limitMs: 10_000,
   },
-  /** With `closesWeb`, the next host does not listen on TCP either. */
+  /** Stops the host. With `closesWeb`, the next host does not listen on TCP either. */
   shutDown: {
     route: "POST /internal/host/stop",
     input: ({ z }) => z.object({ onlyIfIdle: z.boolean(), closesWeb: z.boolean().optional() }),
@@ -29,7 +29,7 @@ export const ADMIN = {
     input: ({ z, absolutePath }) => z.object({ cwd: absolutePath }),
     output: ({ z, ProjectPath }) => z.custom<TrustReview>().and(ProjectPath),
   },
-  /** Fails with `conflict` if the settings have changed since the review that had this fingerprint. */
+  /** Trusts a project's settings. Fails with `conflict` if they changed since `reviewTrust` gave this fingerprint. */
   trust: {
     route: "POST /internal/admin/trust",
     input: ({ z, id, absolutePath }) => z.object({ cwd: absolutePath, fingerprint: id }),
@@ -40,7 +40,7 @@ export const ADMIN = {
     input: ({ z, absolutePath }) => z.object({ cwd: absolutePath }),
     output: ({ ProjectPath }) => ProjectPath,
   },
-  /** Returns a folder's remembered rules. `forget` first removes one rule, or all of them if it is true. */
+  /** Returns a folder's "always" rules. `forget` first removes one rule, or all of them if it is true. */
   approvals: {
     route: "POST /internal/admin/approvals",
     input: ({ z, absolutePath }) =>

@@ -2,7 +2,7 @@
 import { SLOW_MS, type Table } from "./endpoint.ts";
 
 export const INTERNAL = {
-  /** Gives back the environment that a thread lost when the host restarted. A turn accepts only the same one. */
+  /** Gives back the environment that a thread lost in a restart. A turn accepts it only if it equals the lost one. */
   offerEnvironment: {
     route: "POST /internal/threads/{id}/environment",
     input: ({ z, env }) => z.object({ env }),

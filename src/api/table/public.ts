@@ -5,7 +5,7 @@ import { type Endpoint, SLOW_MS } from "./endpoint.ts";
 export interface PublicEndpoint extends Endpoint {
   /** The OpenAPI document shows this text. */
   summary: string;
-  /** This is the name in the OpenAPI document, if it differs from the method's name. */
+  /** The name in the OpenAPI document, if it differs from the method's name. */
   operationId?: string;
 }
 

@@ -1,4 +1,4 @@
-// A consumer follows the events of all threads from a durable cursor. To add one, write it and list it in `registry.ts`.
+// A consumer follows the events of all threads from a durable cursor. List each new consumer in `registry.ts`.
 import type { EntryType, LogEntry } from "../../store/global-log.ts";
 import { sleep } from "../../system/clock.ts";
 import type { Services } from "../services.ts";
@@ -7,12 +7,12 @@ import type { Threads } from "../threads.ts";
 export interface Consumer {
   /** The cursor is stored under this name. A consumer with a new name starts at the end of the log. */
   name: string;
-  /** Commits with none of these types cost the consumer nothing. */
+  /** The types of entry that the consumer is given. A commit with none of them does not wake the consumer. */
   types: EntryType[];
-  /** How many batches it may handle at once. The default of 1 keeps the entries strictly in order. */
+  /** How many batches `handle` may work on at once. The default of 1 keeps the entries strictly in order. */
   concurrency?: number;
   /**
-   * The cursor moves past a batch once this has returned, so a crash can deliver a batch twice, and never skips one.
+   * Handles one batch. The cursor moves only afterwards, so a crash can deliver a batch twice, but never skips one.
    * An error is logged, and the batch is not delivered again: a consumer that wants retries makes them itself.
    */
   handle(entries: LogEntry[], services: Services, threads: Threads): Promise<void>;
@@ -48,7 +48,7 @@ export class ConsumerRunner {
     const { store, system } = this.#services;
     const { types, concurrency = 1 } = this.#consumer;
     const { end } = store.log;
-    // A commit calls this before the threads in memory have their new state.
+    // A commit calls `catchUp` before the threads in memory have their new state, so wait until they do.
     await Promise.resolve();
     while (this.#delivered < end) {
       if (this.#inFlight.length < concurrency) {
@@ -77,7 +77,7 @@ export class ConsumerRunner {
     try {
       this.#services.store.log.saveCursor(this.#consumer.name, position);
     } catch {
-      // The disk may be full. The next save covers this one, and until then a crash only repeats some entries.
+      // The disk may be full. The next save stores a later position, and until then a crash only repeats entries.
     }
   }
 }

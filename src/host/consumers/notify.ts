@@ -17,7 +17,7 @@ import type { Consumer } from "./consumer.ts";
 
 const NOTIFY_LIMIT_MS = 30_000;
 const TEXT_BYTES = 500;
-/** A turn's answer is looked for in this many of its last events, since the whole turn can be very long. */
+/** Only this many of a turn's last events are read to find its answer, since the whole turn can be very long. */
 const LAST_EVENTS = 100;
 
 export const notify: Consumer = {
@@ -31,7 +31,7 @@ export const notify: Consumer = {
 };
 
 async function notifyIfNews({ thread: id, event, isCopy }: LogEntry, services: Services, threads: Threads) {
-  // Whoever stops the host knows that its turns end, and the next host may start days later.
+  // A turn that ended because the host was stopped is not news: the person knows, and might be told days later.
   const endedWithHost = event.type === "turn.ended" && event.reason?.code === "host_stopped";
   if (isCopy || event.type === "thread.removed" || endedWithHost) return;
   const state = threads.find(id);

@@ -7,7 +7,7 @@ import type { Home } from "../../config/home.ts";
 import { checkDatabase } from "../../store/database.ts";
 import { fileSystemFailure } from "../../store/file-system.ts";
 
-/** This limit applies to each folder that is measured. A worktree's dependencies can have far more entries. */
+/** Measuring a folder stops after this many entries, since a worktree's dependencies can have far more. */
 const MAX_COUNTED_ENTRIES = 200_000;
 const BLOCK_BYTES = 512;
 

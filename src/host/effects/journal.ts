@@ -12,7 +12,7 @@ import type { Services } from "../services.ts";
 import type { HomeEffectKind, ThreadEffectKind } from "./kind.ts";
 import { HOME_EFFECTS, THREAD_EFFECTS } from "./registry.ts";
 
-/** The request is stored with the draft's events, or not at all. Call `finishEffects` after the commit. */
+/** Adds an effect to a draft, so it is stored with the draft's events. Call `finishEffects` after the commit. */
 export function requestEffect<Request>(draft: Draft, kind: ThreadEffectKind<Request>, request: Request): void {
   draft.effects.push({ stage: "requested", kind: kind.name, request });
 }
@@ -24,7 +24,7 @@ export async function finishEffects(services: Services, thread: LiveThread): Pro
     const kind = kindOf(effect, THREAD_EFFECTS);
     const events = await carryOut(services, thread, kind, effect).catch(async (error: unknown) => {
       const { code, message } = reasonOf(error);
-      // The effect stays open only if its failure cannot be stored either. Otherwise it would happen later, unasked.
+      // A failed effect is settled, so that it does not happen later, unasked. It stays open only if this commit fails.
       await thread.commit((draft) => failEffect(draft, effect, message)).catch(() => {});
       throw new Failure(code, `${kind.failureSummary} ${message}`);
     });
@@ -63,7 +63,7 @@ export async function withHomeEffect<Plan, Result>(
   try {
     return await command((plan) => prepared.set(effects.prepareForHome(kind.name, plan), plan));
   } finally {
-    // If this fails, the effect stays open, and the next host tries again.
+    // If reconciling fails, the effect stays open, and the next host tries again.
     for (const [id, plan] of prepared)
       await kind
         .reconcile(plan, services, env)
@@ -72,7 +72,7 @@ export async function withHomeEffect<Plan, Result>(
   }
 }
 
-/** Settles the home's effects that a dead host has left open in `effects`. Call it before any command begins a new one. */
+/** Settles the home's effects that a dead host left open. Call it before any command begins a new effect. */
 export async function recoverHomeEffects(services: Services, effects = services.store.effects): Promise<void> {
   for (const effect of effects.of(null)) {
     try {

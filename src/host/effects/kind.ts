@@ -5,7 +5,7 @@ import type { EventBody } from "../../thread/events.ts";
 import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 
-/** An effect that belongs to a thread. It is requested in one of the thread's commits, and the host then finishes it. */
+/** An effect that belongs to a thread. One of the thread's commits requests it, and the host then finishes it. */
 export interface ThreadEffectKind<Request = unknown, Plan = unknown> {
   /** The journal stores this name, so it never changes. */
   name: string;
@@ -13,7 +13,7 @@ export interface ThreadEffectKind<Request = unknown, Plan = unknown> {
   prepare(request: Request, services: Services, thread: LiveThread): Promise<Plan>;
   /** Runs at most once, after the plan is durable. Returns the events that report the outcome. */
   perform(plan: Plan, services: Services, thread: LiveThread): Promise<EventBody[]>;
-  /** Runs instead when `perform` may have been cut off. It looks up what has happened, and does only what is missing. */
+  /** Replaces `perform` after a crash that may have cut it off. It looks up what happened, and does what is missing. */
   reconcile(plan: Plan, services: Services, thread: LiveThread): Promise<EventBody[]>;
   /** Returns the events that report a failure. */
   reportFailure(message: string): EventBody[];
@@ -25,6 +25,6 @@ export interface ThreadEffectKind<Request = unknown, Plan = unknown> {
 export interface HomeEffectKind<Plan = unknown> {
   /** The journal stores this name, so it never changes. */
   name: string;
-  /** Runs after the command, or after a crash in it. It looks up what has happened, and completes or undoes that. */
+  /** Runs after the command, or after a crash during it. It looks up what happened, and completes or undoes that. */
   reconcile(plan: Plan, services: Services, env: Environment): Promise<void>;
 }

@@ -18,7 +18,7 @@ export const writeFiles: ThreadEffectKind<Writing, WritePlan> = {
   failureSummary: "Only some of the files could be written.",
 };
 
-/** The workspace looks at each branch and file first, and changes only those that are still as the plan found them. */
+/** Moves the branches and writes the files. It changes only those that are still as the plan found them. */
 async function writeWhatIsMissing(plan: WritePlan, { workspace }: Services, thread: LiveThread): Promise<EventBody[]> {
   const gitContext = thread.snapshots.gitContext();
   // A thread without a worktree may have followed its project to another folder since the plan was made.

@@ -5,34 +5,34 @@ import type { Services } from "../services.ts";
 /** The pool keeps this many environments besides those that threads in memory use. */
 const MAX_SPARE_ENVIRONMENTS = 64;
 
-/** Holds every environment in memory. The watchdog is given a copy of each, for the host after a crash. */
+/** Holds every environment in memory. The watchdog gets a copy of each, to give to the next host after a crash. */
 export class EnvironmentPool {
   readonly #services: Services;
   readonly #inUse: () => Iterable<Environment>;
-  /** The key is a hash. The environment that was given least recently comes first. */
+  /** The environments by hash. The one that was added least recently comes first. */
   readonly #entries = new Map<string, { env: Environment; slot: number }>();
   readonly #freeSlots: number[] = [];
-  /** This rises with each new environment, so that a search which found nothing need not be repeated until then. */
+  /** `version` rises with each new environment. A search that found nothing need not be repeated until it rises. */
   version = 0;
 
   constructor(services: Services, inUse: () => Iterable<Environment>) {
     this.#services = services;
     this.#inUse = inUse;
-    // None is evicted yet, since no thread has had the chance to claim its own.
+    // No inherited environment is evicted yet, since no thread has had the chance to claim its own.
     for (const env of services.keeper?.inherited ?? []) this.#insert(env);
   }
 
-  /** Returns the pool's own copy. */
+  /** Adds an environment, and returns the pool's own copy of it. */
   add(env: Environment): Environment {
     const kept = this.#insert(env);
     if (this.#entries.size > MAX_SPARE_ENVIRONMENTS) this.#evict();
     return kept;
   }
 
-  /** Returns the latest environment that passes the test, or else the host's own if that passes. */
+  /** Returns the latest environment that `isWanted` accepts. The host's own environment is tried last. */
   find(isWanted: (env: Environment) => boolean): Environment | undefined {
     const found = [this.#services.env, ...this.#entries.values().map(({ env }) => env)].findLast(isWanted);
-    // The host's own environment joins the pool, since the next host may have another.
+    // The host's own environment joins the pool, since the next host may start with a different one.
     return found === this.#services.env ? this.#insert(found) : found;
   }
 

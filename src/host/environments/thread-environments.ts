@@ -11,7 +11,7 @@ import type { EnvironmentPool } from "./pool.ts";
 const MAX_NAMED_VARIABLES = 20;
 
 interface Binding {
-  /** This is the environment's exact hash. */
+  /** The environment's hash, from `exactHashOf`. */
   id: string;
   /** No client gave an environment, so the turn took the host's. */
   isHosts?: true;
@@ -19,7 +19,7 @@ interface Binding {
 
 export interface EnvironmentRecord {
   salt: string;
-  /** The key is a turn's id. There is an entry for the current or last turn, and one for each unread message. */
+  /** The bindings by turn id. There is one for the current or last turn, and one for each unread message. */
   turns: Record<string, Binding>;
   fingerprints: Record<string, Fingerprint>;
   /** An editor had given the thread MCP servers, which are lost in a crash too. */
@@ -36,9 +36,9 @@ export class ThreadEnvironments {
   readonly #pool: EnvironmentPool;
   readonly #thread: ThreadFacts;
   #record: EnvironmentRecord;
-  /** This holds the record that each draft will store, if it is committed. */
+  /** The record that each draft will store if it is committed. */
   readonly #proposed = new WeakMap<Draft, EnvironmentRecord>();
-  /** The key is an exact hash. A number means that the pool lacked the environment at that version. */
+  /** Caches lookups in the pool, by exact hash. A number is the pool's `version` when the lookup found nothing. */
   readonly #found = new Map<string, Environment | number>();
   #offered: Environment | undefined;
 
@@ -51,12 +51,12 @@ export class ThreadEnvironments {
     this.#record = services.store.environments<EnvironmentRecord>(id) ?? { salt: id, turns: {}, fingerprints: {} };
   }
 
-  /** This is the environment of the current or last turn, unless it is lost or unknown. */
+  /** Returns the environment of the current or last turn, or undefined if it is lost or unknown. */
   get own(): Environment | undefined {
     return this.#valueOf(this.#current);
   }
 
-  /** Work outside a turn, such as a diff, gets this. Unlike a turn, it may use an environment that was only offered. */
+  /** Returns the environment for work outside a turn, such as a diff. It may be one that was only offered. */
   get best(): Environment | undefined {
     return (this.isHosts ? undefined : this.own) ?? this.#offered ?? this.own;
   }
@@ -69,13 +69,13 @@ export class ThreadEnvironments {
     return this.#record.hadServers ?? false;
   }
 
-  /** These are the environments of the thread's turns, and the one that a command may be about to bind. */
+  /** Returns the environments of the thread's turns, and the offered one, which a command may be about to bind. */
   get inUse(): Environment[] {
     const bound = Object.values(this.#record.turns).map((binding) => this.#valueOf(binding));
     return [...bound, this.#offered].filter((env) => env !== undefined);
   }
 
-  /** A turn whose own environment is lost takes this one only if it is the same. Returns the copy to bind. */
+  /** Adds a client's environment to the pool, where a turn that lost an equal one finds it. Returns the pooled copy. */
   offer(env: Environment): Environment {
     this.#offered = this.#pool.add(env);
     return this.#offered;
@@ -92,7 +92,7 @@ export class ThreadEnvironments {
     return { code: "environment_lost", message: `${cause} ${cure}` };
   }
 
-  /** Names the variables in which `env` differs from the turn's own. Returns undefined if none is known to. */
+  /** Names the variables in which `env` differs from the turn's own. Returns undefined if no difference is known. */
   differencesFrom(env: Environment): string | undefined {
     const own = this.#record.fingerprints[this.#current?.id ?? ""];
     const other = fingerprintOf(env, this.#record.salt);
@@ -102,19 +102,19 @@ export class ThreadEnvironments {
     return `${names.slice(0, MAX_NAMED_VARIABLES).join(", ") || "one variable"}${more > 0 ? ` and ${more} more` : ""}`;
   }
 
-  /** Call this after the rule for a message. One without an environment gets the thread's, even if that is lost. */
+  /** Binds a message's turn to `given`, or else to the thread's environment, even if lost. Call it after the rule. */
   bindMessage(draft: Draft, given: Environment | undefined): void {
     const turns = turnsOf(draft.state).filter((id) => !turnsOf(this.#thread.state).includes(id));
     if (given) this.#bind(draft, turns, given);
     else this.#inherit(draft, turns);
   }
 
-  /** Call this after the rule for `resume`, which is how a person gives unfinished work another environment. */
+  /** Binds resumed work to an environment, which may be a new one. Call it after the rule for `resume`. */
   bindResumed(draft: Draft, given: Environment | undefined): void {
     const { turn, last } = this.#thread.state;
     const isAtWork = turn !== undefined && turn.pausedUntil === undefined;
     if (isAtWork && this.own) return;
-    // Messages that came from the same environment as the unfinished work follow it. Others keep their own.
+    // Queued messages from the same environment as the unfinished work are rebound with it. Others keep their own.
     const digestAt = (binding?: Binding) => this.#record.fingerprints[binding?.id ?? ""]?.digest;
     const turns = turnsOf(draft.state).filter((id) =>
       [undefined, digestAt(this.#current)].includes(digestAt(this.#record.turns[id])),
@@ -122,7 +122,7 @@ export class ThreadEnvironments {
     const cause = turn ? "host_crashed" : last?.reason?.code;
     if (given) this.#bind(draft, turns, given);
     else if (this.own) this.#copy(draft, turns, this.#record, this.#current);
-    // The person has been told how the host's environment differs.
+    // The host's environment is bound, since the failed turn has already told the person how it differs.
     else if (cause === "environment_lost") this.#bind(draft, turns, undefined);
     else if (cause === "host_crashed") this.#copy(draft, turns, this.#record, this.#current);
     else this.#inherit(draft, turns);
@@ -162,14 +162,14 @@ export class ThreadEnvironments {
     return env;
   }
 
-  /** A thread that no client has ever given an environment has that of whichever host runs it. */
+  /** Binds the turns to the thread's last environment, or to this host's if no client has ever given one. */
   #inherit(draft: Draft, turns: string[]): void {
     const [record, binding] = this.#current ? [this.#record, this.#current] : this.#ofSource();
     if (record && binding && !binding.isHosts) this.#copy(draft, turns, record, binding);
     else this.#bind(draft, turns, undefined);
   }
 
-  /** A fork's first message goes on in the environment of the thread that it was copied from. */
+  /** Returns the record and binding of a fork's source thread, whose environment the fork's first message gets. */
   #ofSource(): [EnvironmentRecord?, Binding?] {
     const { store } = this.#services;
     const { id, last } = this.#thread.state;
@@ -182,7 +182,7 @@ export class ThreadEnvironments {
     return [];
   }
 
-  /** Binds the host's environment if none is given. */
+  /** Binds the turns to `given`, or to the host's environment if none is given. */
   #bind(draft: Draft, turns: string[], given: Environment | undefined): void {
     const { salt, fingerprints } = this.#record;
     const env = given ?? this.#pool.add(this.#services.env);

@@ -3,13 +3,16 @@ import { PROGRESS_EVENTS, requireNoProgress } from "../../thread/rules/progress.
 import type { ThreadState } from "../../thread/state.ts";
 import type { Services } from "../services.ts";
 
-/** A client sends this when a person has confirmed a preview. `signal` aborts when that client stops waiting. */
+/** `expectedSeq` is the last event that the person saw. `signal` aborts when their client stops waiting. */
 export interface Confirmation {
   expectedSeq?: number;
   signal?: AbortSignal;
 }
 
-/** Throws if the person has cancelled, or has not seen the thread as it is now. Call it just before the first change. */
+/**
+ * Throws if the person has cancelled, or has not seen the thread as it is now. Without `expectedSeq`, it checks
+ * nothing. Call it just before the first change.
+ */
 export function requireConfirmed({ store }: Services, { id, seq }: ThreadState, given: Confirmation): void {
   if (given.expectedSeq === undefined) return;
   if (given.signal?.aborted) throw new Failure("conflict", "Nothing was changed, since the command was cancelled.");

@@ -23,7 +23,7 @@ export async function listFolders({ system: { files }, env }: Services, given: s
   };
 }
 
-/** Throws if the thread's folder has been renamed or deleted, so that no call makes it again. */
+/** Throws if the thread's folder has been renamed or deleted, so that no tool call creates the folder again. */
 export async function requireFolder(files: Files, { id, cwd }: ThreadState): Promise<void> {
   if ((await files.stat(cwd))?.kind === "folder") return;
   const advice = `If it was moved, follow it with: tiller run --thread ${shortId(id)} --cwd NEW_FOLDER TEXT`;

@@ -20,7 +20,7 @@ export function describeFreed(turns: Pick<Turn, "number">[]): string {
   return `The snapshots of ${numbers} are gone: gc freed them while the thread was idle.`;
 }
 
-/** `consequence` says what cannot be done without them, and what can. */
+/** Throws if gc has freed snapshots of these turns. `consequence` ends the message, and says what can be done. */
 export async function requireSnapshots(
   services: Services,
   gitContext: GitContext,
@@ -31,7 +31,7 @@ export async function requireSnapshots(
   if (freed.length > 0) throw new Failure("conflict", `${describeFreed(freed)} ${consequence}`);
 }
 
-/** A fork's worktree is made from the snapshots that come after the last event that it copies. */
+/** Throws if gc has freed a snapshot after `endSeq`, since a fork's worktree is made from those snapshots. */
 export async function requireForkPoint(services: Services, gitContext: GitContext, endSeq: number): Promise<void> {
   const later = services.store.eventsOfType(gitContext.thread, ["snapshot.started", "snapshot.ended"], endSeq);
   const turns = [...Map.groupBy(later, ({ number }) => number)].map(([number, events]) => ({

@@ -16,7 +16,7 @@ export async function planUncommit(services: Services, thread: LiveThread, made:
   return { moves, commits: made.map((commit) => outcomeOf(commit, "taken_back", reasons.get(commit))) };
 }
 
-/** `done` are the moves of the rewind that is undone. */
+/** Plans how an undo restores the commits. `done` are the branch moves of the rewind that is being undone. */
 export async function planRecommit({ workspace }: Services, thread: LiveThread, made: Commit[], done: HeadMove[]) {
   const plan: { moves: HeadMove[]; commits: CommitOutcome[] } = { moves: [], commits: [] };
   for (const { from, to, ...head } of done) {
@@ -33,7 +33,7 @@ export async function planRecommit({ workspace }: Services, thread: LiveThread, 
   return plan;
 }
 
-/** Adds the moves of branches to a plan. A branch may have to move although no file changes. */
+/** Adds branch moves to `writing`. Without a `writing` it makes one, since a branch can move with no file changed. */
 export async function withMoves({ workspace }: Services, thread: LiveThread, heads: HeadMove[], writing?: Writing) {
   if (heads.length === 0) return writing;
   if (writing) return { ...writing, heads };

@@ -28,7 +28,7 @@ interface SnapshottedThread {
   commit<T>(rule: (draft: Draft) => T): Promise<T>;
 }
 
-/** These are the files that an edit will write, or that a command names. The paths are absolute. */
+/** The absolute paths of the files that an edit will write, or that a command names. */
 export interface CallFiles {
   paths: string[];
   isEdit: boolean;
@@ -44,14 +44,14 @@ export function listed(files: ChangedFile[]): FileList {
 }
 
 export class Snapshots {
-  /** This is set while the thread works as a subagent, since its calls then count as its parent's too. */
+  /** The parent thread's `Snapshots`, while this thread is a subagent. Its calls then count as the parent's too. */
   parent: Snapshots | undefined;
   readonly #services: Services;
   readonly #thread: SnapshottedThread;
   /** The queue keeps a file from being inspected between a snapshot and the commit that records it. */
   readonly #queue = new SerialQueue();
   readonly #jobs = new Map<BackgroundJob, Interval>();
-  /** This is unset for a span that an earlier host began. */
+  /** The observer of the open span. There is none if an earlier host began the span. */
   #observer: Observer | undefined;
   #outage: Outage | undefined;
 
@@ -106,7 +106,7 @@ export class Snapshots {
     this.#outage = outage;
   }
 
-  /** With `keepsCopies`, it first copies to the trash what an edit would replace and no snapshot holds. */
+  /** Inspects a call's files. With `keepsCopies`, files that an edit replaces and no snapshot has go to the trash. */
   async beforeCall(files: CallFiles, keepsCopies: boolean): Promise<void> {
     await this.#look(files);
     const { cwd, snapshots } = this.#thread.state;
@@ -129,7 +129,7 @@ export class Snapshots {
     if (files.isEdit && hasSucceeded) this.#observer?.noteWritten(files.paths);
   }
 
-  /** Returns the latest turn's own spans after the first `known` ones. An open span is included up to now. */
+  /** Returns the agent's spans in the latest turn, skipping the first `known`. An open span is included up to now. */
   since(known: number): Promise<Span[]> {
     return this.#queue.run(async () => {
       const { spans = [], open: from } = this.#thread.state.snapshots ?? {};
@@ -158,7 +158,7 @@ export class Snapshots {
     const { number = 0, spans = [], open } = this.#thread.state.snapshots ?? {};
     if (open === undefined) return;
     const event = await this.#ending(number, spans, open, goesOn).catch((error) =>
-      // The folder may only have been renamed, and the span can end once the thread has followed it.
+      // If the folder is missing, the span stays open. The folder may be renamed, and a `relocate` then ends the span.
       reasonOf(error).code === "folder_missing" ? undefined : this.#missed(number, error),
     );
     if (event === undefined) return;

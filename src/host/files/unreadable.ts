@@ -6,7 +6,7 @@ import { projectOf, type ThreadState } from "../../thread/state.ts";
 import { deniedReads } from "../../tools/permissions/rules.ts";
 import type { Services } from "../services.ts";
 
-/** Applies the current rules, however old the snapshots are. It throws on invalid settings, so that nothing leaks. */
+/** Returns a test for denied paths, by today's rules. It throws on invalid settings, so that nothing leaks. */
 export async function unreadableFiles({ system, home }: Services, state: ThreadState, env: Environment) {
   const { cwd, worktree } = state;
   const project = projectOf(state);

@@ -15,10 +15,10 @@ const EXPIRED: Verdict = { decision: "expired" };
  */
 export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driver?: string): Promise<TurnContext> {
   const open = () => snapshots.open(turn.state().turn?.number ?? 0, turn.signal, driver);
-  // Recovery has left the span open for a subagent, whose call is not prepared a second time.
+  // After a crash, a subagent's call is not prepared again, so the span that recovery left open for it is used.
   const goesOn = awaitsSubagent(turn.state()) && turn.state().snapshots?.open !== undefined;
   let recorded = goesOn ? async () => {} : open();
-  // An outside agent may start a call without reporting it first.
+  // An outside agent may start a call without reporting it first, so its snapshot is taken at once.
   if (driver) await recorded();
   const running = new Map<string, CallFiles>();
   const isOpen = (id: string) => turn.state().turn?.operations.some((operation) => operation.id === id);
@@ -35,13 +35,13 @@ export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driv
     const planned = "files" in report ? report.files?.map(({ path }) => path) : undefined;
     const files = filesOf(call, turn.state().cwd, planned);
     if (operation) running.set(operation.id, files);
-    // A copy is of use only while the call is still held back.
+    // A file is copied only if the call is waiting for Tiller. Otherwise the call may have changed the file already.
     if (!isOver) await snapshots.beforeCall(files, !call.unguarded || operation?.answer !== undefined);
   }
 
   async function after(report: Report): Promise<void> {
     if (report.type === "turn.recovered") {
-      // Ending the span lists the changed files for the agent's next process.
+      // `open` ends the current span, which lists the changed files for the agent's next process.
       recorded = open();
       return recorded();
     }
@@ -60,7 +60,7 @@ export async function withSnapshot(turn: TurnContext, snapshots: Snapshots, driv
     return result;
   }
 
-  /** The person is most likely to edit while they are being asked, so the wait gets a span of its own. */
+  /** Asks the person, and gives the wait a span of its own, since that is when they are most likely to edit files. */
   async function waiting(request: Request, ask: () => Promise<Verdict>): Promise<Verdict> {
     if (turn.state().turn?.options.denyRequests) return ask();
     await snapshots.cut(turn.signal);

@@ -35,7 +35,7 @@ export function worktreeOf({ worktree }: ThreadState): Worktree {
   throw new Failure("usage", "This thread has no worktree of its own. Start one that has with: tiller run --worktree");
 }
 
-/** Returns the record of each apply, newest first, and last that of the uncommitted files the worktree began with. */
+/** Returns the span of each apply, newest first, and then the uncommitted changes that the worktree began with. */
 export function appliedRecords({ store }: Services, state: ThreadState): (Span & { seq: number })[] {
   const { tree: start, baseTree = start } = worktreeOf(state);
   const events = store.eventsOfType(state.id, ["worktree.applied", "thread.forked"]);

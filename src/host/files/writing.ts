@@ -20,7 +20,7 @@ const CONFLICT_WORDS: Record<FolderCommand["type"], [what: string, advice: strin
 };
 const READ_ONLY_WORDS = ["are in a read-only folder", "Make it writable, and try again."];
 
-/** Returns undefined when no file would change. It touches no file, and throws on a conflict. */
+/** Plans the writes for `spans`, and touches no file. Returns undefined if there are none. Throws on a conflict. */
 export async function planWriting(
   { workspace }: Services,
   { snapshots }: LiveThread,

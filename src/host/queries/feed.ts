@@ -47,7 +47,7 @@ export class Feed {
   }
 }
 
-/** Listeners are told when this key changes. It leaves out usage, so that they are not told of every step. */
+/** Listeners are told when this key changes. It leaves out usage, which changes at every step. */
 function changeKeyOf(state: ThreadState): string {
   const { cwd, title, target, inbox, isArchived, turn, last } = state;
   const work = [activityOf(state), turn?.id, turn?.pausedUntil, turn?.requests.map(({ id }) => id), last?.id];

@@ -5,7 +5,7 @@ import type { Services } from "../services.ts";
 
 const savedFilesIn = (folder: string) => new RegExp(`${RegExp.escape(folder)}/(\\w[\\w-]*\\.txt)`, "g");
 
-/** Returns the log with the paths of the copies in place of the originals'. */
+/** Copies the saved output, and returns the log with the paths of the copies in place of the original paths. */
 export async function inheritOutput(
   { system: { files }, home }: Services,
   log: ThreadEvent[],
@@ -33,7 +33,7 @@ export async function inheritOutput(
   return copy;
 }
 
-/** Deletes a thread's saved output. An earlier version's fork has no copies, so the files it names are left to gc. */
+/** Deletes a thread's saved output. Files that a fork still names, as forks by older versions do, are left to gc. */
 export async function removeOutput({ system: { files }, home, store }: Services, thread: string): Promise<void> {
   const folder = join(home.output, thread);
   if ((await files.stat(folder)) === undefined) return;

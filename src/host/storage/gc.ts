@@ -38,12 +38,12 @@ export function nextGcAt({ store }: Services): number {
   return store.memo<number>(NEXT_GC_MEMO) ?? 0;
 }
 
-/** A restore calls this, since all of its data is old, and gc would otherwise free it at once. */
+/** Delays the next automatic gc. A restore needs this, since its data is old and gc would free it at once. */
 export function postponeGc(store: Services["store"], now: number): void {
   store.saveMemo(NEXT_GC_MEMO, now + TRASH_DAYS * DAY_MS);
 }
 
-/** Runs the host's own periodic collection. Invalid settings make it free nothing, since they may turn it off. */
+/** Runs the host's periodic gc. If the settings are invalid it frees nothing, since they might turn gc off. */
 export async function collectUnattended(services: Services, threads: Threads, signal: AbortSignal): Promise<void> {
   const days = (await gcDaysOf(services)) || Number.POSITIVE_INFINITY;
   const options = { days, trashDays: TRASH_DAYS, dryRun: false, isUnattended: true, signal };
@@ -69,7 +69,7 @@ class Collection {
   readonly #options: CollectionOptions;
   readonly #now: number;
   readonly #report: GcReport;
-  /** This holds the trees that each thread keeps. */
+  /** The snapshot trees that each thread keeps, by thread id. */
   readonly #plan = new Map<string, string[]>();
   readonly #errors: unknown[] = [];
 
@@ -82,7 +82,7 @@ class Collection {
     this.#report = { dryRun: options.dryRun, olderThanDays: options.days, threads: [], trash: [], kept: [], bytes };
   }
 
-  /** Files that can be deleted without free space go first, so that a full disk has room to repack the snapshots. */
+  /** Runs the gc. Plain files are deleted first, so that a full disk then has room to repack the snapshots. */
   async run(): Promise<GcReport> {
     const { trashDays, isUnattended, signal } = this.#options;
     const { workspace, home, env } = this.#services;
@@ -107,7 +107,7 @@ class Collection {
     throw new Failure(code, `Not all could be freed (${messageOf(error)}). ${rest}`);
   }
 
-  /** One folder that cannot be deleted must not keep all the others from being freed. */
+  /** Runs a step and saves its error for later, so that one undeletable folder does not stop the others. */
   async #attempt(step: () => Promise<void>): Promise<void> {
     this.#options.signal.throwIfAborted();
     await step().catch((error) => this.#errors.push(error));
@@ -115,7 +115,7 @@ class Collection {
 
   async #collectTrash(days: number): Promise<void> {
     for (const { entry } of await readEntries(this.#services.home.trash)) {
-      // An empty entry may be one that a command is just filling.
+      // A command may still be filling an empty entry, so an empty entry is kept for the full `TRASH_DAYS`.
       const keptDays = entry.files.length > 0 ? days : TRASH_DAYS;
       if (entry.at > this.#now - keptDays * DAY_MS) continue;
       await this.#attempt(async () => {
@@ -129,7 +129,7 @@ class Collection {
     const state = this.#services.store.find(id).find((found) => found.id === id);
     if (state === undefined) return this.#collectOrphan(id, snapshots);
     if (!this.#isIdle(state)) return;
-    // An imported thread keeps the times of its events, and only its files show that it has just come.
+    // A thread that was just imported has old events, so the times of its files are checked too.
     if (this.#options.isUnattended && (await this.#hasFilesNewerThan(this.#options.days, id, snapshots))) return;
     const needed = neededTrees(this.#services, state);
     const retained = snapshots?.trees.filter((tree) => needed.has(tree)) ?? [];
@@ -157,7 +157,7 @@ class Collection {
     return (this.#services.store.event(id, seq)?.at ?? updatedAt) <= cutoff;
   }
 
-  /** A crash can leave files of a thread that has no log. So can an import or a standalone run, for a while. */
+  /** Frees the files of a thread with no log. New ones stay: an import or a standalone run may yet store the log. */
   async #collectOrphan(id: string, snapshots: RetainedSnapshots | undefined): Promise<void> {
     const { home } = this.#services;
     if (await this.#hasFilesNewerThan(Math.max(this.#options.days, 1), id, snapshots)) return;

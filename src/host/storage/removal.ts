@@ -26,7 +26,7 @@ export async function removeThread(
   const { id, worktree } = state;
   return await supervisor.inOrder(async () => {
     requireConfirmed(services, thread.state, confirmation);
-    // Each step needs a little room before it frees any.
+    // The reserved disk space is released, since each step needs a little room before it frees any.
     services.releaseReserve();
     if (!force) requireAlone(services, state);
     if (!force) await requireApplied(services, thread);
@@ -46,7 +46,7 @@ export async function removeThread(
     // `--force` gives up only this thread's own work, and not that of other threads in its worktree.
     const removed =
       worktree && (await workspace.removeWorktree(gitContext, worktree, { force: force && stranded.length === 0 }));
-    // An earlier try that was cut short may have moved some of the files, with nobody told.
+    // An earlier, interrupted deletion may have trashed some files without telling anyone, so those are gathered too.
     const trashed = removed && (await new Trash(home.folder).gather(id, "rm").catch(() => removed.trashed));
     await removeRecords(services, threads, thread).catch((error) => {
       const { code, message } = reasonOf(error);
@@ -68,7 +68,7 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   const { workspace, log } = services;
   const gitContext = thread.snapshots.gitContext();
   await removeOutput(services, gitContext.thread);
-  // A failure here is ignored, or no thread could be deleted where git is missing or the disk is full.
+  // A failure to free snapshots is ignored, so that a thread can be deleted even without git or on a full disk.
   const freeing = workspace.release(gitContext).catch(async () => {
     await workspace.keepOnly(gitContext, []);
     await workspace.collectGarbage(gitContext, "ifDue");
@@ -82,7 +82,7 @@ async function removeRecords(services: Services, threads: Threads, thread: LiveT
   if (!isFreed) await workspace.collectGarbage(gitContext, "ifDue").catch(log);
 }
 
-/** Returns the threads that work in this one's worktree, or would apply their own worktree to it. */
+/** Returns the other threads that work in this thread's worktree, or would apply their own worktree to it. */
 function othersInWorktree({ store }: Services, { id, worktree }: ThreadState): ThreadState[] {
   if (worktree === undefined) return [];
   return [false, true]
@@ -106,7 +106,7 @@ async function interruptStranded(threads: Threads, state: ThreadState, owner: st
   await loaded.supervisor.interrupt({ code: "folder_missing", message });
 }
 
-/** Takes a thread's lines out of the terminal's history, and hides the keys in the lines that stay. */
+/** Takes a thread's lines out of the terminal's history, and hides any secrets in the lines that stay. */
 async function removeFromInputHistory({ system, home, store, secrets }: Services, id: string): Promise<void> {
   const path = join(home.folder, HISTORY_FILE);
   const info = await system.files.stat(path);

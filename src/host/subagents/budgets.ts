@@ -9,14 +9,14 @@ import type { Services } from "../services.ts";
 
 type LoadedThreads = ReadonlyMap<string, { thread: { state: ThreadState } }>;
 
-/** This tracks the model requests of one turn and its subagents. */
+/** The model requests of one turn and its subagents. */
 interface Requests {
   inFlight: Set<{ estimate: number }>;
-  /** This is the highest cost of a request that has been answered. */
+  /** The highest cost of any request that has been answered. */
   highestCost: number;
-  /** This resolves when the next request in flight is over. */
+  /** Resolves when the next request in flight is over. */
   released: PromiseWithResolvers<void>;
-  /** This counts the requests in flight and those that wait. */
+  /** Counts the requests in flight and those that wait. */
   users: number;
 }
 
@@ -26,7 +26,7 @@ const UNLIMITED: Reservation = { [Symbol.dispose]() {} };
 export class Budgets {
   readonly #services: Services;
   readonly #loaded: LoadedThreads;
-  /** The key is the id of the turn at the root. */
+  /** The requests by the id of their root turn, which is the turn whose limits apply. */
   readonly #requests = new Map<string, Requests>();
 
   constructor(services: Services, loaded: LoadedThreads) {
@@ -47,7 +47,7 @@ export class Budgets {
     return ended ? { usage: ended.usage, steps: ended.steps ?? 0 } : NOTHING;
   }
 
-  /** The sum includes the turn's subagents, both those that have answered and those at work. */
+  /** Returns what a turn has spent, including its subagents, both those that have answered and those at work. */
   #spentBy(turn: Turn): Spending {
     return turn.operations
       .map((operation) => this.#spentUnder(operation))
@@ -57,7 +57,7 @@ export class Budgets {
       });
   }
 
-  /** Waits while the requests in flight may use up the budget. `estimate` is in US dollars. */
+  /** Reserves budget for a request. It waits while those in flight might use it all. `estimate` is in US dollars. */
   async reserve(thread: { state: ThreadState }, estimate: number, signal: AbortSignal): Promise<Reservation> {
     const key = this.#rootOf(thread.state)?.id;
     if (key === undefined) return UNLIMITED;
@@ -109,7 +109,7 @@ export class Budgets {
     if (--requests.users === 0) this.#requests.delete(key);
   }
 
-  /** Returns the turn whose limits apply. A subagent copies its parent's, so its own options say if there are any. */
+  /** Returns the turn whose limits apply, if any. A subagent copies its parent's limits, so its own options tell. */
   #rootOf({ turn, parent }: ThreadState): Turn | undefined {
     if (turn === undefined || (turn.options.maxCost ?? turn.options.maxSteps) === undefined) return undefined;
     // Only a subagent's first turn works for its parent. A later one is a person's.
@@ -120,7 +120,7 @@ export class Budgets {
 
   #spentUnder({ id, child, prepared }: Operation): Spending {
     if (prepared?.recovery !== "rejoin") return NOTHING;
-    // A subagent begins its work just before its parent records it.
+    // A subagent starts just before its parent records `child`, so until then it is found among the loaded threads.
     const state = child
       ? this.#stateOf(child)
       : this.#loaded.values().find(({ thread }) => thread.state.parent?.operation === id)?.thread.state;
@@ -132,7 +132,7 @@ export class Budgets {
   }
 }
 
-/** A request is expected to cost its estimate, or as much as those before it have, if that is more. */
+/** Adds the requests in flight, each at its estimate or at the cost of earlier requests, whichever is more. */
 function withInFlight({ usage, steps }: Spending, { inFlight, highestCost }: Requests): Spending {
   const { cost = 0 } = usage;
   const usual = Math.max(highestCost, cost / Math.max(steps, 1));

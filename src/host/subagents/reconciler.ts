@@ -1,5 +1,5 @@
-// This is the child's side of a subagent. Each pass compares parent and child, and commits what is missing. So no crash
-// can lose a message between them.
+// The child's side of a subagent. Each pass compares parent and child, and commits what is missing. No message passes
+// between them that a crash could lose.
 
 import { reasonOf } from "../../base/failure.ts";
 import { sleep } from "../../system/clock.ts";
@@ -17,15 +17,15 @@ const RETRY_MS = 1000;
 const MAX_RETRIES = 3600;
 
 /**
- * While a subagent works on its task, its requests show in its parent too, where the person is looking, and it is
- * stopped once its parent no longer waits for it.
+ * Keeps a subagent in step with its parent while it works on its task. Its requests are copied to the parent, where
+ * the person is looking. It is stopped once the parent no longer waits for it.
  */
 export function reconcileWithParent(services: Services, threads: Threads, id: string): void {
   const { parent, turn } = threads.find(id);
   if (parent && turn?.number === 1) reconcileUntilDone(services, threads, id, parent).catch(services.log);
 }
 
-/** Ends all that the thread has running. Unless `isUrgent`, a turn that a person has started there since is spared. */
+/** Stops a subagent's thread. If a person has since started a turn there, it is stopped only when `isUrgent`. */
 export function stopSubagent({ thread, supervisor }: Loaded, isUrgent: boolean): Promise<unknown> {
   return supervisor
     .inOrder(async () => {
@@ -59,7 +59,7 @@ async function reconcileUntilDone(services: Services, threads: Threads, id: stri
       if (work === undefined && !isAtWork) return;
       await (work ?? changed.promise).catch(async (error) => {
         failures++;
-        // Without its copy in the parent, nobody would see the request that the subagent waits for.
+        // A request that cannot be copied to the parent would never be seen, so on a full disk the subagent is stopped.
         if (isAtWork && reasonOf(error).code === "disk_full") await child.supervisor.interrupt(reasonOf(error));
         await sleep(services.system.clock, RETRY_MS);
       });
@@ -69,7 +69,7 @@ async function reconcileUntilDone(services: Services, threads: Threads, id: stri
   }
 }
 
-/** Commits one step to match the parent's copy of a request to the child's. Returns undefined if they agree. */
+/** Commits one step to bring the parent's copy of the child's request up to date. Returns undefined if none is due. */
 function relay({ store }: Services, parent: LiveThread, child: LiveThread, operation: string) {
   const { id: turn = "", requests = [], operations = [] } = parent.state.turn ?? {};
   const reportToParent = (report: Report) => parent.commit((draft) => record(draft, turn, report));

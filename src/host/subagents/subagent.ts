@@ -1,4 +1,4 @@
-// This is the parent's side of a subagent. It starts the subagent's thread exactly once, and waits for its answer.
+// The parent's side of a subagent: it starts the subagent's thread exactly once, and waits for its answer.
 import type { TurnContext } from "../../agents/driver.ts";
 import { Failure } from "../../base/failure.ts";
 import type { EventOf, Target, ToolResult, TurnOptions } from "../../thread/events.ts";
@@ -44,7 +44,7 @@ export async function runSubagent(
   }
 }
 
-/** The thread and its task are one commit, under a key that a second try after a crash finds. */
+/** Creates the thread and sends its task in one commit. After a crash, the commit's key returns the same thread. */
 async function startSubagent(
   services: Services,
   threads: Threads,
@@ -92,7 +92,7 @@ async function awaitAnswer(
   let answer = NO_ANSWER;
   for (let seq = 0; ; ) {
     await child.until(() => child.state.seq > seq || child.isRemoved || child.commitError, turn.signal);
-    // Only the child's own clients hear that its end cannot be stored, and the person is watching the parent.
+    // The parent fails too if the child's end cannot be stored, since the person is watching only the parent.
     if (child.commitError) throw new Failure(child.commitError.code, child.commitError.message);
     if (child.isRemoved) throw new Failure("unknown_thread", "The subagent's thread has been deleted");
     for (const event of store.page(id, seq)) {
@@ -103,7 +103,7 @@ async function awaitAnswer(
       if (event.type === "tool.requested") {
         turn.preview(operation, `${abridge(`${event.tool} ${event.title}`, PROGRESS_LINE_BYTES)}\n`);
       }
-      // The person is watching the parent, so it repeats notices such as that the agent cannot be held to the mode.
+      // The person watches the parent, so it repeats an outside agent's notices, such as that a mode is not enforced.
       if (event.type === "notice" && child.state.target.agent !== NATIVE) {
         await turn.report({ type: "notice", text: `Subagent ${shortId(id)}: ${event.text}` });
       }

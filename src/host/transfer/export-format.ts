@@ -18,7 +18,7 @@ const ENCODING_SAMPLE_BYTES = 4;
 const MAX_DISCARDED_BYTES = 2 ** 31;
 const AnyEvent = EventHeader.extend({ type: name });
 
-/** These lines are not events. `data` is base64, and continues in the next line of the same type and name. */
+/** A line that carries file data. `data` is base64, and continues in the next line of the same type and name. */
 export type ExportAttachment =
   { type: "export.output"; name: string; data: string } | { type: "export.snapshots"; data: string };
 
@@ -38,9 +38,9 @@ export async function* writeLines(thread: string, records: AsyncIterable<object>
 
 /** Reads the records between the header and the end line, and refuses a file that is not whole. */
 export class ExportReader {
-  /** This is the current record. It is undefined once the end line has been checked. */
+  /** The current record. It is undefined once the end line has been checked. */
   record: JsonObject | undefined;
-  /** This is the length of the current record's line. */
+  /** The length of the current record's line. */
   characters = 0;
   readonly #bytes: AsyncIterator<Uint8Array>;
   readonly #lines: AsyncIterator<string>;
@@ -73,7 +73,7 @@ export class ExportReader {
     else this.#take(record, line);
   }
 
-  /** Returns the current record, and refuses it unless it is an event. */
+  /** Returns the current record as an event, and throws if it is not a valid event. */
   event(): ThreadEvent {
     const record: unknown = this.record;
     assertEvent(record, (cause) => this.refusal(cause));
@@ -85,7 +85,7 @@ export class ExportReader {
     return new Failure("usage", `Line ${this.#lineNumber}: ${cause}. Nothing was imported.`);
   }
 
-  /** Reads the rest, since a sender that is cut off while it writes never gets to see the refusal. */
+  /** Reads and discards the remaining bytes, since a sender that is cut off while it writes never sees the error. */
   async close(): Promise<void> {
     try {
       for (let size = 0; size < MAX_DISCARDED_BYTES; ) {
@@ -156,7 +156,7 @@ export class ExportReader {
   }
 }
 
-/** The record is not replaced by a parsed copy, so its fields keep their order, and a later version's fields stay. */
+/** Throws unless `record` is an event. It makes no parsed copy, so field order and unknown fields are kept. */
 export function assertEvent(record: unknown, refusal: (cause: string) => Error): asserts record is ThreadEvent {
   const describe = ({ issues: [issue] }: z.ZodError) =>
     `has a wrong "${issue?.path.join(".")}" (${issue?.message.replace(/^Invalid \w+: /, "")})`;

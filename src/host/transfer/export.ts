@@ -26,7 +26,7 @@ export async function* exportThread(services: Services, thread: LiveThread): Asy
   yield Buffer.from(batch);
 }
 
-/** The log is read only up to the given state, so a running thread is exported as it was at one moment. */
+/** Yields a thread's records, and then its subagents'. It reads the log only up to `state`, even if that grows. */
 async function* recordsOf(services: Services, state: ThreadState, env: Environment): AsyncIterable<object> {
   const { store, workspace } = services;
   const { id, seq } = state;
@@ -47,7 +47,7 @@ async function* recordsOf(services: Services, state: ThreadState, env: Environme
   for (const child of children) yield* recordsOf(services, child, env);
 }
 
-/** A snapshot's id is a hash of Tiller's own making, so a field that holds one means that snapshot. */
+/** Replaces snapshot ids in an event. An id is a hash that Tiller made, so any string equal to one is that id. */
 function withTrees(event: ThreadEvent, replaced: ReadonlyMap<string, string>): ThreadEvent {
   return JSON.parse(JSON.stringify(event), (_, value) => (typeof value === "string" && replaced.get(value)) || value);
 }

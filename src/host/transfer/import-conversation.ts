@@ -91,7 +91,7 @@ async function archivesFor(services: Services, settings: Settings, query: Conver
   return [...archives.values()];
 }
 
-/** Returns the latest first. Of several files with one id, only the latest counts. */
+/** Lists the stored conversations, latest first. Of several files with one id, only the latest counts. */
 async function find(archives: Archive[], id?: string): Promise<Found[]> {
   const each = archives.map(async (archive) => (await archive.summaries(id)).map((glance) => ({ ...glance, archive })));
   const all = (await Promise.all(each)).flat().sort((a, b) => b.updatedAt - a.updatedAt);
@@ -99,7 +99,7 @@ async function find(archives: Archive[], id?: string): Promise<Found[]> {
   return [...byId.values()].flatMap((copies) => copies.slice(0, 1));
 }
 
-/** pi names a conversation by its path, which a link or a move changes. The file's name stays. */
+/** Finds a conversation's thread by file name alone, since pi's id is a path, which a link or a move changes. */
 function threadFinder({ store }: Services): (conversation: string) => string | undefined {
   const threads = new Map([...store.conversations()].map(([conversation, thread]) => [basename(conversation), thread]));
   return (conversation) => threads.get(basename(conversation));

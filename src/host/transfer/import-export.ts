@@ -23,14 +23,14 @@ const MAX_THREADS = 10_000;
 const FILE_NAME = /^[^./\0][^/\0]{0,200}$/;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 
-/** This holds, for each host, the ids of the threads that are being imported. */
+/** The ids of the threads that each host is importing now. */
 const underWay = new WeakMap<Threads, Set<string>>();
 
 interface IncomingThread {
   log: ThreadEvent[];
   state: ThreadState;
   destination: ImportDestination;
-  /** This is false if the home has the thread already. Its records are then read, but not stored. */
+  /** False if the home has the thread already. Its records are then read, but not stored. */
   isNew: boolean;
 }
 
@@ -181,7 +181,7 @@ class ThreadImport implements AsyncDisposable {
     }
   }
 
-  /** If the shared transaction fails, each thread is tried alone, so those that then succeeded are deleted here. */
+  /** Stores all the new logs, or none. The committer may store only some, and then those are deleted again. */
   async #commit(widest: Mode): Promise<string[][]> {
     using held = new DisposableStack();
     const incomingThreads = [...this.#incomingThreads.values()].filter(({ isNew }) => isNew);

@@ -14,7 +14,7 @@ import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { forgetLimits, limitOn, rememberLimit } from "./quotas.ts";
 
-/** A turn may pause this often. `short` limits the pauses that nobody asked for. */
+/** The most times that a turn may pause. `short` applies to the pauses that happen without `waitForQuota`. */
 const MAX_PAUSES = { short: 3, all: 100 };
 const LONGEST_PAUSE_MS = 8 * 86_400_000;
 /** Timers stand still while a machine sleeps, so a long wait keeps looking at the clock. */
@@ -34,7 +34,7 @@ export class Fallback {
     this.#turn = turn;
   }
 
-  /** Runs before any work. It waits out a pause, or moves to the first entry that has quota. */
+  /** Runs before any work. It waits for a pause to end, or moves to the first of the fallbacks that has quota. */
   async choose(): Promise<void> {
     const { state } = this.#thread;
     const { fallback } = this.#turn.settings;
@@ -56,7 +56,7 @@ export class Fallback {
     await this.#move(isThere ? { ...state.target, mode: next.mode } : next, { cause: "skip", reason });
   }
 
-  /** Returns how the turn ends. If the turn goes on in a new leg instead, this leg is aborted and the call throws. */
+  /** Handles a leg's ending, and returns the turn's. If a fallback or a wait begins a new leg, it throws instead. */
   async after(ending: Ending): Promise<Ending> {
     const { turn, target, firstChoice, beforeSwitch } = this.#thread.state;
     const { settings, system } = this.#turn;
@@ -72,7 +72,7 @@ export class Fallback {
     // A fallback that cannot even start is skipped, like one that is out of quota.
     const isUnavailable = isOutage(code) || (neverStarted && firstChoice);
     const limit = isUnavailable ? rememberLimit(this.#services, worker, reason) : undefined;
-    // The person has chosen another model already.
+    // The person has already chosen another model for the next turn, so this turn moves to that model now.
     if (limit && !isSameWorker(worker, target)) await this.#move(target, { cause: "person", reason });
 
     if (neverStarted && beforeSwitch && !(limit && (turn.leg === 0 || settings.fallback.length > 0))) {
@@ -129,7 +129,7 @@ export class Fallback {
     return agentCatalogFor(this.#services, this.#thread, this.#turn.settings, this.#turn.env());
   }
 
-  /** This always throws, since its commit ends the current leg. */
+  /** Moves the turn to another target. It always throws, since its commit ends the current leg. */
   async #move(to: Target, intent: Intent): Promise<void> {
     const { firstChoice, target } = this.#thread.state;
     const first = firstChoice ?? target;
@@ -144,7 +144,7 @@ export class Fallback {
     await this.#thread.commit((draft) => {
       signal.throwIfAborted();
       const { state } = draft;
-      // Where a conversation cannot change its model, a new one can.
+      // If the agent cannot change a conversation's model, a handoff starts a new conversation with the new model.
       const isFixed = state.sessions.some(({ agent, capabilities }) => agent === to.agent && !capabilities.switchModel);
       const handoff = isFixed && to.agent === state.target.agent && to.model !== state.target.model;
       const change = switchFor(state, to, this.#catalog(), { ...secrets.hide(intent), handoff });
@@ -152,7 +152,7 @@ export class Fallback {
     });
   }
 
-  /** This always throws, since its commit ends the current leg. */
+  /** Pauses the turn until a time. It always throws, since going on after the pause ends the current leg. */
   async #pause(until: number, reason: Reason): Promise<void> {
     await this.#thread.sessions.release();
     this.#turn.signal.throwIfAborted();

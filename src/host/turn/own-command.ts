@@ -38,8 +38,8 @@ export async function untilVerified(context: TurnContext, runAgent: () => Promis
 }
 
 /**
- * Returns whether the command passed. It needs no approval, unless `mayRunEdits` says that it could run files which the
- * agent changed without asking. In that case it is treated as one of the agent's own commands.
+ * Runs a command that the person wrote, and returns whether it passed. It normally needs no approval. `mayRunEdits`
+ * means that it could run files which the agent changed unasked, so it is then treated as one of the agent's commands.
  */
 async function runOwnCommand(turn: TurnContext, tool: string, command: string, mayRunEdits = false): Promise<boolean> {
   await turn.report({ type: "tool.started", tool, kind: "execute", title: command, input: { command } });
@@ -58,7 +58,7 @@ async function run(command: string, mayRunEdits: boolean, context: ToolContext):
   const needsSandbox =
     mayRunEdits && (await decidePermission({ tool: "shell", accesses: unsandboxed }, context)).verdict !== "allow";
   const accesses = needsSandbox ? await shell.access(input, context) : unsandboxed;
-  // The command goes to the gate only if it needs a sandbox and there is none.
+  // The person's permission is needed only if the command needs a sandbox and there is none.
   const unconfined = accesses.find((access) => access.type === "command" && access.whyBare);
   const refusal = unconfined && (await context.permit(unconfined));
   if (refusal !== undefined) return { status: "error", output: refusal };

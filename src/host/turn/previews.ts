@@ -3,9 +3,9 @@ import type { Cancel, Clock } from "../../system/clock.ts";
 import { isSpeech, type Preview } from "../../thread/view/previews.ts";
 
 export interface LivePreview extends Preview {
-  /** This many characters have been cut from the front of `text`. */
+  /** The number of characters that have been cut from the front of `text`. */
   dropped: number;
-  /** This text has been received, but not yet shown. */
+  /** The text that has been received, but not yet shown. */
   fresh: string;
   isSaved: boolean;
 }
@@ -13,7 +13,7 @@ export interface LivePreview extends Preview {
 const BATCH_MS = 25;
 const MAX_OUTPUT_PREVIEW_CHARACTERS = 32 * 1024;
 
-/** Holds one thread's streaming text. A chunk costs one concatenation, and all other work is done once a batch. */
+/** Holds one thread's streaming text. A chunk is only appended, and all other work is done once for each batch. */
 export class Previews {
   readonly items = new Map<string, LivePreview>();
   readonly #clock: Clock;

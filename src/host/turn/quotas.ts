@@ -1,4 +1,4 @@
-// Remembers each agent's quota. That only saves futile requests, so a failure to store it is ignored.
+// Remembers each agent's quota. The memory only avoids requests that would fail, so a failure to store it is ignored.
 import type { QuotaWindow } from "../../api/api.ts";
 import type { Reason } from "../../base/failure.ts";
 import type { Target } from "../../thread/events.ts";
@@ -10,7 +10,7 @@ const UNSTATED_MS = { quota: 30 * 60_000, outage: 5 * 60_000 };
 /** A limit lasts at least this long, even if the agent says that it lifts at once. */
 const LEAST_LIMIT_MS = 1000;
 
-/** Returns the entry's limit that lifts last. */
+/** Returns the remembered limit on an agent and model. Of several limits, it returns the one that lifts last. */
 export function limitOn(services: Services, entry: Target): Limit | undefined {
   const limits = limitsOf(services, entry).filter(({ model }) => covers(entry, { agent: entry.agent, model }));
   return limits.toSorted((a, b) => b.until - a.until)[0];
@@ -32,7 +32,7 @@ export function forgetLimits(services: Services, entry: Target): void {
   if (others.length < limits.length) save(services, `limits ${entry.agent}`, others);
 }
 
-/** Returns the windows as they were last reported, without those that have been reset since. */
+/** Returns an agent's quota periods as it last reported them, without those that have been reset since. */
 export function quotaWindowsOf({ store, system }: Services, agent: string): QuotaWindow[] {
   const windows = store.memo<QuotaWindow[]>(`windows ${agent}`) ?? [];
   return windows.filter(({ resetsAt = Infinity }) => resetsAt > system.clock.now());

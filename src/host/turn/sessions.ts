@@ -10,7 +10,7 @@ export class Sessions {
   readonly #onIdleRelease: () => void;
   #current: { key: string; driver: string; session: Session; idleMs: number } | undefined;
   #cancelRelease: Cancel | undefined;
-  /** This resolves when a forgotten session's processes are gone. The next session has the same owner, so it waits. */
+  /** Resolves when a forgotten session's processes are gone. The next session waits, since it has the same owner. */
   #forgotten: Promise<void> | undefined;
 
   constructor(services: Services, thread: string, onIdleRelease: () => void) {
@@ -31,7 +31,7 @@ export class Sessions {
     const key = `${driver.name} ${agent}`;
     await this.#forgotten;
     if (this.#current?.key !== key) await this.release();
-    // The agent has an owner apart from the thread's, so that a stop can ask it to cancel before ending its process.
+    // The agent's processes have their own owner name, so that a stop can ask the agent to cancel before killing it.
     const system = ownedBy(this.#services.system, `agent-${this.#thread}`);
     const session = this.#current?.key === key ? this.#current.session : driver.open(system);
     this.#current = { key, driver: driver.name, session, idleMs };

@@ -11,12 +11,12 @@ import { type Services, withReserve } from "../services.ts";
 import { runTurn } from "./turn.ts";
 import { ownerOf, turnContext } from "./turn-context.ts";
 
-// Together these keep a stop under three seconds, whatever the agent and its processes do.
+// Together these limits keep a stop under three seconds, whatever the agent and its processes do.
 const WIND_DOWN_LIMIT_MS = 1500;
 const LAST_KILL_LIMIT_MS = 1000;
 const SNAPSHOT_WAIT_MS = 300;
 
-/** This is made once, since the default abort reason would record a stack at the end of every turn. */
+/** One shared abort reason, since the default reason would record a stack trace at the end of every turn. */
 const TURN_OVER = new Error("The turn is over.");
 
 const ENDING_RETRY_MS = 2000;
@@ -78,7 +78,7 @@ export class Supervisor {
     }
   }
 
-  /** Ends whichever turn is current when the queue reaches this call. With `only`, it ends no turn but that one. */
+  /** Ends the turn that is running when this call's place in the queue comes. With `only`, it ends no other turn. */
   interrupt(reason: Reason, only?: Turn): Promise<void> {
     return this.inOrder(async () => {
       const { turn } = this.#thread.state;

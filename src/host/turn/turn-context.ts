@@ -12,7 +12,7 @@ import type { LiveThread } from "../live-thread.ts";
 import type { Services } from "../services.ts";
 import { noteQuotaWindows } from "./quotas.ts";
 
-/** A turn's processes have an owner name nested in their thread's, so the turn or the whole thread can be ended. */
+/** Returns the owner name of a turn's processes. It extends the thread's, so that either group can be ended. */
 export function ownerOf(thread: string, turn: Turn): string {
   return `${thread}.${turn.number}`;
 }

@@ -25,7 +25,7 @@ const ENVIRONMENT_GRACE_MS = 1500;
 
 const HOST_ENVIRONMENT_NOTICE = "No client has given this thread its environment, so it uses the host's.";
 
-/** These threads have had that notice. A browser never gives an environment, and need not be told at each turn. */
+/** The threads that have had the notice above. A browser never gives an environment, and is told only once. */
 const toldOfEnvironment = new WeakSet<LiveThread>();
 
 /** Runs one leg of a turn. `downMs` is given for a turn that a crash cut off. */
@@ -54,7 +54,7 @@ export async function runTurn(
     await fallback.choose();
     const ending = await work(services, thread, turn).catch(failed);
     if (!context.signal.aborted) await thread.snapshots.close().catch(() => {});
-    // A span cannot end while its folder is gone.
+    // The last snapshot cannot be taken if the folder is gone, so a span that is still open may mean that.
     if (thread.state.snapshots?.open !== undefined) await requireFolder(services.system.files, thread.state);
     return context.signal.aborted ? ending : await fallback.after(ending);
   } catch (error) {
@@ -67,7 +67,7 @@ async function recover(services: Services, thread: LiveThread, context: TurnCont
   const aliveAt = services.system.clock.now() - downMs;
   const { host } = (await settingsIfValid(services)) ?? DEFAULT_SETTINGS;
   const { state, environments } = thread;
-  // By now only the watchdog can have brought back the environment, and it restarts the host at once.
+  // An environment that is back this early came from the watchdog, which restarts a host at once.
   thread.snapshots.noteOutage({ aliveAt, isBrief: Boolean(environments.own) });
   let reason = reasonToStayDown(state, downMs, host.maxDowntimeSeconds * 1000);
   // A turn that only waits keeps waiting, and needs its environment when the wait is over.
@@ -87,7 +87,7 @@ async function recover(services: Services, thread: LiveThread, context: TurnCont
   return undefined;
 }
 
-/** Returns at once if the watchdog held all that the turn needs. */
+/** Waits briefly for a client to bring back the turn's environment and MCP servers, if the watchdog has not. */
 async function untilRestored({ system }: Services, thread: LiveThread, signal: AbortSignal): Promise<void> {
   const { environments } = thread;
   const isRestored = () => environments.own && (!environments.hadServers || thread.mcpServers.length > 0);
@@ -135,7 +135,7 @@ async function work({ driverFor }: Services, thread: LiveThread, turn: TurnConte
   const { settings, signal } = turn;
   const { agent = NATIVE } = thread.state.target;
   signal.throwIfAborted();
-  // Nothing can hold back an outside agent's first request once it has started.
+  // An outside agent's first request cannot be held back, so a subagent's budget is checked before the agent starts.
   const spent = agent !== NATIVE && thread.state.parent && thread.budgets.limitReached(thread.state);
   if (spent) return { outcome: "interrupted", reason: spent };
   const driver = driverFor(agent, settings);

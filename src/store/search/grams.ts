@@ -3,7 +3,7 @@
 // leave the text readable in the index.
 
 const ALL_UP_TO_CHARACTERS = 3;
-/** A sample of longer runs tells most texts that hold a word from those that only hold its trigrams. */
+/** Some longer runs are indexed too. They rule out most texts that have a word's trigrams but not the word. */
 const LONG_CHARACTERS = 5;
 const ONE_LONG_IN = 4;
 const MAX_TERM_TOKENS = 24;
@@ -47,7 +47,7 @@ function hashesOf(text: string, shortest: number): Set<number> {
   return hashes;
 }
 
-/** Bytes are several times quicker to join than strings. */
+/** Writes each hash as a token and a space. It uses a buffer, which is several times quicker than joining strings. */
 function encodeTokens(hashes: Set<number>): string {
   const bytes = Buffer.allocUnsafe(hashes.size * (TOKEN_CHARACTERS + 1));
   let length = 0;

@@ -10,10 +10,10 @@ import { tokensOfTerm, tokensOfText } from "./grams.ts";
 import { passageOf, SEARCHED_EVENTS, simplify, snippetOf } from "./text.ts";
 
 const CURSOR = "search";
-/** This memo exists while the index holds entries of deleted threads. It is "new" until their purge has begun. */
+/** The memo exists while the index holds entries of deleted threads. Its value is "new" until the purge begins. */
 const PURGE_MEMO = "search purge";
 
-/** These two limit how long the index keeps the host from other work. */
+/** The next two limits bound how long the index keeps the host from other work. */
 const MERGE_PAGES = 200;
 const CHECKED_CHARACTERS = 1_000_000;
 /** An import stores events out of the order of time, so candidates are sorted by time, this many at once. */
@@ -31,11 +31,11 @@ const CANDIDATE = `SELECT ${EVENT_COLUMNS}, threads.id AS owner, cwd, state ->> 
   FROM events CROSS JOIN threads ON num = thread WHERE events.id = ? AND at = ?`;
 
 export interface Lookup {
-  /** These come from `termsOf`. */
+  /** The words and phrases to find, as `termsOf` returns them. */
   terms: string[];
-  /** This is a whole id, not a prefix. */
+  /** Limits the search to one thread. Give the whole id, not a prefix. */
   thread?: string;
-  /** The search also covers the folders below this one, and its worktrees. */
+  /** Limits the search to a folder, the folders below it, and the worktrees that were made from them. */
   folder?: string;
 }
 
@@ -48,7 +48,7 @@ export class SearchIndex {
     this.#log = log;
   }
 
-  /** The index has at most this many events left to look at. */
+  /** Returns an upper bound on the number of events that are not indexed yet. */
   get backlog(): number {
     return this.#log.end - this.#position;
   }
@@ -81,7 +81,7 @@ export class SearchIndex {
   *find({ terms, thread, folder }: Lookup): Generator<SearchHit | undefined> {
     const scope = [thread && scopeToken(thread), folder && scopeToken(folder)].filter(Boolean);
     const match = [...scope, ...terms.map(tokensOfTerm)].join(" ");
-    /** Each key is the time and `seq` of a hit. The value says whether that hit was a fork's copy. */
+    /** Skips a fork's duplicates. A key is a yielded hit's time and `seq`, and its value is true if it was a copy. */
     const given = new Map<string, boolean>();
     for (let before = Number.MAX_SAFE_INTEGER, size = 0; ; yield) {
       const candidates = this.#candidates(match, before);
@@ -100,18 +100,18 @@ export class SearchIndex {
     }
   }
 
-  /** Runs in the transaction that deletes the thread. A tombstone would come too late, when the events' ids are gone. */
+  /** Removes a thread's entries. Call it in the deleting transaction, while the ids of the events still exist. */
   forget(thread: string): void {
     const indexed = `SELECT id FROM events WHERE thread = ${THREAD} AND id <= ? AND ${IS_SEARCHED}`;
     this.#sql.run(`DELETE FROM search WHERE rowid IN (${indexed})`, thread, this.#position);
     this.#sql.run(`INSERT OR REPLACE INTO memos VALUES (?, '"new"')`, PURGE_MEMO);
   }
 
-  /** FTS5 only marks deleted entries. This does one batch of rewriting the index without them. */
+  /** Does one batch of rewriting the index without its deleted entries, which FTS5 otherwise only marks. */
   purge(): void {
     const sql = this.#sql;
     sql.unsyncedTransaction(() => {
-      // A negative count begins a merge of everything. If every batch gave one, each new entry would restart the merge.
+      // A negative count starts a full merge. Only the first batch uses one, or new entries would restart the merge.
       const pages = this.#purgeStage === "new" ? -MERGE_PAGES : MERGE_PAGES;
       const before = sql.number("SELECT total_changes()");
       sql.run(`INSERT INTO search (search, rank) VALUES ('merge', ${pages})`);
@@ -121,7 +121,7 @@ export class SearchIndex {
     });
   }
 
-  /** Empties the index if the error shows it damaged, so that it is built again from the log. Throws any other. */
+  /** Empties the index if `error` shows that it is damaged, so it is rebuilt from the log. Rethrows other errors. */
   recoverFrom(error: unknown): void {
     if (!isIndexDamage(error)) throw error;
     this.#sql.transaction(() => {
@@ -138,9 +138,9 @@ export class SearchIndex {
     return this.#sql.select("SELECT json FROM memos WHERE name = ?", [PURGE_MEMO], (row) => parse<string>(row.json))[0];
   }
 
-  /** `isCopy` says that a fork has copied the event from its source. */
+  /** Returns the next possible matches, latest first. `isCopy` is true if a fork copied the event from its source. */
   #candidates(match: string, before: number) {
-    // As a float, the bound would be ignored by FTS5 and applied only to what it finds.
+    // `before` is passed as a BigInt. FTS5 would ignore a float bound, and SQLite would apply it only afterwards.
     return this.#sql.select(CANDIDATES, [match, BigInt(before)], (row) => ({
       id: Number(row.id),
       at: Number(row.at),
@@ -149,7 +149,7 @@ export class SearchIndex {
     }));
   }
 
-  /** The index can give false matches, so each candidate's text is checked. */
+  /** Returns a hit if the event's text really has the terms, since the index can give false matches. */
   #check(id: number, at: number, terms: string[]): { hit?: SearchHit; characters: number } {
     const [result] = this.#sql.select(CANDIDATE, [id, at], (row) => {
       const { event, characters } = readEvent(this.#sql, row);
@@ -158,7 +158,7 @@ export class SearchIndex {
       const found = passage && snippetOf(passage.text, terms);
       return { hit: found && { thread, title, cwd, seq: event.seq, at, kind: passage.kind, ...found }, characters };
     });
-    // Its thread may have been deleted since.
+    // The candidate's thread may have been deleted since the index was read.
     return result ?? { characters: 0 };
   }
 

@@ -5,7 +5,7 @@ import { mapStrings } from "../../base/json.ts";
 import type { ThreadEvent } from "../../thread/events.ts";
 import type { LogEntry } from "../global-log.ts";
 
-/** In a longer text, only the start and the end are searched, each up to half of the limit. */
+/** If a text is over its limit, only its start and its end are searched, each up to half of the limit. */
 const MAX_SPEECH_CHARACTERS = 256_000;
 const MAX_TOOL_CHARACTERS = 64_000;
 const LEAD_CHARACTERS = 40;
@@ -58,7 +58,7 @@ function normalize(text: string, limit = MAX_SPEECH_CHARACTERS): string {
     .trim();
 }
 
-/** This matches Latin, Greek and Cyrillic letters, and full-width ASCII. */
+/** Matches the characters that may have a plainer form: Latin, Greek and Cyrillic letters, and full-width ASCII. */
 const HAS_PLAINER_FORM = /[\u00c0-\u02af\u0370-\u052f\u1e00-\u1fff\uff01-\uff5e]/g;
 const plainForms = new Map<string, string>();
 

@@ -1,4 +1,4 @@
-// An outside agent keeps its own history. This works out from the log what that history lacks.
+// An outside agent keeps its own history. `CatchUp` works out from the log what that history lacks.
 
 import type { Content, EventOf, ThreadEvent } from "../events.ts";
 import { CHECK_TOOL } from "../state.ts";
@@ -12,27 +12,27 @@ const RECOVERY_NOTES = {
 };
 const GO_ON = "Go on with the work. Do not redo what is finished.";
 
-/** Folds the log, one event at a time, for the one conversation that the continuation key names. */
+/** Folds the log, one event at a time, for one conversation. `key` is that conversation's continuation key. */
 export class CatchUp {
   seq = 0;
   readonly key: string;
   readonly #items: HistoryItem[] = [];
-  /** The agent certainly knows this many items, since it has produced output after them. */
+  /** The agent certainly knows the first `#known` items, since it has produced output after them. */
   #known = 0;
-  /** The agent may have received this many items just before its turn was cut off. */
+  /** The agent may have received the first `#mayKnow` items just before its turn was cut off. */
   #mayKnow = 0;
-  /** The current task begins at this index. */
+  /** The index in `#items` at which the current task begins. */
   #workStart = 0;
   #isAttached = false;
   #tookPart = false;
   #wasStopped = false;
   readonly #unread = new Unread();
   readonly #notes = new FolderNotes();
-  /** `#sent` has the steering sent in this turn. `#maySeen` has steering that an earlier session may have received. */
+  /** `#sent` has this turn's steering messages. `#maySeen` has those that an earlier session may have received. */
   readonly #sent = new Set<string>();
   readonly #maySeen = new Set<string>();
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isOwn: boolean }>();
-  /** This conversation made these calls. If one is cut off, the agent needs only a note about it, not a handoff. */
+  /** The calls that this conversation made. If such a call is cut off, the agent needs a note, not a handoff. */
   #ownCalls = new WeakSet<HistoryItem>();
 
   constructor(key: string) {
@@ -61,7 +61,7 @@ export class CatchUp {
         break;
       case "thread.switched":
       case "turn.continued":
-        // A skip or a return happens before any work, so it interrupts nothing.
+        // A switch whose cause is `skip` or `return` happens before any work, so it interrupts nothing.
         if (event.type === "thread.switched" && (!event.stops || event.cause === "skip" || event.cause === "return"))
           break;
         if (this.#tookPart) this.#mayKnow = this.#items.length;
@@ -77,7 +77,8 @@ export class CatchUp {
       case "turn.ended":
         if (event.outcome === "completed") this.#confirmKnown();
         else if (this.#tookPart) this.#mayKnow = this.#items.length;
-        // An agent that completed the turn and kept its session has refused whatever it did not confirm.
+        // The agent may have seen steering that it did not confirm. But if it completed the turn and kept its
+        // session, then it refused that steering.
         if (event.outcome !== "completed") for (const message of this.#sent) this.#maySeen.add(message);
         this.#sent.clear();
         this.#wasStopped = event.reason?.code === "stopped";
@@ -121,7 +122,7 @@ export class CatchUp {
       else if (item.maySeen || index < this.#mayKnow) quoted.push({ ...item, maySeen: true });
       else (index < this.#workStart ? quoted : fresh).push(item);
     }
-    // A slash command works only at the start of a prompt, so notes on the last turn are dropped in its favour.
+    // A slash command works only at the start of a prompt, so the notes that would precede it are dropped.
     const isCommand = fresh[0]?.text.startsWith("/") && quoted.every(({ kind }) => kind === "note");
     const handoff =
       missed.length > 0 ? renderHandoff(missed, budget, Math.max(0, this.#workStart - this.#known)) : undefined;
@@ -184,7 +185,7 @@ export class CatchUp {
   }
 }
 
-/** Says whether an agent produced the item. Only Tiller settles a call as `unknown` or `cancelled`. */
+/** Says whether an agent produced the item. An `unknown` or `cancelled` result comes from Tiller, not an agent. */
 function isWork(item: HistoryItem): boolean {
   if (item.kind === "call") return item.status !== "unknown" && item.status !== "cancelled";
   return item.kind === "said" || item.kind === "plan";

@@ -1,4 +1,4 @@
-// The native agent's model is sent this context: the history, without what a handoff or a compaction has replaced.
+// Builds what the native agent's model is sent: the history, without what a handoff or a compaction has replaced.
 
 import type { JsonObject } from "../../base/json.ts";
 import { bytesOf } from "../../base/quoting.ts";
@@ -25,11 +25,11 @@ export type ContextEntry =
       failed: boolean;
       isUnknown?: true;
       images?: Image[];
-      /** These are not sent. They are kept here so that they leave the context with the text that they describe. */
+      /** Sightings are not sent to the model. They are kept here to leave the context together with `output`. */
       sightings?: Sighting[];
     };
 
-/** A segment's entries are kept or dropped together, so that no call loses its result. `seq` is its last event. */
+/** A group of entries that is kept or dropped whole, so no call loses its result. `seq` is its last event. */
 export interface Segment {
   seq: number;
   entries: ContextEntry[];
@@ -38,7 +38,7 @@ export interface Segment {
 /** A trim says how much tool output a segment keeps. */
 export type Trim = Pick<Compaction, "clearedThrough" | "outputLimit">;
 
-/** The head is a summary or a handoff. It replaces the log up to the `seq` in `through`. */
+/** The head is the summary or handoff that opens the context. It replaces the log up to the `seq` in `through`. */
 interface Head {
   through: number;
   entry: ContextEntry & { role: "user" };
@@ -46,17 +46,17 @@ interface Head {
 
 const CLEARED = "[This output was left out to make room. Make the call again if you need it, and it changes nothing.]";
 const CLEARED_UNKNOWN = "[Left out to make room. The outcome is unknown. Check what it did before you repeat it.]";
-/** These estimate the size of an image, and of the framing that a wire format puts around each entry or call. */
+/** Estimated sizes of an image, and of the framing that a wire format puts around each entry or call. */
 const IMAGE_BYTES = 5000;
 const FRAME_BYTES = 24;
 
 const sizes = new WeakMap<ContextEntry, number>();
 
 export class ModelContext {
-  /** The size is in bytes. */
+  /** The estimated size of `entries`, in bytes. */
   size = 0;
   entries: ContextEntry[] = [];
-  /** These are the segments since the last summary, with nothing trimmed. */
+  /** The segments since the last summary, with nothing trimmed. */
   #segments: Segment[] = [];
   #summary: Head | undefined;
   #handoff: Head | undefined;
@@ -91,7 +91,7 @@ export class ModelContext {
     this.size += sizeOf(segment.entries);
   }
 
-  /** Replaces the history so far with the text. Without a text, the real history is restored. */
+  /** Replaces the history up to `seq` with a handoff's text. Without a text, it restores the real history. */
   handOff(seq: number, text: string | undefined): void {
     const last = this.entries.at(-1);
     const images = last?.role === "user" ? last.images : undefined;

@@ -10,19 +10,20 @@ export type HistoryItem =
   | { kind: "call"; tool: string; title: string; status: ToolStatus; output: string; changed?: string[] };
 
 export interface HandoffBudget {
-  /** This is the window of the agent that reads the handoff, in tokens. */
+  /** The context window of the agent that reads the handoff, in tokens. */
   contextWindow: number;
-  /** This completes the sentence "To read all of it, …". */
+  /** `source` says where the full history is. It completes the sentence "To read all of it, …". */
   source: string;
 }
 
 export interface Handoff {
   text: string;
-  /** This many items are missing or shortened. */
+  /** The number of history items that are missing from `text`, or shortened in it. */
   leftOut: number;
 }
 
-// A token is at least three bytes in any script, so one byte for each token of the window fills at most a third of it.
+// A handoff gets one byte for each token of the context window, up to this limit. A token is at least three bytes in
+// any script, so the handoff fills at most a third of the window.
 const MAX_HANDOFF_BYTES = 200_000;
 const SHARES = { list: 0.08, messages: 0.7, oneMessage: 0.35, latestWork: 0.6 };
 const BRIEF_BYTES = 240;
@@ -33,8 +34,8 @@ const INTRO =
 const END = "[Tiller] That is the end of the history.";
 
 /**
- * If not everything fits, the person's messages have priority, then the latest work in full, then older work in brief.
- * The messages from `workStart` on are the current task, which is shortened last.
+ * Renders the history within the reader's budget. If not everything fits, the person's messages have priority, then
+ * the latest work in full, then older work in brief. The current task, from `workStart` on, is shortened last.
  */
 export function renderHandoff(items: HistoryItem[], reader: HandoffBudget, workStart = items.length): Handoff {
   const { contextWindow, source } = reader;

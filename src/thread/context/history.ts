@@ -14,33 +14,33 @@ const COMPACT_COMMAND = /^\/compact(?:\s+|$)/;
 const REPEATS_TO_WARN = 3;
 const REPEAT_NOTE = "[Tiller] The same call keeps failing. Do something else, or the turn will be ended.";
 
-/** Folds the log into the model's view of it, one event at a time, so that a step costs the same at any length. */
+/** Folds the log into the model's context one event at a time, so a step costs the same however long the log is. */
 export class History {
   readonly context = new ModelContext();
   readonly essentials: Essentials = { messages: [], workStart: 0, facts: [] };
-  /** This maps each file to the hash that it had when the model last saw it. */
+  /** Maps each file to the hash that it had when the model last saw it. */
   readonly seen = new Map<string, string>();
   readonly callIds = new Set<string>();
   seq = 0;
-  /** This says how the model's last reply ended. It is cleared when the model has something new to answer. */
+  /** How the model's last reply ended. `finish` is cleared when the model has something new to answer. */
   finish: Finish | undefined;
-  /** This many steps in a row have reached the output limit. */
+  /** The number of steps in a row that have reached the model's output limit. */
   cutSteps = 0;
-  /** This call has failed most often since the last successful call or the person's last message. */
+  /** The call that has failed most often since the last successful call or the person's last message. */
   repeated: { title: string; times: number } | undefined;
-  /** This is set while a `/compact` is pending. `isAll` is true if the turn has nothing else to do. */
+  /** The pending `/compact` command, if any. `isAll` is true if the turn has nothing else to do. */
   compactCommand: { focus: string; isAll: boolean } | undefined;
-  /** These are the provider's token count for the last request, and the context's size at that time. */
+  /** The provider's token count for the last request, and the context's size in bytes at that time. */
   counted: { tokens: number; bytes: number } | undefined;
-  /** This says what has changed since the native agent last worked. It stays unset if there was no history before. */
+  /** What has changed since the native agent last worked. A change before there was any history does not count. */
   switched: "agent" | "model" | undefined;
 
   readonly #unread = new Unread();
   readonly #notes = new FolderNotes();
-  /** This holds the current step's calls in order, by operation id. Their results may arrive in any order. */
+  /** The current step's calls in order, by operation id. Their results may arrive in any order. */
   readonly #calls = new Map<string, { call: string; name: string; event: Requested; result?: ContextEntry }>();
   readonly #failures = new Map<string, number>();
-  /** An outside agent can speak and be steered while calls are open. Those entries wait here for the calls' results. */
+  /** An outside agent can speak or be steered while calls are open. That text waits here until the calls settle. */
   #parts: ContextPart[] = [];
   #steering: ContextEntry[] = [];
   #source = "";
@@ -102,7 +102,7 @@ export class History {
         this.essentials.facts.push({ kind: "plan", entries: event.entries });
         break;
       case "turn.recovered":
-        // The same request is sent again, and its answer takes the place of this one.
+        // After a crash the same request is sent again, and the new answer replaces the text that was cut off.
         this.#cutText = "";
         break;
       case "turn.ended":
@@ -112,12 +112,12 @@ export class History {
         }
         this.#cutText = "";
         this.#wasStopped = event.reason?.code === "stopped";
-        // After any other outcome, a resumed turn carries out the pending `/compact`.
+        // If the turn did not complete, the `/compact` stays pending, and a resumed turn carries it out.
         if (event.outcome === "completed") this.compactCommand = undefined;
         break;
     }
     const note = this.#notes.apply(event);
-    // A model that had answered before the crash is not asked again.
+    // The note on files changed before a crash is dropped if the model had answered, so that it is not asked again.
     if (note && !(this.finish && event.type === "snapshot.ended")) this.#addUserText(note);
     const read = this.#unread.apply(event);
     for (const { text, images } of read)
@@ -130,7 +130,7 @@ export class History {
     this.compactCommand = undefined;
   }
 
-  /** Counts only what the model was sent. It made this step's calls before it had the output of any of them. */
+  /** Returns a file's first line that the model has not seen. This step's reads don't count: they are not sent yet. */
   firstUnseenLine(version: FileVersion): number | undefined {
     const thisStep = sightingsOf([...this.#calls.values()].flatMap(({ result }) => result ?? []));
     return firstUnseenLine([...sightingsOf(this.context.entries), ...withoutReads(thisStep)], version);
@@ -155,7 +155,7 @@ export class History {
     if (messages.length > 0 && this.#wasStopped) this.#addUserText(STOP_NOTE);
   }
 
-  /** Begins a new leg. A model continues after a result or a message, but it needs a note after an agent's reply. */
+  /** Begins a new leg. If the context ends with an agent's reply, it adds a note, so the model has text to answer. */
   #continueTurn(): void {
     this.#beginLeg();
     this.#flush();
@@ -204,7 +204,7 @@ export class History {
       if (tool === CHECK_TOOL) this.#check = { operation, command: title };
       return;
     }
-    // An outside agent's ids may repeat, and its ids and names may be ones that a provider refuses.
+    // An outside agent's call ids may repeat, and a provider may refuse its ids or tool names, so both are rewritten.
     const name = this.#isOutside
       ? tool.replace(/[^\w-]/g, "_").slice(0, MAX_TOOL_NAME_CHARACTERS)
       : tool.toWellFormed();

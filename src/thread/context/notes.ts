@@ -6,7 +6,7 @@ const NAMED_FILES = 30;
 
 export class FolderNotes {
   #hasCrashed = false;
-  /** This holds the `seq` of each rewind that an agent has been told of. */
+  /** The `seq` of each rewind that an agent has been told of. */
   readonly #told = new Set<number>();
 
   apply(event: ThreadEvent): string | undefined {

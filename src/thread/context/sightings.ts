@@ -4,7 +4,7 @@ import type { FileVersion, Sighting } from "../schemas/calls.ts";
 
 export type { FileVersion, Sighting };
 
-/** Returns the first line that no sighting shows, or undefined if they show all. Give the oldest sighting first. */
+/** Returns the first line of `wanted` that the model has not seen, if any. `sightings` must be oldest first. */
 export function firstUnseenLine(sightings: Sighting[], wanted: FileVersion): number | undefined {
   const keyOf = ({ path, hash }: FileVersion) => `${hash} ${path}`;
   const allReads = sightings.filter((sighting) => sighting.type === "read");

@@ -8,7 +8,7 @@ export class Unread {
     return this.#contents.get(message);
   }
 
-  /** Returns the messages that are read with this event. */
+  /** Applies an event, and returns the messages that it marks as read. */
   apply(event: ThreadEvent): (Content & { id: string })[] {
     if (event.type === "message.accepted")
       this.#contents.set(event.message, { text: event.prompt ?? event.text, images: event.images });

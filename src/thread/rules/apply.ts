@@ -5,18 +5,18 @@ import { type FolderDecision, writtenBy } from "./rewind.ts";
 
 /** What git says that an apply would do. */
 export interface ApplyFacts {
-  /** These are the checkout's folder, and the branch that it is on. */
+  /** `folder` is the checkout's folder, and `branch` is the branch that the checkout is on. */
   folder: string;
   branch?: string;
-  /** The next apply may use this as a merge base. */
+  /** All of the worktree's changes that the checkout will then have. The next apply may use them as a merge base. */
   record: Span;
-  /** These files are not brought along. */
+  /** The files that the apply does not bring into the checkout. */
   skipped: Skipped[];
-  /** The worktree began with this many commits that the checkout's branch does not have. */
+  /** The number of commits that the worktree began with, and that the checkout's branch does not have. */
   inherited: number;
 }
 
-/** `writing` is undefined if the checkout has all of the changes already. Nothing is recorded then. */
+/** Builds an apply's event and reply. Without `writing`, the checkout has every change, so there is no event. */
 export function decideApply(worktree: Worktree, facts: ApplyFacts, writing: Writing | undefined): FolderDecision {
   const { folder, branch, record, skipped, inherited } = facts;
   const commits = `${inherited} ${inherited === 1 ? "commit" : "commits"}`;

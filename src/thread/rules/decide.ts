@@ -40,7 +40,7 @@ export function decide(
   }
 }
 
-/** Whether a command ends the running turn, whose work must then be halted first. */
+/** Says whether a command ends the running turn. If so, the host must halt the turn's work before it commits. */
 export function endsTurn({ turn }: ThreadState, command: Command): boolean {
   if (command.type === "stop") return (command.turn ?? turn?.id) === turn?.id;
   return command.type === "send" && command.delivery === "interrupt";
@@ -52,13 +52,13 @@ function receiptFor(thread: ThreadState, delivery: Delivery, mayJoin: boolean): 
   return delivery === "steer" && mayJoin ? "joined" : "queued";
 }
 
-/** Uses what the agent's last session negotiated, or else what its driver knows. */
+/** Says whether the agent accepts steering, as its last session negotiated or else as its driver declares. */
 function canSteer({ sessions, target: { agent = NATIVE } }: ThreadState, catalog: AgentCatalog): boolean {
   const known = sessions.find((record) => record.agent === agent) ?? catalog.factsOf(agent);
   return "capabilities" in known && known.capabilities.steer;
 }
 
-/** Says whether a command's target needs a switch. `plan` works that switch out, and throws if it is impossible. */
+/** Says whether reaching `wanted` needs a switch. The returned `plan` builds it, and throws if it is impossible. */
 function switchTo(state: ThreadState, wanted: Target | undefined, catalog: AgentCatalog, handoff?: boolean) {
   const to = targetAfter(state, wanted);
   const firstChoice = firstChoiceAfter(state.firstChoice, wanted);
@@ -95,7 +95,7 @@ function send(draft: Draft, command: CommandOf<"send">, catalog: AgentCatalog): 
     const hint = `See them with: tiller queue ${shortId(draft.state.id)}`;
     throw new Failure("queue_full", `The queue is at its limit of ${MAX_QUEUED_MESSAGES} messages. ${hint}`);
   }
-  // A queued message must not change the permissions of the turn ahead of it.
+  // A queued message keeps its target until its own turn starts, so it cannot change the running turn's permissions.
   const target = status === "queued" && Object.values(command.target ?? {}).some(Boolean) ? command.target : undefined;
   if (change && status !== "queued") applySwitch(draft, status === "joined" ? change : { ...change, stops: undefined });
   const running = draft.state.turn;

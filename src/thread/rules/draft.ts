@@ -6,7 +6,7 @@ import type { Preview } from "../view/previews.ts";
 /** The rules need these facts besides the state. */
 export interface Facts {
   now: number;
-  /** This is the text that is streaming now, or that had been saved when the host died. */
+  /** The text that is streaming now, or the text that had been saved when the host died. */
   previews: readonly Preview[];
   /** Returns the event that settled an operation which is no longer open. */
   settlementOf(operation: string): EventOf<"tool.settled"> | undefined;
@@ -38,7 +38,7 @@ export class Draft {
     this.state = fold(this.state, event);
   }
 
-  /** Returns the id of what the next event begins. */
+  /** Returns the id for the turn, operation, request or session that the next emitted event will begin. */
   nextId(kind: Parameters<typeof idAt>[1]): string {
     return idAt(this.state.id, kind, this.state.seq + 1);
   }

@@ -16,7 +16,7 @@ interface ForkOrigin {
 /** These fields hold an id that begins with the thread's id. */
 const ID_FIELDS = ["turn", "operation", "request", "session"];
 
-/** Copies a log that ends between two turns. Every event keeps its `seq`, since later ones point at it by that. */
+/** Copies a log that ends between turns into a fork. Each event keeps its `seq`, since later events refer to it. */
 export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd, worktree, target }: ForkOrigin): void {
   const { id } = draft.state;
   draft.isCopy = true;
@@ -29,7 +29,7 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
     else if (copy.type === "thread.relocated") draft.emit({ ...copy, cwd, origin: worktree?.origin });
     // Two threads must never write to one conversation.
     else if (copy.type === "session.started") draft.emit({ ...copy, conversation: undefined });
-    // The source has paid for its turns.
+    // Daily usage is summed from `byAgent`, and the source thread already counts these turns.
     else if (copy.type === "turn.ended") draft.emit({ ...copy, byAgent: undefined });
     else draft.emit(copy);
   }
@@ -37,7 +37,7 @@ export function writeFork(draft: Draft, log: ThreadEvent[], { from, number, cwd,
   endSession(draft);
   for (const { id: message } of draft.state.inbox) draft.emit({ type: "message.dropped", message });
   draft.emit({ type: "thread.forked", from: from.id, number });
-  // The fork gets no wider mode than its source has now, unless the person asks for one.
+  // Unless the person names a mode, the fork's mode is no wider than the one that its source has now.
   const mode = target.mode ?? narrowest(draft.state.target.mode, from.target.mode);
   configure(draft, { ...target, mode });
 }

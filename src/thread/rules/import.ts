@@ -8,7 +8,7 @@ import { endsWhileWriting } from "./fork.ts";
 import { isWider } from "./switching.ts";
 import { endSession, endTurn } from "./turns.ts";
 
-/** This is well over the queue's limit, since a message that starts a turn does not count against that. */
+/** The limit is well over the queue's own, since a message that starts a turn may exceed the queue's limit. */
 const MAX_UNREAD_MESSAGES = 10 * MAX_QUEUED_MESSAGES;
 
 /** Returns the reason why a well-formed event cannot come next, or undefined if it can. */
@@ -34,13 +34,13 @@ export function objectionTo(event: ThreadEvent, { seq, turn, last, inbox }: Thre
   }
 }
 
-/** This says in which folder an imported thread works, and whose subagent it is. */
+/** The folder in which an imported thread will work, and its parent if it is a subagent. */
 export type ImportDestination = Pick<EventOf<"thread.created">, "cwd" | "parent">;
 
 /**
- * Copies the log without its references to anything outside the home, and ends all work that it left open. The thread
- * gets no wider mode than `widest`. Returns sentences that say what it has lost by that. `exported` is the state that
- * the log folds to.
+ * Copies the log without its references to anything outside the home, and ends all work that it left open. The
+ * thread's mode is capped at `widest`, and the returned sentences tell the person what that took away. `exported` is
+ * the state that `log` folds to.
  */
 export function writeImport(
   draft: Draft,
@@ -51,7 +51,7 @@ export function writeImport(
 ): string[] {
   draft.isCopy = true;
   for (const event of log.map((given) => restricted(given, exported, widest))) {
-    // Deleting a thread deletes its worktree, so a file must never be able to name one.
+    // Deleting a thread deletes its worktree, so an imported file must never be able to name a worktree.
     if (event.type === "thread.created") draft.emit({ ...event, ...destination, worktree: undefined });
     else if (event.type === "thread.relocated") draft.emit({ ...event, cwd: destination.cwd, origin: undefined });
     // The conversation is on another machine, or belongs to the thread that was exported.
@@ -107,7 +107,7 @@ function restrictionsOn(exported: ThreadState, widest: Mode): string[] {
   ].filter((sentence) => sentence !== false);
 }
 
-/** Returns the turn whose options `resume`, or unread steering, would take over. */
+/** Returns the turn whose options a later turn would inherit, through `resume` or through unread steering. */
 function resumableTurn({ turn, last, inbox }: ThreadState) {
   return turn ?? (last?.outcome !== "completed" || inbox.length > 0 ? last : undefined);
 }

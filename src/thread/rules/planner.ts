@@ -1,7 +1,7 @@
 // Plans a change of agent, model, mode or folder. The first rule that matches wins.
 import type { Capabilities, Mode, SwitchPlan } from "../events.ts";
 
-/** How a driver can change its model. */
+/** Says what a change of model needs: only a new turn, a restart, or a handoff. `reject` means it is impossible. */
 export type ModelVerdict = "next_turn" | "restart" | "handoff" | "reject";
 
 export interface Placement {
@@ -13,9 +13,9 @@ export interface Placement {
 
 export interface AgentFacts {
   driver: string;
-  /** This identifies the store in which the agent keeps its conversations. */
+  /** The continuation key, which identifies where the agent stores its conversations. */
   key: string;
-  /** The driver knows these before any session has started. */
+  /** The capabilities that the driver declares before any session has started. */
   capabilities: Capabilities;
   verdict(capabilities: Capabilities): ModelVerdict;
 }

@@ -1,4 +1,4 @@
-// A command that destroys can name the last event that the person saw, and is refused if the thread has moved on.
+// A destructive command can name the last event that the person saw, and is refused if the thread has moved on.
 
 import { Failure } from "../../base/failure.ts";
 import type { ThreadEvent } from "../events.ts";
@@ -19,7 +19,7 @@ const PROGRESS = new Map<ThreadEvent["type"], string>([
 ]);
 export const PROGRESS_EVENTS = [...PROGRESS.keys()];
 
-/** `latest` is the thread's last event of those types, and `seq` that of its last event of any type. */
+/** Throws if `latest`, the last of the `PROGRESS_EVENTS`, came after `expectedSeq`. `seq` is the log's end. */
 export function requireNoProgress(expectedSeq: number, seq: number, latest: ThreadEvent | undefined): void {
   if (expectedSeq > seq)
     throw new Failure("conflict", `Nothing was changed: the thread ends at event ${seq}, not at ${expectedSeq}.`);

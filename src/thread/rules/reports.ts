@@ -1,4 +1,4 @@
-// The rules for what a running turn reports, the tool journal among them.
+// The rules that turn a running turn's reports into events. They include the rules of the journal of tool calls.
 
 import { Failure } from "../../base/failure.ts";
 import type { Report } from "../commands.ts";
@@ -18,7 +18,7 @@ export function record(draft: Draft, turnId: string, report: Report): void {
       break;
     case "message.sent":
     case "message.delivered":
-      // The person may have dropped it meanwhile.
+      // The person may have dropped the message meanwhile.
       if (inbox.some(({ id, place }) => id === report.message && place === "steering")) draft.emit(report);
       break;
     case "tool.requested":

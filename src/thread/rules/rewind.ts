@@ -1,4 +1,5 @@
-// The rules for a rewind and its undo. The host gathers the facts that need git or the disk, between the two steps of each.
+// The rules for a rewind and its undo. Each has a `select…` step and a `decide…` step. Between the two, the host
+// gathers the facts that need git or the disk.
 import { Failure } from "../../base/failure.ts";
 import type { CommandOf, CommitOutcome, FolderCommand, Replies, Written } from "../commands.ts";
 import type { EventBody, EventOf } from "../events.ts";
@@ -17,16 +18,16 @@ export interface FolderDecision {
 
 /** What a rewind or an undo is to take back, according to the log alone. */
 export interface Reversal {
-  /** These changes are made to the files, in order. */
+  /** The changes to make to the files, in order. */
   spans: Span[];
-  /** The affected turns made these commits. */
+  /** The commits that the affected turns made. */
   commits: Commit[];
 }
 
 interface RewindSelection extends Reversal, Pick<EventOf<"thread.rewound">, "to" | "scope" | "hides"> {
   text: string;
   reverted: PastTurn[];
-  /** The files of these turns stay, since they are the work of another thread in the same folder. */
+  /** The turns whose files are not reverted, since another thread ran them in this folder before a fork. */
   borrowed: PastTurn[];
 }
 
@@ -36,13 +37,13 @@ export interface ReversalPlan {
   commits: CommitOutcome[];
 }
 
-/** A snapshot gives this as the reason for skipping a file that it never held, and that is gone now. */
+/** The `why` of a skipped file that no snapshot ever held, and that is gone now. */
 export const LOST = "it was ignored or too large when the turn began, and has been moved, replaced or deleted";
 
 const JOB_WARNING = "A background command is still running, and what it wrote between turns stays. Stop ends it.";
 const COPY_NOTE = "The files that the rewind deletes are kept in the trash, since they may be copies of what is gone.";
 
-/** `neighbours` are the threads that this one was forked from, and that still work in the same folder. */
+/** Selects what a rewind takes back. `neighbours` are the fork's source threads that still share its folder. */
 export function selectRewind(
   state: ThreadState,
   timeline: Timeline,
@@ -66,7 +67,7 @@ export function selectRewind(
   return { to, scope, hides, text, reverted, borrowed, spans, commits };
 }
 
-/** `overlaps` are warnings about other threads that have worked in the same folders. */
+/** Builds a rewind's event and reply. `overlaps` are warnings about other threads that worked in these folders. */
 export function decideRewind(
   { sessions }: ThreadState,
   { to, scope, hides, text, reverted, borrowed }: RewindSelection,
@@ -75,7 +76,7 @@ export function decideRewind(
   // An outside agent's conversation cannot be resumed if it has seen any of what is hidden now.
   const outdated = sessions.filter(({ endSeq = Infinity }) => hides !== undefined && endSeq > hides);
   const retired = outdated.length > 0 ? [...new Set(outdated.map(({ key }) => key))] : undefined;
-  // If a turn has lost an ignored file, any file that it added may be a copy or an archive of that one.
+  // If a turn lost an ignored file, a file that it added may be the only copy, so deleted files go to the trash.
   const hasLoss = reverted.some(({ skipped }) => skipped.some(({ why }) => why === LOST));
   const deletesFiles = writing?.files.some(({ change, from }) => change === "deleted" || from);
   const trashes = hasLoss && deletesFiles ? writing?.span : undefined;

@@ -1,4 +1,4 @@
-// Carries out the planner's plan on a thread.
+// Builds a switch of agent, model or mode from the plan that planner.ts chooses, and applies it to a thread.
 
 import { Failure } from "../../base/failure.ts";
 import { MODES, type Mode, type Switch, type Target } from "../events.ts";
@@ -10,9 +10,9 @@ import { closeOpenWork, endSession } from "./turns.ts";
 
 /** The catalog tells the rules what they need to know about the agents. */
 export interface AgentCatalog {
-  /** The `Failure` says why an agent is unknown or disabled. */
+  /** Returns the facts about an agent, or a `Failure` that says why the agent is unknown or disabled. */
   factsOf(agent: string): AgentFacts | Failure;
-  /** Whether the session that the log has open still has its process. */
+  /** Whether the process of the thread's open session is still running. */
   isSessionLive: boolean;
 }
 
@@ -22,7 +22,7 @@ export function isWider(mode: Mode | null | undefined, than: Mode): boolean {
   return MODES.indexOf(mode ?? than) > MODES.indexOf(than);
 }
 
-/** Completes the target of a person's switch. Naming the first choice again also brings back its mode. */
+/** Completes the target that a person asks for. Going back from a fallback to `firstChoice` restores its mode. */
 export function targetAfter(state: ThreadState, wanted: Target | undefined): Target {
   const { firstChoice } = state;
   const named = resolveTarget(state, wanted);
@@ -30,7 +30,7 @@ export function targetAfter(state: ThreadState, wanted: Target | undefined): Tar
   return isReturn ? { ...named, mode: wanted?.mode ?? firstChoice.mode } : named;
 }
 
-/** `to` is a whole target. Throws when the switch cannot be made. */
+/** Plans the switch to `to`, which must be a complete target. Throws if the switch cannot be made. */
 export function switchFor(state: ThreadState, to: Target, catalog: AgentCatalog, given: Intent): Switch {
   const { handoff, ...intent } = given;
   const { target: from, cwd, turn } = state;
@@ -44,7 +44,7 @@ export function switchFor(state: ThreadState, to: Target, catalog: AgentCatalog,
     }),
   );
   const planned = planSwitch({
-    // A handoff gives up the conversation. The empty key makes the planner see it as another agent's.
+    // A requested handoff gives up the conversation. An empty key makes the planner treat it as another agent's.
     current: { ...from, agent, cwd, ...storeOf(state, agent, catalog), ...(handoff && { key: "" }) },
     target: { ...to, agent: targetAgent, cwd, facts: known },
     sessions,
@@ -58,7 +58,7 @@ export function switchFor(state: ThreadState, to: Target, catalog: AgentCatalog,
   const isHandoff = planned.plan === "create_with_handoff";
   const startsAfresh =
     isHandoff && (handoff || (agent === targetAgent && sessions.some(({ status }) => status === "live")));
-  // Only a switch that a person has just asked for can leave the leg running. Any other comes after the leg's work.
+  // A switch that a person has just asked for may leave the leg running. Other switches come when its work is over.
   const isLegOver = intent.cause !== "person" || intent.reason !== undefined || turn?.pausedUntil !== undefined;
   const stops = turn && (isHandoff || planned.plan === "restart_and_resume" || isLegOver);
   const forgets = startsAfresh ? known?.key : undefined;
@@ -75,7 +75,7 @@ export function applySwitch(draft: Draft, change: Switch): void {
   if (configured) draft.emit({ type: "thread.configured", ...configured });
 }
 
-/** Describes the plan in one sentence. */
+/** Describes a switch's plan to a person, in one sentence. */
 export function explainSwitch({ sessions, turn }: ThreadState, change: Switch, catalog: AgentCatalog): string {
   const { plan, to, stops, forgets } = change;
   const agent = to.agent ?? NATIVE;

@@ -14,12 +14,12 @@ export function mergeTarget(base: Target, over: Target): Target {
   };
 }
 
-/** Whether the same agent would work with the same model. */
+/** Says whether two targets name the same agent and model. That pair is called a worker. */
 export function isSameWorker(a: Target, b: Target): boolean {
   return a.agent === b.agent && a.model === b.model;
 }
 
-/** A person who names an agent or a model ends a fallback. A new mode applies to the first choice too. */
+/** Updates the target to return to after a fallback. Naming an agent or model clears it; a new mode changes it. */
 export function firstChoiceAfter(firstChoice: Target | undefined, wanted: Target = {}): Target | undefined {
   return (wanted.agent ?? wanted.model) ? undefined : firstChoice && mergeTarget(firstChoice, { mode: wanted.mode });
 }

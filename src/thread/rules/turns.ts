@@ -16,7 +16,7 @@ export function configure(draft: Draft, wanted?: Target): void {
   if (change) draft.emit({ type: "thread.configured", ...change });
 }
 
-/** `what` completes the sentence "A busy thread cannot be …". */
+/** Throws if the thread has a turn. `what` completes the sentence "A busy thread cannot be …". */
 export function requireIdle({ id, turn }: ThreadState, what: string): void {
   if (turn === undefined) return;
   throw new Failure("conflict", `A busy thread cannot be ${what}. Wait for it, or run: tiller stop ${shortId(id)}`);
@@ -72,7 +72,7 @@ export function limitReached({ maxSteps, maxCost }: TurnOptions, { steps, usage 
   return { code: "cost_limit", message: `The turn has cost $${spent}, and its limit is $${limit}.` };
 }
 
-/** A paused or waiting turn keeps waiting after a crash, unless an outside agent asked: its request dies with it. */
+/** Says whether a paused or waiting turn still waits after a crash. An outside agent's request does not survive. */
 export function waitsThroughOutage(thread: ThreadState): boolean {
   return (activityOf(thread) === "waiting" && thread.session === undefined) || thread.turn?.pausedUntil !== undefined;
 }
@@ -88,7 +88,7 @@ export function reasonToStayDown(thread: ThreadState, downMs: number, maxDownMs:
   return { code: "host_crashed", message: `The host was down for ${time}, so the turn did not go on by itself.` };
 }
 
-/** Marks the crash, and settles the calls that nobody can repeat or check. The native agent resolves the others. */
+/** Records a crash, and settles the calls that cannot be repeated or checked. The native agent resolves the rest. */
 export function recoverTurn(draft: Draft): void {
   const { turn, session } = draft.state;
   if (turn === undefined) return;
@@ -109,7 +109,7 @@ export function endSession(draft: Draft, reason?: Reason): void {
   if (session !== undefined) draft.emit({ type: "session.ended", session, reason });
 }
 
-/** Settles each open call with a sentence that begins with `cause`. */
+/** Saves cut-off text, expires requests, and settles each open call with a sentence that begins with `cause`. */
 export function closeOpenWork(draft: Draft, cause: string): void {
   keepCutSpeech(draft);
   abandonAll(draft, cause);

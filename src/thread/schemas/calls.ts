@@ -5,12 +5,12 @@ import { Image } from "./shared.ts";
 
 /** Counts tokens. */
 export const Usage = z.object({
-  /** This includes the cached tokens. */
+  /** `input` includes the cached tokens. */
   input: z.number(),
   output: z.number(),
   cacheRead: z.number(),
   cacheWrite: z.number(),
-  /** This is absent if the price is not known. */
+  /** `cost` is absent if the price is not known. */
   cost: z.number().describe("US dollars").optional(),
 });
 export type Usage = z.infer<typeof Usage>;
@@ -31,7 +31,7 @@ export const FileChange = z.object({
   path: text,
   before: text.nullable(),
   after: text.nullable(),
-  /** If the file is a hard link to another file that the call changes, this is that file's path. */
+  /** If the file is a hard link to another file that the call changes, `linkOf` is that other file's path. */
   linkOf: text.optional(),
 });
 export type FileChange = z.infer<typeof FileChange>;
@@ -50,7 +50,7 @@ const Sighting = z.discriminatedUnion("type", [
 export type Sighting = z.infer<typeof Sighting>;
 
 export const ToolCall = z.object({
-  /** This is the model's id for the call. A call that Tiller makes itself has none. */
+  /** The model's id for the call. A call that Tiller makes itself has none. */
   call: text.optional(),
   tool: text,
   kind: ToolKind,
@@ -58,7 +58,7 @@ export const ToolCall = z.object({
   input: json,
   /** An outside agent's call lists the absolute paths of the files that it touches. */
   paths: texts.optional(),
-  /** The agent may start the call without telling Tiller first. */
+  /** Set if the outside agent may run the call without waiting for Tiller. */
   unguarded: flag,
   /** Says why the arguments could not be parsed. Such a call never runs. */
   unreadable: text.optional(),
@@ -76,7 +76,7 @@ export const ToolResult = z.object({
   images: z.array(Image).optional(),
   /** Maps the real path of each file to the version that the model now knows. */
   seen: z.record(text, text).optional(),
-  /** Says how much of those versions the call has shown. */
+  /** Says how much of each version in `seen` the call has shown. */
   sightings: z.array(Sighting).optional(),
   /** A call that ran a subagent records what the subagent used. */
   usage: Usage.optional(),
@@ -87,7 +87,7 @@ export type ToolResult = z.infer<typeof ToolResult>;
 
 export const Approval = z.object({
   kind: z.literal("approval"),
-  /** This is absent when an agent asks about something other than a call. */
+  /** The call that needs approval. It is absent when an agent asks about something other than a call. */
   operation: name.optional(),
   title: text,
   /** Says why the mode does not allow the call, or gives the agent's own explanation. */
@@ -105,7 +105,7 @@ export type Approval = z.infer<typeof Approval>;
 
 export const Question = z.object({
   kind: z.literal("question"),
-  /** This is set when one of Tiller's own tools asks. */
+  /** The call that asks. It is set when one of Tiller's own tools asks the question. */
   operation: name.optional(),
   fingerprint: text.optional(),
   title: text,
@@ -120,7 +120,7 @@ export type Question = z.infer<typeof Question>;
 export type Request = Approval | Question;
 
 export const Verdict = z.object({
-  /** A person closed a `dismissed` request with no yes, no or answer. An `expired` request closed with no person. */
+  /** `dismissed` means that a person closed the request without deciding, and `expired` that no person closed it. */
   decision: z.enum(["approved", "denied", "answered", "dismissed", "expired"]),
   /** Gives the reason for a denial. */
   note: text.optional(),

@@ -37,10 +37,10 @@ export const ClientCommand = z.discriminatedUnion("type", [
     target: target.optional(),
     options: options.optional(),
   }),
-  // With `turn`, the command does nothing unless that turn is running.
+  // `turn` limits the stop to that turn. If that turn is not running, the command does nothing.
   command("stop", { clear: option, turn: id.optional() }),
   command("resume", { target: target.optional(), waitForQuota: option }),
-  // With `always`, the request's rule is remembered for the thread's folder.
+  // With `always`, the request's permission rule is remembered for the thread's folder.
   command("approve", { request: id.optional(), always: option }),
   command("deny", { request: id.optional(), note: text.max(10_000).optional(), dismiss: option }),
   command("answer", { request: id.optional(), text }),

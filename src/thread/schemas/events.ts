@@ -31,9 +31,9 @@ export const SessionRecord = z.object({
   /** The continuation key says where the conversation is stored. Any agent with the same key can resume it. */
   key: name,
   capabilities: Capabilities,
-  /** This is the agent's own id for its stored history. */
+  /** The agent's own id for its stored history. */
   conversation: name.optional(),
-  /** The session continues an earlier conversation, so the agent knows the thread up to where that one ended. */
+  /** True if the session continues a conversation. The agent then knows the thread up to where that one ended. */
   resumed: z.boolean(),
   /** The person asked for an empty conversation, so the agent is not given the thread's history again. */
   cleared: flag,
@@ -45,7 +45,7 @@ export type SwitchPlan = z.infer<typeof SwitchPlan>;
 
 export const Switch = z.object({
   plan: SwitchPlan,
-  /** The switch ends these sessions. */
+  /** The ids of the sessions that the switch ends. */
   release: texts,
   from: Target,
   to: Target,
@@ -67,7 +67,7 @@ export type Switch = z.infer<typeof Switch>;
 
 /** Holds one item of an agent's text or reasoning. */
 export const Speech = Content.extend({
-  /** This is a provider's private data. It is sent back unchanged to that provider, and to no other. */
+  /** `echo` is a provider's private data. It is sent back unchanged to that provider, and to no other. */
   echo: json.optional(),
   /** The stream ended before the item was complete. */
   cut: flag,
@@ -93,7 +93,7 @@ export const Parent = z.object({
   operation: name,
   /** The depth is 1 under a thread that a person started. */
   depth: count,
-  /** The project's settings are in this folder, if they are not in the thread's own. */
+  /** The folder that has the project's settings. It is set only if it differs from the thread's own folder. */
   project: folder.optional(),
 });
 export type Parent = z.infer<typeof Parent>;
@@ -130,12 +130,12 @@ export const EventBody = z.discriminatedUnion("type", [
   event("thread.configured", Target.shape),
   event("thread.switched", Switch.shape),
   FolderEvent,
-  // `text` is what the agent was sent. The native agent needs no text as long as the whole history fits.
+  // `text` is the handoff that the agent was sent. It is absent if the native agent is given the whole history.
   event("handoff.given", { agent: name, text: text.optional(), leftOut: count }),
   event("message.accepted", {
     message: name,
     ...Content.shape,
-    /** When the text names a Markdown command, the agent reads this instead. */
+    /** If `text` names a Markdown command, `prompt` is the expanded text, which the agent reads instead. */
     prompt: text.optional(),
     delivery: z.enum(DELIVERIES),
     status: ReceiptStatus,
@@ -161,9 +161,9 @@ export const EventBody = z.discriminatedUnion("type", [
   event("turn.ended", {
     turn: name,
     ...Ending.shape,
-    /** This includes what the turn's subagents used. */
+    /** `usage` includes what the turn's subagents used. */
     usage: Usage,
-    /** This leaves out the subagents, because their own turns record their usage. */
+    /** `byAgent` leaves out the subagents, because their own turns record their usage. */
     byAgent: z.record(name, Usage).optional(),
     /** A subagent's turn records its steps, which count against its parent's limit. */
     steps: count.optional(),

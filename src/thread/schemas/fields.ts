@@ -15,7 +15,7 @@ export const time = z.int().min(0).max(LATEST_TIME);
 export const flag = z.literal(true).optional();
 export const json = z.custom<JsonObject>(isRecord, "expected an object");
 
-// These become parts of file names and arguments of git, so their form is checked.
+// The next three values become parts of file names and arguments of git, so their form is checked.
 export const threadId = text.regex(/^[0-9a-f]{20}$/, "expected a thread's id");
 export const objectId = text.regex(/^[0-9a-f]{32,64}$/, "expected a snapshot's id");
 export const folder = name.regex(/^\/[^\0]*$/, "expected an absolute path");

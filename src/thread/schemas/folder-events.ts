@@ -21,7 +21,7 @@ export const FileList = z.object({
   files: z.array(ChangedFile),
   /** Counts all the files, including those that are not listed. */
   count,
-  /** Only a truncated list has this. It counts the lines of all the files. */
+  /** Counts the changed lines of all the files, listed or not. Only a truncated list has `totals`. */
   totals: z.object({ added: count, removed: count }).optional(),
 });
 export type FileList = z.infer<typeof FileList>;
@@ -34,7 +34,7 @@ export type Skipped = z.infer<typeof Skipped>;
 export const Span = z.object({ from: objectId, to: objectId });
 export type Span = z.infer<typeof Span>;
 
-/** The agent made this span's changes. If it `stays`, it holds the only copy of its files, and no rewind reverts it. */
+/** A span of the agent's own changes. `stays` means its files exist nowhere else, so no rewind reverts it. */
 export const OwnSpan = Span.extend({ stays: flag });
 export type OwnSpan = z.infer<typeof OwnSpan>;
 
@@ -42,7 +42,7 @@ export type OwnSpan = z.infer<typeof OwnSpan>;
 export const SpanMark = z.object({
   at: time,
   reflog: count.optional(),
-  /** A merge or rebase of this commit had stopped, and was not yet concluded. */
+  /** The commit that was being merged or rebased, if git had stopped in the middle of that. */
   merging: name.optional(),
 });
 export type SpanMark = z.infer<typeof SpanMark>;
@@ -50,7 +50,7 @@ export type SpanMark = z.infer<typeof SpanMark>;
 export const Worktree = z.object({
   /** The thread was started in this folder, and `apply` brings its changes here. */
   origin: folder,
-  /** This is the worktree's top folder. The thread's folder lies below it as `origin` lies below the checkout's top. */
+  /** The worktree's top folder. The thread's folder has the same path below it as `origin` has in the checkout. */
   root: folder,
   branch: name,
   /** The checkout was on this branch when the worktree was made. */
@@ -60,7 +60,7 @@ export const Worktree = z.object({
   /** The changes from `baseTree` to `tree` were uncommitted in the checkout, and the worktree began with them. */
   tree: objectId,
   baseTree: objectId.optional(),
-  /** In a fork, these are the changes that the source thread made in the turns that the fork leaves out. */
+  /** In a fork, `sequel` has the changes that the source thread made in the turns that the fork leaves out. */
   sequel: z.array(Span).optional(),
 });
 export type Worktree = z.infer<typeof Worktree>;
@@ -68,10 +68,10 @@ export type Worktree = z.infer<typeof Worktree>;
 /** Describes a commit that a turn made. */
 export const Commit = z.object({
   id: objectId,
-  /** The branch pointed here before the commit. This is all zeros if the branch had no commit. */
+  /** The commit that the branch pointed at before this one. It is all zeros if the branch had no commit. */
   before: objectId,
   subject: text,
-  /** This is the path of a nested repository. Without it, the commit is in the repository of the thread's folder. */
+  /** The path of a nested repository. Without it, the commit is in the repository of the thread's folder. */
   repository: text.regex(/^(?!(.*\/)?\.\.(\/|$))[^\0]+$/s, "expected a path inside the folder").optional(),
 });
 export type Commit = z.infer<typeof Commit>;
@@ -82,9 +82,9 @@ export type HeadMove = z.infer<typeof HeadMove>;
 
 /** Holds warnings about a span, as sentences for a person. */
 export const Caveats = z.object({
-  /** Each of these names a change whose author is not certain. */
+  /** Each sentence names a change whose author is not certain. */
   doubts: texts.optional(),
-  /** Each of these names something that a rewind cannot take back. */
+  /** Each sentence names something that a rewind cannot take back. */
   staying: texts.optional(),
 });
 export type Caveats = z.infer<typeof Caveats>;
@@ -94,11 +94,11 @@ export const SpanEnd = z.object({
   tree: objectId,
   ...FileList.shape,
   ...Caveats.shape,
-  /** These are the agent's parts of the span. Without them, the whole span counts as the agent's. */
+  /** The changes in the span that the agent made. Without `spans`, the whole span counts as the agent's. */
   spans: z.array(OwnSpan).optional(),
   commits: z.array(Commit).optional(),
   skipped: z.array(Skipped).optional(),
-  /** This is set when a wait begins or ends. Another span then begins with the same snapshot. */
+  /** Set if another span begins at the same snapshot, as happens when a wait for a person begins or ends. */
   next: SpanMark.optional(),
 });
 export type SpanEnd = z.infer<typeof SpanEnd>;
@@ -113,12 +113,12 @@ export const Writing = FileList.extend({
 export type Writing = z.infer<typeof Writing>;
 
 const Rewind = z.object({
-  /** This is the number of the first turn that is taken back. */
+  /** The number of the first turn that is taken back. */
   to: count,
   scope: RewindScope,
   /** No agent is shown the events from this `seq` up to the rewind. */
   hides: count.optional(),
-  /** These are the continuation keys of the conversations that saw some of the hidden events. */
+  /** The continuation keys of the conversations that saw hidden events, and so cannot be resumed. */
   retired: texts.optional(),
   /** The file changes of these turns are reverted. */
   reverts: z.array(count).optional(),
@@ -132,7 +132,7 @@ export const FolderEvent = z.discriminatedUnion("type", [
     number: count,
     tree: objectId,
     mark: SpanMark.optional(),
-    /** This is set when an outside agent runs the turn. */
+    /** The name of the outside agent's driver. It is absent when the native agent runs the turn. */
     driver: name.optional(),
   }),
   // `files` lists all that the turn has changed so far.
@@ -145,6 +145,6 @@ export const FolderEvent = z.discriminatedUnion("type", [
   event("rewind.undone", { rewind: count, to: count, writing: Writing.optional() }),
   // The checkout now has all the changes from `baseTree` to `tree`. `baseTree` defaults to the worktree's first `tree`.
   event("worktree.applied", { tree: objectId, baseTree: objectId.optional(), writing: Writing.optional() }),
-  // This ends a `writing`. The `untouched` files were skipped, because somebody else had changed them meanwhile.
+  // Reports the outcome of the last `writing`. The `untouched` files were skipped, since somebody else changed them.
   event("files.written", { untouched: texts, error: text.optional() }),
 ]);

@@ -8,7 +8,7 @@ import { ReceiptStatus, RewindScope, Target } from "./shared.ts";
 export const Receipt = z.object({
   /** The message's id is the key of the `send` command. */
   message: text,
-  /** This is the turn that the message started or joined, or the turn that it will start. */
+  /** The turn that the message started or joined, or the turn that it will start. */
   turn: text,
   status: ReceiptStatus,
 });
@@ -18,9 +18,9 @@ export type Receipt = z.infer<typeof Receipt>;
 export const Written = FileList.extend({
   /** These files were skipped, because they changed while the command ran. */
   untouched: texts,
-  /** Each of these sentences names something that the command could not cover. */
+  /** Each sentence names something that the command could not cover. */
   gaps: texts,
-  /** Only a dry run has this. Send it as `expectedSeq` to get exactly what the dry run showed. */
+  /** Only a dry run returns `seq`. Send it as `expectedSeq` to get exactly what the dry run showed. */
   seq: count.describe("From a dry run: the `expectedSeq` for the real one").optional(),
 });
 export type Written = z.infer<typeof Written>;

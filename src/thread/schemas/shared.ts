@@ -6,7 +6,7 @@ import { name, text } from "./fields.ts";
 /** Says who works on a thread, and with what rights. The first turn takes whatever is missing from the settings. */
 export const Target = z.object({
   agent: name.optional(),
-  /** This is the agent's own name for the model. A change of agent clears `model` and `thinking`. */
+  /** The agent's own name for the model. A change of agent clears `model` and `thinking`. */
   model: name.optional(),
   thinking: name.optional(),
   mode: z.enum(MODES).optional(),
@@ -24,7 +24,7 @@ export type Image = z.infer<typeof Image>;
 export const Content = z.object({ text, images: z.array(Image).optional() });
 export type Content = z.infer<typeof Content>;
 
-/** These options are for unattended work. They are stored with the message, so they apply with no client attached. */
+/** Options for unattended work. They are stored with the message, so they apply with no client attached. */
 export const TurnOptions = z.object({
   verify: text.optional(),
   timeoutSeconds: z.number().optional(),

@@ -1,4 +1,4 @@
-// A turn's answer is the text of the last step in which the agent spoke, unless the agent called a tool after it.
+// A turn's answer is the text of the last step in which the agent spoke. A later tool call discards that text.
 
 import type { ThreadEvent } from "../events.ts";
 
@@ -10,12 +10,12 @@ export interface Answer {
 
 export const NO_ANSWER: Answer = { parts: [], isStepOver: false };
 
-/** Returns the answer so far after one more event. It is final at the turn's `turn.ended`. */
+/** Returns the answer so far after one more event. The answer is final at `turn.ended`. */
 export function foldAnswer(answer: Answer, event: ThreadEvent): Answer {
   switch (event.type) {
     case "turn.started":
       return NO_ANSWER;
-    // Text before the model's own call was only a remark. Tiller's calls, such as `--verify`, follow a real answer.
+    // A call by the model shows that its text was only a remark. Tiller's calls, such as `--verify`, keep the answer.
     case "tool.requested":
       return event.call === undefined ? answer : NO_ANSWER;
     // Text that was cut off is never part of an answer.
@@ -34,7 +34,7 @@ export function foldAnswer(answer: Answer, event: ThreadEvent): Answer {
   }
 }
 
-/** Keeps the indentation of the first line, since the answer may be code. */
+/** Joins and trims the answer's parts. The first line keeps its indentation, since the answer may be code. */
 export function answerText({ parts }: Answer): string {
   return parts
     .join("\n")

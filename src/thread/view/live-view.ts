@@ -57,13 +57,13 @@ export class LiveView {
   state: ThreadState = EMPTY_THREAD;
   /** Items are appended and replaced, but never removed, so an index stays valid. */
   readonly items: Item[] = [];
-  /** The key is a preview's `item`. Streams are drawn after the items. */
+  /** The text that is still arriving, by the preview's `item`. Streams are drawn after the items. */
   readonly streams = new Map<string, Stream>();
   plan: PlanEntry[] = [];
   context: StepSummary["context"];
-  /** A preview of a rewind, an apply or a deletion is stale if it was made before the event with this `seq`. */
+  /** The `seq` of the last of the `PROGRESS_EVENTS`. An earlier dry run of a rewind, apply or deletion is stale. */
   progress = 0;
-  /** This maps the id of an operation, a request or a turn to the index of its item, while that may still change. */
+  /** Maps the id of an operation, a request or a turn to its index in `items`, while that item may still change. */
   readonly #indexes = new Map<string, number>();
   readonly #unread = new Unread();
   #changes: TurnChanges | undefined;
@@ -85,12 +85,12 @@ export class LiveView {
     });
   }
 
-  /** This counts the whole thread, including its running turn. */
+  /** Returns the usage of the whole thread, including its running turn. */
   get usage(): Usage {
     return addUsage(this.state.usage, this.state.turn?.usage);
   }
 
-  /** It is true if `resume` would do anything. */
+  /** Says whether `resume` would do anything. */
   get canResume(): boolean {
     const { turn, inbox } = this.state;
     return isUnfinished(this.state) || turn?.pausedUntil !== undefined || inbox.some(({ place }) => place === "held");
@@ -124,7 +124,7 @@ export class LiveView {
     }
   }
 
-  /** Call this before subscribing again, since a new subscription sends each unfinished preview from its start. */
+  /** Clears all streaming text. Call it before subscribing again, since that resends each preview from its start. */
   endPreviews(): void {
     this.streams.clear();
     for (const { id } of this.state.turn?.operations ?? []) this.#update(id, { output: "" });

@@ -7,10 +7,10 @@ import { EMPTY_THREAD, shortId } from "../state.ts";
 export interface ThreadMark {
   topic: "switch" | "retry" | "recovery" | "pause" | "compaction" | "rewind" | "files" | "notice";
   text: string;
-  /** This gives the cause, such as a provider's error message. */
+  /** The cause, such as a provider's error message. */
   detail?: string;
   isWarning?: boolean;
-  /** A pause ends at this time. The front end formats it, since only it knows the time zone. */
+  /** The time at which a pause ends. The front end formats it, since only the front end knows the time zone. */
   until?: number;
 }
 
@@ -22,7 +22,7 @@ const SWITCH_WORDS = {
   undo: "Went back",
 };
 
-/** Names each part of the target that differs. Returns an empty string if none does. */
+/** Describes a change of agent, model, mode or thinking level for a person. Returns "" if nothing changed. */
 function describeChange(from: Target, to: Target, cause: Switch["cause"]): string {
   const destination = cause === "return" ? `the first choice, ${nameOf(to)}` : nameOf(to);
   const worker = isSameWorker(from, to) ? "" : `${SWITCH_WORDS[cause]} from ${nameOf(from)} to ${destination}`;
@@ -40,7 +40,7 @@ function warning(topic: ThreadMark["topic"], text: string, detail?: string): Thr
   return { topic, text, detail, isWarning: true };
 }
 
-/** Without the state from before the event, a `thread.configured` gets no mark. */
+/** Returns an event's mark, if it has one. A `thread.configured` gets one only if the state `before` it is given. */
 export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark | undefined {
   switch (event.type) {
     case "thread.switched": {
@@ -48,12 +48,12 @@ export function markFor(event: ThreadEvent, before = EMPTY_THREAD): ThreadMark |
       const text = describeChange(from, to, cause);
       return text ? { topic: "switch", text, detail: reason?.message, isWarning: cause !== "person" } : undefined;
     }
-    // After a switch, this event changes nothing more and gets no mark. It comes without a switch for a queued
+    // If this event follows a `thread.switched`, it changes nothing more and gets no mark. It comes alone for a queued
     // message's target, a fork and an import.
     case "thread.configured": {
       const { target: from, turn, last } = before;
       const to = mergeTarget(from, event);
-      // It is not a change when a default from the settings or the agent fills an empty field.
+      // Filling an empty field with a default from the settings or the agent does not count as a change.
       const { agent = to.agent, model = to.model, mode = to.mode } = from;
       const known = { ...from, agent, model, mode };
       const text = (turn ?? last) && describeChange(known, to, "person");

@@ -5,9 +5,9 @@ import type { Ending, ThreadEvent } from "../events.ts";
 export type MessageStatus =
   // The log does not have the message yet.
   | { kind: "unsent" }
-  // `turn` is the turn that is expected to read it. If that turn ends first, another one reads it.
+  // `turn` is the turn that is expected to read the message. If that turn ends first, a later turn reads it.
   | { kind: "unread"; turn: string; isQueued: boolean }
-  // It waits for `resume`. `ending` says how the turn before it ended, and arrives one event after the hold.
+  // The message waits for `resume`. `ending` says how the previous turn ended, and is set one event after the hold.
   | { kind: "held"; turn: string; ending?: Ending }
   | { kind: "read"; turn: string }
   | { kind: "ended"; turn: string; ending: Ending }

@@ -9,7 +9,7 @@ export interface ThreadStatus {
   state: Activity;
   /** The id of the thread that started this one as a subagent. */
   parent?: string;
-  /** These two say how the last turn ended. They are absent while a turn runs. */
+  /** `outcome` and `reasonCode` say how the last turn ended. They are absent while a turn runs. */
   outcome?: Outcome;
   reasonCode?: Reason["code"];
 }
@@ -24,16 +24,16 @@ export function statusOf(thread: ThreadState): ThreadStatus {
   };
 }
 
-/** It is news when a thread begins to wait for a person, and when it ends its work. */
+/** Says whether to notify the person: the thread has just begun to wait for them, or has just ended its work. */
 export function isNews(before: Activity, { state, parent, reasonCode }: ThreadStatus): boolean {
   // A subagent's requests show in its parent.
   if (parent !== undefined || state === before) return false;
-  // Whoever stops a turn knows of it.
+  // A stop is not news, since the person who stopped the turn already knows.
   return state === "waiting" || (state === "idle" && reasonCode !== "stopped");
 }
 
 /**
- * The same rule for a reader of the log. `thread` is the state after the event's whole commit, or any later state.
+ * Applies `isNews` to an event of the log. `thread` is the state after the event's whole commit, or any later state.
  * An event that is out of date by then is no news: the request has been answered, or another turn has begun.
  */
 export function isNewsEvent(event: ThreadEvent, thread: ThreadState): boolean {

@@ -2,12 +2,12 @@ import type { ThreadEvent } from "../events.ts";
 
 /** A preview is text that is still streaming. It has no `seq`, and an event replaces it when its item ends. */
 export interface Preview {
-  /** This is `text`, `reasoning`, `summary`, an `argumentsItem`, or the id of the operation that printed the text. */
+  /** `item` is "text", "reasoning", "summary", an `argumentsItem`, or the id of the operation that prints the text. */
   item: string;
   text: string;
 }
 
-/** Subscribers get these beside events. Each adds text to an item, or withdraws the item's text. */
+/** Subscribers get preview updates as well as events. Each adds text to an item, or withdraws the item's text. */
 export type PreviewUpdate = ({ type: "preview" } & Preview) | { type: "preview.ended"; item: string };
 
 export type Update = ThreadEvent | PreviewUpdate;

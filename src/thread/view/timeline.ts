@@ -7,21 +7,21 @@ import { isHidden, type ThreadState } from "../state.ts";
 
 export interface PastTurn extends FileList {
   number: number;
-  /** This is the `seq` of its `turn.started`. */
+  /** The `seq` of the turn's `turn.started` event. */
   seq: number;
-  /** The text is empty if the turn resumed an earlier one. */
+  /** The messages that started the turn. `text` is empty if the turn resumed an earlier one. */
   text: string;
-  /** These hold only the agent's own changes, not the person's. */
+  /** The spans hold only the agent's own changes, not the person's. */
   spans: OwnSpan[];
   commits: Commit[];
   doubts: string[];
   staying: string[];
-  /** In a fork, this names the thread in which the turn really ran. */
+  /** In a fork, `madeBy` names the thread in which the turn really ran. */
   madeBy?: string;
   skipped: Skipped[];
-  /** If the spans may lack some of the turn's changes, this says why. */
+  /** Says why `spans` may lack some of the turn's changes. It is absent if they are complete. */
   gap?: string;
-  /** A rewind has taken back its changes to files. */
+  /** True if a rewind has taken back the turn's changes to files. */
   isReverted: boolean;
 }
 
@@ -47,7 +47,7 @@ export function timelineOf(events: Iterable<ThreadEvent>): Timeline {
   const snapshotted = new Set<number>();
   let isAttached = false;
   let spanStart = "";
-  /** Cancels the effect of the latest rewind or undo on the timeline, if some of its files could not be written. */
+  /** Takes the latest rewind or undo back out of the timeline. It is called if some files could not be written. */
   let retract = () => {};
   const amend = (numbers: number[] = [], change: Partial<PastTurn>) => {
     for (const number of numbers) Object.assign(turns[number - 1] ?? {}, change);
@@ -135,7 +135,7 @@ export function gapsOf(turns: PastTurn[]): string[] {
   return [...unseen, ...doubts, ...[...skipped].map(([path, why]) => `${path} is not in the snapshots: ${why}.`)];
 }
 
-/** Says whether an agent is told of an event. A rewind hides no event about the queue, and no end of a session. */
+/** Says whether an agent may see an event. Queue events and `session.ended` stay visible even after a rewind. */
 export function isTold(state: ThreadState, { type, seq }: ThreadEvent): boolean {
   return !isHidden(state, seq) || /^message\.(accepted|edited|dropped)$|^session\.ended$/.test(type);
 }

@@ -8,15 +8,15 @@ export interface Interval {
 }
 
 /**
- * A window is a time in which the thread could write. In an `edit` it wrote only the named files, and in a `call` any
- * file. In a `maybe`, a job or an outside agent worked unobserved. A change in an `unlikely` window does not count as
- * the agent's, but is pointed out.
+ * A window is a time in which the thread could write. In an `edit` window it wrote only the files in `names`, and in a
+ * `call` window any file. In a `maybe` window, a job or an outside agent worked unobserved. A change in an `unlikely`
+ * window does not count as the agent's, but the person is warned of it.
  */
 export interface Window extends Interval {
   kind: "edit" | "call" | "maybe" | "unlikely";
-  /** These are absolute paths, and the words of a command, which may be relative to some other folder. */
+  /** The files that the call names: absolute paths, and a command's words, which may be relative to any folder. */
   names: string[];
-  /** The work goes on while the turn waits. */
+  /** True if the work goes on while the turn waits for a person. */
   isBackground?: boolean;
 }
 
@@ -41,7 +41,7 @@ export function wordsOf({ kind, title }: ToolCall): string[] {
   return [...new Set(words.filter((word) => /^[^-$\0][^*\0]*$/.test(word)))].slice(0, MAX_WORDS);
 }
 
-/** `jobs` says when the thread's background jobs ran. Without it, each job is assumed to run until its turn ends. */
+/** Returns a thread's windows. `jobs` says when background jobs ran; without it, each runs until its turn ends. */
 export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[]): Window[] {
   const windows: Window[] = (jobs ?? []).map((job) => ({ ...job, kind: "maybe", names: [], isBackground: true }));
   const calls = new Map<string, { call: EventOf<"tool.requested">; window?: Window }>();
@@ -64,7 +64,7 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
     switch (event.type) {
       case "snapshot.started":
         [driver, lastEnd] = [event.driver, at];
-        // An outside agent thinks between the snapshot and its first call, just as between two calls.
+        // An empty window marks the snapshot, so that the time until the first call counts like the time between calls.
         if (driver) open(at, "edit", [], at);
         // ACP does not oblige an agent to report its calls.
         if (driver === "acp") untilTurnEnds.push(open(at, "maybe"));
@@ -78,7 +78,7 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
         break;
       }
       case "tool.prepared": {
-        // A subagent's own journal says when it worked.
+        // A `replay` call changes nothing. A `rejoin` call runs a subagent, whose own log says when it worked.
         if (!entry || event.recovery === "replay" || event.recovery === "rejoin") break;
         const written = event.files?.map(({ path }) => path);
         if (entry.window) entry.window.isBackground = entry.call.kind === "execute";
@@ -108,7 +108,7 @@ export function windowsOf(events: ThreadEvent[], cwd: string, jobs?: Interval[])
   return waitsOf(events).reduce((rest, wait) => rest.flatMap((window) => without(window, wait)), windows);
 }
 
-/** A wait begins with the snapshot that is taken for it, and lasts until the turn is seen to go on. */
+/** Returns when the turn waited for a person: from the snapshot before a request, to the first event after it. */
 function waitsOf(events: ThreadEvent[]): Interval[] {
   const waits: Interval[] = [];
   const requests = new Set<string>();

@@ -1,4 +1,4 @@
-// Gathers what the journals say about a span: its own thread's, its subagents', and those of threads in the same folders.
+// Gathers evidence about a span from the logs of its thread, its subagents, and other threads in the same folders.
 import type { Store } from "../../../store/store.ts";
 import type { SpanMark } from "../../../thread/folder-events.ts";
 import type { ThreadState } from "../../../thread/state.ts";
@@ -6,20 +6,20 @@ import type { Evidence } from "../../../workspace/authorship/port.ts";
 import { ACTIVITY_EVENTS, type Interval, type Window, windowsOf } from "./activity.ts";
 import { judge, type ThreadActivity } from "./judge.ts";
 
-/** A host has these observations of a span only if it began the span itself. */
+/** What the host saw while a span was open. It has these observations only if it began the span itself. */
 export interface Observations {
   states: Evidence["states"];
   jobs: Interval[];
 }
 
-/** The host that left the span open was last known to be alive at `aliveAt`. */
+/** Describes a crash that left a span open. The dead host was last known to be alive at `aliveAt`. */
 export interface Outage {
   aliveAt: number;
   /** The next host was started at once, so nobody had time to do much in between. */
   isBrief: boolean;
 }
 
-/** This is somewhat more than the time between two heartbeats. */
+/** A host may have lived this long after its last heartbeat. It is a little more than the time between heartbeats. */
 const MAX_UNRECORDED_LIFE_MS = 6000;
 
 export function evidenceFor(
@@ -34,7 +34,7 @@ export function evidenceFor(
     since,
     states: seen?.states ?? new Map(),
     judge(path, period) {
-      // Most turns that only run tests change nothing, and need no journal read.
+      // The logs are read only on first use, since many turns, such as those that only run tests, change no file.
       workers ??= workersIn(store, state, since, seen, outage);
       const author = judge(workers.own, workers.neighbours, path, period);
       const isUnobserved = seen === undefined && workers.own.windows.length > 1;
@@ -62,7 +62,7 @@ function workersIn(store: Store, state: ThreadState, since: SpanMark, seen?: Obs
   return { own, neighbours };
 }
 
-/** A call dies with its host. In the seconds when that may have happened, it is credited only with files it names. */
+/** Ends a window at the crash. While the host may already have been dead, only the files that it names count. */
 function upToCrash(window: Window, { aliveAt, isBrief }: Outage): Window[] {
   const to = Math.min(window.to, aliveAt + MAX_UNRECORDED_LIFE_MS);
   // A window that begins after the crash is a subagent's, under the new host.

@@ -8,7 +8,7 @@ export interface ThreadActivity {
   windows: Window[];
 }
 
-/** These rank how well a window explains a change. A call that names the file explains it best. */
+/** Ranks how well a window explains a change. A call that names the file explains it best. */
 const CLAIMS = { none: 0, maybe: 1, call: 2, named: 3 };
 /** While a command runs for longer than this, the person may well go on with their own work. */
 const LONG_CALL_MS = 10_000;
@@ -24,9 +24,9 @@ export function judge(own: ThreadActivity, neighbours: ThreadActivity[], path: s
   return mine > CLAIMS.none || hadChance ? "probably other" : "other";
 }
 
-/** Whether nobody else can have contributed to the change. `during` are the windows in which it happened. */
+/** Says whether only the agent can have made the change. `during` are the windows in which it happened. */
 function isCertain(windows: Window[], during: Window[], claim: number, { after, from, to, isExact }: Period): boolean {
-  // The model has thought since the file was last seen, and the person may have edited it meanwhile.
+  // Another window ended after the file was last seen. The person may have edited the file between the windows.
   if (isExact && windows.some((window) => after < window.to && window.to < from)) return false;
   if (claim !== CLAIMS.call) return claim === CLAIMS.named;
   const calls = during.filter(({ kind }) => kind === "call");
@@ -47,8 +47,8 @@ function bestClaim({ folder, windows }: ThreadActivity, path: string, { from, to
 }
 
 /**
- * Naming a folder names every file in it, unless it is the thread's own folder or lies above that. A bare word may be a
- * name after a `cd`, or mere text, so it counts only if the time is exact.
+ * Says whether a name in a call covers `path`. A folder covers its files only if it lies below the thread's folder. A
+ * relative name may follow a `cd`, or be mere text, so it counts only if the change's time is exact.
  */
 function isNamedBy(name: string, path: string, folder: string, isExact: boolean): boolean {
   if (!name.startsWith("/")) return isExact && path.startsWith(`${folder}/`) && path.endsWith(`/${name}`);

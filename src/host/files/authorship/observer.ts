@@ -6,13 +6,13 @@ const MAX_HELD_BYTES = 32 * 1024 * 1024;
 const MAX_PATHS = 5000;
 const RECENT_FILES = 16;
 
-/** An observer lasts for one span. Skipping a file only makes the attribution less exact. */
+/** Records the states of files during one span. If it skips a file, the attribution is only less exact. */
 export class Observer {
   readonly states = new Map<string, FileState[]>();
-  /** The earlier content of these files is in the trash, under these entries. */
+  /** The files whose earlier content was copied to the trash, each with its trash entry. */
   readonly copies: { path: string; entry: string }[] = [];
   readonly #authorship: Authorship;
-  /** This holds the stamp of each file as an edit tool left it. */
+  /** The `stamp` of each file as an edit tool left it. */
   readonly #written = new Map<string, string | undefined>();
   #recent: string[] = [];
   #heldBytes = 0;
@@ -21,7 +21,7 @@ export class Observer {
     this.#authorship = authorship;
   }
 
-  /** A command can change files that it does not name, most likely those that have just been worked on. */
+  /** Inspects the files. For a command it also inspects recent files, which it may change without naming them. */
   async look(paths: string[], isCommand: boolean): Promise<void> {
     if (this.#heldBytes > MAX_HELD_BYTES || this.states.size > MAX_PATHS) return;
     const all = [...new Set([...paths, ...(isCommand ? this.#recent : [])])];
