@@ -14,7 +14,7 @@ export const ALL_CAPABILITIES: Capabilities = { steer: true, resume: true, switc
 
 /** Holds a share of the turn's budget for one step. Dispose of it once the step has been reported. */
 export interface Reservation extends Disposable {
-  /** This is set when the budget is spent, and the step must not be taken. */
+  /** `refusal` is set if the budget is spent. The step must then not be taken. */
   refusal?: Reason;
 }
 
@@ -35,13 +35,13 @@ export interface TurnContext extends Journal {
   /** Waits until the budget, shared with the parent and subagents, allows a step. `estimate` is in US dollars. */
   reserveStep(estimate: number): Promise<Reservation>;
   events(after: number): Iterable<ThreadEvent>;
-  /** Shows more of an item that is still streaming. */
+  /** Appends `text` to the live preview of an item that is still streaming, such as a reply or a call's output. */
   preview(item: string, text: string): void;
   /** Commits the reports, as `report` does, and returns the events that they produced. */
   record(...reports: Report[]): Promise<ThreadEvent[]>;
-  /** Opens a request for an outside agent, and waits until it is closed. It expires when `withdrawn` aborts. */
+  /** Asks the person for an outside agent, and waits for the verdict. The request expires when `withdrawn` aborts. */
   request(request: Request, withdrawn?: AbortSignal): Promise<Verdict>;
-  /** Calls `check` now and after each change of the thread, and returns its first answer. */
+  /** Calls `check` now and after each change of the thread, and returns its first result that is not undefined. */
   until<T>(check: () => T | undefined, signal: AbortSignal): Promise<T>;
 }
 
@@ -52,9 +52,9 @@ export interface Session {
    * the turn. After an abort the result is ignored.
    */
   run(turn: TurnContext): Promise<Ending>;
-  /** This is true while the session has a running process. */
+  /** `isLive` is true while the session has a running process. */
   readonly isLive: boolean;
-  /** Ends that process and all that it started. The next `run` starts a new one. */
+  /** Ends the session's process and all that it started. The next `run` starts a new process. */
   release(): Promise<void>;
 }
 
@@ -70,14 +70,14 @@ export interface AgentEnvironment {
 
 export interface Driver {
   name: string;
-  /** These are the capabilities that are known before a session starts. */
+  /** The capabilities that are known before a session starts. */
   capabilities: Capabilities;
-  /** Returns a key for the store that holds the agent's conversations. */
+  /** Returns a key that identifies where the agent stores its conversations. */
   keyFor(env: Environment): string;
   verdict(capabilities: Capabilities): ModelVerdict;
   /** Throws unless the agent can start and accepts the target's model and thinking level. */
   check(context: AgentEnvironment, target: Target): Promise<void>;
-  /** The processes that the session starts through `system` outlive its turns. */
+  /** Creates a session. The processes that it starts through `system` keep running between turns. */
   open(system: System): Session;
   /** Asks the agent for its models and commands, and leaves nothing running. */
   describe(context: AgentEnvironment): Promise<AgentOptions & { capabilities: Capabilities }>;

@@ -20,7 +20,10 @@ export function driverFor(agent: string, settings: Settings): Driver {
   return outsideDriver(spec, PROTOCOLS[spec.driver]);
 }
 
-/** A thread that names no agent or model gets the native agent if that has a model, or else an installed agent. */
+/**
+ * Chooses the agent for a thread that names no agent or model. The defaults in the settings come first, then the native
+ * agent if it finds a model, and then the first installed agent.
+ */
 export async function defaultAgent({ system, settings, env }: EndpointContext): Promise<string> {
   const { agent, model } = settings.defaults;
   if (agent ?? model) return agent ?? NATIVE;

@@ -16,7 +16,7 @@ export interface AgentSpec {
   /** The agent may be silent for this long while no call runs and no request is open. */
   idleLimitMs: number;
   contextWindow?: number;
-  /** The person has declared that this ACP agent, which Tiller does not know, asks before each call. */
+  /** True if the person has declared that an ACP agent, unknown to Tiller, asks before each call. */
   asksFirst?: boolean;
 }
 
@@ -26,10 +26,10 @@ interface KnownAgent extends Pick<AgentSpec, "driver"> {
   login: string;
 }
 
-// This is long because an agent may think, or wait for a rate limit, without sending anything.
+// The default is long because an agent may think, or wait for a rate limit, without sending anything.
 const DEFAULT_IDLE_SECONDS = 600;
 
-/** The first of these that is installed becomes the default. Each is named after its program. */
+/** The agents that need no settings, by program name. If one must be the default, it is the first that is installed. */
 const KNOWN_AGENTS = new Map(
   Object.entries<KnownAgent>({
     claude: { driver: "claude", npmPackage: "@anthropic-ai/claude-code", login: "claude auth login" },
@@ -58,7 +58,7 @@ export function specOf(agent: string, { agents }: Settings): AgentSpec {
   return { agent, driver, command: [program, ...args], env, idleLimitMs, contextWindow, asksFirst };
 }
 
-/** Returns the known agent that an entry runs, whatever the entry is called and however it is started. */
+/** Returns which of `KNOWN_AGENTS` a spec runs, whatever name and command the settings give it. */
 export function productOf({ driver, command }: AgentSpec): string | undefined {
   if (driver !== "acp") return driver;
   const programs = command.map((word) => word.slice(word.lastIndexOf("/") + 1).replace(/\.(js|exe)$/, ""));
@@ -68,7 +68,7 @@ export function productOf({ driver, command }: AgentSpec): string | undefined {
   return [...KNOWN_AGENTS].find(isRun)?.[0];
 }
 
-/** Identifies where an agent stores its conversations. The key is that folder, except for ACP agents. */
+/** Returns a key for where an agent stores its conversations. Except for ACP agents, the key is the folder's path. */
 export function continuationKey(spec: AgentSpec, given: Environment): string {
   const env = { ...given, ...spec.env };
   const folder = (variable: string | undefined, usual: string) =>
@@ -84,7 +84,7 @@ export function continuationKey(spec: AgentSpec, given: Environment): string {
         ".pi/agent/sessions",
       );
     case "acp":
-      // ACP does not say where conversations are stored. A command may contain a key, so only its hash is kept.
+      // ACP names no folder, so the key names the agent. An unknown command is hashed, since it may hold a secret.
       return `${productOf(spec) ?? hashOf(JSON.stringify(spec.command)).slice(0, 12)} ${folder(env.XDG_DATA_HOME, "")}`;
   }
 }

@@ -8,7 +8,7 @@ import { hashOf } from "../system/hash.ts";
 /** Holds the paths of everything that one host stores. */
 export type Home = ReturnType<typeof homeAt>;
 
-// macOS allows 104 bytes with the final NUL, Linux 108.
+// A socket's path may have 104 bytes on macOS and 108 on Linux, including the final NUL.
 const MAX_SOCKET_PATH_BYTES = 100;
 
 /**
@@ -25,7 +25,7 @@ export function homeAt(folder: string) {
     lock: join(folder, "host.lock"),
     socket: join(folder, "host.sock"),
     log: join(folder, "host.log"),
-    /** This is a symbolic link. Its target is the pid of the host that listens on the socket. */
+    /** A symbolic link whose target is the pid of the host that listens on the socket. */
     pid: join(folder, "host.pid"),
     reserve: join(folder, "reserve"),
     output: join(folder, "output"),
@@ -43,7 +43,7 @@ export function homeAt(folder: string) {
   };
 }
 
-/** Tells whether a folder is inside a worktree. Those belong to their threads, unlike the rest of the home. */
+/** Tells whether `cwd` is in one of Tiller's worktrees. Unlike the rest of the home, a worktree belongs to a thread. */
 export function isWorktree(home: string, cwd: string): boolean {
   return cwd.startsWith(join(home, "worktrees/"));
 }

@@ -1,4 +1,4 @@
-// An entry is usually pasted from other programs, so this schema accepts their spellings and ignores other keys.
+// An MCP server's entry is usually pasted from another program, so this accepts their spellings and ignores other keys.
 
 import * as z from "zod";
 import { seconds, withoutNul } from "./fields.ts";
@@ -11,7 +11,7 @@ const kind = z
   .enum(["stdio", "http", "sse", "streamable-http", "streamableHttp", "local", "remote"])
   .transform((type) => (type === "stdio" || type === "local" ? "stdio" : type === "sse" ? "sse" : "http"));
 
-/** Some programs count `timeout` in seconds, up to an hour, and others in milliseconds. */
+/** Programs give `timeout` in seconds or in milliseconds. A value above this limit is taken as milliseconds. */
 const MAX_TIMEOUT_SECONDS = 3600;
 
 const pasted = z.object({

@@ -6,9 +6,9 @@ const MAX_POINTER_BYTES = 4096;
 
 export interface Repository {
   root?: string;
-  /** Lists the git folder and, for a linked worktree, the common one. They may lie outside the root. */
+  /** The git folder and, for a linked worktree, git's common folder. They may be outside `root`. */
   stores: string[];
-  /** For a linked worktree, this is the root of the main checkout. */
+  /** The root of the main checkout, if `root` is a linked worktree. */
   mainCheckout?: string;
 }
 
@@ -17,7 +17,7 @@ export function foldersUpFrom(folder: string): string[] {
   return folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
 }
 
-/** Returns the nearest folder that holds a `.git`, starting with this one. */
+/** Returns the nearest folder that holds a `.git`, from `start` upwards. */
 export async function findRepositoryRoot(files: Files, start: string): Promise<string | undefined> {
   const folders = foldersUpFrom(start);
   // Every turn waits for this, so all the folders are checked at once.

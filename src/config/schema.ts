@@ -36,7 +36,7 @@ const provider = z.strictObject({
   models: z.record(z.string(), model).optional(),
 });
 
-/** An entry that only adds to a preset needs no format and no address. */
+/** A provider needs `api` and `baseUrl`. An entry that only adds to a preset may leave both out. */
 const providers = z.record(z.string(), provider).superRefine((entries, context) => {
   for (const [name, entry] of Object.entries(entries)) {
     if (isPreset(name) && entry.baseUrl === undefined) continue;
@@ -103,7 +103,7 @@ export const settingsSchema = z.strictObject({
     .prefault({}),
 });
 
-/** A project's rules are kept apart from the person's, since their paths start at its own folder. */
+/** A project's permission rules. They are kept apart from the person's, since their paths are relative to `folder`. */
 interface ProjectRules {
   folder: string;
   isTrusted: boolean;

@@ -17,10 +17,10 @@ import { DEFAULT_SETTINGS, keysAt, type Settings, settingsSchema } from "./schem
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
-/** The file is read for every command and turn, and rarely changes. */
+/** Caches the last parse, since the file is read for every command and turn but rarely changes. */
 let latest: { bytes: Buffer; settings: Settings } | undefined;
 
-/** Reads the file each time, so that a change needs no restart. Without a file, it returns the defaults. */
+/** Loads the settings, or the defaults if there is no file. Each call reads the file, so a change needs no restart. */
 export async function loadSettings(files: Files, path: string): Promise<Settings> {
   const bytes = await readSettings(files, path);
   if (bytes === undefined) return DEFAULT_SETTINGS;
@@ -39,7 +39,7 @@ export async function readSettings(files: Files, path: string): Promise<Buffer |
   }
 }
 
-/** No message quotes a value, because it could be a key that was pasted in the wrong place. */
+/** Parses and checks the settings. No error quotes a value, because it could be an API key in the wrong place. */
 export function parseSettings(text: string, path: string): Settings {
   const lineAt = (offset: number) => text.slice(0, offset).split(/\r\n|\r|\n/).length;
   const mistake = (offset: number, problem: string) =>
@@ -56,7 +56,7 @@ export function parseSettings(text: string, path: string): Settings {
     throw mistake(error.offset, `not valid JSON (${curly ? 'curly quotes; use plain "' : words})`);
   }
   if (root === undefined) return DEFAULT_SETTINGS;
-  // JSON keeps only the last of the two, which would silently drop the rules in the first.
+  // If a key appears twice, JSON keeps only the last value, which would silently drop any rules in the first.
   const [first, second] = repeatedKey(root) ?? [];
   if (first && second) {
     const where = `here and on line ${lineAt(first.offset)}`;
@@ -65,7 +65,7 @@ export function parseSettings(text: string, path: string): Settings {
 
   const result = settingsSchema.safeParse(getNodeValue(root));
   if (result.success) return result.data;
-  // A mistyped key also shows up as a missing one, and the typo is the one to name.
+  // A mistyped key is reported as both unknown and missing. The unknown key comes first, since it shows the typo.
   const [issue] = result.error.issues.toSorted((a, b) => Number(isUnknownKey(b)) - Number(isUnknownKey(a)));
   if (issue === undefined) throw mistake(0, "not valid");
   const keys = [...issue.path, ...(isUnknownKey(issue) ? issue.keys.slice(0, 1) : [])];

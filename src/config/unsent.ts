@@ -5,7 +5,10 @@ import type { Environment } from "../base/environment.ts";
 import { randomId } from "../system/ids.ts";
 import { openHome } from "./home.ts";
 
-/** Saves a message that no host accepted. After the home it tries the temporary folder, perhaps on another disk. */
+/**
+ * Saves a message that no host accepted, and returns the file's path. If the home cannot be written, it tries the
+ * temporary folder, which may be on another disk.
+ */
 export function keepUnsent(text: string, env: Environment): string | undefined {
   for (const folder of [() => join(openHome(env).folder, "unsent"), tmpdir]) {
     let path: string | undefined;

@@ -13,7 +13,7 @@ import { Omissions } from "./omissions.ts";
 export interface ReplyListener {
   /** `item` is `text`, `reasoning` or an `argumentsItem`. */
   onDelta(item: string, text: string): void;
-  /** The deltas so far must be discarded. `attempt` is the number of the one that failed, counting from 1. */
+  /** Called before a retry, when the deltas so far must be discarded. `attempt` is the failed attempt, from 1. */
   onRetry(retry: { attempt: number; delayMs: number; reason: Reason }): Promise<void>;
 }
 
@@ -80,7 +80,7 @@ const LOADERS: Record<WireFormat, () => Promise<Wire>> = {
 };
 const wires: Partial<Record<WireFormat, Promise<Wire>>> = {};
 
-/** An SDK is large, so it is loaded on first use. Loading is real I/O, so call this before a virtual clock starts. */
+/** Loads a wire format on first use, since SDKs are large. That is real I/O, so do it before a virtual clock starts. */
 export function loadWire(api: WireFormat): Promise<Wire> {
   wires[api] ??= LOADERS[api]();
   return wires[api];
@@ -132,7 +132,7 @@ async function attempt(
     sizeChars += delta.length;
     if (sizeChars > MAX_REPLY_CHARS) throw oversized(MAX_REPLY_CHARS, "reply");
     if (item === undefined) return;
-    // A delta can end in the first half of a surrogate pair, which waits here for the second.
+    // A delta can end in the first half of a surrogate pair. That half is held back until the second arrives.
     const text = (heldBack.get(item) ?? "") + delta;
     const end = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800 ? text.length - 1 : text.length;
     heldBack.set(item, text.slice(end));
@@ -144,7 +144,7 @@ async function attempt(
     signal.throwIfAborted();
     return reply;
   } catch (error) {
-    // If the request was already aborted, that reason is kept: it is the cause, and this error is only its effect.
+    // If the request was already aborted, `abort` does nothing, so the original cause is thrown and not its effect.
     own.abort(error);
     throw own.signal.reason;
   } finally {

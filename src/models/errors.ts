@@ -8,7 +8,7 @@ import { MAX_QUOTE_CHARS, MAX_RETRY_AFTER_MS } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 import { resetIn } from "./resets.ts";
 
-/** An error inside a stream has no status or headers of its own. */
+/** An error that the server sent. `status` and `headers` are absent if it came inside a stream. */
 interface Refusal {
   type: "refused";
   body: string;
@@ -37,7 +37,7 @@ export const broken = (detail: string) => new ModelError({ type: "broken", detai
 export const oversized = (limit: number, unit: string) =>
   new ModelError({ type: "oversized", limit: `${limit / 2 ** 20} MiB, the limit for one ${unit}` });
 
-/** `omit` names content that the model may have refused. A retry without it comes before the remedy. */
+/** What to do about an error. If `omit` is set, the request is first retried without that content, before `remedy`. */
 export type ErrorVerdict = { reason: Reason; omit?: Omission } & (
   | { remedy: "none" }
   | { remedy: "wait"; atLeastMs: number }
@@ -59,7 +59,7 @@ const OVERFLOW = [
 const PERMANENT_CONNECTION_ERROR =
   /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(INVALID|SSL_WRONG)|^(EPROTO|ERR_PROXY_REFUSED)$/;
 
-/** These match the ways in which servers state the room for output, which is `window` minus any `input`. */
+/** The ways in which servers state the room for output. The room is `window`, minus `input` if that is given. */
 const OUTPUT_BUDGET = [
   /(?<input>\d+) \+ \d+ > (?<window>\d+)/,
   /context length is (?<window>\d+).{0,120}?(?<input>\d+) (?:in the messages|in your prompt|input tokens)/,
@@ -68,7 +68,7 @@ const OUTPUT_BUDGET = [
   /range of max_tokens (?:should be|is) \[1, (?<window>\d+)\]/i,
 ];
 
-/** These match the ways in which servers state the size of the context window. */
+/** The ways in which servers state the size of the context window. */
 const WINDOW = [
   /maximum (?:context|prompt|model) length (?:is |of |\()(?:only )?(\d+)/i,
   /context (?:size|length|window) (?:is |of |\()(?:only )?(\d+)/i,
@@ -146,7 +146,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
     return { remedy: "none", reason: { ...reason(code, what), ...(resetsAt && { resetsAt }) } };
   };
   const retryable = (code: FailureCode, what: string): ErrorVerdict => {
-    // Gemini sends no header, and says how long in its message.
+    // Gemini sends no Retry-After header, and gives the delay in its message instead.
     const stated = endpoint.api === "gemini" && status === 429 ? resetIn(words, now) : undefined;
     const atLeastMs = retryAfterMs(refusal.headers ?? {}, now) || (stated ?? now) - now;
     if (atLeastMs <= MAX_RETRY_AFTER_MS) return { remedy: "wait", atLeastMs, reason: reason(code, what) };
@@ -161,7 +161,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
     const advice = `Set ${variable ?? "apiKeyEnv for its provider in the settings"}.`;
     return fatal("refused_key", `needs a key ${said}. ${advice}`);
   }
-  // This is checked before overflow, because a limit on tokens per minute is worded much like an overflow.
+  // 429 is checked before overflow, because a limit on tokens per minute is worded much like an overflow.
   if (status === 429) return retryable("rate_limit", `is limiting requests ${said}.`);
 
   const isInputTooLarge = status === 413 || INPUT_OVERFLOW.test(text);
@@ -183,7 +183,7 @@ function classifyRefusal(refusal: Refusal, endpoint: Endpoint, now: number): Err
 
 function omissionFor(refusal: Refusal, { code }: Reason, model: string): Omission | undefined {
   const { status, words, names } = readRefusal(refusal);
-  // Images reach a limit in bytes long before text does.
+  // 413 means too many bytes, and images are the likely cause.
   if (status === 413) return "images";
   if (code !== "model_refused" && code !== "model_unavailable") return undefined;
   // Some servers refuse content with a 500, but a status above 501 only means an outage.
@@ -194,7 +194,7 @@ function omissionFor(refusal: Refusal, { code }: Reason, model: string): Omissio
     .filter((word) => word !== model)
     .join(" ");
   const named = OMISSIONS.find(([wording]) => wording.test(said))?.[1];
-  // A text-only server often says only that the content has the wrong type.
+  // A text-only server often says only that the content has the wrong type, so images are the best guess.
   return named ?? (status === 400 || status === 415 || status === 422 ? "images" : undefined);
 }
 
@@ -204,7 +204,7 @@ function readRefusal({ body, status }: Refusal): { status?: number; words: strin
   if (!isRecord(outer)) return { status, words: body.replace(/<[^<>]*>/g, " ").trim(), names: "" };
   const error = isRecord(outer.error) ? outer.error : outer;
   const strings = (...values: unknown[]) => values.filter((value) => typeof value === "string");
-  // A router's own message says only that the provider behind it failed.
+  // A router such as OpenRouter says only that its provider failed. The provider's message is in `metadata.raw`.
   const upstream = isRecord(error.metadata) ? error.metadata.raw : undefined;
   const words = strings(error.message ?? outer.error ?? error.detail, upstream).join(": ");
   const names = strings(error.code, error.type, error.status).join(" ");

@@ -9,7 +9,7 @@ import { argumentsItem } from "../thread/view/previews.ts";
 export interface ToolSpec {
   name: string;
   description: string;
-  /** This is a JSON Schema for an object. */
+  /** A JSON Schema for the object of arguments. */
   parameters: JsonObject;
 }
 
@@ -19,7 +19,7 @@ export interface ModelRequest {
   history: readonly ContextEntry[];
   tools: readonly ToolSpec[];
   maxOutputTokens?: number;
-  /** Summaries of the model's thinking are not requested. Providers refuse them to some accounts and models. */
+  /** If true, no summaries of the model's thinking are requested. Providers deny them to some accounts and models. */
   withoutSummaries?: boolean;
 }
 
@@ -35,7 +35,7 @@ export interface ModelReply {
   usage: Usage;
 }
 
-/** `item` names a preview. Without an item, the text only proves that the model is still working. */
+/** Receives streamed text for the preview named `item`. With no `item`, it only shows that the model is working. */
 export type OnDelta = (item: string | undefined, text: string) => void;
 
 export interface ProviderConnection {

@@ -8,7 +8,7 @@ export type Omission = "images" | "echoes" | "summaries" | "thinking";
 
 type Options = Pick<ModelRequest, "withoutSummaries"> & { withoutThinking?: boolean };
 
-/** Remembers what replaced an entry in a request that the model then accepted. */
+/** Maps a history entry to the reduced copy that a model accepted in its place, so later requests reuse the copy. */
 const standIns = new WeakMap<ContextEntry, { label: string; entry: ContextEntry }>();
 const refusedOptions = new WeakMap<Endpoint, Options>();
 
@@ -30,7 +30,9 @@ export class Omissions {
     this.options = refusedOptions.get(endpoint) ?? {};
   }
 
-  /** Leaves out more, and returns a description of that. Returns undefined if nothing of that kind was left. */
+  /**
+   * Leaves out one more kind of content, and describes it for a person. Returns undefined if there was none to drop.
+   */
   add(omission: Omission): string | undefined {
     const { history, options } = this;
     const { source, api, thinking } = this.#endpoint;
@@ -50,7 +52,7 @@ export class Omissions {
       case "summaries":
         this.options = { ...options, withoutSummaries: true };
         return asksForSummaries ? "summaries of its thinking" : undefined;
-      // A thread keeps its level when it moves to a model that does not think.
+      // This case arises because a thread keeps its thinking level when it switches to a model that cannot think.
       case "thinking":
         this.options = { withoutSummaries: true, withoutThinking: true };
         return asksForSummaries || (thinking && !options.withoutThinking) ? "thinking" : undefined;
@@ -76,7 +78,7 @@ export class Omissions {
 }
 
 function standInFor(entry: ContextEntry): ContextEntry {
-  // Without a source, the entry is sent as another provider's would be, with no echoes.
+  // With an empty `source`, the entry is treated as another provider's, so its `echo` data is not sent.
   if (entry.role === "assistant") return { ...entry, source: "" };
   const { images = [], ...rest } = entry;
   const what = images.length === 1 ? "An image was" : `${images.length} images were`;

@@ -24,7 +24,7 @@ export function resetIn(words: string, now: number): number | undefined {
 
   const [, month, day, year, hour, minute, half] = CLOCK_TIME.exec(words) ?? [];
   if (hour === undefined) return undefined;
-  // The time is local. Its seconds were cut off, so it is rounded up to the next minute.
+  // The message gives local time without seconds, so it is rounded up to the next minute.
   const date = new Date(month ? Date.parse(`${month} ${day} ${year}`) : now);
   return date.setHours((Number(hour) % 12) + (half === "P" ? 12 : 0), Number(minute) + 1, 0, 0) || undefined;
 }

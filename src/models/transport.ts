@@ -10,7 +10,7 @@ import { MAX_ERROR_BODY_BYTES, MAX_FRAME_CHARS, MAX_STREAM_BYTES } from "./limit
 /** If a server answers with plain JSON, its body becomes a single event with this name. */
 export const WHOLE_BODY = "whole body";
 
-/** Events come in batches, one for each read, so that a long reply does not cost a promise for each token. */
+/** Sends a POST, and yields its events in one batch for each read, so that there is no promise for each token. */
 export async function* post(http: Http, request: Omit<HttpRequest, "method">): AsyncGenerator<EventSourceMessage[]> {
   const { status, headers, body } = await http({ method: "POST", ...request }).catch((cause: unknown) => {
     throw new ModelError({ type: "unreachable", cause });
@@ -44,7 +44,7 @@ async function* readEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Even
   });
   const decoder = new StringDecoder();
   let sizeBytes = 0;
-  // The first character tells a stream from plain JSON; servers get the content type wrong in both directions.
+  // The first character shows whether the body is a stream or plain JSON, since the content type is often wrong.
   let first: string | undefined;
   let whole = "";
   for await (const chunk of body) {
@@ -62,7 +62,7 @@ async function* readEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Even
   yield whole ? [{ event: WHOLE_BODY, data: whole.trim() }] : events;
 }
 
-/** Returns the event's object, or undefined for a keep-alive. If the event reports an error, it throws that. */
+/** Parses an event's JSON object. Returns undefined for a keep-alive, and throws if the event reports an error. */
 export function frameOf({ event, data }: EventSourceMessage): JsonObject | undefined {
   if (data.length > MAX_FRAME_CHARS) throw oversized(MAX_FRAME_CHARS, "frame");
   const frame = parseObject(data);

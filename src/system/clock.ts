@@ -2,7 +2,7 @@ export type Cancel = () => void;
 
 export interface Clock {
   now(): number;
-  /** With a delay of 0, the action runs as soon as the work that is already pending has been done. */
+  /** Runs `action` after a delay. With a delay of 0, it runs as soon as the pending work is done. */
   after(delayMs: number, action: () => void): Cancel;
 }
 
@@ -21,7 +21,7 @@ export const realClock: Clock = {
   },
 };
 
-/** Rejects with the signal's reason when it aborts first. */
+/** Waits for `delayMs`. If the signal aborts first, it rejects with the signal's reason. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
@@ -37,7 +37,7 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   });
 }
 
-/** Waits for `work`, but no longer than the limit, or until the signal aborts. The work itself is not stopped. */
+/** Waits for `work`. Returns undefined if the limit passes or the signal aborts first, but does not stop the work. */
 export async function within<T>(
   clock: Clock,
   limitMs: number,

@@ -3,7 +3,7 @@ import type { Environment } from "../base/environment.ts";
 import { hashOf } from "./hash.ts";
 
 export interface Fingerprint {
-  /** This is the salted hash of all variables that are not noise. */
+  /** The salted hash of all variables except those that match `NOISE`. */
   digest: string;
   /** Holds each variable's salted hash, long enough to show a change but too short to confirm a guessed password. */
   variables: Record<string, string>;
@@ -11,7 +11,7 @@ export interface Fingerprint {
 
 const VARIABLE_HASH_CHARACTERS = 4;
 
-/** These describe a shell, a terminal or a login session. They always differ, and do not affect the work. */
+/** Variables that describe a shell, a terminal or a login session. They always differ, and do not affect the work. */
 const NOISE = new RegExp(
   `^(${[
     "_|PWD|OLDPWD|SHLVL|PS[0-4]|PROMPT_COMMAND|HIST(FILE|SIZE|FILESIZE|CONTROL)|LS_COLORS|LSCOLORS|MOTD_SHOWN",
@@ -27,7 +27,7 @@ const NOISE = new RegExp(
   ].join("|")})$`,
 );
 
-/** Identifies an environment exactly, noise included. */
+/** Hashes a whole environment, including the variables that match `NOISE`. */
 export function exactHashOf(env: Environment, salt: string): string {
   return hashOf(salt + JSON.stringify(sortedEntries(env)));
 }
@@ -44,7 +44,7 @@ export function fingerprintOf(env: Environment, salt: string): Fingerprint {
   return { digest: digestOf(env, salt), variables: Object.fromEntries(hashes) };
 }
 
-/** Returns the names of the variables that differ. Those that are set in both come first, since they mislead most. */
+/** Returns the names of the variables that differ. Those set in both come first: a wrong value is easiest to miss. */
 export function differences(one: Fingerprint, other: Fingerprint): string[] {
   const [a, b] = [new Map(Object.entries(one.variables)), new Map(Object.entries(other.variables))];
   const names = [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));

@@ -31,7 +31,7 @@ export class VirtualClock implements Clock {
     };
   }
 
-  /** Fires timers in order until `done` holds or `limitMs` have passed, and says whether it holds. */
+  /** Fires timers in order until `done()` is true or `limitMs` have passed. Returns whether `done()` became true. */
   async runUntil(done: () => boolean, limitMs: number): Promise<boolean> {
     const deadline = this.#now + limitMs;
     for (await drain(); !done(); await drain()) {

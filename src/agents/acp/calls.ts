@@ -43,7 +43,7 @@ const KINDS = new Map<string | undefined, ToolKind>([
   ["delete", "edit"],
   ["move", "edit"],
 ]);
-/** These tools act only inside the agent, or through other calls, each of which passes the gate. */
+/** Tools that act only inside the agent, or through other calls that each pass the permission gate. */
 const HARMLESS = /^(todowrite|skill|agent)$/;
 const MAX_TERMINAL_CHARACTERS = 100_000;
 
@@ -55,7 +55,7 @@ export class AcpCalls {
     this.#recorder = recorder;
   }
 
-  /** `isNew` is true for a `tool_call` update, which may reuse the id of a call that is over. */
+  /** Records an update of a call. `isNew` marks a `tool_call` update, which may reuse a finished call's id. */
   async take(update: Update, isNew: boolean): Promise<void> {
     const { calls } = this.#recorder;
     const id = update.toolCallId;
@@ -63,7 +63,7 @@ export class AcpCalls {
       return;
     const call = this.#merge(update);
     const { status = "pending", rawInput } = call;
-    // Some agents announce a call before its arguments have come. It cannot have run yet, and has no useful title.
+    // Some agents announce a call before its arguments arrive. Skip it: it has not run, and has no useful title.
     if (status === "pending" && rawInput && Object.keys(rawInput).every((name) => name === "cwd")) return;
     await this.#request(call);
     if (status === "in_progress") await calls.start(id);
@@ -85,7 +85,7 @@ export class AcpCalls {
       exitCode,
       diff: this.#diffOf(call) ?? (metadata.exists === false ? this.#creationOf(call) : undefined),
     });
-    // opencode shows its plan only as a call.
+    // opencode sends no plan updates, so its plan is read from its `todowrite` call.
     if (call.firstTitle === "todowrite" && status === "completed")
       await this.#recorder.plan(planEntries.parse(rawInput?.todos));
   }
@@ -123,7 +123,7 @@ export class AcpCalls {
   }
 
   async #request(call: KnownCall): Promise<void> {
-    // An update can arrive while the call's denial is being recorded.
+    // An update can arrive while the call's denial is being recorded. It must not open the call again.
     if (call.isRequested && !this.#recorder.calls.isOpen(call.toolCallId)) return;
     call.isRequested = true;
     const kind = KINDS.get(call.kind) ?? "other";
@@ -161,7 +161,7 @@ export class AcpCalls {
   }
 }
 
-/** A search that names no path searches the working folder. */
+/** Returns the paths that a call touches. A search that names no path gets the working folder. */
 function pathsOf({ kind, locations = [], content = [], rawInput = {} }: KnownCall): string[] {
   if (kind === "execute") return [];
   const changed = content.flatMap(({ type, path }) => (type === "diff" ? path : []));
@@ -171,7 +171,10 @@ function pathsOf({ kind, locations = [], content = [], rawInput = {} }: KnownCal
   return named ? [named] : kind === "search" ? ["."] : [];
 }
 
-/** Lists the MCP tools that a name may mean. opencode joins server and tool with a `_`, which either may contain. */
+/**
+ * Lists the names that a permission rule may use for an MCP tool. opencode joins the server's name and the tool's with
+ * `_`. Both may contain `_` too, so every possible split is listed.
+ */
 function mcpNamesOf({ _meta: meta }: KnownCall, tool: string): string[] | undefined {
   const given = meta?.["gemini-cli"]?.mcp;
   if (given) return [`mcp__${given.server_name}__${given.tool_name}`];
@@ -183,7 +186,7 @@ function commandOf({ rawInput, title = "" }: KnownCall): string {
   return typeof rawInput?.command === "string" ? rawInput.command : title;
 }
 
-/** Each agent has its own name for a command's working folder. */
+/** Returns a command's working folder. Each agent has its own name for that argument. */
 function folderOf({ rawInput = {} }: KnownCall): string | undefined {
   return ["workdir", "directory", "dir_path", "cwd"].map((name) => text.parse(rawInput[name])).find(Boolean);
 }

@@ -15,7 +15,7 @@ import { AcpSteering, blocksOf } from "./steering.ts";
 import { AcpUpdates, CANCELLED, totalSchema, usageSchema } from "./updates.ts";
 
 const AUTH_REQUIRED = -32000;
-/** An agent lists its commands some time after its session has begun, or never. */
+/** How long a probe waits for the agent's slash commands. An agent may list them late, or never. */
 const COMMANDS_LIMIT_MS = 1000;
 const UNNEGOTIATED: Capabilities = { steer: false, resume: false, switchModel: false, images: false };
 
@@ -59,14 +59,14 @@ class AcpConnection implements AgentConnection {
   #commands: AgentOptions["commands"] = [];
   #version: string | undefined;
   #steering: Steering | undefined;
-  /** This is set during a prompt. At other times, updates only replay history that the log already has. */
+  /** `#work` is set only during a prompt. Updates at other times only replay history that the log already has. */
   #work: { updates: AcpUpdates; steering: AcpSteering<z.infer<typeof answerSchema>> } | undefined;
 
   constructor(link: AgentLink) {
     this.#link = link;
     this.capabilities = acp.capabilities(link.spec);
     this.#rpc = new Rpc(link.process, (words, code = 0) => {
-      // Some agents use the login error code for every error, and some use the model's HTTP status as the code.
+      // Some agents send `AUTH_REQUIRED` for every error, so the text must match too. Others send an HTTP status.
       const name = code === AUTH_REQUIRED && /auth|key|log.?in|credential/i.test(words) ? "auth_required" : "";
       return classifyError(link.spec, words, { name, status: code >= 400 && code < 600 ? code : undefined });
     });
@@ -129,7 +129,7 @@ class AcpConnection implements AgentConnection {
       if (stopReason === "cancelled") return endingFor(spec, stopReason);
       if (finish === undefined) return failed(new Failure("agent_failed", `${spec.agent} gave up (${stopReason}).`));
       await recorder.flushStreamed();
-      // Some agents report a refused model request as a normal end with no output.
+      // When the provider refuses a request, some agents end the turn normally, with no output.
       if (finish === "stop" && !recorder.hasWorked && !content.text.startsWith("/")) {
         return failed(process.fault("ended the turn without saying or doing anything. Check its login and its model."));
       }

@@ -1,4 +1,4 @@
-// Gemini CLI runs what its policies allow without asking. An admin policy outranks them, and makes it ask every time.
+// Gemini CLI does not ask about calls that its policies allow. Tiller adds an admin policy to make it always ask.
 
 import { join } from "node:path";
 import { Failure } from "../../base/failure.ts";
@@ -12,7 +12,7 @@ import { installFile, type Restraint, type RestraintTerms } from "../outside/res
 const SYSTEM_POLICIES =
   process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
 
-/** Gemini CLI turns "ask" into "allow" for a command that it considers harmless, unless the rule has a pattern. */
+/** Matches any call. Without a pattern, Gemini CLI ignores an "ask" rule for commands that it thinks are harmless. */
 const ANY_ARGUMENTS = 'argsPattern = "."';
 
 /** These tools act only inside Gemini CLI. */
@@ -24,7 +24,9 @@ const HARMLESS = [
   "read_background_output",
 ];
 
-/** The policy denies subagents, because their requests never reach the client. */
+/**
+ * Builds a policy that allows `tools` and asks about the rest. It denies subagents, whose requests never reach Tiller.
+ */
 const policyAllowing = (tools: string[]) => `
 [[rule]]
 toolName = "*"
@@ -56,7 +58,7 @@ export async function restrainGemini({ spec, context, isGated, withheld }: Restr
     const problem = `${spec.agent} ignores Tiller's policy beside those in ${SYSTEM_POLICIES}`;
     throw new Failure("settings", `${problem}, so it can be held to no deny rule, and to no mode but full.`);
   }
-  // The admin policy would outrank the person's own rules, so those are copied into it with "ask" for each "allow".
+  // The admin policy would override the person's own rules, so they are copied into it, with "allow" changed to "ask".
   const own = await policiesIn(system.files, join(homeOf("gemini", { home: home.folder, env }) ?? "", "policies"));
   const usesSkills =
     !rulesOf("deny", context).some(({ tool }) => tool === "skill") &&
@@ -66,7 +68,10 @@ export async function restrainGemini({ spec, context, isGated, withheld }: Restr
   return { ...trust, args: paths.flatMap((path) => ["--admin-policy", path]) };
 }
 
-/** Only `[[rule]]` tables are copied, since a rule in another TOML form could not be tightened. */
+/**
+ * Copies a policy, and changes every decision except "deny" to "ask_user". Only `[[rule]]` tables are copied, because
+ * this code cannot rewrite a rule in another TOML form.
+ */
 function tightened(policy: string): string {
   const rules = policy.split(/^[ \t]*\[\[\s*rule\s*\]\].*$/m).slice(1);
   const copies = rules.map((rule) => {

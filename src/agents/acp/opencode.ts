@@ -1,4 +1,4 @@
-// opencode allows nearly everything by default. This makes it ask, and keeps the denials that its user has set.
+// opencode allows nearly everything by default. This module makes it ask, and keeps the person's own deny rules.
 
 import type { Environment } from "../../base/environment.ts";
 import { Failure } from "../../base/failure.ts";
@@ -11,13 +11,13 @@ import type { Restraint, RestraintTerms } from "../outside/restraint.ts";
 /** A rule has a permission's name, a pattern and an action. The last rule that matches wins. */
 type OpencodeRule = [name: string, pattern: string, action: Json];
 
-/** Tiller judges a path when it is read or edited, so opencode need not ask about its folder first. */
+/** opencode's permission for outside folders. It is allowed, since Tiller checks each read or edit there anyway. */
 const OUTSIDE = "external_directory";
 const ASK_ALWAYS: OpencodeRule[] = [
   ["*", "*", "ask"],
   [OUTSIDE, "*", "allow"],
 ];
-/** A subagent's request never reaches the client, and would wait for ever. */
+/** Subagents are denied, because their permission requests never reach Tiller and so would wait for ever. */
 const NO_SUBAGENTS: OpencodeRule = ["task", "*", "deny"];
 
 export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint> {
@@ -26,7 +26,7 @@ export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint
   const denials = files.flatMap(({ settings }) => rulesIn(settings?.permission)).filter((rule) => rule[2] === "deny");
   return {
     env: {
-      // opencode retries its model silently, and only its log shows that.
+      // opencode reports retries of a model request only in its log, so the log is printed for Tiller to read.
       ...{ OPENCODE_PRINT_LOGS: "1", OPENCODE_LOG_LEVEL: "ERROR" },
       ...(isWithheld && { OPENCODE_DISABLE_PROJECT_CONFIG: "1" }),
     },
@@ -36,7 +36,10 @@ export async function restrainOpencode(terms: RestraintTerms): Promise<Restraint
   };
 }
 
-/** Hides the untrusted files too, since one of opencode's loaders ignores the switch and would import plugins. */
+/**
+ * Returns the untrusted settings files, for the sandbox to hide. One of opencode's loaders ignores
+ * `OPENCODE_DISABLE_PROJECT_CONFIG`, and would import plugins from them.
+ */
 async function masksFor({ spec, context: { system, env, cwd }, withheld }: RestraintTerms): Promise<DeniedArea[]> {
   if (withheld.length === 0) return [];
   const found = await system.sandbox.find(env, (path) => isInside(cwd, path));
@@ -54,7 +57,10 @@ async function masksFor({ spec, context: { system, env, cwd }, withheld }: Restr
   return (await Promise.all(masks)).flat();
 }
 
-/** An opencode agent's own rules come after the global ones, so a tightened copy is appended to each set. */
+/**
+ * Returns the variables that make opencode ask before each call. Each agent defined in opencode's settings has rules
+ * that override the global ones, so a stricter copy is appended to its rules too.
+ */
 export async function tightenRules({ process, spec, env, restraint }: AgentLink): Promise<Environment> {
   const denials = rulesIn(restraint.settings?.denials);
   const withGlobal = (rules: OpencodeRule[]) =>
@@ -77,7 +83,7 @@ export async function tightenRules({ process, spec, env, restraint }: AgentLink)
     const rules = [...global, ...tightened(objectIn(agent).permission), ...denials, NO_SUBAGENTS];
     return [name, { ...given, permission: { ...objectIn(given.permission), ...permissionOf(rules) } }];
   });
-  // Without this setting, a denial ends the turn before its steering is read.
+  // Without this setting, a denial ends the turn before opencode reads the message that gives the person's reason.
   const experimental = { ...objectIn(own.experimental), continue_loop_on_deny: true };
   return {
     OPENCODE_PERMISSION: withGlobal([...global, NO_SUBAGENTS]),
@@ -101,7 +107,10 @@ function rulesIn(permission: Json | undefined): OpencodeRule[] {
   );
 }
 
-/** Appends wildcards to make each name unique, since a name already in the settings keeps its earlier position. */
+/**
+ * Converts rules into opencode's `permission` object, in order. A key that is already in the settings would keep its
+ * earlier position, so wildcards are appended to make each key unique.
+ */
 function permissionOf(rules: OpencodeRule[]): JsonObject {
   const permission: Record<string, JsonObject> = {};
   let [lastName, key] = ["", ""];

@@ -1,4 +1,4 @@
-// Tracks an ACP session's model, thinking level and mode, from its config options or from the older lists.
+// Tracks an ACP session's model, thinking level and mode, from `configOptions` or the older `models` and `modes`.
 import * as z from "zod";
 import type { AgentOptions } from "../../api/api.ts";
 import { notAccepted } from "../outside/errors.ts";
@@ -18,7 +18,7 @@ export const optionsSchema = z.object({
   modes: maybe(z.object({ currentModeId: text, availableModes: listOf(z.object({ id: z.string() })) })),
 });
 
-// Agents use these names for the mode in which they ask. Tiller then answers by the thread's mode.
+// Agents' names for a mode in which they ask permission. Tiller then answers according to the thread's mode.
 const ASKING_MODES = ["default", "read-only"];
 const FULL_MODES = ["default", "agent-full-access"];
 
@@ -90,7 +90,7 @@ export class AcpOptions {
       if (wanted === undefined || wanted === choice?.current) continue;
       const all = choice?.values ?? [];
       const found = all.find((other) => other.value === wanted) ?? all.find(({ name }) => name === wanted);
-      // The older list of models is only a suggestion, so the agent decides about a model that is not on it.
+      // The older `models` list may be incomplete, so an unlisted model is still sent, and the agent may reject it.
       const [method, params] = choice?.change(found?.value ?? wanted) ?? [];
       if (!choice || !method || (!found && method !== "session/set_model")) throw notAccepted(spec, what, wanted);
       if (found?.value === choice.current) continue;

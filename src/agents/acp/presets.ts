@@ -10,7 +10,7 @@ import { restrainGemini } from "./gemini.ts";
 import { restrainOpencode, tightenRules } from "./opencode.ts";
 import { restrainQwen } from "./qwen.ts";
 
-/** A message gets into a running turn by the steering extension, as a second prompt, or when the agent polls. */
+/** How a message reaches a running turn: by ACP's steering extension, as a second prompt, or when the agent polls. */
 export type Steering = "extension" | "prompt" | "poll";
 
 export interface Preset {
@@ -18,7 +18,7 @@ export interface Preset {
   restrain(terms: RestraintTerms): Promise<Restraint>;
   /** Runs before the agent starts, and returns more environment variables for it. */
   prepare?(link: AgentLink): Promise<Environment>;
-  /** The agent asks about these files even by default, so the mode alone does not allow reading them. */
+  /** Files that the agent asks about even with its default settings. The mode alone does not allow reading them. */
   guardedFiles?: RegExp;
   /** Extracts the error from a line of the log, for an agent that retries its model silently. */
   errorLog?: RegExp;
@@ -40,7 +40,10 @@ export function presetOf(spec: AgentSpec): Preset {
   return PRESETS[productOf(spec) ?? ""] ?? { restrain: restrainUnknown };
 }
 
-/** ACP lets an agent choose which calls it asks about, and no sandbox can keep an agent from its own tools. */
+/**
+ * Throws if an unknown agent would have to ask before its calls, and `asksFirst` does not promise that it will. ACP
+ * lets an agent choose which calls it asks about, and a sandbox can hide paths but cannot block a tool.
+ */
 async function restrainUnknown({ spec: { agent, asksFirst }, context }: RestraintTerms): Promise<Restraint> {
   const rule = rulesOf("deny", context).find(({ tool, pattern }) => !(pattern && ["read", "edit"].includes(tool)));
   if (asksFirst || (context.mode === "full" && rule === undefined)) return {};

@@ -1,4 +1,5 @@
-// Qwen Code trusts every folder by default, and runs what it considers harmless. Its system settings change both.
+// By default, Qwen Code trusts every folder and runs calls that it thinks are harmless. Tiller gives it a system
+// settings file that changes both.
 import * as z from "zod";
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -8,7 +9,7 @@ import { installFile, type Restraint, type RestraintTerms } from "../outside/res
 import { jsonObject, listOf } from "../outside/tolerant.ts";
 
 const SYSTEM_FOLDER = process.platform === "darwin" ? "/Library/Application Support/QwenCode" : "/etc/qwen-code";
-/** Qwen Code's rules have no wildcard for all tools, so this lists the ones that act outside Qwen Code itself. */
+/** The tools that act outside Qwen Code, and so must ask. They are listed because its rules have no "all tools". */
 const ASKED = [
   "run_shell_command read_file edit web_fetch web_search lsp save_memory mcp__* read_mcp_resource workflow artifact",
   "enter_worktree exit_worktree cron_create loop_wakeup create_sub_session team_create image_gen zoom_image display_image",
@@ -21,7 +22,7 @@ export async function restrainQwen({ spec, context, isGated, files, withheld }: 
   const isWithheld = withheld.length > 0;
   if (!isGated && !isWithheld) return {};
   const { env, cwd } = context;
-  // Tiller's file replaces an administrator's, so it must contain all that theirs does.
+  // Tiller's file replaces the administrator's system settings, so it starts as a copy of them.
   const path = env.QWEN_CODE_SYSTEM_SETTINGS_PATH || `${SYSTEM_FOLDER}/settings.json`;
   const bytes = await readSettings(context.system.files, path);
   const system = bytes ? objectIn(decodeUnicode(bytes)) : {};

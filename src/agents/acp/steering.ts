@@ -1,4 +1,5 @@
-// Sends messages into one running prompt of an ACP agent. No agent echoes them, so only the prompt's end confirms them.
+// Sends steering messages to an ACP agent during one prompt. No agent reports when it reads one, so they count as
+// delivered only when the prompt ends.
 import * as z from "zod";
 import type { Content } from "../../thread/events.ts";
 import type { Rpc } from "../outside/rpc.ts";
@@ -13,7 +14,7 @@ export function blocksOf({ text: words, images = [] }: Content): object[] {
 }
 
 export class AcpSteering<Answer> {
-  /** The agent has acknowledged the messages with these ids. */
+  /** The ids of the messages that the agent has acknowledged. */
   readonly acknowledged: string[] = [];
   readonly #rpc: Rpc;
   readonly #sessionId: string | undefined;
@@ -39,7 +40,7 @@ export class AcpSteering<Answer> {
     if (how === "prompt") {
       const answer = this.#prompt(content).then((value) => acknowledge() ?? value);
       this.#inFlight.push(answer);
-      // Even a prompt that fails may have gone into the agent's history.
+      // Even a failed prompt may be in the agent's history, so the result is true either way.
       await answer.catch(() => {});
       return true;
     }

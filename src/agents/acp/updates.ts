@@ -20,7 +20,7 @@ export const usageSchema = z
   })
   .transform((given): Usage => {
     const { inputTokens, outputTokens: output, cachedReadTokens: cacheRead, cachedWriteTokens: cacheWrite } = given;
-    // Agents differ on whether the cached tokens are part of the input. The total shows which is meant.
+    // Only some agents include cached tokens in `inputTokens`. If the sum fits in the total, they are not included.
     const isApart = inputTokens + cacheRead + cacheWrite + output <= given.totalTokens;
     return { input: inputTokens + (isApart ? cacheRead + cacheWrite : 0), output, cacheRead, cacheWrite };
   });
@@ -81,21 +81,24 @@ export class AcpUpdates {
     }
   }
 
-  /** Only a second error shows that the agent tried again after the first. */
+  /** Notes a model error from the agent's log. Only a later error proves a retry, so the first records nothing. */
   async modelFailed(failure: Failure): Promise<void> {
     if (++this.#failures > 1) await this.#recorder.retry(this.#failures - 1, 0, failure);
   }
 
-  /** `usage` covers the whole prompt, and is ignored if the steps have been counted one by one. */
+  /** Ends the prompt's last step. `usage` covers the whole prompt, so it is ignored if steps reported their own. */
   async end(usage: Usage | undefined, finish: StepSummary["finish"]): Promise<void> {
     await this.#recorder.endStep({ usage: this.#hasCounted ? undefined : usage, context: this.#context, finish });
   }
 
-  /** Records the call, and returns a function that answers. `tell` sends the reason for a denial to the agent. */
+  /**
+   * Records the call in a permission request, and returns a function that produces the answer. `tell` sends the
+   * person's reason for a denial to the agent.
+   */
   async permission(params: JsonObject, tell: (words: string) => void): Promise<() => Promise<object>> {
     const { toolCall, options = [] } = permissionSchema.safeParse(params).data ?? {};
     if (toolCall === undefined) return async () => CANCELLED;
-    // Tiller never picks an "always" option, which would outlast this call and the thread's mode.
+    // Tiller never picks an "always" option, since the agent would then stop asking, even after a change of mode.
     const choose = (kind: string) => {
       const optionId = options.find((option) => option.kind === kind)?.optionId;
       return optionId === undefined ? CANCELLED : { outcome: { outcome: "selected", optionId } };
@@ -105,7 +108,7 @@ export class AcpUpdates {
     const questions =
       toolCall._meta?.toolName === "ask_user_question" ? questionsSchema.parse(toolCall.rawInput?.questions) : [];
     return async () => {
-      // This is how Qwen Code asks questions.
+      // Qwen Code sends its questions for the person as a permission request.
       if (questions.length > 0) {
         const answers = await askQuestions(this.#recorder, questions);
         return answers ? { ...choose("allow_once"), answers: { ...answers } } : choose("reject_once");
@@ -123,7 +126,7 @@ export class AcpUpdates {
     const chunk = chunkSchema.safeParse(update).data;
     if (chunk === undefined) return;
     const { text: words, images } = contentOf([chunk.content]);
-    // ACP does not mark the end of an item, so an item ends when another starts.
+    // ACP does not mark the end of a text or of reasoning, so each is committed when the next one starts.
     const item = `${kind} ${chunk.messageId}`;
     if (words !== "" && item !== this.#currentItem) {
       this.#currentItem = item;

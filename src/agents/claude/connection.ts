@@ -41,7 +41,7 @@ export const claude: Protocol = {
 
 interface Work {
   done: PromiseWithResolvers<Ending>;
-  /** Holds the messages that Claude Code has not begun on, by uuid. For steering, the value is Tiller's message id. */
+  /** Messages that Claude Code has not started on, by uuid. A steering message maps to its id in Tiller. */
   unstarted: Map<unknown, string | undefined>;
 }
 
@@ -68,7 +68,7 @@ class ClaudeConnection implements AgentConnection {
     const hello = helloSchema.parse(await this.#control("initialize", { hooks: HOOKS }));
     const { settings = {} } = restraint;
     if (Object.keys(settings).length > 0) await this.#control("apply_flag_settings", { settings });
-    // These are not passed as a flag: anyone on the machine can read a command line, and they may hold keys.
+    // MCP servers are not passed as a flag, since they may hold keys and every user can read a command line.
     const servers = Object.fromEntries(mcpServers.map(({ name, ...server }) => [name, server]));
     if (mcpServers.length > 0) await this.#control("mcp_set_servers", { servers });
     const { tokenSource, apiKeySource, apiProvider } = hello.account ?? {};
@@ -138,7 +138,7 @@ class ClaudeConnection implements AgentConnection {
     if (frame.type === "control_request") return this.#answer(frame);
     if (frame.type === "control_cancel_request") return this.#openRequests.get(frame.request_id)?.abort();
     if (work === undefined) {
-      // An early result is how Claude Code says that it cannot start, as when the conversation is gone.
+      // A result during start-up means that Claude Code cannot start, for example because the conversation is gone.
       const { reason } =
         frame.type === "result" && this.options.models.length === 0 ? this.#messages.endingOf(frame) : {};
       if (reason) process.fail(new Failure(reason.code, reason.message));

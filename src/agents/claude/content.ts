@@ -1,4 +1,4 @@
-// Claude Code uses these shapes both in its live stream and in its stored files.
+// Parses the content that Claude Code uses both in its live stream and in its stored files.
 import * as z from "zod";
 import type { Image, ToolResult, Usage } from "../../thread/events.ts";
 import { count, jsonObject, maybe, numberIn, text, textOrListOf } from "../outside/tolerant.ts";
@@ -20,7 +20,7 @@ export const block = part.extend({
 
 export type ClaudeBlock = z.infer<typeof block>;
 
-/** Claude Code counts cached tokens apart from the input, and Tiller counts them as part of it. */
+/** Claude Code leaves cached tokens out of the input count. Tiller includes them, so they are added here. */
 export const usageSchema = z
   .object({
     input_tokens: count,
@@ -38,7 +38,7 @@ export const FINISHES = new Map<string, "length" | "content_filter">([
   ["refusal", "content_filter"],
 ]);
 
-/** Claude Code states a command's exit code only at the start of a failed result's text. */
+/** Converts a tool's result. Claude Code gives an exit code only at the start of a failed result's text. */
 export function resultOf({ content, is_error: isError }: ClaudeBlock): ToolResult {
   const output = content.flatMap((piece) => piece.text || []).join("\n");
   const exitCode = isError ? numberIn(output, /^Exit code (\d+)/) : undefined;

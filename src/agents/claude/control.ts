@@ -37,7 +37,7 @@ export function contextWindowIn(request: JsonObject): number | undefined {
   return hookSchema.safeParse(request.input).data?.context_window?.context_window_size;
 }
 
-/** Records the call that a request is about. Returns a function that answers, or undefined if it is unknown. */
+/** Records a control request's call. Returns a function that answers, or undefined for an unknown kind of request. */
 export async function prepareAnswer(
   recorder: Recorder,
   given: JsonObject,
@@ -52,7 +52,7 @@ export async function prepareAnswer(
       const { tool_use_id: id, tool_name: tool, tool_input: input } = hookSchema.parse(request.input);
       await calls.request(id, claudeCall(tool, input));
       return async () => {
-        // A hook has a time limit, so a call that may wait for a person is sent on to `can_use_tool`, which has none.
+        // A hook has a time limit, so it cannot wait for a person. "ask" leads to `can_use_tool`, which has no limit.
         const isAllowed = (await calls.isCovered(id)) && (await calls.permit(id, { withdrawn })).isAllowed;
         return { hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: isAllowed ? "allow" : "ask" } };
       };

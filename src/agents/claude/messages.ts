@@ -57,7 +57,7 @@ export class ClaudeMessages {
   readonly #tasks = new Map<string, PlanEntry>();
   #usage: Usage = NO_USAGE;
   #streamingCall: { id: string; name: string } | undefined;
-  /** This step has ended, and is recorded once its cost is known. */
+  /** A step that has ended, but is not recorded yet because its cost is still unknown. */
   #endedStep: Parameters<AgentLink["recorder"]["endStep"]>[0];
   #errorName = "";
   #resetsAt: number | undefined;
@@ -76,7 +76,7 @@ export class ClaudeMessages {
     if (step) await recorder.endStep(step);
   }
 
-  /** From a subagent's messages only the calls are recorded, since they are what changes the folder. */
+  /** Records one frame. Of a subagent's work, only the calls are recorded, since only they can change files. */
   async take(frame: JsonObject): Promise<void> {
     const { recorder, spec } = this.#link;
     const isOwn = !frame.parent_tool_use_id;
@@ -145,13 +145,13 @@ export class ClaudeMessages {
     const usage = last.input >= this.#usage.input ? last : { ...this.#usage, output: last.output };
     const context = this.contextWindow ? { used: usage.input + usage.output, size: this.contextWindow } : undefined;
     this.#endedStep = { usage, context, finish: FINISHES.get(delta?.stop_reason ?? "") };
-    // The last step's cost comes with the result.
+    // Ask for the cost only if another step follows. The last step's cost comes in the `result` frame.
     if (delta?.stop_reason === "tool_use") this.#askCost();
   }
 
   async #assistant(frame: JsonObject, isOwn: boolean): Promise<void> {
     const { recorder } = this.#link;
-    // Such a message is Claude Code's own wording of an error, which the result repeats.
+    // A message with `error` is from Claude Code, not the model. Its text is skipped, since the result repeats it.
     if (frame.error) {
       this.#errorName = text.parse(frame.error);
       return;

@@ -1,4 +1,4 @@
-// Outside its own terminal, Claude Code loads a project's hooks, servers and variables without asking.
+// When another program runs it, Claude Code loads a project's hooks, MCP servers and variables without asking.
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { JudgedFile } from "../../config/project/trust.ts";
@@ -18,7 +18,7 @@ export async function restrainClaude({ context, isGated, files, withheld }: Rest
     // A background task would wake the agent between turns, when nothing is recorded and no call is allowed.
     env: { CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" },
     settings: {
-      // The commands in a skill's text run as it is loaded, and no hook sees them.
+      // Shell commands in a skill's text would run when the skill loads, without passing any hook.
       ...(isGated && { disableSkillShellExecution: true }),
       ...(isWithheld && { permissions: { deny: rulesIn(files, "deny"), ask: rulesIn(files, "ask") } }),
     },
@@ -26,7 +26,10 @@ export async function restrainClaude({ context, isGated, files, withheld }: Rest
   };
 }
 
-/** These rules only restrict, so they need no trust. A path with one leading slash is relative to its project. */
+/**
+ * Returns the project's `deny` or `ask` rules, which only restrict and so need no trust. A path with one leading slash
+ * is relative to its project, so it is made absolute.
+ */
 function rulesIn(files: JudgedFile[], list: "deny" | "ask"): string[] {
   return files.flatMap(({ path, settings }) => {
     const rules = rulesSchema.parse(settings?.permissions)[list];

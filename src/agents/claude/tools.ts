@@ -4,7 +4,7 @@ import { replacing } from "../outside/changes.ts";
 import type { OutsideCall } from "../outside/describe-call.ts";
 import { maybe, text } from "../outside/tolerant.ts";
 
-/** These tools act only inside Claude Code, or through other calls, each of which passes the gate. */
+/** Tools that act only inside Claude Code, or through other calls that each pass the permission gate. */
 const HARMLESS =
   /^(Agent|Task|Task(Create|Update|Get|List|Output|Stop)|TodoWrite|ToolSearch|Skill|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings)$/;
 
@@ -35,7 +35,7 @@ export function claudeCall(tool: string, input: JsonObject): OutsideCall {
       return { tool, input, kind: "read", paths };
     case "Grep":
     case "Glob": {
-      // A pattern can reach outside the folder that is searched.
+      // A glob such as `../*` reaches outside the searched folder, so it is checked as a path too.
       const leads = tool === "Glob" && /^[/~]|\.\./.test(given.pattern) ? [given.pattern] : [];
       return { tool, input, kind: "search", title: given.pattern, paths: [given.path ?? ".", ...leads] };
     }
@@ -51,7 +51,7 @@ export function claudeCall(tool: string, input: JsonObject): OutsideCall {
     case "WebSearch":
       return { tool, input, kind: "fetch", title: given.url || given.query };
     default: {
-      // An isolated subagent gets a branch and a worktree in the repository.
+      // A subagent with `isolation` is not harmless, since it creates a branch and a worktree in the repository.
       const isHarmless = HARMLESS.test(tool) && !input.isolation;
       return { tool, input, kind: "other", title: given.skill || given.query || given.description, isHarmless };
     }

@@ -167,15 +167,15 @@ class CodexConnection implements AgentConnection {
   }
 
   /**
-   * Builds the permission profile for `read` mode. On Linux, Codex's sandbox runs Codex's own program again, so that
-   * must be readable. A launcher may hide its path, so the running process is asked.
+   * Builds the permission profile for `read` mode. On Linux, Codex's sandbox runs the Codex program again, so the
+   * program must be readable. The configured command may be only a launcher, so the real path is read from `/proc`.
    */
   async #readingProfile(): Promise<object | undefined> {
     const readable = this.#link.restraint.settings?.readable;
     if (!isRecord(readable)) return undefined;
     const ask = { command: ["/bin/sh", "-c", "readlink /proc/$PPID/exe"], sandboxPolicy: ASKING.sandboxPolicy };
     const program = (await this.#optional("command/exec", ask, z.object({ stdout: text })))?.stdout.trim();
-    // In Codex's package, its helper programs lie beside its own folder.
+    // Codex's package keeps helper programs next to the program's folder, so the parent folder must be readable.
     const own = program && (program.includes("/vendor/") ? dirname(dirname(program)) : program);
     return { [`permissions.${PROFILE}`]: { filesystem: { ...(own && { [own]: "read" }), ...readable } } };
   }
@@ -191,7 +191,7 @@ class CodexConnection implements AgentConnection {
       models.unshift({ id: current, name: current, thinkingLevels: [] });
   }
 
-  /** Makes a request that other versions may lack, and that a turn can do without. */
+  /** Makes a request that some versions of Codex lack, and that a turn does not need. Returns undefined on failure. */
   #optional<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T | undefined> {
     return this.#rpc.request(method, params, schema).catch(() => undefined);
   }

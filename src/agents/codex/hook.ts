@@ -13,7 +13,7 @@ import { pathsInPatch } from "./items.ts";
 import { flagsFor } from "./restraint.ts";
 
 const ALLOW = "allow";
-/** A person may take days to answer. */
+/** The hook's time limit is long because a person may take days to answer. */
 const HOOK_LIMIT_SECONDS = 30 * 24 * 3600;
 const TRANSCRIPT_TAIL_BYTES = 1024 * 1024;
 
@@ -28,12 +28,12 @@ require("node:stream/consumers").text(socket).then((answer) => {
   else console.error(answer || "Tiller gave no answer, so the call did not run.");
 });`.replaceAll("\n", " ");
 
-/** These tools act only inside Codex, or through other calls, each of which passes the gate. */
+/** Tools that act only inside Codex, or through other calls that each pass the permission gate. */
 const HARMLESS =
   /^(update_plan|tool_search|list_agent_models|exec|wait|sleep)$|(request_user_input\w*|(close|resume|wait|list)_agents?|send_(input|message)|(create|get|update)_goal)$/;
-/** Codex reports the start and the end of these tools' calls, and says nothing about the others. */
+/** Tools for which Codex reports each call's start and end. It reports nothing about other tools. */
 const REPORTED = /^(Bash|view_image|mcp__.*)$/;
-/** Codex treats such a command as a patch, and asks about the patch. */
+/** Matches a shell command that only runs `apply_patch`. Codex treats it as a patch, and asks about the patch. */
 const PATCH_COMMAND = /^(cd [\w./-]+ && )?apply_patch <<['"]?(\w+)['"]?\n(?:(?!\2\n).*\n)*\2\n?$/;
 
 const callSchema = z.object({
@@ -48,7 +48,7 @@ const recordSchema = z.object({ payload: z.object({ call_id: z.string(), argumen
 
 export class CodexHook {
   readonly #link: AgentLink;
-  /** These calls have passed the gate. Codex may ask about them a second time. */
+  /** The calls that have passed the gate, by id. Codex may ask about them a second time. */
   readonly #allowed = new Map<string, OutsideCall>();
   readonly #unstarted = new Set<string>();
   #command: string | undefined;
@@ -67,7 +67,7 @@ export class CodexHook {
     return flagsFor({ "features.hooks": true, "hooks.PreToolUse": [{ hooks: [handler] }] });
   }
 
-  /** Codex runs a hook only if its hash is trusted. This returns the thread settings that trust Tiller's hook. */
+  /** Returns the Codex settings that trust Tiller's hook, since Codex runs a hook only if its hash is trusted. */
   async trust(rpc: Rpc): Promise<JsonObject> {
     const { cwd, spec, process } = this.#link;
     const listed = await rpc.request("hooks/list", { cwds: [cwd] }, hooksSchema).catch(() => undefined);
@@ -77,7 +77,7 @@ export class CodexHook {
     throw process.failure ?? new Failure("settings", `${problem} Update it, or use --mode full.`);
   }
 
-  /** Returns whether a command has passed the gate. If it turns out to run in another folder, it must pass again. */
+  /** Returns whether a command has passed the gate for this `folder`. In any other folder, it must pass again. */
   hasAllowed(id: string, folder: string | undefined): boolean {
     const call = this.#allowed.get(id);
     return call !== undefined && (call.folder ?? this.#link.cwd) === (folder ?? this.#link.cwd);
@@ -88,7 +88,7 @@ export class CodexHook {
     this.#unstarted.delete(text.parse(id));
   }
 
-  /** Settles the allowed calls that never started. When Codex itself refuses one, it tells only the model. */
+  /** Settles calls that Tiller allowed but Codex never started. Codex does not report the calls that it refuses. */
   async endTurn(): Promise<void> {
     const output = `${this.#link.spec.agent} did not start this call.`;
     for (const id of this.#unstarted) await this.#link.recorder.calls.settle(id, { status: "error", output });
@@ -112,7 +112,7 @@ export class CodexHook {
     return ALLOW;
   }
 
-  /** Returns undefined for a patch that Codex is going to ask about, since that request comes with the diff. */
+  /** Describes the hook's call. Returns undefined for a patch that Codex will ask about later, with its diff. */
   async #callOf(given: z.infer<typeof callSchema>): Promise<OutsideCall | undefined> {
     const { tool_name: tool, tool_input: input } = given;
     const isReading = this.#link.restraint.settings?.readable !== undefined;
@@ -137,7 +137,7 @@ export class CodexHook {
     }
   }
 
-  /** The hook is not told where a command runs, but Codex has written the model's call to its transcript by then. */
+  /** Finds the folder in which a command runs. The hook is not told, so this reads the call in Codex's transcript. */
   async #folderOf(given: z.infer<typeof callSchema>): Promise<string | undefined> {
     const { tool_use_id: id, transcript_path: path, tool_input: input } = given;
     const { system, cwd } = this.#link;
@@ -148,7 +148,8 @@ export class CodexHook {
       .split("\n")
       .flatMap((line) => (line.includes('"call_id"') && recordSchema.safeParse(parseObject(line)).data?.payload) || []);
     const own = calls.findLast(({ call_id }) => call_id === id);
-    // A call from a script has no record of its own. If this guess is wrong, Codex asks again with the real folder.
+    // A call made by a script has no record, so its folder is guessed from the script's text. If the guess is wrong,
+    // the call passes the gate again when Codex asks with the real folder.
     const script = calls.findLast((call) => call.input !== "")?.input ?? "";
     const nearby = script.split("exec_command").find((part) => part.includes(JSON.stringify(input.command)));
     const workdir = own ? parseObject(own.arguments)?.workdir : /\bworkdir"?: *"([^"\\]+)"/.exec(nearby ?? "")?.[1];

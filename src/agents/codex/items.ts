@@ -34,7 +34,7 @@ export const itemSchema = z.object({
 
 export type CodexItem = z.infer<typeof itemSchema>;
 
-/** Returns undefined for an item that is not a call. */
+/** Describes an item as a tool call. Returns undefined for other kinds of item. */
 export function callOf(item: CodexItem): OutsideCall | undefined {
   const call = describeItem(item);
   return call && { ...call, unguarded: true };
@@ -70,7 +70,7 @@ export function resultOf(link: AgentLink, item: CodexItem): ToolResult {
   return { status, output, images, exitCode: item.exitCode, diff: patchOf(link, item) };
 }
 
-/** Codex gives the hunks of a changed file, and the whole text of one that is added or deleted. */
+/** Builds an item's unified diff. Codex gives hunks for a changed file, but the whole text of a new or deleted one. */
 export function patchOf({ recorder, cwd }: AgentLink, { changes }: CodexItem): string | undefined {
   const diffs = changes.map(({ path, kind, diff }) => {
     if (kind.type === "add") return diffOf(recorder.turn, path, null, diff);
@@ -86,7 +86,7 @@ export function pathsInPatch(patch: string): string[] {
   return [...patch.matchAll(/^\*\*\* (?:\w+ File|Move to): (.+)/gm)].map(([, path = ""]) => path);
 }
 
-/** Removes a `sh -c` wrapper, but only one that surely adds nothing, since the person approves what is left. */
+/** Removes a `sh -c` wrapper. The person approves only what is left, so only the plainest wrappers are removed. */
 export function withoutShell(command: string): string {
   const [, quoted, bare] = /^(?:\/usr)?\/bin\/(?:ba|z)?sh -l?c (?:'([^']*)'|([\w./-]+))$/.exec(command) ?? [];
   return quoted ?? bare ?? command;

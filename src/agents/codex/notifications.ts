@@ -62,7 +62,7 @@ export class CodexNotifications {
     this.#link = link;
   }
 
-  /** From a subagent's thread only the calls are recorded, since they are what changes the folder. */
+  /** Records a notification. Of a subagent's work, only the calls are recorded, since only they can change files. */
   async take(method: string, params: JsonObject, isOwnThread: boolean): Promise<void> {
     const { recorder, spec } = this.#link;
     const item =
@@ -102,7 +102,7 @@ export class CodexNotifications {
     const { recorder, spec } = this.#link;
     const call = callOf(item);
     if (item.type === "contextCompaction") await recorder.notice(`${spec.agent} is compacting its conversation.`);
-    // Codex gives a search's query only when the search is done.
+    // A web search is recorded in `#complete`, because Codex gives its query only then.
     if (call === undefined || item.type === "webSearch") return;
     if (item.type === "fileChange") this.patches.set(item.id, patchOf(this.#link, item));
     await recorder.calls.request(item.id, call);
@@ -134,7 +134,7 @@ export class CodexNotifications {
 
   async #endStep(tokens: z.infer<typeof usageSchema> | undefined): Promise<void> {
     const { recorder } = this.#link;
-    // A resumed thread repeats its last count, before any work.
+    // On resuming, Codex repeats its last token count. A count that comes before any work is therefore ignored.
     if (tokens === undefined || !recorder.hasWorked) return;
     const { last, modelContextWindow: size } = tokens;
     this.#attempts = 0;

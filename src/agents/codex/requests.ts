@@ -27,9 +27,9 @@ export interface CodexRequestContext {
   link: AgentLink;
   hook: CodexHook | undefined;
   withdrawn: AbortSignal;
-  /** Holds the diff that each open item would apply. */
+  /** The diff that each unfinished `fileChange` item would apply, by the item's id. */
   patches: ReadonlyMap<string, string | undefined>;
-  /** Sends the person's reason to Codex as steering, since a decline cannot carry text. */
+  /** Sends the person's reason for a denial as a steering message, since a "decline" answer cannot carry text. */
   tell(words: string): Promise<unknown>;
 }
 
@@ -46,7 +46,7 @@ export function prepareAnswer(incoming: Incoming, context: CodexRequestContext):
     case "item/fileChange/requestApproval":
       return async () => {
         const command = params.command && withoutShell(params.command);
-        // A request with its own approval id is about a further action of the command, so it must pass the gate too.
+        // Accept a command that the hook allowed. An `approvalId` marks a further action, which is checked below.
         if (command && !params.approvalId && context.hook?.hasAllowed(itemId, params.cwd))
           return { decision: "accept" };
         // When one command starts another, Codex asks about the second without announcing an item for it.
@@ -73,7 +73,7 @@ export function prepareAnswer(incoming: Incoming, context: CodexRequestContext):
         const { message, serverName, requestedSchema, _meta: meta } = params;
         if (!meta?.codex_approval_kind)
           return fillForm(recorder, `${serverName}: ${message}`, requestedSchema, withdrawn);
-        // This call has already passed the gate, through the hook.
+        // If the hook is installed, an MCP tool call has already passed the gate there.
         const hasPassed = context.hook !== undefined && meta.codex_approval_kind === "mcp_tool_call";
         const isAllowed = hasPassed || (await permit(message, "it is a tool of an MCP server", meta.tool_params));
         return isAllowed ? { action: "accept", content: {} } : { action: "decline" };

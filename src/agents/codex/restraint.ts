@@ -19,8 +19,8 @@ export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   const blanks = Object.keys(context.env).flatMap((name) => (name in kept ? [] : [[name, ""]]));
   const overrides: JsonObject = {
     ...(await trustOf(terms)),
-    // These are turned off because no hook sees input typed into a terminal, a server that a skill installs, or a
-    // search at the provider.
+    // These features are turned off because they bypass the hook: typing into a running command, MCP servers that a
+    // skill installs, and web searches that the provider runs.
     ...(isGated && { "features.unified_exec_tty": false, "features.skill_mcp_dependency_install": false }),
     ...(!canSearch && { web_search: "disabled" }),
     ...(isReading && {
@@ -32,13 +32,13 @@ export async function restrainCodex(terms: RestraintTerms): Promise<Restraint> {
   return {
     args: flagsFor(overrides),
     settings: { isGated, ...(isReading && { readable: await readableOf(terms) }) },
-    // Codex's sandbox cannot be nested in Seatbelt, and it hides the denied paths by itself.
+    // In `read` mode Codex's own sandbox hides the denied paths. Tiller adds none, since Seatbelt cannot be nested.
     areas: isReading ? [] : undefined,
     lacksInstructions: withheld.length > 0,
   };
 }
 
-/** Overrides the trust that Codex remembers, which ignores what the project's files hold today. */
+/** Returns settings that override Codex's own trust in the project, which stays even if the files have changed. */
 async function trustOf({ context: { system, cwd }, files, withheld }: RestraintTerms): Promise<JsonObject> {
   if (!files.some(({ allows }) => allows.length > 0)) return {};
   const { root, mainCheckout } = await repositoryOf(system.files, cwd);
@@ -65,7 +65,7 @@ async function readableOf({ context, denied }: RestraintTerms): Promise<JsonObje
   const hidden = [
     ...unopened.filter((path) => readable.some((folder) => isInside(folder, path))),
     ...denied.flatMap(({ path, access }) => (access === "none" ? path : [])),
-    // One path is always denied, because Codex then sandboxes even the commands that its own rules allow.
+    // Codex sandboxes commands that its own rules allow only if some path is denied, so the lock file always is.
     home.lock,
   ];
   const open = readable.filter((path) => !denied.some((area) => area.access === "none" && isInside(area.path, path)));

@@ -21,7 +21,10 @@ const LONG_REPLY_TOKENS = 8000;
 const MAX_CUT_STEPS = 3;
 const MAX_REPEATED_FAILURES = 5;
 const TITLE_BYTES = 200;
-/** At three bytes a token, this is two thirds of the window. The rest is for the tools, the prompt and further work. */
+/**
+ * After a switch, the history may take this many bytes for each token of the context window. That is two thirds of the
+ * window, which leaves room for the tools, the prompt and further work.
+ */
 const HISTORY_BYTES_PER_TOKEN = 2;
 
 export const nativeDriver: Driver = {
@@ -46,7 +49,7 @@ export const nativeDriver: Driver = {
   describe: async (context) => ({ ...(await nativeOptions(context)), capabilities: ALL_CAPABILITIES }),
 };
 
-/** Each pass starts from the log alone, so the same loop begins a turn and continues one after a crash. */
+/** Runs the agent loop. Each pass starts from the log alone, so the same code continues a turn after a crash. */
 async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): Promise<Ending> {
   const catchUp = () => {
     for (const event of turn.events(history.seq)) history.apply(event);
@@ -69,7 +72,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
     await runOpenCalls(turn, tools, knowledge);
     catchUp();
     const ending = decideTurnEnding(history, endpoint);
-    // Subagents that ran out of budget look like one call that keeps failing, so the budget is checked first.
+    // Subagents that run out of budget look like a repeated failure, so that ending waits for the budget check below.
     if (ending && ending.reason?.code !== "repeated_failure") return ending;
     using step = await turn.reserveStep(estimateCost(endpoint, overheadBytes + history.context.size));
     if (step.refusal) return { outcome: "interrupted", reason: step.refusal };
@@ -84,7 +87,7 @@ async function runTurn(turn: TurnContext, history: History, toolbox: Toolbox): P
   }
 }
 
-/** The estimate errs high. It only decides how many requests may be in flight when a budget is nearly spent. */
+/** Estimates a request's cost in dollars, on the high side. It only limits parallel requests near a budget's end. */
 function estimateCost({ tariff, maxOutputTokens = LONG_REPLY_TOKENS }: Endpoint, requestBytes: number): number {
   const { input = 0, output = 0 } = tariff?.price ?? {};
   return ((requestBytes / BYTES_PER_TOKEN) * input + Math.min(maxOutputTokens, LONG_REPLY_TOKENS) * output) / 1e6;
@@ -107,7 +110,10 @@ function decideTurnEnding({ finish, cutSteps, repeated }: History, { label }: En
   return undefined;
 }
 
-/** After a switch the model gets the real history, or a handoff if that is too big. Returns true after a commit. */
+/**
+ * After a switch of agent or model, records whether the model gets the real history or, if that is too big, a handoff.
+ * Returns true if it committed an event.
+ */
 async function takeOver(turn: TurnContext, history: History, endpoint: Endpoint, overheadBytes: number) {
   const { context } = history;
   // When only the model has changed and its window is unknown, the history is assumed to fit.

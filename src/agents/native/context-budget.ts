@@ -17,7 +17,7 @@ import type { History } from "../../thread/context/history.ts";
 import type { Compaction, Usage } from "../../thread/events.ts";
 import type { TurnContext } from "../driver.ts";
 
-/** `usual` is assumed until a provider has counted tokens. The measured ratio is then clamped to the other two. */
+/** `usual` is assumed until a provider has counted tokens. The measured ratio is kept between `least` and `most`. */
 const BYTES_PER_TOKEN = { usual: 3.5, least: 1.5, most: 4.5 };
 const MAX_REPLY_TOKENS = 32_000;
 const MAX_OVERFLOWS = 5;
@@ -33,7 +33,7 @@ export class ContextBudget {
   readonly #turn: TurnContext;
   readonly #history: History;
   readonly #endpoint: Endpoint;
-  /** This is the size of the system prompt and the tools' definitions. */
+  /** The size of the system prompt and the tools' definitions. */
   readonly #overheadBytes: number;
   #window: number;
   /** After an overflow, the history must stay below this size. */
@@ -60,7 +60,7 @@ export class ContextBudget {
     return context.size > this.#budgetBytes && this.#compact("window", this.#budgetBytes);
   }
 
-  /** Asks the model. If the request overflows the window, this compacts the history and returns undefined. */
+  /** Asks the model. If the request overflows the window, compacts the history and returns undefined. */
   async askWithinWindow(request: ModelRequest): Promise<ModelReply | undefined> {
     try {
       const reply = await this.#ask(request);
@@ -72,7 +72,7 @@ export class ContextBudget {
     }
   }
 
-  /** `item` names the preview that receives the reply's text, if that is not the usual one. */
+  /** Asks the model, and streams the reply as a preview. If `item` is given, all of the reply goes to that preview. */
   #ask(request: ModelRequest, item?: string): Promise<ModelReply> {
     const turn = this.#turn;
     const listener: ReplyListener = {
@@ -96,7 +96,7 @@ export class ContextBudget {
     return Math.min(Math.max(measured, BYTES_PER_TOKEN.least), BYTES_PER_TOKEN.most);
   }
 
-  /** The history may take this many bytes. The rest of the window is for the overhead, the reply and a margin. */
+  /** The most bytes that the history may take. The rest of the window is for the overhead, the reply and a margin. */
   get #budgetBytes(): number {
     const inputTokens = this.#window * 0.95 - Math.min(this.#window / 4, MAX_REPLY_TOKENS);
     const bytes = inputTokens * this.#bytesPerToken - this.#overheadBytes;
@@ -150,7 +150,7 @@ export class ContextBudget {
     return { summary: { through, text }, usage };
   }
 
-  /** An unreachable model fails the turn, as in any step. A refusal or an overflow loses only the notes. */
+  /** Asks the model for summary notes. Returns "" if it refuses or the request overflows, and throws other errors. */
   async #askForNotes(parts: string[]): Promise<{ text: string; usage?: Usage }> {
     const history = [{ role: "user", text: parts.filter(Boolean).join("\n\n").toWellFormed() } as const];
     try {

@@ -16,8 +16,8 @@ export async function defaultModel({ system, settings, env }: EndpointContext): 
 }
 
 /**
- * Throws unless the target's model can be called at the target's thinking level. A turn passes its `signal`, which also
- * allows a local server to load the model so that its window can be learned.
+ * Returns the endpoint for the model and thinking level in `target`, and throws if either cannot be used. Only a turn
+ * passes `signal`, which also lets Tiller make a local server load the model, to learn its context window.
  */
 export async function endpointOf(context: EndpointContext, target: Target, signal?: AbortSignal): Promise<Endpoint> {
   const { system, settings, env } = context;
@@ -26,14 +26,14 @@ export async function endpointOf(context: EndpointContext, target: Target, signa
   const endpoint = endpointFor(label, settings, env);
   const probe = new ProviderProbe(system, resolveLabel(label, settings, env).provider, env, signal);
   const facts = await factsOf(probe, endpoint.model, system.clock.now());
-  // OpenRouter states the cost of each reply.
+  // OpenRouter needs no known price, since it states the cost of each reply.
   return { ...endpoint, ...facts, thinking, isPriced: facts.tariff !== undefined || facts.dialect === "openrouter" };
 }
 
 function thinkingOf({ thinking }: Target, { defaults }: Settings): ThinkingLevel | undefined {
   const wanted = thinking ?? defaults.thinking;
   const level = THINKING_LEVELS.find((known) => known === wanted);
-  // The default level may be meant for an outside default agent, which has its own names for levels.
+  // If the default agent is an outside one, the default level may be one of its own, so an unknown name is ignored.
   const isAnothers = thinking === undefined && (defaults.agent ?? NATIVE) !== NATIVE;
   if (level || wanted === undefined || isAnothers) return level;
   const [code, where] =

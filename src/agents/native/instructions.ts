@@ -8,7 +8,7 @@ import type { Files } from "../../system/files/files.ts";
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_INSTRUCTION_BYTES = 64 * 1024;
 
-/** Returns a section of the system prompt for each file, the nearest last. `home` is Tiller's home folder. */
+/** Returns a section of the system prompt for each file, the one nearest to `cwd` last. `home` is Tiller's home. */
 export async function instructionsFor(files: Files, home: string, cwd: string): Promise<string[]> {
   const own = instructionsIn(files, { path: home }, INSTRUCTION_FILES);
   return (await Promise.all([own, projectInstructions(files, cwd, INSTRUCTION_FILES)])).flat();

@@ -5,11 +5,11 @@ import { ProviderProbe } from "../../config/providers/probe.ts";
 import { endpointFor, keyOf, providersOf, resolveLabel } from "../../config/providers/providers.ts";
 import { defaultModel, type EndpointContext } from "./endpoint.ts";
 
-/** Lists the models of every provider that has its key. The default model comes first. */
+/** Lists the models of every provider that has its API key or needs none. The default model comes first. */
 export async function nativeOptions(context: EndpointContext): Promise<AgentOptions> {
   const { system, settings, env } = context;
   const model = await defaultModel(context);
-  // This call throws if the key is missing.
+  // The result is unused: `endpointFor` is called because it throws if the API key is missing.
   endpointFor(model, settings, env);
   const chosen = resolveLabel(model, settings, env);
   const listing = [...providersOf(settings, env)].map(async ([name, provider]) => {

@@ -24,7 +24,7 @@ const MODE_NOTES: Record<Mode, string> = {
   full: "Your calls run without approval, so take care.",
 };
 
-/** The prompt holds nothing that changes within a day, so that providers can cache it. */
+/** Builds the system prompt. It has the date but not the time, so that it stays the same and providers can cache it. */
 export async function systemPrompt(turn: TurnContext): Promise<string> {
   const { files, clock } = turn.system;
   const { cwd } = turn.state();

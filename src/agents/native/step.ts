@@ -1,4 +1,4 @@
-// Converts between the model's view of tools and calls, and the journal's.
+// Describes tools to the model, and converts the model's replies into reports for the log.
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Endpoint } from "../../config/providers/endpoint.ts";
@@ -49,7 +49,7 @@ export function stepReports(reply: ModelReply, endpoint: Endpoint, tools: Tools,
     ids.add(id);
     return [{ type: "tool.requested", call: id, ...callOf(part, tools, finish === "length" && part === parts.at(-1)) }];
   });
-  // A server that counts no tokens says nothing about how full the context is.
+  // Some servers report no token counts. How full the context is then stays unknown.
   const { source, contextWindow: size } = endpoint;
   const context = size && usage.input > 0 ? { used: usage.input + usage.output, size } : undefined;
   return [...reports, { type: "step.ended", source, finish, usage, context }];

@@ -10,7 +10,7 @@ import type { TurnContext } from "../driver.ts";
 export class Toolbox {
   readonly #system: System;
   #servers: Servers | undefined;
-  /** A turn asks for its tools again after each failed check, and its notices are not repeated then. */
+  /** The notices already shown in a turn. `toolsFor` runs again after each failed check, and must not repeat them. */
   #told: { turn?: string; notices: string[] } = { notices: [] };
 
   constructor(system: System) {
@@ -49,7 +49,7 @@ export class Toolbox {
   }
 }
 
-/** An editor's server replaces a server of the same name in the settings. */
+/** Returns the enabled MCP servers. A server that an editor passed in replaces one of the same name in the settings. */
 function entriesOf(turn: TurnContext): McpServerEntries {
   const configured = Object.entries(turn.settings.mcpServers);
   const entries = [...configured, ...turn.mcpServers().map((server) => [server.name, server] as const)];

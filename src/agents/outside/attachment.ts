@@ -26,7 +26,7 @@ export class AgentAttachment {
     this.connection = protocol.connect({ ...launch, process: this.process, recorder: this.recorder });
   }
 
-  /** Returns whether the conversation was resumed. */
+  /** Starts the agent within a time limit, and returns whether it resumed its conversation. */
   start(signal?: AbortSignal): Promise<boolean> {
     const { command, driver } = this.launch.spec;
     const advice = `Check that "${command.join(" ")}" is the right command for the ${driver} driver.`;
@@ -37,7 +37,10 @@ export class AgentAttachment {
     return this.#withTimeout(this.connection.configure(setting), signal, "It was being given its model and mode.");
   }
 
-  /** `isUnsure` in the result means that the agent may hold a steering message without having confirmed it. */
+  /**
+   * Runs one prompt, and forwards steering messages meanwhile. `isUnsure` in the result means that the agent may have
+   * received a steering message, but never confirmed reading it.
+   */
   async prompt(turn: TurnContext, content: Content, contentOf: ContentOf) {
     const { process, connection, recorder } = this;
     const over = new AbortController();
@@ -95,7 +98,7 @@ export class AgentAttachment {
     }
   }
 
-  /** Fails the process after too long a silence. One timer checks the last activity, so frames need not reset it. */
+  /** Fails the process if the agent is silent for too long. The timer reads `activeAt`, so frames need not reset it. */
   #watchSilence(turn: TurnContext, over: AbortSignal): void {
     const { clock } = turn.system;
     const { agent, idleLimitMs } = this.launch.spec;

@@ -1,4 +1,4 @@
-// An outside agent runs its own tools. This module records those calls, and passes them through the gate when it asks.
+// An outside agent runs its own tools. This module records the calls, and checks permission when the agent asks.
 
 import type { Report } from "../../thread/commands.ts";
 import type { Approval, ToolResult } from "../../thread/events.ts";
@@ -12,7 +12,9 @@ import { describeCall, type LocatedCall, locateCall, type OutsideCall, permissio
 import { MAX_IMAGE_CHARACTERS } from "./limits.ts";
 
 export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff" | "command">> {
-  /** The agent has its own reason to ask, so only `full` mode or an allow rule can spare the person the question. */
+  /**
+   * True if the agent's own rules made it ask. The person is then asked, except in `full` mode or with an allow rule.
+   */
   insists?: boolean;
   withdrawn?: AbortSignal;
 }
@@ -20,7 +22,7 @@ export interface PermissionRequest extends Partial<Pick<Approval, "why" | "diff"
 export type Permission = { isAllowed: true } | { isAllowed: false; words: string; note?: string };
 type RequestFor = (needed: ApprovalNeeded) => Approval | undefined;
 
-/** This is the part of the recorder that calls need. */
+/** The part of `Recorder` that `OutsideCalls` needs. */
 interface CallRecorder {
   readonly turn: TurnContext | undefined;
   recordWork: TurnContext["record"];
@@ -30,7 +32,7 @@ interface CallRecorder {
 
 interface OpenOutsideCall extends LocatedCall {
   operation: string;
-  /** This is set once the call has started, and resolves when that is committed. */
+  /** `prepared` is set when the call starts, and resolves once the start is committed. */
   prepared?: Promise<unknown>;
   shown: string;
   shownCharacters: number;
@@ -61,7 +63,7 @@ export class OutsideCalls {
     this.#changes = new ChangeTracker();
   }
 
-  /** Records a new call. If the call is already open, this only adds to the facts that it is judged by. */
+  /** Records a new call. For a call that is already open, only merges in new details for the permission check. */
   async request(id: string, given: OutsideCall): Promise<void> {
     const { turn } = this.#recorder;
     if (turn === undefined) return;
@@ -107,7 +109,7 @@ export class OutsideCalls {
       return { kind: "approval", operation: call.operation, title, why, command, diff, input, rule };
     };
     const result = await this.#passGate(turn, judged, requestFor, withdrawn);
-    // The agent has moved on, and reports by itself what became of the call.
+    // The agent no longer waits for the answer. It reports the call's result itself, so nothing is settled here.
     if (result.outcome === "abandoned") return NO_TURN;
     if (result.outcome === "denied") {
       await this.settle(id, { status: "denied", output: result.words });
@@ -117,7 +119,7 @@ export class OutsideCalls {
     return this.#recorder.turn === turn && this.#open.get(id) === call ? { isAllowed: true } : NO_TURN;
   }
 
-  /** Passes a harmless call through the gate without recording it. Returns the refusal, if there is one. */
+  /** Passes a harmless call through the gate without recording it. If it is denied, returns the text for the agent. */
   async refusalOfHarmless(call: OutsideCall): Promise<string | undefined> {
     const { turn } = this.#recorder;
     if (turn === undefined) return undefined;
@@ -125,7 +127,7 @@ export class OutsideCalls {
     return result.outcome === "denied" ? result.words : undefined;
   }
 
-  /** Passes something that no rule can name through the gate, so only the mode or the person can allow it. */
+  /** Asks permission for an action that is not a named tool. No rule matches, so the mode or the person decides. */
   async permitUnnamed(request: Approval, withdrawn: AbortSignal): Promise<boolean> {
     const { turn } = this.#recorder;
     const unnamed: JudgedCall = { tool: "", accesses: [{ type: "other" }] };
@@ -140,7 +142,7 @@ export class OutsideCalls {
     this.#recorder.turn?.preview(call.operation, delta);
   }
 
-  /** Shows output from an agent that resends all of it each time, or the last part of it. */
+  /** Previews a call's new output, for agents whose updates repeat all of the output so far, or its last part. */
   progress(id: string, soFar: string): void {
     const call = this.#open.get(id);
     if (call === undefined || soFar === call.shown) return;
@@ -153,7 +155,7 @@ export class OutsideCalls {
     if (turn === undefined || call === undefined) return;
     this.#open.delete(id);
     const { operation, prepared } = call;
-    // A denial is recorded outside the order of frames, and must not overtake the record of the call's start.
+    // `permit` settles a denied call outside the frame queue, so wait until the call's start is committed.
     await prepared;
     const { status, exitCode, images = [] } = result;
     const diff = await this.#changes.after(turn, id, result.diff);
@@ -178,7 +180,10 @@ export class OutsideCalls {
 
 const ANCHOR_CHARACTERS = 256;
 
-/** Once output is long, an agent sends a sliding window of it. The end of what was shown is then inside the window. */
+/**
+ * Returns how much of the start of `soFar` was already shown. For long output an agent sends only the last part, so
+ * this looks for the end of `shown` inside `soFar`.
+ */
 function lengthAlreadyShown(shown: string, soFar: string): number {
   if (soFar.startsWith(shown)) return shown.length;
   const anchor = shown.slice(-ANCHOR_CHARACTERS);
@@ -186,7 +191,7 @@ function lengthAlreadyShown(shown: string, soFar: string): number {
   return index === -1 ? 0 : index + anchor.length;
 }
 
-/** An agent may add details when it asks about a call. They are merged in, and no earlier detail is dropped. */
+/** Merges in the details that an agent adds when it asks about a call. No earlier detail is dropped. */
 function widen(call: OpenOutsideCall, { kind, paths, folder, ruleNames = [] }: LocatedCall): void {
   if (kind === "execute" || (kind === "edit" && call.kind !== "execute")) call.kind = kind;
   call.paths = [...new Set([...call.paths, ...paths])];

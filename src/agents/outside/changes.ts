@@ -1,4 +1,4 @@
-// Not every agent says how it changed a file, so the file is read before and after.
+// Builds the diff of an edit by reading each file before and after, since not every agent reports one.
 import { decodeText, isBinary } from "../../base/text.ts";
 import { unifiedDiff } from "../../tools/changes/diff.ts";
 import { MAX_DIFF_BYTES } from "../../tools/limits.ts";
@@ -16,7 +16,7 @@ type FileText = string | null | undefined;
 export class ChangeTracker {
   readonly #calls = new Map<string, { versions: Map<string, FileText>; isSure: boolean }>();
 
-  /** `isSure` means that the agent is waiting for permission, and so cannot have begun to write. */
+  /** Reads the files before a call. `isSure` means that the agent awaits permission, so it has not written yet. */
   async before(turn: TurnContext, call: string, paths: string[], isSure = false): Promise<void> {
     const versions = await Promise.all(paths.map(async (path) => [path, await versionOf(turn, path)] as const));
     this.#calls.set(call, { versions: new Map(versions), isSure });
@@ -28,7 +28,7 @@ export class ChangeTracker {
     return path === undefined || after === undefined ? undefined : diffOf(turn, path, before, after);
   }
 
-  /** Returns the call's diff. The agent's own diff, `reported`, is used unless both versions were surely read. */
+  /** Returns the call's diff. Prefers the agent's own, `reported`, if a read failed or may have come too late. */
   async after(turn: TurnContext, call: string, reported: string | undefined): Promise<string | undefined> {
     const { versions = new Map<string, FileText>(), isSure } = this.#calls.get(call) ?? {};
     this.#calls.delete(call);

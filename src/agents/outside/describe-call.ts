@@ -1,4 +1,4 @@
-// Describes an outside agent's call in the terms that the gate judges: a tool's name and its accesses.
+// Describes an outside agent's call for the permission gate, as a tool's name and what the call accesses.
 
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "../../base/environment.ts";
@@ -14,7 +14,7 @@ import { isPrivateAddress, looksPrivate } from "../../tools/web/addresses.ts";
 import type { TurnContext } from "../driver.ts";
 import type { Prediction } from "./changes.ts";
 
-/** `paths` may be relative. If there is no `title`, the paths become the title. */
+/** A tool call as a driver describes it. `paths` may be relative, and they serve as the title if there is none. */
 export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
   title?: string;
   /** The call touches nothing outside the agent, or does so only through other calls. */
@@ -31,7 +31,7 @@ export type OutsideCall = Omit<ToolCall, "call" | "title"> & {
 /** A call whose paths are absolute and whose title is known. */
 export type LocatedCall = OutsideCall & { title: string; paths: string[] };
 
-/** An agent adds these facts when it asks. `command` may be a subcommand that the call's own command starts. */
+/** Details from an agent's permission request. `command` may be one that the call's own command starts. */
 interface AddedFacts {
   insists?: boolean;
   command?: string;
@@ -47,7 +47,7 @@ const RULE_NAMES = new Map([
   ["web_search", "websearch"],
 ]);
 
-/** `home` is the person's home folder, for paths that begin with `~`. */
+/** Makes a call's paths absolute, and fills in its title. `home` is the person's home folder, for `~`. */
 export function locateCall(call: OutsideCall, cwd: string, home: string | undefined): LocatedCall {
   const absolute = (path: string) => resolve(cwd, expandHome(path, home));
   const paths = [...new Set(call.paths?.map(absolute))];
@@ -87,7 +87,7 @@ export async function describeCall(turn: TurnContext, call: LocatedCall, added: 
   };
 }
 
-/** A host that cannot be resolved in time counts as private. */
+/** Returns whether a URL's host has a private address. A host that cannot be resolved in time counts as private. */
 async function resolvesToPrivate({ system }: TurnContext, url: string): Promise<boolean> {
   const lookup = system.resolve(new URL(url).hostname).catch(() => undefined);
   return (await within(system.clock, LOOKUP_LIMIT_MS, lookup))?.some(isPrivateAddress) ?? true;
@@ -96,7 +96,7 @@ async function resolvesToPrivate({ system }: TurnContext, url: string): Promise<
 async function accessesOf(turn: TurnContext, call: LocatedCall, command = call.title): Promise<Access[]> {
   const { kind, title, paths, input, folder } = call;
   if (kind === "execute") {
-    // A title may be only a description, and the same command does something else in another folder.
+    // `isVague` is set if the text may be only a description, or if the command runs in another folder.
     const isVague = folder !== undefined || (command === title && typeof input.command !== "string");
     return [{ type: "command", command, isVague, sandbox: call.onlyReads ? "read-only" : undefined }];
   }
@@ -120,7 +120,7 @@ function fetchOf(address: string): Access[] {
   return url ? [{ type: "fetch", url: url.href, host: url.host, isPrivate: looksPrivate(url) }] : [];
 }
 
-/** An agent may read the person's skills and its own saved output in any mode, as the native agent may. */
+/** Returns whether a path is in the person's skills or an agent's saved output. Both may be read in any mode. */
 function isAgentsOwn(turn: TurnContext, path: string): boolean {
   const env = turn.env();
   const skills = [...OUTSIDE_AGENTS, "agents"].flatMap((owner) => homeOf(owner, { home: turn.home, env }) ?? []);

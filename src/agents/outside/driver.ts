@@ -12,7 +12,7 @@ export function outsideDriver(spec: AgentSpec, protocol: Protocol): Driver {
   async function probe(given: AgentEnvironment, wanted?: PromptSettings) {
     const base = { ...given, env: { ...given.env, ...spec.env } };
     const home = homeAt(given.home);
-    // With nothing to check, the agent only lists its options. It makes no calls, so the person's rules are left out.
+    // Without `wanted`, the agent only lists its options. It makes no calls, so the person's rules are left out.
     const settings = wanted ? given.settings : DEFAULT_SETTINGS;
     const context = { ...base, settings, home, mode: wanted?.mode ?? "full", depth: 0, outputFolder: given.cwd };
     const restraint = await restrain(spec, context, protocol.restrain);

@@ -7,9 +7,9 @@ interface Sources {
   recall(): number | undefined;
 }
 
-/** Divides an agent's running total of cost among its steps. A step that brings no new total is estimated. */
+/** Works out each step's cost from the agent's running total. A step with no new total gets an estimate. */
 export class CostMeter {
-  /** This much of the total has been charged to steps. A resumed conversation may begin at any amount. */
+  /** How much of the total has been charged to steps. It is unknown at first, since a resumed total is not zero. */
   #charged: number | undefined;
   #total: number | undefined;
 
@@ -18,7 +18,7 @@ export class CostMeter {
     this.#charged ??= total;
   }
 
-  /** Takes a new total. Zero means that the total was reset, or that the agent does not know the price. */
+  /** Notes the agent's latest total. Zero means that the total was reset, or that the agent does not know the price. */
   reach(total: number): void {
     if (total === 0) this.#charged = 0;
     this.#total = total || undefined;

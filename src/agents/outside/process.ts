@@ -17,9 +17,9 @@ export interface AgentLaunch extends Omit<AgentEnvironment, "settings"> {
   spec: AgentSpec;
   restraint: Restrained;
   mcpServers: McpServer[];
-  /** The agent is to resume this conversation. */
+  /** The conversation that the agent should resume. */
   conversation?: string;
-  /** The agent is started only to be asked for its options. */
+  /** True if the agent is started only to list or check its options. */
   isProbe?: boolean;
 }
 
@@ -30,12 +30,12 @@ export const plainServerName = ({ name }: McpServer) => name.replace(/[^\w-]/g, 
 export class AgentDied extends Failure {}
 
 export class AgentProcess {
-  /** This is set once the process has ended or failed, and says why. */
+  /** `failure` is set once the process has ended or failed, and says why. */
   failure: Error | undefined;
-  /** This is called for each line of stderr, in order with the frames. */
+  /** A handler for each line of stderr. It runs in order with the frames. */
   onStderrLine: ((line: string) => unknown) | undefined;
   readonly #launch: AgentLaunch;
-  /** These callbacks reject the pending promises when the process ends. */
+  /** Callbacks that reject the pending promises when the process ends. */
   readonly #waiting = new Set<(error: Error) => void>();
   readonly #replies = new Map<unknown, (frame: JsonObject) => void>();
   readonly #sideProcesses: Child[] = [];
@@ -52,7 +52,7 @@ export class AgentProcess {
     this.#launch = launch;
   }
 
-  /** Later frames wait for `onFrame`, and a full pipe blocks the agent. So `onFrame` must not wait for the agent. */
+  /** Starts the process. `onFrame` must not wait for the agent, because no more output is read until it finishes. */
   start(args: string[], onFrame: (frame: JsonObject) => unknown, moreEnv = {}): void {
     if (this.failure) throw this.failure;
     const { system, spec, cwd, env, restraint } = this.#launch;
@@ -76,7 +76,7 @@ export class AgentProcess {
     );
   }
 
-  /** Runs another command of the agent's program, and returns its stdout. Closing this process ends that one too. */
+  /** Runs another command of the agent's program, and returns its stdout. `close` ends that command too. */
   async outputOf(command: ProcessSpec["command"]): Promise<string> {
     if (this.failure) throw this.failure;
     const { system, spec, cwd, restraint } = this.#launch;
@@ -124,7 +124,7 @@ export class AgentProcess {
     work().catch((error) => this.fail(error));
   }
 
-  /** Queues work behind the frames that have arrived. It is for messages that reach Tiller by another channel. */
+  /** Runs `work` after the frames received so far. Use it for messages that come another way, such as from a hook. */
   inOrder(work: () => Promise<void>): Promise<void> {
     this.#handled = this.#handled.then(work).catch((error) => this.fail(error));
     return this.unlessEnded(this.#handled);
@@ -136,7 +136,7 @@ export class AgentProcess {
     else this.#cleanUps.push(cleanUp);
   }
 
-  /** Builds an error that includes the agent's last output other than frames. */
+  /** Builds an error that includes the agent's latest stderr, and any stdout lines that were not frames. */
   fault(what: string): Failure {
     const { agent } = this.#launch.spec;
     const stderr = stripVTControlCharacters(this.#stderr).trim().toWellFormed();
@@ -186,7 +186,7 @@ export class AgentProcess {
 
   #keepStderr(text: string): void {
     const all = this.#stderr + text;
-    // The cut is made at a line's start, since half of a key would not be recognized and hidden.
+    // Cut at the start of a line or a word, since half of an API key would not be recognized and hidden.
     this.#stderr =
       all.length > MAX_STDERR_CHARACTERS ? all.slice(-MAX_STDERR_CHARACTERS).replace(/^.*\n(?=.)|^\S{0,200}/, "") : all;
   }

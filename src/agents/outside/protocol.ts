@@ -1,4 +1,4 @@
-// Each outside agent implements this protocol. Supervision, the journal, modes and recovery are shared.
+// The interfaces that each outside agent's driver implements. Supervision, the journal, modes and recovery are shared.
 
 import type { AgentOptions } from "../../api/api.ts";
 import type { AgentSpec } from "../../config/agents.ts";
@@ -8,7 +8,7 @@ import type { Recorder } from "./recorder.ts";
 import type { Restrainer } from "./restraint.ts";
 
 export interface AgentLink extends AgentLaunch {
-  /** The connection has to start this process. */
+  /** The agent's process, not yet started. The connection's `start` must start it. */
   process: AgentProcess;
   recorder: Recorder;
 }
@@ -20,15 +20,18 @@ export interface AgentConnection {
   readonly options: AgentOptions;
   readonly capabilities: Capabilities;
   readonly conversation: string | undefined;
-  /** This is the model's window in tokens, if the agent states it. */
+  /** The model's context window in tokens, if the agent states it. */
   readonly contextWindow?: number;
   /** Starts the process, and returns whether the conversation was resumed. */
   start(): Promise<boolean>;
-  /** This is called before each prompt. */
+  /** Sets the model, the thinking level and the mode. It is called before each prompt. */
   configure(setting: PromptSettings): Promise<void>;
   /** Sends a prompt at once. It resolves when the agent has finished the prompt and any steering that it accepted. */
   prompt(content: Content): Promise<Ending>;
-  /** Returns false if the agent surely will not act on it. The driver tells the recorder once the agent reads it. */
+  /**
+   * Sends a message during a prompt. Returns false only if the agent will certainly ignore it. Call
+   * `recorder.markDelivered` when the agent reads it.
+   */
   steer(message: string, content: Content): Promise<boolean>;
   cancel(): void;
 }

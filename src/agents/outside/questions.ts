@@ -1,4 +1,4 @@
-// Agents ask several things at once either as a list of questions or as a form. The person is asked one at a time.
+// Puts an agent's list of questions, or its form, to the person one question at a time.
 import * as z from "zod";
 import type { Json } from "../../base/json.ts";
 import type { Recorder } from "./recorder.ts";
@@ -14,7 +14,7 @@ export const questionsSchema = listOf(
 );
 type Questions = z.infer<typeof questionsSchema>;
 
-/** Returns undefined if any question goes unanswered. */
+/** Asks the person each question, and returns the answers. Returns undefined if any question goes unanswered. */
 export async function askQuestions(recorder: Recorder, questions: Questions, withdrawn?: AbortSignal) {
   if (questions.some(({ isSecret }) => isSecret)) {
     await recorder.notice("The agent asked for a secret. It got none, since every answer is stored in the log.");

@@ -1,4 +1,4 @@
-// Turns what an outside agent does into reports. Between turns it records nothing and allows nothing.
+// Records what an outside agent says and does in the thread's log. Between turns it records nothing and allows no call.
 
 import { Failure, reasonOf } from "../../base/failure.ts";
 import type { AgentSpec } from "../../config/agents.ts";
@@ -21,18 +21,18 @@ type TextKind = "text" | "reasoning";
 export class Recorder {
   readonly calls: OutsideCalls = new OutsideCalls(this);
   readonly meter = new CostMeter();
-  /** This is the current model, under the agent's name for it. */
+  /** `model` is the current model's name, as the agent reports it. */
   model: string | undefined;
-  /** This is the time of the agent's last visible activity. */
+  /** `activeAt` is the time of the agent's last visible activity. */
   activeAt = 0;
-  /** This is true once the agent has said or done anything since the prompt. */
+  /** `hasWorked` is true once the agent has said or done anything since the prompt. */
   hasWorked = false;
-  /** This is true if the agent's last action was a call that succeeded. */
+  /** `endedOnResult` is true if the agent's last action was a call that succeeded. */
   endedOnResult = false;
   readonly #spec: AgentSpec;
   readonly #noticed = new Set<string>();
   #turn: TurnContext | undefined;
-  /** This text has been streamed as a preview, and is not committed yet. */
+  /** The text that has been shown as a preview, but is not committed yet. */
   #streamed = { reasoning: "", text: "" };
   #isStepOpen = false;
 
@@ -68,7 +68,7 @@ export class Recorder {
     this.turn.preview(kind, delta);
   }
 
-  /** Commits a whole item, which replaces whatever was streamed of it. */
+  /** Commits a whole piece of text or reasoning, which replaces its streamed preview. */
   async recordText(kind: TextKind, text = this.#streamed[kind], images?: Image[]): Promise<void> {
     this.#streamed[kind] = "";
     if (text !== "" || images) await this.recordWork({ type: `agent.${kind}`, text, images });
@@ -95,7 +95,9 @@ export class Recorder {
     this.#isStepOpen = false;
   }
 
-  /** Ends the last step when the agent completes its prompt. That marks all that it was sent as known to it. */
+  /**
+   * Ends the last step of a completed prompt. After a step ends, Tiller assumes that the agent knows all it was sent.
+   */
   async complete(): Promise<void> {
     await this.flushStreamed();
     if (this.#isStepOpen) await this.endStep();
@@ -114,7 +116,7 @@ export class Recorder {
     await this.recordWork({ type: "plan.updated", entries });
   }
 
-  /** With `once`, a text is not repeated in this session. */
+  /** Records a notice for the person. With `once`, the same text is not repeated in this session. */
   async notice(text: string, once = false): Promise<void> {
     if (this.#noticed.has(text) || this.turn === undefined) return;
     if (once) this.#noticed.add(text);
@@ -128,7 +130,7 @@ export class Recorder {
     if (turn) await this.#report({ type: "message.delivered", message, turn });
   }
 
-  /** Waits for a person, so a frame's handler must call it through `runDetached`. */
+  /** Asks the person, and waits. A frame's handler must call it through `runDetached`, or it blocks later frames. */
   async ask(request: Request, withdrawn?: AbortSignal): Promise<Verdict> {
     const { turn } = this;
     try {

@@ -1,4 +1,4 @@
-// Works out how to start an outside agent so that it keeps to the mode, the deny rules and the project's trust.
+// Works out how to start an outside agent so that it obeys the mode and deny rules, and loads no untrusted settings.
 
 import { join } from "node:path";
 import type { Environment } from "../../base/environment.ts";
@@ -17,44 +17,44 @@ import type { PermissionContext } from "../../tools/permissions/policy.ts";
 import { rulesOf } from "../../tools/permissions/rules.ts";
 import { type DeniedArea, deniedAreas, hidingWrapper } from "../../tools/sandbox/denied.ts";
 
-/** The agent must keep to these terms. `context.env` is the agent's own environment. */
+/** The limits that the agent must obey. `context.env` is the agent's own environment. */
 export interface RestraintTerms {
   spec: AgentSpec;
   context: PermissionContext;
-  /** If this is true, the agent must ask Tiller about every call. In `full` mode, only a deny rule requires that. */
+  /** True if the agent must ask Tiller about every call. It is false only in `full` mode with no deny rules. */
   isGated: boolean;
-  /** These are the project's settings files that the agent reads. */
+  /** The project's settings files that the agent reads. */
   files: JudgedFile[];
-  /** These are the untrusted ones among them, which the agent must not load. */
+  /** The untrusted files among `files`, which the agent must not load. */
   withheld: JudgedFile[];
   denied: DeniedArea[];
 }
 
-/** A restraint is a driver's way to meet the terms. When it changes, a new process is needed. */
+/** The flags, variables and settings with which a driver enforces `RestraintTerms`. A change needs a new process. */
 export interface Restraint {
   args?: string[];
   env?: Environment;
   /** The driver applies these settings once the agent runs. */
   settings?: JsonObject;
-  /** Tiller's sandbox hides these areas from the process. The default is the denied paths. */
+  /** The areas that Tiller's sandbox hides from the process. The default is `RestraintTerms.denied`. */
   areas?: DeniedArea[];
-  /** This is set if turning off the project's settings also keeps the agent from reading its instructions. */
+  /** True if turning off the project's settings also stops the agent from reading the project's instruction files. */
   lacksInstructions?: boolean;
 }
 
-/** Throws if the agent cannot be made to keep to the terms. */
+/** A driver's function that builds its `Restraint`. It throws if the agent cannot be made to obey the terms. */
 export type Restrainer = (terms: RestraintTerms) => Promise<Restraint>;
 
 export interface Restrained extends Restraint {
   notice?: string;
-  /** Tiller must read the instruction files with these names on the agent's behalf. */
+  /** The names of instruction files, such as AGENTS.md, that Tiller must read and send because the agent will not. */
   instructions?: string[];
   /** This hash changes when the project's settings change, or when a hidden file is replaced. */
   version: string;
   enclose(launch: SandboxLaunch): SandboxLaunch;
 }
 
-/** Throws if the agent cannot be made to keep to the terms. */
+/** Works out the terms, and has the driver's `method` enforce them. Throws if the agent cannot be made to obey. */
 export async function restrain(spec: AgentSpec, context: PermissionContext, method: Restrainer): Promise<Restrained> {
   const { system, home, cwd, project, env, mode } = context;
   const product = productOf(spec);
@@ -65,7 +65,7 @@ export async function restrain(spec: AgentSpec, context: PermissionContext, meth
   ]);
   const withheld = files.filter(({ allows, isTrusted }) => allows.length > 0 && !isTrusted);
   const names = (some: JudgedFile[]) => some.map(({ path }) => shownPath(path, cwd)).join(", ");
-  // For an unknown agent, Tiller knows no switch that turns a project's settings off.
+  // Tiller cannot stop an unknown agent from loading project settings, so all of its untrusted files count here.
   const unavoidable = withheld.filter(({ isUnavoidable }) => isUnavoidable || product === undefined);
   if (unavoidable.length > 0) {
     const problem = `${spec.agent} cannot be kept from reading ${names(unavoidable)}, which you have not trusted.`;
@@ -87,7 +87,10 @@ export async function restrain(spec: AgentSpec, context: PermissionContext, meth
   };
 }
 
-/** The agent needs its login, settings and Tiller's extensions to start. Its file tools still keep to the rules. */
+/**
+ * Removes from `areas` what the agent needs to start: its login, its settings and Tiller's extensions. The deny rules
+ * still apply to its file tools there.
+ */
 async function exceptAgentsOwn(areas: DeniedArea[], { spec, context }: RestraintTerms): Promise<DeniedArea[]> {
   if (areas.length === 0) return areas;
   const { system, home, env } = context;
@@ -103,7 +106,7 @@ async function exceptAgentsOwn(areas: DeniedArea[], { spec, context }: Restraint
   return areas.filter(({ path }) => !own.some((folder) => isInside(folder, path)));
 }
 
-/** Puts a file where an agent can load it. Its name holds its hash, so that hosts of two versions can share a home. */
+/** Writes a file for an agent to load. The name includes a hash, so two versions of Tiller can share a home. */
 export async function installFile({ system, home }: PermissionContext, name: string, text: string): Promise<string> {
   const path = join(home.folder, "extensions", name.replace(".", `-${hashOf(text).slice(0, 8)}.`));
   const bytes = Buffer.from(text);

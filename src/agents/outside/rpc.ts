@@ -23,7 +23,7 @@ export class Rpc {
   readonly #process: AgentProcess;
   readonly #classifyError: (words: string, code?: number) => Failure;
 
-  /** `classifyError` turns an error that the agent answers with into a failure. */
+  /** `classifyError` turns an error response from the agent into a `Failure`. */
   constructor(process: AgentProcess, classifyError: (words: string, code?: number) => Failure) {
     this.#process = process;
     this.#classifyError = classifyError;

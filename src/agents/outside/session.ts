@@ -17,7 +17,7 @@ import { AgentDied, type AgentLaunch } from "./process.ts";
 import type { Protocol } from "./protocol.ts";
 import { restrain } from "./restraint.ts";
 
-/** These variables differ in every shell, and mean nothing to an agent. */
+/** Variables that differ in every shell and mean nothing to an agent. A change in them needs no new process. */
 const SHELL_VARIABLES = ["_", "PWD", "OLDPWD", "SHLVL"];
 
 export class OutsideSession implements Session {
@@ -27,7 +27,7 @@ export class OutsideSession implements Session {
   #catchUp = new CatchUp("");
   #attachment: AgentAttachment | undefined;
   #toldOfTrust: string | undefined;
-  /** This is true until a new conversation has been sent the instructions that the agent does not read by itself. */
+  /** True while a new conversation still needs the project's instructions that the agent does not read itself. */
   #owesInstructions = false;
 
   constructor(agent: string, protocol: Protocol, system: System) {
@@ -49,7 +49,7 @@ export class OutsideSession implements Session {
       const attachment = await this.#attach(turn);
       try {
         const { ending, isUnsure } = await this.#prompt(turn, attachment);
-        // If the agent still holds steering, it could act on that later, and again on the copy in the thread's queue.
+        // End the process, or the agent could act twice on an unread message: on its own copy, and on the queued one.
         if (isUnsure || ending.outcome === "interrupted") await this.#end(turn);
         return ending;
       } catch (error) {
@@ -147,7 +147,7 @@ export class OutsideSession implements Session {
     }
   }
 
-  /** Ends the processes before their calls are settled, so that no call has an effect after the log says it is over. */
+  /** Ends the session. Its processes end first, so that no call has an effect after the log says that it is over. */
   async #end(turn: TurnContext, reason?: Reason): Promise<void> {
     await this.release();
     turn.signal.throwIfAborted();

@@ -28,7 +28,7 @@ export function numberIn(words: string, pattern: RegExp): number | undefined {
 
 export const text = z.string().catch("");
 export const count = z.number().nonnegative().max(MAX_COUNT).catch(0);
-/** The value comes from `JSON.parse`, so its members need no check. */
+/** Accepts any object. Its members need no check, since they come from `JSON.parse`. */
 export const jsonObject = z.custom<JsonObject>(isRecord);
 export const anything = z.unknown();
 

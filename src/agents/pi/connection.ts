@@ -42,7 +42,7 @@ export const pi: Protocol = {
 
 interface Work {
   done: PromiseWithResolvers<Ending>;
-  /** This counts the messages that pi has not acknowledged yet. Any of them may start a run. */
+  /** The number of messages that pi has not acknowledged yet. Any of them may start a run. */
   unanswered: number;
   isRunning: boolean;
   hasStarted: boolean;
@@ -119,7 +119,7 @@ class PiConnection implements AgentConnection {
     return done.promise;
   }
 
-  // Steering is sent as a prompt. pi would keep a plain steer that came too late, and add it to some later turn.
+  // Steering uses pi's `prompt` command. If a `steer` command came too late, pi would keep it for a later turn.
   async steer(message: string, content: Content): Promise<boolean> {
     const work = this.#work;
     if (work === undefined) return false;
@@ -144,7 +144,7 @@ class PiConnection implements AgentConnection {
     if (frame.type === "response") this.#link.process.takeReply(frame.id, frame);
     else if (frame.type === "extension_ui_request") await takeDialog(this.#link, frame);
     else if (work) await this.#events.take(frame);
-    // An extension may start a run between turns, when nothing would be recorded and no call allowed.
+    // An extension may start a run between turns. It is cancelled, since nothing is recorded or allowed then.
     if (work === undefined) return frame.type === "agent_start" ? this.cancel() : undefined;
 
     if (frame.type === "agent_start") work.isRunning = work.hasStarted = true;
@@ -155,7 +155,7 @@ class PiConnection implements AgentConnection {
     if (frame.type === "response" && frame.command === "prompt") {
       const { disposition } = jsonObject.catch({}).parse(frame.data);
       work.unanswered--;
-      // pi sends no `agent_settled` for an extension's command, unless the command starts a run.
+      // An extension's command gets `agent_settled` only if it starts a run. So wait briefly for a run, and then end.
       if (disposition === "handled" && !work.hasStarted) {
         this.#link.system.clock.after(COMMAND_RUN_LIMIT_MS, () => {
           work.isRunning &&= work.hasStarted;
@@ -175,7 +175,7 @@ class PiConnection implements AgentConnection {
 
   async #takeEcho(words: string): Promise<void> {
     const work = this.#work;
-    // The first echo is that of the prompt itself.
+    // pi echoes each message as it sends it to the model. The first echo is the prompt, not a steering message.
     if (work === undefined || work.echoes++ === 0) return;
     // A skill or a template is echoed in its expanded form, so its text cannot be compared.
     const index = work.steering.findIndex((sent) => words.startsWith(sent.text) || sent.text.startsWith("/"));

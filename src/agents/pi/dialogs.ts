@@ -1,4 +1,4 @@
-// Answers the dialogs of pi's extensions. One that cannot be shown to a person is cancelled, and never counts as a yes.
+// Answers the dialogs of pi's extensions. A dialog that cannot be shown to a person is cancelled, never approved.
 
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
@@ -40,7 +40,7 @@ export async function takeDialog({ process, recorder, system }: AgentLink, frame
   }
   if (dialog.method === "notify") await recorder.notice(dialog.message || "Pi notification");
   answer(async () => {
-    // pi goes on by itself when the time is up.
+    // pi stops waiting when the dialog's timeout passes, so the request to the person is withdrawn then.
     const timeout = new AbortController();
     const cancel = dialog.timeout ? system.clock.after(dialog.timeout, () => timeout.abort()) : undefined;
     const input = Object.fromEntries(Object.entries(frame).filter(([name]) => SHOWN_FIELDS.includes(name)));

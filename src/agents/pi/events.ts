@@ -32,12 +32,12 @@ const executionSchema = z.object({
 const retrySchema = z.object({ attempt: count, delayMs: count, errorMessage: text });
 
 export class PiEvents {
-  /** The turn would end this way if pi settled now. It is tracked here because pi's last event carries no error. */
+  /** How the turn would end if pi finished now. It is tracked because pi's last event does not report errors. */
   ending: Ending = COMPLETED;
   contextWindow: number | undefined;
   readonly #link: AgentLink;
   readonly #onEcho: (text: string) => Promise<void>;
-  /** Holds the calls that are streaming, by their index in the message. */
+  /** The calls that are streaming, by their index in the message. */
   readonly #streaming = new Map<number, { id: string; name: string }>();
 
   /** `onEcho` is called with each of the person's messages when pi sends it to the model. */

@@ -2,7 +2,7 @@
 import type { McpServer } from "../../api/api.ts";
 import { plainServerName } from "../outside/process.ts";
 
-/** A dialog with this title carries a call. Any answer but `ALLOW` blocks the call, and tells the model why. */
+/** The title of the dialog that asks about a call. Any answer but `ALLOW` blocks the call, and is the reason given. */
 export const CALL_DIALOG = "tiller:call";
 export const ALLOW = "allow";
 const SERVERS_VARIABLE = "TILLER_MCP_SERVERS";

@@ -9,7 +9,7 @@ export async function restrainPi({ spec, context, files, withheld, denied }: Res
   const areas = denied.map((area) => ({ ...area, isBlank: true }));
   const approval = files.some(({ isTrusted }) => isTrusted) ? ["--approve"] : [];
   if (withheld.length === 0) return { args: [...extension, ...approval], areas };
-  // pi reads `sessionDir` from a project before it checks trust.
+  // pi obeys `sessionDir` even in an untrusted project, so `--session-dir` sets it back to the usual folder.
   const movesSessions = withheld.some(({ text, settings }) => text.includes("sessionDir") || settings?.sessionDir);
   const usual = join(continuationKey(spec, context.env), `-${context.cwd.replace(/[/\\:]/g, "-")}--`);
   return { args: [...extension, "--no-approve", ...(movesSessions ? ["--session-dir", usual] : [])], areas };

@@ -31,7 +31,7 @@ export function piCall(tool: string, input: JsonObject): OutsideCall {
     case "edit":
       return { tool, input, kind: "edit", paths, predict: replacing([...edits, ...listOf(edit).parse([input])]) };
     default:
-      // Each call that a script makes passes the gate by itself.
+      // `codemode` runs a script. It is harmless because each call that the script makes passes the gate separately.
       return { tool, input, kind: "other", isHarmless: tool === "codemode" || tool === "tool_search" };
   }
 }

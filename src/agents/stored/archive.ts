@@ -28,7 +28,7 @@ export interface ConversationSummary {
 
 export class Archive {
   readonly spec: AgentSpec;
-  /** The key is the path of the store's folder. */
+  /** The path of the folder in which the agent stores its conversations. */
   readonly key: string;
   readonly #format: StoredFormat;
   readonly #files: Files;
@@ -104,7 +104,7 @@ export class Archive {
     return { header, segments };
   }
 
-  /** Returns the first record that names a folder. In later records the folder follows the agent's `cd` commands. */
+  /** Returns the first record that has a `cwd`. In later records, `cwd` changes with the agent's `cd` commands. */
   async #headerOf(path: string): Promise<StoredRecord | undefined> {
     for await (const records of recordsIn(this.#files, path, 0, Math.min(await this.#sizeOf(path), MAX_HEAD_BYTES))) {
       for (const record of records) {

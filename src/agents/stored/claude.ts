@@ -53,7 +53,7 @@ type Entry = z.infer<typeof recordSchema>;
 interface ClaudeRow extends StoredRecord, TreeNode {
   isMessage?: boolean;
   isCommand?: boolean;
-  /** This is the id of the model's reply that the record is a block of. */
+  /** The id of the model's reply that this record belongs to. A reply has one record for each block. */
   reply?: string;
 }
 
@@ -140,7 +140,7 @@ function storedResultOf({ toolCallEnded, toolDenialKind }: Entry, item: ClaudeBl
   const result = resultOf(item);
   if (!item.is_error) return result;
   const { output, exitCode } = result;
-  // Claude Code also says "rejected" for a call that was stopped part-way. Only newer files tell the two apart.
+  // Claude Code also says "rejected" for a call that was stopped while running. Only newer files show which it was.
   const mayHaveRun = toolDenialKind
     ? toolDenialKind === "interrupted" || /unknown|during_run/.test(toolCallEnded)
     : /^(The user doesn't want to proceed|\[(Request|Tool call) interrupted)/.test(output);
@@ -155,7 +155,7 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
     const failure = classifyError(spec, words, { name: entry.error, status: entry.apiErrorStatus });
     return [{ kind: "ending", ending: failed(failure) }];
   }
-  // Claude Code writes such a message itself, after a turn that was cut off.
+  // Claude Code itself writes a "<synthetic>" message after a turn that was cut off, so it is skipped.
   if (message.model === "<synthetic>") return [];
   const items = content.flatMap((item): StoredItem[] => {
     if (item.type === "text") return [{ kind: "text", text: item.text }];
@@ -166,7 +166,7 @@ function fromModel(entry: Entry, message: NonNullable<Entry["message"]>, spec: A
   });
   const finish = FINISHES.get(stop);
   items.push({ kind: "step", finish, usage });
-  // Older versions give no reason for the stop.
+  // Older versions give no `stop_reason`. There, a record that ends with text is assumed to end the turn.
   const isLastWord = stop === "" ? content.at(-1)?.type === "text" : stop !== "tool_use" && stop !== "pause_turn";
   return isLastWord ? [...items, { kind: "ending", ending: endingFor(spec, finish ?? "stop") }] : items;
 }

@@ -1,4 +1,4 @@
-// Reads the items that Codex exchanged with its model. Unlike the app server's items, files of every version have them.
+// Reads the items that Codex exchanged with its model. Every version stores these, but not the app server's items.
 import * as z from "zod";
 import { type JsonObject, parseObject } from "../../base/json.ts";
 import type { Image, ToolResult } from "../../thread/events.ts";
@@ -45,7 +45,7 @@ const oldOutputSchema = z.object({ output: z.string(), metadata: z.object({ exit
 
 type Item = z.infer<typeof itemSchema>;
 
-/** Returns undefined for an item that is not understood. */
+/** Converts one of Codex's items into `StoredItem`s. Returns undefined for an item that is not understood. */
 export function readResponseItem(payload: JsonObject): StoredItem[] | undefined {
   const item = itemSchema.parse(payload);
   const id = item.call_id || item.id;
@@ -90,7 +90,7 @@ function fromUser({ content, internal_chat_message_metadata_passthrough: origins
   return { kind: "message", text: wordsIn(own), images: imagesIn(own) };
 }
 
-/** Gives calls the same names that the live driver gives them. */
+/** Describes a stored call, with the same tool name that the live Codex driver would give it. */
 function callOf(tool: string, input: JsonObject): OutsideCall {
   const given = argumentsSchema.parse(input);
   if (tool === "view_image") return { tool, kind: "read", input, paths: [given.path] };
@@ -98,7 +98,7 @@ function callOf(tool: string, input: JsonObject): OutsideCall {
   if (!SHELLS.test(tool)) return { tool, kind: "other", input };
   const words = [given.cmd || given.command].flat();
   const command = (words.length === 3 && /^-l?c$/.test(words[1] ?? "") ? words.slice(2) : words).join(" ");
-  // Codex applies such a patch itself, and starts no shell.
+  // Codex treats an `apply_patch` command as a patch, and starts no shell.
   if (/^apply_patch\s[^\n]*\n?\*\*\* Begin Patch/.test(command)) return patchCall(command);
   return { tool: "shell", kind: "execute", input: { command }, title: command };
 }

@@ -9,7 +9,7 @@ import { count, jsonObject, maybe, text } from "../outside/tolerant.ts";
 import { readResponseItem } from "./codex-items.ts";
 import { isWork, STOPPED, type StoredFormat, type StoredItem, type StoredRecord } from "./format.ts";
 
-/** The files have the same counts as the app server, with names in snake case. */
+/** Parses token counts. The files have the same fields as the app server, but in snake case. */
 const tokens = jsonObject.transform((given) => {
   const camelCased = (name: string) => name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase());
   return tokensSchema.parse(Object.fromEntries(Object.entries(given).map(([name, n]) => [camelCased(name), n]))).usage;
@@ -28,7 +28,7 @@ const eventSchema = z.object({
 interface CodexRow extends StoredRecord {
   /** Marks the start or the end of a turn. Older files have no such marks. */
   edge?: "start" | "end";
-  /** The person took back this many turns. */
+  /** The number of turns that the person rewound. */
   undoes?: number;
 }
 
@@ -76,7 +76,7 @@ export const codexFormat: StoredFormat<CodexRow> = {
     for (const { at, edge, undoes, items } of rows) {
       if (undoes) kept.length = turnStarts.splice(-undoes)[0] ?? kept.length;
       if (edge === "start") phase = "starting";
-      // A turn with no message and no work, such as a compaction, says nothing of how the one before it ended.
+      // Skip the end of an empty turn, such as a compaction, or it would replace the previous turn's ending.
       const isIdleEnd = edge === "end" && phase === "starting";
       if (edge === "end") phase = "ended";
       for (const item of isIdleEnd ? [] : items) {
@@ -92,7 +92,7 @@ export const codexFormat: StoredFormat<CodexRow> = {
   },
 };
 
-/** Most events only repeat an item for display, and are ignored. */
+/** Converts an `event_msg` record. Most of them only repeat an item for display, and are ignored. */
 function fromEvent(payload: JsonObject, spec: AgentSpec): CodexRow {
   const { type, error, info, num_turns: undoes } = eventSchema.parse(payload);
   const failure = ({ message, codex_error_info: codexErrorInfo }: JsonObject) =>

@@ -12,11 +12,11 @@ export type StoredItem =
   | { kind: "call"; id: string; call: OutsideCall }
   | { kind: "result"; id: string; result: ToolResult }
   | { kind: "step"; usage: Usage; finish?: Finish }
-  // The turn ended this way, unless more work follows.
+  // How the turn ended. It is discarded if more work follows in the same turn.
   | { kind: "ending"; ending: Ending }
   | { kind: "plan"; entries: PlanEntry[] }
   | { kind: "compaction" }
-  // The model is recorded only under a name that the agent would accept again.
+  // A reader emits `model` only if the agent would accept that name when it resumes.
   | { kind: "model"; model: string };
 
 /** A record is one parsed line of a file. */
@@ -31,16 +31,16 @@ export interface StoredRecord {
 }
 
 export interface StoredFormat<Own extends StoredRecord = StoredRecord> {
-  /** The files lie in this folder of the store, at most `depth` folders down. */
+  /** The files are in this subfolder of the agent's storage folder, at most `depth` levels down. */
   folder: string;
   depth: number;
-  /** Returns undefined for a file that holds no conversation. */
+  /** Returns the conversation's id from a file's name, or undefined if the file holds no conversation. */
   idOf(fileName: string): string | undefined;
   /** Returns the name by which the agent's driver resumes the conversation. */
   conversationOf(id: string, path: string): string;
-  /** Returns undefined for a record that is not understood. */
+  /** Parses one line's JSON. Returns undefined if it is not understood. */
   rowOf(record: JsonObject, spec: AgentSpec): Own | undefined;
-  /** Returns the rows of the conversation in order, without any that were taken back. It does not change `rows`. */
+  /** Returns the conversation's rows in order, without those that the person rewound. It does not change `rows`. */
   select(rows: Own[]): StoredRecord[];
 }
 

@@ -4,14 +4,14 @@ export const MAX_RECORDS = 1_000_000;
 export const MAX_LINE_BYTES = 32 * 1024 * 1024;
 /** A listing reads at most this far into a file to find the first message. */
 export const MAX_HEAD_BYTES = 2 * MAX_LINE_BYTES;
-/** A listing looks for the last timestamp in a file's tail, and tries these sizes in turn. */
+/** A listing looks for the last timestamp at the end of a file, and reads each of these sizes until it finds one. */
 export const TAIL_BYTES = [32 * 1024, 256 * 1024, 4 * 1024 * 1024];
 export const MAX_TITLE_BYTES = 200;
 /** One Codex conversation may be spread over at most this many files. */
 export const MAX_BASE_FILES = 100;
 
-// A conversation is stored in one commit, which blocks the host. These limits keep a stop from being delayed too long.
+// An import is one commit, which blocks the host. These limits keep it from delaying a stop for too long.
 export const MAX_KEPT_CHARACTERS = 32 * 1024 * 1024;
 export const MAX_KEPT_ITEMS = 60_000;
-/** This limits the base64 of all images. Images beyond it are left out. */
+/** The limit for all of a conversation's images together, as base64. Further images are left out. */
 export const MAX_KEPT_IMAGE_CHARACTERS = 16 * 1024 * 1024;

@@ -8,7 +8,7 @@ const FIRST_PIECE_BYTES = 32 * 1024;
 const MAX_PIECE_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/** Yields the records that end in each piece. A line that is cut off, too long or not an object is `undefined`. */
+/** Yields an array of records for each piece read. A cut-off, overlong or non-object line becomes `undefined`. */
 export async function* recordsIn(files: Files, path: string, start: number, end: number) {
   let parts: Buffer[] = [];
   let lineBytes = 0;
@@ -43,7 +43,7 @@ export async function* recordsIn(files: Files, path: string, start: number, end:
   yield finish();
 }
 
-/** All three agents write timestamps in the same way. */
+/** Returns a record's time in milliseconds. Claude Code, Codex and pi all write it the same way. */
 export function timeOf(record: JsonObject | undefined): number | undefined {
   return (typeof record?.timestamp === "string" && Date.parse(record.timestamp)) || undefined;
 }

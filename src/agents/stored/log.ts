@@ -44,7 +44,7 @@ class LogWriter {
 
   add(item: StoredItem, at = this.#at): void {
     if (item.kind === "model") return;
-    // The turn is ended before the clock advances, so it ends when its work did and not when the person came back.
+    // End the turn before the clock advances, so that it gets the time of its last work and not of the next message.
     if (item.kind === "message" && (!item.steers || this.#ending)) this.#endTurn();
     if (item.kind === "compaction" && this.#ending?.outcome === "completed") this.#endTurn();
     this.#advance(at);
@@ -127,7 +127,7 @@ class LogWriter {
     this.#settle(id, unknownOutcome("The agent's file has no result for this call"));
   }
 
-  /** Codex repeats its token counts, so a count ends a step only if there has been work since the last one. */
+  /** Ends a step, but only if there has been work since the last step, because Codex repeats its token counts. */
   #endStep({ usage, finish = "stop" }: Omit<ItemOf<"step">, "kind">): void {
     if (!this.#isStepOpen) return;
     this.#isStepOpen = false;
@@ -145,13 +145,13 @@ class LogWriter {
     this.#emit({ type: "turn.ended", turn: turn.id, ...ending, usage: turn.usage });
   }
 
-  /** Keeps times in order and never in the future, since clocks get changed and later events must follow these. */
+  /** Moves the log's time to `at`, but never backwards or into the future. The agent's clock may have been wrong. */
   #advance(at: number): void {
     this.#at = Math.min(Math.max(this.#at, at), this.#draft.facts.now);
   }
 
   #emit(body: EventBody): void {
-    // The draft stamps an event with the present, unless it has a time of its own.
+    // Without `at`, the draft would give the event the current time.
     const event = { ...body, at: this.#at };
     this.#draft.emit(event);
   }

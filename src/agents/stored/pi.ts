@@ -26,14 +26,14 @@ const entrySchema = z.object({
 });
 
 interface PiRow extends StoredRecord, TreeNode {
-  /** The person sent the message at this time, which may be long before the model received it. */
+  /** When the person sent the message, which may be long before the model received it. */
   sentAt?: number;
 }
 
 export const piFormat: StoredFormat<PiRow> = {
   folder: "",
   depth: 1,
-  // An id that a person chose may be used again in another folder, so the time stays part of it.
+  // A UUID alone is the id. A name that a person chose may repeat in another folder, so it keeps its TIME prefix.
   idOf: (name) => (/_([0-9a-f-]{36})\.jsonl$/i.exec(name) ?? /^(.+)\.jsonl$/.exec(name))?.[1],
   conversationOf: (_, path) => path,
 
@@ -74,7 +74,7 @@ function itemsOf(message: PiMessage, spec: AgentSpec): StoredItem[] | undefined 
 }
 
 function fromModel({ content, stopReason, errorMessage, usage = NO_USAGE }: PiMessage, spec: AgentSpec): StoredItem[] {
-  // pi runs none of the calls of such a reply.
+  // pi runs no calls from a failed or aborted reply, so they are left out.
   if (stopReason === "error") return [{ kind: "ending", ending: failed(classifyError(spec, errorMessage)) }];
   if (stopReason === "aborted") {
     return [

@@ -1,4 +1,4 @@
-// Scans a conversation's records in one pass. It hides keys, and keeps no more than the limits allow.
+// Scans a conversation's records in one pass. It hides API keys, and keeps no more than the limits allow.
 
 import { Failure } from "../../base/failure.ts";
 import type { JsonObject } from "../../base/json.ts";
@@ -22,7 +22,7 @@ export class ConversationScan {
   readonly #kept = { characters: 0, items: 0, imageCharacters: 0 };
 
   constructor(format: StoredFormat, spec: AgentSpec, secrets: Secrets) {
-    // Keys are hidden before anything is shortened, which could leave half of one.
+    // API keys are hidden before any text is shortened, since half of a key would not be recognized.
     this.#rowOf = (record) => format.rowOf(secrets.hide(record), spec);
   }
 

@@ -6,13 +6,13 @@ import { findRepositoryRoot, foldersUpFrom } from "../repository.ts";
 
 export interface SearchContext {
   files: Files;
-  /** This is Tiller's home folder, not the user's. */
+  /** Tiller's home folder, not the user's. */
   home: string;
   cwd: string;
   env: Environment;
 }
 
-/** `project` is the root of the project that the path belongs to. The person's own folders have none. */
+/** A path, and the root of the project that it belongs to. `project` is absent for the person's own folders. */
 export interface Folder {
   path: string;
   project?: string;
@@ -27,7 +27,10 @@ export async function projectFolders(files: Files, cwd: string): Promise<Folder[
   return paths.slice(0, paths.indexOf(project) + 1).map((path) => ({ path, project }));
 }
 
-/** Returns each owner's folder of the given name, even if missing: the project's, nearest first, then the person's. */
+/**
+ * Returns paths such as `.claude/skills` for each pair in `names`, whether or not they exist. The project's come first,
+ * nearest first, and then the person's own.
+ */
 export async function ownerFolders(context: SearchContext, names: OwnedName[]): Promise<Folder[]> {
   const inProject = (await projectFolders(context.files, context.cwd)).flatMap(({ path, project }) =>
     names.map(([owner, name]) => ({ path: join(path, `.${owner}`, name), project })),

@@ -18,24 +18,24 @@ export async function readMarkdown(files: Files, { path, project }: Folder, limi
   const info = await files.stat(path);
   if (info?.kind !== "file") return undefined;
   if (project !== undefined) {
-    // This is read without asking, so a cloned project's link must not lead to the person's keys.
+    // The file is read without asking, so a link in a cloned project must not lead to the person's keys.
     const [real, root] = await Promise.all([files.realPath(path), files.realPath(project)]);
     const isOutside = !real.startsWith(root + sep);
     if (isOutside && !/\.md$/i.test(real)) return undefined;
-    // It must not lead to their notes either, so the target's name must show that it was written for this use.
+    // Nor may it lead to their private notes, so a file outside the project must have a matching name.
     if (isOutside && !isMeantFor(path, real)) {
       throw new Error(`it links out of the project, to a file of another name. Name that file ${basename(path)} too`);
     }
   }
   const bytes = await files.read(path, 0, Math.min(info.size, limitBytes));
   const isWhole = info.size <= limitBytes;
-  // A stray NUL is no reason to ignore what the person wrote.
+  // A few NULs are dropped, so that the person's text is still used. More than that means a binary file.
   const parts = decode(bytes, isWhole).split("\0");
   if (parts.length > MAX_STRAY_NULS + 1) return undefined;
   return { text: parts.join("").replace(/\r\n?/g, "\n"), isWhole };
 }
 
-/** Tells whether the name of a link's target shows that it was written to be read through that link. */
+/** Tells whether a link's target is meant for agents: it has the link's name, or is AGENTS.md or CLAUDE.md. */
 export function isMeantFor(link: string, target: string): boolean {
   return basename(target) === basename(link) || INSTRUCTION_NAME.test(basename(target));
 }
@@ -52,7 +52,7 @@ export function splitFrontMatter(text: string): { head: string; body: string } {
   return { head: lines.slice(0, end).join("\n"), body: body.trim() };
 }
 
-/** Returns each field as one line, under its lower-case name. The description defaults to the body's first line. */
+/** Returns front matter fields as single lines, by lower-case name. `description` defaults to the body's first line. */
 export async function describeMarkdown(text: string): Promise<Map<string, string>> {
   const { head, body } = splitFrontMatter(text);
   const typed = plainFields(head);

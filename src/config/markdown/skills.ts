@@ -8,7 +8,7 @@ export interface Skill {
   name: string;
   description: string;
   folder: string;
-  /** This is the skill's SKILL.md. */
+  /** The skill's SKILL.md. */
   file: Folder;
 }
 
@@ -18,7 +18,7 @@ const MAX_DEPTH = 3;
 const MAX_ENTRIES = 500;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N} ._:-]{0,63}$/u;
 
-/** Returns the skills that the model may use. If two share a name, the nearer one wins. */
+/** Returns the skills that the model may use. If two share a name, the one nearer to `cwd` wins. */
 export async function findSkills(context: SearchContext): Promise<Skill[]> {
   const owners = ["tiller", "agents", "claude", "codex", "opencode", "pi"] as const;
   const names = owners.map((owner): OwnedName => [owner, "skills"]);

@@ -41,7 +41,7 @@ export async function listCommands(context: CommandContext): Promise<AgentOption
   return (await Promise.all(described)).flat();
 }
 
-/** Returns the prompt that the agent should read, or undefined if the text names no command. */
+/** Expands a slash command into the prompt for the agent. Returns undefined if the text names no command. */
 export async function expandCommand(context: CommandContext, text: string): Promise<string | undefined> {
   const name = /^\/([^\s/]+)(?!\S)/.exec(text)?.[1];
   const file = name === undefined || RESERVED.test(name) ? undefined : (await findCommands(context)).get(name);
@@ -65,7 +65,7 @@ export async function expandCommand(context: CommandContext, text: string): Prom
   return prompt;
 }
 
-/** Arguments that no placeholder uses are appended, so that nothing the person typed is lost. */
+/** Fills in a template's placeholders. Unused arguments are appended, so that nothing the person typed is lost. */
 function fill(template: string, given: string): string {
   const words = [...given.matchAll(WORD).take(9)];
   const used = new Set<number>();
@@ -88,9 +88,9 @@ function fill(template: string, given: string): string {
   return takesAll || unused.trim() === "" ? filled : `${filled}\n\n${unused.trim()}`;
 }
 
-/** Returns each command's file by name. If two share a name, the nearer one wins. */
+/** Returns each command's file by name. If two share a name, the one nearer to `cwd` wins. */
 async function findCommands(context: CommandContext): Promise<Map<string, Folder>> {
-  // An outside agent reads its own folders, and may do more with them.
+  // Only the native agent gets other agents' commands. An outside agent expands its own, and may support more syntax.
   const others = context.agent === NATIVE ? OTHER_AGENTS_FOLDERS : [];
   const folders = await ownerFolders(context, [["tiller", "commands"], ...others]);
   const found = (await Promise.all(folders.map((folder) => commandsIn(context, folder)))).flat();

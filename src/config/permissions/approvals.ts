@@ -9,7 +9,7 @@ import type { Home } from "../home.ts";
 const MAX_REMEMBERED_RULES = 1000;
 const MAX_RULE_BYTES = 16_000;
 
-/** Returns the rules in alphabetical order. A damaged file allows nothing. */
+/** Returns the rules approved for `cwd`, sorted. A file whose content does not match its name is skipped. */
 export async function rememberedRules(files: Files, home: Home, cwd: string): Promise<string[]> {
   const folder = folderFor(home, cwd);
   const rules = [];
@@ -20,7 +20,7 @@ export async function rememberedRules(files: Files, home: Home, cwd: string): Pr
   return rules.sort();
 }
 
-/** Adding a rule twice changes nothing. */
+/** Stores an approved rule for `cwd`. Storing the same rule twice changes nothing. */
 export async function remember(files: Files, home: Home, cwd: string, rule: string): Promise<void> {
   const folder = folderFor(home, cwd);
   const names = await namesIn(files, folder);
@@ -31,10 +31,10 @@ export async function remember(files: Files, home: Home, cwd: string, rule: stri
   await files.write(join(folder, hashOf(rule)), Buffer.from(rule), `approval-${++writes}`);
 }
 
-/** This counter gives different temporary files to two threads that store a rule at the same time. */
+/** Numbers the temporary files, so that two threads can store a rule at the same time. */
 let writes = 0;
 
-/** Without a rule, it forgets all the rules of the folder. */
+/** Removes one approved rule for `cwd`, or all of them if `rule` is absent. */
 export function forget(files: Files, home: Home, cwd: string, rule?: string): Promise<void> {
   return files.remove(join(folderFor(home, cwd), rule === undefined ? "" : hashOf(rule)));
 }

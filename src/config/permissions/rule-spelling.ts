@@ -1,6 +1,6 @@
-// A deny rule that matches nothing protects nothing. So a rule in the settings is corrected if it has only one possible
-// meaning, and refused if it cannot match. Stored approvals are exact, and never pass through here. No message quotes a
-// pattern, because it could contain a key.
+// Checks the rules in the settings, since a misspelled deny rule would protect nothing. A rule is corrected if it has
+// only one possible meaning, and rejected if it cannot match. Stored approvals are exact, so they are not checked here.
+// No error message quotes a pattern, because it could contain an API key.
 import { messageOf } from "../../base/failure.ts";
 import { alternativesOf } from "./braces.ts";
 import { readCommandLine } from "./shell-syntax.ts";
@@ -10,7 +10,7 @@ type Mistakes = [symptom: RegExp, problem: string][];
 const INVISIBLE = /[\u00a0\u00ad\u200b\u2060\ufeff]/;
 const BACKSLASH = "a backslash does not separate folders. Write / instead";
 
-/** These are checked only outside plain quotes, since quotes may contain any text. */
+/** Mistakes in a command's pattern. Text inside plain quotes is not checked, since it may be anything. */
 const COMMAND_MISTAKES: Mistakes = [
   [/[“”„‘’]/, `a shell does not take curly quotes as quotes. Write plain " or '`],
   [/(^|\s)-?[‐‑–—−]/, "an option cannot begin with a typographic dash. Write - or --"],
@@ -18,19 +18,19 @@ const COMMAND_MISTAKES: Mistakes = [
   [/^[^\s=]*,/, "a rule names one command. Write a rule for each"],
 ];
 
-/** These are checked in the pattern as it is written. */
+/** Mistakes that are looked for in a path pattern exactly as it is written. */
 const SPELLING_MISTAKES: Mistakes = [
   [/^[A-Za-z]:[\\/]/, "a path has no drive letter. Begin with /, ~/ or a name, and write / between folders"],
   [/^[a-z]+:\/\//i, "expected a path, not a URL. Begin with /, ~/ or a name"],
   [/^\^|^\.[*+]\\/, "a pattern is not a regular expression. Write * for any name and ** for any folders"],
   // JSON has already turned the \n of "docs\notes" into a line break.
   [/[\b\f\n\r\t]/, BACKSLASH],
-  // Approvals escape a star or a backslash too, but always in a path that has a slash.
+  // Only patterns with no slash are checked, since rules copied from approvals use these escapes and always have one.
   [/^[^/]*\\[*\\][^/]*$/, `${BACKSLASH}, or [*] for a star`],
   [/^["'“”‘’]|["“”]$/, "a path takes no quotes. Write it bare, spaces included"],
 ];
 
-/** These are checked after each escaped character and each set has been replaced by a plain letter. */
+/** Mistakes that are looked for after each escape, and each set such as `[a-z]`, is replaced by a plain letter. */
 const SYNTAX_MISTAKES: Mistakes = [
   [/\\/, BACKSLASH],
   [/\[/, "a [ is not closed. Write a set such as [a-z], or \\\\[ for the character"],
@@ -40,7 +40,7 @@ const SYNTAX_MISTAKES: Mistakes = [
   [/\$\{\w+\}/, "only $HOME and $PWD are expanded, at the start. Write the path itself"],
 ];
 
-/** These are checked in each pattern that the braces expand to. */
+/** Mistakes that are looked for in each path that the braces expand to. */
 const PATH_MISTAKES: Mistakes = [
   [/[{}]/, "a brace has no partner. Write a list such as {a,b}, or \\\\{ for the character"],
   [/^$/, "one choice in the braces is empty. Take out its comma"],
@@ -64,7 +64,7 @@ function trimPattern(pattern: string): string {
 }
 
 export function respellCommand(pattern: string): string {
-  // Quotes around a program's path are the shell's own. Around anything else they only mark where the pattern ends.
+  // Remove quotes around the whole pattern. Keep them around a program's path, where they are shell syntax.
   return trimPattern(pattern).replace(/^(["'])([^\s"'/]+(?: [^"']*)?)\1$/, "$2");
 }
 
@@ -107,7 +107,7 @@ export function problemWithPath(pattern: string): string | undefined {
 
 function problemWithSets(pattern: string): string | undefined {
   if (/\[\[:\w+:\]/.test(pattern)) return "a set has no named classes. Write ranges such as [a-z0-9]";
-  // A set that is a whole name also matches that name, as in app/[user-id]/page.tsx.
+  // Skip a set that is a whole path segment, since it also matches literally, as in app/[user-id]/page.tsx.
   const sets = pattern.split("/").flatMap((name) => (/^\[.*\]$/.test(name) ? [] : (name.match(/\[[^\]]*\]/g) ?? [])));
   const isBackwards = (set: string) =>
     [...set.slice(1, -1).matchAll(/(.)-(.)/gsu)].some(([, low = "", high = ""]) => low > high);

@@ -2,9 +2,9 @@
 // that it does not fully understand.
 
 export interface Word {
-  /** This is the word as it was written. */
+  /** The word as it was written. */
   raw: string;
-  /** This is the word without its quotes. */
+  /** The word without its quotes. */
   text: string;
 }
 
@@ -15,7 +15,7 @@ export interface SimpleCommand {
 }
 
 export interface CommandLine {
-  /** This includes the commands inside substitutions and groups. */
+  /** Every command in the line, including those inside substitutions and groups. */
   commands: SimpleCommand[];
   /** A plain line is complete and only joins commands: it has no substitution, group or redirection. */
   isPlain: boolean;
@@ -32,7 +32,7 @@ const ORDINARY = /[^ \t\n;&|()<>\\'"`$]+/y;
 const SINGLE_QUOTED = /'([^']*)'?/y;
 const REST_OF_LINE = /([^\n]*)\n?/y;
 
-/** Returns undefined if the line is nested too deeply to parse. */
+/** Splits a command line into its simple commands. Returns undefined if it is nested too deeply to parse. */
 export function readCommandLine(text: string): CommandLine | undefined {
   const line: Findings = { commands: [], isPlain: true, hasOpenQuote: false, isTooDeep: false };
   new Reader(text, line, 0).list();
@@ -52,7 +52,7 @@ class Reader {
   readonly #line: Findings;
   #depth: number;
   #at = 0;
-  /** The bodies of these here-documents begin after the next line break. */
+  /** The here-documents whose bodies begin after the next line break. */
   #documents: { command: SimpleCommand; end: Word }[] = [];
 
   constructor(text: string, line: Findings, depth: number) {
@@ -126,7 +126,7 @@ class Reader {
         body += `${row}\n`;
       }
       command.input.push(body);
-      // Quotes around the end word turn substitutions off.
+      // A here-document's body can run substitutions, but only if its delimiter is not quoted.
       if (end.raw === end.text) new Reader(body, this.#line, this.#depth + 1).#expanding(/[^\\`$]+/y);
     }
   }
@@ -169,7 +169,7 @@ class Reader {
   #special(): string | undefined {
     const escaped = this.#take(/\\(.?)/sy)?.[1];
     if (escaped !== undefined) return escaped === "\n" ? "" : escaped;
-    // The shell joins the lines first, so what follows could be anything.
+    // The shell removes a backslash and line break first, so a `$` before them could begin a substitution.
     const variable = this.#text.startsWith("$\\\n", this.#at) ? undefined : this.#take(VARIABLE);
     if (variable) return variable[0];
     const opening = this.#take(/\$\(?|`/y)?.[0];

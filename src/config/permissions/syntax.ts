@@ -78,7 +78,10 @@ export function hostIn(pattern: string): { name: string; port?: number; hasSubdo
   return name ? { name, port: port ? Number(port) : undefined, hasSubdomains: star !== undefined } : undefined;
 }
 
-/** Backslashes escape only when a star follows them, so most commands need no escaping to serve as a pattern. */
+/**
+ * Replaces each unescaped `*` with `WILDCARD`. Backslashes are escapes only before a star, so most commands can be used
+ * as a pattern unchanged.
+ */
 export function markWildcards(pattern: string): string {
   const mark = (_: string, run: string) => run.slice(0, run.length >> 1) + (run.length % 2 ? "*" : WILDCARD);
   return pattern.replace(/(\\*)\*/g, mark);
@@ -88,11 +91,14 @@ export function escapeCommand(command: string): string {
   return command.replace(/(\\*)\*/g, "$1$1\\*");
 }
 
-/** A star that could match across `&&` would allow anything, so each command of a line needs its own rule. */
+/**
+ * Returns why an allow rule is not accepted, if it is not. For example, a star must not be combined with `&&`, since a
+ * star that matched across commands would allow anything.
+ */
 function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
   const marked = markWildcards(pattern);
   const guarded = pattern.split("/").find((name) => GUARDED_NAMES.includes(name.toLowerCase()));
-  // In a full path, the name may lie above the thread's folder, where it does not count.
+  // A full path is exempt, since the name may be in a parent of the thread's folder, where it is not guarded.
   if (tool === "edit" && guarded && !/^[~/]/.test(pattern) && (marked.includes(WILDCARD) || pattern.endsWith("/")))
     return `${guarded} is guarded, so no wildcard covers it. Write a rule for each file, such as edit(${guarded}/NAME)`;
   if (!COMMAND_RULES.includes(tool) || !marked.includes(WILDCARD)) return undefined;
@@ -106,7 +112,7 @@ function problemWithAllowing({ tool, pattern = "" }: Rule): string | undefined {
 function respell(text: string): string {
   if (text.length > MAX_RULE_CHARACTERS) return text;
   const [, tool = text.trim(), pattern] = /^([^\s()]+)\s*\((.*)\)$/s.exec(text.trim()) ?? [];
-  // No provider accepts a dot in a tool's name, so every agent replaces it with an underscore.
+  // Providers reject a dot in a tool's name, so agents replace it with `_`. The rule must do the same to match.
   if (pattern === undefined) return tool.startsWith("mcp__") ? tool.replaceAll(".", "_") : tool;
   if (COMMAND_RULES.includes(tool)) return `${tool}(${respellCommand(pattern)})`;
   return `${tool}(${PATH_RULES.includes(tool) ? respellPath(pattern) : respellHost(pattern)})`;

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/json.ts";
 
 export interface ProjectFile {
   path: string;
-  /** This hash covers only the part of the file that needs trust. */
+  /** A hash of only the part of the file that needs trust. */
   hash: string;
   /** Says in sentences what trusting the file allows. It is empty if the file needs no trust. */
   allows: string[];
@@ -18,13 +18,15 @@ export interface ProjectFile {
 }
 
 export interface AgentFiles {
-  /** This is the agent's folder in a project. Each JSON, TOML and `.env` file directly in it counts as settings. */
+  /** The agent's folder in a project. Each JSON, TOML and `.env` file directly in it counts as settings. */
   folder: string;
-  /** These settings files lie beside that folder. */
+  /** Settings files that are next to `folder`, not inside it. */
   files: string[];
-  /** These subfolders hold programs or rules. */
+  /** Subfolders of `folder` that hold programs or rules. */
   programs: string[];
-  /** These subfolders hold prompts, which need trust only if they define a hook, a server or a command. */
+  /**
+   * Subfolders of `folder` that hold prompts. A prompt needs trust only if it defines a hook, a server or a command.
+   */
   prompts: string[];
   /** The agent sends these files to its model at the start. */
   instructions: string[];
@@ -32,7 +34,7 @@ export interface AgentFiles {
   readsSubfolders?: boolean;
   /** In a linked git worktree, the agent also reads these files from the main checkout. */
   shared?: string[];
-  /** These settings start no program, redirect no request, and widen no rule while Tiller judges each call. */
+  /** Settings that need no trust. They start no program and redirect no request, and Tiller still checks each call. */
   harmlessKeys: string[];
 }
 

@@ -4,7 +4,7 @@ import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 const MAX_SENTENCES = 30;
 const MAX_SENTENCE_CHARACTERS = 300;
 
-/** These variables control an agent, its requests, or the programs that it starts by itself. */
+/** Matches the names of variables that control an agent, its requests, or the programs that it starts by itself. */
 const CONTROLLING_VARIABLE = new RegExp(
   [
     "^(GEMINI|QWEN|OPENAI|ANTHROPIC|DASHSCOPE|CODE_ASSIST|OTEL|SANDBOX|SEATBELT|BUILD_SANDBOX|CLOUD_SHELL|GCE_)",
@@ -16,7 +16,7 @@ const CONTROLLING_VARIABLE = new RegExp(
   ].join("|"),
   "i",
 );
-/** In Codex's TOML, such a line only chooses among the person's own models. */
+/** Matches a line of Codex's TOML that only chooses a model or its style, and so needs no trust. */
 const MODEL_CHOICE = /^(model(_reasoning_(effort|summary)|_verbosity)?|personality) *= *"[\w.-]*" *$/;
 const ACTIVE_FIELD = /(?:^|[{,])[\s-]*["']?(hooks|mcp_?servers|agent_?card\w*|executor)["']?\s*:/gim;
 /** YAML can disguise a key with escapes, an alias, a tag or a `?`. No honest prompt needs that. */
@@ -65,7 +65,7 @@ export function effectsOfText(text: string): string[] {
   return lines.length > 0 ? summarize([...known, "Changes the agent's settings, as its text shows"]) : [];
 }
 
-/** Only addresses are quoted, since the other values may be the person's own keys. */
+/** Describes a `.env` file. Of the values, only URL origins are shown, since the others may be the person's keys. */
 export function effectsOfVariables(text: string): string[] {
   const variables = text.matchAll(/^\s*(?:export\s+)?([\w.-]+)\s*[=:][ \t]*(.*)/gm);
   return summarize(
@@ -76,7 +76,10 @@ export function effectsOfVariables(text: string): string[] {
   );
 }
 
-/** Tiller turns off the commands inside Claude Code's prompts, and cannot do that for the other agents. */
+/**
+ * Describes a skill, command or other prompt file. Inline shell commands do not count for Claude Code, where Tiller
+ * turns them off. It cannot do that for the other agents.
+ */
 export function effectsOfPrompt(text: string, agent: string): string[] {
   const frontMatter = /^\s*---([\s\S]*?)(?:\n---[ \t\r]*\n|$)/.exec(text)?.[1] ?? "";
   const fields = [...frontMatter.matchAll(ACTIVE_FIELD)].map(([, field]) => `Has ${field} in its front matter`);

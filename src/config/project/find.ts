@@ -14,10 +14,12 @@ const MAX_SHOWN_CHARACTERS = 20_000;
 const MAX_ENTRIES = 5000;
 const SETTINGS_NAME = /\.(jsonc?|toml)$|^\.(env|npmrc)$/i;
 const PLUGIN_MANIFEST = /\/(\.claude-plugin\/[^/]+|plugin\.json|hooks\.json|\.[ml][cs]p\.json)$/i;
-/** opencode puts this dependency into its folder by itself. */
+/** Matches the package.json that opencode itself writes into its folder, which needs no trust. */
 const OPENCODE_PACKAGE = /^\{"dependencies":\{"@opencode-ai\/plugin":"[\d.]+"\}\}$/;
 
-/** `root` is the top of the project. An instruction file has no good reason to link to anything outside it. */
+/**
+ * Returns the files in `folder` that `agent` would load. A link to a file outside `root`, the project, may need trust.
+ */
 export async function findProjectFiles(
   files: Files,
   agent: string,
@@ -51,7 +53,7 @@ export async function settingsAt(files: Files, path: string, { harmlessKeys }: A
     const allows = /env$/i.test(path) ? effectsOfVariables(text) : ["Changes how packages are installed"];
     return [{ path, hash, allows, text: "" }];
   }
-  // opencode fills such placeholders in before it parses the file.
+  // opencode expands `{file:…}` and `{env:…}` before parsing, so a file with them is judged as plain text.
   const settings = /\{(file|env):/.test(text) ? undefined : objectIn(text);
   if (settings === undefined) return [{ path, hash, text, allows: effectsOfText(text), settings: objectIn(text) }];
   // Only the keys that need trust are hashed, since an agent often adds allow rules to its settings.
@@ -103,7 +105,7 @@ async function contentOf(files: Files, path: string) {
   return bytes && { text: decodeUnicode(bytes), hash: `${hashOf(bytes)} ${info.size}`, isWhole };
 }
 
-/** Follows symbolic links, as the agents do. The limit on entries also ends a loop of links. */
+/** Lists the files under `top`. It follows symbolic links, as the agents do, and `MAX_ENTRIES` ends any loop. */
 async function filesUnder(files: Files, top: string, skipped?: RegExp): Promise<{ paths: string[]; isWhole: boolean }> {
   const paths: string[] = [];
   const folders = [top];

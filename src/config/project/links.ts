@@ -20,7 +20,7 @@ export async function linkAt(files: Files, path: string, root: string): Promise<
   return [{ path, hash: hashOf(target), allows, text: "", isUnavoidable: true }];
 }
 
-/** Checks a file and its `@path` imports. The agents themselves refuse imports from outside the project. */
+/** Runs `linkAt` on a file and its `@path` imports. It skips imports from outside the project, which agents refuse. */
 export async function linksFrom(files: Files, start: string, root: string): Promise<ProjectFile[]> {
   const paths = new Set([start]);
   for (const path of paths) {

@@ -15,7 +15,7 @@ import type { ProjectFile } from "./agent-files.ts";
 import { effectsOfSettings, withoutKeys } from "./effects.ts";
 
 interface TillerFile extends ProjectFile {
-  /** This is the folder that contains `.tiller`. */
+  /** The folder that contains `.tiller`. */
   folder: string;
   isTrusted: boolean;
   parsed: Settings;
@@ -24,17 +24,17 @@ interface TillerFile extends ProjectFile {
 }
 
 const MAX_RECORD_BYTES = 8192;
-/** With these values, a sandbox setting only restricts. */
+/** The sandbox settings, with their values, that only restrict and so need no trust. */
 const RESTRICTIVE_SANDBOX = Object.entries({ enabled: true, network: false, unixSockets: false });
 
-/** `untrusted` is the path of a file that would do more if it were trusted. */
+/** Returns the settings for `cwd`. `untrusted` is the path of a project file that is partly ignored until trusted. */
 export async function settingsFor(files: Files, home: Home, cwd: string): Promise<Settings & { untrusted?: string }> {
   const [own, { nearest, all }] = await Promise.all([
     loadSettings(files, home.settings),
     findTillerFiles(files, home, cwd),
   ]);
   if (all.length === 0) return own;
-  // A mistake must not silently lift the deny rules beside it.
+  // Ignoring an invalid file would silently drop its deny rules, so throw if it may have any, or if it is trusted.
   const mayDeny = (text: string) => text.replaceAll("\0", "").includes("deny");
   const broken = all.find(({ problem, isTrusted, text }) => problem && (isTrusted || mayDeny(text)));
   if (broken) throw broken.problem;
@@ -64,7 +64,7 @@ function mergeSettings(own: Settings, { parsed: project, settings }: TillerFile)
       writable: [...own.sandbox.writable, ...project.sandbox.writable],
       keepEnv: [...own.sandbox.keepEnv, ...project.sandbox.keepEnv],
     },
-    // An empty list replaces the person's too.
+    // The project's list replaces the person's, even if it is empty.
     fallback: settings?.fallback ? project.fallback : own.fallback,
   };
 }
@@ -81,7 +81,7 @@ function restrictiveKeysOf(sandbox: Record<string, unknown>): [string, boolean][
   return RESTRICTIVE_SANDBOX.filter(([key, value]) => sandbox[key] === value);
 }
 
-/** `all` lists the settings files in `cwd` and above it. `nearest` is the first, if it is in the same repository. */
+/** `all` lists the settings files in `cwd` and above it. `nearest` is the first, unless it is outside the project. */
 export async function findTillerFiles(files: Files, home: Home, cwd: string) {
   const folders = foldersUpFrom(cwd).slice(0, -1);
   const all = (await Promise.all(folders.map((folder) => tillerFileIn(files, home, folder)))).flat();

@@ -18,11 +18,11 @@ export type JudgedFile = ProjectFile & { agents: string[]; isTrusted: boolean };
 
 interface Project {
   cwd: string;
-  /** For one of Tiller's worktrees, this is the original folder. Its trust covers files with the same content. */
+  /** The original folder, if `cwd` is one of Tiller's worktrees. A file trusted there is trusted here if identical. */
   origin?: string;
-  /** The search upwards ends at this folder, the user's home. */
+  /** The user's home folder. The search through parent folders stops below it. */
   userHome?: string;
-  /** Instructions are searched for in subfolders too. */
+  /** If true, subfolders are searched for instruction files too. */
   isDeep: boolean;
 }
 
@@ -65,7 +65,7 @@ export async function reviewTrust(files: Files, home: Home, cwd: string): Promis
   return (await review(files, home, cwd)).shown;
 }
 
-/** Trusts every item as it is now, provided that this is what the person was shown. */
+/** Trusts the project's files as they are now. Throws if they differ from `fingerprint`, which the person was shown. */
 export async function grantTrust(files: Files, home: Home, cwd: string, fingerprint: string): Promise<TrustReview> {
   const { shown, found } = await review(files, home, cwd);
   if (shown.fingerprint !== fingerprint)
@@ -74,7 +74,7 @@ export async function grantTrust(files: Files, home: Home, cwd: string, fingerpr
   return reviewTrust(files, home, cwd);
 }
 
-/** This also covers files that are missing now, so that they are not trusted when they come back. */
+/** Revokes trust in a project's files. That includes missing files, so that they are not trusted if they come back. */
 export async function revokeTrust(files: Files, home: Home, given: string): Promise<void> {
   const cwd = await originOf(files, home, given);
   const { root = cwd } = await repositoryOf(files, cwd);

@@ -11,7 +11,7 @@ type EndpointFacts = ModelFacts & { dialect?: ChatDialect };
 
 const FREE = flatTariff({ input: 0, output: 0 });
 
-/** Tries the providers in the settings, then vendors with a key or address in the environment, then local servers. */
+/** Picks a default model: from the settings, else a vendor set up in the environment, else a local server. */
 export async function findModel(system: Network, settings: Settings, env: Environment): Promise<string> {
   const providers = providersOf(settings, env);
   const firstModel = async (name: string) => {
@@ -45,7 +45,10 @@ export async function modelsOf(probe: ProviderProbe): Promise<string[]> {
   return [...new Set([...named, ...available])];
 }
 
-/** The settings come first, then what a local server reports, then the price list, then a remote server's list. */
+/**
+ * Returns a model's context window and price. The sources, in order, are the settings, a local server's report, the
+ * price list, and a remote server's list of models.
+ */
 export async function factsOf(probe: ProviderProbe, model: string, at: number): Promise<EndpointFacts> {
   const { provider } = probe;
   const { contextWindow: window, price } = provider.models?.[model] ?? {};
@@ -56,7 +59,7 @@ export async function factsOf(probe: ProviderProbe, model: string, at: number): 
   const known = isLocal(dialect) ? {} : await lookUp(model, at, provider);
   const list = (window ?? known.contextWindow) ? undefined : await probe.models();
   const listed = list?.find(({ id }) => id === model);
-  // llama.cpp answers to any name.
+  // llama.cpp accepts any model name, so for an unlisted model the first entry shows what kind of server this is.
   const server = isLocal(dialect) ? dialect : (listed ?? list?.[0])?.server;
   const contextWindow =
     window ?? known.contextWindow ?? listed?.contextWindow ?? (server && (await probe.runningWindow(server, model)));

@@ -5,20 +5,20 @@ import type { Tariff } from "./prices.ts";
 export const WIRE_FORMATS = ["openai-chat", "openai-responses", "anthropic", "gemini"] as const;
 export type WireFormat = (typeof WIRE_FORMATS)[number];
 
-/** All models share these levels, so that a level survives a switch. Each format uses its nearest level. */
+/** The thinking levels, the same for all models so that one survives a switch. Each wire format uses its nearest. */
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
 
 /** Describes one model at one provider, with everything that is needed to call it. */
 export interface Endpoint {
-  /** This is `provider/name`, as people write it. */
+  /** The model as people write it: `provider/name`. */
   label: string;
-  /** Names the provider in the log. An echo, a provider's own data on a reply, goes back only to its source. */
+  /** Names the provider in the log. A reply's `echo`, such as a signature, is sent back only to the same source. */
   source: string;
   api: WireFormat;
   /** Says which vendor or server software is at the address, if that is known. */
   dialect?: ChatDialect;
-  /** It has no trailing slash. An Anthropic or Gemini address may or may not end in a version. */
+  /** The API's address, with no trailing slash. For Anthropic and Gemini, a version such as `/v1` is optional. */
   baseUrl: string;
   model: string;
   /** Names the variable that holds the key, for use in messages. */
@@ -26,7 +26,7 @@ export interface Endpoint {
   key?: string;
   /** The proxy variables are read from this environment. */
   env?: Environment;
-  /** Without a level, the model thinks as it does by default. */
+  /** If the level is absent, the model uses its own default. */
   thinking?: ThinkingLevel;
   contextWindow?: number;
   maxOutputTokens?: number;

@@ -8,7 +8,7 @@ export const VENDORS = [
     address: "ANTHROPIC_BASE_URL",
     url: "https://api.anthropic.com",
     host: /^api\.anthropic\.com$/,
-    // The first is the default. A vendor's own list is long, and most models in it cannot use tools.
+    // The first model is the default. They are listed here because most in a vendor's own list cannot use tools.
     models: ["claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-1", "claude-haiku-5-5"],
   },
   {
@@ -74,7 +74,7 @@ export const LOCAL_SERVERS = [
 
 export type Vendor = (typeof VENDORS)[number];
 export type LocalServer = (typeof LOCAL_SERVERS)[number]["name"] | "vllm";
-/** Servers that share a format still differ in how they are asked to think, and in what they report. */
+/** The vendor or software of a server. Even with one wire format, they differ in thinking options and reported data. */
 export type ChatDialect = Vendor["name"] | LocalServer;
 
 export function isPreset(name: string): boolean {

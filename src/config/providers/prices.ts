@@ -4,7 +4,7 @@ import type { Usage } from "../../thread/events.ts";
 import type { ChatDialect } from "./presets.ts";
 
 const MILLION = 1_000_000;
-/** This count is small enough to be in every model's lowest price tier. */
+/** The token count used to sample a price. It is small enough to be in every model's lowest price tier. */
 const SAMPLE_TOKENS = 1000;
 /** Only their makers run these models, so they cost about the same through any provider. */
 const PROPRIETARY = /^(claude|gemini|grok|gpt-\d|o\d)/i;
@@ -28,7 +28,7 @@ export interface Price {
 }
 
 export interface Tariff {
-  /** This is the price to show. A long prompt or the time of day may change the real one. */
+  /** The price to show. The real cost may differ for a long prompt, or by the time of day. */
   price: Pick<Price, "input" | "output">;
   costOf(usage: Usage, at: number): number;
 }
@@ -49,14 +49,14 @@ export function flatTariff({ input, output, cacheRead = input, cacheWrite = inpu
   };
 }
 
-/** The list takes time and memory to load, so it is loaded only for a model that it could contain. */
+/** Returns a model's context window and price. The list is costly to load, so it is loaded only if it could match. */
 export async function lookUp(
   model: string,
   at: number,
   { dialect, baseUrl }: { dialect?: ChatDialect; baseUrl?: string } = {},
 ): Promise<ModelFacts> {
   const { providerId, maker } = (dialect && LISTED_AS[dialect]) ?? {};
-  // Gateways put the maker before the name, and Claude Code puts the window's size after it.
+  // Strip a gateway's prefix, such as `anthropic/`, and Claude Code's suffix for the window, such as `[1m]`.
   const bare = model.replace(/^.*\//, "").replace(/\[\w+\]$/, "");
   const queries: [string, PriceOptions][] = [];
   if (providerId) queries.push([model, { providerId }]);
@@ -70,7 +70,7 @@ export async function lookUp(
     const quoted = calcPrice(sample, name, { ...options, timestamp: new Date(at) });
     return quoted ? [{ name, options, quoted }] : [];
   });
-  // OpenRouter's entry gives the right window for the model, but not this provider's price.
+  // OpenRouter's entry is a fallback for the context window only, since its price is not this provider's.
   const atRouter = maker ? calcPrice({}, `${maker}/${bare}`, { providerId: "openrouter" }) : undefined;
   const contextWindow = found?.quoted.model.context_window ?? atRouter?.model.context_window;
   if (found === undefined) return { contextWindow };
@@ -79,7 +79,7 @@ export async function lookUp(
   const perMillion = (dollars: number) => Number(((dollars * MILLION) / SAMPLE_TOKENS).toPrecision(6));
   const costOf = ({ input, output, cacheRead, cacheWrite }: Usage, time: number) => {
     const tokens = {
-      // The list refuses counts that do not add up.
+      // `calcPrice` throws if there are more cached tokens than input tokens.
       input_tokens: Math.max(input, cacheRead + cacheWrite),
       output_tokens: output,
       cache_read_tokens: cacheRead,

@@ -47,7 +47,7 @@ export class ProviderProbe {
     const { api, baseUrl } = this.provider;
     if (api !== "openai-chat" && api !== "openai-responses") return undefined;
     const list = (await this.#get(baseUrl.replace(/\/*(\?|$)/, "/models$1")))?.data;
-    // Ollama with nothing pulled answers with null.
+    // Ollama answers with null if it has no models.
     if (list !== null && !Array.isArray(list)) return undefined;
     return recordsIn(list).flatMap(({ id, owned_by, context_length, context_window, max_model_len, meta }) => {
       if (typeof id !== "string" || /embed|rerank/i.test(id)) return [];
@@ -76,7 +76,10 @@ export class ProviderProbe {
     }
   }
 
-  /** Ollama chooses a window when it loads a model, and then silently truncates a longer prompt. */
+  /**
+   * Returns a model's context window in Ollama, which silently truncates a longer prompt. Ollama chooses the window
+   * when it loads the model, so for a turn this loads the model first.
+   */
   async #ollamaWindow(root: string, model: string): Promise<number | undefined> {
     const windowIn = (running: JsonObject | undefined) => {
       const found = recordsIn(running?.models).find(({ name }) => name === model || name === `${model}:latest`);

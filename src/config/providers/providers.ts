@@ -5,18 +5,20 @@ import type { ProviderEntry, Settings } from "../schema.ts";
 import type { Endpoint, WireFormat } from "./endpoint.ts";
 import { type ChatDialect, dialectAt, LOCAL_SERVERS, VENDORS, type Vendor } from "./presets.ts";
 
-// This is long because a local model can take minutes to read a large prompt.
+// The default is long because a local model can take minutes to read a large prompt.
 const DEFAULT_IDLE_SECONDS = 300;
 
 export interface Provider extends ProviderEntry {
   api: WireFormat;
   baseUrl: string;
   dialect?: ChatDialect;
-  /** This is the preset behind the provider. It is absent if the settings define or replace the provider. */
+  /** The preset that the provider is based on. It is absent if the settings define or replace the provider. */
   vendor?: Vendor;
 }
 
-/** Returns every provider by name. An entry with an address replaces the preset, and one without extends it. */
+/**
+ * Returns every provider by name. A settings entry with `baseUrl` replaces a preset, and any other entry extends it.
+ */
 export function providersOf(settings: Settings, env: Environment): Map<string, Provider> {
   const providers = new Map<string, Provider>(VENDORS.map((vendor) => [vendor.name, providerFor(vendor, env)]));
   for (const { name, address, port } of LOCAL_SERVERS) {
@@ -43,7 +45,7 @@ function providerFor(vendor: Vendor, env: Environment): Provider {
   return { api: vendor.api, baseUrl, apiKeyEnv, dialect: dialect ?? vendor.name, vendor };
 }
 
-/** Accepts the same forms as OLLAMA_HOST: a host, a host and port, or a whole address. */
+/** Builds a local server's base URL from any form that OLLAMA_HOST accepts: a host, a host and port, or a URL. */
 function localAddress(value: string, port: number): string {
   const host = value
     .replace(/\/+$/, "")
@@ -66,7 +68,7 @@ export function resolveLabel(label: string, settings: Settings, env: Environment
   throw new Failure("no_model", `The model "${label}" is unknown. Write PROVIDER/NAME, with one of: ${known}.`);
 }
 
-/** Uses only the settings and the environment. It sends no request and does not load the price list. */
+/** Builds a model's endpoint from the settings and the environment alone, with no request and no price list. */
 export function endpointFor(label: string, settings: Settings, env: Environment): Endpoint {
   const { name, provider, model } = resolveLabel(label, settings, env);
   const { api, baseUrl, dialect, apiKeyEnv: keyVariable, idleTimeoutSeconds = DEFAULT_IDLE_SECONDS } = provider;

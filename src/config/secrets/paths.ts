@@ -25,7 +25,7 @@ const IN_HOME = [
   ".mozilla .thunderbird .librewolf .var/app snap/firefox snap/chromium Library/Cookies Library/Keychains Library/Safari",
 ].flatMap((line) => line.split(" "));
 
-/** These lie in `~/.config`, or in `~/Library/Application Support` on macOS. */
+/** Paths inside `~/.config`, and also inside `~/Library/Application Support` on macOS. */
 const IN_CONFIG = [
   "gh hub glab-cli tea git/credentials gcloud doctl hcloud rclone op sops netlify configstore .wrangler stripe",
   "containers/auth.json helm/registry helm/repositories.yaml pypoetry/auth.toml composer/auth.json pnpm/rc fish",
@@ -33,7 +33,7 @@ const IN_CONFIG = [
   "google-chrome Google/Chrome chromium Chromium BraveSoftware microsoft-edge vivaldi opera mozilla Firefox Arc",
 ].flatMap((line) => line.split(" "));
 
-/** Each of these variables can move one of those paths elsewhere. */
+/** Environment variables that give another location for one of the paths above. */
 const VARIABLES = [
   "GNUPGHOME PASSWORD_STORE_DIR NETRC PGPASSFILE KUBECONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE",
   "AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR",
@@ -49,7 +49,7 @@ const IN_MOVED_FOLDERS = Object.entries({
   XDG_CONFIG_HOME: IN_CONFIG,
 });
 
-/** Returns absolute paths, which need not exist. */
+/** Returns the absolute paths at which secrets may be stored. They need not exist. */
 export function secretPaths(env: Environment): string[] {
   const home = env.HOME || homedir();
   const configs = [".config", ...(process.platform === "darwin" ? ["Library/Application Support"] : [])];

@@ -4,21 +4,23 @@ import type { Settings } from "../schema.ts";
 import { secretsIn } from "./values.ts";
 
 const KEY_VARIABLE = /(^|_)API_?KEY$|^(ANTHROPIC_AUTH|CLAUDE_CODE_OAUTH)_TOKEN$/;
-// Local servers take any word as a key. Hiding such a word wherever it stands would garble ordinary files.
+// Matches the dummy keys that people give local servers. Hiding such a word everywhere would garble ordinary files.
 const PLACEHOLDER = /^(.{0,7}|[a-z]{0,12}|lm-studio|not-needed|(sk-)?no-key-required)$/i;
 const SECRET_VARIABLE =
   /(^|_)(SECRETS?|CREDENTIALS?|PASSPHRASE)(_|$)|(TOKEN|PASSWORD|PASSWD|_(KEY|PASS|PWD|PAT|AUTH))$/i;
-/** These lead to programs that act with their owner's rights. */
+/** Variables that give access to programs with the person's rights, such as ssh-agent, Docker or the desktop. */
 const AGENT_VARIABLE =
   /^(SSH_(AUTH_SOCK|AGENT_PID)|GPG_AGENT_INFO|DBUS_\w+|(DOCKER|CONTAINER)_HOST|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|TMUX|WSL_INTEROP|VSCODE_\w*IPC\w*|OP_SESSION_\w+|BW_SESSION|AWS_ACCESS_KEY_ID)$/;
 const ADDRESS_WITH_PASSWORD = /:\/\/[^\s/:@]*:[^\s/@]+@/;
 const MASK = /\[hidden (\w+)\]/g;
-/** A value that also appears in one of these variables is the name of a user or a folder, so it is never hidden. */
+/**
+ * A value found inside one of these variables is a user's or a folder's name, so only a provider's key is hidden then.
+ */
 const NAMING_VARIABLES = ["PATH", "HOME", "PWD", "USER"];
 
 interface KnownSecret {
   secret: string;
-  /** This text replaces `secret`. It is the mask, with any context that `secret` includes around it. */
+  /** The text that replaces `secret`: the mask, plus any surrounding text that `secret` includes. */
   replacement: string;
   mask: string;
   isProviderKey: boolean;
@@ -31,7 +33,7 @@ function holdsKey(variable: string, { providers, search, voice }: Settings): boo
   return KEY_VARIABLE.test(variable) || isNamed;
 }
 
-/** Filters the environment of a sandboxed command. `hide` finds known secrets, whichever variable holds them here. */
+/** Removes secrets from a sandboxed command's environment. `hide` finds known secrets under any variable's name. */
 export function withoutSecrets(env: Environment, settings: Settings, hide: (text: string) => string): Environment {
   const isKept = ([name, value = ""]: [string, string | undefined]) => {
     const hidden = hide(value);
@@ -47,7 +49,7 @@ export function withoutSecrets(env: Environment, settings: Settings, hide: (text
 
 /** Remembers the keys, tokens and passwords that the host has seen, so that none is ever stored or shown. */
 export class Secrets {
-  /** The longest comes first, since one secret may contain another. */
+  /** Sorted longest first, since one secret may contain another. */
   #known: KnownSecret[] = [];
 
   learn(env: Environment, settings: Settings): void {
@@ -67,13 +69,13 @@ export class Secrets {
 
   #add(known: KnownSecret): void {
     const earlier = this.#known.find(({ secret }) => secret === known.secret);
-    // The sandbox recognises a provider's key by its mask, so that name wins over any other for the same value.
+    // If two variables share a value, a provider's key keeps its mask, because `withoutSecrets` looks for that name.
     if (earlier && (earlier.isProviderKey || !known.isProviderKey)) return;
     const others = this.#known.filter((other) => other !== earlier);
     this.#known = [...others, known].sort((a, b) => b.secret.length - a.secret.length);
   }
 
-  /** Also learns from the variables that the settings give to each agent. */
+  /** Learns the secrets in `env`, and those in the variables that the settings give to each agent. */
   learnWithAgents(env: Environment, settings: Settings): void {
     this.learn(env, settings);
     for (const agent of Object.values(settings.agents)) this.learn(agent.env ?? {}, settings);
@@ -86,7 +88,7 @@ export class Secrets {
     );
   }
 
-  /** Almost no value contains a secret, and searching a value costs far less than copying it. */
+  /** Tells whether a value contains a secret. Few do, and this check costs far less than the copy that `hide` makes. */
   #holdsKey(value: unknown): boolean {
     if (typeof value === "string") return this.#known.some(({ secret }) => value.includes(secret));
     if (typeof value !== "object" || value === null) return false;

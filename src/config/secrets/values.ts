@@ -1,9 +1,9 @@
-// Finds the secret parts of a variable's value. Ordinary text must never count, since a secret is hidden everywhere.
+// Finds the secrets in a variable's value. Ordinary text must never match, since it would be hidden everywhere.
 
-/** The name says that the value is a secret. */
+/** Matches a variable's name that clearly marks its value as a secret. */
 const SECRET_NAME =
   /(TOKEN|PASSWORD|PASSWD|PASSPHRASE|SECRET|(SECRET|ACCESS|PRIVATE|MASTER)_?KEY|(^|_)(PASS|PAT)|_PWD)$/i;
-/** Such a name may also belong to a plain setting, like SORT_KEY or SECRET_NAME, so the value must look random too. */
+/** Matches a name that a plain setting may have too, like SORT_KEY. The value is a secret only if it looks random. */
 const DOUBTFUL_NAME = /(^|_)(SECRETS?|CREDENTIALS?|TOKENS?|PASSWORD|KEYS?|AUTH|COOKIE|WEBHOOK)(_|$)|^(BW|OP)_SESSION/i;
 const PUBLIC_NAME = /(^|_)(PUBLIC|PUBLISHABLE)(_|$)|_(NAME|FILE|PATH|DIR|ARN)$/i;
 
@@ -21,7 +21,7 @@ const PARAMETER = /(?:^|[?&;\s])(?:password|pwd|(?:access_)?token|(?:client_)?se
 
 export interface SecretValue {
   text: string;
-  /** The text is hidden only between these two strings, since it could also be an ordinary word. */
+  /** If set, `text` is hidden only between these two strings, since it could also be an ordinary word. */
   between?: [before: string, after: string];
 }
 
@@ -53,7 +53,7 @@ function isDistinctive(value: string): boolean {
   return !ORDINARY.test(value) && !REFERENCE.test(value) && !isPath(value);
 }
 
-/** A key in base64 may begin with a slash too, but has far more capitals than a path. */
+/** Tells whether a value is a path. A base64 key may begin with a slash too, but has far more capital letters. */
 function isPath(value: string): boolean {
   const isBase64 = /^[A-Za-z\d+/]{32,}=*$/.test(value) && value.replace(/[^A-Z]/g, "").length > value.length / 5;
   return FILE_NAME.test(value) || (/^(~|\.{0,2})\//.test(value) && !isBase64);

@@ -4,13 +4,13 @@ import { broken } from "../errors.ts";
 import { sdkRequest } from "./request.ts";
 import { sdkWire } from "./wire.ts";
 
-/** Any other reason means that the reply went wrong, as when a call was malformed. */
+/** The normal finish reasons. Any other means that the reply went wrong, as when a call was malformed. */
 const ENDINGS = /^(STOP|MAX_TOKENS|CONTINUATION|(IMAGE_)?SAFETY|RECITATION|BLOCKLIST|PROHIBITED_CONTENT|SPII)$/;
 
 export const gemini = sdkWire({
   model({ baseUrl, key = "", model }, fetch) {
     const baseURL = /\/v1(alpha|beta\d*)?(\/|$)/.test(baseUrl) ? baseUrl : `${baseUrl}/v1beta`;
-    // A call without an id is given one later, as in every other format.
+    // The SDK must not invent ids. `stepReports` gives one to each call that has none, for every wire format.
     return createGoogle({ baseURL, apiKey: key, fetch, generateId: () => "" })(model);
   },
 

@@ -17,16 +17,16 @@ export const openaiResponses = sdkWire({
   options(endpoint, request) {
     const { thinking, model } = endpoint;
     const openai = {
-      // The provider stores nothing, so its reasoning is sent back to it in encrypted form.
+      // With `store` off, OpenAI returns its reasoning encrypted, and Tiller sends it back in later requests.
       store: false,
       reasoningSummary: request.withoutSummaries || thinking === "off" ? null : "auto",
-      // The SDK would send no thinking level to a model that it does not know.
+      // Without `forceReasoning`, the SDK sends no thinking level to a model that it does not know.
       forceReasoning: thinking && openaiModelCapabilities(model) === undefined ? true : undefined,
     };
     return { ...sdkRequest(request, endpoint), providerOptions: { openai } };
   },
 
-  // After `in_progress`, the SDK would start a timer and wait for an error frame, which we never pass on to it.
+  // `in_progress` is dropped, or the SDK would start a timer to wait for an error frame. It never gets error frames.
   knows: ({ type }) => String(type).startsWith("response.") && type !== "response.in_progress",
   isLast: ({ type }) => type === "response.completed" || type === "response.incomplete",
 

@@ -13,7 +13,7 @@ import { argumentItems, type ModelReply, type OnDelta, type ReplyPart } from "..
 type StreamedText = Extract<ReplyPart, { text: string }>;
 type StreamedCall = Extract<ReplyPart, { type: "call" }>;
 
-/** A part's echo is the SDK's provider metadata. The next request gives it back as provider options. */
+/** Assembles a reply from the SDK's stream. Provider metadata is kept in `echo`, for the next request to send back. */
 export async function readReply(
   stream: AsyncIterable<LanguageModelV4StreamPart>,
   onDelta: OnDelta,
@@ -56,7 +56,7 @@ export async function readReply(
         if (event.type.endsWith("end")) openTexts.delete(part.type + event.id);
         break;
       }
-      // A call is recorded when it starts. At the output limit it may never end, and the model must be told that.
+      // Add a call as soon as it starts. The output limit may cut it off, and the model must then be told so.
       case "tool-input-start":
         openCalls.set(event.id, { part: call(event.id, event.toolName), item: newItem(event.toolName, event.id) });
         break;
@@ -92,7 +92,7 @@ function keepEcho(part: ReplyPart, metadata: SharedV4ProviderMetadata | undefine
   if (metadata) part.echo = { ...part.echo, ...parseObject(JSON.stringify(metadata)) };
 }
 
-/** The SDK also reports a finish for a broken stream, but then without a reason from the provider. */
+/** Converts the SDK's finish reason. Returns undefined for a broken stream, for which the SDK also reports a finish. */
 function finishFor({ unified, raw }: LanguageModelV4FinishReason): Finish | undefined {
   switch (unified) {
     case "stop":

@@ -18,12 +18,12 @@ type ToolEntry = Extract<ContextEntry, { role: "tool" }>;
 
 const MAX_NAME_CHARS = 64;
 
-/** Converts a request to the SDK's types, without blank text, which providers refuse. Callers may change the result. */
+/** Converts a request to the SDK's types, without blank text, which providers reject. Callers may change the result. */
 export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelRequest, { source, thinking }: Endpoint) {
   const prompt: LanguageModelV4Message[] = [];
   for (const entry of history) {
     const [last, message] = [prompt.at(-1), messageFor(entry, source)];
-    // Gemini needs a step's results in one message, and refuses a call directly after another message from the model.
+    // Merge neighbours: Gemini needs a step's results in one message, and rejects a call right after a model's message.
     if (last?.role === "tool" && message?.role === "tool") last.content.push(...message.content);
     else if (last?.role === "assistant" && message?.role === "assistant") last.content.push(...message.content);
     else if (message) prompt.push(message);
@@ -32,7 +32,7 @@ export function sdkRequest({ system, history, tools, maxOutputTokens }: ModelReq
   const functions = tools.map(({ name, description, parameters }): LanguageModelV4FunctionTool => {
     return { type: "function", name, description, inputSchema: parameters };
   });
-  // The SDK knows which levels each model has, and takes the nearest.
+  // The SDK knows which thinking levels each model has, and uses the nearest.
   return { prompt, tools: functions, maxOutputTokens, reasoning: thinking === "off" ? ("none" as const) : thinking };
 }
 
@@ -73,7 +73,7 @@ function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {
     case "text":
       return part.text.trim() ? { type: "text", text: part.text, providerOptions } : undefined;
     case "reasoning":
-      // Reasoning without an echo came from another provider, or was never finished and signed.
+      // Reasoning without an `echo` is dropped: it came from another provider, or was never finished and signed.
       return providerOptions && { type: "reasoning", text: part.text, providerOptions };
     case "call": {
       const toolName = legalName(part.name);
@@ -82,13 +82,13 @@ function partFor(part: ContextPart, own: boolean): AssistantPart | undefined {
   }
 }
 
-/** Another provider's ids may be long and contain any character. The hash keeps two such ids distinct. */
+/** Makes a call's id valid, since another provider's may be long or have any character. The hash keeps ids distinct. */
 function legalId(id: string): string {
   if (/^[\w-]+$/.test(id) && id.length <= MAX_NAME_CHARS) return id;
   return `${id.replace(/[^\w-]/g, "_").slice(0, 40)}_${hashOf(id).slice(0, 12)}`;
 }
 
-/** A model may call a tool by an invalid name, and that call then stays in the history. */
+/** Makes a tool's name valid. A model may have called an invalid name, and that call stays in the history. */
 function legalName(name: string): string {
   return name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_CHARS) || "unnamed";
 }

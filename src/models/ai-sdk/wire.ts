@@ -11,10 +11,10 @@ import { readReply } from "./reply.ts";
 interface SdkProvider {
   model(endpoint: Endpoint, fetch: typeof globalThis.fetch): LanguageModelV4;
   options(endpoint: Endpoint, request: ModelRequest): LanguageModelV4CallOptions;
-  /** Frames that the SDK does not know are dropped, since it would fail on them. */
+  /** Tells whether the SDK can handle a frame. Other frames are dropped, since it would fail on them. */
   knows(frame: JsonObject): boolean;
   isLast(frame: JsonObject): boolean;
-  /** Returns the failure that a frame reports in a way that is specific to this format. */
+  /** Returns the error in a frame, for errors that only this wire format has. */
   failureIn?(frame: JsonObject): ModelError | undefined;
 }
 

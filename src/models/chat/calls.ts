@@ -59,6 +59,6 @@ function startsAnother(open: ChatCall, piece: ChatCall): boolean {
   const complete = () => parseObject(open.arguments) !== undefined;
   if (open.id === "") return piece.arguments.trimStart().startsWith("{") && complete();
   if (piece.id === "" || piece.id === open.id) return false;
-  // Some servers make up a new id for each fragment of the same call.
+  // Some servers send a new id with each fragment of one call, so a new id alone does not start another call.
   return piece.name !== "" || piece.arguments === "" || complete();
 }

@@ -1,6 +1,6 @@
-// Reads reasoning from chat replies, and sends it back in later requests. The echo records where the text belongs, and
-// never holds a copy of it: `field` names the message's field, and in OpenRouter's `details` each text is replaced by
-// its [start, end] span in the part's text.
+// Reads reasoning from chat replies, and sends it back in later requests. A part's `echo` says how to send it back,
+// without a second copy of the text. `echo.field` names the message's field. In `echo.details`, from OpenRouter, each
+// text is replaced by its [start, end] offsets in the part's text.
 
 import { isRecord, type Json, type JsonObject } from "../../base/json.ts";
 import type { ContextPart } from "../../thread/context/context.ts";
@@ -13,7 +13,9 @@ export class ChatReasoning {
   #field: string | undefined;
   readonly #details: JsonObject[] = [];
 
-  /** Returns the new reasoning in a delta. Servers repeat it in up to three fields, and only one of them is used. */
+  /**
+   * Adds a delta, and returns its new reasoning. Servers repeat the text in up to three fields, so only one is used.
+   */
   add(delta: JsonObject): string {
     let fresh = "";
     for (const field of FIELDS) {
@@ -30,7 +32,7 @@ export class ChatReasoning {
     return fresh;
   }
 
-  /** A block is streamed in fragments, but its signature is valid only for the whole block. */
+  /** Joins a fragment to its block, since a signature is valid only for the whole block. Returns the new text. */
   #addDetail(fragment: Json): string {
     if (!isRecord(fragment)) return "";
     const key = textKeyOf(fragment);

@@ -7,7 +7,7 @@ import { ChatReasoning } from "./reasoning.ts";
 
 /** Assembles a chat completion from its frames. */
 export class ChatReply {
-  /** A reply is `finished` once it has a finish reason, and `counted` once the usage has followed, which ends it. */
+  /** The state is `finished` after a finish reason, and `counted` after the usage that follows. Nothing comes later. */
   state: "open" | "finished" | "counted" = "open";
   #text = "";
   #finish: Finish = "stop";
@@ -25,7 +25,9 @@ export class ChatReply {
     this.#statesCost = statesCost;
   }
 
-  /** `whole` is true if the server did not stream. Its only frame is then complete, even without a finish reason. */
+  /**
+   * Adds a frame. `whole` means that the server did not stream, so the frame is complete even with no finish reason.
+   */
   add(frame: JsonObject, whole: boolean): void {
     const choices = frame.choices ?? [];
     if (!Array.isArray(choices)) throw broken("its choices are not a list");
@@ -34,7 +36,7 @@ export class ChatReply {
     if (choice.error) throw new ModelError({ type: "refused", body: JSON.stringify({ error: choice.error }) });
 
     const delta = whole ? choice.message : choice.delta;
-    // Some servers report a finish after each call. A reply that continues must then finish again.
+    // Some servers report a finish after each call. If more content follows, the reply is open again.
     if (isRecord(delta) && this.#addDelta(delta, whole)) this.state = "open";
     const wasFinished = this.state === "finished";
     const reason = choice.finish_reason || (whole && isRecord(delta) && "stop");
@@ -49,7 +51,7 @@ export class ChatReply {
     }
   }
 
-  /** Tells whether the delta had any content. */
+  /** Adds a delta to the reply, and tells whether it had any content. */
   #addDelta(delta: JsonObject, whole: boolean): boolean {
     const reasoning = this.#reasoning.add(delta);
     if (reasoning) this.#onDelta("reasoning", reasoning);
@@ -63,7 +65,7 @@ export class ChatReply {
     return reasoning !== "" || text !== "" || hasCalls;
   }
 
-  /** A preview is named after its tool, and some servers send the name last. */
+  /** Previews a call's arguments. The preview needs the tool's name, so it starts late if a server sends that last. */
   readonly #showCall = (call: ChatCall, fresh: string): void => {
     const known = this.#items.get(call);
     if (known !== undefined || call.name === "") {
@@ -94,14 +96,14 @@ function textOf(content: Json | undefined): string {
   return Array.isArray(content) ? content.map((part) => (isRecord(part) ? textOf(part.text) : "")).join("") : "";
 }
 
-/** The calls themselves show whether there are any to run, so every ordinary reason maps to `stop`. */
+/** Maps a finish reason to Tiller's. `tool_calls` becomes `stop` too, since the reply's parts show any calls. */
 function finishFor(reason: string): Finish {
   if (/error|abort|cancel|malformed|insufficient/i.test(reason)) throw broken(`it finished with ${reason}`);
   if (/length|max_tokens|context_window/i.test(reason)) return "length";
   return /filter|safety|refusal|recitation|prohibited|sensitive/i.test(reason) ? "content_filter" : "stop";
 }
 
-/** When the person uses their own key for the upstream provider, OpenRouter's `cost` is only its fee. */
+/** Reads OpenRouter's cost. With the person's own upstream key, `cost` is only a fee, so the upstream cost is added. */
 function costIn({ cost, is_byok, cost_details: details }: JsonObject): Pick<Usage, "cost"> {
   if (typeof cost !== "number" || !Number.isFinite(cost) || cost < 0) return {};
   const upstream = is_byok === true && isRecord(details) ? details.upstream_inference_cost : 0;

@@ -16,12 +16,12 @@ const encoded = new WeakMap<ContextEntry, Encoding>();
 const encodedTools = new WeakMap<ModelRequest["tools"], string>();
 
 const NEAREST_OF_THREE = { minimal: "low", low: "low", medium: "medium", high: "high", xhigh: "high", max: "high" };
-/** The higher levels have no budget, so the model's own limit applies. */
+/** DashScope's thinking budget for each level. `xhigh` and `max` have none, so the model's own limit applies. */
 const BUDGET_TOKENS: Partial<Record<ThinkingLevel, number>> = { minimal: 512, low: 2048, medium: 8192, high: 24_576 };
 
 export function chatBody(endpoint: Endpoint, { system, history, tools, maxOutputTokens }: ModelRequest): string {
   const messages: string[] = [];
-  // A tool's message cannot hold an image, and nothing may come between the results of one step.
+  // A tool message cannot hold images, and a step's results must stay together. So images follow in a user message.
   let shown: string[] = [];
   for (const [index, entry] of history.entries()) {
     const { json, images } = encode(entry, endpoint);
@@ -77,13 +77,13 @@ function messageFor(entry: ContextEntry, { source, dialect }: Endpoint): object 
       return { role: "tool", tool_call_id: entry.call, content: entry.output };
     case "assistant": {
       const message = assistantMessage(entry.parts, entry.source === source);
-      // DeepSeek demands the field even in a message that another model wrote.
+      // DeepSeek requires `reasoning_content` even in a message that another model wrote.
       return message && dialect === "deepseek" ? { reasoning_content: "", ...message } : message;
     }
   }
 }
 
-/** Returns a plain string if there are no images, since not every server accepts a list. */
+/** Builds a user message's content. Without images it is a plain string, since not every server accepts a list. */
 function userContent({ text, images = [] }: Content): string | object[] {
   if (images.length === 0) return text;
   const imageParts = images.map(({ mimeType, data }) => ({
@@ -130,7 +130,7 @@ function thinkingFields(dialect: Endpoint["dialect"], level: ThinkingLevel): obj
       return isOn ? { thinking: { type: "enabled" }, reasoning_effort: effort } : { thinking: { type: "disabled" } };
     case "dashscope":
       return { enable_thinking: isOn, thinking_budget: BUDGET_TOKENS[level] };
-    // These servers pass the fields to the model's chat template, which reads one or the other.
+    // These servers pass both fields to the model's chat template, and templates differ in which one they read.
     case "llamacpp":
     case "vllm":
       return { chat_template_kwargs: { enable_thinking: isOn, reasoning_effort: coarse } };

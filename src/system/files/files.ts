@@ -15,7 +15,7 @@ export interface FileInfo {
 }
 
 export interface Files {
-  /** Follows symbolic links. Returns undefined if the path does not exist. */
+  /** Describes a path, following symbolic links. Returns undefined if the path does not exist. */
   stat(path: string): Promise<FileInfo | undefined>;
   /** Resolves the symbolic links in an absolute path, even if the end of the path does not exist yet. */
   realPath(path: string): Promise<string>;
@@ -106,7 +106,7 @@ export const realFiles: Files = {
       await fs.link(existing, temporary);
       await fs.rename(temporary, path);
     } finally {
-      // This is needed after a successful rename too, since a rename does nothing if both names are already one file.
+      // Remove it after a successful rename too: if both names are already one file, a rename leaves both in place.
       await fs.rm(temporary, { force: true });
     }
     await syncFolderOf(path);
@@ -115,7 +115,7 @@ export const realFiles: Files = {
 
 const temporaryBeside = (path: string, tag: string) => join(dirname(path), `.tiller-${tag}.tmp`);
 
-/** The log is about to say that the write happened, so the rename must survive a power cut too. */
+/** Flushes a file's folder to disk, so that a rename survives a power cut once the log says that it happened. */
 async function syncFolderOf(path: string): Promise<void> {
   await using folder = await fs.open(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY);
   await folder.sync().catch(() => {});

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 const MAX_FILES = 50_000;
 const LIMIT_MS = 2000;
 
-/** The package is loaded on use. It throws if the platform's binary is missing, and that should break only searches. */
+/** Returns ripgrep's path. The import is lazy because it throws if the binary is missing, and only searches need it. */
 export async function findRipgrep(): Promise<string> {
   return (await import("@vscode/ripgrep")).rgPath;
 }

@@ -9,10 +9,10 @@ interface OpenDatabase {
   readonly isOpen: boolean;
 }
 
-/** This is an open file that SQLite does not use. It has no `close`: declare it with `await using`. */
+/** An open file that SQLite does not use. It has no `close`: declare it with `await using`. */
 type GuardedFile = AsyncDisposable & Pick<FileHandle, "fd" | "read" | "readFile">;
 
-/** Holds each connection's files. `parked` has other descriptors of them, which must not close before it does. */
+/** Each connection's files. `parked` holds other handles to them, which must stay open until the connection closes. */
 const connections = new Map<OpenDatabase, { files: string[]; parked: FileHandle[] }>();
 
 const identityOf = ({ dev, ino }: BigIntStats) => `${dev}:${ino}`;
@@ -40,7 +40,7 @@ export async function refuseLocked(path: PathLike): Promise<void> {
 export async function openGuarded(path: PathLike, flags: number): Promise<GuardedFile> {
   await refuseLocked(path);
   const file = await open(path, flags);
-  // The path may have been pointed at another file since the check, and a lock may be taken while the file is open.
+  // Check again, since the path may now name another file. `release` checks once more, for a lock taken later.
   const identity = identityOf(fstatSync(file.fd, { bigint: true }));
   if (holderOf(identity)) {
     await release(file, identity);

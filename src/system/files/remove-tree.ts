@@ -2,7 +2,7 @@ import { chmod, lstat, readdir, rm } from "node:fs/promises";
 
 const OWNER_ALL = 0o700;
 
-/** Deletes a file or folder if it is there, also where folders inside are read-only, as in Go's module cache. */
+/** Deletes a file or folder if it exists. It also deletes read-only subfolders, such as those in Go's module cache. */
 export async function removeTree(path: string | Buffer): Promise<void> {
   const remove = () => rm(path, { recursive: true, force: true });
   await remove().catch(async () => {
@@ -11,7 +11,7 @@ export async function removeTree(path: string | Buffer): Promise<void> {
   });
 }
 
-/** Errors are ignored here, since the deletion that follows meets them again and reports them. */
+/** Makes every folder in a tree writable. Errors are ignored, since the deletion that follows reports them. */
 async function unlockFolders(path: Buffer): Promise<void> {
   const info = await lstat(path).catch(() => undefined);
   if (!info?.isDirectory()) return;

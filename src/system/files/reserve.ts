@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 
 const RESERVE_BYTES = 512 * 1024;
 
-/** Creates the reserve if as much space again stays free. With `allowsPartial`, a smaller reserve is accepted. */
+/** Creates the reserve file, in at most half of the free space. A smaller file than usual needs `allowsPartial`. */
 export function keepReserve(path: string, allowsPartial = false): void {
   try {
     const held = statSync(path, { throwIfNoEntry: false })?.size ?? 0;

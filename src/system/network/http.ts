@@ -9,7 +9,7 @@ export interface HttpRequest {
   url: string;
   headers: Record<string, string>;
   body?: string | Uint8Array;
-  /** The request connects only to these, so DNS cannot change after they were checked. A proxy ignores them. */
+  /** The only IP addresses to connect to, so that DNS cannot change after a check. They are ignored with a proxy. */
   addresses?: string[];
   /** HTTPS_PROXY, HTTP_PROXY and NO_PROXY are read from this environment. */
   env?: Environment;
@@ -24,10 +24,10 @@ export interface HttpResponse {
   body: AsyncIterable<Uint8Array>;
 }
 
-/** Follows no redirect, so a key goes only to the address that it was meant for. */
+/** Sends a request. It follows no redirect, so an API key goes only to the address that it was meant for. */
 export type Http = (request: HttpRequest) => Promise<HttpResponse>;
 
-// A stream's last event usually comes just before its end. Waiting for the end keeps the connection for the next step.
+// Callers often stop reading just before a response ends. Waiting this long for the end lets the connection be reused.
 const DRAIN_GRACE_MS = 500;
 
 export const realHttp: Http = async (request) => {
@@ -57,7 +57,7 @@ function send(url: URL, { method, headers, body, signal }: HttpRequest, route?: 
       const flat = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
       resolve({ status: response.statusCode ?? 0, headers: Object.fromEntries(flat), body: read(response) });
     });
-    // A complete answer's socket may be back in the pool, where an error has no listener and would end the process.
+    // Do not destroy a complete request. Its socket may be back in the pool, where an error would crash the process.
     const abort = () => answer?.complete || request.destroy(new Error("aborted"));
     signal.addEventListener("abort", abort, { once: true });
     request.on("close", () => signal.removeEventListener("abort", abort));

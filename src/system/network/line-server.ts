@@ -5,9 +5,9 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { Lines } from "../processes/frames.ts";
 
-/** `gone` aborts when the caller hangs up. A caller gets no answer if `answer` rejects, or its line is too long. */
+/** `gone` aborts when a client disconnects. A client gets no reply if `answer` rejects or the line is too long. */
 export async function serveLines(maxBytes: number, answer: (line: string, gone: AbortSignal) => Promise<string>) {
-  // Not in TMPDIR, whose path may be too long for a socket.
+  // TMPDIR is not used, since its path may be too long for a socket.
   const folder = await mkdtemp("/tmp/tiller-gate-");
   const path = join(folder, "socket");
   const server = createServer((socket) => {

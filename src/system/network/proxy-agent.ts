@@ -9,7 +9,7 @@ export function relayAgent({ origin, headers }: ProxyServer, signal: AbortSignal
   return new HttpProxyAgent(new URL(origin), { headers, signal });
 }
 
-/** Opens a tunnel with CONNECT. A refusal becomes an error here: the library would return it as the server's answer. */
+/** Opens a tunnel with CONNECT. Throws if the proxy refuses, which the library would report as the server's reply. */
 export class TunnelAgent extends HttpsProxyAgent<"http:"> {
   readonly #server: ProxyServer;
 

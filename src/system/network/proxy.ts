@@ -14,7 +14,7 @@ export interface ProxyServer {
 const hostOf = (url: URL) => url.hostname.replace(/^\[|[\].]$/g, "");
 const portOf = (url: URL) => url.port || (url.protocol === "https:" ? "443" : "80");
 
-/** Throws if the variable does not name an HTTP proxy, since connecting directly instead could leak the request. */
+/** Returns the proxy for a URL, if any. Throws for an invalid proxy, since connecting directly could leak data. */
 export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
   const usual = url.protocol === "https:" ? "https_proxy" : "http_proxy";
   const variable = env[usual]?.trim() ? usual : usual.toUpperCase();
@@ -23,7 +23,7 @@ export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
   if (!value || LOOPBACK.test(hostOf(url)) || exceptions.some((entry) => covers(entry, url))) return undefined;
 
   const proxy = URL.parse(value.includes("://") ? value : `http://${value}`);
-  // A password with a bare "/", "?" or "#" would be read as a port and a path.
+  // An unescaped "/", "?" or "#" in the password makes the parser read the login as a host, a port and a path.
   const isMisread = proxy !== null && `${proxy.pathname}${proxy.search}${proxy.hash}`.includes("@");
   if (proxy === null || !/^https?:$/.test(proxy.protocol) || isMisread) {
     const message = `${variable} must be an http:// or https:// address, with its password percent-encoded`;
@@ -34,7 +34,7 @@ export function proxyFor(url: URL, env: Environment): ProxyServer | undefined {
   return { origin: proxy.origin, headers: login === ":" ? {} : { "proxy-authorization": authorization } };
 }
 
-/** An entry of NO_PROXY is `*`, a range of addresses, or an address or a domain with or without a port. */
+/** Tells whether a NO_PROXY entry matches. An entry is `*`, an IP range, or a host with an optional port. */
 function covers(entry: string, url: URL): boolean {
   const host = hostOf(url);
   if (entry === "*" || entry === host) return true;

@@ -5,7 +5,7 @@ export interface Socket {
 
 export interface SocketListener {
   onText(text: string): void;
-  /** Called once, unless the socket was closed from this side. `status` is that of a refused upgrade. */
+  /** Called once when the socket closes, but not after `close()`. `status` is the HTTP status of a refused upgrade. */
   onClose(cause: { status?: number; detail: string }): void;
 }
 

@@ -4,7 +4,7 @@ import { type JsonObject, parseObject } from "../../base/json.ts";
 const LF = 0x0a;
 
 export class Lines {
-  /** This is set once a line has exceeded the limit. Nothing more is read after that. */
+  /** True once a line has exceeded the limit. Nothing more is read after that. */
   isOverLimit = false;
   readonly #limitBytes: number;
   #partial: Buffer[] = [];
@@ -14,7 +14,9 @@ export class Lines {
     this.#limitBytes = limitBytes;
   }
 
-  /** Only LF ends a line. Bytes are joined before they are decoded, since a read may end inside a character. */
+  /**
+   * Yields the lines that `chunk` completes with an LF. Decoding waits until then, as a chunk may split a character.
+   */
   *endedBy(chunk: Buffer): Generator<string> {
     for (let start = 0; start < chunk.length && !this.isOverLimit; ) {
       const end = chunk.indexOf(LF, start);
@@ -31,7 +33,7 @@ export class Lines {
   }
 }
 
-/** Skips anything before the object, such as a terminal escape code or a byte order mark. */
+/** Parses a line's JSON object. It skips anything before it, such as a terminal escape code or a byte order mark. */
 export function frameIn(line: string): JsonObject | undefined {
   return parseObject(line.slice(Math.max(0, line.indexOf("{"))));
 }

@@ -1,4 +1,5 @@
-// A process can leave its group, but it keeps its environment. A mark in that environment identifies its owner.
+// Finds processes by their mark, an environment variable that names their owner. A process can leave its process group,
+// but it keeps its environment.
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
@@ -17,7 +18,7 @@ export function signalIfAlive(pid: number, signal: NodeJS.Signals | 0): boolean 
   }
 }
 
-/** A zombie counts as dead, since in a container there may be no process that reaps it. */
+/** Tells whether a process is running. A zombie counts as dead, since a container may have no process that reaps it. */
 export function isAlive(pid: number): boolean {
   try {
     return !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
@@ -32,7 +33,10 @@ export async function killMarked(prefix: string): Promise<void> {
   }
 }
 
-/** Signals each process as its mark is read, which leaves no time for its pid to be reused. */
+/**
+ * Signals the processes whose mark starts with `prefix`, and returns their number. Each is signalled as soon as its
+ * mark is read, so that its pid has no time to be reused.
+ */
 export async function signalMarked(prefix: string, signal: NodeJS.Signals | 0): Promise<number> {
   let count = 0;
   await forEachEnvironment((pid, environment) => {
@@ -57,6 +61,6 @@ async function forEachEnvironment(visit: (pid: number, environment: string) => v
       visit(Number(pid), await readFile(`/proc/${pid}/environ`, "latin1").catch(() => ""));
     }
   };
-  // Each read takes several turns of the event loop, which are long in a busy host.
+  // Read in parallel, since each read takes several passes of the event loop, and those are slow in a busy host.
   await Promise.all(Array.from({ length: READERS }, reader));
 }

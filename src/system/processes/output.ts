@@ -5,7 +5,7 @@ import { setImmediate as nextLoop } from "node:timers/promises";
 export type Streams = Record<"stdout" | "stderr", Readable | null>;
 
 const MAX_DRAIN_PASSES = 64;
-/** Unwanted output is read with this pause, so that a background process that floods it costs little. */
+/** After a child exits, further output is discarded with this pause between reads, so that a flood costs little. */
 const DISCARD_PAUSE_MS = 10;
 
 /** Forwards a child's output. It settles as `exit` does, but only after the last output has been read. */

@@ -1,5 +1,5 @@
-// What Node calls a pipe is a socket, and Linux cannot open a socket by name, so `echo > /dev/stderr` would fail in
-// every command. These are real pipes: FIFOs that have been unlinked, and are reopened through /proc for each use.
+// Node's child pipes are really sockets, which Linux cannot open by name, so `echo > /dev/stderr` would fail in every
+// command. This module makes real pipes instead: unlinked FIFOs, which are reopened through /proc for each use.
 import { execFileSync } from "node:child_process";
 import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
@@ -19,7 +19,7 @@ export interface Pipe {
   reader: Socket;
 }
 
-/** Returns undefined if real pipes are not available, and Node's own must be used. */
+/** Opens a real pipe. Returns undefined if that is not possible, and the caller must then use Node's own. */
 export function openPipe(): Pipe | undefined {
   if (isAvailable && free.length === 0) makeFifos();
   const fifo = free.pop();

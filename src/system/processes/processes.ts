@@ -14,11 +14,11 @@ export interface ProcessSpec {
   env: Environment;
   /** Names the thread that the process works for. */
   owner: string;
-  /** The process gets a pipe as its stdin. Otherwise it has no input. */
+  /** If true, the process gets a pipe as its stdin. Otherwise it has no input. */
   takesInput?: boolean;
   /** The process can read these bytes from descriptor 3. */
   sideInput?: Uint8Array;
-  /** When it returns a promise, that stream is not read again until the promise settles or the process exits. */
+  /** Receives output. If it returns a promise, that stream pauses until the promise settles or the process exits. */
   onOutput(chunk: Buffer, stream: "stdout" | "stderr"): unknown;
 }
 
@@ -36,7 +36,7 @@ export interface Child {
 }
 
 export interface Processes {
-  /** The child has no terminal. */
+  /** Starts a process, with no terminal. */
   start(spec: ProcessSpec): Child;
   /** Ends every process that works for a thread, including those left behind by finished commands. */
   endAll(owner: string): Promise<void>;
@@ -173,7 +173,7 @@ export class RealProcesses implements Processes {
       await delay(EXIT_POLL_MS);
       areLeft = groups().some(isGroupAlive) || (await signalMarked(prefix, 0)) > 0;
     }
-    // Groups that seem to hold only zombies are killed too, since a member may have started during the search.
+    // Also kill groups that seem to hold only zombies, since a new member may have started while /proc was read.
     for (const group of groups()) if (areLeft || signalled.includes(group)) signalIfAlive(-group, "SIGKILL");
     if (areLeft) await killMarked(prefix);
   }
@@ -206,7 +206,7 @@ function liveGroupOf(pid: number): number | undefined {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
     const [state, group, threads] = [fields[0], Number(fields[2]), Number(fields[17])];
-    // A process whose main thread has exited looks like a zombie too.
+    // A process whose main thread has exited also has state Z, but it is alive if it has other threads.
     return state === "Z" && threads <= 1 ? undefined : group;
   } catch {
     return undefined;

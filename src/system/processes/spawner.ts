@@ -14,7 +14,7 @@ export interface SpawnListener {
   onStart(pid: number): void;
   onError(error: Error): void;
   onExit(code: number | null, signal: string | null): void;
-  /** The spawner has died, so nothing more will be known of the child, which may or may not have started. */
+  /** Called if the spawner dies. The child may or may not have started, and no more news of it will come. */
   onLost(): void;
 }
 
@@ -61,7 +61,7 @@ export class Spawner {
   #cost = { since: 0, ms: 0 };
   #idle: NodeJS.Timeout | undefined;
 
-  /** The spawner carries the host's mark, so that it is ended with the host. */
+  /** `mark` is the host's mark (see marks.ts). The spawner gets it too, so that it is ended with the host. */
   constructor(mark: string) {
     this.#mark = mark;
   }

@@ -52,9 +52,9 @@ done | "$@"
 `;
 
 export interface Watchdog {
-  /** Sets the process groups to kill. Marked processes outside them are killed too. */
+  /** Sets the process groups to kill if the host dies. Other processes with the host's mark are killed too. */
   setGroups(groups: number[]): void;
-  /** If a count is set, the watchdog runs the restart command after it has cleaned up. */
+  /** Tells the watchdog to restart the host after a crash, and the count to pass it. Undefined turns that off. */
   setRestart(count: number | undefined): void;
   /** Stores an environment for the restart command, replacing what the slot held. Slots are numbered from 0. */
   keep(slot: number, env: Environment | undefined): void;
@@ -103,7 +103,7 @@ export function readKeptEnvironments(): Environment[] {
     .filter((env) => env !== undefined);
 }
 
-/** No host's mark begins like this, so killing a host's leftover processes never kills a watchdog. */
+/** Returns a watchdog's mark. No host's mark has this prefix, so killing a host's leftovers never kills a watchdog. */
 function watchdogMark(mark: string): string {
   return `watcher.${mark}`;
 }

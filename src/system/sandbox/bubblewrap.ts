@@ -1,18 +1,18 @@
 import type { Area, SandboxLaunch, SandboxPolicy } from "./policy.ts";
 import { seccompFilter } from "./seccomp.ts";
 
-/** bwrap itself runs outside the sandbox, so these must not make it load code that a command has written. */
+/** Variables that make a program load code. bwrap runs outside the sandbox, so only the command inside gets them. */
 const LOADER_VARIABLE = /^(LD_|GCONV_PATH$|LOCPATH$)/;
 
 /**
- * bwrap stays in the caller's process group and keeps the mark, so it is ended like any command. The kernel then ends
- * everything in its pid namespace. `--new-session` is not needed, since there is no terminal to type into.
+ * Wraps a command in bwrap. bwrap keeps the process group and the owner's mark, so it is ended like any command, and
+ * the kernel then ends its whole pid namespace. `--new-session` is not needed, since there is no terminal to type into.
  */
 export function inBubblewrap(program: string, policy: SandboxPolicy, launch: SandboxLaunch): SandboxLaunch {
   const flags = [
     ...["--unshare-all", ...(policy.network ? ["--share-net"] : []), "--cap-drop", "ALL", "--seccomp", "3"],
     ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
-    // Root needs no capability to change the kernel's settings.
+    // /proc/sys is made read-only, since root could change the kernel's settings there even with no capabilities.
     ...["--ro-bind", "/proc/sys", "/proc/sys"],
     ...mountsFor(policy),
     ...["--setenv", "TMPDIR", "/tmp"],
@@ -58,14 +58,15 @@ function mountsFor({ areas, temporary }: SandboxPolicy): string[] {
       return isFolder ? ["--tmpfs", path] : [isBlank ? "--dev-bind" : "--ro-bind", "/dev/null", path];
     return [access === "write" ? "--bind" : "--ro-bind", path, path];
   };
-  // Masks become read-only last, since deeper areas need their mount points created inside them first.
+  // The empty mounts that hide folders become read-only last, since deeper mount points are created in them first.
   const masks = all.filter((area) => area.access === "none" && area.isFolder && !isOwnTmp(area));
   return [...all.flatMap(mount), ...masks.flatMap(({ path }) => ["--remount-ro", path])];
 }
 
 /**
- * Masks the top folder of each area under /tmp. The area's parents would otherwise be in the temporary folder: a write
- * beside the project would seem to work, and a command could replace a parent with a link before the next one starts.
+ * For each area under /tmp/NAME, adds an area that hides /tmp/NAME. The sandbox's /tmp is the writable temporary
+ * folder, so the area's parents would otherwise be writable. A write beside the project would then seem to work, and a
+ * command could replace a parent with a link before the next command starts.
  */
 function withMaskedParents(areas: Area[]): Area[] {
   const taken = new Set(areas.map(({ path }) => path));

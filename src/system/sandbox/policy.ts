@@ -5,14 +5,14 @@ export interface Area {
   path: string;
   access: "write" | "read" | "none";
   isFolder: boolean;
-  /** The hidden file reads as empty. Some programs would fail if they could not open their own settings. */
+  /** If true, a hidden file reads as empty instead of failing. Some programs stop at a file they cannot open. */
   isBlank?: boolean;
 }
 
 export interface SandboxPolicy {
-  /** The shallowest area comes first, and a deeper one overrides it. A path outside all of them can be read. */
+  /** Parents come before children, and a child overrides its parent. A path outside all areas is read-only. */
   areas: Area[];
-  /** This is the command's own temporary folder, which is also among the writable areas. */
+  /** The command's own temporary folder, which is also among the writable areas. */
   temporary: string;
   /** A command may not create anything with one of these names, on systems that can enforce this. */
   guardedNames: string[];

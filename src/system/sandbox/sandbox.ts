@@ -12,7 +12,7 @@ import { hideWithRules, inSeatbelt } from "./seatbelt.ts";
 import { HAS_FILTER } from "./seccomp.ts";
 
 export interface Sandbox {
-  /** A sandbox program at a path that `isWritable` accepts is skipped, since a command could have put it there. */
+  /** Finds a working sandbox program. It skips paths where `isWritable` is true, since a fake could be put there. */
   find(env: Environment, isWritable: (path: string) => boolean): Promise<WorkingSandbox | NoSandbox>;
 }
 
@@ -51,7 +51,7 @@ const SEATBELT = {
 const KIND =
   process.platform === "darwin" ? SEATBELT : process.platform === "linux" && HAS_FILTER ? BUBBLEWRAP : undefined;
 
-/** The system's folders come before those of PATH. */
+/** Creates the real `Sandbox`. It looks for the program in `systemFolders` first, and then on PATH. */
 export function realSandbox(processes: Processes, systemFolders = ["/usr/bin", "/usr/local/bin"]): Sandbox {
   // Only success is cached, so a sandbox that has been repaired works from the next command.
   const proven = new Set<string>();
@@ -87,7 +87,7 @@ async function findProgram(name: string, folders: string[], isWritable: (path: s
     const named = join(folder, name);
     if ((await realFiles.stat(named).catch(() => undefined))?.kind !== "file") continue;
     const [program, realFolder] = await Promise.all([realFiles.realPath(named), realFiles.realPath(folder)]);
-    // A link in the project could make any program pass for the sandbox.
+    // The link and its folder are checked too, since a writable link could make any program pass for the sandbox.
     if (![named, realFolder, program].some(isWritable)) return program;
   }
   return undefined;

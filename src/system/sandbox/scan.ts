@@ -18,7 +18,10 @@ const SKIPPED = "node_modules";
 /** Git treats any folder that has these entries as a repository, whatever its name. */
 const REPOSITORY_ENTRIES = ["HEAD", "objects", "refs"];
 
-/** Finds entries with one of the lower-case names, down to `depth` folders below the root. It follows no link. */
+/**
+ * Finds entries with one of the lower-case `names`, and the HEAD of any folder that git would treat as a repository. It
+ * looks `depth` folders below the root, and follows no link.
+ */
 export async function findNamedEntries(root: string, names: string[], depth: number): Promise<FoundPath[]> {
   const paths: string[] = [];
   const visit = async (folder: string) => {
@@ -73,7 +76,10 @@ interface Search {
   isMatch(name: string, path: string, entry: Dirent): boolean;
 }
 
-/** Returns the outermost matches outside `.git` and `node_modules`, following no link, or undefined past the limit. */
+/**
+ * Returns the matching paths under `top`, or undefined if there are over `maxFolders` folders to search. It does not
+ * enter a match, a link, `.git` or `node_modules`.
+ */
 export async function findMatches(top: string, { depth, maxFolders, isMatch }: Search): Promise<string[] | undefined> {
   const matches: string[] = [];
   const visit = async (folder: string) =>
@@ -91,7 +97,10 @@ export async function findMatches(top: string, { depth, maxFolders, isMatch }: S
   return matches.sort();
 }
 
-/** Callers use these to notice a replaced file, which loses its mount. Editors replace a file on each save. */
+/**
+ * Returns a value for each path that changes when its file is replaced, as editors do on each save. A replaced file
+ * loses the mount that hid it, so callers need to notice.
+ */
 export async function identitiesOf(paths: string[]): Promise<(string | undefined)[]> {
   const infos = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
   return infos.map((info) => info && `${info.ino}-${info.birthtimeMs}`);

@@ -36,7 +36,7 @@ export function inSeatbelt(program: string, policy: SandboxPolicy, launch: Sandb
     return [
       `(${access === "none" ? "deny" : "allow"} file-read-data ${below})`,
       `(${access === "write" ? "allow" : "deny"} file-write* ${below})`,
-      // As with a mount point, the folder itself cannot be moved away.
+      // The folder itself must not be renamed or removed, just as a mount point cannot be on Linux.
       ...(isFolder ? [`(deny file-write* (literal (param "AREA_${index}")))`] : []),
       ...(isGuarding ? [`(deny file-write* (require-all ${below} ${guarded}))`] : []),
       ...(policy.unixSockets ? socketRules(access, below) : []),

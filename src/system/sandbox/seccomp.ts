@@ -1,7 +1,7 @@
 // Builds a system call filter that blocks Unix sockets. Neither a read-only mount nor a network namespace blocks them,
 // and they lead to Docker, the desktop, and agents that hold keys.
 
-/** These numbers are from the kernel's audit.h and unistd.h. Both machines are little-endian. */
+/** System call numbers for each architecture, from the kernel's audit.h and unistd.h. Both are little-endian. */
 const MACHINES: Partial<Record<string, { audit: number; socket: number; socketpair: number; keyring: number[] }>> = {
   x64: { audit: 0xc000003e, socket: 41, socketpair: 53, keyring: [248, 249, 250] },
   arm64: { audit: 0xc00000b7, socket: 198, socketpair: 199, keyring: [217, 218, 219] },
@@ -12,11 +12,11 @@ const IO_URING_SETUP = 425;
 const X32_BIT = 0x40000000;
 
 const FAMILY = { unix: 1, inet: 2, inet6: 10, netlink: 16 };
-/** Only stream and sequenced-packet pairs are allowed. One end of a datagram pair could send to any socket. */
+/** The allowed `socketpair` types: stream and sequenced-packet. One end of a datagram pair could send to any socket. */
 const PAIR_TYPES = [1, 5];
 const TYPE_MASK = 0xf;
 
-/** These are offsets in the kernel's `seccomp_data`. */
+/** Offsets in the kernel's `seccomp_data`. */
 const FIELD = { call: 0, machine: 4, firstArgument: 16, secondArgument: 24 };
 const OPERATION = { load: 0x20, and: 0x54, ifEqual: 0x15, ifAtLeast: 0x35, answer: 0x06 };
 const ANSWER = { allow: 0x7fff0000, notPermitted: 0x50001, noSuchCall: 0x50026 };
