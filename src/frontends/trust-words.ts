@@ -1,13 +1,13 @@
-// Puts a trust review into words, for every front end. Control characters in the project's text are escaped here.
+// Describes the project settings that need trust, for every front end. Control characters in them are escaped here.
 import { NATIVE } from "../thread/state.ts";
 import type { TrustReview } from "../thread/view/trust.ts";
 import { escaped, visible } from "./words.ts";
 
 export interface ShownItem {
-  /** The name is relative to the project, unless the file is outside it. */
+  /** The file's path. It is relative to the project if the file is inside it. */
   name: string;
   isTrusted: boolean;
-  /** This says whether it is trusted, and which agents read it. */
+  /** A phrase that says whether the file is trusted, and which agents read it. */
   status: string;
   allows: string[];
   text: string;
@@ -30,14 +30,14 @@ export function needsTrust({ items }: TrustReview): boolean {
   return items.some(({ isTrusted }) => !isTrusted);
 }
 
-/** Call this only for a project that needs trust. */
+/** Returns a sentence that names the first untrusted file. Call it only if `needsTrust` is true. */
 export function untrustedNote(review: TrustReview): string {
   const [first, ...others] = shownItems(review).filter(({ isTrusted }) => !isTrusted);
   const more = others.length > 0 ? ` and ${others.length} more` : "";
   return `This project's settings are left out until you trust them: ${first?.name}${more}.`;
 }
 
-/** Escapes line breaks too, since text after one could pass for a line that Tiller wrote. */
+/** Like `visible`, but also escapes line breaks, since text after one could look like a line that Tiller wrote. */
 export function asOneLine(text: string): string {
   return visible(text).replace(/[\n\t\u2028\u2029]/g, escaped);
 }

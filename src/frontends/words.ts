@@ -14,7 +14,7 @@ export function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** Escapes control and direction characters, so that a person sees the text exactly and a terminal cannot obey it. */
+/** Escapes control and text-direction characters, so that they cannot disguise the text or control a terminal. */
 export function visible(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
 }
@@ -46,7 +46,7 @@ export function clockTime(at: number): string {
   return day + date.toTimeString().slice(0, 5);
 }
 
-/** Returns a mark's text, with the local time at which a pause ends. */
+/** Returns the text of a note in the transcript. For a pause, it adds the local time at which the pause ends. */
 export function markText({ text, until }: ThreadMark): string {
   return until ? `${text} until ${clockTime(until)}` : text;
 }
@@ -68,7 +68,7 @@ export function describeCommit({ id, subject, repository, outcome, why }: Commit
   return `${commit} ${isPreview ? "would be" : "is"} ${outcome === "restored" ? "restored" : "taken off its branch"}.`;
 }
 
-/** Warns that a fork from before turn `at`, in its source's folder, finds the files of the later turns there. */
+/** Warns that a fork in the same folder keeps the file changes of turn `at` and later. Undefined if there are none. */
 export function laterFilesWarning(turns: TurnSummary[], at: number): string | undefined {
   const later = turns.filter(
     ({ number, changedFiles, filesRewound }) => number >= at && changedFiles > 0 && !filesRewound,

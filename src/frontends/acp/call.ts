@@ -4,9 +4,9 @@ import type { Approval, ToolResult } from "../../thread/events.ts";
 import { diffContent, textContent } from "./diff.ts";
 import type { Editor } from "./editor.ts";
 
-/** Each update replaces the last, so without a limit the traffic would grow with the square of the text. */
+/** Limits streamed arguments and output. Each update resends the whole text, so traffic would grow quadratically. */
 const MAX_PROGRESS_CHARACTERS = 8192;
-/** If a result has been shortened, this much of the streamed output's end is searched for in it. */
+/** To find where streaming stopped in a shortened result, this much of the streamed text's end is searched for. */
 const ANCHOR_CHARACTERS = 200;
 
 export type CallHeading = Pick<ToolCall, "title" | "name" | "kind" | "locations" | "rawInput">;
@@ -15,7 +15,7 @@ export type CallHeading = Pick<ToolCall, "title" | "name" | "kind" | "locations"
 export class EditorToolCall {
   readonly #editor: Editor;
   readonly #id: string;
-  /** This is decided at once, because editors look for a terminal only in a call's first update. */
+  /** Set in the constructor, because editors look for a terminal only in a call's first update. */
   readonly #hasTerminal: boolean;
   #heading: CallHeading;
   #status: "pending" | "in_progress" | "completed" | "failed" = "pending";
@@ -44,7 +44,7 @@ export class EditorToolCall {
     this.describe({ ...this.#heading, title: command || this.#heading.title, rawInput });
   }
 
-  /** A preview that is sent again starts from its beginning, so it is ignored. The result has the missed output. */
+  /** Ignores further output if some was shown, since a resent preview would repeat it. `settle` sends the rest. */
   previewEnded(): void {
     this.#arguments = "";
     this.#output.isOver = this.#output.length > 0;
@@ -76,14 +76,14 @@ export class EditorToolCall {
     }
     const rest = this.#unsentPartOf(output);
     if (rest !== "") this.#sendToTerminal(rest);
-    // With no exit code to explain a failure, the reason must be seen even while the terminal is folded.
+    // A failure with no exit code also shows its output as text, since the editor may have folded the terminal.
     const content = status !== "ok" && exitCode === undefined ? [this.#terminal(), textContent(output)] : undefined;
     const exit = { terminal_id: this.#id, exit_code: exitCode ?? (status === "ok" ? 0 : null), signal: null };
     this.#status = ending;
     this.#send({ content, rawOutput, _meta: { terminal_exit: exit } });
   }
 
-  /** Returns what a permission dialog shows. It has no status, since an outside agent may ask after the call starts. */
+  /** Describes the call for a permission dialog. It sets no status, as an outside agent may ask after it starts. */
   subject({ why, command, diff }: Partial<Approval>): ToolCallUpdate {
     if (!this.#isAnnounced) this.#send({});
     const details = [...(why ? [textContent(why)] : []), ...this.#changes(diff)];

@@ -1,4 +1,4 @@
-// Finds the call that each preview and event belongs to.
+// Passes each preview and event to the `EditorToolCall` that it belongs to.
 
 import { homedir } from "node:os";
 import { resolve } from "node:path";
@@ -23,11 +23,11 @@ const NEVER_MADE = "The model did not finish this call, so it did not run.";
 export class EditorToolCalls {
   readonly #editor: Editor;
   readonly #newId: () => string;
-  /** These calls' arguments are still streaming. The key is the preview's item, and the oldest comes first. */
+  /** The calls whose arguments are still streaming, oldest first. The key is the preview's `item`. */
   readonly #drafts = new Map<string, { tool: string; call: string; shown: EditorToolCall }>();
-  /** The key is the operation's id, or the request's id if a request is not about an operation. */
+  /** The unsettled calls, by operation id. A request that has no operation is shown as a call, under its own id. */
   readonly #open = new Map<string, { call?: string; shown: EditorToolCall }>();
-  /** The model has used these call ids in this step. The next step may use them again. */
+  /** The call ids that the model has used in this step. The next step may use them again. */
   readonly #requested = new Set<string | undefined>();
 
   constructor(editor: Editor, newId: () => string) {
@@ -93,7 +93,7 @@ export class EditorToolCalls {
   }
 
   #request(event: EventOf<"tool.requested">): void {
-    // The native agent gives a call a new id when the model's is empty or was used before.
+    // The native agent replaces an empty or repeated call id, so if no draft has this id, the tool's name is matched.
     const drafts = [...this.#drafts];
     const [item, draft] =
       drafts.find(([, { call }]) => call === event.call) ?? drafts.find(([, { tool }]) => tool === event.tool) ?? [];

@@ -6,7 +6,7 @@ import { Failure } from "../../base/failure.ts";
 import { quoteFile } from "../../base/quoting.ts";
 import type { Content, Image } from "../../thread/events.ts";
 
-/** The SDK checks the blocks of a prompt, but not those of an extension, and does not export its schemas. */
+/** Validates the blocks in an extension method. The SDK validates only a prompt's, and does not export its schemas. */
 export const blockSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
   z.object({ type: z.enum(["image", "audio"]), mimeType: z.string(), data: z.string() }),
@@ -20,7 +20,7 @@ export const blockSchema = z.discriminatedUnion("type", [
   }),
 ]);
 
-/** A file is named where it was mentioned, and quoted at the end, so that a leading slash command stays in front. */
+/** Joins the blocks. An attached file's content goes at the end, so that a slash command stays at the start. */
 export function contentOf(blocks: z.infer<typeof blockSchema>[]): Content {
   let text = "";
   const quoted: string[] = [];

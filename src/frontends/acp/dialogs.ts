@@ -81,7 +81,7 @@ export class Dialogs {
     else this.#editor.chunk("user_message_chunk", { text: answer }, request);
   }
 
-  /** Anything but a clear choice dismisses the request. An editor that has gone leaves it open for another client. */
+  /** Asks the person, and dismisses the request if they choose nothing. If `signal` aborts, the request stays open. */
   async #ask(dialog: Dialog, signal: AbortSignal): Promise<void> {
     const { opened } = dialog;
     const link = this.#link;
@@ -131,7 +131,7 @@ export class Dialogs {
   }
 }
 
-/** A call that is shown as a terminal cannot show why it needs approval, so the button's label says that. */
+/** Returns an approval's buttons. A call shown as a terminal has no place for `why`, so the Allow button shows it. */
 function approvalChoices({ request, rule, why }: Opened & Approval, showsWhy: boolean): Choice[] {
   const choice = (optionId: string, name: string, kind: acp.PermissionOption["kind"], response: Response): Choice => [
     { optionId, name, kind },

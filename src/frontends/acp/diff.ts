@@ -17,9 +17,9 @@ export function textContent(text: string): ToolCallContent {
   return { type: "content", content: { type: "text", text } };
 }
 
-/** Returns an empty list if nothing changed. `path` is used for hunks that have no file header. */
+/** Converts a diff, and returns [] if nothing changed. `path` is used for hunks that have no file header. */
 export function diffContent(diff: string, cwd: string, path?: string): ToolCallContent[] {
-  // A file header may have been cut out with the gap, so the rest belongs to no known file and is shown as text.
+  // `GAP` marks where a long diff was cut. A file header may be lost there, so what follows is shown as plain text.
   const gap = diff.search(GAP);
   const { hunks, renames } = parseDiff(gap === -1 ? diff : diff.slice(0, gap), cwd, path);
   const pairs = hunks
@@ -39,7 +39,7 @@ function parseDiff(diff: string, cwd: string, path: string | undefined): { hunks
   const hunks: Hunk[] = [];
   const renames: string[] = [];
   let file = path === undefined ? undefined : { path, isNew: false };
-  // Only the counts tell a header from a removed line that begins with two dashes.
+  // `left` counts the hunk's remaining old and new lines. Without it, a removed "-- x" would look like a file header.
   let left = 0;
   for (const [index, line] of lines.entries()) {
     const next = lines[index + 1] ?? "";

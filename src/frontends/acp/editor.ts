@@ -4,7 +4,7 @@ import type { Content } from "../../thread/events.ts";
 
 type Chunk = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 
-/** Editors written in Rust refuse a whole frame for one lone surrogate. */
+/** Replaces lone surrogates in every string, because editors written in Rust reject a whole frame that has one. */
 export function wellFormed<T>(value: T): T {
   return mapStrings(value, (text) => text.toWellFormed());
 }
@@ -16,9 +16,9 @@ export class Editor {
   readonly cwd: string;
   readonly showsTerminals: boolean;
   readonly showsForms: boolean;
-  /** The phase is `silent` while the log is read for a session that the editor already shows. */
+  /** In the `silent` phase nothing is sent. It is used to read the log of a session that the editor already shows. */
   phase: "silent" | "replay" | "live" = "silent";
-  /** This settles when every update so far has been written. */
+  /** Settles when every update so far has been written. */
   written: Promise<void> = Promise.resolve();
   readonly #showsNotices: boolean;
   #isMidParagraph = false;
@@ -34,7 +34,7 @@ export class Editor {
 
   update(update: SessionUpdate): void {
     if (this.phase === "silent") return;
-    // A write fails only when the connection has closed, which ends the session by its signal.
+    // The error is ignored: a write fails only on a closed connection, whose abort signal already ends the session.
     this.written = this.client
       .notify("session/update", { sessionId: this.sessionId, update: wellFormed(update) })
       .catch(() => {});
@@ -53,7 +53,7 @@ export class Editor {
     this.chunk("agent_message_chunk", { text: `${this.#isMidParagraph ? "\n\n" : ""}${text}\n\n` });
   }
 
-  /** An editor shows a notice only briefly, so a notice from a replay goes into the chat instead. */
+  /** Shows a notice. Editors show one only briefly, so a replayed notice goes into the chat instead. */
   notice(severity: "info" | "warning" | "error", text: string): void {
     if (text.trim() === "") return;
     if (this.#showsNotices && this.phase === "live") this.update({ sessionUpdate: "notice", severity, title: text });

@@ -1,4 +1,4 @@
-// Translates failures and endings to ACP. It has no stop reason for a failure, so a failed turn is an error.
+// Translates failures and turn endings to ACP. ACP has no stop reason for a failure, so a failed turn is an error.
 import { RequestError, type StopReason } from "@agentclientprotocol/sdk";
 import { type FailureCode, type Reason, reasonOf } from "../../base/failure.ts";
 import type { Ending } from "../../thread/events.ts";

@@ -10,7 +10,7 @@ export class ThreadLink {
   readonly api: Api;
   readonly id: string;
   readonly newKey: () => string;
-  /** This is the thread's state as far as the session has read the log. */
+  /** The thread's state, as far as the session has read the log. */
   state: ThreadState = EMPTY_THREAD;
   mcpServers: McpServer[] = [];
   readonly #queue = new SerialQueue();
@@ -21,7 +21,7 @@ export class ThreadLink {
     this.newKey = newKey;
   }
 
-  /** The SDK runs handlers side by side. This keeps a cancel behind the prompt before it, and ahead of the next. */
+  /** Runs `work` after all earlier work. The SDK runs handlers concurrently, so a cancel could overtake a prompt. */
   inOrder<T>(work: () => Promise<T>): Promise<T> {
     return this.#queue.run(work);
   }
@@ -33,12 +33,12 @@ export class ThreadLink {
     return this.api.command(this.id, { ...command, key }, environment());
   }
 
-  /** An editor that has no servers sends nothing, so that it does not remove those of another editor. */
+  /** Gives the editor's MCP servers to the host. An empty list is not sent, as it would remove another editor's. */
   async offerMcpServers(): Promise<void> {
     if (this.mcpServers.length > 0) await this.api.offerMcpServers(this.id, this.mcpServers);
   }
 
-  /** Returns false if the message is no longer in the queue. */
+  /** Drops a queued message. Returns false if it is no longer in the queue. */
   drop(message: string): Promise<boolean> {
     return this.command({ type: "queue.drop", message }).then(
       () => true,

@@ -1,4 +1,4 @@
-// Shows a thread's target as the editor's pickers. Each picker's id is the field of the target that it sets.
+// Shows a thread's agent, model, thinking level and mode as the editor's pickers. A picker's id is a key of `Target`.
 import type { SessionConfigOption, SessionConfigSelectOption, SessionModeState } from "@agentclientprotocol/sdk";
 import type { AgentInfo, AgentOptions, Api } from "../../api/api.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -24,7 +24,7 @@ interface Picker {
 export type EditorAgentOptions = AgentOptions &
   Partial<Pick<AgentInfo, "agent" | "mode" | "problem">> & { agents: string[] };
 
-/** This never fails, since a thread can be read without its agent. `null` means the default agent. */
+/** Fetches an agent's options; `null` means the default agent. An error is returned as `problem`, and never thrown. */
 export async function askAgent(api: Api, cwd: string, agent: string | null): Promise<EditorAgentOptions> {
   const query = { cwd, env: environment() };
   const all = await api.agents({ ...query, quick: true }).catch(() => []);
@@ -64,12 +64,12 @@ export function configOptionsFor(target: Target, agentOptions: EditorAgentOption
   }));
 }
 
-/** A thread has no mode if the settings were invalid when it was made. Its first turn then gets the default. */
+/** Returns the mode picker. A thread made while the settings were invalid has no mode, so the default is shown. */
 export function modesFor(target: Target, agentOptions: EditorAgentOptions): SessionModeState {
   return { currentModeId: target.mode ?? agentOptions.mode ?? "ask", availableModes: AVAILABLE_MODES };
 }
 
-/** Returns the change of target that a choice in a picker means. */
+/** Converts the person's choice in the picker `id` to a change of `Target`. Throws if there is no such choice. */
 export function changeFor(target: Target, options: EditorAgentOptions, id: string, choice: string | boolean): Target {
   const picker = pickersFor(target, options).find((candidate) => candidate.id === id);
   if (picker === undefined) throw new Failure("usage", `There is no option named ${id}.`);

@@ -14,7 +14,7 @@ const HELD_ADVICE = "Go on with /tiller-resume, or drop what is held with /tille
 
 /** A waiter is a `session/prompt` that has no answer yet. */
 interface Waiter {
-  /** This is the message's id until an agent reads it. Once it is unset, the next `turn.ended` answers the prompt. */
+  /** The id of the prompt's message, until an agent reads it. While unset, the next `turn.ended` answers the prompt. */
   unread?: string;
   isCancelled: boolean;
   answer: PromiseWithResolvers<StopReason | RequestError>;
@@ -24,9 +24,9 @@ export class Prompts {
   readonly #link: ThreadLink;
   readonly #editor: Editor;
   readonly #waiters = new Set<Waiter>();
-  /** This editor sent these messages, and no agent has read them. */
+  /** The status of each message that this editor sent and that no agent has read yet. */
   readonly #own = new Map<string, MessageStatus>();
-  /** This editor's messages began these turns, or will begin them. A turn is removed when it ends. */
+  /** The ids of the turns that this editor's messages began, or will begin. A turn is removed when it ends. */
   readonly #turns = new Set<string>();
 
   constructor(link: ThreadLink, editor: Editor) {
@@ -56,14 +56,14 @@ export class Prompts {
     return this.#wait(undefined, () => this.#link.inOrder(act));
   }
 
-  /** Many editors send one prompt at a time, so one has to end before a person can type an answer. */
+  /** Ends one waiting prompt, so that the person can answer a question. Many editors allow one prompt at a time. */
   endOneForAnswer(): void {
     const waiters = [...this.#waiters];
     const waiter = waiters.find(({ unread }) => unread === undefined) ?? waiters[0];
     if (waiter) this.#answer(waiter, "end_turn");
   }
 
-  /** With `anyTurn`, it also stops a turn that another client began. It settles when the prompts are answered. */
+  /** Cancels this editor's prompts, and waits for their answers. `anyTurn` also stops another client's turn. */
   async cancel(anyTurn: boolean): Promise<void> {
     const link = this.#link;
     const waiters = [...this.#waiters];
@@ -72,7 +72,7 @@ export class Prompts {
     const awaitsTurn = waiters.some((waiter) => waiter.unread === undefined);
     const seen = anyTurn || awaitsTurn ? link.state.turn?.id : undefined;
     await link.inOrder(async () => {
-      // The messages are dropped first, or the stop would hold them.
+      // Unread messages are dropped first, because a stop would keep them in the queue as held messages.
       for (const message of unread) await link.drop(message);
       const { state, turn } = await link.api.view(link.id);
       // The turn that the person meant to stop may be over, and the next one may be another client's.
@@ -88,7 +88,7 @@ export class Prompts {
     for (const waiter of this.#waiters) this.#answer(waiter, answer);
   }
 
-  /** Returns true if the event answered a prompt. */
+  /** Updates the waiting prompts from an event. Returns true if the event answered one of them. */
   apply(event: ThreadEvent): boolean {
     const waiting = this.#waiters.size;
     for (const [message, before] of this.#own) {

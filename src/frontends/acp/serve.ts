@@ -16,7 +16,7 @@ import { blockSchema, contentOf } from "./content.ts";
 import { withAcpErrors } from "./errors.ts";
 import { EditorSessions } from "./sessions.ts";
 
-/** This is far above the limit for a message, since the SDK closes the connection on a larger frame with no answer. */
+/** Far above the limit for a message, because on a larger frame the SDK closes the connection without answering. */
 const MAX_FRAME_BYTES = 128 * 1024 * 1024;
 
 const STEERING_OUTCOMES = { joined: "injected", started: "startedNewTurn", queued: "queued" } as const;
@@ -27,7 +27,7 @@ const steeringSchema = z.object({
   _meta: z.object({ steering: z.object({ idleBehavior: z.string().nullish() }).nullish() }).nullish(),
 });
 
-/** Returns when the editor has gone. Its threads go on without it. */
+/** Serves one editor until it disconnects. The threads that it started keep running. */
 export async function serveAcp(ports: Ports, target: Target): Promise<void> {
   const sessions = new EditorSessions(ports, target, () => connection);
   const stream = ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin), {

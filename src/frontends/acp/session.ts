@@ -1,4 +1,4 @@
-// A session is one thread in one editor. It follows the log, and gives each event to the parts that show it.
+// A session is one thread in one editor. It follows the log, and passes events to the transcript, dialogs and prompts.
 import { setImmediate } from "node:timers/promises";
 import type { PromptResponse, SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
 import { reasonOf } from "../../base/failure.ts";
@@ -37,7 +37,7 @@ export class EditorSession {
   #agentOptions: EditorAgentOptions;
   #asking: { agent: string; done: Promise<void> } | undefined;
   #view: View;
-  /** The prompts have seen the log this far. Opening the session again reads it from the start. */
+  /** The last `seq` given to `prompts`. Reopening the session rereads the log, and they must not get an event twice. */
   #newest = 0;
 
   constructor(link: ThreadLink, editor: Editor, agentOptions: EditorAgentOptions, connection: AbortSignal) {
@@ -49,7 +49,7 @@ export class EditorSession {
     this.#view = this.#newView();
   }
 
-  /** Reads the log so far. Live updates begin after the caller answers, since the editor needs the session's id. */
+  /** Reads the log so far. Live updates begin after the caller's reply, which gives the editor the session's id. */
   async open(phase: "silent" | "replay"): Promise<Choices> {
     const { link } = this;
     if (phase === "silent" && this.#editor.phase === "live") this.follow();
@@ -79,7 +79,7 @@ export class EditorSession {
   async choose(id: string, value: string | boolean): Promise<SessionConfigOption[]> {
     const { link } = this;
     const { target } = await link.inOrder(async () => {
-      // `link.state` may lack the last choice, and thinking levels depend on the model, so the host is asked.
+      // The host is asked, since `link.state` may not have the latest model yet, and the thinking levels depend on it.
       const { agent, model, thinking, mode } = await link.api.view(link.id);
       const current: Target = {
         agent: agent ?? undefined,
@@ -101,12 +101,12 @@ export class EditorSession {
     await this.prompts.cancel(true).catch((error) => this.#editor.notice("error", reasonOf(error).message));
   }
 
-  /** Stops following. The thread goes on, and its open requests stay open. */
+  /** Stops following the log. The thread goes on, and its open requests stay open. */
   leave(): void {
     this.#view.left.abort();
   }
 
-  /** Follows the log again if that has ended. A host that was stopped on purpose stays so until the person acts. */
+  /** Subscribes to the log if not yet subscribed. A stopped host stays stopped until the person's action calls this. */
   follow(): void {
     const view = this.#view;
     if (view.isFollowing || this.#editor.phase !== "live") return;
@@ -153,7 +153,7 @@ export class EditorSession {
     for await (const updates of link.api.subscribe(link.id, { after: link.state.seq, follow, signal })) {
       for (const update of updates) {
         if (signal.aborted) return;
-        // The SDK writes an answer a few microtasks later, and it must come before the next turn's updates.
+        // The SDK writes a prompt's answer a few microtasks later. Waiting keeps it ahead of the next turn's updates.
         if (this.#apply(view, update)) await setImmediate();
       }
       if (follow && !signal.aborted) this.#showDialogs(view);
@@ -162,7 +162,7 @@ export class EditorSession {
     }
   }
 
-  /** Returns true if the update answered a prompt. */
+  /** Shows one update in the editor. Returns true if it answered a prompt. */
   #apply({ transcript, dialogs }: View, update: Update): boolean {
     if (!isEvent(update)) {
       transcript.preview(update);
@@ -190,7 +190,7 @@ export class EditorSession {
     else this.#showOptions();
   }
 
-  /** Asks a new agent for its options only once, though both the person's choice and its event call this. */
+  /** Fetches a new agent's options. `choose` and the resulting event both call this, and share one request. */
   #loadOptions(agent: string): Promise<void> {
     if (agent === (this.#asking?.agent ?? this.#agentOptions.agent)) return this.#asking?.done ?? Promise.resolve();
     const done = askAgent(this.link.api, this.#editor.cwd, agent).then((agentOptions) => {

@@ -22,9 +22,9 @@ export class EditorSessions {
   readonly #target: Target;
   readonly #connection: () => acp.AgentConnection;
   readonly #open = new Map<string, EditorSession>();
-  /** This holds the `updatedAt` that the editor last saw in a list, for each session that it does not follow. */
+  /** Each session's `updatedAt` when the editor last listed it. `delete` uses it to detect changes since then. */
   readonly #listed = new Map<string, number>();
-  /** It connects on first use, so that the editor shows an error if the host cannot start. */
+  /** Connects on first use, so that a host that cannot start is reported as a request's error, which editors show. */
   readonly #connect: () => Promise<Api>;
 
   constructor(ports: Ports, target: Target, connection: () => acp.AgentConnection) {
@@ -72,7 +72,7 @@ export class EditorSessions {
     for (const { id, updatedAt } of threads.slice(start, end)) this.#listed.set(id, updatedAt);
     const sessions = threads.slice(start, end).map((thread) => ({
       sessionId: thread.id,
-      // Editors compare it with the name that they know the folder by.
+      // The editor's own spelling of the path is returned, since the editor compares it with its folder's path.
       cwd: cwd || thread.cwd,
       title: thread.title || undefined,
       updatedAt: new Date(thread.updatedAt).toISOString(),
@@ -80,7 +80,7 @@ export class EditorSessions {
     return wellFormed({ sessions, nextCursor: threads.length > end ? String(end) : undefined });
   }
 
-  /** ACP requires a close to cancel the session's work. Work that other clients began goes on. */
+  /** Closes a session and cancels its prompts, as ACP requires. Work that other clients began goes on. */
   async close(id: string): Promise<void> {
     const session = this.get(id);
     try {
@@ -95,7 +95,7 @@ export class EditorSessions {
     const thread = await api.view(checkedId(id));
     // Other commands accept a prefix of the id, but here a mistake would delete another thread.
     if (thread.id !== id) throw new Failure("unknown_thread", `There is no session ${id}.`);
-    // An open session is shown live. Of any other, the person saw only its row in the list.
+    // The person sees an open session live. Any other is not deleted if it has changed since they saw it listed.
     const isStale = !this.#open.has(id) && thread.updatedAt > (this.#listed.get(id) ?? Infinity);
     this.#forget(id);
     if (isStale) throw new Failure("conflict", STALE);

@@ -10,11 +10,11 @@ const QUOTED_CHARACTERS = 200;
 interface OwnCommand {
   name: string;
   description: string;
-  /** Returns true if it started a turn. */
+  /** Runs the command. Returns true if it started a turn. */
   run(link: ThreadLink, editor: Editor): Promise<boolean>;
 }
 
-/** The `tiller-` prefix keeps them from hiding an agent's commands. */
+/** The `tiller-` prefix keeps these names from hiding an agent's commands. */
 const OWN_COMMANDS: OwnCommand[] = [
   {
     name: "tiller-resume",

@@ -7,9 +7,9 @@ const CORRECTION = "(The agent has changed the text above. It now reads as follo
 export class SpeechStream {
   readonly #editor: Editor;
   readonly #chunk: "agent_message_chunk" | "agent_thought_chunk";
-  /** The editor has this text from previews, and no event has confirmed it yet. */
+  /** The text that previews have sent to the editor, and that no event has confirmed yet. */
   #shown = "";
-  /** The current preview has reached this offset in `#shown`. It lags only when a preview is sent again. */
+  /** The current preview's offset in `#shown`. It is before the end only while a preview is sent a second time. */
   #position = 0;
   #lastEvent: Speech | undefined;
 
@@ -35,12 +35,12 @@ export class SpeechStream {
     this.#position = this.#shown.length;
   }
 
-  /** Only the events tell whether the text was confirmed or withdrawn, and they may come before or after this call. */
+  /** Resets the offset but keeps `#shown`. Only an event, earlier or later, says whether that text is confirmed. */
   previewEnded(): void {
     this.#position = 0;
   }
 
-  /** One preview may stand for several events in a row. */
+  /** Sends the part of an event's text that the editor lacks. One preview may cover several events in a row. */
   confirm(speech: Speech): void {
     const { text, images } = speech;
     const [shown, whole] = [this.#shown.trimStart(), text.trimStart()];
@@ -52,7 +52,7 @@ export class SpeechStream {
     this.#editor.chunk(this.#chunk, { text: "", images });
   }
 
-  /** Returns true if the editor is left with text that was cut off. */
+  /** Resets the stream for the next reply. Returns true if the editor is left with text that was cut off. */
   end(): boolean {
     const isCut = this.#shown.trim() !== "" || this.#lastEvent?.cut === true;
     this.#shown = "";

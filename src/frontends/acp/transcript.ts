@@ -16,7 +16,7 @@ export class EditorTranscript {
   readonly #speech: Record<"text" | "reasoning", SpeechStream>;
   readonly #unread = new Unread();
 
-  /** `isOwn` picks out the messages that the editor shows by itself, having sent them. */
+  /** `isOwn` says whether this editor sent a message. The editor already shows those, so they are not echoed live. */
   constructor(editor: Editor, newId: () => string, isOwn: (message: string) => boolean) {
     this.calls = new EditorToolCalls(editor, newId);
     this.#editor = editor;
@@ -69,7 +69,7 @@ export class EditorTranscript {
         break;
       case "turn.ended":
         this.#endSpeech();
-        // In the live phase, `Prompts` shows the reason, since it may belong in the answer to a prompt.
+        // A live turn's `reason` is shown by `Prompts` instead, since it may belong in the answer to a prompt.
         if (event.reason && editor.phase === "replay") editor.say(event.reason.message);
         break;
       case "notice":
@@ -82,7 +82,7 @@ export class EditorTranscript {
     return [this.#speech.text.end(), this.#speech.reasoning.end()].includes(true);
   }
 
-  /** Says why the step starts again. After cut-off text, that goes in the chat, as a notice may show elsewhere. */
+  /** Says why the step restarts. If a reply was cut off, this goes below it in the chat, and not in a notice. */
   #startOver(event: ThreadEvent): void {
     const mark = markFor(event);
     const why = mark ? `${mark.detail ?? ""} ${markText(mark)}.`.trim() : "The turn goes on.";

@@ -8,7 +8,7 @@ import { complain } from "./display/output.ts";
 
 const MAX_FILES = 100;
 
-/** Files are appended after the person's words, as editors do, so that a slash command stays at the start. */
+/** Attaches files to a message. Their text goes after the person's, so that a slash command stays at the start. */
 export async function withFiles(text: string, paths: string[] = []): Promise<Content> {
   if (paths.length > MAX_FILES) throw new Failure("too_large", `At most ${MAX_FILES} files can be attached.`);
   const content: Content = { text };
@@ -45,7 +45,7 @@ async function load(path: string): Promise<string | Image> {
   return quoteFile(resolve(path), text);
 }
 
-/** Decodes text that the person gave, and tells them if its encoding is unknown. */
+/** Decodes a file or piped input, and warns the person if it is not Unicode. */
 export async function decodeInput(source: string, bytes: Uint8Array, isWhole = true): Promise<string> {
   const { decodeText, isUnicode } = await import("../../base/text.ts");
   if (!isUnicode(bytes, isWhole))

@@ -1,4 +1,4 @@
-// Decides which thread `--continue` means. The latest may be a script's, with rights that the person never chose.
+// Decides which thread `--continue` means. The latest may come from a script, in a wider mode than the person expects.
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import type { Api, ThreadSummary } from "../../api/api.ts";
 import { Failure } from "../../base/failure.ts";
@@ -14,7 +14,7 @@ const VISITS_FILE = "visits.jsonl";
 const KEPT_VISITS = 500;
 const LISTED_THREADS = 1000;
 
-/** `run` is a `tiller run` on a terminal, which may have been typed or may be a line of a script. */
+/** Where a thread was shown. `run` means `tiller run` on a terminal, whether typed or called by a script. */
 type FrontEnd = "interface" | "run";
 
 interface Options {
@@ -34,7 +34,7 @@ export function recordVisit(ports: Ports, thread: string, by: FrontEnd): void {
   }
 }
 
-/** Chooses for the terminal interface: the thread last left, or else the latest within the default mode. */
+/** Chooses for `open --continue`: the thread last left, or else the latest whose mode is no wider than the default. */
 export async function threadToReopen(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const threads = await threadsIn(api, cwd, LISTED_THREADS);
@@ -53,7 +53,10 @@ export async function threadToReopen(ports: Ports, api: Api, options: Options): 
   throw tooWide(threads[0], `To open it, run: tiller open ${shortId(threads[0].id)}`);
 }
 
-/** Chooses the latest thread for `run`. On a terminal, it refuses one in a wider mode that was never shown there. */
+/**
+ * Chooses the latest thread for `run --continue`. On a terminal, it throws if the person has never seen that thread and
+ * its mode is wider than the default. `--mode` skips this check.
+ */
 export async function threadToContinue(ports: Ports, api: Api, options: Options): Promise<string> {
   const cwd = folderOf(ports, options.cwd);
   const [latest] = await threadsIn(api, cwd, 1);
@@ -71,7 +74,7 @@ async function threadsIn(api: Api, cwd: string, limit: number): Promise<[ThreadS
   return [latest, ...others];
 }
 
-/** Returns the oldest visit first. */
+/** Returns the recorded visits, oldest first. */
 function visits(ports: Ports): JsonObject[] {
   const lines = readInHome(ports, VISITS_FILE).split("\n");
   return lines.map((line) => parseObject(line) ?? {});

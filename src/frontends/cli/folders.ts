@@ -19,7 +19,7 @@ export function tilde(path: string): string {
   return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }
 
-/** Reads one of this client's own files in the home. They are only conveniences, so any error gives an empty text. */
+/** Reads one of this client's files in Tiller's home. None of them is essential, so any error returns "". */
 export function readInHome(ports: Ports, name: string): string {
   try {
     return readFileSync(ports.pathInHome(name), "utf8");

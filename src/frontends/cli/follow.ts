@@ -15,11 +15,11 @@ export interface FollowOptions {
   after: number;
   progress: Progress;
   newKey(): string;
-  /** If there is no terminal to ask in, this waits for another client to answer instead of exiting. */
+  /** If a request gets no answer at this terminal, wait for another client to answer it, instead of exiting. */
   waitForAnswers?: boolean;
-  /** The thread's host ends with this command. */
+  /** True if the thread's host ends with this command, as with `--standalone`. */
   isPrivate?: boolean;
-  /** It is called for each event, and returns the ending to exit with once the awaited work is over. */
+  /** Called for each event. Return an `Ending` to stop following. It decides the exit code. */
   endingAt(event: ThreadEvent): Ending | undefined | Promise<Ending | undefined>;
 }
 
@@ -31,7 +31,7 @@ export async function followThread(options: FollowOptions): Promise<number> {
   let askError: unknown;
 
   let unanswered: OpenRequest | undefined;
-  // An agent may open several at once, and there is one keyboard.
+  // An agent may open several requests at once, so this promise chain asks about them one at a time.
   let asking = Promise.resolve();
 
   const ask = async (request: OpenRequest, signal: AbortSignal) => {
@@ -78,7 +78,7 @@ async function askPerson({ api, thread, newKey }: FollowOptions, open: OpenReque
   const answer = await (await import("./prompt.ts")).askAtKeyboard(open, signal);
   if (answer === undefined) return false;
   await api.command(thread, { ...answer, key: newKey(), request: open.request }).catch((error) => {
-    // Another client was quicker, and the transcript shows what it said.
+    // A conflict means that another client answered first. The transcript shows that answer.
     if (reasonOf(error).code !== "conflict") throw error;
   });
   return true;
@@ -123,7 +123,7 @@ const REMEDIES: Partial<Record<Failure["code"], string>> = {
   context_overflow: "With a larger model (--model names it), run",
 };
 
-/** A second Ctrl-C after this long leaves at once. One that comes sooner is the launcher passing on the first. */
+/** A second Ctrl-C exits at once only after this long. An earlier one may be the launcher forwarding the first. */
 const FORCE_EXIT_AFTER_MS = 1000;
 
 export function onInterrupt(signals: string[], stop: () => Promise<unknown>): void {

@@ -9,16 +9,16 @@ import type { Ports } from "./ports.ts";
 import { keepingUnsent } from "./sending.ts";
 
 const NOTICE_MS = 2000;
-/** A build or a test suite can print nothing for minutes. */
+/** How long piped input may be silent. The limit is long, since a build can print nothing for minutes. */
 const SILENCE_MS = 600_000;
-/** A person sets up a pipe on purpose. A socket is often just what a parent program gives to all its children. */
+/** A socket gets less time to start than a pipe, since it is often inherited from a parent that will send nothing. */
 const SOCKET_FIRST_BYTE_MS = 30_000;
 const ADVICE = "If there is none, add --no-stdin. To wait however long it takes, add the argument -";
 
 /** Says when piped input is read without the argument `-`: always, only if there are no words, or never. */
 type Piped = "append" | "unless-words" | "never";
 
-/** The files are read first, so that a bad one is refused before the piped input is consumed. */
+/** Reads a message and its files. Files come first, so that a bad one is refused before piped input is consumed. */
 export async function readContent(ports: Ports, words: string[], piped: Piped, paths?: string[]): Promise<Content> {
   const attached = await withFiles("", paths);
   const text = (await readMessage(ports, words, piped)) + attached.text;
@@ -31,7 +31,7 @@ export async function readMessage(ports: Ports, words: string[], piped: Piped): 
   const info = fstatSync(0);
   const isPiped = piped !== "never" && (info.isFIFO() || info.isSocket() || info.isFile());
   const isAskedFor = words.includes("-") || (words.length === 0 && isPiped);
-  // These commands are often run in a loop that reads the same pipe, so they consume it only when asked to.
+  // A command such as `send` often runs in a shell loop that reads the same pipe, so it leaves the pipe unread.
   if (piped === "unless-words" && info.isFIFO() && !isAskedFor)
     tell("tiller: Piped input is not part of this message. To append it, add the argument -");
   const source = isAskedFor ? undefined : info.isSocket() ? "socket" : "pipe";
@@ -46,7 +46,7 @@ export async function readMessage(ports: Ports, words: string[], piped: Piped): 
   return message;
 }
 
-/** Reads to the end. If `source` is given, it gives up after a long silence, and returns the bytes read so far. */
+/** Reads the whole stream. With `source`, a long silence ends it early, with a `failure` and the bytes so far. */
 export async function readInput(
   stream: Readable & { isTTY?: boolean },
   source?: "pipe" | "socket",

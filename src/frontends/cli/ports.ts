@@ -7,11 +7,11 @@ export interface Remote {
   token?: string;
 }
 
-/** The command line needs these, but must not import the layers that have them. `src/ports.ts` supplies them. */
+/** What the command line needs from layers that it must not import. `src/ports.ts` implements it. */
 export interface Ports {
   version: string;
   newKey(): string;
-  /** From now on, everything goes to another machine's host. */
+  /** Sends all later requests to another machine's host. */
   useRemote(remote: Remote): void;
   isRemote(): boolean;
   /** Connects to the home's host, and starts one if none runs. With `patience`, it retries while the host is away. */
@@ -23,19 +23,19 @@ export interface Ports {
   standalone(): Promise<{ api: Api; close(): Promise<void> }>;
   hostStatus(): Promise<HostStatus | undefined>;
   stopHost(): Promise<unknown>;
-  /** Writes the unit of a service, or removes it. Returns its path and the commands that the person is to run next. */
+  /** Writes or removes the host's systemd or launchd unit. Returns its path and the commands to run next. */
   installHost(isWanted: boolean): Promise<{ path: string; next: string[] }>;
   serve(onReady: (socket: string) => void, isService: boolean): Promise<void>;
   /** `backup` and `restoreBackup` take an absolute path. */
   backup(file: string): Promise<BackupMade>;
   restoreBackup(file: string): Promise<BackupRestored>;
-  /** Returns true if the demo passed. */
+  /** Runs the demo, and returns true if it passed. */
   demo(): Promise<boolean>;
-  /** Parses its own flags, and returns the exit code. */
+  /** Runs the simulator, which parses `args` itself. Returns the exit code. */
   sim(args: string[]): Promise<number>;
-  /** Returns a function that replaces each known key with its name. All text that this client saves goes through it. */
+  /** Returns a function that replaces each known API key with its name. Use it on all text that this client saves. */
   keyHider(): Promise<(text: string) => string>;
-  /** Saves a message that no host took, with its keys hidden, and returns the file's path. */
+  /** Saves a message that could not be sent, with API keys hidden. Returns the file's path. */
   keepUnsent(text: string): Promise<string | undefined>;
   /** Returns the path of one of this client's own files in the home, such as the input history. */
   pathInHome(name: string): string;

@@ -210,7 +210,7 @@ function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-/** An empty address is accepted and means none, so that `TILLER_HOST=` turns the variable off. */
+/** Validates `--host`. An empty value is accepted and means the local host, so that `TILLER_HOST=` works. */
 function parseAddress(text: string): string {
   if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
   throw new InvalidArgumentError("Give an address that begins with http:// or https://.");

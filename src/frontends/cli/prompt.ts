@@ -4,28 +4,28 @@ import type { Request } from "../../thread/events.ts";
 import { findOption } from "../../thread/rules/requests.ts";
 import { oneLine } from "./display/output.ts";
 
-/** A longer rule is shortened in the prompt. The request above the prompt shows in full what it covers. */
+/** The prompt cuts an "always" rule to this length. The request above the prompt is shown in full. */
 const RULE_CHARACTERS = 40;
 
 export type KeyboardAnswer =
   { type: "approve"; always?: boolean } | { type: "deny"; note?: string } | { type: "answer"; text: string };
 
-/** Returns undefined if there is no keyboard, if it is closed, or if the signal aborts. */
+/** Asks the person to answer a request. Returns undefined with no terminal, at end of input, or if `signal` aborts. */
 export function askAtKeyboard(request: Request, signal: AbortSignal): Promise<KeyboardAnswer | undefined> {
   return readAnswer(`  ${promptFor(request)}: `, (line) => answerIn(line, request), signal);
 }
 
-/** Only a clear yes confirms. */
+/** Asks a yes-or-no question. Returns true only for "y" or "yes". */
 export async function confirmAtKeyboard(question: string): Promise<boolean> {
   const isYes = (line: string) => /^y(es)?$/i.test(line);
   return (await readAnswer(`${question} y or n: `, isYes, new AbortController().signal)) ?? false;
 }
 
-/** Asks again for as long as `parse` returns undefined. */
+/** Reads a line from the terminal, and asks again for as long as `parse` returns undefined. */
 async function readAnswer<T>(prompt: string, parse: (line: string) => T | undefined, signal: AbortSignal) {
   const keyboard = signal.aborted ? undefined : openKeyboard();
   if (keyboard === undefined) return undefined;
-  // The terminal keeps its own line editing, so Ctrl-C stays a signal.
+  // `terminal: false` leaves line editing to the terminal itself, so Ctrl-C still sends SIGINT.
   const lines = process.getBuiltinModule("node:readline").createInterface({ input: keyboard, terminal: false, signal });
   const ask = () => process.stderr.write(prompt);
   const endPrompt = () => process.stderr.write("\r\x1b[K");
@@ -55,14 +55,14 @@ export function promptFor(request: Request): string {
   return request.onlyOptions ? "Its number" : "A number, or your own answer";
 }
 
-/** Only a clear yes approves. */
+/** Parses a typed reply; undefined means ask again. For an approval, any text but "yes" or "always" is a denial. */
 export function answerIn(text: string, request: Request): KeyboardAnswer | undefined {
   if (text === "") return undefined;
   if (request.kind === "question") {
     const isRefused = request.onlyOptions && findOption(request.options ?? [], text) === undefined;
     return isRefused ? undefined : { type: "answer", text };
   }
-  // If "always" is not offered, the person is asked again. It must not count as a denial.
+  // If "always" was typed but not offered, the person is asked again, so that it does not count as a denial.
   if (/^a(lways)?$/i.test(text)) return request.rule ? { type: "approve", always: true } : undefined;
   return /^y(es)?$/i.test(text) ? { type: "approve" } : { type: "deny", note: /^no?$/i.test(text) ? undefined : text };
 }
@@ -78,7 +78,7 @@ function openKeyboard(): ReadStream | undefined {
       while (hasRead(descriptor));
       return keyboard.setRawMode(false);
     } catch {
-      // A process can have a terminal on stderr that is not its controlling one.
+      // `/dev/tty` fails without a controlling terminal, but stderr may still be a terminal, so that is tried next.
     }
   }
   return undefined;

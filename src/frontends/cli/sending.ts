@@ -16,7 +16,7 @@ export async function defaultMode(api: Api, cwd: string): Promise<Mode> {
   return agent?.mode ?? "read";
 }
 
-/** Picks the target's fields out of a larger object, such as a command's flags. */
+/** Picks the agent, model, thinking level and mode out of a larger object, such as a command's flags. */
 export function targetOf({ agent, model, thinking, mode }: Target): Target {
   return { agent, model, thinking, mode };
 }

@@ -12,17 +12,17 @@ import { folderOf } from "../cli/folders.ts";
 import type { Ports } from "../cli/ports.ts";
 import { connectLazily, defaultMode } from "../cli/sending.ts";
 
-/** This many hits are checked to find those that the caller may read. */
+/** A search fetches at most this many hits, and then keeps those that the caller may read. */
 const MAX_SCANNED_HITS = 500;
-/** A list is chosen from this many of the home's latest threads. */
+/** `threads` fetches at most this many of the latest threads, and then keeps those that the caller may read. */
 const MAX_SCANNED_THREADS = 2000;
 const ONLY_A_PERSON = "Only the user can change that, with: tiller mcp --mode";
 
 export class McpCaller {
-  /** The server was started in this folder. */
+  /** The folder in which the server was started. */
   readonly folder: string;
   readonly newKey: () => string;
-  /** Most clients start their servers for every session, so no host is started until a tool is called. */
+  /** Connects on first use. Most clients start this server for every session, even if they never call a tool. */
   readonly api: () => Promise<Api>;
   readonly #ports: Ports;
   readonly #target: Target;
@@ -40,7 +40,7 @@ export class McpCaller {
     return this.#target.mode ?? defaultMode(await this.api(), this.folder);
   }
 
-  /** Returns the folder and target of a new thread. Throws if the caller may not have them. */
+  /** Returns a new thread's folder, agent, model and mode. Throws if the caller may not use that folder or mode. */
   async checkNewThread(wanted: Target, folder = "."): Promise<Target & { cwd: string }> {
     const widestMode = await this.widestMode();
     const { mode = widestMode } = wanted;
@@ -74,19 +74,19 @@ export class McpCaller {
     throw this.#outOfReach(`Thread ${shortId(view.id)}`);
   }
 
-  /** Throws unless the caller may send to the thread and stop it. Returns the target that its messages must carry. */
+  /** Throws unless the caller may send to the thread and stop it. Send the returned `target` with each message. */
   async controllableThread(thread: string): Promise<{ id: string; target?: Target }> {
     const [{ id }, widestMode] = [await this.readableThread(thread), await this.widestMode()];
     let state = EMPTY_THREAD;
     for await (const event of this.events(id)) state = fold(state, event);
-    // A thread on a fallback goes back to its first choice, and a queued message may bring a mode of its own.
+    // Later modes count too: a thread returns to `firstChoice` after a fallback, and a queued message can set a mode.
     const targets = [state.target, state.firstChoice, ...state.inbox.map(({ target }) => target)];
     const wider = targets.find((target) => isWider(target?.mode, widestMode))?.mode;
     if (wider) {
       const why = `Thread ${shortId(id)} has the ${wider} mode, and the widest that you may use is ${widestMode}.`;
       throw refusal(`${why} You can only read it. ${ONLY_A_PERSON}`);
     }
-    // A thread with no mode yet would get the mode from the settings, which may be wider.
+    // A thread with no mode yet is given `widestMode`, because the default in the settings may be wider.
     return { id, target: state.target.mode ? undefined : { mode: widestMode } };
   }
 
@@ -98,9 +98,9 @@ export class McpCaller {
   }
 
   /**
-   * A mode confines a thread to its folder, so choosing the folder is choosing rights. Hidden folders are refused too,
-   * since a thread in `.git` could edit hooks without asking. `/` reaches nothing, since desktop programs start their
-   * servers there.
+   * Says whether `folder` is within the server's folder. This limits rights, as a mode confines a thread to its folder.
+   * Hidden folders are refused, since a thread in `.git` could edit hooks without asking. A server in `/` reaches
+   * nothing, since desktop programs start servers there by default.
    */
   #reaches(folder: string): boolean {
     const steps = relative(this.folder, folder).split(sep);

@@ -2,7 +2,7 @@
 import type { ThreadEvent } from "../../thread/events.ts";
 import { TextTranscript } from "../cli/display/transcript.ts";
 
-/** This limits an answer, and a page of a transcript. Clients cut longer results, each in its own way. */
+/** The longest answer or transcript page that a tool returns. Clients cut longer results, each in its own way. */
 export const MAX_PAGE_CHARACTERS = 20_000;
 
 /** Returns the page that begins at `from`, or else the last page. It holds at most one page and one event in memory. */

@@ -13,12 +13,12 @@ const INSTRUCTIONS =
   "Tiller runs coding agents, such as Claude Code, Codex, pi and its own, in threads that go on in the background. " +
   "To delegate, call start_thread, then wait_for_thread. Several threads can run at once.";
 
-/** Returns when the client has gone. Its threads go on without it. */
+/** Serves one client until it disconnects. The threads that it started keep running. */
 export async function serveMcp(ports: Ports, target: Target): Promise<void> {
   const caller = new McpCaller(ports, target);
   const gone = new AbortController();
   const server = new McpServer({ name: "tiller", version: ports.version }, { instructions: INSTRUCTIONS });
-  // The SDK runs calls side by side. This keeps messages in their order, and a stop behind the message before it.
+  // The SDK runs calls concurrently. Those that change a thread are queued, so a stop cannot overtake a message.
   const changes = new SerialQueue();
   for (const { name, description, input, onlyReads, run } of TOOLS) {
     const annotations = { readOnlyHint: onlyReads };
@@ -26,7 +26,7 @@ export async function serveMcp(ports: Ports, target: Target): Promise<void> {
       try {
         const call = () => run(given, caller, AbortSignal.any([mcpReq.signal, gone.signal]));
         const result = await (onlyReads ? call() : changes.run(call));
-        // The result is JSON, so that an agent's text cannot pass for Tiller's own.
+        // The result is JSON, so that an agent's text cannot be mistaken for Tiller's own.
         return { content: [{ type: "text", text: JSON.stringify(result) }] };
       } catch (error) {
         return { content: [{ type: "text", text: messageOf(error) }], isError: true };

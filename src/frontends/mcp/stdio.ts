@@ -1,4 +1,4 @@
-// The SDK's own transport would bring a second copy of the SDK into the program that every command loads.
+// An MCP transport on stdio. Importing the SDK's own would put a second copy of the SDK in the main bundle.
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/server";
 import { Failure } from "../../base/failure.ts";
 import { complain } from "../cli/display/output.ts";
@@ -17,7 +17,7 @@ export class StdioServerTransport implements Transport {
     process.stdout.write(serializeMessage(message));
   }
 
-  /** Returns at the end of the input. The calls that have begun by then are still answered. */
+  /** Passes each message on stdin to `onmessage`, until stdin ends. Calls that have begun are still answered. */
   async read(): Promise<void> {
     for await (const chunk of process.stdin) {
       try {

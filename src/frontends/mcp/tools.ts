@@ -1,4 +1,4 @@
-// These are the tools of `tiller mcp`. None of them approves, denies, answers or switches.
+// The tools of `tiller mcp`. None of them can reply to a request, or change a thread's agent, model or mode.
 import * as z from "zod";
 import type { NewThread, ThreadSummary } from "../../api/api.ts";
 import { Failure, reasonOf } from "../../base/failure.ts";
@@ -15,7 +15,7 @@ const MAX_WAIT_SECONDS = 45;
 const MAX_LISTED_THREADS = 50;
 const MAX_LISTED_HITS = 20;
 const MAX_LISTED_MODELS = 100;
-/** This counts the threads that a caller can reach. It bounds a chain of agents that each delegate to another. */
+/** No thread is started while this many in the caller's reach are busy, so that agents cannot delegate endlessly. */
 const MAX_BUSY_THREADS = 16;
 
 interface Tool<Input extends z.ZodObject = z.ZodObject> {
@@ -23,7 +23,7 @@ interface Tool<Input extends z.ZodObject = z.ZodObject> {
   description: string;
   input: Input;
   onlyReads: boolean;
-  /** What it throws is the call's error. The signal aborts when nobody wants the result any more. */
+  /** Runs the tool. A thrown error becomes the call's error result. `signal` aborts if the client cancels or leaves. */
   run(input: z.infer<Input>, caller: McpCaller, signal: AbortSignal): Promise<object>;
 }
 
@@ -205,7 +205,7 @@ async function start(caller: McpCaller, options: Omit<NewThread, "key">, task: s
 
 function checkText(text: string): void {
   checkMessage(text);
-  // An agent's own commands can change its permissions.
+  // Slash commands are refused, because an agent's own commands can change its permissions.
   if (/^\s*\/\s*[^\s/]+(\s|$)/.test(text)) {
     throw new Failure("usage", "Refused: only a person can run a slash command. Begin the text with a word.");
   }

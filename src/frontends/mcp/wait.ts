@@ -14,7 +14,7 @@ export async function waitWhileRunning(api: Api, first: ThreadView, signal: Abor
   if (first.state !== "running") return first;
   for await (const updates of api.subscribe(first.id, { after: first.seq, follow: true, signal })) {
     if (!updates.some(({ type }) => type === "turn.ended" || type === "request.opened")) continue;
-    // A turn that follows straight on was started in the same commit, so the view already has it.
+    // A queued turn starts in the commit that ends the last one, so the thread never looks idle between them.
     const view = await api.view(first.id);
     if (view.state !== "running") return view;
   }
@@ -56,7 +56,7 @@ export async function describeThread(view: ThreadView, caller: McpCaller): Promi
 function requestOf(request: ThreadView["requests"][number], thread: string): object {
   const brief = (text: string) => oneLine(text, MAX_REQUEST_CHARACTERS);
   const { kind, title } = request;
-  // With the request's id, a command that is run late cannot reply to another.
+  // The commands name the request, so that one that is run late cannot reply to a newer request.
   const which = `${thread} --request ${request.request}`;
   const refuse = `tiller deny ${which}`;
   if (request.kind === "question") {

@@ -10,7 +10,7 @@ export interface CommandContext {
   pick<T>(title: string, choices: Choice<T>[], options?: PickOptions): Promise<T | undefined>;
   /** Puts the text in the editor, before whatever is there. */
   prependDraft(text: string): void;
-  /** Without an id, it opens a new thread. */
+  /** Shows another thread. Without `thread`, it starts a new one. */
   open(thread?: string): Promise<void>;
   quit(): void;
 }

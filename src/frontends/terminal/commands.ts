@@ -1,4 +1,4 @@
-// These are the terminal's own slash commands. Any other goes to the agent as a message.
+// The terminal's own slash commands. Any other slash command goes to the agent as a message.
 
 import { homedir } from "node:os";
 import { resolve } from "node:path";
@@ -185,7 +185,7 @@ async function showDiff(ui: CommandContext, given: string): Promise<void> {
 }
 
 async function rewind(ui: CommandContext): Promise<void> {
-  // The `seq` is read before the turns, so that no turn can be rewound without having been in the list.
+  // `seq` is read before the list. If a turn begins after that, the host refuses, so no unlisted turn is rewound.
   const { seq: expectedSeq } = await ui.api.view(idOf(ui));
   const turns = (await ui.api.turns(idOf(ui))).filter((turn) => !turn.conversationRewound || !turn.filesRewound);
   const choices = turns.toReversed().map(({ number, title, changedFiles }) => ({
@@ -241,7 +241,7 @@ async function apply(ui: CommandContext): Promise<void> {
   for (const path of untouched) ui.say(visible(describeUntouched(path)));
 }
 
-/** Shows what taking back the files would do. If that cannot be done, the conversation can still be rewound. */
+/** Shows what rewinding the files would do. An error is only shown, since the conversation can still be rewound. */
 async function previewRewind(ui: CommandContext, to: number): Promise<CommitOutcome[]> {
   try {
     const plan = await ui.session.command({ type: "rewind", to, scope: "files", dryRun: true });
@@ -254,7 +254,7 @@ async function previewRewind(ui: CommandContext, to: number): Promise<CommitOutc
   }
 }
 
-/** Only the preview of a rewind has a heading. */
+/** Lists the commits, files and warnings of a rewind, undo or apply. With `heading`, commits read as a preview. */
 function report(ui: CommandContext, written: Written & { commits?: CommitOutcome[] }, heading?: string): void {
   const lines = [
     ...(written.commits ?? []).map((commit) => visible(describeCommit(commit, heading !== undefined))),

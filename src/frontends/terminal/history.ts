@@ -1,4 +1,4 @@
-// Keeps what was typed between runs. It is only a convenience, so errors in reading or writing the file are ignored.
+// Saves the input history, so that it survives a restart. It is not essential, so file errors are ignored.
 
 import { appendFileSync, writeFileSync } from "node:fs";
 import { formatHistory, HISTORY_FILE, parseHistory } from "../../api/history.ts";
@@ -20,12 +20,12 @@ export class InputHistory {
     this.#path = ports.pathInHome(HISTORY_FILE);
   }
 
-  /** Settles once all that was added has been written. */
+  /** Settles once every added entry has been written. */
   get saved(): Promise<unknown> {
     return this.#writes.last;
   }
 
-  /** Returns the oldest entry first. */
+  /** Returns the latest entries, oldest first. */
   load(): string[] {
     return this.#read()
       .slice(-KEPT)
@@ -37,7 +37,7 @@ export class InputHistory {
     const write = async () => {
       const hide = await this.#ports.keyHider();
       appendFileSync(this.#path, formatHistory([{ text: hide(text), thread }]), { mode: 0o600 });
-      // An earlier line can hold a key that was not known, or not hidden, when it was written.
+      // The file is rewritten if it is too long, or if an old line has an API key that was not hidden at the time.
       const entries = this.#read();
       if (entries.length <= 2 * KEPT && entries.every((entry) => hide(entry.text) === entry.text)) return;
       const kept = entries.slice(-KEPT).map((entry) => ({ ...entry, text: hide(entry.text) }));

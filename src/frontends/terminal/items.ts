@@ -80,7 +80,7 @@ export function streamLines({ kind, text, tool = "" }: Stream, options: RenderOp
   return ["", fit(dim(what), options.width)];
 }
 
-/** A request is never shortened, since a person must see all that they approve. */
+/** Draws an open request. It is never shortened, since a person must see all that they approve. */
 export function requestLines(request: Request, width: number): string[] {
   const indented = (text: string, first = "  ") => wrap(text, width, first, " ".repeat(first.length));
   const heading = (text: string) => wrap(bold(visible(text)), width, yellow("? "), "  ");
@@ -104,7 +104,7 @@ function markdownLines(text: string, width: number): string[] {
   const markdown = new Markdown(source, 0, 0, MARKDOWN_THEME, undefined, { renderLatex: false });
   const lines = markdown.render(Math.max(4, width - 2));
   return [
-    // Markdown can spell a control character in its own ways, so the rendered lines are escaped again.
+    // Rendering Markdown can produce new control characters, so the rendered lines are escaped again.
     // biome-ignore lint/suspicious/noControlCharactersInRegex: only the escape that begins a style may stay
     ...lines.map((line) => fit(`  ${line.replace(/(?!\x1b\[[\d;]*m)\p{Cc}/gu, escaped).trimEnd()}`, width)),
     ...(more > 0 ? [fit(dim(`  … ${plural(more, "more character")}: tiller log has them`), width)] : []),
@@ -144,7 +144,7 @@ function callLines({ call, status, output, result, child }: ItemOf<"call">, opti
   ];
 }
 
-/** A plain yes or no gets no line, since the call's status shows it. */
+/** Draws the reply to a request. A plain yes or no about a tool call gets no line, since the call's status shows it. */
 function verdictLines(request: Request, verdict: Verdict, width: number): string[] {
   const { decision, answer, note, remembered } = verdict;
   if (request.operation && (answer ?? note ?? remembered) === undefined && decision !== "expired") return [];

@@ -25,7 +25,7 @@ export interface TerminalOptions extends Target, WorktreeFlags {
 const DRAW_MS = 30;
 const LAST_MESSAGES_MS = 3000;
 
-/** Ends the process, since requests that nobody waits for any more would keep it alive. */
+/** Runs the interface, and then exits the process, which unfinished requests to the host would keep alive. */
 export async function openTerminal(ports: Ports, options: TerminalOptions): Promise<never> {
   if (!process.stdin.isTTY || !process.stdout.isTTY)
     throw new Failure("usage", "The interface needs a terminal. Without one, use: tiller run TEXT");
@@ -58,7 +58,7 @@ export async function openTerminal(ports: Ports, options: TerminalOptions): Prom
   };
   const session = await openSession(ports, link, options);
   const isFirstRun = !session.id && !options.agent && !options.model && (await api.list({ limit: 1 })).length === 0;
-  // The review is fetched before any key is read, so that its question cannot appear in the middle of a draft.
+  // Untrusted settings are looked up before any key is read, so that the question about them cannot interrupt typing.
   const review = await pendingReview(api, session);
 
   const opened = new Screen(tui, ports, link, session, history);

@@ -29,7 +29,7 @@ const LIST_KEYS = ["up", "down", "pageUp", "pageDown", "enter", "escape", "ctrl+
 
 export class Picker<T> implements Component, Focusable {
   readonly #done = Promise.withResolvers<T | undefined>();
-  /** It resolves to undefined if the picker was closed without a choice. */
+  /** Resolves to the chosen value, or to undefined if the picker is closed without a choice. */
   readonly chosen = this.#done.promise;
   readonly #title: string;
   readonly #choices: Choice<T>[];

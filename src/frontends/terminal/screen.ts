@@ -28,7 +28,7 @@ const LEAVE_HINT = "Ctrl+C again leaves. The work goes on; Esc would stop it.";
 export class Screen implements Component, CommandContext {
   readonly api: HostLink["api"];
   session: ThreadSession;
-  /** This part stays in the terminal after the interface has closed. */
+  /** The transcript, which stays in the terminal after the interface has closed. */
   scrollback: Scrollback;
   isHostAway = false;
   readonly #closed = Promise.withResolvers<void>();
@@ -42,7 +42,7 @@ export class Screen implements Component, CommandContext {
   #picker: Component | undefined;
   /** A hint is shown until the next key is pressed. */
   #hint: { text: string; colour: typeof dim } | undefined;
-  /** `#shown` is on the screen now. A draft can answer only `#answering`, which was there when it was begun. */
+  /** `#shown` is the request on screen. `#answering` was on screen when the draft began, and only it gets the reply. */
   #shown: ItemOf<"request"> | undefined;
   #answering: ItemOf<"request"> | undefined;
   #title = "";
@@ -158,7 +158,7 @@ export class Screen implements Component, CommandContext {
     this.#title = title;
   }
 
-  /** Returns true if the key was handled, and must not reach the editor. */
+  /** Handles the screen's own shortcuts. Returns true if the key was one of them, and must not reach the editor. */
   #onKey(data: string): boolean {
     const editor = this.#editor;
     const is = (...keys: KeyId[]) => keys.some((key) => matchesKey(data, key));
@@ -190,7 +190,7 @@ export class Screen implements Component, CommandContext {
     const command = commandIn(text);
     const request = delivery === "steer" && !command ? this.#answering?.request : undefined;
     if (!request) this.#editor.addToHistory(text);
-    // Only a command is saved here. A message is saved once the log has it, with its keys hidden.
+    // Only a command goes into the history file here. `onAccepted` adds a message, once the host has hidden API keys.
     if (command) this.#history.add(text, this.session.id);
     if (command) return void this.attempt(() => command(this), "One moment…");
     const { session } = this;
@@ -200,7 +200,7 @@ export class Screen implements Component, CommandContext {
         if (answer === undefined) throw new Failure("usage", "That is not one of the choices.");
         return session.command({ ...answer, request: request.request });
       }
-      // The agent reads a text file by itself, but it cannot look at an image in every mode.
+      // Only mentioned images are attached. The agent can read a text file itself, but not an image in every mode.
       const paths = mentionsIn(text).map((path) => resolve(session.cwd, path));
       const images = paths.filter((path) => IMAGE_NAME.test(path) && existsSync(path));
       return session.send(images.length > 0 ? await withFiles(text, images) : { text }, delivery);
@@ -222,7 +222,7 @@ export class Screen implements Component, CommandContext {
 
   #suspend(): void {
     this.#tui.stop();
-    // This returns when the shell continues the process, or at once if there is no shell to do that.
+    // `kill` returns when the shell continues the process, or at once if there is no shell to do that.
     process.kill(0, "SIGTSTP");
     this.#tui.start();
     this.#tui.requestRender(true);

@@ -4,13 +4,13 @@ import type { Item, LiveView, Stream } from "../../thread/view/live-view.ts";
 import { itemLines, type RenderOptions, streamLines } from "./items.ts";
 import { dim, wrap } from "./theme.ts";
 
-/** Opening a thread draws only this many items. A long one would take seconds, and overflow the scrollback. */
+/** How many of a thread's latest items are drawn on opening. More could take seconds, and overflow the scrollback. */
 const OPENING_ITEMS = 400;
 
 export class Scrollback implements Component {
   readonly #view: LiveView;
   readonly #first: number;
-  /** These notes are only on this screen, not in the log. The key is the index of the item that follows them. */
+  /** Notes that are only on this screen, and not in the log. The key is the index of the item that follows them. */
   readonly #notes = new Map<number, { text: string }[]>();
   #drawn = new WeakMap<object, string[]>();
   #options: RenderOptions = { width: 0, isUnfolded: false };
@@ -22,7 +22,7 @@ export class Scrollback implements Component {
     if (this.#first > 0) this.#notes.set(this.#first, [{ text: dim(note) }]);
   }
 
-  /** `text` may hold styles and is not escaped, so the caller must escape anybody else's words in it. */
+  /** Adds a note before the item at `index`. `text` is not escaped, so the caller must escape untrusted parts. */
   say(text: string, index = this.#view.items.length): void {
     const at = Math.max(index, this.#first);
     this.#notes.set(at, [...(this.#notes.get(at) ?? []), { text }]);

@@ -34,7 +34,7 @@ export const MARKDOWN_THEME: MarkdownTheme = {
   underline: styled("underline"),
 };
 
-/** `first` is the first line's prefix, and `rest` that of the others. Both are `indent` columns wide. */
+/** Wraps text, and prefixes the first line with `first` and the others with `rest`. Both are `indent` columns wide. */
 export function wrap(text: string, width: number, first = "", rest = "", indent = rest.length): string[] {
   return wrapTextWithAnsi(text.replaceAll("\t", "   "), Math.max(2, width - indent)).map((line, index) =>
     fit((index === 0 ? first : rest) + line, width),

@@ -1,4 +1,4 @@
-// Connects the terminal to one thread. A new thread is made with its first message, so an idle visit leaves nothing.
+// Connects the terminal to one thread. A new thread is created only when its first message is sent.
 
 import type { AgentInfo, Api, NewThread } from "../../api/api.ts";
 import { Failure, type Reason, reasonOf } from "../../base/failure.ts";
@@ -15,9 +15,9 @@ export interface HostLink {
   api: Api & Pick<Ports, "admin">;
   newKey(): string;
   onChange(): void;
-  /** It is called on opening a thread as well as on leaving it, since the process may be killed in between. */
+  /** Records a visit for `--continue`. Called on both opening and leaving, as the process may be killed in between. */
   onVisit(thread: string): void;
-  /** It gets a message from this terminal as the log has it, which is with every key hidden that the host knows. */
+  /** Called when a message from this terminal is in the log. In `text`, the host has hidden the API keys it knows. */
   onAccepted(text: string, thread: string): void;
 }
 
@@ -26,21 +26,21 @@ const RETRY_MS = 1000;
 
 export class ThreadSession {
   readonly view = new LiveView();
-  /** This maps the id of each message that is being sent to its text. */
+  /** The text of each message that is being sent, by the message's id. */
   readonly sending = new Map<string, string>();
-  /** This says why the thread cannot be started or followed just now. */
+  /** Why the thread cannot be started or followed just now. */
   problem: Reason | undefined;
-  /** This holds the models and commands of the thread's agent, once it has answered. */
+  /** The models and commands of the thread's agent, once `describe` has fetched them. */
   agentInfo: AgentInfo | undefined;
   readonly #link: HostLink;
-  /** The log has not shown these messages of this terminal yet, though their receipts may have come. */
+  /** The ids of this terminal's messages whose `message.accepted` has not arrived yet, even if their receipt has. */
   readonly #unlogged = new Set<string>();
   readonly #left = new AbortController();
   #start: NewThreadOptions;
   #id: string | undefined;
   #asked: { agent?: string; answer: Promise<AgentInfo | undefined> } | undefined;
   readonly #queue = new SerialQueue();
-  /** Each command with an `expectedSeq`, such as a rewind, has a controller here until it is answered. */
+  /** The controllers of unanswered commands that have an `expectedSeq`, such as a rewind. Esc aborts them. */
   readonly #cancellable = new Set<AbortController>();
 
   constructor(link: HostLink, start: NewThreadOptions) {
@@ -66,7 +66,7 @@ export class ThreadSession {
     return this.view.state.cwd || this.#start.cwd;
   }
 
-  /** Returns only what has been chosen. `target` fills the rest from the settings. */
+  /** The agent, model, thinking level and mode, where they have been set. `target` adds the defaults. */
   get chosen(): Target {
     return targetOf(this.view.state.seq > 0 ? this.view.state.target : this.#start);
   }
@@ -82,7 +82,7 @@ export class ThreadSession {
     };
   }
 
-  /** Asks the agent for its models and commands. The answer is kept until the agent changes, or `isAfresh` is given. */
+  /** Asks the agent for its models and commands. The answer is cached for that agent; `isAfresh` asks again. */
   describe(isAfresh = false): Promise<AgentInfo | undefined> {
     if (isAfresh) this.#asked = undefined;
     const agent = this.chosen.agent ?? this.agentInfo?.agent;
@@ -98,7 +98,7 @@ export class ThreadSession {
     return this.#asked.answer;
   }
 
-  /** Call this when the settings have changed, since they may name another default agent, model or mode. */
+  /** Clears the cache of `describe`. Call it when the settings change, since the defaults may change with them. */
   forgetAgentInfo(): void {
     this.agentInfo = this.#asked = undefined;
   }
@@ -111,7 +111,7 @@ export class ThreadSession {
   async send(content: Content, delivery: Delivery): Promise<void> {
     const { api, newKey, onChange } = this.#link;
     const key = newKey();
-    // The thread gets the mode in the status line, even if the settings have changed since that was read.
+    // A new thread gets the mode that the status line shows, even if the settings have changed since they were read.
     const { mode } = this.target;
     this.sending.set(key, content.text);
     this.#unlogged.add(key);
@@ -138,7 +138,7 @@ export class ThreadSession {
     return this.#queue.run(send).finally(() => this.#cancellable.delete(cancel));
   }
 
-  /** Returns true if there was a command to cancel. */
+  /** Aborts the commands in `#cancellable`. Returns true if there were any. */
   cancelPending(): boolean {
     const wasPending = this.#cancellable.size > 0;
     for (const cancel of this.#cancellable) cancel.abort();
@@ -146,7 +146,7 @@ export class ThreadSession {
     return wasPending;
   }
 
-  /** Settles once all that was sent has been answered. */
+  /** Settles once the host has answered every message and command sent so far. */
   get delivered(): Promise<unknown> {
     return this.#queue.last;
   }
@@ -186,7 +186,7 @@ export class ThreadSession {
           }
           this.#link.onChange();
         }
-        // Only a host that was told to stop ends the stream. The next command starts another.
+        // The stream ends only if the host was told to stop. The next command starts a new host, so wait for it.
         this.problem = { code: "conflict", message: "The host has been stopped. Your next message starts it again." };
         this.#link.onChange();
         const last = this.#queue.last;

@@ -10,16 +10,16 @@ import type { CommandContext } from "./command-context.ts";
 import { dim, paint, yellow } from "./theme.ts";
 import type { HostLink, ThreadSession } from "./thread-session.ts";
 
-/** This file in the home has the fingerprint of each declined review, so that the same question is not asked twice. */
+/** A file in Tiller's home with the fingerprints of settings that the person declined, so they are not asked again. */
 const DECLINED_FILE = "declined-settings";
 
-/** Returns undefined unless the project needs trust. A turn or `/trust` reports any mistake in its settings. */
+/** Returns the project's settings if the agent would read untrusted ones. Errors are left for a turn or `/trust`. */
 export async function pendingReview(api: HostLink["api"], { cwd, target }: ThreadSession) {
   const review = await api.admin("reviewTrust", { cwd }).catch(() => undefined);
   return review && isWorthOffering(review, target.agent) ? review : undefined;
 }
 
-/** Asks at start-up. A person who reopens a thread, or who has declined before, only gets a note. */
+/** Asks at start-up whether to trust the settings. For a reopened thread, or after an earlier no, it prints a note. */
 export async function offerTrust(ui: CommandContext, review: TrustReview, ports: Ports): Promise<void> {
   const wasDeclined = readInHome(ports, DECLINED_FILE).split("\n").includes(review.fingerprint);
   if (ui.session.id !== undefined || wasDeclined) return noteUntrusted(ui, review);
@@ -27,7 +27,7 @@ export async function offerTrust(ui: CommandContext, review: TrustReview, ports:
   try {
     appendFileSync(ports.pathInHome(DECLINED_FILE), `${review.fingerprint}\n`, { mode: 0o600 });
   } catch {
-    // The question is then asked again next time.
+    // If the file cannot be written, the question is asked again next time.
   }
 }
 
@@ -50,7 +50,7 @@ async function askToTrust(ui: CommandContext, review: TrustReview): Promise<bool
     { value: false, label: "No", description: "Work without these settings" },
     { value: true, label: "Yes", description: "Let them apply until they change" },
   ];
-  // Text that was meant for the editor must not filter the list down to "Yes".
+  // Filtering is off, so that a message typed here by mistake cannot narrow the list to "Yes".
   if (!(await ui.pick("Trust these settings?", choices, { canFilter: false }))) {
     ui.say(dim("They are left out. /trust asks again."));
     return false;

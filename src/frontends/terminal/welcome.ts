@@ -1,4 +1,4 @@
-// On the first run, this shows the agents and models that were found, and lets the person choose one.
+// The first run's welcome shows the agents and models that were found, and lets the person choose one.
 import { writeFileSync } from "node:fs";
 import type { Target } from "../../thread/events.ts";
 import { NATIVE } from "../../thread/state.ts";
@@ -14,7 +14,7 @@ const NOTHING_FOUND = `No model or agent was found. Any one of these is enough:
   · Ollama, llama.cpp or LM Studio, running on this machine
   · Claude Code, Codex, pi or opencode on your PATH`;
 
-/** The choice is saved in `settingsFile`, unless that file exists already. */
+/** Lets the person choose an agent, and saves it as the default in `settingsFile` if that file does not exist yet. */
 export async function welcome(ui: CommandContext, settingsFile?: string): Promise<"demo" | "quit" | undefined> {
   const { api, session } = ui;
   const found = await api.agents({ cwd: session.cwd, env: environment() });

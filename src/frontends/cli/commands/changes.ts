@@ -83,7 +83,7 @@ async function diff(api: Api, id: string, { json, stat, turn, base }: JsonOption
   for (const gap of gaps) tell(`! ${gap}`);
 }
 
-/** Colours a patch, and escapes the files' control characters. A pipe gets the exact bytes instead. */
+/** Colours a patch for a terminal, and escapes control characters. Output to a pipe skips this, to stay exact. */
 async function* forTerminal(patch: AsyncIterable<Uint8Array>): AsyncIterable<string> {
   const paint = paintFor(process.stdout);
   const decoder = new StringDecoder();
@@ -119,7 +119,7 @@ async function rewind(ports: Ports, id: string, options: RewindOptions) {
   else tell(`To take that back, run: tiller rewind ${shortId(id)} --undo`);
 }
 
-/** The commits are named first, since a branch that moves matters most. */
+/** Puts a line about each commit before `words`, since a change to a branch matters most to the person. */
 function withCommits({ commits }: { commits: CommitOutcome[] }, words: string, isPreview = false): string {
   return [...commits.map((commit) => describeCommit(commit, isPreview)), words].join("\n");
 }

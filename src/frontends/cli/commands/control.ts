@@ -90,7 +90,7 @@ export async function wait(ports: Ports, id: string, options: JsonOption): Promi
   return waitOn(ports, await ports.connect(), id, options);
 }
 
-/** Shows the current or last turn from its start, and any that follow straight on. */
+/** Shows the current or last turn from its start, and each turn that begins as soon as the one before it ends. */
 async function waitOn(ports: Ports, api: Api, id: string, { json }: JsonOption): Promise<number> {
   const { id: thread, turn } = await api.view(id);
   if (turn === undefined) return EXIT.done;
@@ -102,7 +102,7 @@ async function waitOn(ports: Ports, api: Api, id: string, { json }: JsonOption):
     newKey: ports.newKey,
     async endingAt(event) {
       if (event.type !== "turn.ended") return undefined;
-      // A turn that follows straight on was started in the same commit, so the view already has it.
+      // A queued turn starts in the commit that ends this turn, so `api.view` already shows whether one follows.
       const latest = event.reason?.code === "host_stopped" ? event.turn : (await api.view(thread)).turn?.id;
       return latest === event.turn ? event : undefined;
     },

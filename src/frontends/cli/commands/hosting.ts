@@ -81,7 +81,7 @@ async function web(ports: Ports, { json, open, off, port, listen, url }: WebFlag
   if (remoteLink) {
     print(remoteLink);
     const { renderUnicodeCompact } = await import("uqr");
-    // The code is light on dark in every theme, since not every camera reads the reverse.
+    // The QR code is forced to white on black, since a light theme would invert it, and not every camera reads that.
     const rows = renderUnicodeCompact(remoteLink, { border: 2 }).split("\n");
     for (const row of rows) process.stderr.write(process.stderr.isTTY ? `\x1b[97;40m${row}\x1b[0m\n` : `${row}\n`);
   }

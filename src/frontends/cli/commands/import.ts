@@ -36,7 +36,7 @@ async function importConversations(ports: Ports, prefixes: string[], options: Im
   const { json, agent, cwd, all } = options;
   if (all && prefixes.length > 0) throw new Failure("usage", "Give ids or --all, not both.");
   const api = await ports.connect();
-  // The folder need not exist any more.
+  // `cwd` is not checked, since a conversation's folder may have been deleted.
   const listed = await api.conversations({ env: environment(), agent, cwd: cwd && resolve(cwd) });
   const shorten = shortener(listed);
   if (listed.length === 0 && prefixes.length === 0) {
@@ -69,7 +69,7 @@ async function importOne(api: Api, { agent, id }: StoredConversation): Promise<R
     return { agent, id, ...(await api.import({ env: environment(), agent, id })) };
   } catch (error) {
     const reason = reasonOf(error);
-    // These errors are not caused by the file, so the next import would fail too.
+    // These errors are not caused by this conversation. The next would fail too, so the whole import stops.
     if (["disk_full", "database", "host_unreachable", "host_stuck"].includes(reason.code)) throw error;
     return { agent, id, error: reason };
   }
@@ -86,7 +86,7 @@ function pick(listed: StoredConversation[], prefix: string): StoredConversation 
   return only;
 }
 
-/** Ids that begin with a time share their first characters, so each is cut only where it differs from the others. */
+/** Returns a function that cuts an id to a unique prefix. No fixed length works, as some ids begin with a time. */
 function shortener(listed: StoredConversation[]): (id: string) => string {
   const ids = listed.map(({ id }) => id).sort();
   const short = new Map(

@@ -34,7 +34,7 @@ export interface RunOptions extends Target, WorktreeFlags {
 interface Sent {
   api: Api;
   thread: string;
-  /** This is the `seq` of the last event before the message. */
+  /** The `seq` of the last event before the message. */
   after: number;
   receipt: Receipt;
 }
@@ -103,7 +103,7 @@ async function send(ports: Ports, api: Api, content: Content, options: RunOption
   return { api, thread: id, after: seq, receipt: await api.command(id, command, environment()) };
 }
 
-/** Follows a message to the end of the turn that reads it, or of the turn that leaves it held. */
+/** Returns an `endingAt` that waits for the end of the turn that reads the message, or that leaves it held. */
 function followMessage(message: string): (event: ThreadEvent) => Ending | undefined {
   let status = UNSENT;
   return (event) => {

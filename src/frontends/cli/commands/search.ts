@@ -20,7 +20,7 @@ interface SearchOptions extends JsonOption {
 }
 
 export async function search(ports: Ports, words: string[], { json, cwd, thread, limit }: SearchOptions) {
-  // Text such as `-->` needs no `--` before it, but a mistyped flag must not be searched for.
+  // Unknown options arrive as words, so that `-->` can be searched for. A word that looks like a flag is refused.
   const flag = process.argv.includes("--") ? undefined : words.find((word) => /^--?[a-z][\w=-]*$/i.test(word));
   if (flag) throw new Failure("usage", `There is no option ${flag}. To search for it, run: tiller search -- ${flag}`);
   const text = words.join(" ");

@@ -55,7 +55,7 @@ function trashTable(entries: TrashEntry[]): string {
 
 async function restoreFromTrash(ports: Ports, entry: string, files: string[], options: JsonOption & { to?: string }) {
   const { json, to } = options;
-  // A path on another machine cannot be resolved here, and its host refuses a relative one.
+  // For a remote host the path is sent unchanged, since it cannot be resolved here. That host refuses a relative path.
   const folder = to === undefined || ports.isRemote() ? to : resolve(to);
   const result = await (await ports.connect()).restoreFromTrash({ entry, files, to: folder });
   const advice = restoreElsewhereAdvice(entry, result);

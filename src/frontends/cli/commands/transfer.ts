@@ -1,4 +1,4 @@
-// `tiller export`, and `tiller import` of what it wrote.
+// `tiller export` writes a thread to a file, and `tiller import FILE` reads it back.
 import { createReadStream, createWriteStream, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Readable } from "node:stream";
@@ -49,7 +49,7 @@ async function* forTerminal(parts: Parts): Parts {
 async function replaceFile(name: string, write: (path: string) => Promise<void>): Promise<void> {
   try {
     const info = statSync(name, { throwIfNoEntry: false });
-    // A device or a pipe cannot be replaced.
+    // A device or a pipe cannot be replaced, so it is written directly.
     if (info && !info.isFile()) return await write(name);
     const path = info ? realpathSync(name) : name;
     const temporary = join(dirname(path), `.${basename(path).slice(0, 50)}.${process.pid}.tmp`);
@@ -64,7 +64,7 @@ async function replaceFile(name: string, write: (path: string) => Promise<void>)
   }
 }
 
-/** Tells a file's name from the id of an outside agent's conversation. */
+/** Returns true if an argument of `tiller import` names a file, and not an outside agent's conversation. */
 export function namesFile(word: string): boolean {
   return word === "-" || /\/|\.(jsonl?|md)$/i.test(word) || (existsSync(word) && !statSync(word).isDirectory());
 }

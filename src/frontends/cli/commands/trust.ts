@@ -31,7 +31,7 @@ export async function trust(ports: Ports, { json, revoke, yes, dryRun, ...option
   if (review.items.length === 0) return report(review, `${review.root} has no settings that need trust.`);
 
   const asks = needsTrust(review) && !yes && !dryRun && process.stdin.isTTY && process.stderr.isTTY;
-  // The review goes wherever the question does, so that nobody is asked about what they cannot see.
+  // The settings are printed on the same stream as the question, so that nobody is asked about what they cannot see.
   const stream = asks ? process.stderr : process.stdout;
   if (asks || !json) stream.write(`${reviewLines(review, paintFor(stream)).join("\n")}\n\n`);
   if (!needsTrust(review)) return report(review, "All of this is trusted already. To take that back, add --revoke.");
@@ -45,7 +45,7 @@ export async function trust(ports: Ports, { json, revoke, yes, dryRun, ...option
   return report(granted, "These settings now apply, until they change. To take that back, add --revoke.");
 }
 
-/** The files' texts come first, so that a long one cannot push the list of what they allow off the screen. */
+/** Describes a project's settings. File contents come first, so they cannot push the summary off the screen. */
 export function reviewLines(review: TrustReview, paint: Paint): string[] {
   const items = shownItems(review);
   const texts = items

@@ -30,7 +30,7 @@ interface ClipOptions {
   maxLines: number;
   maxCharacters: number;
   keep: "head" | "tail";
-  /** It follows the count of the lines that are left out. */
+  /** Text to add after the count of omitted lines, such as " (Ctrl+O)". */
   hint?: string;
 }
 

@@ -37,7 +37,7 @@ export class LiveOutput {
   track(update: Update): void {
     const turn = this.#turn;
     if (update.type === "preview") {
-      // A call's arguments are raw JSON. They are shown once they are whole.
+      // A call's streaming arguments are raw JSON, so they are skipped. The transcript shows the finished call.
       if (parseArgumentsItem(update.item)) return;
       const text = (this.#previews.get(update.item) ?? "") + update.text;
       this.#previews.set(update.item, text.slice(-PREVIEW_CHARACTERS));
@@ -55,7 +55,7 @@ export class LiveOutput {
   }
 
   #draw(): void {
-    // While a request is open, the last row belongs to its prompt.
+    // Nothing is drawn while a request is open, since that would overwrite the prompt for its answer.
     if (this.#turn === undefined || this.#turn.requests > 0) return;
     const width = Math.max(20, (this.#stream.columns || 80) - 3);
     const text = plain([...this.#previews.values()].at(-1) ?? "").trimEnd();

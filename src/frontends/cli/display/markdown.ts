@@ -115,7 +115,7 @@ function fenced(text: string, language = "text"): string {
   return text.trim() && `${ticks}${language}\n${text.trimEnd()}\n${ticks}`;
 }
 
-/** An agent's Markdown stays Markdown, but outside its code it gets no HTML, and no image that a viewer would fetch. */
+/** Quotes an agent's Markdown. Outside code, HTML tags and images are escaped, so that a viewer fetches nothing. */
 function quoted(markdown: string): string {
   let fence: string | undefined;
   const lines = visible(markdown.trimEnd())
@@ -130,5 +130,5 @@ function quoted(markdown: string): string {
   return markdown.trim() && lines.join("\n");
 }
 
-/** This matches escapes and code spans, which are kept, and the start of a tag or an image, which is escaped. */
+/** Matches what `quoted` keeps (escapes and code spans) and what it escapes (the start of a tag or an image). */
 const MARKUP = /\\.|(?<!`)(`+)(?!`).{1,2000}?(?<!`)\1(?!`)|<(?=[A-Za-z/!?])|!(?=\[)/g;

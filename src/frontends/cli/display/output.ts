@@ -1,4 +1,4 @@
-// The command line prints through these functions. They escape others' text, so that it cannot control the terminal.
+// The command line prints through these functions. They escape control characters, so text cannot control the terminal.
 import { stripVTControlCharacters } from "node:util";
 import { escaped, visible } from "../../words.ts";
 

@@ -6,7 +6,7 @@ import { print, printJson } from "./output.ts";
 import { TextTranscript } from "./transcript.ts";
 
 export interface Progress {
-  /** `isLast` marks the end of the turn whose answer is wanted. */
+  /** Shows one update. `isLast` is true for the event that ends the work that the command waits for. */
   show(update: Update, isLast?: boolean): void;
   close(): void;
 }
@@ -26,9 +26,9 @@ export function answerProgress(): Progress {
   const transcript = new TextTranscript(screen.paint);
   const shareTerminal = process.stdout.isTTY && process.stderr.isTTY;
   let answer = NO_ANSWER;
-  /** Lines that may be the answer are held back, so that the answer is not shown on both streams. */
+  /** The agent's latest text. It is held back since it may be the answer, which must not appear on both streams. */
   const heldText: string[] = [];
-  /** The changed files come between the answer and the turn's end, so they are held back with it. */
+  /** The list of changed files. It arrives between the answer and the turn's end, so it is held back too. */
   const heldChanges: string[] = [];
 
   const showEvent = (event: ThreadEvent, isLast = false) => {
@@ -41,7 +41,7 @@ export function answerProgress(): Progress {
       const text = answerText(answer);
       if (text !== "") print(text);
     } else if (lines.length > 0) {
-      // The caller prints the last turn's reason, since it knows what the person can do about it.
+      // For the last turn's ending only the first line is printed, because the caller prints why it ended, with advice.
       screen.write([...heldText.splice(0), ...heldChanges.splice(0), ...(isLast ? lines.slice(0, 1) : lines)]);
     }
   };

@@ -17,7 +17,7 @@ export class TextTranscript {
   readonly #paint: Paint;
   readonly #full: boolean;
   readonly #calls = new Map<string, EventOf<"tool.requested"> & { isShown?: true }>();
-  /** This holds the start of each message, so that a later line about one can quote it. */
+  /** The first characters of each message, by its id, so that later lines can quote the message. */
   readonly #messages = new Map<string, string>();
   #lastHeading: string | undefined;
   #lastDiff: string | undefined;
@@ -46,7 +46,7 @@ export class TextTranscript {
         return aside(parts.filter(Boolean).join(" · "));
       }
       case "thread.configured":
-        // After a switch, the switch's own line has named the change.
+        // The line for `thread.switched` has already named the change, so it is not repeated.
         return this.#lastType === "thread.switched" ? [] : aside(`using ${describeTarget(event)}`);
       case "thread.renamed":
         return aside(`the title is now: ${event.title}`);
@@ -89,7 +89,7 @@ export class TextTranscript {
         if (event.cleared) return this.#mark(event);
         return aside(`${event.agent} ${event.resumed ? "resumes its conversation" : "has started"}`);
       case "session.ended":
-        // The error is shown if the turn recovers. If the turn ends instead, its ending gives the reason.
+        // The error is saved for `turn.recovered` to show. If the turn ends instead, `turn.ended` has its own reason.
         this.#sessionError = event.reason?.code === "agent_failed" ? event.reason.message : undefined;
         return [];
       case "plan.updated":
@@ -135,7 +135,7 @@ export class TextTranscript {
     return [this.#paint("dim", `· ${visible(text)}`)];
   }
 
-  /** A mark's detail is the cause, so it comes first. A mark about files has it on the same line. */
+  /** Renders a note such as a retry or a switch. Its cause (`detail`) goes above it, or beside it if about files. */
   #mark(event: ThreadEvent): string[] {
     const mark = markFor(event);
     if (mark === undefined) return [];
@@ -168,19 +168,19 @@ export class TextTranscript {
     return text === undefined ? "a queued message" : `"${text}"`;
   }
 
-  /** A call's heading is printed once, and again only if another call's lines have come between. */
+  /** Returns a call's heading, or nothing if the last heading printed was this call's. */
   #heading(operation: string): string[] {
     const call = this.#calls.get(operation);
     if (call === undefined || this.#lastHeading === operation) return [];
     this.#lastHeading = operation;
     const title = this.#full ? visible(call.title) : oneLine(call.title, LINE_CHARACTERS);
-    // It must not look as if the call ran again.
+    // A repeated heading says "back to", so that the call does not seem to run again.
     if (call.isShown) return [this.#paint("dim", `↳ back to ${oneLine(call.tool, 40)} ${title}`)];
     this.#calls.set(operation, { ...call, isShown: true });
     return [`${this.#paint("cyan", "●")} ${this.#paint("bold", oneLine(call.tool, 40))} ${title}`.trimEnd()];
   }
 
-  /** An approval is never shortened, since a person must see all that they approve. */
+  /** Renders a request for approval. It is never shortened, since a person must see all that they approve. */
   #approval({ operation = "", title, why, command, diff, input }: Approval): string[] {
     this.#lastDiff = diff;
     const detail =

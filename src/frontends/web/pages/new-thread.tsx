@@ -42,7 +42,7 @@ export function NewThreadPage({ folder: given }: { folder: string | null }) {
 
   const start = async () => {
     if (folder.trim() === "") throw new Error("Choose the folder to work in.");
-    // The requests below wait while the host is away. Pinning the mode keeps the field equal to what is sent.
+    // The requests below can wait long for the host. The mode is fixed now, so the field still shows what is sent.
     setMode(mode);
     const { path: cwd } = await api.folders(folder);
     const worktree = hasWorktree ? { base: base.trim() || undefined } : undefined;

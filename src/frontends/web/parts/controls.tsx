@@ -41,7 +41,7 @@ export function CopyButton({ text }: { text: string }) {
     setDone(true);
     setTimeout(() => setDone(false), COPIED_MS);
   };
-  // A page that is served without TLS has no clipboard.
+  // The button is hidden on a page without TLS, where the browser offers no clipboard.
   return navigator.clipboard ? (
     <IconButton icon={isDone ? Check : Copy} label="Copy" className="copy" onClick={() => attempt(copy())} />
   ) : null;
@@ -123,7 +123,7 @@ export function Dialog({ title, onClose, children }: { title: string; onClose():
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    // Text that must be read gets the focus before the button does, so that a second Enter cannot confirm it unread.
+    // The first field or `Scroller` gets the focus before Submit, so a second Enter cannot confirm unread text.
     dialog.current
       ?.querySelector<HTMLElement>("input:not([type=radio]), input:checked, select, [role=group], [type=submit]")
       ?.focus();

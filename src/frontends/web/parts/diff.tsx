@@ -67,7 +67,7 @@ export function Diff({ patch, commentOn }: Props) {
   );
 }
 
-/** A diff is one stop for the Tab key, and the arrow keys move within it. */
+/** Moves the focus between line numbers with the arrow keys. The Tab key stops only once in each diff. */
 function stepThroughLines(event: KeyboardEvent<HTMLElement>): void {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step === undefined) return;

@@ -3,7 +3,7 @@ import { useEffect, useState } from "react";
 import type { Content, Image } from "../../../thread/events.ts";
 import { load, save } from "../state/store.ts";
 
-/** Each composer that is on the screen registers a function here, under its draft's name. */
+/** For each draft on the screen, by name, a function that puts content in front of it. `restoreDraft` calls these. */
 const composers = new Map<string, (content: Content) => void>();
 
 export function useDraft(name: string) {

@@ -7,10 +7,10 @@ import { dataUrlOf, IconButton } from "./controls.tsx";
 import type { MessageDraft } from "./draft.ts";
 import { readImage } from "./images.ts";
 
-/** A touch keyboard cannot send Shift+Enter, so there Enter only breaks the line. */
+/** Detects a touch screen. Its keyboard cannot send Shift+Enter, so there Enter adds a line and does not send. */
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
-/** Does nothing on a touch screen, where the keyboard would cover half of the page. */
+/** Focuses the message box, except on a touch screen, where the keyboard would cover half of the page. */
 export function focusEditor(): void {
   if (!isTouch()) document.querySelector<HTMLElement>(".editor textarea")?.focus();
 }
@@ -18,7 +18,7 @@ export function focusEditor(): void {
 interface Props {
   draft: MessageDraft;
   placeholder: string;
-  /** This is called for Enter, also with Alt, Ctrl or ⌘, but not for a line break. */
+  /** Called for Enter, alone or with Alt, Ctrl or ⌘. It is not called when Enter adds a new line. */
   onEnter(event: KeyboardEvent): void;
   onKeyDown?(event: KeyboardEvent): void;
   children: ReactNode;

@@ -7,7 +7,7 @@ interface Props {
   verb: string;
   isDanger?: boolean;
   isBlocked?: boolean;
-  /** `cancelled` aborts when the person closes the dialog or leaves the page, so that nothing is sent after that. */
+  /** Performs the action. `cancelled` aborts if the person closes the dialog or leaves the page; send nothing after. */
   act(cancelled: AbortSignal): Promise<unknown>;
   onClose(): void;
   children: ReactNode;
@@ -19,7 +19,7 @@ export function Form({ title, verb, isDanger, isBlocked, act, onClose, children 
   const [cancellation] = useState(() => new AbortController());
   useEffect(() => {
     const openedAt = location.href;
-    // Only a change of address cancels. A deletion also unmounts the dialog, before its answer arrives.
+    // Unmounting cancels only if the URL has changed, since deleting a thread unmounts its dialog before the reply.
     return () => {
       if (location.href !== openedAt) cancellation.abort();
     };

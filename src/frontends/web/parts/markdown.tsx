@@ -6,7 +6,7 @@ import { createElement, Fragment, memo, type ReactNode, useRef } from "react";
 import { Code } from "./code.tsx";
 import { CopyButton, Scroller } from "./controls.tsx";
 
-/** The lexer is slow on some texts, so a longer text is split, or else shown without formatting. */
+/** The lexer is slow on some input, so a text over this length is split. If it cannot be split, it is shown plain. */
 const MAX_LEXED_CHARACTERS = 60_000;
 const TOKEN_TYPES = new Set([
   ...["heading", "paragraph", "blockquote", "list", "list_item", "checkbox", "code", "table", "hr", "space", "def"],
@@ -54,7 +54,7 @@ function drawAll(tokens: Token[] = []): ReactNode[] {
   return [...tokens.entries()].map(([index, token]) => <Fragment key={index}>{draw(token)}</Fragment>);
 }
 
-/** `Token` also covers the tokens of extensions, whose `type` is any string and so defeats the switch below. */
+/** Narrows `Token` for the switch in `draw`. `Token` includes tokens of extensions, whose `type` is any string. */
 function isKnown(token: Token): token is MarkedToken {
   return TOKEN_TYPES.has(token.type);
 }

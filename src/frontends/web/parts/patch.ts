@@ -1,10 +1,10 @@
 // Parses a unified diff. The `parsePatch` of the `diff` package cannot be used: the host drops the middle of a long
-// diff, and `parsePatch` throws on the hunk that is left. It also skips unknown lines, which an approval must show.
+// diff, and `parsePatch` throws on the incomplete hunk. It also skips unknown lines, which an approval must show.
 
 export interface DiffLine {
   kind: "added" | "removed" | "same" | "hunk" | "note";
   text: string;
-  /** These are the line's numbers in the old and the new file. */
+  /** `old` and `new` are the line's numbers in the old and the new file. */
   old?: number;
   new?: number;
   path?: string;
@@ -12,7 +12,7 @@ export interface DiffLine {
 
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)/;
 
-/** Accepts a diff that has been cut short. It adds a line with each file's name only if there are several files. */
+/** Parses a diff, even one that was cut short. File names get lines of their own only if there are several files. */
 export function parseDiff(patch: string): DiffLine[] {
   const lines: DiffLine[] = [];
   const names = new Set<DiffLine>();

@@ -51,7 +51,7 @@ interface Props {
   cwd: string;
   target: Omit<Target, "mode">;
   mode: Mode;
-  /** This is the thread's present thinking level. It can be changed but not cleared. */
+  /** The thread's current thinking level. Once set, a level cannot be cleared, so "Its default" is not offered. */
   currentThinking?: string;
   onTarget(target: Omit<Target, "mode">): void;
   onMode(mode: Mode): void;

@@ -13,13 +13,13 @@ import { Form } from "./form.tsx";
 
 const REMEMBERED_DISMISSALS = 100;
 
-/** This holds the fingerprint of each review whose notice the person has closed. */
+/** The fingerprints of the untrusted settings whose notice the person has closed. */
 const dismissed = persistentStore<string[]>("dismissed trust", []);
 
 interface NoticeProps {
   cwd: string;
   agent?: string;
-  /** A new turn fetches the review again, because a turn can change the settings. */
+  /** The id of the last finished turn. When it changes, the settings are checked again, since a turn can edit them. */
   turn?: string;
   canDismiss?: boolean;
 }
@@ -30,7 +30,7 @@ export function TrustNotice({ cwd, agent, turn, canDismiss }: NoticeProps) {
     queryFn: async () => ({ cwd, review: await api.admin("reviewTrust", { cwd }) }),
   });
   const closed = useStore(dismissed);
-  // The dialog keeps the review that it was opened with, whatever is found later.
+  // The dialog shows the settings as they were when it opened, so a refetch cannot change what is being trusted.
   const [opened, open] = useState<TrustReview>();
   if (opened) return <TrustDialog cwd={cwd} review={opened} onChange={open} />;
   const review = data?.cwd === cwd ? data.review : undefined;
@@ -49,7 +49,7 @@ export function TrustNotice({ cwd, agent, turn, canDismiss }: NoticeProps) {
 interface DialogProps {
   cwd: string;
   review: TrustReview;
-  /** Passing undefined closes the dialog. */
+  /** Replaces the settings that the dialog shows. Passing undefined closes the dialog. */
   onChange(review: TrustReview | undefined): void;
 }
 

@@ -1,4 +1,4 @@
-// This is the page's connection to the host. A request waits while the host is away, and is then sent again unchanged.
+// The page's connection to the host. While the host is unreachable, a request waits, and is then sent again unchanged.
 import { Client } from "../../../api/client.ts";
 import { SECRET_HEADER, SECRET_PROTOCOL } from "../../../api/page-secret.ts";
 import { fetchTransport, type Transport } from "../../../api/transport.ts";
@@ -35,7 +35,7 @@ export function reportAway(): void {
 }
 
 export function openSocket(path: string): WebSocket {
-  // The host's answer repeats the first subprotocol, so the secret goes second.
+  // The host echoes the first subprotocol in its response, so the secret goes second, where it is not echoed.
   return new WebSocket(location.origin.replace(/^http/, "ws") + path, ["tiller", SECRET_PROTOCOL + pageSecret()]);
 }
 

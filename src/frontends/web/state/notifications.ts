@@ -5,12 +5,12 @@ import { delay, showToast } from "./host.ts";
 import { persistentStore } from "./store.ts";
 
 const OUTCOME_WORDS = { completed: "Done", failed: "Failed", interrupted: "Interrupted" };
-/** Storage takes a moment to reach other tabs, so the tab that handles an event keeps its lock for this long. */
+/** The tab that handles an event holds its lock this long, since `handledEvents` reaches other tabs with a delay. */
 const CLAIM_MS = 10_000;
 const REMEMBERED_EVENTS = 100;
 
 export const wantsNotifications = persistentStore("notifications", false);
-/** A tab that was frozen hears of an event long after its lock was released, and finds it here. */
+/** The events that a tab has handled. A lock is not enough, since a frozen tab can get an event after its release. */
 const handledEvents = persistentStore<string[]>("notified", []);
 
 const focusLockOf = (thread: string) => `tiller focus ${thread}`;
@@ -23,7 +23,7 @@ export async function toggleNotifications(): Promise<void> {
     showToast("This browser does not allow notifications here. The notify setting can push to a phone instead.", true);
 }
 
-/** While this tab has the focus, no tab notifies of the thread. That ends when the returned function is called. */
+/** Mutes the thread's notifications in all tabs while this tab has the focus. Returns a function that unmutes. */
 export function muteWhileFocused(thread: string): () => void {
   let release = () => {};
   const update = () => {
@@ -64,6 +64,6 @@ function showNotification({ id, title, state, outcome = "completed" }: ThreadSum
       navigate(`/threads/${id}`);
     };
   } catch {
-    // Phones take notifications only from an installed app. The list and the tab's title still show the news.
+    // Phones throw here unless the app is installed. The thread list and the tab's title still show the change.
   }
 }

@@ -10,7 +10,7 @@ export interface Outgoing extends Content {
   key: string;
   thread: string;
   delivery: Delivery;
-  /** This is set when the host has refused the message, which then stays until the person takes it back. */
+  /** The host's error, if it refused the message. The message then stays here until the person takes it back. */
   problem?: string;
 }
 

@@ -17,7 +17,7 @@ export const queryClient = new QueryClient({
   },
 });
 
-// With the default timer, a second click could arrive before the first has disabled its button.
+// Updates are flushed in a microtask. With the default timer, a second click could land before a button is disabled.
 notifyManager.setScheduler((callback) => queueMicrotask(callback));
 
 /** Fetches again every query whose key begins with `name`. */

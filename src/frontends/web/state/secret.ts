@@ -5,10 +5,10 @@ import { load, save } from "./store.ts";
 
 const STORED_NAME = "page secret";
 
-/** This holds the secret when storage is full or forbidden, so that at least this tab stays signed in. */
+/** The secret, kept in memory if storage is full or forbidden, so that at least this tab stays signed in. */
 let unstored: string | undefined;
 
-/** Keeps the secret that the answer to a sign-in link carries, and takes the used link out of the address bar. */
+/** Stores the secret that the host put in the page after a sign-in link, and removes the link from the address bar. */
 export function finishSignIn(): void {
   const meta = document.querySelector<HTMLMetaElement>(`meta[name="${SECRET_META}"]`);
   if (meta === null) return;

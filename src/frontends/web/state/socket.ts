@@ -15,7 +15,7 @@ interface Subscription {
   failures: number;
 }
 
-/** This is true while the host answers requests but the socket cannot be opened, as behind some proxies. */
+/** True while the host answers HTTP requests but the WebSocket cannot be opened, as behind some proxies. */
 export const isSocketBlocked = new ValueStore(false);
 
 const subscriptions = new Set<Subscription>();
@@ -41,13 +41,13 @@ export async function keepSocketOpen(): Promise<void> {
     if (wasOpen) reportAway();
     failures = wasOpen ? 0 : failures + 1;
     await backOff(failures);
-    // A browser does not say why a socket failed. A request waits for an absent host, and notices a revoked token.
+    // A browser hides why a socket failed. This request waits until the host is back, and detects a revoked token.
     await api.list({ limit: 1 }).catch(() => {});
     isSocketBlocked.set(failures >= FAILURES_BEFORE_WARNING);
   }
 }
 
-/** Resolves when the socket has closed, with whether it was ever open. */
+/** Opens one socket, and resolves when it closes. The result is true if it ever connected. */
 function runSocket(): Promise<boolean> {
   const { promise, resolve } = Promise.withResolvers<boolean>();
   const current = openSocket("/internal/live");

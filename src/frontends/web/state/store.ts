@@ -34,7 +34,7 @@ export function load<T>(name: string): T | undefined {
   }
 }
 
-/** Returns false if the value could not be stored, because storage is full or forbidden. */
+/** Writes to local storage, or deletes if `value` is undefined. Returns false if storage is full or forbidden. */
 export function save(name: string, value: unknown): boolean {
   try {
     if (value === undefined) localStorage.removeItem(`tiller ${name}`);

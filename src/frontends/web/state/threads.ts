@@ -32,7 +32,7 @@ export function markSeen(thread: string, time: number): void {
 }
 
 export function followThreads(): void {
-  // This stores `since` on the browser's first visit.
+  // Setting the value saves it, so that `since` stays the time of the browser's first visit.
   seen.set(seen.get());
   subscribe(
     () => ({ type: "list", limit: LISTED_THREADS }),

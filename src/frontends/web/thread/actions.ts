@@ -13,7 +13,7 @@ export interface Actions {
   thread: string;
   open(dialog: OpenDialog): void;
   showChanges(scope: ChangesScope | undefined): void;
-  /** This says which items the person has folded or unfolded. A row cannot, as it unmounts when it scrolls away. */
+  /** Whether the person has unfolded each item. A row cannot keep this, since it unmounts when it scrolls away. */
   unfolded: Map<string, boolean>;
 }
 

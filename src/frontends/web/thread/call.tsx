@@ -59,7 +59,7 @@ export function Call({ item }: { item: ItemOf<"call"> }) {
   );
 }
 
-/** Returns "" when the heading or the diff already shows the input. */
+/** Returns the call's input as text, or "" if the heading or the diff already shows it. */
 function describeInput({ call, output, result }: ItemOf<"call">): string {
   if (call.kind === "execute") return isShort(call.title) && output ? "" : call.title;
   return result?.diff ? "" : JSON.stringify(call.input, null, 2);

@@ -22,7 +22,7 @@ import type { OpenDialog } from "./actions.ts";
 
 interface Props {
   state: ThreadState;
-  /** This number changes whenever the thread does something that makes a preview stale. */
+  /** A number that changes whenever the thread does something that makes a dialog's preview stale. */
   progress: number;
   onClose(): void;
 }
@@ -41,11 +41,11 @@ export function ThreadDialog({ dialog, ...props }: Props & { dialog: OpenDialog 
   return <Chosen {...props} />;
 }
 
-/** Holds only what the person has picked. The rest follows the thread, which another client may change meanwhile. */
+/** Holds the agent, model and mode that the person picks. Until they pick, it follows the thread's current values. */
 function useTargetChange(state: ThreadState) {
   const [target, setTarget] = useState<Target>();
   const [mode, setMode] = useState<Mode>();
-  // The change holds only what differs, because naming the agent would end a fallback.
+  // `change` has only the fields that differ. Sending even the same agent would cancel the return from a fallback.
   const change = { ...(target && changeOf(state.target, { ...target, mode: undefined })), mode };
   return { change, target: target ?? state.target, setTarget, setMode };
 }
@@ -61,7 +61,7 @@ function Switch({ state, onClose }: Props) {
   });
   const defaultMode = useDefaultMode(projectOf(state));
   const mode = targetAfter(state, change).mode ?? defaultMode;
-  // A thread with no mode yet would get the host's default, which may differ from the mode that is shown.
+  // If the thread has no mode yet, the mode that is shown is sent, because the host's default may differ from it.
   const act = (signal: AbortSignal) =>
     command(state.id, state.target.mode ? request : { ...request, target: { ...change, mode } }, signal);
   return (
@@ -84,7 +84,7 @@ function Switch({ state, onClose }: Props) {
   );
 }
 
-/** Nothing can be confirmed before its preview is on the screen. */
+/** Returns true once an up-to-date preview is on the screen. Until then, the action cannot be confirmed. */
 function isShown({ isFetching, isSuccess }: UseQueryResult<Written>): boolean {
   return isSuccess && !isFetching;
 }
@@ -205,11 +205,11 @@ function Relocate({ state, onClose }: Props) {
 
 function Delete({ state, onClose }: Props) {
   const [force, setForce] = useState(false);
-  // The dialog covers the thread, so the person last saw the thread when the dialog opened.
+  // The dialog hides the thread, so the person knows it only up to this `seq`. The host refuses if it has moved on.
   const [expectedSeq, setExpectedSeq] = useState(state.seq);
   const remove = async (signal: AbortSignal) => {
     const removed = await api.remove(state.id, { force, expectedSeq }, signal).catch(async (error) => {
-      // The refusal says what has happened since, so pressing Delete again confirms that too.
+      // The host's error says what has happened in the thread. `expectedSeq` catches up, so a second Delete works.
       if (!signal.aborted) setExpectedSeq((await api.view(state.id)).seq);
       throw error;
     });

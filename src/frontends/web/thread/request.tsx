@@ -29,7 +29,7 @@ export function RequestCard({ thread, request, others }: CardProps) {
     return () => clearTimeout(timer);
   }, []);
   const reply = (given: Reply) => {
-    // The card is about to be removed, and the keyboard's focus would be lost with it.
+    // The focus moves to the message box, because this card is about to be removed.
     focusEditor();
     action.run(() => command(thread, { ...given, request: request.request }));
   };

@@ -48,7 +48,7 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
           {items.length === 0 && state.turn === undefined && (
             <EmptyState icon={MessageSquare} title="Nothing has been said yet" />
           )}
-          {/* A reply that has just ended is not measured yet. The page must not shrink meanwhile, or the view jumps. */}
+          {/* `minHeight` keeps the list from shrinking and jumping while a finished reply is not yet measured. */}
           <div style={{ minHeight: rows.getTotalSize() }}>
             <div style={{ paddingTop: shown[0]?.start ?? 0 }}>
               {shown.map(({ index }) => {
@@ -82,7 +82,7 @@ export function Transcript({ view, seq }: { view: LiveView; seq?: number }) {
   );
 }
 
-/** Keeps the end in sight as the content grows, until the person scrolls away from it or unfolds something. */
+/** Keeps the transcript scrolled to its end as it grows, until the person scrolls up or unfolds something. */
 function useStickyEnd(scroller: RefObject<HTMLElement | null>, followsEnd: RefObject<boolean>): [boolean, () => void] {
   const [isAtEnd, setAtEnd] = useState(followsEnd.current);
   useLayoutEffect(() => {
@@ -99,8 +99,8 @@ function useStickyEnd(scroller: RefObject<HTMLElement | null>, followsEnd: RefOb
       recordPosition();
     };
     const onScroll = () => {
-      // The position also falls when a row is smaller than estimated, but then the height falls as much. Only a larger
-      // fall means that the person has scrolled up.
+      // `scrollTop` also drops when a row is smaller than estimated, but then `scrollHeight` drops as much. Only a
+      // larger drop means that the person has scrolled up.
       const movedUp = last.top - box.scrollTop > Math.max(0, last.height - box.scrollHeight);
       followsEnd.current = isNearEnd() || (followsEnd.current && !movedUp);
       recordPosition();

@@ -15,7 +15,7 @@ const MICROPHONE_ERRORS: Record<string, string> = {
   NotReadableError: "The microphone cannot be read. Another program may be using it.",
 };
 
-/** Call this while handling a click. Otherwise the browser does not let the page play sound. */
+/** Opens the microphone and loudspeaker. Call it while handling a click, or the browser will not play sound. */
 export async function openAudio(onMessage: (message: FromWorklet) => void, onLost: () => void): Promise<AudioDevices> {
   if (!isSecureContext) throw new Error("A browser gives the microphone only to a page on HTTPS or on localhost.");
   const context = new AudioContext();

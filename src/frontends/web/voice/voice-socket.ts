@@ -7,10 +7,10 @@ import { type AudioDevices, openAudio } from "./audio.ts";
 
 export type VoiceQuery = Partial<Record<"cwd" | "thread" | "threadMode" | "turns" | "mode", string>>;
 
-/** This is the microphone's level, from 0 to 1. */
+/** The microphone's level, from 0 to 1. */
 export const level = new ValueStore(0);
 
-/** This is a second or two of sound. Speech that would arrive later than that is dropped. */
+/** While the socket has this much unsent sound (a second or two), new sound is dropped, since it would arrive late. */
 const MAX_UNSENT_BYTES = 64 * 1024;
 
 export class VoiceSocket {
