@@ -2,7 +2,7 @@ import * as z from "zod";
 import { isRecord } from "../base/json.ts";
 import { abridge } from "./output/excerpt.ts";
 
-/** Other agents' tools take these arguments to say what a call is for. They cannot change what the call does. */
+/** Models learn these arguments from other agents' tools. They only describe a call, so ignoring them is safe. */
 const LABELS = ["description", "explanation", "justification"];
 
 const MAX_NAMES_BYTES = 1000;

@@ -13,7 +13,7 @@ import type { Access, Plan, Tool, ToolContext } from "./tool.ts";
 
 export type OpenCall = Operation & { call: EventOf<"tool.requested"> };
 
-/** The journal is a turn's record of its tool calls. A report is committed before its promise settles. */
+/** The journal is a turn's durable record of its tool calls. `report` resolves once the reports are committed. */
 export interface Journal {
   signal: AbortSignal;
   secrets: Secrets;
@@ -71,7 +71,7 @@ export async function runOpenCalls(journal: Journal, tools: Tools, knowledge: Kn
       const operation = open.id;
       const admission = await admit(journal, tools, open, knowledge);
       journal.signal.throwIfAborted();
-      // Only a call that changes nothing is run again after a crash. The journal refuses to prepare any other twice.
+      // A repeatable call may have been prepared before a crash, so skip that. Preparing any other call twice fails.
       if ("tool" in admission && !REPEATABLE.includes(open.prepared?.recovery)) {
         const files = "plan" in admission ? admission.plan.files : undefined;
         records.push({ type: "tool.prepared", operation, recovery: admission.tool.recovery, files });
@@ -135,7 +135,7 @@ async function admit(journal: Journal, tools: Tools, open: OpenCall, knowledge: 
     async ask(needed) {
       planned = await planCall();
       if ("plan" in planned) return askPerson(open.call, needed, context, planned.plan);
-      // A call that has already failed needs approval only if its error could quote a file that the model may not read.
+      // Planning failed. Ask the person only if the error could quote a file that the model needs approval to read.
       if (!("failure" in planned && planned.mayQuoteFiles)) return undefined;
       const reads = paths.map((path): Access => ({ type: "read", path }));
       const { verdict } = await decidePermission({ tool: tool.name, accesses: reads }, context);

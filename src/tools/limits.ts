@@ -1,4 +1,4 @@
-/** No tool changes or produces a larger file. */
+/** The editing tools neither change nor produce a file larger than this. */
 export const MAX_EDITED_FILE_BYTES = 20_000_000;
 export const MAX_REPLACEMENTS = 100_000;
 export const MAX_DIFF_BYTES = 50_000;
@@ -26,7 +26,7 @@ export const MAX_LISTED_FILES = 500;
 export const MAX_GREP_MATCHES = 200;
 export const MAX_GREP_LINE_CHARS = 400;
 
-/** These apply to each request of webfetch and websearch. The byte limit holds before and after decompression. */
+/** Limits for each request of webfetch and websearch. The byte limit applies before and after decompression. */
 export const MAX_DOWNLOAD_SECONDS = 30;
 export const MAX_DOWNLOAD_BYTES = 10_000_000;
 export const MAX_REDIRECTS = 10;

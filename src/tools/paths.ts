@@ -17,7 +17,7 @@ function namedPath(given: string, { cwd, env }: ToolContext): string {
   return resolve(cwd, join(env.HOME, given.slice(1)));
 }
 
-/** Resolves links. Tools touch only the result, so `link/../x` cannot be judged as one file and used as another. */
+/** Returns the real path. Tools use only this result, so the file that the rules check is the file that is used. */
 export function locate(given: string, context: ToolContext): Promise<string> {
   return context.system.files.realPath(namedPath(given, context));
 }
@@ -44,7 +44,7 @@ export async function editAccess({ path }: { path: string }, context: ToolContex
 /** Returns a file's other hard links in the thread's folder, and counts those that lie elsewhere. */
 export async function hardLinksOf(path: string, context: ToolContext): Promise<{ inside: string[]; outside: number }> {
   const { files } = context.system;
-  // A path that cannot be examined is still judged by the rules, and fails only when it is opened.
+  // Ignore errors here, so that the permission rules still check the path. The call fails later, on opening it.
   const { kind, links = 1 } = (await files.stat(path).catch(() => undefined)) ?? {};
   if (kind !== "file" || links <= 1) return { inside: [], outside: 0 };
   const inside = await files.hardLinks(path, context.cwd);

@@ -6,7 +6,7 @@ import type { Tool } from "./tool.ts";
 
 const MAX_OPTIONS = 20;
 
-/** A description or an explanation would be meant for the person, so it is not dropped silently. Only a header is. */
+/** Only `header` is ignored. Unlike in other tools, `description` is refused, since the person would never see it. */
 const LABELS = ["header"];
 
 const answers = z.array(z.string().min(1)).max(MAX_OPTIONS);

@@ -13,7 +13,7 @@ import type { Tool, ToolEnvironment } from "./tool.ts";
 import { webfetch } from "./web/webfetch.ts";
 import { websearch } from "./web/websearch.ts";
 
-/** The order is part of every request's prefix, and so of the provider's prompt cache. */
+/** The built-in tools. Their order is part of every request, so changing it invalidates providers' prompt caches. */
 export const TOOLS: ReadonlyMap<string, Tool> = new Map(
   [read, write, edit, shell, glob, grep, applyPatch, todowrite, webfetch, websearch, skill, subagent, question].map(
     (tool) => [tool.name, tool],

@@ -16,7 +16,7 @@ import { isInside, locate } from "./paths.ts";
 import type { Tool, ToolContext, ToolEnvironment } from "./tool.ts";
 
 const MAX_DESCRIPTION_BYTES = 1024;
-/** A shorter description would say nothing. */
+/** Descriptions are not shortened further once they reach this size, since they would say nothing. */
 const MIN_DESCRIPTION_BYTES = 60;
 const MAX_NAMED_FILES = 50;
 
@@ -55,7 +55,7 @@ function skillsOf({ system, home, cwd, env }: ToolEnvironment): Promise<Skill[]>
   return findSkills({ files: system.files, home: home.folder, cwd, env });
 }
 
-/** Descriptions are shortened until the list fits. If it still does not, the last skills are only counted. */
+/** Lists the skills, with descriptions shortened to fit the limit. Skills that still do not fit are only counted. */
 function listOf(skills: Skill[], limitBytes: number): string {
   const linesAt = (most: number) => skills.map(({ name, description }) => `- ${name}: ${abridge(description, most)}`);
   const fits = (lines: string[]) => Buffer.byteLength(lines.join("\n")) <= limitBytes;
@@ -66,7 +66,7 @@ function listOf(skills: Skill[], limitBytes: number): string {
   return [...shown, ...(more > 0 ? [`There are ${more} more. The name "?" lists them.`] : [])].join("\n");
 }
 
-/** The returned `file` is a real path. */
+/** Finds the skill for `NAME` or `NAME/PATH`. For the second form, `file` is the real path of that file. */
 async function lookUp(given: string, context: ToolContext): Promise<{ found: Skill; file?: string }> {
   const skills = await skillsOf(context);
   const [wanted = "", ...parts] = given.split("/").filter(Boolean);
@@ -91,7 +91,7 @@ async function load({ name, folder, file }: Skill, context: ToolContext): Promis
   return textResult(parts.join("\n\n"), context);
 }
 
-/** Lists two levels. The model can list a deeper folder by its name. */
+/** Lists a skill's files, two levels deep. The model can list a deeper folder by its name. */
 async function filesIn(files: Files, folder: string): Promise<string[]> {
   const listings = (await visibleIn(files, folder)).slice(0, MAX_NAMED_FILES + 2).map(async (name) => {
     const inner = await visibleIn(files, join(folder, name));

@@ -5,7 +5,7 @@ import type { Tool } from "./tool.ts";
 const MAX_TODOS = 100;
 const MAX_TODO_CHARS = 1000;
 
-/** Other agents' tools take these fields on each item. The plan loses nothing without them. */
+/** Models learn these item fields from other agents' tools. The plan does not need them, so they are ignored. */
 const ITEM_LABELS = ["id", "activeForm", "priority"];
 
 const item = argumentsOf(

@@ -26,9 +26,9 @@ export interface ToolEnvironment {
   /** The thread's folder, with links resolved. */
   cwd: string;
   env: Environment;
-  /** For a thread in a worktree, this is the original checkout. The approvals remembered there apply. */
+  /** The original checkout, for a thread in a worktree. Approvals that were remembered for that checkout apply. */
   project?: string;
-  /** This counts the thread's ancestors, so it is 0 unless the thread is a subagent. */
+  /** The number of the thread's ancestors, which is 0 unless the thread is a subagent. */
   depth: number;
 }
 
@@ -37,12 +37,12 @@ export interface ToolContext extends ToolEnvironment {
   operation: string;
   mode: Mode;
   jobs: BackgroundJobs;
-  /** The thread saves output here when it is too long for the model. The folder may not exist yet. */
+  /** The folder for output that is too long for the model. It may not exist yet. */
   outputFolder: string;
   signal: AbortSignal;
   /** Returns the hash that a file had when the model last read or wrote it. `path` is a real path. */
   seen(path: string): string | undefined;
-  /** Returns the first line of this version that the model's context lacks, or undefined if it has them all. */
+  /** Returns the number of the first line that is not in the model's context, or undefined if all of them are. */
   firstUnseenLine(version: FileVersion): number | undefined;
   /** Shows output while the tool runs. */
   preview(text: string): void;
@@ -52,7 +52,7 @@ export interface ToolContext extends ToolEnvironment {
   unsafeTail?(text: string): number;
   /** Shows the person a notice, separately from the call's result. */
   notify?(text: string): Promise<void>;
-  /** Passes an access that a running call has found through the gate. Returns the refusal, if there is one. */
+  /** Asks the gate about an access found while the call runs, such as a redirect. Returns a message if it is denied. */
   permit(access: Access): Promise<string | undefined>;
   /** Waits for a person. An answer from before a crash still counts, if its request had the same fingerprint. */
   ask(request: Request): Promise<Verdict>;
@@ -76,11 +76,11 @@ export type Access =
   | {
       type: "command";
       command: string;
-      /** If a sandbox exists, the command runs inside it, has asked to run outside it, or can only read the folder. */
+      /** "inside": runs in the sandbox. "declined": asks to run outside it. "read-only": can only read the folder. */
       sandbox?: "inside" | "declined" | "read-only";
-      /** In a mode that should have a sandbox, this says why there is none and how to get one. */
+      /** Why there is no sandbox and how to get one. It is set only in a mode that should have a sandbox. */
       whyBare?: string;
-      /** The text does not show all that would run, so no allow rule matches it. */
+      /** True if `command` does not show all that would run. No allow rule matches such a command. */
       isVague?: boolean;
     }
   // `host` includes the port. `isPrivate` is decided after the DNS lookup.
@@ -91,7 +91,7 @@ export type Access =
 /** A plan is a call that has been checked and has changed nothing yet. */
 export interface Plan {
   diff?: string;
-  /** A tool that recovers by `reconcile` sets this. The same input on the same files must plan the same change. */
+  /** The files to change, if `recovery` is "reconcile". The same input on the same files must give the same list. */
   files?: FileChange[];
   run(): Promise<ToolResult>;
 }
@@ -103,14 +103,14 @@ export interface Tool<Input = unknown> {
   kind: ToolKind;
   recovery: RecoveryMode;
   schema: z.ZodType<Input>;
-  /** If this JSON Schema is given, the model sees it in place of one made from `schema`. */
+  /** A JSON Schema to show the model instead of the one that is made from `schema`. */
   parameters?: JsonObject;
-  /** An optional tool defines this. It returns more text for the description, or undefined if it is unavailable. */
+  /** Returns more text for the description, or undefined to hide the tool. Without it, a tool is always offered. */
   describeIfAvailable?(context: ToolEnvironment): Promise<string | undefined>;
   /** Returns the call's subject in a few words, without the tool's name: a path, a pattern or a command. */
   title(input: Input): string;
   /** Lists all that the call would touch. A call that touches nothing runs in any mode. */
   access(input: Input, context: ToolContext): Promise<Access[]>;
-  /** `judged` is the result of `access` that the gate saw. A tool uses it if calling `access` again could differ. */
+  /** Checks a call, changing nothing. `judged` is what `access` gave the gate: use it if `access` could now differ. */
   plan(input: Input, context: ToolContext, judged?: Access[]): Promise<Plan>;
 }

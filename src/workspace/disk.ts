@@ -26,7 +26,7 @@ export function stampOf(stats: StatResult): string {
   return typeof stats === "string" ? stats : [stats.ino, stats.size, stats.mode, stats.mtimeMs, stats.ctimeMs].join();
 }
 
-/** Caches lstat results, so that all users see each path in the folder in the same state. */
+/** Caches lstat results for one folder, so that all callers see each path in the same state. */
 export class FolderView {
   readonly folder: string;
   readonly #results = new Map<RawPath, Promise<StatResult>>();
@@ -35,7 +35,7 @@ export class FolderView {
     this.folder = folder;
   }
 
-  /** A path behind a link to a folder counts as absent. A final slash makes no difference. */
+  /** Returns a path's lstat result. A path below a symbolic link is "absent", and a final slash is ignored. */
   at(given: RawPath): Promise<StatResult> {
     const path = given.endsWith("/") ? given.slice(0, -1) : given;
     const stats = this.#results.get(path) ?? this.#look(path);
@@ -104,7 +104,7 @@ export async function canAccess(path: PathLike, mode: number): Promise<boolean> 
   return status === "fulfilled";
 }
 
-/** Makes the names in a folder survive a power cut, where the file system can. */
+/** Syncs a folder, so that its entries survive a power cut. Errors are ignored, as some file systems cannot do it. */
 export async function syncFolder(path: PathLike): Promise<void> {
   await using folder = await open(path, constants.O_RDONLY | constants.O_DIRECTORY).catch(() => undefined);
   await folder?.sync().catch(() => {});

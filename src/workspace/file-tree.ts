@@ -36,7 +36,7 @@ export async function copyTree(from: DiskPath, to: DiskPath): Promise<void> {
     await fs.chmod(to, info.mode);
   } else if (info.isFile()) {
     await using source = await openGuarded(from, constants.O_RDONLY | constants.O_NOFOLLOW);
-    // The copy reads from the descriptor, since that has been checked and the path could lead elsewhere by now.
+    // Copy from the checked descriptor, because the path could lead to another file by now.
     const checked = process.platform === "linux" ? `/proc/self/fd/${source.fd}` : from;
     await fs.copyFile(checked, to, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
     await using copy = await fs.open(to, constants.O_RDONLY);
@@ -57,7 +57,7 @@ export async function copyAtomically(from: DiskPath, to: DiskPath, temporary: Di
   }
 }
 
-/** A move within one file system needs no free space. Across two, the source is deleted once its copy is on disk. */
+/** Moves a file or folder. Within one file system that needs no free space. Across two, it copies, then deletes. */
 export async function moveTree(from: DiskPath, to: DiskPath, temporary: DiskPath): Promise<void> {
   if ((await fs.lstat(from)).isFile()) await refuseLocked(from);
   try {
@@ -69,7 +69,7 @@ export async function moveTree(from: DiskPath, to: DiskPath, temporary: DiskPath
   }
 }
 
-/** A rename writes to the source's folder, and to the source itself if that is a folder. */
+/** Renames, lifting read-only modes if needed. A rename writes to the source's parent, and to a source folder too. */
 async function rename(from: DiskPath, to: DiskPath): Promise<void> {
   await fs.rename(from, to).catch(async (error: unknown) => {
     if (!isDenied(error)) throw error;

@@ -21,13 +21,13 @@ import { planApply } from "./worktree/plan-apply.ts";
 import { removeWorktree } from "./worktree/remove.ts";
 import { repairWorktree } from "./worktree/repair.ts";
 
-/** Nothing is written until the first use. Several processes may use one home at once. */
+/** Creates a home's `Workspace`. It writes nothing until its first use, and several processes may share the home. */
 export function gitWorkspace(homeFolder: string, processes: Processes): Workspace {
   const store = new SnapshotStore(homeFolder, new Git(processes));
   const flights = new SingleFlight();
   const work = <T>(context: GitContext, task: (job: GitJob) => Promise<T>) =>
     withFailures(context, () => store.work(context, task));
-  /** Unlike `work`, this starts no job, so the task can run on a full disk. */
+  /** Like `work`, but creates no `GitJob`, which needs a scratch folder. So the task can run on a full disk. */
   const withStore = <T>(context: GitContext, task: (context: StoreContext) => Promise<T>) =>
     withFailures(context, () => task({ ...context, store }));
 
@@ -42,7 +42,7 @@ export function gitWorkspace(homeFolder: string, processes: Processes): Workspac
     });
   }
 
-  /** The output goes through temporary files, so that a slow reader holds no lock. */
+  /** Streams a job's output from temporary files, so that a slow reader does not hold the store's lock. */
   async function* spooled(
     context: GitContext,
     write: (job: GitJob, nameOf: (part: number) => string) => Promise<string[]>,

@@ -1,7 +1,7 @@
 export const MEGABYTE = 1024 * 1024;
 
 export const MAX_FILE_BYTES = 20 * MEGABYTE;
-/** Past either of these, a snapshot skips the folders that bring the most new files. */
+/** Past either of the next two limits, a snapshot skips the folders with the most new files or bytes. */
 export const MAX_FILES = 100_000;
 export const MAX_NEW_BYTES = 500 * MEGABYTE;
 /** A folder gets no snapshot if it is still too large after this many paths are skipped. */

@@ -12,23 +12,23 @@ export interface Snapshot {
   skipped: Skipped[];
 }
 
-/** `span` goes from the folder as it is to the folder as it should be. Nothing in the folder has been touched. */
+/** A planned merge, not yet written. `span` goes from the folder as it is to the folder as it should be. */
 export type Merge = { span: Span } | { conflicts: string[]; isReadOnly?: true };
 
-/** Says whether a file's content must stay in this home. The path is relative to the snapshot's folder. */
+/** Tells whether a file must be left out of patches and exports. The path is relative to the snapshot's folder. */
 export type Hides = (path: string) => boolean;
 
-/** Every method rejects with a `Failure` that says why it cannot work. A tree lasts while some thread keeps it. */
+/** A method that fails rejects with a `Failure` that says why. A tree is not deleted while some thread keeps it. */
 export interface Workspace extends Worktrees, Collector {
   /** Takes a snapshot, which the thread then keeps. */
   snapshot(context: GitContext, folder: string): Promise<Snapshot>;
-  /** Returns the net change of consecutive spans, without what happened between them. */
+  /** Returns the net change of the spans. Changes made between one span and the next are left out. */
   changes(context: GitContext, spans: Span[]): Promise<ChangedFile[]>;
-  /** Returns that change as a patch that `git apply` takes, binary files included. */
+  /** Returns the spans' net change as a patch that `git apply` takes, binary files included. */
   patch(context: GitContext, spans: Span[], paths?: string[], hides?: Hides): AsyncIterable<Buffer>;
   /** Lists the ignored or skipped files that vanished during the span. No snapshot has their content. */
   lost(context: GitContext, span: Span): Promise<string[]>;
-  /** Plans to make each span's change in the folder, in order, around whatever else has changed there. */
+  /** Plans to make each span's change in the folder, in order, while keeping all other changes there. */
   merge(context: GitContext, folder: string, spans: Span[]): Promise<Merge>;
   /**
    * Writes a planned merge, and can be repeated after a crash. A file that matches neither end of the span is left
@@ -47,7 +47,7 @@ export interface Workspace extends Worktrees, Collector {
   /** Frees the space of everything that only this thread keeps. */
   release(context: GitContext): Promise<void>;
 
-  /** Links a worktree to its repository again after that has moved. `origin` is the checkout's new path. */
+  /** Links a worktree to its repository again after the repository has moved. `origin` is the checkout's new path. */
   repairWorktree(context: GitContext, root: string, origin: string): Promise<void>;
 }
 
@@ -60,7 +60,7 @@ export interface RetainedSnapshots {
 
 export interface Collector {
   listRetained(): Promise<RetainedSnapshots[]>;
-  /** The thread stops keeping every other tree. No space is freed until garbage is collected. */
+  /** Makes the thread keep only these trees. No space is freed until garbage is collected. */
   keepOnly(context: GitContext, trees: string[]): Promise<void>;
   /** Collects garbage, and returns the bytes freed. `ifDue` does nothing unless a thread has dropped a tree. */
   collectGarbage(context: GitContext, when: "always" | "ifDue"): Promise<number>;

@@ -17,16 +17,16 @@ import { writeAll } from "./write-all.ts";
 
 export interface PlannedChange {
   subject: EditedFile;
-  /** This is absent if the file is to be deleted. */
+  /** The file's new content. It is absent if the file is to be deleted. */
   bytes?: Buffer;
-  /** This file's content was edited or moved to make `bytes`. It is absent if the model gave the whole content. */
+  /** The file that was edited or moved to make `bytes`. It is absent if the model gave the whole content. */
   source?: EditedFile;
 }
 
 export async function openForChange(given: string, context: ToolContext): Promise<EditedFile> {
   const path = await locate(given, context);
   const name = shownPath(path, context.cwd);
-  // The guard in `Files` knows only this process's databases, but a standalone run works beside the host's.
+  // `Files` refuses only the databases that this process has open. A standalone run must not touch the host's either.
   if (isStoreFile(context.home, path)) throw lockedFileFailure(name);
   const version = await versionOf(context.system.files, path);
   switch (version.kind) {
@@ -57,7 +57,7 @@ function changedSince(name: string, when: string): Error {
   return new Error(`${name} has changed since ${when}, so nothing was written. Read it again, then redo the change.`);
 }
 
-/** The plan makes the changes in their order, and makes either all of them or none. */
+/** Returns a plan that makes the changes in order. It makes either all of them or none. */
 export function planChanges(changes: PlannedChange[], summary: string, context: ToolContext): Plan {
   const { files } = context.system;
   for (const change of changes) checkChange(change, changes, context);
@@ -77,7 +77,7 @@ export function planChanges(changes: PlannedChange[], summary: string, context: 
   const diff = joinDiffs(changes.flatMap((change) => diffsOf(change, changes)));
 
   const replace = async (): Promise<ToolResult> => {
-    // An approval can take hours, in which a file may be edited or a folder above it become a link.
+    // Check each file again. An approval can take hours, and meanwhile a file can change or its folder become a link.
     for (const { path, before } of hashes) {
       const [real, current] = await Promise.all([files.realPath(path), hashOfFile(files, path)]);
       if (real !== path || current !== before) throw changedSince(shownPath(path, context.cwd), "this call was made");
@@ -109,7 +109,10 @@ function checkChange({ subject, bytes }: PlannedChange, all: PlannedChange[], co
   }
 }
 
-/** A hard link outside the folder is left alone: it may be in a package manager's store, which other projects share. */
+/**
+ * Tells the model what happens to the file's other hard links. A link outside the working folder keeps the old content,
+ * because it may be in a package manager's store, which other projects share.
+ */
 function notesOnLinks({ subject: { name, old, links }, bytes }: PlannedChange, cwd: string): string[] {
   if (links === undefined || bytes === undefined || old?.bytes.equals(bytes)) return [];
   const inside = links.inside.map((path) => shownPath(path, cwd)).join(", ");
@@ -118,7 +121,7 @@ function notesOnLinks({ subject: { name, old, links }, bytes }: PlannedChange, c
   return [...(inside ? [kept] : []), ...(links.outside > 0 ? [left] : [])];
 }
 
-/** A moved file is compared with its source, so that only what changes on the way is shown. */
+/** Returns the diffs for one change. A moved file is compared with its source, so only its edits are shown. */
 function diffsOf(change: PlannedChange, all: PlannedChange[]): string[] {
   const { subject, bytes } = change;
   const origin = movedFrom(change);

@@ -6,14 +6,14 @@ import { excerpt } from "../output/excerpt.ts";
 import { overlap } from "./overlap.ts";
 
 const CONTEXT_LINES = 3;
-// Work is bounded by counts, not by a clock: an approval names its diff, which must come out the same after a restart.
+// These limits are counts, not times, because an approval includes its diff, which must be the same after a restart.
 const MAX_COMPARED_LINES = 200_000;
 const MAX_CHANGED_LINES = 2000;
 const MAX_COMPARISONS = 50_000_000;
-/** Each file's diff keeps at least this much, which is enough for its header and a few lines. */
+/** `joinDiffs` gives each file at least this many bytes, which is enough for its header and a few lines. */
 const MIN_SHARE_BYTES = 1000;
 
-/** `before` is undefined for a new file, and `after` for a deleted one. */
+/** Returns one file's diff. `before` is undefined for a new file, and `after` is undefined for a deleted one. */
 export function unifiedDiff(name: string, before: string | undefined, after: string | undefined, to = name): string {
   const label = (prefix: string, path: string, text?: string) =>
     text === undefined ? "/dev/null" : isAbsolute(path) ? path : prefix + path;
@@ -21,7 +21,7 @@ export function unifiedDiff(name: string, before: string | undefined, after: str
   return excerpt(header + hunks(comparable(before ?? ""), comparable(after ?? "")), MAX_DIFF_BYTES);
 }
 
-/** Long diffs are shortened but none is left out, so that the person who approves sees every file. */
+/** Joins the diffs of several files. Long ones are shortened, never dropped, so that the person sees every file. */
 export function joinDiffs(diffs: string[]): string {
   let bytesLeft = MAX_DIFF_BYTES;
   let share = bytesLeft;
@@ -58,7 +58,7 @@ function hunks(before: string, after: string): string {
   return formatPatch(patch, OMIT_HEADERS);
 }
 
-/** Finds the equal lines at both ends. They need no comparing, so a small edit of a large file costs little. */
+/** Measures the equal lines at both ends. The diff skips them, so a small edit of a large file costs little. */
 function unchangedEnds(before: string, after: string): { start: number; kept: number } {
   const { prefix, suffix } = overlap(before, after);
   let start = prefix;

@@ -6,7 +6,10 @@ import { applyPatch, planPatch, sourcesIn } from "../patch/apply-patch.ts";
 import { TOOLS } from "../registry.ts";
 import { hashOfFile, knownAfter } from "./versions.ts";
 
-/** After a crash, settles an unfinished write from its files. Writes run alone, so it is the first open call. */
+/**
+ * After a crash, settles an unfinished write by looking at its files. A write never runs beside another call, so only
+ * the first open call can be one.
+ */
 export async function reconcile(journal: Journal): Promise<void> {
   const [open] = journal.openCalls(1);
   if (open?.prepared?.recovery !== "reconcile") return;
@@ -17,7 +20,7 @@ export async function reconcile(journal: Journal): Promise<void> {
 
 async function finishWrite(journal: Journal, { id, prepared, call }: OpenCall): Promise<ToolResult | undefined> {
   const files = prepared?.files ?? [];
-  // What the model had seen was checked before the call was recorded, and the journal has the hashes from then.
+  // Before the crash, the call passed the check that the model had seen its files. So treat those versions as seen.
   const context = contextFor(journal, id, {
     seen: (path) => files.find((file) => file.path === path)?.before ?? undefined,
     firstUnseenLine: () => undefined,
@@ -46,7 +49,7 @@ async function finishWrite(journal: Journal, { id, prepared, call }: OpenCall): 
   const plan = await (patch !== undefined
     ? planPatch(patch, context, done)
     : tool?.plan(tool.schema.parse(call.input), context));
-  // Only the very change that was approved and recorded may be made now.
+  // Go on only if the new plan makes exactly the changes that were approved and recorded before the crash.
   if (plan === undefined || JSON.stringify(plan.files) !== JSON.stringify(left)) return undefined;
   const result = await runPlan(plan, journal.signal);
   if (done.size === 0) return result;

@@ -12,7 +12,7 @@ export interface Splice {
 
 export const UNKNOWN_ENCODING = "is not UTF-8, and could be in Windows-1252, Shift-JIS, GBK or another encoding";
 
-/** In Shift-JIS, GBK and Big5, the second byte of a character can have any value from this one up, even a letter's. */
+/** In Shift-JIS, GBK and Big5, a character's second byte can be as low as 0x40, so it can look like ASCII. */
 const LEAST_TRAIL_BYTE = 0x40;
 
 /** Encodes a file's whole new content, with the encoding and line endings of the old content if that was text. */
@@ -24,7 +24,7 @@ export function encodeLike(name: string, old: { bytes: Buffer; text?: string } |
   return Buffer.concat([bom, encoderFor(name, old.bytes)(ending === "\n" ? body : body.replace(/\r?\n/g, ending))]);
 }
 
-/** The bytes around each splice are copied and never encoded again, so even invalid ones survive. */
+/** Applies the splices to a file. All other bytes are copied, not encoded again, so even invalid ones survive. */
 export function applySplices(name: string, bytes: Buffer, splices: Splice[]): Buffer {
   const encode = encoderFor(name, bytes);
   const offsetOf = byteOffsets(bytes);
@@ -50,7 +50,7 @@ function byteOffsets(bytes: Buffer): (index: number) => number {
   const charset = charsetOf(bytes);
   const { bomBytes } = detectEncoding(bytes);
   if (charset === "windows-1252") return (index) => index;
-  // A stray last byte stays last, or it would shift every code unit that is added after it.
+  // If a UTF-16 file has an odd length, add text before its last byte. After it, every code unit would be misaligned.
   if (charset !== "utf-8") return (index) => Math.min(bomBytes + index * 2, bytes.length - (bytes.length % 2));
   const text = decodeText(bytes);
   let [reached, offset] = [0, bomBytes];
@@ -68,7 +68,7 @@ function byteOffsets(bytes: Buffer): (index: number) => number {
 function encoderFor(name: string, old: Buffer): (text: string) => Buffer {
   const charset = charsetOf(old);
   return (text) => {
-    // ASCII is the only text that has the same bytes in all the encodings that such a file could be in.
+    // "windows-1252" is only a guess. ASCII is the only text with the same bytes in every encoding the file could have.
     if (charset === "windows-1252" && /\P{ASCII}/u.test(text))
       throw encodingError(name, "only ASCII can be written to it");
     if (!charset.startsWith("utf-16")) return Buffer.from(text);

@@ -1,4 +1,4 @@
-// The model sees `[hidden NAME]` in place of a key. A call that writes this stand-in back would destroy the key.
+// The model sees the stand-in `[hidden NAME]` in place of a secret key. Writing that to a file would destroy the key.
 
 import type { JsonObject } from "../../base/json.ts";
 import { decodeText } from "../../base/text.ts";
@@ -7,12 +7,12 @@ import type { Access, Tool, ToolContext } from "../tool.ts";
 import { versionOf } from "./versions.ts";
 
 /**
- * A restarted host may not know a key whose stand-in is in the history, so any text of this form counts too. A plain
- * word, as in "[hidden files]", is prose and not a variable's name.
+ * Matches any stand-in, since after a restart the host may no longer know a key that it hid earlier. A plain word, as
+ * in "[hidden files]", does not match, because it is prose and not a variable's name.
  */
 const STAND_IN = /\[hidden (?![A-Z]?[a-z]+\])\w+\]/g;
 
-/** Returns the reason to refuse a call whose input has a stand-in that the call could write to a file. */
+/** Returns an error message if the call's input contains a stand-in that the call could write to a file. */
 export async function standInRefusal(
   call: { tool: Tool; input: JsonObject; accesses: Access[] },
   secrets: Secrets,
@@ -20,10 +20,10 @@ export async function standInRefusal(
 ): Promise<string | undefined> {
   const { tool, input, accesses } = call;
   if (tool.recovery !== "reconcile" && tool.recovery !== "never") return undefined;
-  // A command may escape the brackets or the space.
+  // Remove backslashes, since a shell command may escape the stand-in's brackets or space.
   const text = JSON.stringify(input).replaceAll("\\\\", "");
   let standIns = [...new Set([secrets.maskIn(text) ?? [], text.match(STAND_IN) ?? []].flat())];
-  // If the file really contains those words, as a manual may, they are not a stand-in.
+  // Allow a stand-in if the edited file has no key and really contains that text, as a manual may.
   for (const access of accesses) {
     if (access.type !== "edit" || standIns.length === 0) continue;
     const version = await versionOf(context.system.files, access.path).catch(() => undefined);

@@ -1,4 +1,4 @@
-// A file is replaced or deleted only if the model has seen all of it. Otherwise it cannot know what would be lost.
+// A file is replaced or deleted only if the model has seen all of it, so that the model knows what will be lost.
 
 import { inspectImage } from "../../base/images.ts";
 import { isUnicode } from "../../base/text.ts";

@@ -7,7 +7,7 @@ import { MAX_EDITED_FILE_BYTES } from "../limits.ts";
 export interface EditedFile {
   path: string;
   name: string;
-  /** This is absent for a new file. A binary file has no `text`. */
+  /** The file's current content, which is absent for a new file. A binary file has no `text`. */
   old?: { bytes: Buffer; hash: string; text?: string };
   links?: { inside: string[]; outside: number };
 }
@@ -24,20 +24,20 @@ export async function versionOf(files: Files, path: string): Promise<DiskVersion
   if (info.kind !== "file") return { kind: info.kind };
   if (info.size > MAX_EDITED_FILE_BYTES) return { kind: "large", size: info.size };
   let bytes = await files.read(path, 0, info.size + 1);
-  // The file is growing, or is a system file that reports a size of 0.
+  // More bytes than expected mean that the file is growing, or is a system file that reports a size of 0.
   if (bytes.length > info.size) bytes = await files.read(path, 0, MAX_EDITED_FILE_BYTES + 1);
   if (bytes.length > MAX_EDITED_FILE_BYTES) return { kind: "large", size: bytes.length };
   return { kind: "file", bytes, hash: hashOf(bytes) };
 }
 
-/** Returns null if the path does not exist. For a folder or the like, it returns a word that equals no hash. */
+/** Returns a file's hash, or null if it is missing. For a folder, device or large file, returns its `kind`. */
 export async function hashOfFile(files: Files, path: string): Promise<string | null> {
   const version = await versionOf(files, path);
   if (version.kind === "missing") return null;
   return version.kind === "file" ? version.hash : version.kind;
 }
 
-/** Returns what the model knows after these changes. `sourceOf` gives the path that a file was edited from. */
+/** Returns the file versions that the model knows after its changes. `sourceOf` gives the path edited from. */
 export function knownAfter(
   changes: FileChange[],
   sourceOf: (path: string) => string | undefined,

@@ -11,9 +11,9 @@ interface Write {
   name: string;
   bytes?: Buffer;
   old?: Buffer;
-  /** The file is moved from this path, and takes its mode. */
+  /** For a move, the file's old path. The new file gets the permissions of the old one. */
   source?: string;
-  /** These other names are linked to the new file one by one, so none of them is ever half written. */
+  /** The file's other hard links. Each is linked to the new file, not written, so none is ever half written. */
   links: string[];
   before: string | null;
   after: string | null;
@@ -29,7 +29,7 @@ const WRITE_ERRORS: Record<string, string> = {
   EEXIST: "a part of its path is a file, not a folder",
 };
 
-/** Returns a result only if it fails. A stop does not interrupt it, since half a change is worse than all of it. */
+/** Makes the writes, and returns undefined on success. It ignores a stop, since half a change is worse than all. */
 export async function writeAll(
   files: Files,
   writes: Write[],

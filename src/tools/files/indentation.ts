@@ -24,12 +24,12 @@ export function reindented(lines: HunkLine[], matched: string[]): HunkLine[] | u
 }
 
 function realIndent(added: string, all: { sign: string; quoted: string; real: string }[]): string | undefined {
-  // A context line that lacks one space may only lack its leading sign, so it says nothing about the indentation.
+  // Ignore a context line that lacks exactly one space. The model may only have left out the patch's leading " ".
   const pairs = all.filter(({ sign, quoted, real }) => sign !== " " || real !== ` ${quoted}`);
   const known = new Set(pairs.filter(({ quoted }) => quoted === added).map(({ real }) => real));
   if (known.size > 0) return known.size === 1 ? [...known][0] : undefined;
 
-  // If no quoted line has this indentation, it can be derived only when all of them are shifted by the same amount.
+  // No quoted line has this indentation. It can still be derived if every quoted line is off by the same amount.
   const characters = new Set([added, ...pairs.map(({ quoted, real }) => quoted + real)].join(""));
   const shifts = new Set(pairs.map(({ quoted, real }) => real.length - quoted.length));
   const [[character = " "], [shift = 0]] = [characters, shifts];
@@ -37,7 +37,7 @@ function realIndent(added: string, all: { sign: string; quoted: string; real: st
   return isUniform ? character.repeat(added.length + shift) : undefined;
 }
 
-/** Tells whether an edit's match starts inside a line's indentation, so that the lines after it would not fit. */
+/** Tells whether an edit quotes only part of a line's indentation, and so would misindent the lines after it. */
 export function missesIndentation(text: string, at: number, wanted: string, replacement: string): boolean {
   let start = at;
   while (text[start - 1] === " " || text[start - 1] === "\t") start--;

@@ -1,6 +1,6 @@
 // The model sees and writes only LF. These functions convert to and from the line endings that a file really has.
 
-/** A lone CR ends a line only in a file with no LF at all. Elsewhere it is content, as it is to git and grep. */
+/** Returns the character that ends a line: CR only if the text has no LF. Otherwise CR is content, as in git. */
 export function lineBreakOf(text: string): "\n" | "\r" {
   return !text.includes("\n") && text.includes("\r") ? "\r" : "\n";
 }

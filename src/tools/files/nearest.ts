@@ -6,7 +6,7 @@ const MAX_SEARCHED_CHARS = 4_000_000;
 const MAX_SEARCHED_LINES = 200_000;
 const MAX_SHOWN_LINES = 40;
 const MAX_LINE_BYTES = 500;
-/** A line is shown as a near match only if it has at least this share of the wanted line's trigrams. */
+/** A line is shown as a near match only if it has at least this fraction of the wanted line's trigrams. */
 const MIN_SIMILARITY = 0.3;
 
 export function describeNearest(text: string, wanted: string): string {
@@ -34,7 +34,7 @@ function withoutSpace(line: string): string {
   return line.replace(/\s+/g, "");
 }
 
-/** Each line that both texts contain votes for the start that would align them. Longer lines get more votes. */
+/** Finds where `want` best fits in `have`. Each common line votes for a start, and longer lines get more votes. */
 function bySharedLines(have: string[], want: string[]): number | undefined {
   const positions = new Map(want.map((line, index) => [line, index]));
   const votes = new Map<number, number>();

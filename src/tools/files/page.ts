@@ -10,13 +10,13 @@ export class LinePage {
   /** Counts all the lines so far, including those that are not shown. */
   counted = 0;
   full = false;
-  /** This is set if any of `lines` has been shortened. */
+  /** True if any of `lines` has been shortened. */
   isClipped = false;
   readonly #first: number;
   readonly #limit: number;
   #size = 0;
   #lineBreak: string | undefined;
-  /** These three fields hold the length and both ends of the unfinished line. */
+  /** `#length`, `#head` and `#tail` hold the length and both ends of the unfinished line. */
   #length = 0;
   #head = "";
   #tail = "";

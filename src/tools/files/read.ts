@@ -65,7 +65,7 @@ async function show(path: string, first: number, limit: number, context: ToolCon
       page.end();
       if (page.counted === 0) return { status: "ok", output: `${name} is empty.`, seen };
       const { status, output } = formatPage(name, page, first);
-      // Whether a key was hidden is decided now, since a later host may not know that key.
+      // The lines count as seen only if shown exactly. Check for hidden keys now, since a later host may not know them.
       const isExact = status === "ok" && !page.isClipped && isUnicode(bytes) && context.redact(output) === output;
       const sightings = isExact ? lines(first, first + page.lines.length - 1, page.counted) : undefined;
       return { status, output: output + encodingNote(name, isUnicode(bytes)), seen, sightings };
@@ -116,7 +116,7 @@ async function showLarge(path: string, size: number, first: number, limit: numbe
   return { status: page.lines.length > 0 ? "ok" : "error", output: output + note } satisfies ToolResult;
 }
 
-/** The page must have seen the whole file, since the result states its number of lines. */
+/** Formats a page for the model. The whole file must have been added to the page, so that `counted` is the total. */
 function formatPage(name: string, { lines, counted }: LinePage, first: number): ToolResult {
   if (lines.length === 0)
     return { status: "error", output: `${name} ends at line ${counted}, before offset ${first}.` };

@@ -1,6 +1,6 @@
 // Many servers silently drop an argument that they do not know, so a call that has one is refused before it is sent.
-// Unlike with built-in tools, no name is ignored as a label: a `description` may be the point of the call. Only names
-// are checked here, and the server checks the values.
+// Built-in tools ignore an extra `description`, but here it may be the point of the call, so it is refused too. Only
+// names are checked here, and the server checks the values.
 import * as z from "zod";
 import { isRecord, type JsonObject } from "../../base/json.ts";
 import { unknownArguments } from "../arguments.ts";
@@ -24,7 +24,7 @@ export function argumentsFor(inputSchema: unknown): z.ZodType<JsonObject> {
   });
 }
 
-/** A name is unknown only if the schemas list other names, and none of the schemas allows extra ones. */
+/** Finds unknown argument names at any depth. An object whose schemas list no names, or allow extra ones, passes. */
 function* unknownIn(value: unknown, given: unknown[], root: Schema, path: Issue["path"]): Generator<Issue> {
   if (typeof value !== "object" || value === null || path.length > MAX_SCHEMA_DEPTH) return;
   const schemas = withBranches(given, root);
@@ -49,7 +49,10 @@ function* unknownIn(value: unknown, given: unknown[], root: Schema, path: Issue[
   }
 }
 
-/** Returns undefined if any name may be valid: a reference cannot be followed, or a branch takes any object. */
+/**
+ * Returns the schemas with all their branches and references. Returns undefined if any name may be valid, because a
+ * reference cannot be followed or a branch takes any object.
+ */
 function withBranches(given: unknown[], root: Schema): Schema[] | undefined {
   const schemas = new Set(given);
   for (const schema of schemas) {

@@ -36,11 +36,11 @@ export type McpOutcome =
 /** Deadlines run on Tiller's clock, so the SDK's own timeout is set to the longest that a timer allows. */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
-/** Servers answer so for a forgotten session. Older ones also answer so to a POST to their stream. */
+/** A server sends these statuses for a forgotten session. An old, SSE-only server also sends them for any POST. */
 const NO_SUCH_SESSION = [400, 404];
 const NO_SUCH_TRANSPORT = [400, 404, 405];
 
-// The SDK's own schemas would refuse a whole list for one malformed tool, and a whole result for one malformed block.
+// These schemas are lenient. The SDK's would reject a whole list for one bad tool, or a result for one bad block.
 const anyObject = z.custom<JsonObject>(isRecord);
 const page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().catch("") });
 const listedTool = z.object({
@@ -75,7 +75,7 @@ export class McpConnection {
     return this.#transport instanceof StdioTransport ? this.#transport.lastOutput : "";
   }
 
-  /** On failure, it closes the connection, and returns other options to try if the server's refusal suggests any. */
+  /** Connects. On failure it closes the connection, and returns other options if the error suggests trying them. */
   async open(): Promise<ConnectOptions | undefined> {
     const options = this.#options;
     try {
@@ -89,7 +89,7 @@ export class McpConnection {
     }
   }
 
-  /** On failure, it closes the connection and returns undefined. */
+  /** Lists the server's tools. On failure it closes the connection and returns undefined. */
   async list(): Promise<ListedTool[] | undefined> {
     if (this.closeReason !== undefined) return undefined;
     const tools = new Map<string, ListedTool>();
@@ -101,7 +101,7 @@ export class McpConnection {
         const listed = await this.#client.request({ method: "tools/list", params }, page, NO_TIMEOUT);
         for (const item of listed.tools.slice(0, MAX_LISTED_TOOLS)) {
           const { data } = listedTool.safeParse(item);
-          // A tool that runs only as a task cannot be called.
+          // Skip a tool that runs only as an MCP task, since Tiller does not support tasks.
           if (data && data.execution?.taskSupport !== "required") tools.set(data.name, { inputSchema: {}, ...data });
         }
         cursor = listed.nextCursor;
@@ -114,7 +114,7 @@ export class McpConnection {
     }
   }
 
-  /** Sends the call once. An abort tells the server to cancel it. */
+  /** Calls a tool, and never retries. Aborting `signal` tells the server to cancel the call. */
   async call(name: string, input: JsonObject, signal: AbortSignal, onprogress: (progress: Progress) => void) {
     const params = { name, arguments: input };
     const options = { ...NO_TIMEOUT, signal, onprogress };

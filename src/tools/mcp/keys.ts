@@ -1,4 +1,4 @@
-// Picks the secret values in a server's entry. Hiding all values would garble every path and word that the entry names.
+// Picks the secrets out of an MCP server's settings. Hiding every value would also hide ordinary paths and words.
 import type { ServerSpec } from "./spec.ts";
 
 const SECRET_NAME = /(key|token|secret|password|auth(orization)?|credentials?|cookie|(^|[_-])(pat|pass|sig))([_-]|$)/i;

@@ -17,7 +17,7 @@ export function toolNamer(prefix: string, tools: string[]): (tool: string) => st
   return (tool) => prefix + label(tool);
 }
 
-/** A name that is too long, or that collides with another once it is made legal, ends in a hash of the original. */
+/** Returns a function that makes a name legal. If the result is too long or collides, it gets a hash as a suffix. */
 function labeller(names: string[], legal: (name: string) => string, most: number): (name: string) => string {
   const alike = Map.groupBy(names, legal);
   return (name) => {

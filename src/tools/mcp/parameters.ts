@@ -1,5 +1,5 @@
-// A provider refuses a whole request for one schema that it does not support, so this keeps only what all providers
-// accept. Arguments are not validated against the result: the server does that.
+// A provider refuses a whole request for one schema that it does not support, so an MCP tool's schema is reduced to
+// what all providers accept. Tiller does not validate arguments against the reduced schema: the server checks them.
 import { isRecord, type Json, type JsonObject, mapStrings } from "../../base/json.ts";
 import { abridge } from "../output/excerpt.ts";
 import { MAX_DESCRIPTION_BYTES, MAX_SCHEMA_BYTES, MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES } from "./limits.ts";
@@ -28,7 +28,7 @@ const KEYWORDS: [string[], (value: unknown) => boolean][] = [
   [["pattern"], isPortablePattern],
 ];
 
-/** A schema that is too large loses its deepest levels. */
+/** Converts a tool's input schema to one that all providers accept. If it is too large, its deepest levels are cut. */
 export function parametersOf(given: unknown): JsonObject {
   const root = isRecord(given) ? given : {};
   for (let depth = MAX_SCHEMA_DEPTH; depth > 0; depth--) {
@@ -50,7 +50,7 @@ class SchemaRepair {
     this.#root = root;
   }
 
-  /** The top level must be a plain object, so the properties of its alternatives are merged into one. */
+  /** Repairs the root schema. Providers require a plain object there, so the alternatives' properties are merged. */
   object(depth: number): Schema {
     const top = this.#flatten(this.#root, []);
     const choices = choicesIn(top.schema).map((choice) => this.#flatten(choice, top.path).schema);
@@ -105,7 +105,7 @@ class SchemaRepair {
     return repaired;
   }
 
-  /** Merges a schema's reference and `allOf` into it. A reference that is on the path is not followed again. */
+  /** Merges a schema's `$ref` and `allOf` into it. A reference already in `above` is a cycle, and is not followed. */
   #flatten(given: unknown, above: unknown[], depth = MAX_SCHEMA_DEPTH): { schema: Schema; path: unknown[] } {
     if (!isRecord(given) || depth === 0 || ++this.nodes > MAX_SCHEMA_NODES) return { schema: {}, path: above };
     const { $ref, allOf, ...own } = given;
@@ -138,7 +138,7 @@ function descriptionOf({ description, pattern }: Schema): Json | undefined {
   return abridge([description, rule].filter(isText).join(" "), MAX_DESCRIPTION_BYTES) || undefined;
 }
 
-/** Providers compile patterns, each in its own dialect, and some local servers take only anchored ones. */
+/** Tells whether all providers accept a regex. Their dialects differ, and some local servers require `^` and `$`. */
 function isPortablePattern(value: unknown): boolean {
   if (!isText(value) || !/^\^.*\$$/.test(value) || /\(\?|\\[^-.\\/+*?()[\]{}|^$]/.test(value)) return false;
   try {

@@ -8,7 +8,7 @@ import { type ConnectOptions, type ListedTool, McpConnection } from "./connectio
 import { MAX_ERROR_BYTES, MAX_REMEMBERED_SLOW_SERVERS, SHORT_WAIT_MS, START_LIMIT_MS } from "./limits.ts";
 import type { ServerSpec } from "./spec.ts";
 
-/** Holds the servers that a turn has waited for in vain. The whole host shares it, since idle threads are unloaded. */
+/** Servers that started too slowly for a turn. The set is global so that it survives unloading an idle thread. */
 const slow = new Set<string>();
 
 export function identityOf(spec: ServerSpec): string {
@@ -43,9 +43,9 @@ export class Server {
     return this.#starting !== undefined || this.#ready !== undefined;
   }
 
-  /** Returns a new turn's tools, or why there are none. Only the turn that begins a start or listing waits for it. */
+  /** Returns the tools for a new turn, or why there are none. It never waits for an earlier turn's start or listing. */
   async listTools(signal: AbortSignal): Promise<ListedTool[] | string> {
-    // Listing again also finds changes that the server did not announce, and reveals a session that it has forgotten.
+    // List on every turn. That finds changes that the server did not announce, and detects an expired session.
     if (this.#ready && !this.#listing) {
       this.#listing = this.#list(this.#ready).finally(() => (this.#listing = undefined));
       await within(this.#system.clock, SHORT_WAIT_MS, this.#listing, signal);
@@ -66,7 +66,7 @@ export class Server {
     return this.#ready ?? this.#whyNotReady();
   }
 
-  /** Adds the server's last output to an error, and makes both safe to store. */
+  /** Adds the server's last output to an error message. Both are shortened, and cleaned of keys and terminal codes. */
   explain(why: string): string {
     const clean = (text: string) => stripVTControlCharacters(this.#hide(text)).trim();
     const output = lastBytes(clean(this.#connection?.lastOutput ?? ""), MAX_ERROR_BYTES);

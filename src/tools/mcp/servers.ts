@@ -1,4 +1,4 @@
-// Keeps the MCP servers of one thread in line with its settings.
+// Starts and closes the MCP servers of one thread, so that they match its settings.
 import type { McpServer } from "../../api/api.ts";
 import { messageOf } from "../../base/failure.ts";
 import type { McpServerEntry } from "../../config/mcp-servers.ts";
@@ -30,7 +30,7 @@ export class Servers {
   readonly #servers = new Map<string, Server>();
   readonly #closing = new Set<Promise<void>>();
 
-  /** The processes that `system` starts outlive a turn. */
+  /** `system` must be one whose processes outlive a turn, since servers keep running between turns. */
   constructor(system: System) {
     this.#system = system;
   }
@@ -39,7 +39,7 @@ export class Servers {
     return this.#servers.values().some((server) => server.isLive);
   }
 
-  /** A server that cannot be used does not make this fail. It only adds a notice. */
+  /** Starts the servers and returns their tools for a turn. An unusable server gives a notice, not an error. */
   async toolsFor(entries: McpServerEntries, turn: TurnContext): Promise<{ tools: Tool[]; notices: string[] }> {
     for (const name of this.#servers.keys()) if (!entries.has(name)) void this.#close(name);
     const answers = await Promise.all(
@@ -79,7 +79,7 @@ export class Servers {
     for (const key of keysIn(spec)) secrets.learn({ MCP_API_KEY: key }, environment.settings);
     signal.throwIfAborted();
     if (this.#servers.get(name)?.identity !== identityOf(spec)) await this.#close(name);
-    // After a stop the servers have been released, and nothing would end one that started now.
+    // Check again after the wait. A stop releases the servers, so nothing would end a server that started after it.
     signal.throwIfAborted();
     const server = this.#servers.get(name) ?? new Server(name, spec, this.#system, (text) => secrets.hide(text));
     this.#servers.set(name, server);

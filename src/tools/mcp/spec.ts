@@ -26,7 +26,10 @@ export interface ServerSpec {
 type SpecContext = Pick<ToolEnvironment, "system" | "cwd" | "env">;
 type Values = Record<string, string | null>;
 
-/** Servers inherit these variables, to find programs and reach the network. None differs between two terminals. */
+/**
+ * Servers inherit only these variables, to find programs and reach the network. Variables that differ between terminals
+ * are left out, since a changed environment restarts the server.
+ */
 const INHERITED = new RegExp(
   `^(${[
     "PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_(ALL|CTYPE)|(WAYLAND_)?DISPLAY|XAUTHORITY",
@@ -36,7 +39,7 @@ const INHERITED = new RegExp(
 );
 const VARIABLE = /\$\{(?:(env|input):)?([\w-]+|\/)(?::-([^}]*))?\}/g;
 
-/** Throws if the entry has a mistake, without quoting its values. Variables in an editor's entry are not expanded. */
+/** Resolves an entry, expanding variables unless it came from an editor. Errors never quote the entry's values. */
 export async function specOf(entry: McpServerEntry | McpServer, context: SpecContext): Promise<ServerSpec> {
   const given: ServerSpec["given"] = [];
   const settings = "name" in entry ? undefined : entry;

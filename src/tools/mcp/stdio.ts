@@ -1,4 +1,4 @@
-// This replaces the SDK's stdio transport, which starts a process that neither a stop nor the watchdog would find.
+// Replaces the SDK's stdio transport, because neither a stop nor the watchdog could find the process that it starts.
 
 import { StringDecoder } from "node:string_decoder";
 import { type JSONRPCMessage, parseJSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
@@ -56,7 +56,7 @@ export class StdioTransport implements Transport {
     if (this.#closed === undefined) this.#child?.input?.write(`${JSON.stringify(message)}\n`);
   }
 
-  /** Ends the server and all that it started. Its input is closed first, which gives it a moment to clean up. */
+  /** Ends the server and every process that it started. Its stdin is closed first, to give it a moment to clean up. */
   close(): Promise<void> {
     this.#closed ??= Promise.resolve().then(async () => {
       this.onclose?.();
@@ -83,7 +83,7 @@ export class StdioTransport implements Transport {
   }
 }
 
-/** The SDK would drop an answer with an extra key, such as `"error": null`, and the call would then never end. */
+/** Parses a line, without extra or null fields. The SDK drops a reply with `"error": null`, so its call would hang. */
 function messageIn(line: string): JSONRPCMessage | undefined {
   const frame = frameIn(line);
   if (frame?.jsonrpc === undefined) return undefined;
@@ -98,7 +98,7 @@ function messageIn(line: string): JSONRPCMessage | undefined {
 function unstartable(program: string, error: unknown): string {
   if (codeOf(error) !== "ENOENT") return `it cannot be started (${messageOf(error)}).`;
   const [first, second] = program.split(/\s+/);
-  // If this is a whole command line, the rest of it could contain a key.
+  // Quote only the first word. `program` may be a whole command line, whose arguments could contain a key.
   return second === undefined
     ? `the program "${program}" was not found.`
     : `the program "${first} …" was not found. Its arguments belong in "args".`;

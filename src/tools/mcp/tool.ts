@@ -79,7 +79,7 @@ async function resultOf(result: JsonObject, context: ToolContext): Promise<ToolR
   const { content = [], structuredContent = null, isError } = result;
   const images: Image[] = [];
   const texts = [content].flat().flatMap((block) => textOf(block, images) ?? []);
-  // A server should repeat its structured content as text, and most do.
+  // Most servers repeat their structured content as text, so add it only if this server did not.
   if (structuredContent !== null && !texts.some((text) => isDeepStrictEqual(parseObject(text), structuredContent))) {
     texts.push(JSON.stringify(structuredContent));
   }

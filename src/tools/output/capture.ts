@@ -12,7 +12,8 @@ interface OutputContext {
   redact(text: string): string;
 }
 
-// Each half keeps more than is saved. A key that is split at the gap escapes redaction, but then lies in this margin.
+// Each half of the buffer keeps this much extra, which is never saved or shown. A key that is cut where output was
+// dropped cannot be redacted, but it always lies in this margin.
 const MARGIN_BYTES = 64_000;
 
 /** Captures output of any length. The first half of the buffer holds the start, and the second a ring for the end. */

@@ -15,7 +15,7 @@ export function lastBytes(text: string, limitBytes: number): string {
   return bytes.toString("utf8", start);
 }
 
-/** Joins both ends of a text of `totalBytes`. `start` and `end` may overlap if each fills half of the limit. */
+/** Joins a text's two ends around a note of the bytes dropped. They may overlap if each fills half of the limit. */
 export function joinEnds(start: string, end: string, totalBytes: number, limitBytes: number): string {
   const half = Math.floor((limitBytes - gap(totalBytes).length) / 2);
   const head = firstBytes(start, half);

@@ -67,16 +67,16 @@ function pathsIn(sections: Section[]): string[] {
 /** Describes the combined effect of all of a patch's sections on one file. */
 interface FileOutcome {
   given: string;
-  /** The first section that names the file expects it to exist. */
+  /** True if the first section that names the file expects the file to exist. */
   existed: boolean;
-  /** This is absent if the file ends up deleted. */
+  /** How to make the file's new content. It is absent if the file ends up deleted. */
   content?: ContentPlan;
 }
 
 /** Content starts as new text or as the file at a real path. Each section's hunks are then applied in turn. */
 type ContentPlan = ({ text: string } | { source: string }) & { updates: Hunk[][] };
 
-/** `done` lists the files that were changed before a crash. The others can still be made from what is on disk. */
+/** Plans a patch. After a crash, `done` lists the files that were already changed, and the plan leaves them out. */
 export async function planPatch(patch: string, context: ToolContext, done = new Set<string>()): Promise<Plan> {
   try {
     const all = await resolveSections(parsePatch(patch), context);
@@ -131,7 +131,7 @@ async function resolveSections(sections: Section[], context: ToolContext): Promi
     if (moveTo !== undefined) await create(moveTo, content);
   }
 
-  // In a swap, no order of writes would keep both contents through a crash.
+  // Refuse a swap or a chain of moves. In a swap, no order of writes would keep both contents through a crash.
   const moves = [...outcomes].filter(([path, { content }]) => (sourceOf(content) ?? path) !== path);
   for (const [path, { given }] of moves) {
     if (moves.some(([, { content }]) => sourceOf(content) === path)) {

@@ -40,7 +40,7 @@ export function parsePatch(patch: string): Section[] {
   const groups: { heading: PatchLine; kind: string; path: string; body: PatchLine[] }[] = [];
   for (const line of insideMarkers(patch)) {
     const open = groups.at(-1);
-    // Among hunks, a line that begins with a space is context, whatever it says.
+    // In an Update section, a line that begins with a space is context, even if it looks like a heading.
     const [, kind, path = ""] = HEADING.exec(open?.kind === "Update" ? line.text : line.text.trim()) ?? [];
     if (kind) groups.push({ heading: line, kind, path: path.trim(), body: [] });
     else if (open) open.body.push(line);

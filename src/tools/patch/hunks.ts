@@ -71,7 +71,7 @@ function locateHunk({ headers, lines, atEnd }: Hunk, search: LineSearch, next: n
   let from = next;
   for (const header of headers) {
     const index = search.findHeader(header, from);
-    // Several hunks in one function may each name it.
+    // A header that matches only earlier in the file is accepted, since several hunks in one function may each name it.
     const isBehind = index === undefined && quoted.length > 0 && search.findHeader(header, 0) !== undefined;
     if (index !== undefined) from = index + 1;
     else if (!isBehind) throw new Error(`No line${after(from)} matches its header, ${quote(header)}.`);
@@ -107,7 +107,7 @@ function quotedIn(lines: HunkLine[]): string[] {
   return lines.flatMap(({ sign, text }) => (sign === "+" ? [] : text));
 }
 
-/** A hunk's last blank line may be only the file's final line break, or a separator before the next hunk. */
+/** Stops a hunk from quoting its last blank line, which may be only the file's end or a gap before the next hunk. */
 function withoutLastBlank(lines: HunkLine[]): HunkLine[] | undefined {
   const index = lines.findLastIndex(({ sign }) => sign !== "+");
   if (lines[index]?.text !== "") return undefined;
@@ -117,7 +117,7 @@ function withoutLastBlank(lines: HunkLine[]): HunkLine[] | undefined {
   return lines.slice(0, lines.findLastIndex(({ sign, text }) => sign === "+" || text !== "") + 1);
 }
 
-/** A new line gets the ending of the line that it replaces, or else that of its neighbour. */
+/** Converts replaced lines to splices. A new line gets the line ending of the one it replaces, or of its neighbour. */
 function splicesOf(text: string, replacements: Replacement[]): Splice[] {
   const lineBreak = lineBreakOf(text);
   const endingAt = localEndings(text);

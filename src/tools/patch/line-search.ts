@@ -2,7 +2,7 @@
 
 const MAX_COMPARISONS = 50_000_000;
 
-/** The strictest comes first. Models cannot always see spaces, and they type plain punctuation. */
+/** Ways to compare lines, strictest first. Models get spaces wrong, and type ASCII for Unicode punctuation. */
 const NORMALIZERS: ((line: string) => string)[] = [
   (line) => line,
   (line) => line.trimEnd(),
@@ -46,7 +46,7 @@ export class LineSearch {
     return undefined;
   }
 
-  /** A header is often only the start of its line, such as a function's name. */
+  /** Finds the line that a hunk's `@@` header names. The header may be only the line's start, such as a name. */
   findHeader(header: string, from: number): number | undefined {
     const whole = this.find([header], from);
     if (whole) return whole.index;

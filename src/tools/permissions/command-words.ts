@@ -5,7 +5,7 @@ import { WILDCARD } from "../../config/permissions/syntax.ts";
 const ONE_DASH_PROGRAMS = new Set(["find", "go", "java", "terraform", "openssl", "ffmpeg", "xcodebuild"]);
 const SHORT_FLAGS = /^-[A-Za-z\d]+$/;
 
-/** A wildcard matches any text. When it is the pattern's last word, it also matches the absence of more words. */
+/** Matches text to a pattern. A wildcard matches any text, and a final one is optional: `ls *` matches `ls`. */
 export function matches(pattern: string, text: string): boolean {
   if (pattern.endsWith(` ${WILDCARD}`) && matches(pattern.slice(0, -2), text)) return true;
   const [first = "", ...middle] = pattern.split(WILDCARD);
@@ -36,7 +36,7 @@ export function hasArguments(program: string, wanted: string[], args: string[]):
   });
 }
 
-/** Skips flags, and may skip a word that follows a flag, since that word can be the flag's value. */
+/** Tells whether `args` begin with the subcommand. It skips flags, and any word that could be a flag's value. */
 function beginsWith(subcommand: string[], args: string[]): boolean {
   // The arguments can be read in several ways. Each number counts the subcommand's words that one reading has found.
   let found = new Set([0]);

@@ -4,16 +4,16 @@ import { isAssignment, readCommandLine, type SimpleCommand, type Word } from "..
 import { markWildcards, WILDCARD } from "../../config/permissions/syntax.ts";
 import { hasArguments, matches } from "./command-words.ts";
 
-/** This limits the text examined for one command, including text that is parsed again inside `sh -c` and the like. */
+/** The most text examined for one command, including text that is parsed again inside `sh -c` and the like. */
 const MAX_EXAMINED_CHARACTERS = 4_000_000;
 
 const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "do", "while", "until"]);
-/** These run a command that begins at one of their arguments. */
+/** These programs run another command, which begins at one of their arguments. */
 const WRAPPERS = new Set([
   ...["builtin", "command", "coproc", "exec", "function", "time", "env", "nice", "ionice", "nohup", "setsid", "stdbuf"],
   ...["timeout", "sudo", "doas", "xargs", "find", "parallel", "watch", "flock", "busybox", "strace", "npx", "bunx"],
 ]);
-/** These read an argument, or their input, as a command line. */
+/** These programs read an argument, or their input, as a command line. */
 const INTERPRETERS = new Set(["sh", "bash", "dash", "zsh", "ksh", "fish", "su", "eval", "trap", "watch", "flock"]);
 
 interface Invocations {
@@ -21,7 +21,7 @@ interface Invocations {
   words: string[][];
 }
 
-/** Returns true if a pattern equals the whole line, or if each command of a plain line matches a pattern. */
+/** Returns true if a pattern equals the whole line, or if the line `isPlain` and each command matches a pattern. */
 export function allowsCommand(patterns: string[], command: string): boolean {
   const marked = patterns.flatMap(variantsOf);
   if (marked.some((pattern) => pattern === WILDCARD || pattern === command)) return true;
@@ -39,7 +39,10 @@ export function allowsCommand(patterns: string[], command: string): boolean {
   );
 }
 
-/** Returns a test of whether a pattern starts any command in the line. A line too complex to parse matches all. */
+/**
+ * Returns a test of whether a deny pattern matches the start of any command in the line. If the line is too complex to
+ * parse, every one-command pattern matches.
+ */
 export function commandDenier(command: string): (pattern: string) => boolean {
   const invocations = invocationsIn(command);
   const denies = (marked: string) => {
@@ -60,7 +63,7 @@ export function commandDenier(command: string): (pattern: string) => boolean {
   return (pattern) => variantsOf(pattern).some(denies);
 }
 
-/** Claude Code writes `mkdir:*` for `mkdir *`. The colon may also be literal, as in `npm run test:*`. */
+/** Returns both readings of a final `:*`. Claude Code writes `mkdir:*` for `mkdir *`, but `test:*` may be literal. */
 function variantsOf(pattern: string): string[] {
   const marked = markWildcards(pattern);
   const prefix = marked.endsWith(`:${WILDCARD}`) ? marked.slice(0, -2).trimEnd() : "";

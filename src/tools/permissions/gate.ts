@@ -11,7 +11,7 @@ export interface GateCaller {
   /**
    * Shows the call to the person and waits for the answer. Returns undefined if the call will not run anyway.
    *
-   * This is where callers differ. A native request outlives a crash, and its answer is found again by fingerprint. An
+   * The native agent's request outlives a crash, and its answer is found again by the request's fingerprint. An
    * outside agent's request ends with the agent's process.
    */
   ask(needed: ApprovalNeeded): Promise<Verdict | undefined>;
@@ -19,9 +19,9 @@ export interface GateCaller {
 
 export type GateResult =
   | { outcome: "allowed" }
-  // `words` are for the agent. `note` is the reason that the person gave.
+  // `words` is the message for the agent. `note` is the reason that the person gave.
   | { outcome: "denied"; words: string; note?: string }
-  // The caller gave the call up before anyone answered.
+  // The caller dropped the call before anyone answered.
   | { outcome: "abandoned" };
 
 /** Checks the deny rules, then the mode, then the allow rules, and last asks the person. */
@@ -34,7 +34,7 @@ export async function passGate(call: JudgedCall, context: PermissionContext, cal
   if (answer === undefined) return { outcome: "abandoned" };
   if (answer.decision !== "approved") return { outcome: "denied", words: denial(answer.note), note: answer.note };
 
-  // An approval does not override a mode that was narrowed while the request was open.
+  // If the mode changed while the person was deciding, check again. An approval does not override a stricter mode.
   const mode = caller.mode();
   const latest = mode === context.mode ? decision : await decidePermission(call, { ...context, mode });
   return latest.verdict === "refuse" ? { outcome: "denied", words: latest.words } : { outcome: "allowed" };

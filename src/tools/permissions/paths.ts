@@ -15,7 +15,7 @@ interface Anchored {
   below: string;
 }
 
-/** Says how closely a rule must name a path: in any way, with no wildcard, or with a base inside a given folder. */
+/** How closely an allow rule must name a path: with any pattern, with no wildcard, or from inside a given folder. */
 export type Precision = "any" | "exact" | { inside: string };
 
 export async function allowsPath(pattern: string, path: string, precision: Precision, context: PathContext) {
@@ -29,7 +29,10 @@ export async function allowsPath(pattern: string, path: string, precision: Preci
   return false;
 }
 
-/** Denying a folder denies its contents. A bare name is denied everywhere. Case is ignored. */
+/**
+ * Returns a test of whether a deny pattern covers a path, ignoring case. A folder's pattern covers its contents, and a
+ * name with no slash matches anywhere.
+ */
 export async function pathDenier(pattern: string, context: PathContext): Promise<(path: string) => boolean> {
   const anchors = anchorsOf(pattern, context);
   const linked = await Promise.all(anchors.map(async (each) => ({ ...each, base: await realOf(each.base, context) })));
@@ -37,7 +40,7 @@ export async function pathDenier(pattern: string, context: PathContext): Promise
   const broadly = ({ base, below }: Anchored) =>
     matcherFor({ base: base.toLowerCase(), below: `${below.toLowerCase() || "."}/**` });
   const [inside, outside] = [[...anchors, ...linked].map(broadly), anywhere.map(broadly)];
-  // A bare name that matches a folder above the thread's folder must not deny everything in the thread's folder.
+  // Skip `outside` for paths in the thread's folder, or a name that matches a parent folder would deny them all.
   return (path) =>
     [...inside, ...(isInside(context.cwd, path) ? [] : outside)].some((matches) => matches(path.toLowerCase()));
 }

@@ -17,9 +17,9 @@ interface PolicyScope {
   cwd: string;
   home: string;
   outputFolder: string;
-  /** These paths hold keys and logins. */
+  /** The paths that hold keys and logins. */
   secrets?: string[];
-  /** These paths hold git's hooks and settings, which can lie outside `.git`. */
+  /** The paths that hold git's hooks and settings, which can lie outside `.git`. */
   gitPaths?: string[];
 }
 
@@ -31,15 +31,15 @@ export interface JudgedCall {
   accesses: Access[];
   /** A reason to ask even about accesses that the mode covers. The `full` mode ignores it. */
   reasonToAsk?: string;
-  /** Other calls that this one might be, when an agent is unclear. The deny rules must pass each of them too. */
+  /** Other calls that this one might be, if the agent's request is ambiguous. A deny rule on any of them refuses it. */
   alternatives?: Pick<JudgedCall, "tool" | "accesses">[];
-  /** Returns the accesses after a DNS lookup. A lookup sends the name out, so it waits until the call is allowed. */
+  /** Returns the accesses after a DNS lookup. It runs only once the call is allowed, since a lookup leaks the name. */
   resolveHosts?(): Promise<Access[]>;
 }
 
 type Judgement = { verdict: "allow" } | { verdict: "ask" | "refuse"; why: string };
 
-/** `words` are for the agent. */
+/** `words` is the message that tells the agent why the call was refused. */
 type Refusal = { verdict: "refuse"; words: string };
 
 /** `accesses` are the ones that need approval, and `rule` would allow them all. */
@@ -50,7 +50,7 @@ type PermissionDecision = { verdict: "allow" } | Refusal | ApprovalNeeded;
 const OUTSIDE = "it is outside the thread's folder";
 const SECRET = "it is where keys or logins are kept";
 
-/** Says what the rules and the mode would make of a call. It has no effects: a call that is to run uses `passGate`. */
+/** Decides on a call by the rules and the mode, and asks nobody. Use `passGate` for a call that is about to run. */
 export async function decidePermission(call: JudgedCall, context: PermissionContext): Promise<PermissionDecision> {
   const decision = (await checkDenyRules(call, context)) ?? (await judgeAccesses(call, context));
   if (decision.verdict !== "allow" || context.mode === "full" || !call.resolveHosts) return decision;
@@ -155,13 +155,13 @@ function secretOf(access: Access, { secrets = [] }: PolicyScope): string | undef
   return "path" in access ? secrets.find((secret) => isInside(secret, access.path)) : undefined;
 }
 
-/** A wide rule, such as `read(~/**)`, does not reach guarded files or secrets. A rule must name those closely. */
+/** Returns how closely an allow rule must name the path, so that `read(~/**)` allows no secret or guarded file. */
 function precisionFor(access: Access, scope: PolicyScope): Precision {
   const secret = secretOf(access, scope);
   return guardOf(access, scope) !== undefined ? "exact" : secret ? { inside: secret } : "any";
 }
 
-/** Describes the guarded file or folder that an access touches. Returns undefined if it touches none. */
+/** Names the guarded thing that an access touches, if any: Tiller's files, git's hooks, or a `GUARDED_NAMES` entry. */
 function guardOf(access: Access, { cwd, home, gitPaths = [] }: PolicyScope): string | undefined {
   if (!("path" in access)) return undefined;
   const paths = access.type === "edit" ? [access.path, access.named] : [access.path];

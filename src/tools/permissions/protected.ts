@@ -20,7 +20,7 @@ function oncePerTurn<T>(find: (context: ToolEnvironment) => Promise<T>): (contex
   };
 }
 
-/** Returns the real paths of existing secrets, except one that holds the folder that the person chose to work in. */
+/** Returns the real paths of the secrets that exist. A secret folder that contains the thread's folder is left out. */
 export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnvironment): Promise<string[]> {
   const found = secretPaths(env).map(async (path) =>
     (await files.stat(path).catch(() => undefined)) ? files.realPath(path) : [],
@@ -28,7 +28,7 @@ export async function secretPathsOf({ system: { files }, env, cwd }: ToolEnviron
   return [...new Set((await Promise.all(found)).flat())].filter((path) => !isInside(path, cwd));
 }
 
-/** This is the cached form, since reading the disk for every call would be too slow. */
+/** Caches `secretPathsOf` for a turn, since reading the disk for every call would be too slow. */
 export const cachedSecretPathsOf = oncePerTurn(secretPathsOf);
 
 /** Finds the folder that `core.hooksPath` names, and the files that git's settings come from. */
@@ -46,9 +46,9 @@ export const gitPathsOf = oncePerTurn(async (context): Promise<{ hooks?: string;
   return { hooks, all };
 });
 
-/** Yields no values if git is missing, since no hooks can run then either. */
+/** Runs `git config` and returns its fields. If git is missing there are none, which is safe since no hook can run. */
 async function gitConfig({ system, env, cwd }: ToolEnvironment, root: string, args: string[]): Promise<string[]> {
-  // Git runs outside the sandbox here, so it must not be a program that a command has put into the folder.
+  // Git runs unsandboxed here, so drop PATH entries in the thread's folder, where a command could put a fake git.
   const PATH = (env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder) && !isInside(cwd, folder));
   const chunks: Buffer[] = [];
   const child = system.processes.start({

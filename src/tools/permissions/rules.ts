@@ -33,7 +33,7 @@ export function rulesOf(list: "allow" | "deny", { settings, cwd, project = cwd }
   return [...parseRules(settings.permissions[list]), ...ofProjects];
 }
 
-/** Adds the remembered approvals. They are read each time, so a new one counts at once in every thread. */
+/** Returns the allow rules and remembered approvals. Approvals are read each time, so all threads see a new one. */
 export async function allowRulesOf(context: ToolEnvironment): Promise<ScopedRule[]> {
   const { system, home, cwd, project = cwd } = context;
   const remembered = await rememberedRules(system.files, home, project).catch(() => []);
@@ -97,7 +97,7 @@ export async function isAllowed(
       if (tool === "websearch") break;
       return rules.some((rule) => rule.tool === "webfetch" && allowsHost(rule.pattern, access));
     case "other":
-      // A rule for one of these tools is about paths, hosts or commands, and those are unknown for this access.
+      // Rules for these tools are about paths, hosts or commands. This access names none, so no rule can allow it.
       if (["read", "edit", "write", "apply_patch", "webfetch", ...COMMAND_RULES].includes(tool)) return false;
   }
   return rules.some((rule) => namesTool(rule, tool));

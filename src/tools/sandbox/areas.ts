@@ -13,10 +13,10 @@ import type { ToolContext, ToolEnvironment } from "../tool.ts";
 import { deniedAreas } from "./denied.ts";
 
 const DARWIN_FOLDERS = process.platform === "darwin" ? ["/var/folders"] : [];
-/** Other programs keep their sockets and scratch files here. */
+/** Other programs keep their sockets and scratch files in these folders, so the sandbox hides them. */
 const SHARED_FOLDERS = ["/run", "/var/run", "/tmp", "/var/tmp", ...DARWIN_FOLDERS];
 
-/** This folder is removed when the thread is deleted. */
+/** Returns the temporary folder for a thread's sandboxed commands. It is removed when the thread is deleted. */
 export function temporaryFolder({ outputFolder }: ToolContext): string {
   return join(outputFolder, "tmp");
 }
@@ -27,13 +27,13 @@ export async function writableFolders({ system, settings, home, cwd, env }: Tool
     if (!given.startsWith("~")) return resolve(cwd, given);
     return env.HOME ? resolve(join(env.HOME, given.slice(1))) : [];
   });
-  // A folder inside another adds nothing, and a command could replace it with a link to anywhere.
+  // Drop a folder that is inside another. It adds nothing, and a command could replace it with a link to anywhere.
   const outermost = named.filter((path) => ![cwd, ...named].some((other) => other !== path && isInside(other, path)));
   const real = await Promise.all(outermost.map((path) => system.files.realPath(path)));
   return [...new Set([cwd, ...real.filter((path) => !isInside(home.folder, path))])];
 }
 
-/** `guarded` lists the paths with guarded names that now exist in the writable folders. */
+/** Returns the sandbox's areas. `guarded` lists existing paths with a name in `GUARDED_NAMES`, to make read-only. */
 export async function areasFor(context: ToolContext, writable: string[], guarded: string[]): Promise<Area[]> {
   const { system, settings, home, cwd, env, outputFolder } = context;
   const { files } = system;
@@ -42,7 +42,7 @@ export async function areasFor(context: ToolContext, writable: string[], guarded
   const [denied, git] = await Promise.all([deniedAreas(context), gitPathsOf(context)]);
 
   for (const path of SHARED_FOLDERS) await layout.restrict(path, "none");
-  // Some of what commands need may lie in a shared folder, and is revealed again.
+  // Commands need some paths that may lie in the folders just hidden, so make those paths readable again.
   const resolver = settings.sandbox.network ? ["/etc/resolv.conf"] : [];
   const needed = [env.HOME, repository.root, ...repository.stores, ...resolver];
   const programs = (env.PATH ?? "").split(":").filter((path) => !writable.some((folder) => isInside(folder, path)));
@@ -86,7 +86,7 @@ export async function allowedPaths(context: ToolEnvironment): Promise<string[]> 
   return Promise.all(named.map((path) => (isInside(cwd, path) ? path : system.files.realPath(path))));
 }
 
-/** Resolves the entries of PATH in shared folders. Version managers put links under /run, which the sandbox hides. */
+/** Resolves links in the PATH entries under `SHARED_FOLDERS`. Version managers put links in /run, which is hidden. */
 export async function visiblePath(files: Files, path: string): Promise<string> {
   const entries = path.split(":").map((entry) => {
     const isShared = SHARED_FOLDERS.some((folder) => isInside(folder, entry));
@@ -124,8 +124,8 @@ class Layout {
   }
 
   /**
-   * Only takes rights away, wherever a link leads. A command cannot move an area, but it could move a folder above one
-   * and put its own there. With `isPinned`, those folders become areas too, which prevents that.
+   * Reduces access to a path's real location, and never adds any. A command cannot move an area, but could move its
+   * parent folder and put another in its place. `isPinned` prevents that by making the parent folders areas too.
    */
   async restrict(given: string, to: "read" | "none" | "blank", isPinned = false): Promise<void> {
     const access = to === "blank" ? "none" : to;

@@ -42,7 +42,7 @@ export async function sandboxFor(context: ToolEnvironment): Promise<WorkingSandb
   return system.sandbox.find(env, (path) => writable.some((folder) => isInside(folder, path)));
 }
 
-/** Throws if there is no sandbox: a command that was allowed because it is sandboxed must never run without one. */
+/** Wraps a command in the sandbox. Throws if there is none, since the command was allowed only to run inside one. */
 export async function confine(launch: SandboxLaunch, context: ToolContext): Promise<JobSpec> {
   const { settings, system } = context;
   const sandbox = await sandboxFor(context);

@@ -1,4 +1,4 @@
-// Finds the files that deny rules keep from commands and outside agents, and wraps a program to hide only those.
+// Finds the paths that deny rules cover, and wraps a command or an outside agent so that it cannot reach them.
 import { basename } from "node:path";
 import { Failure } from "../../base/failure.ts";
 import { repositoryOf } from "../../config/repository.ts";
@@ -15,7 +15,7 @@ const MAX_SEARCHED_FOLDERS = 50_000;
 /** Each hidden file needs a mount of its own. */
 const MAX_HIDDEN_FILES = 300;
 
-/** Returns the existing paths that `read` and `edit` rules deny, shallowest first, unless the sandbox is off. */
+/** Returns the existing paths that rules deny, parents before children. Returns none if the sandbox is off. */
 export async function deniedAreas(context: ToolEnvironment): Promise<DeniedArea[]> {
   if (context.settings.sandbox.enabled === false) return [];
   const rules = rulesOf("deny", context).filter(({ tool }) => tool === "read" || tool === "edit");
@@ -37,7 +37,7 @@ async function areasOf(rule: ScopedRule, threadContext: ToolEnvironment): Promis
   const denies = await pathDenier(pattern, context);
   const paths = namedPaths(pattern, context);
   for (const { base, depth, mayMatch } of searchesOf(pattern, context)) {
-    // A pattern that starts above the project is searched only in the project, or the whole disk could be searched.
+    // If a `**` pattern starts above the project, search only the project. Otherwise it could search the whole disk.
     const top = depth === Infinity && isInside(base, context.cwd) ? context.cwd : base;
     const isMatch = (name: string, path: string) => mayMatch(name) && denies(path);
     const matches = await findMatches(top, { depth, maxFolders: MAX_SEARCHED_FOLDERS, isMatch });
@@ -57,7 +57,7 @@ async function areasOf(rule: ScopedRule, threadContext: ToolEnvironment): Promis
   return (await Promise.all(areas)).flat();
 }
 
-/** Returns a wrapper that takes only these areas from a program. `what` names the program in errors. */
+/** Returns a wrapper that restricts a program in these areas, and nowhere else. `what` names the program in errors. */
 export async function hidingWrapper(
   areas: DeniedArea[],
   context: ToolEnvironment,
@@ -80,8 +80,8 @@ export async function hidingWrapper(
 }
 
 /**
- * Hides a folder's files one by one. In an emptied folder git would see them as deleted, and could commit that. It
- * refuses to add a file that is hidden by itself.
+ * Replaces a hidden folder with one area for each of its files. If the whole folder were hidden, git would see the
+ * files as deleted and could commit that, whereas git refuses to add a file that is hidden individually.
  */
 async function splitIntoFiles(area: Area): Promise<Area[]> {
   if (!area.isFolder || area.access !== "none") return [area];

@@ -1,5 +1,5 @@
-// Guarded names, such as `.git`, are read-only in the sandbox only if they exist, and placeholders would litter the
-// project. So one that a command creates is found afterwards, and is renamed until the person approves it.
+// The sandbox can make a guarded path, such as `.git`, read-only only if it exists, and placeholders would litter the
+// project. So Tiller looks for new guarded paths after each command, and renames them until the person approves.
 import { dirname, join } from "node:path";
 import { GUARDED_NAMES } from "../../config/permissions/syntax.ts";
 import { type FoundPath, findNamedEntries, HELD_SUFFIX, hold, release } from "../../system/sandbox/scan.ts";
@@ -10,13 +10,13 @@ const SCAN_DEPTH = 3;
 const MAX_RECORD_BYTES = 1_000_000;
 const MAX_NAMED_PATHS = 10;
 
-/** The other writable folders are mostly caches, so only their top level is searched. */
+/** Finds the paths with guarded names. Folders other than `cwd` are mostly caches, so only their top is searched. */
 async function findGuarded([cwd, ...others]: string[]): Promise<FoundPath[]> {
   const scans = others.map((folder) => findNamedEntries(folder, GUARDED_NAMES, 0));
   return (await Promise.all([cwd ? findNamedEntries(cwd, GUARDED_NAMES, SCAN_DEPTH) : [], ...scans])).flat();
 }
 
-/** Runs before a command. A path that is new since the last command may be the person's own, so it is only reported. */
+/** Returns the guarded paths before a command runs. A new one may be the person's, so it is reported, not renamed. */
 export async function scanBeforeCommand(writable: string[], context: ToolContext): Promise<string[]> {
   const found = await findGuarded(writable);
   const made = await newSinceLastScan(found, context);
@@ -55,7 +55,7 @@ export async function quarantineNew(writable: string[], context: ToolContext): P
 async function newSinceLastScan(found: FoundPath[], context: ToolContext): Promise<FoundPath[]> {
   const last = await readLastScan(context);
   if (last === undefined) return [];
-  // A top-level path is a mount point, so no command can have replaced it. The person's editor does with each save.
+  // A known top-level path is a mount point, which no command can replace. If it is new, the person's editor saved it.
   const isFixed = ({ path, isLink }: FoundPath) =>
     !isLink && dirname(path) === context.cwd && last.includes(`,${JSON.stringify(path)}]`);
   return found.filter((entry) => !last.includes(`[${JSON.stringify(entry.identity)},`) && !isFixed(entry));

@@ -14,10 +14,10 @@ import type { Plan, ToolContext } from "../tool.ts";
 import { pathMatcher } from "./wildcards.ts";
 
 interface Search {
-  /** This names the file or folder to search. By default, it is the working folder. */
+  /** The file or folder to search. By default, it is the working folder. */
   path?: string;
   flags: string[];
-  /** Only files that match this are reported. */
+  /** Only files that match this glob are reported. */
   glob?: string;
   /** This character ends each record that ripgrep prints. */
   separator: "\0" | "\n";
@@ -31,7 +31,7 @@ const WALK_FLAGS = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", 
 const MAX_ERROR_BYTES = 2000;
 
 export async function planSearch(context: ToolContext, query: Search): Promise<Plan> {
-  // The search uses the real path that the permission rules were checked for.
+  // Search the real path, since that is the path that the permission rules checked.
   const root = await locate(query.path ?? ".", context);
   return { run: () => search(root, query, context) };
 }
@@ -63,7 +63,7 @@ async function search(root: string, query: Search, context: ToolContext): Promis
   });
 
   const rgPath = await context.system.ripgrep();
-  // Inside a repository this flag would also apply ignore files from above it, which git does not.
+  // The flag makes .gitignore work outside a repository. Inside one, it would wrongly apply ignore files from above.
   const ignoreFlags = (await findRepositoryRoot(files, folder)) ? [] : ["--no-require-git"];
   const finish = await supervise(
     {
@@ -92,7 +92,7 @@ async function search(root: string, query: Search, context: ToolContext): Promis
   return { status: "ok", output: finish.code > 1 ? `${output}\n[Some files could not be read.]` : output };
 }
 
-/** ripgrep's own --glob would bring back files that .gitignore leaves out, so names are matched here. */
+/** Filters files by a glob. ripgrep's own --glob is not used, since it would override .gitignore. */
 function fileFilter(glob: string, folder: string, cwd: string): { flags: string[]; accepts(file: string): boolean } {
   const negated = glob.startsWith("!");
   const patterns = alternativesOf(negated ? glob.slice(1) : glob);
@@ -100,13 +100,13 @@ function fileFilter(glob: string, folder: string, cwd: string): { flags: string[
     throw new Error("A glob cannot lead out of the folder that is searched. Name that other folder in path.");
   }
   const matchers = patterns.map(pathMatcher);
-  // Unlike --glob, a file type leaves .gitignore in force. It saves opening files that cannot match.
+  // Pass simple names as a file type, so ripgrep skips files that cannot match. A type leaves .gitignore in force.
   const names = patterns.map((pattern) => pattern.slice(pattern.lastIndexOf("/") + 1));
   const plain = !negated && names.every((name) => /^[\w.*-]+$/.test(name) && !name.includes("**"));
   return {
     flags: plain ? [...names.map((name) => `--type-add=wanted:${name}`), "--type=wanted"] : [],
     accepts(file) {
-      // Models write globs from the searched folder, from the working folder and from the root.
+      // A model's glob may be relative to the searched folder, relative to the working folder, or absolute.
       const path = join(folder, file);
       const fromCwd = folder === cwd ? [] : [shownPath(path, cwd)].filter((shown) => shown !== path);
       const forms = glob.startsWith("/") ? [path] : [file.slice("./".length), ...fromCwd];
@@ -115,7 +115,7 @@ function fileFilter(glob: string, folder: string, cwd: string): { flags: string[
   };
 }
 
-/** Splits before decoding, so that a character which straddles two chunks stays whole. */
+/** Splits output into records before decoding it, so that a character that spans two chunks stays whole. */
 function splitter(separator: string, onRecord: (record: string) => void): (chunk: Buffer) => void {
   let rest = Buffer.alloc(0);
   return (chunk) => {

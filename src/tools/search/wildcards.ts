@@ -1,9 +1,9 @@
-// Matches globs without regular expressions, with which a few stars and a long name could block the whole host.
+// Matches globs without regular expressions. With a regex, a few stars and a long name could block the whole host.
 
 /** A step of a pattern either tests one item, or matches any number of items. */
 type Step = ((item: string) => boolean) | "any";
 
-/** The pattern must have no braces. As in .gitignore, `*` matches dotfiles, and a bare name matches at any depth. */
+/** Compiles a glob with no braces. As in .gitignore, `*` matches dotfiles, and a bare name matches at any depth. */
 export function pathMatcher(pattern: string): (path: string) => boolean {
   const whole = (pattern.includes("/") ? pattern : `**/${pattern}`).replace(/\/$/, "/**");
   // The same accent may be one code point or two, depending on the program that made the name.
@@ -15,7 +15,7 @@ export function pathMatcher(pattern: string): (path: string) => boolean {
 function nameStep(segment: string): Step {
   if (segment === "**") return "any";
   const steps = (segment.match(/\\.|\[[!^]?.[^\]]*\]|./gsu) ?? []).map(characterStep);
-  // Some frameworks give folders names such as [id].
+  // Try the segment literally too, since some frameworks give folders names such as [id].
   return (name) => name === segment || matches(steps, [...name]);
 }
 

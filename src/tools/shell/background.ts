@@ -8,7 +8,7 @@ import { previewer } from "../output/preview.ts";
 import type { ToolContext } from "../tool.ts";
 import { BackgroundJob, type JobSpec, MAX_RUNNING_JOBS } from "./jobs.ts";
 
-/** This is long enough to see a command fail at once, or a server print its port. */
+/** Starting a job waits this long, which is enough to see a command fail at once, or a server print its port. */
 export const STARTUP_WAIT_MS = 1000;
 const MAX_RECORD_BYTES = 400_000;
 const JOB_ID = /^job-[\da-f]{8}$/;
@@ -49,7 +49,7 @@ async function waitFor(job: BackgroundJob, limitMs: number, context: ToolContext
 }
 
 async function reportOn(job: BackgroundJob, context: ToolContext): Promise<ToolResult> {
-  // These are read at the same moment, so that a job is never reported as over before its last output.
+  // Read the exit and the output together, so that a job is never reported as over before its last output.
   const [{ exit }, state, unread] = [job, stateOf(job), job.read()];
   const output = await unread.report(context);
   const hasFailed = exit !== undefined && exit.code !== 0;
@@ -68,9 +68,9 @@ function stateOf({ id, exit, timedOutAfter }: BackgroundJob): string {
   return exit.code === null ? `${id} was ended by ${exit.signal}.` : `${id} exited with code ${exit.code}.`;
 }
 
-/** Saves how the job ended. An idle thread soon leaves memory, and someone may ask about its build an hour later. */
+/** Saves how the job ended, since the model may ask long after the idle thread has been unloaded from memory. */
 async function recordEnding(job: BackgroundJob, context: ToolContext): Promise<void> {
-  // A thread that is being deleted kills its jobs, and saving a record then would recreate its folder.
+  // Save nothing for a killed job. Deleting a thread kills its jobs, and a record would recreate the thread's folder.
   if (job.exit?.code === null && job.timedOutAfter === undefined) return;
   if ((await loadRecord(job.id, context)) === undefined) return;
   await saveRecord(job.id, { ending: stateOf(job), output: job.peek().excerpt(context) }, context);
@@ -86,7 +86,7 @@ async function readFromRecord(id: string, context: ToolContext): Promise<ToolRes
   return { status: "ok", output: withNotes(record.output ?? "", record.ending ?? lost) };
 }
 
-/** This is kept of a job after its thread leaves memory. If `ending` is missing, the job did not exit by itself. */
+/** What is saved about a job, for after its thread is unloaded. `ending` is absent if the job was killed or lost. */
 interface JobRecord {
   ending?: string;
   output?: string;

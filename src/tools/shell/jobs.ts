@@ -20,7 +20,7 @@ const MAX_KEY_CHARACTERS = 1024;
 export class BackgroundJobs {
   readonly #jobs = new Map<string, BackgroundJob>();
 
-  /** The thread stays in memory while this is true. */
+  /** True if any job is running. The thread is not unloaded from memory during that time. */
   get isRunning(): boolean {
     return this.running.length > 0;
   }
@@ -40,7 +40,7 @@ export class BackgroundJobs {
   }
 }
 
-/** The reader is the call that reports on a command. Notices and requests reach the person through it. */
+/** The tool call that reports a command's output. Notices and approval requests reach the person through that call. */
 export interface JobReader {
   operation: string;
   notify?(text: string): Promise<void>;
@@ -54,7 +54,7 @@ export interface JobSpec {
   limitSeconds?: number;
 }
 
-/** A job needs this part of a tool's context. */
+/** The fields of `ToolContext` that a job needs. */
 interface JobContext {
   system: System;
   thread: string;
@@ -65,10 +65,10 @@ export class BackgroundJob {
   /** The id is random, so that no later host gives it to another job. */
   readonly id: string;
   readonly notes: JobSpec["notes"];
-  /** This rejects if the program cannot be started. */
+  /** Resolves when the job exits, and rejects if the program cannot be started. */
   readonly exited: Promise<void>;
   exit: Exit | undefined;
-  /** This is set if the time limit ended the job. */
+  /** The time limit in seconds. It is set only if that limit ended the job. */
   timedOutAfter: number | undefined;
   /** Receives the output while a call is waiting for the job. */
   watcher: ((chunk: Buffer) => void) | undefined;
@@ -77,7 +77,7 @@ export class BackgroundJob {
   readonly #decoder = new StringDecoder("utf8");
   readonly #unsafeTail: JobContext["unsafeTail"];
   #unread = new OutputCapture(MAX_UNREAD_BYTES);
-  /** This text could be the start of a key. It is held back, since a key that two reads split would not be hidden. */
+  /** Output that is held back because it may begin a key. A key split across two reads would not be hidden. */
   #held = "";
 
   constructor({ launch, notes, limitSeconds }: JobSpec, context: JobContext) {

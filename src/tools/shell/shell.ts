@@ -12,14 +12,14 @@ import { checkJobLimit, readJob, startJob } from "./background.ts";
 import type { JobSpec } from "./jobs.ts";
 import { type CommandEnd, supervise } from "./supervise.ts";
 
-/** These are tried in order. Starting one is the cheapest way to learn whether it exists. */
+/** The shells to try, in order. Starting one is the cheapest way to learn whether it exists. */
 const SHELLS = ["bash", "/bin/bash", "/bin/sh"];
-/** In the sandbox this script picks the shell, since the sandbox's own program starts even if a shell is missing. */
+/** Picks the shell inside the sandbox. There a missing shell causes no start error, so Tiller cannot try each one. */
 const SHELL_FINDER = `for s in ${SHELLS.join(" ")}; do command -v $s >/dev/null && exec $s -c "$0"; done`;
 
 const NOT_STARTED: ToolResult = { status: "cancelled", output: "Stopped before the command started." };
 
-/** These turn off prompts, since nobody can answer. As an editor, `true` leaves a prepared message as it is. */
+/** Variables that turn off prompts, since nobody can answer. As an editor, `true` accepts the prepared message. */
 const UNATTENDED = {
   TERM: "dumb",
   EDITOR: "true",
@@ -87,7 +87,7 @@ export const shell: Tool<Input> = {
   },
 };
 
-/** Reading or ending a job touches nothing, since its command passed the gate when it began. */
+/** Lists what the call touches. Reading or ending a job touches nothing, as its command already passed the gate. */
 async function access({ command, outsideSandbox }: Input, context: ToolContext): Promise<Access[]> {
   if (!command) return [];
   // In `ask` mode the sandbox only hides the denied paths, so `outsideSandbox` matters only if there are some.
@@ -107,7 +107,7 @@ async function inShell(
 ): Promise<ToolResult> {
   const { cwd, signal, system } = context;
   const location = { cwd, env: { ...context.env, ...UNATTENDED, PWD: cwd } };
-  // One pipe keeps the two streams in order. The redirect shares the first line, to keep line numbers in errors right.
+  // Merge stderr into stdout to keep their order. The redirect is on the same line, so errors have right line numbers.
   const script = `exec 2>&1; ${command}`;
   const isGone = async () => (await system.files.stat(cwd)) === undefined;
   const gone = `The working folder ${cwd} no longer exists.`;

@@ -7,7 +7,7 @@ export type CommandEnd = Exit | "timeout" | "stopped" | "enough";
 
 interface SupervisedCommand extends Omit<ProcessSpec, "owner"> {
   limitSeconds: number;
-  /** This settles when the rest of the output is not needed. */
+  /** Resolves when the caller needs no more output, which ends the program early. */
   enough?: Promise<"enough">;
 }
 
@@ -22,7 +22,7 @@ export async function supervise(command: SupervisedCommand, context: ToolContext
   const finish = outcome ?? (signal.aborted ? "stopped" : "timeout");
   if (typeof finish === "string") {
     await child.end();
-    // Its last output is worth a short wait, but a process that is stuck in the kernel never exits.
+    // Wait for the last output, but only briefly, since a process that is stuck in the kernel never exits.
     await within(system.clock, KILLED_EXIT_WAIT_MS, child.exited);
   }
   return finish;

@@ -17,7 +17,7 @@ const NETWORK_ERRORS: Record<string, string> = {
   ECONNRESET: "the connection broke",
 };
 
-/** If `isWanted` returns false, the body is not read and `bytes` is empty. */
+/** Downloads a URL, without following redirects. If `isWanted` rejects the headers, `bytes` is empty. */
 export function download(
   { url, headers, addresses }: Pick<HttpRequest, "url" | "headers" | "addresses">,
   context: ToolContext,
@@ -29,13 +29,13 @@ export function download(
     const { body, ...head } = await system.http({ method: "GET", url, headers: all, addresses, env, signal });
     if (isWanted(head))
       return { ...head, bytes: await decompress(await bytesOf(body), head.headers["content-encoding"]) };
-    // The connection is released only once reading has started.
+    // Start reading the unwanted body, since the connection is not released until then.
     readText(body, 0).catch(() => {});
     return { ...head, bytes: Buffer.of() };
   });
 }
 
-/** Rejects at a stop or at the time limit, even if the work cannot be aborted. A DNS lookup, for example, cannot. */
+/** Runs `work`, and rejects at a stop or at the time limit even if `work` cannot be aborted, as a DNS lookup cannot. */
 export async function withTimeLimit<T>(
   url: URL,
   context: ToolContext,

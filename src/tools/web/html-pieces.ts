@@ -7,7 +7,7 @@ const MAX_DEPTH = 64;
 
 /** The content of these elements is not text for a reader. */
 const SKIPPED = /^(script|style|title|textarea|noscript|template|svg)$/;
-/** These tags change nothing in Markdown. */
+/** These tags have no effect on the Markdown, so they are dropped and their content is kept. */
 const IGNORED = /^(html|head|body|thead|tbody|tfoot|colgroup|span|font)$/;
 const VOID = /^(area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)$/;
 const BLOCKS = /^(p|div|h[1-6]|section|article|ul|ol|dl|dt|dd|table|blockquote|pre|hr|br|li|tr)$/;
@@ -82,7 +82,7 @@ export function* piecesOf(html: string): Generator<string> {
       yield piece + endsFrom(0);
       piece = open.map((name) => `<${name}>`).join("");
     }
-    // The converter would join two words that have only a line break between them.
+    // Turn line breaks into spaces, or the converter would join the words on either side.
     if (tag === undefined) piece += open.includes("pre") ? source : source.replace(/\s+/g, " ");
     if (started === "") continue;
     piece += source;

@@ -1,4 +1,4 @@
-// Converts HTML to Markdown. The library's time is quadratic in its input, or worse, so it gets a page in pieces.
+// Converts HTML to Markdown. The library takes quadratic time or worse, so each page is converted in small pieces.
 import { sleep } from "../../system/clock.ts";
 import type { ToolContext } from "../tool.ts";
 import { piecesOf, plainText } from "./html-pieces.ts";
@@ -10,10 +10,10 @@ const MAX_PAGE_MS = 10_000;
 const SLICE_MS = 50;
 const NO_ESCAPES = [/(?!)/g, ""] as const;
 
-/** A piece that takes too long becomes plain text. So does the rest of the page, once the page's time is used up. */
+/** Converts a page. A piece that is too slow becomes plain text, and so does every piece after `MAX_PAGE_MS`. */
 export async function markdownOf(html: string, { system: { clock }, signal }: ToolContext): Promise<string> {
   const { NodeHtmlMarkdown } = await import("node-html-markdown");
-  // A model needs no escapes, and would copy them into code.
+  // Turn off Markdown escapes. A model does not need them, and would copy them into code.
   const converter = new NodeHtmlMarkdown(
     { bulletMarker: "-", maxConsecutiveNewlines: 2, globalEscape: NO_ESCAPES, lineStartEscape: NO_ESCAPES },
     {
@@ -47,12 +47,12 @@ export async function markdownOf(html: string, { system: { clock }, signal }: To
   return parts.filter(Boolean).join("\n\n");
 }
 
-/** The library adds a fence only if a `pre` contains nothing but one `code`. */
+/** Puts a `pre` in a code fence. The library does that only for a `pre` that contains nothing but one `code`. */
 function addFence({ content }: { content: string }): string {
   return `\`\`\`\n${content.replace(/^\n+/, "").trimEnd()}\n\`\`\``;
 }
 
-/** The library pads every cell to the width of its column, and encodes a link's underscores. Both only waste tokens. */
+/** Removes the library's padding of table cells and its encoding of underscores in links, which only waste tokens. */
 function tidy(markdown: string): string {
   return markdown
     .replace(/^\| .*\|$/gm, (row) => row.replace(/ {2,}/g, " ").replace(/ -{4,} /g, " --- "))

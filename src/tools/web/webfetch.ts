@@ -17,7 +17,7 @@ const MAX_ERROR_PAGE_BYTES = 2000;
 const CHARSET_SAMPLE_BYTES = 2048;
 const ACCEPT = "text/markdown, text/html;q=0.9, text/*;q=0.8, application/json;q=0.8, */*;q=0.5";
 const REDIRECTS = [301, 302, 303, 307, 308];
-/** Any other type is judged by its bytes, since servers send source files under all kinds of types. */
+/** Content types that are never text. Others are judged by their bytes, since servers often mislabel source files. */
 const NEVER_TEXT = /^(audio|font)\/|^video\/(?!mp2t)|^application\/(pdf|zip|gzip|wasm|x-tar)$/;
 
 const schema = argumentsOf({ url: z.string().min(1).max(MAX_URL_CHARACTERS).describe("An http or https address") });
@@ -41,7 +41,7 @@ function addressOf(given: string, base?: URL): URL {
     const subject = base ? `${base} redirects to ${quoted}, which` : quoted;
     throw new Error(`${subject} is not an http:// or https:// address.`);
   }
-  // In an approval, the name before the "@" would pass for the host.
+  // In an approval request, the person could mistake the name before the "@" for the host.
   if (url.username || url.password) throw new Error("An address with a user name or password is not fetched.");
   url.hash = "";
   return url;
@@ -69,14 +69,14 @@ async function fetchWithRedirects(first: URL, context: ToolContext): Promise<Too
   throw new Error(`${first} redirects more than ${MAX_REDIRECTS} times, which is the limit.`);
 }
 
-/** Checks the permission for a host's name, and then for its addresses. The request may connect only to those. */
+/** Checks permission for a host's name, then for its IP addresses. The request must use only the returned ones. */
 async function checkHost(url: URL, isJudged: boolean, context: ToolContext) {
   const refusal = isJudged ? undefined : await context.permit(accessTo(url));
   if (refusal !== undefined) return { refusal };
   const literal = literalAddress(url);
   const lookUp = () =>
     context.system.resolve(url.hostname).catch((error: unknown) => {
-      // Behind a proxy there may be no DNS. The name could then lead anywhere.
+      // Behind a proxy there may be no DNS. The name could then lead anywhere, so it counts as private below.
       if (proxyFor(url, context.env) === undefined) throw error;
       return undefined;
     });
@@ -120,7 +120,7 @@ async function formatAnswer(url: URL, answer: Download, context: ToolContext): P
   return { status: "ok", output: await reportText(`From ${url}:\n\n${shown}`, context) };
 }
 
-/** As in a browser, a byte order mark decides first, then the header, and then the page's own declaration. */
+/** Decodes a body. As in a browser, a byte order mark decides the charset, then the header, then the page's tag. */
 function textOf({ headers, bytes }: Download): string {
   const start = bytes.toString("latin1", 0, CHARSET_SAMPLE_BYTES);
   const inPage = /<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)/i.exec(start)?.[1];

@@ -12,7 +12,7 @@ type Search = NonNullable<Settings["search"]>;
 
 const BRAVE_URL = "https://api.search.brave.com";
 const BRAVE_KEY = "BRAVE_API_KEY";
-/** This is Brave's limit. */
+/** Brave accepts no longer query. */
 const MAX_QUERY_CHARACTERS = 400;
 const MAX_FIELD_BYTES = 1000;
 
@@ -78,7 +78,7 @@ function searchOf({ settings }: ToolContext): Search {
   return settings.search;
 }
 
-/** The settings may give the server, or the whole path on it. */
+/** Builds the URL for a query. `baseUrl` may name only the server, or include the API's path. */
 function addressFor({ provider, baseUrl = BRAVE_URL }: Search, q: string): URL {
   const url = new URL(baseUrl);
   const root = url.pathname.replace(/(\/res\/v1(\/web)?)?(\/search)?\/*$/, "");
@@ -88,7 +88,7 @@ function addressFor({ provider, baseUrl = BRAVE_URL }: Search, q: string): URL {
   return url;
 }
 
-/** `variable` names the variable with Brave's key. It is undefined for SearXNG. */
+/** Explains an error status. `variable` is the environment variable with Brave's key, and undefined for SearXNG. */
 function causeOf(status: number, body: string, variable: string | undefined): string {
   if (variable && (status === 401 || body.includes("SUBSCRIPTION_TOKEN_INVALID")))
     return `It refused the key in ${variable}.`;
@@ -122,7 +122,7 @@ function resultsIn({ provider }: Search, answer: unknown): Result[] | undefined 
   return data?.results.flatMap((it) => (it ? { ...it, excerpt: it.content, date: it.publishedDate } : []));
 }
 
-/** Brave's texts may have entities and highlights. Any other "<" in them is text. */
+/** Removes Brave's `<strong>` highlights and decodes entities. Any other "<" is ordinary text, and stays. */
 function unmarked(text: string): string {
   return withoutEntities(text.replace(/<\/?strong>/g, ""));
 }

@@ -22,9 +22,9 @@ interface Scope extends Evidence {
   view: FolderView;
   now: number;
   authorOf(path: RawPath, period: Period): Author;
-  /** These are the states in which each file was seen before and after tool calls. */
+  /** The states in which each file was seen before and after tool calls. */
   seen: Map<RawPath, FileState[]>;
-  /** These are the blob ids of the files that were deleted or moved away during the span. */
+  /** The blob ids of the files that were deleted or moved away during the span. */
   removedBlobs: Set<string>;
 }
 
@@ -122,12 +122,12 @@ async function lastChange(scope: Scope, edit: Edit, after: number): Promise<Attr
   const stats = edit.after && (await view.at(path));
   const ctime = typeof stats === "object" ? stats.ctimeMs : undefined;
   const period = await periodOf(scope, edit, ctime, { after, before: now });
-  // Nobody can have changed a new file before it was made.
+  // For a new file, start `after` just before its birth time, since nobody can have changed it earlier.
   const madeAt = typeof stats === "object" && !edit.before ? Math.min(stats.birthtimeMs, period.from) - 0.5 : after;
   return [{ ...edit, author: authorOf(path, { ...period, after: Math.max(after, madeAt) }) }];
 }
 
-/** Dates an edit by its file's ctime. A new file came to its path later than that if it was moved with its folder. */
+/** Dates an edit by its file's ctime. A new file that arrived inside a moved folder is dated by that move. */
 async function periodOf({ view, removedBlobs }: Scope, edit: Edit, ctime: number | undefined, bounds: Bounds) {
   let time = ctime;
   if (ctime && !edit.before) {
@@ -157,7 +157,7 @@ async function historyAroundGit(scope: Scope, edit: Edit, imports: GitImport[]):
   return [...history, ...(await lastChange(scope, { ...edit, before: version }, since.at))];
 }
 
-/** If a file was deleted at an unknown time, and somebody else added the same content elsewhere, they moved it. */
+/** Gives an uncertain deletion to "probably other" if somebody else added the same content, since that is a move. */
 function attributeMoves(changes: AttributedChange[]): void {
   const addedByOthers = new Set(
     changes.filter((change) => !change.before && !isAgents(change)).map(({ after }) => after?.id),

@@ -22,7 +22,7 @@ function openRepository(context: StoreContext, folder: string, repository = ".")
     branch: (await ask("symbolic-ref", "-q", "HEAD")) || "HEAD",
     id: await ask("rev-parse", "-q", "--verify", "HEAD"),
   });
-  /** This keeps other staged changes, and fails if they conflict with the move. */
+  /** Moves the index between two commits. It keeps other staged changes, and fails if they conflict. */
   const moveIndex = ({ from, to }: HeadMove, ...flags: string[]) =>
     run("read-tree", "-m", "-i", ...flags, ...[from, to].map((id) => (isUnborn(id) ? EMPTY_TREE : id)));
   return { cwd, run, ask, head, moveIndex };
@@ -74,7 +74,7 @@ export async function moveHead(context: StoreContext, folder: string, move: Head
   if (branch === move.branch && isAt(id, move.to)) return;
   const failure = (why: string) => new Failure("conflict", `${shortRef(move.branch)} in ${cwd} was not moved: ${why}.`);
   if (branch !== move.branch || !isAt(id, move.from)) throw failure(MOVED_ON);
-  // The index moves first, because that can be repeated after a crash. A moved branch means that both are done.
+  // Move the index first, as that step can be repeated after a crash. A moved branch then means both steps are done.
   const index = await moveIndex(move);
   if (index.code !== 0) throw failure(complaintOf(index));
   const update = await run("update-ref", "-m", "tiller: rewind", "HEAD", move.to, move.from);

@@ -9,17 +9,17 @@ import type { GitJob } from "../store/store.ts";
 import { periodAt } from "./periods.ts";
 import { isUnborn, type ReflogEntry, type RepositoryLog } from "./reflog.ts";
 
-/** This is one change that git made to a file. Both versions are as they were on disk. */
+/** One change that git made to a file. `before` and `after` are as they were on disk. */
 export interface GitImport extends Edit {
   entry: Pick<ReflogEntry, "at">;
   /** The file has conflicts, so git's version of it exists only on disk. */
   isUnmerged?: boolean;
 }
 
-/** A reset is left out, because it brings in no outside work and may not change the files. */
+/** Reflog messages that bring in others' work. A reset is not one: it adds no work, and may change no file. */
 const IMPORT = /^(pull|merge|rebase|checkout|clone|commit \(merge\))/;
 const DIFFERENCE = /:(\d+) (\d+) (\w+) (\w+) (\w)\0([^\0]*)\0/g;
-/** At most this many files that both git and somebody else changed are split by author. The rest count as git's. */
+/** Limits how many files changed by both git and somebody else are split by author. The rest count as git's. */
 const MAX_MIXED_FILES = 100;
 
 /** Returns git's changes to each file, oldest first. */
@@ -38,7 +38,7 @@ export async function findGitImports(
     const found = Map.groupBy(await differencesIn(job, cwd, log, since), ({ path }) => path);
     for (const edit of edits) {
       const steps = (found.get(edit.path) ?? [])
-        // The reflog has only whole seconds, so it can include a step whose result was already there at the start.
+        // Nested reflogs are read by whole seconds, so drop an early step whose result was there when the span began.
         .filter(({ entry, after }) => prefix === "" || entry.at > since.at || after?.id !== edit.before?.id)
         .map((step) => (step.isUnmerged ? { ...step, after: edit.after } : step));
       const [first, last] = [steps[0], steps.at(-1)];
@@ -53,19 +53,19 @@ export async function findGitImports(
   return imports;
 }
 
-/** The returned versions are blobs in the person's repository. Their permissions are unknown, and set to 0. */
+/** Lists git's changes in one repository. The ids name blobs in that repository, and `permissions` is always 0. */
 async function differencesIn(job: GitJob, cwd: string, log: RepositoryLog, since: SpanMark): Promise<GitImport[]> {
   const { prefix, entries, openMerge } = log;
   const moves: ReflogEntry[] = [];
   for (const entry of entries.filter(({ message }) => IMPORT.test(message))) {
-    // A rebase leaves many entries, of which only the two ends matter.
+    // Join consecutive entries. A rebase leaves many, and only the first and last commits matter.
     const from = moves.at(-1)?.to === entry.from ? moves.pop()?.from : undefined;
     moves.push({ ...entry, from: from ?? entry.from });
   }
   const diffs = moves
     .filter(({ from, to }) => from !== to)
     .map(({ from, to, at }) => ({ at, args: ["diff-tree", "-r", isUnborn(from) ? EMPTY_TREE : from, to] }));
-  // Git merges only if nothing is staged, so what is staged now came from the merge.
+  // Git starts a merge only if nothing is staged, so what is staged now came from the unfinished merge.
   const isNewMerge = openMerge && openMerge.commit !== since.merging;
   if (isNewMerge && periodAt(openMerge.startedAt, { after: since.at, before: Infinity }))
     diffs.push({ at: openMerge.startedAt, args: ["diff-index", "--cached", "HEAD"] });
@@ -81,7 +81,7 @@ async function differencesIn(job: GitJob, cwd: string, log: RepositoryLog, since
   return found;
 }
 
-/** Returns whether git filters the file. If so, its checked-out content cannot be known without running the filter. */
+/** Returns whether git filters the file on checkout, so that its content on disk cannot be known from its blob. */
 async function isFiltered(job: GitJob, cwd: string, path: RawPath): Promise<boolean> {
   const args = ["check-attr", "-z", "filter", "ident", "working-tree-encoding", "--", textOf(path)];
   const fields = splitRecords((await job.store.git.asUser(job, cwd, args, true)).stdout);

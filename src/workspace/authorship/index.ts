@@ -22,7 +22,7 @@ export function gitAuthorship(
   store: SnapshotStore,
   work: <T>(context: GitContext, task: (job: GitJob) => Promise<T>) => Promise<T>,
 ): Authorship {
-  // This is cached because every edit of a turn asks about the same snapshot.
+  // Caches each snapshot's `unseen` paths, because every edit of a turn asks about the same snapshot.
   const cache = new Map<string, ReadonlySet<RawPath>>();
   async function unseenIn(context: GitContext, tree: string): Promise<ReadonlySet<RawPath>> {
     const unseen = cache.get(tree) ?? (await work(context, (job) => readManifest(job, tree))).unseen;

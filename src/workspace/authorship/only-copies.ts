@@ -43,7 +43,7 @@ export async function findOnlyCopies(job: GitJob, facts: Facts): Promise<Set<Raw
   return new Set(found.map(({ path }) => path));
 }
 
-/** Finds nested repositories that were moved here. No snapshot holds their `.git`, so their files must stay with it. */
+/** Finds nested repositories that were moved here. No snapshot has their `.git`, so a rewind must keep their files. */
 async function movedRepositories(job: GitJob, { view, since, spanEdits, logs }: Facts): Promise<Set<RawPath>> {
   const nested = logs.map(({ prefix }) => prefix).filter(Boolean);
   const moved = await filterInBatches(nested, job.signal, async (prefix) => {

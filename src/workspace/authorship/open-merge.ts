@@ -7,7 +7,7 @@ import { type RawPath, splitRecords } from "../git/paths.ts";
 import type { GitJob } from "../store/store.ts";
 
 export interface OpenMerge {
-  /** This is the commit that is being merged in, or that the rebase stopped at. */
+  /** The commit that is being merged in, or that the rebase stopped at. */
   commit: string;
   startedAt: number;
 }

@@ -14,9 +14,9 @@ export interface AttributedChange extends Edit {
 export const isAgents = ({ author }: AttributedChange) => author === "agent" || author === "probably agent";
 
 /**
- * Others' changes can split the agent's changes to a file into several runs. The first span holds each file's first
- * run, the second span its second run, and so on. `contents` holds the versions that are not in the store yet. The last
- * run of each file in `staying` goes into a span that diffs show and rewinds leave.
+ * Stores the agent's changes as spans. Others' changes can split a file's history into several runs of the agent's
+ * changes, so the Nth span holds each file's Nth run. For a file in `staying`, the last run goes into an extra span
+ * that diffs show but rewinds do not undo. `contents` holds file versions that may not be in the store yet.
  */
 export async function ownSpans(
   job: GitJob,
@@ -50,7 +50,10 @@ export async function ownSpans(
   return spans;
 }
 
-/** Writes a snapshot of only these files. It keeps folder permissions, since a rewind may recreate a private folder. */
+/**
+ * Writes a snapshot of only the edited files, before or after the edits. It includes the folders' permissions, so that
+ * a private folder is private again if a rewind recreates it.
+ */
 async function writeSide(job: GitJob, whole: SnapshotManifest, edits: Edit[], side: "before" | "after") {
   const files = await writeSideTree(job, edits, side);
   const permissions = new Map([...whole.permissions].filter(([path]) => path.endsWith("/")));

@@ -4,38 +4,42 @@ import type { FolderView } from "../disk.ts";
 import { parentsOf, type RawPath } from "../git/paths.ts";
 import type { Period } from "./port.ts";
 
-/** The kernel stamps files from a clock that it advances only at each timer interrupt. */
+/** A file's timestamp can be this much too early, since the kernel's clock for files advances only in ticks. */
 export const TICK_MS = 20;
 /** Some file systems store only whole or even seconds. */
 const COARSE_TICK_MS = 2000;
 
-/** A change was made between these two times, at which the file was inspected. */
+/** Two times at which a file was inspected. The change happened later than `after` and earlier than `before`. */
 export interface Bounds {
   after: number;
   before: number;
 }
 
-/** Returns undefined if the time is out of bounds, as it is after a move or on a file server with a different clock. */
+/**
+ * Converts a file's timestamp to the period in which it changed. Returns undefined if the time is out of bounds, as
+ * happens after a move, or on a file server with a different clock.
+ */
 export function periodAt(time: number, { after, before }: Bounds): Period | undefined {
   const latest = time + (time % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
   if (latest <= after || time >= before + 1) return undefined;
   return { after, from: Math.max(time, after + 0.5), to: Math.min(latest, before), isExact: true };
 }
 
-/** Journal times are whole milliseconds. Adding a half excludes a call that ended just as the file was last seen. */
+/** Returns the whole of the bounds as a period. The extra 0.5 ms excludes a call that ended exactly at `after`. */
 export function periodWithin({ after, before }: Bounds): Period {
   return { after, from: after + 0.5, to: before, isExact: false };
 }
 
-/** A deleted file has no timestamp, but it was deleted no later than the last change to its folder. */
+/** Dates a change that has no usable timestamp, such as a deletion. It is no later than its folder's last change. */
 export async function periodWithoutTime(view: FolderView, path: RawPath, bounds: Bounds): Promise<Period> {
   const last = (await foldersAbove(view, path)).map(({ ctimeMs }) => periodAt(ctimeMs, bounds)).find(Boolean);
   return periodWithin({ ...bounds, before: last?.to ?? bounds.before });
 }
 
 /**
- * Returns when a file came to its path. Renaming a folder leaves its files' ctimes alone, and gives the folder a new
- * ctime but no new mtime. Later work in the folder hides that sign, so with `isKnownMove` any newer folder counts.
+ * Returns when a file came to its path: `own`, its ctime, or the later time at which a folder above it was renamed. A
+ * rename changes a folder's ctime but not its mtime. Later work in the folder changes both, which hides the rename, so
+ * with `isKnownMove` any folder with a newer ctime counts as renamed.
  */
 export async function timeAtPath(view: FolderView, path: RawPath, own: number, isKnownMove: boolean): Promise<number> {
   const folders = (await foldersAbove(view, path)).slice(0, -1);

@@ -2,7 +2,7 @@
 import type { Commit, HeadMove, OwnSpan, Span, SpanMark } from "../../thread/folder-events.ts";
 import type { GitContext } from "../git/git.ts";
 
-/** This is a path's state just before or after a tool call. `file` is absent if no file existed. */
+/** A path's state just before or after a tool call. `file` is absent if no file existed. */
 export interface FileState {
   /** The stamp changes whenever anything about the file changes. */
   stamp: string;
@@ -20,12 +20,12 @@ export interface Period {
   isExact: boolean;
 }
 
-/** The first two count as the agent's work, and the others do not. The person is warned about the "probably" cases. */
+/** "agent" and "probably agent" count as the agent's work. The person is warned about both "probably" cases. */
 export type Author = "agent" | "probably agent" | "probably other" | "other";
 
 export interface Evidence {
   since: SpanMark;
-  /** This maps an absolute path to its states, oldest first. */
+  /** Maps an absolute path to its states, oldest first. */
   states: ReadonlyMap<string, FileState[]>;
   /** Decides who changed the file at this absolute path during the period. */
   judge(path: string, period: Period): Author;
@@ -55,19 +55,22 @@ export interface Uncommit {
 }
 
 export interface Authorship {
-  /** Records how the folder's repository stands at the start of a span. */
+  /** Returns the reflog's length and any unfinished merge, to be recorded at the start of a span. */
   markRepository(folder: string): Promise<Omit<SpanMark, "at">>;
-  /** Returns undefined unless the file is missing, or small and regular. Returns `known` if nothing changed. */
+  /** Reads a path's state, reusing `known` if unchanged. Returns undefined for a large, special or unreadable file. */
   inspect(path: string, known?: FileState): Promise<FileState | undefined>;
-  /** Call this right after the span's last snapshot. The thread keeps the snapshots that the result names. */
+  /**
+   * Splits a span's changes by author. Call it right after the span's last snapshot. The thread keeps the snapshots
+   * that the result names.
+   */
   attribute(context: GitContext, folder: string, span: Span, evidence: Evidence): Promise<Attribution>;
-  /** Copies a file to the trash, unless the snapshot `tree` covers it. Returns the id of the trash entry. */
+  /** Copies a file to the trash and returns the entry's id. It skips a file that the snapshot `tree` covers. */
   keepCopy(context: GitContext, path: string, folder: string, tree: string | undefined): Promise<string | undefined>;
   /** Finds the files that the span would delete from the folder, and copies them to the trash. */
   keepDeleted(context: GitContext, folder: string, span: Span): Promise<void>;
   /** Plans to undo the commits, given oldest first. It stops at one that another branch, a tag or a remote contains. */
   planUncommit(context: GitContext, folder: string, commits: Commit[]): Promise<Uncommit>;
-  /** Returns why the move cannot be made now, or undefined if it can. */
+  /** Returns why the branch cannot be moved now, or undefined if it can. */
   objectionToMove(context: GitContext, folder: string, move: HeadMove): Promise<string | undefined>;
   /** Moves the branch and the index, and changes no file. It can be repeated after a crash. */
   moveHead(context: GitContext, folder: string, move: HeadMove): Promise<void>;

@@ -14,7 +14,7 @@ import type { Evidence, Period } from "./port.ts";
 export interface ReflogEntry {
   from: string;
   to: string;
-  /** This is in milliseconds, though git stores only whole seconds. */
+  /** The entry's time in milliseconds, though git stores only whole seconds. */
   at: number;
   message: string;
 }
@@ -58,7 +58,7 @@ export async function readLogs(view: FolderView, paths: RawPath[], since: SpanMa
   return logs;
 }
 
-/** Without a usable offset, the entries are selected by their times. */
+/** Returns the reflog entries after byte `offset`. If there is no usable offset, returns those since `time`. */
 async function entriesSince(repository: GitFolders, time: number, offset?: number): Promise<ReflogEntry[]> {
   const file = reflogOf(repository);
   const stats = await statOf(file);

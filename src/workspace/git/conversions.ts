@@ -23,7 +23,7 @@ export async function convertedFiles(
   ];
   const mention = async (paths: string[], words: RegExp) =>
     (await Promise.all(paths.map(readSmall))).some((text) => words.test(text));
-  // Asking git takes about as long as `git status`, and most repositories give no reason to.
+  // Look for a sign of filters first. Asking git takes as long as `git status`, and most repositories have none.
   const isPossible =
     attributeFiles.some((path) => /[\x80-\xff]/.test(path)) ||
     (await mention(files, /filter|working-tree-encoding/)) ||

@@ -14,12 +14,12 @@ export interface GitContext {
 export interface GitCall {
   cwd: string;
   env: Environment;
-  /** Each is `name=value`, and overrides git's configuration files. */
+  /** Settings in the form `name=value`, which override git's configuration files. */
   settings?: string[];
   inputFile?: string;
   outputFile?: string;
   timeoutMs?: number;
-  /** If this is set, a non-zero exit code is returned instead of thrown. */
+  /** If true, a non-zero exit code is returned instead of thrown. */
   mayFail?: boolean;
 }
 
@@ -32,11 +32,11 @@ export interface GitResult {
 /** Git ran and failed, so a retry may succeed. */
 export class GitFailure extends Failure {}
 
-/** No thread owns a git process, since others may be waiting for it when that thread is stopped. */
+/** Git processes belong to no thread. Several threads may share one, and stopping one thread must not kill it. */
 const OWNER = "workspace";
 const NOT_FOUND = 127;
 const MAX_QUOTED_CHARACTERS = 500;
-/** These locate the user's configuration. Any other GIT_ variable was meant for some other command. */
+/** Variables that locate the user's configuration. Other `GIT_*` variables were meant for some other command. */
 const USER_VARIABLES = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
 
 export class Git {
@@ -141,7 +141,7 @@ export class Git {
   }
 }
 
-/** Drops the variables that steer git, and forces English, since some of git's messages are parsed. */
+/** Drops the `GIT_*` variables except `kept`, and forces English, since some of git's messages are parsed. */
 export function gitEnvironment(env: Environment, kept: string[] = []): Environment {
   const entries = Object.entries(env).filter(([name]) => !name.startsWith("GIT_") || kept.includes(name));
   return { ...Object.fromEntries(entries), LC_ALL: "C" };

@@ -24,7 +24,7 @@ export interface IgnoreRules {
   /** Git starts reading .gitignore files at `top`. `prefix` is the path from there to the folder. */
   top: string;
   prefix: RawPath;
-  /** This joins the global excludes file and the repository's own. */
+  /** The text of the global excludes file, followed by that of the repository's `info/exclude`. */
   excludes: string;
   ignoresCase: boolean;
   /** `sources` lists the files that the rules came from, and `stamp` changes when one of them does. */
@@ -72,7 +72,7 @@ export async function rulesFor(job: GitJob, folder: string, repository?: GitFold
   const sources = [...new Set([...settingsFiles, ...origins, globalFile, ...localFiles, ...above])];
   const common = { sources, stamp: await stampAll(sources), ignoresCase: await ignoresCase(folder) };
   const excludes = (await Promise.all([globalFile, ...localFiles].map(readSmall))).join("\n");
-  // An ignored folder does not belong to the repository, as with a project in a home folder that is kept in git.
+  // If the repository ignores the folder, treat the folder as outside it, such as a project in a home kept in git.
   if (prefix !== "" && (await isIgnored(job, top, prefix, excludes))) {
     return { ...common, top: folder, prefix: "", excludes: await readSmall(globalFile) };
   }
@@ -80,8 +80,8 @@ export async function rulesFor(job: GitJob, folder: string, repository?: GitFold
 }
 
 /**
- * Runs a git command that only reads the index or the settings. The repository is named outright, since git refuses to
- * discover one that another user owns. That refusal guards against the repository's programs, and none can run here.
+ * Runs a git command that only reads the index or the settings. It sets `GIT_DIR`, since git refuses to discover a
+ * repository that another user owns. That is safe, because no program named in the repository's settings can run here.
  */
 export function askRepository(
   job: GitJob,
@@ -92,7 +92,7 @@ export function askRepository(
   const env = {
     ...gitEnvironment(job.env, ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"]),
     ...{ GIT_DIR: gitFolder, GIT_WORK_TREE: top, GIT_OPTIONAL_LOCKS: "0" },
-    // A partial clone fetches what it lacks, and its settings could name the program that does so.
+    // Forbid fetching. A partial clone fetches missing objects, and its settings could name any program to do so.
     ...{ GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" },
   };
   const settings = ["core.hooksPath=/dev/null", "core.fsmonitor="];
@@ -135,8 +135,8 @@ async function isIgnored(job: GitJob, top: string, prefix: RawPath, excludes: st
 }
 
 /**
- * If the file system ignores case, git must be told. Otherwise a file renamed from `a` to `A` would seem added, and a
- * rewind would delete it.
+ * Tells whether the file system ignores case. Git must be told so, or a file renamed from `a` to `A` would seem added,
+ * and a rewind would delete it.
  */
 async function ignoresCase(folder: string): Promise<boolean> {
   const swap = (letter: string) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase());
@@ -144,7 +144,7 @@ async function ignoresCase(folder: string): Promise<boolean> {
   return other !== folder && (await stampFile(other)) === (await stampFile(folder));
 }
 
-/** Reads one character for each byte, without a byte order mark. An unreadable or huge file reads as empty. */
+/** Reads a file as Latin-1, without a byte order mark. An unreadable or huge file reads as empty. */
 export async function readSmall(path: string): Promise<string> {
   const stats = await statOrAbsent(path);
   if (stats === "absent" || !stats.isFile() || stats.size > MAX_FILE_BYTES) return "";

@@ -2,10 +2,10 @@
 import { MAX_INDEX_BYTES } from "../limits.ts";
 import { bytesOf, type RawPath } from "./paths.ts";
 
-/** An entry is its offset in the file, since 100,000 objects would keep the garbage collector busy. */
+/** An entry is represented by its offset in the file, since 100,000 objects would keep the garbage collector busy. */
 export type IndexEntry = number;
 
-/** This is one folder of the cache tree, which saves git from hashing trees again. */
+/** One folder of the index's cache tree, which saves git from hashing trees again. */
 interface CachedTree {
   /** The path ends with a slash, and is empty for the top folder. */
   path: RawPath;
@@ -16,7 +16,7 @@ interface CachedTree {
   id: string | undefined;
 }
 
-/** These are the offsets of an entry's fields. A time is stored as seconds and then nanoseconds. */
+/** The offsets of an entry's fields. A time is stored as seconds and then nanoseconds. */
 export const FIELD = { ctime: 0, mtime: 8, inode: 20, mode: 24, size: 36, id: 40, flags: 60, path: 62 };
 
 const HEADER_BYTES = 12;
@@ -24,7 +24,7 @@ const ID_BYTES = 20;
 const ASSUME_UNCHANGED = 0x8000;
 const EXTENDED = 0x4000;
 const STAGE = 0x3000;
-/** The length field saturates: a longer path also has this value. */
+/** The mask for a path's length in the flags. A path too long for the mask stores this maximum value. */
 const PATH_LENGTH = 0x0fff;
 const GITLINK = 0o160000;
 const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
@@ -85,8 +85,8 @@ export class IndexFile {
   }
 
   /**
-   * The parts of an index of these ordinary entries, in which the trees of the `stale` folders are out of date. With
-   * `assumeUnchanged`, git does not look at the entries' files.
+   * Returns a new index file, in pieces, with only these entries, which must pass `isOrdinary`. The cached trees of the
+   * `stale` folders are marked out of date. With `assumeUnchanged`, git does not look at the entries' files.
    */
   write(entries: IndexEntry[], stale: ReadonlySet<RawPath>, { assumeUnchanged = false } = {}): Buffer[] {
     const runs: { start: number; end: number }[] = [];
@@ -109,7 +109,7 @@ export class IndexFile {
       counted("DIRC\0\0\0\x02", entries.length),
       ...runs.map(({ start, end }) => this.#bytes.subarray(start, end)),
       ...(trees === "" ? [] : [counted("TREE", trees.length), bytesOf(trees)]),
-      // Git does not read the checksum, and with `index.skipHash` it too writes zeros.
+      // The checksum can be zeros. Git does not check it, and writes zeros itself with `index.skipHash`.
       Buffer.alloc(ID_BYTES),
     ];
   }
@@ -162,7 +162,7 @@ function expand(bytes: Buffer): Buffer {
   for (let left = bytes.readUInt32BE(8); left > 0; left--) {
     const fields = text.slice(at, at + pathOffset(bytes.readUInt16BE(at + FIELD.flags)));
     at += fields.length;
-    // The path starts as the previous one does, less a number of bytes that is written in base 128.
+    // Each path is the previous one, minus `dropped` bytes at its end, plus a suffix. `dropped` is in base 128.
     let dropped = -1;
     do dropped = (dropped + 1) * 128 + (bytes.readUInt8(at) & 127);
     while (bytes.readUInt8(at++) & 128);

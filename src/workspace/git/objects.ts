@@ -25,7 +25,7 @@ export interface TreeEntry {
   id: string;
 }
 
-/** A path without an entry is removed. */
+/** Sets a path to an entry, or removes the path if the entry is undefined. */
 type TreeEdit = readonly [RawPath, TreeEntry | undefined];
 
 export function isSameEntry(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
@@ -39,7 +39,7 @@ export function modeOf(stats: Stats): string {
 
 export const isId = (text: string) => /^[0-9a-f]{40}$/.test(text);
 
-// These load on use, since a host that takes no snapshot needs neither.
+// These modules load on first use, since a host that takes no snapshot needs neither.
 const zlib = () => process.getBuiltinModule("node:zlib");
 const sha1 = (bytes: Buffer) => process.getBuiltinModule("node:crypto").hash("sha1", bytes, "hex");
 
@@ -60,7 +60,7 @@ export async function writeObject(job: GitJob, type: "blob" | "tree", content: B
   return id;
 }
 
-/** The entries must be in git's order. */
+/** Writes a tree object and returns its id. The entries must be in git's sort order. */
 export function writeTree(job: GitJob, entries: [RawPath, TreeEntry][]): Promise<string> {
   const parts = entries.flatMap(([name, { mode, id }]) => [bytesOf(`${mode} ${name}\0`), Buffer.from(id, "hex")]);
   return writeObject(job, "tree", Buffer.concat(parts));
@@ -100,7 +100,7 @@ export async function* readObjects(job: GitJob, ids: string[]): AsyncGenerator<[
     const size = Number(header?.[2]);
     if (header === null || size > MAX_GIT_OUTPUT_BYTES) throw lost(id);
     const content = await readAt(batch, offset + header[0].length, size);
-    // Git does not verify the hash, and the user's repository may share this pack and damage it.
+    // Check the hash, since git does not. The pack may be a hard link into the user's repository, and be damaged there.
     if (sha1(framed(header[1] ?? "", content)) !== id) throw lost(id);
     yield [id, content];
     offset += header[0].length + size + 1;

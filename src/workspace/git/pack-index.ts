@@ -13,7 +13,7 @@ export function idsIn(index: Buffer): string[] {
   return Array.from({ length: countIn(index) }, (_, position) => idAt(index, position));
 }
 
-/** A pack of the user's repository may have millions of objects, of which snapshots need few. */
+/** Returns the wanted ids that a pack holds. A pack may have millions of objects, so a large one is searched. */
 export function idsAmong(index: Buffer, wanted: ReadonlySet<string>): string[] {
   if (countIn(index) <= wanted.size * SEARCH_COST) return idsIn(index).filter((id) => wanted.has(id));
   return [...wanted].filter((id) => {

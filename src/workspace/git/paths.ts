@@ -1,4 +1,4 @@
-// A file's name is bytes, and need not be UTF-8. In this layer a path inside a folder has one character for each byte.
+// A path inside a folder, with one character for each byte (Latin-1), since a file's name need not be UTF-8.
 export type RawPath = string;
 
 export const rawOf = (path: string | Buffer): RawPath => Buffer.from(path).toString("latin1");
@@ -19,7 +19,7 @@ export function parentsOf(path: RawPath): RawPath[] {
   return parents;
 }
 
-/** In `paths`, a folder ends with a slash and covers everything in it. */
+/** Tells whether `path` is in `paths`, or is inside a folder in `paths`. A folder must end with a slash. */
 export function covers(paths: ReadonlySet<RawPath>, path: RawPath): boolean {
   return paths.size > 0 && (paths.has(path) || parentsOf(path).some((parent) => paths.has(parent)));
 }

@@ -46,7 +46,10 @@ export async function readUserIndex(
   return file && { top, file, writtenMs: stats.mtimeMs };
 }
 
-/** An index that was copied or downloaded matches no file here, and the objects beside it are not to be trusted. */
+/**
+ * Tells whether any sampled entry matches its file. A copied or downloaded index matches none, and then the
+ * repository's objects must not be trusted.
+ */
 export function wasMadeHere(index: UserIndex, entries: IndexEntry[]): boolean {
   const samples = Array.from({ length: SAMPLES }, (_, at) => entries[Math.floor((at * entries.length) / SAMPLES)]);
   return samples.some(
@@ -63,7 +66,7 @@ export async function inspect(
 ): Promise<IndexInspection> {
   const { top, file } = index;
   const found: IndexInspection = { modes: new Uint16Array(entries.length), folders: new Map(), fresh: [] };
-  // What lies behind a link to a folder is not in the snapshot.
+  // A link to a folder does not count as a folder, since a snapshot holds nothing below a link.
   const isFolder = (path: RawPath): boolean => {
     if (path === "") return true;
     let mode = found.folders.get(path);
@@ -94,7 +97,7 @@ export async function inspect(
 
 const QUIETLY = { throwIfNoEntry: false };
 
-/** This is synchronous, since a promise for each file would take several times as long. */
+/** Returns undefined on any error. It is synchronous, since a promise for each file would be several times slower. */
 function lstatQuietly(top: string, path: RawPath): Stats | undefined {
   try {
     return lstatSync(isAscii(path) ? `${top}/${path}` : onDisk(top, path), QUIETLY);
@@ -103,7 +106,7 @@ function lstatQuietly(top: string, path: RawPath): Stats | undefined {
   }
 }
 
-/** Git itself may compare whole seconds, or fewer fields. This is stricter, whatever the user's settings are. */
+/** Tells whether a file's metadata matches its index entry. It is stricter than git, whatever the user's settings. */
 function isAsRecorded({ file, writtenMs }: UserIndex, entry: IndexEntry, stats: Stats | undefined): boolean {
   return (
     stats !== undefined &&

@@ -11,11 +11,11 @@ import type { GitJob } from "../store/store.ts";
 import { type Edit, isSame, readEdits, type SnapshotFile } from "./edits.ts";
 import { fileAt, foldersWithoutFiles } from "./file-on-disk.ts";
 
-/** These errors concern only one file. It is skipped, and the other files are still written. */
+/** Errors that concern only one file. That file is skipped, and the other files are still written. */
 const SKIPPABLE = ["EACCES", "EPERM", "EBUSY", "EEXIST", "EISDIR", "ENOENT", "ENOTDIR", "ENOTEMPTY", "ENAMETOOLONG"];
 const NAMED_FILES = 20;
 
-/** Returns the paths that it left alone, because they had changed since the plan or could not be written. */
+/** Applies a span, and returns the paths left alone because they changed since the plan or could not be written. */
 export async function applySpan(job: GitJob, folder: string, span: Span): Promise<string[]> {
   const { signal } = job;
   const [spanEdits] = await readEdits(job, [span]);
@@ -49,7 +49,7 @@ export async function applySpan(job: GitJob, folder: string, span: Span): Promis
   const foldersOf = (edits: Edit[]) => new Set(edits.flatMap(({ path }) => parentsOf(path)));
   const view = new FolderView(folder);
   for (const parent of [...foldersOf(removals)].sort().reverse()) {
-    // This fails unless the folder is empty.
+    // Remove the folders that are now empty. `rmdir` fails for any other.
     if (isFolder(await view.at(parent))) await rmdir(onDisk(folder, parent)).catch(() => {});
   }
   await inBatches(["", ...foldersOf(spanEdits.edits)], undefined, (parent) => syncFolder(onDisk(folder, parent)));

@@ -84,7 +84,7 @@ async function statsOf(job: GitJob, pairs: TreePair[]) {
   return found;
 }
 
-/** Selects the edits at or below the paths. If one is half of a rename, the other half is included. */
+/** Selects the edits at or below the paths. If an edit is half of a rename, the other half is included. */
 async function editsAt(job: GitJob, edits: Edit[], paths: string[]): Promise<Edit[]> {
   const named = new Set(paths.flatMap((path) => pathsAt(edits, path)));
   const ends = edits.filter(({ before, after }) => !before || !after);
@@ -96,7 +96,10 @@ async function editsAt(job: GitJob, edits: Edit[], paths: string[]): Promise<Edi
   return edits.filter(({ path }) => named.has(path));
 }
 
-/** Replays the edits on the first version. An edit that builds on the person's lines brings those lines along. */
+/**
+ * Joins a file's edits into one, leaving out what others changed between them. If an edit conflicts without those
+ * changes, its whole result is used, so they are included.
+ */
 async function netEdit(job: GitJob, path: RawPath, history: Edit[]): Promise<Edit> {
   const before = history[0]?.before;
   let after = before;
@@ -107,7 +110,7 @@ async function netEdit(job: GitJob, path: RawPath, history: Edit[]): Promise<Edi
   return { path, before, after };
 }
 
-/** The person may have replaced a file with a folder between spans. One tree cannot hold both, so this splits. */
+/** Splits edits into groups that each fit in one tree. A path may have been a file in one span and a folder later. */
 function withoutClashes(edits: Edit[]): Edit[][] {
   const on = (side: "before" | "after") => clashesIn(edits.filter((edit) => edit[side]).map(({ path }) => path));
   const clashes = on("before").union(on("after"));
@@ -118,7 +121,7 @@ function withoutClashes(edits: Edit[]): Edit[][] {
   ];
 }
 
-/** If a file and a folder have had the same name, `given` means the file, unless it ends with a slash. */
+/** Returns the edited paths that `given` names. If it was both a file and a folder, a final slash picks the folder. */
 function pathsAt(edits: Edit[], given: string): RawPath[] {
   const name = given.replace(/^(\.\/)+|\/+$/g, "");
   const paths = edits.map(({ path }) => path);

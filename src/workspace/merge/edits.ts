@@ -10,7 +10,7 @@ export interface SnapshotFile extends TreeEntry {
   permissions: number;
 }
 
-/** A side is undefined if no file existed at the path. */
+/** A change to one file. `before` or `after` is undefined if no file existed at the path. */
 export interface Edit {
   path: RawPath;
   before: SnapshotFile | undefined;
@@ -21,7 +21,7 @@ export interface SpanEdits {
   from: SnapshotManifest;
   to: SnapshotManifest;
   edits: Edit[];
-  /** This is true if the two trees differ only by `edits`. */
+  /** True if the two trees differ only by `edits`. */
   isWhole: boolean;
 }
 
@@ -36,7 +36,7 @@ function versionIn(manifest: SnapshotManifest, path: RawPath, entry: TreeEntry |
   return entry && { ...entry, permissions: permissionsOf(manifest, path, entry.mode) };
 }
 
-/** Returns each span's edits. A file that either snapshot left out has none, as it may have existed all along. */
+/** Returns each span's edits. A file that a snapshot ignored or skipped has no edit, as it may have existed anyway. */
 export async function readEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
   const trees = real.flatMap(({ from, to }) => [from, to]);
@@ -70,7 +70,7 @@ export function editsByPath(allEdits: SpanEdits[]): Map<RawPath, Edit[]> {
   return histories;
 }
 
-/** Joins each edit of a file to the previous one, if it starts from its result. Edits that cancel out are dropped. */
+/** Joins consecutive edits of a file where one starts from the other's result. Edits that cancel out are dropped. */
 export function joinEdits(edits: Edit[]): Edit[] {
   const history: Edit[] = [];
   for (const edit of edits) {
@@ -87,7 +87,7 @@ export function writeSideTree(job: GitJob, edits: Edit[], side: "before" | "afte
   return editTree(job, EMPTY_TREE, entries);
 }
 
-/** Returns the paths that `from` ignored or skipped and that `to` no longer lists so. No snapshot has their content. */
+/** Returns the paths that were `unseen` in `from` but are not in the later snapshot. No snapshot has their content. */
 export function lostPaths(from: SnapshotManifest, { unseen }: SnapshotManifest): RawPath[] {
   const parents = new Set([...unseen].flatMap(parentsOf));
   return [...from.unseen].filter((path) => !covers(unseen, path) && !parents.has(path));

@@ -46,7 +46,7 @@ export async function planMerge(job: GitJob, folder: string, spans: Span[]): Pro
   return { span };
 }
 
-/** A file that is now ignored or skipped is changed only if the spans hold its version, so nothing is lost. */
+/** Reads a file that the snapshot lacks. It is a conflict if no edit holds that version, which would be lost. */
 async function unseenVersion(job: GitJob, view: FolderView, path: RawPath, history: Edit[]): Promise<Replayed> {
   const file = await fileAt(view, path);
   if (file === undefined) return undefined;

@@ -1,6 +1,6 @@
 // Starts a folder's first snapshot from the index of the user's repository, so that unchanged files are not read.
 //
-// An entry is adopted only if all of this holds. Any other file is read and hashed, as in a folder without git.
+// To adopt an entry is to reuse its blob id. That needs all of the following. Any other file is read and hashed.
 // - Its file has the inode, size, type and times that git recorded, and is older than the index.
 // - The store has its blob, of the file's size.
 // - No filter or encoding applies to it.
@@ -27,16 +27,16 @@ export interface Adoption {
   passedOver: RawPath[];
   notes: Notes;
   fresh: IndexCache["fresh"];
-  /** This is the id of the adopted entries' tree, if the user's index had it cached. */
+  /** The id of the adopted entries' tree, if the user's index had it cached. */
   tree: string | undefined;
 }
 
-/** Fewer files are hashed in a moment, which is not worth holding on to the repository's packs. */
+/** A smaller folder is not adopted. Hashing it is quick, and avoids keeping links to the repository's packs. */
 const MIN_FILES = 200;
 /** Only a path that matches this needs the slower checks of its name. */
 const UNUSUAL = /[\x80-\xff]|git|\.\//i;
 
-/** Holds the folders whose cached tree ids are wrong for us, because an entry in them is not adopted. */
+/** The folders whose tree ids in the user's index cannot be reused, because an entry in them is not adopted. */
 class StaleTrees extends Set<RawPath> {
   above(path: RawPath): void {
     if (!this.has(folderOf(path))) for (const folder of ["", ...parentsOf(path)]) this.add(folder);
@@ -116,7 +116,7 @@ function select({ rules: { prefix }, leftOut }: SnapshotAttempt, file: IndexFile
   return { candidates, passedOver, attributeFiles, stale };
 }
 
-/** Git records only whether a file is executable, so the permissions come from the disk. */
+/** Records the permissions of the adopted files. They come from the disk, since git stores only the executable bit. */
 function notesOf(file: IndexFile, entries: IndexEntry[], { modes, folders }: IndexInspection, prefix: RawPath): Notes {
   const { S_IFMT, S_IFREG, S_IXUSR } = constants;
   const counts = new Uint32Array(0o1000);

@@ -13,6 +13,6 @@ export interface SnapshotAttempt {
   rules: IgnoreRules;
   repository: GitFolders | undefined;
   known: IndexCache | undefined;
-  /** No new file is taken from these paths. */
+  /** Paths from which no new file is added: Tiller's home, and those that were skipped for their size. */
   leftOut: Set<RawPath>;
 }

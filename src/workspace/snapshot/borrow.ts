@@ -19,7 +19,7 @@ const NEWLINE = 0x0a;
 export const toLines = (ids: string[]): Buffer => Buffer.from(ids.map((id) => `${id}\n`).join(""));
 const fromLines = (ids: Buffer) => ids.toString("latin1").split("\n").slice(0, -1);
 
-/** `ids` has one id on each line. Some objects may still be missing afterwards, as in a partial clone. */
+/** Links or copies the objects in `ids`, one id on each line. Some may stay missing, as in a partial clone. */
 export async function borrowObjects(job: GitJob, source: string, ids: Buffer): Promise<void> {
   // A hard link can fail, for example across file systems.
   const isLinked = await linkObjects(job, source, ids).catch(() => false);
@@ -31,7 +31,7 @@ export async function sizesOf(job: GitJob, ids: Buffer, env?: Environment): Prom
   if (ids.length === 0) return [];
   const args = ["cat-file", "--buffer", "--batch-check=%(objectsize)"];
   const { stdout } = await job.git(args, { input: ids, env });
-  // A string for each line would take longer than git does.
+  // Parse the bytes directly, since making a string for each line would take longer than git did.
   const sizes: number[] = [];
   let size = 0;
   for (let at = 0; at < stdout.length; at++) {
@@ -66,7 +66,7 @@ async function linkObjects(job: GitJob, source: string, ids: Buffer): Promise<bo
   return true;
 }
 
-/** Another user could still change a file of theirs, and a link to a symbolic link would keep nothing. */
+/** Hard-links a regular file of this user. Another user could change theirs, and a symlink holds no content. */
 function linkOwn(from: string, to: string): void {
   const stats = lstatSync(from);
   if (!stats.isFile() || stats.uid !== process.getuid?.()) throw new Error(`${from} is not the user's own file.`);
@@ -82,7 +82,7 @@ async function headerOf(path: string): Promise<string> {
   return (await file.read(Buffer.alloc(PACK_INDEX_HEADER.length / 2))).buffer.toString("hex");
 }
 
-/** Git copies packed objects as they are, which is far quicker than to read and compress the files. */
+/** Copies the missing objects with `git pack-objects`, which is far quicker than compressing the files again. */
 async function copyObjects(job: GitJob, source: string, ids: Buffer): Promise<void> {
   const stored = await sizesOf(job, ids);
   const missing = fromLines(ids).filter((_, position) => Number.isNaN(stored[position]));

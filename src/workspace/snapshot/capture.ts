@@ -20,19 +20,19 @@ import { emptyNotes, type Notes, notePermissions, readManifest, writeManifest } 
 import { type FileSelection, selectFiles } from "./select-files.ts";
 import { type FolderStatus, readStatus } from "./status.ts";
 
-/** Files can change while git reads them, and an index can be damaged, so the last attempts ignore the cache. */
+/** A snapshot is retried, as files can change while git reads them. The last tries skip a cache that may be damaged. */
 const MAX_ATTEMPTS = 5;
 const ATTEMPTS_WITH_INDEX = 3;
-/** The coarsest file system stores times in steps of two seconds. */
+/** A file that changed this recently is `fresh`: some file systems store times in steps of two seconds. */
 const FRESH_MS = 2000;
 
-/** `folder` must be a real path. Each of `threads` retains the snapshot. */
+/** Takes a snapshot, which each of `threads` then keeps. `folder` must be a real path. */
 export async function capture(job: GitJob, folder: string, threads: string[]) {
   const { store, signal } = job;
   await refuseWholeHomes(job, folder);
   using _turn = await store.lockFolder(folder, signal);
   const cacheFolder = store.cacheFolderOf(folder);
-  // This comes first, so that deleting a thread also frees what its failed snapshot left.
+  // Record the cache under each thread first, so that deleting a thread also frees what a failed snapshot left.
   await inBatches(threads, undefined, (thread) => store.keep(thread, [basename(cacheFolder)], { flush: false }));
   const known = await readIndexCache(cacheFolder);
   const unstable: CaptureStart["unstable"] = { once: new Set(), twice: new Set() };
@@ -73,7 +73,7 @@ async function captureOnce(job: GitJob, folder: string, { cache, mayAdopt, unsta
     });
     throw error;
   });
-  // Git calls a file ignored only until it is in the index, and the next snapshot must not take that for a change.
+  // Git stops listing a file as ignored once it is in the index. List again, or the next snapshot would see a change.
   const ignored = new Set(found.ignored);
   if (chosen.taken.keys().some((path) => covers(ignored, path))) found.ignored = (await index.status()).ignored;
   const [oldFiles, oldHead] = known ? [previous?.files, known.head] : [adoption?.tree, adoption?.tree];
@@ -86,7 +86,7 @@ async function captureOnce(job: GitJob, folder: string, { cache, mayAdopt, unsta
   const tree = await writeManifest(job, manifest);
 
   const isReplaced = await index.isReplaced();
-  // Git compares the content of every file that is no older than the index.
+  // Backdate the index. Git then compares the content of all newer files, and so misses no change to a fresh one.
   if (isReplaced) await utimes(index.file, freshSince / 1000, freshSince / 1000);
   const heavy = [...stillHeavy, ...chosen.heavy];
   const next: IndexCache = {

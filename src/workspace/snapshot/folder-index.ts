@@ -22,9 +22,9 @@ export interface Status {
   closed: RawPath[];
 }
 
-/** Git enters a nested repository like any folder once the index has an entry in it, even of a file that is not there. */
+/** A fake file. Once the index has any entry inside a nested repository, git treats it as an ordinary folder. */
 const SEED = ".tiller-seed";
-/** This many new files go into one pack, which takes a tenth of the space and a third of the time of a file for each. */
+/** From this many new files on, git writes one pack: a tenth of the space and a third of the time of loose objects. */
 const MIN_FILES_FOR_PACK = 200;
 /** An older git would write a pack for each file. */
 const MIN_MINOR_VERSION_FOR_PACK = 38;
@@ -79,7 +79,10 @@ export class FolderIndex {
     return this.#status({}, !this.#isEdited);
   }
 
-  /** Lists the files that an index lacks. Its entries must be marked unchanged, and `head` is a tree close to it. */
+  /**
+   * Lists the files that are missing from an index, given as `parts`. Its entries must be marked assume-unchanged, and
+   * `head` is a tree that is nearly the same as that index.
+   */
   async untracked(parts: Buffer[], head: string | undefined): Promise<Status> {
     const file = this.#job.temporary();
     // These writes are synchronous, so that git has started before the caller goes on to its own work.
@@ -149,7 +152,7 @@ export class FolderIndex {
     });
   }
 
-  /** `files` is the folder's tree, and `head` the whole index's. */
+  /** Writes the index as trees. `files` is the folder's tree, and `head` is the tree from the repository's top. */
   async writeTrees(): Promise<{ files: string; head: string }> {
     const { prefix } = this.#rules;
     const isEmpty = (await this.count()) === 0;

@@ -6,18 +6,18 @@ import type { IgnoreRules } from "../git/ignore-rules.ts";
 import type { RawPath } from "../git/paths.ts";
 
 export interface IndexCache {
-  /** This is the name of the index file in the cache's folder. */
+  /** The name of the index file in the cache's folder. */
   index: string;
   /** `head` is the tree that the index holds, and `tree` is the snapshot that was made from it. */
   head: string;
   tree: string;
   rules: IgnoreRules;
-  /** This hashes the ignore rules as they were when ignored files were last removed from the index. */
+  /** A hash of the ignore rules as they were when ignored files were last removed from the index. */
   review: string;
   trackedAnyway: RawPath[];
-  /** Git stops reporting a nested repository once the index has one of its files, so they are kept here. */
+  /** The nested repositories. They are stored because git stops reporting one once the index has a file in it. */
   repositories: RawPath[];
-  /** These files are so new that git, which counts in seconds, could miss their next change. */
+  /** Files, with their stamps, that are so new that git could miss their next change, as it compares whole seconds. */
   fresh: [RawPath, string][];
   /** These paths were skipped for their size. Each stays skipped until its stamp changes. */
   heavy: { path: RawPath; why: string; stamp: string }[];

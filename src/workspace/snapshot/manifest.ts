@@ -4,9 +4,9 @@ import { covers, joinRecords, type RawPath, splitRecords } from "../git/paths.ts
 import type { GitJob } from "../store/store.ts";
 
 export interface Notes {
-  /** Most files have these permissions. `permissions` lists only the exceptions. */
+  /** The permissions that most files have. */
   usual: number;
-  /** A folder's name ends with a slash, here and in `unseen`. */
+  /** Permissions that differ from `usual`. A folder's path ends with a slash, here and in `unseen`. */
   permissions: Map<RawPath, number>;
   /** These paths existed but were ignored or skipped, so their absence from `files` does not mean a deletion. */
   unseen: Set<RawPath>;

@@ -10,10 +10,10 @@ interface Part {
 }
 
 const FILES_PER_LOOP = 5000;
-/** A subfolder or file with this share of its folder's weight is skipped instead of the whole folder. */
+/** If one subfolder or file has at least this fraction of a folder's weight, it is skipped instead of the folder. */
 const DOMINANT_SHARE = 1 / 4;
 
-/** Returns a few paths without which the rest weighs at most `limit`, or undefined if a few are not enough. */
+/** Picks paths to skip, so that the rest weighs at most `limit`. Returns undefined if that takes too many paths. */
 export async function heaviest(
   files: RawPath[],
   weightOf: (path: RawPath) => number,

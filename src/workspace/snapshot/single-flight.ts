@@ -7,14 +7,14 @@ interface Waiter {
   reject(reason: unknown): void;
 }
 
-/** The context's signal aborts once nobody waits any longer. */
+/** Takes the snapshot for all waiting callers. The context's signal aborts once all of them have given up. */
 type Take = (context: GitContext, threads: string[]) => Promise<Snapshot>;
 
 export class SingleFlight {
-  /** For each key with a snapshot in flight, this holds the callers that wait for the next one. */
+  /** For each key with a snapshot running, the callers that wait for the next snapshot. */
   readonly #waiting = new Map<string, Waiter[]>();
 
-  /** All callers with the same key must pass an equivalent `take`, since only one of them runs. */
+  /** Waits for a snapshot that starts after this call. Callers with one key share it, so their `take` must be alike. */
   async join(key: string, context: GitContext, take: Take): Promise<Snapshot> {
     const { signal } = context;
     signal?.throwIfAborted();

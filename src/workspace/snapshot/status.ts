@@ -57,7 +57,7 @@ export async function readStatus(attempt: SnapshotAttempt, adoption: Adoption | 
   };
 }
 
-/** Every adopted file is tracked, so git need not be asked about ignored entries until the next snapshot. */
+/** Replaces `review` after an adoption. All adopted files are tracked, so git need not be asked which are ignored. */
 async function reviewAdopted({ index }: SnapshotAttempt, { status, passedOver }: Adoption) {
   const ignored = new Set(status.ignored);
   const trackedAnyway = passedOver.filter((path) => covers(ignored, path));
@@ -71,7 +71,7 @@ async function review(attempt: SnapshotAttempt, status: Status, inner: RawPath[]
   const stamps = await Promise.all(hidden.map(async (path) => path + stampOf(await view.at(path))));
   const isFirst = known === undefined;
   const isQuiet = status.ignored.length === 0 && (known?.trackedAnyway.length ?? 0) === 0;
-  // With nothing ignored, what the user's repository tracks makes no difference.
+  // The user's index matters only for tracked files that are also ignored, so skip it if nothing is ignored.
   const userIndex = repository && !isQuiet ? await stampFile(join(repository.gitFolder, "index")) : "";
   const nested = await nestedRepositories(view, isQuiet ? [] : inner);
   const paths = new Set(nested.keys());
@@ -84,7 +84,7 @@ async function review(attempt: SnapshotAttempt, status: Status, inner: RawPath[]
   const ignored = isFirst ? [] : (await index.ignoredEntries()).filter((path) => !covers(leftOut, path));
   const matters = !isQuiet || ignored.length > 0;
   const tracked = new Set(repository && matters ? await trackedAnyway(job, repository, view.folder) : []);
-  // The rules of the folders above a nested repository may ignore what it tracks, so its own rules are no guide.
+  // Ignore rules from above a nested repository can match files that it tracks, so check all of its tracked files.
   const allIgnored = new Set([...status.ignored, ...ignored]);
   for (const [prefix, inside] of await nestedRepositories(view, matters ? inner : [])) {
     const holdsSome = allIgnored.values().some((path) => path.startsWith(prefix));

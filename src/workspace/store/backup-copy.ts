@@ -12,7 +12,7 @@ import { packsWithGarbage } from "./gc.ts";
 import { alternates } from "./quarantine.ts";
 import { type GitJob, SnapshotStore } from "./store.ts";
 
-/** Objects never change, so they are hard-linked. That is fast, and so does not block garbage collection for long. */
+/** Copies the store to `to`. Objects never change, so they are hard-linked, which blocks gc only briefly. */
 export async function linkSnapshots(homeFolder: string, to: string, env: Environment): Promise<void> {
   const store = new SnapshotStore(homeFolder, new Git(new RealProcesses(`backup-${randomId()}.`)));
   if (!existsSync(store.root)) return;
@@ -26,7 +26,7 @@ export async function linkSnapshots(homeFolder: string, to: string, env: Environ
   });
 }
 
-/** A pack linked from the user's repository holds its whole history, which is large and must not be backed up. */
+/** Repacks the backup with only the objects in use. A pack linked from the user's repository has its whole history. */
 async function dropHistory(job: GitJob, objects: string): Promise<void> {
   const folder = join(objects, "pack");
   const env = { GIT_OBJECT_DIRECTORY: objects, ...alternates(job.objects) };

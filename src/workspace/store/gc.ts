@@ -15,7 +15,7 @@ import type { Collector, GitContext, RetainedSnapshots } from "../workspace.ts";
 import type { GitJob, SnapshotStore } from "./store.ts";
 
 const TREES_PER_COMMAND = 2000;
-/** One thread's damaged snapshot must not keep every other thread from being removed. */
+/** Lists objects and ignores missing ones, so that one damaged snapshot cannot block the removal of every thread. */
 const LIST_OBJECTS = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"];
 
 /** A plan overrides, for some threads, the list of trees that they keep. */
@@ -76,13 +76,13 @@ export function collectorOf(store: SnapshotStore): Collector {
   };
 }
 
-/** The job must hold the exclusive lock. The thread's list is deleted last, so this can be redone after a crash. */
+/** Frees what only this thread keeps, and needs the exclusive lock. The thread's list goes last, so a retry works. */
 export async function release(job: GitJob): Promise<void> {
   await collectGarbage(job, new Map([[job.thread, []]]));
   await rm(job.store.listOf(job.thread), { force: true });
 }
 
-/** The job must hold the exclusive lock. */
+/** Deletes the objects and index caches that no thread keeps. The job must hold the exclusive lock. */
 async function collectGarbage(job: GitJob, plan: Plan = new Map()): Promise<void> {
   const { trees, unusedCaches } = await rootsOf(job.store, plan);
   for (const cacheFolder of unusedCaches) await rm(cacheFolder, { recursive: true, force: true });
@@ -198,7 +198,7 @@ async function removeDeadPacks(job: GitJob, live: Set<string>): Promise<{ files:
   return partlyLive;
 }
 
-/** Dead packs are deleted first, and the others as soon as each is rewritten, so little free space is needed. */
+/** Removes dead objects from packs. Each old pack is deleted as early as possible, so little free space is needed. */
 async function repackLiveObjects(job: GitJob, live: Set<string>): Promise<void> {
   const folder = join(job.objects, "pack");
   for (const { files, liveIds } of await removeDeadPacks(job, live)) {
@@ -213,7 +213,7 @@ async function repackLiveObjects(job: GitJob, live: Set<string>): Promise<void> 
   }
 }
 
-/** A shared pack is a hard link to a pack in the user's repository, so rewriting it would only use more space. */
+/** Yields each pack. `isShared` means a hard link into the user's repository, so a rewrite would only use space. */
 async function* packsIn(job: GitJob): AsyncIterable<{ files: string[]; index?: Buffer; isShared: boolean }> {
   const folder = join(job.objects, "pack");
   for (const [pack, files] of Map.groupBy(await readdir(folder), (file) => file.replace(/\.\w+$/, ""))) {

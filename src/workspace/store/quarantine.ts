@@ -12,7 +12,7 @@ export function alternates(...folders: string[]): Environment {
   return { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted.join(":") };
 }
 
-/** `write` receives the environment variables that make git write its objects to `folder`. */
+/** Runs `write`, then moves its objects into the store. `write` gets the variables that point git at `folder`. */
 export async function quarantined<T>(job: GitJob, write: (env: Environment, folder: string) => Promise<T>): Promise<T> {
   const folder = job.temporary();
   await mkdir(join(folder, "pack"), { recursive: true });

@@ -17,10 +17,10 @@ import { type LockKind, lock } from "./lock.ts";
 const ATTRIBUTES = "* -text -ident !eol !filter !working-tree-encoding !diff !merge\n";
 const SETTINGS = [
   "core.compression=1",
-  // This protection refuses names that are valid on Unix, such as one with a backslash. `isSafe` checks names instead.
+  // `protectNTFS` refuses names that are valid on Unix, such as one with a backslash. `isSafe` checks names instead.
   "core.protectNTFS=false",
 ];
-/** An older git ignores `core.fsync`, and a newer one warns of the setting that it replaced. */
+/** Git before 2.36 ignores `core.fsync`, and later versions warn about `core.fsyncObjectFiles`, which it replaced. */
 const MIN_MINOR_VERSION_FOR_FSYNC = 36;
 const SYNC = ["core.fsync=loose-object,pack,pack-metadata", "core.fsyncMethod=batch"];
 const OLD_SYNC = ["core.fsyncObjectFiles=true"];
@@ -121,7 +121,7 @@ export class SnapshotStore {
   async keep(thread: string, names: string[], { flush = true } = {}): Promise<void> {
     const kept = new Set(await this.kept(thread));
     const added = names.filter((name) => !kept.has(name));
-    // The first newline ends a line that a crash cut short.
+    // Start with a newline, in case a crash left the file's last line unfinished.
     if (added.length > 0) await appendFile(this.listOf(thread), `\n${added.join("\n")}\n`, { flush });
   }
 
@@ -134,13 +134,13 @@ export class SnapshotStore {
   }
 
   async lock(kind: LockKind, signal: AbortSignal | undefined): Promise<Disposable> {
-    // A caller that waits for the exclusive lock holds the gate meanwhile, so that new shared locks cannot starve it.
+    // A caller holds `gate.lock` while it waits for the exclusive lock, so that new shared locks cannot starve it.
     using _gate = await lock(join(this.root, "gate.lock"), kind, signal);
     return await lock(join(this.root, "store.lock"), kind, signal);
   }
 }
 
-/** A thread's id becomes the name of a file, and an imported one could be anything. */
+/** Checks that a thread's id is safe as a file name, since an imported id could be anything. */
 export function checkedName(thread: string): string {
   if (/^\w[\w-]*$/.test(thread)) return thread;
   throw new Failure("usage", `${JSON.stringify(thread)} is not a thread's id.`);

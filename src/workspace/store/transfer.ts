@@ -23,7 +23,7 @@ export async function writePack(job: GitJob, trees: string[], nameOf: (part: num
   return [nameOf(0), nameOf(1)];
 }
 
-/** Nothing enters the store until all of it has been checked. */
+/** Imports snapshots. Nothing enters the store until the whole import has been checked. */
 export async function unpack(store: SnapshotStore, context: GitContext, bytes: AsyncIterable<Buffer>): Promise<void> {
   await using scratch = store.scratch();
   const isolated = store.jobIn(scratch.path, context, join(scratch.path, "incoming"));

@@ -45,7 +45,7 @@ export function entryOf(trash: string, at: number, id: string, { names, ...recor
   return { id, at, expiresAt: at + TRASH_DAYS * DAY_MS, ...record, files: names.map(textOf), path };
 }
 
-/** A file is stored at `nested`, under its own path, or at `flat` if the disk has no space for its folders. */
+/** Returns both places where a file can be stored: `nested` normally, or `flat` if a full disk allows no folders. */
 export function locationsOf(entry: string, name: RawPath, index: number): { nested: Buffer; flat: Buffer } {
   const base = name.slice(name.lastIndexOf("/") + 1).slice(-MAX_FLAT_NAME_BYTES);
   return { nested: childOf(entry, bytesOf(`files/${name}`)), flat: childOf(entry, bytesOf(`${index}-${base}`)) };
@@ -63,7 +63,7 @@ export async function writeRecord(entry: string, record: EntryRecord): Promise<v
   }
 }
 
-/** After a home has moved, this updates the entries that would be restored to one of its worktrees. */
+/** Updates each entry's `restoreTo` after a home has moved, since it may name one of the home's worktrees. */
 export async function redirectEntries(trash: string, relocate: (folder: string) => string): Promise<void> {
   for (const name of (await unlessMissing(readdir(trash))) ?? []) {
     const record = await readRecord(join(trash, name));
@@ -72,7 +72,7 @@ export async function redirectEntries(trash: string, relocate: (folder: string) 
   }
 }
 
-/** Includes the names whose files are not in the entry, because a name's index is part of its `flat` location. */
+/** Returns all names in the record, even of missing files, because a name's index is part of its `flat` location. */
 export async function recordedNames(entry: string): Promise<RawPath[]> {
   return (await readRecord(entry))?.names ?? [];
 }

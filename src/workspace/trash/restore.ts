@@ -90,7 +90,7 @@ async function makeFolder(path: Buffer): Promise<boolean> {
   }
 }
 
-/** A rename would replace a file that has appeared since the check, so a hard link is tried first. */
+/** Moves a file, or returns false if `to` exists. A hard link is tried first, since a rename would overwrite. */
 async function moveToFreeName(from: Buffer, to: Buffer, isFile: boolean, temporary: Buffer): Promise<boolean> {
   const outcome = isFile ? await link(from, to).then(() => "linked", codeOf) : undefined;
   if (outcome === "EEXIST") return false;

@@ -14,11 +14,11 @@ import { restoreEntry } from "./restore.ts";
 
 export interface TrashOptions {
   thread: string;
-  /** This names the command that removed the files, such as `rm` or `rewind`. */
+  /** The command that removed the files, such as `rm` or `rewind`. */
   reason: string;
   /** The files' names are relative to this folder. By default, it is the nearest folder that holds them all. */
   folder?: string;
-  /** The files are restored here instead of to `folder`. For a removed worktree, this is the checkout's top folder. */
+  /** Where to restore the files, if not to `folder`. For a removed worktree, it is the checkout's top folder. */
   restoreTo?: string;
 }
 
@@ -45,7 +45,7 @@ export class Trash {
     return this.#add([paths].flat(), options, copyAtomically);
   }
 
-  /** An interrupted and repeated command leaves several entries. This merges them, and returns the result if any. */
+  /** Merges a thread's entries for one reason, and returns the result. A repeated command can leave several. */
   async gather(thread: string, reason: string): Promise<TrashEntry | undefined> {
     const find = async () =>
       (await readEntries(this.folder)).filter(
@@ -111,7 +111,7 @@ export class Trash {
     return (await making.then(() => true, ignoreFullDisk)) ? nested : flat;
   }
 
-  /** If the disk is full, this releases the home's reserved space and tries once more. */
+  /** Runs `work`. If the disk is full, releases the home's reserved space and tries once more. */
   async #retryWithReserve<T>(work: () => Promise<T>): Promise<T> {
     return work().catch((error: unknown) => {
       if (!isFullDisk(error)) throw error;

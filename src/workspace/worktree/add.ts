@@ -21,7 +21,7 @@ import { lockWorktrees, removeWorktree, worktreesOf } from "./remove.ts";
 import { commitNamed, currentBranch, TILLER_IDENTITY, userGit } from "./user-git.ts";
 
 const ID_CHARACTERS_IN_BRANCH = 8;
-/** A folder that is not a repository counts as a project of several if one lies at most this far below it. */
+/** A folder outside any repository can get a worktree if it holds a repository at most this many levels down. */
 const MAX_REPOSITORY_DEPTH = 2;
 const MAX_REFLOG_ENTRY_BYTES = 8192;
 const REFLOG_ENTRY = /^\w+ (\w+) [^\t\n]* (\d+) [+-]\d{4}(?:\t.*)?\n$/;
@@ -116,7 +116,7 @@ async function holdsRepository(folder: string, depth: number): Promise<boolean> 
   return false;
 }
 
-/** Git cannot have both a branch `tiller` and branches below `tiller/`. */
+/** Names the branch `tiller/ID`, or `tiller-ID` if a branch `tiller` exists, since git cannot have both. */
 async function branchName(context: StoreContext, repository: GitFolders | undefined): Promise<string> {
   const id = context.thread.slice(0, ID_CHARACTERS_IN_BRANCH);
   const exists = (name: string) => repository && commitNamed(userGit(context, repository.top), `refs/heads/${name}`);
@@ -155,13 +155,13 @@ async function commitOf(context: StoreContext, origin: string, base: string | un
 async function headAt(context: StoreContext, folder: string, moment?: PointInTime): Promise<string | undefined> {
   if (!existsSync(folder)) return undefined;
   const git = userGit(context, folder);
-  // The reflog has only whole seconds, so a commit in the same second counts as later. That is the safe side: a start
-  // that is too old only repeats changes that the checkout has, while one that is too new makes the fork revert them.
+  // The reflog has only whole seconds, so a commit in the same second counts as later. An older start is the safer
+  // error: the fork then only repeats changes that the checkout has, whereas from a newer start it would revert them.
   const name = moment && ((await headAtOffset(folder, moment)) ?? `HEAD@{${Math.floor(moment.at / 1000) - 1}}`);
   return (name && (await commitNamed(git, name))) || commitNamed(git, "HEAD");
 }
 
-/** Returns undefined if git has pruned the reflog since, so that no entry of that time ends at the offset. */
+/** Returns the commit of the reflog entry that ends at byte `reflog`, or undefined if git has pruned the reflog. */
 async function headAtOffset(folder: string, { at, reflog }: PointInTime): Promise<string | undefined> {
   const repository = reflog ? await findRepository(folder) : undefined;
   if (!reflog || !repository) return undefined;

@@ -41,7 +41,7 @@ export async function fillRepositories(
   }
 }
 
-/** A submodule that is not checked out in the checkout stays empty in the worktree too. */
+/** Clones one nested repository into the worktree. A submodule that is empty in the checkout stays empty. */
 export async function cloneInto(
   cloning: CloneContext,
   outer: GitFolders,

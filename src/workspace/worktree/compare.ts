@@ -53,7 +53,7 @@ export function namedIn({ prefix }: WorktreePart, reasons: Iterable<[RawPath, st
   return [...reasons].map(([path, why]) => ({ path: textOf(prefix + path), why }));
 }
 
-/** The common cases are decided without writing anything, so that a thread can be removed when the disk is full. */
+/** Lists changes found only in the worktree. Common cases write nothing, so a thread can be removed on a full disk. */
 export async function unappliedFiles(context: StoreContext, worktree: Worktree): Promise<string[]> {
   const parts = await partsOf(context, worktree);
   const unapplied: RawPath[] = [];

@@ -12,7 +12,7 @@ import { homeIn } from "../snapshot/capture.ts";
 import type { StoreContext } from "../store/store.ts";
 import type { UserGit } from "./user-git.ts";
 
-/** Git does the matching, so no link is followed and no `.git` is entered. */
+/** Lists the files that match the patterns. Git does the matching, so it follows no link and enters no `.git`. */
 export async function listMatches(context: StoreContext, git: UserGit, origin: string, patterns: string[]) {
   if (patterns.length === 0) return { files: [], repositories: [] };
   for (const pattern of patterns) {

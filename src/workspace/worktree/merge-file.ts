@@ -5,7 +5,7 @@ import { LINK_MODE } from "../git/objects.ts";
 import { mergeText } from "../merge/three-way.ts";
 import type { GitJob } from "../store/store.ts";
 
-/** This is a file as git would commit it. `mode` is a git mode, such as "100644". */
+/** A file as git would commit it. `mode` is a git mode, such as "100644". */
 export interface FileContent {
   mode: string;
   bytes: Buffer;
@@ -21,7 +21,7 @@ export function isSameVersion(a: OptionalContent, b: OptionalContent): boolean {
   return a && b ? a.mode === b.mode && a.bytes.equals(b.bytes) : a === b;
 }
 
-/** Applies the change from `base` to `theirs` to `ours`. With `--ours`, our lines win wherever the two conflict. */
+/** Merges into `ours` the change from `base` to `theirs`. With `--ours`, our lines win wherever the two conflict. */
 export async function mergeFile(
   job: GitJob,
   [base, ours, theirs]: [OptionalContent, OptionalContent, OptionalContent],
@@ -60,7 +60,7 @@ export async function hasChanges(
  */
 function liesBetween(first: string[], middle: string[], last: string[]): boolean {
   const toMiddle = editDistance(first, middle);
-  // Any rewrite of some lines passes through their deletion, but a deletion against a rewrite is a real conflict.
+  // Require added lines. A pure deletion lies on the way to any rewrite of those lines, yet conflicts with it.
   const addsLines = toMiddle > first.length - middle.length;
   return addsLines && toMiddle + editDistance(middle, last) === editDistance(first, last);
 }

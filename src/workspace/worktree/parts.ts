@@ -10,9 +10,9 @@ import { type RawPath, textOf } from "../git/paths.ts";
 import type { StoreContext } from "../store/store.ts";
 import { commitNamed, readIndex, readTree, type UserGit, type UserIndexEntry, userGit } from "./user-git.ts";
 
-/** A part is a worktree's top repository, a submodule or a nested one. Its paths are relative to its own top. */
+/** A part is one repository in a worktree: the top one, a submodule or a nested one. Paths are relative to it. */
 export interface WorktreePart {
-  /** This is the part's path in the worktree, with a final slash. It is empty for the top part. */
+  /** The part's path in the worktree, with a final slash. It is empty for the top part. */
   prefix: RawPath;
   /** `work` is the part's folder in the worktree, and `checkout` is the same folder in the person's checkout. */
   work: FolderView;
@@ -20,7 +20,7 @@ export interface WorktreePart {
   /** `own` is the repository in the worktree, and `counterpart` is the one in the checkout. Either may be missing. */
   own: GitFolders | undefined;
   counterpart: GitFolders | undefined;
-  /** Git uses this folder's settings, not a nested repository's, where the agent could set a filter command. */
+  /** The git folder to take settings from. It is never a nested repository's, where the agent could set a filter. */
   trustedFolder: string;
   /** Runs git on the worktree's files and index, with the trusted settings and refs, and the objects of both sides. */
   git: UserGit;
@@ -37,7 +37,7 @@ export interface WorktreePart {
   unmerged: RawPath[];
   /** Git ignores these paths. A folder's path ends with a slash. */
   ignored: RawPath[];
-  /** This is true for a submodule that is checked out only in the worktree. */
+  /** True for a submodule that is checked out only in the worktree. */
   isUnfilledInCheckout: boolean;
 }
 
@@ -58,7 +58,7 @@ export async function checkoutOf({ origin, root }: Location): Promise<GitFolders
   return existsSync(gitFolder) ? { top: origin, gitFolder, commonFolder: gitFolder } : findRepository(origin);
 }
 
-/** `folder` is where the worktree is now, if it has been renamed for removal. */
+/** Reads the state of each part. `folder` is where the worktree is now, if it has been renamed for removal. */
 export async function partsOf(context: StoreContext, worktree: Location, folder = worktree.root): Promise<Parts> {
   if (!existsSync(folder)) throw new Failure("folder_missing", `The worktree ${folder} does not exist.`);
   const counterpart = await checkoutOf(worktree);
@@ -77,7 +77,7 @@ export async function partsOf(context: StoreContext, worktree: Location, folder 
 
 type Sides = Pick<WorktreePart, "prefix" | "work" | "checkout" | "own" | "counterpart" | "trustedFolder">;
 
-/** `start` is the commit at which the part began. For a submodule, that is the one that its parent's base records. */
+/** Reads a part and those inside it. `start` is its first commit: for a submodule, the one in its parent's base. */
 async function readParts(context: StoreContext, sides: Sides, start: string | undefined): Promise<Parts> {
   const { prefix, work, own, counterpart, trustedFolder } = sides;
   const ownFolder = own?.gitFolder ?? join(work.folder, ".git");
@@ -143,7 +143,7 @@ export function checkoutGit(context: StoreContext, { gitFolder, top }: GitFolder
   return userGit(context, gitFolder, { GIT_DIR: gitFolder, GIT_WORK_TREE: top });
 }
 
-/** Only the second status column is used, because the first compares with the trusted repository's HEAD. */
+/** Runs `git status`. Its first column is ignored, since that compares with the HEAD of `trustedFolder`. */
 async function readStatus(git: UserGit) {
   const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
   const records = await git.records(["status", "--porcelain", "-z", ...flags]);

@@ -23,9 +23,9 @@ import { notInCheckout, splitCopyable, Versions } from "./versions.ts";
 interface Planning {
   job: GitJob;
   parts: WorktreePart[];
-  /** This holds the edits that earlier applies made to each path, newest first. */
+  /** The edits that earlier applies made to each path, newest first. */
   applied: Map<RawPath, Edit[]>;
-  /** For a fork, this holds the first edit that its source thread made to each path after the fork point. */
+  /** For a fork, the first edit that its source thread made to each path after the fork point. */
   sequels: Map<RawPath, Edit[]>;
   writes: SpanWriter;
   record: SpanWriter;
@@ -63,7 +63,7 @@ export async function planApply(job: GitJob, worktree: Worktree, earlier: Span[]
   return { ...target, ...spans, skipped, inherited: await inheritedCommits(top, worktree) };
 }
 
-/** Paths get a prefix, because the source's snapshots cover its thread's folder, which may lie below the top. */
+/** Computes `Planning.sequels`. Paths get a prefix, as the source thread's folder may lie below the checkout's top. */
 async function sequelsOf(job: GitJob, { origin, sequel = [] }: Worktree, top: WorktreePart) {
   const prefix = prefixIn(top.checkout.folder, origin) ?? "";
   const histories = editsByPath(await readEdits(job, sequel).catch(() => []));
@@ -74,7 +74,7 @@ async function planPart(planning: Planning, part: WorktreePart): Promise<Pick<Co
   const { job, parts, applied, record } = planning;
   const { prefix, baseFiles } = part;
   const { signal } = job;
-  // A file that is back at its base has no change, but the checkout may still have an earlier one.
+  // Include files from earlier applies. One may be back at its base now, while the checkout still has the old change.
   const recorded = [...applied.keys()].filter((path) => partHolding(parts, path) === part);
   const wanted = new Set([...(await changedPaths(parts, part)), ...recorded.map((path) => path.slice(prefix.length))]);
   const { paths, skipped } = await splitCopyable([part.work, part.checkout], [...wanted].sort(), signal);
@@ -167,14 +167,14 @@ async function planWrite(
   }
 }
 
-/** If git converts line endings, two copies of one version can differ in them. The checkout's file keeps its own. */
+/** Gives the merged file the line endings that the checkout's file has on disk, which git may have converted. */
 function withLineEndsOf(onDisk: Buffer, checkout: FileContent, natural: Buffer, merged: FileContent): Buffer {
   if (merged.bytes.includes(0) || !withLf(natural).equals(merged.bytes)) return natural;
   if (onDisk.equals(checkout.bytes)) return merged.bytes;
   return withLf(onDisk).equals(checkout.bytes) ? withCrlf(merged.bytes) : natural;
 }
 
-/** Half-way through a rebase, or with conflict markers in its files, a worktree does not hold the agent's work. */
+/** Throws during a rebase, or if files have conflict markers, since the files are then not the agent's result. */
 async function requireSettled(part: WorktreePart): Promise<void> {
   const refuse = (what: string) =>
     new Failure("conflict", `Nothing was changed, since ${what}. Ask the agent to finish that, and apply again.`);

@@ -6,15 +6,15 @@ import type { GitContext } from "../git/git.ts";
 
 export interface WorktreeOptions {
   base?: string;
-  /** These files are copied from the checkout, such as `.env`. */
+  /** Patterns for files to copy from the checkout, such as `.env`. */
   copy: string[];
   /** Without a `base`, the worktree starts at the commit that this folder's HEAD had at that moment, or has now. */
   startLike?: { folder: string; moment?: PointInTime };
-  /** This is called before anything is made, so that the caller can record what a crash would leave behind. */
+  /** Called before anything is made, so that the caller can record what a crash would leave behind. */
   onPlanned?(plan: WorktreePlan): void;
 }
 
-/** This is enough to remove a worktree, even one that is half made. */
+/** The facts that are needed to remove a worktree, even one that is half made. */
 export type WorktreePlan = Pick<Worktree, "origin" | "root" | "branch" | "base">;
 
 /** `reflog` is the length that the reflog of the folder's HEAD had at the time `at`. */
@@ -24,19 +24,19 @@ export interface PointInTime {
 }
 
 export interface Comparison {
-  /** This leads from the base to the worktree. It has only the files that differ, as git would commit them. */
+  /** The span from the base to the worktree. It has only the files that differ, as git would commit them. */
   span: Span;
   skipped: Skipped[];
 }
 
 /** The files of one repository that both sides have changed in ways that do not merge. */
 export interface Conflict {
-  /** This is the repository's path in the worktree, with a final slash. It is empty for the top repository. */
+  /** The repository's path in the worktree, with a final slash. It is empty for the top repository. */
   repository: string;
-  /** This is the checkout's branch, or its commit if it is on none. Files outside any repository have neither. */
+  /** The checkout's branch, or its commit if it is on no branch. It is absent for files outside any repository. */
   revision?: string;
   files: string[];
-  /** These of the `files` have uncommitted changes in the checkout, which no merge would bring. */
+  /** Those `files` that have uncommitted changes in the checkout. Merging `revision` would not bring those changes. */
   uncommitted: string[];
 }
 
@@ -45,26 +45,26 @@ export type ApplyPlan =
   (ApplyFacts & { span: Span }) | (Pick<ApplyFacts, "folder" | "branch"> & { conflicts: Conflict[] });
 
 export interface RemovedWorktree {
-  /** Whether its branch stays, because it has commits that no other branch has. */
+  /** True if the worktree's branch was not deleted, as when it has commits that no other branch has. */
   keepsBranch: boolean;
   /** These new branches hold commits and staged files that only the worktree had. */
   savedBranches: { repository: string; branch: string }[];
   trashed?: TrashEntry;
 }
 
-/** The base, and what is unapplied, are worked out afresh at each call. */
+/** Each call asks git again for the merge base and for the changes that are not yet applied. */
 export interface Worktrees {
-  /** `cwd` is the thread's folder in the worktree. */
+  /** Makes a worktree of `origin`. The returned `cwd` is the thread's folder in the worktree. */
   addWorktree(
     context: GitContext,
     origin: string,
     options: WorktreeOptions,
   ): Promise<{ worktree: Worktree; cwd: string }>;
   compareWorktree(context: GitContext, worktree: Worktree): Promise<Comparison>;
-  /** Touches no file. `earlier` has the records of earlier applies, newest first, which serve only as merge bases. */
+  /** Plans an apply, changing no file. `earlier` lists earlier applies, newest first, used only as merge bases. */
   planApply(context: GitContext, worktree: Worktree, earlier: Span[]): Promise<ApplyPlan>;
   /** Returns the files whose changes are neither in the checkout nor on another branch, local or remote. */
   unappliedFiles(context: GitContext, worktree: Worktree): Promise<string[]>;
-  /** Unless `force` is set, all that git cannot bring back goes to a branch or to the trash first. */
+  /** Removes a worktree. Without `force`, whatever git could not restore first goes to a branch or to the trash. */
   removeWorktree(context: GitContext, worktree: WorktreePlan, options?: { force?: boolean }): Promise<RemovedWorktree>;
 }

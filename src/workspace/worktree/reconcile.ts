@@ -12,11 +12,11 @@ export interface FileFacts {
   base: OptionalContent;
   work: OptionalContent;
   checkout: OptionalContent;
-  /** These are the changes that earlier applies made, newest first. Each `before` is the base at that time. */
+  /** The changes that earlier applies made, newest first. Each `before` is the base at that time. */
   applied: VersionChange[];
-  /** For a fork, this is the change that its source thread made to the file after the fork point. */
+  /** For a fork, the change that its source thread made to the file after the fork point. */
   sequel?: VersionChange;
-  /** These return the file's versions in the worktree's and the checkout's commits since the base, newest first. */
+  /** Both return the file's committed versions since the base, newest first: the worktree's, or the checkout's. */
   workHistory(): Promise<OptionalContent[]>;
   checkoutHistory(): Promise<OptionalContent[]>;
 }
@@ -25,8 +25,9 @@ export interface FileFacts {
 export type ReconciledFile = { version: OptionalContent; isOverridden?: boolean } | "conflict";
 
 /**
- * An earlier version of the worktree's file is a better merge base than the commit, if the checkout already includes
- * it, through an apply or a squash. The checkout's content decides that, so work that was discarded is applied again.
+ * Merges the worktree's file into the checkout's. If the checkout already includes an earlier version of the worktree's
+ * file, from an apply or a squash, that version is the merge base. Only the checkout's content shows what it includes,
+ * so work that the person discarded is applied again.
  */
 export async function reconcile(job: GitJob, facts: FileFacts): Promise<ReconciledFile> {
   const { base, work, checkout } = facts;
@@ -56,9 +57,9 @@ export async function reconcile(job: GitJob, facts: FileFacts): Promise<Reconcil
 }
 
 /**
- * The person may have reworked what was applied, or discarded it and written something else. The applied version is a
- * valid merge base only in the first case, so the checkout must still have some of its words. `older` is a version that
- * the checkout includes in full.
+ * Merges when the person has rewritten what an earlier apply brought. The applied version is a valid merge base only if
+ * they edited it rather than replaced it, so the checkout must still have a word that it added. `older` is a version
+ * that the checkout includes in full.
  */
 async function mergeOverRewrite(
   job: GitJob,
@@ -97,7 +98,7 @@ function hasAnyAddedWord(holder: OptionalContent, base: OptionalContent, changed
     .some(([word, count]) => Math.min(count, now.get(word) ?? 0) > (before.get(word) ?? 0));
 }
 
-/** A merge or rebase moves the base, so applied changes are replayed onto it. Those that it has are dropped. */
+/** Replays earlier applies onto the current base, which a merge or rebase may have moved. Drops those in the base. */
 async function rebaseApplied(job: GitJob, { base, applied }: FileFacts): Promise<OptionalContent[]> {
   const versions: OptionalContent[] = [];
   for (const record of applied) {

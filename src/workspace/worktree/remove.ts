@@ -106,7 +106,7 @@ export async function worktreesOf(store: SnapshotStore): Promise<string> {
   return realpath(join(store.home, "worktrees"));
 }
 
-/** Git reads every worktree's metadata when it adds one or deletes a branch, and fails if any is half written. */
+/** Locks all worktrees. Git reads them all to add one or delete a branch, and fails if one is half written. */
 export function lockWorktrees({ store, signal }: StoreContext): Promise<Disposable> {
   return lock(join(store.home, "worktrees.lock"), "exclusive", signal);
 }

@@ -14,7 +14,7 @@ import { commitNamed, readTree, TILLER_IDENTITY, userGit } from "./user-git.ts";
 import { hasFile, notInCheckout } from "./versions.ts";
 
 export interface Rescue extends Pick<RemovedWorktree, "savedBranches"> {
-  /** Git could not restore these paths of the worktree. */
+  /** The worktree's paths that git would be unable to restore, and that must go to the trash. */
   leftovers: RawPath[];
 }
 
@@ -39,7 +39,7 @@ export async function rescue(context: StoreContext, parts: WorktreePart[], branc
   return found;
 }
 
-/** Even a forced removal keeps the commits of a detached HEAD, as it keeps those of the worktree's branch. */
+/** Saves the commits that only the top part has, such as those of a detached HEAD. A forced removal does this too. */
 export async function rescueHead(context: StoreContext, top: WorktreePart, branch: string): Promise<Rescue> {
   const found: Rescue = { savedBranches: [], leftovers: [] };
   await saveCommits(context, top, await commitsOnlyHere(top, branch), branch, found);
@@ -53,7 +53,7 @@ async function filesOnlyHere({ signal }: StoreContext, part: WorktreePart): Prom
   // Git does not report a repository that was made in a folder which has tracked files.
   const gitFolders = [...new Set([...index.keys(), ...dirty].flatMap(parentsOf))].map((folder) => `${folder}.git`);
   const hidden = await filterInBatches(gitFolders, signal, async (path) => (await work.at(path)) !== "absent");
-  // The top of a folder of several repositories has no repository of its own, unless the agent made one.
+  // A worktree that mirrors a folder of several repositories has no `.git` at its top. If it does, the agent made it.
   const isForeign = part.own?.gitFolder === part.counterpart?.gitFolder && (await work.at(".git")) !== "absent";
   const differing = await notInCheckout(part, [...ignored, ...uncommitted], signal);
   return [...differing, ...hidden, ...(isForeign ? [".git"] : [])];
@@ -123,7 +123,7 @@ async function saveCommits(
   return true;
 }
 
-/** `git fetch` is avoided, because it would use the nested repository's settings, which the agent can write. */
+/** Copies commits to the checkout. `git fetch` would use the nested repository's settings, which the agent can edit. */
 async function copyObjects(
   { store }: StoreContext,
   { git }: WorktreePart,

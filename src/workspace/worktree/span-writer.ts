@@ -11,7 +11,7 @@ type File = FileContent & { permissions?: number };
 
 export class SpanWriter {
   readonly #job: GitJob;
-  /** This file collects the input for `git fast-import`, which stores any number of blobs with one fsync. */
+  /** The file that collects the input for `git fast-import`, which stores any number of blobs with one fsync. */
   readonly #spool: string;
   readonly #spooled = new Set<string>();
   readonly #from = emptySide();

@@ -31,7 +31,7 @@ export function userGit(context: StoreContext, cwd: string, variables: Environme
   const kept = Object.keys(context.env).filter((name) => KEPT_VARIABLES.test(name));
   const common = { ...gitEnvironment(context.env, kept), GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" };
   const run: UserGit["run"] = (args, { mayFetch, settings = [], ...call } = {}) => {
-    // Unlike `protocol.allow`, the variable cannot be overridden by a repository's settings.
+    // Block fetching with `GIT_ALLOW_PROTOCOL`. Unlike `protocol.allow`, a repository's settings cannot override it.
     const env = { ...common, ...(mayFetch ? {} : { GIT_ALLOW_PROTOCOL: "none" }), ...variables, ...call.env };
     return context.store.git.run(args, { cwd, ...call, env, settings: [...SETTINGS, ...settings] }, context.signal);
   };
@@ -56,7 +56,7 @@ export function currentBranch(git: UserGit): Promise<string | undefined> {
 }
 
 export interface UserIndexEntry extends TreeEntry {
-  /** A sparse checkout leaves such a file off the disk. */
+  /** True if a sparse checkout leaves the file off the disk. */
   isSparse: boolean;
   /** Git has been told not to check whether the file has changed. */
   isAssumedUnchanged: boolean;
@@ -81,7 +81,7 @@ export async function readTree(git: UserGit, commit: string | undefined): Promis
   return entries;
 }
 
-/** A submodule is a part of its own, so its entry in the parent stands for no file. */
+/** Returns the entry, or undefined for a submodule, which is handled as its own `WorktreePart` and not as a file. */
 export function fileEntry(entry: TreeEntry | undefined): TreeEntry | undefined {
   return entry?.mode === GITLINK_MODE ? undefined : entry;
 }

@@ -25,7 +25,7 @@ const SCRATCH_SETTINGS = [
   ...["core.fsync=none", "core.looseCompression=0"],
 ];
 
-/** New objects go to the job's scratch folder, so the person's repository gains none. */
+/** Reads the file versions of one part. New objects go to the job's scratch folder, not the person's repository. */
 export class Versions implements AsyncDisposable {
   readonly #job: GitJob;
   readonly #part: WorktreePart;
@@ -63,7 +63,7 @@ export class Versions implements AsyncDisposable {
     return entries;
   }
 
-  /** A file that a sparse checkout leaves off the disk has the version in its index. */
+  /** Returns the checkout's version of each path. A file that a sparse checkout omits gets the version in the index. */
   async inCheckout(paths: RawPath[]): Promise<Entries> {
     const { checkout, counterpart, baseFiles } = this.#part;
     const index = counterpart && (await readIndex(checkoutGit(this.#job, counterpart), { cwd: counterpart.top }));
@@ -94,7 +94,7 @@ export class Versions implements AsyncDisposable {
     return readIndex(this.#part.git, call);
   }
 
-  /** Fetches many contents with one run of git, so that `read` needs none. */
+  /** Loads many blobs with one run of git, so that `read` need not run git for each. */
   async preload(entries: (TreeEntry | undefined)[]): Promise<void> {
     const ids = new Set(entries.flatMap((entry) => (entry && !this.#spooled.has(entry.id) ? [entry.id] : [])));
     if (ids.size === 0) return;
