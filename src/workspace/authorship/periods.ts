@@ -22,7 +22,8 @@ export interface Bounds {
 export function periodAt(time: number, { after, before }: Bounds): Period | undefined {
   const latest = time + (time % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
   if (latest <= after || time >= before + 1) return undefined;
-  return { after, from: Math.max(time, after + 0.5), to: Math.min(latest, before), isExact: true };
+  // Journal times are rounded down, so a write in the last millisecond of a call would otherwise seem to follow it.
+  return { after, from: Math.max(Math.floor(time), after + 0.5), to: Math.min(latest, before), isExact: true };
 }
 
 /** Returns the whole of the bounds as a period. The extra 0.5 ms excludes a call that ended exactly at `after`. */
