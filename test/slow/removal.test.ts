@@ -85,7 +85,7 @@ test.runIf(hasNamespaces)("on a full disk gc works, and backup and restore fail 
     tiller backup ${w.root}/whole.tgz 2>&1 || tiller restore ${w.root}/whole.tgz 2>&1 || gzip -t ${w.root}/whole.tgz
     rm $TILLER_HOME/reserve; fill
     tiller gc --older-than 0
-    tiller rewind $rewound --undo; cat kept.txt`,
+    rm big; tiller rewind $rewound --undo; cat kept.txt`,
   );
   expect(output).toMatch(
     /No backup was written.*disk is full.*disk is full.*Nothing in .* changed.*Freed 3\.\d MB.*\nkept\n$/s,

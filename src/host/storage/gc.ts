@@ -84,22 +84,24 @@ class Collection {
 
   /** Runs the gc. Plain files are deleted first, so that a full disk then has room to repack the snapshots. */
   async run(): Promise<GcReport> {
-    const { trashDays, isUnattended, signal } = this.#options;
-    const { workspace, home, env } = this.#services;
+    const { trashDays, signal } = this.#options;
+    const { workspace, home } = this.#services;
     const report = this.#report;
     await this.#collectTrash(trashDays);
     if (!report.dryRun) await this.#attempt(() => removeAbandonedStaging(home));
     const keepers = new Map((await workspace.listRetained()).map((snapshots) => [snapshots.thread, snapshots]));
     const withOutput = (await unlessMissing(readdir(home.output))) ?? [];
+    const foundDiskFull: string[] = [];
     for (const id of new Set([...keepers.keys(), ...withOutput])) {
-      await this.#attempt(() => this.#collectThread(id, keepers.get(id), withOutput.includes(id)));
+      await this.#collectThread(id, keepers.get(id), withOutput.includes(id)).catch((error) =>
+        reasonOf(error).code === "disk_full" ? foundDiskFull.push(id) : this.#errors.push(error),
+      );
+      signal.throwIfAborted();
     }
-    const gitContext = { thread: "gc", env, signal };
-    await this.#attempt(async () => {
-      report.bytes.snapshots = await (report.dryRun
-        ? workspace.collectableBytes(gitContext, this.#plan)
-        : withReserve(this.#services, () => workspace.collectGarbage(gitContext, isUnattended ? "ifDue" : "always")));
-    });
+    await this.#attempt(() => this.#freeSnapshots());
+    // Shortening a thread's list of snapshots needs some space, which a full disk has only now.
+    for (const id of foundDiskFull) await this.#attempt(() => this.#collectThread(id, keepers.get(id), false));
+    if (foundDiskFull.length > 0) await this.#attempt(() => this.#freeSnapshots());
     if (this.#errors.length === 0) return report;
     const [error] = this.#errors;
     const rest = `What could not be freed is still in ${home.folder}, and tiller gc can be run again.`;
@@ -111,6 +113,15 @@ class Collection {
   async #attempt(step: () => Promise<void>): Promise<void> {
     this.#options.signal.throwIfAborted();
     await step().catch((error) => this.#errors.push(error));
+  }
+
+  async #freeSnapshots(): Promise<void> {
+    const { workspace, env } = this.#services;
+    const { isUnattended, dryRun, signal } = this.#options;
+    const gitContext = { thread: "gc", env, signal };
+    this.#report.bytes.snapshots += await (dryRun
+      ? workspace.collectableBytes(gitContext, this.#plan)
+      : withReserve(this.#services, () => workspace.collectGarbage(gitContext, isUnattended ? "ifDue" : "always")));
   }
 
   async #collectTrash(days: number): Promise<void> {
@@ -134,7 +145,8 @@ class Collection {
     const needed = neededTrees(this.#services, state);
     const retained = snapshots?.trees.filter((tree) => needed.has(tree)) ?? [];
     const hasSpareTrees = snapshots !== undefined && retained.length < snapshots.trees.length;
-    if (retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing)) {
+    const canUndo = retained.length > 0 && readTimeline(this.#services, state).rewinds.some(({ writing }) => writing);
+    if (canUndo && !this.#report.kept.some(({ thread }) => thread === id)) {
       this.#report.kept.push({ thread: id, why: "its last rewind can still be undone" });
     }
     if (!hasSpareTrees && !hasOutput) return;

@@ -102,13 +102,16 @@ async function collectOnFullDisk(store: SnapshotStore, context: GitContext): Pro
   await rm(head, { force: true });
   await symlink("refs/heads/none", head);
   const job = store.jobIn(store.root, context, join(store.root, "objects"));
-  const { trees, unusedCaches } = await rootsOf(store, new Map());
+  // The folders' caches only save time, and can keep a large file alive that no thread needs.
+  const caches = join(store.root, "folders");
+  for (const name of await readdir(caches)) await rm(join(caches, name), { recursive: true, force: true });
+  const { trees } = await rootsOf(store, new Map());
   const live = new Set<string>();
   for (let start = 0; start < trees.length; start += TREES_PER_COMMAND) {
     const { stdout } = await job.git([...LIST_OBJECTS, ...trees.slice(start, start + TREES_PER_COMMAND)]);
     for (const id of stdout.toString("latin1").split("\n")) live.add(id);
   }
-  for (const path of [head, ...unusedCaches]) await rm(path, { recursive: true, force: true });
+  await rm(head);
   await removeDeadLooseObjects(job, live);
   await removeDeadPacks(job, live);
 }
