@@ -45,7 +45,7 @@ function keysOf(schema, path) {
 }
 
 /** The failure codes are listed once, and not under each field that holds one. */
-const isRepeat = (line) => /\.code=/.test(line) && !line.startsWith("event turn.ended");
+const isRepeat = (line) => /\.(reasonC|c)ode=/.test(line) && !line.startsWith("event turn.ended");
 const keysIn = (schema, path) => keysOf(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), path);
 
 function eventsIn(schema) {

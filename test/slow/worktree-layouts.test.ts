@@ -63,7 +63,7 @@ test("what a sparse checkout leaves out is not deleted, and changes to it are ap
 test("a nested repository comes along, and one that the agent makes is applied and has its history trashed", async () => {
   const r = await worktreeRig(`${REPOSITORY}; ${repositoryIn("tools/old")}; git worktree add -q mine`);
   expect([r.agentText("mine/a"), await r.diff()]).toEqual([undefined, []]);
-  r.agent(`echo more >> tools/old/a; ${repositoryIn("fresh")}`);
+  r.agent(`echo more >> tools/old/a; ${repositoryIn("fresh", "echo own >> a; commit")}`);
   expect(await r.apply()).toEqual(["added fresh/.gitignore", "added fresh/a", "changed tools/old/a"]);
   expect(await r.unapplied()).toEqual([]);
   const { trashed } = await r.remove();
