@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
-/** The simulator's own tests, a real crash at every point of a turn, and long stories in real repositories. */
-const SLOW = ["src/sim/planted-faults.test.ts", "test/slow/*.test.ts"];
+/** These would take `npm test` past ten minutes. */
+const SLOW = ["src/sim/planted-faults.test.ts", "src/workspace/snapshot/adopt.test.ts", "test/slow/*.test.ts"];
 
 export default defineConfig({
   test: {
