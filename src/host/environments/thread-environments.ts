@@ -169,7 +169,7 @@ export class ThreadEnvironments {
     else this.#bind(draft, turns, undefined);
   }
 
-  /** Returns the record and binding of a fork's source thread, whose environment the fork's first message gets. */
+  /** If this thread is a fork, returns its source's record and binding. A fork inherits that environment. */
   #ofSource(): [EnvironmentRecord?, Binding?] {
     const { store } = this.#services;
     const { id, last } = this.#thread.state;

@@ -38,7 +38,7 @@ export interface Testbed {
   timeoutMs: number;
   /** Runs `play` to its end, and advances the virtual clock if there is one. */
   perform(play: () => Promise<void>): Promise<void>;
-  /** Schedules a fault for the next turn. Without an argument, it cancels the pending fault and frees the disk. */
+  /** Schedules a fault for the next turn. Without an argument, cancels it and ends any simulated full disk. */
   arm(fault?: HostFault): Promise<void>;
   /** `observe` is called for each event that the person's subscription receives. */
   observe(event: ThreadEvent): void;

@@ -36,7 +36,10 @@ function versionIn(manifest: SnapshotManifest, path: RawPath, entry: TreeEntry |
   return entry && { ...entry, permissions: permissionsOf(manifest, path, entry.mode) };
 }
 
-/** Returns each span's edits. A file that a snapshot ignored or skipped has no edit, as it may have existed anyway. */
+/**
+ * Returns each span's edits. A file that one snapshot ignored or skipped may still have been on disk, so it does not
+ * count as added or deleted.
+ */
 export async function readEdits(job: GitJob, spans: Span[]): Promise<SpanEdits[]> {
   const real = spans.filter(({ from, to }) => from !== to);
   const trees = real.flatMap(({ from, to }) => [from, to]);

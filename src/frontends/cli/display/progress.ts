@@ -41,7 +41,7 @@ export function answerProgress(): Progress {
       const text = answerText(answer);
       if (text !== "") print(text);
     } else if (lines.length > 0) {
-      // For the last turn's ending only the first line is printed, because the caller prints why it ended, with advice.
+      // If this is the last event, print the outcome but not the reason. The caller prints the reason, with advice.
       screen.write([...heldText.splice(0), ...heldChanges.splice(0), ...(isLast ? lines.slice(0, 1) : lines)]);
     }
   };

@@ -25,7 +25,7 @@ export function Call({ item }: { item: ItemOf<"call"> }) {
   const words = status === "error" && result?.exitCode ? `exit ${result.exitCode}` : STATUS_WORDS[status];
   const isLive = result === undefined && output !== "";
   const input = describeInput(item);
-  // The plan that this call set is drawn as the next row, so the call itself is hidden.
+  // A successful `todowrite` call is hidden, because the next row already shows its plan.
   if (call.tool === "todowrite" && status === "ok") return null;
   return (
     <div className="call" data-status={status}>
