@@ -229,7 +229,7 @@ function rename({ session }: CommandContext, title: string) {
 
 async function apply(ui: CommandContext): Promise<void> {
   const preview = await ui.session.command({ type: "apply", dryRun: true });
-  report(ui, preview);
+  report(ui, preview, preview.count > 0 ? "Applying would change:" : undefined);
   if (preview.count === 0) refuse("There is nothing to apply.");
   const where = `${tilde(preview.folder)}${preview.branch ? `, on the branch ${preview.branch}` : ""}`;
   const choices = [
