@@ -1,11 +1,14 @@
 // A real agent's frames and files are recorded, and then given to a host again and again, each time damaged in another way.
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { assertEvent } from "../../src/host/transfer/export-format.ts";
 import { damageRecords, hostInMemory, refusalOnly, seeds } from "../support/fuzz.ts";
 import { eventually, ofType, parseLines, ROOT } from "../support/world.ts";
 import { agentWorld } from "./rig.ts";
+
+// The replay runs on a virtual clock, which would time out while a real socket for Codex's hook is being opened.
+vi.mock("../../src/system/network/line-server.ts", () => ({ serveLines: async () => ({ path: "/hook", close() {} }) }));
 
 const DRIVERS = { claude: ["claude"], codex: ["codex"], pi: ["pi"], opencode: ["acp", "acp"] };
 
@@ -17,15 +20,19 @@ function stringsIn(value) {
 function replaying(records) {
   const left = [...records];
   const renamed = new Map();
-  const start = ({ takesInput, onOutput }) => {
+  const start = ({ command, takesInput, onOutput }) => {
     const { promise: exited, resolve } = Promise.withResolvers();
     const end = async () => resolve({ code: 0, signal: null });
-    if (!takesInput) void end();
+    // Only opencode's rules are read from a process that takes no input.
+    if (!takesInput) queueMicrotask(() => end(onOutput(Buffer.from("{}"), "stdout")));
+    // Codex lists the hook that it was given, whose socket has another path each time.
+    const hook = JSON.parse(/"command"=(".*exit 2")/.exec(command.join(" "))?.[1] ?? "null");
+    const current = (_, value) => (hook && value?.endsWith?.("|| exit 2") ? hook : (renamed.get(value) ?? value));
     const write = (line) => {
       const [now, then] = [stringsIn(JSON.parse(line)), stringsIn(left.shift()?.sent)];
       for (const [place, id] of then.entries()) if (/^[\da-f-]{20,}$/.test(id)) renamed.set(id, now[place]);
       while (left.length > 0 && !("sent" in left[0])) {
-        const text = JSON.stringify(left.shift().answer, (_, value) => renamed.get(value) ?? value);
+        const text = JSON.stringify(left.shift().answer, current);
         queueMicrotask(() => onOutput(Buffer.from(`${text}\n`), "stdout"));
       }
     };
