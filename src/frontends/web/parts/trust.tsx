@@ -6,7 +6,7 @@ import { useState } from "react";
 import { isWorthOffering, type TrustReview } from "../../../thread/view/trust.ts";
 import { asOneLine, shownItems, TRUST_WARNING, untrustedNote } from "../../trust-words.ts";
 import { api, showToast } from "../state/host.ts";
-import { refetch } from "../state/query.ts";
+import { queryClient, refetch } from "../state/query.ts";
 import { persistentStore, useStore } from "../state/store.ts";
 import { Button, IconButton, Scroller } from "./controls.tsx";
 import { Form } from "./form.tsx";
@@ -57,6 +57,8 @@ function TrustDialog({ cwd, review, onChange }: DialogProps) {
   const grant = async (signal: AbortSignal) => {
     try {
       await api.admin("trust", { cwd, fingerprint: review.fingerprint }, signal);
+      // The notice's old answer is dropped at once. It would otherwise ask again until the new one arrives.
+      queryClient.setQueriesData({ queryKey: ["settings", "trust", cwd] }, null);
       showToast("These settings now apply, until they change.");
     } catch (error) {
       // The settings may have changed. The dialog then shows the new ones beside the error.
